@@ -1,0 +1,1 @@
+//! Cameras, batching and a wgpu back end.

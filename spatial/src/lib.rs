@@ -1,0 +1,1 @@
+//! Frustum culling with flat, octree and portal scenes.
