@@ -1,0 +1,19 @@
+//! Shapes, and the tests between them that define what a scene's queries return.
+//!
+//! Touching counts as overlapping. Every test against a box is monotonic even after rounding: a
+//! box that contains another passes whenever the inner one does. That lets a tree accept or reject
+//! whole nodes and still agree exactly with a plain loop.
+
+mod aabb;
+mod frustum;
+mod plane;
+mod ray;
+mod segment;
+mod sphere;
+
+pub use aabb::Aabb;
+pub use frustum::{Eye, Frustum};
+pub use plane::Plane;
+pub use ray::Ray;
+pub use segment::{Outline, Segment};
+pub use sphere::Sphere;

@@ -1,0 +1,64 @@
+//! Planes, each the boundary of a half-space.
+
+use glam::{Affine3A, Vec3, Vec4};
+
+use super::aabb::Aabb;
+
+/// A half-space: the points where `normal.dot(point) + offset` is not negative are inside.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plane {
+    /// Points to the inside. The constructors make it a unit vector.
+    pub normal: Vec3,
+    /// The signed distance of the origin.
+    pub offset: f32,
+}
+
+impl Plane {
+    /// The plane through `point` whose inside is towards `normal`. `None` if the normal is zero or
+    /// either is not finite.
+    #[inline]
+    pub fn new(point: Vec3, normal: Vec3) -> Option<Self> {
+        let normal = normal.try_normalize()?;
+        let offset = -normal.dot(point);
+        offset.is_finite().then_some(Self { normal, offset })
+    }
+
+    /// The plane `ax + by + cz + d = 0`, unless that describes none.
+    pub(crate) fn from_coefficients(abcd: Vec4) -> Option<Self> {
+        let unit = abcd / abcd.truncate().length();
+        unit.is_finite().then(|| Self { normal: unit.truncate(), offset: unit.w })
+    }
+
+    /// How far inside the point is; negative outside.
+    #[inline]
+    pub fn distance(&self, point: Vec3) -> f32 {
+        // The SIMD loops add in this same order, so that they round alike.
+        self.normal.x * point.x + self.normal.y * point.y + self.normal.z * point.z + self.offset
+    }
+
+    /// The other side of the same plane.
+    #[inline]
+    #[must_use]
+    pub fn flipped(&self) -> Self {
+        Self { normal: -self.normal, offset: -self.offset }
+    }
+
+    /// Whether all of the box is outside.
+    #[inline]
+    pub fn excludes(&self, bounds: &Aabb) -> bool {
+        self.distance(Vec3::select(self.normal.cmpge(Vec3::ZERO), bounds.max, bounds.min)) < 0.0
+    }
+
+    /// Whether all of the box is inside.
+    #[inline]
+    pub fn contains(&self, bounds: &Aabb) -> bool {
+        self.distance(Vec3::select(self.normal.cmpge(Vec3::ZERO), bounds.min, bounds.max)) >= 0.0
+    }
+
+    /// This plane in the coordinates that `local_to_world` maps from. `None` if the transform
+    /// flattens everything into a plane parallel to this one.
+    pub fn to_local(&self, local_to_world: &Affine3A) -> Option<Self> {
+        let normal = local_to_world.matrix3.transpose() * self.normal;
+        Self::from_coefficients(normal.extend(self.distance(local_to_world.translation.into())))
+    }
+}

@@ -1,0 +1,157 @@
+//! The trait that every kind of scene implements, and the types that pass through it.
+
+use std::any::Any;
+use std::fmt;
+
+use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
+
+/// A set of boxes, each with an id of the caller's choosing, that can be searched by place.
+///
+/// Queries take `&self`, so any number of threads can search one scene. They *add* their results
+/// to what is already there, each object once and in no particular order.
+pub trait Scene<Id>: Send + Sync {
+    /// Adds an object. Ids need not be unique.
+    ///
+    /// # Errors
+    /// The bounds are not [valid](Aabb::is_valid), or the scene is full. Nothing changes.
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError>;
+
+    /// Moves or resizes an object.
+    ///
+    /// # Errors
+    /// The bounds are not [valid](Aabb::is_valid), or there is no such object. Nothing changes.
+    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError>;
+
+    /// Takes an object out and returns its id. A later insert may be given the same handle.
+    ///
+    /// # Errors
+    /// There is no such object.
+    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError>;
+
+    /// The number of objects.
+    fn len(&self) -> usize;
+
+    /// Whether there are no objects.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// A box around everything that a query can find, not always the smallest. It may be
+    /// [`Aabb::EMPTY`] if there is nothing.
+    fn bounds(&self) -> Aabb;
+
+    /// Finds the objects that may be visible: those that the frustum
+    /// [intersects](Frustum::intersects), less any that the scene knows to be hidden.
+    fn cull(&self, frustum: &Frustum, found: &mut Found<Id>);
+
+    /// Finds the objects whose bounds overlap or touch a box.
+    fn query_box(&self, bounds: &Aabb, found: &mut Found<Id>);
+
+    /// Finds the objects whose bounds overlap or touch a sphere.
+    fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Id>);
+
+    /// Finds the objects whose bounds a ray [hits](Ray::hit).
+    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>);
+}
+
+/// Names an object in the [`Scene`] that issued it, until the object is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Handle(u32);
+
+impl Handle {
+    /// Makes a handle, for a kind of scene of your own.
+    #[inline]
+    pub const fn new(index: u32) -> Self {
+        Self(index)
+    }
+
+    /// Its number. The built-in scenes count from zero and reuse numbers, so it can index an array.
+    #[inline]
+    pub const fn index(self) -> u32 {
+        self.0
+    }
+}
+
+/// An object on a ray.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit<Id> {
+    /// The object.
+    pub id: Id,
+    /// The distance at which the ray enters its bounds.
+    pub distance: f32,
+}
+
+/// Why a [`Scene`] refused a change.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SceneError {
+    /// The bounds are NaN, infinite or inside out.
+    #[error("the bounds from {} to {} are NaN, infinite or inside out", .0.min, .0.max)]
+    InvalidBounds(Aabb),
+    /// The object was removed, or the handle is from another scene.
+    #[error("the scene has no object with handle {}", .0.index())]
+    NoSuchObject(Handle),
+    /// The scene has run out of handles.
+    #[error("the scene is full")]
+    Full,
+}
+
+impl SceneError {
+    /// Refuses bounds that are not valid.
+    #[inline]
+    pub(crate) fn check(bounds: &Aabb) -> Result<(), Self> {
+        if bounds.is_valid() { Ok(()) } else { Err(Self::InvalidBounds(*bounds)) }
+    }
+}
+
+/// The results of queries, and their working memory. Keep one and [`clear`](Self::clear) it between
+/// frames: once it has grown, queries allocate nothing.
+pub struct Found<Id> {
+    /// The objects found.
+    pub ids: Vec<Id>,
+    /// Set this to `Some` and culling adds the outlines of the nodes, rooms and frusta that it kept.
+    pub outlines: Option<Vec<Segment>>,
+    scratch: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+impl<Id> Found<Id> {
+    /// No results yet. Allocates nothing.
+    pub const fn new() -> Self {
+        Self { ids: Vec::new(), outlines: None, scratch: Vec::new() }
+    }
+
+    /// Forgets the results and keeps the memory.
+    pub fn clear(&mut self) {
+        self.ids.clear();
+        if let Some(outlines) = &mut self.outlines {
+            outlines.clear();
+        }
+    }
+
+    /// Lends a scene working memory of any type, in the state in which its last user left it. Calls
+    /// may nest, and each gets a value of its own.
+    pub fn with_scratch<T, R>(&mut self, work: impl FnOnce(&mut T, &mut Self) -> R) -> R
+    where
+        T: Any + Default + Send + Sync,
+    {
+        // Last in, first out: each level of nesting gets back the value that it warmed.
+        let kept = self.scratch.iter().rposition(|value| value.is::<T>());
+        let kept = kept.and_then(|at| self.scratch.remove(at).downcast().ok());
+        let mut value: Box<T> = kept.unwrap_or_default();
+        let result = work(&mut value, self);
+        self.scratch.push(value);
+        result
+    }
+}
+
+impl<Id> Default for Found<Id> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<Id: fmt::Debug> fmt::Debug for Found<Id> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Found").field("ids", &self.ids).finish_non_exhaustive()
+    }
+}
