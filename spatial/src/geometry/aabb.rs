@@ -60,6 +60,14 @@ impl Aabb {
         (min.cmple(max) & min.cmpgt(Vec3A::NEG_INFINITY) & max.cmplt(Vec3A::INFINITY)).all()
     }
 
+    /// Whether this box is valid and lies in `outer`, which must be valid or empty. One test of both
+    /// is all that a small move costs.
+    #[inline]
+    pub(crate) fn is_valid_within(&self, outer: &Self) -> bool {
+        let (min, max) = (Vec3A::from(self.min), Vec3A::from(self.max));
+        (min.cmple(max) & min.cmpge(outer.min.into()) & max.cmple(outer.max.into())).all()
+    }
+
     /// The smallest box around both.
     #[inline]
     #[must_use]

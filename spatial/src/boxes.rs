@@ -1,0 +1,152 @@
+//! A list of boxes laid out for SIMD, which every kind of scene is built from.
+//!
+//! Eight boxes make a [`Block`], with a row of eight floats for each of their six coordinates.
+//! Searches take a *word* of eight blocks at a time and answer with one bit a box. Lanes past the end
+//! of the list hold stale numbers, and their bits are masked off.
+
+use glam::Vec3;
+
+use crate::geometry::Aabb;
+
+/// Boxes in a block.
+pub(crate) const BLOCK: usize = 8;
+/// Boxes in a word.
+pub(crate) const WORD: usize = 64;
+
+/// Rows 0 to 2 are the boxes' minima, and rows 3 to 5 their maxima.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(32))]
+pub(crate) struct Block(pub(crate) [[f32; BLOCK]; 6]);
+
+impl Block {
+    #[inline]
+    pub(crate) fn get(&self, lane: usize) -> Aabb {
+        let [x, y, z, max_x, max_y, max_z] = &self.0;
+        let max = Vec3::new(max_x[lane], max_y[lane], max_z[lane]);
+        Aabb::new(Vec3::new(x[lane], y[lane], z[lane]), max)
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, lane: usize, bounds: &Aabb) {
+        for axis in 0..3 {
+            self.0[axis][lane] = bounds.min[axis];
+            self.0[axis + 3][lane] = bounds.max[axis];
+        }
+    }
+}
+
+/// Boxes, and a value for each.
+#[derive(Clone, Debug)]
+pub(crate) struct Boxes<T> {
+    /// Always just enough for `values`.
+    blocks: Vec<Block>,
+    values: Vec<T>,
+}
+
+impl<T> Default for Boxes<T> {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl<T: Copy> Boxes<T> {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, at: usize) -> (T, Aabb) {
+        (self.values[at], self.blocks[at / BLOCK].get(at % BLOCK))
+    }
+
+    #[inline]
+    pub(crate) fn set_bounds(&mut self, at: usize, bounds: &Aabb) {
+        self.blocks[at / BLOCK].set(at % BLOCK, bounds);
+    }
+
+    pub(crate) fn set(&mut self, at: usize, value: T, bounds: &Aabb) {
+        self.values[at] = value;
+        self.set_bounds(at, bounds);
+    }
+
+    pub(crate) fn push(&mut self, value: T, bounds: &Aabb) {
+        let at = self.len();
+        if at.is_multiple_of(BLOCK) {
+            if self.blocks.len() == self.blocks.capacity() {
+                // Doubling would waste too much, in tiny scenes and over an octree's many buckets.
+                let more = self.blocks.len() / 2 + 1;
+                self.blocks.reserve_exact(more);
+                self.values.reserve_exact(more * BLOCK);
+            }
+            self.blocks.push(Block::default());
+        }
+        self.values.push(value);
+        self.set_bounds(at, bounds);
+    }
+
+    /// Removes a box by moving the last one into its place.
+    pub(crate) fn swap_remove(&mut self, at: usize) -> T {
+        let (_, last) = self.get(self.len() - 1);
+        self.set_bounds(at, &last);
+        let value = self.values.swap_remove(at);
+        self.blocks.truncate(self.len().div_ceil(BLOCK));
+        value
+    }
+
+    #[inline]
+    pub(crate) fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    #[inline]
+    pub(crate) fn words(&self) -> impl Iterator<Item = Word<'_, T>> {
+        Word::split(&self.blocks, &self.values)
+    }
+}
+
+/// From 1 to 64 boxes and their values.
+#[derive(Clone, Copy)]
+pub(crate) struct Word<'a, T> {
+    pub(crate) blocks: &'a [Block],
+    pub(crate) values: &'a [T],
+}
+
+impl<'a, T: Copy> Word<'a, T> {
+    #[inline]
+    pub(crate) fn split(blocks: &'a [Block], values: &'a [T]) -> impl Iterator<Item = Self> {
+        let words = blocks.chunks(WORD / BLOCK).zip(values.chunks(WORD));
+        words.map(|(blocks, values)| Self { blocks, values })
+    }
+
+    /// A bit for each box.
+    #[inline]
+    pub(crate) fn all(&self) -> u64 {
+        u64::MAX >> (WORD - self.values.len())
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, at: usize) -> (T, Aabb) {
+        (self.values[at], self.blocks[at / BLOCK].get(at % BLOCK))
+    }
+
+    /// Appends the values whose bits are set.
+    #[inline]
+    pub(crate) fn select<U>(&self, mask: u64, out: &mut Vec<U>, convert: impl Fn(T) -> U) {
+        if mask == self.all() {
+            out.extend(self.values.iter().map(|&value| convert(value)));
+        } else {
+            out.extend(bits(mask).map(|at| convert(self.values[at])));
+        }
+    }
+}
+
+/// The positions of the set bits, lowest first. Counting them ahead lets `Vec::extend` reserve once.
+#[inline]
+pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    (0..mask.count_ones()).map(move |_| {
+        let at = mask.trailing_zeros();
+        mask &= mask - 1;
+        at as usize
+    })
+}

@@ -1,0 +1,137 @@
+//! The flat scene: one list of boxes, all tested by every query.
+//!
+//! A handle is a position in the list, so a move is six stores. Removal leaves a hole, which the next
+//! insert fills; `live` has a bit for each position that is not a hole.
+
+use crate::boxes::{Boxes, WORD, Word};
+use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use crate::probe::{Pending, Probe, distances};
+use crate::scene::{Found, Handle, Hit, Scene, SceneError};
+
+/// A [`Scene`] with no structure to keep up: the best choice when most objects move, or there are few.
+///
+/// ```
+/// use spaces_spatial::{Aabb, FlatScene, Found, Scene, Sphere, glam::Vec3};
+///
+/// let mut scene = FlatScene::new();
+/// let bee = scene.insert("bee", Aabb::from_center(Vec3::ZERO, Vec3::ONE))?;
+/// scene.update(bee, Aabb::from_center(Vec3::X * 20.0, Vec3::ONE))?;
+///
+/// let mut found = Found::new();
+/// scene.query_sphere(&Sphere::new(Vec3::X * 18.0, 2.0), &mut found);
+/// assert_eq!(found.ids, ["bee"]);
+/// # Ok::<(), spaces_spatial::SceneError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FlatScene<Id> {
+    boxes: Boxes<Id>,
+    live: Vec<u64>,
+    holes: Vec<Handle>,
+    /// Around everywhere that an object has been since the scene was last empty.
+    bounds: Aabb,
+}
+
+impl<Id> Default for FlatScene<Id> {
+    fn default() -> Self {
+        Self { boxes: Boxes::default(), live: Vec::new(), holes: Vec::new(), bounds: Aabb::EMPTY }
+    }
+}
+
+impl<Id: Copy> FlatScene<Id> {
+    /// An empty scene. Allocates nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An object's id and bounds.
+    pub fn get(&self, handle: Handle) -> Option<(Id, Aabb)> {
+        self.position(handle).ok().map(|at| self.boxes.get(at))
+    }
+
+    #[inline]
+    fn position(&self, handle: Handle) -> Result<usize, SceneError> {
+        let at = handle.index() as usize;
+        let live = self.live.get(at / WORD).is_some_and(|word| word >> (at % WORD) & 1 != 0);
+        if live { Ok(at) } else { Err(SceneError::NoSuchObject(handle)) }
+    }
+
+    fn search(&self, probe: &impl Probe, mut visit: impl FnMut(Word<'_, Id>, u64)) {
+        let Some(pending) = probe.narrow(Pending::ALL, &self.bounds) else { return };
+        for (word, &live) in self.boxes.words().zip(&self.live) {
+            if live != 0 {
+                visit(word, probe.hits(pending, &word) & live);
+            }
+        }
+    }
+
+    fn collect(&self, probe: &impl Probe, found: &mut Found<Id>) {
+        self.search(probe, |word, mask| word.select(mask, &mut found.ids, |id| id));
+    }
+}
+
+impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+        SceneError::check(&bounds)?;
+        let handle = match self.holes.pop() {
+            Some(hole) => {
+                self.boxes.set(hole.index() as usize, id, &bounds);
+                hole
+            }
+            None => {
+                let end = u32::try_from(self.boxes.len()).map_err(|_| SceneError::Full)?;
+                self.boxes.push(id, &bounds);
+                self.live.resize(self.boxes.len().div_ceil(WORD), 0);
+                Handle::new(end)
+            }
+        };
+        let at = handle.index() as usize;
+        self.live[at / WORD] |= 1 << (at % WORD);
+        self.bounds = self.bounds.union(&bounds);
+        Ok(handle)
+    }
+
+    #[inline]
+    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+        let at = self.position(handle)?;
+        if !bounds.is_valid_within(&self.bounds) {
+            SceneError::check(&bounds)?;
+            self.bounds = self.bounds.union(&bounds);
+        }
+        self.boxes.set_bounds(at, &bounds);
+        Ok(())
+    }
+
+    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+        let at = self.position(handle)?;
+        self.live[at / WORD] &= !(1 << (at % WORD));
+        self.holes.push(handle);
+        if self.is_empty() {
+            self.bounds = Aabb::EMPTY;
+        }
+        Ok(self.boxes.values()[at])
+    }
+
+    fn len(&self) -> usize {
+        self.boxes.len() - self.holes.len()
+    }
+
+    fn bounds(&self) -> Aabb {
+        self.bounds
+    }
+
+    fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
+        self.collect(frustum, found);
+    }
+
+    fn query_box(&self, bounds: &Aabb, found: &mut Found<Id>) {
+        self.collect(bounds, found);
+    }
+
+    fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Id>) {
+        self.collect(sphere, found);
+    }
+
+    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
+        self.search(ray, |word, mask| hits.extend(distances(ray, word, mask)));
+    }
+}

@@ -1,0 +1,85 @@
+//! A node of the octree, and the cube of space that it stands for.
+
+use glam::{BVec3, Vec3};
+
+use crate::boxes::Boxes;
+use crate::geometry::Aabb;
+use crate::scene::Handle;
+
+/// How far an object may reach from the middle of its cell, in half cells.
+const LOOSENESS: f32 = 1.25;
+
+/// The root's place among the nodes. As it is nobody's child, this also marks a missing child.
+pub(super) const ROOT: u32 = 0;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cell {
+    center: Vec3,
+    half: f32,
+}
+
+impl Cell {
+    pub(super) fn around(bounds: &Aabb) -> Self {
+        Self { center: bounds.center(), half: bounds.half_size().max_element() }
+    }
+
+    pub(super) fn doubled(self) -> Self {
+        Self { half: (self.half * 2.0).min(f32::MAX), ..self }
+    }
+
+    pub(super) fn cube(&self) -> Aabb {
+        Aabb::from_center(self.center, Vec3::splat(self.half))
+    }
+
+    #[inline]
+    pub(super) fn fits(&self, bounds: &Aabb) -> bool {
+        Aabb::from_center(self.center, Vec3::splat(self.half * LOOSENESS)).contains(bounds)
+    }
+
+    /// The octant that holds the middle of the box, if the box fits in it.
+    #[inline]
+    pub(super) fn octant_for(&self, bounds: &Aabb) -> Option<(usize, Self)> {
+        let high: BVec3 = bounds.center().cmpge(self.center);
+        let half = self.half * 0.5;
+        let center = self.center + Vec3::select(high, Vec3::splat(half), Vec3::splat(-half));
+        let octant = Self { center, half };
+        octant.fits(bounds).then_some((high.bitmask() as usize, octant))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Node<Id> {
+    /// Around all objects here and below. It grows as they move, and shrinks on a split or merge.
+    pub(super) bounds: Aabb,
+    /// Whether objects that fit in an octant belong there. Only such a node has children.
+    pub(super) split: bool,
+    pub(super) depth: u8,
+    /// The objects here and below.
+    pub(super) count: u32,
+    pub(super) children: [u32; 8],
+    pub(super) objects: Boxes<Id>,
+    /// The handle of each of `objects`.
+    pub(super) handles: Vec<Handle>,
+    pub(super) cell: Cell,
+    pub(super) parent: u32,
+}
+
+impl<Id> Node<Id> {
+    pub(super) fn new(cell: Cell, parent: u32, depth: u8, split: bool) -> Self {
+        Self {
+            bounds: Aabb::EMPTY,
+            split,
+            depth,
+            count: 0,
+            children: [ROOT; 8],
+            objects: Boxes::default(),
+            handles: Vec::new(),
+            cell,
+            parent,
+        }
+    }
+
+    pub(super) fn children(&self) -> impl Iterator<Item = u32> + use<Id> {
+        self.children.into_iter().filter(|&child| child != ROOT)
+    }
+}

@@ -1,0 +1,371 @@
+//! The octree's nodes, and how objects are placed in them.
+//!
+//! - An object lives in the deepest existing node whose loose cell it fitted when it was placed, and
+//!   stays in a leaf for as long as it fits. What fits nowhere lives in the root.
+//! - Queries rely only on `Node::bounds`, never on cells, so rounding in a cell cannot lose anything.
+//! - No node but the root is empty, and none is deeper than the depth limit, which bounds recursion.
+//! - `places` and each node's `handles` are inverses.
+
+use std::mem;
+
+use glam::Vec3;
+
+use super::config::OctreeConfig;
+use super::node::{Cell, Node, ROOT};
+use crate::geometry::Aabb;
+use crate::scene::{Handle, SceneError};
+
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    node: u32,
+    position: u32,
+}
+
+impl Place {
+    const VACANT: Self = Self { node: u32::MAX, position: 0 };
+}
+
+#[derive(Clone, Copy)]
+struct Object<Id> {
+    handle: Handle,
+    id: Id,
+    bounds: Aabb,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Tree<Id> {
+    config: OctreeConfig,
+    /// Empty until the first insert.
+    pub(super) nodes: Vec<Node<Id>>,
+    free_nodes: Vec<u32>,
+    /// By handle.
+    places: Vec<Place>,
+    free_handles: Vec<Handle>,
+    /// The root is fitted again when it holds more objects of its own than this.
+    refit_above: usize,
+}
+
+impl<Id: Copy> Tree<Id> {
+    pub(super) fn new(config: OctreeConfig) -> Self {
+        Self {
+            config,
+            nodes: Vec::new(),
+            free_nodes: Vec::new(),
+            places: Vec::new(),
+            free_handles: Vec::new(),
+            refit_above: config.bucket_limit as usize,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.places.len() - self.free_handles.len()
+    }
+
+    pub(super) fn get(&self, handle: Handle) -> Result<(Id, Aabb), SceneError> {
+        let place = self.place(handle)?;
+        Ok(self.nodes[place.node as usize].objects.get(place.position as usize))
+    }
+
+    pub(super) fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+        SceneError::check(&bounds)?;
+        if self.len() == u32::MAX as usize {
+            return Err(SceneError::Full);
+        }
+        if self.nodes.is_empty() {
+            self.plant(self.config.root.as_ref().map(Cell::around));
+        }
+        let handle = self.free_handles.pop().unwrap_or_else(|| {
+            self.places.push(Place::VACANT);
+            Handle::new(self.places.len() as u32 - 1)
+        });
+        self.add(Object { handle, id, bounds });
+        Ok(handle)
+    }
+
+    #[inline]
+    pub(super) fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+        let place = self.place(handle)?;
+        let node = &mut self.nodes[place.node as usize];
+        if !node.split && bounds.is_valid_within(&node.bounds) {
+            node.objects.set_bounds(place.position as usize, &bounds);
+            return Ok(());
+        }
+        self.relocate(handle, place, bounds)
+    }
+
+    fn relocate(&mut self, handle: Handle, place: Place, bounds: Aabb) -> Result<(), SceneError> {
+        SceneError::check(&bounds)?;
+        let node = &mut self.nodes[place.node as usize];
+        let sinks = node.split && node.cell.octant_for(&bounds).is_some();
+        if sinks || !(place.node == ROOT || node.cell.fits(&bounds)) {
+            let id = self.take(place);
+            self.add(Object { handle, id, bounds });
+            return Ok(());
+        }
+        node.objects.set_bounds(place.position as usize, &bounds);
+        let mut node = node;
+        while !node.bounds.contains(&bounds) {
+            node.bounds = node.bounds.union(&bounds);
+            let parent = node.parent;
+            node = &mut self.nodes[parent as usize];
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+        let id = self.take(self.place(handle)?);
+        self.places[handle.index() as usize] = Place::VACANT;
+        self.free_handles.push(handle);
+        Ok(id)
+    }
+
+    #[inline]
+    fn place(&self, handle: Handle) -> Result<Place, SceneError> {
+        match self.places.get(handle.index() as usize) {
+            Some(place) if place.node != Place::VACANT.node => Ok(*place),
+            _ => Err(SceneError::NoSuchObject(handle)),
+        }
+    }
+
+    /// Starts again from an empty root. Without a cell it cannot split until it has been fitted.
+    fn plant(&mut self, cell: Option<Cell>) {
+        let split = cell.is_some() && self.config.min_depth > 0;
+        self.free_nodes.clear();
+        self.nodes = vec![Node::new(cell.unwrap_or_default(), ROOT, 0, split)];
+    }
+
+    fn add(&mut self, object: Object<Id>) {
+        let at = self.sink(ROOT, object);
+        if at == ROOT && self.config.root.is_none() {
+            if self.nodes[ROOT as usize].objects.len() > self.refit_above {
+                self.refit();
+            }
+        } else {
+            self.split_if_full(at);
+        }
+    }
+
+    /// Puts an object in the deepest node that it fits, from `at` down, and returns that node.
+    fn sink(&mut self, mut at: u32, object: Object<Id>) -> u32 {
+        loop {
+            let node = &mut self.nodes[at as usize];
+            node.count += 1;
+            node.bounds = node.bounds.union(&object.bounds);
+            let octant = node.split.then(|| node.cell.octant_for(&object.bounds)).flatten();
+            let Some((octant, cell)) = octant else {
+                let position = node.objects.len() as u32;
+                self.places[object.handle.index() as usize] = Place { node: at, position };
+                node.objects.push(object.id, &object.bounds);
+                node.handles.push(object.handle);
+                return at;
+            };
+            at = match node.children[octant] {
+                ROOT => self.sprout(at, octant, cell),
+                child => child,
+            };
+        }
+    }
+
+    fn sprout(&mut self, parent: u32, octant: usize, cell: Cell) -> u32 {
+        let depth = self.nodes[parent as usize].depth + 1;
+        let node = Node::new(cell, parent, depth, depth < self.config.min_depth);
+        let at = self.free_nodes.pop().unwrap_or(self.nodes.len() as u32);
+        match self.nodes.get_mut(at as usize) {
+            Some(free) => *free = node,
+            None => self.nodes.push(node),
+        }
+        self.nodes[parent as usize].children[octant] = at;
+        at
+    }
+
+    fn split_if_full(&mut self, at: u32) {
+        let node = &self.nodes[at as usize];
+        let full = node.count > self.config.bucket_limit && node.depth < self.config.max_depth;
+        if full && !node.split {
+            self.rearrange(at, true);
+            self.nodes[at as usize].children().for_each(|child| self.split_if_full(child));
+        }
+    }
+
+    /// Takes out everything at or below a node and puts it back, split or merged.
+    fn rearrange(&mut self, at: u32, split: bool) {
+        let objects = self.uproot(at);
+        self.nodes[at as usize].split = split;
+        for object in objects {
+            self.sink(at, object);
+        }
+    }
+
+    /// Empties a node and frees those below it. The nodes above still count the objects.
+    fn uproot(&mut self, top: u32) -> Vec<Object<Id>> {
+        let mut objects = Vec::with_capacity(self.nodes[top as usize].count as usize);
+        let mut unvisited = vec![top];
+        while let Some(at) = unvisited.pop() {
+            let node = &mut self.nodes[at as usize];
+            let node = mem::replace(node, Node::new(node.cell, node.parent, node.depth, false));
+            objects.extend(node.handles.iter().enumerate().map(|(position, &handle)| {
+                let (id, bounds) = node.objects.get(position);
+                Object { handle, id, bounds }
+            }));
+            unvisited.extend(node.children());
+            self.free_nodes.extend(node.children());
+        }
+        objects
+    }
+
+    /// Takes an object out of its node, then merges or frees the nodes that this leaves too empty.
+    fn take(&mut self, place: Place) -> Id {
+        let node = &mut self.nodes[place.node as usize];
+        let id = node.objects.swap_remove(place.position as usize);
+        node.handles.swap_remove(place.position as usize);
+        if let Some(moved) = node.handles.get(place.position as usize) {
+            self.places[moved.index() as usize] = place;
+        }
+
+        let (mut at, mut sparse) = (place.node, None);
+        loop {
+            let node = &mut self.nodes[at as usize];
+            node.count -= 1;
+            let parent = node.parent;
+            if node.count == 0 && at != ROOT {
+                *node = Node::new(node.cell, parent, node.depth, false);
+                self.free_nodes.push(at);
+                let siblings = &mut self.nodes[parent as usize].children;
+                *siblings = siblings.map(|child| if child == at { ROOT } else { child });
+            } else if node.count == 0 {
+                node.bounds = Aabb::EMPTY;
+                node.split &= self.config.min_depth > 0;
+            } else if node.split
+                && node.count <= self.config.bucket_limit / 2
+                && node.depth >= self.config.min_depth
+            {
+                sparse = Some(at);
+            }
+            if at == ROOT {
+                break;
+            }
+            at = parent;
+        }
+        if let Some(at) = sparse {
+            self.rearrange(at, false);
+        }
+        if self.len() < self.refit_above / 4 {
+            self.refit_above = (self.refit_above / 2).max(self.config.bucket_limit as usize);
+        }
+        id
+    }
+
+    /// Rebuilds the tree under a root that suits the objects, with room for them to spread.
+    fn refit(&mut self) {
+        let objects = self.uproot(ROOT);
+        let limit = self.config.bucket_limit as usize;
+        self.plant(Some(Cell::around(&bulk(&objects, limit / 16)).doubled()));
+        self.nodes[ROOT as usize].split = self.config.max_depth > 0;
+        for &object in &objects {
+            let at = self.sink(ROOT, object);
+            self.split_if_full(at);
+        }
+        // Waiting for a share of the objects spreads the cost of the next rebuild over them.
+        let stuck = self.nodes[ROOT as usize].objects.len();
+        self.refit_above = 2 * stuck + limit.max(objects.len() / 64);
+    }
+}
+
+/// The box around all objects but the furthest few on each side, so that an object flung far away
+/// does not use up the tree's depth.
+fn bulk<Id>(objects: &[Object<Id>], outliers: usize) -> Aabb {
+    let mut values = Vec::with_capacity(objects.len());
+    let mut nth = |n: usize, coordinate: &dyn Fn(&Aabb) -> f32| {
+        values.clear();
+        values.extend(objects.iter().map(|object| coordinate(&object.bounds)));
+        *values.select_nth_unstable_by(n, f32::total_cmp).1
+    };
+    let min = [0, 1, 2].map(|axis| nth(outliers, &|bounds| bounds.min[axis]));
+    let max = [0, 1, 2].map(|axis| nth(objects.len() - 1 - outliers, &|bounds| bounds.max[axis]));
+    Aabb::new(Vec3::from(min), Vec3::from(max))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    impl Tree<u32> {
+        /// Checks the invariants below a node. Returns the number of nodes and the greatest depth.
+        fn validate(&self, at: u32) -> (usize, u8) {
+            let node = &self.nodes[at as usize];
+            for (position, handle) in node.handles.iter().enumerate() {
+                let place = self.place(*handle).unwrap();
+                assert_eq!((place.node, place.position as usize), (at, position));
+                assert!(node.bounds.contains(&node.objects.get(position).1));
+            }
+            let (mut count, mut nodes, mut depth) = (node.objects.len() as u32, 1, node.depth);
+            for child_at in node.children() {
+                let child = &self.nodes[child_at as usize];
+                assert!(node.split && child.count > 0 && node.bounds.contains(&child.bounds));
+                assert_eq!((child.parent, child.depth), (at, node.depth + 1));
+                let below = self.validate(child_at);
+                (count, nodes, depth) = (count + child.count, nodes + below.0, depth.max(below.1));
+            }
+            assert_eq!(count, node.count);
+            assert!(at != ROOT || nodes + self.free_nodes.len() == self.nodes.len());
+            (nodes, depth)
+        }
+    }
+
+    fn point(at: Vec3) -> Aabb {
+        Aabb::new(at, at)
+    }
+
+    fn rooted() -> OctreeConfig {
+        OctreeConfig::new().root(Aabb::new(Vec3::ZERO, Vec3::splat(100.0))).unwrap()
+    }
+
+    #[test]
+    fn it_splits_when_full_and_merges_when_emptied() {
+        let mut rng = rand_pcg::Pcg32::seed_from_u64(1);
+        let mut anywhere = || point(Vec3::from(rng.random::<[f32; 3]>()) * 100.0);
+        for config in [rooted(), OctreeConfig::new()] {
+            let mut tree = Tree::new(config.bucket_limit(8));
+            let handles: Vec<_> = (0..300).map(|id| tree.insert(id, anywhere()).unwrap()).collect();
+            for &handle in &handles {
+                tree.update(handle, anywhere()).unwrap();
+                assert!(tree.validate(ROOT).0 > 300 / 8);
+            }
+            assert!(tree.nodes.iter().all(|node| node.objects.len() <= 8));
+            for &handle in &handles[4..] {
+                tree.remove(handle).unwrap();
+                tree.validate(ROOT);
+            }
+            assert_eq!(tree.validate(ROOT), (1, 0));
+        }
+    }
+
+    #[test]
+    fn a_fixed_depth_holds_for_one_object_and_for_a_crowd() {
+        let mut tree = Tree::new(rooted().depth(3, 3).bucket_limit(1));
+        for id in 0..50 {
+            tree.insert(id, point(Vec3::ONE)).unwrap();
+            assert_eq!(tree.validate(ROOT), (4, 3));
+        }
+    }
+
+    #[test]
+    fn a_crowd_at_one_point_has_bounded_depth() {
+        for config in [rooted(), OctreeConfig::new().depth(0, 255)] {
+            let mut tree = Tree::new(config);
+            (0..5_000).for_each(|id| _ = tree.insert(id, point(Vec3::ONE)).unwrap());
+            assert_eq!(tree.validate(ROOT), (25, OctreeConfig::DEPTH_LIMIT));
+        }
+    }
+
+    #[test]
+    fn the_root_follows_the_objects_and_ignores_an_outlier() {
+        let mut tree = Tree::new(OctreeConfig::new().bucket_limit(32));
+        tree.insert(0, point(Vec3::splat(1e30))).unwrap();
+        (1..5_000).for_each(|id| _ = tree.insert(id, point(Vec3::X * id as f32)).unwrap());
+        tree.validate(ROOT);
+        assert!(tree.nodes.iter().all(|node| node.objects.len() < 150));
+    }
+}

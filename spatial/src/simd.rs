@@ -1,0 +1,155 @@
+//! Eight floats at a time, with the instruction set chosen at run time.
+//!
+//! A [`Kernel`] is written once against [`Lanes`], and [`run`] picks the AVX2 copy or the baseline
+//! one (glam's SSE2 or NEON). Both do the same IEEE operations in the same order, and none is fused,
+//! so their results are identical. The AVX2 type is private to this file and reaches a kernel only
+//! after detection, which is what makes its safe methods sound.
+#![allow(unsafe_code)]
+
+use std::ops::{Add, Div, Mul, Sub};
+
+use glam::Vec4;
+
+/// Eight floats. Implementations inline always, so that they take on their caller's features.
+pub(crate) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    fn splat(value: f32) -> Self;
+    fn load(values: &[f32; 8]) -> Self;
+    /// `other` where either is NaN on x86, and unspecified elsewhere.
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    /// A bit for each lane in which `self < other`.
+    fn below(self, other: Self) -> u8;
+}
+
+/// A loop over [`Lanes`]. `run`, and all that it calls, must be `#[inline(always)]`; that rules out
+/// closures, which would be compiled without AVX2.
+pub(crate) trait Kernel {
+    type Output;
+    fn run<L: Lanes>(self) -> Self::Output;
+}
+
+/// Runs a kernel with the best instructions that this processor has.
+#[inline]
+pub(crate) fn run<K: Kernel>(kernel: K) -> K::Output {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::enabled() {
+        // SAFETY: `enabled` has detected AVX2.
+        return unsafe { avx2::run(kernel) };
+    }
+    kernel.run::<Baseline>()
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Baseline(Vec4, Vec4);
+
+impl Lanes for Baseline {
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        Self(Vec4::splat(value), Vec4::splat(value))
+    }
+
+    #[inline(always)]
+    fn load(values: &[f32; 8]) -> Self {
+        Self(Vec4::from_slice(values), Vec4::from_slice(&values[4..]))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.min(other.1))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(self.0.max(other.0), self.1.max(other.1))
+    }
+
+    #[inline(always)]
+    fn below(self, other: Self) -> u8 {
+        (self.0.cmplt(other.0).bitmask() | self.1.cmplt(other.1).bitmask() << 4) as u8
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident $intrinsic:ident),*) => {$(
+        impl $operator for Baseline {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0), self.1.$method(other.1))
+            }
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        impl $operator for avx2::Wide {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                // SAFETY: a `Wide` exists only where AVX2 was detected.
+                Self(unsafe { std::arch::x86_64::$intrinsic(self.0, other.0) })
+            }
+        }
+    )*};
+}
+
+operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+    use std::sync::LazyLock;
+
+    use super::{Kernel, Lanes};
+
+    #[inline]
+    pub(super) fn enabled() -> bool {
+        static ENABLED: LazyLock<bool> = LazyLock::new(|| {
+            let off =
+                std::env::var("SPACES_SIMD").is_ok_and(|v| v.trim().eq_ignore_ascii_case("off"));
+            !off && is_x86_feature_detected!("avx2")
+        });
+        *ENABLED
+    }
+
+    #[target_feature(enable = "avx2")]
+    pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
+        kernel.run::<Wide>()
+    }
+
+    #[derive(Clone, Copy)]
+    pub(super) struct Wide(pub(super) __m256);
+
+    impl Lanes for Wide {
+        #[inline(always)]
+        fn splat(value: f32) -> Self {
+            // SAFETY: only `run` names this type, and it has AVX2.
+            Self(unsafe { _mm256_set1_ps(value) })
+        }
+
+        #[inline(always)]
+        fn load(values: &[f32; 8]) -> Self {
+            Self(bytemuck::cast(*values))
+        }
+
+        #[inline(always)]
+        fn min(self, other: Self) -> Self {
+            // SAFETY: a `Wide` exists only where AVX2 was detected.
+            Self(unsafe { _mm256_min_ps(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn max(self, other: Self) -> Self {
+            // SAFETY: a `Wide` exists only where AVX2 was detected.
+            Self(unsafe { _mm256_max_ps(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn below(self, other: Self) -> u8 {
+            // SAFETY: a `Wide` exists only where AVX2 was detected.
+            unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) as u8 }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The integration tests of `spaces-spatial`, a module a topic.
+
+mod geometry;
+mod scenes;
+mod support;
