@@ -1,0 +1,146 @@
+//! The meshes, materials and textures that handles name.
+//!
+//! Every insertion takes a stamp from one process-wide counter. A stamp tells a back end whether
+//! its copy of an asset is current, and within one [`Assets`] stamps give an order for draws that
+//! does not depend on which thread interned which name first.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use crate::{handle::Handle, map::Map, material::Material, mesh::Mesh, texture::Texture};
+
+/// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`] or [`Texture`].
+pub trait Asset: sealed::Shelved {}
+
+mod sealed {
+    use super::*;
+
+    pub type Shelf<T> = Map<Handle<T>, (u64, Arc<T>)>;
+
+    pub trait Shelved: Sized + 'static {
+        const KIND: &'static str;
+        fn shelf(assets: &Assets) -> &Shelf<Self>;
+        fn shelf_mut(assets: &mut Assets) -> &mut Shelf<Self>;
+    }
+}
+
+macro_rules! asset {
+    ($type:ty, $kind:literal, $field:ident) => {
+        impl Asset for $type {}
+
+        impl sealed::Shelved for $type {
+            const KIND: &'static str = $kind;
+
+            fn shelf(assets: &Assets) -> &sealed::Shelf<Self> {
+                &assets.$field
+            }
+
+            fn shelf_mut(assets: &mut Assets) -> &mut sealed::Shelf<Self> {
+                &mut assets.$field
+            }
+        }
+    };
+}
+
+asset!(Mesh, "mesh", meshes);
+asset!(Material, "material", materials);
+asset!(Texture, "texture", textures);
+
+/// A handle names an asset that is not in the [`Assets`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[error("there is no {kind} named {name:?}")]
+pub struct MissingAsset {
+    kind: &'static str,
+    name: &'static str,
+}
+
+/// Meshes, materials and textures by name, shared by any number of spaces.
+///
+/// A new set holds the meshes `cube`, `sphere`, `cylinder`, `cone`, `plane` and `quad`, and the
+/// white materials `default` and `unlit`. A clone shares the data of its assets.
+///
+/// ```
+/// # use spaces_render::{Assets, Color, Material};
+/// let mut assets = Assets::new();
+/// let brick = assets.insert("brick", Material::new(Color::hex(0xb5533c)));
+/// assert_eq!(assets.get(brick)?.color, Color::hex(0xb5533c));
+/// # Ok::<(), spaces_render::MissingAsset>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Assets {
+    meshes: sealed::Shelf<Mesh>,
+    materials: sealed::Shelf<Material>,
+    textures: sealed::Shelf<Texture>,
+    /// The stamp of the latest insertion or removal.
+    pub(crate) revision: u64,
+}
+
+impl Assets {
+    /// A set with only the built-in meshes and materials.
+    pub fn new() -> Self {
+        let mut assets = Self {
+            meshes: Map::default(),
+            materials: Map::default(),
+            textures: Map::default(),
+            revision: 0,
+        };
+        assets.insert("cube", Mesh::cube());
+        assets.insert("sphere", Mesh::sphere(24));
+        assets.insert("cylinder", Mesh::cylinder(24));
+        assets.insert("cone", Mesh::cone(24));
+        assets.insert("plane", Mesh::plane());
+        assets.insert("quad", Mesh::quad());
+        assets.insert("default", Material::default());
+        assets.insert("unlit", Material::default().unlit());
+        assets
+    }
+
+    /// Adds an asset, or replaces the one of that kind and name wherever it is used.
+    pub fn insert<T: Asset>(&mut self, name: impl Into<Handle<T>>, asset: T) -> Handle<T> {
+        let (handle, stamp) = (name.into(), self.revise());
+        T::shelf_mut(self).insert(handle, (stamp, Arc::new(asset)));
+        handle
+    }
+
+    /// Drops an asset. A renderer frees its copy when it next draws.
+    pub fn remove<T: Asset>(&mut self, handle: Handle<T>) -> Result<(), MissingAsset> {
+        self.get(handle)?;
+        self.revise();
+        T::shelf_mut(self).remove(&handle);
+        Ok(())
+    }
+
+    /// The asset that `handle` names.
+    pub fn get<T: Asset>(&self, handle: Handle<T>) -> Result<&T, MissingAsset> {
+        Ok(self.stamped(handle)?.1)
+    }
+
+    /// The handles of all assets of one kind, oldest first.
+    pub fn handles<T: Asset>(&self) -> Vec<Handle<T>> {
+        let shelf = T::shelf(self);
+        let mut handles: Vec<_> = shelf.keys().copied().collect();
+        handles.sort_by_key(|handle| shelf[handle].0);
+        handles
+    }
+
+    pub(crate) fn stamped<T: Asset>(&self, handle: Handle<T>) -> Result<(u64, &T), MissingAsset> {
+        match T::shelf(self).get(&handle) {
+            Some((stamp, asset)) => Ok((*stamp, asset)),
+            None => Err(MissingAsset { kind: T::KIND, name: handle.name() }),
+        }
+    }
+
+    fn revise(&mut self) -> u64 {
+        static STAMPS: AtomicU64 = AtomicU64::new(1);
+        self.revision = STAMPS.fetch_add(1, Ordering::Relaxed);
+        self.revision
+    }
+}
+
+impl Default for Assets {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,133 @@
+//! Colours, as the four sRGB bytes that image files and colour pickers use.
+
+use std::{fmt, str::FromStr};
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::text::TextVisitor;
+
+/// An sRGB colour with straight (not premultiplied) alpha.
+///
+/// Files spell it `#rrggbb` or `#rrggbbaa`; `#rgb` and `#rgba` are read too.
+///
+/// ```
+/// # use spaces_render::Color;
+/// assert_eq!("#FF8000".parse(), Ok(Color::hex(0xff8000)));
+/// assert_eq!(Color::WHITE.with_alpha(128).to_string(), "#ffffff80");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Color(pub [u8; 4]);
+
+impl Color {
+    /// Opaque white, which changes nothing that it is multiplied with.
+    pub const WHITE: Self = Self([255; 4]);
+    /// Opaque black.
+    pub const BLACK: Self = Self::hex(0);
+    /// No colour at all.
+    pub const TRANSPARENT: Self = Self([0; 4]);
+
+    /// The opaque colour `0xRRGGBB`.
+    pub const fn hex(rgb: u32) -> Self {
+        let [_, r, g, b] = rgb.to_be_bytes();
+        Self([r, g, b, 255])
+    }
+
+    /// This colour with another alpha: 0 is clear and 255 opaque.
+    pub const fn with_alpha(mut self, alpha: u8) -> Self {
+        self.0[3] = alpha;
+        self
+    }
+
+    /// The nearest colour to linear red, green, blue and alpha, each clamped to 0..=1.
+    pub fn from_linear([r, g, b, a]: [f32; 4]) -> Self {
+        let encode =
+            |c: f32| if c <= 0.003_130_8 { c * 12.92 } else { 1.055 * c.powf(1.0 / 2.4) - 0.055 };
+        Self([encode(r), encode(g), encode(b), a].map(|c| (c * 255.0).round() as u8))
+    }
+
+    /// Linear red, green, blue and alpha, each in 0..=1.
+    pub fn to_linear(self) -> [f32; 4] {
+        let decode =
+            |c: f32| if c <= 0.040_45 { c / 12.92 } else { ((c + 0.055) / 1.055).powf(2.4) };
+        let [r, g, b, a] = self.0.map(|c| f32::from(c) / 255.0);
+        [decode(r), decode(g), decode(b), a]
+    }
+
+    /// The colour a fraction `t` of the way to `other`, byte by byte.
+    pub fn mix(self, other: Self, t: f32) -> Self {
+        Self(std::array::from_fn(|i| {
+            let (from, to) = (f32::from(self.0[i]), f32::from(other.0[i]));
+            (from + (to - from) * t + 0.5) as u8
+        }))
+    }
+
+    /// Spells the colour without `fmt`, since a checksum does so for every entity.
+    fn spell(self, buffer: &mut [u8; 9]) -> &str {
+        buffer[0] = b'#';
+        for (pair, byte) in buffer[1..].chunks_exact_mut(2).zip(self.0) {
+            pair.copy_from_slice(
+                &[byte >> 4, byte & 15].map(|n| b"0123456789abcdef"[usize::from(n)]),
+            );
+        }
+        let len = if self.0[3] == 255 { 7 } else { 9 };
+        str::from_utf8(&buffer[..len]).expect("hex digits are ASCII")
+    }
+}
+
+impl Default for Color {
+    fn default() -> Self {
+        Self::WHITE
+    }
+}
+
+/// Text that does not spell a [`Color`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a colour: write #rrggbb or #rrggbbaa, in hexadecimal")]
+pub struct ParseColorError(String);
+
+impl FromStr for Color {
+    type Err = ParseColorError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let error = || ParseColorError(text.to_owned());
+        let digits = text.trim().strip_prefix('#').ok_or_else(error)?.as_bytes();
+        let width = match digits.len() {
+            3 | 4 => 1,
+            6 | 8 => 2,
+            _ => return Err(error()),
+        };
+        let mut color = Self::WHITE;
+        for (byte, pair) in color.0.iter_mut().zip(digits.chunks(width)) {
+            let digit = |i: usize| char::from(pair[i]).to_digit(16).ok_or_else(error);
+            *byte = (digit(0)? * 16 + digit(width - 1)?) as u8;
+        }
+        Ok(color)
+    }
+}
+
+impl fmt::Display for Color {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.spell(&mut [0; 9]))
+    }
+}
+
+impl fmt::Debug for Color {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Color {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.spell(&mut [0; 9]))
+    }
+}
+
+impl<'de> Deserialize<'de> for Color {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let visitor = TextVisitor("a colour such as #ff8000", Self::from_str);
+        deserializer.deserialize_str(visitor)?.map_err(de::Error::custom)
+    }
+}

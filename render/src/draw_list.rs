@@ -1,0 +1,112 @@
+//! The product of batching: plain data that any graphics API can draw.
+//!
+//! The draws' ranges follow one another and cover the instances exactly.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use glam::{Affine3A, Mat3, Vec3};
+
+use crate::{
+    assets::MissingAsset, color::Color, handle::Handle, material::Material, mesh::Mesh,
+    model::Model,
+};
+
+/// One object, laid out as an instance buffer wants it: 52 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Instance {
+    /// The mesh's X, Y and Z axes in the world, scale included.
+    pub axes: [Vec3; 3],
+    /// The mesh's origin in the world.
+    pub translation: Vec3,
+    /// Multiplies the material's colour.
+    pub color: Color,
+}
+
+impl Instance {
+    #[inline(always)]
+    pub(crate) fn new(world: &Affine3A, color: Color) -> Self {
+        let axes = [world.x_axis.into(), world.y_axis.into(), world.z_axis.into()];
+        Self { axes, translation: world.translation.into(), color }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_mirrored(&self) -> bool {
+        self.matrix().determinant() < 0.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn matrix(&self) -> Mat3 {
+        Mat3::from_cols(self.axes[0], self.axes[1], self.axes[2])
+    }
+}
+
+/// One instanced draw call.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Draw {
+    /// The mesh of every instance.
+    pub mesh: Handle<Mesh>,
+    /// The material of every instance.
+    pub material: Handle<Material>,
+    /// Whether the instances are mirror images, so that their front faces wind clockwise.
+    pub mirrored: bool,
+    /// Which of [`DrawList::instances`] it draws.
+    pub instances: Range<u32>,
+}
+
+/// Instances, and the draws that show them, in the order to issue them.
+///
+/// ```
+/// # use spaces_render::{DrawList, Model, glam::Affine3A};
+/// let mut list = DrawList::new();
+/// list.push(&Model::new("sphere", "default"), Affine3A::IDENTITY);
+/// let upload: &[u8] = bytemuck::cast_slice(list.instances());
+/// assert_eq!((upload.len(), list.draws().len()), (52, 1));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DrawList {
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) draws: Vec<Draw>,
+    pub(crate) missing: Vec<MissingAsset>,
+}
+
+impl DrawList {
+    /// An empty list.
+    pub const fn new() -> Self {
+        Self { instances: Vec::new(), draws: Vec::new(), missing: Vec::new() }
+    }
+
+    /// Every instance of every draw.
+    pub fn instances(&self) -> &[Instance] {
+        &self.instances
+    }
+
+    /// The draws: opaque ones grouped by pipeline, material and mesh, then blended ones from back
+    /// to front, then those that were pushed.
+    pub fn draws(&self) -> &[Draw] {
+        &self.draws
+    }
+
+    /// The assets, each named once, for want of which visible models were left out.
+    pub fn missing(&self) -> &[MissingAsset] {
+        &self.missing
+    }
+
+    /// Appends a draw of one object that is in no space, such as a cursor or a gizmo.
+    pub fn push(&mut self, model: &Model, world: Affine3A) {
+        let instance = Instance::new(&world, model.color);
+        let end = u32::try_from(self.instances.len() + 1).expect("fewer than 2³² instances");
+        let (mesh, material, mirrored) = (model.mesh, model.material, instance.is_mirrored());
+        self.draws.push(Draw { mesh, material, mirrored, instances: end - 1..end });
+        self.instances.push(instance);
+    }
+
+    /// Empties the list and keeps its memory.
+    pub fn clear(&mut self) {
+        self.instances.clear();
+        self.draws.clear();
+        self.missing.clear();
+    }
+}

@@ -1,0 +1,88 @@
+//! The multisampled colour and depth on which one view is drawn before it is laid over its target.
+//!
+//! Going through a canvas leaves the target's own pixels showing where a view is transparent, works
+//! with a target of any format, and lets a view show the texture that it draws into.
+
+use wgpu::{LoadOp, Operations, StoreOp, TextureDescriptor, TextureUsages, TextureView};
+
+use super::{
+    make,
+    pipelines::{DEPTH_FORMAT, Pipeline, Pipelines, SAMPLES},
+};
+use crate::color::Color;
+
+pub(super) struct Canvas {
+    size: [u32; 2],
+    samples: TextureView,
+    depth: TextureView,
+    resolved: TextureView,
+    group: wgpu::BindGroup,
+}
+
+impl Canvas {
+    pub fn new(device: &wgpu::Device, pipelines: &Pipelines, size: [u32; 2]) -> Self {
+        let samples = TextureDescriptor {
+            sample_count: SAMPLES,
+            ..make::texture(size, TextureUsages::empty())
+        };
+        let resolved = make::view(device, &make::texture(size, TextureUsages::TEXTURE_BINDING));
+        Self {
+            size,
+            samples: make::view(device, &samples),
+            depth: make::view(device, &TextureDescriptor { format: DEPTH_FORMAT, ..samples }),
+            group: make::bind_group(
+                device,
+                &pipelines.layer_layout,
+                [wgpu::BindingResource::TextureView(&resolved)],
+            ),
+            resolved,
+        }
+    }
+
+    pub fn begin<'a>(
+        &self,
+        encoder: &'a mut wgpu::CommandEncoder,
+        background: Color,
+    ) -> wgpu::RenderPass<'a> {
+        let [r, g, b, a] = background.to_linear().map(f64::from);
+        let background = wgpu::Color { r: r * a, g: g * a, b: b * a, a };
+        encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            label: Some("view"),
+            color_attachments: &[Some(wgpu::RenderPassColorAttachment {
+                view: &self.samples,
+                depth_slice: None,
+                resolve_target: Some(&self.resolved),
+                ops: Operations { load: LoadOp::Clear(background), store: StoreOp::Discard },
+            })],
+            depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
+                view: &self.depth,
+                depth_ops: Some(Operations { load: LoadOp::Clear(0.0), store: StoreOp::Discard }),
+                stencil_ops: None,
+            }),
+            ..Default::default()
+        })
+    }
+
+    /// Draws the canvas in `pass`, whose target is `target`, with its top left corner at `[x, y]`.
+    pub fn lay_over(
+        &self,
+        mut pass: wgpu::RenderPass<'_>,
+        pipelines: &mut Pipelines,
+        target: &TextureView,
+        [x, y]: [u32; 2],
+    ) {
+        let ([width, height], target) = (self.size, target.texture());
+        if x < target.width() && y < target.height() {
+            pass.set_viewport(x as f32, y as f32, width as f32, height as f32, 0.0, 1.0);
+            pass.set_scissor_rect(
+                x,
+                y,
+                width.min(target.width() - x),
+                height.min(target.height() - y),
+            );
+            pass.set_pipeline(pipelines.get(Pipeline::Layer(target.format())));
+            pass.set_bind_group(0, &self.group, &[]);
+            pass.draw(0..3, 0..1);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What can go wrong on the way to a picture.
+
+use crate::{assets::MissingAsset, texture::TextureError};
+
+const WHAT_TO_INSTALL: &str = if cfg!(target_os = "linux") {
+    "Install your graphics driver's Vulkan support or, to draw without a GPU, Mesa's software driver \
+     (`apt install mesa-vulkan-drivers` or `dnf install mesa-vulkan-drivers`)"
+} else {
+    "Install or update your graphics driver"
+};
+
+/// Why there is no device, or why it could not draw a frame.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GpuError {
+    /// The machine has no usable graphics adapter. The message says what to install.
+    #[error("no graphics adapter was found. {WHAT_TO_INSTALL}")]
+    NoAdapter(#[source] wgpu::RequestAdapterError),
+    /// The adapter refused to open a device, or the device failed.
+    #[error("the graphics device failed: {0}")]
+    Device(String),
+    /// A draw or a view names an asset that is not there.
+    #[error(transparent)]
+    Missing(#[from] MissingAsset),
+    /// A view's target is an ordinary texture.
+    #[error("a view cannot draw into the texture {0:?}, which was not made by `Texture::target`")]
+    NotATarget(&'static str),
+    /// A mesh, texture, viewport or picture is past the device's limits.
+    #[error("{what} needs {needed} {unit}, and this device allows {limit}")]
+    TooLarge {
+        /// What is too large, with its name.
+        what: String,
+        /// How large it is.
+        needed: u64,
+        /// The device's limit.
+        limit: u64,
+        /// The unit of both.
+        unit: &'static str,
+    },
+    /// The picture asked for has no pixels, or too many.
+    #[error(transparent)]
+    Picture(#[from] TextureError),
+}
+
+impl GpuError {
+    pub(super) fn device(error: impl ToString) -> Self {
+        Self::Device(error.to_string())
+    }
+
+    pub(super) fn check_sides(
+        device: &wgpu::Device,
+        size: [u32; 2],
+        what: impl FnOnce() -> String,
+    ) -> Result<(), Self> {
+        let limit = device.limits().max_texture_dimension_2d;
+        Self::check(size[0].max(size[1]).into(), limit.into(), "pixels a side", what)
+    }
+
+    pub(super) fn check_bytes(
+        device: &wgpu::Device,
+        bytes: u64,
+        what: impl FnOnce() -> String,
+    ) -> Result<(), Self> {
+        Self::check(bytes, device.limits().max_buffer_size, "bytes in one buffer", what)
+    }
+
+    fn check(
+        needed: u64,
+        limit: u64,
+        unit: &'static str,
+        what: impl FnOnce() -> String,
+    ) -> Result<(), Self> {
+        if needed > limit {
+            Err(Self::TooLarge { what: what(), needed, limit, unit })
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! An array that is uploaded anew for each view, over as many buffers as the device's limit needs.
+
+use std::{marker::PhantomData, ops::Range};
+
+use bytemuck::Pod;
+
+use super::make;
+
+/// Even where the device allows more: drivers find a few of these more easily than one giant.
+const MAX_BYTES: u64 = 64 << 20;
+
+pub(super) struct Stream<T> {
+    per_buffer: usize,
+    buffers: Vec<wgpu::Buffer>,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Stream<T> {
+    pub fn new(device: &wgpu::Device) -> Self {
+        let per_buffer = device.limits().max_buffer_size.min(MAX_BYTES) as usize / size_of::<T>();
+        Self { per_buffer, buffers: Vec::new(), element: PhantomData }
+    }
+
+    /// Replaces the array, as of the queue's next submission.
+    pub fn upload(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, array: &[T]) {
+        for (i, part) in array.chunks(self.per_buffer).enumerate() {
+            if self.buffers.get(i).is_none_or(|buffer| buffer.size() < size_of_val(part) as u64) {
+                let size = part.len().next_power_of_two().min(self.per_buffer) * size_of::<T>();
+                // Only the last buffer can be short of the limit.
+                self.buffers.truncate(i);
+                self.buffers.push(make::buffer(device, size as u64, wgpu::BufferUsages::VERTEX));
+            }
+            queue.write_buffer(&self.buffers[i], 0, bytemuck::cast_slice(part));
+        }
+    }
+
+    /// The parts of buffers that hold a range of the array, each with its number of elements.
+    pub fn slices(
+        &self,
+        mut range: Range<usize>,
+    ) -> impl Iterator<Item = (wgpu::BufferSlice<'_>, u32)> {
+        std::iter::from_fn(move || {
+            let (buffer, start) = (range.start / self.per_buffer, range.start % self.per_buffer);
+            let len = range.len().min(self.per_buffer - start);
+            range.start += len;
+            let [from, to] = [start, start + len].map(|i| (i * size_of::<T>()) as u64);
+            (len > 0).then(|| (self.buffers[buffer].slice(from..to), len as u32))
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Triangle meshes. A [`Mesh`] is always valid: whole triangles, indices in range, finite
+//! positions, and a normal on every vertex that a triangle with any area uses.
+
+use bytemuck::{Pod, Zeroable};
+use glam::{Vec2, Vec3};
+use spaces_spatial::Aabb;
+
+use crate::color::Color;
+
+/// A corner of a mesh, laid out as a vertex buffer wants it.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Vertex {
+    /// Where it is, in the mesh's own frame.
+    pub position: Vec3,
+    /// The direction that the surface faces; zero asks [`Mesh::new`] for flat shading.
+    pub normal: Vec3,
+    /// Where it is in the texture, from (0, 0) at the top left to (1, 1).
+    pub uv: Vec2,
+    /// Multiplies the material's colour.
+    pub color: Color,
+}
+
+impl Vertex {
+    /// A white vertex with no normal.
+    pub const fn at(position: Vec3) -> Self {
+        Self { position, normal: Vec3::ZERO, uv: Vec2::ZERO, color: Color::WHITE }
+    }
+}
+
+/// Why some vertices and indices are not a mesh.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MeshError {
+    /// The number of indices is not a multiple of three.
+    #[error("{0} indices do not make whole triangles")]
+    PartialTriangle(usize),
+    /// An index is past the last vertex.
+    #[error("index {index} is out of range: the mesh has {vertices} vertices")]
+    IndexOutOfRange {
+        /// The index.
+        index: u32,
+        /// The number of vertices.
+        vertices: usize,
+    },
+    /// The position of this vertex is NaN or infinite.
+    #[error("the position of vertex {0} is not finite")]
+    NotFinite(usize),
+    /// Vertices and indices together pass what a `u32` can count.
+    #[error("the mesh has 2³² or more vertices and indices")]
+    TooLarge,
+}
+
+/// Indexed triangles, whose front faces wind counter-clockwise.
+///
+/// ```
+/// # use spaces_render::{Mesh, Vertex, glam::Vec3};
+/// let corners = [Vec3::ZERO, Vec3::X, Vec3::Y].map(Vertex::at);
+/// let triangle = Mesh::new(corners.to_vec(), vec![0, 1, 2])?;
+/// assert_eq!(triangle.vertices()[0].normal, Vec3::Z);
+/// # Ok::<(), spaces_render::MeshError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mesh {
+    vertices: Vec<Vertex>,
+    indices: Vec<u32>,
+    bounds: Aabb,
+}
+
+impl Mesh {
+    /// A mesh with three indices for each triangle. A triangle with a corner whose normal is zero
+    /// (or not finite) is shaded flat.
+    pub fn new(mut vertices: Vec<Vertex>, mut indices: Vec<u32>) -> Result<Self, MeshError> {
+        if !indices.len().is_multiple_of(3) {
+            return Err(MeshError::PartialTriangle(indices.len()));
+        }
+        if u32::try_from(vertices.len() + indices.len()).is_err() {
+            return Err(MeshError::TooLarge);
+        }
+        if let Some(&index) = indices.iter().find(|&&index| index as usize >= vertices.len()) {
+            return Err(MeshError::IndexOutOfRange { index, vertices: vertices.len() });
+        }
+        if let Some(vertex) = vertices.iter().position(|vertex| !vertex.position.is_finite()) {
+            return Err(MeshError::NotFinite(vertex));
+        }
+        if !vertices.iter().all(has_normal) {
+            vertices = with_flat_normals(&vertices, &mut indices);
+        }
+        let bounds = match vertices.is_empty() {
+            true => Aabb::new(Vec3::ZERO, Vec3::ZERO),
+            false => Aabb::from_points(vertices.iter().map(|vertex| vertex.position)),
+        };
+        Ok(Self { vertices, indices, bounds })
+    }
+
+    /// The vertices.
+    pub fn vertices(&self) -> &[Vertex] {
+        &self.vertices
+    }
+
+    /// Three indices into [`vertices`](Self::vertices) for each triangle.
+    pub fn indices(&self) -> &[u32] {
+        &self.indices
+    }
+
+    /// The smallest box around the vertices; the origin if there are none.
+    pub fn bounds(&self) -> Aabb {
+        self.bounds
+    }
+}
+
+fn has_normal(vertex: &Vertex) -> bool {
+    vertex.normal.try_normalize().is_some()
+}
+
+/// Rebuilds the vertices, splitting one without a normal wherever its triangles face apart.
+fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> Vec<Vertex> {
+    let mut out: Vec<Vertex> = Vec::with_capacity(vertices.len());
+    let mut latest_copy: Vec<Option<u32>> = vec![None; vertices.len()];
+    for triangle in indices.as_chunks_mut::<3>().0 {
+        let mut corners = triangle.map(|index| vertices[index as usize]);
+        if !corners.iter().all(has_normal) {
+            let [a, b, c] = corners.map(|corner| corner.position.as_dvec3());
+            let normal = (b - a).cross(c - a).normalize_or_zero().as_vec3();
+            corners = corners.map(|corner| Vertex { normal, ..corner });
+        }
+        for (index, corner) in triangle.iter_mut().zip(corners) {
+            let copy = &mut latest_copy[*index as usize];
+            *index = copy.filter(|&copy| out[copy as usize] == corner).unwrap_or_else(|| {
+                out.push(corner);
+                out.len() as u32 - 1
+            });
+            *copy = Some(*index);
+        }
+    }
+    out
+}

@@ -1,0 +1,46 @@
+//! The component that makes an entity visible.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
+
+/// What an entity looks like. It is drawn where its `Transform` puts it, and culled by its
+/// `Bounds` if it has any.
+///
+/// ```
+/// # use spaces_render::{Color, Model};
+/// let red_ball = Model::new("sphere", "default").with_color(Color::hex(0xff0000));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Model {
+    /// Its shape; `cube` by default.
+    pub mesh: Handle<Mesh>,
+    /// Its surface; `default` by default.
+    pub material: Handle<Material>,
+    /// Multiplies the material's colour. Models that differ only in this share a draw.
+    pub color: Color,
+}
+
+impl Model {
+    /// A model in the material's own colour.
+    pub fn new(mesh: impl Into<Handle<Mesh>>, material: impl Into<Handle<Material>>) -> Self {
+        Self { mesh: mesh.into(), material: material.into(), color: Color::WHITE }
+    }
+
+    /// This model, tinted.
+    pub fn with_color(self, color: Color) -> Self {
+        Self { color, ..self }
+    }
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        // Loading asks for a default once an entity, which must not take the names' lock.
+        static DEFAULT: LazyLock<Model> = LazyLock::new(|| Model::new("cube", "default"));
+        *DEFAULT
+    }
+}

@@ -1,0 +1,20 @@
+//! Deserialises a value that is spelt as text, without copying the text.
+
+use std::fmt;
+
+use serde::de;
+
+/// What is expected, and the function that reads it.
+pub(crate) struct TextVisitor<T>(pub &'static str, pub fn(&str) -> T);
+
+impl<T> de::Visitor<'_> for TextVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        Ok(self.1(text))
+    }
+}
