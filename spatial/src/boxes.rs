@@ -110,13 +110,19 @@ impl<T: Copy> Boxes<T> {
 pub(crate) struct Word<'a, T> {
     pub(crate) blocks: &'a [Block],
     pub(crate) values: &'a [T],
+    /// The blocks of the next word, to fetch while this one is tested.
+    pub(crate) ahead: &'a [Block],
 }
 
 impl<'a, T: Copy> Word<'a, T> {
     #[inline]
     pub(crate) fn split(blocks: &'a [Block], values: &'a [T]) -> impl Iterator<Item = Self> {
-        let words = blocks.chunks(WORD / BLOCK).zip(values.chunks(WORD));
-        words.map(|(blocks, values)| Self { blocks, values })
+        let mut words = blocks.chunks(WORD / BLOCK);
+        let mut ahead = words.next().unwrap_or_default();
+        values.chunks(WORD).map(move |values| {
+            let blocks = std::mem::replace(&mut ahead, words.next().unwrap_or_default());
+            Self { blocks, values, ahead }
+        })
     }
 
     /// A bit for each box.

@@ -46,6 +46,7 @@ pub(crate) trait Probe: Sized {
         if pending == Pending::NONE {
             return word.all();
         }
+        simd::prefetch(word.ahead);
         !simd::run(Misses { probe: self, pending, blocks: word.blocks }) & word.all()
     }
 }
@@ -105,11 +106,11 @@ fn outside<L: Lanes>(plane: &Plane, blocks: &[Block]) -> u64 {
     // `a + b < 0` exactly when `a < -b`, which saves an addition.
     let (x, y, z, limit) = (L::splat(x), L::splat(y), L::splat(z), L::splat(-plane.offset));
     let mut mask = 0;
-    for Block(block) in blocks.iter().rev() {
+    for (at, Block(block)) in blocks.iter().enumerate() {
         let along = x * L::load(&block[rows[0]])
             + y * L::load(&block[rows[1]])
             + z * L::load(&block[rows[2]]);
-        mask = mask << BLOCK | u64::from(along.below(limit));
+        mask |= u64::from(along.below(limit)) << (at * BLOCK);
     }
     mask
 }
@@ -123,9 +124,9 @@ impl Probe for Aabb {
     #[inline(always)]
     fn misses<L: Lanes>(&self, _: Pending, blocks: &[Block]) -> u64 {
         let mut mask = 0;
-        for block in blocks.iter().rev() {
+        for (at, block) in blocks.iter().enumerate() {
             let apart = gap::<L>(block, self, 0).max(gap(block, self, 1)).max(gap(block, self, 2));
-            mask = mask << BLOCK | u64::from(L::splat(0.0).below(apart));
+            mask |= u64::from(L::splat(0.0).below(apart)) << (at * BLOCK);
         }
         mask
     }
@@ -151,11 +152,11 @@ impl Probe for Sphere {
         let (center, zero) = (Aabb::new(self.center, self.center), L::splat(0.0));
         let limit = L::splat(self.radius * self.radius);
         let mut mask = 0;
-        for block in blocks.iter().rev() {
+        for (at, block) in blocks.iter().enumerate() {
             let x = gap::<L>(block, &center, 0).max(zero);
             let y = gap::<L>(block, &center, 1).max(zero);
             let z = gap::<L>(block, &center, 2).max(zero);
-            mask = mask << BLOCK | u64::from(limit.below(x * x + y * y + z * z));
+            mask |= u64::from(limit.below(x * x + y * y + z * z)) << (at * BLOCK);
         }
         mask
     }
@@ -171,7 +172,7 @@ impl Probe for Ray {
     fn misses<L: Lanes>(&self, _: Pending, blocks: &[Block]) -> u64 {
         let zero = L::splat(0.0);
         let mut mask = 0;
-        for Block(block) in blocks.iter().rev() {
+        for (at, Block(block)) in blocks.iter().enumerate() {
             let (mut enter, mut leave, mut beside) = (zero, L::splat(self.reach), 0);
             for axis in 0..3 {
                 let step = self.direction[axis];
@@ -185,7 +186,7 @@ impl Probe for Ray {
                     leave = leave.min(last / L::splat(step));
                 }
             }
-            mask = mask << BLOCK | u64::from(beside | leave.below(enter));
+            mask |= u64::from(beside | leave.below(enter)) << (at * BLOCK);
         }
         mask
     }

@@ -56,16 +56,16 @@ impl Aabb {
     /// Whether a scene accepts this box: it is finite, and `min` is nowhere above `max`.
     #[inline]
     pub fn is_valid(&self) -> bool {
-        let (min, max) = (Vec3A::from(self.min), Vec3A::from(self.max));
-        (min.cmple(max) & min.cmpgt(Vec3A::NEG_INFINITY) & max.cmplt(Vec3A::INFINITY)).all()
+        self.is_valid_within(&Self::new(Vec3::MIN, Vec3::MAX))
     }
 
     /// Whether this box is valid and lies in `outer`, which must be valid or empty. One test of both
     /// is all that a small move costs.
     #[inline]
     pub(crate) fn is_valid_within(&self, outer: &Self) -> bool {
-        let (min, max) = (Vec3A::from(self.min), Vec3A::from(self.max));
-        (min.cmple(max) & min.cmpge(outer.min.into()) & max.cmple(outer.max.into())).all()
+        // Not SIMD: a wide load of a box that the caller has just written would stall on its stores.
+        let ordered = |a: Vec3, b: Vec3| a.x <= b.x && a.y <= b.y && a.z <= b.z;
+        ordered(outer.min, self.min) && ordered(self.min, self.max) && ordered(self.max, outer.max)
     }
 
     /// The smallest box around both.

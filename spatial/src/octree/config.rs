@@ -26,9 +26,9 @@ impl OctreeConfig {
     /// No tree is deeper than this. Cells any smaller could not be told apart in `f32`.
     pub const DEPTH_LIMIT: u8 = 24;
 
-    /// A root that follows the objects, any depth, and buckets of 768.
+    /// A root that follows the objects, any depth, and buckets of 1024.
     pub const fn new() -> Self {
-        Self { root: None, min_depth: 0, max_depth: Self::DEPTH_LIMIT, bucket_limit: 768 }
+        Self { root: None, min_depth: 0, max_depth: Self::DEPTH_LIMIT, bucket_limit: 1024 }
     }
 
     /// Fixes the root as the cube around this box. Objects outside it are still found, but every

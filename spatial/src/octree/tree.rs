@@ -93,6 +93,7 @@ impl<Id: Copy> Tree<Id> {
         self.relocate(handle, place, bounds)
     }
 
+    #[inline(never)]
     fn relocate(&mut self, handle: Handle, place: Place, bounds: Aabb) -> Result<(), SceneError> {
         SceneError::check(&bounds)?;
         let node = &mut self.nodes[place.node as usize];
