@@ -52,6 +52,54 @@ pub trait Scene<Id>: Send + Sync {
 
     /// Finds the objects whose bounds a ray [hits](Ray::hit).
     fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>);
+
+    /// Culls as one part of a [`NestedScene`](crate::NestedScene), which needs to know through
+    /// which frustum each thing is seen. Only a kind of scene that has walls need implement this.
+    /// It may do as it likes with the ids in `work`.
+    fn trace(&self, frustum: &Frustum, work: &mut Found<Id>, seen: &mut dyn FnMut(Seen<'_, Id>)) {
+        work.ids.clear();
+        self.cull(frustum, work);
+        seen(Seen::Objects(frustum, &work.ids));
+        seen(Seen::Surroundings(frustum));
+    }
+
+    /// A box around the places from which walls hide the scene's surroundings.
+    fn interior(&self) -> Aabb {
+        Aabb::EMPTY
+    }
+}
+
+/// What [`Scene::trace`] reports.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Seen<'a, Id> {
+    /// These objects are seen through this frustum. An object may be seen through several.
+    Objects(&'a Frustum, &'a [Id]),
+    /// Sight reaches this room.
+    Room(RoomId),
+    /// Sight leaves the scene through this frustum.
+    Surroundings(&'a Frustum),
+}
+
+/// Names a room of a scene.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RoomId(u32);
+
+impl RoomId {
+    /// All that is not in a room: the far side of a window.
+    pub const OUTSIDE: Self = Self(u32::MAX);
+
+    /// The room with this number.
+    #[inline]
+    pub const fn new(index: u32) -> Self {
+        Self(index)
+    }
+
+    /// Its number, counting from zero in the order in which rooms were added.
+    #[inline]
+    pub const fn index(self) -> u32 {
+        self.0
+    }
 }
 
 /// Names an object in the [`Scene`] that issued it, until the object is removed.
@@ -94,6 +142,12 @@ pub enum SceneError {
     /// The scene has run out of handles.
     #[error("the scene is full")]
     Full,
+    /// The part of a nested scene was removed, or is the root where an inner part is needed.
+    #[error("the nested scene has no such part")]
+    NoSuchPart,
+    /// An inner scene's transform is NaN or infinite, or has a scale of zero.
+    #[error("the placement is NaN or infinite, or has a scale of zero")]
+    InvalidPlacement,
 }
 
 impl SceneError {

@@ -53,6 +53,11 @@ impl Aabb {
         self.max * 0.5 - self.min * 0.5
     }
 
+    /// The size of its largest coordinate, which sets the scale of rounding errors.
+    pub(crate) fn reach(&self) -> f32 {
+        self.min.abs().max(self.max.abs()).max_element()
+    }
+
     /// Whether a scene accepts this box: it is finite, and `min` is nowhere above `max`.
     #[inline]
     pub fn is_valid(&self) -> bool {

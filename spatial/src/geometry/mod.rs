@@ -5,15 +5,21 @@
 //! whole nodes and still agree exactly with a plain loop.
 
 mod aabb;
+mod clip;
+mod convex;
 mod frustum;
 mod plane;
+mod polygon;
 mod ray;
 mod segment;
 mod sphere;
 
 pub use aabb::Aabb;
+pub(crate) use clip::{Clipper, around};
+pub use convex::Convex;
 pub use frustum::{Eye, Frustum};
 pub use plane::Plane;
+pub use polygon::{Polygon, PolygonError};
 pub use ray::Ray;
 pub use segment::{Outline, Segment};
 pub use sphere::Sphere;

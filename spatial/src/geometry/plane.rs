@@ -1,11 +1,12 @@
 //! Planes, each the boundary of a half-space.
 
 use glam::{Affine3A, Vec3, Vec4};
+use serde::{Deserialize, Serialize};
 
 use super::aabb::Aabb;
 
 /// A half-space: the points where `normal.dot(point) + offset` is not negative are inside.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plane {
     /// Points to the inside. The constructors make it a unit vector.
     pub normal: Vec3,
@@ -46,7 +47,21 @@ impl Plane {
     /// Whether all of the box is outside.
     #[inline]
     pub fn excludes(&self, bounds: &Aabb) -> bool {
-        self.distance(Vec3::select(self.normal.cmpge(Vec3::ZERO), bounds.max, bounds.min)) < 0.0
+        self.depth(bounds) < 0.0
+    }
+
+    /// How far inside the box reaches.
+    #[inline]
+    pub(crate) fn depth(&self, bounds: &Aabb) -> f32 {
+        self.distance(Vec3::select(self.normal.cmpge(Vec3::ZERO), bounds.max, bounds.min))
+    }
+
+    /// The six planes whose inside is the box.
+    pub(crate) fn faces_of(bounds: &Aabb) -> [Self; 6] {
+        std::array::from_fn(|face| match (Vec3::AXES[face / 2], face % 2) {
+            (axis, 0) => Self { normal: axis, offset: -bounds.min[face / 2] },
+            (axis, _) => Self { normal: -axis, offset: bounds.max[face / 2] },
+        })
     }
 
     /// Whether all of the box is inside.

@@ -1,5 +1,6 @@
 //! The integration tests of `spaces-spatial`, a module a topic.
 
 mod geometry;
+mod portals;
 mod scenes;
 mod support;

@@ -1,0 +1,65 @@
+//! Cutting convex polygons by planes, while remembering what made each edge.
+
+use glam::Vec3A;
+
+/// A convex polygon that can be cut again and again without allocating.
+pub(crate) struct Clipper<Edge> {
+    /// Each corner, with the edge that leaves it.
+    corners: Vec<(Vec3A, Edge)>,
+    spare: Vec<(Vec3A, Edge)>,
+}
+
+impl<Edge: Copy> Clipper<Edge> {
+    #[inline]
+    pub(crate) fn reset(&mut self, corners: impl Iterator<Item = (Vec3A, Edge)>) {
+        self.corners.clear();
+        self.corners.extend(corners);
+    }
+
+    #[inline]
+    pub(crate) fn corners(&self) -> &[(Vec3A, Edge)] {
+        &self.corners
+    }
+
+    /// Keeps the part where `distance` is positive, and calls the new edge `cut`. Overlaps no deeper
+    /// than `slack` count as touching: they neither cut nor survive. Returns whether anything is left.
+    #[inline]
+    pub(crate) fn clip(&mut self, distance: impl Fn(Vec3A) -> f32, slack: f32, cut: Edge) -> bool {
+        let (mut any_inside, mut any_outside) = (false, false);
+        for &(corner, _) in &self.corners {
+            let distance = distance(corner);
+            any_inside |= distance > slack;
+            any_outside |= distance < -slack;
+        }
+        if !(any_inside && any_outside) {
+            return any_inside;
+        }
+        self.spare.clear();
+        let (mut from, mut edge) = self.corners[self.corners.len() - 1];
+        let mut before = distance(from);
+        for &(to, next_edge) in &self.corners {
+            let after = distance(to);
+            if (before > 0.0) != (after > 0.0) {
+                let crossing = from + (to - from) * (before / (before - after));
+                self.spare.push((crossing, if before > 0.0 { cut } else { edge }));
+            }
+            if after > 0.0 {
+                self.spare.push((to, next_edge));
+            }
+            (from, edge, before) = (to, next_edge, after);
+        }
+        std::mem::swap(&mut self.corners, &mut self.spare);
+        true
+    }
+}
+
+impl<Edge> Default for Clipper<Edge> {
+    fn default() -> Self {
+        Self { corners: Vec::new(), spare: Vec::new() }
+    }
+}
+
+/// Each item with the one after it, and the last with the first.
+pub(crate) fn around<T: Copy>(items: &[T]) -> impl Iterator<Item = (T, T)> {
+    items.iter().copied().zip(items.iter().copied().cycle().skip(1))
+}

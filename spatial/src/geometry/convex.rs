@@ -1,0 +1,129 @@
+//! Convex solids: a box with parts planed off.
+//!
+//! The box keeps a solid finite whatever its planes are, and keeps the sharp corners of a sliver
+//! from growing when the tests allow for rounding.
+
+use glam::{Affine3A, Vec3, Vec3A};
+use serde::{Deserialize, Serialize};
+
+use super::aabb::Aabb;
+use super::clip::{Clipper, around};
+use super::plane::Plane;
+use super::segment::{Outline, Segment};
+
+/// A convex solid, the shape of a room. It may be flat, or empty.
+///
+/// ```
+/// use spaces_spatial::{Aabb, Convex, Plane, glam::Vec3};
+///
+/// let roof = Plane::new(Vec3::new(0.0, 4.0, 0.0), Vec3::new(-1.0, -1.0, 0.0));
+/// let attic = Convex::new(Aabb::new(Vec3::ZERO, Vec3::splat(4.0)), roof);
+/// assert!(attic.contains_point(Vec3::ONE));
+/// assert!(!attic.contains_point(Vec3::splat(3.0)));
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Convex {
+    bounds: Option<Aabb>,
+    planes: Vec<Plane>,
+}
+
+impl Convex {
+    /// The solid that holds nothing.
+    pub const EMPTY: Self = Self { bounds: None, planes: Vec::new() };
+
+    /// The part of a box that is inside all of the planes. Empty if the box is not
+    /// [valid](Aabb::is_valid).
+    pub fn new(bounds: Aabb, planes: impl IntoIterator<Item = Plane>) -> Self {
+        if !bounds.is_valid() {
+            return Self::EMPTY;
+        }
+        let cuts = |plane: &Plane| plane.flipped().depth(&bounds) > 0.0;
+        Self { bounds: Some(bounds), planes: planes.into_iter().filter(cuts).collect() }
+    }
+
+    /// A box around it, or [`Aabb::EMPTY`].
+    #[inline]
+    pub fn bounds(&self) -> Aabb {
+        self.bounds.unwrap_or(Aabb::EMPTY)
+    }
+
+    /// Whether the point is inside, or on the surface give or take rounding.
+    pub fn contains_point(&self, point: Vec3) -> bool {
+        self.intersects(&Aabb::new(point, point))
+    }
+
+    /// Whether the box may touch it, give or take rounding. A box just off a slanted edge can pass.
+    pub fn intersects(&self, bounds: &Aabb) -> bool {
+        let slack = self.slack();
+        self.padded_bounds().intersects(bounds)
+            && self.planes.iter().all(|plane| plane.depth(bounds) >= -slack)
+    }
+
+    /// The same solid in other coordinates. Empty if the transform cannot be inverted.
+    #[must_use]
+    pub fn transformed(&self, transform: &Affine3A) -> Self {
+        let inverse = transform.inverse();
+        match self.bounds {
+            Some(bounds) if inverse.is_finite() => {
+                let planes = self.faces().filter_map(|plane| plane.to_local(&inverse));
+                Self::new(bounds.transformed(transform), planes)
+            }
+            _ => Self::EMPTY,
+        }
+    }
+
+    /// How far rounding may have moved its surface.
+    pub(crate) fn slack(&self) -> f32 {
+        self.bounds.map_or(0.0, |bounds| bounds.reach() * 1e-5)
+    }
+
+    pub(crate) fn padded_bounds(&self) -> Aabb {
+        let (bounds, slack) = (self.bounds(), self.slack());
+        Aabb::new(bounds.min - slack, bounds.max + slack)
+    }
+
+    /// Whether a box stands inside, where the surface hides it. It may rest against the surface,
+    /// but a box that lies in the surface or fills the solid is probably the surface itself.
+    pub(crate) fn hides(&self, bounds: &Aabb) -> bool {
+        let (own, slack) = (self.bounds(), self.slack());
+        let inside = |plane: Plane| {
+            plane.flipped().depth(bounds) <= slack && plane.distance(bounds.center()) > slack
+        };
+        self.faces().all(inside) && !bounds.contains(&Aabb::new(own.min + slack, own.max - slack))
+    }
+
+    /// Adds its edges to a debug view.
+    pub(crate) fn outline(&self, segments: &mut Vec<Segment>) {
+        let Some(bounds) = self.bounds else { return };
+        let (center, radius) = (bounds.center(), bounds.half_size().length() * 2.0);
+        let mut face = Clipper::default();
+        for (index, plane) in self.faces().enumerate() {
+            let Some(normal) = plane.normal.try_normalize() else { continue };
+            let middle = center - normal * plane.distance(center);
+            let (u, v) = normal.any_orthonormal_pair();
+            face.reset([u, v, -u, -v].into_iter().map(|to| (Vec3A::from(middle + to * radius), 0)));
+            let mut others = self.faces().enumerate().filter(|&(other, _)| other != index);
+            if others.all(|(other, cut)| {
+                face.clip(|point| cut.distance(point.into()) + self.slack(), 0.0, other)
+            }) {
+                // Two faces meet at each edge, and the earlier one draws it.
+                let edges = around(face.corners()).filter(|&((_, other), _)| other > index);
+                segments.extend(edges.map(|((from, _), (to, _))| Segment {
+                    from: from.into(),
+                    to: to.into(),
+                    outline: Outline::Room,
+                }));
+            }
+        }
+    }
+
+    fn faces(&self) -> impl Iterator<Item = Plane> {
+        Plane::faces_of(&self.bounds()).into_iter().chain(self.planes.iter().copied())
+    }
+}
+
+impl From<Aabb> for Convex {
+    fn from(bounds: Aabb) -> Self {
+        Self::new(bounds, [])
+    }
+}

@@ -1,0 +1,261 @@
+//! The tree of parts.
+//!
+//! A part is a scene of any kind, in coordinates of its own. Its objects are `Member`s: numbers in
+//! one table, each standing for a user's object or for a part further in. A part's `extent` holds
+//! all of its members, and its own member in its parent holds that extent. So moving a part
+//! changes one box in its parent, and nothing inside it.
+
+use std::any::Any;
+
+use glam::{Affine3A, Vec3};
+use slab::Slab;
+
+use crate::geometry::Aabb;
+use crate::scene::{Found, Handle, Scene, SceneError};
+
+/// Names a scene inside a [`NestedScene`], until it is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Part(pub(super) u32);
+
+impl Part {
+    /// The outermost scene.
+    pub const ROOT: Self = Self(0);
+}
+
+/// The id that the parts of a [`NestedScene`] keep for their objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Member(pub(super) u32);
+
+/// Scenes of any kind inside each other, each with a position, rotation and scale.
+///
+/// An inner scene is culled with the frusta that reach it, and an eye in one of its rooms sees the
+/// outer scenes through its windows. As a [`Scene`], it inserts into the outermost part. An
+/// object's bounds are always in the coordinates of its own part.
+///
+/// ```
+/// use spaces_spatial::glam::{Affine3A, Vec3};
+/// use spaces_spatial::{Aabb, FlatScene, Found, NestedScene, Octree, Part, Scene, Sphere};
+///
+/// let mut world = NestedScene::new(Octree::new());
+/// let ship = world.add(Part::ROOT, FlatScene::new(), Affine3A::IDENTITY)?;
+/// world.insert_in(ship, "cargo", Aabb::from_center(Vec3::ZERO, Vec3::ONE))?;
+/// world.place(ship, Affine3A::from_translation(Vec3::X * 100.0))?;
+///
+/// let mut found = Found::new();
+/// world.query_sphere(&Sphere::new(Vec3::X * 100.0, 5.0), &mut found);
+/// assert_eq!(found.ids, ["cargo"]);
+/// # Ok::<(), spaces_spatial::SceneError>(())
+/// ```
+pub struct NestedScene<Id> {
+    pub(super) parts: Slab<Node>,
+    pub(super) members: Slab<Entry<Id>>,
+}
+
+pub(super) trait AnyScene: Scene<Member> + Any {}
+
+impl<S: Scene<Member> + Any> AnyScene for S {}
+
+pub(super) struct Node {
+    pub(super) scene: Box<dyn AnyScene>,
+    /// What stands for it in its parent. The root has none.
+    pub(super) member: Option<Member>,
+    pub(super) to_parent: Affine3A,
+    pub(super) from_parent: Affine3A,
+    extent: Aabb,
+    /// Changes since the extent was last measured, before which it only grows.
+    changes: usize,
+}
+
+pub(super) struct Entry<Id> {
+    pub(super) content: Content<Id>,
+    pub(super) part: Part,
+    pub(super) bounds: Aabb,
+    /// Its handle in the scene of its part.
+    handle: Handle,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Content<Id> {
+    Object(Id),
+    Part(Part),
+}
+
+impl Node {
+    fn new(scene: impl Scene<Member> + Any, to_parent: Affine3A) -> Self {
+        let (extent, from_parent) = (scene.bounds(), to_parent.inverse());
+        Self { scene: Box::new(scene), member: None, to_parent, from_parent, extent, changes: 0 }
+    }
+
+    /// Its box in its parent, if it were placed so.
+    fn bounds_at(&self, to_parent: &Affine3A) -> Aabb {
+        let extent = if self.extent.is_valid() { self.extent } else { Aabb::default() };
+        let bounds = extent.transformed(to_parent);
+        if bounds.is_valid() { bounds } else { Aabb::new(Vec3::MIN, Vec3::MAX) }
+    }
+}
+
+impl<Id: Copy> NestedScene<Id> {
+    /// Starts with the outermost scene, which becomes [`Part::ROOT`].
+    pub fn new(root: impl Scene<Member> + Any) -> Self {
+        let mut parts = Slab::new();
+        parts.insert(Node::new(root, Affine3A::IDENTITY));
+        Self { parts, members: Slab::new() }
+    }
+
+    /// Puts a scene with no objects inside a part. `placement` maps from its coordinates to the
+    /// part's.
+    ///
+    /// # Errors
+    /// There is no such part, or the placement cannot be inverted.
+    pub fn add(
+        &mut self,
+        parent: Part,
+        scene: impl Scene<Member> + Any,
+        placement: Affine3A,
+    ) -> Result<Part, SceneError> {
+        check(&placement)?;
+        let (mut node, part) = (Node::new(scene, placement), Part(self.parts.vacant_key() as u32));
+        node.member = Some(self.admit(parent, Content::Part(part), node.bounds_at(&placement))?);
+        self.parts.insert(node);
+        Ok(part)
+    }
+
+    /// Moves a part within its parent, at a cost that does not depend on what it holds.
+    ///
+    /// # Errors
+    /// There is no such inner part, or the placement cannot be inverted. Nothing changes.
+    pub fn place(&mut self, part: Part, placement: Affine3A) -> Result<(), SceneError> {
+        check(&placement)?;
+        let node = self.node(part)?;
+        let member = node.member.ok_or(SceneError::NoSuchPart)?;
+        (node.to_parent, node.from_parent) = (placement, placement.inverse());
+        let bounds = node.bounds_at(&placement);
+        self.move_member(member, bounds)
+    }
+
+    /// Removes a part with all that is inside it.
+    ///
+    /// # Errors
+    /// There is no such inner part.
+    pub fn remove_part(&mut self, part: Part) -> Result<(), SceneError> {
+        let member = self.node(part)?.member.ok_or(SceneError::NoSuchPart)?;
+        let mut doomed = Found::new();
+        let mut content = Some(self.expel(member)?);
+        while let Some(next) = content {
+            if let Content::Part(part) = next {
+                let scene = self.parts.remove(part.0 as usize).scene;
+                scene.query_box(&Aabb::new(Vec3::MIN, Vec3::MAX), &mut doomed);
+            }
+            content = doomed.ids.pop().map(|member| self.members.remove(member.0 as usize).content);
+        }
+        Ok(())
+    }
+
+    /// Adds an object to a part, with bounds in that part's coordinates.
+    ///
+    /// # Errors
+    /// There is no such part, or its scene refuses the object. Nothing changes.
+    pub fn insert_in(&mut self, part: Part, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+        Ok(Handle::new(self.admit(part, Content::Object(id), bounds)?.0))
+    }
+
+    /// The part that holds an object, and the handle by which that part's scene knows it.
+    pub fn locate(&self, handle: Handle) -> Option<(Part, Handle)> {
+        let entry = &self.members[self.object(handle).ok()?.0 as usize];
+        Some((entry.part, entry.handle))
+    }
+
+    /// The scene of a part, if it is an `S`.
+    pub fn scene<S: Scene<Member> + Any>(&self, part: Part) -> Option<&S> {
+        (&*self.parts.get(part.0 as usize)?.scene as &dyn Any).downcast_ref()
+    }
+
+    /// Changes the scene of a part, if it is an `S`: to shut a door, say. Objects are added, moved
+    /// and removed through the nested scene, never here.
+    pub fn edit<S: Scene<Member> + Any, R>(
+        &mut self,
+        part: Part,
+        change: impl FnOnce(&mut S) -> R,
+    ) -> Option<R> {
+        let scene = &mut *self.node(part).ok()?.scene;
+        let result = change((&mut *scene as &mut dyn Any).downcast_mut()?);
+        let interior = scene.interior();
+        self.grow(part, interior).ok()?;
+        Some(result)
+    }
+
+    pub(super) fn object(&self, handle: Handle) -> Result<Member, SceneError> {
+        match self.members.get(handle.index() as usize) {
+            Some(Entry { content: Content::Object(_), .. }) => Ok(Member(handle.index())),
+            _ => Err(SceneError::NoSuchObject(handle)),
+        }
+    }
+
+    pub(super) fn move_member(&mut self, member: Member, bounds: Aabb) -> Result<(), SceneError> {
+        let part = self.set_bounds(member, bounds)?;
+        self.grow(part, bounds)
+    }
+
+    pub(super) fn expel(&mut self, member: Member) -> Result<Content<Id>, SceneError> {
+        let Entry { part, handle, .. } = self.members[member.0 as usize];
+        self.node(part)?.scene.remove(handle)?;
+        let entry = self.members.remove(member.0 as usize);
+        self.grow(part, Aabb::EMPTY)?;
+        Ok(entry.content)
+    }
+
+    fn node(&mut self, part: Part) -> Result<&mut Node, SceneError> {
+        self.parts.get_mut(part.0 as usize).ok_or(SceneError::NoSuchPart)
+    }
+
+    fn admit(
+        &mut self,
+        part: Part,
+        content: Content<Id>,
+        bounds: Aabb,
+    ) -> Result<Member, SceneError> {
+        let member = Member(self.members.vacant_key().try_into().map_err(|_| SceneError::Full)?);
+        let handle = self.node(part)?.scene.insert(member, bounds)?;
+        self.members.insert(Entry { content, part, bounds, handle });
+        self.grow(part, bounds)?;
+        Ok(member)
+    }
+
+    fn set_bounds(&mut self, member: Member, bounds: Aabb) -> Result<Part, SceneError> {
+        let entry = &mut self.members[member.0 as usize];
+        self.parts[entry.part.0 as usize].scene.update(entry.handle, bounds)?;
+        entry.bounds = bounds;
+        Ok(entry.part)
+    }
+
+    /// Makes a part's extent hold a box, and so on outwards for as long as anything changes.
+    fn grow(&mut self, mut part: Part, mut bounds: Aabb) -> Result<(), SceneError> {
+        loop {
+            let node = self.node(part)?;
+            let Some(member) = node.member else { return Ok(()) };
+            let before = node.extent;
+            node.extent = before.union(&bounds);
+            node.changes += 1;
+            // Measuring may visit every object, so it waits for as many changes.
+            if node.changes > node.scene.len() {
+                (node.extent, node.changes) = (node.scene.bounds(), 0);
+            }
+            if node.extent == before {
+                return Ok(());
+            }
+            bounds = node.bounds_at(&node.to_parent);
+            part = self.set_bounds(member, bounds)?;
+        }
+    }
+}
+
+fn check(placement: &Affine3A) -> Result<(), SceneError> {
+    let sound = placement.is_finite() && placement.inverse().is_finite();
+    if sound { Ok(()) } else { Err(SceneError::InvalidPlacement) }
+}
+
+impl<Id> std::fmt::Debug for NestedScene<Id> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("NestedScene").field("parts", &self.parts.len()).finish_non_exhaustive()
+    }
+}

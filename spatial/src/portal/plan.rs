@@ -1,0 +1,198 @@
+//! The graph of rooms and portals.
+//!
+//! The outside is a node like any room, but with no shape. It has index 0, so a room's node is its
+//! number plus one. Each node lists the portals that lead out of it.
+
+use glam::{Vec3, Vec3A};
+
+use crate::geometry::{Aabb, Convex, Polygon};
+use crate::octree::{Octree, OctreeConfig};
+use crate::once::Once;
+use crate::scene::{Found, RoomId, Scene};
+
+pub(super) const OUTSIDE: u32 = 0;
+
+/// Names a portal in the [`Floorplan`] that issued it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PortalId(u32);
+
+/// Which ways a portal can be seen through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Ways {
+    /// From either room.
+    #[default]
+    Both,
+    /// Only from the room behind it, into the room that it faces.
+    Forward,
+}
+
+/// Which portals a search may pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doors {
+    /// Those that are open, as for waking monsters.
+    Open,
+    /// Shut ones too, as for paging rooms in before they are needed.
+    All,
+}
+
+/// The rooms and portals of a [`PortalScene`](super::PortalScene).
+///
+/// Its methods panic when given the id of a room or portal that it does not have.
+#[derive(Clone)]
+pub struct Floorplan {
+    pub(super) nodes: Vec<Node>,
+    /// The corners of all portals.
+    pub(super) corners: Vec<Vec3A>,
+    pub(super) open: Vec<bool>,
+    /// The box around all rooms.
+    pub(super) bounds: Aabb,
+    /// Whether any portal has the outside on one side.
+    pub(super) has_windows: bool,
+    /// The nodes, by their bounds.
+    pub(super) finder: Octree<u32>,
+}
+
+#[derive(Clone)]
+pub(super) struct Node {
+    pub(super) shape: Convex,
+    pub(super) exits: Vec<Exit>,
+}
+
+/// A portal, as seen from one side.
+#[derive(Clone)]
+pub(super) struct Exit {
+    /// Points into the next room.
+    pub(super) normal: Vec3A,
+    /// The middle of the portal.
+    pub(super) center: Vec3A,
+    /// Anticlockwise around the normal.
+    pub(super) corners: std::ops::Range<usize>,
+    pub(super) portal: u32,
+    pub(super) to: u32,
+}
+
+impl Floorplan {
+    /// A plan with no rooms.
+    pub fn new() -> Self {
+        Self {
+            nodes: vec![Node { shape: Convex::EMPTY, exits: Vec::new() }],
+            corners: Vec::new(),
+            open: Vec::new(),
+            bounds: Aabb::EMPTY,
+            has_windows: false,
+            finder: Octree::with_config(OctreeConfig::default().bucket_limit(64)),
+        }
+    }
+
+    /// Adds a room. Rooms are numbered from zero, and may overlap.
+    pub fn add_room(&mut self, shape: impl Into<Convex>) -> RoomId {
+        let (shape, node) = (shape.into(), self.nodes.len() as u32);
+        // Nothing is ever in an empty room, though sight may pass through it.
+        if self.finder.insert(node, shape.padded_bounds()).is_ok() {
+            self.bounds = self.bounds.union(&shape.padded_bounds());
+        }
+        self.nodes.push(Node { shape, exits: Vec::new() });
+        room_of(node)
+    }
+
+    /// Adds an open portal whose front faces `to`. A window has [`RoomId::OUTSIDE`] on one side.
+    pub fn add_portal(
+        &mut self,
+        shape: &Polygon,
+        from: RoomId,
+        to: RoomId,
+        ways: Ways,
+    ) -> PortalId {
+        let (from, to, portal) = (self.node(from), self.node(to), self.open.len() as u32);
+        self.open.push(true);
+        self.has_windows |= from == OUTSIDE || to == OUTSIDE;
+        self.add_exit(shape, portal, from, to);
+        if ways == Ways::Both {
+            self.add_exit(&shape.clone().flipped(), portal, to, from);
+        }
+        PortalId(portal)
+    }
+
+    /// The shape of a room.
+    pub fn shape(&self, room: RoomId) -> &Convex {
+        &self.nodes[self.node(room) as usize].shape
+    }
+
+    /// Whether a portal is open.
+    pub fn is_open(&self, portal: PortalId) -> bool {
+        self.open[portal.0 as usize]
+    }
+
+    /// Finds the rooms that hold a point, and then those up to `steps` portals away from them,
+    /// nearest first. No path leads through the outside.
+    pub fn rooms_near(&self, point: Vec3, steps: u32, doors: Doors, found: &mut Found<RoomId>) {
+        found.with_scratch(|(reached, holders): &mut (Once, Found<u32>), found| {
+            reached.clear();
+            self.find(&Aabb::new(point, point), holders);
+            for &node in &holders.ids {
+                reached.insert(node);
+            }
+            let mut done = 0;
+            for _ in 0..steps {
+                let frontier = done..reached.as_slice().len();
+                if frontier.is_empty() {
+                    break;
+                }
+                done = frontier.end;
+                for index in frontier {
+                    for exit in &self.nodes[reached.as_slice()[index] as usize].exits {
+                        let passable = doors == Doors::All || self.open[exit.portal as usize];
+                        if passable && exit.to != OUTSIDE {
+                            reached.insert(exit.to);
+                        }
+                    }
+                }
+            }
+            found.ids.extend(reached.as_slice().iter().copied().map(room_of));
+        });
+    }
+
+    pub(super) fn set_open(&mut self, portal: PortalId, open: bool) {
+        self.open[portal.0 as usize] = open;
+    }
+
+    /// Replaces the contents of `nodes` with those whose rooms a box touches, in order.
+    pub(super) fn find(&self, bounds: &Aabb, nodes: &mut Found<u32>) {
+        nodes.clear();
+        self.finder.query_box(bounds, nodes);
+        nodes.ids.retain(|&node| self.nodes[node as usize].shape.intersects(bounds));
+        nodes.ids.sort_unstable();
+    }
+
+    pub(super) fn node(&self, room: RoomId) -> u32 {
+        let node = room.index().wrapping_add(1);
+        assert!((node as usize) < self.nodes.len(), "the floorplan has no room {}", room.index());
+        node
+    }
+
+    fn add_exit(&mut self, shape: &Polygon, portal: u32, from: u32, to: u32) {
+        let start = self.corners.len();
+        self.corners.extend(shape.corners().iter().copied().map(Vec3A::from));
+        let corners = start..self.corners.len();
+        let center = self.corners[start..].iter().sum::<Vec3A>() / corners.len() as f32;
+        let exit = Exit { normal: shape.normal().into(), center, corners, portal, to };
+        self.nodes[from as usize].exits.push(exit);
+    }
+}
+
+impl Default for Floorplan {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for Floorplan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (rooms, portals) = (self.nodes.len() - 1, self.open.len());
+        f.debug_struct("Floorplan").field("rooms", &rooms).field("portals", &portals).finish()
+    }
+}
+
+pub(super) fn room_of(node: u32) -> RoomId {
+    RoomId::new(node.wrapping_sub(1))
+}

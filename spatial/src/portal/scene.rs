@@ -1,0 +1,314 @@
+//! Objects sorted into the rooms of a floorplan.
+//!
+//! Each object is in `everything`, which answers the queries that walls do not affect, and in one
+//! or more *lists*: one for each node of the plan, and a last one for strays, which are in no room
+//! and which no wall is known to hide. All of these are octrees of handle numbers, so a crowded
+//! room subdivides by itself.
+
+use slab::Slab;
+
+use super::plan::{Floorplan, OUTSIDE, PortalId, room_of};
+use super::sight::Sight;
+use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
+use crate::octree::Octree;
+use crate::once::Once;
+use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError, Seen};
+
+/// A scene for interiors: an object is kept only if it can be seen through a chain of portals.
+///
+/// Objects find their rooms by their bounds, and may be in several. An eye that is in no room, or
+/// an orthographic one, sees all that its frustum holds; but from beyond the box around the rooms,
+/// a building with windows is seen only through them.
+///
+/// ```
+/// use spaces_spatial::glam::{Vec3, vec3};
+/// use spaces_spatial::{Aabb, Eye, Floorplan, Found, Frustum, Polygon, PortalScene, Scene, Ways};
+///
+/// let mut plan = Floorplan::new();
+/// let hall = plan.add_room(Aabb::new(vec3(-4.0, 0.0, -8.0), vec3(4.0, 3.0, 0.0)));
+/// let vault = plan.add_room(Aabb::new(vec3(-4.0, 0.0, 0.0), vec3(4.0, 3.0, 8.0)));
+/// let frame = Polygon::new([Vec3::ZERO, Vec3::X, vec3(1.0, 2.0, 0.0), vec3(0.0, 2.0, 0.0)])?;
+/// let door = plan.add_portal(&frame, hall, vault, Ways::Both);
+///
+/// let mut scene = PortalScene::new(plan);
+/// scene.insert("gold", Aabb::from_center(vec3(0.5, 1.0, 4.0), Vec3::splat(0.2)))?;
+/// scene.insert("guard", Aabb::from_center(vec3(-3.0, 1.0, 1.0), Vec3::splat(0.5)))?;
+///
+/// let all_round = Frustum::new(Eye::Point(vec3(0.5, 1.0, -4.0)), []);
+/// let mut found = Found::new();
+/// scene.cull(&all_round, &mut found);
+/// assert_eq!(found.ids, ["gold"]);
+///
+/// scene.set_open(door, false);
+/// found.clear();
+/// scene.cull(&all_round, &mut found);
+/// assert!(found.ids.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct PortalScene<Id> {
+    plan: Floorplan,
+    objects: Slab<Object<Id>>,
+    everything: Octree<u32>,
+    lists: Vec<Octree<u32>>,
+    /// Working memory for placing an object.
+    wanted: Found<u32>,
+}
+
+struct Object<Id> {
+    id: Id,
+    bounds: Aabb,
+    in_everything: Handle,
+    pinned_to: Option<u32>,
+    /// The lists that hold it, and its handle in each.
+    places: Vec<(u32, Handle)>,
+}
+
+/// Working memory for a cull.
+#[derive(Default)]
+struct Scratch {
+    sight: Sight,
+    numbers: Found<u32>,
+}
+
+impl<Id: Copy + Send + Sync> PortalScene<Id> {
+    /// A scene with these rooms and no objects.
+    pub fn new(plan: Floorplan) -> Self {
+        let lists = vec![Octree::new(); plan.nodes.len() + 1];
+        Self { plan, objects: Slab::new(), everything: Octree::new(), lists, wanted: Found::new() }
+    }
+
+    /// Its rooms and portals.
+    pub fn plan(&self) -> &Floorplan {
+        &self.plan
+    }
+
+    /// Replaces the rooms. Objects keep their handles, lose their pins and find their new rooms.
+    pub fn set_plan(&mut self, plan: Floorplan) {
+        self.lists = vec![Octree::new(); plan.nodes.len() + 1];
+        self.plan = plan;
+        let numbers: Vec<_> = self.objects.iter().map(|(number, _)| number).collect();
+        for number in numbers {
+            self.objects[number].places.clear();
+            self.objects[number].pinned_to = None;
+            self.place(number);
+        }
+    }
+
+    /// Opens or shuts a portal.
+    ///
+    /// # Panics
+    /// The plan has no such portal.
+    pub fn set_open(&mut self, portal: PortalId, open: bool) {
+        self.plan.set_open(portal, open);
+    }
+
+    /// Ties an object to one room whatever its bounds, or with `None` frees it. This suits a room's
+    /// own walls, whose bounds touch all of its neighbours.
+    ///
+    /// # Errors
+    /// There is no such object.
+    ///
+    /// # Panics
+    /// The plan has no such room.
+    pub fn pin(&mut self, handle: Handle, room: Option<RoomId>) -> Result<(), SceneError> {
+        self.object(handle)?.pinned_to = room.map(|room| self.plan.node(room));
+        self.place(handle.index() as usize);
+        Ok(())
+    }
+
+    /// Finds the rooms that may be visible, each once.
+    pub fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<RoomId>) {
+        found.with_scratch(|sight: &mut Sight, found| {
+            sight.look(&self.plan, frustum, &mut found.outlines);
+            found.ids.extend(sight.rooms().map(room_of));
+        });
+    }
+
+    fn object(&mut self, handle: Handle) -> Result<&mut Object<Id>, SceneError> {
+        self.objects.get_mut(handle.index() as usize).ok_or(SceneError::NoSuchObject(handle))
+    }
+
+    fn id(&self, number: u32) -> Id {
+        self.objects[number as usize].id
+    }
+
+    fn strays(&self) -> u32 {
+        self.plan.nodes.len() as u32
+    }
+
+    /// Puts an object in the lists where it now belongs, and in no others.
+    fn place(&mut self, number: usize) {
+        const SOUND: &str = "lists hold the objects that say so, whose bounds are valid";
+        let (plan, strays) = (&self.plan, self.strays());
+        let Object { bounds, pinned_to, places, .. } = &mut self.objects[number];
+        match *pinned_to {
+            Some(node) => {
+                self.wanted.clear();
+                self.wanted.ids.push(node);
+            }
+            None => plan.find(bounds, &mut self.wanted),
+        }
+        let wanted = &mut self.wanted.ids;
+        let hides = |&node: &u32| node == OUTSIDE || plan.nodes[node as usize].shape.hides(bounds);
+        if wanted.is_empty() && (!plan.has_windows || plan.bounds.intersects(bounds)) {
+            wanted.push(strays);
+        } else if plan.has_windows && !wanted.iter().any(hides) {
+            wanted.push(OUTSIDE);
+        }
+
+        if places.iter().map(|(list, _)| list).eq(wanted.iter()) {
+            for &(list, handle) in places.iter() {
+                self.lists[list as usize].update(handle, *bounds).expect(SOUND);
+            }
+            return;
+        }
+        for (list, handle) in places.drain(..) {
+            self.lists[list as usize].remove(handle).expect(SOUND);
+        }
+        for &list in wanted.iter() {
+            places.push((
+                list,
+                self.lists[list as usize].insert(number as u32, *bounds).expect(SOUND),
+            ));
+        }
+    }
+
+    /// Reports what is seen, with objects by their numbers.
+    fn walk(
+        &self,
+        camera: &Frustum,
+        Scratch { sight, numbers }: &mut Scratch,
+        outlines: &mut Option<Vec<Segment>>,
+        mut seen: impl FnMut(Seen<'_, u32>),
+    ) {
+        let placed = sight.look(&self.plan, camera, outlines);
+        sight.rooms().for_each(|node| seen(Seen::Room(room_of(node))));
+        let mut cull = |list: &Octree<u32>, frustum: &Frustum, outdoors: bool| {
+            // The one node of a small list would only clutter the outline of its room.
+            if list.len() > 256 {
+                numbers.outlines = outlines.take();
+            }
+            numbers.ids.clear();
+            list.cull(frustum, numbers);
+            if numbers.outlines.is_some() {
+                *outlines = numbers.outlines.take();
+            }
+            seen(Seen::Objects(frustum, &numbers.ids));
+            if outdoors {
+                seen(Seen::Surroundings(frustum));
+            }
+        };
+        if !placed {
+            return cull(&self.everything, camera, true);
+        }
+        cull(&self.lists[self.strays() as usize], camera, false);
+        sight.for_each_visit(
+            camera,
+            |node| node == OUTSIDE || !self.lists[node as usize].is_empty(),
+            |node, frustum| cull(&self.lists[node as usize], frustum, node == OUTSIDE),
+        );
+    }
+
+    /// Runs a query of `everything`, and turns the numbers that it finds into ids.
+    fn query(&self, found: &mut Found<Id>, query: impl FnOnce(&mut Found<u32>)) {
+        found.with_scratch(|numbers: &mut Found<u32>, found| {
+            numbers.clear();
+            query(numbers);
+            found.ids.extend(numbers.ids.iter().map(|&number| self.id(number)));
+        });
+    }
+}
+
+impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+        let number = self.objects.vacant_key();
+        let in_everything = self.everything.insert(number as u32, bounds)?;
+        self.objects.insert(Object {
+            id,
+            bounds,
+            in_everything,
+            pinned_to: None,
+            places: Vec::new(),
+        });
+        self.place(number);
+        Ok(Handle::new(number as u32))
+    }
+
+    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+        SceneError::check(&bounds)?;
+        let object = self.object(handle)?;
+        object.bounds = bounds;
+        let in_everything = object.in_everything;
+        self.place(handle.index() as usize);
+        self.everything.update(in_everything, bounds)
+    }
+
+    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+        self.object(handle)?;
+        let object = self.objects.remove(handle.index() as usize);
+        self.everything.remove(object.in_everything)?;
+        for (list, handle) in object.places {
+            self.lists[list as usize].remove(handle)?;
+        }
+        Ok(object.id)
+    }
+
+    fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    fn bounds(&self) -> Aabb {
+        self.plan.bounds.union(&self.everything.bounds())
+    }
+
+    fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
+        found.with_scratch(|(scratch, once): &mut (Scratch, Once), found| {
+            once.clear();
+            self.walk(frustum, scratch, &mut found.outlines, |seen| {
+                if let Seen::Objects(_, numbers) = seen {
+                    let new = numbers.iter().filter(|&&number| once.insert(number));
+                    found.ids.extend(new.map(|&number| self.id(number)));
+                }
+            });
+        });
+    }
+
+    fn query_box(&self, bounds: &Aabb, found: &mut Found<Id>) {
+        self.query(found, |numbers| self.everything.query_box(bounds, numbers));
+    }
+
+    fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Id>) {
+        self.query(found, |numbers| self.everything.query_sphere(sphere, numbers));
+    }
+
+    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
+        let mut numbers = Vec::new();
+        self.everything.query_ray(ray, &mut numbers);
+        hits.extend(numbers.iter().map(|hit| Hit { id: self.id(hit.id), distance: hit.distance }));
+    }
+
+    fn trace(&self, frustum: &Frustum, work: &mut Found<Id>, seen: &mut dyn FnMut(Seen<'_, Id>)) {
+        work.with_scratch(|scratch: &mut Scratch, Found { ids, outlines, .. }| {
+            self.walk(frustum, scratch, outlines, |event| match event {
+                Seen::Objects(frustum, numbers) => {
+                    ids.clear();
+                    ids.extend(numbers.iter().map(|&number| self.id(number)));
+                    seen(Seen::Objects(frustum, ids));
+                }
+                Seen::Room(room) => seen(Seen::Room(room)),
+                Seen::Surroundings(frustum) => seen(Seen::Surroundings(frustum)),
+            });
+        });
+    }
+
+    fn interior(&self) -> Aabb {
+        self.plan.bounds
+    }
+}
+
+impl<Id> std::fmt::Debug for PortalScene<Id> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let objects = self.objects.len();
+        f.debug_struct("PortalScene").field("plan", &self.plan).field("objects", &objects).finish()
+    }
+}

@@ -1,0 +1,289 @@
+//! Following a frustum through a floorplan.
+//!
+//! A *visit* is a room together with one frustum that reaches it. The rooms around the eye get the
+//! whole frustum. Each visit then clips its room's portals, and what is left of a portal makes a
+//! visit to the room behind it. So a room is visited once for each path that sees it: visiting it
+//! only once would lose what the other paths see. No path passes a portal twice.
+//!
+//! All of this is worked out relative to the eye, where the sides of a frustum are bare normals
+//! and precision does not depend on where the level stands. Every side is a side of the camera's
+//! frustum or comes from an uncut edge of a portal, so rounding does not build up along a path.
+
+use std::ops::Range;
+
+use glam::{Vec3, Vec3A};
+
+use super::plan::{Exit, Floorplan, OUTSIDE};
+use crate::geometry::{Aabb, Clipper, Eye, Frustum, Outline, Plane, Segment, around};
+use crate::once::Once;
+use crate::scene::{Found, Scene};
+
+/// How many corners a view may test against planes. After that, each room that is reached gets
+/// the whole frustum, once.
+const BUDGET: usize = 1 << 21;
+
+/// Gaps narrower than this many radians are rounding errors.
+const HAIRLINE: f32 = 1e-6;
+
+#[derive(Clone)]
+struct Visit {
+    node: u32,
+    /// The number of portals on the path. Zero marks a visit with the whole frustum.
+    depth: u32,
+    /// The visit before this one, and the portal between them.
+    parent: u32,
+    portal: u32,
+    sides: Range<usize>,
+}
+
+/// What made an edge of a clipped portal.
+#[derive(Clone, Copy)]
+enum Edge {
+    /// The portal's own edge from this corner.
+    Own(u32),
+    /// This side of the frustum.
+    Side(u32),
+}
+
+/// What one eye sees of a floorplan, and the memory for working it out.
+#[derive(Default)]
+pub(super) struct Sight {
+    eye: Vec3A,
+    visits: Vec<Visit>,
+    /// Inward normals of planes through the eye. The camera's come first.
+    sides: Vec<Vec3A>,
+    /// The camera's planes that miss the eye, such as near and far.
+    caps: Vec<Plane>,
+    /// The nodes visited, and for each of those the depth of its first visit.
+    reached: Once,
+    first_depth: Vec<u32>,
+    /// The nodes that have the whole frustum, to which no other visit can add.
+    whole: Once,
+    holders: Found<u32>,
+    opening: Clipper<Edge>,
+    narrowed: Frustum,
+}
+
+impl Sight {
+    /// Finds the visits. Returns false if portals cannot help, because the view is orthographic or
+    /// the eye is in no known place; the nodes reached are then those in the frustum.
+    pub(super) fn look(
+        &mut self,
+        plan: &Floorplan,
+        frustum: &Frustum,
+        outlines: &mut Option<Vec<Segment>>,
+    ) -> bool {
+        self.visits.clear();
+        self.reached.clear();
+        self.whole.clear();
+        self.first_depth.resize(plan.nodes.len().max(self.first_depth.len()), 0);
+        let placed = self.start(plan, frustum);
+        if placed {
+            self.follow(plan, outlines);
+        } else {
+            self.holders.clear();
+            plan.finder.cull(frustum, &mut self.holders);
+            for &node in &self.holders.ids {
+                self.reached.insert(node);
+            }
+        }
+        if let Some(outlines) = outlines {
+            self.rooms().for_each(|node| plan.nodes[node as usize].shape.outline(outlines));
+        }
+        placed
+    }
+
+    /// The nodes reached, each once, less the outside.
+    pub(super) fn rooms(&self) -> impl Iterator<Item = u32> {
+        self.reached.as_slice().iter().copied().filter(|&node| node != OUTSIDE)
+    }
+
+    /// Calls `visit` with the node and the frustum of each visit to a node that is `wanted`.
+    pub(super) fn for_each_visit(
+        &mut self,
+        camera: &Frustum,
+        wanted: impl Fn(u32) -> bool,
+        mut visit: impl FnMut(u32, &Frustum),
+    ) {
+        for &node in self.whole.as_slice().iter().filter(|&&node| wanted(node)) {
+            visit(node, camera);
+        }
+        for Visit { node, sides, .. } in &self.visits {
+            if !self.whole.contains(*node) && wanted(*node) {
+                let plane =
+                    |&side: &Vec3A| Plane { normal: side.into(), offset: -side.dot(self.eye) };
+                self.narrowed.reset(camera.eye());
+                self.narrowed.extend(self.sides[sides.clone()].iter().map(plane));
+                self.narrowed.extend(self.caps.iter().copied());
+                visit(*node, &self.narrowed);
+            }
+        }
+    }
+
+    /// Gives the whole frustum to the rooms that hold the eye, and to those behind any portal so
+    /// close that the near plane cuts it away.
+    fn start(&mut self, plan: &Floorplan, frustum: &Frustum) -> bool {
+        let Eye::Point(eye) = frustum.eye() else { return false };
+        plan.find(&Aabb::new(eye, eye), &mut self.holders);
+        if self.holders.ids.is_empty() {
+            // Between the rooms of a building, the eye is more likely in a crack than outdoors.
+            if !plan.has_windows || plan.bounds.contains_point(eye) || !eye.is_finite() {
+                return false;
+            }
+            self.holders.ids.push(OUTSIDE);
+        }
+        let near = self.split(frustum, eye);
+        for index in 0..self.holders.ids.len() {
+            self.visit_whole(self.holders.ids[index]);
+        }
+        let mut next = 0;
+        while let Some(&Visit { node, .. }) = self.visits.get(next) {
+            // A room's hull may reach through its own doorway, and hold an eye that has passed it.
+            let holds_eye = next < self.holders.ids.len() && node != OUTSIDE;
+            for exit in &plan.nodes[node as usize].exits {
+                let ahead = exit.normal.dot(exit.center - self.eye);
+                if ahead <= near
+                    && (ahead >= -near || holds_eye)
+                    && plan.open[exit.portal as usize]
+                    && self.is_abreast(&plan.corners[exit.corners.clone()], exit.normal, near)
+                {
+                    self.visit_whole(exit.to);
+                }
+            }
+            next += 1;
+        }
+        true
+    }
+
+    /// Sorts the camera's planes into sides and caps. Returns the distance to the near plane.
+    fn split(&mut self, frustum: &Frustum, eye: Vec3) -> f32 {
+        let rounding = eye.abs().max_element() * 1e-6;
+        let mut near = 0.0f32;
+        self.eye = eye.into();
+        self.sides.clear();
+        self.caps.clear();
+        for plane in frustum.planes() {
+            let distance = plane.distance(eye);
+            // The near plane is drawn back to the eye: portals in front of it still matter.
+            if distance <= rounding {
+                self.sides.push(plane.normal.into());
+            }
+            if distance.abs() > rounding {
+                self.caps.push(*plane);
+            }
+            near = near.max(-distance);
+        }
+        near + rounding
+    }
+
+    /// Whether the eye is within `margin` of the prism that a portal sweeps along its normal.
+    fn is_abreast(&self, corners: &[Vec3A], normal: Vec3A, margin: f32) -> bool {
+        around(corners).all(|(from, to)| {
+            normal.cross(to - from).normalize_or_zero().dot(self.eye - from) >= -margin
+        })
+    }
+
+    fn visit_whole(&mut self, node: u32) {
+        if self.whole.insert(node) {
+            let sides =
+                self.visits.first().map_or(0..self.sides.len(), |first| first.sides.clone());
+            self.push(Visit { node, depth: 0, parent: 0, portal: 0, sides });
+        }
+    }
+
+    fn push(&mut self, visit: Visit) {
+        if self.reached.insert(visit.node) {
+            self.first_depth[visit.node as usize] = visit.depth;
+        }
+        self.visits.push(visit);
+    }
+
+    /// Works through the visits breadth first, so that the budget is spent on what is nearest.
+    fn follow(&mut self, plan: &Floorplan, outlines: &mut Option<Vec<Segment>>) {
+        let (mut next, mut spent) = (0, 0);
+        while let Some(visit) = self.visits.get(next).cloned() {
+            let parent = next as u32;
+            next += 1;
+            if spent > BUDGET && visit.depth > 0 {
+                self.visit_whole(visit.node);
+                continue;
+            }
+            for exit in &plan.nodes[visit.node as usize].exits {
+                spent += 1;
+                if exit.normal.dot(exit.center - self.eye) <= 0.0
+                    || !plan.open[exit.portal as usize]
+                    || self.whole.contains(exit.to)
+                {
+                    continue;
+                }
+                let corners = &plan.corners[exit.corners.clone()];
+                spent += corners.len() * visit.sides.len();
+                if self.clip(corners, visit.sides.clone()) && !self.has_passed(exit, &visit) {
+                    let (sides, depth) = (self.add_sides(corners), visit.depth + 1);
+                    self.push(Visit { node: exit.to, depth, parent, portal: exit.portal, sides });
+                    if let Some(outlines) = outlines {
+                        self.outline_opening(outlines);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Leaves in `opening` what a frustum sees of a portal, and returns whether that is anything.
+    #[inline]
+    fn clip(&mut self, corners: &[Vec3A], sides: Range<usize>) -> bool {
+        let eye = self.eye;
+        let reach = corners.iter().fold(Vec3A::ZERO, |reach, &at| reach.max((at - eye).abs()));
+        let slack = reach.max_element() * HAIRLINE;
+        self.opening.reset(corners.iter().zip(0..).map(|(&at, edge)| (at - eye, Edge::Own(edge))));
+        for index in sides {
+            let side = self.sides[index];
+            if !self.opening.clip(|at| side.dot(at), slack, Edge::Side(index as u32)) {
+                return false;
+            }
+        }
+        // Sight that has crossed a plane with the eye inside it never comes back.
+        !self.caps.iter().any(|cap| {
+            let beyond = |&(at, _): &(Vec3A, Edge)| cap.distance((at + eye).into()) < 0.0;
+            cap.distance(eye.into()) > 0.0 && self.opening.corners().iter().all(beyond)
+        })
+    }
+
+    /// Whether the path to a visit has been through this portal. Only overlapping rooms allow that.
+    fn has_passed<'a>(&'a self, exit: &Exit, mut visit: &'a Visit) -> bool {
+        if self.reached.contains(exit.to) {
+            while visit.depth >= self.first_depth[exit.to as usize].max(1) {
+                if visit.portal == exit.portal {
+                    return true;
+                }
+                visit = &self.visits[visit.parent as usize];
+            }
+        }
+        false
+    }
+
+    /// Adds the sides of the frustum through `opening`.
+    fn add_sides(&mut self, corners: &[Vec3A]) -> Range<usize> {
+        let start = self.sides.len();
+        for &(_, edge) in self.opening.corners() {
+            let side = match edge {
+                Edge::Side(index) => Some(self.sides[index as usize]),
+                Edge::Own(index) => {
+                    let from = corners[index as usize];
+                    let to = *corners.get(index as usize + 1).unwrap_or(&corners[0]);
+                    (from - self.eye).cross(to - from).try_normalize()
+                }
+            };
+            self.sides.extend(side);
+        }
+        start..self.sides.len()
+    }
+
+    fn outline_opening(&self, outlines: &mut Vec<Segment>) {
+        for ((from, _), (to, _)) in around(self.opening.corners()) {
+            let [eye, from, to] = [self.eye, self.eye + from, self.eye + to].map(Vec3::from);
+            outlines.push(Segment { from, to, outline: Outline::Portal });
+            outlines.push(Segment { from: eye, to, outline: Outline::Frustum });
+        }
+    }
+}
