@@ -1,1 +1,11 @@
-//! What the programs share.
+//! What the programs share: a window with an egui overlay, off-screen pictures, and the plumbing
+//! of a command line.
+
+mod overlay;
+mod program;
+mod timings;
+mod window;
+
+pub use program::{PICTURE_SIZE, exit_code, picture, print, progress_bar, thread_pool};
+pub use timings::Timings;
+pub use window::{App, Screen, WindowError, run_window};

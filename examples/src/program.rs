@@ -1,0 +1,56 @@
+//! What every program does on a command line: threads, progress, a picture, output and errors.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    num::NonZeroUsize,
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use spaces_render::{Assets, Gpu, GpuError, Renderer, Texture, View};
+
+/// The size of the pictures that the programs write.
+pub const PICTURE_SIZE: [u32; 2] = [1600, 900];
+
+const MAX_THREADS: usize = 1024;
+
+/// A pool of this many threads, or of one for each core.
+pub fn thread_pool(threads: Option<NonZeroUsize>) -> Result<ThreadPool> {
+    let threads = threads.map_or(0, NonZeroUsize::get);
+    ensure!(threads <= MAX_THREADS, "{threads} threads are too many: the limit is {MAX_THREADS}");
+    ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")
+}
+
+/// A bar on standard error, which shows only on a terminal and is wiped when dropped.
+pub fn progress_bar(label: &'static str, len: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")
+        .expect("a valid template");
+    ProgressBar::new(len)
+        .with_style(style)
+        .with_message(label)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Opens a device and draws one picture of [`PICTURE_SIZE`].
+pub fn picture(assets: &Assets, views: &[View<'_>]) -> Result<Texture, GpuError> {
+    let gpu = Gpu::headless()?;
+    Renderer::new(&gpu.device, &gpu.queue).picture(assets, views, PICTURE_SIZE)
+}
+
+/// Prints a line. Unlike `println!`, it does not panic when a reader such as `head` has had enough.
+pub fn print(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Reports a program's error on one line, with its causes and no backtrace.
+pub fn exit_code(result: Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
