@@ -1,4 +1,4 @@
-// Lays a finished canvas, with premultiplied alpha, over the viewport.
+// Lays a finished canvas, with premultiplied alpha, over the viewport; or makes a mipmap.
 
 @group(0) @binding(0) var canvas: texture_2d<f32>;
 
@@ -29,4 +29,12 @@ fn encoding_fragment(in: Fragment) -> @location(0) vec4<f32> {
     let straight = color.rgb / max(color.a, 1e-4);
     let curve = 1.055 * pow(straight, vec3(1.0 / 2.4)) - 0.055;
     return vec4(select(curve, straight * 12.92, straight <= vec3(0.0031308)), 1.0) * color.a;
+}
+
+// Averages four texels, and so makes a mipmap from the one before it.
+@fragment
+fn halving_fragment(in: Fragment) -> @location(0) vec4<f32> {
+    let step = 0.5 / vec2<f32>(textureDimensions(canvas));
+    let across = vec2(step.x, -step.y);
+    return (texel(in.uv - step) + texel(in.uv + step) + texel(in.uv - across) + texel(in.uv + across)) / 4.0;
 }

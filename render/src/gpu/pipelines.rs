@@ -78,6 +78,7 @@ pub(super) enum Pipeline {
     Lines,
     /// Lays a canvas over a target of this format.
     Layer(TextureFormat),
+    Mipmap,
 }
 
 impl Pipeline {
@@ -187,8 +188,12 @@ impl Pipelines {
                 let fragment = if encode { "encoding_fragment" } else { "linear_fragment" };
                 (vec![Some(&self.layer_layout)], vec![], "vertex", fragment)
             }
+            Pipeline::Mipmap => {
+                (module, opaque) = (&self.layer, true);
+                (vec![Some(&self.layer_layout)], vec![], "vertex", "halving_fragment")
+            }
         };
-        let on_canvas = !matches!(pipeline, Pipeline::Layer(_));
+        let on_canvas = !matches!(pipeline, Pipeline::Layer(_) | Pipeline::Mipmap);
         let constants = [("TEXTURED", f64::from(texturing))];
         let constants = if on_canvas { &constants[..] } else { &[] };
         let compilation_options =

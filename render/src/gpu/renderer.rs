@@ -55,13 +55,13 @@ pub struct Renderer {
 impl Renderer {
     /// A renderer for this device, which needs no optional features.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let pipelines = Pipelines::new(device);
+        let mut pipelines = Pipelines::new(device);
         let view_uniform =
             make::buffer(device, size_of::<ViewUniform>() as u64, BufferUsages::UNIFORM);
         Self {
             device: device.clone(),
             queue: queue.clone(),
-            uploads: Uploads::new(device, queue, &pipelines.material_layout),
+            uploads: Uploads::new(device, queue, &mut pipelines),
             canvases: Map::default(),
             calls: 0,
             view_group: make::bind_group(

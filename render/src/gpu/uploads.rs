@@ -3,13 +3,13 @@
 
 use wgpu::{
     BindingResource, BufferUsages, TextureUsages,
-    util::{BufferInitDescriptor, DeviceExt, TextureBlitter, TextureBlitterBuilder},
+    util::{BufferInitDescriptor, DeviceExt},
 };
 
 use super::{
     error::GpuError,
     make,
-    pipelines::{COLOR_FORMAT, MaterialUniform},
+    pipelines::{MaterialUniform, Pipeline, Pipelines},
 };
 use crate::{
     assets::{Asset, Assets},
@@ -44,7 +44,7 @@ pub(super) struct Uploads {
     device: wgpu::Device,
     queue: wgpu::Queue,
     material_layout: wgpu::BindGroupLayout,
-    mipmapper: Option<TextureBlitter>,
+    mipmapper: wgpu::RenderPipeline,
     /// Devices allow only a few thousand samplers, so textures share them.
     samplers: Map<(Filter, [Wrap; 2]), wgpu::Sampler>,
     blank: Option<GpuTexture>,
@@ -55,16 +55,12 @@ pub(super) struct Uploads {
 }
 
 impl Uploads {
-    pub fn new(
-        device: &wgpu::Device,
-        queue: &wgpu::Queue,
-        material_layout: &wgpu::BindGroupLayout,
-    ) -> Self {
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, pipelines: &mut Pipelines) -> Self {
         Self {
             device: device.clone(),
             queue: queue.clone(),
-            material_layout: material_layout.clone(),
-            mipmapper: None,
+            material_layout: pipelines.material_layout.clone(),
+            mipmapper: pipelines.get(Pipeline::Mipmap).clone(),
             samplers: Map::default(),
             blank: None,
             revision: 0,
@@ -190,12 +186,8 @@ impl Uploads {
         GpuTexture { view: copy.create_view(&Default::default()), sampler: self.sampler(texture) }
     }
 
-    fn fill_mipmaps(&mut self, texture: &wgpu::Texture) {
-        let mipmapper = self.mipmapper.get_or_insert_with(|| {
-            TextureBlitterBuilder::new(&self.device, COLOR_FORMAT)
-                .sample_type(wgpu::FilterMode::Linear)
-                .build()
-        });
+    fn fill_mipmaps(&self, texture: &wgpu::Texture) {
+        let layout = self.mipmapper.get_bind_group_layout(0);
         let level = |base_mip_level| {
             texture.create_view(&wgpu::TextureViewDescriptor {
                 base_mip_level,
@@ -205,7 +197,16 @@ impl Uploads {
         };
         let mut encoder = self.device.create_command_encoder(&Default::default());
         for smaller in 1..texture.mip_level_count() {
-            mipmapper.copy(&self.device, &mut encoder, &level(smaller - 1), &level(smaller));
+            let larger = make::bind_group(
+                &self.device,
+                &layout,
+                [BindingResource::TextureView(&level(smaller - 1))],
+            );
+            let mut pass =
+                make::flat_pass(&mut encoder, &level(smaller), Some(wgpu::Color::TRANSPARENT));
+            pass.set_pipeline(&self.mipmapper);
+            pass.set_bind_group(0, &larger, &[]);
+            pass.draw(0..3, 0..1);
         }
         self.queue.submit([encoder.finish()]);
     }
