@@ -1,1 +1,119 @@
-//! An entity component system for thousands of separate worlds.
+//! An entity component system for many separate worlds.
+//!
+//! A [`Space`] is one world: a level, a HUD, a server room. Spaces cannot reach each other, so one
+//! [`Schedule`] of plain functions updates thousands of them in parallel, with the same result at
+//! any thread count. Entities [move between spaces](Space::transfer) with their references intact,
+//! and a space can be [forked and restored](Space::fork) every frame.
+//!
+//! ```
+//! use spaces_ecs::prelude::*;
+//!
+//! #[derive(Component)]
+//! struct Position(f32);
+//! #[derive(Component)]
+//! struct Velocity(f32);
+//!
+//! fn fly(mut movers: Query<(&mut Position, &Velocity)>, time: Res<Time>) {
+//!     let dt = time.delta();
+//!     movers.for_each(|(position, velocity)| position.0 += velocity.0 * dt);
+//! }
+//!
+//! let (mut town, mut cave) = (Space::new("town"), Space::new("cave"));
+//! let hero = town.spawn((Position(0.0), Velocity(2.0)));
+//! Schedule::new().with(fly).run([&mut town, &mut cave], 0.5)?;
+//!
+//! let hero = town.transfer(hero, &mut cave)?;
+//! assert_eq!(cave.get::<Position>(hero)?.0, 1.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `save` | saving and loading spaces and parcels |
+//! | `prefab` | prefabs and scenes from XML files, with live reload |
+//! | `script` | Luau behaviours; builds C++ code |
+//! | `trace` | a `tracing` span for each space and system |
+
+// The derive names this crate, also from within it.
+extern crate self as spaces_ecs;
+
+// Each group of modules knows only those above it.
+mod entity;
+mod error;
+mod key;
+mod label;
+mod tuples;
+mod unwind;
+
+mod component;
+mod random;
+mod schema;
+mod time;
+mod types;
+
+mod storage;
+mod tree;
+
+mod query;
+
+mod space;
+
+mod hierarchy;
+mod names;
+
+mod checksum;
+mod collection;
+mod fork;
+mod transfer;
+
+mod schedule;
+
+pub use rand;
+pub use spaces_derive::Component;
+
+pub use crate::checksum::Difference;
+pub use crate::collection::{Role, Spaces};
+pub use crate::component::Component;
+pub use crate::entity::Entity;
+pub use crate::error::{Error, Subject};
+pub use crate::key::Key;
+pub use crate::query::{
+    Added, Changed, Entities, Mut, MutSlice, Or, Query, QueryData, QueryFilter, QueryIter,
+    ReadOnlyData, TableView, Tick, With, Without, simd,
+};
+pub use crate::random::Random;
+pub use crate::schedule::{
+    EventReader, EventWriter, IntoSystem, Panicked, Problem, Removed, Report, Res, ResMut,
+    Schedule, Shared, System, SystemParam,
+};
+pub use crate::schema::ComponentType;
+pub use crate::space::{Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Space, Spawned};
+pub use crate::storage::Bundle;
+pub use crate::time::Time;
+pub use crate::transfer::Refused;
+pub use crate::tree::{Children, Name, Parent};
+pub use crate::types::Types;
+
+/// What most programs need. `Error` is left out, since most programs have one of their own.
+pub mod prelude {
+    pub use rand::RngExt as _;
+
+    pub use crate::{
+        Added, Cause, Changed, Children, CommandBuffer, Commands, Component, Entity, EventReader,
+        EventWriter, IntoSystem, Key, Mut, Name, Or, Parent, Query, Random, Removed, Res, ResMut,
+        Schedule, Shared, Space, Spaces, Time, Types, With, Without,
+    };
+}
+
+/// What derived code calls. It is no part of the public API, and changes with the derive.
+#[doc(hidden)]
+pub mod __private {
+    pub use serde::Serialize;
+    pub use serde::de::DeserializeOwned;
+
+    pub use crate::component::Cache;
+    pub use crate::component::descriptor::{Description, Undetected};
+    pub use crate::component::remap::{Inside, MapEntities, Mapper, Whole, WithoutEntities};
+}

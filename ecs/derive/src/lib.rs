@@ -1,1 +1,84 @@
-//! The derive macros of `spaces-ecs`.
+//! The derive macro of `spaces-ecs`. Use it through that crate.
+//!
+//! A macro sees only syntax, so the code made here asks the compiler: it calls methods that exist
+//! only where a type has a trait, and otherwise resolve to fallbacks that do nothing.
+
+mod entities;
+mod options;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{DeriveInput, parse_macro_input, parse_quote};
+
+use crate::options::Options;
+
+/// Makes a type usable as a component, a resource or an event. See the trait of the same name.
+#[proc_macro_derive(Component, attributes(component))]
+pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let Options { name, aliases, version, tracked, derived, managed, bounds } =
+        Options::parse(input)?;
+    let entities::Mapping { holds, body, bounds: field_bounds } = entities::mapping(input)?;
+
+    let mut generics = input.generics.clone();
+    let is_generic = !generics.params.is_empty();
+    if is_generic {
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.push(parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static));
+        predicates.extend(bounds.into_iter().chain(field_bounds));
+    }
+    let (parameters, arguments, conditions) = generics.split_for_impl();
+    let ident = &input.ident;
+
+    // A static in a generic function is shared by every instance, so those go without.
+    let cache = (!is_generic).then(|| {
+        quote! {
+            #[inline(always)]
+            fn cache() -> ::core::option::Option<&'static ::spaces_ecs::__private::Cache<Self>> {
+                static CACHE: ::spaces_ecs::__private::Cache<#ident> =
+                    ::spaces_ecs::__private::Cache::new();
+                ::core::option::Option::Some(&CACHE)
+            }
+        }
+    });
+    let derived = derived.then(|| quote!(.derived()));
+
+    Ok(quote! {
+        #[automatically_derived]
+        impl #parameters ::spaces_ecs::Component for #ident #arguments #conditions {
+            const NAME: &'static str = #name;
+            const TRACKED: bool = #tracked;
+            const MANAGED: bool = #managed;
+
+            fn describe() -> ::spaces_ecs::__private::Description<Self> {
+                #[allow(unused_imports)]
+                use ::spaces_ecs::__private::{Undetected as _, WithoutEntities as _};
+                ::spaces_ecs::__private::Description::<Self>::new(
+                    <Self as ::spaces_ecs::Component>::NAME, &[#(#aliases),*], #version,
+                )
+                .detect_clone()
+                .detect_copy()
+                .detect_default()
+                .detect_serialize()
+                .detect_deserialize()
+                .holds_entities(#holds)
+                #derived
+            }
+
+            #cache
+        }
+
+        #[automatically_derived]
+        impl #parameters ::spaces_ecs::__private::MapEntities for #ident #arguments #conditions {
+            #[allow(unused_variables, unused_imports)]
+            fn map_entities(&mut self, map: &mut ::spaces_ecs::__private::Mapper<'_>) {
+                use ::spaces_ecs::__private::WithoutEntities as _;
+                #body
+            }
+        }
+    })
+}

@@ -1,0 +1,63 @@
+//! What `#[component(…)]` says about a type.
+
+use syn::ext::IdentExt;
+use syn::{DeriveInput, Expr, LitInt, LitStr, WherePredicate, parse_quote};
+
+pub struct Options {
+    pub name: Expr,
+    pub aliases: Vec<LitStr>,
+    pub version: u32,
+    pub tracked: bool,
+    pub derived: bool,
+    pub managed: bool,
+    /// Traits that a generic type promises, so that they can be detected.
+    pub bounds: Vec<WherePredicate>,
+}
+
+impl Options {
+    pub fn parse(input: &DeriveInput) -> syn::Result<Self> {
+        let name = input.ident.unraw().to_string();
+        let mut options = Self {
+            name: parse_quote!(#name),
+            aliases: Vec::new(),
+            version: 0,
+            tracked: false,
+            derived: false,
+            managed: false,
+            bounds: Vec::new(),
+        };
+        for attribute in input.attrs.iter().filter(|a| a.path().is_ident("component")) {
+            attribute.parse_nested_meta(|meta| {
+                let word = meta.path.require_ident()?.to_string();
+                match word.as_str() {
+                    "name" => options.name = meta.value()?.parse()?,
+                    "alias" => options.aliases.push(meta.value()?.parse()?),
+                    "version" => {
+                        options.version = meta.value()?.parse::<LitInt>()?.base10_parse()?
+                    }
+                    "tracked" => options.tracked = true,
+                    "__managed" => options.managed = true,
+                    "derived" => {
+                        options.derived = true;
+                        options.bounds.push(parse_quote!(Self: ::core::default::Default));
+                    }
+                    "clone" => options.bounds.push(parse_quote!(Self: ::core::clone::Clone)),
+                    "copy" => options.bounds.push(parse_quote!(Self: ::core::marker::Copy)),
+                    "default" => options.bounds.push(parse_quote!(Self: ::core::default::Default)),
+                    "serde" => options.bounds.push(parse_quote! {
+                        Self: ::spaces_ecs::__private::Serialize
+                            + ::spaces_ecs::__private::DeserializeOwned
+                    }),
+                    _ => {
+                        return Err(meta.error(
+                            "expected `name`, `alias`, `version`, `tracked` or `derived`, \
+                             or on a generic type `clone`, `copy`, `default` or `serde`",
+                        ));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,195 @@
+//! An optional home for many spaces.
+
+use ahash::AHashMap;
+use smol_str::SmolStr;
+
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::space::Space;
+
+/// Whether a space of a [`Spaces`] is updated and drawn, and over which others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Role {
+    /// Whether [`Spaces::updating`] gives it.
+    pub updating: bool,
+    /// Whether [`Spaces::visible`] gives it.
+    pub visible: bool,
+    /// Higher layers come later, and so are drawn on top.
+    pub layer: i32,
+}
+
+/// Spaces by name, each updating, visible, both or neither.
+///
+/// They are listed by layer, and within a layer in the order in which they were inserted.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// let mut spaces = Spaces::new();
+/// spaces.insert(Space::new("level"));
+/// spaces.insert(Space::new("menu"));
+/// spaces.role_mut("menu")?.layer = 1;
+///
+/// // Pause: the level stands still, and is drawn behind the menu.
+/// spaces.role_mut("level")?.updating = false;
+/// Schedule::new().run(spaces.updating(), 0.016)?;
+/// assert_eq!(spaces.get("level")?.time().step(), 0);
+/// assert!(spaces.visible().map(Space::name).eq(["level", "menu"]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct Spaces {
+    entries: Vec<Entry>,
+    positions: AHashMap<SmolStr, usize>,
+    inserted: u64,
+}
+
+#[derive(Debug)]
+struct Entry {
+    /// What the space was called when it was inserted.
+    name: SmolStr,
+    role: Role,
+    number: u64,
+    space: Space,
+}
+
+impl Entry {
+    fn order(&self) -> (i32, u64) {
+        (self.role.layer, self.number)
+    }
+}
+
+impl Spaces {
+    /// An empty collection.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many spaces there are.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Adds a space under its present name: updating, visible and in layer 0. If there is one of
+    /// that name, the new one takes over its role and the old one is returned; nothing is copied.
+    pub fn insert(&mut self, space: Space) -> Option<Space> {
+        if let Some(&position) = self.positions.get(space.name()) {
+            return Some(std::mem::replace(&mut self.entries[position].space, space));
+        }
+        self.positions.insert(space.name.clone(), self.entries.len());
+        self.inserted += 1;
+        let role = Role { updating: true, visible: true, layer: 0 };
+        self.entries.push(Entry { name: space.name.clone(), role, number: self.inserted, space });
+        None
+    }
+
+    /// Takes a space out.
+    pub fn remove(&mut self, name: &str) -> Result<Space, Error> {
+        let position = self.position(name)?;
+        self.positions.remove(name);
+        let entry = self.entries.swap_remove(position);
+        if let Some(moved) = self.entries.get(position) {
+            self.positions.insert(moved.name.clone(), position);
+        }
+        Ok(entry.space)
+    }
+
+    /// Whether a space has this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.positions.contains_key(name)
+    }
+
+    /// The space of this name, or an error that offers the nearest.
+    pub fn get(&self, name: &str) -> Result<&Space, Error> {
+        Ok(&self.entries[self.position(name)?].space)
+    }
+
+    /// The space of this name, or an error that offers the nearest.
+    pub fn get_mut(&mut self, name: &str) -> Result<&mut Space, Error> {
+        Ok(self.get_many_mut([name])?.into_iter().next().expect("one was asked for"))
+    }
+
+    /// Several different spaces at once, as a transfer needs.
+    pub fn get_many_mut<const N: usize>(
+        &mut self,
+        names: [&str; N],
+    ) -> Result<[&mut Space; N], Error> {
+        let mut positions = [0; N];
+        for (i, name) in names.into_iter().enumerate() {
+            positions[i] = self.position(name)?;
+            if names[..i].contains(&name) {
+                return Err(Error::Ambiguous { kind: "space asked for", name: name.into() });
+            }
+        }
+        let entries = self.entries.get_disjoint_mut(positions).expect("the names differ");
+        Ok(entries.map(|entry| &mut entry.space))
+    }
+
+    /// A space's role.
+    pub fn role(&self, name: &str) -> Result<Role, Error> {
+        Ok(self.entries[self.position(name)?].role)
+    }
+
+    /// A space's role, to change.
+    pub fn role_mut(&mut self, name: &str) -> Result<&mut Role, Error> {
+        let position = self.position(name)?;
+        Ok(&mut self.entries[position].role)
+    }
+
+    /// The object at an address such as `crypt:/vault/door`.
+    pub fn find(&self, address: &str) -> Result<(&Space, Entity), Error> {
+        let (name, _) = address
+            .split_once(":/")
+            .ok_or_else(|| Error::BadAddress { address: address.into() })?;
+        let space = self.get(name)?;
+        Ok((space, space.find(&address[name.len() + 1..])?))
+    }
+
+    /// All the spaces.
+    pub fn iter(&self) -> impl Iterator<Item = &Space> + Clone {
+        self.in_order().map(|entry| &entry.space)
+    }
+
+    /// All the spaces.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Space> {
+        self.in_order_mut().map(|entry| &mut entry.space)
+    }
+
+    /// The spaces to hand to [`Schedule::run`](crate::Schedule::run).
+    pub fn updating(&mut self) -> impl Iterator<Item = &mut Space> {
+        self.in_order_mut().filter(|entry| entry.role.updating).map(|entry| &mut entry.space)
+    }
+
+    /// The spaces to draw, from the back to the front.
+    pub fn visible(&self) -> impl Iterator<Item = &Space> + Clone {
+        self.in_order().filter(|entry| entry.role.visible).map(|entry| &entry.space)
+    }
+
+    fn position(&self, name: &str) -> Result<usize, Error> {
+        let known = || self.entries.iter().map(|entry| entry.name.as_str());
+        self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, known()))
+    }
+
+    /// Allocates only between a change of order and the next mutable pass.
+    fn in_order(&self) -> impl Iterator<Item = &Entry> + Clone {
+        let split =
+            if self.entries.is_sorted_by_key(Entry::order) { self.entries.len() } else { 0 };
+        let mut unsorted: Vec<_> = self.entries[split..].iter().collect();
+        unsorted.sort_by_key(|entry| entry.order());
+        self.entries[..split].iter().chain(unsorted)
+    }
+
+    fn in_order_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        if !self.entries.is_sorted_by_key(Entry::order) {
+            self.entries.sort_by_key(Entry::order);
+            self.positions
+                .extend(self.entries.iter().enumerate().map(|(i, entry)| (entry.name.clone(), i)));
+        }
+        self.entries.iter_mut()
+    }
+}

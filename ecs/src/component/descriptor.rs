@@ -1,0 +1,187 @@
+//! The type-erased operations on one type's values, and the builder that the derive fills in.
+//!
+//! Every function here has the same contract. It is given the descriptor that it came from, and
+//! pointers that are aligned and valid for `count` values of that type: initialised where they are
+//! read, and not otherwise borrowed where they are written.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::{ptr, slice};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::canonical::{Canonical, Unwritable};
+use super::remap::{MapEntities, Mapper};
+
+type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
+/// Fills uninitialised memory. On a panic, the values made so far leak.
+type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
+/// Fills uninitialised memory. On a panic, the values made so far leak.
+type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
+type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Mapper<'_>);
+type CanonicalFn =
+    unsafe fn(&Descriptor, value: *const u8, &mut Canonical) -> Result<(), Unwritable>;
+
+pub(crate) struct Descriptor {
+    /// The stable name.
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    pub version: u32,
+    /// For messages, and to order types of the same name. Never stored.
+    pub type_name: &'static str,
+    pub layout: Layout,
+    pub tracked: bool,
+    pub managed: bool,
+    /// If set, so is `default`.
+    pub derived: bool,
+    pub drop: Option<DropFn>,
+    pub default: Option<DefaultFn>,
+    pub clone: Option<CloneFn>,
+    pub remap: Option<RemapFn>,
+    pub canonical: Option<CanonicalFn>,
+}
+
+impl Descriptor {
+    pub(crate) fn can_copy(&self) -> bool {
+        self.derived || self.clone.is_some()
+    }
+
+    /// Makes what a fork gets in place of the values at `from`. Panics unless [`Self::can_copy`].
+    ///
+    /// # Safety
+    /// The module's contract.
+    pub(crate) unsafe fn copy(&self, from: *const u8, to: *mut u8, count: usize) {
+        match (self.default, self.clone) {
+            // SAFETY: the caller's contract.
+            (Some(default), _) if self.derived => unsafe { default(self, to, count) },
+            // SAFETY: the caller's contract.
+            (_, Some(clone)) => unsafe { clone(self, from, to, count) },
+            _ => panic!("{} cannot be copied", self.type_name),
+        }
+    }
+}
+
+/// A descriptor that is right for `T`, whichever of its methods are called.
+pub struct Description<T>(pub(crate) Descriptor, PhantomData<fn(T) -> T>);
+
+#[allow(missing_docs, reason = "only derived code calls these")]
+mod builder {
+    use super::*;
+
+    impl<T> Description<T> {
+        pub fn new(name: &'static str, aliases: &'static [&'static str], version: u32) -> Self {
+            // SAFETY: the module's contract. A slice goes on dropping after one value panics.
+            let drop: DropFn = |_, values, count| unsafe {
+                ptr::slice_from_raw_parts_mut(values.cast::<T>(), count).drop_in_place();
+            };
+            let descriptor = Descriptor {
+                name,
+                aliases,
+                version,
+                type_name: std::any::type_name::<T>(),
+                layout: Layout::new::<T>(),
+                tracked: false,
+                managed: false,
+                derived: false,
+                drop: std::mem::needs_drop::<T>().then_some(drop),
+                default: None,
+                clone: None,
+                remap: None,
+                canonical: None,
+            };
+            Self(descriptor, PhantomData)
+        }
+
+        pub fn derived(mut self) -> Self
+        where
+            T: Default,
+        {
+            self.0.derived = true;
+            self.detect_default()
+        }
+
+        pub fn holds_entities(mut self, holds: bool) -> Self
+        where
+            T: MapEntities,
+        {
+            let remap: RemapFn = |_, values, count, map| {
+                // SAFETY: the module's contract.
+                let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
+                values.iter_mut().for_each(|value| value.map_entities(map));
+            };
+            self.0.remap = holds.then_some(remap);
+            self
+        }
+    }
+
+    impl<T: Clone> Description<T> {
+        pub fn detect_clone(mut self) -> Self {
+            self.0.clone = Some(|_, from, to, count| {
+                for i in 0..count {
+                    // SAFETY: the module's contract.
+                    unsafe { to.cast::<T>().add(i).write((*from.cast::<T>().add(i)).clone()) };
+                }
+            });
+            self
+        }
+    }
+
+    impl<T: Copy> Description<T> {
+        pub fn detect_copy(mut self) -> Self {
+            // SAFETY: the module's contract, and a `Copy` type is copied by its bytes.
+            self.0.clone = Some(|_, from, to, count| unsafe {
+                from.cast::<T>().copy_to_nonoverlapping(to.cast(), count);
+            });
+            self
+        }
+    }
+
+    impl<T: Default> Description<T> {
+        pub fn detect_default(mut self) -> Self {
+            self.0.default = Some(|_, to, count| {
+                // SAFETY: the module's contract.
+                (0..count).for_each(|i| unsafe { to.cast::<T>().add(i).write(T::default()) });
+            });
+            self
+        }
+    }
+
+    impl<T: Serialize> Description<T> {
+        pub fn detect_serialize(mut self) -> Self {
+            // SAFETY: the module's contract.
+            self.0.canonical = Some(|_, value, out| unsafe { &*value.cast::<T>() }.serialize(out));
+            self
+        }
+    }
+
+    impl<T: DeserializeOwned> Description<T> {
+        pub fn detect_deserialize(self) -> Self {
+            self
+        }
+    }
+
+    /// What the `detect` calls resolve to where a type lacks the trait.
+    pub trait Undetected: Sized {
+        fn detect_clone(self) -> Self {
+            self
+        }
+        fn detect_copy(self) -> Self {
+            self
+        }
+        fn detect_default(self) -> Self {
+            self
+        }
+        fn detect_serialize(self) -> Self {
+            self
+        }
+        fn detect_deserialize(self) -> Self {
+            self
+        }
+    }
+
+    impl<T> Undetected for Description<T> {}
+}
+
+pub use builder::Undetected;

@@ -1,0 +1,79 @@
+//! What the library knows about one type: its layout, and what can be done to its values.
+
+pub(crate) mod canonical;
+pub(crate) mod descriptor;
+pub(crate) mod remap;
+
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use descriptor::{Description, Descriptor};
+
+/// A type that a space can hold: as a component, a resource or an event. Always derive it.
+///
+/// The derive finds out what else the type can do. `Clone` lets it fork, `Serialize` lets it into
+/// checksums, and with `Deserialize` into saves, scene files and scripts. It also finds the
+/// entities in the type's fields, through tuples, arrays, `Option`, `Box`, the standard
+/// collections and other types that derive `Component`, so that a transfer can remap them.
+///
+/// | `#[component(…)]` | Meaning |
+/// |---|---|
+/// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
+/// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
+/// | `name = "…"` | The stable name used in files. By default the type's own, without its module. |
+/// | `alias = "…"` | An earlier name. May be repeated. |
+/// | `version = 2` | Counts changes of meaning that a save must be migrated across. Starts at 0. |
+/// | `clone`, `copy`, `default`, `serde` | Promise these for a generic type, where they cannot be detected. |
+/// | `entities`, on a field | Promises that a field of generic type holds entities. |
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component, Clone)]
+/// #[component(tracked)]
+/// struct Squad {
+///     leader: Option<Entity>,
+///     members: Vec<(Entity, f32)>,
+/// }
+/// ```
+///
+/// [`Added`]: crate::Added
+/// [`Changed`]: crate::Changed
+/// [`Removed`]: crate::Removed
+#[diagnostic::on_unimplemented(note = "add `#[derive(Component)]` to `{Self}`")]
+pub trait Component: Sized + Send + Sync + 'static {
+    /// The stable name.
+    const NAME: &'static str;
+
+    #[doc(hidden)]
+    const TRACKED: bool;
+
+    /// Whether only this library may write the type, because it has invariants to keep.
+    #[doc(hidden)]
+    const MANAGED: bool;
+
+    #[doc(hidden)]
+    fn describe() -> Description<Self>;
+
+    #[doc(hidden)]
+    fn cache() -> Option<&'static Cache<Self>> {
+        None
+    }
+}
+
+/// A descriptor, with the number that the schema gave it.
+pub(crate) struct Registered {
+    pub id: usize,
+    pub descriptor: Descriptor,
+}
+
+/// Remembers the registration of `T`. Being invariant in `T`, it cannot stand in for another
+/// type's, and only the schema can fill it: so safe code cannot supply a wrong id.
+pub struct Cache<T>(pub(crate) OnceLock<&'static Registered>, PhantomData<fn(T) -> T>);
+
+impl<T> Cache<T> {
+    /// An empty cache.
+    #[expect(clippy::new_without_default, reason = "only ever made in a static")]
+    pub const fn new() -> Self {
+        Self(OnceLock::new(), PhantomData)
+    }
+}

@@ -1,0 +1,143 @@
+//! Handles to entities, and the ids of the spaces that they belong to.
+
+use std::cell::Cell;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Tells spaces apart. Threads race for these, so one must never reach a save, checksum or hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SpaceId(NonZeroU64);
+
+thread_local! {
+    /// The space whose values this thread is serialising: serde has no way to pass it along.
+    static CURRENT: Cell<SpaceId> = const { Cell::new(SpaceId::NONE) };
+}
+
+impl SpaceId {
+    const NONE: Self = Self(NonZeroU64::MIN);
+
+    pub(crate) fn fresh() -> Self {
+        static ISSUED: AtomicU64 = AtomicU64::new(1);
+        Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// Runs `work` with entities serialised relative to this space. It must not wait on rayon,
+    /// which could start another space's work on this thread.
+    pub(crate) fn scope<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Reset(SpaceId);
+        impl Drop for Reset {
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+        let _reset = Reset(CURRENT.replace(self));
+        work()
+    }
+}
+
+/// A handle to an entity, which knows its space.
+///
+/// Once the entity is gone, or in any other space, the handle gives an error and never reaches
+/// another entity. Forks of one space count as the same space: see [`Space::fork`].
+///
+/// ```
+/// # use spaces_ecs::{Error, Space};
+/// let (mut town, mut cave) = (Space::new("town"), Space::new("cave"));
+/// let hero = town.spawn(());
+/// assert!(matches!(cave.despawn(hero), Err(Error::WrongSpace { .. })));
+/// town.despawn(hero)?;
+/// assert!(matches!(town.despawn(hero), Err(Error::Dead { .. })));
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// [`Space::fork`]: crate::Space::fork
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entity {
+    pub(crate) index: u32,
+    pub(crate) generation: u16,
+    // Last, so that the order within a space is the same in every run.
+    pub(crate) space: SpaceId,
+}
+
+impl Entity {
+    /// A handle that is valid nowhere. References to entities that a transfer or a save leaves
+    /// behind become this.
+    pub const DANGLING: Self = Self { index: u32::MAX, generation: 0, space: SpaceId::NONE };
+
+    /// The name under which serde sees the type.
+    pub(crate) const SERDE_NAME: &str = "spaces::Entity";
+
+    /// A small number that no other living entity of the space has, for indexing side tables.
+    /// It is used again after the entity dies.
+    #[inline]
+    pub const fn index(self) -> u32 {
+        self.index
+    }
+
+    /// The part that means something within a space. No living entity has 0.
+    pub(crate) fn local(self) -> u64 {
+        if self.generation == 0 {
+            0
+        } else {
+            u64::from(self.index) << 16 | u64::from(self.generation)
+        }
+    }
+
+    /// Undoes [`Self::local`] for the space in [scope](SpaceId::scope).
+    pub(crate) fn from_local(local: u64) -> Self {
+        match (u32::try_from(local >> 16), local as u16) {
+            (Ok(index), generation @ 1..) => Self { index, generation, space: CURRENT.get() },
+            _ => Self::DANGLING,
+        }
+    }
+}
+
+impl Default for Entity {
+    fn default() -> Self {
+        Self::DANGLING
+    }
+}
+
+impl Hash for Entity {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.local());
+    }
+}
+
+impl fmt::Display for Entity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.generation {
+            0 => f.write_str("#dangling"),
+            generation => write!(f, "#{}v{generation}", self.index),
+        }
+    }
+}
+
+impl fmt::Debug for Entity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Writes the handle without its space. Read back by anything but a load, it is valid nowhere.
+impl Serialize for Entity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let current = CURRENT.get();
+        let local =
+            if current == self.space || current == SpaceId::NONE { self.local() } else { 0 };
+        serializer.serialize_newtype_struct(Self::SERDE_NAME, &local)
+    }
+}
+
+impl<'de> Deserialize<'de> for Entity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename = "spaces::Entity")]
+        struct Local(u64);
+        Local::deserialize(deserializer).map(|local| Self::from_local(local.0))
+    }
+}

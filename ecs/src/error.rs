@@ -1,0 +1,174 @@
+//! What can go wrong in a space.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::entity::Entity;
+
+/// An entity as a message shows it: by its path where it has one.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Subject {
+    pub(crate) entity: Entity,
+    pub(crate) path: Option<Box<str>>,
+}
+
+impl Subject {
+    /// The entity's handle.
+    pub fn entity(&self) -> Entity {
+        self.entity
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "{path} ({})", self.entity),
+            None => write!(f, "entity {}", self.entity),
+        }
+    }
+}
+
+impl fmt::Debug for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Why an operation was refused. A refused operation has changed nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    /// The entity was despawned, or has moved to another space.
+    #[error("entity {entity} is dead: it was despawned or has left this space")]
+    #[non_exhaustive]
+    Dead { entity: Entity },
+
+    /// The handle belongs to another space, or is [`Entity::DANGLING`].
+    #[error("entity {entity} does not belong to this space")]
+    #[non_exhaustive]
+    WrongSpace { entity: Entity },
+
+    /// The entity lacks a component.
+    #[error("{subject} has no component {component}")]
+    #[non_exhaustive]
+    Missing { subject: Subject, component: &'static str },
+
+    /// The entity is not among a query's results.
+    #[error("{subject} does not match the query {query}")]
+    #[non_exhaustive]
+    Mismatch { subject: Subject, query: &'static str },
+
+    /// One entity was given twice where all must differ.
+    #[error("{subject} is listed twice")]
+    #[non_exhaustive]
+    Repeated { subject: Subject },
+
+    /// The entity would become its own ancestor.
+    #[error("{subject} cannot be its own ancestor")]
+    #[non_exhaustive]
+    Cycle { subject: Subject },
+
+    /// A sibling already has the name.
+    #[error("the name {name:?} is taken by {holder}")]
+    #[non_exhaustive]
+    NameTaken { name: Box<str>, holder: Box<Subject> },
+
+    /// The text cannot be a name.
+    #[error("{name:?} is not a name: a name is not empty, \".\" or \"..\", and has no \"/\"")]
+    #[non_exhaustive]
+    BadName { name: Box<str> },
+
+    /// The text is not the address of an object in a collection of spaces.
+    #[error("{address:?} is not an address of the form \"space:/path\"")]
+    #[non_exhaustive]
+    BadAddress { address: Box<str> },
+
+    /// Nothing has the path or name.
+    #[error("nothing is named {name:?}{}", Hint(.nearest))]
+    #[non_exhaustive]
+    NotFound { name: Box<str>, nearest: Option<Box<str>> },
+
+    /// Two spaces, or two types, have a name that must be unique.
+    #[error("more than one {kind} is named {name:?}")]
+    #[non_exhaustive]
+    Ambiguous { kind: &'static str, name: Box<str> },
+
+    /// A parcel could not be delivered, and stays in its sender's outbox.
+    #[error("a parcel for the space {to:?} stays in the outbox: {cause}")]
+    #[non_exhaustive]
+    Undelivered { to: Box<str>, cause: Box<Error> },
+
+    /// A copy met a type that it cannot copy.
+    #[error("{component} cannot be copied: derive Clone for it, or mark it #[component(derived)]")]
+    #[non_exhaustive]
+    NotCloneable { component: &'static str },
+
+    /// A type has no `Serialize`, or its `Serialize` failed.
+    #[error("{component} cannot be serialised: {cause}")]
+    #[non_exhaustive]
+    NotSerializable { component: &'static str, cause: Box<str> },
+
+    /// A space can be restored only from one of its own forks.
+    #[error("the space {name:?} is not a fork of this space")]
+    #[non_exhaustive]
+    Unrelated { name: Box<str> },
+
+    /// More events waited than a space keeps, and the oldest were dropped.
+    #[error("{lost} unread {event} events were dropped: no more than {limit} are kept")]
+    #[non_exhaustive]
+    EventOverflow { event: &'static str, lost: u64, limit: usize },
+
+    /// Observers and hooks kept setting each other off, and the rest were dropped.
+    #[error("observers and hooks were stopped after setting off {limit} more")]
+    #[non_exhaustive]
+    Cascade { limit: usize },
+
+    /// Problems were reported faster than they were taken.
+    #[error("{count} more problems were not kept")]
+    #[non_exhaustive]
+    TooManyProblems { count: u64 },
+
+    /// A system, hook or observer panicked.
+    #[error("panicked: {message}")]
+    #[non_exhaustive]
+    Panic { message: Box<str> },
+
+    /// An error of a subsystem or of your own: see [`Error::other`].
+    #[error(transparent)]
+    Other(Arc<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// Wraps any error or message, to [report](crate::Space::report) it.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into().into())
+    }
+
+    /// The error for an unknown `name`, offering the nearest of the `known` ones.
+    pub(crate) fn not_found<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::NotFound { name: name.into(), nearest: nearest(name, known).map(Into::into) }
+    }
+}
+
+/// The one of `known` that `typed` most resembles, if any does.
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    // Edit distance is quadratic, and a typo shows within the first letters.
+    let fold = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
+    let typed = fold(typed);
+    let allowed = typed.chars().count().div_ceil(2);
+    let ranked = known.into_iter().map(|name| (strsim::osa_distance(&typed, &fold(name)), name));
+    ranked.filter(|&(distance, _)| distance <= allowed).min().map(|(_, name)| name)
+}
+
+/// The end of a message that offers a name.
+pub(crate) struct Hint<'a>(pub &'a Option<Box<str>>);
+
+impl fmt::Display for Hint<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|name| write!(f, "; did you mean {name:?}?"))
+    }
+}

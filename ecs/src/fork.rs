@@ -1,0 +1,118 @@
+//! Copies of a whole space, in memory.
+
+use crate::entity::{Entity, SpaceId};
+use crate::error::Error;
+use crate::space::{Cause, Channel, Letter, Parcel, Space, When};
+use crate::storage::Table;
+
+impl Space {
+    /// A copy of the space that goes on exactly as the original would.
+    ///
+    /// A fork keeps the space's identity, so each accepts the other's handles. That is the price of
+    /// not patching them: a handle made after the fork, or after the point that is
+    /// [restored](Self::restore), may be issued again for another entity. Components and resources
+    /// are cloned, or reset if they are derived; any other type is an error.
+    ///
+    /// ```
+    /// # use spaces_ecs::Space;
+    /// let mut game = Space::new("game");
+    /// let hero = game.spawn(());
+    /// let mut snapshot = game.fork()?;
+    /// game.despawn(hero)?;
+    /// game.restore(&snapshot)?;
+    /// assert!(game.contains(hero));
+    ///
+    /// // The next snapshot goes into the memory of the last.
+    /// snapshot.restore(&game)?;
+    /// # Ok::<(), spaces_ecs::Error>(())
+    /// ```
+    pub fn fork(&self) -> Result<Self, Error> {
+        self.copy_as(self.id())
+    }
+
+    /// Like [`fork`](Self::fork), but the copy is a space of its own: the handles inside it are
+    /// remapped, and neither accepts the other's. [`entity_at`](Self::entity_at) finds counterparts.
+    pub fn duplicate(&self) -> Result<Self, Error> {
+        self.copy_as(SpaceId::fresh())
+    }
+
+    /// Becomes a copy of one of this space's forks, reusing its own memory. Its name, hooks and
+    /// observers stay. If a `Clone` or `Drop` of a component panics, it is left with no entities.
+    pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
+        if fork.id() != self.id() {
+            return Err(Error::Unrelated { name: fork.name().into() });
+        }
+        fork.check_copy()?;
+        self.announce_all(When::Removing, Cause::Restore);
+        self.copy_state_from(fork);
+        self.announce_all(When::Added, Cause::Restore);
+        self.settle();
+        Ok(())
+    }
+
+    fn copy_as(&self, id: SpaceId) -> Result<Self, Error> {
+        self.check_copy()?;
+        let mut copy = Self::with_id(self.name.clone(), id);
+        copy.copy_state_from(self);
+        if id != self.id() {
+            copy.adopt_handles_of(self.id());
+        }
+        if let Some(wiring) = self.wiring() {
+            copy.extras().wiring = Some(wiring.clone());
+            copy.announce_all(When::Added, Cause::Fork);
+            copy.settle();
+        }
+        Ok(copy)
+    }
+
+    fn check_copy(&self) -> Result<(), Error> {
+        let resources = self.resources.entries.iter().map(|(_, table)| table);
+        self.storage.tables.iter().chain(resources).try_for_each(Table::check_copy)?;
+        self.channels().iter().try_for_each(|channel| channel.log.read().events.check_copy())?;
+        let mut outbox = self.extras.iter().flat_map(|extras| &extras.outbox);
+        outbox.try_for_each(|letter| letter.parcel.space.check_copy())
+    }
+
+    fn copy_state_from(&mut self, source: &Self) {
+        // First, so that they match an empty storage if the copy panics.
+        self.extras.iter_mut().for_each(|extras| extras.names.clear());
+        self.storage.copy_from(&source.storage);
+        if let Some(theirs) = &source.extras {
+            let mine = self.extras();
+            mine.names.clone_from(&theirs.names);
+            mine.cursors.clone_from(&theirs.cursors);
+            mine.channels.truncate(theirs.channels.len());
+            let missing = &theirs.channels[mine.channels.len()..];
+            mine.channels.extend(missing.iter().map(|channel| Channel::new(channel.topic)));
+            mine.channels
+                .iter_mut()
+                .zip(&theirs.channels)
+                .for_each(|(mine, theirs)| mine.copy_from(theirs));
+            mine.outbox.clear();
+            mine.outbox.extend(theirs.outbox.iter().map(|Letter { to, parcel }| {
+                let mut space =
+                    Box::new(Self::with_id(parcel.space.name.clone(), parcel.space.id()));
+                space.copy_state_from(&parcel.space);
+                Letter { to: to.clone(), parcel: Parcel { space, roots: parcel.roots.clone() } }
+            }));
+        } else if let Some(mine) = &mut self.extras {
+            mine.cursors.clear();
+            mine.channels.clear();
+            mine.outbox.clear();
+        }
+        self.resources.copy_from(&source.resources);
+    }
+
+    /// Makes every handle of the space `old` a handle of this one.
+    fn adopt_handles_of(&mut self, old: SpaceId) {
+        let space = self.id();
+        let mut map =
+            |entity: Entity| if entity.space == old { Entity { space, ..entity } } else { entity };
+        let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
+        let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
+        let events = channels.map(|channel| &mut channel.log.get_mut().events);
+        for table in self.storage.tables.iter_mut().chain(resources).chain(events) {
+            table.remap(0..table.len(), &mut map);
+        }
+    }
+}

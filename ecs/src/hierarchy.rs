@@ -1,0 +1,106 @@
+//! Parents and children.
+
+use std::collections::VecDeque;
+
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::space::{CommandBuffer, Space};
+use crate::tree::{Children, Parent};
+
+impl Space {
+    /// Makes `child` the last child of `parent`. It then dies and moves with it.
+    ///
+    /// Fails if the child is the parent or one of its ancestors, or has the name of a new sibling.
+    pub fn set_parent(&mut self, child: Entity, parent: Entity) -> Result<(), Error> {
+        self.storage.slots.locate(child)?;
+        self.storage.slots.locate(parent)?;
+        if self.is_within(parent, child) {
+            return Err(Error::Cycle { subject: self.subject(child) });
+        }
+        self.reparent(child, Some(parent))
+    }
+
+    /// Takes an entity from its parent, if it has one. Fails if its name is taken at the top.
+    pub fn remove_parent(&mut self, child: Entity) -> Result<(), Error> {
+        match self.parent(child)? {
+            Some(_) => self.reparent(child, None),
+            None => Ok(()),
+        }
+    }
+
+    /// The entity's parent, if it has one.
+    #[inline]
+    pub fn parent(&self, entity: Entity) -> Result<Option<Entity>, Error> {
+        self.storage.slots.locate(entity).map(|_| self.storage.parent(entity))
+    }
+
+    /// The entity's children, in the order in which it got them.
+    #[inline]
+    pub fn children(&self, entity: Entity) -> Result<&[Entity], Error> {
+        self.storage.slots.locate(entity).map(|_| self.storage.children(entity))
+    }
+
+    /// Everything below an entity: each child, followed by everything below that.
+    pub fn descendants(&self, entity: Entity) -> Result<impl Iterator<Item = Entity>, Error> {
+        self.storage.slots.locate(entity).map(|_| self.subtree(entity).skip(1))
+    }
+
+    fn subtree(&self, root: Entity) -> impl Iterator<Item = Entity> {
+        let (mut first, mut levels) = (Some(root), Vec::<std::slice::Iter<'_, Entity>>::new());
+        std::iter::from_fn(move || {
+            let entity = loop {
+                match first.take().or_else(|| levels.last_mut()?.next().copied()) {
+                    Some(entity) => break entity,
+                    None => levels.pop().map(drop)?,
+                }
+            };
+            let children = self.storage.children(entity);
+            levels.extend((!children.is_empty()).then(|| children.iter()));
+            Some(entity)
+        })
+    }
+
+    /// Whether `entity` is `root` or below it. The climb is given no more steps than the subtree has
+    /// entities, so that a long chain is built in linear time from either end.
+    fn is_within(&self, entity: Entity, root: Entity) -> bool {
+        self.storage.lineage(entity).zip(self.subtree(root)).any(|(ancestor, _)| ancestor == root)
+    }
+
+    fn reparent(&mut self, child: Entity, parent: Option<Entity>) -> Result<(), Error> {
+        if let Some(name) = self.storage.name(child) {
+            self.check_vacant(parent, name, Some(child))?;
+        }
+        self.unindex_name(child);
+        if let Some(old) = self.storage.parent(child) {
+            self.disown(old, |children| children.remove(child));
+        }
+        match parent {
+            Some(parent) => self.link(child, parent),
+            None => {
+                self.storage.remove::<Parent>(self.storage.slots.locate(child)?);
+                self.record_removal(child, |ty| ty == ComponentType::of::<Parent>());
+            }
+        }
+        self.index_name(child);
+        Ok(())
+    }
+
+    /// Joins two living entities, of which the first is in no list of children.
+    pub(crate) fn link(&mut self, child: Entity, parent: Entity) {
+        let storage = &mut self.storage;
+        storage.insert(storage.slots.find(child).expect("it is alive"), Parent(parent));
+        let at = storage.slots.find(parent).expect("it is alive");
+        match storage.get_mut_at::<Children>(at) {
+            Some(children) => children.push(child),
+            None => drop(storage.insert(at, Children(VecDeque::from([child])))),
+        }
+    }
+}
+
+impl CommandBuffer {
+    /// See [`Space::set_parent`].
+    pub fn set_parent(&mut self, child: Entity, parent: Entity) {
+        self.push(move |space| space.set_parent(child, parent));
+    }
+}

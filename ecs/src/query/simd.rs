@@ -1,0 +1,77 @@
+//! Runs a loop body in a copy of itself compiled for AVX2, where the processor has it.
+//!
+//! Each slice reaches the copy as an argument of its own. Only then does the optimiser know that
+//! columns do not overlap, and without that it gains nothing from the wider registers. FMA is not
+//! enabled, so both copies give the same bits.
+#![allow(unsafe_code)]
+
+use std::sync::LazyLock;
+
+use crate::tuples::for_each_tuple;
+
+/// The vector instructions that query loops use: `"avx2"`, or `"baseline"` for those that the
+/// program was compiled for. Setting the environment variable `SPACES_SIMD` to `off` forces the
+/// second. Results are the same either way.
+pub fn simd() -> &'static str {
+    if Simd::detect().avx2 { "avx2" } else { "baseline" }
+}
+
+/// What the processor was found to have.
+#[derive(Clone, Copy)]
+pub struct Simd {
+    avx2: bool,
+}
+
+impl Simd {
+    #[inline]
+    pub(super) fn detect() -> Self {
+        static FOUND: LazyLock<Simd> = LazyLock::new(|| {
+            #[cfg(target_arch = "x86_64")]
+            let avx2 = std::is_x86_feature_detected!("avx2");
+            #[cfg(not(target_arch = "x86_64"))]
+            let avx2 = false;
+            Simd {
+                avx2: avx2 && std::env::var_os("SPACES_SIMD").is_none_or(|value| value != "off"),
+            }
+        });
+        *FOUND
+    }
+}
+
+/// A tuple that can be passed as separate arguments.
+pub(super) trait Spread: Sized {
+    /// Calls `body(self, f)`. The user's closure `f` is an argument too, so that what it captured
+    /// is known not to change under the loop.
+    fn spread<F>(self, simd: Simd, f: &mut F, body: impl Fn(Self, &mut F));
+}
+
+macro_rules! spread {
+    ($($T:ident $t:ident),*) => {
+        #[allow(clippy::too_many_arguments)]
+        impl<$($T),*> Spread for ($($T,)*) {
+            #[inline(always)]
+            fn spread<F>(self, simd: Simd, f: &mut F, body: impl Fn(Self, &mut F)) {
+                #[inline]
+                fn baseline<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+                    body(($($t,)*), f);
+                }
+
+                #[cfg(target_arch = "x86_64")]
+                #[target_feature(enable = "avx2")]
+                fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+                    body(($($t,)*), f);
+                }
+
+                let ($($t,)*) = self;
+                if simd.avx2 && !cfg!(target_feature = "avx2") {
+                    #[cfg(target_arch = "x86_64")]
+                    // SAFETY: only `detect` sets the flag, when the processor has AVX2.
+                    return unsafe { with_avx2($($t,)* f, body) };
+                }
+                baseline($($t,)* f, body)
+            }
+        }
+    };
+}
+
+for_each_tuple!(spread);

@@ -1,0 +1,63 @@
+//! A table from outside, for subsystems that keep something of their own for each row.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::changes::Tick;
+use super::data::Entities;
+use crate::component::Component;
+use crate::schema::ComponentType;
+use crate::storage::{Slots, Table};
+
+/// The entities of a space that have exactly the same components, from
+/// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
+#[derive(Clone, Copy)]
+pub struct TableView<'s> {
+    pub(crate) slots: &'s Slots,
+    pub(crate) table: &'s Table,
+}
+
+impl<'s> TableView<'s> {
+    /// Each row's entity.
+    #[inline]
+    pub fn entities(&self) -> Entities<'s> {
+        Entities { slots: self.slots, indices: self.table.indices() }
+    }
+
+    /// The components that every row has, by name.
+    pub fn types(&self) -> impl ExactSizeIterator<Item = ComponentType> + use<> {
+        self.table.archetype().types()
+    }
+
+    /// Each row's `T`, if the table has that component.
+    #[inline]
+    pub fn column<T: Component>(&self) -> Option<&'s [T]> {
+        self.table.column()
+    }
+
+    /// Whether rows have come, gone or moved since `tick`.
+    #[inline]
+    pub fn reshaped_since(&self, tick: Tick) -> bool {
+        self.table.reshaped > tick.0
+    }
+
+    /// For each row, whether its `T` was added or written since `tick`. It is `None`, at the cost
+    /// of one comparison, if the column was not touched or there is none.
+    #[inline]
+    pub fn changed_since<T: Component>(
+        &self,
+        tick: Tick,
+    ) -> Option<impl ExactSizeIterator<Item = bool> + Clone + use<'s, T>> {
+        const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
+        let track = self.table.track(ComponentType::of::<T>().id())?;
+        let [_, changed] = self.table.ticks(track);
+        (self.table.latest[track].load(Relaxed) > tick.0)
+            .then(|| changed.iter().map(move |&at| at > tick.0))
+    }
+}
+
+impl std::fmt::Debug for TableView<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let types: Vec<_> = self.types().collect();
+        f.debug_struct("TableView").field("types", &types).field("rows", &self.table.len()).finish()
+    }
+}

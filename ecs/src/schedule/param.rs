@@ -1,0 +1,206 @@
+//! What a system can ask for, and how each is fetched from a space.
+#![allow(unsafe_code)]
+
+use std::any::{Any, TypeId, type_name};
+use std::ops::{Deref, DerefMut};
+
+use crate::component::Component;
+use crate::label::Label;
+use crate::query::{Access, Query, QueryData, QueryFilter, Scope};
+use crate::space::{Commands, Pending, Space, Topic};
+use crate::tuples::for_each_tuple;
+
+pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
+
+/// All that a system's parameters ask for.
+#[derive(Default)]
+pub struct Needs {
+    pub(super) access: Access,
+    pub(super) commands: bool,
+    /// The system is skipped in a space for which any of these is false.
+    pub(super) resources: Vec<fn(&Space) -> bool>,
+    /// Each with whether it is read.
+    pub(super) topics: Vec<(Topic, bool)>,
+    pub(super) shared: Vec<(TypeId, &'static str)>,
+}
+
+/// One run of one system in one space.
+pub struct Context<'s> {
+    pub(super) space: &'s Space,
+    pub(super) scope: Scope<'s>,
+    pub(super) label: &'s Label,
+    pub(super) shared: &'s [SharedValue],
+    pub(super) pending: Option<&'s mut Pending>,
+}
+
+/// A parameter of a system: [`Query`], [`Res`], [`ResMut`], an `Option` of either of those two,
+/// [`Commands`], [`Shared`], [`EventReader`], [`EventWriter`], [`Removed`], or a tuple of these.
+///
+/// [`EventReader`]: crate::EventReader
+/// [`EventWriter`]: crate::EventWriter
+/// [`Removed`]: crate::Removed
+pub trait SystemParam: Declare {
+    #[doc(hidden)]
+    type Item<'s>;
+
+    /// `None` if the space lacks what is needed.
+    ///
+    /// # Safety
+    /// For `'s`, nothing else uses the space in a way that clashes with what `declare` claims.
+    #[doc(hidden)]
+    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>>;
+}
+
+/// Cannot be named from outside, which seals [`SystemParam`].
+pub trait Declare {
+    fn declare(needs: &mut Needs);
+}
+
+impl<D: QueryData, F: QueryFilter> Declare for Query<'_, D, F> {
+    fn declare(needs: &mut Needs) {
+        needs.access.query::<D, F>();
+    }
+}
+
+impl<D: QueryData, F: QueryFilter> SystemParam for Query<'_, D, F> {
+    type Item<'s> = Query<'s, D, F>;
+
+    #[inline(always)]
+    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+        // SAFETY: the caller's contract, which also covers `D` clashing with itself.
+        Some(unsafe { Query::new(context.scope) })
+    }
+}
+
+/// Tells a claim on a resource from one on a component of the same type.
+struct Resource;
+
+/// Reads a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
+#[derive(Debug)]
+pub struct Res<'s, T>(&'s T);
+
+/// Writes a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
+#[derive(Debug)]
+pub struct ResMut<'s, T>(&'s mut T);
+
+/// Reads a value that all spaces see, given to [`Schedule::share`](crate::Schedule::share).
+#[derive(Debug)]
+pub struct Shared<'s, T>(&'s T);
+
+macro_rules! deref_to_value {
+    ($($Param:ident),*) => {$(
+        impl<T> Deref for $Param<'_, T> {
+            type Target = T;
+
+            #[inline]
+            fn deref(&self) -> &T {
+                self.0
+            }
+        }
+    )*};
+}
+
+deref_to_value!(Res, ResMut, Shared);
+
+impl<T> DerefMut for ResMut<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0
+    }
+}
+
+macro_rules! resource_param {
+    ($Param:ident, $writes:literal, $($borrow:tt)+) => {
+        impl<T: Component> Declare for Option<$Param<'_, T>> {
+            fn declare(needs: &mut Needs) {
+                needs.access.value::<Resource, T>($writes);
+            }
+        }
+
+        impl<T: Component> SystemParam for Option<$Param<'_, T>> {
+            type Item<'s> = Option<$Param<'s, T>>;
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                // SAFETY: it points to a `T`, to which the caller grants this access.
+                Some(context.space.resources.pointer::<T>().map(|value| $Param(unsafe { $($borrow)+ *value })))
+            }
+        }
+
+        impl<T: Component> Declare for $Param<'_, T> {
+            fn declare(needs: &mut Needs) {
+                Option::<Self>::declare(needs);
+                needs.resources.push(|space| space.resource::<T>().is_some());
+            }
+        }
+
+        impl<T: Component> SystemParam for $Param<'_, T> {
+            type Item<'s> = $Param<'s, T>;
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                // SAFETY: the same claim.
+                unsafe { Option::<Self>::fetch(context) }.flatten()
+            }
+        }
+    };
+}
+
+resource_param!(Res, false, &);
+resource_param!(ResMut, true, &mut);
+
+impl<T: Any + Send + Sync> Declare for Shared<'_, T> {
+    fn declare(needs: &mut Needs) {
+        needs.shared.push((TypeId::of::<T>(), type_name::<T>()));
+    }
+}
+
+impl<T: Any + Send + Sync> SystemParam for Shared<'_, T> {
+    type Item<'s> = Shared<'s, T>;
+
+    #[inline]
+    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+        context.shared.iter().find_map(|value| value.downcast_ref()).map(Shared)
+    }
+}
+
+impl Declare for Commands<'_> {
+    fn declare(needs: &mut Needs) {
+        needs.commands = true;
+        needs.access.value::<(), Commands<'static>>(true);
+    }
+}
+
+impl SystemParam for Commands<'_> {
+    type Item<'s> = Commands<'s>;
+
+    #[inline]
+    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Commands<'s>> {
+        Some(Commands { pending: context.pending.take()?, slots: &context.space.storage.slots })
+    }
+}
+
+macro_rules! tuple_params {
+    ($($T:ident $t:ident),*) => {
+        #[allow(unused_variables)]
+        impl<$($T: Declare),*> Declare for ($($T,)*) {
+            fn declare(needs: &mut Needs) {
+                $($T::declare(needs);)*
+            }
+        }
+
+        #[allow(unused_variables, unused_unsafe)]
+        impl<$($T: SystemParam),*> SystemParam for ($($T,)*) {
+            type Item<'s> = ($($T::Item<'s>,)*);
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                // SAFETY: the caller's contract covers each part.
+                unsafe { Some(($($T::fetch(context)?,)*)) }
+            }
+        }
+    };
+}
+
+tuple_params!();
+for_each_tuple!(tuple_params);

@@ -1,0 +1,289 @@
+//! One step of one space: the systems in order, or side by side where that cannot be told apart.
+//!
+//! Systems are grouped into *stages* of neighbours whose accesses do not clash. Only a stage's
+//! first system may have a condition, and only its last may have commands, so each sees exactly
+//! what it would in a serial run. Ticks follow from a system's position, not from when it runs.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::ops::Range;
+
+use super::param::{Context, SharedValue};
+use super::system::{Body, System};
+use crate::error::Error;
+use crate::label::Label;
+use crate::query::Scope;
+use crate::space::{Channel, Pending, Space, Topic};
+use crate::unwind::caught;
+
+/// With fewer entities, handing systems to other threads costs more than it saves.
+pub(super) const LARGE_SPACE: usize = 1 << 14;
+
+/// Takes what went wrong in a space, with the system that was running.
+pub(super) type Sink<'a> = dyn Fn(&Space, Option<&Label>, Error) + Sync + 'a;
+
+#[derive(Default)]
+pub(super) struct Plan {
+    systems: Vec<Planned>,
+    stages: Vec<Range<usize>>,
+    reads_removals: bool,
+    pub shared: Vec<SharedValue>,
+}
+
+struct Planned {
+    system: System,
+    reads_ticks: bool,
+    /// Whether it only fetches and runs: no condition, channel, cursor or commands.
+    simple: bool,
+}
+
+/// A panic, and the position of the system that it came from.
+type Failure = (usize, Box<str>);
+
+impl Plan {
+    pub(super) fn systems(&self) -> impl Iterator<Item = &System> {
+        self.systems.iter().map(|planned| &planned.system)
+    }
+
+    pub(super) fn has_parallel_stage(&self) -> bool {
+        self.stages.len() < self.systems.len()
+    }
+
+    #[track_caller]
+    pub(super) fn push(&mut self, mut system: System) {
+        let name = system.label.text.clone();
+        if let Some(ty) = system.needs.access.clash {
+            panic!("the system {name} borrows {ty} twice, at least once to write");
+        }
+        for (id, ty) in &system.needs.shared {
+            let shared = self.shared.iter().any(|value| <dyn Any>::type_id(&**value) == *id);
+            assert!(shared, "the system {name} needs a shared {ty}: call `share` before `with`");
+        }
+        for repeat in 2.. {
+            if self.systems().all(|other| other.label != system.label) {
+                break;
+            }
+            system.label = Label::new(&format!("{name} #{repeat}"));
+        }
+
+        let position = self.systems.len();
+        let fetches = |system: &System| matches!(system.body, Body::Fetching(_));
+        let joins = |Planned { system: earlier, .. }: &Planned| {
+            fetches(earlier)
+                && !earlier.needs.commands
+                && !earlier.needs.access.clashes_with(&system.needs.access)
+        };
+        match self.stages.last_mut() {
+            Some(stage)
+                if fetches(&system)
+                    && system.conditions.is_empty()
+                    && self.systems[stage.clone()].iter().all(joins) =>
+            {
+                stage.end += 1;
+            }
+            _ => self.stages.push(position..position + 1),
+        }
+        let needs = &system.needs;
+        self.reads_removals |=
+            needs.topics.iter().any(|(topic, _)| matches!(topic, Topic::Removals(_)));
+        let reads_ticks = needs.access.reads_ticks();
+        let simple = fetches(&system)
+            && system.conditions.is_empty()
+            && needs.topics.is_empty()
+            && !needs.commands
+            && !reads_ticks;
+        self.systems.push(Planned { system, reads_ticks, simple });
+    }
+
+    /// `split` says whether other threads may be idle. A panic ends the space's step.
+    #[inline]
+    pub(super) fn step(&self, space: &mut Space, seconds: f32, split: bool, sink: &Sink<'_>) {
+        #[cfg(feature = "trace")]
+        let _span = tracing::info_span!("space", name = space.name()).entered();
+        space.time_mut().advance(seconds);
+        drain_problems(space, None, sink);
+        if self.reads_removals {
+            // Or a reader would miss what earlier systems remove in its first step.
+            self.systems().for_each(|system| subscribe(space, system));
+        }
+        let outcome = self.stages.iter().try_for_each(|stage| {
+            if split && stage.len() > 1 && space.len() >= LARGE_SPACE {
+                self.run_stage(space, stage.clone(), split, sink)
+            } else {
+                stage.clone().try_for_each(|position| self.run_alone(space, position, split, sink))
+            }
+        });
+        if let Err((position, message)) = outcome {
+            sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
+        }
+        if !space.channels().is_empty() {
+            if let Err(message) =
+                caught(|| space.extras().channels.iter_mut().for_each(Channel::tidy))
+            {
+                sink(space, None, Error::Panic { message });
+            }
+            space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
+        }
+    }
+
+    #[inline]
+    fn run_alone(
+        &self,
+        space: &mut Space,
+        position: usize,
+        split: bool,
+        sink: &Sink<'_>,
+    ) -> Result<(), Failure> {
+        if !self.systems[position].simple {
+            return self.run_stage(space, position..position + 1, split, sink);
+        }
+        let now = space.mark().0;
+        // SAFETY: the space is borrowed exclusively.
+        unsafe { self.fetch_and_run(space, position, now, split, None) }
+    }
+
+    fn run_stage(
+        &self,
+        space: &mut Space,
+        mut stage: Range<usize>,
+        split: bool,
+        sink: &Sink<'_>,
+    ) -> Result<(), Failure> {
+        let (first, last) = (stage.start, stage.end - 1);
+        self.systems[stage.clone()].iter().for_each(|planned| subscribe(space, &planned.system));
+        let conditions = &self.systems[first].system.conditions;
+        if !caught(|| conditions.iter().all(|holds| holds(space)))
+            .map_err(|message| (first, message))?
+        {
+            space.mark();
+            stage.start += 1;
+        }
+        if stage.is_empty() {
+            return Ok(());
+        }
+        let System { body, label, needs, .. } = &self.systems[last].system;
+        let outcome = if let Body::Exclusive(run) = body {
+            #[cfg(feature = "trace")]
+            let _span = tracing::info_span!("system", name = &*label.text).entered();
+            caught(|| run(space)).map_err(|message| (last, message))
+        } else {
+            let mut pending = needs.commands.then(|| Pending::new(space));
+            let now = space.storage.tick;
+            space.storage.tick += stage.len() as u64;
+            // SAFETY: the space is borrowed exclusively, and `push` found no clash in the stage.
+            let ran =
+                unsafe { self.run_together(space, stage.clone(), now, split, pending.as_mut()) };
+            space
+                .extras
+                .iter_mut()
+                .flat_map(|extras| &mut extras.channels)
+                .for_each(Channel::unlock);
+            if ran.is_ok() {
+                stage
+                    .zip(now..)
+                    .for_each(|(position, now)| self.systems[position].advance_cursor(space, now));
+            }
+            let finish = |pending: Pending| {
+                if ran.is_ok() { pending.apply(space) } else { pending.abandon(space) }
+            };
+            let finished = caught(|| pending.map(finish)).map_err(|message| (last, message));
+            ran.and(finished.map(drop))
+        };
+        drain_problems(space, Some(label), sink);
+        outcome
+    }
+
+    /// # Safety
+    /// Nothing else uses the space, and the systems' accesses do not clash.
+    unsafe fn run_together(
+        &self,
+        space: &Space,
+        stage: Range<usize>,
+        now: u64,
+        split: bool,
+        pending: Option<&mut Pending>,
+    ) -> Result<(), Failure> {
+        let half = stage.len() / 2;
+        // SAFETY: the caller's contract, and each system is run once.
+        unsafe {
+            if half == 0 {
+                return self.fetch_and_run(space, stage.start, now, split, pending);
+            }
+            let (earlier, later) = rayon::join(
+                || self.run_together(space, stage.start..stage.start + half, now, split, None),
+                || {
+                    self.run_together(
+                        space,
+                        stage.start + half..stage.end,
+                        now + half as u64,
+                        split,
+                        pending,
+                    )
+                },
+            );
+            earlier.and(later)
+        }
+    }
+
+    /// # Safety
+    /// Nothing else uses the space in a way that clashes with this system's access.
+    #[inline]
+    unsafe fn fetch_and_run(
+        &self,
+        space: &Space,
+        position: usize,
+        now: u64,
+        split: bool,
+        pending: Option<&mut Pending>,
+    ) -> Result<(), Failure> {
+        let Planned { system: System { label, body, .. }, reads_ticks, .. } =
+            &self.systems[position];
+        let Body::Fetching(body) = body else {
+            unreachable!("an exclusive system is a stage of its own")
+        };
+        #[cfg(feature = "trace")]
+        let _span = tracing::info_span!("system", name = &*label.text).entered();
+        let mut cursors =
+            space.extras.iter().filter(|_| *reads_ticks).flat_map(|extras| &extras.cursors);
+        let since = cursors.find(|(other, _)| other == label).map_or(0, |&(_, tick)| tick);
+        let scope = Scope { storage: &space.storage, since, now, split };
+        let mut context = Context { space, scope, label, shared: &self.shared, pending };
+        // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
+        caught(|| unsafe { body.run(&mut context) }).map_err(|message| (position, message))
+    }
+}
+
+impl Planned {
+    fn advance_cursor(&self, space: &mut Space, now: u64) {
+        if self.reads_ticks && applies(space, &self.system) {
+            let (cursors, label) = (&mut space.extras().cursors, &self.system.label);
+            match cursors.iter_mut().find(|(other, _)| other == label) {
+                Some((_, tick)) => *tick = now,
+                None => cursors.push((label.clone(), now)),
+            }
+        }
+    }
+}
+
+fn applies(space: &Space, system: &System) -> bool {
+    system.needs.resources.iter().all(|present| present(space))
+}
+
+/// Opens the system's channels, unless it is skipped in this space and so would never read them.
+fn subscribe(space: &mut Space, system: &System) {
+    if !system.needs.topics.is_empty() && applies(space, system) {
+        for &(topic, reads) in &system.needs.topics {
+            let channel = space.open_channel(topic);
+            if reads {
+                channel.subscribe(&system.label);
+            }
+        }
+    }
+}
+
+#[inline]
+pub(super) fn drain_problems(space: &mut Space, system: Option<&Label>, sink: &Sink<'_>) {
+    if space.extras.as_ref().is_some_and(|extras| !extras.problems.is_empty()) {
+        space.take_problems().into_iter().for_each(|problem| sink(space, system, problem));
+    }
+}

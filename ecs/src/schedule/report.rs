@@ -1,0 +1,101 @@
+//! What a run has to tell.
+
+use std::fmt;
+
+use smol_str::SmolStr;
+
+use crate::error::Error;
+
+/// Something that went wrong in one space during a run.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The space's position among those of the run.
+    pub(super) position: usize,
+    pub(super) space: SmolStr,
+    pub(super) system: Option<SmolStr>,
+    pub(super) error: Error,
+}
+
+impl Problem {
+    /// The name of the space.
+    pub fn space(&self) -> &str {
+        &self.space
+    }
+
+    /// The label of the system, if one was running.
+    pub fn system(&self) -> Option<&str> {
+        self.system.as_deref()
+    }
+
+    /// What it was.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    fn is_panic(&self) -> bool {
+        matches!(self.error, Error::Panic { .. })
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "space {:?}", self.space)?;
+        self.system.iter().try_for_each(|system| write!(f, ", system {system}"))?;
+        write!(f, ": {}", self.error)
+    }
+}
+
+/// What happened in a run besides the systems' own work.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(super) problems: Vec<Problem>,
+    pub(super) delivered: usize,
+}
+
+impl Report {
+    /// Skipped commands, lost events, undelivered parcels and whatever else was
+    /// [reported](crate::Space::report), in the order of the spaces.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// How many parcels were delivered.
+    pub fn delivered(&self) -> usize {
+        self.delivered
+    }
+
+    pub(super) fn into_result(self) -> Result<Self, Panicked> {
+        if self.problems.iter().any(Problem::is_panic) { Err(Panicked(self)) } else { Ok(self) }
+    }
+}
+
+/// Something panicked during a run. Those spaces skipped the rest of their step, and can still be
+/// used or restored; all others finished theirs.
+#[derive(Clone, Debug)]
+pub struct Panicked(Report);
+
+impl Panicked {
+    /// The panics, each with its space and system.
+    pub fn panics(&self) -> impl Iterator<Item = &Problem> {
+        self.0.problems.iter().filter(|problem| problem.is_panic())
+    }
+
+    /// The report of the whole run.
+    pub fn report(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl fmt::Display for Panicked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+        let shown: Vec<_> = self.panics().take(SHOWN).map(Problem::to_string).collect();
+        f.write_str(&shown.join("\n"))?;
+        match self.panics().skip(SHOWN).count() {
+            0 => Ok(()),
+            more => write!(f, "\nand {more} more panics"),
+        }
+    }
+}
+
+impl std::error::Error for Panicked {}

@@ -1,0 +1,206 @@
+//! The schedule, and how it spreads spaces over threads.
+
+use std::any::Any;
+use std::fmt;
+
+use parking_lot::Mutex;
+
+use super::mail;
+use super::plan::{LARGE_SPACE, Plan, drain_problems};
+use super::report::{Panicked, Problem, Report};
+use super::system::IntoSystem;
+use crate::error::Error;
+use crate::label::Label;
+use crate::space::Space;
+
+/// What a space costs a run even when it is empty, in entities.
+const BASE_WEIGHT: usize = 16;
+/// More batches balance better, and each costs a join.
+const BATCHES_PER_THREAD: usize = 16;
+
+/// These systems, in this order, for any number of spaces.
+///
+/// A run uses the current rayon pool: across spaces, across the systems of a large space, and
+/// inside [`par_for_each`](crate::Query::par_for_each). Threads only make it faster. The result is
+/// the same, bit for bit, as on one thread.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Height(f32);
+/// struct Gravity(f32);
+///
+/// fn fall(mut bodies: Query<&mut Height>, gravity: Shared<Gravity>, time: Res<Time>) {
+///     let drop = gravity.0 * time.delta();
+///     bodies.for_each(|height| height.0 -= drop);
+/// }
+///
+/// let mut rooms: Vec<_> = (0..1000).map(|i| Space::new(format!("room {i}"))).collect();
+/// let ball = rooms[7].spawn(Height(10.0));
+/// let schedule = Schedule::new().share(Gravity(4.0)).with(fall);
+/// schedule.run(&mut rooms, 0.5)?;
+/// assert_eq!(rooms[7].get::<Height>(ball)?.0, 8.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+pub struct Schedule {
+    plan: Plan,
+    /// Empty, and kept so that a warm run allocates nothing.
+    spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,
+}
+
+/// What the threads of one run share.
+struct Run<'a> {
+    plan: &'a Plan,
+    seconds: f32,
+    /// The weight of all spaces before each one, and of all together.
+    weights: &'a [usize],
+    /// A batch of spaces that weighs no more is left to one thread.
+    batch: usize,
+    problems: Mutex<Vec<Problem>>,
+    senders: Mutex<Vec<usize>>,
+}
+
+impl Schedule {
+    /// A schedule with no systems.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a system after the others.
+    ///
+    /// # Panics
+    /// If its parameters could borrow one value twice, at least once to write, or if it needs a
+    /// [`Shared`](crate::Shared) value that the schedule does not have yet.
+    #[must_use]
+    #[track_caller]
+    pub fn with<Marker>(mut self, system: impl IntoSystem<Marker>) -> Self {
+        self.plan.push(system.convert());
+        self
+    }
+
+    /// Adds a value that systems in all spaces can read as [`Shared<T>`](crate::Shared), replacing
+    /// any of the same type.
+    #[must_use]
+    pub fn share<T: Any + Send + Sync>(mut self, value: T) -> Self {
+        self.plan.shared.retain(|other| !other.is::<T>());
+        self.plan.shared.push(Box::new(value));
+        self
+    }
+
+    /// A [shared](Self::share) value, to change between runs.
+    pub fn shared_mut<T: Any>(&mut self) -> Option<&mut T> {
+        self.plan.shared.iter_mut().find_map(|value| value.downcast_mut())
+    }
+
+    /// Takes each space through one step of `seconds`, then delivers the parcels that they posted.
+    ///
+    /// A panic ends its own space's step, and the others finish theirs.
+    ///
+    /// # Panics
+    /// If `seconds` is negative or not finite.
+    #[track_caller]
+    pub fn run<'a>(
+        &self,
+        spaces: impl IntoIterator<Item = &'a mut Space>,
+        seconds: f32,
+    ) -> Result<Report, Panicked> {
+        assert!(
+            seconds.is_finite() && seconds >= 0.0,
+            "a step of {seconds} seconds is not possible"
+        );
+        let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
+        let mut list = recycle(list);
+        let mut total = 0;
+        weights.push(total);
+        for space in spaces {
+            total += BASE_WEIGHT + space.len();
+            weights.push(total);
+            list.push(space);
+        }
+        let report = self.run_list(&mut list, &weights, seconds);
+        weights.clear();
+        *self.spare.lock() = (recycle(list), weights);
+        report.into_result()
+    }
+
+    fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: f32) -> Report {
+        let batch = match rayon::current_num_threads() {
+            1 => usize::MAX,
+            threads => weights[spaces.len()] / (threads * BATCHES_PER_THREAD),
+        };
+        let run = Run {
+            plan: &self.plan,
+            seconds,
+            weights,
+            batch,
+            problems: Mutex::default(),
+            senders: Mutex::default(),
+        };
+        let lone_but_large = matches!(spaces, [space] if space.len() >= LARGE_SPACE && self.plan.has_parallel_stage());
+        // Each entry into the pool from outside costs microseconds, so a run enters it once.
+        let enter = batch < usize::MAX
+            && rayon::current_thread_index().is_none()
+            && (spaces.len() > 1 || lone_but_large);
+        let delivered = if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
+        let mut problems = run.problems.into_inner();
+        problems.sort_by_key(|problem| problem.position);
+        Report { problems, delivered }
+    }
+}
+
+impl fmt::Debug for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.plan.systems()).finish()
+    }
+}
+
+impl Run<'_> {
+    /// Returns how many parcels were delivered.
+    fn all(&self, spaces: &mut [&mut Space]) -> usize {
+        self.divide(spaces, 0);
+        let mut senders = std::mem::take(&mut *self.senders.lock());
+        if senders.is_empty() {
+            return 0;
+        }
+        senders.sort_unstable();
+        let delivered = mail::deliver(spaces, &senders);
+        for (position, space) in spaces.iter_mut().enumerate() {
+            drain_problems(space, None, &self.sink(position));
+        }
+        delivered
+    }
+
+    /// Halves the spaces by weight, from position `first` on, until each batch is light enough.
+    fn divide(&self, spaces: &mut [&mut Space], first: usize) {
+        let weights = &self.weights[first..=first + spaces.len()];
+        let weight = weights[spaces.len()] - weights[0];
+        if spaces.len() > 1 && weight > self.batch {
+            let middle = weights.partition_point(|&before| before - weights[0] < weight / 2);
+            let (earlier, later) = spaces.split_at_mut(middle.clamp(1, spaces.len() - 1));
+            let middle = first + earlier.len();
+            rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
+            return;
+        }
+        for (space, position) in spaces.iter_mut().zip(first..) {
+            // A space that is more than a batch by itself may be the last one still running.
+            self.plan.step(space, self.seconds, weight > self.batch, &self.sink(position));
+            if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
+                self.senders.lock().push(position);
+            }
+        }
+    }
+
+    fn sink(&self, position: usize) -> impl Fn(&Space, Option<&Label>, Error) + Sync {
+        move |space, system, error| {
+            let (space, system) = (space.name.clone(), system.map(|label| label.text.clone()));
+            self.problems.lock().push(Problem { position, space, system, error });
+        }
+    }
+}
+
+/// Empties a list and changes its lifetime. Collecting a vector's own iterator keeps its memory.
+fn recycle<'new>(mut list: Vec<&mut Space>) -> Vec<&'new mut Space> {
+    list.clear();
+    list.into_iter().map(|_| unreachable!()).collect()
+}

@@ -1,0 +1,133 @@
+//! Turning a plain function into a system.
+#![allow(unsafe_code)]
+
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use super::param::{Context, Declare, Needs, SystemParam};
+use crate::label::Label;
+use crate::space::Space;
+use crate::tuples::for_each_tuple;
+
+type Condition = Box<dyn Fn(&Space) -> bool + Send + Sync>;
+
+/// A function with its label and run conditions, ready for a [`Schedule`](crate::Schedule).
+pub struct System {
+    pub(super) label: Label,
+    pub(super) conditions: Vec<Condition>,
+    pub(super) needs: Needs,
+    pub(super) body: Body,
+}
+
+pub(super) enum Body {
+    Exclusive(Box<dyn Fn(&mut Space) + Send + Sync>),
+    Fetching(Box<dyn Fetching>),
+}
+
+pub(super) trait Fetching: Send + Sync {
+    /// Does nothing if the space lacks what a parameter needs.
+    ///
+    /// # Safety
+    /// As for [`SystemParam::fetch`], with the system's `needs`.
+    unsafe fn run(&self, context: &mut Context<'_>);
+}
+
+impl System {
+    #[track_caller]
+    fn new<F>(needs: Needs, body: Body) -> Self {
+        let name = type_name::<F>();
+        // The closures of one function all have the same name.
+        let label = match (name.ends_with("{{closure}}"), Location::caller()) {
+            (true, at) => Label::new(&format!("{name} at {}:{}", at.line(), at.column())),
+            (false, _) => Label::new(name),
+        };
+        Self { label, conditions: Vec::new(), needs, body }
+    }
+}
+
+impl std::fmt::Debug for System {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.label.text)
+    }
+}
+
+/// A function or closure that can be a system: one that takes up to twelve
+/// [`SystemParam`]s, or just `&mut Space`. It keeps no state of its own; that belongs in the space.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a system",
+    note = "a system is a `Fn` that returns nothing and takes `Query`, `Res`, `ResMut`, `Commands`, \
+            `Shared`, `EventReader`, `EventWriter` or `Removed`, or only `&mut Space`"
+)]
+pub trait IntoSystem<Marker>: Convert<Marker> {
+    /// Runs the system only in the spaces and steps for which `condition` holds. It is asked just
+    /// before the system would run. Events and changes wait for the system meanwhile.
+    #[track_caller]
+    fn run_if(self, condition: impl Fn(&Space) -> bool + Send + Sync + 'static) -> System {
+        let mut system = self.convert();
+        system.conditions.push(Box::new(condition));
+        system
+    }
+
+    /// Names the system. A space remembers by this label what the system has seen, also in a save.
+    /// By default it is the function's path, so renaming that function makes it start afresh.
+    fn label(self, label: &str) -> System {
+        System { label: Label::new(label), ..self.convert() }
+    }
+}
+
+impl<Marker, F: Convert<Marker>> IntoSystem<Marker> for F {}
+
+/// Cannot be named from outside, which seals [`IntoSystem`].
+pub trait Convert<Marker>: Sized {
+    #[track_caller]
+    fn convert(self) -> System;
+}
+
+impl Convert<System> for System {
+    fn convert(self) -> System {
+        self
+    }
+}
+
+impl<F: Fn(&mut Space) + Send + Sync + 'static> Convert<Space> for F {
+    fn convert(self) -> System {
+        System::new::<F>(Needs::default(), Body::Exclusive(Box::new(self)))
+    }
+}
+
+struct Function<F, Params>(F, PhantomData<fn(Params)>);
+
+macro_rules! function_system {
+    ($($T:ident $t:ident),*) => {
+        // The first bound on `&F` lets the compiler infer the parameters; the second is called.
+        impl<F: Send + Sync + 'static, $($T: SystemParam + 'static),*> Convert<fn($($T),*)> for F
+        where
+            for<'f> &'f F: Fn($($T),*) + Fn($($T::Item<'_>),*),
+        {
+            fn convert(self) -> System {
+                let mut needs = Needs::default();
+                <($($T,)*)>::declare(&mut needs);
+                System::new::<F>(needs, Body::Fetching(Box::new(Function::<F, ($($T,)*)>(self, PhantomData))))
+            }
+        }
+
+        impl<F: Send + Sync, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
+        where
+            for<'f> &'f F: Fn($($T::Item<'_>),*),
+        {
+            unsafe fn run(&self, context: &mut Context<'_>) {
+                // SAFETY: the caller's contract.
+                let Some(($($t,)*)) = (unsafe { <($($T,)*)>::fetch(context) }) else { return };
+                #[allow(clippy::too_many_arguments)]
+                fn call<$($T),*>(function: impl Fn($($T),*), $($t: $T),*) {
+                    function($($t),*);
+                }
+                call(&self.0, $($t),*);
+            }
+        }
+    };
+}
+
+function_system!();
+for_each_tuple!(function_system);

@@ -1,0 +1,176 @@
+//! A set of component types, and the layout that all its tables share.
+//!
+//! A table is one block in which each *lane* (a column of values, of ticks or of entity indices)
+//! starts at `offset × capacity`. Lanes are laid out by falling alignment, so each is aligned at
+//! any capacity. Offsets are looked up by component id: that one load is all it takes to match a
+//! query's term and to find its column, so queries need no plan or cache.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, PoisonError};
+
+use super::edges::Edges;
+use super::sync::Mutex;
+use super::types::ComponentType;
+
+/// `size` bytes a row, starting at `offset × capacity`.
+#[derive(Clone, Copy)]
+pub(crate) struct Lane {
+    pub offset: usize,
+    pub size: usize,
+}
+
+/// Where one component is kept.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub offset: u32,
+    /// Which of the archetype's tracked components it is, if it is tracked.
+    pub track: u32,
+}
+
+impl Place {
+    const ABSENT: Self = Self { offset: u32::MAX, track: 0 };
+}
+
+/// One component of an archetype.
+pub(crate) struct Column {
+    pub ty: ComponentType,
+    pub id: usize,
+    pub lane: Lane,
+    pub track: Option<usize>,
+}
+
+/// A set of component types. There is one for each set, so its address is its identity.
+pub struct Archetype {
+    /// By component id.
+    places: Box<[Place]>,
+    /// By [rank](ComponentType::rank), which is the order of drops and hooks.
+    pub(crate) columns: Box<[Column]>,
+    /// Every lane that has a size, but for the entity indices.
+    pub(crate) lanes: Box<[Lane]>,
+    pub(crate) index_offset: usize,
+    /// Each tracked component has a lane of added ticks and one of changed ticks from here on.
+    pub(crate) ticks_offset: usize,
+    pub(crate) tracked: usize,
+    pub(crate) row_size: usize,
+    pub(crate) align: usize,
+    pub(crate) id: u32,
+    pub(crate) needs_drop: bool,
+    pub(crate) holds_entities: bool,
+    /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
+    pub(crate) plain: bool,
+    /// By component id: this set with that component added or, if it has it, removed.
+    edges: Edges<Archetype>,
+    catalogue: &'static Catalogue,
+}
+
+/// Every archetype, by its component ids in rank order.
+type Catalogue = Mutex<BTreeMap<Box<[usize]>, &'static Archetype>>;
+
+impl Archetype {
+    /// The set with no components, from which all others are reached.
+    #[inline]
+    pub(crate) fn empty() -> &'static Self {
+        static EMPTY: LazyLock<&Archetype> = LazyLock::new(Archetype::new_catalogue);
+        *EMPTY
+    }
+
+    fn new_catalogue() -> &'static Self {
+        let catalogue: &Catalogue = Box::leak(Box::new(Mutex::new(BTreeMap::new())));
+        let empty = &*Box::leak(Box::new(Self::new(0, &[], catalogue)));
+        catalogue.lock().unwrap_or_else(PoisonError::into_inner).insert(Box::default(), empty);
+        empty
+    }
+
+    #[inline(always)]
+    pub(crate) fn place(&self, id: usize) -> Option<Place> {
+        self.places.get(id).copied().filter(|place| place.offset != Place::ABSENT.offset)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&self, ty: ComponentType) -> bool {
+        self.place(ty.id()).is_some()
+    }
+
+    pub(crate) fn types(&self) -> impl ExactSizeIterator<Item = ComponentType> + Clone {
+        self.columns.iter().map(|column| column.ty)
+    }
+
+    #[inline]
+    pub(crate) fn with(&'static self, ty: ComponentType) -> &'static Self {
+        if self.has(ty) { self } else { self.toggled(ty) }
+    }
+
+    #[inline]
+    pub(crate) fn without(&'static self, ty: ComponentType) -> &'static Self {
+        if self.has(ty) { self.toggled(ty) } else { self }
+    }
+
+    #[inline]
+    fn toggled(&self, ty: ComponentType) -> &'static Self {
+        self.edges.get(ty.id()).unwrap_or_else(|| self.add_edge(ty))
+    }
+
+    #[cold]
+    fn add_edge(&self, ty: ComponentType) -> &'static Self {
+        let mut types: Vec<_> = self.types().filter(|&other| other != ty).collect();
+        types.extend((!self.has(ty)).then_some(ty));
+        types.sort_by_key(|ty| ty.rank());
+
+        let mut all = self.catalogue.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = u32::try_from(all.len()).expect("memory runs out long before archetype ids");
+        let target = *all
+            .entry(types.iter().map(|ty| ty.id()).collect())
+            .or_insert_with(|| Box::leak(Box::new(Self::new(id, &types, self.catalogue))));
+        self.edges.set(ty.id(), target);
+        target
+    }
+
+    fn new(id: u32, types: &[ComponentType], catalogue: &'static Catalogue) -> Self {
+        let descriptors = || types.iter().map(|ty| ty.descriptor());
+        let tracked = descriptors().filter(|descriptor| descriptor.tracked).count();
+
+        // The size and alignment of each component, then of all ticks together, then of an index.
+        let mut parts: Vec<_> =
+            descriptors().map(|d| (d.layout.size(), d.layout.align())).collect();
+        parts.extend([(16 * tracked, 8), (4, 4)]);
+        let mut order: Vec<usize> = (0..parts.len()).collect();
+        order.sort_by_key(|&part| Reverse(parts[part].1));
+        let (mut offsets, mut row_size) = (vec![0; parts.len()], 0_usize);
+        for &part in &order {
+            offsets[part] = row_size;
+            row_size = row_size.saturating_add(parts[part].0);
+        }
+        assert!(row_size < Place::ABSENT.offset as usize, "an entity must be smaller than 4 GiB");
+        let (ticks_offset, index_offset) = (offsets[types.len()], offsets[types.len() + 1]);
+
+        let mut places = vec![Place::ABSENT; types.iter().map(|ty| ty.id() + 1).max().unwrap_or(0)];
+        let mut tracks = 0..;
+        let columns = types.iter().zip(offsets).map(|(&ty, offset)| {
+            let track = if ty.descriptor().tracked { tracks.next() } else { None };
+            places[ty.id()] = Place { offset: offset as u32, track: track.unwrap_or(0) as u32 };
+            let lane = Lane { offset, size: ty.descriptor().layout.size() };
+            Column { ty, id: ty.id(), lane, track }
+        });
+        let columns: Box<[Column]> = columns.collect();
+        let values = columns.iter().map(|column| column.lane).filter(|lane| lane.size > 0);
+        let ticks = (0..2 * tracked).map(|i| Lane { offset: ticks_offset + 8 * i, size: 8 });
+
+        Self {
+            places: places.into(),
+            lanes: values.chain(ticks).collect(),
+            columns,
+            index_offset,
+            ticks_offset,
+            tracked,
+            row_size,
+            align: parts[order[0]].1,
+            id,
+            needs_drop: descriptors().any(|descriptor| descriptor.drop.is_some()),
+            holds_entities: descriptors().any(|descriptor| descriptor.remap.is_some()),
+            plain: tracked == 0 && !descriptors().any(|descriptor| descriptor.managed),
+            edges: Edges::new(),
+            catalogue,
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The primitives that the schema is built from, which loom replaces to explore their orderings.
+
+#[cfg(loom)]
+pub(super) use loom::sync::{Mutex, atomic::AtomicPtr};
+#[cfg(not(loom))]
+pub(super) use std::sync::{Mutex, atomic::AtomicPtr};

@@ -1,0 +1,99 @@
+//! Gives each component type its id.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ahash::AHashMap;
+use parking_lot::Mutex;
+
+use crate::component::descriptor::Descriptor;
+use crate::component::{Component, Registered};
+
+/// A component type as a value, for code that learns of types while it runs.
+#[derive(Clone, Copy)]
+pub struct ComponentType(&'static Registered);
+
+impl ComponentType {
+    /// The value that stands for `T`.
+    #[inline(always)]
+    pub fn of<T: Component>() -> Self {
+        match T::cache() {
+            Some(cache) => Self(cache.0.get_or_init(|| Self::register::<T>().0)),
+            None => Self::recall::<T>(),
+        }
+    }
+
+    /// The stable name.
+    pub fn name(self) -> &'static str {
+        self.0.descriptor.name
+    }
+
+    #[inline(always)]
+    pub(crate) fn id(self) -> usize {
+        self.0.id
+    }
+
+    #[inline(always)]
+    pub(crate) fn descriptor(self) -> &'static Descriptor {
+        &self.0.descriptor
+    }
+
+    /// Orders types the same way in every run.
+    pub(crate) fn rank(self) -> impl Ord {
+        (self.name(), self.descriptor().type_name, self.id())
+    }
+
+    /// Makes a new type, different from all others, for the rest of the process.
+    pub(crate) fn new(descriptor: Descriptor) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        Self(Box::leak(Box::new(Registered { id, descriptor })))
+    }
+
+    /// A generic type has no static of its own. A map per thread keeps it off the lock.
+    fn recall<T: Component>() -> Self {
+        thread_local! {
+            static SEEN: RefCell<AHashMap<TypeId, ComponentType>> = RefCell::default();
+        }
+        let key = TypeId::of::<T>();
+        // The map is gone while the thread ends, which is when another thread-local may drop a space.
+        let seen = SEEN.try_with(|seen| seen.borrow().get(&key).copied());
+        seen.ok().flatten().unwrap_or_else(|| {
+            let ty = Self::register::<T>();
+            let _ = SEEN.try_with(|seen| seen.borrow_mut().insert(key, ty));
+            ty
+        })
+    }
+
+    #[cold]
+    fn register<T: Component>() -> Self {
+        static ALL: Mutex<BTreeMap<TypeId, ComponentType>> = Mutex::new(BTreeMap::new());
+        let descriptor = Descriptor { tracked: T::TRACKED, managed: T::MANAGED, ..T::describe().0 };
+        *ALL.lock().entry(TypeId::of::<T>()).or_insert_with(|| Self::new(descriptor))
+    }
+}
+
+impl PartialEq for ComponentType {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for ComponentType {}
+
+impl Hash for ComponentType {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl fmt::Debug for ComponentType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,151 @@
+//! The broadcast events of one type in one space, and how far each reader has got.
+//!
+//! Events are numbered from the first ever sent. The log holds those from `first` on. Its lock is
+//! never contended: it only turns the schedule's promise of exclusive access into `&mut`.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+use spaces_derive::Component;
+
+use crate::component::Component;
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::label::Label;
+use crate::schema::ComponentType;
+use crate::storage::Table;
+
+/// The most events that one channel keeps.
+const LIMIT: usize = 1 << 20;
+
+/// The event that an entity has lost a tracked component.
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
+#[component(name = "spaces::Gone")]
+pub(crate) struct Gone(pub Entity);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Topic {
+    Events(ComponentType),
+    /// Holds [`Gone`]s.
+    Removals(ComponentType),
+}
+
+pub(crate) struct Reader {
+    pub label: Label,
+    /// The number of the first event that it has not read.
+    pub next: AtomicU64,
+}
+
+pub(crate) struct Log {
+    pub events: Table,
+    pub first: u64,
+    /// Dropped unread, and not reported yet.
+    pub lost: u64,
+}
+
+impl Log {
+    /// The events that `reader` has not read, which it now has.
+    #[inline]
+    pub(crate) fn read<E: Component>(&self, reader: &Reader) -> &[E] {
+        let events = self.events.column::<E>().expect("a channel holds its topic's events");
+        let next = reader.next.swap(self.first + events.len() as u64, Relaxed);
+        events.get(next.saturating_sub(self.first) as usize..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn send<E: Component>(&mut self, event: E, readers: &[Reader]) {
+        if self.events.len() >= LIMIT {
+            self.drop_read(readers);
+            if self.events.len() >= LIMIT {
+                // Half at once, so that the cost of an event stays constant.
+                self.lost += LIMIT as u64 / 2;
+                self.drop_oldest(LIMIT / 2);
+            }
+        }
+        self.events.push(event);
+    }
+
+    /// With no readers, events wait for the first.
+    fn drop_read(&mut self, readers: &[Reader]) {
+        let slowest = readers.iter().map(|reader| reader.next.load(Relaxed)).min().unwrap_or(0);
+        self.drop_oldest((slowest.saturating_sub(self.first) as usize).min(self.events.len()));
+    }
+
+    fn drop_oldest(&mut self, count: usize) {
+        self.first += count as u64;
+        self.events.drop_front(count);
+    }
+}
+
+pub(crate) struct Channel {
+    pub topic: Topic,
+    pub readers: Vec<Reader>,
+    pub log: RwLock<Log>,
+}
+
+impl Channel {
+    pub(crate) fn new(topic: Topic) -> Self {
+        let events = Table::list(match topic {
+            Topic::Events(ty) => ty,
+            Topic::Removals(_) => ComponentType::of::<Gone>(),
+        });
+        Self { topic, readers: Vec::new(), log: RwLock::new(Log { events, first: 0, lost: 0 }) }
+    }
+
+    #[inline]
+    pub(crate) fn reader(&self, label: &Label) -> Option<usize> {
+        self.readers.iter().position(|reader| reader.label == *label)
+    }
+
+    /// A new reader starts at the oldest event that is kept.
+    pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
+        self.reader(label).unwrap_or_else(|| {
+            self.readers
+                .push(Reader { label: label.clone(), next: self.log.get_mut().first.into() });
+            self.readers.len() - 1
+        })
+    }
+
+    /// Opens the lock again if a system forgot its guard instead of dropping it.
+    pub(crate) fn unlock(&mut self) {
+        if self.log.is_locked() {
+            let Self { log, .. } = Self::new(self.topic);
+            self.log = RwLock::new(std::mem::replace(self.log.get_mut(), log.into_inner()));
+        }
+    }
+
+    pub(crate) fn send<E: Component>(&mut self, event: E) {
+        self.log.get_mut().send(event, &self.readers);
+    }
+
+    /// Drops what every reader has read. A reader that has lost events is forgotten until it comes
+    /// back, so that one that never will does not hold the channel full for ever.
+    pub(crate) fn tidy(&mut self) {
+        let log = self.log.get_mut();
+        self.readers.retain(|reader| reader.next.load(Relaxed) >= log.first);
+        log.drop_read(&self.readers);
+    }
+
+    pub(crate) fn take_overflow(&mut self) -> Option<Error> {
+        let lost = std::mem::take(&mut self.log.get_mut().lost);
+        let (Topic::Events(ty) | Topic::Removals(ty)) = self.topic;
+        (lost > 0).then(|| Error::EventOverflow { event: ty.name(), lost, limit: LIMIT })
+    }
+
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        if self.topic != source.topic {
+            *self = Self::new(source.topic);
+        }
+        let copy = |reader: &Reader| Reader {
+            label: reader.label.clone(),
+            next: reader.next.load(Relaxed).into(),
+        };
+        self.readers.clear();
+        self.readers.extend(source.readers.iter().map(copy));
+        let (mine, theirs) = (self.log.get_mut(), source.log.read());
+        (mine.first, mine.lost) = (theirs.first, theirs.lost);
+        mine.events.copy_from(&theirs.events);
+    }
+}

@@ -1,0 +1,191 @@
+//! Changes of structure that are asked for now and made later.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use super::deferred::Deferred;
+use super::state::{Cause, Space};
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::storage::{Bundle, Preview, Slots};
+use crate::unwind::HeldPanic;
+
+/// A list of changes to make to a space, in order. A command that fails, say because its entity has
+/// died meanwhile, is skipped and [reported](Space::report).
+///
+/// A system gets one as [`Commands`]. Make your own to gather commands in
+/// [`par_fold`](crate::Query::par_fold), or outside a schedule for [`Space::apply`].
+#[derive(Default)]
+pub struct CommandBuffer(Deferred<Space>);
+
+impl CommandBuffer {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds any work on the space.
+    #[inline]
+    pub fn push(&mut self, command: impl FnOnce(&mut Space) -> Result<(), Error> + Send + 'static) {
+        self.0.push(|space: &mut Space| command(space).unwrap_or_else(|error| space.report(error)));
+    }
+
+    /// Adds all the commands of another list, and so merges the results of `par_fold`.
+    #[must_use]
+    pub fn chain(mut self, later: Self) -> Self {
+        self.append(later);
+        self
+    }
+
+    /// Adds all the commands of another list.
+    pub fn append(&mut self, later: Self) {
+        self.0.append(later.0);
+    }
+
+    /// See [`Space::spawn`]. Only [`Commands::spawn`] can tell the handle in advance.
+    #[inline]
+    pub fn spawn(&mut self, components: impl Bundle) {
+        self.0.push(|space: &mut Space| {
+            space.spawn(components);
+        });
+    }
+
+    /// See [`Space::despawn`].
+    #[inline]
+    pub fn despawn(&mut self, entity: Entity) {
+        self.push(move |space| space.despawn(entity));
+    }
+
+    /// See [`Space::insert`].
+    #[inline]
+    pub fn insert(&mut self, entity: Entity, components: impl Bundle) {
+        self.push(move |space| space.insert(entity, components));
+    }
+
+    /// See [`Space::remove`].
+    #[inline]
+    pub fn remove<B: Bundle>(&mut self, entity: Entity) {
+        self.push(move |space| space.remove::<B>(entity).map(drop));
+    }
+
+    /// See [`Space::emit`].
+    pub fn emit<E: Send + 'static>(&mut self, target: Entity, event: E) {
+        self.push(move |space| space.emit(target, event));
+    }
+
+    /// One command's panic does not cost the others their turn.
+    fn run(&mut self, space: &mut Space) {
+        let mut panic = HeldPanic::default();
+        while self.0.len() > 0 {
+            panic.catch(|| self.0.consume_next(Some(space)));
+        }
+        panic.resume();
+    }
+}
+
+impl fmt::Debug for CommandBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CommandBuffer").field("len", &self.0.len()).finish()
+    }
+}
+
+impl Space {
+    /// Carries out a list of commands.
+    pub fn apply(&mut self, mut commands: CommandBuffer) {
+        commands.run(self);
+    }
+}
+
+/// A system's way to change the structure of its space. The commands are carried out when the
+/// system returns, before the next one starts. Most methods are those of [`CommandBuffer`].
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Egg;
+/// #[derive(Component)]
+/// struct Chick;
+///
+/// fn hatch(eggs: Query<Entity, With<Egg>>, mut commands: Commands) {
+///     for egg in &eggs {
+///         let chick = commands.spawn(Chick);
+///         commands.set_parent(chick, egg);
+///         commands.remove::<Egg>(egg);
+///     }
+/// }
+/// # let mut nest = Space::new("nest");
+/// # let egg = nest.spawn(Egg);
+/// # Schedule::new().with(hatch).run([&mut nest], 0.0)?;
+/// # assert!(nest.has::<Chick>(nest.children(egg)?[0]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Commands<'s> {
+    pub(crate) pending: &'s mut Pending,
+    pub(crate) slots: &'s Slots,
+}
+
+impl Commands<'_> {
+    /// Spawns an entity, and gives its handle at once. It comes to life when the system returns.
+    #[inline]
+    pub fn spawn(&mut self, components: impl Bundle) -> Entity {
+        let entity = self.slots.preview(&mut self.pending.promised);
+        self.push(move |space| space.insert_as(entity, components, Cause::Spawn));
+        entity
+    }
+}
+
+impl Deref for Commands<'_> {
+    type Target = CommandBuffer;
+
+    fn deref(&self) -> &CommandBuffer {
+        &self.pending.buffer
+    }
+}
+
+impl DerefMut for Commands<'_> {
+    fn deref_mut(&mut self) -> &mut CommandBuffer {
+        &mut self.pending.buffer
+    }
+}
+
+impl fmt::Debug for Commands<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pending.buffer.fmt(f)
+    }
+}
+
+/// What one run of a system has asked for.
+pub(crate) struct Pending {
+    buffer: CommandBuffer,
+    promised: Preview,
+}
+
+impl Pending {
+    #[inline]
+    pub(crate) fn new(space: &mut Space) -> Self {
+        let spare = space.extras.as_mut().map(|extras| std::mem::take(&mut extras.spare_commands));
+        Self { buffer: CommandBuffer(spare.unwrap_or_default()), promised: Preview::default() }
+    }
+
+    /// The promised handles are issued first, before any command can take or free a slot.
+    #[inline]
+    pub(crate) fn apply(mut self, space: &mut Space) {
+        for _ in 0..self.promised.count {
+            space.storage.spawn(());
+        }
+        self.buffer.run(space);
+        if self.buffer.0.has_memory() {
+            space.extras().spare_commands = self.buffer.0;
+        }
+    }
+
+    /// Drops the commands of a system that panicked. It may have stored the handles that it was
+    /// promised, so those are used up, never to reach another entity.
+    #[cold]
+    pub(crate) fn abandon(self, space: &mut Space) {
+        let promised: Vec<_> = (0..self.promised.count).map(|_| space.storage.spawn(())).collect();
+        for entity in promised {
+            space.storage.despawn(space.storage.slots.find(entity).expect("it was just spawned"));
+        }
+    }
+}

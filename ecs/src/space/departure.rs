@@ -1,0 +1,121 @@
+//! What has to happen before entities leave a space, by death or by transfer.
+
+use ahash::AHashMap;
+
+use super::state::{Cause, Space, When};
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::storage::Storage;
+use crate::tree::Children;
+use crate::unwind::HeldPanic;
+
+/// Some living entities, followed by everything else that is below them. None appears twice.
+pub(crate) struct Selection {
+    pub entities: Vec<Entity>,
+    /// By entity index.
+    positions: AHashMap<u32, u32>,
+    /// Whether none has a tracked or managed component.
+    pub plain: bool,
+}
+
+impl Selection {
+    pub(crate) fn new(storage: &Storage, listed: &[Entity]) -> Result<Self, Error> {
+        let mut positions = AHashMap::with_capacity(listed.len());
+        let mut plain = true;
+        for (position, &entity) in listed.iter().enumerate() {
+            plain &= storage.archetype(storage.slots.locate(entity)?).plain;
+            if positions.insert(entity.index, position as u32).is_some() {
+                return Err(Error::Repeated { subject: storage.subject(entity) });
+            }
+        }
+        let mut entities = listed.to_vec();
+        let mut next = 0;
+        while let Some(&entity) = entities.get(next).filter(|_| !plain) {
+            for &child in storage.children(entity) {
+                positions.entry(child.index).or_insert_with(|| {
+                    entities.push(child);
+                    entities.len() as u32 - 1
+                });
+            }
+            next += 1;
+        }
+        Ok(Self { entities, positions, plain })
+    }
+
+    pub(crate) fn position(&self, entity: Entity) -> Option<usize> {
+        let position = *self.positions.get(&entity.index)? as usize;
+        (self.entities[position] == entity).then_some(position)
+    }
+
+    pub(crate) fn contains(&self, entity: Entity) -> bool {
+        self.position(entity).is_some()
+    }
+}
+
+impl Space {
+    /// Calls hooks, and cuts `leaving` out of the tree and the names. The entities, whose
+    /// descendants all leave too, must then be taken out of storage without fail.
+    pub(crate) fn prepare_departure(
+        &mut self,
+        leaving: &[Entity],
+        leaves: impl Fn(Entity) -> bool,
+        cause: Cause,
+    ) {
+        self.announce(When::Removing, leaving, cause);
+        let mut cut = Vec::new();
+        for &entity in leaving {
+            let archetype =
+                self.storage.archetype(self.storage.slots.find(entity).expect("it is alive"));
+            if archetype.plain {
+                continue;
+            }
+            self.record_removal(entity, |ty| archetype.has(ty));
+            self.unindex_name(entity);
+            match self.storage.parent(entity).filter(|&parent| !leaves(parent)) {
+                Some(parent) if leaving.len() == 1 => {
+                    self.disown(parent, |children| children.remove(entity))
+                }
+                Some(parent) => cut.push((parent, entity)),
+                None => {}
+            }
+        }
+        cut.sort_unstable();
+        for family in cut.chunk_by(|a, b| a.0 == b.0) {
+            // Each removal may search the list, so for many it is filtered once.
+            self.disown(family[0].0, |children| match family.len() {
+                ..16 => family.iter().for_each(|&(_, child)| children.remove(child)),
+                _ => children.0.retain(|&child| !leaves(child)),
+            });
+        }
+    }
+
+    /// Lets `remove` take entries out of a parent's children, and drops the list if it empties.
+    pub(crate) fn disown(&mut self, parent: Entity, remove: impl FnOnce(&mut Children)) {
+        let at = self.storage.slots.find(parent).expect("a parent outlives its children");
+        let children =
+            self.storage.get_mut_at::<Children>(at).expect("a parent lists its children");
+        remove(children);
+        if children.is_empty() {
+            self.storage.remove::<Children>(at);
+            self.record_removal(parent, |ty| ty == ComponentType::of::<Children>());
+        }
+    }
+
+    pub(crate) fn unindex_name(&mut self, entity: Entity) {
+        if let Some(address) = self.storage.address(entity) {
+            self.extras().names.remove(&address);
+        }
+    }
+
+    /// Despawns `doomed`, which includes all their descendants, even if a drop panics.
+    pub(crate) fn destroy(&mut self, doomed: &[Entity], dies: impl Fn(Entity) -> bool) {
+        self.prepare_departure(doomed, dies, Cause::Despawn);
+        let mut panic = HeldPanic::default();
+        for &entity in doomed.iter().rev() {
+            let at = self.storage.slots.find(entity).expect("it is alive");
+            panic.catch(|| self.storage.despawn(at));
+        }
+        panic.resume();
+    }
+}

@@ -1,0 +1,215 @@
+//! Operations on one entity, and spawning in batches.
+
+use std::any::type_name;
+use std::{slice, vec};
+
+use super::departure::Selection;
+use super::state::{Cause, Space, When};
+use crate::component::Component;
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::storage::{Bundle, Location, Slots};
+use crate::unwind::HeldPanic;
+
+/// The handles of a batch, in its order. Ignoring them costs nothing.
+pub struct Spawned<'s> {
+    slots: &'s Slots,
+    rows: slice::Iter<'s, u32>,
+    /// Used instead where hooks ran, since what they defer may move rows.
+    noted: vec::IntoIter<Entity>,
+}
+
+impl Iterator for Spawned<'_> {
+    type Item = Entity;
+
+    #[inline]
+    fn next(&mut self) -> Option<Entity> {
+        self.rows.next().map(|&index| self.slots.entity(index)).or_else(|| self.noted.next())
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let len = self.rows.len() + self.noted.len();
+        (len, Some(len))
+    }
+}
+
+impl ExactSizeIterator for Spawned<'_> {}
+
+impl std::fmt::Debug for Spawned<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Spawned").field("len", &self.len()).finish()
+    }
+}
+
+/// Fails to compile for a bundle that only the space may write.
+#[inline(always)]
+pub(super) fn assert_unmanaged<B: Bundle>() {
+    const { assert!(!B::MANAGED, "parents, children and names change only through the space") };
+}
+
+impl Space {
+    /// Makes an entity with these components.
+    ///
+    /// # Panics
+    /// If a type appears twice in the bundle.
+    #[inline]
+    pub fn spawn<B: Bundle>(&mut self, components: B) -> Entity {
+        assert_unmanaged::<B>();
+        let entity = self.storage.spawn(components);
+        if self.wiring().is_some() {
+            self.announce(When::Added, &[entity], Cause::Spawn);
+            self.settle();
+        }
+        entity
+    }
+
+    /// Makes an entity of each bundle, several times faster than one by one.
+    ///
+    /// # Panics
+    /// If a type appears twice in the bundle. If the iterator panics, what it gave is spawned.
+    #[inline]
+    pub fn spawn_batch<B: Bundle>(&mut self, bundles: impl IntoIterator<Item = B>) -> Spawned<'_> {
+        assert_unmanaged::<B>();
+        let table = self.storage.table_of::<B>();
+        let start = self.storage.tables[table].len();
+        let mut panic = HeldPanic::default();
+        panic.catch(|| self.storage.spawn_batch(bundles.into_iter()));
+        let spawned = self.spawned(table, start);
+        panic.resume();
+        spawned
+    }
+
+    /// Announces the rows of a table from `start` on as born.
+    pub(crate) fn spawned(&mut self, table: usize, start: usize) -> Spawned<'_> {
+        let archetype = self.storage.tables[table].archetype();
+        if !self.hooks().iter().any(|hook| archetype.has(hook.ty)) {
+            let rows = self.storage.tables[table].indices()[start..].iter();
+            return Spawned { slots: &self.storage.slots, rows, noted: vec::IntoIter::default() };
+        }
+        let indices = &self.storage.tables[table].indices()[start..];
+        let noted: Vec<_> = indices.iter().map(|&index| self.storage.slots.entity(index)).collect();
+        self.announce(When::Added, &noted, Cause::Spawn);
+        self.settle();
+        Spawned { slots: &self.storage.slots, rows: [].iter(), noted: noted.into_iter() }
+    }
+
+    /// Destroys an entity, and all its descendants.
+    #[inline]
+    pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
+        let at = self.storage.slots.locate(entity)?;
+        if self.storage.archetype(at).plain && self.wiring().is_none() {
+            self.storage.despawn(at);
+            return Ok(());
+        }
+        self.despawn_watched(entity)
+    }
+
+    fn despawn_watched(&mut self, entity: Entity) -> Result<(), Error> {
+        if self.storage.children(entity).is_empty() {
+            self.destroy(&[entity], |_| false);
+        } else {
+            let doomed = Selection::new(&self.storage, &[entity])?;
+            self.destroy(&doomed.entities, |entity| doomed.contains(entity));
+        }
+        self.settle();
+        Ok(())
+    }
+
+    /// Gives an entity these components, replacing any of the same types.
+    ///
+    /// # Panics
+    /// If a type appears twice in the bundle.
+    #[inline]
+    pub fn insert(&mut self, entity: Entity, components: impl Bundle) -> Result<(), Error> {
+        self.insert_as(entity, components, Cause::Insert)
+    }
+
+    #[inline]
+    pub(super) fn insert_as<B: Bundle>(
+        &mut self,
+        entity: Entity,
+        bundle: B,
+        cause: Cause,
+    ) -> Result<(), Error> {
+        assert_unmanaged::<B>();
+        let at = self.storage.slots.locate(entity)?;
+        if self.wiring().is_none() {
+            self.storage.insert(at, bundle);
+        } else {
+            self.insert_hooked(entity, at, bundle, cause);
+            self.settle();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub(super) fn insert_hooked<B: Bundle>(
+        &mut self,
+        entity: Entity,
+        at: Location,
+        bundle: B,
+        cause: Cause,
+    ) {
+        B::assert_distinct();
+        let had = self.storage.archetype(at);
+        let replaced = |ty| (B::contains(ty) && had.has(ty)).then_some(Cause::Replace);
+        self.call_hooks(When::Removing, entity, replaced);
+        let _old = self.storage.insert(at, bundle);
+        self.call_hooks(When::Added, entity, |ty| {
+            replaced(ty).or(B::contains(ty).then_some(cause))
+        });
+    }
+
+    /// Takes a component, or a tuple of them, from an entity. It must have them all.
+    ///
+    /// # Panics
+    /// If a type appears twice in the bundle.
+    #[inline]
+    pub fn remove<B: Bundle>(&mut self, entity: Entity) -> Result<B, Error> {
+        assert_unmanaged::<B>();
+        B::assert_distinct();
+        let at = self.storage.slots.locate(entity)?;
+        let archetype = self.storage.archetype(at);
+        if let Some(lacking) = B::find_type(|ty| !archetype.has(ty)) {
+            return Err(self.missing(entity, lacking.descriptor().type_name));
+        }
+        if self.wiring().is_some() {
+            self.call_hooks(When::Removing, entity, |ty| B::contains(ty).then_some(Cause::Remove));
+        }
+        if B::TRACKED {
+            self.record_removal(entity, B::contains);
+        }
+        let removed = self.storage.remove(at);
+        self.settle();
+        Ok(removed)
+    }
+
+    /// One component of an entity.
+    #[inline]
+    pub fn get<T: Component>(&self, entity: Entity) -> Result<&T, Error> {
+        self.storage.get(entity).ok_or_else(|| self.missing(entity, type_name::<T>()))
+    }
+
+    /// One component of an entity, to write. If it is tracked, it counts as changed.
+    #[inline]
+    pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
+        assert_unmanaged::<T>();
+        match self.storage.slots.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
+            Some(at) => Ok(self.storage.get_mut_at(at).expect("it was just found")),
+            None => Err(self.missing(entity, type_name::<T>())),
+        }
+    }
+
+    /// Whether the entity is alive in this space and has a `T`.
+    #[inline]
+    pub fn has<T: Component>(&self, entity: Entity) -> bool {
+        self.storage.get::<T>(entity).is_some()
+    }
+
+    /// Why a component of an entity was not found.
+    #[cold]
+    pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
+        let missing = || Error::Missing { subject: self.subject(entity), component };
+        self.storage.slots.locate(entity).err().unwrap_or_else(missing)
+    }
+}

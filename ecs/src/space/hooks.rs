@@ -1,0 +1,189 @@
+//! Hooks, and the queue of what they and aimed events leave to do.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::state::{Cause, HookEntry, Space, When, Wiring};
+use crate::component::Component;
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::unwind::HeldPanic;
+
+/// How many steps one operation may set off, beyond sixteen for each that it queued itself.
+const CASCADE_LIMIT: usize = 1 << 20;
+
+/// What a hook may do: read the whole space, and write components and resources. It cannot change
+/// the structure, only [`defer`](Self::defer) that.
+#[derive(Debug)]
+pub struct Hook<'a> {
+    space: &'a mut Space,
+    entity: Entity,
+    cause: Cause,
+}
+
+impl Hook<'_> {
+    /// The entity that has gained, or is about to lose, the component.
+    pub fn entity(&self) -> Entity {
+        self.entity
+    }
+
+    /// Why it has.
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// See [`Space::get_mut`].
+    pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
+        self.space.get_mut(entity)
+    }
+
+    /// See [`Space::resource_mut`].
+    pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
+        self.space.resource_mut()
+    }
+
+    /// Runs `work` once the operation that called the hook is over.
+    pub fn defer(&mut self, work: impl FnOnce(&mut Space) + Send + 'static) {
+        self.space.extras().queue.push(work);
+    }
+}
+
+impl Deref for Hook<'_> {
+    type Target = Space;
+
+    fn deref(&self) -> &Space {
+        self.space
+    }
+}
+
+impl Space {
+    /// Calls `hook` whenever an entity of this space has gained a `T`, by whatever means.
+    ///
+    /// Hooks run in the order in which they were added. A fork shares them, and they stay through
+    /// a restore or a load.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Torch;
+    /// #[derive(Component)]
+    /// struct Lights(Vec<Entity>);
+    ///
+    /// let mut cave = Space::new("cave");
+    /// cave.insert_resource(Lights(Vec::new()));
+    /// cave.on_add::<Torch>(|hook| {
+    ///     let torch = hook.entity();
+    ///     hook.resource_mut::<Lights>().unwrap().0.push(torch);
+    /// });
+    /// let torch = cave.spawn(Torch);
+    /// assert_eq!(cave.resource::<Lights>().unwrap().0, [torch]);
+    /// ```
+    pub fn on_add<T: Component>(&mut self, hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static) {
+        self.add_hook::<T>(When::Added, hook);
+    }
+
+    /// Calls `hook` whenever an entity of this space is about to lose its `T`, by whatever means
+    /// but the space being dropped.
+    pub fn on_remove<T: Component>(
+        &mut self,
+        hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static,
+    ) {
+        self.add_hook::<T>(When::Removing, hook);
+    }
+
+    fn add_hook<T: Component>(
+        &mut self,
+        when: When,
+        hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static,
+    ) {
+        const { assert!(!T::MANAGED, "parents, children and names have no hooks") };
+        let run = Arc::new(move |space: &mut Space, entity, cause| {
+            hook(&mut Hook { space, entity, cause })
+        });
+        self.wiring_mut().hooks.push(HookEntry { ty: ComponentType::of::<T>(), when, run });
+    }
+
+    pub(crate) fn wiring_mut(&mut self) -> &mut Wiring {
+        Arc::make_mut(self.extras().wiring.get_or_insert_default())
+    }
+
+    #[inline(always)]
+    pub(crate) fn wiring(&self) -> Option<&Arc<Wiring>> {
+        self.extras.as_ref()?.wiring.as_ref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn hooks(&self) -> &[HookEntry] {
+        self.wiring().map_or(&[], |wiring| &wiring.hooks)
+    }
+
+    /// Calls one entity's hooks for the types to which `cause` gives one.
+    pub(crate) fn call_hooks(
+        &mut self,
+        when: When,
+        entity: Entity,
+        cause: impl Fn(ComponentType) -> Option<Cause>,
+    ) {
+        let due = |hook: &HookEntry| if hook.when == when { cause(hook.ty) } else { None };
+        let wiring =
+            self.wiring().filter(|wiring| wiring.hooks.iter().any(|hook| due(hook).is_some()));
+        for hook in wiring.cloned().iter().flat_map(|wiring| &wiring.hooks) {
+            if let Some(cause) = due(hook) {
+                (hook.run)(self, entity, cause);
+            }
+        }
+    }
+
+    /// Calls the hooks for every component of some living entities.
+    pub(crate) fn announce(&mut self, when: When, entities: &[Entity], cause: Cause) {
+        if self.hooks().is_empty() {
+            return;
+        }
+        for &entity in entities {
+            let at = self.storage.slots.find(entity).expect("hooks change no structure");
+            let archetype = self.storage.archetype(at);
+            self.call_hooks(when, entity, |ty| archetype.has(ty).then_some(cause));
+        }
+    }
+
+    /// Calls the hooks for every component of every entity.
+    pub(crate) fn announce_all(&mut self, when: When, cause: Cause) {
+        for table in 0..self.storage.tables.len() {
+            let archetype = self.storage.tables[table].archetype();
+            if self.hooks().iter().any(|hook| hook.when == when && archetype.has(hook.ty)) {
+                let entities: Vec<_> = self.storage.entities_of(table).collect();
+                self.announce(when, &entities, cause);
+            }
+        }
+    }
+
+    /// Works off the queue, unless a caller further up is doing so. Every operation ends with this.
+    #[inline]
+    pub(crate) fn settle(&mut self) {
+        if self.extras.as_ref().is_some_and(|extras| extras.queue.len() > 0 && !extras.settling) {
+            self.run_queue();
+        }
+    }
+
+    fn run_queue(&mut self) {
+        let extras = self.extras();
+        extras.settling = true;
+        let limit = CASCADE_LIMIT + 16 * extras.queue.len();
+        let (mut batch, mut done) = (std::mem::take(&mut extras.spare_queue), 0);
+        let mut panic = HeldPanic::default();
+        while self.extras().queue.len() > 0 {
+            std::mem::swap(&mut batch, &mut self.extras().queue);
+            while batch.len() > 0 {
+                done += 1;
+                panic.catch(|| batch.consume_next((done <= limit).then_some(&mut *self)));
+            }
+        }
+        if done > limit {
+            self.report(Error::Cascade { limit });
+        }
+        let extras = self.extras();
+        (extras.settling, extras.spare_queue) = (false, batch);
+        panic.resume();
+    }
+}

@@ -1,0 +1,126 @@
+//! Events aimed at one entity, and the observers through which its components hear them.
+
+use std::any::{Any, TypeId};
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use super::state::{ObserverEntry, Space};
+use crate::component::Component;
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::schema::ComponentType;
+
+/// An event as an [observer](Space::observe) gets it. Later observers see what it changes.
+#[derive(Debug)]
+pub struct Aimed<E> {
+    event: E,
+    entity: Entity,
+    target: Entity,
+    bubbles: bool,
+}
+
+impl<E> Aimed<E> {
+    /// The entity whose component is hearing the event: the target or one of its ancestors.
+    pub fn entity(&self) -> Entity {
+        self.entity
+    }
+
+    /// The entity that the event was aimed at.
+    pub fn target(&self) -> Entity {
+        self.target
+    }
+
+    /// Keeps the event from going on to the parent. This entity's other observers still hear it.
+    pub fn stop_bubbling(&mut self) {
+        self.bubbles = false;
+    }
+}
+
+impl<E> Deref for Aimed<E> {
+    type Target = E;
+
+    fn deref(&self) -> &E {
+        &self.event
+    }
+}
+
+impl<E> DerefMut for Aimed<E> {
+    fn deref_mut(&mut self) -> &mut E {
+        &mut self.event
+    }
+}
+
+impl Space {
+    /// Calls `observer` whenever an `E` is [emitted](Self::emit) at an entity that has a `T`.
+    ///
+    /// Observers run in the order in which they were added. Events that they emit wait their turn.
+    /// A fork shares them, and they stay through a restore or a load.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Health(u32);
+    /// struct Hit(u32);
+    ///
+    /// let mut arena = Space::new("arena");
+    /// arena.observe::<Health, Hit>(|space, hit| {
+    ///     space.get_mut::<Health>(hit.entity()).unwrap().0 -= hit.0;
+    /// });
+    /// let knight = arena.spawn(Health(10));
+    /// arena.emit(knight, Hit(3))?;
+    /// assert_eq!(arena.get::<Health>(knight)?.0, 7);
+    /// # Ok::<(), spaces_ecs::Error>(())
+    /// ```
+    pub fn observe<T: Component, E: Send + 'static>(
+        &mut self,
+        observer: impl Fn(&mut Space, &mut Aimed<E>) + Send + Sync + 'static,
+    ) {
+        let run = Arc::new(move |space: &mut Space, event: &mut dyn Any| {
+            observer(space, event.downcast_mut().expect("observers are matched by event type"));
+        });
+        let entry = ObserverEntry { ty: ComponentType::of::<T>(), event: TypeId::of::<E>(), run };
+        self.wiring_mut().observers.push(entry);
+    }
+
+    /// Aims an event at one entity. Its observers have run when this returns, unless it is called
+    /// by another observer: then they run after the events that are already waiting.
+    pub fn emit<E: Send + 'static>(&mut self, target: Entity, event: E) -> Result<(), Error> {
+        self.aim(Aimed { event, entity: target, target, bubbles: false })
+    }
+
+    /// Like [`emit`](Self::emit), but the event then goes on to each ancestor in turn.
+    pub fn emit_bubbling<E: Send + 'static>(
+        &mut self,
+        target: Entity,
+        event: E,
+    ) -> Result<(), Error> {
+        self.aim(Aimed { event, entity: target, target, bubbles: true })
+    }
+
+    fn aim<E: Send + 'static>(&mut self, aimed: Aimed<E>) -> Result<(), Error> {
+        self.storage.slots.locate(aimed.target)?;
+        if self.wiring().is_some() {
+            self.extras().queue.push(|space: &mut Space| space.deliver(aimed));
+            self.settle();
+        }
+        Ok(())
+    }
+
+    fn deliver<E: 'static>(&mut self, mut aimed: Aimed<E>) {
+        let Some(wiring) = self.wiring().cloned() else { return };
+        let observers =
+            wiring.observers.iter().filter(|observer| observer.event == TypeId::of::<E>());
+        // Bounded, because observers that reparent could keep an event climbing for ever.
+        for _ in 0..self.len() {
+            let parent = aimed.bubbles.then(|| self.storage.parent(aimed.entity)).flatten();
+            for observer in observers.clone() {
+                let at = self.storage.slots.find(aimed.entity);
+                if at.is_some_and(|at| self.storage.archetype(at).has(observer.ty)) {
+                    (observer.run)(self, &mut aimed);
+                }
+            }
+            let Some(parent) = parent.filter(|_| aimed.bubbles) else { break };
+            aimed.entity = parent;
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! What a space is made of.
+//!
+//! All that only some spaces use is in `Extras`, behind one pointer that is null in the others.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::channel::Channel;
+use super::deferred::Deferred;
+use crate::component::Component;
+use crate::entity::{Entity, SpaceId};
+use crate::error::{Error, Subject};
+use crate::label::Label;
+use crate::schema::ComponentType;
+use crate::storage::{Resources, Storage};
+use crate::time::Time;
+use crate::tree::{Name, NameIndex, Parent};
+
+/// The most problems that a space keeps until they are taken.
+const PROBLEM_LIMIT: usize = 1024;
+
+/// A separate world of entities, with its own resources, events and clock.
+///
+/// A space is a plain value: own it, send it to a thread, drop it. Nothing in it can reach another
+/// space, which is why a [`Schedule`](crate::Schedule) can update thousands at once.
+///
+/// ```
+/// use spaces_ecs::prelude::*;
+///
+/// #[derive(Component, Debug, PartialEq)]
+/// struct Health(u32);
+/// #[derive(Component)]
+/// struct Poisoned;
+///
+/// let mut swamp = Space::new("swamp");
+/// let frog = swamp.spawn((Health(10), Poisoned));
+/// swamp.query_filtered::<&mut Health, With<Poisoned>>().for_each(|health| health.0 -= 1);
+/// swamp.remove::<Poisoned>(frog)?;
+/// assert_eq!(swamp.get::<Health>(frog)?, &Health(9));
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[repr(C)] // What every step reads comes first, in as few cache lines as can be.
+pub struct Space {
+    pub(crate) extras: Option<Box<Extras>>,
+    pub(crate) resources: Resources,
+    pub(crate) storage: Storage,
+    pub(crate) name: SmolStr,
+}
+
+#[derive(Default)]
+pub(crate) struct Extras {
+    // State: this forks and saves.
+    pub channels: Vec<Channel>,
+    /// The tick at which each system with a change filter last ran.
+    pub cursors: Vec<(Label, u64)>,
+    pub outbox: Vec<Letter>,
+    pub names: NameIndex,
+
+    // Code: a fork shares it, and a restore or a load leaves it alone.
+    pub wiring: Option<Arc<Wiring>>,
+
+    // Work in passing.
+    /// What hooks and aimed events have left to do once the current operation is over.
+    pub queue: Deferred<Space>,
+    pub settling: bool,
+    /// Empty buffers, kept for their memory.
+    pub spare_queue: Deferred<Space>,
+    pub spare_commands: Deferred<Space>,
+    pub problems: Vec<Error>,
+    pub unkept_problems: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Wiring {
+    pub hooks: Vec<HookEntry>,
+    pub observers: Vec<ObserverEntry>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum When {
+    Added,
+    Removing,
+}
+
+type HookFn = dyn Fn(&mut Space, Entity, Cause) + Send + Sync;
+type ObserverFn = dyn Fn(&mut Space, &mut dyn Any) + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct HookEntry {
+    pub ty: ComponentType,
+    pub when: When,
+    pub run: Arc<HookFn>,
+}
+
+#[derive(Clone)]
+pub(crate) struct ObserverEntry {
+    pub ty: ComponentType,
+    pub event: TypeId,
+    pub run: Arc<ObserverFn>,
+}
+
+/// Why a [hook](Space::on_add) is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The entity is born.
+    Spawn,
+    /// The entity dies.
+    Despawn,
+    /// The entity gains the component.
+    Insert,
+    /// The entity loses the component.
+    Remove,
+    /// An insert overwrites the component: the old value is removed, then the new one added.
+    Replace,
+    /// The entity leaves for, or arrives from, another space or a parcel.
+    Transfer,
+    /// The space is a new fork or duplicate.
+    Fork,
+    /// The space is being restored: all its entities go, then those of the fork come.
+    Restore,
+    /// The space is being loaded: all its entities go, then those of the save come.
+    Load,
+}
+
+impl Cause {
+    /// Whether the whole state is being put in place as it once was. A hook should then rebuild
+    /// only what is derived, or a replay will go another way.
+    pub fn is_rebuild(self) -> bool {
+        matches!(self, Self::Fork | Self::Restore | Self::Load)
+    }
+}
+
+/// Entities on their way between spaces: owned, and `Send`. Dropping it drops them.
+///
+/// [`Space::detach`] makes one, and [`Space::attach`] unpacks it.
+#[must_use = "dropping a parcel destroys its entities"]
+pub struct Parcel {
+    pub(crate) space: Box<Space>,
+    /// The entities that have no parent, in the order in which they were packed.
+    pub(crate) roots: Vec<Entity>,
+}
+
+pub(crate) struct Letter {
+    pub to: SmolStr,
+    pub parcel: Parcel,
+}
+
+impl Space {
+    /// An empty space. It allocates nothing, unless its name is longer than 23 bytes.
+    #[inline]
+    pub fn new(name: impl AsRef<str>) -> Self {
+        Self::with_id(name.as_ref().into(), SpaceId::fresh())
+    }
+
+    #[inline]
+    pub(crate) fn with_id(name: SmolStr, id: SpaceId) -> Self {
+        Self { extras: None, resources: Resources::default(), storage: Storage::new(id), name }
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> SpaceId {
+        self.storage.slots.space
+    }
+
+    #[inline]
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    /// The name that messages show, and that parcels are posted to.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Changes the space's name.
+    pub fn rename(&mut self, name: impl AsRef<str>) {
+        self.name = name.as_ref().into();
+    }
+
+    /// How many entities there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.storage.len()
+    }
+
+    /// Whether there are no entities.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the entity is alive in this space.
+    #[inline]
+    pub fn contains(&self, entity: Entity) -> bool {
+        self.storage.slots.find(entity).is_some()
+    }
+
+    /// The entity for a message or a log: it prints with its path, where it has a name.
+    pub fn subject(&self, entity: Entity) -> Subject {
+        self.storage.subject(entity)
+    }
+
+    /// The space's clock.
+    #[inline]
+    pub fn time(&self) -> &Time {
+        self.resource().expect("the clock is always there")
+    }
+
+    /// The space's clock, to set its scale.
+    #[inline]
+    pub fn time_mut(&mut self) -> &mut Time {
+        self.resources.clock()
+    }
+
+    /// Gives the space its one value of type `T`, and returns the one that it had.
+    pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
+        self.resources.insert(value)
+    }
+
+    /// Takes a resource out. Putting it back allocates nothing, so this is also the way to use a
+    /// resource and the rest of the space at once. [`Time`] is reset, and stays.
+    pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
+        self.resources.remove()
+    }
+
+    /// The resource of type `T`, if the space has one.
+    #[inline]
+    pub fn resource<T: Component>(&self) -> Option<&T> {
+        self.resources.get()
+    }
+
+    /// The resource of type `T`, if the space has one.
+    #[inline]
+    pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
+        self.resources.get_mut()
+    }
+
+    /// Records something that went wrong where there is no caller to return it to. It appears in
+    /// the [`Report`](crate::Report) of the current or the next run.
+    #[cold]
+    pub fn report(&mut self, problem: Error) {
+        let extras = self.extras();
+        if extras.problems.len() < PROBLEM_LIMIT {
+            extras.problems.push(problem);
+        } else {
+            extras.unkept_problems += 1;
+        }
+    }
+
+    /// Takes what has been [reported](Self::report), for a space that is not being run.
+    pub fn take_problems(&mut self) -> Vec<Error> {
+        let Some(extras) = &mut self.extras else { return Vec::new() };
+        let mut problems = std::mem::take(&mut extras.problems);
+        let count = std::mem::take(&mut extras.unkept_problems);
+        problems.extend((count > 0).then_some(Error::TooManyProblems { count }));
+        problems.extend(extras.channels.iter_mut().filter_map(Channel::take_overflow));
+        problems
+    }
+
+    /// Checks every internal invariant, in time proportional to the size of the space.
+    ///
+    /// # Panics
+    /// If one is broken, which is a bug in this library.
+    #[doc(hidden)]
+    pub fn validate(&self) {
+        let names = self.storage.validate().and_then(|()| self.storage.validate_tree());
+        let names = names.unwrap_or_else(|fault| panic!("in the space {:?}, {fault}", self.name));
+        let indexed = self.extras.as_ref().map_or(names.is_empty(), |extras| extras.names == names);
+        assert!(indexed, "in the space {:?}, the index of names is out of step", self.name);
+    }
+}
+
+impl fmt::Debug for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tops = self.storage.tables.iter().filter(|table| table.column::<Parent>().is_none());
+        let names = tops.flat_map(|table| table.column::<Name>().unwrap_or_default());
+        f.debug_struct("Space")
+            .field("name", &self.name)
+            .field("entities", &self.len())
+            .field("step", &self.time().step())
+            .field("top_names", &names.take(16).map(Name::as_str).collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Parcel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let roots: Vec<_> =
+            self.roots.iter().take(16).map(|&root| self.space.subject(root)).collect();
+        f.debug_struct("Parcel")
+            .field("entities", &self.space.len())
+            .field("roots", &roots)
+            .finish()
+    }
+}

@@ -1,0 +1,181 @@
+//! Several components, handled as one value.
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+
+use super::table::Table;
+use crate::component::Component;
+use crate::schema::{Archetype, ComponentType};
+use crate::tuples::for_each_tuple;
+
+/// A component, or a tuple of up to twelve bundles. No type may appear twice.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a component nor a tuple of components"
+)]
+pub trait Bundle: Parts {}
+
+impl<B: Parts> Bundle for B {}
+
+/// The workings of [`Bundle`]. It cannot be named from outside, so these are its only impls.
+pub trait Parts: Sized + Send + 'static {
+    const TRACKED: bool;
+    const MANAGED: bool;
+
+    /// The start of each component's column.
+    type Columns: Copy;
+    /// What [`Self::put`] took out.
+    type Replaced;
+
+    fn each_type(visit: &mut impl FnMut(ComponentType));
+
+    /// The same types, in a form that the optimiser can compare.
+    fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str));
+
+    /// Panics unless the table has every component.
+    fn columns(table: &Table) -> Self::Columns;
+
+    /// # Safety
+    /// The row is within the columns' capacity, and not borrowed.
+    unsafe fn write(self, columns: Self::Columns, row: usize);
+
+    /// Writes, and takes out the old values of the components that `had` contains.
+    ///
+    /// # Safety
+    /// As for `write`, and those values are initialised.
+    unsafe fn put(self, columns: Self::Columns, row: usize, had: &Archetype) -> Self::Replaced;
+
+    /// # Safety
+    /// The values are initialised, and never used again. No type appears twice.
+    unsafe fn read(columns: Self::Columns, row: usize) -> Self;
+
+    /// Panics if a type appears twice. Optimised builds decide this while compiling.
+    #[inline(always)]
+    fn assert_distinct() {
+        Self::each_type_id(&mut |id, name| {
+            let mut count = 0;
+            Self::each_type_id(&mut |other, _| count += usize::from(other == id));
+            assert!(count == 1, "the component {name} appears twice in one bundle");
+        });
+    }
+
+    #[inline]
+    fn added_to(mut archetype: &'static Archetype) -> &'static Archetype {
+        Self::assert_distinct();
+        Self::each_type(&mut |ty| archetype = archetype.with(ty));
+        archetype
+    }
+
+    #[inline]
+    fn removed_from(mut archetype: &'static Archetype) -> &'static Archetype {
+        Self::assert_distinct();
+        Self::each_type(&mut |ty| archetype = archetype.without(ty));
+        archetype
+    }
+
+    #[inline]
+    fn contains(ty: ComponentType) -> bool {
+        Self::find_type(|mine| mine == ty).is_some()
+    }
+
+    /// The first component for which `test` holds.
+    #[inline(always)]
+    fn find_type(mut test: impl FnMut(ComponentType) -> bool) -> Option<ComponentType> {
+        let mut found = None;
+        Self::each_type(&mut |ty| found = found.or_else(|| test(ty).then_some(ty)));
+        found
+    }
+}
+
+impl<T: Component> Parts for T {
+    const TRACKED: bool = T::TRACKED;
+    const MANAGED: bool = T::MANAGED;
+    type Columns = *mut T;
+    type Replaced = Option<T>;
+
+    #[inline(always)]
+    fn each_type(visit: &mut impl FnMut(ComponentType)) {
+        visit(ComponentType::of::<T>());
+    }
+
+    #[inline(always)]
+    fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str)) {
+        visit(TypeId::of::<T>(), std::any::type_name::<T>());
+    }
+
+    #[inline(always)]
+    fn columns(table: &Table) -> *mut T {
+        table.values(ComponentType::of::<T>().id()).expect("the table has the bundle").cast()
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, column: *mut T, row: usize) {
+        // SAFETY: the caller's contract.
+        unsafe { column.add(row).write(self) }
+    }
+
+    #[inline(always)]
+    unsafe fn put(self, column: *mut T, row: usize, had: &Archetype) -> Option<T> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let old = had.has(ComponentType::of::<T>()).then(|| column.add(row).read());
+            column.add(row).write(self);
+            old
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read(column: *mut T, row: usize) -> T {
+        // SAFETY: the caller's contract.
+        unsafe { column.add(row).read() }
+    }
+}
+
+macro_rules! tuple_parts {
+    ($($T:ident $t:ident),*) => {
+        #[allow(non_snake_case, unused_variables, unused_unsafe, clippy::unused_unit)]
+        impl<$($T: Bundle),*> Parts for ($($T,)*) {
+            const TRACKED: bool = false $(|| $T::TRACKED)*;
+            const MANAGED: bool = false $(|| $T::MANAGED)*;
+            type Columns = ($($T::Columns,)*);
+            type Replaced = ($($T::Replaced,)*);
+
+            #[inline(always)]
+            fn each_type(visit: &mut impl FnMut(ComponentType)) {
+                $($T::each_type(visit);)*
+            }
+
+            #[inline(always)]
+            fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str)) {
+                $($T::each_type_id(visit);)*
+            }
+
+            #[inline(always)]
+            fn columns(table: &Table) -> Self::Columns {
+                ($($T::columns(table),)*)
+            }
+
+            #[inline(always)]
+            unsafe fn write(self, ($($T,)*): Self::Columns, row: usize) {
+                let ($($t,)*) = self;
+                // SAFETY: the caller's contract covers each part.
+                unsafe { $($t.write($T, row);)* }
+            }
+
+            #[inline(always)]
+            unsafe fn put(self, ($($T,)*): Self::Columns, row: usize, had: &Archetype) -> Self::Replaced {
+                let ($($t,)*) = self;
+                // SAFETY: the caller's contract covers each part.
+                unsafe { ($($t.put($T, row, had),)*) }
+            }
+
+            #[inline(always)]
+            unsafe fn read(($($t,)*): Self::Columns, row: usize) -> Self {
+                // SAFETY: the caller's contract covers each part.
+                unsafe { ($($T::read($t, row),)*) }
+            }
+        }
+    };
+}
+
+tuple_parts!();
+for_each_tuple!(tuple_parts);

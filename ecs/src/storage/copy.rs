@@ -1,0 +1,101 @@
+//! Copying a row, a table or all of a storage, through the descriptors.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::rows::adopt_row;
+use super::slots::Location;
+use super::store::Storage;
+use super::table::Table;
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::unwind::HeldPanic;
+
+impl Table {
+    /// Names the first type whose values cannot be copied.
+    pub(crate) fn check_copy(&self) -> Result<(), Error> {
+        let mut descriptors = self.archetype().types().map(|ty| ty.descriptor());
+        match descriptors.find(|descriptor| self.len() > 0 && !descriptor.can_copy()) {
+            Some(descriptor) => Err(Error::NotCloneable { component: descriptor.type_name }),
+            None => Ok(()),
+        }
+    }
+
+    /// Becomes a copy of `source`, in the same memory if it fits. A panic leaves the table empty.
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.truncate(0);
+        let (archetype, len) = (source.archetype(), source.len());
+        if !std::ptr::eq(self.archetype(), archetype) {
+            *self = Self::new(archetype);
+        }
+        self.reshaped = source.reshaped;
+        for (mine, theirs) in self.latest.iter_mut().zip(&source.latest) {
+            *mine.get_mut() = theirs.load(Relaxed);
+        }
+        if len == 0 {
+            return;
+        }
+        self.reserve(len);
+        // SAFETY: the layouts are the same, there is room, and every lane is written before the
+        // rows are counted.
+        unsafe {
+            for column in &archetype.columns {
+                column.ty.descriptor().copy(
+                    source.cell(column.lane, 0),
+                    self.cell(column.lane, 0),
+                    len,
+                );
+                if let Some(track) = column.track {
+                    source.added(track).copy_to_nonoverlapping(self.added(track), len);
+                    source.changed(track).copy_to_nonoverlapping(self.changed(track), len);
+                }
+            }
+            source.index_lane().copy_to_nonoverlapping(self.index_lane(), len);
+            self.set_len(len);
+        }
+    }
+}
+
+impl Storage {
+    /// Becomes a copy of `source`, but for the space id. A panic leaves the storage empty.
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.slots.copy_from(&source.slots);
+        self.by_archetype.clone_from(&source.by_archetype);
+        (self.last_route, self.tick) = (None, source.tick);
+        let mut panic = HeldPanic::default();
+        let mut whole = false;
+        panic.catch(|| {
+            self.tables.truncate(source.tables.len());
+            let missing = &source.tables[self.tables.len()..];
+            self.tables.extend(missing.iter().map(|table| Table::new(table.archetype())));
+            self.tables
+                .iter_mut()
+                .zip(&source.tables)
+                .for_each(|(mine, theirs)| mine.copy_from(theirs));
+            whole = true;
+        });
+        if !whole {
+            panic.catch(|| self.clear());
+            self.tables.clear();
+            self.by_archetype.clear();
+        }
+        panic.resume();
+    }
+
+    /// Spawns a copy of one entity. Handles inside it stay as they are.
+    pub(crate) fn copy_row(&mut self, at: Location) -> Entity {
+        let table = &mut self.tables[at.table];
+        assert!(at.row < table.len());
+        self.slots.check_room(1);
+        table.reserve(1);
+        // SAFETY: the row exists, and every value of the next free one is written.
+        unsafe {
+            for column in &table.archetype().columns {
+                let (from, to) =
+                    (table.cell(column.lane, at.row), table.cell(column.lane, table.len()));
+                column.ty.descriptor().copy(from, to, 1);
+            }
+            adopt_row(&mut self.slots, table, at.table, self.tick)
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Where a space keeps its entities: slots that find them, and tables that hold their components.
+//!
+//! This layer keeps memory safe and slots in step with rows, whatever user code panics. It knows
+//! nothing of hooks, events or the hierarchy.
+
+mod block;
+mod bundle;
+mod copy;
+mod resources;
+mod rows;
+mod slots;
+mod store;
+mod table;
+mod whole_tables;
+
+pub use bundle::Bundle;
+pub(crate) use resources::Resources;
+pub(crate) use slots::{Location, Preview, Slots};
+pub use store::Storage;
+pub use table::Table;
+pub(crate) use table::raise;

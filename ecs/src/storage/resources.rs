@@ -1,0 +1,139 @@
+//! Values that belong to no entity: resources, and lists of events.
+//!
+//! Both are tables of a single column, so that they are copied, remapped, hashed and saved by the
+//! same code as components. The clock, which every space has, is kept inline instead.
+#![allow(unsafe_code)]
+
+use std::any::{Any, TypeId};
+use std::cell::UnsafeCell;
+
+use super::table::Table;
+use crate::component::Component;
+use crate::schema::{Archetype, ComponentType};
+use crate::time::Time;
+
+impl Table {
+    /// An empty list of values of one type.
+    pub(crate) fn list(ty: ComponentType) -> Self {
+        Self::new(Archetype::empty().with(ty))
+    }
+
+    /// The type of a list's values.
+    pub(crate) fn list_type(&self) -> ComponentType {
+        let [column] = &*self.archetype().columns else { panic!("a list has one column") };
+        column.ty
+    }
+
+    fn list_values<T: Component>(&self) -> *mut T {
+        assert!(self.list_type() == ComponentType::of::<T>());
+        self.cell(self.archetype().columns[0].lane, 0).cast()
+    }
+
+    /// Appends to a list of `T`.
+    pub(crate) fn push<T: Component>(&mut self, value: T) {
+        self.reserve(1);
+        let (values, row) = (self.list_values::<T>(), self.len());
+        self.stamp_new(row..row + 1, 0);
+        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        unsafe {
+            values.add(row).write(value);
+            self.index_lane().add(row).write(0);
+            self.set_len(row + 1);
+        }
+    }
+
+    /// Takes the last value of a list of `T`.
+    pub(crate) fn pop<T: Component>(&mut self) -> Option<T> {
+        let (values, row) = (self.list_values::<T>(), self.len().checked_sub(1)?);
+        // SAFETY: the row is initialised, and no longer counted.
+        unsafe {
+            self.set_len(row);
+            Some(values.add(row).read())
+        }
+    }
+
+    /// Drops the first `count` values of a list.
+    pub(crate) fn drop_front(&mut self, count: usize) {
+        let kept = self.len() - count;
+        if count > 0 {
+            (0..kept).for_each(|row| self.swap(row, row + count));
+            self.truncate(kept);
+        }
+    }
+}
+
+/// At most one value of each type.
+#[derive(Default)]
+pub(crate) struct Resources {
+    clock: UnsafeCell<Time>,
+    /// Lists of one value, by rank, so that the order of insertion leaves no trace.
+    pub entries: Vec<(ComponentType, Table)>,
+}
+
+// SAFETY: the clock is written through a shared reference only by a system that has it to itself.
+unsafe impl Sync for Resources {}
+
+impl Resources {
+    #[inline(always)]
+    pub(crate) fn clock(&mut self) -> &mut Time {
+        self.clock.get_mut()
+    }
+
+    #[inline(always)]
+    pub(crate) fn pointer<T: Component>(&self) -> Option<*mut T> {
+        if TypeId::of::<T>() == TypeId::of::<Time>() {
+            return Some(self.clock.get().cast());
+        }
+        let ty = ComponentType::of::<T>();
+        let (_, table) = self.entries.iter().find(|(other, _)| *other == ty)?;
+        table.values(ty.id()).filter(|_| table.len() > 0).map(<*mut u8>::cast)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get<T: Component>(&self) -> Option<&T> {
+        // SAFETY: it points to a `T`, which no system is writing while safe code has `&self`.
+        self.pointer::<T>().map(|value| unsafe { &*value })
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
+        // SAFETY: it points to a `T`, and `self` is borrowed exclusively.
+        self.pointer::<T>().map(|value| unsafe { &mut *value })
+    }
+
+    pub(crate) fn insert<T: Component>(&mut self, value: T) -> Option<T> {
+        if let Some(old) = self.get_mut::<T>() {
+            return Some(std::mem::replace(old, value));
+        }
+        self.list(ComponentType::of::<T>()).push(value);
+        None
+    }
+
+    /// The memory is kept, so that taking a resource out and putting it back allocates nothing.
+    pub(crate) fn remove<T: Component>(&mut self) -> Option<T> {
+        if let Some(clock) = (&mut Some(*self.clock()) as &mut dyn Any).downcast_mut::<Option<T>>()
+        {
+            *self.clock() = Time::default();
+            return clock.take();
+        }
+        let ty = ComponentType::of::<T>();
+        self.entries.iter_mut().find(|(other, _)| *other == ty)?.1.pop()
+    }
+
+    /// The list that holds the resource of this type, or will.
+    pub(crate) fn list(&mut self, ty: ComponentType) -> &mut Table {
+        let position =
+            self.entries.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
+                let gap = self.entries.partition_point(|(other, _)| other.rank() < ty.rank());
+                self.entries.insert(gap, (ty, Table::list(ty)));
+                gap
+            });
+        &mut self.entries[position].1
+    }
+
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        *self.clock() = *source.get::<Time>().expect("the clock is always there");
+        self.entries.retain(|(ty, _)| source.entries.iter().any(|(other, _)| other == ty));
+        source.entries.iter().for_each(|(ty, table)| self.list(*ty).copy_from(table));
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds an entity's row from its handle, and issues handles.
+//!
+//! A slot is alive, free or retired. Free slots form a stack threaded through their `row`. A slot
+//! whose generation runs out is retired for good, so that no old handle comes back to life.
+
+use super::block::advise_huge_pages;
+use crate::entity::{Entity, SpaceId};
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Location {
+    pub table: usize,
+    pub row: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub(crate) struct Slot {
+    /// In a free slot, the index of the next free one.
+    pub row: u32,
+    pub table: u16,
+    /// That of the living entity, or of the next one. 0 once retired.
+    pub generation: u16,
+}
+
+pub struct Slots {
+    pub(crate) space: SpaceId,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) first_free: u32,
+    pub(crate) alive: u32,
+}
+
+/// Walks ahead through the handles that [`Slots::issue`] will give, while the slots stay as they are.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Preview {
+    last_reused: Option<u32>,
+    appended: usize,
+    pub count: usize,
+}
+
+impl Slots {
+    /// The `table` of a slot that is not alive.
+    pub(crate) const NO_TABLE: u16 = u16::MAX;
+    /// Ends the free list.
+    pub(crate) const END: u32 = u32::MAX;
+
+    pub(crate) fn new(space: SpaceId) -> Self {
+        Self { space, slots: Vec::new(), first_free: Self::END, alive: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn find(&self, entity: Entity) -> Option<Location> {
+        let slot = self.slots.get(entity.index as usize)?;
+        // A fork's handle can carry the generation that a free slot has yet to issue.
+        let alive = slot.generation == entity.generation && slot.table != Self::NO_TABLE;
+        (alive && entity.space == self.space)
+            .then_some(Location { table: slot.table.into(), row: slot.row as usize })
+    }
+
+    #[inline(always)]
+    pub(crate) fn locate(&self, entity: Entity) -> Result<Location, Error> {
+        self.find(entity).ok_or_else(|| self.refusal(entity))
+    }
+
+    #[cold]
+    fn refusal(&self, entity: Entity) -> Error {
+        if entity.space == self.space {
+            Error::Dead { entity }
+        } else {
+            Error::WrongSpace { entity }
+        }
+    }
+
+    /// The handle for an index taken from a table.
+    #[inline(always)]
+    pub(crate) fn entity(&self, index: u32) -> Entity {
+        // No panic, so that the lookup is compiled away when a handle goes unused.
+        let generation = self.slots.get(index as usize).map_or(0, |slot| slot.generation);
+        Entity { index, generation, space: self.space }
+    }
+
+    /// Panics, before anything has changed, unless `count` more handles can be issued.
+    #[inline]
+    pub(crate) fn check_room(&self, count: usize) {
+        assert!(
+            count <= Self::END as usize - self.slots.len(),
+            "a space has at most 2³² − 1 slots"
+        );
+    }
+
+    #[inline]
+    pub(crate) fn issue(&mut self, at: Location) -> Entity {
+        let (table, row) = (at.table as u16, at.row as u32);
+        self.alive += 1;
+        let (index, generation) = match self.slots.get_mut(self.first_free as usize) {
+            Some(slot) => {
+                let index = std::mem::replace(&mut self.first_free, slot.row);
+                *slot = Slot { row, table, ..*slot };
+                (index, slot.generation)
+            }
+            None => {
+                self.slots.push(Slot { row, table, generation: 1 });
+                (self.slots.len() as u32 - 1, 1)
+            }
+        };
+        Entity { index, generation, space: self.space }
+    }
+
+    /// Issues a handle for each of consecutive rows, and writes their indices.
+    pub(crate) fn issue_many(&mut self, first: Location, indices: &mut [u32]) {
+        let mut reused = 0;
+        while reused < indices.len() && self.first_free != Self::END {
+            indices[reused] = self.issue(Location { row: first.row + reused, ..first }).index;
+            reused += 1;
+        }
+        let fresh = &mut indices[reused..];
+        let (start, row, count) =
+            (self.slots.len() as u32, (first.row + reused) as u32, fresh.len());
+        self.reserve(count);
+        let table = first.table as u16;
+        self.slots.extend((row..row + count as u32).map(|row| Slot { row, table, generation: 1 }));
+        fresh.iter_mut().enumerate().for_each(|(i, index)| *index = start + i as u32);
+        self.alive += count as u32;
+    }
+
+    fn reserve(&mut self, count: usize) {
+        if count > self.slots.capacity() - self.slots.len() {
+            self.slots.reserve(count);
+            advise_huge_pages(
+                self.slots.as_mut_ptr().cast(),
+                self.slots.capacity() * size_of::<Slot>(),
+            );
+        }
+    }
+
+    pub(crate) fn preview(&self, ahead: &mut Preview) -> Entity {
+        ahead.count += 1;
+        let next = ahead.last_reused.map_or(self.first_free, |last| self.slots[last as usize].row);
+        if next == Self::END {
+            ahead.appended += 1;
+            self.check_room(ahead.appended);
+            let index = (self.slots.len() + ahead.appended - 1) as u32;
+            return Entity { index, generation: 1, space: self.space };
+        }
+        ahead.last_reused = Some(next);
+        self.entity(next)
+    }
+
+    #[inline]
+    pub(crate) fn relocate(&mut self, index: u32, at: Location) {
+        let slot = &mut self.slots[index as usize];
+        (slot.table, slot.row) = (at.table as u16, at.row as u32);
+    }
+
+    #[inline]
+    pub(crate) fn release(&mut self, index: u32) {
+        let slot = &mut self.slots[index as usize];
+        let generation = slot.generation.wrapping_add(1);
+        let row = match generation {
+            0 => Self::END,
+            _ => std::mem::replace(&mut self.first_free, index),
+        };
+        *slot = Slot { row, table: Self::NO_TABLE, generation };
+        self.alive -= 1;
+    }
+
+    pub(crate) fn release_all(&mut self) {
+        // From the top, so that the lowest indices are used first afterwards.
+        for index in (0..self.slots.len()).rev() {
+            if self.slots[index].table != Self::NO_TABLE {
+                self.release(index as u32);
+            }
+        }
+    }
+
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.slots.clear();
+        self.reserve(source.slots.len());
+        self.slots.extend_from_slice(&source.slots);
+        (self.first_free, self.alive) = (source.first_free, source.alive);
+    }
+
+    /// Checks that the free list holds each free slot exactly once.
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+        let is_free = |slot: &&Slot| slot.table == Self::NO_TABLE && slot.generation != 0;
+        let mut next = self.first_free;
+        for _ in self.slots.iter().filter(is_free) {
+            let slot = self.slots.get(next as usize).filter(is_free);
+            next = slot.ok_or("the free list is short, or holds a slot that is not free")?.row;
+        }
+        if next != Self::END {
+            return Err("the free list does not end");
+        }
+        let alive = self.slots.iter().filter(|slot| slot.table != Self::NO_TABLE);
+        if alive.filter(|slot| slot.generation != 0).count() != self.alive as usize {
+            return Err("the count of living slots is wrong");
+        }
+        Ok(())
+    }
+}

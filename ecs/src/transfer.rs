@@ -1,0 +1,264 @@
+//! Entities crossing between spaces.
+//!
+//! There is one path: validate, move the rows, remap, and only then call hooks. A parcel is a small
+//! private space, so detaching and attaching are transfers too.
+
+use ahash::AHashMap;
+
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
+use crate::storage::Location;
+use crate::tree::{Name, Parent};
+
+/// A parcel that a space would not take, whole, and the reason.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+#[non_exhaustive]
+pub struct Refused {
+    /// The parcel, as it was.
+    pub parcel: Parcel,
+    /// Why it was refused.
+    pub cause: Error,
+}
+
+impl Parcel {
+    /// The entities inside, to look at. Their handles are good only there.
+    pub fn contents(&self) -> &Space {
+        &self.space
+    }
+
+    /// The entities inside that have no parent, in the order in which they were packed.
+    pub fn roots(&self) -> &[Entity] {
+        &self.roots
+    }
+
+    /// Renames an entity inside, say because its name was taken where it is going.
+    pub fn set_name(&mut self, entity: Entity, name: &str) -> Result<(), Error> {
+        self.space.set_name(entity, name)
+    }
+}
+
+impl Space {
+    /// Moves an entity and its descendants to another space, and returns its handle there.
+    ///
+    /// Handles in their components follow the entities that move, and otherwise become
+    /// [`Entity::DANGLING`]. The entity arrives with no parent. Fails if its name is taken.
+    pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
+        Ok(self.transfer_batch(&[entity], to)?[0])
+    }
+
+    /// [Transfers](Self::transfer) several entities together, so that references among them hold.
+    /// Returns the new handle of each.
+    pub fn transfer_batch(
+        &mut self,
+        entities: &[Entity],
+        to: &mut Space,
+    ) -> Result<Vec<Entity>, Error> {
+        let selection = Selection::new(&self.storage, entities)?;
+        let mut moved = self.cross(&selection, to, None)?;
+        moved.truncate(entities.len());
+        self.settle();
+        to.settle();
+        Ok(moved)
+    }
+
+    /// [Transfers](Self::transfer) all entities of `other` here, and returns each one's old and new
+    /// handle. Its resources and events stay where they are.
+    pub fn merge(&mut self, other: &mut Space) -> Result<Vec<(Entity, Entity)>, Error> {
+        let all: Vec<_> = other.view::<Entity>().into_iter().collect();
+        let moved = other.transfer_batch(&all, self)?;
+        Ok(all.into_iter().zip(moved).collect())
+    }
+
+    /// Takes entities and their descendants out of the space, as a [transfer](Self::transfer) would.
+    ///
+    /// ```
+    /// # use spaces_ecs::Space;
+    /// let mut town = Space::new("town");
+    /// let hero = town.spawn(());
+    /// let parcel = town.detach(&[hero])?;
+    /// let cave = std::thread::spawn(|| {
+    ///     let mut cave = Space::new("cave");
+    ///     cave.attach(parcel, None).map(|_| cave)
+    /// });
+    /// assert_eq!(cave.join().unwrap()?.len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn detach(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
+        let parcel = self.pack(entities)?;
+        self.settle();
+        Ok(parcel)
+    }
+
+    fn pack(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
+        let selection = Selection::new(&self.storage, entities)?;
+        let mut space = Box::new(Space::new("parcel"));
+        let mut roots = self.cross(&selection, &mut space, None)?;
+        roots.truncate(entities.len());
+        roots.retain(|&root| !space.has::<Parent>(root));
+        Ok(Parcel { space, roots })
+    }
+
+    /// Unpacks a parcel, under `parent` if one is given, and returns the handles of its roots.
+    /// If a name is taken or the parent is gone, the parcel comes back whole.
+    pub fn attach(
+        &mut self,
+        mut parcel: Parcel,
+        parent: Option<Entity>,
+    ) -> Result<Vec<Entity>, Refused> {
+        let selection = Selection::new(&parcel.space.storage, &parcel.roots);
+        match selection.and_then(|selection| parcel.space.cross(&selection, self, parent)) {
+            Ok(mut moved) => {
+                moved.truncate(parcel.roots.len());
+                self.settle();
+                Ok(moved)
+            }
+            Err(cause) => Err(Refused { parcel, cause }),
+        }
+    }
+
+    /// Detaches an entity now, for delivery to the space named `to` at the end of a run that both
+    /// are in. Until then the parcel is in this space's outbox, which forks and saves with it.
+    pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
+        let parcel = self.pack(&[entity])?;
+        self.extras().outbox.push(Letter { to: to.into(), parcel });
+        self.settle();
+        Ok(())
+    }
+
+    /// Takes back the parcels that have not been delivered, each with its address.
+    pub fn take_outbox(&mut self) -> Vec<(String, Parcel)> {
+        let letters = self.extras.iter_mut().flat_map(|extras| extras.outbox.drain(..));
+        letters.map(|letter| (letter.to.into(), letter.parcel)).collect()
+    }
+
+    /// Moves a selection, and returns the new handles in its order. The caller settles both spaces.
+    fn cross(
+        &mut self,
+        selection: &Selection,
+        to: &mut Space,
+        parent: Option<Entity>,
+    ) -> Result<Vec<Entity>, Error> {
+        parent.map(|parent| to.storage.slots.locate(parent)).transpose()?;
+        let entities = &selection.entities;
+        let is_root = |space: &Space, entity| {
+            space.storage.parent(entity).is_none_or(|p| !selection.contains(p))
+        };
+        let mut roots = Vec::new();
+        if !selection.plain || parent.is_some() {
+            roots.extend((0..entities.len()).filter(|&position| is_root(self, entities[position])));
+            self.check_names(roots.iter().map(|&position| entities[position]), to, parent)?;
+        }
+
+        if !selection.plain || self.wiring().is_some() {
+            self.prepare_departure(entities, |entity| selection.contains(entity), Cause::Transfer);
+        }
+        for root in roots.iter().map(|&position| entities[position]) {
+            if self.has::<Parent>(root) {
+                self.storage.remove::<Parent>(self.storage.slots.locate(root)?);
+            }
+        }
+        let (moved, holds_entities) = self.move_rows(entities, to);
+
+        if holds_entities {
+            let mut map =
+                |old| selection.position(old).map_or(Entity::DANGLING, |position| moved[position]);
+            moved.iter().for_each(|&entity| to.remap(entity, &mut map));
+        }
+        if let Some(parent) = parent {
+            roots.iter().for_each(|&position| to.link(moved[position], parent));
+        }
+        if !selection.plain {
+            moved.iter().for_each(|&entity| to.index_name(entity));
+        }
+        to.announce(When::Added, &moved, Cause::Transfer);
+        Ok(moved)
+    }
+
+    /// Fails unless the roots' names are free under their new parent, and differ from each other.
+    fn check_names(
+        &self,
+        roots: impl Iterator<Item = Entity>,
+        to: &Space,
+        parent: Option<Entity>,
+    ) -> Result<(), Error> {
+        let mut claimed = AHashMap::new();
+        for (root, name) in roots.filter_map(|root| Some((root, self.storage.name(root)?))) {
+            to.check_vacant(parent, name, None)?;
+            if let Some(holder) = claimed.insert(name, root) {
+                return Err(Error::NameTaken {
+                    name: name.into(),
+                    holder: self.subject(holder).into(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the new handles, and whether any component may hold an entity.
+    fn move_rows(&mut self, entities: &[Entity], to: &mut Space) -> (Vec<Entity>, bool) {
+        let (mut last, mut holds_entities) = (None, false);
+        let moved = entities.iter().map(|&entity| {
+            let at = self.storage.slots.find(entity).expect("it is alive");
+            let (_, table) =
+                *last.insert(last.filter(|&(from, _)| from == at.table).unwrap_or_else(|| {
+                    let archetype = self.storage.archetype(at);
+                    holds_entities |= archetype.holds_entities;
+                    (at.table, to.storage.table_for(archetype))
+                }));
+            self.storage.emigrate(at, &mut to.storage, table)
+        });
+        (moved.collect(), holds_entities)
+    }
+
+    fn remap(&mut self, entity: Entity, map: &mut impl FnMut(Entity) -> Entity) {
+        let Location { table, row } = self.storage.slots.find(entity).expect("it is alive");
+        self.storage.tables[table].remap(row..row + 1, map);
+    }
+
+    /// Spawns a copy of an entity and its descendants, as the last child of the same parent.
+    ///
+    /// The copy has no name, since the original has that; its descendants keep theirs. Handles to
+    /// entities that are copied lead to the copies, and others stay as they are.
+    pub fn clone_entity(&mut self, entity: Entity) -> Result<Entity, Error> {
+        let selection = Selection::new(&self.storage, &[entity])?;
+        let places =
+            selection.entities.iter().filter_map(|&entity| self.storage.slots.find(entity));
+        let places: Vec<_> = places.collect();
+        places.iter().try_for_each(|at| self.storage.tables[at.table].check_copy())?;
+
+        let mut copies = Vec::new();
+        let mut panic = crate::unwind::HeldPanic::default();
+        panic.catch(|| places.iter().for_each(|&at| copies.push(self.storage.copy_row(at))));
+        if copies.len() < places.len() {
+            // Half a copy would list the original's children as its own.
+            for &copy in copies.iter().rev() {
+                let at = self.storage.slots.locate(copy)?;
+                panic.catch(|| self.storage.despawn(at));
+            }
+        }
+        panic.resume();
+
+        let mut map = |old| selection.position(old).map_or(old, |position| copies[position]);
+        copies.iter().for_each(|&copy| self.remap(copy, &mut map));
+        if self.has::<Name>(copies[0]) {
+            self.storage.remove::<Name>(self.storage.slots.locate(copies[0])?);
+        }
+        if let Some(parent) = self.storage.parent(entity) {
+            self.link(copies[0], parent);
+        }
+        copies.iter().for_each(|&copy| self.index_name(copy));
+        self.announce(When::Added, &copies, Cause::Spawn);
+        self.settle();
+        Ok(copies[0])
+    }
+}
+
+impl CommandBuffer {
+    /// See [`Space::post`].
+    pub fn post(&mut self, entity: Entity, to: &str) {
+        let to = smol_str::SmolStr::new(to);
+        self.push(move |space| space.post(entity, &to));
+    }
+}

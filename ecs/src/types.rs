@@ -1,0 +1,73 @@
+//! The set through which files and scripts find types by name.
+
+use std::collections::BTreeMap;
+
+use crate::component::Component;
+use crate::error::Error;
+use crate::schema::ComponentType;
+
+/// The component, resource and event types that a program knows by their stable names.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// #[component(alias = "HitPoints")]
+/// struct Health(u32);
+///
+/// let types = Types::new().with::<Health>();
+/// assert_eq!(types.find("HitPoints")?.name(), "Health");
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Types {
+    /// By name and by each alias.
+    by_name: BTreeMap<&'static str, ComponentType>,
+}
+
+impl Types {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds `T`.
+    ///
+    /// # Panics
+    /// If another type has its name or one of its aliases.
+    #[must_use]
+    #[track_caller]
+    pub fn with<T: Component>(mut self) -> Self {
+        match self.insert(ComponentType::of::<T>()) {
+            Ok(()) => self,
+            Err(error) => panic!(
+                "{error}; give {} another with #[component(name = …)]",
+                std::any::type_name::<T>()
+            ),
+        }
+    }
+
+    /// Adds a type, unless another has its name or one of its aliases.
+    pub fn insert(&mut self, ty: ComponentType) -> Result<(), Error> {
+        let names = || ty.descriptor().aliases.iter().copied().chain([ty.name()]);
+        if let Some(name) = names().find(|name| self.get(name).is_some_and(|other| other != ty)) {
+            return Err(Error::Ambiguous { kind: "type", name: name.into() });
+        }
+        self.by_name.extend(names().map(|name| (name, ty)));
+        Ok(())
+    }
+
+    /// The type with this name or alias.
+    pub fn get(&self, name: &str) -> Option<ComponentType> {
+        self.by_name.get(name).copied()
+    }
+
+    /// Like [`get`](Self::get), with an error that offers the nearest name.
+    pub fn find(&self, name: &str) -> Result<ComponentType, Error> {
+        self.get(name).ok_or_else(|| Error::not_found(name, self.iter().map(ComponentType::name)))
+    }
+
+    /// The types, by name.
+    pub fn iter(&self) -> impl Iterator<Item = ComponentType> {
+        self.by_name.iter().filter(|(name, ty)| **name == ty.name()).map(|(_, &ty)| ty)
+    }
+}
