@@ -1,5 +1,6 @@
 //! A table from outside, for subsystems that keep something of their own for each row.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::changes::Tick;
@@ -12,15 +13,34 @@ use crate::storage::{Slots, Table};
 /// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
 #[derive(Clone, Copy)]
 pub struct TableView<'s> {
-    pub(crate) slots: &'s Slots,
-    pub(crate) table: &'s Table,
+    slots: &'s Slots,
+    table: &'s Table,
+    start: usize,
+    end: usize,
 }
 
 impl<'s> TableView<'s> {
+    #[inline]
+    pub(crate) fn new(slots: &'s Slots, table: &'s Table) -> Self {
+        Self { slots, table, start: 0, end: table.len() }
+    }
+
+    /// Some of the rows, counted from zero again, to share a large table among threads. Whether it
+    /// was reshaped or touched is still answered for the whole table.
+    ///
+    /// # Panics
+    /// If there are no such rows.
+    #[inline]
+    #[must_use]
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.end - self.start, "no such rows");
+        Self { start: self.start + rows.start, end: self.start + rows.end, ..self }
+    }
+
     /// Each row's entity.
     #[inline]
     pub fn entities(&self) -> Entities<'s> {
-        Entities { slots: self.slots, indices: self.table.indices() }
+        Entities { slots: self.slots, indices: &self.table.indices()[self.start..self.end] }
     }
 
     /// The components that every row has, by name.
@@ -31,7 +51,7 @@ impl<'s> TableView<'s> {
     /// Each row's `T`, if the table has that component.
     #[inline]
     pub fn column<T: Component>(&self) -> Option<&'s [T]> {
-        self.table.column()
+        Some(&self.table.column()?[self.start..self.end])
     }
 
     /// Whether rows have come, gone or moved since `tick`.
@@ -51,13 +71,16 @@ impl<'s> TableView<'s> {
         let track = self.table.track(ComponentType::of::<T>().id())?;
         let [_, changed] = self.table.ticks(track);
         (self.table.latest[track].load(Relaxed) > tick.0)
-            .then(|| changed.iter().map(move |&at| at > tick.0))
+            .then(|| changed[self.start..self.end].iter().map(move |&at| at > tick.0))
     }
 }
 
 impl std::fmt::Debug for TableView<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let types: Vec<_> = self.types().collect();
-        f.debug_struct("TableView").field("types", &types).field("rows", &self.table.len()).finish()
+        f.debug_struct("TableView")
+            .field("types", &types)
+            .field("rows", &self.entities().len())
+            .finish()
     }
 }
