@@ -4,7 +4,7 @@
 //! Searches take a *word* of eight blocks at a time and answer with one bit a box. Lanes past the end
 //! of the list hold stale numbers, and their bits are masked off.
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 
 use crate::geometry::Aabb;
 
@@ -19,6 +19,21 @@ pub(crate) const WORD: usize = 64;
 pub(crate) struct Block(pub(crate) [[f32; BLOCK]; 6]);
 
 impl Block {
+    /// Eight of [`Aabb::EMPTY`].
+    pub(crate) const EMPTY: Self = {
+        let (min, max) = ([f32::INFINITY; BLOCK], [f32::NEG_INFINITY; BLOCK]);
+        Self([min, min, min, max, max, max])
+    };
+
+    /// The box around all eight.
+    #[inline]
+    pub(crate) fn bounds(&self) -> Aabb {
+        let halves = self.0.map(|row| (Vec4::from_slice(&row), Vec4::from_slice(&row[4..])));
+        let min = [0, 1, 2].map(|row| halves[row].0.min(halves[row].1).min_element());
+        let max = [3, 4, 5].map(|row| halves[row].0.max(halves[row].1).max_element());
+        Aabb::new(min.into(), max.into())
+    }
+
     #[inline]
     pub(crate) fn get(&self, lane: usize) -> Aabb {
         let [x, y, z, max_x, max_y, max_z] = &self.0;
@@ -138,11 +153,11 @@ impl<'a, T: Copy> Word<'a, T> {
 
     /// Appends the values whose bits are set.
     #[inline]
-    pub(crate) fn select<U>(&self, mask: u64, out: &mut Vec<U>, convert: impl Fn(T) -> U) {
+    pub(crate) fn select(&self, mask: u64, out: &mut Vec<T>) {
         if mask == self.all() {
-            out.extend(self.values.iter().map(|&value| convert(value)));
+            out.extend_from_slice(self.values);
         } else {
-            out.extend(bits(mask).map(|at| convert(self.values[at])));
+            out.extend(bits(mask).map(|at| self.values[at]));
         }
     }
 }

@@ -65,7 +65,7 @@ impl<Id: Copy> FlatScene<Id> {
     }
 
     fn collect(&self, probe: &impl Probe, found: &mut Found<Id>) {
-        self.search(probe, |word, mask| word.select(mask, &mut found.ids, |id| id));
+        self.search(probe, |word, mask| word.select(mask, &mut found.ids));
     }
 }
 

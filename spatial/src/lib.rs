@@ -10,6 +10,22 @@ mod portal;
 mod probe;
 mod scene;
 mod simd;
+mod spawn_grid;
+
+#[cfg(feature = "ecs")]
+mod collision;
+#[cfg(feature = "ecs")]
+mod index;
+#[cfg(feature = "ecs")]
+mod packed;
+#[cfg(feature = "ecs")]
+mod placement;
+#[cfg(feature = "ecs")]
+mod problem;
+#[cfg(feature = "ecs")]
+mod transform;
+#[cfg(feature = "ecs")]
+mod waves;
 
 pub use flat::FlatScene;
 pub use geometry::{
@@ -20,3 +36,18 @@ pub use nested::{Member, NestedScene, Part};
 pub use octree::{Octree, OctreeConfig};
 pub use portal::{Doors, Floorplan, PortalId, PortalScene, Ways};
 pub use scene::{Found, Handle, Hit, RoomId, Scene, SceneError, Seen};
+pub use spawn_grid::{SpawnError, SpawnGrid};
+
+#[cfg(feature = "ecs")]
+pub use {
+    collision::{
+        Collider, CollisionBegan, CollisionEnded, Contacts, Shape, detect_collisions,
+        outline_colliders,
+    },
+    index::{SpatialIndex, update_index},
+    transform::{Bounds, Transform},
+    waves::{
+        NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,
+        outline_spawners, run_waves,
+    },
+};

@@ -8,15 +8,23 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use glam::Vec4;
+use glam::{Mat4, Vec4};
 
-/// Eight floats. Implementations inline always, so that they take on their caller's features.
-pub(crate) trait Lanes:
+/// One float or eight. Implementations inline always, so that they take on their caller's features.
+pub(crate) trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     fn splat(value: f32) -> Self;
+    fn abs(self) -> Self;
+}
+
+/// Eight floats.
+pub(crate) trait Lanes: Real {
     fn load(values: &[f32; 8]) -> Self;
-    /// `other` where either is NaN on x86, and unspecified elsewhere.
+    fn store(self) -> [f32; 8];
+    /// The four components of eight vectors.
+    fn transpose(vectors: [Vec4; 8]) -> [Self; 4];
+    /// This and `max` are unspecified for NaN.
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     /// A bit for each lane in which `self < other`.
@@ -57,10 +65,46 @@ pub(crate) fn prefetch<T>(values: &[T]) {
 #[derive(Clone, Copy)]
 pub(crate) struct Baseline(Vec4, Vec4);
 
-impl Lanes for Baseline {
+impl Real for f32 {
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        f32::abs(self)
+    }
+}
+
+impl Real for Baseline {
     #[inline(always)]
     fn splat(value: f32) -> Self {
         Self(Vec4::splat(value), Vec4::splat(value))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(self.0.abs(), self.1.abs())
+    }
+}
+
+impl Lanes for Baseline {
+    #[inline(always)]
+    fn store(self) -> [f32; 8] {
+        bytemuck::cast([self.0, self.1])
+    }
+
+    #[inline(always)]
+    fn transpose([a, b, c, d, e, f, g, h]: [Vec4; 8]) -> [Self; 4] {
+        let low = Mat4::from_cols(a, b, c, d).transpose();
+        let high = Mat4::from_cols(e, f, g, h).transpose();
+        [
+            Self(low.x_axis, high.x_axis),
+            Self(low.y_axis, high.y_axis),
+            Self(low.z_axis, high.z_axis),
+            Self(low.w_axis, high.w_axis),
+        ]
     }
 
     #[inline(always)]
@@ -115,7 +159,9 @@ mod avx2 {
     use std::arch::x86_64::*;
     use std::sync::LazyLock;
 
-    use super::{Kernel, Lanes};
+    use glam::Vec4;
+
+    use super::{Kernel, Lanes, Real};
 
     #[inline]
     pub(super) fn enabled() -> bool {
@@ -135,11 +181,42 @@ mod avx2 {
     #[derive(Clone, Copy)]
     pub(super) struct Wide(pub(super) __m256);
 
-    impl Lanes for Wide {
+    impl Real for Wide {
         #[inline(always)]
         fn splat(value: f32) -> Self {
             // SAFETY: only `run` names this type, and it has AVX2.
             Self(unsafe { _mm256_set1_ps(value) })
+        }
+
+        #[inline(always)]
+        fn abs(self) -> Self {
+            // SAFETY: a `Wide` exists only where AVX2 was detected.
+            Self(unsafe { _mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0) })
+        }
+    }
+
+    impl Lanes for Wide {
+        #[inline(always)]
+        fn store(self) -> [f32; 8] {
+            bytemuck::cast(self.0)
+        }
+
+        #[inline(always)]
+        fn transpose(vectors: [Vec4; 8]) -> [Self; 4] {
+            let [a, b, c, d, e, f, g, h]: [__m128; 8] = bytemuck::cast(vectors);
+            // SAFETY: only `run` names this type, and it has AVX2.
+            unsafe {
+                let (a, b) = (_mm256_set_m128(e, a), _mm256_set_m128(f, b));
+                let (c, d) = (_mm256_set_m128(g, c), _mm256_set_m128(h, d));
+                let (ab_xy, ab_zw) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let (cd_xy, cd_zw) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                [
+                    Self(_mm256_shuffle_ps::<0x44>(ab_xy, cd_xy)),
+                    Self(_mm256_shuffle_ps::<0xee>(ab_xy, cd_xy)),
+                    Self(_mm256_shuffle_ps::<0x44>(ab_zw, cd_zw)),
+                    Self(_mm256_shuffle_ps::<0xee>(ab_zw, cd_zw)),
+                ]
+            }
         }
 
         #[inline(always)]

@@ -57,6 +57,36 @@ impl<Id: Copy> Octree<Id> {
         self.tree.get(handle).ok()
     }
 
+    /// Does one of several parts of a cull, which together find each object once.
+    #[cfg(feature = "ecs")]
+    pub(crate) fn cull_part(
+        &self,
+        part: usize,
+        parts: usize,
+        frustum: &Frustum,
+        found: &mut Found<Id>,
+    ) {
+        // Small subtrees are dealt out whole. The few nodes above them are dealt out singly.
+        let small = self.tree.len() / (8 * parts);
+        found.with_scratch(|unvisited: &mut Vec<u32>, found| {
+            unvisited.push(ROOT);
+            while let Some(at) = unvisited.pop() {
+                let (node, ours) = (&self.tree.nodes[at as usize], at as usize % parts == part);
+                let mut keep = |node: &Node<Id>, pending| keep(node, frustum, pending, found);
+                if node.count as usize <= small {
+                    if ours {
+                        self.descend(at, frustum, Pending::ALL, &mut keep);
+                    }
+                } else if let Some(pending) = frustum.narrow(Pending::ALL, &node.bounds) {
+                    if ours {
+                        keep(node, pending);
+                    }
+                    unvisited.extend(node.children());
+                }
+            }
+        });
+    }
+
     /// Visits each node that the shape may touch, with the tests that its objects have yet to pass.
     fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
         if self.tree.len() > 0 {
@@ -90,7 +120,19 @@ fn collect<Id: Copy>(node: &Node<Id>, probe: &impl Probe, pending: Pending, ids:
         return ids.extend_from_slice(node.objects.values());
     }
     for word in node.objects.words() {
-        word.select(probe.hits(pending, &word), ids, |id| id);
+        word.select(probe.hits(pending, &word), ids);
+    }
+}
+
+/// Adds a node's visible objects, and its outline if those are wanted.
+#[inline]
+fn keep<Id: Copy>(node: &Node<Id>, frustum: &Frustum, pending: Pending, found: &mut Found<Id>) {
+    collect(node, frustum, pending, &mut found.ids);
+    if let Some(outlines) = &mut found.outlines {
+        // A root that has not split may have no cell yet.
+        let whole = node.depth == 0 && !node.split;
+        let cube = if whole { node.bounds } else { node.cell.cube() };
+        outlines.extend(Segment::edges(&cube, Outline::Node));
     }
 }
 
@@ -117,15 +159,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for Octree<Id> {
     }
 
     fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
-        self.search(frustum, |node, pending| {
-            collect(node, frustum, pending, &mut found.ids);
-            if let Some(outlines) = &mut found.outlines {
-                // A root that has not split may have no cell yet.
-                let whole = node.depth == 0 && !node.split;
-                let cube = if whole { node.bounds } else { node.cell.cube() };
-                outlines.extend(Segment::edges(&cube, Outline::Node));
-            }
-        });
+        self.search(frustum, |node, pending| keep(node, frustum, pending, found));
     }
 
     fn query_box(&self, bounds: &Aabb, found: &mut Found<Id>) {

@@ -1,6 +1,13 @@
 //! The integration tests of `spaces-spatial`, a module a topic.
 
+#[cfg(feature = "ecs")]
+mod collisions;
 mod geometry;
+#[cfg(feature = "ecs")]
+mod index;
 mod portals;
 mod scenes;
+mod spawn_grid;
 mod support;
+#[cfg(feature = "ecs")]
+mod waves;

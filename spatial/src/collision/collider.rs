@@ -1,0 +1,59 @@
+//! The component that makes an entity collide.
+
+use glam::Affine3A;
+use serde::{Deserialize, Serialize};
+use spaces_ecs::Component;
+
+use super::solid::Solid;
+use crate::geometry::Aabb;
+use crate::transform::Bounds;
+
+/// The shape of a [`Collider`], in its entity's own coordinates.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Shape {
+    /// A box, which turns and stretches with the entity.
+    Box(Aabb),
+    /// A sphere of this radius around the entity's origin. It grows by the largest scale.
+    Sphere(f32),
+}
+
+/// Makes an entity that has a [`Transform`](crate::Transform) take part in
+/// [`detect_collisions`](crate::detect_collisions).
+///
+/// Two colliders collide only if each one's `mask` has a bit of the other's `layers`. The default is a
+/// unit cube on the first layer that collides with every layer.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(tracked)]
+#[serde(default)]
+pub struct Collider {
+    /// What it fills.
+    pub shape: Shape,
+    /// A bit for each layer that it is on.
+    pub layers: u32,
+    /// A bit for each layer that it collides with.
+    pub mask: u32,
+}
+
+impl Collider {
+    /// A collider on the first layer that collides with every layer.
+    pub const fn new(shape: Shape) -> Self {
+        Self { shape, layers: 1, mask: u32::MAX }
+    }
+
+    /// Its shape in the world, unless that is NaN, infinite or inside out.
+    #[inline]
+    pub(super) fn solid(&self, world: &Affine3A) -> Option<Solid> {
+        let solid = match self.shape {
+            Shape::Box(local) => Solid::cuboid(local.is_valid().then_some(&local)?, world),
+            Shape::Sphere(radius) => Solid::sphere(radius, world),
+        };
+        solid.bounds().is_valid().then_some(solid)
+    }
+}
+
+impl Default for Collider {
+    fn default() -> Self {
+        Self::new(Shape::Box(Bounds::default().0))
+    }
+}

@@ -1,0 +1,157 @@
+//! Collisions: which colliders touch, and events when that changes.
+//!
+//! `search` finds the pairs afresh and keeps only derived state. What touched before is real state, in
+//! [`Contacts`], so a fork or a loaded save goes on with exactly the same events.
+
+mod collider;
+mod search;
+mod solid;
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::{Component, Entity, Error, Space};
+
+pub use self::collider::{Collider, Shape};
+use self::search::{MAX_PAIRS, Pair, Search, columns};
+use crate::geometry::Segment;
+use crate::index::{SpatialIndex, update_index, world_transform};
+use crate::problem::LeftOut;
+use crate::transform::Transform;
+
+/// Aimed at each of two entities when they start to touch. Hear it with [`Space::observe`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CollisionBegan {
+    /// What the entity touches. An earlier observer may have despawned it.
+    pub other: Entity,
+}
+
+/// Aimed at each of two entities when they no longer touch, or one has lost its collider or gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CollisionEnded {
+    /// What the entity touched. It may be dead.
+    pub other: Entity,
+}
+
+/// The resource in which [`detect_collisions`] keeps its results, for systems that would rather read
+/// lists than observe events. Each list is ascending, and so is each pair.
+#[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Contacts {
+    touching: Vec<(Entity, Entity)>,
+    began: Vec<(Entity, Entity)>,
+    ended: Vec<(Entity, Entity)>,
+}
+
+impl Contacts {
+    /// The most pairs that may touch at once. With more, [`detect_collisions`] reports a problem and
+    /// leaves the contacts as they were.
+    pub const MAX: usize = MAX_PAIRS;
+
+    /// The pairs that touch.
+    pub fn touching(&self) -> &[(Entity, Entity)] {
+        &self.touching
+    }
+
+    /// The pairs that started to touch at the last detection.
+    pub fn began(&self) -> &[(Entity, Entity)] {
+        &self.began
+    }
+
+    /// The pairs that stopped touching at the last detection.
+    pub fn ended(&self) -> &[(Entity, Entity)] {
+        &self.ended
+    }
+
+    /// Replaces `touching`, and notes the differences.
+    fn replace(&mut self, pairs: &[Pair], space: &Space) {
+        let entity = |index: u64| space.entity_at(index as u32).expect("colliders are alive");
+        let new = || pairs.iter().map(|&pair| (entity(pair >> 32), entity(pair)));
+        // It is sorted already, unless copying the space has made some dead handles dangle.
+        self.touching.sort_unstable();
+        let mut old = self.touching.drain(..).peekable();
+        for pair in new() {
+            self.ended.extend(std::iter::from_fn(|| old.next_if(|&old| old < pair)));
+            if old.next_if_eq(&pair).is_none() {
+                self.began.push(pair);
+            }
+        }
+        self.ended.extend(old);
+        self.touching.extend(new());
+    }
+}
+
+/// Finds the [`Collider`]s that overlap or touch, and tells both entities of each change. Use it as a
+/// system, after those that move things. It calls [`update_index`] first.
+///
+/// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order
+/// of [`Contacts`], which is the same after a fork, a restore or a load.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Collider, CollisionBegan, Shape, Transform, detect_collisions};
+///
+/// #[derive(spaces_ecs::Component)]
+/// struct Coin;
+///
+/// let mut space = Space::new("arcade");
+/// space.observe::<Coin, CollisionBegan>(|space, touch| space.despawn(touch.entity()).unwrap());
+/// space.spawn((Transform::IDENTITY, Collider::default()));
+/// let coin = space.spawn((Coin, Transform::IDENTITY, Collider::new(Shape::Sphere(0.2))));
+/// detect_collisions(&mut space);
+/// assert!(!space.contains(coin));
+/// ```
+pub fn detect_collisions(space: &mut Space) {
+    let in_use = |table| columns(&table).is_some_and(|(transforms, _)| !transforms.is_empty());
+    if space.resource::<Contacts>().is_none() && !space.tables().any(in_use) {
+        return;
+    }
+    update_index(space);
+    let now = space.mark();
+    let mut search = space.remove_resource::<Search>().unwrap_or_default();
+    let mut contacts = space.remove_resource::<Contacts>().unwrap_or_default();
+    contacts.began.clear();
+    contacts.ended.clear();
+    let index = space.resource::<SpatialIndex>().expect("the index was just updated");
+    if search.update(space, index, now) {
+        let invalid = LeftOut::tally(search.invalid());
+        search.left_out.check(space, "Collider", invalid);
+        if search.pairs.len() <= MAX_PAIRS {
+            contacts.replace(&search.pairs, space);
+        } else {
+            let problem = format!(
+                "collisions were not updated: more than {MAX_PAIRS} pairs of colliders touch"
+            );
+            space.report(Error::other(problem));
+        }
+    }
+    space.insert_resource(search);
+    space.insert_resource(contacts);
+    announce(space, Contacts::ended, |other| CollisionEnded { other });
+    announce(space, Contacts::began, |other| CollisionBegan { other });
+}
+
+fn announce<E: Send + 'static>(
+    space: &mut Space,
+    list: impl Fn(&Contacts) -> &[(Entity, Entity)],
+    event: impl Fn(Entity) -> E,
+) {
+    // Observers have the whole space, so the list is looked up afresh each time.
+    for at in 0.. {
+        let Some(&(a, b)) = space.resource().and_then(|contacts| list(contacts).get(at)) else {
+            return;
+        };
+        for (target, other) in [(a, b), (b, a)] {
+            // The only error is that the target is gone, and then there is nobody to tell.
+            _ = space.emit(target, event(other));
+        }
+    }
+}
+
+/// Adds the outline of every collider in a space, for a debug view.
+pub fn outline_colliders(space: &Space, segments: &mut Vec<Segment>) {
+    space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, transform, collider)| {
+        if let Some(solid) = collider.solid(&world_transform(space, entity, transform)) {
+            solid.outline(segments);
+        }
+    });
+}

@@ -1,0 +1,112 @@
+//! Colliders' shapes as placed in the world, and the exact tests between them.
+
+use glam::{Affine3A, Mat3A, Vec3, Vec3A};
+
+use crate::geometry::{Aabb, Outline, Segment};
+
+/// A box at any angle with its edges rounded by `radius`. Either the radius or the box's size is
+/// zero, which makes it a box or a sphere.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Solid {
+    center: Vec3,
+    radius: f32,
+    /// From the centre to the middle of three faces.
+    arms: [Vec3; 3],
+}
+
+impl Solid {
+    pub(super) fn cuboid(local: &Aabb, world: &Affine3A) -> Self {
+        let (half, axes) = (local.half_size(), world.matrix3);
+        let arms = [0, 1, 2].map(|axis| (axes.col(axis) * half[axis]).into());
+        Self { center: world.transform_point3(local.center()), radius: 0.0, arms }
+    }
+
+    /// An uneven scale makes the sphere as large as the largest.
+    pub(super) fn sphere(radius: f32, world: &Affine3A) -> Self {
+        let scale = Vec3::from([0, 1, 2].map(|axis| world.matrix3.col(axis).length_squared()));
+        let radius = if scale.is_nan() { f32::NAN } else { radius * scale.max_element().sqrt() };
+        Self { center: world.translation.into(), radius, arms: [Vec3::ZERO; 3] }
+    }
+
+    #[inline]
+    pub(super) fn bounds(&self) -> Aabb {
+        let [a, b, c] = self.arms;
+        Aabb::from_center(self.center, a.abs() + b.abs() + c.abs() + self.radius)
+    }
+
+    fn is_round(&self) -> bool {
+        self.arms == [Vec3::ZERO; 3]
+    }
+
+    /// Whether the two overlap or touch. The answer does not depend on which is `self`.
+    pub(super) fn touches(&self, other: &Self) -> bool {
+        let apart = other.center - self.center;
+        let reach = self.radius + other.radius;
+        let gap = match (self.is_round(), other.is_round()) {
+            (true, true) => apart,
+            (true, false) => other.gap(-apart),
+            (false, true) => self.gap(apart),
+            (false, false) => return !self.separated(other, apart),
+        };
+        gap.length_squared() <= reach * reach
+    }
+
+    /// From the nearest point of the box to a point given relative to its centre.
+    fn gap(&self, point: Vec3) -> Vec3 {
+        let arms = self.arms.into_iter().filter(|arm| arm.length_squared() > 0.0);
+        let along = arms.map(|arm| (arm, point.dot(arm) / arm.length_squared()));
+        let (gap, inside) = along.fold((point, 0), |(gap, inside), (arm, along)| {
+            (gap - arm * along.clamp(-1.0, 1.0), inside + u32::from(along.abs() <= 1.0))
+        });
+        // Rounding would leave a point inside the box a hair away from it.
+        if inside == 3 { Vec3::ZERO } else { gap }
+    }
+
+    /// Two boxes are apart if they are apart along the cross product of some two of their edges.
+    fn separated(&self, other: &Self, apart: Vec3) -> bool {
+        let reach = |solid: &Self, axis: Vec3| -> f32 {
+            solid.arms.iter().map(|arm| arm.dot(axis).abs()).sum()
+        };
+        let splits = |axis| apart.dot(axis).abs() > reach(self, axis) + reach(other, axis);
+        let [ours, theirs] = [self, other].map(Self::edges);
+        let faces = |[a, b, c]: [Vec3; 3]| [a.cross(b), b.cross(c), c.cross(a)];
+        faces(ours).into_iter().chain(faces(theirs)).any(splits)
+            || ours.iter().any(|a| theirs.iter().any(|b| splits(a.cross(*b))))
+    }
+
+    /// The directions of the edges. A flat or thin box gets some for those that it lacks.
+    fn edges(&self) -> [Vec3; 3] {
+        let mut edges = self.arms.map(Vec3::normalize_or_zero);
+        for at in 0..3 {
+            if edges[at] == Vec3::ZERO {
+                let (a, b) = (edges[(at + 1) % 3], edges[(at + 2) % 3]);
+                edges[at] = a.cross(b).try_normalize().unwrap_or((a + b).any_orthogonal_vector());
+            }
+        }
+        edges
+    }
+
+    /// The edges of a box, or three rings around a sphere.
+    pub(super) fn outline(&self, segments: &mut Vec<Segment>) {
+        const SIDES: usize = 16;
+        let outline = Outline::Collider;
+        if !self.is_round() {
+            let [a, b, c] = self.arms.map(Vec3A::from);
+            let world =
+                Affine3A { matrix3: Mat3A::from_cols(a, b, c), translation: self.center.into() };
+            let edges = Segment::edges(&Aabb::new(Vec3::NEG_ONE, Vec3::ONE), outline);
+            return segments.extend(edges.map(|edge| edge.transformed(&world)));
+        }
+        for (u, v) in [(Vec3::X, Vec3::Y), (Vec3::Y, Vec3::Z), (Vec3::Z, Vec3::X)] {
+            let at = |side: usize| {
+                let (sin, cos) = (side as f32 * std::f32::consts::TAU / SIDES as f32).sin_cos();
+                self.center + (u * cos + v * sin) * self.radius
+            };
+            segments.extend((0..SIDES).map(|side| Segment {
+                from: at(side),
+                to: at(side + 1),
+                outline,
+            }));
+        }
+    }
+}

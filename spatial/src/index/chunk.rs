@@ -1,0 +1,159 @@
+//! A run of a table's rows in the index, and the choice of where its boxes are kept.
+//!
+//! A chunk starts as a [`Mirror`], which is the cheapest to build and to recompute. Once it has been
+//! calm for a while it is *planted*: its rows go one by one into the index's scene, where a query
+//! need not look at them all. If many of its rows change in one update, it is mirrored again.
+
+use spaces_ecs::Entity;
+
+use super::mirror::{Mirror, resize_snugly};
+use super::rows::Rows;
+use crate::scene::{Handle, Scene};
+
+/// The most rows in a chunk: enough to be worth a thread, few enough to plant in one update.
+pub(super) const CHUNK_ROWS: usize = 16 * 1024;
+
+/// An update in which more than one row in this many changes is not calm.
+const BUSY_SHARE: usize = 16;
+
+/// The calm updates before a chunk is first planted.
+const PATIENCE: u32 = 16;
+
+#[derive(Debug)]
+enum Home {
+    Mirror(Mirror),
+    Planted {
+        /// By row; `None` where the box is not valid.
+        handles: Vec<Option<Handle>>,
+        /// What [`Chunk::survey`] found for [`Chunk::replant`] to do.
+        stale: Vec<usize>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Chunk {
+    pub(super) table: usize,
+    pub(super) first_row: usize,
+    entities: Vec<Entity>,
+    /// The rows whose boxes are not valid, ascending.
+    invalid: Vec<u32>,
+    home: Home,
+    /// The last update that was not calm.
+    last_busy: u64,
+    /// Doubles whenever planting turns out to be a mistake.
+    patience: u32,
+}
+
+impl Chunk {
+    pub(super) fn new(table: usize, first_row: usize) -> Self {
+        let (entities, invalid, home) = (Vec::new(), Vec::new(), Home::Mirror(Mirror::default()));
+        Self { table, first_row, entities, invalid, home, last_busy: 0, patience: PATIENCE }
+    }
+
+    /// Its mirror, with the entities and the invalid rows that searching that takes.
+    #[inline]
+    pub(super) fn mirror(&self) -> Option<(&Mirror, (&[Entity], &[u32]))> {
+        let Home::Mirror(mirror) = &self.home else { return None };
+        Some((mirror, (&self.entities, &self.invalid)))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entities.len()
+    }
+
+    pub(super) fn invalid(&self) -> impl ExactSizeIterator<Item = Entity> {
+        self.invalid.iter().map(|&row| self.entities[row as usize])
+    }
+
+    /// The part of an update that needs nothing shared: all of it for a mirror.
+    pub(super) fn survey(&mut self, rows: &Rows<'_>) {
+        let busy = rows.len() / BUSY_SHARE + 1;
+        let changes = rows.stale(&self.entities).take(busy);
+        let changes = match &mut self.home {
+            Home::Mirror(_) => changes.count(),
+            Home::Planted { stale, .. } => {
+                stale.extend(changes);
+                stale.len()
+            }
+        };
+        if changes == busy {
+            self.last_busy = rows.update;
+        }
+        if changes > 0 || rows.len() != self.len() {
+            self.refill(rows, rows.reshaped());
+        }
+    }
+
+    /// Recomputes a mirror.
+    fn refill(&mut self, rows: &Rows<'_>, reshaped: bool) {
+        let Home::Mirror(mirror) = &mut self.home else { return };
+        mirror.fill(rows, &mut self.invalid);
+        if reshaped {
+            resize_snugly(&mut self.entities, rows.len(), Entity::DANGLING);
+            self.entities
+                .iter_mut()
+                .zip(rows.view.entities().iter())
+                .for_each(|(old, new)| *old = new);
+        }
+    }
+
+    /// Whether it is a mirror that would be better off planted.
+    pub(super) fn is_calm(&self, update: u64) -> bool {
+        self.mirror().is_some() && update - self.last_busy >= u64::from(self.patience)
+    }
+
+    /// Moves a mirror's rows into the scene.
+    pub(super) fn plant(&mut self, rows: &Rows<'_>, scene: &mut dyn Scene<Entity>) {
+        let insert = |(row, &entity)| scene.insert(entity, rows.world_bounds(row)?).ok();
+        let handles = self.entities.iter().enumerate().map(insert).collect();
+        self.home = Home::Planted { handles, stale: Vec::new() };
+    }
+
+    /// Brings a planted chunk's rows in the scene up to date, after [`survey`](Self::survey).
+    pub(super) fn replant(&mut self, rows: &Rows<'_>, scene: &mut dyn Scene<Entity>) {
+        let Home::Planted { handles, stale } = &mut self.home else { return };
+        if self.last_busy == rows.update {
+            self.patience = self.patience.saturating_mul(2);
+            self.uproot(scene);
+            return self.refill(rows, true);
+        }
+        if stale.is_empty() && rows.len() == handles.len() {
+            return;
+        }
+        remove_all(handles.drain(rows.len().min(handles.len())..), scene);
+        handles.resize(rows.len(), None);
+        self.entities.resize(rows.len(), Entity::DANGLING);
+        self.invalid.retain(|&row| (row as usize) < rows.len());
+        for row in stale.drain(..) {
+            let entity = rows.view.entities().get(row).expect("stale rows are in the table");
+            let same = std::mem::replace(&mut self.entities[row], entity) == entity;
+            let (handle, bounds) = (&mut handles[row], rows.world_bounds(row));
+            if let (true, Some(handle), Some(bounds)) = (same, *handle, bounds) {
+                scene.update(handle, bounds).expect("the handle is live and the bounds are valid");
+                continue;
+            }
+            remove_all([*handle], scene);
+            *handle = bounds.and_then(|bounds| scene.insert(entity, bounds).ok());
+            match (self.invalid.binary_search(&(row as u32)), handle) {
+                (Ok(at), Some(_)) => _ = self.invalid.remove(at),
+                (Err(at), None) => self.invalid.insert(at, row as u32),
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes a planted chunk's rows out of the scene, which leaves it an empty mirror.
+    pub(super) fn uproot(&mut self, scene: &mut dyn Scene<Entity>) {
+        if let Home::Planted { handles, .. } =
+            std::mem::replace(&mut self.home, Home::Mirror(Mirror::default()))
+        {
+            remove_all(handles, scene);
+        }
+    }
+}
+
+fn remove_all(handles: impl IntoIterator<Item = Option<Handle>>, scene: &mut dyn Scene<Entity>) {
+    for handle in handles.into_iter().flatten() {
+        scene.remove(handle).expect("a row's handle is live");
+    }
+}

@@ -1,0 +1,155 @@
+//! What an index holds, and how it catches up with its space.
+//!
+//! The chunks cover, in order, every row of every table that has both `Transform` and `Bounds`. Each
+//! valid row is in its chunk's mirror or in the tree, never both. Nothing here hooks into the space:
+//! an update compares ticks, table by table, and so costs next to nothing where nothing changed.
+
+use rayon::prelude::*;
+use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
+
+use super::chunk::{CHUNK_ROWS, Chunk};
+use super::hierarchy::Hierarchy;
+use super::rows::{Inherited, Rows};
+use crate::geometry::Aabb;
+use crate::octree::Octree;
+use crate::problem::LeftOut;
+use crate::scene::Scene;
+use crate::transform::{Bounds, Transform};
+
+/// With fewer rows than this in a space, scanning them all beats keeping a tree.
+const TREE_ABOVE: usize = 4096;
+
+#[derive(Debug)]
+pub(super) struct Contents {
+    pub(super) chunks: Vec<Chunk>,
+    /// The rows of the planted chunks.
+    pub(super) tree: Option<Box<Octree<Entity>>>,
+    pub(super) hierarchy: Option<Box<Hierarchy>>,
+    pub(super) bounds: Aabb,
+    /// The rows of all chunks, valid or not.
+    pub(super) rows: usize,
+    /// The number of updates so far.
+    pub(super) updates: u64,
+    pub(super) left_out: LeftOut,
+    seen: Tick,
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        let (chunks, bounds, seen) = (Vec::new(), Aabb::EMPTY, Tick::default());
+        Self {
+            chunks,
+            tree: None,
+            hierarchy: None,
+            bounds,
+            rows: 0,
+            updates: 0,
+            left_out: LeftOut::default(),
+            seen,
+        }
+    }
+}
+
+impl Contents {
+    /// Returns whether anything may have changed.
+    pub(super) fn update(&mut self, space: &Space, now: Tick) -> bool {
+        let since = std::mem::replace(&mut self.seen, now);
+        self.updates += 1;
+        let update = self.updates;
+
+        let (mut reshaped, mut written) = (false, false);
+        for table in space.tables() {
+            if table.reshaped_since(since) {
+                reshaped = true;
+                if Hierarchy::covers(&table) {
+                    self.hierarchy.get_or_insert_default();
+                }
+            }
+            written |= table.changed_since::<Transform>(since).is_some()
+                || table.changed_since::<Bounds>(since).is_some()
+                || table.changed_since::<Parent>(since).is_some();
+        }
+        let changed = reshaped || written;
+        if let Some(hierarchy) = self.hierarchy.as_mut().filter(|_| changed) {
+            hierarchy.update(space, since, update);
+        }
+        if reshaped {
+            self.lay_out(space);
+        }
+
+        let hierarchy = self.hierarchy.as_deref();
+        let rows = |chunk: &Chunk| rows_of(chunk, space, hierarchy, since, update);
+        if changed {
+            let survey = |chunk: &mut Chunk| chunk.survey(&rows(chunk));
+            if self.rows > CHUNK_ROWS {
+                self.chunks.par_iter_mut().with_max_len(4).for_each(survey);
+            } else {
+                self.chunks.iter_mut().for_each(survey);
+            }
+            if let Some(tree) = self.tree.as_deref_mut() {
+                self.chunks.iter_mut().for_each(|chunk| chunk.replant(&rows(chunk), tree));
+            }
+        }
+        // One chunk an update, so that a huge space settles without a hitch.
+        let mut candidates = self.chunks.iter_mut().take_while(|_| self.rows > TREE_ABOVE);
+        if let Some(chunk) = candidates.find(|chunk| chunk.is_calm(update)) {
+            chunk.plant(&rows(chunk), &mut **self.tree.get_or_insert_default());
+        }
+        if changed {
+            let planted = self.tree.as_ref().map_or(Aabb::EMPTY, |tree| tree.bounds());
+            let mirrors = self.chunks.iter().filter_map(Chunk::mirror);
+            self.bounds = mirrors.fold(planted, |all, (mirror, _)| all.union(&mirror.bounds));
+        }
+        changed
+    }
+
+    /// Adds and drops chunks until they cover the tables.
+    fn lay_out(&mut self, space: &Space) {
+        let key = |chunk: &Chunk| (chunk.table, chunk.first_row);
+        let len = |table| space.table(table).map_or(0, |table| indexed_rows(&table));
+        for mut gone in self.chunks.extract_if(.., |chunk| chunk.first_row >= len(chunk.table)) {
+            if let Some(tree) = self.tree.as_deref_mut() {
+                gone.uproot(tree);
+            }
+        }
+        let kept = self.chunks.len();
+        self.rows = 0;
+        for (number, table) in space.tables().enumerate() {
+            self.rows += indexed_rows(&table);
+            for first_row in (0..indexed_rows(&table)).step_by(CHUNK_ROWS) {
+                if self.chunks[..kept].binary_search_by_key(&(number, first_row), key).is_err() {
+                    // Most spaces have very few.
+                    if self.chunks.len() < 4 {
+                        self.chunks.reserve_exact(1);
+                    }
+                    self.chunks.push(Chunk::new(number, first_row));
+                }
+            }
+        }
+        self.chunks.sort_unstable_by_key(key);
+    }
+}
+
+fn indexed_rows(table: &TableView<'_>) -> usize {
+    table.column::<Transform>().and(table.column::<Bounds>()).map_or(0, <[_]>::len)
+}
+
+#[inline]
+fn rows_of<'s>(
+    chunk: &Chunk,
+    space: &'s Space,
+    hierarchy: Option<&'s Hierarchy>,
+    since: Tick,
+    update: u64,
+) -> Rows<'s> {
+    let table = space.table(chunk.table).expect("a space never loses a table");
+    let range = chunk.first_row..table.entities().len().min(chunk.first_row + CHUNK_ROWS);
+    let inherited =
+        hierarchy.and_then(|all| all.children_in(chunk.table)).map(|family| Inherited {
+            worlds: &family.worlds[range.clone()],
+            moved: if family.last_moved == update { &family.moved[range.clone()] } else { &[] },
+        });
+    let view = table.rows(range);
+    let (transforms, bounds) = view.column().zip(view.column()).expect("the table is indexed");
+    Rows { view, transforms, bounds, inherited, since, update }
+}

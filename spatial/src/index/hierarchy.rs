@@ -1,0 +1,151 @@
+//! Transforms in the world for the entities that have a parent or children.
+//!
+//! Each table of such entities has a mirror here, row for row. An update lists the rows that are new
+//! or whose `Transform` or `Parent` was written, and *settles* each: first its ancestors, top down
+//! and from an explicit stack, then itself. Only if its world transform really changed are its
+//! children listed in turn. No entity is settled twice in one update.
+
+use glam::Affine3A;
+use spaces_ecs::{Children, Entity, Parent, Space, TableView, Tick};
+
+use super::rows::changed_rows;
+use crate::placement::Columns;
+use crate::transform::Transform;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    table: u32,
+    row: u32,
+}
+
+/// One table's entities, and where they are in the world.
+#[derive(Debug, Default)]
+pub(super) struct Family {
+    entities: Vec<Entity>,
+    pub(super) worlds: Vec<Columns<f32>>,
+    /// For each row, the update that last settled it, or zero if its entity is new there.
+    settled: Vec<u64>,
+    /// For each row, the update that last changed its world transform.
+    pub(super) moved: Vec<u64>,
+    /// The greatest of `moved`.
+    pub(super) last_moved: u64,
+    has_parents: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Hierarchy {
+    /// By table.
+    families: Vec<Family>,
+    /// By entity index. An entry counts only if that row holds that entity.
+    places: Vec<Place>,
+    unsettled: Vec<Place>,
+    ancestors: Vec<Place>,
+}
+
+impl Hierarchy {
+    /// Whether a table's entities are part of a hierarchy.
+    pub(super) fn covers(table: &TableView<'_>) -> bool {
+        table.column::<Parent>().is_some() || table.column::<Children>().is_some()
+    }
+
+    /// The mirror of a table whose entities have parents.
+    #[inline]
+    pub(super) fn children_in(&self, table: usize) -> Option<&Family> {
+        self.families.get(table).filter(|family| family.has_parents)
+    }
+
+    /// The world transform of an entity that has a parent.
+    #[inline]
+    pub(super) fn world(&self, entity: Entity) -> Option<Affine3A> {
+        let Place { table, row } = *self.places.get(entity.index() as usize)?;
+        let family = self.children_in(table as usize)?;
+        let here = family.entities.get(row as usize) == Some(&entity);
+        here.then(|| Affine3A::from_cols_array_2d(&family.worlds[row as usize]))
+    }
+
+    /// Catches up with the changes after `since`. `update` numbers this call, from 1 upwards.
+    pub(super) fn update(&mut self, space: &Space, since: Tick, update: u64) {
+        for (number, table) in space.tables().enumerate().filter(|(_, table)| Self::covers(table)) {
+            if table.reshaped_since(since) {
+                self.mirror(number, &table);
+            }
+            let written = changed_rows::<Transform>(&table, since)
+                .chain(changed_rows::<Parent>(&table, since));
+            self.unsettled
+                .extend(written.map(|row| Place { table: number as u32, row: row as u32 }));
+        }
+        let mut next = 0;
+        while let Some(&first) = self.unsettled.get(next) {
+            next += 1;
+            // Climb to a settled ancestor or past the root, then settle on the way back down.
+            let mut above = Some(first);
+            while let Some(at) = above.filter(|&at| !self.is_settled(at, update)) {
+                self.ancestors.push(at);
+                let parents = table_at(space, at).column::<Parent>();
+                above = parents.map(|parents| self.place(parents[at.row as usize].get()));
+            }
+            while let Some(at) = self.ancestors.pop() {
+                self.settle(space, at, above.replace(at), update);
+            }
+        }
+        self.unsettled.clear();
+    }
+
+    fn mirror(&mut self, number: usize, table: &TableView<'_>) {
+        if self.families.len() <= number {
+            self.families.resize_with(number + 1, Family::default);
+        }
+        let (family, len) = (&mut self.families[number], table.entities().len());
+        family.has_parents = table.column::<Parent>().is_some();
+        family.entities.resize(len, Entity::DANGLING);
+        family.worlds.resize(len, Columns::default());
+        family.settled.resize(len, 0);
+        family.moved.resize(len, 0);
+        for (row, entity) in table.entities().iter().enumerate() {
+            if family.entities[row] != entity {
+                (family.entities[row], family.settled[row]) = (entity, 0);
+                let (index, place) =
+                    (entity.index() as usize, Place { table: number as u32, row: row as u32 });
+                self.places.resize(self.places.len().max(index + 1), Place::default());
+                self.places[index] = place;
+                self.unsettled.push(place);
+            }
+        }
+    }
+
+    fn place(&self, member: Entity) -> Place {
+        self.places[member.index() as usize]
+    }
+
+    fn is_settled(&self, at: Place, update: u64) -> bool {
+        self.families[at.table as usize].settled[at.row as usize] == update
+    }
+
+    fn settle(&mut self, space: &Space, at: Place, parent: Option<Place>, update: u64) {
+        let (table, row) = (table_at(space, at), at.row as usize);
+        let local =
+            table.column::<Transform>().map_or(Affine3A::IDENTITY, |all| all[row].to_affine());
+        let above =
+            parent.map(|parent| &self.families[parent.table as usize].worlds[parent.row as usize]);
+        let world = above
+            .map_or(local, |above| Affine3A::from_cols_array_2d(above) * local)
+            .to_cols_array_2d();
+
+        let family = &mut self.families[at.table as usize];
+        let is_new = std::mem::replace(&mut family.settled[row], update) == 0;
+        // As bits, so that a NaN equals itself.
+        let bits = bytemuck::cast::<_, [u32; 12]>;
+        if is_new || bits(family.worlds[row]) != bits(world) {
+            (family.worlds[row], family.moved[row], family.last_moved) = (world, update, update);
+            if let Some(children) = table.column::<Children>() {
+                self.unsettled
+                    .extend(children[row].iter().map(|child| self.places[child.index() as usize]));
+            }
+        }
+    }
+}
+
+#[inline]
+fn table_at(space: &Space, at: Place) -> TableView<'_> {
+    space.table(at.table as usize).expect("a space never loses a table")
+}

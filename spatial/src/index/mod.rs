@@ -1,0 +1,185 @@
+//! The index of a space: its public face and its queries.
+//!
+//! `contents` keeps it in step, in `chunk`s of `rows` that are each a `mirror` or planted in a tree,
+//! with the world transforms of children from `hierarchy`.
+
+mod chunk;
+mod contents;
+mod hierarchy;
+mod mirror;
+mod rows;
+
+use glam::Affine3A;
+use spaces_ecs::{Component, Entity, Space};
+
+use self::chunk::{CHUNK_ROWS, Chunk};
+use self::contents::Contents;
+use crate::boxes::Word;
+use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use crate::probe::{Probe, distances};
+use crate::problem::LeftOut;
+use crate::scene::{Found, Hit, Scene};
+use crate::transform::Transform;
+
+/// The most parts that the tree is culled in. Each part walks the top of it again.
+const MAX_TREE_PARTS: usize = 64;
+
+/// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
+/// those that move things, or call it directly.
+///
+/// A fork, a restore or a load empties the index, and the next update rebuilds it. So for rollback to
+/// replay exactly, a system that reads the index must come after this one in the same run. It may
+/// be in a schedule twice: where nothing has changed it costs a few comparisons a table.
+pub fn update_index(space: &mut Space) {
+    let now = space.mark();
+    let mut index = space.remove_resource::<SpatialIndex>().unwrap_or_default();
+    if index.0.update(space, now) {
+        let invalid = LeftOut::tally(index.invalid());
+        index.0.left_out.check(space, "Bounds", invalid);
+    }
+    space.insert_resource(index);
+}
+
+/// [`SpatialIndex::world_transform`], for a space that may have no index yet.
+pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transform) -> Affine3A {
+    let index = space.resource::<SpatialIndex>();
+    index.map_or_else(|| transform.to_affine(), |index| index.world_transform(entity, transform))
+}
+
+/// Finds a space's entities by place: those with a [`Transform`] and [`Bounds`](crate::Bounds), where
+/// they were at the last [`update_index`]. It is a resource of the space.
+///
+/// Queries add to the results that are already there, as those of a [`Scene`] do.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Bounds, Found, SpatialIndex, Sphere, Transform, glam::Vec3, update_index};
+///
+/// let mut space = Space::new("harbour");
+/// let ship = space.spawn((Transform::from_translation(Vec3::X * 100.0),));
+/// let mast = space.spawn((Transform::from_translation(Vec3::Y * 5.0), Bounds::default()));
+/// space.set_parent(mast, ship)?;
+/// update_index(&mut space);
+///
+/// let mut found = Found::new();
+/// let index = space.resource::<SpatialIndex>().unwrap();
+/// index.query_sphere(&Sphere::new(Vec3::new(100.0, 5.0, 0.0), 1.0), &mut found);
+/// assert_eq!(found.ids, [mast]);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[derive(Component, Debug, Default)]
+#[component(derived)]
+pub struct SpatialIndex(Contents);
+
+impl SpatialIndex {
+    /// The number of entities that a query can find.
+    pub fn len(&self) -> usize {
+        self.0.chunks.iter().map(|chunk| chunk.len() - chunk.invalid().len()).sum()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// A box around them all, not always the smallest. It may be [`Aabb::EMPTY`] if there are none.
+    #[inline]
+    pub fn bounds(&self) -> Aabb {
+        self.0.bounds
+    }
+
+    /// The entities that are left out because their bounds in the world are NaN, infinite or inside
+    /// out. Each comes back once that is put right. An update that finds more of them than the last
+    /// also [reports](Space::report) that.
+    pub fn invalid(&self) -> impl Iterator<Item = Entity> {
+        self.0.chunks.iter().flat_map(Chunk::invalid)
+    }
+
+    /// From an entity's own coordinates to the world's, given its `Transform`. For an entity with
+    /// a parent this is the result of the last update; an ancestor without a `Transform` counts as
+    /// the identity.
+    #[inline]
+    pub fn world_transform(&self, entity: Entity, transform: &Transform) -> Affine3A {
+        let inherited = self.0.hierarchy.as_ref().and_then(|hierarchy| hierarchy.world(entity));
+        inherited.unwrap_or_else(|| transform.to_affine())
+    }
+
+    /// Finds the entities that may be visible, in an order that a rebuild may change.
+    pub fn cull(&self, frustum: &Frustum, found: &mut Found<Entity>) {
+        cull_mirrors(&self.0.chunks, frustum, found);
+        self.0.tree.iter().for_each(|tree| tree.cull(frustum, found));
+    }
+
+    /// How many parts [`cull_part`](Self::cull_part) takes, each worth a thread's while. A space of up
+    /// to 16,384 entities has one.
+    pub fn parts(&self) -> usize {
+        if self.0.rows <= CHUNK_ROWS { 1 } else { self.0.chunks.len() + self.tree_parts() }
+    }
+
+    /// Does one of the [`parts`](Self::parts) of [`cull`](Self::cull). Together they find each visible
+    /// entity once.
+    pub fn cull_part(&self, part: usize, frustum: &Frustum, found: &mut Found<Entity>) {
+        let (chunks, parts) = (&self.0.chunks, self.parts());
+        assert!(part < parts, "there is no part {part} in an index of {parts}");
+        match (part.checked_sub(chunks.len()), &self.0.tree) {
+            _ if parts == 1 => self.cull(frustum, found),
+            (Some(part), Some(tree)) => tree.cull_part(part, self.tree_parts(), frustum, found),
+            _ => cull_mirrors(&chunks[part..=part], frustum, found),
+        }
+    }
+
+    /// Finds the entities whose bounds overlap or touch a box, in ascending order.
+    pub fn query_box(&self, bounds: &Aabb, found: &mut Found<Entity>) {
+        self.query(bounds, found, |tree, found| tree.query_box(bounds, found));
+    }
+
+    /// Finds the entities whose bounds overlap or touch a sphere, in ascending order.
+    pub fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Entity>) {
+        self.query(sphere, found, |tree, found| tree.query_sphere(sphere, found));
+    }
+
+    /// Finds the entities whose bounds a ray hits: the nearest first, and then in ascending order.
+    pub fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Entity>>) {
+        let start = hits.len();
+        self.search_mirrors(ray, |word, mask| hits.extend(distances(ray, word, mask)));
+        self.0.tree.iter().for_each(|tree| tree.query_ray(ray, hits));
+        hits[start..]
+            .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
+    }
+
+    /// A number that changes whenever the world transform of a child in this table does.
+    pub(crate) fn last_carried(&self, table: usize) -> u64 {
+        let family = self.0.hierarchy.as_ref().and_then(|hierarchy| hierarchy.children_in(table));
+        family.map_or(0, |family| family.last_moved)
+    }
+
+    fn query(
+        &self,
+        probe: &impl Probe,
+        found: &mut Found<Entity>,
+        query_tree: impl FnOnce(&dyn Scene<Entity>, &mut Found<Entity>),
+    ) {
+        let start = found.ids.len();
+        self.search_mirrors(probe, |word, mask| word.select(mask, &mut found.ids));
+        if let Some(tree) = self.0.tree.as_deref() {
+            query_tree(tree, found);
+        }
+        found.ids[start..].sort_unstable();
+    }
+
+    fn search_mirrors(&self, probe: &impl Probe, mut visit: impl FnMut(Word<'_, Entity>, u64)) {
+        for (mirror, rows) in self.0.chunks.iter().filter_map(Chunk::mirror) {
+            mirror.search(rows, probe, &mut visit);
+        }
+    }
+
+    fn tree_parts(&self) -> usize {
+        self.0.tree.as_ref().map_or(0, |tree| tree.len().div_ceil(CHUNK_ROWS).min(MAX_TREE_PARTS))
+    }
+}
+
+fn cull_mirrors(chunks: &[Chunk], frustum: &Frustum, found: &mut Found<Entity>) {
+    for (mirror, rows) in chunks.iter().filter_map(Chunk::mirror) {
+        mirror.scan(rows, frustum, |word, mask| word.select(mask, &mut found.ids));
+    }
+}

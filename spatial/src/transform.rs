@@ -1,0 +1,83 @@
+//! The two components that put an entity in a space's index.
+
+use glam::{Affine3A, Mat3, Quat, Vec3};
+use serde::{Deserialize, Serialize};
+use spaces_ecs::Component;
+
+use crate::geometry::Aabb;
+use crate::placement::compose;
+
+/// Where an entity is, relative to its parent if it has one: scaled, then rotated, then moved.
+///
+/// [`SpatialIndex::world_transform`](crate::SpatialIndex::world_transform) combines it with those of
+/// its ancestors. In a file, any field may be left out.
+///
+/// ```
+/// use spaces_spatial::{Transform, glam::Vec3};
+///
+/// let camera = Transform::from_translation(Vec3::X).looking_at(Vec3::ZERO, Vec3::Y);
+/// assert!(camera.forward().abs_diff_eq(Vec3::NEG_X, 1e-6));
+/// ```
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(tracked)]
+#[serde(default)]
+pub struct Transform {
+    /// Its position.
+    pub translation: Vec3,
+    /// Its orientation, as a quaternion of any length but zero.
+    pub rotation: Quat,
+    /// Its size along each of its own axes. A negative scale mirrors it.
+    pub scale: Vec3,
+}
+
+impl Transform {
+    /// Leaves everything where it is. This is the default.
+    pub const IDENTITY: Self = Self::from_translation(Vec3::ZERO);
+
+    /// At a position, neither rotated nor scaled.
+    #[inline]
+    pub const fn from_translation(translation: Vec3) -> Self {
+        Self { translation, rotation: Quat::IDENTITY, scale: Vec3::ONE }
+    }
+
+    /// Turned so that its -Z points at `target`, with its +Y as near to `up` as can be. A target
+    /// at its own position leaves it as it is.
+    #[must_use]
+    pub fn looking_at(self, target: Vec3, up: Vec3) -> Self {
+        let Some(back) = (self.translation - target).try_normalize() else { return self };
+        let right = up.cross(back).try_normalize().unwrap_or_else(|| back.any_orthonormal_vector());
+        Self { rotation: Quat::from_mat3(&Mat3::from_cols(right, back.cross(right), back)), ..self }
+    }
+
+    /// The unit vector along its -Z, which is where a camera looks.
+    #[inline]
+    pub fn forward(&self) -> Vec3 {
+        self.rotation.normalize() * Vec3::NEG_Z
+    }
+
+    /// The same as a matrix.
+    #[inline]
+    pub fn to_affine(&self) -> Affine3A {
+        let columns = compose(self.translation.into(), self.rotation.into(), self.scale.into());
+        Affine3A::from_cols_array_2d(&columns)
+    }
+}
+
+impl Default for Transform {
+    fn default() -> Self {
+        Self::IDENTITY
+    }
+}
+
+/// The box around an entity, in its own coordinates. An entity with this and a [`Transform`] is in
+/// its space's [`SpatialIndex`](crate::SpatialIndex). The default is a unit cube around the origin.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(tracked)]
+#[serde(transparent)]
+pub struct Bounds(pub Aabb);
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self(Aabb::from_center(Vec3::ZERO, Vec3::splat(0.5)))
+    }
+}

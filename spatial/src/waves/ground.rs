@@ -1,0 +1,57 @@
+//! Where a spawner may spawn just now: its grid, less what the players are near or can see.
+
+use glam::{Affine3A, Vec3};
+use spaces_ecs::{Entity, Error, Key, Random, Space};
+
+use super::spawner::{SpawnArea, SpawnBlocker, Spawner};
+use crate::geometry::{Aabb, Eye, Frustum, Plane};
+use crate::index::world_transform;
+use crate::spawn_grid::SpawnGrid;
+use crate::transform::Transform;
+
+pub(super) struct Ground {
+    pub(super) grid: SpawnGrid,
+    /// What must not see a point.
+    views: Vec<Frustum>,
+}
+
+impl Ground {
+    pub(super) fn survey(space: &Space, entity: Entity, spawner: &Spawner) -> Result<Self, Error> {
+        let corner = |key: &Key| -> Result<Vec3, Error> {
+            let locator = space.find_from(entity, key.as_str())?;
+            Ok(world_transform(space, locator, space.get(locator)?).translation.into())
+        };
+        let bounds = match &spawner.area {
+            SpawnArea::Box(bounds) => *bounds,
+            SpawnArea::Locators { from, to } => match [corner(from)?, corner(to)?] {
+                // Taking the least and the greatest would hide a NaN.
+                [from, to] if from.is_nan() || to.is_nan() => Aabb::new(from, to),
+                corners => Aabb::from_points(corners),
+            },
+        };
+        let mut grid = SpawnGrid::new(bounds, spawner.chunk_size).map_err(Error::other)?;
+        let mut views = Vec::new();
+        space.view::<(Entity, &Transform, &SpawnBlocker)>().for_each(
+            |(player, transform, blocker)| {
+                let world = world_transform(space, player, transform);
+                grid.block(world.translation.into(), spawner.clearance);
+                views.extend(spawner.out_of_sight.then(|| view(&world, blocker.field_of_view)));
+            },
+        );
+        Ok(Self { grid, views })
+    }
+
+    pub(super) fn pick(&self, random: &mut Random) -> Option<Vec3> {
+        let hidden =
+            |point| !self.views.iter().any(|view| view.intersects(&Aabb::new(point, point)));
+        self.grid.pick(random, hidden).ok()
+    }
+}
+
+fn view(world: &Affine3A, field_of_view: f32) -> Frustum {
+    let eye = world.translation.into();
+    let [x, y, z] = [0, 1, 2].map(|axis| Vec3::from(world.matrix3.col(axis)).normalize_or_zero());
+    let (sin, cos) = (field_of_view / 2.0).sin_cos();
+    let sides = [x, -x, y, -y].into_iter().filter(|_| field_of_view < std::f32::consts::PI);
+    Frustum::new(Eye::Point(eye), sides.filter_map(|side| Plane::new(eye, side * cos - z * sin)))
+}

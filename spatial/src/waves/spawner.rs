@@ -1,0 +1,100 @@
+//! Waves as data: what a designer writes.
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::{Component, Key};
+
+use crate::geometry::Aabb;
+
+/// Makes its entity spawn waves, one after another, under [`run_waves`](crate::run_waves).
+///
+/// It is only data, and may be edited at any time. How far it has come is in the entity's
+/// [`WaveProgress`](crate::WaveProgress). In a file, any field may be left out.
+#[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spawner {
+    /// The waves, in order.
+    pub waves: Vec<Wave>,
+    /// Where things may appear.
+    pub area: SpawnArea,
+    /// The largest side of a chunk of the area's [`SpawnGrid`](crate::SpawnGrid). By default 4.
+    pub chunk_size: f32,
+    /// Chunks nearer than this to any [`SpawnBlocker`] are not used. By default 0.
+    pub clearance: f32,
+    /// Use only points that no [`SpawnBlocker`] can see.
+    pub out_of_sight: bool,
+    /// The same seed gives the same points.
+    pub seed: u64,
+}
+
+impl Default for Spawner {
+    fn default() -> Self {
+        Self {
+            waves: Vec::new(),
+            area: SpawnArea::Box(Aabb::default()),
+            chunk_size: 4.0,
+            clearance: 0.0,
+            out_of_sight: false,
+            seed: 0,
+        }
+    }
+}
+
+/// The box in which a [`Spawner`] places things.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SpawnArea {
+    /// A box in the world's coordinates.
+    Box(Aabb),
+    /// The box with two entities at opposite corners. Relative keys start at the spawner.
+    Locators {
+        /// One corner.
+        from: Key,
+        /// The opposite corner.
+        to: Key,
+    },
+}
+
+/// One wave of a [`Spawner`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wave {
+    /// What to spawn: the name of a prefab, or whatever the spawning code understands.
+    pub what: String,
+    /// How many. By default 1.
+    pub count: u32,
+    /// The seconds from one to the next. By default 0: all at once.
+    pub interval: f32,
+    /// When the next wave starts. By default, when this one is cleared.
+    pub next: NextWave,
+}
+
+impl Default for Wave {
+    fn default() -> Self {
+        Self { what: String::new(), count: 1, interval: 0.0, next: NextWave::WhenCleared }
+    }
+}
+
+/// What ends a [`Wave`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum NextWave {
+    /// All that it spawned has died or left the space.
+    WhenCleared,
+    /// This many seconds have passed since its last spawn.
+    After(f32),
+}
+
+/// Marks a player, or any entity with a [`Transform`](crate::Transform) that waves keep away from.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SpawnBlocker {
+    /// The angle in radians that it sees around its -Z, both across and upwards, for
+    /// [`Spawner::out_of_sight`]. At π or more it sees all round. By default a third of a turn.
+    pub field_of_view: f32,
+}
+
+impl Default for SpawnBlocker {
+    fn default() -> Self {
+        Self { field_of_view: std::f32::consts::TAU / 3.0 }
+    }
+}
