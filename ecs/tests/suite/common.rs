@@ -1,0 +1,52 @@
+//! What several groups of tests use.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::prelude::*;
+
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct A(pub u32);
+
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct B(pub u32);
+
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(tracked)]
+pub struct Tracked(pub u32);
+
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Follows(pub Entity);
+
+/// A resource for systems and hooks to write what they saw.
+#[derive(Component, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seen(pub Vec<u32>);
+
+pub fn watching(name: &str) -> Space {
+    let mut space = Space::new(name);
+    space.insert_resource(Seen::default());
+    space
+}
+
+pub fn take_seen(space: &mut Space) -> Vec<u32> {
+    std::mem::take(&mut space.resource_mut::<Seen>().unwrap().0)
+}
+
+pub fn named(space: &mut Space, name: &str, parent: Option<Entity>) -> Entity {
+    let entity = space.spawn(());
+    parent.into_iter().for_each(|parent| space.set_parent(entity, parent).unwrap());
+    space.set_name(entity, name).unwrap();
+    entity
+}
+
+pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+/// The message of the panic that `work` must end in.
+pub fn panic_of<R>(work: impl FnOnce() -> R) -> String {
+    let payload = catch_unwind(AssertUnwindSafe(work)).err().expect("it did not panic");
+    payload
+        .downcast_ref::<&str>()
+        .map_or_else(|| payload.downcast_ref::<String>().unwrap().clone(), |text| text.to_string())
+}

@@ -1,0 +1,11 @@
+//! The tests of spaces-ecs, in one program so that they link once.
+
+mod against_model;
+mod common;
+mod crossing;
+mod events;
+mod handles;
+mod model;
+mod queries;
+mod schedules;
+mod tree;

@@ -1,0 +1,9 @@
+//! Drives several spaces and a naive model of each with one list of operations, and compares them
+//! after every one. The fuzzer includes this module too.
+
+mod check;
+mod drive;
+mod naive;
+mod parts;
+
+pub use drive::{Operation, run};

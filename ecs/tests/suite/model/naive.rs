@@ -1,0 +1,117 @@
+//! A space as a map from handles to plain structs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use spaces_ecs::Entity;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thing {
+    pub byte: Option<u8>,
+    pub watched: Option<u8>,
+    pub wide: Option<u8>,
+    pub owned: Option<u8>,
+    pub token: bool,
+    pub link: Option<Entity>,
+    pub parent: Option<Entity>,
+    pub children: Vec<Entity>,
+    pub name: Option<String>,
+    /// What has happened to `watched` since the last mark.
+    pub added: bool,
+    pub changed: bool,
+}
+
+impl Thing {
+    pub fn set_watched(&mut self, value: u8) {
+        self.added |= self.watched.replace(value).is_none();
+        self.changed = true;
+    }
+
+    pub fn clear_watched(&mut self) {
+        (self.watched, self.added, self.changed) = (None, false, false);
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Naive {
+    pub things: BTreeMap<Entity, Thing>,
+    /// Every handle of this timeline.
+    issued: BTreeSet<Entity>,
+}
+
+impl Naive {
+    pub fn add(&mut self, entity: Entity, mut thing: Thing) {
+        assert!(self.issued.insert(entity), "{entity} was issued twice");
+        (thing.added, thing.changed) = (thing.watched.is_some(), thing.watched.is_some());
+        self.things.insert(entity, thing);
+    }
+
+    pub fn tokens(&self) -> isize {
+        self.things.values().map(|t| isize::from(t.token) + isize::from(t.owned.is_some())).sum()
+    }
+
+    /// The entity and all below it, depth first.
+    pub fn subtree(&self, root: Entity) -> Vec<Entity> {
+        let below = self.things[&root].children.iter().flat_map(|&child| self.subtree(child));
+        std::iter::once(root).chain(below).collect()
+    }
+
+    pub fn holder(&self, parent: Option<Entity>, name: &str) -> Option<Entity> {
+        let mut things = self.things.iter();
+        things.find(|(_, t)| t.parent == parent && t.name.as_deref() == Some(name)).map(|(&e, _)| e)
+    }
+
+    /// Whether `entity` could have this name under this parent.
+    pub fn allows(&self, entity: Entity, parent: Option<Entity>, name: Option<&str>) -> bool {
+        name.and_then(|name| self.holder(parent, name)).is_none_or(|holder| holder == entity)
+    }
+
+    pub fn reparent(&mut self, child: Entity, parent: Option<Entity>) {
+        let old = std::mem::replace(&mut self.things.get_mut(&child).unwrap().parent, parent);
+        if let Some(old) = old {
+            self.things.get_mut(&old).unwrap().children.retain(|&other| other != child);
+        }
+        if let Some(parent) = parent {
+            self.things.get_mut(&parent).unwrap().children.push(child);
+        }
+    }
+
+    /// Removes a subtree, if its root is still there, and returns it depth first.
+    pub fn cut(&mut self, root: Entity) -> Vec<(Entity, Thing)> {
+        if !self.things.contains_key(&root) {
+            return Vec::new();
+        }
+        self.reparent(root, None);
+        self.subtree(root).into_iter().map(|e| (e, self.things.remove(&e).unwrap())).collect()
+    }
+
+    /// Adds things under new handles. Handles to anything else go through `outside`.
+    pub fn paste(
+        &mut self,
+        things: Vec<(Entity, Thing)>,
+        handles: &[Entity],
+        outside: fn(Entity) -> Entity,
+    ) {
+        assert_eq!(things.len(), handles.len());
+        let new: BTreeMap<_, _> =
+            things.iter().map(|(old, _)| *old).zip(handles.iter().copied()).collect();
+        for (old, mut thing) in things {
+            thing.link =
+                thing.link.map(|link| new.get(&link).copied().unwrap_or_else(|| outside(link)));
+            thing.parent = thing.parent.and_then(|parent| new.get(&parent).copied());
+            thing.children.iter_mut().for_each(|child| *child = new[child]);
+            self.add(new[&old], thing);
+        }
+    }
+
+    /// The same things under another space's handles.
+    pub fn renumbered(&self, counterpart: impl Fn(Entity) -> Entity) -> Self {
+        let things = self.things.iter().map(|(&entity, thing)| {
+            let mut thing = thing.clone();
+            let handles = thing.link.iter_mut().chain(&mut thing.parent).chain(&mut thing.children);
+            handles.for_each(|handle| *handle = counterpart(*handle));
+            (counterpart(entity), thing)
+        });
+        let things: BTreeMap<_, _> = things.collect();
+        Self { issued: things.keys().copied().collect(), things }
+    }
+}
