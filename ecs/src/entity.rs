@@ -19,6 +19,8 @@ thread_local! {
 
 impl SpaceId {
     const NONE: Self = Self(NonZeroU64::MIN);
+    /// Stands for the space of the next entity that is serialised: see [`Entity::intercept`].
+    const ASKING: Self = Self(NonZeroU64::MAX);
 
     pub(crate) fn fresh() -> Self {
         static ISSUED: AtomicU64 = AtomicU64::new(1);
@@ -87,6 +89,18 @@ impl Entity {
         }
     }
 
+    /// This handle, unless it is foreign to the space in [scope](SpaceId::scope).
+    #[inline]
+    pub(crate) fn in_scope(self) -> Self {
+        let current = CURRENT.get();
+        if current == self.space || current == SpaceId::NONE { self } else { Self::DANGLING }
+    }
+
+    /// The whole handle, space and all, whose serialised number `serialize` returns.
+    pub(crate) fn intercept<E>(serialize: impl FnOnce() -> Result<u64, E>) -> Result<Self, E> {
+        SpaceId::ASKING.scope(|| serialize().map(Self::from_local))
+    }
+
     /// Undoes [`Self::local`] for the space in [scope](SpaceId::scope).
     pub(crate) fn from_local(local: u64) -> Self {
         match (u32::try_from(local >> 16), local as u16) {
@@ -125,11 +139,22 @@ impl fmt::Debug for Entity {
 
 /// Writes the handle without its space. Read back by anything but a load, it is valid nowhere.
 impl Serialize for Entity {
+    #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let current = CURRENT.get();
-        let local =
-            if current == self.space || current == SpaceId::NONE { self.local() } else { 0 };
-        serializer.serialize_newtype_struct(Self::SERDE_NAME, &local)
+        serializer.serialize_newtype_struct(Self::SERDE_NAME, &Number(*self))
+    }
+}
+
+/// An entity's number, worked out only when the serialiser asks for it.
+struct Number(Entity);
+
+impl Serialize for Number {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if CURRENT.get() == SpaceId::ASKING {
+            CURRENT.set(self.0.space);
+        }
+        serializer.serialize_u64(self.0.in_scope().local())
     }
 }
 
@@ -137,7 +162,12 @@ impl<'de> Deserialize<'de> for Entity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(rename = "spaces::Entity")]
-        struct Local(u64);
-        Local::deserialize(deserializer).map(|local| Self::from_local(local.0))
+        struct Local(#[serde(deserialize_with = "from_number")] Entity);
+
+        // Within the newtype, where a deserialiser that knows the space can put it in scope.
+        fn from_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Entity, D::Error> {
+            u64::deserialize(deserializer).map(Entity::from_local)
+        }
+        Local::deserialize(deserializer).map(|local| local.0)
     }
 }

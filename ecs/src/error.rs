@@ -89,6 +89,21 @@ pub enum Error {
     #[non_exhaustive]
     NotFound { name: Box<str>, nearest: Option<Box<str>> },
 
+    /// A [`Value`](crate::Value) does not fit a component, or its type cannot be reached that way.
+    #[error("{subject}: {cause}")]
+    #[non_exhaustive]
+    BadValue { subject: Box<Subject>, cause: Box<str> },
+
+    /// None of the entity's components has the action.
+    #[error("{subject} has no action {name:?}{}", Hint(.nearest))]
+    #[non_exhaustive]
+    NoAction { subject: Box<Subject>, name: Box<str>, nearest: Option<Box<str>> },
+
+    /// Actions kept calling actions.
+    #[error("actions call each other more than {limit} deep")]
+    #[non_exhaustive]
+    CallDepth { limit: usize },
+
     /// Two spaces, or two types, have a name that must be unique.
     #[error("more than one {kind} is named {name:?}")]
     #[non_exhaustive]

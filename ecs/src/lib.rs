@@ -46,8 +46,10 @@ mod key;
 mod label;
 mod tuples;
 mod unwind;
+mod value;
 
 mod component;
+mod erased;
 mod random;
 mod schema;
 mod time;
@@ -66,6 +68,7 @@ mod names;
 mod checksum;
 mod collection;
 mod fork;
+mod reflect;
 mod transfer;
 
 mod schedule;
@@ -77,6 +80,7 @@ pub use crate::checksum::Difference;
 pub use crate::collection::{Role, Spaces};
 pub use crate::component::Component;
 pub use crate::entity::Entity;
+pub use crate::erased::AnyComponent;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
@@ -84,6 +88,7 @@ pub use crate::query::{
     ReadOnlyData, TableView, Tick, With, Without, simd,
 };
 pub use crate::random::Random;
+pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{
     EventReader, EventWriter, IntoSystem, Panicked, Problem, Removed, Report, Res, ResMut,
     Schedule, Shared, System, SystemParam,
@@ -95,6 +100,7 @@ pub use crate::time::Time;
 pub use crate::transfer::Refused;
 pub use crate::tree::{Children, Name, Parent};
 pub use crate::types::Types;
+pub use crate::value::{Plain, Value, ValueError, did_you_mean};
 
 /// What most programs need. `Error` is left out, since most programs have one of their own.
 pub mod prelude {
@@ -115,5 +121,6 @@ pub mod __private {
 
     pub use crate::component::Cache;
     pub use crate::component::descriptor::{Description, Undetected};
+    pub use crate::component::reflection::{Described, MemberOf, Role};
     pub use crate::component::remap::{Inside, MapEntities, Mapper, Whole, WithoutEntities};
 }

@@ -4,6 +4,7 @@
 //! only where a type has a trait, and otherwise resolve to fallbacks that do nothing.
 
 mod entities;
+mod members;
 mod options;
 
 use proc_macro2::TokenStream;
@@ -45,6 +46,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             }
         }
     });
+    let members = members::members(input);
     let derived = derived.then(|| quote!(.derived()));
 
     Ok(quote! {
@@ -65,6 +67,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_default()
                 .detect_serialize()
                 .detect_deserialize()
+                .detect_members(|| ::std::vec::Vec::<::spaces_ecs::__private::Described<Self>>::from([#(#members),*]))
                 .holds_entities(#holds)
                 #derived
             }

@@ -13,6 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::canonical::{Canonical, Unwritable};
+use super::record::Record;
+use super::reflection::{Described, MemberOf, Reflection};
 use super::remap::{MapEntities, Mapper};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
@@ -41,6 +43,9 @@ pub(crate) struct Descriptor {
     pub clone: Option<CloneFn>,
     pub remap: Option<RemapFn>,
     pub canonical: Option<CanonicalFn>,
+    pub reflection: Reflection,
+    /// The fields of a type that was defined at run time.
+    pub record: Option<&'static Record>,
 }
 
 impl Descriptor {
@@ -90,6 +95,8 @@ mod builder {
                 clone: None,
                 remap: None,
                 canonical: None,
+                reflection: Reflection::default(),
+                record: None,
             };
             Self(descriptor, PhantomData)
         }
@@ -150,6 +157,7 @@ mod builder {
 
     impl<T: Serialize> Description<T> {
         pub fn detect_serialize(mut self) -> Self {
+            self.0.reflection.encode_as::<T>();
             // SAFETY: the module's contract.
             self.0.canonical = Some(|_, value, out| unsafe { &*value.cast::<T>() }.serialize(out));
             self
@@ -157,7 +165,14 @@ mod builder {
     }
 
     impl<T: DeserializeOwned> Description<T> {
-        pub fn detect_deserialize(self) -> Self {
+        pub fn detect_deserialize(mut self) -> Self {
+            self.0.reflection.decode_as::<T>();
+            self
+        }
+
+        // Behind a closure, so that no code is made for the fields of a type without serde.
+        pub fn detect_members(mut self, members: impl FnOnce() -> Vec<Described<T>>) -> Self {
+            self.0.reflection.members = members().into_iter().map(|member| member.0).collect();
             self
         }
     }
@@ -179,9 +194,13 @@ mod builder {
         fn detect_deserialize(self) -> Self {
             self
         }
+        fn detect_members<T>(self, _: impl FnOnce() -> Vec<Described<T>>) -> Self {
+            self
+        }
     }
 
     impl<T> Undetected for Description<T> {}
+    impl<T, F> Undetected for MemberOf<T, F> {}
 }
 
 pub use builder::Undetected;

@@ -2,6 +2,8 @@
 
 pub(crate) mod canonical;
 pub(crate) mod descriptor;
+pub(crate) mod record;
+pub(crate) mod reflection;
 pub(crate) mod remap;
 
 use std::marker::PhantomData;

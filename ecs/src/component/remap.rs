@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 
 use crate::entity::Entity;
+use crate::value::Value;
 
 /// Gives the handle that replaces another.
 pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
@@ -21,6 +22,16 @@ pub trait MapEntities {
 impl MapEntities for Entity {
     fn map_entities(&mut self, map: &mut Mapper<'_>) {
         *self = map(*self);
+    }
+}
+
+impl MapEntities for Value {
+    fn map_entities(&mut self, map: &mut Mapper<'_>) {
+        self.visit_mut(|value| {
+            if let Self::Entity(entity) = value {
+                *entity = map(*entity);
+            }
+        });
     }
 }
 

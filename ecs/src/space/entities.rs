@@ -13,7 +13,7 @@ use crate::unwind::HeldPanic;
 
 /// The handles of a batch, in its order. Ignoring them costs nothing.
 pub struct Spawned<'s> {
-    slots: &'s Slots,
+    slots: Option<&'s Slots>,
     rows: slice::Iter<'s, u32>,
     /// Used instead where hooks ran, since what they defer may move rows.
     noted: vec::IntoIter<Entity>,
@@ -24,7 +24,8 @@ impl Iterator for Spawned<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Entity> {
-        self.rows.next().map(|&index| self.slots.entity(index)).or_else(|| self.noted.next())
+        let row = self.rows.next().zip(self.slots);
+        row.map(|(&index, slots)| slots.entity(index)).or_else(|| self.noted.next())
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -35,6 +36,12 @@ impl Iterator for Spawned<'_> {
 
 impl ExactSizeIterator for Spawned<'_> {}
 
+impl From<Vec<Entity>> for Spawned<'_> {
+    fn from(entities: Vec<Entity>) -> Self {
+        Self { slots: None, rows: [].iter(), noted: entities.into_iter() }
+    }
+}
+
 impl std::fmt::Debug for Spawned<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Spawned").field("len", &self.len()).finish()
@@ -43,7 +50,7 @@ impl std::fmt::Debug for Spawned<'_> {
 
 /// Fails to compile for a bundle that only the space may write.
 #[inline(always)]
-pub(super) fn assert_unmanaged<B: Bundle>() {
+pub(crate) fn assert_unmanaged<B: Bundle>() {
     const { assert!(!B::MANAGED, "parents, children and names change only through the space") };
 }
 
@@ -84,13 +91,17 @@ impl Space {
         let archetype = self.storage.tables[table].archetype();
         if !self.hooks().iter().any(|hook| archetype.has(hook.ty)) {
             let rows = self.storage.tables[table].indices()[start..].iter();
-            return Spawned { slots: &self.storage.slots, rows, noted: vec::IntoIter::default() };
+            return Spawned {
+                slots: Some(&self.storage.slots),
+                rows,
+                noted: vec::IntoIter::default(),
+            };
         }
         let indices = &self.storage.tables[table].indices()[start..];
         let noted: Vec<_> = indices.iter().map(|&index| self.storage.slots.entity(index)).collect();
         self.announce(When::Added, &noted, Cause::Spawn);
         self.settle();
-        Spawned { slots: &self.storage.slots, rows: [].iter(), noted: noted.into_iter() }
+        noted.into()
     }
 
     /// Destroys an entity, and all its descendants.

@@ -18,6 +18,7 @@ use crate::schema::ComponentType;
 use crate::storage::{Resources, Storage};
 use crate::time::Time;
 use crate::tree::{Name, NameIndex, Parent};
+use crate::value::Value;
 
 /// The most problems that a space keeps until they are taken.
 const PROBLEM_LIMIT: usize = 1024;
@@ -66,6 +67,8 @@ pub(crate) struct Extras {
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
     pub settling: bool,
+    /// How many actions are under way.
+    pub call_depth: u8,
     /// Empty buffers, kept for their memory.
     pub spare_queue: Deferred<Space>,
     pub spare_commands: Deferred<Space>,
@@ -77,6 +80,7 @@ pub(crate) struct Extras {
 pub(crate) struct Wiring {
     pub hooks: Vec<HookEntry>,
     pub observers: Vec<ObserverEntry>,
+    pub actions: Vec<ActionEntry>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +90,7 @@ pub(crate) enum When {
 }
 
 type HookFn = dyn Fn(&mut Space, Entity, Cause) + Send + Sync;
+type ActionFn = dyn Fn(&mut Space, Entity, &[Value]) -> Result<Value, Error> + Send + Sync;
 type ObserverFn = dyn Fn(&mut Space, &mut dyn Any) + Send + Sync;
 
 #[derive(Clone)]
@@ -100,6 +105,13 @@ pub(crate) struct ObserverEntry {
     pub ty: ComponentType,
     pub event: TypeId,
     pub run: Arc<ObserverFn>,
+}
+
+#[derive(Clone)]
+pub(crate) struct ActionEntry {
+    pub ty: ComponentType,
+    pub name: SmolStr,
+    pub run: Arc<ActionFn>,
 }
 
 /// Why a [hook](Space::on_add) is called.

@@ -6,6 +6,7 @@
 mod block;
 mod bundle;
 mod copy;
+mod erased;
 mod resources;
 mod rows;
 mod slots;

@@ -43,12 +43,8 @@ impl Storage {
         let number = self.table_of::<B>();
         while let Some(first) = bundles.next() {
             let (slots, table) = (&mut self.slots, &mut self.tables[number]);
-            // The hint may be any lie, so failing to follow it is no error.
-            let expected = bundles.size_hint().0.saturating_add(1);
-            if expected > table.capacity() - table.len() && !table.grow(expected) {
-                table.reserve(1);
-            }
-            let (columns, room) = (B::columns(table), table.capacity() - table.len());
+            let room = table.make_room(bundles.size_hint().0.saturating_add(1));
+            let columns = B::columns(table);
             slots.check_room(room);
             let mut new = NewRows { end: table.len(), slots, table, number, now: self.tick };
             let mut write = |bundle: B| {

@@ -171,6 +171,16 @@ impl Table {
         }
     }
 
+    /// Makes room for at least one row, and returns the room that there is. `hint` may be any lie,
+    /// so failing to follow it is no error.
+    #[inline]
+    pub(super) fn make_room(&mut self, hint: usize) -> usize {
+        if hint > self.capacity() - self.len && !self.grow(hint) {
+            self.reserve(1);
+        }
+        self.capacity() - self.len
+    }
+
     /// Moves to a block with room for `additional` more rows, if there is one to be had.
     #[cold]
     pub(super) fn grow(&mut self, additional: usize) -> bool {

@@ -7,5 +7,6 @@ mod events;
 mod handles;
 mod model;
 mod queries;
+mod reflection;
 mod schedules;
 mod tree;

@@ -1,0 +1,72 @@
+//! Lists a struct's fields, and what serde's attributes make of each.
+//!
+//! An attribute that is not understood here only costs speed: its field is then reached through the
+//! type's own `Serialize` and `Deserialize`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Data, DeriveInput, Expr, ExprLit, Field, Lit, Meta, Token, Visibility};
+
+/// An expression for each field's description.
+pub fn members(input: &DeriveInput) -> Vec<TokenStream> {
+    let Data::Struct(data) = &input.data else { return Vec::new() };
+    // A packed field cannot be borrowed.
+    if settings(&input.attrs, "repr").iter().any(|setting| is(setting, &["packed"])) {
+        return Vec::new();
+    }
+    let harmless = ["default", "deny_unknown_fields", "rename", "bound", "crate", "expecting"];
+    let ordinary = settings(&input.attrs, "serde").iter().all(|setting| is(setting, &harmless));
+    let describe = |(field, member): (&Field, syn::Member)| {
+        // A public type's private fields may have invariants that its `Deserialize` keeps.
+        let open = is_public(&field.vis) || !is_public(&input.vis);
+        let role = role(field, ordinary && open);
+        quote! {
+            ::spaces_ecs::__private::MemberOf::<Self, _>::new(
+                ::spaces_ecs::__private::Role::#role,
+                |this| &this.#member,
+                |this| &mut this.#member,
+            )
+            .detect_serialize()
+            .detected()
+        }
+    };
+    data.fields.iter().zip(data.fields.members()).map(describe).collect()
+}
+
+fn role(field: &Field, may_be_plain: bool) -> TokenStream {
+    let mut name = field.ident.as_ref().filter(|_| may_be_plain).map(|i| i.unraw().to_string());
+    for setting in settings(&field.attrs, "serde") {
+        if is(&setting, &["skip", "skip_deserializing"]) {
+            return quote!(Skipped);
+        } else if let Meta::NameValue(pair) = &setting
+            && let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &pair.value
+            && is(&setting, &["rename"])
+        {
+            name = name.map(|_| text.value());
+        } else if !is(
+            &setting,
+            &["default", "alias", "bound", "skip_serializing", "skip_serializing_if"],
+        ) {
+            name = None;
+        }
+    }
+    name.map_or(quote!(Other), |name| quote!(Plain(#name)))
+}
+
+/// The settings inside every `#[name(…)]`. What does not parse is left for its owner to report.
+fn settings(attributes: &[Attribute], name: &str) -> Vec<Meta> {
+    let attributes = attributes.iter().filter(|attribute| attribute.path().is_ident(name));
+    let lists =
+        attributes.flat_map(|a| a.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated));
+    lists.flatten().collect()
+}
+
+fn is(setting: &Meta, words: &[&str]) -> bool {
+    words.iter().any(|word| setting.path().is_ident(word))
+}
+
+fn is_public(visibility: &Visibility) -> bool {
+    matches!(visibility, Visibility::Public(_))
+}

@@ -1,0 +1,328 @@
+//! An owned, a shared and a unique pointer to a component of any type.
+//!
+//! The invariant of all three: the pointer is to an initialised value of the type beside it.
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use crate::component::Component;
+use crate::component::reflection::{Member, Reflection, Role};
+use crate::schema::ComponentType;
+use crate::value::{Decoder, Value, ValueError};
+
+/// Room for one value, which it does not drop.
+struct Room {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+impl Room {
+    fn new(layout: Layout) -> Self {
+        if layout.size() == 0 {
+            return Self { start: layout.dangling_ptr(), layout };
+        }
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) });
+        Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(layout)), layout }
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        if self.layout.size() != 0 {
+            // SAFETY: `new` allocated it with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        }
+    }
+}
+
+/// One component of any type, outside a space: an original to [copy](crate::Template), or
+/// a value on its way [in](crate::Space::insert_any).
+///
+/// ```
+/// # use spaces_ecs::{AnyComponent, Component, ComponentType, Value};
+/// #[derive(Component, Default, serde::Serialize, serde::Deserialize)]
+/// struct Health {
+///     hp: u32,
+///     undead: bool,
+/// }
+///
+/// let hp = Value::from_fields([("hp", 25.into())]);
+/// let health = AnyComponent::from_value(ComponentType::of::<Health>(), &hp)?;
+/// assert_eq!(health.value()?.field("undead"), Some(&false.into()));
+/// # Ok::<(), spaces_ecs::ValueError>(())
+/// ```
+pub struct AnyComponent {
+    ty: ComponentType,
+    room: Room,
+}
+
+// SAFETY: it owns a component, and every component is `Send`.
+unsafe impl Send for AnyComponent {}
+// SAFETY: it owns a component, and every component is `Sync`.
+unsafe impl Sync for AnyComponent {}
+
+impl AnyComponent {
+    /// Forgets a component's type.
+    pub fn new<T: Component>(component: T) -> Self {
+        const { assert!(!T::MANAGED, "only the library writes this component") };
+        Self::managed(component)
+    }
+
+    pub(crate) fn managed<T: Component>(component: T) -> Self {
+        let room = Room::new(Layout::new::<T>());
+        // SAFETY: the room is for a `T`.
+        unsafe { room.start.cast().write(component) };
+        Self { ty: ComponentType::of::<T>(), room }
+    }
+
+    /// Makes a component. Fields that `value` leaves out come from the type's `Default`, if it has one.
+    pub fn from_value(ty: ComponentType, value: &Value) -> Result<Self, ValueError> {
+        ty.check_writable()?;
+        let descriptor = ty.descriptor();
+        let Some(default) = descriptor.default else {
+            return Self::decode(ty, Decoder::new(value, &Value::None));
+        };
+        let room = Room::new(descriptor.layout);
+        // SAFETY: the room is for one value of the type.
+        unsafe { default(descriptor, room.start.as_ptr(), 1) };
+        let mut component = Self { ty, room };
+        if *value != Value::None {
+            component.patch(value)?;
+        }
+        Ok(component)
+    }
+
+    fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
+        let decode = reflection(ty).decode.as_ref().ok_or_else(|| lacks(ty, "Deserialize"))?;
+        let room = Room::new(ty.descriptor().layout);
+        decode(room.start.as_ptr(), input)?;
+        Ok(Self { ty, room })
+    }
+
+    /// The component's type.
+    pub fn ty(&self) -> ComponentType {
+        self.ty
+    }
+
+    /// The component's data.
+    pub fn value(&self) -> Result<Value, ValueError> {
+        self.view().value()
+    }
+
+    /// Changes the fields that `value` names, as [`Space::write`](crate::Space::write) does.
+    pub fn patch(&mut self, value: &Value) -> Result<(), ValueError> {
+        self.view_mut().patch(value)
+    }
+
+    /// A copy, if the type is `Clone`.
+    pub fn try_clone(&self) -> Option<Self> {
+        let descriptor = self.ty.descriptor();
+        let (clone, room) = (descriptor.clone?, Room::new(descriptor.layout));
+        // SAFETY: from a value of the type, to new room for one.
+        unsafe { clone(descriptor, self.as_ptr(), room.start.as_ptr(), 1) };
+        Some(Self { ty: self.ty, room })
+    }
+
+    /// Takes a value out of other memory.
+    ///
+    /// # Safety
+    /// `from` points to a value of the type, which is not used again.
+    pub(crate) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
+        let room = Room::new(ty.descriptor().layout);
+        // SAFETY: the caller's contract, and the room is new.
+        unsafe { from.copy_to_nonoverlapping(room.start.as_ptr(), room.layout.size()) };
+        Self { ty, room }
+    }
+
+    /// Writes `count` clones. Panics unless the type is `Clone`.
+    ///
+    /// # Safety
+    /// `to` is uninitialised memory for that many values of the type, and `count` is not 0.
+    pub(crate) unsafe fn fill(&self, to: *mut u8, count: usize) {
+        let (descriptor, size) = (self.ty.descriptor(), self.room.layout.size());
+        let clone = descriptor.clone.expect("the type is Clone");
+        // SAFETY: the caller's contract.
+        unsafe { clone(descriptor, self.as_ptr(), to, 1) };
+        // Cloning the clones makes a few long copies, from a source that stays in the cache.
+        let (mut done, longest) = (1, (8192 / size.max(1)).max(1));
+        while done < count {
+            let step = done.min(longest).min(count - done);
+            // SAFETY: from the first `step` values, which are written, to the next ones, which are not.
+            unsafe { clone(descriptor, to, to.add(done * size), step) };
+            done += step;
+        }
+    }
+
+    fn as_ptr(&self) -> *const u8 {
+        self.room.start.as_ptr()
+    }
+
+    /// Gives the value up to `take`, which must move it out or leak it.
+    pub(crate) fn give<R>(self, take: impl FnOnce(*mut u8) -> R) -> R {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: `this` is not used again, nor dropped.
+        let room = unsafe { std::ptr::read(&this.room) };
+        take(room.start.as_ptr())
+    }
+
+    fn view(&self) -> AnyRef<'_> {
+        AnyRef { ty: self.ty, start: self.as_ptr(), borrow: PhantomData }
+    }
+
+    fn view_mut(&mut self) -> AnyMut<'_> {
+        AnyMut { ty: self.ty, start: self.room.start.as_ptr(), borrow: PhantomData }
+    }
+}
+
+impl Drop for AnyComponent {
+    fn drop(&mut self) {
+        let descriptor = self.ty.descriptor();
+        if let Some(drop) = descriptor.drop {
+            // SAFETY: the value is initialised, and is not used again.
+            unsafe { drop(descriptor, self.room.start.as_ptr(), 1) };
+        }
+    }
+}
+
+impl fmt::Debug for AnyComponent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.ty.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct AnyRef<'a> {
+    ty: ComponentType,
+    start: *const u8,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl AnyRef<'_> {
+    /// # Safety
+    /// `start` points to a value of the type, which nothing changes while the result lives.
+    pub(crate) unsafe fn new(ty: ComponentType, start: *const u8) -> Self {
+        Self { ty, start, borrow: PhantomData }
+    }
+
+    pub(crate) fn value(self) -> Result<Value, ValueError> {
+        match &reflection(self.ty).encode {
+            Some(encode) => encode(self.start),
+            None if self.ty.descriptor().layout.size() == 0 => Ok(Value::None),
+            None => Err(lacks(self.ty, "Serialize")),
+        }
+    }
+
+    /// The field at a position that [`ComponentType::member`] gave.
+    #[inline]
+    pub(crate) fn member(self, position: usize) -> Result<Value, ValueError> {
+        let read = reflection(self.ty).members[position].read.as_ref();
+        read.ok_or_else(|| lacks(self.ty, "Serialize"))?(self.start)
+    }
+}
+
+pub(crate) struct AnyMut<'a> {
+    ty: ComponentType,
+    start: *mut u8,
+    borrow: PhantomData<&'a mut ()>,
+}
+
+impl AnyMut<'_> {
+    /// # Safety
+    /// `start` points to a value of the type, which nothing else uses while the result lives.
+    pub(crate) unsafe fn new(ty: ComponentType, start: *mut u8) -> Self {
+        Self { ty, start, borrow: PhantomData }
+    }
+
+    pub(crate) fn view(&self) -> AnyRef<'_> {
+        AnyRef { ty: self.ty, start: self.start, borrow: PhantomData }
+    }
+
+    /// Assigns to the field at a position that [`ComponentType::member`] gave.
+    #[inline]
+    pub(crate) fn set_member(&mut self, position: usize, value: &Value) -> Result<(), ValueError> {
+        self.ty.check_writable()?;
+        let Member { write, role, .. } = &reflection(self.ty).members[position];
+        let write = write.as_ref().ok_or_else(|| lacks(self.ty, "Deserialize"))?;
+        write(self.start, Decoder::new(value, &Value::None)).map_err(|error| match role {
+            Role::Plain(name) => error.within(name),
+            _ => error,
+        })
+    }
+
+    /// Changes the fields that `value` names.
+    pub(crate) fn patch(&mut self, value: &Value) -> Result<(), ValueError> {
+        if value.is_blank() { Ok(()) } else { self.rebuild(value, &self.view().value()?) }
+    }
+
+    /// Deserialises a whole new value, with what `value` leaves out taken from `base`. Fields that
+    /// come out the same are kept, and with them whatever serde skips. An error changes nothing.
+    pub(crate) fn rebuild(&mut self, value: &Value, base: &Value) -> Result<(), ValueError> {
+        self.ty.check_writable()?;
+        let mut new = AnyComponent::decode(self.ty, Decoder::new(value, base))?;
+        let fresh = new.room.start.as_ptr();
+        let unchanged = |member: &&Member| match (member.role, &member.read) {
+            (Role::Skipped, _) => true,
+            (_, Some(read)) => read(self.start).is_ok_and(|old| Ok(old) == read(fresh)),
+            (_, None) => false,
+        };
+        let members = &reflection(self.ty).members;
+        members.iter().filter(unchanged).for_each(|member| (member.swap)(self.start, fresh));
+        self.swap(&mut new);
+        Ok(())
+    }
+
+    /// Panics unless the types are the same.
+    pub(crate) fn swap(&mut self, other: &mut AnyComponent) {
+        assert!(self.ty == other.ty);
+        let (other, size) = (other.room.start.as_ptr(), other.room.layout.size());
+        // SAFETY: two different values of one type, both borrowed exclusively.
+        unsafe { std::ptr::swap_nonoverlapping(self.start, other, size) };
+    }
+}
+
+impl ComponentType {
+    /// Whether the type is `Clone`, which it must be in a [`Template`](crate::Template).
+    pub fn is_clone(self) -> bool {
+        self.descriptor().clone.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn check_writable(self) -> Result<(), ValueError> {
+        if self.descriptor().managed {
+            return Err(ValueError::new("only the library writes this component"));
+        }
+        Ok(())
+    }
+
+    /// The names that the type's `Deserialize` takes, if it is a struct with named fields.
+    pub(crate) fn field_names(self) -> Option<&'static [&'static str]> {
+        // serde tells a deserialiser the names, and ours hands them back when it meets another.
+        let ask = || {
+            let stranger = Value::from_fields([("\0", Value::None)]);
+            AnyComponent::decode(self, Decoder::new(&stranger, &Value::None)).err()?.known_fields()
+        };
+        *reflection(self).names.get_or_init(ask)
+    }
+
+    /// The position of a field that can be read and assigned by itself.
+    pub(crate) fn member(self, name: &str) -> Option<usize> {
+        let is_it = |member: &Member| matches!(member.role, Role::Plain(own) if own == name);
+        // Only a type that has serde at all has agreed to be reached this way.
+        reflection(self).decode.as_ref()?;
+        reflection(self).members.iter().position(|member| is_it(member) && member.read.is_some())
+    }
+}
+
+fn reflection(ty: ComponentType) -> &'static Reflection {
+    &ty.descriptor().reflection
+}
+
+#[cold]
+fn lacks(ty: ComponentType, missing: &str) -> ValueError {
+    ValueError::new(format_args!("derive {missing} for {} to use it by name", ty.name()))
+}

@@ -1,0 +1,131 @@
+//! Reading, writing, inserting and removing components by [`ComponentType`].
+
+use super::field::Field;
+use crate::entity::Entity;
+use crate::erased::{AnyComponent, AnyMut, AnyRef};
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::space::{Cause, Space, When};
+use crate::value::{Value, ValueError};
+
+impl Space {
+    /// The types of an entity's components, by name.
+    pub fn components(
+        &self,
+        entity: Entity,
+    ) -> Result<impl Iterator<Item = ComponentType> + use<>, Error> {
+        Ok(self.storage.archetype(self.storage.slots.locate(entity)?).types())
+    }
+
+    /// Whether the entity is alive in this space and has a component of this type.
+    #[inline]
+    pub fn has_type(&self, entity: Entity, ty: ComponentType) -> bool {
+        self.storage.slots.find(entity).is_some_and(|at| self.storage.archetype(at).has(ty))
+    }
+
+    /// The entities that have all of these types, in the order of a query.
+    pub fn entities_with(&self, types: &[ComponentType]) -> Vec<Entity> {
+        let matches =
+            |&table: &usize| types.iter().all(|&ty| self.storage.tables[table].archetype().has(ty));
+        (0..self.storage.tables.len())
+            .filter(matches)
+            .flat_map(|t| self.storage.entities_of(t))
+            .collect()
+    }
+
+    /// A component's data.
+    pub fn read(&self, entity: Entity, ty: ComponentType) -> Result<Value, Error> {
+        self.inspect(entity, ty, |component| component.value())
+    }
+
+    /// One field's data.
+    #[inline]
+    pub fn read_field(&self, entity: Entity, field: &Field) -> Result<Value, Error> {
+        self.inspect(entity, field.ty(), |component| field.read(component))
+    }
+
+    /// Changes the fields that `value` names, at any depth. Lists and maps are replaced whole.
+    /// Fields that do not change are not touched, so they keep what serde skips.
+    pub fn write(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
+        self.change(entity, ty, |mut component| component.patch(value))
+    }
+
+    /// Replaces one field, and leaves the others as they are.
+    #[inline]
+    pub fn write_field(
+        &mut self,
+        entity: Entity,
+        field: &Field,
+        value: &Value,
+    ) -> Result<(), Error> {
+        self.change(entity, field.ty(), |component| field.write(component, value))
+    }
+
+    /// Gives an entity a component, replacing any of that type. Fields that `value` leaves out come
+    /// from the type's `Default`, so [`Value::None`] inserts that.
+    pub fn insert_value(
+        &mut self,
+        entity: Entity,
+        ty: ComponentType,
+        value: &Value,
+    ) -> Result<(), Error> {
+        let component = self.id().scope(|| AnyComponent::from_value(ty, value));
+        self.insert_any(entity, component.map_err(|error| self.bad_value(entity, ty, error))?)
+    }
+
+    /// Like [`insert`](Self::insert), for a component whose type has been forgotten.
+    pub fn insert_any(&mut self, entity: Entity, component: AnyComponent) -> Result<(), Error> {
+        let (at, ty) = (self.storage.slots.locate(entity)?, component.ty());
+        let replaces = self.storage.archetype(at).has(ty);
+        let cause = if replaces { Cause::Replace } else { Cause::Insert };
+        self.call_hooks(When::Removing, entity, |other| (other == ty && replaces).then_some(cause));
+        let _old = self.storage.insert_any(at, component);
+        self.call_hooks(When::Added, entity, |other| (other == ty).then_some(cause));
+        self.settle();
+        Ok(())
+    }
+
+    /// Drops an entity's component of this type. It must have one.
+    pub fn remove_type(&mut self, entity: Entity, ty: ComponentType) -> Result<(), Error> {
+        self.inspect(entity, ty, |_| ty.check_writable())?;
+        self.call_hooks(When::Removing, entity, |other| (other == ty).then_some(Cause::Remove));
+        self.record_removal(entity, |other| other == ty);
+        let _old = self.storage.remove_any(self.storage.slots.locate(entity)?, ty);
+        self.settle();
+        Ok(())
+    }
+
+    #[inline]
+    fn inspect<R>(
+        &self,
+        entity: Entity,
+        ty: ComponentType,
+        read: impl FnOnce(AnyRef<'_>) -> Result<R, ValueError>,
+    ) -> Result<R, Error> {
+        let component = self.storage.get_any(self.storage.slots.locate(entity)?, ty);
+        let component = component.ok_or_else(|| self.missing(entity, ty.name()))?;
+        read(component).map_err(|error| self.bad_value(entity, ty, error))
+    }
+
+    #[inline]
+    fn change(
+        &mut self,
+        entity: Entity,
+        ty: ComponentType,
+        write: impl FnOnce(AnyMut<'_>) -> Result<(), ValueError>,
+    ) -> Result<(), Error> {
+        let at = self.storage.slots.locate(entity)?;
+        // The scope is for handles that serde buffers, as it does in a flattened struct.
+        let changed = self.id().scope(|| self.storage.change_any(at, ty, write));
+        let changed = changed.ok_or_else(|| self.missing(entity, ty.name()))?;
+        changed.map_err(|error| self.bad_value(entity, ty, error))
+    }
+
+    #[cold]
+    fn bad_value(&self, entity: Entity, ty: ComponentType, error: ValueError) -> Error {
+        Error::BadValue {
+            subject: self.subject(entity).into(),
+            cause: error.within(ty.name()).to_string().into(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A field's name, resolved to the quickest way of reaching it that is right for its type.
+
+use crate::erased::{AnyComponent, AnyMut, AnyRef};
+use crate::schema::ComponentType;
+use crate::value::{Value, ValueError};
+
+/// What a component without named fields calls itself.
+const WHOLE: &str = "value";
+
+/// One field of one component type, for [`Space::read_field`](crate::Space::read_field) and
+/// [`write_field`](crate::Space::write_field). Get it from [`ComponentType::field`], and keep it.
+#[derive(Clone, Debug)]
+pub struct Field {
+    ty: ComponentType,
+    way: Way,
+}
+
+#[derive(Clone, Debug)]
+enum Way {
+    /// Straight to the member at this position.
+    Member(usize),
+    /// Through the whole component's `Serialize` and `Deserialize`.
+    Named(Box<str>),
+    Whole,
+}
+
+impl ComponentType {
+    /// The field that serde calls `name`. A type without named fields has one, called `value`.
+    pub fn field(self, name: &str) -> Result<Field, ValueError> {
+        let default;
+        let names: Vec<&str> = match self.field_names() {
+            Some(names) => names.into(),
+            // A struct with flattened fields does not tell serde their names, but its default shows them.
+            None => {
+                default = AnyComponent::from_value(self, &Value::None).and_then(|d| d.value());
+                default.iter().flat_map(Value::fields).map(|(name, _)| &**name).collect()
+            }
+        };
+        let way = match self.member(name) {
+            Some(position) if names.contains(&name) => Way::Member(position),
+            _ if names.contains(&name) => Way::Named(name.into()),
+            _ if names.is_empty() && name == WHOLE => Way::Whole,
+            _ => {
+                let known = names.iter().copied().chain(names.is_empty().then_some(WHOLE));
+                return Err(ValueError::unknown(
+                    &format!("field of {} is called", self.name()),
+                    name,
+                    known,
+                ));
+            }
+        };
+        Ok(Field { ty: self, way })
+    }
+}
+
+impl Field {
+    /// The type that has the field.
+    pub fn ty(&self) -> ComponentType {
+        self.ty
+    }
+
+    #[inline]
+    pub(super) fn read(&self, component: AnyRef<'_>) -> Result<Value, ValueError> {
+        match &self.way {
+            Way::Member(position) => component.member(*position),
+            // serde may leave out a field that is `None`.
+            Way::Named(name) => Ok(component.value()?.field(name).cloned().unwrap_or_default()),
+            Way::Whole => component.value(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn write(&self, mut component: AnyMut<'_>, value: &Value) -> Result<(), ValueError> {
+        match &self.way {
+            Way::Member(position) => component.set_member(*position, value),
+            Way::Named(name) => {
+                let mut others = component.view().value()?;
+                if let Value::Struct(fields) = &mut others {
+                    fields.retain(|(other, _)| **other != **name);
+                }
+                component.rebuild(&Value::from_fields([(name.to_string(), value.clone())]), &others)
+            }
+            Way::Whole => component.rebuild(value, &Value::None),
+        }
+    }
+}

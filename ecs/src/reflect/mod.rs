@@ -1,0 +1,12 @@
+//! A space's components and actions by name, for code that has no Rust type for them.
+//!
+//! `field` resolves a field's name once, `access` reads and writes through [`Value`](crate::Value)s,
+//! `actions` are functions called by name, and `template` spawns copies of type-erased components.
+
+mod access;
+mod actions;
+mod field;
+mod template;
+
+pub use field::Field;
+pub use template::Template;

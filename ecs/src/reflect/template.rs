@@ -1,0 +1,228 @@
+//! Trees of type-erased components, prepared once and spawned many times.
+//!
+//! Copies are made row by row of the template, so that a batch fills each table in one go. Every
+//! entity is born in its final table, with stand-ins for its parent and children that are filled in
+//! once no `Clone` is left to panic. Hooks run last.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use ahash::AHashSet;
+
+use crate::entity::Entity;
+use crate::erased::AnyComponent;
+use crate::error::Error;
+use crate::key::NameHash;
+use crate::schema::Archetype;
+use crate::space::{Cause, Space, Spawned, When, assert_unmanaged};
+use crate::storage::Bundle;
+use crate::tree::{Children, Name, Parent};
+use crate::unwind::HeldPanic;
+
+/// Entities to make copies of, with their names and their places in a tree. Prefabs compile to this.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use spaces_ecs::{AnyComponent, Component, Space, Template};
+/// #[derive(Component, Clone)]
+/// struct Speed(f32);
+///
+/// let mut rat = Template::new();
+/// let body = rat.add(None, None, [Arc::new(AnyComponent::new(Speed(1.0)))])?;
+/// rat.add(Some(body), Some("tail"), [])?;
+///
+/// let mut cellar = Space::new("cellar");
+/// cellar.spawn_template(&rat, None, std::iter::repeat_n((), 50))?;
+/// assert_eq!(cellar.len(), 100);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Template {
+    /// Each comes after its parent.
+    rows: Vec<Row>,
+    names: AHashSet<(Option<usize>, NameHash)>,
+    /// The stand-ins for `Parent` and `Children`, once there is a child.
+    links: Option<[Arc<AnyComponent>; 2]>,
+}
+
+struct Row {
+    parent: Option<usize>,
+    name: Option<Name>,
+    originals: Vec<Arc<AnyComponent>>,
+    /// Of the originals.
+    archetype: &'static Archetype,
+}
+
+impl Row {
+    fn include(&mut self, original: &Arc<AnyComponent>) {
+        if !self.archetype.has(original.ty()) {
+            self.archetype = self.archetype.with(original.ty());
+            self.originals.push(original.clone());
+        }
+    }
+}
+
+impl Template {
+    /// A template with no entities.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an entity, and returns the number by which a later one can name it as its `parent`.
+    /// Of two components of one type, the first counts. Handles inside them are copied as they are.
+    ///
+    /// Fails if a component is not `Clone`, or the name is not valid or is a sibling's.
+    ///
+    /// # Panics
+    /// If `parent` is not the number of an earlier entity.
+    pub fn add(
+        &mut self,
+        parent: Option<usize>,
+        name: Option<&str>,
+        components: impl IntoIterator<Item = Arc<AnyComponent>>,
+    ) -> Result<usize, Error> {
+        assert!(
+            parent.is_none_or(|parent| parent < self.rows.len()),
+            "the parent is not in the template"
+        );
+        let mut row =
+            Row { parent, name: None, originals: Vec::new(), archetype: Archetype::empty() };
+        for component in components {
+            if !component.ty().is_clone() {
+                return Err(Error::NotCloneable { component: component.ty().name() });
+            }
+            row.include(&component);
+        }
+        if let Some(name) = name {
+            Name::check(name)?;
+            if !self.names.insert((parent, NameHash::of(name))) {
+                return Err(Error::Ambiguous { kind: "sibling", name: name.into() });
+            }
+            let name = row.name.insert(Name(name.into())).clone();
+            row.include(&Arc::new(AnyComponent::managed(name)));
+        }
+        if let Some(parent) = parent {
+            let [up, down] = self.links.get_or_insert_with(|| {
+                let (up, down) = (Parent(Entity::DANGLING), Children(VecDeque::new()));
+                [AnyComponent::managed(up), AnyComponent::managed(down)].map(Arc::new)
+            });
+            row.include(up);
+            self.rows[parent].include(down);
+        }
+        self.rows.push(row);
+        Ok(self.rows.len() - 1)
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Template").field("entities", &self.rows.len()).finish()
+    }
+}
+
+impl Space {
+    /// Spawns a copy of a template for each bundle, below `parent` if one is given, and returns the
+    /// copies' top-level entities. A bundle goes to the template's first entity, where it takes the
+    /// place of components of the same types.
+    ///
+    /// Fails, and spawns nothing, if a top-level name is taken or would be given to two copies.
+    pub fn spawn_template<B: Bundle>(
+        &mut self,
+        template: &Template,
+        parent: Option<Entity>,
+        bundles: impl IntoIterator<Item = B>,
+    ) -> Result<Spawned<'_>, Error> {
+        assert_unmanaged::<B>();
+        let mut panic = HeldPanic::default();
+        if let ([row @ Row { name: None, .. }], None) = (&template.rows[..], parent) {
+            let table = self.storage.table_for(B::added_to(row.archetype));
+            let start = self.storage.tables[table].len();
+            panic.catch(|| self.storage.spawn_clones(table, &row.originals, bundles.into_iter()));
+            let spawned = self.spawned(table, start);
+            panic.resume();
+            return Ok(spawned);
+        }
+
+        let bundles: Vec<B> = bundles.into_iter().collect();
+        let copies = bundles.len();
+        self.check_tops(template, parent, copies)?;
+        // Row by row of the template, and within each row copy by copy.
+        let mut made = Vec::with_capacity(copies * template.rows.len());
+        let mut bundles = Some(bundles);
+        panic.catch(|| {
+            for row in &template.rows {
+                match bundles.take() {
+                    Some(bundles) => self.spawn_row(row, bundles.into_iter(), &mut made),
+                    None => self.spawn_row(row, std::iter::repeat_n((), copies), &mut made),
+                }
+            }
+        });
+        if made.len() < copies * template.rows.len() {
+            for &entity in made.iter().rev() {
+                let at = self.storage.slots.locate(entity)?;
+                panic.catch(|| self.storage.despawn(at));
+            }
+        }
+        panic.resume();
+        let tops = self.link_copies(template, parent, &made);
+        self.announce(When::Added, &made, Cause::Spawn);
+        self.settle();
+        Ok(Spawned::from(tops))
+    }
+
+    fn check_tops(
+        &self,
+        template: &Template,
+        parent: Option<Entity>,
+        copies: usize,
+    ) -> Result<(), Error> {
+        parent.map(|parent| self.storage.slots.locate(parent)).transpose()?;
+        let tops = template.rows.iter().filter(|row| row.parent.is_none());
+        tops.filter_map(|row| row.name.as_ref()).try_for_each(|name| match copies {
+            0 => Ok(()),
+            1 => self.check_vacant(parent, name.as_str(), None),
+            _ => Err(Error::Ambiguous { kind: "sibling", name: name.as_str().into() }),
+        })
+    }
+
+    /// Spawns all or, on a panic, none: the exact length makes them one run of rows.
+    fn spawn_row<B: Bundle>(
+        &mut self,
+        row: &Row,
+        bundles: impl ExactSizeIterator<Item = B>,
+        made: &mut Vec<Entity>,
+    ) {
+        let table = self.storage.table_for(B::added_to(row.archetype));
+        let start = self.storage.tables[table].len();
+        self.storage.spawn_clones(table, &row.originals, bundles);
+        let indices = &self.storage.tables[table].indices()[start..];
+        made.extend(indices.iter().map(|&index| self.storage.slots.entity(index)));
+    }
+
+    /// Joins and names the entities that were `made`, and returns the top-level ones.
+    fn link_copies(
+        &mut self,
+        template: &Template,
+        parent: Option<Entity>,
+        made: &[Entity],
+    ) -> Vec<Entity> {
+        let copies = made.len() / template.rows.len().max(1);
+        let mut tops = Vec::with_capacity(copies);
+        for copy in 0..copies {
+            for (number, row) in template.rows.iter().enumerate() {
+                let entity = made[number * copies + copy];
+                tops.extend(row.parent.is_none().then_some(entity));
+                if let Some(parent) =
+                    row.parent.map(|parent| made[parent * copies + copy]).or(parent)
+                {
+                    self.link(entity, parent);
+                }
+                if row.name.is_some() {
+                    self.index_name(entity);
+                }
+            }
+        }
+        tops
+    }
+}

@@ -1,0 +1,295 @@
+//! From any `Serialize` type to a [`Value`].
+
+use std::borrow::Cow;
+
+use serde::ser::{self, Serialize};
+
+use super::error::ValueError;
+use super::tree::{MAX_DEPTH, Value};
+use crate::entity::Entity;
+use crate::key::Key;
+
+type Result<T = Value> = std::result::Result<T, ValueError>;
+
+impl Value {
+    /// The value of anything that can be serialised.
+    pub fn of<T: Serialize + ?Sized>(source: &T) -> Result {
+        source.serialize(Encoder::default())
+    }
+}
+
+/// The serialiser whose output is a [`Value`].
+#[derive(Clone, Copy, Default)]
+struct Encoder {
+    depth: u32,
+}
+
+impl Encoder {
+    fn inner<T: Serialize + ?Sized>(self, source: &T) -> Result {
+        if self.depth == MAX_DEPTH {
+            return Err(ValueError::new(format_args!("nested more than {MAX_DEPTH} deep")));
+        }
+        source.serialize(Self { depth: self.depth + 1 })
+    }
+
+    fn collect<T>(self, variant: Option<&'static str>, len: usize) -> Result<Parts<T>> {
+        Ok(Parts { encoder: self, variant, parts: Vec::with_capacity(len), open_ended: false })
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident $type:ty),+) => {$(
+        fn $method(self, number: $type) -> Result {
+            Ok(Value::integer(number))
+        }
+    )+};
+}
+
+impl ser::Serializer for Encoder {
+    type Ok = Value;
+    type Error = ValueError;
+    type SerializeSeq = Parts<Value>;
+    type SerializeTuple = Parts<Value>;
+    type SerializeTupleStruct = Parts<Value>;
+    type SerializeTupleVariant = Parts<Value>;
+    type SerializeMap = Parts<(Value, Value)>;
+    type SerializeStruct = Parts<(Cow<'static, str>, Value)>;
+    type SerializeStructVariant = Parts<(Cow<'static, str>, Value)>;
+
+    integers!(serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
+    integers!(serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
+    integers!(serialize_i128 i128, serialize_u128 u128);
+
+    fn serialize_bool(self, flag: bool) -> Result {
+        Ok(flag.into())
+    }
+
+    fn serialize_f32(self, number: f32) -> Result {
+        Ok(number.into())
+    }
+
+    fn serialize_f64(self, number: f64) -> Result {
+        Ok(number.into())
+    }
+
+    fn serialize_char(self, letter: char) -> Result {
+        Ok(letter.to_string().into())
+    }
+
+    fn serialize_str(self, text: &str) -> Result {
+        Ok(text.into())
+    }
+
+    fn serialize_bytes(self, bytes: &[u8]) -> Result {
+        self.collect_seq(bytes)
+    }
+
+    fn serialize_none(self) -> Result {
+        Ok(Value::None)
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, source: &T) -> Result {
+        self.inner(source)
+    }
+
+    fn serialize_unit(self) -> Result {
+        Ok(Value::None)
+    }
+
+    fn serialize_unit_struct(self, _: &'static str) -> Result {
+        Ok(Value::None)
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result {
+        Ok(Value::Variant(variant.into(), Box::default()))
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        source: &T,
+    ) -> Result {
+        if name == Entity::SERDE_NAME {
+            return Entity::intercept(|| self.inner(source)?.to()).map(Value::Entity);
+        }
+        match self.inner(source)? {
+            Value::Text(path) if name == Key::SERDE_NAME => Ok(Value::Key(Key::new(&path))),
+            inner => Ok(inner),
+        }
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        source: &T,
+    ) -> Result {
+        Ok(Value::Variant(variant.into(), Box::new(self.inner(source)?)))
+    }
+
+    fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq> {
+        self.collect(None, len.unwrap_or(0))
+    }
+
+    fn serialize_tuple(self, len: usize) -> Result<Self::SerializeSeq> {
+        self.collect(None, len)
+    }
+
+    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Self::SerializeSeq> {
+        self.collect(None, len)
+    }
+
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        len: usize,
+    ) -> Result<Self::SerializeSeq> {
+        self.collect(Some(variant), len)
+    }
+
+    // A hash container's order differs from run to run, and a value's must not.
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
+        let encode = |(i, item)| self.inner(&item).map_err(|error| error.within(i));
+        let mut items: Vec<_> = items.into_iter().enumerate().map(encode).collect::<Result<_>>()?;
+        if std::any::type_name::<I>()
+            .split('<')
+            .next()
+            .is_some_and(|name| name.ends_with("HashSet"))
+        {
+            items.sort_by_cached_key(rank);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: I,
+    ) -> Result {
+        let encode = |(key, value)| Ok((self.inner(&key)?, self.inner(&value)?));
+        let mut entries: Vec<_> = entries.into_iter().map(encode).collect::<Result<_>>()?;
+        if std::any::type_name::<I>()
+            .split('<')
+            .next()
+            .is_some_and(|name| name.ends_with("HashMap"))
+        {
+            entries.sort_by_cached_key(|(key, _)| rank(key));
+        }
+        Ok(Value::Map(entries))
+    }
+
+    fn serialize_map(self, len: Option<usize>) -> Result<Self::SerializeMap> {
+        Ok(Parts { open_ended: len.is_none(), ..self.collect(None, len.unwrap_or(0))? })
+    }
+
+    fn serialize_struct(self, _: &'static str, len: usize) -> Result<Self::SerializeStruct> {
+        self.collect(None, len)
+    }
+
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        len: usize,
+    ) -> Result<Self::SerializeStruct> {
+        self.collect(Some(variant), len)
+    }
+}
+
+/// Some order for keys that is the same in every run.
+fn rank(key: &Value) -> (i64, String) {
+    match key {
+        Value::Int(number) => (*number, String::new()),
+        _ => (0, format!("{key:?}")),
+    }
+}
+
+/// A list, map or struct that is being filled.
+struct Parts<T> {
+    encoder: Encoder,
+    variant: Option<&'static str>,
+    parts: Vec<T>,
+    /// A map of unknown length is how serde writes a struct with a flattened field.
+    open_ended: bool,
+}
+
+impl<T> Parts<T> {
+    fn finish(self, wrap: fn(Vec<T>) -> Value) -> Result {
+        let value = wrap(self.parts);
+        Ok(match self.variant {
+            Some(variant) => Value::Variant(variant.into(), Box::new(value)),
+            None => value,
+        })
+    }
+}
+
+macro_rules! lists {
+    ($($trait:ident $method:ident),+) => {$(
+        impl ser::$trait for Parts<Value> {
+            type Ok = Value;
+            type Error = ValueError;
+
+            fn $method<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<()> {
+                let item = self.encoder.inner(item).map_err(|e| e.within(self.parts.len()))?;
+                self.parts.push(item);
+                Ok(())
+            }
+
+            fn end(self) -> Result {
+                self.finish(Value::List)
+            }
+        }
+    )+};
+}
+
+lists!(SerializeSeq serialize_element, SerializeTuple serialize_element);
+lists!(SerializeTupleStruct serialize_field, SerializeTupleVariant serialize_field);
+
+macro_rules! structs {
+    ($($trait:ident),+) => {$(
+        impl ser::$trait for Parts<(Cow<'static, str>, Value)> {
+            type Ok = Value;
+            type Error = ValueError;
+
+            fn serialize_field<T: Serialize + ?Sized>(
+                &mut self,
+                name: &'static str,
+                field: &T,
+            ) -> Result<()> {
+                let field = self.encoder.inner(field).map_err(|e| e.within(name))?;
+                self.parts.push((name.into(), field));
+                Ok(())
+            }
+
+            fn end(self) -> Result {
+                self.finish(Value::Struct)
+            }
+        }
+    )+};
+}
+
+structs!(SerializeStruct, SerializeStructVariant);
+
+impl ser::SerializeMap for Parts<(Value, Value)> {
+    type Ok = Value;
+    type Error = ValueError;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+        self.parts.push((self.encoder.inner(key)?, Value::None));
+        Ok(())
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let entry = self.parts.last_mut().ok_or_else(|| ValueError::new("a value has no key"))?;
+        entry.1 = self.encoder.inner(value)?;
+        Ok(())
+    }
+
+    fn end(self) -> Result {
+        let wrap = if self.open_ended { Value::struct_or_map } else { Value::Map };
+        self.finish(wrap)
+    }
+}

@@ -1,0 +1,107 @@
+//! The error of a conversion: a cause, and the path of the field that it is about.
+
+use std::fmt::{self, Display};
+
+use crate::error::nearest;
+
+/// Why a [`Value`](crate::Value) does not fit a type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct ValueError(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    /// Innermost first, as the error learns them on its way out.
+    path: Vec<String>,
+    cause: String,
+    /// If a field was unknown, the ones that its struct has.
+    known: Option<&'static [&'static str]>,
+}
+
+impl ValueError {
+    pub(crate) fn new(cause: impl Display) -> Self {
+        Self(Box::new(Details { path: Vec::new(), cause: cause.to_string(), known: None }))
+    }
+
+    /// The error for a `name` that is not among the `known` ones of its `kind`.
+    pub(crate) fn unknown<'a>(
+        kind: &str,
+        name: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        Self::new(format_args!("no {kind} {}{}", quote(name), did_you_mean(name, known)))
+    }
+
+    pub(crate) fn within(mut self, field: impl Display) -> Self {
+        self.0.path.push(field.to_string());
+        self
+    }
+
+    pub(crate) fn known_fields(&self) -> Option<&'static [&'static str]> {
+        self.0.known
+    }
+
+    /// The fields, variants and list positions that lead to the fault, outermost first.
+    pub fn path(&self) -> impl Iterator<Item = &str> {
+        self.0.path.iter().rev().map(String::as_str)
+    }
+}
+
+impl Display for ValueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.path.is_empty() {
+            write!(f, "{}: ", self.path().map(shorten).collect::<Vec<_>>().join("."))?;
+        }
+        f.write_str(&self.0.cause)
+    }
+}
+
+impl serde::ser::Error for ValueError {
+    fn custom<T: Display>(cause: T) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl serde::de::Error for ValueError {
+    fn custom<T: Display>(cause: T) -> Self {
+        Self::new(cause)
+    }
+
+    fn unknown_field(field: &str, known: &'static [&'static str]) -> Self {
+        let mut error = Self::unknown("field", field, known.iter().copied());
+        error.0.known = Some(known);
+        error
+    }
+
+    fn unknown_variant(variant: &str, known: &'static [&'static str]) -> Self {
+        Self::unknown("variant", variant, known.iter().copied())
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::new(format_args!("the field {field:?} has no default, and needs a value"))
+    }
+}
+
+/// The end of a message about a mistyped `name`: `; did you mean "hp"?` with the nearest of the
+/// `known` names, the names themselves if they are few and none is near, or else nothing.
+pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    // The bound keeps a file with many mistakes and many names from costing quadratic time.
+    let known: Vec<&str> = known.into_iter().take(10_000).collect();
+    match nearest(name, known.iter().copied()) {
+        Some(known) => format!("; did you mean {}?", quote(known)),
+        None if (1..=8).contains(&known.len()) => {
+            let known: Vec<_> = known.into_iter().map(quote).collect();
+            format!("; expected {}", known.join(" or "))
+        }
+        None => String::new(),
+    }
+}
+
+/// Users' text as a message shows it.
+pub(super) fn quote(text: &str) -> String {
+    let start = shorten(text);
+    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
+}
+
+fn shorten(text: &str) -> &str {
+    &text[..text.floor_char_boundary(64)]
+}

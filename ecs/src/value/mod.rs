@@ -1,0 +1,17 @@
+//! [`Value`]: the data of any component, with its type forgotten.
+//!
+//! `tree` is the type itself. `encode` and `decode` are the serde bridges from and to Rust types,
+//! and `text` is how `decode` reads numbers, flags and vectors that a person typed. `formats` is a
+//! value as plain data, for dumps. Both bridges stop at `MAX_DEPTH`.
+
+mod decode;
+mod encode;
+mod error;
+mod formats;
+mod text;
+mod tree;
+
+pub(crate) use decode::Decoder;
+pub use error::{ValueError, did_you_mean};
+pub use formats::Plain;
+pub use tree::Value;

@@ -1,0 +1,44 @@
+//! Numbers, flags and lists as people type them. What could mean two things is refused.
+
+use super::error::{ValueError, quote};
+
+pub(super) fn flag(text: &str) -> Result<bool, ValueError> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(ValueError::new(format_args!("{} is neither true nor false", quote(text)))),
+    }
+}
+
+pub(super) fn number(text: &str) -> Result<f64, ValueError> {
+    let trimmed = text.trim();
+    // Word processors write a minus sign that is not the hyphen.
+    let parsed = match trimmed.strip_prefix('\u{2212}') {
+        Some(rest) => rest.parse().map(|number: f64| -number),
+        None => trimmed.parse(),
+    };
+    let cause = match parsed {
+        Ok(number) if number.is_infinite() && trimmed.contains(|c: char| c.is_ascii_digit()) => {
+            "is too large"
+        }
+        Ok(number) if !number.is_nan() => return Ok(number),
+        _ if text.contains(',') => {
+            "is not a number; a decimal point is expected, and no thousands separator"
+        }
+        _ => "is not a number",
+    };
+    Err(ValueError::new(format_args!("{} {cause}", quote(text))))
+}
+
+/// The items of a list, which are separated by commas or, if there is none, by spaces. Never by
+/// both: `1,5 2` is more likely two numbers with a decimal comma than three.
+pub(super) fn items(text: &str) -> Vec<&str> {
+    let text = text.trim();
+    let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+    let text = inside('(', ')').or(inside('[', ']')).unwrap_or(text);
+    if text.contains(',') {
+        text.split(',').map(str::trim).collect()
+    } else {
+        text.split_whitespace().collect()
+    }
+}
