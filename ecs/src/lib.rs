@@ -73,6 +73,9 @@ mod transfer;
 
 mod schedule;
 
+#[cfg(feature = "prefab")]
+pub mod prefab;
+
 pub use rand;
 pub use spaces_derive::Component;
 

@@ -6,6 +6,8 @@ mod crossing;
 mod events;
 mod handles;
 mod model;
+#[cfg(feature = "prefab")]
+mod prefab;
 mod queries;
 mod reflection;
 mod schedules;

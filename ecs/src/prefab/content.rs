@@ -1,0 +1,196 @@
+//! The owner of a content folder: what is loaded from it, and when that is read again.
+//!
+//! Every change builds a whole new library, which takes the place of the old one only if it has no
+//! mistake. So content is never half loaded, and a broken edit leaves the last good version running.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::draft::{ChoiceDraft, Prefab};
+use super::error::{Mistake, PrefabError};
+use super::factory::Factory;
+use super::folder::Folder;
+use super::library::Library;
+use super::load::{self, Link, Request, Seen};
+use super::node::Origin;
+use super::refresh::Scenes;
+use super::watch::Watcher;
+use crate::{ComponentType, Types};
+
+/// A folder of scene files and scripts, and the prefabs and types that they define.
+///
+/// ```no_run
+/// use spaces_ecs::prefab::Content;
+/// use spaces_ecs::{Space, Types};
+///
+/// let mut content = Content::open("content", &Types::new())?;
+/// content.load(["crypt.xml"])?;
+/// content.watch()?;
+///
+/// let mut crypt = Space::new("crypt");
+/// content.factory().spawn_scene(&mut crypt, "crypt.xml")?;
+/// content.factory().spawn(&mut crypt, "Ghoul")?;
+/// loop {
+///     match content.poll() {
+///         Ok(true) => content.factory().refresh(&mut crypt),
+///         Ok(false) => {}
+///         Err(mistakes) => eprintln!("{mistakes}"),
+///     }
+///     // Step the game.
+/// }
+/// # Ok::<(), spaces_ecs::prefab::PrefabError>(())
+/// ```
+pub struct Content {
+    folder: Folder,
+    request: Request,
+    factory: Factory,
+    /// The files of the last attempt to load `request`, whether or not it worked.
+    seen: Seen,
+    watcher: Option<Watcher>,
+    /// Files may have changed before they were watched.
+    unchecked: bool,
+}
+
+impl Content {
+    /// Content from `folder`, whose files may use the components in `types`. Nothing is loaded yet.
+    pub fn open(folder: impl AsRef<Path>, types: &Types) -> Result<Self, PrefabError> {
+        let path = folder.as_ref();
+        let folder = Folder::open(path).map_err(|error| {
+            let cause = format!("cannot open the content folder: {error}");
+            PrefabError::Mistakes(vec![Mistake { file: Some(path.into()), position: None, cause }])
+        })?;
+        Ok(Self::new(folder, types))
+    }
+
+    /// Content from files held in memory, each a path with `/` between its parts, and its bytes.
+    pub fn embedded(
+        files: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
+        types: &Types,
+    ) -> Self {
+        let files = files.into_iter().map(|(name, bytes)| (name.into(), bytes.into()));
+        Self::new(Folder::Memory(files.collect()), types)
+    }
+
+    fn new(folder: Folder, types: &Types) -> Self {
+        let types = types.clone().with::<Origin>().with::<Scenes>();
+        let factory = Factory(Arc::new(Library { types: types.clone(), ..Library::default() }));
+        let request = Request { types, ..Request::default() };
+        Self { folder, request, factory, seen: Seen::new(), watcher: None, unchecked: false }
+    }
+
+    /// The present version of the content, to spawn from.
+    pub fn factory(&self) -> &Factory {
+        &self.factory
+    }
+
+    /// Loads files, by their paths inside the folder, and all that they include. Nothing is spawned.
+    ///
+    /// Each call reads and compiles all the content again, so give many files in one call.
+    pub fn load(&mut self, files: impl IntoIterator<Item: AsRef<str>>) -> Result<(), PrefabError> {
+        self.extend(|request| request.files.extend(files.into_iter().map(|f| f.as_ref().into())))
+    }
+
+    /// Defines prefabs in code, or replaces ones so defined. They and the prefabs of the files may
+    /// extend each other.
+    pub fn define<'a>(
+        &mut self,
+        prefabs: impl IntoIterator<Item = (&'a str, Prefab)>,
+    ) -> Result<(), PrefabError> {
+        self.extend(|request| {
+            request.prefabs.extend(prefabs.into_iter().map(|(n, p)| (n.into(), p)))
+        })
+    }
+
+    /// Defines in code what `<choice>` does: a name that spawns one of several prefabs, by weight.
+    pub fn define_choice<'a>(
+        &mut self,
+        name: &str,
+        options: impl IntoIterator<Item = (&'a str, f64)>,
+    ) -> Result<(), PrefabError> {
+        let options = options.into_iter().map(|(prefab, weight)| (prefab.into(), weight)).collect();
+        let choice = ChoiceDraft { name: name.into(), options };
+        self.extend(|request| drop(request.choices.insert(name.into(), choice)))
+    }
+
+    /// Says that a text `field` of a `component` names a source file, such as a script, by its path
+    /// from the folder. It takes effect at the next load.
+    ///
+    /// Such files are then read, confined and watched with the scenes that name them, and
+    /// [`load`](Self::load) takes any file with the `extension` for one. [`Factory::source`] gives
+    /// their text. `check` gets a file's path and text; if it returns a line and a cause, that is a
+    /// mistake like any other.
+    pub fn link_sources(
+        &mut self,
+        component: ComponentType,
+        field: &'static str,
+        extension: &'static str,
+        check: impl Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync + 'static,
+    ) {
+        self.request.links.push(Link { component, field, extension, check: Arc::new(check) });
+    }
+
+    /// Starts watching the files in use, for [`poll`](Self::poll). Embedded content never changes.
+    pub fn watch(&mut self) -> Result<(), PrefabError> {
+        if let Folder::Disk { root, .. } = &self.folder {
+            self.watcher = Some(Watcher::new(root)?);
+        }
+        self.follow()
+    }
+
+    /// Reloads if the watcher saw a change. It does not wait, so call it every frame.
+    pub fn poll(&mut self) -> Result<bool, PrefabError> {
+        let stirred = self.watcher.as_mut().is_some_and(Watcher::stirred);
+        if stirred {
+            // Before reading, so that no later change is missed.
+            self.follow()?;
+        }
+        if std::mem::take(&mut self.unchecked) { self.reload() } else { Ok(false) }
+    }
+
+    /// Loads the content again if a file in use has changed, and says whether it did. Then
+    /// [`refresh`](Factory::refresh) each space.
+    ///
+    /// A broken edit gives its error once, and the old version stays.
+    pub fn reload(&mut self) -> Result<bool, PrefabError> {
+        let is_same =
+            |(name, old): (&String, &_)| load::fingerprint(&self.folder.read(name)) == *old;
+        if self.seen.iter().all(is_same) {
+            return Ok(false);
+        }
+        let library;
+        (library, self.seen) = load::load(&self.folder, &self.request);
+        self.follow()?;
+        self.adopt(library?);
+        Ok(true)
+    }
+
+    fn extend(&mut self, change: impl FnOnce(&mut Request)) -> Result<(), PrefabError> {
+        let mut request = self.request.clone();
+        change(&mut request);
+        let (library, seen) = load::load(&self.folder, &request);
+        self.adopt(library?);
+        (self.request, self.seen) = (request, seen);
+        self.follow()
+    }
+
+    fn adopt(&mut self, mut library: Library) {
+        library.succeed(&self.factory.0);
+        self.factory = Factory(Arc::new(library));
+    }
+
+    fn follow(&mut self) -> Result<(), PrefabError> {
+        let (Some(watcher), Folder::Disk { root, .. }) = (&mut self.watcher, &self.folder) else {
+            return Ok(());
+        };
+        self.unchecked = true;
+        let both = |name: &String| [Some(root.join(name)), self.folder.locate(name).ok()];
+        watcher.follow(self.seen.keys().flat_map(both).flatten())
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Content").field("files", &self.seen.keys()).finish_non_exhaustive()
+    }
+}

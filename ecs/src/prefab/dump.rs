@@ -1,0 +1,56 @@
+//! Entities as plain data, for a designer to check a scene against what was meant.
+
+use super::node::Origin;
+use crate::{ComponentType, Entity, Error, Key, Plain, Space, Value};
+
+/// The `roots` and their descendants, parents first: for each path, the components and their fields.
+/// Serialise it as JSON to print it.
+///
+/// Keys are shown as absolute paths. An entity without a name has `#` and its position among its
+/// siblings for one. The components that hold the hierarchy together are left out.
+pub fn dump(space: &Space, roots: &[Entity]) -> Result<Plain, Error> {
+    let hidden = [
+        ComponentType::of::<Origin>(),
+        ComponentType::of::<crate::Parent>(),
+        ComponentType::of::<crate::Children>(),
+        ComponentType::of::<crate::Name>(),
+    ];
+    let below = |path: &str, entities: &[Entity]| -> Vec<(Entity, String)> {
+        let step = |(position, &entity): (usize, &Entity)| match space.get::<crate::Name>(entity) {
+            Ok(name) => (entity, format!("{path}/{}", name.as_str())),
+            Err(_) => (entity, format!("{path}/#{position}")),
+        };
+        entities.iter().enumerate().rev().map(step).collect()
+    };
+    let (mut entries, mut pending) = (Vec::new(), below("", roots));
+    while let Some((entity, path)) = pending.pop() {
+        let mut components = Vec::new();
+        for ty in space.components(entity)?.filter(|ty| !hidden.contains(ty)) {
+            // A type that cannot be serialised is shown by its name alone.
+            let mut value = space.read(entity, ty).unwrap_or_default();
+            if value == Value::None {
+                value = Value::Struct(Vec::new());
+            }
+            value.visit_mut(|value| tidy(value, &path));
+            components.push((ty.name(), value));
+        }
+        pending.extend(below(&path, space.children(entity)?));
+        entries.push((path, Value::from_fields(components)));
+    }
+    Ok(Plain(Value::from_fields(entries)))
+}
+
+fn tidy(value: &mut Value, holder: &str) {
+    match value {
+        Value::Key(key) if !key.is_absolute() && !key.as_str().is_empty() => {
+            *key = Key::new(&format!("{holder}/{key}"));
+        }
+        // As it would be typed: 2, not 2.0.
+        &mut Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
+            *value = Value::Int(number as i64);
+        }
+        // JSON would make it null.
+        Value::Float(number) if !number.is_finite() => *value = number.to_string().into(),
+        _ => {}
+    }
+}

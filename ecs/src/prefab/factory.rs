@@ -1,0 +1,203 @@
+//! Spawning from one version of the content.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::compile::{Compiler, Progress};
+use super::draft::Prefab;
+use super::error::PrefabError;
+use super::folder;
+use super::library::Library;
+use super::node::Origin;
+use super::refresh::{self, Scenes};
+use super::template::{Compiled, template};
+use crate::{Bundle, Entity, Random, Space, Spawned, Template, Types, did_you_mean};
+
+/// Spawns prefabs and scenes by name.
+///
+/// A factory is one version of a [`Content`](super::Content), and never changes. It is cheap to clone
+/// and can be shared by all spaces; after a reload, take the new one.
+///
+/// ```
+/// use spaces_ecs::prefab::{Content, Prefab};
+/// use spaces_ecs::{Component, Space, Types, Value};
+///
+/// #[derive(Component)]
+/// struct Position(f32);
+///
+/// let file = r#"<scene>
+///   <component name="Health"><field name="hp" type="int" default="10"/></component>
+///   <prefab name="Rat"><Health hp="3"/></prefab>
+/// </scene>"#;
+/// let mut content = Content::embedded([("rats.xml", file)], &Types::new());
+/// content.load(["rats.xml"])?;
+///
+/// let (factory, mut space) = (content.factory(), Space::new("cellar"));
+/// factory.spawn_batch(&mut space, "Rat", (0..100).map(|i| Position(i as f32)))?;
+/// let strong = Prefab::new().set("Health", Value::from_fields([("hp", 30.into())]));
+/// factory.spawn_with(&mut space, "Rat", &strong)?;
+/// assert_eq!(space.len(), 101);
+/// # Ok::<(), spaces_ecs::prefab::PrefabError>(())
+/// ```
+#[derive(Clone)]
+pub struct Factory(pub(super) Arc<Library>);
+
+impl Factory {
+    /// Spawns an instance of a prefab. It has no name, and its children have theirs.
+    ///
+    /// Here and in the other methods, the name of a `<choice>` stands for one of its prefabs, drawn
+    /// with the space's [`Random`] resource. A space without one is given the default.
+    pub fn spawn(&self, space: &mut Space, prefab: &str) -> Result<Entity, PrefabError> {
+        self.spawn_one(space, prefab, ())
+    }
+
+    /// Spawns an instance with some fields, components or children overridden, as `<entity>` does.
+    pub fn spawn_with(
+        &self,
+        space: &mut Space,
+        prefab: &str,
+        overrides: &Prefab,
+    ) -> Result<Entity, PrefabError> {
+        let Library { types, prefabs, .. } = &*self.0;
+        let mut progress = Progress::default();
+        // The space's generator moves on only if the overrides fit.
+        let mut random = space.resource::<Random>().cloned().unwrap_or_default();
+        let base = &self.choose(prefab, &mut random)?.node;
+        let node = Compiler { types, prefabs, progress: &mut progress }.node(
+            overrides,
+            Some(base),
+            None,
+            1,
+        );
+        progress.report.finish()?;
+        if self.0.choices.contains_key(prefab) {
+            space.insert_resource(random);
+        }
+        spawn_top(space, &template(&[Arc::new(node)])?, ())
+    }
+
+    /// Spawns an instance for each bundle, whose components are added to the prefab's or take their
+    /// place. For instances that are all alike, pass `std::iter::repeat_n((), count)`.
+    pub fn spawn_batch<'s, B: Bundle>(
+        &self,
+        space: &'s mut Space,
+        prefab: &str,
+        bundles: impl IntoIterator<Item = B>,
+    ) -> Result<Spawned<'s>, PrefabError> {
+        if !self.0.choices.contains_key(prefab) {
+            return Ok(space.spawn_template(self.prefab(prefab)?.template()?, None, bundles)?);
+        }
+        let spawned = bundles.into_iter().map(|bundle| self.spawn_one(space, prefab, bundle));
+        Ok(Spawned::from(spawned.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    /// Spawns the entities of a loaded file and of the files that it includes, and returns the
+    /// top-level ones in the order written. If one of their names is taken, nothing is spawned.
+    pub fn spawn_scene(&self, space: &mut Space, file: &str) -> Result<Vec<Entity>, PrefabError> {
+        let scenes = &self.0.scenes;
+        let scene = folder::resolve("", file).ok().and_then(|name| scenes.get(&*name));
+        let scene = scene.ok_or_else(|| unknown("scene", file, scenes.keys()))?;
+        let roots = space.spawn_template(&template(&scene.children)?, None, [()])?.collect();
+        let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
+        spawned.extend(scene.origin);
+        space.insert_resource(Scenes(spawned));
+        Ok(roots)
+    }
+
+    /// Brings the space's instances of earlier versions up to this one. They keep their handles, and
+    /// only values that are still at their old default change.
+    ///
+    /// Call it after a reload, and on a space that was restored or loaded from before one. What cannot
+    /// be done, such as adding a child whose name is taken, is [reported](Space::report).
+    pub fn refresh(&self, space: &mut Space) {
+        refresh::refresh(&self.0, space);
+    }
+
+    /// The program's types together with those that the files define. Give these to a load.
+    pub fn types(&self) -> &Types {
+        &self.0.types
+    }
+
+    /// The names of the prefabs, and then of the choices, each in alphabetical order.
+    pub fn prefabs(&self) -> impl Iterator<Item = &str> {
+        self.0.prefabs.keys().chain(self.0.choices.keys()).map(|name| &**name)
+    }
+
+    /// The prefab that an entity is an instance of.
+    pub fn prefab_of(&self, space: &Space, entity: Entity) -> Option<&str> {
+        self.0.nodes.get(&space.get::<Origin>(entity).ok()?.definition)?.prefab.as_deref()
+    }
+
+    /// The text of a [linked](super::Content::link_sources) source file.
+    pub fn source(&self, file: &str) -> Result<&Arc<str>, PrefabError> {
+        let sources = &self.0.sources;
+        let source = sources.get(file).or_else(|| sources.get(&*folder::resolve("", file).ok()?));
+        source.ok_or_else(|| unknown("file", file, sources.keys()))
+    }
+
+    fn spawn_one(
+        &self,
+        space: &mut Space,
+        prefab: &str,
+        bundle: impl Bundle,
+    ) -> Result<Entity, PrefabError> {
+        let mut random = space.resource::<Random>().cloned().unwrap_or_default();
+        let chosen = self.choose(prefab, &mut random)?;
+        if self.0.choices.contains_key(prefab) {
+            space.insert_resource(random);
+        }
+        spawn_top(space, chosen.template()?, bundle)
+    }
+
+    fn prefab(&self, name: &str) -> Result<&Compiled, PrefabError> {
+        let Library { prefabs, choices, .. } = &*self.0;
+        prefabs
+            .get(name)
+            .ok_or_else(|| unknown("prefab", name, prefabs.keys().chain(choices.keys())))
+    }
+
+    fn choose(&self, name: &str, random: &mut Random) -> Result<&Compiled, PrefabError> {
+        let Some([options @ .., (last, total)]) = self.0.choices.get(name).map(Vec::as_slice)
+        else {
+            return self.prefab(name);
+        };
+        let drawn = random.random::<f64>() * total;
+        let chosen = options.get(options.partition_point(|&(_, sum)| sum <= drawn));
+        self.prefab(chosen.map_or(last, |(prefab, _)| prefab))
+    }
+}
+
+/// Whether two factories are the same version of the same content.
+impl PartialEq for Factory {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Factory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.prefabs()).finish()
+    }
+}
+
+fn spawn_top(
+    space: &mut Space,
+    template: &Template,
+    bundle: impl Bundle,
+) -> Result<Entity, PrefabError> {
+    Ok(space.spawn_template(template, None, [bundle])?.next().expect("a prefab has a top"))
+}
+
+fn unknown<'a>(
+    kind: &'static str,
+    name: &str,
+    known: impl Iterator<Item = &'a Arc<str>>,
+) -> PrefabError {
+    PrefabError::Unknown {
+        kind,
+        name: name.into(),
+        hint: did_you_mean(name, known.map(|known| &**known)),
+    }
+}

@@ -1,0 +1,114 @@
+//! The content folder: the only place where files are read, and the check that keeps them inside.
+//!
+//! A file's *name* is its path from the folder, with `/` between the parts and no `.` or `..`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::limits;
+use crate::did_you_mean;
+
+const OUTSIDE: &str = "it is outside the content folder";
+
+pub(super) enum Folder {
+    Disk {
+        /// As the user spelled it, for messages.
+        shown: PathBuf,
+        /// With links resolved.
+        root: PathBuf,
+    },
+    Memory(BTreeMap<String, Vec<u8>>),
+}
+
+/// The name of the file that `path` means inside the file named `from`.
+pub(super) fn resolve(from: &str, path: &str) -> Result<String, String> {
+    let path = path.trim();
+    // Judged alike on every system, so that content which loads on one loads on all.
+    if path.starts_with(['/', '\\']) || path.contains(':') {
+        return Err("the path must be relative, and stay inside the content folder".into());
+    }
+    let mut parts: Vec<&str> = from.split('/').collect();
+    parts.pop();
+    for part in path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop().ok_or(OUTSIDE)?),
+            _ => parts.push(part),
+        }
+    }
+    Ok(parts.join("/"))
+}
+
+impl Folder {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        // Joined, because the parent of a bare file name is the empty path.
+        let root = Path::new(".").join(folder).canonicalize()?;
+        Ok(Self::Disk { shown: folder.into(), root })
+    }
+
+    /// The path that messages give for a file.
+    pub fn show(&self, name: &str) -> PathBuf {
+        match self {
+            Self::Disk { shown, .. } => shown.join(name),
+            Self::Memory(_) => name.into(),
+        }
+    }
+
+    /// Where a file really is, which is the same for all the links to it.
+    pub fn locate(&self, name: &str) -> Result<PathBuf, String> {
+        let root = match self {
+            Self::Disk { root, .. } => root,
+            Self::Memory(files) if files.contains_key(name) => return Ok(name.into()),
+            Self::Memory(files) => return Err(missing(name, files.keys())),
+        };
+        let path = root.join(name);
+        match path.canonicalize() {
+            Ok(real) if real.starts_with(root) => Ok(real),
+            Ok(_) => Err(OUTSIDE.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+                let entries = folder.filter(|folder| folder.starts_with(root)).map(fs::read_dir);
+                let entries = entries.into_iter().flatten().flatten().flatten();
+                let mut names: Vec<_> = entries.flat_map(|e| e.file_name().into_string()).collect();
+                names.sort();
+                Err(missing(name.rsplit('/').next().unwrap_or(name), &names))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+        let path = self.locate(name)?;
+        let bytes = match self {
+            Self::Memory(files) => files[name].clone(),
+            Self::Disk { .. } => read_file(&path).map_err(|error| error.to_string())?,
+        };
+        check_size(bytes.len() as u64).map_err(|error| error.to_string())?;
+        Ok(bytes)
+    }
+}
+
+fn missing<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> String {
+    format!("there is no such file{}", did_you_mean(name, known.into_iter().map(String::as_str)))
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    // Asked before opening, which would wait for ever on a pipe.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    check_size(metadata.len())?;
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    File::open(path)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn check_size(bytes: u64) -> io::Result<()> {
+    if bytes > limits::FILE_BYTES {
+        return Err(io::Error::other(format!("it is over {} MiB", limits::FILE_BYTES >> 20)));
+    }
+    Ok(())
+}

@@ -1,0 +1,318 @@
+//! Builds a [`Library`]: reads the files, then defines types, then compiles prefabs, choices and
+//! scenes, and last reads the source files that they name. It goes on past every mistake.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::compile::{Compiler, Progress, Siblings, check_size};
+use super::draft::{ChoiceDraft, Definitions, Item, Prefab, TypeDraft, Word};
+use super::error::PrefabError;
+use super::folder::{self, Folder};
+use super::library::Library;
+use super::node::{Node, hash};
+use super::report::At;
+use super::template::Compiled;
+use super::{limits, order, syntax, xml};
+use crate::{ComponentType, Types};
+
+/// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
+pub(super) type Check = dyn Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync;
+
+/// A kind of source file, and the field that names such files.
+#[derive(Clone)]
+pub(super) struct Link {
+    pub component: ComponentType,
+    pub field: &'static str,
+    pub extension: &'static str,
+    pub check: Arc<Check>,
+}
+
+/// All that the program has asked for.
+#[derive(Clone, Default)]
+pub(super) struct Request {
+    pub types: Types,
+    pub links: Vec<Link>,
+    pub files: BTreeSet<String>,
+    pub prefabs: BTreeMap<String, Prefab>,
+    pub choices: BTreeMap<String, ChoiceDraft>,
+}
+
+/// Each file that a load tried to read, and a hash of its bytes if it could.
+pub(super) type Seen = BTreeMap<String, Option<u64>>;
+
+pub(super) fn fingerprint(read: &Result<Vec<u8>, String>) -> Option<u64> {
+    read.as_deref().ok().map(xxh3_64)
+}
+
+pub(super) fn load(folder: &Folder, request: &Request) -> (Result<Library, PrefabError>, Seen) {
+    let links = request.links.iter().map(|link| (link.component, link.field)).collect();
+    let mut loader = Loader {
+        folder,
+        seen: Seen::new(),
+        progress: Progress::default(),
+        library: Library { types: request.types.clone(), ..Library::default() },
+    };
+    loader.progress.links = links;
+    let mut definitions = Definitions {
+        types: Vec::new(),
+        prefabs: request.prefabs.iter().map(|(n, prefab)| ((**n).into(), prefab.clone())).collect(),
+        choices: request.choices.values().cloned().collect(),
+    };
+    let mut roots = Vec::new();
+    for file in &request.files {
+        let is_kind = |link: &Link| file.rsplit('.').next() == Some(link.extension);
+        match request.links.iter().position(is_kind) {
+            Some(link) => loader.progress.linked.push((link, (**file).into())),
+            None => roots.push(&**file),
+        }
+    }
+    let (files, roots) = loader.read_scenes(&roots, &mut definitions);
+    loader.define_types(&definitions.types);
+    loader.compile_prefabs(&definitions);
+    loader.compile_scenes(&files, roots);
+    for (link, file) in std::mem::take(&mut loader.progress.linked) {
+        loader.read_source(&request.links[link], &file);
+    }
+    (loader.progress.report.finish().map(|()| loader.library), loader.seen)
+}
+
+struct Loader<'a> {
+    folder: &'a Folder,
+    seen: Seen,
+    progress: Progress,
+    library: Library,
+}
+
+struct SceneFile {
+    name: String,
+    start: At,
+    items: Vec<Item>,
+    /// For each include in `items`, the position of its file.
+    includes: Vec<Option<usize>>,
+}
+
+impl Loader<'_> {
+    /// Reads the `roots` and all that they include, each once. Returns the roots' names and positions too.
+    fn read_scenes(
+        &mut self,
+        roots: &[&str],
+        definitions: &mut Definitions,
+    ) -> (Vec<SceneFile>, Vec<(String, usize)>) {
+        let (mut files, mut found) = (Vec::<SceneFile>::new(), Vec::new());
+        let mut positions: AHashMap<PathBuf, Option<usize>> = AHashMap::new();
+        let mut queue: VecDeque<(Option<usize>, Word)> =
+            roots.iter().map(|&r| (None, r.into())).collect();
+        while let Some((from, word)) = queue.pop_front().filter(|_| !self.progress.report.is_full())
+        {
+            let name = self.resolve(from.map_or("", |from| &files[from].name), &word);
+            let position = name.as_ref().and_then(|name| {
+                let real = self.folder.locate(name).unwrap_or_else(|_| name.into());
+                *positions.entry(real).or_insert_with(|| {
+                    let (text, start) = self.read(name, &word)?;
+                    let items = syntax::read(&text, start, definitions, &mut self.progress.report);
+                    queue.extend(items.iter().filter_map(|item| match item {
+                        Item::Include(file) => Some((Some(files.len()), file.clone())),
+                        Item::Entity(_) => None,
+                    }));
+                    files.push(SceneFile {
+                        name: name.clone(),
+                        start,
+                        items,
+                        includes: Vec::new(),
+                    });
+                    Some(files.len() - 1)
+                })
+            });
+            self.progress.report.incomplete |= position.is_none();
+            match from {
+                Some(from) => files[from].includes.push(position),
+                None => found.extend(name.zip(position)),
+            }
+        }
+        (files, found)
+    }
+
+    fn resolve(&mut self, from: &str, path: &Word) -> Option<String> {
+        folder::resolve(from, &path.text).map_err(|cause| self.unreadable(path, &cause)).ok()
+    }
+
+    fn unreadable(&mut self, Word { text, at }: &Word, cause: &str) {
+        match *at {
+            At::CODE => self.progress.report.add_in(self.folder.show(text), None, cause),
+            at => self.progress.report.add(at, format_args!("cannot read {text:?}: {cause}")),
+        }
+    }
+
+    /// The text of the file of this `name`, which was written as `path`.
+    fn read(&mut self, name: &str, path: &Word) -> Option<(Arc<str>, At)> {
+        if self.seen.len() == limits::FILES {
+            self.unreadable(path, &format!("more than {} files are in use", limits::FILES));
+            return None;
+        }
+        let bytes = self.folder.read(name);
+        self.seen.insert(name.into(), fingerprint(&bytes));
+        let (text, fault) =
+            xml::decode(&bytes.map_err(|cause| self.unreadable(path, &cause)).ok()?);
+        let text: Arc<str> = text.into();
+        let start = self.progress.report.add_file(self.folder.show(name), text.clone());
+        let Some((offset, cause)) = fault else { return Some((text, start)) };
+        self.progress.report.add(At { offset: offset as u32, ..start }, cause);
+        None
+    }
+
+    fn read_source(&mut self, link: &Link, path: &Word) {
+        let Some(name) = self.resolve("", path).filter(|name| !self.seen.contains_key(name)) else {
+            return;
+        };
+        let Some((text, _)) = self.read(&name, path) else { return };
+        if let Err((line, cause)) = (link.check)(&name, &text) {
+            self.progress.report.add_in(self.folder.show(&name), Some((line, 1)), cause);
+        }
+        self.library.sources.insert(name.into(), text);
+    }
+
+    fn define_types(&mut self, drafts: &[TypeDraft]) {
+        let report = &mut self.progress.report;
+        if let Some(draft) = drafts.get(limits::TYPES) {
+            report.incomplete = true;
+            return report
+                .add(draft.name.at, format_args!("more than {} component types", limits::TYPES));
+        }
+        let mut places = AHashMap::new();
+        for TypeDraft { name: Word { text: name, at }, fields } in drafts {
+            if syntax::KEYWORDS.contains(&&**name) {
+                report.add(*at, format_args!("<{name}> has a meaning of its own"));
+            }
+            let (mut unique, mut names) = (Vec::new(), AHashMap::new());
+            for (field, default) in fields {
+                match names.insert(&field.text, field.at) {
+                    Some(first) => report.taken(field.at, "field name", &field.text, first),
+                    None => unique.push((&*field.text, default.clone())),
+                }
+            }
+            let first = *places.entry(name).or_insert(*at);
+            match (ComponentType::define(name, &unique), self.library.types.get(name)) {
+                (Err(error), _) => {
+                    report.add(*at, error);
+                    report.incomplete = true;
+                }
+                // Two files may each say the same thing.
+                (Ok(ty), Some(known)) if ty == known => {}
+                (Ok(_), Some(_)) => {
+                    report.taken(
+                        *at,
+                        "component name",
+                        name,
+                        if first == *at { At::CODE } else { first },
+                    );
+                }
+                (Ok(ty), None) => {
+                    self.library.types.insert(ty).expect("the name is free");
+                    self.library.defined.push(ty);
+                }
+            }
+        }
+    }
+
+    fn compile_prefabs(&mut self, Definitions { prefabs, choices, .. }: &Definitions) {
+        let mut places = AHashMap::new();
+        for name in prefabs.iter().map(|(name, _)| name).chain(choices.iter().map(|c| &c.name)) {
+            if let Some(first) = places.insert(&name.text, name.at) {
+                self.progress.report.taken(name.at, "prefab name", &name.text, first);
+            }
+        }
+        // Empty to begin with, so that a loop finds something, and a typo is offered any name.
+        let names =
+            prefabs.iter().map(|(name, _)| (name.text.as_str().into(), Compiled::default()));
+        self.library.prefabs = names.collect();
+        for position in order::bases_first(prefabs, &mut self.progress.report) {
+            let (Word { text: name, .. }, draft) = &prefabs[position];
+            let node = self.compiler().node(draft, None, Some(hash(hash(0, "prefab"), name)), 1);
+            let name: Arc<str> = name.as_str().into();
+            self.library
+                .prefabs
+                .insert(name.clone(), Compiled::new(Node { prefab: Some(name), ..node }));
+        }
+        choices.iter().for_each(|choice| self.compile_choice(choice));
+    }
+
+    fn compile_choice(&mut self, ChoiceDraft { name, options }: &ChoiceDraft) {
+        let (report, prefabs) = (&mut self.progress.report, &self.library.prefabs);
+        let (mut total, mut choice) = (0.0, Vec::new());
+        for &(Word { ref text, at }, weight) in options {
+            if !prefabs.contains_key(&**text) && !report.incomplete {
+                report.unknown(at, "prefab", text, prefabs.keys().map(|name| &**name));
+            }
+            if !(0.0..=1e18).contains(&weight) {
+                report.add(at, format_args!("the weight {weight} is not between 0 and 1e18"));
+            } else if weight > 0.0 {
+                total += weight;
+                choice.push((text.as_str().into(), total));
+            }
+        }
+        if options.iter().all(|&(_, weight)| weight == 0.0) {
+            report.add(
+                name.at,
+                format_args!("the choice {:?} needs an option with a weight", name.text),
+            );
+        }
+        self.library.choices.insert(name.text.as_str().into(), choice);
+    }
+
+    /// A scene is the entities of its file, with those of each included file where it is first included.
+    fn compile_scenes(&mut self, files: &[SceneFile], roots: Vec<(String, usize)>) {
+        let nodes: Vec<_> = files.iter().map(|file| self.compile_entities(file)).collect();
+        for (name, root) in roots {
+            let mut scene = Node::default();
+            let (mut included, mut names) = (AHashSet::from([root]), AHashMap::new());
+            let open =
+                |i: usize| (files[i].items.iter(), files[i].includes.iter(), nodes[i].iter());
+            let mut path = vec![open(root)];
+            while let Some((items, includes, entities)) = path.last_mut() {
+                match items.next() {
+                    None => drop(path.pop()),
+                    Some(Item::Include(_)) => {
+                        let file = includes.next().copied().flatten();
+                        path.extend(file.filter(|&file| included.insert(file)).map(open));
+                    }
+                    Some(Item::Entity(draft)) => {
+                        scene.children.extend(entities.next().cloned());
+                        if let Some(Word { text, at }) = &draft.name
+                            && let Some(first) = names.insert(text, *at)
+                            && first.file != at.file
+                        {
+                            self.progress.report.taken(*at, "name", text, first);
+                        }
+                    }
+                }
+            }
+            scene.finish(Some(hash(hash(0, "scene"), &name)));
+            // The scene's own node is not an entity.
+            (scene.size.entities, scene.size.depth) =
+                (scene.size.entities - 1, scene.size.depth - 1);
+            check_size(&mut scene, files[root].start, &mut self.progress.report);
+            self.library.scenes.insert(name.into(), Arc::new(scene));
+        }
+    }
+
+    fn compile_entities(&mut self, file: &SceneFile) -> Vec<Arc<Node>> {
+        let mut siblings = Siblings::new(hash(hash(0, "file"), &file.name));
+        let mut nodes = Vec::new();
+        for item in &file.items {
+            if let Item::Entity(draft) = item {
+                let definition = siblings.admit(draft, &mut self.progress.report);
+                nodes.push(Arc::new(self.compiler().node(draft, None, Some(definition), 1)));
+            }
+        }
+        nodes
+    }
+
+    fn compiler(&mut self) -> Compiler<'_> {
+        let Library { types, prefabs, .. } = &self.library;
+        Compiler { types, prefabs, progress: &mut self.progress }
+    }
+}

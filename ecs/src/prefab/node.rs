@@ -1,0 +1,139 @@
+//! A compiled prefab: a tree with every inheritance and override worked out.
+//!
+//! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once,
+//! and one that would expand to billions of entities is found out by adding numbers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{AnyComponent, Component, Value};
+
+/// Links an entity to the definition that it was spawned from, for live reload.
+///
+/// Both halves are hashes of what the content says, so they mean the same in every run. Remove the
+/// component, and reloads leave the entity alone.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[component(name = "spaces::Origin")]
+pub struct Origin {
+    /// Of the definition's name, and the names of the definitions around it.
+    pub(super) definition: u64,
+    /// Of its values and children when the entity last took them.
+    pub(super) version: u64,
+}
+
+/// A component of a node.
+pub(super) struct Part {
+    pub component: Arc<AnyComponent>,
+    /// Missing for a type without `Serialize`.
+    pub value: Option<Value>,
+    digest: u64,
+    pub bytes: u64,
+}
+
+impl Part {
+    pub fn new(component: Arc<AnyComponent>) -> Self {
+        let value = component.value().ok();
+        let mut bytes = size_of::<Self>() as u64;
+        let seed = hash(0, component.ty().name());
+        let digest = value.as_ref().map_or(seed, |value| digest(seed, value, &mut bytes));
+        Self { component, value, digest, bytes }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.component.ty().name()
+    }
+}
+
+/// An entity of a compiled prefab or scene.
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    pub name: Option<Arc<str>>,
+    /// The prefab that this is, or is an instance of.
+    pub prefab: Option<Arc<str>>,
+    /// Missing for a child that an override at spawn has added.
+    pub origin: Option<Origin>,
+    pub parts: Vec<Arc<Part>>,
+    pub children: Vec<Arc<Node>>,
+    pub size: Size,
+}
+
+/// What a node expands to, itself included.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub entities: u64,
+    pub bytes: u64,
+    pub depth: u32,
+}
+
+impl Node {
+    /// Works out the size and, for the node of a `definition`, the origin.
+    pub fn finish(&mut self, definition: Option<u64>) {
+        let own = size_of::<Self>() + self.name.as_deref().map_or(0, str::len);
+        let parts: u64 = self.parts.iter().map(|part| part.bytes).sum();
+        self.size = Size { entities: 1, bytes: own as u64 + parts, depth: 1 };
+        let mut version = self.parts.iter().fold(0, |seed, part| mix(seed, part.digest));
+        for child in &self.children {
+            self.size.entities += child.size.entities;
+            self.size.bytes += child.size.bytes;
+            self.size.depth = self.size.depth.max(child.size.depth + 1);
+            version = child
+                .origin
+                .iter()
+                .fold(version, |seed, o| mix(mix(seed, o.definition), o.version));
+        }
+        if let Some(definition) = definition {
+            self.origin = Some(Origin { definition, version });
+        }
+    }
+
+    pub fn part(&self, name: &str) -> Option<&Part> {
+        self.parts.iter().map(|part| &**part).find(|part| part.name() == name)
+    }
+
+    /// What tells a child from its siblings, in every version of its parent.
+    pub fn slot(&self) -> u64 {
+        match (&self.name, self.origin) {
+            (Some(name), _) => hash(0, name),
+            (None, origin) => origin.map_or(0, |origin| origin.definition),
+        }
+    }
+}
+
+pub(super) fn hash(seed: u64, text: &str) -> u64 {
+    xxh3_64_with_seed(text.as_bytes(), seed)
+}
+
+pub(super) fn mix(seed: u64, number: u64) -> u64 {
+    xxh3_64_with_seed(&number.to_le_bytes(), seed)
+}
+
+/// Hashes a value, and adds an estimate of its memory to `bytes`. `Value::of` bounded its depth.
+fn digest(seed: u64, value: &Value, bytes: &mut u64) -> u64 {
+    *bytes += size_of::<Value>() as u64;
+    let mut text = |text: &str| {
+        *bytes += text.len() as u64;
+        hash(seed, text)
+    };
+    match value {
+        Value::None | Value::Entity(_) => mix(seed, 0),
+        Value::Bool(flag) => mix(seed, u64::from(*flag) + 1),
+        Value::Int(number) => mix(seed.wrapping_add(1), *number as u64),
+        Value::Float(number) => mix(seed.wrapping_add(2), number.to_bits()),
+        Value::Text(words) => text(words),
+        Value::Key(key) => text(key.as_str()),
+        Value::Variant(name, inner) => digest(text(name), inner, bytes),
+        Value::List(items) => {
+            items.iter().fold(mix(seed, items.len() as u64), |seed, item| digest(seed, item, bytes))
+        }
+        Value::Map(entries) => {
+            entries.iter().fold(mix(seed, entries.len() as u64), |seed, (k, v)| {
+                digest(digest(seed, k, bytes), v, bytes)
+            })
+        }
+        Value::Struct(fields) => {
+            fields.iter().fold(seed, |seed, (name, field)| digest(hash(seed, name), field, bytes))
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Orders prefabs so that each comes after those that it is made from, and finds the loops.
+
+use ahash::AHashMap;
+
+use super::draft::{Prefab, Word};
+use super::report::Report;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Waiting,
+    /// On the path of the search, at this position.
+    Open(usize),
+    Done,
+}
+
+/// The positions of `prefabs`, bases first. A loop is reported, and cut where it closes.
+pub(super) fn bases_first(prefabs: &[(Word, Prefab)], report: &mut Report) -> Vec<usize> {
+    let names = prefabs.iter().enumerate().rev();
+    let positions: AHashMap<&str, usize> = names.map(|(i, (name, _))| (&*name.text, i)).collect();
+    let mut states = vec![State::Waiting; prefabs.len()];
+    let mut order = Vec::with_capacity(prefabs.len());
+    // A stack of our own, since a chain of prefabs may be as long as the file.
+    let mut path = Vec::new();
+    for first in 0..prefabs.len() {
+        let mut next = Some(first);
+        loop {
+            if let Some(prefab) = next.take().filter(|&prefab| states[prefab] == State::Waiting) {
+                states[prefab] = State::Open(path.len());
+                path.push((prefab, prefabs[prefab].1.bases().into_iter()));
+            }
+            let Some((prefab, bases)) = path.last_mut() else { break };
+            let Some(base) = bases.next() else {
+                states[*prefab] = State::Done;
+                order.push(*prefab);
+                path.pop();
+                continue;
+            };
+            next = positions.get(&*base.text).copied();
+            if let Some(State::Open(start)) = next.map(|next| states[next]) {
+                let members = path[start..].iter().map(|&(prefab, _)| &*prefabs[prefab].0.text);
+                let mut names: Vec<&str> = members.take(20).collect();
+                names.extend((path.len() - start > 20).then_some("…"));
+                let cause = "a prefab cannot extend or contain itself; the loop";
+                report.add(base.at, format_args!("{cause}: {}, {}", names.join(", "), base.text));
+            }
+        }
+    }
+    order
+}

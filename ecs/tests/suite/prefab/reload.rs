@@ -1,0 +1,204 @@
+//! What an edit does to instances.
+
+use tempfile::TempDir;
+
+use super::*;
+
+struct Game {
+    folder: TempDir,
+    text: String,
+    content: Content,
+    space: Space,
+}
+
+impl Game {
+    fn new(body: &str) -> Self {
+        let (folder, text) =
+            (tempfile::tempdir().unwrap(), format!("<scene>{HEALTH}{body}</scene>"));
+        fs::write(folder.path().join("a.xml"), &text).unwrap();
+        let (content, mut space) = (open(folder.path(), "a.xml").unwrap(), Space::new("test"));
+        content.factory().spawn_scene(&mut space, "a.xml").unwrap();
+        Self { folder, text, content, space }
+    }
+
+    fn edit(&mut self, old: &str, new: &str) {
+        assert!(self.text.contains(old), "{old}");
+        self.text = self.text.replace(old, new);
+        fs::write(self.folder.path().join("a.xml"), &self.text).unwrap();
+        assert!(self.content.reload().unwrap());
+        self.content.factory().refresh(&mut self.space);
+        self.space.validate();
+    }
+
+    fn spawn(&mut self, prefab: &str) -> Entity {
+        self.content.factory().spawn(&mut self.space, prefab).unwrap()
+    }
+
+    fn hurt(&mut self, entity: Entity, hp: i64) {
+        let health = self.content.factory().types().get("Health").unwrap();
+        self.space.write(entity, health, &fields([("hp", hp.into())])).unwrap();
+    }
+
+    fn show(&self, entity: Entity) -> Json {
+        show(&self.space, &[entity]).as_object().unwrap().values().next().unwrap().clone()
+    }
+}
+
+const GHOUL: &str = r#"<prefab name="Ghoul">
+    <Health hp="25"/><Speed>1</Speed><Brain><senses sight="1" smell="1"/></Brain>
+    <entity name="hand"><Speed>5</Speed></entity>
+</prefab>"#;
+
+#[test]
+fn only_values_still_at_the_old_default_change() {
+    let mut game = Game::new(GHOUL);
+    let (fresh, wounded, cart) = (game.spawn("Ghoul"), game.spawn("Ghoul"), game.space.spawn(()));
+    game.hurt(wounded, 3);
+    game.space.insert(wounded, Boss).unwrap();
+    game.space.set_parent(wounded, cart).unwrap();
+    let brain = game.space.get_mut::<Brain>(wounded).unwrap();
+    (brain.thoughts, brain.senses.sight) = (7, 0.0);
+
+    game.edit(r#"hp="25"/><Speed>1"#, r#"hp="40"/><Speed>2"#);
+    game.edit(r#"sight="1" smell="1""#, r#"sight="8" smell="9""#);
+    assert_eq!(
+        (&game.show(fresh)["Health"]["hp"], &game.show(fresh)["Speed"]),
+        (&json!(40), &json!(2))
+    );
+    let shown = game.show(wounded);
+    assert_eq!(
+        (&shown["Health"]["hp"], &shown["Speed"], &shown["Boss"]),
+        (&json!(3), &json!(2), &json!({}))
+    );
+    assert_eq!(shown["Brain"]["senses"], json!({"sight": 0, "smell": 9}));
+    assert_eq!(game.space.get::<Brain>(wounded).unwrap().thoughts, 7);
+    assert_eq!(game.space.children(cart).unwrap(), [wounded]);
+}
+
+#[test]
+fn components_come_and_go_unless_code_had_a_hand_in_them() {
+    let mut game = Game::new(GHOUL);
+    let (plain, touched) = (game.spawn("Ghoul"), game.spawn("Ghoul"));
+    game.hurt(touched, 3);
+    game.space.insert(touched, Mood::Calm).unwrap();
+    game.space.remove::<Speed>(touched).unwrap();
+    game.edit(r#"<Health hp="25"/><Speed>1"#, "<Mood>Angry</Mood><Speed>2");
+    let seen = |entity| ["Health", "Mood", "Speed"].map(|name| game.show(entity)[name].clone());
+    assert_eq!(seen(plain), [Json::Null, json!("Angry"), json!(2)]);
+    assert_eq!(seen(touched), [json!({"hp": 3, "regen": 0.5}), json!("Calm"), Json::Null]);
+}
+
+#[test]
+fn children_come_and_go_and_what_code_put_below_them_is_kept() {
+    let mut game = Game::new(GHOUL);
+    let (ghoul, maimed, ring) = (game.spawn("Ghoul"), game.spawn("Ghoul"), game.space.spawn(()));
+    let [hand, severed] = [ghoul, maimed].map(|ghoul| game.space.children(ghoul).unwrap()[0]);
+    game.space.set_parent(ring, hand).unwrap();
+    game.space.remove_parent(severed).unwrap();
+
+    game.edit("<Speed>5</Speed></entity>", r#"<Speed>6</Speed></entity><entity name="tail"/>"#);
+    assert_eq!([game.show(hand), game.show(severed)], [json!({"Speed": 6}), json!({"Speed": 6})]);
+    assert_eq!([ghoul, maimed].map(|ghoul| game.space.children(ghoul).unwrap().len()), [2, 1]);
+
+    game.edit(r#"<entity name="hand"><Speed>6</Speed></entity>"#, "");
+    assert!(!game.space.contains(hand) && game.space.contains(severed));
+    assert_eq!(game.space.parent(ring).unwrap(), Some(ghoul));
+}
+
+#[test]
+fn a_scene_gains_and_loses_entities_and_the_dead_stay_dead() {
+    let scene = r#"<entity name="a" prefab="Ghoul"/><entity name="b"/><entity name="slain"/>"#;
+    let mut game = Game::new(&format!("{GHOUL}{scene}"));
+    let (hand, b) = (at(&game.space, "/a/hand"), at(&game.space, "/b"));
+    game.space.despawn(at(&game.space, "/slain")).unwrap();
+
+    let overridden = r#"prefab="Ghoul"><entity name="hand"><Speed>7</Speed></entity></entity><entity name="c"/>"#;
+    game.edit(r#"prefab="Ghoul"/><entity name="b"/>"#, overridden);
+    game.edit("<Speed>5", "<Speed>6");
+    assert_eq!(game.show(hand), json!({"Speed": 7}));
+    assert!(!game.space.contains(b) && game.space.resolve(&"/c".into()).is_some());
+    assert_eq!(game.space.len(), 3);
+
+    game.edit("<Speed>7</Speed>", "");
+    assert_eq!(game.show(hand), json!({"Speed": 6}));
+}
+
+#[test]
+fn an_instance_that_rides_another_is_refreshed_too() {
+    let mut game = Game::new(GHOUL);
+    let (horse, rider) = (game.spawn("Ghoul"), game.spawn("Ghoul"));
+    game.space.set_parent(rider, horse).unwrap();
+    game.edit("<Speed>1", "<Speed>2");
+    assert_eq!(game.show(rider)["Speed"], json!(2));
+}
+
+#[test]
+fn a_type_that_changes_keeps_its_values_wherever_it_is() {
+    let mut game = Game::new(GHOUL);
+    let (fresh, wounded, by_hand) =
+        (game.spawn("Ghoul"), game.spawn("Ghoul"), game.space.spawn(()));
+    let health = game.content.factory().types().get("Health").unwrap();
+    game.space.insert_value(by_hand, health, &Value::None).unwrap();
+    game.hurt(wounded, 3);
+    game.text = game
+        .text
+        .replace(r#"hp="25""#, r#"hp="25.5" armour="2""#)
+        .replace(r#""int""#, r#""float""#);
+    game.edit(
+        r#"name="regen" type="float" default="0.5""#,
+        r#"name="armour" type="int" default="1""#,
+    );
+    let expected = [
+        json!({"hp": 25.5, "armour": 2}),
+        json!({"hp": 3, "armour": 2}),
+        json!({"hp": 10, "armour": 1}),
+    ];
+    assert_eq!(
+        [fresh, wounded, by_hand].map(|entity| game.show(entity)["Health"].clone()),
+        expected
+    );
+}
+
+#[test]
+fn a_space_that_missed_several_versions_catches_up() {
+    let mut game = Game::new(GHOUL);
+    let ghoul = game.spawn("Ghoul");
+    let before = game.space.fork().unwrap();
+    game.edit("<Speed>1", "<Speed>2");
+    game.edit(r#"default="0.5""#, r#"default="0.25""#);
+    let expected = game.show(ghoul);
+    assert_eq!((&expected["Speed"], &expected["Health"]["regen"]), (&json!(2), &json!(0.25)));
+    game.space.restore(&before).unwrap();
+    game.content.factory().refresh(&mut game.space);
+    assert_eq!(game.show(ghoul), expected);
+}
+
+#[test]
+fn overrides_at_spawn_outlast_a_reload() {
+    let mut game = Game::new(GHOUL);
+    let fast = Prefab::new().with(Speed(9.0));
+    let ghoul = game.content.factory().spawn_with(&mut game.space, "Ghoul", &fast).unwrap();
+    game.edit(r#"hp="25"/><Speed>1"#, r#"hp="40"/><Speed>2"#);
+    assert_eq!(
+        (&game.show(ghoul)["Health"]["hp"], &game.show(ghoul)["Speed"]),
+        (&json!(40), &json!(9))
+    );
+}
+
+#[test]
+fn a_file_cut_short_at_any_byte_leaves_the_old_version_running() {
+    let mut game = Game::new(GHOUL);
+    let old = game.content.factory().clone();
+    for len in 0..game.text.len() {
+        fs::write(game.folder.path().join("a.xml"), &game.text[..len]).unwrap();
+        let Err(PrefabError::Mistakes(all)) = game.content.reload() else {
+            panic!("loaded {len} bytes")
+        };
+        assert!(all[0].file().unwrap().ends_with("a.xml") && all[0].position().is_some());
+        assert!(!game.content.reload().unwrap(), "a mistake is reported once");
+    }
+    assert_eq!(*game.content.factory(), old);
+    let ghoul = game.spawn("Ghoul");
+    game.edit("<Speed>1", "<Speed>2");
+    assert_eq!(game.show(ghoul)["Speed"], json!(2));
+}
