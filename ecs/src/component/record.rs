@@ -51,7 +51,7 @@ impl Scalar {
             Value::Int(number) => Self::Int(*number),
             Value::Float(number) => Self::Float(*number),
             Value::Text(text) => Self::String(text.clone()),
-            Value::List(_) => Self::Vec3(value.to().ok()?),
+            Value::Vector(_) | Value::List(_) => Self::Vec3(value.to().ok()?),
             Value::Key(key) => Self::Key(key.clone()),
             // A type outlives every space, so it cannot default to an entity of one.
             Value::Entity(_) => Self::Entity(Entity::DANGLING),

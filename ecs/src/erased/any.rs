@@ -9,6 +9,8 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
+use ahash::AHashSet;
+
 use crate::component::Component;
 use crate::component::reflection::{Member, Reflection, Role};
 use crate::schema::ComponentType;
@@ -158,6 +160,24 @@ impl AnyComponent {
         }
     }
 
+    /// A struct with flattened fields drops unknown ones without a word, so this looks for each.
+    fn check_taken(&self, given: &Value, base: &Value) -> Result<(), ValueError> {
+        if base.fields().is_empty() || self.ty.field_names().is_some() {
+            return Ok(());
+        }
+        let taken = self.value()?;
+        let names = || taken.fields().iter().map(|(name, _)| &**name);
+        let known: AHashSet<&str> = names().collect();
+        match given
+            .fields()
+            .iter()
+            .find(|(name, value)| *value != Value::None && !known.contains(&**name))
+        {
+            Some((name, _)) => Err(ValueError::unknown("field", name, names()).within(name)),
+            None => Ok(()),
+        }
+    }
+
     fn as_ptr(&self) -> *const u8 {
         self.room.start.as_ptr()
     }
@@ -264,6 +284,7 @@ impl AnyMut<'_> {
     pub(crate) fn rebuild(&mut self, value: &Value, base: &Value) -> Result<(), ValueError> {
         self.ty.check_writable()?;
         let mut new = AnyComponent::decode(self.ty, Decoder::new(value, base))?;
+        new.check_taken(value, base)?;
         let fresh = new.room.start.as_ptr();
         let unchanged = |member: &&Member| match (member.role, &member.read) {
             (Role::Skipped, _) => true,

@@ -20,7 +20,7 @@ impl ComponentType {
     /// Defines a type with columns like any other, which forks, saves and counts in checksums.
     ///
     /// Each field is given by its default, which also sets its type: a `Bool`, `Int` (`i64`), `Float`
-    /// (`f64`), `Text`, `Key`, `Entity`, or a `List` of three numbers (`[f32; 3]`). The same name,
+    /// (`f64`), `Text`, `Key`, `Entity`, or a `Vector` (`[f32; 3]`). The same name,
     /// fields and defaults give the same type every time.
     ///
     /// ```

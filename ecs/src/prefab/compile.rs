@@ -210,8 +210,8 @@ impl Compiler<'_> {
         ty
     }
 
-    /// Applies `value` to the inherited component or to the default. A field that is at fault is
-    /// reported and dropped, and the rest are tried again.
+    /// Applies `value` to the inherited component or to the default. If that fails, each field is
+    /// tried by itself, to report all that are at fault, and the others are applied.
     fn component(
         &mut self,
         ty: ComponentType,
@@ -220,35 +220,37 @@ impl Compiler<'_> {
         at: At,
         places: &Places,
     ) -> Option<AnyComponent> {
+        let report = &mut self.progress.report;
+        if !ty.is_clone() {
+            report.add(at, format_args!("derive Clone for {} to use it in a prefab", ty.name()));
+            return None;
+        }
         let build = |value: &Value| match base.and_then(AnyComponent::try_clone) {
             Some(mut component) => component.patch(value).map(|()| component),
             None => AnyComponent::from_value(ty, value),
         };
-        let mut rest: Option<Value> = None;
-        while !self.progress.report.is_full() {
-            let tried = rest.as_ref().unwrap_or(value);
-            let error = match build(tried) {
-                Ok(component) if base.is_some() || ty.is_clone() => return Some(component),
-                Ok(_) => {
-                    let cause =
-                        format_args!("derive Clone for {} to use it in a prefab", ty.name());
-                    self.progress.report.add(at, cause);
-                    break;
-                }
-                Err(error) => error,
-            };
-            let culprit = error.path().next().filter(|&name| tried.field(name).is_some());
-            // A field that is missing because it was dropped is no new mistake.
-            if culprit.is_some() || rest.is_none() {
-                let joint = if error.path().next().is_some() { "." } else { ": " };
-                let at = place_of(&error, value, at, places);
-                self.progress.report.add(at, format_args!("{}{joint}{error}", ty.name()));
+        let first = match build(value) {
+            Ok(component) => return Some(component),
+            Err(error) => error,
+        };
+        // A type without named fields, or a fault that is not one field's, has nothing more to tell.
+        let by_field = first.path().next().is_some_and(|name| value.field(name).is_some());
+        let (mut errors, mut sound) = (Vec::new(), Vec::new());
+        for field in value.fields().iter().take(if by_field { limits::MISTAKES } else { 0 }) {
+            match build(&Value::from_fields([field.clone()])) {
+                Err(error) if error.path().next() == Some(&field.0) => errors.push(error),
+                _ => sound.push(field.clone()),
             }
-            let culprit = culprit?;
-            let others = tried.fields().iter().filter(|(name, _)| name != culprit);
-            rest = Some(Value::from_fields(others.cloned()));
         }
-        None
+        errors.extend((!errors.contains(&first)).then_some(first));
+        for error in errors {
+            let joint = if error.path().next().is_some() { "." } else { ": " };
+            report.add(
+                place_of(&error, value, at, places),
+                format_args!("{}{joint}{error}", ty.name()),
+            );
+        }
+        build(&Value::Struct(sound)).ok()
     }
 
     fn note_links(&mut self, part: &Part, at: At) {

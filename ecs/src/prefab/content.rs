@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::draft::{ChoiceDraft, Prefab};
 use super::error::{Mistake, PrefabError};
-use super::factory::Factory;
+use super::factory::{Factory, Latest};
 use super::folder::Folder;
 use super::library::Library;
 use super::load::{self, Link, Request, Seen};
@@ -45,6 +45,7 @@ pub struct Content {
     folder: Folder,
     request: Request,
     factory: Factory,
+    latest: Latest,
     /// The files of the last attempt to load `request`, whether or not it worked.
     seen: Seen,
     watcher: Option<Watcher>,
@@ -76,12 +77,26 @@ impl Content {
         let types = types.clone().with::<Origin>().with::<Scenes>();
         let factory = Factory(Arc::new(Library { types: types.clone(), ..Library::default() }));
         let request = Request { types, ..Request::default() };
-        Self { folder, request, factory, seen: Seen::new(), watcher: None, unchecked: false }
+        let latest = Latest(Arc::new(factory.clone().into()));
+        Self {
+            folder,
+            request,
+            factory,
+            latest,
+            seen: Seen::new(),
+            watcher: None,
+            unchecked: false,
+        }
     }
 
     /// The present version of the content, to spawn from.
     pub fn factory(&self) -> &Factory {
         &self.factory
+    }
+
+    /// A handle that always gives the present version.
+    pub fn latest(&self) -> Latest {
+        self.latest.clone()
     }
 
     /// Loads files, by their paths inside the folder, and all that they include. Nothing is spawned.
@@ -114,12 +129,15 @@ impl Content {
     }
 
     /// Says that a text `field` of a `component` names a source file, such as a script, by its path
-    /// from the folder. It takes effect at the next load.
+    /// from the folder. From the next load on, the component is among the content's types.
     ///
     /// Such files are then read, confined and watched with the scenes that name them, and
     /// [`load`](Self::load) takes any file with the `extension` for one. [`Factory::source`] gives
     /// their text. `check` gets a file's path and text; if it returns a line and a cause, that is a
     /// mistake like any other.
+    ///
+    /// # Panics
+    /// If another of the program's types has the component's name.
     pub fn link_sources(
         &mut self,
         component: ComponentType,
@@ -127,6 +145,7 @@ impl Content {
         extension: &'static str,
         check: impl Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync + 'static,
     ) {
+        self.request.types.insert(component).unwrap_or_else(|error| panic!("{error}"));
         self.request.links.push(Link { component, field, extension, check: Arc::new(check) });
     }
 
@@ -177,6 +196,7 @@ impl Content {
     fn adopt(&mut self, mut library: Library) {
         library.succeed(&self.factory.0);
         self.factory = Factory(Arc::new(library));
+        *self.latest.0.write() = self.factory.clone();
     }
 
     fn follow(&mut self) -> Result<(), PrefabError> {

@@ -45,6 +45,7 @@ fn tidy(value: &mut Value, holder: &str) {
         Value::Key(key) if !key.is_absolute() && !key.as_str().is_empty() => {
             *key = Key::new(&format!("{holder}/{key}"));
         }
+        Value::Vector(numbers) => *value = (*numbers).into(),
         // As it would be typed: 2, not 2.0.
         &mut Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
             *value = Value::Int(number as i64);

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use rand::RngExt;
 
 use super::compile::{Compiler, Progress};
@@ -101,7 +102,7 @@ impl Factory {
         let scene = scene.ok_or_else(|| unknown("scene", file, scenes.keys()))?;
         let roots = space.spawn_template(&template(&scene.children)?, None, [()])?.collect();
         let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
-        spawned.extend(scene.origin);
+        spawned.extend(scene.origin.filter(|origin| !spawned.contains(origin)));
         space.insert_resource(Scenes(spawned));
         Ok(roots)
     }
@@ -166,6 +167,18 @@ impl Factory {
         let drawn = random.random::<f64>() * total;
         let chosen = options.get(options.partition_point(|&(_, sum)| sum <= drawn));
         self.prefab(chosen.map_or(last, |(prefab, _)| prefab))
+    }
+}
+
+/// A handle on whichever version of a [`Content`](super::Content) is the newest, for systems that
+/// outlive a reload. That changes only in the content's own methods, so call those between runs.
+#[derive(Clone, Debug)]
+pub struct Latest(pub(super) Arc<RwLock<Factory>>);
+
+impl Latest {
+    /// The newest version.
+    pub fn get(&self) -> Factory {
+        self.0.read().clone()
     }
 }
 

@@ -34,5 +34,5 @@ pub use content::Content;
 pub use draft::Prefab;
 pub use dump::dump;
 pub use error::{Mistake, PrefabError};
-pub use factory::Factory;
+pub use factory::{Factory, Latest};
 pub use node::Origin;

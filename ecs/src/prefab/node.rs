@@ -70,9 +70,9 @@ pub(super) struct Size {
 impl Node {
     /// Works out the size and, for the node of a `definition`, the origin.
     pub fn finish(&mut self, definition: Option<u64>) {
-        let own = size_of::<Self>() + self.name.as_deref().map_or(0, str::len);
+        let own = size_of::<Self>() as u64;
         let parts: u64 = self.parts.iter().map(|part| part.bytes).sum();
-        self.size = Size { entities: 1, bytes: own as u64 + parts, depth: 1 };
+        self.size = Size { entities: 1, bytes: own + parts, depth: 1 };
         let mut version = self.parts.iter().fold(0, |seed, part| mix(seed, part.digest));
         for child in &self.children {
             self.size.entities += child.size.entities;
@@ -83,6 +83,8 @@ impl Node {
                 .iter()
                 .fold(version, |seed, o| mix(mix(seed, o.definition), o.version));
         }
+        // The name is in the path of everything below.
+        self.size.bytes += self.size.entities * self.name.as_deref().map_or(0, str::len) as u64;
         if let Some(definition) = definition {
             self.origin = Some(Origin { definition, version });
         }
@@ -121,6 +123,9 @@ fn digest(seed: u64, value: &Value, bytes: &mut u64) -> u64 {
         Value::Bool(flag) => mix(seed, u64::from(*flag) + 1),
         Value::Int(number) => mix(seed.wrapping_add(1), *number as u64),
         Value::Float(number) => mix(seed.wrapping_add(2), number.to_bits()),
+        Value::Vector(numbers) => {
+            numbers.iter().fold(seed, |seed, n| mix(seed, n.to_bits().into()))
+        }
         Value::Text(words) => text(words),
         Value::Key(key) => text(key.as_str()),
         Value::Variant(name, inner) => digest(text(name), inner, bytes),

@@ -38,8 +38,9 @@ pub(super) fn bases_first(prefabs: &[(Word, Prefab)], report: &mut Report) -> Ve
             next = positions.get(&*base.text).copied();
             if let Some(State::Open(start)) = next.map(|next| states[next]) {
                 let members = path[start..].iter().map(|&(prefab, _)| &*prefabs[prefab].0.text);
-                let mut names: Vec<&str> = members.take(20).collect();
-                names.extend((path.len() - start > 20).then_some("…"));
+                let mut names: Vec<_> =
+                    members.take(20).map(|name| format!("{name:.64}")).collect();
+                names.extend((path.len() - start > 20).then(|| "…".into()));
                 let cause = "a prefab cannot extend or contain itself; the loop";
                 report.add(base.at, format_args!("{cause}: {}, {}", names.join(", "), base.text));
             }

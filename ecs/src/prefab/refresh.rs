@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::library::Library;
@@ -93,8 +93,15 @@ impl<'a> Refresher<'a> {
         let Some(Scenes(mut scenes)) = self.space.resource::<Scenes>().cloned() else { return };
         let roots: Vec<_> =
             instances.into_iter().filter(|&entity| self.parent(entity).is_none()).collect();
+        let present: AHashSet<u64> =
+            roots.iter().filter_map(|&root| Some(self.origin(root)?.definition)).collect();
+        // A scene of which nothing is left has made way for another, and must not grow back.
+        let stands = |scene: &Node| {
+            let mut own = scene.children.iter().filter_map(|child| child.origin);
+            scene.children.is_empty() || own.any(|origin| present.contains(&origin.definition))
+        };
         for origin in &mut scenes {
-            if let Some(old) = self.library.outdated(*origin)
+            if let Some(old) = self.library.outdated(*origin).filter(|old| stands(old))
                 && let Some(new) = self.library.nodes.get(&origin.definition)
             {
                 self.children(None, &roots, old, new);
@@ -208,7 +215,7 @@ impl<'a> Refresher<'a> {
             let current =
                 self.origin(entity).and_then(|origin| self.library.nodes.get(&origin.definition));
             let own = self.outdated(entity).or(current).into_iter().flat_map(|node| &node.children);
-            let own: ahash::AHashSet<u64> =
+            let own: AHashSet<u64> =
                 own.filter_map(|child| Some(child.origin?.definition)).collect();
             for &child in self.space.children(entity).unwrap_or_default() {
                 let is_own =

@@ -255,7 +255,7 @@ impl Reader<'_> {
                 let source = &child.document().input_text()[child.range()];
                 let at = self.at(child.range().end - source.trim_start().len());
                 let cause =
-                    format_args!("stray text \"{:.40}\" in <{}>", written.trim(), tag(node));
+                    format_args!("stray text \"{:.40}\" in <{:.64}>", written.trim(), tag(node));
                 self.report.add(at, cause);
             }
         }

@@ -96,9 +96,13 @@ impl<'a> Decoder<'a> {
     }
 
     fn list<'de, V: Visitor<'de>>(self, len: Option<usize>, visitor: V) -> Result<V::Value> {
-        let split: Vec<Value>;
+        let (split, numbers): (Vec<Value>, [Value; 3]);
         let items = match self.bare() {
             Value::List(items) => items.as_slice(),
+            Value::Vector(vector) => {
+                numbers = vector.map(Value::from);
+                &numbers
+            }
             Value::Text(text) => {
                 split = text::items(text).into_iter().map(Value::from).collect();
                 &split
@@ -205,18 +209,22 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
                 self.deserialize_i64(visitor)
             }
             (Value::Text(_), Value::Float(_)) => self.deserialize_f64(visitor),
+            (Value::Text(_), Value::Vector(_)) => {
+                let value = &Value::Vector(self.value.to()?);
+                Decoder { value, ..self }.list(None, visitor)
+            }
+            (Value::Text(text), _) => visitor.visit_str(text),
             (Value::None, _) => visitor.visit_unit(),
             (Value::Bool(flag), _) => visitor.visit_bool(*flag),
             (Value::Int(number), _) => visitor.visit_i64(*number),
             (Value::Float(number), _) => visitor.visit_f64(*number),
-            (Value::Text(text), _) => visitor.visit_str(text),
             // serde may buffer this and make the handle later, in the caller's space.
             (Value::Entity(entity), _) => {
                 let value = &entity.in_scope().into();
                 Decoder { value, ..self }.deserialize_newtype_struct(Entity::SERDE_NAME, visitor)
             }
             (Value::Key(_), _) => self.deserialize_newtype_struct(Key::SERDE_NAME, visitor),
-            (Value::List(_), _) => self.list(None, visitor),
+            (Value::List(_) | Value::Vector(_), _) => self.list(None, visitor),
             (Value::Map(_) | Value::Struct(_), _) => self.deserialize_map(visitor),
             (Value::Variant(name, inner), _) if **inner == Value::None => visitor.visit_str(name),
             (Value::Variant(name, inner), _) => {

@@ -1,5 +1,6 @@
 //! From any `Serialize` type to a [`Value`].
 
+use std::any::type_name;
 use std::borrow::Cow;
 
 use serde::ser::{self, Serialize};
@@ -32,6 +33,11 @@ impl Encoder {
         source.serialize(Self { depth: self.depth + 1 })
     }
 
+    fn tuple(self, variant: Option<&'static str>, len: usize) -> Result<Items> {
+        let vector = (len == 3).then_some(([0.0; 3], 0));
+        Ok(Items { list: self.collect(variant, if len == 3 { 0 } else { len })?, vector })
+    }
+
     fn collect<T>(self, variant: Option<&'static str>, len: usize) -> Result<Parts<T>> {
         Ok(Parts { encoder: self, variant, parts: Vec::with_capacity(len), open_ended: false })
     }
@@ -48,10 +54,10 @@ macro_rules! integers {
 impl ser::Serializer for Encoder {
     type Ok = Value;
     type Error = ValueError;
-    type SerializeSeq = Parts<Value>;
-    type SerializeTuple = Parts<Value>;
-    type SerializeTupleStruct = Parts<Value>;
-    type SerializeTupleVariant = Parts<Value>;
+    type SerializeSeq = Items;
+    type SerializeTuple = Items;
+    type SerializeTupleStruct = Items;
+    type SerializeTupleVariant = Items;
     type SerializeMap = Parts<(Value, Value)>;
     type SerializeStruct = Parts<(Cow<'static, str>, Value)>;
     type SerializeStructVariant = Parts<(Cow<'static, str>, Value)>;
@@ -129,15 +135,15 @@ impl ser::Serializer for Encoder {
     }
 
     fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq> {
-        self.collect(None, len.unwrap_or(0))
+        Ok(Items { list: self.collect(None, len.unwrap_or(0))?, vector: None })
     }
 
     fn serialize_tuple(self, len: usize) -> Result<Self::SerializeSeq> {
-        self.collect(None, len)
+        self.tuple(None, len)
     }
 
     fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Self::SerializeSeq> {
-        self.collect(None, len)
+        self.tuple(None, len)
     }
 
     fn serialize_tuple_variant(
@@ -147,18 +153,14 @@ impl ser::Serializer for Encoder {
         variant: &'static str,
         len: usize,
     ) -> Result<Self::SerializeSeq> {
-        self.collect(Some(variant), len)
+        self.tuple(Some(variant), len)
     }
 
     // A hash container's order differs from run to run, and a value's must not.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
         let encode = |(i, item)| self.inner(&item).map_err(|error| error.within(i));
         let mut items: Vec<_> = items.into_iter().enumerate().map(encode).collect::<Result<_>>()?;
-        if std::any::type_name::<I>()
-            .split('<')
-            .next()
-            .is_some_and(|name| name.ends_with("HashSet"))
-        {
+        if is_called::<I>("HashSet") {
             items.sort_by_cached_key(rank);
         }
         Ok(Value::List(items))
@@ -170,11 +172,7 @@ impl ser::Serializer for Encoder {
     ) -> Result {
         let encode = |(key, value)| Ok((self.inner(&key)?, self.inner(&value)?));
         let mut entries: Vec<_> = entries.into_iter().map(encode).collect::<Result<_>>()?;
-        if std::any::type_name::<I>()
-            .split('<')
-            .next()
-            .is_some_and(|name| name.ends_with("HashMap"))
-        {
+        if is_called::<I>("HashMap") {
             entries.sort_by_cached_key(|(key, _)| rank(key));
         }
         Ok(Value::Map(entries))
@@ -199,6 +197,10 @@ impl ser::Serializer for Encoder {
     }
 }
 
+fn is_called<T>(name: &str) -> bool {
+    type_name::<T>().split('<').next().is_some_and(|path| path.ends_with(name))
+}
+
 /// Some order for keys that is the same in every run.
 fn rank(key: &Value) -> (i64, String) {
     match key {
@@ -217,7 +219,7 @@ struct Parts<T> {
 }
 
 impl<T> Parts<T> {
-    fn finish(self, wrap: fn(Vec<T>) -> Value) -> Result {
+    fn finish(self, wrap: impl FnOnce(Vec<T>) -> Value) -> Result {
         let value = wrap(self.parts);
         Ok(match self.variant {
             Some(variant) => Value::Variant(variant.into(), Box::new(value)),
@@ -226,20 +228,57 @@ impl<T> Parts<T> {
     }
 }
 
+/// A list that is being filled.
+struct Items {
+    list: Parts<Value>,
+    /// While it may yet be a vector, its numbers so far and their count, in place of the list's.
+    vector: Option<([f32; 3], usize)>,
+}
+
+impl Items {
+    fn push<T: Serialize + ?Sized>(&mut self, source: &T) -> Result<()> {
+        let position = self.vector.map_or(self.list.parts.len(), |(_, count)| count);
+        let item = self.list.encoder.inner(source).map_err(|error| error.within(position))?;
+        match (&mut self.vector, item) {
+            (Some((numbers, count @ ..3)), Value::Float(number)) if type_name::<T>() == "f32" => {
+                numbers[*count] = number as f32;
+                *count += 1;
+            }
+            (_, item) => {
+                self.spill();
+                self.list.parts.push(item);
+            }
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self) {
+        if let Some((numbers, count)) = self.vector.take() {
+            self.list.parts.extend(numbers[..count].iter().copied().map(Value::from));
+        }
+    }
+
+    fn finish(mut self) -> Result {
+        if let Some((numbers, 3)) = self.vector {
+            return self.list.finish(|_| Value::Vector(numbers));
+        }
+        self.spill();
+        self.list.finish(Value::List)
+    }
+}
+
 macro_rules! lists {
     ($($trait:ident $method:ident),+) => {$(
-        impl ser::$trait for Parts<Value> {
+        impl ser::$trait for Items {
             type Ok = Value;
             type Error = ValueError;
 
             fn $method<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<()> {
-                let item = self.encoder.inner(item).map_err(|e| e.within(self.parts.len()))?;
-                self.parts.push(item);
-                Ok(())
+                self.push(item)
             }
 
             fn end(self) -> Result {
-                self.finish(Value::List)
+                self.finish()
             }
         }
     )+};

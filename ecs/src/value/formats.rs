@@ -38,6 +38,7 @@ impl Serialize for Part<'_> {
             Value::Text(text) => out.serialize_str(text),
             Value::Entity(entity) => entity.serialize(out),
             Value::Key(key) => key.serialize(out),
+            Value::Vector(numbers) => numbers.serialize(out),
             Value::List(items) => out.collect_seq(items.iter().map(Part)),
             // JSON has no place for a key that is a list or a struct, so such a map is its pairs.
             Value::Map(entries) if entries.iter().any(|(key, _)| !is_simple(key)) => {

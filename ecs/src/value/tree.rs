@@ -51,7 +51,9 @@ pub enum Value {
     Entity(Entity),
     /// A key.
     Key(Key),
-    /// A sequence, tuple, array or vector.
+    /// An array or tuple of exactly three `f32`, such as a `Vec3`. It fits wherever a list does.
+    Vector([f32; 3]),
+    /// Any other sequence, tuple or array.
     List(Vec<Value>),
     /// The keys and values of a map.
     Map(Vec<(Value, Value)>),
@@ -129,6 +131,7 @@ impl Value {
             Self::Text(text) => quote(text),
             Self::Entity(_) => "an entity".into(),
             Self::Key(_) => "a key".into(),
+            Self::Vector(_) => "a vector".into(),
             Self::List(_) => "a list".into(),
             Self::Map(_) => "a map".into(),
             Self::Struct(fields) => match fields.first() {

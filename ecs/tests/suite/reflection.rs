@@ -68,6 +68,15 @@ fn a_value_loses_nothing_and_does_not_depend_on_hashing() {
 }
 
 #[test]
+fn only_three_f32_of_fixed_length_are_a_vector() {
+    let list = Value::from([1.0, 2.0, 3.0]);
+    assert_eq!(Value::of(&[1.0_f32, 2.0, 3.0]).unwrap(), Value::Vector([1.0, 2.0, 3.0]));
+    assert_eq!(Value::of(&vec![1.0_f32, 2.0, 3.0]).unwrap(), list);
+    assert_eq!(Value::of(&(1.0_f32, 2.0_f32, 3.0_f64)).unwrap(), list);
+    assert_eq!(Value::Vector([1.0, 2.0, 3.0]).to::<Vec<u8>>().unwrap(), [1, 2, 3]);
+}
+
+#[test]
 fn a_plain_value_prints_and_reads_as_its_type_does() {
     let items = bag(Entity::DANGLING).items;
     let json = serde_json::to_string(&Plain(Value::of(&items).unwrap())).unwrap();
@@ -160,7 +169,11 @@ fn fields_with_forms_of_their_own_go_through_serde() {
     assert_eq!(space.get::<Camel>(entity).unwrap().cache, 4);
     assert_eq!(space.get::<Flat>(entity).unwrap().target, entity);
     assert!(ComponentType::of::<Camel>().field("top_speed").is_err());
-    let typo = ComponentType::of::<Flat>().field("levle");
+    let flat = ComponentType::of::<Flat>();
+    space.write(entity, flat, &fields([("level", "4".into())])).unwrap();
+    assert_eq!(space.get::<Flat>(entity).unwrap().lock.level, 4);
+    assert!(space.write(entity, flat, &fields([("levle", 5.into())])).is_err());
+    let typo = flat.field("levle");
     assert!(typo.unwrap_err().to_string().contains(r#"did you mean "level"?"#));
 }
 
@@ -242,7 +255,7 @@ fn a_run_time_type_moves_forks_and_remaps_like_any_other() {
     let expected = fields([
         ("shiny", true.into()),
         ("motto", "motto 39".into()),
-        ("at", [0.0, 0.0, 1.0].into()),
+        ("at", Value::Vector([0.0, 0.0, 1.0])),
         ("rank", 1.into()),
         ("issuer", Key::new("/king").into()),
         ("wearer", moved.into()),

@@ -124,6 +124,16 @@ fn a_scene_gains_and_loses_entities_and_the_dead_stay_dead() {
 }
 
 #[test]
+fn a_scene_that_was_cleared_away_does_not_grow_back() {
+    let mut game = Game::new(r#"<entity name="a"/>"#);
+    let latest = game.content.latest();
+    game.space.clear();
+    game.edit("</scene>", r#"<entity name="b"/></scene>"#);
+    assert!(game.space.is_empty());
+    assert_eq!(latest.get(), *game.content.factory());
+}
+
+#[test]
 fn an_instance_that_rides_another_is_refreshed_too() {
     let mut game = Game::new(GHOUL);
     let (horse, rider) = (game.spawn("Ghoul"), game.spawn("Ghoul"));

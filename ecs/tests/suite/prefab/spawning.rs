@@ -32,6 +32,51 @@ fn each_instance_of_a_batch_gets_its_bundle_and_finds_its_own_children() {
 }
 
 #[test]
+fn hooks_see_the_whole_instance() {
+    let (content, mut space) = (load(PACK).unwrap(), Space::new("test"));
+    space.on_add::<Brain>(|hook| {
+        let tail = hook.resolve_from(hook.entity(), &"tail".into()).unwrap();
+        *hook.get_mut::<Speed>(tail).unwrap() = *hook.get::<Speed>(hook.entity()).unwrap();
+    });
+    let wolf =
+        content.factory().spawn_batch(&mut space, "Wolf", [Speed(4.0)]).unwrap().next().unwrap();
+    assert_eq!(*space.get::<Speed>(space.children(wolf).unwrap()[0]).unwrap(), Speed(4.0));
+}
+
+#[test]
+fn a_clone_that_panics_leaves_no_half_instance() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+    #[derive(Component)]
+    struct Fuse(Arc<AtomicIsize>);
+    impl Clone for Fuse {
+        fn clone(&self) -> Self {
+            assert_ne!(self.0.fetch_sub(1, Relaxed), 0);
+            Self(self.0.clone())
+        }
+    }
+
+    let (mut content, left) = (load("").unwrap(), Arc::new(AtomicIsize::new(-1)));
+    let part = || Prefab::new().with(Fuse(left.clone()));
+    content.define([("Bomb", part().child("wick", part())), ("Cap", part())]).unwrap();
+    for (prefab, clones) in [("Bomb", 10), ("Cap", 5)] {
+        for fatal in 0..=clones {
+            let mut space = Space::new("test");
+            left.store(fatal, Relaxed);
+            let spawn =
+                || content.factory().spawn_batch(&mut space, prefab, [(); 5]).unwrap().len();
+            let survived = std::panic::catch_unwind(std::panic::AssertUnwindSafe(spawn)).is_ok();
+            assert_eq!(
+                (survived, space.len() as isize),
+                if fatal == clones { (true, clones) } else { (false, 0) }
+            );
+            space.validate();
+        }
+    }
+}
+
+#[test]
 fn overrides_reach_fields_and_children_and_bad_ones_spawn_nothing() {
     let (content, mut space) = (load(PACK).unwrap(), Space::new("test"));
     let angry = Prefab::new()
