@@ -3,10 +3,11 @@
 
 use glam::{Affine3A, Mat3A, Mat4, Vec2, Vec3, camera::rh::proj::directx};
 use serde::{Deserialize, Serialize};
+use spaces_ecs::Component;
 use spaces_spatial::{Frustum, Ray};
 
 /// How a camera projects what it sees. As a component, it marks an entity as a camera.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Lens {
     /// Far things look small.

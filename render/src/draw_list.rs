@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use glam::{Affine3A, Mat3, Vec3};
+use glam::{Affine3A, Vec3};
 
 use crate::{
     assets::MissingAsset, color::Color, handle::Handle, material::Material, mesh::Mesh,
@@ -30,16 +30,11 @@ impl Instance {
         let axes = [world.x_axis.into(), world.y_axis.into(), world.z_axis.into()];
         Self { axes, translation: world.translation.into(), color }
     }
+}
 
-    #[inline(always)]
-    pub(crate) fn is_mirrored(&self) -> bool {
-        self.matrix().determinant() < 0.0
-    }
-
-    #[inline(always)]
-    pub(crate) fn matrix(&self) -> Mat3 {
-        Mat3::from_cols(self.axes[0], self.axes[1], self.axes[2])
-    }
+#[inline(always)]
+pub(crate) fn is_mirrored(world: &Affine3A) -> bool {
+    world.matrix3.determinant() < 0.0
 }
 
 /// One instanced draw call.
@@ -98,7 +93,7 @@ impl DrawList {
     pub fn push(&mut self, model: &Model, world: Affine3A) {
         let instance = Instance::new(&world, model.color);
         let end = u32::try_from(self.instances.len() + 1).expect("fewer than 2³² instances");
-        let (mesh, material, mirrored) = (model.mesh, model.material, instance.is_mirrored());
+        let (mesh, material, mirrored) = (model.mesh, model.material, is_mirrored(&world));
         self.draws.push(Draw { mesh, material, mirrored, instances: end - 1..end });
         self.instances.push(instance);
     }

@@ -1,11 +1,12 @@
 //! Cameras, parallel culling and batching of many spaces into plain draw lists, and a wgpu back end.
 //!
 //! An entity with a [`Model`] and a `Transform` is drawn. A model names a [`Mesh`] and a
-//! [`Material`] in the [`Assets`]. Culling and batching turn what a [`Camera`] sees into a
+//! [`Material`] in the [`Assets`]. A [`Batcher`] turns what a [`Camera`] sees into a
 //! [`DrawList`], which any graphics API can draw. With the feature `gpu`, a `Renderer` draws lists
 //! as the layers of a frame.
 
 mod assets;
+mod batch;
 mod camera;
 mod color;
 mod draw_list;
@@ -22,6 +23,7 @@ mod text;
 mod texture;
 
 pub use assets::{Asset, Assets, MissingAsset};
+pub use batch::{Batcher, Visible};
 pub use camera::{Camera, Lens};
 pub use color::{Color, ParseColorError};
 pub use draw_list::{Draw, DrawList, Instance};

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use spaces_ecs::Component;
 
 use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
 
@@ -13,7 +14,7 @@ use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
 /// # use spaces_render::{Color, Model};
 /// let red_ball = Model::new("sphere", "default").with_color(Color::hex(0xff0000));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Model {

@@ -1,0 +1,202 @@
+//! Finds the visible rows of many spaces.
+//!
+//! Each job takes a stretch of the spaces, of about equal weight. A space wholly inside the frustum
+//! or wholly outside costs one test of its bounds. Only one that straddles it asks its index, and
+//! sets a bit for each entity found; a huge one does that on all threads.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use spaces_ecs::{Entity, Space, TableView};
+use spaces_spatial::{Bounds, Found, Frustum, SpatialIndex, Transform, update_index};
+
+use super::run::{Marks, Placed, RUN_ROWS, Run, job_count};
+use crate::model::Model;
+
+/// What a space costs even when it is empty, in rows.
+const BASE_WEIGHT: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Culler {
+    jobs: Vec<Job>,
+    /// The weight of all spaces up to and including each.
+    weights: Vec<usize>,
+    marks: Marks,
+}
+
+/// Aligned, so that two threads never write to one cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Job {
+    number: usize,
+    spaces: std::ops::Range<usize>,
+    runs: Vec<Run>,
+    bits: Vec<AtomicU64>,
+    /// The frustum in the frame of the space at hand.
+    frustum: Frustum,
+    /// For each table of the space at hand, the word at which its bits start.
+    first_words: Vec<usize>,
+    /// One for each thread that may share a space.
+    found: Vec<Found<Entity>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sight {
+    All,
+    Some,
+    None,
+}
+
+impl Culler {
+    pub fn marks(&self) -> &Marks {
+        &self.marks
+    }
+
+    /// With no frustum, everything is visible.
+    pub fn cull(&mut self, spaces: &mut [Placed<'_>], frustum: Option<&Frustum>) {
+        let mut total = 0;
+        self.weights.clear();
+        self.weights.extend(spaces.iter().map(|placed| {
+            total += BASE_WEIGHT + placed.space.len();
+            total
+        }));
+        let count = job_count(total).min(spaces.len().max(1));
+        if self.jobs.len() < count {
+            self.jobs.resize_with(count, Job::default);
+            self.marks.bits.resize_with(count, Vec::new);
+        }
+
+        let (jobs, mut start) = (&mut self.jobs[..count], 0);
+        for (number, job) in jobs.iter_mut().enumerate() {
+            let end = self
+                .weights
+                .partition_point(|&weight| weight <= total.div_ceil(count) * (number + 1));
+            (job.number, job.spaces) = (number, start..end);
+            job.bits = std::mem::take(&mut self.marks.bits[number]);
+            start = end;
+        }
+        divide(jobs, spaces, frustum);
+
+        self.marks.runs.clear();
+        for job in jobs {
+            self.marks.runs.append(&mut job.runs);
+            self.marks.bits[job.number] = std::mem::take(&mut job.bits);
+        }
+    }
+}
+
+/// Runs the jobs, which between them have exactly these spaces.
+fn divide(jobs: &mut [Job], spaces: &mut [Placed<'_>], frustum: Option<&Frustum>) {
+    if let [job] = jobs {
+        job.runs.clear();
+        job.bits.clear();
+        return job
+            .spaces
+            .clone()
+            .zip(spaces)
+            .for_each(|(number, placed)| job.cull(number, placed, frustum));
+    }
+    let (earlier, later) = jobs.split_at_mut(jobs.len() / 2);
+    let (first, rest) = spaces.split_at_mut(later[0].spaces.start - earlier[0].spaces.start);
+    rayon::join(|| divide(earlier, first, frustum), || divide(later, rest, frustum));
+}
+
+impl Job {
+    fn cull(
+        &mut self,
+        number: usize,
+        Placed { space, placement }: &mut Placed<'_>,
+        frustum: Option<&Frustum>,
+    ) {
+        update_index(space);
+        let index = space.resource::<SpatialIndex>().expect("it was just updated");
+        let sight = frustum.map_or(Sight::All, |frustum| {
+            self.frustum.set_local(frustum, placement);
+            let bounds = index.bounds();
+            if !bounds.is_valid() || !self.frustum.intersects(&bounds) {
+                Sight::None
+            } else if self.frustum.contains(&bounds) && index.invalid().next().is_none() {
+                Sight::All
+            } else {
+                Sight::Some
+            }
+        });
+        if sight == Sight::Some {
+            self.mark(space, index);
+        }
+        for (position, table) in space.tables().enumerate() {
+            let sight = if sight == Sight::All || !is_indexed(&table) { Sight::All } else { sight };
+            if sight != Sight::None
+                && let Some(models) = table.column::<Model>()
+            {
+                self.add_runs(number, position, models.len(), sight == Sight::Some);
+            }
+        }
+    }
+
+    /// Gives each row of the space a bit, and sets those that the index finds.
+    fn mark(&mut self, space: &Space, index: &SpatialIndex) {
+        self.first_words.clear();
+        for table in space.tables() {
+            self.first_words.push(self.bits.len());
+            self.bits.resize_with(
+                self.bits.len() + table.entities().len().div_ceil(64),
+                AtomicU64::default,
+            );
+        }
+        let lanes = job_count(space.len()).min(index.parts());
+        if self.found.len() < lanes {
+            self.found.resize_with(lanes, Found::new);
+        }
+        let lane = |(lane, found): (usize, &mut Found<Entity>)| {
+            for part in (lane..index.parts()).step_by(lanes) {
+                found.clear();
+                index.cull_part(part, &self.frustum, found);
+                set_bits(&found.ids, space, &self.first_words, &self.bits);
+            }
+        };
+        match &mut self.found[..lanes] {
+            [found] => lane((0, found)),
+            found => found.par_iter_mut().with_max_len(1).enumerate().for_each(lane),
+        }
+    }
+
+    fn add_runs(&mut self, space: usize, table: usize, len: usize, marked: bool) {
+        for start in (0..len).step_by(RUN_ROWS) {
+            let rows = start..len.min(start + RUN_ROWS);
+            let (mut visible, mut bits) = (rows.len(), None);
+            if marked {
+                let first = self.first_words[table] + start / 64;
+                let words = &self.bits[first..][..rows.len().div_ceil(64)];
+                visible = words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
+                bits = (visible < rows.len()).then_some((self.number, first));
+            }
+            if visible > 0 {
+                self.runs.push(Run { space, table, rows, visible, bits });
+            }
+        }
+    }
+}
+
+fn is_indexed(table: &TableView<'_>) -> bool {
+    table.column::<Bounds>().is_some() && table.column::<Transform>().is_some()
+}
+
+/// An index tends to find neighbouring rows together, so one atomic write serves many.
+fn set_bits(entities: &[Entity], space: &Space, first_words: &[usize], bits: &[AtomicU64]) {
+    let (mut current, mut pending) = (0, 0);
+    let flush = |word: usize, pending: u64| {
+        if pending != 0 {
+            bits[word].fetch_or(pending, Relaxed);
+        }
+    };
+    for &entity in entities {
+        let (table, row) = space.locate(entity).expect("a current index holds only the living");
+        let word = first_words[table] + row / 64;
+        if word != current {
+            flush(std::mem::replace(&mut current, word), std::mem::take(&mut pending));
+        }
+        pending |= 1 << (row % 64);
+    }
+    flush(current, pending);
+}
