@@ -170,6 +170,11 @@ impl Spaces {
         self.in_order().filter(|entry| entry.role.visible).map(|entry| &entry.space)
     }
 
+    #[cfg(feature = "save")]
+    pub(crate) fn with_roles(&self) -> impl Iterator<Item = (&Space, Role)> {
+        self.in_order().map(|entry| (&entry.space, entry.role))
+    }
+
     fn position(&self, name: &str) -> Result<usize, Error> {
         let known = || self.entries.iter().map(|entry| entry.name.as_str());
         self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, known()))

@@ -48,6 +48,9 @@ mod tuples;
 mod unwind;
 mod value;
 
+#[cfg(feature = "save")]
+mod codec;
+
 mod component;
 mod erased;
 mod random;
@@ -75,6 +78,8 @@ mod schedule;
 
 #[cfg(feature = "prefab")]
 pub mod prefab;
+#[cfg(feature = "save")]
+pub mod save;
 
 pub use rand;
 pub use spaces_derive::Component;

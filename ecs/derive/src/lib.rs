@@ -67,6 +67,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_default()
                 .detect_serialize()
                 .detect_deserialize()
+                .detect_stored()
                 .detect_members(|| ::std::vec::Vec::<::spaces_ecs::__private::Described<Self>>::from([#(#members),*]))
                 .holds_entities(#holds)
                 #derived

@@ -16,6 +16,8 @@ use super::canonical::{Canonical, Unwritable};
 use super::record::Record;
 use super::reflection::{Described, MemberOf, Reflection};
 use super::remap::{MapEntities, Mapper};
+#[cfg(feature = "save")]
+use super::stored::Stored;
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
@@ -46,6 +48,9 @@ pub(crate) struct Descriptor {
     pub reflection: Reflection,
     /// The fields of a type that was defined at run time.
     pub record: Option<&'static Record>,
+    /// Set if the type can be both written and read.
+    #[cfg(feature = "save")]
+    pub stored: Option<Stored>,
 }
 
 impl Descriptor {
@@ -97,6 +102,8 @@ mod builder {
                 canonical: None,
                 reflection: Reflection::default(),
                 record: None,
+                #[cfg(feature = "save")]
+                stored: None,
             };
             Self(descriptor, PhantomData)
         }
@@ -177,6 +184,14 @@ mod builder {
         }
     }
 
+    #[cfg(feature = "save")]
+    impl<T: Serialize + DeserializeOwned> Description<T> {
+        pub fn detect_stored(mut self) -> Self {
+            self.0.stored = Some(Stored::of::<T>());
+            self
+        }
+    }
+
     /// What the `detect` calls resolve to where a type lacks the trait.
     pub trait Undetected: Sized {
         fn detect_clone(self) -> Self {
@@ -192,6 +207,9 @@ mod builder {
             self
         }
         fn detect_deserialize(self) -> Self {
+            self
+        }
+        fn detect_stored(self) -> Self {
             self
         }
         fn detect_members<T>(self, _: impl FnOnce() -> Vec<Described<T>>) -> Self {

@@ -5,6 +5,8 @@ pub(crate) mod descriptor;
 pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;
+#[cfg(feature = "save")]
+pub(crate) mod stored;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;

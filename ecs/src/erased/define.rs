@@ -78,6 +78,8 @@ fn describe(name: &'static str, record: &'static Record) -> Descriptor {
         type_name: name,
         layout: record.layout,
         record: Some(record),
+        #[cfg(feature = "save")]
+        stored: Some(crate::component::stored::Stored::RECORD),
         // SAFETY: the contract of a descriptor's functions is that of a record's.
         default: Some(|this, to, count| unsafe { of(this).fill_with_defaults(to, count) }),
         // SAFETY: as above.

@@ -11,6 +11,8 @@ mod resources;
 mod rows;
 mod slots;
 mod store;
+#[cfg(feature = "save")]
+mod stored;
 mod table;
 mod whole_tables;
 
@@ -20,3 +22,5 @@ pub(crate) use slots::{Location, Preview, Slots};
 pub use store::Storage;
 pub use table::Table;
 pub(crate) use table::raise;
+#[cfg(feature = "save")]
+pub(crate) use {slots::Slot, stored::Filling};

@@ -123,7 +123,7 @@ impl Slots {
         self.alive += count as u32;
     }
 
-    fn reserve(&mut self, count: usize) {
+    pub(crate) fn reserve(&mut self, count: usize) {
         if count > self.slots.capacity() - self.slots.len() {
             self.slots.reserve(count);
             advise_huge_pages(

@@ -10,5 +10,7 @@ mod model;
 mod prefab;
 mod queries;
 mod reflection;
+#[cfg(feature = "save")]
+mod save;
 mod schedules;
 mod tree;

@@ -1,0 +1,23 @@
+//! The encoding of values in a save. It knows serde, and nothing of spaces.
+//!
+//! Values are packed as postcard packs them, with no names or tags. What postcard leaves out is
+//! held once per type in a [`Shape`], which the [`Encoder`] learns from the values that pass
+//! through it. The [`Decoder`] follows a shape, so to serde the format is self-describing.
+
+mod decode;
+mod encode;
+mod error;
+mod flat;
+mod pack;
+mod plain;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub(crate) use decode::Decoder;
+pub(crate) use error::{Error, Result};
+pub(crate) use pack::Packer;
+pub(crate) use plain::read_value;
+pub(crate) use shape::{Kind, Shape};
+pub(crate) use wire::{Input, put};

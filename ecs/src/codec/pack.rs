@@ -1,0 +1,143 @@
+//! Encodes a column of one type, a block at a time, and makes sure that it can be read again.
+//!
+//! Serde lets a type write what it cannot read. Reading everything back would double the cost of a
+//! save, so only those values are read back that show a new side of the type: each one that grows
+//! the shape, and all of them once the type has been seen to vary its fields.
+
+use serde::Serialize;
+
+use super::decode::Decoder;
+use super::encode::{Encoder, Output};
+use super::error::{Error, Result};
+use super::flat::Flat;
+use super::shape::Shape;
+use super::wire::Input;
+
+/// A block ends with the value that takes it past this size, so that it stays in the cache.
+const BLOCK: usize = 32 << 10;
+
+type Decode<C> = fn(Decoder) -> Result<C>;
+
+/// What has been learned about one type.
+#[derive(Default)]
+pub(crate) struct Packer {
+    pub(crate) shape: Shape,
+    /// The signature of a [`Flat`] value that fitted the shape.
+    signature: Option<u64>,
+    /// The type varies its fields.
+    irregular: bool,
+    /// A block relies on the shape.
+    used: bool,
+}
+
+impl Packer {
+    /// Encodes some of the first of `count` values into `block`, and says how many. They are
+    /// checked with `decode`, if it is given.
+    ///
+    /// Gives 0 if they cannot share a shape with the earlier blocks. A new packer never does.
+    #[inline]
+    pub(crate) fn pack<V: Serialize, C: Serialize>(
+        &mut self,
+        block: &mut Vec<u8>,
+        count: usize,
+        value: impl Fn(usize) -> V,
+        decode: Option<Decode<C>>,
+    ) -> Result<usize> {
+        let mut out =
+            Output { bytes: std::mem::take(block), frozen: self.used, ..Output::default() };
+        let packed = loop {
+            out.bytes.clear();
+            let packed = self.pass(&mut out, count, &value, decode);
+            match (out.spoiled, self.used) {
+                (true, true) => break 0,
+                (true, false) if packed.is_ok() => (out.spoiled, out.frozen) = (false, true),
+                _ => break packed?,
+            }
+        };
+        self.used = true;
+        *block = out.bytes;
+        Ok(packed)
+    }
+
+    fn pass<V: Serialize, C: Serialize>(
+        &mut self,
+        out: &mut Output,
+        count: usize,
+        value: &impl Fn(usize) -> V,
+        decode: Option<Decode<C>>,
+    ) -> Result<usize> {
+        let mut row = 0;
+        loop {
+            if let Some(signature) = self.signature {
+                row = flat_run(&mut out.bytes, signature, row..count, value);
+            }
+            if row == count || out.bytes.len() >= BLOCK {
+                return Ok(row);
+            }
+            let start = out.bytes.len();
+            value(row).serialize(Encoder::new(&mut self.shape, out))?;
+            self.irregular |= out.spoiled || out.flattened;
+            if std::mem::take(&mut out.grew) {
+                decode.map_or(Ok(()), |decode| check_round_trip(&value(row), decode))?;
+                self.signature = flat_signature(&value(row), &out.bytes[start..]);
+            }
+            if self.irregular {
+                self.signature = None;
+                if let Some(decode) = decode.filter(|_| !out.spoiled) {
+                    read_back(&self.shape, &out.bytes[start..], decode)?;
+                }
+            }
+            row += 1;
+        }
+    }
+}
+
+/// Encodes values for as long as they have this signature and the block has room.
+#[inline(never)]
+fn flat_run<V: Serialize>(
+    block: &mut Vec<u8>,
+    signature: u64,
+    rows: std::ops::Range<usize>,
+    value: &impl Fn(usize) -> V,
+) -> usize {
+    let mut flat = Flat::new();
+    for row in rows.clone() {
+        match flat.encode(&value(row)) {
+            Some((found, bytes)) if found == signature && block.len() < BLOCK => {
+                block.extend_from_slice(bytes);
+            }
+            _ => return row,
+        }
+    }
+    rows.end
+}
+
+/// The value's signature, if the fast path gives the bytes that the encoder gave.
+fn flat_signature(value: &impl Serialize, encoded: &[u8]) -> Option<u64> {
+    Flat::new().encode(value).filter(|found| found.1 == encoded).map(|found| found.0)
+}
+
+fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<C> {
+    let mut input = Input::new(bytes);
+    let copy = decode(Decoder::new(shape, &mut input));
+    let copy = copy.and_then(|copy| input.finish().map(|()| copy));
+    copy.map_err(|error| Error::new(format_args!("it cannot read what it writes: {error}")))
+}
+
+/// Checks that a value is read back in the form that it had. An untagged enum may not be.
+#[cold]
+fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> Result {
+    let (mut shape, mut first) = (Shape::default(), Output::default());
+    value.serialize(Encoder::new(&mut shape, &mut first))?;
+    if first.spoiled {
+        first = Output { frozen: true, ..Output::default() };
+        value.serialize(Encoder::new(&mut shape, &mut first))?;
+    }
+    let mut second = Output::default();
+    read_back(&shape, &first.bytes, decode)?.serialize(Encoder::new(&mut shape, &mut second))?;
+    // Not the bytes themselves: a hash map's entries come in another order.
+    if second.grew || second.bytes.len() != first.bytes.len() {
+        return Err(Error::new("a value would be read back as a different one"));
+    }
+    Ok(())
+}

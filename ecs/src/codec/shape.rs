@@ -1,0 +1,154 @@
+//! The description of a type's encoded values: a tree with a node for each place in them.
+//!
+//! Invariants, checked when a shape is read: each node has the parts that its kind calls for, and
+//! the tree is at most [`MAX_DEPTH`] deep, not counting unions, which do not nest directly. Every
+//! value takes at least one byte, so decoding takes time in proportion to the data.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{Error, Result};
+use super::wire::{Input, put};
+
+/// How deeply a value may nest. It bounds the recursion of everything that follows a shape.
+pub(super) const MAX_DEPTH: u8 = 128;
+/// The longest name of a field or variant, in bytes.
+pub(super) const MAX_NAME: usize = 255;
+
+/// What is stored at one place. The order is part of the file format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    /// No value has been here: the inside of an option that was always `None`.
+    #[default]
+    Never,
+    /// The payload of a unit variant. It takes no bytes, since the variant's number took one.
+    Bare,
+    Unit,
+    Bool,
+    U8,
+    U16,
+    U32,
+    U64,
+    U128,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    F32,
+    F64,
+    Char,
+    Str,
+    Bytes,
+    Entity,
+    Key,
+    Option,
+    Seq,
+    Map,
+    Tuple,
+    /// Named fields, all present, in order.
+    Struct,
+    /// Named fields that come and go: each is preceded by its number.
+    Record,
+    /// One of the parts, which are named variants.
+    Enum,
+    /// One of the parts, which differ in kind: an untagged enum, or the values of a flattened map.
+    Union,
+}
+
+/// A node of the tree.
+#[derive(Debug, Default)]
+pub(crate) struct Shape {
+    pub(crate) kind: Kind,
+    pub(super) depth: u8,
+    /// The field or variant that this node is, or nothing.
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) parts: Vec<Shape>,
+    /// The address of the last list of field names that was found to match the parts.
+    matched: AtomicUsize,
+}
+
+impl Shape {
+    /// A shape of a kind that has no parts.
+    pub(crate) fn leaf(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// Adds a part that no value has been to yet.
+    pub(super) fn add_part(&mut self, name: &'static str) -> Result {
+        let depth = self.depth + u8::from(self.kind != Kind::Union);
+        check_limits(depth, name)?;
+        self.parts.push(Self { depth, name: name.into(), ..Self::default() });
+        Ok(())
+    }
+
+    /// Turns this node into a union, whose only alternative is what the node was.
+    pub(super) fn make_union(&mut self) {
+        let (kind, parts) = (self.kind, std::mem::take(&mut self.parts));
+        self.parts.push(Self { kind, depth: self.depth, parts, ..Self::default() });
+        self.kind = Kind::Union;
+    }
+
+    #[inline]
+    pub(super) fn is_named(&self, name: &'static str) -> bool {
+        std::ptr::eq(&*self.name, name) || self.name == name
+    }
+
+    /// Whether the parts are exactly these fields, in this order.
+    #[inline]
+    pub(super) fn has_fields(&self, fields: &'static [&'static str]) -> bool {
+        self.parts.len() == fields.len()
+            && (self.matched.load(Relaxed) == fields.as_ptr().addr() || self.compare(fields))
+    }
+
+    fn compare(&self, fields: &'static [&'static str]) -> bool {
+        let same = self.parts.iter().zip(fields).all(|(part, field)| part.is_named(field));
+        if same {
+            self.matched.store(fields.as_ptr().addr(), Relaxed);
+        }
+        same
+    }
+
+    pub(crate) fn write(&self, bytes: &mut Vec<u8>) {
+        put(bytes, &(self.kind, &self.name, self.parts.len()));
+        self.parts.iter().for_each(|part| part.write(bytes));
+    }
+
+    pub(crate) fn read(input: &mut Input) -> Result<Self> {
+        Self::read_part(input, Kind::Never, 0)
+    }
+
+    fn read_part(input: &mut Input, parent: Kind, depth: u8) -> Result<Self> {
+        let (kind, name): (Kind, &str) = input.take()?;
+        let count = input.count()?;
+        check_limits(depth, name)?;
+        let sound = match kind {
+            Kind::Bare => count == 0 && matches!(parent, Kind::Enum | Kind::Union),
+            Kind::Option | Kind::Seq => count == 1,
+            Kind::Map => count == 2,
+            Kind::Tuple | Kind::Struct => count > 0,
+            Kind::Record | Kind::Enum => true,
+            Kind::Union => parent != Kind::Union,
+            _ => count == 0,
+        };
+        if !sound {
+            return Err(Error::new(format_args!("a shape has an impossible {kind:?}")));
+        }
+        let inner = depth + u8::from(kind != Kind::Union);
+        let parts =
+            (0..count).map(|_| Self::read_part(input, kind, inner)).collect::<Result<_>>()?;
+        Ok(Self { kind, depth, name: name.to_owned().into(), parts, ..Self::default() })
+    }
+}
+
+fn check_limits(depth: u8, name: &str) -> Result {
+    if depth > MAX_DEPTH {
+        Err(Error::new(format_args!("a value is nested more than {MAX_DEPTH} deep")))
+    } else if name.len() > MAX_NAME {
+        Err(Error::new(format_args!("a field or variant has a name of over {MAX_NAME} bytes")))
+    } else {
+        Ok(())
+    }
+}

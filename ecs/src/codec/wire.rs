@@ -1,0 +1,106 @@
+//! Numbers, strings and plain records to and from bytes, by postcard.
+
+use postcard::ser_flavors::Flavor;
+use serde::{Deserialize, Serialize};
+
+use super::error::{Error, Result};
+
+/// The names of the newtype structs that entities and keys serialise as.
+pub(super) const ENTITY: &str = crate::entity::Entity::SERDE_NAME;
+pub(super) const KEY: &str = crate::key::Key::SERDE_NAME;
+
+/// The number inside an entity. Its fixed width lets the handles in a value of unknown type be
+/// replaced where they lie.
+#[inline]
+pub(super) fn entity_bytes<T: Serialize + ?Sized>(number: &T) -> Option<[u8; 8]> {
+    let mut buffer = [0; 10];
+    postcard::from_bytes(postcard::to_slice(number, &mut buffer).ok()?).ok().map(u64::to_le_bytes)
+}
+
+/// Appends a value that postcard can always encode: anything but a sequence of unknown length.
+#[inline]
+pub(crate) fn put<T: Serialize + ?Sized>(bytes: &mut Vec<u8>, value: &T) {
+    postcard::serialize_with_flavor(value, Append(bytes)).expect("a plain value can be encoded");
+}
+
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+/// Bytes that are still to be read. They are not trusted.
+pub(crate) struct Input<'de> {
+    rest: &'de [u8],
+    /// How many options are open that the type has and the data does not.
+    pub(super) added_options: u8,
+    /// If wanted: for each entity that is read, how many bytes were left before it, and its number.
+    pub(super) entities: Option<Vec<(usize, u64)>>,
+}
+
+impl<'de> Input<'de> {
+    pub(crate) fn new(bytes: &'de [u8]) -> Self {
+        Self { rest: bytes, added_options: 0, entities: None }
+    }
+
+    pub(crate) fn rest(&self) -> &'de [u8] {
+        self.rest
+    }
+
+    /// Reads a value of a type that is not recursive.
+    #[inline]
+    pub(crate) fn take<T: Deserialize<'de>>(&mut self) -> Result<T> {
+        let (value, rest) = postcard::take_from_bytes(self.rest).map_err(malformed)?;
+        self.rest = rest;
+        Ok(value)
+    }
+
+    #[inline]
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (array, rest) = self.rest.split_first_chunk().ok_or_else(ends_early)?;
+        self.rest = rest;
+        Ok(*array)
+    }
+
+    /// Reads the number of some things that follow, each of which takes at least a byte.
+    #[inline]
+    pub(crate) fn count(&mut self) -> Result<usize> {
+        let count = self.take()?;
+        if count > self.rest.len() { Err(ends_early()) } else { Ok(count) }
+    }
+
+    /// Checks that everything has been read.
+    pub(crate) fn finish(&self) -> Result {
+        if self.rest.is_empty() { Ok(()) } else { Err(Error::new("bytes are left over")) }
+    }
+}
+
+#[cold]
+fn ends_early() -> Error {
+    Error::new("the data ends early")
+}
+
+#[cold]
+fn malformed(error: postcard::Error) -> Error {
+    match error {
+        postcard::Error::DeserializeUnexpectedEnd => ends_early(),
+        error => Error::new(error),
+    }
+}

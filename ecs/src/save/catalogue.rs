@@ -1,0 +1,68 @@
+//! The table at the end of a save: the names of its types, and the forms of their values.
+//!
+//! A column refers to a name, and each block of its values to a form, both by number. Most types
+//! have one form however many spaces use them.
+
+use std::sync::Arc;
+
+use super::error::Result;
+use crate::codec::{Input, Shape, put};
+use crate::random::Random;
+use crate::schema::ComponentType;
+use crate::tree::{Children, Name, Parent};
+
+/// How some values of a type are stored.
+#[derive(Debug)]
+pub(super) struct Form {
+    /// The type's version, or `None` if it is derived and each value is a unit.
+    pub version: Option<u32>,
+    pub shape: Shape,
+}
+
+pub(super) struct Catalogue {
+    pub names: Vec<Arc<str>>,
+    pub forms: Vec<Arc<Form>>,
+}
+
+impl Catalogue {
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        put(&mut bytes, &(&self.names, self.forms.len()));
+        for form in &self.forms {
+            put(&mut bytes, &form.version);
+            form.shape.write(&mut bytes);
+        }
+        bytes
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
+        let input = &mut Input::new(bytes);
+        let names = input.take()?;
+        let mut forms = Vec::new();
+        for _ in 0..input.count()? {
+            forms.push(Arc::new(Form { version: input.take()?, shape: Shape::read(input)? }));
+        }
+        input.finish()?;
+        Ok(Self { names, forms })
+    }
+}
+
+/// The types that every load knows. The prefix leaves their plain names free for a program's own.
+pub(super) fn built_in() -> [(&'static str, ComponentType); 4] {
+    [
+        ("spaces::Parent", ComponentType::of::<Parent>()),
+        ("spaces::Children", ComponentType::of::<Children>()),
+        ("spaces::Name", ComponentType::of::<Name>()),
+        ("spaces::Random", ComponentType::of::<Random>()),
+    ]
+}
+
+/// The name under which a type is stored.
+pub(super) fn stored_name(ty: ComponentType) -> &'static str {
+    built_in().into_iter().find(|entry| entry.1 == ty).map_or(ty.name(), |entry| entry.0)
+}
+
+/// Whether a load would take this name for this type.
+pub(super) fn answers_to(ty: ComponentType, name: &str) -> bool {
+    stored_name(ty) == name || ty.descriptor().aliases.contains(&name)
+}

@@ -1,0 +1,89 @@
+//! What is around the contents of every save: marks at both ends, a version and a checksum.
+//!
+//! Nothing is known about a type's shape until its last value is written, so the catalogue of types
+//! follows the spaces. A save can thus go to any writer in one pass, a small buffer at a time.
+
+use std::io::{self, Write};
+
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use super::error::{Fault, Result, corrupt, ensure};
+
+const START: &[u8; 8] = b"SPACES\r\n";
+const END: &[u8; 8] = b"\0SPACES\0";
+const VERSION: u32 = 1;
+
+/// How much is gathered before it is written, so that a bare file needs no buffer of its own.
+const GATHER: usize = 16 << 10;
+
+/// The writing end.
+pub(super) struct Sink<'a> {
+    /// Append to this.
+    pub bytes: Vec<u8>,
+    writer: &'a mut dyn Write,
+    written: u64,
+    checksum: Xxh3Default,
+}
+
+impl<'a> Sink<'a> {
+    pub(super) fn new(writer: &'a mut dyn Write) -> Self {
+        let bytes = [START, &VERSION.to_le_bytes()[..]].concat();
+        Self { bytes, writer, written: 0, checksum: Xxh3Default::new() }
+    }
+
+    /// Appends `block`, and writes what has gathered if it is enough. A large block is not copied.
+    pub(super) fn append(&mut self, block: &[u8]) -> io::Result<()> {
+        if self.bytes.len() + block.len() < GATHER {
+            self.bytes.extend_from_slice(block);
+            return Ok(());
+        }
+        self.write_with(block)
+    }
+
+    fn write_with(&mut self, block: &[u8]) -> io::Result<()> {
+        for part in [&self.bytes, block] {
+            self.checksum.update(part);
+            self.writer.write_all(part)?;
+            self.written += part.len() as u64;
+        }
+        self.bytes.clear();
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, catalogue: &[u8]) -> io::Result<()> {
+        let offset = self.written + self.bytes.len() as u64;
+        self.write_with(&[catalogue, &offset.to_le_bytes()].concat())?;
+        self.writer.write_all(&[self.checksum.digest().to_le_bytes(), *END].concat())?;
+        self.writer.flush()
+    }
+}
+
+/// Checks how a save starts, so that any other file is refused before the rest of it is read.
+pub(super) fn check_start(start: &[u8]) -> Result {
+    if !START.starts_with(&start[..start.len().min(START.len())]) {
+        return Err(Fault::NotASave.into());
+    }
+    let version = start.get(START.len()..).and_then(<[u8]>::first_chunk).ok_or(Fault::Truncated)?;
+    match u32::from_le_bytes(*version) {
+        VERSION => Ok(()),
+        0 => Err(corrupt("its version is 0")),
+        found => Err(Fault::NewerFormat { found, supported: VERSION }.into()),
+    }
+}
+
+/// How many bytes [`check_start`] looks at.
+pub(super) const HEADER: usize = START.len() + size_of::<u32>();
+
+/// Checks a whole save, and gives its contents and its catalogue.
+pub(super) fn open(save: &[u8]) -> Result<(&[u8], &[u8])> {
+    check_start(save)?;
+    let ended = save.strip_suffix(END).and_then(<[u8]>::split_last_chunk);
+    let (checked, checksum) = ended.ok_or(Fault::Truncated)?;
+    ensure(xxh3_64(checked) == u64::from_le_bytes(*checksum), "its checksum does not match")?;
+    let parts = checked.split_last_chunk().and_then(|(rest, offset)| {
+        let (contents, catalogue) =
+            rest.split_at_checked(u64::from_le_bytes(*offset).try_into().ok()?)?;
+        Some((contents.get(HEADER..)?, catalogue))
+    });
+    parts.ok_or_else(|| corrupt("its catalogue is out of place"))
+}

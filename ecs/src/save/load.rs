@@ -1,0 +1,172 @@
+//! Opening a save, and taking out what it holds.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::catalogue::Catalogue;
+use super::envelope;
+use super::error::{Fault, Result};
+use super::read_values::{Migrations, Reader};
+use super::unknown::Unknown;
+use crate::collection::{Role, Spaces};
+use crate::component::Component;
+use crate::space::{Parcel, Space};
+use crate::types::Types;
+use crate::value::{Value, ValueError};
+
+/// Loads saves: a set of types, and the migrations of those whose meaning has changed.
+///
+/// A load makes new spaces and touches no other, so it can run on any thread.
+///
+/// ```
+/// use serde::{Deserialize, Serialize};
+/// use spaces_ecs::save::{self, Loader};
+/// use spaces_ecs::{Value, prelude::*};
+///
+/// #[derive(Component, Serialize, Deserialize)]
+/// struct Minutes(u32);
+///
+/// let (mut kitchen, mut bytes) = (Space::new("kitchen"), Vec::new());
+/// kitchen.insert_resource(Minutes(3));
+/// save::write(&mut bytes, &kitchen)?;
+///
+/// // In the next release:
+/// #[derive(Component, Serialize, Deserialize)]
+/// #[component(alias = "Minutes", version = 1)]
+/// struct Seconds(u32);
+///
+/// let loader = Loader::new(&Types::new().with::<Seconds>())
+///     .migration::<Seconds>(0, |old| Value::of(&(old.to::<u32>()? * 60)));
+/// let kitchen = loader.load(&bytes)?.into_space()?;
+/// assert_eq!(kitchen.resource::<Seconds>().unwrap().0, 180);
+/// # Ok::<(), save::SaveError>(())
+/// ```
+#[derive(Clone)]
+pub struct Loader {
+    types: Types,
+    migrations: Migrations,
+}
+
+impl Loader {
+    /// A loader that knows these types, and the library's own.
+    pub fn new(types: &Types) -> Self {
+        Self { types: types.clone(), migrations: Migrations::new() }
+    }
+
+    /// Says how a value of `T` at version `from` becomes one of the next version. A value several
+    /// versions behind goes through each step.
+    #[must_use]
+    pub fn migration<T: Component>(
+        mut self,
+        from: u32,
+        step: impl Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync + 'static,
+    ) -> Self {
+        self.migrations.insert((T::NAME, from), Arc::new(step));
+        self
+    }
+
+    /// Loads a save from memory.
+    pub fn load(&self, save: &[u8]) -> Result<Loaded> {
+        let (contents, catalogue) = envelope::open(save)?;
+        let mut reader =
+            Reader::new(contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)?;
+        let mut loaded = Loaded { spaces: Vec::new(), parcel: None, unknown: Vec::new() };
+        if reader.input.take()? {
+            loaded.parcel = Some(reader.parcel()?);
+        } else {
+            for _ in 0..reader.input.count()? {
+                let role: Option<(bool, bool, i32)> = reader.input.take()?;
+                let role = role.map(|(updating, visible, layer)| Role { updating, visible, layer });
+                loaded.spaces.push((reader.space()?, role));
+            }
+        }
+        reader.input.finish()?;
+        let unknown = reader
+            .entries
+            .iter()
+            .filter(|entry| entry.ty.is_none() && &*entry.name != Unknown::NAME);
+        loaded.unknown.extend(unknown.map(|entry| entry.name.to_string()));
+        loaded.unknown.sort_unstable();
+        Ok(loaded)
+    }
+
+    /// Loads a save from a file.
+    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Loaded> {
+        let path = path.as_ref();
+        read_save(path).and_then(|save| self.load(&save)).map_err(|error| error.in_file(path))
+    }
+}
+
+fn read_save(path: &Path) -> Result<Vec<u8>> {
+    let (mut file, mut save) = (File::open(path)?, Vec::new());
+    file.by_ref().take(envelope::HEADER as u64).read_to_end(&mut save)?;
+    envelope::check_start(&save)?;
+    file.read_to_end(&mut save)?;
+    Ok(save)
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("types", &self.types)
+            .field("migrations", &self.migrations.keys())
+            .finish()
+    }
+}
+
+/// What a save held. Each space has a new identity, so handles from before the save do not work in
+/// it: find entities by key or by query. [`Space::replace`] puts one in place of a space with hooks.
+#[derive(Debug)]
+#[must_use]
+pub struct Loaded {
+    spaces: Vec<(Space, Option<Role>)>,
+    parcel: Option<Parcel>,
+    unknown: Vec<String>,
+}
+
+impl Loaded {
+    /// The names in the save that the loader did not know, sorted. Their values are kept in
+    /// [`Unknown`]. If there are none, each space goes on exactly as the saved one would.
+    pub fn unknown(&self) -> &[String] {
+        &self.unknown
+    }
+
+    /// The space of a save that holds just one.
+    pub fn into_space(self) -> Result<Space> {
+        let [(space, _)] = self
+            .spaces
+            .try_into()
+            .map_err(|_| Fault::WrongContents { expected: "exactly one space" })?;
+        Ok(space)
+    }
+
+    /// The spaces, in the order in which they were saved. A parcel comes as a space.
+    pub fn into_spaces(self) -> Vec<Space> {
+        let spaces = self.spaces.into_iter().map(|(space, _)| space);
+        spaces.chain(self.parcel.map(|parcel| *parcel.space)).collect()
+    }
+
+    /// The spaces as a collection, with their roles if they were saved from one.
+    pub fn into_collection(self) -> Result<Spaces> {
+        let refusal = || Fault::WrongContents { expected: "spaces with different names" };
+        let mut all = Spaces::new();
+        for (space, role) in self.spaces {
+            let name = space.name.clone();
+            if all.insert(space).is_some() {
+                return Err(refusal().into());
+            }
+            if let (Some(saved), Ok(role)) = (role, all.role_mut(&name)) {
+                *role = saved;
+            }
+        }
+        self.parcel.map_or(Ok(all), |_| Err(refusal().into()))
+    }
+
+    /// The parcel of a save that holds one.
+    pub fn into_parcel(self) -> Result<Parcel> {
+        Ok(self.parcel.ok_or(Fault::WrongContents { expected: "a parcel" })?)
+    }
+}

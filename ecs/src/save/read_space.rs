@@ -1,0 +1,290 @@
+//! Reads the structure of a space or a parcel, and checks every invariant of it.
+//!
+//! Nothing read is trusted. The space is new and has no hooks, so dropping it undoes everything.
+
+use std::io;
+
+use ahash::AHashSet;
+
+use super::error::{Result, SaveError, corrupt, ensure};
+use super::read_values::{Entry, Reader};
+use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
+use crate::entity::Entity;
+use crate::label::Label;
+use crate::schema::{Archetype, ComponentType};
+use crate::space::{self, Channel, Letter, Parcel, Space, Topic};
+use crate::storage::{Filling, Location, Slot, Slots, Storage, Table};
+use crate::time::Time;
+
+/// No counter comes near this by counting, so one that starts below it never overflows.
+const FAR: u64 = 1 << 62;
+
+impl Reader<'_> {
+    pub(super) fn space(&mut self) -> Result<Space> {
+        let (name, time): (&str, Time) = self.input.take()?;
+        ensure(
+            time.step() < FAR && time.scale().is_finite() && time.scale() >= 0.0,
+            "a clock is impossible",
+        )?;
+        self.space_name = name;
+        let mut space = Space::new(name);
+        *space.time_mut() = time;
+        space.id().scope(|| {
+            self.entities(&mut space)?;
+            self.resources(&mut space)?;
+            self.channels(&mut space)
+        })?;
+        for _ in 0..self.input.count()? {
+            let (label, tick): (&str, u64) = self.input.take()?;
+            ensure(tick <= space.storage.tick, "a system ran later than its space")?;
+            space.extras().cursors.push((Label::new(label), tick));
+        }
+        for _ in 0..self.input.count()? {
+            let letter = Letter { to: self.input.take::<&str>()?.into(), parcel: self.parcel()? };
+            space.extras().outbox.push(letter);
+        }
+        Ok(space)
+    }
+
+    pub(super) fn parcel(&mut self) -> Result<Parcel> {
+        let mut space = Box::new(Space::new("parcel"));
+        let roots: Vec<Entity> = space.id().scope(|| -> Result<_> {
+            self.entities(&mut space)?;
+            Ok(self.input.take::<Vec<u64>>()?.into_iter().map(Entity::from_local).collect())
+        })?;
+        let storage = &space.storage;
+        let all = (0..storage.tables.len()).flat_map(|table| storage.entities_of(table));
+        let mut expected: Vec<_> = all.filter(|&entity| storage.parent(entity).is_none()).collect();
+        let mut listed = roots.clone();
+        expected.sort_unstable();
+        listed.sort_unstable();
+        ensure(listed == expected, "a parcel's roots are not its entities without a parent")?;
+        Ok(Parcel { space, roots })
+    }
+
+    /// Each slot must be claimed exactly once: as a vacant one, or by a row.
+    fn entities(&mut self, space: &mut Space) -> Result {
+        let storage = &mut space.storage;
+        storage.tick = self.input.take()?;
+        let (count, vacant) = (self.input.count()?, self.input.count()?);
+        ensure((1..FAR).contains(&storage.tick), "a tick is impossible")?;
+        ensure(u32::try_from(count).is_ok(), "a space has too many slots")?;
+        storage.slots.reserve(count);
+        storage.slots.slots.resize(count, UNCLAIMED);
+
+        let mut last_free: Option<u32> = None;
+        for _ in 0..vacant {
+            let (index, generation): (u32, u16) = self.input.take()?;
+            claim(
+                &mut storage.slots,
+                index,
+                Slot { row: Slots::END, table: Slots::NO_TABLE, generation },
+            )?;
+            match (generation, last_free) {
+                (0, _) => continue,
+                (_, None) => storage.slots.first_free = index,
+                (_, Some(last)) => storage.slots.slots[last as usize].row = index,
+            }
+            last_free = Some(index);
+        }
+        while self.input.take()? {
+            self.table(storage)?;
+        }
+        ensure(vacant + storage.len() == count, "a slot is neither used nor vacant")?;
+
+        let names = storage.validate_tree().map_err(corrupt)?;
+        if !names.is_empty() {
+            space.extras().names = names;
+        }
+        Ok(())
+    }
+
+    /// Appends to the table that has these types: several of a save's tables may come to one.
+    fn table(&mut self, storage: &mut Storage) -> Result {
+        let (reshaped, now): (u64, _) = (self.input.take()?, storage.tick);
+        ensure(reshaped <= now, "a change is later than its space")?;
+        let columns = (0..self.input.count()?).map(|_| self.entry()).collect::<Result<Vec<_>>>()?;
+        let rows = self.input.count()?;
+        let archetype = self.archetype(&columns, rows)?;
+        ensure(storage.can_have(archetype), "a space has too many tables")?;
+        let number = storage.table_for(archetype);
+        let table = &mut storage.tables[number];
+        table.reshaped = table.reshaped.max(reshaped);
+        let indices =
+            self.indices(&mut storage.slots, Location { table: number, row: table.len() }, rows)?;
+
+        let mut filling = fill(table, &indices)?;
+        let owners = |row: usize| indices.get(row).map(|&index| storage.slots.entity(index));
+        let mut kept = Vec::new();
+        for entry in &columns {
+            let Some(ty) = entry.ty else {
+                kept.push(self.kept_column(entry, rows, now)?.into_iter());
+                continue;
+            };
+            self.values(&mut filling, ty, &owners)?;
+            if !self.ticks(rows, filling.ticks(ty), now)? {
+                // A type that has become tracked counts as just added.
+                filling.ticks(ty).into_iter().flatten().for_each(|lane| lane.fill(now));
+            }
+        }
+        if !kept.is_empty() {
+            for _ in 0..rows {
+                let values = kept
+                    .iter_mut()
+                    .map(|column| column.next().expect("it has a value for each row"));
+                filling.push(Unknown { values: values.collect() });
+            }
+        }
+        filling.finish();
+        Ok(())
+    }
+
+    fn kept_column(&mut self, entry: &Entry, rows: usize, now: u64) -> Result<Vec<Kept>> {
+        let mut values = self.kept_values(&entry.name, rows)?;
+        let (mut added, mut changed) = (vec![0; rows], vec![0; rows]);
+        if self.ticks(rows, Some([&mut added, &mut changed]), now)? {
+            values
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(kept, row)| kept.ticks = Some([added[row], changed[row]]));
+        }
+        Ok(values)
+    }
+
+    fn archetype(&self, columns: &[Entry], rows: usize) -> Result<&'static Archetype> {
+        let (mut archetype, mut unknown) = (Archetype::empty(), AHashSet::new());
+        for entry in columns {
+            // An empty table is written whatever its types, even two of one name.
+            match entry.ty {
+                Some(ty) if archetype.has(ty) && rows > 0 => return Err(self.twice(ty)),
+                Some(ty) => archetype = archetype.with(ty),
+                None => {
+                    ensure(unknown.insert(entry.number) || rows == 0, "a table has a type twice")?
+                }
+            }
+        }
+        Ok(if unknown.is_empty() {
+            archetype
+        } else {
+            archetype.with(ComponentType::of::<Unknown>())
+        })
+    }
+
+    fn twice(&self, ty: ComponentType) -> SaveError {
+        self.incompatible(ty, "two stored types lead to it, by its name or its aliases")
+    }
+
+    /// Reads the entities of a table's new rows, and points their slots at those rows.
+    fn indices(&mut self, slots: &mut Slots, first: Location, rows: usize) -> Result<Vec<u32>> {
+        let (mut indices, mut index) = (Vec::with_capacity(rows), 0_u32);
+        for row in first.row..first.row + rows {
+            index = index.wrapping_add_signed(self.input.take()?);
+            let generation = self.input.take()?;
+            ensure(generation != 0, "an entity has generation 0")?;
+            claim(slots, index, Slot { row: row as u32, table: first.table as u16, generation })?;
+            indices.push(index);
+        }
+        slots.alive += rows as u32;
+        Ok(indices)
+    }
+
+    fn resources(&mut self, space: &mut Space) -> Result {
+        let (mut unknown, mut seen) = (Unknown::default(), AHashSet::new());
+        for _ in 0..self.input.count()? {
+            let entry = self.entry()?;
+            let Some(ty) = entry.ty else {
+                ensure(seen.insert(entry.number), "a space has a resource twice")?;
+                // Of a derived resource there is nothing to keep.
+                let kept = self.kept_values(&entry.name, 1)?.into_iter();
+                unknown.values.extend(kept.filter(|kept| kept.block.form.version.is_some()));
+                continue;
+            };
+            let list = space.resources.list(ty);
+            if list.len() > 0 || ty == ComponentType::of::<Time>() {
+                return Err(self.twice(ty));
+            }
+            self.list(list, 1)?;
+        }
+        if !unknown.values.is_empty() {
+            space.insert_resource(unknown);
+        }
+        Ok(())
+    }
+
+    fn channels(&mut self, space: &mut Space) -> Result {
+        let (mut unknown, mut seen) = (UnknownEvents::default(), AHashSet::new());
+        for _ in 0..self.input.count()? {
+            let (entry, progress, count) =
+                (self.entry()?, self.input.take::<Progress>()?, self.input.count()?);
+            ensure(progress.first.max(progress.lost) < FAR, "an event's number is impossible")?;
+            let end = progress.first + count as u64;
+            ensure(
+                progress.readers.iter().all(|reader| reader.1 <= end),
+                "a reader is ahead of its events",
+            )?;
+            let Some(ty) = entry.ty else {
+                ensure(
+                    seen.insert((entry.number, progress.removals)),
+                    "a space has a channel twice",
+                )?;
+                let events = self.kept_values(&entry.name, count)?;
+                unknown.0.extend((count > 0).then_some(KeptChannel {
+                    name: entry.name,
+                    progress,
+                    events,
+                }));
+                continue;
+            };
+            let mut channel = Channel::new(if progress.removals {
+                Topic::Removals(ty)
+            } else {
+                Topic::Events(ty)
+            });
+            let log = channel.log.get_mut();
+            (log.first, log.lost) = (progress.first, progress.lost);
+            self.list(&mut log.events, count)?;
+            let reader = |(label, next): &(String, u64)| space::Reader {
+                label: Label::new(label),
+                next: (*next).into(),
+            };
+            channel.readers = progress.readers.iter().map(reader).collect();
+            match space.channel(channel.topic) {
+                None => space.extras().channels.push(channel),
+                // Like an empty table, an empty channel is written whatever its name.
+                Some(_) if count == 0 => {}
+                Some(other) if other.log.read().events.len() == 0 => {
+                    let topic = channel.topic;
+                    *space.open_channel(topic) = channel;
+                }
+                Some(_) => return Err(self.twice(ty)),
+            }
+        }
+        if !unknown.0.is_empty() {
+            space.insert_resource(unknown);
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, list: &mut Table, count: usize) -> Result {
+        let ty = list.list_type();
+        let mut filling = fill(list, &vec![0; count])?;
+        self.values(&mut filling, ty, &|_| None)?;
+        filling.finish();
+        Ok(())
+    }
+}
+
+/// A slot that nothing has claimed yet. No other has a table and generation 0.
+const UNCLAIMED: Slot = Slot { row: 0, table: 0, generation: 0 };
+
+#[inline]
+fn claim(slots: &mut Slots, index: u32, claimed: Slot) -> Result {
+    let slot =
+        slots.slots.get_mut(index as usize).filter(|slot| (slot.table, slot.generation) == (0, 0));
+    *slot.ok_or_else(|| corrupt("a slot is out of range, or is used twice"))? = claimed;
+    Ok(())
+}
+
+fn fill<'a>(table: &'a mut Table, indices: &[u32]) -> Result<Filling<'a>> {
+    Ok(Filling::new(table, indices).ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?)
+}

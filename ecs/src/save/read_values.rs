@@ -1,0 +1,179 @@
+//! Reads columns of values: into a known type, through migrations if need be, or to be kept.
+//!
+//! Every value takes at least a byte, and counts are checked against the bytes that are left before
+//! anything is allocated for them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ahash::AHashSet;
+
+use super::catalogue::{Catalogue, Form, built_in};
+use super::error::{Fault, Result, SaveError, corrupt, ensure};
+use super::unknown::{Block, Kept, Unknown};
+use crate::codec::{Input, read_value};
+use crate::entity::Entity;
+use crate::schema::ComponentType;
+use crate::storage::Filling;
+use crate::types::Types;
+use crate::value::{Value, ValueError};
+
+type Migration = Arc<dyn Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync>;
+/// By a type's stable name, and the version that each starts from.
+pub(super) type Migrations = BTreeMap<(&'static str, u32), Migration>;
+
+/// A name in the catalogue, with its type if the program knows it.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub name: Arc<str>,
+    pub ty: Option<ComponentType>,
+    pub number: usize,
+}
+
+pub(super) struct Reader<'a> {
+    pub input: Input<'a>,
+    pub entries: Vec<Entry>,
+    /// The name of the space being read, for messages.
+    pub space_name: &'a str,
+    forms: Vec<Arc<Form>>,
+    migrations: &'a Migrations,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(
+        contents: &'a [u8],
+        Catalogue { names, forms }: Catalogue,
+        types: &Types,
+        migrations: &'a Migrations,
+    ) -> Result<Self> {
+        ensure(
+            names.iter().collect::<AHashSet<_>>().len() == names.len(),
+            "a name is listed twice",
+        )?;
+        let entries = names.into_iter().enumerate().map(|(number, name)| {
+            let own = built_in().into_iter().find(|entry| entry.0 == &*name).map(|entry| entry.1);
+            // Whatever the set holds, a program's own `Name` is not taken for the library's.
+            let is_ours = |ty| {
+                built_in().iter().any(|entry| entry.1 == ty) || ty == ComponentType::of::<Unknown>()
+            };
+            let listed = types.get(&name).filter(|&ty| !is_ours(ty));
+            Entry { ty: own.or(listed), name, number }
+        });
+        let input = Input::new(contents);
+        Ok(Self { input, entries: entries.collect(), space_name: "parcel", forms, migrations })
+    }
+
+    pub(super) fn entry(&mut self) -> Result<Entry> {
+        let entry = self.entries.get(self.input.take::<usize>()?);
+        entry.cloned().ok_or_else(|| corrupt("a type is not in the catalogue"))
+    }
+
+    /// Calls `read` with the form, the rows and the bytes of each block of a column.
+    fn blocks(
+        &mut self,
+        rows: usize,
+        mut read: impl FnMut(&Self, &Arc<Form>, std::ops::Range<usize>, &'a [u8]) -> Result,
+    ) -> Result {
+        let mut done = 0;
+        while done < rows {
+            let (form, count, bytes): (usize, usize, &[u8]) = self.input.take()?;
+            let form =
+                self.forms.get(form).ok_or_else(|| corrupt("a form is not in the catalogue"))?;
+            ensure(count <= bytes.len().min(rows - done), "a block has too many values")?;
+            read(self, form, done..done + count, bytes)?;
+            done += count;
+        }
+        Ok(())
+    }
+
+    /// Reads a column of an unknown type.
+    pub(super) fn kept_values(&mut self, name: &Arc<str>, rows: usize) -> Result<Vec<Kept>> {
+        let mut values = Vec::new();
+        self.blocks(rows, |_, form, rows, bytes| {
+            let block = Block { name: name.clone(), form: form.clone(), bytes: bytes.into() };
+            Ok(Kept::split(block, rows.len(), &mut values)?)
+        })?;
+        Ok(values)
+    }
+
+    /// Reads a column of a known type. `owners` are the entities of its rows, if it is a component.
+    pub(super) fn values(
+        &mut self,
+        filling: &mut Filling,
+        ty: ComponentType,
+        owners: &dyn Fn(usize) -> Option<Entity>,
+    ) -> Result {
+        self.blocks(filling.rows(), |this, form, rows, bytes| {
+            this.block(filling, ty, form, rows.len(), bytes).map_err(|cause| {
+                let owner = owners(filling.filled(ty)).map(|entity| format!("entity {entity}: "));
+                this.incompatible(ty, owner.unwrap_or_default() + &cause.to_string())
+            })
+        })
+    }
+
+    fn block(
+        &self,
+        filling: &mut Filling,
+        ty: ComponentType,
+        form: &Form,
+        count: usize,
+        bytes: &[u8],
+    ) -> std::result::Result<(), Box<dyn std::error::Error>> {
+        let (descriptor, input) = (ty.descriptor(), &mut Input::new(bytes));
+        let Some(version) = form.version.filter(|_| !descriptor.derived) else {
+            descriptor.default.ok_or("it was saved as a derived type, and has no Default")?;
+            filling.push_defaults(ty, count);
+            return Ok(());
+        };
+        descriptor.stored.as_ref().ok_or("it needs Serialize and Deserialize")?;
+        let current = descriptor.version;
+        if version == current {
+            filling.unpack(ty, count, &form.shape, input)?;
+            return Ok(input.finish()?);
+        }
+        if version > current {
+            return Err(format!(
+                "it was saved at version {version}, and this program has {current}"
+            )
+            .into());
+        }
+        let step = |from| self.migrations.get(&(ty.name(), from)).ok_or(from);
+        let steps: std::result::Result<Vec<_>, _> = (version..current).map(step).collect();
+        let steps = steps.map_err(|from| format!("there is no migration from version {from}"))?;
+        for _ in 0..count {
+            let old = read_value(&form.shape, input, &mut Entity::from_local)?;
+            filling.push_value(ty, &steps.iter().try_fold(old, |value, step| step(value))?)?;
+        }
+        Ok(input.finish()?)
+    }
+
+    pub(super) fn incompatible(&self, ty: ComponentType, cause: impl Into<Box<str>>) -> SaveError {
+        Fault::Incompatible {
+            space: self.space_name.into(),
+            component: ty.name(),
+            cause: cause.into(),
+        }
+        .into()
+    }
+
+    /// Reads a column's ticks, if it has them, into its added and changed lanes, if they are wanted.
+    pub(super) fn ticks(
+        &mut self,
+        rows: usize,
+        mut lanes: Option<[&mut [u64]; 2]>,
+        now: u64,
+    ) -> Result<bool> {
+        let stored = self.input.take()?;
+        for lane in (0..2).filter(|_| stored) {
+            let mut done = 0;
+            while done < rows {
+                let (count, tick): (usize, u64) = self.input.take()?;
+                ensure(count <= rows - done, "there are too many ticks")?;
+                ensure(tick <= now, "a change is later than its space")?;
+                lanes.iter_mut().for_each(|lanes| lanes[lane][done..][..count].fill(tick));
+                done += count;
+            }
+        }
+        Ok(stored)
+    }
+}

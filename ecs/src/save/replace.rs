@@ -1,0 +1,28 @@
+//! Putting a loaded space in the place of a live one.
+
+use std::mem::swap;
+
+use crate::space::{Cause, Space, When};
+
+impl Space {
+    /// Takes over the state and the identity of `loaded`, copying nothing, and returns its own, to be
+    /// dropped wherever that is cheap.
+    ///
+    /// Its name, hooks and observers stay, as in a [restore](Self::restore). The hooks see every old
+    /// entity go and every new one come, with [`Cause::Load`].
+    pub fn replace(&mut self, mut loaded: Space) -> Space {
+        self.announce_all(When::Removing, Cause::Load);
+        swap(&mut self.storage, &mut loaded.storage);
+        swap(&mut self.resources, &mut loaded.resources);
+        if self.extras.is_some() || loaded.extras.is_some() {
+            let (mine, theirs) = (self.extras(), loaded.extras());
+            swap(&mut mine.channels, &mut theirs.channels);
+            swap(&mut mine.cursors, &mut theirs.cursors);
+            swap(&mut mine.outbox, &mut theirs.outbox);
+            swap(&mut mine.names, &mut theirs.names);
+        }
+        self.announce_all(When::Added, Cause::Load);
+        self.settle();
+        loaded
+    }
+}

@@ -1,0 +1,90 @@
+//! What can be saved, and the two places that it can go.
+
+use std::io::Write;
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+
+use super::error::Result;
+use super::write_values::Writer;
+use crate::collection::{Role, Spaces};
+use crate::space::{Parcel, Space};
+
+/// What a save can hold: a `&Space`, a `&Parcel`, a `&Spaces` with its roles, or anything that
+/// iterates over `&Space`.
+pub trait Contents<'a>: sealed::Sealed<'a> {}
+
+impl<'a, T: sealed::Sealed<'a>> Contents<'a> for T {}
+
+mod sealed {
+    use super::*;
+
+    pub enum Items<'a> {
+        Spaces(Vec<(&'a Space, Option<Role>)>),
+        Parcel(&'a Parcel),
+    }
+
+    pub trait Sealed<'a> {
+        fn items(self) -> Items<'a>;
+    }
+
+    impl<'a> Sealed<'a> for &'a Space {
+        fn items(self) -> Items<'a> {
+            [self].items()
+        }
+    }
+
+    impl<'a> Sealed<'a> for &'a Parcel {
+        fn items(self) -> Items<'a> {
+            Items::Parcel(self)
+        }
+    }
+
+    impl<'a> Sealed<'a> for &'a Spaces {
+        fn items(self) -> Items<'a> {
+            Items::Spaces(self.with_roles().map(|(space, role)| (space, Some(role))).collect())
+        }
+    }
+
+    impl<'a, I: IntoIterator<Item = &'a Space>> Sealed<'a> for I {
+        fn items(self) -> Items<'a> {
+            Items::Spaces(self.into_iter().map(|space| (space, None)).collect())
+        }
+    }
+}
+
+/// Writes a save to any writer, which needs no buffer. After an error, what was written is not a
+/// save and no load accepts it.
+pub fn write<'a>(mut writer: impl Write, contents: impl Contents<'a>) -> Result {
+    write_items(&mut writer, &contents.items())
+}
+
+/// Writes a save to a file, atomically: whenever this fails or the process dies, the file is either
+/// the earlier one or the new one, whole. It returns once the data is on the disk.
+pub fn write_file<'a>(path: impl AsRef<Path>, contents: impl Contents<'a>) -> Result {
+    let path = path.as_ref();
+    replace_file(path, &contents.items()).map_err(|error| error.in_file(path))
+}
+
+fn replace_file(path: &Path, items: &sealed::Items) -> Result {
+    // Through a symbolic link, as an ordinary write goes, and not over it.
+    let mut file = AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))?;
+    write_items(&mut file, items)?;
+    Ok(file.commit()?)
+}
+
+fn write_items(writer: &mut dyn Write, items: &sealed::Items) -> Result {
+    let mut out = Writer::new(writer);
+    out.put(matches!(items, sealed::Items::Parcel(_)));
+    match items {
+        sealed::Items::Parcel(parcel) => out.parcel(parcel)?,
+        sealed::Items::Spaces(spaces) => {
+            out.put(spaces.len());
+            for (space, role) in spaces {
+                out.put(role.map(|role| (role.updating, role.visible, role.layer)));
+                out.space(space)?;
+            }
+        }
+    }
+    out.finish()
+}

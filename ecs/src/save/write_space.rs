@@ -1,0 +1,185 @@
+//! Writes the structure of a space or a parcel. `read_space` is its mirror, part for part.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::catalogue::answers_to;
+use super::error::Result;
+use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
+use super::write_values::Writer;
+use crate::schema::ComponentType;
+use crate::space::{Channel, Parcel, Space, Topic};
+use crate::storage::{Slots, Storage, Table};
+
+impl Writer<'_> {
+    pub(super) fn space(&mut self, space: &Space) -> Result {
+        self.put((space.name(), space.time()));
+        space.id().scope(|| {
+            self.storage(&space.storage)?;
+            self.resources(space)?;
+            self.channels(space)
+        })?;
+        let extras = space.extras.as_deref();
+        let cursors = extras.iter().flat_map(|extras| &extras.cursors);
+        self.put(cursors.map(|(label, tick)| (label.text.as_str(), tick)).collect::<Vec<_>>());
+        let outbox = extras.map_or(&[][..], |extras| &extras.outbox);
+        self.put(outbox.len());
+        for letter in outbox {
+            self.put(letter.to.as_str());
+            self.parcel(&letter.parcel)?;
+        }
+        self.pause()
+    }
+
+    pub(super) fn parcel(&mut self, parcel: &Parcel) -> Result {
+        parcel.space.id().scope(|| self.storage(&parcel.space.storage))?;
+        self.put(parcel.roots.iter().map(|root| root.local()).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn storage(&mut self, storage: &Storage) -> Result {
+        let Slots { slots, first_free, .. } = &storage.slots;
+        self.put((storage.tick, slots.len(), slots.len() - storage.len()));
+        if slots.len() > storage.len() {
+            let mut next = *first_free;
+            while let Some(slot) = slots.get(next as usize) {
+                self.put((next, slot.generation));
+                next = slot.row;
+            }
+            let retired = slots.iter().enumerate().filter(|(_, slot)| slot.generation == 0);
+            retired.for_each(|(index, _)| self.put((index, 0_u16)));
+        }
+        for table in &storage.tables {
+            // Rows that have different unknown types belong to different tables of the save.
+            let unknown = table.column::<Unknown>().unwrap_or_default();
+            let mut start = 0;
+            for run in unknown.chunk_by(have_same_types) {
+                self.table(storage, table, start..start + run.len(), run)?;
+                start += run.len();
+            }
+            if unknown.is_empty() {
+                self.table(storage, table, 0..table.len(), &[])?;
+            }
+        }
+        self.put(false);
+        Ok(())
+    }
+
+    /// `unknown` is empty, or has an entry for each of the rows.
+    fn table(
+        &mut self,
+        storage: &Storage,
+        table: &Table,
+        rows: Range<usize>,
+        unknown: &[Unknown],
+    ) -> Result {
+        let columns = table.archetype().columns.iter();
+        // In an empty table it is written like any other name, so that the table stays apart.
+        let columns =
+            columns.filter(|column| rows.is_empty() || column.ty != ComponentType::of::<Unknown>());
+        let kept = unknown.first().map_or(&[][..], |first| &first.values).iter().enumerate();
+        let kept = kept.filter(|(_, kept)| {
+            !columns.clone().any(|column| answers_to(column.ty, &kept.block.name))
+        });
+
+        self.put((true, table.reshaped, columns.clone().count() + kept.clone().count()));
+        columns.clone().for_each(|column| self.type_name(column.ty));
+        kept.clone().for_each(|(_, kept)| self.name(&kept.block.name));
+
+        self.put(rows.len());
+        let mut previous = 0;
+        for indices in table.indices()[rows.clone()].chunks(4096) {
+            for &index in indices {
+                self.put(index.wrapping_sub(previous).cast_signed());
+                self.put(storage.slots.entity(index).generation);
+                previous = index;
+            }
+            self.pause()?;
+        }
+
+        for column in columns.clone() {
+            self.values(table, column.ty, rows.clone())?;
+            self.ticks(
+                column.track.map(|track| table.ticks(track).map(|lane| &lane[rows.clone()])),
+            )?;
+        }
+        for (position, _) in kept {
+            let values: Vec<_> = unknown.iter().map(|row| &row.values[position]).collect();
+            self.kept_values(&values, storage.slots.space)?;
+            // After a transfer they are ticks of another space, which may be further on.
+            let lane = |i: usize| {
+                values.iter().map(|kept| Some(kept.ticks?[i].min(storage.tick))).collect()
+            };
+            let (added, changed): (Option<Vec<_>>, Option<Vec<_>>) = (lane(0), lane(1));
+            self.ticks(added.as_deref().zip(changed.as_deref()).map(Into::into))?;
+        }
+        Ok(())
+    }
+
+    fn resources(&mut self, space: &Space) -> Result {
+        let holders = [ComponentType::of::<Unknown>(), ComponentType::of::<UnknownEvents>()];
+        let known = space
+            .resources
+            .entries
+            .iter()
+            .filter(|(ty, list)| list.len() > 0 && !holders.contains(ty));
+        let kept = space.resource::<Unknown>().into_iter().flat_map(|unknown| &unknown.values);
+        let kept =
+            kept.filter(|kept| !known.clone().any(|&(ty, _)| answers_to(ty, &kept.block.name)));
+
+        self.put(known.clone().count() + kept.clone().count());
+        for (ty, list) in known.clone() {
+            self.type_name(*ty);
+            self.values(list, *ty, 0..1)?;
+        }
+        for kept in kept {
+            self.name(&kept.block.name);
+            self.kept_values(&[kept], space.id())?;
+        }
+        Ok(())
+    }
+
+    fn channels(&mut self, space: &Space) -> Result {
+        let is_replaced = |kept: &KeptChannel| {
+            let mut topics = space.channels().iter().map(subject);
+            topics.any(|(ty, removals)| {
+                removals == kept.progress.removals && answers_to(ty, &kept.name)
+            })
+        };
+        let kept = space.resource::<UnknownEvents>().into_iter().flat_map(|unknown| &unknown.0);
+        let kept = kept.filter(|kept| !is_replaced(kept));
+
+        self.put(space.channels().len() + kept.clone().count());
+        for channel in space.channels() {
+            let (log, (ty, removals)) = (channel.log.read(), subject(channel));
+            let readers = channel.readers.iter();
+            let readers = readers
+                .map(|reader| (reader.label.text.to_string(), reader.next.load(Relaxed)))
+                .collect();
+            self.type_name(ty);
+            self.put((
+                Progress { removals, first: log.first, lost: log.lost, readers },
+                log.events.len(),
+            ));
+            self.values(&log.events, log.events.list_type(), 0..log.events.len())?;
+        }
+        for kept in kept {
+            self.name(&kept.name);
+            self.put((&kept.progress, kept.events.len()));
+            self.kept_values(&kept.events.iter().collect::<Vec<&Kept>>(), space.id())?;
+        }
+        Ok(())
+    }
+}
+
+/// The type that a channel is about, and whether it holds its removals.
+fn subject(channel: &Channel) -> (ComponentType, bool) {
+    match channel.topic {
+        Topic::Events(ty) => (ty, false),
+        Topic::Removals(ty) => (ty, true),
+    }
+}
+
+fn have_same_types(a: &Unknown, b: &Unknown) -> bool {
+    a.values.iter().map(|kept| &kept.block.name).eq(b.values.iter().map(|kept| &kept.block.name))
+}

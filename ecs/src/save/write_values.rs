@@ -1,0 +1,171 @@
+//! Writes columns of values as blocks, and gathers the catalogue that describes them.
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use serde::Serialize;
+
+use super::catalogue::{Catalogue, Form, stored_name};
+use super::envelope::Sink;
+use super::error::{Fault, Result, SaveError};
+use super::unknown::Kept;
+use crate::codec::{Kind, Packer, Shape, put};
+use crate::entity::SpaceId;
+use crate::schema::ComponentType;
+use crate::storage::Table;
+
+/// A form whose shape may still grow, or one that came with an unknown value.
+enum Draft {
+    Learning { version: u32, packer: Packer },
+    Done(Arc<Form>),
+}
+
+pub(super) struct Writer<'a> {
+    sink: Sink<'a>,
+    block: Vec<u8>,
+    names: AHashMap<Arc<str>, usize>,
+    forms: Vec<Draft>,
+    /// The numbers of names and of the latest forms, by component id.
+    name_of: AHashMap<usize, usize>,
+    form_of: AHashMap<usize, usize>,
+    /// The numbers of the forms of unknown values, by address. `forms` keeps them alive.
+    kept_forms: AHashMap<*const Form, usize>,
+    /// Which Rust type each name and alias leads to, among those that have values in the save.
+    claims: AHashMap<&'static str, &'static str>,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(writer: &'a mut dyn Write) -> Self {
+        let (block, names, forms, name_of, form_of, kept_forms, claims) = Default::default();
+        Self { sink: Sink::new(writer), block, names, forms, name_of, form_of, kept_forms, claims }
+    }
+
+    pub(super) fn finish(self) -> Result {
+        let mut names: Vec<_> = self.names.into_iter().collect();
+        names.sort_unstable_by_key(|&(_, number)| number);
+        let forms = self.forms.into_iter().map(|draft| match draft {
+            Draft::Learning { version, packer } => {
+                Arc::new(Form { version: Some(version), shape: packer.shape })
+            }
+            Draft::Done(form) => form,
+        });
+        let names = names.into_iter().map(|(name, _)| name).collect();
+        Ok(self.sink.finish(&Catalogue { names, forms: forms.collect() }.encode())?)
+    }
+
+    #[inline]
+    pub(super) fn put(&mut self, value: impl Serialize) {
+        put(&mut self.sink.bytes, &value);
+    }
+
+    /// Passes on what has been [put](Self::put), if there is enough of it.
+    pub(super) fn pause(&mut self) -> Result {
+        Ok(self.sink.append(&[])?)
+    }
+
+    pub(super) fn name(&mut self, name: &Arc<str>) {
+        let number = self.number_of(name.clone());
+        self.put(number);
+    }
+
+    pub(super) fn type_name(&mut self, ty: ComponentType) {
+        let number = self.name_of.get(&ty.id()).copied().unwrap_or_else(|| {
+            let number = self.number_of(stored_name(ty).into());
+            self.name_of.insert(ty.id(), number);
+            number
+        });
+        self.put(number);
+    }
+
+    fn number_of(&mut self, name: Arc<str>) -> usize {
+        let next = self.names.len();
+        *self.names.entry(name).or_insert(next)
+    }
+
+    /// Writes some rows of one column. Handles are taken relative to the space in scope.
+    pub(super) fn values(
+        &mut self,
+        table: &Table,
+        ty: ComponentType,
+        mut rows: Range<usize>,
+    ) -> Result {
+        while !rows.is_empty() {
+            let form = self.form_of.get(&ty.id()).copied().map_or_else(|| self.new_form(ty), Ok)?;
+            let count = match &mut self.forms[form] {
+                Draft::Learning { packer, .. } => table
+                    .pack(ty, rows.clone(), packer, &mut self.block)
+                    .map_err(|error| unsavable(ty, error))?,
+                Draft::Done(_) => {
+                    self.block.clear();
+                    self.block.resize(rows.len(), 0);
+                    rows.len()
+                }
+            };
+            if count == 0 {
+                self.new_form(ty)?;
+            } else {
+                self.end_block(form, count)?;
+                rows.start += count;
+            }
+        }
+        Ok(())
+    }
+
+    fn new_form(&mut self, ty: ComponentType) -> Result<usize> {
+        let descriptor = ty.descriptor();
+        for name in descriptor.aliases.iter().copied().chain([stored_name(ty)]) {
+            let other = *self.claims.entry(name).or_insert(descriptor.type_name);
+            if other != descriptor.type_name {
+                let advice = "give one another with #[component(name = …)]";
+                return Err(unsavable(ty, format_args!("{other} is named {name:?} too; {advice}")));
+            }
+        }
+        self.forms.push(if descriptor.derived {
+            Draft::Done(Arc::new(Form { version: None, shape: Shape::leaf(Kind::Unit) }))
+        } else if descriptor.stored.is_some() {
+            Draft::Learning { version: descriptor.version, packer: Packer::default() }
+        } else {
+            let advice =
+                "derive Serialize and Deserialize for it, or mark it #[component(derived)]";
+            return Err(unsavable(ty, advice));
+        });
+        self.form_of.insert(ty.id(), self.forms.len() - 1);
+        Ok(self.forms.len() - 1)
+    }
+
+    /// Writes values of an unknown type, each run that came from one block as one block again.
+    pub(super) fn kept_values(&mut self, values: &[&Kept], space: SpaceId) -> Result {
+        for run in values.chunk_by(|a, b| Arc::ptr_eq(&a.block, &b.block)) {
+            let form = &run[0].block.form;
+            let number = *self.kept_forms.entry(Arc::as_ptr(form)).or_insert_with(|| {
+                self.forms.push(Draft::Done(form.clone()));
+                self.forms.len() - 1
+            });
+            self.block.clear();
+            run.iter().for_each(|kept| kept.encode(space, &mut self.block));
+            self.end_block(number, run.len())?;
+        }
+        Ok(())
+    }
+
+    fn end_block(&mut self, form: usize, count: usize) -> Result {
+        self.put((form, count, self.block.len()));
+        Ok(self.sink.append(&self.block)?)
+    }
+
+    /// Writes the added and the changed ticks of a column, if it has them, as runs of equal ones.
+    pub(super) fn ticks(&mut self, lanes: Option<[&[u64]; 2]>) -> Result {
+        self.put(lanes.is_some());
+        for run in lanes.into_iter().flatten().flat_map(|lane| lane.chunk_by(u64::eq)) {
+            self.put((run.len(), run[0]));
+        }
+        self.pause()
+    }
+}
+
+fn unsavable(ty: ComponentType, cause: impl ToString) -> SaveError {
+    Fault::Unsavable { component: ty.descriptor().type_name, cause: cause.to_string().into() }
+        .into()
+}
