@@ -67,7 +67,7 @@ impl Deref for Children {
 /// The name of an entity that has one, unique among its siblings. Read it in queries; set it with
 /// [`Space::set_name`](crate::Space::set_name).
 #[derive(Component, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[component(__managed)]
+#[component(tracked, __managed)]
 pub struct Name(pub(crate) SmolStr);
 
 impl Name {

@@ -23,6 +23,8 @@ mod placement;
 #[cfg(feature = "ecs")]
 mod problem;
 #[cfg(feature = "ecs")]
+mod rooms;
+#[cfg(feature = "ecs")]
 mod transform;
 #[cfg(feature = "ecs")]
 mod waves;
@@ -45,6 +47,7 @@ pub use {
         outline_colliders,
     },
     index::{SpatialIndex, update_index},
+    rooms::{Nested, Portal, Room},
     transform::{Bounds, Transform},
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,

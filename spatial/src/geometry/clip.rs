@@ -6,7 +6,6 @@ use glam::Vec3A;
 pub(crate) struct Clipper<Edge> {
     /// Each corner, with the edge that leaves it.
     corners: Vec<(Vec3A, Edge)>,
-    spare: Vec<(Vec3A, Edge)>,
 }
 
 impl<Edge: Copy> Clipper<Edge> {
@@ -34,28 +33,30 @@ impl<Edge: Copy> Clipper<Edge> {
         if !(any_inside && any_outside) {
             return any_inside;
         }
-        self.spare.clear();
-        let (mut from, mut edge) = self.corners[self.corners.len() - 1];
+        // What is left is written after the old corners, which are then dropped.
+        let count = self.corners.len();
+        let (mut from, mut edge) = self.corners[count - 1];
         let mut before = distance(from);
-        for &(to, next_edge) in &self.corners {
+        for index in 0..count {
+            let (to, next_edge) = self.corners[index];
             let after = distance(to);
             if (before > 0.0) != (after > 0.0) {
                 let crossing = from + (to - from) * (before / (before - after));
-                self.spare.push((crossing, if before > 0.0 { cut } else { edge }));
+                self.corners.push((crossing, if before > 0.0 { cut } else { edge }));
             }
             if after > 0.0 {
-                self.spare.push((to, next_edge));
+                self.corners.push((to, next_edge));
             }
             (from, edge, before) = (to, next_edge, after);
         }
-        std::mem::swap(&mut self.corners, &mut self.spare);
+        self.corners.drain(..count);
         true
     }
 }
 
 impl<Edge> Default for Clipper<Edge> {
     fn default() -> Self {
-        Self { corners: Vec::new(), spare: Vec::new() }
+        Self { corners: Vec::new() }
     }
 }
 

@@ -59,6 +59,25 @@ impl Convex {
             && self.planes.iter().all(|plane| plane.depth(bounds) >= -slack)
     }
 
+    /// Where the line `origin + direction * t` enters and leaves, give or take rounding, as values
+    /// of `t`. They may be negative.
+    pub fn span(&self, origin: Vec3, direction: Vec3) -> Option<(f32, f32)> {
+        self.bounds?;
+        let (mut enter, mut leave) = (f32::NEG_INFINITY, f32::INFINITY);
+        for plane in self.faces() {
+            let (depth, rate) =
+                (plane.distance(origin) + self.slack(), plane.normal.dot(direction));
+            if rate > 0.0 {
+                enter = enter.max(-depth / rate);
+            } else if rate < 0.0 {
+                leave = leave.min(-depth / rate);
+            } else if depth < 0.0 {
+                return None;
+            }
+        }
+        (enter <= leave).then_some((enter, leave))
+    }
+
     /// The same solid in other coordinates. Empty if the transform cannot be inverted.
     #[must_use]
     pub fn transformed(&self, transform: &Affine3A) -> Self {
@@ -83,13 +102,25 @@ impl Convex {
     }
 
     /// Whether a box stands inside, where the surface hides it. It may rest against the surface,
-    /// but a box that lies in the surface or fills the solid is probably the surface itself.
+    /// but a box that lies in the surface or spans the solid is probably the surface itself.
     pub(crate) fn hides(&self, bounds: &Aabb) -> bool {
+        let clear = |plane: Plane| plane.distance(bounds.center()) > self.slack();
+        self.holds(bounds) && self.faces().all(clear) && !self.is_spanned_by(bounds)
+    }
+
+    /// Whether what is in a box lies inside, or is probably the surface itself.
+    #[cfg(feature = "ecs")]
+    pub(crate) fn owns(&self, bounds: &Aabb) -> bool {
+        self.holds(bounds) || self.is_spanned_by(bounds)
+    }
+
+    fn holds(&self, bounds: &Aabb) -> bool {
+        self.faces().all(|plane| plane.flipped().depth(bounds) <= self.slack())
+    }
+
+    fn is_spanned_by(&self, bounds: &Aabb) -> bool {
         let (own, slack) = (self.bounds(), self.slack());
-        let inside = |plane: Plane| {
-            plane.flipped().depth(bounds) <= slack && plane.distance(bounds.center()) > slack
-        };
-        self.faces().all(inside) && !bounds.contains(&Aabb::new(own.min + slack, own.max - slack))
+        own.min.abs_diff_eq(bounds.min, slack) && own.max.abs_diff_eq(bounds.max, slack)
     }
 
     /// Adds its edges to a debug view.

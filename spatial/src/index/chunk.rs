@@ -3,11 +3,14 @@
 //! A chunk starts as a [`Mirror`], which is the cheapest to build and to recompute. Once it has been
 //! calm for a while it is *planted*: its rows go one by one into the index's scene, where a query
 //! need not look at them all. If many of its rows change in one update, it is mirrored again.
+//! In a space with rooms, where walls hide what a mirror would find, every chunk stays planted.
 
 use spaces_ecs::Entity;
 
 use super::mirror::{Mirror, resize_snugly};
 use super::rows::Rows;
+use crate::geometry::Aabb;
+use crate::octree::Octree;
 use crate::scene::{Handle, Scene};
 
 /// The most rows in a chunk: enough to be worth a thread, few enough to plant in one update.
@@ -18,6 +21,27 @@ const BUSY_SHARE: usize = 16;
 
 /// The calm updates before a chunk is first planted.
 const PATIENCE: u32 = 16;
+
+/// Where the rows of planted chunks go.
+pub(super) trait Soil {
+    /// Adds an entity, or moves one that has a handle. Returns its handle, unless it is left out.
+    fn put(&mut self, entity: Entity, bounds: Aabb, handle: Option<Handle>) -> Option<Handle>;
+
+    fn take(&mut self, handle: Handle);
+}
+
+impl Soil for Octree<Entity> {
+    #[inline]
+    fn put(&mut self, entity: Entity, bounds: Aabb, handle: Option<Handle>) -> Option<Handle> {
+        let Some(handle) = handle else { return self.insert(entity, bounds).ok() };
+        self.update(handle, bounds).expect("the handle is live and the bounds are valid");
+        Some(handle)
+    }
+
+    fn take(&mut self, handle: Handle) {
+        self.remove(handle).expect("a row's handle is live");
+    }
+}
 
 #[derive(Debug)]
 enum Home {
@@ -103,14 +127,23 @@ impl Chunk {
     }
 
     /// Moves a mirror's rows into the scene.
-    pub(super) fn plant(&mut self, rows: &Rows<'_>, scene: &mut dyn Scene<Entity>) {
-        let insert = |(row, &entity)| scene.insert(entity, rows.world_bounds(row)?).ok();
+    pub(super) fn plant(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
+        let insert = |(row, &entity)| scene.put(entity, rows.world_bounds(row)?, None);
         let handles = self.entities.iter().enumerate().map(insert).collect();
         self.home = Home::Planted { handles, stale: Vec::new() };
     }
 
+    /// Plants it if it is new, and brings it up to date however busy it is.
+    pub(super) fn keep_planted(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
+        match &mut self.home {
+            Home::Planted { stale, .. } => stale.extend(rows.stale(&self.entities)),
+            home => *home = Home::Planted { handles: Vec::new(), stale: (0..rows.len()).collect() },
+        }
+        self.replant(rows, scene);
+    }
+
     /// Brings a planted chunk's rows in the scene up to date, after [`survey`](Self::survey).
-    pub(super) fn replant(&mut self, rows: &Rows<'_>, scene: &mut dyn Scene<Entity>) {
+    pub(super) fn replant(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
         let Home::Planted { handles, stale } = &mut self.home else { return };
         if self.last_busy == rows.update {
             self.patience = self.patience.saturating_mul(2);
@@ -128,12 +161,10 @@ impl Chunk {
             let entity = rows.view.entities().get(row).expect("stale rows are in the table");
             let same = std::mem::replace(&mut self.entities[row], entity) == entity;
             let (handle, bounds) = (&mut handles[row], rows.world_bounds(row));
-            if let (true, Some(handle), Some(bounds)) = (same, *handle, bounds) {
-                scene.update(handle, bounds).expect("the handle is live and the bounds are valid");
-                continue;
+            if !same || bounds.is_none() {
+                remove_all([handle.take()], scene);
             }
-            remove_all([*handle], scene);
-            *handle = bounds.and_then(|bounds| scene.insert(entity, bounds).ok());
+            *handle = bounds.and_then(|bounds| scene.put(entity, bounds, *handle));
             match (self.invalid.binary_search(&(row as u32)), handle) {
                 (Ok(at), Some(_)) => _ = self.invalid.remove(at),
                 (Err(at), None) => self.invalid.insert(at, row as u32),
@@ -143,7 +174,7 @@ impl Chunk {
     }
 
     /// Takes a planted chunk's rows out of the scene, which leaves it an empty mirror.
-    pub(super) fn uproot(&mut self, scene: &mut dyn Scene<Entity>) {
+    pub(super) fn uproot(&mut self, scene: &mut dyn Soil) {
         if let Home::Planted { handles, .. } =
             std::mem::replace(&mut self.home, Home::Mirror(Mirror::default()))
         {
@@ -152,8 +183,8 @@ impl Chunk {
     }
 }
 
-fn remove_all(handles: impl IntoIterator<Item = Option<Handle>>, scene: &mut dyn Scene<Entity>) {
+fn remove_all(handles: impl IntoIterator<Item = Option<Handle>>, scene: &mut dyn Soil) {
     for handle in handles.into_iter().flatten() {
-        scene.remove(handle).expect("a row's handle is live");
+        scene.take(handle);
     }
 }

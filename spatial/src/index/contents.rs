@@ -3,12 +3,15 @@
 //! The chunks cover, in order, every row of every table that has both `Transform` and `Bounds`. Each
 //! valid row is in its chunk's mirror or in the tree, never both. Nothing here hooks into the space:
 //! an update compares ticks, table by table, and so costs next to nothing where nothing changed.
+//!
+//! While a space has a room or a nested scene, `interiors` takes the place of mirrors and tree.
 
 use rayon::prelude::*;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
 
-use super::chunk::{CHUNK_ROWS, Chunk};
+use super::chunk::{CHUNK_ROWS, Chunk, Soil};
 use super::hierarchy::Hierarchy;
+use super::interiors::{Indoors, Interiors};
 use super::rows::{Inherited, Rows};
 use crate::geometry::Aabb;
 use crate::octree::Octree;
@@ -24,6 +27,7 @@ pub(super) struct Contents {
     pub(super) chunks: Vec<Chunk>,
     /// The rows of the planted chunks.
     pub(super) tree: Option<Box<Octree<Entity>>>,
+    pub(super) interiors: Option<Box<Interiors>>,
     pub(super) hierarchy: Option<Box<Hierarchy>>,
     pub(super) bounds: Aabb,
     /// The rows of all chunks, valid or not.
@@ -40,6 +44,7 @@ impl Default for Contents {
         Self {
             chunks,
             tree: None,
+            interiors: None,
             hierarchy: None,
             bounds,
             rows: 0,
@@ -57,24 +62,40 @@ impl Contents {
         self.updates += 1;
         let update = self.updates;
 
-        let (mut reshaped, mut written) = (false, false);
+        let (mut reshaped, mut written, mut indoors) = (false, false, self.interiors.is_some());
         for table in space.tables() {
             if table.reshaped_since(since) {
                 reshaped = true;
                 if Hierarchy::covers(&table) {
                     self.hierarchy.get_or_insert_default();
                 }
+                indoors |= Interiors::covers(&table);
             }
             written |= table.changed_since::<Transform>(since).is_some()
                 || table.changed_since::<Bounds>(since).is_some()
-                || table.changed_since::<Parent>(since).is_some();
+                || table.changed_since::<Parent>(since).is_some()
+                || (indoors && Interiors::is_written(&table, since));
         }
         let changed = reshaped || written;
+        if indoors {
+            if changed {
+                self.update_indoors(space, since, reshaped);
+            }
+            if reshaped && !space.tables().any(|table| Interiors::covers(&table)) {
+                *self = Self {
+                    updates: update,
+                    left_out: std::mem::take(&mut self.left_out),
+                    ..Self::default()
+                };
+                return self.update(space, now);
+            }
+            return changed;
+        }
         if let Some(hierarchy) = self.hierarchy.as_mut().filter(|_| changed) {
             hierarchy.update(space, since, update);
         }
         if reshaped {
-            self.lay_out(space);
+            self.rows = lay_out(&mut self.chunks, space, self.tree.as_deref_mut());
         }
 
         let hierarchy = self.hierarchy.as_deref();
@@ -103,31 +124,66 @@ impl Contents {
         changed
     }
 
-    /// Adds and drops chunks until they cover the tables.
-    fn lay_out(&mut self, space: &Space) {
-        let key = |chunk: &Chunk| (chunk.table, chunk.first_row);
-        let len = |table| space.table(table).map_or(0, |table| indexed_rows(&table));
-        for mut gone in self.chunks.extract_if(.., |chunk| chunk.first_row >= len(chunk.table)) {
-            if let Some(tree) = self.tree.as_deref_mut() {
-                gone.uproot(tree);
-            }
+    fn update_indoors(&mut self, space: &Space, mut since: Tick, mut reshaped: bool) {
+        if self.interiors.is_none() {
+            (self.hierarchy, self.tree, since) = (None, None, Tick::default());
         }
-        let kept = self.chunks.len();
-        self.rows = 0;
-        for (number, table) in space.tables().enumerate() {
-            self.rows += indexed_rows(&table);
-            for first_row in (0..indexed_rows(&table)).step_by(CHUNK_ROWS) {
-                if self.chunks[..kept].binary_search_by_key(&(number, first_row), key).is_err() {
-                    // Most spaces have very few.
-                    if self.chunks.len() < 4 {
-                        self.chunks.reserve_exact(1);
-                    }
-                    self.chunks.push(Chunk::new(number, first_row));
-                }
-            }
+        let hierarchy =
+            &mut **self.hierarchy.get_or_insert_with(|| Box::new(Hierarchy::anchored()));
+        hierarchy.update(space, since, self.updates);
+        self.interiors
+            .take_if(|interiors| !interiors.catch_up(space, hierarchy, since, self.updates));
+        let interiors = self.interiors.get_or_insert_with(|| {
+            (self.chunks, reshaped) = (Vec::new(), true);
+            Box::new(Interiors::new(space, hierarchy))
+        });
+        let mut soil = Indoors(interiors, hierarchy);
+        if reshaped {
+            self.rows = lay_out(&mut self.chunks, space, Some(&mut soil));
         }
-        self.chunks.sort_unstable_by_key(key);
+        for chunk in &mut self.chunks {
+            chunk.keep_planted(
+                &rows_of(chunk, space, Some(hierarchy), since, self.updates),
+                &mut soil,
+            );
+        }
+        self.bounds = interiors.scene.bounds();
     }
+
+    /// The scene that holds the rows of the planted chunks.
+    pub(super) fn scene(&self) -> Option<&dyn Scene<Entity>> {
+        match &self.interiors {
+            Some(interiors) => Some(&interiors.scene),
+            None => Some(self.tree.as_deref()?),
+        }
+    }
+}
+
+/// Adds and drops chunks until they cover the tables. Returns the number of rows.
+fn lay_out(chunks: &mut Vec<Chunk>, space: &Space, mut soil: Option<&mut impl Soil>) -> usize {
+    let key = |chunk: &Chunk| (chunk.table, chunk.first_row);
+    let len = |table| space.table(table).map_or(0, |table| indexed_rows(&table));
+    for mut gone in chunks.extract_if(.., |chunk| chunk.first_row >= len(chunk.table)) {
+        if let Some(soil) = soil.as_deref_mut() {
+            gone.uproot(soil);
+        }
+    }
+    let kept = chunks.len();
+    let mut rows = 0;
+    for (number, table) in space.tables().enumerate() {
+        rows += indexed_rows(&table);
+        for first_row in (0..indexed_rows(&table)).step_by(CHUNK_ROWS) {
+            if chunks[..kept].binary_search_by_key(&(number, first_row), key).is_err() {
+                // Most spaces have very few.
+                if chunks.len() < 4 {
+                    chunks.reserve_exact(1);
+                }
+                chunks.push(Chunk::new(number, first_row));
+            }
+        }
+    }
+    chunks.sort_unstable_by_key(key);
+    rows
 }
 
 fn indexed_rows(table: &TableView<'_>) -> usize {

@@ -4,18 +4,31 @@
 //! or whose `Transform` or `Parent` was written, and *settles* each: first its ancestors, top down
 //! and from an explicit stack, then itself. Only if its world transform really changed are its
 //! children listed in turn. No entity is settled twice in one update.
+//!
+//! In a space with rooms, each row also has an `Anchor`, and "the world" ends at the nearest `Nested`
+//! ancestor. So moving that ancestor changes nothing below it.
 
 use glam::Affine3A;
 use spaces_ecs::{Children, Entity, Parent, Space, TableView, Tick};
 
 use super::rows::changed_rows;
 use crate::placement::Columns;
+use crate::rooms::{Nested, Room};
 use crate::transform::Transform;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Place {
     table: u32,
     row: u32,
+}
+
+/// What an entity is inside of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Anchor {
+    /// Its nearest `Nested` ancestor.
+    pub(super) frame: Option<Entity>,
+    /// Its nearest ancestor in that frame that is a room.
+    pub(super) room: Option<Entity>,
 }
 
 /// One table's entities, and where they are in the world.
@@ -29,6 +42,8 @@ pub(super) struct Family {
     pub(super) moved: Vec<u64>,
     /// The greatest of `moved`.
     pub(super) last_moved: u64,
+    /// Empty unless the hierarchy is `anchored`.
+    anchors: Vec<Anchor>,
     has_parents: bool,
 }
 
@@ -40,9 +55,17 @@ pub(super) struct Hierarchy {
     places: Vec<Place>,
     unsettled: Vec<Place>,
     ancestors: Vec<Place>,
+    anchored: bool,
+    /// The update that last changed the transform of a `Nested` entity.
+    last_frame_moved: u64,
 }
 
 impl Hierarchy {
+    /// One for a space with rooms.
+    pub(super) fn anchored() -> Self {
+        Self { anchored: true, ..Self::default() }
+    }
+
     /// Whether a table's entities are part of a hierarchy.
     pub(super) fn covers(table: &TableView<'_>) -> bool {
         table.column::<Parent>().is_some() || table.column::<Children>().is_some()
@@ -56,11 +79,47 @@ impl Hierarchy {
 
     /// The world transform of an entity that has a parent.
     #[inline]
-    pub(super) fn world(&self, entity: Entity) -> Option<Affine3A> {
+    pub(super) fn world(&self, mut entity: Entity) -> Option<Affine3A> {
+        let mut world = self.in_frame(entity)?;
+        while let Some(frame) = self.anchor(entity).frame {
+            let Place { table, row } = self.place(frame);
+            world =
+                Affine3A::from_cols_array_2d(&self.families[table as usize].worlds[row as usize])
+                    * world;
+            entity = frame;
+        }
+        Some(world)
+    }
+
+    /// The transform from an entity that has a parent to its frame.
+    #[inline]
+    pub(super) fn in_frame(&self, entity: Entity) -> Option<Affine3A> {
+        self.child(entity).map(|(family, row)| Affine3A::from_cols_array_2d(&family.worlds[row]))
+    }
+
+    #[inline]
+    pub(super) fn anchor(&self, entity: Entity) -> Anchor {
+        let child = self.anchored.then(|| self.child(entity)).flatten();
+        child.map_or(Anchor::default(), |(family, row)| family.anchors[row])
+    }
+
+    /// A number that changes whenever the world transform of a child in this table does.
+    pub(super) fn last_carried(&self, table: usize) -> u64 {
+        self.children_in(table).map_or(0, |family| family.last_moved.max(self.last_frame_moved))
+    }
+
+    /// The rows of a table that an update moved within their frames, or gave another anchor.
+    pub(super) fn moved_rows(&self, table: usize, update: u64) -> impl Iterator<Item = usize> {
+        let family = self.children_in(table).filter(|family| family.last_moved == update);
+        let moved = family.map_or(&[][..], |family| &family.moved);
+        (0..moved.len()).filter(move |&row| moved[row] == update)
+    }
+
+    #[inline]
+    fn child(&self, entity: Entity) -> Option<(&Family, usize)> {
         let Place { table, row } = *self.places.get(entity.index() as usize)?;
         let family = self.children_in(table as usize)?;
-        let here = family.entities.get(row as usize) == Some(&entity);
-        here.then(|| Affine3A::from_cols_array_2d(&family.worlds[row as usize]))
+        (family.entities.get(row as usize) == Some(&entity)).then_some((family, row as usize))
     }
 
     /// Catches up with the changes after `since`. `update` numbers this call, from 1 upwards.
@@ -101,6 +160,7 @@ impl Hierarchy {
         family.worlds.resize(len, Columns::default());
         family.settled.resize(len, 0);
         family.moved.resize(len, 0);
+        family.anchors.resize(if self.anchored { len } else { 0 }, Anchor::default());
         for (row, entity) in table.entities().iter().enumerate() {
             if family.entities[row] != entity {
                 (family.entities[row], family.settled[row]) = (entity, 0);
@@ -125,22 +185,43 @@ impl Hierarchy {
         let (table, row) = (table_at(space, at), at.row as usize);
         let local =
             table.column::<Transform>().map_or(Affine3A::IDENTITY, |all| all[row].to_affine());
-        let above =
-            parent.map(|parent| &self.families[parent.table as usize].worlds[parent.row as usize]);
+        let (above, anchor) =
+            parent.map_or((None, Anchor::default()), |parent| self.legacy(space, parent));
         let world = above
             .map_or(local, |above| Affine3A::from_cols_array_2d(above) * local)
             .to_cols_array_2d();
 
         let family = &mut self.families[at.table as usize];
         let is_new = std::mem::replace(&mut family.settled[row], update) == 0;
+        let adrift =
+            family.anchors.get_mut(row).is_some_and(|old| std::mem::replace(old, anchor) != anchor);
         // As bits, so that a NaN equals itself.
         let bits = bytemuck::cast::<_, [u32; 12]>;
-        if is_new || bits(family.worlds[row]) != bits(world) {
+        if is_new || adrift || bits(family.worlds[row]) != bits(world) {
             (family.worlds[row], family.moved[row], family.last_moved) = (world, update, update);
-            if let Some(children) = table.column::<Children>() {
+            let is_frame = self.anchored && table.column::<Nested>().is_some();
+            if is_frame {
+                self.last_frame_moved = update;
+            }
+            if let Some(children) = table.column::<Children>().filter(|_| is_new || !is_frame) {
                 self.unsettled
                     .extend(children[row].iter().map(|child| self.places[child.index() as usize]));
             }
+        }
+    }
+
+    /// What a parent passes on to its children: a transform, unless it is their frame, and an anchor.
+    #[inline]
+    fn legacy(&self, space: &Space, parent: Place) -> (Option<&Columns<f32>>, Anchor) {
+        let (family, row) = (&self.families[parent.table as usize], parent.row as usize);
+        let Some(anchor) = family.anchors.get(row) else {
+            return (Some(&family.worlds[row]), Anchor::default());
+        };
+        let (table, entity) = (table_at(space, parent), family.entities[row]);
+        let room = table.column::<Room>().map(|_| entity);
+        match table.column::<Nested>() {
+            Some(_) => (None, Anchor { frame: Some(entity), room }),
+            None => (Some(&family.worlds[row]), Anchor { room: room.or(anchor.room), ..*anchor }),
         }
     }
 }

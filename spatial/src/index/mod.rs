@@ -1,21 +1,24 @@
 //! The index of a space: its public face and its queries.
 //!
 //! `contents` keeps it in step, in `chunk`s of `rows` that are each a `mirror` or planted in a tree,
-//! with the world transforms of children from `hierarchy`.
+//! with the world transforms of children from `hierarchy`. `interiors` is the scene of a space
+//! that has rooms.
 
 mod chunk;
 mod contents;
 mod hierarchy;
+mod interiors;
 mod mirror;
 mod rows;
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3};
 use spaces_ecs::{Component, Entity, Space};
 
 use self::chunk::{CHUNK_ROWS, Chunk};
 use self::contents::Contents;
 use crate::boxes::Word;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use crate::portal::Doors;
 use crate::probe::{Probe, distances};
 use crate::problem::LeftOut;
 use crate::scene::{Found, Hit, Scene};
@@ -107,13 +110,42 @@ impl SpatialIndex {
     /// Finds the entities that may be visible, in an order that a rebuild may change.
     pub fn cull(&self, frustum: &Frustum, found: &mut Found<Entity>) {
         cull_mirrors(&self.0.chunks, frustum, found);
-        self.0.tree.iter().for_each(|tree| tree.cull(frustum, found));
+        self.0.scene().iter().for_each(|scene| scene.cull(frustum, found));
+    }
+
+    /// Whether the space has a [`Room`](crate::Room) or a [`Nested`](crate::Nested) entity. If not, a
+    /// frustum that contains its [`bounds`](Self::bounds) sees everything.
+    #[inline]
+    pub fn has_rooms(&self) -> bool {
+        self.0.interiors.is_some()
+    }
+
+    /// Finds the [`Room`](crate::Room)s that may be visible, in ascending order.
+    pub fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<Entity>) {
+        let start = found.ids.len();
+        self.0.interiors.iter().for_each(|interiors| interiors.visible_rooms(frustum, found));
+        found.ids[start..].sort_unstable();
+    }
+
+    /// Finds the [`Room`](crate::Room)s that hold a point and those up to `steps` portals away from
+    /// them, in ascending order.
+    pub fn rooms_near(&self, point: Vec3, steps: u32, doors: Doors, found: &mut Found<Entity>) {
+        let start = found.ids.len();
+        self.0
+            .interiors
+            .iter()
+            .for_each(|interiors| interiors.rooms_near(point, steps, doors, found));
+        found.ids[start..].sort_unstable();
     }
 
     /// How many parts [`cull_part`](Self::cull_part) takes, each worth a thread's while. A space of up
-    /// to 16,384 entities has one.
+    /// to 16,384 entities has one, as has one with rooms.
     pub fn parts(&self) -> usize {
-        if self.0.rows <= CHUNK_ROWS { 1 } else { self.0.chunks.len() + self.tree_parts() }
+        if self.0.rows <= CHUNK_ROWS || self.has_rooms() {
+            1
+        } else {
+            self.0.chunks.len() + self.tree_parts()
+        }
     }
 
     /// Does one of the [`parts`](Self::parts) of [`cull`](Self::cull). Together they find each visible
@@ -142,15 +174,14 @@ impl SpatialIndex {
     pub fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Entity>>) {
         let start = hits.len();
         self.search_mirrors(ray, |word, mask| hits.extend(distances(ray, word, mask)));
-        self.0.tree.iter().for_each(|tree| tree.query_ray(ray, hits));
+        self.0.scene().iter().for_each(|scene| scene.query_ray(ray, hits));
         hits[start..]
             .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
     }
 
     /// A number that changes whenever the world transform of a child in this table does.
     pub(crate) fn last_carried(&self, table: usize) -> u64 {
-        let family = self.0.hierarchy.as_ref().and_then(|hierarchy| hierarchy.children_in(table));
-        family.map_or(0, |family| family.last_moved)
+        self.0.hierarchy.as_ref().map_or(0, |hierarchy| hierarchy.last_carried(table))
     }
 
     fn query(
@@ -161,7 +192,7 @@ impl SpatialIndex {
     ) {
         let start = found.ids.len();
         self.search_mirrors(probe, |word, mask| word.select(mask, &mut found.ids));
-        if let Some(tree) = self.0.tree.as_deref() {
+        if let Some(tree) = self.0.scene() {
             query_tree(tree, found);
         }
         found.ids[start..].sort_unstable();

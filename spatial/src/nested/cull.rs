@@ -4,10 +4,10 @@
 //! part together with one frustum. Tracing it gives a leg for each inner part that it finds and, if
 //! sight is still on its way out, a leg in the parent for each frustum that leaves.
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3};
 
 use super::tree::{Content, Member, NestedScene, Part};
-use crate::geometry::{Aabb, Eye, Frustum, Plane, Segment};
+use crate::geometry::{Frustum, Plane, Segment};
 use crate::once::Once;
 use crate::scene::{Found, RoomId, Seen};
 
@@ -49,22 +49,11 @@ impl Legs {
     }
 }
 
-/// A part whose box holds the eye.
-#[derive(Clone, Copy)]
-struct Holder {
-    part: Part,
-    to_root: Affine3A,
-    /// The index of the holder around it.
-    parent: usize,
-    /// Whether sight starts further in.
-    covered: bool,
-}
-
 /// Working memory for a cull.
 #[derive(Default)]
 pub(super) struct Walk {
     queue: Legs,
-    holders: Vec<Holder>,
+    holders: Found<(Part, Vec3)>,
     frustum: Frustum,
     members: Found<Member>,
     objects: Once,
@@ -80,12 +69,12 @@ impl Walk {
         mut report: impl FnMut(Sighting<Id>),
     ) {
         self.objects.clear();
-        self.parts.clear();
         self.start(nest, camera);
         self.members.outlines = outlines.take();
         if !self.follow(nest, true, &mut report) {
             let to_root = Affine3A::IDENTITY;
             let leg = Leg { part: Part::ROOT, to_root, outward: false, left: None };
+            self.parts.clear();
             self.queue.legs.clear();
             self.queue.push(leg, camera, &to_root);
             self.follow(nest, false, &mut report);
@@ -95,37 +84,19 @@ impl Walk {
 
     fn start<Id: Copy>(&mut self, nest: &NestedScene<Id>, camera: &Frustum) {
         self.queue.legs.clear();
-        self.find_holders(nest, camera.eye());
-        for index in (0..self.holders.len()).rev() {
-            let Holder { part, to_root, parent, mut covered } = self.holders[index];
-            let eye = to_root.inverse().transform_point3(camera.eye().position());
+        self.parts.clear();
+        nest.parts_at(camera.eye().position(), &mut self.holders);
+        // Inner parts come last, and each that is chosen rules out those around it.
+        while let Some((part, eye)) = self.holders.ids.pop() {
             let indoors = nest.parts[part.0 as usize].scene.interior().contains_point(eye);
-            if !covered && (indoors || part == Part::ROOT) {
-                covered = true;
+            if (indoors || part == Part::ROOT) && !self.parts.contains(part.0) {
+                let mut to_root = Affine3A::IDENTITY;
+                for around in std::iter::successors(Some(part), |&part| nest.parent(part)) {
+                    self.parts.insert(around.0);
+                    to_root = nest.parts[around.0 as usize].to_parent * to_root;
+                }
                 self.queue.push(Leg { part, to_root, outward: true, left: None }, camera, &to_root);
             }
-            self.holders[parent].covered |= covered;
-        }
-    }
-
-    /// Lists the parts whose boxes hold the eye, each after its parent.
-    fn find_holders<Id: Copy>(&mut self, nest: &NestedScene<Id>, eye: Eye) {
-        let to_root = Affine3A::IDENTITY;
-        self.holders.clear();
-        self.holders.push(Holder { part: Part::ROOT, to_root, parent: 0, covered: false });
-        let (Eye::Point(eye), 2..) = (eye, nest.parts.len()) else { return };
-        let mut parent = 0;
-        while let Some(&Holder { part, to_root, .. }) = self.holders.get(parent) {
-            let eye = to_root.inverse().transform_point3(eye);
-            self.members.clear();
-            nest.parts[part.0 as usize].scene.query_box(&Aabb::new(eye, eye), &mut self.members);
-            for member in &self.members.ids {
-                if let Content::Part(part) = nest.members[member.0 as usize].content {
-                    let to_root = to_root * nest.parts[part.0 as usize].to_parent;
-                    self.holders.push(Holder { part, to_root, parent, covered: false });
-                }
-            }
-            parent += 1;
         }
     }
 
@@ -144,8 +115,8 @@ impl Walk {
             whole.clone_from(&queue.frusta[next]);
             next += 1;
             let node = &nest.parts[leg.part.0 as usize];
-            let outer = node.member.filter(|_| leg.outward).map(|member| Leg {
-                part: nest.members[member.0 as usize].part,
+            let outer = nest.parent(leg.part).filter(|_| leg.outward).map(|part| Leg {
+                part,
                 to_root: leg.to_root * node.from_parent,
                 outward: true,
                 left: Some(leg.part),

@@ -1,9 +1,9 @@
 //! The queries of a nested scene.
 
-use glam::Affine3A;
+use glam::{Affine3A, Mat3, Vec3};
 
 use super::cull::{Sighting, Walk};
-use super::tree::{Content, Member, NestedScene, Part};
+use super::tree::{Content, Entry, Member, NestedScene, Part};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError};
 
@@ -22,13 +22,8 @@ impl<Id: Copy> NestedScene<Id> {
         });
     }
 
-    /// Calls `visit` for each member near a box, with the transform from its part to the root.
-    pub(crate) fn search<T>(
-        &self,
-        region: &Aabb,
-        found: &mut Found<T>,
-        mut visit: impl FnMut(Content<Id>, &Aabb, &Affine3A, &mut Found<T>),
-    ) {
+    /// Finds the objects that touch a box and whose bounds in the root's coordinates pass a test.
+    fn query(&self, region: &Aabb, found: &mut Found<Id>, test: impl Fn(&Aabb) -> bool) {
         type Scratch = (Vec<(Part, Affine3A)>, Found<Member>);
         found.with_scratch(|(pending, members): &mut Scratch, found| {
             pending.push((Part::ROOT, Affine3A::IDENTITY));
@@ -36,38 +31,43 @@ impl<Id: Copy> NestedScene<Id> {
                 let local = match region.transformed(&to_root.inverse()) {
                     _ if part == Part::ROOT => *region,
                     local if local.is_valid() => local,
-                    _ => Aabb::new(glam::Vec3::MIN, glam::Vec3::MAX),
+                    _ => Aabb::new(Vec3::MIN, Vec3::MAX),
                 };
-                members.clear();
                 self.parts[part.0 as usize].scene.query_box(&local, members);
-                for member in &members.ids {
-                    let entry = &self.members[member.0 as usize];
-                    let mut to_root = to_root;
-                    let bounds = if part == Part::ROOT {
-                        entry.bounds
-                    } else {
-                        entry.bounds.transformed(&to_root)
-                    };
-                    if let Content::Part(inner) = entry.content {
-                        to_root *= self.parts[inner.0 as usize].to_parent;
-                        pending.push((inner, to_root));
+                for member in members.ids.drain(..) {
+                    let Entry { content, bounds, .. } = &self.members[member.0 as usize];
+                    match *content {
+                        Content::Part(inner) => {
+                            pending.push((inner, to_root * self.parts[inner.0 as usize].to_parent))
+                        }
+                        Content::Object(id) if part == Part::ROOT => {
+                            found.ids.extend(test(bounds).then_some(id))
+                        }
+                        Content::Object(id) => {
+                            let hit = test(&bounds.transformed(&to_root))
+                                && !edges_separate(region, bounds, &to_root);
+                            found.ids.extend(hit.then_some(id));
+                        }
                     }
-                    visit(entry.content, &bounds, &to_root, found);
                 }
             }
         });
     }
-
-    /// Finds the objects near a box whose bounds, in the root's coordinates, pass a test.
-    fn query(&self, region: &Aabb, found: &mut Found<Id>, test: impl Fn(&Aabb) -> bool) {
-        self.search(region, found, |content, bounds, _, found| match content {
-            Content::Object(id) if test(bounds) => found.ids.push(id),
-            _ => {}
-        });
-    }
 }
 
-/// In a turned part, a box or sphere query may also find objects just off its corners.
+/// Whether a plane along an edge of each separates a box from a transformed one. Their faces have
+/// been tested by now, so this makes the test exact, and independent of how loose the parts' boxes are.
+fn edges_separate(region: &Aabb, bounds: &Aabb, transform: &Affine3A) -> bool {
+    let offset = transform.transform_point3(bounds.center()) - region.center();
+    let edges = Mat3::from(transform.matrix3);
+    (0..9).map(|pair| Vec3::AXES[pair / 3].cross(edges.col(pair % 3))).any(|axis| {
+        let reach = axis.abs().dot(region.half_size())
+            + (edges.transpose() * axis).abs().dot(bounds.half_size());
+        offset.dot(axis).abs() > reach
+    })
+}
+
+/// In a turned part, a sphere query may also find objects just off its corners.
 impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
         self.insert_in(Part::ROOT, id, bounds)

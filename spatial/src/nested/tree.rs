@@ -58,7 +58,7 @@ impl<S: Scene<Member> + Any> AnyScene for S {}
 pub(super) struct Node {
     pub(super) scene: Box<dyn AnyScene>,
     /// What stands for it in its parent. The root has none.
-    pub(super) member: Option<Member>,
+    member: Option<Member>,
     pub(super) to_parent: Affine3A,
     pub(super) from_parent: Affine3A,
     extent: Aabb,
@@ -75,7 +75,7 @@ pub(super) struct Entry<Id> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Content<Id> {
+pub(super) enum Content<Id> {
     Object(Id),
     Part(Part),
 }
@@ -182,6 +182,31 @@ impl<Id: Copy> NestedScene<Id> {
         let interior = scene.interior();
         self.grow(part, interior).ok()?;
         Some(result)
+    }
+
+    /// Finds the root and each part whose box holds a point, with the point in its coordinates.
+    pub(crate) fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
+        found.with_scratch(|members: &mut Found<Member>, found| {
+            let (first, mut next) = (found.ids.len(), found.ids.len());
+            found.ids.push((Part::ROOT, point));
+            while let Some(&(part, point)) = found.ids.get(next) {
+                if found.ids.len() - first == self.parts.len() {
+                    break;
+                }
+                next += 1;
+                self.parts[part.0 as usize].scene.query_box(&Aabb::new(point, point), members);
+                for member in members.ids.drain(..) {
+                    if let Content::Part(inner) = self.members[member.0 as usize].content {
+                        let from_parent = self.parts[inner.0 as usize].from_parent;
+                        found.ids.push((inner, from_parent.transform_point3(point)));
+                    }
+                }
+            }
+        });
+    }
+
+    pub(super) fn parent(&self, part: Part) -> Option<Part> {
+        self.parts[part.0 as usize].member.map(|member| self.members[member.0 as usize].part)
     }
 
     pub(super) fn object(&self, handle: Handle) -> Result<Member, SceneError> {

@@ -123,6 +123,11 @@ impl Floorplan {
         self.open[portal.0 as usize]
     }
 
+    /// Opens or shuts a portal.
+    pub fn set_open(&mut self, portal: PortalId, open: bool) {
+        self.open[portal.0 as usize] = open;
+    }
+
     /// Finds the rooms that hold a point, and then those up to `steps` portals away from them,
     /// nearest first. No path leads through the outside.
     pub fn rooms_near(&self, point: Vec3, steps: u32, doors: Doors, found: &mut Found<RoomId>) {
@@ -150,10 +155,6 @@ impl Floorplan {
             }
             found.ids.extend(reached.as_slice().iter().copied().map(room_of));
         });
-    }
-
-    pub(super) fn set_open(&mut self, portal: PortalId, open: bool) {
-        self.open[portal.0 as usize] = open;
     }
 
     /// Replaces the contents of `nodes` with those whose rooms a box touches, in order.

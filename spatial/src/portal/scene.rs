@@ -14,6 +14,9 @@ use crate::octree::Octree;
 use crate::once::Once;
 use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError, Seen};
 
+/// An object that touches more rooms than this is a stray, so that memory stays linear.
+const MOST_ROOMS: usize = 64;
+
 /// A scene for interiors: an object is kept only if it can be seen through a chain of portals.
 ///
 /// Objects find their rooms by their bounds, and may be in several. An eye that is in no room, or
@@ -111,8 +114,10 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     /// # Panics
     /// The plan has no such room.
     pub fn pin(&mut self, handle: Handle, room: Option<RoomId>) -> Result<(), SceneError> {
-        self.object(handle)?.pinned_to = room.map(|room| self.plan.node(room));
-        self.place(handle.index() as usize);
+        let node = room.map(|room| self.plan.node(room));
+        if std::mem::replace(&mut self.object(handle)?.pinned_to, node) != node {
+            self.place(handle.index() as usize);
+        }
         Ok(())
     }
 
@@ -150,7 +155,10 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         }
         let wanted = &mut self.wanted.ids;
         let hides = |&node: &u32| node == OUTSIDE || plan.nodes[node as usize].shape.hides(bounds);
-        if wanted.is_empty() && (!plan.has_windows || plan.bounds.intersects(bounds)) {
+        if wanted.len() > MOST_ROOMS {
+            wanted.clear();
+            wanted.push(strays);
+        } else if wanted.is_empty() && (!plan.has_windows || plan.bounds.intersects(bounds)) {
             wanted.push(strays);
         } else if plan.has_windows && !wanted.iter().any(hides) {
             wanted.push(OUTSIDE);

@@ -9,6 +9,7 @@ use spaces_spatial::{
 
 use super::building::{Building, HALF, point};
 use super::{camera_with, kept};
+use crate::support::bytes_allocated;
 
 fn random_camera(rng: &mut Pcg32, eye: Vec3, near: f32) -> Frustum {
     let projection = match rng.random_range(0..3) {
@@ -171,5 +172,25 @@ fn nested_queries_agree_with_a_plain_loop() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_warm_cull_allocates_nothing() {
+    let rng = &mut Pcg32::seed_from_u64(3);
+    let (world, mut building) = (World::new(rng), Building::new(rng, 24, true).scene());
+    for id in 0..300 {
+        building.insert(id, Aabb::from_center(point(rng, HALF), Vec3::ONE)).unwrap();
+    }
+    let eyes = world.parts.iter().map(|(_, to_root, _)| to_root.translation.into());
+    let views: Vec<_> = eyes.map(|eye| random_camera(rng, eye, 0.1)).collect();
+    for scene in [&world.scene as &dyn Scene<usize>, &building] {
+        let mut found = Found::new();
+        let mut cull_all = || {
+            found.clear();
+            views.iter().for_each(|view| scene.cull(view, &mut found));
+        };
+        assert!(bytes_allocated(&mut cull_all) > 0);
+        assert_eq!(bytes_allocated(cull_all), 0);
     }
 }

@@ -4,6 +4,8 @@ mod building;
 mod cases;
 mod generated;
 mod nesting;
+#[cfg(feature = "ecs")]
+mod spaces;
 
 use spaces_spatial::glam::{Affine3A, Mat4, Quat, Vec3, camera::rh::proj::directx};
 use spaces_spatial::{Aabb, Found, Frustum, Scene};
