@@ -13,6 +13,7 @@ mod draw_list;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod handle;
+mod level;
 mod lines;
 mod map;
 mod material;
@@ -31,6 +32,7 @@ pub use glam;
 #[cfg(feature = "gpu")]
 pub use gpu::{Gpu, GpuError, Lighting, Renderer, View};
 pub use handle::Handle;
+pub use level::{Level, LevelError, Locator};
 pub use lines::{LineEnd, Lines};
 pub use material::{Alpha, Material};
 pub use mesh::{Mesh, MeshError, Vertex};

@@ -6,6 +6,7 @@ mod camera;
 mod crowd;
 #[cfg(feature = "gpu")]
 mod drawing;
+mod levels;
 #[cfg(feature = "gpu")]
 mod pictures;
 #[cfg(feature = "gpu")]

@@ -1,0 +1,110 @@
+//! How long levels take to open, and their views to cull.
+//!
+//! `cargo bench -p spaces-benches --bench levels -- [FILE…]` takes glTF files, each with its views in
+//! `NAME.views.json`. By default it takes those in `../shared/levels`, beside the repository.
+//!
+//! It reports how the cost varies from view to view, which criterion would average away.
+
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use spaces_ecs::{Entity, Space};
+use spaces_render::glam::Vec3;
+use spaces_render::{Assets, Camera, Lens, Level};
+use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
+
+/// How often each view is timed. Its cost is the median.
+const ROUNDS: usize = 51;
+
+#[derive(Deserialize)]
+struct Views {
+    fov_y_degrees: f32,
+    aspect: f32,
+    near: f32,
+    views: Vec<View>,
+}
+
+#[derive(Deserialize)]
+struct View {
+    eye: Vec3,
+    target: Vec3,
+}
+
+fn main() -> Result<()> {
+    // Cargo passes `--bench`.
+    let named =
+        std::env::args_os().skip(1).filter(|arg| !arg.as_encoded_bytes().starts_with(b"--"));
+    let mut files: Vec<PathBuf> = named.map(PathBuf::from).collect();
+    if files.is_empty() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/levels");
+        files.extend(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+        files.retain(|path| path.extension().is_some_and(|extension| extension == "glb"));
+        files.sort();
+    }
+    if files.is_empty() {
+        println!("No levels to time: name some glTF files, each with a NAME.views.json beside it.");
+        return Ok(());
+    }
+    println!("{:28}{:>8}{:>22}{:>22}", "", "open", "rooms, µs a view", "objects, µs a view");
+    println!("{:28}{:>8}{:>14}{:>8}{:>14}{:>8}", "level", "ms", "median", "99%", "median", "99%");
+    files.iter().try_for_each(|file| measure(file))
+}
+
+fn measure(file: &Path) -> Result<()> {
+    let views = file.with_extension("views.json");
+    let frusta = read_views(&views).with_context(|| views.display().to_string())?;
+
+    let start = Instant::now();
+    let (level, mut space, mut assets) = (Level::open(file)?, Space::new("level"), Assets::new());
+    level.add_assets(&mut assets);
+    level.spawn(&mut space, "level")?;
+    update_index(&mut space);
+    print!(
+        "{:28}{:>8}",
+        file.file_name().unwrap_or_default().display(),
+        start.elapsed().as_millis()
+    );
+
+    let index: &SpatialIndex = space.resource().context("the space has no index")?;
+    for query in [SpatialIndex::visible_rooms, SpatialIndex::cull] {
+        let micros = time_views(&frusta, |frustum, found| query(index, frustum, found));
+        let [median, worst] =
+            [50, 99].map(|percent| percentile(&micros, percent).as_secs_f64() * 1e6);
+        print!("{median:>14.1}{worst:>8.1}");
+    }
+    println!();
+    Ok(())
+}
+
+fn read_views(path: &Path) -> Result<Vec<Frustum>> {
+    let Views { fov_y_degrees, aspect, near, views } =
+        serde_json::from_slice(&std::fs::read(path)?)?;
+    ensure!(!views.is_empty(), "it has no views");
+    let camera = Camera::new(
+        Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
+        aspect,
+    );
+    Ok(views.iter().map(|view| camera.looking_at(view.eye, view.target).frustum()).collect())
+}
+
+/// The cost of each view. Views take turns, so that no branch predictor learns one by heart.
+fn time_views(frusta: &[Frustum], query: impl Fn(&Frustum, &mut Found<Entity>)) -> Vec<Duration> {
+    let (mut found, mut times) = (Found::new(), vec![Vec::new(); frusta.len()]);
+    for _ in 0..ROUNDS {
+        for (frustum, times) in frusta.iter().zip(&mut times) {
+            found.clear();
+            let start = Instant::now();
+            query(black_box(frustum), &mut found);
+            times.push(start.elapsed());
+            black_box(&found.ids);
+        }
+    }
+    times.iter().map(|times| percentile(times, 50)).collect()
+}
+
+fn percentile(times: &[Duration], percent: usize) -> Duration {
+    *times.to_vec().select_nth_unstable((times.len() * percent).div_ceil(100) - 1).1
+}
