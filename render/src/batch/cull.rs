@@ -115,7 +115,10 @@ impl Job {
             let bounds = index.bounds();
             if !bounds.is_valid() || !self.frustum.intersects(&bounds) {
                 Sight::None
-            } else if self.frustum.contains(&bounds) && index.invalid().next().is_none() {
+            } else if self.frustum.contains(&bounds)
+                && !index.has_rooms()
+                && index.invalid().next().is_none()
+            {
                 Sight::All
             } else {
                 Sight::Some
