@@ -1,4 +1,15 @@
-//! Frustum culling with flat, octree and portal scenes.
+//! Frustum culling and spatial queries, with or without `spaces-ecs`.
+//!
+//! A [`Scene`] holds boxes with ids of any type, and finds those that a [`Frustum`] may show or that a
+//! box, sphere or ray touches. There are four kinds: [`FlatScene`] for things that move, [`Octree`] for
+//! things that mostly do not, [`PortalScene`] for interiors, and [`NestedScene`] for any of them inside
+//! each other.
+//!
+//! The feature `ecs` adds `Transform` and `Bounds`, a `SpatialIndex` for each space that keeps itself
+//! up to date, collisions, and spawn waves.
+
+// Some of the SIMD helpers serve only the index.
+#![cfg_attr(not(feature = "ecs"), allow(dead_code))]
 
 mod boxes;
 mod flat;
@@ -27,6 +38,8 @@ mod rooms;
 #[cfg(feature = "ecs")]
 mod transform;
 #[cfg(feature = "ecs")]
+mod types;
+#[cfg(feature = "ecs")]
 mod waves;
 
 pub use flat::FlatScene;
@@ -49,6 +62,7 @@ pub use {
     index::{SpatialIndex, update_index},
     rooms::{Nested, Portal, Room},
     transform::{Bounds, Transform},
+    types::add_types,
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,
         outline_spawners, run_waves,

@@ -11,14 +11,15 @@ use serde::{Deserialize, Serialize};
 use spaces_ecs::{Component, Entity, Error, Space};
 
 pub use self::collider::{Collider, Shape};
-use self::search::{MAX_PAIRS, Pair, Search, columns};
+pub(crate) use self::search::Search;
+use self::search::{MAX_PAIRS, Pair, columns};
 use crate::geometry::Segment;
 use crate::index::{SpatialIndex, update_index, world_transform};
 use crate::problem::LeftOut;
 use crate::transform::Transform;
 
 /// Aimed at each of two entities when they start to touch. Hear it with [`Space::observe`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CollisionBegan {
     /// What the entity touches. An earlier observer may have despawned it.
@@ -26,7 +27,7 @@ pub struct CollisionBegan {
 }
 
 /// Aimed at each of two entities when they no longer touch, or one has lost its collider or gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CollisionEnded {
     /// What the entity touched. It may be dead.

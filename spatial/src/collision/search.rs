@@ -11,6 +11,7 @@ use spaces_ecs::{Component, Entity, Space, TableView, Tick};
 
 use super::collider::Collider;
 use super::solid::Solid;
+use crate::geometry::Aabb;
 use crate::index::SpatialIndex;
 use crate::packed::PackedTree;
 use crate::problem::LeftOut;
@@ -39,6 +40,8 @@ struct Body {
 #[derive(Debug, Default)]
 struct Group {
     bodies: Vec<Body>,
+    /// The box around each body, kept apart because building the tree reads them in a random order.
+    bounds: Vec<Aabb>,
     tree: PackedTree,
     invalid: Vec<Entity>,
 }
@@ -61,7 +64,9 @@ impl Group {
                 }
             }
         }
-        let bounds = |number: u32| self.bodies[number as usize].solid.bounds();
+        self.bounds.clear();
+        self.bounds.extend(self.bodies.iter().map(|body| body.solid.bounds()));
+        let bounds = |number: u32| self.bounds[number as usize];
         self.tree.rebuild(0..self.bodies.len() as u32, bounds, true);
     }
 
@@ -122,7 +127,7 @@ impl Sleep {
 
 #[derive(Component, Debug, Default)]
 #[component(derived, name = "CollisionSearch")]
-pub(super) struct Search {
+pub(crate) struct Search {
     /// By table.
     sleep: Vec<Sleep>,
     moving: Group,

@@ -15,15 +15,19 @@ pub(super) struct Solid {
 }
 
 impl Solid {
+    #[inline]
     pub(super) fn cuboid(local: &Aabb, world: &Affine3A) -> Self {
         let (half, axes) = (local.half_size(), world.matrix3);
-        let arms = [0, 1, 2].map(|axis| (axes.col(axis) * half[axis]).into());
+        let [a, b, c] = [axes.x_axis * half.x, axes.y_axis * half.y, axes.z_axis * half.z];
+        let arms = [a.into(), b.into(), c.into()];
         Self { center: world.transform_point3(local.center()), radius: 0.0, arms }
     }
 
     /// An uneven scale makes the sphere as large as the largest.
+    #[inline]
     pub(super) fn sphere(radius: f32, world: &Affine3A) -> Self {
-        let scale = Vec3::from([0, 1, 2].map(|axis| world.matrix3.col(axis).length_squared()));
+        let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
+        let scale = Vec3::new(x.length_squared(), y.length_squared(), z.length_squared());
         let radius = if scale.is_nan() { f32::NAN } else { radius * scale.max_element().sqrt() };
         Self { center: world.translation.into(), radius, arms: [Vec3::ZERO; 3] }
     }
@@ -64,21 +68,28 @@ impl Solid {
 
     /// Two boxes are apart if they are apart along the cross product of some two of their edges.
     fn separated(&self, other: &Self, apart: Vec3) -> bool {
-        let reach = |solid: &Self, axis: Vec3| -> f32 {
-            solid.arms.iter().map(|arm| arm.dot(axis).abs()).sum()
+        // With the arms as the rows of a matrix, one product measures all three along an axis.
+        let rows =
+            |[a, b, c]: [Vec3; 3]| Mat3A::from_cols(a.into(), b.into(), c.into()).transpose();
+        let (our_arms, their_arms, apart) = (rows(self.arms), rows(other.arms), Vec3A::from(apart));
+        let splits = |u: Vec3A, v: Vec3A| {
+            let axis = u.cross(v);
+            let reach = (our_arms * axis).abs() + (their_arms * axis).abs();
+            apart.dot(axis).abs() > reach.element_sum()
         };
-        let splits = |axis| apart.dot(axis).abs() > reach(self, axis) + reach(other, axis);
-        let [ours, theirs] = [self, other].map(Self::edges);
-        let faces = |[a, b, c]: [Vec3; 3]| [a.cross(b), b.cross(c), c.cross(a)];
-        faces(ours).into_iter().chain(faces(theirs)).any(splits)
-            || ours.iter().any(|a| theirs.iter().any(|b| splits(a.cross(*b))))
+        let (ours, theirs) = (self.edges(), other.edges());
+        let face_splits = |[a, b, c]: [Vec3A; 3]| splits(a, b) | splits(b, c) | splits(c, a);
+        let edge_splits = |edge| theirs.iter().any(|&other| splits(edge, other));
+        face_splits(ours) || face_splits(theirs) || ours.into_iter().any(edge_splits)
     }
 
     /// The directions of the edges. A flat or thin box gets some for those that it lacks.
-    fn edges(&self) -> [Vec3; 3] {
-        let mut edges = self.arms.map(Vec3::normalize_or_zero);
+    #[inline]
+    fn edges(&self) -> [Vec3A; 3] {
+        let [a, b, c] = self.arms;
+        let mut edges = [Vec3A::from(a), Vec3A::from(b), Vec3A::from(c)];
         for at in 0..3 {
-            if edges[at] == Vec3::ZERO {
+            if edges[at] == Vec3A::ZERO {
                 let (a, b) = (edges[(at + 1) % 3], edges[(at + 2) % 3]);
                 edges[at] = a.cross(b).try_normalize().unwrap_or((a + b).any_orthogonal_vector());
             }

@@ -195,9 +195,7 @@ impl Hierarchy {
         let is_new = std::mem::replace(&mut family.settled[row], update) == 0;
         let adrift =
             family.anchors.get_mut(row).is_some_and(|old| std::mem::replace(old, anchor) != anchor);
-        // As bits, so that a NaN equals itself.
-        let bits = bytemuck::cast::<_, [u32; 12]>;
-        if is_new || adrift || bits(family.worlds[row]) != bits(world) {
+        if is_new || adrift || differ(&family.worlds[row], &world) {
             (family.worlds[row], family.moved[row], family.last_moved) = (world, update, update);
             let is_frame = self.anchored && table.column::<Nested>().is_some();
             if is_frame {
@@ -224,6 +222,13 @@ impl Hierarchy {
             None => (Some(&family.worlds[row]), Anchor { room: room.or(anchor.room), ..*anchor }),
         }
     }
+}
+
+/// Compares bits, so that a NaN equals itself.
+#[inline]
+fn differ(a: &Columns<f32>, b: &Columns<f32>) -> bool {
+    let pairs = a.as_flattened().iter().zip(b.as_flattened());
+    pairs.fold(0, |bits, (a, b)| bits | (a.to_bits() ^ b.to_bits())) != 0
 }
 
 #[inline]

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "ecs")]
 mod collisions;
+#[cfg(feature = "ecs")]
+mod files;
 mod geometry;
 #[cfg(feature = "ecs")]
 mod index;
