@@ -77,8 +77,11 @@ impl<'a, 'de> Decoder<'a, 'de> {
     #[inline]
     fn elements<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut elements = Elements { parts: self.shape.parts.iter(), input: self.input };
-        let value = visitor.visit_seq(&mut elements)?;
-        all_read(elements.parts.len(), value)
+        let value = visitor.visit_seq(&mut elements);
+        let left = elements.parts.len();
+        value
+            .and_then(|value| all_read(left, value))
+            .map_err(|error| at_part(error, self.shape, left))
     }
 
     #[inline]
@@ -166,6 +169,12 @@ impl<'a, 'de> Decoder<'a, 'de> {
 #[inline]
 fn all_read<T>(left: usize, value: T) -> Result<T> {
     if left == 0 { Ok(value) } else { Err(Error::new("more elements are stored than fit")) }
+}
+
+/// Names the part that was last begun, when `left` had not been.
+#[cold]
+fn at_part(error: Error, shape: &Shape, left: usize) -> Error {
+    error.within(shape.parts.iter().nth_back(left).map_or("", |part| &part.name))
 }
 
 #[cold]
@@ -366,10 +375,7 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(shape) = self.parts.next() else { return Ok(None) };
-        match seed.deserialize(Decoder { shape, input: self.input }) {
-            Ok(value) => Ok(Some(value)),
-            Err(error) => Err(error.within(&shape.name)),
-        }
+        seed.deserialize(Decoder { shape, input: self.input }).map(Some)
     }
 
     #[inline]

@@ -8,11 +8,14 @@ mod decode;
 mod encode;
 mod error;
 mod flat;
+mod flat_decode;
+mod flat_encode;
 mod pack;
 mod plain;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod unpack;
 mod wire;
 
 pub(crate) use decode::Decoder;
@@ -20,4 +23,5 @@ pub(crate) use error::{Error, Result};
 pub(crate) use pack::Packer;
 pub(crate) use plain::read_value;
 pub(crate) use shape::{Kind, Shape};
+pub(crate) use unpack::unpack;
 pub(crate) use wire::{Input, put};

@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::decode::Decoder;
 use super::encode::{Encoder, Output};
 use super::error::{Error, Result};
-use super::flat::Flat;
+use super::flat::{Signature, Window};
+use super::flat_encode;
 use super::shape::Shape;
 use super::wire::Input;
 
@@ -22,8 +23,8 @@ type Decode<C> = fn(Decoder) -> Result<C>;
 #[derive(Default)]
 pub(crate) struct Packer {
     pub(crate) shape: Shape,
-    /// The signature of a [`Flat`] value that fitted the shape.
-    signature: Option<u64>,
+    /// The signature of a [flat](super::flat) value that fitted the shape.
+    signature: Option<Signature>,
     /// The type varies its fields.
     irregular: bool,
     /// A block relies on the shape.
@@ -96,25 +97,30 @@ impl Packer {
 #[inline(never)]
 fn flat_run<V: Serialize>(
     block: &mut Vec<u8>,
-    signature: u64,
+    signature: Signature,
     rows: std::ops::Range<usize>,
     value: &impl Fn(usize) -> V,
 ) -> usize {
-    let mut flat = Flat::new();
-    for row in rows.clone() {
-        match flat.encode(&value(row)) {
-            Some((found, bytes)) if found == signature && block.len() < BLOCK => {
-                block.extend_from_slice(bytes);
-            }
-            _ => return row,
+    let (mut row, mut end) = (rows.start, block.len());
+    while row < rows.end && end < BLOCK {
+        let Some(window) = block[end..].first_chunk_mut() else {
+            block.resize(end + 4 * size_of::<Window>(), 0);
+            continue;
+        };
+        match flat_encode::encode(&value(row), window) {
+            Some((found, length)) if found == signature => (row, end) = (row + 1, end + length),
+            _ => break,
         }
     }
-    rows.end
+    block.truncate(end);
+    row
 }
 
 /// The value's signature, if the fast path gives the bytes that the encoder gave.
-fn flat_signature(value: &impl Serialize, encoded: &[u8]) -> Option<u64> {
-    Flat::new().encode(value).filter(|found| found.1 == encoded).map(|found| found.0)
+fn flat_signature(value: &impl Serialize, encoded: &[u8]) -> Option<Signature> {
+    let mut window = [0; _];
+    let (signature, length) = flat_encode::encode(value, &mut window)?;
+    (window[..length] == *encoded).then_some(signature)
 }
 
 fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<C> {

@@ -10,7 +10,8 @@ use crate::entity::Entity;
 use crate::key::Key;
 use crate::value::{Plain, Value};
 
-/// Gives what [`Value::of`] gave for the original, with `entity` making each handle from its number.
+/// Gives what [`Value::of`] gave for the original, but that flattened fields come as a map.
+/// `entity` makes each handle from its number.
 pub(crate) fn read_value(
     shape: &Shape,
     input: &mut Input,
@@ -30,6 +31,9 @@ pub(crate) fn read_value(
         }
         Kind::Seq => {
             Value::List((0..input.count()?).map(|_| read(part(0)?, input)).collect::<Result<_>>()?)
+        }
+        Kind::Tuple if shape.parts.iter().map(|part| part.kind).eq([Kind::F32; 3]) => {
+            Value::Vector(input.take()?)
         }
         Kind::Tuple => {
             Value::List(shape.parts.iter().map(|part| read(part, input)).collect::<Result<_>>()?)

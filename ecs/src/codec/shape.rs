@@ -103,6 +103,11 @@ impl Shape {
             && (self.matched.load(Relaxed) == fields.as_ptr().addr() || self.compare(fields))
     }
 
+    /// The address of a list of field names that are this struct's, or 0 if none has been seen.
+    pub(super) fn matched(&self) -> usize {
+        self.matched.load(Relaxed)
+    }
+
     fn compare(&self, fields: &'static [&'static str]) -> bool {
         let same = self.parts.iter().zip(fields).all(|(part, field)| part.is_named(field));
         if same {

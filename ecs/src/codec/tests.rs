@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::{Decoder, Input, Kind, Packer, Result, Shape, put};
+use super::{Input, Kind, Packer, Result, Shape, put, unpack};
 
 /// The blocks of a column: each one's written shape, number of values and bytes.
 type Blocks = Vec<(Vec<u8>, usize, Vec<u8>)>;
@@ -32,9 +32,7 @@ fn decode<T: DeserializeOwned>(blocks: &Blocks) -> Result<Vec<T>> {
     let mut values = Vec::new();
     for (shape, count, bytes) in blocks {
         let (shape, mut input) = (Shape::read(&mut Input::new(shape))?, Input::new(bytes));
-        for _ in 0..*count {
-            values.push(T::deserialize(Decoder::new(&shape, &mut input))?);
-        }
+        unpack(&shape, &mut input, *count, |value| values.push(value))?;
         input.finish()?;
     }
     Ok(values)
@@ -103,6 +101,30 @@ fn plain_types_are_as_small_as_postcard_makes_them() {
     let blocks = encode(&values).unwrap();
     assert!(blocks.len() > 1);
     assert_eq!(blocks.into_iter().flat_map(|block| block.2).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn long_columns_of_flat_values_follow_the_same_rules_as_short_ones() {
+    data! {
+        struct Swapped { y: f32, x: f32 }
+        #[serde(untagged)]
+        enum Number { Int(u32), Float(f32) }
+    }
+    let flat =
+        |i: u32| (Wrapper(i * i), -(i as i16), i as u8, i % 2 == 1, Marker, f64::from(i), [i; 20]);
+    survives(&(0..600).map(flat).collect::<Vec<_>>());
+    let mut numbers = vec![Number::Int(7); 600];
+    numbers[300] = Number::Float(0.5);
+    survives(&numbers);
+    // From well under the room of the fast path to well over it.
+    survives(&(0..200).map(|i| [1_u64 << (i % 64); 32]).collect::<Vec<_>>());
+
+    let points = encode(&vec![Point { x: 1.0, y: 2.0 }; 600]).unwrap();
+    assert_eq!(decode::<Swapped>(&points).unwrap(), vec![Swapped { x: 1.0, y: 2.0 }; 600]);
+    assert_eq!(
+        decode::<(f64, f32)>(&encode(&[(1_f32, 2_f32); 600]).unwrap()).unwrap(),
+        [(1.0, 2.0); 600]
+    );
 }
 
 #[test]

@@ -36,7 +36,11 @@ impl Flavor for Append<'_> {
 
     #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
+        // Most integers are small, and a call to `memcpy` costs several times as much as a push.
+        match *bytes {
+            [byte] => self.0.push(byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
         Ok(())
     }
 
@@ -62,6 +66,11 @@ impl<'de> Input<'de> {
 
     pub(crate) fn rest(&self) -> &'de [u8] {
         self.rest
+    }
+
+    /// Steps over bytes that have been read through [`Self::rest`].
+    pub(super) fn advance(&mut self, count: usize) {
+        self.rest = &self.rest[count..];
     }
 
     /// Reads a value of a type that is not recursive.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::record::Record;
-use crate::codec::{Decoder, Input, Packer, Result, Shape};
+use crate::codec::{Decoder, Input, Packer, Result, Shape, unpack};
 
 type Layout = Option<&'static Record>;
 /// Encodes a block of the values, as [`Packer::pack`] does.
@@ -32,12 +32,13 @@ impl Stored {
                 packer.pack(block, count, |row| &values[row], Some(|input| T::deserialize(input)))
             },
             unpack: |_, to, count, shape, input| {
-                each_row(count, |row| {
-                    let value = T::deserialize(Decoder::new(shape, input))?;
-                    // SAFETY: the module's contract.
-                    unsafe { to.cast::<T>().add(row).write(value) };
-                    Ok(())
-                })
+                let mut made = 0;
+                let result = unpack(shape, input, count, |value| {
+                    // SAFETY: the module's contract; no more than `count` values come.
+                    unsafe { to.cast::<T>().add(made).write(value) };
+                    made += 1;
+                });
+                (made, result)
             },
         }
     }
@@ -52,16 +53,16 @@ impl Stored {
         },
         unpack: |record, to, count, shape, input| {
             let record = record.expect("it is a record");
-            // SAFETY: the module's contract.
-            each_row(count, |row| unsafe {
-                record.deserialize(to.add(row * record.layout.size()), Decoder::new(shape, input))
-            })
+            for row in 0..count {
+                let input = Decoder::new(shape, input);
+                // SAFETY: the module's contract.
+                if let Err(error) =
+                    unsafe { record.deserialize(to.add(row * record.layout.size()), input) }
+                {
+                    return (row, Err(error));
+                }
+            }
+            (count, Ok(()))
         },
     };
-}
-
-#[inline]
-fn each_row(count: usize, mut make: impl FnMut(usize) -> Result) -> (usize, Result) {
-    let failure = (0..count).find_map(|row| make(row).err().map(|error| (row, Err(error))));
-    failure.unwrap_or((count, Ok(())))
 }

@@ -140,6 +140,26 @@ fn an_impossible_tree_is_refused() {
 }
 
 #[test]
+fn the_deepest_value_fits_an_ordinary_stack() {
+    components! {
+        #[serde(untagged)]
+        enum Nest { Leaf(u8), List(Vec<Nest>) }
+    }
+    // Each level is a union as well, which doubles the depth of the shape.
+    let nest =
+        |depth| (0..depth).fold(Nest::Leaf(0), |inner, _| Nest::List(vec![Nest::Leaf(1), inner]));
+    let check = move || {
+        let mut space = Space::new("deep");
+        space.insert_resource(nest(129));
+        assert!(save::write(Vec::new(), &space).unwrap_err().to_string().contains("128 deep"));
+        space.insert_resource(nest(128));
+        let bytes = saved(&space);
+        assert!(survives(&bytes, &Types::new()) && survives(&bytes, &Types::new().with::<Nest>()));
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
 fn a_failed_load_drops_each_value_that_it_made_once() {
     use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
     static LIVE: AtomicIsize = AtomicIsize::new(0);

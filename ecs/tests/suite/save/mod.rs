@@ -4,6 +4,7 @@ mod damage;
 mod evolution;
 mod files;
 mod round_trip;
+mod samples;
 mod unknown;
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ macro_rules! components {
 }
 use components;
 
-// The committed samples hold these types: change one, and `samples` tests a migration instead.
+// The committed samples hold these types.
 components! {
     struct Position { x: f32, y: f32 }
     #[component(tracked)]
@@ -79,7 +80,10 @@ fn schedule() -> Schedule {
         score.points += dead.read().len() as i64;
     }
     let every = |steps: u64| move |space: &Space| space.time().step().is_multiple_of(steps);
-    Schedule::new().with(fight).with(shout.run_if(every(2))).with(listen.run_if(every(3)))
+    Schedule::new()
+        .with(fight)
+        .with(shout.label("shout").run_if(every(2)))
+        .with(listen.label("listen").run_if(every(3)))
 }
 
 /// A space with some of everything, stopped while events, changes and a parcel are waiting.

@@ -250,8 +250,8 @@ fn a_standard_entity_takes_little_more_than_its_hundred_bytes() {
 
 #[test]
 fn a_chain_of_parents_needs_no_stack() {
-    // Any recursion would need at least 16 bytes a level, which is more than there is.
-    const LENGTH: usize = 20_000;
+    // Even the shorter chain leaves less than the 16 bytes a level that any recursion needs.
+    const LENGTH: usize = if cfg!(debug_assertions) { 20_000 } else { 1_000_000 };
     let chain = std::thread::Builder::new().stack_size(256 << 10).spawn(|| {
         let mut space = Space::new("chain");
         let links: Vec<_> = space.spawn_batch((0..LENGTH).map(|_| Boss)).collect();

@@ -26,16 +26,19 @@ fn unknown_components_resources_and_events_survive_a_load_and_a_save() {
 
 #[test]
 fn unknown_changes_and_readers_keep_their_place() {
-    let changed = |space: &mut Space| {
-        let (mut seen, shouts) = (Vec::new(), space.read_events::<Shout>("listen").len());
-        for mark in [crypt().mark(), Default::default()] {
-            seen.push(
-                space.query_filtered::<Entity, Changed<Health>>().since(mark).into_iter().count(),
-            );
-        }
-        (seen, shouts)
-    };
-    assert_eq!(changed(&mut load_space(&saved(&ignorant()), &types())), changed(&mut crypt()));
+    let mut original = Space::new("ward");
+    let patients: Vec<_> = original.spawn_batch((0..5).map(Health)).collect();
+    original.send(Shout(patients[0], "heard".into()));
+    assert_eq!(original.read_events::<Shout>("nurse").len(), 1);
+    original.send(Shout(patients[1], "unheard".into()));
+    let mark = original.mark();
+    original.get_mut::<Health>(patients[3]).unwrap().0 = 33;
+
+    let between = load_space(&saved(&original), &Types::new());
+    let mut back = load_space(&saved(&between), &types());
+    let changed = back.query_filtered::<&Health, Changed<Health>>().since(mark);
+    assert!(changed.into_iter().eq([&Health(33)]));
+    assert!(back.read_events::<Shout>("nurse").iter().map(|shout| &shout.1).eq(["unheard"]));
 }
 
 #[test]

@@ -1,0 +1,134 @@
+//! The deserializer of the [flat](super::flat) path. It gives a type whatever that asks for, and the
+//! signature shows afterwards whether this was what the shape has.
+
+use serde::de::value::U64Deserializer;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
+
+use super::flat::{NotFlat, ROOM, Result, Signature, Window};
+use super::shape::{Kind, Shape};
+use super::wire::ENTITY;
+
+/// Reads a value from the start of a window, and gives its signature and length too.
+#[inline(always)]
+pub(super) fn decode<T: DeserializeOwned>(window: &Window) -> Option<(T, Signature, usize)> {
+    let mut flat = Flat { len: 0, signature: Signature::default(), window };
+    let value = T::deserialize(&mut flat).ok()?;
+    (flat.len <= ROOM).then_some((value, flat.signature, flat.len))
+}
+
+/// Adds what a type would that asks for exactly this shape. A type's lists of field names are known
+/// by their addresses, once the ordinary path has read a value.
+pub(super) fn expect(shape: &Shape, signature: &mut Signature) -> Result {
+    signature.note(shape.kind as usize);
+    match shape.kind {
+        Kind::Tuple => signature.note(0),
+        Kind::Struct => signature.note(shape.matched()),
+        _ if shape.parts.is_empty() => return Ok(()),
+        _ => return Err(NotFlat),
+    };
+    signature.note(shape.parts.len());
+    shape.parts.iter().try_for_each(|part| expect(part, signature))?;
+    signature.end();
+    Ok(())
+}
+
+struct Flat<'a> {
+    len: usize,
+    signature: Signature,
+    window: &'a Window,
+}
+
+impl Flat<'_> {
+    #[inline(always)]
+    fn raw<const N: usize>(&mut self, kind: Kind) -> Result<[u8; N]> {
+        self.signature.note(kind as usize);
+        self.len += N;
+        self.window[(self.len - N) % ROOM..].first_chunk().copied().ok_or(NotFlat)
+    }
+
+    #[inline(always)]
+    fn scalar<T: DeserializeOwned>(&mut self, kind: Kind) -> Result<T> {
+        self.signature.note(kind as usize);
+        let bytes = &self.window[self.len % ROOM..];
+        let (value, rest) = postcard::take_from_bytes(bytes).map_err(|_| NotFlat)?;
+        self.len += bytes.len() - rest.len();
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn parts<'de, V: Visitor<'de>>(
+        &mut self,
+        kind: Kind,
+        names: usize,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.signature.note(kind as usize).note(names).note(len);
+        let value = visitor.visit_seq(Parts { flat: self, left: len });
+        self.signature.end();
+        value
+    }
+}
+
+macro_rules! methods {
+    ($($method:ident($($argument:tt: $type:ty),*) = |$this:ident, $visitor:ident| $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* $visitor: V) -> Result<V::Value> {
+            let $this = self;
+            $body
+        }
+    )*};
+}
+
+impl<'de> de::Deserializer<'de> for &mut Flat<'_> {
+    type Error = NotFlat;
+
+    methods! {
+        deserialize_bool() = |flat, v| v.visit_bool(flat.scalar(Kind::Bool)?);
+        deserialize_u8() = |flat, v| v.visit_u8(u8::from_le_bytes(flat.raw(Kind::U8)?));
+        deserialize_i8() = |flat, v| v.visit_i8(i8::from_le_bytes(flat.raw(Kind::I8)?));
+        deserialize_f32() = |flat, v| v.visit_f32(f32::from_le_bytes(flat.raw(Kind::F32)?));
+        deserialize_f64() = |flat, v| v.visit_f64(f64::from_le_bytes(flat.raw(Kind::F64)?));
+        deserialize_u16() = |flat, v| v.visit_u16(flat.scalar(Kind::U16)?);
+        deserialize_u32() = |flat, v| v.visit_u32(flat.scalar(Kind::U32)?);
+        deserialize_u64() = |flat, v| v.visit_u64(flat.scalar(Kind::U64)?);
+        deserialize_i16() = |flat, v| v.visit_i16(flat.scalar(Kind::I16)?);
+        deserialize_i32() = |flat, v| v.visit_i32(flat.scalar(Kind::I32)?);
+        deserialize_i64() = |flat, v| v.visit_i64(flat.scalar(Kind::I64)?);
+        deserialize_unit() = |flat, v| if flat.raw(Kind::Unit)? == [0] { v.visit_unit() } else { Err(NotFlat) };
+        deserialize_unit_struct(_: &str) = |flat, v| flat.deserialize_unit(v);
+        deserialize_newtype_struct(name: &str) = |flat, v| match name {
+            ENTITY => v.visit_newtype_struct(U64Deserializer::new(u64::from_le_bytes(flat.raw(Kind::Entity)?))),
+            _ => v.visit_newtype_struct(flat),
+        };
+        deserialize_tuple(len: usize) = |flat, v| flat.parts(Kind::Tuple, 0, len, v);
+        deserialize_tuple_struct(_: &str, len: usize) = |flat, v| flat.deserialize_tuple(len, v);
+        deserialize_struct(_: &str, fields: &'static [&'static str]) = |flat, v| {
+            flat.parts(Kind::Struct, fields.as_ptr().addr(), fields.len(), v)
+        };
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
+        Err(NotFlat)
+    }
+
+    serde::forward_to_deserialize_any! {
+        u128 i128 char str string bytes byte_buf option seq map enum identifier ignored_any
+    }
+}
+
+struct Parts<'a, 'b> {
+    flat: &'a mut Flat<'b>,
+    left: usize,
+}
+
+impl<'de> de::SeqAccess<'de> for Parts<'_, '_> {
+    type Error = NotFlat;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        self.left = left;
+        seed.deserialize(&mut *self.flat).map(Some)
+    }
+}

@@ -1,0 +1,145 @@
+//! The serializer of the [flat](super::flat) path.
+
+use serde::ser::{self, Impossible, Serialize};
+
+use super::flat::{NotFlat, ROOM, Result, Signature, Window};
+use super::shape::Kind;
+use super::wire::{ENTITY, entity_bytes};
+
+type Never = Impossible<(), NotFlat>;
+type Name = &'static str;
+
+/// Writes what the encoder would under a plain shape. Gives the value's signature and length.
+#[inline(always)]
+pub(super) fn encode(value: &impl Serialize, buffer: &mut Window) -> Option<(Signature, usize)> {
+    let mut flat = Flat { len: 0, signature: Signature::default(), buffer };
+    value.serialize(&mut flat).ok()?;
+    (flat.len <= ROOM).then_some((flat.signature, flat.len))
+}
+
+struct Flat<'a> {
+    len: usize,
+    signature: Signature,
+    buffer: &'a mut Window,
+}
+
+impl Flat<'_> {
+    #[inline(always)]
+    fn note(&mut self, word: usize) -> &mut Self {
+        self.signature.note(word);
+        self
+    }
+
+    #[inline(always)]
+    fn raw<const N: usize>(&mut self, kind: Kind, bytes: [u8; N]) -> Result {
+        self.note(kind as usize).len += N;
+        self.buffer[(self.len - N) % ROOM..][..N].copy_from_slice(&bytes);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, kind: Kind, value: impl Serialize) -> Result {
+        postcard::serialize_with_flavor(&value, self.note(kind as usize)).map_err(|_| NotFlat)
+    }
+}
+
+impl postcard::ser_flavors::Flavor for &mut Flat<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.buffer[self.len % ROOM] = byte;
+        self.len += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+macro_rules! methods {
+    ($($method:ident$(<$T:ident>)?($($argument:tt: $type:ty),*) -> $ok:ty = |$this:pat_param| $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $method$(<$T: Serialize + ?Sized>)?(self, $($argument: $type),*) -> Result<$ok> {
+            let $this = self;
+            $body
+        }
+    )*};
+}
+
+impl ser::Serializer for &mut Flat<'_> {
+    type Ok = ();
+    type Error = NotFlat;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeStruct = Self;
+    type SerializeSeq = Never;
+    type SerializeMap = Never;
+    type SerializeTupleVariant = Never;
+    type SerializeStructVariant = Never;
+
+    methods! {
+        serialize_bool(v: bool) -> () = |flat| flat.raw(Kind::Bool, [v.into()]);
+        serialize_u8(v: u8) -> () = |flat| flat.raw(Kind::U8, [v]);
+        serialize_i8(v: i8) -> () = |flat| flat.raw(Kind::I8, v.to_le_bytes());
+        serialize_f32(v: f32) -> () = |flat| flat.raw(Kind::F32, v.to_le_bytes());
+        serialize_f64(v: f64) -> () = |flat| flat.raw(Kind::F64, v.to_le_bytes());
+        serialize_u16(v: u16) -> () = |flat| flat.scalar(Kind::U16, v);
+        serialize_u32(v: u32) -> () = |flat| flat.scalar(Kind::U32, v);
+        serialize_u64(v: u64) -> () = |flat| flat.scalar(Kind::U64, v);
+        serialize_i16(v: i16) -> () = |flat| flat.scalar(Kind::I16, v);
+        serialize_i32(v: i32) -> () = |flat| flat.scalar(Kind::I32, v);
+        serialize_i64(v: i64) -> () = |flat| flat.scalar(Kind::I64, v);
+        serialize_unit() -> () = |flat| flat.raw(Kind::Unit, [0]);
+        serialize_unit_struct(_: Name) -> () = |flat| flat.serialize_unit();
+        serialize_newtype_struct<T>(name: Name, v: &T) -> () = |flat| match name {
+            ENTITY => flat.raw(Kind::Entity, entity_bytes(v).ok_or(NotFlat)?),
+            _ => v.serialize(flat),
+        };
+        serialize_tuple(_: usize) -> Self = |flat| Ok(flat.note(Kind::Tuple as usize));
+        serialize_tuple_struct(_: Name, len: usize) -> Self = |flat| flat.serialize_tuple(len);
+        serialize_struct(_: Name, _: usize) -> Self = |flat| Ok(flat.note(Kind::Struct as usize));
+
+        serialize_char(_: char) -> () = |_| Err(NotFlat);
+        serialize_str(_: &str) -> () = |_| Err(NotFlat);
+        serialize_bytes(_: &[u8]) -> () = |_| Err(NotFlat);
+        serialize_none() -> () = |_| Err(NotFlat);
+        serialize_some<T>(_: &T) -> () = |_| Err(NotFlat);
+        serialize_seq(_: Option<usize>) -> Never = |_| Err(NotFlat);
+        serialize_map(_: Option<usize>) -> Never = |_| Err(NotFlat);
+        serialize_unit_variant(_: Name, _: u32, _: Name) -> () = |_| Err(NotFlat);
+        serialize_newtype_variant<T>(_: Name, _: u32, _: Name, _: &T) -> () = |_| Err(NotFlat);
+        serialize_tuple_variant(_: Name, _: u32, _: Name, _: usize) -> Never = |_| Err(NotFlat);
+        serialize_struct_variant(_: Name, _: u32, _: Name, _: usize) -> Never = |_| Err(NotFlat);
+    }
+}
+
+macro_rules! compounds {
+    ($($trait:ident::$method:ident($($name:ident)?)),*) => {$(
+        impl ser::$trait for &mut Flat<'_> {
+            type Ok = ();
+            type Error = NotFlat;
+
+            #[inline(always)]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: Name,)? value: &T) -> Result {
+                // Static text at the same address is the same text.
+                $(self.note($name.as_ptr().addr()).note($name.len());)?
+                value.serialize(&mut **self)
+            }
+
+            #[inline(always)]
+            fn end(self) -> Result {
+                self.signature.end();
+                Ok(())
+            }
+        }
+    )*};
+}
+
+compounds!(
+    SerializeTuple::serialize_element(),
+    SerializeTupleStruct::serialize_field(),
+    SerializeStruct::serialize_field(name)
+);

@@ -1,0 +1,53 @@
+//! Decodes a block of a column: by the fast path where it can, and otherwise by the shape.
+
+use serde::de::DeserializeOwned;
+
+use super::decode::Decoder;
+use super::error::Result;
+use super::flat::{Signature, Window};
+use super::flat_decode;
+use super::shape::Shape;
+use super::wire::Input;
+
+/// Gives `made` each of `count` values, up to the first error.
+#[inline]
+pub(crate) fn unpack<T: DeserializeOwned>(
+    shape: &Shape,
+    input: &mut Input,
+    count: usize,
+    mut made: impl FnMut(T),
+) -> Result {
+    let mut row = 0;
+    while row < count {
+        made(T::deserialize(Decoder::new(shape, input))?);
+        row += 1;
+        let mut signature = Signature::default();
+        if row == 1
+            && input.rest().len() >= size_of::<Window>()
+            && flat_decode::expect(shape, &mut signature).is_ok()
+        {
+            row += flat_run(input, signature, count - 1, &mut made);
+        }
+    }
+    Ok(())
+}
+
+/// Decodes up to `count` values for as long as they have this signature, and says how many.
+#[inline]
+fn flat_run<T: DeserializeOwned>(
+    input: &mut Input,
+    signature: Signature,
+    count: usize,
+    made: &mut impl FnMut(T),
+) -> usize {
+    let (mut rest, mut done) = (input.rest(), 0);
+    while done < count
+        && let Some((value, found, length)) = rest.first_chunk().and_then(flat_decode::decode)
+        && found == signature
+    {
+        made(value);
+        (rest, done) = (&rest[length..], done + 1);
+    }
+    input.advance(input.rest().len() - rest.len());
+    done
+}

@@ -1,0 +1,74 @@
+//! The committed saves of format version 1 open, whatever else changes. Never write them again.
+
+use spaces_ecs::save::Unknown;
+
+use super::*;
+
+const CRYPT: &[u8] = include_bytes!("../../saves/v1/crypt.save");
+const SET: &[u8] = include_bytes!("../../saves/v1/set.save");
+const VAULT: &[u8] = include_bytes!("../../saves/v1/vault.save");
+
+components! {
+    /// A value with every kind of shape in it.
+    struct Everything {
+        unsigned: (u8, u16, u32, u64, u128),
+        signed: (i8, i16, i32, i64, i128),
+        others: (bool, f32, f64, char, (), std::ffi::CString),
+        never: Option<u8>,
+        map: std::collections::BTreeMap<String, Mood>,
+        mixed: Vec<Mixed>,
+    }
+    #[serde(untagged)]
+    enum Mixed { Text(String), Left { left: u8 }, Right { right: u8 } }
+}
+
+fn everything() -> Everything {
+    Everything {
+        unsigned: (u8::MAX, u16::MAX, u32::MAX, u64::MAX, u128::MAX),
+        signed: (i8::MIN, i16::MIN, i32::MIN, i64::MIN, i128::MIN),
+        others: (true, 0.1, -0.2, 'é', (), c"bytes".into()),
+        never: None,
+        map: [("a".into(), Mood::Calm), ("b".into(), Mood::Says("b".into()))].into(),
+        mixed: vec![Mixed::Left { left: 1 }, Mixed::Text("t".into()), Mixed::Right { right: 2 }],
+    }
+}
+
+#[test]
+fn a_space_opens() {
+    let mut space = load_space(CRYPT, &types());
+    assert_eq!((space.name(), space.time().step(), space.time().elapsed()), ("crypt", 5, 1.25));
+    let [vault, door, lever] =
+        ["/vault", "/vault/door", "/lever"].map(|path| space.find(path).unwrap());
+    assert_eq!(space.get::<Position>(door).unwrap(), &Position { x: 1.0, y: 2.0 });
+    assert_eq!(space.get::<Mood>(lever).unwrap(), &Mood::Angry { at: Some(vault), since: 9 });
+    assert_eq!(space.resolve(&space.get::<Opens>(lever).unwrap().0), Some(door));
+    assert!(space.has::<Cache>(vault));
+    assert_eq!(space.take_outbox()[0].1.contents().len(), 2);
+    let next =
+        (space.spawn(()).to_string(), space.resource_mut::<Random>().unwrap().random::<u32>());
+    let shouts = space.read_events::<Shout>("listen").len();
+    assert_eq!((space.len(), shouts, next.0.as_str(), next.1), (16, 6, "#16v3", 1202264931));
+}
+
+#[test]
+fn a_set_opens() {
+    let spaces = load(SET, &Types::new().with::<Everything>()).into_collection().unwrap();
+    assert_eq!(spaces.get("kinds").unwrap().resource(), Some(&everything()));
+    let role = spaces.role("empty").unwrap();
+    assert_eq!((role.updating, role.visible, role.layer), (false, true, -1));
+
+    let spaces = load(SET, &Types::new()).into_collection().unwrap();
+    let (_, value) =
+        spaces.get("kinds").unwrap().resource::<Unknown>().unwrap().iter().next().unwrap();
+    assert_eq!(value, spaces_ecs::Value::of(&everything()).unwrap());
+}
+
+#[test]
+fn a_parcel_opens() {
+    let mut space = Space::new("crypt");
+    space.attach(load(VAULT, &types()).into_parcel().unwrap(), None).unwrap();
+    assert_eq!(
+        space.get::<Mood>(space.find("/vault/door").unwrap()).unwrap(),
+        &Mood::Says("creak".into())
+    );
+}
