@@ -7,7 +7,7 @@
 
 use spaces_ecs::Entity;
 
-use super::mirror::{Mirror, resize_snugly};
+use super::mirror::{Mirror, Roster, resize_snugly};
 use super::rows::Rows;
 use crate::geometry::Aabb;
 use crate::octree::Octree;
@@ -76,7 +76,7 @@ impl Chunk {
 
     /// Its mirror, with the entities and the invalid rows that searching that takes.
     #[inline]
-    pub(super) fn mirror(&self) -> Option<(&Mirror, (&[Entity], &[u32]))> {
+    pub(super) fn mirror(&self) -> Option<(&Mirror, Roster<'_>)> {
         let Home::Mirror(mirror) = &self.home else { return None };
         Some((mirror, (&self.entities, &self.invalid)))
     }

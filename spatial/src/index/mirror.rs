@@ -1,7 +1,7 @@
 //! The boxes of a chunk of rows, in row order, all recomputed together.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use spaces_ecs::Entity;
 
@@ -18,6 +18,9 @@ const SCANS_BEFORE_TREE: u32 = 128;
 /// A scan of fewer rows is as fast as a tree.
 const TREE_ABOVE: usize = 512;
 
+/// Each row's entity, and the rows that are not valid, ascending.
+pub(super) type Roster<'a> = (&'a [Entity], &'a [u32]);
+
 #[derive(Debug, Default)]
 pub(super) struct Mirror {
     blocks: Vec<Block>,
@@ -26,7 +29,7 @@ pub(super) struct Mirror {
     scans: AtomicU32,
     tree: OnceLock<Box<PackedTree>>,
     /// An earlier tree, for its memory.
-    spare: std::sync::Mutex<Option<Box<PackedTree>>>,
+    spare: Mutex<Option<Box<PackedTree>>>,
 }
 
 impl Mirror {
@@ -44,7 +47,7 @@ impl Mirror {
     #[inline]
     pub(super) fn scan(
         &self,
-        (entities, mut invalid): (&[Entity], &[u32]),
+        (entities, mut invalid): Roster<'_>,
         probe: &impl Probe,
         mut visit: impl FnMut(Word<'_, Entity>, u64),
     ) {
@@ -63,7 +66,7 @@ impl Mirror {
     /// As [`scan`](Self::scan), but for small shapes that may come in their thousands.
     pub(super) fn search(
         &self,
-        rows @ (entities, invalid): (&[Entity], &[u32]),
+        rows @ (entities, invalid): Roster<'_>,
         probe: &impl Probe,
         mut visit: impl FnMut(Word<'_, Entity>, u64),
     ) {

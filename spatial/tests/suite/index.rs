@@ -130,7 +130,7 @@ fn a_large_space_agrees_while_its_scenery_is_planted_and_uprooted() {
     let (rng, mut space) = (&mut Pcg32::seed_from_u64(1), Space::new("large"));
     let mut entities: Vec<_> = (0..17_000).map(|_| space.spawn(object(rng))).collect();
     let movers: Vec<_> = (0..600).map(|_| space.spawn(object(rng))).collect();
-    movers.iter().for_each(|&mover| _ = space.insert(mover, (Mover,)).unwrap());
+    movers.iter().for_each(|&mover| space.insert(mover, (Mover,)).unwrap());
     for step in 0..32 {
         (0..10).for_each(|_| meddle(&mut space, &mut entities, rng));
         space.query::<(&mut Transform, &Mover)>().for_each(|(t, _)| t.translation.x += 0.5);
