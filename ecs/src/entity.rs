@@ -103,8 +103,13 @@ impl Entity {
 
     /// Undoes [`Self::local`] for the space in [scope](SpaceId::scope).
     pub(crate) fn from_local(local: u64) -> Self {
+        Self::from_local_in(local, CURRENT.get())
+    }
+
+    #[inline]
+    pub(crate) fn from_local_in(local: u64, space: SpaceId) -> Self {
         match (u32::try_from(local >> 16), local as u16) {
-            (Ok(index), generation @ 1..) => Self { index, generation, space: CURRENT.get() },
+            (Ok(index), generation @ 1..) => Self { index, generation, space },
             _ => Self::DANGLING,
         }
     }

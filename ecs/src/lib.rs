@@ -80,6 +80,8 @@ mod schedule;
 pub mod prefab;
 #[cfg(feature = "save")]
 pub mod save;
+#[cfg(feature = "script")]
+pub mod script;
 
 pub use rand;
 pub use spaces_derive::Component;

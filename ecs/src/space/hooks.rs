@@ -169,6 +169,7 @@ impl Space {
     fn run_queue(&mut self) {
         let extras = self.extras();
         extras.settling = true;
+        extras.cascades += 1;
         let limit = CASCADE_LIMIT + 16 * extras.queue.len();
         let (mut batch, mut done) = (std::mem::take(&mut extras.spare_queue), 0);
         let mut panic = HeldPanic::default();

@@ -5,6 +5,7 @@ mod channel;
 mod commands;
 mod deferred;
 mod departure;
+mod embedding;
 mod entities;
 mod events;
 mod hooks;

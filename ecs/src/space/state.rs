@@ -67,6 +67,8 @@ pub(crate) struct Extras {
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
     pub settling: bool,
+    /// How many times the queue has been worked off.
+    pub cascades: u64,
     /// How many actions are under way.
     pub call_depth: u8,
     /// Empty buffers, kept for their memory.
@@ -80,6 +82,7 @@ pub(crate) struct Extras {
 pub(crate) struct Wiring {
     pub hooks: Vec<HookEntry>,
     pub observers: Vec<ObserverEntry>,
+    pub provided: Vec<Arc<dyn Any + Send + Sync>>,
     pub actions: Vec<ActionEntry>,
 }
 

@@ -1,0 +1,38 @@
+//! The component that attaches a script, and holds all the state of running it.
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::Component;
+
+/// Makes a script's handlers run for this entity. In a scene file it is
+/// `<Behaviour script="scripts/ghoul.luau"/>`.
+///
+/// It remembers whether `on_spawn` has run and whether an error has stopped the script, so both
+/// fork, save and transfer with the entity. Insert a new one to start afresh.
+#[derive(Component, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Behaviour {
+    pub(super) script: SmolStr,
+    pub(super) started: bool,
+    /// A hash of the script's text and the entity's prefab when it failed. Once either is edited,
+    /// this no longer matches and the behaviour runs again.
+    pub(super) stopped: Option<u32>,
+}
+
+impl Behaviour {
+    /// The behaviour of a loaded script, by its path from the content folder.
+    pub fn new(script: &str) -> Self {
+        Self { script: script.into(), ..Self::default() }
+    }
+
+    /// The script's path from the content folder.
+    pub fn script(&self) -> &str {
+        &self.script
+    }
+
+    /// Whether an error has stopped it. An edit to its script or to its entity's prefab ends that.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.is_some()
+    }
+}

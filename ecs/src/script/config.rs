@@ -1,0 +1,44 @@
+//! What all the spaces that use one [`Scripts`](super::Scripts) share.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+use super::error::Outcome;
+use super::limits::Limits;
+use crate::prefab::Latest;
+use crate::{Entity, Space, Value};
+
+/// A Rust type of event that is aimed at one entity.
+#[derive(Clone)]
+pub(super) struct AimedRoute {
+    pub handler: SmolStr,
+    pub observe: fn(&mut Space, handler: SmolStr),
+    pub emit: fn(&mut Space, Entity, &Value) -> Outcome<()>,
+}
+
+/// A Rust type of event that is broadcast.
+#[derive(Clone)]
+pub(super) struct BroadcastRoute {
+    pub handler: SmolStr,
+    pub read: fn(&mut Space) -> Outcome<Vec<Value>>,
+    pub send: fn(&mut Space, &Value) -> Outcome<()>,
+}
+
+pub(super) type Printer = dyn Fn(&str) + Send + Sync;
+
+/// A script's text, and the bytecode that it compiles to.
+pub(super) type Compiled = (Arc<str>, Arc<[u8]>);
+
+#[derive(Clone)]
+pub(super) struct Config {
+    pub content: Latest,
+    pub limits: Limits,
+    pub aimed: Vec<AimedRoute>,
+    pub broadcast: Vec<BroadcastRoute>,
+    pub print: Arc<Printer>,
+    /// The last version of each file, so that a thousand VMs compile it once.
+    pub compiled: Arc<Mutex<AHashMap<SmolStr, Compiled>>>,
+}

@@ -1,0 +1,171 @@
+//! Between Luau's values and [`Value`]s.
+//!
+//! Every part converted is charged for, so a table that holds another many times over cannot
+//! expand past the budget. No metamethod is called, so no script runs while the world is locked.
+
+use mlua::{FromLua, IntoLua, Lua, Table, Value as Luau, Vector};
+use smol_str::SmolStr;
+
+use super::error::Outcome;
+use super::world::{Handle, Tag, World};
+use crate::Value;
+
+const MAX_DEPTH: u32 = 128;
+const MAX_WORD: usize = 1024;
+/// The largest integer that a Luau number tells from its neighbours.
+const MAX_EXACT: u64 = 1 << 53;
+const TICKS_PER_PART: usize = 4;
+const BYTES_PER_TICK: usize = 16;
+
+/// A name or a path that a script gives.
+pub(super) struct Word(pub SmolStr);
+
+impl FromLua for Word {
+    fn from_lua(value: Luau, _: &Lua) -> mlua::Result<Self> {
+        let fault = match value {
+            Luau::String(text) if text.as_bytes().len() <= MAX_WORD => {
+                return Ok(Self((*text.to_str()?).into()));
+            }
+            Luau::String(_) => format!("a name has at most {MAX_WORD} bytes"),
+            other => format!("expected a name, found {}", other.type_name()),
+        };
+        Err(mlua::Error::runtime(fault))
+    }
+}
+
+/// Whether a script may change the tables that it gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tables {
+    Open,
+    /// So that writing into the copy of a field is an error, and not lost in silence.
+    Frozen,
+}
+
+fn descend(depth: u32) -> Outcome<u32> {
+    if depth == MAX_DEPTH {
+        return Err(format!("a table is nested more than {MAX_DEPTH} deep, or holds itself").into());
+    }
+    Ok(depth + 1)
+}
+
+/// Converts values that come from the space `tag`.
+pub(super) struct Export<'a> {
+    pub lua: &'a Lua,
+    pub world: &'a mut World,
+    pub tag: Tag,
+    pub tables: Tables,
+}
+
+impl Export<'_> {
+    #[inline]
+    pub fn value(&mut self, value: &Value) -> Outcome<Luau> {
+        self.nested(value, 0)
+    }
+
+    fn nested(&mut self, value: &Value, depth: u32) -> Outcome<Luau> {
+        Ok(match value {
+            Value::None => Luau::Nil,
+            Value::Bool(flag) => Luau::Boolean(*flag),
+            Value::Int(number) if number.unsigned_abs() > MAX_EXACT => {
+                self.text(&number.to_string())?
+            }
+            Value::Int(number) => Luau::Number(*number as f64),
+            Value::Float(number) => Luau::Number(*number),
+            Value::Vector([x, y, z]) => Luau::Vector(Vector::new(*x, *y, *z)),
+            Value::Text(text) => self.text(text)?,
+            Value::Key(key) => self.text(key.as_str())?,
+            Value::Entity(entity) => {
+                Handle::new(self.tag, self.world.space(self.tag)?, *entity).into_lua(self.lua)?
+            }
+            Value::Variant(name, inner) if **inner == Value::None => self.text(name)?,
+            Value::Variant(name, inner) => self.table([(&**name, &**inner)], depth)?,
+            Value::Struct(fields) => {
+                self.table(fields.iter().map(|(name, value)| (&**name, value)), depth)?
+            }
+            Value::List(items) => self.table((1..).zip(items), depth)?,
+            Value::Map(entries) => {
+                let keys = entries.iter().map(|(key, _)| self.nested(key, descend(depth)?));
+                let keys = keys.collect::<Outcome<Vec<_>>>()?;
+                self.table(keys.into_iter().zip(entries.iter().map(|(_, value)| value)), depth)?
+            }
+        })
+    }
+
+    fn text(&self, text: &str) -> Outcome<Luau> {
+        self.world.meter.charge(text.len() / BYTES_PER_TICK)?;
+        Ok(Luau::String(self.lua.create_string(text)?))
+    }
+
+    fn table<'v>(
+        &mut self,
+        entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
+        depth: u32,
+    ) -> Outcome<Luau> {
+        let table = self.lua.create_table()?;
+        for (key, value) in entries {
+            self.world.meter.charge(TICKS_PER_PART)?;
+            table.raw_set(key, self.nested(value, descend(depth)?)?)?;
+        }
+        table.set_readonly(self.tables == Tables::Frozen);
+        Ok(Luau::Table(table))
+    }
+}
+
+#[inline]
+pub(super) fn import(world: &mut World, lua: &Lua, value: Luau) -> Outcome<Value> {
+    import_nested(world, lua, value, 0)
+}
+
+fn import_nested(world: &mut World, lua: &Lua, value: Luau, depth: u32) -> Outcome<Value> {
+    Ok(match value {
+        Luau::Nil => Value::None,
+        Luau::Boolean(flag) => Value::Bool(flag),
+        Luau::Integer(number) => Value::Int(number),
+        Luau::Number(number) => Value::Float(number),
+        Luau::Vector(vector) => Value::Vector([vector.x(), vector.y(), vector.z()]),
+        Luau::String(text) => {
+            world.meter.charge(text.as_bytes().len() / BYTES_PER_TICK)?;
+            Value::from(&*text.to_str().map_err(|_| "only UTF-8 text can leave a script")?)
+        }
+        Luau::LightUserData(_) => Value::Entity(world.entity(Handle::from_lua(value, lua)?)?.1),
+        Luau::Table(table) => import_table(world, lua, &table, descend(depth)?)?,
+        other => return Err(format!("a {} cannot leave a script", other.type_name()).into()),
+    })
+}
+
+fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outcome<Value> {
+    // A view, such as `self.Health`, stands for the component. Its layout is the prelude's.
+    if table.metatable().is_some_and(|meta| meta.raw_get("is_view").unwrap_or(false)) {
+        let ty = world.type_at(table.raw_get::<Table>(2)?.raw_get(1)?)?;
+        let mut value = world.read(table.raw_get(1)?, ty)?;
+        let mut ticks = 0;
+        value.visit_mut(|part| {
+            let bytes = if let Value::Text(text) = part { text.len() } else { 0 };
+            ticks += TICKS_PER_PART + bytes / BYTES_PER_TICK;
+        });
+        return world.meter.charge(ticks).map(|()| value);
+    }
+    let mut entries = Vec::new();
+    for entry in table.pairs::<Luau, Luau>() {
+        world.meter.charge(TICKS_PER_PART)?;
+        let (key, value) = entry?;
+        if key.is_table() {
+            return Err("a table with tables for keys cannot leave a script".into());
+        }
+        let key = import_nested(world, lua, key, depth)?;
+        entries.push((key, import_nested(world, lua, value, depth)?));
+    }
+    let len = entries.len() as i64;
+    let position = |key: &Value| if let Value::Int(number) = key { *number } else { 0 };
+    Ok(if entries.iter().all(|(key, _)| matches!(key, Value::Text(_))) {
+        Value::from_fields(entries.into_iter().filter_map(|entry| match entry {
+            (Value::Text(name), value) => Some((name, value)),
+            _ => None,
+        }))
+    } else if entries.iter().all(|(key, _)| (1..=len).contains(&position(key))) {
+        entries.sort_by_key(|(key, _)| position(key));
+        Value::List(entries.into_iter().map(|(_, value)| value).collect())
+    } else {
+        Value::Map(entries)
+    })
+}

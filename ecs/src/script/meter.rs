@@ -1,0 +1,112 @@
+//! Counts the ticks of the running function, and decides when its VM collects garbage.
+//!
+//! Once the ticks are gone every later one fails too, so `pcall` cannot keep a script going.
+//!
+//! Luau's own collector is off: it would let garbage count against the memory limit, and hide how
+//! much a function allocates. Only one thread uses a meter at a time; the atomics are for `Sync`.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+
+use mlua::Lua;
+
+use super::error::Outcome;
+use super::limits::Limits;
+
+/// Room for the standard library, and for the pages that Luau allocates whole.
+const LEAST_MEMORY: usize = 2 << 20;
+/// The heap grows by at least this between collections.
+const LEAST_GROWTH: usize = 128 << 10;
+/// What a function may allocate for each tick of its budget. Joining two long strings is one tick.
+const BYTES_PER_TICK: usize = 256;
+
+pub(super) struct Meter {
+    budget: u32,
+    pub memory: usize,
+    /// Below zero, the function is out of budget.
+    left: AtomicI64,
+    /// What the running function had allocated by the last collection.
+    allocated: AtomicUsize,
+    /// The size of the heap after the last collection.
+    kept: AtomicUsize,
+    collect_at: AtomicUsize,
+}
+
+impl Meter {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            budget: limits.behaviour_budget,
+            memory: limits.memory.max(LEAST_MEMORY),
+            left: 0.into(),
+            allocated: 0.into(),
+            kept: 0.into(),
+            collect_at: 0.into(),
+        }
+    }
+
+    /// Starts a function of a behaviour that has already `spent` some of its budget.
+    pub fn start(&self, spent: u32) {
+        self.left.store(i64::from(self.budget) - i64::from(spent), Relaxed);
+        self.allocated.store(0, Relaxed);
+    }
+
+    /// What the behaviour has spent by now.
+    pub fn spent(&self) -> u32 {
+        self.budget - self.left.load(Relaxed).max(0) as u32
+    }
+
+    /// Makes the running function fail at its next tick.
+    pub fn cut_off(&self) {
+        self.left.store(-1, Relaxed);
+    }
+
+    #[inline]
+    pub fn charge(&self, ticks: usize) -> Outcome<()> {
+        let left = self.left.load(Relaxed).saturating_sub_unsigned(ticks as u64);
+        self.left.store(left, Relaxed);
+        if left < 0 { self.exhausted() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn exhausted(&self) -> Outcome<()> {
+        Err(format!("used up its budget of {} ticks; is there an endless loop?", self.budget)
+            .into())
+    }
+
+    /// Luau calls this at each call, return and turn of a loop, and while it matches a pattern.
+    #[inline]
+    pub fn tick(&self, lua: &Lua) -> Outcome<()> {
+        if lua.used_memory() >= self.collect_at.load(Relaxed) {
+            let grown = lua.used_memory().saturating_sub(self.kept.load(Relaxed));
+            let allowed = (self.budget as usize * BYTES_PER_TICK).saturating_add(self.memory);
+            if self.allocated.fetch_add(grown, Relaxed) + grown > allowed {
+                self.cut_off();
+            }
+            self.collect(lua);
+        }
+        self.charge(1)
+    }
+
+    /// Collects all garbage, and returns the size of what is left.
+    #[cold]
+    pub fn collect(&self, lua: &Lua) -> usize {
+        // It can fail only for want of memory, which the script is about to be told of.
+        _ = lua.gc_collect();
+        self.pace(lua)
+    }
+
+    /// Takes all that the heap holds to be in use, and plans the next collection.
+    pub fn pace(&self, lua: &Lua) -> usize {
+        lua.gc_stop();
+        let kept = lua.used_memory();
+        self.kept.store(kept, Relaxed);
+        self.collect_at.store(kept + (kept / 2).clamp(LEAST_GROWTH, self.memory / 4), Relaxed);
+        kept
+    }
+
+    /// Whether the last collection left more than the limit.
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        self.kept.load(Relaxed) > self.memory
+    }
+}

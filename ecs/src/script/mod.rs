@@ -1,0 +1,38 @@
+//! Behaviours written in Luau, with a sandboxed VM for each space that has any.
+//!
+//! Make one [`Scripts`] for the content, [install](Scripts::install) it in a space, and put
+//! [`run_scripts`] in the schedule. A [`Behaviour`] attaches a script to an entity. The manual's
+//! page on scripts has all that a script can call.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | state | `behaviour` is all that forks and saves; the rest is derived |
+//! | limits | `limits` states them, `meter` counts |
+//! | what a script reaches | `world`, through `convert`, `api` and `prelude.luau` |
+//! | running one function | `sandbox` |
+//! | running handlers in order | `inbox`, `vm`, `run` |
+//! | setting up | `config`, `scripts` |
+//!
+//! A VM is dropped by every restore and load, so nothing in it may decide what a script does: a
+//! cache costs the same budget on a hit and a miss, and a script's top level cannot reach the space.
+//! All of it is written against the crate's public interface.
+
+mod api;
+mod behaviour;
+mod config;
+mod convert;
+mod error;
+mod inbox;
+mod limits;
+mod meter;
+mod run;
+mod sandbox;
+mod scripts;
+mod vm;
+mod world;
+
+pub use behaviour::Behaviour;
+pub use error::ScriptError;
+pub use limits::Limits;
+pub use run::{run_director, run_scripts, script_memory};
+pub use scripts::Scripts;

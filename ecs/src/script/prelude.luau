@@ -1,0 +1,128 @@
+-- Runs once in each VM, before its globals are frozen. It gives entities, components and spaces
+-- their syntax, and takes out of the standard library whatever escapes the sandbox or the budget.
+
+local inner, entity_methods, space_methods, explain = ...
+local has, read, write, assign, charge = inner.has, inner.read, inner.write, inner.assign, inner.charge
+
+-- Names are looked up once: types[name] is a table of the fields' numbers, whose first item is the
+-- type's own. A miss is filled in by Rust, which costs no tick, so a warm VM counts as a new one does.
+local types = setmetatable({}, { __index = inner.number_type, of_fields = { __index = inner.number_field } })
+
+-- A view, such as self.Health, is { entity, type }.
+local View = table.freeze({
+	is_view = true,
+	__metatable = "component",
+	__index = function(view, name)
+		return read(view[1], view[2][name])
+	end,
+	__newindex = function(view, name, value)
+		write(view[1], view[2][name], value)
+	end,
+	__iter = function()
+		error("a component cannot be iterated; entity:get(name) gives a table that can")
+	end,
+})
+
+local Entity = table.freeze({
+	__type = "Entity",
+	__metatable = "entity",
+	__tostring = inner.describe,
+	__index = function(entity, name)
+		local method = entity_methods[name]
+		if method then
+			return method
+		end
+		local fields = types[name]
+		return if has(entity, fields[1]) then setmetatable({ entity, fields }, View) else nil
+	end,
+	__newindex = function(entity, name, value)
+		assign(entity, types[name][1], value)
+	end,
+})
+
+local Space = table.freeze({ __metatable = "space", __index = table.freeze(space_methods) })
+local function space_of(tag)
+	return tag and table.freeze(setmetatable({ tag }, Space))
+end
+
+_G.space = space_of(0)
+_G.spaces = {
+	get = function(name)
+		return space_of(inner.visit(name))
+	end,
+	names = inner.space_names,
+}
+
+for _, name in { "collectgarbage", "gcinfo", "getfenv", "setfenv", "loadstring", "newproxy", "require", "xpcall" } do
+	_G[name] = nil
+end
+math.random, math.randomseed = inner.random, nil
+
+_G.print = function(...)
+	local parts = table.pack(...)
+	for i = 1, parts.n do
+		parts[i] = tostring(parts[i])
+	end
+	inner.print(table.concat(parts, " "))
+end
+
+local function caught(ok, ...)
+	if ok then
+		return true, ...
+	end
+	charge(200)
+	return false, if typeof((...)) == "error" then explain(...) else ...
+end
+local protect = pcall
+_G.pcall = function(...)
+	return caught(protect(...))
+end
+
+-- A library function is one tick, however long it runs. These are charged for the work that their
+-- arguments may cause, in items or bytes touched.
+local function meter(library, names, work)
+	for _, name in names do
+		local unmetered = library[name]
+		library[name] = function(...)
+			local ticks = work(...) // 32
+			if ticks > 0 then
+				charge(ticks)
+			end
+			return unmetered(...)
+		end
+	end
+end
+local function size(value)
+	local kind = type(value)
+	return if kind == "string" or kind == "table" then rawlen(value) else 0
+end
+local function span(first, last)
+	return (tonumber(last) or 0) - (tonumber(first) or 0)
+end
+local find = string.find
+
+meter(table, { "clear", "clone", "concat", "find", "maxn" }, size)
+meter(table, { "insert", "remove" }, function(list, position)
+	return if type(position) == "number" or type(position) == "string" then span(position, size(list)) else 0
+end)
+meter(table, { "move" }, function(_, first, last)
+	return span(first, last) * 4
+end)
+meter(table, { "create" }, function(count)
+	return span(0, count)
+end)
+meter(table, { "sort" }, function(list)
+	return size(list) * 128
+end)
+meter(utf8, { "len", "offset" }, size)
+meter(string, { "lower", "upper", "reverse", "pack", "packsize", "unpack" }, size)
+meter(string, { "rep" }, function(text, count)
+	return size(text) * span(0, count)
+end)
+meter(string, { "find", "match", "gmatch", "gsub", "split" }, function(text, pattern)
+	-- The matcher ticks as it backtracks, but not while %b or a back reference scans the text.
+	local scans = type(pattern) == "string" and find(pattern, "%%[b1-9]")
+	return size(text) * (size(pattern) + if scans then size(text) else 1)
+end)
+
+return Entity, types

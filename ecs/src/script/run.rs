@@ -1,0 +1,153 @@
+//! The ways into a space's scripts: a step, a director's run, and an event from Rust.
+//!
+//! Each takes the VM out of the space, lends the space to the VM, and undoes both whatever happens.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use super::behaviour::Behaviour;
+use super::config::Config;
+use super::inbox::{Due, Inbox};
+use super::vm::Vm;
+use crate::{Component, Error, Space, Spaces, Value};
+
+const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scripts::install on it";
+
+/// Derived, since a clone of a `Lua` would share it.
+#[derive(Component, Default)]
+#[component(derived, name = "spaces::ScriptVm")]
+struct Machine(Option<Box<Vm>>);
+
+/// The system that runs behaviours.
+///
+/// It calls `on_spawn` of the new ones, the handlers of [broadcast](super::Scripts::broadcast)
+/// events, every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
+/// [reported](Space::report) as a [`ScriptError`](super::ScriptError), and stops that behaviour.
+pub fn run_scripts(space: &mut Space) {
+    let routes = space.provided::<Arc<Config>>().cloned();
+    let routes = routes.as_ref().map_or(&[][..], |config| &config.broadcast);
+    // Read also where nobody listens, so that they do not pile up.
+    let mut heard = Vec::new();
+    for route in routes {
+        match (route.read)(space) {
+            Ok(events) => heard.extend((!events.is_empty()).then_some((&route.handler, events))),
+            Err(error) => space.report(Error::other(error)),
+        }
+    }
+    let seconds = [Value::from(space.time().delta())];
+    if !space.view::<&Behaviour>().is_empty() {
+        enter(space, |vm| {
+            vm.start_all();
+            heard.iter().for_each(|(handler, events)| vm.run_all(handler, events));
+            vm.run_all("on_step", &seconds);
+            vm.start_all();
+        });
+    }
+}
+
+/// Calls `on_direct` of the behaviours in the space `name`, and lets them reach all the `spaces`.
+///
+/// Call it between steps. A director is an ordinary behaviour, so its state lives in components
+/// of its own space, and rolls back with that. The result is what has been
+/// [reported](Space::report) there; an error means that no space has the name.
+///
+/// ```
+/// use spaces_ecs::prefab::Content;
+/// use spaces_ecs::script::{Behaviour, Scripts, run_director};
+/// use spaces_ecs::{Space, Spaces, Types};
+///
+/// let script = r#"function on_direct(self) spaces.get("town"):spawn() end"#;
+/// let mut content = Content::embedded([("director.luau", script)], &Types::new());
+/// let scripts = Scripts::new(&mut content);
+/// content.load(["director.luau"])?;
+///
+/// let (mut spaces, mut booth) = (Spaces::new(), Space::new("booth"));
+/// scripts.install(&mut booth);
+/// booth.spawn(Behaviour::new("director.luau"));
+/// spaces.insert(booth);
+/// spaces.insert(Space::new("town"));
+///
+/// let problems = run_director(&mut spaces, "booth")?;
+/// assert!(problems.is_empty());
+/// assert_eq!(spaces.get("town")?.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn run_director(spaces: &mut Spaces, name: &str) -> Result<Vec<Error>, Error> {
+    let mut home = std::mem::replace(spaces.get_mut(name)?, Space::new(name));
+    let mut mail = Vec::new();
+    let direct = |vm: &mut Vm| {
+        vm.sandbox.world.lock().abroad.spaces = Some(std::mem::take(spaces));
+        let run = || {
+            vm.start_all();
+            vm.run_all("on_direct", &[Value::None]);
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(run));
+        let abroad = &mut vm.sandbox.world.lock().abroad;
+        (*spaces, mail) =
+            (abroad.spaces.take().unwrap_or_default(), std::mem::take(&mut abroad.mail));
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(|| enter(&mut home, direct)));
+    *spaces.get_mut(name)? = home;
+    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    for (name, due) in mail {
+        let Ok(space) = spaces.get_mut(&name) else { continue };
+        if !space.view::<&Behaviour>().is_empty() {
+            deliver(space, due);
+        }
+    }
+    Ok(spaces.get_mut(name)?.take_problems())
+}
+
+/// The bytes that a space's VM holds now, garbage included; 0 if it has none.
+pub fn script_memory(space: &Space) -> usize {
+    let vm = space.resource::<Machine>().and_then(|machine| machine.0.as_ref());
+    vm.map_or(0, |vm| vm.sandbox.lua.used_memory())
+}
+
+/// Runs a handler now or, if one is running, when its turn comes.
+pub(super) fn deliver(space: &mut Space, due: Due) {
+    match space.resource_mut::<Inbox>() {
+        Some(inbox) if inbox.busy => inbox.queue.push_back(due),
+        _ => enter(space, |vm| {
+            vm.handle(due);
+            vm.drain();
+        }),
+    }
+}
+
+fn enter(space: &mut Space, work: impl FnOnce(&mut Vm)) {
+    if space.resource::<Inbox>().is_some_and(|inbox| inbox.busy) {
+        return space
+            .report(Error::other("scripts cannot be run by an action that a script called"));
+    }
+    let machine = space.remove_resource::<Machine>();
+    let Some(config) = space.provided::<Arc<Config>>() else {
+        if machine.is_none() {
+            space.report(Error::other(NOT_INSTALLED));
+        }
+        space.insert_resource(Machine(None));
+        return;
+    };
+    let mut vm = machine.and_then(|it| it.0).unwrap_or_else(|| Box::new(Vm::new(config.clone())));
+    let inbox = space.remove_resource::<Inbox>().unwrap_or_default();
+    space.insert_resource(Inbox { busy: true, ..inbox });
+
+    vm.begin(space.cascade());
+    std::mem::swap(space, &mut vm.sandbox.world.lock().home);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        work(&mut vm);
+        vm.end();
+    }));
+    let mut world = vm.sandbox.world.lock();
+    std::mem::swap(space, &mut world.home);
+    let is_sound = outcome.is_ok() && !world.abroad.is_worn();
+    drop(world);
+
+    if let Some(inbox) = space.resource_mut::<Inbox>() {
+        inbox.busy = false;
+        inbox.queue.clear();
+    }
+    space.insert_resource(Machine(is_sound.then_some(vm)));
+    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+}

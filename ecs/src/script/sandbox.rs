@@ -1,0 +1,210 @@
+//! One Luau state, set up so that a function can be run in it without trusting it.
+
+use std::panic::resume_unwind;
+use std::sync::{Arc, LazyLock};
+
+use ahash::AHashMap;
+use mlua::chunk::{ChunkMode, Compiler};
+use mlua::{
+    Function, IntoLua, LightUserData, Lua, LuaOptions, StdLib, Table, Value as Luau, VmState,
+};
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+use super::api::{Api, HeldPanic};
+use super::convert::{Export, Tables};
+use super::error::{Fault, excerpt, position};
+use super::limits::Limits;
+use super::meter::Meter;
+use super::world::{Handle, Tag, World};
+use crate::{Entity, Value};
+
+const PRELUDE_NAME: &str = "spaces";
+
+static PRELUDE: LazyLock<Vec<u8>> =
+    LazyLock::new(|| compile(include_str!("prelude.luau")).expect("the prelude compiles"));
+
+/// A script's global functions whose names begin with `on_`.
+pub(super) type Handlers = AHashMap<SmolStr, Function>;
+
+pub(super) struct Sandbox {
+    pub lua: Lua,
+    pub meter: Arc<Meter>,
+    /// Never locked while a script runs, except by the function that it is calling.
+    pub world: Arc<Mutex<World>>,
+    /// The prelude's cache of names.
+    types: Table,
+    xpcall: Function,
+    /// Notes a fault while the stack still shows where it is.
+    on_error: Function,
+    fault: Arc<Mutex<Option<Fault>>>,
+    panic: Arc<HeldPanic>,
+}
+
+pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
+    Compiler::new().compile(source).map_err(|error| match error {
+        mlua::Error::SyntaxError { message, .. } => {
+            let message = excerpt(message.as_bytes());
+            numbered(&message).unwrap_or_else(|| Fault::new(message))
+        }
+        other => Fault::new(other),
+    })
+}
+
+/// Reads a message of the form `LINE: cause`.
+fn numbered(message: &str) -> Option<Fault> {
+    let (line, cause) = message.split_once(": ")?;
+    Some(Fault { line: Some(line.parse().ok()?), cause: cause.into() })
+}
+
+/// The message of an error of Rust's, without the traceback that mlua wraps it in.
+fn explain(error: &mlua::Error) -> String {
+    match error {
+        mlua::Error::CallbackError { cause, .. } | mlua::Error::BadArgument { cause, .. } => {
+            explain(cause)
+        }
+        mlua::Error::RuntimeError(message) => excerpt(message.as_bytes()),
+        other => other.to_string(),
+    }
+}
+
+/// Describes a value that has just been thrown. It calls no metamethod, which could fail in turn.
+fn fault(lua: &Lua, thrown: &Luau) -> Fault {
+    let message = match thrown {
+        Luau::String(text) => excerpt(&text.as_bytes()),
+        Luau::Error(error) => explain(error),
+        Luau::Integer(number) => number.to_string(),
+        Luau::Number(number) => number.to_string(),
+        other => format!("error() was given a {} value", other.type_name()),
+    };
+    let (file, line) = position(lua).unzip();
+    let placed = |name: &str| numbered(message.strip_prefix(name)?.strip_prefix(':')?);
+    // Luau puts the place in front of its own messages, and that may be in the prelude.
+    let in_prelude = || Some(Fault { line, ..placed(PRELUDE_NAME)? });
+    let placed = file.and_then(|file| placed(&file)).or_else(in_prelude);
+    placed.unwrap_or(Fault { line, cause: message })
+}
+
+impl Sandbox {
+    pub fn new(limits: &Limits) -> Self {
+        Self::build(limits).expect("a new VM has no memory limit to fail on")
+    }
+
+    fn build(limits: &Limits) -> mlua::Result<Self> {
+        let libraries = StdLib::TABLE
+            | StdLib::STRING
+            | StdLib::UTF8
+            | StdLib::BIT
+            | StdLib::MATH
+            | StdLib::VECTOR;
+        let lua = Lua::new_with(libraries, LuaOptions::new())?;
+        lua.gc_stop();
+        let meter = Arc::new(Meter::new(limits));
+        let (world, panic) = (Arc::new(Mutex::new(World::new(meter.clone()))), Arc::default());
+        let xpcall = lua.globals().raw_get("xpcall")?;
+
+        let [inner, entity, space] = Api { lua: &lua, world: &world, panic: &panic }.build()?;
+        let explain = lua.create_function(|_, error: mlua::Error| Ok(explain(&error)))?;
+        let prelude = lua.load(&PRELUDE[..]).set_name(format!("={PRELUDE_NAME}"));
+        let (entity, types) =
+            prelude.set_mode(ChunkMode::Binary).call((inner, entity, space, explain))?;
+        lua.set_type_metatable::<LightUserData>(Some(entity));
+        lua.sandbox(true)?;
+
+        let noted = Arc::<Mutex<Option<Fault>>>::default();
+        let (note, counter) = (noted.clone(), meter.clone());
+        let on_error = lua.create_function(move |lua, thrown: Luau| {
+            *note.lock() = Some(fault(lua, &thrown));
+            Ok(())
+        })?;
+        lua.set_interrupt(move |lua| {
+            counter.tick(lua).map(|()| VmState::Continue).map_err(mlua::Error::runtime)
+        });
+        meter.pace(&lua);
+        lua.set_memory_limit(meter.memory.saturating_mul(2))?;
+        Ok(Self { lua, meter, world, types, xpcall, on_error, fault: noted, panic })
+    }
+
+    /// Runs a script's top level, in globals of its own and with no way to reach the space.
+    pub fn load(&self, file: &str, bytecode: &[u8]) -> Result<Handlers, Fault> {
+        let lua = &self.lua;
+        let prepare = || {
+            let globals = lua.create_table()?;
+            let fallback = lua.create_table_from([("__index", lua.globals())])?;
+            fallback.raw_set("__metatable", "globals")?;
+            globals.set_metatable(Some(fallback))?;
+            // Nothing can replace the library behind a script's back, so Luau may inline it.
+            globals.set_safeenv(true);
+            let chunk = lua.load(bytecode).set_name(format!("@{file}")).set_mode(ChunkMode::Binary);
+            mlua::Result::Ok((chunk.set_environment(globals.clone()).into_function()?, globals))
+        };
+        let (chunk, globals) = prepare().map_err(Fault::new)?;
+        let access = self.world.lock().access.take();
+        self.meter.start(0);
+        let outcome = self.call(&chunk, Luau::Nil, Luau::Nil);
+        self.world.lock().access = access;
+        outcome?;
+
+        let named = globals.pairs::<String, Function>().flatten();
+        let handlers: Handlers = named
+            .filter(|(name, _)| name.starts_with("on_"))
+            .map(|(name, it)| (name.into(), it))
+            .collect();
+        if handlers.is_empty() {
+            return Err(Fault::new("the script has no handler: a global function such as on_step"));
+        }
+        Ok(handlers)
+    }
+
+    /// Calls a handler for an entity, and adds to the ticks that it has `spent`.
+    pub fn call_handler(
+        &self,
+        handler: &Function,
+        entity: Entity,
+        argument: &Value,
+        spent: &mut u32,
+    ) -> Result<(), Fault> {
+        self.meter.start(*spent);
+        let mut world = self.world.lock();
+        let this = Handle::new(Tag::HOME, &world.home, entity);
+        let mut export =
+            Export { lua: &self.lua, world: &mut world, tag: Tag::HOME, tables: Tables::Open };
+        let argument = export.value(argument).map_err(Fault::new);
+        drop(world);
+        let outcome = argument.and_then(|argument| self.call(handler, this, argument));
+        *spent = self.meter.spent();
+        outcome
+    }
+
+    #[inline]
+    fn call(&self, function: &Function, this: impl IntoLua, argument: Luau) -> Result<(), Fault> {
+        match self.xpcall.call((function, &self.on_error, this, argument)) {
+            Ok(true) => Ok(()),
+            outcome => Err(self.failure(outcome.err())),
+        }
+    }
+
+    #[cold]
+    fn failure(&self, error: Option<mlua::Error>) -> Fault {
+        let fault = self.fault.lock().take();
+        if let Some(panic) = self.panic.lock().take() {
+            resume_unwind(panic);
+        }
+        let unnoted = || Fault::new(error.as_ref().map_or("not enough memory".into(), explain));
+        let mut fault = fault.unwrap_or_else(unnoted);
+        if fault.cause.ends_with("not enough memory") {
+            fault.cause = self.out_of_memory();
+            self.meter.collect(&self.lua);
+        }
+        fault
+    }
+
+    pub fn out_of_memory(&self) -> String {
+        format!("not enough memory: a space's scripts may keep {} KiB", self.meter.memory >> 10)
+    }
+
+    /// Makes scripts look up the names of types again.
+    pub fn forget_types(&self) {
+        self.types.clear().expect("the cache is not frozen");
+    }
+}

@@ -1,0 +1,200 @@
+//! Setting scripts up: for the content once, and then for each space.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use smol_str::SmolStr;
+
+use super::behaviour::Behaviour;
+use super::config::{AimedRoute, BroadcastRoute, Config};
+use super::inbox::{Due, Inbox, Remains, handler_of};
+use super::limits::Limits;
+use super::run::deliver;
+use super::sandbox::{Sandbox, compile};
+use crate::prefab::Content;
+use crate::{Cause, Component, ComponentType, Error, Hook, Space, Value};
+
+/// The name under which a space remembers which broadcast events its scripts have heard.
+const READER: &str = "spaces::scripts";
+
+/// The scripts of some content: their limits, and the Rust events that they hear and send.
+///
+/// ```
+/// use spaces_ecs::prefab::Content;
+/// use spaces_ecs::prelude::*;
+/// use spaces_ecs::script::{Scripts, run_scripts};
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Hit {
+///     damage: u32,
+/// }
+///
+/// let scene = r#"<scene>
+///   <component name="Health"><field name="hp" type="float" default="10"/></component>
+///   <prefab name="Troll"><Health/><Behaviour script="troll.luau"/></prefab>
+/// </scene>"#;
+/// let troll = r#"
+///   function on_step(self, dt) self.Health.hp += dt end
+///   function on_hit(self, hit)
+///       self.Health.hp -= hit.damage
+///       if self.Health.hp <= 0 then self:despawn() end
+///   end"#;
+/// let mut content = Content::embedded([("cave.xml", scene), ("troll.luau", troll)], &Types::new());
+/// let scripts = Scripts::new(&mut content).event::<Hit>("hit");
+/// content.load(["cave.xml"])?;
+///
+/// let mut cave = Space::new("cave");
+/// scripts.install(&mut cave);
+/// let troll = content.factory().spawn(&mut cave, "Troll")?;
+/// Schedule::new().with(run_scripts).run([&mut cave], 1.0)?;
+///
+/// cave.emit(troll, Hit { damage: 10 })?;
+/// assert!(cave.contains(troll));
+/// cave.emit(troll, Hit { damage: 1 })?;
+/// assert!(!cave.contains(troll));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Scripts(Arc<Config>);
+
+impl Scripts {
+    /// Makes the content load, check and watch the `.luau` files that its [`Behaviour`]s name. Call
+    /// it before loading. Spaces take up each reload by themselves, the next time a handler is due.
+    pub fn new(content: &mut Content) -> Self {
+        content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |file, source| {
+            let load = |bytecode: Vec<u8>| {
+                Sandbox::new(&Limits::default()).load(file, &bytecode).map(drop)
+            };
+            compile(source).and_then(load).map_err(|fault| (fault.line.unwrap_or(1), fault.cause))
+        });
+        Self(Arc::new(Config {
+            content: content.latest(),
+            limits: Limits::default(),
+            aimed: Vec::new(),
+            broadcast: Vec::new(),
+            print: Arc::new(|line| eprintln!("{line}")),
+            compiled: Arc::default(),
+        }))
+    }
+
+    /// Changes the limits from their defaults.
+    #[must_use]
+    pub fn limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
+        change(&mut Arc::make_mut(&mut self.0).limits);
+        self
+    }
+
+    /// Sends what scripts `print` to this function, as `FILE:LINE: text`, and not to standard error.
+    #[must_use]
+    pub fn on_print(mut self, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.0).print = Arc::new(print);
+        self
+    }
+
+    /// Names an event that is aimed at entities. An `E` that is [emitted](Space::emit) at a
+    /// behaviour calls its `on_NAME`, and a script's `entity:send("NAME", …)` emits an `E`.
+    ///
+    /// # Panics
+    /// If the name is taken, or `on_NAME` would not be a function's name.
+    #[must_use]
+    #[track_caller]
+    pub fn event<E: Serialize + DeserializeOwned + Send + 'static>(mut self, name: &str) -> Self {
+        let route = AimedRoute {
+            handler: self.vacant(name),
+            observe: |space, handler| {
+                space.observe::<Behaviour, E>(move |space, event| match Value::of::<E>(event) {
+                    Ok(data) => {
+                        deliver(
+                            space,
+                            Due::Event { target: event.entity(), handler: handler.clone(), data },
+                        );
+                    }
+                    Err(error) => space.report(Error::other(error)),
+                });
+            },
+            emit: |space, target, data| Ok(space.emit(target, data.to::<E>()?)?),
+        };
+        Arc::make_mut(&mut self.0).aimed.push(route);
+        self
+    }
+
+    /// Names an event that is broadcast. Each `E` that is [sent](Space::send) calls `on_NAME` of all
+    /// behaviours when scripts next run, and a script's `space:broadcast("NAME", …)` sends an `E`.
+    ///
+    /// # Panics
+    /// If the name is taken, or `on_NAME` would not be a function's name.
+    #[must_use]
+    #[track_caller]
+    pub fn broadcast<E: Component + Serialize + DeserializeOwned>(mut self, name: &str) -> Self {
+        let route = BroadcastRoute {
+            handler: self.vacant(name),
+            read: |space| {
+                space.read_events::<E>(READER).iter().map(|event| Ok(Value::of(event)?)).collect()
+            },
+            send: |space, data| Ok(data.to::<E>().map(|event| space.send(event))?),
+        };
+        Arc::make_mut(&mut self.0).broadcast.push(route);
+        self
+    }
+
+    /// Lets behaviours run in a space. If it has scripts already, this does nothing.
+    ///
+    /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
+    /// load, and are not saved. The VM is made when the first handler is due.
+    pub fn install(&self, space: &mut Space) {
+        if space.provided::<Arc<Config>>().is_some() {
+            return;
+        }
+        space.provide(self.0.clone());
+        space.on_add::<Behaviour>(start_afresh);
+        space.on_remove::<Behaviour>(announce_despawn);
+        self.0.aimed.iter().for_each(|route| (route.observe)(space, route.handler.clone()));
+    }
+
+    fn handlers(&self) -> impl Iterator<Item = &SmolStr> {
+        let aimed = self.0.aimed.iter().map(|route| &route.handler);
+        aimed.chain(self.0.broadcast.iter().map(|route| &route.handler))
+    }
+
+    #[track_caller]
+    fn vacant(&self, name: &str) -> SmolStr {
+        match handler_of(name) {
+            Ok(handler) if self.handlers().all(|taken| *taken != handler) => handler,
+            Ok(_) => panic!("two events are named {name:?}"),
+            Err(fault) => panic!("{fault}"),
+        }
+    }
+}
+
+/// The copy of an entity is born anew, whatever the original has been through.
+fn start_afresh(hook: &mut Hook<'_>) {
+    if hook.cause() == Cause::Spawn
+        && let Ok(behaviour) = hook.get_mut::<Behaviour>(hook.entity())
+    {
+        (behaviour.started, behaviour.stopped) = (false, None);
+    }
+}
+
+fn announce_despawn(hook: &mut Hook<'_>) {
+    if hook.cause() == Cause::Despawn
+        && let Some(remains) = Remains::of(hook, hook.entity())
+    {
+        let due = Due::Despawn(Box::new(remains));
+        match hook.resource_mut::<Inbox>() {
+            Some(inbox) if inbox.busy => inbox.queue.push_back(due),
+            _ => hook.defer(|space| deliver(space, due)),
+        }
+    }
+}
+
+impl fmt::Debug for Scripts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let handlers: Vec<_> = self.handlers().collect();
+        f.debug_struct("Scripts")
+            .field("limits", &self.0.limits)
+            .field("events", &handlers)
+            .finish()
+    }
+}

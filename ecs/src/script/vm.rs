@@ -1,0 +1,331 @@
+//! The scripts that one space has loaded, and how their handlers are run, charged and stopped.
+//!
+//! Handlers never nest. What one sets off waits in the inbox, which is emptied when it returns.
+//! Budgets last for a *round*: one run of the system or of a director, or all that one operation
+//! of Rust's sets off. So none is half spent when a space is forked or saved.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use smol_str::SmolStr;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use super::behaviour::Behaviour;
+use super::config::Config;
+use super::error::{Fault, ScriptError};
+use super::inbox::{Due, Inbox, Remains};
+use super::sandbox::{Handlers, Sandbox, compile};
+use super::world::Access;
+use crate::prefab::{Factory, Origin};
+use crate::{Entity, Error, Value};
+
+struct Script {
+    file: SmolStr,
+    /// `None` if no such file is loaded.
+    source: Option<Arc<str>>,
+    hash: u64,
+    /// `None` until they are needed.
+    handlers: Option<Result<Handlers, Fault>>,
+    /// The entity that it last ran for.
+    last_ran: Entity,
+}
+
+impl Script {
+    /// What a behaviour that this script has stopped remembers.
+    fn stamp(&self, origin: Option<&Origin>) -> u32 {
+        let mut hasher = Xxh3::with_seed(self.hash);
+        origin.iter().for_each(|origin| origin.hash(&mut hasher));
+        hasher.finish() as u32
+    }
+}
+
+#[derive(Default)]
+struct Round {
+    number: u64,
+    /// The operation that it is for, if that is Rust's.
+    cascade: Option<u64>,
+    spent: u64,
+    left_out: u64,
+    /// By entity index: the round, the entity, and the ticks that it has spent.
+    ledger: Vec<(u64, Entity, u32)>,
+}
+
+impl Round {
+    /// The ticks that an entity's behaviour has spent in this round.
+    fn account(&mut self, entity: Entity) -> &mut u32 {
+        let index = entity.index() as usize;
+        if index >= self.ledger.len() {
+            self.ledger.resize(index + 1, (0, Entity::DANGLING, 0));
+        }
+        let entry = &mut self.ledger[index];
+        if (entry.0, entry.1) != (self.number, entity) {
+            *entry = (self.number, entity, 0);
+        }
+        &mut entry.2
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Call {
+    Finished,
+    Failed,
+}
+
+pub(super) struct Vm {
+    pub sandbox: Sandbox,
+    config: Arc<Config>,
+    factory: Factory,
+    scripts: Vec<Script>,
+    positions: AHashMap<SmolStr, usize>,
+    /// The script that was looked up last, since neighbours mostly have the same.
+    recent: usize,
+    round: Round,
+}
+
+impl Vm {
+    pub fn new(config: Arc<Config>) -> Self {
+        let (sandbox, factory) = (Sandbox::new(&config.limits), config.content.get());
+        sandbox.world.lock().access =
+            Some(Access { config: config.clone(), factory: factory.clone() });
+        let (scripts, positions, round) = Default::default();
+        Self { sandbox, config, factory, scripts, positions, recent: 0, round }
+    }
+
+    /// Takes up the latest content, and starts a round unless this `cascade` has had one.
+    pub fn begin(&mut self, cascade: Option<u64>) {
+        if cascade.is_none() || cascade != self.round.cascade {
+            self.round.number += 1;
+            (self.round.cascade, self.round.spent) = (cascade, 0);
+        }
+        let factory = self.config.content.get();
+        if factory == self.factory {
+            return;
+        }
+        for script in &mut self.scripts {
+            if script.source.is_none()
+                || factory.source(&script.file).ok() != script.source.as_ref()
+            {
+                *script = Self::script(&factory, &script.file);
+            }
+        }
+        self.sandbox.forget_types();
+        self.sandbox.world.lock().access =
+            Some(Access { config: self.config.clone(), factory: factory.clone() });
+        self.factory = factory;
+    }
+
+    pub fn end(&mut self) {
+        if let count @ 1.. = std::mem::take(&mut self.round.left_out) {
+            let budget = self.config.limits.space_budget;
+            let cause = format!(
+                "{count} handlers were left out: the space's scripts used up {budget} ticks"
+            );
+            self.sandbox.world.lock().home.report(Error::other(cause));
+        }
+    }
+
+    /// Runs `on_spawn` for the behaviours that have not had it.
+    pub fn start_all(&mut self) {
+        for entity in self.behaviours(|behaviour| !behaviour.started) {
+            self.started(entity);
+            self.drain();
+        }
+    }
+
+    /// Runs one handler of every behaviour that has it, once for each argument.
+    pub fn run_all(&mut self, handler: &str, arguments: &[Value]) {
+        for entity in self.behaviours(|_| true) {
+            for argument in arguments {
+                let is_heard = self.run(entity, handler, argument);
+                self.drain();
+                if !is_heard {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Runs the handlers that are due, and those that they make due.
+    pub fn drain(&mut self) {
+        loop {
+            let mut world = self.sandbox.world.lock();
+            let due = world.home.resource_mut::<Inbox>().and_then(|inbox| inbox.queue.pop_front());
+            drop(world);
+            let Some(due) = due else { return };
+            self.handle(due);
+        }
+    }
+
+    pub fn handle(&mut self, due: Due) {
+        match due {
+            Due::Event { target, handler, data } => _ = self.run(target, &handler, &data),
+            Due::Despawn(remains) => self.bury(remains),
+            Due::Broadcast { handler, data } => {
+                for entity in self.behaviours(|_| true) {
+                    self.run(entity, &handler, &data);
+                }
+            }
+        }
+    }
+
+    fn behaviours(&self, keep: impl Fn(&Behaviour) -> bool) -> Vec<Entity> {
+        let world = self.sandbox.world.lock();
+        let all = world.home.view::<(Entity, &Behaviour)>().into_iter();
+        all.filter(|(_, behaviour)| keep(behaviour)).map(|(entity, _)| entity).collect()
+    }
+
+    /// Says whether the entity has a running behaviour with this handler.
+    fn run(&mut self, entity: Entity, handler: &str, argument: &Value) -> bool {
+        self.started(entity)
+            .and_then(|script| self.call(entity, script, handler, argument))
+            .is_some()
+    }
+
+    fn bury(&mut self, remains: Box<Remains>) {
+        let (entity, script) = (remains.subject.entity(), self.position(&remains.behaviour.script));
+        let stamp = || self.scripts[script].stamp(remains.origin.as_ref());
+        if remains.behaviour.stopped.is_some_and(|stopped| stopped == stamp()) {
+            return;
+        }
+        self.sandbox.world.lock().remains = Some(remains);
+        self.call(entity, script, "on_despawn", &Value::None);
+        self.sandbox.world.lock().remains = None;
+    }
+
+    /// The script of a behaviour that is running, once it has had its `on_spawn`.
+    fn started(&mut self, entity: Entity) -> Option<usize> {
+        let (script, started) = self.running(entity)?;
+        if started {
+            return Some(script);
+        }
+        self.set_started(entity, true);
+        if self.call(entity, script, "on_spawn", &Value::None) == Some(Call::Failed) {
+            // So that it is run again once the script is mended.
+            self.set_started(entity, false);
+        }
+        self.running(entity).filter(|&(_, started)| started).map(|(script, _)| script)
+    }
+
+    fn set_started(&self, entity: Entity, started: bool) {
+        if let Ok(behaviour) = self.sandbox.world.lock().home.get_mut::<Behaviour>(entity) {
+            behaviour.started = started;
+        }
+    }
+
+    /// The script of a behaviour that is not stopped, and whether it has started.
+    fn running(&mut self, entity: Entity) -> Option<(usize, bool)> {
+        let behaviour = self.sandbox.world.lock().home.get::<Behaviour>(entity).ok()?.clone();
+        let script = self.position(&behaviour.script);
+        if let Some(stopped) = behaviour.stopped {
+            let home = &mut self.sandbox.world.lock().home;
+            if stopped == self.scripts[script].stamp(home.get(entity).ok()) {
+                return None;
+            }
+            home.get_mut::<Behaviour>(entity).ok()?.stopped = None;
+        }
+        Some((script, behaviour.started))
+    }
+
+    fn position(&mut self, file: &SmolStr) -> usize {
+        if self.scripts.get(self.recent).is_none_or(|script| script.file != *file) {
+            self.recent = *self.positions.entry(file.clone()).or_insert_with(|| {
+                self.scripts.push(Self::script(&self.factory, file));
+                self.scripts.len() - 1
+            });
+        }
+        self.recent
+    }
+
+    fn script(factory: &Factory, file: &SmolStr) -> Script {
+        let source = factory.source(file).ok().cloned();
+        let hash = source.as_ref().map_or(0, |source| xxh3_64(source.as_bytes()));
+        Script { file: file.clone(), source, hash, handlers: None, last_ran: Entity::DANGLING }
+    }
+
+    fn load(&self, file: &SmolStr) -> Result<Handlers, Fault> {
+        let source = self.factory.source(file).map_err(Fault::new)?;
+        let cached = self.config.compiled.lock().get(file).cloned();
+        let bytecode = match cached {
+            Some((text, bytecode)) if Arc::ptr_eq(&text, source) => bytecode,
+            _ => {
+                let bytecode = Arc::<[u8]>::from(compile(source)?);
+                self.config
+                    .compiled
+                    .lock()
+                    .insert(file.clone(), (source.clone(), bytecode.clone()));
+                bytecode
+            }
+        };
+        self.sandbox.load(file, &bytecode)
+    }
+
+    /// Calls a handler on the entity's budget. `None` if the script has none of this name.
+    fn call(
+        &mut self,
+        entity: Entity,
+        script: usize,
+        handler: &str,
+        argument: &Value,
+    ) -> Option<Call> {
+        if self.scripts[script].handlers.is_none() {
+            self.scripts[script].handlers = Some(self.load(&self.scripts[script].file));
+        }
+        let outcome = match self.scripts[script].handlers.as_ref()? {
+            Ok(handlers) => {
+                let function = handlers.get(handler)?;
+                if self.round.spent >= self.config.limits.space_budget {
+                    self.round.left_out += 1;
+                    return Some(Call::Failed);
+                }
+                let spent = self.round.account(entity);
+                let before = *spent;
+                let outcome = self.sandbox.call_handler(function, entity, argument, spent);
+                let cost = *spent - before;
+                self.round.spent += u64::from(cost);
+                outcome
+            }
+            Err(fault) => Err(fault.clone()),
+        };
+        self.scripts[script].last_ran = entity;
+        let call = if outcome.is_ok() { Call::Finished } else { Call::Failed };
+        outcome.unwrap_or_else(|fault| self.stop(entity, script, fault));
+        if self.sandbox.meter.is_over() {
+            self.evict(script);
+        }
+        Some(call)
+    }
+
+    /// Brings the heap back under its limit by dropping scripts' variables, beginning with those of
+    /// the `suspect`. The script that held the most is to blame.
+    #[cold]
+    fn evict(&mut self, suspect: usize) {
+        let Sandbox { lua, meter, .. } = &self.sandbox;
+        let (mut kept, mut worst) = (meter.collect(lua), (0, suspect));
+        if !meter.is_over() {
+            return;
+        }
+        for script in (suspect..self.scripts.len()).chain(0..suspect) {
+            if kept > meter.memory / 2 && self.scripts[script].handlers.take().is_some() {
+                let before = std::mem::replace(&mut kept, meter.collect(lua));
+                worst = worst.max((before.saturating_sub(kept), script));
+            }
+        }
+        let (entity, script) = (self.scripts[worst.1].last_ran, worst.1);
+        if self.running(entity).is_some() || !self.sandbox.world.lock().home.contains(entity) {
+            self.stop(entity, script, Fault::new(self.sandbox.out_of_memory()));
+        }
+    }
+
+    #[cold]
+    fn stop(&mut self, entity: Entity, script: usize, fault: Fault) {
+        let (world, script) = (&mut *self.sandbox.world.lock(), &self.scripts[script]);
+        let stamp = script.stamp(world.home.get(entity).ok());
+        if let Ok(behaviour) = world.home.get_mut::<Behaviour>(entity) {
+            behaviour.stopped = Some(stamp);
+        }
+        let remains = world.remains.as_ref().filter(|remains| remains.subject.entity() == entity);
+        let subject = remains.map_or_else(|| world.home.subject(entity), |it| it.subject.clone());
+        world.home.report(Error::other(ScriptError { file: script.file.clone(), fault, subject }));
+    }
+}

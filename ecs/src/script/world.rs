@@ -1,0 +1,228 @@
+//! All that a script can reach, and how it names spaces and entities.
+//!
+//! While scripts run, their space is moved in here, and a director's other spaces too. That is how
+//! functions that live as long as the VM get at a borrowed space without unsafe code.
+//!
+//! To a script an entity is a light userdata: its bits, under the *tag* of its space. So equal
+//! entities are equal values, cost no allocation, and order a table's keys alike in every run.
+
+use std::ptr;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use mlua::{FromLua, IntoLua, LightUserData, Lua};
+use smol_str::SmolStr;
+
+use super::config::Config;
+use super::error::Outcome;
+use super::inbox::{Due, Inbox, Remains};
+use super::meter::Meter;
+use crate::prefab::Factory;
+use crate::{ComponentType, Entity, Field, Space, Spaces, Value};
+
+const _: () = assert!(usize::BITS == 64, "scripts need a 64-bit target");
+
+/// The most handlers that may wait at once.
+const MAX_WAITING: usize = 1 << 20;
+
+/// Which space a script means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Tag(pub u16);
+
+impl Tag {
+    /// The script's own space.
+    pub const HOME: Self = Self(0);
+}
+
+/// An entity as a script holds it.
+#[derive(Clone, Copy)]
+pub(super) struct Handle {
+    pub tag: Tag,
+    bits: u64,
+}
+
+impl Handle {
+    #[inline]
+    pub fn new(tag: Tag, space: &Space, entity: Entity) -> Self {
+        Self { tag, bits: space.entity_to_bits(entity) }
+    }
+}
+
+impl IntoLua for Handle {
+    #[inline]
+    fn into_lua(self, _: &Lua) -> mlua::Result<mlua::Value> {
+        let address = usize::from(self.tag.0) << 48 | self.bits as usize;
+        Ok(mlua::Value::LightUserData(LightUserData(ptr::without_provenance_mut(address))))
+    }
+}
+
+impl FromLua for Handle {
+    #[inline]
+    fn from_lua(value: mlua::Value, _: &Lua) -> mlua::Result<Self> {
+        let mlua::Value::LightUserData(LightUserData(pointer)) = value else {
+            let found = value.type_name();
+            let message =
+                format!("expected an entity, found {found}; methods are called with a colon");
+            return Err(mlua::Error::runtime(message));
+        };
+        let address = pointer.addr() as u64;
+        Ok(Self { tag: Tag((address >> 48) as u16), bits: address & ((1 << 48) - 1) })
+    }
+}
+
+/// What a running handler is given, and a script's top level is not.
+pub(super) struct Access {
+    pub config: Arc<Config>,
+    pub factory: Factory,
+}
+
+pub(super) struct World {
+    pub meter: Arc<Meter>,
+    pub access: Option<Access>,
+    pub home: Space,
+    pub abroad: Abroad,
+    /// Only while `on_despawn` runs.
+    pub remains: Option<Box<Remains>>,
+    /// The types and the fields that scripts have named, by the numbers that they were given.
+    pub types: Vec<ComponentType>,
+    pub fields: Vec<(Field, SmolStr)>,
+}
+
+/// The spaces that a director reaches besides its own.
+#[derive(Default)]
+pub(super) struct Abroad {
+    /// Only while the director runs.
+    pub spaces: Option<Spaces>,
+    /// Handlers that are due in them, once the director is done.
+    pub mail: Vec<(SmolStr, Due)>,
+    /// From tag 1 on, each space's name and [`identity`].
+    visited: Vec<(SmolStr, Entity)>,
+    tags: AHashMap<SmolStr, Tag>,
+}
+
+/// A value that tells a space from another that has taken its name.
+fn identity(space: &Space) -> Entity {
+    space.entity_from_bits(1)
+}
+
+const TOP_LEVEL: &str = "the space and math.random can be used only inside a handler";
+const NO_DIRECTOR: &str = "other spaces can be reached only while a director runs";
+
+impl Abroad {
+    fn space(&mut self, tag: Tag) -> Outcome<&mut Space> {
+        let spaces = self.spaces.as_mut().ok_or(NO_DIRECTOR)?;
+        let (name, was) = self.visited.get(usize::from(tag.0) - 1).ok_or("that is not a space")?;
+        let space = spaces.get_mut(name).ok().filter(|space| identity(space) == *was);
+        Ok(space.ok_or_else(|| format!("the space {name:?} has been removed or replaced"))?)
+    }
+
+    fn tag(&mut self, name: &str, identity: Entity) -> Outcome<Tag> {
+        let is_current = |tag: &&Tag| self.visited[usize::from(tag.0) - 1].1 == identity;
+        if let Some(&tag) = self.tags.get(name).filter(is_current) {
+            return Ok(tag);
+        }
+        let tag = u16::try_from(self.visited.len() + 1);
+        let tag = Tag(tag.map_err(|_| "a director looked up too many spaces in one run")?);
+        self.visited.push((name.into(), identity));
+        self.tags.insert(name.into(), tag);
+        Ok(tag)
+    }
+
+    /// Whether so many tags are used that the VM should make way for a new one.
+    pub fn is_worn(&self) -> bool {
+        self.visited.len() > usize::from(u16::MAX / 2)
+    }
+}
+
+impl World {
+    pub fn new(meter: Arc<Meter>) -> Self {
+        Self {
+            meter,
+            access: None,
+            home: Space::new(""),
+            abroad: Abroad::default(),
+            remains: None,
+            types: Vec::new(),
+            fields: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn access(&self) -> Outcome<&Access> {
+        Ok(self.access.as_ref().ok_or(TOP_LEVEL)?)
+    }
+
+    #[inline]
+    pub fn space(&mut self, tag: Tag) -> Outcome<&mut Space> {
+        self.access()?;
+        if tag == Tag::HOME { Ok(&mut self.home) } else { self.abroad.space(tag) }
+    }
+
+    /// An entity and the field with this number, with its name.
+    #[inline]
+    pub fn field(
+        &mut self,
+        handle: Handle,
+        number: usize,
+    ) -> Outcome<(&mut Space, Entity, &(Field, SmolStr))> {
+        let space =
+            if handle.tag == Tag::HOME { &mut self.home } else { self.abroad.space(handle.tag)? };
+        let entity = space.entity_from_bits(handle.bits);
+        Ok((space, entity, self.fields.get(number).ok_or("that is not a field")?))
+    }
+
+    #[inline]
+    pub fn entity(&mut self, handle: Handle) -> Outcome<(&mut Space, Entity)> {
+        let space = self.space(handle.tag)?;
+        let entity = space.entity_from_bits(handle.bits);
+        Ok((space, entity))
+    }
+
+    /// The director's spaces. Its own is among them only by name.
+    pub fn spaces(&self) -> Outcome<&Spaces> {
+        self.access()?;
+        Ok(self.abroad.spaces.as_ref().ok_or(NO_DIRECTOR)?)
+    }
+
+    /// The tag of the space with this name, if there is one.
+    pub fn visit(&mut self, name: &str) -> Outcome<Option<Tag>> {
+        match self.spaces()?.get(name).map(identity) {
+            Ok(_) if name == self.home.name() => Ok(Some(Tag::HOME)),
+            Ok(found) => self.abroad.tag(name, found).map(Some),
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Makes a handler due in a space.
+    pub fn post(&mut self, tag: Tag, due: Due) -> Outcome<()> {
+        let waiting = self.abroad.mail.len();
+        let space = self.space(tag)?;
+        let name = SmolStr::new(space.name());
+        let inbox = space.resource_mut::<Inbox>().filter(|_| tag == Tag::HOME);
+        if inbox.as_ref().map_or(waiting, |inbox| inbox.queue.len()) >= MAX_WAITING {
+            return Err(format!("more than {MAX_WAITING} events are waiting").into());
+        }
+        match inbox {
+            Some(inbox) => inbox.queue.push_back(due),
+            None => self.abroad.mail.push((name, due)),
+        }
+        Ok(())
+    }
+
+    /// A component of the entity whose `on_despawn` is running.
+    pub fn remains_of(&self, entity: Entity, ty: ComponentType) -> Option<&Value> {
+        let remains = self.remains.as_ref().filter(|remains| remains.subject.entity() == entity)?;
+        remains.components.iter().find(|(other, _)| *other == ty).map(|(_, value)| value)
+    }
+
+    /// The whole of a component, also of an entity whose `on_despawn` is running.
+    pub fn read(&mut self, handle: Handle, ty: ComponentType) -> Outcome<Value> {
+        let (space, entity) = self.entity(handle)?;
+        let read = space.read(entity, ty);
+        Ok(read.or_else(|error| self.remains_of(entity, ty).cloned().ok_or(error))?)
+    }
+
+    pub fn type_at(&self, number: usize) -> Outcome<ComponentType> {
+        Ok(*self.types.get(number).ok_or("that is not a component")?)
+    }
+}
