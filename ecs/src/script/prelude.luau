@@ -40,7 +40,7 @@ local Entity = table.freeze({
 	end,
 })
 
-local Space = table.freeze({ __metatable = "space", __index = table.freeze(space_methods) })
+local Space = table.freeze({ __index = table.freeze(space_methods) })
 local function space_of(tag)
 	return tag and table.freeze(setmetatable({ tag }, Space))
 end
@@ -97,13 +97,17 @@ local function size(value)
 	return if kind == "string" or kind == "table" then rawlen(value) else 0
 end
 local function span(first, last)
-	return (tonumber(last) or 0) - (tonumber(first) or 0)
+	local length = math.abs((tonumber(last) or 0) - (tonumber(first) or 0))
+	return if length == length then length else math.huge
 end
 local find = string.find
 
 meter(table, { "clear", "clone", "concat", "find", "maxn" }, size)
-meter(table, { "insert", "remove" }, function(list, position)
-	return if type(position) == "number" or type(position) == "string" then span(position, size(list)) else 0
+meter(table, { "insert" }, function(list, ...)
+	return if select("#", ...) == 2 then span((...), size(list)) else 0
+end)
+meter(table, { "remove" }, function(list, position)
+	return if position then span(position, size(list)) else 0
 end)
 meter(table, { "move" }, function(_, first, last)
 	return span(first, last) * 4

@@ -13,4 +13,6 @@ mod reflection;
 #[cfg(feature = "save")]
 mod save;
 mod schedules;
+#[cfg(feature = "script")]
+mod script;
 mod tree;

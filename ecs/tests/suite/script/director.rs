@@ -1,0 +1,61 @@
+//! The script that reaches many spaces.
+
+use spaces_ecs::script::run_director;
+
+use super::*;
+
+fn theatre(stage: &Stage) -> Spaces {
+    let mut spaces = Spaces::new();
+    ["booth", "town", "cave"].iter().for_each(|name| _ = spaces.insert(stage.another(name)));
+    actor(spaces.get_mut("booth").unwrap(), 'b');
+    spaces
+}
+
+fn direct(spaces: &mut Spaces) -> Vec<String> {
+    texts(&run_director(spaces, "booth").unwrap())
+}
+
+#[test]
+fn it_finds_spaces_spawns_into_them_and_keeps_its_state_at_home() {
+    let hearer = r#"function on_cue(self, cue) print(space:name(), cue, self.Count.n) end"#;
+    let director = r#"function on_direct(self)
+        local actor = spaces.get("town"):spawn("Actor", { Count = { n = 7 } })
+        actor:send("cue", "go")
+        self.Count.n += actor.Count.n
+        local home = spaces.get("booth"):query("Behaviour")[1]
+        print(table.concat(spaces.names(), " "), spaces.get("moon"), actor == self, home == self)
+    end"#;
+    let stage = Stage::new(&[hearer, director]);
+    let mut spaces = theatre(&stage);
+    assert_eq!(direct(&mut spaces), [""; 0]);
+    assert_eq!(stage.said(), ["booth town cave nil false true", "town go 7"]);
+    assert_eq!(spaces.iter().map(Space::len).collect::<Vec<_>>(), [1, 1, 0]);
+    let booth = spaces.get("booth").unwrap();
+    assert_eq!(booth.view::<&Count>().iter().collect::<Vec<_>>(), [&Count { n: 7.0 }]);
+    assert!(run_director(&mut spaces, "boot").is_err());
+}
+
+#[test]
+fn a_kept_handle_never_reaches_a_bystander() {
+    let director = r#"function on_direct()
+        rat = rat or spaces.get("town"):spawn("Rat")
+        rat.Count.n += 1
+    end"#;
+    let stage = Stage::new(&[COUNTER, director]);
+    let mut spaces = theatre(&stage);
+    assert_eq!(direct(&mut spaces), [""; 0]);
+    let mut town = stage.another("town");
+    let bystander = town.spawn(Count::default());
+    spaces.insert(town);
+    assert!(direct(&mut spaces)[0].starts_with(r#"b.luau:3: the space "town" has been removed or replaced"#));
+    assert_eq!(spaces.get("town").unwrap().get::<Count>(bystander).unwrap().n, 0.0);
+}
+
+#[test]
+fn its_endless_loop_leaves_the_spaces_in_place() {
+    let stage = Stage::new(&[COUNTER, "function on_direct() while true do end end"]);
+    let mut spaces = theatre(&stage);
+    assert!(direct(&mut spaces)[0].starts_with("b.luau:1: used up its budget"));
+    assert_eq!(direct(&mut spaces), [""; 0]);
+    assert_eq!(spaces.iter().map(Space::len).collect::<Vec<_>>(), [1, 0, 0]);
+}
