@@ -145,8 +145,16 @@ impl Content {
         extension: &'static str,
         check: impl Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync + 'static,
     ) {
-        self.request.types.insert(component).unwrap_or_else(|error| panic!("{error}"));
+        self.add_type(component);
         self.request.links.push(Link { component, field, extension, check: Arc::new(check) });
+    }
+
+    /// Adds a subsystem's type to the content's types, from the next load on.
+    ///
+    /// # Panics
+    /// If another type has its name.
+    pub fn add_type(&mut self, ty: ComponentType) {
+        self.request.types.insert(ty).unwrap_or_else(|error| panic!("{error}"));
     }
 
     /// Starts watching the files in use, for [`poll`](Self::poll). Embedded content never changes.

@@ -250,7 +250,9 @@ fn spawn(
         Value::Struct(components) => components,
         Value::None => Vec::new(),
         _ => {
-            return Err("expected a table of components by name, such as {Health = {hp = 3}}".into());
+            return Err(
+                "expected a table of components by name, such as {Health = {hp = 3}}".into()
+            );
         }
     };
     reshape(world, tag, |space| {

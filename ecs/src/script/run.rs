@@ -16,7 +16,7 @@ const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scri
 /// Derived, since a clone of a `Lua` would share it.
 #[derive(Component, Default)]
 #[component(derived, name = "spaces::ScriptVm")]
-struct Machine(Option<Box<Vm>>);
+pub(super) struct Machine(Option<Box<Vm>>);
 
 /// The system that runs behaviours.
 ///

@@ -11,7 +11,7 @@ use super::behaviour::Behaviour;
 use super::config::{AimedRoute, BroadcastRoute, Config};
 use super::inbox::{Due, Inbox, Remains, handler_of};
 use super::limits::Limits;
-use super::run::deliver;
+use super::run::{Machine, deliver};
 use super::sandbox::{Sandbox, compile};
 use crate::prefab::Content;
 use crate::{Cause, Component, ComponentType, Error, Hook, Space, Value};
@@ -63,6 +63,9 @@ impl Scripts {
     /// Makes the content load, check and watch the `.luau` files that its [`Behaviour`]s name. Call
     /// it before loading. Spaces take up each reload by themselves, the next time a handler is due.
     pub fn new(content: &mut Content) -> Self {
+        // A save names them, though it holds nothing of them.
+        content.add_type(ComponentType::of::<Machine>());
+        content.add_type(ComponentType::of::<Inbox>());
         content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |file, source| {
             let load = |bytecode: Vec<u8>| {
                 Sandbox::new(&Limits::default()).load(file, &bytecode).map(drop)

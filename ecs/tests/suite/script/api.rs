@@ -30,7 +30,8 @@ fn fields_of_every_kind_are_read_and_written() {
     let mind = Mind { mood, home: [1.0, 2.0, 3.0], marks: vec![4.0, 5.5], friend: entity, seed };
     assert_eq!(stage.space.get::<Mind>(entity).unwrap(), &mind);
 
-    let (stage, entity) = run("self.Mind.friend = self; self.Mind.friend = nil; self.Mind.marks = {}");
+    let (stage, entity) =
+        run("self.Mind.friend = self; self.Mind.friend = nil; self.Mind.marks = {}");
     assert_eq!(stage.space.get::<Mind>(entity).unwrap(), &Mind { seed, ..Mind::default() });
 }
 
@@ -171,8 +172,13 @@ fn mistakes_name_the_file_the_line_and_the_entity() {
         stage.space.set_name(entity, "ghoul").unwrap();
         let error = stage.failure();
         assert!(error.cause().contains(cause), "{body}: {error}");
-        assert_eq!((error.file(), error.line(), error.entity()), ("a.luau", Some(2), entity), "{error}");
-        let text = format!("a.luau:2: {} (the behaviour of /ghoul (#0v1) is stopped)", error.cause());
+        assert_eq!(
+            (error.file(), error.line(), error.entity()),
+            ("a.luau", Some(2), entity),
+            "{error}"
+        );
+        let text =
+            format!("a.luau:2: {} (the behaviour of /ghoul (#0v1) is stopped)", error.cause());
         assert_eq!((error.to_string(), stage.space.len()), (text, 1));
         assert!(!error.cause().contains(":2") && !error.cause().contains("spaces:"), "{error}");
     }
@@ -180,6 +186,10 @@ fn mistakes_name_the_file_the_line_and_the_entity() {
 
 #[test]
 fn pcall_gives_a_refusal_as_text() {
-    let (stage, _) = run(r#"print(pcall(function() return self.Helth end)) print(pcall(math.max, 1, 2))"#);
-    assert_eq!(stage.said(), [r#"false nothing is named "Helth"; did you mean "Health"?"#, "true 2"]);
+    let (stage, _) =
+        run(r#"print(pcall(function() return self.Helth end)) print(pcall(math.max, 1, 2))"#);
+    assert_eq!(
+        stage.said(),
+        [r#"false nothing is named "Helth"; did you mean "Health"?"#, "true 2"]
+    );
 }

@@ -51,7 +51,10 @@ fn nothing_outlasts_the_budget() {
 fn deep_recursion_is_an_error_on_a_worker_thread() {
     let bodies = [
         ("local function f() return 1 + f() end f()", "stack overflow"),
-        ("local t = setmetatable({}, { __index = function(t, k) return t[k] end }) local _ = t.x", "stack overflow"),
+        (
+            "local t = setmetatable({}, { __index = function(t, k) return t[k] end }) local _ = t.x",
+            "stack overflow",
+        ),
         (r#"local function f() string.gsub("a", "a", f) end f()"#, "stack overflow"),
         (r#"local t = {} t.t = t self:send("poke", t)"#, "holds itself"),
     ];
@@ -65,7 +68,9 @@ fn deep_recursion_is_an_error_on_a_worker_thread() {
 fn events_that_answer_each_other_end() {
     for event in ["poke", "hit"] {
         let answer = format!(r#"self:send("{event}", {{ damage = 1 }})"#);
-        let source = format!("function on_step(self) {answer} end\nfunction on_{event}(self) {answer} {answer} end");
+        let source = format!(
+            "function on_step(self) {answer} end\nfunction on_{event}(self) {answer} {answer} end"
+        );
         assert_eq!(contained(&source).line(), Some(2));
     }
 
@@ -104,7 +109,10 @@ fn a_space_has_a_budget_and_a_size_of_its_own() {
     let tight = |scripts: Scripts| {
         scripts.limits(|limits| (limits.space_budget, limits.entities) = (100_000, 20))
     };
-    let mut stage = Stage::with(&[&stepping("while true do end"), &stepping("while true do space:spawn() end")], tight);
+    let mut stage = Stage::with(
+        &[&stepping("while true do end"), &stepping("while true do space:spawn() end")],
+        tight,
+    );
     (0..10).for_each(|_| _ = stage.actor('a'));
     let problems = texts(&step(&mut stage.space));
     assert_eq!(problems.len(), 3);
@@ -119,9 +127,13 @@ fn a_space_has_a_budget_and_a_size_of_its_own() {
 #[test]
 fn memory_is_limited_and_garbage_does_not_count() {
     let error = contained(&stepping(r#"local s = "x" while true do s ..= s end"#));
-    assert_eq!((error.cause(), error.line()), ("not enough memory: a space's scripts may keep 4096 KiB", Some(2)));
+    assert_eq!(
+        (error.cause(), error.line()),
+        ("not enough memory: a space's scripts may keep 4096 KiB", Some(2))
+    );
 
-    let hoarder = "local kept = {} function on_step() table.insert(kept, table.create(20000, 0)) end";
+    let hoarder =
+        "local kept = {} function on_step() table.insert(kept, table.create(20000, 0)) end";
     let litterer = "local steps = 0 function on_step(self)
         for _ = 1, 10 do table.create(20000, 0) end steps += 1 self.Count.n += 1 end";
     let small = |scripts: Scripts| scripts.limits(|limits| limits.memory = 4 << 20);
@@ -136,7 +148,11 @@ fn memory_is_limited_and_garbage_does_not_count() {
 #[test]
 fn messages_are_short() {
     assert!(contained(&stepping(r#"error(string.rep("é", 400000))"#)).to_string().len() < 1200);
-    assert!(contained(&stepping(r#"local _ = self[string.rep("x", 400000)]"#)).cause().contains("at most 1024"));
+    assert!(
+        contained(&stepping(r#"local _ = self[string.rep("x", 400000)]"#))
+            .cause()
+            .contains("at most 1024")
+    );
 }
 
 #[test]
@@ -149,14 +165,21 @@ fn scripts_reach_no_files_no_clock_and_not_each_other() {
     stage.step();
     assert_eq!(stage.said(), ["0 nil nil"]);
 
-    for body in ["_G.x = 1", "math.pi = 3", "space.spawn = nil", "spaces.get = nil", r#"getmetatable("").__index = nil"#] {
+    for body in [
+        "_G.x = 1",
+        "math.pi = 3",
+        "space.spawn = nil",
+        "spaces.get = nil",
+        r#"getmetatable("").__index = nil"#,
+    ] {
         assert!(contained(&stepping(body)).cause().contains("readonly"), "{body}");
     }
 }
 
 #[test]
 fn a_panic_in_an_action_passes_pcall_and_leaves_the_space_whole() {
-    let mut stage = Stage::new(&[&stepping(r#"pcall(self.call, self, "burst") self.Count.n = 1"#), COUNTER]);
+    let mut stage =
+        Stage::new(&[&stepping(r#"pcall(self.call, self, "burst") self.Count.n = 1"#), COUNTER]);
     stage.space.add_action(ComponentType::of::<Count>(), "burst", |_, _, _| panic!("burst"));
     let (faulty, other) = (stage.actor('a'), stage.actor('b'));
     assert_eq!(panic_of(|| run_scripts(&mut stage.space)), "burst");

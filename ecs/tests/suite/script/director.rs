@@ -47,7 +47,10 @@ fn a_kept_handle_never_reaches_a_bystander() {
     let mut town = stage.another("town");
     let bystander = town.spawn(Count::default());
     spaces.insert(town);
-    assert!(direct(&mut spaces)[0].starts_with(r#"b.luau:3: the space "town" has been removed or replaced"#));
+    assert!(
+        direct(&mut spaces)[0]
+            .starts_with(r#"b.luau:3: the space "town" has been removed or replaced"#)
+    );
     assert_eq!(spaces.get("town").unwrap().get::<Count>(bystander).unwrap().n, 0.0);
 }
 

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use super::*;
 
 fn adding(amount: u32) -> String {
-    format!("function on_spawn(self) self.Count.n += 1000 end\nfunction on_step(self) self.Count.n += {amount} end")
+    format!(
+        "function on_spawn(self) self.Count.n += 1000 end\nfunction on_step(self) self.Count.n += {amount} end"
+    )
 }
 
 /// A folder with the scene and `a.luau`, loaded.
@@ -105,7 +107,8 @@ fn an_edit_to_its_script_or_its_prefab_starts_a_stopped_behaviour_again() {
     assert_eq!(gain(&mut room), 10.0);
 
     // A new field makes Health another type, which the running script must find.
-    let wider = healthy.replace(r#"<field name="hp""#, r#"<field name="regen" type="int"/><field name="hp""#);
+    let wider = healthy
+        .replace(r#"<field name="hp""#, r#"<field name="regen" type="int"/><field name="hp""#);
     edit("scene.xml", &wider, &mut room.0);
     assert_eq!(gain(&mut room), 10.0);
 }
@@ -113,15 +116,20 @@ fn an_edit_to_its_script_or_its_prefab_starts_a_stopped_behaviour_again() {
 #[test]
 fn files_load_as_people_save_them_and_only_from_the_folder() {
     let text = adding(1).replace('\n', " -- é\r\n");
-    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [format!("\u{feff}{text}").into_bytes(), utf16] {
-        let mut content = Content::embedded([("scene.xml", SCENE.into()), ("a.luau", bytes)], &types());
+        let mut content =
+            Content::embedded([("scene.xml", SCENE.into()), ("a.luau", bytes)], &types());
         let scripts = Scripts::new(&mut content);
         content.load(["scene.xml"]).unwrap();
         assert_eq!(gain(&mut room(&content, &scripts)), 1001.0);
     }
 
-    let mut content = Content::embedded([("scene.xml", SCENE.replace("a.luau", "../a.luau"))], &types());
+    let mut content =
+        Content::embedded([("scene.xml", SCENE.replace("a.luau", "../a.luau"))], &types());
     Scripts::new(&mut content);
-    assert!(content.load(["scene.xml"]).unwrap_err().to_string().contains("outside the content folder"));
+    assert!(
+        content.load(["scene.xml"]).unwrap_err().to_string().contains("outside the content folder")
+    );
 }

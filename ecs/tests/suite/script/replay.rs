@@ -59,7 +59,10 @@ fn a_hundred_spaces_agree_across_threads_and_a_rollback_while_one_loops_for_ever
     let stage = Stage::new(&[BRAWLER, LOOPER]);
     let serial = play(&mut world(&stage), 1, 10);
     let [problem] = &serial.1[..] else { panic!("{:?}", serial.1) };
-    assert!(problem.starts_with(r#"space "room 42""#) && problem.contains("b.luau:3: used up"), "{problem}");
+    assert!(
+        problem.starts_with(r#"space "room 42""#) && problem.contains("b.luau:3: used up"),
+        "{problem}"
+    );
     assert_eq!(serial.0.iter().collect::<std::collections::BTreeSet<_>>().len(), 100);
 
     let mut spaces = world(&stage);
@@ -96,11 +99,15 @@ fn being_stopped_is_state_and_a_script_s_variables_are_not() {
 
 #[test]
 fn random_numbers_are_the_space_s() {
-    let mut stage = Stage::new(&[&stepping("self.Count.n = math.random(-1000, 1000) + math.random()")]);
+    let mut stage =
+        Stage::new(&[&stepping("self.Count.n = math.random(-1000, 1000) + math.random()")]);
     let (entity, mut same) = (stage.actor('a'), Random::new(9));
     stage.space.insert_resource(same.clone());
     stage.step();
-    assert_eq!(stage.count(entity), same.random_range(-1000..=1000_i64) as f64 + same.random::<f64>());
+    assert_eq!(
+        stage.count(entity),
+        same.random_range(-1000..=1000_i64) as f64 + same.random::<f64>()
+    );
     assert_eq!(stage.space.resource(), Some(&same));
 }
 
