@@ -262,7 +262,10 @@ impl World {
 
         let moved = match action {
             25 if allowed => {
-                Ok(to.space.attach(self.space.detach(&listed).unwrap(), parent).unwrap())
+                let parcel = self.space.detach(&listed).unwrap();
+                #[cfg(feature = "save")]
+                let parcel = reloaded(&parcel).into_parcel().unwrap();
+                Ok(to.space.attach(parcel, parent).unwrap())
             }
             25 => return,
             27 => to.space.merge(&mut self.space).map(|mut pairs| {
@@ -298,7 +301,12 @@ impl World {
                 assert!(self.space.view::<Entity>().iter().eq(&fork.view::<Entity>()));
                 (self.naive, self.mark) = (naive.clone(), *mark);
             }
-            (30, _) => self.go_on_in(self.space.duplicate().unwrap()),
+            #[cfg(feature = "save")]
+            (30, _) if value < 160 => {
+                let loaded = reloaded(&self.space).into_space().unwrap();
+                self.go_on_in(loaded, |space, loaded| drop(space.replace(loaded)));
+            }
+            (30, _) => self.go_on_in(self.space.duplicate().unwrap(), |space, copy| *space = copy),
             _ if self.space.len() < MOST_ENTITIES => {
                 let copy = self.space.clone_entity(entity);
                 assert_eq!(copy.is_ok(), self.naive.things.contains_key(&entity));
@@ -315,7 +323,7 @@ impl World {
     }
 
     /// Replaces the space with a copy that has handles of its own.
-    fn go_on_in(&mut self, copy: Space) {
+    fn go_on_in(&mut self, copy: Space, replace: fn(&mut Space, Space)) {
         assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap());
         assert!(
             copy.view::<Entity>().iter().map(Entity::index).eq(self
@@ -327,10 +335,20 @@ impl World {
         let counterpart =
             |old: Entity| copy.entity_at(old.index()).filter(|_| self.space.contains(old));
         self.naive = self.naive.renumbered(|old| counterpart(old).unwrap_or(Entity::DANGLING));
-        (self.space, self.snapshot) = (copy, None);
+        self.snapshot = None;
+        replace(&mut self.space, copy);
     }
 }
 
 fn subtree(space: &Space, root: Entity) -> Vec<Entity> {
     std::iter::once(root).chain(space.descendants(root).unwrap()).collect()
+}
+
+#[cfg(feature = "save")]
+fn reloaded<'a>(contents: impl spaces_ecs::save::Contents<'a>) -> spaces_ecs::save::Loaded {
+    let types = Types::new().with::<Byte>().with::<Watched>().with::<Wide>().with::<Owned>();
+    let types = types.with::<Token>().with::<Link>().with::<Census>();
+    let mut bytes = Vec::new();
+    spaces_ecs::save::write(&mut bytes, contents).unwrap();
+    spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap()
 }
