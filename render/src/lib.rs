@@ -22,6 +22,7 @@ mod model;
 mod primitives;
 mod text;
 mod texture;
+mod types;
 
 pub use assets::{Asset, Assets, MissingAsset};
 pub use batch::{Batcher, Visible};
@@ -38,5 +39,6 @@ pub use material::{Alpha, Material};
 pub use mesh::{Mesh, MeshError, Vertex};
 pub use model::Model;
 pub use texture::{Filter, Texture, TextureError, Wrap};
+pub use types::add_types;
 #[cfg(feature = "gpu")]
 pub use wgpu;

@@ -1,0 +1,16 @@
+//! The list of this crate's types that are stored in spaces.
+
+use spaces_ecs::Types;
+
+use crate::{camera::Lens, level::Locator, model::Model};
+
+/// Adds this crate's components to a set, for saves, scene files and scripts, and with them
+/// [those of `spaces-spatial`](spaces_spatial::add_types).
+///
+/// # Panics
+/// If the set has another type with the name of one of them.
+#[must_use]
+#[track_caller]
+pub fn add_types(types: Types) -> Types {
+    spaces_spatial::add_types(types).with::<Model>().with::<Lens>().with::<Locator>()
+}
