@@ -63,9 +63,8 @@ impl Factory {
     ) -> Result<Entity, PrefabError> {
         let Library { types, prefabs, .. } = &*self.0;
         let mut progress = Progress::default();
-        // The space's generator moves on only if the overrides fit.
-        let mut random = space.resource::<Random>().cloned().unwrap_or_default();
-        let base = &self.choose(prefab, &mut random)?.node;
+        let (base, random) = self.choose(space, prefab)?;
+        let base = &base.node;
         let node = Compiler { types, prefabs, progress: &mut progress }.node(
             overrides,
             Some(base),
@@ -73,10 +72,7 @@ impl Factory {
             1,
         );
         progress.report.finish()?;
-        if self.0.choices.contains_key(prefab) {
-            space.insert_resource(random);
-        }
-        spawn_top(space, &template(&[Arc::new(node)])?, ())
+        spawn_top(space, &template(&[Arc::new(node)])?, (), random)
     }
 
     /// Spawns an instance for each bundle, whose components are added to the prefab's or take their
@@ -144,12 +140,8 @@ impl Factory {
         prefab: &str,
         bundle: impl Bundle,
     ) -> Result<Entity, PrefabError> {
-        let mut random = space.resource::<Random>().cloned().unwrap_or_default();
-        let chosen = self.choose(prefab, &mut random)?;
-        if self.0.choices.contains_key(prefab) {
-            space.insert_resource(random);
-        }
-        spawn_top(space, chosen.template()?, bundle)
+        let (chosen, random) = self.choose(space, prefab)?;
+        spawn_top(space, chosen.template()?, bundle, random)
     }
 
     fn prefab(&self, name: &str) -> Result<&Compiled, PrefabError> {
@@ -159,14 +151,20 @@ impl Factory {
             .ok_or_else(|| unknown("prefab", name, prefabs.keys().chain(choices.keys())))
     }
 
-    fn choose(&self, name: &str, random: &mut Random) -> Result<&Compiled, PrefabError> {
+    /// The prefab that a name stands for and, if it had to be drawn, the space's generator after that.
+    fn choose(
+        &self,
+        space: &Space,
+        name: &str,
+    ) -> Result<(&Compiled, Option<Random>), PrefabError> {
         let Some([options @ .., (last, total)]) = self.0.choices.get(name).map(Vec::as_slice)
         else {
-            return self.prefab(name);
+            return Ok((self.prefab(name)?, None));
         };
+        let mut random = space.resource::<Random>().cloned().unwrap_or_default();
         let drawn = random.random::<f64>() * total;
         let chosen = options.get(options.partition_point(|&(_, sum)| sum <= drawn));
-        self.prefab(chosen.map_or(last, |(prefab, _)| prefab))
+        Ok((self.prefab(chosen.map_or(last, |(prefab, _)| prefab))?, Some(random)))
     }
 }
 
@@ -199,7 +197,12 @@ fn spawn_top(
     space: &mut Space,
     template: &Template,
     bundle: impl Bundle,
+    random: Option<Random>,
 ) -> Result<Entity, PrefabError> {
+    // Only now, so that a refusal does not move the generator on.
+    if let Some(random) = random {
+        space.insert_resource(random);
+    }
     Ok(space.spawn_template(template, None, [bundle])?.next().expect("a prefab has a top"))
 }
 

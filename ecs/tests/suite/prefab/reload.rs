@@ -212,3 +212,28 @@ fn a_file_cut_short_at_any_byte_leaves_the_old_version_running() {
     game.edit("<Speed>1", "<Speed>2");
     assert_eq!(game.show(ghoul)["Speed"], json!(2));
 }
+
+#[test]
+#[cfg(feature = "save")]
+fn an_instance_survives_a_save_and_still_reloads() {
+    use spaces_ecs::save::{self, Loader};
+
+    let boss = r#"<entity name="boss" prefab="Ghoul"><Brain mood="Angry"/></entity>"#;
+    let mut game = Game::new(&format!("{GHOUL}{boss}"));
+    let boss = at(&game.space, "/boss");
+    game.space.insert(boss, Transform { translation: [1.0, 2.0, 3.0] }).unwrap();
+    game.hurt(boss, 3);
+    let (before, mut bytes) = (show(&game.space, &[boss]), Vec::new());
+    save::write(&mut bytes, &game.space).unwrap();
+
+    game.content = open(game.folder.path(), "a.xml").unwrap();
+    let loaded = Loader::new(game.content.factory().types()).load(&bytes).unwrap();
+    game.space = loaded.into_space().unwrap();
+    game.content.factory().refresh(&mut game.space);
+    let boss = at(&game.space, "/boss");
+    assert_eq!((show(&game.space, &[boss]), game.space.len()), (before, 2));
+
+    game.edit(r#"hp="25"/><Speed>1"#, r#"hp="40"/><Speed>2"#);
+    let shown = game.show(boss);
+    assert_eq!((&shown["Health"]["hp"], &shown["Speed"]), (&json!(3), &json!(2)));
+}
