@@ -1,5 +1,7 @@
 //! Copies of a whole space, in memory.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::space::{Cause, Channel, Letter, Parcel, Space, When};
@@ -37,14 +39,22 @@ impl Space {
     }
 
     /// Becomes a copy of one of this space's forks, reusing its own memory. Its name, hooks and
-    /// observers stay. If a `Clone` or `Drop` of a component panics, it is left with no entities.
+    /// observers stay. If a `Clone` or `Drop` panics, it is left with no entities.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });
         }
         fork.check_copy()?;
         self.announce_all(When::Removing, Cause::Restore);
-        self.copy_state_from(fork);
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(fork))) {
+            // No hook has heard of these entities, and the resources may not be theirs.
+            if let Some(extras) = &mut self.extras {
+                extras.names.clear();
+                extras.cursors.clear();
+            }
+            self.storage.clear();
+            resume_unwind(payload);
+        }
         self.announce_all(When::Added, Cause::Restore);
         self.settle();
         Ok(())
@@ -74,8 +84,6 @@ impl Space {
     }
 
     fn copy_state_from(&mut self, source: &Self) {
-        // First, so that they match an empty storage if the copy panics.
-        self.extras.iter_mut().for_each(|extras| extras.names.clear());
         self.storage.copy_from(&source.storage);
         if let Some(theirs) = &source.extras {
             let mine = self.extras();
@@ -96,6 +104,7 @@ impl Space {
                 Letter { to: to.clone(), parcel: Parcel { space, roots: parcel.roots.clone() } }
             }));
         } else if let Some(mine) = &mut self.extras {
+            mine.names.clear();
             mine.cursors.clear();
             mine.channels.clear();
             mine.outbox.clear();

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
 use crate::storage::Location;
 use crate::tree::{Name, Parent};
+use crate::unwind::HeldPanic;
 
 /// A parcel that a space would not take, whole, and the reason.
 #[derive(Debug, thiserror::Error)]
@@ -161,10 +162,11 @@ impl Space {
         }
         let (moved, holds_entities) = self.move_rows(entities, to);
 
+        let mut panic = HeldPanic::default();
         if holds_entities {
             let mut map =
                 |old| selection.position(old).map_or(Entity::DANGLING, |position| moved[position]);
-            moved.iter().for_each(|&entity| to.remap(entity, &mut map));
+            moved.iter().for_each(|&entity| panic.catch(|| to.remap(entity, &mut map)));
         }
         if let Some(parent) = parent {
             roots.iter().for_each(|&position| to.link(moved[position], parent));
@@ -173,6 +175,7 @@ impl Space {
             moved.iter().for_each(|&entity| to.index_name(entity));
         }
         to.announce(When::Added, &moved, Cause::Transfer);
+        panic.resume();
         Ok(moved)
     }
 
@@ -229,7 +232,7 @@ impl Space {
         places.iter().try_for_each(|at| self.storage.tables[at.table].check_copy())?;
 
         let mut copies = Vec::new();
-        let mut panic = crate::unwind::HeldPanic::default();
+        let mut panic = HeldPanic::default();
         panic.catch(|| places.iter().for_each(|&at| copies.push(self.storage.copy_row(at))));
         if copies.len() < places.len() {
             // Half a copy would list the original's children as its own.
@@ -241,7 +244,8 @@ impl Space {
         panic.resume();
 
         let mut map = |old| selection.position(old).map_or(old, |position| copies[position]);
-        copies.iter().for_each(|&copy| self.remap(copy, &mut map));
+        let mut panic = HeldPanic::default();
+        copies.iter().for_each(|&copy| panic.catch(|| self.remap(copy, &mut map)));
         if self.has::<Name>(copies[0]) {
             self.storage.remove::<Name>(self.storage.slots.locate(copies[0])?);
         }
@@ -251,6 +255,7 @@ impl Space {
         copies.iter().for_each(|&copy| self.index_name(copy));
         self.announce(When::Added, &copies, Cause::Spawn);
         self.settle();
+        panic.resume();
         Ok(copies[0])
     }
 }

@@ -38,12 +38,11 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     // A static in a generic function is shared by every instance, so those go without.
     let cache = (!is_generic).then(|| {
         quote! {
-            #[inline(always)]
-            fn cache() -> ::core::option::Option<&'static ::spaces_ecs::__private::Cache<Self>> {
+            const CACHE: ::core::option::Option<&'static ::spaces_ecs::__private::Cache<Self>> = {
                 static CACHE: ::spaces_ecs::__private::Cache<#ident> =
                     ::spaces_ecs::__private::Cache::new();
                 ::core::option::Option::Some(&CACHE)
-            }
+            };
         }
     });
     let members = members::members(input);

@@ -55,13 +55,12 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const MANAGED: bool;
 
+    /// Not a function, which could panic while a row is half moved.
     #[doc(hidden)]
-    fn describe() -> Description<Self>;
+    const CACHE: Option<&'static Cache<Self>> = None;
 
     #[doc(hidden)]
-    fn cache() -> Option<&'static Cache<Self>> {
-        None
-    }
+    fn describe() -> Description<Self>;
 }
 
 /// A descriptor, with the number that the schema gave it.

@@ -75,7 +75,7 @@ impl Archetype {
         *EMPTY
     }
 
-    fn new_catalogue() -> &'static Self {
+    pub(super) fn new_catalogue() -> &'static Self {
         let catalogue: &Catalogue = Box::leak(Box::new(Mutex::new(BTreeMap::new())));
         let empty = &*Box::leak(Box::new(Self::new(0, &[], catalogue)));
         catalogue.lock().unwrap_or_else(PoisonError::into_inner).insert(Box::default(), empty);

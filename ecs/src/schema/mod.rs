@@ -5,6 +5,8 @@
 
 mod archetype;
 mod edges;
+#[cfg(all(test, loom))]
+mod races;
 mod sync;
 mod types;
 

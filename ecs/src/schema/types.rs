@@ -21,7 +21,7 @@ impl ComponentType {
     /// The value that stands for `T`.
     #[inline(always)]
     pub fn of<T: Component>() -> Self {
-        match T::cache() {
+        match T::CACHE {
             Some(cache) => Self(cache.0.get_or_init(|| Self::register::<T>().0)),
             None => Self::recall::<T>(),
         }
@@ -69,9 +69,13 @@ impl ComponentType {
         })
     }
 
+    /// Runs no user code once `T` is known: storage asks for ids while a row is half moved.
     #[cold]
     fn register<T: Component>() -> Self {
         static ALL: Mutex<BTreeMap<TypeId, ComponentType>> = Mutex::new(BTreeMap::new());
+        if let Some(&known) = ALL.lock().get(&TypeId::of::<T>()) {
+            return known;
+        }
         let descriptor = Descriptor { tracked: T::TRACKED, managed: T::MANAGED, ..T::describe().0 };
         *ALL.lock().entry(TypeId::of::<T>()).or_insert_with(|| Self::new(descriptor))
     }

@@ -86,10 +86,11 @@ impl Space {
                 archetype.types().any(|ty| ty.descriptor().managed)
                     || self.watches(|ty| archetype.has(ty))
             });
+        // These first, since a parent that loses its last child may move into one of them.
+        whole.into_iter().for_each(|table| self.storage.despawn_table(table));
         let doomed =
             Selection::new(&self.storage, &self.entities_of(&singly)).expect("rows differ");
         self.destroy(&doomed.entities, |entity| doomed.contains(entity));
-        whole.into_iter().for_each(|table| self.storage.despawn_table(table));
         let died = before - self.len();
         self.settle();
         died

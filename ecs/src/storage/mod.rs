@@ -7,6 +7,7 @@ mod block;
 mod bundle;
 mod copy;
 mod erased;
+mod fence;
 mod resources;
 mod rows;
 mod slots;

@@ -46,10 +46,12 @@ impl Table {
     pub(crate) fn pop<T: Component>(&mut self) -> Option<T> {
         let (values, row) = (self.list_values::<T>(), self.len().checked_sub(1)?);
         // SAFETY: the row is initialised, and no longer counted.
-        unsafe {
+        let value = unsafe {
             self.set_len(row);
-            Some(values.add(row).read())
-        }
+            values.add(row).read()
+        };
+        self.close(row..row + 1);
+        Some(value)
     }
 
     /// Drops the first `count` values of a list.

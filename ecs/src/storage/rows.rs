@@ -235,6 +235,7 @@ impl Drop for NewRows<'_> {
                 slots.issue_many(Location { table: number, row: rows.start }, indices);
                 table.set_len(end);
             }
+            table.close(end..table.capacity());
         }
         adopt(self.slots, self.table, self.number, self.end, self.now);
     }

@@ -169,6 +169,7 @@ impl Table {
         if additional > self.capacity() - self.len && !self.grow(additional) {
             out_of_room(self.len, additional);
         }
+        self.open(self.len..self.len + additional);
     }
 
     /// Makes room for at least one row, and returns the room that there is. `hint` may be any lie,
@@ -178,6 +179,7 @@ impl Table {
         if hint > self.capacity() - self.len && !self.grow(hint) {
             self.reserve(1);
         }
+        self.open(self.len..self.capacity());
         self.capacity() - self.len
     }
 
@@ -196,6 +198,7 @@ impl Table {
             }
         }
         self.block = block;
+        self.close(rows..self.capacity());
         true
     }
 
@@ -213,6 +216,7 @@ impl Table {
         self.len -= 1;
         let last = self.len;
         if row == last {
+            self.close(last..last + 1);
             return None;
         }
         // SAFETY: two different rows within the block.
@@ -222,6 +226,7 @@ impl Table {
             }
             let moved = self.index_lane().add(last).read();
             self.index_lane().add(row).write(moved);
+            self.close(last..last + 1);
             Some(moved)
         }
     }
@@ -242,7 +247,8 @@ impl Table {
         let rows = len..self.len;
         self.len = len.min(self.len);
         // SAFETY: the rows were initialised, and are no longer counted.
-        unsafe { self.drop_values(self.archetype().columns.iter(), rows) };
+        unsafe { self.drop_values(self.archetype().columns.iter(), rows.clone()) };
+        self.close(rows);
     }
 
     /// # Safety
@@ -266,16 +272,19 @@ impl Table {
         panic.resume();
     }
 
-    /// Replaces the entities inside the components of some rows.
+    /// Replaces the entities inside the components of some rows. A panic skips no other column,
+    /// since one may be the parents'.
     pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) {
         assert!(rows.end <= self.len);
+        let mut panic = HeldPanic::default();
         for column in self.archetype().columns.iter().filter(|_| !rows.is_empty()) {
-            let descriptor = column.ty.descriptor();
+            let (descriptor, first) = (column.ty.descriptor(), self.cell(column.lane, rows.start));
             if let Some(remap) = descriptor.remap {
                 // SAFETY: initialised values of the descriptor's type, borrowed exclusively.
-                unsafe { remap(descriptor, self.cell(column.lane, rows.start), rows.len(), map) };
+                panic.catch(|| unsafe { remap(descriptor, first, rows.len(), map) });
             }
         }
+        panic.resume();
     }
 
     /// Calls `found` with the type, row and hash of each value that is not derived.

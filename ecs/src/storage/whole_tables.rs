@@ -30,7 +30,8 @@ impl Storage {
             }
         });
         // SAFETY: the rows lose nothing, and what they gain was just written.
-        unsafe { self.move_table(from, to) };
+        let left = unsafe { self.move_table(from, to) };
+        self.tables[from].close(left);
     }
 
     /// Drops whichever parts of `B` a table has, from every row.
@@ -43,7 +44,8 @@ impl Storage {
             unsafe {
                 let left = self.move_table(from, to);
                 let lost = had.columns.iter().filter(|column| !keeps.has(column.ty));
-                self.tables[from].drop_values(lost, left);
+                self.tables[from].drop_values(lost, left.clone());
+                self.tables[from].close(left);
             }
         }
     }

@@ -1,11 +1,14 @@
 //! The tests of spaces-ecs, in one program so that they link once.
 
 mod against_model;
+mod allocator;
 mod common;
 mod crossing;
 mod events;
 mod handles;
+mod layouts;
 mod model;
+mod panics;
 #[cfg(feature = "prefab")]
 mod prefab;
 mod queries;
@@ -15,4 +18,5 @@ mod save;
 mod schedules;
 #[cfg(feature = "script")]
 mod script;
+mod soundness;
 mod tree;

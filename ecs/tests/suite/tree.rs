@@ -188,3 +188,12 @@ fn a_collection_keeps_layers_and_finds_objects() {
         "the new cave is hidden like the old"
     );
 }
+
+#[test]
+fn despawning_the_leaves_spares_the_parents_that_become_leaves() {
+    let mut space = Space::new("orchard");
+    let [tree, leaf, _stone] = [(); 3].map(|()| space.spawn(()));
+    space.set_parent(leaf, tree).unwrap();
+    assert_eq!(space.despawn_all::<Without<Children>>(), 2);
+    assert!(space.contains(tree));
+}
