@@ -57,6 +57,7 @@ impl<'a> Filling<'a> {
         if rows > table.capacity() - start && !table.grow(rows) {
             return None;
         }
+        table.open(start..start + rows);
         // SAFETY: there is room.
         unsafe { table.index_lane().add(start).copy_from_nonoverlapping(indices.as_ptr(), rows) };
         (0..table.latest.len()).for_each(|track| table.stamp_added(track, start..start + rows, 0));

@@ -72,6 +72,19 @@ operations! {
     spawn_a_tree_from_a_template: |s| stamp(s, 2);
 }
 
+#[cfg(feature = "save")]
+#[test]
+fn save_and_load() {
+    use self::fuse::Allies;
+    use spaces_ecs::save::{self, Loader};
+    survives(|s| {
+        let types = Types::new().with::<Fragile>().with::<Brittle>().with::<Rebuilt>();
+        let (loader, mut bytes) = (Loader::new(&types.with::<Allies>().with::<A>()), Vec::new());
+        save::write(&mut bytes, &s.here).unwrap();
+        s.there.replace(loader.load(&bytes).unwrap().into_space().unwrap());
+    });
+}
+
 fn commands(scene: &Scene) -> CommandBuffer {
     let (mut first, mut second) = (CommandBuffer::new(), CommandBuffer::new());
     first.spawn(pair());
