@@ -70,7 +70,7 @@ impl Api<'_> {
             // Called only when a cache misses, so these two must be free.
             "number_type" 0 number_type,
             "number_field" 0 number_field,
-            "has" 1 has,
+            "has" 2 |world, _, (handle, ty)| world.has(handle, ty),
             "read" 2 read,
             "write" 2 write,
             "assign" 16 assign,
@@ -133,23 +133,8 @@ fn number_field(world: &mut World, _: &Lua, (fields, name): (Table, Word)) -> Ou
     Ok(world.fields.len() - 1)
 }
 
-fn has(world: &mut World, _: &Lua, (handle, ty): (Handle, usize)) -> Outcome<bool> {
-    let ty = world.type_at(ty)?;
-    let (space, entity) = world.entity(handle)?;
-    Ok(space.has_type(entity, ty) || world.remains_of(entity, ty).is_some())
-}
-
 fn read(world: &mut World, lua: &Lua, (handle, field): (Handle, usize)) -> Outcome<Luau> {
-    let (space, entity, (field, name)) = world.field(handle, field)?;
-    let value = match space.read_field(entity, field) {
-        Ok(value) => value,
-        Err(error) => {
-            let (ty, name) = (field.ty(), name.clone());
-            let whole = world.remains_of(entity, ty).ok_or(error)?;
-            let is_whole = name == "value" && whole.fields().is_empty();
-            whole.field(&name).or(is_whole.then_some(whole)).cloned().unwrap_or_default()
-        }
-    };
+    let value = world.read_field(handle, field)?;
     if matches!(value, Value::Entity(Entity::DANGLING)) {
         return Ok(Luau::Nil);
     }
@@ -162,11 +147,10 @@ fn write(
     (handle, field, value): (Handle, usize, Luau),
 ) -> Outcome<()> {
     let value = import(world, lua, value)?;
-    let (space, entity, (field, _)) = world.field(handle, field)?;
-    Ok(space.write_field(entity, field, &value).or_else(|error| match value {
-        Value::None => space.write_field(entity, field, &Entity::DANGLING.into()).or(Err(error)),
+    world.write_field(handle, field, &value).or_else(|error| match value {
+        Value::None => world.write_field(handle, field, &Entity::DANGLING.into()).or(Err(error)),
         _ => Err(error),
-    })?)
+    })
 }
 
 fn assign(world: &mut World, lua: &Lua, (handle, ty, value): (Handle, usize, Luau)) -> Outcome<()> {

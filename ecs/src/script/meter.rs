@@ -67,14 +67,19 @@ impl Meter {
         if left < 0 { self.exhausted() } else { Ok(()) }
     }
 
+    /// Charges the ticks if they are there, and says whether they were.
+    #[inline]
+    pub fn try_charge(&self, ticks: usize) -> bool {
+        self.left.load(Relaxed) >= ticks as i64 && self.charge(ticks).is_ok()
+    }
+
     #[cold]
     fn exhausted(&self) -> Outcome<()> {
         Err(format!("used up its budget of {} ticks; is there an endless loop?", self.budget)
             .into())
     }
 
-    /// Luau calls this at each call, return and turn of a loop, and while it matches a pattern.
-    #[inline]
+    /// Counts one tick, and collects garbage if that is due.
     pub fn tick(&self, lua: &Lua) -> Outcome<()> {
         if lua.used_memory() >= self.collect_at.load(Relaxed) {
             let grown = lua.used_memory().saturating_sub(self.kept.load(Relaxed));
@@ -90,6 +95,7 @@ impl Meter {
     /// Collects all garbage, and returns the size of what is left.
     #[cold]
     pub fn collect(&self, lua: &Lua) -> usize {
+        lua.expire_registry_values();
         // It can fail only for want of memory, which the script is about to be told of.
         _ = lua.gc_collect();
         self.pace(lua)

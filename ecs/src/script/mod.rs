@@ -9,7 +9,7 @@
 //! | state | `behaviour` is all that forks and saves; the rest is derived |
 //! | limits | `limits` states them, `meter` counts |
 //! | what a script reaches | `world`, through `convert`, `api` and `prelude.luau` |
-//! | running one function | `sandbox` |
+//! | running one function | `sandbox`, with the unsafe shortcuts of `raw` |
 //! | running handlers in order | `inbox`, `vm`, `run` |
 //! | setting up | `config`, `scripts` |
 //!
@@ -25,6 +25,7 @@ mod error;
 mod inbox;
 mod limits;
 mod meter;
+mod raw;
 mod run;
 mod sandbox;
 mod scripts;

@@ -1,44 +1,31 @@
 -- Runs once in each VM, before its globals are frozen. It gives entities, components and spaces
 -- their syntax, and takes out of the standard library whatever escapes the sandbox or the budget.
 
-local inner, entity_methods, space_methods, explain = ...
-local has, read, write, assign, charge = inner.has, inner.read, inner.write, inner.assign, inner.charge
+local inner, space_methods, explain = ...
+local assign, charge = inner.assign, inner.charge
 
 -- Names are looked up once: types[name] is a table of the fields' numbers, whose first item is the
 -- type's own. A miss is filled in by Rust, which costs no tick, so a warm VM counts as a new one does.
 local types = setmetatable({}, { __index = inner.number_type, of_fields = { __index = inner.number_field } })
 
--- A view, such as self.Health, is { entity, type }.
-local View = table.freeze({
+-- A view, such as self.Health, is { entity, type }. raw.rs adds __index and __newindex.
+local View = {
 	is_view = true,
 	__metatable = "component",
-	__index = function(view, name)
-		return read(view[1], view[2][name])
-	end,
-	__newindex = function(view, name, value)
-		write(view[1], view[2][name], value)
-	end,
 	__iter = function()
 		error("a component cannot be iterated; entity:get(name) gives a table that can")
 	end,
-})
+}
 
-local Entity = table.freeze({
+-- raw.rs adds __index.
+local Entity = {
 	__type = "Entity",
 	__metatable = "entity",
 	__tostring = inner.describe,
-	__index = function(entity, name)
-		local method = entity_methods[name]
-		if method then
-			return method
-		end
-		local fields = types[name]
-		return if has(entity, fields[1]) then setmetatable({ entity, fields }, View) else nil
-	end,
 	__newindex = function(entity, name, value)
 		assign(entity, types[name][1], value)
 	end,
-})
+}
 
 local Space = table.freeze({ __index = table.freeze(space_methods) })
 local function space_of(tag)
@@ -129,4 +116,4 @@ meter(string, { "find", "match", "gmatch", "gsub", "split" }, function(text, pat
 	return size(text) * (size(pattern) + if scans then size(text) else 1)
 end)
 
-return Entity, types
+return Entity, View, types

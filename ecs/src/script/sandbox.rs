@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use ahash::AHashMap;
 use mlua::chunk::{ChunkMode, Compiler};
 use mlua::{
-    Function, IntoLua, LightUserData, Lua, LuaOptions, StdLib, Table, Value as Luau, VmState,
+    Function, LightUserData, Lua, LuaOptions, RegistryKey, StdLib, Table, Value as Luau, VmState,
 };
 use parking_lot::Mutex;
 use smol_str::SmolStr;
@@ -16,6 +16,7 @@ use super::convert::{Export, Tables};
 use super::error::{Fault, excerpt, position};
 use super::limits::Limits;
 use super::meter::Meter;
+use super::raw::{Argument, Raw};
 use super::world::{Handle, Tag, World};
 use crate::{Entity, Value};
 
@@ -25,7 +26,7 @@ static PRELUDE: LazyLock<Vec<u8>> =
     LazyLock::new(|| compile(include_str!("prelude.luau")).expect("the prelude compiles"));
 
 /// A script's global functions whose names begin with `on_`.
-pub(super) type Handlers = AHashMap<SmolStr, Function>;
+pub(super) type Handlers = AHashMap<SmolStr, RegistryKey>;
 
 pub(super) struct Sandbox {
     pub lua: Lua,
@@ -34,9 +35,8 @@ pub(super) struct Sandbox {
     pub world: Arc<Mutex<World>>,
     /// The prelude's cache of names.
     types: Table,
-    xpcall: Function,
-    /// Notes a fault while the stack still shows where it is.
-    on_error: Function,
+    raw: Raw,
+    /// Noted while the stack still shows where it is.
     fault: Arc<Mutex<Option<Fault>>>,
     panic: Arc<HeldPanic>,
 }
@@ -101,14 +101,12 @@ impl Sandbox {
         lua.gc_stop();
         let meter = Arc::new(Meter::new(limits));
         let (world, panic) = (Arc::new(Mutex::new(World::new(meter.clone()))), Arc::default());
-        let xpcall = lua.globals().raw_get("xpcall")?;
 
-        let [inner, entity, space] = Api { lua: &lua, world: &world, panic: &panic }.build()?;
+        let [inner, methods, space] = Api { lua: &lua, world: &world, panic: &panic }.build()?;
         let explain = lua.create_function(|_, error: mlua::Error| Ok(explain(&error)))?;
         let prelude = lua.load(&PRELUDE[..]).set_name(format!("={PRELUDE_NAME}"));
-        let (entity, types) =
-            prelude.set_mode(ChunkMode::Binary).call((inner, entity, space, explain))?;
-        lua.set_type_metatable::<LightUserData>(Some(entity));
+        let (entity, view, types): (Table, Table, Table) =
+            prelude.set_mode(ChunkMode::Binary).call((&inner, space, explain))?;
         lua.sandbox(true)?;
 
         let noted = Arc::<Mutex<Option<Fault>>>::default();
@@ -120,13 +118,16 @@ impl Sandbox {
         lua.set_interrupt(move |lua| {
             counter.tick(lua).map(|()| VmState::Continue).map_err(mlua::Error::runtime)
         });
+        let raw = Raw::new(&lua, &world, on_error)?;
+        raw.bind([&entity, &view, &types, &methods, &inner])?;
+        lua.set_type_metatable::<LightUserData>(Some(entity));
         meter.pace(&lua);
         lua.set_memory_limit(meter.memory.saturating_mul(2))?;
-        Ok(Self { lua, meter, world, types, xpcall, on_error, fault: noted, panic })
+        Ok(Self { lua, meter, world, types, raw, fault: noted, panic })
     }
 
     /// Runs a script's top level, in globals of its own and with no way to reach the space.
-    pub fn load(&self, file: &str, bytecode: &[u8]) -> Result<Handlers, Fault> {
+    pub fn load(&mut self, file: &str, bytecode: &[u8]) -> Result<Handlers, Fault> {
         let lua = &self.lua;
         let prepare = || {
             let globals = lua.create_table()?;
@@ -136,20 +137,21 @@ impl Sandbox {
             // Nothing can replace the library behind a script's back, so Luau may inline it.
             globals.set_safeenv(true);
             let chunk = lua.load(bytecode).set_name(format!("@{file}")).set_mode(ChunkMode::Binary);
-            mlua::Result::Ok((chunk.set_environment(globals.clone()).into_function()?, globals))
+            let chunk = chunk.set_environment(globals.clone()).into_function()?;
+            mlua::Result::Ok((lua.create_registry_value(chunk)?, globals))
         };
         let (chunk, globals) = prepare().map_err(Fault::new)?;
         let access = self.world.lock().access.take();
         self.meter.start(0);
-        let outcome = self.call(&chunk, Luau::Nil, Luau::Nil);
+        let outcome = self.call(&chunk, [Argument::Nil, Argument::Nil]);
         self.world.lock().access = access;
         outcome?;
 
         let named = globals.pairs::<String, Function>().flatten();
-        let handlers: Handlers = named
-            .filter(|(name, _)| name.starts_with("on_"))
-            .map(|(name, it)| (name.into(), it))
-            .collect();
+        let handlers = named.filter(|(name, _)| name.starts_with("on_"));
+        let handlers =
+            handlers.map(|(name, it)| Ok((name.into(), self.lua.create_registry_value(it)?)));
+        let handlers = handlers.collect::<mlua::Result<Handlers>>().map_err(Fault::new)?;
         if handlers.is_empty() {
             return Err(Fault::new("the script has no handler: a global function such as on_step"));
         }
@@ -157,41 +159,46 @@ impl Sandbox {
     }
 
     /// Calls a handler for an entity, and adds to the ticks that it has `spent`.
+    #[inline]
     pub fn call_handler(
-        &self,
-        handler: &Function,
+        &mut self,
+        handler: &RegistryKey,
         entity: Entity,
         argument: &Value,
         spent: &mut u32,
     ) -> Result<(), Fault> {
         self.meter.start(*spent);
         let mut world = self.world.lock();
-        let this = Handle::new(Tag::HOME, &world.home, entity);
-        let mut export =
-            Export { lua: &self.lua, world: &mut world, tag: Tag::HOME, tables: Tables::Open };
-        let argument = export.value(argument).map_err(Fault::new);
+        let this = Argument::Entity(Handle::new(Tag::HOME, &world.home, entity));
+        let argument = match argument {
+            Value::None => Ok(Argument::Nil),
+            Value::Float(number) => Ok(Argument::Number(*number)),
+            other => {
+                Export { lua: &self.lua, world: &mut world, tag: Tag::HOME, tables: Tables::Open }
+                    .value(other)
+                    .and_then(|value| Ok(Argument::Other(self.lua.create_registry_value(value)?)))
+                    .map_err(Fault::new)
+            }
+        };
         drop(world);
-        let outcome = argument.and_then(|argument| self.call(handler, this, argument));
+        let outcome = argument.and_then(|argument| self.call(handler, [this, argument]));
         *spent = self.meter.spent();
         outcome
     }
 
     #[inline]
-    fn call(&self, function: &Function, this: impl IntoLua, argument: Luau) -> Result<(), Fault> {
-        match self.xpcall.call((function, &self.on_error, this, argument)) {
-            Ok(true) => Ok(()),
-            outcome => Err(self.failure(outcome.err())),
-        }
+    fn call(&mut self, function: &RegistryKey, arguments: [Argument; 2]) -> Result<(), Fault> {
+        if self.raw.call(function, arguments) { Ok(()) } else { Err(self.failure()) }
     }
 
     #[cold]
-    fn failure(&self, error: Option<mlua::Error>) -> Fault {
+    fn failure(&self) -> Fault {
         let fault = self.fault.lock().take();
         if let Some(panic) = self.panic.lock().take() {
             resume_unwind(panic);
         }
-        let unnoted = || Fault::new(error.as_ref().map_or("not enough memory".into(), explain));
-        let mut fault = fault.unwrap_or_else(unnoted);
+        // Noting a fault fails only for want of memory.
+        let mut fault = fault.unwrap_or_else(|| Fault::new("not enough memory"));
         if fault.cause.ends_with("not enough memory") {
             fault.cause = self.out_of_memory();
             self.meter.collect(&self.lua);

@@ -243,7 +243,7 @@ impl Vm {
         Script { file: file.clone(), source, hash, handlers: None, last_ran: Entity::DANGLING }
     }
 
-    fn load(&self, file: &SmolStr) -> Result<Handlers, Fault> {
+    fn load(&mut self, file: &SmolStr) -> Result<Handlers, Fault> {
         let source = self.factory.source(file).map_err(Fault::new)?;
         let cached = self.config.compiled.lock().get(file).cloned();
         let bytecode = match cached {
@@ -269,7 +269,7 @@ impl Vm {
         argument: &Value,
     ) -> Option<Call> {
         if self.scripts[script].handlers.is_none() {
-            self.scripts[script].handlers = Some(self.load(&self.scripts[script].file));
+            self.scripts[script].handlers = Some(self.load(&self.scripts[script].file.clone()));
         }
         let outcome = match self.scripts[script].handlers.as_ref()? {
             Ok(handlers) => {

@@ -6,6 +6,7 @@
 //! To a script an entity is a light userdata: its bits, under the *tag* of its space. So equal
 //! entities are equal values, cost no allocation, and order a table's keys alike in every run.
 
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
@@ -46,13 +47,23 @@ impl Handle {
     pub fn new(tag: Tag, space: &Space, entity: Entity) -> Self {
         Self { tag, bits: space.entity_to_bits(entity) }
     }
+
+    #[inline]
+    pub fn to_pointer(self) -> *mut c_void {
+        ptr::without_provenance_mut(usize::from(self.tag.0) << 48 | self.bits as usize)
+    }
+
+    #[inline]
+    pub fn from_pointer(pointer: *mut c_void) -> Self {
+        let address = pointer.addr() as u64;
+        Self { tag: Tag((address >> 48) as u16), bits: address & ((1 << 48) - 1) }
+    }
 }
 
 impl IntoLua for Handle {
     #[inline]
     fn into_lua(self, _: &Lua) -> mlua::Result<mlua::Value> {
-        let address = usize::from(self.tag.0) << 48 | self.bits as usize;
-        Ok(mlua::Value::LightUserData(LightUserData(ptr::without_provenance_mut(address))))
+        Ok(mlua::Value::LightUserData(LightUserData(self.to_pointer())))
     }
 }
 
@@ -65,8 +76,7 @@ impl FromLua for Handle {
                 format!("expected an entity, found {found}; methods are called with a colon");
             return Err(mlua::Error::runtime(message));
         };
-        let address = pointer.addr() as u64;
-        Ok(Self { tag: Tag((address >> 48) as u16), bits: address & ((1 << 48) - 1) })
+        Ok(Self::from_pointer(pointer))
     }
 }
 
@@ -160,7 +170,7 @@ impl World {
 
     /// An entity and the field with this number, with its name.
     #[inline]
-    pub fn field(
+    fn field(
         &mut self,
         handle: Handle,
         number: usize,
@@ -210,7 +220,7 @@ impl World {
     }
 
     /// A component of the entity whose `on_despawn` is running.
-    pub fn remains_of(&self, entity: Entity, ty: ComponentType) -> Option<&Value> {
+    fn remains_of(&self, entity: Entity, ty: ComponentType) -> Option<&Value> {
         let remains = self.remains.as_ref().filter(|remains| remains.subject.entity() == entity)?;
         remains.components.iter().find(|(other, _)| *other == ty).map(|(_, value)| value)
     }
@@ -222,6 +232,33 @@ impl World {
         Ok(read.or_else(|error| self.remains_of(entity, ty).cloned().ok_or(error))?)
     }
 
+    #[inline]
+    pub fn has(&mut self, handle: Handle, ty: usize) -> Outcome<bool> {
+        let ty = self.type_at(ty)?;
+        let (space, entity) = self.entity(handle)?;
+        Ok(space.has_type(entity, ty) || self.remains_of(entity, ty).is_some())
+    }
+
+    #[inline]
+    pub fn read_field(&mut self, handle: Handle, field: usize) -> Outcome<Value> {
+        let (space, entity, (field, name)) = self.field(handle, field)?;
+        let error = match space.read_field(entity, field) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let (ty, name) = (field.ty(), name.clone());
+        let whole = self.remains_of(entity, ty).ok_or(error)?;
+        let is_whole = name == "value" && whole.fields().is_empty();
+        Ok(whole.field(&name).or(is_whole.then_some(whole)).cloned().unwrap_or_default())
+    }
+
+    #[inline]
+    pub fn write_field(&mut self, handle: Handle, field: usize, value: &Value) -> Outcome<()> {
+        let (space, entity, (field, _)) = self.field(handle, field)?;
+        Ok(space.write_field(entity, field, value)?)
+    }
+
+    #[inline]
     pub fn type_at(&self, number: usize) -> Outcome<ComponentType> {
         Ok(*self.types.get(number).ok_or("that is not a component")?)
     }

@@ -202,3 +202,20 @@ fn a_missing_script_or_installation_is_reported_once() {
     assert!(texts(&step(&mut bare))[0].contains("Scripts::install"));
     assert!(step(&mut bare).is_empty());
 }
+
+#[test]
+fn a_view_that_is_tampered_with_gives_errors() {
+    let meddling = [
+        "view[1] = 5",
+        "view[2] = 5",
+        "view[2] = { n = 1e300 }",
+        "view[2] = setmetatable({}, { __index = function() return self.Count.none end })",
+        "table.clear(view)",
+    ];
+    for (meddle, access) in
+        meddling.iter().flat_map(|it| [(it, "print(view.n)"), (it, "view.n = 1")])
+    {
+        let error = contained(&stepping(&format!("local view = self.Count {meddle} {access}")));
+        assert_eq!(error.line(), Some(2), "{meddle} {access}: {error}");
+    }
+}
