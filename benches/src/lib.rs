@@ -1,1 +1,19 @@
-//! The benchmark workloads.
+//! The benchmark rows, and Spaces' side of each.
+//!
+//! `cargo bench` runs that side under criterion, and the program `spaces-compare` runs it beside
+//! the peers. The jobs themselves are in `spaces-workloads`, and the peers in `spaces-peers`.
+
+mod ours;
+mod rows;
+
+pub use ours::SPACES;
+pub use rows::{Measure, ROWS, Row};
+
+/// Makes this thread one of rayon's, as a game's main loop would be, and settles the allocator.
+///
+/// # Errors
+/// Rayon's global pool has already started, or its threads cannot be made.
+pub fn prepare() -> Result<(), rayon::ThreadPoolBuildError> {
+    spaces_workloads::heap::settle();
+    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()
+}

@@ -288,6 +288,13 @@ impl Space {
     }
 }
 
+/// An empty space whose name is empty.
+impl Default for Space {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
 impl fmt::Debug for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tops = self.storage.tables.iter().filter(|table| table.column::<Parent>().is_none());

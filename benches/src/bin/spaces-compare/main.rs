@@ -1,0 +1,83 @@
+//! Measures Spaces beside its peers. docs/performance.md gives the method and the results.
+
+mod race;
+mod report;
+mod scaling;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::Parser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::{ProgressBar, ProgressStyle};
+use spaces_benches::{ROWS, Row, SPACES};
+use spaces_peers::PEERS;
+use spaces_workloads::{LIMIT, heap};
+
+use crate::report::Outcome;
+
+#[global_allocator]
+static ALLOCATOR: heap::Counting = heap::Counting;
+
+/// Measures Spaces beside its peers. A ratio is the best peer's figure over ours.
+#[derive(Parser)]
+#[command(name = "spaces-compare", version)]
+struct Options {
+    /// The rows to run; all of them if none is given
+    #[arg(value_name = "ROW", value_parser = row_parser())]
+    rows: Vec<&'static Row>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    /// Measure how time and memory grow with entities, spaces and threads, and draw charts
+    #[arg(long, conflicts_with = "rows")]
+    scaling: bool,
+    /// The folder for the charts of --scaling
+    #[arg(long, value_name = "FOLDER", default_value = "docs/images", requires = "scaling")]
+    charts: PathBuf,
+}
+
+fn row_parser() -> impl TypedValueParser<Value = &'static Row> {
+    PossibleValuesParser::new(ROWS.iter().map(|row| row.name))
+        .map(|name| ROWS.iter().find(|row| row.name == name).expect("clap has checked it"))
+}
+
+fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this build is not optimised, so its times say nothing; use --release");
+    }
+    spaces_benches::prepare()?;
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {msg}")?;
+    let progress = ProgressBar::new(0).with_style(style);
+
+    let text = if options.scaling {
+        let charts = scaling::run(&options.charts, &progress)?;
+        if options.json { serde_json::to_string_pretty(&charts)? } else { scaling::tables(&charts) }
+    } else {
+        let rows = if options.rows.is_empty() { ROWS.iter().collect() } else { options.rows };
+        let outcomes = compare(&rows, &progress)?;
+        if options.json {
+            serde_json::to_string_pretty(&outcomes)?
+        } else {
+            report::table(&outcomes)
+        }
+    };
+    progress.finish_and_clear();
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+fn compare(rows: &[&'static Row], progress: &ProgressBar) -> anyhow::Result<Vec<Outcome>> {
+    let contenders = [&[SPACES, LIMIT][..], &PEERS].concat();
+    progress.set_length(rows.len() as u64);
+    let outcome = |&row: &&'static Row| {
+        progress.set_message(row.name);
+        let figures = race::run(row.work, row.measure, &contenders)?;
+        progress.inc(1);
+        Ok(Outcome::new(row, figures))
+    };
+    rows.iter().map(outcome).collect()
+}

@@ -1,0 +1,104 @@
+//! The outcome of a row, as a line of the table or as JSON.
+
+use serde::{Serialize, Serializer};
+use spaces_benches::{Row, SPACES};
+use spaces_peers::SHIPYARD;
+use spaces_workloads::LIMIT;
+
+use crate::race::Figure;
+
+#[derive(Serialize)]
+pub(crate) struct Outcome {
+    row: &'static str,
+    unit: &'static str,
+    ours: f64,
+    /// With those that do not count towards the ratio.
+    #[serde(serialize_with = "as_map")]
+    peers: Vec<(String, f64)>,
+    limit: Option<f64>,
+    ratio: f64,
+    #[serde(skip)]
+    target: f64,
+    #[serde(skip)]
+    best: String,
+    #[serde(skip)]
+    others: Vec<String>,
+}
+
+fn as_map<S: Serializer>(pairs: &[(String, f64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(name, value)| (name, value)))
+}
+
+impl Outcome {
+    pub(crate) fn new(row: &Row, mut figures: Vec<Figure>) -> Self {
+        let mut take = |name| {
+            let at = figures.iter().position(|it| it.contender == name && it.aside.is_none())?;
+            Some(figures.remove(at).value)
+        };
+        let (ours, limit) = (take(SPACES.name).expect("Spaces is in every row"), take(LIMIT.name));
+        figures.sort_by(|a, b| a.value.total_cmp(&b.value));
+
+        let name = |it: &Figure| match it.aside {
+            Some(aside) => format!("{} {aside}", it.contender),
+            None => it.contender.to_owned(),
+        };
+        let counts = |it: &Figure| {
+            it.aside.is_none() && !(row.is_among_archetypes() && it.contender == SHIPYARD.name)
+        };
+        let peers = figures.iter().filter(|it| it.contender != SPACES.name);
+        let peers = peers.map(|it| (name(it), it.value)).collect();
+        let best = figures.remove(figures.iter().position(counts).expect("every row has a peer"));
+        let show = |it: &Figure| {
+            let text = format!("{} {}", name(it), rounded(it.value));
+            if counts(it) { text } else { format!("({text})") }
+        };
+        Self {
+            row: row.name,
+            unit: row.measure.unit(),
+            ours,
+            peers,
+            limit,
+            ratio: best.value / ours,
+            target: row.target(),
+            best: show(&best),
+            others: figures.iter().map(show).collect(),
+        }
+    }
+}
+
+pub(crate) fn table(outcomes: &[Outcome]) -> String {
+    let heads = ["Row", "Unit", "Spaces", "Best peer", "Ratio", "Target", "Limit", "Others"];
+    let line = |it: &Outcome| {
+        vec![
+            it.row.to_owned(),
+            it.unit.to_owned(),
+            rounded(it.ours),
+            it.best.clone(),
+            format!("{:.2}×", it.ratio),
+            format!("{}×{}", it.target, if it.ratio < it.target { " missed" } else { "" }),
+            it.limit.map(rounded).unwrap_or_default(),
+            it.others.join(", "),
+        ]
+    };
+    let table = markdown(heads.map(String::from).into(), outcomes.iter().map(line));
+    format!("{table}\nLower is better. Figures in brackets do not count towards the ratio.")
+}
+
+/// A table whose columns line up in a terminal too.
+pub(crate) fn markdown(heads: Vec<String>, lines: impl Iterator<Item = Vec<String>>) -> String {
+    let mut lines: Vec<_> = std::iter::once(heads).chain(lines).collect();
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: Vec<usize> = (0..lines[0].len()).filter_map(width).collect();
+    lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+    let text = |line: &Vec<String>| {
+        let cells = line.iter().zip(&widths).map(|(cell, &width)| format!("| {cell:width$} "));
+        cells.collect::<String>() + "|\n"
+    };
+    lines.iter().map(text).collect()
+}
+
+/// To three significant digits, or to a whole number.
+pub(crate) fn rounded(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 3.0) as usize;
+    format!("{value:.decimals$}")
+}

@@ -1,0 +1,155 @@
+//! The ECS jobs: a closure for each row, and a real schedule for systems.
+
+use std::mem::swap;
+
+use spaces_ecs::prelude::*;
+use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::{Job, Trial, Work, for_kinds};
+
+spaces_workloads::components!(Component);
+
+#[derive(Component)]
+struct Kind<const N: usize>;
+
+pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
+    let fill = move |space: &mut Space| _ = space.spawn_batch((0..entities).map(standard));
+    vec![match job {
+        Job::Step => step(spaces, entities),
+        Job::Iterate => Trial::new(filled(entities).0, iterate, digest),
+        Job::Fragmented => {
+            let mut space = Space::default();
+            for_kinds!(N in 26 {
+                space.spawn_batch(share(entities, N, 26).map(|i| (Value(i as f32), Kind::<N>)));
+            });
+            Trial::new(space, |space| space.query::<&mut Value>().for_each(|v| v.0 *= 2.0), digest)
+        }
+        Job::Schedule => schedule(entities),
+        Job::Invert => Trial::new(
+            filled(entities).0,
+            |space| space.query::<&mut Matrix>().par_for_each(invert),
+            digest,
+        ),
+        Job::Insert | Job::InsertFresh => Trial::filling(fill, digest),
+        Job::Churn => Trial::round_trip(
+            (Space::default(), Vec::new()),
+            move |(space, all)| all.extend((0..entities).map(|i| space.spawn(standard(i)))),
+            |(space, all)| all.drain(..).for_each(|entity| space.despawn(entity).unwrap()),
+            |(space, _)| digest(space),
+        ),
+        Job::AddRemove => Trial::round_trip(
+            filled(entities),
+            |(space, all)| all.iter().for_each(|&one| space.insert(one, Value(1.0)).unwrap()),
+            |(space, all)| all.iter().for_each(|&one| _ = space.remove::<Value>(one).unwrap()),
+            |(space, _)| digest(space),
+        ),
+        Job::AddRemoveBulk => Trial::round_trip(
+            filled(entities).0,
+            |space| _ = space.insert_all::<With<Position>>(Value(1.0)),
+            |space| _ = space.remove_all::<With<Position>, Value>(),
+            digest,
+        ),
+        Job::RandomGet => return random_get(entities),
+        Job::Create | Job::Hold => {
+            let make = move || {
+                let mut space = Space::new("room");
+                if entities > 0 {
+                    fill(&mut space);
+                }
+                space
+            };
+            Trial::making(spaces, make, digest)
+        }
+        Job::Transfer => Journey::trial(
+            filled(entities),
+            |from, to, all| all.copy_from_slice(&from.transfer_batch(all, to).unwrap()),
+            digest,
+        ),
+        Job::Fork => {
+            let space = filled(entities).0;
+            Trial::filling(move |copy| *copy = space.fork().unwrap(), digest)
+        }
+        Job::Cull { .. } => return Vec::new(),
+    }]
+}
+
+fn iterate(space: &mut Space) {
+    space.query::<(&mut Position, &Velocity)>().for_each(|(p, v)| p.0 += v.0);
+}
+
+fn step(spaces: usize, entities: usize) -> Trial {
+    fn accelerate_all(mut movers: Query<(&mut Velocity, &Spin)>, time: Res<Time>) {
+        let seconds = time.delta();
+        movers.for_each(|(velocity, spin)| accelerate(velocity, spin, seconds));
+    }
+    fn advance_all(mut movers: Query<(&mut Position, &Velocity)>, time: Res<Time>) {
+        let seconds = time.delta();
+        movers.for_each(|(position, velocity)| advance(position, velocity, seconds));
+    }
+    fn place_all(mut movers: Query<(&mut Matrix, &Position)>) {
+        movers.for_each(|(matrix, position)| place(matrix, position));
+    }
+
+    let space = |_| {
+        let mut space = Space::new("room");
+        for_kinds!(N in 4 {
+            space.spawn_batch(share(entities, N, 4).map(|i| (standard(i), Kind::<N>)));
+        });
+        space
+    };
+    let schedule = Schedule::new().with(accelerate_all).with(advance_all).with(place_all);
+    Trial::new(
+        Vec::from_iter((0..spaces).map(space)),
+        move |spaces| _ = schedule.run(spaces, SECONDS).unwrap(),
+        |spaces| spaces.iter_mut().map(digest).fold(0, mix),
+    )
+}
+
+fn schedule(entities: usize) -> Trial {
+    let mut space = Space::default();
+    let rows = |kind| share(entities, kind, 4).map(letters);
+    space.spawn_batch(rows(0).map(|(a, b, ..)| (a, b)));
+    space.spawn_batch(rows(1).map(|(a, b, c, ..)| (a, b, c)));
+    space.spawn_batch(rows(2).map(|(a, b, c, d, _)| (a, b, c, d)));
+    space.spawn_batch(rows(3).map(|(a, b, c, _, e)| (a, b, c, e)));
+    let schedule = Schedule::new()
+        .with(|mut all: Query<(&mut A, &mut B)>| all.for_each(|(a, b)| swap(&mut a.0, &mut b.0)))
+        .with(|mut all: Query<(&mut C, &mut D)>| all.for_each(|(c, d)| swap(&mut c.0, &mut d.0)))
+        .with(|mut all: Query<(&mut C, &mut E)>| all.for_each(|(c, e)| swap(&mut c.0, &mut e.0)));
+    Trial::new(space, move |space| _ = schedule.run([space], SECONDS).unwrap(), digest)
+}
+
+fn random_get(entities: usize) -> Vec<Trial> {
+    let way = |read: fn(&Space, &[Entity]) -> u64| {
+        let (space, all) = filled(entities);
+        let all = shuffled(all);
+        Trial::new(0, move |sum| *sum = read(&space, &all), |sum| *sum)
+    };
+    let batched = way(|space, all| {
+        let mut sum = 0;
+        space
+            .view::<&Position>()
+            .get_each(all, |found| sum += u64::from(found.unwrap().0.x.to_bits()));
+        sum
+    });
+    let singly = way(|space, all| {
+        let view = space.view::<&Position>();
+        all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum()
+    });
+    vec![batched, singly.aside("get")]
+}
+
+fn filled(entities: usize) -> (Space, Vec<Entity>) {
+    let mut space = Space::default();
+    let all = space.spawn_batch((0..entities).map(standard)).collect();
+    (space, all)
+}
+
+fn digest(space: &mut Space) -> u64 {
+    total([
+        total(space.view::<(&Matrix, &Position, &Velocity, &Spin)>().iter().map(hash_standard)),
+        total(space.view::<&Value>().iter().map(|value| hash([&value.0]))),
+        total(space.view::<(&A, &B)>().iter().map(|(a, b)| hash([&a.0, &b.0]))),
+        total(space.view::<(&C, &D)>().iter().map(|(c, d)| hash([&c.0, &d.0]))),
+        total(space.view::<(&C, &E)>().iter().map(|(c, e)| hash([&c.0, &e.0]))),
+    ])
+}

@@ -1,0 +1,15 @@
+//! Spaces' side of every job, through the public API as a user would write it.
+
+mod culling;
+mod ecs;
+
+use spaces_workloads::{Contender, Job};
+
+/// Spaces itself.
+pub const SPACES: Contender = Contender {
+    name: "Spaces",
+    trials: |work| match work.job {
+        Job::Cull { visible, moving } => vec![culling::trial(work.entities, visible, moving)],
+        _ => ecs::trials(work),
+    },
+};

@@ -1,0 +1,122 @@
+//! The table of benchmarks: what each row does, how it is reported, and the ratio that it aims for.
+
+use spaces_workloads::entities::{STANDARD_BYTES, TRAVELLERS};
+use spaces_workloads::{Job, Work};
+
+/// One benchmark.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    /// What it is called on the command line.
+    pub name: &'static str,
+    /// What is done.
+    pub work: Work,
+    /// What is reported.
+    pub measure: Measure,
+    /// The ratio of the best peer's figure to ours that a default build aims for.
+    pub target: f64,
+}
+
+/// How a run becomes a figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    /// Nanoseconds for each entity or box.
+    PerEntity,
+    /// Nanoseconds for each space.
+    PerSpace,
+    /// Nanoseconds for the whole run.
+    Nanoseconds,
+    /// Microseconds for the whole run.
+    Microseconds,
+    /// Milliseconds for the whole run.
+    Milliseconds,
+    /// Bytes for each entity, beyond its components.
+    EntityBytes,
+    /// Bytes for each space.
+    SpaceBytes,
+}
+
+impl Measure {
+    /// The unit of the figure.
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::PerEntity => "ns/entity",
+            Self::PerSpace => "ns/space",
+            Self::Nanoseconds => "ns",
+            Self::Microseconds => "µs",
+            Self::Milliseconds => "ms",
+            Self::EntityBytes => "bytes/entity",
+            Self::SpaceBytes => "bytes/space",
+        }
+    }
+
+    /// Whether runs are timed, and not weighed.
+    pub fn is_time(self) -> bool {
+        !matches!(self, Self::EntityBytes | Self::SpaceBytes)
+    }
+
+    /// The figure for one run of `work` that took this many nanoseconds or bytes.
+    pub fn figure(self, work: Work, amount: f64) -> f64 {
+        let entities = if work.job == Job::Transfer { TRAVELLERS } else { work.entities };
+        let per_entity = amount / (work.spaces * entities) as f64;
+        match self {
+            Self::PerEntity => per_entity,
+            Self::EntityBytes => per_entity - STANDARD_BYTES as f64,
+            Self::PerSpace | Self::SpaceBytes => amount / work.spaces as f64,
+            Self::Nanoseconds => amount,
+            Self::Microseconds => amount / 1e3,
+            Self::Milliseconds => amount / 1e6,
+        }
+    }
+}
+
+impl Row {
+    /// The ratio to aim for in this build. Compiled for AVX2, the peers have it too.
+    pub fn target(&self) -> f64 {
+        match (cfg!(target_feature = "avx2"), self.work.job) {
+            (false, _) => self.target,
+            (true, Job::Step) => 1.4,
+            (true, _) => 0.95,
+        }
+    }
+
+    /// Whether the ratio leaves out sparse sets, which have no tables to visit or move between.
+    pub fn is_among_archetypes(&self) -> bool {
+        matches!(self.work.job, Job::Fragmented | Job::AddRemove)
+    }
+}
+
+const fn row(name: &'static str, job: Job, size: [usize; 2], measure: Measure, target: f64) -> Row {
+    Row { name, work: Work { job, spaces: size[0], entities: size[1] }, measure, target }
+}
+
+const fn cull(name: &'static str, visible: usize, moving: usize, target: f64) -> Row {
+    row(name, Job::Cull { visible, moving }, [1, MILLION], Measure::PerEntity, target)
+}
+
+const MILLION: usize = 1_000_000;
+
+/// Every row.
+pub const ROWS: &[Row] = &[
+    row("many_spaces", Job::Step, [10_000, 100], Measure::PerSpace, 2.0),
+    row("iter_10k", Job::Iterate, [1, 10_000], Measure::PerEntity, 2.0),
+    row("iter_1m", Job::Iterate, [1, MILLION], Measure::PerEntity, 1.4),
+    row("iter_fragmented", Job::Fragmented, [1, 26 * 20], Measure::Nanoseconds, 1.1),
+    row("schedule", Job::Schedule, [1, 40_000], Measure::Microseconds, 1.15),
+    row("heavy_compute", Job::Invert, [1, 1000], Measure::Milliseconds, 0.95),
+    row("insert_10k", Job::Insert, [1, 10_000], Measure::PerEntity, 2.5),
+    row("insert_1m", Job::InsertFresh, [1, MILLION], Measure::PerEntity, 2.5),
+    row("churn", Job::Churn, [1, 10_000], Measure::PerEntity, 1.8),
+    row("add_remove", Job::AddRemove, [1, 10_000], Measure::PerEntity, 2.0),
+    row("add_remove_bulk", Job::AddRemoveBulk, [1, 10_000], Measure::PerEntity, 3.0),
+    row("random_get", Job::RandomGet, [1, MILLION], Measure::PerEntity, 0.95),
+    row("create_100", Job::Create, [1, 100], Measure::PerSpace, 1.7),
+    row("transfer", Job::Transfer, [1, 100_000], Measure::PerEntity, 2.5),
+    row("fork_100k", Job::Fork, [1, 100_000], Measure::PerEntity, 1.3),
+    row("bytes_per_entity", Job::Hold, [1, MILLION], Measure::EntityBytes, 1.0),
+    row("bytes_per_space", Job::Hold, [100, 0], Measure::SpaceBytes, 1.0),
+    cull("cull_1", 1, 0, 3.0),
+    cull("cull_10", 10, 0, 5.0),
+    cull("cull_50", 50, 0, 5.0),
+    cull("cull_move_10", 10, 10, 3.0),
+    cull("cull_move_all", 10, 100, 6.0),
+];

@@ -1,0 +1,89 @@
+//! Counting what is allocated, and controlling whether memory is fresh.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+/// What one thread has asked of [`Counting`].
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// How often it has allocated or reallocated.
+    pub calls: usize,
+    /// The bytes that it has allocated, less those that it has freed.
+    pub bytes: isize,
+}
+
+thread_local!(static USAGE: Cell<Usage> = const { Cell::new(Usage { calls: 0, bytes: 0 }) });
+
+/// This thread's counts.
+pub fn usage() -> Usage {
+    USAGE.get()
+}
+
+/// The system's allocator, with counts for each thread.
+pub struct Counting;
+
+#[inline]
+fn count(calls: usize, bytes: isize) {
+    let old = USAGE.get();
+    USAGE.set(Usage { calls: old.calls + calls, bytes: old.bytes.wrapping_add(bytes) });
+}
+
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(1, layout.size() as isize);
+        // SAFETY: the caller's promises are the ones that `System` needs.
+        unsafe { System.alloc(layout) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(1, layout.size() as isize);
+        // SAFETY: as above.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(1, size as isize - layout.size() as isize);
+        // SAFETY: as above.
+        unsafe { System.realloc(block, layout, size) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, -(layout.size() as isize));
+        // SAFETY: as above.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+/// Brings the allocator to the state that it has in a program that has run for a while.
+///
+/// glibc keeps freed memory up to a size that follows the largest block freed so far, at most
+/// 32 MiB. Without this, a job's page faults would depend on the jobs that ran before it.
+pub fn settle() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+}
+
+/// Hands free memory back to the system, so that it is fresh when it is next used.
+pub(crate) fn release() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// Makes room in a vector, on huge pages if it is large.
+pub(crate) fn reserve_huge<T>(values: &mut Vec<T>, additional: usize) {
+    values.reserve(additional);
+    #[cfg(target_os = "linux")]
+    if let size @ 0x20_0000.. = values.capacity() * size_of::<T>() {
+        let start = values.as_mut_ptr().map_addr(|address| address & !0xfff);
+        // SAFETY: this advice changes no contents and no mapping.
+        unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
+    }
+}

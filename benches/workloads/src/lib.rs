@@ -1,0 +1,15 @@
+//! The jobs that Spaces and its peers are measured on. This crate knows none of them.
+//!
+//! A [`Work`] names a job and its size. Each [`Contender`] answers with a [`Trial`] for every way
+//! that it has of doing the job. All use the data and the arithmetic from here, so that their
+//! results can be compared bit for bit.
+
+pub mod boxes;
+pub mod entities;
+pub mod heap;
+mod limit;
+mod trial;
+
+pub use glam;
+pub use limit::LIMIT;
+pub use trial::{Contender, Job, Trial, Work};

@@ -1,0 +1,212 @@
+//! A job, and one contender's way of doing it.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use crate::entities::mix;
+use crate::heap;
+
+/// What there is to do. Unless stated, the entities are [standard](crate::components) ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Job {
+    /// Three systems over many spaces of four archetypes each, on all threads.
+    Step,
+    /// Add each velocity to its position.
+    Iterate,
+    /// Double one float, spread over 26 archetypes.
+    Fragmented,
+    /// Three systems that swap floats, over four archetypes.
+    Schedule,
+    /// Invert each matrix 100 times, on all threads.
+    Invert,
+    /// Fill an empty space from an iterator of tuples.
+    Insert,
+    /// Fill an empty space by any means, in memory that the process has not touched.
+    InsertFresh,
+    /// Spawn singly, then despawn singly.
+    Churn,
+    /// Add a component to each entity, then remove it.
+    AddRemove,
+    /// The same for all that match a query.
+    AddRemoveBulk,
+    /// Read a position through each handle, in a shuffled order.
+    RandomGet,
+    /// Make a space with its entities by any means, and drop it.
+    Create,
+    /// Move [`TRAVELLERS`](crate::entities::TRAVELLERS) scattered entities to another space.
+    Transfer,
+    /// Copy a space.
+    Fork,
+    /// Make spaces and keep them, to be weighed.
+    Hold,
+    /// Move some of the boxes of a [`Field`](crate::boxes::Field), then find those in view.
+    Cull {
+        /// The percentage in view.
+        visible: usize,
+        /// The percentage that moves each time.
+        moving: usize,
+    },
+}
+
+/// A job and its size.
+#[derive(Clone, Copy, Debug)]
+pub struct Work {
+    /// What there is to do.
+    pub job: Job,
+    /// In how many spaces.
+    pub spaces: usize,
+    /// With how many entities in each.
+    pub entities: usize,
+}
+
+/// A library that takes part.
+#[derive(Clone, Copy)]
+pub struct Contender {
+    /// The name of its crate.
+    pub name: &'static str,
+    /// Sets up its ways of doing some work, of which the best counts. There may be none.
+    pub trials: fn(Work) -> Vec<Trial>,
+}
+
+/// One way of doing a job, set up and ready to be run any number of times.
+pub struct Trial {
+    /// If set, this way is not what the job asks for: it is shown by this name, and does not count.
+    pub aside: Option<&'static str>,
+    steps: Box<dyn Steps>,
+}
+
+impl Trial {
+    /// Times `run`. `digest` sums up the state, in a way that all contenders must agree on.
+    pub fn new<S: 'static>(
+        state: S,
+        run: impl FnMut(&mut S) + 'static,
+        digest: impl FnMut(&mut S) -> u64 + 'static,
+    ) -> Self {
+        Self::round_trip(state, run, |_| (), digest)
+    }
+
+    /// Times both `run` and `undo`.
+    pub fn round_trip<S: 'static>(
+        state: S,
+        run: impl FnMut(&mut S) + 'static,
+        undo: impl FnMut(&mut S) + 'static,
+        digest: impl FnMut(&mut S) -> u64 + 'static,
+    ) -> Self {
+        Self { aside: None, steps: Box::new(Parts { state, run, undo, digest, time_undo: true }) }
+    }
+
+    /// Times `run`, and stops the clock for `undo`.
+    pub fn one_way<S: 'static>(
+        state: S,
+        run: impl FnMut(&mut S) + 'static,
+        undo: impl FnMut(&mut S) + 'static,
+        digest: impl FnMut(&mut S) -> u64 + 'static,
+    ) -> Self {
+        Self { aside: None, steps: Box::new(Parts { state, run, undo, digest, time_undo: false }) }
+    }
+
+    /// Times `fill` on a new world.
+    pub fn filling<W: Default + 'static>(
+        fill: impl FnMut(&mut W) + 'static,
+        digest: impl FnMut(&mut W) -> u64 + 'static,
+    ) -> Self {
+        Self::one_way(W::default(), fill, |world| *world = W::default(), digest)
+    }
+
+    /// Times making and dropping `count` worlds, which lie side by side on the heap.
+    pub fn making<W: 'static>(
+        count: usize,
+        mut make: impl FnMut() -> W + 'static,
+        mut digest: impl FnMut(&mut W) -> u64 + 'static,
+    ) -> Self {
+        Self::round_trip(
+            Vec::new(),
+            move |worlds| *worlds = (0..count).map(|_| make()).collect(),
+            |worlds| *worlds = Vec::new(),
+            move |worlds| worlds.iter_mut().map(&mut digest).fold(0, mix),
+        )
+    }
+
+    /// Marks this as an [aside](Self::aside).
+    #[must_use]
+    pub fn aside(self, name: &'static str) -> Self {
+        Self { aside: Some(name), ..self }
+    }
+
+    /// Runs twice, and digests the state after each half of each run.
+    pub fn result(&mut self) -> u64 {
+        (0..2).fold(0, |sum, _| mix(sum, self.steps.result()))
+    }
+
+    /// The time that `runs` runs of `job` take.
+    pub fn time(&mut self, job: Job, runs: u64) -> Duration {
+        if job != Job::InsertFresh {
+            return self.steps.time(runs);
+        }
+        (0..runs).map(|_| heap::release()).map(|()| self.steps.time(1)).sum()
+    }
+
+    /// The bytes that a run takes from the heap and keeps, if [`heap::Counting`] is the allocator.
+    pub fn weigh(&mut self) -> isize {
+        self.steps.weigh()
+    }
+}
+
+trait Steps {
+    fn result(&mut self) -> u64;
+    fn time(&mut self, runs: u64) -> Duration;
+    fn weigh(&mut self) -> isize;
+}
+
+struct Parts<S, Run, Undo, Digest> {
+    state: S,
+    run: Run,
+    undo: Undo,
+    digest: Digest,
+    time_undo: bool,
+}
+
+impl<S, Run: FnMut(&mut S), Undo: FnMut(&mut S), Digest> Parts<S, Run, Undo, Digest> {
+    // One copy of the work, so that the code that is checked is the code that is timed.
+    #[inline(never)]
+    fn run(&mut self) {
+        (self.run)(black_box(&mut self.state));
+    }
+}
+
+impl<S, Run, Undo, Digest> Steps for Parts<S, Run, Undo, Digest>
+where
+    Run: FnMut(&mut S),
+    Undo: FnMut(&mut S),
+    Digest: FnMut(&mut S) -> u64,
+{
+    fn result(&mut self) -> u64 {
+        self.run();
+        let there = (self.digest)(&mut self.state);
+        (self.undo)(&mut self.state);
+        mix(there, (self.digest)(&mut self.state))
+    }
+
+    fn time(&mut self, runs: u64) -> Duration {
+        let (mut start, mut total) = (Instant::now(), Duration::ZERO);
+        for _ in 0..runs {
+            self.run();
+            if !self.time_undo {
+                total += start.elapsed();
+            }
+            (self.undo)(&mut self.state);
+            if !self.time_undo {
+                start = Instant::now();
+            }
+        }
+        if self.time_undo { start.elapsed() } else { total }
+    }
+
+    fn weigh(&mut self) -> isize {
+        let before = heap::usage().bytes;
+        self.run();
+        let kept = heap::usage().bytes - before;
+        (self.undo)(&mut self.state);
+        kept
+    }
+}
