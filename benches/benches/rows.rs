@@ -2,16 +2,18 @@
 
 use criterion::Criterion;
 use spaces_benches::{ROWS, SPACES};
+use spaces_workloads::{Job, heap};
 
 fn main() {
-    spaces_benches::prepare().expect("nothing has used rayon yet");
+    spaces_benches::join_pool().expect("nothing has used rayon yet");
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     for row in ROWS.iter().filter(|row| row.measure.is_time()) {
+        heap::set_fresh(row.work.job == Job::InsertFresh);
         // Set up on first use, so that a row that is filtered out costs nothing.
         let mut trial = None;
         criterion.bench_function(row.name, |bencher| {
             let trial = trial.get_or_insert_with(|| (SPACES.trials)(row.work).swap_remove(0));
-            bencher.iter_custom(|runs| trial.time(row.work.job, runs));
+            bencher.iter_custom(|runs| trial.time(runs));
         });
     }
     criterion.final_summary();

@@ -9,11 +9,10 @@ mod rows;
 pub use ours::SPACES;
 pub use rows::{Measure, ROWS, Row};
 
-/// Makes this thread one of rayon's, as a game's main loop would be, and settles the allocator.
+/// Makes this thread one of rayon's, so that handing work to the pool does not put it to sleep.
 ///
 /// # Errors
 /// Rayon's global pool has already started, or its threads cannot be made.
-pub fn prepare() -> Result<(), rayon::ThreadPoolBuildError> {
-    spaces_workloads::heap::settle();
+pub fn join_pool() -> Result<(), rayon::ThreadPoolBuildError> {
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()
 }

@@ -119,4 +119,5 @@ pub const ROWS: &[Row] = &[
     cull("cull_50", 50, 0, 5.0),
     cull("cull_move_10", 10, 10, 3.0),
     cull("cull_move_all", 10, 100, 6.0),
+    row("frame_1m", Job::Frame, [1000, 1000], Measure::Milliseconds, 3.0),
 ];

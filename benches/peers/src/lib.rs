@@ -5,6 +5,7 @@
 //! sizes, and all parallel work goes through the same rayon pool.
 #![cfg(feature = "peers")]
 
+mod frame;
 mod planes;
 mod with_bevy;
 mod with_bvh;
@@ -23,7 +24,7 @@ pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials 
 pub const SHIPYARD: Contender = Contender { name: "shipyard", trials: with_shipyard::trials };
 
 /// Every peer.
-pub const PEERS: [Contender; 7] = [
+pub const PEERS: [Contender; 8] = [
     HECS,
     Contender { name: "bevy_ecs", trials: with_bevy::trials },
     Contender { name: "legion", trials: with_legion::trials },
@@ -31,4 +32,5 @@ pub const PEERS: [Contender; 7] = [
     Contender { name: "flecs_ecs", trials: with_flecs::trials },
     Contender { name: "parry3d", trials: with_parry::trials },
     Contender { name: "bvh", trials: with_bvh::trials },
+    Contender { name: "hecs + parry3d", trials: frame::with_trees },
 ];

@@ -115,7 +115,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Cull { .. } => return None,
+        Job::Fork | Job::Cull { .. } | Job::Frame => return None,
     })
 }
 

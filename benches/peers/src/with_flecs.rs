@@ -111,7 +111,9 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Step | Job::Create | Job::Fork | Job::Hold | Job::Cull { .. } => return None,
+        Job::Step | Job::Create | Job::Fork | Job::Hold | Job::Cull { .. } | Job::Frame => {
+            return None;
+        }
     })
 }
 

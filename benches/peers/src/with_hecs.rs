@@ -8,6 +8,8 @@ use rayon::prelude::*;
 use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
+use crate::frame;
+
 spaces_workloads::components!();
 
 struct Kind<const N: usize>;
@@ -83,6 +85,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             let world = filled(entities).0;
             vec![Trial::filling(move |copy| fork(&world, copy), digest)]
         }
+        Job::Frame => vec![frame::trial(work, false)],
         Job::Cull { .. } => Vec::new(),
     }
 }

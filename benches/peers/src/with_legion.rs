@@ -121,7 +121,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 digest,
             )
         }
-        Job::Cull { .. } => return None,
+        Job::Cull { .. } | Job::Frame => return None,
     })
 }
 

@@ -111,9 +111,19 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::making(spaces, make, digest)
         }
+        // `move_entity` walks the free list for each entity, so this moves the types that it knows.
         Job::Transfer => Journey::trial(
             filled(entities),
-            |from, to, all| all.iter().for_each(|&one| from.move_entity(to, one)),
+            |from, to, all| {
+                let (mut old_ids, mut old) = from.borrow::<(EntitiesViewMut, Views)>().unwrap();
+                let (mut ids, mut new) = to.borrow::<(EntitiesViewMut, Views)>().unwrap();
+                for one in all {
+                    let (m, p, v, s) = old.remove(*one);
+                    old_ids.delete_unchecked(*one);
+                    let row = (m.unwrap(), p.unwrap(), v.unwrap(), s.unwrap());
+                    *one = ids.add_entity((&mut new.0, &mut new.1, &mut new.2, &mut new.3), row);
+                }
+            },
             digest,
         ),
         Job::Fork => {
@@ -122,7 +132,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             world.register_clone::<(SparseSet<Velocity>, SparseSet<Spin>)>();
             Trial::filling(move |copy| *copy = world.clone(), digest)
         }
-        Job::Cull { .. } => return None,
+        Job::Cull { .. } | Job::Frame => return None,
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod culling;
 mod ecs;
+mod frame;
 
 use spaces_workloads::{Contender, Job};
 
@@ -10,6 +11,7 @@ pub const SPACES: Contender = Contender {
     name: "Spaces",
     trials: |work| match work.job {
         Job::Cull { visible, moving } => vec![culling::trial(work.entities, visible, moving)],
+        Job::Frame => vec![frame::trial(work.spaces, work.entities)],
         _ => ecs::trials(work),
     },
 };

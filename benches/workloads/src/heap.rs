@@ -60,21 +60,20 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// Brings the allocator to the state that it has in a program that has run for a while.
+/// Fixes whether large blocks are fresh from the system, as in a program that has just started, or
+/// are kept and reused, as in one that has run for a while.
 ///
-/// glibc keeps freed memory up to a size that follows the largest block freed so far, at most
-/// 32 MiB. Without this, a job's page faults would depend on the jobs that ran before it.
-pub fn settle() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
-}
-
-/// Hands free memory back to the system, so that it is fresh when it is next used.
-pub(crate) fn release() {
+/// glibc moves from the first to the second by itself, so without this a job's page faults would
+/// depend on what ran before it. These are the two ends of its own range.
+pub fn set_fresh(fresh: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it touches only memory that is free.
+    // SAFETY: these settings change only where later blocks come from.
     unsafe {
-        libc::malloc_trim(0);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, if fresh { 128 << 10 } else { 32 << 20 });
+        libc::mallopt(libc::M_TRIM_THRESHOLD, if fresh { 128 << 10 } else { 64 << 20 });
     }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    let _ = fresh;
 }
 
 /// Makes room in a vector, on huge pages if it is large.

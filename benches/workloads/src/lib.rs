@@ -6,6 +6,7 @@
 
 pub mod boxes;
 pub mod entities;
+pub mod frame;
 pub mod heap;
 mod limit;
 mod trial;

@@ -46,6 +46,8 @@ pub enum Job {
         /// The percentage that moves each time.
         moving: usize,
     },
+    /// Update, cull and batch the [tiles](crate::frame::tiles), on all threads.
+    Frame,
 }
 
 /// A job and its size.
@@ -138,12 +140,9 @@ impl Trial {
         (0..2).fold(0, |sum, _| mix(sum, self.steps.result()))
     }
 
-    /// The time that `runs` runs of `job` take.
-    pub fn time(&mut self, job: Job, runs: u64) -> Duration {
-        if job != Job::InsertFresh {
-            return self.steps.time(runs);
-        }
-        (0..runs).map(|_| heap::release()).map(|()| self.steps.time(1)).sum()
+    /// The time that this many runs take.
+    pub fn time(&mut self, runs: u64) -> Duration {
+        self.steps.time(runs)
     }
 
     /// The bytes that a run takes from the heap and keeps, if [`heap::Counting`] is the allocator.

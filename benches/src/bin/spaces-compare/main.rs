@@ -6,7 +6,9 @@ mod scaling;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::Command;
 
+use anyhow::ensure;
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -35,6 +37,9 @@ struct Options {
     /// The folder for the charts of --scaling
     #[arg(long, value_name = "FOLDER", default_value = "docs/images", requires = "scaling")]
     charts: PathBuf,
+    /// Run one row in this process, for another that reads the outcome
+    #[arg(long, hide = true, exclusive = true, value_parser = row_parser())]
+    worker: Option<&'static Row>,
 }
 
 fn row_parser() -> impl TypedValueParser<Value = &'static Row> {
@@ -44,10 +49,14 @@ fn row_parser() -> impl TypedValueParser<Value = &'static Row> {
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
+    spaces_benches::join_pool()?;
+    if let Some(row) = options.worker {
+        let figures = race::run(row.work, row.measure, &[&[SPACES, LIMIT][..], &PEERS].concat())?;
+        return Ok(serde_json::to_writer(io::stdout(), &Outcome::new(row, figures))?);
+    }
     if cfg!(debug_assertions) {
         eprintln!("warning: this build is not optimised, so its times say nothing; use --release");
     }
-    spaces_benches::prepare()?;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {msg}")?;
     let progress = ProgressBar::new(0).with_style(style);
 
@@ -58,7 +67,7 @@ fn main() -> anyhow::Result<()> {
         let rows = if options.rows.is_empty() { ROWS.iter().collect() } else { options.rows };
         let outcomes = compare(&rows, &progress)?;
         if options.json {
-            serde_json::to_string_pretty(&outcomes)?
+            serde_json::to_string_pretty(&Vec::from_iter(outcomes.iter().map(Outcome::to_json)))?
         } else {
             report::table(&outcomes)
         }
@@ -70,14 +79,18 @@ fn main() -> anyhow::Result<()> {
     }
 }
 
+/// Each row gets a process of its own. Otherwise one row would inherit the heap of those before it,
+/// with its holes and its huge pages, and would measure differently when run alone.
 fn compare(rows: &[&'static Row], progress: &ProgressBar) -> anyhow::Result<Vec<Outcome>> {
-    let contenders = [&[SPACES, LIMIT][..], &PEERS].concat();
+    let program = std::env::current_exe()?;
     progress.set_length(rows.len() as u64);
     let outcome = |&row: &&'static Row| {
         progress.set_message(row.name);
-        let figures = race::run(row.work, row.measure, &contenders)?;
+        let output = Command::new(&program).args(["--worker", row.name]).output()?;
+        let (status, errors) = (output.status, String::from_utf8_lossy(&output.stderr));
+        ensure!(status.success(), "the row {} failed ({status})\n{errors}", row.name);
         progress.inc(1);
-        Ok(Outcome::new(row, figures))
+        Ok(serde_json::from_slice(&output.stdout)?)
     };
     rows.iter().map(outcome).collect()
 }

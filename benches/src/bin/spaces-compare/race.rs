@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use spaces_benches::Measure;
-use spaces_workloads::{Contender, Job, Trial, Work};
+use spaces_workloads::{Contender, Job, Trial, Work, heap};
 
 /// Short runs are repeated until a sample takes this long.
 const SAMPLE: Duration = Duration::from_millis(4);
@@ -30,6 +30,7 @@ struct Runner {
 
 /// Fails unless every way of every contender reaches the same result.
 pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Result<Vec<Figure>> {
+    heap::set_fresh(work.job == Job::InsertFresh);
     let (mut runners, mut first) = (Vec::new(), None);
     for contender in all {
         for mut trial in (contender.trials)(work) {
@@ -41,11 +42,11 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
     }
 
     if measure.is_time() {
-        runners.iter_mut().for_each(|runner| runner.calibrate(work.job));
+        runners.iter_mut().for_each(Runner::calibrate);
         let start = Instant::now();
         for _ in (0..ROUNDS.end).take_while(|&done| done < ROUNDS.start || start.elapsed() < BUDGET)
         {
-            runners.iter_mut().for_each(|runner| runner.sample(work.job));
+            runners.iter_mut().for_each(Runner::sample);
         }
     } else {
         runners.iter_mut().for_each(|runner| runner.samples.push(runner.trial.weigh() as f64));
@@ -64,11 +65,11 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
 }
 
 impl Runner {
-    fn calibrate(&mut self, job: Job) {
+    fn calibrate(&mut self) {
         // By the clock on the wall, since what happens between runs may take far longer than they do.
         loop {
             let start = Instant::now();
-            self.trial.time(job, self.runs);
+            self.trial.time(self.runs);
             if start.elapsed() >= SAMPLE {
                 return;
             }
@@ -76,10 +77,10 @@ impl Runner {
         }
     }
 
-    fn sample(&mut self, job: Job) {
+    fn sample(&mut self) {
         // The others have had the caches since its last turn.
-        self.trial.time(job, self.runs.div_ceil(2));
-        let time = self.trial.time(job, self.runs);
+        self.trial.time(self.runs.div_ceil(2));
+        let time = self.trial.time(self.runs);
         self.samples.push(time.as_secs_f64() * 1e9 / self.runs as f64);
     }
 }

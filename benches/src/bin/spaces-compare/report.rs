@@ -1,35 +1,33 @@
 //! The outcome of a row, as a line of the table or as JSON.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use spaces_benches::{Row, SPACES};
 use spaces_peers::SHIPYARD;
 use spaces_workloads::LIMIT;
 
 use crate::race::Figure;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Outcome {
-    row: &'static str,
-    unit: &'static str,
+    row: String,
+    unit: String,
     ours: f64,
     /// With those that do not count towards the ratio.
-    #[serde(serialize_with = "as_map")]
-    peers: Vec<(String, f64)>,
+    peers: serde_json::Map<String, Value>,
     limit: Option<f64>,
     ratio: f64,
-    #[serde(skip)]
     target: f64,
-    #[serde(skip)]
     best: String,
-    #[serde(skip)]
     others: Vec<String>,
 }
 
-fn as_map<S: Serializer>(pairs: &[(String, f64)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(name, value)| (name, value)))
-}
-
 impl Outcome {
+    pub(crate) fn to_json(&self) -> Value {
+        let Self { row, unit, ours, peers, limit, ratio, .. } = self;
+        json!({ "row": row, "unit": unit, "ours": ours, "peers": peers, "limit": limit, "ratio": ratio })
+    }
+
     pub(crate) fn new(row: &Row, mut figures: Vec<Figure>) -> Self {
         let mut take = |name| {
             let at = figures.iter().position(|it| it.contender == name && it.aside.is_none())?;
@@ -46,15 +44,15 @@ impl Outcome {
             it.aside.is_none() && !(row.is_among_archetypes() && it.contender == SHIPYARD.name)
         };
         let peers = figures.iter().filter(|it| it.contender != SPACES.name);
-        let peers = peers.map(|it| (name(it), it.value)).collect();
+        let peers = peers.map(|it| (name(it), it.value.into())).collect();
         let best = figures.remove(figures.iter().position(counts).expect("every row has a peer"));
         let show = |it: &Figure| {
             let text = format!("{} {}", name(it), rounded(it.value));
             if counts(it) { text } else { format!("({text})") }
         };
         Self {
-            row: row.name,
-            unit: row.measure.unit(),
+            row: row.name.into(),
+            unit: row.measure.unit().into(),
             ours,
             peers,
             limit,
@@ -70,8 +68,8 @@ pub(crate) fn table(outcomes: &[Outcome]) -> String {
     let heads = ["Row", "Unit", "Spaces", "Best peer", "Ratio", "Target", "Limit", "Others"];
     let line = |it: &Outcome| {
         vec![
-            it.row.to_owned(),
-            it.unit.to_owned(),
+            it.row.clone(),
+            it.unit.clone(),
             rounded(it.ours),
             it.best.clone(),
             format!("{:.2}×", it.ratio),
