@@ -1,0 +1,62 @@
+//! Once warm, a step, a cull and a batch allocate nothing, on any thread.
+
+use spaces_workloads::{Job, heap};
+
+use crate::ours;
+
+/// How often a pool of its own allocates during some warm runs.
+fn allocations(threads: usize, job: Job, spaces: usize, entities: usize) -> usize {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    pool.install(|| {
+        // Asking the others allocates on this thread, so its own count is read in between.
+        let me = rayon::current_thread_index();
+        let others = || -> usize {
+            let calls = || if rayon::current_thread_index() == me { 0 } else { heap::usage().calls };
+            rayon::broadcast(|_| calls()).into_iter().sum()
+        };
+        let mut trial = ours(job, spaces, entities);
+        trial.time(20);
+        let before = others() + heap::usage().calls;
+        trial.time(5);
+        heap::usage().calls + others() - before
+    })
+}
+
+#[track_caller]
+fn assert_none(job: Job, spaces: usize, entities: usize) {
+    for threads in [1, 3] {
+        assert_eq!(allocations(threads, job, spaces, entities), 0, "{job:?} on {threads} threads");
+    }
+}
+
+#[test]
+fn the_count_sees_allocations() {
+    assert!(allocations(3, Job::Create, 1, 100) >= 5);
+}
+
+#[test]
+fn a_step_of_many_spaces() {
+    assert_none(Job::Step, 100, 20);
+}
+
+#[test]
+fn a_step_of_a_space_whose_systems_run_side_by_side() {
+    assert_none(Job::Schedule, 1, 20_000);
+}
+
+#[test]
+fn spawning_despawning_inserting_and_removing() {
+    assert_none(Job::Churn, 1, 200);
+    assert_none(Job::AddRemove, 1, 200);
+}
+
+#[test]
+fn culling() {
+    assert_none(Job::Cull { visible: 10, moving: 0 }, 1, 5000);
+    assert_none(Job::Cull { visible: 10, moving: 100 }, 1, 2000);
+}
+
+#[test]
+fn a_whole_frame() {
+    assert_none(Job::Frame, 100, 100);
+}

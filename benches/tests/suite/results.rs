@@ -1,0 +1,34 @@
+//! Spaces and the hand-written code agree, and the digests that say so can tell results apart.
+
+use spaces_benches::{ROWS, SPACES};
+use spaces_workloads::{Job, LIMIT, Work};
+
+use crate::ours;
+
+#[test]
+fn each_row_gives_the_result_of_the_hand_written_code() {
+    let mut compared = 0;
+    for row in ROWS {
+        let most = if row.work.job == Job::Invert { 100 } else { 2000 };
+        let (spaces, entities) = (row.work.spaces.min(5), row.work.entities.min(most));
+        let work = Work { spaces, entities, ..row.work };
+        for mut limit in (LIMIT.trials)(work) {
+            let expected = limit.result();
+            for mut trial in (SPACES.trials)(work) {
+                assert_eq!(trial.result(), expected, "{}", row.name);
+                compared += 1;
+            }
+        }
+    }
+    assert_eq!(compared, 17);
+}
+
+#[test]
+fn one_more_run_changes_the_result() {
+    let moving = Job::Cull { visible: 50, moving: 100 };
+    for job in [Job::Step, Job::Iterate, Job::Fragmented, Job::Schedule, Job::Transfer, Job::Frame, moving] {
+        let [mut first, mut second] = [(); 2].map(|()| ours(job, 3, 3000));
+        second.time(1);
+        assert_ne!(first.result(), second.result(), "{job:?}");
+    }
+}
