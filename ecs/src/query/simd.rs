@@ -36,6 +36,23 @@ impl Simd {
         });
         *FOUND
     }
+
+    /// Runs a loop over tables with the choice made once, outside it. The copies that
+    /// [`Spread::spread`] calls can then be inlined, which matters where tables are small.
+    #[inline(always)]
+    pub(super) fn hoist<F>(f: &mut F, tables: impl FnOnce(Self, &mut F)) {
+        #[cfg(target_arch = "x86_64")]
+        if !cfg!(target_feature = "avx2") && Self::detect().avx2 {
+            #[target_feature(enable = "avx2")]
+            #[inline]
+            fn tables_with_avx2<F>(f: &mut F, tables: impl FnOnce(Simd, &mut F)) {
+                tables(Simd { avx2: true }, f);
+            }
+            // SAFETY: `detect` found AVX2.
+            return unsafe { tables_with_avx2(f, tables) };
+        }
+        tables(Self { avx2: false }, f);
+    }
 }
 
 /// A tuple that can be passed as separate arguments.
@@ -58,6 +75,7 @@ macro_rules! spread {
 
                 #[cfg(target_arch = "x86_64")]
                 #[target_feature(enable = "avx2")]
+                #[inline]
                 fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
                     body(($($t,)*), f);
                 }
@@ -65,7 +83,7 @@ macro_rules! spread {
                 let ($($t,)*) = self;
                 if simd.avx2 && !cfg!(target_feature = "avx2") {
                     #[cfg(target_arch = "x86_64")]
-                    // SAFETY: only `detect` sets the flag, when the processor has AVX2.
+                    // SAFETY: the flag is set only once `detect` has found AVX2.
                     return unsafe { with_avx2($($t,)* f, body) };
                 }
                 baseline($($t,)* f, body)

@@ -102,13 +102,19 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Calls `f` for each row, in a loop that uses AVX2 where the processor has it.
     #[inline]
     pub fn for_each<'a>(&'a mut self, mut f: impl FnMut(D::Item<'a>)) {
-        let (query, simd) = (self.reborrow(), Simd::detect());
-        for table in &query.scope.storage.tables {
-            if let Some(found) = query.matched(table) {
-                // SAFETY: the query is borrowed exclusively, and each table comes once.
-                unsafe { query.items(&found, 0..table.len(), simd, &mut f) };
-            }
-        }
+        let query = self.reborrow();
+        Simd::hoist(
+            &mut f,
+            #[inline(always)]
+            move |simd, f| {
+                for table in &query.scope.storage.tables {
+                    if let Some(found) = query.matched(table) {
+                        // SAFETY: the query is borrowed exclusively, and each table comes once.
+                        unsafe { query.items(&found, 0..table.len(), simd, f) };
+                    }
+                }
+            },
+        );
     }
 
     /// Calls `f` with slices of the columns: once for each table that has rows or, under a change
