@@ -201,8 +201,12 @@ impl Space {
 
     /// Returns the new handles, and whether any component may hold an entity.
     fn move_rows(&mut self, entities: &[Entity], to: &mut Space) -> (Vec<Entity>, bool) {
+        const AHEAD: usize = 8;
         let (mut last, mut holds_entities) = (None, false);
-        let moved = entities.iter().map(|&entity| {
+        let moved = entities.iter().enumerate().map(|(i, &entity)| {
+            if let Some(&later) = entities.get(i + AHEAD) {
+                self.storage.prefetch_removal(later, AHEAD);
+            }
             let at = self.storage.slots.find(entity).expect("it is alive");
             let (_, table) =
                 *last.insert(last.filter(|&(from, _)| from == at.table).unwrap_or_else(|| {

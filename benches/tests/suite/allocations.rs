@@ -11,7 +11,8 @@ fn allocations(threads: usize, job: Job, spaces: usize, entities: usize) -> usiz
         // Asking the others allocates on this thread, so its own count is read in between.
         let me = rayon::current_thread_index();
         let others = || -> usize {
-            let calls = || if rayon::current_thread_index() == me { 0 } else { heap::usage().calls };
+            let calls =
+                || if rayon::current_thread_index() == me { 0 } else { heap::usage().calls };
             rayon::broadcast(|_| calls()).into_iter().sum()
         };
         let mut trial = ours(job, spaces, entities);

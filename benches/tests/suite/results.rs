@@ -26,7 +26,9 @@ fn each_row_gives_the_result_of_the_hand_written_code() {
 #[test]
 fn one_more_run_changes_the_result() {
     let moving = Job::Cull { visible: 50, moving: 100 };
-    for job in [Job::Step, Job::Iterate, Job::Fragmented, Job::Schedule, Job::Transfer, Job::Frame, moving] {
+    for job in
+        [Job::Step, Job::Iterate, Job::Fragmented, Job::Schedule, Job::Transfer, Job::Frame, moving]
+    {
         let [mut first, mut second] = [(); 2].map(|()| ours(job, 3, 3000));
         second.time(1);
         assert_ne!(first.result(), second.result(), "{job:?}");

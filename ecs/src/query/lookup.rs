@@ -8,6 +8,7 @@ use super::filter::QueryFilter;
 use super::sweep::{Match, Query};
 use crate::entity::Entity;
 use crate::error::Error;
+use crate::storage::prefetch;
 
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// One entity's item, only reading.
@@ -104,15 +105,4 @@ fn refusal(storage: &crate::storage::Storage, entity: Entity, query: &'static st
     // Names and parents are never written while systems run, so any query may read them.
     let mismatch = || Error::Mismatch { subject: storage.subject(entity), query };
     storage.slots.locate(entity).err().unwrap_or_else(mismatch)
-}
-
-#[inline(always)]
-fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

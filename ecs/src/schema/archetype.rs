@@ -2,7 +2,10 @@
 //!
 //! A table is one block in which each *lane* (a column of values, of ticks or of entity indices)
 //! starts at `offset × capacity`. Lanes are laid out by falling alignment, so each is aligned at
-//! any capacity. Offsets are looked up by component id: that one load is all it takes to match a
+//! any capacity, and then by falling size, so that a small component coming or going moves few
+//! others. Two lanes are in the same order in every archetype that has both.
+//!
+//! Offsets are looked up by component id: that one load is all it takes to match a
 //! query's term and to find its column, so queries need no plan or cache.
 
 use std::cmp::Reverse;
@@ -96,6 +99,20 @@ impl Archetype {
         self.columns.iter().map(|column| column.ty)
     }
 
+    /// Each lane that both have, as it is here and with its offset in `other`.
+    pub(crate) fn shared_lanes(&self, other: &Self) -> impl Iterator<Item = (Lane, usize)> {
+        let columns = self.columns.iter().filter_map(|it| Some((it, other.place(it.id)?)));
+        let lanes = columns.flat_map(|(column, place)| {
+            let ticks = column.track.map(|track| {
+                let lane = Lane { offset: self.ticks_offset + 16 * track, size: 8 };
+                let offset = other.ticks_offset + 16 * place.track as usize;
+                [(lane, offset), (Lane { offset: lane.offset + 8, ..lane }, offset + 8)]
+            });
+            ticks.into_iter().flatten().chain([(column.lane, place.offset as usize)])
+        });
+        lanes.chain([(Lane { offset: self.index_offset, size: 4 }, other.index_offset)])
+    }
+
     #[inline]
     pub(crate) fn with(&'static self, ty: ComponentType) -> &'static Self {
         if self.has(ty) { self } else { self.toggled(ty) }
@@ -135,7 +152,9 @@ impl Archetype {
             descriptors().map(|d| (d.layout.size(), d.layout.align())).collect();
         parts.extend([(16 * tracked, 8), (4, 4)]);
         let mut order: Vec<usize> = (0..parts.len()).collect();
-        order.sort_by_key(|&part| Reverse(parts[part].1));
+        // The size of the ticks differs between archetypes, so their place must not depend on it.
+        let size = |part: usize| if part == types.len() { 0 } else { parts[part].0 };
+        order.sort_by_key(|&part| Reverse((parts[part].1, size(part), part > types.len())));
         let (mut offsets, mut row_size) = (vec![0; parts.len()], 0_usize);
         for &part in &order {
             offsets[part] = row_size;

@@ -18,6 +18,8 @@ pub(super) struct Block {
     pub archetype: &'static Archetype,
     start: NonNull<u8>,
     capacity: usize,
+    /// The archetype that it was allocated for, whose rows are at least as large and as aligned.
+    made_for: &'static Archetype,
 }
 
 // SAFETY: a block is owned memory, and all that is put in it is `Send` and `Sync`.
@@ -28,7 +30,12 @@ unsafe impl Sync for Block {}
 impl Block {
     pub(super) fn empty(archetype: &'static Archetype) -> Self {
         let start = NonNull::new(ptr::without_provenance_mut(archetype.align));
-        Self { archetype, start: start.expect("an alignment is not zero"), capacity: 0 }
+        Self {
+            archetype,
+            start: start.expect("an alignment is not zero"),
+            capacity: 0,
+            made_for: archetype,
+        }
     }
 
     /// Room for at least `rows` rows, unless that is too many or memory has run out.
@@ -44,7 +51,30 @@ impl Block {
         // SAFETY: the size is not zero, since every row holds an entity index.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
         advise_huge_pages(start.as_ptr(), layout.size());
-        Some(Self { archetype, start, capacity })
+        Some(Self { archetype, start, capacity, made_for: archetype })
+    }
+
+    /// Whether it could hold as many rows of another archetype, and would not be mostly wasted.
+    pub(super) fn suits(&self, other: &Archetype) -> bool {
+        let room = self.made_for.row_size;
+        (room / 2..=room).contains(&other.row_size) && other.align <= self.made_for.align
+    }
+
+    /// Becomes a block of an archetype that it [suits](Self::suits), and that has only more components
+    /// or only fewer. The first `rows` rows of the lanes that both have are kept.
+    pub(super) fn convert(&mut self, to: &'static Archetype, rows: usize) {
+        assert!(self.suits(to) && rows <= self.capacity);
+        let lanes = self.archetype.shared_lanes(to);
+        let mut lanes: Vec<_> = lanes.filter(|(lane, offset)| lane.offset != *offset).collect();
+        // They all move the same way, so the one in front goes first.
+        lanes.sort_unstable_by_key(
+            |&(lane, offset)| if offset < lane.offset { offset } else { !offset },
+        );
+        for (lane, offset) in lanes {
+            // SAFETY: the lanes of both archetypes lie within the block.
+            unsafe { self.lane(lane.offset).copy_to(self.lane(offset), rows * lane.size) };
+        }
+        self.archetype = to;
     }
 
     fn layout(archetype: &Archetype, capacity: usize) -> Option<Layout> {
@@ -72,7 +102,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if self.capacity > 0 {
-            let layout = Self::layout(self.archetype, self.capacity).expect("it was allocated");
+            let layout = Self::layout(self.made_for, self.capacity).expect("it was allocated");
             // SAFETY: allocated in `new` with the layout of this archetype and capacity.
             unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
         }
@@ -91,6 +121,18 @@ pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (start, size);
+}
+
+/// Starts to load the cache line at an address.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// Copies one value. Most are so small that a call to `memcpy` would cost more than the copy.

@@ -17,6 +17,7 @@ mod stored;
 mod table;
 mod whole_tables;
 
+pub(crate) use block::prefetch;
 pub use bundle::Bundle;
 pub(crate) use resources::Resources;
 pub(crate) use slots::{Location, Preview, Slots};

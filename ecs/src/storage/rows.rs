@@ -5,7 +5,7 @@
 
 use std::slice;
 
-use super::block::copy_value;
+use super::block::{copy_value, prefetch};
 use super::bundle::Bundle;
 use super::slots::{Location, Slots};
 use super::store::Storage;
@@ -118,6 +118,18 @@ impl Storage {
         } else {
             // SAFETY: indexing showed that the row exists, and it has nothing to drop.
             unsafe { self.close_gap(at) };
+        }
+    }
+
+    /// Starts to load what taking an entity out will touch, `soon` removals from now: its row, and
+    /// the slot of the row that will fill the gap.
+    #[inline]
+    pub(crate) fn prefetch_removal(&self, entity: Entity, soon: usize) {
+        let Some(at) = self.slots.find(entity) else { return };
+        let table = &self.tables[at.table];
+        table.all_lanes().for_each(|lane| prefetch(table.cell(lane, at.row)));
+        if let Some(&filler) = table.indices().iter().nth_back(soon) {
+            prefetch(self.slots.slots.as_ptr().wrapping_add(filler as usize).cast());
         }
     }
 

@@ -152,6 +152,15 @@ impl Slots {
         (slot.table, slot.row) = (at.table as u16, at.row as u32);
     }
 
+    /// Points the slots of these indices at consecutive rows.
+    pub(crate) fn relocate_many(&mut self, first: Location, indices: &[u32]) {
+        let slots = self.slots.as_mut_slice();
+        for (row, &index) in (first.row as u32..).zip(indices) {
+            let slot = &mut slots[index as usize];
+            (slot.table, slot.row) = (first.table as u16, row);
+        }
+    }
+
     #[inline]
     pub(crate) fn release(&mut self, index: u32) {
         let slot = &mut self.slots[index as usize];

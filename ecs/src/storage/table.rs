@@ -202,6 +202,22 @@ impl Table {
         true
     }
 
+    /// Whether this table is empty, and could [take over](Self::take_block) the block of `source`.
+    pub(super) fn can_take_block(&self, source: &Self) -> bool {
+        self.len == 0 && source.block.suits(self.archetype())
+    }
+
+    /// Takes the block of a table that has only more components, or only fewer, and leaves that empty.
+    /// The first `rows` rows of the lanes that both have are kept, but not counted. Nothing is dropped.
+    pub(super) fn take_block(&mut self, source: &mut Self, rows: usize) {
+        assert!(self.len == 0);
+        let empty = Block::empty(source.archetype());
+        source.open(0..source.capacity());
+        source.block.convert(self.archetype(), rows);
+        (self.block, source.len) = (std::mem::replace(&mut source.block, empty), 0);
+        self.close(rows..self.capacity());
+    }
+
     pub(super) fn all_lanes(&self) -> impl Iterator<Item = Lane> + use<> {
         let archetype = self.archetype();
         archetype.lanes.iter().copied().chain([Lane { offset: archetype.index_offset, size: 4 }])

@@ -1,13 +1,15 @@
 //! Inserting, removing and despawning for all rows of a table at once, column by column.
+//!
+//! Where the rows go to an empty table, their block goes with them if it can, and few are copied.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::bundle::Bundle;
 use super::slots::Location;
 use super::store::Storage;
-use super::table::raise;
+use super::table::{Table, raise};
+use crate::schema::Lane;
 use crate::unwind::HeldPanic;
 
 impl Storage {
@@ -19,19 +21,34 @@ impl Storage {
         if to == from {
             return;
         }
-        let target = &mut self.tables[to];
-        target.reserve(count);
+        let [source, target] = self.tables.get_disjoint_mut([from, to]).expect("two tables");
+        let whole = target.can_take_block(source);
+        if whole {
+            target.take_block(source, count)
+        } else {
+            copy_rows(source, target)
+        }
         let (columns, rows) = (B::columns(target), target.len()..target.len() + count);
-        // SAFETY: there is room. The rows are not counted yet, so a panic only leaks the clones.
-        rows.clone().for_each(|row| unsafe { bundle.clone().write(columns, row) });
+        let (mut panic, mut cloned) = (HeldPanic::default(), false);
+        panic.catch(|| {
+            // SAFETY: there is room. The rows are not counted yet, so a panic only leaks the clones.
+            rows.clone().for_each(|row| unsafe { bundle.clone().write(columns, row) });
+            cloned = true;
+        });
+        if whole && !cloned {
+            source.take_block(target, count);
+            // SAFETY: every lane that it had is back.
+            unsafe { source.set_len(count) };
+        }
+        panic.resume();
         B::each_type(&mut |ty| {
             if let Some(track) = target.track(ty.id()).filter(|_| ty.descriptor().tracked) {
                 target.stamp_added(track, rows.clone(), self.tick);
             }
         });
         // SAFETY: the rows lose nothing, and what they gain was just written.
-        let left = unsafe { self.move_table(from, to) };
-        self.tables[from].close(left);
+        unsafe { self.adopt_rows(from, to, count) };
+        self.tables[from].close(0..if whole { 0 } else { count });
     }
 
     /// Drops whichever parts of `B` a table has, from every row.
@@ -39,15 +56,25 @@ impl Storage {
         let had = self.tables[from].archetype();
         let keeps = B::removed_from(had);
         let to = self.table_for(keeps);
-        if to != from {
-            // SAFETY: the rows gain nothing, and what they lose is dropped here, once.
-            unsafe {
-                let left = self.move_table(from, to);
-                let lost = had.columns.iter().filter(|column| !keeps.has(column.ty));
-                self.tables[from].drop_values(lost, left.clone());
-                self.tables[from].close(left);
+        let Ok([source, target]) = self.tables.get_disjoint_mut([from, to]) else { return };
+        let (lost, count) =
+            (had.columns.iter().filter(|column| !keeps.has(column.ty)), source.len());
+        let whole = target.can_take_block(source)
+            && lost.clone().all(|column| column.ty.descriptor().drop.is_none());
+        if whole {
+            target.take_block(source, count)
+        } else {
+            copy_rows(source, target)
+        }
+        // SAFETY: the rows gain nothing. What they lose needs no drop, or is still where it was and is
+        // dropped here, once.
+        unsafe {
+            self.adopt_rows(from, to, count);
+            if !whole {
+                self.tables[from].drop_values(lost, 0..count);
             }
         }
+        self.tables[from].close(0..if whole { 0 } else { count });
     }
 
     pub(crate) fn despawn_table(&mut self, number: usize) {
@@ -68,40 +95,34 @@ impl Storage {
         panic.resume();
     }
 
-    /// Appends all rows of one table to another, and returns the rows that they left.
+    /// Makes the `count` rows after the last of table `to` the entities that were all of `from`.
     ///
     /// # Safety
-    /// The values and ticks that only `to` has are already written after its last row. The values
-    /// that only `from` has become the caller's.
-    unsafe fn move_table(&mut self, from: usize, to: usize) -> Range<usize> {
+    /// Every lane of those rows is written. The values that only `from` has become the caller's.
+    unsafe fn adopt_rows(&mut self, from: usize, to: usize, count: usize) {
         let [source, target] = self.tables.get_disjoint_mut([from, to]).expect("two tables");
-        let (count, start) = (source.len(), target.len());
-        target.reserve(count);
-        for (i, &index) in source.indices().iter().enumerate() {
-            self.slots.relocate(index, Location { table: to, row: start + i });
-        }
-        // SAFETY: there is room, a component has one size in every table, and with the caller's
-        // part every lane of the new rows is written.
+        let start = target.len();
+        // SAFETY: the caller's contract.
         unsafe {
-            for column in &source.archetype().columns {
-                let Some(values) = target.values(column.id) else { continue };
-                let size = column.lane.size;
-                source
-                    .cell(column.lane, 0)
-                    .copy_to_nonoverlapping(values.add(start * size), count * size);
-                if let (Some(from), Some(to)) = (column.track, target.track(column.id)) {
-                    source.added(from).copy_to_nonoverlapping(target.added(to).add(start), count);
-                    source
-                        .changed(from)
-                        .copy_to_nonoverlapping(target.changed(to).add(start), count);
-                    raise(&target.latest[to], source.latest[from].load(Relaxed));
-                }
-            }
-            source.index_lane().copy_to_nonoverlapping(target.index_lane().add(start), count);
             source.set_len(0);
             target.set_len(start + count);
         }
+        self.slots.relocate_many(Location { table: to, row: start }, &target.indices()[start..]);
+        for column in &source.archetype().columns {
+            if let (Some(from), Some(to)) = (column.track, target.track(column.id)) {
+                raise(&target.latest[to], source.latest[from].load(Relaxed));
+            }
+        }
         (source.reshaped, target.reshaped) = (self.tick, self.tick);
-        0..count
+    }
+}
+
+/// Copies the lanes that both tables have to the rows after the target's last, and counts nothing.
+fn copy_rows(source: &Table, target: &mut Table) {
+    target.reserve(source.len());
+    for (lane, offset) in source.archetype().shared_lanes(target.archetype()) {
+        let to = target.cell(Lane { offset, ..lane }, target.len());
+        // SAFETY: there is room, and a lane has one size in every table.
+        unsafe { source.cell(lane, 0).copy_to_nonoverlapping(to, source.len() * lane.size) };
     }
 }

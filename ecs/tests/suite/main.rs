@@ -20,3 +20,4 @@ mod schedules;
 mod script;
 mod soundness;
 mod tree;
+mod whole_tables;
