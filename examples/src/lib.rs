@@ -6,6 +6,8 @@ mod program;
 mod timings;
 mod window;
 
-pub use program::{PICTURE_SIZE, exit_code, picture, print, progress_bar, thread_pool};
+pub use program::{
+    PICTURE_SIZE, check_folder, exit_code, picture, print, progress_bar, thread_pool,
+};
 pub use timings::Timings;
 pub use window::{App, Screen, WindowError, run_window};

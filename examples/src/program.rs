@@ -4,6 +4,7 @@ use std::{
     fmt::Display,
     io::{self, Write},
     num::NonZeroUsize,
+    path::Path,
     process::ExitCode,
 };
 
@@ -32,6 +33,20 @@ pub fn progress_bar(label: &'static str, len: u64) -> ProgressBar {
         .with_style(style)
         .with_message(label)
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// Checks that there is somewhere to write a file, which a long run should not find out at its end.
+pub fn check_folder(path: &Path) -> Result<()> {
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(
+        folder.is_dir(),
+        "cannot write {}: there is no folder {}",
+        path.display(),
+        folder.display()
+    );
+    ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    Ok(())
 }
 
 /// Opens a device and draws one picture of [`PICTURE_SIZE`].

@@ -35,7 +35,9 @@ use self::meshes::Meshes;
 use self::nodes::{Node, Role};
 use self::source::Source;
 use self::surfaces::{Surfaces, TextureKey};
-use crate::{assets::Assets, handle::Handle, material::Material, model::Model, texture::Texture};
+use crate::{
+    assets::Assets, handle::Handle, material::Material, mesh::Mesh, model::Model, texture::Texture,
+};
 
 /// Marks a named position in a level: a node whose name ends in `-spawn`.
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +120,14 @@ impl Level {
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
             assets.insert(self.handle("mesh", number), self.meshes.pieces[number].mesh.clone());
         }
+    }
+
+    /// The mesh of each node that is drawn, with the node's name; a node with several materials has
+    /// several. For a file that is a kit of models, insert them into [`Assets`] under these names, and
+    /// scene files can use them.
+    pub fn meshes(&self) -> impl Iterator<Item = (&str, &Mesh)> {
+        let drawn = self.nodes.iter().enumerate().filter(|(_, node)| node.is_drawn());
+        drawn.flat_map(|(index, node)| self.meshes.of(index).map(|mesh| (&*node.name, mesh)))
     }
 
     /// Spawns its nodes below a new entity called `name`, and returns that entity. Give it another

@@ -266,3 +266,15 @@ fn a_level_reads_nothing_outside_its_folder() {
         assert!(file.refusal().contains("cannot read other files"));
     }
 }
+
+#[test]
+fn meshes_are_listed_by_the_names_of_the_nodes_that_are_drawn() {
+    let mut file = File::new();
+    let mesh = file.mesh(4, &TRIANGLE);
+    for node in [json!({"name": "ghoul", "mesh": mesh}), json!({"name": "empty"})] {
+        file.add("nodes", node);
+    }
+    let level = Level::from_bytes("kit", &file.glb()).unwrap();
+    let meshes: Vec<_> = level.meshes().map(|(name, mesh)| (name, mesh.indices().len())).collect();
+    assert_eq!(meshes, [("ghoul", 3)]);
+}

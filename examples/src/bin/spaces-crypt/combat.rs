@@ -1,0 +1,45 @@
+//! Waves and hits. What creatures decide is in the scripts.
+
+use spaces_ecs::prelude::*;
+use spaces_ecs::{Aimed, Error};
+use spaces_spatial::{CollisionBegan, Transform, WaveEvent, WaveEventKind, run_waves};
+
+use crate::files::spawn;
+use crate::parts::{Damage, Health, Hero, Tally};
+
+/// A place that heroes can enter waits for them. The battle goes on regardless.
+pub fn waves(space: &mut Space) {
+    if space.resource::<Tally>().is_none() || space.view::<&Hero>().count() > 0 {
+        run_waves(space, |space, what, at| spawn(space, what, Transform::from_translation(at)));
+    }
+}
+
+pub fn count_waves(mut events: EventReader<WaveEvent>, mut tally: ResMut<Tally>) {
+    let started = events.read().iter().filter(|event| event.kind == WaveEventKind::Started);
+    tally.waves += started.count() as u64;
+}
+
+/// Observes the collisions of what has [`Damage`].
+pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) {
+    if space.contains(touch.other)
+        && let Err(problem) = strike(space, touch.entity(), touch.other)
+    {
+        space.report(problem);
+    }
+}
+
+fn strike(space: &mut Space, missile: Entity, victim: Entity) -> Result<(), Error> {
+    let (damage, at) = (space.get::<Damage>(missile)?.0, *space.get::<Transform>(missile)?);
+    space.despawn(missile)?;
+    spawn(space, "Spark", at)?;
+    let Ok(health) = space.get_mut::<Health>(victim) else { return Ok(()) };
+    health.hp -= damage;
+    // A fallen hero is carried home instead.
+    if health.hp <= 0.0 && !space.has::<Hero>(victim) {
+        space.despawn(victim)?;
+        if let Some(tally) = space.resource_mut::<Tally>() {
+            tally.kills += 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! The HUD and the pause menu: two spaces that outlive every place, load and rewind.
+
+use anyhow::Result;
+use spaces_ecs::prefab::Factory;
+use spaces_ecs::prelude::*;
+use spaces_render::Model;
+use spaces_spatial::Transform;
+use spaces_spatial::glam::Vec3;
+
+use crate::motion;
+use crate::parts::{Bag, Health, Label, Order};
+use crate::world::World;
+
+/// From one letter to the next, in the units of the kit's glyphs.
+const ADVANCE: f32 = 6.0;
+const NOTICE_SECONDS: f64 = 2.0;
+
+pub struct Interface {
+    pub hud: Space,
+    pub menu: Space,
+    pub paused: bool,
+    schedule: Schedule,
+    /// The menu's line that the cursor is on.
+    line: usize,
+    /// When the notice goes, by the HUD's clock.
+    notice_ends: f64,
+}
+
+impl Interface {
+    pub fn new(factory: &Factory) -> Result<Self> {
+        let (mut hud, mut menu) = (Space::new("hud"), Space::new("menu"));
+        factory.spawn_scene(&mut hud, "hud.xml")?;
+        factory.spawn_scene(&mut menu, "menu.xml")?;
+        let schedule = Schedule::new().with(typeset).with(motion::spin);
+        Ok(Self { hud, menu, paused: false, schedule, line: 0, notice_ends: 0.0 })
+    }
+
+    /// Shows a few words for a moment.
+    pub fn announce(&mut self, text: &str) -> Result<()> {
+        self.notice_ends = self.hud.time().elapsed() + NOTICE_SECONDS;
+        write(&mut self.hud, "/notice", text)
+    }
+
+    pub fn toggle_pause(&mut self) {
+        (self.paused, self.line) = (!self.paused, 0);
+    }
+
+    /// Moves the menu's cursor down by some lines, and gives the order that it is on.
+    pub fn choose(&mut self, down: isize) -> Result<Order> {
+        let lines = self.menu.children(self.menu.find("/choices")?)?;
+        self.line = (self.line as isize + down).rem_euclid(lines.len().max(1) as isize) as usize;
+        let Some(&line) = lines.get(self.line) else { return Ok(Order::Pause) };
+        *self.menu.get_mut::<Transform>(self.menu.find("/cursor")?)? =
+            Transform::from_translation(self.menu.get::<Transform>(line)?.translation);
+        Ok(*self.menu.get(line)?)
+    }
+
+    /// Copies each player's state to their half of a screen that is `width` units wide.
+    pub fn update(&mut self, world: &World, width: f32, seconds: f32) -> Result<()> {
+        let hud = &mut self.hud;
+        for (seat, side, x) in [(0, "/left", -0.25), (1, "/right", 0.25)] {
+            let (place, hero) = world.hero(seat)?;
+            let label = |path| place.get::<Label>(place.find(path).ok()?).ok().map(|it| &*it.text);
+            let gold = place.get::<Bag>(place.find_from(hero, "bag")?)?.gold;
+            for (part, text) in [
+                ("place", place.name()),
+                ("goal", label("/goal").unwrap_or_default()),
+                ("wave", label("/nest").unwrap_or_default()),
+                ("gold", &format!("{gold} gold")),
+            ] {
+                write(hud, &format!("{side}/{part}"), text)?;
+            }
+            let Health { hp, max } = place.get(hero)?;
+            let (panel, bar) = (hud.find(side)?, hud.find(&format!("{side}/health"))?);
+            hud.get_mut::<Transform>(panel)?.translation.x = x * width;
+            hud.get_mut::<Transform>(bar)?.scale.x = (hp / max).max(0.0);
+        }
+        if hud.time().elapsed() > self.notice_ends {
+            write(hud, "/notice", "")?;
+        }
+        let menu = self.paused.then_some(&mut self.menu);
+        self.schedule.run([hud].into_iter().chain(menu), seconds)?;
+        Ok(())
+    }
+}
+
+/// Leaves a label unmarked if it has that text already.
+fn write(space: &mut Space, path: &str, text: &str) -> Result<()> {
+    let label = space.find(path)?;
+    if space.get::<Label>(label)?.text != text {
+        space.get_mut::<Label>(label)?.text = text.into();
+    }
+    Ok(())
+}
+
+/// Gives each changed label a child for each letter, centred on it.
+fn typeset(
+    labels: Query<(Entity, &Label, Option<&Children>), Changed<Label>>,
+    mut commands: Commands,
+) {
+    for (entity, label, letters) in &labels {
+        letters.iter().flat_map(|it| it.iter()).for_each(|&letter| commands.despawn(letter));
+        let middle = (label.text.chars().count() as f32 - 1.0) / 2.0;
+        for (column, letter) in label.text.chars().enumerate().filter(|(_, it)| *it != ' ') {
+            let glyph = format!("glyph-{}", u32::from(letter.to_ascii_uppercase()));
+            let at = Transform::from_translation(Vec3::X * ADVANCE * (column as f32 - middle));
+            let letter = commands.spawn((at, Model::new(&*glyph, "unlit").with_color(label.color)));
+            commands.set_parent(letter, entity);
+        }
+    }
+}

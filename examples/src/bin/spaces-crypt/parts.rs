@@ -1,0 +1,148 @@
+//! The components that are written in Rust. The scene files define those that only scripts use.
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::prelude::*;
+use spaces_render::Color;
+use spaces_spatial::glam::Vec3;
+
+use crate::{floor::Floor, speaker::Tone};
+
+/// Gives each type the same derives, and lists them all for files, scripts and saves.
+macro_rules! parts {
+    ($($(#[$note:meta])* pub $kind:ident $name:ident $(($($item:tt)*);)? $({$($body:tt)*})?)*) => {
+        $(
+            #[derive(Component, Clone, Default, Serialize, Deserialize)]
+            $(#[$note])*
+            pub $kind $name $(($($item)*);)? $({$($body)*})?
+        )*
+
+        pub fn types() -> Types {
+            spaces_render::add_types(Types::new().with::<Floor>())$(.with::<$name>())*
+        }
+    };
+}
+
+parts! {
+    /// A player's or a bot's body. It is a child of its party, beside its pet.
+    pub struct Hero {
+        /// The first two have a half of the screen each.
+        pub seat: u32,
+        /// The crypt that the town's gate leads it to, from 0.
+        pub crypt: u32,
+        pub speed: f32,
+        pub turning: f32,
+        /// The prefab that it fires, the seconds between shots, and those left until the next.
+        pub weapon: String,
+        pub reload: f32,
+        pub wait: f32,
+    }
+
+    /// What a hero is told to do, by keys or by a bot. `walk` and `turn` (left) are from -1 to 1.
+    #[derive(Copy)]
+    pub struct Pad {
+        pub walk: f32,
+        pub turn: f32,
+        pub fire: bool,
+    }
+
+    pub struct Bag {
+        pub gold: u32,
+    }
+
+    pub struct Health {
+        pub hp: f32,
+        pub max: f32,
+    }
+
+    /// What heroes aim at.
+    pub struct Monster {}
+
+    /// Walks until it is within `keep` of the goal, which a script chooses.
+    pub struct Walker {
+        pub goal: Option<Vec3>,
+        pub speed: f32,
+        pub keep: f32,
+    }
+
+    /// Is not walked through. Its collider is a sphere.
+    pub struct Solid {
+        pub fixed: bool,
+    }
+
+    /// Flies straight on, until it meets a wall or `life` seconds have passed.
+    pub struct Flight {
+        pub speed: f32,
+        pub life: f32,
+    }
+
+    /// Hurts the first thing that it touches, and is gone.
+    pub struct Damage(pub f32);
+
+    /// Radians a second.
+    pub struct Spin(pub f32);
+
+    /// Is heard when it is spawned.
+    pub struct Sound(pub Tone);
+
+    /// Where a hero who touches it goes.
+    #[derive(Copy, PartialEq)]
+    pub enum Gate {
+        #[default]
+        Home,
+        /// Home, having finished this crypt.
+        Onward,
+        Crypt,
+    }
+
+    /// Somewhere for bots to go, the lowest number first.
+    pub struct Errand(pub u32);
+
+    /// Keeps the subtree at `key`, a root, in the space only while a hero is within `range`.
+    pub struct Page {
+        pub prefab: String,
+        pub key: Key,
+        pub range: f32,
+        /// The subtree as it was last paged out.
+        pub saved: Vec<u8>,
+    }
+
+    /// Strews the floor, when the space is built.
+    pub struct Scatter {
+        pub what: String,
+        pub count: u32,
+    }
+
+    /// The light of a place. Fog starts and ends at the distances in `sight`.
+    pub struct Air {
+        pub sun: Color,
+        pub sky: Color,
+        pub fog: Color,
+        pub sight: [f32; 2],
+    }
+
+    /// A line of text. The HUD and the menu set theirs in letters; a place's are for the HUD to copy.
+    #[component(tracked)]
+    pub struct Label {
+        pub text: String,
+        pub color: Color,
+    }
+
+    /// What a line of the menu or a key asks of the program.
+    #[derive(Copy, PartialEq)]
+    pub enum Order {
+        /// Also resumes.
+        #[default]
+        Pause,
+        Save,
+        Load,
+        Rewind,
+        Quit,
+    }
+
+    /// A resource: what has happened in a space that heroes can enter.
+    pub struct Tally {
+        pub transfers: u64,
+        pub waves: u64,
+        pub kills: u64,
+    }
+}

@@ -1,0 +1,110 @@
+//! Builds the town, the battlefield and the crypts, on any thread. Each is a level, a scene file,
+//! and the same hooks.
+
+use std::f32::consts::TAU;
+use std::sync::mpsc::Sender;
+
+use anyhow::Result;
+use spaces_ecs::prefab::Latest;
+use spaces_ecs::prelude::*;
+use spaces_ecs::script::Scripts;
+use spaces_render::{Level, Locator};
+use spaces_spatial::glam::{Quat, Vec3};
+use spaces_spatial::{CollisionBegan, Spawner, Transform, update_index};
+
+use crate::files::{Levels, spawn};
+use crate::floor::Floor;
+use crate::heroes::{self, TOWN, crypt_name};
+use crate::parts::{Damage, Hero, Scatter, Sound, Tally};
+use crate::{combat, speaker::Tone};
+
+pub const FIELD: &str = "field";
+
+/// How many pieces of litter lie together.
+const CLUMP: u32 = 10;
+
+pub struct Builder {
+    pub levels: Levels,
+    pub prefabs: Latest,
+    pub scripts: Scripts,
+    pub tones: Sender<Tone>,
+}
+
+impl Builder {
+    /// The town, with a party bound for each of these crypts.
+    pub fn town(&self, crypts: impl Iterator<Item = u32>) -> Result<Space> {
+        let mut town = self.place(TOWN, &self.levels.town, "town.xml", 0)?;
+        town.insert_resource(Tally::default());
+        for (seat, crypt) in (0..).zip(crypts) {
+            let prefab = ["BlueParty", "RedParty"][seat as usize % 2];
+            let party = self.prefabs.get().spawn(&mut town, prefab)?;
+            let body = town.find_from(party, "hero")?;
+            let hero = town.get_mut::<Hero>(body)?;
+            (hero.seat, hero.crypt) = (seat, crypt);
+            heroes::arrive(&mut town, body)?;
+        }
+        Ok(town)
+    }
+
+    pub fn field(&self) -> Result<Space> {
+        self.place(FIELD, &self.levels.field, "field.xml", 0)
+    }
+
+    pub fn crypt(&self, number: u32) -> Result<Space> {
+        let mut crypt = self.place(&crypt_name(number), &self.levels.crypt, "crypt.xml", number)?;
+        crypt.insert_resource(Tally::default());
+        Ok(crypt)
+    }
+
+    /// Gives a new or loaded place what a save does not hold: code.
+    pub fn wire(&self, space: &mut Space) {
+        self.scripts.install(space);
+        space.provide(self.prefabs.clone());
+        space.observe::<Damage, CollisionBegan>(combat::hit);
+        space.on_add::<Hero>(heroes::welcome);
+        let tones = self.tones.clone();
+        space.on_add::<Sound>(move |hook| {
+            if hook.cause() == Cause::Spawn
+                && hook.view::<&Hero>().iter().any(|hero| hero.seat < 2)
+                && let Ok(sound) = hook.get::<Sound>(hook.entity())
+            {
+                // Nobody may be listening any more.
+                _ = tones.send(sound.0);
+            }
+        });
+    }
+
+    fn place(&self, name: &str, level: &Level, scene: &str, seed: u32) -> Result<Space> {
+        let (mut space, mut random) = (Space::new(name), Random::new(seed.into()));
+        self.wire(&mut space);
+        space.insert_resource(Random::new(random.random()));
+        level.spawn(&mut space, "level")?;
+        self.prefabs.get().spawn_scene(&mut space, scene)?;
+        space.query::<&mut Spawner>().for_each(|spawner| spawner.seed = random.random());
+
+        // A locator called "Pillar-spawn" stands for a Pillar.
+        let locators = space.view_filtered::<(&Name, &Transform), With<Locator>>();
+        let prefab = |name: &Name| name.as_str().split('-').next().unwrap_or_default().to_owned();
+        let mut things: Vec<_> = locators.iter().map(|(name, &at)| (prefab(name), at)).collect();
+        let floor = Floor::survey(&space)?;
+        for Scatter { what, count } in &space.view::<&Scatter>() {
+            let mut middle = Vec3::ZERO;
+            things.extend((0..*count).map(|piece| {
+                if piece % CLUMP == 0 {
+                    middle = floor.random_point(&mut random);
+                }
+                let rotation = Quat::from_rotation_y(random.random::<f32>() * TAU);
+                let translation =
+                    floor.confine(middle + rotation * Vec3::X * random.random::<f32>());
+                (what.clone(), Transform { translation, rotation, ..Transform::IDENTITY })
+            }));
+        }
+        for (prefab, at) in things {
+            spawn(&mut space, &prefab, at)?;
+        }
+        space.insert_resource(floor);
+        // Here, rather than in the first frame that uses it.
+        update_index(&mut space);
+        Ok(space)
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns the game into views: each player's place on half of the screen, the HUD, and the menu.
+
+use anyhow::Result;
+use spaces_ecs::{Entity, Space};
+use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lens, Lighting, View};
+use spaces_spatial::Transform;
+use spaces_spatial::glam::{Affine3A, Vec3};
+
+use crate::floor::Floor;
+use crate::heroes::TOWN;
+use crate::interface::Interface;
+use crate::parts::Air;
+use crate::places::FIELD;
+use crate::world::World;
+
+/// How far behind its hero a camera is where there is room, and how high: below every lintel.
+const BOOM: (f32, f32) = (6.5, 4.2);
+/// The least of the interface's units that the screen holds.
+const INTERFACE_SIZE: [f32; 2] = [1280.0, 720.0];
+
+#[derive(Default)]
+struct Half {
+    list: DrawList,
+    /// How much walls have shortened the camera's boom.
+    squeeze: f32,
+}
+
+pub struct Painter {
+    pub assets: Assets,
+    batcher: Batcher,
+    halves: [Half; 2],
+    hud: DrawList,
+    menu: DrawList,
+}
+
+impl Painter {
+    pub fn new(assets: Assets) -> Self {
+        let (batcher, halves, hud, menu) = Default::default();
+        Self { assets, batcher, halves, hud, menu }
+    }
+
+    /// One frame of this many pixels, some seconds after the last.
+    pub fn views<'a>(
+        &'a mut self,
+        world: &mut World,
+        interface: &mut Interface,
+        [width, height]: [u32; 2],
+        seconds: f32,
+    ) -> Result<(&'a Assets, Vec<View<'a>>)> {
+        let Self { assets, batcher, halves, hud, menu } = self;
+        let (aspect, mut views) = (width as f32 / height as f32, Vec::new());
+        for (seat, half) in (0..).zip(halves) {
+            let (place, hero) = world.hero(seat)?;
+            let camera = half.follow(place, hero, aspect / 2.0, seconds)?;
+            let air = place.get::<Air>(place.find("/air")?)?.clone();
+            // The battle is drawn with the town, and that is all that the two share.
+            let name = place.name().to_owned();
+            let seen = |space: &&mut Space| {
+                space.name() == name || (space.name(), &*name) == (FIELD, TOWN)
+            };
+            let seen =
+                world.spaces.iter_mut().filter(seen).map(|space| (space, Affine3A::IDENTITY));
+            batcher.cull(&camera, seen).batch(assets, &mut half.list);
+
+            let mut light = Lighting::default();
+            (light.sun, light.sky, light.fog, light.fog_range) =
+                (air.sun, air.sky, air.fog, air.sight);
+            let view = View::new(camera, &half.list).with_lighting(light).with_background(air.fog);
+            views.push(view.with_viewport([seat * (width / 2), 0], [width.div_ceil(2), height]));
+        }
+
+        let units = INTERFACE_SIZE[1].max(INTERFACE_SIZE[0] / aspect);
+        let flat = Camera::new(Lens::orthographic(units), aspect);
+        interface.update(world, units * aspect, seconds)?;
+        batcher.keep_all(&flat, [(&mut interface.hud, Affine3A::IDENTITY)]).batch(assets, hud);
+        views.push(View::new(flat, hud));
+        if interface.paused {
+            batcher
+                .keep_all(&flat, [(&mut interface.menu, Affine3A::IDENTITY)])
+                .batch(assets, menu);
+            views.push(View::new(flat, menu).with_background(Color::BLACK.with_alpha(150)));
+        }
+        Ok((assets, views))
+    }
+}
+
+impl Half {
+    /// A camera behind the hero, which a wall pushes in at once and lets out slowly.
+    fn follow(&mut self, place: &Space, hero: Entity, aspect: f32, seconds: f32) -> Result<Camera> {
+        let body = place.get::<Transform>(hero)?;
+        let (feet, ahead) = (body.translation.with_y(0.0), body.forward());
+        let is_clear = |back: f32| {
+            place.resource::<Floor>().is_some_and(|floor| floor.is_walkable(feet - ahead * back))
+        };
+        let lengths = (1..=100).map(|hundredths| BOOM.0 * hundredths as f32 / 100.0);
+        let room = lengths.take_while(|&back| is_clear(back)).last().unwrap_or(0.0);
+        self.squeeze = (self.squeeze - 8.0 * seconds).max(BOOM.0 - room);
+        let back = BOOM.0 - self.squeeze;
+        let eye = feet - ahead * back + Vec3::Y * BOOM.1;
+        let target = feet + ahead * (1.5 + 0.4 * back) + Vec3::Y;
+        Ok(Camera::new(Lens::perspective(1.25), aspect).looking_at(eye, target))
+    }
+}

@@ -1,0 +1,223 @@
+//! All the places as one game: stepping, saving, loading, rewinding and reloading.
+//!
+//! Parties cross between places, so they are always saved and rewound together.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use spaces_ecs::prefab::Content;
+use spaces_ecs::prelude::*;
+use spaces_ecs::save::{self, Loader};
+use spaces_ecs::script::run_scripts;
+use spaces_render::Assets;
+use spaces_spatial::detect_collisions;
+
+use crate::files::{self, Levels};
+use crate::heroes::{self, Controls, TOWN, crypt_name};
+use crate::parts::{Hero, Pad, Tally};
+use crate::places::{Builder, FIELD};
+use crate::speaker::{Speaker, Tone};
+use crate::{combat, motion, paging};
+
+/// The seconds of one step.
+pub const STEP: f32 = 1.0 / 60.0;
+/// The steps between snapshots, and how many of those are kept.
+const HISTORY: (u64, usize) = (60, 10);
+
+pub struct World {
+    pub spaces: Spaces,
+    pub content: Content,
+    pub speaker: Speaker,
+    /// How many problems the steps have reported.
+    pub problems: usize,
+    builder: Arc<Builder>,
+    schedule: Schedule,
+    /// The crypts, in order, from the thread that builds them.
+    arriving: Receiver<Result<Space>>,
+    tones: Receiver<Tone>,
+    /// Forks of all the places, each with its step, the oldest first.
+    history: VecDeque<(u64, Vec<Space>)>,
+}
+
+fn schedule(controls: Controls) -> Schedule {
+    Schedule::new()
+        .share(controls)
+        .with(paging::page)
+        .with(run_scripts)
+        .with(heroes::decide)
+        .with(heroes::act)
+        .with(motion::walk)
+        .with(motion::fly)
+        .with(motion::spin)
+        .with(detect_collisions)
+        .with(motion::separate)
+        .with(combat::waves)
+        .with(combat::count_waves.label("count_waves"))
+        .with(heroes::travel)
+}
+
+impl World {
+    /// Builds the town, with a party bound for each of `parties`, and starts on the crypts.
+    pub fn new(folder: Option<&Path>, crypts: u32, parties: &[u32]) -> Result<Self> {
+        let (content, scripts) = files::content(folder)?;
+        let ((tone, tones), (built, arriving)) = (channel(), channel());
+        let (levels, prefabs) = (Levels::open(folder)?, content.latest());
+        let builder = Arc::new(Builder { levels, prefabs, scripts, tones: tone });
+        let mut spaces = Spaces::new();
+        spaces.insert(builder.town(parties.iter().copied())?);
+        spaces.insert(builder.field()?);
+
+        let mason = builder.clone();
+        std::thread::spawn(move || {
+            (0..crypts).all(|number| built.send(mason.crypt(number)).is_ok())
+        });
+        let schedule = schedule(Controls { crypts, ..Controls::default() });
+        let (speaker, history) = (Speaker::new(), VecDeque::new());
+        Ok(Self {
+            spaces,
+            content,
+            speaker,
+            problems: 0,
+            builder,
+            schedule,
+            arriving,
+            tones,
+            history,
+        })
+    }
+
+    pub fn assets(&self) -> Assets {
+        self.builder.levels.assets()
+    }
+
+    /// How many steps the game has taken.
+    pub fn now(&self) -> u64 {
+        self.spaces.get(TOWN).map_or(0, |town| town.time().step())
+    }
+
+    pub fn crypts(&self) -> u32 {
+        self.spaces.len() as u32 - 2
+    }
+
+    /// The hero in a seat, wherever it is.
+    pub fn hero(&self, seat: u32) -> Result<(&Space, Entity)> {
+        let found = self.spaces.iter().find_map(|space| {
+            let heroes = space.view::<(Entity, &Hero)>();
+            heroes.iter().find(|(_, hero)| hero.seat == seat).map(|(entity, _)| (space, entity))
+        });
+        found.with_context(|| format!("player {} has no hero", seat + 1))
+    }
+
+    pub fn tally(&self) -> Tally {
+        let tallies = self.spaces.iter().filter_map(Space::resource::<Tally>);
+        tallies.fold(Tally::default(), |sum, more| Tally {
+            transfers: sum.transfers + more.transfers,
+            waves: sum.waves + more.waves,
+            kills: sum.kills + more.kills,
+        })
+    }
+
+    pub fn checksum(&self) -> Result<u64> {
+        let spaces: Vec<_> = self.spaces.iter().collect();
+        let sums: Vec<_> = spaces.into_par_iter().map(Space::checksum).collect::<Result<_, _>>()?;
+        Ok(sums.into_iter().fold(0, |all, sum| all.rotate_left(7).wrapping_add(sum)))
+    }
+
+    /// Waits for all the crypts, after which the game no longer depends on how fast they were built.
+    pub fn finish_building(&mut self) -> Result<()> {
+        while let Ok(crypt) = self.arriving.recv() {
+            self.add(crypt?);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, crypt: Space) {
+        self.spaces.insert(crypt);
+        // The snapshots lack it.
+        self.history.clear();
+    }
+
+    pub fn step(&mut self, pads: [Option<Pad>; 2]) -> Result<()> {
+        while let Ok(crypt) = self.arriving.try_recv() {
+            self.add(crypt?);
+        }
+        let built = self.crypts();
+        let controls = self.controls();
+        (controls.pads, controls.built) = (pads, built);
+        let report = self.schedule.run(self.spaces.updating(), STEP)?;
+        report.problems().iter().for_each(|problem| eprintln!("{problem}"));
+        self.problems += report.problems().len();
+        self.tones.try_iter().for_each(|tone| self.speaker.play(tone));
+        Ok(())
+    }
+
+    fn controls(&mut self) -> &mut Controls {
+        self.schedule.shared_mut().expect("the schedule shares them")
+    }
+
+    /// Takes a snapshot to rewind to, if one is due.
+    pub fn remember(&mut self) -> Result<()> {
+        let now = self.now();
+        if self.history.back().is_none_or(|(then, _)| now >= then + HISTORY.0) {
+            if self.history.len() == HISTORY.1 {
+                self.history.pop_front();
+            }
+            let forks = self.spaces.iter().map(Space::fork).collect::<Result<_, _>>()?;
+            self.history.push_back((now, forks));
+        }
+        Ok(())
+    }
+
+    /// Goes back to the latest snapshot that is two periods old, or else the oldest.
+    pub fn rewind(&mut self) -> Result<()> {
+        let now = self.now();
+        let old = self.history.iter().filter(|(then, _)| then + 2 * HISTORY.0 <= now).count();
+        self.history.truncate(old.max(1));
+        let (_, forks) = self.history.back().context("there is nothing to go back to")?;
+        for (space, fork) in self.spaces.iter_mut().zip(forks) {
+            space.restore(fork)?;
+        }
+        self.refresh();
+        Ok(())
+    }
+
+    pub fn save(&mut self, path: &Path) -> Result<()> {
+        self.finish_building()?;
+        Ok(save::write_file(path, &self.spaces)?)
+    }
+
+    /// If this fails, the game goes on as it was.
+    pub fn load(&mut self, path: &Path) -> Result<()> {
+        self.finish_building()?;
+        let loaded = Loader::new(self.content.factory().types()).load_file(path)?;
+        let mut spaces = loaded.into_collection()?;
+        ensure!(
+            [TOWN, FIELD, &crypt_name(0)].iter().all(|name| spaces.contains(name)),
+            "{} is not a save of this game",
+            path.display()
+        );
+        spaces.iter_mut().for_each(|space| self.builder.wire(space));
+        self.spaces = spaces;
+        self.controls().crypts = self.crypts();
+        self.history.clear();
+        self.refresh();
+        Ok(())
+    }
+
+    /// Takes up any edit to the content, and says whether there was one.
+    pub fn reload(&mut self) -> Result<bool> {
+        let edited = self.content.poll()?;
+        if edited {
+            self.refresh();
+        }
+        Ok(edited)
+    }
+
+    fn refresh(&mut self) {
+        self.spaces.iter_mut().for_each(|space| self.content.factory().refresh(space));
+    }
+}
