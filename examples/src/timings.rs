@@ -26,6 +26,17 @@ impl Timings {
         result
     }
 
+    /// Whether nothing was timed.
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    /// Only the last `count` durations.
+    pub fn latest(&self, count: usize) -> Self {
+        let samples = self.samples.range(self.samples.len().saturating_sub(count)..);
+        Self { samples: samples.copied().collect(), limit: count }
+    }
+
     /// The median; zero if nothing was timed.
     pub fn median(&self) -> f64 {
         self.quantile(0.5)

@@ -1,0 +1,273 @@
+//! The demo's meshes and colours. Scenery comes in a set for each biome, since its shadows are
+//! part of its meshes and have the colour of the ground.
+
+use spaces_render::{
+    Assets, Color, Lighting, Material, Mesh, Model,
+    glam::{Vec3, vec3},
+};
+use spaces_spatial::Aabb;
+
+use crate::sculpt::Sculpture;
+
+const fn hex(rgb: u32) -> Color {
+    Color::hex(rgb)
+}
+
+const TO_SUN: Vec3 = vec3(-0.58, 0.62, 0.52);
+const HAZE: Color = hex(0xfde3d0);
+const WOOD: Color = hex(0x7a5540);
+const STONE: Color = hex(0xf4ece0);
+
+/// Ground, shadow, cliff, and two kinds of leaves.
+const PALETTES: [[u32; 5]; 6] = [
+    [0x8fce5a, 0x5a9e56, 0xa87a58, 0x2f9160, 0x5fb83f], // meadow
+    [0xe6b955, 0xb5834a, 0x9c6448, 0xe2562e, 0xf2922b], // autumn
+    [0xf2f6fc, 0xa9bde4, 0x7f8aa8, 0x2d7c80, 0xbfe3ee], // snow
+    [0xa5dc8c, 0x6aab80, 0x9d7f78, 0xf77fae, 0xffc2d8], // blossom
+    [0x4fc4a4, 0x2e8f8f, 0x6f7490, 0x176f78, 0xb7e86a], // lagoon
+    [0xb79be8, 0x7d6cc0, 0x76608e, 0x5a45b0, 0xf3a6e8], // heather
+];
+
+/// The colours of birds and balloons.
+pub const BRIGHTS: [Color; 6] =
+    [hex(0xff4d5e), hex(0xffd23e), hex(0x2f9bff), hex(0xffffff), hex(0xff8a30), hex(0xe84fd0)];
+
+/// A model and the box around its mesh.
+#[derive(Clone, Copy)]
+pub struct Prop {
+    pub model: Model,
+    pub bounds: Aabb,
+}
+
+pub struct Biome {
+    /// One unit from its middle to its edge, with its top at height zero.
+    pub island: Prop,
+    pub tower: Prop,
+    pub house: Prop,
+    pub trees: [Prop; 3],
+    pub undergrowth: [Prop; 3],
+}
+
+pub struct Art {
+    pub assets: Assets,
+    pub biomes: Vec<Biome>,
+    pub bird: Prop,
+    pub spark: Prop,
+    pub cloud: Prop,
+    pub balloon: Prop,
+    pub basket: Prop,
+    pub lantern: Prop,
+    /// A dome to draw around the eye, behind everything.
+    pub sky: Prop,
+}
+
+impl Art {
+    pub fn new() -> Self {
+        let mut assets = Assets::new();
+        assets.insert("feathers", Material::default().double_sided().with_emissive(hex(0x303030)));
+        assets.insert("vapour", Material::new(hex(0xc8c8c8)).with_emissive(hex(0xb8a8b0)));
+        assets.insert("sky", Material::default().unlit().double_sided());
+        let mut prop = |name: &str, material: &str, mesh: Mesh| Prop {
+            bounds: mesh.bounds(),
+            model: Model::new(assets.insert(name, mesh), material),
+        };
+        let biomes = PALETTES.iter().enumerate().map(|(number, palette)| {
+            let [ground, shadow, cliff, dark, light] = palette.map(hex);
+            let island = prop(&format!("island{number}"), "default", island(ground, cliff));
+            let mut standing = |name: &str, shape: Sculpture| {
+                prop(
+                    &format!("{name}{number}"),
+                    "default",
+                    shape.with_shadow(TO_SUN, shadow).finish(),
+                )
+            };
+            let lump = |size, color| Sculpture::default().blob(Vec3::Y * 0.1, size, color);
+            Biome {
+                island,
+                tower: standing("tower", tower(dark)),
+                house: standing("house", house(dark.mix(hex(0xd9483b), 0.8))),
+                trees: [
+                    standing("fir", fir(dark)),
+                    standing("oak", oak(light)),
+                    standing("elm", oak(dark.mix(light, 0.4))),
+                ],
+                undergrowth: [
+                    standing("bush", lump(vec3(0.36, 0.32, 0.36), light.mix(dark, 0.5))),
+                    standing("rock", lump(vec3(0.3, 0.22, 0.26), cliff.mix(STONE, 0.55))),
+                    standing(
+                        "shoot",
+                        Sculpture::default().turned(
+                            Vec3::ZERO,
+                            3,
+                            &[(0.0, 0.6, light), (0.17, 0.0, light)],
+                        ),
+                    ),
+                ],
+            }
+        });
+        Self {
+            biomes: biomes.collect(),
+            bird: prop("bird", "feathers", bird()),
+            spark: prop("spark", "unlit", gem()),
+            cloud: prop("cloud", "vapour", cloud()),
+            balloon: prop("balloon", "default", balloon()),
+            basket: prop("basket", "default", basket()),
+            lantern: prop("lantern", "unlit", gem()),
+            sky: prop("sky", "sky", sky()),
+            assets,
+        }
+    }
+}
+
+/// Evening light, with everything lost in haze at `reach`.
+pub fn lighting(reach: f32) -> Lighting {
+    let mut lighting = Lighting::default();
+    (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xffecd0));
+    (lighting.sky, lighting.ground) = (hex(0xa0a8c8), hex(0xa090b4));
+    (lighting.fog, lighting.fog_range) = (HAZE, [reach * 0.2, reach]);
+    lighting
+}
+
+fn island(ground: Color, cliff: Color) -> Mesh {
+    let deep = |t| cliff.mix(hex(0x4a4070), t);
+    let rings = [
+        (0.0, 0.0, ground),
+        (1.0, 0.0, ground),
+        (1.02, -0.05, ground.mix(cliff, 0.25)),
+        (0.96, -0.07, deep(0.3)),
+        (0.93, -0.26, cliff),
+        (0.7, -0.55, deep(0.2)),
+        (0.36, -0.9, deep(0.4)),
+        (0.0, -1.3, deep(0.6)),
+    ];
+    let warp = |point: Vec3, noise: f32| {
+        // Halfway from a circle to a square, and rougher further down.
+        let flat = point.with_y(0.0);
+        let square = (flat.length() / flat.abs().max_element().max(1e-6)).sqrt();
+        let rough = noise * (-point.y * 0.45).min(0.13);
+        (flat * square * (1.0 + rough)).with_y(point.y * (1.0 + rough))
+    };
+    Sculpture::default().warped(20, &rings, warp).finish()
+}
+
+/// Its light is at a height of one.
+fn tower(stripe: Color) -> Sculpture {
+    let rings = [
+        (0.0, 1.16, stripe),
+        (0.11, 1.03, stripe),
+        (0.06, 1.03, stripe),
+        (0.06, 0.93, hex(0xffe27a)),
+        (0.125, 0.93, STONE),
+        (0.08, 0.86, STONE),
+        (0.095, 0.66, STONE),
+        (0.11, 0.46, stripe),
+        (0.125, 0.26, STONE),
+        (0.14, 0.05, stripe),
+        (0.2, 0.05, STONE),
+        (0.2, 0.0, STONE),
+    ];
+    Sculpture::default().turned(Vec3::ZERO, 8, &rings)
+}
+
+fn house(roof: Color) -> Sculpture {
+    Sculpture::default().turned(
+        Vec3::ZERO,
+        4,
+        &[(0.0, 1.9, roof), (1.15, 0.95, roof), (0.9, 0.95, WOOD), (0.9, 0.0, STONE)],
+    )
+}
+
+fn trunk() -> Sculpture {
+    Sculpture::default().turned(Vec3::ZERO, 3, &[(0.1, 0.9, WOOD), (0.15, 0.0, WOOD)])
+}
+
+fn fir(leaves: Color) -> Sculpture {
+    let tip = leaves.mix(Color::WHITE, 0.12);
+    trunk().turned(Vec3::ZERO, 5, &[(0.0, 2.9, tip), (0.55, 1.45, tip)]).turned(
+        Vec3::ZERO,
+        5,
+        &[(0.0, 2.2, leaves), (0.8, 0.5, leaves)],
+    )
+}
+
+fn oak(leaves: Color) -> Sculpture {
+    trunk().blob(Vec3::Y * 1.45, vec3(0.85, 0.85, 0.85), leaves)
+}
+
+/// Flies along +Z.
+fn bird() -> Mesh {
+    let (beak, tail) = (Vec3::Z * 0.3, Vec3::Z * -0.12);
+    Sculpture::default()
+        .triangle([beak, vec3(0.26, 0.1, -0.26), tail], Color::WHITE)
+        .triangle([beak, tail, vec3(-0.26, 0.1, -0.26)], Color::WHITE)
+        .triangle([beak, vec3(0.0, -0.12, -0.2), tail], hex(0xd8d8d8))
+        .finish()
+}
+
+fn gem() -> Mesh {
+    let rings = [(0.0, 0.16, Color::WHITE), (0.12, 0.0, Color::WHITE), (0.0, -0.16, hex(0xf0d8c8))];
+    Sculpture::default().turned(Vec3::ZERO, 3, &rings).finish()
+}
+
+fn cloud() -> Mesh {
+    let puffs = [
+        (0.0, 0.1, 0.0, 1.0),
+        (1.15, -0.1, 0.2, 0.72),
+        (-1.05, -0.12, -0.1, 0.66),
+        (0.3, -0.2, 0.85, 0.6),
+    ];
+    let puff = |cloud: Sculpture, (x, y, z, size): (f32, f32, f32, f32)| {
+        let rings = [(0.0, 0.72), (0.55, 0.6), (0.95, 0.2), (0.9, -0.25), (0.0, -0.4)];
+        cloud.turned(
+            vec3(x, y, z),
+            8,
+            &rings.map(|(radius, height)| (radius * size, height * size, Color::WHITE)),
+        )
+    };
+    puffs.into_iter().fold(Sculpture::default(), puff).finish()
+}
+
+/// Its mouth is at the origin.
+fn balloon() -> Mesh {
+    let (plain, band) = (Color::WHITE, hex(0xb8a8c0));
+    let rings = [
+        (0.0, 2.1, plain),
+        (0.55, 1.98, plain),
+        (0.9, 1.55, plain),
+        (0.92, 1.15, band),
+        (0.62, 0.55, plain),
+        (0.18, 0.0, plain),
+    ];
+    Sculpture::default().turned(Vec3::ZERO, 8, &rings).finish()
+}
+
+fn basket() -> Mesh {
+    let rings =
+        [(0.0, 0.0, WOOD), (0.27, 0.0, WOOD), (0.22, -0.3, hex(0xc8955c)), (0.0, -0.3, WOOD)];
+    Sculpture::default().turned(Vec3::ZERO, 4, &rings).finish()
+}
+
+fn sky() -> Mesh {
+    // By the sine of the angle above the horizon.
+    let stops = [
+        (0.5, hex(0x4f86dc)),
+        (0.09, hex(0x86b4f0)),
+        (0.02, hex(0xc4d0ee)),
+        (-0.04, HAZE),
+        (-0.08, HAZE),
+        (-0.2, hex(0x8fb0e6)),
+        (-0.42, hex(0x3a6cc8)),
+        (-0.9, hex(0x1c3480)),
+    ];
+    let color = |height: f32| {
+        let below = stops.iter().position(|stop| stop.0 < height).unwrap_or(stops.len() - 1).max(1);
+        let ((top, from), (bottom, to)) = (stops[below - 1], stops[below]);
+        from.mix(to, ((top - height) / (top - bottom)).clamp(0.0, 1.0))
+    };
+    let dome = Mesh::sphere(160);
+    let mut vertices = dome.vertices().to_vec();
+    for vertex in &mut vertices {
+        vertex.color = color(vertex.normal.y);
+    }
+    Mesh::new(vertices, dome.indices().to_vec()).expect("a sphere is a valid mesh")
+}

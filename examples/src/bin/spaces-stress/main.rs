@@ -1,0 +1,156 @@
+//! `spaces-stress`: thousands of small living worlds, updated in parallel, culled, batched and drawn.
+//!
+//! `life` is the simulation and `populate` its starting state; `world` runs all the tiles, and `demo`
+//! times a frame of them, in a window (`live`) or without.
+
+mod art;
+mod demo;
+mod flight;
+mod life;
+mod live;
+mod memory;
+mod populate;
+mod report;
+mod sculpt;
+mod tile;
+mod world;
+
+use std::{
+    num::{NonZeroU32, NonZeroUsize},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::Parser;
+use spaces_examples::{
+    PICTURE_SIZE, WindowError, check_folder, exit_code, picture, print, progress_bar, run_window,
+    thread_pool,
+};
+use spaces_render::GpuError;
+
+use crate::{art::Art, demo::Demo, live::Live, world::World};
+
+const DEFAULT_FRAMES: u64 = 300;
+const PICTURE_ASPECT: f32 = PICTURE_SIZE[0] as f32 / PICTURE_SIZE[1] as f32;
+
+/// Updates thousands of spaces in parallel, then culls, batches and draws them.
+#[derive(Parser)]
+#[command(name = "spaces-stress", version, allow_negative_numbers = true)]
+struct Options {
+    /// How many spaces
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    spaces: u32,
+    /// How many entities in each space
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    entities: u32,
+    /// How many frames to run [default: 300, or in a window until it is closed]
+    #[arg(long, value_name = "N")]
+    frames: Option<u64>,
+    /// How many threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// The seed of everything random
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Open no window, even with a display
+    #[arg(long)]
+    headless: bool,
+    /// Where to draw the last frame [default without a window or --json: stress.png]
+    #[arg(long, value_name = "FILE")]
+    png: Option<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Save all spaces after the last frame
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Go on from a save, which decides the spaces, entities and seed
+    #[arg(long, value_name = "FILE")]
+    load: Option<PathBuf>,
+    /// On every Nth frame, go back N frames and replay them
+    #[arg(long, value_name = "N")]
+    rollback: Option<NonZeroU32>,
+}
+
+fn main() -> ExitCode {
+    exit_code(run(Options::parse()))
+}
+
+fn run(options: Options) -> Result<()> {
+    // A long run should not end by finding that it has nowhere to write.
+    [&options.png, &options.save].into_iter().flatten().try_for_each(|path| check_folder(path))?;
+    let (pool, art) = (thread_pool(options.threads)?, Art::new());
+    let world = pool.install(|| build(&options, &art))?;
+    let mut demo = Demo::new(pool, art, world);
+
+    let windowed = !options.headless && run_in_window(&mut demo, options.frames)?;
+    if !windowed {
+        run_headless(&mut demo, options.frames.unwrap_or(DEFAULT_FRAMES))?;
+    }
+    if let Some(path) = &options.save {
+        demo.pool.install(|| demo.world.save(path))?;
+    }
+    print(report::report(&demo, options.json)?)?;
+
+    let default_png = (!windowed && !options.json).then(|| "stress.png".into());
+    match options.png.or(default_png) {
+        Some(path) => draw(&mut demo, &path),
+        None => Ok(()),
+    }
+}
+
+fn build(options: &Options, art: &Art) -> Result<World> {
+    let mut world = match &options.load {
+        Some(path) => World::load(path, art)?,
+        None => {
+            let copies =
+                1 + u32::from(options.rollback.is_some()) + u32::from(options.save.is_some());
+            memory::check(options.spaces, options.entities, copies)?;
+            World::new(options.spaces, options.entities, options.seed, art)?
+        }
+    };
+    if let Some(period) = options.rollback {
+        world.roll_back_every(period)?;
+    }
+    Ok(world)
+}
+
+/// Returns whether there was a window to run in.
+fn run_in_window(demo: &mut Demo, frames: Option<u64>) -> Result<bool> {
+    match run_window("Spaces: stress demo", &mut Live::new(demo, frames)) {
+        Ok(()) => Ok(true),
+        Err(WindowError::Failed(error)) => Err(error),
+        Err(WindowError::Unavailable(why)) => {
+            eprintln!("Running without a window: {why}.");
+            Ok(false)
+        }
+    }
+}
+
+fn run_headless(demo: &mut Demo, frames: u64) -> Result<()> {
+    let bar = progress_bar("running", frames);
+    for _ in 0..frames {
+        demo.update()?;
+        demo.cull_and_batch(&demo.camera(PICTURE_ASPECT));
+        bar.inc(1);
+    }
+    if frames == 0 {
+        demo.cull_and_batch(&demo.camera(PICTURE_ASPECT));
+    }
+    Ok(())
+}
+
+fn draw(demo: &mut Demo, path: &Path) -> Result<()> {
+    // A window may have had another shape, or a frozen frustum.
+    let camera = demo.camera(PICTURE_ASPECT);
+    demo.cull_and_batch(&camera);
+    match picture(&demo.art.assets, &demo.views(camera, 1.0)) {
+        Err(why @ GpuError::NoAdapter(_)) => eprintln!("There is no picture: {why}."),
+        picture => {
+            picture?.save_png(path)?;
+            eprintln!("Drew the last frame to {}.", path.display());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! What a run prints at its end: a table for people, or one JSON object.
+
+use anyhow::Result;
+use indicatif::HumanCount;
+use serde_json::json;
+
+use crate::demo::Demo;
+
+pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
+    let Demo { pool, world, frames, list, stages, .. } = demo;
+    // Text, since many JSON readers round a number this large.
+    let checksum = format!("{:016x}", pool.install(|| world.checksum())?);
+    let (threads, simd) = (pool.current_num_threads(), spaces_ecs::simd());
+    if as_json {
+        let report = json!({
+            "spaces": world.spaces(),
+            "entities": world.entities(),
+            "frames": frames,
+            "threads": threads,
+            "simd": simd,
+            "checksum": checksum,
+            "visible": list.instances().len(),
+            "draw_calls": list.draws().len(),
+            "transfers": world.transfers(),
+            "ms": { "update": stages.update.median(), "cull": stages.cull.median(), "batch": stages.batch.median() },
+        });
+        return Ok(report.to_string());
+    }
+
+    let line = |(name, count)| format!("{name:<11}{:>18}", HumanCount(count).to_string());
+    let mut lines = Vec::from(demo.counts().map(line));
+    lines.extend([
+        format!("{:<11}{simd:>18}", "simd"),
+        format!("{:<11}{checksum:>18}\n", "checksum"),
+        format!("{:<11}{:>9}{:>9}{:>9}", "stage, ms", "median", "fastest", "slowest"),
+    ]);
+    for (name, timings) in stages.iter() {
+        let [median, fastest, slowest] = [0.5, 0.0, 1.0].map(|fraction| timings.quantile(fraction));
+        lines.push(format!("{name:<11}{median:>9.2}{fastest:>9.2}{slowest:>9.2}"));
+    }
+    Ok(lines.join("\n"))
+}

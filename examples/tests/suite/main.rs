@@ -1,0 +1,3 @@
+//! The tests of the programs, a module for each.
+
+mod stress;
