@@ -20,5 +20,5 @@
   <entity name="left" prefab="Panel"><entity name="keys"><Label text="WASD: walk   Space: fire   Esc: menu"/></entity></entity>
   <entity name="right" prefab="Panel"><entity name="keys"><Label text="Arrows: walk   Enter: fire"/></entity></entity>
   <entity name="divider" prefab="Patch"><Transform translation="0 0 -2" scale="6 10000 1"/></entity>
-  <entity name="notice" prefab="Text"><Transform translation="0 170 0" scale="4 4 1"/><Label color="#90ffd0"/></entity>
+  <entity name="notice" prefab="Text"><Transform translation="0 -256 0" scale="4 4 1"/><Label color="#90ffd0"/></entity>
 </scene>

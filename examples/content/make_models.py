@@ -52,19 +52,19 @@ def pair(mesh):
     return mesh + [[((-x, y, z), c) for (x, y, z), c in reversed(f)] for f in mesh]
 
 
-def tiles(colour, corner, across, up, size, lamps=(), stagger=0.0, hole=lambda middle: False):
-    """Covers a rectangle with stones, with a joint between them."""
+def tiles(colour, corner, across, up, size, lamps, hole=lambda at: False):
+    """Covers a rectangle with stones. Those of a wall have no gaps to see through, but darker feet."""
     width, height = math.hypot(*across), math.hypot(*up)
     def point(u, v):
         return tuple(c + a * u / width + b * v / height for c, a, b in zip(corner, across, up))
     def lit(at, gain):
-        glow = [(rgb(tint), 6 / (1 + (math.dist(at, lamp) / 3) ** 3)) for lamp, tint in lamps]
+        glow = [(rgb(tint), 4.5 / (1 + (math.dist(at, lamp) / 3) ** 3)) for lamp, tint in lamps]
         return [c * (1 + sum(tint[i] * power for tint, power in glow))
                 for i, c in enumerate(rgb(colour, gain))]
-    faces, joint = [], 0.025
+    faces, (joint, foot) = [], (0, 0.6) if up[1] else (0.025, 1)
     for row in range(round(height / size[1])):
         for column in range(-1, round(width / size[0])):
-            u = (column + row % 2 * stagger) * size[0]
+            u = (column + row % 2 / 2) * size[0]
             left, right, low = max(u, 0), min(u + size[0], width), row * size[1]
             # A doorway may cut a stone in half.
             middle = (left + right) / 2
@@ -74,7 +74,7 @@ def tiles(colour, corner, across, up, size, lamps=(), stagger=0.0, hole=lambda m
                 us, vs = (left + joint, right - joint), (low + joint, low + size[1] - joint)
                 points = [point(us[i], vs[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))]
                 gain = random.uniform(0.75, 1.2)
-                faces.append([(at, lit(at, gain)) for at in points])
+                faces.append([(at, lit(at, gain * shade)) for at, shade in zip(points, (foot, foot, 1, 1))])
     return faces
 
 
@@ -126,7 +126,7 @@ def room(name, x0, z0, x1, z1, height, mesh):
 
 
 def floor(colour, x0, z0, x1, z1, lamps=()):
-    return tiles(colour, (x0, 0, z1), (x1 - x0, 0, 0), (0, 0, z0 - z1), (2, 2), lamps, 0.5)
+    return tiles(colour, (x0, 0, z1), (x1 - x0, 0, 0), (0, 0, z0 - z1), (2, 2), lamps)
 
 
 def spawns(prefab, places):
@@ -141,7 +141,7 @@ def mirrored(*places):
 def crypt():
     """A great hall, with a passage to a chamber on each side."""
     fires = mirrored((4, 18.5), (18.5, 4), (17, 17), (6, 36), (42, 6), (30, 6))
-    lamps = [((x, 1.8, z), 0xFFA050) for x, z in fires]
+    lamps = [((x, 1.8, z), 0xFFB858) for x, z in fires]
     lamps += [((0, 2, 0), 0x60E0FF), ((0, 1.5, 0), 0x60E0FF)] + [((0, 2, z), 0x70FFC0) for z in (-41, 41)]
     doors = {"vault": (0, -20), "inner": (0, -28), "south": (0, 20), "entry": (0, 28),
              "west": (-20, 0), "lever": (-28, 0), "east": (20, 0), "shrine": (28, 0)}
@@ -159,7 +159,7 @@ def crypt():
         mesh += tiles(0x484656, (x0, height, z0), (x1 - x0, 0, 0), (0, 0, z1 - z0), (4, 2), lamps)
         corners = [(x0, z0), (x1, z0), (x1, z1), (x0, z1)]
         for (ax, az), (bx, bz) in zip(corners, corners[1:] + corners):
-            mesh += tiles(0x6A6678, (ax, 0, az), (bx - ax, 0, bz - az), (0, height, 0), (2, 1), lamps, 0.5, doorway)
+            mesh += tiles(0x6A6678, (ax, 0, az), (bx - ax, 0, bz - az), (0, height, 0), (2, 1), lamps, doorway)
         nodes.append(room(name, x0, z0, x1, z1, height, mesh))
     for name, (x, z) in doors.items():
         dx, dz = (2, 0) if x == 0 else (0, 2)

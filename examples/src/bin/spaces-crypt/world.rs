@@ -53,10 +53,10 @@ fn schedule(controls: Controls) -> Schedule {
         .with(motion::walk)
         .with(motion::fly)
         .with(motion::spin)
-        .with(detect_collisions)
-        .with(motion::separate)
         .with(combat::waves)
         .with(combat::count_waves.label("count_waves"))
+        .with(detect_collisions)
+        .with(motion::separate)
         .with(heroes::travel)
 }
 
