@@ -1,3 +1,5 @@
 //! The tests of the programs, a module for each.
 
+mod crypt;
+mod desk;
 mod stress;

@@ -1,51 +1,16 @@
 //! Runs `spaces-stress` as a user does, and compares what it prints.
 
-use std::{
-    io::Write,
-    process::{Command, Output},
-};
+use std::io::Write;
 
 use serde_json::Value;
 use spaces_render::Texture;
-use tempfile::TempDir;
+
+use crate::desk::{Desk, stderr};
 
 const SMALL: &str = "--spaces 12 --entities 150";
 
-/// A folder to run in, with no display.
-struct Desk(TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn run(&self, arguments: &str, environment: &[(&str, &str)]) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spaces-stress"));
-        command
-            .current_dir(&self.0)
-            .args(arguments.split_whitespace())
-            .envs(environment.iter().copied());
-        command
-            .env_remove("DISPLAY")
-            .env_remove("WAYLAND_DISPLAY")
-            .env_remove("WAYLAND_SOCKET")
-            .output()
-            .unwrap()
-    }
-
-    fn json_with(&self, arguments: &str, environment: &[(&str, &str)]) -> Value {
-        let output = self.run(&format!("--headless --json {arguments}"), environment);
-        assert!(output.status.success(), "{arguments}: {}", stderr(&output));
-        serde_json::from_slice(&output.stdout).unwrap()
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        self.json_with(arguments, &[])
-    }
-}
-
-fn stderr(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).into_owned()
+fn desk() -> Desk {
+    Desk::new(env!("CARGO_BIN_EXE_spaces-stress"))
 }
 
 /// All that must not depend on how a run was carried out.
@@ -56,7 +21,7 @@ fn outcome(report: &Value) -> [Value; 6] {
 
 #[test]
 fn the_outcome_is_the_same_at_any_thread_count_without_avx2_and_with_rollback() {
-    let desk = Desk::new();
+    let desk = desk();
     let run = format!("{SMALL} --frames 100");
     let straight = desk.json(&format!("{run} --threads 1"));
     assert!(straight["transfers"].as_u64() > Some(5), "{straight}");
@@ -79,7 +44,7 @@ fn the_outcome_is_the_same_at_any_thread_count_without_avx2_and_with_rollback() 
 
 #[test]
 fn large_spaces_give_the_same_outcome_when_threads_share_them() {
-    let desk = Desk::new();
+    let desk = desk();
     let run = |options| {
         outcome(&desk.json(&format!("--spaces 2 --entities 18000 --frames 21 {options}")))
     };
@@ -88,7 +53,7 @@ fn large_spaces_give_the_same_outcome_when_threads_share_them() {
 
 #[test]
 fn a_save_goes_on_in_a_new_process_as_if_it_had_not_stopped() {
-    let desk = Desk::new();
+    let desk = desk();
     let straight = outcome(&desk.json(&format!("{SMALL} --frames 100")));
     // After 50 steps events are waiting, and after 52 a change as well.
     for first in [0, 50, 52] {
@@ -101,14 +66,14 @@ fn a_save_goes_on_in_a_new_process_as_if_it_had_not_stopped() {
 
 #[test]
 fn the_population_stays_steady() {
-    let report = Desk::new().json("--spaces 3 --entities 100 --frames 2000");
+    let report = desk().json("--spaces 3 --entities 100 --frames 2000");
     assert!((295..=300).contains(&report["entities"].as_u64().unwrap()), "{report}");
     assert!(report["transfers"].as_u64() > Some(20), "{report}");
 }
 
 #[test]
 fn edge_sizes_run_and_start_with_exactly_the_entities_asked_for() {
-    let desk = Desk::new();
+    let desk = desk();
     for (spaces, entities) in [(0, 5), (1, 0), (1, 1), (3, 2), (2, 3), (500, 10), (1, 2501)] {
         let size = format!("--spaces {spaces} --entities {entities}");
         let start = desk.json(&format!("{size} --frames 0"));
@@ -126,7 +91,7 @@ fn edge_sizes_run_and_start_with_exactly_the_entities_asked_for() {
 
 #[test]
 fn with_no_display_it_prints_a_table_and_draws_the_last_frame() {
-    let desk = Desk::new();
+    let desk = desk();
     let output = desk.run(&format!("{SMALL} --frames 2"), &[]);
     let table = String::from_utf8_lossy(&output.stdout);
     assert!(
@@ -143,7 +108,7 @@ fn with_no_display_it_prints_a_table_and_draws_the_last_frame() {
     }
     desk.json("--spaces 12 --entities 0 --frames 2 --png sky.png");
     let [islands, sky] = ["stress.png", "sky.png"]
-        .map(|name| Texture::decode(&std::fs::read(desk.0.path().join(name)).unwrap()).unwrap());
+        .map(|name| Texture::decode(&std::fs::read(desk.path(name)).unwrap()).unwrap());
     let covered = islands
         .pixels()
         .iter()
@@ -155,7 +120,7 @@ fn with_no_display_it_prints_a_table_and_draws_the_last_frame() {
 
 #[test]
 fn with_no_adapter_it_still_measures_and_says_what_to_install() {
-    let desk = Desk::new();
+    let desk = desk();
     // This back end exists only in browsers.
     let output = desk
         .run(&format!("{SMALL} --frames 1 --json --png last.png"), &[("WGPU_BACKEND", "webgpu")]);
@@ -165,19 +130,15 @@ fn with_no_adapter_it_still_measures_and_says_what_to_install() {
         "{output:?}"
     );
     assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["frames"], 1);
-    assert!(!desk.0.path().join("last.png").exists());
+    assert!(!desk.path("last.png").exists());
 }
 
 #[test]
 fn bad_input_gets_a_message_that_names_the_cause() {
-    let desk = Desk::new();
-    std::fs::write(
-        desk.0.path().join("notes.txt"),
-        "not a save, though it is long enough to be one",
-    )
-    .unwrap();
-    spaces_ecs::save::write_file(desk.0.path().join("other.save"), &spaces_ecs::Space::new("menu"))
+    let desk = desk();
+    std::fs::write(desk.path("notes.txt"), "not a save, though it is long enough to be one")
         .unwrap();
+    spaces_ecs::save::write_file(desk.path("other.save"), &spaces_ecs::Space::new("menu")).unwrap();
     for (arguments, cause) in [
         ("--spaces 4000000000 --entities 4000000000", "of memory"),
         ("--spaces 4000000000 --entities 0", "of memory"),
