@@ -5,7 +5,7 @@
   <entity name="knights">
     <Behaviour script="scripts/nest.luau"/>
     <Spawner>
-      <area><Box min="-21 0 -38" max="-17 0 -20"/></area>
+      <area><Box min="-2 0 -38" max="2 0 -20"/></area>
       <waves><item what="Knight" count="24" interval="0.1"/></waves>
     </Spawner>
   </entity>
