@@ -1,0 +1,193 @@
+//! One open file: its spaces and, for a scene, the content that keeps them running.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use spaces_ecs::Plain;
+use spaces_ecs::prefab::{self, Content};
+use spaces_ecs::prelude::*;
+use spaces_ecs::save::Loader;
+use spaces_ecs::script::{Scripts, run_scripts};
+use spaces_render::{Assets, Color, Level, Material, Mesh, Model, add_types};
+use spaces_spatial::{
+    CollisionBegan, CollisionEnded, Transform, WaveEvent, detect_collisions, run_waves,
+    update_index,
+};
+
+/// How many messages the inspector shows.
+const LOG_LINES: usize = 6;
+
+pub struct Document {
+    pub name: String,
+    /// At least one.
+    pub spaces: Vec<Space>,
+    /// The latest messages, oldest first.
+    pub log: VecDeque<String>,
+    scene: Option<Scene>,
+}
+
+struct Scene {
+    content: Content,
+    schedule: Schedule,
+    /// In the order written.
+    roots: Vec<Entity>,
+}
+
+impl Document {
+    pub fn open(file: &Path, content: Option<&Path>, assets: &mut Assets) -> Result<Self> {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (types, mut space) = (add_types(Types::new()), Space::new(&name));
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        let (mut spaces, scene) = match extension.to_str() {
+            Some("glb" | "gltf") => {
+                let level = Level::open(file)?;
+                level.add_assets(assets);
+                level.spawn(&mut space, "level")?;
+                (vec![space], None)
+            }
+            Some("xml") => {
+                let scene = Scene::open(file, content, &types, &mut space)?;
+                (vec![space], Some(scene))
+            }
+            _ => (Loader::new(&types).load_file(file)?.into_spaces(), None),
+        };
+        if spaces.is_empty() {
+            bail!("{} holds no spaces", file.display());
+        }
+        spaces.iter_mut().for_each(update_index);
+        Ok(Self { name, spaces, log: VecDeque::new(), scene })
+    }
+
+    pub fn only_space(&mut self) -> Result<&mut Space> {
+        match &mut self.spaces[..] {
+            [space] => Ok(space),
+            spaces => bail!("{} holds {} spaces, and this needs just one", self.name, spaces.len()),
+        }
+    }
+
+    pub fn dump(&mut self) -> Result<Plain> {
+        let written = self.scene.as_ref().map(|scene| scene.roots.clone());
+        let space = self.only_space()?;
+        let roots = written
+            .unwrap_or_else(|| space.view_filtered::<Entity, Without<Parent>>().iter().collect());
+        Ok(prefab::dump(space, &roots)?)
+    }
+
+    pub fn is_scene(&self) -> bool {
+        self.scene.is_some()
+    }
+
+    pub fn watch(&mut self) {
+        if let Some(Err(error)) = self.scene.as_mut().map(|scene| scene.content.watch()) {
+            self.note(error);
+        }
+    }
+
+    /// Takes up edits to a scene's files, and runs it for `seconds` unless it is paused.
+    pub fn advance(&mut self, seconds: Option<f32>) {
+        let Some(Scene { content, schedule, .. }) = &mut self.scene else { return };
+        let mut notes = Vec::new();
+        match content.poll() {
+            Ok(false) => {}
+            Ok(true) => {
+                content.factory().refresh(&mut self.spaces[0]);
+                notes.push("reloaded".to_owned());
+            }
+            Err(mistakes) => notes.push(mistakes.to_string()),
+        }
+        if let Some(seconds) = seconds {
+            let report = schedule
+                .run(&mut self.spaces, seconds)
+                .unwrap_or_else(|panicked| panicked.report().clone());
+            notes.extend(report.problems().iter().map(|problem| problem.error().to_string()));
+        }
+        notes.into_iter().for_each(|note| self.note(note));
+    }
+
+    pub fn note(&mut self, message: impl ToString) {
+        let message = message.to_string();
+        if self.log.back() != Some(&message) {
+            eprintln!("{message}");
+            self.log.push_back(message);
+            self.log.drain(..self.log.len().saturating_sub(LOG_LINES));
+        }
+    }
+
+    /// Provides the assets that one space's models name. Those of a level are named after its file,
+    /// which is opened again; for any others there is only a stand-in.
+    pub fn supply_assets(&mut self, space: usize, assets: &mut Assets) {
+        let models = self.spaces[space].view::<&Model>();
+        let mut wanted: Vec<_> =
+            HashSet::<_>::from_iter(models.iter().map(|model| (model.mesh, model.material)))
+                .into_iter()
+                .collect();
+        wanted.sort_by_key(|(mesh, material)| (mesh.name(), material.name()));
+        let (mut tried, mut stand_ins) = (HashSet::new(), Vec::new());
+        for (mesh, material) in wanted {
+            if let Some((file, _)) = mesh.name().rsplit_once('#')
+                && assets.get(mesh).is_err()
+                && tried.insert(file)
+            {
+                Level::open(file)
+                    .map_or_else(|error| self.note(error), |level| level.add_assets(assets));
+            }
+            if assets.get(mesh).is_err() {
+                stand_ins.push(assets.insert(mesh, Mesh::cube()).name());
+            }
+            if assets.get(material).is_err() {
+                stand_ins.push(assets.insert(material, Material::new(Color::WHITE)).name());
+            }
+        }
+        if let Some(first) = stand_ins.first() {
+            self.note(format!(
+                "{} unknown assets, such as {first:?}, are drawn as plain cubes",
+                stand_ins.len()
+            ));
+        }
+    }
+}
+
+impl Scene {
+    fn open(file: &Path, folder: Option<&Path>, types: &Types, space: &mut Space) -> Result<Self> {
+        let own_folder =
+            file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder.unwrap_or(own_folder);
+        let resolve = |folder: &Path| {
+            folder
+                .canonicalize()
+                .with_context(|| format!("cannot open the folder {}", folder.display()))
+        };
+        let inside = resolve(own_folder)?.join(file.file_name().unwrap_or_default());
+        let inside = inside.strip_prefix(resolve(folder)?).ok();
+        let inside = inside
+            .with_context(|| format!("{} is not inside {}", file.display(), folder.display()))?;
+        let inside = inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+
+        let mut content = Content::open(folder, types)?;
+        let scripts = Scripts::new(&mut content)
+            .event::<CollisionBegan>("collision_began")
+            .event::<CollisionEnded>("collision_ended")
+            .broadcast::<WaveEvent>("wave");
+        content.load([&inside])?;
+        scripts.install(space);
+        space.insert_resource(Random::default());
+        let roots = content.factory().spawn_scene(space, &inside)?;
+
+        let latest = content.latest();
+        let waves = move |space: &mut Space| {
+            run_waves(space, |space, what, point| -> Result<Entity> {
+                let entity = latest.get().spawn(space, what)?;
+                let transform = space.get::<Transform>(entity).copied().unwrap_or_default();
+                space.insert(entity, Transform { translation: point, ..transform })?;
+                Ok(entity)
+            });
+        };
+        let schedule = Schedule::new()
+            .with(run_scripts)
+            .with(update_index)
+            .with(waves)
+            .with(detect_collisions);
+        Ok(Self { content, schedule, roots })
+    }
+}

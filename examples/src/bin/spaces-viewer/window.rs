@@ -1,0 +1,168 @@
+//! The window: the panes between two panels, and what the keys and the pointer do.
+
+use anyhow::Result;
+use egui::{Align2, Color32, FontId, Key, Panel, Rect, Sense, Ui};
+use spaces_examples::{App, Screen};
+use spaces_render::Assets;
+use spaces_render::glam::Vec2;
+
+use crate::inspector;
+use crate::pane::{Pane, Viewport};
+use crate::picking::pick;
+use crate::preview::Preview;
+
+/// A longer frame counts as this long, so that a stall does not fling things about.
+const LONGEST_STEP: f32 = 0.1;
+
+pub struct Viewer {
+    panes: Vec<Pane>,
+    /// The pane that the panels show and the keys steer.
+    active: usize,
+    assets: Assets,
+    preview: Preview,
+    previewing: bool,
+    paused: bool,
+    search: String,
+}
+
+impl Viewer {
+    pub fn new(mut panes: Vec<Pane>, assets: Assets) -> Self {
+        panes.iter_mut().for_each(|pane| pane.document.watch());
+        Self {
+            panes,
+            active: 0,
+            assets,
+            preview: Preview::new(),
+            previewing: true,
+            paused: false,
+            search: String::new(),
+        }
+    }
+
+    fn switches(&mut self, ui: &mut Ui) {
+        let pane = &mut self.panes[self.active];
+        if ui.checkbox(&mut pane.frozen.is_some(), "Freeze the frustum (F)").changed() {
+            pane.toggle_frozen();
+        }
+        ui.checkbox(&mut pane.cull, "Cull (C)");
+        ui.checkbox(&mut pane.gizmos, "Colliders, grids, places (G)");
+        ui.checkbox(&mut self.previewing, "Preview the pick (V)");
+        if pane.document.is_scene() {
+            ui.checkbox(&mut self.paused, "Pause (P)");
+        }
+        ui.weak("Fly with WASD, Q, E and Shift. Look by dragging or with the arrows. The wheel sets the speed.");
+    }
+
+    fn read_keys(&mut self, input: &egui::InputState, seconds: f32) {
+        let pane = &mut self.panes[self.active];
+        pane.flyer.steer(input, seconds);
+        for event in &input.events {
+            let egui::Event::Key { key, pressed: true, repeat: false, .. } = event else {
+                continue;
+            };
+            match key {
+                Key::F => pane.toggle_frozen(),
+                Key::C => pane.cull ^= true,
+                Key::G => pane.gizmos ^= true,
+                Key::V => self.previewing ^= true,
+                Key::P => self.paused ^= true,
+                _ => {}
+            }
+        }
+    }
+
+    /// Shares what the panels have left among the panes, and hands each its pointer input.
+    fn lay_out_panes(&mut self, ui: &mut Ui) {
+        let scale = ui.ctx().pixels_per_point();
+        let pixels = |at: egui::Vec2| [at.x, at.y].map(|length| (length * scale).round() as u32);
+        let points = |[x, y]: [u32; 2]| egui::vec2(x as f32, y as f32) / scale;
+        let free = ui.available_rect_before_wrap();
+        let columns = Viewport { corner: pixels(free.min.to_vec2()), size: pixels(free.size()) }
+            .columns(self.panes.len());
+
+        for (i, (pane, viewport)) in self.panes.iter_mut().zip(columns).enumerate() {
+            pane.viewport = viewport;
+            let rect =
+                Rect::from_min_size(points(viewport.corner).to_pos2(), points(viewport.size));
+            let response = ui.interact(rect, ui.scope_id().with(i), Sense::CLICK | Sense::DRAG);
+            if response.clicked() || response.dragged() {
+                self.active = i;
+            }
+            pane.flyer.drag(response.drag_delta());
+            if response.hovered() {
+                let wheel = ui.input(|input| input.smooth_scroll_delta.y);
+                pane.flyer.speed = (pane.flyer.speed * (wheel / 200.0).exp()).clamp(0.01, 1e4);
+            }
+            if let Some(at) = response.interact_pointer_pos().filter(|_| response.clicked()) {
+                let at = (at - rect.min) / rect.size();
+                pane.picked =
+                    pick(pane.space(), &self.assets, &pane.camera().ray(Vec2::new(at.x, at.y)));
+            }
+
+            let list = pane.list();
+            let caption = format!(
+                "{}: {} objects in {} draws",
+                pane.document.name,
+                list.instances().len(),
+                list.draws().len()
+            );
+            let color = if i == self.active { Color32::WHITE } else { Color32::GRAY };
+            let corner = rect.min + egui::vec2(8.0, 6.0);
+            ui.painter_at(rect).text(
+                corner,
+                Align2::LEFT_TOP,
+                caption,
+                FontId::proportional(14.0),
+                color,
+            );
+        }
+    }
+}
+
+impl App for Viewer {
+    fn ui(&mut self, ui: &mut Ui) {
+        Panel::left("spaces").default_size(220.0).show(ui, |ui| {
+            self.switches(ui);
+            ui.separator();
+            inspector::spaces(ui, &mut self.panes, &mut self.active);
+            ui.separator();
+            inspector::tree(ui, &mut self.panes[self.active], &mut self.search);
+        });
+        let pane = &mut self.panes[self.active];
+        Panel::right("components")
+            .default_size(300.0)
+            .show(ui, |ui| inspector::components(ui, pane));
+        if !pane.document.log.is_empty() {
+            Panel::bottom("log").show(ui, |ui| {
+                for message in &pane.document.log {
+                    ui.monospace(message.lines().take(4).collect::<Vec<_>>().join("\n"));
+                }
+            });
+        }
+        self.lay_out_panes(ui);
+    }
+
+    fn frame(&mut self, screen: &mut Screen<'_>) -> Result<()> {
+        let seconds = screen.delta().min(LONGEST_STEP);
+        if !screen.egui().text_edit_focused() {
+            screen.egui().input(|input| self.read_keys(input, seconds));
+        }
+        for pane in &mut self.panes {
+            pane.document.advance((!self.paused).then_some(seconds));
+            if !pane.list().missing().is_empty() {
+                pane.document.supply_assets(pane.shown(), &mut self.assets);
+            }
+            pane.prepare(&self.assets);
+        }
+
+        let mut views: Vec<_> = self.panes.iter().flat_map(Pane::views).collect();
+        let pane = &self.panes[self.active];
+        if let Some(picked) = pane.picked.filter(|_| self.previewing) {
+            let Viewport { corner: [x, y], size: [width, height] } = pane.viewport;
+            let side = width.min(height) / 3;
+            let inset = Viewport { corner: [x + width - side, y + height - side], size: [side; 2] };
+            views.push(self.preview.view(pane.space(), picked, &self.assets, seconds, inset));
+        }
+        Ok(screen.render(&self.assets, &views)?)
+    }
+}
