@@ -56,9 +56,8 @@ impl Stored {
             for row in 0..count {
                 let input = Decoder::new(shape, input);
                 // SAFETY: the module's contract.
-                if let Err(error) =
-                    unsafe { record.deserialize(to.add(row * record.layout.size()), input) }
-                {
+                let read = unsafe { record.deserialize(to.add(row * record.layout.size()), input) };
+                if let Err(error) = read {
                     return (row, Err(error));
                 }
             }

@@ -311,7 +311,11 @@ impl<D: Reads> Reads for Option<D> {}
 impl<D: Terms> Terms for Option<D> {
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
-        D::terms(&mut |term| term.touches().then(|| visit(term)).unwrap_or_default());
+        D::terms(&mut |term| {
+            if term.touches() {
+                visit(term);
+            }
+        });
     }
 }
 
