@@ -1,6 +1,8 @@
 //! What the programs share: a window with an egui overlay, off-screen pictures, and the plumbing
 //! of a command line.
 
+#[cfg(doctest)]
+mod manual;
 mod overlay;
 mod program;
 mod timings;

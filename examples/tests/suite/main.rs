@@ -3,3 +3,4 @@
 mod crypt;
 mod desk;
 mod stress;
+mod viewer;

@@ -94,7 +94,7 @@ pub fn components(ui: &mut Ui, pane: &mut Pane) {
     ScrollArea::both().auto_shrink(false).show(ui, |ui| {
         for ty in space.components(entity).into_iter().flatten().filter(|ty| !in_tree.contains(ty))
         {
-            let open = !matches!(ty.name(), "Room" | "Origin");
+            let open = !matches!(ty.name(), "Room" | "spaces::Origin");
             CollapsingHeader::new(ty.name()).default_open(open).show(ui, |ui| {
                 match space.read(entity, ty) {
                     Ok(mut value) => {

@@ -1,0 +1,23 @@
+//! Compiles and runs the code in the README and the manual, as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    collisions_and_waves: "docs/collisions-and-waves.md",
+    culling: "docs/culling.md",
+    events: "docs/events.md",
+    levels: "docs/levels.md",
+    names_and_transfer: "docs/names-and-transfer.md",
+    reflection: "docs/reflection.md",
+    rendering: "docs/rendering.md",
+    saves: "docs/saves.md",
+    scene_files: "docs/scene-files.md",
+    scripts: "docs/scripts.md",
+    spaces_and_systems: "docs/spaces-and-systems.md",
+}

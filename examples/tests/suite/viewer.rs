@@ -1,0 +1,179 @@
+//! `spaces-viewer` without its window.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+use spaces_ecs::{Space, save};
+use spaces_render::glam::{Vec3, vec3};
+use spaces_render::{Color, Gpu, Model};
+use spaces_spatial::{Aabb, Bounds, Polygon, Portal, Room, Transform};
+
+fn viewer(folder: &Path, arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_spaces-viewer"))
+        .current_dir(folder)
+        .args(arguments)
+        .output()
+        .unwrap()
+}
+
+fn printed(output: Output) -> Value {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn refusal(output: Output) -> String {
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// The samples beside the repository, if they are there.
+fn shared(folder: &str) -> Option<PathBuf> {
+    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").join(folder))
+        .filter(|path| path.is_dir())
+}
+
+/// Three rooms along -Z with a cube in each. The door to the third is shut.
+fn save_corridor(folder: &Path) {
+    let mut space = Space::new("corridor");
+    for (name, z) in [("hall", 0.0), ("stair", -8.0), ("vault", -16.0)] {
+        let place = Transform::from_translation(Vec3::Z * z);
+        let room =
+            space.spawn((place, Room(Aabb::from_center(Vec3::ZERO, Vec3::splat(4.0)).into())));
+        space.set_name(room, name).unwrap();
+        space.spawn((place, Model::default().with_color(Color::hex(0xff0000)), Bounds::default()));
+    }
+    for (near, far, z) in [("/hall", "/stair", -4.0), ("/stair", "/vault", -12.0)] {
+        let frame =
+            Polygon::new([vec3(-1.0, -1.0, z), vec3(1.0, -1.0, z), vec3(0.0, 2.0, z)]).unwrap();
+        let mut portal = Portal::new(frame, far, near);
+        portal.open = far == "/stair";
+        space.spawn((Transform::IDENTITY, portal));
+    }
+    save::write_file(folder.join("corridor.save"), &space).unwrap();
+}
+
+#[test]
+fn views_list_the_rooms_in_sight() {
+    let folder = tempfile::tempdir().unwrap();
+    save_corridor(folder.path());
+    let views = [-9, 9].map(|z| json!({ "eye": [0, 0, 2], "target": [0, 0, z] }));
+    let views = json!({ "fov_y_degrees": 60, "aspect": 1.5, "near": 0.1, "views": views });
+    fs::write(folder.path().join("views.json"), format!("\u{feff}{views}")).unwrap();
+    let answers = printed(viewer(folder.path(), &["corridor.save", "--views", "views.json"]));
+    assert_eq!(
+        [&answers[0]["rooms"], &answers[1]["rooms"]],
+        [&json!(["hall", "stair"]), &json!(["hall"])]
+    );
+    assert!(answers[0]["micros"].is_number());
+
+    fs::write(folder.path().join("views.json"), "{}").unwrap();
+    let message = refusal(viewer(folder.path(), &["corridor.save", "--views", "views.json"]));
+    assert!(message.contains("views.json: missing field"), "{message}");
+}
+
+#[test]
+fn views_of_the_sample_levels_miss_no_room() {
+    let Some(folder) = shared("levels") else { return };
+    for level in ["blender-house", "freedoom1-e2m8"] {
+        let views = format!("{level}.views.json");
+        let answers = printed(viewer(&folder, &[&format!("{level}.glb"), "--views", &views]));
+        let expected: Value =
+            serde_json::from_slice(&fs::read(folder.join(views)).unwrap()).unwrap();
+        for (i, view) in expected["views"].as_array().unwrap().iter().enumerate() {
+            let kept = answers[i]["rooms"].as_array().unwrap();
+            assert!(
+                view["must_see"].as_array().unwrap().iter().all(|room| kept.contains(room)),
+                "{level} {i}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_picture_shows_each_file_in_its_own_half() {
+    if let Err(why) = Gpu::headless() {
+        assert!(std::env::var_os("CI").is_none(), "{why}");
+        return writeln!(std::io::stderr(), "skipped the viewer's picture: {why}").unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    save_corridor(folder.path());
+    fs::write(
+        folder.path().join("cube.xml"),
+        r##"<scene><entity><Transform/><Model color="#00ff00"/></entity></scene>"##,
+    )
+    .unwrap();
+    let draw = |extra: &[&str]| {
+        let arguments = [
+            "corridor.save",
+            "cube.xml",
+            "--png",
+            "out.png",
+            "--eye",
+            "0,0,3",
+            "--target",
+            "0,0,-9",
+        ];
+        assert!(viewer(folder.path(), &[&arguments, extra].concat()).status.success());
+        image::open(folder.path().join("out.png")).unwrap().into_rgb8()
+    };
+    let picture = draw(&[]);
+    let lit = |quarters| {
+        picture.get_pixel(picture.width() * quarters / 4, picture.height() / 2).0.map(|c| c > 100)
+    };
+    assert_eq!([lit(1), lit(3)], [[true, false, false], [false, true, false]]);
+    assert!(picture == draw(&["--no-cull"]));
+}
+
+#[test]
+fn a_scene_is_dumped_or_its_mistakes_are_listed() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |file: &str, text: &str| fs::write(folder.path().join(file), text).unwrap();
+    fs::create_dir(folder.path().join("rooms")).unwrap();
+    write(
+        "parts.xml",
+        r#"<scene><component name="Lamp"><field name="watts" type="int"/></component></scene>"#,
+    );
+    write(
+        "rooms/hall.xml",
+        r#"<scene><include file="../parts.xml"/><entity name="lamp"><Lamp watts="40"/></entity></scene>"#,
+    );
+    let dump = printed(viewer(folder.path(), &["rooms/hall.xml", "--dump", "--content", "."]));
+    assert_eq!(dump, json!({ "/lamp": { "Lamp": { "watts": 40 } } }));
+    assert!(refusal(viewer(folder.path(), &["rooms/hall.xml", "--dump"])).contains("hall.xml:1:"));
+
+    write(
+        "bad.xml",
+        "<scene>\n<entity><Transfrom/></entity>\n<entity><Behaviour script=\"bad.luau\"/></entity></scene>",
+    );
+    write("bad.luau", "function on_step(self)\n  if then\nend");
+    let message = refusal(viewer(folder.path(), &["bad.xml", "--dump"]));
+    assert!(message.contains("bad.xml:2:") && message.contains("\"Transform\""), "{message}");
+}
+
+#[test]
+fn the_sample_scenes_dump_as_expected() {
+    let Some(folder) = shared("scenes") else { return };
+    let mut dump = printed(viewer(&folder, &["crypt.xml", "--dump"]));
+    let expected: Value =
+        serde_json::from_slice(&fs::read(folder.join("crypt.expected.json")).unwrap()).unwrap();
+    dump["/west/guard"]["Transform"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|field, _| field == "translation");
+    assert_eq!(dump, expected);
+    assert!(dump.as_object().unwrap().keys().eq(expected.as_object().unwrap().keys()));
+    assert!(refusal(viewer(&folder, &["bad/typo.xml", "--dump"])).contains("typo.xml:4:"));
+}
+
+#[test]
+fn a_missing_or_foreign_file_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("notes.txt"), "hello").unwrap();
+    for file in ["notes.txt", "none.glb", "none.xml", "none.save"] {
+        let message = refusal(viewer(folder.path(), &[file, "--dump"]));
+        assert!(message.contains(file), "{message}");
+    }
+}
