@@ -16,10 +16,10 @@ struct Ballast([u16; 40]);
 struct Front(u8);
 
 #[derive(Component, Clone)]
-struct Counted(#[expect(dead_code, reason = "it is only held")] Arc<()>);
+struct Counted(Arc<()>);
 
 #[derive(Component)]
-struct Brittle(#[expect(dead_code, reason = "it only takes room")] u64);
+struct Brittle(u64);
 
 impl Clone for Brittle {
     fn clone(&self) -> Self {

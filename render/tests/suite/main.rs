@@ -1,4 +1,5 @@
 //! The tests of `spaces-render`, a module for each topic.
+#![allow(clippy::explicit_write, reason = "the harness would hide a skip told by `eprintln!`")]
 
 mod assets;
 mod batching;
