@@ -196,6 +196,21 @@ impl<Id> Found<Id> {
         self.scratch.push(value);
         result
     }
+
+    /// Runs a query that finds ids of another type, and adds what they stand for.
+    pub(crate) fn translate<Other: Send + Sync + 'static>(
+        &mut self,
+        query: impl FnOnce(&mut Found<Other>),
+        meaning: impl FnMut(Other) -> Id,
+    ) {
+        self.with_scratch(|others: &mut Found<Other>, found| {
+            others.ids.clear();
+            others.outlines = found.outlines.take();
+            query(others);
+            found.outlines = others.outlines.take();
+            found.ids.extend(others.ids.drain(..).map(meaning));
+        });
+    }
 }
 
 impl<Id> Default for Found<Id> {

@@ -198,12 +198,10 @@ impl Interiors {
     }
 
     pub(super) fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<Entity>) {
-        found.with_scratch(|rooms: &mut Found<(Part, RoomId)>, found| {
-            std::mem::swap(&mut rooms.outlines, &mut found.outlines);
-            self.scene.visible_rooms(frustum, rooms);
-            std::mem::swap(&mut rooms.outlines, &mut found.outlines);
-            found.ids.extend(rooms.ids.drain(..).map(|room| self.room_entities[&room]));
-        });
+        found.translate(
+            |rooms| self.scene.visible_rooms(frustum, rooms),
+            |room| self.room_entities[&room],
+        );
     }
 
     pub(super) fn rooms_near(

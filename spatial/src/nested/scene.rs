@@ -5,11 +5,17 @@ use glam::{Affine3A, Mat3, Vec3};
 use super::cull::{Sighting, Walk};
 use super::tree::{Content, Entry, Member, NestedScene, Part};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use crate::portal::PortalScene;
 use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError};
 
 impl<Id: Copy> NestedScene<Id> {
     /// Finds the rooms that may be visible in any part, each once.
     pub fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<(Part, RoomId)>) {
+        // With no inner parts to look for, the objects need not be culled.
+        if let (1, Some(root)) = (self.parts.len(), self.scene::<PortalScene<Member>>(Part::ROOT)) {
+            return found
+                .translate(|rooms| root.visible_rooms(frustum, rooms), |room| (Part::ROOT, room));
+        }
         found.with_scratch(|(walk, rooms): &mut (Walk, Vec<(Part, RoomId)>), found| {
             walk.run(self, frustum, &mut found.outlines, |sighting| {
                 if let Sighting::Room(part, room) = sighting {

@@ -216,15 +216,6 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
             |node, frustum| cull(&self.lists[node as usize], frustum, node == OUTSIDE),
         );
     }
-
-    /// Runs a query of `everything`, and turns the numbers that it finds into ids.
-    fn query(&self, found: &mut Found<Id>, query: impl FnOnce(&mut Found<u32>)) {
-        found.with_scratch(|numbers: &mut Found<u32>, found| {
-            numbers.clear();
-            query(numbers);
-            found.ids.extend(numbers.ids.iter().map(|&number| self.id(number)));
-        });
-    }
 }
 
 impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
@@ -282,11 +273,17 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
     }
 
     fn query_box(&self, bounds: &Aabb, found: &mut Found<Id>) {
-        self.query(found, |numbers| self.everything.query_box(bounds, numbers));
+        found.translate(
+            |numbers| self.everything.query_box(bounds, numbers),
+            |number| self.id(number),
+        );
     }
 
     fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Id>) {
-        self.query(found, |numbers| self.everything.query_sphere(sphere, numbers));
+        found.translate(
+            |numbers| self.everything.query_sphere(sphere, numbers),
+            |number| self.id(number),
+        );
     }
 
     fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {

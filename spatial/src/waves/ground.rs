@@ -5,14 +5,17 @@ use spaces_ecs::{Entity, Error, Key, Random, Space};
 
 use super::spawner::{SpawnArea, SpawnBlocker, Spawner};
 use crate::geometry::{Aabb, Eye, Frustum, Plane};
-use crate::index::world_transform;
+use crate::index::{SpatialIndex, world_transform};
+use crate::portal::Doors;
+use crate::scene::Found;
 use crate::spawn_grid::SpawnGrid;
 use crate::transform::Transform;
 
 pub(super) struct Ground {
     pub(super) grid: SpawnGrid,
-    /// What must not see a point.
-    views: Vec<Frustum>,
+    /// What must not see a point, each with the rooms that it sees, ascending.
+    views: Vec<(Frustum, Vec<Entity>)>,
+    in_rooms: bool,
 }
 
 impl Ground {
@@ -35,16 +38,32 @@ impl Ground {
             |(player, transform, blocker)| {
                 let world = world_transform(space, player, transform);
                 grid.block(world.translation.into(), spawner.clearance);
-                views.extend(spawner.out_of_sight.then(|| view(&world, blocker.field_of_view)));
+                if spawner.out_of_sight {
+                    let (view, mut rooms) = (view(&world, blocker.field_of_view), Found::new());
+                    space
+                        .resource::<SpatialIndex>()
+                        .inspect(|index| index.visible_rooms(&view, &mut rooms));
+                    views.push((view, rooms.ids));
+                }
             },
         );
-        Ok(Self { grid, views })
+        Ok(Self { grid, views, in_rooms: spawner.in_rooms })
     }
 
-    pub(super) fn pick(&self, random: &mut Random) -> Option<Vec3> {
-        let hidden =
-            |point| !self.views.iter().any(|view| view.intersects(&Aabb::new(point, point)));
-        self.grid.pick(random, hidden).ok()
+    pub(super) fn pick(&self, space: &Space, random: &mut Random) -> Option<Vec3> {
+        let (index, mut rooms) = (space.resource::<SpatialIndex>(), Found::new());
+        let accept = |point| {
+            rooms.clear();
+            index.inspect(|index| index.rooms_near(point, 0, Doors::All, &mut rooms));
+            let outdoors = rooms.ids.is_empty();
+            let sees = |(view, visible): &(Frustum, Vec<Entity>)| {
+                view.intersects(&Aabb::new(point, point))
+                    && (outdoors
+                        || rooms.ids.iter().any(|room| visible.binary_search(room).is_ok()))
+            };
+            !(self.in_rooms && outdoors || self.views.iter().any(sees))
+        };
+        self.grid.pick(random, accept).ok()
     }
 }
 

@@ -219,10 +219,12 @@ impl Run<'_> {
     fn pick(&mut self) -> Option<Vec3> {
         let survey = || Ground::survey(self.space, self.entity, self.space.get(self.entity)?);
         let problem = match self.ground.take().map_or_else(survey, Ok) {
-            Ok(ground) => match self.ground.insert(ground).pick(&mut self.progress.random) {
-                Some(point) => return Some(point),
-                None => None,
-            },
+            Ok(ground) => {
+                match self.ground.insert(ground).pick(self.space, &mut self.progress.random) {
+                    Some(point) => return Some(point),
+                    None => None,
+                }
+            }
             Err(problem) => Some(problem),
         };
         // Time spent stuck must not turn into a burst later.

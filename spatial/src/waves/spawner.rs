@@ -20,7 +20,9 @@ pub struct Spawner {
     pub chunk_size: f32,
     /// Chunks nearer than this to any [`SpawnBlocker`] are not used. By default 0.
     pub clearance: f32,
-    /// Use only points that no [`SpawnBlocker`] can see.
+    /// Use only points inside a [`Room`](crate::Room).
+    pub in_rooms: bool,
+    /// Use only points that no [`SpawnBlocker`] can see. Walls hide a room that no portal shows any of.
     pub out_of_sight: bool,
     /// The same seed gives the same points.
     pub seed: u64,
@@ -33,6 +35,7 @@ impl Default for Spawner {
             area: SpawnArea::Box(Aabb::default()),
             chunk_size: 4.0,
             clearance: 0.0,
+            in_rooms: false,
             out_of_sight: false,
             seed: 0,
         }

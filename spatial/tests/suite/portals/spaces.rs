@@ -4,6 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use spaces_ecs::{Entity, Name, Space};
 use spaces_spatial::glam::{Quat, Vec3, vec3};
+use spaces_spatial::{Aabb, SpawnArea, SpawnBlocker, Spawner, Wave, run_waves};
 use spaces_spatial::{
     Bounds, Doors, Found, Frustum, Nested, Portal, Room, SpatialIndex, Sphere, Transform,
     update_index,
@@ -216,4 +217,44 @@ fn an_index_that_keeps_up_agrees_with_one_that_is_rebuilt() {
             );
         }
     }
+}
+
+#[test]
+fn waves_spawn_in_rooms_that_the_player_cannot_see() {
+    let space = &mut Space::new("test");
+    house(space, "house");
+    set_open(space, "/house/b/bc", false);
+    let facing_east = Transform::from_translation(Vec3::X * 0.1).looking_at(Vec3::X, Vec3::Y);
+    space.spawn((facing_east, SpawnBlocker::default()));
+    space.spawn(Spawner {
+        area: SpawnArea::Box(Aabb::new(vec3(8.0, 0.0, -20.0), vec3(40.0, 0.0, 20.0))),
+        waves: vec![Wave { count: 20, ..Wave::default() }],
+        in_rooms: true,
+        out_of_sight: true,
+        ..Spawner::default()
+    });
+    let mut points = Vec::new();
+    run_waves(space, |space, _, point| {
+        points.push(point);
+        Ok::<_, spaces_ecs::Error>(space.spawn(()))
+    });
+    assert_eq!(points.len(), 20);
+    assert!(points.iter().all(|&point| room(20.0).contains_point(point)), "{points:?}");
+}
+
+#[test]
+fn colliders_on_a_ship_touch_what_it_sails_into() {
+    use spaces_spatial::{Collider, Contacts, detect_collisions};
+
+    let space = &mut Space::new("test");
+    let ship = add(space, None, "ship", Vec3::ZERO, (Nested,));
+    let ram = add(space, Some(ship), "ram", Vec3::X, (Collider::default(),));
+    let rock = add(space, None, "rock", Vec3::X * 50.0, (Collider::default(),));
+    let touching = |space: &mut Space| {
+        detect_collisions(space);
+        space.resource::<Contacts>().is_some_and(|contacts| contacts.touching() == [(ram, rock)])
+    };
+    assert!((0..40).all(|_| !touching(space)));
+    put(space, ship, Vec3::X * 49.0);
+    assert!(touching(space));
 }
