@@ -3,6 +3,8 @@
 mod broken;
 mod file;
 mod models;
+#[cfg(feature = "gpu")]
+mod pictures;
 mod rooms;
 mod samples;
 

@@ -18,14 +18,14 @@ struct Views {
 }
 
 #[derive(Deserialize)]
-struct View {
+pub struct View {
     eye: Vec3,
     target: Vec3,
     must_see: Vec<String>,
     exact_count: usize,
 }
 
-fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, View)>)> {
+pub fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, View)>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/levels");
     let files = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|it| it == "glb")).map(|path| {
