@@ -84,10 +84,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     }
 
     fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
-        match self.expel(self.object(handle)?)? {
-            Content::Object(id) => Ok(id),
-            Content::Part(_) => unreachable!("the handle is that of an object"),
-        }
+        self.expel(self.object(handle)?).map(Content::object)
     }
 
     fn len(&self) -> usize {
@@ -99,6 +96,11 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     }
 
     fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
+        if self.parts.len() == 1 {
+            let root = &self.parts[Part::ROOT.0 as usize].scene;
+            let id = |member: Member| self.members[member.0 as usize].content.object();
+            return found.translate(|members| root.cull(frustum, members), id);
+        }
         found.with_scratch(|walk: &mut Walk, found| {
             walk.run(self, frustum, &mut found.outlines, |sighting| {
                 if let Sighting::Object(id) = sighting {

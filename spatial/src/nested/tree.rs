@@ -80,6 +80,16 @@ pub(super) enum Content<Id> {
     Part(Part),
 }
 
+impl<Id> Content<Id> {
+    /// The id of what is known to be an object.
+    pub(super) fn object(self) -> Id {
+        match self {
+            Self::Object(id) => id,
+            Self::Part(_) => unreachable!("this member is an object"),
+        }
+    }
+}
+
 impl Node {
     fn new(scene: impl Scene<Member> + Any, to_parent: Affine3A) -> Self {
         let (extent, from_parent) = (scene.bounds(), to_parent.inverse());

@@ -4,6 +4,7 @@
 //! objects into its rooms.
 
 mod plan;
+mod quad;
 mod scene;
 mod sight;
 

@@ -5,6 +5,7 @@
 
 use glam::{Vec3, Vec3A};
 
+use super::quad::{Four, gather};
 use crate::geometry::{Aabb, Convex, Polygon};
 use crate::octree::{Octree, OctreeConfig};
 use crate::once::Once;
@@ -67,6 +68,8 @@ pub(super) struct Exit {
     pub(super) center: Vec3A,
     /// Anticlockwise around the normal.
     pub(super) corners: std::ops::Range<usize>,
+    /// The same corners, if there are four.
+    pub(super) quad: Option<Four>,
     pub(super) portal: u32,
     pub(super) to: u32,
 }
@@ -176,7 +179,8 @@ impl Floorplan {
         self.corners.extend(shape.corners().iter().copied().map(Vec3A::from));
         let corners = start..self.corners.len();
         let center = self.corners[start..].iter().sum::<Vec3A>() / corners.len() as f32;
-        let exit = Exit { normal: shape.normal().into(), center, corners, portal, to };
+        let quad = self.corners[start..].try_into().ok().map(gather);
+        let exit = Exit { normal: shape.normal().into(), center, corners, quad, portal, to };
         self.nodes[from as usize].exits.push(exit);
     }
 }

@@ -71,6 +71,8 @@ struct Object<Id> {
 struct Scratch {
     sight: Sight,
     numbers: Found<u32>,
+    /// The rooms in which no further frustum can find anything new.
+    exhausted: Once,
 }
 
 impl<Id: Copy + Send + Sync> PortalScene<Id> {
@@ -181,11 +183,13 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         }
     }
 
-    /// Reports what is seen, with objects by their numbers.
+    /// Reports what is seen, with objects by their numbers. Unless `every_frustum` is wanted, a room
+    /// is passed over once all of its objects have been seen.
     fn walk(
         &self,
         camera: &Frustum,
-        Scratch { sight, numbers }: &mut Scratch,
+        every_frustum: bool,
+        Scratch { sight, numbers, exhausted }: &mut Scratch,
         outlines: &mut Option<Vec<Segment>>,
         mut seen: impl FnMut(Seen<'_, u32>),
     ) {
@@ -205,16 +209,26 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
             if outdoors {
                 seen(Seen::Surroundings(frustum));
             }
+            numbers.ids.len() == list.len()
         };
         if !placed {
-            return cull(&self.everything, camera, true);
+            cull(&self.everything, camera, true);
+            return;
         }
         cull(&self.lists[self.strays() as usize], camera, false);
-        sight.for_each_visit(
-            camera,
-            |node| node == OUTSIDE || !self.lists[node as usize].is_empty(),
-            |node, frustum| cull(&self.lists[node as usize], frustum, node == OUTSIDE),
-        );
+        exhausted.clear();
+        for visit in 0..sight.visits() {
+            let Some(node) = sight.node(visit).filter(|&node| !exhausted.contains(node)) else {
+                continue;
+            };
+            let list = &self.lists[node as usize];
+            if (node == OUTSIDE || !list.is_empty())
+                && cull(list, sight.frustum(visit, camera), node == OUTSIDE)
+                && !every_frustum
+            {
+                exhausted.insert(node);
+            }
+        }
     }
 }
 
@@ -263,7 +277,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
     fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
         found.with_scratch(|(scratch, once): &mut (Scratch, Once), found| {
             once.clear();
-            self.walk(frustum, scratch, &mut found.outlines, |seen| {
+            self.walk(frustum, false, scratch, &mut found.outlines, |seen| {
                 if let Seen::Objects(_, numbers) = seen {
                     let new = numbers.iter().filter(|&&number| once.insert(number));
                     found.ids.extend(new.map(|&number| self.id(number)));
@@ -294,7 +308,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
 
     fn trace(&self, frustum: &Frustum, work: &mut Found<Id>, seen: &mut dyn FnMut(Seen<'_, Id>)) {
         work.with_scratch(|scratch: &mut Scratch, Found { ids, outlines, .. }| {
-            self.walk(frustum, scratch, outlines, |event| match event {
+            self.walk(frustum, true, scratch, outlines, |event| match event {
                 Seen::Objects(frustum, numbers) => {
                     ids.clear();
                     ids.extend(numbers.iter().map(|&number| self.id(number)));

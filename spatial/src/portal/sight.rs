@@ -14,6 +14,7 @@ use std::ops::Range;
 use glam::{Vec3, Vec3A};
 
 use super::plan::{Exit, Floorplan, OUTSIDE};
+use super::quad::{self, Clipped};
 use crate::geometry::{Aabb, Clipper, Eye, Frustum, Outline, Plane, Segment, around};
 use crate::once::Once;
 use crate::scene::{Found, Scene};
@@ -54,6 +55,8 @@ pub(super) struct Sight {
     sides: Vec<Vec3A>,
     /// The camera's planes that miss the eye, such as near and far.
     caps: Vec<Plane>,
+    /// Those of them that have the eye inside.
+    fences: Vec<Plane>,
     /// The nodes visited, and for each of those the depth of its first visit.
     reached: Once,
     first_depth: Vec<u32>,
@@ -98,26 +101,26 @@ impl Sight {
         self.reached.as_slice().iter().copied().filter(|&node| node != OUTSIDE)
     }
 
-    /// Calls `visit` with the node and the frustum of each visit to a node that is `wanted`.
-    pub(super) fn for_each_visit(
-        &mut self,
-        camera: &Frustum,
-        wanted: impl Fn(u32) -> bool,
-        mut visit: impl FnMut(u32, &Frustum),
-    ) {
-        for &node in self.whole.as_slice().iter().filter(|&&node| wanted(node)) {
-            visit(node, camera);
-        }
-        for Visit { node, sides, .. } in &self.visits {
-            if !self.whole.contains(*node) && wanted(*node) {
-                let plane =
-                    |&side: &Vec3A| Plane { normal: side.into(), offset: -side.dot(self.eye) };
-                self.narrowed.reset(camera.eye());
-                self.narrowed.extend(self.sides[sides.clone()].iter().map(plane));
-                self.narrowed.extend(self.caps.iter().copied());
-                visit(*node, &self.narrowed);
-            }
-        }
+    /// The number of visits.
+    pub(super) fn visits(&self) -> usize {
+        self.visits.len()
+    }
+
+    /// The node of a visit, unless another visit gives it the whole frustum.
+    #[inline]
+    pub(super) fn node(&self, visit: usize) -> Option<u32> {
+        let Visit { node, depth, .. } = self.visits[visit];
+        (depth == 0 || !self.whole.contains(node)).then_some(node)
+    }
+
+    #[inline]
+    pub(super) fn frustum<'a>(&'a mut self, visit: usize, camera: &'a Frustum) -> &'a Frustum {
+        let Visit { depth: 1.., sides, .. } = &self.visits[visit] else { return camera };
+        let plane = |&side: &Vec3A| Plane { normal: side.into(), offset: -side.dot(self.eye) };
+        self.narrowed.reset(camera.eye());
+        self.narrowed.extend(self.sides[sides.clone()].iter().map(plane));
+        self.narrowed.extend(self.caps.iter().copied());
+        &self.narrowed
     }
 
     /// Gives the whole frustum to the rooms that hold the eye, and to those behind any portal so
@@ -162,11 +165,14 @@ impl Sight {
         self.eye = eye.into();
         self.sides.clear();
         self.caps.clear();
+        self.fences.clear();
         for plane in frustum.planes() {
             let distance = plane.distance(eye);
             // The near plane is drawn back to the eye: portals in front of it still matter.
             if distance <= rounding {
                 self.sides.push(plane.normal.into());
+            } else {
+                self.fences.push(*plane);
             }
             if distance.abs() > rounding {
                 self.caps.push(*plane);
@@ -216,10 +222,13 @@ impl Sight {
                 {
                     continue;
                 }
-                let corners = &plan.corners[exit.corners.clone()];
-                spent += corners.len() * visit.sides.len();
-                if self.clip(corners, visit.sides.clone()) && !self.has_passed(exit, &visit) {
-                    let (sides, depth) = (self.add_sides(corners), visit.depth + 1);
+                spent += exit.corners.len() * visit.sides.len();
+                let start = self.sides.len();
+                if self.narrow(plan, exit, visit.sides.clone())
+                    && !self.is_fenced_off()
+                    && !self.has_passed(exit, &visit)
+                {
+                    let (sides, depth) = (start..self.sides.len(), visit.depth + 1);
                     self.push(Visit { node: exit.to, depth, parent, portal: exit.portal, sides });
                     if let Some(outlines) = outlines {
                         self.outline_opening(outlines);
@@ -229,9 +238,22 @@ impl Sight {
         }
     }
 
-    /// Leaves in `opening` what a frustum sees of a portal, and returns whether that is anything.
+    /// If a frustum sees any of a portal, leaves that in `opening` and adds the sides through it.
     #[inline]
-    fn clip(&mut self, corners: &[Vec3A], sides: Range<usize>) -> bool {
+    fn narrow(&mut self, plan: &Floorplan, exit: &Exit, sides: Range<usize>) -> bool {
+        let clip = |quad| quad::clip(quad, self.eye, &self.sides[sides.clone()], HAIRLINE);
+        match exit.quad.as_ref().map_or(Clipped::Other, clip) {
+            Clipped::Nothing => false,
+            Clipped::Quad(corners, normals) => {
+                self.opening.reset(quad::scatter(corners).into_iter().map(|at| (at, Edge::Own(0))));
+                self.sides.extend(quad::scatter(normals));
+                true
+            }
+            Clipped::Other => self.narrow_polygon(&plan.corners[exit.corners.clone()], sides),
+        }
+    }
+
+    fn narrow_polygon(&mut self, corners: &[Vec3A], sides: Range<usize>) -> bool {
         let eye = self.eye;
         let reach = corners.iter().fold(Vec3A::ZERO, |reach, &at| reach.max((at - eye).abs()));
         let slack = reach.max_element() * HAIRLINE;
@@ -242,10 +264,28 @@ impl Sight {
                 return false;
             }
         }
-        // Sight that has crossed a plane with the eye inside it never comes back.
-        !self.caps.iter().any(|cap| {
-            let beyond = |&(at, _): &(Vec3A, Edge)| cap.distance((at + eye).into()) < 0.0;
-            cap.distance(eye.into()) > 0.0 && self.opening.corners().iter().all(beyond)
+        for &(_, edge) in self.opening.corners() {
+            let side = match edge {
+                Edge::Side(index) => Some(self.sides[index as usize]),
+                Edge::Own(index) => {
+                    let from = corners[index as usize];
+                    let to = *corners.get(index as usize + 1).unwrap_or(&corners[0]);
+                    (from - eye).cross(to - from).try_normalize()
+                }
+            };
+            self.sides.extend(side);
+        }
+        true
+    }
+
+    /// Whether `opening` lies beyond a plane such as the far one, from which sight never comes back.
+    #[inline]
+    fn is_fenced_off(&self) -> bool {
+        self.fences.iter().any(|fence| {
+            self.opening
+                .corners()
+                .iter()
+                .all(|&(at, _)| fence.distance((at + self.eye).into()) < 0.0)
         })
     }
 
@@ -260,23 +300,6 @@ impl Sight {
             }
         }
         false
-    }
-
-    /// Adds the sides of the frustum through `opening`.
-    fn add_sides(&mut self, corners: &[Vec3A]) -> Range<usize> {
-        let start = self.sides.len();
-        for &(_, edge) in self.opening.corners() {
-            let side = match edge {
-                Edge::Side(index) => Some(self.sides[index as usize]),
-                Edge::Own(index) => {
-                    let from = corners[index as usize];
-                    let to = *corners.get(index as usize + 1).unwrap_or(&corners[0]);
-                    (from - self.eye).cross(to - from).try_normalize()
-                }
-            };
-            self.sides.extend(side);
-        }
-        start..self.sides.len()
     }
 
     fn outline_opening(&self, outlines: &mut Vec<Segment>) {
