@@ -59,7 +59,7 @@ fn bots_play_the_same_game_at_any_thread_count_and_after_a_load_and_a_rewind() {
     assert!((4000..4600).contains(&straight["entities"].as_u64().unwrap()), "{straight}");
 
     let rewound = desk.json("--crypts 2 --frames 400 --threads 2 --rewind");
-    assert_eq!((outcome(&rewound), &rewound["replayed"]), (outcome(&straight), &120.into()));
+    assert_eq!((outcome(&rewound), &rewound["replayed"]), (outcome(&straight), &160.into()));
 
     let half = desk.json("--crypts 2 --frames 300 --save game.save");
     assert_ne!(half["checksum"], straight["checksum"]);

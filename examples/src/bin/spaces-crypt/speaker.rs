@@ -47,12 +47,16 @@ impl Speaker {
             slice: None,
         };
         self.played += u64::from(output.play(sound).is_ok());
+    }
 
-        // The mock has no thread of its own to finish sounds on.
+    /// Lets a sixtieth of a second pass on the mock, which has no thread of its own.
+    pub fn advance(&mut self) {
         #[cfg(not(feature = "sound"))]
-        {
-            output.backend_mut().on_start_processing();
-            output.backend_mut().process();
+        if let Some(mock) = self.output.as_mut().map(AudioManager::backend_mut) {
+            // It mixes 128 frames at a time.
+            mock.set_sample_rate(128 * 60);
+            mock.on_start_processing();
+            mock.process();
         }
     }
 

@@ -152,6 +152,7 @@ impl World {
         report.problems().iter().for_each(|problem| eprintln!("{problem}"));
         self.problems += report.problems().len();
         self.tones.try_iter().for_each(|tone| self.speaker.play(tone));
+        self.speaker.advance();
         Ok(())
     }
 
