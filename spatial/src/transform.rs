@@ -59,7 +59,9 @@ impl Transform {
     #[inline]
     pub fn to_affine(&self) -> Affine3A {
         let columns = compose(self.translation.into(), self.rotation.into(), self.scale.into());
-        Affine3A::from_cols_array_2d(&columns)
+        // `from_cols_array_2d` goes through memory, where wide loads stall on the narrow stores.
+        let [x, y, z, w] = columns;
+        Affine3A::from_cols(x.into(), y.into(), z.into(), w.into())
     }
 }
 

@@ -9,7 +9,7 @@ use glam::{Affine3A, Mat3A};
 use spaces_ecs::{Parent, Space};
 use spaces_spatial::{SpatialIndex, Transform};
 
-use crate::model::Model;
+use crate::{draw_list::is_mirrored, model::Model};
 
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
@@ -104,32 +104,39 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Visits each visible row, in order, with its place in the world.
+    /// Visits each visible row, in order, with its place in the world and whether that mirrors it.
     #[inline(always)]
-    pub fn for_each_placed(&self, mut visit: impl FnMut(&Model, Affine3A)) {
+    pub fn for_each_placed(&self, mut visit: impl FnMut(&Model, Affine3A, bool)) {
         let Placed { space, placement } = self.placed;
         let table = space.table(self.run.table).expect("the run's table was found before");
         let transforms = table.column::<Transform>().unwrap_or_default();
         let local = |row: usize| transforms.get(row).unwrap_or(&Transform::IDENTITY);
+        // A rotation never mirrors, so this need not wait for the matrix.
+        let mirrors = |row: usize| local(row).scale.element_product() < 0.0;
         if table.column::<Parent>().is_some() {
             let index = space.resource::<SpatialIndex>().expect("culling updated the index");
             self.for_each(|row, model| {
                 let entity = table.entities().get(row).expect("the row is in the table");
-                visit(model, *placement * index.world_transform(entity, local(row)));
+                let world = *placement * index.world_transform(entity, local(row));
+                visit(model, world, is_mirrored(&world));
             });
         } else if placement.matrix3 == Mat3A::IDENTITY {
+            let offset = placement.translation;
             self.for_each(
                 #[inline(always)]
                 |row, model| {
                     let mut world = local(row).to_affine();
-                    world.translation += placement.translation;
-                    visit(model, world);
+                    world.translation += offset;
+                    visit(model, world, mirrors(row));
                 },
             );
         } else {
+            let (placement, flipped) = (*placement, is_mirrored(placement));
             self.for_each(
                 #[inline(always)]
-                |row, model| visit(model, *placement * local(row).to_affine()),
+                |row, model| {
+                    visit(model, placement * local(row).to_affine(), mirrors(row) != flipped)
+                },
             );
         }
     }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     assets::{Assets, MissingAsset},
     camera::Camera,
-    draw_list::{Draw, DrawList, Instance, is_mirrored},
+    draw_list::{Draw, DrawList, Instance},
     handle::Handle,
     map::Map,
     material::Material,
@@ -202,7 +202,7 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             let rows = Rows::new(run, spaces, marks);
             if look_for_mirrors {
-                rows.for_each_placed(|model, world| self.add(model, is_mirrored(&world)));
+                rows.for_each_placed(|model, _, mirrored| self.add(model, mirrored));
             } else {
                 rows.for_each(|_, model| self.add(model, false));
             }
@@ -227,11 +227,11 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             Rows::new(run, spaces, marks).for_each_placed(
                 #[inline(always)]
-                |model, world| {
+                |model, world, mirrored| {
                     // A kind that lacks an asset has an empty slice.
                     if let Some(slot) = tags.next().and_then(|&tag| cursors[tag as usize].next()) {
                         *slot = Instance::new(&world, model.color);
-                        saw_mirror |= is_mirrored(&world);
+                        saw_mirror |= mirrored;
                     }
                 },
             );

@@ -101,12 +101,14 @@ fn run(options: Options) -> Result<()> {
 }
 
 fn build(options: &Options, art: &Art) -> Result<World> {
+    let copies = 1 + u32::from(options.rollback.is_some());
     let mut world = match &options.load {
-        Some(path) => World::load(path, art)?,
+        Some(path) => {
+            memory::check_save(path, copies)?;
+            World::load(path, art)?
+        }
         None => {
-            let copies =
-                1 + u32::from(options.rollback.is_some()) + u32::from(options.save.is_some());
-            memory::check(options.spaces, options.entities, copies)?;
+            memory::check_size(options.spaces, options.entities, copies)?;
             World::new(options.spaces, options.entities, options.seed, art)?
         }
     };

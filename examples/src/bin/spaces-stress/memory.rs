@@ -1,22 +1,35 @@
 //! Refuses a run that cannot fit in memory, before any is taken.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
 /// Peak use, measured and rounded up, with the index and the draw list.
 const BYTES_PER_ENTITY: u128 = 260;
 const BYTES_PER_SPACE: u128 = 8000;
 
-/// `copies` is 2 where a snapshot or a save is held beside the spaces.
-pub fn check(spaces: u32, entities: u32, copies: u32) -> Result<()> {
+/// What a save grows to once it is loaded and run.
+const BYTES_PER_SAVED_BYTE: u128 = 5;
+
+/// `copies` is 2 where a snapshot is held beside the spaces.
+pub fn check_size(spaces: u32, entities: u32, copies: u32) -> Result<()> {
     let each = BYTES_PER_SPACE + BYTES_PER_ENTITY * u128::from(entities);
-    let needed = u64::try_from(each * u128::from(spaces) * u128::from(copies)).unwrap_or(u64::MAX);
-    let refusal = |limit: &str| {
-        format!(
-            "{spaces} spaces of {entities} entities need about {} of memory, {limit}: lower --spaces or --entities",
-            HumanBytes(needed)
-        )
-    };
+    check(each * u128::from(spaces) * u128::from(copies))
+        .with_context(|| format!("cannot run {spaces} spaces of {entities} entities"))
+}
+
+/// A file that cannot be read passes, for the loader to say why.
+pub fn check_save(path: &Path, copies: u32) -> Result<()> {
+    let bytes = path.metadata().map_or(0, |file| file.len());
+    check(BYTES_PER_SAVED_BYTE * u128::from(bytes) * u128::from(copies))
+        .with_context(|| format!("cannot load {}", path.display()))
+}
+
+fn check(needed: u128) -> Result<()> {
+    let needed = u64::try_from(needed).unwrap_or(u64::MAX);
+    let refusal =
+        |limit: &str| format!("that needs about {} of memory, {limit}", HumanBytes(needed));
     if let Some(available) = available() {
         ensure!(
             needed <= available,
