@@ -2,7 +2,7 @@
 
 use std::{
     io::Write,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use spaces_render::{
@@ -19,26 +19,26 @@ pub const BLUE: Color = Color::hex(0x0000ff);
 pub const FLAT: Camera = Camera::new(Lens::orthographic(8.0), 1.0);
 
 pub struct Studio {
-    /// Locked, since an OpenGL device serves one thread at a time.
-    pub gpu: MutexGuard<'static, Gpu>,
     pub renderer: Renderer,
     pub assets: Assets,
+    pub gpu: Gpu,
+    /// OpenGL devices share a context, and closing one breaks the others. So tests take turns, and
+    /// each opens its own.
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Studio {
     /// With no adapter, says that the test is skipped; under CI, fails it.
     pub fn open() -> Option<Self> {
-        static GPU: OnceLock<Result<Mutex<Gpu>, String>> = OnceLock::new();
-        match GPU.get_or_init(|| Gpu::headless().map(Mutex::new).map_err(|error| error.to_string()))
-        {
-            Ok(gpu) => {
-                let gpu = gpu.lock().unwrap_or_else(PoisonError::into_inner);
-                Some(Self {
-                    renderer: Renderer::new(&gpu.device, &gpu.queue),
-                    assets: Assets::new(),
-                    gpu,
-                })
-            }
+        static TURNS: Mutex<()> = Mutex::new(());
+        let _turn = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+        match Gpu::headless() {
+            Ok(gpu) => Some(Self {
+                renderer: Renderer::new(&gpu.device, &gpu.queue),
+                assets: Assets::new(),
+                gpu,
+                _turn,
+            }),
             Err(why) => {
                 assert!(std::env::var_os("CI").is_none(), "{why}");
                 // The harness captures `eprintln!`, but not this.
