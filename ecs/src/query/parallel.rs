@@ -25,8 +25,17 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         let (rows, threads) =
             (query.rows(), if query.scope.split { rayon::current_num_threads() } else { 1 });
         let piece = if threads == 1 { rows } else { (rows / (8 * threads)).max(GRAIN) };
+        // Not `&mut &f`: a large closure behind a reference is not inlined, and so gets no AVX2.
         // SAFETY: the query is borrowed exclusively, and the pieces do not overlap.
-        let leaf = |rows| unsafe { query.piece(rows, &mut &f) };
+        let leaf = |rows| unsafe {
+            query.piece(
+                rows,
+                &mut inlined(
+                    #[inline(always)]
+                    |item| f(item),
+                ),
+            )
+        };
         divide(0..rows, piece, threads > 1, &leaf, &|(), ()| ());
     }
 
@@ -86,6 +95,12 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             first += len;
         }
     }
+}
+
+/// Only an argument may have an attribute, so this is how a closure gets one.
+#[inline(always)]
+fn inlined<Item, F: FnMut(Item)>(closure: F) -> F {
+    closure
 }
 
 fn divide<A: Send>(
