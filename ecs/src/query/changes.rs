@@ -138,7 +138,11 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
     }
 
     #[inline(always)]
-    fn addresses((values, ..): Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
+    fn addresses(
+        (values, ..): Self::Columns<'_>,
+        row: usize,
+        visit: &mut impl FnMut(*const u8, usize),
+    ) {
         <&mut T>::addresses(values, row, visit);
     }
 }

@@ -77,9 +77,9 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s>;
 
-    /// Lists where a row's values are, to prefetch them.
+    /// Lists the address and the size of each of a row's values, to prefetch them.
     #[doc(hidden)]
-    fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8));
+    fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 
     /// Calls `body(slice, f)`, compiled for the processor at hand.
     #[doc(hidden)]
@@ -152,8 +152,8 @@ impl<T: Component> QueryData for &T {
     }
 
     #[inline(always)]
-    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
-        visit(column.wrapping_add(row).cast());
+    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        visit(column.wrapping_add(row).cast(), size_of::<T>());
     }
 }
 
@@ -211,8 +211,8 @@ impl<'a, T: Component> QueryData for &'a mut T {
     }
 
     #[inline(always)]
-    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
-        visit(column.wrapping_add(row).cast());
+    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        visit(column.wrapping_add(row).cast(), size_of::<T>());
     }
 }
 
@@ -301,8 +301,8 @@ impl QueryData for Entity {
     }
 
     #[inline(always)]
-    fn addresses(all: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
-        visit(all.indices.as_ptr().wrapping_add(row).cast());
+    fn addresses(all: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        visit(all.indices.as_ptr().wrapping_add(row).cast(), size_of::<u32>());
     }
 }
 
@@ -362,7 +362,7 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
-    fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
+    fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
         columns.into_iter().for_each(|columns| D::addresses(columns, row, visit));
     }
 }
@@ -419,7 +419,7 @@ macro_rules! tuple_data {
             }
 
             #[inline(always)]
-            fn addresses(($($t,)*): Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8)) {
+            fn addresses(($($t,)*): Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
                 $($T::addresses($t, row, visit);)*
             }
 

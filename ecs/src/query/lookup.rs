@@ -3,12 +3,12 @@
 
 use std::any::type_name;
 
-use super::data::QueryData;
+use super::data::{QueryData, Source};
 use super::filter::QueryFilter;
 use super::sweep::{Match, Query};
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::prefetch;
+use crate::storage::{Storage, prefetch};
 
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// One entity's item, only reading.
@@ -44,7 +44,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
                 );
             }
             if let Some((found, row)) = entities.get(i + AHEAD).and_then(|&near| self.find(near)) {
-                D::addresses(found.columns, row, &mut prefetch);
+                D::addresses(found.columns, row, &mut |value, _| prefetch(value));
             }
             f(self.get_mut(entity));
         }
@@ -100,8 +100,25 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     }
 }
 
+/// Starts to load the first rows of the columns that a query will go through. From there on, the
+/// processor sees the pattern by itself.
+pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) {
+    const BYTES: usize = 2048;
+    let (data, filter) = (D::ids(), F::ids());
+    // A change filter mostly skips what it matches.
+    for table in storage.tables.iter().filter(|_| !F::BY_ROW) {
+        let columns = D::columns(data, Source { slots: &storage.slots, table, now: 0 });
+        if let Some(columns) = columns.filter(|_| F::rows(filter, table, 0).is_some()) {
+            D::addresses(columns, 0, &mut |first, size| {
+                let lines = (size * table.len()).min(BYTES).div_ceil(64);
+                (0..lines).for_each(|line| prefetch(first.wrapping_add(64 * line)));
+            });
+        }
+    }
+}
+
 #[cold]
-fn refusal(storage: &crate::storage::Storage, entity: Entity, query: &'static str) -> Error {
+fn refusal(storage: &Storage, entity: Entity, query: &'static str) -> Error {
     // Names and parents are never written while systems run, so any query may read them.
     let mismatch = || Error::Mismatch { subject: storage.subject(entity), query };
     storage.slots.locate(entity).err().unwrap_or_else(mismatch)

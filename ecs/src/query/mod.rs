@@ -16,6 +16,7 @@ pub use changes::{Mut, MutSlice, Tick};
 pub use data::{Entities, QueryData, ReadOnlyData};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
+pub(crate) use lookup::prefetch_columns;
 pub use simd::simd;
 pub use sweep::Query;
 pub(crate) use sweep::Scope;

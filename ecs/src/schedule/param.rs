@@ -6,8 +6,9 @@ use std::ops::{Deref, DerefMut};
 
 use crate::component::Component;
 use crate::label::Label;
-use crate::query::{Access, Query, QueryData, QueryFilter, Scope};
+use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
 use crate::space::{Commands, Pending, Space, Topic};
+use crate::storage::Storage;
 use crate::tuples::for_each_tuple;
 
 pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
@@ -17,6 +18,8 @@ pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
 pub struct Needs {
     pub(super) access: Access,
     pub(super) commands: bool,
+    /// For each query, what starts to load its columns.
+    pub(super) prefetches: Vec<fn(&Storage)>,
     /// The system is skipped in a space for which any of these is false.
     pub(super) resources: Vec<fn(&Space) -> bool>,
     /// Each with whether it is read.
@@ -59,6 +62,7 @@ pub trait Declare {
 impl<D: QueryData, F: QueryFilter> Declare for Query<'_, D, F> {
     fn declare(needs: &mut Needs) {
         needs.access.query::<D, F>();
+        needs.prefetches.push(prefetch_columns::<D, F>);
     }
 }
 

@@ -96,8 +96,17 @@ impl Plan {
     }
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
+    ///
+    /// While each system runs, what it will need in the space `next` is loaded into the cache.
     #[inline]
-    pub(super) fn step(&self, space: &mut Space, seconds: f32, split: bool, sink: &Sink<'_>) {
+    pub(super) fn step(
+        &self,
+        space: &mut Space,
+        next: Option<&Space>,
+        seconds: f32,
+        split: bool,
+        sink: &Sink<'_>,
+    ) {
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("space", name = space.name()).entered();
         space.time_mut().advance(seconds);
@@ -110,7 +119,13 @@ impl Plan {
             if split && stage.len() > 1 && space.len() >= LARGE_SPACE {
                 self.run_stage(space, stage.clone(), split, sink)
             } else {
-                stage.clone().try_for_each(|position| self.run_alone(space, position, split, sink))
+                stage.clone().try_for_each(|position| {
+                    let system = &self.systems[position].system;
+                    if let Some(next) = next.filter(|_| system.conditions.is_empty()) {
+                        system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
+                    }
+                    self.run_alone(space, position, split, sink)
+                })
             }
         });
         if let Err((position, message)) = outcome {

@@ -17,6 +17,8 @@ use crate::space::Space;
 const BASE_WEIGHT: usize = 16;
 /// More batches balance better, and each costs a join.
 const BATCHES_PER_THREAD: usize = 16;
+/// A run that weighs more finds little of each space still in the cache, and so prefetches.
+const COLD_WEIGHT: usize = 1 << 17;
 
 /// These systems, in this order, for any number of spaces.
 ///
@@ -182,9 +184,20 @@ impl Run<'_> {
             rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
             return;
         }
-        for (space, position) in spaces.iter_mut().zip(first..) {
+        let cold = self.weights.last().is_some_and(|&total| total > COLD_WEIGHT);
+        let (mut rest, mut positions) = (spaces, first..);
+        while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
+            let ahead = |count: usize| rest.get(count).filter(|_| cold).map(|space| &**space);
+            // Its list of tables, which is needed in turn to prefetch their columns.
+            ahead(1).inspect(|later| later.storage.prefetch_tables());
             // A space that is more than a batch by itself may be the last one still running.
-            self.plan.step(space, self.seconds, weight > self.batch, &self.sink(position));
+            self.plan.step(
+                space,
+                ahead(0),
+                self.seconds,
+                weight > self.batch,
+                &self.sink(position),
+            );
             if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }

@@ -5,6 +5,7 @@
 
 use std::any::TypeId;
 
+use super::block::prefetch;
 use super::slots::{Location, Slots};
 use super::table::Table;
 use crate::component::Component;
@@ -69,6 +70,12 @@ impl Storage {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
         }
         table.column_mut::<T>()?.get_mut(at.row)
+    }
+
+    /// Starts to load the first few of the tables themselves, though not their rows.
+    #[inline]
+    pub(crate) fn prefetch_tables(&self) {
+        self.tables.iter().take(16).for_each(|table| prefetch(std::ptr::from_ref(table).cast()));
     }
 
     /// Finds or makes the table of an archetype.
