@@ -52,14 +52,23 @@ pub(crate) fn run<K: Kernel>(kernel: K) -> K::Output {
 /// Asks for some memory ahead of its use.
 #[inline]
 pub(crate) fn prefetch<T>(values: &[T]) {
+    prefetch_after(values, 0);
+}
+
+/// Asks for as much memory as `value` takes, `count` times that far after it.
+#[inline(always)]
+pub(crate) fn prefetch_after<T: ?Sized>(value: &T, count: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values)).step_by(64) {
+    for offset in (0..size_of_val(value)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let start = std::ptr::from_ref(value).cast::<i8>();
         // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset)) };
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(count * size_of_val(value) + offset))
+        };
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+    let _ = (value, count);
 }
 
 #[derive(Clone, Copy)]

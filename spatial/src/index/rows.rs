@@ -106,6 +106,9 @@ impl Kernel for Fill<'_, '_> {
         let (bounds, last_bounds) = self.rows.bounds.as_chunks::<BLOCK>();
         let (mut all, mut sound) = (Block::EMPTY, u8::MAX);
         for ((block, transforms), bounds) in self.blocks.iter_mut().zip(transforms).zip(bounds) {
+            // The transforms were just written. These two have not been touched since the last update.
+            simd::prefetch_after(bounds, 6);
+            simd::prefetch_after(block, 6);
             sound &= place::<L>(transforms, bounds, block, &mut all);
         }
         if let Some(block) = self.blocks.get_mut(transforms.len()) {
