@@ -108,14 +108,15 @@ impl Tile {
             visible.push((key, Instance { _axes, translation: at.translation.into(), color }));
         };
         let Some(tree) = tree else {
-            let all = world.query_mut::<(&Transform, &Bounds, &Model)>().into_iter();
-            return all.for_each(|(transform, bounds, model)| {
+            // A body of this size is not inlined into `for_each`.
+            for (transform, bounds, model) in world.query_mut::<(&Transform, &Bounds, &Model)>() {
                 let at = transform.placed(*offset);
                 let [min, max] = enclose(&at, bounds.0);
                 if planes.side(min, max) != Side::Outside {
                     keep(at, model);
                 }
-            });
+            }
+            return;
         };
         for rows in world.archetypes().filter(|rows| !rows.is_empty()) {
             let (transforms, bounds) =

@@ -10,9 +10,11 @@ use spaces_workloads::{Contender, Job, Trial, Work, heap};
 
 /// Short runs are repeated until a sample takes this long.
 const SAMPLE: Duration = Duration::from_millis(4);
+/// A run that takes this long gains nothing from a warm cache.
+const LONG: Duration = Duration::from_millis(30);
 /// Rounds go on for this long, within the bounds of `ROUNDS`.
 const BUDGET: Duration = Duration::from_secs(2);
-const ROUNDS: std::ops::Range<usize> = 9..41;
+const ROUNDS: std::ops::Range<usize> = 7..41;
 
 /// The best median of one contender's ways, or that of one of its asides.
 pub(crate) struct Figure {
@@ -25,6 +27,8 @@ struct Runner {
     contender: &'static str,
     trial: Trial,
     runs: u64,
+    /// The untimed runs before each sample, since the others have had the caches meanwhile.
+    warm_up: u64,
     samples: Vec<f64>,
 }
 
@@ -37,7 +41,13 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
             let (name, result) = (contender.name, trial.result());
             let (other, expected) = *first.get_or_insert((name, result));
             ensure!(result == expected, "{name} and {other} reach different results for {work:?}");
-            runners.push(Runner { contender: name, trial, runs: 1, samples: Vec::new() });
+            runners.push(Runner {
+                contender: name,
+                trial,
+                runs: 1,
+                warm_up: 0,
+                samples: Vec::new(),
+            });
         }
     }
 
@@ -70,7 +80,9 @@ impl Runner {
         loop {
             let start = Instant::now();
             self.trial.time(self.runs);
-            if start.elapsed() >= SAMPLE {
+            let took = start.elapsed();
+            if took >= SAMPLE {
+                self.warm_up = if took < LONG { self.runs.div_ceil(2) } else { 0 };
                 return;
             }
             self.runs *= 2;
@@ -78,8 +90,7 @@ impl Runner {
     }
 
     fn sample(&mut self) {
-        // The others have had the caches since its last turn.
-        self.trial.time(self.runs.div_ceil(2));
+        self.trial.time(self.warm_up);
         let time = self.trial.time(self.runs);
         self.samples.push(time.as_secs_f64() * 1e9 / self.runs as f64);
     }
