@@ -77,7 +77,7 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s>;
 
-    /// Lists the address and the size of each of a row's values, to prefetch them.
+    /// Lists the address and the size of each of a row's values.
     #[doc(hidden)]
     fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 

@@ -1,8 +1,9 @@
 //! Runs a loop body in a copy of itself compiled for AVX2, where the processor has it.
 //!
 //! Each slice reaches the copy as an argument of its own. Only then does the optimiser know that
-//! columns do not overlap, and without that it gains nothing from the wider registers. FMA is not
-//! enabled, so both copies give the same bits.
+//! columns do not overlap, and without that it gains nothing from the wider registers. Neither copy
+//! may be inlined, or that knowledge is lost again: adding a `Vec3` then takes three times as long.
+//! FMA is not enabled, so both copies give the same bits.
 #![allow(unsafe_code)]
 
 use std::sync::LazyLock;
@@ -36,23 +37,6 @@ impl Simd {
         });
         *FOUND
     }
-
-    /// Runs a loop over tables with the choice made once, outside it. The copies that
-    /// [`Spread::spread`] calls can then be inlined, which matters where tables are small.
-    #[inline(always)]
-    pub(super) fn hoist<F>(f: &mut F, tables: impl FnOnce(Self, &mut F)) {
-        #[cfg(target_arch = "x86_64")]
-        if !cfg!(target_feature = "avx2") && Self::detect().avx2 {
-            #[target_feature(enable = "avx2")]
-            #[inline]
-            fn tables_with_avx2<F>(f: &mut F, tables: impl FnOnce(Simd, &mut F)) {
-                tables(Simd { avx2: true }, f);
-            }
-            // SAFETY: `detect` found AVX2.
-            return unsafe { tables_with_avx2(f, tables) };
-        }
-        tables(Self { avx2: false }, f);
-    }
 }
 
 /// A tuple that can be passed as separate arguments.
@@ -68,22 +52,22 @@ macro_rules! spread {
         impl<$($T),*> Spread for ($($T,)*) {
             #[inline(always)]
             fn spread<F>(self, simd: Simd, f: &mut F, body: impl Fn(Self, &mut F)) {
-                #[inline]
-                fn baseline<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+                #[inline(never)]
+fn baseline<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
                     body(($($t,)*), f);
                 }
 
                 #[cfg(target_arch = "x86_64")]
                 #[target_feature(enable = "avx2")]
-                #[inline]
-                fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+#[inline(never)]
+fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
                     body(($($t,)*), f);
                 }
 
                 let ($($t,)*) = self;
                 if simd.avx2 && !cfg!(target_feature = "avx2") {
                     #[cfg(target_arch = "x86_64")]
-                    // SAFETY: the flag is set only once `detect` has found AVX2.
+                    // SAFETY: only `detect` sets the flag, when the processor has AVX2.
                     return unsafe { with_avx2($($t,)* f, body) };
                 }
                 baseline($($t,)* f, body)

@@ -13,6 +13,9 @@ use super::filter::QueryFilter;
 use super::simd::Simd;
 use crate::storage::{Storage, Table};
 
+/// Rows that take less than this are done on the spot: calling the vectorised loop would cost more.
+const FEW_BYTES: usize = 128;
+
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'s> {
@@ -102,19 +105,13 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Calls `f` for each row, in a loop that uses AVX2 where the processor has it.
     #[inline]
     pub fn for_each<'a>(&'a mut self, mut f: impl FnMut(D::Item<'a>)) {
-        let query = self.reborrow();
-        Simd::hoist(
-            &mut f,
-            #[inline(always)]
-            move |simd, f| {
-                for table in &query.scope.storage.tables {
-                    if let Some(found) = query.matched(table) {
-                        // SAFETY: the query is borrowed exclusively, and each table comes once.
-                        unsafe { query.items(&found, 0..table.len(), simd, f) };
-                    }
-                }
-            },
-        );
+        let (query, simd) = (self.reborrow(), Simd::detect());
+        for table in &query.scope.storage.tables {
+            if let Some(found) = query.matched(table) {
+                // SAFETY: the query is borrowed exclusively, and each table comes once.
+                unsafe { query.items(&found, 0..table.len(), simd, &mut f) };
+            }
+        }
     }
 
     /// Calls `f` with slices of the columns: once for each table that has rows or, under a change
@@ -199,6 +196,15 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
                 rows,
                 #[inline(always)]
                 |slice, len| {
+                    let mut row_bytes = 0;
+                    D::addresses(found.columns, 0, &mut |_, size| row_bytes += size);
+                    if len < FEW_BYTES / row_bytes.max(4) {
+                        let columns = D::unslice(slice);
+                        for row in 0..len {
+                            f(D::item(columns, row));
+                        }
+                        return;
+                    }
                     D::dispatch(
                         slice,
                         simd,
