@@ -34,7 +34,7 @@ pub struct Role {
 /// spaces.role_mut("level")?.updating = false;
 /// Schedule::new().run(spaces.updating(), 0.016)?;
 /// assert_eq!(spaces.get("level")?.time().step(), 0);
-/// assert!(spaces.visible().map(Space::name).eq(["level", "menu"]));
+/// assert!(spaces.visible().map(|space| space.name().to_owned()).eq(["level", "menu"]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug, Default)]
@@ -165,9 +165,9 @@ impl Spaces {
         self.in_order_mut().filter(|entry| entry.role.updating).map(|entry| &mut entry.space)
     }
 
-    /// The spaces to draw, from the back to the front.
-    pub fn visible(&self) -> impl Iterator<Item = &Space> + Clone {
-        self.in_order().filter(|entry| entry.role.visible).map(|entry| &entry.space)
+    /// The spaces to draw, from the back to the front. Culling updates their indices, so it needs `&mut`.
+    pub fn visible(&mut self) -> impl Iterator<Item = &mut Space> {
+        self.in_order_mut().filter(|entry| entry.role.visible).map(|entry| &mut entry.space)
     }
 
     #[cfg(feature = "save")]

@@ -171,7 +171,8 @@ fn a_collection_keeps_layers_and_finds_objects() {
     spaces.role_mut("sky").unwrap().layer = -1;
     spaces.role_mut("cave").unwrap().visible = false;
     spaces.role_mut("town").unwrap().updating = false;
-    assert!(spaces.visible().map(Space::name).eq(["sky", "town", "hud"]));
+    assert!(spaces.iter().map(Space::name).eq(["sky", "town", "cave", "hud"]));
+    assert!(spaces.visible().map(|space| space.name().to_owned()).eq(["sky", "town", "hud"]));
     assert!(spaces.updating().map(|space| space.name().to_owned()).eq(["sky", "cave", "hud"]));
 
     spaces.remove("sky").unwrap();
@@ -184,7 +185,7 @@ fn a_collection_keeps_layers_and_finds_objects() {
 
     assert_eq!(spaces.insert(Space::new("cave")).unwrap().len(), 1);
     assert!(
-        spaces.visible().map(Space::name).eq(["town", "hud"]),
+        spaces.visible().map(|space| space.name().to_owned()).eq(["town", "hud"]),
         "the new cave is hidden like the old"
     );
 }
