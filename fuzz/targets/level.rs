@@ -1,0 +1,81 @@
+//! The glTF importer. The input is a whole `.glb`, or its JSON and its buffer parted by a zero.
+#![no_main]
+
+#[expect(dead_code, reason = "the tests use more of it")]
+#[path = "../../render/tests/suite/levels/file.rs"]
+mod file;
+
+use file::File;
+use serde_json::json;
+use spaces_ecs::Space;
+use spaces_render::{Assets, Level};
+
+/// Shows that a level can be used.
+struct Loaded;
+
+impl Loaded {
+    fn new(level: &Level) -> Self {
+        let mut space = Space::new("level");
+        level.add_assets(&mut Assets::new());
+        level.spawn(&mut space, "level").unwrap();
+        space.validate();
+        spaces_fuzz::look_around(&mut space);
+        Self
+    }
+}
+
+/// A picture of one pixel.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0\x3a\x7e\x9b\x55\
+    \0\0\0\nIDAT\x78\x9c\x63\x60\0\0\0\x02\0\x01\x48\xaf\xa4\x71\0\0\0\0IEND\xae\x42\x60\x82";
+
+fn furnished() -> File {
+    let mut file = File::triangle();
+    let (picture, uv) = (file.view(PNG), file.floats(&[[0.5; 2]; 3]));
+    let (colors, indices) = (file.floats(&[[1.0; 4]; 3]), file.indices(&[0, 1, 2]));
+    let sparse = json!({
+        "count": 1,
+        "indices": {"bufferView": file.view(&[1]), "componentType": 5121},
+        "values": {"bufferView": 0},
+    });
+    let attributes = json!({"POSITION": 0, "NORMAL": 0, "TEXCOORD_0": uv, "COLOR_0": colors});
+    let texture = json!({"baseColorTexture": {"index": 0}, "baseColorFactor": [1, 1, 1, 0.5]});
+    let lens = json!({"type": "perspective", "perspective": {"yfov": 1, "znear": 0.1, "zfar": 9}});
+    let shear = [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1];
+    file.add("nodes", json!({"name": "a-spawn", "camera": 0, "matrix": shear, "children": [0]}));
+    file.with("accessors/0/sparse", sparse)
+        .with("bufferViews/0/byteStride", json!(12))
+        .with("meshes/0/primitives/0", json!({"attributes": attributes, "indices": indices}))
+        .with("meshes/0/primitives/0/material", json!(0))
+        .with("materials", json!([{"pbrMetallicRoughness": texture, "alphaMode": "MASK"}]))
+        .with("textures", json!([{"source": 0, "sampler": 0}]))
+        .with("samplers", json!([{"magFilter": 9728, "wrapS": 33071}]))
+        .with("images", json!([{"bufferView": picture, "mimeType": "image/png"}]))
+        .with("cameras", json!([lens]))
+        .with("scenes", json!([{"nodes": [1]}]))
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    let turned = File::house()
+        .with("nodes/0/extras", json!({"to": "East-room", "open": true}))
+        .with("nodes/1/rotation", json!([0, 0, 0, 1]))
+        .with("nodes/2/scale", json!([1, -1, 1]))
+        .with("nodes/2/translation", json!([0.25, 0, 0]));
+    let forms = |file: File| {
+        file.load();
+        [file.glb(), [file.json.to_string().as_bytes(), &[0], &file.buffer].concat()]
+    };
+    [File::house(), turned, furnished()].into_iter().flat_map(forms).collect()
+}
+
+/// Puts a container with the right lengths around the parts.
+fn packed(bytes: &[u8]) -> Option<Vec<u8>> {
+    let (text, buffer) = bytes.split_at(bytes.iter().position(|&byte| byte == 0)?);
+    Some(File { json: serde_json::from_slice(text).ok()?, buffer: buffer[1..].to_vec() }.glb())
+}
+
+libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("level", seeds()), |bytes: &[u8]| {
+    match Level::from_bytes("fuzz.glb", packed(bytes).as_deref().unwrap_or(bytes)) {
+        Ok(level) => _ = Loaded::new(&level),
+        Err(error) => assert!(error.to_string().starts_with("fuzz.glb")),
+    }
+});

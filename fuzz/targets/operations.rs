@@ -1,0 +1,20 @@
+//! Operations on several spaces, against the model of the property test.
+#![no_main]
+
+#[path = "../../ecs/tests/suite/model/mod.rs"]
+mod model;
+
+use spaces_ecs::prelude::*;
+
+/// The model compares everything after each operation, so long lists cost more than they find.
+const MOST: usize = 100;
+
+fn seeds() -> impl Iterator<Item = Vec<u8>> {
+    let mut dice = Random::new(1);
+    (1..=20).map(move |size| (0..size * 20).map(|_| dice.random()).collect())
+}
+
+libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("operations", seeds()), |bytes: &[u8]| {
+    let operations: &[model::Operation] = bytes.as_chunks().0;
+    model::run(&operations[..operations.len().min(MOST)]);
+});

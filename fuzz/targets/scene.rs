@@ -1,0 +1,69 @@
+//! The scene loader. The input is two files, parted by a form feed.
+#![no_main]
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::prefab::{Content, dump};
+use spaces_ecs::prelude::*;
+
+#[derive(Component, Clone, Default, Serialize, Deserialize)]
+struct Brain {
+    mood: Mood,
+    route: Vec<[f32; 3]>,
+    loot: BTreeMap<String, u8>,
+    home: Option<Key>,
+    pair: (i16, char),
+}
+
+#[derive(Component, Clone, Default, Serialize, Deserialize)]
+enum Mood {
+    #[default]
+    Calm,
+    Says(String),
+    Fleeing {
+        speed: f32,
+    },
+}
+
+thread_local! {
+    static TYPES: Types = spaces_spatial::add_types(Types::new()).with::<Brain>().with::<Mood>();
+}
+
+const HARBOUR: &str = include_str!("../../ecs/tests/scenes/harbour.xml");
+const CREW: &str = include_str!("../../ecs/tests/scenes/rooms/crew.xml");
+const BRAINS: &str = include_str!("brains.xml");
+
+fn load(bytes: &[u8]) -> Result<Content, String> {
+    let files = ["harbour.xml", "rooms/crew.xml"].into_iter().zip(bytes.split(|&byte| byte == 12));
+    let mut content = TYPES.with(|types| Content::embedded(files, types));
+    content.load(["harbour.xml"]).map_err(|error| error.to_string())?;
+    Ok(content)
+}
+
+fn seeds() -> [Vec<u8>; 3] {
+    let wide = "\u{feff}<scene><entity name='é'/></scene>".encode_utf16();
+    let wide = wide.flat_map(u16::to_le_bytes).collect();
+    let seeds = [format!("{HARBOUR}\x0c{CREW}").into(), BRAINS.into(), wide];
+    seeds.iter().for_each(|seed: &Vec<u8>| _ = load(seed).unwrap());
+    seeds
+}
+
+libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("scene", seeds()), |bytes: &[u8]| {
+    let Ok(content) = load(bytes) else { return };
+    let (factory, mut space) = (content.factory(), Space::new("scene"));
+    space.insert_resource(Random::new(1));
+    let roots = factory.spawn_scene(&mut space, "harbour.xml").unwrap();
+    dump(&space, &roots).unwrap();
+    factory.prefabs().for_each(|prefab| _ = factory.spawn(&mut space, prefab).unwrap());
+    space.validate();
+
+    // Reloading into the same files changes nothing, and into others breaks nothing.
+    let checksum = space.checksum().unwrap();
+    factory.refresh(&mut space);
+    assert_eq!(space.checksum().unwrap(), checksum);
+    thread_local!(static SEED: Content = load(&seeds()[0]).unwrap());
+    SEED.with(|other| other.factory().refresh(&mut space));
+    space.validate();
+    spaces_fuzz::look_around(&mut space);
+});
