@@ -125,9 +125,11 @@ fn draw(chart: &Chart, file: &Path) -> anyhow::Result<()> {
         .margin_right(40)
         .x_label_area_size(44)
         .y_label_area_size(54)
-        .build_cartesian_2d(0..(points.len() - 1).max(1), 0.0..highest * 1.3)?;
+        .build_cartesian_2d(0..(points.len() - 1).max(1), 0.0..highest * 1.45)?;
     plot.configure_mesh()
-        .max_light_lines(0)
+        // Not 0, for which plotters searches for ever.
+        .max_light_lines(1)
+        .light_line_style(TRANSPARENT)
         .label_style(("sans-serif", 15))
         .x_label_formatter(&|&i| points.get(i).map(|point| grouped(point.at)).unwrap_or_default())
         .x_desc(chart.axis)
