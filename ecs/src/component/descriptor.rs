@@ -32,6 +32,7 @@ pub(crate) struct Descriptor {
     /// The stable name.
     pub name: &'static str,
     pub aliases: &'static [&'static str],
+    #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves have versions"))]
     pub version: u32,
     /// For messages, and to order types of the same name. Never stored.
     pub type_name: &'static str,
