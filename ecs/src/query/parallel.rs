@@ -20,6 +20,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Calls `f` for each row, on all threads of the current rayon pool. Where the threads already
     /// have other spaces to do, this costs no more than [`for_each`](Self::for_each).
     #[inline]
+    #[expect(clippy::redundant_closure, reason = "a call through `&f` is not inlined")]
     pub fn par_for_each(&mut self, f: impl Fn(D::Item<'_>) + Sync) {
         let query = self.reborrow();
         let (rows, threads) =

@@ -32,7 +32,9 @@ impl Simd {
             #[cfg(not(target_arch = "x86_64"))]
             let avx2 = false;
             Simd {
-                avx2: avx2 && std::env::var_os("SPACES_SIMD").is_none_or(|value| value != "off"),
+                avx2: avx2
+                    && !std::env::var("SPACES_SIMD")
+                        .is_ok_and(|value| value.trim().eq_ignore_ascii_case("off")),
             }
         });
         *FOUND

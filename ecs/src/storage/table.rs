@@ -188,8 +188,10 @@ impl Table {
     pub(super) fn grow(&mut self, additional: usize) -> bool {
         let archetype = self.archetype();
         let rows = self.len.saturating_add(additional);
-        let roomy = Block::new(archetype, rows.max(2 * self.capacity()));
-        let Some(block) = roomy.or_else(|| Block::new(archetype, rows)) else { return false };
+        // Where memory is short it grows by less, but never by so little as to copy for each row.
+        let larger_by = |more| Block::new(archetype, rows.max(self.capacity() + more));
+        let block = larger_by(self.capacity()).or_else(|| larger_by(self.capacity() / 8));
+        let Some(block) = block else { return false };
         if self.len > 0 {
             for lane in self.all_lanes() {
                 let (from, to) = (self.block.lane(lane.offset), block.lane(lane.offset));
