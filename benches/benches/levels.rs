@@ -50,10 +50,19 @@ fn main() -> Result<()> {
     }
     println!("{:28}{:>8}{:>22}{:>22}", "", "open", "rooms, µs a view", "objects, µs a view");
     println!("{:28}{:>8}{:>14}{:>8}{:>14}{:>8}", "level", "ms", "median", "99%", "median", "99%");
-    files.iter().try_for_each(|file| measure(file))
+    let mut all = Times::default();
+    for file in &files {
+        all.iter_mut().zip(measure(file)?).for_each(|(all, times)| all.extend(times));
+    }
+    print!("{:36}", "all views");
+    finish_line(&all);
+    Ok(())
 }
 
-fn measure(file: &Path) -> Result<()> {
+/// For each view, the time to find its rooms and the time to find its objects.
+type Times = [Vec<Duration>; 2];
+
+fn measure(file: &Path) -> Result<Times> {
     let views = file.with_extension("views.json");
     let frusta = read_views(&views).with_context(|| views.display().to_string())?;
 
@@ -69,14 +78,19 @@ fn measure(file: &Path) -> Result<()> {
     );
 
     let index: &SpatialIndex = space.resource().context("the space has no index")?;
-    for query in [SpatialIndex::visible_rooms, SpatialIndex::cull] {
-        let micros = time_views(&frusta, |frustum, found| query(index, frustum, found));
+    let times = [SpatialIndex::visible_rooms, SpatialIndex::cull]
+        .map(|query| time_views(&frusta, |frustum, found| query(index, frustum, found)));
+    finish_line(&times);
+    Ok(times)
+}
+
+fn finish_line(times: &Times) {
+    for times in times {
         let [median, worst] =
-            [50, 99].map(|percent| percentile(&micros, percent).as_secs_f64() * 1e6);
+            [50, 99].map(|percent| percentile(times, percent).as_secs_f64() * 1e6);
         print!("{median:>14.1}{worst:>8.1}");
     }
     println!();
-    Ok(())
 }
 
 fn read_views(path: &Path) -> Result<Vec<Frustum>> {
