@@ -35,6 +35,7 @@ fn swarm(count: u64, collider: Collider) -> Space {
     space.insert_resource(Bumps(0));
     space.observe::<Velocity, CollisionBegan>(|space, _| {
         space.resource_mut::<Bumps>().expect("inserted above").0 += 1;
+        Ok(())
     });
     space
 }

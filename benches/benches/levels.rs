@@ -101,7 +101,7 @@ fn read_views(path: &Path) -> Result<Vec<Frustum>> {
         Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
         aspect,
     );
-    Ok(views.iter().map(|view| camera.looking_at(view.eye, view.target).frustum()).collect())
+    Ok(views.iter().map(|view| camera.looking_from(view.eye, view.target).frustum()).collect())
 }
 
 /// The cost of each view. Views take turns, so that no branch predictor learns one by heart.

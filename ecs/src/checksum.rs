@@ -38,7 +38,7 @@ struct Fact {
 #[non_exhaustive]
 pub struct Difference {
     /// The entity, unless a resource, an event or the outbox differs.
-    pub entity: Option<Subject>,
+    pub subject: Option<Subject>,
     /// The stable name of the component, resource or event. `None` if the entity is in only one of
     /// the spaces, or the outbox differs.
     pub component: Option<&'static str>,
@@ -46,7 +46,7 @@ pub struct Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.entity, self.component) {
+        match (&self.subject, self.component) {
             (Some(entity), Some(component)) => write!(f, "{entity} differs in {component}"),
             (Some(entity), None) => write!(f, "{entity} is in only one of the spaces"),
             (None, Some(component)) => write!(f, "the resource or event {component} differs"),
@@ -60,7 +60,8 @@ impl Space {
     ///
     /// It covers entities, components, resources, the clock, waiting events and the outbox, through
     /// their `Serialize`; a type without one is an error, unless it is derived. It does not cover
-    /// the space's name, the order of rows, or what counts as changed.
+    /// the space's name, the order of rows, or what counts as changed. Another version of this
+    /// library may give another number.
     pub fn checksum(&self) -> Result<u64, Error> {
         let mut sum = 0_u64;
         self.facts(|Fact { site, hash, .. }| {
@@ -86,13 +87,13 @@ impl Space {
             .filter_map(|(fact, space)| Some((fact?, space)))
             .min_by_key(|&(fact, _)| fact);
         Ok(first.map(|(fact, space)| {
-            let entity = match fact.site {
+            let subject = match fact.site {
                 Site::Entity(local) => {
                     Some(space.subject(space.id().scope(|| Entity::from_local(local))))
                 }
                 _ => None,
             };
-            Difference { entity, component: fact.component }
+            Difference { subject, component: fact.component }
         }))
     }
 

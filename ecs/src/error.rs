@@ -35,6 +35,15 @@ impl fmt::Debug for Subject {
 }
 
 /// Why an operation was refused. A refused operation has changed nothing.
+///
+/// ```
+/// # use spaces_ecs::{Error, Space};
+/// let mut cave = Space::new("cave");
+/// let bat = cave.spawn(());
+/// cave.despawn(bat)?;
+/// assert!(matches!(cave.despawn(bat), Err(Error::Dead { .. })));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message explains its fields")]

@@ -32,6 +32,17 @@ impl Parent {
 }
 
 /// The children of an entity that has some, in the order in which they were given to it.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// let mut harbour = Space::new("harbour");
+/// let (ship, mast) = (harbour.spawn(()), harbour.spawn(()));
+/// harbour.set_parent(mast, ship)?;
+/// for (parent, children) in harbour.view::<(Entity, &Children)>() {
+///     assert_eq!((parent, &children[..]), (ship, &[mast][..]));
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Component, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[component(tracked, __managed)]
 // A deque makes the oldest child as cheap to remove as the newest. It is never left wrapped.
@@ -64,9 +75,19 @@ impl Deref for Children {
     }
 }
 
+impl<'a> IntoIterator for &'a Children {
+    type Item = &'a Entity;
+    type IntoIter = std::slice::Iter<'a, Entity>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
 /// The name of an entity that has one, unique among its siblings. Read it in queries; set it with
 /// [`Space::set_name`](crate::Space::set_name).
-#[derive(Component, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Component, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[component(tracked, __managed)]
 pub struct Name(pub(crate) SmolStr);
 
@@ -145,6 +166,12 @@ impl Storage {
             parts.join("/").into()
         });
         Subject { entity, path }
+    }
+
+    /// The same for a living entity. An index travels in a register, where a handle would not.
+    #[cold]
+    pub(crate) fn subject_at(&self, index: u32) -> Subject {
+        self.subject(self.slots.entity(index))
     }
 
     /// Checks the invariants of this module, and builds the index of names.

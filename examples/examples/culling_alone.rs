@@ -43,9 +43,9 @@ fn main() -> anyhow::Result<()> {
         anyhow::ensure!(seen == (z < 0.0), "the deer shows only ahead");
     }
 
-    let mut hits = Vec::new();
+    let mut hits = Found::new();
     forest.query_ray(&Ray::new(eye, Vec3::NEG_Z), &mut hits);
-    println!("an arrow would hit the {:?} after {} units", hits[0].id, hits[0].distance);
+    println!("an arrow would hit the {:?} after {} units", hits.ids[0].id, hits.ids[0].distance);
 
     found.clear();
     forest.query_sphere(&Sphere::new(eye, 10.0), &mut found);

@@ -38,7 +38,8 @@ fn main() -> anyhow::Result<()> {
     // Each frame: cull, batch, and lay the view over what the frame holds.
     let mut renderer = Renderer::new(&device, &queue);
     let (assets, mut batcher, mut list) = (Assets::new(), Batcher::new(), DrawList::new());
-    let camera = Camera::new(Lens::default(), 1.0).looking_at(Vec3::new(0.0, 5.0, 7.0), Vec3::ZERO);
+    let camera =
+        Camera::new(Lens::default(), 1.0).looking_from(Vec3::new(0.0, 5.0, 7.0), Vec3::ZERO);
     batcher.cull(&camera, [(&mut garden, Affine3A::IDENTITY)]).batch(&assets, &mut list);
     renderer.render(&assets, &[View::new(camera, &list)], &frame)?;
 

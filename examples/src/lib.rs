@@ -1,5 +1,6 @@
 //! What the programs share: a window with an egui overlay, off-screen pictures, and the plumbing
-//! of a command line.
+//! of a command line. It is no part of the public API.
+#![doc(hidden)]
 
 #[cfg(doctest)]
 mod manual;

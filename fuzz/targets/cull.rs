@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
-    Aabb, Eye, FlatScene, Found, Frustum, Handle, Octree, OctreeConfig, Plane, Ray, Scene, Sphere,
+    Aabb, Eye, FlatScene, Found, Frustum, ObjectHandle, Octree, OctreeConfig, Plane, Ray, Scene, Sphere,
 };
 
 /// Mostly on a grid, so that things often touch.
@@ -46,7 +46,7 @@ fn ids(query: impl FnOnce(&mut Found<usize>)) -> Vec<usize> {
 }
 
 fn against_a_loop(scene: &mut dyn Scene<usize>, input: &mut Unstructured) -> Result<()> {
-    let mut objects: Vec<(usize, Handle, Aabb)> = Vec::new();
+    let mut objects: Vec<(usize, ObjectHandle, Aabb)> = Vec::new();
     for id in 0.. {
         let expected = |test: &dyn Fn(&Aabb) -> bool| -> Vec<usize> {
             objects.iter().filter(|object| test(&object.2)).map(|object| object.0).collect()
@@ -93,9 +93,9 @@ fn against_a_loop(scene: &mut dyn Scene<usize>, input: &mut Unstructured) -> Res
                     direction: vector(input)?,
                     reach: number(input)?,
                 };
-                let mut hits = Vec::new();
+                let mut hits = Found::new();
                 scene.query_ray(&ray, &mut hits);
-                let found = ids(|found| found.ids.extend(hits.iter().map(|hit| hit.id)));
+                let found = ids(|found| found.ids.extend(hits.ids.iter().map(|hit| hit.id)));
                 assert_eq!(found, expected(&|b| ray.hit(b).is_some()), "{ray:?} {objects:?}");
             }
         }

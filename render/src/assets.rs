@@ -56,6 +56,13 @@ pub struct MissingAsset {
     name: &'static str,
 }
 
+impl MissingAsset {
+    /// The name that was asked for.
+    pub fn name(&self) -> &str {
+        self.name
+    }
+}
+
 /// Meshes, materials and textures by name, shared by any number of spaces.
 ///
 /// A new set holds the meshes `cube`, `sphere`, `cylinder`, `cone`, `plane` and `quad`, and the

@@ -52,7 +52,7 @@ impl Default for Lens {
 ///
 /// ```
 /// # use spaces_render::{Camera, Lens, glam::{Vec2, Vec3}};
-/// let camera = Camera::new(Lens::default(), 16.0 / 9.0).looking_at(Vec3::Z * 5.0, Vec3::ZERO);
+/// let camera = Camera::new(Lens::default(), 16.0 / 9.0).looking_from(Vec3::Z * 5.0, Vec3::ZERO);
 /// assert_eq!(camera.ray(Vec2::splat(0.5)).direction, Vec3::NEG_Z);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,7 +82,8 @@ impl Camera {
     }
 
     /// This camera at `eye`, looking at `target` with +Y up. Looking straight down, -Z is up.
-    pub fn looking_at(self, eye: Vec3, target: Vec3) -> Self {
+    #[must_use]
+    pub fn looking_from(self, eye: Vec3, target: Vec3) -> Self {
         self.facing(eye, target - eye, Vec3::Y)
     }
 

@@ -35,6 +35,7 @@ impl Color {
     }
 
     /// This colour with another alpha: 0 is clear and 255 opaque.
+    #[must_use]
     pub const fn with_alpha(mut self, alpha: u8) -> Self {
         self.0[3] = alpha;
         self

@@ -35,7 +35,7 @@ pub use gpu::{Gpu, GpuError, Lighting, Renderer, View};
 pub use handle::Handle;
 pub use level::{Level, LevelError, Locator};
 pub use lines::{LineEnd, Lines};
-pub use material::{Alpha, Material};
+pub use material::{AlphaMode, Material};
 pub use mesh::{Mesh, MeshError, Vertex};
 pub use model::Model;
 pub use texture::{Filter, Texture, TextureError, Wrap};

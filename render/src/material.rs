@@ -5,7 +5,7 @@ use crate::{color::Color, handle::Handle, texture::Texture};
 /// What a material does with the alpha of its colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub enum Alpha {
+pub enum AlphaMode {
     /// Ignores it.
     #[default]
     Opaque,
@@ -19,8 +19,8 @@ pub enum Alpha {
 /// instance's.
 ///
 /// ```
-/// # use spaces_render::{Alpha, Color, Material};
-/// let glass = Material::new(Color::hex(0x88ccff).with_alpha(90)).with_alpha(Alpha::Blend);
+/// # use spaces_render::{AlphaMode, Color, Material};
+/// let glass = Material::new(Color::hex(0x88ccff).with_alpha(90)).with_alpha_mode(AlphaMode::Blend);
 /// let sign = Material::default().with_texture("exit.png").unlit();
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Material {
     /// Whether the backs of triangles are drawn too.
     pub double_sided: bool,
     /// What alpha does.
-    pub alpha: Alpha,
+    pub alpha_mode: AlphaMode,
 }
 
 impl Material {
@@ -49,39 +49,44 @@ impl Material {
             emissive: Color::BLACK,
             unlit: false,
             double_sided: false,
-            alpha: Alpha::Opaque,
+            alpha_mode: AlphaMode::Opaque,
         }
     }
 
     /// This material with a picture on it.
+    #[must_use]
     pub fn with_texture(self, texture: impl Into<Handle<Texture>>) -> Self {
         Self { texture: Some(texture.into()), ..self }
     }
 
     /// This material, glowing.
+    #[must_use]
     pub fn with_emissive(self, emissive: Color) -> Self {
         Self { emissive, ..self }
     }
 
     /// This material with another use for alpha.
-    pub fn with_alpha(self, alpha: Alpha) -> Self {
-        Self { alpha, ..self }
+    #[must_use]
+    pub fn with_alpha_mode(self, alpha_mode: AlphaMode) -> Self {
+        Self { alpha_mode, ..self }
     }
 
     /// This material, ignoring the lighting.
+    #[must_use]
     pub fn unlit(self) -> Self {
         Self { unlit: true, ..self }
     }
 
     /// This material, drawn from both sides.
+    #[must_use]
     pub fn double_sided(self) -> Self {
         Self { double_sided: true, ..self }
     }
 
     /// What decides its pipeline, in drawing order: blended, masked, textured, double-sided.
     pub(crate) fn pipeline(&self) -> (bool, bool, bool, bool) {
-        let masked = matches!(self.alpha, Alpha::Mask(_));
-        (self.alpha == Alpha::Blend, masked, self.texture.is_some(), self.double_sided)
+        let masked = matches!(self.alpha_mode, AlphaMode::Mask(_));
+        (self.alpha_mode == AlphaMode::Blend, masked, self.texture.is_some(), self.double_sided)
     }
 }
 

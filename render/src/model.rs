@@ -33,6 +33,7 @@ impl Model {
     }
 
     /// This model, tinted.
+    #[must_use]
     pub fn with_color(self, color: Color) -> Self {
         Self { color, ..self }
     }

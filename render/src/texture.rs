@@ -30,6 +30,7 @@ pub enum TextureError {
     Decode(String),
     /// The file could not be written.
     #[error("cannot write {}: {reason}", path.display())]
+    #[non_exhaustive]
     Save {
         /// The file.
         path: PathBuf,
@@ -140,11 +141,13 @@ impl Texture {
     }
 
     /// This texture, sampled with `filter`.
+    #[must_use]
     pub fn with_filter(self, filter: Filter) -> Self {
         Self { filter, ..self }
     }
 
     /// This texture, continued in these ways across and down.
+    #[must_use]
     pub fn with_wrap(self, across: Wrap, down: Wrap) -> Self {
         Self { wrap: [across, down], ..self }
     }

@@ -6,7 +6,7 @@
 use crate::boxes::{Boxes, WORD, Word};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::probe::{Pending, Probe, distances};
-use crate::scene::{Found, Handle, Hit, Scene, SceneError};
+use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
 /// A [`Scene`] with no structure to keep up: the best choice when most objects move, or there are few.
 ///
@@ -26,7 +26,7 @@ use crate::scene::{Found, Handle, Hit, Scene, SceneError};
 pub struct FlatScene<Id> {
     boxes: Boxes<Id>,
     live: Vec<u64>,
-    holes: Vec<Handle>,
+    holes: Vec<ObjectHandle>,
     /// Around everywhere that an object has been since the scene was last empty.
     bounds: Aabb,
 }
@@ -44,12 +44,12 @@ impl<Id: Copy> FlatScene<Id> {
     }
 
     /// An object's id and bounds.
-    pub fn get(&self, handle: Handle) -> Option<(Id, Aabb)> {
+    pub fn get(&self, handle: ObjectHandle) -> Option<(Id, Aabb)> {
         self.position(handle).ok().map(|at| self.boxes.get(at))
     }
 
     #[inline]
-    fn position(&self, handle: Handle) -> Result<usize, SceneError> {
+    fn position(&self, handle: ObjectHandle) -> Result<usize, SceneError> {
         let at = handle.index() as usize;
         let live = self.live.get(at / WORD).is_some_and(|word| word >> (at % WORD) & 1 != 0);
         if live { Ok(at) } else { Err(SceneError::NoSuchObject(handle)) }
@@ -70,7 +70,7 @@ impl<Id: Copy> FlatScene<Id> {
 }
 
 impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
-    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         SceneError::check(&bounds)?;
         let handle = match self.holes.pop() {
             Some(hole) => {
@@ -81,7 +81,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
                 let end = u32::try_from(self.boxes.len()).map_err(|_| SceneError::Full)?;
                 self.boxes.push(id, &bounds);
                 self.live.resize(self.boxes.len().div_ceil(WORD), 0);
-                Handle::new(end)
+                ObjectHandle::new(end)
             }
         };
         let at = handle.index() as usize;
@@ -91,7 +91,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
     }
 
     #[inline]
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         let at = self.position(handle)?;
         if !bounds.is_valid_within(&self.bounds) {
             SceneError::check(&bounds)?;
@@ -101,7 +101,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
         Ok(())
     }
 
-    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         let at = self.position(handle)?;
         self.live[at / WORD] &= !(1 << (at % WORD));
         self.holes.push(handle);
@@ -131,7 +131,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
         self.collect(sphere, found);
     }
 
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
-        self.search(ray, |word, mask| hits.extend(distances(ray, word, mask)));
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>) {
+        self.search(ray, |word, mask| hits.ids.extend(distances(ray, word, mask)));
     }
 }

@@ -50,7 +50,7 @@ pub use glam;
 pub use nested::{Member, NestedScene, Part};
 pub use octree::{Octree, OctreeConfig};
 pub use portal::{Doors, Floorplan, PortalId, PortalScene, Ways};
-pub use scene::{Found, Handle, Hit, RoomId, Scene, SceneError, Seen};
+pub use scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 pub use spawn_grid::{SpawnError, SpawnGrid};
 
 #[cfg(feature = "ecs")]

@@ -9,24 +9,40 @@ use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 ///
 /// Queries take `&self`, so any number of threads can search one scene. They *add* their results
 /// to what is already there, each object once and in no particular order.
+///
+/// ```
+/// use spaces_spatial::{Aabb, Found, Octree, Ray, Scene, glam::Vec3};
+///
+/// fn first_hit(scene: &dyn Scene<char>, ray: &Ray) -> Option<char> {
+///     let mut hits = Found::new();
+///     scene.query_ray(ray, &mut hits);
+///     hits.ids.iter().min_by(|a, b| a.distance.total_cmp(&b.distance)).map(|hit| hit.id)
+/// }
+///
+/// let mut scene = Octree::new();
+/// scene.insert('f', Aabb::from_center(Vec3::X * 9.0, Vec3::ONE))?;
+/// scene.insert('n', Aabb::from_center(Vec3::X * 3.0, Vec3::ONE))?;
+/// assert_eq!(first_hit(&scene, &Ray::new(Vec3::ZERO, Vec3::X)), Some('n'));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Scene<Id>: Send + Sync {
     /// Adds an object. Ids need not be unique.
     ///
     /// # Errors
     /// The bounds are not [valid](Aabb::is_valid), or the scene is full. Nothing changes.
-    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError>;
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError>;
 
     /// Moves or resizes an object.
     ///
     /// # Errors
     /// The bounds are not [valid](Aabb::is_valid), or there is no such object. Nothing changes.
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError>;
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError>;
 
     /// Takes an object out and returns its id. A later insert may be given the same handle.
     ///
     /// # Errors
     /// There is no such object.
-    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError>;
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError>;
 
     /// The number of objects.
     fn len(&self) -> usize;
@@ -51,7 +67,7 @@ pub trait Scene<Id>: Send + Sync {
     fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Id>);
 
     /// Finds the objects whose bounds a ray [hits](Ray::hit).
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>);
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>);
 
     /// Culls as one part of a [`NestedScene`](crate::NestedScene), which needs to know through
     /// which frustum each thing is seen. Only a kind of scene that has walls need implement this.
@@ -104,9 +120,9 @@ impl RoomId {
 
 /// Names an object in the [`Scene`] that issued it, until the object is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Handle(u32);
+pub struct ObjectHandle(u32);
 
-impl Handle {
+impl ObjectHandle {
     /// Makes a handle, for a kind of scene of your own.
     #[inline]
     pub const fn new(index: u32) -> Self {
@@ -122,11 +138,20 @@ impl Handle {
 
 /// An object on a ray.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Hit<Id> {
     /// The object.
     pub id: Id,
     /// The distance at which the ray enters its bounds.
     pub distance: f32,
+}
+
+impl<Id> Hit<Id> {
+    /// Makes a hit, for a kind of scene of your own.
+    #[inline]
+    pub const fn new(id: Id, distance: f32) -> Self {
+        Self { id, distance }
+    }
 }
 
 /// Why a [`Scene`] refused a change.
@@ -138,7 +163,7 @@ pub enum SceneError {
     InvalidBounds(Aabb),
     /// The object was removed, or the handle is from another scene.
     #[error("the scene has no object with handle {}", .0.index())]
-    NoSuchObject(Handle),
+    NoSuchObject(ObjectHandle),
     /// The scene has run out of handles.
     #[error("the scene is full")]
     Full,

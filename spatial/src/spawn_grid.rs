@@ -23,7 +23,7 @@ pub enum SpawnError {
     TooManyChunks(f32),
     /// Every chunk is too near a player, or no point that was tried was accepted.
     #[error("no room to spawn")]
-    NoRoom,
+    NoPlace,
 }
 
 /// Picks uniform random points in a box, in the chunks that are far enough from every player.
@@ -91,7 +91,7 @@ impl SpawnGrid {
     /// room, say, or out of sight.
     ///
     /// # Errors
-    /// [`SpawnError::NoRoom`]: at once if no chunk is open, or else after
+    /// [`SpawnError::NoPlace`]: at once if no chunk is open, or else after
     /// [`MAX_TRIES`](Self::MAX_TRIES) points were refused.
     pub fn pick(
         &self,
@@ -103,7 +103,7 @@ impl SpawnGrid {
             let Aabb { min, max } = self.chunk(self.open[rng.random_range(0..self.open.len())]);
             (min + (max - min) * Vec3::from(rng.random::<[f32; 3]>())).min(max)
         });
-        points.find(|&point| accept(point)).ok_or(SpawnError::NoRoom)
+        points.find(|&point| accept(point)).ok_or(SpawnError::NoPlace)
     }
 
     /// The edges of every chunk, marked as open or blocked, for a debug view.

@@ -128,7 +128,7 @@ fn random_get(entities: usize) -> Vec<Trial> {
         let mut sum = 0;
         space
             .view::<&Position>()
-            .get_each(all, |found| sum += u64::from(found.unwrap().0.x.to_bits()));
+            .get_each_mut(all, |found| sum += u64::from(found.unwrap().0.x.to_bits()));
         sum
     });
     let singly = way(|space, all| {

@@ -42,7 +42,7 @@ pub(super) fn trial(spaces: usize, entities: usize) -> Trial {
 
     let [fov_y, aspect, near, far] = LENS;
     let camera = Camera::new(Lens::Perspective { fov_y, near, far: Some(far) }, aspect)
-        .looking_at(EYE, TARGET);
+        .looking_from(EYE, TARGET);
     let (schedule, mut batcher) =
         (Schedule::new().with(fly_all).with(update_index), Batcher::new());
     let frame = move |list: &mut DrawList| {

@@ -41,6 +41,8 @@ pub(crate) struct Descriptor {
     pub managed: bool,
     /// If set, so is `default`.
     pub derived: bool,
+    /// Whether the type is `Copy`.
+    pub bytewise: bool,
     pub drop: Option<DropFn>,
     pub default: Option<DefaultFn>,
     pub clone: Option<CloneFn>,
@@ -96,6 +98,7 @@ mod builder {
                 tracked: false,
                 managed: false,
                 derived: false,
+                bytewise: false,
                 drop: std::mem::needs_drop::<T>().then_some(drop),
                 default: None,
                 clone: None,
@@ -145,6 +148,7 @@ mod builder {
 
     impl<T: Copy> Description<T> {
         pub fn detect_copy(mut self) -> Self {
+            self.0.bytewise = true;
             // SAFETY: the module's contract, and a `Copy` type is copied by its bytes.
             self.0.clone = Some(|_, from, to, count| unsafe {
                 from.cast::<T>().copy_to_nonoverlapping(to.cast(), count);

@@ -7,8 +7,8 @@
 
 use std::sync::OnceLock;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::value::{Decoder, Value, ValueError};
 
@@ -110,8 +110,10 @@ impl<T: 'static, F: 'static> MemberOf<T, F> {
     }
 }
 
+// Not `DeserializeOwned`: method lookup ignores lifetimes, so it would choose this for a
+// `&'static str` and then fail to compile.
 #[allow(missing_docs, reason = "only derived code calls this")]
-impl<T: 'static, F: Serialize + DeserializeOwned + 'static> MemberOf<T, F> {
+impl<T: 'static, F: Serialize + Deserialize<'static> + 'static> MemberOf<T, F> {
     pub fn detect_serialize(mut self) -> Self {
         let Self { get, get_mut, .. } = self;
         // SAFETY: the module's contract.

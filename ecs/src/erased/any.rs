@@ -116,7 +116,7 @@ impl AnyComponent {
         self.view().value()
     }
 
-    /// Changes the fields that `value` names, as [`Space::write`](crate::Space::write) does.
+    /// Changes the fields that `value` names, as [`Space::patch`](crate::Space::patch) does.
     pub fn patch(&mut self, value: &Value) -> Result<(), ValueError> {
         self.view_mut().patch(value)
     }

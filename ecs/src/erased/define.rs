@@ -57,6 +57,11 @@ fn check<'a>(
         _ => Err(ValueError::new(format_args!("a name has 1 to {MAX_NAME} bytes"))),
     };
     check_name(name)?;
+    if name.starts_with("spaces::") || name.starts_with("spaces.") {
+        return Err(ValueError::new(
+            "names that begin with \"spaces::\" or \"spaces.\" are reserved",
+        ));
+    }
     let mut checked = Vec::new();
     for &(name, ref default) in fields {
         let refuse = |cause| ValueError::new(cause).within(name);

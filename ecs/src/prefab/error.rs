@@ -41,6 +41,8 @@ impl fmt::Display for Mistake {
     }
 }
 
+impl std::error::Error for Mistake {}
+
 /// Why content was not loaded, or not spawned. Nothing has changed.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
@@ -71,6 +73,16 @@ pub enum PrefabError {
         /// The system's reason.
         cause: String,
     },
+}
+
+/// So that a command or an observer can spawn with `?`.
+impl From<PrefabError> for crate::Error {
+    fn from(error: PrefabError) -> Self {
+        match error {
+            PrefabError::Space(error) => error,
+            other => Self::other(other),
+        }
+    }
 }
 
 /// As `Display`, so that `unwrap` and `main` show the mistakes as a designer should see them.

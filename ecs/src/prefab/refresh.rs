@@ -174,7 +174,7 @@ impl<'a> Refresher<'a> {
             Some(Some(new)) if new != default => {
                 let now = self.space.read(entity, ty)?;
                 let merged = merge(&now, default, new);
-                if merged == now { Ok(()) } else { self.space.write(entity, ty, &merged) }
+                if merged == now { Ok(()) } else { self.space.patch(entity, ty, &merged) }
             }
             _ => Ok(()),
         }

@@ -68,6 +68,12 @@ impl Reader<'_> {
             self.report.incomplete = true;
             return items;
         }
+        if let Some(format) = root.attribute("format").filter(|format| format.trim() != "1") {
+            let cause = format_args!("the file has format \"{format:.40}\"; this program reads 1");
+            self.report.add(self.place(root), cause);
+            self.report.incomplete = true;
+            return items;
+        }
         for node in self.elements(root, &KEYWORDS) {
             match tag(node) {
                 "include" => {
@@ -209,17 +215,17 @@ impl Reader<'_> {
         depth: u32,
     ) -> impl Iterator<Item = Node<'a, 'x>> + use<'a, 'x> {
         let allowed = depth < limits::DEPTH;
-        if let Some(child) = node.first_element_child().filter(|_| !allowed) {
+        if let Some(child) = plain_elements(node).next().filter(|_| !allowed) {
             let cause = format_args!("elements are nested more than {} deep", limits::DEPTH);
             self.report.add(self.place(child), cause);
         }
-        node.children().filter(move |child| allowed && child.is_element())
+        plain_elements(node).filter(move |_| allowed)
     }
 
     /// The child elements with one of the `allowed` names. Anything else is a mistake.
     fn elements<'a, 'x>(&mut self, node: Node<'a, 'x>, allowed: &[&str]) -> Vec<Node<'a, 'x>> {
         self.refuse_text(node);
-        let children = node.children().filter(Node::is_element);
+        let children = plain_elements(node);
         let (known, unknown): (_, Vec<_>) = children.partition(|&c| allowed.contains(&tag(c)));
         for child in unknown {
             self.report.unknown(self.place(child), "element", tag(child), allowed.iter().copied());
@@ -274,7 +280,14 @@ fn tag<'x>(node: Node<'_, 'x>) -> &'x str {
     node.tag_name().name()
 }
 
-/// Attributes in another namespace than their element's are for other tools.
+/// Elements in another namespace than their parent's are for other tools.
+fn plain_elements<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, 'x>> {
+    let namespace = |node: &Node<'a, 'x>| node.tag_name().namespace().filter(|uri| !uri.is_empty());
+    let own = namespace(&node);
+    node.children().filter(Node::is_element).filter(move |c| [None, own].contains(&namespace(c)))
+}
+
+/// And so are attributes.
 fn plain_attributes<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Attribute<'a, 'x>> {
     let own = node.tag_name().namespace();
     node.attributes().filter(move |a| a.namespace().is_none() || a.namespace() == own)

@@ -13,7 +13,7 @@ use crate::storage::raise;
 
 /// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark).
 /// The default is before everything.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick(pub(crate) u64);
 
 /// What a write is recorded as, and the summary of the column.
@@ -25,6 +25,23 @@ pub struct Stamp<'s> {
 
 /// Like `&mut T` for a tracked component, but it counts as [`Changed`](crate::Changed) only once
 /// it is written to.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// #[component(tracked)]
+/// struct Health(u32);
+///
+/// let mut arena = Space::new("arena");
+/// arena.spawn_batch([Health(2), Health(10)]);
+/// let before = arena.mark();
+/// arena.query::<Mut<Health>>().for_each(|mut health| {
+///     if health.0 < 10 {
+///         health.0 += 1;
+///     }
+/// });
+/// assert_eq!(arena.view_filtered::<Entity, Changed<Health>>().since(before).count(), 1);
+/// ```
 pub struct Mut<'s, T> {
     value: &'s mut T,
     changed: &'s mut u64,

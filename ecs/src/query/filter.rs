@@ -12,6 +12,22 @@ use crate::tuples::for_each_tuple;
 
 /// Narrows a [`Query`](crate::Query): [`With`], [`Without`], [`Added`], [`Changed`], [`Or`], or a
 /// tuple of filters that must all hold. `()` lets everything through.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Rat;
+/// #[derive(Component)]
+/// struct Bat;
+/// #[derive(Component)]
+/// struct Tame;
+/// type Pest = (Or<(With<Rat>, With<Bat>)>, Without<Tame>);
+///
+/// let mut cellar = Space::new("cellar");
+/// cellar.spawn(Bat);
+/// cellar.spawn((Rat, Tame));
+/// assert_eq!(cellar.view_filtered::<Entity, Pest>().count(), 1);
+/// ```
 pub trait QueryFilter: Terms {
     /// Whether rows of one table can differ.
     #[doc(hidden)]

@@ -34,7 +34,11 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Calls `f` with each entity's item or error, in order. For many scattered handles this is
     /// faster than [`get_mut`](Self::get_mut) in a loop, because it waits for several at once.
     #[inline]
-    pub fn get_each(&mut self, entities: &[Entity], mut f: impl FnMut(Result<D::Item<'_>, Error>)) {
+    pub fn get_each_mut(
+        &mut self,
+        entities: &[Entity],
+        mut f: impl FnMut(Result<D::Item<'_>, Error>),
+    ) {
         // An entity is two dependent cache misses: its slot, then its row.
         const AHEAD: usize = 16;
         for (i, &entity) in entities.iter().enumerate() {
@@ -117,9 +121,14 @@ pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) 
     }
 }
 
-#[cold]
+/// Inlined, or the optimiser cannot tell that the result is an error, and a caller's loop has to
+/// keep its state in memory.
+#[inline(always)]
 fn refusal(storage: &Storage, entity: Entity, query: &'static str) -> Error {
+    std::hint::cold_path();
     // Names and parents are never written while systems run, so any query may read them.
-    let mismatch = || Error::Mismatch { subject: storage.subject(entity), query };
-    storage.slots.locate(entity).err().unwrap_or_else(mismatch)
+    match storage.slots.locate(entity) {
+        Ok(_) => Error::Mismatch { subject: storage.subject_at(entity.index), query },
+        Err(error) => error,
+    }
 }

@@ -200,8 +200,18 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
                     D::addresses(found.columns, 0, &mut |_, size| row_bytes += size);
                     if len < FEW_BYTES / row_bytes.max(4) {
                         let columns = D::unslice(slice);
-                        for row in 0..len {
+                        // The optimiser takes eight rows at a time, and would take up to seven singly.
+                        let (eights, fours) = (len & !7, len & !3);
+                        for row in 0..eights {
                             f(D::item(columns, row));
+                        }
+                        if len & 4 != 0 {
+                            for row in 0..4 {
+                                f(D::item(columns, eights + row));
+                            }
+                        }
+                        for row in 0..len & 3 {
+                            f(D::item(columns, fours + row));
                         }
                         return;
                     }

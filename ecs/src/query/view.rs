@@ -11,6 +11,17 @@ use crate::storage::{Slots, Table};
 
 /// The entities of a space that have exactly the same components, from
 /// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Gold(u32);
+///
+/// let mut vault = Space::new("vault");
+/// vault.spawn_batch((1..=3).map(Gold));
+/// let columns = vault.tables().filter_map(|table| table.column::<Gold>());
+/// assert_eq!(columns.flatten().map(|gold| gold.0).sum::<u32>(), 6);
+/// ```
 #[derive(Clone, Copy)]
 pub struct TableView<'s> {
     slots: &'s Slots,

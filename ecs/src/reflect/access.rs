@@ -46,7 +46,7 @@ impl Space {
 
     /// Changes the fields that `value` names, at any depth. Lists and maps are replaced whole.
     /// Fields that do not change are not touched, so they keep what serde skips.
-    pub fn write(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
+    pub fn patch(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
         self.change(entity, ty, |mut component| component.patch(value))
     }
 

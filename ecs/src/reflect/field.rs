@@ -9,6 +9,22 @@ const WHOLE: &str = "value";
 
 /// One field of one component type, for [`Space::read_field`](crate::Space::read_field) and
 /// [`write_field`](crate::Space::write_field). Get it from [`ComponentType::field`], and keep it.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use spaces_ecs::{Component, ComponentType, Space};
+/// #[derive(Component, Serialize, Deserialize)]
+/// struct Health {
+///     hp: u32,
+/// }
+///
+/// let hp = ComponentType::of::<Health>().field("hp")?;
+/// let mut cellar = Space::new("cellar");
+/// let rat = cellar.spawn(Health { hp: 3 });
+/// cellar.write_field(rat, &hp, &7.into())?;
+/// assert_eq!(cellar.get::<Health>(rat)?.hp, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Field {
     ty: ComponentType,

@@ -118,7 +118,7 @@ impl fmt::Debug for Loader {
 }
 
 /// What a save held. Each space has a new identity, so handles from before the save do not work in
-/// it: find entities by key or by query. [`Space::replace`] puts one in place of a space with hooks.
+/// it: find entities by key or by query. [`Space::load_from`] puts one in place of a space with hooks.
 #[derive(Debug)]
 #[must_use]
 pub struct Loaded {

@@ -10,7 +10,7 @@ impl Space {
     ///
     /// Its name, hooks and observers stay, as in a [restore](Self::restore). The hooks see every old
     /// entity go and every new one come, with [`Cause::Load`].
-    pub fn replace(&mut self, mut loaded: Space) -> Space {
+    pub fn load_from(&mut self, mut loaded: Space) -> Space {
         self.announce_all(When::Removing, Cause::Load);
         swap(&mut self.storage, &mut loaded.storage);
         swap(&mut self.resources, &mut loaded.resources);

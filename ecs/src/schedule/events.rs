@@ -80,6 +80,27 @@ impl<'s, E: Component> EventReader<'s, E> {
 
 /// Lists the entities that have lost a tracked `T`, by removal, death or transfer. Removals are
 /// recorded from the first step that this system is part of.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// #[component(tracked)]
+/// struct Torch;
+/// #[derive(Component)]
+/// struct Darkness(usize);
+///
+/// let schedule = Schedule::new().with(|mut out: Removed<Torch>, mut dark: ResMut<Darkness>| {
+///     dark.0 += out.read().len();
+/// });
+/// let mut cave = Space::new("cave");
+/// cave.insert_resource(Darkness(0));
+/// let torch = cave.spawn(Torch);
+/// schedule.run([&mut cave], 0.1)?;
+/// cave.despawn(torch)?;
+/// schedule.run([&mut cave], 0.1)?;
+/// assert_eq!(cave.resource::<Darkness>().unwrap().0, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Removed<'s, T>(EventReader<'s, Gone>, PhantomData<fn() -> T>);
 
 impl<T> Removed<'_, T> {

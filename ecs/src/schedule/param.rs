@@ -84,10 +84,43 @@ struct Resource;
 pub struct Res<'s, T>(&'s T);
 
 /// Writes a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Fuel(f32);
+///
+/// fn burn(mut fuel: ResMut<Fuel>, time: Res<Time>) {
+///     fuel.0 -= time.delta();
+/// }
+///
+/// let mut ship = Space::new("ship");
+/// ship.insert_resource(Fuel(2.0));
+/// Schedule::new().with(burn).run([&mut ship], 0.5)?;
+/// assert_eq!(ship.resource::<Fuel>().unwrap().0, 1.5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct ResMut<'s, T>(&'s mut T);
 
 /// Reads a value that all spaces see, given to [`Schedule::share`](crate::Schedule::share).
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// struct Gravity(f32);
+/// #[derive(Component)]
+/// struct Speed(f32);
+///
+/// fn fall(mut speeds: Query<&mut Speed>, gravity: Shared<Gravity>) {
+///     speeds.for_each(|speed| speed.0 += gravity.0);
+/// }
+///
+/// let mut moon = Space::new("moon");
+/// let rock = moon.spawn(Speed(0.0));
+/// Schedule::new().share(Gravity(1.5)).with(fall).run([&mut moon], 1.0)?;
+/// assert_eq!(moon.get::<Speed>(rock)?.0, 1.5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Shared<'s, T>(&'s T);
 

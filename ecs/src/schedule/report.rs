@@ -46,6 +46,14 @@ impl fmt::Display for Problem {
 }
 
 /// What happened in a run besides the systems' own work.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// let schedule = Schedule::new().with(|mut commands: Commands| commands.despawn(Entity::DANGLING));
+/// let report = schedule.run([&mut Space::new("cave")], 0.1)?;
+/// assert_eq!(report.problems()[0].space(), "cave");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) problems: Vec<Problem>,

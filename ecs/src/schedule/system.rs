@@ -54,6 +54,19 @@ impl std::fmt::Debug for System {
 
 /// A function or closure that can be a system: one that takes up to twelve
 /// [`SystemParam`]s, or just `&mut Space`. It keeps no state of its own; that belongs in the space.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// fn spawn_rat(space: &mut Space) {
+///     space.spawn(());
+/// }
+///
+/// let schedule = Schedule::new().with(spawn_rat.run_if(|space| space.name() == "cellar"));
+/// let (mut cellar, mut attic) = (Space::new("cellar"), Space::new("attic"));
+/// schedule.run([&mut cellar, &mut attic], 0.1)?;
+/// assert_eq!((cellar.len(), attic.len()), (1, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a system",
     note = "a system is a `Fn` that returns nothing and takes `Query`, `Res`, `ResMut`, `Commands`, \
@@ -70,7 +83,8 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     }
 
     /// Names the system. A space remembers by this label what the system has seen, also in a save.
-    /// By default it is the function's path, so renaming that function makes it start afresh.
+    /// By default it is the function's path, so renaming that function makes it start afresh. A
+    /// closure's default holds its line and column: label one that reads events or changes, if you save.
     fn label(self, label: &str) -> System {
         System { label: Label::new(label), ..self.convert() }
     }

@@ -14,6 +14,19 @@ use crate::component::descriptor::Descriptor;
 use crate::component::{Component, Registered};
 
 /// A component type as a value, for code that learns of types while it runs.
+///
+/// ```
+/// # use spaces_ecs::{Component, ComponentType, Space};
+/// #[derive(Component)]
+/// struct Torch;
+///
+/// let mut cave = Space::new("cave");
+/// let torch = cave.spawn(Torch);
+/// let types: Vec<_> = cave.components(torch)?.collect();
+/// assert_eq!(types, [ComponentType::of::<Torch>()]);
+/// assert_eq!(types[0].name(), "Torch");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct ComponentType(&'static Registered);
 

@@ -85,7 +85,7 @@ impl Api<'_> {
             "alive" 1 |world, _, handle| world.entity(handle).map(|(space, it)| space.contains(it)),
             "get" 8 get,
             "despawn" 8 despawn,
-            "send" 32 send,
+            "emit" 32 emit,
             "call" 32 call,
             "find" 16 find_from,
             "parent" 2 parent,
@@ -280,7 +280,7 @@ fn post(world: &mut World, _: &Lua, (handle, to): (Handle, Word)) -> Outcome<()>
     reshape(world, handle.tag, |space| Ok(space.post(entity, &to.0)?))
 }
 
-fn send(
+fn emit(
     world: &mut World,
     lua: &Lua,
     (handle, event, data): (Handle, Word, Luau),

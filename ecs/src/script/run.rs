@@ -133,7 +133,7 @@ fn enter(space: &mut Space, work: impl FnOnce(&mut Vm)) {
     let inbox = space.remove_resource::<Inbox>().unwrap_or_default();
     space.insert_resource(Inbox { busy: true, ..inbox });
 
-    vm.begin(space.cascade());
+    vm.begin(space.cascade_id());
     std::mem::swap(space, &mut vm.sandbox.world.lock().home);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         work(&mut vm);

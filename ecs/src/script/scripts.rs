@@ -14,7 +14,7 @@ use super::limits::Limits;
 use super::run::{Machine, deliver};
 use super::sandbox::{Sandbox, compile};
 use crate::prefab::Content;
-use crate::{Cause, Component, ComponentType, Error, Hook, Space, Value};
+use crate::{Cause, Component, ComponentType, Hook, Space, Value};
 
 /// The name under which a space remembers which broadcast events its scripts have heard.
 const READER: &str = "spaces::scripts";
@@ -97,7 +97,7 @@ impl Scripts {
     }
 
     /// Names an event that is aimed at entities. An `E` that is [emitted](Space::emit) at a
-    /// behaviour calls its `on_NAME`, and a script's `entity:send("NAME", …)` emits an `E`.
+    /// behaviour calls its `on_NAME`, and a script's `entity:emit("NAME", …)` emits an `E`.
     ///
     /// # Panics
     /// If the name is taken, or `on_NAME` would not be a function's name.
@@ -107,14 +107,10 @@ impl Scripts {
         let route = AimedRoute {
             handler: self.vacant(name),
             observe: |space, handler| {
-                space.observe::<Behaviour, E>(move |space, event| match Value::of::<E>(event) {
-                    Ok(data) => {
-                        deliver(
-                            space,
-                            Due::Event { target: event.entity(), handler: handler.clone(), data },
-                        );
-                    }
-                    Err(error) => space.report(Error::other(error)),
+                space.observe::<Behaviour, E>(move |space, event| {
+                    let (target, data) = (event.entity(), Value::of::<E>(event)?);
+                    deliver(space, Due::Event { target, handler: handler.clone(), data });
+                    Ok(())
                 });
             },
             emit: |space, target, data| Ok(space.emit(target, data.to::<E>()?)?),
@@ -187,7 +183,10 @@ fn announce_despawn(hook: &mut Hook<'_>) {
         let due = Due::Despawn(Box::new(remains));
         match hook.resource_mut::<Inbox>() {
             Some(inbox) if inbox.busy => inbox.queue.push_back(due),
-            _ => hook.defer(|space| deliver(space, due)),
+            _ => hook.defer(|space| {
+                deliver(space, due);
+                Ok(())
+            }),
         }
     }
 }

@@ -15,6 +15,23 @@ use crate::unwind::HeldPanic;
 ///
 /// A system gets one as [`Commands`]. Make your own to gather commands in
 /// [`par_fold`](crate::Query::par_fold), or outside a schedule for [`Space::apply`].
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Health(u32);
+///
+/// let mut arena = Space::new("arena");
+/// arena.spawn_batch([Health(0), Health(5)]);
+/// let mut later = CommandBuffer::new();
+/// for (entity, health) in arena.view::<(Entity, &Health)>() {
+///     if health.0 == 0 {
+///         later.despawn(entity);
+///     }
+/// }
+/// arena.apply(later);
+/// assert_eq!(arena.len(), 1);
+/// ```
 #[derive(Default)]
 pub struct CommandBuffer(Deferred<Space>);
 

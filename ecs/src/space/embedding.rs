@@ -43,7 +43,7 @@ impl Space {
 
     /// While observers and deferred work run, a number that is the same for all that one operation
     /// sets off, and differs from that of every earlier operation. It is no part of the state.
-    pub fn cascade(&self) -> Option<u64> {
+    pub fn cascade_id(&self) -> Option<u64> {
         self.extras.as_ref().filter(|extras| extras.settling).map(|extras| extras.cascades)
     }
 }

@@ -218,9 +218,12 @@ impl Space {
     }
 
     /// Why a component of an entity was not found.
-    #[cold]
+    #[inline(always)]
     pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
-        let missing = || Error::Missing { subject: self.subject(entity), component };
-        self.storage.slots.locate(entity).err().unwrap_or_else(missing)
+        std::hint::cold_path();
+        match self.storage.slots.locate(entity) {
+            Ok(_) => Error::Missing { subject: self.storage.subject_at(entity.index), component },
+            Err(error) => error,
+        }
     }
 }

@@ -43,8 +43,10 @@ impl Hook<'_> {
         self.space.resource_mut()
     }
 
-    /// Runs `work` once the operation that called the hook is over.
-    pub fn defer(&mut self, work: impl FnOnce(&mut Space) + Send + 'static) {
+    /// Runs `work` once the operation that called the hook is over. Its error is
+    /// [reported](Space::report).
+    pub fn defer(&mut self, work: impl FnOnce(&mut Space) -> Result<(), Error> + Send + 'static) {
+        let work = |space: &mut Space| work(space).unwrap_or_else(|error| space.report(error));
         self.space.extras().queue.push(work);
     }
 }

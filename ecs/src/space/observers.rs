@@ -54,7 +54,8 @@ impl Space {
     /// Calls `observer` whenever an `E` is [emitted](Self::emit) at an entity that has a `T`.
     ///
     /// Observers run in the order in which they were added. Events that they emit wait their turn.
-    /// A fork shares them, and they stay through a restore or a load.
+    /// A fork shares them, and they stay through a restore or a load. An observer's error is
+    /// [reported](Self::report), and the event goes on.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -64,7 +65,8 @@ impl Space {
     ///
     /// let mut arena = Space::new("arena");
     /// arena.observe::<Health, Hit>(|space, hit| {
-    ///     space.get_mut::<Health>(hit.entity()).unwrap().0 -= hit.0;
+    ///     space.get_mut::<Health>(hit.entity())?.0 -= hit.0;
+    ///     Ok(())
     /// });
     /// let knight = arena.spawn(Health(10));
     /// arena.emit(knight, Hit(3))?;
@@ -73,10 +75,11 @@ impl Space {
     /// ```
     pub fn observe<T: Component, E: Send + 'static>(
         &mut self,
-        observer: impl Fn(&mut Space, &mut Aimed<E>) + Send + Sync + 'static,
+        observer: impl Fn(&mut Space, &mut Aimed<E>) -> Result<(), Error> + Send + Sync + 'static,
     ) {
         let run = Arc::new(move |space: &mut Space, event: &mut dyn Any| {
-            observer(space, event.downcast_mut().expect("observers are matched by event type"));
+            let event = event.downcast_mut().expect("observers are matched by event type");
+            observer(space, event).unwrap_or_else(|error| space.report(error));
         });
         let entry = ObserverEntry { ty: ComponentType::of::<T>(), event: TypeId::of::<E>(), run };
         self.wiring_mut().observers.push(entry);

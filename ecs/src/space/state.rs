@@ -152,6 +152,16 @@ impl Cause {
 /// Entities on their way between spaces: owned, and `Send`. Dropping it drops them.
 ///
 /// [`Space::detach`] makes one, and [`Space::attach`] unpacks it.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// let (mut town, mut cave) = (Space::new("town"), Space::new("cave"));
+/// let hero = town.spawn(());
+/// let parcel = town.detach(&[hero])?;
+/// let arrived = std::thread::spawn(move || cave.attach(parcel, None).unwrap());
+/// assert_eq!((town.len(), arrived.join().unwrap().len()), (0, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "dropping a parcel destroys its entities"]
 pub struct Parcel {
     pub(crate) space: Box<Space>,

@@ -4,14 +4,11 @@
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 
+use super::memory::{CACHE_LINE, HUGE_BLOCK, HUGE_PAGE, advise_huge_pages};
 use crate::schema::Archetype;
 
 /// From this many rows on, every lane starts on a cache line.
 const ALIGNED_ROWS: usize = 256;
-const CACHE_LINE: usize = 64;
-const HUGE_PAGE: usize = 2 << 20;
-/// Below this, a half-used huge page would be a large share of the block.
-const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
 
 /// Uninitialised room for `capacity` rows of an archetype.
 pub(super) struct Block {
@@ -105,59 +102,6 @@ impl Drop for Block {
             let layout = Self::layout(self.made_for, self.capacity).expect("it was allocated");
             // SAFETY: allocated in `new` with the layout of this archetype and capacity.
             unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
-        }
-    }
-}
-
-/// Page faults are most of the cost of filling fresh memory, and a huge page saves 511 of 512.
-#[inline]
-pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
-    #[cfg(target_os = "linux")]
-    if size >= HUGE_BLOCK / 2 {
-        let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
-        let size = (size - skip) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: this advice changes no contents and no mapping. It is only a wish, and may fail.
-        unsafe { libc::madvise(start.wrapping_add(skip).cast(), size, libc::MADV_HUGEPAGE) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (start, size);
-}
-
-/// Starts to load the cache line at an address.
-#[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
-/// Copies one value. Most are so small that a call to `memcpy` would cost more than the copy.
-///
-/// # Safety
-/// As for [`ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub(super) unsafe fn copy_value(from: *const u8, to: *mut u8, size: usize) {
-    /// Covers any size from `N` to `2 × N` with two copies, which may overlap each other.
-    #[inline(always)]
-    unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, size: usize) {
-        // SAFETY: `size` is at least `N`, so both lie within the value.
-        unsafe {
-            from.copy_to_nonoverlapping(to, N);
-            from.add(size - N).copy_to_nonoverlapping(to.add(size - N), N);
-        }
-    }
-    // SAFETY: the caller's contract, and each arm's sizes suit its `N`.
-    unsafe {
-        match size {
-            8..=16 => both_ends::<8>(from, to, size),
-            4..8 => both_ends::<4>(from, to, size),
-            17..=32 => both_ends::<16>(from, to, size),
-            33..=64 => both_ends::<32>(from, to, size),
-            _ => from.copy_to_nonoverlapping(to, size),
         }
     }
 }

@@ -9,6 +9,20 @@ use crate::schema::{Archetype, ComponentType};
 use crate::tuples::for_each_tuple;
 
 /// A component, or a tuple of up to twelve bundles. No type may appear twice.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Health(u32);
+/// #[derive(Component)]
+/// struct Armour(u32);
+///
+/// let mut arena = Space::new("arena");
+/// let knight = arena.spawn((Health(10), Armour(3)));
+/// let (health, armour) = arena.remove::<(Health, Armour)>(knight)?;
+/// assert_eq!(health.0 + armour.0, 13);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a component nor a tuple of components"
 )]

@@ -3,12 +3,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::memory::{HUGE_BLOCK, copy_past_cache};
 use super::rows::adopt_row;
 use super::slots::Location;
 use super::store::Storage;
 use super::table::Table;
 use crate::entity::Entity;
 use crate::error::Error;
+use crate::schema::Column;
 use crate::unwind::HeldPanic;
 
 impl Table {
@@ -36,21 +38,26 @@ impl Table {
             return;
         }
         self.reserve(len);
+        let huge = len * archetype.row_size >= HUGE_BLOCK;
         // SAFETY: the layouts are the same, there is room, and every lane is written before the
-        // rows are counted.
+        // rows are counted. Only `Copy` values, ticks and indices are copied by their bytes.
         unsafe {
-            for column in &archetype.columns {
-                column.ty.descriptor().copy(
-                    source.cell(column.lane, 0),
-                    self.cell(column.lane, 0),
-                    len,
-                );
-                if let Some(track) = column.track {
-                    source.added(track).copy_to_nonoverlapping(self.added(track), len);
-                    source.changed(track).copy_to_nonoverlapping(self.changed(track), len);
+            let copy_bytes = |from: *mut u8, to: *mut u8, size: usize| match huge {
+                true => copy_past_cache(from, to, size * len),
+                false => from.copy_to_nonoverlapping(to, size * len),
+            };
+            for Column { ty, lane, track, .. } in &archetype.columns {
+                let (from, to) = (source.cell(*lane, 0), self.cell(*lane, 0));
+                match ty.descriptor() {
+                    plain if plain.bytewise && !plain.derived => copy_bytes(from, to, lane.size),
+                    other => other.copy(from, to, len),
+                }
+                if let Some(track) = *track {
+                    copy_bytes(source.added(track).cast(), self.added(track).cast(), 8);
+                    copy_bytes(source.changed(track).cast(), self.changed(track).cast(), 8);
                 }
             }
-            source.index_lane().copy_to_nonoverlapping(self.index_lane(), len);
+            copy_bytes(source.index_lane().cast(), self.index_lane().cast(), 4);
             self.set_len(len);
         }
     }

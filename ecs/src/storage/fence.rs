@@ -43,13 +43,13 @@ mod tests {
     use crate::{Random, Space};
 
     unsafe extern "C" {
-        safe fn __asan_address_is_poisoned(address: *const Random) -> i32;
+        safe fn __asan_address_is_poisoned(address: *const u8) -> i32;
     }
 
     /// Whether the last row of the first table is closed, and whether the one after it is.
     fn closed(space: &Space) -> [bool; 2] {
         let end = space.table(0).unwrap().column::<Random>().unwrap().as_ptr_range().end;
-        [end.wrapping_sub(1), end].map(|row| __asan_address_is_poisoned(row) != 0)
+        [end.wrapping_sub(1), end].map(|row| __asan_address_is_poisoned(row.cast()) != 0)
     }
 
     #[test]

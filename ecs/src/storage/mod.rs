@@ -8,6 +8,7 @@ mod bundle;
 mod copy;
 mod erased;
 mod fence;
+mod memory;
 mod resources;
 mod rows;
 mod slots;
@@ -17,8 +18,8 @@ mod stored;
 mod table;
 mod whole_tables;
 
-pub(crate) use block::prefetch;
 pub use bundle::Bundle;
+pub(crate) use memory::prefetch;
 pub(crate) use resources::Resources;
 pub(crate) use slots::{Location, Preview, Slots};
 pub use store::Storage;

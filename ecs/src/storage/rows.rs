@@ -5,8 +5,8 @@
 
 use std::slice;
 
-use super::block::{copy_value, prefetch};
 use super::bundle::Bundle;
+use super::memory::{copy_value, prefetch};
 use super::slots::{Location, Slots};
 use super::store::Storage;
 use super::table::{Table, raise};

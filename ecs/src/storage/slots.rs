@@ -3,7 +3,7 @@
 //! A slot is alive, free or retired. Free slots form a stack threaded through their `row`. A slot
 //! whose generation runs out is retired for good, so that no old handle comes back to life.
 
-use super::block::advise_huge_pages;
+use super::memory::advise_huge_pages;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 
@@ -62,8 +62,9 @@ impl Slots {
         self.find(entity).ok_or_else(|| self.refusal(entity))
     }
 
-    #[cold]
+    #[inline(always)]
     fn refusal(&self, entity: Entity) -> Error {
+        std::hint::cold_path();
         if entity.space == self.space {
             Error::Dead { entity }
         } else {

@@ -5,7 +5,7 @@
 
 use std::any::TypeId;
 
-use super::block::prefetch;
+use super::memory::prefetch;
 use super::slots::{Location, Slots};
 use super::table::Table;
 use crate::component::Component;

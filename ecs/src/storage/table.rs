@@ -13,7 +13,8 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::{Block, copy_value};
+use super::block::Block;
+use super::memory::copy_value;
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::error::nearest;
+use crate::error::{Error, nearest};
 
 /// Why a [`Value`](crate::Value) does not fit a type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,6 +52,12 @@ impl Display for ValueError {
             write!(f, "{}: ", self.path().map(shorten).collect::<Vec<_>>().join("."))?;
         }
         f.write_str(&self.0.cause)
+    }
+}
+
+impl From<ValueError> for Error {
+    fn from(error: ValueError) -> Self {
+        Self::other(error)
     }
 }
 

@@ -34,6 +34,7 @@ pub(super) const MAX_DEPTH: u32 = 128;
 /// # Ok::<(), spaces_ecs::ValueError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Value {
     /// `None`, `()` or a struct without fields.
     #[default]

@@ -23,7 +23,7 @@ fn while_reading(mut query: Query<&mut A>) {
 
 fn out_of_a_lookup(mut query: Query<&mut A>, entity: Entity) {
     let mut kept = Vec::new();
-    query.get_each(&[entity, entity], |item| kept.push(item));
+    query.get_each_mut(&[entity, entity], |item| kept.push(item));
 }
 
 fn past_its_system() {

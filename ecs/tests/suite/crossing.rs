@@ -6,7 +6,7 @@ use serde::Serialize;
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 
-use crate::common::{A, B, Follows, named};
+use crate::common::{A, B, Follows, Seen, named};
 
 #[test]
 fn a_reference_to_what_was_left_behind_fails() {
@@ -141,6 +141,28 @@ fn derived_state_is_reset_and_not_compared() {
     let fork = space.fork().unwrap();
     assert_eq!((fork.resource::<Cache>().unwrap().0, fork.get::<Cache>(entity).unwrap().0), (0, 0));
     assert_eq!(fork.checksum().unwrap(), space.checksum().unwrap());
+}
+
+#[test]
+fn a_table_larger_than_the_cache_is_forked_whole() {
+    #[derive(Component, Clone, Copy, PartialEq)]
+    #[component(tracked)]
+    struct Wide([u32; 251], &'static str);
+
+    let mut space = Space::new("large");
+    let row = |number| (Wide([number; 251], "wide"), A(number), Seen(vec![number]));
+    let all: Vec<_> = space.spawn_batch((0..8_999).map(row)).collect();
+    let since = space.mark();
+    space.get_mut::<Wide>(all[8_998]).unwrap();
+
+    let fork = space.fork().unwrap();
+    fork.validate();
+    let rows = (0..).zip(fork.view::<(&Wide, &A, &Seen)>());
+    let same =
+        rows.filter(|&(n, (wide, a, seen))| (*wide, *a) == (row(n).0, A(n)) && seen.0 == [n]);
+    assert_eq!(same.count(), 8_999);
+    let changed = fork.view_filtered::<Entity, Changed<Wide>>().since(since);
+    assert!(changed.into_iter().eq([all[8_998]]));
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn deferred_work_waits_for_the_whole_batch() {
     let mut space = Space::new("deferred");
     space.on_add::<A>(|hook| {
         let entity = hook.entity();
-        hook.defer(move |space| space.insert(entity, B(space.len() as u32)).unwrap());
+        hook.defer(move |space| space.insert(entity, B(space.len() as u32)));
     });
     let batch: Vec<_> = space.spawn_batch((0..3).map(A)).collect();
     let values =
@@ -135,8 +135,9 @@ fn deferred_work_waits_for_the_whole_batch() {
 
 struct Ping(u32);
 
-fn note(space: &mut Space, value: u32) {
+fn note(space: &mut Space, value: u32) -> Result<(), Error> {
     space.resource_mut::<Seen>().unwrap().0.push(value);
+    Ok(())
 }
 
 #[test]
@@ -146,7 +147,7 @@ fn components_hear_events_in_turn_whatever_order_they_were_added_in() {
         if ping.0 < 2 {
             space.emit(ping.entity(), Ping(ping.0 + 1)).unwrap();
         }
-        note(space, 10 + ping.0);
+        note(space, 10 + ping.0)
     });
     space.observe::<B, Ping>(|space, ping| note(space, 20 + ping.0));
     let (first, second) = (space.spawn(A(0)), space.spawn(B(0)));
@@ -163,10 +164,10 @@ fn an_event_bubbles_until_it_is_stopped() {
     let mut space = watching("bubbles");
     space.observe::<A, Ping>(|space, ping| {
         let level = space.get::<A>(ping.entity()).unwrap().0;
-        note(space, level);
         if level == ping.0 {
             ping.stop_bubbling();
         }
+        note(space, level)
     });
     let chain = [space.spawn(A(0)), space.spawn(B(1)), space.spawn(A(2)), space.spawn(A(3))];
     chain.windows(2).for_each(|pair| space.set_parent(pair[0], pair[1]).unwrap());
@@ -177,9 +178,21 @@ fn an_event_bubbles_until_it_is_stopped() {
 }
 
 #[test]
+fn a_failing_observer_or_deferred_step_is_reported_and_the_rest_goes_on() {
+    let mut space = watching("failures");
+    space.on_add::<A>(|hook| hook.defer(|space| space.despawn(Entity::DANGLING)));
+    space.observe::<A, Ping>(|space, ping| space.get::<B>(ping.entity()).map(drop));
+    space.observe::<A, Ping>(|space, ping| note(space, ping.0));
+    let entity = space.spawn(A(0));
+    space.emit(entity, Ping(7)).unwrap();
+    assert_eq!(take_seen(&mut space).last(), Some(&7));
+    assert!(matches!(space.take_problems()[..], [Error::WrongSpace { .. }, Error::Missing { .. }]));
+}
+
+#[test]
 fn an_endless_cascade_is_cut_off_and_reported() {
     let mut space = Space::new("echo");
-    space.observe::<A, Ping>(|space, ping| space.emit(ping.entity(), Ping(0)).unwrap());
+    space.observe::<A, Ping>(|space, ping| space.emit(ping.entity(), Ping(0)));
     let entity = space.spawn(A(0));
     space.emit(entity, Ping(0)).unwrap();
     assert!(matches!(space.take_problems()[..], [Error::Cascade { .. }]));

@@ -7,6 +7,7 @@ mod crossing;
 mod events;
 mod handles;
 mod layouts;
+mod limits;
 mod model;
 mod panics;
 #[cfg(feature = "prefab")]
@@ -18,6 +19,7 @@ mod save;
 mod schedules;
 #[cfg(feature = "script")]
 mod script;
+mod soak;
 mod soundness;
 mod tree;
 mod whole_tables;

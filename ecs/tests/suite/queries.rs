@@ -24,7 +24,7 @@ fn every_form_visits_each_row_once() {
         query.for_each(|a| a.0 += 1);
         query.par_for_each(|a| a.0 += 1);
         query.for_each_slice(|slice| slice.iter_mut().for_each(|a| a.0 += 1));
-        query.get_each(&entities, |a| a.unwrap().0 += 1);
+        query.get_each_mut(&entities, |a| a.unwrap().0 += 1);
         for a in &mut query {
             a.0 += 1;
         }

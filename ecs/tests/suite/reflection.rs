@@ -111,7 +111,7 @@ fn a_refused_write_names_the_field_and_changes_nothing() {
         (("opened", 7.into()), r#"no field "opened""#),
     ] {
         let message = space
-            .write(entity, ty, &fields([("coins", 1.into()), change]))
+            .patch(entity, ty, &fields([("coins", 1.into()), change]))
             .unwrap_err()
             .to_string();
         assert!(
@@ -129,7 +129,7 @@ fn writes_keep_what_serde_skips() {
     let before = Bag { opened: 5, lock: Lock { level: 1, attempts: 2 }, ..Bag::default() };
     let entity = space.spawn(before.clone());
     space.write_field(entity, &ty.field("coins").unwrap(), &9.into()).unwrap();
-    space.write(entity, ty, &fields([("owner", entity.into())])).unwrap();
+    space.patch(entity, ty, &fields([("owner", entity.into())])).unwrap();
     assert_eq!(*space.get::<Bag>(entity).unwrap(), Bag { money: 9, owner: Some(entity), ..before });
 }
 
@@ -170,9 +170,9 @@ fn fields_with_forms_of_their_own_go_through_serde() {
     assert_eq!(space.get::<Flat>(entity).unwrap().target, entity);
     assert!(ComponentType::of::<Camel>().field("top_speed").is_err());
     let flat = ComponentType::of::<Flat>();
-    space.write(entity, flat, &fields([("level", "4".into())])).unwrap();
+    space.patch(entity, flat, &fields([("level", "4".into())])).unwrap();
     assert_eq!(space.get::<Flat>(entity).unwrap().lock.level, 4);
-    assert!(space.write(entity, flat, &fields([("levle", 5.into())])).is_err());
+    assert!(space.patch(entity, flat, &fields([("levle", 5.into())])).is_err());
     let typo = flat.field("levle");
     assert!(typo.unwrap_err().to_string().contains(r#"did you mean "level"?"#));
 }
@@ -204,7 +204,7 @@ fn private_fields_and_the_hierarchy_keep_their_invariants() {
     space.set_parent(entity, parent).unwrap();
     let ty = ComponentType::of::<spaces_ecs::Parent>();
     assert_eq!(space.read(entity, ty).unwrap(), parent.into());
-    assert!(space.write(entity, ty, &entity.into()).is_err());
+    assert!(space.patch(entity, ty, &entity.into()).is_err());
     assert!(space.insert_value(parent, ty, &entity.into()).is_err());
     assert!(space.remove_type(entity, ty).is_err());
     space.validate();
@@ -286,4 +286,22 @@ fn actions_are_called_by_name_on_entities_that_have_their_component() {
     assert!(space.call(wall, "open", &[]).is_err());
     assert!(space.call(door, "echo", &[]).is_err(), "endless recursion is stopped");
     assert!(space.actions(door).unwrap().eq(["echo", "open"]));
+}
+
+#[test]
+fn a_field_may_borrow_for_ever() {
+    #[derive(Component)]
+    struct Label(&'static str, Option<&'static [u8]>);
+    #[derive(Component, Serialize, Deserialize)]
+    struct Sign {
+        size: u8,
+        #[serde(skip)]
+        text: &'static str,
+    }
+
+    let mut space = Space::new("road");
+    let post = space.spawn((Label("post", None), Sign { size: 1, text: "north" }));
+    space.patch(post, ComponentType::of::<Sign>(), &fields([("size", 2.into())])).unwrap();
+    let (label, sign) = (space.get::<Label>(post).unwrap(), space.get::<Sign>(post).unwrap());
+    assert_eq!((label.0, label.1, sign.size, sign.text), ("post", None, 2, "north"));
 }

@@ -1,6 +1,6 @@
 -- The lever holds only a key to its door, which is paged out while the heroes are this far from it.
 
-function on_touch(self)
+function on_collision_began(self)
     if self.Opens.pulled then return end
     self.Opens.pulled = true
     self.Errand = nil
@@ -11,5 +11,5 @@ end
 
 function on_step(self)
     local door = self.Opens.pulled and self:find(self.Opens.door)
-    if door then door:send("open") end
+    if door then door:emit("open") end
 end

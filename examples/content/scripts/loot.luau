@@ -1,4 +1,4 @@
-function on_touch(self, touch)
+function on_collision_began(self, touch)
     local hero = touch.other
     if not hero.Hero then return end
     hero:find("bag").Bag.gold += self.Gift.gold

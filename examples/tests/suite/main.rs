@@ -3,5 +3,6 @@
 
 mod crypt;
 mod desk;
+mod stored;
 mod stress;
 mod viewer;

@@ -115,10 +115,7 @@ impl Job {
             let bounds = index.bounds();
             if !bounds.is_valid() || !self.frustum.intersects(&bounds) {
                 Sight::None
-            } else if self.frustum.contains(&bounds)
-                && !index.has_rooms()
-                && index.invalid().next().is_none()
-            {
+            } else if index.is_all_visible(&self.frustum) {
                 Sight::All
             } else {
                 Sight::Some
@@ -147,14 +144,14 @@ impl Job {
                 AtomicU64::default,
             );
         }
-        let lanes = job_count(space.len()).min(index.parts());
+        let lanes = job_count(space.len()).min(index.pieces());
         if self.found.len() < lanes {
             self.found.resize_with(lanes, Found::new);
         }
         let lane = |(lane, found): (usize, &mut Found<Entity>)| {
-            for part in (lane..index.parts()).step_by(lanes) {
+            for piece in (lane..index.pieces()).step_by(lanes) {
                 found.clear();
-                index.cull_part(part, &self.frustum, found);
+                index.cull_piece(piece, &self.frustum, found);
                 set_bits(&found.ids, space, &self.first_words, &self.bits);
             }
         };

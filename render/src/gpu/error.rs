@@ -27,6 +27,7 @@ pub enum GpuError {
     NotATarget(&'static str),
     /// A mesh, texture, viewport or picture is past the device's limits.
     #[error("{what} needs {needed} {unit}, and this device allows {limit}")]
+    #[non_exhaustive]
     TooLarge {
         /// What is too large, with its name.
         what: String,

@@ -10,7 +10,7 @@ use crate::{
     draw_list::Instance,
     lines::LineEnd,
     map::Map,
-    material::{Alpha, Material},
+    material::{AlphaMode, Material},
     mesh::Vertex,
 };
 
@@ -59,8 +59,8 @@ impl MaterialUniform {
     pub fn new(material: &Material, premultiplied_texture: bool) -> Self {
         Self {
             colors: [material.color.to_linear(), material.emissive.to_linear()],
-            cutoff: if let Alpha::Mask(cutoff) = material.alpha { cutoff } else { 0.0 },
-            flags: [material.unlit, material.alpha == Alpha::Blend, premultiplied_texture]
+            cutoff: if let AlphaMode::Mask(cutoff) = material.alpha_mode { cutoff } else { 0.0 },
+            flags: [material.unlit, material.alpha_mode == AlphaMode::Blend, premultiplied_texture]
                 .map(u32::from),
         }
     }

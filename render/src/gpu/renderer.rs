@@ -34,7 +34,7 @@ const CANVAS_LIFE: u64 = 8;
 /// let mut renderer = Renderer::new(&gpu.device, &gpu.queue);
 /// let mut list = DrawList::new();
 /// list.push(&Model::default(), Affine3A::IDENTITY);
-/// let camera = Camera::new(Lens::default(), 1.0).looking_at(Vec3::splat(1.5), Vec3::ZERO);
+/// let camera = Camera::new(Lens::default(), 1.0).looking_from(Vec3::splat(1.5), Vec3::ZERO);
 /// renderer.picture(&Assets::new(), &[View::new(camera, &list)], [256, 256])?.save_png("cube.png")?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

@@ -8,6 +8,13 @@ use crate::{
 };
 
 /// A sun, the light of the sky and the ground, and fog.
+///
+/// ```
+/// # use spaces_render::{Color, Lighting};
+/// let mut dusk = Lighting::default();
+/// dusk.sun = Color::hex(0xff9050);
+/// (dusk.fog, dusk.fog_range) = (Color::hex(0x302040), [20.0, 80.0]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Lighting {
@@ -72,28 +79,33 @@ impl<'a> View<'a> {
     }
 
     /// This view on a background. A translucent one dims the layers below, as a pause menu does.
+    #[must_use]
     pub fn with_background(self, background: Color) -> Self {
         Self { background, ..self }
     }
 
     /// This view in another light.
+    #[must_use]
     pub fn with_lighting(self, lighting: Lighting) -> Self {
         Self { lighting, ..self }
     }
 
     /// This view with lines, which its opaque objects hide. Lines in a later view are never hidden.
+    #[must_use]
     pub fn with_lines(self, lines: &'a Lines) -> Self {
         Self { lines: Some(lines), ..self }
     }
 
     /// This view in a rectangle: its top left corner and its size, in pixels. Whatever falls
     /// outside the target is cut off.
+    #[must_use]
     pub fn with_viewport(self, corner: [u32; 2], size: [u32; 2]) -> Self {
         Self { viewport: Some((corner, size)), ..self }
     }
 
     /// This view drawn into a [`Texture::target`] and not into the frame. The first such view of a
     /// frame replaces the texture's picture, and later views can show it on a material.
+    #[must_use]
     pub fn with_target(self, texture: impl Into<Handle<Texture>>) -> Self {
         Self { target: Some(texture.into()), ..self }
     }

@@ -2,6 +2,7 @@
 //! all such nodes but those that are sheared, which get a copy with the shear built in.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::ops::Range;
 
 use glam::{Affine2, Mat3A, Vec2, Vec4Swizzles};
@@ -20,7 +21,25 @@ use crate::mesh::{Mesh, Vertex};
 /// Roughly what an entity or an asset takes, with its name and its place in an index.
 const OBJECT_SIZE: usize = 512;
 
+/// Where in the file a piece comes from. Saves hold this in the mesh's name, so it must follow from
+/// the file alone.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    mesh: usize,
+    primitive: usize,
+    /// The node whose shear is built in.
+    node: Option<usize>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.mesh, self.primitive)?;
+        self.node.iter().try_for_each(|node| write!(f, "@{node}"))
+    }
+}
+
 pub(super) struct Piece {
+    pub(super) origin: Origin,
     pub(super) mesh: Mesh,
     pub(super) material: Option<Index<json::Material>>,
 }
@@ -39,12 +58,12 @@ impl Meshes {
             let at_node = |fault: Fault| fault.at_node(&node.label);
             let pieces = match (node.mesh, node.shear) {
                 (None, _) => 0..0,
-                (Some(mesh), Some(shear)) => meshes.add(source, mesh, shear).map_err(at_node)?,
+                (Some(mesh), Some(_)) => meshes.add(source, mesh, node).map_err(at_node)?,
                 (Some(mesh), None) if shared.contains_key(&mesh.value()) => {
                     shared[&mesh.value()].clone()
                 }
                 (Some(mesh), None) => {
-                    let pieces = meshes.add(source, mesh, Mat3A::IDENTITY).map_err(at_node)?;
+                    let pieces = meshes.add(source, mesh, node).map_err(at_node)?;
                     shared.entry(mesh.value()).or_insert(pieces).clone()
                 }
             };
@@ -63,15 +82,21 @@ impl Meshes {
         &mut self,
         source: &Source<'_>,
         index: Index<json::Mesh>,
-        shear: Mat3A,
+        node: &Node,
     ) -> Result<Range<usize>, Fault> {
+        let (shear, node) = (node.shear.unwrap_or(Mat3A::IDENTITY), node.shear.map(|_| node.index));
         let start = self.pieces.len();
         let primitives = &item(&source.document.meshes, index, "mesh")?.primitives;
         source.budget.spend(primitives.len(), OBJECT_SIZE)?;
-        for primitive in primitives {
+        for (number, primitive) in primitives.iter().enumerate() {
+            let origin = Origin { mesh: index.value(), primitive: number, node };
             let mesh = read(source, primitive, shear)
                 .map_err(|fault| fault.within(format_args!("mesh {index}")))?;
-            self.pieces.extend(mesh.map(|mesh| Piece { mesh, material: primitive.material }));
+            self.pieces.extend(mesh.map(|mesh| Piece {
+                origin,
+                mesh,
+                material: primitive.material,
+            }));
         }
         Ok(start..self.pieces.len())
     }

@@ -5,7 +5,7 @@
 //! readers and its validation panic on some broken files.
 //!
 //! `source` fetches bytes, `accessor` reads numbers from them, `surfaces` and `meshes` make
-//! assets, `nodes` makes the tree, and `rooms` finds what the names of its nodes mean.
+//! assets, `nodes` makes the tree, and `rooms` finds what the `names` of its nodes mean.
 
 mod accessor;
 mod budget;
@@ -13,6 +13,7 @@ mod document;
 mod error;
 mod hull;
 mod meshes;
+mod names;
 mod nodes;
 mod rooms;
 mod source;
@@ -32,7 +33,8 @@ use self::budget::Budget;
 use self::document::Document;
 use self::error::Fault;
 use self::meshes::Meshes;
-use self::nodes::{Node, Role};
+use self::names::Role;
+use self::nodes::Node;
 use self::source::Source;
 use self::surfaces::{Surfaces, TextureKey};
 use crate::{
@@ -106,7 +108,7 @@ impl Level {
     }
 
     /// Adds its meshes, materials and textures, under names that start with its path as it was
-    /// given, such as `levels/crypt.glb#mesh3`. A server that draws nothing can leave this out.
+    /// given, such as `levels/crypt.glb#mesh3.0`. A server that draws nothing can leave this out.
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());
@@ -118,7 +120,8 @@ impl Level {
         }
         let drawn = self.nodes.iter().zip(&self.meshes.of_node).filter(|(node, _)| node.is_drawn());
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
-            assets.insert(self.handle("mesh", number), self.meshes.pieces[number].mesh.clone());
+            let piece = &self.meshes.pieces[number];
+            assets.insert(self.handle("mesh", piece.origin), piece.mesh.clone());
         }
     }
 
@@ -179,8 +182,10 @@ impl Level {
     fn model(&self, number: usize) -> (Model, Bounds) {
         let piece = &self.meshes.pieces[number];
         let material = piece.material.map(|material| self.handle("material", material.value()));
-        let model =
-            Model::new(self.handle("mesh", number), material.unwrap_or(Model::default().material));
+        let model = Model::new(
+            self.handle("mesh", piece.origin),
+            material.unwrap_or(Model::default().material),
+        );
         (model, Bounds(piece.mesh.bounds()))
     }
 

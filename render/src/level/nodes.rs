@@ -3,7 +3,7 @@
 //! A node's matrix may shear, which a `Transform` cannot. What a transform cannot express is left
 //! over as the node's `shear`: it is built into the node's meshes and passed on to its children.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use glam::{Affine3A, Mat3A, Mat4, Quat, Vec3, Vec4};
 use gltf::json::{self, Index};
@@ -14,19 +14,12 @@ use spaces_spatial::Transform;
 use super::budget::Budget;
 use super::document::{Document, item};
 use super::error::{Fault, refuse};
+use super::names::{Role, make_unique, parse_name, path_part};
 use crate::camera::Lens;
 
-/// What the suffix of a node's name makes it.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Plain,
-    Room,
-    Bound,
-    Portal,
-    Spawn,
-}
-
 pub(super) struct Node {
+    /// Its position in the file.
+    pub(super) index: usize,
     /// Its name in the file.
     pub(super) label: String,
     /// Its name in a space: one part of a path, and unlike those of its siblings.
@@ -67,24 +60,8 @@ pub(super) fn read(document: &Document) -> Result<Vec<Node>, Fault> {
             .filter(|node| node.role == Role::Portal)
             .for_each(|node| node.role = Role::Plain);
     }
-    make_names_unique(&mut nodes);
+    make_unique(nodes.iter_mut().map(|node| (node.parent, &mut node.name)));
     Ok(nodes)
-}
-
-/// Splits a name such as `Hall-Room.001` into `hall.001` and its role.
-pub(super) fn parse_name(name: &str) -> (String, Role) {
-    let name = name.trim().to_lowercase();
-    let copy = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.');
-    let (stem, number) = name.split_at(copy.map_or(name.len(), str::len));
-    [
-        ("-room", Role::Room),
-        ("-bound", Role::Bound),
-        ("-portal", Role::Portal),
-        ("-spawn", Role::Spawn),
-    ]
-    .into_iter()
-    .find_map(|(suffix, role)| Some((stem.strip_suffix(suffix)?.to_owned() + number, role)))
-    .unwrap_or((name, Role::Plain))
 }
 
 fn label(document: &Document, index: usize) -> String {
@@ -156,6 +133,7 @@ fn convert(
     let extras = json.extras.as_ref().filter(|_| role == Role::Portal);
     let extras = extras.map(|extras| serde_json::from_str(extras.get())).transpose();
     Ok(Node {
+        index,
         name: path_part(&label),
         label,
         role,
@@ -240,28 +218,4 @@ pub(super) fn key(nodes: &[Node], from: usize, to: usize, budget: &Budget) -> Re
     }
     ups.extend(downs.into_iter().rev());
     Ok(Key::new(&ups.join("/")))
-}
-
-/// A name with whatever has a meaning in a path replaced.
-fn path_part(label: &str) -> String {
-    match label {
-        "." | ".." => label.replace('.', "_"),
-        _ => label.replace('/', "_"),
-    }
-}
-
-/// Numbers the namesakes among siblings as Blender would. A name that was unique stays as it is.
-fn make_names_unique(nodes: &mut [Node]) {
-    let mut copies = HashMap::new();
-    let is_namesake =
-        |node: &&mut Node| copies.insert((node.parent, node.name.clone()), 0).is_some();
-    for node in nodes.iter_mut().filter(is_namesake).collect::<Vec<_>>() {
-        let original = (node.parent, node.name.clone());
-        while copies.contains_key(&(node.parent, node.name.clone())) {
-            let number =
-                copies.entry(original.clone()).and_modify(|number| *number += 1).or_default();
-            node.name = format!("{}.{number:03}", original.1);
-        }
-        copies.insert((node.parent, node.name.clone()), 0);
-    }
 }

@@ -13,7 +13,8 @@ use super::budget::Budget;
 use super::error::{Fault, refuse};
 use super::hull::hull;
 use super::meshes::Meshes;
-use super::nodes::{Node, Role, key, parse_name};
+use super::names::{Role, parse_name};
+use super::nodes::{Node, key};
 
 /// Rooms and portals, by the numbers of their nodes.
 pub(super) struct Plan {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use gltf::json::material::AlphaMode;
+use gltf::json::material::AlphaMode as GltfAlpha;
 use gltf::json::texture::{MagFilter, WrappingMode};
 use gltf::json::{self, Index, validation::Checked};
 use image::ImageReader;
@@ -12,7 +12,7 @@ use super::document::{item, known};
 use super::error::{Fault, refuse};
 use super::source::Source;
 use crate::color::Color;
-use crate::material::{Alpha, Material};
+use crate::material::{AlphaMode, Material};
 use crate::texture::{Filter, Texture, Wrap};
 
 /// An image, and how it is sampled. Exporters often write a texture for each use of the same pair.
@@ -56,10 +56,10 @@ impl Surfaces {
         material.unlit =
             json.extensions.as_ref().is_some_and(|extensions| extensions.unlit.is_some());
         material.double_sided = json.double_sided;
-        material.alpha = match known(&json.alpha_mode, "alphaMode")? {
-            AlphaMode::Opaque => Alpha::Opaque,
-            AlphaMode::Mask => Alpha::Mask(json.alpha_cutoff.unwrap_or_default().0),
-            AlphaMode::Blend => Alpha::Blend,
+        material.alpha_mode = match known(&json.alpha_mode, "alphaMode")? {
+            GltfAlpha::Opaque => AlphaMode::Opaque,
+            GltfAlpha::Mask => AlphaMode::Mask(json.alpha_cutoff.unwrap_or_default().0),
+            GltfAlpha::Blend => AlphaMode::Blend,
         };
         let texture = base.base_color_texture.as_ref().map(|info| self.texture(source, info.index));
         Ok((material, texture.transpose()?))

@@ -77,7 +77,7 @@ fn a_list_holds_exactly_the_visible_models_each_in_its_draw() {
         let mut crowd = Crowd::new(seed, sizes);
         for lens in LENSES {
             let camera =
-                Camera::new(lens, 1.5).looking_at(point(random, 50.0), point(random, 10.0));
+                Camera::new(lens, 1.5).looking_from(point(random, 50.0), point(random, 10.0));
             left_out += check(&mut crowd, batcher, &camera);
         }
     }
@@ -88,7 +88,7 @@ fn a_list_holds_exactly_the_visible_models_each_in_its_draw() {
 fn a_list_is_the_same_at_any_thread_count_and_as_a_huge_space_settles_into_its_tree() {
     let mut crowd = Crowd::new(2, &[40, 30_000, 900, 900]);
     let center = crowd.spaces[1].1.translation.into();
-    let camera = AHEAD.looking_at(center + Vec3::splat(4.0), center);
+    let camera = AHEAD.looking_from(center + Vec3::splat(4.0), center);
     assert!(check(&mut crowd, &mut Batcher::new(), &camera) > 5000);
     let first = crowd.culled(&mut Batcher::new(), &camera);
     for threads in [1, 2, 7, 3] {
@@ -208,7 +208,7 @@ fn a_warm_frame_allocates_nothing_on_any_thread() {
     let mut crowd = Crowd::new(3, &[MANY_SMALL.as_slice(), &[20_000]].concat());
     let center = crowd.spaces[30].1.translation.into();
     let (camera, assets) =
-        (AHEAD.looking_at(center + Vec3::splat(5.0), center), crowd.assets.clone());
+        (AHEAD.looking_from(center + Vec3::splat(5.0), center), crowd.assets.clone());
     let (mut batcher, mut list) = (Batcher::new(), DrawList::new());
     let pool = ThreadPoolBuilder::new()
         .num_threads(3)

@@ -15,7 +15,7 @@ pub const LENSES: [Lens; 3] = [
 #[test]
 fn a_ray_projects_back_to_its_pixel_and_depth_falls_with_distance() {
     for lens in LENSES {
-        let camera = Camera::new(lens, 1.5).looking_at(vec3(3.0, 4.0, 5.0), Vec3::X);
+        let camera = Camera::new(lens, 1.5).looking_from(vec3(3.0, 4.0, 5.0), Vec3::X);
         for at in [vec2(0.5, 0.5), vec2(0.1, 0.2), vec2(0.95, 0.7), vec2(1.2, 0.5)] {
             let ray = camera.ray(at);
             let [start, further] =
@@ -36,9 +36,9 @@ fn a_ray_projects_back_to_its_pixel_and_depth_falls_with_distance() {
 #[test]
 fn awkward_placements_give_a_rigid_camera() {
     let camera = Camera::new(Lens::default(), 1.0);
-    let down = camera.looking_at(Vec3::Y, Vec3::ZERO);
+    let down = camera.looking_from(Vec3::Y, Vec3::ZERO);
     assert_eq!((down.forward(), Vec3::from(down.placement.y_axis)), (Vec3::NEG_Y, Vec3::NEG_Z));
-    assert_eq!(camera.looking_at(Vec3::ZERO, Vec3::ZERO), camera);
+    assert_eq!(camera.looking_from(Vec3::ZERO, Vec3::ZERO), camera);
 
     let turn = Quat::from_rotation_y(0.4) * Quat::from_rotation_z(0.2);
     let scaled = camera.placed(Affine3A::from_scale_rotation_translation(

@@ -37,8 +37,10 @@ impl Crowd {
     /// Every model has a colour of its own, by which its instance is known.
     pub fn new(seed: u64, sizes: &[usize]) -> Self {
         let (random, mut assets, mut made) = (&mut Random::new(seed), Assets::new(), 0u32);
-        assets
-            .insert("glass", Material::new(Color::WHITE.with_alpha(128)).with_alpha(Alpha::Blend));
+        assets.insert(
+            "glass",
+            Material::new(Color::WHITE.with_alpha(128)).with_alpha_mode(AlphaMode::Blend),
+        );
         let space = |&size: &usize| {
             let (mut space, mut last) = (Space::new("crowd"), None);
             for _ in 0..size {

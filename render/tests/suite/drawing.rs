@@ -41,7 +41,7 @@ fn light_is_the_sun_by_the_cosine_and_fog_covers_it() {
 #[test]
 fn a_mirrored_object_shows_the_outside_of_each_face_in_the_same_light() {
     let Some(mut studio) = Studio::open() else { return };
-    let camera = Camera::new(Lens::default(), 1.0).looking_at(vec3(2.0, 2.0, 3.0), Vec3::ZERO);
+    let camera = Camera::new(Lens::default(), 1.0).looking_from(vec3(2.0, 2.0, 3.0), Vec3::ZERO);
     let mut cube = |scale: Vec3| {
         let mut list = DrawList::new();
         list.push(&Model::default(), Affine3A::from_scale(scale * vec3(1.0, 2.0, 1.5)));
@@ -73,7 +73,7 @@ fn a_texture_is_upright_masks_holes_and_is_replaced_by_name() {
     studio.assets.insert("flag", texture.with_filter(Filter::Nearest));
     studio.assets.insert(
         "flag",
-        Material::default().unlit().with_texture("flag").with_alpha(Alpha::Mask(0.5)),
+        Material::default().unlit().with_texture("flag").with_alpha_mode(AlphaMode::Mask(0.5)),
     );
     let list = quads("flag", &[(Color::WHITE, place(0.0, 0.0, 0.0, 8.0))]);
     let corners = |picture| {

@@ -34,7 +34,7 @@ fn culled_unculled_and_unbatched_pictures_are_the_same() {
         unplaced.into_iter().for_each(|entity| _ = space.remove::<Model>(entity));
     }
     for lens in LENSES {
-        let camera = Camera::new(lens, 4.0 / 3.0).looking_at(point(random, 45.0), Vec3::ZERO);
+        let camera = Camera::new(lens, 4.0 / 3.0).looking_from(point(random, 45.0), Vec3::ZERO);
         let (culled, unculled) =
             (crowd.culled(&mut Batcher::new(), &camera), crowd.unculled(&camera));
         assert!(culled.instances().len() < unculled.instances().len() * 3 / 4);
@@ -59,7 +59,7 @@ fn translucent_panes_blend_from_back_to_front_across_spaces_and_behind_walls() {
     let Some(mut studio) = Studio::open() else { return };
     studio.assets.insert(
         "pane",
-        Material::new(Color::WHITE.with_alpha(128)).unlit().with_alpha(Alpha::Blend),
+        Material::new(Color::WHITE.with_alpha(128)).unlit().with_alpha_mode(AlphaMode::Blend),
     );
     let mut spaces = [("pane", RED), ("pane", Color::WHITE), ("pane", GREEN), ("unlit", BLUE)].map(
         |(material, color)| {
@@ -92,7 +92,8 @@ fn instances_and_lines_past_the_devices_largest_buffer_still_draw() {
 
     let (mut crowd, random, mut lines) =
         (Crowd::new(6, &[300; 20]), &mut Random::new(7), Lines::new());
-    let camera = Camera::new(Lens::default(), 4.0 / 3.0).looking_at(Vec3::splat(50.0), Vec3::ZERO);
+    let camera =
+        Camera::new(Lens::default(), 4.0 / 3.0).looking_from(Vec3::splat(50.0), Vec3::ZERO);
     let list = crowd.unculled(&camera);
     for from in (0..6000).map(|_| point(random, 40.0)) {
         lines.line(from, from + Vec3::Y, GREEN);

@@ -23,9 +23,18 @@ pub enum Shape {
 ///
 /// Two colliders collide only if each one's `mask` has a bit of the other's `layers`. The default is a
 /// unit cube on the first layer that collides with every layer.
+///
+/// ```
+/// # use spaces_spatial::{Collider, Shape};
+/// const MONSTERS: u32 = 1 << 0;
+/// const ARROWS: u32 = 1 << 1;
+/// let arrow = Collider::new(Shape::Sphere(0.1)).with_layers(ARROWS, MONSTERS);
+/// assert_eq!(arrow.mask & ARROWS, 0);
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Collider {
     /// What it fills.
     pub shape: Shape,
@@ -39,6 +48,12 @@ impl Collider {
     /// A collider on the first layer that collides with every layer.
     pub const fn new(shape: Shape) -> Self {
         Self { shape, layers: 1, mask: u32::MAX }
+    }
+
+    /// This collider on other `layers`, colliding with those in `mask`.
+    #[must_use]
+    pub const fn with_layers(self, layers: u32, mask: u32) -> Self {
+        Self { layers, mask, ..self }
     }
 
     /// Its shape in the world, unless that is NaN, infinite or inside out.

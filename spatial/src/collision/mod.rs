@@ -95,7 +95,7 @@ impl Contacts {
 /// struct Coin;
 ///
 /// let mut space = Space::new("arcade");
-/// space.observe::<Coin, CollisionBegan>(|space, touch| space.despawn(touch.entity()).unwrap());
+/// space.observe::<Coin, CollisionBegan>(|space, touch| space.despawn(touch.entity()));
 /// space.spawn((Transform::IDENTITY, Collider::default()));
 /// let coin = space.spawn((Coin, Transform::IDENTITY, Collider::new(Shape::Sphere(0.2))));
 /// detect_collisions(&mut space);

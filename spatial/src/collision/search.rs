@@ -126,7 +126,7 @@ impl Sleep {
 }
 
 #[derive(Component, Debug, Default)]
-#[component(derived, name = "CollisionSearch")]
+#[component(derived, name = "spaces::CollisionSearch")]
 pub(crate) struct Search {
     /// By table.
     sleep: Vec<Sleep>,

@@ -8,6 +8,12 @@ use super::aabb::Aabb;
 ///
 /// Distances along a ray are values of `t`. They are lengths if `direction` is a unit vector, and
 /// stay the same when the ray is [`transformed`](Self::transformed).
+///
+/// ```
+/// # use spaces_spatial::{Aabb, Ray, glam::Vec3};
+/// let wall = Aabb::from_center(Vec3::X * 5.0, Vec3::ONE);
+/// assert_eq!(Ray::new(Vec3::ZERO, Vec3::X).hit(&wall), Some(4.0));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ray {
     /// Where it starts.

@@ -11,7 +11,7 @@ use super::mirror::{Mirror, Roster, resize_snugly};
 use super::rows::Rows;
 use crate::geometry::Aabb;
 use crate::octree::Octree;
-use crate::scene::{Handle, Scene};
+use crate::scene::{ObjectHandle, Scene};
 
 /// The most rows in a chunk: enough to be worth a thread, few enough to plant in one update.
 pub(super) const CHUNK_ROWS: usize = 16 * 1024;
@@ -25,20 +25,30 @@ const PATIENCE: u32 = 16;
 /// Where the rows of planted chunks go.
 pub(super) trait Soil {
     /// Adds an entity, or moves one that has a handle. Returns its handle, unless it is left out.
-    fn put(&mut self, entity: Entity, bounds: Aabb, handle: Option<Handle>) -> Option<Handle>;
+    fn put(
+        &mut self,
+        entity: Entity,
+        bounds: Aabb,
+        handle: Option<ObjectHandle>,
+    ) -> Option<ObjectHandle>;
 
-    fn take(&mut self, handle: Handle);
+    fn take(&mut self, handle: ObjectHandle);
 }
 
 impl Soil for Octree<Entity> {
     #[inline]
-    fn put(&mut self, entity: Entity, bounds: Aabb, handle: Option<Handle>) -> Option<Handle> {
+    fn put(
+        &mut self,
+        entity: Entity,
+        bounds: Aabb,
+        handle: Option<ObjectHandle>,
+    ) -> Option<ObjectHandle> {
         let Some(handle) = handle else { return self.insert(entity, bounds).ok() };
         self.update(handle, bounds).expect("the handle is live and the bounds are valid");
         Some(handle)
     }
 
-    fn take(&mut self, handle: Handle) {
+    fn take(&mut self, handle: ObjectHandle) {
         self.remove(handle).expect("a row's handle is live");
     }
 }
@@ -48,7 +58,7 @@ enum Home {
     Mirror(Mirror),
     Planted {
         /// By row; `None` where the box is not valid.
-        handles: Vec<Option<Handle>>,
+        handles: Vec<Option<ObjectHandle>>,
         /// What [`Chunk::survey`] found for [`Chunk::replant`] to do.
         stale: Vec<usize>,
     },
@@ -183,7 +193,7 @@ impl Chunk {
     }
 }
 
-fn remove_all(handles: impl IntoIterator<Item = Option<Handle>>, scene: &mut dyn Soil) {
+fn remove_all(handles: impl IntoIterator<Item = Option<ObjectHandle>>, scene: &mut dyn Soil) {
     for handle in handles.into_iter().flatten() {
         scene.take(handle);
     }

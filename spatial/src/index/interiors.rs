@@ -18,7 +18,7 @@ use crate::nested::{Member, NestedScene, Part};
 use crate::octree::Octree;
 use crate::portal::{Doors, Floorplan, PortalId, PortalScene};
 use crate::rooms::{Nested, Portal, Room};
-use crate::scene::{Found, Handle, RoomId, Scene};
+use crate::scene::{Found, ObjectHandle, RoomId, Scene};
 use crate::transform::Transform;
 
 /// A `Nested` entity, or `None` for the world.
@@ -295,7 +295,12 @@ fn nest(
 pub(super) struct Indoors<'a>(pub(super) &'a mut Interiors, pub(super) &'a Hierarchy);
 
 impl Soil for Indoors<'_> {
-    fn put(&mut self, entity: Entity, bounds: Aabb, handle: Option<Handle>) -> Option<Handle> {
+    fn put(
+        &mut self,
+        entity: Entity,
+        bounds: Aabb,
+        handle: Option<ObjectHandle>,
+    ) -> Option<ObjectHandle> {
         let (Interiors { scene, parts, rooms, .. }, anchor) = (&mut *self.0, self.1.anchor(entity));
         let part = parts.get(&anchor.frame).copied();
         let handle = match handle {
@@ -322,7 +327,7 @@ impl Soil for Indoors<'_> {
         Some(handle)
     }
 
-    fn take(&mut self, handle: Handle) {
+    fn take(&mut self, handle: ObjectHandle) {
         self.0.scene.remove(handle).expect("a row's handle is live");
     }
 }

@@ -24,14 +24,14 @@ use crate::problem::LeftOut;
 use crate::scene::{Found, Hit, Scene};
 use crate::transform::Transform;
 
-/// The most parts that the tree is culled in. Each part walks the top of it again.
-const MAX_TREE_PARTS: usize = 64;
+/// The most pieces that the tree is culled in. Each piece walks the top of it again.
+const MAX_TREE_PIECES: usize = 64;
 
 /// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
 /// those that move things, or call it directly.
 ///
-/// A fork, a restore or a load empties the index, and the next update rebuilds it. So for rollback to
-/// replay exactly, a system that reads the index must come after this one in the same run. It may
+/// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for
+/// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
 /// be in a schedule twice: where nothing has changed it costs a few comparisons a table.
 pub fn update_index(space: &mut Space) {
     let now = space.mark();
@@ -113,11 +113,13 @@ impl SpatialIndex {
         self.0.scene().iter().for_each(|scene| scene.cull(frustum, found));
     }
 
-    /// Whether the space has a [`Room`](crate::Room) or a [`Nested`](crate::Nested) entity. If not, a
-    /// frustum that contains its [`bounds`](Self::bounds) sees everything.
+    /// Whether it is plain, without a search, that [`cull`](Self::cull) would find every entity with
+    /// bounds. It may say no where the answer is yes.
     #[inline]
-    pub fn has_rooms(&self) -> bool {
-        self.0.interiors.is_some()
+    pub fn is_all_visible(&self, frustum: &Frustum) -> bool {
+        self.0.interiors.is_none()
+            && frustum.contains(&self.0.bounds)
+            && self.invalid().next().is_none()
     }
 
     /// Finds the [`Room`](crate::Room)s that may be visible, in ascending order.
@@ -138,25 +140,25 @@ impl SpatialIndex {
         found.ids[start..].sort_unstable();
     }
 
-    /// How many parts [`cull_part`](Self::cull_part) takes, each worth a thread's while. A space of up
+    /// How many pieces [`cull_piece`](Self::cull_piece) takes, each worth a thread's while. A space of up
     /// to 16,384 entities has one, as has one with rooms.
-    pub fn parts(&self) -> usize {
-        if self.0.rows <= CHUNK_ROWS || self.has_rooms() {
+    pub fn pieces(&self) -> usize {
+        if self.0.rows <= CHUNK_ROWS || self.0.interiors.is_some() {
             1
         } else {
-            self.0.chunks.len() + self.tree_parts()
+            self.0.chunks.len() + self.tree_pieces()
         }
     }
 
-    /// Does one of the [`parts`](Self::parts) of [`cull`](Self::cull). Together they find each visible
+    /// Does one of the [`pieces`](Self::pieces) of [`cull`](Self::cull). Together they find each visible
     /// entity once.
-    pub fn cull_part(&self, part: usize, frustum: &Frustum, found: &mut Found<Entity>) {
-        let (chunks, parts) = (&self.0.chunks, self.parts());
-        assert!(part < parts, "there is no part {part} in an index of {parts}");
-        match (part.checked_sub(chunks.len()), &self.0.tree) {
-            _ if parts == 1 => self.cull(frustum, found),
-            (Some(part), Some(tree)) => tree.cull_part(part, self.tree_parts(), frustum, found),
-            _ => cull_mirrors(&chunks[part..=part], frustum, found),
+    pub fn cull_piece(&self, piece: usize, frustum: &Frustum, found: &mut Found<Entity>) {
+        let (chunks, pieces) = (&self.0.chunks, self.pieces());
+        assert!(piece < pieces, "there is no piece {piece} in an index of {pieces}");
+        match (piece.checked_sub(chunks.len()), &self.0.tree) {
+            _ if pieces == 1 => self.cull(frustum, found),
+            (Some(piece), Some(tree)) => tree.cull_piece(piece, self.tree_pieces(), frustum, found),
+            _ => cull_mirrors(&chunks[piece..=piece], frustum, found),
         }
     }
 
@@ -171,11 +173,11 @@ impl SpatialIndex {
     }
 
     /// Finds the entities whose bounds a ray hits: the nearest first, and then in ascending order.
-    pub fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Entity>>) {
-        let start = hits.len();
-        self.search_mirrors(ray, |word, mask| hits.extend(distances(ray, word, mask)));
+    pub fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Entity>>) {
+        let start = hits.ids.len();
+        self.search_mirrors(ray, |word, mask| hits.ids.extend(distances(ray, word, mask)));
         self.0.scene().iter().for_each(|scene| scene.query_ray(ray, hits));
-        hits[start..]
+        hits.ids[start..]
             .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
     }
 
@@ -204,8 +206,8 @@ impl SpatialIndex {
         }
     }
 
-    fn tree_parts(&self) -> usize {
-        self.0.tree.as_ref().map_or(0, |tree| tree.len().div_ceil(CHUNK_ROWS).min(MAX_TREE_PARTS))
+    fn tree_pieces(&self) -> usize {
+        self.0.tree.as_ref().map_or(0, |tree| tree.len().div_ceil(CHUNK_ROWS).min(MAX_TREE_PIECES))
     }
 }
 

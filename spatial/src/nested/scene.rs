@@ -6,7 +6,7 @@ use super::cull::{Sighting, Walk};
 use super::tree::{Content, Entry, Member, NestedScene, Part};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::portal::PortalScene;
-use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError};
+use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError};
 
 impl<Id: Copy> NestedScene<Id> {
     /// Finds the rooms that may be visible in any part, each once.
@@ -75,15 +75,15 @@ fn edges_separate(region: &Aabb, bounds: &Aabb, transform: &Affine3A) -> bool {
 
 /// In a turned part, a sphere query may also find objects just off its corners.
 impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
-    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         self.insert_in(Part::ROOT, id, bounds)
     }
 
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         self.move_member(self.object(handle)?, bounds)
     }
 
-    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         self.expel(self.object(handle)?).map(Content::object)
     }
 
@@ -118,19 +118,22 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
         self.query(&sphere.bounds(), found, |bounds| sphere.intersects(bounds));
     }
 
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
-        let (mut pending, mut members) = (vec![(Part::ROOT, *ray)], Vec::new());
-        while let Some((part, ray)) = pending.pop() {
-            self.parts[part.0 as usize].scene.query_ray(&ray, &mut members);
-            for Hit { id: member, distance } in members.drain(..) {
-                match self.members[member.0 as usize].content {
-                    Content::Object(id) => hits.push(Hit { id, distance }),
-                    Content::Part(inner) => {
-                        let from_parent = &self.parts[inner.0 as usize].from_parent;
-                        pending.push((inner, ray.transformed(from_parent)));
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>) {
+        type Scratch = (Vec<(Part, Ray)>, Found<Hit<Member>>);
+        hits.with_scratch(|(pending, members): &mut Scratch, hits| {
+            pending.push((Part::ROOT, *ray));
+            while let Some((part, ray)) = pending.pop() {
+                self.parts[part.0 as usize].scene.query_ray(&ray, members);
+                for Hit { id: member, distance } in members.ids.drain(..) {
+                    match self.members[member.0 as usize].content {
+                        Content::Object(id) => hits.ids.push(Hit { id, distance }),
+                        Content::Part(inner) => {
+                            let from_parent = &self.parts[inner.0 as usize].from_parent;
+                            pending.push((inner, ray.transformed(from_parent)));
+                        }
                     }
                 }
             }
-        }
+        });
     }
 }

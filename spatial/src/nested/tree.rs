@@ -11,7 +11,7 @@ use glam::{Affine3A, Vec3};
 use slab::Slab;
 
 use crate::geometry::Aabb;
-use crate::scene::{Found, Handle, Scene, SceneError};
+use crate::scene::{Found, ObjectHandle, Scene, SceneError};
 
 /// Names a scene inside a [`NestedScene`], until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ pub(super) struct Entry<Id> {
     pub(super) part: Part,
     pub(super) bounds: Aabb,
     /// Its handle in the scene of its part.
-    handle: Handle,
+    handle: ObjectHandle,
 }
 
 #[derive(Clone, Copy)]
@@ -165,12 +165,17 @@ impl<Id: Copy> NestedScene<Id> {
     ///
     /// # Errors
     /// There is no such part, or its scene refuses the object. Nothing changes.
-    pub fn insert_in(&mut self, part: Part, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
-        Ok(Handle::new(self.admit(part, Content::Object(id), bounds)?.0))
+    pub fn insert_in(
+        &mut self,
+        part: Part,
+        id: Id,
+        bounds: Aabb,
+    ) -> Result<ObjectHandle, SceneError> {
+        Ok(ObjectHandle::new(self.admit(part, Content::Object(id), bounds)?.0))
     }
 
     /// The part that holds an object, and the handle by which that part's scene knows it.
-    pub fn locate(&self, handle: Handle) -> Option<(Part, Handle)> {
+    pub fn locate(&self, handle: ObjectHandle) -> Option<(Part, ObjectHandle)> {
         let entry = &self.members[self.object(handle).ok()?.0 as usize];
         Some((entry.part, entry.handle))
     }
@@ -219,7 +224,7 @@ impl<Id: Copy> NestedScene<Id> {
         self.parts[part.0 as usize].member.map(|member| self.members[member.0 as usize].part)
     }
 
-    pub(super) fn object(&self, handle: Handle) -> Result<Member, SceneError> {
+    pub(super) fn object(&self, handle: ObjectHandle) -> Result<Member, SceneError> {
         match self.members.get(handle.index() as usize) {
             Some(Entry { content: Content::Object(_), .. }) => Ok(Member(handle.index())),
             _ => Err(SceneError::NoSuchObject(handle)),

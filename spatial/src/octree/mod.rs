@@ -10,7 +10,7 @@ use self::node::{Node, ROOT};
 use self::tree::Tree;
 use crate::geometry::{Aabb, Frustum, Outline, Ray, Segment, Sphere};
 use crate::probe::{Pending, Probe, distances};
-use crate::scene::{Found, Handle, Hit, Scene, SceneError};
+use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
 /// A [`Scene`] for many objects of which most stand still. A query costs in proportion to what it
 /// finds, and a small move rarely changes the tree.
@@ -53,25 +53,25 @@ impl<Id: Copy> Octree<Id> {
     }
 
     /// An object's id and bounds.
-    pub fn get(&self, handle: Handle) -> Option<(Id, Aabb)> {
+    pub fn get(&self, handle: ObjectHandle) -> Option<(Id, Aabb)> {
         self.tree.get(handle).ok()
     }
 
-    /// Does one of several parts of a cull, which together find each object once.
+    /// Does one of several pieces of a cull, which together find each object once.
     #[cfg(feature = "ecs")]
-    pub(crate) fn cull_part(
+    pub(crate) fn cull_piece(
         &self,
-        part: usize,
-        parts: usize,
+        piece: usize,
+        pieces: usize,
         frustum: &Frustum,
         found: &mut Found<Id>,
     ) {
         // Small subtrees are dealt out whole. The few nodes above them are dealt out singly.
-        let small = self.tree.len() / (8 * parts);
+        let small = self.tree.len() / (8 * pieces);
         found.with_scratch(|unvisited: &mut Vec<u32>, found| {
             unvisited.push(ROOT);
             while let Some(at) = unvisited.pop() {
-                let (node, ours) = (&self.tree.nodes[at as usize], at as usize % parts == part);
+                let (node, ours) = (&self.tree.nodes[at as usize], at as usize % pieces == piece);
                 let mut keep = |node: &Node<Id>, pending| keep(node, frustum, pending, found);
                 if node.count as usize <= small {
                     if ours {
@@ -137,16 +137,16 @@ fn keep<Id: Copy>(node: &Node<Id>, frustum: &Frustum, pending: Pending, found: &
 }
 
 impl<Id: Copy + Send + Sync> Scene<Id> for Octree<Id> {
-    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         self.tree.insert(id, bounds)
     }
 
     #[inline]
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         self.tree.update(handle, bounds)
     }
 
-    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         self.tree.remove(handle)
     }
 
@@ -170,10 +170,10 @@ impl<Id: Copy + Send + Sync> Scene<Id> for Octree<Id> {
         self.search(sphere, |node, pending| collect(node, sphere, pending, &mut found.ids));
     }
 
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>) {
         self.search(ray, |node, pending| {
             for word in node.objects.words() {
-                hits.extend(distances(ray, word, ray.hits(pending, &word)));
+                hits.ids.extend(distances(ray, word, ray.hits(pending, &word)));
             }
         });
     }

@@ -4,7 +4,7 @@ use glam::{BVec3, Vec3};
 
 use crate::boxes::Boxes;
 use crate::geometry::Aabb;
-use crate::scene::Handle;
+use crate::scene::ObjectHandle;
 
 /// How far an object may reach from the middle of its cell, in half cells.
 const LOOSENESS: f32 = 1.25;
@@ -59,7 +59,7 @@ pub(super) struct Node<Id> {
     pub(super) children: [u32; 8],
     pub(super) objects: Boxes<Id>,
     /// The handle of each of `objects`.
-    pub(super) handles: Vec<Handle>,
+    pub(super) handles: Vec<ObjectHandle>,
     pub(super) cell: Cell,
     pub(super) parent: u32,
 }

@@ -13,7 +13,7 @@ use glam::Vec3;
 use super::config::OctreeConfig;
 use super::node::{Cell, Node, ROOT};
 use crate::geometry::Aabb;
-use crate::scene::{Handle, SceneError};
+use crate::scene::{ObjectHandle, SceneError};
 
 #[derive(Clone, Copy, Debug)]
 struct Place {
@@ -27,7 +27,7 @@ impl Place {
 
 #[derive(Clone, Copy)]
 struct Object<Id> {
-    handle: Handle,
+    handle: ObjectHandle,
     id: Id,
     bounds: Aabb,
 }
@@ -40,7 +40,7 @@ pub(super) struct Tree<Id> {
     free_nodes: Vec<u32>,
     /// By handle.
     places: Vec<Place>,
-    free_handles: Vec<Handle>,
+    free_handles: Vec<ObjectHandle>,
     /// The root is fitted again when it holds more objects of its own than this.
     refit_above: usize,
 }
@@ -61,12 +61,12 @@ impl<Id: Copy> Tree<Id> {
         self.places.len() - self.free_handles.len()
     }
 
-    pub(super) fn get(&self, handle: Handle) -> Result<(Id, Aabb), SceneError> {
+    pub(super) fn get(&self, handle: ObjectHandle) -> Result<(Id, Aabb), SceneError> {
         let place = self.place(handle)?;
         Ok(self.nodes[place.node as usize].objects.get(place.position as usize))
     }
 
-    pub(super) fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+    pub(super) fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         SceneError::check(&bounds)?;
         if self.len() == u32::MAX as usize {
             return Err(SceneError::Full);
@@ -76,14 +76,14 @@ impl<Id: Copy> Tree<Id> {
         }
         let handle = self.free_handles.pop().unwrap_or_else(|| {
             self.places.push(Place::VACANT);
-            Handle::new(self.places.len() as u32 - 1)
+            ObjectHandle::new(self.places.len() as u32 - 1)
         });
         self.add(Object { handle, id, bounds });
         Ok(handle)
     }
 
     #[inline]
-    pub(super) fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    pub(super) fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         let place = self.place(handle)?;
         let node = &mut self.nodes[place.node as usize];
         if !node.split && bounds.is_valid_within(&node.bounds) {
@@ -94,7 +94,12 @@ impl<Id: Copy> Tree<Id> {
     }
 
     #[inline(never)]
-    fn relocate(&mut self, handle: Handle, place: Place, bounds: Aabb) -> Result<(), SceneError> {
+    fn relocate(
+        &mut self,
+        handle: ObjectHandle,
+        place: Place,
+        bounds: Aabb,
+    ) -> Result<(), SceneError> {
         SceneError::check(&bounds)?;
         let node = &mut self.nodes[place.node as usize];
         let sinks = node.split && node.cell.octant_for(&bounds).is_some();
@@ -113,7 +118,7 @@ impl<Id: Copy> Tree<Id> {
         Ok(())
     }
 
-    pub(super) fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+    pub(super) fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         let id = self.take(self.place(handle)?);
         self.places[handle.index() as usize] = Place::VACANT;
         self.free_handles.push(handle);
@@ -121,7 +126,7 @@ impl<Id: Copy> Tree<Id> {
     }
 
     #[inline]
-    fn place(&self, handle: Handle) -> Result<Place, SceneError> {
+    fn place(&self, handle: ObjectHandle) -> Result<Place, SceneError> {
         match self.places.get(handle.index() as usize) {
             Some(place) if place.node != Place::VACANT.node => Ok(*place),
             _ => Err(SceneError::NoSuchObject(handle)),

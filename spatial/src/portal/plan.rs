@@ -19,6 +19,7 @@ pub struct PortalId(u32);
 
 /// Which ways a portal can be seen through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Ways {
     /// From either room.
     #[default]
@@ -29,6 +30,7 @@ pub enum Ways {
 
 /// Which portals a search may pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Doors {
     /// Those that are open, as for waking monsters.
     Open,
@@ -39,6 +41,23 @@ pub enum Doors {
 /// The rooms and portals of a [`PortalScene`](super::PortalScene).
 ///
 /// Its methods panic when given the id of a room or portal that it does not have.
+///
+/// ```
+/// use spaces_spatial::glam::{Vec3, vec3};
+/// use spaces_spatial::{Aabb, Doors, Floorplan, Found, Polygon, Ways};
+///
+/// let mut plan = Floorplan::new();
+/// let hall = plan.add_room(Aabb::new(vec3(0.0, 0.0, -8.0), vec3(4.0, 3.0, 0.0)));
+/// let vault = plan.add_room(Aabb::new(Vec3::ZERO, vec3(4.0, 3.0, 8.0)));
+/// let frame = Polygon::new([Vec3::ZERO, Vec3::X, Vec3::Y])?;
+/// let door = plan.add_portal(&frame, hall, vault, Ways::Both);
+/// assert!(plan.is_open(door));
+///
+/// let mut near = Found::new();
+/// plan.rooms_near(vec3(1.0, 1.0, -4.0), 1, Doors::Open, &mut near);
+/// assert_eq!(near.ids, [hall, vault]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Floorplan {
     pub(super) nodes: Vec<Node>,

@@ -12,7 +12,7 @@ use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 use crate::octree::Octree;
 use crate::once::Once;
-use crate::scene::{Found, Handle, Hit, RoomId, Scene, SceneError, Seen};
+use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 
 /// An object that touches more rooms than this is a stray, so that memory stays linear.
 const MOST_ROOMS: usize = 64;
@@ -60,10 +60,10 @@ pub struct PortalScene<Id> {
 struct Object<Id> {
     id: Id,
     bounds: Aabb,
-    in_everything: Handle,
+    in_everything: ObjectHandle,
     pinned_to: Option<u32>,
     /// The lists that hold it, and its handle in each.
-    places: Vec<(u32, Handle)>,
+    places: Vec<(u32, ObjectHandle)>,
 }
 
 /// Working memory for a cull.
@@ -115,7 +115,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     ///
     /// # Panics
     /// The plan has no such room.
-    pub fn pin(&mut self, handle: Handle, room: Option<RoomId>) -> Result<(), SceneError> {
+    pub fn pin(&mut self, handle: ObjectHandle, room: Option<RoomId>) -> Result<(), SceneError> {
         let node = room.map(|room| self.plan.node(room));
         if std::mem::replace(&mut self.object(handle)?.pinned_to, node) != node {
             self.place(handle.index() as usize);
@@ -131,7 +131,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         });
     }
 
-    fn object(&mut self, handle: Handle) -> Result<&mut Object<Id>, SceneError> {
+    fn object(&mut self, handle: ObjectHandle) -> Result<&mut Object<Id>, SceneError> {
         self.objects.get_mut(handle.index() as usize).ok_or(SceneError::NoSuchObject(handle))
     }
 
@@ -233,7 +233,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
 }
 
 impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
-    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<Handle, SceneError> {
+    fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         let number = self.objects.vacant_key();
         let in_everything = self.everything.insert(number as u32, bounds)?;
         self.objects.insert(Object {
@@ -244,10 +244,10 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
             places: Vec::new(),
         });
         self.place(number);
-        Ok(Handle::new(number as u32))
+        Ok(ObjectHandle::new(number as u32))
     }
 
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         SceneError::check(&bounds)?;
         let object = self.object(handle)?;
         object.bounds = bounds;
@@ -256,7 +256,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
         self.everything.update(in_everything, bounds)
     }
 
-    fn remove(&mut self, handle: Handle) -> Result<Id, SceneError> {
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         self.object(handle)?;
         let object = self.objects.remove(handle.index() as usize);
         self.everything.remove(object.in_everything)?;
@@ -300,10 +300,11 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
         );
     }
 
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Id>>) {
-        let mut numbers = Vec::new();
-        self.everything.query_ray(ray, &mut numbers);
-        hits.extend(numbers.iter().map(|hit| Hit { id: self.id(hit.id), distance: hit.distance }));
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>) {
+        hits.translate(
+            |numbers| self.everything.query_ray(ray, numbers),
+            |hit: Hit<u32>| Hit::new(self.id(hit.id), hit.distance),
+        );
     }
 
     fn trace(&self, frustum: &Frustum, work: &mut Found<Id>, seen: &mut dyn FnMut(Seen<'_, Id>)) {

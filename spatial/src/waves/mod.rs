@@ -39,7 +39,7 @@ pub enum WaveEventKind {
     /// All that it spawned is gone. A wave that timed out is still cleared later.
     Cleared,
     /// There is nowhere to spawn. The wave waits and tries again each step, without further events.
-    NoRoom,
+    NoPlace,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,11 +96,8 @@ impl WaveProgress {
 /// }
 ///
 /// let mut cellar = Space::new("cellar");
-/// cellar.spawn(Spawner {
-///     area: SpawnArea::Box(Aabb::new(Vec3::ZERO, Vec3::new(20.0, 0.0, 20.0))),
-///     waves: vec![Wave { what: "rat".into(), count: 5, ..Wave::default() }],
-///     ..Spawner::default()
-/// });
+/// let area = SpawnArea::Box(Aabb::new(Vec3::ZERO, Vec3::new(20.0, 0.0, 20.0)));
+/// cellar.spawn(Spawner::new(area, [Wave::new("rat", 5)]));
 /// Schedule::new().with(waves).run([&mut cellar], 0.1)?;
 /// assert_eq!(cellar.view::<&Transform>().count(), 5);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -231,7 +228,7 @@ impl Run<'_> {
         self.progress.wait = 0.0;
         if std::mem::replace(&mut self.progress.phase, Phase::Stuck) != Phase::Stuck {
             problem.inspect(|problem| self.complain(problem));
-            self.tell(self.progress.wave, WaveEventKind::NoRoom);
+            self.tell(self.progress.wave, WaveEventKind::NoPlace);
         }
         None
     }

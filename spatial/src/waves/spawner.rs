@@ -9,8 +9,17 @@ use crate::geometry::Aabb;
 ///
 /// It is only data, and may be edited at any time. How far it has come is in the entity's
 /// [`WaveProgress`](crate::WaveProgress). In a file, any field may be left out.
+///
+/// ```
+/// # use spaces_spatial::{NextWave, SpawnArea, Spawner, Wave};
+/// let yard = SpawnArea::Locators { from: "/gate".into(), to: "/well".into() };
+/// let rats = Wave::new("Rat", 20).with_interval(0.5).with_next(NextWave::After(10.0));
+/// let mut nest = Spawner::new(yard, [rats, Wave::new("Ghoul", 3)]);
+/// nest.out_of_sight = true;
+/// ```
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Spawner {
     /// The waves, in order.
     pub waves: Vec<Wave>,
@@ -28,17 +37,24 @@ pub struct Spawner {
     pub seed: u64,
 }
 
-impl Default for Spawner {
-    fn default() -> Self {
+impl Spawner {
+    /// A spawner that uses all of its area. Set its other fields afterwards.
+    pub fn new(area: SpawnArea, waves: impl IntoIterator<Item = Wave>) -> Self {
         Self {
-            waves: Vec::new(),
-            area: SpawnArea::Box(Aabb::default()),
+            waves: waves.into_iter().collect(),
+            area,
             chunk_size: 4.0,
             clearance: 0.0,
             in_rooms: false,
             out_of_sight: false,
             seed: 0,
         }
+    }
+}
+
+impl Default for Spawner {
+    fn default() -> Self {
+        Self::new(SpawnArea::Box(Aabb::default()), [])
     }
 }
 
@@ -60,6 +76,7 @@ pub enum SpawnArea {
 /// One wave of a [`Spawner`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Wave {
     /// What to spawn: the name of a prefab, or whatever the spawning code understands.
     pub what: String,
@@ -71,9 +88,28 @@ pub struct Wave {
     pub next: NextWave,
 }
 
+impl Wave {
+    /// A wave that comes all at once, and lasts until it is cleared.
+    pub fn new(what: impl Into<String>, count: u32) -> Self {
+        Self { what: what.into(), count, interval: 0.0, next: NextWave::WhenCleared }
+    }
+
+    /// This wave with so many seconds from one spawn to the next.
+    #[must_use]
+    pub fn with_interval(self, interval: f32) -> Self {
+        Self { interval, ..self }
+    }
+
+    /// This wave with another end.
+    #[must_use]
+    pub fn with_next(self, next: NextWave) -> Self {
+        Self { next, ..self }
+    }
+}
+
 impl Default for Wave {
     fn default() -> Self {
-        Self { what: String::new(), count: 1, interval: 0.0, next: NextWave::WhenCleared }
+        Self::new("", 1)
     }
 }
 
@@ -90,14 +126,22 @@ pub enum NextWave {
 /// Marks a player, or any entity with a [`Transform`](crate::Transform) that waves keep away from.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct SpawnBlocker {
     /// The angle in radians that it sees around its -Z, both across and upwards, for
     /// [`Spawner::out_of_sight`]. At π or more it sees all round. By default a third of a turn.
     pub field_of_view: f32,
 }
 
+impl SpawnBlocker {
+    /// A blocker that sees this angle.
+    pub const fn new(field_of_view: f32) -> Self {
+        Self { field_of_view }
+    }
+}
+
 impl Default for SpawnBlocker {
     fn default() -> Self {
-        Self { field_of_view: std::f32::consts::TAU / 3.0 }
+        Self::new(std::f32::consts::TAU / 3.0)
     }
 }

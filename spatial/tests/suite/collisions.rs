@@ -24,7 +24,10 @@ struct Heard(Vec<(bool, Entity, Entity)>);
 fn listening() -> Space {
     let mut space = Space::new("arena");
     space.insert_resource(Heard::default());
-    let note = |space: &mut Space, event| space.resource_mut::<Heard>().unwrap().0.push(event);
+    let note = |space: &mut Space, event| {
+        space.resource_mut::<Heard>().unwrap().0.push(event);
+        Ok(())
+    };
     space.observe::<Transform, CollisionBegan>(move |s, e| note(s, (true, e.entity(), e.other)));
     space.observe::<Transform, CollisionEnded>(move |s, e| note(s, (false, e.entity(), e.other)));
     space
@@ -50,7 +53,7 @@ fn crowd(count: usize, size: f32) -> Space {
     for number in 0..count {
         let place = Transform::from_translation(Vec3::from(rng.random::<[f32; 3]>()) * size);
         let (layers, mask) = (rng.random_range(1..4), rng.random_range(1..4));
-        let entity = space.spawn((place, Collider { layers, mask, ..ball(rng.random()) }));
+        let entity = space.spawn((place, ball(rng.random()).with_layers(layers, mask)));
         if number % 3 != 0 {
             space.insert(entity, Velocity(Vec3::from(rng.random::<[f32; 3]>()) - 0.5)).unwrap();
         }

@@ -3,7 +3,7 @@
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 use spaces_spatial::glam::{Affine3A, Mat4, Vec3};
-use spaces_spatial::{Aabb, Eye, Frustum, Outline, Ray, Segment, Sphere};
+use spaces_spatial::{Aabb, Eye, Frustum, Outline, Polygon, PolygonError, Ray, Segment, Sphere};
 
 use crate::support::{point, projections, rotation};
 
@@ -92,4 +92,14 @@ fn a_box_has_twelve_edges() {
     let edges = Segment::edges(&Aabb::new(Vec3::ZERO, Vec3::new(1.0, 2.0, 4.0)), Outline::Node);
     let lengths: Vec<f32> = edges.map(|edge| edge.from.distance(edge.to)).collect();
     assert_eq!(lengths, [[1.0; 4], [2.0; 4], [4.0; 4]].concat());
+}
+
+#[test]
+fn a_polygon_has_at_most_256_corners() {
+    let circle = |corners: u16| {
+        let angle = |corner| f32::from(corner) / f32::from(corners) * std::f32::consts::TAU;
+        Polygon::new((0..corners).map(angle).map(|at| Vec3::new(at.cos(), at.sin(), 0.0) * 100.0))
+    };
+    assert_eq!(circle(256).unwrap().corners().len(), 256);
+    assert_eq!(circle(257), Err(PolygonError::TooManyCorners));
 }

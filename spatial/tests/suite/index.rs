@@ -81,15 +81,15 @@ fn compare(space: &mut Space, rng: &mut Pcg32) {
     let visible = expected(&|bounds| view.intersects(bounds));
     assert_eq!(sorted(found(|found| index.cull(&view, found))), visible);
     let parts =
-        |found: &mut _| (0..index.parts()).for_each(|part| index.cull_part(part, &view, found));
+        |found: &mut _| (0..index.pieces()).for_each(|part| index.cull_piece(part, &view, found));
     assert_eq!(sorted(found(parts)), visible);
 
     let ball = Sphere::new(point(rng, 32.0), 30.0);
     assert_eq!(found(|found| index.query_sphere(&ball, found)), expected(&|b| ball.intersects(b)));
-    let (ray, mut hits) = (Ray::new(point(rng, 8.0), rotation(rng) * Vec3::X), Vec::new());
+    let (ray, mut hits) = (Ray::new(point(rng, 8.0), rotation(rng) * Vec3::X), Found::new());
     index.query_ray(&ray, &mut hits);
-    assert!(hits.is_sorted_by_key(|hit| hit.distance));
-    assert_eq!(sorted(hits.iter().map(|hit| hit.id)), expected(&|b| ray.hit(b).is_some()));
+    assert!(hits.ids.is_sorted_by_key(|hit| hit.distance));
+    assert_eq!(sorted(hits.ids.iter().map(|hit| hit.id)), expected(&|b| ray.hit(b).is_some()));
 }
 
 /// Does something at random. Many choices are refused, as when the entity is dead.
@@ -164,10 +164,10 @@ fn answers_and_their_order_survive_a_rebuild_and_any_number_of_queries() {
         let (ball, ray) =
             (Sphere::new(point(rng, 64.0), 9.0), Ray::new(point(rng, 9.0), point(rng, 1.0)));
         let [old, new] = [&space, &fork].map(|space| {
-            let mut hits = Vec::new();
+            let mut hits = Found::new();
             index(space).query_ray(&ray, &mut hits);
             let in_box = found(|found| index(space).query_box(&ball.bounds(), found));
-            (found(|found| index(space).query_sphere(&ball, found)), in_box, hits)
+            (found(|found| index(space).query_sphere(&ball, found)), in_box, hits.ids)
         });
         assert_eq!(old, new);
     }

@@ -6,13 +6,13 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
-    Aabb, Eye, FlatScene, Found, Frustum, Handle, Octree, OctreeConfig, Plane, Ray, Scene,
+    Aabb, Eye, FlatScene, Found, Frustum, ObjectHandle, Octree, OctreeConfig, Plane, Ray, Scene,
     SceneError, Sphere,
 };
 
 use crate::support::{aabb, bytes_allocated, frustum, point, rotation, sorted};
 
-type Model = Vec<(Handle, u32, Aabb)>;
+type Model = Vec<(ObjectHandle, u32, Aabb)>;
 
 fn scenes() -> [Box<dyn Scene<u32>>; 6] {
     let auto = OctreeConfig::new();
@@ -58,11 +58,11 @@ fn compare(scene: &dyn Scene<u32>, model: &Model, rng: &mut Pcg32) {
     for direction in [point(rng, 1.0), Vec3::NEG_Y] {
         let reach = [f32::INFINITY, 16.0][rng.random_range(0..2)];
         let ray = Ray { origin: point(rng, 4.0), direction, reach };
-        let mut hits = Vec::new();
+        let mut hits = Found::new();
         scene.query_ray(&ray, &mut hits);
         let expected = model.iter().filter_map(|(_, id, b)| Some((*id, ray.hit(b)?.to_bits())));
         assert_eq!(
-            sorted(hits.iter().map(|hit| (hit.id, hit.distance.to_bits()))),
+            sorted(hits.ids.iter().map(|hit| (hit.id, hit.distance.to_bits()))),
             sorted(expected)
         );
     }
@@ -139,7 +139,7 @@ fn bad_bounds_and_handles_are_refused_and_harm_nothing() {
             assert!(matches!(scene.update(model[3].0, bad), Err(SceneError::InvalidBounds(_))));
             assert!(!bad.is_valid());
         }
-        let unknown = Handle::new(20);
+        let unknown = ObjectHandle::new(20);
         assert_eq!(scene.update(unknown, Aabb::default()), Err(SceneError::NoSuchObject(unknown)));
         assert_eq!(ids(|found| scene.query_box(&Aabb::new(Vec3::NAN, Vec3::NAN), found)), [0; 0]);
         assert_eq!(ids(|found| scene.query_sphere(&Sphere::new(Vec3::NAN, 1e9), found)), [0; 0]);

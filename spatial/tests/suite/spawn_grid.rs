@@ -31,7 +31,13 @@ fn points_are_uniform_over_the_chunks_far_from_every_player() {
 #[test]
 fn there_is_no_room_at_once_when_every_chunk_is_near_a_player() {
     let (mut grid, rng) = (floor(), &mut Pcg32::seed_from_u64(1));
-    assert_eq!(grid.pick(rng, |_| false), Err(SpawnError::NoRoom));
+    let mut tries = 0;
+    let refuse = |_| {
+        tries += 1;
+        false
+    };
+    assert_eq!(grid.pick(rng, refuse), Err(SpawnError::NoPlace));
+    assert_eq!(tries, 256);
     grid.block(Vec3::ZERO, 100.0);
     let error = grid.pick(rng, |_| panic!("no point should be tried")).unwrap_err();
     assert_eq!(error.to_string(), "no room to spawn");

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use spaces_ecs::{Component, Entity, Error, Schedule, Space, With};
-use spaces_spatial::WaveEventKind::{Cleared, NoRoom, Started, TimedOut};
+use spaces_spatial::WaveEventKind::{Cleared, NoPlace, Started, TimedOut};
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
     Aabb, NextWave, Outline, SpawnArea, SpawnBlocker, Spawner, Transform, Wave, WaveEvent,
@@ -20,13 +20,15 @@ fn waves(space: &mut Space) {
 }
 
 fn rats(count: u32, interval: f32, next: NextWave) -> Wave {
-    Wave { what: "rat".into(), count, interval, next }
+    Wave::new("rat", count).with_interval(interval).with_next(next)
 }
 
 fn cellar(waves: Vec<Wave>) -> (Space, Entity) {
     let mut space = Space::new("cellar");
     let area = SpawnArea::Box(Aabb::from_center(Vec3::ZERO, Vec3::new(20.0, 0.0, 20.0)));
-    let spawner = space.spawn(Spawner { waves, area, clearance: 10.0, ..Spawner::default() });
+    let mut spawner = Spawner::new(area, waves);
+    spawner.clearance = 10.0;
+    let spawner = space.spawn(spawner);
     (space, spawner)
 }
 
@@ -73,11 +75,17 @@ fn waves_follow_on_a_timer_or_when_cleared() {
 }
 
 #[test]
+fn a_huge_wave_comes_65536_at_a_step() {
+    let (mut space, _) = cellar(vec![rats(70_000, 0.0, NextWave::WhenCleared)]);
+    assert_eq!([step(&mut space, 0.25).0, step(&mut space, 0.25).0], [65_536, 70_000]);
+}
+
+#[test]
 fn a_wave_with_no_room_says_so_at_once_and_waits() {
     let (mut space, spawner) = cellar(vec![rats(9, 1.0, NextWave::WhenCleared)]);
     space.get_mut::<Spawner>(spawner).unwrap().clearance = 50.0;
     let player = space.spawn((Transform::IDENTITY, SpawnBlocker::default()));
-    assert_eq!(step(&mut space, 1.0), (0, vec![(0, Started), (0, NoRoom)]));
+    assert_eq!(step(&mut space, 1.0), (0, vec![(0, Started), (0, NoPlace)]));
     assert_eq!(step(&mut space, 60.0), (0, vec![]));
     let mut segments = Vec::new();
     outline_spawners(&space, &mut segments);
@@ -102,7 +110,7 @@ fn points_lie_between_the_locators_away_from_players_and_out_of_sight() {
     settings.area = SpawnArea::Locators { from: "a".into(), to: "b".into() };
     settings.out_of_sight = true;
     let player = Transform::from_translation(Vec3::Y * 2.0);
-    space.spawn((player, SpawnBlocker { field_of_view: std::f32::consts::FRAC_PI_2 }));
+    space.spawn((player, SpawnBlocker::new(std::f32::consts::FRAC_PI_2)));
 
     assert_eq!(step(&mut space, 1.0).0, 300);
     let places = places(&space);

@@ -304,7 +304,7 @@ impl World {
             #[cfg(feature = "save")]
             (30, _) if value < 160 => {
                 let loaded = reloaded(&self.space).into_space().unwrap();
-                self.go_on_in(loaded, |space, loaded| drop(space.replace(loaded)));
+                self.go_on_in(loaded, |space, loaded| drop(space.load_from(loaded)));
             }
             (30, _) => self.go_on_in(self.space.duplicate().unwrap(), |space, copy| *space = copy),
             _ if self.space.len() < MOST_ENTITIES => {

@@ -65,7 +65,7 @@ operations! {
     };
     write_by_name: |s| {
         let value = Value::from_fields([("level", 3.into())]);
-        s.here.write(s.loner, ComponentType::of::<Brittle>(), &value).unwrap();
+        s.here.patch(s.loner, ComponentType::of::<Brittle>(), &value).unwrap();
     };
     remove_by_name: |s| s.here.remove_type(s.loner, ComponentType::of::<Fragile>()).unwrap();
     spawn_a_template: |s| stamp(s, 0);
@@ -81,7 +81,7 @@ fn save_and_load() {
         let types = Types::new().with::<Fragile>().with::<Brittle>().with::<Rebuilt>();
         let (loader, mut bytes) = (Loader::new(&types.with::<Allies>().with::<A>()), Vec::new());
         save::write(&mut bytes, &s.here).unwrap();
-        s.there.replace(loader.load(&bytes).unwrap().into_space().unwrap());
+        s.there.load_from(loader.load(&bytes).unwrap().into_space().unwrap());
     });
 }
 

@@ -30,16 +30,19 @@ fn wire(space: &mut Space) {
     space.on_add::<Fragile>(|hook| {
         burn();
         let gift = Fragile::default();
-        hook.defer(move |_| drop(gift));
+        hook.defer(move |_| {
+            drop(gift);
+            Ok(())
+        });
     });
     space.on_remove::<Fragile>(|_| burn());
     space.on_remove::<Brittle>(|_| burn());
     space.observe::<Fragile, Fragile>(|space, event| {
         burn();
-        space.emit(event.entity(), Brittle::default()).unwrap();
+        space.emit(event.entity(), Brittle::default())
     });
     space.observe::<Fragile, Brittle>(|space, event| {
-        space.insert(event.entity(), Rebuilt::default()).unwrap();
+        space.insert(event.entity(), Rebuilt::default())
     });
 }
 
@@ -82,7 +85,7 @@ impl Scene {
             assert_eq!(space.fork().unwrap().checksum().unwrap(), checksum);
 
             let entity = space.spawn(pair());
-            space.observe::<Brittle, u8>(|space, event| space.despawn(event.entity()).unwrap());
+            space.observe::<Brittle, u8>(|space, event| space.despawn(event.entity()));
             space.emit(entity, 0_u8).unwrap();
             assert!(!space.contains(entity), "events are no longer delivered");
             Schedule::new().run([&mut *space], 1.0).unwrap();

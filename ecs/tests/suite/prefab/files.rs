@@ -65,12 +65,14 @@ fn encodings_and_line_ends_change_nothing() {
 
 #[test]
 fn spelling_changes_nothing() {
-    let root = r#"<!DOCTYPE scene><scene xmlns="urn:game" version="2"
+    let root = r#"<!DOCTYPE scene><scene xmlns="urn:game" version="2" format="1"
         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="urn:game s.xsd">"#;
     for (clean, typed) in [
         ("<?xml", "\n\n  <?xml"),
         ("<scene>", root),
         ("</prefab>", "<!-- a <note> --><?editor fold?></prefab>"),
+        ("</prefab>", r#"<e:fold xmlns:e="urn:editor"><e:note/></e:fold></prefab>"#),
+        ("</scene>", r#"<layout xmlns="urn:editor" zoom="2"/></scene>"#),
         ("rooms/crew.xml", r".\rooms\crew.xml"),
         (r#""true""#, r#"" True ""#),
         (r#""true""#, r#""1""#),
@@ -85,6 +87,14 @@ fn spelling_changes_nothing() {
         assert!(HARBOUR.contains(clean) || CREW.contains(clean));
         assert_harbour(|text| text.replace(clean, typed).into());
     }
+}
+
+#[test]
+fn a_later_format_is_refused_whole() {
+    let mut content =
+        Content::embedded([("a.xml", r#"<scene format="2"><new/></scene>"#)], &Types::new());
+    let error = content.load(["a.xml"]).unwrap_err().to_string();
+    assert_eq!(error, r#"a.xml:1:1: the file has format "2"; this program reads 1"#);
 }
 
 #[test]

@@ -87,6 +87,28 @@ fn entities_cannot_exhaust_the_tables_of_a_space() {
 }
 
 #[test]
+fn types_and_the_components_of_an_entity_are_limited() {
+    let types = |count| repeat(count, |i| format!("<component name='Kind{i}'/>"));
+    assert_refused(types(4097), "more than 4096 component types");
+    let entity = |count| format!("<entity>{}</entity>", repeat(count, |i| format!("<Kind{i}/>")));
+    load(&(types(256) + &entity(256))).unwrap();
+    assert_refused(types(257) + &entity(257), "at most 256 components");
+}
+
+#[test]
+fn the_files_in_use_are_limited() {
+    let names = Vec::from_iter((0..10_000).map(|i| format!("{i}.xml")));
+    let include = |count| {
+        let top =
+            format!("<scene>{}</scene>", repeat(count, |i| format!("<include file='{i}.xml'/>")));
+        let others = names.iter().map(|name| (name.as_str(), &b"<scene/>"[..]));
+        load_files(&Vec::from_iter([("a.xml", top.as_bytes())].into_iter().chain(others)))
+    };
+    include(9_999).unwrap();
+    assert!(include(10_000).unwrap_err().to_string().contains("more than 10000 files"));
+}
+
+#[test]
 fn a_huge_file_is_refused_unread() {
     let folder = tempfile::tempdir().unwrap();
     fs::File::create(folder.path().join("a.xml")).unwrap().set_len(65 << 20).unwrap();

@@ -36,7 +36,7 @@ impl Game {
 
     fn hurt(&mut self, entity: Entity, hp: i64) {
         let health = self.content.factory().types().get("Health").unwrap();
-        self.space.write(entity, health, &fields([("hp", hp.into())])).unwrap();
+        self.space.patch(entity, health, &fields([("hp", hp.into())])).unwrap();
     }
 
     fn show(&self, entity: Entity) -> Json {

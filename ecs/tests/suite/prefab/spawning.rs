@@ -3,6 +3,7 @@
 use spaces_ecs::Random;
 
 use super::*;
+use crate::allocator::may_leak;
 
 const PACK: &str = r#"
     <prefab name="Rat"><Speed>1</Speed><Mood/></prefab>
@@ -45,6 +46,7 @@ fn hooks_see_the_whole_instance() {
 
 #[test]
 fn a_clone_that_panics_leaves_no_half_instance() {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
     use std::sync::Arc;
     use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
@@ -57,7 +59,8 @@ fn a_clone_that_panics_leaves_no_half_instance() {
         }
     }
 
-    let (mut content, left) = (load("").unwrap(), Arc::new(AtomicIsize::new(-1)));
+    // Clones that leak keep the counter alive.
+    let (mut content, left) = (load("").unwrap(), may_leak(|| Arc::new(AtomicIsize::new(-1))));
     let part = || Prefab::new().with(Fuse(left.clone()));
     content.define([("Bomb", part().child("wick", part())), ("Cap", part())]).unwrap();
     for (prefab, clones) in [("Bomb", 10), ("Cap", 5)] {
@@ -66,7 +69,7 @@ fn a_clone_that_panics_leaves_no_half_instance() {
             left.store(fatal, Relaxed);
             let spawn =
                 || content.factory().spawn_batch(&mut space, prefab, [(); 5]).unwrap().len();
-            let survived = std::panic::catch_unwind(std::panic::AssertUnwindSafe(spawn)).is_ok();
+            let survived = may_leak(|| catch_unwind(AssertUnwindSafe(spawn)).is_ok());
             assert_eq!(
                 (survived, space.len() as isize),
                 if fatal == clones { (true, clones) } else { (false, 0) }

@@ -70,7 +70,7 @@ fn hooks_survive_a_load_and_see_whole_entities() {
         log.lock().unwrap().push((hook.cause(), followed.ok().flatten().unwrap_or_default()));
     });
 
-    let old = live.replace(load_space(&saved(&crypt()), &types()));
+    let old = live.load_from(load_space(&saved(&crypt()), &types()));
     assert_eq!((old.len(), live.name()), (1, "live"));
     assert_same(&live, &crypt());
     live.validate();
@@ -90,7 +90,7 @@ fn a_space_loads_in_the_background_and_is_swapped_in_without_a_copy() {
     let loaded = loading.join().unwrap().unwrap();
     let door = loaded.find("/vault/door").unwrap();
     let address = std::ptr::from_ref(loaded.get::<Position>(door).unwrap());
-    live.replace(loaded);
+    live.load_from(loaded);
     assert!(std::ptr::eq(live.get::<Position>(door).unwrap(), address));
     assert_same(&live, &crypt());
 }

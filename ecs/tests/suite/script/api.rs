@@ -61,7 +61,7 @@ fn spawning_and_querying() {
         local sum = 0
         for _, it in space:query("Health") do sum += it.Health.hp end
         print(sum, #space:query("Health", "Count"), big:prefab(), self:prefab())
-        print(big:despawn(), big:despawn(), big:alive(), big.Health, big:send("poke"))
+        print(big:despawn(), big:despawn(), big:alive(), big.Health, big:emit("poke"))
         print(space:name(), space:step(), space:time())"#);
     assert_eq!(stage.said(), ["43 2 Rat nil", "true false false nil false", "stage 1 0.5"]);
 }
@@ -97,7 +97,7 @@ fn actions_get_arguments_and_give_results() {
 #[test]
 fn events_between_scripts_wait_for_the_sender_to_return() {
     let sender = stepping(
-        r#"for _, it in space:query("Behaviour") do it:send("poke", { from = self }) end
+        r#"for _, it in space:query("Behaviour") do it:emit("poke", { from = self }) end
         space:broadcast("bell", 12)
         print("sent")"#,
     );
@@ -118,14 +118,15 @@ fn rust_events_go_both_ways() {
         function on_spawn() print("born") end
         function on_hit(self, hit)
             print("hit", hit.damage)
-            if hit.by then hit.by:send("hit", { damage = hit.damage + 1 }) end
+            if hit.by then hit.by:emit("hit", { damage = hit.damage + 1 }) end
         end
         function on_dawn(self, dawn)
             print("dawn", dawn.day)
             if dawn.day == 1 then space:broadcast("dawn", { day = 2 }) end
         end"#]);
     stage.space.observe::<Mind, Hit>(|space, hit| {
-        space.get_mut::<Mind>(hit.entity()).unwrap().seed = hit.damage.into();
+        space.get_mut::<Mind>(hit.entity())?.seed = hit.damage.into();
+        Ok(())
     });
     let (scripted, plain) = (stage.actor('a'), stage.space.spawn(Mind::default()));
     stage.space.emit(scripted, Hit { damage: 4, by: Some(plain) }).unwrap();
@@ -157,8 +158,8 @@ fn mistakes_name_the_file_the_line_and_the_entity() {
         (r#"space.spawn("Rat")"#, "with a colon"),
         ("self.despawn()", "with a colon"),
         (r#"self:call("fly")"#, "fly"),
-        (r#"self:send("step")"#, "a meaning of its own"),
-        (r#"self:send("hit", { damage = -1 })"#, "out of range"),
+        (r#"self:emit("step")"#, "a meaning of its own"),
+        (r#"self:emit("hit", { damage = -1 })"#, "out of range"),
         (r#"spaces.get("stage")"#, "only while a director runs"),
         ("math.random(0)", "empty interval"),
         ("table.insert(nil, 1, 2)", "table expected"),

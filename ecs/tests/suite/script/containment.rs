@@ -37,7 +37,7 @@ fn nothing_outlasts_the_budget() {
         "table.move({}, 1, 2^30, 2)",
         "local t = table.create(50000, 1) for _ = 1, 1000 do table.insert(t, 1, 0) end",
         "local t = table.create(50000, 1) for _ = 1, 1000 do table.find(t, 0) end",
-        r#"local t = {} for _ = 1, 60 do t = { t, t } end self:send("poke", t)"#,
+        r#"local t = {} for _ = 1, 60 do t = { t, t } end self:emit("poke", t)"#,
         r#"for _ = 1, 10000 do space:spawn("Rat") end"#,
     ];
     for body in bodies {
@@ -56,7 +56,7 @@ fn deep_recursion_is_an_error_on_a_worker_thread() {
             "stack overflow",
         ),
         (r#"local function f() string.gsub("a", "a", f) end f()"#, "stack overflow"),
-        (r#"local t = {} t.t = t self:send("poke", t)"#, "holds itself"),
+        (r#"local t = {} t.t = t self:emit("poke", t)"#, "holds itself"),
     ];
     for (body, cause) in bodies {
         let error = on_threads(1, || contained(&stepping(body)));
@@ -67,7 +67,7 @@ fn deep_recursion_is_an_error_on_a_worker_thread() {
 #[test]
 fn events_that_answer_each_other_end() {
     for event in ["poke", "hit"] {
-        let answer = format!(r#"self:send("{event}", {{ damage = 1 }})"#);
+        let answer = format!(r#"self:emit("{event}", {{ damage = 1 }})"#);
         let source = format!(
             "function on_step(self) {answer} end\nfunction on_{event}(self) {answer} {answer} end"
         );
@@ -75,7 +75,7 @@ fn events_that_answer_each_other_end() {
     }
 
     // From Rust, where each answer goes through the space's own queue.
-    let mut stage = Stage::new(&[r#"function on_hit(self, hit) self:send("hit", hit) end"#]);
+    let mut stage = Stage::new(&[r#"function on_hit(self, hit) self:emit("hit", hit) end"#]);
     let entity = stage.actor('a');
     stage.space.emit(entity, Hit::default()).unwrap();
     assert!(stage.failure().cause().contains("budget"));
@@ -143,6 +143,23 @@ fn memory_is_limited_and_garbage_does_not_count() {
     let failed: Vec<_> = problems.iter().map(|it| ScriptError::of(it).unwrap().entity()).collect();
     assert_eq!((failed, stage.count(litterer)), (vec![hoarder], 30.0));
     assert!((1..2 << 20).contains(&script_memory(&stage.space)));
+}
+
+#[test]
+fn a_table_that_leaves_a_script_has_an_end() {
+    let error = contained(&stepping(r#"local t = {} t[1] = t self:emit("poke", t)"#));
+    assert!(error.cause().contains("nested more than 128 deep"), "{error}");
+}
+
+#[test]
+#[ignore = "a long check: .ci/deep runs it"]
+fn waiting_events_have_limits() {
+    let generous = |scripts: Scripts| {
+        scripts.limits(|limits| (limits.behaviour_budget, limits.space_budget) = (1 << 30, 1 << 30))
+    };
+    let mut stage = Stage::with(&[&stepping(r#"while true do self:emit("poke") end"#)], generous);
+    stage.actor('a');
+    assert!(stage.failure().cause().contains("more than 1048576 events are waiting"));
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn it_finds_spaces_spawns_into_them_and_keeps_its_state_at_home() {
     let hearer = r#"function on_cue(self, cue) print(space:name(), cue, self.Count.n) end"#;
     let director = r#"function on_direct(self)
         local actor = spaces.get("town"):spawn("Actor", { Count = { n = 7 } })
-        actor:send("cue", "go")
+        actor:emit("cue", "go")
         self.Count.n += actor.Count.n
         local home = spaces.get("booth"):query("Behaviour")[1]
         print(table.concat(spaces.names(), " "), spaces.get("moon"), actor == self, home == self)

@@ -10,13 +10,13 @@ const BRAWLER: &str = r#"
         local crowd = {}
         for _, it in space:query("Count") do crowd[it] = true end
         local first = next(crowd)
-        first:send("hit", { damage = math.random(3), by = self })
+        first:emit("hit", { damage = math.random(3), by = self })
         if math.random(8) == 1 then space:spawn("Actor") end
         if math.random(20) == 1 then space:broadcast("dawn", { day = space:step() }) end
     end
     function on_hit(self, hit)
         self.Count.n += hit.damage
-        if self.Count.n > 12 then self:despawn() else hit.by:send("cheer") end
+        if self.Count.n > 12 then self:despawn() else hit.by:emit("cheer") end
     end
     function on_cheer(self) self.Count.n -= 0.25 end
     function on_dawn(self, dawn) self.Count.n -= dawn.day / 8 end

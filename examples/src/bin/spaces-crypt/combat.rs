@@ -20,15 +20,11 @@ pub fn count_waves(mut events: EventReader<WaveEvent>, mut tally: ResMut<Tally>)
 }
 
 /// Observes the collisions of what has [`Damage`].
-pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) {
-    if space.contains(touch.other)
-        && let Err(problem) = strike(space, touch.entity(), touch.other)
-    {
-        space.report(problem);
+pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) -> Result<(), Error> {
+    let (missile, victim) = (touch.entity(), touch.other);
+    if !space.contains(victim) {
+        return Ok(());
     }
-}
-
-fn strike(space: &mut Space, missile: Entity, victim: Entity) -> Result<(), Error> {
     let (damage, at) = (space.get::<Damage>(missile)?.0, *space.get::<Transform>(missile)?);
     space.despawn(missile)?;
     spawn(space, "Spark", at)?;

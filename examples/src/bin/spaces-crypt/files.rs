@@ -30,8 +30,9 @@ pub fn content(folder: Option<&Path>) -> Result<(Content, Scripts)> {
         Some(folder) => Content::open(folder, &parts::types())?,
         None => Content::embedded(EMBEDDED.iter().copied(), &parts::types()),
     };
-    let scripts =
-        Scripts::new(&mut content).event::<CollisionBegan>("touch").broadcast::<WaveEvent>("wave");
+    let scripts = Scripts::new(&mut content)
+        .event::<CollisionBegan>("collision_began")
+        .broadcast::<WaveEvent>("wave");
     content.load(["town.xml", "field.xml", "crypt.xml", "hud.xml", "menu.xml"])?;
     if folder.is_some() {
         content.watch()?;
@@ -86,7 +87,7 @@ pub fn factory(space: &Space) -> spaces_ecs::prefab::Factory {
 
 /// Spawns a prefab or a choice at a place, keeping its size.
 pub fn spawn(space: &mut Space, prefab: &str, at: Transform) -> Result<Entity, Error> {
-    let entity = factory(space).spawn(space, prefab).map_err(Error::other)?;
+    let entity = factory(space).spawn(space, prefab)?;
     let transform = space.get_mut::<Transform>(entity)?;
     *transform = Transform { scale: transform.scale, ..at };
     Ok(entity)

@@ -119,9 +119,7 @@ pub fn welcome(hook: &mut Hook<'_>) {
         if let Some(tally) = hook.resource_mut::<Tally>() {
             tally.transfers += 1;
         }
-        hook.defer(move |space| {
-            arrive(space, hero).unwrap_or_else(|problem| space.report(problem))
-        });
+        hook.defer(move |space| arrive(space, hero));
     }
 }
 

@@ -55,7 +55,7 @@ struct Options {
     /// Draw the last frame to this file
     #[arg(long, value_name = "FILE")]
     png: Option<PathBuf>,
-    /// Print the bots' results as one JSON object
+    /// Let bots play, and print their results as one JSON object
     #[arg(long)]
     json: bool,
     /// Take the content from this folder, and reload it when it is edited
@@ -67,7 +67,7 @@ struct Options {
     /// Go on from a save, which decides the crypts and the parties
     #[arg(long, value_name = "FILE")]
     load: Option<PathBuf>,
-    /// After the bots' last frame, rewind and play to the same point again
+    /// Let bots play, and after their last frame rewind and play to the same point again
     #[arg(long)]
     rewind: bool,
 }
@@ -79,7 +79,7 @@ fn main() -> ExitCode {
 fn run(options: &Options) -> Result<()> {
     [&options.png, &options.save].into_iter().flatten().try_for_each(|path| check_folder(path))?;
     let pool = thread_pool(options.threads)?;
-    if !options.headless {
+    if !(options.headless || options.json || options.rewind) {
         let mut world = start(options, &[0, 0])?;
         let save = options.save.as_deref().unwrap_or(Path::new("crypt.save"));
         let played =

@@ -98,6 +98,6 @@ impl Half {
         let back = BOOM.0 - self.squeeze;
         let eye = feet - ahead * back + Vec3::Y * BOOM.1;
         let target = feet + ahead * (1.5 + 0.4 * back) + Vec3::Y;
-        Ok(Camera::new(Lens::perspective(1.25), aspect).looking_at(eye, target))
+        Ok(Camera::new(Lens::perspective(1.25), aspect).looking_from(eye, target))
     }
 }

@@ -29,7 +29,7 @@ pub fn camera(tile: &Tile, seconds: f64, aspect: f32) -> Camera {
     let out = vec3(out.y, 0.0, out.x);
     let eye = out * radius + Vec3::Y * height;
     let lens = Lens::Perspective { fov_y: FOV, near: 0.5, far: Some(reach(tile)) };
-    Camera::new(lens, aspect).looking_at(eye, out * (radius - height * 2.9))
+    Camera::new(lens, aspect).looking_from(eye, out * (radius - height * 2.9))
 }
 
 /// Looks at what `frozen` sees from behind and above; `t` goes from 0, its own place, to 1.
@@ -40,5 +40,5 @@ pub fn pulled_back(frozen: &Camera, tile: &Tile, t: f32, aspect: f32) -> Camera 
     let target = (frozen.eye() + frozen.forward() * reach * 0.4)
         .lerp(frozen.eye().with_y(0.0) + ahead * reach * 0.4, t);
     Camera::new(Lens::Perspective { fov_y: FOV, near: 0.5, far: None }, aspect)
-        .looking_at(eye, target)
+        .looking_from(eye, target)
 }

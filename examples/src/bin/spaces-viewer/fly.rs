@@ -60,7 +60,7 @@ impl Flyer {
     pub fn camera(&self, aspect: f32) -> Camera {
         // Aimed from the origin, where a short direction is not lost to rounding.
         let mut camera =
-            Camera::new(Lens::default(), aspect).looking_at(Vec3::ZERO, self.forward());
+            Camera::new(Lens::default(), aspect).looking_from(Vec3::ZERO, self.forward());
         camera.placement.translation = self.eye.into();
         camera
     }

@@ -107,7 +107,7 @@ pub fn components(ui: &mut Ui, pane: &mut Pane) {
     });
     pane.picked = editor.followed.or(pane.picked);
     for (ty, value) in edits {
-        if let Err(error) = pane.space_mut().write(entity, ty, &value) {
+        if let Err(error) = pane.space_mut().patch(entity, ty, &value) {
             pane.document.note(error);
         }
     }

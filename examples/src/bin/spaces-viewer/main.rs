@@ -109,7 +109,5 @@ fn draw(panes: &mut [Pane], assets: &Assets, path: &Path) -> Result<()> {
         pane.prepare(assets);
     }
     let views: Vec<_> = panes.iter().flat_map(Pane::views).collect();
-    picture(assets, &views)?
-        .save_png(path)
-        .with_context(|| format!("cannot write {}", path.display()))
+    Ok(picture(assets, &views)?.save_png(path)?)
 }

@@ -54,7 +54,8 @@ impl Preview {
         let distance = all.half_size().length().max(0.1) * 2.2;
         let eye =
             all.center() + Quat::from_rotation_y(self.angle) * Vec3::new(0.0, 0.5, 0.87) * distance;
-        let camera = Camera::new(Lens::default(), viewport.aspect()).looking_at(eye, all.center());
+        let camera =
+            Camera::new(Lens::default(), viewport.aspect()).looking_from(eye, all.center());
         self.batcher
             .cull(&camera, [(&mut self.space, Affine3A::IDENTITY)])
             .batch(assets, &mut self.list);

@@ -68,7 +68,7 @@ fn read(file: &Path) -> Result<Vec<Camera>> {
     );
     let cameras = views.iter().zip(1..).map(|(view, number)| {
         ensure!(view.eye != view.target, "view {number} has its target at its eye");
-        Ok(camera.looking_at(view.eye, view.target))
+        Ok(camera.looking_from(view.eye, view.target))
     });
     cameras.collect()
 }

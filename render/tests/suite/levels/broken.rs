@@ -9,6 +9,13 @@ use super::models::textured;
 use super::{Loaded, camera};
 
 #[test]
+fn a_huge_file_is_refused_unread() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len((2 << 30) + 1).unwrap();
+    assert!(Level::open(file.path()).unwrap_err().to_string().ends_with("larger than 2 GiB"));
+}
+
+#[test]
 fn each_fault_is_refused_with_its_cause() {
     let no_data = File::triangle().with("accessors/0/bufferView", json!(null));
     let mut indexed = File::triangle().with("meshes/0/primitives/0/indices", json!(1));

@@ -73,5 +73,5 @@ impl Loaded {
 
 /// A camera on the x axis that looks along it.
 fn camera(x: f32, towards: f32) -> Camera {
-    Camera::new(Lens::default(), 1.0).looking_at(Vec3::X * x, Vec3::X * towards)
+    Camera::new(Lens::default(), 1.0).looking_from(Vec3::X * x, Vec3::X * towards)
 }

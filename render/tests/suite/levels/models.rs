@@ -5,7 +5,7 @@ use std::fs;
 use base64::Engine;
 use serde_json::json;
 use spaces_render::glam::{Affine3A, Mat4, Vec2, Vec3, vec3};
-use spaces_render::{Alpha, Color, Filter, Lens, Level, Locator, Model, Texture, Wrap};
+use spaces_render::{AlphaMode, Color, Filter, Lens, Level, Locator, Model, Texture, Wrap};
 
 use super::Loaded;
 use super::file::{File, TRIANGLE};
@@ -55,6 +55,21 @@ fn a_level_spawns_twice_but_not_under_a_name_that_is_taken() {
     assert_eq!(space.len(), 4);
     level.spawn(&mut space, "another").unwrap();
     assert_eq!(space.len(), 8);
+}
+
+#[test]
+fn a_mesh_is_named_by_its_place_in_the_file() {
+    let mut file = File::new();
+    let [_unused, second, third] = [(); 3].map(|()| file.mesh(4, &TRIANGLE));
+    let shear = [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1];
+    file.add("nodes", json!({"name": "a", "mesh": third}));
+    file.add("nodes", json!({"name": "b", "mesh": second, "matrix": shear}));
+    let level = file.load();
+    let name = |path| level.space.get::<Model>(level.entity(path)).unwrap().mesh.name();
+    assert_eq!(
+        ["a", "b"].map(|path| name(path).split_once('#').unwrap().1),
+        ["mesh2.0", "mesh1.0@1"]
+    );
 }
 
 #[test]
@@ -221,8 +236,8 @@ fn buffers_and_images_come_from_files_data_uris_and_views_alike() {
         let thing = level.entity("thing");
         let material = level.assets.get(level.space.get::<Model>(thing).unwrap().material).unwrap();
         assert_eq!(
-            (material.color, material.alpha, material.double_sided),
-            (Color::hex(0xff0000), Alpha::Mask(0.5), true)
+            (material.color, material.alpha_mode, material.double_sided),
+            (Color::hex(0xff0000), AlphaMode::Mask(0.5), true)
         );
         let expected =
             picture.clone().with_filter(Filter::Nearest).with_wrap(Wrap::Clamp, Wrap::Repeat);

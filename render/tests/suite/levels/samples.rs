@@ -35,7 +35,8 @@ pub fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, View)>)>
             Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
             aspect,
         );
-        let views = views.into_iter().map(|view| (camera.looking_at(view.eye, view.target), view));
+        let views =
+            views.into_iter().map(|view| (camera.looking_from(view.eye, view.target), view));
         let level = Loaded::new(&Level::open(&path).unwrap());
         (path, level, views.collect())
     })

@@ -152,7 +152,7 @@ fn nested_queries_agree_with_a_plain_loop() {
                 point(rng, HALF * 2.0),
                 world.corners(rng.random_range(0..400))[0] * 1.01,
             );
-            let (mut in_box, mut in_sphere, mut hits) = (Found::new(), Found::new(), Vec::new());
+            let (mut in_box, mut in_sphere, mut hits) = (Found::new(), Found::new(), Found::new());
             world.scene.query_box(&sphere.bounds(), &mut in_box);
             world.scene.query_sphere(&sphere, &mut in_sphere);
             world.scene.query_ray(&ray, &mut hits);
@@ -166,7 +166,7 @@ fn nested_queries_agree_with_a_plain_loop() {
                 );
                 assert!(!rounded || sphere.intersects(&bounds.transformed(&to_root)));
                 let expected = ray.transformed(&to_root.inverse()).hit(&bounds);
-                match (expected, hits.iter().find(|hit| hit.id == id)) {
+                match (expected, hits.ids.iter().find(|hit| hit.id == id)) {
                     (Some(distance), Some(hit)) => assert!((distance - hit.distance).abs() < 1e-3),
                     (expected, hit) => assert_eq!(expected.is_some(), hit.is_some()),
                 }

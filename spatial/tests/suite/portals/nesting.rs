@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use spaces_spatial::glam::{Affine3A, Vec3, vec3};
 use spaces_spatial::{
-    Aabb, FlatScene, Floorplan, Found, Frustum, Handle, Hit, Member, NestedScene, Octree, Part,
-    PortalId, PortalScene, Ray, RoomId, Scene, SceneError, Sphere, Ways,
+    Aabb, FlatScene, Floorplan, Found, Frustum, Hit, Member, NestedScene, ObjectHandle, Octree,
+    Part, PortalId, PortalScene, Ray, RoomId, Scene, SceneError, Sphere, Ways,
 };
 
 use super::cases::{door, room};
@@ -70,13 +70,13 @@ impl Counted {
 }
 
 impl Scene<Member> for Counted {
-    fn insert(&mut self, id: Member, bounds: Aabb) -> Result<Handle, SceneError> {
+    fn insert(&mut self, id: Member, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         self.changed().insert(id, bounds)
     }
-    fn update(&mut self, handle: Handle, bounds: Aabb) -> Result<(), SceneError> {
+    fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
         self.changed().update(handle, bounds)
     }
-    fn remove(&mut self, handle: Handle) -> Result<Member, SceneError> {
+    fn remove(&mut self, handle: ObjectHandle) -> Result<Member, SceneError> {
         self.changed().remove(handle)
     }
     fn len(&self) -> usize {
@@ -94,7 +94,7 @@ impl Scene<Member> for Counted {
     fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Member>) {
         self.0.query_sphere(sphere, found);
     }
-    fn query_ray(&self, ray: &Ray, hits: &mut Vec<Hit<Member>>) {
+    fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Member>>) {
         self.0.query_ray(ray, hits);
     }
 }

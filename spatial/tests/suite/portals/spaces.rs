@@ -91,9 +91,13 @@ fn doors_open_and_shut_and_objects_find_their_rooms() {
     put(space, space.find("/house/b/chest").unwrap(), Vec3::X * -5.0);
     assert_eq!(seen(space, view), "a chest");
 
+    let all_round = Frustum::new(view.eye(), []);
+    let shows_all =
+        |space: &Space| space.resource::<SpatialIndex>().unwrap().is_all_visible(&all_round);
+    assert!(!shows_all(space));
     space.despawn(space.find("/house").unwrap()).unwrap();
     assert_eq!(seen(space, view), "ghost");
-    assert!(!space.resource::<SpatialIndex>().unwrap().has_rooms());
+    assert!(shows_all(space));
 }
 
 #[test]
@@ -164,7 +168,7 @@ fn a_crowd_in_a_room_is_culled_by_the_narrowed_frustum() {
         .collect();
     update_index(space);
     let (index, mut found) = (space.resource::<SpatialIndex>().unwrap(), Found::new());
-    (0..index.parts()).for_each(|part| index.cull_part(part, &east(Vec3::X * 1.013), &mut found));
+    (0..index.pieces()).for_each(|part| index.cull_piece(part, &east(Vec3::X * 1.013), &mut found));
     let found = sorted(found.ids);
     for (n, entity) in crowd.iter().enumerate() {
         let margin = (spot(n).x - 1.013) / 8.987 - spot(n).z.abs();
@@ -226,13 +230,10 @@ fn waves_spawn_in_rooms_that_the_player_cannot_see() {
     set_open(space, "/house/b/bc", false);
     let facing_east = Transform::from_translation(Vec3::X * 0.1).looking_at(Vec3::X, Vec3::Y);
     space.spawn((facing_east, SpawnBlocker::default()));
-    space.spawn(Spawner {
-        area: SpawnArea::Box(Aabb::new(vec3(8.0, 0.0, -20.0), vec3(40.0, 0.0, 20.0))),
-        waves: vec![Wave { count: 20, ..Wave::default() }],
-        in_rooms: true,
-        out_of_sight: true,
-        ..Spawner::default()
-    });
+    let area = SpawnArea::Box(Aabb::new(vec3(8.0, 0.0, -20.0), vec3(40.0, 0.0, 20.0)));
+    let mut spawner = Spawner::new(area, [Wave::new("rat", 20)]);
+    (spawner.in_rooms, spawner.out_of_sight) = (true, true);
+    space.spawn(spawner);
     let mut points = Vec::new();
     run_waves(space, |space, _, point| {
         points.push(point);
