@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::entity::Entity;
+use crate::spelling::{Hint, nearest};
 
 /// An entity as a message shows it: by its path where it has one.
 #[derive(Clone, PartialEq, Eq)]
@@ -172,27 +173,5 @@ impl Error {
     /// The error for an unknown `name`, offering the nearest of the `known` ones.
     pub(crate) fn not_found<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self::NotFound { name: name.into(), nearest: nearest(name, known).map(Into::into) }
-    }
-}
-
-/// The one of `known` that `typed` most resembles, if any does.
-pub(crate) fn nearest<'a>(
-    typed: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    // Edit distance is quadratic, and a typo shows within the first letters.
-    let fold = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
-    let typed = fold(typed);
-    let allowed = typed.chars().count().div_ceil(2);
-    let ranked = known.into_iter().map(|name| (strsim::osa_distance(&typed, &fold(name)), name));
-    ranked.filter(|&(distance, _)| distance <= allowed).min().map(|(_, name)| name)
-}
-
-/// The end of a message that offers a name.
-pub(crate) struct Hint<'a>(pub &'a Option<Box<str>>);
-
-impl fmt::Display for Hint<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|name| write!(f, "; did you mean {name:?}?"))
     }
 }

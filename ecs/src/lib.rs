@@ -44,6 +44,7 @@ mod entity;
 mod error;
 mod key;
 mod label;
+mod spelling;
 mod tuples;
 mod unwind;
 mod value;
@@ -69,6 +70,7 @@ mod hierarchy;
 mod names;
 
 mod checksum;
+mod clone;
 mod collection;
 mod fork;
 mod reflect;
@@ -105,12 +107,13 @@ pub use crate::schedule::{
 };
 pub use crate::schema::ComponentType;
 pub use crate::space::{Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Space, Spawned};
+pub use crate::spelling::did_you_mean;
 pub use crate::storage::Bundle;
 pub use crate::time::Time;
 pub use crate::transfer::Refused;
 pub use crate::tree::{Children, Name, Parent};
 pub use crate::types::Types;
-pub use crate::value::{Plain, Value, ValueError, did_you_mean};
+pub use crate::value::{Plain, Value, ValueError};
 
 /// What most programs need. `Error` is left out, since most programs have one of their own.
 pub mod prelude {

@@ -7,10 +7,11 @@ use ahash::AHashSet;
 use wildmatch::WildMatch;
 
 use crate::entity::Entity;
-use crate::error::{Error, nearest};
+use crate::error::Error;
 use crate::key::{Key, NameHash};
 use crate::query::Without;
 use crate::space::Space;
+use crate::spelling::nearest;
 use crate::tree::{Address, Name, Parent};
 
 /// A place in the tree of names: an entity, or the top of the space.

@@ -8,7 +8,6 @@ use ahash::AHashMap;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
-use crate::storage::Location;
 use crate::tree::{Name, Parent};
 use crate::unwind::HeldPanic;
 
@@ -166,7 +165,7 @@ impl Space {
         if holds_entities {
             let mut map =
                 |old| selection.position(old).map_or(Entity::DANGLING, |position| moved[position]);
-            moved.iter().for_each(|&entity| panic.catch(|| to.remap(entity, &mut map)));
+            moved.iter().for_each(|&entity| panic.catch(|| to.storage.remap(entity, &mut map)));
         }
         if let Some(parent) = parent {
             roots.iter().for_each(|&position| to.link(moved[position], parent));
@@ -217,50 +216,6 @@ impl Space {
             self.storage.emigrate(at, &mut to.storage, table)
         });
         (moved.collect(), holds_entities)
-    }
-
-    fn remap(&mut self, entity: Entity, map: &mut impl FnMut(Entity) -> Entity) {
-        let Location { table, row } = self.storage.slots.find(entity).expect("it is alive");
-        self.storage.tables[table].remap(row..row + 1, map);
-    }
-
-    /// Spawns a copy of an entity and its descendants, as the last child of the same parent.
-    ///
-    /// The copy has no name, since the original has that; its descendants keep theirs. Handles to
-    /// entities that are copied lead to the copies, and others stay as they are.
-    pub fn clone_entity(&mut self, entity: Entity) -> Result<Entity, Error> {
-        let selection = Selection::new(&self.storage, &[entity])?;
-        let places =
-            selection.entities.iter().filter_map(|&entity| self.storage.slots.find(entity));
-        let places: Vec<_> = places.collect();
-        places.iter().try_for_each(|at| self.storage.tables[at.table].check_copy())?;
-
-        let mut copies = Vec::new();
-        let mut panic = HeldPanic::default();
-        panic.catch(|| places.iter().for_each(|&at| copies.push(self.storage.copy_row(at))));
-        if copies.len() < places.len() {
-            // Half a copy would list the original's children as its own.
-            for &copy in copies.iter().rev() {
-                let at = self.storage.slots.locate(copy)?;
-                panic.catch(|| self.storage.despawn(at));
-            }
-        }
-        panic.resume();
-
-        let mut map = |old| selection.position(old).map_or(old, |position| copies[position]);
-        let mut panic = HeldPanic::default();
-        copies.iter().for_each(|&copy| panic.catch(|| self.remap(copy, &mut map)));
-        if self.has::<Name>(copies[0]) {
-            self.storage.remove::<Name>(self.storage.slots.locate(copies[0])?);
-        }
-        if let Some(parent) = self.storage.parent(entity) {
-            self.link(copies[0], parent);
-        }
-        copies.iter().for_each(|&copy| self.index_name(copy));
-        self.announce(When::Added, &copies, Cause::Spawn);
-        self.settle();
-        panic.resume();
-        Ok(copies[0])
     }
 }
 

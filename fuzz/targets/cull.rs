@@ -11,7 +11,8 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
-    Aabb, Eye, FlatScene, Found, Frustum, ObjectHandle, Octree, OctreeConfig, Plane, Ray, Scene, Sphere,
+    Aabb, Eye, FlatScene, Found, Frustum, ObjectHandle, Octree, OctreeConfig, Plane, Ray, Scene,
+    Sphere,
 };
 
 /// Mostly on a grid, so that things often touch.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::entity::Entity;
-use crate::error::{Error, nearest};
+use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{ActionEntry, Space};
+use crate::spelling::nearest;
 use crate::unwind::HeldPanic;
 use crate::value::Value;
 

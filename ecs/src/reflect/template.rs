@@ -159,10 +159,7 @@ impl Space {
             }
         });
         if made.len() < copies * template.rows.len() {
-            for &entity in made.iter().rev() {
-                let at = self.storage.slots.locate(entity)?;
-                panic.catch(|| self.storage.despawn(at));
-            }
+            self.storage.discard(&made, &mut panic);
         }
         panic.resume();
         let tops = self.link_copies(template, parent, &made);

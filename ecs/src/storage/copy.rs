@@ -89,6 +89,20 @@ impl Storage {
         panic.resume();
     }
 
+    /// Despawns the living entities of a copy that a panic left half made.
+    pub(crate) fn discard(&mut self, made: &[Entity], panic: &mut HeldPanic) {
+        for &entity in made.iter().rev() {
+            let at = self.slots.find(entity).expect("it is alive");
+            panic.catch(|| self.despawn(at));
+        }
+    }
+
+    /// Replaces the handles inside a living entity.
+    pub(crate) fn remap(&mut self, entity: Entity, map: &mut impl FnMut(Entity) -> Entity) {
+        let Location { table, row } = self.slots.find(entity).expect("it is alive");
+        self.tables[table].remap(row..row + 1, map);
+    }
+
     /// Spawns a copy of one entity. Handles inside it stay as they are.
     pub(crate) fn copy_row(&mut self, at: Location) -> Entity {
         let table = &mut self.tables[at.table];

@@ -8,11 +8,12 @@
 use serde::de::value::{StrDeserializer, U64Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor};
 
-use super::error::{ValueError, quote};
+use super::error::ValueError;
 use super::text;
 use super::tree::{MAX_DEPTH, Value};
 use crate::entity::Entity;
 use crate::key::Key;
+use crate::spelling::quote;
 
 type Result<T> = std::result::Result<T, ValueError>;
 

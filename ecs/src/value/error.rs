@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use crate::error::{Error, nearest};
+use crate::error::Error;
+use crate::spelling::{did_you_mean, quote, shorten};
 
 /// Why a [`Value`](crate::Value) does not fit a type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,29 +86,4 @@ impl serde::de::Error for ValueError {
     fn missing_field(field: &'static str) -> Self {
         Self::new(format_args!("the field {field:?} has no default, and needs a value"))
     }
-}
-
-/// The end of a message about a mistyped `name`: `; did you mean "hp"?` with the nearest of the
-/// `known` names, the names themselves if they are few and none is near, or else nothing.
-pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    // The bound keeps a file with many mistakes and many names from costing quadratic time.
-    let known: Vec<&str> = known.into_iter().take(10_000).collect();
-    match nearest(name, known.iter().copied()) {
-        Some(known) => format!("; did you mean {}?", quote(known)),
-        None if (1..=8).contains(&known.len()) => {
-            let known: Vec<_> = known.into_iter().map(quote).collect();
-            format!("; expected {}", known.join(" or "))
-        }
-        None => String::new(),
-    }
-}
-
-/// Users' text as a message shows it.
-pub(super) fn quote(text: &str) -> String {
-    let start = shorten(text);
-    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
-}
-
-fn shorten(text: &str) -> &str {
-    &text[..text.floor_char_boundary(64)]
 }

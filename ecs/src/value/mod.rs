@@ -12,6 +12,6 @@ mod text;
 mod tree;
 
 pub(crate) use decode::Decoder;
-pub use error::{ValueError, did_you_mean};
+pub use error::ValueError;
 pub use formats::Plain;
 pub use tree::Value;

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::quote;
 use crate::entity::Entity;
 use crate::key::Key;
+use crate::spelling::quote;
 
 /// How deep lists, structs, variants and options may nest in a conversion.
 pub(super) const MAX_DEPTH: u32 = 128;

@@ -1,0 +1,45 @@
+//! Copies of an entity within its space.
+
+use crate::entity::Entity;
+use crate::error::Error;
+use crate::space::{Cause, Selection, Space, When};
+use crate::tree::Name;
+use crate::unwind::HeldPanic;
+
+impl Space {
+    /// Spawns a copy of an entity and its descendants, as the last child of the same parent.
+    ///
+    /// The copy has no name, since the original has that; its descendants keep theirs. Handles to
+    /// entities that are copied lead to the copies, and others stay as they are.
+    pub fn clone_entity(&mut self, entity: Entity) -> Result<Entity, Error> {
+        let selection = Selection::new(&self.storage, &[entity])?;
+        let places =
+            selection.entities.iter().filter_map(|&entity| self.storage.slots.find(entity));
+        let places: Vec<_> = places.collect();
+        places.iter().try_for_each(|at| self.storage.tables[at.table].check_copy())?;
+
+        let mut copies = Vec::new();
+        let mut panic = HeldPanic::default();
+        panic.catch(|| places.iter().for_each(|&at| copies.push(self.storage.copy_row(at))));
+        if copies.len() < places.len() {
+            // Half a copy would list the original's children as its own.
+            self.storage.discard(&copies, &mut panic);
+        }
+        panic.resume();
+
+        let mut map = |old| selection.position(old).map_or(old, |position| copies[position]);
+        let mut panic = HeldPanic::default();
+        copies.iter().for_each(|&copy| panic.catch(|| self.storage.remap(copy, &mut map)));
+        if self.has::<Name>(copies[0]) {
+            self.storage.remove::<Name>(self.storage.slots.locate(copies[0])?);
+        }
+        if let Some(parent) = self.storage.parent(entity) {
+            self.link(copies[0], parent);
+        }
+        copies.iter().for_each(|&copy| self.index_name(copy));
+        self.announce(When::Added, &copies, Cause::Spawn);
+        self.settle();
+        panic.resume();
+        Ok(copies[0])
+    }
+}
