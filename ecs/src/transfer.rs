@@ -8,7 +8,7 @@ use ahash::AHashMap;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
-use crate::tree::{Name, Parent};
+use crate::tree::Parent;
 use crate::unwind::HeldPanic;
 
 /// A parcel that a space would not take, whole, and the reason.

@@ -114,6 +114,15 @@ impl<T: Copy> Boxes<T> {
         &self.values
     }
 
+    /// Asks for the first values, and if they will be tested for the first word of boxes.
+    #[inline]
+    pub(crate) fn prefetch(&self, boxes: bool) {
+        crate::simd::prefetch(&self.values[..self.len().min(4 * WORD)]);
+        if boxes {
+            crate::simd::prefetch(&self.blocks[..self.blocks.len().min(WORD / BLOCK)]);
+        }
+    }
+
     #[inline]
     pub(crate) fn words(&self) -> impl Iterator<Item = Word<'_, T>> {
         Word::split(&self.blocks, &self.values)

@@ -72,7 +72,7 @@ impl Plane {
 
     /// This plane in the coordinates that `local_to_world` maps from. `None` if the transform
     /// flattens everything into a plane parallel to this one.
-    pub(crate) fn to_local(&self, local_to_world: &Affine3A) -> Option<Self> {
+    pub(crate) fn to_local(self, local_to_world: &Affine3A) -> Option<Self> {
         let normal = local_to_world.matrix3.transpose() * self.normal;
         Self::from_coefficients(normal.extend(self.distance(local_to_world.translation.into())))
     }

@@ -75,7 +75,7 @@ impl<Id: Copy> Octree<Id> {
                 let mut keep = |node: &Node<Id>, pending| keep(node, frustum, pending, found);
                 if node.count as usize <= small {
                     if ours {
-                        self.descend(at, frustum, Pending::ALL, &mut keep);
+                        self.search_from(at, frustum, &mut keep);
                     }
                 } else if let Some(pending) = frustum.narrow(Pending::ALL, &node.bounds) {
                     if ours {
@@ -90,16 +90,29 @@ impl<Id: Copy> Octree<Id> {
     /// Visits each node that the shape may touch, with the tests that its objects have yet to pass.
     fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
         if self.tree.len() > 0 {
-            self.descend(ROOT, probe, Pending::ALL, &mut visit);
+            self.search_from(ROOT, probe, &mut visit);
         }
     }
 
-    fn descend(
-        &self,
+    /// Each bucket is somewhere else in memory, so it is fetched while the one before is visited.
+    fn search_from(&self, at: u32, probe: &impl Probe, visit: &mut impl FnMut(&Node<Id>, Pending)) {
+        let mut waiting = None;
+        self.descend(at, probe, Pending::ALL, &mut |node, pending| {
+            node.objects.prefetch(pending != Pending::NONE);
+            waiting
+                .replace((node, pending))
+                .into_iter()
+                .for_each(|(node, pending)| visit(node, pending));
+        });
+        waiting.into_iter().for_each(|(node, pending)| visit(node, pending));
+    }
+
+    fn descend<'a>(
+        &'a self,
         at: u32,
         probe: &impl Probe,
         pending: Pending,
-        visit: &mut impl FnMut(&Node<Id>, Pending),
+        visit: &mut impl FnMut(&'a Node<Id>, Pending),
     ) {
         let node = &self.tree.nodes[at as usize];
         let pending = match pending {
