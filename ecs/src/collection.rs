@@ -1,6 +1,6 @@
 //! An optional home for many spaces.
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use smol_str::SmolStr;
 
 use crate::entity::Entity;
@@ -40,7 +40,7 @@ pub struct Role {
 #[derive(Debug, Default)]
 pub struct Spaces {
     entries: Vec<Entry>,
-    positions: AHashMap<SmolStr, usize>,
+    positions: HashMap<SmolStr, usize>,
     inserted: u64,
 }
 

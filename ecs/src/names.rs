@@ -3,7 +3,7 @@
 //! Only each entity's own name is stored, indexed under its parent. So renaming or moving an entity
 //! is constant work however much lies below it, and a path is followed one hash per level.
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 use wildmatch::WildMatch;
 
 use crate::entity::Entity;
@@ -117,7 +117,7 @@ impl Space {
     }
 
     fn with_named_descendants(&self, mut ahead: Vec<Folder>) -> Vec<Folder> {
-        let (mut found, mut seen) = (Vec::new(), AHashSet::new());
+        let (mut found, mut seen) = (Vec::new(), HashSet::default());
         ahead.reverse();
         while let Some(folder) = ahead.pop() {
             if seen.insert(folder) {

@@ -3,7 +3,7 @@
 //! There is one path: validate, move the rows, remap, and only then call hooks. A parcel is a small
 //! private space, so detaching and attaching are transfers too.
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 
 use crate::entity::Entity;
 use crate::error::Error;
@@ -185,7 +185,7 @@ impl Space {
         to: &Space,
         parent: Option<Entity>,
     ) -> Result<(), Error> {
-        let mut claimed = AHashMap::new();
+        let mut claimed = HashMap::default();
         for (root, name) in roots.filter_map(|root| Some((root, self.storage.name(root)?))) {
             to.check_vacant(parent, name, None)?;
             if let Some(holder) = claimed.insert(name, root) {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use spaces_derive::Component;
@@ -126,7 +126,7 @@ impl Address {
 }
 
 /// The index of each named entity. It follows from `Name` and `Parent`, and is never iterated.
-pub(crate) type NameIndex = AHashMap<Address, u32>;
+pub(crate) type NameIndex = HashMap<Address, u32>;
 
 impl Storage {
     #[inline]

@@ -4,20 +4,19 @@
 //! never leaves the process and decides no order: files and checksums get the text.
 
 use std::{
-    collections::HashMap,
     fmt,
     hash::{Hash, Hasher},
     marker::PhantomData,
     sync::{LazyLock, OnceLock},
 };
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text::TextVisitor;
 
-static NUMBERS: LazyLock<RwLock<HashMap<&'static str, u32, ahash::RandomState>>> =
-    LazyLock::new(|| RwLock::new(HashMap::with_hasher(ahash::RandomState::new())));
+static NUMBERS: LazyLock<RwLock<HashMap<&'static str, u32>>> = LazyLock::new(RwLock::default);
 
 /// The text of each number, in blocks that double in size, so that reading takes no lock.
 static TEXTS: [OnceLock<Box<[OnceLock<&'static str>]>>; 32] = [const { OnceLock::new() }; 32];

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 
 use crate::component::Component;
 use crate::component::reflection::{Member, Reflection, Role};
@@ -167,7 +167,7 @@ impl AnyComponent {
         }
         let taken = self.value()?;
         let names = || taken.fields().iter().map(|(name, _)| &**name);
-        let known: AHashSet<&str> = names().collect();
+        let known: HashSet<&str> = names().collect();
         match given
             .fields()
             .iter()

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::draft::{Places, Prefab, Setting, Word};
 use super::limits;
@@ -24,7 +24,7 @@ pub(super) struct Progress {
     /// An estimate of the memory of all that was compiled.
     pub bytes: u64,
     /// A hash of each combination of components so far, and their cost against the limit.
-    combinations: AHashSet<u64>,
+    combinations: HashSet<u64>,
     combined: usize,
     /// The fields that name files, as a component and a field name.
     pub links: Vec<(ComponentType, &'static str)>,
@@ -41,13 +41,13 @@ pub(super) struct Compiler<'a> {
 /// Gives each of a list of siblings the number of its definition.
 pub(super) struct Siblings<'a> {
     parent: u64,
-    named: AHashMap<&'a str, At>,
-    unnamed: AHashMap<u64, u64>,
+    named: HashMap<&'a str, At>,
+    unnamed: HashMap<u64, u64>,
 }
 
 impl<'a> Siblings<'a> {
     pub fn new(parent: u64) -> Self {
-        Self { parent, named: AHashMap::new(), unnamed: AHashMap::new() }
+        Self { parent, named: HashMap::default(), unnamed: HashMap::default() }
     }
 
     /// Reports a name that is bad or taken.
@@ -132,7 +132,7 @@ impl Compiler<'_> {
                 let mut node = Node::clone(prefab);
                 let kept = inherited.parts.iter().filter(|part| prefab.part(part.name()).is_none());
                 node.parts.extend(kept.cloned());
-                let slots: AHashSet<u64> = prefab.children.iter().map(|c| c.slot()).collect();
+                let slots: HashSet<u64> = prefab.children.iter().map(|c| c.slot()).collect();
                 let kept = inherited.children.iter().filter(|child| !slots.contains(&child.slot()));
                 node.children.splice(..0, kept.cloned());
                 node
@@ -147,7 +147,7 @@ impl Compiler<'_> {
             return;
         }
         let inherited = node.children.iter().enumerate();
-        let inherited: AHashMap<_, _> =
+        let inherited: HashMap<_, _> =
             inherited.filter_map(|(i, c)| Some((c.name.clone()?, i))).collect();
         let mut siblings = Siblings::new(definition.unwrap_or(0));
         for child in &draft.children {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 
 use super::compile::Prefabs;
 use super::node::{Node, Origin};
@@ -23,7 +23,7 @@ pub(super) struct Library {
     pub scenes: BTreeMap<Arc<str>, Arc<Node>>,
     pub sources: BTreeMap<Arc<str>, Arc<str>>,
     /// Every node, by its definition.
-    pub nodes: AHashMap<u64, Arc<Node>>,
+    pub nodes: HashMap<u64, Arc<Node>>,
     pub history: History,
 }
 
@@ -32,8 +32,8 @@ pub(super) struct Library {
 #[derive(Clone, Default)]
 pub(super) struct History {
     pub types: Vec<ComponentType>,
-    nodes: AHashMap<Origin, Arc<Node>>,
-    oldest: AHashMap<u64, Arc<Node>>,
+    nodes: HashMap<Origin, Arc<Node>>,
+    oldest: HashMap<u64, Arc<Node>>,
 }
 
 impl History {

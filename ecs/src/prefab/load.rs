@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::compile::{Compiler, Progress, Siblings, check_size};
@@ -103,7 +103,7 @@ impl Loader<'_> {
         definitions: &mut Definitions,
     ) -> (Vec<SceneFile>, Vec<(String, usize)>) {
         let (mut files, mut found) = (Vec::<SceneFile>::new(), Vec::new());
-        let mut positions: AHashMap<PathBuf, Option<usize>> = AHashMap::new();
+        let mut positions: HashMap<PathBuf, Option<usize>> = HashMap::default();
         let mut queue: VecDeque<(Option<usize>, Word)> =
             roots.iter().map(|&r| (None, r.into())).collect();
         while let Some((from, word)) = queue.pop_front().filter(|_| !self.progress.report.is_full())
@@ -182,12 +182,12 @@ impl Loader<'_> {
             return report
                 .add(draft.name.at, format_args!("more than {} component types", limits::TYPES));
         }
-        let mut places = AHashMap::new();
+        let mut places = HashMap::default();
         for TypeDraft { name: Word { text: name, at }, fields } in drafts {
             if syntax::KEYWORDS.contains(&&**name) {
                 report.add(*at, format_args!("<{name}> has a meaning of its own"));
             }
-            let (mut unique, mut names) = (Vec::new(), AHashMap::new());
+            let (mut unique, mut names) = (Vec::new(), HashMap::default());
             for (field, default) in fields {
                 match names.insert(&field.text, field.at) {
                     Some(first) => report.taken(field.at, "field name", &field.text, first),
@@ -219,7 +219,7 @@ impl Loader<'_> {
     }
 
     fn compile_prefabs(&mut self, Definitions { prefabs, choices, .. }: &Definitions) {
-        let mut places = AHashMap::new();
+        let mut places = HashMap::default();
         for name in prefabs.iter().map(|(name, _)| name).chain(choices.iter().map(|c| &c.name)) {
             if let Some(first) = places.insert(&name.text, name.at) {
                 self.progress.report.taken(name.at, "prefab name", &name.text, first);
@@ -268,7 +268,7 @@ impl Loader<'_> {
         let nodes: Vec<_> = files.iter().map(|file| self.compile_entities(file)).collect();
         for (name, root) in roots {
             let mut scene = Node::default();
-            let (mut included, mut names) = (AHashSet::from([root]), AHashMap::new());
+            let (mut included, mut names) = (HashSet::from_iter([root]), HashMap::default());
             let open =
                 |i: usize| (files[i].items.iter(), files[i].includes.iter(), nodes[i].iter());
             let mut path = vec![open(root)];

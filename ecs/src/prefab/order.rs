@@ -1,6 +1,6 @@
 //! Orders prefabs so that each comes after those that it is made from, and finds the loops.
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 
 use super::draft::{Prefab, Word};
 use super::report::Report;
@@ -16,7 +16,7 @@ enum State {
 /// The positions of `prefabs`, bases first. A loop is reported, and cut where it closes.
 pub(super) fn bases_first(prefabs: &[(Word, Prefab)], report: &mut Report) -> Vec<usize> {
     let names = prefabs.iter().enumerate().rev();
-    let positions: AHashMap<&str, usize> = names.map(|(i, (name, _))| (&*name.text, i)).collect();
+    let positions: HashMap<&str, usize> = names.map(|(i, (name, _))| (&*name.text, i)).collect();
     let mut states = vec![State::Waiting; prefabs.len()];
     let mut order = Vec::with_capacity(prefabs.len());
     // A stack of our own, since a chain of prefabs may be as long as the file.

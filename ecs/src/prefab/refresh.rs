@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::library::Library;
@@ -93,7 +93,7 @@ impl<'a> Refresher<'a> {
         let Some(Scenes(mut scenes)) = self.space.resource::<Scenes>().cloned() else { return };
         let roots: Vec<_> =
             instances.into_iter().filter(|&entity| self.parent(entity).is_none()).collect();
-        let present: AHashSet<u64> =
+        let present: HashSet<u64> =
             roots.iter().filter_map(|&root| Some(self.origin(root)?.definition)).collect();
         // A scene of which nothing is left has made way for another, and must not grow back.
         let stands = |scene: &Node| {
@@ -188,11 +188,11 @@ impl<'a> Refresher<'a> {
         old: &'a Node,
         new: &'a Node,
     ) {
-        let mut added: AHashMap<u64, _> =
+        let mut added: HashMap<u64, _> =
             new.children.iter().map(|child| (child.slot(), child)).collect();
         let pair =
             |child: &Arc<Node>| Some((child.origin?.definition, added.remove(&child.slot())));
-        let successors: AHashMap<u64, Option<&Arc<Node>>> =
+        let successors: HashMap<u64, Option<&Arc<Node>>> =
             old.children.iter().filter_map(pair).collect();
         for &child in present.iter().rev() {
             match self.origin(child).and_then(|origin| successors.get(&origin.definition)) {
@@ -215,7 +215,7 @@ impl<'a> Refresher<'a> {
             let current =
                 self.origin(entity).and_then(|origin| self.library.nodes.get(&origin.definition));
             let own = self.outdated(entity).or(current).into_iter().flat_map(|node| &node.children);
-            let own: AHashSet<u64> =
+            let own: HashSet<u64> =
                 own.filter_map(|child| Some(child.origin?.definition)).collect();
             for &child in self.space.children(entity).unwrap_or_default() {
                 let is_own =

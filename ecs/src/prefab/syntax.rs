@@ -1,7 +1,7 @@
 //! The grammar of a scene file: from XML elements to drafts. Values stay text, since only their
 //! component's type can say what they mean.
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 use roxmltree::{Attribute, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -185,7 +185,7 @@ impl Reader<'_> {
             places.push((self.at(attribute.range().start), Places::default()));
         }
         // The parser has checked the attributes among themselves.
-        let mut names = AHashSet::new();
+        let mut names = HashSet::default();
         names.extend(fields.iter().map(|&(name, _)| name).filter(|_| !children.is_empty()));
         for child in children {
             if !is_list && !names.insert(tag(child)) {

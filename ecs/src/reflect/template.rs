@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 
 use crate::entity::Entity;
 use crate::erased::AnyComponent;
@@ -41,7 +41,7 @@ use crate::unwind::HeldPanic;
 pub struct Template {
     /// Each comes after its parent.
     rows: Vec<Row>,
-    names: AHashSet<(Option<usize>, NameHash)>,
+    names: HashSet<(Option<usize>, NameHash)>,
     /// The stand-ins for `Parent` and `Children`, once there is a child.
     links: Option<[Arc<AnyComponent>; 2]>,
 }

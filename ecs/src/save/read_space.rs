@@ -4,7 +4,7 @@
 
 use std::io;
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 
 use super::error::{Result, SaveError, corrupt, ensure};
 use super::read_values::{Entry, Reader};
@@ -152,7 +152,7 @@ impl Reader<'_> {
     }
 
     fn archetype(&self, columns: &[Entry], rows: usize) -> Result<&'static Archetype> {
-        let (mut archetype, mut unknown) = (Archetype::empty(), AHashSet::new());
+        let (mut archetype, mut unknown) = (Archetype::empty(), HashSet::default());
         for entry in columns {
             // An empty table is written whatever its types, even two of one name.
             match entry.ty {
@@ -189,7 +189,7 @@ impl Reader<'_> {
     }
 
     fn resources(&mut self, space: &mut Space) -> Result {
-        let (mut unknown, mut seen) = (Unknown::default(), AHashSet::new());
+        let (mut unknown, mut seen) = (Unknown::default(), HashSet::default());
         for _ in 0..self.input.count()? {
             let entry = self.entry()?;
             let Some(ty) = entry.ty else {
@@ -212,7 +212,7 @@ impl Reader<'_> {
     }
 
     fn channels(&mut self, space: &mut Space) -> Result {
-        let (mut unknown, mut seen) = (UnknownEvents::default(), AHashSet::new());
+        let (mut unknown, mut seen) = (UnknownEvents::default(), HashSet::default());
         for _ in 0..self.input.count()? {
             let (entry, progress, count) =
                 (self.entry()?, self.input.take::<Progress>()?, self.input.count()?);

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::AHashSet;
+use foldhash::HashSet;
 
 use super::catalogue::{Catalogue, Form, built_in};
 use super::error::{Fault, Result, SaveError, corrupt, ensure};
@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
         migrations: &'a Migrations,
     ) -> Result<Self> {
         ensure(
-            names.iter().collect::<AHashSet<_>>().len() == names.len(),
+            names.iter().collect::<HashSet<_>>().len() == names.len(),
             "a name is listed twice",
         )?;
         let entries = names.into_iter().enumerate().map(|(number, name)| {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, Form, stored_name};
@@ -25,15 +25,15 @@ enum Draft {
 pub(super) struct Writer<'a> {
     sink: Sink<'a>,
     block: Vec<u8>,
-    names: AHashMap<Arc<str>, usize>,
+    names: HashMap<Arc<str>, usize>,
     forms: Vec<Draft>,
     /// The numbers of names and of the latest forms, by component id.
-    name_of: AHashMap<usize, usize>,
-    form_of: AHashMap<usize, usize>,
+    name_of: HashMap<usize, usize>,
+    form_of: HashMap<usize, usize>,
     /// The numbers of the forms of unknown values, by address. `forms` keeps them alive.
-    kept_forms: AHashMap<*const Form, usize>,
+    kept_forms: HashMap<*const Form, usize>,
     /// Which Rust type each name and alias leads to, among those that have values in the save.
-    claims: AHashMap<&'static str, &'static str>,
+    claims: HashMap<&'static str, &'static str>,
 }
 
 impl<'a> Writer<'a> {

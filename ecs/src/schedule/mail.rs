@@ -2,7 +2,7 @@
 //!
 //! Each space unpacks its own mail, in the order of the senders, so spaces can do so in parallel.
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
@@ -24,7 +24,7 @@ pub(super) fn deliver(spaces: &mut [&mut Space], senders: &[usize]) -> usize {
         sent.extend(letters.map(|(number, letter)| Mail { origin: (sender, number), letter }));
     }
 
-    let mut addresses: AHashMap<SmolStr, Vec<usize>> =
+    let mut addresses: HashMap<SmolStr, Vec<usize>> =
         sent.iter().map(|mail| (mail.letter.to.clone(), Vec::new())).collect();
     for (position, space) in spaces.iter().enumerate() {
         addresses.get_mut(space.name()).into_iter().for_each(|holders| holders.push(position));

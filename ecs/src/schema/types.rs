@@ -7,7 +7,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::component::descriptor::Descriptor;
@@ -70,7 +70,7 @@ impl ComponentType {
     /// A generic type has no static of its own. A map per thread keeps it off the lock.
     fn recall<T: Component>() -> Self {
         thread_local! {
-            static SEEN: RefCell<AHashMap<TypeId, ComponentType>> = RefCell::default();
+            static SEEN: RefCell<HashMap<TypeId, ComponentType>> = RefCell::default();
         }
         let key = TypeId::of::<T>();
         // The map is gone while the thread ends, which is when another thread-local may drop a space.

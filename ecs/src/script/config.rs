@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
@@ -40,5 +40,5 @@ pub(super) struct Config {
     pub broadcast: Vec<BroadcastRoute>,
     pub print: Arc<Printer>,
     /// The last version of each file, so that a thousand VMs compile it once.
-    pub compiled: Arc<Mutex<AHashMap<SmolStr, Compiled>>>,
+    pub compiled: Arc<Mutex<HashMap<SmolStr, Compiled>>>,
 }

@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock};
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use mlua::chunk::{ChunkMode, Compiler};
 use mlua::{
     Function, LightUserData, Lua, LuaOptions, RegistryKey, StdLib, Table, Value as Luau, VmState,
@@ -26,7 +26,7 @@ static PRELUDE: LazyLock<Vec<u8>> =
     LazyLock::new(|| compile(include_str!("prelude.luau")).expect("the prelude compiles"));
 
 /// A script's global functions whose names begin with `on_`.
-pub(super) type Handlers = AHashMap<SmolStr, RegistryKey>;
+pub(super) type Handlers = HashMap<SmolStr, RegistryKey>;
 
 pub(super) struct Sandbox {
     pub lua: Lua,

@@ -7,7 +7,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -77,7 +77,7 @@ pub(super) struct Vm {
     config: Arc<Config>,
     factory: Factory,
     scripts: Vec<Script>,
-    positions: AHashMap<SmolStr, usize>,
+    positions: HashMap<SmolStr, usize>,
     /// The script that was looked up last, since neighbours mostly have the same.
     recent: usize,
     round: Round,

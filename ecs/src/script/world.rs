@@ -10,7 +10,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use mlua::{FromLua, IntoLua, LightUserData, Lua};
 use smol_str::SmolStr;
 
@@ -107,7 +107,7 @@ pub(super) struct Abroad {
     pub mail: Vec<(SmolStr, Due)>,
     /// From tag 1 on, each space's name and [`identity`].
     visited: Vec<(SmolStr, Entity)>,
-    tags: AHashMap<SmolStr, Tag>,
+    tags: HashMap<SmolStr, Tag>,
 }
 
 /// A value that tells a space from another that has taken its name.

@@ -1,6 +1,6 @@
 //! What has to happen before entities leave a space, by death or by transfer.
 
-use ahash::AHashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::state::{Cause, Space, When};
 use crate::entity::Entity;
@@ -14,14 +14,14 @@ use crate::unwind::HeldPanic;
 pub(crate) struct Selection {
     pub entities: Vec<Entity>,
     /// By entity index.
-    positions: AHashMap<u32, u32>,
+    positions: HashMap<u32, u32>,
     /// Whether none has a tracked or managed component.
     pub plain: bool,
 }
 
 impl Selection {
     pub(crate) fn new(storage: &Storage, listed: &[Entity]) -> Result<Self, Error> {
-        let mut positions = AHashMap::with_capacity(listed.len());
+        let mut positions = HashMap::with_capacity(listed.len());
         let mut plain = true;
         for (position, &entity) in listed.iter().enumerate() {
             plain &= storage.archetype(storage.slots.locate(entity)?).plain;

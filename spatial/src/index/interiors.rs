@@ -6,7 +6,7 @@
 //! has opened or shut and a frame that has moved are put right in place; any other difference calls
 //! for a new scene.
 
-use ahash::AHashMap;
+use foldhash::HashMap;
 use glam::{Affine3A, Vec3};
 use spaces_ecs::{Entity, Key, Name, Parent, Space, TableView, Tick};
 
@@ -27,14 +27,14 @@ type Frame = Option<Entity>;
 #[derive(Debug)]
 pub(super) struct Interiors {
     pub(super) scene: NestedScene<Entity>,
-    fixtures: AHashMap<Entity, Fixture>,
+    fixtures: HashMap<Entity, Fixture>,
     /// A frame whose transform cannot be inverted has none, and nor have those inside it.
-    parts: AHashMap<Frame, Part>,
-    rooms: AHashMap<Entity, (Frame, RoomId)>,
-    room_entities: AHashMap<(Part, RoomId), Entity>,
-    portals: AHashMap<Entity, (Frame, PortalId)>,
+    parts: HashMap<Frame, Part>,
+    rooms: HashMap<Entity, (Frame, RoomId)>,
+    room_entities: HashMap<(Part, RoomId), Entity>,
+    portals: HashMap<Entity, (Frame, PortalId)>,
     /// The other entities above fixtures, through which the keys of portals may lead.
-    folders: AHashMap<Entity, Address>,
+    folders: HashMap<Entity, Address>,
 }
 
 /// An entity's parent and name.
@@ -84,7 +84,7 @@ impl Interiors {
         }
         // The order of rows may have changed by the time that a fork builds its own scene.
         fixtures.sort_unstable_by_key(|&(entity, _)| entity);
-        let (mut plans, mut rooms) = (AHashMap::<Frame, Floorplan>::new(), AHashMap::new());
+        let (mut plans, mut rooms) = (HashMap::<Frame, Floorplan>::default(), HashMap::default());
         for (entity, fixture) in &fixtures {
             if let (Some(Room(shape)), (frame, placement)) = (&fixture.room, fixture.site(*entity))
             {
@@ -97,7 +97,7 @@ impl Interiors {
                 );
             }
         }
-        let mut portals = AHashMap::new();
+        let mut portals = HashMap::default();
         for (entity, fixture) in &fixtures {
             let (Some(portal), (frame, placement)) = (&fixture.portal, fixture.site(*entity))
             else {
@@ -121,7 +121,7 @@ impl Interiors {
             Some(((*parts.get(frame)?, *room), entity))
         };
         let room_entities = rooms.iter().filter_map(placed).collect();
-        let (fixtures, mut folders) = (AHashMap::from_iter(fixtures), AHashMap::new());
+        let (fixtures, mut folders) = (HashMap::from_iter(fixtures), HashMap::default());
         for fixture in fixtures.values() {
             let mut above = fixture.address.0.map(|parent| parent.get());
             while let Some(folder) =
@@ -267,9 +267,9 @@ fn ends(space: &Space, entity: Entity, portal: &Portal) -> Option<[Option<Entity
 /// Makes a part for each frame, from the outside in.
 fn nest(
     fixtures: &[(Entity, Fixture)],
-    mut plans: AHashMap<Frame, Floorplan>,
-) -> (NestedScene<Entity>, AHashMap<Frame, Part>) {
-    let mut inner = AHashMap::<Frame, Vec<_>>::new();
+    mut plans: HashMap<Frame, Floorplan>,
+) -> (NestedScene<Entity>, HashMap<Frame, Part>) {
+    let mut inner = HashMap::<Frame, Vec<_>>::default();
     for (entity, fixture) in fixtures.iter().filter(|(_, fixture)| fixture.nested) {
         inner.entry(fixture.outer).or_default().push((Some(*entity), fixture.placement));
     }
@@ -277,7 +277,7 @@ fn nest(
         Some(plan) => NestedScene::new(PortalScene::new(plan)),
         None => NestedScene::new(Octree::new()),
     };
-    let (mut parts, mut pending) = (AHashMap::new(), vec![(None, Part::ROOT)]);
+    let (mut parts, mut pending) = (HashMap::default(), vec![(None, Part::ROOT)]);
     while let Some((outer, parent)) = pending.pop() {
         parts.insert(outer, parent);
         for (frame, placement) in inner.remove(&outer).unwrap_or_default() {
