@@ -185,13 +185,13 @@ impl Spaces {
         let split =
             if self.entries.is_sorted_by_key(Entry::order) { self.entries.len() } else { 0 };
         let mut unsorted: Vec<_> = self.entries[split..].iter().collect();
-        unsorted.sort_by_key(|entry| entry.order());
+        unsorted.sort_unstable_by_key(|entry| entry.order());
         self.entries[..split].iter().chain(unsorted)
     }
 
     fn in_order_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
         if !self.entries.is_sorted_by_key(Entry::order) {
-            self.entries.sort_by_key(Entry::order);
+            self.entries.sort_unstable_by_key(Entry::order);
             self.positions
                 .extend(self.entries.iter().enumerate().map(|(i, entry)| (entry.name.clone(), i)));
         }

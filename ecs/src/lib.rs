@@ -44,6 +44,7 @@ mod entity;
 mod error;
 mod key;
 mod label;
+mod lock;
 mod spelling;
 mod tuples;
 mod unwind;

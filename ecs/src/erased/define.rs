@@ -1,14 +1,15 @@
 //! Makes component types while the program runs, and remembers them, since none is ever freed.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use parking_lot::Mutex;
+use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::component::descriptor::{Description, Descriptor};
 use crate::component::record::{Record, Scalar};
 use crate::component::reflection::Reflection;
+use crate::lock::Mutex;
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
 
@@ -33,7 +34,8 @@ impl ComponentType {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn define(name: &str, fields: &[(&str, Value)]) -> Result<Self, ValueError> {
-        static DEFINED: Mutex<BTreeMap<String, ComponentType>> = Mutex::new(BTreeMap::new());
+        static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> =
+            LazyLock::new(Mutex::default);
         let fields = check(name, fields)?;
         let identity = format!("{name:?}{fields:?}");
         Ok(*DEFINED.lock().entry(identity).or_insert_with(|| {

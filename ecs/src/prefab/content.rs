@@ -16,6 +16,7 @@ use super::load::{self, Link, Request, Seen};
 use super::node::Origin;
 use super::refresh::Scenes;
 use super::watch::Watcher;
+use crate::lock::RwLock;
 use crate::{ComponentType, Types};
 
 /// A folder of scene files and scripts, and the prefabs and types that they define.
@@ -77,7 +78,7 @@ impl Content {
         let types = types.clone().with::<Origin>().with::<Scenes>();
         let factory = Factory(Arc::new(Library { types: types.clone(), ..Library::default() }));
         let request = Request { types, ..Request::default() };
-        let latest = Latest(Arc::new(factory.clone().into()));
+        let latest = Latest(Arc::new(RwLock::new(factory.clone())));
         Self {
             folder,
             request,

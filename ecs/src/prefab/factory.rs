@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use rand::RngExt;
 
 use super::compile::{Compiler, Progress};
@@ -14,6 +13,7 @@ use super::library::Library;
 use super::node::Origin;
 use super::refresh::{self, Scenes};
 use super::template::{Compiled, template};
+use crate::lock::RwLock;
 use crate::{Bundle, Entity, Random, Space, Spawned, Template, Types, did_you_mean};
 
 /// Spawns prefabs and scenes by name.

@@ -3,8 +3,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-
-use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::param::{Context, Declare, Needs, SystemParam};
 use crate::component::Component;

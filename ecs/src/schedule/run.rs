@@ -3,14 +3,13 @@
 use std::any::Any;
 use std::fmt;
 
-use parking_lot::Mutex;
-
 use super::mail;
 use super::plan::{LARGE_SPACE, Plan, drain_problems};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
 use crate::label::Label;
+use crate::lock::Mutex;
 use crate::space::Space;
 
 /// What a space costs a run even when it is empty, in entities.

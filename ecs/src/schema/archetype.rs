@@ -132,7 +132,7 @@ impl Archetype {
     fn add_edge(&self, ty: ComponentType) -> &'static Self {
         let mut types: Vec<_> = self.types().filter(|&other| other != ty).collect();
         types.extend((!self.has(ty)).then_some(ty));
-        types.sort_by_key(|ty| ty.rank());
+        types.sort_unstable_by_key(|ty| ty.rank());
 
         let mut all = self.catalogue.lock().unwrap_or_else(PoisonError::into_inner);
         let id = u32::try_from(all.len()).expect("memory runs out long before archetype ids");

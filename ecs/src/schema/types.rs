@@ -2,16 +2,16 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 
 use crate::component::descriptor::Descriptor;
 use crate::component::{Component, Registered};
+use crate::lock::Mutex;
 
 /// A component type as a value, for code that learns of types while it runs.
 ///
@@ -85,7 +85,7 @@ impl ComponentType {
     /// Runs no user code once `T` is known: storage asks for ids while a row is half moved.
     #[cold]
     fn register<T: Component>() -> Self {
-        static ALL: Mutex<BTreeMap<TypeId, ComponentType>> = Mutex::new(BTreeMap::new());
+        static ALL: LazyLock<Mutex<HashMap<TypeId, ComponentType>>> = LazyLock::new(Mutex::default);
         if let Some(&known) = ALL.lock().get(&TypeId::of::<T>()) {
             return known;
         }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use mlua::{
     FromLua, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaString, Table, Value as Luau, Variadic,
 };
-use parking_lot::Mutex;
 use rand::RngExt;
 
 use super::behaviour::Behaviour;
@@ -17,6 +16,7 @@ use super::convert::{Export, Tables, Word, import};
 use super::error::{Outcome, excerpt, position};
 use super::inbox::{Due, handler_of};
 use super::world::{Handle, Tag, World};
+use crate::lock::Mutex;
 use crate::prefab::Prefab;
 use crate::{AnyComponent, ComponentType, Entity, Key, Name, Random, Space, Value};
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::error::Outcome;
 use super::limits::Limits;
+use crate::lock::Mutex;
 use crate::prefab::Latest;
 use crate::{Entity, Space, Value};
 

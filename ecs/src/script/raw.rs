@@ -15,12 +15,12 @@ use std::sync::atomic::{AtomicI32, AtomicPtr};
 
 use mlua::ffi::{self, lua_State, lua_upvalueindex};
 use mlua::{Function, IntoLuaMulti, Lua, RegistryKey, Table};
-use parking_lot::Mutex;
 
 use super::error::Outcome;
 use super::meter::Meter;
 use super::world::{Handle, World};
 use crate::Value;
+use crate::lock::Mutex;
 
 /// How many KiB the heap may change by before the meter has a look.
 const UNSEEN_KIB: u32 = 16;

@@ -8,7 +8,6 @@ use mlua::chunk::{ChunkMode, Compiler};
 use mlua::{
     Function, LightUserData, Lua, LuaOptions, RegistryKey, StdLib, Table, Value as Luau, VmState,
 };
-use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::api::{Api, HeldPanic};
@@ -18,6 +17,7 @@ use super::limits::Limits;
 use super::meter::Meter;
 use super::raw::{Argument, Raw};
 use super::world::{Handle, Tag, World};
+use crate::lock::Mutex;
 use crate::{Entity, Value};
 
 const PRELUDE_NAME: &str = "spaces";

@@ -6,7 +6,6 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
 
@@ -14,6 +13,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::label::Label;
+use crate::lock::RwLock;
 use crate::schema::ComponentType;
 use crate::storage::Table;
 
