@@ -134,12 +134,30 @@ mod builder {
         }
     }
 
+    /// Writes what `make` returns. A page-aligned value gets a stack frame of its own: on x86-64,
+    /// Rust 1.95 drops the prologue of a function that has such a local and can return early.
+    ///
+    /// # Safety
+    /// As for [`ptr::write`].
+    #[inline(always)]
+    unsafe fn make_at<T>(to: *mut T, make: impl FnOnce() -> T) {
+        #[inline(never)]
+        fn apart(work: impl FnOnce()) {
+            work();
+        }
+        // SAFETY: the caller's contract.
+        let write = || unsafe { to.write(make()) };
+        if align_of::<T>() < 4096 { write() } else { apart(write) }
+    }
+
     impl<T: Clone> Description<T> {
         pub fn detect_clone(mut self) -> Self {
             self.0.clone = Some(|_, from, to, count| {
                 for i in 0..count {
                     // SAFETY: the module's contract.
-                    unsafe { to.cast::<T>().add(i).write((*from.cast::<T>().add(i)).clone()) };
+                    unsafe {
+                        make_at(to.cast::<T>().add(i), || (*from.cast::<T>().add(i)).clone())
+                    };
                 }
             });
             self
@@ -161,7 +179,7 @@ mod builder {
         pub fn detect_default(mut self) -> Self {
             self.0.default = Some(|_, to, count| {
                 // SAFETY: the module's contract.
-                (0..count).for_each(|i| unsafe { to.cast::<T>().add(i).write(T::default()) });
+                (0..count).for_each(|i| unsafe { make_at(to.cast::<T>().add(i), T::default) });
             });
             self
         }
