@@ -99,12 +99,13 @@ impl<Id: Copy> Octree<Id> {
         let mut waiting = None;
         self.descend(at, probe, Pending::ALL, &mut |node, pending| {
             node.objects.prefetch(pending != Pending::NONE);
-            waiting
-                .replace((node, pending))
-                .into_iter()
-                .for_each(|(node, pending)| visit(node, pending));
+            if let Some((node, pending)) = waiting.replace((node, pending)) {
+                visit(node, pending);
+            }
         });
-        waiting.into_iter().for_each(|(node, pending)| visit(node, pending));
+        if let Some((node, pending)) = waiting {
+            visit(node, pending);
+        }
     }
 
     fn descend<'a>(

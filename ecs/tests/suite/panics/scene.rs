@@ -39,10 +39,12 @@ fn wire(space: &mut Space) {
     space.on_remove::<Brittle>(|_| burn());
     space.observe::<Fragile, Fragile>(|space, event| {
         burn();
-        space.emit(event.entity(), Brittle::default())
+        space.emit(event.entity(), Brittle::default()).unwrap();
+        Ok(())
     });
     space.observe::<Fragile, Brittle>(|space, event| {
-        space.insert(event.entity(), Rebuilt::default())
+        space.insert(event.entity(), Rebuilt::default()).unwrap();
+        Ok(())
     });
 }
 
@@ -85,7 +87,10 @@ impl Scene {
             assert_eq!(space.fork().unwrap().checksum().unwrap(), checksum);
 
             let entity = space.spawn(pair());
-            space.observe::<Brittle, u8>(|space, event| space.despawn(event.entity()));
+            space.observe::<Brittle, u8>(|space, event| {
+                space.despawn(event.entity()).unwrap();
+                Ok(())
+            });
             space.emit(entity, 0_u8).unwrap();
             assert!(!space.contains(entity), "events are no longer delivered");
             Schedule::new().run([&mut *space], 1.0).unwrap();
