@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::entity::Entity;
-use crate::spelling::{Hint, nearest};
+use crate::util::spelling::{Hint, nearest};
 
 /// An entity as a message shows it: by its path where it has one.
 #[derive(Clone, PartialEq, Eq)]

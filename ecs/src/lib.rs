@@ -39,44 +39,31 @@
 // The derive names this crate, also from within it.
 extern crate self as spaces_ecs;
 
-// Each group of modules knows only those above it.
+// The layers, from the bottom up. Each uses only those before it, which `.ci/layers` checks.
+mod util;
+
 mod entity;
 mod error;
 mod key;
-mod label;
-mod lock;
-mod spelling;
-mod tuples;
-mod unwind;
+
 mod value;
 
 #[cfg(feature = "save")]
 mod codec;
 
 mod component;
-mod erased;
-mod random;
+
 mod schema;
-mod time;
-mod types;
 
 mod storage;
-mod tree;
 
 mod query;
 
 mod space;
 
-mod hierarchy;
-mod names;
+mod crossing;
 
-mod checksum;
-mod clone;
-mod collection;
-mod fork;
 mod reflect;
-mod transfer;
-
 mod schedule;
 
 #[cfg(feature = "prefab")]
@@ -89,31 +76,26 @@ pub mod script;
 pub use rand;
 pub use spaces_derive::Component;
 
-pub use crate::checksum::Difference;
-pub use crate::collection::{Role, Spaces};
 pub use crate::component::Component;
+pub use crate::crossing::{Difference, Refused};
 pub use crate::entity::Entity;
-pub use crate::erased::AnyComponent;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
     Added, Changed, Entities, Mut, MutSlice, Or, Query, QueryData, QueryFilter, QueryIter,
     ReadOnlyData, TableView, Tick, With, Without, simd,
 };
-pub use crate::random::Random;
 pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{
     EventReader, EventWriter, IntoSystem, Panicked, Problem, Removed, Report, Res, ResMut,
     Schedule, Shared, System, SystemParam,
 };
-pub use crate::schema::ComponentType;
-pub use crate::space::{Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Space, Spawned};
-pub use crate::spelling::did_you_mean;
-pub use crate::storage::Bundle;
-pub use crate::time::Time;
-pub use crate::transfer::Refused;
-pub use crate::tree::{Children, Name, Parent};
-pub use crate::types::Types;
+pub use crate::schema::{ComponentType, Types};
+pub use crate::space::{
+    Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Random, Role, Space, Spaces, Spawned, Time,
+};
+pub use crate::storage::{AnyComponent, Bundle, Children, Name, Parent};
+pub use crate::util::spelling::did_you_mean;
 pub use crate::value::{Plain, Value, ValueError};
 
 /// What most programs need. `Error` is left out, since most programs have one of their own.

@@ -9,7 +9,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use crate::{handle::Handle, map::Map, material::Material, mesh::Mesh, texture::Texture};
+use ahash::HashMap;
+
+use crate::{handle::Handle, material::Material, mesh::Mesh, texture::Texture};
 
 /// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`] or [`Texture`].
 pub trait Asset: sealed::Shelved {}
@@ -17,7 +19,7 @@ pub trait Asset: sealed::Shelved {}
 mod sealed {
     use super::*;
 
-    pub type Shelf<T> = Map<Handle<T>, (u64, Arc<T>)>;
+    pub type Shelf<T> = HashMap<Handle<T>, (u64, Arc<T>)>;
 
     pub trait Shelved: Sized + 'static {
         const KIND: &'static str;
@@ -88,9 +90,9 @@ impl Assets {
     /// A set with only the built-in meshes and materials.
     pub fn new() -> Self {
         let mut assets = Self {
-            meshes: Map::default(),
-            materials: Map::default(),
-            textures: Map::default(),
+            meshes: HashMap::default(),
+            materials: HashMap::default(),
+            textures: HashMap::default(),
             revision: 0,
         };
         assets.insert("cube", Mesh::cube());

@@ -15,7 +15,6 @@ mod gpu;
 mod handle;
 mod level;
 mod lines;
-mod map;
 mod material;
 mod mesh;
 mod model;

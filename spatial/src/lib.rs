@@ -11,38 +11,34 @@
 // Some of the SIMD helpers serve only the index.
 #![cfg_attr(not(feature = "ecs"), allow(dead_code))]
 
-mod boxes;
-mod flat;
+// The layers, from the bottom up. Each uses only those before it, which `.ci/layers` checks.
+mod util;
+
 mod geometry;
-mod nested;
-mod octree;
-mod once;
-mod portal;
-mod probe;
+
 mod scene;
-mod simd;
-mod spawn_grid;
+
+mod octree;
+
+mod portal;
+
+mod nested;
+
+#[cfg(feature = "ecs")]
+mod components;
+
+#[cfg(feature = "ecs")]
+mod index;
 
 #[cfg(feature = "ecs")]
 mod collision;
 #[cfg(feature = "ecs")]
-mod index;
-#[cfg(feature = "ecs")]
-mod packed;
-#[cfg(feature = "ecs")]
-mod placement;
-#[cfg(feature = "ecs")]
-mod problem;
-#[cfg(feature = "ecs")]
-mod rooms;
-#[cfg(feature = "ecs")]
-mod transform;
-#[cfg(feature = "ecs")]
-mod types;
-#[cfg(feature = "ecs")]
 mod waves;
 
-pub use flat::FlatScene;
+#[cfg(feature = "ecs")]
+mod types;
+
+pub use geometry::spawn_grid::{SpawnError, SpawnGrid};
 pub use geometry::{
     Aabb, Convex, Eye, Frustum, Outline, Plane, Polygon, PolygonError, Ray, Segment, Sphere,
 };
@@ -50,8 +46,7 @@ pub use glam;
 pub use nested::{Member, NestedScene, Part};
 pub use octree::{Octree, OctreeConfig};
 pub use portal::{Doors, Floorplan, PortalId, PortalScene, Ways};
-pub use scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
-pub use spawn_grid::{SpawnError, SpawnGrid};
+pub use scene::{FlatScene, Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 
 #[cfg(feature = "ecs")]
 pub use {
@@ -59,9 +54,9 @@ pub use {
         Collider, CollisionBegan, CollisionEnded, Contacts, Shape, detect_collisions,
         outline_colliders,
     },
+    components::rooms::{Nested, Portal, Room},
+    components::transform::{Bounds, Transform},
     index::{SpatialIndex, update_index},
-    rooms::{Nested, Portal, Room},
-    transform::{Bounds, Transform},
     types::add_types,
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,

@@ -3,9 +3,9 @@
 use spaces_ecs::Types;
 
 use crate::collision::{Collider, Contacts, Search};
+use crate::components::rooms::{Nested, Portal, Room};
+use crate::components::transform::{Bounds, Transform};
 use crate::index::SpatialIndex;
-use crate::rooms::{Nested, Portal, Room};
-use crate::transform::{Bounds, Transform};
 use crate::waves::{SpawnBlocker, Spawner, WaveEvent, WaveProgress};
 
 /// Adds all of this crate's components, resources and events to a set, for loading saves and scene

@@ -6,14 +6,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use ahash::{HashMap, HashSet};
 
 use super::draft::{Places, Prefab, Setting, Word};
 use super::limits;
 use super::node::{Node, Part, hash, mix};
 use super::report::{At, Report};
 use super::template::Compiled;
-use crate::{AnyComponent, ComponentType, Types, Value, ValueError};
+use crate::{AnyComponent, ComponentType, Name, Types, Value, ValueError};
 
 pub(super) type Prefabs = BTreeMap<Arc<str>, Compiled>;
 
@@ -66,8 +66,8 @@ impl<'a> Siblings<'a> {
                 *self.unnamed.entry(kind).and_modify(|count| *count += 1).or_insert(0),
             );
         };
-        if matches!(&**name, "" | "." | "..") || name.contains('/') {
-            report.add(*at, format_args!(r#"a name is not empty, "." or "..", and has no "/""#));
+        if let Err(error) = Name::check(name) {
+            report.add(*at, format_args!("{error}"));
         } else if let Some(&first) = self.named.get(&**name) {
             report.taken(*at, "name", name, first);
         } else {

@@ -16,8 +16,8 @@ use super::load::{self, Link, Request, Seen};
 use super::node::Origin;
 use super::refresh::Scenes;
 use super::watch::Watcher;
-use crate::lock::RwLock;
 use crate::{ComponentType, Types};
+use parking_lot::RwLock;
 
 /// A folder of scene files and scripts, and the prefabs and types that they define.
 ///

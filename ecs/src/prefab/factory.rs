@@ -13,8 +13,8 @@ use super::library::Library;
 use super::node::Origin;
 use super::refresh::{self, Scenes};
 use super::template::{Compiled, template};
-use crate::lock::RwLock;
 use crate::{Bundle, Entity, Random, Space, Spawned, Template, Types, did_you_mean};
+use parking_lot::RwLock;
 
 /// Spawns prefabs and scenes by name.
 ///

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 
 use super::compile::Prefabs;
 use super::node::{Node, Origin};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use ahash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::compile::{Compiler, Progress, Siblings, check_size};

@@ -1,6 +1,6 @@
 //! Orders prefabs so that each comes after those that it is made from, and finds the loops.
 
-use foldhash::HashMap;
+use ahash::HashMap;
 
 use super::draft::{Prefab, Word};
 use super::report::Report;

@@ -1,7 +1,7 @@
 //! The grammar of a scene file: from XML elements to drafts. Values stay text, since only their
 //! component's type can say what they mean.
 
-use foldhash::HashSet;
+use ahash::HashSet;
 use roxmltree::{Attribute, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

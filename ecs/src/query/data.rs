@@ -13,7 +13,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
 use crate::storage::{Slots, Table};
-use crate::tuples::for_each_tuple;
+use crate::util::tuples::for_each_tuple;
 
 /// A table, with what is needed to fetch from it.
 #[derive(Clone, Copy)]

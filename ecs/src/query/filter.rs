@@ -8,7 +8,7 @@ use super::access::{Term, Terms, Use};
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::storage::Table;
-use crate::tuples::for_each_tuple;
+use crate::util::tuples::for_each_tuple;
 
 /// Narrows a [`Query`](crate::Query): [`With`], [`Without`], [`Added`], [`Changed`], [`Or`], or a
 /// tuple of filters that must all hold. `()` lets everything through.

@@ -7,8 +7,8 @@ use std::slice;
 
 use super::data::QueryData;
 use super::filter::QueryFilter;
+use super::query::{Match, Query};
 use super::simd::Simd;
-use super::sweep::{Match, Query};
 use crate::storage::Table;
 
 /// The items of a [`Query`], one at a time.

@@ -5,7 +5,7 @@ use std::any::type_name;
 
 use super::data::{QueryData, Source};
 use super::filter::QueryFilter;
-use super::sweep::{Match, Query};
+use super::query::{Match, Query};
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::storage::{Storage, prefetch};

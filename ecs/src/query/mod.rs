@@ -7,8 +7,9 @@ mod filter;
 mod iter;
 mod lookup;
 mod parallel;
+#[expect(clippy::module_inception, reason = "the file of the type that the layer is named for")]
+mod query;
 mod simd;
-mod sweep;
 mod view;
 
 pub(crate) use access::{Access, assert_no_aliasing};
@@ -17,7 +18,7 @@ pub use data::{Entities, QueryData, ReadOnlyData};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub(crate) use lookup::prefetch_columns;
+pub use query::Query;
+pub(crate) use query::Scope;
 pub use simd::simd;
-pub use sweep::Query;
-pub(crate) use sweep::Scope;
 pub use view::TableView;

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use super::data::QueryData;
 use super::filter::QueryFilter;
+use super::query::Query;
 use super::simd::Simd;
-use super::sweep::Query;
 
 /// Pieces are multiples of this, so that two threads rarely write to one cache line.
 const GRAIN: usize = 64;

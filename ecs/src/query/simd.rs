@@ -8,7 +8,7 @@
 
 use std::sync::LazyLock;
 
-use crate::tuples::for_each_tuple;
+use crate::util::tuples::for_each_tuple;
 
 /// The vector instructions that query loops use: `"avx2"`, or `"baseline"` for those that the
 /// program was compiled for. Setting the environment variable `SPACES_SIMD` to `off` forces the

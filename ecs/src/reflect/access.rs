@@ -2,10 +2,10 @@
 
 use super::field::Field;
 use crate::entity::Entity;
-use crate::erased::{AnyComponent, AnyMut, AnyRef};
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{Cause, Space, When};
+use crate::storage::{AnyComponent, AnyMut, AnyRef};
 use crate::value::{Value, ValueError};
 
 impl Space {
@@ -81,7 +81,7 @@ impl Space {
         self.call_hooks(When::Removing, entity, |other| (other == ty && replaces).then_some(cause));
         let _old = self.storage.insert_any(at, component);
         self.call_hooks(When::Added, entity, |other| (other == ty).then_some(cause));
-        self.settle();
+        self.run_deferred();
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Space {
         self.call_hooks(When::Removing, entity, |other| (other == ty).then_some(Cause::Remove));
         self.record_removal(entity, |other| other == ty);
         let _old = self.storage.remove_any(self.storage.slots.locate(entity)?, ty);
-        self.settle();
+        self.run_deferred();
         Ok(())
     }
 

@@ -6,8 +6,8 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{ActionEntry, Space};
-use crate::spelling::nearest;
-use crate::unwind::HeldPanic;
+use crate::util::spelling::nearest;
+use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
 /// How deep actions may call actions. Content decides that, so it must not decide the stack's fate.
@@ -40,7 +40,7 @@ impl Space {
         name: &str,
         action: impl Fn(&mut Space, Entity, &[Value]) -> Result<Value, Error> + Send + Sync + 'static,
     ) {
-        let actions = &mut self.wiring_mut().actions;
+        let actions = &mut self.callbacks_mut().actions;
         actions.retain(|old| old.ty != ty || old.name != name);
         actions.push(ActionEntry { ty, name: name.into(), run: Arc::new(action) });
     }
@@ -84,7 +84,7 @@ impl Space {
         entity: Entity,
     ) -> Result<impl DoubleEndedIterator<Item = &ActionEntry>, Error> {
         let archetype = self.storage.archetype(self.storage.slots.locate(entity)?);
-        let actions = self.wiring().map_or(&[][..], |wiring| &wiring.actions);
+        let actions = self.callbacks().map_or(&[][..], |callbacks| &callbacks.actions);
         Ok(actions.iter().filter(|entry| archetype.has(entry.ty)))
     }
 }

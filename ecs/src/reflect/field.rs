@@ -1,7 +1,7 @@
 //! A field's name, resolved to the quickest way of reaching it that is right for its type.
 
-use crate::erased::{AnyComponent, AnyMut, AnyRef};
 use crate::schema::ComponentType;
+use crate::storage::{AnyComponent, AnyMut, AnyRef};
 use crate::value::{Value, ValueError};
 
 /// What a component without named fields calls itself.

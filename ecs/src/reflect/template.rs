@@ -8,17 +8,17 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use ahash::HashSet;
 
 use crate::entity::Entity;
-use crate::erased::AnyComponent;
 use crate::error::Error;
 use crate::key::NameHash;
 use crate::schema::Archetype;
 use crate::space::{Cause, Space, Spawned, When, assert_unmanaged};
+use crate::storage::AnyComponent;
 use crate::storage::Bundle;
-use crate::tree::{Children, Name, Parent};
-use crate::unwind::HeldPanic;
+use crate::storage::{Children, Name, Parent};
+use crate::util::unwind::HeldPanic;
 
 /// Entities to make copies of, with their names and their places in a tree. Prefabs compile to this.
 ///
@@ -163,8 +163,8 @@ impl Space {
         }
         panic.resume();
         let tops = self.link_copies(template, parent, &made);
-        self.announce(When::Added, &made, Cause::Spawn);
-        self.settle();
+        self.call_hooks_of(When::Added, &made, Cause::Spawn);
+        self.run_deferred();
         Ok(Spawned::from(tops))
     }
 

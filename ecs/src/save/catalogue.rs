@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::error::Result;
 use crate::codec::{Input, Shape, put};
-use crate::random::Random;
 use crate::schema::ComponentType;
-use crate::tree::{Children, Name, Parent};
+use crate::space::Random;
+use crate::storage::{Children, Name, Parent};
 
 /// How some values of a type are stored.
 #[derive(Debug)]

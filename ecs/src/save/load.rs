@@ -11,10 +11,10 @@ use super::envelope;
 use super::error::{Fault, Result};
 use super::read_values::{Migrations, Reader};
 use super::unknown::Unknown;
-use crate::collection::{Role, Spaces};
 use crate::component::Component;
+use crate::schema::Types;
 use crate::space::{Parcel, Space};
-use crate::types::Types;
+use crate::space::{Role, Spaces};
 use crate::value::{Value, ValueError};
 
 /// Loads saves: a set of types, and the migrations of those whose meaning has changed.

@@ -4,17 +4,17 @@
 
 use std::io;
 
-use foldhash::HashSet;
+use ahash::HashSet;
 
 use super::error::{Result, SaveError, corrupt, ensure};
 use super::read_values::{Entry, Reader};
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use crate::entity::Entity;
-use crate::label::Label;
 use crate::schema::{Archetype, ComponentType};
+use crate::space::Time;
 use crate::space::{self, Channel, Letter, Parcel, Space, Topic};
 use crate::storage::{Filling, Location, Slot, Slots, Storage, Table};
-use crate::time::Time;
+use crate::util::label::Label;
 
 /// No counter comes near this by counting, so one that starts below it never overflows.
 const FAR: u64 = 1 << 62;

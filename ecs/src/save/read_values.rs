@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use ahash::HashSet;
 
 use super::catalogue::{Catalogue, Form, built_in};
 use super::error::{Fault, Result, SaveError, corrupt, ensure};
@@ -14,8 +14,8 @@ use super::unknown::{Block, Kept, Unknown};
 use crate::codec::{Input, read_value};
 use crate::entity::Entity;
 use crate::schema::ComponentType;
+use crate::schema::Types;
 use crate::storage::Filling;
-use crate::types::Types;
 use crate::value::{Value, ValueError};
 
 type Migration = Arc<dyn Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync>;

@@ -11,7 +11,7 @@ impl Space {
     /// Its name, hooks and observers stay, as in a [restore](Self::restore). The hooks see every old
     /// entity go and every new one come, with [`Cause::Load`].
     pub fn load_from(&mut self, mut loaded: Space) -> Space {
-        self.announce_all(When::Removing, Cause::Load);
+        self.call_hooks_of_all(When::Removing, Cause::Load);
         swap(&mut self.storage, &mut loaded.storage);
         swap(&mut self.resources, &mut loaded.resources);
         if self.extras.is_some() || loaded.extras.is_some() {
@@ -21,8 +21,8 @@ impl Space {
             swap(&mut mine.outbox, &mut theirs.outbox);
             swap(&mut mine.names, &mut theirs.names);
         }
-        self.announce_all(When::Added, Cause::Load);
-        self.settle();
+        self.call_hooks_of_all(When::Added, Cause::Load);
+        self.run_deferred();
         loaded
     }
 }

@@ -7,8 +7,8 @@ use atomic_write_file::AtomicWriteFile;
 
 use super::error::Result;
 use super::write_values::Writer;
-use crate::collection::{Role, Spaces};
 use crate::space::{Parcel, Space};
+use crate::space::{Role, Spaces};
 
 /// What a save can hold: a `&Space`, a `&Parcel`, a `&Spaces` with its roles, or anything that
 /// iterates over `&Space`.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, Form, stored_name};

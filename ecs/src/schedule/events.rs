@@ -3,7 +3,8 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{RwLockReadGuard, RwLockWriteGuard};
+
+use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::param::{Context, Declare, Needs, SystemParam};
 use crate::component::Component;

@@ -2,13 +2,13 @@
 //!
 //! Each space unpacks its own mail, in the order of the senders, so spaces can do so in parallel.
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
 use crate::error::Error;
 use crate::space::{Letter, Space};
-use crate::unwind::caught;
+use crate::util::unwind::caught;
 
 /// A letter, with its sender's position and its own in the sender's outbox.
 struct Mail {

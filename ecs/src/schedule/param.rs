@@ -5,11 +5,11 @@ use std::any::{Any, TypeId, type_name};
 use std::ops::{Deref, DerefMut};
 
 use crate::component::Component;
-use crate::label::Label;
 use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
 use crate::space::{Commands, Pending, Space, Topic};
 use crate::storage::Storage;
-use crate::tuples::for_each_tuple;
+use crate::util::label::Label;
+use crate::util::tuples::for_each_tuple;
 
 pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
 

@@ -11,10 +11,10 @@ use std::ops::Range;
 use super::param::{Context, SharedValue};
 use super::system::{Body, System};
 use crate::error::Error;
-use crate::label::Label;
 use crate::query::Scope;
 use crate::space::{Channel, Pending, Space, Topic};
-use crate::unwind::caught;
+use crate::util::label::Label;
+use crate::util::unwind::caught;
 
 /// With fewer entities, handing systems to other threads costs more than it saves.
 pub(super) const LARGE_SPACE: usize = 1 << 14;

@@ -8,9 +8,9 @@ use super::plan::{LARGE_SPACE, Plan, drain_problems};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
-use crate::label::Label;
-use crate::lock::Mutex;
 use crate::space::Space;
+use crate::util::label::Label;
+use parking_lot::Mutex;
 
 /// What a space costs a run even when it is empty, in entities.
 const BASE_WEIGHT: usize = 16;

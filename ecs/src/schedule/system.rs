@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::param::{Context, Declare, Needs, SystemParam};
-use crate::label::Label;
 use crate::space::Space;
-use crate::tuples::for_each_tuple;
+use crate::util::label::Label;
+use crate::util::tuples::for_each_tuple;
 
 type Condition = Box<dyn Fn(&Space) -> bool + Send + Sync>;
 

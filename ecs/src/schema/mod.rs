@@ -4,12 +4,15 @@
 //! no lock. Threads race for its ids: no order that a user can see may depend on one.
 
 mod archetype;
+mod define;
 mod edges;
 #[cfg(all(test, loom))]
 mod races;
 mod sync;
+mod type_set;
 mod types;
 
 pub use archetype::Archetype;
 pub(crate) use archetype::{Column, Lane};
+pub use type_set::Types;
 pub use types::ComponentType;

@@ -7,11 +7,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::HashMap;
+use ahash::HashMap;
 
 use crate::component::descriptor::Descriptor;
 use crate::component::{Component, Registered};
-use crate::lock::Mutex;
+use parking_lot::Mutex;
 
 /// A component type as a value, for code that learns of types while it runs.
 ///

@@ -16,9 +16,9 @@ use super::convert::{Export, Tables, Word, import};
 use super::error::{Outcome, excerpt, position};
 use super::inbox::{Due, handler_of};
 use super::world::{Handle, Tag, World};
-use crate::lock::Mutex;
 use crate::prefab::Prefab;
 use crate::{AnyComponent, ComponentType, Entity, Key, Name, Random, Space, Value};
+use parking_lot::Mutex;
 
 const TICKS_PER_ENTITY: usize = 16;
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use smol_str::SmolStr;
 
 use super::error::Outcome;
 use super::limits::Limits;
-use crate::lock::Mutex;
 use crate::prefab::Latest;
 use crate::{Entity, Space, Value};
+use parking_lot::Mutex;
 
 /// A Rust type of event that is aimed at one entity.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use mlua::Lua;
 use super::error::Outcome;
 use super::limits::Limits;
 
-/// Room for the standard library, and for the pages that Luau allocates whole.
+/// Allocation for the standard library, and for the pages that Luau allocates whole.
 const LEAST_MEMORY: usize = 2 << 20;
 /// The heap grows by at least this between collections.
 const LEAST_GROWTH: usize = 128 << 10;

@@ -20,7 +20,7 @@ use super::error::Outcome;
 use super::meter::Meter;
 use super::world::{Handle, World};
 use crate::Value;
-use crate::lock::Mutex;
+use parking_lot::Mutex;
 
 /// How many KiB the heap may change by before the meter has a look.
 const UNSEEN_KIB: u32 = 16;

@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock};
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use mlua::chunk::{ChunkMode, Compiler};
 use mlua::{
     Function, LightUserData, Lua, LuaOptions, RegistryKey, StdLib, Table, Value as Luau, VmState,
@@ -17,8 +17,8 @@ use super::limits::Limits;
 use super::meter::Meter;
 use super::raw::{Argument, Raw};
 use super::world::{Handle, Tag, World};
-use crate::lock::Mutex;
 use crate::{Entity, Value};
+use parking_lot::Mutex;
 
 const PRELUDE_NAME: &str = "spaces";
 

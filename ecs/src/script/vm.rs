@@ -7,7 +7,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 

@@ -10,7 +10,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use mlua::{FromLua, IntoLua, LightUserData, Lua};
 use smol_str::SmolStr;
 

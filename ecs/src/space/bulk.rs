@@ -45,7 +45,7 @@ impl Space {
             let at = self.storage.slots.find(entity).expect("hooks change no structure");
             self.insert_hooked(entity, at, bundle.clone(), Cause::Insert);
         }
-        self.settle();
+        self.run_deferred();
         count
     }
 
@@ -73,7 +73,7 @@ impl Space {
             }
             self.storage.remove_from_table::<B>(table);
         }
-        self.settle();
+        self.run_deferred();
         count
     }
 
@@ -92,13 +92,13 @@ impl Space {
             Selection::new(&self.storage, &self.entities_of(&singly)).expect("rows differ");
         self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         let died = before - self.len();
-        self.settle();
+        self.run_deferred();
         died
     }
 
     /// Destroys every entity. Resources, events, hooks and the clock stay, and so does the memory.
     pub fn clear(&mut self) {
-        self.announce_all(When::Removing, Cause::Despawn);
+        self.call_hooks_of_all(When::Removing, Cause::Despawn);
         for table in 0..self.storage.tables.len() {
             let archetype = self.storage.tables[table].archetype();
             if self.watches(|ty| archetype.has(ty)) {
@@ -109,7 +109,7 @@ impl Space {
         }
         self.extras.iter_mut().for_each(|extras| extras.names.clear());
         self.storage.clear();
-        self.settle();
+        self.run_deferred();
     }
 
     /// Whether a hook or a reader of removals cares about a type for which `test` holds.

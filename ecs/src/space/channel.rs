@@ -12,10 +12,10 @@ use spaces_derive::Component;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::label::Label;
-use crate::lock::RwLock;
 use crate::schema::ComponentType;
 use crate::storage::Table;
+use crate::util::label::Label;
+use parking_lot::RwLock;
 
 /// The most events that one channel keeps.
 const LIMIT: usize = 1 << 20;

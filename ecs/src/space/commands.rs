@@ -8,7 +8,7 @@ use super::state::{Cause, Space};
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::storage::{Bundle, Preview, Slots};
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 /// A list of changes to make to a space, in order. A command that fails, say because its entity has
 /// died meanwhile, is skipped and [reported](Space::report).

@@ -1,14 +1,14 @@
 //! What has to happen before entities leave a space, by death or by transfer.
 
-use foldhash::{HashMap, HashMapExt};
+use ahash::{HashMap, HashMapExt};
 
 use super::state::{Cause, Space, When};
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
+use crate::storage::Children;
 use crate::storage::Storage;
-use crate::tree::Children;
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 /// Some living entities, followed by everything else that is below them. None appears twice.
 pub(crate) struct Selection {
@@ -62,7 +62,7 @@ impl Space {
         leaves: impl Fn(Entity) -> bool,
         cause: Cause,
     ) {
-        self.announce(When::Removing, leaving, cause);
+        self.call_hooks_of(When::Removing, leaving, cause);
         let mut cut = Vec::new();
         for &entity in leaving {
             let archetype =
@@ -74,7 +74,7 @@ impl Space {
             self.unindex_name(entity);
             match self.storage.parent(entity).filter(|&parent| !leaves(parent)) {
                 Some(parent) if leaving.len() == 1 => {
-                    self.disown(parent, |children| children.remove(entity))
+                    self.remove_children(parent, |children| children.remove(entity))
                 }
                 Some(parent) => cut.push((parent, entity)),
                 None => {}
@@ -83,7 +83,7 @@ impl Space {
         cut.sort_unstable();
         for family in cut.chunk_by(|a, b| a.0 == b.0) {
             // Each removal may search the list, so for many it is filtered once.
-            self.disown(family[0].0, |children| match family.len() {
+            self.remove_children(family[0].0, |children| match family.len() {
                 ..16 => family.iter().for_each(|&(_, child)| children.remove(child)),
                 _ => children.0.retain(|&child| !leaves(child)),
             });
@@ -91,7 +91,7 @@ impl Space {
     }
 
     /// Lets `remove` take entries out of a parent's children, and drops the list if it empties.
-    pub(crate) fn disown(&mut self, parent: Entity, remove: impl FnOnce(&mut Children)) {
+    pub(crate) fn remove_children(&mut self, parent: Entity, remove: impl FnOnce(&mut Children)) {
         let at = self.storage.slots.find(parent).expect("a parent outlives its children");
         let children =
             self.storage.get_mut_at::<Children>(at).expect("a parent lists its children");

@@ -10,14 +10,14 @@ impl Space {
     /// Keeps a value with the space's hooks, replacing any of the same type. Unlike a resource it
     /// is no part of the state: a fork shares it, and it stays through a restore or a load.
     pub fn provide<T: Any + Send + Sync>(&mut self, value: T) {
-        let provided = &mut self.wiring_mut().provided;
+        let provided = &mut self.callbacks_mut().provided;
         provided.retain(|other| !other.is::<T>());
         provided.push(Arc::new(value));
     }
 
     /// The value of type `T` that was [provided](Self::provide), if one was.
     pub fn provided<T: Any>(&self) -> Option<&T> {
-        self.wiring()?.provided.iter().find_map(|value| value.downcast_ref())
+        self.callbacks()?.provided.iter().find_map(|value| value.downcast_ref())
     }
 
     /// A handle as a number below 2⁴⁸ that means something only in this space, for code that has
@@ -44,6 +44,6 @@ impl Space {
     /// While observers and deferred work run, a number that is the same for all that one operation
     /// sets off, and differs from that of every earlier operation. It is no part of the state.
     pub fn cascade_id(&self) -> Option<u64> {
-        self.extras.as_ref().filter(|extras| extras.settling).map(|extras| extras.cascades)
+        self.extras.as_ref().filter(|extras| extras.running_deferred).map(|extras| extras.cascades)
     }
 }

@@ -9,7 +9,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::storage::{Bundle, Location, Slots};
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 /// The handles of a batch, in its order. Ignoring them costs nothing.
 pub struct Spawned<'s> {
@@ -63,9 +63,9 @@ impl Space {
     pub fn spawn<B: Bundle>(&mut self, components: B) -> Entity {
         assert_unmanaged::<B>();
         let entity = self.storage.spawn(components);
-        if self.wiring().is_some() {
-            self.announce(When::Added, &[entity], Cause::Spawn);
-            self.settle();
+        if self.callbacks().is_some() {
+            self.call_hooks_of(When::Added, &[entity], Cause::Spawn);
+            self.run_deferred();
         }
         entity
     }
@@ -99,8 +99,8 @@ impl Space {
         }
         let indices = &self.storage.tables[table].indices()[start..];
         let noted: Vec<_> = indices.iter().map(|&index| self.storage.slots.entity(index)).collect();
-        self.announce(When::Added, &noted, Cause::Spawn);
-        self.settle();
+        self.call_hooks_of(When::Added, &noted, Cause::Spawn);
+        self.run_deferred();
         noted.into()
     }
 
@@ -108,7 +108,7 @@ impl Space {
     #[inline]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
         let at = self.storage.slots.locate(entity)?;
-        if self.storage.archetype(at).plain && self.wiring().is_none() {
+        if self.storage.archetype(at).plain && self.callbacks().is_none() {
             self.storage.despawn(at);
             return Ok(());
         }
@@ -122,7 +122,7 @@ impl Space {
             let doomed = Selection::new(&self.storage, &[entity])?;
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         }
-        self.settle();
+        self.run_deferred();
         Ok(())
     }
 
@@ -144,11 +144,11 @@ impl Space {
     ) -> Result<(), Error> {
         assert_unmanaged::<B>();
         let at = self.storage.slots.locate(entity)?;
-        if self.wiring().is_none() {
+        if self.callbacks().is_none() {
             self.storage.insert(at, bundle);
         } else {
             self.insert_hooked(entity, at, bundle, cause);
-            self.settle();
+            self.run_deferred();
         }
         Ok(())
     }
@@ -184,14 +184,14 @@ impl Space {
         if let Some(lacking) = B::find_type(|ty| !archetype.has(ty)) {
             return Err(self.missing(entity, lacking.descriptor().type_name));
         }
-        if self.wiring().is_some() {
+        if self.callbacks().is_some() {
             self.call_hooks(When::Removing, entity, |ty| B::contains(ty).then_some(Cause::Remove));
         }
         if B::TRACKED {
             self.record_removal(entity, B::contains);
         }
         let removed = self.storage.remove(at);
-        self.settle();
+        self.run_deferred();
         Ok(removed)
     }
 

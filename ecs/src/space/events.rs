@@ -4,8 +4,8 @@ use super::channel::{Channel, Gone, Topic};
 use super::state::Space;
 use crate::component::Component;
 use crate::entity::Entity;
-use crate::label::Label;
 use crate::schema::ComponentType;
+use crate::util::label::Label;
 
 impl Space {
     /// Broadcasts an event to every [`EventReader`](crate::EventReader) in this space.

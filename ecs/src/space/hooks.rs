@@ -3,12 +3,12 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::state::{Cause, HookEntry, Space, When, Wiring};
+use super::state::{Callbacks, Cause, HookEntry, Space, When};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 /// How many steps one operation may set off, beyond sixteen for each that it queued itself.
 const CASCADE_LIMIT: usize = 1 << 20;
@@ -103,21 +103,21 @@ impl Space {
         let run = Arc::new(move |space: &mut Space, entity, cause| {
             hook(&mut Hook { space, entity, cause })
         });
-        self.wiring_mut().hooks.push(HookEntry { ty: ComponentType::of::<T>(), when, run });
+        self.callbacks_mut().hooks.push(HookEntry { ty: ComponentType::of::<T>(), when, run });
     }
 
-    pub(crate) fn wiring_mut(&mut self) -> &mut Wiring {
-        Arc::make_mut(self.extras().wiring.get_or_insert_default())
+    pub(crate) fn callbacks_mut(&mut self) -> &mut Callbacks {
+        Arc::make_mut(self.extras().callbacks.get_or_insert_default())
     }
 
     #[inline(always)]
-    pub(crate) fn wiring(&self) -> Option<&Arc<Wiring>> {
-        self.extras.as_ref()?.wiring.as_ref()
+    pub(crate) fn callbacks(&self) -> Option<&Arc<Callbacks>> {
+        self.extras.as_ref()?.callbacks.as_ref()
     }
 
     #[inline(always)]
     pub(crate) fn hooks(&self) -> &[HookEntry] {
-        self.wiring().map_or(&[], |wiring| &wiring.hooks)
+        self.callbacks().map_or(&[], |callbacks| &callbacks.hooks)
     }
 
     /// Calls one entity's hooks for the types to which `cause` gives one.
@@ -128,9 +128,10 @@ impl Space {
         cause: impl Fn(ComponentType) -> Option<Cause>,
     ) {
         let due = |hook: &HookEntry| if hook.when == when { cause(hook.ty) } else { None };
-        let wiring =
-            self.wiring().filter(|wiring| wiring.hooks.iter().any(|hook| due(hook).is_some()));
-        for hook in wiring.cloned().iter().flat_map(|wiring| &wiring.hooks) {
+        let callbacks = self
+            .callbacks()
+            .filter(|callbacks| callbacks.hooks.iter().any(|hook| due(hook).is_some()));
+        for hook in callbacks.cloned().iter().flat_map(|callbacks| &callbacks.hooks) {
             if let Some(cause) = due(hook) {
                 (hook.run)(self, entity, cause);
             }
@@ -138,7 +139,7 @@ impl Space {
     }
 
     /// Calls the hooks for every component of some living entities.
-    pub(crate) fn announce(&mut self, when: When, entities: &[Entity], cause: Cause) {
+    pub(crate) fn call_hooks_of(&mut self, when: When, entities: &[Entity], cause: Cause) {
         if self.hooks().is_empty() {
             return;
         }
@@ -150,27 +151,31 @@ impl Space {
     }
 
     /// Calls the hooks for every component of every entity.
-    pub(crate) fn announce_all(&mut self, when: When, cause: Cause) {
+    pub(crate) fn call_hooks_of_all(&mut self, when: When, cause: Cause) {
         for table in 0..self.storage.tables.len() {
             let archetype = self.storage.tables[table].archetype();
             if self.hooks().iter().any(|hook| hook.when == when && archetype.has(hook.ty)) {
                 let entities: Vec<_> = self.storage.entities_of(table).collect();
-                self.announce(when, &entities, cause);
+                self.call_hooks_of(when, &entities, cause);
             }
         }
     }
 
     /// Works off the queue, unless a caller further up is doing so. Every operation ends with this.
     #[inline]
-    pub(crate) fn settle(&mut self) {
-        if self.extras.as_ref().is_some_and(|extras| extras.queue.len() > 0 && !extras.settling) {
+    pub(crate) fn run_deferred(&mut self) {
+        if self
+            .extras
+            .as_ref()
+            .is_some_and(|extras| extras.queue.len() > 0 && !extras.running_deferred)
+        {
             self.run_queue();
         }
     }
 
     fn run_queue(&mut self) {
         let extras = self.extras();
-        extras.settling = true;
+        extras.running_deferred = true;
         extras.cascades += 1;
         let limit = CASCADE_LIMIT + 16 * extras.queue.len();
         let (mut batch, mut done) = (std::mem::take(&mut extras.spare_queue), 0);
@@ -186,7 +191,7 @@ impl Space {
             self.report(Error::Cascade { limit });
         }
         let extras = self.extras();
-        (extras.settling, extras.spare_queue) = (false, batch);
+        (extras.running_deferred, extras.spare_queue) = (false, batch);
         panic.resume();
     }
 }

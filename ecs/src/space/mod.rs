@@ -1,19 +1,33 @@
-//! The space: its state, and the operations that keep hooks, events and the tree in step with it.
+//! One world: its entities, resources, events, hierarchy, names and clock.
+//!
+//! Storage only moves rows. The operations here wrap each move with what must go with it: they call
+//! the hooks, record removals for their readers, and keep parents, children and the index of names
+//! in step. Every public operation ends with `Space::run_deferred`, which does the work that hooks
+//! and observers have queued.
+//!
+//! What only some spaces use is behind one pointer, so that the others do not pay for it.
 
 mod bulk;
 mod channel;
+mod collection;
 mod commands;
 mod deferred;
 mod departure;
 mod embedding;
 mod entities;
 mod events;
+mod hierarchy;
 mod hooks;
+mod names;
 mod observers;
 mod queries;
+mod random;
+mod resources;
 mod state;
+mod time;
 
 pub(crate) use channel::{Channel, Gone, Log, Reader, Topic};
+pub use collection::{Role, Spaces};
 pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
 pub(crate) use departure::Selection;
@@ -21,5 +35,7 @@ pub use entities::Spawned;
 pub(crate) use entities::assert_unmanaged;
 pub use hooks::Hook;
 pub use observers::Aimed;
+pub use random::Random;
 pub(crate) use state::{ActionEntry, Letter, When};
 pub use state::{Cause, Parcel, Space};
+pub use time::Time;

@@ -82,7 +82,7 @@ impl Space {
             observer(space, event).unwrap_or_else(|error| space.report(error));
         });
         let entry = ObserverEntry { ty: ComponentType::of::<T>(), event: TypeId::of::<E>(), run };
-        self.wiring_mut().observers.push(entry);
+        self.callbacks_mut().observers.push(entry);
     }
 
     /// Aims an event at one entity. Its observers have run when this returns, unless it is called
@@ -102,17 +102,17 @@ impl Space {
 
     fn aim<E: Send + 'static>(&mut self, aimed: Aimed<E>) -> Result<(), Error> {
         self.storage.slots.locate(aimed.target)?;
-        if self.wiring().is_some() {
+        if self.callbacks().is_some() {
             self.extras().queue.push(|space: &mut Space| space.deliver(aimed));
-            self.settle();
+            self.run_deferred();
         }
         Ok(())
     }
 
     fn deliver<E: 'static>(&mut self, mut aimed: Aimed<E>) {
-        let Some(wiring) = self.wiring().cloned() else { return };
+        let Some(callbacks) = self.callbacks().cloned() else { return };
         let observers =
-            wiring.observers.iter().filter(|observer| observer.event == TypeId::of::<E>());
+            callbacks.observers.iter().filter(|observer| observer.event == TypeId::of::<E>());
         // Bounded, because observers that reparent could keep an event climbing for ever.
         for _ in 0..self.len() {
             let parent = aimed.bubbles.then(|| self.storage.parent(aimed.entity)).flatten();

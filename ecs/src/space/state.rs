@@ -10,14 +10,15 @@ use smol_str::SmolStr;
 
 use super::channel::Channel;
 use super::deferred::Deferred;
+use super::resources::Resources;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
 use crate::error::{Error, Subject};
-use crate::label::Label;
 use crate::schema::ComponentType;
-use crate::storage::{Resources, Storage};
-use crate::time::Time;
-use crate::tree::{Name, NameIndex, Parent};
+use crate::space::Time;
+use crate::storage::Storage;
+use crate::storage::{Name, NameIndex, Parent};
+use crate::util::label::Label;
 use crate::value::Value;
 
 /// The most problems that a space keeps until they are taken.
@@ -61,12 +62,12 @@ pub(crate) struct Extras {
     pub names: NameIndex,
 
     // Code: a fork shares it, and a restore or a load leaves it alone.
-    pub wiring: Option<Arc<Wiring>>,
+    pub callbacks: Option<Arc<Callbacks>>,
 
     // Work in passing.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
-    pub settling: bool,
+    pub running_deferred: bool,
     /// How many times the queue has been worked off.
     pub cascades: u64,
     /// How many actions are under way.
@@ -79,7 +80,7 @@ pub(crate) struct Extras {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Wiring {
+pub(crate) struct Callbacks {
     pub hooks: Vec<HookEntry>,
     pub observers: Vec<ObserverEntry>,
     pub provided: Vec<Arc<dyn Any + Send + Sync>>,

@@ -35,7 +35,7 @@ impl Block {
         }
     }
 
-    /// Room for at least `rows` rows, unless that is too many or memory has run out.
+    /// Allocation for at least `rows` rows, unless that is too many or memory has run out.
     pub(super) fn new(archetype: &'static Archetype, rows: usize) -> Option<Self> {
         let capacity = match rows {
             0 => return Some(Self::empty(archetype)),

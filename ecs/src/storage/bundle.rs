@@ -6,7 +6,7 @@ use std::any::TypeId;
 use super::table::Table;
 use crate::component::Component;
 use crate::schema::{Archetype, ComponentType};
-use crate::tuples::for_each_tuple;
+use crate::util::tuples::for_each_tuple;
 
 /// A component, or a tuple of up to twelve bundles. No type may appear twice.
 ///

@@ -11,7 +11,7 @@ use super::table::Table;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::Column;
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 impl Table {
     /// Names the first type whose values cannot be copied.

@@ -8,8 +8,8 @@ use super::bundle::Bundle;
 use super::rows::NewRows;
 use super::slots::Location;
 use super::store::Storage;
-use crate::erased::{AnyComponent, AnyMut, AnyRef};
 use crate::schema::ComponentType;
+use crate::storage::{AnyComponent, AnyMut, AnyRef};
 
 impl Storage {
     #[inline]

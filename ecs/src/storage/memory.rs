@@ -12,17 +12,10 @@ pub(super) const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
 pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
     #[cfg(target_os = "linux")]
     if size >= HUGE_BLOCK / 2 {
-        use std::ffi::{c_int, c_void};
-        // Declared here to keep the crate `libc` out of a user's clean build.
-        unsafe extern "C" {
-            fn madvise(start: *mut c_void, size: usize, advice: c_int) -> c_int;
-        }
-        const MADV_HUGEPAGE: c_int = 14;
-
         let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
         let size = (size - skip) / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: this advice changes no contents and no mapping. It is only a wish, and may fail.
-        unsafe { madvise(start.wrapping_add(skip).cast(), size, MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start.wrapping_add(skip).cast(), size, libc::MADV_HUGEPAGE) };
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (start, size);

@@ -135,7 +135,7 @@ impl Storage {
 
     /// Moves an entity to another space, where it counts as new. Handles inside it stay as they are.
     #[inline]
-    pub(crate) fn emigrate(&mut self, at: Location, to: &mut Self, number: usize) -> Entity {
+    pub(crate) fn transfer_row(&mut self, at: Location, to: &mut Self, number: usize) -> Entity {
         let (source, target) = (&self.tables[at.table], &mut to.tables[number]);
         assert!(std::ptr::eq(source.archetype(), target.archetype()));
         let index = source.indices()[at.row];

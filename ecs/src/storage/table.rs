@@ -20,7 +20,7 @@ use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
 use crate::error::Error;
 use crate::schema::{Archetype, Column, ComponentType, Lane};
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 /// The rows of one archetype.
 pub struct Table {

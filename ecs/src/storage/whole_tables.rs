@@ -10,7 +10,7 @@ use super::slots::Location;
 use super::store::Storage;
 use super::table::{Table, raise};
 use crate::schema::Lane;
-use crate::unwind::HeldPanic;
+use crate::util::unwind::HeldPanic;
 
 impl Storage {
     /// Gives every row of a table a clone of `bundle`, none of which it may have.

@@ -13,7 +13,7 @@ use super::text;
 use super::tree::{MAX_DEPTH, Value};
 use crate::entity::Entity;
 use crate::key::Key;
-use crate::spelling::quote;
+use crate::util::spelling::quote;
 
 type Result<T> = std::result::Result<T, ValueError>;
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::error::Error;
-use crate::spelling::{did_you_mean, quote, shorten};
+use crate::util::spelling::{did_you_mean, quote, shorten};
 
 /// Why a [`Value`](crate::Value) does not fit a type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

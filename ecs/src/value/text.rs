@@ -1,7 +1,7 @@
 //! Numbers, flags and lists as people type them. What could mean two things is refused.
 
 use super::error::ValueError;
-use crate::spelling::quote;
+use crate::util::spelling::quote;
 
 pub(super) fn flag(text: &str) -> Result<bool, ValueError> {
     match text.trim().to_ascii_lowercase().as_str() {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::entity::Entity;
 use crate::key::Key;
-use crate::spelling::quote;
+use crate::util::spelling::quote;
 
 /// How deep lists, structs, variants and options may nest in a conversion.
 pub(super) const MAX_DEPTH: u32 = 128;

@@ -10,6 +10,8 @@ mod layouts;
 mod limits;
 mod model;
 mod panics;
+#[cfg(asan)]
+mod poisoning;
 #[cfg(feature = "prefab")]
 mod prefab;
 mod queries;

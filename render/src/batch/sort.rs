@@ -10,6 +10,7 @@
 
 use std::{ops::Range, slice::IterMut};
 
+use ahash::HashMap;
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
@@ -22,7 +23,6 @@ use crate::{
     camera::Camera,
     draw_list::{Draw, DrawList, Instance},
     handle::Handle,
-    map::Map,
     material::Material,
     mesh::Mesh,
     model::Model,
@@ -183,7 +183,7 @@ struct Job {
     cursors: Range<usize>,
     /// The kinds that this job has met, each with its number of rows. A *tag* is a position here.
     counts: Vec<(Kind, u32)>,
-    tags: Map<Kind, u32>,
+    tags: HashMap<Kind, u32>,
     /// A few tags by a cheap hash of their kind, in front of the map. Any may be wrong.
     guesses: Vec<u32>,
     /// The tag of each visible row.
@@ -242,7 +242,7 @@ impl Job {
 
 /// Counts a row and returns its tag.
 #[inline(never)]
-fn count_by_map(kind: Kind, tags: &mut Map<Kind, u32>, counts: &mut Vec<(Kind, u32)>) -> u32 {
+fn count_by_map(kind: Kind, tags: &mut HashMap<Kind, u32>, counts: &mut Vec<(Kind, u32)>) -> u32 {
     let tag = *tags.entry(kind).or_insert_with(|| {
         counts.push((kind, 0));
         counts.len() as u32 - 1

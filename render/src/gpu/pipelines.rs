@@ -1,5 +1,6 @@
 //! Pipelines, each built when first needed, and the layouts of what the shaders read.
 
+use ahash::HashMap;
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat4, Vec4};
 use wgpu::{BindingType, TextureFormat, VertexStepMode};
@@ -9,7 +10,6 @@ use crate::{
     camera::Lens,
     draw_list::Instance,
     lines::LineEnd,
-    map::Map,
     material::{AlphaMode, Material},
     mesh::Vertex,
 };
@@ -95,7 +95,7 @@ pub(super) struct Pipelines {
     pub layer_layout: wgpu::BindGroupLayout,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,
-    built: Map<Pipeline, wgpu::RenderPipeline>,
+    built: HashMap<Pipeline, wgpu::RenderPipeline>,
 }
 
 impl Pipelines {
@@ -135,7 +135,7 @@ impl Pipelines {
             layer_layout: layout(&[texture]),
             scene: device.create_shader_module(wgpu::include_wgsl!("scene.wgsl")),
             layer: device.create_shader_module(wgpu::include_wgsl!("layer.wgsl")),
-            built: Map::default(),
+            built: HashMap::default(),
         }
     }
 

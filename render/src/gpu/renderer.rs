@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use ahash::HashMap;
 use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
@@ -19,7 +20,6 @@ use crate::{
     color::Color,
     draw_list::{Draw, Instance},
     lines::LineEnd,
-    map::Map,
     texture::Texture,
 };
 
@@ -44,7 +44,7 @@ pub struct Renderer {
     pipelines: Pipelines,
     uploads: Uploads,
     /// By size, each with the number of the call that last used it.
-    canvases: Map<[u32; 2], (u64, Canvas)>,
+    canvases: HashMap<[u32; 2], (u64, Canvas)>,
     calls: u64,
     view_uniform: wgpu::Buffer,
     view_group: wgpu::BindGroup,
@@ -62,7 +62,7 @@ impl Renderer {
             device: device.clone(),
             queue: queue.clone(),
             uploads: Uploads::new(device, queue, &mut pipelines),
-            canvases: Map::default(),
+            canvases: HashMap::default(),
             calls: 0,
             view_group: make::bind_group(
                 device,

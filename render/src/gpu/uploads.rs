@@ -1,6 +1,7 @@
 //! The device's copies of assets. One is made when a frame first needs it, and is dropped once the
 //! stamp of its asset has changed or gone.
 
+use ahash::HashMap;
 use wgpu::{
     BindingResource, BufferUsages, TextureUsages,
     util::{BufferInitDescriptor, DeviceExt},
@@ -14,7 +15,6 @@ use super::{
 use crate::{
     assets::{Asset, Assets},
     handle::Handle,
-    map::Map,
     material::Material,
     mesh::Mesh,
     texture::{Filter, Texture, Wrap},
@@ -38,7 +38,7 @@ pub(super) struct GpuTexture {
 }
 
 /// Each copy, with the stamp of the asset that it was made from.
-type Copies<T, C> = Map<Handle<T>, (u64, C)>;
+type Copies<T, C> = HashMap<Handle<T>, (u64, C)>;
 
 pub(super) struct Uploads {
     device: wgpu::Device,
@@ -46,7 +46,7 @@ pub(super) struct Uploads {
     material_layout: wgpu::BindGroupLayout,
     mipmapper: wgpu::RenderPipeline,
     /// Devices allow only a few thousand samplers, so textures share them.
-    samplers: Map<(Filter, [Wrap; 2]), wgpu::Sampler>,
+    samplers: HashMap<(Filter, [Wrap; 2]), wgpu::Sampler>,
     blank: Option<GpuTexture>,
     revision: u64,
     pub meshes: Copies<Mesh, GpuMesh>,
@@ -61,12 +61,12 @@ impl Uploads {
             queue: queue.clone(),
             material_layout: pipelines.material_layout.clone(),
             mipmapper: pipelines.get(Pipeline::Mipmap).clone(),
-            samplers: Map::default(),
+            samplers: HashMap::default(),
             blank: None,
             revision: 0,
-            meshes: Map::default(),
-            materials: Map::default(),
-            textures: Map::default(),
+            meshes: HashMap::default(),
+            materials: HashMap::default(),
+            textures: HashMap::default(),
         }
     }
 

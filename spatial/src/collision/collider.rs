@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use spaces_ecs::Component;
 
 use super::solid::Solid;
+use crate::components::transform::Bounds;
 use crate::geometry::Aabb;
-use crate::transform::Bounds;
 
 /// The shape of a [`Collider`], in its entity's own coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,10 +13,10 @@ use spaces_ecs::{Component, Entity, Error, Space};
 pub use self::collider::{Collider, Shape};
 pub(crate) use self::search::Search;
 use self::search::{MAX_PAIRS, Pair, columns};
+use crate::components::problem::LeftOut;
+use crate::components::transform::Transform;
 use crate::geometry::Segment;
 use crate::index::{SpatialIndex, update_index, world_transform};
-use crate::problem::LeftOut;
-use crate::transform::Transform;
 
 /// Aimed at each of two entities when they start to touch. Hear it with [`Space::observe`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,11 +11,11 @@ use spaces_ecs::{Component, Entity, Space, TableView, Tick};
 
 use super::collider::Collider;
 use super::solid::Solid;
+use crate::components::problem::LeftOut;
+use crate::components::transform::Transform;
 use crate::geometry::Aabb;
 use crate::index::SpatialIndex;
-use crate::packed::PackedTree;
-use crate::problem::LeftOut;
-use crate::transform::Transform;
+use crate::scene::packed::PackedTree;
 
 /// The most pairs that may touch at once. Their number can grow as the square of the colliders'.
 pub(super) const MAX_PAIRS: usize = 1 << 22;

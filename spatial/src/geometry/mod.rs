@@ -8,10 +8,13 @@ mod aabb;
 mod clip;
 mod convex;
 mod frustum;
+#[cfg(feature = "ecs")]
+pub(crate) mod placement;
 mod plane;
 mod polygon;
 mod ray;
 mod segment;
+pub(crate) mod spawn_grid;
 mod sphere;
 
 pub use aabb::Aabb;

@@ -1,9 +1,10 @@
 //! A run of a table's rows in the index, and the choice of where its boxes are kept.
 //!
-//! A chunk starts as a [`Mirror`], which is the cheapest to build and to recompute. Once it has been
-//! calm for a while it is *planted*: its rows go one by one into the index's scene, where a query
-//! need not look at them all. If many of its rows change in one update, it is mirrored again.
-//! In a space with rooms, where walls hide what a mirror would find, every chunk stays planted.
+//! A chunk starts as a [`Mirror`]: a flat copy of its rows' boxes, which is the cheapest to build and
+//! to recompute. Once few of its rows have changed for a while, it is *inserted*: its rows go one by
+//! one into the index's scene, where a query need not look at them all. If many of its rows change in
+//! one update, it becomes a mirror again. In a space with rooms, where walls hide what a mirror would
+//! find, every chunk stays inserted.
 
 use spaces_ecs::Entity;
 
@@ -13,17 +14,17 @@ use crate::geometry::Aabb;
 use crate::octree::Octree;
 use crate::scene::{ObjectHandle, Scene};
 
-/// The most rows in a chunk: enough to be worth a thread, few enough to plant in one update.
+/// The most rows in a chunk: enough to be worth a thread, few enough to insert in one update.
 pub(super) const CHUNK_ROWS: usize = 16 * 1024;
 
 /// An update in which more than one row in this many changes is not calm.
 const BUSY_SHARE: usize = 16;
 
-/// The calm updates before a chunk is first planted.
+/// The calm updates before a chunk is first inserted.
 const PATIENCE: u32 = 16;
 
-/// Where the rows of planted chunks go.
-pub(super) trait Soil {
+/// The scene that holds the rows of inserted chunks: an octree, or a space's rooms.
+pub(super) trait Container {
     /// Adds an entity, or moves one that has a handle. Returns its handle, unless it is left out.
     fn put(
         &mut self,
@@ -35,7 +36,7 @@ pub(super) trait Soil {
     fn take(&mut self, handle: ObjectHandle);
 }
 
-impl Soil for Octree<Entity> {
+impl Container for Octree<Entity> {
     #[inline]
     fn put(
         &mut self,
@@ -56,10 +57,10 @@ impl Soil for Octree<Entity> {
 #[derive(Debug)]
 enum Home {
     Mirror(Mirror),
-    Planted {
+    Inserted {
         /// By row; `None` where the box is not valid.
         handles: Vec<Option<ObjectHandle>>,
-        /// What [`Chunk::survey`] found for [`Chunk::replant`] to do.
+        /// What [`Chunk::find_changes`] found for [`Chunk::update_inserted`] to do.
         stale: Vec<usize>,
     },
 }
@@ -74,7 +75,7 @@ pub(super) struct Chunk {
     home: Home,
     /// The last update that was not calm.
     last_busy: u64,
-    /// Doubles whenever planting turns out to be a mistake.
+    /// Doubles whenever inserting turns out to be a mistake.
     patience: u32,
 }
 
@@ -100,12 +101,12 @@ impl Chunk {
     }
 
     /// The part of an update that needs nothing shared: all of it for a mirror.
-    pub(super) fn survey(&mut self, rows: &Rows<'_>) {
+    pub(super) fn find_changes(&mut self, rows: &Rows<'_>) {
         let busy = rows.len() / BUSY_SHARE + 1;
         let changes = rows.stale(&self.entities).take(busy);
         let changes = match &mut self.home {
             Home::Mirror(_) => changes.count(),
-            Home::Planted { stale, .. } => {
+            Home::Inserted { stale, .. } => {
                 stale.extend(changes);
                 stale.len()
             }
@@ -131,33 +132,35 @@ impl Chunk {
         }
     }
 
-    /// Whether it is a mirror that would be better off planted.
+    /// Whether it is a mirror that would be better off inserted.
     pub(super) fn is_calm(&self, update: u64) -> bool {
         self.mirror().is_some() && update - self.last_busy >= u64::from(self.patience)
     }
 
     /// Moves a mirror's rows into the scene.
-    pub(super) fn plant(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
+    pub(super) fn insert_rows(&mut self, rows: &Rows<'_>, scene: &mut dyn Container) {
         let insert = |(row, &entity)| scene.put(entity, rows.world_bounds(row)?, None);
         let handles = self.entities.iter().enumerate().map(insert).collect();
-        self.home = Home::Planted { handles, stale: Vec::new() };
+        self.home = Home::Inserted { handles, stale: Vec::new() };
     }
 
-    /// Plants it if it is new, and brings it up to date however busy it is.
-    pub(super) fn keep_planted(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
+    /// Inserts it if it is new, and brings it up to date however busy it is.
+    pub(super) fn keep_inserted(&mut self, rows: &Rows<'_>, scene: &mut dyn Container) {
         match &mut self.home {
-            Home::Planted { stale, .. } => stale.extend(rows.stale(&self.entities)),
-            home => *home = Home::Planted { handles: Vec::new(), stale: (0..rows.len()).collect() },
+            Home::Inserted { stale, .. } => stale.extend(rows.stale(&self.entities)),
+            home => {
+                *home = Home::Inserted { handles: Vec::new(), stale: (0..rows.len()).collect() }
+            }
         }
-        self.replant(rows, scene);
+        self.update_inserted(rows, scene);
     }
 
-    /// Brings a planted chunk's rows in the scene up to date, after [`survey`](Self::survey).
-    pub(super) fn replant(&mut self, rows: &Rows<'_>, scene: &mut dyn Soil) {
-        let Home::Planted { handles, stale } = &mut self.home else { return };
+    /// Brings a inserted chunk's rows in the scene up to date, after [`find_changes`](Self::find_changes).
+    pub(super) fn update_inserted(&mut self, rows: &Rows<'_>, scene: &mut dyn Container) {
+        let Home::Inserted { handles, stale } = &mut self.home else { return };
         if self.last_busy == rows.update {
             self.patience = self.patience.saturating_mul(2);
-            self.uproot(scene);
+            self.remove_rows(scene);
             return self.refill(rows, true);
         }
         if stale.is_empty() && rows.len() == handles.len() {
@@ -183,9 +186,9 @@ impl Chunk {
         }
     }
 
-    /// Takes a planted chunk's rows out of the scene, which leaves it an empty mirror.
-    pub(super) fn uproot(&mut self, scene: &mut dyn Soil) {
-        if let Home::Planted { handles, .. } =
+    /// Takes a inserted chunk's rows out of the scene, which leaves it an empty mirror.
+    pub(super) fn remove_rows(&mut self, scene: &mut dyn Container) {
+        if let Home::Inserted { handles, .. } =
             std::mem::replace(&mut self.home, Home::Mirror(Mirror::default()))
         {
             remove_all(handles, scene);
@@ -193,7 +196,7 @@ impl Chunk {
     }
 }
 
-fn remove_all(handles: impl IntoIterator<Item = Option<ObjectHandle>>, scene: &mut dyn Soil) {
+fn remove_all(handles: impl IntoIterator<Item = Option<ObjectHandle>>, scene: &mut dyn Container) {
     for handle in handles.into_iter().flatten() {
         scene.take(handle);
     }

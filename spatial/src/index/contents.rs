@@ -9,15 +9,15 @@
 use rayon::prelude::*;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
 
-use super::chunk::{CHUNK_ROWS, Chunk, Soil};
+use super::chunk::{CHUNK_ROWS, Chunk, Container};
 use super::hierarchy::Hierarchy;
 use super::interiors::{Indoors, Interiors};
 use super::rows::{Inherited, Rows};
+use crate::components::problem::LeftOut;
+use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::octree::Octree;
-use crate::problem::LeftOut;
 use crate::scene::Scene;
-use crate::transform::{Bounds, Transform};
 
 /// With fewer rows than this in a space, scanning them all beats keeping a tree.
 const TREE_ABOVE: usize = 4096;
@@ -25,7 +25,7 @@ const TREE_ABOVE: usize = 4096;
 #[derive(Debug)]
 pub(super) struct Contents {
     pub(super) chunks: Vec<Chunk>,
-    /// The rows of the planted chunks.
+    /// The rows of the inserted chunks.
     pub(super) tree: Option<Box<Octree<Entity>>>,
     pub(super) interiors: Option<Box<Interiors>>,
     pub(super) hierarchy: Option<Box<Hierarchy>>,
@@ -101,25 +101,25 @@ impl Contents {
         let hierarchy = self.hierarchy.as_deref();
         let rows = |chunk: &Chunk| rows_of(chunk, space, hierarchy, since, update);
         if changed {
-            let survey = |chunk: &mut Chunk| chunk.survey(&rows(chunk));
+            let find_changes = |chunk: &mut Chunk| chunk.find_changes(&rows(chunk));
             if self.rows > CHUNK_ROWS {
-                self.chunks.par_iter_mut().with_max_len(4).for_each(survey);
+                self.chunks.par_iter_mut().with_max_len(4).for_each(find_changes);
             } else {
-                self.chunks.iter_mut().for_each(survey);
+                self.chunks.iter_mut().for_each(find_changes);
             }
             if let Some(tree) = self.tree.as_deref_mut() {
-                self.chunks.iter_mut().for_each(|chunk| chunk.replant(&rows(chunk), tree));
+                self.chunks.iter_mut().for_each(|chunk| chunk.update_inserted(&rows(chunk), tree));
             }
         }
         // One chunk an update, so that a huge space settles without a hitch.
         let mut candidates = self.chunks.iter_mut().take_while(|_| self.rows > TREE_ABOVE);
         if let Some(chunk) = candidates.find(|chunk| chunk.is_calm(update)) {
-            chunk.plant(&rows(chunk), &mut **self.tree.get_or_insert_default());
+            chunk.insert_rows(&rows(chunk), &mut **self.tree.get_or_insert_default());
         }
         if changed {
-            let planted = self.tree.as_ref().map_or(Aabb::EMPTY, |tree| tree.bounds());
+            let inserted = self.tree.as_ref().map_or(Aabb::EMPTY, |tree| tree.bounds());
             let mirrors = self.chunks.iter().filter_map(Chunk::mirror);
-            self.bounds = mirrors.fold(planted, |all, (mirror, _)| all.union(&mirror.bounds));
+            self.bounds = mirrors.fold(inserted, |all, (mirror, _)| all.union(&mirror.bounds));
         }
         changed
     }
@@ -137,20 +137,20 @@ impl Contents {
             (self.chunks, reshaped) = (Vec::new(), true);
             Box::new(Interiors::new(space, hierarchy))
         });
-        let mut soil = Indoors(interiors, hierarchy);
+        let mut container = Indoors(interiors, hierarchy);
         if reshaped {
-            self.rows = lay_out(&mut self.chunks, space, Some(&mut soil));
+            self.rows = lay_out(&mut self.chunks, space, Some(&mut container));
         }
         for chunk in &mut self.chunks {
-            chunk.keep_planted(
+            chunk.keep_inserted(
                 &rows_of(chunk, space, Some(hierarchy), since, self.updates),
-                &mut soil,
+                &mut container,
             );
         }
         self.bounds = interiors.scene.bounds();
     }
 
-    /// The scene that holds the rows of the planted chunks.
+    /// The scene that holds the rows of the inserted chunks.
     pub(super) fn scene(&self) -> Option<&dyn Scene<Entity>> {
         match &self.interiors {
             Some(interiors) => Some(&interiors.scene),
@@ -160,12 +160,16 @@ impl Contents {
 }
 
 /// Adds and drops chunks until they cover the tables. Returns the number of rows.
-fn lay_out(chunks: &mut Vec<Chunk>, space: &Space, mut soil: Option<&mut impl Soil>) -> usize {
+fn lay_out(
+    chunks: &mut Vec<Chunk>,
+    space: &Space,
+    mut container: Option<&mut impl Container>,
+) -> usize {
     let key = |chunk: &Chunk| (chunk.table, chunk.first_row);
     let len = |table| space.table(table).map_or(0, |table| indexed_rows(&table));
     for mut gone in chunks.extract_if(.., |chunk| chunk.first_row >= len(chunk.table)) {
-        if let Some(soil) = soil.as_deref_mut() {
-            gone.uproot(soil);
+        if let Some(container) = container.as_deref_mut() {
+            gone.remove_rows(container);
         }
     }
     let kept = chunks.len();

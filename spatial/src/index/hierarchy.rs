@@ -12,9 +12,9 @@ use glam::Affine3A;
 use spaces_ecs::{Children, Entity, Parent, Space, TableView, Tick};
 
 use super::rows::changed_rows;
-use crate::placement::Columns;
-use crate::rooms::{Nested, Room};
-use crate::transform::Transform;
+use crate::components::rooms::{Nested, Room};
+use crate::components::transform::Transform;
+use crate::geometry::placement::Columns;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Place {

@@ -6,20 +6,20 @@
 //! has opened or shut and a frame that has moved are put right in place; any other difference calls
 //! for a new scene.
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use glam::{Affine3A, Vec3};
 use spaces_ecs::{Entity, Key, Name, Parent, Space, TableView, Tick};
 
-use super::chunk::Soil;
+use super::chunk::Container;
 use super::hierarchy::Hierarchy;
 use super::rows::changed_rows;
+use crate::components::rooms::{Nested, Portal, Room};
+use crate::components::transform::Transform;
 use crate::geometry::{Aabb, Frustum};
 use crate::nested::{Member, NestedScene, Part};
 use crate::octree::Octree;
 use crate::portal::{Doors, Floorplan, PortalId, PortalScene};
-use crate::rooms::{Nested, Portal, Room};
 use crate::scene::{Found, ObjectHandle, RoomId, Scene};
-use crate::transform::Transform;
 
 /// A `Nested` entity, or `None` for the world.
 type Frame = Option<Entity>;
@@ -294,7 +294,7 @@ fn nest(
 /// Puts each entity into the part for its frame.
 pub(super) struct Indoors<'a>(pub(super) &'a mut Interiors, pub(super) &'a Hierarchy);
 
-impl Soil for Indoors<'_> {
+impl Container for Indoors<'_> {
     fn put(
         &mut self,
         entity: Entity,

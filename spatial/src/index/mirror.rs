@@ -6,10 +6,10 @@ use std::sync::{Mutex, OnceLock};
 use spaces_ecs::Entity;
 
 use super::rows::Rows;
-use crate::boxes::{BLOCK, Block, WORD, Word};
 use crate::geometry::Aabb;
-use crate::packed::PackedTree;
-use crate::probe::{Pending, Probe};
+use crate::scene::boxes::{BLOCK, Block, WORD, Word};
+use crate::scene::packed::PackedTree;
+use crate::scene::probe::{Pending, Probe};
 
 /// Building a tree costs about as much as this many scans, so waiting that long before building one
 /// never costs more than twice the better choice.

@@ -1,6 +1,6 @@
 //! The index of a space: its public face and its queries.
 //!
-//! `contents` keeps it in step, in `chunk`s of `rows` that are each a `mirror` or planted in a tree,
+//! `contents` keeps it in step, in `chunk`s of `rows` that are each a `mirror` or inserted in a tree,
 //! with the world transforms of children from `hierarchy`. `interiors` is the scene of a space
 //! that has rooms.
 
@@ -16,13 +16,13 @@ use spaces_ecs::{Component, Entity, Space};
 
 use self::chunk::{CHUNK_ROWS, Chunk};
 use self::contents::Contents;
-use crate::boxes::Word;
+use crate::components::problem::LeftOut;
+use crate::components::transform::Transform;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::portal::Doors;
-use crate::probe::{Probe, distances};
-use crate::problem::LeftOut;
+use crate::scene::boxes::Word;
+use crate::scene::probe::{Probe, distances};
 use crate::scene::{Found, Hit, Scene};
-use crate::transform::Transform;
 
 /// The most pieces that the tree is culled in. Each piece walks the top of it again.
 const MAX_TREE_PIECES: usize = 64;

@@ -3,11 +3,11 @@
 use glam::{Vec3, Vec4};
 use spaces_ecs::{Component, Entity, TableView, Tick};
 
-use crate::boxes::{BLOCK, Block};
+use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::placement::{Columns, compose, enclose};
-use crate::simd::{self, Kernel, Lanes};
-use crate::transform::{Bounds, Transform};
+use crate::geometry::placement::{Columns, compose, enclose};
+use crate::scene::boxes::{BLOCK, Block};
+use crate::util::simd::{self, Kernel, Lanes};
 
 /// The rows whose `T` was written or added after `since`.
 #[inline]

@@ -8,8 +8,8 @@ use glam::{Affine3A, Vec3};
 
 use super::tree::{Content, Member, NestedScene, Part};
 use crate::geometry::{Frustum, Plane, Segment};
-use crate::once::Once;
 use crate::scene::{Found, RoomId, Seen};
+use crate::util::once::Once;
 
 /// How many legs a view may take, beyond four for each part. Past that, it starts again and gives
 /// each part the whole frustum, once.

@@ -9,7 +9,7 @@ pub use config::OctreeConfig;
 use self::node::{Node, ROOT};
 use self::tree::Tree;
 use crate::geometry::{Aabb, Frustum, Outline, Ray, Segment, Sphere};
-use crate::probe::{Pending, Probe, distances};
+use crate::scene::probe::{Pending, Probe, distances};
 use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
 /// A [`Scene`] for many objects of which most stand still. A query costs in proportion to what it

@@ -2,9 +2,9 @@
 
 use glam::{BVec3, Vec3};
 
-use crate::boxes::Boxes;
 use crate::geometry::Aabb;
 use crate::scene::ObjectHandle;
+use crate::scene::boxes::Boxes;
 
 /// How far an object may reach from the middle of its cell, in half cells.
 const LOOSENESS: f32 = 1.25;

@@ -72,7 +72,7 @@ impl<Id: Copy> Tree<Id> {
             return Err(SceneError::Full);
         }
         if self.nodes.is_empty() {
-            self.plant(self.config.root.as_ref().map(Cell::around));
+            self.reset_root(self.config.root.as_ref().map(Cell::around));
         }
         let handle = self.free_handles.pop().unwrap_or_else(|| {
             self.places.push(Place::VACANT);
@@ -134,7 +134,7 @@ impl<Id: Copy> Tree<Id> {
     }
 
     /// Starts again from an empty root. Without a cell it cannot split until it has been fitted.
-    fn plant(&mut self, cell: Option<Cell>) {
+    fn reset_root(&mut self, cell: Option<Cell>) {
         let split = cell.is_some() && self.config.min_depth > 0;
         self.free_nodes.clear();
         self.nodes = vec![Node::new(cell.unwrap_or_default(), ROOT, 0, split)];
@@ -195,7 +195,7 @@ impl<Id: Copy> Tree<Id> {
 
     /// Takes out everything at or below a node and puts it back, split or merged.
     fn rearrange(&mut self, at: u32, split: bool) {
-        let objects = self.uproot(at);
+        let objects = self.drain_subtree(at);
         self.nodes[at as usize].split = split;
         for object in objects {
             self.sink(at, object);
@@ -203,7 +203,7 @@ impl<Id: Copy> Tree<Id> {
     }
 
     /// Empties a node and frees those below it. The nodes above still count the objects.
-    fn uproot(&mut self, top: u32) -> Vec<Object<Id>> {
+    fn drain_subtree(&mut self, top: u32) -> Vec<Object<Id>> {
         let mut objects = Vec::with_capacity(self.nodes[top as usize].count as usize);
         let mut unvisited = vec![top];
         while let Some(at) = unvisited.pop() {
@@ -263,9 +263,9 @@ impl<Id: Copy> Tree<Id> {
 
     /// Rebuilds the tree under a root that suits the objects, with room for them to spread.
     fn refit(&mut self) {
-        let objects = self.uproot(ROOT);
+        let objects = self.drain_subtree(ROOT);
         let limit = self.config.bucket_limit as usize;
-        self.plant(Some(Cell::around(&bulk(&objects, limit / 16)).doubled()));
+        self.reset_root(Some(Cell::around(&bulk(&objects, limit / 16)).doubled()));
         self.nodes[ROOT as usize].split = self.config.max_depth > 0;
         for &object in &objects {
             let at = self.sink(ROOT, object);

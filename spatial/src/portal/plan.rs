@@ -8,8 +8,8 @@ use glam::{Vec3, Vec3A};
 use super::quad::{Four, gather};
 use crate::geometry::{Aabb, Convex, Polygon};
 use crate::octree::{Octree, OctreeConfig};
-use crate::once::Once;
 use crate::scene::{Found, RoomId, Scene};
+use crate::util::once::Once;
 
 pub(super) const OUTSIDE: u32 = 0;
 

@@ -11,8 +11,8 @@ use super::plan::{Floorplan, OUTSIDE, PortalId, room_of};
 use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 use crate::octree::Octree;
-use crate::once::Once;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
+use crate::util::once::Once;
 
 /// An object that touches more rooms than this is a stray, so that memory stays linear.
 const MOST_ROOMS: usize = 64;

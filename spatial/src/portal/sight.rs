@@ -16,8 +16,8 @@ use glam::{Vec3, Vec3A};
 use super::plan::{Exit, Floorplan, OUTSIDE};
 use super::quad::{self, Clipped};
 use crate::geometry::{Aabb, Clipper, Eye, Frustum, Outline, Plane, Segment, around};
-use crate::once::Once;
 use crate::scene::{Found, Scene};
+use crate::util::once::Once;
 
 /// How many corners a view may test against planes. After that, each room that is reached gets
 /// the whole frustum, once.

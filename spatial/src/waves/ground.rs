@@ -4,12 +4,12 @@ use glam::{Affine3A, Vec3};
 use spaces_ecs::{Entity, Error, Key, Random, Space};
 
 use super::spawner::{SpawnArea, SpawnBlocker, Spawner};
+use crate::components::transform::Transform;
+use crate::geometry::spawn_grid::SpawnGrid;
 use crate::geometry::{Aabb, Eye, Frustum, Plane};
 use crate::index::{SpatialIndex, world_transform};
 use crate::portal::Doors;
 use crate::scene::Found;
-use crate::spawn_grid::SpawnGrid;
-use crate::transform::Transform;
 
 pub(super) struct Ground {
     pub(super) grid: SpawnGrid,

@@ -126,7 +126,7 @@ fn small_spaces_agree_with_a_plain_loop() {
 }
 
 #[test]
-fn a_large_space_agrees_while_its_scenery_is_planted_and_uprooted() {
+fn a_large_space_agrees_while_its_scenery_enters_and_leaves_the_tree() {
     let (rng, mut space) = (&mut Pcg32::seed_from_u64(1), Space::new("large"));
     let mut entities: Vec<_> = (0..17_000).map(|_| space.spawn(object(rng))).collect();
     let movers: Vec<_> = (0..600).map(|_| space.spawn(object(rng))).collect();

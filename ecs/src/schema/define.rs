@@ -3,15 +3,15 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use serde::Serialize;
 
 use crate::component::descriptor::{Description, Descriptor};
 use crate::component::record::{Record, Scalar};
 use crate::component::reflection::Reflection;
-use crate::lock::Mutex;
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
+use parking_lot::Mutex;
 
 const MAX_FIELDS: usize = 256;
 /// The longest name that a save can hold, in bytes.

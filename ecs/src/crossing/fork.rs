@@ -45,7 +45,7 @@ impl Space {
             return Err(Error::Unrelated { name: fork.name().into() });
         }
         fork.check_copy()?;
-        self.announce_all(When::Removing, Cause::Restore);
+        self.call_hooks_of_all(When::Removing, Cause::Restore);
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(fork))) {
             // No hook has heard of these entities, and the resources may not be theirs.
             if let Some(extras) = &mut self.extras {
@@ -55,8 +55,8 @@ impl Space {
             self.storage.clear();
             resume_unwind(payload);
         }
-        self.announce_all(When::Added, Cause::Restore);
-        self.settle();
+        self.call_hooks_of_all(When::Added, Cause::Restore);
+        self.run_deferred();
         Ok(())
     }
 
@@ -67,10 +67,10 @@ impl Space {
         if id != self.id() {
             copy.adopt_handles_of(self.id());
         }
-        if let Some(wiring) = self.wiring() {
-            copy.extras().wiring = Some(wiring.clone());
-            copy.announce_all(When::Added, Cause::Fork);
-            copy.settle();
+        if let Some(callbacks) = self.callbacks() {
+            copy.extras().callbacks = Some(callbacks.clone());
+            copy.call_hooks_of_all(When::Added, Cause::Fork);
+            copy.run_deferred();
         }
         Ok(copy)
     }

@@ -117,9 +117,9 @@ impl<T: Copy> Boxes<T> {
     /// Asks for the first values, and if they will be tested for the first word of boxes.
     #[inline]
     pub(crate) fn prefetch(&self, boxes: bool) {
-        crate::simd::prefetch(&self.values[..self.len().min(4 * WORD)]);
+        crate::util::simd::prefetch(&self.values[..self.len().min(4 * WORD)]);
         if boxes {
-            crate::simd::prefetch(&self.blocks[..self.blocks.len().min(WORD / BLOCK)]);
+            crate::util::simd::prefetch(&self.blocks[..self.blocks.len().min(WORD / BLOCK)]);
         }
     }
 

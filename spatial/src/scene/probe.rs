@@ -6,10 +6,10 @@
 
 use glam::Vec3;
 
-use crate::boxes::{BLOCK, Block, Word, bits};
 use crate::geometry::{Aabb, Frustum, Plane, Ray, Sphere};
 use crate::scene::Hit;
-use crate::simd::{self, Kernel, Lanes};
+use crate::scene::boxes::{BLOCK, Block, Word, bits};
+use crate::util::simd::{self, Kernel, Lanes};
 
 /// The tests that the members of a group have yet to pass. For a frustum it has a bit for each of the
 /// first 63 planes, and one for all the rest.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use spaces_ecs::Component;
 
 use crate::geometry::Aabb;
-use crate::placement::compose;
+use crate::geometry::placement::compose;
 
 /// Where an entity is, relative to its parent if it has one: scaled, then rotated, then moved.
 ///

@@ -3,8 +3,8 @@
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::{Cause, Selection, Space, When};
-use crate::tree::Name;
-use crate::unwind::HeldPanic;
+use crate::storage::Name;
+use crate::util::unwind::HeldPanic;
 
 impl Space {
     /// Spawns a copy of an entity and its descendants, as the last child of the same parent.
@@ -37,8 +37,8 @@ impl Space {
             self.link(copies[0], parent);
         }
         copies.iter().for_each(|&copy| self.index_name(copy));
-        self.announce(When::Added, &copies, Cause::Spawn);
-        self.settle();
+        self.call_hooks_of(When::Added, &copies, Cause::Spawn);
+        self.run_deferred();
         panic.resume();
         Ok(copies[0])
     }

@@ -3,7 +3,7 @@
 //! Only each entity's own name is stored, indexed under its parent. So renaming or moving an entity
 //! is constant work however much lies below it, and a path is followed one hash per level.
 
-use foldhash::HashSet;
+use ahash::HashSet;
 use wildmatch::WildMatch;
 
 use crate::entity::Entity;
@@ -11,8 +11,8 @@ use crate::error::Error;
 use crate::key::{Key, NameHash};
 use crate::query::Without;
 use crate::space::Space;
-use crate::spelling::nearest;
-use crate::tree::{Address, Name, Parent};
+use crate::storage::{Address, Name, Parent};
+use crate::util::spelling::nearest;
 
 /// A place in the tree of names: an entity, or the top of the space.
 type Folder = Option<Entity>;

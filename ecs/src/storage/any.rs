@@ -9,20 +9,20 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use foldhash::HashSet;
+use ahash::HashSet;
 
 use crate::component::Component;
 use crate::component::reflection::{Member, Reflection, Role};
 use crate::schema::ComponentType;
 use crate::value::{Decoder, Value, ValueError};
 
-/// Room for one value, which it does not drop.
-struct Room {
+/// Heap memory for one value. Dropping it frees the memory, and does not drop the value.
+struct Allocation {
     start: NonNull<u8>,
     layout: Layout,
 }
 
-impl Room {
+impl Allocation {
     fn new(layout: Layout) -> Self {
         if layout.size() == 0 {
             return Self { start: layout.dangling_ptr(), layout };
@@ -33,7 +33,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if self.layout.size() != 0 {
             // SAFETY: `new` allocated it with this layout.
@@ -60,7 +60,7 @@ impl Drop for Room {
 /// ```
 pub struct AnyComponent {
     ty: ComponentType,
-    room: Room,
+    memory: Allocation,
 }
 
 // SAFETY: it owns a component, and every component is `Send`.
@@ -76,10 +76,10 @@ impl AnyComponent {
     }
 
     pub(crate) fn managed<T: Component>(component: T) -> Self {
-        let room = Room::new(Layout::new::<T>());
-        // SAFETY: the room is for a `T`.
-        unsafe { room.start.cast().write(component) };
-        Self { ty: ComponentType::of::<T>(), room }
+        let memory = Allocation::new(Layout::new::<T>());
+        // SAFETY: the memory is for a `T`.
+        unsafe { memory.start.cast().write(component) };
+        Self { ty: ComponentType::of::<T>(), memory }
     }
 
     /// Makes a component. Fields that `value` leaves out come from the type's `Default`, if it has one.
@@ -89,10 +89,10 @@ impl AnyComponent {
         let Some(default) = descriptor.default else {
             return Self::decode(ty, Decoder::new(value, &Value::None));
         };
-        let room = Room::new(descriptor.layout);
-        // SAFETY: the room is for one value of the type.
-        unsafe { default(descriptor, room.start.as_ptr(), 1) };
-        let mut component = Self { ty, room };
+        let memory = Allocation::new(descriptor.layout);
+        // SAFETY: the memory is for one value of the type.
+        unsafe { default(descriptor, memory.start.as_ptr(), 1) };
+        let mut component = Self { ty, memory };
         if *value != Value::None {
             component.patch(value)?;
         }
@@ -101,9 +101,9 @@ impl AnyComponent {
 
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
         let decode = reflection(ty).decode.as_ref().ok_or_else(|| lacks(ty, "Deserialize"))?;
-        let room = Room::new(ty.descriptor().layout);
-        decode(room.start.as_ptr(), input)?;
-        Ok(Self { ty, room })
+        let memory = Allocation::new(ty.descriptor().layout);
+        decode(memory.start.as_ptr(), input)?;
+        Ok(Self { ty, memory })
     }
 
     /// The component's type.
@@ -124,10 +124,10 @@ impl AnyComponent {
     /// A copy, if the type is `Clone`.
     pub fn try_clone(&self) -> Option<Self> {
         let descriptor = self.ty.descriptor();
-        let (clone, room) = (descriptor.clone?, Room::new(descriptor.layout));
-        // SAFETY: from a value of the type, to new room for one.
-        unsafe { clone(descriptor, self.as_ptr(), room.start.as_ptr(), 1) };
-        Some(Self { ty: self.ty, room })
+        let (clone, memory) = (descriptor.clone?, Allocation::new(descriptor.layout));
+        // SAFETY: from a value of the type, to new memory for one.
+        unsafe { clone(descriptor, self.as_ptr(), memory.start.as_ptr(), 1) };
+        Some(Self { ty: self.ty, memory })
     }
 
     /// Takes a value out of other memory.
@@ -135,10 +135,10 @@ impl AnyComponent {
     /// # Safety
     /// `from` points to a value of the type, which is not used again.
     pub(crate) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
-        let room = Room::new(ty.descriptor().layout);
-        // SAFETY: the caller's contract, and the room is new.
-        unsafe { from.copy_to_nonoverlapping(room.start.as_ptr(), room.layout.size()) };
-        Self { ty, room }
+        let memory = Allocation::new(ty.descriptor().layout);
+        // SAFETY: the caller's contract, and the memory is new.
+        unsafe { from.copy_to_nonoverlapping(memory.start.as_ptr(), memory.layout.size()) };
+        Self { ty, memory }
     }
 
     /// Writes `count` clones. Panics unless the type is `Clone`.
@@ -146,7 +146,7 @@ impl AnyComponent {
     /// # Safety
     /// `to` is uninitialised memory for that many values of the type, and `count` is not 0.
     pub(crate) unsafe fn fill(&self, to: *mut u8, count: usize) {
-        let (descriptor, size) = (self.ty.descriptor(), self.room.layout.size());
+        let (descriptor, size) = (self.ty.descriptor(), self.memory.layout.size());
         let clone = descriptor.clone.expect("the type is Clone");
         // SAFETY: the caller's contract.
         unsafe { clone(descriptor, self.as_ptr(), to, 1) };
@@ -179,15 +179,15 @@ impl AnyComponent {
     }
 
     fn as_ptr(&self) -> *const u8 {
-        self.room.start.as_ptr()
+        self.memory.start.as_ptr()
     }
 
     /// Gives the value up to `take`, which must move it out or leak it.
     pub(crate) fn give<R>(self, take: impl FnOnce(*mut u8) -> R) -> R {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is not used again, nor dropped.
-        let room = unsafe { std::ptr::read(&this.room) };
-        take(room.start.as_ptr())
+        let memory = unsafe { std::ptr::read(&this.memory) };
+        take(memory.start.as_ptr())
     }
 
     fn view(&self) -> AnyRef<'_> {
@@ -195,7 +195,7 @@ impl AnyComponent {
     }
 
     fn view_mut(&mut self) -> AnyMut<'_> {
-        AnyMut { ty: self.ty, start: self.room.start.as_ptr(), borrow: PhantomData }
+        AnyMut { ty: self.ty, start: self.memory.start.as_ptr(), borrow: PhantomData }
     }
 }
 
@@ -204,7 +204,7 @@ impl Drop for AnyComponent {
         let descriptor = self.ty.descriptor();
         if let Some(drop) = descriptor.drop {
             // SAFETY: the value is initialised, and is not used again.
-            unsafe { drop(descriptor, self.room.start.as_ptr(), 1) };
+            unsafe { drop(descriptor, self.memory.start.as_ptr(), 1) };
         }
     }
 }
@@ -285,7 +285,7 @@ impl AnyMut<'_> {
         self.ty.check_writable()?;
         let mut new = AnyComponent::decode(self.ty, Decoder::new(value, base))?;
         new.check_taken(value, base)?;
-        let fresh = new.room.start.as_ptr();
+        let fresh = new.memory.start.as_ptr();
         let unchanged = |member: &&Member| match (member.role, &member.read) {
             (Role::Skipped, _) => true,
             (_, Some(read)) => read(self.start).is_ok_and(|old| Ok(old) == read(fresh)),
@@ -300,7 +300,7 @@ impl AnyMut<'_> {
     /// Panics unless the types are the same.
     pub(crate) fn swap(&mut self, other: &mut AnyComponent) {
         assert!(self.ty == other.ty);
-        let (other, size) = (other.room.start.as_ptr(), other.room.layout.size());
+        let (other, size) = (other.memory.start.as_ptr(), other.memory.layout.size());
         // SAFETY: two different values of one type, both borrowed exclusively.
         unsafe { std::ptr::swap_nonoverlapping(self.start, other, size) };
     }

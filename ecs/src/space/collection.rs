@@ -1,6 +1,6 @@
 //! An optional home for many spaces.
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use smol_str::SmolStr;
 
 use crate::entity::Entity;

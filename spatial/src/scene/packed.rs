@@ -5,10 +5,10 @@
 //! makes the tree implicit: box `n` of one level surrounds block `n` of the level below, and one
 //! SIMD test covers all the children of a node. Medians keep it balanced whatever the positions.
 
-use crate::boxes::{BLOCK, Block, bits};
 use crate::geometry::Aabb;
-use crate::probe::{Pending, Probe};
-use crate::simd::{self, Kernel, Lanes};
+use crate::scene::boxes::{BLOCK, Block, bits};
+use crate::scene::probe::{Pending, Probe};
+use crate::util::simd::{self, Kernel, Lanes};
 
 /// Enough for any number of boxes that a `u32` can count.
 const MAX_LEVELS: usize = 11;

@@ -12,8 +12,8 @@ use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
+use crate::space::Time;
 use crate::space::{Space, Topic};
-use crate::time::Time;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Site {

@@ -6,7 +6,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{CommandBuffer, Space};
-use crate::tree::{Children, Parent};
+use crate::storage::{Children, Parent};
 
 impl Space {
     /// Makes `child` the last child of `parent`. It then dies and moves with it.
@@ -73,7 +73,7 @@ impl Space {
         }
         self.unindex_name(child);
         if let Some(old) = self.storage.parent(child) {
-            self.disown(old, |children| children.remove(child));
+            self.remove_children(old, |children| children.remove(child));
         }
         match parent {
             Some(parent) => self.link(child, parent),

@@ -1,9 +1,9 @@
 //! From a translation, rotation and scale to a matrix, and from there to a box in the world.
 //!
 //! The arithmetic is written once, for one float or eight, so that an object gets the same bounds
-//! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::simd::Kernel).
+//! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
 
-use crate::simd::Real;
+use crate::util::simd::Real;
 
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];

@@ -3,9 +3,9 @@
 //! A handle is a position in the list, so a move is six stores. Removal leaves a hole, which the next
 //! insert fills; `live` has a bit for each position that is not a hole.
 
-use crate::boxes::{Boxes, WORD, Word};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
-use crate::probe::{Pending, Probe, distances};
+use crate::scene::boxes::{Boxes, WORD, Word};
+use crate::scene::probe::{Pending, Probe, distances};
 use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
 /// A [`Scene`] with no structure to keep up: the best choice when most objects move, or there are few.

@@ -3,13 +3,13 @@
 //! There is one path: validate, move the rows, remap, and only then call hooks. A parcel is a small
 //! private space, so detaching and attaching are transfers too.
 
-use foldhash::HashMap;
+use ahash::HashMap;
 
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
-use crate::tree::Parent;
-use crate::unwind::HeldPanic;
+use crate::storage::Parent;
+use crate::util::unwind::HeldPanic;
 
 /// A parcel that a space would not take, whole, and the reason.
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +58,8 @@ impl Space {
         let selection = Selection::new(&self.storage, entities)?;
         let mut moved = self.cross(&selection, to, None)?;
         moved.truncate(entities.len());
-        self.settle();
-        to.settle();
+        self.run_deferred();
+        to.run_deferred();
         Ok(moved)
     }
 
@@ -87,7 +87,7 @@ impl Space {
     /// ```
     pub fn detach(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
         let parcel = self.pack(entities)?;
-        self.settle();
+        self.run_deferred();
         Ok(parcel)
     }
 
@@ -111,7 +111,7 @@ impl Space {
         match selection.and_then(|selection| parcel.space.cross(&selection, self, parent)) {
             Ok(mut moved) => {
                 moved.truncate(parcel.roots.len());
-                self.settle();
+                self.run_deferred();
                 Ok(moved)
             }
             Err(cause) => Err(Refused { parcel, cause }),
@@ -123,7 +123,7 @@ impl Space {
     pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
         let parcel = self.pack(&[entity])?;
         self.extras().outbox.push(Letter { to: to.into(), parcel });
-        self.settle();
+        self.run_deferred();
         Ok(())
     }
 
@@ -151,7 +151,7 @@ impl Space {
             self.check_names(roots.iter().map(|&position| entities[position]), to, parent)?;
         }
 
-        if !selection.plain || self.wiring().is_some() {
+        if !selection.plain || self.callbacks().is_some() {
             self.prepare_departure(entities, |entity| selection.contains(entity), Cause::Transfer);
         }
         for root in roots.iter().map(|&position| entities[position]) {
@@ -173,7 +173,7 @@ impl Space {
         if !selection.plain {
             moved.iter().for_each(|&entity| to.index_name(entity));
         }
-        to.announce(When::Added, &moved, Cause::Transfer);
+        to.call_hooks_of(When::Added, &moved, Cause::Transfer);
         panic.resume();
         Ok(moved)
     }
@@ -213,7 +213,7 @@ impl Space {
                     holds_entities |= archetype.holds_entities;
                     (at.table, to.storage.table_for(archetype))
                 }));
-            self.storage.emigrate(at, &mut to.storage, table)
+            self.storage.transfer_row(at, &mut to.storage, table)
         });
         (moved.collect(), holds_entities)
     }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
 
-use foldhash::HashMap;
+use ahash::HashMap;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use spaces_derive::Component;
@@ -97,6 +97,7 @@ impl Name {
         &self.0
     }
 
+    /// Fails unless the text can be a name: it is not empty, `.` or `..`, and has no `/`.
     pub(crate) fn check(name: &str) -> Result<(), Error> {
         if matches!(name, "" | "." | "..") || name.contains('/') {
             return Err(Error::BadName { name: name.into() });

@@ -1,0 +1,8 @@
+//! Helpers that know nothing of entities or components.
+//!
+//! Every other layer may use them, so they import nothing else from this crate.
+
+pub(crate) mod label;
+pub(crate) mod spelling;
+pub(crate) mod tuples;
+pub(crate) mod unwind;

@@ -1,0 +1,14 @@
+//! The [`Scene`] trait, the flat scene, and the parts that every kind of scene is built from.
+//!
+//! All scenes keep their boxes in a `boxes` list and search it through a `probe`. That is why they
+//! all give the same answer to one query, and differ only in speed.
+
+pub(crate) mod boxes;
+mod flat;
+mod interface;
+#[cfg(feature = "ecs")]
+pub(crate) mod packed;
+pub(crate) mod probe;
+
+pub use flat::FlatScene;
+pub use interface::*;
