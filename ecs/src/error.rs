@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::entity::Entity;
-use crate::util::spelling::{Hint, nearest};
+use crate::util::spelling::{HINT_NAMES, Hint, nearest};
 
 /// An entity as a message shows it: by its path where it has one.
 #[derive(Clone, PartialEq, Eq)]
@@ -94,7 +94,8 @@ pub enum Error {
     #[non_exhaustive]
     BadAddress { address: Box<str> },
 
-    /// Nothing has the path or name.
+    /// Nothing has the path or name. So that a miss stays cheap, `nearest` is looked for only among
+    /// 256 names or fewer.
     #[error("nothing is named {name:?}{}", Hint(.nearest))]
     #[non_exhaustive]
     NotFound { name: Box<str>, nearest: Option<Box<str>> },
@@ -144,6 +145,32 @@ pub enum Error {
     #[non_exhaustive]
     EventOverflow { event: &'static str, lost: u64, limit: usize },
 
+    /// Many events are waiting, and nobody is reading them. `reader` is the label of the one that is
+    /// furthest behind, if there is any.
+    #[error("{waiting} {event} events are waiting for {}", match .reader {
+        Some(label) => format!("the reader {label:?}; if it is gone for good, call `forget_reader`"),
+        None => "a first reader".into(),
+    })]
+    #[non_exhaustive]
+    EventBacklog { event: &'static str, waiting: usize, reader: Option<Box<str>> },
+
+    /// A system ran in a space for the first time after others had used up events of a type that it reads.
+    #[error(
+        "the system {reader} first ran after {missed} {event} events had been read by others and \
+         dropped; to have them kept for it, run its schedule once before they are sent"
+    )]
+    #[non_exhaustive]
+    LateReader { reader: Box<str>, event: &'static str, missed: u64 },
+
+    /// Two schedules that both run on a space have systems with the same default label. The space
+    /// keeps one place among events and changes for both, so each misses what the other has seen.
+    #[error(
+        "two schedules have a system called {label}, and each misses the events and changes that the \
+         other has seen: give them different labels, or the same `label` if that is meant"
+    )]
+    #[non_exhaustive]
+    SharedLabel { label: Box<str> },
+
     /// Observers and hooks kept setting each other off, and the rest were dropped.
     #[error("observers and hooks were stopped after setting off {limit} more")]
     #[non_exhaustive]
@@ -170,8 +197,14 @@ impl Error {
         Self::Other(error.into().into())
     }
 
-    /// The error for an unknown `name`, offering the nearest of the `known` ones.
-    pub(crate) fn not_found<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::NotFound { name: name.into(), nearest: nearest(name, known).map(Into::into) }
+    /// The error for an unknown `name`. It offers the nearest of the `known` ones, if `count` is small.
+    #[cold]
+    pub(crate) fn not_found<'a>(
+        name: &str,
+        count: usize,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let nearest = (count <= HINT_NAMES).then(|| nearest(name, known)).flatten();
+        Self::NotFound { name: name.into(), nearest: nearest.map(Into::into) }
     }
 }

@@ -21,7 +21,7 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
 }
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
-    let Options { name, aliases, version, tracked, derived, managed, bounds } =
+    let Options { name, aliases, version, tracked, sparse, derived, managed, bounds } =
         Options::parse(input)?;
     let entities::Mapping { holds, body, bounds: field_bounds } = entities::mapping(input)?;
 
@@ -53,6 +53,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         impl #parameters ::spaces_ecs::Component for #ident #arguments #conditions {
             const NAME: &'static str = #name;
             const TRACKED: bool = #tracked;
+            const SPARSE: bool = #sparse;
             const MANAGED: bool = #managed;
 
             fn describe() -> ::spaces_ecs::__private::Description<Self> {

@@ -8,6 +8,7 @@ pub struct Options {
     pub aliases: Vec<LitStr>,
     pub version: u32,
     pub tracked: bool,
+    pub sparse: bool,
     pub derived: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
@@ -22,6 +23,7 @@ impl Options {
             aliases: Vec::new(),
             version: 0,
             tracked: false,
+            sparse: false,
             derived: false,
             managed: false,
             bounds: Vec::new(),
@@ -36,6 +38,7 @@ impl Options {
                         options.version = meta.value()?.parse::<LitInt>()?.base10_parse()?
                     }
                     "tracked" => options.tracked = true,
+                    "sparse" => options.sparse = true,
                     "__managed" => options.managed = true,
                     "derived" => {
                         options.derived = true;
@@ -50,7 +53,7 @@ impl Options {
                     }),
                     _ => {
                         return Err(meta.error(
-                            "expected `name`, `alias`, `version`, `tracked` or `derived`, \
+                            "expected `name`, `alias`, `version`, `tracked`, `sparse` or `derived`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }

@@ -31,6 +31,30 @@ impl Canonical {
         self.take_hash_from(0, seed)
     }
 
+    /// Writes the hash of each value. Being generic, it is compiled for the values' own length.
+    #[inline]
+    pub(crate) fn hash_each(
+        &mut self,
+        values: impl Iterator<Item: Serialize>,
+        hashes: &mut [u64],
+        seed: u64,
+    ) -> Written {
+        // A local's length can stay in a register, and with room made no small write needs a check.
+        let mut local = std::mem::take(self);
+        for (value, hash) in values.zip(hashes) {
+            local.0.clear();
+            if local.0.capacity() < 256 {
+                local.0 = Vec::with_capacity(256);
+                assert!(local.0.capacity() >= 256);
+            }
+            value.serialize(&mut local)?;
+            *hash = xxh3_64_with_seed(&local.0, seed);
+        }
+        local.0.clear();
+        *self = local;
+        Ok(())
+    }
+
     fn take_hash_from(&mut self, start: usize, seed: u64) -> u64 {
         let hash = xxh3_64_with_seed(&self.0[start..], seed);
         self.0.truncate(start);
@@ -74,6 +98,7 @@ impl<'a> Serializer for &'a mut Canonical {
     integers!(serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
     integers!(serialize_i128 i128, serialize_u128 u128);
 
+    #[inline]
     fn serialize_bool(self, value: bool) -> Written {
         self.serialize_u8(value.into())
     }
@@ -85,6 +110,7 @@ impl<'a> Serializer for &'a mut Canonical {
     fn serialize_f64(self, value: f64) -> Written {
         self.serialize_u64(if value.is_nan() { u64::MAX } else { value.to_bits() })
     }
+    #[inline]
     fn serialize_char(self, value: char) -> Written {
         self.serialize_u32(value.into())
     }
@@ -95,6 +121,7 @@ impl<'a> Serializer for &'a mut Canonical {
         self.serialize_u64(value.len() as u64)?;
         self.put(value)
     }
+    #[inline]
     fn serialize_none(self) -> Written {
         self.serialize_bool(false)
     }
@@ -102,15 +129,19 @@ impl<'a> Serializer for &'a mut Canonical {
         self.serialize_bool(true)?;
         value.serialize(self)
     }
+    #[inline]
     fn serialize_unit(self) -> Written {
         Ok(())
     }
+    #[inline]
     fn serialize_unit_struct(self, _: Str) -> Written {
         Ok(())
     }
+    #[inline]
     fn serialize_unit_variant(self, _: Str, index: u32, _: Str) -> Written {
         self.serialize_u32(index)
     }
+    #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Str, value: &T) -> Written {
         value.serialize(self)
     }

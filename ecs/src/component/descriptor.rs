@@ -7,6 +7,7 @@
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 use std::{ptr, slice};
 
 use serde::Serialize;
@@ -14,10 +15,11 @@ use serde::de::DeserializeOwned;
 
 use super::canonical::{Canonical, Unwritable};
 use super::record::Record;
-use super::reflection::{Described, MemberOf, Reflection};
+use super::reflection::{Described, Member, MemberOf};
 use super::remap::{MapEntities, Mapper};
 #[cfg(feature = "save")]
-use super::stored::Stored;
+use crate::codec::{self, Input, Packer, Shape};
+use crate::value::{Decoder, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
@@ -25,8 +27,28 @@ type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
 type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
 type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Mapper<'_>);
-type CanonicalFn =
-    unsafe fn(&Descriptor, value: *const u8, &mut Canonical) -> Result<(), Unwritable>;
+/// Writes the hash of each value's canonical form, under a seed. The slice gives the count.
+type HashFn = unsafe fn(
+    &Descriptor,
+    values: *const u8,
+    &mut [u64],
+    u64,
+    &mut Canonical,
+) -> Result<(), Unwritable>;
+type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueError>;
+/// Fills uninitialised memory, unless it fails.
+type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
+
+/// The functions that put values into a save and take them out, a column at a time.
+#[cfg(feature = "save")]
+pub(crate) struct Stored {
+    /// Encodes a block of the values, as [`Packer::pack`] does.
+    pub pack:
+        unsafe fn(&Descriptor, *const u8, usize, &mut Packer, &mut Vec<u8>) -> codec::Result<usize>,
+    /// Fills uninitialised memory, and counts the values made, also when it fails. On a panic they leak.
+    pub unpack:
+        unsafe fn(&Descriptor, *mut u8, usize, &Shape, &mut Input) -> (usize, codec::Result),
+}
 
 pub(crate) struct Descriptor {
     /// The stable name.
@@ -38,6 +60,7 @@ pub(crate) struct Descriptor {
     pub type_name: &'static str,
     pub layout: Layout,
     pub tracked: bool,
+    pub sparse: bool,
     pub managed: bool,
     /// If set, so is `default`.
     pub derived: bool,
@@ -47,8 +70,12 @@ pub(crate) struct Descriptor {
     pub default: Option<DefaultFn>,
     pub clone: Option<CloneFn>,
     pub remap: Option<RemapFn>,
-    pub canonical: Option<CanonicalFn>,
-    pub reflection: Reflection,
+    pub hash: Option<HashFn>,
+    pub encode: Option<EncodeFn>,
+    pub decode: Option<DecodeFn>,
+    pub members: Vec<Member>,
+    /// The names that `decode` takes, if the type is a struct; found out on first use.
+    pub field_names: OnceLock<Option<&'static [&'static str]>>,
     /// The fields of a type that was defined at run time.
     pub record: Option<&'static Record>,
     /// Set if the type can be both written and read.
@@ -96,6 +123,7 @@ mod builder {
                 type_name: std::any::type_name::<T>(),
                 layout: Layout::new::<T>(),
                 tracked: false,
+                sparse: false,
                 managed: false,
                 derived: false,
                 bytewise: false,
@@ -103,8 +131,11 @@ mod builder {
                 default: None,
                 clone: None,
                 remap: None,
-                canonical: None,
-                reflection: Reflection::default(),
+                hash: None,
+                encode: None,
+                decode: None,
+                members: Vec::new(),
+                field_names: OnceLock::new(),
                 record: None,
                 #[cfg(feature = "save")]
                 stored: None,
@@ -187,22 +218,29 @@ mod builder {
 
     impl<T: Serialize> Description<T> {
         pub fn detect_serialize(mut self) -> Self {
-            self.0.reflection.encode_as::<T>();
             // SAFETY: the module's contract.
-            self.0.canonical = Some(|_, value, out| unsafe { &*value.cast::<T>() }.serialize(out));
+            self.0.encode = Some(|_, value| Value::of(unsafe { &*value.cast::<T>() }));
+            self.0.hash = Some(|_, values, hashes, seed, scratch| {
+                // SAFETY: the module's contract.
+                let values = unsafe { slice::from_raw_parts(values.cast::<T>(), hashes.len()) };
+                scratch.hash_each(values.iter(), hashes, seed)
+            });
             self
         }
     }
 
     impl<T: DeserializeOwned> Description<T> {
         pub fn detect_deserialize(mut self) -> Self {
-            self.0.reflection.decode_as::<T>();
+            self.0.decode = Some(|_, to, input| {
+                // SAFETY: the module's contract.
+                T::deserialize(input).map(|value| unsafe { to.cast::<T>().write(value) })
+            });
             self
         }
 
         // Behind a closure, so that no code is made for the fields of a type without serde.
         pub fn detect_members(mut self, members: impl FnOnce() -> Vec<Described<T>>) -> Self {
-            self.0.reflection.members = members().into_iter().map(|member| member.0).collect();
+            self.0.members = members().into_iter().map(|member| member.0).collect();
             self
         }
     }
@@ -210,7 +248,27 @@ mod builder {
     #[cfg(feature = "save")]
     impl<T: Serialize + DeserializeOwned> Description<T> {
         pub fn detect_stored(mut self) -> Self {
-            self.0.stored = Some(Stored::of::<T>());
+            self.0.stored = Some(Stored {
+                pack: |_, values, count, packer, block| {
+                    // SAFETY: the module's contract.
+                    let values = unsafe { slice::from_raw_parts(values.cast::<T>(), count) };
+                    packer.pack(
+                        block,
+                        count,
+                        |row| &values[row],
+                        Some(|input| T::deserialize(input)),
+                    )
+                },
+                unpack: |_, to, count, shape, input| {
+                    let mut made = 0;
+                    let result = codec::unpack(shape, input, count, |value| {
+                        // SAFETY: the module's contract; no more than `count` values come.
+                        unsafe { to.cast::<T>().add(made).write(value) };
+                        made += 1;
+                    });
+                    (made, result)
+                },
+            });
             self
         }
     }

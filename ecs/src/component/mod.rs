@@ -1,12 +1,14 @@
 //! What the library knows about one type: its layout, and what can be done to its values.
+//!
+//! The derive fills in a `descriptor` of functions, which let the layers above drop, clone, remap,
+//! hash and save values without knowing their type. A descriptor must be right for its type
+//! whatever safe code does, since storage calls its functions on raw memory.
 
 pub(crate) mod canonical;
 pub(crate) mod descriptor;
 pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;
-#[cfg(feature = "save")]
-pub(crate) mod stored;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -23,6 +25,7 @@ use descriptor::{Description, Descriptor};
 /// | `#[component(…)]` | Meaning |
 /// |---|---|
 /// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
+/// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
@@ -51,11 +54,15 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const TRACKED: bool;
 
+    #[doc(hidden)]
+    const SPARSE: bool = false;
+
     /// Whether only this library may write the type, because it has invariants to keep.
     #[doc(hidden)]
     const MANAGED: bool;
 
-    /// Not a function, which could panic while a row is half moved.
+    /// Where the type's id is remembered. It is a constant because storage asks for ids while a row
+    /// is half moved, when a hand-written function must get no chance to panic.
     #[doc(hidden)]
     const CACHE: Option<&'static Cache<Self>> = None;
 

@@ -11,6 +11,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
 use serde::ser::{SerializeStruct, Serializer};
 
+use super::descriptor::{Description, Descriptor};
 use super::reflection::{Member, Role};
 use super::remap::Mapper;
 use crate::entity::Entity;
@@ -84,7 +85,7 @@ pub(crate) struct Record {
     name: &'static str,
     names: &'static [&'static str],
     slots: Vec<Slot>,
-    pub layout: Layout,
+    layout: Layout,
 }
 
 impl Record {
@@ -102,15 +103,78 @@ impl Record {
         Self { name, names, slots, layout: layout.pad_to_align() }
     }
 
-    pub(crate) fn needs_drop(&self) -> bool {
-        self.slots.iter().any(Slot::owns_memory)
+    /// The descriptor of the type, whose functions are the methods below.
+    pub(crate) fn describe(&'static self) -> Descriptor {
+        let mut descriptor = Descriptor {
+            type_name: self.name,
+            layout: self.layout,
+            record: Some(self),
+            // SAFETY: the contract of a descriptor's functions is that of a record's.
+            default: Some(|this, to, count| unsafe {
+                Self::of(this).fill_with_defaults(to, count)
+            }),
+            // SAFETY: as above.
+            clone: Some(|this, from, to, count| unsafe {
+                Self::of(this).clone_values(from, to, count)
+            }),
+            hash: Some(|this, values, hashes, seed, scratch| {
+                let record = Self::of(this);
+                // SAFETY: as above.
+                let views =
+                    record.rows(values, hashes.len()).map(|row| unsafe { record.view(row) });
+                scratch.hash_each(views, hashes, seed)
+            }),
+            // SAFETY: as above.
+            encode: Some(|this, value| Value::of(&unsafe { Self::of(this).view(value) })),
+            // SAFETY: as above.
+            decode: Some(|this, to, input| unsafe { Self::of(this).deserialize(to, input) }),
+            members: self.members(),
+            #[cfg(feature = "save")]
+            stored: Some(Self::STORED),
+            // Of `()`, so that it has no function that could misread a record.
+            ..Description::<()>::new(self.name, &[], 0).0
+        };
+        if self.slots.iter().any(Slot::owns_memory) {
+            // SAFETY: as above.
+            descriptor.drop =
+                Some(|this, values, count| unsafe { Self::of(this).drop_values(values, count) });
+        }
+        if self.slots.iter().any(|slot| matches!(slot.default, Scalar::Entity(_))) {
+            // SAFETY: as above.
+            descriptor.remap = Some(|this, values, count, map| unsafe {
+                Self::of(this).remap(values, count, map)
+            });
+        }
+        descriptor
     }
 
-    pub(crate) fn holds_entities(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(slot.default, Scalar::Entity(_)))
+    #[cfg(feature = "save")]
+    const STORED: super::descriptor::Stored = super::descriptor::Stored {
+        pack: |this, values, count, packer, block| {
+            let record = Self::of(this);
+            // SAFETY: the module's contract; a packer asks only for rows below the count.
+            let view = |row| unsafe { record.view(values.add(row * record.layout.size())) };
+            // A record can always read what it writes, so there is nothing to check.
+            packer.pack::<_, ()>(block, count, view, None)
+        },
+        unpack: |this, to, count, shape, input| {
+            let record = Self::of(this);
+            for (made, row) in record.rows(to, count).enumerate() {
+                let input = crate::codec::Decoder::new(shape, input);
+                // SAFETY: the module's contract.
+                if let Err(error) = unsafe { record.deserialize(row.cast_mut(), input) } {
+                    return (made, Err(error));
+                }
+            }
+            (count, Ok(()))
+        },
+    };
+
+    fn of(descriptor: &Descriptor) -> &'static Self {
+        descriptor.record.expect("a record's functions are given its own descriptor")
     }
 
-    pub(crate) fn members(&self) -> Vec<Member> {
+    fn members(&self) -> Vec<Member> {
         let member = |(slot, &name): (&Slot, _)| typed!(&slot.default, like => Member::at(slot.offset, Role::Plain(name), like));
         self.slots.iter().zip(self.names).map(member).collect()
     }
@@ -121,7 +185,7 @@ impl Record {
 
     /// # Safety
     /// The module's contract; the memory is uninitialised.
-    pub(crate) unsafe fn fill_with_defaults(&self, to: *mut u8, count: usize) {
+    unsafe fn fill_with_defaults(&self, to: *mut u8, count: usize) {
         for slot in &self.slots {
             for row in self.rows(to, count) {
                 // SAFETY: the slot has its default's type.
@@ -132,7 +196,7 @@ impl Record {
 
     /// # Safety
     /// The module's contract; the memory at `to` is uninitialised.
-    pub(crate) unsafe fn clone_values(&self, from: *const u8, to: *mut u8, count: usize) {
+    unsafe fn clone_values(&self, from: *const u8, to: *mut u8, count: usize) {
         // SAFETY: the caller's contract. Fields that own memory are overwritten below.
         unsafe { from.copy_to_nonoverlapping(to, count * self.layout.size()) };
         for slot in self.slots.iter().filter(|slot| slot.owns_memory()) {
@@ -147,7 +211,7 @@ impl Record {
 
     /// # Safety
     /// The module's contract; the values are not used again.
-    pub(crate) unsafe fn drop_values(&self, values: *mut u8, count: usize) {
+    unsafe fn drop_values(&self, values: *mut u8, count: usize) {
         for slot in self.slots.iter().filter(|slot| slot.owns_memory()) {
             for row in self.rows(values, count) {
                 // SAFETY: the slot has its default's type.
@@ -158,7 +222,7 @@ impl Record {
 
     /// # Safety
     /// The module's contract.
-    pub(crate) unsafe fn remap(&self, values: *mut u8, count: usize, map: &mut Mapper<'_>) {
+    unsafe fn remap(&self, values: *mut u8, count: usize, map: &mut Mapper<'_>) {
         for row in self.rows(values, count) {
             for slot in &self.slots {
                 if let Scalar::Entity(like) = &slot.default {
@@ -174,7 +238,7 @@ impl Record {
     ///
     /// # Safety
     /// The module's contract, for as long as the result lives.
-    pub(crate) unsafe fn view(&self, value: *const u8) -> impl serde::Serialize {
+    unsafe fn view(&self, value: *const u8) -> impl serde::Serialize {
         View { record: self, value }
     }
 
@@ -183,7 +247,7 @@ impl Record {
     ///
     /// # Safety
     /// The module's contract; the memory is uninitialised.
-    pub(crate) unsafe fn deserialize<'de, D: Deserializer<'de>>(
+    unsafe fn deserialize<'de, D: Deserializer<'de>>(
         &self,
         to: *mut u8,
         input: D,

@@ -4,6 +4,7 @@
 //! sum, so no order matters, and two spaces differ at the first fact that only one of them has.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -14,7 +15,12 @@ use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::space::Time;
 use crate::space::{Space, Topic};
+use crate::storage::Table;
 
+/// How many rows are hashed at a time, one column after another.
+const BLOCK: usize = 256;
+
+/// Where a value is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Site {
     /// By the local part of its handle.
@@ -117,30 +123,48 @@ impl Space {
             hash: scratch.take_hash(0),
         });
 
+        let hashes = &mut [0; BLOCK];
         self.id().scope(|| {
-            for table in &self.storage.tables {
-                let site = |row: usize| {
-                    Site::Entity(self.storage.slots.entity(table.indices()[row]).local())
-                };
-                (0..table.len())
-                    .for_each(|row| found(Fact { site: site(row), component: None, hash: 0 }));
-                table.hash_values(scratch, |ty, row, hash| {
-                    found(Fact { site: site(row), component: Some(ty.name()), hash })
-                })?;
+            let mut sites = [0; BLOCK];
+            for table in self.storage.tables() {
+                for rows in blocks(table) {
+                    let indices = &table.indices()[rows.clone()];
+                    for (site, &index) in sites.iter_mut().zip(indices) {
+                        *site = self.storage.slots().entity(index).local();
+                        found(Fact { site: Site::Entity(*site), component: None, hash: 0 });
+                    }
+                    table.hash_values(rows.clone(), scratch, hashes, |ty, first, hashes| {
+                        for (&site, &hash) in sites[first - rows.start..].iter().zip(hashes) {
+                            found(Fact {
+                                site: Site::Entity(site),
+                                component: Some(ty.name()),
+                                hash,
+                            });
+                        }
+                    })?;
+                }
             }
-            for (_, table) in &self.resources.entries {
-                table.hash_values(scratch, |ty, _, hash| {
-                    found(Fact { site: Site::Resource, component: Some(ty.name()), hash })
-                })?;
+            let mut list = |list: &Table, site: fn(u64) -> Site| {
+                blocks(list).try_for_each(|rows| {
+                    list.hash_values(rows, scratch, hashes, |ty, first, hashes| {
+                        for (row, &hash) in (first as u64..).zip(hashes) {
+                            found(Fact { site: site(row), component: Some(ty.name()), hash });
+                        }
+                    })
+                })
+            };
+            for (_, resource) in &self.resources.entries {
+                list(resource, |_| Site::Resource)?;
             }
-            for channel in
-                self.channels().iter().filter(|channel| matches!(channel.topic, Topic::Events(_)))
+            for channel in self.channels().iter().filter(|it| matches!(it.topic, Topic::Events(_)))
             {
-                channel.log.read().events.hash_values(scratch, |ty, row, hash| {
-                    found(Fact { site: Site::Event(row as u64), component: Some(ty.name()), hash });
-                })?;
+                list(&channel.log.read().events, Site::Event)?;
             }
             Ok(())
         })
     }
+}
+
+fn blocks(table: &Table) -> impl Iterator<Item = Range<usize>> {
+    (0..table.len()).step_by(BLOCK).map(|start| start..table.len().min(start + BLOCK))
 }

@@ -13,10 +13,9 @@ impl Space {
     /// entities that are copied lead to the copies, and others stay as they are.
     pub fn clone_entity(&mut self, entity: Entity) -> Result<Entity, Error> {
         let selection = Selection::new(&self.storage, &[entity])?;
-        let places =
-            selection.entities.iter().filter_map(|&entity| self.storage.slots.find(entity));
+        let places = selection.entities.iter().filter_map(|&entity| self.storage.find(entity));
         let places: Vec<_> = places.collect();
-        places.iter().try_for_each(|at| self.storage.tables[at.table].check_copy())?;
+        places.iter().try_for_each(|&at| self.storage.check_copy_row(at))?;
 
         let mut copies = Vec::new();
         let mut panic = HeldPanic::default();
@@ -31,7 +30,7 @@ impl Space {
         let mut panic = HeldPanic::default();
         copies.iter().for_each(|&copy| panic.catch(|| self.storage.remap(copy, &mut map)));
         if self.has::<Name>(copies[0]) {
-            self.storage.remove::<Name>(self.storage.slots.locate(copies[0])?);
+            self.storage.remove::<Name>(self.storage.locate(copies[0])?);
         }
         if let Some(parent) = self.storage.parent(entity) {
             self.link(copies[0], parent);

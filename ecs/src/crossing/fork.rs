@@ -77,7 +77,7 @@ impl Space {
 
     fn check_copy(&self) -> Result<(), Error> {
         let resources = self.resources.entries.iter().map(|(_, table)| table);
-        self.storage.tables.iter().chain(resources).try_for_each(Table::check_copy)?;
+        self.storage.tables().iter().chain(resources).try_for_each(Table::check_copy)?;
         self.channels().iter().try_for_each(|channel| channel.log.read().events.check_copy())?;
         let mut outbox = self.extras.iter().flat_map(|extras| &extras.outbox);
         outbox.try_for_each(|letter| letter.parcel.space.check_copy())
@@ -89,6 +89,7 @@ impl Space {
             let mine = self.extras();
             mine.names.clone_from(&theirs.names);
             mine.cursors.clone_from(&theirs.cursors);
+            mine.subscriptions.clone_from(&theirs.subscriptions);
             mine.channels.truncate(theirs.channels.len());
             let missing = &theirs.channels[mine.channels.len()..];
             mine.channels.extend(missing.iter().map(|channel| Channel::new(channel.topic)));
@@ -107,6 +108,7 @@ impl Space {
             mine.names.clear();
             mine.cursors.clear();
             mine.channels.clear();
+            mine.subscriptions.clear();
             mine.outbox.clear();
         }
         self.resources.copy_from(&source.resources);
@@ -120,7 +122,8 @@ impl Space {
         let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
         let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
-        for table in self.storage.tables.iter_mut().chain(resources).chain(events) {
+        self.storage.remap_all(&mut map);
+        for table in resources.chain(events) {
             table.remap(0..table.len(), &mut map);
         }
     }

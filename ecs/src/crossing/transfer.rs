@@ -45,7 +45,15 @@ impl Space {
     /// Handles in their components follow the entities that move, and otherwise become
     /// [`Entity::DANGLING`]. The entity arrives with no parent. Fails if its name is taken.
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
-        Ok(self.transfer_batch(&[entity], to)?[0])
+        let at = self.storage.locate(entity)?;
+        let table = &self.storage.tables()[at.table];
+        let unwatched = self.callbacks().is_none() && to.callbacks().is_none();
+        if !(unwatched && table.is_plain() && !table.holds_entities()) {
+            return Ok(self.transfer_batch(&[entity], to)?[0]);
+        }
+        // With no child, name, handle or hook to see to, the row is all that there is to move.
+        let number = to.storage.table_for(table.archetype());
+        Ok(self.storage.transfer_row(at, &mut to.storage, number))
     }
 
     /// [Transfers](Self::transfer) several entities together, so that references among them hold.
@@ -140,7 +148,7 @@ impl Space {
         to: &mut Space,
         parent: Option<Entity>,
     ) -> Result<Vec<Entity>, Error> {
-        parent.map(|parent| to.storage.slots.locate(parent)).transpose()?;
+        parent.map(|parent| to.storage.locate(parent)).transpose()?;
         let entities = &selection.entities;
         let is_root = |space: &Space, entity| {
             space.storage.parent(entity).is_none_or(|p| !selection.contains(p))
@@ -156,7 +164,7 @@ impl Space {
         }
         for root in roots.iter().map(|&position| entities[position]) {
             if self.has::<Parent>(root) {
-                self.storage.remove::<Parent>(self.storage.slots.locate(root)?);
+                self.storage.remove::<Parent>(self.storage.locate(root)?);
             }
         }
         let (moved, holds_entities) = self.move_rows(entities, to);
@@ -206,12 +214,12 @@ impl Space {
             if let Some(&later) = entities.get(i + AHEAD) {
                 self.storage.prefetch_removal(later, AHEAD);
             }
-            let at = self.storage.slots.find(entity).expect("it is alive");
+            let at = self.storage.find(entity).expect("it is alive");
             let (_, table) =
                 *last.insert(last.filter(|&(from, _)| from == at.table).unwrap_or_else(|| {
-                    let archetype = self.storage.archetype(at);
-                    holds_entities |= archetype.holds_entities;
-                    (at.table, to.storage.table_for(archetype))
+                    let table = &self.storage.tables()[at.table];
+                    holds_entities |= table.holds_entities();
+                    (at.table, to.storage.table_for(table.archetype()))
                 }));
             self.storage.transfer_row(at, &mut to.storage, table)
         });

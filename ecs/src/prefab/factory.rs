@@ -13,6 +13,7 @@ use super::library::Library;
 use super::node::Origin;
 use super::refresh::{self, Scenes};
 use super::template::{Compiled, template};
+use crate::util::spelling::HINT_NAMES;
 use crate::{Bundle, Entity, Random, Space, Spawned, Template, Types, did_you_mean};
 use parking_lot::RwLock;
 
@@ -173,6 +174,10 @@ impl Factory {
 #[derive(Clone, Debug)]
 pub struct Latest(pub(super) Arc<RwLock<Factory>>);
 
+// The lock is held only to clone or replace a whole factory, so a panic cannot leave half of one.
+impl std::panic::UnwindSafe for Latest {}
+impl std::panic::RefUnwindSafe for Latest {}
+
 impl Latest {
     /// The newest version.
     pub fn get(&self) -> Factory {
@@ -211,9 +216,8 @@ fn unknown<'a>(
     name: &str,
     known: impl Iterator<Item = &'a Arc<str>>,
 ) -> PrefabError {
-    PrefabError::Unknown {
-        kind,
-        name: name.into(),
-        hint: did_you_mean(name, known.map(|known| &**known)),
-    }
+    // A lookup may have missed on purpose, so the search for a hint is kept short.
+    let known: Vec<&str> = known.take(HINT_NAMES + 1).map(|known| &**known).collect();
+    let hint = if known.len() > HINT_NAMES { String::new() } else { did_you_mean(name, known) };
+    PrefabError::Unknown { kind, name: name.into(), hint }
 }

@@ -8,9 +8,9 @@ pub enum Use {
     Write,
     /// A filter reads the type's ticks. The query's own writes come after, so they do not clash.
     Ticks,
-    /// Every matched table has the type.
+    /// Every matched entity has the type.
     With,
-    /// No matched table has the type.
+    /// No matched entity has the type.
     Without,
 }
 
@@ -28,7 +28,7 @@ impl Term {
         Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind }
     }
 
-    /// Whether the term is about data, and not about which tables match.
+    /// Whether the term is about data, and not about which entities match.
     #[inline(always)]
     pub(super) fn touches(self) -> bool {
         matches!(self.kind, Use::Read | Use::Write | Use::Ticks)
@@ -37,6 +37,9 @@ impl Term {
 
 /// Lists its terms. It cannot be named from outside, which seals the traits built on it.
 pub trait Terms {
+    /// Whether any term is about a sparse component.
+    const SPARSE: bool;
+
     fn terms(visit: &mut impl FnMut(Term));
 }
 
@@ -56,7 +59,7 @@ fn aliased<D: Terms>() -> Option<&'static str> {
 
 /// Panics on data such as `(&mut A, &A)`. Optimised builds decide this while compiling.
 #[inline(always)]
-pub(crate) fn assert_no_aliasing<D: Terms>() {
+pub(super) fn assert_no_aliasing<D: Terms>() {
     if let Some(name) = aliased::<D>() {
         panic!("the query {} writes {name} and fetches it again", type_name::<D>());
     }
@@ -101,12 +104,13 @@ impl Access {
     }
 }
 
+/// A type that one claim writes and the other uses, unless no entity can match both.
 fn clash(a: &[Term], b: &[Term]) -> Option<&'static str> {
     let pairs = || a.iter().flat_map(|a| b.iter().filter(|b| a.id == b.id).map(move |b| (a, b)));
-    let share_no_table = pairs().any(|(a, b)| {
+    let disjoint = pairs().any(|(a, b)| {
         matches!((a.kind, b.kind), (Use::With, Use::Without) | (Use::Without, Use::With))
     });
     let written =
         pairs().find(|(a, b)| a.touches() && b.touches() && [a.kind, b.kind].contains(&Use::Write));
-    written.filter(|_| !share_no_table).map(|(term, _)| term.name)
+    written.filter(|_| !disjoint).map(|(term, _)| term.name)
 }

@@ -1,14 +1,9 @@
 //! Moments in a space's history, and access that records a change only when there is one.
-#![allow(unsafe_code)]
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::slice;
 use std::sync::atomic::AtomicU64;
 
-use super::access::{Term, Terms};
-use super::data::{QueryData, Source};
-use crate::component::Component;
 use crate::storage::raise;
 
 /// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark).
@@ -16,11 +11,11 @@ use crate::storage::raise;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick(pub(crate) u64);
 
-/// What a write is recorded as, and the summary of the column.
+/// The tick that a write is recorded with, and the latest tick of its column.
 #[derive(Clone, Copy)]
 pub struct Stamp<'s> {
-    latest: &'s AtomicU64,
-    now: u64,
+    pub(super) latest: &'s AtomicU64,
+    pub(super) now: u64,
 }
 
 /// Like `&mut T` for a tracked component, but it counts as [`Changed`](crate::Changed) only once
@@ -43,9 +38,9 @@ pub struct Stamp<'s> {
 /// assert_eq!(arena.view_filtered::<Entity, Changed<Health>>().since(before).count(), 1);
 /// ```
 pub struct Mut<'s, T> {
-    value: &'s mut T,
-    changed: &'s mut u64,
-    stamp: Stamp<'s>,
+    pub(super) value: &'s mut T,
+    pub(super) changed: &'s mut u64,
+    pub(super) stamp: Stamp<'s>,
 }
 
 impl<T> Deref for Mut<'_, T> {
@@ -74,9 +69,9 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
 
 /// Consecutive rows of [`Mut`]. Reading it as a slice records nothing.
 pub struct MutSlice<'s, T> {
-    values: &'s mut [T],
-    changed: &'s mut [u64],
-    stamp: Stamp<'s>,
+    pub(super) values: &'s mut [T],
+    pub(super) changed: &'s mut [u64],
+    pub(super) stamp: Stamp<'s>,
 }
 
 impl<T> MutSlice<'_, T> {
@@ -103,63 +98,5 @@ impl<T> Deref for MutSlice<'_, T> {
 impl<T: fmt::Debug> fmt::Debug for MutSlice<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.values.fmt(f)
-    }
-}
-
-impl<T: Component> Terms for Mut<'_, T> {
-    #[inline(always)]
-    fn terms(visit: &mut impl FnMut(Term)) {
-        <&mut T>::terms(visit);
-    }
-}
-
-impl<'a, T: Component> QueryData for Mut<'a, T> {
-    type Item<'s> = Mut<'s, T>;
-    type Slice<'s> = MutSlice<'s, T>;
-    type ReadOnly = &'a T;
-    type Ids = usize;
-    type Columns<'s> = (*mut T, *mut u64, Stamp<'s>);
-
-    #[inline(always)]
-    fn ids() -> usize {
-        const { assert!(T::TRACKED, "`Mut` needs a component marked #[component(tracked)]") };
-        <&mut T>::ids()
-    }
-
-    #[inline(always)]
-    fn columns(id: usize, source: Source<'_>) -> Option<Self::Columns<'_>> {
-        let (table, track) = (source.table, source.table.track(id)?);
-        let stamp = Stamp { latest: &table.latest[track], now: source.now };
-        Some((table.values(id)?.cast(), table.changed(track), stamp))
-    }
-
-    #[inline(always)]
-    unsafe fn slice<'s>(columns: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
-        let (values, changed, stamp) = columns;
-        // SAFETY: the caller may write these rows, and so their ticks.
-        unsafe {
-            let values = slice::from_raw_parts_mut(values.add(start), len);
-            MutSlice { values, changed: slice::from_raw_parts_mut(changed.add(start), len), stamp }
-        }
-    }
-
-    #[inline(always)]
-    fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s> {
-        (slice.values.as_mut_ptr(), slice.changed.as_mut_ptr(), slice.stamp)
-    }
-
-    #[inline(always)]
-    unsafe fn item<'s>((values, changed, stamp): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
-        // SAFETY: the caller may write this row, and so its tick.
-        unsafe { Mut { value: &mut *values.add(row), changed: &mut *changed.add(row), stamp } }
-    }
-
-    #[inline(always)]
-    fn addresses(
-        (values, ..): Self::Columns<'_>,
-        row: usize,
-        visit: &mut impl FnMut(*const u8, usize),
-    ) {
-        <&mut T>::addresses(values, row, visit);
     }
 }

@@ -2,17 +2,20 @@
 //!
 //! Data goes from a table to `Columns` (raw pointers), to a `Slice` of some rows, and back to
 //! pointers to give each `Item`. The detour through slices tells the optimiser what does not alias.
+//! Sparse components are not in one piece, so data with any of them goes straight to items.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::slice;
 
 use super::access::{Term, Terms, Use};
+use super::changes::{Mut, MutSlice, Stamp};
 use super::simd::{Simd, Spread};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
-use crate::storage::{Slots, Table};
+use crate::storage::{Requirement, Slots, SparseColumn, Table, Ticks, raise};
+use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
 /// A table, with what is needed to fetch from it.
@@ -21,6 +24,58 @@ pub struct Source<'s> {
     pub(super) slots: &'s Slots,
     pub(super) table: &'s Table,
     pub(super) now: u64,
+}
+
+/// Where the values of `T` are in one table. Which of the two fields is used follows from `T`.
+pub struct Values<'s, T> {
+    first: *mut T,
+    sparse: Option<&'s SparseColumn>,
+}
+
+impl<T> Copy for Values<'_, T> {}
+
+impl<T> Clone for Values<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'s, T: Component> Values<'s, T> {
+    #[inline(always)]
+    fn find(id: usize, table: &'s Table) -> Option<Self> {
+        Some(match T::SPARSE {
+            true => Self { first: std::ptr::null_mut(), sparse: Some(table.sparse_column(id)?) },
+            false => Self::starting_at(table.values(id)?.cast()),
+        })
+    }
+
+    #[inline(always)]
+    fn starting_at(first: *mut T) -> Self {
+        Self { first, sparse: None }
+    }
+
+    #[inline(always)]
+    fn present(self, word: usize) -> u64 {
+        self.sparse.filter(|_| T::SPARSE).map_or(u64::MAX, |column| column.present(word))
+    }
+
+    /// # Safety
+    /// The row exists, and has a value.
+    #[inline(always)]
+    unsafe fn at(self, row: usize) -> *mut T {
+        match self.sparse.filter(|_| T::SPARSE) {
+            Some(column) => column.typed_cell(row),
+            // SAFETY: the caller's contract.
+            None => unsafe { self.first.add(row) },
+        }
+    }
+
+    #[inline(always)]
+    fn address(self, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        if !T::SPARSE {
+            visit(self.first.wrapping_add(row).cast(), size_of::<T>());
+        }
+    }
 }
 
 /// What a [`Query`](crate::Query) can fetch.
@@ -52,32 +107,45 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     fn ids() -> Self::Ids;
 
+    /// Lists what a table must have.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn requirements(_: Self::Ids, _visit: &mut dyn FnMut(Requirement)) {}
+
+    /// `None` if no row of the table has the data.
     #[doc(hidden)]
     fn columns(ids: Self::Ids, source: Source<'_>) -> Option<Self::Columns<'_>>;
+
+    /// A bit for each of the rows from `64 × word` on, set unless it lacks a sparse part.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn present(_: Self::Columns<'_>, _word: usize) -> u64 {
+        u64::MAX
+    }
 
     /// Records a change to whatever is fetched as `&mut` and tracked.
     ///
     /// # Safety
-    /// As for `slice`.
+    /// As for `item`, for each row.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn stamp(_: Self::Ids, _: Source<'_>, _rows: Range<usize>) {}
+    unsafe fn stamp(_: Self::Columns<'_>, _rows: Range<usize>) {}
 
     /// # Safety
-    /// The rows exist, and for `'s` the caller has the access to them that `terms` lists.
+    /// As for `item`, for each row, and no part is sparse.
     #[doc(hidden)]
     unsafe fn slice<'s>(columns: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s>;
 
-    /// Columns whose row 0 is the slice's first.
+    /// Columns whose row 0 is the slice's first. Stamping them does nothing.
     #[doc(hidden)]
     fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s>;
 
     /// # Safety
-    /// As for `slice`.
+    /// The row exists and is `present`, and for `'s` the caller has the access to it that `terms` lists.
     #[doc(hidden)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s>;
 
-    /// Lists the address and the size of each of a row's values.
+    /// Lists the address and the size of each of a row's values that is not sparse.
     #[doc(hidden)]
     fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 
@@ -110,6 +178,8 @@ pub trait Reads {}
 impl<T: Component> Reads for &T {}
 
 impl<T: Component> Terms for &T {
+    const SPARSE: bool = T::SPARSE;
+
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         visit(Term::of::<T>(Use::Read));
@@ -122,7 +192,7 @@ impl<T: Component> QueryData for &T {
     type Slice<'s> = &'s [T];
     type ReadOnly = Self;
     type Ids = usize;
-    type Columns<'s> = *const T;
+    type Columns<'s> = Values<'s, T>;
 
     #[inline(always)]
     fn ids() -> usize {
@@ -130,34 +200,46 @@ impl<T: Component> QueryData for &T {
     }
 
     #[inline(always)]
-    fn columns(id: usize, source: Source<'_>) -> Option<*const T> {
-        source.table.values(id).map(|values| values.cast_const().cast())
+    fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
+        visit(Requirement::With(id));
     }
 
     #[inline(always)]
-    unsafe fn slice<'s>(column: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
+    fn columns(id: usize, source: Source<'_>) -> Option<Values<'_, T>> {
+        Values::find(id, source.table)
+    }
+
+    #[inline(always)]
+    fn present(values: Values<'_, T>, word: usize) -> u64 {
+        values.present(word)
+    }
+
+    #[inline(always)]
+    unsafe fn slice<'s>(values: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
         // SAFETY: the caller's contract.
-        unsafe { slice::from_raw_parts(column.add(start), len) }
+        unsafe { slice::from_raw_parts(values.at(start), len) }
     }
 
     #[inline(always)]
     fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s> {
-        slice.as_ptr()
+        Values::starting_at(slice.as_ptr().cast_mut())
     }
 
     #[inline(always)]
-    unsafe fn item<'s>(column: Self::Columns<'s>, row: usize) -> Self::Item<'s> {
+    unsafe fn item<'s>(values: Self::Columns<'s>, row: usize) -> Self::Item<'s> {
         // SAFETY: the caller's contract.
-        unsafe { &*column.add(row) }
+        unsafe { &*values.at(row) }
     }
 
     #[inline(always)]
-    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
-        visit(column.wrapping_add(row).cast(), size_of::<T>());
+    fn addresses(values: Values<'_, T>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        values.address(row, visit);
     }
 }
 
 impl<T: Component> Terms for &mut T {
+    const SPARSE: bool = T::SPARSE;
+
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         visit(Term::of::<T>(Use::Write));
@@ -170,7 +252,8 @@ impl<'a, T: Component> QueryData for &'a mut T {
     type Slice<'s> = &'s mut [T];
     type ReadOnly = &'a T;
     type Ids = usize;
-    type Columns<'s> = *mut T;
+    /// With the ticks to stamp, and the tick to stamp them with.
+    type Columns<'s> = (Values<'s, T>, Option<(Ticks<'s>, u64)>);
 
     #[inline(always)]
     fn ids() -> usize {
@@ -179,40 +262,138 @@ impl<'a, T: Component> QueryData for &'a mut T {
     }
 
     #[inline(always)]
-    fn columns(id: usize, source: Source<'_>) -> Option<*mut T> {
-        source.table.values(id).map(<*mut u8>::cast)
+    fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
+        <&T>::requirements(id, visit);
     }
 
     #[inline(always)]
-    unsafe fn stamp(id: usize, source: Source<'_>, rows: Range<usize>) {
-        if T::TRACKED
-            && let Some(track) = source.table.track(id)
-        {
+    fn columns(id: usize, Source { table, now, .. }: Source<'_>) -> Option<Self::Columns<'_>> {
+        let ticks = if T::TRACKED { Some((table.ticks_of(id, T::SPARSE)?, now)) } else { None };
+        Some((Values::find(id, table)?, ticks))
+    }
+
+    #[inline(always)]
+    fn present((values, _): Self::Columns<'_>, word: usize) -> u64 {
+        values.present(word)
+    }
+
+    #[inline(always)]
+    unsafe fn stamp((_, ticks): Self::Columns<'_>, rows: Range<usize>) {
+        if let Some((ticks, now)) = ticks.filter(|_| T::TRACKED) {
+            raise(ticks.latest(), now);
             // SAFETY: the caller may write these rows, and so their ticks.
-            unsafe { source.table.stamp(track, rows, source.now) };
+            rows.for_each(|row| unsafe { ticks.changed(row, T::SPARSE).write(now) });
         }
     }
 
     #[inline(always)]
-    unsafe fn slice<'s>(column: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
+    unsafe fn slice<'s>(
+        (values, _): Self::Columns<'s>,
+        start: usize,
+        len: usize,
+    ) -> Self::Slice<'s> {
         // SAFETY: the caller's contract.
-        unsafe { slice::from_raw_parts_mut(column.add(start), len) }
+        unsafe { slice::from_raw_parts_mut(values.at(start), len) }
     }
 
     #[inline(always)]
     fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s> {
-        slice.as_mut_ptr()
+        (Values::starting_at(slice.as_mut_ptr()), None)
     }
 
     #[inline(always)]
-    unsafe fn item<'s>(column: Self::Columns<'s>, row: usize) -> Self::Item<'s> {
+    unsafe fn item<'s>((values, _): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
         // SAFETY: the caller's contract.
-        unsafe { &mut *column.add(row) }
+        unsafe { &mut *values.at(row) }
     }
 
     #[inline(always)]
-    fn addresses(column: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize)) {
-        visit(column.wrapping_add(row).cast(), size_of::<T>());
+    fn addresses(
+        (values, _): Self::Columns<'_>,
+        row: usize,
+        visit: &mut impl FnMut(*const u8, usize),
+    ) {
+        values.address(row, visit);
+    }
+}
+
+impl<T: Component> Terms for Mut<'_, T> {
+    const SPARSE: bool = T::SPARSE;
+
+    #[inline(always)]
+    fn terms(visit: &mut impl FnMut(Term)) {
+        <&mut T>::terms(visit);
+    }
+}
+
+impl<'a, T: Component> QueryData for Mut<'a, T> {
+    type Item<'s> = Mut<'s, T>;
+    type Slice<'s> = MutSlice<'s, T>;
+    type ReadOnly = &'a T;
+    type Ids = usize;
+    /// With the first changed tick, unless the type is sparse.
+    type Columns<'s> = (Values<'s, T>, *mut u64, Stamp<'s>);
+
+    #[inline(always)]
+    fn ids() -> usize {
+        const { assert!(T::TRACKED, "`Mut` needs a component marked #[component(tracked)]") };
+        <&mut T>::ids()
+    }
+
+    #[inline(always)]
+    fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
+        <&T>::requirements(id, visit);
+    }
+
+    #[inline(always)]
+    fn columns(id: usize, Source { table, now, .. }: Source<'_>) -> Option<Self::Columns<'_>> {
+        let ticks = table.ticks_of(id, T::SPARSE)?;
+        Some((
+            Values::find(id, table)?,
+            ticks.changed(0, false),
+            Stamp { latest: ticks.latest(), now },
+        ))
+    }
+
+    #[inline(always)]
+    fn present((values, ..): Self::Columns<'_>, word: usize) -> u64 {
+        values.present(word)
+    }
+
+    #[inline(always)]
+    unsafe fn slice<'s>(columns: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
+        let (values, changed, stamp) = columns;
+        // SAFETY: the caller may write these rows, and so their ticks.
+        unsafe {
+            let values = slice::from_raw_parts_mut(values.at(start), len);
+            MutSlice { values, changed: slice::from_raw_parts_mut(changed.add(start), len), stamp }
+        }
+    }
+
+    #[inline(always)]
+    fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s> {
+        (Values::starting_at(slice.values.as_mut_ptr()), slice.changed.as_mut_ptr(), slice.stamp)
+    }
+
+    #[inline(always)]
+    unsafe fn item<'s>((values, changed, stamp): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
+        // SAFETY: the caller may write this row, and so its tick.
+        unsafe {
+            let changed = match values.sparse.filter(|_| T::SPARSE) {
+                Some(column) => column.changed_cell(row),
+                None => changed.add(row),
+            };
+            Mut { value: &mut *values.at(row), changed: &mut *changed, stamp }
+        }
+    }
+
+    #[inline(always)]
+    fn addresses(
+        (values, ..): Self::Columns<'_>,
+        row: usize,
+        visit: &mut impl FnMut(*const u8, usize),
+    ) {
+        values.address(row, visit);
     }
 }
 
@@ -265,6 +446,8 @@ impl std::fmt::Debug for Entities<'_> {
 impl Reads for Entity {}
 
 impl Terms for Entity {
+    const SPARSE: bool = false;
+
     #[inline(always)]
     fn terms(_: &mut impl FnMut(Term)) {}
 }
@@ -309,6 +492,8 @@ impl QueryData for Entity {
 impl<D: Reads> Reads for Option<D> {}
 
 impl<D: Terms> Terms for Option<D> {
+    const SPARSE: bool = D::SPARSE;
+
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         D::terms(&mut |term| {
@@ -337,10 +522,16 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
-    unsafe fn stamp(ids: D::Ids, source: Source<'_>, rows: Range<usize>) {
-        if D::columns(ids, source).is_some() {
-            // SAFETY: the caller's contract.
-            unsafe { D::stamp(ids, source, rows) };
+    unsafe fn stamp(columns: Self::Columns<'_>, rows: Range<usize>) {
+        let Some(columns) = columns else { return };
+        // SAFETY: the caller's contract, for the rows that have the data.
+        unsafe {
+            if D::SPARSE {
+                rows.filter(|&row| has::<D>(columns, row))
+                    .for_each(|row| D::stamp(columns, row..row + 1));
+            } else {
+                D::stamp(columns, rows);
+            }
         }
     }
 
@@ -357,8 +548,10 @@ impl<D: QueryData> QueryData for Option<D> {
 
     #[inline(always)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s> {
-        // SAFETY: the caller's contract.
-        columns.map(|columns| unsafe { D::item(columns, row) })
+        // SAFETY: the caller's contract, and the row has the data.
+        columns
+            .filter(|&columns| has::<D>(columns, row))
+            .map(|columns| unsafe { D::item(columns, row) })
     }
 
     #[inline(always)]
@@ -367,11 +560,19 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 }
 
+/// Whether a row has the sparse parts of `D`.
+#[inline(always)]
+pub(super) fn has<D: QueryData>(columns: D::Columns<'_>, row: usize) -> bool {
+    !D::SPARSE || D::present(columns, row / WORD) >> (row % WORD) & 1 != 0
+}
+
 macro_rules! tuple_data {
     ($($T:ident $t:ident),*) => {
         impl<$($T: Reads),*> Reads for ($($T,)*) {}
 
         impl<$($T: Terms),*> Terms for ($($T,)*) {
+            const SPARSE: bool = $($T::SPARSE)||*;
+
             #[inline(always)]
             fn terms(visit: &mut impl FnMut(Term)) {
                 $($T::terms(visit);)*
@@ -396,9 +597,19 @@ macro_rules! tuple_data {
             }
 
             #[inline(always)]
-            unsafe fn stamp(($($t,)*): Self::Ids, source: Source<'_>, rows: Range<usize>) {
+            fn requirements(($($t,)*): Self::Ids, visit: &mut dyn FnMut(Requirement)) {
+                $($T::requirements($t, visit);)*
+            }
+
+            #[inline(always)]
+            fn present(($($t,)*): Self::Columns<'_>, word: usize) -> u64 {
+                $($T::present($t, word))&*
+            }
+
+            #[inline(always)]
+            unsafe fn stamp(($($t,)*): Self::Columns<'_>, rows: Range<usize>) {
                 // SAFETY: the caller's contract covers each part.
-                unsafe { $($T::stamp($t, source, rows.clone());)* }
+                unsafe { $($T::stamp($t, rows.clone());)* }
             }
 
             #[inline(always)]

@@ -1,5 +1,8 @@
 //! Conditions on a query's rows that fetch nothing.
-#![allow(unsafe_code)]
+//!
+//! A filter narrows in three steps, each finer and dearer than the last: to the tables that have the
+//! right columns, to the rows that have the right sparse components, and to the rows whose ticks are
+//! late enough. Ticks are read last, because another query may be writing those of the other rows.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::access::{Term, Terms, Use};
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::Table;
+use crate::storage::{Requirement, SparseColumn, Table, Ticks};
+use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
 /// Narrows a [`Query`](crate::Query): [`With`], [`Without`], [`Added`], [`Changed`], [`Or`], or a
@@ -29,46 +33,73 @@ use crate::util::tuples::for_each_tuple;
 /// assert_eq!(cellar.view_filtered::<Entity, Pest>().count(), 1);
 /// ```
 pub trait QueryFilter: Terms {
-    /// Whether rows of one table can differ.
+    /// Whether it looks at ticks.
     #[doc(hidden)]
-    const BY_ROW: bool;
+    const BY_TICKS: bool;
     #[doc(hidden)]
     type Ids: Copy + Send + Sync;
+    /// What it needs to know of one table.
     #[doc(hidden)]
-    type Rows: Copy;
+    type Rows<'s>: Copy;
 
     #[doc(hidden)]
     fn ids() -> Self::Ids;
 
-    /// `None` if no row of the table can pass.
-    #[doc(hidden)]
-    fn rows(ids: Self::Ids, table: &Table, since: u64) -> Option<Self::Rows>;
-
-    /// # Safety
-    /// The row exists in the table, which is still borrowed, and nobody is writing its ticks.
+    /// Lists what a table must have or lack.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn passes(_: Self::Rows, _row: usize) -> bool {
+    fn requirements(_: Self::Ids, _visit: &mut dyn FnMut(Requirement)) {}
+
+    /// `None` if the table's columns rule out every row. No write to a value changes that.
+    #[doc(hidden)]
+    fn rows(ids: Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>>;
+
+    /// False if the latest ticks of the table's columns rule out every row.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn may_pass(_: Self::Rows<'_>) -> bool {
+        true
+    }
+
+    /// A bit for each of the rows from `64 × word` on, set unless its sparse components rule it out.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn present(_: Self::Rows<'_>, _word: usize) -> u64 {
+        u64::MAX
+    }
+
+    /// Whether the ticks of a row that is `present` are late enough.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_recent(_: Self::Rows<'_>, _row: usize) -> bool {
         true
     }
 }
 
+/// Whether a row passes a filter.
+#[inline(always)]
+pub(super) fn passes<F: QueryFilter>(rows: F::Rows<'_>, row: usize) -> bool {
+    (!F::SPARSE || F::present(rows, row / WORD) >> (row % WORD) & 1 != 0) && F::is_recent(rows, row)
+}
+
 macro_rules! presence {
-    ($(#[$doc:meta])* $Filter:ident, $present:literal) => {
+    ($(#[$doc:meta])* $Filter:ident, $wanted:literal) => {
         $(#[$doc])*
         #[derive(Debug)]
         pub struct $Filter<T>(PhantomData<T>);
 
         impl<T: Component> Terms for $Filter<T> {
+            const SPARSE: bool = T::SPARSE;
+
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::of::<T>(Use::$Filter));
             }
         }
 
         impl<T: Component> QueryFilter for $Filter<T> {
-            const BY_ROW: bool = false;
+            const BY_TICKS: bool = false;
             type Ids = usize;
-            type Rows = ();
+            type Rows<'s> = Option<&'s SparseColumn>;
 
             #[inline(always)]
             fn ids() -> usize {
@@ -76,8 +107,28 @@ macro_rules! presence {
             }
 
             #[inline(always)]
-            fn rows(id: usize, table: &Table, _: u64) -> Option<()> {
-                (table.archetype().place(id).is_some() == $present).then_some(())
+            fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
+                // A table with a sparse column can still have rows without.
+                if $wanted || !T::SPARSE {
+                    visit(Requirement::$Filter(id));
+                }
+            }
+
+            #[inline(always)]
+            fn rows(id: usize, table: &Table, _: u64) -> Option<Self::Rows<'_>> {
+                match T::SPARSE {
+                    true => Some(table.sparse_column(id)).filter(|column| column.is_some() || !$wanted),
+                    false => (table.archetype().place(id).is_some() == $wanted).then_some(None),
+                }
+            }
+
+            #[inline(always)]
+            fn present(column: Self::Rows<'_>, word: usize) -> u64 {
+                match column.filter(|_| T::SPARSE) {
+                    Some(column) if $wanted => column.present(word),
+                    Some(column) => !column.present(word),
+                    None => u64::MAX,
+                }
             }
         }
     };
@@ -93,7 +144,7 @@ presence! {
 }
 
 macro_rules! recency {
-    ($(#[$doc:meta])* $Filter:ident, $lane:ident) => {
+    ($(#[$doc:meta])* $Filter:ident, $kind:ident) => {
         $(#[$doc])*
         ///
         /// `T` must be marked `#[component(tracked)]`. In a system, "since" means since that system
@@ -102,6 +153,8 @@ macro_rules! recency {
         pub struct $Filter<T>(PhantomData<T>);
 
         impl<T: Component> Terms for $Filter<T> {
+            const SPARSE: bool = T::SPARSE;
+
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::of::<T>(Use::Ticks));
                 visit(Term::of::<T>(Use::With));
@@ -109,9 +162,9 @@ macro_rules! recency {
         }
 
         impl<T: Component> QueryFilter for $Filter<T> {
-            const BY_ROW: bool = true;
+            const BY_TICKS: bool = true;
             type Ids = usize;
-            type Rows = (*const u64, u64);
+            type Rows<'s> = (Ticks<'s>, u64, Option<&'s SparseColumn>);
 
             #[inline(always)]
             fn ids() -> usize {
@@ -120,15 +173,28 @@ macro_rules! recency {
             }
 
             #[inline(always)]
-            fn rows(id: usize, table: &Table, since: u64) -> Option<Self::Rows> {
-                let track = table.track(id)?;
-                (table.latest[track].load(Relaxed) > since).then(|| (table.$lane(track).cast_const(), since))
+            fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
+                With::<T>::requirements(id, visit);
             }
 
             #[inline(always)]
-            unsafe fn passes((ticks, since): Self::Rows, row: usize) -> bool {
-                // SAFETY: the caller's contract.
-                unsafe { *ticks.add(row) > since }
+            fn rows(id: usize, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
+                Some((table.ticks_of(id, T::SPARSE)?, since, With::<T>::rows(id, table, since)?))
+            }
+
+            #[inline(always)]
+            fn may_pass((ticks, since, _): Self::Rows<'_>) -> bool {
+                ticks.latest().load(Relaxed) > since
+            }
+
+            #[inline(always)]
+            fn present((.., column): Self::Rows<'_>, word: usize) -> u64 {
+                With::<T>::present(column, word)
+            }
+
+            #[inline(always)]
+            fn is_recent((ticks, since, _): Self::Rows<'_>, row: usize) -> bool {
+                ticks.get(Ticks::$kind, row, T::SPARSE) > since
             }
         }
     };
@@ -136,11 +202,11 @@ macro_rules! recency {
 
 recency! {
     /// Keeps the entities that have gained a `T`, or arrived with one, since the last look.
-    Added, added
+    Added, ADDED
 }
 recency! {
     /// Keeps the entities whose `T` was added or written since the last look.
-    Changed, changed
+    Changed, CHANGED
 }
 
 /// Keeps the entities that pass any filter of a tuple: `Or<(With<Rat>, With<Bat>)>`.
@@ -148,20 +214,24 @@ recency! {
 pub struct Or<Filters>(PhantomData<Filters>);
 
 impl<Filters: Terms> Terms for Or<Filters> {
+    const SPARSE: bool = Filters::SPARSE;
+
     fn terms(visit: &mut impl FnMut(Term)) {
-        // No one branch says anything about all the matched tables.
+        // No one branch says anything about all the matched entities.
         Option::<Filters>::terms(visit);
     }
 }
 
 impl Terms for () {
+    const SPARSE: bool = false;
+
     fn terms(_: &mut impl FnMut(Term)) {}
 }
 
 impl QueryFilter for () {
-    const BY_ROW: bool = false;
+    const BY_TICKS: bool = false;
     type Ids = ();
-    type Rows = ();
+    type Rows<'s> = ();
 
     #[inline(always)]
     fn ids() {}
@@ -175,9 +245,9 @@ impl QueryFilter for () {
 macro_rules! tuple_filters {
     ($($T:ident $t:ident),*) => {
         impl<$($T: QueryFilter),*> QueryFilter for ($($T,)*) {
-            const BY_ROW: bool = $($T::BY_ROW)||*;
+            const BY_TICKS: bool = $($T::BY_TICKS)||*;
             type Ids = ($($T::Ids,)*);
-            type Rows = ($($T::Rows,)*);
+            type Rows<'s> = ($($T::Rows<'s>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -185,21 +255,36 @@ macro_rules! tuple_filters {
             }
 
             #[inline(always)]
-            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows> {
+            fn requirements(($($t,)*): Self::Ids, visit: &mut dyn FnMut(Requirement)) {
+                $($T::requirements($t, visit);)*
+            }
+
+            #[inline(always)]
+            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
                 Some(($($T::rows($t, table, since)?,)*))
             }
 
             #[inline(always)]
-            unsafe fn passes(($($t,)*): Self::Rows, row: usize) -> bool {
-                // SAFETY: the caller's contract covers each part.
-                unsafe { $($T::passes($t, row))&&* }
+            fn may_pass(($($t,)*): Self::Rows<'_>) -> bool {
+                $($T::may_pass($t))&&*
+            }
+
+            #[inline(always)]
+            fn present(($($t,)*): Self::Rows<'_>, word: usize) -> u64 {
+                $($T::present($t, word))&*
+            }
+
+            #[inline(always)]
+            fn is_recent(($($t,)*): Self::Rows<'_>, row: usize) -> bool {
+                $($T::is_recent($t, row))&&*
             }
         }
 
         impl<$($T: QueryFilter),*> QueryFilter for Or<($($T,)*)> {
-            const BY_ROW: bool = <($($T,)*)>::BY_ROW;
+            const BY_TICKS: bool = <($($T,)*)>::BY_TICKS;
             type Ids = ($($T::Ids,)*);
-            type Rows = ($(Option<$T::Rows>,)*);
+            /// Only the branches that may pass.
+            type Rows<'s> = ($(Option<$T::Rows<'s>>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -207,15 +292,24 @@ macro_rules! tuple_filters {
             }
 
             #[inline(always)]
-            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows> {
+            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
                 $(let $t = $T::rows($t, table, since);)*
-                ($($t.is_some())||*).then_some(($($t,)*))
+                ($($t.is_some())||*).then(|| ($($t.filter(|&rows| $T::may_pass(rows)),)*))
             }
 
             #[inline(always)]
-            unsafe fn passes(($($t,)*): Self::Rows, row: usize) -> bool {
-                // SAFETY: the caller's contract covers each part.
-                $($t.is_some_and(|rows| unsafe { $T::passes(rows, row) }))||*
+            fn may_pass(($($t,)*): Self::Rows<'_>) -> bool {
+                $($t.is_some())||*
+            }
+
+            #[inline(always)]
+            fn present(($($t,)*): Self::Rows<'_>, word: usize) -> u64 {
+                $($t.map_or(0, |rows| $T::present(rows, word)))|*
+            }
+
+            #[inline(always)]
+            fn is_recent(($($t,)*): Self::Rows<'_>, row: usize) -> bool {
+                !Self::BY_TICKS || $($t.is_some_and(|rows| passes::<$T>(rows, row)))||*
             }
         }
     };

@@ -1,24 +1,18 @@
 //! A query as an iterator.
-#![allow(unsafe_code)]
 
 use std::iter::FusedIterator;
-use std::ops::Range;
-use std::slice;
 
+use super::cursor::{Cursor, Query, Rows};
 use super::data::QueryData;
 use super::filter::QueryFilter;
-use super::query::{Match, Query};
 use super::simd::Simd;
-use crate::storage::Table;
 
 /// The items of a [`Query`], one at a time.
 #[must_use = "iterators do nothing unless consumed"]
 pub struct QueryIter<'s, D: QueryData, F: QueryFilter = ()> {
-    query: Query<'s, D, F>,
-    tables: slice::Iter<'s, Table>,
-    current: Option<Match<'s, D, F>>,
+    cursor: Cursor<'s, D, F>,
     /// What is left of the current table.
-    rows: Range<usize>,
+    rows: Option<Rows<'s, D, F>>,
 }
 
 impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
@@ -46,12 +40,7 @@ impl<'s, D: QueryData, F: QueryFilter> IntoIterator for Query<'s, D, F> {
 
     #[inline]
     fn into_iter(self) -> Self::IntoIter {
-        QueryIter {
-            tables: self.scope.storage.tables.iter(),
-            query: self,
-            current: None,
-            rows: 0..0,
-        }
+        QueryIter { cursor: self.cursor(), rows: None }
     }
 }
 
@@ -75,53 +64,30 @@ impl<'a, D: QueryData, F: QueryFilter> IntoIterator for &'a mut Query<'_, D, F> 
     }
 }
 
-impl<D: QueryData, F: QueryFilter> QueryIter<'_, D, F> {
-    /// Moves to the next table that matches, if there is one.
-    #[inline(always)]
-    fn advance(&mut self) -> Option<()> {
-        let found = self.tables.find_map(|table| self.query.matched(table))?;
-        self.rows = 0..found.source.table.len();
-        self.current = Some(found);
-        Some(())
-    }
-}
-
 impl<'s, D: QueryData, F: QueryFilter> Iterator for QueryIter<'s, D, F> {
     type Item = D::Item<'s>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let Some(row) = self.rows.next() else {
-                self.advance()?;
-                continue;
-            };
-            // SAFETY: `rows` is not empty only while there is a current table, whose rows they are.
-            // The iterator owns the query, and comes to each row once.
-            unsafe {
-                let found = self.current.as_ref().unwrap_unchecked();
-                if F::passes(found.filter, row) {
-                    D::stamp(self.query.data, found.source, row..row + 1);
-                    return Some(D::item(found.columns, row));
-                }
+            if let Some(item) = self.rows.as_mut().and_then(Rows::next_item) {
+                return Some(item);
             }
+            std::hint::cold_path();
+            self.rows = Some(self.cursor.next()?).filter(Rows::may_pass);
         }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let ahead = self.tables.clone().filter(|table| self.query.matched(table).is_some());
-        let most = self.rows.len() + ahead.map(Table::len).sum::<usize>();
-        (if F::BY_ROW { 0 } else { most }, Some(most))
+        let most = self.rows.as_ref().map_or(0, Rows::len) + self.cursor.rows_ahead();
+        (if Rows::<D, F>::WHOLE { most } else { 0 }, Some(most))
     }
 
     #[inline]
     fn for_each<G: FnMut(Self::Item)>(mut self, mut f: G) {
         let simd = Simd::detect();
-        while self.current.is_some() || self.advance().is_some() {
-            if let Some(found) = self.current.take() {
-                // SAFETY: these are the rows that `next` has not given, and the iterator ends here.
-                unsafe { self.query.items(&found, self.rows.clone(), simd, &mut f) };
-            }
+        while let Some(rows) = self.rows.take().or_else(|| self.cursor.next()) {
+            rows.for_each(simd, &mut f);
         }
     }
 }

@@ -1,24 +1,27 @@
 //! Queries: what they fetch, how they filter, and the loops that run them.
+//!
+//! A [`Query`] stands for a borrow of some columns, which the compiler cannot see. `access` decides
+//! whether two such borrows may be live at once. `cursor` is the only way from a query to its rows,
+//! and hands out each row at most once; the loops, iterators and lookups are safe code on top of it.
 
 mod access;
 mod changes;
+mod cursor;
 mod data;
 mod filter;
 mod iter;
 mod lookup;
+mod loops;
 mod parallel;
-#[expect(clippy::module_inception, reason = "the file of the type that the layer is named for")]
-mod query;
 mod simd;
 mod view;
 
-pub(crate) use access::{Access, assert_no_aliasing};
+pub(crate) use access::Access;
 pub use changes::{Mut, MutSlice, Tick};
+pub use cursor::Query;
+pub(crate) use cursor::{Scope, prefetch_columns};
 pub use data::{Entities, QueryData, ReadOnlyData};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
-pub(crate) use lookup::prefetch_columns;
-pub use query::Query;
-pub(crate) use query::Scope;
 pub use simd::simd;
 pub use view::TableView;

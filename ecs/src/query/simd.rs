@@ -55,14 +55,14 @@ macro_rules! spread {
             #[inline(always)]
             fn spread<F>(self, simd: Simd, f: &mut F, body: impl Fn(Self, &mut F)) {
                 #[inline(never)]
-fn baseline<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+                fn baseline<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
                     body(($($t,)*), f);
                 }
 
                 #[cfg(target_arch = "x86_64")]
                 #[target_feature(enable = "avx2")]
-#[inline(never)]
-fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
+                #[inline(never)]
+                fn with_avx2<$($T,)* F>($($t: $T,)* f: &mut F, body: impl Fn(($($T,)*), &mut F)) {
                     body(($($t,)*), f);
                 }
 

@@ -7,9 +7,9 @@ use super::changes::Tick;
 use super::data::Entities;
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Slots, Table};
+use crate::storage::{Slots, Table, Ticks};
 
-/// The entities of a space that have exactly the same components, from
+/// The entities of a space that have the same components, sparse ones aside, from
 /// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
 ///
 /// ```
@@ -54,21 +54,29 @@ impl<'s> TableView<'s> {
         Entities { slots: self.slots, indices: &self.table.indices()[self.start..self.end] }
     }
 
-    /// The components that every row has, by name.
+    /// The components that every row has, by name. Sparse ones are not among them.
     pub fn types(&self) -> impl ExactSizeIterator<Item = ComponentType> + use<> {
         self.table.archetype().types()
     }
 
-    /// Each row's `T`, if the table has that component.
+    /// Each row's `T`, if the table has that component. `T` cannot be sparse.
     #[inline]
     pub fn column<T: Component>(&self) -> Option<&'s [T]> {
+        const { assert!(!T::SPARSE, "a sparse component has no slices: use `get` or a query") };
         Some(&self.table.column()?[self.start..self.end])
     }
 
-    /// Whether rows have come, gone or moved since `tick`.
+    /// Whether rows have come, gone or moved since `tick`, or the position now means another table.
     #[inline]
     pub fn reshaped_since(&self, tick: Tick) -> bool {
-        self.table.reshaped > tick.0
+        self.table.reshaped() > tick.0
+    }
+
+    /// Whether the table has taken over its position from one of other components since `tick`. A
+    /// mirror should then forget all that it kept for the position.
+    #[inline]
+    pub fn replaced_since(&self, tick: Tick) -> bool {
+        self.table.replaced() > tick.0
     }
 
     /// For each row, whether its `T` was added or written since `tick`. It is `None`, at the cost
@@ -79,10 +87,9 @@ impl<'s> TableView<'s> {
         tick: Tick,
     ) -> Option<impl ExactSizeIterator<Item = bool> + Clone + use<'s, T>> {
         const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
-        let track = self.table.track(ComponentType::of::<T>().id())?;
-        let [_, changed] = self.table.ticks(track);
-        (self.table.latest[track].load(Relaxed) > tick.0)
-            .then(|| changed[self.start..self.end].iter().map(move |&at| at > tick.0))
+        let ticks = self.table.ticks_of(ComponentType::of::<T>().id(), T::SPARSE)?;
+        let is_later = move |row| ticks.get(Ticks::CHANGED, row, T::SPARSE) > tick.0;
+        (ticks.latest().load(Relaxed) > tick.0).then(|| (self.start..self.end).map(is_later))
     }
 }
 

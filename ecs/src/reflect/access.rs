@@ -6,6 +6,7 @@ use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{Cause, Space, When};
 use crate::storage::{AnyComponent, AnyMut, AnyRef};
+use crate::storage::{Location, Requirement};
 use crate::value::{Value, ValueError};
 
 impl Space {
@@ -14,23 +15,42 @@ impl Space {
         &self,
         entity: Entity,
     ) -> Result<impl Iterator<Item = ComponentType> + use<>, Error> {
-        Ok(self.storage.archetype(self.storage.slots.locate(entity)?).types())
+        let at = self.storage.locate(entity)?;
+        let table = &self.storage.tables()[at.table];
+        let mut sparse = Vec::from_iter(table.sparse_types(at.row)).into_iter().peekable();
+        let mut dense = table.archetype().types().peekable();
+        Ok(std::iter::from_fn(move || {
+            let is_next =
+                |ty: &ComponentType| dense.peek().is_none_or(|next| ty.rank() < next.rank());
+            sparse.next_if(is_next).or_else(|| dense.next())
+        }))
     }
 
     /// Whether the entity is alive in this space and has a component of this type.
     #[inline]
     pub fn has_type(&self, entity: Entity, ty: ComponentType) -> bool {
-        self.storage.slots.find(entity).is_some_and(|at| self.storage.archetype(at).has(ty))
+        self.storage.find(entity).is_some_and(|at| self.storage.has(at, ty))
     }
 
     /// The entities that have all of these types, in the order of a query.
     pub fn entities_with(&self, types: &[ComponentType]) -> Vec<Entity> {
-        let matches =
-            |&table: &usize| types.iter().all(|&ty| self.storage.tables[table].archetype().has(ty));
-        (0..self.storage.tables.len())
-            .filter(matches)
-            .flat_map(|t| self.storage.entities_of(t))
-            .collect()
+        let requirements = |visit: &mut dyn FnMut(_)| {
+            types.iter().for_each(|ty| visit(Requirement::With(ty.id())))
+        };
+        let (storage, mut found) = (&self.storage, Vec::new());
+        let (mut scan, sparse) = (storage.scan(), types.iter().filter(|ty| ty.is_sparse()));
+        while let Some((number, table)) =
+            scan.next(storage, |start| storage.indexed_tables(start, &requirements))
+        {
+            if types.iter().all(|&ty| table.holds(ty)) {
+                let has_all = |row| {
+                    sparse.clone().all(|&ty| storage.has(Location { table: number, row }, ty))
+                };
+                let rows = storage.entities_of(number).enumerate();
+                found.extend(rows.filter_map(|(row, entity)| has_all(row).then_some(entity)));
+            }
+        }
+        found
     }
 
     /// A component's data.
@@ -75,12 +95,14 @@ impl Space {
 
     /// Like [`insert`](Self::insert), for a component whose type has been forgotten.
     pub fn insert_any(&mut self, entity: Entity, component: AnyComponent) -> Result<(), Error> {
-        let (at, ty) = (self.storage.slots.locate(entity)?, component.ty());
-        let replaces = self.storage.archetype(at).has(ty);
+        let (at, ty) = (self.storage.locate(entity)?, component.ty());
+        let replaces = self.storage.has(at, ty);
         let cause = if replaces { Cause::Replace } else { Cause::Insert };
-        self.call_hooks(When::Removing, entity, |other| (other == ty && replaces).then_some(cause));
+        self.call_hooks(When::Removing, entity, |_, other| {
+            (other == ty && replaces).then_some(cause)
+        });
         let _old = self.storage.insert_any(at, component);
-        self.call_hooks(When::Added, entity, |other| (other == ty).then_some(cause));
+        self.call_hooks(When::Added, entity, |_, other| (other == ty).then_some(cause));
         self.run_deferred();
         Ok(())
     }
@@ -88,9 +110,9 @@ impl Space {
     /// Drops an entity's component of this type. It must have one.
     pub fn remove_type(&mut self, entity: Entity, ty: ComponentType) -> Result<(), Error> {
         self.inspect(entity, ty, |_| ty.check_writable())?;
-        self.call_hooks(When::Removing, entity, |other| (other == ty).then_some(Cause::Remove));
-        self.record_removal(entity, |other| other == ty);
-        let _old = self.storage.remove_any(self.storage.slots.locate(entity)?, ty);
+        self.call_hooks(When::Removing, entity, |_, other| (other == ty).then_some(Cause::Remove));
+        self.record_removal(entity, |_, other| other == ty);
+        let _old = self.storage.remove_any(self.storage.locate(entity)?, ty);
         self.run_deferred();
         Ok(())
     }
@@ -102,7 +124,7 @@ impl Space {
         ty: ComponentType,
         read: impl FnOnce(AnyRef<'_>) -> Result<R, ValueError>,
     ) -> Result<R, Error> {
-        let component = self.storage.get_any(self.storage.slots.locate(entity)?, ty);
+        let component = self.storage.get_any(self.storage.locate(entity)?, ty);
         let component = component.ok_or_else(|| self.missing(entity, ty.name()))?;
         read(component).map_err(|error| self.bad_value(entity, ty, error))
     }
@@ -114,7 +136,7 @@ impl Space {
         ty: ComponentType,
         write: impl FnOnce(AnyMut<'_>) -> Result<(), ValueError>,
     ) -> Result<(), Error> {
-        let at = self.storage.slots.locate(entity)?;
+        let at = self.storage.locate(entity)?;
         // The scope is for handles that serde buffers, as it does in a flattened struct.
         let changed = self.id().scope(|| self.storage.change_any(at, ty, write));
         let changed = changed.ok_or_else(|| self.missing(entity, ty.name()))?;

@@ -83,8 +83,8 @@ impl Space {
         &self,
         entity: Entity,
     ) -> Result<impl DoubleEndedIterator<Item = &ActionEntry>, Error> {
-        let archetype = self.storage.archetype(self.storage.slots.locate(entity)?);
+        let at = self.storage.locate(entity)?;
         let actions = self.callbacks().map_or(&[][..], |callbacks| &callbacks.actions);
-        Ok(actions.iter().filter(|entry| archetype.has(entry.ty)))
+        Ok(actions.iter().filter(move |entry| self.storage.has(at, entry.ty)))
     }
 }

@@ -4,7 +4,6 @@
 //! entity is born in its final table, with stand-ins for its parent and children that are filled in
 //! once no `Clone` is left to panic. Hooks run last.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
@@ -56,8 +55,8 @@ struct Row {
 
 impl Row {
     fn include(&mut self, original: &Arc<AnyComponent>) {
-        if !self.archetype.has(original.ty()) {
-            self.archetype = self.archetype.with(original.ty());
+        if self.originals.iter().all(|other| other.ty() != original.ty()) {
+            self.archetype = self.archetype.gaining(original.ty());
             self.originals.push(original.clone());
         }
     }
@@ -104,7 +103,7 @@ impl Template {
         }
         if let Some(parent) = parent {
             let [up, down] = self.links.get_or_insert_with(|| {
-                let (up, down) = (Parent(Entity::DANGLING), Children(VecDeque::new()));
+                let (up, down) = (Parent(Entity::DANGLING), Children::new(Vec::new()));
                 [AnyComponent::managed(up), AnyComponent::managed(down)].map(Arc::new)
             });
             row.include(up);
@@ -137,7 +136,7 @@ impl Space {
         let mut panic = HeldPanic::default();
         if let ([row @ Row { name: None, .. }], None) = (&template.rows[..], parent) {
             let table = self.storage.table_for(B::added_to(row.archetype));
-            let start = self.storage.tables[table].len();
+            let start = self.storage.tables()[table].len();
             panic.catch(|| self.storage.spawn_clones(table, &row.originals, bundles.into_iter()));
             let spawned = self.spawned(table, start);
             panic.resume();
@@ -174,7 +173,7 @@ impl Space {
         parent: Option<Entity>,
         copies: usize,
     ) -> Result<(), Error> {
-        parent.map(|parent| self.storage.slots.locate(parent)).transpose()?;
+        parent.map(|parent| self.storage.locate(parent)).transpose()?;
         let tops = template.rows.iter().filter(|row| row.parent.is_none());
         tops.filter_map(|row| row.name.as_ref()).try_for_each(|name| match copies {
             0 => Ok(()),
@@ -191,10 +190,10 @@ impl Space {
         made: &mut Vec<Entity>,
     ) {
         let table = self.storage.table_for(B::added_to(row.archetype));
-        let start = self.storage.tables[table].len();
+        let start = self.storage.tables()[table].len();
         self.storage.spawn_clones(table, &row.originals, bundles);
-        let indices = &self.storage.tables[table].indices()[start..];
-        made.extend(indices.iter().map(|&index| self.storage.slots.entity(index)));
+        let indices = &self.storage.tables()[table].indices()[start..];
+        made.extend(indices.iter().map(|&index| self.storage.slots().entity(index)));
     }
 
     /// Joins and names the entities that were `made`, and returns the top-level ones.

@@ -11,6 +11,10 @@ use crate::schema::ComponentType;
 use crate::space::Random;
 use crate::storage::{Children, Name, Parent};
 
+/// The labels under which the two ticks that decide when tables retire are stored, among those at which
+/// systems last ran.
+pub(super) const RETIREMENT: [&str; 2] = ["spaces::retired", "spaces::retiring"];
+
 /// How some values of a type are stored.
 #[derive(Debug)]
 pub(super) struct Form {

@@ -6,6 +6,7 @@ use std::io;
 
 use ahash::HashSet;
 
+use super::catalogue::RETIREMENT;
 use super::error::{Result, SaveError, corrupt, ensure};
 use super::read_values::{Entry, Reader};
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
@@ -13,7 +14,7 @@ use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType};
 use crate::space::Time;
 use crate::space::{self, Channel, Letter, Parcel, Space, Topic};
-use crate::storage::{Filling, Location, Slot, Slots, Storage, Table};
+use crate::storage::{Filling, Loading, Location, Table, Ticks};
 use crate::util::label::Label;
 
 /// No counter comes near this by counting, so one that starts below it never overflows.
@@ -34,11 +35,16 @@ impl Reader<'_> {
             self.resources(&mut space)?;
             self.channels(&mut space)
         })?;
+        let mut retirement = [0; 2];
         for _ in 0..self.input.count()? {
             let (label, tick): (&str, u64) = self.input.take()?;
-            ensure(tick <= space.storage.tick, "a system ran later than its space")?;
-            space.extras().cursors.push((Label::new(label), tick));
+            ensure(tick <= space.storage.tick(), "a system ran later than its space")?;
+            match RETIREMENT.iter().position(|&reserved| reserved == label) {
+                Some(position) => retirement[position] = tick,
+                None => space.extras().cursors.push((Label::new(label), tick)),
+            }
         }
+        space.storage.set_retirement(retirement).map_err(corrupt)?;
         for _ in 0..self.input.count()? {
             let letter = Letter { to: self.input.take::<&str>()?.into(), parcel: self.parcel()? };
             space.extras().outbox.push(letter);
@@ -53,7 +59,7 @@ impl Reader<'_> {
             Ok(self.input.take::<Vec<u64>>()?.into_iter().map(Entity::from_local).collect())
         })?;
         let storage = &space.storage;
-        let all = (0..storage.tables.len()).flat_map(|table| storage.entities_of(table));
+        let all = (0..storage.tables().len()).flat_map(|table| storage.entities_of(table));
         let mut expected: Vec<_> = all.filter(|&entity| storage.parent(entity).is_none()).collect();
         let mut listed = roots.clone();
         expected.sort_unstable();
@@ -62,37 +68,21 @@ impl Reader<'_> {
         Ok(Parcel { space, roots })
     }
 
-    /// Each slot must be claimed exactly once: as a vacant one, or by a row.
     fn entities(&mut self, space: &mut Space) -> Result {
-        let storage = &mut space.storage;
-        storage.tick = self.input.take()?;
+        let tick = self.input.take()?;
         let (count, vacant) = (self.input.count()?, self.input.count()?);
-        ensure((1..FAR).contains(&storage.tick), "a tick is impossible")?;
-        ensure(u32::try_from(count).is_ok(), "a space has too many slots")?;
-        storage.slots.reserve(count);
-        storage.slots.slots.resize(count, UNCLAIMED);
-
-        let mut last_free: Option<u32> = None;
+        ensure((1..FAR).contains(&tick), "a tick is impossible")?;
+        let mut loading = Loading::new(space.id(), tick, count).map_err(corrupt)?;
         for _ in 0..vacant {
-            let (index, generation): (u32, u16) = self.input.take()?;
-            claim(
-                &mut storage.slots,
-                index,
-                Slot { row: Slots::END, table: Slots::NO_TABLE, generation },
-            )?;
-            match (generation, last_free) {
-                (0, _) => continue,
-                (_, None) => storage.slots.first_free = index,
-                (_, Some(last)) => storage.slots.slots[last as usize].row = index,
-            }
-            last_free = Some(index);
+            let (index, generation) = self.input.take()?;
+            loading.claim_vacant(index, generation).map_err(corrupt)?;
         }
         while self.input.take()? {
-            self.table(storage)?;
+            self.table(&mut loading)?;
         }
-        ensure(vacant + storage.len() == count, "a slot is neither used nor vacant")?;
+        space.storage = loading.finish().map_err(corrupt)?;
 
-        let names = storage.validate_tree().map_err(corrupt)?;
+        let names = space.storage.validate_tree().map_err(corrupt)?;
         if !names.is_empty() {
             space.extras().names = names;
         }
@@ -100,21 +90,18 @@ impl Reader<'_> {
     }
 
     /// Appends to the table that has these types: several of a save's tables may come to one.
-    fn table(&mut self, storage: &mut Storage) -> Result {
-        let (reshaped, now): (u64, _) = (self.input.take()?, storage.tick);
+    fn table(&mut self, loading: &mut Loading) -> Result {
+        let (reshaped, now): (u64, _) = (self.input.take()?, loading.tick());
         ensure(reshaped <= now, "a change is later than its space")?;
         let columns = (0..self.input.count()?).map(|_| self.entry()).collect::<Result<Vec<_>>>()?;
         let rows = self.input.count()?;
-        let archetype = self.archetype(&columns, rows)?;
-        ensure(storage.can_have(archetype), "a space has too many tables")?;
-        let number = storage.table_for(archetype);
-        let table = &mut storage.tables[number];
-        table.reshaped = table.reshaped.max(reshaped);
-        let indices =
-            self.indices(&mut storage.slots, Location { table: number, row: table.len() }, rows)?;
+        let (archetype, sparse) = self.archetype(&columns, rows)?;
+        let first = loading.end_of_table(archetype, reshaped).map_err(corrupt)?;
+        let indices = self.indices(loading, first, rows)?;
 
-        let mut filling = fill(table, &indices)?;
-        let owners = |row: usize| indices.get(row).map(|&index| storage.slots.entity(index));
+        let (table, slots) = loading.table(first.table);
+        let mut filling = fill(table, &indices, &sparse)?;
+        let owners = |row: usize| indices.get(row).map(|&index| slots.entity(index));
         let mut kept = Vec::new();
         for entry in &columns {
             let Some(ty) = entry.ty else {
@@ -122,9 +109,10 @@ impl Reader<'_> {
                 continue;
             };
             self.values(&mut filling, ty, &owners)?;
-            if !self.ticks(rows, filling.ticks(ty), now)? {
+            if !self.ticks(rows, now, |kind, rows, tick| filling.set_ticks(ty, kind, rows, tick))? {
                 // A type that has become tracked counts as just added.
-                filling.ticks(ty).into_iter().flatten().for_each(|lane| lane.fill(now));
+                filling.set_ticks(ty, Ticks::ADDED, 0..rows, now);
+                filling.set_ticks(ty, Ticks::CHANGED, 0..rows, now);
             }
         }
         if !kept.is_empty() {
@@ -141,33 +129,41 @@ impl Reader<'_> {
 
     fn kept_column(&mut self, entry: &Entry, rows: usize, now: u64) -> Result<Vec<Kept>> {
         let mut values = self.kept_values(&entry.name, rows)?;
-        let (mut added, mut changed) = (vec![0; rows], vec![0; rows]);
-        if self.ticks(rows, Some([&mut added, &mut changed]), now)? {
-            values
+        self.ticks(rows, now, |kind, rows, tick| {
+            values[rows]
                 .iter_mut()
-                .zip(0..)
-                .for_each(|(kept, row)| kept.ticks = Some([added[row], changed[row]]));
-        }
+                .for_each(|kept| kept.ticks.get_or_insert_default()[kind] = tick);
+        })?;
         Ok(values)
     }
 
-    fn archetype(&self, columns: &[Entry], rows: usize) -> Result<&'static Archetype> {
-        let (mut archetype, mut unknown) = (Archetype::empty(), HashSet::default());
+    /// The archetype of a stored table's rows, and the sparse types that they have besides.
+    fn archetype(
+        &self,
+        columns: &[Entry],
+        rows: usize,
+    ) -> Result<(&'static Archetype, Vec<ComponentType>)> {
+        let (mut archetype, mut sparse, mut unknown) =
+            (Archetype::empty(), Vec::new(), HashSet::default());
         for entry in columns {
             // An empty table is written whatever its types, even two of one name.
             match entry.ty {
-                Some(ty) if archetype.has(ty) && rows > 0 => return Err(self.twice(ty)),
+                Some(ty) if archetype.has(ty) || sparse.contains(&ty) => {
+                    if rows > 0 {
+                        return Err(self.twice(ty));
+                    }
+                }
+                Some(ty) if ty.is_sparse() => sparse.push(ty),
                 Some(ty) => archetype = archetype.with(ty),
                 None => {
                     ensure(unknown.insert(entry.number) || rows == 0, "a table has a type twice")?
                 }
             }
         }
-        Ok(if unknown.is_empty() {
-            archetype
-        } else {
-            archetype.with(ComponentType::of::<Unknown>())
-        })
+        if !unknown.is_empty() {
+            archetype = archetype.with(ComponentType::of::<Unknown>());
+        }
+        Ok((archetype, sparse))
     }
 
     fn twice(&self, ty: ComponentType) -> SaveError {
@@ -175,16 +171,15 @@ impl Reader<'_> {
     }
 
     /// Reads the entities of a table's new rows, and points their slots at those rows.
-    fn indices(&mut self, slots: &mut Slots, first: Location, rows: usize) -> Result<Vec<u32>> {
+    fn indices(&mut self, loading: &mut Loading, first: Location, rows: usize) -> Result<Vec<u32>> {
         let (mut indices, mut index) = (Vec::with_capacity(rows), 0_u32);
         for row in first.row..first.row + rows {
             index = index.wrapping_add_signed(self.input.take()?);
-            let generation = self.input.take()?;
-            ensure(generation != 0, "an entity has generation 0")?;
-            claim(slots, index, Slot { row: row as u32, table: first.table as u16, generation })?;
+            loading
+                .claim_row(index, self.input.take()?, Location { row, ..first })
+                .map_err(corrupt)?;
             indices.push(index);
         }
-        slots.alive += rows as u32;
         Ok(indices)
     }
 
@@ -267,24 +262,17 @@ impl Reader<'_> {
 
     fn list(&mut self, list: &mut Table, count: usize) -> Result {
         let ty = list.list_type();
-        let mut filling = fill(list, &vec![0; count])?;
+        let mut filling = fill(list, &vec![0; count], &[])?;
         self.values(&mut filling, ty, &|_| None)?;
         filling.finish();
         Ok(())
     }
 }
 
-/// A slot that nothing has claimed yet. No other has a table and generation 0.
-const UNCLAIMED: Slot = Slot { row: 0, table: 0, generation: 0 };
-
-#[inline]
-fn claim(slots: &mut Slots, index: u32, claimed: Slot) -> Result {
-    let slot =
-        slots.slots.get_mut(index as usize).filter(|slot| (slot.table, slot.generation) == (0, 0));
-    *slot.ok_or_else(|| corrupt("a slot is out of range, or is used twice"))? = claimed;
-    Ok(())
-}
-
-fn fill<'a>(table: &'a mut Table, indices: &[u32]) -> Result<Filling<'a>> {
-    Ok(Filling::new(table, indices).ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?)
+fn fill<'a>(
+    table: &'a mut Table,
+    indices: &[u32],
+    sparse: &[ComponentType],
+) -> Result<Filling<'a>> {
+    Ok(Filling::new(table, indices, sparse).ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?)
 }

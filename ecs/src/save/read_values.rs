@@ -156,12 +156,13 @@ impl<'a> Reader<'a> {
         .into()
     }
 
-    /// Reads a column's ticks, if it has them, into its added and changed lanes, if they are wanted.
+    /// Reads a column's ticks, and says whether it has any. `set` gets each run of equal ones, with 0 if
+    /// they are added ticks and 1 if they are changed ones.
     pub(super) fn ticks(
         &mut self,
         rows: usize,
-        mut lanes: Option<[&mut [u64]; 2]>,
         now: u64,
+        mut set: impl FnMut(usize, std::ops::Range<usize>, u64),
     ) -> Result<bool> {
         let stored = self.input.take()?;
         for lane in (0..2).filter(|_| stored) {
@@ -170,7 +171,7 @@ impl<'a> Reader<'a> {
                 let (count, tick): (usize, u64) = self.input.take()?;
                 ensure(count <= rows - done, "there are too many ticks")?;
                 ensure(tick <= now, "a change is later than its space")?;
-                lanes.iter_mut().for_each(|lanes| lanes[lane][done..][..count].fill(tick));
+                set(lane, done..done + count, tick);
                 done += count;
             }
         }

@@ -17,6 +17,7 @@ impl Space {
         if self.extras.is_some() || loaded.extras.is_some() {
             let (mine, theirs) = (self.extras(), loaded.extras());
             swap(&mut mine.channels, &mut theirs.channels);
+            swap(&mut mine.subscriptions, &mut theirs.subscriptions);
             swap(&mut mine.cursors, &mut theirs.cursors);
             swap(&mut mine.outbox, &mut theirs.outbox);
             swap(&mut mine.names, &mut theirs.names);

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::catalogue::answers_to;
+use super::catalogue::{RETIREMENT, answers_to};
 use super::error::Result;
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use super::write_values::Writer;
 use crate::schema::ComponentType;
 use crate::space::{Channel, Parcel, Space, Topic};
-use crate::storage::{Slots, Storage, Table};
+use crate::storage::{Storage, Table};
 
 impl Writer<'_> {
     pub(super) fn space(&mut self, space: &Space) -> Result {
@@ -21,7 +21,9 @@ impl Writer<'_> {
         })?;
         let extras = space.extras.as_deref();
         let cursors = extras.iter().flat_map(|extras| &extras.cursors);
-        self.put(cursors.map(|(label, tick)| (label.text.as_str(), tick)).collect::<Vec<_>>());
+        let cursors = cursors.map(|(label, tick)| (label.text.as_str(), *tick));
+        let retirement = RETIREMENT.into_iter().zip(space.storage.retirement());
+        self.put(Vec::from_iter(cursors.chain(retirement.filter(|&(_, tick)| tick > 0))));
         let outbox = extras.map_or(&[][..], |extras| &extras.outbox);
         self.put(outbox.len());
         for letter in outbox {
@@ -38,27 +40,28 @@ impl Writer<'_> {
     }
 
     fn storage(&mut self, storage: &Storage) -> Result {
-        let Slots { slots, first_free, .. } = &storage.slots;
-        self.put((storage.tick, slots.len(), slots.len() - storage.len()));
-        if slots.len() > storage.len() {
-            let mut next = *first_free;
-            while let Some(slot) = slots.get(next as usize) {
-                self.put((next, slot.generation));
-                next = slot.row;
-            }
-            let retired = slots.iter().enumerate().filter(|(_, slot)| slot.generation == 0);
-            retired.for_each(|(index, _)| self.put((index, 0_u16)));
-        }
-        for table in &storage.tables {
-            // Rows that have different unknown types belong to different tables of the save.
+        let slots = storage.slots();
+        self.put((storage.tick(), slots.count(), slots.count() - storage.len()));
+        slots.vacant().for_each(|slot| self.put(slot));
+        for table in storage.tables() {
+            // Rows that differ in their unknown or sparse types belong to different tables of the save.
             let unknown = table.column::<Unknown>().unwrap_or_default();
+            let is_like_the_last = |row: usize| {
+                table.sparse_types(row).eq(table.sparse_types(row - 1))
+                    && unknown.get(row).is_none_or(|it| have_same_types(it, &unknown[row - 1]))
+            };
+            let uniform = unknown.is_empty() && table.types().all(|ty| !ty.is_sparse());
+            let breaks =
+                (1..if uniform { 0 } else { table.len() }).filter(|&row| !is_like_the_last(row));
             let mut start = 0;
-            for run in unknown.chunk_by(have_same_types) {
-                self.table(storage, table, start..start + run.len(), run)?;
-                start += run.len();
-            }
-            if unknown.is_empty() {
-                self.table(storage, table, 0..table.len(), &[])?;
+            for end in breaks.chain([table.len()]) {
+                self.table(
+                    storage,
+                    table,
+                    start..end,
+                    unknown.get(start..end).unwrap_or_default(),
+                )?;
+                start = end;
             }
         }
         self.put(false);
@@ -73,17 +76,16 @@ impl Writer<'_> {
         rows: Range<usize>,
         unknown: &[Unknown],
     ) -> Result {
-        let columns = table.archetype().columns.iter();
-        // In an empty table it is written like any other name, so that the table stays apart.
-        let columns =
-            columns.filter(|column| rows.is_empty() || column.ty != ComponentType::of::<Unknown>());
+        let types = table.archetype().types().chain(table.sparse_types(rows.start));
+        // In an empty table `Unknown` is written like any other name, so that the table stays apart.
+        let types = types.filter(|&ty| rows.is_empty() || ty != ComponentType::of::<Unknown>());
+        let types: Vec<_> = types.collect();
         let kept = unknown.first().map_or(&[][..], |first| &first.values).iter().enumerate();
-        let kept = kept.filter(|(_, kept)| {
-            !columns.clone().any(|column| answers_to(column.ty, &kept.block.name))
-        });
+        let kept =
+            kept.filter(|(_, kept)| !types.iter().any(|&ty| answers_to(ty, &kept.block.name)));
 
-        self.put((true, table.reshaped, columns.clone().count() + kept.clone().count()));
-        columns.clone().for_each(|column| self.type_name(column.ty));
+        self.put((true, table.reshaped(), types.len() + kept.clone().count()));
+        types.iter().for_each(|&ty| self.type_name(ty));
         kept.clone().for_each(|(_, kept)| self.name(&kept.block.name));
 
         self.put(rows.len());
@@ -91,24 +93,23 @@ impl Writer<'_> {
         for indices in table.indices()[rows.clone()].chunks(4096) {
             for &index in indices {
                 self.put(index.wrapping_sub(previous).cast_signed());
-                self.put(storage.slots.entity(index).generation);
+                self.put(storage.slots().entity(index).generation);
                 previous = index;
             }
             self.pause()?;
         }
 
-        for column in columns.clone() {
-            self.values(table, column.ty, rows.clone())?;
-            self.ticks(
-                column.track.map(|track| table.ticks(track).map(|lane| &lane[rows.clone()])),
-            )?;
+        for &ty in &types {
+            self.values(table, ty, rows.clone())?;
+            let ticks = table.tick_lanes(ty, rows.clone());
+            self.ticks(ticks.as_ref().map(|[added, changed]| [&**added, &**changed]))?;
         }
         for (position, _) in kept {
             let values: Vec<_> = unknown.iter().map(|row| &row.values[position]).collect();
-            self.kept_values(&values, storage.slots.space)?;
+            self.kept_values(&values, storage.slots().space())?;
             // After a transfer they are ticks of another space, which may be further on.
             let lane = |i: usize| {
-                values.iter().map(|kept| Some(kept.ticks?[i].min(storage.tick))).collect()
+                values.iter().map(|kept| Some(kept.ticks?[i].min(storage.tick()))).collect()
             };
             let (added, changed): (Option<Vec<_>>, Option<Vec<_>>) = (lane(0), lane(1));
             self.ticks(added.as_deref().zip(changed.as_deref()).map(Into::into))?;
@@ -140,8 +141,10 @@ impl Writer<'_> {
     }
 
     fn channels(&mut self, space: &Space) -> Result {
+        let implied = space.implied_channels();
+        let channels = space.channels().iter().chain(&implied);
         let is_replaced = |kept: &KeptChannel| {
-            let mut topics = space.channels().iter().map(subject);
+            let mut topics = channels.clone().map(subject);
             topics.any(|(ty, removals)| {
                 removals == kept.progress.removals && answers_to(ty, &kept.name)
             })
@@ -149,8 +152,8 @@ impl Writer<'_> {
         let kept = space.resource::<UnknownEvents>().into_iter().flat_map(|unknown| &unknown.0);
         let kept = kept.filter(|kept| !is_replaced(kept));
 
-        self.put(space.channels().len() + kept.clone().count());
-        for channel in space.channels() {
+        self.put(channels.clone().count() + kept.clone().count());
+        for channel in channels.clone() {
             let (log, (ty, removals)) = (channel.log.read(), subject(channel));
             let readers = channel.readers.iter();
             let readers = readers

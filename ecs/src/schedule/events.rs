@@ -1,16 +1,17 @@
 //! The parameters through which systems send and read events.
-#![allow(unsafe_code)] // Only for the signature of `fetch`.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
-use super::param::{Context, Declare, Needs, SystemParam};
+use super::param::{Declare, Needs};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
-use crate::space::{Channel, Gone, Log, Reader, Topic};
+use crate::space::{Channel, Gone, Log, Reader, Space, Topic};
+use crate::util::label::Label;
 
 /// Broadcasts events within the system's space. See [`Space::send`](crate::Space::send).
 pub struct EventWriter<'s, E> {
@@ -19,7 +20,16 @@ pub struct EventWriter<'s, E> {
     kind: PhantomData<fn(E)>,
 }
 
-impl<E: Component> EventWriter<'_, E> {
+// A log is whole between any two calls, so a panic cannot leave it half written.
+impl<E> UnwindSafe for EventWriter<'_, E> {}
+impl<E> RefUnwindSafe for EventWriter<'_, E> {}
+
+impl<'s, E: Component> EventWriter<'s, E> {
+    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
+        let channel = space.channel(Topic::Events(ComponentType::of::<E>()))?;
+        Some(Self { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
+    }
+
     /// Sends one event.
     #[inline]
     pub fn send(&mut self, event: E) {
@@ -59,8 +69,8 @@ impl<E: Component> Extend<E> for EventWriter<'_, E> {
 /// # Ok::<(), spaces_ecs::Panicked>(())
 /// ```
 pub struct EventReader<'s, E> {
-    log: RwLockReadGuard<'s, Log>,
-    reader: &'s Reader,
+    /// `None` where the space has no channel for the type.
+    channel: Option<(RwLockReadGuard<'s, Log>, &'s Reader)>,
     kind: PhantomData<fn() -> E>,
 }
 
@@ -68,13 +78,21 @@ impl<'s, E: Component> EventReader<'s, E> {
     /// The events that this system has not read yet, oldest first.
     #[inline]
     pub fn read(&mut self) -> &[E] {
-        self.log.read(self.reader)
+        self.channel.as_ref().map_or(&[], |(log, reader)| log.read(reader))
     }
 
-    fn open(context: &Context<'s>, topic: Topic) -> Option<Self> {
-        let channel = context.space.channel(topic)?;
-        let reader = &channel.readers[channel.reader(context.label)?];
-        Some(Self { log: channel.log.read(), reader, kind: PhantomData })
+    #[inline(always)]
+    pub(super) fn open(space: &'s Space, label: &Label) -> Option<Self> {
+        Some(Self::of_topic(space, label, || Topic::Events(ComponentType::of::<E>())))
+    }
+
+    #[inline(always)]
+    fn of_topic(space: &'s Space, label: &Label, topic: impl FnOnce() -> Topic) -> Self {
+        let lock = |channel: &'s Channel| {
+            Some((channel.log.read(), &channel.readers[channel.reader(label)?]))
+        };
+        let any = !space.channels().is_empty();
+        Self { channel: any.then(|| lock(space.channel(topic())?)).flatten(), kind: PhantomData }
     }
 }
 
@@ -110,37 +128,24 @@ impl<T> Removed<'_, T> {
     }
 }
 
-fn declare_events<E: Component>(needs: &mut Needs, reads: bool) {
-    needs.access.value::<Channel, E>(!reads);
-    needs.topics.push((Topic::Events(ComponentType::of::<E>()), reads));
+impl<'s, T: Component> Removed<'s, T> {
+    pub(super) fn open(space: &'s Space, label: &Label) -> Option<Self> {
+        let topic = || Topic::Removals(ComponentType::of::<T>());
+        Some(Self(EventReader::of_topic(space, label, topic), PhantomData))
+    }
 }
 
 impl<E: Component> Declare for EventWriter<'_, E> {
     fn declare(needs: &mut Needs) {
-        declare_events::<E>(needs, false);
-    }
-}
-
-impl<E: Component> SystemParam for EventWriter<'_, E> {
-    type Item<'s> = EventWriter<'s, E>;
-
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-        let channel = context.space.channel(Topic::Events(ComponentType::of::<E>()))?;
-        Some(EventWriter { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
+        needs.access.value::<Channel, E>(true);
+        needs.writes.push(Topic::Events(ComponentType::of::<E>()));
     }
 }
 
 impl<E: Component> Declare for EventReader<'_, E> {
     fn declare(needs: &mut Needs) {
-        declare_events::<E>(needs, true);
-    }
-}
-
-impl<E: Component> SystemParam for EventReader<'_, E> {
-    type Item<'s> = EventReader<'s, E>;
-
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-        EventReader::open(context, Topic::Events(ComponentType::of::<E>()))
+        needs.access.value::<Channel, E>(false);
+        needs.reads.push(Topic::Events(ComponentType::of::<E>()));
     }
 }
 
@@ -148,18 +153,7 @@ impl<T: Component> Declare for Removed<'_, T> {
     fn declare(needs: &mut Needs) {
         const { assert!(T::TRACKED, "`Removed` needs a component marked #[component(tracked)]") };
         // No claim: removals are recorded only between systems.
-        needs.topics.push((Topic::Removals(ComponentType::of::<T>()), true));
-    }
-}
-
-impl<T: Component> SystemParam for Removed<'_, T> {
-    type Item<'s> = Removed<'s, T>;
-
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-        Some(Removed(
-            EventReader::open(context, Topic::Removals(ComponentType::of::<T>()))?,
-            PhantomData,
-        ))
+        needs.reads.push(Topic::Removals(ComponentType::of::<T>()));
     }
 }
 

@@ -2,8 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::any::{Any, TypeId, type_name};
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use super::events::{EventReader, EventWriter, Removed};
 use crate::component::Component;
 use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
 use crate::space::{Commands, Pending, Space, Topic};
@@ -22,8 +24,8 @@ pub struct Needs {
     pub(super) prefetches: Vec<fn(&Storage)>,
     /// The system is skipped in a space for which any of these is false.
     pub(super) resources: Vec<fn(&Space) -> bool>,
-    /// Each with whether it is read.
-    pub(super) topics: Vec<(Topic, bool)>,
+    pub(super) reads: Vec<Topic>,
+    pub(super) writes: Vec<Topic>,
     pub(super) shared: Vec<(TypeId, &'static str)>,
 }
 
@@ -213,7 +215,40 @@ impl SystemParam for Commands<'_> {
 
     #[inline]
     unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Commands<'s>> {
-        Some(Commands { pending: context.pending.take()?, slots: &context.space.storage.slots })
+        Some(Commands { pending: context.pending.take()?, slots: context.space.storage.slots() })
+    }
+}
+
+macro_rules! event_params {
+    ($($Param:ident),*) => {$(
+        impl<T: Component> SystemParam for $Param<'_, T> {
+            type Item<'s> = $Param<'s, T>;
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                $Param::open(context.space, context.label)
+            }
+        }
+    )*};
+}
+
+event_params!(EventWriter, EventReader, Removed);
+
+/// The body of a system that takes parameters.
+pub(super) trait Fetching: Send + Sync {
+    /// Does nothing if the space lacks what a parameter needs.
+    ///
+    /// # Safety
+    /// As for [`SystemParam::fetch`], with the system's `needs`.
+    unsafe fn run(&self, context: &mut Context<'_>);
+}
+
+/// A function with the types of its parameters.
+pub(super) struct Function<F, Params>(F, PhantomData<fn(Params)>);
+
+impl<F, Params> Function<F, Params> {
+    pub(super) fn new(function: F) -> Self {
+        Self(function, PhantomData)
     }
 }
 
@@ -234,6 +269,21 @@ macro_rules! tuple_params {
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
                 // SAFETY: the caller's contract covers each part.
                 unsafe { Some(($($T::fetch(context)?,)*)) }
+            }
+        }
+
+        impl<F: Send + Sync, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
+        where
+            for<'f> &'f F: Fn($($T::Item<'_>),*),
+        {
+            unsafe fn run(&self, context: &mut Context<'_>) {
+                // SAFETY: the caller's contract.
+                let Some(($($t,)*)) = (unsafe { <($($T,)*)>::fetch(context) }) else { return };
+                #[allow(clippy::too_many_arguments)]
+                fn call<$($T),*>(function: impl Fn($($T),*), $($t: $T),*) {
+                    function($($t),*);
+                }
+                call(&self.0, $($t),*);
             }
         }
     };

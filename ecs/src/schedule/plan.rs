@@ -7,12 +7,13 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::param::{Context, SharedValue};
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::query::Scope;
-use crate::space::{Channel, Pending, Space, Topic};
+use crate::space::{Channel, Listed, Pending, ReaderList, Space, Topic};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
 
@@ -26,6 +27,9 @@ pub(super) type Sink<'a> = dyn Fn(&Space, Option<&Label>, Error) + Sync + 'a;
 pub(super) struct Plan {
     systems: Vec<Planned>,
     stages: Vec<Range<usize>>,
+    readers: Arc<ReaderList>,
+    /// What `readers` has a weak reference to.
+    token: Arc<()>,
     reads_removals: bool,
     pub shared: Vec<SharedValue>,
 }
@@ -33,7 +37,10 @@ pub(super) struct Plan {
 struct Planned {
     system: System,
     reads_ticks: bool,
-    /// Whether it only fetches and runs: no condition, channel, cursor or commands.
+    /// Its position among the plan's `readers`, if it reads events or changes.
+    reader: Option<usize>,
+    /// Whether it only fetches and runs, as long as there is no event for it: it has no condition,
+    /// commands or change filter, and sends nothing.
     simple: bool,
 }
 
@@ -84,15 +91,23 @@ impl Plan {
             _ => self.stages.push(position..position + 1),
         }
         let needs = &system.needs;
-        self.reads_removals |=
-            needs.topics.iter().any(|(topic, _)| matches!(topic, Topic::Removals(_)));
+        self.reads_removals |= needs.reads.iter().any(|topic| matches!(topic, Topic::Removals(_)));
         let reads_ticks = needs.access.reads_ticks();
+        let reader = (reads_ticks || !needs.reads.is_empty()).then(|| {
+            // Spaces may hold the old list, and keep it as that of a schedule that is gone.
+            self.token = Arc::default();
+            let list = Arc::make_mut(&mut self.readers);
+            let (label, topics) = (system.label.clone(), needs.reads.clone());
+            list.readers.push(Listed { label, topics, identity: system.identity });
+            list.schedule = Arc::downgrade(&self.token);
+            list.readers.len() - 1
+        });
         let simple = fetches(&system)
             && system.conditions.is_empty()
-            && needs.topics.is_empty()
+            && needs.writes.is_empty()
             && !needs.commands
             && !reads_ticks;
-        self.systems.push(Planned { system, reads_ticks, simple });
+        self.systems.push(Planned { system, reads_ticks, reader, simple });
     }
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
@@ -110,31 +125,31 @@ impl Plan {
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("space", name = space.name()).entered();
         space.time_mut().advance(seconds);
-        drain_problems(space, None, sink);
-        if self.reads_removals {
-            // Or a reader would miss what earlier systems remove in its first step.
-            self.systems().for_each(|system| subscribe(space, system));
-        }
-        let outcome = self.stages.iter().try_for_each(|stage| {
-            if split && stage.len() > 1 && space.len() >= LARGE_SPACE {
-                self.run_stage(space, stage.clone(), split, sink)
-            } else {
-                stage.clone().try_for_each(|position| {
-                    let system = &self.systems[position].system;
-                    if let Some(next) = next.filter(|_| system.conditions.is_empty()) {
-                        system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
-                    }
-                    self.run_alone(space, position, split, sink)
-                })
+        space.storage.age_tables(space.time().step());
+        if !self.readers.readers.is_empty() {
+            space.subscribe(&self.readers);
+            if self.reads_removals {
+                // Or a reader would miss what earlier systems remove in its first step.
+                self.systems.iter().for_each(|planned| self.open_channels(space, planned));
             }
-        });
+        }
+        drain_problems(space, None, sink);
+        let outcome = if split && space.len() >= LARGE_SPACE {
+            self.stages
+                .iter()
+                .try_for_each(|stage| self.run_stage(space, stage.clone(), split, sink))
+        } else {
+            self.run_in_turn(space, next, split, sink)
+        };
         if let Err((position, message)) = outcome {
             sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
         }
         if !space.channels().is_empty() {
-            if let Err(message) =
-                caught(|| space.extras().channels.iter_mut().for_each(Channel::tidy))
-            {
+            let tidy = || {
+                space.extras().channels.iter_mut().for_each(Channel::tidy);
+                space.close_idle_channels();
+            };
+            if let Err(message) = caught(tidy) {
                 sink(space, None, Error::Panic { message });
             }
             space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
@@ -142,19 +157,52 @@ impl Plan {
     }
 
     #[inline]
-    fn run_alone(
+    fn run_in_turn(
         &self,
         space: &mut Space,
-        position: usize,
+        next: Option<&Space>,
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
-        if !self.systems[position].simple {
-            return self.run_stage(space, position..position + 1, split, sink);
+        // Only a system that is not simple can change this.
+        let mut quiet = space.is_quiet_for(&self.readers);
+        for (position, planned) in self.systems.iter().enumerate() {
+            let System { needs, conditions, .. } = &planned.system;
+            if let Some(next) =
+                next.filter(|_| !needs.prefetches.is_empty() && conditions.is_empty())
+            {
+                needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
+            }
+            let has_no_events = |reader| {
+                space.has_joined(&self.readers, reader)
+                    && needs.reads.iter().all(|&topic| space.channel(topic).is_none())
+            };
+            if planned.simple && (quiet || planned.reader.is_none_or(has_no_events)) {
+                let now = space.storage.advance_tick(1);
+                // SAFETY: the space is borrowed exclusively.
+                unsafe { self.fetch_and_run(space, position, 0, now, split, None) }?;
+            } else {
+                self.run_stage(space, position..position + 1, split, sink)?;
+                quiet = space.is_quiet_for(&self.readers);
+            }
         }
-        let now = space.mark().0;
-        // SAFETY: the space is borrowed exclusively.
-        unsafe { self.fetch_and_run(space, position, now, split, None) }
+        Ok(())
+    }
+
+    /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
+    #[inline]
+    fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
+        if (reader.is_none() && system.needs.writes.is_empty()) || !applies(space, system) {
+            return;
+        }
+        system.needs.writes.iter().for_each(|&topic| _ = space.open_channel(topic));
+        if let Some(reader) = reader.filter(|&reader| !space.has_joined(&self.readers, reader)) {
+            space.join(&self.readers, reader);
+        }
+        // A reader that has lost events is dropped from their channel until it comes back.
+        for &topic in &system.needs.reads {
+            space.channel_mut(topic).map(|channel| channel.subscribe(&system.label));
+        }
     }
 
     fn run_stage(
@@ -165,7 +213,7 @@ impl Plan {
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
         let (first, last) = (stage.start, stage.end - 1);
-        self.systems[stage.clone()].iter().for_each(|planned| subscribe(space, &planned.system));
+        self.systems[stage.clone()].iter().for_each(|planned| self.open_channels(space, planned));
         let conditions = &self.systems[first].system.conditions;
         if !caught(|| conditions.iter().all(|holds| holds(space)))
             .map_err(|message| (first, message))?
@@ -183,8 +231,7 @@ impl Plan {
             caught(|| run(space)).map_err(|message| (last, message))
         } else {
             let mut pending = needs.commands.then(|| Pending::new(space));
-            let now = space.storage.tick;
-            space.storage.tick += stage.len() as u64;
+            let now = space.storage.advance_tick(stage.len() as u64);
             // SAFETY: the space is borrowed exclusively, and `push` found no clash in the stage.
             let ran =
                 unsafe { self.run_together(space, stage.clone(), now, split, pending.as_mut()) };
@@ -222,7 +269,8 @@ impl Plan {
         // SAFETY: the caller's contract, and each system is run once.
         unsafe {
             if half == 0 {
-                return self.fetch_and_run(space, stage.start, now, split, pending);
+                let since = self.systems[stage.start].last_run(space);
+                return self.fetch_and_run(space, stage.start, since, now, split, pending);
             }
             let (earlier, later) = rayon::join(
                 || self.run_together(space, stage.start..stage.start + half, now, split, None),
@@ -242,25 +290,22 @@ impl Plan {
 
     /// # Safety
     /// Nothing else uses the space in a way that clashes with this system's access.
-    #[inline]
+    #[inline(always)]
     unsafe fn fetch_and_run(
         &self,
         space: &Space,
         position: usize,
+        since: u64,
         now: u64,
         split: bool,
         pending: Option<&mut Pending>,
     ) -> Result<(), Failure> {
-        let Planned { system: System { label, body, .. }, reads_ticks, .. } =
-            &self.systems[position];
+        let System { label, body, .. } = &self.systems[position].system;
         let Body::Fetching(body) = body else {
             unreachable!("an exclusive system is a stage of its own")
         };
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("system", name = &*label.text).entered();
-        let mut cursors =
-            space.extras.iter().filter(|_| *reads_ticks).flat_map(|extras| &extras.cursors);
-        let since = cursors.find(|(other, _)| other == label).map_or(0, |&(_, tick)| tick);
         let scope = Scope { storage: &space.storage, since, now, split };
         let mut context = Context { space, scope, label, shared: &self.shared, pending };
         // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
@@ -269,6 +314,13 @@ impl Plan {
 }
 
 impl Planned {
+    /// The tick after which its change filters pass.
+    fn last_run(&self, space: &Space) -> u64 {
+        let mut cursors =
+            space.extras.iter().filter(|_| self.reads_ticks).flat_map(|it| &it.cursors);
+        cursors.find(|(label, _)| *label == self.system.label).map_or(0, |&(_, tick)| tick)
+    }
+
     fn advance_cursor(&self, space: &mut Space, now: u64) {
         if self.reads_ticks && applies(space, &self.system) {
             let (cursors, label) = (&mut space.extras().cursors, &self.system.label);
@@ -282,18 +334,6 @@ impl Planned {
 
 fn applies(space: &Space, system: &System) -> bool {
     system.needs.resources.iter().all(|present| present(space))
-}
-
-/// Opens the system's channels, unless it is skipped in this space and so would never read them.
-fn subscribe(space: &mut Space, system: &System) {
-    if !system.needs.topics.is_empty() && applies(space, system) {
-        for &(topic, reads) in &system.needs.topics {
-            let channel = space.open_channel(topic);
-            if reads {
-                channel.subscribe(&system.label);
-            }
-        }
-    }
 }
 
 #[inline]

@@ -1,12 +1,10 @@
 //! Turning a plain function into a system.
-#![allow(unsafe_code)]
 
-use std::any::type_name;
-use std::marker::PhantomData;
+use std::any::{TypeId, type_name};
 use std::panic::Location;
 
-use super::param::{Context, Declare, Needs, SystemParam};
-use crate::space::Space;
+use super::param::{Declare, Fetching, Function, Needs, SystemParam};
+use crate::space::{Identity, Space};
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
 
@@ -15,6 +13,7 @@ type Condition = Box<dyn Fn(&Space) -> bool + Send + Sync>;
 /// A function with its label and run conditions, ready for a [`Schedule`](crate::Schedule).
 pub struct System {
     pub(super) label: Label,
+    pub(super) identity: Identity,
     pub(super) conditions: Vec<Condition>,
     pub(super) needs: Needs,
     pub(super) body: Body,
@@ -25,24 +24,20 @@ pub(super) enum Body {
     Fetching(Box<dyn Fetching>),
 }
 
-pub(super) trait Fetching: Send + Sync {
-    /// Does nothing if the space lacks what a parameter needs.
-    ///
-    /// # Safety
-    /// As for [`SystemParam::fetch`], with the system's `needs`.
-    unsafe fn run(&self, context: &mut Context<'_>);
-}
-
 impl System {
     #[track_caller]
-    fn new<F>(needs: Needs, body: Body) -> Self {
+    fn new<F: 'static>(needs: Needs, body: Body) -> Self {
         let name = type_name::<F>();
         // The closures of one function all have the same name.
         let label = match (name.ends_with("{{closure}}"), Location::caller()) {
             (true, at) => Label::new(&format!("{name} at {}:{}", at.line(), at.column())),
             (false, _) => Label::new(name),
         };
-        Self { label, conditions: Vec::new(), needs, body }
+        let identity = match size_of::<F>() {
+            0 => Identity::Type(TypeId::of::<F>()),
+            _ => Identity::Unknown,
+        };
+        Self { label, identity, conditions: Vec::new(), needs, body }
     }
 }
 
@@ -86,7 +81,7 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     /// By default it is the function's path, so renaming that function makes it start afresh. A
     /// closure's default holds its line and column: label one that reads events or changes, if you save.
     fn label(self, label: &str) -> System {
-        System { label: Label::new(label), ..self.convert() }
+        System { label: Label::new(label), identity: Identity::Labelled, ..self.convert() }
     }
 }
 
@@ -110,8 +105,6 @@ impl<F: Fn(&mut Space) + Send + Sync + 'static> Convert<Space> for F {
     }
 }
 
-struct Function<F, Params>(F, PhantomData<fn(Params)>);
-
 macro_rules! function_system {
     ($($T:ident $t:ident),*) => {
         // The first bound on `&F` lets the compiler infer the parameters; the second is called.
@@ -122,22 +115,7 @@ macro_rules! function_system {
             fn convert(self) -> System {
                 let mut needs = Needs::default();
                 <($($T,)*)>::declare(&mut needs);
-                System::new::<F>(needs, Body::Fetching(Box::new(Function::<F, ($($T,)*)>(self, PhantomData))))
-            }
-        }
-
-        impl<F: Send + Sync, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
-        where
-            for<'f> &'f F: Fn($($T::Item<'_>),*),
-        {
-            unsafe fn run(&self, context: &mut Context<'_>) {
-                // SAFETY: the caller's contract.
-                let Some(($($t,)*)) = (unsafe { <($($T,)*)>::fetch(context) }) else { return };
-                #[allow(clippy::too_many_arguments)]
-                fn call<$($T),*>(function: impl Fn($($T),*), $($t: $T),*) {
-                    function($($t),*);
-                }
-                call(&self.0, $($t),*);
+                System::new::<F>(needs, Body::Fetching(Box::new(Function::<F, ($($T,)*)>::new(self))))
             }
         }
     };

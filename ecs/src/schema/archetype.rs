@@ -5,16 +5,18 @@
 //! any capacity, and then by falling size, so that a small component coming or going moves few
 //! others. Two lanes are in the same order in every archetype that has both.
 //!
-//! Offsets are looked up by component id: that one load is all it takes to match a
-//! query's term and to find its column, so queries need no plan or cache.
+//! Offsets are looked up by component id. One lookup both matches a query's term and finds its
+//! column, so a query needs no plan or cache.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::{LazyLock, PoisonError};
+
+use ahash::HashMap;
 
 use super::edges::Edges;
 use super::sync::Mutex;
 use super::types::ComponentType;
+use crate::util::id_map::IdMap;
 
 /// `size` bytes a row, starting at `offset × capacity`.
 #[derive(Clone, Copy)]
@@ -24,15 +26,11 @@ pub(crate) struct Lane {
 }
 
 /// Where one component is kept.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     pub offset: u32,
     /// Which of the archetype's tracked components it is, if it is tracked.
     pub track: u32,
-}
-
-impl Place {
-    const ABSENT: Self = Self { offset: u32::MAX, track: 0 };
 }
 
 /// One component of an archetype.
@@ -46,7 +44,7 @@ pub(crate) struct Column {
 /// A set of component types. There is one for each set, so its address is its identity.
 pub struct Archetype {
     /// By component id.
-    places: Box<[Place]>,
+    places: IdMap<Place>,
     /// By [rank](ComponentType::rank), which is the order of drops and hooks.
     pub(crate) columns: Box<[Column]>,
     /// Every lane that has a size, but for the entity indices.
@@ -68,7 +66,7 @@ pub struct Archetype {
 }
 
 /// Every archetype, by its component ids in rank order.
-type Catalogue = Mutex<BTreeMap<Box<[usize]>, &'static Archetype>>;
+type Catalogue = Mutex<HashMap<Box<[u32]>, &'static Archetype>>;
 
 impl Archetype {
     /// The set with no components, from which all others are reached.
@@ -79,7 +77,7 @@ impl Archetype {
     }
 
     pub(super) fn new_catalogue() -> &'static Self {
-        let catalogue: &Catalogue = Box::leak(Box::new(Mutex::new(BTreeMap::new())));
+        let catalogue: &Catalogue = Box::leak(Box::new(Mutex::new(HashMap::default())));
         let empty = &*Box::leak(Box::new(Self::new(0, &[], catalogue)));
         catalogue.lock().unwrap_or_else(PoisonError::into_inner).insert(Box::default(), empty);
         empty
@@ -87,7 +85,7 @@ impl Archetype {
 
     #[inline(always)]
     pub(crate) fn place(&self, id: usize) -> Option<Place> {
-        self.places.get(id).copied().filter(|place| place.offset != Place::ABSENT.offset)
+        self.places.get(id)
     }
 
     #[inline(always)]
@@ -118,6 +116,12 @@ impl Archetype {
         if self.has(ty) { self } else { self.toggled(ty) }
     }
 
+    /// The archetype of an entity that gains a component, which is this one if it is sparse.
+    #[inline]
+    pub(crate) fn gaining(&'static self, ty: ComponentType) -> &'static Self {
+        if ty.is_sparse() { self } else { self.with(ty) }
+    }
+
     #[inline]
     pub(crate) fn without(&'static self, ty: ComponentType) -> &'static Self {
         if self.has(ty) { self.toggled(ty) } else { self }
@@ -137,7 +141,7 @@ impl Archetype {
         let mut all = self.catalogue.lock().unwrap_or_else(PoisonError::into_inner);
         let id = u32::try_from(all.len()).expect("memory runs out long before archetype ids");
         let target = *all
-            .entry(types.iter().map(|ty| ty.id()).collect())
+            .entry(types.iter().map(|ty| ty.id() as u32).collect())
             .or_insert_with(|| Box::leak(Box::new(Self::new(id, &types, self.catalogue))));
         self.edges.set(ty.id(), target);
         target
@@ -160,14 +164,12 @@ impl Archetype {
             offsets[part] = row_size;
             row_size = row_size.saturating_add(parts[part].0);
         }
-        assert!(row_size < Place::ABSENT.offset as usize, "an entity must be smaller than 4 GiB");
+        assert!(row_size < u32::MAX as usize, "an entity must be smaller than 4 GiB");
         let (ticks_offset, index_offset) = (offsets[types.len()], offsets[types.len() + 1]);
 
-        let mut places = vec![Place::ABSENT; types.iter().map(|ty| ty.id() + 1).max().unwrap_or(0)];
         let mut tracks = 0..;
         let columns = types.iter().zip(offsets).map(|(&ty, offset)| {
             let track = if ty.descriptor().tracked { tracks.next() } else { None };
-            places[ty.id()] = Place { offset: offset as u32, track: track.unwrap_or(0) as u32 };
             let lane = Lane { offset, size: ty.descriptor().layout.size() };
             Column { ty, id: ty.id(), lane, track }
         });
@@ -175,8 +177,13 @@ impl Archetype {
         let values = columns.iter().map(|column| column.lane).filter(|lane| lane.size > 0);
         let ticks = (0..2 * tracked).map(|i| Lane { offset: ticks_offset + 8 * i, size: 8 });
 
+        let place = |column: &Column| {
+            let (offset, track) = (column.lane.offset as u32, column.track.unwrap_or(0) as u32);
+            (column.id, Place { offset, track })
+        };
+
         Self {
-            places: places.into(),
+            places: IdMap::new(columns.iter().map(place)),
             lanes: values.chain(ticks).collect(),
             columns,
             index_offset,

@@ -1,14 +1,11 @@
 //! Makes component types while the program runs, and remembers them, since none is ever freed.
-#![allow(unsafe_code)]
 
 use std::sync::LazyLock;
 
 use ahash::HashMap;
-use serde::Serialize;
 
-use crate::component::descriptor::{Description, Descriptor};
+use crate::component::descriptor::Descriptor;
 use crate::component::record::{Record, Scalar};
-use crate::component::reflection::Reflection;
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
 use parking_lot::Mutex;
@@ -34,15 +31,24 @@ impl ComponentType {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn define(name: &str, fields: &[(&str, Value)]) -> Result<Self, ValueError> {
+        Self::define_as(name, fields, false)
+    }
+
+    /// Like [`define`](Self::define), for a type that is stored as `#[component(sparse)]` ones are.
+    pub fn define_sparse(name: &str, fields: &[(&str, Value)]) -> Result<Self, ValueError> {
+        Self::define_as(name, fields, true)
+    }
+
+    fn define_as(name: &str, fields: &[(&str, Value)], sparse: bool) -> Result<Self, ValueError> {
         static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> =
             LazyLock::new(Mutex::default);
         let fields = check(name, fields)?;
-        let identity = format!("{name:?}{fields:?}");
+        let identity = format!("{name:?}{fields:?}{sparse}");
         Ok(*DEFINED.lock().entry(identity).or_insert_with(|| {
             let leak = |text: &str| &*text.to_owned().leak();
             let fields = fields.into_iter().map(|(name, default)| (leak(name), default)).collect();
-            let name = leak(name);
-            Self::new(describe(name, Box::leak(Box::new(Record::new(name, fields)))))
+            let record: &Record = Box::leak(Box::new(Record::new(leak(name), fields)));
+            Self::new(Descriptor { sparse, ..record.describe() })
         }))
     }
 }
@@ -75,44 +81,4 @@ fn check<'a>(
         checked.push((name, Scalar::of(default).ok_or_else(|| refuse(kinds))?));
     }
     Ok(checked)
-}
-
-fn describe(name: &'static str, record: &'static Record) -> Descriptor {
-    fn of(descriptor: &Descriptor) -> &'static Record {
-        descriptor.record.expect("a record's functions are given its own descriptor")
-    }
-    let mut descriptor = Descriptor {
-        type_name: name,
-        layout: record.layout,
-        record: Some(record),
-        #[cfg(feature = "save")]
-        stored: Some(crate::component::stored::Stored::RECORD),
-        // SAFETY: the contract of a descriptor's functions is that of a record's.
-        default: Some(|this, to, count| unsafe { of(this).fill_with_defaults(to, count) }),
-        // SAFETY: as above.
-        clone: Some(|this, from, to, count| unsafe { of(this).clone_values(from, to, count) }),
-        // SAFETY: as above.
-        canonical: Some(|this, value, out| unsafe { of(this).view(value) }.serialize(out)),
-        reflection: Reflection {
-            // SAFETY: as above.
-            encode: Some(Box::new(|value| Value::of(&unsafe { record.view(value) }))),
-            // SAFETY: as above.
-            decode: Some(Box::new(|to, input| unsafe { record.deserialize(to, input) })),
-            members: record.members(),
-            ..Reflection::default()
-        },
-        // Of `()`, so that it has no function that could misread a record.
-        ..Description::<()>::new(name, &[], 0).0
-    };
-    if record.needs_drop() {
-        // SAFETY: as above.
-        descriptor.drop =
-            Some(|this, values, count| unsafe { of(this).drop_values(values, count) });
-    }
-    if record.holds_entities() {
-        // SAFETY: as above.
-        descriptor.remap =
-            Some(|this, values, count, map| unsafe { of(this).remap(values, count, map) });
-    }
-    descriptor
 }

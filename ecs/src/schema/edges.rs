@@ -1,14 +1,17 @@
-//! A growing array of `&'static T` that is read without a lock.
+//! A growing map from small numbers to `&'static T` that is read without a lock.
 //!
-//! Growth publishes a larger copy and leaves the old one alive, since a reader may still be in it.
-//! Such a reader can miss a new entry, and then finds it under the writers' lock.
+//! It is a hash table with linear probing. Growth publishes a larger copy and leaves the old one
+//! alive, since a reader may still be in it. Such a reader can miss a new entry, and then finds it
+//! under the writers' lock.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::sync::AtomicPtr;
+use super::sync::{AtomicPtr, AtomicUsize};
+
+const VACANT: usize = usize::MAX;
 
 pub(super) struct Edges<T: 'static> {
     /// Null, or leaked.
@@ -17,10 +20,44 @@ pub(super) struct Edges<T: 'static> {
 }
 
 struct Block<T: 'static> {
-    /// Each null, or from a `&'static T`.
-    entries: Box<[AtomicPtr<T>]>,
+    /// A power of two in length, and never full.
+    entries: Box<[Entry<T>]>,
     /// Keeps old blocks reachable, so that leak checkers stay quiet.
     _older: Option<&'static Block<T>>,
+}
+
+struct Entry<T> {
+    /// Set once, after the value.
+    key: AtomicUsize,
+    /// Null, or from a `&'static T`.
+    value: AtomicPtr<T>,
+}
+
+impl<T> Block<T> {
+    /// The entry that has this key or, failing that, the vacant one where it belongs; and which it is.
+    #[inline]
+    fn probe(&self, key: usize) -> (&Entry<T>, bool) {
+        let mut at = key;
+        loop {
+            let entry = &self.entries[at & (self.entries.len() - 1)];
+            match entry.key.load(Acquire) {
+                VACANT => return (entry, false),
+                found if found == key => return (entry, true),
+                _ => at += 1,
+            }
+        }
+    }
+
+    fn insert(&self, key: usize, value: *mut T) {
+        let (entry, _) = self.probe(key);
+        entry.value.store(value, Release);
+        entry.key.store(key, Release);
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (usize, *mut T)> {
+        let pairs = self.entries.iter().map(|it| (it.key.load(Relaxed), it.value.load(Relaxed)));
+        pairs.filter(|&(key, _)| key != VACANT)
+    }
 }
 
 impl<T> Edges<T> {
@@ -35,22 +72,25 @@ impl<T> Edges<T> {
     }
 
     #[inline]
-    pub(super) fn get(&self, index: usize) -> Option<&'static T> {
-        let entry = self.block()?.entries.get(index)?;
+    pub(super) fn get(&self, key: usize) -> Option<&'static T> {
+        let (entry, true) = self.block()?.probe(key) else { return None };
         // SAFETY: null or from a `&'static T`, and acquiring it makes the `T` visible.
-        unsafe { entry.load(Acquire).as_ref() }
+        unsafe { entry.value.load(Acquire).as_ref() }
     }
 
-    /// Writers that do not take turns may lose each other's entries, and nothing worse.
-    pub(super) fn set(&self, index: usize, value: &'static T) {
+    /// Writers must take turns, or a key could end up with another key's value.
+    pub(super) fn set(&self, key: usize, value: &'static T) {
         let older = self.block();
-        let block = older.filter(|block| index < block.entries.len()).unwrap_or_else(|| {
-            let pointer = |i| self.get(i).map_or(ptr::null(), ptr::from_ref).cast_mut();
-            let entries = (0..(index + 1).next_power_of_two()).map(pointer).map(AtomicPtr::new);
+        let has_room =
+            |block: &&Block<T>| 4 * (block.pairs().count() + 1) <= 3 * block.entries.len();
+        let block = older.filter(has_room).unwrap_or_else(|| {
+            let vacant = |_| Entry { key: VACANT.into(), value: AtomicPtr::new(ptr::null_mut()) };
+            let entries = (0..older.map_or(2, |block| 2 * block.entries.len())).map(vacant);
             let block = &*Box::leak(Box::new(Block { entries: entries.collect(), _older: older }));
+            older.into_iter().flat_map(Block::pairs).for_each(|(key, old)| block.insert(key, old));
             self.newest.store(ptr::from_ref(block).cast_mut(), Release);
             block
         });
-        block.entries[index].store(ptr::from_ref(value).cast_mut(), Release);
+        block.insert(key, ptr::from_ref(value).cast_mut());
     }
 }

@@ -1,7 +1,8 @@
-//! The process-wide, append-only catalogue of component types and archetypes.
+//! The component types and archetypes of the whole process, which all spaces share.
 //!
-//! Everything in it is leaked, so spaces share it through `&'static` references and read it with
-//! no lock. Threads race for its ids: no order that a user can see may depend on one.
+//! Types and archetypes are only ever added, and are leaked. So a space refers to them by `&'static`
+//! and reads them with no lock. Their ids are handed out in whatever order threads ask, which differs
+//! from run to run: no order that a user can see may depend on an id.
 
 mod archetype;
 mod define;

@@ -11,7 +11,7 @@ use loom::thread;
 use super::{Archetype, ComponentType};
 use crate::component::descriptor::Description;
 
-/// Types whose ids are so far apart that an edge for each makes an array of edges grow.
+/// Three types, of which the first and the last want the same entry among the edges.
 fn types() -> [ComponentType; 3] {
     static TYPES: LazyLock<[ComponentType; 3]> = LazyLock::new(|| {
         let new = |_| ComponentType::new(Description::<u32>::new("Number", &[], 0).0);

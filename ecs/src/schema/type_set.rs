@@ -63,7 +63,9 @@ impl Types {
 
     /// Like [`get`](Self::get), with an error that offers the nearest name.
     pub fn find(&self, name: &str) -> Result<ComponentType, Error> {
-        self.get(name).ok_or_else(|| Error::not_found(name, self.iter().map(ComponentType::name)))
+        self.get(name).ok_or_else(|| {
+            Error::not_found(name, self.by_name.len(), self.iter().map(ComponentType::name))
+        })
     }
 
     /// The types, by name.

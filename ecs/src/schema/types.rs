@@ -55,6 +55,11 @@ impl ComponentType {
         &self.0.descriptor
     }
 
+    #[inline(always)]
+    pub(crate) fn is_sparse(self) -> bool {
+        self.0.descriptor.sparse
+    }
+
     /// Orders types the same way in every run.
     pub(crate) fn rank(self) -> impl Ord {
         (self.name(), self.descriptor().type_name, self.id())
@@ -64,10 +69,12 @@ impl ComponentType {
     pub(crate) fn new(descriptor: Descriptor) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        assert!(id < u32::MAX as usize, "memory runs out long before type ids");
         Self(Box::leak(Box::new(Registered { id, descriptor })))
     }
 
-    /// A generic type has no static of its own. A map per thread keeps it off the lock.
+    /// Looks up a generic type, which can have no static to keep its id in. Each thread has a map of
+    /// its own, so that the lookup takes no lock.
     fn recall<T: Component>() -> Self {
         thread_local! {
             static SEEN: RefCell<HashMap<TypeId, ComponentType>> = RefCell::default();
@@ -89,7 +96,12 @@ impl ComponentType {
         if let Some(&known) = ALL.lock().get(&TypeId::of::<T>()) {
             return known;
         }
-        let descriptor = Descriptor { tracked: T::TRACKED, managed: T::MANAGED, ..T::describe().0 };
+        let descriptor = Descriptor {
+            tracked: T::TRACKED,
+            sparse: T::SPARSE,
+            managed: T::MANAGED,
+            ..T::describe().0
+        };
         *ALL.lock().entry(TypeId::of::<T>()).or_insert_with(|| Self::new(descriptor))
     }
 }

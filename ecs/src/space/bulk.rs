@@ -1,15 +1,16 @@
 //! Operations on every entity that passes a filter.
 //!
-//! They move whole tables, and go entity by entity only where a hook or the tree is involved. What
-//! hooks defer waits until the whole operation is over.
+//! They move whole tables, and go entity by entity only where a hook, the hierarchy or a sparse
+//! component is involved. What hooks defer waits until the whole operation is over.
 
 use super::departure::Selection;
 use super::entities::assert_unmanaged;
 use super::state::{Cause, Space, When};
 use crate::entity::Entity;
-use crate::query::QueryFilter;
+use crate::query::{Query, QueryFilter};
 use crate::schema::ComponentType;
-use crate::storage::Bundle;
+use crate::storage::{Bundle, Location, Storage, Table};
+use crate::util::unwind::HeldPanic;
 
 impl Space {
     /// Gives a clone of `components` to every entity that passes the filter, and returns how many do.
@@ -28,21 +29,20 @@ impl Space {
     /// assert_eq!(lake.despawn_all::<Without<Wet>>(), 100);
     /// ```
     pub fn insert_all<F: QueryFilter>(&mut self, components: impl Bundle + Clone) -> usize {
-        self.insert_into_tables(self.tables_passing::<F>(), components)
+        self.insert_into_tables::<F, _>(components)
     }
 
-    fn insert_into_tables<B: Bundle + Clone>(&mut self, tables: Vec<usize>, bundle: B) -> usize {
+    fn insert_into_tables<F: QueryFilter, B: Bundle + Clone>(&mut self, bundle: B) -> usize {
         assert_unmanaged::<B>();
-        let count = self.rows_of(&tables);
         let hooked = self.hooks().iter().any(|hook| B::contains(hook.ty));
-        let (whole, singly): (Vec<_>, Vec<_>) = tables.into_iter().partition(|&table| {
-            !hooked && B::find_type(|ty| self.storage.tables[table].archetype().has(ty)).is_none()
+        // All are listed first, or rows that have just arrived in a later table would be done again.
+        let Passing { whole, singly } = self.passing::<F>(|table| {
+            !hooked && !B::SPARSE && B::find_type(|ty| table.archetype().has(ty)).is_none()
         });
-        // Listed first, or rows that have just arrived in these tables would be done again.
-        let singly = self.entities_of(&singly);
+        let count = self.rows_of(&whole) + singly.len();
         whole.into_iter().for_each(|table| self.storage.insert_into_table(table, &bundle));
         for entity in singly {
-            let at = self.storage.slots.find(entity).expect("hooks change no structure");
+            let at = self.storage.find(entity).expect("hooks change no structure");
             self.insert_hooked(entity, at, bundle.clone(), Cause::Insert);
         }
         self.run_deferred();
@@ -54,56 +54,79 @@ impl Space {
     pub fn remove_all<F: QueryFilter, B: Bundle>(&mut self) -> usize {
         assert_unmanaged::<B>();
         B::assert_distinct();
-        let mut tables = self.tables_passing::<F>();
-        tables.retain(|&table| {
-            B::find_type(|ty| self.storage.tables[table].archetype().has(ty)).is_some()
-        });
-        let count = self.rows_of(&tables);
-        for table in tables {
-            let had = self.storage.tables[table].archetype();
+        let Passing { mut whole, singly } = self.passing::<F>(|_| !B::SPARSE);
+        whole.retain(|&table| B::find_type(|ty| self.storage.tables()[table].holds(ty)).is_some());
+        let mut count = self.rows_of(&whole);
+        for table in whole {
+            let had = self.storage.tables()[table].archetype();
             let loses = |ty| B::contains(ty) && had.has(ty);
             if self.watches(loses) {
-                let entities = self.entities_of(&[table]);
+                let entities: Vec<_> = self.storage.entities_of(table).collect();
                 for &entity in &entities {
-                    self.call_hooks(When::Removing, entity, |ty| {
+                    self.call_hooks(When::Removing, entity, |_, ty| {
                         loses(ty).then_some(Cause::Remove)
                     });
                 }
-                entities.into_iter().for_each(|entity| self.record_removal(entity, loses));
+                entities
+                    .into_iter()
+                    .for_each(|entity| self.record_removal(entity, |_, ty| loses(ty)));
             }
             self.storage.remove_from_table::<B>(table);
+        }
+        for entity in singly {
+            count += usize::from(self.remove_present::<B>(entity));
         }
         self.run_deferred();
         count
     }
 
+    /// Drops whichever components of `B` one entity has, and returns whether it had any.
+    fn remove_present<B: Bundle>(&mut self, entity: Entity) -> bool {
+        let at = self.storage.find(entity).expect("hooks change no structure");
+        if B::find_type(|ty| self.storage.has(at, ty)).is_none() {
+            return false;
+        }
+        let loses = |storage: &Storage, ty| B::contains(ty) && storage.has(at, ty);
+        self.call_hooks(When::Removing, entity, |storage, ty| {
+            loses(storage, ty).then_some(Cause::Remove)
+        });
+        self.record_removal(entity, loses);
+        let mut panic = HeldPanic::default();
+        B::each_type(&mut |ty| {
+            let at = self.storage.find(entity).expect("it is alive");
+            panic.catch(|| drop(self.storage.remove_any(at, ty)));
+        });
+        panic.resume();
+        true
+    }
+
     /// Destroys the entities that pass the filter, with their descendants, and returns how many died.
     pub fn despawn_all<F: QueryFilter>(&mut self) -> usize {
         let before = self.len();
-        let (singly, whole): (Vec<_>, Vec<_>) =
-            self.tables_passing::<F>().into_iter().partition(|&table| {
-                let archetype = self.storage.tables[table].archetype();
-                archetype.types().any(|ty| ty.descriptor().managed)
-                    || self.watches(|ty| archetype.has(ty))
-            });
+        let Passing { whole, singly } = self.passing::<F>(|table| {
+            !table.types().any(|ty| ty.descriptor().managed) && !self.watches(|ty| table.holds(ty))
+        });
         // These first, since a parent that loses its last child may move into one of them.
         whole.into_iter().for_each(|table| self.storage.despawn_table(table));
-        let doomed =
-            Selection::new(&self.storage, &self.entities_of(&singly)).expect("rows differ");
+        let doomed = Selection::new(&self.storage, &singly).expect("rows differ");
         self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         let died = before - self.len();
         self.run_deferred();
         died
     }
 
-    /// Destroys every entity. Resources, events, hooks and the clock stay, and so does the memory.
+    /// Destroys every entity. Resources, events, hooks and the clock stay, and so does the memory,
+    /// until the tables have been empty for a while.
     pub fn clear(&mut self) {
         self.call_hooks_of_all(When::Removing, Cause::Despawn);
-        for table in 0..self.storage.tables.len() {
-            let archetype = self.storage.tables[table].archetype();
-            if self.watches(|ty| archetype.has(ty)) {
-                for entity in self.entities_of(&[table]) {
-                    self.record_removal(entity, |ty| archetype.has(ty));
+        for table in 0..self.storage.tables().len() {
+            if self.watches(|ty| self.storage.tables()[table].holds(ty)) {
+                for (row, entity) in
+                    Vec::from_iter(self.storage.entities_of(table)).into_iter().enumerate()
+                {
+                    self.record_removal(entity, |storage, ty| {
+                        storage.has(Location { table, row }, ty)
+                    });
                 }
             }
         }
@@ -122,20 +145,28 @@ impl Space {
                 .any(|channel| matches!(channel.topic, Removals(ty) if test(ty)))
     }
 
-    fn tables_passing<F: QueryFilter>(&self) -> Vec<usize> {
-        const { assert!(!F::BY_ROW, "whole tables cannot be chosen by `Added` or `Changed`") };
-        let (ids, tables) = (F::ids(), self.storage.tables.iter().enumerate());
-        tables
-            .filter(|(_, table)| table.len() > 0 && F::rows(ids, table, 0).is_some())
-            .map(|(i, _)| i)
-            .collect()
+    /// What passes a filter. A table is listed whole if all its rows pass and `may_be_whole` agrees.
+    fn passing<F: QueryFilter>(&self, may_be_whole: impl Fn(&Table) -> bool) -> Passing {
+        const { assert!(!F::BY_TICKS, "whole tables cannot be chosen by `Added` or `Changed`") };
+        let mut passing = Passing::default();
+        for mut rows in Query::<Entity, F>::shared(&self.storage).cursor() {
+            if !F::SPARSE && may_be_whole(&self.storage.tables()[rows.number()]) {
+                passing.whole.push(rows.number());
+            } else {
+                passing.singly.extend(std::iter::from_fn(|| rows.next_item()));
+            }
+        }
+        passing
     }
 
     fn rows_of(&self, tables: &[usize]) -> usize {
-        tables.iter().map(|&table| self.storage.tables[table].len()).sum()
+        tables.iter().map(|&table| self.storage.tables()[table].len()).sum()
     }
+}
 
-    fn entities_of(&self, tables: &[usize]) -> Vec<Entity> {
-        tables.iter().flat_map(|&table| self.storage.entities_of(table)).collect()
-    }
+/// The entities that pass a filter: as the numbers of whole tables, and the others one by one.
+#[derive(Default)]
+struct Passing {
+    whole: Vec<usize>,
+    singly: Vec<Entity>,
 }

@@ -19,13 +19,15 @@ use parking_lot::RwLock;
 
 /// The most events that one channel keeps.
 const LIMIT: usize = 1 << 20;
+/// This many waiting events, or this many bytes of them, are worth a warning if nobody is reading.
+const BACKLOG: (usize, usize) = (1 << 16, 16 << 20);
 
 /// The event that an entity has lost a tracked component.
 #[derive(Component, Clone, Copy, Serialize, Deserialize)]
 #[component(name = "spaces::Gone")]
 pub(crate) struct Gone(pub Entity);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Topic {
     Events(ComponentType),
     /// Holds [`Gone`]s.
@@ -83,6 +85,12 @@ pub(crate) struct Channel {
     pub topic: Topic,
     pub readers: Vec<Reader>,
     pub log: RwLock<Log>,
+    // These only decide when to warn and when to close, and are neither copied nor saved.
+    /// Whether it has been opened since [`Self::take_idle`] last asked.
+    pub used: bool,
+    /// For how many steps in a row events have waited and none was dropped as read.
+    stalled: u8,
+    warned: bool,
 }
 
 impl Channel {
@@ -91,7 +99,8 @@ impl Channel {
             Topic::Events(ty) => ty,
             Topic::Removals(_) => ComponentType::of::<Gone>(),
         });
-        Self { topic, readers: Vec::new(), log: RwLock::new(Log { events, first: 0, lost: 0 }) }
+        let log = RwLock::new(Log { events, first: 0, lost: 0 });
+        Self { topic, readers: Vec::new(), log, used: true, stalled: 0, warned: false }
     }
 
     #[inline]
@@ -106,6 +115,34 @@ impl Channel {
                 .push(Reader { label: label.clone(), next: self.log.get_mut().first.into() });
             self.readers.len() - 1
         })
+    }
+
+    /// Subscribes, and returns an error if the reader is new and others have used events up before it.
+    pub(crate) fn subscribe_late(&mut self, label: &Label) -> Option<Error> {
+        let missed = if self.reader(label).is_some() { 0 } else { self.log.get_mut().first };
+        self.subscribe(label);
+        let (event, reader) = (self.event_name(), label.text.as_str());
+        (missed > 0).then(|| Error::LateReader { reader: reader.into(), event, missed })
+    }
+
+    /// Returns whether there was such a reader.
+    pub(crate) fn unsubscribe(&mut self, label: &Label) -> bool {
+        let Some(reader) = self.reader(label) else { return false };
+        self.readers.remove(reader);
+        self.tidy();
+        true
+    }
+
+    /// Whether it is a channel of events that holds none, and was not opened since this last asked.
+    pub(crate) fn take_idle(&mut self) -> bool {
+        let log = self.log.get_mut();
+        let empty = log.events.len() == 0 && log.lost == 0;
+        !std::mem::take(&mut self.used) && empty && matches!(self.topic, Topic::Events(_))
+    }
+
+    fn event_name(&self) -> &'static str {
+        let (Topic::Events(ty) | Topic::Removals(ty)) = self.topic;
+        ty.name()
     }
 
     /// Opens the lock again if a system forgot its guard instead of dropping it.
@@ -125,13 +162,29 @@ impl Channel {
     pub(crate) fn tidy(&mut self) {
         let log = self.log.get_mut();
         self.readers.retain(|reader| reader.next.load(Relaxed) >= log.first);
+        let first = log.first;
         log.drop_read(&self.readers);
+        let stalled = log.first == first && log.events.len() > 0;
+        self.stalled = if stalled { self.stalled.saturating_add(1) } else { 0 };
     }
 
-    pub(crate) fn take_overflow(&mut self) -> Option<Error> {
-        let lost = std::mem::take(&mut self.log.get_mut().lost);
-        let (Topic::Events(ty) | Topic::Removals(ty)) = self.topic;
-        (lost > 0).then(|| Error::EventOverflow { event: ty.name(), lost, limit: LIMIT })
+    /// That events were lost or, once, that they are piling up.
+    pub(crate) fn take_problem(&mut self) -> Option<Error> {
+        let (event, log) = (self.event_name(), self.log.get_mut());
+        let (lost, waiting) = (std::mem::take(&mut log.lost), log.events.len());
+        if lost > 0 {
+            self.warned = true;
+            return Some(Error::EventOverflow { event, lost, limit: LIMIT });
+        }
+        // A reader that comes before the writer is always one step behind, and that is no stall.
+        if self.warned || (self.stalled < 2 && !self.readers.is_empty()) {
+            return None;
+        }
+        let bytes = waiting.saturating_mul(log.events.archetype().row_size);
+        self.warned = waiting >= BACKLOG.0 || bytes >= BACKLOG.1;
+        let slowest = self.readers.iter().min_by_key(|reader| reader.next.load(Relaxed));
+        let reader = || slowest.map(|reader| reader.label.text.as_str().into());
+        self.warned.then(|| Error::EventBacklog { event, waiting, reader: reader() })
     }
 
     pub(crate) fn copy_from(&mut self, source: &Self) {

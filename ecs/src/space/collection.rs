@@ -177,7 +177,7 @@ impl Spaces {
 
     fn position(&self, name: &str) -> Result<usize, Error> {
         let known = || self.entries.iter().map(|entry| entry.name.as_str());
-        self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, known()))
+        self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, self.len(), known()))
     }
 
     /// Allocates only between a change of order and the next mutable pass.

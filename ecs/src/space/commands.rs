@@ -202,7 +202,7 @@ impl Pending {
     pub(crate) fn abandon(self, space: &mut Space) {
         let promised: Vec<_> = (0..self.promised.count).map(|_| space.storage.spawn(())).collect();
         for entity in promised {
-            space.storage.despawn(space.storage.slots.find(entity).expect("it was just spawned"));
+            space.storage.despawn(space.storage.find(entity).expect("it was just spawned"));
         }
     }
 }

@@ -24,7 +24,7 @@ impl Selection {
         let mut positions = HashMap::with_capacity(listed.len());
         let mut plain = true;
         for (position, &entity) in listed.iter().enumerate() {
-            plain &= storage.archetype(storage.slots.locate(entity)?).plain;
+            plain &= storage.tables()[storage.locate(entity)?.table].is_plain();
             if positions.insert(entity.index, position as u32).is_some() {
                 return Err(Error::Repeated { subject: storage.subject(entity) });
             }
@@ -65,40 +65,32 @@ impl Space {
         self.call_hooks_of(When::Removing, leaving, cause);
         let mut cut = Vec::new();
         for &entity in leaving {
-            let archetype =
-                self.storage.archetype(self.storage.slots.find(entity).expect("it is alive"));
-            if archetype.plain {
+            let at = self.storage.find(entity).expect("it is alive");
+            if self.storage.tables()[at.table].is_plain() {
                 continue;
             }
-            self.record_removal(entity, |ty| archetype.has(ty));
+            self.record_removal(entity, |storage, ty| storage.has(at, ty));
             self.unindex_name(entity);
             match self.storage.parent(entity).filter(|&parent| !leaves(parent)) {
-                Some(parent) if leaving.len() == 1 => {
-                    self.remove_children(parent, |children| children.remove(entity))
-                }
+                Some(parent) if leaving.len() == 1 => self.remove_child(parent, entity),
                 Some(parent) => cut.push((parent, entity)),
                 None => {}
             }
         }
+        // By parent, since one that loses its last child changes its table, and so the order of rows.
         cut.sort_unstable();
-        for family in cut.chunk_by(|a, b| a.0 == b.0) {
-            // Each removal may search the list, so for many it is filtered once.
-            self.remove_children(family[0].0, |children| match family.len() {
-                ..16 => family.iter().for_each(|&(_, child)| children.remove(child)),
-                _ => children.0.retain(|&child| !leaves(child)),
-            });
-        }
+        cut.into_iter().for_each(|(parent, child)| self.remove_child(parent, child));
     }
 
-    /// Lets `remove` take entries out of a parent's children, and drops the list if it empties.
-    pub(crate) fn remove_children(&mut self, parent: Entity, remove: impl FnOnce(&mut Children)) {
-        let at = self.storage.slots.find(parent).expect("a parent outlives its children");
+    /// Takes a child out of its parent's list, and drops the list if it empties.
+    pub(crate) fn remove_child(&mut self, parent: Entity, child: Entity) {
+        let at = self.storage.find(parent).expect("a parent outlives its children");
         let children =
             self.storage.get_mut_at::<Children>(at).expect("a parent lists its children");
-        remove(children);
-        if children.is_empty() {
+        children.remove(child);
+        if children.count() == 0 {
             self.storage.remove::<Children>(at);
-            self.record_removal(parent, |ty| ty == ComponentType::of::<Children>());
+            self.record_removal(parent, |_, ty| ty == ComponentType::of::<Children>());
         }
     }
 
@@ -113,7 +105,7 @@ impl Space {
         self.prepare_departure(doomed, dies, Cause::Despawn);
         let mut panic = HeldPanic::default();
         for &entity in doomed.iter().rev() {
-            let at = self.storage.slots.find(entity).expect("it is alive");
+            let at = self.storage.find(entity).expect("it is alive");
             panic.catch(|| self.storage.despawn(at));
         }
         panic.resume();

@@ -8,7 +8,7 @@ use super::state::{Cause, Space, When};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{Bundle, Location, Slots};
+use crate::storage::{Bundle, Children, Location, Slots};
 use crate::util::unwind::HeldPanic;
 
 /// The handles of a batch, in its order. Ignoring them costs nothing.
@@ -78,7 +78,7 @@ impl Space {
     pub fn spawn_batch<B: Bundle>(&mut self, bundles: impl IntoIterator<Item = B>) -> Spawned<'_> {
         assert_unmanaged::<B>();
         let table = self.storage.table_of::<B>();
-        let start = self.storage.tables[table].len();
+        let start = self.storage.tables()[table].len();
         let mut panic = HeldPanic::default();
         panic.catch(|| self.storage.spawn_batch(bundles.into_iter()));
         let spawned = self.spawned(table, start);
@@ -86,19 +86,19 @@ impl Space {
         spawned
     }
 
-    /// Announces the rows of a table from `start` on as born.
+    /// Calls the hooks for the new rows of a table, from `start` on, and returns their handles.
     pub(crate) fn spawned(&mut self, table: usize, start: usize) -> Spawned<'_> {
-        let archetype = self.storage.tables[table].archetype();
-        if !self.hooks().iter().any(|hook| archetype.has(hook.ty)) {
-            let rows = self.storage.tables[table].indices()[start..].iter();
+        if !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty)) {
+            let rows = self.storage.tables()[table].indices()[start..].iter();
             return Spawned {
-                slots: Some(&self.storage.slots),
+                slots: Some(self.storage.slots()),
                 rows,
                 noted: vec::IntoIter::default(),
             };
         }
-        let indices = &self.storage.tables[table].indices()[start..];
-        let noted: Vec<_> = indices.iter().map(|&index| self.storage.slots.entity(index)).collect();
+        let indices = &self.storage.tables()[table].indices()[start..];
+        let noted: Vec<_> =
+            indices.iter().map(|&index| self.storage.slots().entity(index)).collect();
         self.call_hooks_of(When::Added, &noted, Cause::Spawn);
         self.run_deferred();
         noted.into()
@@ -107,8 +107,8 @@ impl Space {
     /// Destroys an entity, and all its descendants.
     #[inline]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
-        let at = self.storage.slots.locate(entity)?;
-        if self.storage.archetype(at).plain && self.callbacks().is_none() {
+        let at = self.storage.locate(entity)?;
+        if self.storage.tables()[at.table].is_plain() && self.callbacks().is_none() {
             self.storage.despawn(at);
             return Ok(());
         }
@@ -116,7 +116,7 @@ impl Space {
     }
 
     fn despawn_watched(&mut self, entity: Entity) -> Result<(), Error> {
-        if self.storage.children(entity).is_empty() {
+        if !self.has::<Children>(entity) {
             self.destroy(&[entity], |_| false);
         } else {
             let doomed = Selection::new(&self.storage, &[entity])?;
@@ -143,7 +143,7 @@ impl Space {
         cause: Cause,
     ) -> Result<(), Error> {
         assert_unmanaged::<B>();
-        let at = self.storage.slots.locate(entity)?;
+        let at = self.storage.locate(entity)?;
         if self.callbacks().is_none() {
             self.storage.insert(at, bundle);
         } else {
@@ -162,11 +162,14 @@ impl Space {
         cause: Cause,
     ) {
         B::assert_distinct();
-        let had = self.storage.archetype(at);
-        let replaced = |ty| (B::contains(ty) && had.has(ty)).then_some(Cause::Replace);
-        self.call_hooks(When::Removing, entity, replaced);
+        let mut replaced = Vec::new();
+        if self.hooks().iter().any(|hook| B::contains(hook.ty)) {
+            B::each_type(&mut |ty| replaced.extend(self.storage.has(at, ty).then_some(ty)));
+        }
+        let replaced = |ty| replaced.contains(&ty).then_some(Cause::Replace);
+        self.call_hooks(When::Removing, entity, |_, ty| replaced(ty));
         let _old = self.storage.insert(at, bundle);
-        self.call_hooks(When::Added, entity, |ty| {
+        self.call_hooks(When::Added, entity, |_, ty| {
             replaced(ty).or(B::contains(ty).then_some(cause))
         });
     }
@@ -179,16 +182,19 @@ impl Space {
     pub fn remove<B: Bundle>(&mut self, entity: Entity) -> Result<B, Error> {
         assert_unmanaged::<B>();
         B::assert_distinct();
-        let at = self.storage.slots.locate(entity)?;
+        let at = self.storage.locate(entity)?;
         let archetype = self.storage.archetype(at);
-        if let Some(lacking) = B::find_type(|ty| !archetype.has(ty)) {
+        let has = |ty| if B::SPARSE { self.storage.has(at, ty) } else { archetype.has(ty) };
+        if let Some(lacking) = B::find_type(|ty| !has(ty)) {
             return Err(self.missing(entity, lacking.descriptor().type_name));
         }
         if self.callbacks().is_some() {
-            self.call_hooks(When::Removing, entity, |ty| B::contains(ty).then_some(Cause::Remove));
+            self.call_hooks(When::Removing, entity, |_, ty| {
+                B::contains(ty).then_some(Cause::Remove)
+            });
         }
         if B::TRACKED {
-            self.record_removal(entity, B::contains);
+            self.record_removal(entity, |_, ty| B::contains(ty));
         }
         let removed = self.storage.remove(at);
         self.run_deferred();
@@ -196,16 +202,23 @@ impl Space {
     }
 
     /// One component of an entity.
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Component>(&self, entity: Entity) -> Result<&T, Error> {
-        self.storage.get(entity).ok_or_else(|| self.missing(entity, type_name::<T>()))
+        let at = self.storage.locate(entity)?;
+        match self.storage.get_at(at) {
+            Some(value) => Ok(value),
+            None => Err(Error::Missing {
+                subject: self.storage.subject_at(entity, at),
+                component: type_name::<T>(),
+            }),
+        }
     }
 
     /// One component of an entity, to write. If it is tracked, it counts as changed.
     #[inline]
     pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
         assert_unmanaged::<T>();
-        match self.storage.slots.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
+        match self.storage.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
             Some(at) => Ok(self.storage.get_mut_at(at).expect("it was just found")),
             None => Err(self.missing(entity, type_name::<T>())),
         }
@@ -220,9 +233,8 @@ impl Space {
     /// Why a component of an entity was not found.
     #[inline(always)]
     pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
-        std::hint::cold_path();
-        match self.storage.slots.locate(entity) {
-            Ok(_) => Error::Missing { subject: self.storage.subject_at(entity.index), component },
+        match self.storage.locate(entity) {
+            Ok(at) => Error::Missing { subject: self.storage.subject_at(entity, at), component },
             Err(error) => error,
         }
     }

@@ -1,18 +1,20 @@
 //! Broadcast events and removals, as the space offers them.
 
 use super::channel::{Channel, Gone, Topic};
-use super::state::Space;
+use super::readers::{Subscription, standing};
+use super::state::{Extras, Space};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
+use crate::storage::Storage;
 use crate::util::label::Label;
 
 impl Space {
     /// Broadcasts an event to every [`EventReader`](crate::EventReader) in this space.
     ///
-    /// It is kept until all readers have read it or, if there are none yet, for the first. Once
-    /// 1,048,576 of one type are waiting, the older half is dropped and that is
-    /// [reported](Self::report).
+    /// It is kept until all readers have read it or, if there are none yet, for the first. A large
+    /// backlog is [reported](Self::report). Once 1,048,576 of one type are waiting, the older half
+    /// is dropped, which is reported too.
     pub fn send<E: Component>(&mut self, event: E) {
         self.open_channel(Topic::Events(ComponentType::of::<E>())).send(event);
     }
@@ -51,23 +53,51 @@ impl Space {
         self.channels().iter().find(|channel| channel.topic == topic)
     }
 
+    pub(crate) fn channel_mut(&mut self, topic: Topic) -> Option<&mut Channel> {
+        self.extras.as_mut()?.channels.iter_mut().find(|channel| channel.topic == topic)
+    }
+
+    /// Finds or makes a channel, for use in this step.
     pub(crate) fn open_channel(&mut self, topic: Topic) -> &mut Channel {
-        let channels = &mut self.extras().channels;
+        let Extras { channels, subscriptions, .. } = self.extras();
         let position =
             channels.iter().position(|channel| channel.topic == topic).unwrap_or_else(|| {
-                channels.push(Channel::new(topic));
+                channels.push(implied_channel(subscriptions, topic));
                 channels.len() - 1
             });
+        channels[position].used = true;
         &mut channels[position]
+    }
+
+    /// The channels that have readers but have not been made, as they would be. A save holds them.
+    #[cfg(feature = "save")]
+    pub(crate) fn implied_channels(&self) -> Vec<Channel> {
+        let subscriptions = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions);
+        let mut seen: ahash::HashSet<_> =
+            self.channels().iter().map(|channel| channel.topic).collect();
+        let unmade = standing(subscriptions).filter(|&(topic, _)| seen.insert(topic));
+        unmade.map(|(topic, _)| implied_channel(subscriptions, topic)).collect()
     }
 
     /// Tells the readers of removals that an entity loses the types for which `loses` holds.
     #[inline]
-    pub(crate) fn record_removal(&mut self, entity: Entity, loses: impl Fn(ComponentType) -> bool) {
+    pub(crate) fn record_removal(
+        &mut self,
+        entity: Entity,
+        loses: impl Fn(&Storage, ComponentType) -> bool,
+    ) {
         for channel in self.extras.iter_mut().flat_map(|extras| &mut extras.channels) {
-            if matches!(channel.topic, Topic::Removals(ty) if loses(ty)) {
+            if matches!(channel.topic, Topic::Removals(ty) if loses(&self.storage, ty)) {
                 channel.send(Gone(entity));
             }
         }
     }
+}
+
+/// An empty channel with the readers that events of its topic must wait for.
+fn implied_channel(subscriptions: &[Subscription], topic: Topic) -> Channel {
+    let mut channel = Channel::new(topic);
+    let readers = standing(subscriptions).filter(|&(other, _)| other == topic);
+    readers.for_each(|(_, label)| _ = channel.subscribe(label));
+    channel
 }

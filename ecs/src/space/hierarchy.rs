@@ -1,7 +1,5 @@
 //! Parents and children.
 
-use std::collections::VecDeque;
-
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
@@ -13,8 +11,8 @@ impl Space {
     ///
     /// Fails if the child is the parent or one of its ancestors, or has the name of a new sibling.
     pub fn set_parent(&mut self, child: Entity, parent: Entity) -> Result<(), Error> {
-        self.storage.slots.locate(child)?;
-        self.storage.slots.locate(parent)?;
+        self.storage.locate(child)?;
+        self.storage.locate(parent)?;
         if self.is_within(parent, child) {
             return Err(Error::Cycle { subject: self.subject(child) });
         }
@@ -32,18 +30,18 @@ impl Space {
     /// The entity's parent, if it has one.
     #[inline]
     pub fn parent(&self, entity: Entity) -> Result<Option<Entity>, Error> {
-        self.storage.slots.locate(entity).map(|_| self.storage.parent(entity))
+        self.storage.locate(entity).map(|_| self.storage.parent(entity))
     }
 
     /// The entity's children, in the order in which it got them.
     #[inline]
     pub fn children(&self, entity: Entity) -> Result<&[Entity], Error> {
-        self.storage.slots.locate(entity).map(|_| self.storage.children(entity))
+        self.storage.locate(entity).map(|_| self.storage.children(entity))
     }
 
     /// Everything below an entity: each child, followed by everything below that.
     pub fn descendants(&self, entity: Entity) -> Result<impl Iterator<Item = Entity>, Error> {
-        self.storage.slots.locate(entity).map(|_| self.subtree(entity).skip(1))
+        self.storage.locate(entity).map(|_| self.subtree(entity).skip(1))
     }
 
     fn subtree(&self, root: Entity) -> impl Iterator<Item = Entity> {
@@ -64,6 +62,9 @@ impl Space {
     /// Whether `entity` is `root` or below it. The climb is given no more steps than the subtree has
     /// entities, so that a long chain is built in linear time from either end.
     fn is_within(&self, entity: Entity, root: Entity) -> bool {
+        if !self.has::<Children>(root) {
+            return entity == root;
+        }
         self.storage.lineage(entity).zip(self.subtree(root)).any(|(ancestor, _)| ancestor == root)
     }
 
@@ -73,13 +74,13 @@ impl Space {
         }
         self.unindex_name(child);
         if let Some(old) = self.storage.parent(child) {
-            self.remove_children(old, |children| children.remove(child));
+            self.remove_child(old, child);
         }
         match parent {
             Some(parent) => self.link(child, parent),
             None => {
-                self.storage.remove::<Parent>(self.storage.slots.locate(child)?);
-                self.record_removal(child, |ty| ty == ComponentType::of::<Parent>());
+                self.storage.remove::<Parent>(self.storage.locate(child)?);
+                self.record_removal(child, |_, ty| ty == ComponentType::of::<Parent>());
             }
         }
         self.index_name(child);
@@ -89,11 +90,11 @@ impl Space {
     /// Joins two living entities, of which the first is in no list of children.
     pub(crate) fn link(&mut self, child: Entity, parent: Entity) {
         let storage = &mut self.storage;
-        storage.insert(storage.slots.find(child).expect("it is alive"), Parent(parent));
-        let at = storage.slots.find(parent).expect("it is alive");
+        storage.insert(storage.find(child).expect("it is alive"), Parent(parent));
+        let at = storage.find(parent).expect("it is alive");
         match storage.get_mut_at::<Children>(at) {
             Some(children) => children.push(child),
-            None => drop(storage.insert(at, Children(VecDeque::from([child])))),
+            None => drop(storage.insert(at, Children::new(vec![child]))),
         }
     }
 }

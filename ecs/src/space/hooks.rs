@@ -8,6 +8,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
+use crate::storage::Storage;
 use crate::util::unwind::HeldPanic;
 
 /// How many steps one operation may set off, beyond sixteen for each that it queued itself.
@@ -125,14 +126,15 @@ impl Space {
         &mut self,
         when: When,
         entity: Entity,
-        cause: impl Fn(ComponentType) -> Option<Cause>,
+        cause: impl Fn(&Storage, ComponentType) -> Option<Cause>,
     ) {
-        let due = |hook: &HookEntry| if hook.when == when { cause(hook.ty) } else { None };
-        let callbacks = self
-            .callbacks()
-            .filter(|callbacks| callbacks.hooks.iter().any(|hook| due(hook).is_some()));
-        for hook in callbacks.cloned().iter().flat_map(|callbacks| &callbacks.hooks) {
-            if let Some(cause) = due(hook) {
+        let due = |storage: &_, hook: &HookEntry| {
+            (hook.when == when).then(|| cause(storage, hook.ty)).flatten()
+        };
+        let any_due = self.hooks().iter().any(|hook| due(&self.storage, hook).is_some());
+        for hook in self.callbacks().filter(|_| any_due).cloned().iter().flat_map(|all| &all.hooks)
+        {
+            if let Some(cause) = due(&self.storage, hook) {
                 (hook.run)(self, entity, cause);
             }
         }
@@ -144,24 +146,27 @@ impl Space {
             return;
         }
         for &entity in entities {
-            let at = self.storage.slots.find(entity).expect("hooks change no structure");
-            let archetype = self.storage.archetype(at);
-            self.call_hooks(when, entity, |ty| archetype.has(ty).then_some(cause));
+            let at = self.storage.find(entity).expect("hooks change no structure");
+            self.call_hooks(when, entity, |storage, ty| storage.has(at, ty).then_some(cause));
         }
     }
 
     /// Calls the hooks for every component of every entity.
     pub(crate) fn call_hooks_of_all(&mut self, when: When, cause: Cause) {
-        for table in 0..self.storage.tables.len() {
-            let archetype = self.storage.tables[table].archetype();
-            if self.hooks().iter().any(|hook| hook.when == when && archetype.has(hook.ty)) {
+        if self.hooks().is_empty() {
+            return;
+        }
+        for table in 0..self.storage.tables().len() {
+            let holds = |ty| self.storage.tables()[table].holds(ty);
+            if self.hooks().iter().any(|hook| hook.when == when && holds(hook.ty)) {
                 let entities: Vec<_> = self.storage.entities_of(table).collect();
                 self.call_hooks_of(when, &entities, cause);
             }
         }
     }
 
-    /// Works off the queue, unless a caller further up is doing so. Every operation ends with this.
+    /// Does the work that hooks and aimed events have queued, unless a caller further up is already
+    /// doing so. Every public operation ends with this.
     #[inline]
     pub(crate) fn run_deferred(&mut self) {
         if self

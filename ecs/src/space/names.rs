@@ -11,8 +11,8 @@ use crate::error::Error;
 use crate::key::{Key, NameHash};
 use crate::query::Without;
 use crate::space::Space;
-use crate::storage::{Address, Name, Parent};
-use crate::util::spelling::nearest;
+use crate::storage::{Address, Children, Name, Parent};
+use crate::util::spelling::{HINT_NAMES, nearest};
 
 /// A place in the tree of names: an entity, or the top of the space.
 type Folder = Option<Entity>;
@@ -36,7 +36,7 @@ impl Space {
     /// # Ok::<(), spaces_ecs::Error>(())
     /// ```
     pub fn set_name(&mut self, entity: Entity, name: &str) -> Result<(), Error> {
-        let at = self.storage.slots.locate(entity)?;
+        let at = self.storage.locate(entity)?;
         Name::check(name)?;
         self.check_vacant(self.storage.parent(entity), name, Some(entity))?;
         self.unindex_name(entity);
@@ -47,7 +47,7 @@ impl Space {
 
     /// Takes an entity's name away, if it has one.
     pub fn remove_name(&mut self, entity: Entity) -> Result<(), Error> {
-        let at = self.storage.slots.locate(entity)?;
+        let at = self.storage.locate(entity)?;
         if self.has::<Name>(entity) {
             self.unindex_name(entity);
             self.storage.remove::<Name>(at);
@@ -82,7 +82,7 @@ impl Space {
 
     /// Like [`find`](Self::find), but a relative path starts at `holder`.
     pub fn find_from(&self, holder: Entity, path: &str) -> Result<Entity, Error> {
-        self.storage.slots.locate(holder)?;
+        self.storage.locate(holder)?;
         self.search(Some(holder), path)
     }
 
@@ -143,7 +143,7 @@ impl Space {
     #[inline]
     fn named(&self, folder: Folder, name: NameHash) -> Option<Entity> {
         let index = self.extras.as_ref()?.names.get(&Address::new(folder, name))?;
-        Some(self.storage.slots.entity(*index))
+        Some(self.storage.slots().entity(*index))
     }
 
     /// Where a key's names begin. `None` if it climbs above the top.
@@ -171,11 +171,21 @@ impl Space {
         let mut parts: Vec<_> = key.as_str().split('/').collect();
         for part in parts.iter_mut().filter(|part| !matches!(**part, "" | "..")) {
             if self.named(folder, NameHash::of(part)).is_none() {
+                self.is_small(folder).then_some(())?;
                 *part = nearest(part, self.listing(folder).into_iter().map(|(name, _)| name))?;
             }
             folder = self.named(folder, NameHash::of(part));
         }
         Some(parts.join("/").into())
+    }
+
+    /// Whether a folder has few enough entries to be searched for a hint.
+    fn is_small(&self, folder: Folder) -> bool {
+        let count = match folder {
+            Some(parent) => self.storage.get::<Children>(parent).map_or(0, Children::count),
+            None => self.view_filtered::<&Name, Without<Parent>>().count(),
+        };
+        count <= HINT_NAMES
     }
 
     /// Fails if an entity other than `claimant` has this name under this parent.

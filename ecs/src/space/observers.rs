@@ -101,7 +101,7 @@ impl Space {
     }
 
     fn aim<E: Send + 'static>(&mut self, aimed: Aimed<E>) -> Result<(), Error> {
-        self.storage.slots.locate(aimed.target)?;
+        self.storage.locate(aimed.target)?;
         if self.callbacks().is_some() {
             self.extras().queue.push(|space: &mut Space| space.deliver(aimed));
             self.run_deferred();
@@ -117,8 +117,8 @@ impl Space {
         for _ in 0..self.len() {
             let parent = aimed.bubbles.then(|| self.storage.parent(aimed.entity)).flatten();
             for observer in observers.clone() {
-                let at = self.storage.slots.find(aimed.entity);
-                if at.is_some_and(|at| self.storage.archetype(at).has(observer.ty)) {
+                let at = self.storage.find(aimed.entity);
+                if at.is_some_and(|at| self.storage.has(at, observer.ty)) {
                     (observer.run)(self, &mut aimed);
                 }
             }

@@ -1,13 +1,10 @@
 //! Queries straight on a space, where Rust's own borrows grant the access.
-#![allow(unsafe_code)]
 
 use super::state::Space;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::query::{
-    Query, QueryData, QueryFilter, ReadOnlyData, Scope, TableView, Tick, assert_no_aliasing,
-};
+use crate::query::{Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
 
 impl Space {
     /// The entities that have the data `D`.
@@ -22,9 +19,7 @@ impl Space {
     /// The entities that have the data `D` and pass the filter `F`. Panics as [`query`](Self::query) does.
     #[inline]
     pub fn query_filtered<D: QueryData, F: QueryFilter>(&mut self) -> Query<'_, D, F> {
-        assert_no_aliasing::<D>();
-        // SAFETY: the space is borrowed exclusively, and `D` was just checked.
-        unsafe { Query::new(self.scope()) }
+        Query::exclusive(&mut self.storage)
     }
 
     /// A query that only reads, and so needs only `&self`.
@@ -36,13 +31,7 @@ impl Space {
     /// A filtered query that only reads, and so needs only `&self`.
     #[inline]
     pub fn view_filtered<D: ReadOnlyData, F: QueryFilter>(&self) -> Query<'_, D, F> {
-        // SAFETY: `D` writes nothing, and nobody writes while safe code has `&self`.
-        unsafe { Query::new(self.scope()) }
-    }
-
-    #[inline]
-    fn scope(&self) -> Scope<'_> {
-        Scope { storage: &self.storage, since: 0, now: self.storage.tick, split: true }
+        Query::shared(&self.storage)
     }
 
     /// The same component of several entities at once. Listing one twice is an error.
@@ -51,39 +40,40 @@ impl Space {
         entities: [Entity; N],
     ) -> Result<[&mut T; N], Error> {
         entities.iter().try_for_each(|&entity| self.get::<T>(entity).map(drop))?;
-        self.query::<&mut T>().into_items(entities)
+        self.query::<&mut T>().fetch_many(entities)
     }
 
     /// Notes the present moment. All changes so far are before it and all later ones after, for
     /// [`Query::since`]. After a restore or a load, earlier marks mean nothing.
     #[inline]
     pub fn mark(&mut self) -> Tick {
-        self.storage.tick += 1;
-        Tick(self.storage.tick - 1)
+        Tick(self.storage.advance_tick(1))
     }
 
-    /// The tables, in the order of queries. A table keeps its position, even when empty, until the
-    /// space is restored or loaded.
+    /// The tables, in the order of queries. A table keeps its position while it has rows. One that
+    /// stays empty may give it up to a table of other components, which then counts as
+    /// [reshaped](TableView::reshaped_since) and
+    /// [replaced](TableView::replaced_since). Only a restore or a load makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {
-        self.storage.tables.iter().map(|table| TableView::new(&self.storage.slots, table))
+        self.storage.tables().iter().map(|table| TableView::new(self.storage.slots(), table))
     }
 
     /// The table at one position of [`tables`](Self::tables).
     #[inline]
     pub fn table(&self, position: usize) -> Option<TableView<'_>> {
-        Some(TableView::new(&self.storage.slots, self.storage.tables.get(position)?))
+        Some(TableView::new(self.storage.slots(), self.storage.tables().get(position)?))
     }
 
     /// The position of an entity's table, and its row there.
     #[inline]
     pub fn locate(&self, entity: Entity) -> Result<(usize, usize), Error> {
-        self.storage.slots.locate(entity).map(|at| (at.table, at.row))
+        self.storage.locate(entity).map(|at| (at.table, at.row))
     }
 
     /// The living entity with this [`Entity::index`].
     #[inline]
     pub fn entity_at(&self, index: u32) -> Option<Entity> {
-        Some(self.storage.slots.entity(index)).filter(|&entity| self.contains(entity))
+        Some(self.storage.slots().entity(index)).filter(|&entity| self.contains(entity))
     }
 }

@@ -1,26 +1,21 @@
 //! The values that a space holds at most one of, by type.
 //!
 //! Each is a list of one value. The clock, which every space has, is kept inline instead.
-#![allow(unsafe_code)]
 
 use std::any::{Any, TypeId};
-use std::cell::UnsafeCell;
 
+use super::time::Time;
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::space::Time;
-use crate::storage::Table;
+use crate::storage::{SystemCell, Table};
 
 /// At most one value of each type.
 #[derive(Default)]
 pub(crate) struct Resources {
-    clock: UnsafeCell<Time>,
+    clock: SystemCell<Time>,
     /// Lists of one value, by rank, so that the order of insertion leaves no trace.
     pub entries: Vec<(ComponentType, Table)>,
 }
-
-// SAFETY: the clock is written through a shared reference only by a system that has it to itself.
-unsafe impl Sync for Resources {}
 
 impl Resources {
     #[inline(always)]
@@ -28,10 +23,11 @@ impl Resources {
         self.clock.get_mut()
     }
 
+    /// Where a resource is, for a system that has the right to it.
     #[inline(always)]
     pub(crate) fn pointer<T: Component>(&self) -> Option<*mut T> {
         if TypeId::of::<T>() == TypeId::of::<Time>() {
-            return Some(self.clock.get().cast());
+            return Some(self.clock.pointer().cast());
         }
         let ty = ComponentType::of::<T>();
         let (_, table) = self.entries.iter().find(|(other, _)| *other == ty)?;
@@ -40,14 +36,20 @@ impl Resources {
 
     #[inline(always)]
     pub(crate) fn get<T: Component>(&self) -> Option<&T> {
-        // SAFETY: it points to a `T`, which no system is writing while safe code has `&self`.
-        self.pointer::<T>().map(|value| unsafe { &*value })
+        if TypeId::of::<T>() == TypeId::of::<Time>() {
+            return (self.clock.get() as &dyn Any).downcast_ref();
+        }
+        let ty = ComponentType::of::<T>();
+        self.entries.iter().find(|(other, _)| *other == ty)?.1.column()?.first()
     }
 
     #[inline(always)]
     pub(crate) fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
-        // SAFETY: it points to a `T`, and `self` is borrowed exclusively.
-        self.pointer::<T>().map(|value| unsafe { &mut *value })
+        if TypeId::of::<T>() == TypeId::of::<Time>() {
+            return (self.clock() as &mut dyn Any).downcast_mut();
+        }
+        let ty = ComponentType::of::<T>();
+        self.entries.iter_mut().find(|(other, _)| *other == ty)?.1.column_mut()?.first_mut()
     }
 
     pub(crate) fn insert<T: Component>(&mut self, value: T) -> Option<T> {

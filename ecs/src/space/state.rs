@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 
 use super::channel::Channel;
 use super::deferred::Deferred;
+use super::readers::Subscription;
 use super::resources::Resources;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
@@ -52,10 +53,12 @@ pub struct Space {
     pub(crate) name: SmolStr,
 }
 
+/// All that only some spaces use.
 #[derive(Default)]
 pub(crate) struct Extras {
-    // State: this forks and saves.
+    // Part of the simulated state, which forks and saves.
     pub channels: Vec<Channel>,
+    pub subscriptions: Vec<Subscription>,
     /// The tick at which each system with a change filter last ran.
     pub cursors: Vec<(Label, u64)>,
     pub outbox: Vec<Letter>,
@@ -64,9 +67,10 @@ pub(crate) struct Extras {
     // Code: a fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
 
-    // Work in passing.
+    // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
+    /// Whether the queue is being worked off.
     pub running_deferred: bool,
     /// How many times the queue has been worked off.
     pub cascades: u64,
@@ -79,6 +83,7 @@ pub(crate) struct Extras {
     pub unkept_problems: u64,
 }
 
+/// The code that a user has given to a space.
 #[derive(Clone, Default)]
 pub(crate) struct Callbacks {
     pub hooks: Vec<HookEntry>,
@@ -189,7 +194,7 @@ impl Space {
 
     #[inline]
     pub(crate) fn id(&self) -> SpaceId {
-        self.storage.slots.space
+        self.storage.slots().space()
     }
 
     #[inline]
@@ -221,7 +226,7 @@ impl Space {
     /// Whether the entity is alive in this space.
     #[inline]
     pub fn contains(&self, entity: Entity) -> bool {
-        self.storage.slots.find(entity).is_some()
+        self.storage.find(entity).is_some()
     }
 
     /// The entity for a message or a log: it prints with its path, where it has a name.
@@ -282,8 +287,27 @@ impl Space {
         let mut problems = std::mem::take(&mut extras.problems);
         let count = std::mem::take(&mut extras.unkept_problems);
         problems.extend((count > 0).then_some(Error::TooManyProblems { count }));
-        problems.extend(extras.channels.iter_mut().filter_map(Channel::take_overflow));
+        problems.extend(extras.channels.iter_mut().filter_map(Channel::take_problem));
         problems
+    }
+
+    /// Gives back the memory that the space has no use for now, such as that of despawned entities.
+    /// It changes no result. Eight bytes stay for each entity that was alive at the same time.
+    pub fn shrink_to_fit(&mut self) {
+        self.storage.shrink_to_fit();
+        self.storage.shrink_children();
+        if let Some(extras) = &mut self.extras {
+            extras.names.shrink_to_fit();
+            extras
+                .channels
+                .iter_mut()
+                .for_each(|channel| channel.log.get_mut().events.shrink_to_fit());
+            extras.outbox.shrink_to_fit();
+            (extras.spare_queue, extras.spare_commands) = Default::default();
+            if extras.queue.len() == 0 {
+                extras.queue = Deferred::default();
+            }
+        }
     }
 
     /// Checks every internal invariant, in time proportional to the size of the space.
@@ -308,7 +332,7 @@ impl Default for Space {
 
 impl fmt::Debug for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tops = self.storage.tables.iter().filter(|table| table.column::<Parent>().is_none());
+        let tops = self.storage.tables().iter().filter(|table| table.column::<Parent>().is_none());
         let names = tops.flat_map(|table| table.column::<Name>().unwrap_or_default());
         f.debug_struct("Space")
             .field("name", &self.name)

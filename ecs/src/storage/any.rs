@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use ahash::HashSet;
 
 use crate::component::Component;
-use crate::component::reflection::{Member, Reflection, Role};
+use crate::component::reflection::{Member, Role};
 use crate::schema::ComponentType;
 use crate::value::{Decoder, Value, ValueError};
 
@@ -100,9 +100,10 @@ impl AnyComponent {
     }
 
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
-        let decode = reflection(ty).decode.as_ref().ok_or_else(|| lacks(ty, "Deserialize"))?;
+        let decode = ty.descriptor().decode.ok_or_else(|| lacks(ty, "Deserialize"))?;
         let memory = Allocation::new(ty.descriptor().layout);
-        decode(memory.start.as_ptr(), input)?;
+        // SAFETY: the memory is for one value of the type.
+        unsafe { decode(ty.descriptor(), memory.start.as_ptr(), input) }?;
         Ok(Self { ty, memory })
     }
 
@@ -134,7 +135,7 @@ impl AnyComponent {
     ///
     /// # Safety
     /// `from` points to a value of the type, which is not used again.
-    pub(crate) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
+    pub(super) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
         let memory = Allocation::new(ty.descriptor().layout);
         // SAFETY: the caller's contract, and the memory is new.
         unsafe { from.copy_to_nonoverlapping(memory.start.as_ptr(), memory.layout.size()) };
@@ -145,7 +146,7 @@ impl AnyComponent {
     ///
     /// # Safety
     /// `to` is uninitialised memory for that many values of the type, and `count` is not 0.
-    pub(crate) unsafe fn fill(&self, to: *mut u8, count: usize) {
+    pub(super) unsafe fn fill(&self, to: *mut u8, count: usize) {
         let (descriptor, size) = (self.ty.descriptor(), self.memory.layout.size());
         let clone = descriptor.clone.expect("the type is Clone");
         // SAFETY: the caller's contract.
@@ -182,12 +183,17 @@ impl AnyComponent {
         self.memory.start.as_ptr()
     }
 
-    /// Gives the value up to `take`, which must move it out or leak it.
-    pub(crate) fn give<R>(self, take: impl FnOnce(*mut u8) -> R) -> R {
+    /// Moves the value into other memory.
+    ///
+    /// # Safety
+    /// `to` is uninitialised memory for a value of the type.
+    pub(super) unsafe fn move_to(self, to: *mut u8) {
         let this = ManuallyDrop::new(self);
-        // SAFETY: `this` is not used again, nor dropped.
-        let memory = unsafe { std::ptr::read(&this.memory) };
-        take(memory.start.as_ptr())
+        // SAFETY: the caller's contract. `this` is not used again, nor dropped.
+        unsafe {
+            let memory = std::ptr::read(&this.memory);
+            memory.start.as_ptr().copy_to_nonoverlapping(to, memory.layout.size());
+        }
     }
 
     fn view(&self) -> AnyRef<'_> {
@@ -225,13 +231,14 @@ pub(crate) struct AnyRef<'a> {
 impl AnyRef<'_> {
     /// # Safety
     /// `start` points to a value of the type, which nothing changes while the result lives.
-    pub(crate) unsafe fn new(ty: ComponentType, start: *const u8) -> Self {
+    pub(super) unsafe fn new(ty: ComponentType, start: *const u8) -> Self {
         Self { ty, start, borrow: PhantomData }
     }
 
     pub(crate) fn value(self) -> Result<Value, ValueError> {
-        match &reflection(self.ty).encode {
-            Some(encode) => encode(self.start),
+        match self.ty.descriptor().encode {
+            // SAFETY: it points to a value of the type.
+            Some(encode) => unsafe { encode(self.ty.descriptor(), self.start) },
             None if self.ty.descriptor().layout.size() == 0 => Ok(Value::None),
             None => Err(lacks(self.ty, "Serialize")),
         }
@@ -240,8 +247,10 @@ impl AnyRef<'_> {
     /// The field at a position that [`ComponentType::member`] gave.
     #[inline]
     pub(crate) fn member(self, position: usize) -> Result<Value, ValueError> {
-        let read = reflection(self.ty).members[position].read.as_ref();
-        read.ok_or_else(|| lacks(self.ty, "Serialize"))?(self.start)
+        let member = &self.ty.descriptor().members[position];
+        let read = member.read.as_ref().ok_or_else(|| lacks(self.ty, "Serialize"))?;
+        // SAFETY: the member is of this value's type, so its owner is within the value.
+        read(unsafe { &*member.owner(self.start.cast_mut()) })
     }
 }
 
@@ -254,7 +263,7 @@ pub(crate) struct AnyMut<'a> {
 impl AnyMut<'_> {
     /// # Safety
     /// `start` points to a value of the type, which nothing else uses while the result lives.
-    pub(crate) unsafe fn new(ty: ComponentType, start: *mut u8) -> Self {
+    pub(super) unsafe fn new(ty: ComponentType, start: *mut u8) -> Self {
         Self { ty, start, borrow: PhantomData }
     }
 
@@ -266,9 +275,11 @@ impl AnyMut<'_> {
     #[inline]
     pub(crate) fn set_member(&mut self, position: usize, value: &Value) -> Result<(), ValueError> {
         self.ty.check_writable()?;
-        let Member { write, role, .. } = &reflection(self.ty).members[position];
-        let write = write.as_ref().ok_or_else(|| lacks(self.ty, "Deserialize"))?;
-        write(self.start, Decoder::new(value, &Value::None)).map_err(|error| match role {
+        let member = &self.ty.descriptor().members[position];
+        let write = member.write.as_ref().ok_or_else(|| lacks(self.ty, "Deserialize"))?;
+        // SAFETY: the member is of this value's type, and the value is borrowed exclusively.
+        let owner = unsafe { &mut *member.owner(self.start) };
+        write(owner, Decoder::new(value, &Value::None)).map_err(|error| match member.role {
             Role::Plain(name) => error.within(name),
             _ => error,
         })
@@ -285,14 +296,20 @@ impl AnyMut<'_> {
         self.ty.check_writable()?;
         let mut new = AnyComponent::decode(self.ty, Decoder::new(value, base))?;
         new.check_taken(value, base)?;
-        let fresh = new.memory.start.as_ptr();
-        let unchanged = |member: &&Member| match (member.role, &member.read) {
-            (Role::Skipped, _) => true,
-            (_, Some(read)) => read(self.start).is_ok_and(|old| Ok(old) == read(fresh)),
-            (_, None) => false,
-        };
-        let members = &reflection(self.ty).members;
-        members.iter().filter(unchanged).for_each(|member| (member.swap)(self.start, fresh));
+        for member in &self.ty.descriptor().members {
+            // SAFETY: owners within two different values of the type, both borrowed exclusively.
+            let (old, fresh) = unsafe {
+                (&mut *member.owner(self.start), &mut *member.owner(new.memory.start.as_ptr()))
+            };
+            let unchanged = match (member.role, &member.read) {
+                (Role::Skipped, _) => true,
+                (_, Some(read)) => read(old).is_ok_and(|old| Ok(old) == read(fresh)),
+                (_, None) => false,
+            };
+            if unchanged {
+                (member.swap)(old, fresh);
+            }
+        }
         self.swap(&mut new);
         Ok(())
     }
@@ -327,20 +344,16 @@ impl ComponentType {
             let stranger = Value::from_fields([("\0", Value::None)]);
             AnyComponent::decode(self, Decoder::new(&stranger, &Value::None)).err()?.known_fields()
         };
-        *reflection(self).names.get_or_init(ask)
+        *self.descriptor().field_names.get_or_init(ask)
     }
 
     /// The position of a field that can be read and assigned by itself.
     pub(crate) fn member(self, name: &str) -> Option<usize> {
         let is_it = |member: &Member| matches!(member.role, Role::Plain(own) if own == name);
         // Only a type that has serde at all has agreed to be reached this way.
-        reflection(self).decode.as_ref()?;
-        reflection(self).members.iter().position(|member| is_it(member) && member.read.is_some())
+        self.descriptor().decode?;
+        self.descriptor().members.iter().position(|member| is_it(member) && member.read.is_some())
     }
-}
-
-fn reflection(ty: ComponentType) -> &'static Reflection {
-    &ty.descriptor().reflection
 }
 
 #[cold]

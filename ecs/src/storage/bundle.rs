@@ -34,8 +34,11 @@ impl<B: Parts> Bundle for B {}
 pub trait Parts: Sized + Send + 'static {
     const TRACKED: bool;
     const MANAGED: bool;
+    /// Whether any part is sparse, and whether any is not.
+    const SPARSE: bool;
+    const DENSE: bool;
 
-    /// The start of each component's column.
+    /// The start of each component's column. A sparse one has none, and is looked up for each row.
     type Columns: Copy;
     /// What [`Self::put`] took out.
     type Replaced;
@@ -45,22 +48,34 @@ pub trait Parts: Sized + Send + 'static {
     /// The same types, in a form that the optimiser can compare.
     fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str));
 
-    /// Panics unless the table has every component.
+    /// Panics unless the table has every component that is not sparse.
     fn columns(table: &Table) -> Self::Columns;
 
-    /// # Safety
-    /// The row is within the columns' capacity, and not borrowed.
-    unsafe fn write(self, columns: Self::Columns, row: usize);
-
-    /// Writes, and takes out the old values of the components that `had` contains.
+    /// Writes the values of a new row. Sparse ones count as added `now`.
     ///
     /// # Safety
-    /// As for `write`, and those values are initialised.
-    unsafe fn put(self, columns: Self::Columns, row: usize, had: &Archetype) -> Self::Replaced;
+    /// The columns are the table's. The row is within its capacity, and has no sparse values.
+    unsafe fn write(self, columns: Self::Columns, table: &mut Table, row: usize, now: u64);
 
+    /// Writes, and takes out the old values: the sparse ones, and those that `had` contains.
+    ///
     /// # Safety
-    /// The values are initialised, and never used again. No type appears twice.
-    unsafe fn read(columns: Self::Columns, row: usize) -> Self;
+    /// The columns are the table's. The row exists, and those values are initialised.
+    unsafe fn put(
+        self,
+        columns: Self::Columns,
+        table: &mut Table,
+        row: usize,
+        had: &Archetype,
+        now: u64,
+    ) -> Self::Replaced;
+
+    /// Takes the values out. Panics unless the row has the sparse ones.
+    ///
+    /// # Safety
+    /// The columns are the table's. The row exists, and its values that are not sparse are never used
+    /// again. No type appears twice.
+    unsafe fn read(columns: Self::Columns, table: &mut Table, row: usize) -> Self;
 
     /// Panics if a type appears twice. Optimised builds decide this while compiling.
     #[inline(always)]
@@ -75,7 +90,7 @@ pub trait Parts: Sized + Send + 'static {
     #[inline]
     fn added_to(mut archetype: &'static Archetype) -> &'static Archetype {
         Self::assert_distinct();
-        Self::each_type(&mut |ty| archetype = archetype.with(ty));
+        Self::each_type(&mut |ty| archetype = archetype.gaining(ty));
         archetype
     }
 
@@ -103,6 +118,8 @@ pub trait Parts: Sized + Send + 'static {
 impl<T: Component> Parts for T {
     const TRACKED: bool = T::TRACKED;
     const MANAGED: bool = T::MANAGED;
+    const SPARSE: bool = T::SPARSE;
+    const DENSE: bool = !T::SPARSE;
     type Columns = *mut T;
     type Replaced = Option<T>;
 
@@ -118,29 +135,64 @@ impl<T: Component> Parts for T {
 
     #[inline(always)]
     fn columns(table: &Table) -> *mut T {
+        if T::SPARSE {
+            return std::ptr::null_mut();
+        }
         table.values(ComponentType::of::<T>().id()).expect("the table has the bundle").cast()
     }
 
     #[inline(always)]
-    unsafe fn write(self, column: *mut T, row: usize) {
+    unsafe fn write(self, column: *mut T, table: &mut Table, row: usize, now: u64) {
         // SAFETY: the caller's contract.
-        unsafe { column.add(row).write(self) }
+        unsafe {
+            if T::SPARSE {
+                let column = table.sparse_column_mut(ComponentType::of::<T>());
+                column.reserve(row).cast::<T>().write(self);
+                column.admit(row, [now; 2]);
+            } else {
+                column.add(row).write(self);
+            }
+        }
     }
 
     #[inline(always)]
-    unsafe fn put(self, column: *mut T, row: usize, had: &Archetype) -> Option<T> {
-        // SAFETY: the caller's contract.
+    unsafe fn put(
+        self,
+        column: *mut T,
+        table: &mut Table,
+        row: usize,
+        had: &Archetype,
+        now: u64,
+    ) -> Option<T> {
+        let ty = ComponentType::of::<T>();
+        // SAFETY: the caller's contract. A sparse value is initialised where its bit is set.
         unsafe {
-            let old = had.has(ComponentType::of::<T>()).then(|| column.add(row).read());
+            if T::SPARSE {
+                let column = table.sparse_column_mut(ty);
+                let cell = column.reserve(row).cast::<T>();
+                if column.has(row) {
+                    return Some(cell.replace(self));
+                }
+                cell.write(self);
+                column.admit(row, [now; 2]);
+                return None;
+            }
+            let old = had.has(ty).then(|| column.add(row).read());
             column.add(row).write(self);
             old
         }
     }
 
     #[inline(always)]
-    unsafe fn read(column: *mut T, row: usize) -> T {
-        // SAFETY: the caller's contract.
-        unsafe { column.add(row).read() }
+    unsafe fn read(column: *mut T, table: &mut Table, row: usize) -> T {
+        let value = match T::SPARSE {
+            true => {
+                table.evict(ComponentType::of::<T>(), row).expect("the row has the bundle").cast()
+            }
+            false => column.wrapping_add(row),
+        };
+        // SAFETY: the caller's contract, and a sparse value is no longer counted.
+        unsafe { value.read() }
     }
 }
 
@@ -150,6 +202,8 @@ macro_rules! tuple_parts {
         impl<$($T: Bundle),*> Parts for ($($T,)*) {
             const TRACKED: bool = false $(|| $T::TRACKED)*;
             const MANAGED: bool = false $(|| $T::MANAGED)*;
+            const SPARSE: bool = false $(|| $T::SPARSE)*;
+            const DENSE: bool = false $(|| $T::DENSE)*;
             type Columns = ($($T::Columns,)*);
             type Replaced = ($($T::Replaced,)*);
 
@@ -169,23 +223,23 @@ macro_rules! tuple_parts {
             }
 
             #[inline(always)]
-            unsafe fn write(self, ($($T,)*): Self::Columns, row: usize) {
+            unsafe fn write(self, ($($T,)*): Self::Columns, table: &mut Table, row: usize, now: u64) {
                 let ($($t,)*) = self;
                 // SAFETY: the caller's contract covers each part.
-                unsafe { $($t.write($T, row);)* }
+                unsafe { $($t.write($T, table, row, now);)* }
             }
 
             #[inline(always)]
-            unsafe fn put(self, ($($T,)*): Self::Columns, row: usize, had: &Archetype) -> Self::Replaced {
+            unsafe fn put(self, ($($T,)*): Self::Columns, table: &mut Table, row: usize, had: &Archetype, now: u64) -> Self::Replaced {
                 let ($($t,)*) = self;
                 // SAFETY: the caller's contract covers each part.
-                unsafe { ($($t.put($T, row, had),)*) }
+                unsafe { ($($t.put($T, table, row, had, now),)*) }
             }
 
             #[inline(always)]
-            unsafe fn read(($($t,)*): Self::Columns, row: usize) -> Self {
+            unsafe fn read(($($t,)*): Self::Columns, table: &mut Table, row: usize) -> Self {
                 // SAFETY: the caller's contract covers each part.
-                unsafe { ($($T::read($t, row),)*) }
+                unsafe { ($($T::read($t, table, row),)*) }
             }
         }
     };

@@ -1,11 +1,168 @@
-//! Copies and hints that suit how the processor and the system handle memory.
+//! Raw memory: the allocation behind a table, and copies and hints that suit the processor.
 #![allow(unsafe_code)]
 
-pub(super) const CACHE_LINE: usize = 64;
-pub(super) const HUGE_PAGE: usize = 2 << 20;
+use std::alloc::{self, Layout};
+use std::cell::UnsafeCell;
+use std::ptr::{self, NonNull};
+
+use crate::schema::Archetype;
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
 /// Below this, a half-used huge page would be a large share of a block, and a copy of the block
 /// would fit in the cache.
 pub(super) const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
+/// From this many rows on, every lane starts on a cache line.
+const ALIGNED_ROWS: usize = 256;
+
+/// Uninitialised room for `capacity` rows of an archetype.
+pub(super) struct Block {
+    pub(super) archetype: &'static Archetype,
+    start: NonNull<u8>,
+    capacity: usize,
+    /// The archetype that it was allocated for, whose rows are at least as large and as aligned.
+    made_for: &'static Archetype,
+}
+
+// SAFETY: a block is owned memory, and all that is put in it is `Send` and `Sync`.
+unsafe impl Send for Block {}
+// SAFETY: as above. Writing through a shared block is unsafe, and argued where it is done.
+unsafe impl Sync for Block {}
+
+impl Block {
+    pub(super) fn empty(archetype: &'static Archetype) -> Self {
+        let start = NonNull::new(ptr::without_provenance_mut(archetype.align));
+        Self {
+            archetype,
+            start: start.expect("an alignment is not zero"),
+            capacity: 0,
+            made_for: archetype,
+        }
+    }
+
+    /// Allocation for at least `rows` rows, unless that is too many or memory has run out.
+    pub(super) fn new(archetype: &'static Archetype, rows: usize) -> Option<Self> {
+        let capacity = match rows {
+            0 => return Some(Self::empty(archetype)),
+            1..ALIGNED_ROWS => rows,
+            // An odd number of cache lines. With a power of two, the lanes of one row would all compete
+            // for one set of the cache.
+            _ => (rows.div_ceil(CACHE_LINE) | 1).checked_mul(CACHE_LINE)?,
+        };
+        u32::try_from(capacity).ok()?;
+        let layout = Self::layout(archetype, capacity)?;
+        // SAFETY: the size is not zero, since every row holds an entity index.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        advise_huge_pages(start.as_ptr(), layout.size());
+        Some(Self { archetype, start, capacity, made_for: archetype })
+    }
+
+    /// Whether it could hold as many rows of another archetype, and would not be mostly wasted.
+    pub(super) fn suits(&self, other: &Archetype) -> bool {
+        let room = self.made_for.row_size;
+        (room / 2..=room).contains(&other.row_size) && other.align <= self.made_for.align
+    }
+
+    /// Becomes a block of an archetype that it [suits](Self::suits), and that has only more components
+    /// or only fewer. The first `rows` rows of the lanes that both have are kept.
+    pub(super) fn convert(&mut self, to: &'static Archetype, rows: usize) {
+        assert!(self.suits(to) && rows <= self.capacity);
+        let lanes = self.archetype.shared_lanes(to);
+        let mut lanes: Vec<_> = lanes.filter(|(lane, offset)| lane.offset != *offset).collect();
+        // All lanes move in one direction. The one furthest that way goes first, so that none is
+        // overwritten before it has moved.
+        lanes.sort_unstable_by_key(
+            |&(lane, offset)| if offset < lane.offset { offset } else { !offset },
+        );
+        for (lane, offset) in lanes {
+            // SAFETY: the lanes of both archetypes lie within the block.
+            unsafe { self.lane(lane.offset).copy_to(self.lane(offset), rows * lane.size) };
+        }
+        self.archetype = to;
+    }
+
+    /// Whether a block for `rows` rows would be much smaller than this one.
+    pub(super) fn is_too_large_for(&self, rows: usize) -> bool {
+        let padding = if rows < ALIGNED_ROWS { 0 } else { 2 * CACHE_LINE };
+        self.capacity > rows + padding || self.made_for.row_size > self.archetype.row_size
+    }
+
+    fn layout(archetype: &Archetype, capacity: usize) -> Option<Layout> {
+        let size = archetype.row_size.checked_mul(capacity)?;
+        let wish = match capacity {
+            _ if size >= HUGE_BLOCK => HUGE_PAGE,
+            ALIGNED_ROWS.. => CACHE_LINE,
+            _ => 1,
+        };
+        Layout::from_size_align(size, archetype.align.max(wish)).ok()
+    }
+
+    #[inline(always)]
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// The start of the lane at `offset`.
+    #[inline(always)]
+    pub(super) fn lane(&self, offset: usize) -> *mut u8 {
+        self.start.as_ptr().wrapping_add(offset * self.capacity)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.capacity > 0 {
+            let layout = Self::layout(self.made_for, self.capacity).expect("it was allocated");
+            // SAFETY: allocated in `new` with the layout of this archetype and capacity.
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
+        }
+    }
+}
+
+/// A value that systems write through a shared reference, as they do a table's columns.
+#[derive(Default)]
+pub(crate) struct SystemCell<T>(UnsafeCell<T>);
+
+// SAFETY: it is written through `pointer` only by a system that has it to itself.
+unsafe impl<T: Send + Sync> Sync for SystemCell<T> {}
+
+impl<T> SystemCell<T> {
+    #[inline(always)]
+    pub(crate) fn get(&self) -> &T {
+        // SAFETY: whoever writes through `pointer` has made sure that nobody calls this meanwhile.
+        unsafe { &*self.0.get() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut()
+    }
+
+    #[inline(always)]
+    pub(crate) fn pointer(&self) -> *mut T {
+        self.0.get()
+    }
+}
+
+/// Tells AddressSanitizer whether some memory may be used, since it cannot see which rows of an
+/// allocation are spare. Without `cfg(asan)` this does nothing.
+#[inline(always)]
+pub(super) fn set_poisoned(start: *const u8, size: usize, poisoned: bool) {
+    #[cfg(asan)]
+    {
+        unsafe extern "C" {
+            // They change only the sanitizer's own records.
+            safe fn __asan_poison_memory_region(start: *const u8, size: usize);
+            safe fn __asan_unpoison_memory_region(start: *const u8, size: usize);
+        }
+        match poisoned {
+            true => __asan_poison_memory_region(start, size),
+            false => __asan_unpoison_memory_region(start, size),
+        }
+    }
+    #[cfg(not(asan))]
+    let _ = (start, size, poisoned);
+}
 
 /// Page faults are most of the cost of filling fresh memory, and a huge page saves 511 of 512.
 #[inline]

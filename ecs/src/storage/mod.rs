@@ -1,18 +1,28 @@
 //! Where a space keeps its entities: slots that find them, and tables that hold their components.
 //!
-//! This layer keeps memory safe and slots in step with rows, whatever user code panics. It knows
-//! nothing of hooks, events or the hierarchy.
+//! Other layers read through `&Storage` and `&Table`, and change things only through the operations
+//! of [`Storage`]. Whatever user code panics, those keep this true:
+//!
+//! - Each living slot names a row that holds its index, and each row has such a slot.
+//! - A row that is counted is whole, and no value is dropped twice.
+//! - A table's number changes hands only as `retire` describes, the same way in every run.
+//!
+//! This layer calls no hooks and sends no events. `tree` defines the components of the hierarchy, so
+//! that any error can name an entity by its path, but keeping them in step is the job of the space.
 
 mod any;
-mod block;
 mod bundle;
+mod children;
 mod copy;
-mod erased;
-mod fence;
-mod list;
+mod index;
+#[cfg(feature = "save")]
+mod load;
 mod memory;
+mod retire;
 mod rows;
 mod slots;
+mod sparse;
+mod spawn;
 mod store;
 #[cfg(feature = "save")]
 mod stored;
@@ -23,12 +33,16 @@ mod whole_tables;
 pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef};
 pub use bundle::Bundle;
-pub(crate) use memory::prefetch;
+pub use children::Children;
+pub use index::Requirement;
+pub(crate) use memory::{SystemCell, prefetch};
 pub(crate) use slots::{Location, Preview, Slots};
+pub use sparse::SparseColumn;
+pub(crate) use store::Scan;
 pub use store::Storage;
-pub use table::Table;
 pub(crate) use table::raise;
+pub use table::{Table, Ticks};
 pub(crate) use tree::{Address, NameIndex};
-pub use tree::{Children, Name, Parent};
+pub use tree::{Name, Parent};
 #[cfg(feature = "save")]
-pub(crate) use {slots::Slot, stored::Filling};
+pub(crate) use {load::Loading, stored::Filling};

@@ -1,9 +1,9 @@
 //! Finds an entity's row from its handle, and issues handles.
 //!
-//! A slot is alive, free or retired. Free slots form a stack threaded through their `row`. A slot
-//! whose generation runs out is retired for good, so that no old handle comes back to life.
+//! A slot is alive, free or used up. Free slots form a stack threaded through their `row`. A slot
+//! whose generation runs out is never used again, so that no old handle comes back to life.
 
-use super::memory::advise_huge_pages;
+use super::memory::{advise_huge_pages, prefetch};
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 
@@ -15,19 +15,19 @@ pub(crate) struct Location {
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
-pub(crate) struct Slot {
+pub(super) struct Slot {
     /// In a free slot, the index of the next free one.
     pub row: u32,
     pub table: u16,
-    /// That of the living entity, or of the next one. 0 once retired.
+    /// That of the living entity, or of the next one. 0 once used up.
     pub generation: u16,
 }
 
 pub struct Slots {
-    pub(crate) space: SpaceId,
-    pub(crate) slots: Vec<Slot>,
-    pub(crate) first_free: u32,
-    pub(crate) alive: u32,
+    pub(super) space: SpaceId,
+    pub(super) slots: Vec<Slot>,
+    pub(super) first_free: u32,
+    pub(super) alive: u32,
 }
 
 /// Walks ahead through the handles that [`Slots::issue`] will give, while the slots stay as they are.
@@ -40,12 +40,23 @@ pub(crate) struct Preview {
 
 impl Slots {
     /// The `table` of a slot that is not alive.
-    pub(crate) const NO_TABLE: u16 = u16::MAX;
+    pub(super) const NO_TABLE: u16 = u16::MAX;
     /// Ends the free list.
-    pub(crate) const END: u32 = u32::MAX;
+    pub(super) const END: u32 = u32::MAX;
 
-    pub(crate) fn new(space: SpaceId) -> Self {
+    pub(super) fn new(space: SpaceId) -> Self {
         Self { space, slots: Vec::new(), first_free: Self::END, alive: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn space(&self) -> SpaceId {
+        self.space
+    }
+
+    /// Starts to load the slot of an entity index.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, index: u32) {
+        prefetch(self.slots.as_ptr().wrapping_add(index as usize).cast());
     }
 
     #[inline(always)]
@@ -82,7 +93,7 @@ impl Slots {
 
     /// Panics, before anything has changed, unless `count` more handles can be issued.
     #[inline]
-    pub(crate) fn check_room(&self, count: usize) {
+    pub(super) fn check_room(&self, count: usize) {
         assert!(
             count <= Self::END as usize - self.slots.len(),
             "a space has at most 2³² − 1 slots"
@@ -90,7 +101,7 @@ impl Slots {
     }
 
     #[inline]
-    pub(crate) fn issue(&mut self, at: Location) -> Entity {
+    pub(super) fn issue(&mut self, at: Location) -> Entity {
         let (table, row) = (at.table as u16, at.row as u32);
         self.alive += 1;
         let (index, generation) = match self.slots.get_mut(self.first_free as usize) {
@@ -108,7 +119,7 @@ impl Slots {
     }
 
     /// Issues a handle for each of consecutive rows, and writes their indices.
-    pub(crate) fn issue_many(&mut self, first: Location, indices: &mut [u32]) {
+    pub(super) fn issue_many(&mut self, first: Location, indices: &mut [u32]) {
         let mut reused = 0;
         while reused < indices.len() && self.first_free != Self::END {
             indices[reused] = self.issue(Location { row: first.row + reused, ..first }).index;
@@ -124,7 +135,7 @@ impl Slots {
         self.alive += count as u32;
     }
 
-    pub(crate) fn reserve(&mut self, count: usize) {
+    pub(super) fn reserve(&mut self, count: usize) {
         if count > self.slots.capacity() - self.slots.len() {
             self.slots.reserve(count);
             advise_huge_pages(
@@ -148,13 +159,13 @@ impl Slots {
     }
 
     #[inline]
-    pub(crate) fn relocate(&mut self, index: u32, at: Location) {
+    pub(super) fn relocate(&mut self, index: u32, at: Location) {
         let slot = &mut self.slots[index as usize];
         (slot.table, slot.row) = (at.table as u16, at.row as u32);
     }
 
     /// Points the slots of these indices at consecutive rows.
-    pub(crate) fn relocate_many(&mut self, first: Location, indices: &[u32]) {
+    pub(super) fn relocate_many(&mut self, first: Location, indices: &[u32]) {
         let slots = self.slots.as_mut_slice();
         for (row, &index) in (first.row as u32..).zip(indices) {
             let slot = &mut slots[index as usize];
@@ -163,7 +174,7 @@ impl Slots {
     }
 
     #[inline]
-    pub(crate) fn release(&mut self, index: u32) {
+    pub(super) fn release(&mut self, index: u32) {
         let slot = &mut self.slots[index as usize];
         let generation = slot.generation.wrapping_add(1);
         let row = match generation {
@@ -174,7 +185,7 @@ impl Slots {
         self.alive -= 1;
     }
 
-    pub(crate) fn release_all(&mut self) {
+    pub(super) fn release_all(&mut self) {
         // From the top, so that the lowest indices are used first afterwards.
         for index in (0..self.slots.len()).rev() {
             if self.slots[index].table != Self::NO_TABLE {
@@ -183,7 +194,7 @@ impl Slots {
         }
     }
 
-    pub(crate) fn copy_from(&mut self, source: &Self) {
+    pub(super) fn copy_from(&mut self, source: &Self) {
         self.slots.clear();
         self.reserve(source.slots.len());
         self.slots.extend_from_slice(&source.slots);
@@ -191,7 +202,7 @@ impl Slots {
     }
 
     /// Checks that the free list holds each free slot exactly once.
-    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+    pub(super) fn validate(&self) -> Result<(), &'static str> {
         let is_free = |slot: &&Slot| slot.table == Self::NO_TABLE && slot.generation != 0;
         let mut next = self.first_free;
         for _ in self.slots.iter().filter(is_free) {
@@ -205,6 +216,43 @@ impl Slots {
         if alive.filter(|slot| slot.generation != 0).count() != self.alive as usize {
             return Err("the count of living slots is wrong");
         }
+        Ok(())
+    }
+}
+
+/// What a save needs to write slots, and a load to put them back.
+#[cfg(feature = "save")]
+impl Slots {
+    /// A slot that a load has not met yet. No other has a table and generation 0.
+    const UNCLAIMED: Slot = Slot { row: 0, table: 0, generation: 0 };
+
+    /// How many slots there are, alive or not.
+    pub(crate) fn count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The index and generation of each slot that is not alive: the free ones in the order in which
+    /// they will be issued, then those that are used up.
+    pub(crate) fn vacant(&self) -> impl Iterator<Item = (u32, u16)> {
+        let slot = |index: u32| Some((index, self.slots.get(index as usize)?));
+        let free = std::iter::successors(slot(self.first_free), move |(_, last)| slot(last.row));
+        let used_up = (0..).zip(&self.slots).filter(|(_, slot)| slot.generation == 0);
+        let vacant = self.slots.len() - self.alive as usize;
+        free.chain(used_up).take(vacant).map(|(index, slot)| (index, slot.generation))
+    }
+
+    pub(super) fn unclaimed(space: SpaceId, count: usize) -> Self {
+        let mut slots = Self::new(space);
+        slots.reserve(count);
+        slots.slots.resize(count, Self::UNCLAIMED);
+        slots
+    }
+
+    #[inline]
+    pub(super) fn claim(&mut self, index: u32, claimed: Slot) -> Result<(), &'static str> {
+        let slot =
+            self.slots.get_mut(index as usize).filter(|it| (it.table, it.generation) == (0, 0));
+        *slot.ok_or("a slot is out of range, or is used twice")? = claimed;
         Ok(())
     }
 }

@@ -1,29 +1,37 @@
 //! One space's slots and tables, and ways to look into them.
 //!
-//! Each living slot names a row that holds its index, and each row has such a slot. Tables stay in
-//! the order in which the space made them, which is the order of every query.
+//! Each living slot names a row that holds its index, and each row has such a slot. No two tables have
+//! the same archetype. A table's number is its place in the order of every query.
 
 use std::any::TypeId;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::index::{Requirement, TableIndex};
 use super::memory::prefetch;
+use super::retire::Aging;
 use super::slots::{Location, Slots};
 use super::table::Table;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
+use crate::error::Error;
 use crate::schema::{Archetype, ComponentType};
+use crate::util::bits::{Bits, WORD};
 
 /// The entities of one space.
+#[repr(C)] // What every step reads comes first.
 pub struct Storage {
-    pub(crate) slots: Slots,
-    pub(crate) tables: Vec<Table>,
-    /// Archetype ids with their tables, sorted.
-    pub(super) by_archetype: Vec<(u32, u16)>,
-    /// The last answer of [`Self::route`]: operations come in runs of the same kind.
-    pub(super) last_route: Option<Route>,
+    pub(super) tables: Vec<Table>,
     /// What changes are stamped with now. It starts at 1, after "never".
-    pub(crate) tick: u64,
+    pub(super) tick: u64,
+    /// It exists exactly when there are more than 64 tables.
+    pub(super) index: Option<Box<TableIndex>>,
+    pub(super) slots: Slots,
+    /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
+    pub(super) last_route: Route,
+    pub(super) aging: Aging,
 }
 
+/// An operation that takes a row from one table to another.
 #[derive(Clone, Copy)]
 pub(super) struct Route {
     operation: TypeId,
@@ -31,10 +39,141 @@ pub(super) struct Route {
     to: u16,
 }
 
+impl Route {
+    pub(super) const NONE: Self = Self { operation: TypeId::of::<()>(), from: 0, to: 0 };
+}
+
+/// A place in the walk over a space's tables. Every search for tables goes through it.
+#[derive(Clone, Copy)]
+pub(crate) struct Scan {
+    /// The tables still to look at, among the 64 from number `first` on.
+    first: usize,
+    candidates: Bits,
+    /// Where to go on in the index of tables, if the space has one and there may be more.
+    next_word: Option<usize>,
+}
+
+impl Scan {
+    /// The next table that has rows. In a space with many tables, `ask_index` is to call
+    /// [`Storage::indexed_tables`], so that those which cannot match are passed over.
+    #[inline(always)]
+    pub(crate) fn next<'s>(
+        &mut self,
+        storage: &'s Storage,
+        ask_index: impl Fn(usize) -> Option<(usize, Bits)>,
+    ) -> Option<(usize, &'s Table)> {
+        loop {
+            let Some(bit) = self.candidates.next() else {
+                let (word, candidates) = ask_index(self.next_word.take()?)?;
+                *self = Self { first: word * WORD, candidates, next_word: Some(word + 1) };
+                continue;
+            };
+            if let Some(table) =
+                storage.tables.get(self.first + bit).filter(|table| table.len() > 0)
+            {
+                return Some((self.first + bit, table));
+            }
+        }
+    }
+}
+
 impl Storage {
     pub(crate) fn new(space: SpaceId) -> Self {
-        let (slots, tables) = (Slots::new(space), Vec::new());
-        Self { slots, tables, by_archetype: Vec::new(), last_route: None, tick: 1 }
+        let (tables, index, aging) = Default::default();
+        Self { tables, tick: 1, index, slots: Slots::new(space), last_route: Route::NONE, aging }
+    }
+
+    #[inline(always)]
+    pub(crate) fn slots(&self) -> &Slots {
+        &self.slots
+    }
+
+    #[inline(always)]
+    pub(crate) fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    /// Where a living entity is.
+    #[inline(always)]
+    pub(crate) fn find(&self, entity: Entity) -> Option<Location> {
+        self.slots.find(entity)
+    }
+
+    /// Like [`Self::find`], with the reason why an entity is not here.
+    #[inline(always)]
+    pub(crate) fn locate(&self, entity: Entity) -> Result<Location, Error> {
+        self.slots.locate(entity)
+    }
+
+    /// What changes are stamped with now.
+    #[inline(always)]
+    pub(crate) fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Moves the tick on, and returns what it was.
+    #[inline(always)]
+    pub(crate) fn advance_tick(&mut self, count: u64) -> u64 {
+        self.tick += count;
+        self.tick - count
+    }
+
+    /// Whether the entity at a location has a component of this type.
+    #[inline(always)]
+    pub(crate) fn has(&self, at: Location, ty: ComponentType) -> bool {
+        let table = &self.tables[at.table];
+        match ty.is_sparse() {
+            true => table.value(ty, true, at.row).is_some(),
+            false => table.archetype().has(ty),
+        }
+    }
+
+    /// Starts a walk over the tables that have rows.
+    #[inline(always)]
+    pub(crate) fn scan(&self) -> Scan {
+        match self.index {
+            None => Scan { first: 0, candidates: Bits::below(self.tables.len()), next_word: None },
+            Some(_) => Scan { first: 0, candidates: Bits(0), next_word: Some(0) },
+        }
+    }
+
+    /// In a space with an index: the next 64 tables, from number `64 × start` on, among which some
+    /// have rows and may meet the requirements. Returns their word, and a bit for each of those.
+    pub(crate) fn indexed_tables(
+        &self,
+        start: usize,
+        requirements: &dyn Fn(&mut dyn FnMut(Requirement)),
+    ) -> Option<(usize, Bits)> {
+        self.index.as_ref()?.candidates(start, requirements)
+    }
+
+    /// Must follow whatever may have given a table a new sparse column.
+    #[inline(always)]
+    pub(super) fn index_sparse_columns(&mut self, number: usize) {
+        if let Some(index) = &mut self.index
+            && let table = &mut self.tables[number]
+            && table.sparse.as_mut().is_some_and(|sparse| std::mem::take(&mut sparse.unindexed))
+        {
+            index.insert(number, table);
+        }
+    }
+
+    /// Must go with whatever takes the last row out of a table.
+    #[inline(always)]
+    pub(super) fn note_emptied(&mut self, number: usize) {
+        if let Some(index) = &mut self.index {
+            index.vacate(number);
+            // The route would lead rows back into the table without telling the index.
+            self.last_route = Route::NONE;
+        }
+    }
+
+    /// Gives back all memory that the living entities do not need. Every slot stays, since its
+    /// generation is what keeps a dead handle dead.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.tables.iter_mut().for_each(Table::shrink_to_fit);
+        self.tables.shrink_to_fit();
+        self.slots.slots.shrink_to_fit();
     }
 
     #[inline]
@@ -54,7 +193,7 @@ impl Storage {
 
     #[inline(always)]
     pub(crate) fn get_at<T: Component>(&self, at: Location) -> Option<&T> {
-        self.tables.get(at.table)?.column::<T>()?.get(at.row)
+        self.tables.get(at.table)?.get(at.row)
     }
 
     #[inline(always)]
@@ -69,27 +208,13 @@ impl Storage {
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
         }
-        table.column_mut::<T>()?.get_mut(at.row)
+        table.get_mut(at.row)
     }
 
     /// Starts to load the first few of the tables themselves, though not their rows.
     #[inline]
     pub(crate) fn prefetch_tables(&self) {
         self.tables.iter().take(16).for_each(|table| prefetch(std::ptr::from_ref(table).cast()));
-    }
-
-    /// Finds or makes the table of an archetype.
-    pub(crate) fn table_for(&mut self, archetype: &'static Archetype) -> usize {
-        match self.by_archetype.binary_search_by_key(&archetype.id, |&(id, _)| id) {
-            Ok(found) => self.by_archetype[found].1.into(),
-            Err(gap) => {
-                let table = self.tables.len();
-                assert!(table < Slots::NO_TABLE.into(), "a space has at most 65,535 tables");
-                self.tables.push(Table::new(archetype));
-                self.by_archetype.insert(gap, (archetype.id, table as u16));
-                table
-            }
-        }
     }
 
     /// The table that `Operation` leads to from another. `target` depends on nothing but those two.
@@ -100,14 +225,12 @@ impl Storage {
         target: impl FnOnce() -> &'static Archetype,
     ) -> usize {
         let (operation, from) = (TypeId::of::<Operation>(), from as u16);
-        match self.last_route {
-            Some(last) if last.operation == operation && last.from == from => last.to.into(),
-            _ => {
-                let to = self.table_for(target());
-                self.last_route = Some(Route { operation, from, to: to as u16 });
-                to
-            }
+        if self.last_route.operation == operation && self.last_route.from == from {
+            return self.last_route.to.into();
         }
+        let to = self.table_for(target());
+        self.last_route = Route { operation, from, to: to as u16 };
+        to
     }
 
     /// Checks the invariants of this module and of the slots.
@@ -117,9 +240,22 @@ impl Storage {
             return Err("rows and living slots differ in number");
         }
         for (number, table) in self.tables.iter().enumerate() {
-            let entry = (table.archetype().id, number as u16);
-            if self.by_archetype.binary_search(&entry).is_err() {
-                return Err("a table cannot be found by its archetype");
+            let indexed = self.index.as_ref().is_none_or(|index| index.covers(number, table));
+            if !indexed || self.find_table(table.archetype()) != Some(number) {
+                return Err("a table cannot be found by its archetype, or by a query");
+            }
+            for column in table.sparse_columns() {
+                if column.rows().count() != column.len()
+                    || column.rows().any(|row| row >= table.len())
+                {
+                    return Err("a sparse column has other rows than its table");
+                }
+                let latest = column.latest.load(Relaxed);
+                if latest > self.tick
+                    || column.rows().flat_map(|row| column.ticks(row)).any(|tick| tick > latest)
+                {
+                    return Err("a tick is later than its column's latest, or than the space");
+                }
             }
             for (row, entity) in self.entities_of(number).enumerate() {
                 if entity.generation == 0
@@ -129,11 +265,11 @@ impl Storage {
                 }
             }
             for (track, latest) in table.latest.iter().enumerate() {
-                let latest = latest.load(std::sync::atomic::Ordering::Relaxed);
+                let latest = latest.load(Relaxed);
                 if latest > self.tick
                     || table.ticks(track).into_iter().flatten().any(|&tick| tick > latest)
                 {
-                    return Err("a tick is later than its column's summary, or than the space");
+                    return Err("a tick is later than its column's latest, or than the space");
                 }
             }
         }

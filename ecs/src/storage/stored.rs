@@ -1,32 +1,19 @@
 //! Safe ways for a save to read a table's columns, and for a load to fill them one by one.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::slice;
 
-use super::slots::Slots;
-use super::store::Storage;
-use super::table::{Table, raise};
+use super::table::{Table, Ticks, raise};
 use crate::codec::{self, Input, Packer, Shape};
 use crate::component::Component;
-use crate::schema::{Archetype, Column, ComponentType};
+use crate::schema::ComponentType;
+use crate::util::bits::WORD;
 use crate::value::{Decoder, Value, ValueError};
 
-impl Storage {
-    /// Whether [`Self::table_for`] would succeed.
-    pub(crate) fn can_have(&self, archetype: &Archetype) -> bool {
-        self.tables.len() < Slots::NO_TABLE.into()
-            || self.by_archetype.binary_search_by_key(&archetype.id, |&(id, _)| id).is_ok()
-    }
-}
-
 impl Table {
-    fn column_of(&self, ty: ComponentType) -> (usize, &'static Column) {
-        let found = self.archetype().columns.iter().enumerate().find(|(_, column)| column.ty == ty);
-        found.expect("the table has the type")
-    }
-
-    /// Encodes a block of these rows of a storable type, as [`Packer::pack`] does.
+    /// Encodes a block of the first of these rows of a storable type, as [`Packer::pack`] does.
+    /// Panics unless the first row has a value.
     pub(crate) fn pack(
         &self,
         ty: ComponentType,
@@ -34,51 +21,123 @@ impl Table {
         packer: &mut Packer,
         block: &mut Vec<u8>,
     ) -> codec::Result<usize> {
-        assert!(rows.start <= rows.end && rows.end <= self.len());
+        assert!(rows.start < rows.end && rows.end <= self.len());
         let stored = ty.descriptor().stored.as_ref().expect("the type is storable");
-        let values = self.cell(self.column_of(ty).1.lane, rows.start);
+        let (values, count) = match self.sparse_column(ty.id()) {
+            Some(column) => {
+                let run = column.runs(rows.clone()).next().filter(|run| run.row == rows.start);
+                run.map(|run| (run.values, run.count))
+            }
+            None => self.value(ty, false, rows.start).map(|values| (values, rows.len())),
+        }
+        .expect("the row has a value");
         // SAFETY: that many initialised values of the type.
-        unsafe { (stored.pack)(ty.descriptor().record, values, rows.len(), packer, block) }
+        unsafe { (stored.pack)(ty.descriptor(), values, count, packer, block) }
+    }
+
+    /// The added and the changed ticks of some rows, if the type is tracked.
+    pub(crate) fn tick_lanes(
+        &self,
+        ty: ComponentType,
+        rows: Range<usize>,
+    ) -> Option<[Cow<'_, [u64]>; 2]> {
+        if !ty.descriptor().tracked {
+            return None;
+        }
+        Some(match self.sparse_column(ty.id()) {
+            Some(column) => [Ticks::ADDED, Ticks::CHANGED]
+                .map(|kind| rows.clone().map(|row| column.ticks(row)[kind]).collect()),
+            None => self.ticks(self.track(ty.id())?).map(|lane| lane[rows.clone()].into()),
+        })
     }
 }
 
 /// Rows that are being built after the last of a table. They join it only when they are whole.
 pub(crate) struct Filling<'a> {
     table: &'a mut Table,
-    rows: usize,
-    /// For each column, how many of its new values are initialised.
-    filled: Vec<usize>,
+    rows: Range<usize>,
+    /// The types of the archetype, then the sparse ones that all the new rows have.
+    parts: Vec<Part>,
+}
+
+struct Part {
+    ty: ComponentType,
+    /// How many of the new values are initialised.
+    filled: usize,
+    /// For a sparse type, each new row's added and changed ticks. Its column takes them with the values.
+    ticks: Option<Vec<[u64; 2]>>,
 }
 
 impl<'a> Filling<'a> {
-    /// Makes room for rows with these entity indices and ticks of zero, if there is memory.
-    pub(crate) fn new(table: &'a mut Table, indices: &[u32]) -> Option<Self> {
-        let (start, rows) = (table.len(), indices.len());
-        if rows > table.capacity() - start && !table.grow(rows) {
+    /// Makes room for rows with these entity indices and ticks of zero, if there is memory. The sparse
+    /// types must differ.
+    pub(crate) fn new(
+        table: &'a mut Table,
+        indices: &[u32],
+        sparse: &[ComponentType],
+    ) -> Option<Self> {
+        let (start, count) = (table.len(), indices.len());
+        if count > table.capacity() - start && !table.grow(count) {
             return None;
         }
-        table.open(start..start + rows);
+        let rows = start..start + count;
+        table.unpoison(rows.clone());
         // SAFETY: there is room.
-        unsafe { table.index_lane().add(start).copy_from_nonoverlapping(indices.as_ptr(), rows) };
-        (0..table.latest.len()).for_each(|track| table.stamp_added(track, start..start + rows, 0));
-        Some(Self { rows, filled: vec![0; table.archetype().columns.len()], table })
+        unsafe { table.index_lane().add(start).copy_from_nonoverlapping(indices.as_ptr(), count) };
+        (0..table.latest.len()).for_each(|track| table.stamp_added(track, rows.clone(), 0));
+        let dense = table.archetype().types().map(|ty| Part { ty, filled: 0, ticks: None });
+        let sparse =
+            sparse.iter().map(|&ty| Part { ty, filled: 0, ticks: Some(vec![[0; 2]; count]) });
+        Some(Self { parts: dense.chain(sparse).collect(), rows, table })
     }
 
     pub(crate) fn rows(&self) -> usize {
-        self.rows
+        self.rows.len()
+    }
+
+    fn position(&self, ty: ComponentType) -> usize {
+        self.parts.iter().position(|part| part.ty == ty).expect("the rows have the type")
     }
 
     /// How many values of a type have been made.
     pub(crate) fn filled(&self, ty: ComponentType) -> usize {
-        self.filled[self.table.column_of(ty).0]
+        self.parts[self.position(ty)].filled
     }
 
-    /// Where the next `count` values of a type go, and their counter.
-    fn next(&mut self, ty: ComponentType, count: usize) -> (*mut u8, &mut usize) {
-        let (position, column) = self.table.column_of(ty);
-        let filled = &mut self.filled[position];
-        assert!(count <= self.rows - *filled);
-        (self.table.cell(column.lane, self.table.len() + *filled), filled)
+    /// Where the value of a new row goes, and how many values from there on lie side by side.
+    fn cells(&mut self, position: usize, row: usize) -> (*mut u8, usize) {
+        let Part { ty, ticks, .. } = &self.parts[position];
+        match ticks {
+            Some(_) => (self.table.sparse_column_mut(*ty).reserve(row), WORD - row % WORD),
+            None => {
+                (self.table.cell(self.table.archetype().columns[position].lane, row), usize::MAX)
+            }
+        }
+    }
+
+    /// Makes the next `count` values of a type, through as many calls of `make` as it takes.
+    ///
+    /// # Safety
+    /// Given uninitialised memory and a count, `make` initialises as many values of the type as it
+    /// says. That is all of them, unless it fails.
+    unsafe fn fill<E>(
+        &mut self,
+        ty: ComponentType,
+        count: usize,
+        mut make: impl FnMut(*mut u8, usize) -> (usize, Result<(), E>),
+    ) -> Result<(), E> {
+        let position = self.position(ty);
+        let end = self.parts[position].filled + count;
+        assert!(end <= self.rows.len());
+        while let filled = self.parts[position].filled
+            && filled < end
+        {
+            let (to, room) = self.cells(position, self.rows.start + filled);
+            let (made, result) = make(to, room.min(end - filled));
+            self.parts[position].filled += made;
+            result?;
+        }
+        Ok(())
     }
 
     /// Decodes the next `count` values of a storable type.
@@ -89,22 +148,23 @@ impl<'a> Filling<'a> {
         shape: &Shape,
         input: &mut Input,
     ) -> codec::Result {
-        let stored = ty.descriptor().stored.as_ref().expect("the type is storable");
-        let (to, filled) = self.next(ty, count);
-        // SAFETY: uninitialised room for that many values of the type.
-        let (made, result) =
-            unsafe { (stored.unpack)(ty.descriptor().record, to, count, shape, input) };
-        *filled += made;
-        result
+        let unpack = ty.descriptor().stored.as_ref().expect("the type is storable").unpack;
+        // SAFETY: the contracts of `fill` and of `unpack` are the same.
+        unsafe {
+            self.fill(ty, count, |to, count| unpack(ty.descriptor(), to, count, shape, input))
+        }
     }
 
     /// Makes the next `count` values of a type that has a default.
     pub(crate) fn push_defaults(&mut self, ty: ComponentType, count: usize) {
         let default = ty.descriptor().default.expect("the type has a default");
-        let (to, filled) = self.next(ty, count);
-        // SAFETY: uninitialised room for that many values of the type.
-        unsafe { default(ty.descriptor(), to, count) };
-        *filled += count;
+        // SAFETY: `default` initialises all the values.
+        let Ok(()) = unsafe {
+            self.fill::<std::convert::Infallible>(ty, count, |to, count| {
+                default(ty.descriptor(), to, count);
+                (count, Ok(()))
+            })
+        };
     }
 
     /// Makes the next value of a storable type.
@@ -113,48 +173,69 @@ impl<'a> Filling<'a> {
         ty: ComponentType,
         value: &Value,
     ) -> Result<(), ValueError> {
-        let decode = ty.descriptor().reflection.decode.as_ref().expect("the type is storable");
-        let (to, filled) = self.next(ty, 1);
-        decode(to, Decoder::new(value, &Value::None)).map(|()| *filled += 1)
+        let decode = ty.descriptor().decode.expect("the type is storable");
+        // SAFETY: `decode` initialises one value, unless it fails.
+        unsafe {
+            self.fill(ty, 1, |to, _| {
+                let result = decode(ty.descriptor(), to, Decoder::new(value, &Value::None));
+                (result.is_ok().into(), result)
+            })
+        }
     }
 
     pub(crate) fn push<T: Component>(&mut self, value: T) {
-        let (to, filled) = self.next(ComponentType::of::<T>(), 1);
+        let position = self.position(ComponentType::of::<T>());
+        let filled = self.parts[position].filled;
+        assert!(filled < self.rows.len());
         // SAFETY: uninitialised room for a `T`.
-        unsafe { to.cast::<T>().write(value) };
-        *filled += 1;
+        unsafe { self.cells(position, self.rows.start + filled).0.cast::<T>().write(value) };
+        self.parts[position].filled += 1;
     }
 
-    /// The added and the changed ticks of the new rows, if the type is tracked.
-    pub(crate) fn ticks(&mut self, ty: ComponentType) -> Option<[&mut [u64]; 2]> {
-        let track = self.table.column_of(ty).1.track?;
-        let lanes = [self.table.added(track), self.table.changed(track)];
-        // SAFETY: two lanes whose new rows `new` initialised, in a table borrowed exclusively.
-        Some(lanes.map(|lane| unsafe {
-            slice::from_raw_parts_mut(lane.add(self.table.len()), self.rows)
-        }))
+    /// Sets the [added](Ticks::ADDED) or [changed](Ticks::CHANGED) tick of some of the new rows, counted
+    /// from 0, if the type is tracked.
+    pub(crate) fn set_ticks(
+        &mut self,
+        ty: ComponentType,
+        kind: usize,
+        rows: Range<usize>,
+        tick: u64,
+    ) {
+        assert!(rows.end <= self.rows.len());
+        let position = self.position(ty);
+        if let Some(ticks) = &mut self.parts[position].ticks {
+            ticks[rows].iter_mut().for_each(|pair| pair[kind] = tick);
+        } else if let Some(track) = self.table.archetype().columns[position].track {
+            let lane = [self.table.added(track), self.table.changed(track)][kind];
+            // SAFETY: the new rows are within the capacity, in a table borrowed exclusively.
+            rows.for_each(|row| unsafe { lane.add(self.rows.start + row).write(tick) });
+            raise(&self.table.latest[track], tick);
+        }
     }
 
     /// Adds the rows to the table. Panics unless every column is full. Their slots are the caller's job.
     pub(crate) fn finish(mut self) {
-        assert!(self.filled.iter().all(|&filled| filled == self.rows));
-        self.filled.clear();
-        let start = self.table.len();
+        assert!(self.parts.iter().all(|part| part.filled == self.rows.len()));
         // SAFETY: the indices and ticks were written by `new`, and the values have been counted.
-        unsafe { self.table.set_len(start + self.rows) };
-        for (track, latest) in self.table.latest.iter().enumerate() {
-            let ticks = self.table.ticks(track).into_iter().flat_map(|lane| &lane[start..]);
-            raise(latest, ticks.copied().max().unwrap_or(0));
+        unsafe { self.table.set_len(self.rows.end) };
+        for Part { ty, ticks, .. } in std::mem::take(&mut self.parts) {
+            for (row, ticks) in self.rows.clone().zip(ticks.unwrap_or_default()) {
+                // SAFETY: the value is written, and a new row had no bit.
+                unsafe { self.table.sparse_column_mut(ty).admit(row, ticks) };
+            }
         }
     }
 }
 
 impl Drop for Filling<'_> {
     fn drop(&mut self) {
-        let start = self.table.len();
-        for (column, &filled) in self.table.archetype().columns.iter().zip(&self.filled) {
-            // SAFETY: those values are initialised, and the table does not count them.
-            unsafe { self.table.drop_values([column].into_iter(), start..start + filled) };
+        for position in 0..self.parts.len() {
+            let Part { ty, filled, .. } = self.parts[position];
+            let Some(drop) = ty.descriptor().drop else { continue };
+            for row in self.rows.clone().take(filled) {
+                // SAFETY: the value is initialised, and the table does not count it.
+                unsafe { drop(ty.descriptor(), self.cells(position, row).0, 1) };
+            }
         }
     }
 }

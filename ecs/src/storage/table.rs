@@ -1,5 +1,8 @@
 //! The rows of one archetype in one space.
 //!
+//! The values of the archetype's types, their ticks and the entities' indices are *lanes* of one block
+//! of memory. Sparse components are in columns of their own beside it.
+//!
 //! Every lane is initialised for rows below `len`, and for no others. A row is built beyond `len`
 //! and counted only when whole; it is uncounted before it is dropped. So a panic may leak values,
 //! but never exposes half a row or drops twice.
@@ -13,8 +16,8 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::Block;
-use super::memory::copy_value;
+use super::memory::{Block, copy_value, set_poisoned};
+use super::sparse::{SparseColumn, SparseColumns};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
@@ -26,16 +29,222 @@ use crate::util::unwind::HeldPanic;
 pub struct Table {
     block: Block,
     len: usize,
+    pub(super) sparse: Option<Box<SparseColumns>>,
     /// The tick at which rows last came, went or moved.
-    pub(crate) reshaped: u64,
-    /// For each tracked component, a tick that none of its rows' ticks exceeds.
-    pub(crate) latest: Box<[AtomicU64]>,
+    pub(super) reshaped: u64,
+    /// The tick at which it took over the number of a retired table, or else 0. It is not saved.
+    pub(super) replaced: u64,
+    /// For each tracked component of the archetype, a tick that none of its rows' ticks exceeds.
+    pub(super) latest: Box<[AtomicU64]>,
+}
+
+/// The values of one type in consecutive rows, which lie side by side in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub ty: ComponentType,
+    pub row: usize,
+    pub count: usize,
+    pub values: *mut u8,
+}
+
+/// When the values of a tracked type in one table were added and changed.
+#[derive(Clone, Copy)]
+pub struct Ticks<'t> {
+    latest: &'t AtomicU64,
+    /// The added and the changed lane, unless the type is sparse.
+    lanes: [*mut u64; 2],
+    len: usize,
+    sparse: Option<&'t SparseColumn>,
+}
+
+// SAFETY: it stands for a shared borrow of a table.
+unsafe impl Send for Ticks<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Ticks<'_> {}
+
+impl<'t> Ticks<'t> {
+    pub(crate) const ADDED: usize = 0;
+    pub(crate) const CHANGED: usize = 1;
+
+    /// A tick that no row's exceeds. Whoever writes a later one must [`raise`] it.
+    #[inline(always)]
+    pub(crate) fn latest(self) -> &'t AtomicU64 {
+        self.latest
+    }
+
+    /// A row's [added](Self::ADDED) or [changed](Self::CHANGED) tick, or 0 if it has no value.
+    /// `sparse` repeats what [`Table::ticks_of`] was given, as a constant for the optimiser.
+    #[inline(always)]
+    pub(crate) fn get(self, kind: usize, row: usize, sparse: bool) -> u64 {
+        match self.sparse.filter(|_| sparse) {
+            Some(column) => column.ticks(row)[kind],
+            // SAFETY: the lanes are initialised below `len`.
+            None if row < self.len => unsafe { self.lanes[kind].add(row).read() },
+            None => 0,
+        }
+    }
+
+    /// Where the changed tick of a row that has a value is kept.
+    #[inline(always)]
+    pub(crate) fn changed(self, row: usize, sparse: bool) -> *mut u64 {
+        match self.sparse.filter(|_| sparse) {
+            Some(column) => column.changed_cell(row),
+            None => self.lanes[Self::CHANGED].wrapping_add(row),
+        }
+    }
 }
 
 impl Table {
-    pub(crate) fn new(archetype: &'static Archetype) -> Self {
+    pub(super) fn new(archetype: &'static Archetype) -> Self {
         let latest = (0..archetype.tracked).map(|_| AtomicU64::new(0)).collect();
-        Self { block: Block::empty(archetype), len: 0, reshaped: 0, latest }
+        Self {
+            block: Block::empty(archetype),
+            len: 0,
+            sparse: None,
+            reshaped: 0,
+            replaced: 0,
+            latest,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn reshaped(&self) -> u64 {
+        self.reshaped
+    }
+
+    #[inline]
+    pub(crate) fn replaced(&self) -> u64 {
+        self.replaced
+    }
+
+    /// The sparse column of the type with this id, unless no row has one.
+    #[inline(always)]
+    pub(crate) fn sparse_column(&self, id: usize) -> Option<&SparseColumn> {
+        self.sparse.as_ref()?.get(id).filter(|column| column.len() > 0)
+    }
+
+    #[inline(always)]
+    pub(super) fn sparse_column_mut(&mut self, ty: ComponentType) -> &mut SparseColumn {
+        self.sparse.get_or_insert_default().get_or_insert(ty)
+    }
+
+    #[inline(always)]
+    pub(super) fn sparse_columns(&self) -> &[SparseColumn] {
+        self.sparse.as_ref().map_or(&[], |sparse| sparse.all())
+    }
+
+    /// See [`SparseColumn::evict`].
+    #[inline(always)]
+    pub(super) fn evict(&mut self, ty: ComponentType, row: usize) -> Option<*mut u8> {
+        self.sparse.as_mut()?.get_mut(ty.id())?.evict(row)
+    }
+
+    /// The sparse types that one row has, by rank.
+    pub(crate) fn sparse_types(&self, row: usize) -> impl Iterator<Item = ComponentType> + Clone {
+        self.sparse_columns().iter().filter(move |column| column.has(row)).map(SparseColumn::ty)
+    }
+
+    /// The types of which there may be values: the archetype's, then the sparse ones that some row has.
+    pub(crate) fn types(&self) -> impl Iterator<Item = ComponentType> {
+        let sparse = self.sparse_columns().iter().filter(|column| column.len() > 0);
+        self.archetype().types().chain(sparse.map(SparseColumn::ty))
+    }
+
+    /// Whether some row has a value of this type, or would if there were any rows.
+    #[inline]
+    pub(crate) fn holds(&self, ty: ComponentType) -> bool {
+        self.archetype().has(ty) || self.sparse_column(ty.id()).is_some()
+    }
+
+    /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        let tracked = |column: &SparseColumn| column.ty().descriptor().tracked;
+        self.archetype().plain && !self.sparse_columns().iter().any(tracked)
+    }
+
+    /// Whether any value may have a handle inside.
+    #[inline(always)]
+    pub(crate) fn holds_entities(&self) -> bool {
+        let remaps = |column: &SparseColumn| column.ty().descriptor().remap.is_some();
+        self.archetype().holds_entities || self.sparse_columns().iter().any(remaps)
+    }
+
+    /// Where a row's value of this type is, if the row exists and has one.
+    #[inline(always)]
+    pub(super) fn value(&self, ty: ComponentType, sparse: bool, row: usize) -> Option<*mut u8> {
+        if sparse {
+            let column = self.sparse.as_ref()?.get(ty.id())?;
+            return column.has(row).then(|| column.cell(row));
+        }
+        let values = self.values(ty.id()).filter(|_| row < self.len)?;
+        Some(values.wrapping_add(row * ty.descriptor().layout.size()))
+    }
+
+    #[inline(always)]
+    fn typed_value<T: Component>(&self, row: usize) -> Option<*mut T> {
+        let ty = ComponentType::of::<T>();
+        match T::SPARSE {
+            true => self.value(ty, true, row).map(<*mut u8>::cast),
+            false => {
+                Some(self.values(ty.id()).filter(|_| row < self.len)?.cast::<T>().wrapping_add(row))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get<T: Component>(&self, row: usize) -> Option<&T> {
+        // SAFETY: an initialised `T`, borrowed with the table.
+        self.typed_value(row).map(|value| unsafe { &*value })
+    }
+
+    /// Records no change.
+    #[inline(always)]
+    pub(super) fn get_mut<T: Component>(&mut self, row: usize) -> Option<&mut T> {
+        // SAFETY: an initialised `T`, and the table is borrowed exclusively.
+        self.typed_value(row).map(|value| unsafe { &mut *value })
+    }
+
+    /// The ticks of the tracked type with this id, unless no row can have one.
+    #[inline(always)]
+    pub(crate) fn ticks_of(&self, id: usize, sparse: bool) -> Option<Ticks<'_>> {
+        if sparse {
+            let (column, lanes) = (self.sparse_column(id)?, [std::ptr::null_mut(); 2]);
+            return Some(Ticks { latest: &column.latest, lanes, len: 0, sparse: Some(column) });
+        }
+        let track = self.track(id)?;
+        let (latest, lanes) = (self.latest.get(track)?, [self.added(track), self.changed(track)]);
+        Some(Ticks { latest, lanes, len: self.len, sparse: None })
+    }
+
+    /// Every value in some rows: a run for each column of the archetype, then the sparse ones.
+    pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
+        assert!(rows.end <= self.len);
+        let (row, count) = (rows.start, rows.len());
+        let columns = self.archetype().columns.iter().filter(move |_| count > 0);
+        let dense =
+            columns.map(move |it| Run { ty: it.ty, row, count, values: self.cell(it.lane, row) });
+        dense.chain(self.sparse_columns().iter().flat_map(move |column| column.runs(rows.clone())))
+    }
+
+    /// Tells AddressSanitizer that some rows are spare.
+    #[inline(always)]
+    pub(super) fn poison(&self, rows: Range<usize>) {
+        self.set_poisoned(rows, true);
+    }
+
+    #[inline(always)]
+    pub(super) fn unpoison(&self, rows: Range<usize>) {
+        self.set_poisoned(rows, false);
+    }
+
+    #[inline(always)]
+    fn set_poisoned(&self, rows: Range<usize>, poisoned: bool) {
+        if cfg!(asan) {
+            for lane in self.all_lanes() {
+                set_poisoned(self.cell(lane, rows.start), rows.len() * lane.size, poisoned);
+            }
+        }
     }
 
     #[inline(always)]
@@ -74,12 +283,12 @@ impl Table {
 
     /// Which of this table's tracked components has this id. It must be a tracked one's.
     #[inline(always)]
-    pub(crate) fn track(&self, id: usize) -> Option<usize> {
+    pub(super) fn track(&self, id: usize) -> Option<usize> {
         self.archetype().place(id).map(|place| place.track as usize)
     }
 
     #[inline(always)]
-    pub(crate) fn added(&self, track: usize) -> *mut u64 {
+    pub(super) fn added(&self, track: usize) -> *mut u64 {
         self.block.lane(self.archetype().ticks_offset + 16 * track).cast()
     }
 
@@ -100,6 +309,7 @@ impl Table {
         unsafe { slice::from_raw_parts(self.index_lane(), self.len) }
     }
 
+    /// The values of a type of the archetype.
     #[inline(always)]
     pub(crate) fn column<T: Component>(&self) -> Option<&[T]> {
         let values = self.values(ComponentType::of::<T>().id())?;
@@ -116,7 +326,7 @@ impl Table {
     }
 
     /// The added and the changed ticks of a tracked component.
-    pub(crate) fn ticks(&self, track: usize) -> [&[u64]; 2] {
+    pub(super) fn ticks(&self, track: usize) -> [&[u64]; 2] {
         assert!(track < self.latest.len());
         // SAFETY: the lanes exist, and are initialised below `len`.
         [self.added(track), self.changed(track)]
@@ -128,7 +338,7 @@ impl Table {
     /// # Safety
     /// The rows are within the capacity, and nobody else is using their ticks of this component.
     #[inline]
-    pub(crate) unsafe fn stamp(&self, track: usize, rows: Range<usize>, now: u64) {
+    unsafe fn stamp(&self, track: usize, rows: Range<usize>, now: u64) {
         raise(&self.latest[track], now);
         let changed = self.changed(track);
         // SAFETY: the caller's contract; indexing `latest` checked `track`.
@@ -156,11 +366,14 @@ impl Table {
 
     /// Records a change to one row's component, if it has it and it is tracked.
     #[inline]
-    pub(crate) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
-        if let Some(track) = self.track(ty.id()).filter(|_| ty.descriptor().tracked) {
-            assert!(row < self.len);
-            // SAFETY: the row exists, and the table is borrowed exclusively.
-            unsafe { self.stamp(track, row..row + 1, now) };
+    pub(super) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
+        if ty.descriptor().tracked
+            && self.value(ty, ty.is_sparse(), row).is_some()
+            && let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
+        {
+            raise(ticks.latest, now);
+            // SAFETY: the row has a value, and the table is borrowed exclusively.
+            unsafe { ticks.changed(row, ty.is_sparse()).write(now) };
         }
     }
 
@@ -170,17 +383,17 @@ impl Table {
         if additional > self.capacity() - self.len && !self.grow(additional) {
             out_of_room(self.len, additional);
         }
-        self.open(self.len..self.len + additional);
+        self.unpoison(self.len..self.len + additional);
     }
 
-    /// Makes room for at least one row, and returns the room that there is. `hint` may be any lie,
-    /// so failing to follow it is no error.
+    /// Makes room for at least one row, and returns for how many there is room. `hint` comes from a
+    /// user's iterator and may be far too large, so failing to follow it is no error.
     #[inline]
     pub(super) fn make_room(&mut self, hint: usize) -> usize {
         if hint > self.capacity() - self.len && !self.grow(hint) {
             self.reserve(1);
         }
-        self.open(self.len..self.capacity());
+        self.unpoison(self.len..self.capacity());
         self.capacity() - self.len
     }
 
@@ -193,16 +406,31 @@ impl Table {
         let larger_by = |more| Block::new(archetype, rows.max(self.capacity() + more));
         let block = larger_by(self.capacity()).or_else(|| larger_by(self.capacity() / 8));
         let Some(block) = block else { return false };
-        if self.len > 0 {
-            for lane in self.all_lanes() {
-                let (from, to) = (self.block.lane(lane.offset), block.lane(lane.offset));
-                // SAFETY: both blocks have this lane, with room for `len` rows.
-                unsafe { from.copy_to_nonoverlapping(to, lane.size * self.len) };
-            }
+        self.move_to(block);
+        self.unpoison(self.len..rows);
+        true
+    }
+
+    fn move_to(&mut self, block: Block) {
+        assert!(block.capacity() >= self.len);
+        for lane in self.all_lanes().filter(|_| self.len > 0) {
+            let (from, to) = (self.block.lane(lane.offset), block.lane(lane.offset));
+            // SAFETY: both blocks have this lane, with room for `len` rows.
+            unsafe { from.copy_to_nonoverlapping(to, lane.size * self.len) };
         }
         self.block = block;
-        self.close(rows..self.capacity());
-        true
+        self.poison(self.len..self.capacity());
+    }
+
+    /// Gives back the memory that the rows do not need.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        if self.block.is_too_large_for(self.len)
+            && let Some(block) = Block::new(self.archetype(), self.len)
+        {
+            self.move_to(block);
+        }
+        self.sparse.iter_mut().for_each(|sparse| sparse.shrink_to_fit());
+        self.sparse.take_if(|sparse| sparse.all().is_empty());
     }
 
     /// Whether this table is empty, and could [take over](Self::take_block) the block of `source`.
@@ -215,10 +443,10 @@ impl Table {
     pub(super) fn take_block(&mut self, source: &mut Self, rows: usize) {
         assert!(self.len == 0);
         let empty = Block::empty(source.archetype());
-        source.open(0..source.capacity());
+        source.unpoison(0..source.capacity());
         source.block.convert(self.archetype(), rows);
         (self.block, source.len) = (std::mem::replace(&mut source.block, empty), 0);
-        self.close(rows..self.capacity());
+        self.poison(rows..self.capacity());
     }
 
     pub(super) fn all_lanes(&self) -> impl Iterator<Item = Lane> + use<> {
@@ -229,14 +457,17 @@ impl Table {
     /// Overwrites `row` with the last row, dropping nothing. Returns the index of the entity moved.
     ///
     /// # Safety
-    /// The row exists. Its values become the caller's.
+    /// The row exists, and has no sparse values. Its other values become the caller's.
     #[inline(always)]
     pub(super) unsafe fn fill_hole(&mut self, row: usize) -> Option<u32> {
         self.len -= 1;
         let last = self.len;
         if row == last {
-            self.close(last..last + 1);
+            self.poison(last..last + 1);
             return None;
+        }
+        if let Some(sparse) = &mut self.sparse {
+            sparse.move_row(last, row);
         }
         // SAFETY: two different rows within the block.
         unsafe {
@@ -245,7 +476,7 @@ impl Table {
             }
             let moved = self.index_lane().add(last).read();
             self.index_lane().add(row).write(moved);
-            self.close(last..last + 1);
+            self.poison(last..last + 1);
             Some(moved)
         }
     }
@@ -253,6 +484,9 @@ impl Table {
     /// Exchanges two rows.
     pub(super) fn swap(&mut self, a: usize, b: usize) {
         assert!(a < self.len && b < self.len);
+        if let Some(sparse) = self.sparse.as_mut().filter(|_| a != b) {
+            sparse.swap_rows(a, b);
+        }
         for lane in self.all_lanes().filter(|_| a != b) {
             // SAFETY: two different rows of one lane.
             unsafe {
@@ -261,13 +495,24 @@ impl Table {
         }
     }
 
-    /// Drops the rows from `len` on, all of them even if one panics.
-    pub(crate) fn truncate(&mut self, len: usize) {
+    /// Drops the rows from `len` on, all of them even if one panics. That includes the sparse values
+    /// of rows that were being built.
+    pub(super) fn truncate(&mut self, len: usize) {
         let rows = len..self.len;
         self.len = len.min(self.len);
+        let mut panic = HeldPanic::default();
         // SAFETY: the rows were initialised, and are no longer counted.
-        unsafe { self.drop_values(self.archetype().columns.iter(), rows.clone()) };
-        self.close(rows);
+        panic.catch(|| unsafe { self.drop_values(self.archetype().columns.iter(), rows.clone()) });
+        if let Some(sparse) = &mut self.sparse {
+            sparse.evict_rows(self.len..usize::MAX, |Run { ty, values, count, .. }| {
+                if let Some(drop) = ty.descriptor().drop {
+                    // SAFETY: initialised values of the type, which are no longer counted.
+                    panic.catch(|| unsafe { drop(ty.descriptor(), values, count) });
+                }
+            });
+        }
+        self.poison(rows);
+        panic.resume();
     }
 
     /// # Safety
@@ -294,39 +539,92 @@ impl Table {
     /// Replaces the entities inside the components of some rows. A panic skips no other column,
     /// since one may be the parents'.
     pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) {
-        assert!(rows.end <= self.len);
         let mut panic = HeldPanic::default();
-        for column in self.archetype().columns.iter().filter(|_| !rows.is_empty()) {
-            let (descriptor, first) = (column.ty.descriptor(), self.cell(column.lane, rows.start));
-            if let Some(remap) = descriptor.remap {
-                // SAFETY: initialised values of the descriptor's type, borrowed exclusively.
-                panic.catch(|| unsafe { remap(descriptor, first, rows.len(), map) });
+        for Run { ty, values, count, .. } in self.runs(rows) {
+            if let Some(remap) = ty.descriptor().remap {
+                // SAFETY: initialised values of the type, borrowed exclusively.
+                panic.catch(|| unsafe { remap(ty.descriptor(), values, count, map) });
             }
         }
         panic.resume();
     }
 
-    /// Calls `found` with the type, row and hash of each value that is not derived.
+    /// Hashes each value in some rows that is not derived. `found` gets a type, a row, and the hashes
+    /// of the values from that row on.
     pub(crate) fn hash_values(
         &self,
+        rows: Range<usize>,
         scratch: &mut Canonical,
-        mut found: impl FnMut(ComponentType, usize, u64),
+        hashes: &mut [u64],
+        mut found: impl FnMut(ComponentType, usize, &[u64]),
     ) -> Result<(), Error> {
-        for column in &self.archetype().columns {
-            let descriptor = column.ty.descriptor();
+        for Run { ty, row, count, values } in
+            self.runs(rows).filter(|run| !run.ty.descriptor().derived)
+        {
+            let (descriptor, hashes) = (ty.descriptor(), &mut hashes[..count]);
             let refusal = |cause| Error::NotSerializable { component: descriptor.type_name, cause };
+            let hash = descriptor.hash.ok_or_else(|| {
+                refusal("derive Serialize for it, or mark it #[component(derived)]".into())
+            })?;
             let seed = xxhash_rust::xxh3::xxh3_64(descriptor.name.as_bytes());
-            for row in (0..self.len).filter(|_| !descriptor.derived) {
-                let write = descriptor.canonical.ok_or_else(|| {
-                    refusal("derive Serialize for it, or mark it #[component(derived)]".into())
-                })?;
-                // SAFETY: an initialised value of the descriptor's type.
-                let written = unsafe { write(descriptor, self.cell(column.lane, row), scratch) };
-                written.map_err(|error| refusal(error.0))?;
-                found(column.ty, row, scratch.take_hash(seed));
-            }
+            // SAFETY: that many initialised values of the type.
+            let hashed = unsafe { hash(descriptor, values, hashes, seed, scratch) };
+            hashed.map_err(|error| refusal(error.0))?;
+            found(ty, row, hashes);
         }
         Ok(())
+    }
+}
+
+/// A *list* is a table of one column whose rows belong to no entity: a resource, or a queue of events.
+/// Being a table, it is copied, remapped, hashed and saved by the same code as components are.
+impl Table {
+    /// An empty list of values of one type. They are in a lane even if the type is sparse.
+    pub(crate) fn list(ty: ComponentType) -> Self {
+        Self::new(Archetype::empty().with(ty))
+    }
+
+    /// The type of a list's values.
+    pub(crate) fn list_type(&self) -> ComponentType {
+        let [column] = &*self.archetype().columns else { panic!("a list has one column") };
+        column.ty
+    }
+
+    fn list_values<T: Component>(&self) -> *mut T {
+        assert!(self.list_type() == ComponentType::of::<T>());
+        self.cell(self.archetype().columns[0].lane, 0).cast()
+    }
+
+    /// Appends to a list of `T`.
+    pub(crate) fn push<T: Component>(&mut self, value: T) {
+        self.reserve(1);
+        let (values, row) = (self.list_values::<T>(), self.len);
+        self.stamp_new(row..row + 1, 0);
+        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        unsafe {
+            values.add(row).write(value);
+            self.index_lane().add(row).write(0);
+        }
+        self.len += 1;
+    }
+
+    /// Takes the last value of a list of `T`.
+    pub(crate) fn pop<T: Component>(&mut self) -> Option<T> {
+        let values = self.list_values::<T>();
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: the row is initialised, and no longer counted.
+        let value = unsafe { values.add(self.len).read() };
+        self.poison(self.len..self.len + 1);
+        Some(value)
+    }
+
+    /// Drops the first `count` values of a list.
+    pub(crate) fn drop_front(&mut self, count: usize) {
+        let kept = self.len - count;
+        if count > 0 {
+            (0..kept).for_each(|row| self.swap(row, row + count));
+            self.truncate(kept);
+        }
     }
 }
 
@@ -336,7 +634,8 @@ impl Drop for Table {
     }
 }
 
-/// Sets a column's summary. Reading first keeps its cache line shared among the threads of a query.
+/// Raises the latest tick of a column. It writes only if it must, since the threads of a parallel
+/// query would otherwise take the cache line from each other at every row.
 #[inline(always)]
 pub(crate) fn raise(latest: &AtomicU64, tick: u64) {
     if latest.load(Relaxed) < tick {

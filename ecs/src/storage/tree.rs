@@ -3,7 +3,6 @@
 //! An entity has `Parent(p)` exactly when it is listed once in `p`'s `Children`, which is never
 //! empty, and no entity is its own ancestor. Nothing here recurses, so depth is unlimited.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
 
@@ -12,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use spaces_derive::Component;
 
+use super::children::Children;
+use super::slots::Location;
+use super::store::Storage;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::key::NameHash;
-use crate::storage::Storage;
 
 /// The parent of an entity that has one. Read it in queries; set it with
 /// [`Space::set_parent`](crate::Space::set_parent).
@@ -28,60 +29,6 @@ impl Parent {
     #[inline]
     pub fn get(&self) -> Entity {
         self.0
-    }
-}
-
-/// The children of an entity that has some, in the order in which they were given to it.
-///
-/// ```
-/// # use spaces_ecs::prelude::*;
-/// let mut harbour = Space::new("harbour");
-/// let (ship, mast) = (harbour.spawn(()), harbour.spawn(()));
-/// harbour.set_parent(mast, ship)?;
-/// for (parent, children) in harbour.view::<(Entity, &Children)>() {
-///     assert_eq!((parent, &children[..]), (ship, &[mast][..]));
-/// }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Component, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[component(tracked, __managed)]
-// A deque makes the oldest child as cheap to remove as the newest. It is never left wrapped.
-pub struct Children(pub(crate) VecDeque<Entity>);
-
-impl Children {
-    pub(crate) fn push(&mut self, child: Entity) {
-        self.0.push_back(child);
-        if !self.0.as_slices().1.is_empty() {
-            // With as much room again, it is long before the next wrap.
-            self.0.reserve(self.0.len());
-            self.0.make_contiguous();
-        }
-    }
-
-    pub(crate) fn remove(&mut self, child: Entity) {
-        let from_both_ends = (0..self.0.len().div_ceil(2)).flat_map(|i| [i, self.0.len() - 1 - i]);
-        if let Some(position) = from_both_ends.into_iter().find(|&i| self.0[i] == child) {
-            self.0.remove(position);
-        }
-    }
-}
-
-impl Deref for Children {
-    type Target = [Entity];
-
-    #[inline]
-    fn deref(&self) -> &[Entity] {
-        self.0.as_slices().0
-    }
-}
-
-impl<'a> IntoIterator for &'a Children {
-    type Item = &'a Entity;
-    type IntoIter = std::slice::Iter<'a, Entity>;
-
-    #[inline]
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
     }
 }
 
@@ -154,25 +101,46 @@ impl Storage {
     }
 
     /// The entity as a message shows it. An unnamed ancestor appears as its handle.
-    #[cold]
     pub(crate) fn subject(&self, entity: Entity) -> Subject {
-        const LEVELS: usize = 16;
-        let path = self.name(entity).map(|_| {
-            let label =
-                |entity| self.name(entity).map_or_else(|| entity.to_string(), str::to_owned);
-            let mut parts: Vec<_> = self.lineage(entity).take(LEVELS).map(label).collect();
-            parts
-                .push(if self.lineage(entity).nth(LEVELS).is_some() { "…" } else { "" }.to_owned());
-            parts.reverse();
-            parts.join("/").into()
-        });
-        Subject { entity, path }
+        Subject {
+            entity,
+            path: self.shown_path(entity.index).filter(|_| self.find(entity).is_some()),
+        }
     }
 
-    /// The same for a living entity. An index travels in a register, where a handle would not.
-    #[cold]
-    pub(crate) fn subject_at(&self, index: u32) -> Subject {
-        self.subject(self.slots.entity(index))
+    /// The same for a living entity. Most have no name, and for those the error of a lookup that
+    /// misses is made on the spot.
+    #[inline(always)]
+    pub(crate) fn subject_at(&self, entity: Entity, at: Location) -> Subject {
+        let plain = self.tables.get(at.table).is_none_or(|table| table.archetype().plain);
+        Subject { entity, path: if plain { None } else { self.shown_path(entity.index) } }
+    }
+
+    /// It takes an index, which travels in a register where a handle would not.
+    #[inline(never)]
+    fn shown_path(&self, index: u32) -> Option<Box<str>> {
+        /// Bounds the work, since a caller may well throw the error away.
+        const LEVELS: usize = 16;
+        let entity = self.slots.entity(index);
+        self.name(entity)?;
+        let mut lineage = self.lineage(entity).fuse();
+        let levels: [_; LEVELS] = std::array::from_fn(|_| lineage.next());
+        let mut path = String::with_capacity(64);
+        path.extend(lineage.next().map(|_| '…'));
+        for &entity in levels.iter().rev().flatten() {
+            path.push('/');
+            match self.name(entity) {
+                Some(name) => path.push_str(name),
+                None => path.push_str(&entity.to_string()),
+            }
+        }
+        Some(path.into())
+    }
+
+    /// Gives back the spare memory of all lists of children.
+    pub(crate) fn shrink_children(&mut self) {
+        let lists = self.tables.iter_mut().filter_map(|table| table.column_mut::<Children>());
+        lists.flatten().for_each(Children::shrink_to_fit);
     }
 
     /// Checks the invariants of this module, and builds the index of names.
@@ -182,8 +150,8 @@ impl Storage {
         let managed = (0..self.tables.len()).filter(|&table| !self.tables[table].archetype().plain);
         for entity in managed.flat_map(|table| self.entities_of(table)) {
             if let Some(children) = self.get::<Children>(entity) {
-                if children.is_empty() || children.len() != children.0.len() {
-                    return Err("a list of children is empty or wrapped");
+                if children.is_empty() || children.len() != children.count() {
+                    return Err("a list of children is empty, or is not as long as it says");
                 }
                 if self.parent(entity).is_none() {
                     reached.push(entity);

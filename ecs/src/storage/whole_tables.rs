@@ -1,4 +1,4 @@
-//! Inserting, removing and despawning for all rows of a table at once, column by column.
+//! Inserting, removing, despawning and copying for all rows of a table at once, column by column.
 //!
 //! Where the rows go to an empty table, their block goes with them if it can, and few are copied.
 #![allow(unsafe_code)]
@@ -6,17 +6,18 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::bundle::Bundle;
+use super::memory::{HUGE_BLOCK, copy_past_cache};
 use super::slots::Location;
 use super::store::Storage;
 use super::table::{Table, raise};
-use crate::schema::Lane;
+use crate::schema::{Column, Lane};
 use crate::util::unwind::HeldPanic;
 
 impl Storage {
-    /// Gives every row of a table a clone of `bundle`, none of which it may have.
+    /// Gives every row of a table a clone of `bundle`, no part of which it may have or be sparse.
     pub(crate) fn insert_into_table<B: Bundle + Clone>(&mut self, from: usize, bundle: &B) {
         let (had, count) = (self.tables[from].archetype(), self.tables[from].len());
-        assert!(B::find_type(|ty| had.has(ty)).is_none());
+        assert!(!B::SPARSE && B::find_type(|ty| had.has(ty)).is_none());
         let to = self.table_for(B::added_to(had));
         if to == from {
             return;
@@ -32,7 +33,7 @@ impl Storage {
         let (mut panic, mut cloned) = (HeldPanic::default(), false);
         panic.catch(|| {
             // SAFETY: there is room. The rows are not counted yet, so a panic only leaks the clones.
-            rows.clone().for_each(|row| unsafe { bundle.clone().write(columns, row) });
+            rows.clone().for_each(|row| unsafe { bundle.clone().write(columns, target, row, 0) });
             cloned = true;
         });
         if whole && !cloned {
@@ -48,10 +49,10 @@ impl Storage {
         });
         // SAFETY: the rows lose nothing, and what they gain was just written.
         unsafe { self.adopt_rows(from, to, count) };
-        self.tables[from].close(0..if whole { 0 } else { count });
+        self.tables[from].poison(0..if whole { 0 } else { count });
     }
 
-    /// Drops whichever parts of `B` a table has, from every row.
+    /// Drops whichever parts of `B` the archetype of a table has, from every row.
     pub(crate) fn remove_from_table<B: Bundle>(&mut self, from: usize) {
         let had = self.tables[from].archetype();
         let keeps = B::removed_from(had);
@@ -74,23 +75,28 @@ impl Storage {
                 self.tables[from].drop_values(lost, 0..count);
             }
         }
-        self.tables[from].close(0..if whole { 0 } else { count });
+        self.tables[from].poison(0..if whole { 0 } else { count });
     }
 
     pub(crate) fn despawn_table(&mut self, number: usize) {
         let table = &mut self.tables[number];
         table.indices().iter().rev().for_each(|&index| self.slots.release(index));
         table.reshaped = self.tick;
-        table.truncate(0);
+        self.note_emptied(number);
+        self.tables[number].truncate(0);
     }
 
     /// Despawns everything, even if slots and rows disagree or a drop panics.
     pub(crate) fn clear(&mut self) {
         self.slots.release_all();
         let mut panic = HeldPanic::default();
-        for table in &mut self.tables {
-            table.reshaped = self.tick;
-            panic.catch(|| table.truncate(0));
+        for number in 0..self.tables.len() {
+            // A table that was empty already has not changed, and its retirement is not put off.
+            if self.tables[number].len() > 0 {
+                self.tables[number].reshaped = self.tick;
+                self.note_emptied(number);
+                panic.catch(|| self.tables[number].truncate(0));
+            }
         }
         panic.resume();
     }
@@ -113,7 +119,57 @@ impl Storage {
                 raise(&target.latest[to], source.latest[from].load(Relaxed));
             }
         }
+        if let Some(sparse) = &mut source.sparse {
+            (0..count).for_each(|row| sparse.give_row(row, &mut target.sparse, start + row, None));
+        }
         (source.reshaped, target.reshaped) = (self.tick, self.tick);
+        self.index_sparse_columns(to);
+        self.note_emptied(from);
+    }
+}
+
+impl Table {
+    /// Becomes a copy of `source`, in the same memory if it fits. After a panic it must be emptied.
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.truncate(0);
+        let (archetype, len) = (source.archetype(), source.len());
+        if !std::ptr::eq(self.archetype(), archetype) {
+            *self = Self::new(archetype);
+        }
+        (self.reshaped, self.replaced) = (source.reshaped, source.replaced);
+        for (mine, theirs) in self.latest.iter_mut().zip(&source.latest) {
+            *mine.get_mut() = theirs.load(Relaxed);
+        }
+        self.sparse.iter_mut().for_each(|sparse| sparse.reset());
+        if len == 0 {
+            return;
+        }
+        self.reserve(len);
+        let huge = len * archetype.row_size >= HUGE_BLOCK;
+        // SAFETY: the layouts are the same, there is room, and every lane is written before the
+        // rows are counted. Only `Copy` values, ticks and indices are copied by their bytes.
+        unsafe {
+            let copy_bytes = |from: *mut u8, to: *mut u8, size: usize| match huge {
+                true => copy_past_cache(from, to, size * len),
+                false => from.copy_to_nonoverlapping(to, size * len),
+            };
+            for Column { ty, lane, track, .. } in &archetype.columns {
+                let (from, to) = (source.cell(*lane, 0), self.cell(*lane, 0));
+                match ty.descriptor() {
+                    plain if plain.bytewise && !plain.derived => copy_bytes(from, to, lane.size),
+                    other => other.copy(from, to, len),
+                }
+                if let Some(track) = *track {
+                    copy_bytes(source.added(track).cast(), self.added(track).cast(), 8);
+                    copy_bytes(source.changed(track).cast(), self.changed(track).cast(), 8);
+                }
+            }
+            copy_bytes(source.index_lane().cast(), self.index_lane().cast(), 4);
+            self.set_len(len);
+        }
+        if let Some(theirs) = &source.sparse {
+            self.sparse.get_or_insert_default().copy_from(theirs);
+        }
     }
 }
 

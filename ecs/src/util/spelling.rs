@@ -2,17 +2,34 @@
 
 use std::fmt;
 
+/// The most names that a lookup searches for a hint. It may have missed on purpose, and drop the error.
+pub(crate) const HINT_NAMES: usize = 256;
+
 /// The one of `known` that `typed` most resembles, if any does.
 pub(crate) fn nearest<'a>(
     typed: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     // Edit distance is quadratic, and a typo shows within the first letters.
-    let fold = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
-    let typed = fold(typed);
-    let allowed = typed.chars().count().div_ceil(2);
-    let ranked = known.into_iter().map(|name| (strsim::osa_distance(&typed, &fold(name)), name));
-    ranked.filter(|&(distance, _)| distance <= allowed).min().map(|(_, name)| name)
+    fn fold(text: &str) -> impl Iterator<Item = char> {
+        text.chars().take(64).flat_map(char::to_lowercase)
+    }
+    // A bit for each letter. Each letter that only one of two names has takes an edit.
+    let letters = |text| fold(text).fold(0_u128, |all, letter| all | 1 << (letter as u32 % 128));
+    let (own, mut allowed) = (letters(typed), fold(typed).count().div_ceil(2));
+    let mut best = None;
+    for name in known {
+        let other = letters(name);
+        if (own & !other).count_ones().max((other & !own).count_ones()) as usize > allowed {
+            continue;
+        }
+        let distance =
+            strsim::osa_distance(&String::from_iter(fold(typed)), &String::from_iter(fold(name)));
+        if distance <= allowed && best.is_none_or(|best| (distance, name) < best) {
+            (best, allowed) = (Some((distance, name)), distance);
+        }
+    }
+    best.map(|(_, name)| name)
 }
 
 /// The end of a message that offers a name.

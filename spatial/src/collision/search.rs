@@ -143,9 +143,14 @@ impl Search {
     /// Brings `pairs` up to date. Returns false if no collider has changed.
     pub(super) fn update(&mut self, space: &Space, index: &SpatialIndex, now: Tick) -> bool {
         let since = std::mem::replace(&mut self.seen, now);
-        self.sleep.resize(space.tables().len(), Sleep { calm: 0, patience: PATIENCE, carried: 0 });
+        const AWAKE: Sleep = Sleep { calm: 0, patience: PATIENCE, carried: 0 };
+        self.sleep.resize(space.tables().len(), AWAKE);
         let (mut changed, mut regrouped) = (since == Tick::default(), false);
         for (number, (table, sleep)) in space.tables().zip(&mut self.sleep).enumerate() {
+            if table.replaced_since(since) {
+                (changed, regrouped) = (true, regrouped || sleep.rests());
+                *sleep = AWAKE;
+            }
             if columns(&table).is_none() {
                 continue;
             }

@@ -95,7 +95,7 @@ impl Contents {
             hierarchy.update(space, since, update);
         }
         if reshaped {
-            self.rows = lay_out(&mut self.chunks, space, self.tree.as_deref_mut());
+            self.rows = lay_out(&mut self.chunks, space, since, self.tree.as_deref_mut());
         }
 
         let hierarchy = self.hierarchy.as_deref();
@@ -139,7 +139,7 @@ impl Contents {
         });
         let mut container = Indoors(interiors, hierarchy);
         if reshaped {
-            self.rows = lay_out(&mut self.chunks, space, Some(&mut container));
+            self.rows = lay_out(&mut self.chunks, space, since, Some(&mut container));
         }
         for chunk in &mut self.chunks {
             chunk.keep_inserted(
@@ -163,10 +163,14 @@ impl Contents {
 fn lay_out(
     chunks: &mut Vec<Chunk>,
     space: &Space,
+    since: Tick,
     mut container: Option<&mut impl Container>,
 ) -> usize {
     let key = |chunk: &Chunk| (chunk.table, chunk.first_row);
-    let len = |table| space.table(table).map_or(0, |table| indexed_rows(&table));
+    let len = |number| {
+        let same_table = space.table(number).filter(|table| !table.replaced_since(since));
+        same_table.map_or(0, |table| indexed_rows(&table))
+    };
     for mut gone in chunks.extract_if(.., |chunk| chunk.first_row >= len(chunk.table)) {
         if let Some(container) = container.as_deref_mut() {
             gone.remove_rows(container);

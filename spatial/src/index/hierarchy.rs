@@ -124,6 +124,11 @@ impl Hierarchy {
 
     /// Catches up with the changes after `since`. `update` numbers this call, from 1 upwards.
     pub(super) fn update(&mut self, space: &Space, since: Tick, update: u64) {
+        for (family, table) in self.families.iter_mut().zip(space.tables()) {
+            if table.replaced_since(since) {
+                *family = Family::default();
+            }
+        }
         for (number, table) in space.tables().enumerate().filter(|(_, table)| Self::covers(table)) {
             if table.reshaped_since(since) {
                 self.mirror(number, &table);
@@ -186,16 +191,16 @@ impl Hierarchy {
         let local =
             table.column::<Transform>().map_or(Affine3A::IDENTITY, |all| all[row].to_affine());
         let (above, anchor) =
-            parent.map_or((None, Anchor::default()), |parent| self.legacy(space, parent));
+            parent.map_or((None, Anchor::default()), |parent| self.inheritance(space, parent));
         let world = above
             .map_or(local, |above| Affine3A::from_cols_array_2d(above) * local)
             .to_cols_array_2d();
 
         let family = &mut self.families[at.table as usize];
         let is_new = std::mem::replace(&mut family.settled[row], update) == 0;
-        let adrift =
+        let reanchored =
             family.anchors.get_mut(row).is_some_and(|old| std::mem::replace(old, anchor) != anchor);
-        if is_new || adrift || differ(&family.worlds[row], &world) {
+        if is_new || reanchored || differ(&family.worlds[row], &world) {
             (family.worlds[row], family.moved[row], family.last_moved) = (world, update, update);
             let is_frame = self.anchored && table.column::<Nested>().is_some();
             if is_frame {
@@ -210,7 +215,7 @@ impl Hierarchy {
 
     /// What a parent passes on to its children: a transform, unless it is their frame, and an anchor.
     #[inline]
-    fn legacy(&self, space: &Space, parent: Place) -> (Option<&Columns<f32>>, Anchor) {
+    fn inheritance(&self, space: &Space, parent: Place) -> (Option<&Columns<f32>>, Anchor) {
         let (family, row) = (&self.families[parent.table as usize], parent.row as usize);
         let Some(anchor) = family.anchors.get(row) else {
             return (Some(&family.worlds[row]), Anchor::default());

@@ -1,4 +1,7 @@
-//! The loose octree: its public face and its searches. `tree` keeps the nodes.
+//! The loose octree, for objects that mostly stand still.
+//!
+//! This file has its public face and its searches, `tree` places objects in the nodes, and `node` says
+//! what one is. A node's bounds contain all that is below it, which lets a search skip or accept it whole.
 
 mod config;
 mod node;

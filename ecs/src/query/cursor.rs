@@ -1,0 +1,508 @@
+//! The query itself, and the one way from it to its rows.
+//!
+//! A [`Query`] owns the access that its terms list, for its lifetime. It is turned into a [`Cursor`],
+//! which gives up that access table by table as [`Rows`], which give it up item by item. Each step
+//! consumes what it hands on, so no row is handed out twice, and code outside this file can be safe.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::access::assert_no_aliasing;
+use super::changes::Tick;
+use super::data::{QueryData, ReadOnlyData, Source, has};
+use super::filter::{QueryFilter, passes};
+use super::simd::Simd;
+use crate::entity::Entity;
+use crate::storage::{Location, Scan, Storage, Table, prefetch};
+use crate::util::bits::{Bits, WORD};
+
+/// Rows that take fewer bytes than this are done on the spot: calling the vectorised loop costs more.
+const FEW_BYTES: usize = 128;
+
+/// Where and when a query runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'s> {
+    pub storage: &'s Storage,
+    /// Filters pass what was stamped later than this.
+    pub since: u64,
+    /// What writes are stamped with.
+    pub now: u64,
+    /// Whether other threads may be idle, so that splitting the work can pay.
+    pub split: bool,
+}
+
+impl<'s> Scope<'s> {
+    #[inline(always)]
+    fn outside_systems(storage: &'s Storage) -> Self {
+        Self { storage, since: 0, now: storage.tick(), split: true }
+    }
+}
+
+/// The entities of a space that have the data `D` and pass the filter `F`.
+///
+/// Take one as a system's parameter, or get one from [`Space::query`](crate::Space::query). Rows
+/// come table by table, in an order that follows from what was done to the space and nothing else.
+/// [`for_each`](Self::for_each) is the fastest way through them.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Health(f32);
+/// #[derive(Component)]
+/// struct Armour(f32);
+/// #[derive(Component)]
+/// struct Ghost;
+///
+/// fn burn(mut victims: Query<(&mut Health, Option<&Armour>), Without<Ghost>>) {
+///     victims.for_each(|(health, armour)| health.0 -= 5.0 - armour.map_or(0.0, |a| a.0));
+/// }
+/// # let mut space = Space::new("pit");
+/// # let knight = space.spawn((Health(10.0), Armour(3.0)));
+/// # Schedule::new().with(burn).run([&mut space], 0.0)?;
+/// # assert_eq!(space.get::<Health>(knight)?.0, 8.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Query<'s, D: QueryData, F: QueryFilter = ()> {
+    scope: Scope<'s>,
+    data: D::Ids,
+    filter: F::Ids,
+    kind: PhantomData<fn() -> (D, F)>,
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
+    /// # Safety
+    /// For `'s`, nobody else writes what `D` and `F` read, or touches what `D` writes, in the rows
+    /// that match. `D` does not fetch again what it writes.
+    #[inline(always)]
+    pub(crate) unsafe fn new(scope: Scope<'s>) -> Self {
+        Self { scope, data: D::ids(), filter: F::ids(), kind: PhantomData }
+    }
+
+    /// Panics if `D` writes a component and fetches it again.
+    #[inline(always)]
+    pub(crate) fn exclusive(storage: &'s mut Storage) -> Self {
+        assert_no_aliasing::<D>();
+        // SAFETY: the storage is borrowed exclusively, and `D` was just checked.
+        unsafe { Self::new(Scope::outside_systems(storage)) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(storage: &'s Storage) -> Self
+    where
+        D: ReadOnlyData,
+    {
+        // SAFETY: `D` writes nothing, and systems, which write, let no `&Storage` out to safe code.
+        unsafe { Self::new(Scope::outside_systems(storage)) }
+    }
+
+    /// Makes [`Added`](crate::Added) and [`Changed`](crate::Changed) pass only what happened after
+    /// `tick`. Outside a system they otherwise pass everything that has the component.
+    #[must_use]
+    pub fn since(mut self, tick: Tick) -> Self {
+        self.scope.since = tick.0;
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn scope(&self) -> Scope<'s> {
+        self.scope
+    }
+
+    /// The same access for a shorter time.
+    #[inline(always)]
+    pub(super) fn reborrow(&mut self) -> Query<'_, D, F> {
+        Query { scope: self.scope, data: self.data, filter: self.filter, kind: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn read_only(&self) -> Query<'_, D::ReadOnly, F> {
+        Query { scope: self.scope, data: self.data, filter: self.filter, kind: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn cursor(self) -> Cursor<'s, D, F> {
+        Cursor { scan: self.scope.storage.scan(), query: self }
+    }
+
+    /// The columns of a table that has those that the query needs.
+    #[inline(always)]
+    fn columns(&self, table: &'s Table) -> Option<(D::Columns<'s>, F::Rows<'s>)> {
+        let source = Source { slots: self.scope.storage.slots(), table, now: self.scope.now };
+        Some((D::columns(self.data, source)?, F::rows(self.filter, table, self.scope.since)?))
+    }
+
+    /// The columns of a living entity's table, if the entity matches.
+    #[inline(always)]
+    fn columns_at(&self, at: Location) -> Option<D::Columns<'s>> {
+        let table =
+            self.scope.storage.tables().get(at.table).filter(|table| at.row < table.len())?;
+        let (columns, filter) = self.columns(table)?;
+        (has::<D>(columns, at.row) && passes::<F>(filter, at.row)).then_some(columns)
+    }
+
+    /// The item at a location, if the entity there matches.
+    #[inline(always)]
+    pub(super) fn into_item(self, at: Location) -> Option<D::Item<'s>> {
+        // SAFETY: the row matches, and the query ends here.
+        self.columns_at(at).map(|columns| unsafe { take::<D>(columns, at.row) })
+    }
+
+    /// The items of several entities, or the position of the first that is repeated or does not match.
+    pub(super) fn into_items<const N: usize>(
+        self,
+        entities: [Entity; N],
+    ) -> Result<[D::Item<'s>; N], usize> {
+        let find = |entity| {
+            let at = self.scope.storage.find(entity)?;
+            Some((self.columns_at(at)?, at.row))
+        };
+        let rows = entities.map(find);
+        if let Some(bad) =
+            (0..N).find(|&i| rows[i].is_none() || entities[..i].contains(&entities[i]))
+        {
+            return Err(bad);
+        }
+        // SAFETY: different living entities have different rows, and the query ends here.
+        Ok(rows
+            .map(|row| row.expect("checked above"))
+            .map(|(columns, row)| unsafe { take::<D>(columns, row) }))
+    }
+
+    /// Starts to load an entity's values.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, entity: Entity) {
+        let at = self.scope.storage.find(entity);
+        if let Some((columns, row)) = at.and_then(|at| Some((self.columns_at(at)?, at.row))) {
+            D::addresses(columns, row, &mut |value, _| prefetch(value));
+        }
+    }
+}
+
+/// # Safety
+/// As for [`QueryData::item`].
+#[inline(always)]
+unsafe fn take<'s, D: QueryData>(columns: D::Columns<'s>, row: usize) -> D::Item<'s> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        D::stamp(columns, row..row + 1);
+        D::item(columns, row)
+    }
+}
+
+/// The tables that have rows and the columns that a query needs, in order.
+pub(crate) struct Cursor<'s, D: QueryData, F: QueryFilter> {
+    query: Query<'s, D, F>,
+    scan: Scan,
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
+    /// Out of line, and by value, so that the loops over small spaces keep their state in registers.
+    #[inline(never)]
+    fn ask_index(
+        storage: &Storage,
+        data: D::Ids,
+        filter: F::Ids,
+        start: usize,
+    ) -> Option<(usize, Bits)> {
+        storage.indexed_tables(start, &|visit| {
+            D::requirements(data, visit);
+            F::requirements(filter, visit);
+        })
+    }
+
+    /// A second cursor at the same place.
+    ///
+    /// # Safety
+    /// The two do not both hand out one row.
+    #[inline(always)]
+    unsafe fn duplicate(&self) -> Self {
+        let Query { scope, data, filter, kind } = self.query;
+        Self { query: Query { scope, data, filter, kind }, ..*self }
+    }
+
+    /// The number of rows in the tables ahead, whether or not they pass the filter.
+    #[inline]
+    pub(super) fn rows_ahead(&self) -> usize {
+        // SAFETY: it only reads lengths.
+        unsafe { self.duplicate() }.map(|rows| rows.len()).sum()
+    }
+
+    /// All the rows ahead, as one piece that can be split.
+    #[inline]
+    pub(super) fn into_piece(self) -> Piece<'s, D, F> {
+        Piece { rows: 0..self.rows_ahead(), cursor: self }
+    }
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
+    type Item = Rows<'s, D, F>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Query { scope: Scope { storage, .. }, data, filter, .. } = self.query;
+        loop {
+            let ask_index = move |start| Self::ask_index(storage, data, filter, start);
+            let (number, table) = self.scan.next(storage, ask_index)?;
+            if let Some((columns, filter)) = self.query.columns(table) {
+                return Some(Rows { columns, filter, rows: 0..table.len(), number });
+            }
+        }
+    }
+}
+
+/// Some of a query's rows, which are numbered through all its tables, for one thread to do.
+///
+/// Which tables a cursor gives does not depend on values or ticks, so the numbering holds still while
+/// other pieces are written.
+pub(super) struct Piece<'s, D: QueryData, F: QueryFilter> {
+    cursor: Cursor<'s, D, F>,
+    /// Counted from the first row of the cursor's next table.
+    rows: Range<usize>,
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The first `count` rows, and the others.
+    pub(super) fn split(self, count: usize) -> (Self, Self) {
+        let middle = (self.rows.start + count).min(self.rows.end);
+        // SAFETY: the ranges of the two pieces do not overlap, and `ahead` only reads lengths.
+        let (mut cursor, mut ahead) = unsafe { (self.cursor.duplicate(), self.cursor.duplicate()) };
+        let mut rows = middle..self.rows.end;
+        while let Some(len) = ahead.next().map(|table| table.len()).filter(|&len| len <= rows.start)
+        {
+            rows = rows.start - len..rows.end - len;
+            cursor.scan = ahead.scan;
+        }
+        (Self { rows: self.rows.start..middle, ..self }, Self { cursor, rows })
+    }
+
+    #[inline(always)]
+    pub(super) fn for_each(self, f: &mut impl FnMut(D::Item<'s>)) {
+        let (simd, Self { mut cursor, mut rows }) = (Simd::detect(), self);
+        while let Some(table) = (rows.end > 0).then(|| cursor.next()).flatten() {
+            let len = table.len();
+            Rows { rows: rows.start.min(len)..rows.end.min(len), ..table }.for_each(simd, f);
+            rows = rows.start.saturating_sub(len)..rows.end.saturating_sub(len);
+        }
+    }
+}
+
+/// A query's access to consecutive rows of one table. Sparse components and ticks may rule some out.
+pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
+    columns: D::Columns<'s>,
+    filter: F::Rows<'s>,
+    /// They exist, and nothing else will hand them out.
+    rows: Range<usize>,
+    number: usize,
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
+    const SPARSE: bool = D::SPARSE || F::SPARSE;
+    /// Whether every row matches.
+    pub(crate) const WHOLE: bool = !Self::SPARSE && !F::BY_TICKS;
+
+    /// The number of the table.
+    pub(crate) fn number(&self) -> usize {
+        self.number
+    }
+
+    /// How many rows there are, whether or not they match.
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// False if it is certain that no row matches.
+    #[inline(always)]
+    pub(super) fn may_pass(&self) -> bool {
+        F::may_pass(self.filter)
+    }
+
+    /// The rows from `64 × word` on that have the right sparse components.
+    #[inline(always)]
+    fn present(&self, word: usize) -> Bits {
+        let below = |row: usize| Bits::below(row.saturating_sub(word * WORD)).0;
+        let within = below(self.rows.end) & !below(self.rows.start);
+        Bits(within & D::present(self.columns, word) & F::present(self.filter, word))
+    }
+
+    #[inline(always)]
+    fn words(&self) -> Range<usize> {
+        self.rows.start / WORD..self.rows.end.div_ceil(WORD)
+    }
+
+    /// Passes over the rows before the next one that matches, and over that one. Returns that one.
+    #[inline(always)]
+    fn next_row(&mut self) -> Option<usize> {
+        loop {
+            if Self::SPARSE {
+                let first =
+                    self.words().find_map(|word| Some(word * WORD + self.present(word).next()?));
+                self.rows.start = first.unwrap_or(self.rows.end);
+            }
+            let row = self.rows.next()?;
+            if F::is_recent(self.filter, row) {
+                return Some(row);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_item(&mut self) -> Option<D::Item<'s>> {
+        // SAFETY: the row matches, and has been passed over.
+        self.next_row().map(|row| unsafe { take::<D>(self.columns, row) })
+    }
+
+    /// Passes over the next stretch of rows that all match, and returns it.
+    #[inline(always)]
+    fn next_run(&mut self) -> Option<Range<usize>> {
+        let start = self.next_row()?;
+        let fails = |&row: &usize| !(has::<D>(self.columns, row) && passes::<F>(self.filter, row));
+        let end = if Self::WHOLE { None } else { self.rows.clone().find(fails) };
+        self.rows.start = end.unwrap_or(self.rows.end);
+        Some(start..self.rows.start)
+    }
+
+    /// How many rows match.
+    #[inline]
+    pub(super) fn count(mut self) -> usize {
+        match (Self::SPARSE, F::BY_TICKS) {
+            (false, false) => self.len(),
+            (true, false) => {
+                self.words().map(|word| self.present(word).0.count_ones() as usize).sum()
+            }
+            _ if self.may_pass() => std::iter::from_fn(|| self.next_row()).count(),
+            _ => 0,
+        }
+    }
+
+    /// Calls `f` with the slice of each stretch of rows that match.
+    #[inline(always)]
+    pub(super) fn for_each_slice(mut self, simd: Simd, f: &mut impl FnMut(D::Slice<'s>)) {
+        const {
+            assert!(
+                !D::SPARSE,
+                "a sparse component has no slices: use `for_each`, or filter by `With`"
+            )
+        };
+        while let Some(run) = self.may_pass().then(|| self.next_run()).flatten() {
+            // SAFETY: the rows match and have been passed over, and nothing is sparse.
+            let slice = unsafe {
+                D::stamp(self.columns, run.clone());
+                D::slice(self.columns, run.start, run.len())
+            };
+            D::dispatch(
+                slice,
+                simd,
+                f,
+                #[inline(always)]
+                |slice, f| f(slice),
+            );
+        }
+    }
+
+    /// Calls `f` with the item of each row that matches.
+    #[inline(always)]
+    pub(super) fn for_each(mut self, simd: Simd, f: &mut impl FnMut(D::Item<'s>)) {
+        if !self.may_pass() {
+            return;
+        }
+        // SAFETY: each row that is handed out matches, and comes once. A row's ticks are read only
+        // before it is handed out. Slices are made only where `D` has no sparse part.
+        unsafe {
+            if Self::WHOLE {
+                vectorised::<D>(self.columns, self.rows, simd, f);
+            } else if !Self::SPARSE {
+                while let Some(run) = self.next_run() {
+                    vectorised::<D>(self.columns, run, simd, f);
+                }
+            } else {
+                for word in self.words() {
+                    let (first, present) = (word * WORD, self.present(word));
+                    if present.0 == u64::MAX && !D::SPARSE && !F::BY_TICKS {
+                        vectorised::<D>(self.columns, first..first + WORD, simd, f);
+                        continue;
+                    }
+                    for bit in present {
+                        if F::is_recent(self.filter, first + bit) {
+                            f(take::<D>(self.columns, first + bit));
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Calls `f` with the item of each row, in a loop that the optimiser can vectorise.
+///
+/// # Safety
+/// As for [`QueryData::slice`].
+#[inline(always)]
+unsafe fn vectorised<'s, D: QueryData>(
+    columns: D::Columns<'s>,
+    rows: Range<usize>,
+    simd: Simd,
+    f: &mut impl FnMut(D::Item<'s>),
+) {
+    let (len, mut row_bytes) = (rows.len(), 0);
+    D::addresses(columns, 0, &mut |_, size| row_bytes += size);
+    // SAFETY: the caller's contract, and each row of the slice is taken once.
+    unsafe {
+        D::stamp(columns, rows.clone());
+        let slice = D::slice(columns, rows.start, len);
+        if len < FEW_BYTES / row_bytes.max(4) {
+            let columns = D::unslice(slice);
+            // The optimiser takes eight rows at a time, and would take up to seven singly.
+            let (eights, fours) = (len & !7, len & !3);
+            for row in 0..eights {
+                f(D::item(columns, row));
+            }
+            if len & 4 != 0 {
+                for row in 0..4 {
+                    f(D::item(columns, eights + row));
+                }
+            }
+            for row in 0..len & 3 {
+                f(D::item(columns, fours + row));
+            }
+            return;
+        }
+        D::dispatch(
+            slice,
+            simd,
+            f,
+            #[inline(always)]
+            move |slice, f| {
+                let columns = D::unslice(slice);
+                for row in 0..len {
+                    f(D::item(columns, row));
+                }
+            },
+        );
+    }
+}
+
+/// Starts to load the first rows of the columns that a query will go through. From there on, the
+/// processor sees the pattern by itself.
+pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) {
+    const BYTES: usize = 2048;
+    /// Any more would be gone from the cache again before they were used.
+    const TABLES: usize = 16;
+    // A change filter mostly skips what it matches.
+    if F::BY_TICKS {
+        return;
+    }
+    // SAFETY: it only computes addresses.
+    let query = unsafe { Query::<D, F>::new(Scope::outside_systems(storage)) };
+    for table in query.cursor().take(TABLES) {
+        D::addresses(table.columns, 0, &mut |first, size| {
+            let lines = (size * table.len()).min(BYTES).div_ceil(64);
+            (0..lines).for_each(|line| prefetch(first.wrapping_add(64 * line)));
+        });
+    }
+}

@@ -1,0 +1,216 @@
+//! Which systems read events and changes in a space, remembered at next to no cost.
+//!
+//! An event must wait for each system that has ever been ready to read it. Making a channel for every
+//! reader would cost each space time and memory for events that it never sends. So a space only notes
+//! which schedules have run on it, with a bit for each of their readers, and a channel gets its readers
+//! from there when its first event comes.
+
+use std::any::TypeId;
+use std::sync::{Arc, Weak};
+
+use super::channel::{Channel, Topic};
+use super::state::Space;
+use crate::error::Error;
+use crate::util::bits::{Bits, WORD};
+use crate::util::label::Label;
+
+/// A channel that has been idle throughout one period of this many steps is closed.
+const CLOSE_STEPS: u64 = 64;
+
+/// The systems of one schedule whose progress a space keeps under their labels.
+#[derive(Clone, Default)]
+pub(crate) struct ReaderList {
+    pub readers: Vec<Listed>,
+    /// Dangles once the schedule is gone, or has a newer list.
+    pub schedule: Weak<()>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Listed {
+    pub label: Label,
+    pub topics: Vec<Topic>,
+    pub identity: Identity,
+}
+
+/// What tells whether two systems with one label are meant to be the same.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Identity {
+    /// The user chose the label, and so says that they are.
+    Labelled,
+    /// A function, or a closure that captures nothing: all values of its type are alike.
+    Type(TypeId),
+    /// A function pointer, or a closure that captures something.
+    Unknown,
+}
+
+impl Listed {
+    fn is_mistaken_for(&self, other: &Self) -> bool {
+        self.label == other.label
+            && match (self.identity, other.identity) {
+                (Identity::Labelled, _) | (_, Identity::Labelled) => false,
+                (Identity::Type(mine), Identity::Type(theirs)) => mine != theirs,
+                _ => true,
+            }
+    }
+}
+
+/// The readers of one schedule, as one space knows them.
+#[derive(Clone)]
+pub(crate) struct Subscription {
+    list: Arc<ReaderList>,
+    /// A bit for each reader that has never been able to run here, or has been forgotten since.
+    /// It is empty once there is none.
+    absent: Vec<u64>,
+    /// A label that a later schedule has used for what may be another system. If this schedule runs
+    /// again, the two are taking turns and so are taking each other's events.
+    contested: Option<Label>,
+    /// The space's step in which the schedule first ran on it.
+    first_step: u64,
+}
+
+impl Subscription {
+    #[inline]
+    fn has_joined(&self, reader: usize) -> bool {
+        self.absent.get(reader / WORD).is_none_or(|word| word >> (reader % WORD) & 1 == 0)
+    }
+
+    fn set_joined(&mut self, reader: usize, joined: bool) {
+        self.absent.resize(self.list.readers.len().div_ceil(WORD), 0);
+        let (word, bit) = (&mut self.absent[reader / WORD], 1 << (reader % WORD));
+        *word = if joined { *word & !bit } else { *word | bit };
+        if self.absent.iter().all(|&word| word == 0) {
+            self.absent = Vec::new();
+        }
+    }
+}
+
+/// The readers that events wait for even where there is no channel, with what each reads.
+pub(crate) fn standing(all: &[Subscription]) -> impl Iterator<Item = (Topic, &Label)> {
+    all.iter().flat_map(|subscription| {
+        let readers = subscription.list.readers.iter().enumerate();
+        let joined = readers.filter(|&(reader, _)| subscription.has_joined(reader));
+        joined.flat_map(|(_, it)| it.topics.iter().map(|&topic| (topic, &it.label)))
+    })
+}
+
+impl Space {
+    /// Forgets a system or another reader that will never run again, so that no event waits for it,
+    /// now or after a save. Returns whether the space knew the label.
+    ///
+    /// [`Error::EventBacklog`] gives the label of a reader that is holding events back. If a
+    /// forgotten system does run again, it starts afresh.
+    pub fn forget_reader(&mut self, label: &str) -> bool {
+        let Some(extras) = &mut self.extras else { return false };
+        let label = Label::new(label);
+        let mut known = extras.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
+        for subscription in &mut extras.subscriptions {
+            if let Some(reader) = subscription.list.readers.iter().position(|it| it.label == label)
+            {
+                known |= subscription.has_joined(reader);
+                subscription.set_joined(reader, false);
+            }
+        }
+        extras.channels.retain_mut(|channel| {
+            let was_reader = channel.unsubscribe(&label);
+            known |= was_reader;
+            !(was_reader && channel.readers.is_empty())
+        });
+        known
+    }
+
+    #[inline]
+    fn subscription(&self, list: &Arc<ReaderList>) -> Option<usize> {
+        self.extras.as_ref()?.subscriptions.iter().position(|it| Arc::ptr_eq(&it.list, list))
+    }
+
+    /// Whether all of a schedule's readers have joined, and there is no event for any to read.
+    #[inline]
+    pub(crate) fn is_quiet_for(&self, list: &Arc<ReaderList>) -> bool {
+        let all_joined = |it: &Subscription| Arc::ptr_eq(&it.list, list) && it.absent.is_empty();
+        let extras = self.extras.as_ref();
+        extras.is_some_and(|it| it.channels.is_empty() && it.subscriptions.iter().any(all_joined))
+    }
+
+    #[inline]
+    pub(crate) fn has_joined(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
+        let mut all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        all.any(|it| Arc::ptr_eq(&it.list, list) && it.has_joined(reader))
+    }
+
+    /// Notes that a schedule runs here. Returns its position among the subscriptions.
+    #[inline]
+    pub(crate) fn subscribe(&mut self, list: &Arc<ReaderList>) -> usize {
+        let position = self.subscription(list).unwrap_or_else(|| self.subscribe_anew(list));
+        if let Some(label) = self.extras().subscriptions[position].contested.take() {
+            self.report(Error::SharedLabel { label: label.text.as_str().into() });
+        }
+        position
+    }
+
+    #[cold]
+    fn subscribe_anew(&mut self, list: &Arc<ReaderList>) -> usize {
+        let first_step = self.time().step();
+        let all = &mut self.extras().subscriptions;
+        let is_gone = |it: &Subscription| it.list.schedule.strong_count() == 0;
+        for other in all.iter_mut().filter(|other| !is_gone(other)) {
+            let mistaken =
+                |it: &&Listed| other.list.readers.iter().any(|old| it.is_mistaken_for(old));
+            let contested = list.readers.iter().find(mistaken).map(|it| it.label.clone());
+            other.contested = other.contested.take().or(contested);
+        }
+        // A schedule that is built again for each run takes the place of the last.
+        if let Some(last) = all.iter().position(|it| is_gone(it) && it.list.readers == list.readers)
+        {
+            (all[last].list, all[last].contested) = (list.clone(), None);
+            return last;
+        }
+        let count = list.readers.len();
+        let absent = (0..count).step_by(WORD).map(|first| Bits::below(count - first).0).collect();
+        all.reserve_exact(1);
+        all.push(Subscription { list: list.clone(), absent, contested: None, first_step });
+        all.len() - 1
+    }
+
+    /// From now on, events wait for this reader of a schedule.
+    pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize) {
+        let position = self.subscribe(list);
+        self.extras().subscriptions[position].set_joined(reader, true);
+        // One that was skipped until now, for lack of a resource, was meant to miss what it did.
+        let is_late = self.extras().subscriptions[position].first_step == self.time().step();
+        let Listed { label, topics, .. } = &list.readers[reader];
+        for &topic in topics {
+            if let Topic::Removals(_) = topic {
+                // Removals are recorded only where there is a channel for them.
+                self.open_channel(topic).subscribe(label);
+            } else if let Some(channel) = self.channel_mut(topic)
+                && let Some(missed) = channel.subscribe_late(label).filter(|_| is_late)
+            {
+                self.report(missed);
+            }
+        }
+    }
+
+    /// Closes the channels that nothing uses and that hold nothing which could not be made again.
+    pub(crate) fn close_idle_channels(&mut self) {
+        if !self.time().step().is_multiple_of(CLOSE_STEPS) {
+            return;
+        }
+        let extras = self.extras();
+        extras.channels.retain_mut(|channel| {
+            let topic = channel.topic;
+            let labels =
+                || standing(&extras.subscriptions).filter(|it| it.0 == topic).map(|it| it.1);
+            let is_implied = |channel: &Channel| {
+                labels().all(|label| channel.reader(label).is_some())
+                    && channel
+                        .readers
+                        .iter()
+                        .all(|reader| labels().any(|label| *label == reader.label))
+            };
+            !(channel.take_idle() && is_implied(channel))
+        });
+        if extras.channels.is_empty() {
+            extras.channels = Vec::new();
+        }
+    }
+}

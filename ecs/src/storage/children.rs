@@ -1,0 +1,196 @@
+//! The list of an entity's children.
+//!
+//! Users read it as one slice in order, so taking a child from the middle would move half of the
+//! others. In a long list the child is only noted as gone, and many such gaps are closed together.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use ahash::HashMap;
+use serde::{Deserialize, Serialize, Serializer};
+use spaces_derive::Component;
+
+use crate::component::remap::{MapEntities, Mapper};
+use crate::entity::Entity;
+
+/// Up to this length, closing a gap at once is cheaper than noting it.
+const SHORT: usize = 64;
+
+/// The children of an entity that has some, in the order in which they were given to it.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// let mut harbour = Space::new("harbour");
+/// let (ship, mast) = (harbour.spawn(()), harbour.spawn(()));
+/// harbour.set_parent(mast, ship)?;
+/// for (parent, children) in harbour.view::<(Entity, &Children)>() {
+///     assert_eq!((parent, &children[..]), (ship, &[mast][..]));
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Component, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[component(tracked, __managed)]
+pub struct Children(List);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "Vec<Entity>")]
+struct List {
+    /// A deque makes the oldest child as cheap to remove as the newest. It is never left wrapped.
+    entries: VecDeque<Entity>,
+    gaps: Option<Box<Gaps>>,
+}
+
+#[derive(Clone, Default)]
+struct Gaps {
+    /// How many of each handle's first entries are gone. A child that came back has a later one.
+    gone: HashMap<Entity, usize>,
+    count: usize,
+    /// The entries without the gaps, if someone has read them since the last change.
+    closed: OnceLock<Vec<Entity>>,
+}
+
+impl Gaps {
+    fn closed(&self, entries: &VecDeque<Entity>) -> &Vec<Entity> {
+        self.closed.get_or_init(|| {
+            let mut gone = self.gone.clone();
+            // With few gaps, this spares most entries the lookup.
+            let bit = |entity: &Entity| 1 << (entity.index() % 64);
+            let suspects = gone.keys().fold(0_u64, |all, entity| all | bit(entity));
+            let mut is_gone = |entry: &Entity| {
+                suspects & bit(entry) != 0
+                    && gone
+                        .get_mut(entry)
+                        .filter(|left| **left > 0)
+                        .map(|left| *left -= 1)
+                        .is_some()
+            };
+            let mut closed = Vec::with_capacity(entries.len() - self.count);
+            closed.extend(entries.iter().filter(|entry| !is_gone(entry)));
+            closed
+        })
+    }
+}
+
+impl List {
+    fn close_gaps(&mut self) {
+        if let Some(mut gaps) = self.gaps.take() {
+            gaps.closed(&self.entries);
+            self.entries = gaps.closed.take().unwrap_or_default().into();
+        }
+    }
+
+    /// Takes over what a reader has worked out, which the next change would make wrong.
+    fn prepare_change(&mut self) {
+        if self.gaps.as_ref().is_some_and(|gaps| gaps.closed.get().is_some()) {
+            self.close_gaps();
+        }
+    }
+
+    #[inline]
+    fn as_slice(&self) -> &[Entity] {
+        match &self.gaps {
+            None => self.entries.as_slices().0,
+            Some(gaps) => gaps.closed(&self.entries),
+        }
+    }
+}
+
+impl Children {
+    pub(crate) fn new(children: Vec<Entity>) -> Self {
+        Self(children.into())
+    }
+
+    /// Like `len`, which would close the gaps.
+    pub(crate) fn count(&self) -> usize {
+        self.0.entries.len() - self.0.gaps.as_ref().map_or(0, |gaps| gaps.count)
+    }
+
+    pub(crate) fn push(&mut self, child: Entity) {
+        self.0.prepare_change();
+        let entries = &mut self.0.entries;
+        entries.push_back(child);
+        if !entries.as_slices().1.is_empty() {
+            // With as much room again, it is long before the next wrap.
+            entries.reserve(entries.len());
+            entries.make_contiguous();
+        }
+    }
+
+    /// Takes out one of the children.
+    pub(crate) fn remove(&mut self, child: Entity) {
+        self.0.prepare_change();
+        let List { entries, gaps } = &mut self.0;
+        if entries.back() == Some(&child) {
+            entries.pop_back();
+        } else if gaps.is_none() && (entries.len() <= SHORT || entries[0] == child) {
+            entries.iter().position(|&entry| entry == child).map(|at| entries.remove(at));
+        } else {
+            let gaps = gaps.get_or_insert_default();
+            *gaps.gone.entry(child).or_default() += 1;
+            gaps.count += 1;
+            if 2 * gaps.count > entries.len() {
+                self.0.close_gaps();
+            }
+        }
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.0.close_gaps();
+        self.0.entries.shrink_to_fit();
+        self.0.entries.make_contiguous();
+    }
+}
+
+impl Deref for Children {
+    type Target = [Entity];
+
+    #[inline]
+    fn deref(&self) -> &[Entity] {
+        self.0.as_slice()
+    }
+}
+
+impl<'a> IntoIterator for &'a Children {
+    type Item = &'a Entity;
+    type IntoIter = std::slice::Iter<'a, Entity>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl From<Vec<Entity>> for List {
+    fn from(entries: Vec<Entity>) -> Self {
+        Self { entries: entries.into(), gaps: None }
+    }
+}
+
+impl PartialEq for List {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_slice() == other.as_slice()
+    }
+}
+
+impl Eq for List {}
+
+impl fmt::Debug for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_slice().fmt(f)
+    }
+}
+
+impl Serialize for List {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.as_slice().serialize(out)
+    }
+}
+
+impl MapEntities for List {
+    fn map_entities(&mut self, map: &mut Mapper<'_>) {
+        self.close_gaps();
+        self.entries.map_entities(map);
+    }
+}

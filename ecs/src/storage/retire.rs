@@ -1,0 +1,167 @@
+//! Making tables, and retiring those that stay empty.
+//!
+//! A table that has been empty for a few steps is *retired*: it keeps its number until another
+//! archetype needs a table, and then gives the number up. Numbers decide the order of queries, so
+//! retirement is part of the state: it follows only from the operations and the steps that the space
+//! has been through, and it forks and saves. When an empty table frees its memory is not state.
+
+use super::index::TableIndex;
+use super::slots::Slots;
+use super::store::{Route, Storage};
+use super::table::Table;
+use crate::schema::Archetype;
+use crate::util::bits::WORD;
+
+/// With fewer tables than this, none retires.
+const FEW_TABLES: usize = 16;
+/// A table retires when it has been empty throughout one period of this many steps.
+const RETIRE_STEPS: u64 = 2;
+/// A table frees its memory when it has been empty throughout one period of this many steps.
+const FREE_STEPS: u64 = 64;
+/// A space that makes tables without taking steps counts its empty ones at multiples of this.
+const CENSUS: usize = 1024;
+
+/// The ticks at which periods ended. Only their order among other ticks matters, and not how far apart
+/// they are, since a renderer's marks move the tick on in one run and not in its replay.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Aging {
+    /// An empty table that was last reshaped no later than this is retired.
+    retired: u64,
+    /// What `retired` becomes at the end of this period.
+    retiring: u64,
+    /// The same for freeing memory.
+    freeing: u64,
+}
+
+impl Storage {
+    /// Finds or makes the table of an archetype, for rows that are about to be added.
+    #[inline]
+    pub(crate) fn table_for(&mut self, archetype: &'static Archetype) -> usize {
+        let number = self.find_table(archetype).unwrap_or_else(|| self.make_table(archetype));
+        self.index.iter_mut().for_each(|index| index.occupy(number));
+        number
+    }
+
+    #[inline]
+    pub(super) fn find_table(&self, archetype: &Archetype) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.find(archetype),
+            None => self.tables.iter().position(|table| std::ptr::eq(table.archetype(), archetype)),
+        }
+    }
+
+    fn make_table(&mut self, archetype: &'static Archetype) -> usize {
+        let retired = self.first_retired().or_else(|| self.retire_early());
+        let number = match retired {
+            Some(number) => {
+                let old = std::mem::replace(&mut self.tables[number], Table::new(archetype));
+                if let Some(index) = &mut self.index {
+                    index.remove(number, &old);
+                    index.insert(number, &self.tables[number]);
+                }
+                (self.tables[number].replaced, self.last_route) = (self.tick, Route::NONE);
+                number
+            }
+            None => self.push_table(archetype).expect("a space has at most 65,535 tables in use"),
+        };
+        self.tables[number].reshaped = self.tick;
+        number
+    }
+
+    /// Makes a table with the next number, if there is one.
+    pub(super) fn push_table(&mut self, archetype: &'static Archetype) -> Option<usize> {
+        let number = Some(self.tables.len()).filter(|&next| next < Slots::NO_TABLE.into())?;
+        if number >= FEW_TABLES && number == self.tables.capacity() {
+            // Doubling would leave much unused in each of thousands of spaces.
+            self.tables.reserve_exact(number / 4);
+        }
+        self.tables.push(Table::new(archetype));
+        match &mut self.index {
+            Some(index) => index.insert(number, &self.tables[number]),
+            None if number == WORD => {
+                self.index = Some(Box::new(TableIndex::new(&self.tables)));
+                self.last_route = Route::NONE;
+            }
+            None => {}
+        }
+        Some(number)
+    }
+
+    fn first_retired(&mut self) -> Option<usize> {
+        let cutoff = Some(self.aging.retired).filter(|&tick| tick > 0)?;
+        let start = self.index.as_ref().map_or(0, |index| index.first_retired);
+        let is_retired = |table: &Table| table.len() == 0 && table.reshaped <= cutoff;
+        let found = self.tables[start..].iter().position(is_retired).map(|at| start + at);
+        if let Some(index) = &mut self.index {
+            index.first_retired = found.unwrap_or(self.tables.len());
+        }
+        found
+    }
+
+    /// Retires all empty tables at once, if they are the greater part of very many, or if there is no
+    /// number left. Returns the first.
+    fn retire_early(&mut self) -> Option<usize> {
+        let count = self.tables.len();
+        let full = count == Slots::NO_TABLE.into();
+        let empty = || self.tables.iter().filter(|table| table.len() == 0).count();
+        if !(full || count.is_multiple_of(CENSUS) && 2 * empty() > count) {
+            return None;
+        }
+        self.aging.retiring = self.advance_tick(1);
+        self.end_period();
+        self.first_retired()
+    }
+
+    fn end_period(&mut self) {
+        self.aging.retired = self.aging.retiring;
+        self.aging.retiring = self.advance_tick(1);
+        self.index.iter_mut().for_each(|index| index.first_retired = 0);
+    }
+
+    /// Lets the empty tables grow older by the step with this number.
+    #[inline]
+    pub(crate) fn age_tables(&mut self, step: u64) {
+        if self.tables.len() >= FEW_TABLES && step.is_multiple_of(RETIRE_STEPS) {
+            self.end_period();
+        }
+        if step.is_multiple_of(FREE_STEPS) {
+            self.free_empty_tables();
+        }
+    }
+
+    fn free_empty_tables(&mut self) {
+        let now = self.advance_tick(1);
+        let cutoff = std::mem::replace(&mut self.aging.freeing, now);
+        if self.index.as_ref().is_some_and(|index| !index.has_spare_memory) {
+            return;
+        }
+        let mut too_recent = false;
+        for table in self.tables.iter_mut().filter(|table| table.len() == 0 && table.capacity() > 0)
+        {
+            match table.reshaped <= cutoff {
+                true => table.shrink_to_fit(),
+                false => too_recent = true,
+            }
+        }
+        self.index.iter_mut().for_each(|index| index.has_spare_memory = too_recent);
+    }
+
+    /// The state of retirement, for a save: two ticks, which are 0 in a space with few tables.
+    #[cfg(feature = "save")]
+    pub(crate) fn retirement(&self) -> [u64; 2] {
+        [self.aging.retired, self.aging.retiring]
+    }
+
+    /// Undoes [`Self::retirement`], unless no space could be in that state.
+    #[cfg(feature = "save")]
+    pub(crate) fn set_retirement(
+        &mut self,
+        [retired, retiring]: [u64; 2],
+    ) -> Result<(), &'static str> {
+        if retired > retiring || retiring >= self.tick {
+            return Err("tables retire later than their space");
+        }
+        self.aging = Aging { retired, retiring, freeing: 0 };
+        Ok(())
+    }
+}

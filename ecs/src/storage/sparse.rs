@@ -1,0 +1,386 @@
+//! The sparse components of a table: those that only some of its rows have.
+//!
+//! A sparse column is cut into pages of 64 rows. Each page has a bit per row, and memory that is
+//! allocated when one of its rows first gets a value. A value and its ticks are initialised exactly
+//! where the bit is set. Outside an operation, no bit is set at or beyond the table's length.
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::memory::copy_value;
+use super::table::{Run, Ticks};
+use crate::schema::ComponentType;
+use crate::util::bits::{Bits, WORD};
+use crate::util::id_map::IdMap;
+
+#[derive(Clone, Copy)]
+struct Page {
+    present: u64,
+    /// Null, or 64 values followed, if the type is tracked, by a pair of ticks for each.
+    memory: *mut u8,
+}
+
+/// The values of one sparse type in one table. Dropping it frees memory, and drops no value.
+pub struct SparseColumn {
+    /// It may end before the table does.
+    pages: Vec<Page>,
+    /// How many bits are set.
+    len: usize,
+    ty: ComponentType,
+    value_size: usize,
+    /// Where in a page the ticks begin, if the type is tracked.
+    ticks_offset: Option<usize>,
+    page_layout: Layout,
+    /// A tick that none of the rows' ticks exceeds.
+    pub(super) latest: AtomicU64,
+}
+
+// SAFETY: it owns its pages, and every component is `Send`.
+unsafe impl Send for SparseColumn {}
+// SAFETY: every component is `Sync`. Writing through a shared column is argued where it is done.
+unsafe impl Sync for SparseColumn {}
+
+impl SparseColumn {
+    fn new(ty: ComponentType) -> Self {
+        let value = ty.descriptor().layout;
+        let layouts = value.repeat_packed(WORD).and_then(|values| match ty.descriptor().tracked {
+            true => {
+                values.extend(Layout::new::<[[u64; 2]; WORD]>()).map(|(all, at)| (all, Some(at)))
+            }
+            false => Ok((values, None)),
+        });
+        // No panic, since a row may be half moved.
+        let (page_layout, ticks_offset) =
+            layouts.unwrap_or_else(|_| alloc::handle_alloc_error(value));
+        let (pages, latest) = Default::default();
+        Self { pages, len: 0, ty, value_size: value.size(), ticks_offset, page_layout, latest }
+    }
+
+    pub(super) fn ty(&self) -> ComponentType {
+        self.ty
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// A bit for each of the rows from `64 × word` on, set if the row has a value.
+    #[inline(always)]
+    pub(crate) fn present(&self, word: usize) -> u64 {
+        self.pages.get(word).map_or(0, |page| page.present)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&self, row: usize) -> bool {
+        self.present(row / WORD) >> (row % WORD) & 1 != 0
+    }
+
+    /// The rows that have a value.
+    pub(super) fn rows(&self) -> impl Iterator<Item = usize> {
+        let pages = self.pages.iter().enumerate();
+        pages.flat_map(|(word, page)| Bits(page.present).map(move |bit| word * WORD + bit))
+    }
+
+    /// Where a row's value is kept. It points to nothing unless the row has been reserved.
+    #[inline(always)]
+    pub(super) fn cell(&self, row: usize) -> *mut u8 {
+        self.pages[row / WORD].memory.wrapping_add(row % WORD * self.value_size)
+    }
+
+    /// The same where the type is known, and so its size is a constant.
+    #[inline(always)]
+    pub(crate) fn typed_cell<T>(&self, row: usize) -> *mut T {
+        self.pages[row / WORD].memory.cast::<T>().wrapping_add(row % WORD)
+    }
+
+    /// Like [`Self::cell`], for the row's added and changed ticks, if the type is tracked.
+    #[inline(always)]
+    pub(super) fn tick_cells(&self, row: usize) -> Option<*mut [u64; 2]> {
+        let ticks = self.pages[row / WORD].memory.wrapping_add(self.ticks_offset?);
+        Some(ticks.cast::<[u64; 2]>().wrapping_add(row % WORD))
+    }
+
+    /// Like [`Self::cell`], for the changed tick of a tracked type.
+    #[inline(always)]
+    pub(crate) fn changed_cell(&self, row: usize) -> *mut u64 {
+        self.tick_cells(row)
+            .expect("the type is tracked")
+            .cast::<u64>()
+            .wrapping_add(Ticks::CHANGED)
+    }
+
+    /// The stretches of consecutive values among some rows.
+    pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
+        let (mut next, end) = (rows.start, rows.end.min(self.pages.len() * WORD));
+        std::iter::from_fn(move || {
+            while next < end && self.present(next / WORD) >> (next % WORD) == 0 {
+                next = (next / WORD + 1) * WORD;
+            }
+            let ahead = self.present(next / WORD) >> (next % WORD);
+            let row = next + ahead.trailing_zeros() as usize;
+            if row >= end {
+                return None;
+            }
+            let count = ((ahead >> ahead.trailing_zeros()).trailing_ones() as usize).min(end - row);
+            next = row + count;
+            Some(Run { ty: self.ty, row, count, values: self.cell(row) })
+        })
+    }
+
+    /// Makes sure that there is memory for a row's value, and returns it.
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, row: usize) -> *mut u8 {
+        if self.pages.get(row / WORD).is_none_or(|page| page.memory.is_null()) {
+            self.allocate(row / WORD);
+        }
+        self.cell(row)
+    }
+
+    #[cold]
+    fn allocate(&mut self, word: usize) {
+        let length = self.pages.len().max(word + 1);
+        if self.pages.is_empty() {
+            // Most tables have one page, and a vector would make room for four.
+            self.pages.reserve_exact(length);
+        }
+        self.pages.resize(length, Page { present: 0, memory: ptr::null_mut() });
+        let memory = match self.page_layout.size() {
+            0 => self.page_layout.dangling_ptr().as_ptr(),
+            // SAFETY: the size is not zero.
+            _ => unsafe { alloc::alloc(self.page_layout) },
+        };
+        if memory.is_null() {
+            alloc::handle_alloc_error(self.page_layout);
+        }
+        self.pages[word].memory = memory;
+    }
+
+    /// Counts a row's value, with the ticks at which it was added and changed.
+    ///
+    /// # Safety
+    /// The row is reserved, its value has been written, and its bit is not set.
+    #[inline(always)]
+    pub(super) unsafe fn admit(&mut self, row: usize, ticks: [u64; 2]) {
+        if let Some(cells) = self.tick_cells(row) {
+            // SAFETY: the page exists.
+            unsafe { cells.write(ticks) };
+            let latest = self.latest.get_mut();
+            *latest = ticks[0].max(ticks[1]).max(*latest);
+        }
+        self.pages[row / WORD].present |= 1 << (row % WORD);
+        self.len += 1;
+    }
+
+    /// Stops counting a row's value, and returns where it still lies. Unless it is moved out, it leaks.
+    #[inline(always)]
+    pub(super) fn evict(&mut self, row: usize) -> Option<*mut u8> {
+        let bit = 1 << (row % WORD);
+        let page = self.pages.get_mut(row / WORD).filter(|page| page.present & bit != 0)?;
+        page.present ^= bit;
+        self.len -= 1;
+        Some(self.cell(row))
+    }
+
+    /// The added and changed ticks of a row that has a value; zeros if the type is not tracked.
+    #[inline(always)]
+    pub(super) fn ticks(&self, row: usize) -> [u64; 2] {
+        let cells = self.has(row).then(|| self.tick_cells(row)).flatten();
+        // SAFETY: the bit is set, so they are initialised.
+        cells.map_or([0; 2], |cells| unsafe { cells.read() })
+    }
+
+    /// Moves one row's value, if it has one, to another row, which must have none.
+    fn move_row(&mut self, from: usize, to: usize) {
+        let ticks = self.ticks(from);
+        if let Some(value) = self.evict(from) {
+            // SAFETY: the value is no longer counted, and pages do not move.
+            unsafe { self.adopt(to, value, ticks) };
+        }
+    }
+
+    /// # Safety
+    /// `value` points to a value of the type outside this row, which is not used again.
+    unsafe fn adopt(&mut self, row: usize, value: *const u8, ticks: [u64; 2]) {
+        assert!(!self.has(row));
+        // SAFETY: the caller's contract, and the row is reserved and vacant.
+        unsafe {
+            copy_value(value, self.reserve(row), self.value_size);
+            self.admit(row, ticks);
+        }
+    }
+
+    /// Frees the pages that hold no value.
+    fn shrink_to_fit(&mut self) {
+        for page in self.pages.iter_mut().filter(|page| page.present == 0) {
+            let memory = std::mem::take(&mut page.memory);
+            if !memory.is_null() && self.page_layout.size() > 0 {
+                // SAFETY: `allocate` made it with this layout.
+                unsafe { alloc::dealloc(memory, self.page_layout) };
+            }
+        }
+        let used = self.pages.iter().rposition(|page| page.present != 0);
+        self.pages.truncate(used.map_or(0, |last| last + 1));
+        self.pages.shrink_to_fit();
+    }
+}
+
+impl Drop for SparseColumn {
+    fn drop(&mut self) {
+        self.pages.iter_mut().for_each(|page| page.present = 0);
+        self.shrink_to_fit();
+    }
+}
+
+/// The sparse columns of one table. Whether an empty one exists makes no difference to any result.
+#[derive(Default)]
+pub(super) struct SparseColumns {
+    /// By [rank](ComponentType::rank), which is the order of drops.
+    columns: Vec<SparseColumn>,
+    /// By component id.
+    positions: IdMap<u32>,
+    /// Whether there may be a column that the index of tables has not been told of.
+    pub(super) unindexed: bool,
+}
+
+impl SparseColumns {
+    #[inline(always)]
+    pub(super) fn all(&self) -> &[SparseColumn] {
+        &self.columns
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, id: usize) -> Option<&SparseColumn> {
+        self.columns.get(self.positions.get(id)? as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn get_mut(&mut self, id: usize) -> Option<&mut SparseColumn> {
+        self.columns.get_mut(self.positions.get(id)? as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn get_or_insert(&mut self, ty: ComponentType) -> &mut SparseColumn {
+        let position =
+            self.positions.get(ty.id()).map_or_else(|| self.insert(ty), |at| at as usize);
+        &mut self.columns[position]
+    }
+
+    #[cold]
+    fn insert(&mut self, ty: ComponentType) -> usize {
+        let position = self.columns.partition_point(|column| column.ty.rank() < ty.rank());
+        self.columns.reserve_exact(1);
+        self.columns.insert(position, SparseColumn::new(ty));
+        self.renumber();
+        position
+    }
+
+    fn renumber(&mut self) {
+        let positions = self.columns.iter().enumerate();
+        self.positions = IdMap::new(positions.map(|(at, column)| (column.ty.id(), at as u32)));
+        self.unindexed = true;
+    }
+
+    /// Moves a row's values to another row, which must have none.
+    pub(super) fn move_row(&mut self, from: usize, to: usize) {
+        self.columns.iter_mut().for_each(|column| column.move_row(from, to));
+    }
+
+    /// Exchanges the values of two different rows.
+    pub(super) fn swap_rows(&mut self, a: usize, b: usize) {
+        for column in &mut self.columns {
+            match (column.has(a), column.has(b)) {
+                (true, false) => column.move_row(a, b),
+                (false, true) => column.move_row(b, a),
+                // SAFETY: two different rows, both initialised.
+                (true, true) => unsafe {
+                    ptr::swap_nonoverlapping(column.cell(a), column.cell(b), column.value_size);
+                    column
+                        .tick_cells(a)
+                        .zip(column.tick_cells(b))
+                        .inspect(|&(a, b)| ptr::swap(a, b));
+                },
+                (false, false) => {}
+            }
+        }
+    }
+
+    /// Moves a row's values to a vacant row of another table. They keep their ticks unless `now` is given.
+    pub(super) fn give_row(
+        &mut self,
+        row: usize,
+        target: &mut Option<Box<Self>>,
+        target_row: usize,
+        now: Option<u64>,
+    ) {
+        for column in &mut self.columns {
+            let ticks = now.map_or_else(|| column.ticks(row), |now| [now; 2]);
+            if let Some(value) = column.evict(row) {
+                let target = target.get_or_insert_default().get_or_insert(column.ty);
+                // SAFETY: a value of that type, which is no longer counted here.
+                unsafe { target.adopt(target_row, value, ticks) };
+            }
+        }
+    }
+
+    /// Stops counting the values of some rows, and calls `take` with each stretch of them.
+    pub(super) fn evict_rows(&mut self, rows: Range<usize>, mut take: impl FnMut(Run)) {
+        for column in &mut self.columns {
+            let mut next = rows.start;
+            while let Some(run) = { column.runs(next..rows.end).next() } {
+                next = run.row + run.count;
+                column.pages[run.row / WORD].present &=
+                    !(Bits::below(run.count).0 << (run.row % WORD));
+                column.len -= run.count;
+                take(run);
+            }
+        }
+    }
+
+    /// Becomes a copy of `source`. The columns must be empty.
+    pub(super) fn copy_from(&mut self, source: &Self) {
+        for theirs in source.columns.iter().filter(|column| column.len > 0) {
+            let (mine, descriptor) = (self.get_or_insert(theirs.ty), theirs.ty.descriptor());
+            assert!(mine.len == 0);
+            for Run { row, count, values, .. } in theirs.runs(0..usize::MAX) {
+                // SAFETY: a run lies within one page. Its copies go to vacant rows, and are counted
+                // once they are all made.
+                unsafe {
+                    descriptor.copy(values, mine.reserve(row), count);
+                    (row..row + count).for_each(|row| mine.admit(row, theirs.ticks(row)));
+                }
+            }
+            *mine.latest.get_mut() = theirs.latest.load(Relaxed);
+        }
+    }
+
+    /// Gives a vacant row copies of another row's values, as added `now`.
+    pub(super) fn copy_row(&mut self, from: usize, to: usize, now: u64) {
+        for column in self.columns.iter_mut().filter(|column| column.has(from)) {
+            assert!(!column.has(to));
+            // SAFETY: from a value of the type to a vacant row, which is counted once it is written.
+            unsafe {
+                let cell = column.reserve(to);
+                column.ty.descriptor().copy(column.cell(from), cell, 1);
+                column.admit(to, [now; 2]);
+            }
+        }
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.columns.retain(|column| column.len > 0);
+        self.columns.shrink_to_fit();
+        self.columns.iter_mut().for_each(SparseColumn::shrink_to_fit);
+        self.renumber();
+    }
+
+    /// Readies empty columns for a restore, which turns the ticks back and replaces the index of tables.
+    pub(super) fn reset(&mut self) {
+        self.columns.iter_mut().for_each(|column| *column.latest.get_mut() = 0);
+        self.unindexed = true;
+    }
+}

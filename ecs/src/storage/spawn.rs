@@ -1,0 +1,218 @@
+//! Making new rows: from bundles, from originals to clone, or from another row.
+//!
+//! A row's values are written beyond the table's length first. Only when it is whole does it get a
+//! slot and count as an entity, so a `Clone` that panics leaks values but exposes no half-made row.
+#![allow(unsafe_code)]
+
+use std::slice;
+
+use super::any::AnyComponent;
+use super::bundle::Bundle;
+use super::slots::{Location, Slots};
+use super::store::Storage;
+use super::table::Table;
+use crate::entity::Entity;
+use crate::schema::Archetype;
+
+/// A key for `Storage::route`.
+struct Spawning<B>(B);
+
+impl Storage {
+    /// The table that a bundle is spawned into.
+    #[inline(always)]
+    pub(crate) fn table_of<B: Bundle>(&mut self) -> usize {
+        self.route::<Spawning<B>>(0, || B::added_to(Archetype::empty()))
+    }
+
+    #[inline]
+    pub(crate) fn spawn<B: Bundle>(&mut self, bundle: B) -> Entity {
+        let number = self.table_of::<B>();
+        let table = &mut self.tables[number];
+        self.slots.check_room(1);
+        table.reserve(1);
+        // SAFETY: there is room, and the table's lanes are exactly the bundle's.
+        let entity = unsafe {
+            bundle.write(B::columns(table), table, table.len(), self.tick);
+            adopt_row(&mut self.slots, table, number, self.tick)
+        };
+        if B::SPARSE {
+            self.index_sparse_columns(number);
+        }
+        entity
+    }
+
+    /// Appends to the bundle's table. If `bundles` panics, those that it gave are spawned.
+    #[inline]
+    pub(crate) fn spawn_batch<B: Bundle>(&mut self, mut bundles: impl Iterator<Item = B>) {
+        let number = self.table_of::<B>();
+        self.open_sparse_columns::<B>(number);
+        while let Some(first) = bundles.next() {
+            let (slots, table, now) = (&mut self.slots, &mut self.tables[number], self.tick);
+            let room = table.make_room(bundles.size_hint().0.saturating_add(1));
+            let columns = B::columns(table);
+            slots.check_room(room);
+            let mut new = NewRows { end: table.len(), slots, table, number, now };
+            let mut write = |bundle: B| {
+                // SAFETY: `take` holds the count to the room, whatever the iterator claims.
+                unsafe { bundle.write(columns, new.table, new.end, now) };
+                new.end += 1;
+            };
+            write(first);
+            bundles.by_ref().take(room - 1).for_each(write);
+            if new.end < new.table.capacity() {
+                break;
+            }
+        }
+    }
+
+    /// Makes a bundle's sparse columns ahead of a batch, so that they are indexed even if it panics.
+    #[inline(always)]
+    fn open_sparse_columns<B: Bundle>(&mut self, number: usize) {
+        if B::SPARSE {
+            B::each_type(&mut |ty| {
+                if ty.is_sparse() {
+                    self.tables[number].sparse_column_mut(ty);
+                }
+            });
+            self.index_sparse_columns(number);
+        }
+    }
+
+    /// Adds a row to table `number` for each bundle, with clones of the `originals` whose types the
+    /// bundle lacks. If the iterator's lower bound is exact, a panic adds no row.
+    pub(crate) fn spawn_clones<B: Bundle>(
+        &mut self,
+        number: usize,
+        originals: &[impl AsRef<AnyComponent>],
+        mut bundles: impl Iterator<Item = B>,
+    ) {
+        let originals = originals.iter().map(AsRef::as_ref).filter(|it| !B::contains(it.ty()));
+        let sparse = originals.clone().filter(|original| original.ty().is_sparse());
+        sparse
+            .clone()
+            .for_each(|original| _ = self.tables[number].sparse_column_mut(original.ty()));
+        self.open_sparse_columns::<B>(number);
+        self.index_sparse_columns(number);
+        while let Some(first) = bundles.next() {
+            let (slots, now) = (&mut self.slots, self.tick);
+            let unfinished = Unfinished(&mut self.tables[number]);
+            let table = &mut *unfinished.0;
+            let room = table.make_room(bundles.size_hint().0.saturating_add(1));
+            slots.check_room(room);
+            let (columns, start) = (B::columns(table), table.len());
+            let mut end = start;
+            std::iter::once(first).chain(bundles.by_ref().take(room - 1)).for_each(|bundle| {
+                // SAFETY: `take` holds the count to the room, whatever the iterator claims.
+                unsafe { bundle.write(columns, table, end, now) };
+                end += 1;
+            });
+            for column in table.archetype().columns.iter().filter(|it| !B::contains(it.ty)) {
+                let original = originals.clone().find(|original| original.ty() == column.ty);
+                let original = original.expect("there is an original for each column");
+                // SAFETY: uninitialised cells of the original's type, within the capacity.
+                unsafe { original.fill(table.cell(column.lane, start), end - start) };
+            }
+            for original in sparse.clone() {
+                let column = table.sparse_column_mut(original.ty());
+                for row in start..end {
+                    assert!(!column.has(row), "the originals differ in type");
+                    // SAFETY: a vacant cell of the original's type, counted once it is written.
+                    unsafe {
+                        original.fill(column.reserve(row), 1);
+                        column.admit(row, [now; 2]);
+                    }
+                }
+            }
+            let full = end == table.capacity();
+            // Every column has been written, by the bundles or from an original.
+            drop(NewRows { slots, table, number, end, now });
+            if !full {
+                break;
+            }
+        }
+    }
+
+    /// Spawns a copy of one entity. Handles inside it stay as they are.
+    pub(crate) fn copy_row(&mut self, at: Location) -> Entity {
+        let unfinished = Unfinished(&mut self.tables[at.table]);
+        let table = &mut *unfinished.0;
+        let row = table.len();
+        assert!(at.row < row);
+        self.slots.check_room(1);
+        table.reserve(1);
+        table.sparse.iter_mut().for_each(|sparse| sparse.copy_row(at.row, row, self.tick));
+        // SAFETY: the row exists, and every value of the next free one is written.
+        unsafe {
+            for column in &table.archetype().columns {
+                let (from, to) = (table.cell(column.lane, at.row), table.cell(column.lane, row));
+                column.ty.descriptor().copy(from, to, 1);
+            }
+            adopt_row(&mut self.slots, table, at.table, self.tick)
+        }
+    }
+}
+
+/// A table in which rows are being built. If a panic leaves them unfinished, their sparse values are
+/// leaked like the others, and do not pass to the next entities that are given those rows.
+struct Unfinished<'a>(&'a mut Table);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        let len = self.0.len();
+        self.0.sparse.iter_mut().for_each(|sparse| sparse.evict_rows(len..usize::MAX, |_| ()));
+    }
+}
+
+/// Makes an entity of the row after the last of table `number`.
+///
+/// # Safety
+/// That row is within the capacity, and its values are initialised.
+#[inline(always)]
+pub(super) unsafe fn adopt_row(
+    slots: &mut Slots,
+    table: &mut Table,
+    number: usize,
+    now: u64,
+) -> Entity {
+    let row = table.len();
+    let entity = slots.issue(Location { table: number, row });
+    table.stamp_new(row..row + 1, now);
+    // SAFETY: with the ticks and the index, every lane of the row is written.
+    unsafe {
+        table.index_lane().add(row).write(entity.index);
+        table.set_len(row + 1);
+    }
+    entity
+}
+
+/// Makes entities of the rows from a table's `len` to `end` when dropped, also by a panic.
+/// Whoever raises `end` has initialised those rows' values, within the capacity.
+struct NewRows<'a> {
+    slots: &'a mut Slots,
+    table: &'a mut Table,
+    number: usize,
+    end: usize,
+    now: u64,
+}
+
+impl Drop for NewRows<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // By value, so that `end` can live in a register during the loop that raises it.
+        fn adopt(slots: &mut Slots, table: &mut Table, number: usize, end: usize, now: u64) {
+            let rows = table.len()..end;
+            table.stamp_new(rows.clone(), now);
+            // SAFETY: the rows are within the capacity. Zeroing makes their indices a valid slice,
+            // and with the ticks and the values every lane is then written.
+            unsafe {
+                let first = table.index_lane().add(rows.start);
+                first.write_bytes(0, rows.len());
+                let indices = slice::from_raw_parts_mut(first, rows.len());
+                slots.issue_many(Location { table: number, row: rows.start }, indices);
+                table.set_len(end);
+            }
+            table.poison(end..table.capacity());
+        }
+        adopt(self.slots, self.table, self.number, self.end, self.now);
+    }
+}
