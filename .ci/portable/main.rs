@@ -1,4 +1,4 @@
-//! A small simulation, whose checksum must be the same natively and on wasm32 without threads.
+//! A small simulation, whose checksum must be the same on every platform, with threads or without.
 
 use serde::Serialize;
 use spaces_ecs::prelude::*;

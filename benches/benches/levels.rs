@@ -10,28 +10,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 use spaces_ecs::{Entity, Space};
-use spaces_render::glam::Vec3;
-use spaces_render::{Assets, Camera, Lens, Level};
+use spaces_render::{Assets, Level};
 use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
 
 /// How often each view is timed. Its cost is the median.
 const ROUNDS: usize = 51;
 
-#[derive(Deserialize)]
-struct Views {
-    fov_y_degrees: f32,
-    aspect: f32,
-    near: f32,
-    views: Vec<View>,
-}
-
-#[derive(Deserialize)]
-struct View {
-    eye: Vec3,
-    target: Vec3,
-}
+#[path = "../../examples/src/bin/spaces-viewer/views.rs"]
+mod views;
 
 fn main() -> Result<()> {
     // Cargo passes `--bench`.
@@ -94,14 +81,10 @@ fn finish_line(times: &Times) {
 }
 
 fn read_views(path: &Path) -> Result<Vec<Frustum>> {
-    let Views { fov_y_degrees, aspect, near, views } =
-        serde_json::from_slice(&std::fs::read(path)?)?;
-    ensure!(!views.is_empty(), "it has no views");
-    let camera = Camera::new(
-        Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
-        aspect,
-    );
-    Ok(views.iter().map(|view| camera.looking_from(view.eye, view.target).frustum()).collect())
+    let views: views::Views = serde_json::from_slice(&std::fs::read(path)?)?;
+    let cameras = views.cameras().map_err(anyhow::Error::msg)?;
+    ensure!(!cameras.is_empty(), "it has no views");
+    Ok(cameras.iter().map(|(camera, ())| camera.frustum()).collect())
 }
 
 /// The cost of each view. Views take turns, so that no branch predictor learns one by heart.

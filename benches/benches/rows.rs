@@ -1,7 +1,7 @@
 //! Spaces' side of each timed row of `spaces-compare`, under criterion.
 
 use criterion::Criterion;
-use spaces_benches::{ROWS, SPACES};
+use spaces_benches::ROWS;
 use spaces_workloads::{Job, heap};
 
 fn main() {
@@ -12,7 +12,7 @@ fn main() {
         // Set up on first use, so that a row that is filtered out costs nothing.
         let mut trial = None;
         criterion.bench_function(row.name, |bencher| {
-            let trial = trial.get_or_insert_with(|| (SPACES.trials)(row.work).swap_remove(0));
+            let trial = trial.get_or_insert_with(|| (row.ours.trials)(row.work).swap_remove(0));
             bencher.iter_custom(|runs| trial.time(runs));
         });
     }

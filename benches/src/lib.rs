@@ -5,9 +5,11 @@
 
 mod ours;
 mod rows;
+mod shapes;
 
 pub use ours::SPACES;
 pub use rows::{Measure, ROWS, Row};
+pub use shapes::{SHAPES, Shape};
 
 /// Makes this thread one of rayon's, so that handing work to the pool does not put it to sleep.
 ///

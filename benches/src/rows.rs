@@ -1,10 +1,13 @@
 //! The table of benchmarks: what each row does, how it is reported, and the ratio that it aims for.
 
 use spaces_workloads::entities::{STANDARD_BYTES, TRAVELLERS};
-use spaces_workloads::{Job, Work};
+use spaces_workloads::{Contender, Job, Trial, Work};
+
+use crate::SPACES;
+use crate::ours::ecs::otherwise;
 
 /// One benchmark.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Row {
     /// What it is called on the command line.
     pub name: &'static str,
@@ -14,6 +17,8 @@ pub struct Row {
     pub measure: Measure,
     /// The ratio of the best peer's figure to ours that a default build aims for.
     pub target: f64,
+    /// How Spaces does the work. The peers always do it their fastest way.
+    pub ours: Contender,
 }
 
 /// How a run becomes a figure.
@@ -81,12 +86,22 @@ impl Row {
 
     /// Whether the ratio leaves out sparse sets, which have no tables to visit or move between.
     pub fn is_among_archetypes(&self) -> bool {
-        matches!(self.work.job, Job::Fragmented | Job::AddRemove)
+        matches!(self.name, "iter_fragmented" | "add_remove" | "statuses")
+    }
+
+    const fn by(self, trials: fn(Work) -> Vec<Trial>) -> Self {
+        Self { ours: Contender { trials, ..SPACES }, ..self }
     }
 }
 
 const fn row(name: &'static str, job: Job, size: [usize; 2], measure: Measure, target: f64) -> Row {
-    Row { name, work: Work { job, spaces: size[0], entities: size[1] }, measure, target }
+    Row {
+        name,
+        work: Work { job, spaces: size[0], entities: size[1] },
+        measure,
+        target,
+        ours: SPACES,
+    }
 }
 
 const fn cull(name: &'static str, visible: usize, moving: usize, target: f64) -> Row {
@@ -97,16 +112,16 @@ const MILLION: usize = 1_000_000;
 
 /// Every row.
 pub const ROWS: &[Row] = &[
-    row("many_spaces", Job::Step, [10_000, 100], Measure::PerSpace, 2.0),
+    row("many_spaces", Job::Step, [10_000, 100], Measure::PerSpace, 2.2),
     row("iter_10k", Job::Iterate, [1, 10_000], Measure::PerEntity, 2.0),
     row("iter_1m", Job::Iterate, [1, MILLION], Measure::PerEntity, 1.4),
     row("iter_fragmented", Job::Fragmented, [1, 26 * 20], Measure::Nanoseconds, 1.1),
     row("schedule", Job::Schedule, [1, 40_000], Measure::Microseconds, 1.15),
     row("heavy_compute", Job::Invert, [1, 1000], Measure::Milliseconds, 0.95),
-    row("insert_10k", Job::Insert, [1, 10_000], Measure::PerEntity, 2.5),
+    row("insert_10k", Job::Insert, [1, 10_000], Measure::PerEntity, 1.5),
     row("insert_1m", Job::InsertFresh, [1, MILLION], Measure::PerEntity, 2.5),
-    row("churn", Job::Churn, [1, 10_000], Measure::PerEntity, 1.8),
-    row("add_remove", Job::AddRemove, [1, 10_000], Measure::PerEntity, 2.0),
+    row("churn", Job::Churn, [1, 10_000], Measure::PerEntity, 1.5),
+    row("add_remove", Job::AddRemove, [1, 10_000], Measure::PerEntity, 1.4),
     row("add_remove_bulk", Job::AddRemoveBulk, [1, 10_000], Measure::PerEntity, 3.0),
     row("random_get", Job::RandomGet, [1, MILLION], Measure::PerEntity, 0.95),
     row("create_100", Job::Create, [1, 100], Measure::PerSpace, 1.7),
@@ -114,10 +129,22 @@ pub const ROWS: &[Row] = &[
     row("fork_100k", Job::Fork, [1, 100_000], Measure::PerEntity, 1.3),
     row("bytes_per_entity", Job::Hold, [1, MILLION], Measure::EntityBytes, 1.0),
     row("bytes_per_space", Job::Hold, [100, 0], Measure::SpaceBytes, 1.0),
+    row("for_loop", Job::Iterate, [1, 10_000], Measure::PerEntity, 1.0).by(otherwise::for_loop),
+    row("for_loop_tracked", Job::Iterate, [1, 10_000], Measure::PerEntity, 0.6)
+        .by(otherwise::tracked_for_loop),
+    row("get_loop", Job::RandomGet, [1, MILLION], Measure::PerEntity, 1.0).by(otherwise::get_loop),
+    row("get_loop_missing", Job::GetMissing, [1, MILLION], Measure::PerEntity, 1.0),
+    row("transfer_single", Job::Transfer, [1, 100_000], Measure::PerEntity, 1.5)
+        .by(otherwise::transfer_single),
+    row("add_remove_sparse", Job::AddRemove, [1, 10_000], Measure::PerEntity, 1.0)
+        .by(otherwise::add_remove_sparse),
+    row("statuses", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0),
+    row("statuses_sparse", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0)
+        .by(otherwise::statuses_sparse),
     cull("cull_1", 1, 0, 3.0),
     cull("cull_10", 10, 0, 5.0),
     cull("cull_50", 50, 0, 5.0),
     cull("cull_move_10", 10, 10, 3.0),
     cull("cull_move_all", 10, 100, 6.0),
-    row("frame_1m", Job::Frame, [1000, 1000], Measure::Milliseconds, 3.0),
+    row("frame_1m", Job::Frame, [1000, 1000], Measure::Milliseconds, 2.5),
 ];

@@ -2,7 +2,7 @@
 //! of a command line. It is no part of the public API.
 #![doc(hidden)]
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "scripts"))]
 mod manual;
 mod overlay;
 mod program;

@@ -7,6 +7,7 @@
 
 mod frame;
 mod planes;
+mod statuses;
 mod with_bevy;
 mod with_bvh;
 mod with_flecs;
@@ -14,6 +15,7 @@ mod with_hecs;
 mod with_legion;
 mod with_parry;
 mod with_shipyard;
+mod with_sky;
 
 use spaces_workloads::Contender;
 
@@ -24,12 +26,13 @@ pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials 
 pub const SHIPYARD: Contender = Contender { name: "shipyard", trials: with_shipyard::trials };
 
 /// Every peer.
-pub const PEERS: [Contender; 8] = [
+pub const PEERS: [Contender; 9] = [
     HECS,
     Contender { name: "bevy_ecs", trials: with_bevy::trials },
     Contender { name: "legion", trials: with_legion::trials },
     SHIPYARD,
     Contender { name: "flecs_ecs", trials: with_flecs::trials },
+    Contender { name: "sky_ecs", trials: with_sky::trials },
     Contender { name: "parry3d", trials: with_parry::trials },
     Contender { name: "bvh", trials: with_bvh::trials },
     Contender { name: "hecs + parry3d", trials: frame::with_trees },

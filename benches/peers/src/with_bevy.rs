@@ -92,6 +92,17 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::new(0, run, |sum| *sum)
         }
+        Job::GetMissing => {
+            let (mut world, all) = filled(entities);
+            all.iter().step_by(64).for_each(|&one| _ = world.entity_mut(one).insert(Value(1.0)));
+            let (mut query, all) = (world.query::<&Value>(), shuffled(all));
+            let run = move |count: &mut u64| {
+                let view = query.query(&world);
+                *count = all.iter().filter(|&&one| view.get(one).is_err()).count() as u64;
+            };
+            Trial::new(0, run, |count| *count)
+        }
+        Job::Statuses => crate::statuses::bevy::trial(entities),
         Job::Create | Job::Hold => {
             let make = move || {
                 let mut world = World::new();

@@ -99,6 +99,7 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             };
             Trial::new(0, run, |sum| *sum)
         }
+        Job::Statuses => crate::statuses::flecs::trial(entities),
         // It has no move between worlds, so this copies the types that it knows to be there.
         Job::Transfer => Journey::trial(
             filled(entities),
@@ -111,7 +112,13 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Step | Job::Create | Job::Fork | Job::Hold | Job::Cull { .. } | Job::Frame => {
+        Job::Step
+        | Job::Create
+        | Job::Fork
+        | Job::Hold
+        | Job::GetMissing
+        | Job::Cull { .. }
+        | Job::Frame => {
             return None;
         }
     })

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
-use crate::frame;
+use crate::{frame, statuses};
 
 spaces_workloads::components!();
 
@@ -42,11 +42,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             },
             digest,
         )],
-        Job::Insert => vec![
-            Trial::filling(by_tuples, digest),
-            Trial::filling(by_columns, digest).aside("ColumnBatch"),
-        ],
-        Job::InsertFresh => {
+        Job::Insert | Job::InsertFresh => {
             vec![Trial::filling(by_tuples, digest), Trial::filling(by_columns, digest)]
         }
         Job::Churn => vec![Trial::round_trip(
@@ -70,6 +66,17 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             };
             vec![Trial::new(0, run, |sum| *sum)]
         }
+        Job::GetMissing => {
+            let (mut world, all) = filled(entities);
+            all.iter().step_by(64).for_each(|&one| world.insert_one(one, Value(1.0)).unwrap());
+            let all = shuffled(all);
+            let run = move |count: &mut u64| {
+                let view = world.view_mut::<&Value>();
+                *count = all.iter().filter(|&&one| view.get(one).is_none()).count() as u64;
+            };
+            vec![Trial::new(0, run, |count| *count)]
+        }
+        Job::Statuses => vec![statuses::hecs::trial(entities)],
         Job::Create | Job::Hold => vec![
             making(spawn_columns),
             making(|world, entities| _ = world.spawn_batch((0..entities).map(standard))),

@@ -121,7 +121,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 digest,
             )
         }
-        Job::Cull { .. } | Job::Frame => return None,
+        Job::GetMissing | Job::Statuses | Job::Cull { .. } | Job::Frame => return None,
     })
 }
 

@@ -101,6 +101,17 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::new(0, run, |sum| *sum)
         }
+        Job::GetMissing => {
+            let (mut world, all) = filled(entities);
+            all.iter().step_by(64).for_each(|&one| world.add_component(one, (Value(1.0),)));
+            let all = shuffled(all);
+            let run = move |count: &mut u64| {
+                let view = world.borrow::<View<Value>>().unwrap();
+                *count = all.iter().filter(|&&one| !view.contains(one)).count() as u64;
+            };
+            Trial::new(0, run, |count| *count)
+        }
+        Job::Statuses => crate::statuses::shipyard::trial(entities),
         Job::Create | Job::Hold => {
             let make = move || {
                 let mut world = World::new();

@@ -6,6 +6,8 @@ use spaces_ecs::prelude::*;
 use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
+use super::statuses;
+
 spaces_workloads::components!(Component);
 
 #[derive(Component)]
@@ -48,7 +50,21 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             |space| _ = space.remove_all::<With<Position>, Value>(),
             digest,
         ),
-        Job::RandomGet => return random_get(entities),
+        Job::RandomGet => reading(filled(entities), |space, all| {
+            let mut sum = 0;
+            let add = |found: Result<&Position, _>| sum += u64::from(found.unwrap().0.x.to_bits());
+            space.view::<&Position>().get_each_mut(all, add);
+            sum
+        }),
+        Job::GetMissing => {
+            let (mut space, all) = filled(entities);
+            all.iter().step_by(64).for_each(|&one| space.insert(one, Value(1.0)).unwrap());
+            reading((space, all), |space, all| {
+                let view = space.view::<&Value>();
+                all.iter().filter(|&&one| view.get(one).is_err()).count() as u64
+            })
+        }
+        Job::Statuses => statuses::plain::trial(entities),
         Job::Create | Job::Hold => {
             let make = move || {
                 let mut space = Space::new("room");
@@ -118,24 +134,13 @@ fn schedule(entities: usize) -> Trial {
     Trial::new(space, move |space| _ = schedule.run([space], SECONDS).unwrap(), digest)
 }
 
-fn random_get(entities: usize) -> Vec<Trial> {
-    let way = |read: fn(&Space, &[Entity]) -> u64| {
-        let (space, all) = filled(entities);
-        let all = shuffled(all);
-        Trial::new(0, move |sum| *sum = read(&space, &all), |sum| *sum)
-    };
-    let batched = way(|space, all| {
-        let mut sum = 0;
-        space
-            .view::<&Position>()
-            .get_each_mut(all, |found| sum += u64::from(found.unwrap().0.x.to_bits()));
-        sum
-    });
-    let singly = way(|space, all| {
-        let view = space.view::<&Position>();
-        all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum()
-    });
-    vec![batched, singly.aside("get")]
+/// Times `read` with the handles of all entities, in a shuffled order.
+fn reading(
+    (space, all): (Space, Vec<Entity>),
+    read: impl Fn(&Space, &[Entity]) -> u64 + 'static,
+) -> Trial {
+    let all = shuffled(all);
+    Trial::new(0, move |sum| *sum = read(&space, &all), |sum| *sum)
 }
 
 fn filled(entities: usize) -> (Space, Vec<Entity>) {
@@ -152,4 +157,82 @@ fn digest(space: &mut Space) -> u64 {
         total(space.view::<(&C, &D)>().iter().map(|(c, d)| hash([&c.0, &d.0]))),
         total(space.view::<(&C, &E)>().iter().map(|(c, e)| hash([&c.0, &e.0]))),
     ])
+}
+
+/// The same jobs done another way than the fastest: as a newcomer would write them, or with a type
+/// that is stored differently. Each has a row of its own.
+pub(crate) mod otherwise {
+    use super::*;
+
+    #[derive(Component, Clone, Copy)]
+    #[component(tracked)]
+    struct Tracked(Position);
+
+    #[derive(Component)]
+    #[component(sparse)]
+    struct Sparse(Value);
+
+    pub(crate) fn for_loop(work: Work) -> Vec<Trial> {
+        let run = |space: &mut Space| {
+            for (position, velocity) in space.query::<(&mut Position, &Velocity)>() {
+                position.0 += velocity.0;
+            }
+        };
+        vec![Trial::new(filled(work.entities).0, run, digest)]
+    }
+
+    pub(crate) fn tracked_for_loop(work: Work) -> Vec<Trial> {
+        let mut space = Space::default();
+        space.spawn_batch(
+            (0..work.entities).map(standard).map(|(m, p, v, s)| (m, Tracked(p), v, s)),
+        );
+        let run = |space: &mut Space| {
+            for (Tracked(position), velocity) in space.query::<(&mut Tracked, &Velocity)>() {
+                position.0 += velocity.0;
+            }
+        };
+        let digest = |space: &mut Space| {
+            let rows = space.view::<(&Matrix, &Tracked, &Velocity, &Spin)>().into_iter();
+            total(rows.map(|(m, p, v, s)| hash_standard((m, &p.0, v, s))))
+        };
+        vec![Trial::new(space, run, digest)]
+    }
+
+    pub(crate) fn get_loop(work: Work) -> Vec<Trial> {
+        let by_query = reading(filled(work.entities), |space, all| {
+            let view = space.view::<&Position>();
+            all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum()
+        });
+        let by_space = reading(filled(work.entities), |space, all| {
+            all.iter()
+                .map(|&one| u64::from(space.get::<Position>(one).unwrap().0.x.to_bits()))
+                .sum()
+        });
+        vec![by_query, by_space.aside("Space::get")]
+    }
+
+    pub(crate) fn transfer_single(work: Work) -> Vec<Trial> {
+        let travel = |from: &mut Space, to: &mut Space, all: &mut [Entity]| {
+            all.iter_mut().for_each(|one| *one = from.transfer(*one, to).unwrap());
+        };
+        vec![Journey::trial(filled(work.entities), travel, digest)]
+    }
+
+    pub(crate) fn add_remove_sparse(work: Work) -> Vec<Trial> {
+        vec![Trial::round_trip(
+            filled(work.entities),
+            |(space, all)| {
+                all.iter().for_each(|&one| space.insert(one, Sparse(Value(1.0))).unwrap())
+            },
+            |(space, all)| all.iter().for_each(|&one| _ = space.remove::<Sparse>(one).unwrap()),
+            |(space, _)| {
+                let sparse = total(space.view::<&Sparse>().iter().map(|value| hash([&value.0.0])));
+                total([digest(space), sparse])
+            },
+        )]
+    }
+
+    pub(crate) fn statuses_sparse(work: Work) -> Vec<Trial> {
+        vec![statuses::sparse::trial(work.entities)]
+    }
 }

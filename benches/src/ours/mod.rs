@@ -1,8 +1,9 @@
 //! Spaces' side of every job, through the public API as a user would write it.
 
 mod culling;
-mod ecs;
+pub(crate) mod ecs;
 mod frame;
+pub(crate) mod statuses;
 
 use spaces_workloads::{Contender, Job};
 

@@ -1,6 +1,6 @@
 //! Spaces and the hand-written code agree, and the digests that say so can tell results apart.
 
-use spaces_benches::{ROWS, SPACES};
+use spaces_benches::{ROWS, SHAPES};
 use spaces_workloads::{Job, LIMIT, Work};
 
 use crate::ours;
@@ -14,13 +14,13 @@ fn each_row_gives_the_result_of_the_hand_written_code() {
         let work = Work { spaces, entities, ..row.work };
         for mut limit in (LIMIT.trials)(work) {
             let expected = limit.result();
-            for mut trial in (SPACES.trials)(work) {
+            for mut trial in (row.ours.trials)(work) {
                 assert_eq!(trial.result(), expected, "{}", row.name);
                 compared += 1;
             }
         }
     }
-    assert_eq!(compared, 17);
+    assert_eq!(compared, 22);
 }
 
 #[test]
@@ -32,5 +32,22 @@ fn one_more_run_changes_the_result() {
         let [mut first, mut second] = [(); 2].map(|()| ours(job, 3, 3000));
         second.time(1);
         assert_ne!(first.result(), second.result(), "{job:?}");
+    }
+}
+
+#[test]
+fn plain_and_sparse_markers_give_one_result() {
+    let [plain, sparse] = ["statuses", "statuses_sparse"].map(|name| {
+        let row = ROWS.iter().find(|row| row.name == name).unwrap();
+        (row.ours.trials)(Work { entities: 40, ..row.work }).swap_remove(0).result()
+    });
+    assert_eq!(plain, sparse);
+}
+
+#[test]
+fn the_two_sides_of_each_shape_do_the_same_work() {
+    for shape in SHAPES {
+        let [mut awkward, mut plain] = (shape.twins)(shape.size / 100);
+        assert_eq!(awkward.result(), plain.result(), "{}", shape.name);
     }
 }

@@ -22,6 +22,7 @@ macro_rules! components {
             Spin($crate::glam::Vec3) Value(f32) A(f32) B(f32) C(f32) D(f32) E(f32)
         );
 
+        #[allow(dead_code, reason = "not every contender names it")]
         type Standard = (Matrix, Position, Velocity, Spin);
 
         #[inline(always)]

@@ -31,6 +31,10 @@ pub enum Job {
     AddRemoveBulk,
     /// Read a position through each handle, in a shuffled order.
     RandomGet,
+    /// Ask through each handle, in a shuffled order, for a component that only every 64th has.
+    GetMissing,
+    /// Put 15 markers on and off, and run 64 systems over them: see [`statuses`](crate::statuses).
+    Statuses,
     /// Make a space with its entities by any means, and drop it.
     Create,
     /// Move [`TRAVELLERS`](crate::entities::TRAVELLERS) scattered entities to another space.

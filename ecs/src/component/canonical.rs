@@ -31,7 +31,7 @@ impl Canonical {
         self.take_hash_from(0, seed)
     }
 
-    /// Writes the hash of each value. Being generic, it is compiled for the values' own length.
+    /// Writes the hash of each value.
     #[inline]
     pub(crate) fn hash_each(
         &mut self,
@@ -39,16 +39,20 @@ impl Canonical {
         hashes: &mut [u64],
         seed: u64,
     ) -> Written {
-        // A local's length can stay in a register, and with room made no small write needs a check.
+        // A local's length can stay in a register.
         let mut local = std::mem::take(self);
-        for (value, hash) in values.zip(hashes) {
-            local.0.clear();
-            if local.0.capacity() < 256 {
-                local.0 = Vec::with_capacity(256);
-                assert!(local.0.capacity() >= 256);
-            }
+        for (value, end) in values.zip(&mut *hashes) {
+            // With room made here, the optimiser drops the checks of a small value's writes.
+            local.0.reserve(256);
+            assert!(local.0.capacity() - local.0.len() >= 256);
             value.serialize(&mut local)?;
-            *hash = xxh3_64_with_seed(&local.0, seed);
+            *end = local.0.len() as u64;
+        }
+        // Only now, because a wide read of narrow writes that have just been made waits for them.
+        let mut start = 0;
+        for hash in hashes {
+            let end = *hash as usize;
+            *hash = xxh3_64_with_seed(&local.0[std::mem::replace(&mut start, end)..end], seed);
         }
         local.0.clear();
         *self = local;

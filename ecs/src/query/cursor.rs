@@ -14,11 +14,16 @@ use super::data::{QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
 use super::simd::Simd;
 use crate::entity::Entity;
-use crate::storage::{Location, Scan, Storage, Table, prefetch};
+use crate::error::Error;
+use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch};
 use crate::util::bits::{Bits, WORD};
 
 /// Rows that take fewer bytes than this are done on the spot: calling the vectorised loop costs more.
 const FEW_BYTES: usize = 128;
+
+/// A parallel loop over rows of this many bytes goes without AVX2. They are not vectorised across rows,
+/// and heavy work calls functions that write them in 16-byte halves, which a 32-byte read must wait for.
+const WIDE_ROW: usize = 64;
 
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
@@ -132,20 +137,33 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         Some((D::columns(self.data, source)?, F::rows(self.filter, table, self.scope.since)?))
     }
 
-    /// The columns of a living entity's table, if the entity matches.
+    /// The columns of a table, if one of its rows matches.
     #[inline(always)]
-    fn columns_at(&self, at: Location) -> Option<D::Columns<'s>> {
-        let table =
-            self.scope.storage.tables().get(at.table).filter(|table| at.row < table.len())?;
-        let (columns, filter) = self.columns(table)?;
-        (has::<D>(columns, at.row) && passes::<F>(filter, at.row)).then_some(columns)
+    fn columns_for(&self, table: &'s Table, row: usize) -> Option<D::Columns<'s>> {
+        let (columns, filter) = self.columns(table).filter(|_| row < table.len())?;
+        (has::<D>(columns, row) && passes::<F>(filter, row)).then_some(columns)
     }
 
-    /// The item at a location, if the entity there matches.
+    /// An entity's columns and row, if it matches.
     #[inline(always)]
-    pub(super) fn into_item(self, at: Location) -> Option<D::Item<'s>> {
-        // SAFETY: the row matches, and the query ends here.
-        self.columns_at(at).map(|columns| unsafe { take::<D>(columns, at.row) })
+    fn find(&self, entity: Entity) -> Option<(D::Columns<'s>, usize)> {
+        let Location { table, row } = self.scope.storage.find(entity)?;
+        Some((self.columns_for(self.scope.storage.tables().get(table)?, row)?, row))
+    }
+
+    /// An entity's item, or else the error that `refusal` makes of the living entity's table.
+    #[inline(always)]
+    pub(super) fn into_item(
+        self,
+        entity: Entity,
+        refusal: impl FnOnce(&Table) -> Error,
+    ) -> Result<D::Item<'s>, Error> {
+        let (table, row) = self.scope.storage.row_of(entity)?;
+        match self.columns_for(table, row) {
+            // SAFETY: the row matches, and the query ends here.
+            Some(columns) => Ok(unsafe { take::<D>(columns, row) }),
+            None => Err(refusal(table)),
+        }
     }
 
     /// The items of several entities, or the position of the first that is repeated or does not match.
@@ -153,11 +171,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self,
         entities: [Entity; N],
     ) -> Result<[D::Item<'s>; N], usize> {
-        let find = |entity| {
-            let at = self.scope.storage.find(entity)?;
-            Some((self.columns_at(at)?, at.row))
-        };
-        let rows = entities.map(find);
+        let rows = entities.map(|entity| self.find(entity));
         if let Some(bad) =
             (0..N).find(|&i| rows[i].is_none() || entities[..i].contains(&entities[i]))
         {
@@ -172,8 +186,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Starts to load an entity's values.
     #[inline(always)]
     pub(super) fn prefetch(&self, entity: Entity) {
-        let at = self.scope.storage.find(entity);
-        if let Some((columns, row)) = at.and_then(|at| Some((self.columns_at(at)?, at.row))) {
+        if let Some((columns, row)) = self.find(entity) {
             D::addresses(columns, row, &mut |value, _| prefetch(value));
         }
     }
@@ -185,7 +198,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 unsafe fn take<'s, D: QueryData>(columns: D::Columns<'s>, row: usize) -> D::Item<'s> {
     // SAFETY: the caller's contract.
     unsafe {
-        D::stamp(columns, row..row + 1);
+        D::raise(columns);
+        D::stamp(columns, row, 1);
         D::item(columns, row)
     }
 }
@@ -193,7 +207,7 @@ unsafe fn take<'s, D: QueryData>(columns: D::Columns<'s>, row: usize) -> D::Item
 /// The tables that have rows and the columns that a query needs, in order.
 pub(crate) struct Cursor<'s, D: QueryData, F: QueryFilter> {
     query: Query<'s, D, F>,
-    scan: Scan,
+    scan: Scan<'s>,
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
@@ -204,7 +218,7 @@ impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
         data: D::Ids,
         filter: F::Ids,
         start: usize,
-    ) -> Option<(usize, Bits)> {
+    ) -> Option<Candidates> {
         storage.indexed_tables(start, &|visit| {
             D::requirements(data, visit);
             F::requirements(filter, visit);
@@ -218,7 +232,7 @@ impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
     #[inline(always)]
     unsafe fn duplicate(&self) -> Self {
         let Query { scope, data, filter, kind } = self.query;
-        Self { query: Query { scope, data, filter, kind }, ..*self }
+        Self { query: Query { scope, data, filter, kind }, scan: self.scan.clone() }
     }
 
     /// The number of rows in the tables ahead, whether or not they pass the filter.
@@ -243,11 +257,67 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
         let Query { scope: Scope { storage, .. }, data, filter, .. } = self.query;
         loop {
             let ask_index = move |start| Self::ask_index(storage, data, filter, start);
-            let (number, table) = self.scan.next(storage, ask_index)?;
+            let table = self.scan.next(storage, ask_index)?;
             if let Some((columns, filter)) = self.query.columns(table) {
-                return Some(Rows { columns, filter, rows: 0..table.len(), number });
+                return Some(Rows { columns, filter, rows: 0..table.len(), table });
             }
         }
+    }
+}
+
+/// A cursor and what is left of its current table, for an iterator.
+pub(super) struct Items<'s, D: QueryData, F: QueryFilter> {
+    cursor: Cursor<'s, D, F>,
+    current: Option<Rows<'s, D, F>>,
+    /// The length of `current`. Keeping it apart spares each turn of a loop the test of the option.
+    left: usize,
+}
+
+impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
+    #[inline(always)]
+    pub(super) fn new(cursor: Cursor<'s, D, F>) -> Self {
+        Self { cursor, current: None, left: 0 }
+    }
+
+    /// How many rows are left, whether or not they match.
+    pub(super) fn most(&self) -> usize {
+        self.left + self.cursor.rows_ahead()
+    }
+
+    #[inline(always)]
+    pub(super) fn next_item(&mut self) -> Option<D::Item<'s>> {
+        loop {
+            while self.left == 0 {
+                let rows = self.current.insert(self.cursor.next()?);
+                if Rows::<D, F>::WHOLE {
+                    D::raise(rows.columns);
+                }
+                self.left = if rows.may_pass() { rows.len() } else { 0 };
+            }
+            // SAFETY: `left` is the length of `current`, and is not zero.
+            let rows = unsafe { self.current.as_mut().unwrap_unchecked() };
+            if Rows::<D, F>::WHOLE {
+                let row = rows.rows.start;
+                (self.left, rows.rows.start) = (self.left - 1, row + 1);
+                // SAFETY: the row exists and matches, and has been passed over.
+                unsafe {
+                    D::stamp(rows.columns, row, 1);
+                    return Some(D::item(rows.columns, row));
+                }
+            }
+            let item = rows.next_item();
+            self.left = rows.len();
+            if item.is_some() {
+                return item;
+            }
+        }
+    }
+
+    /// What is left of the current table, or else the next one.
+    #[inline(always)]
+    pub(super) fn next_rows(&mut self) -> Option<Rows<'s, D, F>> {
+        self.left = 0;
+        self.current.take().or_else(|| self.cursor.next())
     }
 }
 
@@ -275,7 +345,7 @@ impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
         while let Some(len) = ahead.next().map(|table| table.len()).filter(|&len| len <= rows.start)
         {
             rows = rows.start - len..rows.end - len;
-            cursor.scan = ahead.scan;
+            cursor.scan = ahead.scan.clone();
         }
         (Self { rows: self.rows.start..middle, ..self }, Self { cursor, rows })
     }
@@ -285,6 +355,7 @@ impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
         let (simd, Self { mut cursor, mut rows }) = (Simd::detect(), self);
         while let Some(table) = (rows.end > 0).then(|| cursor.next()).flatten() {
             let len = table.len();
+            let simd = if row_bytes::<D>(table.columns) < WIDE_ROW { simd } else { Simd::BASELINE };
             Rows { rows: rows.start.min(len)..rows.end.min(len), ..table }.for_each(simd, f);
             rows = rows.start.saturating_sub(len)..rows.end.saturating_sub(len);
         }
@@ -297,7 +368,7 @@ pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
     filter: F::Rows<'s>,
     /// They exist, and nothing else will hand them out.
     rows: Range<usize>,
-    number: usize,
+    table: &'s Table,
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
@@ -305,9 +376,8 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     /// Whether every row matches.
     pub(crate) const WHOLE: bool = !Self::SPARSE && !F::BY_TICKS;
 
-    /// The number of the table.
-    pub(crate) fn number(&self) -> usize {
-        self.number
+    pub(crate) fn table(&self) -> &'s Table {
+        self.table
     }
 
     /// How many rows there are, whether or not they match.
@@ -392,7 +462,8 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         while let Some(run) = self.may_pass().then(|| self.next_run()).flatten() {
             // SAFETY: the rows match and have been passed over, and nothing is sparse.
             let slice = unsafe {
-                D::stamp(self.columns, run.clone());
+                D::raise(self.columns);
+                D::stamp(self.columns, run.start, run.len());
                 D::slice(self.columns, run.start, run.len())
             };
             D::dispatch(
@@ -449,13 +520,13 @@ unsafe fn vectorised<'s, D: QueryData>(
     simd: Simd,
     f: &mut impl FnMut(D::Item<'s>),
 ) {
-    let (len, mut row_bytes) = (rows.len(), 0);
-    D::addresses(columns, 0, &mut |_, size| row_bytes += size);
+    let len = rows.len();
     // SAFETY: the caller's contract, and each row of the slice is taken once.
     unsafe {
-        D::stamp(columns, rows.clone());
+        D::raise(columns);
+        D::stamp(columns, rows.start, len);
         let slice = D::slice(columns, rows.start, len);
-        if len < FEW_BYTES / row_bytes.max(4) {
+        if len < FEW_BYTES / row_bytes::<D>(columns).max(4) {
             let columns = D::unslice(slice);
             // The optimiser takes eight rows at a time, and would take up to seven singly.
             let (eights, fours) = (len & !7, len & !3);
@@ -485,6 +556,13 @@ unsafe fn vectorised<'s, D: QueryData>(
             },
         );
     }
+}
+
+#[inline(always)]
+fn row_bytes<D: QueryData>(columns: D::Columns<'_>) -> usize {
+    let mut bytes = 0;
+    D::addresses(columns, 0, &mut |_, size| bytes += size);
+    bytes
 }
 
 /// Starts to load the first rows of the columns that a query will go through. From there on, the

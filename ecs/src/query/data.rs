@@ -5,8 +5,8 @@
 //! Sparse components are not in one piece, so data with any of them goes straight to items.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
 use std::slice;
+use std::sync::atomic::AtomicU64;
 
 use super::access::{Term, Terms, Use};
 use super::changes::{Mut, MutSlice, Stamp};
@@ -14,7 +14,7 @@ use super::simd::{Simd, Spread};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
-use crate::storage::{Requirement, Slots, SparseColumn, Table, Ticks, raise};
+use crate::storage::{Requirement, Slots, SparseColumn, Table, raise};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
@@ -63,10 +63,28 @@ impl<'s, T: Component> Values<'s, T> {
     /// The row exists, and has a value.
     #[inline(always)]
     unsafe fn at(self, row: usize) -> *mut T {
+        // SAFETY: the caller's contract. Saying that a value is not at null spares an iterator the
+        // test of its `Option` in each turn.
+        unsafe {
+            let value = match self.sparse.filter(|_| T::SPARSE) {
+                Some(column) => column.typed_cell(row),
+                None => self.first.add(row),
+            };
+            std::hint::assert_unchecked(!value.is_null());
+            value
+        }
+    }
+
+    /// Where a row's changed tick is, given the first of a column that is not sparse.
+    ///
+    /// # Safety
+    /// The row exists and has a value, and the type is tracked.
+    #[inline(always)]
+    unsafe fn changed_tick(self, first: *mut u64, row: usize) -> *mut u64 {
         match self.sparse.filter(|_| T::SPARSE) {
-            Some(column) => column.typed_cell(row),
+            Some(column) => column.changed_cell(row),
             // SAFETY: the caller's contract.
-            None => unsafe { self.first.add(row) },
+            None => unsafe { first.add(row) },
         }
     }
 
@@ -76,6 +94,15 @@ impl<'s, T: Component> Values<'s, T> {
             visit(self.first.wrapping_add(row).cast(), size_of::<T>());
         }
     }
+}
+
+/// What it takes to record changes to a tracked column.
+#[derive(Clone, Copy, Default)]
+pub struct Stamping<'s> {
+    /// The first changed tick, unless the type is sparse.
+    changed: *mut u64,
+    now: u64,
+    latest: Option<&'s AtomicU64>,
 }
 
 /// What a [`Query`](crate::Query) can fetch.
@@ -123,20 +150,25 @@ pub trait QueryData: Terms {
         u64::MAX
     }
 
-    /// Records a change to whatever is fetched as `&mut` and tracked.
-    ///
-    /// # Safety
-    /// As for `item`, for each row.
+    /// Raises the latest tick of each tracked column that is fetched as `&mut`, ahead of `stamp`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn stamp(_: Self::Columns<'_>, _rows: Range<usize>) {}
+    fn raise(_: Self::Columns<'_>) {}
+
+    /// Records a change to whatever is fetched as `&mut` and tracked, in `len` rows.
+    ///
+    /// # Safety
+    /// As for `item`, for each row. The columns are not from `unslice`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn stamp(_: Self::Columns<'_>, _start: usize, _len: usize) {}
 
     /// # Safety
     /// As for `item`, for each row, and no part is sparse.
     #[doc(hidden)]
     unsafe fn slice<'s>(columns: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s>;
 
-    /// Columns whose row 0 is the slice's first. Stamping them does nothing.
+    /// Columns whose row 0 is the slice's first.
     #[doc(hidden)]
     fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s>;
 
@@ -252,8 +284,7 @@ impl<'a, T: Component> QueryData for &'a mut T {
     type Slice<'s> = &'s mut [T];
     type ReadOnly = &'a T;
     type Ids = usize;
-    /// With the ticks to stamp, and the tick to stamp them with.
-    type Columns<'s> = (Values<'s, T>, Option<(Ticks<'s>, u64)>);
+    type Columns<'s> = (Values<'s, T>, Stamping<'s>);
 
     #[inline(always)]
     fn ids() -> usize {
@@ -268,8 +299,13 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn columns(id: usize, Source { table, now, .. }: Source<'_>) -> Option<Self::Columns<'_>> {
-        let ticks = if T::TRACKED { Some((table.ticks_of(id, T::SPARSE)?, now)) } else { None };
-        Some((Values::find(id, table)?, ticks))
+        let mut stamping = Stamping::default();
+        if T::TRACKED {
+            let ticks = table.ticks_of(id, T::SPARSE)?;
+            stamping =
+                Stamping { changed: ticks.changed(0, false), now, latest: Some(ticks.latest()) };
+        }
+        Some((Values::find(id, table)?, stamping))
     }
 
     #[inline(always)]
@@ -278,11 +314,19 @@ impl<'a, T: Component> QueryData for &'a mut T {
     }
 
     #[inline(always)]
-    unsafe fn stamp((_, ticks): Self::Columns<'_>, rows: Range<usize>) {
-        if let Some((ticks, now)) = ticks.filter(|_| T::TRACKED) {
-            raise(ticks.latest(), now);
+    fn raise((_, Stamping { latest, now, .. }): Self::Columns<'_>) {
+        latest.filter(|_| T::TRACKED).inspect(|latest| raise(latest, now));
+    }
+
+    #[inline(always)]
+    unsafe fn stamp(
+        (values, Stamping { changed, now, .. }): Self::Columns<'_>,
+        start: usize,
+        len: usize,
+    ) {
+        if T::TRACKED {
             // SAFETY: the caller may write these rows, and so their ticks.
-            rows.for_each(|row| unsafe { ticks.changed(row, T::SPARSE).write(now) });
+            (0..len).for_each(|i| unsafe { values.changed_tick(changed, start + i).write(now) });
         }
     }
 
@@ -298,7 +342,7 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn unslice<'s>(slice: Self::Slice<'s>) -> Self::Columns<'s> {
-        (Values::starting_at(slice.as_mut_ptr()), None)
+        (Values::starting_at(slice.as_mut_ptr()), Stamping::default())
     }
 
     #[inline(always)]
@@ -379,10 +423,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
     unsafe fn item<'s>((values, changed, stamp): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
         // SAFETY: the caller may write this row, and so its tick.
         unsafe {
-            let changed = match values.sparse.filter(|_| T::SPARSE) {
-                Some(column) => column.changed_cell(row),
-                None => changed.add(row),
-            };
+            let changed = values.changed_tick(changed, row);
             Mut { value: &mut *values.at(row), changed: &mut *changed, stamp }
         }
     }
@@ -522,15 +563,21 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
-    unsafe fn stamp(columns: Self::Columns<'_>, rows: Range<usize>) {
+    fn raise(columns: Self::Columns<'_>) {
+        columns.into_iter().for_each(D::raise);
+    }
+
+    #[inline(always)]
+    unsafe fn stamp(columns: Self::Columns<'_>, start: usize, len: usize) {
         let Some(columns) = columns else { return };
         // SAFETY: the caller's contract, for the rows that have the data.
         unsafe {
             if D::SPARSE {
-                rows.filter(|&row| has::<D>(columns, row))
-                    .for_each(|row| D::stamp(columns, row..row + 1));
+                (start..start + len)
+                    .filter(|&row| has::<D>(columns, row))
+                    .for_each(|row| D::stamp(columns, row, 1));
             } else {
-                D::stamp(columns, rows);
+                D::stamp(columns, start, len);
             }
         }
     }
@@ -607,9 +654,14 @@ macro_rules! tuple_data {
             }
 
             #[inline(always)]
-            unsafe fn stamp(($($t,)*): Self::Columns<'_>, rows: Range<usize>) {
+            fn raise(($($t,)*): Self::Columns<'_>) {
+                $($T::raise($t);)*
+            }
+
+            #[inline(always)]
+            unsafe fn stamp(($($t,)*): Self::Columns<'_>, start: usize, len: usize) {
                 // SAFETY: the caller's contract covers each part.
-                unsafe { $($T::stamp($t, rows.clone());)* }
+                unsafe { $($T::stamp($t, start, len);)* }
             }
 
             #[inline(always)]

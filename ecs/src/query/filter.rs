@@ -118,7 +118,7 @@ macro_rules! presence {
             fn rows(id: usize, table: &Table, _: u64) -> Option<Self::Rows<'_>> {
                 match T::SPARSE {
                     true => Some(table.sparse_column(id)).filter(|column| column.is_some() || !$wanted),
-                    false => (table.archetype().place(id).is_some() == $wanted).then_some(None),
+                    false => (table.archetype().offset(id).is_some() == $wanted).then_some(None),
                 }
             }
 

@@ -2,7 +2,7 @@
 
 use std::iter::FusedIterator;
 
-use super::cursor::{Cursor, Query, Rows};
+use super::cursor::{Items, Query, Rows};
 use super::data::QueryData;
 use super::filter::QueryFilter;
 use super::simd::Simd;
@@ -10,9 +10,7 @@ use super::simd::Simd;
 /// The items of a [`Query`], one at a time.
 #[must_use = "iterators do nothing unless consumed"]
 pub struct QueryIter<'s, D: QueryData, F: QueryFilter = ()> {
-    cursor: Cursor<'s, D, F>,
-    /// What is left of the current table.
-    rows: Option<Rows<'s, D, F>>,
+    items: Items<'s, D, F>,
 }
 
 impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
@@ -40,7 +38,7 @@ impl<'s, D: QueryData, F: QueryFilter> IntoIterator for Query<'s, D, F> {
 
     #[inline]
     fn into_iter(self) -> Self::IntoIter {
-        QueryIter { cursor: self.cursor(), rows: None }
+        QueryIter { items: Items::new(self.cursor()) }
     }
 }
 
@@ -69,24 +67,18 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for QueryIter<'s, D, F> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some(item) = self.rows.as_mut().and_then(Rows::next_item) {
-                return Some(item);
-            }
-            std::hint::cold_path();
-            self.rows = Some(self.cursor.next()?).filter(Rows::may_pass);
-        }
+        self.items.next_item()
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let most = self.rows.as_ref().map_or(0, Rows::len) + self.cursor.rows_ahead();
+        let most = self.items.most();
         (if Rows::<D, F>::WHOLE { most } else { 0 }, Some(most))
     }
 
     #[inline]
     fn for_each<G: FnMut(Self::Item)>(mut self, mut f: G) {
         let simd = Simd::detect();
-        while let Some(rows) = self.rows.take().or_else(|| self.cursor.next()) {
+        while let Some(rows) = self.items.next_rows() {
             rows.for_each(simd, &mut f);
         }
     }

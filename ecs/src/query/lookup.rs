@@ -10,13 +10,13 @@ use crate::error::Error;
 
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// One entity's item, only reading.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, entity: Entity) -> Result<<D::ReadOnly as QueryData>::Item<'_>, Error> {
         self.read_only().fetch(entity)
     }
 
     /// One entity's item.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, entity: Entity) -> Result<D::Item<'_>, Error> {
         self.reborrow().fetch(entity)
     }
@@ -55,12 +55,12 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     fn fetch(self, entity: Entity) -> Result<D::Item<'s>, Error> {
         let storage = self.scope().storage;
-        let at = storage.locate(entity)?;
         // Names and parents are never written while systems run, so any query may read them.
-        self.into_item(at).ok_or_else(
+        self.into_item(
+            entity,
             #[inline(always)]
-            || Error::Mismatch {
-                subject: storage.subject_at(entity, at),
+            |table| Error::Mismatch {
+                subject: storage.subject_in(table, entity),
                 query: type_name::<(D, F)>(),
             },
         )

@@ -24,6 +24,8 @@ pub struct Simd {
 }
 
 impl Simd {
+    pub(super) const BASELINE: Self = Self { avx2: false };
+
     #[inline]
     pub(super) fn detect() -> Self {
         static FOUND: LazyLock<Simd> = LazyLock::new(|| {

@@ -39,10 +39,11 @@ impl Space {
         };
         let (storage, mut found) = (&self.storage, Vec::new());
         let (mut scan, sparse) = (storage.scan(), types.iter().filter(|ty| ty.is_sparse()));
-        while let Some((number, table)) =
+        while let Some(table) =
             scan.next(storage, |start| storage.indexed_tables(start, &requirements))
         {
             if types.iter().all(|&ty| table.holds(ty)) {
+                let number = storage.number_of(table);
                 let has_all = |row| {
                     sparse.clone().all(|&ty| storage.has(Location { table: number, row }, ty))
                 };

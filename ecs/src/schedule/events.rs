@@ -21,8 +21,8 @@ pub struct EventWriter<'s, E> {
 }
 
 // A log is whole between any two calls, so a panic cannot leave it half written.
-impl<E> UnwindSafe for EventWriter<'_, E> {}
-impl<E> RefUnwindSafe for EventWriter<'_, E> {}
+impl<'s, E> UnwindSafe for EventWriter<'s, E> {}
+impl<'s, E> RefUnwindSafe for EventWriter<'s, E> {}
 
 impl<'s, E: Component> EventWriter<'s, E> {
     pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::param::{Context, SharedValue};
+use super::param::{Context, Fetching, SharedValue};
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::query::Scope;
@@ -26,6 +26,8 @@ pub(super) type Sink<'a> = dyn Fn(&Space, Option<&Label>, Error) + Sync + 'a;
 #[derive(Default)]
 pub(super) struct Plan {
     systems: Vec<Planned>,
+    /// By position among `systems`.
+    simple: Vec<Option<Simple>>,
     stages: Vec<Range<usize>>,
     readers: Arc<ReaderList>,
     /// What `readers` has a weak reference to.
@@ -39,9 +41,15 @@ struct Planned {
     reads_ticks: bool,
     /// Its position among the plan's `readers`, if it reads events or changes.
     reader: Option<usize>,
-    /// Whether it only fetches and runs, as long as there is no event for it: it has no condition,
-    /// commands or change filter, and sends nothing.
-    simple: bool,
+}
+
+/// A system that only fetches and runs as long as there is no event for it: it has no condition,
+/// commands or change filter, and sends nothing. These are listed apart, in few cache lines, because a
+/// schedule may have hundreds that find nothing to do in most spaces.
+struct Simple {
+    body: Arc<dyn Fetching>,
+    has_queries: bool,
+    reads_events: bool,
 }
 
 /// A panic, and the position of the system that it came from.
@@ -102,12 +110,18 @@ impl Plan {
             list.schedule = Arc::downgrade(&self.token);
             list.readers.len() - 1
         });
-        let simple = fetches(&system)
-            && system.conditions.is_empty()
+        let is_simple = system.conditions.is_empty()
             && needs.writes.is_empty()
             && !needs.commands
             && !reads_ticks;
-        self.systems.push(Planned { system, reads_ticks, reader, simple });
+        let (has_queries, reads_events) = (!needs.prefetches.is_empty(), !needs.reads.is_empty());
+        self.simple.push(match &system.body {
+            Body::Fetching(body) if is_simple => {
+                Some(Simple { body: body.clone(), has_queries, reads_events })
+            }
+            _ => None,
+        });
+        self.systems.push(Planned { system, reads_ticks, reader });
     }
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
@@ -164,29 +178,57 @@ impl Plan {
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
-        // Only a system that is not simple can change this.
-        let mut quiet = space.is_quiet_for(&self.readers);
-        for (position, planned) in self.systems.iter().enumerate() {
-            let System { needs, conditions, .. } = &planned.system;
-            if let Some(next) =
-                next.filter(|_| !needs.prefetches.is_empty() && conditions.is_empty())
-            {
-                needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
-            }
-            let has_no_events = |reader| {
-                space.has_joined(&self.readers, reader)
-                    && needs.reads.iter().all(|&topic| space.channel(topic).is_none())
-            };
-            if planned.simple && (quiet || planned.reader.is_none_or(has_no_events)) {
-                let now = space.storage.advance_tick(1);
-                // SAFETY: the space is borrowed exclusively.
-                unsafe { self.fetch_and_run(space, position, 0, now, split, None) }?;
-            } else {
+        let mut position = 0;
+        while position < self.systems.len() {
+            let first = position;
+            let ran = caught(|| self.run_simple(space, &mut position, next, split));
+            space.storage.advance_tick((position - first) as u64 + u64::from(ran.is_err()));
+            ran.map_err(|message| (position, message))?;
+            if let Some(planned) = self.systems.get(position) {
+                planned.prefetch(next);
                 self.run_stage(space, position..position + 1, split, sink)?;
-                quiet = space.is_quiet_for(&self.readers);
+                position += 1;
             }
         }
         Ok(())
+    }
+
+    /// Runs systems from `position` on, and moves it on, for as long as they are simple and have no
+    /// events. Each stamps with a tick of its own, which the caller then takes from the space.
+    #[inline(always)]
+    fn run_simple(
+        &self,
+        space: &mut Space,
+        position: &mut usize,
+        next: Option<&Space>,
+        split: bool,
+    ) {
+        let (space, quiet) = (&*space, space.is_quiet_for(&self.readers));
+        let scope = Scope { storage: &space.storage, since: 0, now: space.storage.tick(), split };
+        let label = &self.systems[*position].system.label;
+        let mut context = Context { space, scope, label, shared: &self.shared, pending: None };
+        for (simple, planned) in self.simple.iter().zip(&self.systems).skip(*position) {
+            let has_no_events = |reader| {
+                let reads = &planned.system.needs.reads;
+                space.has_joined(&self.readers, reader)
+                    && reads.iter().all(|&it| space.channel(it).is_none())
+            };
+            let can_run = |it: &&Simple| {
+                quiet || !it.reads_events || planned.reader.is_some_and(has_no_events)
+            };
+            let Some(simple) = simple.as_ref().filter(can_run) else { return };
+            if simple.has_queries {
+                planned.prefetch(next);
+            }
+            context.label = &planned.system.label;
+            #[cfg(feature = "trace")]
+            let _span = tracing::info_span!("system", name = &*context.label.text).entered();
+            // SAFETY: the space is borrowed exclusively, and `push` refused systems that clash with
+            // themselves. What one system fetches does not outlive its call.
+            unsafe { simple.body.run(&mut context) };
+            context.scope.now += 1;
+            *position += 1;
+        }
     }
 
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
@@ -269,8 +311,7 @@ impl Plan {
         // SAFETY: the caller's contract, and each system is run once.
         unsafe {
             if half == 0 {
-                let since = self.systems[stage.start].last_run(space);
-                return self.fetch_and_run(space, stage.start, since, now, split, pending);
+                return self.fetch_and_run(space, stage.start, now, split, pending);
             }
             let (earlier, later) = rayon::join(
                 || self.run_together(space, stage.start..stage.start + half, now, split, None),
@@ -290,12 +331,11 @@ impl Plan {
 
     /// # Safety
     /// Nothing else uses the space in a way that clashes with this system's access.
-    #[inline(always)]
+    #[inline]
     unsafe fn fetch_and_run(
         &self,
         space: &Space,
         position: usize,
-        since: u64,
         now: u64,
         split: bool,
         pending: Option<&mut Pending>,
@@ -306,6 +346,7 @@ impl Plan {
         };
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("system", name = &*label.text).entered();
+        let since = self.systems[position].last_run(space);
         let scope = Scope { storage: &space.storage, since, now, split };
         let mut context = Context { space, scope, label, shared: &self.shared, pending };
         // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
@@ -314,6 +355,14 @@ impl Plan {
 }
 
 impl Planned {
+    /// Starts to load what it will need in another space, unless it may well be skipped there.
+    #[inline]
+    fn prefetch(&self, next: Option<&Space>) {
+        if let Some(next) = next.filter(|_| self.system.conditions.is_empty()) {
+            self.system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
+        }
+    }
+
     /// The tick after which its change filters pass.
     fn last_run(&self, space: &Space) -> u64 {
         let mut cursors =

@@ -2,6 +2,7 @@
 
 use std::any::{TypeId, type_name};
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::param::{Declare, Fetching, Function, Needs, SystemParam};
 use crate::space::{Identity, Space};
@@ -21,7 +22,7 @@ pub struct System {
 
 pub(super) enum Body {
     Exclusive(Box<dyn Fn(&mut Space) + Send + Sync>),
-    Fetching(Box<dyn Fetching>),
+    Fetching(Arc<dyn Fetching>),
 }
 
 impl System {
@@ -115,7 +116,7 @@ macro_rules! function_system {
             fn convert(self) -> System {
                 let mut needs = Needs::default();
                 <($($T,)*)>::declare(&mut needs);
-                System::new::<F>(needs, Body::Fetching(Box::new(Function::<F, ($($T,)*)>::new(self))))
+                System::new::<F>(needs, Body::Fetching(Arc::new(Function::<F, ($($T,)*)>::new(self))))
             }
         }
     };

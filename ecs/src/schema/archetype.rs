@@ -25,14 +25,6 @@ pub(crate) struct Lane {
     pub size: usize,
 }
 
-/// Where one component is kept.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Place {
-    pub offset: u32,
-    /// Which of the archetype's tracked components it is, if it is tracked.
-    pub track: u32,
-}
-
 /// One component of an archetype.
 pub(crate) struct Column {
     pub ty: ComponentType,
@@ -43,8 +35,10 @@ pub(crate) struct Column {
 
 /// A set of component types. There is one for each set, so its address is its identity.
 pub struct Archetype {
-    /// By component id.
-    places: IdMap<Place>,
+    /// By component id, the offset of each one's lane.
+    offsets: IdMap,
+    /// By component id, the number of each tracked one among those that are, if any is.
+    tracks: Option<Box<IdMap>>,
     /// By [rank](ComponentType::rank), which is the order of drops and hooks.
     pub(crate) columns: Box<[Column]>,
     /// Every lane that has a size, but for the entity indices.
@@ -84,13 +78,24 @@ impl Archetype {
     }
 
     #[inline(always)]
-    pub(crate) fn place(&self, id: usize) -> Option<Place> {
-        self.places.get(id)
+    pub(crate) fn offset(&self, id: usize) -> Option<usize> {
+        self.offsets.get(id).map(|offset| offset as usize)
+    }
+
+    /// What [`Self::offset`] will read, to prefetch it.
+    pub(crate) fn offset_address(&self, id: usize) -> *const u8 {
+        self.offsets.address(id)
+    }
+
+    /// Which of the tracked components has this id, if one has.
+    #[inline(always)]
+    pub(crate) fn track(&self, id: usize) -> Option<usize> {
+        self.tracks.as_ref()?.get(id).map(|track| track as usize)
     }
 
     #[inline(always)]
     pub(crate) fn has(&self, ty: ComponentType) -> bool {
-        self.place(ty.id()).is_some()
+        self.offset(ty.id()).is_some()
     }
 
     pub(crate) fn types(&self) -> impl ExactSizeIterator<Item = ComponentType> + Clone {
@@ -99,14 +104,14 @@ impl Archetype {
 
     /// Each lane that both have, as it is here and with its offset in `other`.
     pub(crate) fn shared_lanes(&self, other: &Self) -> impl Iterator<Item = (Lane, usize)> {
-        let columns = self.columns.iter().filter_map(|it| Some((it, other.place(it.id)?)));
-        let lanes = columns.flat_map(|(column, place)| {
-            let ticks = column.track.map(|track| {
+        let columns = self.columns.iter().filter_map(|it| Some((it, other.offset(it.id)?)));
+        let lanes = columns.flat_map(|(column, offset)| {
+            let ticks = column.track.zip(other.track(column.id)).map(|(track, theirs)| {
                 let lane = Lane { offset: self.ticks_offset + 16 * track, size: 8 };
-                let offset = other.ticks_offset + 16 * place.track as usize;
+                let offset = other.ticks_offset + 16 * theirs;
                 [(lane, offset), (Lane { offset: lane.offset + 8, ..lane }, offset + 8)]
             });
-            ticks.into_iter().flatten().chain([(column.lane, place.offset as usize)])
+            ticks.into_iter().flatten().chain([(column.lane, offset)])
         });
         lanes.chain([(Lane { offset: self.index_offset, size: 4 }, other.index_offset)])
     }
@@ -177,13 +182,13 @@ impl Archetype {
         let values = columns.iter().map(|column| column.lane).filter(|lane| lane.size > 0);
         let ticks = (0..2 * tracked).map(|i| Lane { offset: ticks_offset + 8 * i, size: 8 });
 
-        let place = |column: &Column| {
-            let (offset, track) = (column.lane.offset as u32, column.track.unwrap_or(0) as u32);
-            (column.id, Place { offset, track })
-        };
+        let tracks = columns.iter().filter_map(|column| Some((column.id, column.track? as u32)));
 
         Self {
-            places: IdMap::new(columns.iter().map(place)),
+            offsets: IdMap::new(
+                columns.iter().map(|column| (column.id, column.lane.offset as u32)),
+            ),
+            tracks: (tracked > 0).then(|| Box::new(IdMap::new(tracks))),
             lanes: values.chain(ticks).collect(),
             columns,
             index_offset,

@@ -150,8 +150,8 @@ impl Space {
         const { assert!(!F::BY_TICKS, "whole tables cannot be chosen by `Added` or `Changed`") };
         let mut passing = Passing::default();
         for mut rows in Query::<Entity, F>::shared(&self.storage).cursor() {
-            if !F::SPARSE && may_be_whole(&self.storage.tables()[rows.number()]) {
-                passing.whole.push(rows.number());
+            if !F::SPARSE && may_be_whole(rows.table()) {
+                passing.whole.push(self.storage.number_of(rows.table()));
             } else {
                 passing.singly.extend(std::iter::from_fn(|| rows.next_item()));
             }

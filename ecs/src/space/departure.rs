@@ -24,7 +24,7 @@ impl Selection {
         let mut positions = HashMap::with_capacity(listed.len());
         let mut plain = true;
         for (position, &entity) in listed.iter().enumerate() {
-            plain &= storage.tables()[storage.locate(entity)?.table].is_plain();
+            plain &= storage.row_of(entity)?.0.is_plain();
             if positions.insert(entity.index, position as u32).is_some() {
                 return Err(Error::Repeated { subject: storage.subject(entity) });
             }

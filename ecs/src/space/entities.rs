@@ -105,25 +105,26 @@ impl Space {
     }
 
     /// Destroys an entity, and all its descendants.
-    #[inline]
+    #[inline(always)]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
         if self.storage.tables()[at.table].is_plain() && self.callbacks().is_none() {
             self.storage.despawn(at);
-            return Ok(());
+        } else {
+            self.despawn_watched(entity);
         }
-        self.despawn_watched(entity)
+        Ok(())
     }
 
-    fn despawn_watched(&mut self, entity: Entity) -> Result<(), Error> {
+    /// Despawns a living entity that may have children, hooks or readers of its removal.
+    fn despawn_watched(&mut self, entity: Entity) {
         if !self.has::<Children>(entity) {
             self.destroy(&[entity], |_| false);
         } else {
-            let doomed = Selection::new(&self.storage, &[entity])?;
+            let doomed = Selection::new(&self.storage, &[entity]).expect("it is alive");
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         }
         self.run_deferred();
-        Ok(())
     }
 
     /// Gives an entity these components, replacing any of the same types.
@@ -183,6 +184,13 @@ impl Space {
         assert_unmanaged::<B>();
         B::assert_distinct();
         let at = self.storage.locate(entity)?;
+        if B::SPARSE
+            && !B::TRACKED
+            && self.callbacks().is_none()
+            && let Some(removed) = self.storage.take_sparse(at)
+        {
+            return Ok(removed);
+        }
         let archetype = self.storage.archetype(at);
         let has = |ty| if B::SPARSE { self.storage.has(at, ty) } else { archetype.has(ty) };
         if let Some(lacking) = B::find_type(|ty| !has(ty)) {
@@ -204,11 +212,11 @@ impl Space {
     /// One component of an entity.
     #[inline(always)]
     pub fn get<T: Component>(&self, entity: Entity) -> Result<&T, Error> {
-        let at = self.storage.locate(entity)?;
-        match self.storage.get_at(at) {
+        let (table, row) = self.storage.row_of(entity)?;
+        match table.get(row) {
             Some(value) => Ok(value),
             None => Err(Error::Missing {
-                subject: self.storage.subject_at(entity, at),
+                subject: self.storage.subject_in(table, entity),
                 component: type_name::<T>(),
             }),
         }
@@ -233,8 +241,10 @@ impl Space {
     /// Why a component of an entity was not found.
     #[inline(always)]
     pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
-        match self.storage.locate(entity) {
-            Ok(at) => Error::Missing { subject: self.storage.subject_at(entity, at), component },
+        match self.storage.row_of(entity) {
+            Ok((table, _)) => {
+                Error::Missing { subject: self.storage.subject_in(table, entity), component }
+            }
             Err(error) => error,
         }
     }

@@ -77,6 +77,12 @@ pub trait Parts: Sized + Send + 'static {
     /// again. No type appears twice.
     unsafe fn read(columns: Self::Columns, table: &mut Table, row: usize) -> Self;
 
+    /// A shortcut for `read`, where the bundle is one sparse component and the row has it.
+    #[inline(always)]
+    fn take_sparse(_: &mut Table, _row: usize) -> Option<Self> {
+        None
+    }
+
     /// Panics if a type appears twice. Optimised builds decide this while compiling.
     #[inline(always)]
     fn assert_distinct() {
@@ -146,9 +152,9 @@ impl<T: Component> Parts for T {
         // SAFETY: the caller's contract.
         unsafe {
             if T::SPARSE {
-                let column = table.sparse_column_mut(ComponentType::of::<T>());
-                column.reserve(row).cast::<T>().write(self);
-                column.admit(row, [now; 2]);
+                std::mem::forget(
+                    table.sparse_column_mut(ComponentType::of::<T>()).put(row, self, now),
+                );
             } else {
                 column.add(row).write(self);
             }
@@ -165,17 +171,10 @@ impl<T: Component> Parts for T {
         now: u64,
     ) -> Option<T> {
         let ty = ComponentType::of::<T>();
-        // SAFETY: the caller's contract. A sparse value is initialised where its bit is set.
+        // SAFETY: the caller's contract, and the sparse column is that of `T`.
         unsafe {
             if T::SPARSE {
-                let column = table.sparse_column_mut(ty);
-                let cell = column.reserve(row).cast::<T>();
-                if column.has(row) {
-                    return Some(cell.replace(self));
-                }
-                cell.write(self);
-                column.admit(row, [now; 2]);
-                return None;
+                return table.sparse_column_mut(ty).put(row, self, now);
             }
             let old = had.has(ty).then(|| column.add(row).read());
             column.add(row).write(self);
@@ -185,14 +184,17 @@ impl<T: Component> Parts for T {
 
     #[inline(always)]
     unsafe fn read(column: *mut T, table: &mut Table, row: usize) -> T {
-        let value = match T::SPARSE {
-            true => {
-                table.evict(ComponentType::of::<T>(), row).expect("the row has the bundle").cast()
-            }
-            false => column.wrapping_add(row),
-        };
-        // SAFETY: the caller's contract, and a sparse value is no longer counted.
-        unsafe { value.read() }
+        match T::SPARSE {
+            true => T::take_sparse(table, row).expect("the row has the bundle"),
+            // SAFETY: the caller's contract.
+            false => unsafe { column.add(row).read() },
+        }
+    }
+
+    #[inline(always)]
+    fn take_sparse(table: &mut Table, row: usize) -> Option<T> {
+        // SAFETY: the column is that of `T`.
+        unsafe { table.existing_column_mut(ComponentType::of::<T>())?.take(row) }
     }
 }
 

@@ -34,6 +34,7 @@ pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef};
 pub use bundle::Bundle;
 pub use children::Children;
+pub(crate) use index::Candidates;
 pub use index::Requirement;
 pub(crate) use memory::{SystemCell, prefetch};
 pub(crate) use slots::{Location, Preview, Slots};

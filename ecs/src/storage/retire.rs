@@ -44,10 +44,8 @@ impl Storage {
 
     #[inline]
     pub(super) fn find_table(&self, archetype: &Archetype) -> Option<usize> {
-        match &self.index {
-            Some(index) => index.find(archetype),
-            None => self.tables.iter().position(|table| std::ptr::eq(table.archetype(), archetype)),
-        }
+        let search = || self.tables.iter().position(|it| std::ptr::eq(it.archetype(), archetype));
+        self.index.as_ref().and_then(|index| index.find(archetype)).unwrap_or_else(search)
     }
 
     fn make_table(&mut self, archetype: &'static Archetype) -> usize {
@@ -57,7 +55,7 @@ impl Storage {
                 let old = std::mem::replace(&mut self.tables[number], Table::new(archetype));
                 if let Some(index) = &mut self.index {
                     index.remove(number, &old);
-                    index.insert(number, &self.tables[number]);
+                    index.insert(number, &self.tables);
                 }
                 (self.tables[number].replaced, self.last_route) = (self.tick, Route::NONE);
                 number
@@ -77,7 +75,7 @@ impl Storage {
         }
         self.tables.push(Table::new(archetype));
         match &mut self.index {
-            Some(index) => index.insert(number, &self.tables[number]),
+            Some(index) => index.insert(number, &self.tables),
             None if number == WORD => {
                 self.index = Some(Box::new(TableIndex::new(&self.tables)));
                 self.last_route = Route::NONE;

@@ -35,7 +35,7 @@ impl Storage {
         let replaced = unsafe { bundle.put(B::columns(table), table, row, had, self.tick) };
         if B::TRACKED {
             B::each_type(&mut |ty| match table.track(ty.id()) {
-                Some(track) if ty.descriptor().tracked && !had.has(ty) => {
+                Some(track) if !had.has(ty) => {
                     table.stamp_added(track, row..row + 1, self.tick);
                 }
                 _ => table.mark_changed(ty, row, self.tick),
@@ -45,6 +45,12 @@ impl Storage {
             self.index_sparse_columns(to);
         }
         replaced
+    }
+
+    /// Removes a bundle that is one sparse component, if the entity has it.
+    #[inline(always)]
+    pub(crate) fn take_sparse<B: Bundle>(&mut self, at: Location) -> Option<B> {
+        B::take_sparse(self.tables.get_mut(at.table)?, at.row)
     }
 
     /// Panics unless the entity has the whole bundle.
@@ -125,7 +131,7 @@ impl Storage {
         let table = &mut self.tables[to];
         // SAFETY: the cell is uninitialised.
         unsafe { component.move_to(table.value(ty, false, row).expect("the table has the type")) };
-        if let Some(track) = table.track(ty.id()).filter(|_| ty.descriptor().tracked) {
+        if let Some(track) = table.track(ty.id()) {
             table.stamp_added(track, row..row + 1, self.tick);
         }
         None
@@ -134,7 +140,7 @@ impl Storage {
     /// Returns the component, if the entity had it.
     pub(crate) fn remove_any(&mut self, at: Location, ty: ComponentType) -> Option<AnyComponent> {
         if ty.is_sparse() {
-            let value = self.tables[at.table].evict(ty, at.row)?;
+            let value = self.tables[at.table].existing_column_mut(ty)?.evict(at.row)?;
             // SAFETY: an initialised value of the type, which is no longer counted.
             return Some(unsafe { AnyComponent::read(ty, value) });
         }
@@ -150,7 +156,7 @@ impl Storage {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn despawn(&mut self, at: Location) {
         let table = &mut self.tables[at.table];
         self.slots.release(table.indices()[at.row]);
@@ -163,6 +169,7 @@ impl Storage {
     }
 
     /// The row is moved to the end first, so that the table is whole when a `Drop` runs.
+    #[inline(never)]
     fn drop_row(&mut self, at: Location) {
         let table = &mut self.tables[at.table];
         let last = table.len() - 1;
@@ -198,8 +205,11 @@ impl Storage {
         to.slots.check_room(1);
         target.reserve(1);
         self.slots.release(index);
-        let sparse = source.sparse.as_mut();
-        let sparse = sparse.map(|it| it.give_row(at.row, &mut target.sparse, row, Some(to.tick)));
+        let has_sparse = source.sparse.is_some();
+        if let Some(sparse) = &mut source.sparse {
+            std::hint::cold_path();
+            sparse.give_row(at.row, &mut target.sparse, row, Some(to.tick));
+        }
         // SAFETY: the row exists, and a table of the same layout has room for it. Its values are
         // moved: counted there and forgotten here.
         let entity = unsafe {
@@ -209,7 +219,7 @@ impl Storage {
             self.close_gap(at);
             adopt_row(&mut to.slots, target, number, to.tick)
         };
-        if sparse.is_some() {
+        if has_sparse {
             to.index_sparse_columns(number);
         }
         entity
@@ -231,7 +241,9 @@ impl Storage {
                 let Some(values) = target.values(column.id) else { continue };
                 let size = column.lane.size;
                 copy_value(source.cell(column.lane, at.row), values.add(row * size), size);
-                if let (Some(from), Some(to)) = (column.track, target.track(column.id)) {
+                if let Some(from) = column.track
+                    && let Some(to) = target.track(column.id)
+                {
                     let changed = *source.changed(from).add(at.row);
                     target.added(to).add(row).write(*source.added(from).add(at.row));
                     target.changed(to).add(row).write(changed);
@@ -243,13 +255,25 @@ impl Storage {
             target.set_len(row + 1);
             target.reshaped = self.tick;
             self.slots.relocate(index, Location { table: to, row });
-            if let Some(sparse) = &mut source.sparse {
-                sparse.give_row(at.row, &mut target.sparse, row, None);
-                self.index_sparse_columns(to);
+            if source.sparse.is_some() {
+                self.move_sparse_values(at, Location { table: to, row });
             }
             self.close_gap(at);
         }
         row
+    }
+
+    /// Out of line, so that moves in tables without sparse columns do not pay for its registers.
+    #[cold]
+    #[inline(never)]
+    fn move_sparse_values(&mut self, from: Location, to: Location) {
+        let [source, target] =
+            self.tables.get_disjoint_mut([from.table, to.table]).expect("two tables");
+        source
+            .sparse
+            .iter_mut()
+            .for_each(|it| it.give_row(from.row, &mut target.sparse, to.row, None));
+        self.index_sparse_columns(to.table);
     }
 
     /// Fills the place of a row that has left with the table's last row.

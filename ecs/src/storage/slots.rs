@@ -61,10 +61,15 @@ impl Slots {
 
     #[inline(always)]
     pub(crate) fn find(&self, entity: Entity) -> Option<Location> {
-        let slot = self.slots.get(entity.index as usize)?;
         // A fork's handle can carry the generation that a free slot has yet to issue.
-        let alive = slot.generation == entity.generation && slot.table != Self::NO_TABLE;
-        (alive && entity.space == self.space)
+        self.guess(entity).filter(|at| at.table != Self::NO_TABLE.into())
+    }
+
+    /// Like [`Self::find`], but it may give a table that does not exist in place of `None`.
+    #[inline(always)]
+    pub(super) fn guess(&self, entity: Entity) -> Option<Location> {
+        let slot = self.slots.get(entity.index as usize)?;
+        (slot.generation == entity.generation && entity.space == self.space)
             .then_some(Location { table: slot.table.into(), row: slot.row as usize })
     }
 
@@ -74,7 +79,7 @@ impl Slots {
     }
 
     #[inline(always)]
-    fn refusal(&self, entity: Entity) -> Error {
+    pub(super) fn refusal(&self, entity: Entity) -> Error {
         std::hint::cold_path();
         if entity.space == self.space {
             Error::Dead { entity }

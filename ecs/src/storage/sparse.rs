@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::copy_value;
 use super::table::{Run, Ticks};
+use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};
 use crate::util::id_map::IdMap;
@@ -142,7 +143,7 @@ impl SparseColumn {
     }
 
     #[cold]
-    fn allocate(&mut self, word: usize) {
+    fn allocate(&mut self, word: usize) -> &mut Page {
         let length = self.pages.len().max(word + 1);
         if self.pages.is_empty() {
             // Most tables have one page, and a vector would make room for four.
@@ -158,6 +159,7 @@ impl SparseColumn {
             alloc::handle_alloc_error(self.page_layout);
         }
         self.pages[word].memory = memory;
+        &mut self.pages[word]
     }
 
     /// Counts a row's value, with the ticks at which it was added and changed.
@@ -176,14 +178,58 @@ impl SparseColumn {
         self.len += 1;
     }
 
+    /// Gives a row a value, as added `now` if it had none. Returns the one that it had.
+    ///
+    /// # Safety
+    /// `T` is the column's type.
+    #[inline(always)]
+    pub(super) unsafe fn put<T: Component>(&mut self, row: usize, value: T, now: u64) -> Option<T> {
+        let page = match self.pages.get_mut(row / WORD) {
+            Some(page) if !page.memory.is_null() => page,
+            _ => self.allocate(row / WORD),
+        };
+        let (cell, bit) = (page.memory.cast::<T>().wrapping_add(row % WORD), 1 << (row % WORD));
+        // SAFETY: a cell of the page, which is initialised exactly if its bit is set.
+        unsafe {
+            if page.present & bit != 0 {
+                return Some(cell.replace(value));
+            }
+            cell.write(value);
+            if T::TRACKED {
+                self.admit(row, [now; 2]);
+            } else {
+                page.present |= bit;
+                self.len += 1;
+            }
+        }
+        None
+    }
+
+    /// Takes a row's value out.
+    ///
+    /// # Safety
+    /// `T` is the column's type.
+    #[inline(always)]
+    pub(super) unsafe fn take<T>(&mut self, row: usize) -> Option<T> {
+        let memory = self.unset(row)?;
+        // SAFETY: the value was counted, and is no longer.
+        Some(unsafe { memory.cast::<T>().add(row % WORD).read() })
+    }
+
     /// Stops counting a row's value, and returns where it still lies. Unless it is moved out, it leaks.
     #[inline(always)]
     pub(super) fn evict(&mut self, row: usize) -> Option<*mut u8> {
+        Some(self.unset(row)?.wrapping_add(row % WORD * self.value_size))
+    }
+
+    /// Clears a row's bit, if it is set, and returns the memory of its page.
+    #[inline(always)]
+    fn unset(&mut self, row: usize) -> Option<*mut u8> {
         let bit = 1 << (row % WORD);
         let page = self.pages.get_mut(row / WORD).filter(|page| page.present & bit != 0)?;
         page.present ^= bit;
         self.len -= 1;
-        Some(self.cell(row))
+        Some(page.memory)
     }
 
     /// The added and changed ticks of a row that has a value; zeros if the type is not tracked.
@@ -242,9 +288,12 @@ pub(super) struct SparseColumns {
     /// By [rank](ComponentType::rank), which is the order of drops.
     columns: Vec<SparseColumn>,
     /// By component id.
-    positions: IdMap<u32>,
+    positions: IdMap,
     /// Whether there may be a column that the index of tables has not been told of.
     pub(super) unindexed: bool,
+    /// Whether any of the types is tracked, and whether any may have a handle inside.
+    pub(super) tracked: bool,
+    pub(super) holds_entities: bool,
 }
 
 impl SparseColumns {
@@ -283,6 +332,9 @@ impl SparseColumns {
         let positions = self.columns.iter().enumerate();
         self.positions = IdMap::new(positions.map(|(at, column)| (column.ty.id(), at as u32)));
         self.unindexed = true;
+        let descriptors = || self.columns.iter().map(|column| column.ty.descriptor());
+        self.tracked = descriptors().any(|descriptor| descriptor.tracked);
+        self.holds_entities = descriptors().any(|descriptor| descriptor.remap.is_some());
     }
 
     /// Moves a row's values to another row, which must have none.

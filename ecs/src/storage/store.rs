@@ -4,9 +4,10 @@
 //! the same archetype. A table's number is its place in the order of every query.
 
 use std::any::TypeId;
+use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::index::{Requirement, TableIndex};
+use super::index::{Candidates, Requirement, TableIndex};
 use super::memory::prefetch;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
@@ -43,36 +44,33 @@ impl Route {
     pub(super) const NONE: Self = Self { operation: TypeId::of::<()>(), from: 0, to: 0 };
 }
 
-/// A place in the walk over a space's tables. Every search for tables goes through it.
-#[derive(Clone, Copy)]
-pub(crate) struct Scan {
-    /// The tables still to look at, among the 64 from number `first` on.
-    first: usize,
-    candidates: Bits,
-    /// Where to go on in the index of tables, if the space has one and there may be more.
-    next_word: Option<usize>,
+/// A walk over the tables that have rows. Every search for tables goes through it.
+#[derive(Clone)]
+pub(crate) struct Scan<'s> {
+    /// The tables to look at next. In a space without an index, these are all of them.
+    run: slice::Iter<'s, Table>,
+    later: Candidates,
 }
 
-impl Scan {
-    /// The next table that has rows. In a space with many tables, `ask_index` is to call
-    /// [`Storage::indexed_tables`], so that those which cannot match are passed over.
+impl<'s> Scan<'s> {
+    /// The next table of the storage that the scan is of. In a space with many tables, `ask_index` is
+    /// to call [`Storage::indexed_tables`], so that those which cannot match are passed over.
     #[inline(always)]
-    pub(crate) fn next<'s>(
+    pub(crate) fn next(
         &mut self,
         storage: &'s Storage,
-        ask_index: impl Fn(usize) -> Option<(usize, Bits)>,
-    ) -> Option<(usize, &'s Table)> {
+        ask_index: impl Fn(usize) -> Option<Candidates>,
+    ) -> Option<&'s Table> {
         loop {
-            let Some(bit) = self.candidates.next() else {
-                let (word, candidates) = ask_index(self.next_word.take()?)?;
-                *self = Self { first: word * WORD, candidates, next_word: Some(word + 1) };
-                continue;
-            };
-            if let Some(table) =
-                storage.tables.get(self.first + bit).filter(|table| table.len() > 0)
-            {
-                return Some((self.first + bit, table));
+            if let Some(table) = self.run.find(|table| table.len() > 0) {
+                return Some(table);
             }
+            if self.later.tables.0 == 0 {
+                let start = self.later.first.wrapping_add(WORD as u32) as usize;
+                self.later = std::mem::take(&mut self.later.more).then(|| ask_index(start))??;
+            }
+            let number = self.later.first as usize + self.later.tables.next()?;
+            self.run = storage.tables.get(number..=number)?.iter();
         }
     }
 }
@@ -105,6 +103,15 @@ impl Storage {
         self.slots.locate(entity)
     }
 
+    /// Like [`Self::locate`], with the table itself. One bounds check also rules out a vacant slot.
+    #[inline(always)]
+    pub(crate) fn row_of(&self, entity: Entity) -> Result<(&Table, usize), Error> {
+        match self.slots.guess(entity).and_then(|at| Some((self.tables.get(at.table)?, at.row))) {
+            Some(row) => Ok(row),
+            None => Err(self.slots.refusal(entity)),
+        }
+    }
+
     /// What changes are stamped with now.
     #[inline(always)]
     pub(crate) fn tick(&self) -> u64 {
@@ -130,21 +137,31 @@ impl Storage {
 
     /// Starts a walk over the tables that have rows.
     #[inline(always)]
-    pub(crate) fn scan(&self) -> Scan {
+    pub(crate) fn scan(&self) -> Scan<'_> {
         match self.index {
-            None => Scan { first: 0, candidates: Bits::below(self.tables.len()), next_word: None },
-            Some(_) => Scan { first: 0, candidates: Bits(0), next_word: Some(0) },
+            None => Scan { run: self.tables.iter(), later: Candidates::default() },
+            Some(_) => {
+                // As if the 64 tables before the first had just been done.
+                let first = (WORD as u32).wrapping_neg();
+                Scan { run: [].iter(), later: Candidates { first, tables: Bits(0), more: true } }
+            }
         }
     }
 
-    /// In a space with an index: the next 64 tables, from number `64 × start` on, among which some
-    /// have rows and may meet the requirements. Returns their word, and a bit for each of those.
+    /// The number of one of the tables.
+    pub(crate) fn number_of(&self, table: &Table) -> usize {
+        self.tables.element_offset(table).expect("the table is one of these")
+    }
+
+    /// In a space with an index: the first tables from number `start` on that have rows and may meet
+    /// the requirements.
+    #[inline]
     pub(crate) fn indexed_tables(
         &self,
         start: usize,
         requirements: &dyn Fn(&mut dyn FnMut(Requirement)),
-    ) -> Option<(usize, Bits)> {
-        self.index.as_ref()?.candidates(start, requirements)
+    ) -> Option<Candidates> {
+        self.index.as_ref()?.candidates(start, &self.tables, requirements)
     }
 
     /// Must follow whatever may have given a table a new sparse column.
@@ -154,18 +171,23 @@ impl Storage {
             && let table = &mut self.tables[number]
             && table.sparse.as_mut().is_some_and(|sparse| std::mem::take(&mut sparse.unindexed))
         {
-            index.insert(number, table);
+            index.insert(number, &self.tables);
         }
     }
 
     /// Must go with whatever takes the last row out of a table.
     #[inline(always)]
     pub(super) fn note_emptied(&mut self, number: usize) {
-        if let Some(index) = &mut self.index {
-            index.vacate(number);
-            // The route would lead rows back into the table without telling the index.
-            self.last_route = Route::NONE;
+        if self.index.is_some() {
+            self.vacate(number);
         }
+    }
+
+    #[cold]
+    fn vacate(&mut self, number: usize) {
+        self.index.iter_mut().for_each(|index| index.vacate(number));
+        // The route would lead rows back into the table without telling the index.
+        self.last_route = Route::NONE;
     }
 
     /// Gives back all memory that the living entities do not need. Every slot stays, since its
@@ -198,7 +220,8 @@ impl Storage {
 
     #[inline(always)]
     pub(crate) fn get<T: Component>(&self, entity: Entity) -> Option<&T> {
-        self.get_at(self.slots.find(entity)?)
+        let at = self.slots.guess(entity)?;
+        self.get_at(at)
     }
 
     /// Records a change.

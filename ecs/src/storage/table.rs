@@ -16,7 +16,7 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::{Block, copy_value, set_poisoned};
+use super::memory::{Block, copy_value, prefetch, set_poisoned};
 use super::sparse::{SparseColumn, SparseColumns};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
@@ -133,10 +133,10 @@ impl Table {
         self.sparse.as_ref().map_or(&[], |sparse| sparse.all())
     }
 
-    /// See [`SparseColumn::evict`].
+    /// The sparse column of a type, if there is one.
     #[inline(always)]
-    pub(super) fn evict(&mut self, ty: ComponentType, row: usize) -> Option<*mut u8> {
-        self.sparse.as_mut()?.get_mut(ty.id())?.evict(row)
+    pub(super) fn existing_column_mut(&mut self, ty: ComponentType) -> Option<&mut SparseColumn> {
+        self.sparse.as_mut()?.get_mut(ty.id())
     }
 
     /// The sparse types that one row has, by rank.
@@ -159,15 +159,14 @@ impl Table {
     /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        let tracked = |column: &SparseColumn| column.ty().descriptor().tracked;
-        self.archetype().plain && !self.sparse_columns().iter().any(tracked)
+        self.archetype().plain && !self.sparse.as_ref().is_some_and(|sparse| sparse.tracked)
     }
 
     /// Whether any value may have a handle inside.
     #[inline(always)]
     pub(crate) fn holds_entities(&self) -> bool {
-        let remaps = |column: &SparseColumn| column.ty().descriptor().remap.is_some();
-        self.archetype().holds_entities || self.sparse_columns().iter().any(remaps)
+        self.archetype().holds_entities
+            || self.sparse.as_ref().is_some_and(|sparse| sparse.holds_entities)
     }
 
     /// Where a row's value of this type is, if the row exists and has one.
@@ -193,7 +192,7 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn get<T: Component>(&self, row: usize) -> Option<&T> {
+    pub(crate) fn get<T: Component>(&self, row: usize) -> Option<&T> {
         // SAFETY: an initialised `T`, borrowed with the table.
         self.typed_value(row).map(|value| unsafe { &*value })
     }
@@ -225,6 +224,11 @@ impl Table {
         let dense =
             columns.map(move |it| Run { ty: it.ty, row, count, values: self.cell(it.lane, row) });
         dense.chain(self.sparse_columns().iter().flat_map(move |column| column.runs(rows.clone())))
+    }
+
+    /// Starts to load the beginning of the block, which in a small table is all of it.
+    pub(super) fn prefetch_rows(&self) {
+        prefetch(self.block.lane(0));
     }
 
     /// Tells AddressSanitizer that some rows are spare.
@@ -278,13 +282,13 @@ impl Table {
     /// The start of the column of the component with this id.
     #[inline(always)]
     pub(crate) fn values(&self, id: usize) -> Option<*mut u8> {
-        self.archetype().place(id).map(|place| self.block.lane(place.offset as usize))
+        self.archetype().offset(id).map(|offset| self.block.lane(offset))
     }
 
-    /// Which of this table's tracked components has this id. It must be a tracked one's.
+    /// Which of this table's tracked components has this id, if one has.
     #[inline(always)]
     pub(super) fn track(&self, id: usize) -> Option<usize> {
-        self.archetype().place(id).map(|place| place.track as usize)
+        self.archetype().track(id)
     }
 
     #[inline(always)]
@@ -466,9 +470,6 @@ impl Table {
             self.poison(last..last + 1);
             return None;
         }
-        if let Some(sparse) = &mut self.sparse {
-            sparse.move_row(last, row);
-        }
         // SAFETY: two different rows within the block.
         unsafe {
             for &lane in &self.archetype().lanes {
@@ -477,6 +478,10 @@ impl Table {
             let moved = self.index_lane().add(last).read();
             self.index_lane().add(row).write(moved);
             self.poison(last..last + 1);
+            if let Some(sparse) = &mut self.sparse {
+                std::hint::cold_path();
+                sparse.move_row(last, row);
+            }
             Some(moved)
         }
     }

@@ -12,8 +12,8 @@ use smol_str::SmolStr;
 use spaces_derive::Component;
 
 use super::children::Children;
-use super::slots::Location;
 use super::store::Storage;
+use super::table::Table;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::key::NameHash;
@@ -111,9 +111,9 @@ impl Storage {
     /// The same for a living entity. Most have no name, and for those the error of a lookup that
     /// misses is made on the spot.
     #[inline(always)]
-    pub(crate) fn subject_at(&self, entity: Entity, at: Location) -> Subject {
-        let plain = self.tables.get(at.table).is_none_or(|table| table.archetype().plain);
-        Subject { entity, path: if plain { None } else { self.shown_path(entity.index) } }
+    pub(crate) fn subject_in(&self, table: &Table, entity: Entity) -> Subject {
+        let path = if table.archetype().plain { None } else { self.shown_path(entity.index) };
+        Subject { entity, path }
     }
 
     /// It takes an index, which travels in a register where a handle would not.

@@ -43,7 +43,7 @@ impl Storage {
         }
         panic.resume();
         B::each_type(&mut |ty| {
-            if let Some(track) = target.track(ty.id()).filter(|_| ty.descriptor().tracked) {
+            if let Some(track) = target.track(ty.id()) {
                 target.stamp_added(track, rows.clone(), self.tick);
             }
         });

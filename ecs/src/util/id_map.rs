@@ -1,41 +1,79 @@
-//! A map whose keys are small consecutive numbers, of which it holds only a few.
+//! A map from small consecutive numbers, of which it holds only a few, to `u32`.
 //!
-//! An array indexed by the key would be as fast, but as long as the largest key. This is a hash table
-//! with linear probing in which a key is its own hash, so a lookup is usually one comparison.
+//! An array indexed by the key would be as long as the largest key. Here the low bits of a key index
+//! a short array, so a lookup is nearly always one comparison and follows no pointer. Keys whose place
+//! is taken go to a sorted list.
 
-#[derive(Clone, Default)]
-pub(crate) struct IdMap<V> {
-    /// Empty, or a power of two in length and at least half vacant.
-    entries: Box<[(u32, V)]>,
-}
-
+const PLACES: usize = 32;
 const VACANT: u32 = u32::MAX;
 
-impl<V: Copy + Default> IdMap<V> {
+pub(crate) struct IdMap {
+    first: [(u32, u32); PLACES],
+    others: Box<[(u32, u32)]>,
+}
+
+impl IdMap {
     /// The keys must differ, and be below `u32::MAX`.
-    pub(crate) fn new(pairs: impl ExactSizeIterator<Item = (usize, V)>) -> Self {
-        let size = (2 * pairs.len()).next_power_of_two().max(16);
-        let mut entries = vec![(VACANT, V::default()); size];
+    pub(crate) fn new(pairs: impl IntoIterator<Item = (usize, u32)>) -> Self {
+        let (mut first, mut others) = ([(VACANT, 0); PLACES], Vec::new());
         for (key, value) in pairs {
-            let vacant = (key..).map(|at| at % size).find(|&at| entries[at].0 == VACANT);
-            entries[vacant.expect("half are vacant")] = (key as u32, value);
+            match &mut first[key % PLACES] {
+                place @ (VACANT, _) => *place = (key as u32, value),
+                _ => others.push((key as u32, value)),
+            }
         }
-        Self { entries: entries.into() }
+        others.sort_unstable();
+        Self { first, others: others.into() }
     }
 
+    /// It calls nothing, so that a loop around it can keep its state in registers.
     #[inline(always)]
-    pub(crate) fn get(&self, key: usize) -> Option<V> {
-        let mut at = key;
-        loop {
-            let &(found, value) = self.entries.get(at & self.entries.len().wrapping_sub(1))?;
-            if found == key as u32 {
-                return Some(value);
+    pub(crate) fn get(&self, key: usize) -> Option<u32> {
+        let (found, value) = self.first[key % PLACES];
+        if found == key as u32 {
+            return Some(value);
+        }
+        if self.others.is_empty() {
+            return None;
+        }
+        std::hint::cold_path();
+        let mut rest = &*self.others;
+        while let Some((before, [(found, value), after @ ..])) =
+            rest.split_at_checked(rest.len() / 2)
+        {
+            if *found == key as u32 {
+                return Some(*value);
             }
-            if found == VACANT {
-                return None;
+            rest = if *found < key as u32 { after } else { before };
+        }
+        None
+    }
+
+    /// What [`Self::get`] will read, to prefetch it.
+    pub(crate) fn address(&self, key: usize) -> *const u8 {
+        std::ptr::from_ref(&self.first[key % PLACES]).cast()
+    }
+}
+
+impl Default for IdMap {
+    fn default() -> Self {
+        Self::new([])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::IdMap;
+
+    #[test]
+    fn it_finds_exactly_its_keys_however_they_collide() {
+        for (count, stride) in [(0, 1), (5, 1), (40, 1), (9, 32), (100, 7)] {
+            let map = IdMap::new((0..count).map(|i| (i * stride, i as u32)));
+            for key in 0..1000 {
+                let expected =
+                    (key % stride == 0 && key / stride < count).then(|| (key / stride) as u32);
+                assert_eq!(map.get(key), expected);
             }
-            std::hint::cold_path();
-            at += 1;
         }
     }
 }

@@ -14,7 +14,7 @@ proptest! {
     })]
 
     #[test]
-    fn spaces_agree_with_their_models(operations in prop::collection::vec(any::<Operation>(), 0..300)) {
+    fn spaces_agree_with_their_models(operations in prop::collection::vec(any::<Operation>(), 0..400)) {
         run(&operations);
     }
 }

@@ -1,7 +1,7 @@
 //! The limits of a space, of run-time types and of actions, each met and then passed.
 
 use spaces_ecs::prelude::*;
-use spaces_ecs::{ComponentType, Error, Value};
+use spaces_ecs::{AnyComponent, ComponentType, Error, Template, Value};
 
 use crate::common::{A, B, panic_of};
 
@@ -10,24 +10,28 @@ use crate::common::{A, B, panic_of};
 fn a_space_that_runs_out_of_tables_stays_whole() {
     let flag = |bit| ComponentType::define(&format!("Bit{bit}"), &[]).unwrap();
     let (flags, mut space) = (Vec::from_iter((0..16).map(flag)), Space::new("crowded"));
-    let entity = space.spawn(());
-    // A Gray code comes to a new combination with each change of one component.
-    let toggle = |space: &mut Space, step: u32| {
-        let bit = step.trailing_zeros();
-        match (step ^ step >> 1) >> bit & 1 {
-            1 => space.insert_value(entity, flags[bit as usize], &Value::None).unwrap(),
-            _ => space.remove_type(entity, flags[bit as usize]).unwrap(),
-        }
+    let spawn = |space: &mut Space, bits: usize| {
+        let mut template = Template::new();
+        let worn = flags.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 != 0);
+        let parts =
+            worn.map(|(_, &flag)| AnyComponent::from_value(flag, &Value::None).unwrap().into());
+        template.add(None, None, parts).unwrap();
+        space.spawn_template(&template, None, [()]).unwrap().next().unwrap()
     };
-    (1..65_535).for_each(|step| toggle(&mut space, step));
+    let all: Vec<_> = (0..65_535).map(|bits| spawn(&mut space, bits)).collect();
     assert_eq!(space.tables().len(), 65_535);
 
     let before = space.checksum().unwrap();
-    assert_eq!(panic_of(|| toggle(&mut space, 65_535)), "a space has at most 65,535 tables");
-    assert_eq!(panic_of(|| space.spawn(A(0))), "a space has at most 65,535 tables");
+    let refusal = "a space has at most 65,535 tables in use";
+    assert_eq!(panic_of(|| space.insert(all[1], A(0))), refusal);
+    assert_eq!(panic_of(|| space.spawn(A(0))), refusal);
     space.validate();
     assert_eq!(space.checksum().unwrap(), before);
-    space.despawn(entity).unwrap();
+
+    space.despawn(all[7]).unwrap();
+    let newcomer = space.spawn(A(0));
+    assert_eq!(space.locate(newcomer).unwrap(), (7, 0));
+    space.validate();
 }
 
 #[test]

@@ -15,7 +15,9 @@ mod poisoning;
 #[cfg(feature = "prefab")]
 mod prefab;
 mod queries;
+mod readers;
 mod reflection;
+mod retiring;
 #[cfg(feature = "save")]
 mod save;
 mod schedules;
@@ -23,5 +25,6 @@ mod schedules;
 mod script;
 mod soak;
 mod soundness;
+mod sparse;
 mod tree;
 mod whole_tables;

@@ -1,4 +1,4 @@
-//! Safe code that tries to reach undefined behaviour.
+//! Safe code that tries to reach undefined behaviour. What must not even compile is in `tests/refused`.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -6,16 +6,6 @@ use spaces_ecs::__private::Description;
 use spaces_ecs::prelude::*;
 
 use crate::common::A;
-
-/// Each file in `tests/refused` must fail to compile, for the reason in its `.stderr`.
-#[test]
-#[ignore = "slow, and it compares the messages of one version of the compiler"]
-fn what_must_not_compile() {
-    let cases = trybuild::TestCases::new();
-    // With a case that passes, trybuild builds instead of checking, and so meets const assertions.
-    cases.pass("examples/first-program.rs");
-    cases.compile_fail("tests/refused/*.rs");
-}
 
 /// An insert asks for a type's id after it has moved the row, and before it has written the value.
 #[test]

@@ -198,3 +198,44 @@ fn despawning_the_leaves_spares_the_parents_that_become_leaves() {
     assert_eq!(space.despawn_all::<Without<Children>>(), 2);
     assert!(space.contains(tree));
 }
+
+#[test]
+fn a_long_list_of_children_keeps_its_order_through_removals_and_returns() {
+    let (mut space, mut random) = (Space::new("nest"), Random::new(1));
+    let parent = space.spawn(());
+    let all: Vec<_> = space.spawn_batch(std::iter::repeat_n((), 300)).collect();
+    all.iter().for_each(|&child| space.set_parent(child, parent).unwrap());
+    let mut expected = all.clone();
+    for turn in 0..3000 {
+        let child = all[random.random_range(0..all.len())];
+        expected.retain(|&other| other != child);
+        if random.random_bool(0.6) {
+            space.set_parent(child, parent).unwrap();
+            expected.push(child);
+        } else {
+            space.remove_parent(child).unwrap();
+        }
+        // Reading closes the gaps, so most turns do not.
+        if turn % 400 < 3 {
+            assert_eq!(space.fork().unwrap().children(parent).unwrap(), expected);
+            assert_eq!(space.duplicate().unwrap().checksum().unwrap(), space.checksum().unwrap());
+            assert_eq!(space.children(parent).unwrap(), expected);
+            space.validate();
+        }
+    }
+    all.iter().for_each(|&child| space.remove_parent(child).unwrap());
+    assert!(!space.has::<Children>(parent));
+}
+
+#[test]
+fn a_miss_offers_a_name_only_among_few() {
+    for (count, nearest) in [(256, Some("/door 0")), (257, None)] {
+        let mut space = Space::new("hall");
+        for i in 0..count {
+            let door = space.spawn(());
+            space.set_name(door, &format!("door {i}")).unwrap();
+        }
+        let Err(Error::NotFound { nearest: found, .. }) = space.find("/dor 0") else { panic!() };
+        assert_eq!(found.as_deref(), nearest);
+    }
+}

@@ -3,10 +3,11 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use spaces_ecs::{Component, Entity, Parent, Space};
+use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Value};
 use spaces_spatial::glam::{Affine3A, Quat, Vec3};
 use spaces_spatial::{
-    Aabb, Bounds, Found, Frustum, Ray, SpatialIndex, Sphere, Transform, update_index,
+    Aabb, Bounds, Collider, Contacts, Found, Frustum, Ray, Shape, SpatialIndex, Sphere, Transform,
+    detect_collisions, update_index,
 };
 
 use crate::support::{bytes_allocated, frustum, point, rotation, sorted};
@@ -109,6 +110,43 @@ fn meddle(space: &mut Space, entities: &mut Vec<Entity>, rng: &mut Pcg32) {
         9 => _ = space.insert(a, (Mover,)),
         10 => _ = space.remove_parent(a),
         _ => _ = space.set_parent(a, b),
+    }
+}
+
+#[test]
+fn the_index_and_the_collisions_agree_while_tables_retire_between_updates() {
+    let kinds = Vec::from_iter(
+        (0..6).map(|kind| ComponentType::define(&format!("Kind{kind}"), &[]).unwrap()),
+    );
+    for seed in 0..10 {
+        let (rng, mut space) = (&mut Pcg32::seed_from_u64(seed), Space::new("shifting"));
+        let mut entities: Vec<_> = (0..8).map(|_| space.spawn(object(rng))).collect();
+        let start = space.mark();
+        for _ in 0..40 {
+            for _ in 0..rng.random_range(0..12) {
+                meddle(&mut space, &mut entities, rng);
+                let (entity, kind) = (*entities.choose(rng).unwrap(), *kinds.choose(rng).unwrap());
+                _ = space
+                    .remove_type(entity, kind)
+                    .or_else(|_| space.insert_value(entity, kind, &Value::None));
+                match rng.random_range(0..4) {
+                    0 => _ = space.insert(entity, Collider::new(Shape::Sphere(40.0))),
+                    1 => _ = space.remove::<Collider>(entity),
+                    _ => {}
+                }
+                (0..3).for_each(|_| _ = Schedule::new().run([&mut space], 0.1).unwrap());
+            }
+            // A fork works out afresh all that is derived.
+            let mut fresh = space.fork().unwrap();
+            let [kept, fresh] = [&mut space, &mut fresh].map(|space| {
+                (0..20).for_each(|_| detect_collisions(space));
+                space.resource::<Contacts>().map(|contacts| contacts.touching().to_vec())
+            });
+            assert_eq!(kept, fresh);
+            update_index(&mut space);
+            compare(&mut space, rng);
+        }
+        assert!(space.tables().any(|table| table.replaced_since(start)));
     }
 }
 

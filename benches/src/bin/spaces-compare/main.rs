@@ -3,6 +3,7 @@
 mod race;
 mod report;
 mod scaling;
+mod shapes;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use anyhow::ensure;
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
-use spaces_benches::{ROWS, Row, SPACES};
+use spaces_benches::{ROWS, Row, SHAPES, Shape};
 use spaces_peers::PEERS;
 use spaces_workloads::{LIMIT, heap};
 
@@ -34,6 +35,13 @@ struct Options {
     /// Measure how time and memory grow with entities, spaces and threads, and draw charts
     #[arg(long, conflicts_with = "rows")]
     scaling: bool,
+    /// Measure shapes that real games have beside their plain twins; all of them if none is given
+    #[arg(long, value_name = "SHAPE", num_args = 0.., value_parser = shape_parser())]
+    #[arg(conflicts_with_all = ["rows", "scaling"])]
+    shapes: Option<Vec<&'static Shape>>,
+    /// How large the shapes are, from 0.1 to 10 times their usual size
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "shapes")]
+    size: f64,
     /// The folder for the charts of --scaling
     #[arg(long, value_name = "FOLDER", default_value = "docs/images", requires = "scaling")]
     charts: PathBuf,
@@ -47,11 +55,16 @@ fn row_parser() -> impl TypedValueParser<Value = &'static Row> {
         .map(|name| ROWS.iter().find(|row| row.name == name).expect("clap has checked it"))
 }
 
+fn shape_parser() -> impl TypedValueParser<Value = &'static Shape> {
+    PossibleValuesParser::new(SHAPES.iter().map(|shape| shape.name))
+        .map(|name| SHAPES.iter().find(|shape| shape.name == name).expect("clap has checked it"))
+}
+
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     spaces_benches::join_pool()?;
     if let Some(row) = options.worker {
-        let figures = race::run(row.work, row.measure, &[&[SPACES, LIMIT][..], &PEERS].concat())?;
+        let figures = race::run(row.work, row.measure, &[&[row.ours, LIMIT][..], &PEERS].concat())?;
         return Ok(serde_json::to_writer(io::stdout(), &Outcome::new(row, figures))?);
     }
     if cfg!(debug_assertions) {
@@ -63,6 +76,15 @@ fn main() -> anyhow::Result<()> {
     let text = if options.scaling {
         let charts = scaling::run(&options.charts, &progress)?;
         if options.json { serde_json::to_string_pretty(&charts)? } else { scaling::tables(&charts) }
+    } else if let Some(chosen) = options.shapes {
+        ensure!((0.1..=10.0).contains(&options.size), "--size is from 0.1 to 10");
+        let chosen = if chosen.is_empty() { SHAPES.iter().collect() } else { chosen };
+        let outcomes = shapes::run(&chosen, options.size, &progress)?;
+        if options.json {
+            serde_json::to_string_pretty(&outcomes)?
+        } else {
+            shapes::table(&outcomes)
+        }
     } else {
         let rows = if options.rows.is_empty() { ROWS.iter().collect() } else { options.rows };
         let outcomes = compare(&rows, &progress)?;

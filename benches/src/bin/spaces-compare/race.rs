@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use spaces_benches::Measure;
+use spaces_benches::{Measure, Shape};
 use spaces_workloads::{Contender, Job, Trial, Work, heap};
 
 /// Short runs are repeated until a sample takes this long.
@@ -41,17 +41,35 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
             let (name, result) = (contender.name, trial.result());
             let (other, expected) = *first.get_or_insert((name, result));
             ensure!(result == expected, "{name} and {other} reach different results for {work:?}");
-            runners.push(Runner {
-                contender: name,
-                trial,
-                runs: 1,
-                warm_up: 0,
-                samples: Vec::new(),
-            });
+            runners.push(Runner::new(name, trial));
         }
     }
+    take_turns(&mut runners, measure.is_time());
 
-    if measure.is_time() {
+    let mut figures: Vec<Figure> = Vec::new();
+    for mut runner in runners {
+        let (contender, aside) = (runner.contender, runner.trial.aside);
+        let value = measure.figure(work, runner.median());
+        match figures.iter_mut().find(|it| (it.contender, it.aside) == (contender, aside)) {
+            Some(figure) => figure.value = figure.value.min(value),
+            None => figures.push(Figure { contender, aside, value }),
+        }
+    }
+    Ok(figures)
+}
+
+/// The nanoseconds or bytes of a shape's awkward case and of its twin. Fails unless their results agree.
+pub(crate) fn twins(shape: &Shape, size: usize) -> anyhow::Result<[f64; 2]> {
+    heap::set_fresh(false);
+    let mut runners = (shape.twins)(size).map(|trial| Runner::new(shape.name, trial));
+    let [awkward, plain] = runners.each_mut().map(|runner| runner.trial.result());
+    ensure!(awkward == plain, "the two sides of {} reach different results", shape.name);
+    take_turns(&mut runners, !shape.weighed);
+    Ok(runners.each_mut().map(Runner::median))
+}
+
+fn take_turns(runners: &mut [Runner], timed: bool) {
+    if timed {
         runners.iter_mut().for_each(Runner::calibrate);
         let start = Instant::now();
         for _ in (0..ROUNDS.end).take_while(|&done| done < ROUNDS.start || start.elapsed() < BUDGET)
@@ -61,20 +79,18 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
     } else {
         runners.iter_mut().for_each(|runner| runner.samples.push(runner.trial.weigh() as f64));
     }
-
-    let mut figures: Vec<Figure> = Vec::new();
-    for Runner { contender, trial: Trial { aside, .. }, mut samples, .. } in runners {
-        samples.sort_by(f64::total_cmp);
-        let value = measure.figure(work, samples[samples.len() / 2]);
-        match figures.iter_mut().find(|it| (it.contender, it.aside) == (contender, aside)) {
-            Some(figure) => figure.value = figure.value.min(value),
-            None => figures.push(Figure { contender, aside, value }),
-        }
-    }
-    Ok(figures)
 }
 
 impl Runner {
+    fn new(contender: &'static str, trial: Trial) -> Self {
+        Self { contender, trial, runs: 1, warm_up: 0, samples: Vec::new() }
+    }
+
+    fn median(&mut self) -> f64 {
+        self.samples.sort_by(f64::total_cmp);
+        self.samples[self.samples.len() / 2]
+    }
+
     fn calibrate(&mut self) {
         // By the clock on the wall, since what happens between runs may take far longer than they do.
         loop {

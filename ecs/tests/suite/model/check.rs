@@ -6,7 +6,7 @@ use spaces_ecs::Tick;
 use spaces_ecs::prelude::*;
 
 use super::naive::{Naive, Thing};
-use super::parts::{Byte, Census, Link, Owned, Token, Watched, Wide};
+use super::parts::{Aim, Byte, Census, FLAGS, Link, Marker, Owned, Rare, Token, Watched, Wide};
 
 pub fn agree(space: &Space, naive: &Naive, mark: Tick) {
     space.validate();
@@ -14,6 +14,9 @@ pub fn agree(space: &Space, naive: &Naive, mark: Tick) {
     let added: BTreeSet<_> =
         space.view_filtered::<Entity, Added<Watched>>().since(mark).into_iter().collect();
     let changed = space.view_filtered::<Entity, Changed<Watched>>().since(mark);
+    let rare_added = space.view_filtered::<Entity, Added<Rare>>().since(mark);
+    let rare_changed: BTreeSet<_> =
+        space.view_filtered::<Entity, Changed<Rare>>().since(mark).into_iter().collect();
 
     // A link to something that is gone only has to fail; which handle it is does not matter.
     let live =
@@ -31,13 +34,27 @@ pub fn agree(space: &Space, naive: &Naive, mark: Tick) {
             owned: space.get::<Owned>(entity).ok().map(|owned| *owned.0),
             token: space.has::<Token>(entity),
             link: link.map(live),
+            rare: space.get::<Rare>(entity).ok().map(|rare| *rare.0.0),
+            marker: space.has::<Marker>(entity),
+            aim: space.get::<Aim>(entity).ok().map(|aim| live(aim.0)),
+            flags: (0..8).map(|bit| u8::from(space.has_type(entity, FLAGS[bit])) << bit).sum(),
+            rare_added: rare_added.get(entity).is_ok(),
+            rare_changed: rare_changed.contains(&entity),
             parent: space.parent(entity).unwrap(),
             children: space.children(entity).unwrap().to_vec(),
             name: space.get::<Name>(entity).ok().map(ToString::to_string),
             added: added.contains(&entity),
             changed: changed.get(entity).is_ok(),
         };
-        assert_eq!(found, Thing { link: expected.link.map(live), ..expected.clone() }, "{entity}");
+        assert_eq!(
+            found,
+            Thing {
+                link: expected.link.map(live),
+                aim: expected.aim.map(live),
+                ..expected.clone()
+            },
+            "{entity}"
+        );
         if let Some(path) = space.path(entity) {
             assert_eq!(space.resolve(&Key::new(&path)), Some(entity));
         }
@@ -54,7 +71,23 @@ pub fn agree(space: &Space, naive: &Naive, mark: Tick) {
     let expected: Vec<_> = expected.filter_map(|(&e, t)| Some((e, t.byte?, t.owned))).collect();
     assert_eq!(rows, expected);
 
+    let mut query = space
+        .view_filtered::<(Entity, Option<&Rare>), (Or<(With<Marker>, With<Byte>)>, Without<Aim>)>();
+    let mut rows = Vec::new();
+    query.for_each(|(entity, rare)| rows.push((entity, rare.map(|rare| *rare.0.0))));
+    assert!(query.iter().map(|(entity, _)| entity).eq(rows.iter().map(|row| row.0)));
+    assert_eq!(query.count(), rows.len());
+    rows.sort();
+    let expected =
+        naive.things.iter().filter(|(_, t)| (t.marker || t.byte.is_some()) && t.aim.is_none());
+    assert_eq!(rows, Vec::from_iter(expected.map(|(&entity, thing)| (entity, thing.rare))));
+
+    let flagged: BTreeSet<_> = space.entities_with(&[FLAGS[0], FLAGS[7]]).into_iter().collect();
+    assert!(
+        naive.things.iter().filter(|(_, t)| t.flags & 0x81 == 0x81).map(|it| it.0).eq(&flagged)
+    );
+
     if let Some(census) = space.resource::<Census>() {
-        assert_eq!(census.0 as usize, naive.things.values().filter(|t| t.owned.is_some()).count());
+        assert_eq!(census.0, naive.things.values().map(Thing::owns).sum::<isize>());
     }
 }

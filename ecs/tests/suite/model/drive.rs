@@ -1,11 +1,13 @@
 //! The operations, each done to a space and to its model.
 
 use spaces_ecs::prelude::*;
-use spaces_ecs::{Error, Tick};
+use spaces_ecs::{Error, Tick, Value};
 
 use super::check::agree;
 use super::naive::{Naive, Thing};
-use super::parts::{Byte, Census, Link, Owned, Token, Watched, Wide, live_tokens};
+use super::parts::{
+    Aim, Byte, Census, FLAGS, Link, Marker, Owned, Rare, Token, Watched, Wide, live_tokens,
+};
 
 /// Any five bytes: what to do, in which space, to which two entities, and with what value.
 pub type Operation = [u8; 5];
@@ -36,13 +38,15 @@ pub fn run(operations: &[Operation]) {
             living.copied().unwrap_or(handles[usize::from(pick) * 7 % handles.len()])
         });
         handles.push(a);
-        match action % 32 {
+        match action % 44 {
             action @ 0..6 if world.space.len() < MOST_ENTITIES => world.spawn(action, a, value),
             action @ 0..14 => world.edit(action, a, b, value),
             action @ 14..20 => world.arrange(action, a, b, value),
             action @ 20..24 => world.in_bulk(action, value),
             action @ 24..28 => world.send(action, other, a, b),
-            action => world.copy(action, a, value),
+            action @ 28..32 => world.copy(action, a, value),
+            action @ 32..40 => world.sparsely(action, a, b, value),
+            action => world.churn_tables(action, a, value),
         }
         worlds.iter().for_each(|world| agree(&world.space, &world.naive, world.mark));
         let snapshots = worlds.iter().filter_map(|world| Some(&world.snapshot.as_ref()?.1));
@@ -62,6 +66,8 @@ impl World {
             space.insert_resource(Census(0));
             space.on_add::<Owned>(|hook| hook.resource_mut::<Census>().unwrap().0 += 1);
             space.on_remove::<Owned>(|hook| hook.resource_mut::<Census>().unwrap().0 -= 1);
+            space.on_add::<Rare>(|hook| hook.resource_mut::<Census>().unwrap().0 += 1);
+            space.on_remove::<Rare>(|hook| hook.resource_mut::<Census>().unwrap().0 -= 1);
         }
         Self { space, naive: Naive::default(), mark: Tick::default(), snapshot: None }
     }
@@ -150,6 +156,112 @@ impl World {
         }
     }
 
+    fn sparsely(&mut self, action: u8, entity: Entity, other: Entity, value: u8) {
+        let (space, mut absent) = (&mut self.space, Thing::default());
+        let alive = self.naive.things.contains_key(&entity);
+        let thing = self.naive.things.get_mut(&entity).unwrap_or(&mut absent);
+        let rare = || Rare(Owned::new(value));
+        match (action, value % 4) {
+            (32, _) => {
+                assert_eq!(space.insert(entity, rare()).is_ok(), alive);
+                thing.set_rare(value);
+            }
+            (33, _) => {
+                assert_eq!(space.insert(entity, (Marker, Byte(value), Aim(other))).is_ok(), alive);
+                (thing.marker, thing.byte, thing.aim) = (true, Some(value), Some(other));
+            }
+            (34, _) => {
+                assert_eq!(space.remove::<Rare>(entity).ok().map(|it| *it.0.0), thing.take_rare())
+            }
+            (35, _) => {
+                let had = thing.aim.is_some() && thing.byte.is_some();
+                assert_eq!(space.remove::<(Aim, Byte)>(entity).is_ok(), had);
+                if had {
+                    (thing.aim, thing.byte) = (None, None);
+                }
+            }
+            (36, _) if space.len() < MOST_ENTITIES => {
+                // A long batch crosses from one page of a sparse column to the next.
+                let count = if value > 240 { 70 } else { value % 4 };
+                let batch = (0..count).map(|_| (rare(), Byte(value), Marker));
+                let thing = Thing {
+                    rare: Some(value),
+                    byte: Some(value),
+                    marker: true,
+                    ..Thing::default()
+                };
+                space.spawn_batch(batch).for_each(|entity| self.naive.add(entity, thing.clone()));
+            }
+            (37, 0) => {
+                let count =
+                    space.insert_all::<(With<Byte>, Without<Marker>)>((rare(), Wide(value)));
+                let things =
+                    self.naive.things.values_mut().filter(|t| t.byte.is_some() && !t.marker);
+                let changed = things.map(|thing| {
+                    thing.set_rare(value);
+                    thing.wide = Some(value);
+                });
+                assert_eq!(count, changed.count());
+            }
+            (37, 1) => {
+                let count = space.remove_all::<With<Byte>, (Marker, Wide)>();
+                let things = self.naive.things.values_mut().filter(|t| t.byte.is_some());
+                let lost = things.map(|t| std::mem::take(&mut t.marker) | t.wide.take().is_some());
+                assert_eq!(count, lost.filter(|&lost| lost).count());
+            }
+            (37, 2) => {
+                let doomed = self.naive.things.iter().filter(|(_, t)| t.aim.is_some());
+                let doomed: Vec<_> = doomed.map(|(&entity, _)| entity).collect();
+                let died: usize = doomed.into_iter().map(|it| self.naive.cut(it).len()).sum();
+                assert_eq!(space.despawn_all::<With<Aim>>(), died);
+            }
+            (38, 0 | 1) => {
+                let mut query = space.query_filtered::<Option<&mut Rare>, With<Marker>>();
+                query.par_for_each(|rare| rare.into_iter().for_each(|rare| *rare.0.0 = value));
+                let things =
+                    self.naive.things.values_mut().filter(|t| t.marker && t.rare.is_some());
+                things.for_each(|thing| thing.set_rare(value));
+            }
+            (38, _) => {
+                let lower = space.query::<Mut<Rare>>().into_iter().filter(|rare| *rare.0.0 < value);
+                lower.for_each(|mut rare| *rare.0.0 = value);
+                let things = self.naive.things.values_mut();
+                things
+                    .filter(|t| t.rare.is_some_and(|old| old < value))
+                    .for_each(|t| t.set_rare(value));
+            }
+            _ => {
+                let written = space.get_mut::<Rare>(entity).map(|rare| *rare.0.0 = value);
+                assert_eq!(written.is_ok(), thing.rare.is_some());
+                written.into_iter().for_each(|()| thing.set_rare(value));
+            }
+        }
+    }
+
+    /// Takes an entity through many tables, and takes the steps after which they retire.
+    fn churn_tables(&mut self, action: u8, entity: Entity, value: u8) {
+        let space = &mut self.space;
+        match (action, self.naive.things.get_mut(&entity)) {
+            (40 | 41, Some(thing)) => {
+                for flags in [value.reverse_bits(), value.wrapping_mul(37), !value, value] {
+                    for (bit, &flag) in FLAGS.iter().enumerate() {
+                        match (thing.flags >> bit & 1, flags >> bit & 1) {
+                            (0, 1) => space.insert_value(entity, flag, &Value::None).unwrap(),
+                            (1, 0) => space.remove_type(entity, flag).unwrap(),
+                            _ => {}
+                        }
+                    }
+                    thing.flags = flags;
+                }
+            }
+            _ if value < 40 => space.shrink_to_fit(),
+            _ => {
+                let steps = if value > 240 { 130 } else { value % 5 };
+                (0..steps).for_each(|_| _ = Schedule::new().run([&mut *space], 0.1).unwrap());
+            }
+        }
+    }
+
     fn arrange(&mut self, action: u8, entity: Entity, other: Entity, value: u8) {
         let (space, naive) = (&mut self.space, &mut self.naive);
         let thing = naive.things.get(&entity);
@@ -218,7 +330,10 @@ impl World {
             }
             (22, _) => {
                 self.mark = space.mark();
-                things.for_each(|thing| (thing.added, thing.changed) = (false, false));
+                for thing in things {
+                    (thing.added, thing.changed) = (false, false);
+                    (thing.rare_added, thing.rare_changed) = (false, false);
+                }
             }
             _ if value < 16 => {
                 space.clear();
@@ -268,6 +383,7 @@ impl World {
                 Ok(to.space.attach(parcel, parent).unwrap())
             }
             25 => return,
+            24 => self.space.transfer(a, &mut to.space).map(|moved| vec![moved]),
             27 => to.space.merge(&mut self.space).map(|mut pairs| {
                 pairs.sort();
                 pairs.into_iter().map(|(_, new)| new).collect()
@@ -348,6 +464,8 @@ fn subtree(space: &Space, root: Entity) -> Vec<Entity> {
 fn reloaded<'a>(contents: impl spaces_ecs::save::Contents<'a>) -> spaces_ecs::save::Loaded {
     let types = Types::new().with::<Byte>().with::<Watched>().with::<Wide>().with::<Owned>();
     let types = types.with::<Token>().with::<Link>().with::<Census>();
+    let mut types = types.with::<Rare>().with::<Marker>().with::<Aim>();
+    FLAGS.iter().for_each(|&flag| types.insert(flag).unwrap());
     let mut bytes = Vec::new();
     spaces_ecs::save::write(&mut bytes, contents).unwrap();
     spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap()

@@ -7,3 +7,5 @@ mod naive;
 mod parts;
 
 pub use drive::{Operation, run};
+#[allow(unused_imports, reason = "the fuzzer has no use for them")]
+pub use parts::FLAGS;

@@ -12,18 +12,41 @@ pub struct Thing {
     pub owned: Option<u8>,
     pub token: bool,
     pub link: Option<Entity>,
+    pub rare: Option<u8>,
+    pub marker: bool,
+    pub aim: Option<Entity>,
+    /// A bit for each of `FLAGS`.
+    pub flags: u8,
     pub parent: Option<Entity>,
     pub children: Vec<Entity>,
     pub name: Option<String>,
     /// What has happened to `watched` since the last mark.
     pub added: bool,
     pub changed: bool,
+    /// The same for `rare`.
+    pub rare_added: bool,
+    pub rare_changed: bool,
 }
 
 impl Thing {
     pub fn set_watched(&mut self, value: u8) {
         self.added |= self.watched.replace(value).is_none();
         self.changed = true;
+    }
+
+    pub fn set_rare(&mut self, value: u8) {
+        self.rare_added |= self.rare.replace(value).is_none();
+        self.rare_changed = true;
+    }
+
+    pub fn take_rare(&mut self) -> Option<u8> {
+        (self.rare_added, self.rare_changed) = (false, false);
+        self.rare.take()
+    }
+
+    /// How many `Owned`s it has, alone or inside a `Rare`.
+    pub fn owns(&self) -> isize {
+        isize::from(self.owned.is_some()) + isize::from(self.rare.is_some())
     }
 
     pub fn clear_watched(&mut self) {
@@ -42,11 +65,12 @@ impl Naive {
     pub fn add(&mut self, entity: Entity, mut thing: Thing) {
         assert!(self.issued.insert(entity), "{entity} was issued twice");
         (thing.added, thing.changed) = (thing.watched.is_some(), thing.watched.is_some());
+        (thing.rare_added, thing.rare_changed) = (thing.rare.is_some(), thing.rare.is_some());
         self.things.insert(entity, thing);
     }
 
     pub fn tokens(&self) -> isize {
-        self.things.values().map(|t| isize::from(t.token) + isize::from(t.owned.is_some())).sum()
+        self.things.values().map(|t| isize::from(t.token) + t.owns()).sum()
     }
 
     /// The entity and all below it, depth first.
@@ -95,8 +119,9 @@ impl Naive {
         let new: BTreeMap<_, _> =
             things.iter().map(|(old, _)| *old).zip(handles.iter().copied()).collect();
         for (old, mut thing) in things {
-            thing.link =
-                thing.link.map(|link| new.get(&link).copied().unwrap_or_else(|| outside(link)));
+            for link in thing.link.iter_mut().chain(&mut thing.aim) {
+                *link = new.get(link).copied().unwrap_or_else(|| outside(*link));
+            }
             thing.parent = thing.parent.and_then(|parent| new.get(&parent).copied());
             thing.children.iter_mut().for_each(|child| *child = new[child]);
             self.add(new[&old], thing);
@@ -108,7 +133,7 @@ impl Naive {
         let things = self.things.iter().map(|(&entity, thing)| {
             let mut thing = thing.clone();
             let handles = thing.link.iter_mut().chain(&mut thing.parent).chain(&mut thing.children);
-            handles.for_each(|handle| *handle = counterpart(*handle));
+            handles.chain(&mut thing.aim).for_each(|handle| *handle = counterpart(*handle));
             (counterpart(entity), thing)
         });
         let things: BTreeMap<_, _> = things.collect();

@@ -1,8 +1,10 @@
 //! Components of every awkward kind, and a count of those that are alive.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use spaces_ecs::ComponentType;
 use spaces_ecs::prelude::*;
 
 thread_local! {
@@ -62,7 +64,29 @@ impl Owned {
 #[derive(Component, Clone, Copy, Serialize, Deserialize)]
 pub struct Link(pub Entity);
 
-/// What hooks count: the `Owned`s in the space.
+/// Sparse, tracked, and on the heap.
+#[derive(Component, Clone, Serialize, Deserialize)]
+#[component(sparse, tracked)]
+pub struct Rare(pub Owned);
+
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
+#[component(sparse)]
+pub struct Marker;
+
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
+#[component(sparse)]
+#[repr(align(32))]
+pub struct Aim(pub Entity);
+
+/// Markers whose combinations make many tables, which then retire. The last is sparse.
+pub static FLAGS: LazyLock<[ComponentType; 8]> = LazyLock::new(|| {
+    std::array::from_fn(|bit| match bit {
+        7 => ComponentType::define_sparse("Flag7", &[]).unwrap(),
+        _ => ComponentType::define(&format!("Flag{bit}"), &[]).unwrap(),
+    })
+});
+
+/// What hooks count: the `Owned`s and `Rare`s in the space.
 #[derive(Component, Default)]
 #[component(derived)]
 pub struct Census(pub isize);

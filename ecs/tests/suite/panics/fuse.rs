@@ -96,6 +96,10 @@ pub struct Brittle {
     pub level: u8,
 }
 
+#[derive(Component, Clone, Default, Serialize, Deserialize)]
+#[component(sparse, tracked)]
+pub struct Scarce(pub Fragile);
+
 /// Is made afresh where the others are cloned.
 #[derive(Component, Default)]
 #[component(derived)]

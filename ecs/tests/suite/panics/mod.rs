@@ -9,7 +9,7 @@ use std::sync::Arc;
 use spaces_ecs::prelude::*;
 use spaces_ecs::{AnyComponent, ComponentType, Template, Value};
 
-use self::fuse::{BLOWN, Brittle, Fragile, Rebuilt, burn};
+use self::fuse::{BLOWN, Brittle, Fragile, Rebuilt, Scarce, burn};
 use self::scene::{Scene, pair, survives};
 use crate::common::A;
 
@@ -41,6 +41,20 @@ operations! {
     query: |s| s.here.query::<&mut Fragile>().for_each(|old| *old = Fragile::default());
     parallel_query: |s| s.here.query::<Mut<Brittle>>().par_for_each(|mut old| *old = Brittle::default());
     emit: |s| s.here.emit_bubbling(s.mother, Fragile::default()).unwrap();
+
+    spawn_batch_sparse: |s| _ = s.here.spawn_batch((0..6).map(|_| (pair(), Scarce::default())));
+    insert_sparse: |s| for entity in [s.bare, s.loner] {
+        s.here.insert(entity, (Scarce::default(), Rebuilt::default())).unwrap();
+    };
+    remove_sparse: |s| _ = s.here.remove::<(Scarce, Brittle)>(s.loner).unwrap();
+    insert_all_sparse: |s| _ = s.here.insert_all::<Without<Name>>(Scarce::default());
+    remove_all_sparse: |s| _ = s.here.remove_all::<(), (Scarce, Brittle)>();
+    despawn_all_sparse: |s| _ = s.here.despawn_all::<With<Scarce>>();
+    query_sparse: |s| s.here.query::<&mut Scarce>().for_each(|old| *old = Scarce::default());
+    sparse_by_name: |s| {
+        s.here.insert_value(s.bare, ComponentType::of::<Scarce>(), &Value::None).unwrap();
+        s.here.remove_type(s.loner, ComponentType::of::<Scarce>()).unwrap();
+    };
 
     fork: |s| _ = s.here.fork().unwrap();
     duplicate: |s| _ = s.here.duplicate().unwrap();
@@ -79,7 +93,8 @@ fn save_and_load() {
     use spaces_ecs::save::{self, Loader};
     survives(|s| {
         let types = Types::new().with::<Fragile>().with::<Brittle>().with::<Rebuilt>();
-        let (loader, mut bytes) = (Loader::new(&types.with::<Allies>().with::<A>()), Vec::new());
+        let (loader, mut bytes) =
+            (Loader::new(&types.with::<Scarce>().with::<Allies>().with::<A>()), Vec::new());
         save::write(&mut bytes, &s.here).unwrap();
         s.there.load_from(loader.load(&bytes).unwrap().into_space().unwrap());
     });
@@ -123,13 +138,21 @@ fn run(scene: &mut Scene) {
 
 fn stamp(scene: &mut Scene, children: usize) {
     let mut template = Template::new();
-    let parts = [AnyComponent::new(Fragile::default()), AnyComponent::new(Brittle::default())];
+    let parts = [
+        AnyComponent::new(Fragile::default()),
+        AnyComponent::new(Brittle::default()),
+        AnyComponent::new(Scarce::default()),
+    ];
     let parts = parts.map(Arc::new);
     let top = template.add(None, None, parts.clone()).unwrap();
     for child in 0..children {
         template.add(Some(top), Some(&child.to_string()), parts.clone()).unwrap();
     }
-    scene.here.spawn_template(&template, None, (0..3).map(|_| Rebuilt::default())).unwrap();
+    scene
+        .here
+        .spawn_template(&template, None, (0..3).map(|_| (Rebuilt::default(), Scarce::default())))
+        .unwrap();
+    scene.here.spawn_template(&template, None, [(), ()]).unwrap();
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use spaces_ecs::Value;
 use spaces_ecs::prelude::*;
 
-use super::fuse::{self, Allies, Ally, BLOWN, Brittle, Fragile, Rebuilt, burn};
+use super::fuse::{self, Allies, Ally, BLOWN, Brittle, Fragile, Rebuilt, Scarce, burn};
 use crate::allocator::may_leak;
 use crate::common::{A, on_threads};
+use crate::model::FLAGS;
 
 pub struct Scene {
     pub here: Space,
@@ -37,6 +39,8 @@ fn wire(space: &mut Space) {
     });
     space.on_remove::<Fragile>(|_| burn());
     space.on_remove::<Brittle>(|_| burn());
+    space.on_add::<Scarce>(|_| burn());
+    space.on_remove::<Scarce>(|_| burn());
     space.observe::<Fragile, Fragile>(|space, event| {
         burn();
         space.emit(event.entity(), Brittle::default()).unwrap();
@@ -46,6 +50,16 @@ fn wire(space: &mut Space) {
         space.insert(event.entity(), Rebuilt::default()).unwrap();
         Ok(())
     });
+}
+
+/// Leaves a space with retired tables, so that the next ones that it makes take their numbers.
+fn retire_tables(space: &mut Space, entity: Entity) {
+    for flag in &FLAGS[..7] {
+        space.insert_value(entity, *flag, &Value::None).unwrap();
+    }
+    FLAGS[..7].iter().for_each(|&flag| space.remove_type(entity, flag).unwrap());
+    assert!(space.tables().len() >= 16);
+    (0..4).for_each(|_| _ = Schedule::new().run([&mut *space], 1.0).unwrap());
 }
 
 impl Scene {
@@ -63,7 +77,11 @@ impl Scene {
             here.set_name(family[child], &child.to_string()).unwrap();
             here.insert(family[child], allies.clone()).unwrap();
         }
+        for entity in [loner, family[1], family[4]] {
+            here.insert(entity, Scarce::default()).unwrap();
+        }
         let bare = here.spawn(A(1));
+        retire_tables(&mut here, bare);
         here.insert_resource(Fragile::default());
         (0..2).for_each(|_| here.send(Fragile::default()));
         let letter = here.spawn(pair());

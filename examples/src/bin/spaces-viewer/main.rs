@@ -11,6 +11,7 @@ mod pane;
 mod picking;
 mod preview;
 mod sightlines;
+mod views;
 mod window;
 
 use std::path::{Path, PathBuf};

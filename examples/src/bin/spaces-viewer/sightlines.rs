@@ -3,26 +3,13 @@
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Error, Result};
+use serde::Serialize;
 use spaces_ecs::prelude::*;
-use spaces_render::glam::Vec3;
-use spaces_render::{Camera, Lens};
+use spaces_render::Camera;
 use spaces_spatial::{Found, SpatialIndex};
 
-#[derive(Deserialize)]
-struct Views {
-    fov_y_degrees: f32,
-    aspect: f32,
-    near: f32,
-    views: Vec<Sight>,
-}
-
-#[derive(Deserialize)]
-struct Sight {
-    eye: Vec3,
-    target: Vec3,
-}
+use crate::views::Views;
 
 #[derive(Serialize)]
 struct Answer {
@@ -55,20 +42,6 @@ pub fn report(space: &Space, file: &Path) -> Result<String> {
 
 fn read(file: &Path) -> Result<Vec<Camera>> {
     let bytes = std::fs::read(file)?;
-    let Views { fov_y_degrees, aspect, near, views } =
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
-    ensure!(
-        0.0 < fov_y_degrees && fov_y_degrees < 180.0,
-        "fov_y_degrees must be between 0 and 180"
-    );
-    ensure!(aspect > 0.0 && near > 0.0, "aspect and near must be above 0");
-    let camera = Camera::new(
-        Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
-        aspect,
-    );
-    let cameras = views.iter().zip(1..).map(|(view, number)| {
-        ensure!(view.eye != view.target, "view {number} has its target at its eye");
-        Ok(camera.looking_from(view.eye, view.target))
-    });
-    cameras.collect()
+    let views: Views = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+    Ok(views.cameras().map_err(Error::msg)?.into_iter().map(|(camera, ())| camera).collect())
 }

@@ -4,41 +4,28 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use spaces_render::glam::Vec3;
-use spaces_render::{Camera, Lens, Level};
+use spaces_render::{Camera, Level};
 
 use super::Loaded;
 
-#[derive(Deserialize)]
-struct Views {
-    fov_y_degrees: f32,
-    aspect: f32,
-    near: f32,
-    views: Vec<View>,
-}
+#[path = "../../../../examples/src/bin/spaces-viewer/views.rs"]
+mod views;
 
+/// What a view should find.
 #[derive(Deserialize)]
-pub struct View {
-    eye: Vec3,
-    target: Vec3,
+pub struct Answer {
     must_see: Vec<String>,
     exact_count: usize,
 }
 
-pub fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, View)>)> {
+pub fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, Answer)>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/levels");
     let files = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|it| it == "glb")).map(|path| {
         let text = std::fs::read(path.with_extension("views.json")).unwrap();
-        let Views { fov_y_degrees, aspect, near, views } = serde_json::from_slice(&text).unwrap();
-        let camera = Camera::new(
-            Lens::Perspective { fov_y: fov_y_degrees.to_radians(), near, far: None },
-            aspect,
-        );
-        let views =
-            views.into_iter().map(|view| (camera.looking_from(view.eye, view.target), view));
+        let views: views::Views<Answer> = serde_json::from_slice(&text).unwrap();
         let level = Loaded::new(&Level::open(&path).unwrap());
-        (path, level, views.collect())
+        (path, level, views.cameras().unwrap())
     })
 }
 

@@ -1,0 +1,52 @@
+//! `--shapes`: each awkward case beside its plain twin.
+
+use indicatif::ProgressBar;
+use serde::Serialize;
+use spaces_benches::Shape;
+
+use crate::race;
+use crate::report::{markdown, rounded};
+
+#[derive(Serialize)]
+pub(crate) struct Outcome {
+    row: &'static str,
+    size: usize,
+    unit: &'static str,
+    awkward: f64,
+    plain: f64,
+    ratio: f64,
+    ceiling: f64,
+}
+
+pub(crate) fn run(
+    shapes: &[&Shape],
+    scale: f64,
+    progress: &ProgressBar,
+) -> anyhow::Result<Vec<Outcome>> {
+    progress.set_length(shapes.len() as u64);
+    let outcome = |shape: &&Shape| {
+        progress.set_message(shape.name);
+        let size = (shape.size as f64 * scale).round() as usize;
+        let [awkward, plain] = race::twins(shape, size)?;
+        progress.inc(1);
+        let (unit, ratio) = (if shape.weighed { "bytes" } else { "ns" }, awkward / plain);
+        Ok(Outcome { row: shape.name, size, unit, awkward, plain, ratio, ceiling: shape.ceiling })
+    };
+    shapes.iter().map(outcome).collect()
+}
+
+pub(crate) fn table(outcomes: &[Outcome]) -> String {
+    let heads = ["Row", "Size", "Unit", "Awkward", "Plain", "Ratio", "Ceiling"];
+    let line = |it: &Outcome| {
+        vec![
+            it.row.into(),
+            it.size.to_string(),
+            it.unit.into(),
+            rounded(it.awkward),
+            rounded(it.plain),
+            format!("{:.2}", it.ratio),
+            format!("{}{}", it.ceiling, if it.ratio > it.ceiling { " missed" } else { "" }),
+        ]
+    };
+    markdown(heads.map(String::from).into(), outcomes.iter().map(line))
+}

@@ -1,0 +1,227 @@
+//! Shapes that real games have, each beside a plain twin that does the same work.
+//!
+//! Both sides are Spaces. The ratio of the awkward one to its twin says whether a cost follows the
+//! work, or something else, such as what a space once held.
+
+use std::hint::black_box;
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::prelude::*;
+use spaces_workloads::Trial;
+use spaces_workloads::entities::{SECONDS, hash, shuffled, total};
+use spaces_workloads::statuses::{Flip, Flips, MARKERS};
+
+use crate::ours::statuses::{Value, plain};
+
+/// An awkward case and its plain twin.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// What it is called on the command line.
+    pub name: &'static str,
+    /// How many there are of whatever makes it awkward.
+    pub size: usize,
+    /// Whether the heap is weighed, and not the time taken.
+    pub weighed: bool,
+    /// The most that the awkward case should cost, in multiples of its twin.
+    pub ceiling: f64,
+    /// Sets up the awkward case and the twin, at a size. Their results are the same.
+    pub twins: fn(usize) -> [Trial; 2],
+}
+
+const fn timed(
+    name: &'static str,
+    size: usize,
+    ceiling: f64,
+    twins: fn(usize) -> [Trial; 2],
+) -> Shape {
+    Shape { name, size, weighed: false, ceiling, twins }
+}
+
+/// Every shape.
+pub const SHAPES: &[Shape] = &[
+    timed("emptied_tables", 14_000, 1.5, emptied_tables),
+    Shape { weighed: true, ..timed("room_memory", 50, 1.5, room_memory) },
+    timed("idle_systems", 10_000, 2.0, idle_systems),
+    timed("name_miss", 10_000, 20.0, name_miss),
+    timed("path_miss", 10_000, 20.0, path_miss),
+    timed("despawn_children", 100_000, 10.0, despawn_children),
+    timed("checksum", 100_000, 1.0, checksum),
+];
+
+fn values(space: &mut Space) -> u64 {
+    total(space.view::<&Value>().iter().map(|value| hash([&value.0])))
+}
+
+/// 100 systems over 1,000 entities, in a space that once had this many tables at the same time.
+fn emptied_tables(tables: usize) -> [Trial; 2] {
+    [tables.min(1 << MARKERS), 0].map(|tables| {
+        let mut space = Space::default();
+        let spawn = |space: &mut Space, markers: usize| {
+            let entity = space.spawn(Value(0.0));
+            let worn = (0..MARKERS).filter(|marker| markers >> marker & 1 != 0);
+            worn.for_each(|marker| plain::FLIPS[marker](space, entity, true));
+        };
+        (0..tables).for_each(|markers| spawn(&mut space, markers));
+        space.clear();
+        (0..1000).for_each(|i| spawn(&mut space, 1 << (i % 4)));
+        let schedule = plain::schedule(100);
+        Trial::new(space, move |space| _ = schedule.run([space], SECONDS).unwrap(), values)
+    })
+}
+
+/// Rooms of this many entities with 10 markers: after 200 flips for each entity, and after 3.
+fn room_memory(entities: usize) -> [Trial; 2] {
+    const ROOMS: u64 = 100;
+    [2000, 30].map(|steps| {
+        // A run of one small space stays on this thread, whose heap is the one that is weighed.
+        let play = move |seed| {
+            let (mut space, schedule) = (Space::default(), Schedule::new());
+            let all: Vec<_> = space.spawn_batch((0..entities).map(|_| Value(0.0))).collect();
+            let mut flips = Flips::new(entities, 10, seed);
+            for _ in 0..steps {
+                for Flip { entity, marker, on } in flips.step() {
+                    plain::FLIPS[marker](&mut space, all[entity], on);
+                }
+                schedule.run([&mut space], SECONDS).unwrap();
+            }
+            space
+        };
+        Trial::round_trip(
+            Vec::new(),
+            move |rooms| rooms.extend((0..ROOMS).map(play)),
+            |rooms| *rooms = Vec::new(),
+            |rooms| total(rooms.iter_mut().map(values)),
+        )
+    })
+}
+
+/// Three systems over this many spaces of 100 entities, with and without 100 readers of events that
+/// nobody sends.
+fn idle_systems(spaces: usize) -> [Trial; 2] {
+    #[derive(Component)]
+    struct Position([f32; 3]);
+    #[derive(Component)]
+    struct Velocity([f32; 3]);
+    #[derive(Component)]
+    struct Event<const TENS: usize, const ONES: usize>;
+
+    fn read<E: Component>(mut events: EventReader<E>) {
+        black_box(events.read().len());
+    }
+    macro_rules! with_readers {
+        ($schedule:ident, $ones:tt $($tens:literal)*) => { $(with_readers!(@ $schedule, $tens $ones);)* };
+        (@ $schedule:ident, $tens:literal [$($ones:literal)*]) => {
+            $schedule = $schedule$(.with(read::<Event<$tens, $ones>>))*;
+        };
+    }
+
+    [true, false].map(|readers| {
+        let mut schedule = Schedule::new()
+            .with(|mut all: Query<&mut Velocity>| all.for_each(|v| v.0 = v.0.map(|x| x + 0.5)))
+            .with(|mut all: Query<(&mut Position, &Velocity)>| {
+                all.for_each(|(p, v)| p.0 = std::array::from_fn(|axis| p.0[axis] + v.0[axis]));
+            })
+            .with(|mut all: Query<(&mut Value, &Position)>| all.for_each(|(it, p)| it.0 = p.0[1]));
+        if readers {
+            with_readers!(schedule, [0 1 2 3 4 5 6 7 8 9] 0 1 2 3 4 5 6 7 8 9);
+        }
+        let space = |_| {
+            let mut space = Space::default();
+            space.spawn_batch(
+                (0..100).map(|_| (Position([0.0; 3]), Velocity([0.0; 3]), Value(0.0))),
+            );
+            space
+        };
+        Trial::new(
+            Vec::from_iter((0..spaces).map(space)),
+            move |spaces| _ = schedule.run(spaces, SECONDS).unwrap(),
+            |spaces| total(spaces.iter_mut().map(values)),
+        )
+    })
+}
+
+/// Looks up a name among this many: one that is nearly right, and one that is.
+fn lookups<S: 'static>(
+    count: usize,
+    make: impl Fn(Vec<String>) -> S,
+    has: fn(&S, &str) -> bool,
+) -> [Trial; 2] {
+    [("rom 0", false), ("room 0", true)].map(|(name, exists)| {
+        let all = make((0..count).map(|i| format!("room {i}")).collect());
+        Trial::new(
+            false,
+            move |right| *right = has(&all, black_box(name)) == exists,
+            |right| (*right).into(),
+        )
+    })
+}
+
+fn name_miss(spaces: usize) -> [Trial; 2] {
+    let make = |names: Vec<String>| {
+        let mut all = Spaces::new();
+        names.iter().for_each(|name| _ = all.insert(Space::new(name)));
+        all
+    };
+    lookups(spaces, make, |all, name| all.get(name).is_ok())
+}
+
+fn path_miss(entities: usize) -> [Trial; 2] {
+    let make = |names: Vec<String>| {
+        let mut space = Space::default();
+        for name in names {
+            let entity = space.spawn(());
+            space.set_name(entity, &name).unwrap();
+        }
+        space
+    };
+    lookups(entities, make, |space, name| space.find(name).is_ok())
+}
+
+/// Despawns a scattered hundredth of this many children of one parent, and of as many roots.
+fn despawn_children(count: usize) -> [Trial; 2] {
+    [true, false].map(|children| {
+        let mut space = Space::default();
+        let parent = space.spawn(());
+        let spawn = move |space: &mut Space| {
+            let entity = space.spawn(Value(1.0));
+            children.then(|| space.set_parent(entity, parent).unwrap());
+            entity
+        };
+        let all = shuffled((0..count).map(|_| spawn(&mut space)).collect::<Vec<_>>());
+        Trial::one_way(
+            (space, all),
+            move |(space, all)| {
+                all[..count / 100].iter().for_each(|&one| space.despawn(one).unwrap())
+            },
+            move |(space, all)| {
+                all[..count / 100].fill_with(|| spawn(space));
+                all.rotate_left(count / 100);
+            },
+            |(space, _)| values(space),
+        )
+    })
+}
+
+/// A checksum of this many entities, and a save of them into memory.
+fn checksum(entities: usize) -> [Trial; 2] {
+    #[derive(Component, Serialize, Deserialize)]
+    struct Pose([f32; 3], [f32; 4]);
+    #[derive(Component, Serialize, Deserialize)]
+    struct Velocity([f32; 3]);
+    #[derive(Component, Serialize, Deserialize)]
+    struct Health(u32);
+
+    let ways: [fn(&mut (Space, Vec<u8>)); 2] = [
+        |(space, _)| _ = black_box(space.checksum().unwrap()),
+        |(space, bytes)| {
+            bytes.clear();
+            spaces_ecs::save::write(bytes, &*space).unwrap();
+        },
+    ];
+    ways.map(|way| {
+        let mut space = Space::default();
+        let row = |i| (Pose([i as f32; 3], [0.5; 4]), Velocity([1.0; 3]), Health(i as u32));
+        space.spawn_batch((0..entities).map(row));
+        Trial::new((space, Vec::new()), way, |(space, _)| space.checksum().unwrap())
+    })
+}
