@@ -100,7 +100,7 @@ impl Storage {
     /// number left. Returns the first.
     fn retire_early(&mut self) -> Option<usize> {
         let count = self.tables.len();
-        let full = count == Slots::NO_TABLE.into();
+        let full = count == usize::from(Slots::NO_TABLE);
         let empty = || self.tables.iter().filter(|table| table.len() == 0).count();
         if !(full || count.is_multiple_of(CENSUS) && 2 * empty() > count) {
             return None;

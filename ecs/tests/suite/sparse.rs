@@ -44,7 +44,8 @@ fn poison(turns: u32) -> Poison {
 #[test]
 fn adding_and_removing_moves_no_row_and_makes_no_table() {
     let (mut space, all) = ward(10, poison);
-    let (tables, mark) = (space.tables().len(), space.mark());
+    let tables = space.tables().len();
+    let mark = space.mark();
     space.insert(all[4], (Stunned, poison(1))).unwrap();
     space.remove::<Poison>(all[0]).unwrap();
     assert_eq!(space.tables().len(), tables);
