@@ -18,7 +18,7 @@ thread_local! {
 }
 
 impl SpaceId {
-    const NONE: Self = Self(NonZeroU64::MIN);
+    pub(crate) const NONE: Self = Self(NonZeroU64::MIN);
     /// Stands for the space of the next entity that is serialised: see [`Entity::intercept`].
     const ASKING: Self = Self(NonZeroU64::MAX);
 

@@ -130,6 +130,11 @@ pub enum Error {
     #[non_exhaustive]
     NotCloneable { component: &'static str },
 
+    /// A transfer or a copy found handles in a value that it could not replace. The rest of it was done.
+    #[error("some handles in a {component} could not be remapped, and are as they were: {cause}")]
+    #[non_exhaustive]
+    NotRemapped { component: &'static str, cause: Box<str> },
+
     /// A type has no `Serialize`, or its `Serialize` failed.
     #[error("{component} cannot be serialised: {cause}")]
     #[non_exhaustive]

@@ -77,6 +77,7 @@ pub use rand;
 pub use spaces_derive::Component;
 
 pub use crate::component::Component;
+pub use crate::component::remap::MapEntities;
 pub use crate::crossing::{Difference, Refused};
 pub use crate::entity::Entity;
 pub use crate::error::{Error, Subject};
@@ -117,6 +118,8 @@ pub mod __private {
 
     pub use crate::component::Cache;
     pub use crate::component::descriptor::{Description, Undetected};
-    pub use crate::component::reflection::{Described, MemberOf, Role};
-    pub use crate::component::remap::{Inside, MapEntities, Mapper, Whole, WithoutEntities};
+    pub use crate::component::reflection::{Described, MemberOf, Role, same_variant};
+    pub use crate::component::remap::{
+        BySerde, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
+    };
 }

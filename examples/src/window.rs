@@ -135,6 +135,7 @@ struct OpenWindow {
     config: wgpu::SurfaceConfiguration,
     configured: bool,
     gpu: Gpu,
+    instance: wgpu::Instance,
     window: Arc<Window>,
     last_frame: Instant,
 }
@@ -169,6 +170,7 @@ impl OpenWindow {
             config,
             configured: false,
             gpu,
+            instance,
             window,
             last_frame: Instant::now(),
         })
@@ -206,9 +208,12 @@ impl OpenWindow {
             CurrentSurfaceTexture::Suboptimal(frame) => (Some(frame), false),
             CurrentSurfaceTexture::Timeout | CurrentSurfaceTexture::Occluded => (None, true),
             CurrentSurfaceTexture::Outdated => (None, false),
-            CurrentSurfaceTexture::Lost | CurrentSurfaceTexture::Validation => {
-                bail!("the window's surface was lost")
+            CurrentSurfaceTexture::Lost => {
+                let surface = self.instance.create_surface(self.window.clone());
+                self.surface = surface.context("the window's surface was lost")?;
+                (None, false)
             }
+            CurrentSurfaceTexture::Validation => bail!("the window's surface cannot be drawn to"),
         };
         self.configured = still_configured;
         Ok(frame)

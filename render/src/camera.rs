@@ -89,7 +89,9 @@ impl Camera {
 
     fn facing(self, eye: Vec3, forward: Vec3, up: Vec3) -> Self {
         let back = (-forward).normalize_or(Vec3::Z);
-        let right = up.cross(back).try_normalize();
+        // Where `up` lies along the view, the product is only rounding error, and is no direction.
+        let across = up.normalize_or_zero().cross(back).reject_from_normalized(back);
+        let right = (across.length_squared() > 1e-10).then(|| across.normalize());
         let right = right.unwrap_or_else(|| Vec3::NEG_Z.cross(back).normalize_or(Vec3::X));
         let matrix3 = Mat3A::from_cols(right.into(), back.cross(right).into(), back.into());
         Self { placement: Affine3A { matrix3, translation: eye.into() }, ..self }

@@ -4,15 +4,22 @@
 //! `HashMap<Entity, (f32, Vec<Entity>)>` needs nothing from `f32`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{
     Data, DeriveInput, Field, Fields, GenericArgument, PathArguments, Type, WherePredicate,
     parse_quote,
 };
 
+use crate::members;
+
 pub struct Mapping {
     /// A `bool`: whether there may be anything to visit.
     pub holds: TokenStream,
+    /// A `bool`: whether the walk is sure to meet every entity that serde would.
+    pub complete: TokenStream,
+    /// Statements that fail to compile if an `entities` attribute cannot be honoured.
+    pub checks: TokenStream,
     /// The body of `map_entities`.
     pub body: TokenStream,
     pub bounds: Vec<WherePredicate>,
@@ -31,11 +38,21 @@ pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
     };
     let fields = || variants.iter().flat_map(|(_, fields)| fields.iter());
 
-    let mut bounds = Vec::new();
+    let (mut bounds, mut checks) = (Vec::new(), TokenStream::new());
     for field in fields() {
         if promises_entities(field)? {
             let ty = &field.ty;
-            bounds.push(parse_quote!(#ty: ::spaces_ecs::__private::MapEntities));
+            bounds.push(parse_quote!(#ty: ::spaces_ecs::MapEntities));
+            let (holds, serialised) = (any_holds([ty]), !members::is_skipped(field));
+            checks.extend(quote_spanned! {ty.span()=>
+                const {
+                    ::core::assert!(
+                        #holds || (#serialised && ::spaces_ecs::__private::BySerde::<Self>::KNOWN),
+                        "the entities in this field cannot be found: implement `MapEntities` for its \
+                         type, or derive `Serialize` and `Deserialize` for the component"
+                    )
+                };
+            });
         }
     }
 
@@ -60,7 +77,9 @@ pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
         }
     });
     let holds = any_holds(fields().map(|field| &field.ty));
-    Ok(Mapping { holds, body: quote!(match *self { #(#arms)* }), bounds })
+    let complete =
+        all_known(fields().filter(|field| !members::is_skipped(field)).map(|field| &field.ty));
+    Ok(Mapping { holds, complete, checks, body: quote!(match *self { #(#arms)* }), bounds })
 }
 
 fn is_packed(input: &DeriveInput) -> bool {
@@ -119,6 +138,24 @@ fn any_holds<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
     quote!((false #(|| #each)*))
 }
 
+/// A `bool`: whether these types consist only of containers that the walk enters, and of types that
+/// hide nothing from it.
+fn all_known<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
+    let each = types.into_iter().map(|ty| {
+        let (parts, is_path) = (parts(ty), matches!(ty, Type::Path(_)));
+        if parts.is_empty() && !matches!(ty, Type::Tuple(_)) {
+            return quote!(::spaces_ecs::__private::Leaf::<#ty>::KNOWN);
+        }
+        let entered = parts.iter().enumerate().filter(|_| is_path).map(|(position, part)| {
+            let holds = any_holds([*part]);
+            quote!((!#holds || ::spaces_ecs::__private::Inside::<#ty, #part, #position>::KNOWN))
+        });
+        let inside = all_known(parts.iter().copied());
+        quote!(#inside #(&& #entered)*)
+    });
+    quote!((true #(&& #each)*))
+}
+
 /// Statements that visit `place`, a `&mut` to a value of type `ty`.
 fn visit(ty: &Type, place: TokenStream) -> TokenStream {
     let inside = parts(ty).into_iter().enumerate().map(|(position, part)| {
@@ -135,7 +172,7 @@ fn visit(ty: &Type, place: TokenStream) -> TokenStream {
             Type::Path(_) => quote! {
                 ::spaces_ecs::__private::Inside::<#ty, #part, #position>::each(
                     #place,
-                    &mut |part: &mut #part| { #visit_part },
+                    &mut |part| { #visit_part },
                 );
             },
             _ => quote!(let part = &mut *#place; #visit_part),

@@ -23,7 +23,8 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let Options { name, aliases, version, tracked, sparse, derived, managed, bounds } =
         Options::parse(input)?;
-    let entities::Mapping { holds, body, bounds: field_bounds } = entities::mapping(input)?;
+    let entities::Mapping { holds, complete, checks, body, bounds: field_bounds } =
+        entities::mapping(input)?;
 
     let mut generics = input.generics.clone();
     let is_generic = !generics.params.is_empty();
@@ -46,6 +47,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         }
     });
     let members = members::members(input);
+    let same_variants = members::same_variants(input);
+    // A name that is computed may tell the instances apart by itself.
+    let generic = (is_generic && matches!(name, syn::Expr::Lit(_))).then(|| quote!(.generic()));
     let derived = derived.then(|| quote!(.derived()));
 
     Ok(quote! {
@@ -59,6 +63,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             fn describe() -> ::spaces_ecs::__private::Description<Self> {
                 #[allow(unused_imports)]
                 use ::spaces_ecs::__private::{Undetected as _, WithoutEntities as _};
+                #checks
+                let unseen = !(#managed || #complete);
                 ::spaces_ecs::__private::Description::<Self>::new(
                     <Self as ::spaces_ecs::Component>::NAME, &[#(#aliases),*], #version,
                 )
@@ -67,9 +73,12 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_default()
                 .detect_serialize()
                 .detect_deserialize()
-                .detect_stored()
+                .detect_stored(#same_variants)
                 .detect_members(|| ::std::vec::Vec::<::spaces_ecs::__private::Described<Self>>::from([#(#members),*]))
                 .holds_entities(#holds)
+                .detect_unseen(unseen)
+                .detect_rebuilding(unseen)
+                #generic
                 #derived
             }
 

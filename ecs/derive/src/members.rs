@@ -35,12 +35,41 @@ pub fn members(input: &DeriveInput) -> Vec<TokenStream> {
     data.fields.iter().zip(data.fields.members()).map(describe).collect()
 }
 
+/// Whether serde does not read the field back.
+pub fn is_skipped(field: &Field) -> bool {
+    settings(&field.attrs, "serde")
+        .iter()
+        .any(|setting| is(setting, &["skip", "skip_deserializing"]))
+}
+
+/// A closure that says whether two values are the same variant, and so are the enums in their fields.
+/// An untagged enum does not write which variant it is, so only this can tell what it is read back as.
+pub fn same_variants(input: &DeriveInput) -> TokenStream {
+    let packed = settings(&input.attrs, "repr").iter().any(|setting| is(setting, &["packed"]));
+    let same = |a, b| quote!(::spaces_ecs::__private::same_variant(#a, #b));
+    let each = match &input.data {
+        Data::Struct(data) if !packed => {
+            let fields = data.fields.iter().zip(data.fields.members());
+            let is_whole = |field: &Field| {
+                let partial =
+                    ["skip", "skip_serializing", "skip_serializing_if", "skip_deserializing"];
+                !settings(&field.attrs, "serde").iter().any(|setting| is(setting, &partial))
+            };
+            let kept = fields.filter(|(field, _)| is_whole(field));
+            kept.map(|(_, member)| same(quote!(&a.#member), quote!(&b.#member))).collect()
+        }
+        _ => vec![same(quote!(a), quote!(b))],
+    };
+    quote!(#[allow(unused_variables)] |a: &Self, b: &Self| true #(&& #each)*)
+}
+
 fn role(field: &Field, may_be_plain: bool) -> TokenStream {
     let mut name = field.ident.as_ref().filter(|_| may_be_plain).map(|i| i.unraw().to_string());
+    if is_skipped(field) {
+        return quote!(Skipped);
+    }
     for setting in settings(&field.attrs, "serde") {
-        if is(&setting, &["skip", "skip_deserializing"]) {
-            return quote!(Skipped);
-        } else if let Meta::NameValue(pair) = &setting
+        if let Meta::NameValue(pair) = &setting
             && let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &pair.value
             && is(&setting, &["rename"])
         {

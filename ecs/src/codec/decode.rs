@@ -196,6 +196,15 @@ macro_rules! direct {
     )*};
 }
 
+macro_rules! as_stored {
+    ($($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.any(visitor)
+        }
+    )*};
+}
+
 impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
     type Error = Error;
 
@@ -212,8 +221,9 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
         deserialize_f64 F64 visit_f64(|input: &mut Input| input.array().map(f64::from_le_bytes)),
     }
 
-    serde::forward_to_deserialize_any! {
-        u128 i128 char str string bytes byte_buf map identifier ignored_any
+    as_stored! {
+        deserialize_u128 deserialize_i128 deserialize_char deserialize_str deserialize_string
+        deserialize_bytes deserialize_byte_buf deserialize_map deserialize_identifier deserialize_ignored_any
     }
 
     #[inline]
@@ -227,6 +237,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.input.guessed = true;
         self.any(visitor)
     }
 

@@ -1,5 +1,8 @@
 //! The deserializer of the [flat](super::flat) path. It gives a type whatever that asks for, and the
 //! signature shows afterwards whether this was what the shape has.
+//!
+//! By then the type's own code has run, and may have panicked on bytes that meant something else. So
+//! [`fits`] first tries one value, and stops before the first part at which type and shape differ.
 
 use serde::de::value::U64Deserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
@@ -11,44 +14,84 @@ use super::wire::ENTITY;
 /// Reads a value from the start of a window, and gives its signature and length too.
 #[inline(always)]
 pub(super) fn decode<T: DeserializeOwned>(window: &Window) -> Option<(T, Signature, usize)> {
-    let mut flat = Flat { len: 0, signature: Signature::default(), window };
+    let mut flat = Flat { len: 0, signature: Signature::default(), window, expected: () };
     let value = T::deserialize(&mut flat).ok()?;
     (flat.len <= ROOM).then_some((value, flat.signature, flat.len))
 }
 
-/// Adds what a type would that asks for exactly this shape. A type's lists of field names are known
-/// by their addresses, once the ordinary path has read a value.
-pub(super) fn expect(shape: &Shape, signature: &mut Signature) -> Result {
+/// The signature of a shape's values, if `T` asks for exactly that shape. The window holds one.
+#[cold]
+pub(super) fn fits<T: DeserializeOwned>(shape: &Shape, window: &Window) -> Option<Signature> {
+    let (mut signature, mut at_numbers) = (Signature::default(), Vec::new());
+    expect(shape, &mut signature, &mut at_numbers).ok()?;
+    let mut flat =
+        Flat { len: 0, signature: Signature::default(), window, expected: at_numbers.into_iter() };
+    T::deserialize(&mut flat).ok()?;
+    (flat.signature == signature).then_some(signature)
+}
+
+/// Adds what a type would that asks for exactly this shape, and lists the signature so far at each
+/// number. A type's lists of field names are known by their addresses, once the ordinary path has
+/// read a value.
+fn expect(shape: &Shape, signature: &mut Signature, at_numbers: &mut Vec<Signature>) -> Result {
     signature.note(shape.kind as usize);
     match shape.kind {
         Kind::Tuple => signature.note(0),
         Kind::Struct => signature.note(shape.matched()),
-        _ if shape.parts.is_empty() => return Ok(()),
+        _ if shape.parts.is_empty() => {
+            at_numbers.push(*signature);
+            return Ok(());
+        }
         _ => return Err(NotFlat),
     };
     signature.note(shape.parts.len());
-    shape.parts.iter().try_for_each(|part| expect(part, signature))?;
+    shape.parts.iter().try_for_each(|part| expect(part, signature, at_numbers))?;
     signature.end();
     Ok(())
 }
 
-struct Flat<'a> {
+/// Decides whether the next number may be read, given the signature up to it.
+trait Expected {
+    fn allows(&mut self, so_far: Signature) -> bool;
+}
+
+impl Expected for () {
+    #[inline(always)]
+    fn allows(&mut self, _: Signature) -> bool {
+        true
+    }
+}
+
+impl Expected for std::vec::IntoIter<Signature> {
+    fn allows(&mut self, so_far: Signature) -> bool {
+        self.next() == Some(so_far)
+    }
+}
+
+struct Flat<'a, E> {
     len: usize,
     signature: Signature,
     window: &'a Window,
+    expected: E,
 }
 
-impl Flat<'_> {
+impl<E: Expected> Flat<'_, E> {
+    #[inline(always)]
+    fn begin_number(&mut self, kind: Kind) -> Result {
+        self.signature.note(kind as usize);
+        if self.expected.allows(self.signature) { Ok(()) } else { Err(NotFlat) }
+    }
+
     #[inline(always)]
     fn raw<const N: usize>(&mut self, kind: Kind) -> Result<[u8; N]> {
-        self.signature.note(kind as usize);
+        self.begin_number(kind)?;
         self.len += N;
         self.window[(self.len - N) % ROOM..].first_chunk().copied().ok_or(NotFlat)
     }
 
     #[inline(always)]
     fn scalar<T: DeserializeOwned>(&mut self, kind: Kind) -> Result<T> {
-        self.signature.note(kind as usize);
+        self.begin_number(kind)?;
         let bytes = &self.window[self.len % ROOM..];
         let (value, rest) = postcard::take_from_bytes(bytes).map_err(|_| NotFlat)?;
         self.len += bytes.len() - rest.len();
@@ -80,7 +123,7 @@ macro_rules! methods {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for &mut Flat<'_> {
+impl<'de, E: Expected> de::Deserializer<'de> for &mut Flat<'_, E> {
     type Error = NotFlat;
 
     methods! {
@@ -117,12 +160,12 @@ impl<'de> de::Deserializer<'de> for &mut Flat<'_> {
     }
 }
 
-struct Parts<'a, 'b> {
-    flat: &'a mut Flat<'b>,
+struct Parts<'a, 'b, E> {
+    flat: &'a mut Flat<'b, E>,
     left: usize,
 }
 
-impl<'de> de::SeqAccess<'de> for Parts<'_, '_> {
+impl<'de, E: Expected> de::SeqAccess<'de> for Parts<'_, '_, E> {
     type Error = NotFlat;
 
     #[inline(always)]

@@ -20,7 +20,7 @@ mod wire;
 
 pub(crate) use decode::Decoder;
 pub(crate) use error::{Error, Result};
-pub(crate) use pack::Packer;
+pub(crate) use pack::{Check, Packer};
 pub(crate) use plain::read_value;
 pub(crate) use shape::{Kind, Shape};
 pub(crate) use unpack::unpack;

@@ -2,7 +2,7 @@
 //!
 //! Serde lets a type write what it cannot read. Reading everything back would double the cost of a
 //! save, so only those values are read back that show a new side of the type: each one that grows
-//! the shape, and all of them once the type has been seen to vary its fields.
+//! the shape, and all of them once the type has been seen to vary its fields, or to guess what it reads.
 
 use serde::Serialize;
 
@@ -19,6 +19,13 @@ const BLOCK: usize = 32 << 10;
 
 type Decode<C> = fn(Decoder) -> Result<C>;
 
+/// How values of type `C` are read back.
+pub(crate) struct Check<'a, C> {
+    pub decode: Decode<C>,
+    /// Whether a copy is the same variant as the value in a row.
+    pub same: &'a dyn Fn(usize, &C) -> bool,
+}
+
 /// What has been learned about one type.
 #[derive(Default)]
 pub(crate) struct Packer {
@@ -33,7 +40,7 @@ pub(crate) struct Packer {
 
 impl Packer {
     /// Encodes some of the first of `count` values into `block`, and says how many. They are
-    /// checked with `decode`, if it is given.
+    /// read back with `check`, if it is given.
     ///
     /// Gives 0 if they cannot share a shape with the earlier blocks. A new packer never does.
     #[inline]
@@ -42,13 +49,13 @@ impl Packer {
         block: &mut Vec<u8>,
         count: usize,
         value: impl Fn(usize) -> V,
-        decode: Option<Decode<C>>,
+        check: Option<Check<C>>,
     ) -> Result<usize> {
         let mut out =
             Output { bytes: std::mem::take(block), frozen: self.used, ..Output::default() };
         let packed = loop {
             out.bytes.clear();
-            let packed = self.pass(&mut out, count, &value, decode);
+            let packed = self.pass(&mut out, count, &value, check.as_ref());
             match (out.spoiled, self.used) {
                 (true, true) => break 0,
                 (true, false) if packed.is_ok() => (out.spoiled, out.frozen) = (false, true),
@@ -65,7 +72,7 @@ impl Packer {
         out: &mut Output,
         count: usize,
         value: &impl Fn(usize) -> V,
-        decode: Option<Decode<C>>,
+        check: Option<&Check<C>>,
     ) -> Result<usize> {
         let mut row = 0;
         loop {
@@ -79,13 +86,21 @@ impl Packer {
             value(row).serialize(Encoder::new(&mut self.shape, out))?;
             self.irregular |= out.spoiled || out.flattened;
             if std::mem::take(&mut out.grew) {
-                decode.map_or(Ok(()), |decode| check_round_trip(&value(row), decode))?;
+                if let Some(check) = check {
+                    self.irregular |= check_round_trip(&value(row), check.decode)?;
+                }
                 self.signature = flat_signature(&value(row), &out.bytes[start..]);
             }
             if self.irregular {
                 self.signature = None;
-                if let Some(decode) = decode.filter(|_| !out.spoiled) {
-                    read_back(&self.shape, &out.bytes[start..], decode)?;
+                if let Some(check) = check.filter(|_| !out.spoiled) {
+                    let (copy, guessed) =
+                        read_back(&self.shape, &out.bytes[start..], check.decode)?;
+                    if guessed && !(check.same)(row, &copy) {
+                        return Err(Error::new(
+                            "an untagged enum would be read back as another variant",
+                        ));
+                    }
                 }
             }
             row += 1;
@@ -123,16 +138,18 @@ fn flat_signature(value: &impl Serialize, encoded: &[u8]) -> Option<Signature> {
     (window[..length] == *encoded).then_some(signature)
 }
 
-fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<C> {
+/// Returns the copy, and whether the type had to guess what it was reading.
+fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<(C, bool)> {
     let mut input = Input::new(bytes);
     let copy = decode(Decoder::new(shape, &mut input));
-    let copy = copy.and_then(|copy| input.finish().map(|()| copy));
+    let copy = copy.and_then(|copy| input.finish().map(|()| (copy, input.guessed)));
     copy.map_err(|error| Error::new(format_args!("it cannot read what it writes: {error}")))
 }
 
 /// Checks that a value is read back in the form that it had. An untagged enum may not be.
+/// Returns whether the type had to guess what it was reading.
 #[cold]
-fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> Result {
+fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> Result<bool> {
     let (mut shape, mut first) = (Shape::default(), Output::default());
     value.serialize(Encoder::new(&mut shape, &mut first))?;
     if first.spoiled {
@@ -140,10 +157,11 @@ fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> 
         value.serialize(Encoder::new(&mut shape, &mut first))?;
     }
     let mut second = Output::default();
-    read_back(&shape, &first.bytes, decode)?.serialize(Encoder::new(&mut shape, &mut second))?;
+    let (copy, guessed) = read_back(&shape, &first.bytes, decode)?;
+    copy.serialize(Encoder::new(&mut shape, &mut second))?;
     // Not the bytes themselves: a hash map's entries come in another order.
     if second.grew || second.bytes.len() != first.bytes.len() {
         return Err(Error::new("a value would be read back as a different one"));
     }
-    Ok(())
+    Ok(guessed)
 }

@@ -22,7 +22,7 @@ pub(crate) fn read_value(
     Ok(match shape.kind {
         Kind::Entity => entity(u64::from_le_bytes(input.array()?)).into(),
         Kind::Key => Key::new(input.take()?).into(),
-        Kind::Option if input.take()? => read(part(0)?, input)?,
+        Kind::Option if input.take()? => read(part(0)?, input)?.some(),
         Kind::Option => Value::None,
         Kind::Union => read(part(input.take()?)?, input)?,
         Kind::Enum => {

@@ -16,7 +16,12 @@ fn encode<T: Serialize + DeserializeOwned>(mut values: &[T]) -> Result<Blocks> {
     let (mut packer, mut blocks) = (Packer::default(), Blocks::new());
     while !values.is_empty() {
         let (mut shape, mut bytes) = (Vec::new(), Vec::new());
-        match packer.pack(&mut bytes, values.len(), |i| &values[i], Some(|d| T::deserialize(d)))? {
+        match packer.pack(
+            &mut bytes,
+            values.len(),
+            |i| &values[i],
+            Some(super::Check { decode: |d| T::deserialize(d), same: &|_, _| true }),
+        )? {
             0 => packer = Packer::default(),
             count => {
                 packer.shape.write(&mut shape);

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::decode::Decoder;
 use super::error::Result;
-use super::flat::{Signature, Window};
+use super::flat::Signature;
 use super::flat_decode;
 use super::shape::Shape;
 use super::wire::Input;
@@ -21,10 +21,10 @@ pub(crate) fn unpack<T: DeserializeOwned>(
     while row < count {
         made(T::deserialize(Decoder::new(shape, input))?);
         row += 1;
-        let mut signature = Signature::default();
         if row == 1
-            && input.rest().len() >= size_of::<Window>()
-            && flat_decode::expect(shape, &mut signature).is_ok()
+            && count > 2
+            && let Some(window) = input.rest().first_chunk()
+            && let Some(signature) = flat_decode::fits::<T>(shape, window)
         {
             row += flat_run(input, signature, count - 1, &mut made);
         }

@@ -55,13 +55,15 @@ pub(crate) struct Input<'de> {
     rest: &'de [u8],
     /// How many options are open that the type has and the data does not.
     pub(super) added_options: u8,
+    /// Whether a type has asked for whatever is there, as an untagged enum does.
+    pub(super) guessed: bool,
     /// If wanted: for each entity that is read, how many bytes were left before it, and its number.
     pub(super) entities: Option<Vec<(usize, u64)>>,
 }
 
 impl<'de> Input<'de> {
     pub(crate) fn new(bytes: &'de [u8]) -> Self {
-        Self { rest: bytes, added_options: 0, entities: None }
+        Self { rest: bytes, added_options: 0, guessed: false, entities: None }
     }
 
     pub(crate) fn rest(&self) -> &'de [u8] {

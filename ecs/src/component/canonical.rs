@@ -189,7 +189,9 @@ impl<'a> Serializer for &'a mut Canonical {
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written {
         // serde has no notion of a set, so the type's name is the only sign of one.
         let outer = std::any::type_name::<I>().split('<').next().unwrap_or_default();
-        if outer.ends_with("HashSet") {
+        // In a flattened variant serde passes on a copy of the items, which may have been a set's.
+        let is_copy = std::any::type_name::<I>().ends_with("::ser::content::Content>");
+        if outer.ends_with("HashSet") || is_copy {
             return self.collect_map(items.into_iter().map(|item| (item, ())));
         }
         items.into_iter().try_for_each(|item| self.serialize_some(&item))?;

@@ -17,8 +17,9 @@ use super::canonical::{Canonical, Unwritable};
 use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
 use super::remap::{MapEntities, Mapper};
+use super::unseen;
 #[cfg(feature = "save")]
-use crate::codec::{self, Input, Packer, Shape};
+use crate::codec::{self, Check, Input, Packer, Shape};
 use crate::value::{Decoder, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
@@ -26,7 +27,13 @@ type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
 type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
 type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
-type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Mapper<'_>);
+/// Does all values, and then fails if any handle that it found could not be replaced.
+type RemapFn = unsafe fn(
+    &Descriptor,
+    values: *mut u8,
+    count: usize,
+    &mut Mapper<'_>,
+) -> Result<(), ValueError>;
 /// Writes the hash of each value's canonical form, under a seed. The slice gives the count.
 type HashFn = unsafe fn(
     &Descriptor,
@@ -54,6 +61,9 @@ pub(crate) struct Descriptor {
     /// The stable name.
     pub name: &'static str,
     pub aliases: &'static [&'static str],
+    /// For an instance of a generic type, its name and aliases without the arguments. They stand for
+    /// it in a set of types that has no other instance.
+    pub bare_names: Vec<&'static str>,
     #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves have versions"))]
     pub version: u32,
     /// For messages, and to order types of the same name. Never stored.
@@ -81,6 +91,9 @@ pub(crate) struct Descriptor {
     /// Set if the type can be both written and read.
     #[cfg(feature = "save")]
     pub stored: Option<Stored>,
+    /// With `stored`, a `fn(&T, &T) -> bool` that says whether two values are the same variants.
+    #[cfg(feature = "save")]
+    pub same_variants: Option<Box<dyn std::any::Any + Send + Sync>>,
 }
 
 impl Descriptor {
@@ -103,6 +116,17 @@ impl Descriptor {
     }
 }
 
+/// Turns `<game::Fire, alloc::vec::Vec<u8>>` into `<Fire, Vec<u8>>`, so that moving a type renames nothing.
+fn without_modules(types: &str) -> String {
+    let mut parts = types.split("::").peekable();
+    let in_path = |letter: char| letter.is_alphanumeric() || "_{}".contains(letter);
+    let mut short = String::new();
+    while let Some(part) = parts.next() {
+        short += if parts.peek().is_some() { part.trim_end_matches(in_path) } else { part };
+    }
+    short
+}
+
 /// A descriptor that is right for `T`, whichever of its methods are called.
 pub struct Description<T>(pub(crate) Descriptor, PhantomData<fn(T) -> T>);
 
@@ -119,6 +143,7 @@ mod builder {
             let descriptor = Descriptor {
                 name,
                 aliases,
+                bare_names: Vec::new(),
                 version,
                 type_name: std::any::type_name::<T>(),
                 layout: Layout::new::<T>(),
@@ -139,8 +164,20 @@ mod builder {
                 record: None,
                 #[cfg(feature = "save")]
                 stored: None,
+                #[cfg(feature = "save")]
+                same_variants: None,
             };
             Self(descriptor, PhantomData)
+        }
+
+        pub fn generic(mut self) -> Self {
+            let Descriptor { name, aliases, bare_names, type_name, .. } = &mut self.0;
+            let arguments =
+                without_modules(type_name.find('<').map_or("", |start| &type_name[start..]));
+            let extend = |bare: &&str| &*format!("{bare}{arguments}").leak();
+            *bare_names = aliases.iter().copied().chain([*name]).collect();
+            (*name, *aliases) = (extend(name), Vec::from_iter(aliases.iter().map(extend)).leak());
+            self
         }
 
         pub fn derived(mut self) -> Self
@@ -159,6 +196,7 @@ mod builder {
                 // SAFETY: the module's contract.
                 let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
                 values.iter_mut().for_each(|value| value.map_entities(map));
+                Ok(())
             };
             self.0.remap = holds.then_some(remap);
             self
@@ -229,6 +267,32 @@ mod builder {
         }
     }
 
+    impl<T: MapEntities + Serialize> Description<T> {
+        pub fn detect_unseen(mut self, possible: bool) -> Self {
+            let remap: RemapFn = |_, values, count, map| {
+                // SAFETY: the module's contract.
+                let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
+                values.iter_mut().map(|value| unseen::walk(value, map)).fold(Ok(()), Result::and)
+            };
+            self.0.remap = possible.then_some(remap).or(self.0.remap);
+            self
+        }
+    }
+
+    impl<T: MapEntities + Serialize + DeserializeOwned + 'static> Description<T> {
+        pub fn detect_rebuilding(mut self, possible: bool) -> Self {
+            let remap: RemapFn = |this, values, count, map| {
+                // SAFETY: the module's contract.
+                let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
+                let each =
+                    values.iter_mut().map(|value| unseen::rebuild(value, &this.members, map));
+                each.fold(Ok(()), Result::and)
+            };
+            self.0.remap = possible.then_some(remap).or(self.0.remap);
+            self
+        }
+    }
+
     impl<T: DeserializeOwned> Description<T> {
         pub fn detect_deserialize(mut self) -> Self {
             self.0.decode = Some(|_, to, input| {
@@ -246,18 +310,20 @@ mod builder {
     }
 
     #[cfg(feature = "save")]
-    impl<T: Serialize + DeserializeOwned> Description<T> {
-        pub fn detect_stored(mut self) -> Self {
+    impl<T: Serialize + DeserializeOwned + 'static> Description<T> {
+        pub fn detect_stored(mut self, same_variants: fn(&T, &T) -> bool) -> Self {
+            self.0.same_variants = Some(Box::new(same_variants));
             self.0.stored = Some(Stored {
-                pack: |_, values, count, packer, block| {
+                pack: |this, values, count, packer, block| {
                     // SAFETY: the module's contract.
                     let values = unsafe { slice::from_raw_parts(values.cast::<T>(), count) };
-                    packer.pack(
-                        block,
-                        count,
-                        |row| &values[row],
-                        Some(|input| T::deserialize(input)),
-                    )
+                    let same = this.same_variants.as_ref().and_then(|same| same.downcast_ref());
+                    let same: &fn(&T, &T) -> bool = same.expect("it was set with this function");
+                    let check = Check {
+                        decode: |input| T::deserialize(input),
+                        same: &|row, copy| same(&values[row], copy),
+                    };
+                    packer.pack(block, count, |row| &values[row], Some(check))
                 },
                 unpack: |_, to, count, shape, input| {
                     let mut made = 0;
@@ -290,7 +356,13 @@ mod builder {
         fn detect_deserialize(self) -> Self {
             self
         }
-        fn detect_stored(self) -> Self {
+        fn detect_stored<T>(self, _: fn(&T, &T) -> bool) -> Self {
+            self
+        }
+        fn detect_unseen(self, _: bool) -> Self {
+            self
+        }
+        fn detect_rebuilding(self, _: bool) -> Self {
             self
         }
         fn detect_members<T>(self, _: impl FnOnce() -> Vec<Described<T>>) -> Self {

@@ -9,6 +9,7 @@ pub(crate) mod descriptor;
 pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;
+mod unseen;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -18,20 +19,22 @@ use descriptor::{Description, Descriptor};
 /// A type that a space can hold: as a component, a resource or an event. Always derive it.
 ///
 /// The derive finds out what else the type can do. `Clone` lets it fork, `Serialize` lets it into
-/// checksums, and with `Deserialize` into saves, scene files and scripts. It also finds the
-/// entities in the type's fields, through tuples, arrays, `Option`, `Box`, the standard
-/// collections and other types that derive `Component`, so that a transfer can remap them.
+/// checksums, and with `Deserialize` into saves, scene files and scripts.
+///
+/// A transfer or a copy remaps the handles inside a value. In a type with serde, it finds them
+/// wherever serde does. In any type, it finds them through tuples, arrays, `Option`, `Box`, the
+/// standard collections, other types that derive `Component`, and types with [`MapEntities`].
 ///
 /// | `#[component(…)]` | Meaning |
 /// |---|---|
 /// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
 /// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
-/// | `name = "…"` | The stable name used in files. By default the type's own, without its module. |
+/// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
 /// | `version = 2` | Counts changes of meaning that a save must be migrated across. Starts at 0. |
 /// | `clone`, `copy`, `default`, `serde` | Promise these for a generic type, where they cannot be detected. |
-/// | `entities`, on a field | Promises that a field of generic type holds entities. |
+/// | `entities`, on a field | The field holds entities. It is a compile error if they cannot be found. |
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -43,6 +46,7 @@ use descriptor::{Description, Descriptor};
 /// }
 /// ```
 ///
+/// [`MapEntities`]: crate::MapEntities
 /// [`Added`]: crate::Added
 /// [`Changed`]: crate::Changed
 /// [`Removed`]: crate::Removed

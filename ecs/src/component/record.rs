@@ -142,7 +142,8 @@ impl Record {
         if self.slots.iter().any(|slot| matches!(slot.default, Scalar::Entity(_))) {
             // SAFETY: as above.
             descriptor.remap = Some(|this, values, count, map| unsafe {
-                Self::of(this).remap(values, count, map)
+                Self::of(this).remap(values, count, map);
+                Ok(())
             });
         }
         descriptor

@@ -24,7 +24,7 @@ pub(crate) struct Member {
     pub read: Option<Read>,
     /// Assigns to the field, unless it fails.
     pub write: Option<Write>,
-    pub swap: Swap,
+    swap: Swap,
     /// Where the owner begins within the component.
     offset: usize,
     cast: fn(*mut u8) -> *mut dyn Any,
@@ -52,6 +52,19 @@ impl Member {
         Self { offset, ..field.detect_serialize().member }
     }
 
+    /// Moves the field from an old owner to one that serde has made to replace it, if serde skips the
+    /// field or sees no difference. So the field keeps whatever serde skips inside it.
+    pub(crate) fn keep_if_same(&self, old: &mut dyn Any, new: &mut dyn Any) {
+        let unchanged = match (self.role, &self.read) {
+            (Role::Skipped, _) => true,
+            (_, Some(read)) => read(old).is_ok_and(|old| Ok(old) == read(new)),
+            (_, None) => false,
+        };
+        if unchanged {
+            (self.swap)(old, new);
+        }
+    }
+
     /// The field's owner within the component at this address.
     #[inline]
     pub(crate) fn owner(&self, component: *mut u8) -> *mut dyn Any {
@@ -68,6 +81,12 @@ pub struct MemberOf<T, F> {
 
 /// A field's description, which is right for `T`.
 pub struct Described<T>(pub(crate) Member, PhantomData<fn(T) -> T>);
+
+/// Whether two values of an enum are the same variant. Values of any other type are.
+#[inline]
+pub fn same_variant<T>(a: &T, b: &T) -> bool {
+    std::mem::discriminant(a) == std::mem::discriminant(b)
+}
 
 const OWNER: &str = "a member is given its own owner";
 

@@ -13,10 +13,35 @@ use crate::value::Value;
 /// Gives the handle that replaces another.
 pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 
-/// A type whose entities can be replaced.
+/// A type whose entities can be replaced, so that they follow a transfer or a copy.
+///
+/// `#[derive(Component)]` implements it. Implement it yourself for the type of a field that holds
+/// entities, if the component has no serde through which they could be found.
+///
+/// ```
+/// use spaces_ecs::{Component, Entity, MapEntities, Space};
+///
+/// struct Hand(Entity);
+///
+/// impl MapEntities for Hand {
+///     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
+///         self.0 = map(self.0);
+///     }
+/// }
+///
+/// #[derive(Component)]
+/// struct Hands([Hand; 2]);
+///
+/// let (mut town, mut cave) = (Space::new("town"), Space::new("cave"));
+/// let sword = town.spawn(());
+/// let knight = town.spawn(Hands([Hand(sword), Hand(sword)]));
+/// let moved = town.transfer_batch(&[knight, sword], &mut cave)?;
+/// assert_eq!(cave.get::<Hands>(moved[0])?.0[1].0, moved[1]);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
 pub trait MapEntities {
-    /// Replaces each entity inside.
-    fn map_entities(&mut self, map: &mut Mapper<'_>);
+    /// Replaces each entity inside with what `map` gives for it, calling that once for each.
+    fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity);
 }
 
 impl MapEntities for Entity {
@@ -115,17 +140,48 @@ impl<T: MapEntities + ?Sized> Whole<T> {
 /// Asks whether the `Part`s of a container `C` can be visited.
 pub struct Inside<C, Part: ?Sized, const POSITION: usize>(PhantomData<(C, Part)>);
 
-#[allow(missing_docs, reason = "the same item as in `WithoutEntities`")]
+#[allow(missing_docs, reason = "the same items as in `WithoutEntities`")]
 impl<C: Contains<Part, POSITION>, Part: ?Sized, const POSITION: usize> Inside<C, Part, POSITION> {
+    pub const KNOWN: bool = true;
+
     pub fn each(container: &mut C, visit: &mut dyn FnMut(&mut Part)) {
         container.each(visit);
     }
+}
+
+/// A type in which nothing is hidden from the walk.
+pub trait Transparent {}
+
+macro_rules! transparent {
+    ($($ty:ty),*) => { $(impl Transparent for $ty {})* };
+}
+transparent!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, bool, char);
+transparent!(str, &str, String, smol_str::SmolStr, Entity, Value, crate::key::Key);
+impl<T: ?Sized> Transparent for PhantomData<T> {}
+
+/// Asks whether `T` is [`Transparent`].
+pub struct Leaf<T: ?Sized>(PhantomData<T>);
+
+#[allow(missing_docs, reason = "the same item as in `WithoutEntities`")]
+impl<T: Transparent + ?Sized> Leaf<T> {
+    pub const KNOWN: bool = true;
+}
+
+/// Asks whether `T` can be rebuilt through serde.
+pub struct BySerde<T: ?Sized>(PhantomData<T>);
+
+#[allow(missing_docs, reason = "the same item as in `WithoutEntities`")]
+impl<T: serde::Serialize + serde::de::DeserializeOwned> BySerde<T> {
+    pub const KNOWN: bool = true;
 }
 
 /// The answers for every other type.
 pub trait WithoutEntities {
     /// Whether there may be entities inside.
     const HOLDS: bool = false;
+
+    /// Whether what was asked about is so.
+    const KNOWN: bool = false;
 
     /// Replaces each entity inside.
     fn map<T: ?Sized>(_: &mut T, _: &mut Mapper<'_>) {}
@@ -135,4 +191,6 @@ pub trait WithoutEntities {
 }
 
 impl<T: ?Sized> WithoutEntities for Whole<T> {}
+impl<T: ?Sized> WithoutEntities for Leaf<T> {}
+impl<T: ?Sized> WithoutEntities for BySerde<T> {}
 impl<C, Part: ?Sized, const POSITION: usize> WithoutEntities for Inside<C, Part, POSITION> {}

@@ -27,8 +27,7 @@ impl Space {
         panic.resume();
 
         let mut map = |old| selection.position(old).map_or(old, |position| copies[position]);
-        let mut panic = HeldPanic::default();
-        copies.iter().for_each(|&copy| panic.catch(|| self.storage.remap(copy, &mut map)));
+        let panic = self.remap(&copies, &mut map);
         if self.has::<Name>(copies[0]) {
             self.storage.remove::<Name>(self.storage.locate(copies[0])?);
         }

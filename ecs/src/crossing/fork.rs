@@ -122,9 +122,15 @@ impl Space {
         let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
         let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
-        self.storage.remap_all(&mut map);
-        for table in resources.chain(events) {
-            table.remap(0..table.len(), &mut map);
-        }
+        let problems = space.scope(|| {
+            let mut problems = self.storage.remap_all(&mut map);
+            problems.extend(
+                resources
+                    .chain(events)
+                    .filter_map(|list| list.remap(0..list.len(), &mut map).err()),
+            );
+            problems
+        });
+        problems.into_iter().for_each(|problem| self.report(problem));
     }
 }

@@ -48,12 +48,18 @@ impl Space {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
         let unwatched = self.callbacks().is_none() && to.callbacks().is_none();
-        if !(unwatched && table.is_plain() && !table.holds_entities()) {
+        if !(unwatched && table.is_plain()) {
             return Ok(self.transfer_batch(&[entity], to)?[0]);
         }
-        // With no child, name, handle or hook to see to, the row is all that there is to move.
-        let number = to.storage.table_for(table.archetype());
-        Ok(self.storage.transfer_row(at, &mut to.storage, number))
+        // With no child, name or hook to see to, the row is all that there is to move.
+        let (number, holds_entities) =
+            (to.storage.table_for(table.archetype()), table.holds_entities());
+        let moved = self.storage.transfer_row(at, &mut to.storage, number);
+        if holds_entities {
+            to.remap(&[moved], &mut |old| if old == entity { moved } else { Entity::DANGLING })
+                .resume();
+        }
+        Ok(moved)
     }
 
     /// [Transfers](Self::transfer) several entities together, so that references among them hold.
@@ -103,6 +109,7 @@ impl Space {
         let selection = Selection::new(&self.storage, entities)?;
         let mut space = Box::new(Space::new("parcel"));
         let mut roots = self.cross(&selection, &mut space, None)?;
+        space.take_problems().into_iter().for_each(|problem| self.report(problem));
         roots.truncate(entities.len());
         roots.retain(|&root| !space.has::<Parent>(root));
         Ok(Parcel { space, roots })
@@ -173,7 +180,7 @@ impl Space {
         if holds_entities {
             let mut map =
                 |old| selection.position(old).map_or(Entity::DANGLING, |position| moved[position]);
-            moved.iter().for_each(|&entity| panic.catch(|| to.storage.remap(entity, &mut map)));
+            panic = to.remap(&moved, &mut map);
         }
         if let Some(parent) = parent {
             roots.iter().for_each(|&position| to.link(moved[position], parent));
@@ -184,6 +191,24 @@ impl Space {
         to.call_hooks_of(When::Added, &moved, Cause::Transfer);
         panic.resume();
         Ok(moved)
+    }
+
+    /// Replaces the handles inside some living entities, and reports those that cannot be. A panic
+    /// skips no entity, and is for the caller to resume once the space is in order.
+    pub(super) fn remap(
+        &mut self,
+        entities: &[Entity],
+        map: &mut impl FnMut(Entity) -> Entity,
+    ) -> HeldPanic {
+        let mut panic = HeldPanic::default();
+        self.id().scope(|| {
+            for &entity in entities {
+                panic.catch(|| {
+                    self.storage.remap(entity, map).unwrap_or_else(|problem| self.report(problem))
+                });
+            }
+        });
+        panic
     }
 
     /// Fails unless the roots' names are free under their new parent, and differ from each other.

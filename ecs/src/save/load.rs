@@ -12,7 +12,7 @@ use super::error::{Fault, Result};
 use super::read_values::{Migrations, Reader};
 use super::unknown::Unknown;
 use crate::component::Component;
-use crate::schema::Types;
+use crate::schema::{ComponentType, Types};
 use crate::space::{Parcel, Space};
 use crate::space::{Role, Spaces};
 use crate::value::{Value, ValueError};
@@ -64,7 +64,7 @@ impl Loader {
         from: u32,
         step: impl Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync + 'static,
     ) -> Self {
-        self.migrations.insert((T::NAME, from), Arc::new(step));
+        self.migrations.insert((ComponentType::of::<T>().name(), from), Arc::new(step));
         self
     }
 

@@ -1,7 +1,7 @@
 //! What can be saved, and the two places that it can go.
 
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
@@ -67,10 +67,19 @@ pub fn write_file<'a>(path: impl AsRef<Path>, contents: impl Contents<'a>) -> Re
 }
 
 fn replace_file(path: &Path, items: &sealed::Items) -> Result {
-    // Through a symbolic link, as an ordinary write goes, and not over it.
-    let mut file = AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))?;
+    let mut file = AtomicWriteFile::open(past_links(path)?)?;
     write_items(&mut file, items)?;
     Ok(file.commit()?)
+}
+
+/// Where an ordinary write to a path would go: through symbolic links, even to a file that is not there.
+fn past_links(path: &Path) -> io::Result<PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1);
+    let end = chain.last().filter(|end| !end.is_symlink());
+    end.ok_or_else(|| io::Error::other("there are too many levels of symbolic links"))
 }
 
 fn write_items(writer: &mut dyn Write, items: &sealed::Items) -> Result {

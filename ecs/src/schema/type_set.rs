@@ -22,6 +22,8 @@ use crate::schema::ComponentType;
 pub struct Types {
     /// By name and by each alias.
     by_name: BTreeMap<&'static str, ComponentType>,
+    /// The instances of generic types, by their names without arguments; `None` where there are several.
+    by_bare_name: BTreeMap<&'static str, Option<ComponentType>>,
 }
 
 impl Types {
@@ -49,16 +51,22 @@ impl Types {
     /// Adds a type, unless another has its name or one of its aliases.
     pub fn insert(&mut self, ty: ComponentType) -> Result<(), Error> {
         let names = || ty.descriptor().aliases.iter().copied().chain([ty.name()]);
-        if let Some(name) = names().find(|name| self.get(name).is_some_and(|other| other != ty)) {
+        if let Some(name) =
+            names().find(|name| self.by_name.get(name).is_some_and(|&other| other != ty))
+        {
             return Err(Error::Ambiguous { kind: "type", name: name.into() });
         }
         self.by_name.extend(names().map(|name| (name, ty)));
+        for name in &ty.descriptor().bare_names {
+            self.by_bare_name.entry(name).or_insert(Some(ty)).take_if(|other| *other != ty);
+        }
         Ok(())
     }
 
-    /// The type with this name or alias.
+    /// The type with this name or alias. The only instance of a generic type in the set, such as
+    /// `Resist<Fire>`, also answers to its name without the arguments.
     pub fn get(&self, name: &str) -> Option<ComponentType> {
-        self.by_name.get(name).copied()
+        self.by_name.get(name).copied().or_else(|| *self.by_bare_name.get(name)?)
     }
 
     /// Like [`get`](Self::get), with an error that offers the nearest name.

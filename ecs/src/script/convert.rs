@@ -77,6 +77,7 @@ impl Export<'_> {
             Value::Entity(entity) => {
                 Handle::new(self.tag, self.world.space(self.tag)?, *entity).into_lua(self.lua)?
             }
+            some if some.inside_some().is_some() => Luau::Nil,
             Value::Variant(name, inner) if **inner == Value::None => self.text(name)?,
             Value::Variant(name, inner) => self.table([(&**name, &**inner)], depth)?,
             Value::Struct(fields) => {

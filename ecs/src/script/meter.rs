@@ -3,17 +3,23 @@
 //! Once the ticks are gone every later one fails too, so `pcall` cannot keep a script going.
 //!
 //! Luau's own collector is off: it would let garbage count against the memory limit, and hide how
-//! much a function allocates. Only one thread uses a meter at a time; the atomics are for `Sync`.
+//! much a function allocates.
+//!
+//! A collection changes where a table puts a key that was removed and comes back, and so the order of
+//! `pairs`. When one is due depends on how old the VM is, which differs in a replay. So it waits for
+//! the start of the next function, unless the running one allocates a quarter of the memory limit.
+//!
+//! Only one thread uses a meter at a time; the atomics are for `Sync`.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use mlua::Lua;
 
 use super::error::Outcome;
 use super::limits::Limits;
 
-/// Allocation for the standard library, and for the pages that Luau allocates whole.
+/// Room for the standard library, and for the pages that Luau allocates whole.
 const LEAST_MEMORY: usize = 2 << 20;
 /// The heap grows by at least this between collections.
 const LEAST_GROWTH: usize = 128 << 10;
@@ -30,6 +36,7 @@ pub(super) struct Meter {
     /// The size of the heap after the last collection.
     kept: AtomicUsize,
     collect_at: AtomicUsize,
+    is_due: AtomicBool,
 }
 
 impl Meter {
@@ -41,11 +48,15 @@ impl Meter {
             allocated: 0.into(),
             kept: 0.into(),
             collect_at: 0.into(),
+            is_due: false.into(),
         }
     }
 
     /// Starts a function of a behaviour that has already `spent` some of its budget.
-    pub fn start(&self, spent: u32) {
+    pub fn start(&self, lua: &Lua, spent: u32) {
+        if self.is_due.load(Relaxed) {
+            self.collect(lua);
+        }
         self.left.store(i64::from(self.budget) - i64::from(spent), Relaxed);
         self.allocated.store(0, Relaxed);
     }
@@ -79,10 +90,12 @@ impl Meter {
             .into())
     }
 
-    /// Counts one tick, and collects garbage if that is due.
+    /// Counts one tick, and collects garbage if that cannot wait.
     pub fn tick(&self, lua: &Lua) -> Outcome<()> {
-        if lua.used_memory() >= self.collect_at.load(Relaxed) {
-            let grown = lua.used_memory().saturating_sub(self.kept.load(Relaxed));
+        let (used, collect_at) = (lua.used_memory(), self.collect_at.load(Relaxed));
+        self.is_due.store(used >= collect_at, Relaxed);
+        if used >= collect_at.saturating_add(self.memory / 4) {
+            let grown = used.saturating_sub(self.kept.load(Relaxed));
             let allowed = (self.budget as usize * BYTES_PER_TICK).saturating_add(self.memory);
             if self.allocated.fetch_add(grown, Relaxed) + grown > allowed {
                 self.cut_off();
@@ -106,6 +119,7 @@ impl Meter {
         lua.gc_stop();
         let kept = lua.used_memory();
         self.kept.store(kept, Relaxed);
+        self.is_due.store(false, Relaxed);
         self.collect_at.store(kept + (kept / 2).clamp(LEAST_GROWTH, self.memory / 4), Relaxed);
         kept
     }

@@ -142,7 +142,7 @@ impl Sandbox {
         };
         let (chunk, globals) = prepare().map_err(Fault::new)?;
         let access = self.world.lock().access.take();
-        self.meter.start(0);
+        self.meter.start(&self.lua, 0);
         let outcome = self.call(&chunk, [Argument::Nil, Argument::Nil]);
         self.world.lock().access = access;
         outcome?;
@@ -167,7 +167,7 @@ impl Sandbox {
         argument: &Value,
         spent: &mut u32,
     ) -> Result<(), Fault> {
-        self.meter.start(*spent);
+        self.meter.start(&self.lua, *spent);
         let mut world = self.world.lock();
         let this = Argument::Entity(Handle::new(Tag::HOME, &world.home, entity));
         let argument = match argument {

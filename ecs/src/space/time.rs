@@ -63,15 +63,20 @@ impl Time {
         self.scale = scale;
     }
 
-    /// How many fixed steps of `period` seconds fall due in this step. Remainders carry over.
+    /// How many fixed steps of `period` seconds fall due in this step. Remainders carry over. A step
+    /// that is a whole number of periods, as nearly as `f32` can say, always has that many.
     pub fn fixed_steps(&self, period: f32) -> u32 {
-        let due = |seconds: f64| (seconds / f64::from(period)).floor();
-        (due(self.elapsed) - due(self.elapsed_before)) as u32
+        let in_this_step = f64::from(self.delta) / f64::from(period);
+        if (in_this_step - in_this_step.round()).abs() <= in_this_step * ROUNDING {
+            return in_this_step.round() as u32;
+        }
+        (periods(self.elapsed, period).floor() - periods(self.elapsed_before, period).floor())
+            as u32
     }
 
     /// How far the clock is into the next fixed step of `period` seconds, from 0 to 1.
     pub fn fixed_fraction(&self, period: f32) -> f32 {
-        (self.elapsed / f64::from(period)).fract() as f32
+        periods(self.elapsed, period).fract() as f32
     }
 
     #[inline]
@@ -81,4 +86,13 @@ impl Time {
         self.elapsed_before = self.elapsed;
         self.elapsed += f64::from(self.delta);
     }
+}
+
+/// The most by which the rounding of two `f32`s changes their ratio.
+const ROUNDING: f64 = f32::EPSILON as f64;
+
+/// The periods in some seconds. Where rounding leaves a whole number just short, it counts as reached.
+fn periods(seconds: f64, period: f32) -> f64 {
+    let count = seconds / f64::from(period);
+    if count.ceil() - count <= (count * ROUNDING).min(0.01) { count.ceil() } else { count }
 }

@@ -87,7 +87,7 @@ impl AnyComponent {
         ty.check_writable()?;
         let descriptor = ty.descriptor();
         let Some(default) = descriptor.default else {
-            return Self::decode(ty, Decoder::new(value, &Value::None));
+            return value.decode(&Value::None, |input| Self::decode(ty, input));
         };
         let memory = Allocation::new(descriptor.layout);
         // SAFETY: the memory is for one value of the type.
@@ -279,7 +279,7 @@ impl AnyMut<'_> {
         let write = member.write.as_ref().ok_or_else(|| lacks(self.ty, "Deserialize"))?;
         // SAFETY: the member is of this value's type, and the value is borrowed exclusively.
         let owner = unsafe { &mut *member.owner(self.start) };
-        write(owner, Decoder::new(value, &Value::None)).map_err(|error| match member.role {
+        value.decode(&Value::None, |input| write(owner, input)).map_err(|error| match member.role {
             Role::Plain(name) => error.within(name),
             _ => error,
         })
@@ -294,21 +294,14 @@ impl AnyMut<'_> {
     /// come out the same are kept, and with them whatever serde skips. An error changes nothing.
     pub(crate) fn rebuild(&mut self, value: &Value, base: &Value) -> Result<(), ValueError> {
         self.ty.check_writable()?;
-        let mut new = AnyComponent::decode(self.ty, Decoder::new(value, base))?;
+        let mut new = value.decode(base, |input| AnyComponent::decode(self.ty, input))?;
         new.check_taken(value, base)?;
         for member in &self.ty.descriptor().members {
             // SAFETY: owners within two different values of the type, both borrowed exclusively.
             let (old, fresh) = unsafe {
                 (&mut *member.owner(self.start), &mut *member.owner(new.memory.start.as_ptr()))
             };
-            let unchanged = match (member.role, &member.read) {
-                (Role::Skipped, _) => true,
-                (_, Some(read)) => read(old).is_ok_and(|old| Ok(old) == read(fresh)),
-                (_, None) => false,
-            };
-            if unchanged {
-                (member.swap)(old, fresh);
-            }
+            member.keep_if_same(old, fresh);
         }
         self.swap(&mut new);
         Ok(())

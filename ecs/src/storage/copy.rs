@@ -59,14 +59,18 @@ impl Storage {
     }
 
     /// Replaces the handles inside a living entity.
-    pub(crate) fn remap(&mut self, entity: Entity, map: &mut impl FnMut(Entity) -> Entity) {
+    pub(crate) fn remap(
+        &mut self,
+        entity: Entity,
+        map: &mut impl FnMut(Entity) -> Entity,
+    ) -> Result<(), Error> {
         let Location { table, row } = self.slots.find(entity).expect("it is alive");
-        self.tables[table].remap(row..row + 1, map);
+        self.tables[table].remap(row..row + 1, map)
     }
 
-    /// Replaces the handles inside all entities.
-    pub(crate) fn remap_all(&mut self, map: &mut impl FnMut(Entity) -> Entity) {
-        self.tables.iter_mut().for_each(|table| table.remap(0..table.len(), map));
+    /// Replaces the handles inside all entities, and returns what went wrong.
+    pub(crate) fn remap_all(&mut self, map: &mut impl FnMut(Entity) -> Entity) -> Vec<Error> {
+        self.tables.iter_mut().filter_map(|table| table.remap(0..table.len(), map).err()).collect()
     }
 
     /// Names the first of an entity's types whose values cannot be copied.

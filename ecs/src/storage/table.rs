@@ -542,16 +542,23 @@ impl Table {
     }
 
     /// Replaces the entities inside the components of some rows. A panic skips no other column,
-    /// since one may be the parents'.
-    pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) {
-        let mut panic = HeldPanic::default();
+    /// since one may be the parents'. Neither does an error.
+    pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) -> Result<(), Error> {
+        let (mut panic, mut result) = (HeldPanic::default(), Ok(()));
         for Run { ty, values, count, .. } in self.runs(rows) {
             if let Some(remap) = ty.descriptor().remap {
                 // SAFETY: initialised values of the type, borrowed exclusively.
-                panic.catch(|| unsafe { remap(ty.descriptor(), values, count, map) });
+                panic.catch(|| {
+                    if let Err(cause) = unsafe { remap(ty.descriptor(), values, count, map) } {
+                        let (component, cause) =
+                            (ty.descriptor().type_name, cause.to_string().into());
+                        result = Err(Error::NotRemapped { component, cause });
+                    }
+                });
             }
         }
         panic.resume();
+        result
     }
 
     /// Hashes each value in some rows that is not derived. `found` gets a type, a row, and the hashes

@@ -22,7 +22,7 @@ const NOTHING: &Value = &Value::None;
 impl Value {
     /// Converts to a Rust type. A field that the type does not have is an error.
     pub fn to<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(Decoder::new(self, NOTHING))
+        self.decode(NOTHING, |input| T::deserialize(input))
     }
 }
 
@@ -158,6 +158,10 @@ impl<'a> Decoder<'a> {
             if let Some((name, _)) = entries.iter().find(|(n, _)| !is_known(n) && !is_output(n)) {
                 return Err(ValueError::unknown_field(&name.text(), known).within(name.text()));
             }
+            // The base's go first, so that a field that comes twice does so at the alias that was given.
+            if entries[..given].iter().any(|(name, _)| !is_output(name)) {
+                entries.rotate_left(given);
+            }
             entries.retain(|(name, _)| is_known(name));
         }
         Ok(Entries { outer: self, entries: entries.into_iter(), current: None })
@@ -227,6 +231,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
             (Value::Key(_), _) => self.deserialize_newtype_struct(Key::SERDE_NAME, visitor),
             (Value::List(_) | Value::Vector(_), _) => self.list(None, visitor),
             (Value::Map(_) | Value::Struct(_), _) => self.deserialize_map(visitor),
+            (some, _) if some.inside_some().is_some() => self.deserialize_option(visitor),
             (Value::Variant(name, inner), _) if **inner == Value::None => visitor.visit_str(name),
             (Value::Variant(name, inner), _) => {
                 let entries = vec![(Name::Field(name), &**inner)].into_iter();
@@ -273,7 +278,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value {
             Value::None => visitor.visit_none(),
-            _ => visitor.visit_some(self.inner(self.value, self.base)?),
+            some => visitor.visit_some(self.inner(some.inside_some().unwrap_or(some), self.base)?),
         }
     }
 
@@ -334,7 +339,9 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        visitor.visit_map(self.entries(Some(fields))?)
+        let mut entries = self.entries(Some(fields))?;
+        let result = visitor.visit_map(&mut entries);
+        result.map_err(|error| error.at_key(entries.current.and_then(|(name, _)| name.field())))
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

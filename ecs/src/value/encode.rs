@@ -39,7 +39,13 @@ impl Encoder {
     }
 
     fn collect<T>(self, variant: Option<&'static str>, len: usize) -> Result<Parts<T>> {
-        Ok(Parts { encoder: self, variant, parts: Vec::with_capacity(len), open_ended: false })
+        Ok(Parts {
+            encoder: self,
+            variant,
+            parts: Vec::with_capacity(len),
+            open_ended: false,
+            unordered: 0,
+        })
     }
 }
 
@@ -95,7 +101,7 @@ impl ser::Serializer for Encoder {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, source: &T) -> Result {
-        self.inner(source)
+        self.inner(source).map(Value::some)
     }
 
     fn serialize_unit(self) -> Result {
@@ -216,6 +222,8 @@ struct Parts<T> {
     parts: Vec<T>,
     /// A map of unknown length is how serde writes a struct with a flattened field.
     open_ended: bool,
+    /// How many of the last entries of such a struct are a flattened map's, and may be in any order.
+    unordered: usize,
 }
 
 impl<T> Parts<T> {
@@ -312,11 +320,24 @@ macro_rules! structs {
 
 structs!(SerializeStruct, SerializeStructVariant);
 
+impl Parts<(Value, Value)> {
+    fn sort_unordered(&mut self) {
+        let start = self.parts.len() - std::mem::take(&mut self.unordered);
+        self.parts[start..].sort_by_cached_key(|(key, _)| rank(key));
+    }
+}
+
 impl ser::SerializeMap for Parts<(Value, Value)> {
     type Ok = Value;
     type Error = ValueError;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+        // The name of a field is a `str`, which no map's key can be.
+        if type_name::<T>() == "str" || !self.open_ended {
+            self.sort_unordered();
+        } else {
+            self.unordered += 1;
+        }
         self.parts.push((self.encoder.inner(key)?, Value::None));
         Ok(())
     }
@@ -327,7 +348,8 @@ impl ser::SerializeMap for Parts<(Value, Value)> {
         Ok(())
     }
 
-    fn end(self) -> Result {
+    fn end(mut self) -> Result {
+        self.sort_unordered();
         let wrap = if self.open_ended { Value::struct_or_map } else { Value::Map };
         self.finish(wrap)
     }

@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display};
 
+use serde::de::{Expected, Unexpected};
+
+use super::repair::Repair;
 use crate::error::Error;
 use crate::util::spelling::{did_you_mean, quote, shorten};
 
@@ -16,11 +19,17 @@ struct Details {
     cause: String,
     /// If a field was unknown, the ones that its struct has.
     known: Option<&'static [&'static str]>,
+    repair: Option<Repair>,
 }
 
 impl ValueError {
     pub(crate) fn new(cause: impl Display) -> Self {
-        Self(Box::new(Details { path: Vec::new(), cause: cause.to_string(), known: None }))
+        Self(Box::new(Details {
+            path: Vec::new(),
+            cause: cause.to_string(),
+            known: None,
+            repair: None,
+        }))
     }
 
     /// The error for a `name` that is not among the `known` ones of its `kind`.
@@ -39,6 +48,21 @@ impl ValueError {
 
     pub(crate) fn known_fields(&self) -> Option<&'static [&'static str]> {
         self.0.known
+    }
+
+    pub(super) fn repair(&self) -> Option<&Repair> {
+        self.0.repair.as_ref()
+    }
+
+    /// Notes which key was being read, if the error is that a field came twice and names no other.
+    pub(super) fn at_key(mut self, key: Option<&str>) -> Self {
+        if let (Some(Repair::Rename { alias, name }), Some(key)) = (&mut self.0.repair, key)
+            && alias.is_empty()
+            && key != *name
+        {
+            *alias = key.into();
+        }
+        self
     }
 
     /// The fields, variants and list positions that lead to the fault, outermost first.
@@ -81,6 +105,20 @@ impl serde::de::Error for ValueError {
 
     fn unknown_variant(variant: &str, known: &'static [&'static str]) -> Self {
         Self::unknown("variant", variant, known.iter().copied())
+    }
+
+    fn invalid_type(given: Unexpected<'_>, wanted: &dyn Expected) -> Self {
+        let mut error = Self::new(format_args!("invalid type: {given}, expected {wanted}"));
+        if let Unexpected::Str(text) = given {
+            error.0.repair = Some(Repair::Parse { text: text.into(), wanted: wanted.to_string() });
+        }
+        error
+    }
+
+    fn duplicate_field(name: &'static str) -> Self {
+        let mut error = Self::new(format_args!("duplicate field `{name}`"));
+        error.0.repair = Some(Repair::Rename { alias: String::new(), name });
+        error
     }
 
     fn missing_field(field: &'static str) -> Self {

@@ -46,6 +46,7 @@ impl Serialize for Part<'_> {
             }
             Value::Map(entries) => out.collect_map(entries.iter().map(|(k, v)| (Part(k), Part(v)))),
             Value::Struct(fields) => out.collect_map(fields.iter().map(|(n, v)| (n, Part(v)))),
+            some if some.inside_some().is_some() => out.serialize_none(),
             Value::Variant(name, inner) if **inner == Value::None => out.serialize_str(name),
             Value::Variant(name, inner) => out.collect_map([(name, Part(inner))]),
         }

@@ -2,12 +2,14 @@
 //!
 //! `tree` is the type itself. `encode` and `decode` are the serde bridges from and to Rust types,
 //! and `text` is how `decode` reads numbers, flags and vectors that a person typed. `formats` is a
-//! value as plain data, for dumps. Both bridges stop at `MAX_DEPTH`.
+//! value as plain data, for dumps. `repair` tries a value again where a type says too late what it wants.
+//! Both bridges stop at `MAX_DEPTH`.
 
 mod decode;
 mod encode;
 mod error;
 mod formats;
+mod repair;
 mod text;
 mod tree;
 

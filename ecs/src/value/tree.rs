@@ -14,7 +14,8 @@ pub(super) const MAX_DEPTH: u32 = 128;
 /// The data of a component or of one of its fields, for code that does not know the type: scripts,
 /// scene files, inspectors.
 ///
-/// A newtype is the value that it wraps, and so is `Some`. An integer too wide for `i64` is its
+/// A newtype is the value that it wraps, and so is `Some`, unless that would make it `None`: then it
+/// is a `Variant` called `spaces::Some`. An integer too wide for `i64` is its
 /// digits as `Text`. To print a value as JSON, wrap it in [`Plain`](crate::Plain).
 ///
 /// ```
@@ -105,6 +106,26 @@ impl Value {
     /// Whether the value, as a set of fields to change, changes nothing.
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Struct(fields) if fields.is_empty())
+    }
+
+    /// The variant that tells `Some(None)` and `Some(())` from `None`.
+    pub(super) const SOME: &str = "spaces::Some";
+
+    /// The value of an option that holds this.
+    pub(crate) fn some(self) -> Self {
+        if self == Self::None || self.inside_some().is_some() {
+            Self::Variant(Self::SOME.into(), self.into())
+        } else {
+            self
+        }
+    }
+
+    /// What [`Self::some`] had to wrap, if this is such a value.
+    pub(crate) fn inside_some(&self) -> Option<&Self> {
+        match self {
+            Self::Variant(name, inner) if name == Self::SOME => Some(inner),
+            _ => None,
+        }
     }
 
     pub(super) fn integer<T: TryInto<i64> + ToString + Copy>(number: T) -> Self {

@@ -3,6 +3,7 @@
 //! Going through a canvas leaves the target's own pixels showing where a view is transparent, works
 //! with a target of any format, and lets a view show the texture that it draws into.
 
+use ahash::HashMap;
 use wgpu::{LoadOp, Operations, StoreOp, TextureDescriptor, TextureUsages, TextureView};
 
 use super::{
@@ -10,6 +11,50 @@ use super::{
     pipelines::{DEPTH_FORMAT, Pipeline, Pipelines, SAMPLES},
 };
 use crate::color::Color;
+
+/// A size is forgotten after this many calls of the renderer in which no view had it.
+const LIFE: u64 = 8;
+
+/// The canvases that are kept from one frame to the next, by size.
+#[derive(Default)]
+pub(super) struct Canvases {
+    kept: HashMap<[u32; 2], Kept>,
+    calls: u64,
+}
+
+#[derive(Default)]
+struct Kept {
+    canvas: Option<Canvas>,
+    last_call: u64,
+    /// Whether the size came back after its canvas was freed, as in a frame that takes several calls.
+    recurs: bool,
+}
+
+impl Canvases {
+    pub fn begin_call(&mut self) {
+        self.calls += 1;
+        self.kept.retain(|_, kept| self.calls - kept.last_call <= LIFE);
+    }
+
+    pub fn take(&mut self, device: &wgpu::Device, pipelines: &Pipelines, size: [u32; 2]) -> Canvas {
+        match self.kept.get_mut(&size).map(|kept| (kept.canvas.take(), kept)) {
+            Some((Some(canvas), _)) => return canvas,
+            Some((None, kept)) => kept.recurs = true,
+            // A new size mostly means that a window is being resized, and the old ones are done with.
+            None => {
+                let idle =
+                    self.kept.values_mut().filter(|it| !it.recurs && it.last_call < self.calls);
+                idle.for_each(|kept| kept.canvas = None);
+            }
+        }
+        Canvas::new(device, pipelines, size)
+    }
+
+    pub fn put_back(&mut self, canvas: Canvas) {
+        let kept = self.kept.entry(canvas.size).or_default();
+        (kept.canvas, kept.last_call) = (Some(canvas), self.calls);
+    }
+}
 
 pub(super) struct Canvas {
     size: [u32; 2],
@@ -20,7 +65,7 @@ pub(super) struct Canvas {
 }
 
 impl Canvas {
-    pub fn new(device: &wgpu::Device, pipelines: &Pipelines, size: [u32; 2]) -> Self {
+    fn new(device: &wgpu::Device, pipelines: &Pipelines, size: [u32; 2]) -> Self {
         let samples = TextureDescriptor {
             sample_count: SAMPLES,
             ..make::texture(size, TextureUsages::empty())

@@ -14,7 +14,9 @@ fn vertex(@builtin(vertex_index) corner: u32) -> Fragment {
 }
 
 fn texel(uv: vec2<f32>) -> vec4<f32> {
-    return textureLoad(canvas, vec2<u32>(uv * vec2<f32>(textureDimensions(canvas))), 0);
+    // Halving a texture that is one texel across reaches past its edge.
+    let size = textureDimensions(canvas);
+    return textureLoad(canvas, min(vec2<u32>(uv * vec2<f32>(size)), size - 1u), 0);
 }
 
 @fragment

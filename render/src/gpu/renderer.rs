@@ -3,11 +3,10 @@
 
 use std::fmt;
 
-use ahash::HashMap;
 use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
-    canvas::Canvas,
+    canvas::Canvases,
     error::GpuError,
     make,
     pipelines::{Pipeline, Pipelines, ViewUniform},
@@ -22,9 +21,6 @@ use crate::{
     lines::LineEnd,
     texture::Texture,
 };
-
-/// A canvas is freed after this many calls in which no view had its size.
-const CANVAS_LIFE: u64 = 8;
 
 /// The wgpu back end: instanced, lit, depth-tested and multisampled.
 ///
@@ -43,9 +39,7 @@ pub struct Renderer {
     queue: wgpu::Queue,
     pipelines: Pipelines,
     uploads: Uploads,
-    /// By size, each with the number of the call that last used it.
-    canvases: HashMap<[u32; 2], (u64, Canvas)>,
-    calls: u64,
+    canvases: Canvases,
     view_uniform: wgpu::Buffer,
     view_group: wgpu::BindGroup,
     instances: Stream<Instance>,
@@ -62,8 +56,7 @@ impl Renderer {
             device: device.clone(),
             queue: queue.clone(),
             uploads: Uploads::new(device, queue, &mut pipelines),
-            canvases: HashMap::default(),
-            calls: 0,
+            canvases: Canvases::default(),
             view_group: make::bind_group(
                 device,
                 &pipelines.view_layout,
@@ -91,8 +84,7 @@ impl Renderer {
     ) -> Result<(), GpuError> {
         self.uploads.drop_stale(assets);
         views.iter().try_for_each(|view| self.prepare(assets, view))?;
-        self.calls += 1;
-        self.canvases.retain(|_, (used, _)| self.calls - *used <= CANVAS_LIFE);
+        self.canvases.begin_call();
 
         let frame = target.create_view(&wgpu::TextureViewDescriptor {
             mip_level_count: Some(1),
@@ -174,8 +166,7 @@ impl Renderer {
         if size.contains(&0) {
             make::flat_pass(&mut encoder, target, clear);
         } else {
-            let canvas = self.canvases.remove(&size).map(|(_, canvas)| canvas);
-            let canvas = canvas.unwrap_or_else(|| Canvas::new(&self.device, &self.pipelines, size));
+            let canvas = self.canvases.take(&self.device, &self.pipelines, size);
             self.paint(view, canvas.begin(&mut encoder, view.background));
             canvas.lay_over(
                 make::flat_pass(&mut encoder, target, clear),
@@ -183,7 +174,7 @@ impl Renderer {
                 target,
                 corner,
             );
-            self.canvases.insert(size, (self.calls, canvas));
+            self.canvases.put_back(canvas);
         }
         self.queue.submit([encoder.finish()]);
     }

@@ -68,31 +68,63 @@ impl Document {
         {
             refuse!("it requires the extension {name}, which is not supported: export it without");
         }
-        Ok((serde_json::from_slice(text).map_err(broken)?, binary))
+        Ok((serde_json::from_slice(&with_plain_integers(text)).map_err(broken)?, binary))
     }
 }
 
-/// The JSON and binary chunks of a `.glb`.
-fn unpack(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>), Fault> {
-    use std::borrow::Cow::Borrowed;
+/// Writes whole numbers such as `3.0` and `1e2`, which glTF allows for integers, as serde needs them.
+/// Where they get shorter they are padded, so that errors keep their columns.
+fn with_plain_integers(json: &[u8]) -> Vec<u8> {
+    let (mut plain, mut rest, mut in_string) = (Vec::with_capacity(json.len()), json, false);
+    while let Some(&first) = rest.first() {
+        in_string ^= first == b'"';
+        let length = match first {
+            b'\\' => rest.len().min(2),
+            b'0'..=b'9' if !in_string => {
+                rest.iter().take_while(|it| b"0123456789.eE+-".contains(it)).count()
+            }
+            _ => 1,
+        };
+        let (token, after) = rest.split_at(length);
+        let number = (length > 2 && !token.iter().all(u8::is_ascii_digit))
+            .then(|| serde_json::from_slice(token).ok());
+        match number.flatten().filter(|&it: &f64| it.fract() == 0.0 && it <= f64::from(u32::MAX)) {
+            Some(whole) => plain.extend(format!("{:<length$}", whole as u32).bytes()),
+            None => plain.extend(token),
+        }
+        rest = after;
+    }
+    plain
+}
 
-    let claimed =
-        bytes.get(8..).and_then(<[u8]>::first_chunk).map(|&size| u32::from_le_bytes(size));
-    // `Glb::from_slice` overflows on a length that is less than that of the header.
-    let Some(bytes) =
-        claimed.filter(|&size| size >= 12).and_then(|size| bytes.get(..size as usize))
-    else {
+/// The JSON and binary chunks of a `.glb`. Chunks of other types are passed over, as glTF asks.
+fn unpack(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>), Fault> {
+    let number = |bytes: &[u8], at: usize| {
+        Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
+    };
+    let Some(mut rest) = number(bytes, 8).and_then(|size| bytes.get(12..size)) else {
         refuse!("the file is cut short, or its header is broken");
     };
-    match gltf::Glb::from_slice(bytes)
-        .map_err(|error| Fault::new(error).within("not valid glTF"))?
-    {
-        gltf::Glb { json: Borrowed(text), bin: Some(Borrowed(binary)), .. } => {
-            Ok((text, Some(binary)))
-        }
-        gltf::Glb { json: Borrowed(text), bin: None, .. } => Ok((text, None)),
-        _ => unreachable!("a `Glb` borrows from the slice that it was read from"),
+    if let Some(version) = number(bytes, 4).filter(|&version| version != 2) {
+        refuse!("this is glTF {version}, and only version 2 is supported");
     }
+    let (mut text, mut binary) = (None, None);
+    while !rest.is_empty() && binary.is_none() {
+        let Some((data, after)) =
+            number(rest, 0).and_then(|size| rest.get(8..)?.split_at_checked(size))
+        else {
+            refuse!("not valid glTF: a chunk is cut short");
+        };
+        match (&rest[4..8], text) {
+            (b"JSON", None) => text = Some(data),
+            (b"BIN\0", Some(_)) => binary = Some(data),
+            (_, Some(_)) => {}
+            (_, None) => break,
+        }
+        rest = after;
+    }
+    let Some(text) = text else { refuse!("not valid glTF: the first chunk is not JSON") };
+    Ok((text, binary))
 }
 
 /// Follows an index into the list of things called `what`.

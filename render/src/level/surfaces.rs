@@ -49,12 +49,13 @@ impl Surfaces {
         let base = &json.pbr_metallic_roughness;
         let [red, green, blue] = json.emissive_factor.0;
         let mut material = Material::new(Color::from_linear(base.base_color_factor.0));
-        // A glow that a texture confines to a few spots must not cover the whole surface.
-        if json.emissive_texture.is_none() {
-            material.emissive = Color::from_linear([red, green, blue, 1.0]);
-        }
         material.unlit =
             json.extensions.as_ref().is_some_and(|extensions| extensions.unlit.is_some());
+        // glTF has unlit materials ignore emission. And a glow that a texture confines to a few spots
+        // must not cover the whole surface.
+        if !material.unlit && json.emissive_texture.is_none() {
+            material.emissive = Color::from_linear([red, green, blue, 1.0]);
+        }
         material.double_sided = json.double_sided;
         material.alpha_mode = match known(&json.alpha_mode, "alphaMode")? {
             GltfAlpha::Opaque => AlphaMode::Opaque,

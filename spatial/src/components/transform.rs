@@ -44,8 +44,14 @@ impl Transform {
     /// at its own position leaves it as it is.
     #[must_use]
     pub fn looking_at(self, target: Vec3, up: Vec3) -> Self {
-        let Some(back) = (self.translation - target).try_normalize() else { return self };
-        let right = up.cross(back).try_normalize().unwrap_or_else(|| back.any_orthonormal_vector());
+        let back = self.translation - target;
+        let Some(back) = (back / back.abs().max_element()).try_normalize() else { return self };
+        // Where `up` lies along the view, the product is only rounding error, and is no direction.
+        let across = (up / up.abs().max_element()).cross(back).reject_from_normalized(back);
+        let right = match across.length_squared() > 1e-10 {
+            true => across.normalize(),
+            false => back.any_orthonormal_vector(),
+        };
         Self { rotation: Quat::from_mat3(&Mat3::from_cols(right, back.cross(right), back)), ..self }
     }
 

@@ -26,18 +26,19 @@ pub(crate) fn compose<R: Real>(translation: [R; 3], rotation: [R; 4], scale: [R;
 }
 
 /// The box around a transformed box. Both are three minima, then three maxima.
+///
+/// It works on the faces, and not on a centre and a size, so that two boxes which share a face and a
+/// transform still share it after rounding. A NaN in `local` may be lost.
 #[inline(always)]
-pub(crate) fn enclose<R: Real>([x, y, z, translation]: &Columns<R>, local: [R; 6]) -> [R; 6] {
-    let (mut center, mut half) = (*translation, *translation);
-    for axis in 0..3 {
-        let (low, high) = (local[axis] * R::splat(0.5), local[axis + 3] * R::splat(0.5));
-        (center[axis], half[axis]) = (low + high, high - low);
-    }
+pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
     let mut world = local;
     for i in 0..3 {
-        let middle = x[i] * center[0] + y[i] * center[1] + z[i] * center[2] + translation[i];
-        let reach = x[i].abs() * half[0] + y[i].abs() * half[1] + z[i].abs() * half[2];
-        (world[i], world[i + 3]) = (middle - reach, middle + reach);
+        let (mut low, mut high) = (columns[3][i], columns[3][i]);
+        for axis in 0..3 {
+            let (a, b) = (columns[axis][i] * local[axis], columns[axis][i] * local[axis + 3]);
+            (low, high) = (low + a.min(b), high + a.max(b));
+        }
+        (world[i], world[i + 3]) = (low, high);
     }
     world
 }

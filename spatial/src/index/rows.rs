@@ -150,7 +150,8 @@ fn place<L: Lanes>(
         (L::transpose(vectors[3]), L::transpose(vectors[4]));
     let world = enclose(&columns, [x, y, z, max_x, max_y, max_z]);
 
-    let mut size = L::splat(0.0);
+    // It is finite only if all its terms are.
+    let mut size = (max_x - x) + (max_y - y) + (max_z - z);
     for (axis, high) in [(0, 3), (1, 4), (2, 5)] {
         (block.0[axis], block.0[high]) = (world[axis].store(), world[high].store());
         all.0[axis] = L::load(&all.0[axis]).min(world[axis]).store();

@@ -15,7 +15,9 @@ pub(crate) trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     fn splat(value: f32) -> Self;
-    fn abs(self) -> Self;
+    /// This and `max` give NaN for two NaNs, and are unspecified for one.
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
 }
 
 /// Eight floats.
@@ -24,9 +26,6 @@ pub(crate) trait Lanes: Real {
     fn store(self) -> [f32; 8];
     /// The four components of eight vectors.
     fn transpose(vectors: [Vec4; 8]) -> [Self; 4];
-    /// This and `max` are unspecified for NaN.
-    fn min(self, other: Self) -> Self;
-    fn max(self, other: Self) -> Self;
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
 }
@@ -81,8 +80,13 @@ impl Real for f32 {
     }
 
     #[inline(always)]
-    fn abs(self) -> Self {
-        f32::abs(self)
+    fn min(self, other: Self) -> Self {
+        if self < other { self } else { other }
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        if self > other { self } else { other }
     }
 }
 
@@ -93,8 +97,13 @@ impl Real for Baseline {
     }
 
     #[inline(always)]
-    fn abs(self) -> Self {
-        Self(self.0.abs(), self.1.abs())
+    fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.min(other.1))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(self.0.max(other.0), self.1.max(other.1))
     }
 }
 
@@ -119,16 +128,6 @@ impl Lanes for Baseline {
     #[inline(always)]
     fn load(values: &[f32; 8]) -> Self {
         Self(Vec4::from_slice(values), Vec4::from_slice(&values[4..]))
-    }
-
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        Self(self.0.min(other.0), self.1.min(other.1))
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        Self(self.0.max(other.0), self.1.max(other.1))
     }
 
     #[inline(always)]
@@ -198,9 +197,15 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn abs(self) -> Self {
+        fn min(self, other: Self) -> Self {
             // SAFETY: a `Wide` exists only where AVX2 was detected.
-            Self(unsafe { _mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0) })
+            Self(unsafe { _mm256_min_ps(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn max(self, other: Self) -> Self {
+            // SAFETY: a `Wide` exists only where AVX2 was detected.
+            Self(unsafe { _mm256_max_ps(self.0, other.0) })
         }
     }
 
@@ -231,18 +236,6 @@ mod avx2 {
         #[inline(always)]
         fn load(values: &[f32; 8]) -> Self {
             Self(bytemuck::cast(*values))
-        }
-
-        #[inline(always)]
-        fn min(self, other: Self) -> Self {
-            // SAFETY: a `Wide` exists only where AVX2 was detected.
-            Self(unsafe { _mm256_min_ps(self.0, other.0) })
-        }
-
-        #[inline(always)]
-        fn max(self, other: Self) -> Self {
-            // SAFETY: a `Wide` exists only where AVX2 was detected.
-            Self(unsafe { _mm256_max_ps(self.0, other.0) })
         }
 
         #[inline(always)]
