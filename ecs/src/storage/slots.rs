@@ -62,7 +62,7 @@ impl Slots {
     #[inline(always)]
     pub(crate) fn find(&self, entity: Entity) -> Option<Location> {
         // A fork's handle can carry the generation that a free slot has yet to issue.
-        self.guess(entity).filter(|at| at.table != u32::from(Self::NO_TABLE))
+        self.guess(entity).filter(|at| at.table != usize::from(Self::NO_TABLE))
     }
 
     /// Like [`Self::find`], but it may give a table that does not exist in place of `None`.
