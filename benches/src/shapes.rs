@@ -211,7 +211,8 @@ fn checksum(entities: usize) -> [Trial; 2] {
     #[derive(Component, Serialize, Deserialize)]
     struct Health(u32);
 
-    let ways: [fn(&mut (Space, Vec<u8>)); 2] = [
+    type Way = fn(&mut (Space, Vec<u8>));
+    let ways: [Way; 2] = [
         |(space, _)| _ = black_box(space.checksum().unwrap()),
         |(space, bytes)| {
             bytes.clear();

@@ -11,6 +11,7 @@ pages! {
     readme: "README.md",
     collisions_and_waves: "docs/collisions-and-waves.md",
     culling: "docs/culling.md",
+    embedding: "docs/embedding.md",
     events: "docs/events.md",
     levels: "docs/levels.md",
     names_and_transfer: "docs/names-and-transfer.md",

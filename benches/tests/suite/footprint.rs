@@ -29,7 +29,7 @@ fn kept(work: impl FnOnce()) -> isize {
 }
 
 #[derive(Component)]
-struct Body(#[expect(dead_code, reason = "it only takes room")] [u8; 200]);
+struct Body([u8; 200]);
 
 #[test]
 fn a_combination_takes_memory_for_its_own_types_and_not_for_all_that_there_are() {
@@ -80,7 +80,7 @@ fn a_table_that_stays_empty_gives_its_memory_back() {
 fn one_sparse_value_takes_one_page_however_large_its_table_is() {
     #[derive(Component)]
     #[component(sparse)]
-    struct Rare(#[expect(dead_code, reason = "it only takes room")] Body);
+    struct Rare(Body);
 
     let mut space = Space::default();
     let last = space.spawn_batch(std::iter::repeat_n((), 64_000)).last().unwrap();

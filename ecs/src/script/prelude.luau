@@ -1,7 +1,7 @@
 -- Runs once in each VM, before its globals are frozen. It gives entities, components and spaces
 -- their syntax, and takes out of the standard library whatever escapes the sandbox or the budget.
 
-local inner, space_methods, explain = ...
+local inner, space_methods, explain, weigh = ...
 local assign, charge = inner.assign, inner.charge
 
 -- Names are looked up once: types[name] is a table of the fields' numbers, whose first item is the
@@ -89,7 +89,11 @@ local function span(first, last)
 end
 local find = string.find
 
-meter(table, { "clear", "clone", "concat", "find", "maxn" }, size)
+meter(table, { "concat", "find" }, size)
+-- These go through all the room that a table has, even one that has been emptied.
+meter(table, { "clear", "clone", "maxn" }, function(value)
+	return weigh(value) // 8
+end)
 meter(table, { "insert" }, function(list, ...)
 	return if select("#", ...) == 2 then span((...), size(list)) else 0
 end)

@@ -1,5 +1,6 @@
 //! The three things that every step does many times, written against Luau's C interface: counting
 //! a tick, calling a handler, and reaching a field. Through mlua they cost several times as much.
+//! Weighing a table is here too, since mlua cannot do it.
 //!
 //! Each handles only the plain case, and hands any other, errors included, to the safe code that
 //! does the whole job. Luau may unwind from any of its functions, so none is called while a value
@@ -290,4 +291,23 @@ unsafe extern "C-unwind" fn write(state: *mut lua_State) -> c_int {
         });
         if written.is_some() { 0 } else { fall_back(state) }
     }
+}
+
+/// A function that gives the bytes which a table has room for, used or not, and 0 for any other value.
+/// Luau does not tell, so it weighs a copy.
+pub(super) fn weigher(lua: &Lua) -> mlua::Result<Function> {
+    unsafe extern "C-unwind" fn weigh(state: *mut lua_State) -> c_int {
+        // SAFETY: Luau calls this with a live state and room on its stack, and the value is checked to be a table.
+        unsafe {
+            let before = ffi::lua_totalbytes(state, -1);
+            if ffi::lua_type(state, 1) == ffi::LUA_TTABLE {
+                ffi::lua_clonetable(state, 1);
+            }
+            let bytes = ffi::lua_totalbytes(state, -1).saturating_sub(before);
+            ffi::lua_pushnumber(state, bytes as f64);
+        }
+        1
+    }
+    // SAFETY: `weigh` pushes the one result that it reports, and holds nothing with a destructor.
+    unsafe { lua.create_c_function(weigh) }
 }

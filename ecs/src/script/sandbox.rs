@@ -15,7 +15,7 @@ use super::convert::{Export, Tables};
 use super::error::{Fault, excerpt, position};
 use super::limits::Limits;
 use super::meter::Meter;
-use super::raw::{Argument, Raw};
+use super::raw::{Argument, Raw, weigher};
 use super::world::{Handle, Tag, World};
 use crate::{Entity, Value};
 use parking_lot::Mutex;
@@ -106,7 +106,7 @@ impl Sandbox {
         let explain = lua.create_function(|_, error: mlua::Error| Ok(explain(&error)))?;
         let prelude = lua.load(&PRELUDE[..]).set_name(format!("={PRELUDE_NAME}"));
         let (entity, view, types): (Table, Table, Table) =
-            prelude.set_mode(ChunkMode::Binary).call((&inner, space, explain))?;
+            prelude.set_mode(ChunkMode::Binary).call((&inner, space, explain, weigher(&lua)?))?;
         lua.sandbox(true)?;
 
         let noted = Arc::<Mutex<Option<Fault>>>::default();

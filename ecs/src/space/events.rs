@@ -73,6 +73,7 @@ impl Space {
     #[cfg(feature = "save")]
     pub(crate) fn implied_channels(&self) -> Vec<Channel> {
         let subscriptions = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions);
+        #[expect(clippy::mutable_key_type, reason = "a type is hashed by what never changes in it")]
         let mut seen: ahash::HashSet<_> =
             self.channels().iter().map(|channel| channel.topic).collect();
         let unmade = standing(subscriptions).filter(|&(topic, _)| seen.insert(topic));

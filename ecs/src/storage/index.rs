@@ -57,6 +57,9 @@ pub enum Requirement {
     Without(usize),
 }
 
+/// Passes each of a query's requirements to the function that it is given.
+pub(crate) type Requirements<'a> = &'a dyn Fn(&mut dyn FnMut(Requirement));
+
 /// Some tables that a query may match.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Candidates {
@@ -151,7 +154,7 @@ impl TableIndex {
         &self,
         start: usize,
         tables: &[Table],
-        requirements: &dyn Fn(&mut dyn FnMut(Requirement)),
+        requirements: Requirements<'_>,
     ) -> Option<Candidates> {
         let mut word = self.occupied_words.first_from(start / WORD)?;
         let mut bits = self.occupied.word(word);
@@ -170,7 +173,7 @@ impl TableIndex {
         by_type: &ByType,
         mut word: usize,
         tables: &[Table],
-        requirements: &dyn Fn(&mut dyn FnMut(Requirement)),
+        requirements: Requirements<'_>,
     ) -> Option<(usize, u64)> {
         // Further requirements are left to the caller, who checks each table anyway.
         let (mut sets, mut count, mut possible) = ([(0, &self.occupied, 0); 8], 0, true);

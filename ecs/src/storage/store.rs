@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::index::{Candidates, Requirement, TableIndex};
+use super::index::{Candidates, Requirements, TableIndex};
 use super::memory::prefetch;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
@@ -159,7 +159,7 @@ impl Storage {
     pub(crate) fn indexed_tables(
         &self,
         start: usize,
-        requirements: &dyn Fn(&mut dyn FnMut(Requirement)),
+        requirements: Requirements<'_>,
     ) -> Option<Candidates> {
         self.index.as_ref()?.candidates(start, &self.tables, requirements)
     }

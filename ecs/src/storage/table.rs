@@ -547,8 +547,8 @@ impl Table {
         let (mut panic, mut result) = (HeldPanic::default(), Ok(()));
         for Run { ty, values, count, .. } in self.runs(rows) {
             if let Some(remap) = ty.descriptor().remap {
-                // SAFETY: initialised values of the type, borrowed exclusively.
                 panic.catch(|| {
+                    // SAFETY: initialised values of the type, borrowed exclusively.
                     if let Err(cause) = unsafe { remap(ty.descriptor(), values, count, map) } {
                         let (component, cause) =
                             (ty.descriptor().type_name, cause.to_string().into());

@@ -17,6 +17,7 @@ mod prefab;
 mod queries;
 mod readers;
 mod reflection;
+mod remapping;
 mod retiring;
 #[cfg(feature = "save")]
 mod save;

@@ -213,6 +213,17 @@ fn shared_values_must_exist_and_can_change_between_runs() {
 }
 
 #[test]
+fn a_step_of_whole_periods_always_has_that_many_fixed_steps() {
+    for (rate, periods) in [(30, 1), (50, 5), (60, 3), (120, 2), (144, 7)] {
+        let (mut space, schedule) = (Space::new("clock"), Schedule::new());
+        for _ in 0..500 {
+            schedule.run([&mut space], periods as f32 / rate as f32).unwrap();
+            assert_eq!(space.time().fixed_steps(1.0 / rate as f32), periods);
+        }
+    }
+}
+
+#[test]
 fn fixed_steps_carry_their_remainder() {
     let (mut space, schedule) = (Space::new("clock"), Schedule::new());
     let steps = [0.1, 0.1, 0.1, 0.6].map(|seconds| {

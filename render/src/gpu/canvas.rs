@@ -7,8 +7,9 @@ use ahash::HashMap;
 use wgpu::{LoadOp, Operations, StoreOp, TextureDescriptor, TextureUsages, TextureView};
 
 use super::{
+    layer::Layer,
     make,
-    pipelines::{DEPTH_FORMAT, Pipeline, Pipelines, SAMPLES},
+    pipelines::{DEPTH_FORMAT, Pipelines, SAMPLES},
 };
 use crate::color::Color;
 
@@ -51,17 +52,16 @@ impl Canvases {
     }
 
     pub fn put_back(&mut self, canvas: Canvas) {
-        let kept = self.kept.entry(canvas.size).or_default();
+        let kept = self.kept.entry(canvas.layer.size).or_default();
         (kept.canvas, kept.last_call) = (Some(canvas), self.calls);
     }
 }
 
 pub(super) struct Canvas {
-    size: [u32; 2],
     samples: TextureView,
     depth: TextureView,
-    resolved: TextureView,
-    group: wgpu::BindGroup,
+    /// What the samples are resolved into.
+    pub layer: Layer,
 }
 
 impl Canvas {
@@ -70,17 +70,10 @@ impl Canvas {
             sample_count: SAMPLES,
             ..make::texture(size, TextureUsages::empty())
         };
-        let resolved = make::view(device, &make::texture(size, TextureUsages::TEXTURE_BINDING));
         Self {
-            size,
             samples: make::view(device, &samples),
             depth: make::view(device, &TextureDescriptor { format: DEPTH_FORMAT, ..samples }),
-            group: make::bind_group(
-                device,
-                &pipelines.layer_layout,
-                [wgpu::BindingResource::TextureView(&resolved)],
-            ),
-            resolved,
+            layer: Layer::new(device, pipelines, size),
         }
     }
 
@@ -96,7 +89,7 @@ impl Canvas {
             color_attachments: &[Some(wgpu::RenderPassColorAttachment {
                 view: &self.samples,
                 depth_slice: None,
-                resolve_target: Some(&self.resolved),
+                resolve_target: Some(&self.layer.view),
                 ops: Operations { load: LoadOp::Clear(background), store: StoreOp::Discard },
             })],
             depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
@@ -106,28 +99,5 @@ impl Canvas {
             }),
             ..Default::default()
         })
-    }
-
-    /// Draws the canvas in `pass`, whose target is `target`, with its top left corner at `[x, y]`.
-    pub fn lay_over(
-        &self,
-        mut pass: wgpu::RenderPass<'_>,
-        pipelines: &mut Pipelines,
-        target: &TextureView,
-        [x, y]: [u32; 2],
-    ) {
-        let ([width, height], target) = (self.size, target.texture());
-        if x < target.width() && y < target.height() {
-            pass.set_viewport(x as f32, y as f32, width as f32, height as f32, 0.0, 1.0);
-            pass.set_scissor_rect(
-                x,
-                y,
-                width.min(target.width() - x),
-                height.min(target.height() - y),
-            );
-            pass.set_pipeline(pipelines.get(Pipeline::Layer(target.format())));
-            pass.set_bind_group(0, &self.group, &[]);
-            pass.draw(0..3, 0..1);
-        }
     }
 }

@@ -41,11 +41,27 @@ pub enum GpuError {
     /// The picture asked for has no pixels, or too many.
     #[error(transparent)]
     Picture(#[from] TextureError),
+    /// The device is gone for good, as after a driver's reset. Open another, and make a new
+    /// [`Renderer`](crate::Renderer) on it. Assets and draw lists need no change.
+    #[error("the graphics device was lost")]
+    DeviceLost,
 }
 
 impl GpuError {
     pub(super) fn device(error: impl ToString) -> Self {
         Self::Device(error.to_string())
+    }
+
+    /// wgpu tells of a loss only through one callback, which belongs to the device's owner. But a lost
+    /// device makes no buffers.
+    pub(super) fn check_alive(device: &wgpu::Device) -> Result<(), Self> {
+        let probe = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: wgpu::MAP_ALIGNMENT,
+            usage: wgpu::BufferUsages::MAP_WRITE,
+            mapped_at_creation: true,
+        });
+        probe.get_mapped_range_mut(..).map(drop).map_err(|_| Self::DeviceLost)
     }
 
     pub(super) fn check_sides(

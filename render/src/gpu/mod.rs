@@ -3,6 +3,7 @@
 mod canvas;
 mod device;
 mod error;
+mod layer;
 mod make;
 mod pipelines;
 mod renderer;

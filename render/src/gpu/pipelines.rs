@@ -183,9 +183,8 @@ impl Pipelines {
             }
             Pipeline::Layer(target) => {
                 (module, format) = (&self.layer, target);
-                use TextureFormat::{Bgra8Unorm, Rgb10a2Unorm, Rgba8Unorm};
-                let encode = matches!(target, Rgba8Unorm | Bgra8Unorm | Rgb10a2Unorm);
-                let fragment = if encode { "encoding_fragment" } else { "linear_fragment" };
+                let fragment =
+                    if needs_encoding(target) { "encoding_fragment" } else { "linear_fragment" };
                 (vec![Some(&self.layer_layout)], vec![], "vertex", fragment)
             }
             Pipeline::Mipmap => {
@@ -236,4 +235,10 @@ impl Pipelines {
             cache: None,
         })
     }
+}
+
+/// Whether a target holds sRGB values, though its format does not convert to them.
+pub(super) fn needs_encoding(format: TextureFormat) -> bool {
+    use TextureFormat::{Bgra8Unorm, Rgb10a2Unorm, Rgba8Unorm};
+    matches!(format, Rgba8Unorm | Bgra8Unorm | Rgb10a2Unorm)
 }

@@ -8,8 +8,9 @@ use wgpu::{BufferUsages, TextureUsages};
 use super::{
     canvas::Canvases,
     error::GpuError,
+    layer::Layer,
     make,
-    pipelines::{Pipeline, Pipelines, ViewUniform},
+    pipelines::{Pipeline, Pipelines, ViewUniform, needs_encoding},
     stream::Stream,
     uploads::Uploads,
     view::View,
@@ -40,6 +41,8 @@ pub struct Renderer {
     pipelines: Pipelines,
     uploads: Uploads,
     canvases: Canvases,
+    /// Where views are blended in linear light, for a target that would blend its sRGB values.
+    stack: Option<Layer>,
     view_uniform: wgpu::Buffer,
     view_group: wgpu::BindGroup,
     instances: Stream<Instance>,
@@ -57,6 +60,7 @@ impl Renderer {
             queue: queue.clone(),
             uploads: Uploads::new(device, queue, &mut pipelines),
             canvases: Canvases::default(),
+            stack: None,
             view_group: make::bind_group(
                 device,
                 &pipelines.view_layout,
@@ -76,12 +80,14 @@ impl Renderer {
     ///
     /// # Errors
     /// An asset is missing, or something is past the device's limits. Nothing is drawn.
+    /// If the device is lost, the error is [`GpuError::DeviceLost`].
     pub fn render(
         &mut self,
         assets: &Assets,
         views: &[View<'_>],
         target: &wgpu::Texture,
     ) -> Result<(), GpuError> {
+        GpuError::check_alive(&self.device)?;
         self.uploads.drop_stale(assets);
         views.iter().try_for_each(|view| self.prepare(assets, view))?;
         self.canvases.begin_call();
@@ -90,22 +96,28 @@ impl Renderer {
             mip_level_count: Some(1),
             ..Default::default()
         });
-        for (i, view) in views.iter().enumerate() {
-            let target = view
-                .target
-                .map_or(&frame, |texture| &self.uploads.textures[&texture].1.view)
-                .clone();
-            let replaces =
-                view.target.is_some() && views[..i].iter().all(|other| other.target != view.target);
-            self.draw(view, &target, replaces.then_some(wgpu::Color::TRANSPARENT));
+        let on_frame = views.iter().filter(|view| view.target.is_none()).count();
+        if on_frame < 2 || !needs_encoding(target.format()) {
+            self.draw_all(views, &frame, None);
+            return Ok(());
         }
+
+        let size = [target.width(), target.height()];
+        let stack = self.stack.take().filter(|stack| stack.size == size);
+        let stack = stack.unwrap_or_else(|| Layer::new(&self.device, &self.pipelines, size));
+        self.draw_all(views, &stack.view, Some(wgpu::Color::TRANSPARENT));
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let pass = make::flat_pass(&mut encoder, &frame, None);
+        stack.lay_over(pass, &mut self.pipelines, &frame, [0, 0]);
+        self.queue.submit([encoder.finish()]);
+        self.stack = Some(stack);
         Ok(())
     }
 
     /// Draws `views` over black, off screen, and waits for the picture.
     ///
     /// # Errors
-    /// Those of [`render`](Self::render); or the size is zero or too large, or the device is lost.
+    /// Those of [`render`](Self::render); or the size is zero or too large.
     pub fn picture(
         &mut self,
         assets: &Assets,
@@ -158,6 +170,25 @@ impl Renderer {
         })
     }
 
+    /// `clear` is for the frame. The first view that draws into a texture always clears that.
+    fn draw_all(
+        &mut self,
+        views: &[View<'_>],
+        frame: &wgpu::TextureView,
+        clear: Option<wgpu::Color>,
+    ) {
+        for (i, view) in views.iter().enumerate() {
+            let (target, clear) = match view.target {
+                Some(texture) => {
+                    (&self.uploads.textures[&texture].1.view, Some(wgpu::Color::TRANSPARENT))
+                }
+                None => (frame, clear),
+            };
+            let is_first = views[..i].iter().all(|other| other.target != view.target);
+            self.draw(view, &target.clone(), clear.filter(|_| is_first));
+        }
+    }
+
     fn draw(&mut self, view: &View<'_>, target: &wgpu::TextureView, clear: Option<wgpu::Color>) {
         let (corner, size) = view
             .viewport
@@ -168,7 +199,7 @@ impl Renderer {
         } else {
             let canvas = self.canvases.take(&self.device, &self.pipelines, size);
             self.paint(view, canvas.begin(&mut encoder, view.background));
-            canvas.lay_over(
+            canvas.layer.lay_over(
                 make::flat_pass(&mut encoder, target, clear),
                 &mut self.pipelines,
                 target,

@@ -97,6 +97,17 @@ fn a_distant_texture_averages_its_light() {
 }
 
 #[test]
+fn the_smallest_mipmaps_of_an_oblong_texture_keep_its_colour() {
+    let Some(mut studio) = Studio::open() else { return };
+    for (width, height) in [(1024, 4), (4, 1024)] {
+        studio.assets.insert("strip", Texture::new(width, height, vec![RED; 4096]).unwrap());
+        studio.assets.insert("strip", Material::default().unlit().with_texture("strip"));
+        let list = quads("strip", &[(Color::WHITE, place(0.0, 0.0, 0.0, 0.9))]);
+        assert_near(at(&studio.shoot_flat(&list), 0.1, 0.1), RED);
+    }
+}
+
+#[test]
 fn lines_are_hidden_by_their_own_view_only() {
     let Some(mut studio) = Studio::open() else { return };
     let (wall, mut lines) = (quads("unlit", &[(RED, place(-2.0, 0.0, 1.0, 4.0))]), Lines::new());

@@ -103,3 +103,16 @@ fn a_polygon_has_at_most_256_corners() {
     assert_eq!(circle(256).unwrap().corners().len(), 256);
     assert_eq!(circle(257), Err(PolygonError::TooManyCorners));
 }
+
+#[test]
+fn a_transform_looks_at_its_target_whatever_is_given_as_up() {
+    let rng = &mut Pcg32::seed_from_u64(9);
+    for scale in [1e-25, 1.0, 1e25].repeat(200) {
+        let direction = point(rng, 1.0).normalize();
+        let target = direction * scale;
+        for up in [target, -target, direction * 3.7, Vec3::ZERO, Vec3::NAN, point(rng, 1.0)] {
+            let turned = spaces_spatial::Transform::IDENTITY.looking_at(target, up);
+            assert!(turned.forward().abs_diff_eq(direction, 1e-4), "{target} with {up}");
+        }
+    }
+}

@@ -284,3 +284,22 @@ fn a_transform_takes_missing_fields_and_a_rotation_of_any_length() {
     let straight_up = Transform::IDENTITY.looking_at(Vec3::Y, Vec3::Y);
     assert!(straight_up.forward().abs_diff_eq(Vec3::Y, 1e-6));
 }
+
+#[test]
+fn no_ray_slips_between_boxes_that_share_a_face() {
+    let rng = &mut Pcg32::seed_from_u64(9);
+    for (width, start) in [(0.3, 0.0), (0.0007, -0.01), (13.1, 4000.7)] {
+        let edge = |i: u8| start + f32::from(i) * width;
+        let plank = |i| Aabb::new(Vec3::new(edge(i), 0.0, -9.0), Vec3::new(edge(i + 1), 0.0, 9.0));
+        let mut space = Space::new("deck");
+        space.spawn_batch((0..50).map(|i| (Transform::IDENTITY, Bounds(plank(i)))));
+        update_index(&mut space);
+        for seam in (1..50).cycle().take(1000) {
+            let direction = point(rng, 1.0).with_y(-1.0);
+            let ray = Ray::new(Vec3::X * edge(seam) - direction, direction);
+            let mut hits = Found::new();
+            index(&space).query_ray(&ray, &mut hits);
+            assert!(!hits.ids.is_empty(), "{ray:?} at a width of {width}");
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod files;
 mod limits;
 mod mistakes;
 mod reload;
+mod serde_kinds;
 mod spawning;
 mod watching;
 

@@ -67,6 +67,21 @@ fn a_save_goes_through_a_link_and_keeps_permissions() {
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_save_goes_through_links_to_a_file_that_is_not_there_yet() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    for (link, target) in [("first", "second"), ("second", "real"), ("loop", "loop")] {
+        symlink(target, path(link)).unwrap();
+    }
+    save::write_file(path("first"), &crypt()).unwrap();
+    assert_same(&open(&path("real")), &crypt());
+    assert!(save::write_file(path("loop"), &crypt()).is_err());
+    assert!(["first", "second", "loop"].iter().all(|link| path(link).is_symlink()));
+}
+
 /// Starts this same test in other processes, where it saves without end, and kills them.
 #[test]
 #[ignore = "a long check: run it with --ignored"]

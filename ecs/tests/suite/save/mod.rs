@@ -5,6 +5,7 @@ mod evolution;
 mod files;
 mod round_trip;
 mod samples;
+mod serde_kinds;
 mod unknown;
 
 use serde::{Deserialize, Serialize};

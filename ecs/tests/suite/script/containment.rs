@@ -35,6 +35,8 @@ fn nothing_outlasts_the_budget() {
         r#"string.rep("x", 2^30)"#,
         r#"local s = string.rep("x", 500000) for i = 1, 40000 do local _ = s .. i end"#,
         "table.move({}, 1, 2^30, 2)",
+        "local t = table.create(50000) for _ = 1, 100 do table.clear(t) end",
+        "local t = {} for i = 1, 9000 do t[-i] = i end for _ = 1, 100 do table.maxn(t) end",
         "local t = table.create(50000, 1) for _ = 1, 1000 do table.insert(t, 1, 0) end",
         "local t = table.create(50000, 1) for _ = 1, 1000 do table.find(t, 0) end",
         r#"local t = {} for _ = 1, 60 do t = { t, t } end self:emit("poke", t)"#,

@@ -127,3 +127,21 @@ fn a_loaded_space_goes_on_as_the_saved_one_does() {
     loaded.iter_mut().for_each(|space| stage.scripts.install(space));
     assert_eq!(play(&mut loaded, 1, 5), play(&mut spaces, 1, 5));
 }
+
+#[test]
+fn the_order_of_pairs_does_not_depend_on_when_garbage_is_collected() {
+    // Every step does the same, but the collector is due at another place in each.
+    let body = r#"
+        local seats, order = {}, ""
+        for i = 1, 30 do seats["guest" .. i] = i end
+        for i = 3, 30, 3 do seats["guest" .. i] = nil end
+        for i = 1, 70 do local garbage = table.create(64, i) end
+        for i = 3, 30, 3 do seats["guest" .. i] = i end
+        for _, i in pairs(seats) do order ..= i .. " " end
+        print(order)"#;
+    let mut stage = Stage::new(&[&stepping(body)]);
+    stage.actor('a');
+    (0..40).for_each(|_| stage.step());
+    let orders = stage.said();
+    assert_eq!(orders, vec![orders[0].clone(); 40]);
+}

@@ -293,3 +293,35 @@ fn meshes_are_listed_by_the_names_of_the_nodes_that_are_drawn() {
     let meshes: Vec<_> = level.meshes().map(|(name, mesh)| (name, mesh.indices().len())).collect();
     assert_eq!(meshes, [("ghoul", 3)]);
 }
+
+#[test]
+fn an_integer_may_have_a_point_and_a_name_that_looks_like_one_is_left_alone() {
+    let file = File::triangle().with("accessors/0/count", json!(3.0));
+    let level = file.with("nodes/0/name", json!("\"2.0")).load();
+    assert_eq!(level.corners("\"2.0"), TRIANGLE.map(Vec3::from));
+}
+
+#[test]
+fn chunks_of_unknown_types_are_passed_over() {
+    let file = File::triangle();
+    let whole = file.glb();
+    for at in [whole.len(), whole.len() - file.buffer.len() - 8] {
+        let mut glb = [&whole[..at], b"\x04\0\0\0NOTEabcd", &whole[at..]].concat();
+        glb[8..12].copy_from_slice(&(whole.len() as u32 + 12).to_le_bytes());
+        let level = Loaded::new(&Level::from_bytes("test.glb", &glb).unwrap());
+        assert_eq!(level.corners("thing"), TRIANGLE.map(Vec3::from));
+    }
+}
+
+#[test]
+fn an_unlit_material_ignores_its_emission() {
+    let emission = |extensions| {
+        let material = json!({"emissiveFactor": [1, 1, 1], "extensions": extensions});
+        let file = File::triangle().with("materials", json!([material]));
+        let level = file.with("meshes/0/primitives/0/material", json!(0)).load();
+        let model = level.space.get::<Model>(level.entity("thing")).unwrap();
+        level.assets.get(model.material).unwrap().emissive
+    };
+    assert_eq!(emission(json!({})), Color::WHITE);
+    assert_eq!(emission(json!({"KHR_materials_unlit": {}})), Color::BLACK);
+}
