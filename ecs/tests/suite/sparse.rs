@@ -170,7 +170,7 @@ fn scene_files_and_scripts_use_sparse_types_like_any_other() {
     let script = "function on_step(self)
         for _, sick in space:query('Poison') do
             sick.Poison.turns -= 1
-            if sick.Poison.turns == 0 then sick:remove('Poison') sick:add('Stunned') end
+            if sick.Poison.turns == 0 then sick.Poison = nil sick.Stunned = {} end
         end
     end";
     let types = Types::new().with::<Poison>().with::<Stunned>();
