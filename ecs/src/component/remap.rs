@@ -159,7 +159,7 @@ transparent!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32
 transparent!(str, &str, String, smol_str::SmolStr, Entity, Value, crate::key::Key);
 impl<T: ?Sized> Transparent for PhantomData<T> {}
 
-/// Asks whether `T` is [`Transparent`].
+/// Asks whether `T` is `Transparent`.
 pub struct Leaf<T: ?Sized>(PhantomData<T>);
 
 #[allow(missing_docs, reason = "the same item as in `WithoutEntities`")]

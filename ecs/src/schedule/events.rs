@@ -29,7 +29,9 @@ impl<'s, E: Component> EventWriter<'s, E> {
         let channel = space.channel(Topic::Events(ComponentType::of::<E>()))?;
         Some(Self { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
     }
+}
 
+impl<E: Component> EventWriter<'_, E> {
     /// Sends one event.
     #[inline]
     pub fn send(&mut self, event: E) {

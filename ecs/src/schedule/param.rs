@@ -221,8 +221,8 @@ impl SystemParam for Commands<'_> {
 
 macro_rules! event_params {
     ($($Param:ident),*) => {$(
-        impl<T: Component> SystemParam for $Param<'_, T> {
-            type Item<'s> = $Param<'s, T>;
+        impl<E: Component> SystemParam for $Param<'_, E> {
+            type Item<'s> = $Param<'s, E>;
 
             #[inline(always)]
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
