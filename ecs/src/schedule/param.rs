@@ -220,9 +220,9 @@ impl SystemParam for Commands<'_> {
 }
 
 macro_rules! event_params {
-    ($($Param:ident),*) => {$(
-        impl<E: Component> SystemParam for $Param<'_, E> {
-            type Item<'s> = $Param<'s, E>;
+    ($($Param:ident<$T:ident>),*) => {$(
+        impl<$T: Component> SystemParam for $Param<'_, $T> {
+            type Item<'s> = $Param<'s, $T>;
 
             #[inline(always)]
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
@@ -232,7 +232,7 @@ macro_rules! event_params {
     )*};
 }
 
-event_params!(EventWriter, EventReader, Removed);
+event_params!(EventWriter<E>, EventReader<E>, Removed<T>);
 
 /// The body of a system that takes parameters.
 pub(super) trait Fetching: Send + Sync {
