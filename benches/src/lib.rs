@@ -9,7 +9,7 @@ mod shapes;
 
 pub use ours::SPACES;
 pub use rows::{Measure, ROWS, Row};
-pub use shapes::{SHAPES, Shape};
+pub use shapes::{Gauge, SHAPES, Shape};
 
 /// Makes this thread one of rayon's, so that handing work to the pool does not put it to sleep.
 ///

@@ -83,8 +83,8 @@ pub use crate::entity::Entity;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
-    Added, Changed, Entities, Mut, MutSlice, Or, Query, QueryData, QueryFilter, QueryIter,
-    ReadOnlyData, TableView, Tick, With, Without, simd,
+    Added, Bookmark, Changed, Entities, Mut, MutSlice, Or, Query, QueryData, QueryFilter,
+    QueryIter, ReadOnlyData, TableView, Tick, With, Without, simd,
 };
 pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{

@@ -28,6 +28,12 @@ mod nested;
 mod components;
 
 #[cfg(feature = "ecs")]
+mod hierarchy;
+
+#[cfg(feature = "ecs")]
+mod catalog;
+
+#[cfg(feature = "ecs")]
 mod index;
 
 #[cfg(feature = "ecs")]
@@ -56,7 +62,7 @@ pub use {
     },
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},
-    index::{SpatialIndex, update_index},
+    index::{Answers, SpatialIndex, update_index},
     types::add_types,
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,

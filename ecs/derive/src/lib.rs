@@ -21,7 +21,7 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
 }
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
-    let Options { name, aliases, version, tracked, sparse, derived, managed, bounds } =
+    let Options { name, aliases, version, tracked, sparse, derived, mirror, managed, bounds } =
         Options::parse(input)?;
     let entities::Mapping { holds, complete, checks, body, bounds: field_bounds } =
         entities::mapping(input)?;
@@ -50,7 +50,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let same_variants = members::same_variants(input);
     // A name that is computed may tell the instances apart by itself.
     let generic = (is_generic && matches!(name, syn::Expr::Lit(_))).then(|| quote!(.generic()));
-    let derived = derived.then(|| quote!(.derived()));
+    let derived = derived.then(|| if mirror { quote!(.mirror()) } else { quote!(.derived()) });
 
     Ok(quote! {
         #[automatically_derived]

@@ -10,6 +10,7 @@ pub struct Options {
     pub tracked: bool,
     pub sparse: bool,
     pub derived: bool,
+    pub mirror: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
     pub bounds: Vec<WherePredicate>,
@@ -25,6 +26,7 @@ impl Options {
             tracked: false,
             sparse: false,
             derived: false,
+            mirror: false,
             managed: false,
             bounds: Vec::new(),
         };
@@ -40,8 +42,9 @@ impl Options {
                     "tracked" => options.tracked = true,
                     "sparse" => options.sparse = true,
                     "__managed" => options.managed = true,
-                    "derived" => {
+                    "derived" | "mirror" => {
                         options.derived = true;
+                        options.mirror |= word == "mirror";
                         options.bounds.push(parse_quote!(Self: ::core::default::Default));
                     }
                     "clone" => options.bounds.push(parse_quote!(Self: ::core::clone::Clone)),
@@ -53,7 +56,7 @@ impl Options {
                     }),
                     _ => {
                         return Err(meta.error(
-                            "expected `name`, `alias`, `version`, `tracked`, `sparse` or `derived`, \
+                            "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived` or `mirror`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }

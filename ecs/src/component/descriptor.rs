@@ -74,6 +74,8 @@ pub(crate) struct Descriptor {
     pub managed: bool,
     /// If set, so is `default`.
     pub derived: bool,
+    /// Whether a restore leaves a resource of the type as it is. If set, so is `derived`.
+    pub mirror: bool,
     /// Whether the type is `Copy`.
     pub bytewise: bool,
     pub drop: Option<DropFn>,
@@ -151,6 +153,7 @@ mod builder {
                 sparse: false,
                 managed: false,
                 derived: false,
+                mirror: false,
                 bytewise: false,
                 drop: std::mem::needs_drop::<T>().then_some(drop),
                 default: None,
@@ -186,6 +189,14 @@ mod builder {
         {
             self.0.derived = true;
             self.detect_default()
+        }
+
+        pub fn mirror(mut self) -> Self
+        where
+            T: Default,
+        {
+            self.0.mirror = true;
+            self.derived()
         }
 
         pub fn holds_entities(mut self, holds: bool) -> Self

@@ -30,6 +30,7 @@ use descriptor::{Description, Descriptor};
 /// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
 /// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
+/// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [`Bookmark`](crate::Bookmark). |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
 /// | `version = 2` | Counts changes of meaning that a save must be migrated across. Starts at 0. |

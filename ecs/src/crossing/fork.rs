@@ -40,6 +40,8 @@ impl Space {
 
     /// Becomes a copy of one of this space's forks, reusing its own memory. Its name, hooks and
     /// observers stay. If a `Clone` or `Drop` panics, it is left with no entities.
+    ///
+    /// Columns of `Copy` types that neither side has written since they parted are not copied.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });
@@ -84,10 +86,14 @@ impl Space {
     }
 
     fn copy_state_from(&mut self, source: &Self) {
+        let named = source.extras.as_ref().is_some_and(|extras| !extras.names.is_empty());
+        let same_names = named && self.storage.has_names_of(&source.storage);
         self.storage.copy_from(&source.storage);
         if let Some(theirs) = &source.extras {
             let mine = self.extras();
-            mine.names.clone_from(&theirs.names);
+            if !same_names {
+                mine.names.clone_from(&theirs.names);
+            }
             mine.cursors.clone_from(&theirs.cursors);
             mine.subscriptions.clone_from(&theirs.subscriptions);
             mine.channels.truncate(theirs.channels.len());

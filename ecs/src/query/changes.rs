@@ -4,12 +4,45 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
 
-use crate::storage::raise;
+use crate::entity::SpaceId;
+use crate::storage::{Branch, raise};
 
 /// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark).
 /// The default is before everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick(pub(crate) u64);
+
+/// How far a mirror has followed a space, from [`Space::bookmark`](crate::Space::bookmark). Unlike a
+/// [`Tick`], it stays good through restores and loads. The default is before everything.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component, Clone, Copy)]
+/// struct Tree;
+///
+/// let mut park = Space::new("park");
+/// park.spawn_batch([Tree; 1000]);
+/// park.mark();
+/// let snapshot = park.fork()?;
+/// park.spawn(());
+/// let seen = park.bookmark();
+///
+/// park.restore(&snapshot)?;
+/// let trees = park.table(0).unwrap();
+/// assert!(!trees.reshaped_since(park.since(seen, 0)));
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Bookmark {
+    pub(crate) branch: Branch,
+    pub(crate) tick: u64,
+}
+
+impl Default for Bookmark {
+    fn default() -> Self {
+        Self { branch: SpaceId::NONE, tick: 0 }
+    }
+}
 
 /// The tick that a write is recorded with, and the latest tick of its column.
 #[derive(Clone, Copy)]

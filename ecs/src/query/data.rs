@@ -96,12 +96,13 @@ impl<'s, T: Component> Values<'s, T> {
     }
 }
 
-/// What it takes to record changes to a tracked column.
+/// What it takes to record writes to a column.
 #[derive(Clone, Copy, Default)]
 pub struct Stamping<'s> {
     /// The first changed tick, unless the type is sparse.
     changed: *mut u64,
     now: u64,
+    /// The latest tick of a tracked column, or else that of the table's untracked ones if it keeps one.
     latest: Option<&'s AtomicU64>,
 }
 
@@ -150,7 +151,7 @@ pub trait QueryData: Terms {
         u64::MAX
     }
 
-    /// Raises the latest tick of each tracked column that is fetched as `&mut`, ahead of `stamp`.
+    /// Raises the latest tick of each column that is fetched as `&mut`, ahead of `stamp`.
     #[doc(hidden)]
     #[inline(always)]
     fn raise(_: Self::Columns<'_>) {}
@@ -299,7 +300,8 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn columns(id: usize, Source { table, now, .. }: Source<'_>) -> Option<Self::Columns<'_>> {
-        let mut stamping = Stamping::default();
+        let latest = table.written().filter(|_| !T::SPARSE);
+        let mut stamping = Stamping { now, latest, ..Stamping::default() };
         if T::TRACKED {
             let ticks = table.ticks_of(id, T::SPARSE)?;
             stamping =
@@ -315,7 +317,7 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn raise((_, Stamping { latest, now, .. }): Self::Columns<'_>) {
-        latest.filter(|_| T::TRACKED).inspect(|latest| raise(latest, now));
+        latest.inspect(|latest| raise(latest, now));
     }
 
     #[inline(always)]

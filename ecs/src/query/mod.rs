@@ -17,7 +17,7 @@ mod simd;
 mod view;
 
 pub(crate) use access::Access;
-pub use changes::{Mut, MutSlice, Tick};
+pub use changes::{Bookmark, Mut, MutSlice, Tick};
 pub use cursor::Query;
 pub(crate) use cursor::{Scope, prefetch_columns};
 pub use data::{Entities, QueryData, ReadOnlyData};

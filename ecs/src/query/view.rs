@@ -72,13 +72,6 @@ impl<'s> TableView<'s> {
         self.table.reshaped() > tick.0
     }
 
-    /// Whether the table has taken over its position from one of other components since `tick`. A
-    /// mirror should then forget all that it kept for the position.
-    #[inline]
-    pub fn replaced_since(&self, tick: Tick) -> bool {
-        self.table.replaced() > tick.0
-    }
-
     /// For each row, whether its `T` was added or written since `tick`. It is `None`, at the cost
     /// of one comparison, if the column was not touched or there is none.
     #[inline]

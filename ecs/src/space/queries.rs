@@ -4,7 +4,7 @@ use super::state::Space;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::query::{Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
+use crate::query::{Bookmark, Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
 
 impl Space {
     /// The entities that have the data `D`.
@@ -50,10 +50,27 @@ impl Space {
         Tick(self.storage.advance_tick(1))
     }
 
+    /// Notes the present moment, for a mirror of the tables that is to outlast restores.
+    #[inline]
+    pub fn bookmark(&mut self) -> Bookmark {
+        Bookmark { branch: self.storage.branch(), tick: self.mark().0 }
+    }
+
+    /// The tick after which the changes to the table at a position are news to a mirror.
+    ///
+    /// It is the default tick, before everything, if the position has come to mean another table or a
+    /// restore or a load has changed its rows or tracked components. The mirror should then compare all
+    /// that it kept for the position, and drop what it kept for positions that are no longer there.
+    #[inline]
+    pub fn since(&self, bookmark: Bookmark, position: usize) -> Tick {
+        let tick = self.storage.news_after(bookmark.branch, bookmark.tick, position);
+        let table = self.storage.tables().get(position);
+        Tick(if table.is_some_and(|table| table.replaced() <= tick) { tick } else { 0 })
+    }
+
     /// The tables, in the order of queries. A table keeps its position while it has rows. One that
     /// stays empty may give it up to a table of other components, which then counts as
-    /// [reshaped](TableView::reshaped_since) and
-    /// [replaced](TableView::replaced_since). Only a restore or a load makes the list shorter.
+    /// [reshaped](TableView::reshaped_since): see also [`since`](Self::since). Only a restore or a load makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {
         self.storage.tables().iter().map(|table| TableView::new(self.storage.slots(), table))

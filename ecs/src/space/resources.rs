@@ -85,6 +85,11 @@ impl Resources {
     pub(crate) fn copy_from(&mut self, source: &Self) {
         *self.clock() = *source.get::<Time>().expect("the clock is always there");
         self.entries.retain(|(ty, _)| source.entries.iter().any(|(other, _)| other == ty));
-        source.entries.iter().for_each(|(ty, table)| self.list(*ty).copy_from(table));
+        for (ty, theirs) in &source.entries {
+            let mine = self.list(*ty);
+            if !(ty.descriptor().mirror && mine.len() == theirs.len()) {
+                mine.copy_from(theirs, 0);
+            }
+        }
     }
 }

@@ -25,7 +25,9 @@ fn check_copy(mut types: impl Iterator<Item = ComponentType>) -> Result<(), Erro
 impl Storage {
     /// Becomes a copy of `source`, but for the space id. A panic leaves the storage empty.
     pub(crate) fn copy_from(&mut self, source: &Self) {
-        self.slots.copy_from(&source.slots);
+        let parting = self.parting_from(source);
+        self.branch_from(source, parting);
+        self.copy_slots_from(source, parting);
         // Set aside while it disagrees with the tables, and kept for its memory.
         let index = self.index.take();
         (self.last_route, self.tick, self.aging) = (Route::NONE, source.tick, source.aging);
@@ -38,16 +40,29 @@ impl Storage {
             self.tables
                 .iter_mut()
                 .zip(&source.tables)
-                .for_each(|(mine, theirs)| mine.copy_from(theirs));
+                .for_each(|(mine, theirs)| mine.copy_from(theirs, parting));
             whole = true;
         });
         if !whole {
             panic.catch(|| self.clear());
             self.tables.clear();
+            self.forget_history();
         }
         panic.resume();
         self.index = index;
         self.index.clone_from(&source.index);
+    }
+
+    /// Copies only the slots that are free or lead to other rows than here, if those are few.
+    fn copy_slots_from(&mut self, source: &Self, parting: u64) {
+        let reshaped = source.tables.iter().enumerate().filter(|&(number, theirs)| {
+            self.tables.get(number).is_none_or(|mine| !mine.has_rows_of(theirs, parting))
+        });
+        let rows = reshaped.clone().map(|(_, table)| table.len()).sum();
+        let indices = reshaped.flat_map(|(_, table)| table.indices()).copied();
+        if !self.slots.copy_few_from(&source.slots, rows, indices) {
+            self.slots.copy_from(&source.slots);
+        }
     }
 
     /// Despawns the living entities of a copy that a panic left half made.

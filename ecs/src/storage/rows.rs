@@ -33,6 +33,9 @@ impl Storage {
         let table = &mut self.tables[to];
         // SAFETY: the row exists, and what the entity had is initialised in it.
         let replaced = unsafe { bundle.put(B::columns(table), table, row, had, self.tick) };
+        if B::DENSE && to == at.table {
+            table.mark_written(self.tick);
+        }
         if B::TRACKED {
             B::each_type(&mut |ty| match table.track(ty.id()) {
                 Some(track) if !had.has(ty) => {

@@ -206,6 +206,28 @@ impl Slots {
         (self.first_free, self.alive) = (source.first_free, source.alive);
     }
 
+    /// Becomes a copy of `source`, whose living slots are the same as here but for the `count` at
+    /// `indices`. Returns false, half way, if copying all slots is quicker or some are used up.
+    pub(super) fn copy_few_from(
+        &mut self,
+        source: &Self,
+        count: usize,
+        indices: impl Iterator<Item = u32>,
+    ) -> bool {
+        let vacant = source.slots.len() - source.alive as usize;
+        if 8 * (count + vacant) >= source.slots.len() {
+            return false;
+        }
+        self.slots.resize(source.slots.len(), source.slots[0]);
+        let mut copy = |index: u32| self.slots[index as usize] = source.slots[index as usize];
+        indices.for_each(&mut copy);
+        let listed = |index: u32| Some(index).filter(|&index| index != Self::END);
+        let next = |&index: &u32| listed(source.slots[index as usize].row);
+        let free = std::iter::successors(listed(source.first_free), next).map(copy).count();
+        (self.first_free, self.alive) = (source.first_free, source.alive);
+        free == vacant
+    }
+
     /// Checks that the free list holds each free slot exactly once.
     pub(super) fn validate(&self) -> Result<(), &'static str> {
         let is_free = |slot: &&Slot| slot.table == Self::NO_TABLE && slot.generation != 0;

@@ -7,6 +7,7 @@ use std::any::TypeId;
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::history::History;
 use super::index::{Candidates, Requirements, TableIndex};
 use super::memory::prefetch;
 use super::retire::Aging;
@@ -30,6 +31,8 @@ pub struct Storage {
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
     pub(super) last_route: Route,
     pub(super) aging: Aging,
+    /// Only a copy, or a storage that has been restored, has one.
+    pub(super) history: Option<Box<History>>,
 }
 
 /// An operation that takes a row from one table to another.
@@ -77,8 +80,9 @@ impl<'s> Scan<'s> {
 
 impl Storage {
     pub(crate) fn new(space: SpaceId) -> Self {
-        let (tables, index, aging) = Default::default();
-        Self { tables, tick: 1, index, slots: Slots::new(space), last_route: Route::NONE, aging }
+        let (tables, index, aging, history) = Default::default();
+        let (slots, last_route) = (Slots::new(space), Route::NONE);
+        Self { tables, tick: 1, index, slots, last_route, aging, history }
     }
 
     #[inline(always)]
@@ -230,6 +234,8 @@ impl Storage {
         let table = self.tables.get_mut(at.table)?;
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
+        } else {
+            table.mark_written(self.tick);
         }
         table.get_mut(at.row)
     }

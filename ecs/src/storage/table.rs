@@ -34,6 +34,9 @@ pub struct Table {
     pub(super) reshaped: u64,
     /// The tick at which it took over the number of a retired table, or else 0. It is not saved.
     pub(super) replaced: u64,
+    /// A tick that no write to an untracked column exceeds, if the table [is large](Self::is_large).
+    /// It is not saved.
+    pub(super) written: AtomicU64,
     /// For each tracked component of the archetype, a tick that none of its rows' ticks exceeds.
     pub(super) latest: Box<[AtomicU64]>,
 }
@@ -103,6 +106,7 @@ impl Table {
             sparse: None,
             reshaped: 0,
             replaced: 0,
+            written: AtomicU64::new(0),
             latest,
         }
     }
@@ -368,11 +372,30 @@ impl Table {
         (0..self.latest.len()).for_each(|track| self.stamp_added(track, rows.clone(), now));
     }
 
-    /// Records a change to one row's component, if it has it and it is tracked.
+    /// Whether writes to untracked columns are recorded, so that a restore can pass over those columns.
+    /// In a small table the record would cost each step more than it saves.
+    #[inline(always)]
+    pub(super) fn is_large(&self) -> bool {
+        self.len >= 64
+    }
+
+    /// The tick to [`raise`] with every write to an untracked column of rows that were there before.
+    #[inline(always)]
+    pub(crate) fn written(&self) -> Option<&AtomicU64> {
+        self.is_large().then_some(&self.written)
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_written(&self, now: u64) {
+        self.written().inspect(|written| raise(written, now));
+    }
+
+    /// Records a write to one row's component, if it has it.
     #[inline]
     pub(super) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
-        if ty.descriptor().tracked
-            && self.value(ty, ty.is_sparse(), row).is_some()
+        if !ty.descriptor().tracked {
+            self.mark_written(now);
+        } else if self.value(ty, ty.is_sparse(), row).is_some()
             && let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
         {
             raise(ticks.latest, now);
@@ -508,15 +531,22 @@ impl Table {
         let mut panic = HeldPanic::default();
         // SAFETY: the rows were initialised, and are no longer counted.
         panic.catch(|| unsafe { self.drop_values(self.archetype().columns.iter(), rows.clone()) });
+        panic.catch(|| self.drop_sparse_values(self.len));
+        self.poison(rows);
+        panic.resume();
+    }
+
+    /// Drops the sparse values of the rows from `start` on, all of them even if one panics.
+    pub(super) fn drop_sparse_values(&mut self, start: usize) {
+        let mut panic = HeldPanic::default();
         if let Some(sparse) = &mut self.sparse {
-            sparse.evict_rows(self.len..usize::MAX, |Run { ty, values, count, .. }| {
+            sparse.evict_rows(start..usize::MAX, |Run { ty, values, count, .. }| {
                 if let Some(drop) = ty.descriptor().drop {
                     // SAFETY: initialised values of the type, which are no longer counted.
                     panic.catch(|| unsafe { drop(ty.descriptor(), values, count) });
                 }
             });
         }
-        self.poison(rows);
         panic.resume();
     }
 

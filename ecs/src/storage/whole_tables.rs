@@ -1,4 +1,4 @@
-//! Inserting, removing, despawning and copying for all rows of a table at once, column by column.
+//! Inserting, removing and despawning for all rows of a table at once, column by column.
 //!
 //! Where the rows go to an empty table, their block goes with them if it can, and few are copied.
 #![allow(unsafe_code)]
@@ -6,11 +6,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::bundle::Bundle;
-use super::memory::{HUGE_BLOCK, copy_past_cache};
 use super::slots::Location;
 use super::store::Storage;
 use super::table::{Table, raise};
-use crate::schema::{Column, Lane};
+use crate::schema::Lane;
 use crate::util::unwind::HeldPanic;
 
 impl Storage {
@@ -125,51 +124,6 @@ impl Storage {
         (source.reshaped, target.reshaped) = (self.tick, self.tick);
         self.index_sparse_columns(to);
         self.note_emptied(from);
-    }
-}
-
-impl Table {
-    /// Becomes a copy of `source`, in the same memory if it fits. After a panic it must be emptied.
-    pub(crate) fn copy_from(&mut self, source: &Self) {
-        self.truncate(0);
-        let (archetype, len) = (source.archetype(), source.len());
-        if !std::ptr::eq(self.archetype(), archetype) {
-            *self = Self::new(archetype);
-        }
-        (self.reshaped, self.replaced) = (source.reshaped, source.replaced);
-        for (mine, theirs) in self.latest.iter_mut().zip(&source.latest) {
-            *mine.get_mut() = theirs.load(Relaxed);
-        }
-        self.sparse.iter_mut().for_each(|sparse| sparse.reset());
-        if len == 0 {
-            return;
-        }
-        self.reserve(len);
-        let huge = len * archetype.row_size >= HUGE_BLOCK;
-        // SAFETY: the layouts are the same, there is room, and every lane is written before the
-        // rows are counted. Only `Copy` values, ticks and indices are copied by their bytes.
-        unsafe {
-            let copy_bytes = |from: *mut u8, to: *mut u8, size: usize| match huge {
-                true => copy_past_cache(from, to, size * len),
-                false => from.copy_to_nonoverlapping(to, size * len),
-            };
-            for Column { ty, lane, track, .. } in &archetype.columns {
-                let (from, to) = (source.cell(*lane, 0), self.cell(*lane, 0));
-                match ty.descriptor() {
-                    plain if plain.bytewise && !plain.derived => copy_bytes(from, to, lane.size),
-                    other => other.copy(from, to, len),
-                }
-                if let Some(track) = *track {
-                    copy_bytes(source.added(track).cast(), self.added(track).cast(), 8);
-                    copy_bytes(source.changed(track).cast(), self.changed(track).cast(), 8);
-                }
-            }
-            copy_bytes(source.index_lane().cast(), self.index_lane().cast(), 4);
-            self.set_len(len);
-        }
-        if let Some(theirs) = &source.sparse {
-            self.sparse.get_or_insert_default().copy_from(theirs);
-        }
     }
 }
 

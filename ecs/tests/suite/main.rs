@@ -18,6 +18,7 @@ mod queries;
 mod readers;
 mod reflection;
 mod remapping;
+mod restoring;
 mod retiring;
 #[cfg(feature = "save")]
 mod save;

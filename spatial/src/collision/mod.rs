@@ -1,18 +1,20 @@
 //! Collisions: which colliders touch, and events when that changes.
 //!
-//! `search` finds the pairs afresh and keeps only derived state. What touched before is real state, in
+//! `search` finds the pairs, and keeps only derived state. What touched before is real state, in
 //! [`Contacts`], so a fork or a loaded save goes on with exactly the same events.
 
 mod collider;
+mod contacts;
 mod search;
 mod solid;
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Component, Entity, Error, Space};
+use spaces_ecs::{Entity, Error, Space};
 
 pub use self::collider::{Collider, Shape};
+pub use self::contacts::Contacts;
 pub(crate) use self::search::Search;
-use self::search::{MAX_PAIRS, Pair, columns};
+use crate::catalog::Catalog;
 use crate::components::problem::LeftOut;
 use crate::components::transform::Transform;
 use crate::geometry::Segment;
@@ -32,53 +34,6 @@ pub struct CollisionBegan {
 pub struct CollisionEnded {
     /// What the entity touched. It may be dead.
     pub other: Entity,
-}
-
-/// The resource in which [`detect_collisions`] keeps its results, for systems that would rather read
-/// lists than observe events. Each list is ascending, and so is each pair.
-#[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Contacts {
-    touching: Vec<(Entity, Entity)>,
-    began: Vec<(Entity, Entity)>,
-    ended: Vec<(Entity, Entity)>,
-}
-
-impl Contacts {
-    /// The most pairs that may touch at once. With more, [`detect_collisions`] reports a problem and
-    /// leaves the contacts as they were.
-    pub const MAX: usize = MAX_PAIRS;
-
-    /// The pairs that touch.
-    pub fn touching(&self) -> &[(Entity, Entity)] {
-        &self.touching
-    }
-
-    /// The pairs that started to touch at the last detection.
-    pub fn began(&self) -> &[(Entity, Entity)] {
-        &self.began
-    }
-
-    /// The pairs that stopped touching at the last detection.
-    pub fn ended(&self) -> &[(Entity, Entity)] {
-        &self.ended
-    }
-
-    /// Replaces `touching`, and notes the differences.
-    fn replace(&mut self, pairs: &[Pair], space: &Space) {
-        let entity = |index: u64| space.entity_at(index as u32).expect("colliders are alive");
-        let new = || pairs.iter().map(|&pair| (entity(pair >> 32), entity(pair)));
-        // It is sorted already, unless copying the space has made some dead handles dangle.
-        self.touching.sort_unstable();
-        let mut old = self.touching.drain(..).peekable();
-        for pair in new() {
-            self.ended.extend(std::iter::from_fn(|| old.next_if(|&old| old < pair)));
-            if old.next_if_eq(&pair).is_none() {
-                self.began.push(pair);
-            }
-        }
-        self.ended.extend(old);
-        self.touching.extend(new());
-    }
 }
 
 /// Finds the [`Collider`]s that overlap or touch, and tells both entities of each change. Use it as a
@@ -102,29 +57,27 @@ impl Contacts {
 /// assert!(!space.contains(coin));
 /// ```
 pub fn detect_collisions(space: &mut Space) {
-    let in_use = |table| columns(&table).is_some_and(|(transforms, _)| !transforms.is_empty());
+    let in_use = |table| Catalog::<Collider>::rows_in(&table) > 0;
     if space.resource::<Contacts>().is_none() && !space.tables().any(in_use) {
         return;
     }
     update_index(space);
-    let now = space.mark();
+    let now = space.bookmark();
     let mut search = space.remove_resource::<Search>().unwrap_or_default();
     let mut contacts = space.remove_resource::<Contacts>().unwrap_or_default();
-    contacts.began.clear();
-    contacts.ended.clear();
-    let index = space.resource::<SpatialIndex>().expect("the index was just updated");
-    if search.update(space, index, now) {
+    let hierarchy = space.resource::<SpatialIndex>().and_then(SpatialIndex::hierarchy);
+    if search.update(space, hierarchy, now) {
         let invalid = LeftOut::tally(search.invalid());
         search.left_out.check(space, "Collider", invalid);
-        if search.pairs.len() <= MAX_PAIRS {
-            contacts.replace(&search.pairs, space);
-        } else {
-            let problem = format!(
-                "collisions were not updated: more than {MAX_PAIRS} pairs of colliders touch"
-            );
-            space.report(Error::other(problem));
+        if search.touching().is_none() {
+            let most = Contacts::MAX;
+            space.report(Error::other(format!(
+                "collisions were not updated: more than {most} pairs of colliders touch"
+            )));
         }
     }
+    // Also if nothing has changed, since a restore may have brought back other contacts.
+    contacts.advance(search.touching());
     space.insert_resource(search);
     space.insert_resource(contacts);
     announce(space, Contacts::ended, |other| CollisionEnded { other });

@@ -1,197 +1,216 @@
 //! Finding all pairs of colliders that touch. Everything here is derived.
 //!
-//! Tables are either *moving* or *resting*, and each kind has a [`Group`] with a packed tree. The moving
-//! group is rebuilt whenever it changes. The resting group and the pairs within it are kept until a
-//! table falls asleep or wakes. The pairs found do not depend on which table is in which group.
+//! A collider *rests* while the catalog's forest holds it. The pairs of two that rest are kept from step
+//! to step, and only the others are looked for. The pairs found do not depend on which colliders rest.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spaces_ecs::{Component, Entity, Space, TableView, Tick};
+use spaces_ecs::{Bookmark, Component, Entity, Space};
 
 use super::collider::Collider;
+use super::contacts::{Contacts, Pair, Touching};
 use super::solid::Solid;
+use crate::catalog::{Catalog, Footprint, Placing, Rows, Tree};
+use crate::components::news::News;
 use crate::components::problem::LeftOut;
-use crate::components::transform::Transform;
 use crate::geometry::Aabb;
-use crate::index::SpatialIndex;
-use crate::scene::packed::PackedTree;
-
-/// The most pairs that may touch at once. Their number can grow as the square of the colliders'.
-pub(super) const MAX_PAIRS: usize = 1 << 22;
-
-/// The searches without a change before a table first rests.
-const PATIENCE: u32 = 8;
+use crate::hierarchy::Hierarchy;
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, bits};
 
 /// The blocks of eight colliders that a thread takes at a time.
 const BLOCKS_A_TASK: usize = 256;
 
 /// Two entity indices, the lower in the high half, so that pairs sort as numbers.
-pub(super) type Pair = u64;
+type Indices = u64;
 
-#[derive(Clone, Copy, Debug)]
-struct Body {
+/// A collider as it is placed in the world. The default collides with nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Body {
     solid: Solid,
-    index: u32,
     layers: u32,
     mask: u32,
 }
 
-#[derive(Debug, Default)]
-struct Group {
-    bodies: Vec<Body>,
-    /// The box around each body, kept apart because building the tree reads them in a random order.
-    bounds: Vec<Aabb>,
-    tree: PackedTree,
-    invalid: Vec<Entity>,
-}
+impl Footprint for Collider {
+    type Detail = Body;
 
-impl Group {
-    fn rebuild<'s>(&mut self, tables: impl Iterator<Item = TableView<'s>>, index: &SpatialIndex) {
-        self.bodies.clear();
-        self.invalid.clear();
-        for table in tables {
-            let Some((transforms, colliders)) = columns(&table) else { continue };
-            for ((entity, transform), collider) in
-                table.entities().iter().zip(transforms).zip(colliders)
-            {
-                let Collider { layers, mask, .. } = *collider;
-                match collider.solid(&index.world_transform(entity, transform)) {
-                    Some(solid) => {
-                        self.bodies.push(Body { solid, index: entity.index(), layers, mask })
-                    }
-                    None => self.invalid.push(entity),
-                }
-            }
+    const IN_FRAMES: bool = false;
+    const FOREST_ABOVE: usize = 64;
+
+    fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Body>) {
+        let indices = rows.view.entities().indices();
+        for lane in bits(word.stale) {
+            let row = word.rows.start + lane;
+            let world = match rows.hierarchy {
+                Some(hierarchy) => hierarchy.to_world(hierarchy.node_at(indices[row])),
+                None => rows.transforms[row].to_affine(),
+            };
+            let collider @ Collider { layers, mask, .. } = &rows.shapes[row];
+            let solid = collider.solid(&world);
+            let bounds = solid.map_or(Aabb::EMPTY, |solid| solid.bounds());
+            word.blocks[lane / BLOCK].set(lane % BLOCK, &bounds);
+            word.around.set(0, &word.around.get(0).union(&bounds));
+            word.valid |= u64::from(solid.is_some()) << lane;
+            // The box follows from the body, so comparing that is enough.
+            word.set_detail(
+                lane,
+                solid.map_or_else(Body::default, |solid| Body {
+                    solid,
+                    layers: *layers,
+                    mask: *mask,
+                }),
+            );
         }
-        self.bounds.clear();
-        self.bounds.extend(self.bodies.iter().map(|body| body.solid.bounds()));
-        let bounds = |number: u32| self.bounds[number as usize];
-        self.tree.rebuild(0..self.bodies.len() as u32, bounds, true);
-    }
-
-    /// Adds the touching pairs of one of ours and one of `other`, in any order. It may stop early once
-    /// there are more than [`MAX_PAIRS`].
-    fn pairs(&self, other: &Self, pairs: &mut Vec<Pair>) {
-        if other.bodies.is_empty() {
-            return;
-        }
-        let total = AtomicUsize::new(pairs.len());
-        let task = |first: usize, pairs: &mut Vec<Pair>| {
-            for block in first..self.tree.blocks().min(first + BLOCKS_A_TASK) {
-                let before = pairs.len();
-                self.tree.pairs(block, &other.tree, |a, b| {
-                    let (a, b) = (&self.bodies[a as usize], &other.bodies[b as usize]);
-                    if a.mask & b.layers != 0 && b.mask & a.layers != 0 && a.solid.touches(&b.solid)
-                    {
-                        pairs.push(
-                            u64::from(a.index.min(b.index)) << 32 | u64::from(a.index.max(b.index)),
-                        );
-                    }
-                });
-                if total.fetch_add(pairs.len() - before, Relaxed) > MAX_PAIRS {
-                    return;
-                }
-            }
-        };
-        if self.tree.blocks() <= BLOCKS_A_TASK {
-            task(0, pairs);
-        } else {
-            let firsts = (0..self.tree.blocks()).into_par_iter().step_by(BLOCKS_A_TASK);
-            pairs.par_extend(firsts.filter(|_| total.load(Relaxed) <= MAX_PAIRS).flat_map_iter(
-                |first| {
-                    let mut pairs = Vec::new();
-                    task(first, &mut pairs);
-                    pairs
-                },
-            ));
-        }
-    }
-}
-
-/// How long a table has been still.
-#[derive(Clone, Copy, Debug)]
-struct Sleep {
-    calm: u32,
-    /// Doubles whenever the table wakes, as that costs a rebuild of all that rests.
-    patience: u32,
-    /// The last answer of [`SpatialIndex::last_carried`].
-    carried: u64,
-}
-
-impl Sleep {
-    fn rests(&self) -> bool {
-        self.calm >= self.patience
     }
 }
 
 #[derive(Component, Debug, Default)]
-#[component(derived, name = "spaces::CollisionSearch")]
+#[component(mirror, name = "spaces::CollisionSearch")]
 pub(crate) struct Search {
-    /// By table.
-    sleep: Vec<Sleep>,
-    moving: Group,
-    resting: Group,
-    resting_pairs: Vec<Pair>,
-    /// All pairs, ascending, unless there are more than [`MAX_PAIRS`].
-    pub(super) pairs: Vec<Pair>,
+    catalog: Catalog<Collider>,
+    seen: Bookmark,
+    touching: Touching,
+    /// Whether there were too many pairs to list them all.
+    is_overrun: bool,
+    /// By entity index: whether it rests. It is kept up only while there are resting pairs.
+    rests: Vec<bool>,
+    /// Empty, and kept for its memory.
+    found: Vec<Indices>,
     pub(super) left_out: LeftOut,
-    seen: Tick,
 }
 
 impl Search {
-    /// Brings `pairs` up to date. Returns false if no collider has changed.
-    pub(super) fn update(&mut self, space: &Space, index: &SpatialIndex, now: Tick) -> bool {
-        let since = std::mem::replace(&mut self.seen, now);
-        const AWAKE: Sleep = Sleep { calm: 0, patience: PATIENCE, carried: 0 };
-        self.sleep.resize(space.tables().len(), AWAKE);
-        let (mut changed, mut regrouped) = (since == Tick::default(), false);
-        for (number, (table, sleep)) in space.tables().zip(&mut self.sleep).enumerate() {
-            if table.replaced_since(since) {
-                (changed, regrouped) = (true, regrouped || sleep.rests());
-                *sleep = AWAKE;
-            }
-            if columns(&table).is_none() {
-                continue;
-            }
-            let (rested, carried) = (sleep.rests(), index.last_carried(number));
-            let moved = std::mem::replace(&mut sleep.carried, carried) != carried
-                || table.reshaped_since(since)
-                || table.changed_since::<Transform>(since).is_some()
-                || table.changed_since::<Collider>(since).is_some();
-            sleep.calm = if moved { 0 } else { sleep.calm.saturating_add(1) };
-            if moved && rested {
-                sleep.patience = sleep.patience.saturating_mul(2);
-            }
-            changed |= moved;
-            regrouped |= rested != sleep.rests();
-        }
-
-        let tables = |rests: bool| {
-            let all = space.tables().zip(&self.sleep);
-            all.filter_map(move |(table, sleep)| (sleep.rests() == rests).then_some(table))
-        };
-        if regrouped {
-            self.resting.rebuild(tables(true), index);
-            self.resting_pairs.clear();
-            self.resting.pairs(&self.resting, &mut self.resting_pairs);
-        }
-        if changed {
-            self.moving.rebuild(tables(false), index);
-            self.pairs.clone_from(&self.resting_pairs);
-            self.moving.pairs(&self.moving, &mut self.pairs);
-            self.moving.pairs(&self.resting, &mut self.pairs);
-            self.pairs.sort_unstable();
-        }
-        changed
+    /// The pairs that touch, unless there are too many.
+    pub(super) fn touching(&self) -> Option<&Touching> {
+        (!self.is_overrun).then_some(&self.touching)
     }
 
-    /// The colliders that were not valid, right after an update that found a change.
+    /// The colliders that are not valid.
     pub(super) fn invalid(&self) -> impl Iterator<Item = Entity> {
-        self.moving.invalid.iter().chain(&self.resting.invalid).copied()
+        self.catalog.invalid()
+    }
+
+    /// Brings the pairs up to date. Returns false if no collider has changed.
+    pub(super) fn update(
+        &mut self,
+        space: &Space,
+        hierarchy: Option<&Hierarchy>,
+        now: Bookmark,
+    ) -> bool {
+        let seen = std::mem::replace(&mut self.seen, now);
+        self.catalog.released.get_or_insert_default();
+        let outcome = self.catalog.update(News { space, seen }, hierarchy);
+        if self.is_overrun {
+            if !outcome.changed {
+                return false;
+            }
+            // Some may have come to rest whose pairs were never listed.
+            (self.catalog, self.touching) = Default::default();
+            self.catalog.update(News { space, seen: Bookmark::default() }, hierarchy);
+        } else if outcome.replanted {
+            self.find_resting();
+        } else if outcome.changed {
+            self.wake();
+        } else {
+            return false;
+        }
+
+        let mut found = std::mem::take(&mut self.found);
+        let room = Contacts::MAX - self.touching.resting().len();
+        if let Some(loose) = self.catalog.loose_forest().tree(Part::ROOT) {
+            for other in [Some(loose), self.resting_tree()].into_iter().flatten() {
+                self.pairs(loose, other, room, &mut found);
+            }
+        }
+        self.is_overrun = found.len() > room;
+        found.truncate(if self.is_overrun { 0 } else { found.len() });
+        found.sort_unstable();
+        let entity = |index: Indices| space.entity_at(index as u32).expect("colliders are alive");
+        self.touching.moving.clear();
+        self.touching.moving.extend(found.drain(..).map(|pair| (entity(pair >> 32), entity(pair))));
+        self.found = found;
+        outcome.changed
+    }
+
+    fn resting_tree(&self) -> Option<&Tree> {
+        self.catalog.forest()?.tree(Part::ROOT)
+    }
+
+    /// Picks the resting pairs for a new forest. What it holds has not changed since the last search.
+    fn find_resting(&mut self) {
+        let mut rests = std::mem::take(&mut self.rests);
+        rests.clear();
+        for entity in self
+            .resting_tree()
+            .filter(|_| self.touching.len() > 0)
+            .into_iter()
+            .flat_map(Tree::living)
+        {
+            rests.resize(rests.len().max(entity.index() as usize + 1), false);
+            rests[entity.index() as usize] = true;
+        }
+        self.touching.resting = resting(self.touching.iter(), &rests);
+        self.rests = rests;
+    }
+
+    /// Drops the resting pairs of the colliders that have just changed or gone.
+    fn wake(&mut self) {
+        let mut any = false;
+        for &index in self.catalog.released.iter().flatten() {
+            any |= self.rests.get_mut(index as usize).is_some_and(std::mem::take);
+        }
+        if any && !self.touching.resting().iter().all(|pair| both_rest(pair, &self.rests)) {
+            self.touching.resting = resting(self.touching.resting().iter().copied(), &self.rests);
+        }
+    }
+
+    /// Adds the touching pairs of one collider of each tree, in any order. It may stop early once there
+    /// are more than `room`.
+    fn pairs(&self, ours: &Tree, theirs: &Tree, room: usize, pairs: &mut Vec<Indices>) {
+        let (blocks, total) = (ours.boxes.blocks().len(), AtomicUsize::new(pairs.len()));
+        let touch = |a: usize, b: usize| {
+            let body = |tree: &Tree, position| self.catalog.detail(tree.row(position));
+            let (one, other) = (theirs.is_live(b).then(|| body(ours, a))??, body(theirs, b)?);
+            let touches = one.mask & other.layers != 0
+                && other.mask & one.layers != 0
+                && one.solid.touches(&other.solid);
+            touches.then(|| (ours.entities[a].index(), theirs.entities[b].index()))
+        };
+        let task = |first: usize, pairs: &mut Vec<Indices>| {
+            for block in first..blocks.min(first + BLOCKS_A_TASK) {
+                let before = pairs.len();
+                ours.boxes.pairs(block, &theirs.boxes, |a, b| {
+                    pairs.extend(
+                        touch(a, b).map(|(a, b)| u64::from(a.min(b)) << 32 | u64::from(a.max(b))),
+                    );
+                });
+                if total.fetch_add(pairs.len() - before, Relaxed) > room {
+                    return;
+                }
+            }
+        };
+        if blocks <= BLOCKS_A_TASK {
+            return task(0, pairs);
+        }
+        let firsts = (0..blocks).into_par_iter().step_by(BLOCKS_A_TASK);
+        pairs.par_extend(firsts.filter(|_| total.load(Relaxed) <= room).flat_map_iter(|first| {
+            let mut pairs = Vec::new();
+            task(first, &mut pairs);
+            pairs
+        }));
     }
 }
 
-pub(super) fn columns<'s>(table: &TableView<'s>) -> Option<(&'s [Transform], &'s [Collider])> {
-    table.column().zip(table.column())
+#[inline]
+fn both_rest((a, b): &Pair, rests: &[bool]) -> bool {
+    [a, b].iter().all(|entity| rests.get(entity.index() as usize) == Some(&true))
+}
+
+fn resting(pairs: impl Iterator<Item = Pair>, rests: &[bool]) -> Option<Arc<Vec<Pair>>> {
+    let mut kept = Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
+    kept.extend(pairs.filter(|pair| both_rest(pair, rests)));
+    (!kept.is_empty()).then(|| Arc::new(kept))
 }

@@ -1,12 +1,12 @@
 //! Colliders' shapes as placed in the world, and the exact tests between them.
 
-use glam::{Affine3A, Mat3A, Vec3, Vec3A};
+use glam::{Affine3A, DMat3, DVec3, Mat3A, Vec3, Vec3A};
 
 use crate::geometry::{Aabb, Outline, Segment};
 
 /// A box at any angle with its edges rounded by `radius`. Either the radius or the box's size is
 /// zero, which makes it a box or a sphere.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Solid {
     center: Vec3,
     radius: f32,
@@ -27,8 +27,16 @@ impl Solid {
     #[inline]
     pub(super) fn sphere(radius: f32, world: &Affine3A) -> Self {
         let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
-        let scale = Vec3::new(x.length_squared(), y.length_squared(), z.length_squared());
-        let radius = if scale.is_nan() { f32::NAN } else { radius * scale.max_element().sqrt() };
+        let squares = Vec3::new(x.length_squared(), y.length_squared(), z.length_squared());
+        let scale = match squares.max_element() {
+            _ if squares.is_nan() => f32::NAN,
+            largest if largest.is_normal() => largest.sqrt(),
+            _ => [x, y, z]
+                .map(|axis| axis.as_dvec3().length() as f32)
+                .into_iter()
+                .fold(0.0, f32::max),
+        };
+        let radius = radius * scale;
         Self { center: world.translation.into(), radius, arms: [Vec3::ZERO; 3] }
     }
 
@@ -44,26 +52,32 @@ impl Solid {
 
     /// Whether the two overlap or touch. The answer does not depend on which is `self`.
     pub(super) fn touches(&self, other: &Self) -> bool {
-        let apart = other.center - self.center;
-        let reach = self.radius + other.radius;
-        let gap = match (self.is_round(), other.is_round()) {
-            (true, true) => apart,
-            (true, false) => other.gap(-apart),
-            (false, true) => self.gap(apart),
-            (false, false) => return !self.separated(other, apart),
+        let (ball, rest) = match (self.is_round(), other.is_round()) {
+            (false, false) => return !self.separated(other, other.center - self.center),
+            (true, _) => (self, other),
+            (false, true) => (other, self),
         };
-        gap.length_squared() <= reach * reach
+        let reach = self.radius + other.radius;
+        let gap = rest.gap_squared((ball.center - rest.center).as_dvec3());
+        // In `f64`, where no square overflows. The slack lets what touches in `f32` touch here.
+        gap <= f64::from(reach).powi(2) * (1.0 + f64::from(f32::EPSILON))
     }
 
-    /// From the nearest point of the box to a point given relative to its centre.
-    fn gap(&self, point: Vec3) -> Vec3 {
-        let arms = self.arms.into_iter().filter(|arm| arm.length_squared() > 0.0);
+    /// The square of the distance from the box to a point given relative to its centre.
+    fn gap_squared(&self, point: DVec3) -> f64 {
+        let arms @ [a, b, c] = self.arms.map(|arm| arm.as_dvec3());
+        let is_skew =
+            |u: DVec3, v: DVec3| u.dot(v).powi(2) > 1e-10 * u.length_squared() * v.length_squared();
+        if is_skew(a, b) || is_skew(b, c) || is_skew(c, a) {
+            return sheared_gap_squared(arms, point);
+        }
+        let arms = arms.into_iter().filter(|arm| arm.length_squared() > 0.0);
         let along = arms.map(|arm| (arm, point.dot(arm) / arm.length_squared()));
         let (gap, inside) = along.fold((point, 0), |(gap, inside), (arm, along)| {
             (gap - arm * along.clamp(-1.0, 1.0), inside + u32::from(along.abs() <= 1.0))
         });
         // Rounding would leave a point inside the box a hair away from it.
-        if inside == 3 { Vec3::ZERO } else { gap }
+        if inside == 3 { 0.0 } else { gap.length_squared() }
     }
 
     /// Two boxes are apart if they are apart along the cross product of some two of their edges.
@@ -87,7 +101,11 @@ impl Solid {
     #[inline]
     fn edges(&self) -> [Vec3A; 3] {
         let [a, b, c] = self.arms;
-        let mut edges = [Vec3A::from(a), Vec3A::from(b), Vec3A::from(c)];
+        // Products of three lengths must stay within the range of `f32`.
+        let mut edges = [a, b, c].map(Vec3A::from).map(|edge| match edge.abs().max_element() {
+            0.0 | 1e-6..1e6 => edge,
+            size => edge / size,
+        });
         for at in 0..3 {
             if edges[at] == Vec3A::ZERO {
                 let (a, b) = (edges[(at + 1) % 3], edges[(at + 2) % 3]);
@@ -120,4 +138,29 @@ impl Solid {
             }));
         }
     }
+}
+
+/// [`Solid::gap_squared`] for a box whose arms are not at right angles, as under an uneven scale above a
+/// rotation. The nearest point is the point itself, or on a face, or on an edge.
+#[cold]
+fn sheared_gap_squared(arms: [DVec3; 3], point: DVec3) -> f64 {
+    let within = |shares: DVec3| shares.abs().cmple(DVec3::ONE).all();
+    if within(DMat3::from_cols(arms[0], arms[1], arms[2]).inverse() * point) {
+        return 0.0;
+    }
+    let mut least = f64::INFINITY;
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, -1.0), (axis, 1.0)]) {
+        let (u, v, from_face) =
+            (arms[(axis + 1) % 3], arms[(axis + 2) % 3], point - arms[axis] * side);
+        let normal = u.cross(v).normalize();
+        let shares = DMat3::from_cols(u, v, normal).inverse() * from_face;
+        if within(shares.with_z(0.0)) {
+            least = least.min(shares.z * shares.z);
+        }
+        for from_edge in [from_face - v, from_face + v] {
+            let along = if u == DVec3::ZERO { 0.0 } else { from_edge.dot(u) / u.length_squared() };
+            least = least.min((from_edge - u * along.clamp(-1.0, 1.0)).length_squared());
+        }
+    }
+    least
 }

@@ -9,7 +9,8 @@ use crate::portal::Ways;
 /// Makes an entity a room of this shape, in its own coordinates. From inside a room, other rooms
 /// are seen only through [`Portal`]s.
 ///
-/// Adding, removing or moving a room rebuilds the index, so put rooms that move below a [`Nested`].
+/// Adding, removing or moving one goes over all the rooms around it, so put those that move together
+/// below a [`Nested`].
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(transparent)]
@@ -44,7 +45,7 @@ pub struct Portal {
     /// Which ways it can be seen through.
     #[serde(default)]
     pub ways: Ways,
-    /// Whether it can be seen through at all. Unlike the other fields, this is cheap to change.
+    /// Whether it can be seen through at all.
     #[serde(default = "open")]
     pub open: bool,
 }

@@ -91,6 +91,12 @@ impl Convex {
         }
     }
 
+    /// Whether it is the whole of its box.
+    #[inline]
+    pub(crate) fn is_box(&self) -> bool {
+        self.planes.is_empty()
+    }
+
     /// How far rounding may have moved its surface.
     pub(crate) fn slack(&self) -> f32 {
         self.bounds.map_or(0.0, |bounds| bounds.reach() * 1e-5)

@@ -5,7 +5,7 @@
 
 use glam::{Affine3A, Mat4, Vec3, Vec4};
 
-use super::{aabb::Aabb, plane::Plane};
+use super::{aabb::Aabb, placement::invert, plane::Plane};
 
 /// Where the lines of sight of a [`Frustum`] come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,7 +107,8 @@ impl Frustum {
 
     /// Becomes `world` as seen from inside something placed by `local_to_world`.
     pub fn set_local(&mut self, world: &Self, local_to_world: &Affine3A) {
-        self.reset(world.eye.transformed(&local_to_world.inverse()));
+        let inverse = invert(local_to_world).unwrap_or(Affine3A::NAN);
+        self.reset(world.eye.transformed(&inverse));
         self.extend(world.planes.iter().filter_map(|plane| plane.to_local(local_to_world)));
     }
 

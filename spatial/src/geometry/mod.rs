@@ -8,7 +8,6 @@ mod aabb;
 mod clip;
 mod convex;
 mod frustum;
-#[cfg(feature = "ecs")]
 pub(crate) mod placement;
 mod plane;
 mod polygon;

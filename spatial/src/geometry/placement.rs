@@ -3,6 +3,8 @@
 //! The arithmetic is written once, for one float or eight, so that an object gets the same bounds
 //! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
 
+use glam::Affine3A;
+
 use crate::util::simd::Real;
 
 /// An affine transform: three axes, then the translation.
@@ -41,4 +43,14 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
         (world[i], world[i + 3]) = (low, high);
     }
     world
+}
+
+/// The inverse of a placement, if it has one. The determinant of a very large or very small scale
+/// needs the range of `f64`.
+pub(crate) fn invert(placement: &Affine3A) -> Option<Affine3A> {
+    let mut inverse = placement.inverse();
+    if !placement.matrix3.determinant().is_normal() {
+        inverse = placement.as_daffine3().inverse().as_affine3a();
+    }
+    (placement.is_finite() && inverse.is_finite()).then_some(inverse)
 }

@@ -26,7 +26,12 @@ impl Plane {
 
     /// The plane `ax + by + cz + d = 0`, unless that describes none.
     pub(crate) fn from_coefficients(abcd: Vec4) -> Option<Self> {
-        let unit = abcd / abcd.truncate().length();
+        let length = match abcd.truncate().length_squared() {
+            square if square.is_normal() => square.sqrt(),
+            // The square of a very large or very small normal needs the range of `f64`.
+            _ => abcd.truncate().as_dvec3().length() as f32,
+        };
+        let unit = abcd / length;
         unit.is_finite().then(|| Self { normal: unit.truncate(), offset: unit.w })
     }
 

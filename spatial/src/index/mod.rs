@@ -1,31 +1,42 @@
-//! The index of a space: its public face and its queries.
+//! The index of a space: its public face.
 //!
-//! `contents` keeps it in step, in `chunk`s of `rows` that are each a `mirror` or inserted in a tree,
-//! with the world transforms of children from `hierarchy`. `interiors` is the scene of a space
-//! that has rooms.
+//! The smallest spaces have a list of a `few` boxes. Any other has `contents`: a catalog of boxes that
+//! `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull` and `queries`
+//! search those. Nothing here hooks into the space: an update compares ticks, table by table.
 
-mod chunk;
+mod answers;
 mod contents;
-mod hierarchy;
-mod interiors;
-mod mirror;
-mod rows;
+mod cull;
+mod few;
+mod fill;
+mod fixtures;
+mod frames;
+mod queries;
 
 use glam::{Affine3A, Vec3};
-use spaces_ecs::{Component, Entity, Space};
+use spaces_ecs::{Bookmark, Component, Entity, Parent, Space};
 
-use self::chunk::{CHUNK_ROWS, Chunk};
+pub use self::answers::Answers;
 use self::contents::Contents;
+use self::few::Few;
+use self::queries::Shortlist;
+use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::problem::LeftOut;
-use crate::components::transform::Transform;
+use crate::components::transform::{Bounds, Transform};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use crate::hierarchy::Hierarchy;
 use crate::portal::Doors;
-use crate::scene::boxes::Word;
-use crate::scene::probe::{Probe, distances};
-use crate::scene::{Found, Hit, Scene};
+use crate::scene::boxes::{Word, bits};
+use crate::scene::packed::Share;
+use crate::scene::probe::{Pending, Probe, distances};
+use crate::scene::{Found, Hit};
 
-/// The most pieces that the tree is culled in. Each piece walks the top of it again.
-const MAX_TREE_PIECES: usize = 64;
+/// The entities that are worth a thread's while to cull.
+const PIECE: usize = 16 * 1024;
+
+/// The most pieces of a cull. Each walks the top of the trees again, and follows sight through any rooms.
+const MOST_PIECES: usize = 32;
+const MOST_PIECES_INDOORS: usize = 8;
 
 /// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
 /// those that move things, or call it directly.
@@ -34,11 +45,39 @@ const MAX_TREE_PIECES: usize = 64;
 /// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
 /// be in a schedule twice: where nothing has changed it costs a few comparisons a table.
 pub fn update_index(space: &mut Space) {
-    let now = space.mark();
+    let known = space.resource::<SpatialIndex>();
+    let seen = known.map(|index| index.seen).unwrap_or_default();
+    let mut reshaped = known.is_none_or(|index| index.tables != space.tables().len());
+    let mut touched = false;
+    for (_, table, since) in (News { space, seen }).tables() {
+        reshaped |= is_reshaped(&table, since);
+        touched = touched
+            || is_written::<Transform>(&table, since)
+            || is_written::<Bounds>(&table, since)
+            || is_written::<Parent>(&table, since);
+    }
+    touched |= reshaped;
+    if !touched && known.is_some_and(|index| index.contents.is_none()) {
+        return;
+    }
+
+    let now = space.bookmark();
     let mut index = space.remove_resource::<SpatialIndex>().unwrap_or_default();
-    if index.0.update(space, now) {
-        let invalid = LeftOut::tally(index.invalid());
-        index.0.left_out.check(space, "Bounds", invalid);
+    (index.seen, index.tables) = (now, space.tables().len());
+    if let Some(bounds) =
+        index.contents.is_none().then(|| index.few.refill(space, reshaped)).flatten()
+    {
+        index.bounds = bounds;
+    } else {
+        let is_new = index.contents.is_none();
+        let news = News { space, seen: if is_new { Bookmark::default() } else { seen } };
+        let contents = index.contents.get_or_insert_default();
+        index.few = Few::default();
+        if contents.update(news, touched, reshaped || is_new) || is_new {
+            index.bounds = contents.bounds();
+            let invalid = LeftOut::tally(contents.invalid());
+            contents.left_out.check(space, "Bounds", invalid);
+        }
     }
     space.insert_resource(index);
 }
@@ -70,14 +109,29 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 /// assert_eq!(found.ids, [mast]);
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
-#[derive(Component, Debug, Default)]
-#[component(derived)]
-pub struct SpatialIndex(Contents);
+#[derive(Component, Debug)]
+#[component(mirror)]
+pub struct SpatialIndex {
+    bounds: Aabb,
+    seen: Bookmark,
+    /// How many tables there were then.
+    tables: usize,
+    /// Empty once there are `contents`.
+    few: Few,
+    contents: Option<Box<Contents>>,
+}
+
+impl Default for SpatialIndex {
+    fn default() -> Self {
+        let (seen, few, contents) = Default::default();
+        Self { bounds: Aabb::EMPTY, seen, tables: 0, few, contents }
+    }
+}
 
 impl SpatialIndex {
     /// The number of entities that a query can find.
     pub fn len(&self) -> usize {
-        self.0.chunks.iter().map(|chunk| chunk.len() - chunk.invalid().len()).sum()
+        self.rows() - self.invalid().count()
     }
 
     /// Whether there are none.
@@ -88,14 +142,14 @@ impl SpatialIndex {
     /// A box around them all, not always the smallest. It may be [`Aabb::EMPTY`] if there are none.
     #[inline]
     pub fn bounds(&self) -> Aabb {
-        self.0.bounds
+        self.bounds
     }
 
     /// The entities that are left out because their bounds in the world are NaN, infinite or inside
     /// out. Each comes back once that is put right. An update that finds more of them than the last
     /// also [reports](Space::report) that.
     pub fn invalid(&self) -> impl Iterator<Item = Entity> {
-        self.0.chunks.iter().flat_map(Chunk::invalid)
+        self.contents.iter().flat_map(|contents| contents.invalid())
     }
 
     /// From an entity's own coordinates to the world's, given its `Transform`. For an entity with
@@ -103,116 +157,170 @@ impl SpatialIndex {
     /// the identity.
     #[inline]
     pub fn world_transform(&self, entity: Entity, transform: &Transform) -> Affine3A {
-        let inherited = self.0.hierarchy.as_ref().and_then(|hierarchy| hierarchy.world(entity));
+        let inherited = self.hierarchy().and_then(|it| Some(it.to_world(it.child(entity)?)));
         inherited.unwrap_or_else(|| transform.to_affine())
     }
 
     /// Finds the entities that may be visible, in an order that a rebuild may change.
     pub fn cull(&self, frustum: &Frustum, found: &mut Found<Entity>) {
-        cull_mirrors(&self.0.chunks, frustum, found);
-        self.0.scene().iter().for_each(|scene| scene.cull(frustum, found));
+        self.cull_share(Share::WHOLE, frustum, found);
     }
 
     /// Whether it is plain, without a search, that [`cull`](Self::cull) would find every entity with
     /// bounds. It may say no where the answer is yes.
     #[inline]
     pub fn is_all_visible(&self, frustum: &Frustum) -> bool {
-        self.0.interiors.is_none()
-            && frustum.contains(&self.0.bounds)
+        let frames = self.contents.as_ref().and_then(|contents| contents.frames());
+        !frames.is_some_and(|frames| frames.any_walls())
+            && frustum.contains(&self.bounds)
             && self.invalid().next().is_none()
     }
 
     /// Finds the [`Room`](crate::Room)s that may be visible, in ascending order.
     pub fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<Entity>) {
-        let start = found.ids.len();
-        self.0.interiors.iter().for_each(|interiors| interiors.visible_rooms(frustum, found));
-        found.ids[start..].sort_unstable();
+        self.contents.iter().for_each(|contents| contents.visible_rooms(frustum, found));
     }
 
     /// Finds the [`Room`](crate::Room)s that hold a point and those up to `steps` portals away from
     /// them, in ascending order.
     pub fn rooms_near(&self, point: Vec3, steps: u32, doors: Doors, found: &mut Found<Entity>) {
         let start = found.ids.len();
-        self.0
-            .interiors
-            .iter()
-            .for_each(|interiors| interiors.rooms_near(point, steps, doors, found));
+        self.contents.iter().for_each(|contents| contents.rooms_near(point, steps, doors, found));
         found.ids[start..].sort_unstable();
     }
 
     /// How many pieces [`cull_piece`](Self::cull_piece) takes, each worth a thread's while. A space of up
-    /// to 16,384 entities has one, as has one with rooms.
+    /// to 16,384 entities has one.
     pub fn pieces(&self) -> usize {
-        if self.0.rows <= CHUNK_ROWS || self.0.interiors.is_some() {
-            1
-        } else {
-            self.0.chunks.len() + self.tree_pieces()
-        }
+        let indoors = self.contents.as_ref().is_some_and(|contents| contents.frames().is_some());
+        self.rows()
+            .div_ceil(PIECE)
+            .clamp(1, if indoors { MOST_PIECES_INDOORS } else { MOST_PIECES })
     }
 
     /// Does one of the [`pieces`](Self::pieces) of [`cull`](Self::cull). Together they find each visible
     /// entity once.
     pub fn cull_piece(&self, piece: usize, frustum: &Frustum, found: &mut Found<Entity>) {
-        let (chunks, pieces) = (&self.0.chunks, self.pieces());
+        let pieces = self.pieces();
         assert!(piece < pieces, "there is no piece {piece} in an index of {pieces}");
-        match (piece.checked_sub(chunks.len()), &self.0.tree) {
-            _ if pieces == 1 => self.cull(frustum, found),
-            (Some(piece), Some(tree)) => tree.cull_piece(piece, self.tree_pieces(), frustum, found),
-            _ => cull_mirrors(&chunks[piece..=piece], frustum, found),
-        }
+        self.cull_share(Share { number: piece, of: pieces }, frustum, found);
     }
 
     /// Finds the entities whose bounds overlap or touch a box, in ascending order.
     pub fn query_box(&self, bounds: &Aabb, found: &mut Found<Entity>) {
-        self.query(bounds, found, |tree, found| tree.query_box(bounds, found));
+        self.query(bounds, bounds, |other| bounds.intersects(other), found);
     }
 
     /// Finds the entities whose bounds overlap or touch a sphere, in ascending order.
     pub fn query_sphere(&self, sphere: &Sphere, found: &mut Found<Entity>) {
-        self.query(sphere, found, |tree, found| tree.query_sphere(sphere, found));
+        self.query(sphere, &sphere.bounds(), |bounds| sphere.intersects(bounds), found);
     }
 
     /// Finds the entities whose bounds a ray hits: the nearest first, and then in ascending order.
     pub fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Entity>>) {
         let start = hits.ids.len();
-        self.search_mirrors(ray, |word, mask| hits.ids.extend(distances(ray, word, mask)));
-        self.0.scene().iter().for_each(|scene| scene.query_ray(ray, hits));
+        self.search_few(ray, |word, mask| hits.ids.extend(distances(ray, word, mask)));
+        self.contents.iter().for_each(|contents| contents.query_ray(ray, hits));
         hits.ids[start..]
             .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
     }
 
-    /// A number that changes whenever the world transform of a child in this table does.
-    pub(crate) fn last_carried(&self, table: usize) -> u64 {
-        self.0.hierarchy.as_ref().map_or(0, |hierarchy| hierarchy.last_carried(table))
+    /// Finds the `count` entities whose bounds are nearest to the middle of a sphere, of those that touch
+    /// it: the nearest first, and then in ascending order. The radius may be infinite.
+    ///
+    /// ```
+    /// # use spaces_ecs::Space;
+    /// # use spaces_spatial::{glam::Vec3, *};
+    /// let mut field = Space::new("field");
+    /// let sheep = [9.0, 2.0, 5.0].map(|x| field.spawn((Transform::from_translation(Vec3::X * x), Bounds::default())));
+    /// update_index(&mut field);
+    ///
+    /// let (index, mut hits) = (field.resource::<SpatialIndex>().unwrap(), Found::new());
+    /// index.query_nearest(&Sphere::new(Vec3::ZERO, f32::INFINITY), 2, &mut hits);
+    /// assert_eq!(hits.ids, [Hit::new(sheep[1], 1.5), Hit::new(sheep[2], 4.5)]);
+    /// ```
+    pub fn query_nearest(&self, within: &Sphere, count: usize, hits: &mut Found<Hit<Entity>>) {
+        if count == 0 || !within.center.is_finite() || !within.intersects(&self.bounds) {
+            return;
+        }
+        let (point, mut limit) = (within.center, within.radius * within.radius);
+        hits.with_scratch(|best: &mut Shortlist, hits| {
+            self.search_few(within, |word, mask| {
+                for (entity, bounds) in bits(mask).map(|lane| word.get(lane)) {
+                    best.offer(count, entity, bounds.distance_squared(point), &mut limit);
+                }
+            });
+            if let Some(contents) = &self.contents {
+                contents.nearest(point, limit, hits, |entity, away, limit| {
+                    best.offer(count, entity, away, limit)
+                });
+            }
+            best.finish(&mut hits.ids);
+        });
     }
 
+    /// Replaces `answers` with what `ask` finds for each of many queries, on all threads.
+    ///
+    /// ```
+    /// # use spaces_ecs::Space;
+    /// # use spaces_spatial::{glam::Vec3, *};
+    /// let mut range = Space::new("range");
+    /// let target = range.spawn((Transform::from_translation(Vec3::X * 9.0), Bounds::default()));
+    /// update_index(&mut range);
+    ///
+    /// let (index, mut answers) = (range.resource::<SpatialIndex>().unwrap(), Answers::new());
+    /// let shots = [Vec3::Y, Vec3::X].map(|direction| Ray::new(Vec3::ZERO, direction));
+    /// index.query_each(&shots, &mut answers, SpatialIndex::query_ray);
+    /// assert_eq!((answers[0].len(), answers[1][0].id), (0, target));
+    /// ```
+    pub fn query_each<Q: Sync, Id: Send>(
+        &self,
+        queries: &[Q],
+        answers: &mut Answers<Id>,
+        ask: impl Fn(&Self, &Q, &mut Found<Id>) + Sync,
+    ) {
+        self.contents.iter().for_each(|contents| contents.catalog.expect_searches(queries.len()));
+        answers.fill(queries, |query, found| ask(self, query, found));
+    }
+
+    #[inline]
+    pub(crate) fn hierarchy(&self) -> Option<&Hierarchy> {
+        self.contents.as_ref()?.hierarchy.as_deref()
+    }
+
+    /// The number of entities with bounds, valid or not.
+    fn rows(&self) -> usize {
+        let few = || self.few.word().map_or(0, |word| word.values.len());
+        self.contents.as_ref().map_or_else(few, |contents| contents.catalog.rows())
+    }
+
+    fn cull_share(&self, share: Share, frustum: &Frustum, found: &mut Found<Entity>) {
+        self.search_few(frustum, |word, mask| word.select(mask, &mut found.ids));
+        self.contents.iter().for_each(|contents| contents.cull(frustum, share, found));
+    }
+
+    #[inline]
     fn query(
         &self,
         probe: &impl Probe,
+        region: &Aabb,
+        test: impl Fn(&Aabb) -> bool,
         found: &mut Found<Entity>,
-        query_tree: impl FnOnce(&dyn Scene<Entity>, &mut Found<Entity>),
     ) {
         let start = found.ids.len();
-        self.search_mirrors(probe, |word, mask| word.select(mask, &mut found.ids));
-        if let Some(tree) = self.0.scene() {
-            query_tree(tree, found);
+        self.search_few(probe, |word, mask| word.select(mask, &mut found.ids));
+        if let Some(contents) = &self.contents {
+            contents.query(probe, region, test, found);
         }
         found.ids[start..].sort_unstable();
     }
 
-    fn search_mirrors(&self, probe: &impl Probe, mut visit: impl FnMut(Word<'_, Entity>, u64)) {
-        for (mirror, rows) in self.0.chunks.iter().filter_map(Chunk::mirror) {
-            mirror.search(rows, probe, &mut visit);
+    #[inline]
+    fn search_few(&self, probe: &impl Probe, visit: impl FnOnce(Word<'_, Entity>, u64)) {
+        if let Some(word) = self.few.word()
+            && let Some(pending) = probe.narrow(Pending::ALL, &self.bounds)
+        {
+            visit(word, probe.hits(pending, &word));
         }
-    }
-
-    fn tree_pieces(&self) -> usize {
-        self.0.tree.as_ref().map_or(0, |tree| tree.len().div_ceil(CHUNK_ROWS).min(MAX_TREE_PIECES))
-    }
-}
-
-fn cull_mirrors(chunks: &[Chunk], frustum: &Frustum, found: &mut Found<Entity>) {
-    for (mirror, rows) in chunks.iter().filter_map(Chunk::mirror) {
-        mirror.scan(rows, frustum, |word, mask| word.select(mask, &mut found.ids));
     }
 }

@@ -6,19 +6,51 @@
 
 use glam::{Affine3A, Vec3};
 
-use super::tree::{Content, Member, NestedScene, Part};
-use crate::geometry::{Frustum, Plane, Segment};
-use crate::scene::{Found, RoomId, Seen};
+use super::tree::Part;
+use crate::geometry::{Aabb, Frustum, Plane, Segment};
+use crate::scene::Found;
 use crate::util::once::Once;
 
 /// How many legs a view may take, beyond four for each part. Past that, it starts again and gives
 /// each part the whole frustum, once.
 const BUDGET: usize = 1 << 14;
 
-/// Something that a cull found. Objects come once, rooms perhaps more often.
-pub(super) enum Sighting<Id> {
-    Object(Id),
-    Room(Part, RoomId),
+/// A tree of parts, as far as sight is concerned.
+pub(crate) trait Nest {
+    fn count(&self) -> usize;
+
+    fn joint(&self, part: Part) -> Joint;
+
+    /// Finds the root and each part whose box holds a point, with the point in its coordinates. No part
+    /// comes before one around it.
+    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>);
+}
+
+/// How a part sits in its parent.
+pub(crate) struct Joint {
+    pub(crate) parent: Option<Part>,
+    pub(crate) to_parent: Affine3A,
+    pub(crate) from_parent: Affine3A,
+    /// The box around its rooms.
+    pub(crate) interior: Aabb,
+}
+
+/// Where sight goes on from a part.
+#[derive(Clone, Copy)]
+pub(crate) enum Way {
+    Into(Part),
+    Out,
+}
+
+/// Looks into one part with a frustum, adds any outlines, and names each way on with its frustum.
+pub(crate) trait Trace:
+    FnMut(Part, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))
+{
+}
+
+impl<F: FnMut(Part, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))> Trace
+    for F
+{
 }
 
 #[derive(Clone, Copy)]
@@ -51,49 +83,45 @@ impl Legs {
 
 /// Working memory for a cull.
 #[derive(Default)]
-pub(super) struct Walk {
+pub(crate) struct Walk {
     queue: Legs,
     holders: Found<(Part, Vec3)>,
     frustum: Frustum,
-    members: Found<Member>,
-    objects: Once,
     parts: Once,
 }
 
 impl Walk {
-    pub(super) fn run<Id: Copy>(
+    /// A part may be traced several times.
+    pub(crate) fn run(
         &mut self,
-        nest: &NestedScene<Id>,
+        nest: &impl Nest,
         camera: &Frustum,
         outlines: &mut Option<Vec<Segment>>,
-        mut report: impl FnMut(Sighting<Id>),
+        mut trace: impl Trace,
     ) {
-        self.objects.clear();
         self.start(nest, camera);
-        self.members.outlines = outlines.take();
-        if !self.follow(nest, true, &mut report) {
+        if !self.follow(nest, true, outlines, &mut trace) {
             let to_root = Affine3A::IDENTITY;
             let leg = Leg { part: Part::ROOT, to_root, outward: false, left: None };
             self.parts.clear();
             self.queue.legs.clear();
             self.queue.push(leg, camera, &to_root);
-            self.follow(nest, false, &mut report);
+            self.follow(nest, false, outlines, &mut trace);
         }
-        *outlines = self.members.outlines.take();
     }
 
-    fn start<Id: Copy>(&mut self, nest: &NestedScene<Id>, camera: &Frustum) {
+    fn start(&mut self, nest: &impl Nest, camera: &Frustum) {
         self.queue.legs.clear();
         self.parts.clear();
         nest.parts_at(camera.eye().position(), &mut self.holders);
         // Inner parts come last, and each that is chosen rules out those around it.
         while let Some((part, eye)) = self.holders.ids.pop() {
-            let indoors = nest.parts[part.0 as usize].scene.interior().contains_point(eye);
+            let indoors = nest.joint(part).interior.contains_point(eye);
             if (indoors || part == Part::ROOT) && !self.parts.contains(part.0) {
                 let mut to_root = Affine3A::IDENTITY;
-                for around in std::iter::successors(Some(part), |&part| nest.parent(part)) {
+                for around in std::iter::successors(Some(part), |&part| nest.joint(part).parent) {
                     self.parts.insert(around.0);
-                    to_root = nest.parts[around.0 as usize].to_parent * to_root;
+                    to_root = nest.joint(around).to_parent * to_root;
                 }
                 self.queue.push(Leg { part, to_root, outward: true, left: None }, camera, &to_root);
             }
@@ -102,62 +130,49 @@ impl Walk {
 
     /// Works through the queue. Returns false if the budget runs out, which it cannot unless frusta
     /// are allowed to `narrow`.
-    fn follow<Id: Copy>(
+    fn follow(
         &mut self,
-        nest: &NestedScene<Id>,
+        nest: &impl Nest,
         narrow: bool,
-        report: &mut impl FnMut(Sighting<Id>),
+        outlines: &mut Option<Vec<Segment>>,
+        trace: &mut impl Trace,
     ) -> bool {
-        let Self { queue, frustum: whole, members, objects, parts, .. } = self;
-        let budget = BUDGET + 4 * nest.parts.len();
+        let Self { queue, frustum: whole, parts, .. } = self;
+        let budget = BUDGET + 4 * nest.count();
         let mut next = 0;
         while let Some(&leg) = queue.legs.get(next) {
             whole.clone_from(&queue.frusta[next]);
             next += 1;
-            let node = &nest.parts[leg.part.0 as usize];
-            let outer = nest.parent(leg.part).filter(|_| leg.outward).map(|part| Leg {
+            let Joint { parent, from_parent, interior, .. } = nest.joint(leg.part);
+            let outer = parent.filter(|_| leg.outward).map(|part| Leg {
                 part,
-                to_root: leg.to_root * node.from_parent,
+                to_root: leg.to_root * from_parent,
                 outward: true,
                 left: Some(leg.part),
             });
-            let outlined = members.outlines.as_ref().map_or(0, Vec::len);
-            node.scene.trace(whole, members, &mut |seen| match seen {
-                Seen::Objects(frustum, found) => {
-                    for member in found {
-                        match nest.members[member.0 as usize].content {
-                            Content::Object(id) if objects.insert(member.0) => {
-                                report(Sighting::Object(id));
-                            }
-                            Content::Part(part)
-                                if leg.left != Some(part)
-                                    && queue.legs.len() <= budget
-                                    && (narrow || parts.insert(part.0)) =>
-                            {
-                                let to_parent = &nest.parts[part.0 as usize].to_parent;
-                                let to_root = leg.to_root * *to_parent;
-                                let inner = Leg { part, to_root, outward: false, left: None };
-                                queue.push(inner, if narrow { frustum } else { whole }, to_parent);
-                            }
-                            _ => {}
-                        }
-                    }
+            let outlined = outlines.as_ref().map_or(0, Vec::len);
+            trace(leg.part, whole, outlines, &mut |way, frustum| match (way, outer) {
+                (Way::Into(part), _)
+                    if leg.left != Some(part)
+                        && queue.legs.len() <= budget
+                        && (narrow || parts.insert(part.0)) =>
+                {
+                    let to_parent = nest.joint(part).to_parent;
+                    let inner =
+                        Leg { part, to_root: leg.to_root * to_parent, outward: false, left: None };
+                    queue.push(inner, if narrow { frustum } else { whole }, &to_parent);
                 }
-                Seen::Room(room) => report(Sighting::Room(leg.part, room)),
-                Seen::Surroundings(frustum) => {
-                    if let Some(outer) = outer {
-                        queue.push(outer, frustum, &node.from_parent);
-                    }
-                }
+                (Way::Out, Some(outer)) => queue.push(outer, frustum, &from_parent),
+                _ => {}
             });
             // Things from outside may have come in, where no wall hides them.
             if let Some(outer) = outer
-                && node.scene.interior().contains_point(whole.eye().position())
+                && interior.contains_point(whole.eye().position())
             {
-                whole.extend(Plane::faces_of(&node.scene.interior()));
-                queue.push(outer, whole, &node.from_parent);
+                whole.extend(Plane::faces_of(&interior));
+                queue.push(outer, whole, &from_parent);
             }
-            for segment in members.outlines.iter_mut().flat_map(|all| &mut all[outlined..]) {
+            for segment in outlines.iter_mut().flat_map(|all| &mut all[outlined..]) {
                 *segment = segment.transformed(&leg.to_root);
             }
             if queue.legs.len() > budget {

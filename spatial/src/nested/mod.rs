@@ -8,3 +8,9 @@ mod scene;
 mod tree;
 
 pub use tree::{Member, NestedScene, Part};
+#[cfg(feature = "ecs")]
+pub(crate) use {
+    cull::{Joint, Nest, Walk, Way},
+    scene::{local_region, touches_placed},
+    tree::placed_extent,
+};

@@ -2,11 +2,27 @@
 
 use glam::{Affine3A, Mat3, Vec3};
 
-use super::cull::{Sighting, Walk};
-use super::tree::{Content, Entry, Member, NestedScene, Part};
-use crate::geometry::{Aabb, Frustum, Ray, Sphere};
+use super::cull::{Walk, Way};
+use super::tree::{Content, Entry, Member, NestedScene, Part, placed_extent};
+use crate::geometry::placement::invert;
+use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 use crate::portal::PortalScene;
-use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError};
+use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
+use crate::util::once::Once;
+
+/// Something that a cull found. Objects come once, rooms perhaps more often.
+enum Sighting<Id> {
+    Object(Id),
+    Room(Part, RoomId),
+}
+
+/// Working memory for a cull.
+#[derive(Default)]
+struct Scratch {
+    walk: Walk,
+    members: Found<Member>,
+    objects: Once,
+}
 
 impl<Id: Copy> NestedScene<Id> {
     /// Finds the rooms that may be visible in any part, each once.
@@ -16,8 +32,8 @@ impl<Id: Copy> NestedScene<Id> {
             return found
                 .translate(|rooms| root.visible_rooms(frustum, rooms), |room| (Part::ROOT, room));
         }
-        found.with_scratch(|(walk, rooms): &mut (Walk, Vec<(Part, RoomId)>), found| {
-            walk.run(self, frustum, &mut found.outlines, |sighting| {
+        found.with_scratch(|(scratch, rooms): &mut (Scratch, Vec<(Part, RoomId)>), found| {
+            self.look(scratch, frustum, &mut found.outlines, |sighting| {
                 if let Sighting::Room(part, room) = sighting {
                     rooms.push((part, room));
                 }
@@ -28,17 +44,47 @@ impl<Id: Copy> NestedScene<Id> {
         });
     }
 
+    fn look(
+        &self,
+        Scratch { walk, members, objects }: &mut Scratch,
+        camera: &Frustum,
+        outlines: &mut Option<Vec<Segment>>,
+        mut report: impl FnMut(Sighting<Id>),
+    ) {
+        objects.clear();
+        let trace = |part: Part,
+                     frustum: &Frustum,
+                     outlines: &mut Option<_>,
+                     go: &mut dyn FnMut(Way, &Frustum)| {
+            members.outlines = outlines.take();
+            self.parts[part.0 as usize].scene.trace(frustum, members, &mut |seen| match seen {
+                Seen::Objects(frustum, found) => {
+                    for member in found {
+                        match self.members[member.0 as usize].content {
+                            Content::Object(id) if objects.insert(member.0) => {
+                                report(Sighting::Object(id))
+                            }
+                            Content::Object(_) => {}
+                            Content::Part(inner) => go(Way::Into(inner), frustum),
+                        }
+                    }
+                }
+                Seen::Room(room) => report(Sighting::Room(part, room)),
+                Seen::Surroundings(frustum) => go(Way::Out, frustum),
+            });
+            *outlines = members.outlines.take();
+        };
+        walk.run(self, camera, outlines, trace);
+    }
+
     /// Finds the objects that touch a box and whose bounds in the root's coordinates pass a test.
     fn query(&self, region: &Aabb, found: &mut Found<Id>, test: impl Fn(&Aabb) -> bool) {
         type Scratch = (Vec<(Part, Affine3A)>, Found<Member>);
         found.with_scratch(|(pending, members): &mut Scratch, found| {
             pending.push((Part::ROOT, Affine3A::IDENTITY));
             while let Some((part, to_root)) = pending.pop() {
-                let local = match region.transformed(&to_root.inverse()) {
-                    _ if part == Part::ROOT => *region,
-                    local if local.is_valid() => local,
-                    _ => Aabb::new(Vec3::MIN, Vec3::MAX),
-                };
+                let local =
+                    if part == Part::ROOT { *region } else { local_region(region, &to_root) };
                 self.parts[part.0 as usize].scene.query_box(&local, members);
                 for member in members.ids.drain(..) {
                     let Entry { content, bounds, .. } = &self.members[member.0 as usize];
@@ -50,8 +96,7 @@ impl<Id: Copy> NestedScene<Id> {
                             found.ids.extend(test(bounds).then_some(id))
                         }
                         Content::Object(id) => {
-                            let hit = test(&bounds.transformed(&to_root))
-                                && !edges_separate(region, bounds, &to_root);
+                            let hit = touches_placed(region, &test, bounds, &to_root);
                             found.ids.extend(hit.then_some(id));
                         }
                     }
@@ -59,6 +104,24 @@ impl<Id: Copy> NestedScene<Id> {
             }
         });
     }
+}
+
+/// A box around a region, in the coordinates of a part.
+pub(crate) fn local_region(region: &Aabb, to_root: &Affine3A) -> Aabb {
+    match invert(to_root) {
+        Some(from_root) if region.is_valid() => placed_extent(region, &from_root),
+        _ => Aabb::new(Vec3::MIN, Vec3::MAX),
+    }
+}
+
+/// Whether a box that touches a [`local_region`] touches the region itself, and passes a test out there.
+pub(crate) fn touches_placed(
+    region: &Aabb,
+    test: impl Fn(&Aabb) -> bool,
+    bounds: &Aabb,
+    to_root: &Affine3A,
+) -> bool {
+    test(&placed_extent(bounds, to_root)) && !edges_separate(region, bounds, to_root)
 }
 
 /// Whether a plane along an edge of each separates a box from a transformed one. Their faces have
@@ -101,8 +164,8 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
             let id = |member: Member| self.members[member.0 as usize].content.object();
             return found.translate(|members| root.cull(frustum, members), id);
         }
-        found.with_scratch(|walk: &mut Walk, found| {
-            walk.run(self, frustum, &mut found.outlines, |sighting| {
+        found.with_scratch(|scratch: &mut Scratch, found| {
+            self.look(scratch, frustum, &mut found.outlines, |sighting| {
                 if let Sighting::Object(id) = sighting {
                     found.ids.push(id);
                 }

@@ -10,12 +10,14 @@ use std::any::Any;
 use glam::{Affine3A, Vec3};
 use slab::Slab;
 
+use super::cull::{Joint, Nest};
 use crate::geometry::Aabb;
+use crate::geometry::placement::invert;
 use crate::scene::{Found, ObjectHandle, Scene, SceneError};
 
 /// Names a scene inside a [`NestedScene`], until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Part(pub(super) u32);
+pub struct Part(pub(crate) u32);
 
 impl Part {
     /// The outermost scene.
@@ -91,16 +93,9 @@ impl<Id> Content<Id> {
 }
 
 impl Node {
-    fn new(scene: impl Scene<Member> + Any, to_parent: Affine3A) -> Self {
-        let (extent, from_parent) = (scene.bounds(), to_parent.inverse());
+    fn new(scene: impl Scene<Member> + Any, to_parent: Affine3A, from_parent: Affine3A) -> Self {
+        let extent = scene.bounds();
         Self { scene: Box::new(scene), member: None, to_parent, from_parent, extent, changes: 0 }
-    }
-
-    /// Its box in its parent, if it were placed so.
-    fn bounds_at(&self, to_parent: &Affine3A) -> Aabb {
-        let extent = if self.extent.is_valid() { self.extent } else { Aabb::default() };
-        let bounds = extent.transformed(to_parent);
-        if bounds.is_valid() { bounds } else { Aabb::new(Vec3::MIN, Vec3::MAX) }
     }
 }
 
@@ -108,7 +103,7 @@ impl<Id: Copy> NestedScene<Id> {
     /// Starts with the outermost scene, which becomes [`Part::ROOT`].
     pub fn new(root: impl Scene<Member> + Any) -> Self {
         let mut parts = Slab::new();
-        parts.insert(Node::new(root, Affine3A::IDENTITY));
+        parts.insert(Node::new(root, Affine3A::IDENTITY, Affine3A::IDENTITY));
         Self { parts, members: Slab::new() }
     }
 
@@ -123,9 +118,14 @@ impl<Id: Copy> NestedScene<Id> {
         scene: impl Scene<Member> + Any,
         placement: Affine3A,
     ) -> Result<Part, SceneError> {
-        check(&placement)?;
-        let (mut node, part) = (Node::new(scene, placement), Part(self.parts.vacant_key() as u32));
-        node.member = Some(self.admit(parent, Content::Part(part), node.bounds_at(&placement))?);
+        let inverse = invert(&placement).ok_or(SceneError::InvalidPlacement)?;
+        let (mut node, part) =
+            (Node::new(scene, placement, inverse), Part(self.parts.vacant_key() as u32));
+        node.member = Some(self.admit(
+            parent,
+            Content::Part(part),
+            placed_extent(&node.extent, &placement),
+        )?);
         self.parts.insert(node);
         Ok(part)
     }
@@ -135,11 +135,11 @@ impl<Id: Copy> NestedScene<Id> {
     /// # Errors
     /// There is no such inner part, or the placement cannot be inverted. Nothing changes.
     pub fn place(&mut self, part: Part, placement: Affine3A) -> Result<(), SceneError> {
-        check(&placement)?;
+        let inverse = invert(&placement).ok_or(SceneError::InvalidPlacement)?;
         let node = self.node(part)?;
         let member = node.member.ok_or(SceneError::NoSuchPart)?;
-        (node.to_parent, node.from_parent) = (placement, placement.inverse());
-        let bounds = node.bounds_at(&placement);
+        (node.to_parent, node.from_parent) = (placement, inverse);
+        let bounds = placed_extent(&node.extent, &placement);
         self.move_member(member, bounds)
     }
 
@@ -197,31 +197,6 @@ impl<Id: Copy> NestedScene<Id> {
         let interior = scene.interior();
         self.grow(part, interior).ok()?;
         Some(result)
-    }
-
-    /// Finds the root and each part whose box holds a point, with the point in its coordinates.
-    pub(crate) fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
-        found.with_scratch(|members: &mut Found<Member>, found| {
-            let (first, mut next) = (found.ids.len(), found.ids.len());
-            found.ids.push((Part::ROOT, point));
-            while let Some(&(part, point)) = found.ids.get(next) {
-                if found.ids.len() - first == self.parts.len() {
-                    break;
-                }
-                next += 1;
-                self.parts[part.0 as usize].scene.query_box(&Aabb::new(point, point), members);
-                for member in members.ids.drain(..) {
-                    if let Content::Part(inner) = self.members[member.0 as usize].content {
-                        let from_parent = self.parts[inner.0 as usize].from_parent;
-                        found.ids.push((inner, from_parent.transform_point3(point)));
-                    }
-                }
-            }
-        });
-    }
-
-    pub(super) fn parent(&self, part: Part) -> Option<Part> {
-        self.parts[part.0 as usize].member.map(|member| self.members[member.0 as usize].part)
     }
 
     pub(super) fn object(&self, handle: ObjectHandle) -> Result<Member, SceneError> {
@@ -283,15 +258,54 @@ impl<Id: Copy> NestedScene<Id> {
             if node.extent == before {
                 return Ok(());
             }
-            bounds = node.bounds_at(&node.to_parent);
+            bounds = placed_extent(&node.extent, &node.to_parent);
             part = self.set_bounds(member, bounds)?;
         }
     }
 }
 
-fn check(placement: &Affine3A) -> Result<(), SceneError> {
-    let sound = placement.is_finite() && placement.inverse().is_finite();
-    if sound { Ok(()) } else { Err(SceneError::InvalidPlacement) }
+impl<Id> Nest for NestedScene<Id> {
+    fn count(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn joint(&self, part: Part) -> Joint {
+        let Node { scene, member, to_parent, from_parent, .. } = &self.parts[part.0 as usize];
+        let parent = member.map(|member| self.members[member.0 as usize].part);
+        Joint {
+            parent,
+            to_parent: *to_parent,
+            from_parent: *from_parent,
+            interior: scene.interior(),
+        }
+    }
+
+    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
+        found.with_scratch(|members: &mut Found<Member>, found| {
+            let (first, mut next) = (found.ids.len(), found.ids.len());
+            found.ids.push((Part::ROOT, point));
+            while let Some(&(part, point)) = found.ids.get(next) {
+                if found.ids.len() - first == self.parts.len() {
+                    break;
+                }
+                next += 1;
+                self.parts[part.0 as usize].scene.query_box(&Aabb::new(point, point), members);
+                for member in members.ids.drain(..) {
+                    if let Content::Part(inner) = self.members[member.0 as usize].content {
+                        let from_parent = self.parts[inner.0 as usize].from_parent;
+                        found.ids.push((inner, from_parent.transform_point3(point)));
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// The box of a part in its parent. Where that would overflow, it is all of space.
+pub(crate) fn placed_extent(extent: &Aabb, to_parent: &Affine3A) -> Aabb {
+    let extent = if extent.is_valid() { *extent } else { Aabb::default() };
+    let bounds = extent.transformed(to_parent);
+    if bounds.is_valid() { bounds } else { Aabb::new(Vec3::MIN, Vec3::MAX) }
 }
 
 impl<Id> std::fmt::Debug for NestedScene<Id> {

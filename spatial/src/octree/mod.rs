@@ -60,47 +60,15 @@ impl<Id: Copy> Octree<Id> {
         self.tree.get(handle).ok()
     }
 
-    /// Does one of several pieces of a cull, which together find each object once.
-    #[cfg(feature = "ecs")]
-    pub(crate) fn cull_piece(
-        &self,
-        piece: usize,
-        pieces: usize,
-        frustum: &Frustum,
-        found: &mut Found<Id>,
-    ) {
-        // Small subtrees are dealt out whole. The few nodes above them are dealt out singly.
-        let small = self.tree.len() / (8 * pieces);
-        found.with_scratch(|unvisited: &mut Vec<u32>, found| {
-            unvisited.push(ROOT);
-            while let Some(at) = unvisited.pop() {
-                let (node, ours) = (&self.tree.nodes[at as usize], at as usize % pieces == piece);
-                let mut keep = |node: &Node<Id>, pending| keep(node, frustum, pending, found);
-                if node.count as usize <= small {
-                    if ours {
-                        self.search_from(at, frustum, &mut keep);
-                    }
-                } else if let Some(pending) = frustum.narrow(Pending::ALL, &node.bounds) {
-                    if ours {
-                        keep(node, pending);
-                    }
-                    unvisited.extend(node.children());
-                }
-            }
-        });
-    }
-
     /// Visits each node that the shape may touch, with the tests that its objects have yet to pass.
-    fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
-        if self.tree.len() > 0 {
-            self.search_from(ROOT, probe, &mut visit);
-        }
-    }
-
+    ///
     /// Each bucket is somewhere else in memory, so it is fetched while the one before is visited.
-    fn search_from(&self, at: u32, probe: &impl Probe, visit: &mut impl FnMut(&Node<Id>, Pending)) {
+    fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
+        if self.tree.len() == 0 {
+            return;
+        }
         let mut waiting = None;
-        self.descend(at, probe, Pending::ALL, &mut |node, pending| {
+        self.descend(ROOT, probe, Pending::ALL, &mut |node, pending| {
             node.objects.prefetch(pending != Pending::NONE);
             if let Some((node, pending)) = waiting.replace((node, pending)) {
                 visit(node, pending);

@@ -3,10 +3,15 @@
 //! A `Floorplan` is the graph, `sight` follows a frustum through it, and a `PortalScene` sorts
 //! objects into its rooms.
 
+mod grid;
 mod plan;
 mod quad;
 mod scene;
 mod sight;
+#[cfg(feature = "ecs")]
+mod sightlines;
 
 pub use plan::{Doors, Floorplan, PortalId, Ways};
 pub use scene::PortalScene;
+#[cfg(feature = "ecs")]
+pub(crate) use sightlines::Sightlines;

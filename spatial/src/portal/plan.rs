@@ -3,8 +3,11 @@
 //! The outside is a node like any room, but with no shape. It has index 0, so a room's node is its
 //! number plus one. Each node lists the portals that lead out of it.
 
+use std::sync::OnceLock;
+
 use glam::{Vec3, Vec3A};
 
+use super::grid::Grid;
 use super::quad::{Four, gather};
 use crate::geometry::{Aabb, Convex, Polygon};
 use crate::octree::{Octree, OctreeConfig};
@@ -12,6 +15,9 @@ use crate::scene::{Found, RoomId, Scene};
 use crate::util::once::Once;
 
 pub(super) const OUTSIDE: u32 = 0;
+
+/// An object that touches more rooms than this is a stray, so that memory stays linear.
+const MOST_ROOMS: usize = 64;
 
 /// Names a portal in the [`Floorplan`] that issued it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -70,6 +76,10 @@ pub struct Floorplan {
     pub(super) has_windows: bool,
     /// The nodes, by their bounds.
     pub(super) finder: Octree<u32>,
+    /// The same for small boxes. It is made on first use.
+    grid: Box<OnceLock<Grid>>,
+    /// By portal: the nodes behind it and in front of it.
+    ends: Vec<[u32; 2]>,
 }
 
 #[derive(Clone)]
@@ -103,6 +113,8 @@ impl Floorplan {
             bounds: Aabb::EMPTY,
             has_windows: false,
             finder: Octree::with_config(OctreeConfig::default().bucket_limit(64)),
+            grid: Box::default(),
+            ends: Vec::new(),
         }
     }
 
@@ -113,6 +125,7 @@ impl Floorplan {
         if self.finder.insert(node, shape.padded_bounds()).is_ok() {
             self.bounds = self.bounds.union(&shape.padded_bounds());
         }
+        self.grid.take();
         self.nodes.push(Node { shape, exits: Vec::new() });
         room_of(node)
     }
@@ -127,6 +140,7 @@ impl Floorplan {
     ) -> PortalId {
         let (from, to, portal) = (self.node(from), self.node(to), self.open.len() as u32);
         self.open.push(true);
+        self.ends.push([from, to]);
         self.has_windows |= from == OUTSIDE || to == OUTSIDE;
         self.add_exit(shape, portal, from, to);
         if ways == Ways::Both {
@@ -179,12 +193,67 @@ impl Floorplan {
         });
     }
 
+    /// The box around all rooms.
+    pub(crate) fn bounds(&self) -> Aabb {
+        self.bounds
+    }
+
+    /// Gives a portal another shape, if that has as many corners.
+    pub(crate) fn reshape_portal(
+        &mut self,
+        PortalId(portal): PortalId,
+        shape: &Polygon,
+    ) -> Option<()> {
+        let [from, to] = self.ends[portal as usize];
+        for (node, shape) in [(from, shape), (to, &shape.clone().flipped())] {
+            let exits = &mut self.nodes[node as usize].exits;
+            if let Ok(at) = exits.binary_search_by_key(&portal, |exit| exit.portal) {
+                let fits = exits[at].corners.len() == shape.corners().len();
+                fits.then(|| exits[at].set_shape(shape, &mut self.corners))?;
+            }
+        }
+        Some(())
+    }
+
     /// Replaces the contents of `nodes` with those whose rooms a box touches, in order.
+    #[inline]
     pub(super) fn find(&self, bounds: &Aabb, nodes: &mut Found<u32>) {
-        nodes.clear();
-        self.finder.query_box(bounds, nodes);
-        nodes.ids.retain(|&node| self.nodes[node as usize].shape.intersects(bounds));
-        nodes.ids.sort_unstable();
+        let shape = |node: u32| &self.nodes[node as usize].shape;
+        let make = || Grid::new(&self.finder, &self.bounds, |node| shape(node).padded_bounds());
+        nodes.ids.clear();
+        if !self.grid.get_or_init(make).find(bounds, &mut nodes.ids) {
+            self.finder.query_box(bounds, nodes);
+            nodes.ids.sort_unstable();
+        }
+        nodes.ids.retain(|&node| shape(node).is_box() || shape(node).intersects(bounds));
+    }
+
+    /// Replaces the contents of `nodes` with an object's rooms. Returns false if it is a *stray*, which
+    /// no wall is known to hide.
+    #[inline]
+    pub(super) fn house(
+        &self,
+        bounds: &Aabb,
+        pinned_to: Option<u32>,
+        nodes: &mut Found<u32>,
+    ) -> bool {
+        match pinned_to {
+            Some(node) => {
+                nodes.ids.clear();
+                nodes.ids.push(node);
+            }
+            None => self.find(bounds, nodes),
+        }
+        match nodes.ids.len() {
+            0 => self.has_windows && !self.bounds.intersects(bounds),
+            rooms => rooms <= MOST_ROOMS,
+        }
+    }
+
+    /// Whether an object in these rooms also belongs to the outside.
+    pub(super) fn is_exposed(&self, bounds: &Aabb, nodes: &[u32]) -> bool {
+        let hides = |&node: &u32| node == OUTSIDE || self.nodes[node as usize].shape.hides(bounds);
+        self.has_windows && !nodes.iter().any(hides)
     }
 
     pub(super) fn node(&self, room: RoomId) -> u32 {
@@ -194,13 +263,22 @@ impl Floorplan {
     }
 
     fn add_exit(&mut self, shape: &Polygon, portal: u32, from: u32, to: u32) {
-        let start = self.corners.len();
-        self.corners.extend(shape.corners().iter().copied().map(Vec3A::from));
-        let corners = start..self.corners.len();
-        let center = self.corners[start..].iter().sum::<Vec3A>() / corners.len() as f32;
-        let quad = self.corners[start..].try_into().ok().map(gather);
-        let exit = Exit { normal: shape.normal().into(), center, corners, quad, portal, to };
+        let corners = self.corners.len()..self.corners.len() + shape.corners().len();
+        self.corners.resize(corners.end, Vec3A::ZERO);
+        let mut exit =
+            Exit { normal: Vec3A::ZERO, center: Vec3A::ZERO, corners, quad: None, portal, to };
+        exit.set_shape(shape, &mut self.corners);
         self.nodes[from as usize].exits.push(exit);
+    }
+}
+
+impl Exit {
+    fn set_shape(&mut self, shape: &Polygon, all_corners: &mut [Vec3A]) {
+        let corners = &mut all_corners[self.corners.clone()];
+        corners.iter_mut().zip(shape.corners()).for_each(|(mine, &theirs)| *mine = theirs.into());
+        self.normal = shape.normal().into();
+        self.center = corners.iter().sum::<Vec3A>() / corners.len() as f32;
+        self.quad = (&*corners).try_into().ok().map(gather);
     }
 }
 

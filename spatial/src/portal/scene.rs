@@ -14,9 +14,6 @@ use crate::octree::Octree;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 use crate::util::once::Once;
 
-/// An object that touches more rooms than this is a stray, so that memory stays linear.
-const MOST_ROOMS: usize = 64;
-
 /// A scene for interiors: an object is kept only if it can be seen through a chain of portals.
 ///
 /// Objects find their rooms by their bounds, and may be in several. An eye that is in no room, or
@@ -148,21 +145,12 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         const SOUND: &str = "lists hold the objects that say so, whose bounds are valid";
         let (plan, strays) = (&self.plan, self.strays());
         let Object { bounds, pinned_to, places, .. } = &mut self.objects[number];
-        match *pinned_to {
-            Some(node) => {
-                self.wanted.clear();
-                self.wanted.ids.push(node);
-            }
-            None => plan.find(bounds, &mut self.wanted),
-        }
+        let housed = plan.house(bounds, *pinned_to, &mut self.wanted);
         let wanted = &mut self.wanted.ids;
-        let hides = |&node: &u32| node == OUTSIDE || plan.nodes[node as usize].shape.hides(bounds);
-        if wanted.len() > MOST_ROOMS {
+        if !housed {
             wanted.clear();
             wanted.push(strays);
-        } else if wanted.is_empty() && (!plan.has_windows || plan.bounds.intersects(bounds)) {
-            wanted.push(strays);
-        } else if plan.has_windows && !wanted.iter().any(hides) {
+        } else if plan.is_exposed(bounds, wanted) {
             wanted.push(OUTSIDE);
         }
 

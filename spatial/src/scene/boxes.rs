@@ -7,6 +7,7 @@
 use glam::{Vec3, Vec4};
 
 use crate::geometry::Aabb;
+use crate::util::simd::Real;
 
 /// Boxes in a block.
 pub(crate) const BLOCK: usize = 8;
@@ -24,6 +25,15 @@ impl Block {
         let (min, max) = ([f32::INFINITY; BLOCK], [f32::NEG_INFINITY; BLOCK]);
         Self([min, min, min, max, max, max])
     };
+
+    /// Widens each box to hold the one in the same lane of another block.
+    #[inline]
+    pub(crate) fn enclose(&mut self, other: &Self) {
+        for (row, (mine, theirs)) in self.0.iter_mut().zip(&other.0).enumerate() {
+            let wider = if row < 3 { <f32 as Real>::min } else { <f32 as Real>::max };
+            *mine = std::array::from_fn(|lane| wider(mine[lane], theirs[lane]));
+        }
+    }
 
     /// The box around all eight.
     #[inline]
@@ -149,6 +159,13 @@ impl<'a, T: Copy> Word<'a, T> {
         })
     }
 
+    #[inline]
+    pub(crate) fn nth(blocks: &'a [Block], values: &'a [T], word: usize) -> Self {
+        let mut words = blocks[word * (WORD / BLOCK)..].chunks(WORD / BLOCK);
+        let (blocks, ahead) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        Self { blocks, values: &values[word * WORD..values.len().min((word + 1) * WORD)], ahead }
+    }
+
     /// A bit for each box.
     #[inline]
     pub(crate) fn all(&self) -> u64 {
@@ -179,4 +196,24 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask - 1;
         at as usize
     })
+}
+
+/// A bit for each of up to 64 flags, the first lowest.
+#[inline(always)]
+pub(crate) fn mask_of(flags: impl Iterator<Item = bool>) -> u64 {
+    flags.enumerate().fold(0, |mask, (at, flag)| mask | u64::from(flag) << at)
+}
+
+/// Resizes with little to spare, as there may be very many short lists.
+pub(crate) fn resize_snugly<T: Clone>(list: &mut Vec<T>, len: usize, value: T) {
+    if len > list.capacity() {
+        list.reserve_exact(len + list.capacity() / 4 - list.len());
+    }
+    list.resize(len, value);
+}
+
+/// The lowest `count` bits, of 0 to 64.
+#[inline(always)]
+pub(crate) fn all_of(count: usize) -> u64 {
+    !u64::MAX.unbounded_shl(count as u32)
 }

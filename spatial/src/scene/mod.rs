@@ -9,6 +9,8 @@ mod interface;
 #[cfg(feature = "ecs")]
 pub(crate) mod packed;
 pub(crate) mod probe;
+#[cfg(feature = "ecs")]
+pub(crate) mod sorter;
 
 pub use flat::FlatScene;
 pub use interface::*;

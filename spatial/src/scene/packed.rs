@@ -1,25 +1,37 @@
-//! A tree of boxes that is built in one go and never changed: for many small searches among objects
-//! that all move, where rebuilding is cheaper than keeping a tree up to date.
+//! A tree of boxes that is filled once and never changed.
 //!
-//! The boxes are ordered by median splits, so that each aligned run of 8, 64, 512… is compact. That
-//! makes the tree implicit: box `n` of one level surrounds block `n` of the level below, and one
-//! SIMD test covers all the children of a node. Medians keep it balanced whatever the positions.
+//! The boxes come in the order of a [`Sorter`](super::sorter::Sorter), in which each aligned run of
+//! 8, 64, 512… is compact. That makes the tree implicit: box `n` of one level surrounds block `n` of the
+//! level below, and one SIMD test covers all the children of a node.
 
 use crate::geometry::Aabb;
-use crate::scene::boxes::{BLOCK, Block, bits};
+use crate::scene::boxes::{BLOCK, Block, Word, bits};
 use crate::scene::probe::{Pending, Probe};
 use crate::util::simd::{self, Kernel, Lanes};
 
 /// Enough for any number of boxes that a `u32` can count.
 const MAX_LEVELS: usize = 11;
 
-/// Fewer boxes than this are not worth handing to another thread.
-const PARALLEL_ABOVE: usize = 8192;
+/// The height of the nodes that have one word of boxes below them.
+pub(crate) const WORD_HEIGHT: usize = 2;
 
-#[derive(Clone, Copy, Debug)]
-struct Item {
-    center: [f32; 3],
-    number: u32,
+/// The height of the nodes that are dealt out among threads.
+const SHARED_HEIGHT: usize = 4;
+
+/// One of several parts of a search, which together find everything once.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub(crate) number: usize,
+    pub(crate) of: usize,
+}
+
+impl Share {
+    pub(crate) const WHOLE: Self = Self { number: 0, of: 1 };
+
+    #[inline]
+    pub(crate) fn has(self, item: usize) -> bool {
+        self.of == 1 || item % self.of == self.number
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,11 +42,13 @@ struct Level {
 }
 
 impl Level {
-    fn refill(&mut self, boxes: impl ExactSizeIterator<Item = Aabb>) {
-        self.len = boxes.len();
-        self.blocks.clear();
-        self.blocks.resize(self.len.div_ceil(BLOCK), Block::EMPTY);
-        boxes.enumerate().for_each(|(at, bounds)| self.blocks[at / BLOCK].set(at % BLOCK, &bounds));
+    #[inline]
+    fn push(&mut self, bounds: &Aabb) {
+        if self.len.is_multiple_of(BLOCK) {
+            self.blocks.push(Block::EMPTY);
+        }
+        self.blocks[self.len / BLOCK].set(self.len % BLOCK, bounds);
+        self.len += 1;
     }
 
     /// A bit for each lane of a block that is in use.
@@ -44,83 +58,162 @@ impl Level {
     }
 }
 
-/// Numbered boxes.
+/// Boxes, known by their positions. A position that holds [`Aabb::EMPTY`] may be found all the same.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PackedTree {
-    items: Vec<Item>,
     /// The boxes themselves come first. The last level has one block at most.
     levels: Vec<Level>,
+    bounds: Aabb,
 }
 
 impl PackedTree {
-    /// Replaces the contents with the boxes of these numbers, which must be valid. `parallel` allows
-    /// waiting on the thread pool, which a caller that holds a lock must not do.
-    pub(crate) fn rebuild(
-        &mut self,
-        numbers: impl Iterator<Item = u32>,
-        bounds: impl Fn(u32) -> Aabb,
-        parallel: bool,
-    ) {
-        self.items.clear();
-        self.items
-            .extend(numbers.map(|number| Item { center: bounds(number).center().into(), number }));
-        let extent = Aabb::from_points(self.items.iter().map(|item| item.center.into()));
-        arrange(&mut self.items, extent, parallel);
-
-        let height = self.items.len().saturating_sub(1).max(1).ilog(BLOCK) as usize + 1;
+    /// Empties the tree, to be given this many boxes and then [finished](Self::finish).
+    pub(crate) fn start(&mut self, mut len: usize) {
+        let height = len.saturating_sub(1).max(1).ilog(BLOCK) as usize + 1;
         self.levels.resize_with(height, Level::default);
-        self.levels[0].refill(self.items.iter().map(|item| bounds(item.number)));
-        for level in 1..height {
-            let (below, above) = self.levels.split_at_mut(level);
-            above[0].refill(below[level - 1].blocks.iter().map(Block::bounds));
+        for level in &mut self.levels {
+            len = len.div_ceil(BLOCK);
+            level.len = 0;
+            level.blocks.clear();
+            level.blocks.reserve(len);
         }
     }
 
-    /// The number of blocks of boxes.
-    pub(crate) fn blocks(&self) -> usize {
-        self.items.len().div_ceil(BLOCK)
+    #[inline]
+    pub(crate) fn push(&mut self, bounds: &Aabb) {
+        self.levels[0].push(bounds);
+        let mut height = 1;
+        while height < self.levels.len() && self.levels[height - 1].len.is_multiple_of(BLOCK) {
+            self.surround_last_block(height);
+            height += 1;
+        }
     }
 
-    /// Visits the number of each box that the shape touches. It must be a shape that
-    /// [`Probe::narrow`] has accepted, which refuses those with NaN.
-    pub(crate) fn search(&self, probe: &impl Probe, visit: impl FnMut(u32)) {
-        simd::run(Search { tree: self, probe, visit });
+    pub(crate) fn finish(&mut self) {
+        for height in 1..self.levels.len() {
+            if self.levels[height].len < self.levels[height - 1].blocks.len() {
+                self.surround_last_block(height);
+            }
+        }
+        let top = self.levels.last().and_then(|top| top.blocks.first());
+        self.bounds = top.map_or(Aabb::EMPTY, Block::bounds);
+    }
+
+    fn surround_last_block(&mut self, height: usize) {
+        let bounds = self.levels[height - 1].blocks.last().map_or(Aabb::EMPTY, Block::bounds);
+        self.levels[height].push(&bounds);
+    }
+
+    /// The boxes.
+    #[inline]
+    pub(crate) fn blocks(&self) -> &[Block] {
+        self.levels.first().map_or(&[], |level| &level.blocks)
+    }
+
+    /// For a small shape: visits blocks by number, with a bit for each box that it touches.
+    #[inline]
+    pub(crate) fn search(&self, probe: &impl Probe, visit: impl FnMut(usize, u64)) {
+        // This also refuses a shape with NaN, which the SIMD tests would not.
+        if probe.narrow(Pending::ALL, &self.bounds).is_some() {
+            simd::run(Search { tree: self, probe, visit });
+        }
+    }
+
+    /// For a large shape: visits words by number, with the tests that their boxes have yet to pass.
+    /// `enter` is given a node's height, number and box, and may rule it out.
+    pub(crate) fn descend(
+        &self,
+        probe: &impl Probe,
+        share: Share,
+        enter: &mut impl FnMut(usize, usize, &Aabb) -> bool,
+        visit: &mut impl FnMut(usize, Pending),
+    ) {
+        let Some(pending) = probe.narrow(Pending::ALL, &self.bounds) else { return };
+        if self.levels.len() > WORD_HEIGHT {
+            let top = self.levels.len() - 1;
+            let mut enter = |height, node, bounds: &Aabb| {
+                (height != top.min(SHARED_HEIGHT) || share.has(node)) && enter(height, node, bounds)
+            };
+            self.descend_from((top, 0), probe, pending, &mut enter, visit);
+        } else if share.has(0) && !self.blocks().is_empty() {
+            visit(0, pending);
+        }
+    }
+
+    fn descend_from(
+        &self,
+        (height, block): (usize, usize),
+        probe: &impl Probe,
+        pending: Pending,
+        enter: &mut impl FnMut(usize, usize, &Aabb) -> bool,
+        visit: &mut impl FnMut(usize, Pending),
+    ) {
+        let level = &self.levels[height];
+        let nodes = Word { blocks: &level.blocks[block..=block], values: &[(); BLOCK], ahead: &[] };
+        for lane in bits(probe.hits(pending, &nodes) & level.used(block)) {
+            let (node, (_, bounds)) = (block * BLOCK + lane, nodes.get(lane));
+            if !enter(height, node, &bounds) {
+                continue;
+            }
+            if height == WORD_HEIGHT {
+                visit(node, pending);
+            } else if pending == Pending::NONE {
+                self.descend_from((height - 1, node), probe, pending, enter, visit);
+            } else if let Some(pending) = probe.narrow(pending, &bounds) {
+                self.descend_from((height - 1, node), probe, pending, enter, visit);
+            }
+        }
+    }
+
+    /// Visits the positions of the boxes within `limit`, nearer branches first. `visit` may lower the
+    /// limit. No box may have a smaller `distance` than one around it.
+    pub(crate) fn nearest(
+        &self,
+        distance: &impl Fn(&Aabb) -> f32,
+        limit: &mut f32,
+        visit: &mut impl FnMut(usize, f32, &mut f32),
+    ) {
+        if !self.blocks().is_empty() {
+            self.nearest_from((self.levels.len() - 1, 0), distance, limit, visit);
+        }
+    }
+
+    fn nearest_from(
+        &self,
+        (height, block): (usize, usize),
+        distance: &impl Fn(&Aabb) -> f32,
+        limit: &mut f32,
+        visit: &mut impl FnMut(usize, f32, &mut f32),
+    ) {
+        let level = &self.levels[height];
+        let mut nodes: [_; BLOCK] = std::array::from_fn(|lane| {
+            (distance(&level.blocks[block].get(lane)), block * BLOCK + lane)
+        });
+        let nodes = &mut nodes[..level.used(block).count_ones() as usize];
+        nodes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        for &(away, node) in &*nodes {
+            match height {
+                _ if away > *limit => {}
+                0 => visit(node, away, limit),
+                _ => self.nearest_from((height - 1, node), distance, limit, visit),
+            }
+        }
     }
 
     /// Visits each overlapping pair of a box in one of this tree's blocks and a box of `other`. If
     /// that is this tree, all blocks together give each pair once.
-    pub(crate) fn pairs(&self, block: usize, other: &Self, visit: impl FnMut(u32, u32)) {
+    pub(crate) fn pairs(&self, block: usize, other: &Self, visit: impl FnMut(usize, usize)) {
         simd::run(Pairs { tree: self, block, other, visit });
     }
 
     #[inline(always)]
     fn cursor(&self) -> Cursor<'_> {
         let mut cursor = Cursor { levels: &self.levels, stack: [(0, 0); _], depth: 0 };
-        if !self.items.is_empty() {
+        if !self.blocks().is_empty() {
             // An imaginary level above the top, whose one box everything touches.
             (cursor.stack[0], cursor.depth) = ((0, 1), 1);
         }
         cursor
-    }
-}
-
-/// Splits at medians until every block is compact. Each step at least halves a power of two, so the
-/// recursion is at most 32 deep.
-fn arrange(items: &mut [Item], extent: Aabb, parallel: bool) {
-    if items.len() <= BLOCK {
-        return;
-    }
-    let (axis, middle) = (extent.half_size().max_position(), items.len().next_power_of_two() / 2);
-    let (_, pivot, _) =
-        items.select_nth_unstable_by(middle, |a, b| a.center[axis].total_cmp(&b.center[axis]));
-    let (mut low_extent, mut high_extent) = (extent, extent);
-    (low_extent.max[axis], high_extent.min[axis]) = (pivot.center[axis], pivot.center[axis]);
-    let (low, high) = items.split_at_mut(middle);
-    if parallel && middle >= PARALLEL_ABOVE {
-        rayon::join(|| arrange(low, low_extent, true), || arrange(high, high_extent, true));
-    } else {
-        arrange(low, low_extent, false);
-        arrange(high, high_extent, false);
     }
 }
 
@@ -168,15 +261,16 @@ struct Search<'a, P, F> {
     visit: F,
 }
 
-impl<P: Probe, F: FnMut(u32)> Kernel for Search<'_, P, F> {
+impl<P: Probe, F: FnMut(usize, u64)> Kernel for Search<'_, P, F> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes>(mut self) {
         let mut cursor = self.tree.cursor();
         while let Some(block) = cursor.next::<L>(self.probe, 0) {
-            for lane in bits(hits::<L>(&self.tree.levels[0], block, self.probe)) {
-                (self.visit)(self.tree.items[block * BLOCK + lane].number);
+            let mask = hits::<L>(&self.tree.levels[0], block, self.probe);
+            if mask != 0 {
+                (self.visit)(block, mask);
             }
         }
     }
@@ -189,7 +283,7 @@ struct Pairs<'a, F> {
     visit: F,
 }
 
-impl<F: FnMut(u32, u32)> Kernel for Pairs<'_, F> {
+impl<F: FnMut(usize, usize)> Kernel for Pairs<'_, F> {
     type Output = ();
 
     #[inline(always)]
@@ -209,8 +303,7 @@ impl<F: FnMut(u32, u32)> Kernel for Pairs<'_, F> {
                 pairs &= ABOVE_DIAGONAL;
             }
             for pair in bits(pairs) {
-                let (a, b) = (block * BLOCK + pair / BLOCK, theirs * BLOCK + pair % BLOCK);
-                visit(tree.items[a].number, other.items[b].number);
+                visit(block * BLOCK + pair / BLOCK, theirs * BLOCK + pair % BLOCK);
             }
         }
     }

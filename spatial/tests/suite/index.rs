@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Value};
+use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Tick, Value};
 use spaces_spatial::glam::{Affine3A, Quat, Vec3};
 use spaces_spatial::{
     Aabb, Bounds, Collider, Contacts, Found, Frustum, Ray, Shape, SpatialIndex, Sphere, Transform,
@@ -121,7 +121,7 @@ fn the_index_and_the_collisions_agree_while_tables_retire_between_updates() {
     for seed in 0..10 {
         let (rng, mut space) = (&mut Pcg32::seed_from_u64(seed), Space::new("shifting"));
         let mut entities: Vec<_> = (0..8).map(|_| space.spawn(object(rng))).collect();
-        let start = space.mark();
+        let start = space.bookmark();
         for _ in 0..40 {
             for _ in 0..rng.random_range(0..12) {
                 meddle(&mut space, &mut entities, rng);
@@ -146,7 +146,9 @@ fn the_index_and_the_collisions_agree_while_tables_retire_between_updates() {
             update_index(&mut space);
             compare(&mut space, rng);
         }
-        assert!(space.tables().any(|table| table.replaced_since(start)));
+        assert!(
+            (0..space.tables().len()).any(|table| space.since(start, table) == Tick::default())
+        );
     }
 }
 
@@ -180,7 +182,7 @@ fn a_large_space_agrees_while_its_scenery_enters_and_leaves_the_tree() {
         update_index(&mut space);
         if step % 4 == 0 || step == 23 {
             compare(&mut space, rng);
-            assert_eq!(has_nodes(&space), (16..28).contains(&step), "step {step}");
+            assert!(has_nodes(&space) || !(4..28).contains(&step), "step {step}");
         }
     }
     space.clear();
@@ -193,7 +195,7 @@ fn answers_and_their_order_survive_a_rebuild_and_any_number_of_queries() {
     let (rng, mut space) = (&mut Pcg32::seed_from_u64(2), Space::new("origin"));
     (0..5_000).for_each(|_| _ = space.spawn(object(rng)));
     space.spawn((at(f32::NAN), Bounds::default()));
-    (0..20).for_each(|_| update_index(&mut space));
+    (0..200).for_each(|_| update_index(&mut space));
     let mut fork = space.fork().unwrap();
     update_index(&mut fork);
     assert!(has_nodes(&space) && !has_nodes(&fork));

@@ -7,6 +7,8 @@ mod files;
 mod geometry;
 #[cfg(feature = "ecs")]
 mod index;
+#[cfg(feature = "ecs")]
+mod mixture;
 mod portals;
 mod scenes;
 mod spawn_grid;

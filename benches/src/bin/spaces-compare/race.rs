@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use spaces_benches::{Measure, Shape};
+use spaces_benches::{Gauge, Measure, Shape};
 use spaces_workloads::{Contender, Job, Trial, Work, heap};
 
 /// Short runs are repeated until a sample takes this long.
@@ -15,6 +15,8 @@ const LONG: Duration = Duration::from_millis(30);
 /// Rounds go on for this long, within the bounds of `ROUNDS`.
 const BUDGET: Duration = Duration::from_secs(2);
 const ROUNDS: std::ops::Range<usize> = 7..41;
+/// How often a shape whose worst step counts is played from its start.
+const GAMES: usize = 3;
 
 /// The best median of one contender's ways, or that of one of its asides.
 pub(crate) struct Figure {
@@ -64,8 +66,27 @@ pub(crate) fn twins(shape: &Shape, size: usize) -> anyhow::Result<[f64; 2]> {
     let mut runners = (shape.twins)(size).map(|trial| Runner::new(shape.name, trial));
     let [awkward, plain] = runners.each_mut().map(|runner| runner.trial.result());
     ensure!(awkward == plain, "the two sides of {} reach different results", shape.name);
-    take_turns(&mut runners, !shape.weighed);
+    if let Gauge::WorstOf(steps) = shape.gauge {
+        drop(runners);
+        return Ok(worst_and_median(shape, size, steps));
+    }
+    take_turns(&mut runners, shape.gauge == Gauge::Time);
     Ok(runners.each_mut().map(Runner::median))
+}
+
+/// Each step counts with its best time in a few games, since the machine causes spikes of its own.
+fn worst_and_median(shape: &Shape, size: usize, steps: usize) -> [f64; 2] {
+    let mut times = [(); 2].map(|()| vec![Duration::MAX; steps]);
+    for _ in 0..GAMES {
+        for (mut trial, times) in (shape.twins)(size).into_iter().zip(&mut times) {
+            times.iter_mut().for_each(|best| *best = trial.time(1).min(*best));
+        }
+    }
+    let [awkward, plain] = times.each_mut().map(|times| {
+        times[2..].sort();
+        &times[2..]
+    });
+    [awkward[awkward.len() - 1], plain[plain.len() / 2]].map(|time| time.as_secs_f64() * 1e9)
 }
 
 fn take_turns(runners: &mut [Runner], timed: bool) {

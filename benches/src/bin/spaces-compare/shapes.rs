@@ -2,7 +2,7 @@
 
 use indicatif::ProgressBar;
 use serde::Serialize;
-use spaces_benches::Shape;
+use spaces_benches::{Gauge, Shape};
 
 use crate::race;
 use crate::report::{markdown, rounded};
@@ -29,7 +29,8 @@ pub(crate) fn run(
         let size = (shape.size as f64 * scale).round() as usize;
         let [awkward, plain] = race::twins(shape, size)?;
         progress.inc(1);
-        let (unit, ratio) = (if shape.weighed { "bytes" } else { "ns" }, awkward / plain);
+        let (unit, ratio) =
+            (if shape.gauge == Gauge::Heap { "bytes" } else { "ns" }, awkward / plain);
         Ok(Outcome { row: shape.name, size, unit, awkward, plain, ratio, ceiling: shape.ceiling })
     };
     shapes.iter().map(outcome).collect()

@@ -1,7 +1,4 @@
-//! Shapes that real games have, each beside a plain twin that does the same work.
-//!
-//! Both sides are Spaces. The ratio of the awkward one to its twin says whether a cost follows the
-//! work, or something else, such as what a space once held.
+//! The shapes that need only the entity component system.
 
 use std::hint::black_box;
 
@@ -13,47 +10,12 @@ use spaces_workloads::statuses::{Flip, Flips, MARKERS};
 
 use crate::ours::statuses::{Value, plain};
 
-/// An awkward case and its plain twin.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    /// What it is called on the command line.
-    pub name: &'static str,
-    /// How many there are of whatever makes it awkward.
-    pub size: usize,
-    /// Whether the heap is weighed, and not the time taken.
-    pub weighed: bool,
-    /// The most that the awkward case should cost, in multiples of its twin.
-    pub ceiling: f64,
-    /// Sets up the awkward case and the twin, at a size. Their results are the same.
-    pub twins: fn(usize) -> [Trial; 2],
-}
-
-const fn timed(
-    name: &'static str,
-    size: usize,
-    ceiling: f64,
-    twins: fn(usize) -> [Trial; 2],
-) -> Shape {
-    Shape { name, size, weighed: false, ceiling, twins }
-}
-
-/// Every shape.
-pub const SHAPES: &[Shape] = &[
-    timed("emptied_tables", 14_000, 1.5, emptied_tables),
-    Shape { weighed: true, ..timed("room_memory", 50, 1.5, room_memory) },
-    timed("idle_systems", 10_000, 2.0, idle_systems),
-    timed("name_miss", 10_000, 20.0, name_miss),
-    timed("path_miss", 10_000, 20.0, path_miss),
-    timed("despawn_children", 100_000, 10.0, despawn_children),
-    timed("checksum", 100_000, 1.0, checksum),
-];
-
 fn values(space: &mut Space) -> u64 {
     total(space.view::<&Value>().iter().map(|value| hash([&value.0])))
 }
 
 /// 100 systems over 1,000 entities, in a space that once had this many tables at the same time.
-fn emptied_tables(tables: usize) -> [Trial; 2] {
+pub(super) fn emptied_tables(tables: usize) -> [Trial; 2] {
     [tables.min(1 << MARKERS), 0].map(|tables| {
         let mut space = Space::default();
         let spawn = |space: &mut Space, markers: usize| {
@@ -70,7 +32,7 @@ fn emptied_tables(tables: usize) -> [Trial; 2] {
 }
 
 /// Rooms of this many entities with 10 markers: after 200 flips for each entity, and after 3.
-fn room_memory(entities: usize) -> [Trial; 2] {
+pub(super) fn room_memory(entities: usize) -> [Trial; 2] {
     const ROOMS: u64 = 100;
     [2000, 30].map(|steps| {
         // A run of one small space stays on this thread, whose heap is the one that is weighed.
@@ -97,7 +59,7 @@ fn room_memory(entities: usize) -> [Trial; 2] {
 
 /// Three systems over this many spaces of 100 entities, with and without 100 readers of events that
 /// nobody sends.
-fn idle_systems(spaces: usize) -> [Trial; 2] {
+pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
     #[derive(Component)]
     struct Position([f32; 3]);
     #[derive(Component)]
@@ -156,7 +118,7 @@ fn lookups<S: 'static>(
     })
 }
 
-fn name_miss(spaces: usize) -> [Trial; 2] {
+pub(super) fn name_miss(spaces: usize) -> [Trial; 2] {
     let make = |names: Vec<String>| {
         let mut all = Spaces::new();
         names.iter().for_each(|name| _ = all.insert(Space::new(name)));
@@ -165,7 +127,7 @@ fn name_miss(spaces: usize) -> [Trial; 2] {
     lookups(spaces, make, |all, name| all.get(name).is_ok())
 }
 
-fn path_miss(entities: usize) -> [Trial; 2] {
+pub(super) fn path_miss(entities: usize) -> [Trial; 2] {
     let make = |names: Vec<String>| {
         let mut space = Space::default();
         for name in names {
@@ -178,7 +140,7 @@ fn path_miss(entities: usize) -> [Trial; 2] {
 }
 
 /// Despawns a scattered hundredth of this many children of one parent, and of as many roots.
-fn despawn_children(count: usize) -> [Trial; 2] {
+pub(super) fn despawn_children(count: usize) -> [Trial; 2] {
     [true, false].map(|children| {
         let mut space = Space::default();
         let parent = space.spawn(());
@@ -203,7 +165,7 @@ fn despawn_children(count: usize) -> [Trial; 2] {
 }
 
 /// A checksum of this many entities, and a save of them into memory.
-fn checksum(entities: usize) -> [Trial; 2] {
+pub(super) fn checksum(entities: usize) -> [Trial; 2] {
     #[derive(Component, Serialize, Deserialize)]
     struct Pose([f32; 3], [f32; 4]);
     #[derive(Component, Serialize, Deserialize)]

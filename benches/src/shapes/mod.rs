@@ -1,0 +1,76 @@
+//! Shapes that real games have, each beside a plain twin that does the same work.
+//!
+//! Both sides are Spaces. The ratio of the awkward one to its twin says whether a cost follows the
+//! work, or something else, such as what a space once held.
+
+mod ecs;
+mod level;
+mod spatial;
+
+use spaces_workloads::Trial;
+
+/// An awkward case and its plain twin.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// What it is called on the command line.
+    pub name: &'static str,
+    /// How many there are of whatever makes it awkward.
+    pub size: usize,
+    /// What is compared.
+    pub gauge: Gauge,
+    /// The most that the awkward case should cost, in multiples of its twin.
+    pub ceiling: f64,
+    /// Sets up the awkward case and the twin, at a size. Their results are the same.
+    pub twins: fn(usize) -> [Trial; 2],
+}
+
+/// What is compared between the two sides of a [`Shape`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gauge {
+    /// The median time of a run.
+    Time,
+    /// The heap that a run keeps.
+    Heap,
+    /// Of this many runs from the start, leaving out two: the awkward side's longest and the twin's median.
+    WorstOf(usize),
+}
+
+const fn timed(
+    name: &'static str,
+    size: usize,
+    ceiling: f64,
+    twins: fn(usize) -> [Trial; 2],
+) -> Shape {
+    Shape { name, size, gauge: Gauge::Time, ceiling, twins }
+}
+
+const fn worst(
+    name: &'static str,
+    size: usize,
+    steps: usize,
+    twins: fn(usize) -> [Trial; 2],
+) -> Shape {
+    Shape { name, size, gauge: Gauge::WorstOf(steps), ceiling: 4.0, twins }
+}
+
+/// Every shape.
+pub const SHAPES: &[Shape] = &[
+    timed("emptied_tables", 14_000, 1.5, ecs::emptied_tables),
+    Shape { gauge: Gauge::Heap, ..timed("room_memory", 50, 1.5, ecs::room_memory) },
+    timed("idle_systems", 10_000, 2.0, ecs::idle_systems),
+    timed("name_miss", 10_000, 20.0, ecs::name_miss),
+    timed("path_miss", 10_000, 20.0, ecs::path_miss),
+    timed("despawn_children", 100_000, 10.0, ecs::despawn_children),
+    timed("checksum", 100_000, 1.0, ecs::checksum),
+    timed("one_nested", 100_000, 1.5, spatial::one_nested),
+    timed("movers_in_rooms", 100_000, 3.0, spatial::movers_in_rooms),
+    timed("sliding_door", 100_000, 2.0, spatial::sliding_door),
+    timed("skeletons", 10_000, 3.0, spatial::skeletons),
+    timed("neighbours", 100_000, 1.5, spatial::neighbours),
+    timed("broken_wall", 100_000, 1.5, spatial::broken_wall),
+    timed("level_rollback", 100_000, 1.5, spatial::level_rollback),
+    timed("crewed_ships", 100, 4.5, spatial::crewed_ships),
+    worst("worst_frame", 1000, 120, spatial::made_together),
+    worst("worst_frame_streaming", 500_000, 250, spatial::streaming),
+    worst("worst_frame_shifting", 500_000, 200, spatial::shifting),
+];

@@ -1,0 +1,264 @@
+//! The shapes that need the spatial index. A step moves the movers, updates the index and culls.
+
+use spaces_ecs::prelude::*;
+use spaces_spatial::glam::Vec3;
+use spaces_spatial::{Answers, Bounds, Collider, Nested, SpatialIndex, Sphere, Transform};
+use spaces_workloads::Trial;
+use spaces_workloads::entities::{SECONDS, shuffled, total};
+
+use super::level::{LAP, Level, Mover, schedule};
+use crate::ours::statuses::plain;
+
+const BONES: usize = 50;
+
+fn stepping(level: Level) -> Trial {
+    Trial::new(level.settled(), Level::step, Level::digest)
+}
+
+/// This many movers, with and without one `Nested` entity that holds one object.
+pub(super) fn one_nested(movers: usize) -> [Trial; 2] {
+    [true, false].map(|nested| {
+        let mut level = Level::new(movers);
+        level.add_movers(movers);
+        let cargo = level.add_scenery(1)[0];
+        if nested {
+            let boat = level.space.spawn((Transform::IDENTITY, Nested));
+            level.space.set_parent(cargo, boat).unwrap();
+        }
+        stepping(level)
+    })
+}
+
+/// How many rooms go along each side of a level, for 250 objects in each.
+fn rooms_across(objects: usize) -> usize {
+    (objects / 250).isqrt().max(2)
+}
+
+/// This many movers, with and without rooms.
+pub(super) fn movers_in_rooms(movers: usize) -> [Trial; 2] {
+    [rooms_across(movers), 0].map(|across| {
+        let mut level = Level::new(movers);
+        level.add_movers(movers);
+        level.add_rooms(across);
+        stepping(level)
+    })
+}
+
+/// This many still objects in rooms, where one door slides at each step or stands still.
+pub(super) fn sliding_door(objects: usize) -> [Trial; 2] {
+    [0.1, 0.0].map(|mut slide| {
+        let mut level = Level::new(objects);
+        level.add_scenery(objects);
+        let doors = level.add_rooms(rooms_across(objects));
+        let step = move |level: &mut Level| {
+            if slide != 0.0 {
+                slide = -slide;
+                level.space.get_mut::<Transform>(doors[doors.len() / 2]).unwrap().translation.y +=
+                    slide;
+            }
+            level.step();
+        };
+        Trial::new(level.settled(), step, Level::digest)
+    })
+}
+
+/// Adds moving bones, and returns the first. If `joined`, they are five limbs that hang from that one.
+fn add_skeleton(level: &mut Level, joined: bool) -> Entity {
+    let root = level.spot();
+    let bones = Vec::from_iter((0..BONES).map(|bone| {
+        let home = if joined && bone > 0 {
+            Vec3::Y * 0.1
+        } else {
+            root + Vec3::Y * 0.1 * (bone % 10) as f32
+        };
+        level.space.spawn((Transform::from_translation(home), Bounds::default(), Mover(home)))
+    }));
+    for bone in (1..BONES).filter(|_| joined) {
+        level
+            .space
+            .set_parent(bones[bone], bones[if bone % 10 == 0 { 0 } else { bone - 1 }])
+            .unwrap();
+    }
+    bones[0]
+}
+
+fn indexed(level: &mut Level) -> u64 {
+    level.index().len() as u64
+}
+
+/// This many hierarchies of 50 moving bones, and as many loose objects.
+pub(super) fn skeletons(count: usize) -> [Trial; 2] {
+    [true, false].map(|joined| {
+        let mut level = Level::new(count * BONES);
+        (0..count).for_each(|_| _ = add_skeleton(&mut level, joined));
+        Trial::new(level.settled(), Level::step, indexed)
+    })
+}
+
+/// Each of this many movers asks for its neighbours. They are spread over 256 tables, or in one.
+pub(super) fn neighbours(movers: usize) -> [Trial; 2] {
+    [8, 0].map(|markers| {
+        let mut level = Level::new(movers);
+        for (number, mover) in level.add_movers(movers).into_iter().enumerate() {
+            let worn = (0..markers).filter(|marker| number >> marker & 1 != 0);
+            worn.for_each(|marker| plain::FLIPS[marker](&mut level.space, mover, true));
+        }
+        let step = |(level, spheres, answers): &mut (Level, Vec<Sphere>, Answers<Entity>)| {
+            level.step();
+            spheres.clear();
+            level
+                .space
+                .view::<&Transform>()
+                .for_each(|it| spheres.push(Sphere::new(it.translation, 4.0)));
+            level.index().query_each(spheres, answers, SpatialIndex::query_sphere);
+        };
+        Trial::new((level, Vec::new(), Answers::new()), step, |(_, _, answers)| {
+            total(answers.iter().flatten().map(|entity| entity.index().into()))
+        })
+    })
+}
+
+/// A level of still colliders, with one moving one for each fifty.
+fn solid_level(objects: usize) -> (Level, Vec<Entity>) {
+    let mut level = Level::new(objects);
+    let scenery = level.add_scenery(objects);
+    level.add_movers(objects / 50);
+    level.make_all_solid();
+    (level.settled(), scenery)
+}
+
+/// Sixteen steps among this many still colliders, just after one of them is despawned or not.
+pub(super) fn broken_wall(objects: usize) -> [Trial; 2] {
+    [true, false].map(|breaks| {
+        let (level, walls) = solid_level(objects);
+        let run = move |(level, walls): &mut (Level, Vec<Entity>)| {
+            if let Some(wall) = walls.pop_if(|_| breaks) {
+                level.space.despawn(wall).unwrap();
+            }
+            level.steps(16);
+        };
+        let rebuild = move |(level, walls): &mut (Level, Vec<Entity>)| {
+            if breaks {
+                let at = Transform::from_translation(level.spot());
+                walls.insert(0, level.space.spawn((at, Bounds::default(), Collider::default())));
+            }
+            level.steps(16);
+        };
+        let digest =
+            |(level, walls): &mut (Level, Vec<Entity>)| indexed(level) - walls.len() as u64;
+        Trial::one_way((level, shuffled(walls)), run, rebuild, digest)
+    })
+}
+
+/// A snapshot, eight steps, a restore and eight steps; or sixteen steps.
+fn rolling_back(
+    level: Level,
+    rolls_back: bool,
+    step: fn(&mut Level),
+    digest: fn(&mut Level) -> u64,
+) -> Trial {
+    let mut snapshot = level.space.fork().unwrap();
+    let run = move |level: &mut Level| {
+        if rolls_back {
+            snapshot.restore(&level.space).unwrap();
+        }
+        (0..LAP).for_each(|_| step(level));
+        if rolls_back {
+            level.space.restore(&snapshot).unwrap();
+        }
+        (0..LAP).for_each(|_| step(level));
+    };
+    Trial::new(level, run, digest)
+}
+
+/// A level of this many still colliders, with and without a rollback.
+pub(super) fn level_rollback(objects: usize) -> [Trial; 2] {
+    [true, false].map(|it| rolling_back(solid_level(objects).0, it, Level::step, Level::digest))
+}
+
+/// A mixture, whose ceiling is the product of those of `skeletons` and `level_rollback`: this many moving
+/// ships, each with rooms and twenty skeletons that get sparse markers, under rollback. The twin has
+/// as many loose objects.
+pub(super) fn crewed_ships(ships: usize) -> [Trial; 2] {
+    #[derive(Component, Clone, Copy)]
+    #[component(sparse)]
+    struct Wet;
+
+    const CREW: usize = 20;
+    [true, false].map(|awkward| {
+        let mut sea = Level::new(ships * CREW * BONES);
+        for _ in 0..ships {
+            let mut ship = Level::new(CREW * BONES);
+            (0..CREW).for_each(|_| _ = add_skeleton(&mut ship, awkward));
+            let hull = Transform::from_translation(sea.spot());
+            if awkward {
+                ship.add_rooms(2);
+                let roots = Vec::from_iter(ship.space.view_filtered::<Entity, Without<Parent>>());
+                let root = ship.space.spawn((hull, Mover(hull.translation), Nested));
+                roots.into_iter().for_each(|part| ship.space.set_parent(part, root).unwrap());
+            } else {
+                ship.space.query::<&mut Mover>().for_each(|mover| mover.0 += hull.translation);
+            }
+            sea.space.merge(&mut ship.space).unwrap();
+        }
+        let step = |sea: &mut Level| {
+            let step = sea.space.time().step() as u32;
+            for index in (step % 100..sea.space.len() as u32).step_by(100) {
+                let entity = sea.space.entity_at(index).unwrap();
+                match sea.space.has::<Wet>(entity) {
+                    true => _ = sea.space.remove::<Wet>(entity).unwrap(),
+                    false => sea.space.insert(entity, Wet).unwrap(),
+                }
+            }
+            sea.step();
+        };
+        rolling_back(sea.settled(), awkward, step, indexed)
+    })
+}
+
+/// This many spaces that start together, each with 4,500 still objects and 500 movers. Both sides are the same.
+pub(super) fn made_together(spaces: usize) -> [Trial; 2] {
+    [(); 2].map(|()| {
+        let space = |_| {
+            let mut level = Level::new(5000);
+            level.add_scenery(4500);
+            level.add_movers(500);
+            level.space
+        };
+        let (spaces, schedule) = (Vec::from_iter((0..spaces).map(space)), schedule());
+        let indexed = |space: &Space| space.resource::<SpatialIndex>().unwrap().len() as u64;
+        Trial::new(
+            spaces,
+            move |all| _ = schedule.run(all, SECONDS).unwrap(),
+            move |all| total(all.iter().map(indexed)),
+        )
+    })
+}
+
+/// A world whose scenery, of this many objects, arrives over 250 steps. Both sides are the same.
+pub(super) fn streaming(objects: usize) -> [Trial; 2] {
+    [(); 2].map(|()| {
+        let mut level = Level::new(objects);
+        level.add_movers(objects / 10);
+        let step = move |level: &mut Level| {
+            level.add_scenery(objects / 250);
+            level.step();
+        };
+        Trial::new(level, step, Level::digest)
+    })
+}
+
+/// This many still objects, which all move at the 60th step. In the twin they move at every step.
+pub(super) fn shifting(objects: usize) -> [Trial; 2] {
+    [true, false].map(|once| {
+        let mut level = Level::new(objects);
+        level.add_scenery(objects);
+        let step = move |level: &mut Level| {
+            if !once || level.space.time().step() == 60 {
+                level.space.query::<&mut Transform>().for_each(|it| it.translation.x += 0.01);
+            }
+            level.step();
+        };
+        Trial::new(level, step, Level::digest)
+    })
+}

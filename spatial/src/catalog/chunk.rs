@@ -1,0 +1,387 @@
+//! A run of one table's rows in a catalog: their boxes in row order, and which of them stand still.
+
+use std::ops::Range;
+
+use spaces_ecs::Entity;
+
+use super::forest::{Forest, Place};
+use super::rows::{Footprint, Placing, Rows, mask_where};
+use crate::geometry::Aabb;
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
+
+/// The most rows in a chunk.
+pub(crate) const CHUNK_ROWS: usize = 4096;
+
+const BLOCKS_A_WORD: usize = WORD / BLOCK;
+
+/// A chunk's id and a row in it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowId(pub(super) u32);
+
+impl RowId {
+    #[inline]
+    pub(super) fn chunk(self) -> usize {
+        self.0 as usize / CHUNK_ROWS
+    }
+
+    #[inline]
+    pub(super) fn row(self) -> usize {
+        self.0 as usize % CHUNK_ROWS
+    }
+}
+
+/// A bit for each of 64 rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Masks {
+    valid: u64,
+    /// The rows that are in the forest, and those that are in the one being built.
+    held: [u64; 2],
+    /// The rows that have changed in this period, and those that are new or changed in the last.
+    moved: u64,
+    restless: u64,
+    /// The changes that have yet to be [released](Chunk::release).
+    changed: u64,
+}
+
+impl Masks {
+    #[inline]
+    pub(super) fn loose(&self) -> u64 {
+        self.valid & !self.held[0]
+    }
+
+    #[inline]
+    pub(super) fn still(&self) -> u64 {
+        self.valid & !self.moved & !self.restless
+    }
+}
+
+/// A chunk's rows in one frame.
+#[derive(Debug)]
+struct Group {
+    frame: Part,
+    bounds: Aabb,
+    /// Its stretch of [`Groups::members`].
+    members: Range<usize>,
+}
+
+#[derive(Debug, Default)]
+struct Groups {
+    /// By frame.
+    all: Vec<Group>,
+    /// A frame, a word, and the rows of the word that are in the frame. Ascending.
+    members: Vec<(Part, usize, u64)>,
+    /// The boxes that have changed.
+    extents: Vec<(Part, Aabb)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Chunk<D> {
+    pub(super) id: u32,
+    pub(super) table: usize,
+    pub(super) first_row: usize,
+    entities: Vec<Entity>,
+    blocks: Vec<Block>,
+    pub(super) masks: Vec<Masks>,
+    /// By row, or empty if all are the default.
+    pub(super) details: Vec<D>,
+    /// Around all valid rows. It is exact after an update that recomputes them all.
+    bounds: Aabb,
+    invalid: usize,
+    is_changed: bool,
+    /// Set once any row has been in a frame other than the world.
+    groups: Option<Box<Groups>>,
+    /// By row: where each of the two forests holds it.
+    places: Option<Box<[Vec<Place>; 2]>>,
+}
+
+impl<D: Copy + Default> Chunk<D> {
+    pub(super) fn new(id: u32, table: usize, first_row: usize, len: usize) -> Self {
+        let (entities, blocks, masks, details, groups, places) = Default::default();
+        let (bounds, invalid, is_changed) = (Aabb::EMPTY, 0, false);
+        let mut chunk = Self {
+            id,
+            table,
+            first_row,
+            entities,
+            blocks,
+            masks,
+            details,
+            bounds,
+            invalid,
+            is_changed,
+            groups,
+            places,
+        };
+        chunk.resize(len);
+        chunk
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entities.len()
+    }
+
+    #[inline]
+    pub(super) fn row_id(&self, row: usize) -> RowId {
+        RowId(self.id * CHUNK_ROWS as u32 + row as u32)
+    }
+
+    #[inline]
+    pub(super) fn get(&self, row: usize) -> (Entity, Aabb) {
+        (self.entities[row], self.blocks[row / BLOCK].get(row % BLOCK))
+    }
+
+    #[inline]
+    pub(super) fn word(&self, word: usize) -> Word<'_, Entity> {
+        Word::nth(&self.blocks, &self.entities, word)
+    }
+
+    pub(super) fn invalid(&self) -> impl Iterator<Item = Entity> {
+        let words =
+            self.masks.iter().zip(self.entities.chunks(WORD)).take_while(|_| self.invalid > 0);
+        words.flat_map(|(masks, entities)| {
+            bits(!masks.valid & all_of(entities.len())).map(|lane| entities[lane])
+        })
+    }
+
+    pub(super) fn in_frames(&self, test: impl Fn(Part) -> bool) -> impl Iterator<Item = Entity> {
+        let members = self.groups.iter().flat_map(|groups| &groups.members);
+        members.filter(move |member| test(member.0)).flat_map(move |&(_, word, rows)| {
+            bits(rows & self.masks[word].valid).map(move |lane| self.entities[word * WORD + lane])
+        })
+    }
+
+    /// The box around its rows in a frame, if it may have any.
+    #[inline]
+    pub(super) fn bounds_in(&self, frame: Part) -> Option<&Aabb> {
+        match &self.groups {
+            None => (frame == Part::ROOT).then_some(&self.bounds),
+            Some(groups) => groups.find(frame).map(|group| &group.bounds),
+        }
+    }
+
+    /// Visits each word that has loose rows in a frame, with those rows.
+    #[inline]
+    pub(super) fn for_each_loose(&self, frame: Part, mut visit: impl FnMut(usize, u64)) {
+        let mut visit = |word: usize, rows: u64| match self.masks[word].loose() & rows {
+            0 => {}
+            loose => visit(word, loose),
+        };
+        if let Some(groups) = &self.groups {
+            let members = groups.find(frame).map_or(0..0, |group| group.members.clone());
+            groups.members[members].iter().for_each(|&(_, word, rows)| visit(word, rows));
+        } else if frame == Part::ROOT {
+            (0..self.masks.len()).for_each(|word| visit(word, u64::MAX));
+        }
+    }
+
+    /// Gives up the rows from `len` on. They must be released before it is resized.
+    pub(super) fn vacate(&mut self, len: usize) {
+        for (word, masks) in self.masks.iter_mut().enumerate().skip(len / WORD) {
+            let gone = !all_of(len.saturating_sub(word * WORD).min(WORD));
+            (masks.valid, masks.changed) = (masks.valid & !gone, masks.changed | gone);
+        }
+        self.is_changed = true;
+        if let Some(groups) = self.groups.as_mut().filter(|_| len == 0) {
+            groups.regroup(std::iter::empty());
+        }
+    }
+
+    /// It must be refreshed before it is searched.
+    pub(super) fn resize(&mut self, len: usize) {
+        resize_snugly(&mut self.entities, len, Entity::DANGLING);
+        resize_snugly(&mut self.blocks, len.div_ceil(BLOCK), Block::EMPTY);
+        resize_snugly(&mut self.masks, len.div_ceil(WORD), Masks::default());
+        self.details.resize(if self.details.is_empty() { 0 } else { len }, D::default());
+    }
+
+    /// Recomputes the rows that may have changed, and returns how many those are. Without `compare`, they
+    /// all count as changed.
+    pub(super) fn refresh<S: Footprint<Detail = D>>(
+        &mut self,
+        rows: &Rows<'_, S>,
+        compare: bool,
+    ) -> usize {
+        let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
+        let (mut around, mut recomputed, mut regroup) = (Block::EMPTY, 0, rows.reshaped);
+        let words = self.masks.iter_mut().zip(self.blocks.chunks_mut(BLOCKS_A_WORD));
+        for ((masks, blocks), first) in words.zip((0..len).step_by(WORD)) {
+            let range = first..len.min(first + WORD);
+            let (all, mut new) = (all_of(range.len()), 0);
+            let mut stale = if whole { all } else { rows.stale(range.clone()) };
+            if rows.reshaped {
+                let known = &mut self.entities[range.clone()];
+                // Comparing indices is enough: if a new entity has an old one's, its `Transform` is new too.
+                if stale != all {
+                    let pairs = known.iter().zip(&entities.indices()[range.clone()]);
+                    stale |= mask_where(pairs.map(|(old, &new)| old.index() != new));
+                }
+                for lane in bits(stale) {
+                    let entity = entities.get(first + lane).expect("the row is in the table");
+                    new |= u64::from(std::mem::replace(&mut known[lane], entity) != entity) << lane;
+                }
+            }
+            if stale == 0 {
+                continue;
+            }
+            let (stale, compare) = (whole_blocks(stale) & all, compare && masks.moved & all != all);
+            let (around, details, differs) =
+                (&mut around, &mut self.details, if compare { 0 } else { stale });
+            let mut word = Placing {
+                rows: range,
+                stale,
+                compare,
+                blocks,
+                around,
+                details,
+                chunk_rows: len,
+                valid: 0,
+                differs,
+                details_differ: 0,
+            };
+            S::place(rows, &mut word);
+
+            let valid = masks.valid & !stale | word.valid & stale;
+            let changed =
+                (word.differs | word.details_differ) & stale & valid | new | (valid ^ masks.valid);
+            (masks.valid, masks.changed) = (valid, changed);
+            masks.moved |= changed & !new;
+            masks.restless |= new;
+            self.is_changed |= changed != 0;
+            regroup |= word.details_differ != 0;
+            recomputed += stale.count_ones() as usize;
+        }
+        self.bounds =
+            if recomputed == len { around.bounds() } else { self.bounds.union(&around.bounds()) };
+        self.invalid =
+            len - self.masks.iter().map(|it| it.valid.count_ones() as usize).sum::<usize>();
+        if S::IN_FRAMES && !self.details.is_empty() && (regroup || self.is_changed) {
+            let frames = self.details.iter().map(S::frame);
+            if regroup && (self.groups.is_some() || frames.clone().any(|frame| frame != Part::ROOT))
+            {
+                self.groups.get_or_insert_default().regroup(frames);
+            }
+            self.groups.iter_mut().for_each(|groups| groups.measure(&self.blocks, &self.masks));
+        }
+        recomputed
+    }
+
+    /// The frames whose boxes around this chunk's rows have changed.
+    pub(super) fn take_extents(&mut self) -> impl Iterator<Item = (Part, Aabb)> {
+        self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
+    }
+
+    /// Strikes the rows that have changed out of the forests, and lists those of the first by their
+    /// entities' indices. Returns whether any row has changed.
+    pub(super) fn release(
+        &mut self,
+        forests: Option<[&mut Forest; 2]>,
+        released: &mut Option<Vec<u32>>,
+    ) -> bool {
+        let is_changed = std::mem::take(&mut self.is_changed);
+        let Some((forests, places)) = forests.zip(self.places.as_deref()).filter(|_| is_changed)
+        else {
+            return is_changed;
+        };
+        for (word, masks) in self.masks.iter_mut().enumerate() {
+            let changed = std::mem::take(&mut masks.changed);
+            for which in 0..2 {
+                for lane in bits(masks.held[which] & changed) {
+                    let entity = forests[which].strike_out(places[which][word * WORD + lane]);
+                    released
+                        .iter_mut()
+                        .filter(|_| which == 0)
+                        .for_each(|list| list.push(entity.index()));
+                }
+                masks.held[which] &= !changed;
+            }
+        }
+        true
+    }
+
+    /// Notes where the forest that is being built holds a row.
+    #[inline]
+    pub(super) fn hold(&mut self, row: usize, place: Place) {
+        let places = &mut self.places.get_or_insert_default()[1];
+        places.resize(self.entities.len().max(places.len()), place);
+        places[row] = place;
+        let masks = &mut self.masks[row / WORD];
+        masks.held[1] |= 1 << (row % WORD);
+        masks.changed = 0;
+    }
+
+    /// Makes the forest that was being built the one in use.
+    pub(super) fn adopt_next_forest(&mut self) {
+        self.masks.iter_mut().for_each(|masks| masks.held = [masks.held[1], 0]);
+        self.places.iter_mut().for_each(|places| places[0] = std::mem::take(&mut places[1]));
+    }
+
+    pub(super) fn begin_period(&mut self) {
+        self.masks.iter_mut().for_each(|masks| masks.restless = std::mem::take(&mut masks.moved));
+    }
+}
+
+/// Widens each bit to the eight of its block.
+#[inline]
+fn whole_blocks(rows: u64) -> u64 {
+    u64::from_le_bytes(rows.to_le_bytes().map(|block| if block == 0 { 0 } else { u8::MAX }))
+}
+
+impl Groups {
+    #[inline]
+    fn find(&self, frame: Part) -> Option<&Group> {
+        self.all.binary_search_by_key(&frame, |group| group.frame).ok().map(|at| &self.all[at])
+    }
+
+    /// Takes each row's frame.
+    fn regroup(&mut self, frames: impl Iterator<Item = Part>) {
+        self.members.clear();
+        for (row, frame) in frames.enumerate() {
+            let (word, bit) = (row / WORD, 1 << (row % WORD));
+            match self.members.last_mut().filter(|last| (last.0, last.1) == (frame, word)) {
+                Some(last) => last.2 |= bit,
+                None => self.members.push((frame, word, bit)),
+            }
+        }
+        self.members.sort_unstable();
+        self.members.dedup_by(|later, kept| {
+            let same = (later.0, later.1) == (kept.0, kept.1);
+            kept.2 |= if same { later.2 } else { 0 };
+            same
+        });
+        self.extents.extend(self.all.drain(..).map(|group| (group.frame, Aabb::EMPTY)));
+        for members in self.members.chunk_by(|a, b| a.0 == b.0) {
+            let start = self.all.last().map_or(0, |last| last.members.end);
+            self.all.push(Group {
+                frame: members[0].0,
+                bounds: Aabb::EMPTY,
+                members: start..start + members.len(),
+            });
+        }
+    }
+
+    /// These boxes are exact, since a frame's box decides from which rooms its contents are seen.
+    fn measure(&mut self, blocks: &[Block], masks: &[Masks]) {
+        for group in &mut self.all {
+            let (mut around, mut odd) = (Block::EMPTY, Aabb::EMPTY);
+            for &(_, word, rows) in &self.members[group.members.clone()] {
+                for (block, lanes) in blocks[word * BLOCKS_A_WORD..]
+                    .iter()
+                    .zip((rows & masks[word].valid).to_le_bytes())
+                {
+                    match lanes {
+                        u8::MAX => around.enclose(block),
+                        _ => {
+                            odd = bits(lanes.into())
+                                .fold(odd, |all, lane| all.union(&block.get(lane)))
+                        }
+                    }
+                }
+            }
+            let bounds = around.bounds().union(&odd);
+            if std::mem::replace(&mut group.bounds, bounds) != bounds {
+                self.extents.push((group.frame, bounds));
+            }
+        }
+    }
+}

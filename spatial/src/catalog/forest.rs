@@ -1,0 +1,168 @@
+//! Packed trees over some rows of a catalog, one for each frame.
+//!
+//! A forest is built in three stages, each of which can stop when its budget is spent: rows are
+//! gathered, sorted, and packed. After that a row can only be struck out.
+
+use std::sync::atomic::AtomicU32;
+
+use ahash::HashMap;
+use spaces_ecs::Entity;
+
+use super::chunk::{Chunk, RowId};
+use super::rows::Footprint;
+use crate::geometry::Aabb;
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, WORD, Word, bits};
+use crate::scene::packed::PackedTree;
+use crate::scene::sorter::{Effort, Sorter};
+
+/// What a row takes to gather, to pack, and in all.
+const GATHER: Effort = 8;
+const PACK: Effort = 24;
+pub(super) const BUILD: Effort = 128;
+
+/// Where a forest holds a row.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    tree: u32,
+    position: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Tree {
+    sorter: Sorter,
+    pub(crate) boxes: PackedTree,
+    /// By position.
+    pub(crate) entities: Vec<Entity>,
+    /// A bit for each position that has not been struck out.
+    pub(super) live: Vec<u64>,
+    /// What culling has found out about each word, and then about each eight words.
+    pub(super) notes: Vec<AtomicU32>,
+}
+
+impl Tree {
+    #[inline]
+    pub(crate) fn is_live(&self, position: usize) -> bool {
+        self.live[position / WORD] >> (position % WORD) & 1 != 0
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, position: usize) -> RowId {
+        RowId(self.sorter.points()[position].number)
+    }
+
+    #[inline]
+    pub(super) fn word(&self, word: usize) -> Word<'_, Entity> {
+        Word::nth(self.boxes.blocks(), &self.entities, word)
+    }
+
+    /// The entities that have not been struck out.
+    pub(crate) fn living(&self) -> impl Iterator<Item = Entity> {
+        let words = self.live.iter().zip(self.entities.chunks(WORD));
+        words.flat_map(|(&live, entities)| bits(live).map(|lane| entities[lane]))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Forest {
+    /// The world's comes first.
+    trees: Vec<(Part, Tree)>,
+    /// The positions of the others.
+    framed: HashMap<Part, usize>,
+    /// How many trees are finished.
+    finished: usize,
+    /// How many rows were packed, and how many of those have been struck out.
+    pub(super) len: usize,
+    pub(super) struck: usize,
+}
+
+impl Forest {
+    /// Starts again, and keeps the memory of the world's tree.
+    pub(super) fn clear(&mut self, expected: usize) {
+        self.trees.resize_with(1, || (Part::ROOT, Tree::default()));
+        self.framed.clear();
+        (self.finished, self.len, self.struck) = (0, 0, 0);
+        let Tree { sorter, entities, live, notes, .. } = &mut self.trees[0].1;
+        sorter.clear(expected);
+        entities.clear();
+        live.clear();
+        notes.clear();
+    }
+
+    #[inline]
+    pub(crate) fn tree(&self, frame: Part) -> Option<&Tree> {
+        let position = if frame == Part::ROOT { 0 } else { *self.framed.get(&frame)? };
+        self.trees.get(position).map(|(_, tree)| tree)
+    }
+
+    /// Takes some rows of one word of a chunk, and returns what that cost.
+    pub(super) fn gather<S: Footprint>(
+        &mut self,
+        chunk: &Chunk<S::Detail>,
+        word: usize,
+        rows: u64,
+    ) -> Effort {
+        let mut position = 0;
+        for row in bits(rows).map(|lane| word * WORD + lane) {
+            let frame = chunk.details.get(row).map_or(Part::ROOT, S::frame);
+            if frame == Part::ROOT {
+                position = 0;
+            } else if frame != self.trees[position].0 {
+                position = *self.framed.entry(frame).or_insert_with(|| {
+                    self.trees.push((frame, Tree::default()));
+                    self.trees.len() - 1
+                });
+            }
+            self.trees[position].1.sorter.push(chunk.row_id(row).0, chunk.get(row).1.center());
+        }
+        GATHER * (1 + rows.count_ones() as usize)
+    }
+
+    /// Sorts and packs what was gathered for as long as the budget lasts, and returns whether it is done.
+    /// `claim` gives a row's entity and box, unless the row no longer belongs in that frame's tree.
+    pub(super) fn build(
+        &mut self,
+        budget: &mut Effort,
+        parallel: bool,
+        mut claim: impl FnMut(RowId, Part, Place) -> Option<(Entity, Aabb)>,
+    ) -> bool {
+        while let Some((frame, tree)) = self.trees.get_mut(self.finished) {
+            if !tree.sorter.sort(budget, parallel) || *budget == 0 {
+                return false;
+            }
+            let (done, len) = (tree.entities.len(), tree.sorter.points().len());
+            if done == 0 {
+                tree.boxes.start(len);
+                tree.entities.reserve(len);
+                tree.live.resize(len.div_ceil(WORD), 0);
+            }
+            let end = done.saturating_add(budget.div_ceil(PACK)).min(len);
+            for position in done..end {
+                let place = Place { tree: self.finished as u32, position: position as u32 };
+                let claimed = claim(tree.row(position), *frame, place);
+                let (entity, bounds) = claimed.unwrap_or((Entity::DANGLING, Aabb::EMPTY));
+                tree.boxes.push(&bounds);
+                tree.entities.push(entity);
+                tree.live[position / WORD] |= u64::from(claimed.is_some()) << (position % WORD);
+                self.len += usize::from(claimed.is_some());
+            }
+            *budget = budget.saturating_sub(PACK * (end - done));
+            if end == len {
+                tree.boxes.finish();
+                let words = tree.live.len();
+                tree.notes.resize_with(words + words.div_ceil(BLOCK), AtomicU32::default);
+                self.finished += 1;
+            }
+        }
+        true
+    }
+
+    /// Returns the entity that was there.
+    #[inline]
+    pub(super) fn strike_out(&mut self, Place { tree, position }: Place) -> &Entity {
+        let (tree, position) = (&mut self.trees[tree as usize].1, position as usize);
+        tree.live[position / WORD] &= !(1 << (position % WORD));
+        self.struck += 1;
+        &tree.entities[position]
+    }
+}

@@ -1,0 +1,213 @@
+//! The boxes of a space's entities, kept in step with its tables. The index has a catalog of `Bounds`,
+//! and collisions have one of `Collider`s.
+//!
+//! Every row's box is in a `chunk`, in row order, which is the cheapest place to recompute it. That
+//! alone can answer any `search`. Rows that stand still are also *held* by a `forest` of packed trees,
+//! where a search need not look at them all; the others are *loose*. A row that changes is simply
+//! struck out of the forest, and `tending` builds the next forest a little at each update.
+//!
+//! So where a row is kept changes the speed of a search, and never its answer.
+
+mod chunk;
+mod forest;
+mod rows;
+mod search;
+mod tending;
+
+use rayon::prelude::*;
+use spaces_ecs::{Entity, TableView};
+
+pub(crate) use self::chunk::CHUNK_ROWS;
+use self::chunk::{Chunk, RowId};
+pub(crate) use self::forest::{Forest, Tree};
+pub(crate) use self::rows::{Footprint, Placing, Rows};
+use self::search::Loose;
+pub(crate) use self::search::{Occluder, Span};
+use self::tending::Tending;
+use crate::components::news::{News, is_reshaped, is_written};
+use crate::components::transform::Transform;
+use crate::geometry::Aabb;
+use crate::hierarchy::{Hierarchy, Moves};
+use crate::nested::Part;
+
+/// Fewer rows than this are not worth handing to another thread.
+const PARALLEL_ABOVE: usize = 16 * 1024;
+
+#[derive(Debug)]
+pub(crate) struct Catalog<S: Footprint> {
+    /// By table and row. They cover every row that has a `Transform` and an `S`.
+    chunks: Vec<Chunk<S::Detail>>,
+    /// By a chunk's id, which stays as long as it lives: its position among `chunks`.
+    positions: Vec<Option<u32>>,
+    rows: usize,
+    /// The hierarchy's update that the boxes are from.
+    moves_seen: u64,
+    loose: Loose,
+    tending: Option<Box<Tending>>,
+    /// If set, it gets the index of each entity that an update strikes out of the forest.
+    pub(crate) released: Option<Vec<u32>>,
+    /// What the last update changed of the boxes around each chunk's rows in a frame, by the chunk's id.
+    pub(crate) extents: Vec<(Part, u32, Aabb)>,
+}
+
+impl<S: Footprint> Default for Catalog<S> {
+    fn default() -> Self {
+        let (chunks, positions, loose, tending, released, extents) = Default::default();
+        Self { chunks, positions, rows: 0, moves_seen: 0, loose, tending, released, extents }
+    }
+}
+
+/// What an update did.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outcome {
+    /// Whether a row has come, gone or changed.
+    pub(crate) changed: bool,
+    /// Whether another forest has taken over.
+    pub(crate) replanted: bool,
+}
+
+impl<S: Footprint> Catalog<S> {
+    /// The number of rows, valid or not.
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The entities whose boxes are not valid.
+    pub(crate) fn invalid(&self) -> impl Iterator<Item = Entity> {
+        self.chunks.iter().flat_map(Chunk::invalid)
+    }
+
+    /// The entities with valid boxes in the frames that pass a test, which the world must not.
+    pub(crate) fn in_frames(
+        &self,
+        test: impl Fn(Part) -> bool + Copy,
+    ) -> impl Iterator<Item = Entity> {
+        self.chunks.iter().flat_map(move |chunk| chunk.in_frames(test))
+    }
+
+    /// A box around all that is in no frame but the world, not always the smallest.
+    pub(crate) fn bounds(&self) -> Aabb {
+        let each = self.chunks.iter().filter_map(|chunk| chunk.bounds_in(Part::ROOT));
+        each.fold(Aabb::EMPTY, |all, bounds| all.union(bounds))
+    }
+
+    /// What is kept for a row beside its box, unless that is the default.
+    #[inline]
+    pub(crate) fn detail(&self, row: RowId) -> Option<&S::Detail> {
+        self.chunks[self.positions[row.chunk()]? as usize].details.get(row.row())
+    }
+
+    /// The forest of the rows that stand still.
+    #[inline]
+    pub(crate) fn forest(&self) -> Option<&Forest> {
+        self.tending.as_ref().map(|tending| &tending.forest)
+    }
+
+    /// The number of a table's rows that belong here.
+    #[inline]
+    pub(crate) fn rows_in(table: &TableView<'_>) -> usize {
+        table.column::<Transform>().and(table.column::<S>()).map_or(0, <[_]>::len)
+    }
+
+    /// Catches up with the space. The hierarchy must have done so already.
+    pub(crate) fn update(&mut self, news: News<'_>, hierarchy: Option<&Hierarchy>) -> Outcome {
+        let moves = Moves { after: self.moves_seen, with_frames: !S::IN_FRAMES };
+        self.moves_seen = hierarchy.map_or(0, Hierarchy::last_update);
+        self.begin_update();
+
+        let (mut rows, mut touched, mut reshaped) = (0, 0, false);
+        for (number, table, since) in news.tables() {
+            let len = Self::rows_in(&table);
+            rows += len;
+            if len > 0 && is_reshaped(&table, since) {
+                (touched, reshaped) = (touched + len, true);
+            } else if len > 0
+                && (is_written::<Transform>(&table, since)
+                    || is_written::<S>(&table, since)
+                    || hierarchy.is_some_and(|it| it.has_moved(number, moves)))
+            {
+                touched += len;
+            }
+        }
+        let mut changed = (reshaped || rows != self.rows) && self.lay_out(news);
+        self.rows = rows;
+
+        let mut recomputed = 0;
+        if touched > 0 {
+            let compare = self.tending.is_some();
+            let refresh = |chunk: &mut Chunk<S::Detail>| {
+                let rows = Rows::<S>::new(news, hierarchy, moves, chunk.table, chunk.first_row);
+                rows.map_or(0, |rows| chunk.refresh(&rows, compare))
+            };
+            recomputed = match touched > PARALLEL_ABOVE {
+                true => self.chunks.par_iter_mut().with_max_len(4).map(refresh).sum(),
+                false => self.chunks.iter_mut().map(refresh).sum(),
+            };
+            for position in 0..self.chunks.len() {
+                changed |= self.publish(position);
+            }
+        }
+        let replanted = self.tend(recomputed);
+        if changed || replanted {
+            self.loose.list(&self.chunks);
+        }
+        Outcome { changed, replanted }
+    }
+
+    /// Passes on what has changed in a chunk, and returns whether anything has.
+    fn publish(&mut self, position: usize) -> bool {
+        let chunk = &mut self.chunks[position];
+        let id = chunk.id;
+        self.extents.extend(chunk.take_extents().map(|(frame, bounds)| (frame, id, bounds)));
+        chunk.release(self.tending.as_deref_mut().map(Tending::forests), &mut self.released)
+    }
+
+    /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows went.
+    fn lay_out(&mut self, News { space, .. }: News<'_>) -> bool {
+        let mut any_gone = false;
+        for position in 0..self.chunks.len() {
+            let chunk = &mut self.chunks[position];
+            let rows = space.table(chunk.table).map_or(0, |table| Self::rows_in(&table));
+            let len = rows.saturating_sub(chunk.first_row).min(CHUNK_ROWS);
+            if len < chunk.len() {
+                chunk.vacate(len);
+                any_gone |= self.publish(position);
+            }
+            self.chunks[position].resize(len);
+        }
+        let before = self.chunks.len();
+        for gone in self.chunks.extract_if(.., |chunk| chunk.len() == 0) {
+            self.positions[gone.id as usize] = None;
+        }
+        let (kept, mut id) = (self.chunks.len(), 0);
+        let key = |chunk: &Chunk<S::Detail>| (chunk.table, chunk.first_row);
+        for (number, table) in space.tables().enumerate() {
+            let rows = Self::rows_in(&table);
+            for first_row in (0..rows).step_by(CHUNK_ROWS) {
+                if self.chunks[..kept].binary_search_by_key(&(number, first_row), key).is_ok() {
+                    continue;
+                }
+                id += self.positions[id..].iter().take_while(|taken| taken.is_some()).count();
+                self.positions.resize(self.positions.len().max(id + 1), None);
+                self.positions[id] = Some(0);
+                // Most spaces have very few.
+                if self.chunks.len() < 4 {
+                    self.chunks.reserve_exact(1);
+                }
+                self.chunks.push(Chunk::new(
+                    id as u32,
+                    number,
+                    first_row,
+                    CHUNK_ROWS.min(rows - first_row),
+                ));
+            }
+        }
+        if kept != before || kept != self.chunks.len() {
+            self.chunks.sort_unstable_by_key(key);
+            for (position, chunk) in (0..).zip(&self.chunks) {
+                self.positions[chunk.id as usize] = Some(position);
+            }
+        }
+        any_gone
+    }
+}

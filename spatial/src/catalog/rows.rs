@@ -1,0 +1,140 @@
+//! Some rows of a table as a catalog reads them, and the components that it can be of.
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use spaces_ecs::{Component, Parent, TableView, Tick};
+
+use super::chunk::CHUNK_ROWS;
+use crate::components::news::{News, is_reshaped, is_written};
+use crate::components::transform::Transform;
+use crate::hierarchy::{Hierarchy, Moves};
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
+
+/// A tracked component that, with a `Transform`, gives an entity a box.
+pub(crate) trait Footprint: Component {
+    /// What is kept for each row beside its box.
+    type Detail: Copy + Debug + Default + PartialEq + Send + Sync;
+
+    /// Whether a box is in the coordinates of its [frame](Self::frame), and not of the world.
+    const IN_FRAMES: bool;
+
+    /// With no more rows than this, looking at them all beats keeping a forest.
+    const FOREST_ABOVE: usize;
+
+    fn frame(_: &Self::Detail) -> Part {
+        Part::ROOT
+    }
+
+    /// Recomputes some blocks of one word of rows.
+    fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Self::Detail>);
+}
+
+/// A word of rows that is being recomputed. Each mask has a bit for each row.
+pub(crate) struct Placing<'a, D> {
+    pub(crate) rows: Range<usize>,
+    /// The rows to do. They are whole blocks.
+    pub(crate) stale: u64,
+    /// Whether `differs` is wanted. Otherwise it may be left as it is.
+    pub(crate) compare: bool,
+    /// The word's boxes. One that is not valid is to be empty.
+    pub(crate) blocks: &'a mut [Block],
+    /// To be widened to hold the new boxes.
+    pub(crate) around: &'a mut Block,
+    /// The details of all the chunk's rows, or none if all are the default.
+    pub(crate) details: &'a mut Vec<D>,
+    pub(crate) chunk_rows: usize,
+    pub(crate) valid: u64,
+    pub(crate) differs: u64,
+    pub(crate) details_differ: u64,
+}
+
+impl<D: Copy + Default + PartialEq> Placing<'_, D> {
+    #[inline]
+    pub(crate) fn set_detail(&mut self, lane: usize, detail: D) {
+        let row = self.rows.start + lane;
+        if detail != self.details.get(row).copied().unwrap_or_default() {
+            self.details.resize(self.chunk_rows, D::default());
+            self.details[row] = detail;
+            self.details_differ |= 1 << lane;
+        }
+    }
+}
+
+/// The rows of one chunk.
+pub(crate) struct Rows<'s, S> {
+    pub(crate) view: TableView<'s>,
+    pub(crate) transforms: &'s [Transform],
+    pub(crate) shapes: &'s [S],
+    /// Set if the rows have parents.
+    pub(crate) hierarchy: Option<&'s Hierarchy>,
+    pub(super) reshaped: bool,
+    since: Tick,
+    /// The table, the chunk's first row and the moves to look for, if ancestors may have moved any rows.
+    carried: Option<(usize, usize, Moves)>,
+}
+
+impl<'s, S: Footprint> Rows<'s, S> {
+    /// `None` if nothing in the table can have changed.
+    #[inline]
+    pub(super) fn new(
+        news: News<'s>,
+        hierarchy: Option<&'s Hierarchy>,
+        moves: Moves,
+        number: usize,
+        first_row: usize,
+    ) -> Option<Self> {
+        let (table, since) = news.table(number).expect("chunks are of tables that exist");
+        let hierarchy = hierarchy.filter(|_| table.column::<Parent>().is_some());
+        let carried =
+            hierarchy.filter(|it| it.has_moved(number, moves)).map(|_| (number, first_row, moves));
+        let reshaped = is_reshaped(&table, since);
+        if !(reshaped
+            || carried.is_some()
+            || is_written::<Transform>(&table, since)
+            || is_written::<S>(&table, since))
+        {
+            return None;
+        }
+        let view = table.rows(first_row..table.entities().len().min(first_row + CHUNK_ROWS));
+        let (transforms, shapes) = view.column().zip(view.column()).expect("the table has chunks");
+        Some(Self { view, transforms, shapes, hierarchy, reshaped, since, carried })
+    }
+
+    /// Whether all rows are to be recomputed, at a glance: a system that writes the first, the last and
+    /// two between has most likely written them all, and recomputing is quicker than making sure.
+    #[inline]
+    pub(super) fn look_written(&self) -> bool {
+        let last = self.shapes.len() - 1;
+        let is_written = |row: usize| {
+            let changed = self.view.rows(row..row + 1).changed_since::<Transform>(self.since);
+            changed.is_some_and(|mut rows| rows.all(|changed| changed))
+        };
+        self.since == Tick::default() || [0, last / 3, last / 2, last].into_iter().all(is_written)
+    }
+
+    /// For up to 64 rows from the start of a word: a bit for each that may have another box by now.
+    #[inline]
+    pub(super) fn stale(&self, rows: Range<usize>) -> u64 {
+        let (all, mut stale) = (all_of(rows.len()), 0);
+        if let Some((hierarchy, (table, first, moves))) = self.hierarchy.zip(self.carried) {
+            let blocks = hierarchy.moved_blocks(table, first + rows.start..first + rows.end, moves);
+            stale = bits(blocks).fold(0, |mask, block| mask | 0xff << (block * BLOCK)) & all;
+        }
+        let view = self.view.rows(rows);
+        if stale != all {
+            stale |= view.changed_since::<Transform>(self.since).map_or(0, mask_where);
+        }
+        if stale != all {
+            stale |= view.changed_since::<S>(self.since).map_or(0, mask_where);
+        }
+        stale
+    }
+}
+
+/// [`mask_of`] for flags that are mostly all false, which is quicker to rule out.
+#[inline]
+pub(super) fn mask_where(flags: impl Iterator<Item = bool> + Clone) -> u64 {
+    if flags.clone().fold(false, |any, flag| any | flag) { mask_of(flags) } else { 0 }
+}

@@ -1,0 +1,316 @@
+//! Searching a catalog: its forest, and then its loose rows.
+//!
+//! Loose rows are scanned. But when so many searches come between two changes that scanning has cost as
+//! much as a forest of the loose rows would, they get one, whichever tables they are in.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+use spaces_ecs::Entity;
+
+use super::Catalog;
+use super::chunk::{Chunk, RowId};
+use super::forest::{BUILD, Forest, Tree};
+use super::rows::Footprint;
+use crate::geometry::{Aabb, Frustum, Outline, Segment};
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, WORD, Word, bits};
+use crate::scene::packed::{Share, WORD_HEIGHT};
+use crate::scene::probe::{Pending, Probe};
+use crate::scene::sorter::Effort;
+
+/// What it takes to scan a word, or to pass over a chunk.
+const SCAN: Effort = 24;
+
+/// A scan of no more words and chunks than this is as fast as a tree.
+const FEW: usize = 12;
+
+#[derive(Debug, Default)]
+pub(super) struct Loose {
+    pub(super) rows: usize,
+    /// The positions of the chunks that have loose rows.
+    chunks: Vec<u32>,
+    /// How many words and chunks a scan of them all takes.
+    steps: usize,
+    /// What scans have cost since the last update, or would have without a forest, until that pays for one.
+    spent: AtomicUsize,
+    /// Whether a forest has paid since the last change, and whether one did before that. If so, the next
+    /// is built without waiting.
+    has_paid: bool,
+    is_eager: bool,
+    forest: OnceLock<Box<Forest>>,
+    /// An earlier forest, for its memory.
+    spare: Mutex<Option<Box<Forest>>>,
+}
+
+impl Loose {
+    fn price(&self) -> Effort {
+        self.rows * BUILD
+    }
+
+    /// What searches have spent on loose rows since the last call.
+    pub(super) fn take_rent(&mut self) -> Effort {
+        let spent = std::mem::take(self.spent.get_mut());
+        self.has_paid |= spent >= self.price();
+        spent
+    }
+
+    /// Must follow any change to which rows are loose, or to their boxes.
+    pub(super) fn list<D>(&mut self, chunks: &[Chunk<D>]) {
+        (self.rows, self.steps) = (0, 0);
+        self.chunks.clear();
+        for (position, chunk) in (0..).zip(chunks) {
+            let before = self.rows;
+            for loose in chunk.masks.iter().map(|masks| masks.loose()).filter(|&loose| loose != 0) {
+                (self.rows, self.steps) = (self.rows + loose.count_ones() as usize, self.steps + 1);
+            }
+            if self.rows > before {
+                self.chunks.push(position);
+                self.steps += 1;
+            }
+        }
+        self.is_eager = std::mem::take(&mut self.has_paid) && self.forest.get().is_some();
+        self.spare = self.forest.take().into();
+    }
+
+    /// Threads that search side by side stop writing the count once it has decided the matter.
+    #[inline]
+    fn charge(&self, steps: usize) {
+        if self.steps > FEW && self.spent.load(Relaxed) < self.price() {
+            self.spent.fetch_add(steps * SCAN, Relaxed);
+        }
+    }
+}
+
+/// Up to 64 rows that a search has come to.
+pub(crate) struct Span<'a> {
+    pub(crate) word: Word<'a, Entity>,
+    origin: Origin<'a>,
+}
+
+/// Where the first row of a span is.
+enum Origin<'a> {
+    Tree(&'a Tree, usize),
+    Chunk(RowId),
+}
+
+impl Span<'_> {
+    #[inline]
+    pub(crate) fn row(&self, lane: usize) -> RowId {
+        match self.origin {
+            Origin::Tree(tree, first) => tree.row(first + lane),
+            Origin::Chunk(first) => RowId(first.0 + lane as u32),
+        }
+    }
+}
+
+/// What hides some of the rows in a frustum, so that a cull can pass over whole branches.
+pub(crate) trait Occluder {
+    /// A number above zero that changes whenever the answers of `encloses` may.
+    fn version(&self) -> u32;
+
+    /// Whether a row is hidden unless sight [reaches](Self::reaches) a box around it.
+    fn encloses(&mut self, span: &Span<'_>, lane: usize) -> bool;
+
+    fn reaches(&self, bounds: &Aabb) -> bool;
+}
+
+impl Tree {
+    #[inline]
+    fn span(&self, word: usize) -> Span<'_> {
+        Span { word: self.word(word), origin: Origin::Tree(self, word * WORD) }
+    }
+
+    /// Whether all below a node of one word or of eight is enclosed. The answer is noted in the tree.
+    fn is_enclosed(&self, height: usize, node: usize, occluder: &mut dyn Occluder) -> bool {
+        let words = self.live.len();
+        let note = &self.notes[if height == WORD_HEIGHT { node } else { words + node }];
+        let (known, version) = (note.load(Relaxed), occluder.version() << 1);
+        if known & !1 == version {
+            return known & 1 != 0;
+        }
+        let enclosed = if height == WORD_HEIGHT {
+            let span = self.span(node);
+            bits(self.live[node]).all(|lane| occluder.encloses(&span, lane))
+        } else {
+            (node * BLOCK..words.min((node + 1) * BLOCK))
+                .all(|word| self.is_enclosed(WORD_HEIGHT, word, occluder))
+        };
+        note.store(version | u32::from(enclosed), Relaxed);
+        enclosed
+    }
+}
+
+impl<S: Footprint> Catalog<S> {
+    /// For a small shape: visits rows of a frame, with a bit for each that the shape touches.
+    #[inline]
+    pub(crate) fn search(
+        &self,
+        frame: Part,
+        probe: &impl Probe,
+        mut visit: impl FnMut(Word<'_, Entity>, u64),
+    ) {
+        let loose = self.loose_forest_if_worthwhile(frame);
+        for tree in self.forest().into_iter().chain(loose).filter_map(|forest| forest.tree(frame)) {
+            tree.boxes.search(probe, |block, mask| {
+                let first = block * BLOCK;
+                let values = &tree.entities[first..tree.entities.len().min(first + BLOCK)];
+                let word = Word { blocks: &tree.boxes.blocks()[block..=block], values, ahead: &[] };
+                visit(word, mask & tree.live[first / WORD] >> (first % WORD));
+            });
+        }
+        if loose.is_none() {
+            self.scan(frame, probe, Share::WHOLE, |span, mask| visit(span.word, mask));
+        }
+    }
+
+    /// Visits a share of the rows of a frame, with a bit for each that is in the frustum. It may pass over
+    /// those that the occluder hides.
+    pub(crate) fn cull<O: Occluder>(
+        &self,
+        (frame, frustum, share): (Part, &Frustum, Share),
+        mut occluder: Option<&mut O>,
+        outlines: &mut Option<Vec<Segment>>,
+        mut visit: impl FnMut(Option<&mut O>, Span<'_>, u64),
+    ) {
+        // All shares must agree on where the loose rows are, and another thread may be building their forest.
+        let loose = (share.of == 1 && !self.loose.is_eager)
+            .then(|| self.loose_forest_if_worthwhile(frame))
+            .flatten();
+        for tree in self.forest().into_iter().chain(loose).filter_map(|forest| forest.tree(frame)) {
+            let occluder = std::cell::RefCell::new(occluder.as_deref_mut());
+            let mut enter = |height, node, bounds: &Aabb| {
+                let hides = |it: &mut O| tree.is_enclosed(height, node, it) && !it.reaches(bounds);
+                let hidden = height <= WORD_HEIGHT + 1
+                    && occluder.borrow_mut().as_deref_mut().is_some_and(hides);
+                if let Some(outlines) = outlines
+                    .as_mut()
+                    .filter(|_| !hidden && height > WORD_HEIGHT && bounds.is_valid())
+                {
+                    outlines.extend(Segment::edges(bounds, Outline::Node));
+                }
+                !hidden
+            };
+            tree.boxes.descend(frustum, share, &mut enter, &mut |word, pending| {
+                let span = tree.span(word);
+                let mask = frustum.hits(pending, &span.word) & tree.live[word];
+                visit(occluder.borrow_mut().as_deref_mut(), span, mask);
+            });
+        }
+        if loose.is_none() {
+            self.scan(frame, frustum, share, |span, mask| {
+                visit(occluder.as_deref_mut(), span, mask)
+            });
+        }
+    }
+
+    /// Visits the rows of a frame that are within `limit`, which `visit` may lower. No box may have a
+    /// smaller `distance` than one around it, and `within` gives a shape that touches all within a limit.
+    pub(crate) fn nearest<P: Probe>(
+        &self,
+        frame: Part,
+        (distance, within): (impl Fn(&Aabb) -> f32, impl Fn(f32) -> P),
+        limit: &mut f32,
+        mut visit: impl FnMut(Entity, f32, &mut f32),
+    ) {
+        let loose = self.loose_forest_if_worthwhile(frame);
+        for tree in self.forest().into_iter().chain(loose).filter_map(|forest| forest.tree(frame)) {
+            tree.boxes.nearest(&distance, limit, &mut |position, away, limit| {
+                if tree.is_live(position) {
+                    visit(tree.entities[position], away, limit);
+                }
+            });
+        }
+        for chunk in self.loose_chunks().filter(|_| loose.is_none()) {
+            self.loose.charge(1 + chunk.masks.len());
+            chunk.for_each_loose(frame, |number, rows| {
+                let word = chunk.word(number);
+                for (entity, bounds) in
+                    bits(within(*limit).hits(Pending::ALL, &word) & rows).map(|lane| word.get(lane))
+                {
+                    if let away = distance(&bounds)
+                        && away <= *limit
+                    {
+                        visit(entity, away, limit);
+                    }
+                }
+            });
+        }
+    }
+
+    /// Gives the loose rows their forest now, on all threads, if this many searches will pay for it.
+    pub(crate) fn expect_searches(&self, count: usize) {
+        if self.loose.steps > FEW
+            && count.saturating_mul(self.loose.steps * SCAN) >= self.loose.price()
+        {
+            self.loose_forest();
+        }
+    }
+
+    /// The forest of the loose rows, built on all threads if there is none.
+    pub(crate) fn loose_forest(&self) -> &Forest {
+        self.loose.spent.fetch_max(self.loose.price(), Relaxed);
+        // Outside the cell's lock, since a thread that waits for the pool may start another search.
+        let built = self.loose.forest.get().is_none().then(|| self.build_loose_forest(true));
+        self.loose.forest.get_or_init(|| built.expect("the cell was empty"))
+    }
+
+    #[inline]
+    fn loose_forest_if_worthwhile(&self, frame: Part) -> Option<&Forest> {
+        let Loose { steps, spent, is_eager, forest, .. } = &self.loose;
+        let due = *steps > FEW && (*is_eager || spent.load(Relaxed) >= self.loose.price());
+        if !due && forest.get().is_none() {
+            return None;
+        }
+        self.loose.charge(if frame == Part::ROOT { *steps } else { 1 });
+        Some(forest.get_or_init(|| self.build_loose_forest(false)))
+    }
+
+    #[inline(never)]
+    fn build_loose_forest(&self, parallel: bool) -> Box<Forest> {
+        let mut forest =
+            self.loose.spare.lock().ok().and_then(|mut spare| spare.take()).unwrap_or_default();
+        forest.clear(self.loose.rows);
+        for chunk in self.loose_chunks() {
+            for (word, masks) in chunk.masks.iter().enumerate() {
+                forest.gather::<S>(chunk, word, masks.loose());
+            }
+        }
+        let claim =
+            |id: RowId, _, _| Some(self.chunks[self.positions[id.chunk()]? as usize].get(id.row()));
+        forest.build(&mut { Effort::MAX }, parallel, claim);
+        forest
+    }
+
+    fn loose_chunks(&self) -> impl Iterator<Item = &Chunk<S::Detail>> {
+        self.loose.chunks.iter().map(|&position| &self.chunks[position as usize])
+    }
+
+    #[inline]
+    fn scan(
+        &self,
+        frame: Part,
+        probe: &impl Probe,
+        share: Share,
+        mut visit: impl FnMut(Span<'_>, u64),
+    ) {
+        let mut steps = 0;
+        for chunk in self.loose_chunks().skip(share.number).step_by(share.of) {
+            steps += 1;
+            let Some(pending) =
+                chunk.bounds_in(frame).and_then(|it| probe.narrow(Pending::ALL, it))
+            else {
+                continue;
+            };
+            chunk.for_each_loose(frame, |number, rows| {
+                steps += 1;
+                let word = chunk.word(number);
+                let mask = probe.hits(pending, &word) & rows;
+                if mask != 0 {
+                    visit(Span { word, origin: Origin::Chunk(chunk.row_id(number * WORD)) }, mask);
+                }
+            });
+        }
+        self.loose.charge(steps);
+    }
+}

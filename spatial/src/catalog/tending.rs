@@ -1,0 +1,135 @@
+//! When a catalog builds its next forest, and how much of that each update does.
+//!
+//! An update may spend a little in any case, and more in proportion to what it has recomputed and to what
+//! searches have just spent on loose rows. So no step is much dearer than its neighbours, in one space or
+//! in a thousand that were made together, and a space that is searched a lot gets its forest soon.
+
+use super::Catalog;
+use super::chunk::Chunk;
+use super::forest::{BUILD, Forest};
+use super::rows::Footprint;
+use crate::nested::Part;
+use crate::scene::boxes::WORD;
+use crate::scene::sorter::Effort;
+
+/// A row stands still once it has not changed for a whole period of this many updates.
+const PERIOD: u64 = 8;
+
+/// What every update may spend, and what more for each row that it has recomputed.
+const ALLOWANCE: Effort = 4000;
+const PER_ROW: Effort = 4;
+
+/// A level that is searched as soon as it is loaded gets its forest in one go, within this many updates.
+/// Otherwise its first hundred steps would be several times as dear as the later ones.
+const LOADING: u64 = 4;
+
+#[derive(Debug, Default)]
+pub(super) struct Tending {
+    pub(super) forest: Forest,
+    next: Forest,
+    stage: Stage,
+    updates: u64,
+    /// What searches have spent on loose rows: just now, in this period, and on those that stand still
+    /// since the last forest was begun.
+    rent: Effort,
+    rent_in_period: Effort,
+    wasted: Effort,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Idle,
+    /// The next word to gather from, counted through all chunks by their ids.
+    Gathering(usize),
+    Building,
+}
+
+impl Tending {
+    pub(super) fn forests(&mut self) -> [&mut Forest; 2] {
+        [&mut self.forest, &mut self.next]
+    }
+
+    /// A period does not end while a forest is being built, so that what has changed meanwhile stays known.
+    fn is_period_new(&self) -> bool {
+        self.updates % PERIOD == 2 && self.stage == Stage::Idle
+    }
+}
+
+impl<S: Footprint> Catalog<S> {
+    pub(super) fn begin_update(&mut self) {
+        self.extents.clear();
+        self.released.iter_mut().for_each(Vec::clear);
+        let rent = self.loose.take_rent();
+        if let Some(tending) = &mut self.tending {
+            tending.updates += 1;
+            (tending.rent, tending.rent_in_period) =
+                (rent, tending.rent_in_period.saturating_add(rent));
+            if tending.is_period_new() && self.loose.rows > 0 {
+                self.chunks.iter_mut().for_each(Chunk::begin_period);
+            }
+        }
+    }
+
+    /// Does this update's share of building. Returns whether another forest has taken over.
+    pub(super) fn tend(&mut self, recomputed: usize) -> bool {
+        if self.rows > S::FOREST_ABOVE {
+            self.tending
+                .get_or_insert_with(|| Box::new(Tending { updates: 1, ..Tending::default() }));
+        }
+        let Some(tending) = self.tending.as_deref_mut() else { return false };
+        if tending.is_period_new() && self.loose.rows + tending.forest.struck > 0 {
+            let masks = self.chunks.iter().flat_map(|chunk| &chunk.masks);
+            let waiting: usize =
+                masks.map(|it| (it.loose() & it.still()).count_ones() as usize).sum();
+            let rent = std::mem::take(&mut tending.rent_in_period);
+            tending.wasted = tending
+                .wasted
+                .saturating_add((rent / self.loose.rows.max(1)).saturating_mul(waiting));
+            let Forest { len, struck, .. } = tending.forest;
+            let held = len - struck;
+            if 4 * (waiting + struck) > held
+                || (waiting > 0 && tending.wasted / BUILD > held + waiting)
+            {
+                tending.next.clear(held + waiting);
+                (tending.stage, tending.wasted) = (Stage::Gathering(0), 0);
+            }
+        }
+
+        let mut budget = match tending.updates <= LOADING && tending.rent >= ALLOWANCE {
+            true => Effort::MAX,
+            false => ALLOWANCE + PER_ROW * recomputed + tending.rent,
+        };
+        const WORDS: usize = super::CHUNK_ROWS / WORD;
+        while let (Stage::Gathering(next), 1..) = (tending.stage, budget) {
+            let (position, word) = (self.positions.get(next / WORDS), next % WORDS);
+            let chunk = position.and_then(|&position| Some(&self.chunks[position? as usize]));
+            tending.stage = match chunk.filter(|chunk| word < chunk.masks.len()) {
+                Some(chunk) => {
+                    budget = budget.saturating_sub(tending.next.gather::<S>(
+                        chunk,
+                        word,
+                        chunk.masks[word].still(),
+                    ));
+                    Stage::Gathering(next + 1)
+                }
+                None if position.is_some() => Stage::Gathering((next / WORDS + 1) * WORDS),
+                None => Stage::Building,
+            };
+        }
+        let claim = |id: super::RowId, frame, place| {
+            let (chunk, row) = (&mut self.chunks[self.positions[id.chunk()]? as usize], id.row());
+            let is_still = chunk.masks.get(row / WORD)?.still() >> (row % WORD) & 1 != 0;
+            (is_still && chunk.details.get(row).map_or(Part::ROOT, S::frame) == frame).then(|| {
+                chunk.hold(row, place);
+                chunk.get(row)
+            })
+        };
+        if tending.stage != Stage::Building || !tending.next.build(&mut budget, true, claim) {
+            return false;
+        }
+        (tending.forest, tending.stage) = (std::mem::take(&mut tending.next), Stage::Idle);
+        self.chunks.iter_mut().for_each(Chunk::adopt_next_forest);
+        true
+    }
+}

@@ -1,0 +1,46 @@
+//! What has happened to the tables of a space since a mirror of them last looked.
+
+use spaces_ecs::{Bookmark, Component, Space, TableView, Tick};
+
+#[derive(Clone, Copy)]
+pub(crate) struct News<'s> {
+    pub(crate) space: &'s Space,
+    pub(crate) seen: Bookmark,
+}
+
+impl<'s> News<'s> {
+    /// A table, and the tick after which its changes are news. If that is the default, so is all of it.
+    #[inline]
+    pub(crate) fn table(self, number: usize) -> Option<(TableView<'s>, Tick)> {
+        Some((self.space.table(number)?, self.space.since(self.seen, number)))
+    }
+
+    /// The same for every table, with its number.
+    #[inline]
+    pub(crate) fn tables(self) -> impl Iterator<Item = (usize, TableView<'s>, Tick)> {
+        let tables = self.space.tables().enumerate();
+        tables.map(move |(number, table)| (number, table, self.space.since(self.seen, number)))
+    }
+}
+
+/// Whether rows have come, gone or moved, or all of the table is news.
+#[inline]
+pub(crate) fn is_reshaped(table: &TableView<'_>, since: Tick) -> bool {
+    since == Tick::default() || table.reshaped_since(since)
+}
+
+/// Whether any row's `T` was written or added after `since`.
+#[inline]
+pub(crate) fn is_written<T: Component>(table: &TableView<'_>, since: Tick) -> bool {
+    table.changed_since::<T>(since).is_some()
+}
+
+/// The rows whose `T` was written or added after `since`.
+#[inline]
+pub(crate) fn changed_rows<'s, T: Component>(
+    table: &TableView<'s>,
+    since: Tick,
+) -> impl Iterator<Item = usize> + use<'s, T> {
+    let changed = table.changed_since::<T>(since).into_iter().flat_map(Iterator::enumerate);
+    changed.filter_map(|(row, changed)| changed.then_some(row))
+}

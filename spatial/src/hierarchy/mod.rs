@@ -1,0 +1,289 @@
+//! Where the entities that have a parent or children are in the world.
+//!
+//! Each is a *node* of `nodes`, which keeps parents ahead of their children so that transforms can be
+//! passed down on all threads. This file keeps the nodes in step with a space.
+//!
+//! The world and each `Nested` entity are *frames*. A node's transform ends at its nearest frame, so
+//! moving a `Nested` entity changes nothing below it.
+
+mod nodes;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use glam::Affine3A;
+use rayon::prelude::*;
+use spaces_ecs::{Children, Entity, Parent, TableView};
+
+pub(crate) use self::nodes::Node;
+use self::nodes::{Link, Nodes};
+use crate::components::news::{News, changed_rows};
+use crate::components::rooms::{Nested, Room};
+use crate::components::transform::Transform;
+use crate::nested::Part;
+use crate::scene::boxes::{BLOCK, mask_of};
+
+/// The rows whose ticks one thread reads at a time.
+const ROWS_A_TASK: usize = 16 * 1024;
+
+/// Numbers the updates of all hierarchies, so that a reader's last one means something in a new hierarchy too.
+static UPDATES: AtomicU64 = AtomicU64::new(1);
+
+/// What an entity is inside of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Anchor {
+    /// Its nearest `Nested` ancestor, by [`frame_of`], or else the root.
+    pub(crate) frame: Part,
+    /// The index of its nearest ancestor in that frame that is a room, or else `u32::MAX`.
+    pub(crate) room: u32,
+}
+
+impl Default for Anchor {
+    fn default() -> Self {
+        Self { frame: Part::ROOT, room: u32::MAX }
+    }
+}
+
+/// The frame that a `Nested` entity makes.
+pub(crate) fn frame_of(nested: Entity) -> Part {
+    Part(nested.index() + 1)
+}
+
+/// One table's part in the hierarchy.
+#[derive(Debug, Default)]
+struct Family {
+    /// Each row's entity index, as last seen.
+    indices: Vec<u32>,
+    /// By block of rows: the last update that moved one of them within its frame.
+    moved: Vec<AtomicU64>,
+    last_moved: AtomicU64,
+    /// By block of rows: whether one of them is, or has been, in a frame other than the world.
+    framed: Vec<bool>,
+    any_framed: bool,
+}
+
+impl Family {
+    #[inline]
+    fn mark_moved(&self, row: u32, update: u64) {
+        self.moved[row as usize / BLOCK].store(update, Relaxed);
+        // Threads would take the cache line from each other if they all wrote it.
+        if self.last_moved.load(Relaxed) != update {
+            self.last_moved.store(update, Relaxed);
+        }
+    }
+
+    fn admit(&mut self, node: &Node) {
+        if node.anchor.frame != Part::ROOT {
+            (self.framed[node.row as usize / BLOCK], self.any_framed) = (true, true);
+        }
+    }
+}
+
+/// Which moves of a hierarchy are news to a reader.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Moves {
+    /// The [last update](Hierarchy::last_update) that it has seen.
+    pub(crate) after: u64,
+    /// Whether it works in the world's coordinates, where what is in a frame moves with it.
+    pub(crate) with_frames: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Hierarchy {
+    /// By table.
+    families: Vec<Family>,
+    nodes: Nodes,
+    last_update: u64,
+    /// The last update that moved a frame.
+    last_frame_moved: u64,
+    // Working memory.
+    departed: Vec<u32>,
+    arrived: Vec<(u32, u32)>,
+    unlinked: Vec<Entity>,
+    unvisited: Vec<Entity>,
+}
+
+impl Hierarchy {
+    /// Whether a table's entities are part of a hierarchy.
+    #[inline]
+    pub(crate) fn covers(table: &TableView<'_>) -> bool {
+        table.column::<Parent>().is_some() || table.column::<Children>().is_some()
+    }
+
+    pub(crate) fn last_update(&self) -> u64 {
+        self.last_update
+    }
+
+    /// False if it is certain that every node has the default anchor.
+    #[inline]
+    pub(crate) fn has_anchors(&self) -> bool {
+        self.nodes.has_anchors
+    }
+
+    /// The node of the entity with this index, which must be in the hierarchy.
+    #[inline(always)]
+    pub(crate) fn node_at(&self, index: u32) -> &Node {
+        self.nodes.at(index)
+    }
+
+    /// The node of an entity that has a parent.
+    #[inline]
+    pub(crate) fn child(&self, entity: Entity) -> Option<&Node> {
+        let (node, link) = self.nodes.get(entity.index())?;
+        (link.entity == entity && link.parent.is_some()).then_some(node)
+    }
+
+    /// From a node's coordinates to the world's, through all the frames around it.
+    #[inline]
+    pub(crate) fn to_world<'a>(&'a self, mut node: &'a Node) -> Affine3A {
+        let mut world = node.to_frame();
+        while node.anchor.frame != Part::ROOT {
+            node = self.node_at(node.anchor.frame.0 - 1);
+            world = node.to_frame() * world;
+        }
+        world
+    }
+
+    /// Whether any row of a table may have moved.
+    #[inline]
+    pub(crate) fn has_moved(&self, table: usize, moves: Moves) -> bool {
+        self.families.get(table).is_some_and(|family| {
+            family.last_moved.load(Relaxed) > moves.after
+                || (family.any_framed && self.frames_moved(moves))
+        })
+    }
+
+    /// For up to 64 rows from the start of a block: a bit for each block in which a row may have moved.
+    #[inline]
+    pub(crate) fn moved_blocks(&self, table: usize, rows: Range<usize>, moves: Moves) -> u64 {
+        let (family, frames_moved) = (&self.families[table], self.frames_moved(moves));
+        mask_of((rows.start / BLOCK..rows.end.div_ceil(BLOCK)).map(|block| {
+            family.moved[block].load(Relaxed) > moves.after
+                || (frames_moved && family.framed[block])
+        }))
+    }
+
+    #[inline]
+    fn frames_moved(&self, moves: Moves) -> bool {
+        moves.with_frames && self.last_frame_moved > moves.after
+    }
+
+    pub(crate) fn update(&mut self, news: News<'_>) {
+        self.compare_rows(news);
+        let mut any_dirty = !self.arrived.is_empty();
+        self.relink(news);
+        for (number, table, since) in news.tables().filter(|(_, table, _)| Self::covers(table)) {
+            if table.changed_since::<Transform>(since).is_some() {
+                any_dirty = true;
+                let indices = &self.families[number].indices;
+                let mark = |task: usize| {
+                    let rows = task * ROWS_A_TASK..indices.len().min((task + 1) * ROWS_A_TASK);
+                    let written = changed_rows::<Transform>(&table.rows(rows.clone()), since);
+                    self.nodes.mark_dirty(written.map(|row| indices[rows.start + row]));
+                };
+                match indices.len().div_ceil(ROWS_A_TASK) {
+                    tasks @ 2.. => (0..tasks).into_par_iter().for_each(mark),
+                    _ => mark(0),
+                }
+            }
+        }
+        if any_dirty {
+            let (update, families) = (UPDATES.fetch_add(1, Relaxed), &self.families);
+            let moved = |node: &Node| families[node.table as usize].mark_moved(node.row, update);
+            if self.nodes.propagate(news.space, update, moved) {
+                self.last_frame_moved = update;
+            }
+            self.last_update = update;
+        }
+    }
+
+    /// Lists the entities that have left their rows, and the rows whose entities or parents may be new.
+    fn compare_rows(&mut self, news: News<'_>) {
+        let count = news.space.tables().len();
+        let gone = self.families.drain(count.min(self.families.len())..);
+        self.departed.extend(gone.flat_map(|family| family.indices));
+        for (number, table, since) in news.tables() {
+            let is_new = since == Default::default();
+            if let Some(family) = self.families.get_mut(number).filter(|_| is_new) {
+                self.departed.extend(std::mem::take(family).indices);
+            }
+            if !Self::covers(&table) {
+                continue;
+            }
+            self.families.resize_with(self.families.len().max(number + 1), Family::default);
+            let (family, indices) = (&mut self.families[number], table.entities().indices());
+            let place = |row: usize| (number as u32, row as u32);
+            if is_new || table.reshaped_since(since) {
+                let kept = family.indices.len().min(indices.len());
+                for (row, old) in family.indices[..kept].iter_mut().enumerate() {
+                    if *old != indices[row] {
+                        self.departed.push(std::mem::replace(old, indices[row]));
+                        self.arrived.push(place(row));
+                    }
+                }
+                self.departed.extend(family.indices.drain(kept..));
+                self.arrived.extend((kept..indices.len()).map(place));
+                family.indices.extend(&indices[kept..]);
+                family.moved.resize_with(indices.len().div_ceil(BLOCK), AtomicU64::default);
+                family.framed.resize(family.moved.len(), false);
+            }
+            // An entity that has taken over both the index and the row of another has a new one of these.
+            if !is_new && table.column::<Parent>().is_some() {
+                self.arrived.extend(changed_rows::<Parent>(&table, since).map(place));
+            } else if !is_new {
+                self.arrived.extend(changed_rows::<Children>(&table, since).map(place));
+            }
+        }
+    }
+
+    /// Takes out the nodes that are gone or wrongly linked, with all below them, and puts in the missing.
+    fn relink(&mut self, News { space, .. }: News<'_>) {
+        let table_at = |number: usize| space.table(number).expect("the entity was found in it");
+        let link_at = |number: u32, row: u32| {
+            let (table, row) = (table_at(number as usize), row as usize);
+            Link {
+                entity: table.entities().get(row).expect("the row is in the table"),
+                parent: table.column::<Parent>().map(|parents| parents[row].get()),
+                is_frame: table.column::<Nested>().is_some(),
+                is_room: table.column::<Room>().is_some(),
+            }
+        };
+        let children = |entity| space.children(entity).expect("it is alive").iter().copied();
+
+        for index in self.departed.drain(..) {
+            let stays = space.entity_at(index).and_then(|entity| space.locate(entity).ok());
+            if !stays.is_some_and(|(table, _)| Self::covers(&table_at(table))) {
+                self.nodes.remove(index);
+            }
+        }
+        for (table, row) in self.arrived.drain(..) {
+            let link = link_at(table, row);
+            match self.nodes.relocate(&link, table, row) {
+                Some(node) => self.families[table as usize].admit(node),
+                None => self.unlinked.push(link.entity),
+            }
+        }
+        self.unlinked.iter().for_each(|entity| _ = self.nodes.remove(entity.index()));
+        for &top in &self.unlinked {
+            self.unvisited.push(top);
+            while let Some(entity) = self.unvisited.pop() {
+                // A child without a node is itself on the list, or has been done.
+                self.unvisited
+                    .extend(children(entity).filter(|child| self.nodes.remove(child.index())));
+            }
+        }
+        for top in self.unlinked.drain(..) {
+            let has_node = |entity: Entity| self.nodes.get(entity.index()).is_some();
+            if !has_node(top) && space.parent(top).expect("it is alive").is_none_or(has_node) {
+                self.unvisited.push(top);
+            }
+            while let Some(entity) = self.unvisited.pop() {
+                let (table, row) = space.locate(entity).expect("it is alive");
+                let node =
+                    self.nodes.insert(link_at(table as u32, row as u32), table as u32, row as u32);
+                self.families[table].admit(node);
+                self.unvisited.extend(children(entity).rev());
+            }
+        }
+    }
+}

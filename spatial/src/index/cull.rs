@@ -1,0 +1,209 @@
+//! Culling a space: following sight through its frames and rooms, and testing what it finds there.
+
+use spaces_ecs::Entity;
+
+use super::contents::Contents;
+use super::frames::{Frames, Walls};
+use crate::catalog::{Catalog, Occluder, Span};
+use crate::components::transform::Bounds;
+use crate::geometry::{Aabb, Frustum, Segment};
+use crate::nested::{Nest, Part, Walk, Way};
+use crate::portal::Sightlines;
+use crate::scene::boxes::bits;
+use crate::scene::packed::Share;
+use crate::scene::{Found, RoomId, Scene};
+use crate::util::once::Once;
+
+/// Working memory for a cull.
+#[derive(Default)]
+struct Scratch {
+    walk: Walk,
+    sightlines: Sightlines,
+    inner: Found<Part>,
+    traced: Once,
+}
+
+/// One frame as an eye sees it, where walls hide something.
+struct Indoors<'a> {
+    catalog: &'a Catalog<Bounds>,
+    walls: &'a Walls,
+    sightlines: &'a mut Sightlines,
+}
+
+/// What a walk through the frames does in each. It is given the frame's walls, if it has any, and whether
+/// they hide anything from this eye.
+trait Visit:
+    FnMut(Part, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)
+{
+}
+
+impl<F: FnMut(Part, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)>
+    Visit for F
+{
+}
+
+impl Indoors<'_> {
+    /// The room that a row counts as being in, whatever else its box touches. The bounds of a room's walls
+    /// touch all its neighbours, from which the walls cannot be seen.
+    #[inline]
+    fn pin(
+        &self,
+        span: &Span<'_>,
+        lane: usize,
+        (entity, bounds): &(Entity, Aabb),
+    ) -> Option<RoomId> {
+        let anchor =
+            self.catalog.detail(span.row(lane)).filter(|anchor| anchor.room != u32::MAX)?;
+        let room = self.walls.room(anchor.room)?;
+        (anchor.room == entity.index() || self.walls.plan.shape(room).owns(bounds)).then_some(room)
+    }
+
+    #[inline]
+    fn sees(&mut self, camera: &Frustum, span: &Span<'_>, lane: usize) -> bool {
+        let row = span.word.get(lane);
+        let pin = self.pin(span, lane, &row);
+        self.sightlines.sees((&self.walls.plan, camera), &row.1, pin, |_| true)
+    }
+}
+
+impl Occluder for Indoors<'_> {
+    fn version(&self) -> u32 {
+        self.walls.version
+    }
+
+    fn encloses(&mut self, span: &Span<'_>, lane: usize) -> bool {
+        let row = span.word.get(lane);
+        let pin = self.pin(span, lane, &row);
+        self.sightlines.is_enclosed(&self.walls.plan, &row.1, pin)
+    }
+
+    fn reaches(&self, bounds: &Aabb) -> bool {
+        self.sightlines.reaches(bounds)
+    }
+}
+
+impl Contents {
+    pub(super) fn cull(&self, camera: &Frustum, share: Share, found: &mut Found<Entity>) {
+        let Some(frames) = self.frames() else {
+            return self.cull_frame(
+                (Part::ROOT, camera, share),
+                None,
+                &mut found.ids,
+                &mut found.outlines,
+            );
+        };
+        found.with_scratch(|scratch, Found { ids, outlines, .. }| {
+            let start = ids.len();
+            let visit = |part,
+                         frustum: &Frustum,
+                         walls: Option<(&Walls, &mut Sightlines, bool)>,
+                         outlines: &mut _| {
+                let hiding = walls.filter(|&(_, _, hides)| hides);
+                let indoors = hiding.map(|(walls, sightlines, _)| Indoors {
+                    catalog: &self.catalog,
+                    walls,
+                    sightlines,
+                });
+                self.cull_frame((part, frustum, share), indoors, ids, outlines);
+            };
+            if look(frames, camera, scratch, outlines, visit) {
+                sort_out_repeats(ids, start);
+            }
+        });
+    }
+
+    fn cull_frame(
+        &self,
+        view: (Part, &Frustum, Share),
+        mut indoors: Option<Indoors<'_>>,
+        ids: &mut Vec<Entity>,
+        outlines: &mut Option<Vec<Segment>>,
+    ) {
+        self.catalog.cull(view, indoors.as_mut(), outlines, |indoors, span, mask| match indoors {
+            None => span.word.select(mask, ids),
+            Some(it) => ids.extend(
+                bits(mask)
+                    .filter(|&lane| it.sees(view.1, &span, lane))
+                    .map(|lane| span.word.values[lane]),
+            ),
+        });
+    }
+
+    pub(super) fn visible_rooms(&self, camera: &Frustum, found: &mut Found<Entity>) {
+        let Some(frames) = self.frames().filter(|frames| frames.any_walls()) else { return };
+        found.with_scratch(|scratch, Found { ids, outlines, .. }| {
+            let start = ids.len();
+            let visit =
+                |_, _: &Frustum, walls: Option<(&Walls, &mut Sightlines, bool)>, _: &mut _| {
+                    if let Some((walls, sightlines, _)) = walls {
+                        ids.extend(
+                            sightlines.rooms().map(|room| walls.entities[room.index() as usize]),
+                        );
+                    }
+                };
+            look(frames, camera, scratch, outlines, visit);
+            sort_out_repeats(ids, start);
+        });
+    }
+}
+
+/// Visits each frame that sight reaches, with each frustum. Returns whether any was visited twice.
+fn look(
+    frames: &Frames,
+    camera: &Frustum,
+    scratch: &mut Scratch,
+    outlines: &mut Option<Vec<Segment>>,
+    mut visit: impl Visit,
+) -> bool {
+    let (Scratch { walk, sightlines, inner, traced }, mut repeated) = (scratch, false);
+    traced.clear();
+    let mut trace = |part: Part,
+                     frustum: &Frustum,
+                     outlines: &mut Option<_>,
+                     go: &mut dyn FnMut(Way, &Frustum)| {
+        let frame = frames.get(part);
+        repeated |= !traced.insert(part.0);
+        let walls = frame
+            .walls
+            .as_deref()
+            .map(|walls| (walls, sightlines.look(&walls.plan, frustum, outlines)));
+        visit(
+            part,
+            frustum,
+            walls.map(|(walls, hides)| (walls, &mut *sightlines, hides)),
+            outlines,
+        );
+
+        frame.inner.cull(frustum, inner);
+        let inner = inner.ids.drain(..).filter(|&inner| !frames.is_lost(inner));
+        if let Some((walls, true)) = walls {
+            for inner in inner {
+                sightlines.sees(
+                    (&walls.plan, frustum),
+                    &frames.bounds_of(inner),
+                    None,
+                    |through| {
+                        go(Way::Into(inner), through);
+                        false
+                    },
+                );
+            }
+            sightlines.outwards().for_each(|through| go(Way::Out, through));
+        } else {
+            inner.for_each(|inner| go(Way::Into(inner), frustum));
+            go(Way::Out, frustum);
+        }
+    };
+    match frames.count() {
+        1 => trace(Part::ROOT, camera, outlines, &mut |_, _| ()),
+        _ => walk.run(frames, camera, outlines, trace),
+    }
+    repeated
+}
+
+/// Sorts the ids from `start` on, and leaves one of each.
+fn sort_out_repeats(ids: &mut Vec<Entity>, start: usize) {
+    ids[start..].sort_unstable();
+    let mut last = None;
+    ids.extract_if(start.., |&mut id| last.replace(id) == Some(id)).for_each(drop);
+}

@@ -1,0 +1,327 @@
+//! The frames of a space as a tree: where each is in the one around it, its box, and its floorplan.
+//!
+//! A frame is *lost* if its transform, or that of one around it, cannot be inverted. Nothing in it is found.
+
+use std::collections::BinaryHeap;
+
+use ahash::HashMap;
+use glam::{Affine3A, Vec3};
+use spaces_ecs::Entity;
+
+use crate::geometry::Aabb;
+use crate::geometry::placement::invert;
+use crate::nested::{Joint, Nest, Part, placed_extent};
+use crate::octree::{Octree, OctreeConfig};
+use crate::portal::Floorplan;
+use crate::scene::{Found, ObjectHandle, RoomId, Scene};
+
+const EVERYWHERE: Aabb = Aabb::new(Vec3::MIN, Vec3::MAX);
+
+/// The rooms of one frame.
+#[derive(Debug)]
+pub(super) struct Walls {
+    pub(super) plan: Floorplan,
+    /// By room. They are ascending.
+    pub(super) entities: Vec<Entity>,
+    /// Differs from that of any other plan of the space.
+    pub(super) version: u32,
+}
+
+impl Walls {
+    /// The room of the entity with this index.
+    #[inline]
+    pub(super) fn room(&self, index: u32) -> Option<RoomId> {
+        let position = self.entities.binary_search_by_key(&index, |entity| entity.index());
+        position.ok().map(|position| RoomId::new(position as u32))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Frame {
+    parent: Option<Part>,
+    pub(super) to_parent: Affine3A,
+    pub(super) from_parent: Option<Affine3A>,
+    pub(super) walls: Option<Box<Walls>>,
+    /// The frames directly inside, by their boxes here. Lost ones are among them.
+    pub(super) inner: Octree<Part>,
+    /// Its handle among its parent's inner frames, once it has one.
+    handle: Option<ObjectHandle>,
+    /// The box around its entities in each chunk of the catalog that has any.
+    chunks: Vec<(u32, Aabb)>,
+    /// Around all that is in it, exactly, unless it `is_unmeasured`.
+    pub(super) extent: Aabb,
+    is_unmeasured: bool,
+    is_queued: bool,
+    depth: u32,
+    is_lost: bool,
+}
+
+impl Default for Frame {
+    fn default() -> Self {
+        Self {
+            parent: None,
+            to_parent: Affine3A::IDENTITY,
+            from_parent: Some(Affine3A::IDENTITY),
+            walls: None,
+            inner: Octree::with_config(OctreeConfig::new().bucket_limit(128)),
+            handle: None,
+            chunks: Vec::new(),
+            extent: Aabb::EMPTY,
+            is_unmeasured: false,
+            is_queued: false,
+            depth: 0,
+            is_lost: false,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Frames {
+    world: Frame,
+    nested: HashMap<Part, Frame>,
+    /// How many frames are lost, and how many have walls.
+    lost: usize,
+    walled: usize,
+    plans: u32,
+    is_changed: bool,
+    /// The frames that have another parent, or have been lost or found.
+    relinked: Vec<Part>,
+    /// The frames whose boxes in their parents may be out of date, and the same by depth.
+    stale: Vec<Part>,
+    queue: BinaryHeap<(u32, Part)>,
+    found: Found<Part>,
+}
+
+impl Frames {
+    #[inline]
+    pub(super) fn get(&self, part: Part) -> &Frame {
+        if part == Part::ROOT { &self.world } else { &self.nested[&part] }
+    }
+
+    fn get_mut(&mut self, part: Part) -> Option<&mut Frame> {
+        if part == Part::ROOT { Some(&mut self.world) } else { self.nested.get_mut(&part) }
+    }
+
+    pub(super) fn any_lost(&self) -> bool {
+        self.lost > 0
+    }
+
+    #[inline]
+    pub(super) fn is_lost(&self, part: Part) -> bool {
+        self.any_lost() && self.get(part).is_lost
+    }
+
+    pub(super) fn any_walls(&self) -> bool {
+        self.walled > 0
+    }
+
+    /// A box around the world's rooms and all other frames.
+    pub(super) fn bounds(&self) -> Aabb {
+        self.joint(Part::ROOT).interior.union(&self.world.inner.bounds())
+    }
+
+    /// Adds a frame, or moves it. Its parent need not be there before the next [`update`](Self::update).
+    pub(super) fn place(&mut self, part: Part, parent: Part, to_parent: Affine3A) {
+        if self.nested.get(&part).is_some_and(|frame| frame.parent != Some(parent)) {
+            self.unlink(part);
+        }
+        let (frame, from_parent) = (self.nested.entry(part).or_default(), invert(&to_parent));
+        if frame.handle.is_none() || frame.from_parent.is_some() != from_parent.is_some() {
+            self.relinked.push(part);
+        }
+        (frame.parent, frame.to_parent, frame.from_parent) = (Some(parent), to_parent, from_parent);
+        self.stale.push(part);
+    }
+
+    /// Removes a frame. Those inside it must be removed or placed elsewhere before the next update.
+    pub(super) fn remove(&mut self, part: Part) {
+        self.set_walls(part, None);
+        self.unlink(part);
+        self.lost -= usize::from(self.nested.remove(&part).is_some_and(|frame| frame.is_lost));
+    }
+
+    fn unlink(&mut self, part: Part) {
+        let link =
+            self.nested.get_mut(&part).and_then(|frame| frame.parent.zip(frame.handle.take()));
+        if let Some((parent, handle)) = link
+            && let Some(frame) = self.get_mut(parent)
+        {
+            frame.inner.remove(handle).expect("a frame is in its parent");
+            self.remeasure(parent);
+        }
+    }
+
+    fn remeasure(&mut self, part: Part) {
+        self.is_changed = true;
+        if let Some(frame) = self.nested.get_mut(&part).filter(|frame| !frame.is_unmeasured) {
+            frame.is_unmeasured = true;
+            self.stale.push(part);
+        }
+    }
+
+    /// Replaces the rooms of a frame, if it is still there. Their entities are ascending.
+    pub(super) fn set_walls(&mut self, part: Part, rooms: Option<(Floorplan, Vec<Entity>)>) {
+        self.plans = self.plans % (u32::MAX / 2) + 1;
+        let walls =
+            rooms.map(|(plan, entities)| Box::new(Walls { plan, entities, version: self.plans }));
+        let Some(frame) = self.get_mut(part) else { return };
+        let (has, had) = (walls.is_some(), std::mem::replace(&mut frame.walls, walls).is_some());
+        self.walled = self.walled + usize::from(has) - usize::from(had);
+        self.remeasure(part);
+    }
+
+    /// A frame's plan, to change its portals.
+    pub(super) fn plan_mut(&mut self, part: Part) -> Option<&mut Floorplan> {
+        Some(&mut self.get_mut(part)?.walls.as_mut()?.plan)
+    }
+
+    /// Takes the catalog's new extents, and settles all changes. Returns whether there were any.
+    pub(super) fn update(&mut self, extents: &[(Part, u32, Aabb)]) -> bool {
+        for &(part, chunk, bounds) in extents {
+            if let Some(frame) = self.nested.get_mut(&part) {
+                frame.chunks.retain(|&(other, _)| other != chunk);
+                frame.chunks.extend(bounds.is_valid().then_some((chunk, bounds)));
+                self.remeasure(part);
+            }
+        }
+        self.link();
+        // From the inside out, so that a frame is measured once, after all that is in it.
+        loop {
+            for part in self.stale.drain(..) {
+                if let Some(frame) = self.nested.get_mut(&part).filter(|frame| !frame.is_queued) {
+                    frame.is_queued = true;
+                    self.queue.push((frame.depth, part));
+                }
+            }
+            let Some((_, part)) = self.queue.pop() else {
+                return std::mem::take(&mut self.is_changed);
+            };
+            self.measure(part);
+        }
+    }
+
+    /// Puts the relinked frames in their parents, and works out what is lost and how deep from there down.
+    fn link(&mut self) {
+        let mut relinked = std::mem::take(&mut self.relinked);
+        relinked.retain(|part| self.nested.contains_key(part));
+        for &part in &relinked {
+            if let Frame { parent: Some(parent), handle: None, .. } = self.nested[&part] {
+                let inner = &mut self.get_mut(parent).expect("a frame's parent is a frame").inner;
+                let handle = inner.insert(part, Aabb::default()).expect("the box is valid");
+                self.nested.entry(part).and_modify(|frame| frame.handle = Some(handle));
+            }
+            self.remeasure(self.nested[&part].parent.unwrap_or(Part::ROOT));
+        }
+        relinked.sort_unstable();
+        let is_top = |part: &&Part| {
+            self.nested[part].parent.is_some_and(|it| relinked.binary_search(&it).is_err())
+        };
+        self.found.ids.extend(relinked.iter().filter(is_top));
+        while let Some(part) = self.found.ids.pop() {
+            let &Frame { depth, is_lost, .. } =
+                self.get(self.nested[&part].parent.unwrap_or(Part::ROOT));
+            let frame = self.nested.get_mut(&part).expect("it was just found");
+            let is_lost = is_lost || frame.from_parent.is_none();
+            self.lost = self.lost + usize::from(is_lost) - usize::from(frame.is_lost);
+            (frame.depth, frame.is_lost) = (depth + 1, is_lost);
+            frame.inner.query_box(&EVERYWHERE, &mut self.found);
+        }
+    }
+
+    /// Brings a frame's box in its parent up to date.
+    fn measure(&mut self, part: Part) {
+        let frame = &self.nested[&part];
+        let mut extent = frame.extent;
+        if frame.is_unmeasured {
+            frame.inner.query_box(&EVERYWHERE, &mut self.found);
+            let inner = self.found.ids.drain(..).map(|inner| &self.nested[&inner]);
+            let inner = inner
+                .filter(|it| it.from_parent.is_some())
+                .map(|it| placed_extent(&it.extent, &it.to_parent));
+            let own = frame
+                .chunks
+                .iter()
+                .map(|&(_, bounds)| bounds)
+                .chain(frame.walls.as_ref().map(|it| it.plan.bounds()));
+            extent = own.chain(inner).fold(Aabb::EMPTY, |all, bounds| all.union(&bounds));
+        }
+        let frame = self.nested.get_mut(&part).expect("it was just found");
+        (frame.extent, frame.is_unmeasured, frame.is_queued) = (extent, false, false);
+        let bounds =
+            frame.from_parent.map_or(Aabb::default(), |_| placed_extent(&extent, &frame.to_parent));
+        let (parent, handle) =
+            frame.parent.zip(frame.handle).expect("every frame is linked by now");
+        let inner = &mut self.get_mut(parent).expect("a frame's parent is a frame").inner;
+        if inner.get(handle).is_some_and(|(_, old)| old != bounds) {
+            inner.update(handle, bounds).expect("the box is valid");
+            self.remeasure(parent);
+        }
+    }
+
+    /// A frame's box in its parent.
+    pub(super) fn bounds_of(&self, part: Part) -> Aabb {
+        let frame = self.get(part);
+        placed_extent(&frame.extent, &frame.to_parent)
+    }
+
+    /// Visits the world and the frames that a search leads into, outer ones first. Each has a state, such as
+    /// a ray in its coordinates. `search` is also to find inner frames, and `enter` makes their states.
+    #[inline]
+    pub(super) fn walk<T: Copy + Send + Sync + 'static>(
+        &self,
+        Descent { pending, inner }: &mut Descent<T>,
+        start: T,
+        mut search: impl FnMut(Part, &T, &Octree<Part>, &mut Found<Part>),
+        enter: impl Fn(&T, &Affine3A, &Affine3A) -> T,
+    ) {
+        pending.push((Part::ROOT, start));
+        while let Some((part, state)) = pending.pop() {
+            search(part, &state, &self.get(part).inner, inner);
+            pending.extend(inner.ids.drain(..).filter_map(|inner| {
+                let frame = self.get(inner);
+                Some((inner, enter(&state, &frame.to_parent, frame.from_parent.as_ref()?)))
+            }));
+        }
+    }
+}
+
+/// Working memory for [`Frames::walk`].
+pub(super) struct Descent<T> {
+    pending: Vec<(Part, T)>,
+    inner: Found<Part>,
+}
+
+impl<T> Default for Descent<T> {
+    fn default() -> Self {
+        Self { pending: Vec::new(), inner: Found::new() }
+    }
+}
+
+impl Nest for Frames {
+    fn count(&self) -> usize {
+        1 + self.nested.len()
+    }
+
+    fn joint(&self, part: Part) -> Joint {
+        let Frame { parent, to_parent, from_parent, walls, .. } = self.get(part);
+        let interior = walls.as_ref().map_or(Aabb::EMPTY, |walls| walls.plan.bounds());
+        Joint {
+            parent: *parent,
+            to_parent: *to_parent,
+            from_parent: from_parent.unwrap_or(Affine3A::NAN),
+            interior,
+        }
+    }
+
+    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
+        found.with_scratch(|descent, found| {
+            let search = |part, &point: &Vec3, inner: &Octree<Part>, holders: &mut _| {
+                found.ids.push((part, point));
+                inner.query_box(&Aabb::new(point, point), holders);
+            };
+            self.walk(descent, point, search, |&point, _, from_parent| {
+                from_parent.transform_point3(point)
+            });
+        });
+    }
+}

@@ -1,0 +1,166 @@
+//! Finding entities by a box, a sphere, a ray or nearness, in the world and in every frame that is reached.
+
+use std::collections::BinaryHeap;
+
+use glam::{Affine3A, Vec3};
+use spaces_ecs::Entity;
+
+use super::contents::Contents;
+use super::frames::Frames;
+use crate::geometry::placement::enclose;
+use crate::geometry::{Aabb, Ray, Sphere};
+use crate::nested::{Nest, Part, local_region, touches_placed};
+use crate::octree::Octree;
+use crate::portal::Doors;
+use crate::scene::boxes::bits;
+use crate::scene::probe::{Probe, distances};
+use crate::scene::{Found, Hit, RoomId, Scene};
+
+/// The nearest entities so far, the furthest on top. Each has the bits of its squared distance, which
+/// are in the same order as the distances.
+#[derive(Default)]
+pub(super) struct Shortlist(BinaryHeap<(u32, Entity)>);
+
+impl Shortlist {
+    /// Keeps an entity if it is among the `count` nearest, and lowers `limit` once there are that many.
+    #[inline]
+    pub(super) fn offer(&mut self, count: usize, entity: Entity, away: f32, limit: &mut f32) {
+        let entry = (away.abs().to_bits(), entity);
+        if self.0.len() < count {
+            self.0.push(entry);
+        } else if let Some(mut furthest) = self.0.peek_mut().filter(|furthest| entry < **furthest) {
+            *furthest = entry;
+        }
+        if let Some(&(furthest, _)) = self.0.peek().filter(|_| self.0.len() == count) {
+            *limit = f32::from_bits(furthest);
+        }
+    }
+
+    /// Empties the list into `hits`, nearest first.
+    pub(super) fn finish(&mut self, hits: &mut Vec<Hit<Entity>>) {
+        let start = hits.len();
+        let furthest_first = std::iter::from_fn(|| self.0.pop());
+        hits.extend(furthest_first.map(|(away, id)| Hit::new(id, f32::from_bits(away).sqrt())));
+        hits[start..].reverse();
+    }
+}
+
+impl Contents {
+    /// The frames, if there are any but the world.
+    #[inline]
+    fn nested(&self) -> Option<&Frames> {
+        self.frames().filter(|frames| frames.count() > 1)
+    }
+
+    /// Finds the entities whose boxes in the world pass a test, which `probe` repeats and only boxes that
+    /// touch `region` can pass.
+    #[inline]
+    pub(super) fn query(
+        &self,
+        probe: &impl Probe,
+        region: &Aabb,
+        test: impl Fn(&Aabb) -> bool,
+        found: &mut Found<Entity>,
+    ) {
+        self.catalog.search(Part::ROOT, probe, |word, mask| word.select(mask, &mut found.ids));
+        let Some(frames) = self.nested() else { return };
+        found.with_scratch(|descent, found| {
+            let search = |part, to_root: &Affine3A, inner: &Octree<Part>, reached: &mut _| {
+                if part == Part::ROOT {
+                    return inner.query_box(region, reached);
+                }
+                let local = local_region(region, to_root);
+                self.catalog.search(part, &local, |word, mask| {
+                    let near = bits(mask).map(|lane| word.get(lane));
+                    found.ids.extend(
+                        near.filter(|it| touches_placed(region, &test, &it.1, to_root))
+                            .map(|it| it.0),
+                    );
+                });
+                inner.query_box(&local, reached);
+            };
+            frames.walk(descent, Affine3A::IDENTITY, search, |to_root, to_parent, _| {
+                *to_root * *to_parent
+            });
+        });
+    }
+
+    pub(super) fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Entity>>) {
+        let cast = |part, ray: &Ray, hits: &mut Vec<_>| {
+            self.catalog.search(part, ray, |word, mask| hits.extend(distances(ray, word, mask)));
+        };
+        let Some(frames) = self.nested() else { return cast(Part::ROOT, ray, &mut hits.ids) };
+        hits.with_scratch(|descent, hits| {
+            let search = |part, ray: &Ray, inner: &Octree<Part>, reached: &mut Found<Part>| {
+                cast(part, ray, &mut hits.ids);
+                reached.translate(|hits| inner.query_ray(ray, hits), |hit: Hit<Part>| hit.id);
+            };
+            frames.walk(descent, *ray, search, |ray, _, from_parent| ray.transformed(from_parent));
+        });
+    }
+
+    /// Offers `visit` the entities whose squared distance from a point is within `limit`.
+    pub(super) fn nearest(
+        &self,
+        point: Vec3,
+        mut limit: f32,
+        scratch: &mut Found<Hit<Entity>>,
+        mut visit: impl FnMut(Entity, f32, &mut f32),
+    ) {
+        // A little larger, since the limit has been through a square root.
+        let ball = |limit: f32| Sphere::new(point, limit.sqrt() * 1.001);
+        self.catalog.nearest(
+            Part::ROOT,
+            (|bounds: &Aabb| bounds.distance_squared(point), ball),
+            &mut limit,
+            &mut visit,
+        );
+        let Some(frames) = self.nested() else { return };
+        scratch.with_scratch(|descent, _| {
+            let search = |part, to_root: &Affine3A, inner: &Octree<Part>, reached: &mut _| {
+                // Unlike `Aabb::transformed`, this gives a box no less room than one inside it, even after rounding.
+                let distance = |&Aabb { min, max }: &Aabb| {
+                    let [x, y, z, max @ ..] = enclose(
+                        &to_root.to_cols_array_2d(),
+                        [min.x, min.y, min.z, max.x, max.y, max.z],
+                    );
+                    Aabb::new(Vec3::new(x, y, z), max.into()).distance_squared(point)
+                };
+                if part != Part::ROOT && distance(&frames.get(part).extent) > limit {
+                    return;
+                }
+                if part == Part::ROOT {
+                    return inner.query_sphere(&ball(limit), reached);
+                }
+                // A turned box may come near in the world while it is far in the frame, so no shape rules any out.
+                let everywhere = Aabb::new(Vec3::MIN, Vec3::MAX);
+                self.catalog.nearest(part, (distance, |_| everywhere), &mut limit, &mut visit);
+                inner.query_box(&everywhere, reached);
+            };
+            frames.walk(descent, Affine3A::IDENTITY, search, |to_root, to_parent, _| {
+                *to_root * *to_parent
+            });
+        });
+    }
+
+    pub(super) fn rooms_near(
+        &self,
+        point: Vec3,
+        steps: u32,
+        doors: Doors,
+        found: &mut Found<Entity>,
+    ) {
+        let Some(frames) = self.frames() else { return };
+        found.with_scratch(|(parts, rooms): &mut (Found<(Part, Vec3)>, Found<RoomId>), found| {
+            frames.parts_at(point, parts);
+            for (part, point) in parts.ids.drain(..) {
+                if let Some(walls) = &frames.get(part).walls {
+                    walls.plan.rooms_near(point, steps, doors, rooms);
+                    found.ids.extend(
+                        rooms.ids.drain(..).map(|room| walls.entities[room.index() as usize]),
+                    );
+                }
+            }
+        });
+    }
+}
