@@ -21,8 +21,18 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
 }
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
-    let Options { name, aliases, version, tracked, sparse, derived, mirror, managed, bounds } =
-        Options::parse(input)?;
+    let Options {
+        name,
+        aliases,
+        version,
+        tracked,
+        sparse,
+        derived,
+        mirror,
+        opaque,
+        managed,
+        bounds,
+    } = Options::parse(input)?;
     let entities::Mapping { holds, complete, checks, body, bounds: field_bounds } =
         entities::mapping(input)?;
 
@@ -51,6 +61,10 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     // A name that is computed may tell the instances apart by itself.
     let generic = (is_generic && matches!(name, syn::Expr::Lit(_))).then(|| quote!(.generic()));
     let derived = derived.then(|| if mirror { quote!(.mirror()) } else { quote!(.derived()) });
+    let opaque = opaque.then(|| {
+        let names = members::names(input);
+        quote!(.opaque(&[#(#names),*]))
+    });
 
     Ok(quote! {
         #[automatically_derived]
@@ -80,6 +94,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_rebuilding(unseen)
                 #generic
                 #derived
+                #opaque
             }
 
             #cache

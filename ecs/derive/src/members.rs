@@ -99,3 +99,21 @@ fn is(setting: &Meta, words: &[&str]) -> bool {
 fn is_public(visibility: &Visibility) -> bool {
     matches!(visibility, Visibility::Public(_))
 }
+
+/// The names of the type's variants and fields, in order.
+pub fn names(input: &DeriveInput) -> Vec<String> {
+    let of = |fields: &syn::Fields| {
+        Vec::from_iter(fields.iter().filter_map(|field| field.ident.clone()))
+    };
+    let names = match &input.data {
+        syn::Data::Struct(data) => of(&data.fields),
+        syn::Data::Enum(data) => data
+            .variants
+            .iter()
+            .flat_map(|it| [vec![it.ident.clone()], of(&it.fields)])
+            .flatten()
+            .collect(),
+        syn::Data::Union(_) => Vec::new(),
+    };
+    names.iter().map(ToString::to_string).collect()
+}

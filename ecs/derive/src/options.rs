@@ -11,6 +11,7 @@ pub struct Options {
     pub sparse: bool,
     pub derived: bool,
     pub mirror: bool,
+    pub opaque: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
     pub bounds: Vec<WherePredicate>,
@@ -27,6 +28,7 @@ impl Options {
             sparse: false,
             derived: false,
             mirror: false,
+            opaque: false,
             managed: false,
             bounds: Vec::new(),
         };
@@ -41,6 +43,7 @@ impl Options {
                     }
                     "tracked" => options.tracked = true,
                     "sparse" => options.sparse = true,
+                    "opaque" => options.opaque = true,
                     "__managed" => options.managed = true,
                     "derived" | "mirror" => {
                         options.derived = true;
@@ -56,7 +59,7 @@ impl Options {
                     }),
                     _ => {
                         return Err(meta.error(
-                            "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived` or `mirror`, \
+                            "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror` or `opaque`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }

@@ -10,6 +10,7 @@ mod error;
 mod flat;
 mod flat_decode;
 mod flat_encode;
+pub(crate) mod opaque;
 mod pack;
 mod plain;
 mod shape;

@@ -15,7 +15,7 @@ use super::shape::Shape;
 use super::wire::Input;
 
 /// A block ends with the value that takes it past this size, so that it stays in the cache.
-const BLOCK: usize = 32 << 10;
+pub(super) const BLOCK: usize = 32 << 10;
 
 type Decode<C> = fn(Decoder) -> Result<C>;
 
@@ -96,7 +96,10 @@ impl Packer {
                 if let Some(check) = check.filter(|_| !out.spoiled) {
                     let (copy, guessed) =
                         read_back(&self.shape, &out.bytes[start..], check.decode)?;
-                    if guessed && !(check.same)(row, &copy) {
+                    if guessed
+                        && !((check.same)(row, &copy)
+                            && self.encodes_as(&copy, &out.bytes[start..]))
+                    {
                         return Err(Error::new(
                             "an untagged enum would be read back as another variant",
                         ));
@@ -105,6 +108,18 @@ impl Packer {
             }
             row += 1;
         }
+    }
+
+    /// Whether a value gives these bytes, in any order: that of a hash map's entries differs in a copy.
+    fn encodes_as(&mut self, value: &impl Serialize, bytes: &[u8]) -> bool {
+        let mut out = Output { frozen: true, ..Output::default() };
+        let sorted = |mut bytes: Vec<u8>| {
+            bytes.sort_unstable();
+            bytes
+        };
+        value.serialize(Encoder::new(&mut self.shape, &mut out)).is_ok()
+            && !out.grew
+            && (out.bytes == bytes || sorted(out.bytes) == sorted(bytes.to_vec()))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::decode::Decoder;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::flat::Signature;
 use super::flat_decode;
 use super::shape::Shape;
@@ -17,6 +17,12 @@ pub(crate) fn unpack<T: DeserializeOwned>(
     count: usize,
     mut made: impl FnMut(T),
 ) -> Result {
+    if shape.is_opaque() {
+        return Err(Error::new(
+            "it was saved as opaque, and has other fields by now or is opaque no \
+             longer; raise its version, and add a migration",
+        ));
+    }
     let mut row = 0;
     while row < count {
         made(T::deserialize(Decoder::new(shape, input))?);

@@ -23,7 +23,7 @@ pub(crate) fn put<T: Serialize + ?Sized>(bytes: &mut Vec<u8>, value: &T) {
     postcard::serialize_with_flavor(value, Append(bytes)).expect("a plain value can be encoded");
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
+pub(super) struct Append<'a>(pub &'a mut Vec<u8>);
 
 impl Flavor for Append<'_> {
     type Output = ();

@@ -88,6 +88,9 @@ pub(crate) struct Descriptor {
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
+    /// For an opaque type, the names of its fields or variants.
+    #[cfg(feature = "save")]
+    pub field_order: &'static [&'static str],
     /// The fields of a type that was defined at run time.
     pub record: Option<&'static Record>,
     /// Set if the type can be both written and read.
@@ -101,6 +104,11 @@ pub(crate) struct Descriptor {
 impl Descriptor {
     pub(crate) fn can_copy(&self) -> bool {
         self.derived || self.clone.is_some()
+    }
+
+    #[cfg(feature = "save")]
+    fn opaque_shape(&self) -> Shape {
+        Shape::opaque(self.field_order.iter().copied())
     }
 
     /// Makes what a fork gets in place of the values at `from`. Panics unless [`Self::can_copy`].
@@ -164,6 +172,8 @@ mod builder {
                 decode: None,
                 members: Vec::new(),
                 field_names: OnceLock::new(),
+                #[cfg(feature = "save")]
+                field_order: &[],
                 record: None,
                 #[cfg(feature = "save")]
                 stored: None,
@@ -339,6 +349,35 @@ mod builder {
                 unpack: |_, to, count, shape, input| {
                     let mut made = 0;
                     let result = codec::unpack(shape, input, count, |value| {
+                        // SAFETY: the module's contract; no more than `count` values come.
+                        unsafe { to.cast::<T>().add(made).write(value) };
+                        made += 1;
+                    });
+                    (made, result)
+                },
+            });
+            self
+        }
+    }
+
+    impl<T: Serialize + DeserializeOwned> Description<T> {
+        #[cfg(not(feature = "save"))]
+        pub fn opaque(self, _: &'static [&'static str]) -> Self {
+            self
+        }
+
+        #[cfg(feature = "save")]
+        pub fn opaque(mut self, fields: &'static [&'static str]) -> Self {
+            self.0.field_order = fields;
+            self.0.stored = Some(Stored {
+                pack: |this, values, count, packer, block| {
+                    // SAFETY: the module's contract.
+                    let values = unsafe { slice::from_raw_parts(values.cast::<T>(), count) };
+                    codec::opaque::pack(values, this.opaque_shape(), packer, block)
+                },
+                unpack: |this, to, count, shape, input| {
+                    let (own, mut made) = (this.opaque_shape(), 0);
+                    let result = codec::opaque::unpack((&own, shape), input, count, |value| {
                         // SAFETY: the module's contract; no more than `count` values come.
                         unsafe { to.cast::<T>().add(made).write(value) };
                         made += 1;

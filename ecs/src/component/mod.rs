@@ -31,6 +31,7 @@ use descriptor::{Description, Descriptor};
 /// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
 /// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [`Bookmark`](crate::Bookmark). |
+/// | `opaque` | Saved as postcard's own bytes, which is several times faster for a large value. Any change to it then needs a new `version`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
 /// | `version = 2` | Counts changes of meaning that a save must be migrated across. Starts at 0. |

@@ -8,7 +8,7 @@ use super::plan::{LARGE_SPACE, Plan, drain_problems};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
-use crate::space::Space;
+use crate::space::{SMALL_SPACE, Space};
 use crate::util::label::Label;
 use parking_lot::Mutex;
 
@@ -187,16 +187,11 @@ impl Run<'_> {
         let (mut rest, mut positions) = (spaces, first..);
         while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
             let ahead = |count: usize| rest.get(count).filter(|_| cold).map(|space| &**space);
-            // Its list of tables, which is needed in turn to prefetch their columns.
-            ahead(1).inspect(|later| later.storage.prefetch_tables());
+            ahead(1).inspect(|later| later.prefetch_lists());
+            let mut next = ahead(0).inspect(|next| next.prefetch_resources());
+            next.take_if(|next| next.len() <= SMALL_SPACE).inspect(|next| next.prefetch_contents());
             // A space that is more than a batch by itself may be the last one still running.
-            self.plan.step(
-                space,
-                ahead(0),
-                self.seconds,
-                weight > self.batch,
-                &self.sink(position),
-            );
+            self.plan.step(space, next, self.seconds, weight > self.batch, &self.sink(position));
             if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }

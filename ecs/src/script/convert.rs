@@ -87,7 +87,8 @@ impl Export<'_> {
             Value::Map(entries) => {
                 let keys = entries.iter().map(|(key, _)| self.nested(key, descend(depth)?));
                 let keys = keys.collect::<Outcome<Vec<_>>>()?;
-                self.table(keys.into_iter().zip(entries.iter().map(|(_, value)| value)), depth)?
+                let entries = keys.into_iter().zip(entries.iter().map(|(_, value)| value));
+                self.table_of(entries, true, depth)?
             }
         })
     }
@@ -102,10 +103,32 @@ impl Export<'_> {
         entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
         depth: u32,
     ) -> Outcome<Luau> {
-        let table = self.lua.create_table()?;
+        self.table_of(entries, false, depth)
+    }
+
+    /// What a table cannot show goes into its metatable, so that it comes back as it went: that it is a
+    /// map and no list, and its keys whose values are `nil`, each with how many `Some`s are around that.
+    fn table_of<'v>(
+        &mut self,
+        entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
+        is_map: bool,
+        depth: u32,
+    ) -> Outcome<Luau> {
+        let (table, mut nils) = (self.lua.create_table()?, Vec::new());
         for (key, value) in entries {
             self.world.meter.charge(TICKS_PER_PART)?;
-            table.raw_set(key, self.nested(value, descend(depth)?)?)?;
+            match self.nested(value, descend(depth)?)? {
+                Luau::Nil => {
+                    let inner = std::iter::successors(value.inside_some(), |it| it.inside_some());
+                    nils.push((key, inner.count()));
+                }
+                value => table.raw_set(key, value)?,
+            }
+        }
+        if is_map || !nils.is_empty() {
+            let meta = self.lua.create_table_from([("nils", self.lua.create_table_from(nils)?)])?;
+            meta.raw_set("is_map", is_map)?;
+            table.set_metatable(Some(meta))?;
         }
         table.set_readonly(self.tables == Tables::Frozen);
         Ok(Luau::Table(table))
@@ -146,16 +169,25 @@ fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outc
         });
         return world.meter.charge(ticks).map(|()| value);
     }
-    let mut entries = Vec::new();
-    for entry in table.pairs::<Luau, Luau>() {
+    let (mut entries, meta) = (Vec::new(), table.metatable());
+    let nils = meta.as_ref().and_then(|meta| meta.raw_get::<Table>("nils").ok());
+    let given = table.pairs::<Luau, Luau>().map(|entry| (entry, false));
+    for (entry, is_nil) in given.chain(nils.iter().flat_map(Table::pairs).map(|it| (it, true))) {
         world.meter.charge(TICKS_PER_PART)?;
         let (key, value) = entry?;
         if key.is_table() {
             return Err("a table with tables for keys cannot leave a script".into());
         }
-        let key = import_nested(world, lua, key, depth)?;
-        entries.push((key, import_nested(world, lua, value, depth)?));
+        let value = match is_nil {
+            false => import_nested(world, lua, value, depth)?,
+            true if !table.raw_get::<Luau>(&key)?.is_nil() => continue,
+            true => {
+                (0..value.as_u32().unwrap_or(0).min(MAX_DEPTH)).fold(Value::None, |it, _| it.some())
+            }
+        };
+        entries.push((import_nested(world, lua, key, depth)?, value));
     }
+    let is_map = meta.is_some_and(|meta| meta.raw_get("is_map").unwrap_or(false));
     let len = entries.len() as i64;
     let position = |key: &Value| if let Value::Int(number) = key { *number } else { 0 };
     Ok(if entries.iter().all(|(key, _)| matches!(key, Value::Text(_))) {
@@ -163,7 +195,7 @@ fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outc
             (Value::Text(name), value) => Some((name, value)),
             _ => None,
         }))
-    } else if entries.iter().all(|(key, _)| (1..=len).contains(&position(key))) {
+    } else if !is_map && entries.iter().all(|(key, _)| (1..=len).contains(&position(key))) {
         entries.sort_by_key(|(key, _)| position(key));
         Value::List(entries.into_iter().map(|(_, value)| value).collect())
     } else {

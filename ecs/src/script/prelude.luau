@@ -79,12 +79,13 @@ local function meter(library, names, work)
 		end
 	end
 end
+local to_number = tonumber
 local function size(value)
 	local kind = type(value)
 	return if kind == "string" or kind == "table" then rawlen(value) else 0
 end
 local function span(first, last)
-	local length = math.abs((tonumber(last) or 0) - (tonumber(first) or 0))
+	local length = math.abs((to_number(last) or 0) - (to_number(first) or 0))
 	return if length == length then length else math.huge
 end
 local find = string.find
@@ -109,6 +110,22 @@ end)
 meter(table, { "sort" }, function(list)
 	return size(list) * 128
 end)
+local function unpacked(list, first, last)
+	return span(first or 1, last or size(list))
+end
+meter(table, { "unpack" }, unpacked)
+meter(_G, { "unpack" }, unpacked)
+meter(_G, { "tonumber" }, size)
+local function sliced(text, first, last)
+	-- A negative position counts from the end.
+	local function position(given)
+		local number = to_number(given) or 1
+		return if number < 0 then size(text) + 1 + number else number
+	end
+	return if last then math.min(span(position(first), position(last)), size(text)) else 0
+end
+meter(string, { "byte" }, sliced)
+meter(utf8, { "codepoint" }, sliced)
 meter(utf8, { "len", "offset" }, size)
 meter(string, { "lower", "upper", "reverse", "pack", "packsize", "unpack" }, size)
 meter(string, { "rep" }, function(text, count)

@@ -42,7 +42,9 @@ pub(super) struct Sandbox {
 }
 
 pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
-    Compiler::new().compile(source).map_err(|error| match error {
+    // The VM would otherwise run these by itself, past the metered versions that the prelude puts in.
+    let compiler = Compiler::new().set_disabled_builtins(["tonumber", "unpack", "table.unpack"]);
+    compiler.compile(source).map_err(|error| match error {
         mlua::Error::SyntaxError { message, .. } => {
             let message = excerpt(message.as_bytes());
             numbered(&message).unwrap_or_else(|| Fault::new(message))

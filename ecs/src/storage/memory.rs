@@ -190,6 +190,18 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// Starts to load some values, or the first kilobyte of them.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(values: &[T]) {
+    prefetch_bytes(values.as_ptr().cast(), size_of_val(values).min(1024));
+}
+
+#[inline(always)]
+pub(super) fn prefetch_bytes(start: *const u8, len: usize) {
+    let lines = if len == 0 { 0 } else { (start.addr() % 64 + len).div_ceil(64) };
+    (0..lines).for_each(|line| prefetch(start.wrapping_add(64 * line)));
+}
+
 /// Copies one value. Most are so small that a call to `memcpy` would cost more than the copy.
 ///
 /// # Safety

@@ -39,7 +39,7 @@ pub use children::Children;
 pub(crate) use history::Branch;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
-pub(crate) use memory::{SystemCell, prefetch};
+pub(crate) use memory::{SystemCell, prefetch, prefetch_all};
 pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;

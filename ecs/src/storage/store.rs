@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::history::History;
 use super::index::{Candidates, Requirements, TableIndex};
-use super::memory::prefetch;
+use super::memory::prefetch_all;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
 use super::table::Table;
@@ -243,7 +243,7 @@ impl Storage {
     /// Starts to load the first few of the tables themselves, though not their rows.
     #[inline]
     pub(crate) fn prefetch_tables(&self) {
-        self.tables.iter().take(16).for_each(|table| prefetch(std::ptr::from_ref(table).cast()));
+        prefetch_all(&self.tables);
     }
 
     /// The table that `Operation` leads to from another. `target` depends on nothing but those two.

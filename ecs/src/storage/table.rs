@@ -16,7 +16,7 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::{Block, copy_value, prefetch, set_poisoned};
+use super::memory::{Block, copy_value, prefetch, prefetch_all, prefetch_bytes, set_poisoned};
 use super::sparse::{SparseColumn, SparseColumns};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
@@ -233,6 +233,17 @@ impl Table {
     /// Starts to load the beginning of the block, which in a small table is all of it.
     pub(super) fn prefetch_rows(&self) {
         prefetch(self.block.lane(0));
+    }
+
+    /// Starts to load the block, or the first `most` bytes of it.
+    #[inline]
+    pub(crate) fn prefetch_block(&self, most: usize) {
+        prefetch_bytes(self.block.lane(0), most.min(self.capacity() * self.archetype().row_size));
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_latest(&self) {
+        prefetch_all(&self.latest);
     }
 
     /// Tells AddressSanitizer that some rows are spare.

@@ -16,6 +16,9 @@ use crate::model::Model;
 /// What a space costs even when it is empty, in rows.
 const BASE_WEIGHT: usize = 64;
 
+/// A space out of view takes less time than a cache miss, so loading starts this many spaces ahead.
+const AHEAD: usize = 4;
+
 #[derive(Default)]
 pub(super) struct Culler {
     jobs: Vec<Job>,
@@ -90,11 +93,12 @@ fn divide(jobs: &mut [Job], spaces: &mut [Placed<'_>], frustum: Option<&Frustum>
     if let [job] = jobs {
         job.runs.clear();
         job.bits.clear();
-        return job
-            .spaces
-            .clone()
-            .zip(spaces)
-            .for_each(|(number, placed)| job.cull(number, placed, frustum));
+        for (at, number) in job.spaces.clone().enumerate() {
+            spaces.get(at + 2 * AHEAD).inspect(|later| later.space.prefetch_lists());
+            spaces.get(at + AHEAD).inspect(|later| later.space.prefetch_resources());
+            job.cull(number, &mut spaces[at], frustum);
+        }
+        return;
     }
     let (earlier, later) = jobs.split_at_mut(jobs.len() / 2);
     let (first, rest) = spaces.split_at_mut(later[0].spaces.start - earlier[0].spaces.start);
@@ -111,9 +115,14 @@ impl Job {
         update_index(space);
         let index = space.resource::<SpatialIndex>().expect("it was just updated");
         let sight = frustum.map_or(Sight::All, |frustum| {
-            self.frustum.set_local(frustum, placement);
             let bounds = index.bounds();
-            if !bounds.is_valid() || !self.frustum.intersects(&bounds) {
+            // This test spares most spaces the frustum in their own frame. A broken placement passes it.
+            let placed = bounds.transformed(placement);
+            if !bounds.is_valid() || (placed.is_valid() && !frustum.intersects(&placed)) {
+                return Sight::None;
+            }
+            self.frustum.set_local(frustum, placement);
+            if !self.frustum.intersects(&bounds) {
                 Sight::None
             } else if index.is_all_visible(&self.frustum) {
                 Sight::All

@@ -6,13 +6,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3A, Vec4};
 use rayon::prelude::*;
 use spaces_ecs::{Entity, Space};
 
 use super::{Anchor, frame_of};
 use crate::components::transform::Transform;
-use crate::geometry::placement::Columns;
+use crate::geometry::placement::compose;
 use crate::scene::boxes::{WORD, bits};
 
 /// Fewer segments than this are not worth handing to another thread.
@@ -31,11 +31,14 @@ impl Slot {
     }
 }
 
+/// An affine transform by rows, each of which is one load or store.
+type Rows = [[f32; 4]; 3];
+
 /// What every update reads of an entity.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     /// From its own coordinates to its frame's.
-    pub(crate) columns: Columns<f32>,
+    pub(crate) rows: Rows,
     pub(crate) anchor: Anchor,
     /// What it takes its transform from. That is nothing if its parent is a frame.
     parent: Slot,
@@ -46,8 +49,8 @@ pub(crate) struct Node {
 impl Node {
     #[inline(always)]
     pub(crate) fn to_frame(&self) -> Affine3A {
-        let [x, y, z, w] = self.columns;
-        Affine3A::from_cols(x.into(), y.into(), z.into(), w.into())
+        let column = |at: usize| Vec3A::from(self.rows.map(|row| row[at]));
+        Affine3A::from_cols(column(0), column(1), column(2), column(3))
     }
 }
 
@@ -163,7 +166,7 @@ impl Nodes {
         self.slots[index] = Slot((number * WORD + lane) as u32);
 
         let segment = &mut self.segments[number];
-        let node = Node { columns: Columns::default(), anchor, parent, table, row };
+        let node = Node { rows: Rows::default(), anchor, parent, table, row };
         segment.nodes.resize(segment.nodes.len().max(lane + 1), node);
         segment.links.resize(segment.nodes.len(), link);
         (segment.nodes[lane], segment.links[lane]) = (node, link);
@@ -287,13 +290,11 @@ impl Task {
                     .and_then(|it| it.column::<Transform>())
                     .unwrap_or_default();
             }
-            let local =
-                transforms.get(node.row as usize).map_or(Affine3A::IDENTITY, Transform::to_affine);
-            let columns =
-                parent.map_or(local, |parent| parent.to_frame() * local).to_cols_array_2d();
-            if new >> lane & 1 != 0 || differ(&node.columns, &columns) {
+            let local = transforms.get(node.row as usize).unwrap_or(&Transform::IDENTITY);
+            let rows = combine(parent.map(|parent| &parent.rows), local);
+            if new >> lane & 1 != 0 || differ(&node.rows, &rows) {
                 on_move(node);
-                self.nodes[lane].columns = columns;
+                self.nodes[lane].rows = rows;
                 moved |= 1 << lane;
             }
         }
@@ -301,8 +302,22 @@ impl Task {
     }
 }
 
-/// Compares bits, so that a NaN equals itself. The translation comes first, as it changes most often.
-#[inline]
-fn differ(a: &Columns<f32>, b: &Columns<f32>) -> bool {
-    a.as_flattened().iter().zip(b.as_flattened()).rev().any(|(a, b)| a.to_bits() != b.to_bits())
+/// It rounds as the product of two `Affine3A`s does.
+#[inline(always)]
+fn combine(parent: Option<&Rows>, local: &Transform) -> Rows {
+    let [x, y, z, w] = compose(local.translation.into(), local.rotation.into(), local.scale.into());
+    let row = |at: usize| Vec4::new(x[at], y[at], z[at], w[at]);
+    let (first, second, third) = (row(0), row(1), row(2));
+    let Some(parent) = parent else { return [first.into(), second.into(), third.into()] };
+    let times = |[x, y, z, w]: [f32; 4]| {
+        (first * x + second * y + third * z + Vec4::new(-0.0, -0.0, -0.0, w)).into()
+    };
+    [times(parent[0]), times(parent[1]), times(parent[2])]
+}
+
+/// Compares bits, so that a NaN equals itself.
+#[inline(always)]
+fn differ(a: &Rows, b: &Rows) -> bool {
+    let pairs = a.as_flattened().iter().zip(b.as_flattened());
+    pairs.fold(0, |bits, (a, b)| bits | (a.to_bits() ^ b.to_bits())) != 0
 }

@@ -34,7 +34,15 @@ impl Few {
     /// Recomputes every box, and returns the one around them. `None` if the space is not of this kind, or
     /// has a box that is not valid.
     pub(super) fn refill(&mut self, space: &Space, reshaped: bool) -> Option<Aabb> {
-        let (mut transforms, mut bounds) = ([Transform::IDENTITY; MOST], [Bounds::default(); MOST]);
+        // Filling the arrays to gather in would otherwise be a good part of the work.
+        match space.len() <= MOST / 2 {
+            true => self.refill_up_to::<{ MOST / 2 }>(space, reshaped),
+            false => self.refill_up_to::<MOST>(space, reshaped),
+        }
+    }
+
+    fn refill_up_to<const N: usize>(&mut self, space: &Space, reshaped: bool) -> Option<Aabb> {
+        let (mut transforms, mut bounds) = ([Transform::IDENTITY; N], [Bounds::default(); N]);
         let mut len = 0;
         for table in space.tables().filter(|table| !table.entities().is_empty()) {
             if reshaped && (Hierarchy::covers(&table) || Fixtures::covers(&table)) {

@@ -135,14 +135,14 @@ fn own<L: Lanes>(transforms: &[Transform; BLOCK]) -> Columns<L> {
 fn inherit<L: Lanes>(hierarchy: &Hierarchy, indices: &[u32]) -> Columns<L> {
     let mut vectors = [[Vec4::ZERO; BLOCK]; 3];
     for lane in 0..BLOCK {
-        let floats = hierarchy.node_at(indices[lane.min(indices.len() - 1)]).columns.as_flattened();
-        for (part, vectors) in vectors.iter_mut().enumerate() {
-            vectors[lane] = Vec4::from_slice(&floats[4 * part..]);
+        let rows = &hierarchy.node_at(indices[lane.min(indices.len() - 1)]).rows;
+        for (&row, vectors) in rows.iter().zip(&mut vectors) {
+            vectors[lane] = row.into();
         }
     }
-    let [a, b, c, d] = L::transpose(vectors[0]);
-    let [e, f, g, h] = L::transpose(vectors[1]);
-    let [i, j, k, l] = L::transpose(vectors[2]);
+    let [a, d, g, j] = L::transpose(vectors[0]);
+    let [b, e, h, k] = L::transpose(vectors[1]);
+    let [c, f, i, l] = L::transpose(vectors[2]);
     [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
 }
 

@@ -6,8 +6,8 @@ use rand_pcg::Pcg32;
 use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Tick, Value};
 use spaces_spatial::glam::{Affine3A, Quat, Vec3};
 use spaces_spatial::{
-    Aabb, Bounds, Collider, Contacts, Found, Frustum, Ray, Shape, SpatialIndex, Sphere, Transform,
-    detect_collisions, update_index,
+    Aabb, Bounds, Collider, Contacts, Eye, Found, Frustum, Nested, Plane, Ray, Shape, SpatialIndex,
+    Sphere, Transform, detect_collisions, update_index,
 };
 
 use crate::support::{bytes_allocated, frustum, point, rotation, sorted};
@@ -290,18 +290,66 @@ fn a_transform_takes_missing_fields_and_a_rotation_of_any_length() {
 #[test]
 fn no_ray_slips_between_boxes_that_share_a_face() {
     let rng = &mut Pcg32::seed_from_u64(9);
-    for (width, start) in [(0.3, 0.0), (0.0007, -0.01), (13.1, 4000.7)] {
+    let places = [Transform::IDENTITY, Transform { scale: Vec3::splat(0.37), ..at(-77.7) }];
+    let rows = [(0.3, 0.0), (0.0007, -0.01), (13.1, 4000.7)];
+    for ((width, start), place) in rows.into_iter().flat_map(|row| places.map(|it| (row, it))) {
         let edge = |i: u8| start + f32::from(i) * width;
         let plank = |i| Aabb::new(Vec3::new(edge(i), 0.0, -9.0), Vec3::new(edge(i + 1), 0.0, 9.0));
         let mut space = Space::new("deck");
-        space.spawn_batch((0..50).map(|i| (Transform::IDENTITY, Bounds(plank(i)))));
+        space.spawn_batch((0..50).map(|i| (place, Bounds(plank(i)))));
         update_index(&mut space);
         for seam in (1..50).cycle().take(1000) {
             let direction = point(rng, 1.0).with_y(-1.0);
-            let ray = Ray::new(Vec3::X * edge(seam) - direction, direction);
+            let ray = Ray::new(
+                place.to_affine().transform_point3(Vec3::X * edge(seam)) - direction,
+                direction,
+            );
             let mut hits = Found::new();
             index(&space).query_ray(&ray, &mut hits);
             assert!(!hits.ids.is_empty(), "{ray:?} at a width of {width}");
         }
+    }
+}
+
+#[test]
+fn what_is_huge_tiny_flat_or_sheared_is_found_where_it_is() {
+    let scales = [
+        Vec3::splat(1e18),
+        Vec3::splat(1e-18),
+        Vec3::new(1.0, 0.0, 1.0),
+        Vec3::new(50.0, 1.0, -0.02),
+    ];
+    for (scale, nested) in scales.into_iter().flat_map(|scale| [(scale, false), (scale, true)]) {
+        let mut space = Space::new("odd");
+        let turned = |angle| Transform { rotation: Quat::from_rotation_y(angle), ..at(0.0) };
+        let parent = space.spawn(Transform { scale, ..turned(0.3) });
+        let placed = Transform { translation: Vec3::X * 4.0, ..turned(0.8) };
+        let [child, other] =
+            [placed, at(-4.0)].map(|it| space.spawn((it, Bounds::default(), Collider::default())));
+        [child, other].into_iter().for_each(|it| space.set_parent(it, parent).unwrap());
+        nested.then(|| space.insert(parent, Nested).unwrap());
+        let corner = world(&space, child).transform_point3(Vec3::new(0.49, 0.0, 0.49));
+        let size = scale.abs().max_element();
+        let pebble = Collider::new(Shape::Sphere(size * 1e-5));
+        let inside = space.spawn((Transform::from_translation(corner), pebble));
+        let beside = world(&space, child).transform_point3(Vec3::new(0.7, 0.0, 0.0));
+        space.spawn((Transform::from_translation(beside), pebble));
+        detect_collisions(&mut space);
+
+        let case = format!("{scale}, nested: {nested}");
+        assert_eq!(space.resource::<Contacts>().unwrap().touching(), [(child, inside)], "{case}");
+        if nested && scale.y == 0.0 {
+            // A flat frame has no inverse, which is reported.
+            assert_eq!((index(&space).invalid().count(), space.take_problems().len()), (2, 1));
+            continue;
+        }
+        let ball = Sphere::new(corner, size * 1e-5);
+        assert_eq!(found(|found| index(&space).query_sphere(&ball, found)), [child], "{case}");
+        let (ray, mut hits) = (Ray::new(corner + Vec3::Y * size, Vec3::NEG_Y), Found::new());
+        index(&space).query_ray(&ray, &mut hits);
+        assert_eq!(Vec::from_iter(hits.ids.iter().map(|hit| hit.id)), [child], "{case}");
+        let beyond = Plane::new(Vec3::ZERO, world(&space, child).translation.to_vec3() / size);
+        let view = Frustum::new(Eye::Point(Vec3::ZERO), beyond);
+        assert_eq!(found(|found| index(&space).cull(&view, found)), [child], "{case}");
     }
 }

@@ -51,6 +51,13 @@ where
         let tree = Value::of(&value).unwrap();
         assert_eq!(tree.to::<Old>().unwrap(), value, "Value");
         assert_eq!(tree, Value::of(&twin).unwrap(), "order in a Value");
+        for other in olds() {
+            let (mut space, ty) = (space_of([other]), ComponentType::of::<Old>());
+            let entity = space.entity_at(0).unwrap();
+            space.write_field(entity, &ty.field("value").unwrap(), &tree.fields()[0].1).unwrap();
+            space.patch(entity, ty, &tree).unwrap();
+            assert_eq!(space.get::<Old>(entity).unwrap(), &value, "patch");
+        }
     }
 
     let checksums =
@@ -110,13 +117,17 @@ fn a_variant_that_would_load_as_another_is_refused_by_name() {
         #[serde(untagged)]
         enum Length { Short(u8), Long(u16) }
         struct Rope { length: Length }
+        struct Rigging { ropes: Vec<Option<Rope>> }
     }
     let refusal = |space: Space| save::write(&mut Vec::new(), &space).err();
     let (safe, lost) = (Length::Long(300), Length::Long(3));
     assert!(refusal(space_of([safe.clone(), Length::Short(3)])).is_none());
 
     let in_field = space_of([safe.clone(), lost.clone()].map(|length| Rope { length }));
-    for (space, name) in [(space_of([safe, lost]), "Length"), (in_field, "Rope")] {
+    let ropes = [Length::Short(1), safe.clone(), lost.clone()].map(|length| Some(Rope { length }));
+    let deep = space_of([2, 3].map(|count| Rigging { ropes: ropes[..count].into() }));
+    for (space, name) in [(space_of([safe, lost]), "Length"), (in_field, "Rope"), (deep, "Rigging")]
+    {
         let error = refusal(space).unwrap();
         assert!(matches!(error.fault(), Fault::Unsavable { .. }), "{error}");
         assert!(error.to_string().contains(name), "{error}");
@@ -174,4 +185,49 @@ fn a_save_that_names_a_generic_type_without_its_arguments_loads() {
     let bytes = saved(&space_of([Bare(3, PhantomData)]));
     let space = load_space(&bytes, &Types::new().with::<Stock<Boss>>());
     assert_eq!(values::<Stock<Boss>>(&space)[0].0, 3);
+}
+
+components! {
+    #[component(name = "World")]
+    struct Shaped { bodies: Vec<(Entity, [f32; 3])>, asleep: u32, awake: u32 }
+    #[component(name = "World", opaque)]
+    struct Opaque { bodies: Vec<(Entity, [f32; 3])>, asleep: u32, awake: u32 }
+}
+
+#[test]
+fn an_opaque_type_keeps_its_handles_and_reads_what_was_saved_before_it_was_opaque() {
+    let (mut old, mut new) = (Space::new("lab"), Space::new("lab"));
+    let bodies = |space: &mut Space| vec![(space.spawn(Boss), [1.0, 2.0, 3.0]); 2000];
+    let (first, second) = (bodies(&mut old), bodies(&mut new));
+    old.spawn_batch(vec![Shaped { bodies: first, asleep: 1, awake: 2 }; 3]);
+    new.spawn_batch(vec![Opaque { bodies: second, asleep: 1, awake: 2 }; 3]);
+    let through_a_tool = saved(&load_space(&saved(&new), &types()));
+    for bytes in [saved(&old), saved(&new), through_a_tool] {
+        let loaded = load_space(&bytes, &types().with::<Opaque>());
+        assert_eq!(loaded.checksum().unwrap(), new.checksum().unwrap());
+        assert!(loaded.has::<Boss>(values::<Opaque>(&loaded)[2].bodies[9].0));
+    }
+}
+
+#[test]
+fn an_opaque_type_that_has_changed_or_cannot_be_read_back_is_refused() {
+    components! {
+        #[component(name = "World", opaque)]
+        struct Swapped { bodies: Vec<(Entity, [f32; 3])>, awake: u32, asleep: u32 }
+        #[component(name = "World", version = 1)]
+        struct Size(usize);
+        #[component(opaque)]
+        struct Terse { #[serde(skip_serializing_if = "Option::is_none")] note: Option<u8> }
+    }
+    let bytes = saved(&space_of([Opaque { bodies: Vec::new(), asleep: 1, awake: 2 }]));
+    for types in [Types::new().with::<Swapped>(), Types::new().with::<Shaped>()] {
+        let error = Loader::new(&types).load(&bytes).unwrap_err().to_string();
+        assert!(error.contains("World") && error.contains("raise its version"), "{error}");
+    }
+    let migrating = Loader::new(&Types::new().with::<Size>())
+        .migration::<Size>(0, |old| Value::of(&old.to::<Vec<u8>>()?.len()));
+    assert_eq!(values::<Size>(&migrating.load(&bytes).unwrap().into_space().unwrap()), [Size(3)]);
+
+    let error = save::write(&mut Vec::new(), &space_of([Terse { note: None }])).unwrap_err();
+    assert!(error.to_string().contains("Terse") && error.to_string().contains("opaque"), "{error}");
 }

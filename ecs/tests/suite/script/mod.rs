@@ -1,11 +1,13 @@
 //! Scripts, each test with a stage of its own.
 
 mod api;
+mod boundary;
 mod containment;
 mod director;
 mod lifetime;
 mod reload;
 mod replay;
+mod serde_kinds;
 
 use std::sync::{Arc, Mutex};
 
@@ -146,4 +148,11 @@ fn texts(problems: &[Error]) -> Vec<String> {
 /// A script whose `on_step` has this body, from line 2 on.
 fn stepping(body: &str) -> String {
     format!("function on_step(self, dt)\n{body}\nend")
+}
+
+#[test]
+fn scripts_that_call_anything_with_anything_leave_the_space_whole_and_replay() {
+    let mut dice = Random::new(1);
+    let ran: u32 = (0..60).map(|_| boundary::run(&dice.random::<[u8; 400]>())).sum();
+    assert!(ran > 1000, "only {ran} statements ran without an error");
 }

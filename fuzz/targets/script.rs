@@ -1,0 +1,16 @@
+//! The boundary between scripts and the space. The input chooses the calls and their arguments.
+#![no_main]
+
+#[path = "../../ecs/tests/suite/script/boundary.rs"]
+mod boundary;
+
+use spaces_ecs::prelude::*;
+
+fn seeds() -> impl Iterator<Item = Vec<u8>> {
+    let mut dice = Random::new(1);
+    (1..=20).map(move |size| (0..size * 10).map(|_| dice.random()).collect())
+}
+
+libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("script", seeds()), |bytes: &[u8]| {
+    boundary::run(bytes);
+});
