@@ -141,6 +141,7 @@ pub const ROWS: &[Row] = &[
     row("statuses", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0),
     row("statuses_sparse", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0)
         .by(otherwise::statuses_sparse),
+    row("relations", Job::Relations, [1, 100_000], Measure::PerEntity, 1.5),
     cull("cull_1", 1, 0, 3.0),
     cull("cull_10", 10, 0, 5.0),
     cull("cull_50", 50, 0, 5.0),

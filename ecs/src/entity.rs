@@ -22,6 +22,14 @@ impl SpaceId {
     /// Stands for the space of the next entity that is serialised: see [`Entity::intercept`].
     const ASKING: Self = Self(NonZeroU64::MAX);
 
+    /// The space of the handles that stand for paths, which only a scene file's relations hold. While it is
+    /// in scope, text is read as such a handle.
+    pub(crate) const PATHS: Self = Self(NonZeroU64::new(u64::MAX - 1).unwrap());
+
+    pub(crate) fn is_in_scope(self) -> bool {
+        CURRENT.get() == self
+    }
+
     pub(crate) fn fresh() -> Self {
         static ISSUED: AtomicU64 = AtomicU64::new(1);
         Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))

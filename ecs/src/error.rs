@@ -69,6 +69,21 @@ pub enum Error {
     #[non_exhaustive]
     Mismatch { subject: Subject, query: &'static str },
 
+    /// A query that was to match one entity matches more, or none.
+    #[error("{count} entities match the query {query}, and not exactly one")]
+    #[non_exhaustive]
+    NotSingle { query: &'static str, count: usize },
+
+    /// A system is to go before or after a label that no system or plug-in of the schedule has.
+    #[error("the system {system} is placed by the label {label:?}, which nothing in the schedule has{}", Hint(.nearest))]
+    #[non_exhaustive]
+    UnknownLabel { system: Box<str>, label: Box<str>, nearest: Option<Box<str>> },
+
+    /// Each of these systems is to run before the next, and the last before the first.
+    #[error("these systems are each to run before the next, in a circle: {}", .systems.join(", "))]
+    #[non_exhaustive]
+    OrderCycle { systems: Box<[Box<str>]> },
+
     /// One entity was given twice where all must differ.
     #[error("{subject} is listed twice")]
     #[non_exhaustive]

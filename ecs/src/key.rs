@@ -2,9 +2,16 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use ahash::HashMap;
+use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::entity::{Entity, SpaceId};
+
+/// The keys that handles stand for.
+static STAND_INS: LazyLock<RwLock<HashMap<Entity, Key>>> = LazyLock::new(RwLock::default);
 
 /// Stands for a name. At 128 bits, names with equal hashes are taken to be equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,6 +82,18 @@ impl Key {
     /// Whether the path starts at the top of a space and not at an entity.
     pub fn is_absolute(&self) -> bool {
         self.0.text.starts_with('/')
+    }
+
+    /// A handle that stands for this key until a relation that holds it is given to an entity. It is made
+    /// from the path alone, since it reaches the hash of a prefab.
+    pub(crate) fn stand_in(&self) -> Entity {
+        let entity = Entity::from_local_in(self.0.hash.0[0] >> 16 | 1, SpaceId::PATHS);
+        STAND_INS.write().entry(entity).or_insert_with(|| self.clone());
+        entity
+    }
+
+    pub(crate) fn behind(stand_in: Entity) -> Option<Self> {
+        STAND_INS.read().get(&stand_in).cloned()
     }
 
     /// How many levels the path climbs, and the names by which it then descends.

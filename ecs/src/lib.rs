@@ -32,6 +32,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `save` | saving and loading spaces and parcels |
+//! | `replicate` | deltas from a server's space to its clients' |
 //! | `prefab` | prefabs and scenes from XML files, with live reload |
 //! | `script` | Luau behaviours; builds C++ code |
 //! | `trace` | a `tracing` span for each space and system |
@@ -68,38 +69,42 @@ mod schedule;
 
 #[cfg(feature = "prefab")]
 pub mod prefab;
+#[cfg(feature = "replicate")]
+pub mod replicate;
 #[cfg(feature = "save")]
 pub mod save;
 #[cfg(feature = "script")]
 pub mod script;
 
 pub use rand;
-pub use spaces_derive::Component;
+pub use spaces_derive::{Bundle, Component, QueryData, SystemParam};
 
-pub use crate::component::Component;
 pub use crate::component::remap::MapEntities;
+pub use crate::component::{Component, TargetDeath};
 pub use crate::crossing::{Difference, Refused};
 pub use crate::entity::Entity;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
-    Added, Bookmark, Changed, Entities, Mut, MutSlice, Or, Query, QueryData, QueryFilter,
-    QueryIter, ReadOnlyData, TableView, Tick, With, Without, simd,
+    Added, AnyOf, Bookmark, Changed, Entities, Has, Mut, MutSlice, Or, Query, QueryData,
+    QueryFilter, QueryIter, ReadOnlyData, Ref, TableView, Tick, With, Without, simd,
 };
 pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{
-    EventReader, EventWriter, IntoSystem, Panicked, Problem, Removed, Report, Res, ResMut,
-    Schedule, Shared, System, SystemParam,
+    Arrival, Delivery, EventReader, EventWriter, InTurn, IntoSystem, Outlet, Panicked, Plugin,
+    Problem, Removed, Report, Res, ResMut, Schedule, Shared, Sources, System, SystemParam,
+    deliver_mail,
 };
 pub use crate::schema::{ComponentType, Types};
 pub use crate::space::{
     Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Random, Role, Space, Spaces, Spawned, Time,
 };
-pub use crate::storage::{AnyComponent, Bundle, Children, Name, Parent};
+pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
 pub use crate::util::spelling::did_you_mean;
 pub use crate::value::{Plain, Value, ValueError};
 
-/// What most programs need. `Error` is left out, since most programs have one of their own.
+/// What most programs need. Names that programs tend to have of their own, such as `Error`, `Plugin` and
+/// `Disabled`, are left out.
 pub mod prelude {
     pub use rand::RngExt as _;
 
@@ -122,4 +127,8 @@ pub mod __private {
     pub use crate::component::remap::{
         BySerde, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
+    pub use crate::query::{Reads, Simd, Source, Term, Terms, Vouched};
+    pub use crate::schedule::Composite;
+    pub use crate::schema::Archetype;
+    pub use crate::storage::{Parts, Requirement, Table};
 }

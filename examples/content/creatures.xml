@@ -6,7 +6,6 @@
   <component name="Brain">
     <field name="hunts" type="string" default="Hero"/>
     <field name="sight" type="float" default="100"/>
-    <field name="follows" type="key"/>
     <field name="weapon" type="string" default="Claw"/>
     <field name="range" type="float" default="1.8"/>
     <field name="reload" type="float" default="1"/>
@@ -65,7 +64,8 @@
     </entity>
     <entity name="pet" prefab="Creature">
       <Model mesh="fox"/><Walker speed="7.5" keep="2"/>
-      <Brain hunts="Monster" sight="7" follows="../hero" weapon="Ember" range="7"/>
+      <Brain hunts="Monster" sight="7" weapon="Ember" range="7"/>
+      <Follows leader="../hero"/>
     </entity>
   </prefab>
   <prefab name="RedParty" extends="BlueParty"><entity name="hero"><Model mesh="red-wizard"/></entity></prefab>

@@ -17,4 +17,5 @@ fn seeds() -> impl Iterator<Item = Vec<u8>> {
 libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("operations", seeds()), |bytes: &[u8]| {
     let operations: &[model::Operation] = bytes.as_chunks().0;
     model::run(&operations[..operations.len().min(MOST)]);
+    model::rules::run(&operations[..operations.len().min(MOST)]);
 });

@@ -4,17 +4,19 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::Component;
+use spaces_spatial::Transform;
 
 use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
 
-/// What an entity looks like. It is drawn where its `Transform` puts it, and culled by its
-/// `Bounds` if it has any.
+/// What an entity looks like. It is drawn where its `Transform` puts it, and brings one if the entity
+/// has none. It is culled by its `Bounds`, if it has any.
 ///
 /// ```
 /// # use spaces_render::{Color, Model};
 /// let red_ball = Model::new("sphere", "default").with_color(Color::hex(0xff0000));
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(requires(Transform))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Model {

@@ -63,7 +63,7 @@ pub use {
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},
     index::{Answers, SpatialIndex, update_index},
-    types::add_types,
+    types::{add_types, plugin},
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,
         outline_spawners, run_waves,

@@ -1,11 +1,11 @@
-//! The list of this crate's types that files can hold.
+//! This crate as a whole: the list of its types that files can hold, and its plug-in.
 
-use spaces_ecs::Types;
+use spaces_ecs::{Plugin, Types};
 
-use crate::collision::{Collider, Contacts, Search};
+use crate::collision::{Collider, Contacts, Search, detect_collisions};
 use crate::components::rooms::{Nested, Portal, Room};
 use crate::components::transform::{Bounds, Transform};
-use crate::index::SpatialIndex;
+use crate::index::{SpatialIndex, update_index};
 use crate::waves::{SpawnBlocker, Spawner, WaveEvent, WaveProgress};
 
 /// Adds all of this crate's components, resources and events to a set, for loading saves and scene
@@ -20,4 +20,13 @@ pub fn add_types(types: Types) -> Types {
     let rooms = placed.with::<Room>().with::<Portal>().with::<Nested>();
     let collisions = rooms.with::<Collider>().with::<Contacts>().with::<Search>();
     collisions.with::<Spawner>().with::<SpawnBlocker>().with::<WaveProgress>().with::<WaveEvent>()
+}
+
+/// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it
+/// after what moves things, or place those systems before it.
+pub fn plugin() -> Plugin {
+    Plugin::new("spatial")
+        .with_types(&add_types(Types::new()))
+        .with(update_index)
+        .with(detect_collisions)
 }

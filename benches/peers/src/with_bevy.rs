@@ -6,7 +6,7 @@ use std::mem::swap;
 use bevy_ecs::component::Mutable;
 use bevy_ecs::prelude::{Component, Entity, QueryState, World};
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{Journey, SECONDS, hash, mix, relating, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 spaces_workloads::components!(Component);
@@ -101,6 +101,28 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 *count = all.iter().filter(|&&one| view.get(one).is_err()).count() as u64;
             };
             Trial::new(0, run, |count| *count)
+        }
+        Job::Relations => {
+            #[derive(Component)]
+            #[component(storage = "SparseSet")]
+            #[relationship(relationship_target = LikedBy)]
+            struct Likes(Entity);
+            #[derive(Component)]
+            #[relationship_target(relationship = Likes)]
+            struct LikedBy(Vec<Entity>);
+
+            let run = |world: &mut World, sources: &[Entity], targets: &[Entity]| {
+                let links = sources.iter().zip(targets.iter().cycle());
+                world.insert_batch(links.map(|(&source, &target)| (source, Likes(target))));
+                let list = |&it: &Entity| {
+                    world.get::<LikedBy>(it).unwrap().0.iter().map(|&it| black_box(it)).count()
+                };
+                let listed = targets.iter().map(list).sum();
+                targets.iter().for_each(|&target| _ = world.despawn(target));
+                listed
+            };
+            let linked = |world: &mut World| world.query::<&Likes>().iter(world).count();
+            relating(filled(entities), |world| world.spawn_empty().id(), run, linked)
         }
         Job::Statuses => crate::statuses::bevy::trial(entities),
         Job::Create | Job::Hold => {

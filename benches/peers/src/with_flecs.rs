@@ -7,7 +7,7 @@ use std::mem::swap;
 
 use flecs_ecs::prelude::*;
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, hash, share, shuffled, total};
+use spaces_workloads::entities::{Journey, hash, relating, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work};
 
 spaces_workloads::components!(Component);
@@ -98,6 +98,31 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
                 *sum = all.iter().map(x).map(|x| u64::from(x.to_bits())).sum();
             };
             Trial::new(0, run, |sum| *sum)
+        }
+        Job::Relations => {
+            #[derive(Component)]
+            struct Likes;
+
+            // Each table has the sources of one target, so one query lists them all.
+            fn list(world: &mut World) -> usize {
+                let mut listed = 0;
+                world.query::<()>().with((Likes::id(), flecs::Wildcard::ID)).build().each_entity(
+                    |source, ()| {
+                        std::hint::black_box(source.id());
+                        listed += 1;
+                    },
+                );
+                listed
+            }
+            let run = |world: &mut World, sources: &[Entity], targets: &[Entity]| {
+                for (&source, &target) in sources.iter().zip(targets.iter().cycle()) {
+                    world.entity_from_id(source).add((Likes::id(), target));
+                }
+                let listed = list(world);
+                targets.iter().for_each(|&target| world.entity_from_id(target).destruct());
+                listed
+            };
+            relating(filled(entities), |world| world.entity().id(), run, list)
         }
         Job::Statuses => crate::statuses::flecs::trial(entities),
         // It has no move between worlds, so this copies the types that it knows to be there.

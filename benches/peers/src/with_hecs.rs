@@ -93,7 +93,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             vec![Trial::filling(move |copy| fork(&world, copy), digest)]
         }
         Job::Frame => vec![frame::trial(work, false)],
-        Job::Cull { .. } => Vec::new(),
+        Job::Relations | Job::Cull { .. } => Vec::new(),
     }
 }
 

@@ -121,7 +121,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 digest,
             )
         }
-        Job::GetMissing | Job::Statuses | Job::Cull { .. } | Job::Frame => return None,
+        Job::GetMissing | Job::Statuses | Job::Relations | Job::Cull { .. } | Job::Frame => {
+            return None;
+        }
     })
 }
 

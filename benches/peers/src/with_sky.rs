@@ -117,7 +117,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Cull { .. } | Job::Frame => return None,
+        Job::Fork | Job::Relations | Job::Cull { .. } | Job::Frame => return None,
     })
 }
 

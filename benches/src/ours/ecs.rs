@@ -1,9 +1,10 @@
 //! The ECS jobs: a closure for each row, and a real schedule for systems.
 
+use std::hint::black_box;
 use std::mem::swap;
 
 use spaces_ecs::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{Journey, SECONDS, hash, mix, relating, share, shuffled, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 use super::statuses;
@@ -63,6 +64,28 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
                 let view = space.view::<&Value>();
                 all.iter().filter(|&&one| view.get(one).is_err()).count() as u64
             })
+        }
+        Job::Relations => {
+            #[derive(Component)]
+            #[component(relation)]
+            struct Likes(Entity);
+
+            let run = |space: &mut Space, sources: &[Entity], targets: &[Entity]| {
+                let links = sources.iter().zip(targets.iter().cycle());
+                links.for_each(|(&source, &target)| space.insert(source, Likes(target)).unwrap());
+                let listed = targets
+                    .iter()
+                    .map(|&it| space.sources::<Likes>(it).map(black_box).count())
+                    .sum();
+                targets.iter().for_each(|&target| space.despawn(target).unwrap());
+                listed
+            };
+            relating(
+                filled(entities),
+                |space| space.spawn(()),
+                run,
+                |space| space.view::<&Likes>().count(),
+            )
         }
         Job::Statuses => statuses::plain::trial(entities),
         Job::Create | Job::Hold => {

@@ -62,6 +62,8 @@ pub const SHAPES: &[Shape] = &[
     timed("path_miss", 10_000, 20.0, ecs::path_miss),
     timed("despawn_children", 100_000, 10.0, ecs::despawn_children),
     timed("checksum", 100_000, 1.0, ecs::checksum),
+    timed("delta", 100_000, 0.03, ecs::delta),
+    timed("quiet_delta", 100_000, 0.003, ecs::quiet_delta),
     timed("one_nested", 100_000, 1.5, spatial::one_nested),
     timed("movers_in_rooms", 100_000, 3.0, spatial::movers_in_rooms),
     timed("sliding_door", 100_000, 2.0, spatial::sliding_door),

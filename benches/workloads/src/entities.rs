@@ -150,3 +150,20 @@ pub fn hash<'a>(floats: impl IntoIterator<Item = &'a f32>) -> u64 {
 pub fn total(digests: impl IntoIterator<Item = u64>) -> u64 {
     digests.into_iter().fold(0, u64::wrapping_add)
 }
+
+/// The trial of [`Job::Relations`](crate::Job::Relations). `run` is given the world, the sources and the
+/// targets, and returns how many sources it listed. `linked` counts the sources that still have a target.
+pub fn relating<World: 'static, Handle: 'static>(
+    (mut world, sources): (World, Vec<Handle>),
+    spawn: fn(&mut World) -> Handle,
+    mut run: impl FnMut(&mut World, &[Handle], &[Handle]) -> usize + 'static,
+    linked: fn(&mut World) -> usize,
+) -> crate::Trial {
+    let targets = Vec::from_iter((0..sources.len().div_ceil(100)).map(|_| spawn(&mut world)));
+    crate::Trial::one_way(
+        (world, targets, 0),
+        move |(world, targets, listed)| *listed = run(world, &sources, targets),
+        move |(world, targets, _)| targets.fill_with(|| spawn(world)),
+        move |(world, _, listed)| mix(*listed as u64, linked(world) as u64),
+    )
+}

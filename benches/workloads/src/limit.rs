@@ -216,7 +216,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             let world = World::new(entities);
             Trial::filling(move |copy| *copy = world.clone(), World::digest)
         }
-        Job::GetMissing | Job::Statuses | Job::Cull { .. } | Job::Frame => return None,
+        Job::GetMissing | Job::Statuses | Job::Relations | Job::Cull { .. } | Job::Frame => {
+            return None;
+        }
     })
 }
 

@@ -35,6 +35,9 @@ pub enum Job {
     GetMissing,
     /// Put 15 markers on and off, and run 64 systems over them: see [`statuses`](crate::statuses).
     Statuses,
+    /// Link each entity to one of a hundredth as many targets, list each target's sources, and despawn the
+    /// targets. The result is how many were listed, and how many are still linked.
+    Relations,
     /// Make a space with its entities by any means, and drop it.
     Create,
     /// Move [`TRAVELLERS`](crate::entities::TRAVELLERS) scattered entities to another space.

@@ -3,6 +3,7 @@
 //! A macro sees only syntax, so the code made here asks the compiler: it calls methods that exist
 //! only where a type has a trait, and otherwise resolve to fallbacks that do nothing.
 
+mod composite;
 mod entities;
 mod members;
 mod options;
@@ -20,6 +21,24 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
     expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+/// Makes a struct of components and bundles a bundle. See the trait of the same name.
+#[proc_macro_derive(Bundle)]
+pub fn derive_bundle(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    composite::expand(input, composite::bundle)
+}
+
+/// Makes a struct of query data fetchable by a query. See the trait of the same name.
+#[proc_macro_derive(QueryData, attributes(query))]
+pub fn derive_query_data(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    composite::expand(input, composite::query_data)
+}
+
+/// Makes a struct of system parameters a parameter. See the trait of the same name.
+#[proc_macro_derive(SystemParam)]
+pub fn derive_system_param(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    composite::expand(input, composite::system_param)
+}
+
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let Options {
         name,
@@ -30,6 +49,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         derived,
         mirror,
         opaque,
+        relation,
+        requires,
+        disables,
         managed,
         bounds,
     } = Options::parse(input)?;
@@ -65,6 +87,11 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         let names = members::names(input);
         quote!(.opaque(&[#(#names),*]))
     });
+    let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
+    let relation = relation.map(|death| {
+        let prune = members::prune(input);
+        quote!(.relation(::spaces_ecs::TargetDeath::#death, #prune))
+    });
 
     Ok(quote! {
         #[automatically_derived]
@@ -73,6 +100,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             const TRACKED: bool = #tracked;
             const SPARSE: bool = #sparse;
             const MANAGED: bool = #managed;
+            const RELATION: bool = #is_relation;
+            const REQUIRES: bool = #has_requirements;
+            const DISABLES: bool = #disables;
 
             fn describe() -> ::spaces_ecs::__private::Description<Self> {
                 #[allow(unused_imports)]
@@ -95,6 +125,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #generic
                 #derived
                 #opaque
+                #relation
+                #(.require::<#requires>())*
             }
 
             #cache

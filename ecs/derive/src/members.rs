@@ -117,3 +117,12 @@ pub fn names(input: &DeriveInput) -> Vec<String> {
     };
     names.iter().map(ToString::to_string).collect()
 }
+
+/// A function that shows each field of a struct to a visitor, so that a relation's lists can be shortened.
+pub fn prune(input: &DeriveInput) -> proc_macro2::TokenStream {
+    let members = match &input.data {
+        syn::Data::Struct(data) => Vec::from_iter(data.fields.members()),
+        _ => Vec::new(),
+    };
+    quote::quote!(|_value, _visit| { #(_visit(&mut _value.#members);)* })
+}

@@ -1,7 +1,7 @@
 //! What `#[component(…)]` says about a type.
 
 use syn::ext::IdentExt;
-use syn::{DeriveInput, Expr, LitInt, LitStr, WherePredicate, parse_quote};
+use syn::{DeriveInput, Expr, Ident, LitInt, LitStr, Token, Type, WherePredicate, parse_quote};
 
 pub struct Options {
     pub name: Expr,
@@ -12,6 +12,10 @@ pub struct Options {
     pub derived: bool,
     pub mirror: bool,
     pub opaque: bool,
+    /// For a relation, the variant of `TargetDeath`.
+    pub relation: Option<Ident>,
+    pub requires: Vec<Type>,
+    pub disables: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
     pub bounds: Vec<WherePredicate>,
@@ -29,6 +33,9 @@ impl Options {
             derived: false,
             mirror: false,
             opaque: false,
+            relation: None,
+            requires: Vec::new(),
+            disables: false,
             managed: false,
             bounds: Vec::new(),
         };
@@ -44,6 +51,21 @@ impl Options {
                     "tracked" => options.tracked = true,
                     "sparse" => options.sparse = true,
                     "opaque" => options.opaque = true,
+                    "relation" => {
+                        let given = meta.input.peek(Token![=]).then(|| meta.value()?.parse::<LitStr>());
+                        options.relation = Some(match given.transpose()?.map(|it| it.value()).as_deref() {
+                            None | Some("remove") => parse_quote!(Remove),
+                            Some("despawn") => parse_quote!(Despawn),
+                            _ => return Err(meta.error("expected \"remove\" or \"despawn\"")),
+                        });
+                        (options.tracked, options.sparse) = (true, true);
+                    }
+                    "requires" => {
+                        let types;
+                        syn::parenthesized!(types in meta.input);
+                        options.requires.extend(types.parse_terminated(syn::parse::Parse::parse, Token![,])?.into_iter().collect::<Vec<Type>>());
+                    }
+                    "__disables" => options.disables = true,
                     "__managed" => options.managed = true,
                     "derived" | "mirror" => {
                         options.derived = true;
@@ -59,13 +81,17 @@ impl Options {
                     }),
                     _ => {
                         return Err(meta.error(
-                            "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror` or `opaque`, \
+                            "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror`, \
+                             `opaque`, `relation` or `requires`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }
                 }
                 Ok(())
             })?;
+        }
+        if options.derived && options.relation.is_some() {
+            return Err(syn::Error::new_spanned(&input.ident, "a relation cannot be derived"));
         }
         Ok(options)
     }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
+use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::{ptr, slice};
@@ -17,9 +18,10 @@ use super::canonical::{Canonical, Unwritable};
 use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
 use super::remap::{MapEntities, Mapper};
-use super::unseen;
+use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
 use crate::codec::{self, Check, Input, Packer, Shape};
+use crate::entity::Entity;
 use crate::value::{Decoder, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
@@ -45,6 +47,17 @@ type HashFn = unsafe fn(
 type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueError>;
 /// Fills uninitialised memory, unless it fails.
 type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
+
+/// Shows each field of a value to a visitor.
+type Fields<T> = fn(&mut T, &mut dyn FnMut(&mut dyn Any));
+/// Takes the dangling handles out of a relation's lists.
+type PruneFn = Box<dyn Fn(&mut dyn Any) + Send + Sync>;
+
+pub(crate) struct Relation {
+    pub death: TargetDeath,
+    /// With what turns a pointer to the value into its argument.
+    pub prune: Option<(fn(*mut u8) -> *mut dyn Any, PruneFn)>,
+}
 
 /// The functions that put values into a save and take them out, a column at a time.
 #[cfg(feature = "save")]
@@ -76,6 +89,12 @@ pub(crate) struct Descriptor {
     pub derived: bool,
     /// Whether a restore leaves a resource of the type as it is. If set, so is `derived`.
     pub mirror: bool,
+    /// If set, so are `remap`, `tracked` and `sparse`.
+    pub relation: Option<Relation>,
+    /// The types that it names as required, and all that it brings, found out on first use.
+    pub requires: Vec<fn() -> &'static Registered>,
+    pub required: OnceLock<Vec<&'static Registered>>,
+    pub disables: bool,
     /// Whether the type is `Copy`.
     pub bytewise: bool,
     pub drop: Option<DropFn>,
@@ -98,7 +117,7 @@ pub(crate) struct Descriptor {
     pub stored: Option<Stored>,
     /// With `stored`, a `fn(&T, &T) -> bool` that says whether two values are the same variants.
     #[cfg(feature = "save")]
-    pub same_variants: Option<Box<dyn std::any::Any + Send + Sync>>,
+    pub same_variants: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Descriptor {
@@ -162,6 +181,10 @@ mod builder {
                 managed: false,
                 derived: false,
                 mirror: false,
+                relation: None,
+                requires: Vec::new(),
+                required: OnceLock::new(),
+                disables: false,
                 bytewise: false,
                 drop: std::mem::needs_drop::<T>().then_some(drop),
                 default: None,
@@ -207,6 +230,22 @@ mod builder {
         {
             self.0.mirror = true;
             self.derived()
+        }
+
+        pub fn relation(mut self, death: TargetDeath, fields: Fields<T>) -> Self
+        where
+            T: 'static,
+        {
+            assert!(self.0.remap.is_some(), "the relation {} holds no Entity", self.0.type_name);
+            let prune: PruneFn = Box::new(move |value| {
+                fields(value.downcast_mut().expect("it is given its own type"), &mut |field| {
+                    let list = field.downcast_mut::<Vec<Entity>>();
+                    list.into_iter().for_each(|list| list.retain(|&it| it != Entity::DANGLING));
+                });
+            });
+            self.0.relation =
+                Some(Relation { death, prune: Some((|value| value.cast::<T>(), prune)) });
+            self
         }
 
         pub fn holds_entities(mut self, holds: bool) -> Self

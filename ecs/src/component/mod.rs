@@ -31,6 +31,8 @@ use descriptor::{Description, Descriptor};
 /// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
 /// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [`Bookmark`](crate::Bookmark). |
+/// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
+/// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
 /// | `opaque` | Saved as postcard's own bytes, which is several times faster for a large value. Any change to it then needs a new `version`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
@@ -67,6 +69,17 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const MANAGED: bool;
 
+    #[doc(hidden)]
+    const RELATION: bool = false;
+
+    /// Whether it brings other components with it.
+    #[doc(hidden)]
+    const REQUIRES: bool = false;
+
+    /// Whether it is [`Disabled`](crate::Disabled).
+    #[doc(hidden)]
+    const DISABLES: bool = false;
+
     /// Where the type's id is remembered. It is a constant because storage asks for ids while a row
     /// is half moved, when a hand-written function must get no chance to panic.
     #[doc(hidden)]
@@ -74,6 +87,17 @@ pub trait Component: Sized + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn describe() -> Description<Self>;
+}
+
+/// What happens to the source of a relation when a target is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TargetDeath {
+    /// It loses that target, and the component with the last one. This is also so when the target leaves
+    /// for another space.
+    Remove,
+    /// It dies with the target, and moves to other spaces with it, as a child does.
+    Despawn,
 }
 
 /// A descriptor, with the number that the schema gave it.

@@ -35,6 +35,7 @@ impl Space {
             self.link(copies[0], parent);
         }
         copies.iter().for_each(|&copy| self.index_name(copy));
+        self.relate_all(&copies);
         self.call_hooks_of(When::Added, &copies, Cause::Spawn);
         self.run_deferred();
         panic.resume();

@@ -1,10 +1,11 @@
 //! Copies of a whole space, in memory.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
-use crate::space::{Cause, Channel, Letter, Parcel, Space, When};
+use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Space, When};
 use crate::storage::Table;
 
 impl Space {
@@ -32,6 +33,20 @@ impl Space {
         self.copy_as(self.id())
     }
 
+    /// A [fork](Self::fork) that is only there to be restored from. No hook is called for it, now or when it
+    /// is itself restored, and no observer. A fork of it has them again.
+    pub fn snapshot(&self) -> Result<Self, Error> {
+        let mut copy = self.copy_state(self.id())?;
+        if let Some(callbacks) = self.any_callbacks() {
+            copy.extras().dormant = Some(callbacks);
+        }
+        Ok(copy)
+    }
+
+    fn any_callbacks(&self) -> Option<Arc<Callbacks>> {
+        self.extras.as_ref().and_then(|extras| extras.callbacks.clone().or(extras.dormant.clone()))
+    }
+
     /// Like [`fork`](Self::fork), but the copy is a space of its own: the handles inside it are
     /// remapped, and neither accepts the other's. [`entity_at`](Self::entity_at) finds counterparts.
     pub fn duplicate(&self) -> Result<Self, Error> {
@@ -53,6 +68,7 @@ impl Space {
             if let Some(extras) = &mut self.extras {
                 extras.names.clear();
                 extras.cursors.clear();
+                extras.relations = Default::default();
             }
             self.storage.clear();
             resume_unwind(payload);
@@ -62,22 +78,27 @@ impl Space {
         Ok(())
     }
 
-    fn copy_as(&self, id: SpaceId) -> Result<Self, Error> {
+    fn copy_state(&self, id: SpaceId) -> Result<Self, Error> {
         self.check_copy()?;
         let mut copy = Self::with_id(self.name.clone(), id);
         copy.copy_state_from(self);
         if id != self.id() {
             copy.adopt_handles_of(self.id());
         }
-        if let Some(callbacks) = self.callbacks() {
-            copy.extras().callbacks = Some(callbacks.clone());
+        Ok(copy)
+    }
+
+    fn copy_as(&self, id: SpaceId) -> Result<Self, Error> {
+        let mut copy = self.copy_state(id)?;
+        if let Some(callbacks) = self.any_callbacks() {
+            copy.extras().callbacks = Some(callbacks);
             copy.call_hooks_of_all(When::Added, Cause::Fork);
             copy.run_deferred();
         }
         Ok(copy)
     }
 
-    fn check_copy(&self) -> Result<(), Error> {
+    pub(super) fn check_copy(&self) -> Result<(), Error> {
         let resources = self.resources.entries.iter().map(|(_, table)| table);
         self.storage.tables().iter().chain(resources).try_for_each(Table::check_copy)?;
         self.channels().iter().try_for_each(|channel| channel.log.read().events.check_copy())?;
@@ -94,6 +115,7 @@ impl Space {
             if !same_names {
                 mine.names.clone_from(&theirs.names);
             }
+            mine.relations.clone_from(&theirs.relations);
             mine.cursors.clone_from(&theirs.cursors);
             mine.subscriptions.clone_from(&theirs.subscriptions);
             mine.channels.truncate(theirs.channels.len());
@@ -108,11 +130,13 @@ impl Space {
                 let mut space =
                     Box::new(Self::with_id(parcel.space.name.clone(), parcel.space.id()));
                 space.copy_state_from(&parcel.space);
-                Letter { to: to.clone(), parcel: Parcel { space, roots: parcel.roots.clone() } }
+                let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
+                Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
             }));
         } else if let Some(mine) = &mut self.extras {
             mine.names.clear();
             mine.cursors.clear();
+            mine.relations = Default::default();
             mine.channels.clear();
             mine.subscriptions.clear();
             mine.outbox.clear();

@@ -5,6 +5,7 @@
 
 mod checksum;
 mod clone;
+mod collection;
 mod fork;
 mod transfer;
 

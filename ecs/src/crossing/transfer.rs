@@ -43,11 +43,12 @@ impl Space {
     /// Moves an entity and its descendants to another space, and returns its handle there.
     ///
     /// Handles in their components follow the entities that move, and otherwise become
-    /// [`Entity::DANGLING`]. The entity arrives with no parent. Fails if its name is taken.
+    /// [`Entity::DANGLING`]. Entities that a relation [binds](crate::TargetDeath::Despawn) to them move too.
+    /// The entity arrives with no parent. Fails if its name is taken.
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
-        let unwatched = self.callbacks().is_none() && to.callbacks().is_none();
+        let unwatched = self.is_unwatched() && to.callbacks().is_none();
         if !(unwatched && table.is_plain()) {
             return Ok(self.transfer_batch(&[entity], to)?[0]);
         }
@@ -69,7 +70,7 @@ impl Space {
         entities: &[Entity],
         to: &mut Space,
     ) -> Result<Vec<Entity>, Error> {
-        let selection = Selection::new(&self.storage, entities)?;
+        let selection = Selection::leaving(self, entities)?;
         let mut moved = self.cross(&selection, to, None)?;
         moved.truncate(entities.len());
         self.run_deferred();
@@ -80,7 +81,7 @@ impl Space {
     /// [Transfers](Self::transfer) all entities of `other` here, and returns each one's old and new
     /// handle. Its resources and events stay where they are.
     pub fn merge(&mut self, other: &mut Space) -> Result<Vec<(Entity, Entity)>, Error> {
-        let all: Vec<_> = other.view::<Entity>().into_iter().collect();
+        let all: Vec<_> = other.storage.entities().collect();
         let moved = other.transfer_batch(&all, self)?;
         Ok(all.into_iter().zip(moved).collect())
     }
@@ -106,28 +107,43 @@ impl Space {
     }
 
     fn pack(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
-        let selection = Selection::new(&self.storage, entities)?;
+        let selection = Selection::leaving(self, entities)?;
         let mut space = Box::new(Space::new("parcel"));
         let mut roots = self.cross(&selection, &mut space, None)?;
         space.take_problems().into_iter().for_each(|problem| self.report(problem));
-        roots.truncate(entities.len());
+        space.run_deferred();
         roots.retain(|&root| !space.has::<Parent>(root));
-        Ok(Parcel { space, roots })
+        let packed_as = selection.entities.iter().map(|entity| entity.local()).collect();
+        Ok(Parcel { space, roots, packed_as })
     }
 
     /// Unpacks a parcel, under `parent` if one is given, and returns the handles of its roots.
     /// If a name is taken or the parent is gone, the parcel comes back whole.
     pub fn attach(
         &mut self,
-        mut parcel: Parcel,
+        parcel: Parcel,
         parent: Option<Entity>,
     ) -> Result<Vec<Entity>, Refused> {
-        let selection = Selection::new(&parcel.space.storage, &parcel.roots);
-        match selection.and_then(|selection| parcel.space.cross(&selection, self, parent)) {
-            Ok(mut moved) => {
-                moved.truncate(parcel.roots.len());
+        let roots = parcel.roots.len();
+        Ok(self.unpack(parcel, parent)?.into_iter().take(roots).map(|(_, new)| new).collect())
+    }
+
+    /// Gives each entity's new handle, the roots first, with the local part of the one that it was packed
+    /// under. That is 0 if it is not known.
+    pub(crate) fn unpack(
+        &mut self,
+        mut parcel: Parcel,
+        parent: Option<Entity>,
+    ) -> Result<Vec<(u64, Entity)>, Refused> {
+        let crossed = Selection::new(&parcel.space.storage, &parcel.roots)
+            .and_then(|selection| Ok((parcel.space.cross(&selection, self, parent)?, selection)));
+        match crossed {
+            Ok((moved, selection)) => {
                 self.run_deferred();
-                Ok(moved)
+                let old = |inside: &Entity| {
+                    parcel.packed_as.get(inside.index as usize).copied().unwrap_or(0)
+                };
+                Ok(selection.entities.iter().map(old).zip(moved).collect())
             }
             Err(cause) => Err(Refused { parcel, cause }),
         }
@@ -137,9 +153,14 @@ impl Space {
     /// are in. Until then the parcel is in this space's outbox, which forks and saves with it.
     pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
         let parcel = self.pack(&[entity])?;
-        self.extras().outbox.push(Letter { to: to.into(), parcel });
+        self.post_parcel(parcel, to);
         self.run_deferred();
         Ok(())
+    }
+
+    /// Puts a parcel into the outbox, as [`post`](Self::post) does.
+    pub fn post_parcel(&mut self, parcel: Parcel, to: &str) {
+        self.extras().outbox.push(Letter { to: to.into(), parcel });
     }
 
     /// Takes back the parcels that have not been delivered, each with its address.
@@ -187,6 +208,7 @@ impl Space {
         }
         if !selection.plain {
             moved.iter().for_each(|&entity| to.index_name(entity));
+            to.relate_all(&moved);
         }
         to.call_hooks_of(When::Added, &moved, Cause::Transfer);
         panic.resume();

@@ -13,6 +13,7 @@ use super::limits;
 use super::node::{Node, Part, hash, mix};
 use super::report::{At, Report};
 use super::template::Compiled;
+use crate::entity::SpaceId;
 use crate::{AnyComponent, ComponentType, Name, Types, Value, ValueError};
 
 pub(super) type Prefabs = BTreeMap<Arc<str>, Compiled>;
@@ -225,9 +226,13 @@ impl Compiler<'_> {
             report.add(at, format_args!("derive Clone for {} to use it in a prefab", ty.name()));
             return None;
         }
-        let build = |value: &Value| match base.and_then(AnyComponent::try_clone) {
+        let make = |value: &Value| match base.and_then(AnyComponent::try_clone) {
             Some(mut component) => component.patch(value).map(|()| component),
             None => AnyComponent::from_value(ty, value),
+        };
+        // The targets of a relation are written as paths.
+        let build = |value: &Value| {
+            if ty.is_relation() { SpaceId::PATHS.scope(|| make(value)) } else { make(value) }
         };
         let first = match build(value) {
             Ok(component) => return Some(component),

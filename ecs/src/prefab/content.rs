@@ -75,7 +75,7 @@ impl Content {
     }
 
     fn new(folder: Folder, types: &Types) -> Self {
-        let types = types.clone().with::<Origin>().with::<Scenes>();
+        let types = types.clone().with::<Origin>().with::<Scenes>().with::<crate::Disabled>();
         let factory = Factory(Arc::new(Library { types: types.clone(), ..Library::default() }));
         let request = Request { types, ..Request::default() };
         let latest = Latest(Arc::new(RwLock::new(factory.clone())));

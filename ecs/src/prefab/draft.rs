@@ -107,6 +107,7 @@ pub(super) struct TypeDraft {
     pub name: Word,
     /// Each with its default, which gives its type.
     pub fields: Vec<(Word, Value)>,
+    pub relation: Option<crate::TargetDeath>,
 }
 
 /// A `<choice>`: prefabs and their weights.

@@ -183,7 +183,7 @@ impl Loader<'_> {
                 .add(draft.name.at, format_args!("more than {} component types", limits::TYPES));
         }
         let mut places = HashMap::default();
-        for TypeDraft { name: Word { text: name, at }, fields } in drafts {
+        for TypeDraft { name: Word { text: name, at }, fields, relation } in drafts {
             if syntax::KEYWORDS.contains(&&**name) {
                 report.add(*at, format_args!("<{name}> has a meaning of its own"));
             }
@@ -195,7 +195,11 @@ impl Loader<'_> {
                 }
             }
             let first = *places.entry(name).or_insert(*at);
-            match (ComponentType::define(name, &unique), self.library.types.get(name)) {
+            let defined = match relation {
+                Some(death) => ComponentType::define_relation(name, &unique, *death),
+                None => ComponentType::define(name, &unique),
+            };
+            match (defined, self.library.types.get(name)) {
                 (Err(error), _) => {
                     report.add(*at, error);
                     report.incomplete = true;

@@ -25,7 +25,7 @@ type Job<'a> = (Entity, Option<&'a Arc<Node>>);
 pub(super) fn refresh(library: &Library, space: &mut Space) {
     for &old in &library.history.types {
         if let Some(new) = library.types.get(old.name()) {
-            for entity in space.entities_with(&[old]) {
+            for entity in space.find_entities(&[old], true) {
                 retype(space, entity, old, new).unwrap_or_else(|error| space.report(error));
             }
         }
@@ -83,7 +83,7 @@ impl<'a> Refresher<'a> {
 
     /// Queues the top of each outdated tree, and brings the lists of scenes up to date.
     fn start(&mut self) {
-        let instances = self.space.entities_with(&[ComponentType::of::<Origin>()]);
+        let instances = self.space.find_entities(&[ComponentType::of::<Origin>()], true);
         let is_top = |&&entity: &&Entity| {
             self.outdated(entity).is_some()
                 && self.parent(entity).and_then(|p| self.outdated(p)).is_none()
@@ -171,6 +171,11 @@ impl<'a> Refresher<'a> {
         };
         match new.map(|new| new.value.as_ref()) {
             None if self.space.read(entity, ty)? == *default => self.space.remove_type(entity, ty),
+            // Its paths have become handles, so there is no telling whether play has changed it.
+            None if ty.is_relation() => self.space.remove_type(entity, ty),
+            Some(Some(new)) if ty.is_relation() && new != default => {
+                self.space.patch(entity, ty, new)
+            }
             Some(Some(new)) if new != default => {
                 let now = self.space.read(entity, ty)?;
                 let merged = merge(&now, default, new);

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::draft::{ChoiceDraft, Definitions, Item, Places, Prefab, Setting, TypeDraft, Word};
 use super::report::{At, Report};
 use super::{limits, xml};
-use crate::{Entity, Key, Value, ValueError};
+use crate::{Entity, Key, TargetDeath, Value, ValueError};
 
 /// The elements that mean something of their own, so that no component can have their name.
 pub(super) const KEYWORDS: [&str; 5] = ["entity", "prefab", "component", "include", "choice"];
@@ -95,10 +95,19 @@ impl Reader<'_> {
     }
 
     fn component(&mut self, node: Node) -> Option<TypeDraft> {
-        let [name] = self.attributes(node, ["name"]);
+        const DEATHS: [(&str, TargetDeath); 2] =
+            [("remove", TargetDeath::Remove), ("despawn", TargetDeath::Despawn)];
+        let [name, relation] = self.attributes(node, ["name", "relation"]);
+        let relation = relation.map(|word| {
+            let known = DEATHS.iter().find(|(name, _)| word.text.eq_ignore_ascii_case(name));
+            if known.is_none() {
+                self.report.unknown(word.at, "kind of relation", &word.text, DEATHS.map(|it| it.0));
+            }
+            known.unwrap_or(&DEATHS[0]).1
+        });
         let fields = self.elements(node, &["field"]);
         let fields = fields.into_iter().filter_map(|field| self.field(field)).collect();
-        Some(TypeDraft { name: self.required(node, "name", name)?, fields })
+        Some(TypeDraft { name: self.required(node, "name", name)?, fields, relation })
     }
 
     fn field(&mut self, node: Node) -> Option<(Word, Value)> {

@@ -2,6 +2,8 @@
 
 use std::any::{TypeId, type_name};
 
+use super::data::Vouched;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Read,
@@ -12,6 +14,10 @@ pub enum Use {
     With,
     /// No matched entity has the type.
     Without,
+    /// The terms from here to the matching `End` are alternatives, each of which begins with `Branch`.
+    Or,
+    Branch,
+    End,
 }
 
 /// One use of one type.
@@ -35,11 +41,14 @@ impl Term {
     }
 }
 
-/// Lists its terms. It cannot be named from outside, which seals the traits built on it.
-pub trait Terms {
+/// Lists its terms.
+pub trait Terms: Vouched {
     /// Whether any term is about a sparse component.
     const SPARSE: bool;
+    /// Whether any term is about `Disabled`.
+    const SEES_DISABLED: bool;
 
+    /// Calls `visit` with each.
     fn terms(visit: &mut impl FnMut(Term));
 }
 
@@ -66,12 +75,13 @@ pub(super) fn assert_no_aliasing<D: Terms>() {
 }
 
 /// Everything that a system touches.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Access {
     /// One for each parameter.
     claims: Vec<Vec<Term>>,
     /// The first type that the system borrows in two ways that clash.
     pub(crate) clash: Option<&'static str>,
+    pub(crate) reads_resource_ticks: bool,
 }
 
 impl Access {
@@ -89,6 +99,18 @@ impl Access {
         self.claim(vec![Term { id: TypeId::of::<fn(Kind, T)>(), ..Term::of::<T>(kind) }]);
     }
 
+    /// Claims what each of several parameters does, of which only one is in use at a time.
+    pub(crate) fn in_turn(&mut self, parts: impl IntoIterator<Item = Self>) {
+        let before = self.clone();
+        for part in parts {
+            let mut pairs =
+                before.claims.iter().flat_map(|a| part.claims.iter().map(move |b| (a, b)));
+            self.clash = self.clash.or(part.clash).or_else(|| pairs.find_map(|(a, b)| clash(a, b)));
+            drop(pairs);
+            self.claims.extend(part.claims);
+        }
+    }
+
     fn claim(&mut self, terms: Vec<Term>) {
         self.clash =
             self.clash.or_else(|| self.claims.iter().find_map(|other| clash(other, &terms)));
@@ -100,17 +122,43 @@ impl Access {
     }
 
     pub(crate) fn reads_ticks(&self) -> bool {
-        self.claims.iter().flatten().any(|term| term.kind == Use::Ticks)
+        self.reads_resource_ticks
+            || self.claims.iter().flatten().any(|term| term.kind == Use::Ticks)
     }
 }
 
 /// A type that one claim writes and the other uses, unless no entity can match both.
 fn clash(a: &[Term], b: &[Term]) -> Option<&'static str> {
-    let pairs = || a.iter().flat_map(|a| b.iter().filter(|b| a.id == b.id).map(move |b| (a, b)));
-    let disjoint = pairs().any(|(a, b)| {
-        matches!((a.kind, b.kind), (Use::With, Use::Without) | (Use::Without, Use::With))
+    let is_written = |a: &&Term| {
+        let mut others = b.iter().filter(|b| a.id == b.id && a.touches() && b.touches());
+        others.any(|b| [a.kind, b.kind].contains(&Use::Write))
+    };
+    a.iter().find(is_written).filter(|_| !is_impossible(&[a, b].concat())).map(|term| term.name)
+}
+
+/// Whether no entity can meet all the terms, whichever branch of each `Or` it takes.
+fn is_impossible(terms: &[Term]) -> bool {
+    // The terms outside any `Or` with their depth of 0, and the marks of the outermost ones with 1.
+    let mut depth = 0;
+    let levels = terms.iter().enumerate().map(|(at, term)| {
+        depth += usize::from(term.kind == Use::Or);
+        let level = depth;
+        depth -= usize::from(term.kind == Use::End);
+        (at, term, level)
     });
-    let written =
-        pairs().find(|(a, b)| a.touches() && b.touches() && [a.kind, b.kind].contains(&Use::Write));
-    written.filter(|_| !disjoint).map(|(term, _)| term.name)
+    let levels = Vec::from_iter(levels);
+    let certain =
+        |kind| levels.iter().filter(move |it| it.2 == 0 && it.1.kind == kind).map(|it| it.1.id);
+    if certain(Use::With).any(|id| certain(Use::Without).any(|other| id == other)) {
+        return true;
+    }
+    let marks =
+        |kind| levels.iter().filter(move |it| it.2 == 1 && it.1.kind == kind).map(|it| it.0);
+    let Some((start, end)) = marks(Use::Or).zip(marks(Use::End)).next() else { return false };
+    let branches = Vec::from_iter(marks(Use::Branch).take_while(|&at| at < end).chain([end]));
+    branches.windows(2).all(|branch| {
+        is_impossible(
+            &[&terms[..start], &terms[branch[0] + 1..branch[1]], &terms[end + 1..]].concat(),
+        )
+    })
 }

@@ -100,6 +100,43 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
     }
 }
 
+/// Like `&T` for a tracked component, and tells what [`Added`](crate::Added) and
+/// [`Changed`](crate::Changed) would say of it, without leaving the other entities out.
+pub struct Ref<'s, T> {
+    pub(super) value: &'s T,
+    pub(super) is_added: bool,
+    pub(super) is_changed: bool,
+}
+
+impl<T> Ref<'_, T> {
+    /// Whether the entity has gained it since the last look.
+    #[inline]
+    pub fn is_added(&self) -> bool {
+        self.is_added
+    }
+
+    /// Whether it was added or written since the last look.
+    #[inline]
+    pub fn is_changed(&self) -> bool {
+        self.is_changed
+    }
+}
+
+impl<T> Deref for Ref<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Ref<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
 /// Consecutive rows of [`Mut`]. Reading it as a slice records nothing.
 pub struct MutSlice<'s, T> {
     pub(super) values: &'s mut [T],

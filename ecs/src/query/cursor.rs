@@ -133,8 +133,10 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// The columns of a table that has those that the query needs.
     #[inline(always)]
     fn columns(&self, table: &'s Table) -> Option<(D::Columns<'s>, F::Rows<'s>)> {
-        let source = Source { slots: self.scope.storage.slots(), table, now: self.scope.now };
-        Some((D::columns(self.data, source)?, F::rows(self.filter, table, self.scope.since)?))
+        let Scope { storage, since, now, .. } = self.scope;
+        let source = Source { slots: storage.slots(), table, since, now };
+        let found = (D::columns(self.data, source)?, F::rows(self.filter, table, since)?);
+        (D::SEES_DISABLED || F::SEES_DISABLED || !table.archetype().disabled).then_some(found)
     }
 
     /// The columns of a table, if one of its rows matches.
@@ -456,7 +458,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         const {
             assert!(
                 !D::SPARSE,
-                "a sparse component has no slices: use `for_each`, or filter by `With`"
+                "a sparse component, and a `Ref`, has no slices: use `for_each`, or filter by `With`"
             )
         };
         while let Some(run) = self.may_pass().then(|| self.next_run()).flatten() {

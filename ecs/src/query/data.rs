@@ -9,7 +9,9 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 
 use super::access::{Term, Terms, Use};
-use super::changes::{Mut, MutSlice, Stamp};
+use super::changes::{Mut, MutSlice, Ref, Stamp};
+use super::filter::{Added, Changed, Or, With, Without};
+use super::optional::{AnyOf, Has};
 use super::simd::{Simd, Spread};
 use crate::component::Component;
 use crate::entity::Entity;
@@ -23,6 +25,7 @@ use crate::util::tuples::for_each_tuple;
 pub struct Source<'s> {
     pub(super) slots: &'s Slots,
     pub(super) table: &'s Table,
+    pub(super) since: u64,
     pub(super) now: u64,
 }
 
@@ -113,9 +116,34 @@ pub struct Stamping<'s> {
 /// | `&T` | `&T` | `&[T]` |
 /// | `&mut T` | `&mut T`; if tracked, it counts as changed | `&mut [T]` |
 /// | [`Mut<T>`](crate::Mut) | counts as changed only when written | [`MutSlice`](crate::MutSlice) |
+/// | [`Ref<T>`](crate::Ref) | reads, and tells whether it has changed | none |
+/// | [`Has<T>`](crate::Has) | `bool` | `bool` |
+/// | [`AnyOf<(A, B)>`](crate::AnyOf) | `(Option<A>, Option<B>)`, not both `None` | the same of slices |
 /// | [`Entity`] | its handle | [`Entities`] |
 /// | `Option<D>` | `None` where `D` does not match | an `Option` of `D`'s |
 /// | a tuple of up to twelve | a tuple of items | a tuple of slices |
+/// | a struct of these that derives this trait | the struct | a tuple of slices |
+///
+/// If such a struct writes, then `iter` and `get`, which only read, give a tuple of its fields. A field whose
+/// item is of another type says what it fetches: `#[query(Has<Wet>)] is_wet: bool`.
+///
+/// ```
+/// # use spaces_ecs::{QueryData, prelude::*};
+/// # #[derive(Component)]
+/// # struct Position(f32);
+/// # #[derive(Component)]
+/// # struct Velocity(f32);
+/// #[derive(QueryData)]
+/// struct Mover<'a> {
+///     position: &'a mut Position,
+///     velocity: &'a Velocity,
+/// }
+///
+/// let mut sky = Space::new("sky");
+/// let bird = sky.spawn((Position(0.0), Velocity(2.0)));
+/// sky.query::<Mover>().for_each(|mover| mover.position.0 += mover.velocity.0);
+/// assert_eq!(sky.get::<Position>(bird).unwrap().0, 2.0);
+/// ```
 #[diagnostic::on_unimplemented(
     note = "a query fetches `&T`, `&mut T`, `Entity`, options and tuples"
 )]
@@ -205,13 +233,34 @@ pub trait ReadOnlyData: QueryData + Reads {}
 
 impl<D: QueryData + Reads> ReadOnlyData for D {}
 
-/// Cannot be named from outside, or a user could vouch for `&mut TheirType`.
-pub trait Reads {}
+/// Data that writes nothing.
+///
+/// # Safety
+/// None of its terms is a write, and its items give no way to write.
+pub unsafe trait Reads {}
 
-impl<T: Component> Reads for &T {}
+/// Keeps safe code from implementing the traits of queries, which derived code must be able to name.
+///
+/// # Safety
+/// Its `Terms` list all that it touches, and it matches no entity that they rule out.
+pub unsafe trait Vouched {}
+
+macro_rules! vouch {
+    ($Trait:ident: $([$($generics:tt)*] $Type:ty),*) => {$(
+        // SAFETY: each of these is implemented in this folder, in keeping with the trait's contract.
+        unsafe impl<$($generics)*> $Trait for $Type {}
+    )*};
+}
+
+vouch!(Reads: [T: Component] &T, [] Entity, [D: Reads] Option<D>);
+vouch!(Reads: [T] Has<T>, [T] Ref<'_, T>, [D: Reads] AnyOf<D>);
+vouch!(Vouched: [T: Component] &T, [T: Component] &mut T, [T] Mut<'_, T>, [] Entity, [D] Option<D>, [] ());
+vouch!(Vouched: [T] Has<T>, [T] Ref<'_, T>, [D] AnyOf<D>);
+vouch!(Vouched: [T] With<T>, [T] Without<T>, [T] Added<T>, [T] Changed<T>, [F] Or<F>);
 
 impl<T: Component> Terms for &T {
     const SPARSE: bool = T::SPARSE;
+    const SEES_DISABLED: bool = T::DISABLES;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -272,6 +321,7 @@ impl<T: Component> QueryData for &T {
 
 impl<T: Component> Terms for &mut T {
     const SPARSE: bool = T::SPARSE;
+    const SEES_DISABLED: bool = T::DISABLES;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -290,6 +340,7 @@ impl<'a, T: Component> QueryData for &'a mut T {
     #[inline(always)]
     fn ids() -> usize {
         const { assert!(!T::MANAGED, "parents, children and names change only through the space") };
+        const { assert!(!T::RELATION, "a relation changes by `insert`, so that its targets hear of it") };
         <&T>::ids()
     }
 
@@ -365,6 +416,7 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
 impl<T: Component> Terms for Mut<'_, T> {
     const SPARSE: bool = T::SPARSE;
+    const SEES_DISABLED: bool = T::DISABLES;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -486,10 +538,9 @@ impl std::fmt::Debug for Entities<'_> {
     }
 }
 
-impl Reads for Entity {}
-
 impl Terms for Entity {
     const SPARSE: bool = false;
+    const SEES_DISABLED: bool = false;
 
     #[inline(always)]
     fn terms(_: &mut impl FnMut(Term)) {}
@@ -532,10 +583,9 @@ impl QueryData for Entity {
     }
 }
 
-impl<D: Reads> Reads for Option<D> {}
-
 impl<D: Terms> Terms for Option<D> {
     const SPARSE: bool = D::SPARSE;
+    const SEES_DISABLED: bool = D::SEES_DISABLED;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -617,10 +667,12 @@ pub(super) fn has<D: QueryData>(columns: D::Columns<'_>, row: usize) -> bool {
 
 macro_rules! tuple_data {
     ($($T:ident $t:ident),*) => {
-        impl<$($T: Reads),*> Reads for ($($T,)*) {}
+        vouch!(Reads: [$($T: Reads),*] ($($T,)*));
+        vouch!(Vouched: [$($T),*] ($($T,)*));
 
         impl<$($T: Terms),*> Terms for ($($T,)*) {
             const SPARSE: bool = $($T::SPARSE)||*;
+            const SEES_DISABLED: bool = $($T::SEES_DISABLED)||*;
 
             #[inline(always)]
             fn terms(visit: &mut impl FnMut(Term)) {

@@ -90,6 +90,7 @@ macro_rules! presence {
 
         impl<T: Component> Terms for $Filter<T> {
             const SPARSE: bool = T::SPARSE;
+            const SEES_DISABLED: bool = T::DISABLES;
 
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::of::<T>(Use::$Filter));
@@ -154,6 +155,7 @@ macro_rules! recency {
 
         impl<T: Component> Terms for $Filter<T> {
             const SPARSE: bool = T::SPARSE;
+            const SEES_DISABLED: bool = T::DISABLES;
 
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::of::<T>(Use::Ticks));
@@ -213,17 +215,9 @@ recency! {
 #[derive(Debug)]
 pub struct Or<Filters>(PhantomData<Filters>);
 
-impl<Filters: Terms> Terms for Or<Filters> {
-    const SPARSE: bool = Filters::SPARSE;
-
-    fn terms(visit: &mut impl FnMut(Term)) {
-        // No one branch says anything about all the matched entities.
-        Option::<Filters>::terms(visit);
-    }
-}
-
 impl Terms for () {
     const SPARSE: bool = false;
+    const SEES_DISABLED: bool = false;
 
     fn terms(_: &mut impl FnMut(Term)) {}
 }
@@ -277,6 +271,20 @@ macro_rules! tuple_filters {
             #[inline(always)]
             fn is_recent(($($t,)*): Self::Rows<'_>, row: usize) -> bool {
                 $($T::is_recent($t, row))&&*
+            }
+        }
+
+        impl<$($T: Terms),*> Terms for Or<($($T,)*)> {
+            const SPARSE: bool = <($($T,)*)>::SPARSE;
+            const SEES_DISABLED: bool = <($($T,)*)>::SEES_DISABLED;
+
+            fn terms(visit: &mut impl FnMut(Term)) {
+                visit(Term::of::<()>(Use::Or));
+                $(
+                    visit(Term::of::<()>(Use::Branch));
+                    $T::terms(visit);
+                )*
+                visit(Term::of::<()>(Use::End));
             }
         }
 

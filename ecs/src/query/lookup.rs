@@ -21,6 +21,23 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self.reborrow().fetch(entity)
     }
 
+    /// The item of the one entity that matches, only reading. It is an error if there are more, or none.
+    pub fn single(&self) -> Result<<D::ReadOnly as QueryData>::Item<'_>, Error> {
+        self.check_single().map(|()| self.iter().next().expect("it was counted"))
+    }
+
+    /// The item of the one entity that matches. It is an error if there are more, or none.
+    pub fn single_mut(&mut self) -> Result<D::Item<'_>, Error> {
+        self.check_single().map(|()| self.iter_mut().next().expect("it was counted"))
+    }
+
+    fn check_single(&self) -> Result<(), Error> {
+        match self.count() {
+            1 => Ok(()),
+            count => Err(Error::NotSingle { query: type_name::<(D, F)>(), count }),
+        }
+    }
+
     /// The items of several entities at once. Listing one twice is an error.
     pub fn get_many_mut<const N: usize>(
         &mut self,

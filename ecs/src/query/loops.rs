@@ -28,6 +28,26 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         }
     }
 
+    /// Calls `f` once for each two different entities, the earlier in the query's order first.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Handshakes(u32);
+    ///
+    /// let mut party = Space::new("party");
+    /// party.spawn_batch((0..5).map(|_| Handshakes(0)));
+    /// party.query::<&mut Handshakes>().for_each_pair(|a, b| (a.0, b.0) = (a.0 + 1, b.0 + 1));
+    /// assert!(party.view::<&Handshakes>().iter().all(|count| count.0 == 4));
+    /// ```
+    pub fn for_each_pair<'a>(&'a mut self, mut f: impl FnMut(&mut D::Item<'a>, &mut D::Item<'a>)) {
+        let mut items = Vec::from_iter(self.iter_mut());
+        let mut rest = &mut items[..];
+        while let Some(first) = rest.split_off_first_mut() {
+            rest.iter_mut().for_each(|second| f(first, second));
+        }
+    }
+
     /// How many entities match.
     pub fn count(&self) -> usize {
         self.read_only().cursor().map(|rows| rows.count()).sum()

@@ -7,6 +7,7 @@ use crate::schema::ComponentType;
 use crate::space::{Cause, Space, When};
 use crate::storage::{AnyComponent, AnyMut, AnyRef};
 use crate::storage::{Location, Requirement};
+use crate::util::unwind::HeldPanic;
 use crate::value::{Value, ValueError};
 
 impl Space {
@@ -32,8 +33,16 @@ impl Space {
         self.storage.find(entity).is_some_and(|at| self.storage.has(at, ty))
     }
 
-    /// The entities that have all of these types, in the order of a query.
+    /// The entities that have all of these types, as a query would give them.
     pub fn entities_with(&self, types: &[ComponentType]) -> Vec<Entity> {
+        self.find_entities(types, types.iter().any(|ty| ty.descriptor().disables))
+    }
+
+    pub(crate) fn find_entities(
+        &self,
+        types: &[ComponentType],
+        even_disabled: bool,
+    ) -> Vec<Entity> {
         let requirements = |visit: &mut dyn FnMut(_)| {
             types.iter().for_each(|ty| visit(Requirement::With(ty.id())))
         };
@@ -42,7 +51,9 @@ impl Space {
         while let Some(table) =
             scan.next(storage, |start| storage.indexed_tables(start, &requirements))
         {
-            if types.iter().all(|&ty| table.holds(ty)) {
+            if types.iter().all(|&ty| table.holds(ty))
+                && (even_disabled || !table.archetype().disabled)
+            {
                 let number = storage.number_of(table);
                 let has_all = |row| {
                     sparse.clone().all(|&ty| storage.has(Location { table: number, row }, ty))
@@ -96,14 +107,8 @@ impl Space {
 
     /// Like [`insert`](Self::insert), for a component whose type has been forgotten.
     pub fn insert_any(&mut self, entity: Entity, component: AnyComponent) -> Result<(), Error> {
-        let (at, ty) = (self.storage.locate(entity)?, component.ty());
-        let replaces = self.storage.has(at, ty);
-        let cause = if replaces { Cause::Replace } else { Cause::Insert };
-        self.call_hooks(When::Removing, entity, |_, other| {
-            (other == ty && replaces).then_some(cause)
-        });
-        let _old = self.storage.insert_any(at, component);
-        self.call_hooks(When::Added, entity, |_, other| (other == ty).then_some(cause));
+        self.storage.locate(entity)?;
+        self.insert_erased(entity, component);
         self.run_deferred();
         Ok(())
     }
@@ -138,10 +143,31 @@ impl Space {
         write: impl FnOnce(AnyMut<'_>) -> Result<(), ValueError>,
     ) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
+        if ty.is_relation() && self.storage.has(at, ty) {
+            return self.change_relation(entity, at, ty, write);
+        }
         // The scope is for handles that serde buffers, as it does in a flattened struct.
         let changed = self.id().scope(|| self.storage.change_any(at, ty, write));
         let changed = changed.ok_or_else(|| self.missing(entity, ty.name()))?;
         changed.map_err(|error| self.bad_value(entity, ty, error))
+    }
+
+    #[inline(never)]
+    fn change_relation(
+        &mut self,
+        entity: Entity,
+        at: Location,
+        ty: ComponentType,
+        write: impl FnOnce(AnyMut<'_>) -> Result<(), ValueError>,
+    ) -> Result<(), Error> {
+        let (mut changed, mut panic) = (None, HeldPanic::default());
+        self.unrelate(entity, |_, other| other == ty);
+        panic.catch(|| changed = self.id().scope(|| self.storage.change_any(at, ty, write)));
+        self.relate(entity, ty);
+        panic.resume();
+        let changed = changed.unwrap_or(Ok(())).map_err(|error| self.bad_value(entity, ty, error));
+        self.run_deferred();
+        changed
     }
 
     #[cold]

@@ -42,7 +42,7 @@ impl Space {
     ) {
         let actions = &mut self.callbacks_mut().actions;
         actions.retain(|old| old.ty != ty || old.name != name);
-        actions.push(ActionEntry { ty, name: name.into(), run: Arc::new(action) });
+        actions.push(ActionEntry { plugin: None, ty, name: name.into(), run: Arc::new(action) });
     }
 
     /// Calls an entity's action at once, and returns what it does.

@@ -13,7 +13,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::key::NameHash;
 use crate::schema::Archetype;
-use crate::space::{Cause, Space, Spawned, When, assert_unmanaged};
+use crate::space::{Cause, Space, Spawned, When, assert_unmanaged, defaults_for};
 use crate::storage::AnyComponent;
 use crate::storage::Bundle;
 use crate::storage::{Children, Name, Parent};
@@ -45,6 +45,7 @@ pub struct Template {
     links: Option<[Arc<AnyComponent>; 2]>,
 }
 
+#[derive(Clone)]
 struct Row {
     parent: Option<usize>,
     name: Option<Name>,
@@ -93,6 +94,9 @@ impl Template {
             }
             row.include(&component);
         }
+        for ty in Vec::from_iter(row.originals.iter().flat_map(|it| it.ty().required())) {
+            row.include(&Arc::new(AnyComponent::required(ty)));
+        }
         if let Some(name) = name {
             Name::check(name)?;
             if !self.names.insert((parent, NameHash::of(name))) {
@@ -134,7 +138,14 @@ impl Space {
     ) -> Result<Spawned<'_>, Error> {
         assert_unmanaged::<B>();
         let mut panic = HeldPanic::default();
-        if let ([row @ Row { name: None, .. }], None) = (&template.rows[..], parent) {
+        let completed = template.rows.first().filter(|_| B::RULED).map(|first| {
+            let mut first = first.clone();
+            defaults_for::<B>(|_| false).into_iter().for_each(|it| first.include(&Arc::new(it)));
+            first
+        });
+        let first = completed.as_ref().or(template.rows.first());
+        if let (Some(row @ Row { name: None, .. }), 1, None) = (first, template.rows.len(), parent)
+        {
             let table = self.storage.table_for(B::added_to(row.archetype));
             let start = self.storage.tables()[table].len();
             panic.catch(|| self.storage.spawn_clones(table, &row.originals, bundles.into_iter()));
@@ -152,7 +163,9 @@ impl Space {
         panic.catch(|| {
             for row in &template.rows {
                 match bundles.take() {
-                    Some(bundles) => self.spawn_row(row, bundles.into_iter(), &mut made),
+                    Some(bundles) => {
+                        self.spawn_row(first.unwrap_or(row), bundles.into_iter(), &mut made)
+                    }
                     None => self.spawn_row(row, std::iter::repeat_n((), copies), &mut made),
                 }
             }
@@ -162,6 +175,7 @@ impl Space {
         }
         panic.resume();
         let tops = self.link_copies(template, parent, &made);
+        self.relate_all(&made);
         self.call_hooks_of(When::Added, &made, Cause::Spawn);
         self.run_deferred();
         Ok(Spawned::from(tops))

@@ -5,15 +5,26 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use spaces_derive::Component;
+
 use super::error::Result;
 use crate::codec::{Input, Shape, put};
 use crate::schema::ComponentType;
 use crate::space::Random;
-use crate::storage::{Children, Name, Parent};
+use crate::storage::{Children, Disabled, Name, Parent};
 
 /// The labels under which the two ticks that decide when tables retire are stored, among those at which
 /// systems last ran.
 pub(super) const RETIREMENT: [&str; 2] = ["spaces::retired", "spaces::retiring"];
+
+/// Followed by the name of a tracked resource, the label under which its changed tick is stored there.
+pub(super) const CHANGED: &str = "spaces::changed ";
+
+/// Only in a save, as a resource: for each parcel in the outbox, the handles that its entities had.
+#[derive(Component, Serialize, Deserialize)]
+#[component(name = "spaces::PostedAs")]
+pub(super) struct PostedAs(pub Vec<Vec<u64>>);
 
 /// How some values of a type are stored.
 #[derive(Debug)]
@@ -52,11 +63,13 @@ impl Catalogue {
 }
 
 /// The types that every load knows. The prefix leaves their plain names free for a program's own.
-pub(super) fn built_in() -> [(&'static str, ComponentType); 4] {
+pub(super) fn built_in() -> [(&'static str, ComponentType); 6] {
     [
         ("spaces::Parent", ComponentType::of::<Parent>()),
         ("spaces::Children", ComponentType::of::<Children>()),
         ("spaces::Name", ComponentType::of::<Name>()),
+        ("spaces.Disabled", ComponentType::of::<Disabled>()),
+        ("spaces::PostedAs", ComponentType::of::<PostedAs>()),
         ("spaces::Random", ComponentType::of::<Random>()),
     ]
 }

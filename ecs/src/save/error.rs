@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::codec;
 
-pub(super) type Result<T = ()> = std::result::Result<T, SaveError>;
+pub(crate) type Result<T = ()> = std::result::Result<T, SaveError>;
 
 /// A save or a load failed. No space has changed, and neither has an earlier file.
 #[derive(Debug, thiserror::Error)]
@@ -104,6 +104,6 @@ pub(super) fn corrupt(cause: impl Display) -> SaveError {
 
 /// Refuses the save unless something holds.
 #[inline]
-pub(super) fn ensure(holds: bool, otherwise: &str) -> Result {
+pub(crate) fn ensure(holds: bool, otherwise: &str) -> Result {
     if holds { Ok(()) } else { Err(corrupt(otherwise)) }
 }

@@ -70,9 +70,7 @@ impl Loader {
 
     /// Loads a save from memory.
     pub fn load(&self, save: &[u8]) -> Result<Loaded> {
-        let (contents, catalogue) = envelope::open(save)?;
-        let mut reader =
-            Reader::new(contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)?;
+        let mut reader = self.reader(save)?;
         let mut loaded = Loaded { spaces: Vec::new(), parcel: None, unknown: Vec::new() };
         if reader.input.take()? {
             loaded.parcel = Some(reader.parcel()?);
@@ -91,6 +89,11 @@ impl Loader {
         loaded.unknown.extend(unknown.map(|entry| entry.name.to_string()));
         loaded.unknown.sort_unstable();
         Ok(loaded)
+    }
+
+    pub(crate) fn reader<'a>(&'a self, save: &'a [u8]) -> Result<Reader<'a>> {
+        let (contents, catalogue) = envelope::open(save)?;
+        Reader::new(contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)
     }
 
     /// Loads a save from a file.

@@ -6,14 +6,14 @@ use std::io;
 
 use ahash::HashSet;
 
-use super::catalogue::RETIREMENT;
+use super::catalogue::{CHANGED, PostedAs, RETIREMENT};
 use super::error::{Result, SaveError, corrupt, ensure};
 use super::read_values::{Entry, Reader};
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType};
 use crate::space::Time;
-use crate::space::{self, Channel, Letter, Parcel, Space, Topic};
+use crate::space::{self, Channel, Parcel, Space, Topic};
 use crate::storage::{Filling, Loading, Location, Table, Ticks};
 use crate::util::label::Label;
 
@@ -39,16 +39,25 @@ impl Reader<'_> {
         for _ in 0..self.input.count()? {
             let (label, tick): (&str, u64) = self.input.take()?;
             ensure(tick <= space.storage.tick(), "a system ran later than its space")?;
+            if let Some(name) = label.strip_prefix(CHANGED) {
+                let ty =
+                    self.entries.iter().find(|entry| &*entry.name == name).and_then(|it| it.ty);
+                ty.into_iter().for_each(|ty| space.resources.list(ty).stamp_first(tick));
+                continue;
+            }
             match RETIREMENT.iter().position(|&reserved| reserved == label) {
                 Some(position) => retirement[position] = tick,
                 None => space.extras().cursors.push((Label::new(label), tick)),
             }
         }
         space.storage.set_retirement(retirement).map_err(corrupt)?;
+        let mut posted = space.remove_resource::<PostedAs>().into_iter().flat_map(|it| it.0);
         for _ in 0..self.input.count()? {
-            let letter = Letter { to: self.input.take::<&str>()?.into(), parcel: self.parcel()? };
-            space.extras().outbox.push(letter);
+            let (to, parcel) = (self.input.take()?, self.parcel()?);
+            space
+                .post_parcel(Parcel { packed_as: posted.next().unwrap_or_default(), ..parcel }, to);
         }
+        space.relate_everything();
         Ok(space)
     }
 
@@ -59,13 +68,14 @@ impl Reader<'_> {
             Ok(self.input.take::<Vec<u64>>()?.into_iter().map(Entity::from_local).collect())
         })?;
         let storage = &space.storage;
-        let all = (0..storage.tables().len()).flat_map(|table| storage.entities_of(table));
+        let all = storage.entities();
         let mut expected: Vec<_> = all.filter(|&entity| storage.parent(entity).is_none()).collect();
         let mut listed = roots.clone();
         expected.sort_unstable();
         listed.sort_unstable();
         ensure(listed == expected, "a parcel's roots are not its entities without a parent")?;
-        Ok(Parcel { space, roots })
+        space.relate_everything();
+        Ok(Parcel { space, roots, packed_as: Vec::new() })
     }
 
     fn entities(&mut self, space: &mut Space) -> Result {
@@ -199,6 +209,8 @@ impl Reader<'_> {
                 return Err(self.twice(ty));
             }
             self.list(list, 1)?;
+            // Unless the save says when it changed, it just has.
+            list.stamp_first(space.storage.tick());
         }
         if !unknown.values.is_empty() {
             space.insert_resource(unknown);
@@ -260,7 +272,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn list(&mut self, list: &mut Table, count: usize) -> Result {
+    pub(crate) fn list(&mut self, list: &mut Table, count: usize) -> Result {
         let ty = list.list_type();
         let mut filling = fill(list, &vec![0; count], &[])?;
         self.values(&mut filling, ty, &|_| None)?;

@@ -24,13 +24,13 @@ pub(super) type Migrations = BTreeMap<(&'static str, u32), Migration>;
 
 /// A name in the catalogue, with its type if the program knows it.
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub name: Arc<str>,
     pub ty: Option<ComponentType>,
     pub number: usize,
 }
 
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub input: Input<'a>,
     pub entries: Vec<Entry>,
     /// The name of the space being read, for messages.
@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
         Ok(Self { input, entries: entries.collect(), space_name: "parcel", forms, migrations })
     }
 
-    pub(super) fn entry(&mut self) -> Result<Entry> {
+    pub(crate) fn entry(&mut self) -> Result<Entry> {
         let entry = self.entries.get(self.input.take::<usize>()?);
         entry.cloned().ok_or_else(|| corrupt("a type is not in the catalogue"))
     }
@@ -145,6 +145,15 @@ impl<'a> Reader<'a> {
             filling.push_value(ty, &steps.iter().try_fold(old, |value, step| step(value))?)?;
         }
         Ok(input.finish()?)
+    }
+
+    /// The error for a type that must be known, and is not.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn unknown(&self, entry: &Entry) -> SaveError {
+        corrupt(format!(
+            "it has the type {}, which is not among the replica's, or cannot be replicated",
+            entry.name
+        ))
     }
 
     pub(super) fn incompatible(&self, ty: ComponentType, cause: impl Into<Box<str>>) -> SaveError {

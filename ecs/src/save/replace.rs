@@ -20,6 +20,7 @@ impl Space {
             swap(&mut mine.subscriptions, &mut theirs.subscriptions);
             swap(&mut mine.cursors, &mut theirs.cursors);
             swap(&mut mine.outbox, &mut theirs.outbox);
+            swap(&mut mine.relations, &mut theirs.relations);
             swap(&mut mine.names, &mut theirs.names);
         }
         self.call_hooks_of_all(When::Added, Cause::Load);

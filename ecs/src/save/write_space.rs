@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::catalogue::{RETIREMENT, answers_to};
+use super::catalogue::{CHANGED, PostedAs, RETIREMENT, answers_to, stored_name};
 use super::error::Result;
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use super::write_values::Writer;
@@ -23,7 +23,13 @@ impl Writer<'_> {
         let cursors = extras.iter().flat_map(|extras| &extras.cursors);
         let cursors = cursors.map(|(label, tick)| (label.text.as_str(), *tick));
         let retirement = RETIREMENT.into_iter().zip(space.storage.retirement());
-        self.put(Vec::from_iter(cursors.chain(retirement.filter(|&(_, tick)| tick > 0))));
+        let changed = space.resources.entries.iter().filter_map(|(ty, list)| {
+            Some((format!("{CHANGED}{}", stored_name(*ty)), list.first_changed()?))
+        });
+        let ticks = cursors.chain(retirement.filter(|&(_, tick)| tick > 0));
+        self.put(Vec::from_iter(
+            ticks.map(|(label, tick)| (label.to_owned(), tick)).chain(changed),
+        ));
         let outbox = extras.map_or(&[][..], |extras| &extras.outbox);
         self.put(outbox.len());
         for letter in outbox {
@@ -119,10 +125,18 @@ impl Writer<'_> {
 
     fn resources(&mut self, space: &Space) -> Result {
         let holders = [ComponentType::of::<Unknown>(), ComponentType::of::<UnknownEvents>()];
+        let outbox = space.extras.iter().flat_map(|extras| &extras.outbox);
+        let posted = Vec::from_iter(outbox.map(|letter| letter.parcel.packed_as.clone()));
+        let posted = posted.iter().any(|handles| !handles.is_empty()).then(|| {
+            let mut list = Table::list(ComponentType::of::<PostedAs>());
+            list.push(PostedAs(posted.clone()));
+            (list.list_type(), list)
+        });
         let known = space
             .resources
             .entries
             .iter()
+            .chain(&posted)
             .filter(|(ty, list)| list.len() > 0 && !holders.contains(ty));
         let kept = space.resource::<Unknown>().into_iter().flat_map(|unknown| &unknown.values);
         let kept =

@@ -22,7 +22,7 @@ enum Draft {
     Done(Arc<Form>),
 }
 
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     sink: Sink<'a>,
     block: Vec<u8>,
     names: HashMap<Arc<str>, usize>,
@@ -37,12 +37,12 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(writer: &'a mut dyn Write) -> Self {
+    pub(crate) fn new(writer: &'a mut dyn Write) -> Self {
         let (block, names, forms, name_of, form_of, kept_forms, claims) = Default::default();
         Self { sink: Sink::new(writer), block, names, forms, name_of, form_of, kept_forms, claims }
     }
 
-    pub(super) fn finish(self) -> Result {
+    pub(crate) fn finish(self) -> Result {
         let mut names: Vec<_> = self.names.into_iter().collect();
         names.sort_unstable_by_key(|&(_, number)| number);
         let forms = self.forms.into_iter().map(|draft| match draft {
@@ -56,7 +56,7 @@ impl<'a> Writer<'a> {
     }
 
     #[inline]
-    pub(super) fn put(&mut self, value: impl Serialize) {
+    pub(crate) fn put(&mut self, value: impl Serialize) {
         put(&mut self.sink.bytes, &value);
     }
 
@@ -70,7 +70,7 @@ impl<'a> Writer<'a> {
         self.put(number);
     }
 
-    pub(super) fn type_name(&mut self, ty: ComponentType) {
+    pub(crate) fn type_name(&mut self, ty: ComponentType) {
         let number = self.name_of.get(&ty.id()).copied().unwrap_or_else(|| {
             let number = self.number_of(stored_name(ty).into());
             self.name_of.insert(ty.id(), number);
@@ -85,7 +85,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes some rows of one column. Handles are taken relative to the space in scope.
-    pub(super) fn values(
+    pub(crate) fn values(
         &mut self,
         table: &Table,
         ty: ComponentType,

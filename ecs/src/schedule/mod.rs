@@ -1,21 +1,31 @@
 //! Systems, and running them over many spaces at once.
 //!
 //! `system` turns a function into a system, and `param` fetches its parameters. `plan` takes one space
-//! through one step, `run` spreads spaces over threads, and `mail` delivers parcels afterwards.
+//! through one step, `run` spreads spaces over threads, and `mail` delivers parcels afterwards. A
+//! `plugin` bundles systems with hooks, and `order` finds their places.
 //!
 //! Whatever runs side by side, the result must be the one that running the systems in order on one
 //! thread would give.
 
 mod events;
 mod mail;
+mod order;
+mod outcome;
+mod outlet;
 mod param;
 mod plan;
+mod plugin;
 mod report;
 mod run;
+mod sources;
 mod system;
 
 pub use events::{EventReader, EventWriter, Removed};
-pub use param::{Res, ResMut, Shared, SystemParam};
+pub use mail::{Arrival, Delivery, deliver_mail};
+pub use outlet::Outlet;
+pub use param::{Composite, InTurn, Res, ResMut, Shared, SystemParam};
+pub use plugin::Plugin;
 pub use report::{Panicked, Problem, Report};
 pub use run::Schedule;
+pub use sources::Sources;
 pub use system::{IntoSystem, System};

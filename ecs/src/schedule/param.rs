@@ -2,12 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::any::{Any, TypeId, type_name};
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::events::{EventReader, EventWriter, Removed};
+use super::outcome::Outcome;
+use super::outlet::Place;
+use super::sources::Sources;
 use crate::component::Component;
+use crate::error::Error;
 use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
+use crate::schema::ComponentType;
 use crate::space::{Commands, Pending, Space, Topic};
 use crate::storage::Storage;
 use crate::util::label::Label;
@@ -16,7 +22,7 @@ use crate::util::tuples::for_each_tuple;
 pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
 
 /// All that a system's parameters ask for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Needs {
     pub(super) access: Access,
     pub(super) commands: bool,
@@ -39,7 +45,24 @@ pub struct Context<'s> {
 }
 
 /// A parameter of a system: [`Query`], [`Res`], [`ResMut`], an `Option` of either of those two,
-/// [`Commands`], [`Shared`], [`EventReader`], [`EventWriter`], [`Removed`], or a tuple of these.
+/// [`Commands`], [`Shared`], [`EventReader`], [`EventWriter`], [`Removed`], [`Sources`](crate::Sources),
+/// [`InTurn`], a tuple of these, or a struct of these that derives this trait.
+///
+/// ```
+/// # use spaces_ecs::{SystemParam, prelude::*};
+/// # #[derive(Component)]
+/// # struct Fuse(f32);
+/// #[derive(SystemParam)]
+/// struct Fuses<'s> {
+///     all: Query<'s, &'static mut Fuse>,
+///     time: Res<'s, Time>,
+/// }
+///
+/// fn burn(mut fuses: Fuses) {
+///     fuses.all.for_each(|fuse| fuse.0 -= fuses.time.delta());
+/// }
+/// # let _ = Schedule::new().with(burn);
+/// ```
 ///
 /// [`EventReader`]: crate::EventReader
 /// [`EventWriter`]: crate::EventWriter
@@ -82,8 +105,7 @@ impl<D: QueryData, F: QueryFilter> SystemParam for Query<'_, D, F> {
 struct Resource;
 
 /// Reads a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
-#[derive(Debug)]
-pub struct Res<'s, T>(&'s T);
+pub struct Res<'s, T>(&'s T, bool);
 
 /// Writes a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
 ///
@@ -102,8 +124,52 @@ pub struct Res<'s, T>(&'s T);
 /// assert_eq!(ship.resource::<Fuel>().unwrap().0, 1.5);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
-pub struct ResMut<'s, T>(&'s mut T);
+pub struct ResMut<'s, T>(&'s mut T, bool, Option<(&'s mut u64, u64)>);
+
+macro_rules! resource_changes {
+    ($($Param:ident),*) => {$(
+        impl<T: Component> $Param<'_, T> {
+            /// Whether a tracked resource was inserted or written since the system last ran in this space.
+            /// It is no method, so that it hides none of `T`.
+            #[inline]
+            pub fn is_changed(this: &Self) -> bool {
+                const { assert!(T::TRACKED, "this needs a resource marked #[component(tracked)]") };
+                this.1
+            }
+        }
+
+        impl<T: fmt::Debug> fmt::Debug for $Param<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($Param)).field(&self.0).finish()
+            }
+        }
+    )*};
+}
+
+resource_changes!(Res, ResMut);
+
+impl<'s, T> Res<'s, T> {
+    /// # Safety
+    /// For `'s`, the value and the tick can be read.
+    #[inline(always)]
+    unsafe fn new(value: *mut T, changed: Option<*mut u64>, scope: Scope<'s>) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { Self(&*value, changed.is_some_and(|tick| *tick > scope.since)) }
+    }
+}
+
+impl<'s, T> ResMut<'s, T> {
+    /// # Safety
+    /// For `'s`, nothing else uses the value or the tick.
+    #[inline(always)]
+    unsafe fn new(value: *mut T, changed: Option<*mut u64>, scope: Scope<'s>) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let is_changed = changed.is_some_and(|tick| *tick > scope.since);
+            Self(&mut *value, is_changed, changed.map(|tick| (&mut *tick, scope.now)))
+        }
+    }
+}
 
 /// Reads a value that all spaces see, given to [`Schedule::share`](crate::Schedule::share).
 ///
@@ -144,15 +210,19 @@ deref_to_value!(Res, ResMut, Shared);
 impl<T> DerefMut for ResMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
+        if let Some((changed, now)) = &mut self.2 {
+            **changed = *now;
+        }
         self.0
     }
 }
 
 macro_rules! resource_param {
-    ($Param:ident, $writes:literal, $($borrow:tt)+) => {
+    ($Param:ident, $writes:literal) => {
         impl<T: Component> Declare for Option<$Param<'_, T>> {
             fn declare(needs: &mut Needs) {
                 needs.access.value::<Resource, T>($writes);
+                needs.access.reads_resource_ticks |= T::TRACKED;
             }
         }
 
@@ -161,8 +231,15 @@ macro_rules! resource_param {
 
             #[inline(always)]
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-                // SAFETY: it points to a `T`, to which the caller grants this access.
-                Some(context.space.resources.pointer::<T>().map(|value| $Param(unsafe { $($borrow)+ *value })))
+                let resources = &context.space.resources;
+                let list = T::TRACKED.then(|| resources.find(ComponentType::of::<T>())).flatten();
+                let changed = list.map(|list| list.changed(0));
+                // SAFETY: they point to a `T` and its tick, to which the caller grants this access.
+                Some(
+                    resources
+                        .pointer::<T>()
+                        .map(|value| unsafe { $Param::new(value, changed, context.scope) }),
+                )
             }
         }
 
@@ -185,8 +262,15 @@ macro_rules! resource_param {
     };
 }
 
-resource_param!(Res, false, &);
-resource_param!(ResMut, true, &mut);
+resource_param!(Res, false);
+resource_param!(ResMut, true);
+
+impl<'s, T: Any> Shared<'s, T> {
+    #[inline]
+    pub(super) fn find(all: &'s [SharedValue]) -> Option<Self> {
+        all.iter().find_map(|value| value.downcast_ref()).map(Shared)
+    }
+}
 
 impl<T: Any + Send + Sync> Declare for Shared<'_, T> {
     fn declare(needs: &mut Needs) {
@@ -199,7 +283,7 @@ impl<T: Any + Send + Sync> SystemParam for Shared<'_, T> {
 
     #[inline]
     unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-        context.shared.iter().find_map(|value| value.downcast_ref()).map(Shared)
+        Shared::find(context.shared)
     }
 }
 
@@ -232,15 +316,103 @@ macro_rules! event_params {
     )*};
 }
 
-event_params!(EventWriter<E>, EventReader<E>, Removed<T>);
+event_params!(EventWriter<E>, EventReader<E>, Removed<T>, Sources<R>, Place<E>);
+
+/// A struct of parameters, for the derive of [`SystemParam`].
+#[allow(missing_docs, reason = "only derived code names it")]
+pub trait Composite {
+    type Fields: SystemParam;
+    type Whole<'s>;
+
+    fn assemble<'s>(fields: <Self::Fields as SystemParam>::Item<'s>) -> Self::Whole<'s>;
+}
+
+impl<P: Composite> Declare for P {
+    fn declare(needs: &mut Needs) {
+        P::Fields::declare(needs);
+    }
+}
+
+impl<P: Composite> SystemParam for P {
+    type Item<'s> = P::Whole<'s>;
+
+    #[inline(always)]
+    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+        // SAFETY: the same claims.
+        unsafe { P::Fields::fetch(context) }.map(P::assemble)
+    }
+}
+
+/// Two to four queries that would clash, of which the system uses one at a time.
+///
+/// ```
+/// # use spaces_ecs::{InTurn, prelude::*};
+/// #[derive(Component)]
+/// struct Position(f32);
+/// #[derive(Component)]
+/// struct Leader;
+///
+/// fn follow(mut queries: InTurn<(Query<&Position, With<Leader>>, Query<&mut Position>)>) {
+///     let Ok(&Position(goal)) = queries.first().single() else { return };
+///     queries.second().for_each(|position| position.0 += (goal - position.0) / 2.0);
+/// }
+/// # let _ = Schedule::new().with(follow);
+/// ```
+pub struct InTurn<'s, Queries>(Scope<'s>, PhantomData<fn() -> Queries>);
+
+impl<Queries> fmt::Debug for InTurn<'_, Queries> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(type_name::<Self>())
+    }
+}
+
+macro_rules! in_turn {
+    ($($name:ident $D:ident $F:ident),*) => {
+        in_turn!(@ ($(Query<'_, $D, $F>,)*) $($name $D $F),*);
+    };
+    (@ $Queries:tt $($name:ident $D:ident $F:ident),*) => {
+        impl<$($D: QueryData, $F: QueryFilter),*> InTurn<'_, $Queries> {$(
+            #[doc = concat!("The ", stringify!($name), " query.")]
+            #[inline(always)]
+            pub fn $name(&mut self) -> Query<'_, $D, $F> {
+                // SAFETY: the system has claimed it, and the borrow keeps the other queries out.
+                unsafe { Query::new(self.0) }
+            }
+        )*}
+
+        impl<$($D: QueryData, $F: QueryFilter),*> Declare for InTurn<'_, $Queries> {
+            fn declare(needs: &mut Needs) {
+                needs.prefetches.extend([$(prefetch_columns::<$D, $F>),*] as [fn(&Storage); _]);
+                needs.access.in_turn([$({
+                    let mut access = Access::default();
+                    access.query::<$D, $F>();
+                    access
+                }),*]);
+            }
+        }
+
+        impl<$($D: QueryData, $F: QueryFilter),*> SystemParam for InTurn<'_, $Queries> {
+            type Item<'s> = InTurn<'s, ($(Query<'s, $D, $F>,)*)>;
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                Some(InTurn(context.scope, PhantomData))
+            }
+        }
+    };
+}
+
+in_turn!(first A P, second B Q);
+in_turn!(first A P, second B Q, third C R);
+in_turn!(first A P, second B Q, third C R, fourth D S);
 
 /// The body of a system that takes parameters.
 pub(super) trait Fetching: Send + Sync {
-    /// Does nothing if the space lacks what a parameter needs.
+    /// Does nothing if the space lacks what a parameter needs. Returns the system's error.
     ///
     /// # Safety
     /// As for [`SystemParam::fetch`], with the system's `needs`.
-    unsafe fn run(&self, context: &mut Context<'_>);
+    unsafe fn run(&self, context: &mut Context<'_>) -> Option<Box<Error>>;
 }
 
 /// A function with the types of its parameters.
@@ -272,18 +444,18 @@ macro_rules! tuple_params {
             }
         }
 
-        impl<F: Send + Sync, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
+        impl<F: Send + Sync, R: Outcome, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
         where
-            for<'f> &'f F: Fn($($T::Item<'_>),*),
+            for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
         {
-            unsafe fn run(&self, context: &mut Context<'_>) {
+            unsafe fn run(&self, context: &mut Context<'_>) -> Option<Box<Error>> {
                 // SAFETY: the caller's contract.
-                let Some(($($t,)*)) = (unsafe { <($($T,)*)>::fetch(context) }) else { return };
+                let ($($t,)*) = unsafe { <($($T,)*)>::fetch(context) }?;
                 #[allow(clippy::too_many_arguments)]
-                fn call<$($T),*>(function: impl Fn($($T),*), $($t: $T),*) {
-                    function($($t),*);
+                fn call<R, $($T),*>(function: impl Fn($($T),*) -> R, $($t: $T),*) -> R {
+                    function($($t),*)
                 }
-                call(&self.0, $($t),*);
+                call::<R, $($T::Item<'_>),*>(&self.0, $($t),*).failure().map(Box::new)
             }
         }
     };

@@ -9,7 +9,9 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::order;
 use super::param::{Context, Fetching, SharedValue};
+use super::plugin::Setup;
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::query::Scope;
@@ -34,6 +36,9 @@ pub(super) struct Plan {
     token: Arc<()>,
     reads_removals: bool,
     pub shared: Vec<SharedValue>,
+    /// One for each plug-in, and those of them that do anything.
+    pub plugins: Vec<Setup>,
+    pub setups: Vec<Setup>,
 }
 
 struct Planned {
@@ -64,8 +69,37 @@ impl Plan {
         self.stages.len() < self.systems.len()
     }
 
+    /// Adds systems where their labels put them.
     #[track_caller]
-    pub(super) fn push(&mut self, mut system: System) {
+    pub(super) fn add(&mut self, mut systems: Vec<System>) -> Result<(), Error> {
+        for at in 0..systems.len() {
+            let name = systems[at].label.text.clone();
+            for repeat in 2.. {
+                if self
+                    .systems()
+                    .chain(&systems[..at])
+                    .all(|other| other.label != systems[at].label)
+                {
+                    break;
+                }
+                systems[at].label = Label::new(&format!("{name} #{repeat}"));
+            }
+        }
+        if systems.iter().any(|system| !system.order.is_empty()) {
+            let all = Vec::from_iter(self.systems().chain(&systems));
+            let order = order::sort(&all, self.systems.len())?;
+            systems = order.into_iter().map(|at| all[at].clone()).collect();
+            let Self { shared, plugins, setups, .. } = std::mem::take(self);
+            *self = Self { shared, plugins, setups, ..Self::default() };
+        }
+        for system in systems {
+            self.push(system);
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn push(&mut self, system: System) {
         let name = system.label.text.clone();
         if let Some(ty) = system.needs.access.clash {
             panic!("the system {name} borrows {ty} twice, at least once to write");
@@ -73,12 +107,6 @@ impl Plan {
         for (id, ty) in &system.needs.shared {
             let shared = self.shared.iter().any(|value| <dyn Any>::type_id(&**value) == *id);
             assert!(shared, "the system {name} needs a shared {ty}: call `share` before `with`");
-        }
-        for repeat in 2.. {
-            if self.systems().all(|other| other.label != system.label) {
-                break;
-            }
-            system.label = Label::new(&format!("{name} #{repeat}"));
         }
 
         let position = self.systems.len();
@@ -140,6 +168,35 @@ impl Plan {
         let _span = tracing::info_span!("space", name = space.name()).entered();
         space.time_mut().advance(seconds);
         space.storage.age_tables(space.time().step());
+        self.run_systems(space, next, split, sink);
+        if !space.channels().is_empty() {
+            let tidy = || {
+                space.extras().channels.iter_mut().for_each(Channel::tidy);
+                space.close_idle_channels();
+            };
+            if let Err(message) = caught(tidy) {
+                sink(space, None, Error::Panic { message });
+            }
+            space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
+        }
+    }
+
+    /// The part of a step that leaves the clock alone.
+    #[inline(always)]
+    pub(super) fn run_systems(
+        &self,
+        space: &mut Space,
+        next: Option<&Space>,
+        split: bool,
+        sink: &Sink<'_>,
+    ) {
+        for setup in &self.setups {
+            if setup.is_in(space).is_none()
+                && let Err(message) = caught(|| setup.install(space))
+            {
+                return sink(space, None, Error::Panic { message });
+            }
+        }
         if !self.readers.readers.is_empty() {
             space.subscribe(&self.readers);
             if self.reads_removals {
@@ -157,16 +214,6 @@ impl Plan {
         };
         if let Err((position, message)) = outcome {
             sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
-        }
-        if !space.channels().is_empty() {
-            let tidy = || {
-                space.extras().channels.iter_mut().for_each(Channel::tidy);
-                space.close_idle_channels();
-            };
-            if let Err(message) = caught(tidy) {
-                sink(space, None, Error::Panic { message });
-            }
-            space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
         }
     }
 
@@ -234,7 +281,7 @@ impl Plan {
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
     #[inline]
     fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
-        if (reader.is_none() && system.needs.writes.is_empty()) || !applies(space, system) {
+        if (reader.is_none() && system.needs.writes.is_empty()) || !system.applies(space) {
             return;
         }
         system.needs.writes.iter().for_each(|&topic| _ = space.open_channel(topic));
@@ -256,10 +303,9 @@ impl Plan {
     ) -> Result<(), Failure> {
         let (first, last) = (stage.start, stage.end - 1);
         self.systems[stage.clone()].iter().for_each(|planned| self.open_channels(space, planned));
-        let conditions = &self.systems[first].system.conditions;
-        if !caught(|| conditions.iter().all(|holds| holds(space)))
-            .map_err(|message| (first, message))?
-        {
+        let System { conditions, .. } = &self.systems[first].system;
+        let is_due = || self.systems[first].system.is_due(space);
+        if !conditions.is_empty() && !caught(is_due).map_err(|message| (first, message))? {
             space.mark();
             stage.start += 1;
         }
@@ -270,7 +316,7 @@ impl Plan {
         let outcome = if let Body::Exclusive(run) = body {
             #[cfg(feature = "trace")]
             let _span = tracing::info_span!("system", name = &*label.text).entered();
-            caught(|| run(space)).map_err(|message| (last, message))
+            caught(|| run(space, &self.shared)).map_err(|message| (last, message))
         } else {
             let mut pending = needs.commands.then(|| Pending::new(space));
             let now = space.storage.advance_tick(stage.len() as u64);
@@ -338,7 +384,7 @@ impl Plan {
         position: usize,
         now: u64,
         split: bool,
-        pending: Option<&mut Pending>,
+        mut pending: Option<&mut Pending>,
     ) -> Result<(), Failure> {
         let System { label, body, .. } = &self.systems[position].system;
         let Body::Fetching(body) = body else {
@@ -348,9 +394,13 @@ impl Plan {
         let _span = tracing::info_span!("system", name = &*label.text).entered();
         let since = self.systems[position].last_run(space);
         let scope = Scope { storage: &space.storage, since, now, split };
-        let mut context = Context { space, scope, label, shared: &self.shared, pending };
+        let mut context =
+            Context { space, scope, label, shared: &self.shared, pending: pending.as_deref_mut() };
         // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
-        caught(|| unsafe { body.run(&mut context) }).map_err(|message| (position, message))
+        let error =
+            caught(|| unsafe { body.run(&mut context) }).map_err(|message| (position, message))?;
+        error.zip(pending).into_iter().for_each(|(error, pending)| pending.fail(*error));
+        Ok(())
     }
 }
 
@@ -371,7 +421,7 @@ impl Planned {
     }
 
     fn advance_cursor(&self, space: &mut Space, now: u64) {
-        if self.reads_ticks && applies(space, &self.system) {
+        if self.reads_ticks && self.system.applies(space) {
             let (cursors, label) = (&mut space.extras().cursors, &self.system.label);
             match cursors.iter_mut().find(|(other, _)| other == label) {
                 Some((_, tick)) => *tick = now,
@@ -379,10 +429,6 @@ impl Planned {
             }
         }
     }
-}
-
-fn applies(space: &Space, system: &System) -> bool {
-    system.needs.resources.iter().all(|present| present(space))
 }
 
 #[inline]

@@ -4,7 +4,9 @@ use std::any::Any;
 use std::fmt;
 
 use super::mail;
+use super::param::SharedValue;
 use super::plan::{LARGE_SPACE, Plan, drain_problems};
+use super::plugin::Plugin;
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
@@ -46,6 +48,7 @@ const COLD_WEIGHT: usize = 1 << 17;
 #[derive(Default)]
 pub struct Schedule {
     plan: Plan,
+    keeps_mail: bool,
     /// Empty, and kept so that a warm run allocates nothing.
     spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,
 }
@@ -53,7 +56,9 @@ pub struct Schedule {
 /// What the threads of one run share.
 struct Run<'a> {
     plan: &'a Plan,
-    seconds: f32,
+    /// For each space, or one for all.
+    seconds: &'a [f32],
+    keeps_mail: bool,
     /// The weight of all spaces before each one, and of all together.
     weights: &'a [usize],
     /// A batch of spaces that weighs no more is left to one thread.
@@ -68,16 +73,54 @@ impl Schedule {
         Self::default()
     }
 
-    /// Adds a system after the others.
+    /// Adds a system after the others, or [before](IntoSystem::before) one of them.
     ///
     /// # Panics
     /// If its parameters could borrow one value twice, at least once to write, or if it needs a
-    /// [`Shared`](crate::Shared) value that the schedule does not have yet.
+    /// [`Shared`](crate::Shared) value that the schedule does not have yet, or if the labels that it is
+    /// placed by are unknown or contradict each other.
     #[must_use]
     #[track_caller]
     pub fn with<Marker>(mut self, system: impl IntoSystem<Marker>) -> Self {
-        self.plan.push(system.convert());
+        if let Err(error) = self.plan.add(vec![system.convert()]) {
+            panic!("{error}");
+        }
         self
+    }
+
+    /// Adds the systems of some plug-ins, which may be placed by each other's labels and by those that the
+    /// schedule has. Fails if a label is unknown, or the order that they ask for is a circle.
+    ///
+    /// # Panics
+    /// As [`with`](Self::with) does, for a system's parameters.
+    #[track_caller]
+    pub fn with_plugins<'a>(
+        mut self,
+        plugins: impl IntoIterator<Item = &'a Plugin>,
+    ) -> Result<Self, Error> {
+        let (plan, mut systems) = (&mut self.plan, Vec::new());
+        for plugin in plugins {
+            plugin.merge_into(&mut plan.plugins, &mut systems);
+            for value in plugin.shared.iter().map(|make| make()) {
+                let kind = |value: &SharedValue| <dyn Any>::type_id(&**value);
+                if plan.shared.iter().all(|other| kind(other) != kind(&value)) {
+                    plan.shared.push(value);
+                }
+            }
+        }
+        plan.setups = plan.plugins.iter().filter(|it| !it.is_empty()).cloned().collect();
+        plan.add(systems).map(|()| self)
+    }
+
+    /// Makes runs leave parcels in the outboxes, until [`deliver_mail`](crate::deliver_mail) is called.
+    #[must_use]
+    pub fn keep_mail(self) -> Self {
+        Self { keeps_mail: true, ..self }
+    }
+
+    /// The labels of the systems, in the order in which they run.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.plan.systems().map(|system| system.label.text.as_str())
     }
 
     /// Adds a value that systems in all spaces can read as [`Shared<T>`](crate::Shared), replacing
@@ -106,10 +149,66 @@ impl Schedule {
         spaces: impl IntoIterator<Item = &'a mut Space>,
         seconds: f32,
     ) -> Result<Report, Panicked> {
-        assert!(
-            seconds.is_finite() && seconds >= 0.0,
-            "a step of {seconds} seconds is not possible"
-        );
+        check_step(seconds);
+        self.run_all(spaces, &[seconds])
+    }
+
+    /// Like [`run`](Self::run), with a length of step for each space.
+    #[track_caller]
+    pub fn run_each<'a>(
+        &self,
+        steps: impl IntoIterator<Item = (&'a mut Space, f32)>,
+    ) -> Result<Report, Panicked> {
+        let (spaces, seconds): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
+        for &seconds in &seconds {
+            check_step(seconds);
+        }
+        self.run_all(spaces, &seconds)
+    }
+
+    /// Runs the systems on one space without starting a step, as a system of another schedule may. They see
+    /// `seconds` as the clock's delta. Problems are [reported](Space::report), and no mail is delivered.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// const PERIOD: f32 = 0.25;
+    /// let physics = Schedule::new().with(|time: Res<Time>| assert_eq!(time.delta(), PERIOD));
+    /// let frame = Schedule::new().with(move |space: &mut Space| {
+    ///     (0..space.time().fixed_steps(PERIOD)).for_each(|_| physics.run_inside(space, PERIOD));
+    /// });
+    /// frame.run([&mut Space::new("pool")], 1.0)?;
+    /// # Ok::<(), spaces_ecs::Panicked>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If a system does, or `seconds` is negative or not finite.
+    #[track_caller]
+    pub fn run_inside(&self, space: &mut Space, seconds: f32) {
+        self.run_nested(space, seconds).into_iter().for_each(|(_, problem)| space.report(problem));
+    }
+
+    /// Returns the problems, each with whether it came from a system.
+    #[track_caller]
+    fn run_nested(&self, space: &mut Space, seconds: f32) -> Vec<(bool, Error)> {
+        check_step(seconds);
+        let (outer, problems) = (space.time_mut().replace_delta(seconds), Mutex::new(Vec::new()));
+        let sink = |_: &Space, system: Option<&Label>, error| {
+            problems.lock().push((system.cloned(), error))
+        };
+        self.plan.run_systems(space, None, rayon::current_num_threads() > 1, &sink);
+        space.time_mut().replace_delta(outer);
+        let sort_out = |(system, error)| match (system, error) {
+            (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
+            (system, error) => (system.is_some(), error),
+        };
+        problems.into_inner().into_iter().map(sort_out).collect()
+    }
+
+    fn run_all<'a>(
+        &self,
+        spaces: impl IntoIterator<Item = &'a mut Space>,
+        seconds: &[f32],
+    ) -> Result<Report, Panicked> {
         let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
         let mut list = recycle(list);
         let mut total = 0;
@@ -125,7 +224,7 @@ impl Schedule {
         report.into_result()
     }
 
-    fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: f32) -> Report {
+    fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: &[f32]) -> Report {
         let batch = match rayon::current_num_threads() {
             1 => usize::MAX,
             threads => weights[spaces.len()] / (threads * BATCHES_PER_THREAD),
@@ -133,6 +232,7 @@ impl Schedule {
         let run = Run {
             plan: &self.plan,
             seconds,
+            keeps_mail: self.keeps_mail,
             weights,
             batch,
             problems: Mutex::default(),
@@ -150,6 +250,26 @@ impl Schedule {
     }
 }
 
+#[track_caller]
+fn check_step(seconds: f32) {
+    assert!(seconds.is_finite() && seconds >= 0.0, "a step of {seconds} seconds is not possible");
+}
+
+impl Space {
+    /// Runs a system once, now, without starting a step. Returns the first problem that it has, and
+    /// [reports](Self::report) any others.
+    ///
+    /// # Panics
+    /// If the system does, or as [`Schedule::with`] does.
+    #[track_caller]
+    pub fn run<Marker>(&mut self, system: impl IntoSystem<Marker>) -> Result<(), Error> {
+        let mut problems = Schedule::new().with(system).run_nested(self, self.time().delta());
+        let first = problems.iter().position(|(is_own, _)| *is_own).map(|at| problems.remove(at).1);
+        problems.into_iter().for_each(|(_, problem)| self.report(problem));
+        first.map_or(Ok(()), Err)
+    }
+}
+
 impl fmt::Debug for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.plan.systems()).finish()
@@ -161,11 +281,11 @@ impl Run<'_> {
     fn all(&self, spaces: &mut [&mut Space]) -> usize {
         self.divide(spaces, 0);
         let mut senders = std::mem::take(&mut *self.senders.lock());
-        if senders.is_empty() {
+        if senders.is_empty() || self.keeps_mail {
             return 0;
         }
         senders.sort_unstable();
-        let delivered = mail::deliver(spaces, &senders);
+        let delivered = mail::deliver(spaces, &senders).len();
         for (position, space) in spaces.iter_mut().enumerate() {
             drain_problems(space, None, &self.sink(position));
         }
@@ -191,7 +311,8 @@ impl Run<'_> {
             let mut next = ahead(0).inspect(|next| next.prefetch_resources());
             next.take_if(|next| next.len() <= SMALL_SPACE).inspect(|next| next.prefetch_contents());
             // A space that is more than a batch by itself may be the last one still running.
-            self.plan.step(space, next, self.seconds, weight > self.batch, &self.sink(position));
+            let seconds = *self.seconds.get(position).unwrap_or(&self.seconds[0]);
+            self.plan.step(space, next, seconds, weight > self.batch, &self.sink(position));
             if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }

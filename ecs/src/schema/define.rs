@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use ahash::HashMap;
 
-use crate::component::descriptor::Descriptor;
+use crate::component::TargetDeath;
+use crate::component::descriptor::{Descriptor, Relation};
 use crate::component::record::{Record, Scalar};
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
@@ -31,24 +32,47 @@ impl ComponentType {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn define(name: &str, fields: &[(&str, Value)]) -> Result<Self, ValueError> {
-        Self::define_as(name, fields, false)
+        Self::define_as(name, fields, false, None)
     }
 
     /// Like [`define`](Self::define), for a type that is stored as `#[component(sparse)]` ones are.
     pub fn define_sparse(name: &str, fields: &[(&str, Value)]) -> Result<Self, ValueError> {
-        Self::define_as(name, fields, true)
+        Self::define_as(name, fields, true, None)
     }
 
-    fn define_as(name: &str, fields: &[(&str, Value)], sparse: bool) -> Result<Self, ValueError> {
+    /// Like [`define`](Self::define), for a relation. Its targets are its fields that are entities.
+    pub fn define_relation(
+        name: &str,
+        fields: &[(&str, Value)],
+        death: TargetDeath,
+    ) -> Result<Self, ValueError> {
+        if !fields.iter().any(|(_, default)| matches!(default, Value::Entity(_))) {
+            return Err(ValueError::new("a relation needs a field that is an entity"));
+        }
+        Self::define_as(name, fields, true, Some(death))
+    }
+
+    fn define_as(
+        name: &str,
+        fields: &[(&str, Value)],
+        sparse: bool,
+        death: Option<TargetDeath>,
+    ) -> Result<Self, ValueError> {
         static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> =
             LazyLock::new(Mutex::default);
         let fields = check(name, fields)?;
-        let identity = format!("{name:?}{fields:?}{sparse}");
+        let identity = format!("{name:?}{fields:?}{sparse}{death:?}");
         Ok(*DEFINED.lock().entry(identity).or_insert_with(|| {
             let leak = |text: &str| &*text.to_owned().leak();
             let fields = fields.into_iter().map(|(name, default)| (leak(name), default)).collect();
             let record: &Record = Box::leak(Box::new(Record::new(leak(name), fields)));
-            Self::new(Descriptor { sparse, ..record.describe() })
+            let relation = death.map(|death| Relation { death, prune: None });
+            Self::new(Descriptor {
+                sparse,
+                tracked: death.is_some(),
+                relation,
+                ..record.describe()
+            })
         }))
     }
 }

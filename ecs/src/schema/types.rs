@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ahash::HashMap;
 
-use crate::component::descriptor::Descriptor;
+use crate::component::descriptor::{Description, Descriptor};
 use crate::component::{Component, Registered};
 use parking_lot::Mutex;
 
@@ -60,6 +60,29 @@ impl ComponentType {
         self.0.descriptor.sparse
     }
 
+    #[inline(always)]
+    pub(crate) fn is_relation(self) -> bool {
+        self.0.descriptor.relation.is_some()
+    }
+
+    /// The types that it requires, those that they do, and so on.
+    #[inline]
+    pub(crate) fn required(self) -> impl Iterator<Item = Self> {
+        let all = self.descriptor().required.get_or_init(|| {
+            let (mut all, mut next) = (vec![self.0], 0);
+            while let Some(&ty) = all.get(next) {
+                for required in ty.descriptor.requires.iter().map(|of| of()) {
+                    if all.iter().all(|known| known.id != required.id) {
+                        all.push(required);
+                    }
+                }
+                next += 1;
+            }
+            all.split_off(1)
+        });
+        all.iter().map(|&ty| Self(ty))
+    }
+
     /// Orders types the same way in every run.
     pub(crate) fn rank(self) -> impl Ord {
         (self.name(), self.descriptor().type_name, self.id())
@@ -100,9 +123,24 @@ impl ComponentType {
             tracked: T::TRACKED,
             sparse: T::SPARSE,
             managed: T::MANAGED,
+            disables: T::DISABLES,
             ..T::describe().0
         };
         *ALL.lock().entry(TypeId::of::<T>()).or_insert_with(|| Self::new(descriptor))
+    }
+}
+
+impl<T> Description<T> {
+    /// Only derived code calls this.
+    pub fn require<R: Component + Clone + Default>(mut self) -> Self {
+        const {
+            assert!(
+                !R::MANAGED && !R::RELATION,
+                "this type has no default that an entity could be given"
+            )
+        };
+        self.0.requires.push(|| ComponentType::of::<R>().0);
+        self
     }
 }
 

@@ -90,6 +90,7 @@ impl Api<'_> {
             "find" 16 find_from,
             "parent" 2 parent,
             "children" 8 children,
+            "sources" 8 sources,
             "set_parent" 32 set_parent,
             "name" 4 name,
             "set_name" 32 set_name,
@@ -355,6 +356,16 @@ fn children(world: &mut World, lua: &Lua, handle: Handle) -> Outcome<Table> {
     let (space, entity) = world.entity(handle)?;
     let children = space.children(entity)?.to_vec();
     list(world, lua, handle.tag, &children)
+}
+
+fn sources(world: &mut World, lua: &Lua, (handle, name): (Handle, Word)) -> Outcome<Table> {
+    let ty = find_type(world, &name.0)?;
+    if !ty.is_relation() {
+        return Err(format!("{} is not a relation", ty.name()).into());
+    }
+    let (space, entity) = world.entity(handle)?;
+    let sources = Vec::from_iter(space.sources_of_type(entity, ty));
+    list(world, lua, handle.tag, &sources)
 }
 
 fn parent(world: &mut World, _: &Lua, handle: Handle) -> Outcome<Option<Handle>> {

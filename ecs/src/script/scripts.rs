@@ -14,7 +14,7 @@ use super::limits::Limits;
 use super::run::{Machine, deliver};
 use super::sandbox::{Sandbox, compile};
 use crate::prefab::Content;
-use crate::{Cause, Component, ComponentType, Hook, Space, Value};
+use crate::{Cause, Component, ComponentType, Hook, Plugin, Space, Value};
 
 /// The name under which a space remembers which broadcast events its scripts have heard.
 const READER: &str = "spaces::scripts";
@@ -143,13 +143,23 @@ impl Scripts {
     /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
     /// load, and are not saved. The VM is made when the first handler is due.
     pub fn install(&self, space: &mut Space) {
-        if space.provided::<Arc<Config>>().is_some() {
+        // Uninstalling the plug-in leaves what was provided, and takes the hooks.
+        let is_ours = |ty| ty == ComponentType::of::<Behaviour>();
+        if space.provided::<Arc<Config>>().is_some()
+            && space.hooks().iter().any(|it| is_ours(it.ty))
+        {
             return;
         }
         space.provide(self.0.clone());
         space.on_add::<Behaviour>(start_afresh);
         space.on_remove::<Behaviour>(announce_despawn);
         self.0.aimed.iter().for_each(|route| (route.observe)(space, route.handler.clone()));
+    }
+
+    /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.
+    pub fn plugin(&self) -> Plugin {
+        let scripts = self.clone();
+        Plugin::new("scripts").with(super::run_scripts).setup(move |space| scripts.install(space))
     }
 
     fn handlers(&self) -> impl Iterator<Item = &SmolStr> {

@@ -34,7 +34,7 @@ impl Space {
 
     fn insert_into_tables<F: QueryFilter, B: Bundle + Clone>(&mut self, bundle: B) -> usize {
         assert_unmanaged::<B>();
-        let hooked = self.hooks().iter().any(|hook| B::contains(hook.ty));
+        let hooked = B::RULED || self.hooks().iter().any(|hook| B::contains(hook.ty));
         // All are listed first, or rows that have just arrived in a later table would be done again.
         let Passing { whole, singly } = self.passing::<F>(|table| {
             !hooked && !B::SPARSE && B::find_type(|ty| table.archetype().has(ty)).is_none()
@@ -74,14 +74,14 @@ impl Space {
             self.storage.remove_from_table::<B>(table);
         }
         for entity in singly {
-            count += usize::from(self.remove_present::<B>(entity));
+            count += usize::from(self.drop_present::<B>(entity));
         }
         self.run_deferred();
         count
     }
 
     /// Drops whichever components of `B` one entity has, and returns whether it had any.
-    fn remove_present<B: Bundle>(&mut self, entity: Entity) -> bool {
+    pub(super) fn drop_present<B: Bundle>(&mut self, entity: Entity) -> bool {
         let at = self.storage.find(entity).expect("hooks change no structure");
         if B::find_type(|ty| self.storage.has(at, ty)).is_none() {
             return false;
@@ -104,11 +104,13 @@ impl Space {
     pub fn despawn_all<F: QueryFilter>(&mut self) -> usize {
         let before = self.len();
         let Passing { whole, singly } = self.passing::<F>(|table| {
-            !table.types().any(|ty| ty.descriptor().managed) && !self.watches(|ty| table.holds(ty))
+            self.relations().is_none()
+                && !table.types().any(|ty| ty.descriptor().managed)
+                && !self.watches(|ty| table.holds(ty))
         });
         // These first, since a parent that loses its last child may move into one of them.
         whole.into_iter().for_each(|table| self.storage.despawn_table(table));
-        let doomed = Selection::new(&self.storage, &singly).expect("rows differ");
+        let doomed = Selection::leaving(self, &singly).expect("rows differ");
         self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         let died = before - self.len();
         self.run_deferred();
@@ -130,7 +132,10 @@ impl Space {
                 }
             }
         }
-        self.extras.iter_mut().for_each(|extras| extras.names.clear());
+        if let Some(extras) = &mut self.extras {
+            extras.names.clear();
+            extras.relations = Default::default();
+        }
         self.storage.clear();
         self.run_deferred();
     }

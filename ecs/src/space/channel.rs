@@ -108,6 +108,13 @@ impl Channel {
         self.readers.iter().position(|reader| reader.label == *label)
     }
 
+    /// Whether this is a reader, and has lost no events.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn has_kept_all_for(&self, label: &Label) -> bool {
+        self.reader(label)
+            .is_some_and(|at| self.readers[at].next.load(Relaxed) >= self.log.read().first)
+    }
+
     /// A new reader starts at the oldest event that is kept.
     pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
         self.reader(label).unwrap_or_else(|| {

@@ -39,21 +39,26 @@ pub struct Role {
 /// ```
 #[derive(Debug, Default)]
 pub struct Spaces {
-    entries: Vec<Entry>,
-    positions: HashMap<SmolStr, usize>,
-    inserted: u64,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) positions: HashMap<SmolStr, usize>,
+    pub(crate) inserted: u64,
+    pub(crate) is_snapshot: bool,
 }
 
 #[derive(Debug)]
-struct Entry {
+pub(crate) struct Entry {
     /// What the space was called when it was inserted.
-    name: SmolStr,
-    role: Role,
+    pub name: SmolStr,
+    pub role: Role,
     number: u64,
-    space: Space,
+    pub space: Space,
 }
 
 impl Entry {
+    pub(crate) fn with_space(&self, space: Space) -> Self {
+        Self { name: self.name.clone(), role: self.role, number: self.number, space }
+    }
+
     fn order(&self) -> (i32, u64) {
         (self.role.layer, self.number)
     }
@@ -181,7 +186,7 @@ impl Spaces {
     }
 
     /// Allocates only between a change of order and the next mutable pass.
-    fn in_order(&self) -> impl Iterator<Item = &Entry> + Clone {
+    pub(crate) fn in_order(&self) -> impl Iterator<Item = &Entry> + Clone {
         let split =
             if self.entries.is_sorted_by_key(Entry::order) { self.entries.len() } else { 0 };
         let mut unsorted: Vec<_> = self.entries[split..].iter().collect();

@@ -85,6 +85,16 @@ impl CommandBuffer {
         self.push(move |space| space.remove::<B>(entity).map(drop));
     }
 
+    /// See [`Space::insert_if_absent`].
+    pub fn insert_if_absent(&mut self, entity: Entity, components: impl Bundle) {
+        self.push(move |space| space.insert_if_absent(entity, components));
+    }
+
+    /// See [`Space::remove_present`].
+    pub fn remove_present<B: Bundle>(&mut self, entity: Entity) {
+        self.push(move |space| space.remove_present::<B>(entity).map(drop));
+    }
+
     /// See [`Space::emit`].
     pub fn emit<E: Send + 'static>(&mut self, target: Entity, event: E) {
         self.push(move |space| space.emit(target, event));
@@ -178,6 +188,11 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
+    /// Has a system's error reported after its commands.
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.buffer.push(|_| Err(error));
+    }
+
     #[inline]
     pub(crate) fn new(space: &mut Space) -> Self {
         let spare = space.extras.as_mut().map(|extras| std::mem::take(&mut extras.spare_commands));

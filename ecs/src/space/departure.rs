@@ -2,6 +2,7 @@
 
 use ahash::{HashMap, HashMapExt};
 
+use super::relations::Relations;
 use super::state::{Cause, Space, When};
 use crate::entity::Entity;
 use crate::error::Error;
@@ -15,14 +16,27 @@ pub(crate) struct Selection {
     pub entities: Vec<Entity>,
     /// By entity index.
     positions: HashMap<u32, u32>,
-    /// Whether none has a tracked or managed component.
+    /// Whether none has a tracked or managed component, or can be the target of a relation.
     pub plain: bool,
 }
 
 impl Selection {
     pub(crate) fn new(storage: &Storage, listed: &[Entity]) -> Result<Self, Error> {
+        Self::with(storage, None, listed)
+    }
+
+    /// Also takes in the sources of the relations that bind them to what is selected.
+    pub(crate) fn leaving(space: &Space, listed: &[Entity]) -> Result<Self, Error> {
+        Self::with(&space.storage, space.relations(), listed)
+    }
+
+    fn with(
+        storage: &Storage,
+        relations: Option<&Relations>,
+        listed: &[Entity],
+    ) -> Result<Self, Error> {
         let mut positions = HashMap::with_capacity(listed.len());
-        let mut plain = true;
+        let mut plain = relations.is_none();
         for (position, &entity) in listed.iter().enumerate() {
             plain &= storage.row_of(entity)?.0.is_plain();
             if positions.insert(entity.index, position as u32).is_some() {
@@ -32,7 +46,9 @@ impl Selection {
         let mut entities = listed.to_vec();
         let mut next = 0;
         while let Some(&entity) = entities.get(next).filter(|_| !plain) {
-            for &child in storage.children(entity) {
+            let dependents = relations.into_iter().flat_map(|it| it.dependents(entity));
+            let dependents = dependents.map(|index| storage.slots().entity(index));
+            for child in storage.children(entity).iter().copied().chain(dependents) {
                 positions.entry(child.index).or_insert_with(|| {
                     entities.push(child);
                     entities.len() as u32 - 1
@@ -54,7 +70,7 @@ impl Selection {
 }
 
 impl Space {
-    /// Calls hooks, and cuts `leaving` out of the tree and the names. The entities, whose
+    /// Calls hooks, and cuts `leaving` out of the tree, the names and the relations. The entities, whose
     /// descendants all leave too, must then be taken out of storage without fail.
     pub(crate) fn prepare_departure(
         &mut self,
@@ -63,6 +79,9 @@ impl Space {
         cause: Cause,
     ) {
         self.call_hooks_of(When::Removing, leaving, cause);
+        if self.relations().is_some() {
+            leaving.iter().for_each(|&entity| self.release_sources(entity));
+        }
         let mut cut = Vec::new();
         for &entity in leaving {
             let at = self.storage.find(entity).expect("it is alive");

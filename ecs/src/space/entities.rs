@@ -8,7 +8,8 @@ use super::state::{Cause, Space, When};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{Bundle, Children, Location, Slots};
+use crate::schema::{Archetype, ComponentType};
+use crate::storage::{AnyComponent, Bundle, Children, Location, Slots};
 use crate::util::unwind::HeldPanic;
 
 /// The handles of a batch, in its order. Ignoring them costs nothing.
@@ -54,6 +55,22 @@ pub(crate) fn assert_unmanaged<B: Bundle>() {
     const { assert!(!B::MANAGED, "parents, children and names change only through the space") };
 }
 
+/// The defaults of the types that a bundle requires, but for its own and those that are there already.
+#[inline]
+pub(crate) fn defaults_for<B: Bundle>(
+    is_there: impl Fn(ComponentType) -> bool,
+) -> Vec<AnyComponent> {
+    let mut defaults: Vec<AnyComponent> = Vec::new();
+    B::each_type(&mut |ty| {
+        for ty in ty.required().filter(|&ty| !B::contains(ty) && !is_there(ty)) {
+            if defaults.iter().all(|it| it.ty() != ty) {
+                defaults.push(AnyComponent::required(ty));
+            }
+        }
+    });
+    defaults
+}
+
 impl Space {
     /// Makes an entity with these components.
     ///
@@ -62,8 +79,12 @@ impl Space {
     #[inline]
     pub fn spawn<B: Bundle>(&mut self, components: B) -> Entity {
         assert_unmanaged::<B>();
+        if B::RULED && B::find_type(|ty| ty.required().any(|it| !B::contains(it))).is_some() {
+            return self.spawn_batch([components]).next().expect("one was given");
+        }
         let entity = self.storage.spawn(components);
-        if self.callbacks().is_some() {
+        if B::RULED || self.callbacks().is_some() {
+            B::each_type(&mut |ty| self.relate(entity, ty));
             self.call_hooks_of(When::Added, &[entity], Cause::Spawn);
             self.run_deferred();
         }
@@ -77,18 +98,40 @@ impl Space {
     #[inline]
     pub fn spawn_batch<B: Bundle>(&mut self, bundles: impl IntoIterator<Item = B>) -> Spawned<'_> {
         assert_unmanaged::<B>();
-        let table = self.storage.table_of::<B>();
+        let required = if B::RULED { defaults_for::<B>(|_| false) } else { Vec::new() };
+        let table = match required.is_empty() {
+            true => self.storage.table_of::<B>(),
+            false => {
+                let types = required.iter().map(|it| it.ty());
+                self.storage
+                    .table_for(B::added_to(types.fold(Archetype::empty(), Archetype::gaining)))
+            }
+        };
         let start = self.storage.tables()[table].len();
         let mut panic = HeldPanic::default();
-        panic.catch(|| self.storage.spawn_batch(bundles.into_iter()));
+        panic.catch(|| match B::RULED && !required.is_empty() {
+            true => self.storage.spawn_clones(table, &required, bundles.into_iter()),
+            false => self.storage.spawn_batch(bundles.into_iter()),
+        });
         let spawned = self.spawned(table, start);
         panic.resume();
         spawned
     }
 
-    /// Calls the hooks for the new rows of a table, from `start` on, and returns their handles.
+    /// Makes room for this many more entities with the components of `B`, so that spawning them moves no table.
+    ///
+    /// # Panics
+    /// If there is no memory for them.
+    pub fn reserve<B: Bundle>(&mut self, additional: usize) {
+        self.storage.reserve::<B>(additional);
+    }
+
+    /// Indexes the relations and calls the hooks for the new rows of a table, from `start` on, and returns
+    /// their handles.
     pub(crate) fn spawned(&mut self, table: usize, start: usize) -> Spawned<'_> {
-        if !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty)) {
+        let related = self.storage.tables()[table].holds_relations();
+        if !related && !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty))
+        {
             let rows = self.storage.tables()[table].indices()[start..].iter();
             return Spawned {
                 slots: Some(self.storage.slots()),
@@ -99,6 +142,7 @@ impl Space {
         let indices = &self.storage.tables()[table].indices()[start..];
         let noted: Vec<_> =
             indices.iter().map(|&index| self.storage.slots().entity(index)).collect();
+        self.relate_all(if related { &noted } else { &[] });
         self.call_hooks_of(When::Added, &noted, Cause::Spawn);
         self.run_deferred();
         noted.into()
@@ -108,7 +152,7 @@ impl Space {
     #[inline(always)]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
-        if self.storage.tables()[at.table].is_plain() && self.callbacks().is_none() {
+        if self.storage.tables()[at.table].is_plain() && self.is_unwatched() {
             self.storage.despawn(at);
         } else {
             self.despawn_watched(entity);
@@ -116,12 +160,14 @@ impl Space {
         Ok(())
     }
 
-    /// Despawns a living entity that may have children, hooks or readers of its removal.
+    /// Despawns a living entity that may have children, sources, hooks or readers of its removal.
     fn despawn_watched(&mut self, entity: Entity) {
-        if !self.has::<Children>(entity) {
+        let has_dependents =
+            self.relations().is_some_and(|it| it.dependents(entity).next().is_some());
+        if !has_dependents && !self.has::<Children>(entity) {
             self.destroy(&[entity], |_| false);
         } else {
-            let doomed = Selection::new(&self.storage, &[entity]).expect("it is alive");
+            let doomed = Selection::leaving(self, &[entity]).expect("it is alive");
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         }
         self.run_deferred();
@@ -145,7 +191,7 @@ impl Space {
     ) -> Result<(), Error> {
         assert_unmanaged::<B>();
         let at = self.storage.locate(entity)?;
-        if self.callbacks().is_none() {
+        if !B::RULED && self.callbacks().is_none() {
             self.storage.insert(at, bundle);
         } else {
             self.insert_hooked(entity, at, bundle, cause);
@@ -168,11 +214,83 @@ impl Space {
             B::each_type(&mut |ty| replaced.extend(self.storage.has(at, ty).then_some(ty)));
         }
         let replaced = |ty| replaced.contains(&ty).then_some(Cause::Replace);
+        let required =
+            if B::RULED { defaults_for::<B>(|ty| self.storage.has(at, ty)) } else { Vec::new() };
         self.call_hooks(When::Removing, entity, |_, ty| replaced(ty));
+        if B::RULED {
+            self.unrelate(entity, |storage, ty| B::contains(ty) && storage.has(at, ty));
+        }
         let _old = self.storage.insert(at, bundle);
+        if B::RULED {
+            B::each_type(&mut |ty| self.relate(entity, ty));
+        }
+        let required = self.add_required(entity, required);
         self.call_hooks(When::Added, entity, |_, ty| {
-            replaced(ty).or(B::contains(ty).then_some(cause))
+            replaced(ty).or((B::contains(ty) || required.contains(&ty)).then_some(cause))
         });
+    }
+
+    /// Gives a living entity components that it lacks, calling no hook, and returns their types.
+    #[inline]
+    pub(crate) fn add_required(
+        &mut self,
+        entity: Entity,
+        defaults: Vec<AnyComponent>,
+    ) -> Vec<ComponentType> {
+        let add = |component: AnyComponent| {
+            let ty = component.ty();
+            self.storage.insert_any(self.storage.find(entity).expect("it is alive"), component);
+            ty
+        };
+        defaults.into_iter().map(add).collect()
+    }
+
+    /// Gives an entity those of these components that it lacks, and drops the others.
+    pub fn insert_if_absent<B: Bundle>(
+        &mut self,
+        entity: Entity,
+        components: B,
+    ) -> Result<(), Error> {
+        let at = self.storage.locate(entity)?;
+        if B::find_type(|ty| self.storage.has(at, ty)).is_none() {
+            return self.insert(entity, components);
+        }
+        let mut absent = Vec::new();
+        components
+            .each_value(&mut |it| absent.extend((!self.storage.has(at, it.ty())).then_some(it)));
+        // What is required comes first, or its default would be added and then replaced.
+        absent.sort_by_key(|component| component.ty().required().count());
+        absent.into_iter().for_each(|component| self.insert_erased(entity, component));
+        self.run_deferred();
+        Ok(())
+    }
+
+    /// Gives a living entity a component of any type. The caller runs what is deferred.
+    pub(crate) fn insert_erased(&mut self, entity: Entity, component: AnyComponent) {
+        let (at, ty) = (self.storage.find(entity).expect("it is alive"), component.ty());
+        let replaces = self.storage.has(at, ty);
+        let cause = if replaces { Cause::Replace } else { Cause::Insert };
+        let required = ty.required().filter(|&it| !self.storage.has(at, it));
+        let required = required.map(AnyComponent::required).collect();
+        self.call_hooks(When::Removing, entity, |_, other| {
+            (other == ty && replaces).then_some(cause)
+        });
+        self.unrelate(entity, |_, other| other == ty && replaces);
+        let _old = self.storage.insert_any(at, component);
+        self.relate(entity, ty);
+        let required = self.add_required(entity, required);
+        self.call_hooks(When::Added, entity, |_, other| {
+            (other == ty).then_some(cause).or(required.contains(&other).then_some(Cause::Insert))
+        });
+    }
+
+    /// Drops whichever components of `B` an entity has, and returns whether it had any.
+    pub fn remove_present<B: Bundle>(&mut self, entity: Entity) -> Result<bool, Error> {
+        assert_unmanaged::<B>();
+        self.storage.locate(entity)?;
+        let had_any = self.drop_present::<B>(entity);
+        self.run_deferred();
+        Ok(had_any)
     }
 
     /// Takes a component, or a tuple of them, from an entity. It must have them all.
@@ -226,6 +344,7 @@ impl Space {
     #[inline]
     pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
         assert_unmanaged::<T>();
+        const { assert!(!T::RELATION, "a relation changes by `insert`, so that its targets hear of it") };
         match self.storage.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
             Some(at) => Ok(self.storage.get_mut_at(at).expect("it was just found")),
             None => Err(self.missing(entity, type_name::<T>())),

@@ -37,7 +37,7 @@ impl Space {
             .map(|gone| gone.0)
     }
 
-    fn read_channel<E: Component>(&mut self, topic: Topic, reader: &str) -> &[E] {
+    pub(crate) fn read_channel<E: Component>(&mut self, topic: Topic, reader: &str) -> &[E] {
         let channel = self.open_channel(topic);
         let reader = channel.subscribe(&Label::new(reader));
         channel.log.get_mut().read(&channel.readers[reader])
@@ -80,9 +80,20 @@ impl Space {
         unmade.map(|(topic, _)| implied_channel(subscriptions, topic)).collect()
     }
 
-    /// Tells the readers of removals that an entity loses the types for which `loses` holds.
+    /// Must come just before an entity loses the tracked types for which `loses` holds.
     #[inline]
     pub(crate) fn record_removal(
+        &mut self,
+        entity: Entity,
+        loses: impl Fn(&Storage, ComponentType) -> bool,
+    ) {
+        self.unrelate(entity, &loses);
+        self.announce_removal(entity, loses);
+    }
+
+    /// Tells the readers of removals.
+    #[inline]
+    pub(super) fn announce_removal(
         &mut self,
         entity: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,

@@ -19,6 +19,20 @@ impl Space {
         self.reparent(child, Some(parent))
     }
 
+    /// Like [`set_parent`](Self::set_parent), but the child comes at this position among the children, or
+    /// last if there are fewer. It may be one of them already.
+    pub fn set_parent_at(
+        &mut self,
+        child: Entity,
+        parent: Entity,
+        position: usize,
+    ) -> Result<(), Error> {
+        self.set_parent(child, parent)?;
+        let children = self.storage.get_mut_at::<Children>(self.storage.locate(parent)?);
+        children.expect("it was just given one").move_last_to(position);
+        Ok(())
+    }
+
     /// Takes an entity from its parent, if it has one. Fails if its name is taken at the top.
     pub fn remove_parent(&mut self, child: Entity) -> Result<(), Error> {
         match self.parent(child)? {

@@ -104,7 +104,12 @@ impl Space {
         let run = Arc::new(move |space: &mut Space, entity, cause| {
             hook(&mut Hook { space, entity, cause })
         });
-        self.callbacks_mut().hooks.push(HookEntry { ty: ComponentType::of::<T>(), when, run });
+        self.callbacks_mut().hooks.push(HookEntry {
+            ty: ComponentType::of::<T>(),
+            when,
+            run,
+            plugin: None,
+        });
     }
 
     pub(crate) fn callbacks_mut(&mut self) -> &mut Callbacks {

@@ -1,8 +1,8 @@
 //! One world: its entities, resources, events, hierarchy, names and clock.
 //!
 //! Storage only moves rows. The operations here wrap each move with what must go with it: they call
-//! the hooks, record removals for their readers, and keep parents, children and the index of names
-//! in step. Every public operation ends with `Space::run_deferred`, which does the work that hooks
+//! the hooks, record removals for their readers, and keep parents, children, relations and the index of
+//! names in step. Every public operation ends with `Space::run_deferred`, which does the work that hooks
 //! and observers have queued.
 //!
 //! What only some spaces use is behind one pointer, so that the others do not pay for it.
@@ -24,6 +24,7 @@ mod prefetch;
 mod queries;
 mod random;
 mod readers;
+mod relations;
 mod resources;
 mod state;
 mod time;
@@ -34,12 +35,12 @@ pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
 pub(crate) use departure::Selection;
 pub use entities::Spawned;
-pub(crate) use entities::assert_unmanaged;
+pub(crate) use entities::{assert_unmanaged, defaults_for};
 pub use hooks::Hook;
 pub use observers::Aimed;
 pub(crate) use prefetch::SMALL_SPACE;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
-pub(crate) use state::{ActionEntry, Letter, When};
+pub(crate) use state::{ActionEntry, Callbacks, Letter, When};
 pub use state::{Cause, Parcel, Space};
 pub use time::Time;

@@ -81,7 +81,12 @@ impl Space {
             let event = event.downcast_mut().expect("observers are matched by event type");
             observer(space, event).unwrap_or_else(|error| space.report(error));
         });
-        let entry = ObserverEntry { ty: ComponentType::of::<T>(), event: TypeId::of::<E>(), run };
+        let entry = ObserverEntry {
+            ty: ComponentType::of::<T>(),
+            event: TypeId::of::<E>(),
+            run,
+            plugin: None,
+        };
         self.callbacks_mut().observers.push(entry);
     }
 

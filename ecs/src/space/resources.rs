@@ -44,19 +44,25 @@ impl Resources {
     }
 
     #[inline(always)]
-    pub(crate) fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
+    pub(crate) fn get_mut<T: Component>(&mut self, now: u64) -> Option<&mut T> {
         if TypeId::of::<T>() == TypeId::of::<Time>() {
             return (self.clock() as &mut dyn Any).downcast_mut();
         }
         let ty = ComponentType::of::<T>();
-        self.entries.iter_mut().find(|(other, _)| *other == ty)?.1.column_mut()?.first_mut()
+        let (_, list) = self.entries.iter_mut().find(|(other, _)| *other == ty)?;
+        if T::TRACKED {
+            list.stamp_first(now);
+        }
+        list.column_mut()?.first_mut()
     }
 
-    pub(crate) fn insert<T: Component>(&mut self, value: T) -> Option<T> {
-        if let Some(old) = self.get_mut::<T>() {
+    pub(crate) fn insert<T: Component>(&mut self, value: T, now: u64) -> Option<T> {
+        if let Some(old) = self.get_mut::<T>(now) {
             return Some(std::mem::replace(old, value));
         }
-        self.list(ComponentType::of::<T>()).push(value);
+        let list = self.list(ComponentType::of::<T>());
+        list.push(value);
+        list.stamp_first(now);
         None
     }
 
@@ -69,6 +75,15 @@ impl Resources {
         }
         let ty = ComponentType::of::<T>();
         self.entries.iter_mut().find(|(other, _)| *other == ty)?.1.pop()
+    }
+
+    /// The list that holds the resource of this type, if there is such a resource.
+    #[inline]
+    pub(crate) fn find(&self, ty: ComponentType) -> Option<&Table> {
+        self.entries
+            .iter()
+            .find(|(other, list)| *other == ty && list.len() > 0)
+            .map(|(_, list)| list)
     }
 
     /// The list that holds the resource of this type, or will.

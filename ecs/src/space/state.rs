@@ -11,15 +11,17 @@ use smol_str::SmolStr;
 use super::channel::Channel;
 use super::deferred::Deferred;
 use super::readers::Subscription;
+use super::relations::Relations;
 use super::resources::Resources;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
 use crate::error::{Error, Subject};
+use crate::query::Tick;
 use crate::schema::ComponentType;
 use crate::space::Time;
-use crate::storage::Storage;
-use crate::storage::{Name, NameIndex, Parent};
+use crate::storage::{Name, NameIndex, Parent, Storage, Table};
 use crate::util::label::Label;
+use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
 /// The most problems that a space keeps until they are taken.
@@ -63,9 +65,12 @@ pub(crate) struct Extras {
     pub cursors: Vec<(Label, u64)>,
     pub outbox: Vec<Letter>,
     pub names: NameIndex,
+    pub relations: Relations,
 
     // Code: a fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
+    /// In a snapshot: the code that it keeps for its forks, and never calls.
+    pub dormant: Option<Arc<Callbacks>>,
 
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
@@ -90,6 +95,8 @@ pub(crate) struct Callbacks {
     pub observers: Vec<ObserverEntry>,
     pub provided: Vec<Arc<dyn Any + Send + Sync>>,
     pub actions: Vec<ActionEntry>,
+    /// The plug-ins that have been installed, each with whether it still is.
+    pub plugins: Vec<(Label, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,6 +114,7 @@ pub(crate) struct HookEntry {
     pub ty: ComponentType,
     pub when: When,
     pub run: Arc<HookFn>,
+    pub plugin: Option<Label>,
 }
 
 #[derive(Clone)]
@@ -114,6 +122,7 @@ pub(crate) struct ObserverEntry {
     pub ty: ComponentType,
     pub event: TypeId,
     pub run: Arc<ObserverFn>,
+    pub plugin: Option<Label>,
 }
 
 #[derive(Clone)]
@@ -121,6 +130,7 @@ pub(crate) struct ActionEntry {
     pub ty: ComponentType,
     pub name: SmolStr,
     pub run: Arc<ActionFn>,
+    pub plugin: Option<Label>,
 }
 
 /// Why a [hook](Space::on_add) is called.
@@ -173,6 +183,8 @@ pub struct Parcel {
     pub(crate) space: Box<Space>,
     /// The entities that have no parent, in the order in which they were packed.
     pub(crate) roots: Vec<Entity>,
+    /// By the index of each entity inside: the local part of the handle that it had before it was packed.
+    pub(crate) packed_as: Vec<u64>,
 }
 
 pub(crate) struct Letter {
@@ -248,11 +260,10 @@ impl Space {
 
     /// Gives the space its one value of type `T`, and returns the one that it had.
     pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
-        self.resources.insert(value)
+        self.resources.insert(value, self.storage.tick())
     }
 
-    /// Takes a resource out. Putting it back allocates nothing, so this is also the way to use a
-    /// resource and the rest of the space at once. [`Time`] is reset, and stays.
+    /// Takes a resource out. Putting it back allocates nothing. [`Time`] is reset, and stays.
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
         self.resources.remove()
     }
@@ -263,10 +274,40 @@ impl Space {
         self.resources.get()
     }
 
-    /// The resource of type `T`, if the space has one.
+    /// The resource of type `T`, if the space has one. If it is tracked, it counts as changed.
     #[inline]
     pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
-        self.resources.get_mut()
+        self.resources.get_mut(self.storage.tick())
+    }
+
+    /// Whether the space has a tracked resource `T` that was inserted or written after `tick`.
+    pub fn resource_changed_since<T: Component>(&self, tick: Tick) -> bool {
+        const { assert!(T::TRACKED, "this needs a resource marked #[component(tracked)]") };
+        self.resources.find(ComponentType::of::<T>()).and_then(Table::first_changed) > Some(tick.0)
+    }
+
+    /// Lends out a resource beside the rest of the space, which lacks it meanwhile. `None` if there is no `T`.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Roster(Vec<Entity>);
+    ///
+    /// let mut camp = Space::new("camp");
+    /// camp.insert_resource(Roster(Vec::new()));
+    /// camp.with_resource(|camp, roster: &mut Roster| roster.0.push(camp.spawn(())));
+    /// assert_eq!(camp.resource::<Roster>().unwrap().0.len(), 1);
+    /// ```
+    pub fn with_resource<T: Component, R>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &mut T) -> R,
+    ) -> Option<R> {
+        let (mut value, mut result, mut panic) =
+            (self.remove_resource::<T>()?, None, HeldPanic::default());
+        panic.catch(|| result = Some(work(self, &mut value)));
+        self.insert_resource(value);
+        panic.resume();
+        result
     }
 
     /// Records something that went wrong where there is no caller to return it to. It appears in
@@ -320,6 +361,11 @@ impl Space {
         let names = names.unwrap_or_else(|fault| panic!("in the space {:?}, {fault}", self.name));
         let indexed = self.extras.as_ref().map_or(names.is_empty(), |extras| extras.names == names);
         assert!(indexed, "in the space {:?}, the index of names is out of step", self.name);
+        assert!(
+            self.are_relations_indexed(),
+            "in the space {:?}, the index of relations is out of step",
+            self.name
+        );
     }
 }
 

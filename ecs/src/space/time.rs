@@ -79,6 +79,11 @@ impl Time {
         periods(self.elapsed, period).fract() as f32
     }
 
+    /// Returns the delta that it had.
+    pub(crate) fn replace_delta(&mut self, seconds: f32) -> f32 {
+        std::mem::replace(&mut self.delta, seconds)
+    }
+
     #[inline]
     pub(crate) fn advance(&mut self, seconds: f32) {
         self.step += 1;

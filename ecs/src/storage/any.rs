@@ -13,6 +13,7 @@ use ahash::HashSet;
 
 use crate::component::Component;
 use crate::component::reflection::{Member, Role};
+use crate::component::remap::Mapper;
 use crate::schema::ComponentType;
 use crate::value::{Decoder, Value, ValueError};
 
@@ -99,6 +100,19 @@ impl AnyComponent {
         Ok(component)
     }
 
+    /// The default of a type that another requires.
+    pub(crate) fn required(ty: ComponentType) -> Self {
+        Self::from_value(ty, &Value::None).unwrap_or_else(|_| {
+            panic!("{ty:?} is required by another type: mark it #[component(clone, default)]")
+        })
+    }
+
+    /// Replaces the handles inside it.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
+        self.view_mut().remap(map)
+    }
+
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
         let decode = ty.descriptor().decode.ok_or_else(|| lacks(ty, "Deserialize"))?;
         let memory = Allocation::new(ty.descriptor().layout);
@@ -110,6 +124,13 @@ impl AnyComponent {
     /// The component's type.
     pub fn ty(&self) -> ComponentType {
         self.ty
+    }
+
+    /// The component, if it is a `T`.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn downcast_ref<T: Component>(&self) -> Option<&T> {
+        // SAFETY: it holds an initialised value of its type.
+        (self.ty == ComponentType::of::<T>()).then(|| unsafe { &*self.as_ptr().cast() })
     }
 
     /// The component's data.
@@ -283,6 +304,23 @@ impl AnyMut<'_> {
             Role::Plain(name) => error.within(name),
             _ => error,
         })
+    }
+
+    /// Replaces the handles inside it.
+    #[inline]
+    pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
+        let descriptor = self.ty.descriptor();
+        // SAFETY: one value of the type, borrowed exclusively.
+        descriptor.remap.map_or(Ok(()), |remap| unsafe { remap(descriptor, self.start, 1, map) })
+    }
+
+    /// Takes the dangling handles out of a relation's lists.
+    pub(crate) fn prune(&mut self) {
+        let relation = self.ty.descriptor().relation.as_ref();
+        if let Some((cast, prune)) = relation.and_then(|relation| relation.prune.as_ref()) {
+            // SAFETY: the cast is to the value's own type, and the value is borrowed exclusively.
+            prune(unsafe { &mut *cast(self.start) });
+        }
     }
 
     /// Changes the fields that `value` names.

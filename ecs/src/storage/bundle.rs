@@ -3,22 +3,29 @@
 
 use std::any::TypeId;
 
+use super::any::AnyComponent;
 use super::table::Table;
 use crate::component::Component;
 use crate::schema::{Archetype, ComponentType};
 use crate::util::tuples::for_each_tuple;
 
-/// A component, or a tuple of up to twelve bundles. No type may appear twice.
+/// A component, a tuple of up to twelve bundles, or a struct of bundles that derives this trait. No type
+/// may appear twice.
 ///
 /// ```
-/// # use spaces_ecs::prelude::*;
+/// # use spaces_ecs::{Bundle, prelude::*};
 /// #[derive(Component)]
 /// struct Health(u32);
 /// #[derive(Component)]
 /// struct Armour(u32);
+/// #[derive(Bundle)]
+/// struct Knight {
+///     health: Health,
+///     armour: Armour,
+/// }
 ///
 /// let mut arena = Space::new("arena");
-/// let knight = arena.spawn((Health(10), Armour(3)));
+/// let knight = arena.spawn(Knight { health: Health(10), armour: Armour(3) });
 /// let (health, armour) = arena.remove::<(Health, Armour)>(knight)?;
 /// assert_eq!(health.0 + armour.0, 13);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -30,13 +37,20 @@ pub trait Bundle: Parts {}
 
 impl<B: Parts> Bundle for B {}
 
-/// The workings of [`Bundle`]. It cannot be named from outside, so these are its only impls.
-pub trait Parts: Sized + Send + 'static {
+/// The workings of [`Bundle`].
+///
+/// # Safety
+/// All items agree on one list of components, and `write`, `put` and `read` run no user code. Only the
+/// derive implements it elsewhere, by handing each call on to a tuple.
+#[allow(missing_docs, reason = "only derived code names it")]
+pub unsafe trait Parts: Sized + Send + 'static {
     const TRACKED: bool;
     const MANAGED: bool;
     /// Whether any part is sparse, and whether any is not.
     const SPARSE: bool;
     const DENSE: bool;
+    /// Whether any part is a relation, or requires others.
+    const RULED: bool;
 
     /// The start of each component's column. A sparse one has none, and is looked up for each row.
     type Columns: Copy;
@@ -47,6 +61,8 @@ pub trait Parts: Sized + Send + 'static {
 
     /// The same types, in a form that the optimiser can compare.
     fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str));
+
+    fn each_value(self, visit: &mut impl FnMut(AnyComponent));
 
     /// Panics unless the table has every component that is not sparse.
     fn columns(table: &Table) -> Self::Columns;
@@ -121,11 +137,13 @@ pub trait Parts: Sized + Send + 'static {
     }
 }
 
-impl<T: Component> Parts for T {
+// SAFETY: every item is about `T`.
+unsafe impl<T: Component> Parts for T {
     const TRACKED: bool = T::TRACKED;
     const MANAGED: bool = T::MANAGED;
     const SPARSE: bool = T::SPARSE;
     const DENSE: bool = !T::SPARSE;
+    const RULED: bool = T::RELATION || T::REQUIRES;
     type Columns = *mut T;
     type Replaced = Option<T>;
 
@@ -137,6 +155,10 @@ impl<T: Component> Parts for T {
     #[inline(always)]
     fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str)) {
         visit(TypeId::of::<T>(), std::any::type_name::<T>());
+    }
+
+    fn each_value(self, visit: &mut impl FnMut(AnyComponent)) {
+        visit(AnyComponent::managed(self));
     }
 
     #[inline(always)]
@@ -201,11 +223,13 @@ impl<T: Component> Parts for T {
 macro_rules! tuple_parts {
     ($($T:ident $t:ident),*) => {
         #[allow(non_snake_case, unused_variables, unused_unsafe, clippy::unused_unit)]
-        impl<$($T: Bundle),*> Parts for ($($T,)*) {
+        // SAFETY: every item goes through the same parts.
+        unsafe impl<$($T: Bundle),*> Parts for ($($T,)*) {
             const TRACKED: bool = false $(|| $T::TRACKED)*;
             const MANAGED: bool = false $(|| $T::MANAGED)*;
             const SPARSE: bool = false $(|| $T::SPARSE)*;
             const DENSE: bool = false $(|| $T::DENSE)*;
+            const RULED: bool = false $(|| $T::RULED)*;
             type Columns = ($($T::Columns,)*);
             type Replaced = ($($T::Replaced,)*);
 
@@ -217,6 +241,11 @@ macro_rules! tuple_parts {
             #[inline(always)]
             fn each_type_id(visit: &mut impl FnMut(TypeId, &'static str)) {
                 $($T::each_type_id(visit);)*
+            }
+
+            fn each_value(self, visit: &mut impl FnMut(AnyComponent)) {
+                let ($($t,)*) = self;
+                $($t.each_value(visit);)*
             }
 
             #[inline(always)]

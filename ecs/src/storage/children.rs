@@ -118,6 +118,17 @@ impl Children {
         }
     }
 
+    /// Moves the last child to an earlier position.
+    pub(crate) fn move_last_to(&mut self, position: usize) {
+        self.0.close_gaps();
+        let entries = self.0.entries.make_contiguous();
+        entries
+            .get_mut(position..)
+            .filter(|rest| !rest.is_empty())
+            .into_iter()
+            .for_each(|rest| rest.rotate_right(1));
+    }
+
     /// Takes out one of the children.
     pub(crate) fn remove(&mut self, child: Entity) {
         self.0.prepare_change();

@@ -52,6 +52,7 @@ impl TableSet {
 
 /// What a query asks of a table: that it has, or lacks, the type with an id.
 #[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "only derived code names it")]
 pub enum Requirement {
     With(usize),
     Without(usize),

@@ -14,6 +14,7 @@ mod any;
 mod bundle;
 mod children;
 mod copy;
+mod disabled;
 mod history;
 mod index;
 #[cfg(feature = "save")]
@@ -34,8 +35,9 @@ mod whole_tables;
 
 pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef};
-pub use bundle::Bundle;
+pub use bundle::{Bundle, Parts};
 pub use children::Children;
+pub use disabled::Disabled;
 pub(crate) use history::Branch;
 pub(crate) use index::Candidates;
 pub use index::Requirement;

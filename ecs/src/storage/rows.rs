@@ -6,7 +6,7 @@
 use super::any::{AnyComponent, AnyMut, AnyRef};
 use super::bundle::Bundle;
 use super::memory::{copy_value, prefetch};
-use super::slots::Location;
+use super::slots::{Location, Slots};
 use super::spawn::adopt_row;
 use super::store::Storage;
 use super::table::raise;
@@ -103,6 +103,30 @@ impl Storage {
         Some(changed.map(|()| table.mark_changed(ty, at.row, self.tick)))
     }
 
+    /// Lends out a component together with the slots, which tell the living from the dead among its handles.
+    /// It records no change.
+    #[inline]
+    pub(crate) fn inspect_handles<R>(
+        &mut self,
+        at: Location,
+        ty: ComponentType,
+        inspect: impl FnOnce(AnyMut<'_>, &Slots) -> R,
+    ) -> Option<R> {
+        let value = self.tables.get_mut(at.table)?.value(ty, ty.is_sparse(), at.row)?;
+        // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
+        let value = unsafe { AnyMut::new(ty, value) };
+        Some(self.slots.space.scope(|| inspect(value, &self.slots)))
+    }
+
+    /// Makes room for more entities with the components of a bundle.
+    pub(crate) fn reserve<B: Bundle>(&mut self, additional: usize) {
+        let number = self.table_of::<B>();
+        let table = &mut self.tables[number];
+        table.reserve(additional);
+        table.poison(table.len()..table.capacity());
+        self.slots.slots.reserve(additional);
+    }
+
     /// Returns the component that was replaced, for the caller to drop.
     pub(crate) fn insert_any(
         &mut self,
@@ -138,6 +162,18 @@ impl Storage {
             table.stamp_added(track, row..row + 1, self.tick);
         }
         None
+    }
+
+    /// Drops a sparse component, if the entity has it.
+    #[inline]
+    pub(crate) fn drop_sparse(&mut self, at: Location, ty: ComponentType) {
+        let column = self.tables[at.table].existing_column_mut(ty);
+        if let Some((value, drop)) =
+            column.and_then(|it| it.evict(at.row)).zip(ty.descriptor().drop)
+        {
+            // SAFETY: an initialised value of the type, which is no longer counted.
+            unsafe { drop(ty.descriptor(), value, 1) };
+        }
     }
 
     /// Returns the component, if the entity had it.

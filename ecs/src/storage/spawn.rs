@@ -4,6 +4,7 @@
 //! slot and count as an entity, so a `Clone` that panics leaks values but exposes no half-made row.
 #![allow(unsafe_code)]
 
+use std::borrow::Borrow;
 use std::slice;
 
 use super::any::AnyComponent;
@@ -83,10 +84,11 @@ impl Storage {
     pub(crate) fn spawn_clones<B: Bundle>(
         &mut self,
         number: usize,
-        originals: &[impl AsRef<AnyComponent>],
+        originals: &[impl Borrow<AnyComponent>],
         mut bundles: impl Iterator<Item = B>,
     ) {
-        let originals = originals.iter().map(AsRef::as_ref).filter(|it| !B::contains(it.ty()));
+        let originals =
+            originals.iter().map(Borrow::<AnyComponent>::borrow).filter(|it| !B::contains(it.ty()));
         let sparse = originals.clone().filter(|original| original.ty().is_sparse());
         sparse
             .clone()

@@ -212,6 +212,11 @@ impl Storage {
         self.tables[at.table].archetype()
     }
 
+    /// Every entity, disabled ones too, in the order of tables and rows.
+    pub(crate) fn entities(&self) -> impl Iterator<Item = Entity> {
+        (0..self.tables.len()).flat_map(|table| self.entities_of(table))
+    }
+
     /// The entities of one table, by row.
     pub(crate) fn entities_of(&self, table: usize) -> impl ExactSizeIterator<Item = Entity> {
         self.tables[table].indices().iter().map(|&index| self.slots.entity(index))

@@ -239,3 +239,75 @@ impl Drop for Filling<'_> {
         }
     }
 }
+
+/// What replication does with lists, and with ticks.
+#[cfg(feature = "replicate")]
+impl Table {
+    /// Appends the rows whose value of a tracked type was added or written after `tick`.
+    pub(crate) fn rows_changed_after(&self, ty: ComponentType, tick: u64, rows: &mut Vec<usize>) {
+        let ticks = self.ticks_of(ty.id(), ty.is_sparse());
+        if ticks
+            .is_none_or(|ticks| ticks.latest().load(std::sync::atomic::Ordering::Relaxed) <= tick)
+        {
+            return;
+        }
+        if let Some(column) = self.sparse_column(ty.id()) {
+            return rows
+                .extend(column.rows().filter(|&row| column.ticks(row)[Ticks::CHANGED] > tick));
+        }
+        let [_, changed] = self.ticks(self.track(ty.id()).expect("it has ticks"));
+        for (first, ticks) in (0..).step_by(16).zip(changed.chunks(16)) {
+            // Ticks are below 2⁶³, so this has its top bit set if any is later. Unlike a comparison, any
+            // processor does it for several at once.
+            if ticks.iter().fold(0, |any, &it| any | tick.wrapping_sub(it)) >> 63 != 0 {
+                let later =
+                    ticks.iter().rev().fold(0, |mask, &it| mask << 1 | u64::from(it > tick));
+                rows.extend(crate::util::bits::Bits(later).map(|lane| first + lane));
+            }
+        }
+    }
+
+    /// Appends to a list clones of the values in some rows of another table. Panics unless they all have one.
+    pub(crate) fn push_copies(&mut self, source: &Self, ty: ComponentType, rows: &[usize]) {
+        let (descriptor, start) = (ty.descriptor(), self.len());
+        assert!(self.list_type() == ty);
+        self.reserve(rows.len());
+        self.stamp_new(start..start + rows.len(), 0);
+        let (lane, is_sparse) = (self.archetype().columns[0].lane, !source.archetype().has(ty));
+        for (to, &row) in (start..).zip(rows) {
+            let from = source.value(ty, is_sparse, row).expect("the row has a value");
+            // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+            unsafe {
+                descriptor.copy(from, self.cell(lane, to), 1);
+                self.index_lane().add(to).write(0);
+                self.set_len(to + 1);
+            }
+        }
+    }
+
+    /// Appends to a list of the component's type.
+    pub(crate) fn push_any(&mut self, value: super::AnyComponent) {
+        let row = self.len();
+        assert!(self.list_type() == value.ty());
+        self.reserve(1);
+        self.stamp_new(row..row + 1, 0);
+        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        unsafe {
+            value.move_to(self.cell(self.archetype().columns[0].lane, row));
+            self.index_lane().add(row).write(0);
+            self.set_len(row + 1);
+        }
+    }
+
+    /// Takes the last value of a list.
+    pub(crate) fn pop_any(&mut self) -> Option<super::AnyComponent> {
+        let (ty, row) = (self.list_type(), self.len().checked_sub(1)?);
+        // SAFETY: the row is initialised, and is no longer counted once it has been read.
+        let value = unsafe {
+            self.set_len(row);
+            super::AnyComponent::read(ty, self.cell(self.archetype().columns[0].lane, row))
+        };
+        self.poison(row..row + 1);
+        Some(value)
+    }
+}

@@ -166,6 +166,11 @@ impl Table {
         self.archetype().plain && !self.sparse.as_ref().is_some_and(|sparse| sparse.tracked)
     }
 
+    #[inline]
+    pub(crate) fn holds_relations(&self) -> bool {
+        self.sparse_columns().iter().any(|column| column.ty().is_relation())
+    }
+
     /// Whether any value may have a handle inside.
     #[inline(always)]
     pub(crate) fn holds_entities(&self) -> bool {
@@ -669,6 +674,19 @@ impl Table {
         let value = unsafe { values.add(self.len).read() };
         self.poison(self.len..self.len + 1);
         Some(value)
+    }
+
+    /// When the first value of a list of a tracked type was last changed.
+    pub(crate) fn first_changed(&self) -> Option<u64> {
+        self.latest.first().and_then(|_| self.ticks(0)[1].first().copied())
+    }
+
+    /// Records a change to the first value of a list, if it has one of a tracked type.
+    #[inline]
+    pub(crate) fn stamp_first(&mut self, now: u64) {
+        if self.len > 0 && !self.latest.is_empty() {
+            self.stamp_added(0, 0..1, now);
+        }
     }
 
     /// Drops the first `count` values of a list.

@@ -11,7 +11,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as 
 use super::error::ValueError;
 use super::text;
 use super::tree::{MAX_DEPTH, Value};
-use crate::entity::Entity;
+use crate::entity::{Entity, SpaceId};
 use crate::key::Key;
 use crate::util::spelling::quote;
 
@@ -300,6 +300,10 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
             (Entity::SERDE_NAME, Value::Entity(entity)) => entity
                 .space
                 .scope(|| visitor.visit_newtype_struct(U64Deserializer::new(entity.local()))),
+            (Entity::SERDE_NAME, Value::Text(path)) if SpaceId::PATHS.is_in_scope() => visitor
+                .visit_newtype_struct(U64Deserializer::new(
+                    Key::new(path.trim()).stand_in().local(),
+                )),
             (Entity::SERDE_NAME, _) => self.expected("an entity (in a file, use a key instead)"),
             (Key::SERDE_NAME, Value::Key(key)) => {
                 visitor.visit_newtype_struct(StrDeserializer::new(key.as_str()))

@@ -5,11 +5,14 @@ mod allocator;
 mod common;
 mod crossing;
 mod events;
+mod everyday;
+mod games;
 mod handles;
 mod layouts;
 mod limits;
 mod model;
 mod panics;
+mod plugins;
 #[cfg(asan)]
 mod poisoning;
 #[cfg(feature = "prefab")]
@@ -17,6 +20,7 @@ mod prefab;
 mod queries;
 mod readers;
 mod reflection;
+mod relations;
 mod remapping;
 mod restoring;
 mod retiring;

@@ -19,7 +19,7 @@ function on_step(self)
 
     local brain, here = self.Brain, self.Transform.translation
     local prey, distance = nearest(brain.hunts, here, brain.sight)
-    local leader = brain.follows ~= "" and self:find(brain.follows)
+    local leader = self.Follows and self.Follows.leader
     if leader and (not prey or vector.magnitude(leader.Transform.translation - here) > 6) then
         self.Walker.goal = leader.Transform.translation
         return

@@ -67,6 +67,26 @@ fn bots_play_the_same_game_at_any_thread_count_and_after_a_load_and_a_rewind() {
 }
 
 #[test]
+fn a_save_from_before_pets_had_a_relation_goes_on() {
+    let desk = desk();
+    fs::write(desk.path("old.save"), include_bytes!("../saves/v1/game.save")).unwrap();
+    assert_eq!(desk.json("--load old.save --frames 200 --save game.save")["problems"], 0);
+    let (spaces, mut heroes) = (saved(&desk), 0);
+    for space in spaces.iter() {
+        let place = |entity| space.get::<spaces_spatial::Transform>(entity).unwrap().translation;
+        for (hero, _) in space
+            .view::<(spaces_ecs::Entity, &spaces_ecs::Name)>()
+            .iter()
+            .filter(|it| it.1.as_str() == "hero")
+        {
+            assert!(place(hero).distance(place(space.find_from(hero, "../pet").unwrap())) < 10.0);
+            heroes += 1;
+        }
+    }
+    assert_eq!(heroes, 2);
+}
+
+#[test]
 fn the_lever_opens_a_door_that_was_paged_out_and_the_party_goes_on_to_the_next_crypt() {
     let desk = desk_with_content();
     // With no monsters in the way, the bots keep to a timetable.

@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spaces_ecs::{Entity, Space, TableView};
+use spaces_ecs::{Disabled, Entity, Space, TableView};
 use spaces_spatial::{Bounds, Found, Frustum, SpatialIndex, Transform, update_index};
 
 use super::run::{Marks, Placed, RUN_ROWS, Run, job_count};
@@ -137,6 +137,7 @@ impl Job {
             let sight = if sight == Sight::All || !is_indexed(&table) { Sight::All } else { sight };
             if sight != Sight::None
                 && let Some(models) = table.column::<Model>()
+                && table.column::<Disabled>().is_none()
             {
                 self.add_runs(number, position, models.len(), sight == Sight::Some);
             }

@@ -227,3 +227,14 @@ fn a_warm_frame_allocates_nothing_on_any_thread() {
     });
     assert!(allocations[0] > 0 && allocations[2..] == [0, 0], "{allocations:?}");
 }
+
+#[test]
+fn a_model_brings_its_transform_and_is_not_drawn_while_it_is_disabled() {
+    let mut space = spaces_ecs::Space::new("shelf");
+    let [hidden, _] =
+        [(); 2].map(|()| space.spawn((Model::default(), spaces_spatial::Bounds::default())));
+    assert!(space.has::<spaces_spatial::Transform>(hidden));
+    space.insert(hidden, spaces_ecs::Disabled).unwrap();
+    let camera = Camera::new(Lens::default(), 1.0).looking_from(Vec3::Z * 9.0, Vec3::ZERO);
+    assert_eq!(Batcher::new().cull(&camera, [(&mut space, Affine3A::IDENTITY)]).count(), 1);
+}

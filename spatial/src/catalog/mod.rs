@@ -15,7 +15,7 @@ mod search;
 mod tending;
 
 use rayon::prelude::*;
-use spaces_ecs::{Entity, TableView};
+use spaces_ecs::{Disabled, Entity, TableView};
 
 pub(crate) use self::chunk::CHUNK_ROWS;
 use self::chunk::{Chunk, RowId};
@@ -106,7 +106,13 @@ impl<S: Footprint> Catalog<S> {
     /// The number of a table's rows that belong here.
     #[inline]
     pub(crate) fn rows_in(table: &TableView<'_>) -> usize {
-        table.column::<Transform>().and(table.column::<S>()).map_or(0, <[_]>::len)
+        Self::columns(table).map_or(0, |(transforms, _)| transforms.len())
+    }
+
+    /// The two columns of a table whose rows belong here.
+    #[inline]
+    pub(crate) fn columns<'s>(table: &TableView<'s>) -> Option<(&'s [Transform], &'s [S])> {
+        table.column().zip(table.column()).filter(|_| table.column::<Disabled>().is_none())
     }
 
     /// Catches up with the space. The hierarchy must have done so already.

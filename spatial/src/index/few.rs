@@ -7,6 +7,7 @@ use spaces_ecs::{Entity, Space};
 
 use super::fill::Fill;
 use super::fixtures::Fixtures;
+use crate::catalog::Catalog;
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
@@ -48,7 +49,7 @@ impl Few {
             if reshaped && (Hierarchy::covers(&table) || Fixtures::covers(&table)) {
                 return None;
             }
-            let Some((own_transforms, own_bounds)) = table.column().zip(table.column()) else {
+            let Some((own_transforms, own_bounds)) = Catalog::<Bounds>::columns(&table) else {
                 continue;
             };
             let rows = len..len + own_bounds.len();

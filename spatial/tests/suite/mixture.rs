@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use spaces_ecs::{Bundle, Component, Entity, Parent, Space, With};
+use spaces_ecs::{Bundle, Component, Disabled, Entity, Parent, Space, With};
 use spaces_spatial::glam::{Affine3A, Quat, Vec3, vec3};
 use spaces_spatial::{
     Aabb, Answers, Bounds, Collider, Contacts, Doors, Found, Frustum, Hit, Nested, Polygon, Portal,
@@ -102,6 +102,7 @@ fn play(space: &mut Space, seed: u64) {
         12..14 => doors.choose(rng).into_iter().for_each(|&door| {
             space.get_mut::<Transform>(door).unwrap().translation.z = drift.z * 20.0;
         }),
+        15 => _ = space.remove::<Disabled>(late).map_err(|_| space.insert(late, Disabled)),
         14 => space.insert(any, Collider::new(Shape::Sphere(3.0))).unwrap(),
         _ => {}
     }

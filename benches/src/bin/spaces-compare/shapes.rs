@@ -45,7 +45,7 @@ pub(crate) fn table(outcomes: &[Outcome]) -> String {
             it.unit.into(),
             rounded(it.awkward),
             rounded(it.plain),
-            format!("{:.2}", it.ratio),
+            format!("{:.1$}", it.ratio, if it.ratio < 0.1 { 4 } else { 2 }),
             format!("{}{}", it.ceiling, if it.ratio > it.ceiling { " missed" } else { "" }),
         ]
     };

@@ -1,10 +1,13 @@
 //! Drives several spaces and a naive model of each with one list of operations, and compares them
-//! after every one. The fuzzer includes this module too.
+//! after every one. `rules` is a second model, of relations, required components, disabling and deltas.
+//! The fuzzer includes this module too.
 
 mod check;
 mod drive;
 mod naive;
 mod parts;
+#[cfg(feature = "replicate")]
+pub mod rules;
 
 pub use drive::{Operation, run};
 #[allow(unused_imports, reason = "the fuzzer has no use for them")]

@@ -80,9 +80,9 @@ impl Levels {
     }
 }
 
-/// The newest version of the prefabs, which every place is provided with.
+/// The newest version of the prefabs, which the game's plug-in provides every place with.
 pub fn factory(space: &Space) -> spaces_ecs::prefab::Factory {
-    space.provided::<Latest>().expect("every place is wired").get()
+    space.provided::<Latest>().expect("the plug-in is installed").get()
 }
 
 /// Spawns a prefab or a choice at a place, keeping its size.

@@ -8,7 +8,7 @@ use spaces_spatial::{Contacts, Transform};
 use crate::files::spawn;
 use crate::floor::Floor;
 use crate::motion::{bearing, offset, stride, turn};
-use crate::parts::{Bag, Errand, Gate, Health, Hero, Monster, Pad, Tally};
+use crate::parts::{Bag, Errand, Follows, Gate, Health, Hero, Monster, Pad, Tally};
 
 pub const TOWN: &str = "town";
 
@@ -129,7 +129,8 @@ pub fn arrive(space: &mut Space, hero: Entity) -> Result<(), Error> {
     let side = if seat.is_multiple_of(2) { -1.0 } else { 1.0 };
     let mut spot = *space.get::<Transform>(space.find("/arrival")?)?;
     spot.translation.z += (seat / 2 % 16) as f32 * 0.4;
-    for body in [hero, space.find_from(hero, "../pet")?] {
+    let pets = Vec::from_iter(space.sources::<Follows>(hero));
+    for body in [hero].into_iter().chain(pets) {
         spot.translation.x += side * 1.2;
         *space.get_mut::<Transform>(body)? = spot;
     }

@@ -15,13 +15,18 @@ use crate::world::World;
 const ADVANCE: f32 = 6.0;
 const NOTICE_SECONDS: f64 = 2.0;
 
+/// The menu's state.
+#[derive(Component, PartialEq)]
+struct Open;
+
+/// The menu's line that the cursor is on.
+#[derive(Component)]
+struct Line(usize);
+
 pub struct Interface {
     pub hud: Space,
     pub menu: Space,
-    pub paused: bool,
     schedule: Schedule,
-    /// The menu's line that the cursor is on.
-    line: usize,
     /// When the notice goes, by the HUD's clock.
     notice_ends: f64,
 }
@@ -31,8 +36,10 @@ impl Interface {
         let (mut hud, mut menu) = (Space::new("hud"), Space::new("menu"));
         factory.spawn_scene(&mut hud, "hud.xml")?;
         factory.spawn_scene(&mut menu, "menu.xml")?;
-        let schedule = Schedule::new().with(typeset).with(motion::spin);
-        Ok(Self { hud, menu, paused: false, schedule, line: 0, notice_ends: 0.0 })
+        menu.insert_resource(Line(0));
+        let schedule = Schedule::new().with(typeset).with(motion::spin).with(point.in_state(Open));
+        let schedule = schedule.with((|mut line: ResMut<Line>| line.0 = 0).on_exit(Open));
+        Ok(Self { hud, menu, schedule, notice_ends: 0.0 })
     }
 
     /// Shows a few words for a moment.
@@ -41,18 +48,18 @@ impl Interface {
         write(&mut self.hud, "/notice", text)
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.menu.resource::<Open>().is_some()
+    }
+
     pub fn toggle_pause(&mut self) {
-        (self.paused, self.line) = (!self.paused, 0);
+        self.menu.remove_resource::<Open>().or_else(|| self.menu.insert_resource(Open));
     }
 
     /// Moves the menu's cursor down by some lines, and gives the order that it is on.
     pub fn choose(&mut self, down: isize) -> Result<Order> {
-        let lines = self.menu.children(self.menu.find("/choices")?)?;
-        self.line = (self.line as isize + down).rem_euclid(lines.len().max(1) as isize) as usize;
-        let Some(&line) = lines.get(self.line) else { return Ok(Order::Pause) };
-        *self.menu.get_mut::<Transform>(self.menu.find("/cursor")?)? =
-            Transform::from_translation(self.menu.get::<Transform>(line)?.translation);
-        Ok(*self.menu.get(line)?)
+        let line = chosen(&mut self.menu, down)?;
+        Ok(line.map_or(Ok(Order::Pause), |line| self.menu.get(line).copied())?)
     }
 
     /// Copies each player's state to their half of a screen that is `width` units wide.
@@ -78,10 +85,22 @@ impl Interface {
         if hud.time().elapsed() > self.notice_ends {
             write(hud, "/notice", "")?;
         }
-        let menu = self.paused.then_some(&mut self.menu);
-        self.schedule.run([hud].into_iter().chain(menu), seconds)?;
+        self.schedule.run([hud, &mut self.menu], seconds)?;
         Ok(())
     }
+}
+
+fn chosen(menu: &mut Space, down: isize) -> Result<Option<Entity>> {
+    let lines = menu.children(menu.find("/choices")?)?.to_vec();
+    let Line(line) = menu.resource_mut().expect("the menu has one");
+    *line = (*line as isize + down).rem_euclid(lines.len().max(1) as isize) as usize;
+    Ok(lines.get(*line).copied())
+}
+
+fn point(menu: &mut Space) -> Result<()> {
+    let Some(line) = chosen(menu, 0)? else { return Ok(()) };
+    let at = Transform::from_translation(menu.get::<Transform>(line)?.translation);
+    Ok(menu.insert(menu.find("/cursor")?, at)?)
 }
 
 /// Leaves a label unmarked if it has that text already.

@@ -140,7 +140,7 @@ fn serve(world: &mut World, options: &Options) -> Result<()> {
         "replayed": replayed,
         "threads": rayon::current_num_threads(),
         // Text, since many JSON readers round a number this large.
-        "checksum": format!("{:016x}", world.checksum()?),
+        "checksum": format!("{:016x}", world.spaces.checksum()?),
         "transfers": tally.transfers,
         "waves": tally.waves,
         "kills": tally.kills,

@@ -2,8 +2,8 @@
 //! [`Page`], so it rewinds and saves with the space.
 
 use anyhow::Result;
+use spaces_ecs::prelude::*;
 use spaces_ecs::save::{self, Loader};
-use spaces_ecs::{Error, prelude::*};
 use spaces_spatial::Transform;
 
 use crate::files::factory;
@@ -12,7 +12,7 @@ use crate::parts::{Hero, Page};
 /// How much farther a hero must go for a page to go out than for it to come in.
 const SLACK: f32 = 5.0;
 
-pub fn page(space: &mut Space) {
+pub fn page(space: &mut Space) -> Result<()> {
     let (heroes, mut due) = (space.view_filtered::<&Transform, With<Hero>>(), Vec::new());
     for (entity, page, at) in &space.view::<(Entity, &Page, &Transform)>() {
         let within =
@@ -23,13 +23,10 @@ pub fn page(space: &mut Space) {
             _ => {}
         }
     }
-    for (page, root) in due {
-        let turned = match root {
-            Some(root) => page_out(space, page, root),
-            None => page_in(space, page),
-        };
-        turned.unwrap_or_else(|problem| space.report(Error::other(problem)));
-    }
+    due.into_iter().try_for_each(|(page, root)| match root {
+        Some(root) => page_out(space, page, root),
+        None => page_in(space, page),
+    })
 }
 
 fn page_out(space: &mut Space, page: Entity, root: Entity) -> Result<()> {

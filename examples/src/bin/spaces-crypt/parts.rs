@@ -45,6 +45,12 @@ parts! {
         pub fire: bool,
     }
 
+    /// Keeps a pet near its hero, and takes it wherever the hero goes.
+    #[component(relation = "despawn")]
+    pub struct Follows {
+        pub leader: Entity,
+    }
+
     pub struct Bag {
         pub gold: u32,
     }

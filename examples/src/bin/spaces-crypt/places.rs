@@ -1,22 +1,20 @@
 //! Builds the town, the battlefield and the crypts, on any thread. Each is a level, a scene file,
-//! and the same hooks.
+//! and the game's hooks.
 
 use std::f32::consts::TAU;
-use std::sync::mpsc::Sender;
 
 use anyhow::Result;
+use spaces_ecs::Plugin;
 use spaces_ecs::prefab::Latest;
 use spaces_ecs::prelude::*;
-use spaces_ecs::script::Scripts;
 use spaces_render::{Level, Locator};
 use spaces_spatial::glam::{Quat, Vec3};
-use spaces_spatial::{CollisionBegan, Spawner, Transform, update_index};
+use spaces_spatial::{Spawner, Transform, update_index};
 
 use crate::files::{Levels, spawn};
 use crate::floor::Floor;
 use crate::heroes::{self, TOWN, crypt_name};
-use crate::parts::{Damage, Hero, Scatter, Sound, Tally};
-use crate::{combat, speaker::Tone};
+use crate::parts::{Hero, Scatter, Tally};
 
 pub const FIELD: &str = "field";
 
@@ -26,8 +24,7 @@ const CLUMP: u32 = 10;
 pub struct Builder {
     pub levels: Levels,
     pub prefabs: Latest,
-    pub scripts: Scripts,
-    pub tones: Sender<Tone>,
+    pub game: Plugin,
 }
 
 impl Builder {
@@ -56,27 +53,9 @@ impl Builder {
         Ok(crypt)
     }
 
-    /// Gives a new or loaded place what a save does not hold: code.
-    pub fn wire(&self, space: &mut Space) {
-        self.scripts.install(space);
-        space.provide(self.prefabs.clone());
-        space.observe::<Damage, CollisionBegan>(combat::hit);
-        space.on_add::<Hero>(heroes::welcome);
-        let tones = self.tones.clone();
-        space.on_add::<Sound>(move |hook| {
-            if hook.cause() == Cause::Spawn
-                && hook.view::<&Hero>().iter().any(|hero| hero.seat < 2)
-                && let Ok(sound) = hook.get::<Sound>(hook.entity())
-            {
-                // Nobody may be listening any more.
-                _ = tones.send(sound.0);
-            }
-        });
-    }
-
     fn place(&self, name: &str, level: &Level, scene: &str, seed: u32) -> Result<Space> {
         let (mut space, mut random) = (Space::new(name), Random::new(seed.into()));
-        self.wire(&mut space);
+        space.install(&self.game);
         space.insert_resource(Random::new(random.random()));
         level.spawn(&mut space, "level")?;
         self.prefabs.get().spawn_scene(&mut space, scene)?;

@@ -46,7 +46,7 @@ impl<'a> Play<'a> {
     }
 
     fn press(&mut self, key: Key) -> Result<()> {
-        let order = match (key, self.interface.paused) {
+        let order = match (key, self.interface.is_paused()) {
             (Key::Escape | Key::P, _) => Order::Pause,
             (Key::F5, _) => Order::Save,
             (Key::F9, _) => Order::Load,
@@ -57,18 +57,13 @@ impl<'a> Play<'a> {
             _ => return Ok(()),
         };
         match order {
-            Order::Pause => {
-                self.interface.toggle_pause();
-                self.interface.choose(0).map(drop)
-            }
-            Order::Save => self.attempt("Saved", "Not saved", |play| play.world.save(play.save)),
-            Order::Load => self.attempt("Loaded", "Not loaded", |play| play.world.load(play.save)),
-            Order::Rewind => self.attempt("Rewound", "Not rewound", |play| play.world.rewind()),
-            Order::Quit => {
-                self.quit = true;
-                Ok(())
-            }
+            Order::Pause => self.interface.toggle_pause(),
+            Order::Save => self.attempt("Saved", "Not saved", |it| it.world.save(it.save))?,
+            Order::Load => self.attempt("Loaded", "Not loaded", |it| it.world.load(it.save))?,
+            Order::Rewind => self.attempt("Rewound", "Not rewound", |it| it.world.rewind())?,
+            Order::Quit => self.quit = true,
         }
+        Ok(())
     }
 
     /// Does something that may fail without ending the game, and says how it went.
@@ -117,7 +112,7 @@ impl App for Play<'_> {
             }
         }
         self.reload()?;
-        self.owed += if self.interface.paused { 0.0 } else { seconds };
+        self.owed += if self.interface.is_paused() { 0.0 } else { seconds };
         while self.owed >= STEP && !self.is_done() {
             self.owed -= STEP;
             let (world, pads) = (&mut *self.world, PADS.map(|keys| Some(pad(&input, keys))));

@@ -74,7 +74,7 @@ impl Painter {
         interface.update(world, units * aspect, seconds)?;
         batcher.keep_all(&flat, [(&mut interface.hud, Affine3A::IDENTITY)]).batch(assets, hud);
         views.push(View::new(flat, hud));
-        if interface.paused {
+        if interface.is_paused() {
             batcher
                 .keep_all(&flat, [(&mut interface.menu, Affine3A::IDENTITY)])
                 .batch(assets, menu);

@@ -5,20 +5,20 @@
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
-use spaces_ecs::prefab::Content;
+use spaces_ecs::Plugin;
+use spaces_ecs::prefab::{Content, Latest};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::{self, Loader};
-use spaces_ecs::script::run_scripts;
+use spaces_ecs::script::Scripts;
 use spaces_render::Assets;
-use spaces_spatial::detect_collisions;
+use spaces_spatial::CollisionBegan;
 
 use crate::files::{self, Levels};
 use crate::heroes::{self, Controls, TOWN, crypt_name};
-use crate::parts::{Hero, Pad, Tally};
+use crate::parts::{Damage, Follows, Hero, Pad, Sound, Tally};
 use crate::places::{Builder, FIELD};
 use crate::speaker::{Speaker, Tone};
 use crate::{combat, motion, paging};
@@ -39,15 +39,15 @@ pub struct World {
     /// The crypts, in order, from the thread that builds them.
     arriving: Receiver<Result<Space>>,
     tones: Receiver<Tone>,
-    /// Forks of all the places, each with its step, the oldest first.
-    history: VecDeque<(u64, Vec<Space>)>,
+    /// Snapshots of all the places, each with its step, the oldest first.
+    history: VecDeque<(u64, Spaces)>,
 }
 
-fn schedule(controls: Controls) -> Schedule {
-    Schedule::new()
-        .share(controls)
+/// All the game's code. The schedule gives its hooks to a place that was loaded.
+fn game(scripts: &Scripts, prefabs: Latest, tones: Sender<Tone>) -> Plugin {
+    Plugin::new("crypt")
         .with(paging::page)
-        .with(run_scripts)
+        .with_plugin(&scripts.plugin())
         .with(heroes::decide)
         .with(heroes::act)
         .with(motion::walk)
@@ -55,9 +55,22 @@ fn schedule(controls: Controls) -> Schedule {
         .with(motion::spin)
         .with(combat::waves)
         .with(combat::count_waves.label("count_waves"))
-        .with(detect_collisions)
+        .with_plugin(&spaces_spatial::plugin())
         .with(motion::separate)
         .with(heroes::travel)
+        .setup(move |space| {
+            space.provide(prefabs.clone());
+            space.observe::<Damage, CollisionBegan>(combat::hit);
+            space.on_add::<Hero>(heroes::welcome);
+            let tones = tones.clone();
+            space.on_add::<Sound>(move |hook| {
+                let has_player = || hook.view::<&Hero>().iter().any(|hero| hero.seat < 2);
+                if hook.cause() == Cause::Spawn && has_player() {
+                    // Nobody may be listening any more.
+                    _ = hook.get::<Sound>(hook.entity()).map(|sound| tones.send(sound.0));
+                }
+            });
+        })
 }
 
 impl World {
@@ -66,7 +79,8 @@ impl World {
         let (content, scripts) = files::content(folder)?;
         let ((tone, tones), (built, arriving)) = (channel(), channel());
         let (levels, prefabs) = (Levels::open(folder)?, content.latest());
-        let builder = Arc::new(Builder { levels, prefabs, scripts, tones: tone });
+        let builder =
+            Arc::new(Builder { game: game(&scripts, prefabs.clone(), tone), levels, prefabs });
         let mut spaces = Spaces::new();
         spaces.insert(builder.town(parties.iter().copied())?);
         spaces.insert(builder.field()?);
@@ -75,19 +89,10 @@ impl World {
         std::thread::spawn(move || {
             (0..crypts).all(|number| built.send(mason.crypt(number)).is_ok())
         });
-        let schedule = schedule(Controls { crypts, ..Controls::default() });
-        let (speaker, history) = (Speaker::new(), VecDeque::new());
-        Ok(Self {
-            spaces,
-            content,
-            speaker,
-            problems: 0,
-            builder,
-            schedule,
-            arriving,
-            tones,
-            history,
-        })
+        let schedule = Schedule::new().share(Controls { crypts, ..Controls::default() });
+        let schedule = schedule.with_plugins([&builder.game])?;
+        let (speaker, history, problems) = (Speaker::new(), VecDeque::new(), 0);
+        Ok(Self { spaces, content, speaker, problems, builder, schedule, arriving, tones, history })
     }
 
     pub fn assets(&self) -> Assets {
@@ -119,12 +124,6 @@ impl World {
             waves: sum.waves + more.waves,
             kills: sum.kills + more.kills,
         })
-    }
-
-    pub fn checksum(&self) -> Result<u64> {
-        let spaces: Vec<_> = self.spaces.iter().collect();
-        let sums: Vec<_> = spaces.into_par_iter().map(Space::checksum).collect::<Result<_, _>>()?;
-        Ok(sums.into_iter().fold(0, |all, sum| all.rotate_left(7).wrapping_add(sum)))
     }
 
     /// Waits for all the crypts, after which the game no longer depends on how fast they were built.
@@ -167,8 +166,7 @@ impl World {
             if self.history.len() == HISTORY.1 {
                 self.history.pop_front();
             }
-            let forks = self.spaces.iter().map(Space::fork).collect::<Result<_, _>>()?;
-            self.history.push_back((now, forks));
+            self.history.push_back((now, self.spaces.snapshot()?));
         }
         Ok(())
     }
@@ -178,10 +176,7 @@ impl World {
         let now = self.now();
         let old = self.history.iter().filter(|(then, _)| then + 2 * HISTORY.0 <= now).count();
         self.history.truncate(old.max(1));
-        let (_, forks) = self.history.back().context("there is nothing to go back to")?;
-        for (space, fork) in self.spaces.iter_mut().zip(forks) {
-            space.restore(fork)?;
-        }
+        self.spaces.restore(&self.history.back().context("there is nothing to go back to")?.1)?;
         self.refresh();
         Ok(())
     }
@@ -201,7 +196,12 @@ impl World {
             "{} is not a save of this game",
             path.display()
         );
-        spaces.iter_mut().for_each(|space| self.builder.wire(space));
+        // Early saves have pets with no `Follows`.
+        for space in spaces.iter_mut() {
+            for leader in Vec::from_iter(space.view_filtered::<Entity, With<Hero>>()) {
+                space.insert_if_absent(space.find_from(leader, "../pet")?, Follows { leader })?;
+            }
+        }
         self.spaces = spaces;
         self.controls().crypts = self.crypts();
         self.history.clear();

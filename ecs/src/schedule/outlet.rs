@@ -1,0 +1,124 @@
+//! Events on their way out of the simulation, to what cannot be rolled back.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+use super::events::EventReader;
+use super::param::{Declare, Needs, Res};
+use super::system::{IntoSystem, System};
+use crate::component::Component;
+use crate::entity::SpaceId;
+use crate::space::{Space, Time};
+use crate::util::label::Label;
+
+/// For how many calls of `take` an event is remembered.
+const MEMORY: u64 = 1024;
+
+/// Hands each event of type `E` to sound or to an interface once, though rollbacks send it again.
+///
+/// An event of a replay is passed on only if the same step of the same space had no equal one before. So a
+/// corrected guess is heard, and the rest is not heard twice. That holds for rollbacks of up to 1,024 calls
+/// of [`take`](Self::take).
+///
+/// ```
+/// # use spaces_ecs::{Outlet, prelude::*};
+/// #[derive(Component, Clone, Debug, PartialEq)]
+/// struct Bang;
+///
+/// let bangs = Outlet::<Bang>::new();
+/// let schedule = Schedule::new().with(|mut out: EventWriter<Bang>| out.send(Bang)).with(bangs.system());
+/// let mut range = Space::new("range");
+/// let before = range.snapshot()?;
+/// schedule.run([&mut range], 0.1)?;
+/// range.restore(&before)?;
+/// schedule.run([&mut range], 0.1)?;
+/// assert_eq!(bangs.take(), [("range".to_owned(), Bang)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Outlet<E>(Arc<Mutex<Heard<E>>>);
+
+struct Heard<E> {
+    /// By space and step: the events, and how many takes there had been when the last came.
+    steps: BTreeMap<(SpaceId, u64), (Vec<E>, u64)>,
+    fresh: Vec<(SmolStr, E)>,
+    takes: u64,
+}
+
+/// Which space a system is in.
+pub(super) struct Place<'s, E>(SpaceId, &'s SmolStr, PhantomData<fn() -> E>);
+
+impl<'s, E> Place<'s, E> {
+    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
+        Some(Self(space.id(), &space.name, PhantomData))
+    }
+}
+
+impl<E> Declare for Place<'_, E> {
+    fn declare(_: &mut Needs) {}
+}
+
+impl<E: Component + Clone + PartialEq> Outlet<E> {
+    /// An outlet that has heard nothing.
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Heard { steps: BTreeMap::new(), fresh: Vec::new(), takes: 0 })))
+    }
+
+    /// The reader that fills it, to go after the systems that send. Peers that compare checksums must all
+    /// have it or all lack it, since events wait for their readers.
+    pub fn system(&self) -> System {
+        let heard = self.0.clone();
+        let listen = move |mut events: EventReader<E>, place: Place<E>, time: Res<Time>| {
+            let events = events.read();
+            if !events.is_empty() {
+                heard.lock().hear(&place, time.step(), events);
+            }
+        };
+        listen.label(&format!("spaces::Outlet<{}>", E::NAME))
+    }
+
+    /// The events that are new since the last call, each with the name of its space, in the order of those
+    /// names and then of sending.
+    pub fn take(&self) -> Vec<(String, E)> {
+        let Heard { steps, fresh, takes } = &mut *self.0.lock();
+        *takes += 1;
+        if takes.is_multiple_of(MEMORY / 8) {
+            steps.retain(|_, (_, heard)| *takes - *heard <= MEMORY);
+        }
+        fresh.sort_by(|a, b| a.0.cmp(&b.0));
+        fresh.drain(..).map(|(space, event)| (space.into(), event)).collect()
+    }
+}
+
+impl<E: Clone + PartialEq> Heard<E> {
+    fn hear(&mut self, &Place(space, name, _): &Place<'_, E>, step: u64, events: &[E]) {
+        let (known, heard) = self.steps.entry((space, step)).or_default();
+        *heard = self.takes;
+        // The known events that this run has sent again gather at the front. A faithful replay finds each at once.
+        for (matched, event) in events.iter().enumerate() {
+            let position =
+                known[matched..].iter().position(|it| it == event).unwrap_or_else(|| {
+                    self.fresh.push((name.clone(), event.clone()));
+                    known.push(event.clone());
+                    known.len() - 1 - matched
+                });
+            known.swap(matched, matched + position);
+        }
+    }
+}
+
+impl<E: Component + Clone + PartialEq> Default for Outlet<E> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<E> fmt::Debug for Outlet<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(std::any::type_name::<Self>())
+    }
+}

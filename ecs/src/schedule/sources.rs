@@ -1,0 +1,58 @@
+//! The parameter through which a system follows relations backwards.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::param::{Declare, Needs};
+use crate::component::Component;
+use crate::entity::Entity;
+use crate::space::Space;
+use crate::util::label::Label;
+
+/// [`Space::sources`] in a system. It clashes with no other parameter.
+///
+/// ```
+/// # use spaces_ecs::{Sources, prelude::*};
+/// #[derive(Component)]
+/// #[component(relation = "despawn")]
+/// struct CarriedBy(Entity);
+/// #[derive(Component)]
+/// struct Load(usize);
+///
+/// fn weigh(mut mules: Query<(Entity, &mut Load)>, carried: Sources<CarriedBy>) {
+///     mules.for_each(|(mule, load)| load.0 = carried.of(mule).count());
+/// }
+/// # let mut road = Space::new("road");
+/// # let mule = road.spawn(Load(0));
+/// # road.spawn(CarriedBy(mule));
+/// # road.run(weigh)?;
+/// # assert_eq!(road.get::<Load>(mule)?.0, 1);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+pub struct Sources<'s, R> {
+    /// Only its slots and its index of relations are read, which change only between systems.
+    space: &'s Space,
+    kind: PhantomData<fn() -> R>,
+}
+
+impl<'s, R: Component> Sources<'s, R> {
+    /// The entities whose `R` has this target, in ascending order.
+    #[inline]
+    pub fn of(&self, target: Entity) -> impl Iterator<Item = Entity> + Clone + use<'s, R> {
+        self.space.sources::<R>(target)
+    }
+
+    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
+        Some(Self { space, kind: PhantomData })
+    }
+}
+
+impl<R: Component> Declare for Sources<'_, R> {
+    fn declare(_: &mut Needs) {}
+}
+
+impl<R> fmt::Debug for Sources<'_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(std::any::type_name::<Self>())
+    }
+}

@@ -1,0 +1,22 @@
+//! The marker that hides an entity from queries.
+
+use serde::{Deserialize, Serialize};
+use spaces_derive::Component;
+
+/// Takes an entity out of play. Queries pass over it unless they name this type, and so do scripts,
+/// culling, collisions and drawing. It keeps its handle, its components and its place in the tree, and is
+/// saved and transferred like any other. Its children are not affected.
+///
+/// ```
+/// # use spaces_ecs::{Disabled, Has, prelude::*};
+/// let mut pool = Space::new("pool");
+/// let spare = pool.spawn(Disabled);
+/// assert_eq!(pool.view::<Entity>().count(), 0);
+/// assert_eq!(pool.view::<(Entity, Has<Disabled>)>().count(), 1);
+/// pool.remove::<Disabled>(spare)?;
+/// assert_eq!(pool.view::<Entity>().count(), 1);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[component(name = "spaces.Disabled", tracked, __disables)]
+pub struct Disabled;
