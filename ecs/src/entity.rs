@@ -97,6 +97,18 @@ impl Entity {
         }
     }
 
+    /// The local part and the space, or zeros for a handle that is valid nowhere.
+    #[inline]
+    pub(crate) fn to_raw(self) -> [u64; 2] {
+        if self.generation == 0 { [0; 2] } else { [self.local(), self.space.0.get()] }
+    }
+
+    #[inline]
+    pub(crate) fn from_raw([local, space]: [u64; 2]) -> Self {
+        let space = NonZeroU64::new(space).map(SpaceId).filter(|&it| it != SpaceId::ASKING);
+        space.map_or(Self::DANGLING, |space| Self::from_local_in(local, space))
+    }
+
     /// This handle, unless it is foreign to the space in [scope](SpaceId::scope).
     #[inline]
     pub(crate) fn in_scope(self) -> Self {

@@ -67,6 +67,7 @@ mod crossing;
 mod reflect;
 mod schedule;
 
+pub mod dynamic;
 #[cfg(feature = "prefab")]
 pub mod prefab;
 #[cfg(feature = "replicate")]

@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    clusters: "docs/clusters.md",
     collisions_and_waves: "docs/collisions-and-waves.md",
     culling: "docs/culling.md",
     embedding: "docs/embedding.md",

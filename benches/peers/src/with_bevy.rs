@@ -114,8 +114,14 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             let run = |world: &mut World, sources: &[Entity], targets: &[Entity]| {
                 let links = sources.iter().zip(targets.iter().cycle());
                 world.insert_batch(links.map(|(&source, &target)| (source, Likes(target))));
+                world.flush();
                 let list = |&it: &Entity| {
-                    world.get::<LikedBy>(it).unwrap().0.iter().map(|&it| black_box(it)).count()
+                    world
+                        .get::<LikedBy>(it)
+                        .unwrap()
+                        .0
+                        .iter()
+                        .fold(0, |count, &it| (black_box(it), count + 1).1)
                 };
                 let listed = targets.iter().map(list).sum();
                 targets.iter().for_each(|&target| _ = world.despawn(target));

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::canonical::{Canonical, Unwritable};
+use super::foreign::StructType;
 use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
 use super::remap::{MapEntities, Mapper};
@@ -50,13 +51,14 @@ type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), V
 
 /// Shows each field of a value to a visitor.
 type Fields<T> = fn(&mut T, &mut dyn FnMut(&mut dyn Any));
+type CastFn = fn(*mut u8) -> *mut dyn Any;
 /// Takes the dangling handles out of a relation's lists.
 type PruneFn = Box<dyn Fn(&mut dyn Any) + Send + Sync>;
 
 pub(crate) struct Relation {
     pub death: TargetDeath,
     /// With what turns a pointer to the value into its argument.
-    pub prune: Option<(fn(*mut u8) -> *mut dyn Any, PruneFn)>,
+    pub prune: Option<(CastFn, PruneFn)>,
 }
 
 /// The functions that put values into a save and take them out, a column at a time.
@@ -112,6 +114,8 @@ pub(crate) struct Descriptor {
     pub field_order: &'static [&'static str],
     /// The fields of a type that was defined at run time.
     pub record: Option<&'static Record>,
+    /// Or its layout, if another language has given it one.
+    pub foreign: Option<&'static StructType>,
     /// Set if the type can be both written and read.
     #[cfg(feature = "save")]
     pub stored: Option<Stored>,
@@ -198,6 +202,7 @@ mod builder {
                 #[cfg(feature = "save")]
                 field_order: &[],
                 record: None,
+                foreign: None,
                 #[cfg(feature = "save")]
                 stored: None,
                 #[cfg(feature = "save")]

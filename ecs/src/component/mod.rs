@@ -6,6 +6,8 @@
 
 pub(crate) mod canonical;
 pub(crate) mod descriptor;
+pub(crate) mod foreign;
+mod foreign_values;
 pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;

@@ -175,6 +175,10 @@ impl Record {
         descriptor.record.expect("a record's functions are given its own descriptor")
     }
 
+    pub(crate) fn offset_of(&self, field: &str) -> Option<usize> {
+        self.names.iter().position(|&name| name == field).map(|at| self.slots[at].offset)
+    }
+
     fn members(&self) -> Vec<Member> {
         let member = |(slot, &name): (&Slot, _)| typed!(&slot.default, like => Member::at(slot.offset, Role::Plain(name), like));
         self.slots.iter().zip(self.names).map(member).collect()
@@ -326,7 +330,7 @@ impl<'de> DeserializeSeed<'de> for Assign<'_> {
 }
 
 /// Reads a field's name as its position.
-struct Position(&'static [&'static str]);
+pub(super) struct Position(pub &'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for Position {
     type Value = Option<usize>;

@@ -234,12 +234,9 @@ macro_rules! resource_param {
                 let resources = &context.space.resources;
                 let list = T::TRACKED.then(|| resources.find(ComponentType::of::<T>())).flatten();
                 let changed = list.map(|list| list.changed(0));
+                let value = resources.pointer::<T>();
                 // SAFETY: they point to a `T` and its tick, to which the caller grants this access.
-                Some(
-                    resources
-                        .pointer::<T>()
-                        .map(|value| unsafe { $Param::new(value, changed, context.scope) }),
-                )
+                Some(value.map(|value| unsafe { $Param::new(value, changed, context.scope) }))
             }
         }
 

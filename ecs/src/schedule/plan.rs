@@ -233,6 +233,9 @@ impl Plan {
             ran.map_err(|message| (position, message))?;
             if let Some(planned) = self.systems.get(position) {
                 planned.prefetch(next);
+                if let Some((prefetch, next)) = planned.system.prefetch.as_ref().zip(next) {
+                    prefetch(&next.storage);
+                }
                 self.run_stage(space, position..position + 1, split, sink)?;
                 position += 1;
             }
@@ -415,18 +418,12 @@ impl Planned {
 
     /// The tick after which its change filters pass.
     fn last_run(&self, space: &Space) -> u64 {
-        let mut cursors =
-            space.extras.iter().filter(|_| self.reads_ticks).flat_map(|it| &it.cursors);
-        cursors.find(|(label, _)| *label == self.system.label).map_or(0, |&(_, tick)| tick)
+        if self.reads_ticks { space.cursor(&self.system.label) } else { 0 }
     }
 
     fn advance_cursor(&self, space: &mut Space, now: u64) {
         if self.reads_ticks && self.system.applies(space) {
-            let (cursors, label) = (&mut space.extras().cursors, &self.system.label);
-            match cursors.iter_mut().find(|(other, _)| other == label) {
-                Some((_, tick)) => *tick = now,
-                None => cursors.push((label.clone(), now)),
-            }
+            space.set_cursor(&self.system.label, now);
         }
     }
 }

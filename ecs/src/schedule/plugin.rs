@@ -10,11 +10,13 @@ use crate::schema::Types;
 use crate::space::{Callbacks, Cause, Space, When};
 use crate::util::label::Label;
 
+type Step = Arc<dyn Fn(&mut Space) + Send + Sync>;
+
 /// What gives a space one plug-in's hooks, observers and actions.
 #[derive(Clone)]
 pub(super) struct Setup {
     pub plugin: Label,
-    steps: Vec<Arc<dyn Fn(&mut Space) + Send + Sync>>,
+    steps: Vec<Step>,
 }
 
 /// Systems, types, hooks and observers that belong together, under a name.
@@ -186,6 +188,17 @@ impl Space {
                 setup.install(self);
             }
         }
+    }
+
+    /// Whether it has hooks, observers or actions that no plug-in gave it, and which a loaded copy would lack.
+    pub fn is_wired_by_hand(&self) -> bool {
+        self.callbacks().map(|it| &**it).is_some_and(
+            |Callbacks { hooks, observers, actions, .. }| {
+                hooks.iter().any(|it| it.plugin.is_none())
+                    || observers.iter().any(|it| it.plugin.is_none())
+                    || actions.iter().any(|it| it.plugin.is_none())
+            },
+        )
     }
 
     /// Takes off the hooks, observers and actions that the plug-in of this name gave the space, and returns

@@ -9,7 +9,6 @@ use crate::error::Error;
 /// Something that went wrong in one space during a run.
 #[derive(Clone, Debug)]
 pub struct Problem {
-    /// The space's position among those of the run.
     pub(super) position: usize,
     pub(super) space: SmolStr,
     pub(super) system: Option<SmolStr>,
@@ -20,6 +19,11 @@ impl Problem {
     /// The name of the space.
     pub fn space(&self) -> &str {
         &self.space
+    }
+
+    /// The space's position among those of the run.
+    pub fn position(&self) -> usize {
+        self.position
     }
 
     /// The label of the system, if one was running.

@@ -10,10 +10,12 @@ use super::outcome::Outcome;
 use super::param::{Declare, Fetching, Function, Needs, Shared, SharedValue, SystemParam};
 use crate::component::Component;
 use crate::space::{Identity, Space};
+use crate::storage::Storage;
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
 
 type Test = Arc<dyn Fn(&Space) -> bool + Send + Sync>;
+type Prefetch = Arc<dyn Fn(&Storage) + Send + Sync>;
 type Exclusive = Arc<dyn Fn(&mut Space, &[SharedValue]) + Send + Sync>;
 
 #[derive(Clone)]
@@ -40,6 +42,8 @@ pub struct System {
     /// The name of the plug-in that it came from.
     pub(super) plugin: Option<SmolStr>,
     pub(super) needs: Needs,
+    /// For a system that takes the whole space, what starts to load the columns that it will use.
+    pub(super) prefetch: Option<Prefetch>,
     pub(super) body: Body,
 }
 
@@ -63,7 +67,11 @@ impl System {
             _ => Identity::Unknown,
         };
         let (conditions, order, plugin) = Default::default();
-        Self { label, identity, conditions, order, plugin, needs, body }
+        Self { label, identity, conditions, order, plugin, needs, prefetch: None, body }
+    }
+
+    pub(crate) fn prefetching(self, prefetch: impl Fn(&Storage) + Send + Sync + 'static) -> Self {
+        Self { prefetch: Some(Arc::new(prefetch)), ..self }
     }
 
     fn when(mut self, condition: Condition) -> Self {

@@ -6,6 +6,7 @@ use ahash::HashMap;
 
 use crate::component::TargetDeath;
 use crate::component::descriptor::{Descriptor, Relation};
+use crate::component::foreign::StructType;
 use crate::component::record::{Record, Scalar};
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
@@ -77,23 +78,47 @@ impl ComponentType {
     }
 }
 
-fn check<'a>(
-    name: &str,
-    fields: &[(&'a str, Value)],
-) -> Result<Vec<(&'a str, Scalar)>, ValueError> {
-    if fields.len() > MAX_FIELDS {
-        return Err(ValueError::new(format_args!("a type has at most {MAX_FIELDS} fields")));
+impl StructType {
+    /// Makes a new type of it, which lives as long as the process.
+    pub fn define(self) -> Result<ComponentType, ValueError> {
+        check_type(&self.name, self.fields.len())?;
+        self.fields
+            .iter()
+            .filter(|it| !it.name.is_empty())
+            .try_for_each(|it| check_name(&it.name))?;
+        self.check()?;
+        if self.relation.is_some() && self.handle_offsets().is_empty() {
+            return Err(ValueError::new("a relation needs a field that is an entity"));
+        }
+        Ok(ComponentType::new(Box::leak(Box::new(self)).describe()))
     }
-    let check_name = |name: &str| match name.len() {
+}
+
+fn check_name(name: &str) -> Result<(), ValueError> {
+    match name.len() {
         1..=MAX_NAME => Ok(()),
         _ => Err(ValueError::new(format_args!("a name has 1 to {MAX_NAME} bytes"))),
-    };
-    check_name(name)?;
+    }
+}
+
+/// Checks a type's own name, and how many fields it has.
+fn check_type(name: &str, fields: usize) -> Result<(), ValueError> {
+    if fields > MAX_FIELDS {
+        return Err(ValueError::new(format_args!("a type has at most {MAX_FIELDS} fields")));
+    }
     if name.starts_with("spaces::") || name.starts_with("spaces.") {
         return Err(ValueError::new(
             "names that begin with \"spaces::\" or \"spaces.\" are reserved",
         ));
     }
+    check_name(name)
+}
+
+fn check<'a>(
+    name: &str,
+    fields: &[(&'a str, Value)],
+) -> Result<Vec<(&'a str, Scalar)>, ValueError> {
+    check_type(name, fields.len())?;
     let mut checked = Vec::new();
     for &(name, ref default) in fields {
         let refuse = |cause| ValueError::new(cause).within(name);

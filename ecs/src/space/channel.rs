@@ -3,6 +3,7 @@
 //! Events are numbered from the first ever sent. The log holds those from `first` on. Its lock is
 //! never contended: it only turns the schedule's promise of exclusive access into `&mut`.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -58,6 +59,12 @@ impl Log {
 
     #[inline]
     pub(crate) fn send<E: Component>(&mut self, event: E, readers: &[Reader]) {
+        self.make_room(readers).push(event);
+    }
+
+    /// The events, with room below the limit for one more.
+    #[inline]
+    pub(crate) fn make_room(&mut self, readers: &[Reader]) -> &mut Table {
         if self.events.len() >= LIMIT {
             self.drop_read(readers);
             if self.events.len() >= LIMIT {
@@ -66,7 +73,7 @@ impl Log {
                 self.drop_oldest(LIMIT / 2);
             }
         }
-        self.events.push(event);
+        &mut self.events
     }
 
     /// With no readers, events wait for the first.
@@ -162,6 +169,16 @@ impl Channel {
 
     pub(crate) fn send<E: Component>(&mut self, event: E) {
         self.log.get_mut().send(event, &self.readers);
+    }
+
+    /// The events, and which of them, up to `most`, a reader has not read. It now has.
+    pub(crate) fn read_some(&mut self, reader: &str, most: usize) -> (&Table, Range<usize>) {
+        let reader = self.subscribe(&Label::new(reader));
+        let (next, log) = (self.readers[reader].next.get_mut(), self.log.get_mut());
+        let start = (next.saturating_sub(log.first) as usize).min(log.events.len());
+        let end = start.saturating_add(most).min(log.events.len());
+        *next = log.first + end as u64;
+        (&log.events, start..end)
     }
 
     /// Drops what every reader has read. A reader that has lost events is forgotten until it comes

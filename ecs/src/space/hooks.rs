@@ -18,7 +18,7 @@ const CASCADE_LIMIT: usize = 1 << 20;
 /// the structure, only [`defer`](Self::defer) that.
 #[derive(Debug)]
 pub struct Hook<'a> {
-    space: &'a mut Space,
+    pub(crate) space: &'a mut Space,
     entity: Entity,
     cause: Cause,
 }
@@ -60,6 +60,11 @@ impl Deref for Hook<'_> {
     }
 }
 
+fn hookable<T: Component>() -> ComponentType {
+    const { assert!(!T::MANAGED, "parents, children and names have no hooks") };
+    ComponentType::of::<T>()
+}
+
 impl Space {
     /// Calls `hook` whenever an entity of this space has gained a `T`, by whatever means.
     ///
@@ -83,7 +88,7 @@ impl Space {
     /// assert_eq!(cave.resource::<Lights>().unwrap().0, [torch]);
     /// ```
     pub fn on_add<T: Component>(&mut self, hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static) {
-        self.add_hook::<T>(When::Added, hook);
+        self.add_hook(hookable::<T>(), When::Added, hook);
     }
 
     /// Calls `hook` whenever an entity of this space is about to lose its `T`, by whatever means
@@ -92,24 +97,19 @@ impl Space {
         &mut self,
         hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static,
     ) {
-        self.add_hook::<T>(When::Removing, hook);
+        self.add_hook(hookable::<T>(), When::Removing, hook);
     }
 
-    fn add_hook<T: Component>(
+    pub(crate) fn add_hook(
         &mut self,
+        ty: ComponentType,
         when: When,
         hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static,
     ) {
-        const { assert!(!T::MANAGED, "parents, children and names have no hooks") };
         let run = Arc::new(move |space: &mut Space, entity, cause| {
             hook(&mut Hook { space, entity, cause })
         });
-        self.callbacks_mut().hooks.push(HookEntry {
-            ty: ComponentType::of::<T>(),
-            when,
-            run,
-            plugin: None,
-        });
+        self.callbacks_mut().hooks.push(HookEntry { ty, when, run, plugin: None });
     }
 
     pub(crate) fn callbacks_mut(&mut self) -> &mut Callbacks {

@@ -118,6 +118,22 @@ impl Space {
         known
     }
 
+    /// The tick up to which a reader has seen changes.
+    #[inline]
+    pub(crate) fn cursor(&self, reader: &Label) -> u64 {
+        let mut cursors = self.extras.iter().flat_map(|extras| &extras.cursors);
+        cursors.find(|(label, _)| label == reader).map_or(0, |&(_, tick)| tick)
+    }
+
+    #[inline]
+    pub(crate) fn set_cursor(&mut self, reader: &Label, now: u64) {
+        let cursors = &mut self.extras().cursors;
+        match cursors.iter_mut().find(|(label, _)| label == reader) {
+            Some((_, tick)) => *tick = now,
+            None => cursors.push((reader.clone(), now)),
+        }
+    }
+
     #[inline]
     fn subscription(&self, list: &Arc<ReaderList>) -> Option<usize> {
         self.extras.as_ref()?.subscriptions.iter().position(|it| Arc::ptr_eq(&it.list, list))

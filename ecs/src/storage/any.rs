@@ -11,6 +11,7 @@ use std::ptr::NonNull;
 
 use ahash::HashSet;
 
+use super::table::Table;
 use crate::component::Component;
 use crate::component::reflection::{Member, Role};
 use crate::component::remap::Mapper;
@@ -156,7 +157,7 @@ impl AnyComponent {
     ///
     /// # Safety
     /// `from` points to a value of the type, which is not used again.
-    pub(super) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
+    pub(crate) unsafe fn read(ty: ComponentType, from: *const u8) -> Self {
         let memory = Allocation::new(ty.descriptor().layout);
         // SAFETY: the caller's contract, and the memory is new.
         unsafe { from.copy_to_nonoverlapping(memory.start.as_ptr(), memory.layout.size()) };
@@ -200,8 +201,14 @@ impl AnyComponent {
         }
     }
 
-    fn as_ptr(&self) -> *const u8 {
+    pub(crate) fn as_ptr(&self) -> *const u8 {
         self.memory.start.as_ptr()
+    }
+
+    /// Gives up the value without dropping it. Its bytes stay where they are for as long as the result lives.
+    pub(crate) fn into_memory(self) -> impl Sized {
+        // SAFETY: `self` is not used again, nor dropped.
+        unsafe { std::ptr::read(&ManuallyDrop::new(self).memory) }
     }
 
     /// Moves the value into other memory.
@@ -254,6 +261,10 @@ impl AnyRef<'_> {
     /// `start` points to a value of the type, which nothing changes while the result lives.
     pub(super) unsafe fn new(ty: ComponentType, start: *const u8) -> Self {
         Self { ty, start, borrow: PhantomData }
+    }
+
+    pub(crate) fn as_ptr(self) -> *const u8 {
+        self.start
     }
 
     pub(crate) fn value(self) -> Result<Value, ValueError> {
@@ -351,6 +362,34 @@ impl AnyMut<'_> {
         let (other, size) = (other.memory.start.as_ptr(), other.memory.layout.size());
         // SAFETY: two different values of one type, both borrowed exclusively.
         unsafe { std::ptr::swap_nonoverlapping(self.start, other, size) };
+    }
+}
+
+impl Table {
+    /// Appends to a list of the component's type.
+    pub(crate) fn push_any(&mut self, value: AnyComponent) {
+        let row = self.len();
+        assert!(self.list_type() == value.ty());
+        self.reserve(1);
+        self.stamp_new(row..row + 1, 0);
+        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        unsafe {
+            value.move_to(self.cell(self.archetype().columns[0].lane, row));
+            self.index_lane().add(row).write(0);
+            self.set_len(row + 1);
+        }
+    }
+
+    /// Takes the last value of a list.
+    pub(crate) fn pop_any(&mut self) -> Option<AnyComponent> {
+        let (ty, row) = (self.list_type(), self.len().checked_sub(1)?);
+        // SAFETY: the row is initialised, and is no longer counted once it has been read.
+        let value = unsafe {
+            self.set_len(row);
+            AnyComponent::read(ty, self.cell(self.archetype().columns[0].lane, row))
+        };
+        self.poison(row..row + 1);
+        Some(value)
     }
 }
 

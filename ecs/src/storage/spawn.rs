@@ -13,7 +13,7 @@ use super::slots::{Location, Slots};
 use super::store::Storage;
 use super::table::Table;
 use crate::entity::Entity;
-use crate::schema::Archetype;
+use crate::schema::{Archetype, ComponentType};
 
 /// A key for `Storage::route`.
 struct Spawning<B>(B);
@@ -132,6 +132,52 @@ impl Storage {
                 break;
             }
         }
+    }
+
+    /// Spawns `count` entities from columns of values, which it takes over, or from defaults where a column is
+    /// null. Returns their table and their first row.
+    ///
+    /// # Safety
+    /// The types differ. Each column holds `count` values of its type, or is null and the type has a default.
+    pub(crate) unsafe fn spawn_moved(
+        &mut self,
+        columns: &[(ComponentType, *const u8)],
+        count: usize,
+    ) -> (usize, usize) {
+        let types = columns.iter().map(|&(ty, _)| ty);
+        let number = self.table_for(types.clone().fold(Archetype::empty(), Archetype::gaining));
+        types
+            .filter(|ty| ty.is_sparse())
+            .for_each(|ty| _ = self.tables[number].sparse_column_mut(ty));
+        self.index_sparse_columns(number);
+        self.slots.check_room(count);
+        let unfinished = Unfinished(&mut self.tables[number]);
+        let table = &mut *unfinished.0;
+        table.reserve(count);
+        let (start, now) = (table.len(), self.tick);
+        for &(ty, values) in columns {
+            let descriptor = ty.descriptor();
+            let size = descriptor.layout.size();
+            // SAFETY: the caller's contract, and it is given vacant cells of the type.
+            let write = |to: *mut u8, first: usize, count| unsafe {
+                match descriptor.default.filter(|_| values.is_null()) {
+                    Some(default) => default(descriptor, to, count),
+                    None => to.copy_from_nonoverlapping(values.add(first * size), count * size),
+                }
+            };
+            if let Some(column) = table.values(ty.id()) {
+                write(column.wrapping_add(start * size), 0, count);
+                continue;
+            }
+            let column = table.sparse_column_mut(ty);
+            for new in 0..count {
+                write(column.reserve(start + new), new, 1);
+                // SAFETY: the value is written, and a new row had no bit.
+                unsafe { column.admit(start + new, [now; 2]) };
+            }
+        }
+        drop(NewRows { slots: &mut self.slots, table, number, end: start + count, now });
+        (number, start)
     }
 
     /// Spawns a copy of one entity. Handles inside it stay as they are.

@@ -4,6 +4,7 @@
 //! the same archetype. A table's number is its place in the order of every query.
 
 use std::any::TypeId;
+use std::ops::Range;
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -166,6 +167,40 @@ impl Storage {
         requirements: Requirements<'_>,
     ) -> Option<Candidates> {
         self.index.as_ref()?.candidates(start, &self.tables, requirements)
+    }
+
+    /// The first table from number `start` on that has rows and passes `test`, which implies the requirements.
+    /// Unlike a [`Scan`], it leaves the storage free between one table and the next.
+    #[inline]
+    pub(crate) fn first_table_from(
+        &self,
+        start: usize,
+        requirements: Requirements<'_>,
+        test: impl Fn(&Table) -> bool,
+    ) -> Option<usize> {
+        if self.index.is_none() {
+            return (start..self.tables.len())
+                .find(|&it| self.tables[it].len() > 0 && test(&self.tables[it]));
+        }
+        let mut scan = self.scan();
+        scan.later.first = scan.later.first.wrapping_add((start / WORD * WORD) as u32);
+        std::iter::from_fn(|| scan.next(self, |first| self.indexed_tables(first, requirements)))
+            .map(|table| (self.number_of(table), table))
+            .find(|&(number, table)| number >= start && test(table))
+            .map(|(number, _)| number)
+    }
+
+    /// See [`Table::lend`].
+    #[inline]
+    pub(crate) fn lend(
+        &mut self,
+        table: usize,
+        ty: ComponentType,
+        rows: Range<usize>,
+        writes: bool,
+    ) -> *mut u8 {
+        let written = writes.then_some(self.tick);
+        self.tables.get_mut(table).map(|table| table.lend(ty, rows, written)).unwrap_or_default()
     }
 
     /// Must follow whatever may have given a table a new sparse column.

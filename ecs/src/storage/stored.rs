@@ -284,30 +284,4 @@ impl Table {
             }
         }
     }
-
-    /// Appends to a list of the component's type.
-    pub(crate) fn push_any(&mut self, value: super::AnyComponent) {
-        let row = self.len();
-        assert!(self.list_type() == value.ty());
-        self.reserve(1);
-        self.stamp_new(row..row + 1, 0);
-        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
-        unsafe {
-            value.move_to(self.cell(self.archetype().columns[0].lane, row));
-            self.index_lane().add(row).write(0);
-            self.set_len(row + 1);
-        }
-    }
-
-    /// Takes the last value of a list.
-    pub(crate) fn pop_any(&mut self) -> Option<super::AnyComponent> {
-        let (ty, row) = (self.list_type(), self.len().checked_sub(1)?);
-        // SAFETY: the row is initialised, and is no longer counted once it has been read.
-        let value = unsafe {
-            self.set_len(row);
-            super::AnyComponent::read(ty, self.cell(self.archetype().columns[0].lane, row))
-        };
-        self.poison(row..row + 1);
-        Some(value)
-    }
 }

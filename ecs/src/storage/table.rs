@@ -420,6 +420,28 @@ impl Table {
         }
     }
 
+    /// Where the values of some rows begin, or null unless the first has one. If they are to be
+    /// written, that is recorded. Sparse values lie side by side only within their page of 64 rows.
+    #[inline]
+    pub(super) fn lend(
+        &mut self,
+        ty: ComponentType,
+        rows: Range<usize>,
+        written: Option<u64>,
+    ) -> *mut u8 {
+        let first = self.value(ty, ty.is_sparse(), rows.start).filter(|_| rows.end <= self.len);
+        match first.and(written) {
+            None => {}
+            Some(now) if !ty.descriptor().tracked => self.mark_written(now),
+            Some(now) => match self.track(ty.id()) {
+                // SAFETY: the rows exist, and the table is borrowed exclusively.
+                Some(track) => unsafe { self.stamp(track, rows, now) },
+                None => rows.for_each(|row| self.mark_changed(ty, row, now)),
+            },
+        }
+        first.unwrap_or_default()
+    }
+
     /// Makes room for `additional` more rows, or panics.
     #[inline(always)]
     pub(super) fn reserve(&mut self, additional: usize) {

@@ -93,18 +93,15 @@ fn queries_in_turn_may_clash_with_each_other_and_with_nothing_else() {
 #[test]
 fn alternatives_are_disjoint_only_if_every_branch_is() {
     type Either = Or<(With<B>, With<Wet>)>;
+    type WithBoth = Or<((With<B>, With<Wet>), (With<B>, With<Tracked>))>;
+    type WithNeither = Or<(Without<B>, (Without<Wet>, Without<Tracked>))>;
+    type LacksOne = Or<(Without<B>, Without<Wet>)>;
     let _ = Schedule::new()
         .with(|_: Query<&mut A, Either>, _: Query<&mut A, (Without<B>, Without<Wet>)>| ())
-        .with(
-            |_: Query<&mut A, Or<((With<B>, With<Wet>), (With<B>, With<Tracked>))>>,
-             _: Query<&A, Or<(Without<B>, (Without<Wet>, Without<Tracked>))>>| (),
-        );
+        .with(|_: Query<&mut A, WithBoth>, _: Query<&A, WithNeither>| ());
     let refused = [
         panic_of(|| Schedule::new().with(|_: Query<&mut A, Either>, _: Query<&A, Without<B>>| ())),
-        panic_of(|| {
-            Schedule::new()
-                .with(|_: Query<&mut A, Either>, _: Query<&A, Or<(Without<B>, Without<Wet>)>>| ())
-        }),
+        panic_of(|| Schedule::new().with(|_: Query<&mut A, Either>, _: Query<&A, LacksOne>| ())),
     ];
     assert!(refused.iter().all(|message| message.contains("twice")));
 }

@@ -4,6 +4,7 @@ mod against_model;
 mod allocator;
 mod common;
 mod crossing;
+mod dynamic;
 mod events;
 mod everyday;
 mod games;

@@ -81,6 +81,12 @@ impl Batcher {
         self.find(camera, spaces, false)
     }
 
+    /// Puts a list's draws in the order of a batch, and joins those that are alike. Lists that were batched apart
+    /// and [pushed](DrawList::push_draw) one after another become the list of all their spaces together.
+    pub fn regroup(&mut self, camera: &Camera, assets: &Assets, list: &mut DrawList) {
+        self.sorter.regroup(assets, camera, list);
+    }
+
     fn find<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,

@@ -102,6 +102,38 @@ impl Sorter {
         self.blender.sort(assets, camera, list);
     }
 
+    pub fn regroup(&mut self, assets: &Assets, camera: &Camera, list: &mut DrawList) {
+        let DrawList { instances, draws, mut missing } = std::mem::take(list);
+        let mut ordered = Vec::new();
+        for Draw { mesh, material, mirrored, instances } in draws {
+            let kind = Kind { mesh, material, mirrored };
+            match kind.order(assets) {
+                Ok(order) => {
+                    ordered.push((order, kind, instances.start as usize..instances.end as usize))
+                }
+                Err(asset) => missing.push(asset),
+            }
+        }
+        ordered.sort_by_key(|&(order, ..)| order);
+        for alike in ordered.chunk_by(|a, b| a.1 == b.1) {
+            let (Kind { mesh, material, mirrored }, start) =
+                (alike[0].1, list.instances.len() as u32);
+            alike.iter().for_each(|(.., range)| {
+                list.instances.extend_from_slice(&instances[range.clone()])
+            });
+            list.draws.push(Draw {
+                mesh,
+                material,
+                mirrored,
+                instances: start..list.instances.len() as u32,
+            });
+        }
+        missing.sort_unstable();
+        missing.dedup();
+        list.missing = missing;
+        self.blender.sort(assets, camera, list);
+    }
+
     /// Shares the runs out, and returns the number of jobs.
     fn assign(&mut self, marks: &Marks) -> usize {
         let total = marks.count();

@@ -21,6 +21,7 @@ use crate::geometry::placement::compose;
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(default)]
+#[repr(C)]
 pub struct Transform {
     /// Its position.
     pub translation: Vec3,
@@ -82,6 +83,7 @@ impl Default for Transform {
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(transparent)]
+#[repr(transparent)]
 pub struct Bounds(pub Aabb);
 
 impl Default for Bounds {

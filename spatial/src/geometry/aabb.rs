@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 /// assert!(crate_.intersects(&Aabb::new(Vec3::splat(0.5), Vec3::ONE)));
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Aabb {
     /// The corner with the lowest coordinates.
     pub min: Vec3,

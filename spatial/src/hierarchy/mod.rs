@@ -136,10 +136,10 @@ impl Hierarchy {
     /// From a node's coordinates to the world's, through all the frames around it.
     #[inline]
     pub(crate) fn to_world<'a>(&'a self, mut node: &'a Node) -> Affine3A {
-        let mut world = node.to_frame();
+        let mut world = node.frame();
         while node.anchor.frame != Part::ROOT {
             node = self.node_at(node.anchor.frame.0 - 1);
-            world = node.to_frame() * world;
+            world = node.frame() * world;
         }
         world
     }

@@ -48,7 +48,7 @@ pub(crate) struct Node {
 
 impl Node {
     #[inline(always)]
-    pub(crate) fn to_frame(&self) -> Affine3A {
+    pub(crate) fn frame(&self) -> Affine3A {
         let column = |at: usize| Vec3A::from(self.rows.map(|row| row[at]));
         Affine3A::from_cols(column(0), column(1), column(2), column(3))
     }

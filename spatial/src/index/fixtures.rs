@@ -164,7 +164,7 @@ impl Fixtures {
     ) {
         let entity = table.entities().get(row).expect("the row is in the table");
         let (outer, placement) = match hierarchy.and_then(|hierarchy| hierarchy.child(entity)) {
-            Some(node) => (node.anchor.frame, node.to_frame()),
+            Some(node) => (node.anchor.frame, node.frame()),
             None => (Part::ROOT, cell(table, row).map_or(Affine3A::IDENTITY, Transform::to_affine)),
         };
         let (nested, room, portal) = (

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rayon::ThreadPool;
 use spaces_examples::Timings;
-use spaces_render::{Batcher, Camera, DrawList, Lens, View, glam::Affine3A};
+use spaces_render::{Batcher, Camera, DrawList, Instance, Lens, View, glam::Affine3A};
 
 use crate::{
     art::{self, Art},
@@ -64,7 +64,7 @@ impl Demo {
         }
     }
 
-    /// The figures that both the window and the table show.
+    /// The figures that both the window and the table show, for this rank.
     pub fn counts(&self) -> [(&'static str, u64); 7] {
         [
             ("spaces", self.world.spaces() as u64),
@@ -96,6 +96,30 @@ impl Demo {
             let visible = stages.cull.time(|| batcher.cull(camera, world.placed()));
             stages.batch.time(|| visible.batch(&art.assets, list));
         });
+    }
+
+    /// Gives the first rank the draw list of all. Ranks own runs of tiles, so it is the list of one process.
+    pub fn collect_lists(&mut self, camera: &Camera) -> Result<()> {
+        let Self { pool, art, world, list, batcher, .. } = self;
+        let draws =
+            list.draws().iter().map(|it| (it.mesh, it.material, it.mirrored, it.instances.len()));
+        let draws = world.job().gather(&Vec::from_iter(draws))?;
+        let instances = world.job().exchange(&[bytemuck::cast_slice::<_, u8>(list.instances())])?;
+        list.clear();
+        for (draws, bytes) in draws.into_iter().zip(instances).filter(|_| world.job().rank() == 0) {
+            let mut instances =
+                bytes.chunks(size_of::<Instance>()).map(bytemuck::pod_read_unaligned);
+            for (mesh, material, mirrored, count) in draws {
+                list.push_draw(
+                    mesh,
+                    material,
+                    mirrored,
+                    &Vec::from_iter(instances.by_ref().take(count)),
+                );
+            }
+        }
+        pool.install(|| batcher.regroup(camera, &art.assets, list));
+        Ok(())
     }
 
     /// The sky, then the tiles, which fade into it `haze` times as far away as the flight sees.

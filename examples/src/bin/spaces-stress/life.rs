@@ -13,7 +13,7 @@
 //! | children and references, across transfers | [`burn`] |
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::prelude::*;
+use spaces_ecs::{Plugin, prelude::*};
 use spaces_render::{
     Color, Model,
     glam::{Quat, Vec2, Vec3, Vec3Swizzles, vec3},
@@ -92,8 +92,7 @@ pub fn types() -> Types {
     moving.with::<Migrant>().with::<Balloon>().with::<Burner>().with::<Arrivals>().with::<Tile>()
 }
 
-/// Gives a space its hook, which no save holds.
-pub fn wire(space: &mut Space) {
+fn wire(space: &mut Space) {
     space.on_add::<Migrant>(|hook| {
         if hook.cause() == Cause::Transfer
             && let Some(arrivals) = hook.resource_mut::<Arrivals>()
@@ -115,6 +114,8 @@ pub fn schedule(spark: Prop) -> Schedule {
         .with(migrate)
         .with(update_index)
         .with(startle.run_if(|space| space.time().step().is_multiple_of(4)))
+        .with_plugins([&Plugin::new("arrivals").setup(wire)])
+        .expect("the plug-in has no systems to place")
 }
 
 /// The turn about Y that points +Z along `velocity`, without trigonometry: the half-way vector.

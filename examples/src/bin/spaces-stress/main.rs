@@ -1,7 +1,8 @@
 //! `spaces-stress`: thousands of small living worlds, updated in parallel, culled, batched and drawn.
 //!
 //! `life` is the simulation and `populate` its starting state; `world` runs all the tiles, and `demo`
-//! times a frame of them, in a window (`live`) or without.
+//! times a frame of them, in a window (`live`) or without. Under `mpirun`, each rank does all this
+//! for its share of the tiles.
 
 mod art;
 mod demo;
@@ -23,9 +24,9 @@ use std::{
 
 use anyhow::Result;
 use clap::Parser;
+use spaces_cluster::Job;
 use spaces_examples::{
-    PICTURE_SIZE, WindowError, check_folder, exit_code, picture, print, progress_bar, run_window,
-    thread_pool,
+    PICTURE_SIZE, WindowError, check_folder, exit_code, picture, print, run_window, thread_pool,
 };
 use spaces_render::GpuError;
 
@@ -74,24 +75,42 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    exit_code(run(Options::parse()))
+    let job = match Job::join() {
+        Ok(job) => job,
+        Err(error) => return exit_code(Err(error.into())),
+    };
+    let is_first = job.rank() == 0;
+    match Options::try_parse().map(|options| run(&job, options)) {
+        Err(usage) => {
+            _ = is_first.then(|| usage.print());
+            ExitCode::from(usage.exit_code() as u8)
+        }
+        // Every rank has this error, and the first tells of it.
+        Ok(Err(error)) if !is_first && error.is::<spaces_cluster::Error>() => ExitCode::FAILURE,
+        Ok(result) => exit_code(result),
+    }
 }
 
-fn run(options: Options) -> Result<()> {
+fn run(job: &Job, options: Options) -> Result<()> {
     // A long run should not end by finding that it has nowhere to write.
-    [&options.png, &options.save].into_iter().flatten().try_for_each(|path| check_folder(path))?;
-    let (pool, art) = (thread_pool(options.threads)?, Art::new());
-    let world = pool.install(|| build(&options, &art))?;
+    let written = [options.png.as_ref().filter(|_| job.rank() == 0), options.save.as_ref()];
+    job.agree(written.into_iter().flatten().try_for_each(|path| check_folder(path)))?;
+    let (pool, art) = (job.agree(thread_pool(options.threads))?, Art::new());
+    let world = pool.install(|| build(job, &options, &art))?;
     let mut demo = Demo::new(pool, art, world);
 
-    let windowed = !options.headless && run_in_window(&mut demo, options.frames)?;
+    let windowed =
+        !options.headless && job.ranks() == 1 && run_in_window(&mut demo, options.frames)?;
     if !windowed {
         run_headless(&mut demo, options.frames.unwrap_or(DEFAULT_FRAMES))?;
     }
     if let Some(path) = &options.save {
         demo.pool.install(|| demo.world.save(path))?;
     }
-    print(report::report(&demo, options.json)?)?;
+    let report = report::report(&demo, options.json)?;
+    if job.rank() == 0 {
+        print(report)?;
+    }
 
     let default_png = (!windowed && !options.json).then(|| "stress.png".into());
     match options.png.or(default_png) {
@@ -100,16 +119,16 @@ fn run(options: Options) -> Result<()> {
     }
 }
 
-fn build(options: &Options, art: &Art) -> Result<World> {
+fn build(job: &Job, options: &Options, art: &Art) -> Result<World> {
     let copies = 1 + u32::from(options.rollback.is_some());
     let mut world = match &options.load {
         Some(path) => {
-            memory::check_save(path, copies)?;
-            World::load(path, art)?
+            job.agree(memory::check_save(path, copies, job.ranks()))?;
+            World::load(job, path, art)?
         }
         None => {
-            memory::check_size(options.spaces, options.entities, copies)?;
-            World::new(options.spaces, options.entities, options.seed, art)?
+            job.agree(memory::check_size(options.spaces, options.entities, copies, job.ranks()))?;
+            World::new(job, options.spaces, options.entities, options.seed, art)?
         }
     };
     if let Some(period) = options.rollback {
@@ -131,7 +150,7 @@ fn run_in_window(demo: &mut Demo, frames: Option<u64>) -> Result<bool> {
 }
 
 fn run_headless(demo: &mut Demo, frames: u64) -> Result<()> {
-    let bar = progress_bar("running", frames);
+    let bar = world::progress(demo.world.job(), "running", frames);
     for _ in 0..frames {
         demo.update()?;
         demo.cull_and_batch(&demo.camera(PICTURE_ASPECT));
@@ -147,6 +166,12 @@ fn draw(demo: &mut Demo, path: &Path) -> Result<()> {
     // A window may have had another shape, or a frozen frustum.
     let camera = demo.camera(PICTURE_ASPECT);
     demo.cull_and_batch(&camera);
+    if demo.world.job().ranks() > 1 {
+        demo.collect_lists(&camera)?;
+    }
+    if demo.world.job().rank() > 0 {
+        return Ok(());
+    }
     match picture(&demo.art.assets, &demo.views(camera, 1.0)) {
         Err(why @ GpuError::NoAdapter(_)) => eprintln!("There is no picture: {why}."),
         picture => {

@@ -12,16 +12,16 @@ const BYTES_PER_SPACE: u128 = 8000;
 /// What a save grows to once it is loaded and run.
 const BYTES_PER_SAVED_BYTE: u128 = 5;
 
-/// `copies` is 2 where a snapshot is held beside the spaces.
-pub fn check_size(spaces: u32, entities: u32, copies: u32) -> Result<()> {
+/// `copies` is 2 where a snapshot is held beside the spaces. Each rank needs memory only for its share.
+pub fn check_size(spaces: u32, entities: u32, copies: u32, ranks: usize) -> Result<()> {
     let each = BYTES_PER_SPACE + BYTES_PER_ENTITY * u128::from(entities);
-    check(each * u128::from(spaces) * u128::from(copies))
+    check(each * u128::from(spaces).div_ceil(ranks as u128) * u128::from(copies))
         .with_context(|| format!("cannot run {spaces} spaces of {entities} entities"))
 }
 
 /// A file that cannot be read passes, for the loader to say why.
-pub fn check_save(path: &Path, copies: u32) -> Result<()> {
-    let bytes = path.metadata().map_or(0, |file| file.len());
+pub fn check_save(path: &Path, copies: u32, ranks: usize) -> Result<()> {
+    let bytes = path.metadata().map_or(0, |file| file.len()) / ranks as u64;
     check(BYTES_PER_SAVED_BYTE * u128::from(bytes) * u128::from(copies))
         .with_context(|| format!("cannot load {}", path.display()))
 }

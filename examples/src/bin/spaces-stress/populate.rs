@@ -18,7 +18,6 @@ use crate::{
 
 pub fn populate(tile: Tile, entities: u32, seed: u64, art: &Art) -> Result<Space> {
     let mut space = Space::new(Tile::name(tile.number));
-    life::wire(&mut space);
     let mut random = Random::new(Random::new(seed).random::<u64>() ^ u64::from(tile.number));
     let islands = tile.islands * tile.islands;
     for number in 0..islands {

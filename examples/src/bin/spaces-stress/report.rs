@@ -6,29 +6,40 @@ use serde_json::json;
 
 use crate::demo::Demo;
 
+/// Every rank calls this. The counts are those of all, and the threads and the times are this rank's.
 pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
-    let Demo { pool, world, frames, list, stages, .. } = demo;
+    let Demo { pool, world, frames, stages, .. } = demo;
+    let (mut counts, ranks) = (demo.counts(), world.job().ranks());
+    let by_rank = world.job().gather(&counts.map(|(_, count)| count))?;
+    for (position, (name, count)) in counts.iter_mut().enumerate() {
+        if !["threads", "frames"].contains(name) {
+            *count = by_rank.iter().map(|theirs| theirs[position]).sum();
+        }
+    }
+    let [spaces, entities, visible, draw_calls, transfers, ..] = counts.map(|(_, count)| count);
     // Text, since many JSON readers round a number this large.
     let checksum = format!("{:016x}", pool.install(|| world.checksum())?);
     let (threads, simd) = (pool.current_num_threads(), spaces_ecs::simd());
     if as_json {
         let report = json!({
-            "spaces": world.spaces(),
-            "entities": world.entities(),
+            "spaces": spaces,
+            "entities": entities,
             "frames": frames,
             "threads": threads,
+            "ranks": ranks,
             "simd": simd,
             "checksum": checksum,
-            "visible": list.instances().len(),
-            "draw_calls": list.draws().len(),
-            "transfers": world.transfers(),
+            "visible": visible,
+            "draw_calls": draw_calls,
+            "transfers": transfers,
             "ms": { "update": stages.update.median(), "cull": stages.cull.median(), "batch": stages.batch.median() },
         });
         return Ok(report.to_string());
     }
 
     let line = |(name, count)| format!("{name:<11}{:>18}", HumanCount(count).to_string());
-    let mut lines = Vec::from(demo.counts().map(line));
+    let mut lines = Vec::from(counts.map(line));
+    lines.extend((ranks > 1).then(|| line(("ranks", ranks as u64))));
     lines.extend([
         format!("{:<11}{simd:>18}", "simd"),
         format!("{:<11}{checksum:>18}\n", "checksum"),

@@ -2,9 +2,11 @@
 
 use std::{num::NonZeroU32, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use indicatif::ProgressBar;
 use rayon::prelude::*;
-use spaces_ecs::{Schedule, Space, save};
+use spaces_cluster::{Cluster, Job, Setup};
+use spaces_ecs::{Space, save};
 use spaces_examples::progress_bar;
 use spaces_render::glam::Affine3A;
 
@@ -15,11 +17,11 @@ use crate::{
     tile::Tile,
 };
 
+/// The tiles of this rank, which in a job of one process are all of them.
 pub struct World {
-    spaces: Vec<Space>,
+    cluster: Cluster,
     tiles: Vec<Tile>,
     placements: Vec<Affine3A>,
-    schedule: Schedule,
     rollback: Option<Rollback>,
 }
 
@@ -31,68 +33,69 @@ struct Rollback {
 }
 
 impl World {
-    pub fn new(spaces: u32, entities: u32, seed: u64, art: &Art) -> Result<Self> {
-        let bar = progress_bar("building", spaces.into());
+    pub fn new(job: &Job, spaces: u32, entities: u32, seed: u64, art: &Art) -> Result<Self> {
+        let bar = progress(job, "building", u64::from(spaces).div_ceil(job.ranks() as u64));
         let tile = |number| {
-            populate(Tile::new(number, spaces, entities), entities, seed, art)
+            populate(Tile::new(number as u32, spaces, entities), entities, seed, art)
                 .inspect(|_| bar.inc(1))
         };
-        Self::from_spaces((0..spaces).into_par_iter().map(tile).collect::<Result<_>>()?, art)
+        Self::of(setup(job, art).build(spaces as usize, tile)?)
     }
 
-    pub fn load(path: &Path, art: &Art) -> Result<Self> {
-        let loaded = save::Loader::new(&life::types()).load_file(path)?;
-        let foreign = || format!("{} is not a save of this demo", path.display());
-        ensure!(
-            loaded.unknown().is_empty(),
-            "{}: it holds {}",
-            foreign(),
-            loaded.unknown().join(", ")
-        );
-        let mut spaces = loaded.into_spaces();
-        spaces.iter_mut().for_each(life::wire);
-        Self::from_spaces(spaces, art).with_context(foreign)
+    pub fn load(job: &Job, path: &Path, art: &Art) -> Result<Self> {
+        Self::of(setup(job, art).resume(path)?)
+            .with_context(|| format!("{} is not a save of this demo", path.display()))
     }
 
+    /// One process writes an ordinary save, which any program with these types can load.
     pub fn save(&self, path: &Path) -> Result<()> {
-        Ok(save::write_file(path, &self.spaces)?)
+        match self.job().ranks() {
+            1 => Ok(save::write_file(path, self.cluster.spaces())?),
+            _ => Ok(self.cluster.checkpoint(path)?),
+        }
     }
 
-    fn from_spaces(spaces: Vec<Space>, art: &Art) -> Result<Self> {
+    fn of(cluster: Cluster) -> Result<Self> {
         let tile = |space: &Space| {
             space.resource().copied().with_context(|| format!("{:?} is not a tile", space.name()))
         };
-        let tiles: Vec<Tile> = spaces.iter().map(tile).collect::<Result<_>>()?;
+        let tiles: Vec<Tile> =
+            cluster.job().agree(cluster.spaces().iter().map(tile).collect::<Result<_>>())?;
         let placements =
             tiles.iter().map(|tile| Affine3A::from_translation(tile.center())).collect();
-        Ok(Self { spaces, tiles, placements, schedule: life::schedule(art.spark), rollback: None })
+        Ok(Self { cluster, tiles, placements, rollback: None })
+    }
+
+    pub fn job(&self) -> &Job {
+        self.cluster.job()
     }
 
     /// From now on, every `period`th step goes back that many steps and replays them.
     pub fn roll_back_every(&mut self, period: NonZeroU32) -> Result<()> {
-        let snapshots = self.spaces.par_iter().map(Space::fork).collect::<Result<_, _>>()?;
+        let snapshots =
+            self.cluster.spaces().par_iter().map(Space::fork).collect::<Result<_, _>>()?;
         self.rollback = Some(Rollback { period: period.get(), behind: 0, snapshots });
         Ok(())
     }
 
     pub fn step(&mut self) -> Result<()> {
-        step(&self.schedule, &mut self.spaces)
+        step(&mut self.cluster)
     }
 
     /// Call this after each step. It returns the work of rolling back, if that is due.
     pub fn rollback_due(&mut self) -> Option<impl FnOnce() -> Result<()>> {
-        let Self { spaces, schedule, rollback, .. } = self;
+        let Self { cluster, rollback, .. } = self;
         let Rollback { period, behind, snapshots } = rollback.as_mut()?;
         *behind = (*behind + 1) % *period;
         (*behind == 0).then_some(|| {
-            restore(spaces, snapshots)?;
-            (0..*period).try_for_each(|_| step(schedule, spaces))?;
-            restore(snapshots, spaces)
+            restore(cluster.spaces_mut(), snapshots)?;
+            (0..*period).try_for_each(|_| step(cluster))?;
+            restore(snapshots, cluster.spaces())
         })
     }
 
     pub fn placed(&mut self) -> impl Iterator<Item = (&mut Space, Affine3A)> {
-        self.spaces.iter_mut().zip(self.placements.iter().copied())
+        self.cluster.spaces_mut().iter_mut().zip(self.placements.iter().copied())
     }
 
     /// Any tile tells the size of them all.
@@ -102,36 +105,43 @@ impl World {
 
     /// The simulated seconds, those before a save included.
     pub fn seconds(&self) -> f64 {
-        self.spaces.first().map_or(0.0, |space| space.time().elapsed())
+        self.cluster.spaces().first().map_or(0.0, |space| space.time().elapsed())
     }
 
     pub fn spaces(&self) -> usize {
-        self.spaces.len()
+        self.cluster.spaces().len()
     }
 
     pub fn entities(&self) -> usize {
-        self.spaces.iter().map(Space::len).sum()
+        self.cluster.spaces().iter().map(Space::len).sum()
     }
 
     /// How many migrants have crossed to another tile, before a save too.
     pub fn transfers(&self) -> u64 {
-        self.spaces
+        self.cluster
+            .spaces()
             .iter()
             .map(|space| space.resource::<Arrivals>().map_or(0, |arrivals| arrivals.0))
             .sum()
     }
 
+    /// Of the tiles of all ranks.
     pub fn checksum(&self) -> Result<u64> {
-        let each: Vec<u64> =
-            self.spaces.par_iter().map(Space::checksum).collect::<Result<_, _>>()?;
-        Ok(each
-            .into_iter()
-            .fold(0, |all, one| (all.rotate_left(29) ^ one).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+        Ok(self.cluster.checksum()?)
     }
 }
 
-fn step(schedule: &Schedule, spaces: &mut [Space]) -> Result<()> {
-    match schedule.run(spaces, life::STEP)?.problems() {
+/// A bar that only the first rank shows.
+pub fn progress(job: &Job, label: &'static str, len: u64) -> ProgressBar {
+    if job.rank() == 0 { progress_bar(label, len) } else { ProgressBar::hidden() }
+}
+
+fn setup(job: &Job, art: &Art) -> Setup {
+    Cluster::setup(job, life::schedule(art.spark), &life::types())
+}
+
+fn step(cluster: &mut Cluster) -> Result<()> {
+    match &cluster.step(life::STEP)?.problems[..] {
         [] => Ok(()),
         [first, ..] => bail!("{first}"),
     }

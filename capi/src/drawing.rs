@@ -1,0 +1,207 @@
+//! Draw lists as plain arrays, for an engine that has its own meshes, materials and graphics API.
+
+use std::mem::{MaybeUninit, offset_of};
+
+use ahash::HashMap;
+use spaces_render::{
+    AlphaMode, Assets, Batcher, Color, DrawList, Handle, Instance, Material, Mesh, Model,
+};
+use spaces_spatial::glam::Affine3A;
+
+use crate::entities::sp_entity;
+use crate::handles::Handles;
+use crate::lease::sp_space;
+use crate::pointers::{Text, given, list};
+use crate::spatial::{camera_of, sp_affine, sp_camera};
+use crate::status::{Result, call, no_problems, sp_status};
+use crate::threads::in_parallel;
+
+/// What turns spaces into a draw list. Keep one for each view.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct sp_batcher {
+    /// Opaque.
+    pub id: u64,
+}
+
+/// One object, as an instance buffer wants it: 52 bytes.
+#[repr(C)]
+pub struct sp_instance {
+    /// From the mesh to the world.
+    pub world: sp_affine,
+    /// Red, green, blue and alpha, in sRGB.
+    pub color: [u8; 4],
+}
+
+const _: () = assert!(
+    size_of::<sp_instance>() == size_of::<Instance>()
+        && offset_of!(sp_instance, color) == offset_of!(Instance, color)
+);
+
+/// One instanced draw call.
+#[repr(C)]
+pub struct sp_draw {
+    /// The number that the mesh was declared with.
+    pub mesh: u32,
+    /// The number that the material was declared with.
+    pub material: u32,
+    /// The first of its instances.
+    pub first_instance: u32,
+    /// How many there are.
+    pub instance_count: u32,
+    /// Whether they are mirror images, whose front faces wind clockwise.
+    pub mirrored: bool,
+}
+
+/// The arrays are the batcher's, and last until it is next used or is destroyed. Any thread may read them.
+#[repr(C)]
+pub struct sp_draw_list {
+    /// Opaque ones grouped by material and mesh, then translucent ones from back to front.
+    pub draws: *const sp_draw,
+    /// How many there are.
+    pub draw_count: usize,
+    /// Those of all the draws.
+    pub instances: *const sp_instance,
+    /// How many there are.
+    pub instance_count: usize,
+}
+
+#[derive(Default)]
+struct View {
+    batcher: Batcher,
+    /// Stand-ins, which give the batcher the order of the engine's own.
+    assets: Assets,
+    meshes: HashMap<Handle<Mesh>, u32>,
+    materials: HashMap<Handle<Material>, u32>,
+    list: DrawList,
+    draws: Vec<sp_draw>,
+}
+
+static VIEWS: Handles<View> = Handles::new("batcher", 4);
+
+/// Gives entities a mesh and a material by their names, and a colour as 0xRRGGBBAA. They are drawn at their
+/// transforms, which they gain if they have none, and are culled by their bounds if they have those.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_set_model(
+    space: sp_space,
+    entities: *const sp_entity,
+    count: usize,
+    mesh: Text,
+    material: Text,
+    color: u32,
+) -> sp_status {
+    call(|| {
+        let model = Model::new(mesh.get("mesh")?, material.get("material")?)
+            .with_color(Color(color.to_be_bytes()));
+        // SAFETY: the contract.
+        let (entities, mut space) =
+            (unsafe { list(entities, count, "entities") }?, space.restructure()?);
+        entities.iter().try_for_each(|entity| entity.within(&space).map(drop))?;
+        Ok(entities.iter().try_for_each(|entity| space.insert(entity.get(), model))?)
+    })
+}
+
+/// Makes a batcher that knows no mesh or material.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_batcher_create(out: Option<&mut MaybeUninit<sp_batcher>>) -> sp_status {
+    call(|| {
+        let mut view = View::default();
+        view.assets
+            .handles::<Mesh>()
+            .into_iter()
+            .for_each(|built_in| _ = view.assets.remove(built_in));
+        view.assets
+            .handles::<Material>()
+            .into_iter()
+            .for_each(|built_in| _ = view.assets.remove(built_in));
+        given(out, "out")?.write(sp_batcher { id: VIEWS.insert(view) });
+        Ok(())
+    })
+}
+
+/// Destroys a batcher. A handle of zero is passed over.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_batcher_destroy(batcher: sp_batcher) -> sp_status {
+    call(|| VIEWS.remove(batcher.id).map(drop))
+}
+
+/// Says by which number of yours draws are to refer to a mesh.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_declare_mesh(batcher: sp_batcher, name: Text, number: u32) -> sp_status {
+    call(|| {
+        let mut view = VIEWS.borrow(batcher.id, true)?;
+        let View { assets, meshes, .. } = view.get_mut();
+        meshes.insert(assets.insert(name.get("name")?, Mesh::quad()), number);
+        Ok(())
+    })
+}
+
+/// As sp_declare_mesh, for a material. Translucent ones are drawn last.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_declare_material(
+    batcher: sp_batcher,
+    name: Text,
+    number: u32,
+    translucent: bool,
+) -> sp_status {
+    call(|| {
+        let mut view = VIEWS.borrow(batcher.id, true)?;
+        let View { assets, materials, .. } = view.get_mut();
+        let mode = if translucent { AlphaMode::Blend } else { AlphaMode::Opaque };
+        materials.insert(
+            assets.insert(name.get("name")?, Material::default().with_alpha_mode(mode)),
+            number,
+        );
+        Ok(())
+    })
+}
+
+/// Updates the spaces' indices, culls them, and sorts what is left into draws, all in parallel. `placements` is
+/// null, or puts each space into the world. A model whose mesh or material is not declared is left out, and is a
+/// problem.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_batch(
+    batcher: sp_batcher,
+    camera: *const sp_camera,
+    spaces: *const sp_space,
+    placements: *const sp_affine,
+    count: usize,
+    out: Option<&mut MaybeUninit<sp_draw_list>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (camera, spaces, placements) = unsafe {
+            (
+                camera_of(camera)?,
+                list(spaces, count, "spaces")?,
+                list(placements, count, "placements").unwrap_or_default(),
+            )
+        };
+        let (out, mut view) = (given(out, "out")?, VIEWS.borrow(batcher.id, true)?);
+        let View { batcher, assets, meshes, materials, list, draws } = view.get_mut();
+        let mut leases =
+            spaces.iter().map(|space| space.restructure()).collect::<Result<Vec<_>>>()?;
+        let placements =
+            placements.iter().map(|it| it.get()).chain(std::iter::repeat(Affine3A::IDENTITY));
+        let placed = Vec::from_iter(leases.iter_mut().map(|lease| &mut **lease).zip(placements));
+        in_parallel(|| batcher.cull(&camera, placed).batch(assets, list))?;
+
+        draws.clear();
+        draws.extend(list.draws().iter().map(|draw| sp_draw {
+            mesh: meshes[&draw.mesh],
+            material: materials[&draw.material],
+            first_instance: draw.instances.start,
+            instance_count: draw.instances.end - draw.instances.start,
+            mirrored: draw.mirrored,
+        }));
+        let (instances, instance_count) =
+            (list.instances().as_ptr().cast(), list.instances().len());
+        out.write(sp_draw_list {
+            draws: draws.as_ptr(),
+            draw_count: draws.len(),
+            instances,
+            instance_count,
+        });
+        no_problems(list.missing())
+    })
+}

@@ -1,0 +1,159 @@
+//! Hearing of what happens in a space: events, removals and hooks.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use spaces_ecs::{Cause, Hook, dynamic};
+
+use crate::entities::sp_entity;
+use crate::lease::{Caller, Frame, sp_space};
+use crate::pointers::{Output, Text, User, given, null};
+use crate::status::{call, returned, sp_status};
+use crate::types::{copy_out, known, sized, sp_type, sp_value};
+
+/// Why a hook is called. Later versions may have more causes.
+pub type sp_cause = u32;
+
+/// The entity is born, or dies.
+pub const SP_CAUSE_LIFE: sp_cause = 1;
+/// The component is inserted or removed.
+pub const SP_CAUSE_COMPONENT: sp_cause = 2;
+/// sp_insert overwrites it: the old value is removed, and then the new one added.
+pub const SP_CAUSE_REPLACE: sp_cause = 3;
+/// The entity leaves for another space, or arrives from one.
+pub const SP_CAUSE_TRANSFER: sp_cause = 4;
+/// The space is being forked, restored or loaded. The hook should change only what is derived.
+pub const SP_CAUSE_REBUILD: sp_cause = 5;
+
+/// A hook. It may read and write values, and must defer changes of structure. A failure is a problem.
+pub type sp_hook_fn = Option<
+    unsafe extern "C" fn(
+        space: sp_space,
+        entity: sp_entity,
+        cause: sp_cause,
+        user: User,
+    ) -> sp_status,
+>;
+
+fn adapt(callback: sp_hook_fn, user: User) -> crate::status::Result<impl Fn(&mut Hook<'_>)> {
+    let callback = given(callback, "hook")?;
+    Ok(move |hook: &mut Hook<'_>| {
+        let entity = hook.entity().into();
+        let cause = match hook.cause() {
+            Cause::Spawn | Cause::Despawn => SP_CAUSE_LIFE,
+            Cause::Replace => SP_CAUSE_REPLACE,
+            Cause::Transfer => SP_CAUSE_TRANSFER,
+            other if other.is_rebuild() => SP_CAUSE_REBUILD,
+            _ => SP_CAUSE_COMPONENT,
+        };
+        // SAFETY: a hook's frame refuses every call that changes the structure.
+        let space = unsafe { dynamic::hook_space(hook) };
+        let (status, deferred) = Frame::around(space, Caller::Hook, |frame, space| {
+            // SAFETY: the contract.
+            frame.lend(space, || unsafe { callback(frame.space, entity, cause, user) })
+        });
+        returned(status).unwrap_or_else(|failure| space.report(failure.into()));
+        if let Some(commands) = deferred {
+            hook.defer(|space| {
+                space.apply(commands);
+                Ok(())
+            });
+        }
+    })
+}
+
+/// Calls `hook` whenever an entity of this space has gained a component of this type. `user` must last as long as
+/// the space and its forks do.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_on_add(
+    space: sp_space,
+    r#type: sp_type,
+    hook: sp_hook_fn,
+    user: User,
+) -> sp_status {
+    call(|| Ok(dynamic::on_add(&mut *space.restructure()?, known(r#type)?.ty, adapt(hook, user)?)?))
+}
+
+/// As sp_on_add, for when an entity is about to lose one.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_on_remove(
+    space: sp_space,
+    r#type: sp_type,
+    hook: sp_hook_fn,
+    user: User,
+) -> sp_status {
+    call(|| {
+        Ok(dynamic::on_remove(&mut *space.restructure()?, known(r#type)?.ty, adapt(hook, user)?)?)
+    })
+}
+
+/// Sends an event. It is kept until each reader has read it, and is forked and saved with the space.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_send(
+    space: sp_space,
+    r#type: sp_type,
+    data: *const c_void,
+    size: usize,
+) -> sp_status {
+    call(|| {
+        let mut space = space.write()?;
+        // SAFETY: the contract.
+        dynamic::send(&mut space, unsafe { sp_value { r#type, size, data }.take() }?);
+        Ok(())
+    })
+}
+
+/// Copies up to `capacity` events that the reader of this name has not read, oldest first, and sets `*count` to
+/// how many it copied. The rest wait for the next call. What they own stays the library's, until the step ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_read_events(
+    space: sp_space,
+    r#type: sp_type,
+    reader: Text,
+    out: *mut c_void,
+    size: usize,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        let (mut space, ty, count) =
+            (space.write()?, sized(r#type, size)?.ty, given(count, "count")?);
+        if out.is_null() && size > 0 && capacity > 0 {
+            return null("out");
+        }
+        let (first, read) = dynamic::read_events(&mut space, ty, reader.get("reader")?, capacity);
+        // SAFETY: the contract, and there are no more events than `out` has room for.
+        unsafe { copy_out(first, out, *count.write(read) * size) }
+    })
+}
+
+/// As sp_read_events, for the entities that have lost a tracked component. They are recorded from the first call on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_read_removed(
+    space: sp_space,
+    r#type: sp_type,
+    reader: Text,
+    out: *mut sp_entity,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let out = unsafe { Output::new(out, capacity, count) }?;
+        out.fill(dynamic::read_removed(
+            &mut *space.write()?,
+            known(r#type)?.ty,
+            reader.get("reader")?,
+            capacity,
+        )?)
+    })
+}
+
+/// Forgets a reader or a query that will not run here again, so that no event waits for it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_forget_reader(space: sp_space, reader: Text) -> sp_status {
+    call(|| {
+        space.write()?.forget_reader(reader.get("reader")?);
+        Ok(())
+    })
+}

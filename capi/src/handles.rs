@@ -1,0 +1,175 @@
+//! The objects that C holds by number, so that a stale one is an error and not a wild pointer.
+//!
+//! Each slot has a state: the upper half of its present handle, and below that how many readers it has or
+//! `EXCLUSIVE`. A vacant slot is held exclusively by the table itself. Slots never move and are never freed.
+
+use std::cell::UnsafeCell;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use parking_lot::Mutex;
+
+use crate::status::{Result, SP_BUSY, SP_DEAD, fail};
+
+/// The lower half of a handle is its slot's index. The upper half has a kind in its top byte, and a generation.
+const LOWER: u64 = u32::MAX as u64;
+const EXCLUSIVE: u64 = LOWER;
+const GENERATIONS: u64 = 0xff_ffff << 32;
+/// The size of the first block. Each is twice as large as the last.
+const FIRST: u64 = 64;
+
+/// The states lie apart from the values, so that taking thousands of spaces for a run reads little memory.
+struct Block<T> {
+    states: Box<[AtomicU64]>,
+    values: Box<[UnsafeCell<Option<T>>]>,
+}
+
+pub(crate) struct Handles<T> {
+    noun: &'static str,
+    kind: u8,
+    blocks: [OnceLock<Block<T>>; 26],
+    /// The next handles of the vacant slots, and how many slots there have ever been.
+    vacant: Mutex<(Vec<u64>, u64)>,
+}
+
+// SAFETY: the states let a value have many readers or one writer, as a lock does.
+unsafe impl<T: Send + Sync> Sync for Handles<T> {}
+
+/// The right to read one object or, if it was taken exclusively, to write it.
+pub(crate) struct Borrow<T: 'static> {
+    state: &'static AtomicU64,
+    value: *mut Option<T>,
+}
+
+impl<T> Handles<T> {
+    pub(crate) const fn new(noun: &'static str, kind: u8) -> Self {
+        Self {
+            noun,
+            kind,
+            blocks: [const { OnceLock::new() }; 26],
+            vacant: Mutex::new((Vec::new(), 0)),
+        }
+    }
+
+    /// A slot's block, and its place there.
+    #[inline]
+    fn position(handle: u64) -> (usize, usize) {
+        let shifted = (handle & LOWER) + FIRST;
+        ((shifted / FIRST).ilog2() as usize, (shifted - (1 << shifted.ilog2())) as usize)
+    }
+
+    pub(crate) fn insert(&self, value: T) -> u64 {
+        let mut vacant = self.vacant.lock();
+        let handle = vacant.0.pop().unwrap_or_else(|| {
+            vacant.1 += 1;
+            u64::from(self.kind) << 56 | (vacant.1 - 1)
+        });
+        let (block, place) = Self::position(handle);
+        let block = self.blocks[block].get_or_init(|| Block {
+            states: (0..FIRST << block).map(|_| AtomicU64::new(EXCLUSIVE)).collect(),
+            values: (0..FIRST << block).map(|_| UnsafeCell::new(None)).collect(),
+        });
+        // SAFETY: the slot is vacant, and so is the table's own.
+        unsafe { *block.values[place].get() = Some(value) };
+        block.states[place].store(handle & !LOWER, Release);
+        handle
+    }
+
+    /// Zero is passed over, as `free` passes over null.
+    pub(crate) fn remove(&'static self, handle: u64) -> Result<Option<T>> {
+        if handle == 0 {
+            return Ok(None);
+        }
+        let mut borrow = std::mem::ManuallyDrop::new(self.borrow(handle, true)?);
+        // SAFETY: it is borrowed exclusively.
+        let value = unsafe { (*borrow.value).take() };
+        borrow.state.store(EXCLUSIVE, Release);
+        // A slot that has used up its generations is not used again.
+        self.vacant
+            .lock()
+            .0
+            .extend((handle & GENERATIONS != GENERATIONS).then_some(handle + (1 << 32)));
+        Ok(value)
+    }
+
+    #[inline]
+    pub(crate) fn borrow(&'static self, handle: u64, exclusive: bool) -> Result<Borrow<T>> {
+        let (block, place) = Self::position(handle);
+        let block = self
+            .blocks
+            .get(block)
+            .and_then(OnceLock::get)
+            .filter(|_| handle >> 56 == u64::from(self.kind));
+        let Some(Block { states, values }) = block else { return self.refuse(handle, 0) };
+        let (state, free) = (&states[place], handle & !LOWER);
+        let taken = state.try_update(Acquire, Relaxed, |now| match exclusive {
+            true => (now == free).then_some(free | EXCLUSIVE),
+            false => (now & !LOWER == free && now & LOWER < EXCLUSIVE - 1).then_some(now + 1),
+        });
+        match taken {
+            Ok(_) => Ok(Borrow { state, value: values[place].get() }),
+            Err(state) => self.refuse(handle, state),
+        }
+    }
+
+    #[cold]
+    fn refuse<R>(&self, handle: u64, state: u64) -> Result<R> {
+        match handle >> 56 == u64::from(self.kind) && state >> 32 == handle >> 32 {
+            true => fail(SP_BUSY, format_args!("the {} is in use by another call", self.noun)),
+            false => fail(SP_DEAD, format_args!("the {} was destroyed, or never made", self.noun)),
+        }
+    }
+
+    /// The handle of the object at an address, if it is one of these.
+    #[inline]
+    pub(crate) fn handle_at(&self, value: *const T) -> Option<u64> {
+        self.blocks.iter().map_while(OnceLock::get).find_map(|Block { states, values }| {
+            let place = value.addr().wrapping_sub(values.as_ptr().addr()) / size_of::<Option<T>>();
+            let index = states.len() as u64 - FIRST + place as u64;
+            states.get(place).map(|state| state.load(Relaxed) & !LOWER | index)
+        })
+    }
+}
+
+impl<T> Borrow<T> {
+    /// It may be written through only if the borrow is exclusive.
+    #[inline]
+    pub(crate) fn pointer(&self) -> *mut T {
+        const TAKEN: &str = "a slot that can be borrowed has a value";
+        // SAFETY: the state grants this access.
+        unsafe {
+            match self.is_exclusive() {
+                true => (*self.value).as_mut().expect(TAKEN),
+                false => std::ptr::from_ref((*self.value).as_ref().expect(TAKEN)).cast_mut(),
+            }
+        }
+    }
+
+    #[inline]
+    fn is_exclusive(&self) -> bool {
+        self.state.load(Relaxed) & LOWER == EXCLUSIVE
+    }
+
+    pub(crate) fn get(&self) -> &T {
+        // SAFETY: any borrow may read.
+        unsafe { (*self.value).as_ref() }.expect("a slot that can be borrowed has a value")
+    }
+
+    /// Panics unless the borrow is exclusive.
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        assert!(self.is_exclusive());
+        // SAFETY: it is.
+        unsafe { &mut *self.pointer() }
+    }
+}
+
+impl<T> Drop for Borrow<T> {
+    #[inline]
+    fn drop(&mut self) {
+        match self.is_exclusive() {
+            true => self.state.store(self.state.load(Relaxed) & !LOWER, Release),
+            false => _ = self.state.fetch_sub(1, Release),
+        }
+    }
+}

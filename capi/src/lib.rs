@@ -1,0 +1,29 @@
+//! The C library of Spaces. `include/spaces.h` is made from this crate, and opens with the rules that every
+//! function follows. That text is also the *contract* that the safety comments here refer to.
+
+#![allow(unsafe_code, reason = "every function is called from C")]
+#![allow(non_camel_case_types, reason = "the types have the names that C sees")]
+#![allow(clippy::missing_safety_doc, reason = "the header's contract holds for all of them")]
+
+// The boundary: statuses, pointers, handles, and who may use a space when. The others declare functions.
+mod status;
+
+mod handles;
+mod pointers;
+
+mod lease;
+mod threads;
+
+mod types;
+
+mod spaces;
+
+mod entities;
+mod links;
+
+mod events;
+mod queries;
+mod saves;
+
+mod drawing;
+mod spatial;

@@ -1,0 +1,150 @@
+//! What leads from one entity to another: parents, relations and names, and the ways to other spaces.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use spaces_ecs::{Entity, deliver_mail};
+
+use crate::entities::sp_entity;
+use crate::lease::sp_space;
+use crate::pointers::{Output, Text, given, list};
+use crate::status::{Result, SP_NOT_FOUND, call, fail, no_problems_or_panics, sp_status};
+use crate::threads::in_parallel;
+use crate::types::{known, sp_type};
+
+/// Makes an entity the last child of another or, with a parent of all zeros, of none. A child dies and moves with
+/// its parent, and its transform is relative to the parent's.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_set_parent(space: sp_space, child: sp_entity, parent: sp_entity) -> sp_status {
+    call(|| match parent.get() {
+        Entity::DANGLING => Ok(space.restructure()?.remove_parent(child.get())?),
+        parent => Ok(space.restructure()?.set_parent(child.get(), parent)?),
+    })
+}
+
+/// An entity's parent, or all zeros.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_get_parent(
+    space: sp_space,
+    entity: sp_entity,
+    out: Option<&mut MaybeUninit<sp_entity>>,
+) -> sp_status {
+    call(|| {
+        given(out, "out")?.write(space.read()?.parent(entity.get())?.unwrap_or_default().into());
+        Ok(())
+    })
+}
+
+/// Lists an entity's children, in order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_get_children(
+    space: sp_space,
+    entity: sp_entity,
+    out: *mut sp_entity,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    // SAFETY: the contract.
+    call(|| {
+        unsafe { Output::new(out, capacity, count) }?
+            .fill(space.read()?.children(entity.get())?.iter().copied())
+    })
+}
+
+/// Lists the entities whose relation has this target, in an order that is the same in every run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_get_sources(
+    space: sp_space,
+    target: sp_entity,
+    relation: sp_type,
+    out: *mut sp_entity,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (out, space) = (unsafe { Output::new(out, capacity, count) }?, space.read()?);
+        out.fill(space.sources_of_type(target.within(&space)?, known(relation)?.ty))
+    })
+}
+
+/// Names an entity, differently from its siblings, or with null takes its name away.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_set_name(space: sp_space, entity: sp_entity, name: Text) -> sp_status {
+    call(|| match name.optional("name")? {
+        Some(name) => Ok(space.restructure()?.set_name(entity.get(), name)?),
+        None => Ok(space.restructure()?.remove_name(entity.get())?),
+    })
+}
+
+/// The names from an entity's root down to it, such as "/vault/door", written as by sp_space_name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_get_path(
+    space: sp_space,
+    entity: sp_entity,
+    out: *mut c_char,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (out, space) = (unsafe { Output::new(out, capacity, count) }?, space.read()?);
+        match space.path(entity.within(&space)?) {
+            Some(path) => out.fill_text(&path),
+            None => fail(SP_NOT_FOUND, "the entity or one of its ancestors has no name"),
+        }
+    })
+}
+
+/// Finds an entity by its path.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_find(
+    space: sp_space,
+    path: Text,
+    out: Option<&mut MaybeUninit<sp_entity>>,
+) -> sp_status {
+    call(|| {
+        given(out, "out")?.write(space.read()?.find(path.get("path")?)?.into());
+        Ok(())
+    })
+}
+
+/// Moves an entity and its descendants to another space. Handles inside them follow those that move, and
+/// otherwise become zero. `out` gets the new handle, and may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_transfer(
+    from: sp_space,
+    entity: sp_entity,
+    to: sp_space,
+    out: Option<&mut MaybeUninit<sp_entity>>,
+) -> sp_status {
+    call(|| {
+        let moved = from.restructure()?.transfer(entity.get(), &mut *to.restructure()?)?;
+        out.map(|out| out.write(moved.into()));
+        Ok(())
+    })
+}
+
+/// Takes an entity out, to arrive in the space of this name at the end of a run that both are in, or by
+/// sp_deliver_mail. Inside a query or a hook, this is deferred.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_post(space: sp_space, entity: sp_entity, to: Text) -> sp_status {
+    call(|| {
+        let mut space = space.write()?;
+        let (entity, to) = (entity.within(&space)?, to.get("to")?.to_owned());
+        space.defer(move |space| space.post(entity, &to))
+    })
+}
+
+/// Delivers what these spaces have posted to each other. What cannot arrive stays with its sender, and is a problem.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_deliver_mail(spaces: *const sp_space, count: usize) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let leases =
+            unsafe { list(spaces, count, "spaces") }?.iter().map(|space| space.restructure());
+        let mut leases = leases.collect::<Result<Vec<_>>>()?;
+        let spaces = Vec::from_iter(leases.iter_mut().map(|lease| &mut **lease));
+        no_problems_or_panics(in_parallel(|| deliver_mail(spaces))?.problems())
+    })
+}

@@ -1,0 +1,120 @@
+//! Saves, in files or through the caller's own function.
+
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+
+use spaces_ecs::save::{self, Loaded, Loader};
+
+use crate::lease::{Lease, SPACES, sp_space};
+use crate::pointers::{Output, Text, User, given, list};
+use crate::status::{Result, SP_INVALID, call, fail, returned, sp_status};
+use crate::types::all_types;
+
+/// Takes the next bytes of a save, which last until it returns.
+pub type sp_write_fn =
+    Option<unsafe extern "C" fn(bytes: *const c_void, size: usize, user: User) -> sp_status>;
+
+struct Sink<F>(F);
+
+impl<F: FnMut(&[u8]) -> sp_status> io::Write for Sink<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        returned((self.0)(bytes))
+            .map(|()| bytes.len())
+            .map_err(|failure| io::Error::other(failure.1))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn read_all<'a>(spaces: &[sp_space]) -> Result<Vec<Lease<'a, false>>> {
+    spaces.iter().map(|space| space.read()).collect()
+}
+
+fn hand_over(loaded: Loaded, out: Output<'_, sp_space>) -> Result {
+    let spaces = loaded.into_spaces();
+    if spaces.len() <= out.capacity {
+        return out.fill(spaces.into_iter().map(sp_space::new));
+    }
+    let message =
+        format!("the save has {} spaces, and there is room for {}", spaces.len(), out.capacity);
+    out.fill(spaces.iter().map(|_| sp_space { id: 0 })).and(fail(SP_INVALID, message))
+}
+
+/// Writes a save of some spaces, piece by piece.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_save(
+    spaces: *const sp_space,
+    count: usize,
+    write: sp_write_fn,
+    user: User,
+) -> sp_status {
+    // SAFETY: the contract.
+    call(|| unsafe {
+        let (spaces, write) = (read_all(list(spaces, count, "spaces")?)?, given(write, "write")?);
+        let sink = Sink(|bytes: &[u8]| write(bytes.as_ptr().cast(), bytes.len(), user));
+        Ok(save::write(sink, spaces.iter().map(|space| &**space))?)
+    })
+}
+
+/// Writes a save to a file, which at any time is either the earlier one or the new one, whole.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_save_file(
+    spaces: *const sp_space,
+    count: usize,
+    path: Text,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let spaces = read_all(unsafe { list(spaces, count, "spaces") }?)?;
+        Ok(save::write_file(path.get("path")?, spaces.iter().map(|space| &**space))?)
+    })
+}
+
+/// Lists new spaces, made from a save with the types that are defined by now. Values of other types are kept for the
+/// next save. Entities have new handles: find them by path or by query. If there is not room for all the spaces,
+/// it makes none, sets `*count` and fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_load(
+    bytes: *const c_void,
+    size: usize,
+    out: *mut sp_space,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (bytes, out) =
+            unsafe { (list(bytes.cast(), size, "bytes")?, Output::new(out, capacity, count)?) };
+        hand_over(Loader::new(&all_types()).load(bytes)?, out)
+    })
+}
+
+/// As sp_load, from a file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_load_file(
+    path: Text,
+    out: *mut sp_space,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let out = unsafe { Output::new(out, capacity, count) }?;
+        hand_over(Loader::new(&all_types()).load_file(path.get("path")?)?, out)
+    })
+}
+
+/// Puts the state of a loaded space in the place of another's, and destroys the loaded one. The space keeps its
+/// handle, name and hooks, which see every old entity go and every new one come.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_space_replace(space: sp_space, loaded: sp_space) -> sp_status {
+    call(|| {
+        let mut space = space.restructure()?;
+        loaded.read()?;
+        SPACES.remove(loaded.id)?.map(|loaded| space.load_from(loaded));
+        Ok(())
+    })
+}

@@ -1,0 +1,130 @@
+//! One rank's spaces, and where all the others are.
+
+use std::fmt;
+
+use ahash::HashMap;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use spaces_ecs::save::{self, Contents, Loaded, Loader};
+use spaces_ecs::{Schedule, Space};
+
+use crate::error::Error;
+use crate::job::Job;
+
+/// A fixed number of spaces, spread over the ranks of a [`Job`]. Each has a number, which never changes.
+///
+/// Its work uses the current rayon pool. A space's state must survive a save, and its hooks must come from the
+/// schedule's plug-ins, since that is how it reaches another rank.
+pub struct Cluster {
+    pub(crate) job: Job,
+    pub(crate) schedule: Schedule,
+    pub(crate) loader: Loader,
+    /// Each space's rank, by number.
+    pub(crate) owners: Vec<u32>,
+    /// Each name's number, or `None` if several spaces have it.
+    pub(crate) directory: HashMap<String, Option<usize>>,
+    /// This rank's spaces, by rising number, and for each its number and its cost in nanoseconds.
+    pub(crate) spaces: Vec<Space>,
+    pub(crate) numbers: Vec<usize>,
+    pub(crate) costs: Vec<u64>,
+    pub(crate) steps: u64,
+}
+
+impl Cluster {
+    /// The job that it runs in.
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// How many spaces there are on all ranks together.
+    pub fn len(&self) -> usize {
+        self.owners.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.owners.is_empty()
+    }
+
+    /// The numbers of this rank's spaces, in rising order.
+    pub fn numbers(&self) -> &[usize] {
+        &self.numbers
+    }
+
+    /// This rank's spaces, in the order of their [numbers](Self::numbers).
+    pub fn spaces(&self) -> &[Space] {
+        &self.spaces
+    }
+
+    /// The same, to change or to restore. Each must keep its name and its position.
+    pub fn spaces_mut(&mut self) -> &mut [Space] {
+        &mut self.spaces
+    }
+
+    /// A figure from every space, in the order of their numbers, on all ranks. So a sum of floats over it is the
+    /// same under any placement. Collective.
+    pub fn gather<T: Serialize + DeserializeOwned + Send>(
+        &self,
+        figure: impl Fn(&Space) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let mine: Vec<T> = self.spaces.par_iter().map(&figure).collect();
+        Ok(self.in_order(self.job.gather(&mine)?))
+    }
+
+    /// A hash of the checksums of all spaces. Collective.
+    pub fn checksum(&self) -> Result<u64, Error> {
+        let mine: Result<Vec<u64>, _> = self.spaces.par_iter().map(Space::checksum).collect();
+        let each = self.in_order(self.job.gather(&self.job.agree(mine)?)?);
+        Ok(each
+            .into_iter()
+            .fold(0, |all, one| (all.rotate_left(29) ^ one).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+    }
+
+    /// Turns each rank's list, with one item for each of its spaces, into one list by number.
+    pub(crate) fn in_order<T>(&self, by_rank: Vec<Vec<T>>) -> Vec<T> {
+        let mut by_rank = Vec::from_iter(by_rank.into_iter().map(Vec::into_iter));
+        self.owners
+            .iter()
+            .map(|&rank| by_rank[rank as usize].next().expect("a rank lists all its spaces"))
+            .collect()
+    }
+}
+
+/// A parcel or a space, as it travels.
+pub(crate) fn pack<'a>(contents: impl Contents<'a>) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    save::write(&mut bytes, contents).map_or_else(|error| Err(error.to_string()), |()| Ok(bytes))
+}
+
+pub(crate) fn pack_space(space: &Space) -> Result<Vec<u8>, String> {
+    match space.is_wired_by_hand() {
+        true => {
+            Err("it has hooks, observers or actions that no plug-in gave it, and would lose them"
+                .into())
+        }
+        false => pack(space),
+    }
+    .map_err(|cause| format!("the space {:?} cannot be saved: {cause}", space.name()))
+}
+
+/// Refuses unknown types, which would be carried along and be seen by no system.
+pub(crate) fn known(loaded: Result<Loaded, save::SaveError>) -> Result<Loaded, String> {
+    let loaded = loaded.map_err(|error| error.to_string())?;
+    match loaded.unknown() {
+        [] => Ok(loaded),
+        names => {
+            Err(format!("it holds {}, which the cluster's types do not include", names.join(", ")))
+        }
+    }
+}
+
+pub(crate) fn unpack_space(loader: &Loader, bytes: &[u8]) -> Result<Space, String> {
+    known(loader.load(bytes))?.into_space().map_err(|error| error.to_string())
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} spaces, on {:?}", self.spaces.len(), self.len(), self.job)
+    }
+}

@@ -1,0 +1,31 @@
+//! What can go wrong in a job.
+
+/// Why a collective call has failed. Every rank gets one.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    /// The job could not start.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Launch { cause: &'static str },
+
+    /// One rank could not do its part. It is the first of those that could not.
+    #[error("{}{message}", .rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())]
+    #[non_exhaustive]
+    Failed {
+        /// `None` in a job of one process.
+        rank: Option<usize>,
+        message: String,
+    },
+
+    /// The ranks would not compute the same thing.
+    #[error("the ranks disagree: rank 0 has {first}, where rank {rank} has {other}")]
+    #[non_exhaustive]
+    Disagreement { rank: usize, first: String, other: String },
+
+    /// The ranks have not made the same collective calls. The job cannot go on.
+    #[error("the ranks are out of step: rank {rank} {}", if *.has_left { "has left the job" } else { "is in another collective call, or has other arguments" })]
+    #[non_exhaustive]
+    OutOfStep { rank: usize, has_left: bool },
+}

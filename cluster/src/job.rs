@@ -1,0 +1,258 @@
+//! The processes that run one program together, and the one way in which they talk.
+//!
+//! Every collective call is an exchange, which starts with each rank telling all others what it is doing. So ranks
+//! that are out of step find that out, where they would otherwise wait for each other for ever. Leaving is such a
+//! call too.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::Error;
+#[cfg(feature = "mpi")]
+use crate::transport::Transport;
+
+/// What a rank is doing.
+#[derive(Clone, Copy)]
+pub(crate) enum Call {
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "a lone process tells nobody"))]
+    Leave,
+    Exchange,
+    Gather,
+    Agree,
+    Start,
+    /// With the length of the step.
+    Mail(f32),
+    Receipts,
+    Move,
+    Index,
+}
+
+impl Call {
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "a lone process tells nobody"))]
+    fn word(self) -> u64 {
+        match self {
+            Self::Leave => 0,
+            Self::Exchange => 1,
+            Self::Gather => 2,
+            Self::Agree => 3,
+            Self::Start => 4,
+            Self::Receipts => 5,
+            Self::Move => 6,
+            Self::Index => 7,
+            Self::Mail(seconds) => 1 << 32 | u64::from(seconds.to_bits()),
+        }
+    }
+}
+
+/// This process's place among the ranks. Clones share it, and the process leaves the job with the last one.
+///
+/// A panic that unwinds past one ends the whole job at once.
+#[derive(Clone)]
+pub struct Job {
+    rank: usize,
+    ranks: usize,
+    link: Arc<Mutex<Link>>,
+}
+
+#[derive(Default)]
+struct Link {
+    #[cfg(feature = "mpi")]
+    transport: Option<Transport>,
+    #[cfg(feature = "mpi")]
+    ranks: usize,
+    /// Once it is set, no rank makes another call.
+    broken: Option<Error>,
+}
+
+impl Job {
+    /// Joins the job that a launcher such as `mpirun` or `srun` has started, once in the life of a process. Without
+    /// a launcher it is [`alone`](Self::alone), and MPI is not started. Collective.
+    pub fn join() -> Result<Self, Error> {
+        const RANK_VARIABLES: [&str; 4] =
+            ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+        let launched_as = RANK_VARIABLES.into_iter().find_map(std::env::var_os);
+        #[cfg(feature = "mpi")]
+        if launched_as.is_some() {
+            let (transport, rank, ranks) = Transport::start()?;
+            return Ok(Self {
+                rank,
+                ranks,
+                link: Arc::new(Mutex::new(Link {
+                    transport: Some(transport),
+                    ranks,
+                    broken: None,
+                })),
+            });
+        }
+        match launched_as.is_some_and(|rank| rank != "0")
+            && std::env::var_os("SLURM_PROCID").is_none()
+        {
+            true => Err(Error::Launch {
+                cause: "this program was built without the feature `mpi`, and cannot run as several ranks",
+            }),
+            false => Ok(Self::alone()),
+        }
+    }
+
+    /// A job of only this process.
+    pub fn alone() -> Self {
+        Self { rank: 0, ranks: 1, link: Arc::default() }
+    }
+
+    /// This process's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// How many processes there are.
+    pub fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// Sends each rank the message at its position, of any size, and returns what each has sent here. Ranks beyond
+    /// the end of the list get an empty one. Collective.
+    ///
+    /// # Panics
+    /// If there are more messages than ranks.
+    pub fn exchange(&self, messages: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
+        self.exchange_as(Call::Exchange, messages)
+    }
+
+    /// One value from each rank, in their order, on all ranks. Collective.
+    pub fn gather<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<T>, Error> {
+        self.gather_as(Call::Gather, value)
+    }
+
+    /// Fails on all ranks if it has failed on one. Collective.
+    pub fn agree<T>(&self, result: Result<T, impl Display>) -> Result<T, Error> {
+        let failures =
+            self.gather_as(Call::Agree, &result.as_ref().err().map(|error| format!("{error:#}")))?;
+        self.first_failure(failures)?;
+        Ok(result.ok().expect("this rank's failure is among them"))
+    }
+
+    pub(crate) fn first_failure(
+        &self,
+        by_rank: impl IntoIterator<Item = Option<String>>,
+    ) -> Result<(), Error> {
+        let first =
+            by_rank.into_iter().enumerate().find_map(|(rank, message)| Some((rank, message?)));
+        first.map_or(Ok(()), |(rank, message)| Err(self.failure(rank, message)))
+    }
+
+    fn failure(&self, rank: usize, message: impl Display) -> Error {
+        Error::Failed { rank: (self.ranks > 1).then_some(rank), message: message.to_string() }
+    }
+
+    pub(crate) fn gather_as<T: Serialize + DeserializeOwned>(
+        &self,
+        call: Call,
+        value: &T,
+    ) -> Result<Vec<T>, Error> {
+        // What cannot be encoded goes as nothing, so that every rank fails to decode it.
+        let bytes = postcard::to_stdvec(&Some(value)).unwrap_or_default();
+        let all = self.exchange_as(call, &vec![bytes.as_slice(); self.ranks])?;
+        let decode = |(rank, bytes): (usize, &Vec<u8>)| match postcard::take_from_bytes(bytes) {
+            Ok((Some(value), [])) => Ok(value),
+            _ => Err(self.failure(
+                rank,
+                format_args!("postcard cannot carry its {}", std::any::type_name::<T>()),
+            )),
+        };
+        all.iter().enumerate().map(decode).collect()
+    }
+
+    /// As [`exchange`](Self::exchange), for this crate's own messages. One that is the default takes no bytes.
+    pub(crate) fn deal<T: Serialize + DeserializeOwned + Default + PartialEq>(
+        &self,
+        call: Call,
+        messages: Vec<T>,
+    ) -> Result<Vec<T>, Error> {
+        const PLAIN: &str = "the crate's messages are plain data";
+        let encode = |it: T| {
+            if it == T::default() { Vec::new() } else { postcard::to_stdvec(&it).expect(PLAIN) }
+        };
+        let decode = |it: Vec<u8>| {
+            if it.is_empty() { T::default() } else { postcard::from_bytes(&it).expect(PLAIN) }
+        };
+        Ok(self
+            .exchange_as(call, &Vec::from_iter(messages.into_iter().map(encode)))?
+            .into_iter()
+            .map(decode)
+            .collect())
+    }
+
+    pub(crate) fn exchange_as(
+        &self,
+        call: Call,
+        messages: &[impl AsRef<[u8]>],
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        assert!(messages.len() <= self.ranks, "there are more messages than ranks");
+        let mut outgoing = Vec::from_iter(messages.iter().map(AsRef::as_ref));
+        outgoing.resize(self.ranks, &[]);
+        self.link.lock().exchange(call, &outgoing)
+    }
+
+    /// Ends the job if there are other ranks, which may be far from their next collective call.
+    pub(crate) fn abort_others(
+        &self,
+        #[allow(unused_variables, reason = "only MPI has others")] why: impl Display,
+    ) {
+        #[cfg(feature = "mpi")]
+        if let Some(transport) = self.link.lock().transport.as_mut().filter(|_| self.ranks > 1) {
+            eprintln!("error: rank {} ends the job: {why}", self.rank);
+            transport.abort();
+        }
+    }
+}
+
+impl Link {
+    fn exchange(
+        &mut self,
+        #[allow(unused_variables, reason = "only MPI has others")] call: Call,
+        outgoing: &[&[u8]],
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        self.broken.clone().map_or(Ok(()), Err)?;
+        #[cfg(feature = "mpi")]
+        if let Some(transport) = &mut self.transport {
+            let heard = transport.announce(&Vec::from_iter(
+                outgoing.iter().map(|it| [call.word(), it.len() as u64]),
+            ));
+            // Unless all are in one call, every rank hears of another than its own.
+            if let Some(rank) = heard.iter().position(|&[theirs, _]| theirs != call.word()) {
+                let error =
+                    Error::OutOfStep { rank, has_left: heard[rank][0] == Call::Leave.word() };
+                return Err(self.broken.insert(error).clone());
+            }
+            let mut incoming = Vec::from_iter(heard.iter().map(|&[_, len]| vec![0; len as usize]));
+            transport.swap(outgoing, &mut incoming);
+            return Ok(incoming);
+        }
+        Ok(vec![outgoing[0].to_vec()])
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Drop for Link {
+    fn drop(&mut self) {
+        _ = self.exchange(Call::Leave, &vec![&[][..]; self.ranks.max(1)]);
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.abort_others("it has panicked");
+        }
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank {} of {}", self.rank, self.ranks)
+    }
+}

@@ -1,0 +1,287 @@
+//! One step: the schedule on each rank, and then two exchanges.
+//!
+//! The first carries the parcels. All mail waits for it, local mail too, and each space unpacks its own in the order
+//! of the senders' numbers, as in one process. The second carries receipts: which parcels were refused, and so go
+//! back into their outboxes, and the problems for rank 0.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use spaces_ecs::{Panicked, Parcel, Space};
+
+use crate::cluster::{Cluster, known, pack};
+use crate::error::Error;
+use crate::job::Call;
+
+/// One step in this many times each space by itself, which costs a little.
+const MEASURE_EVERY: u64 = 8;
+
+/// Something that went wrong in one space.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The space's number.
+    pub number: usize,
+    /// Its name.
+    pub space: String,
+    /// The label of the system, if one was running.
+    pub system: Option<String>,
+    /// What it was.
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "space {:?}", self.space)?;
+        self.system.iter().try_for_each(|system| write!(f, ", system {system}"))?;
+        write!(f, ": {}", self.message)
+    }
+}
+
+/// What happened in a step, besides the systems' own work.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// On rank 0, the problems of all spaces, in the order of their numbers. Other ranks get none.
+    pub problems: Vec<Problem>,
+    /// How many parcels have arrived on this rank.
+    pub delivered: usize,
+    /// How many parcels this rank has sent to others.
+    pub parcels_sent: usize,
+    /// Their size.
+    pub bytes_sent: usize,
+    /// How long the mail took on this rank, which includes waiting for the slowest.
+    pub mail_time: Duration,
+}
+
+/// What travels with a parcel. Envelopes sort in the order of delivery.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Envelope {
+    sender: usize,
+    /// Its position in the sender's outbox.
+    position: usize,
+    from: String,
+    to: String,
+}
+
+/// What one rank tells another at the end of a step.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Receipts {
+    refused: Vec<Envelope>,
+    /// For rank 0. One that is about a parcel has its position, and comes after its sender's others.
+    problems: Vec<(Option<usize>, Problem)>,
+    failure: Option<String>,
+}
+
+/// One rank's share of one step's mail.
+#[derive(Default)]
+struct Mail {
+    /// For this rank's spaces, by their numbers.
+    inboxes: BTreeMap<usize, Vec<(Envelope, Parcel)>>,
+    /// This rank's own parcels that may have to go back: those that were sent to others, and those refused here.
+    kept: BTreeMap<Envelope, Parcel>,
+    refused: Vec<(Envelope, String)>,
+    problems: Vec<Problem>,
+    failure: Option<String>,
+    report: Report,
+}
+
+impl Mail {
+    /// Refuses a parcel for a reason that one process would not have.
+    fn fail(&mut self, envelope: Envelope, cause: String) {
+        self.failure.get_or_insert(format!(
+            "a parcel from {:?} cannot cross between ranks: {cause}",
+            envelope.from
+        ));
+        self.refused.push((envelope, cause));
+    }
+}
+
+impl Cluster {
+    /// Takes every space through one step of `seconds`, and then delivers what they have posted. Mail that cannot
+    /// be delivered stays in its outbox, and is a problem. Collective.
+    ///
+    /// A parcel that cannot be saved, or has unknown types, stays too, but that is an error: the result would depend
+    /// on the placement. A system that panics ends the job at once, or in a job of one process is an error.
+    ///
+    /// # Panics
+    /// If `seconds` is negative or not finite.
+    pub fn step(&mut self, seconds: f32) -> Result<Report, Error> {
+        let problems = self.run(seconds).map_err(|panicked| {
+            self.job.abort_others(&panicked);
+            Error::Failed { rank: None, message: panicked.to_string() }
+        })?;
+        let (start, mut mail) = (Instant::now(), Mail { problems, ..Mail::default() });
+        let outgoing = self.collect_mail(&mut mail);
+        for (envelope, bytes) in self.job.deal(Call::Mail(seconds), outgoing)?.into_iter().flatten()
+        {
+            match known(self.loader.load(&bytes))
+                .and_then(|it| it.into_parcel().map_err(|error| error.to_string()))
+            {
+                Ok(parcel) => {
+                    let receiver = self.directory[&envelope.to].expect("the sender has found it");
+                    mail.inboxes.entry(receiver).or_default().push((envelope, parcel));
+                }
+                Err(cause) => mail.fail(envelope, cause),
+            }
+        }
+        self.deliver(&mut mail);
+        let report = self.settle(mail)?;
+        Ok(Report { mail_time: start.elapsed(), ..report })
+    }
+
+    /// Runs the schedule. Where there are other ranks to move spaces to, it now and then measures their costs.
+    fn run(&mut self, seconds: f32) -> Result<Vec<Problem>, Panicked> {
+        let reports = if self.job.ranks() > 1 && self.steps.is_multiple_of(MEASURE_EVERY) {
+            let measure = |(space, cost): (&mut Space, &mut u64)| {
+                let start = Instant::now();
+                let report = self.schedule.run([space], seconds);
+                let now = start.elapsed().as_nanos() as u64;
+                *cost = if *cost == 0 { now } else { cost.midpoint(now) };
+                report
+            };
+            self.spaces
+                .par_iter_mut()
+                .zip(&mut self.costs)
+                .map(measure)
+                .collect::<Result<_, _>>()?
+        } else {
+            vec![self.schedule.run(&mut self.spaces, seconds)?]
+        };
+        self.steps += 1;
+        let problems = reports
+            .iter()
+            .enumerate()
+            .flat_map(|(first, report)| report.problems().iter().map(move |it| (first, it)));
+        Ok(Vec::from_iter(problems.map(|(first, it)| Problem {
+            number: self.numbers[first + it.position()],
+            space: it.space().into(),
+            system: it.system().map(String::from),
+            message: it.error().to_string(),
+        })))
+    }
+
+    /// Empties the outboxes, and returns what is to go to each rank.
+    fn collect_mail(&mut self, mail: &mut Mail) -> Vec<Vec<(Envelope, Vec<u8>)>> {
+        let mut outgoing = vec![Vec::new(); self.job.ranks()];
+        for (space, &sender) in self.spaces.iter_mut().zip(&self.numbers) {
+            if self
+                .directory
+                .get(space.name())
+                .is_none_or(|number| number.is_some_and(|it| it != sender))
+            {
+                mail.failure =
+                    Some(format!("space {sender} has been renamed to {:?}", space.name()));
+            }
+            for (position, (to, parcel)) in space.take_outbox().into_iter().enumerate() {
+                let envelope = Envelope { sender, position, from: space.name().into(), to };
+                let to = &envelope.to;
+                match self
+                    .directory
+                    .get(to)
+                    .map(|number| number.map(|it| (it, self.owners[it] as usize)))
+                {
+                    Some(Some((receiver, rank))) if rank == self.job.rank() => {
+                        mail.inboxes.entry(receiver).or_default().push((envelope, parcel));
+                        continue;
+                    }
+                    Some(Some((_, rank))) => match pack(&parcel) {
+                        Ok(bytes) => {
+                            mail.report.parcels_sent += 1;
+                            mail.report.bytes_sent += bytes.len();
+                            outgoing[rank].push((envelope.clone(), bytes));
+                        }
+                        Err(cause) => mail.fail(envelope.clone(), cause),
+                    },
+                    Some(None) => mail
+                        .refused
+                        .push((envelope.clone(), format!("more than one space is named {to:?}"))),
+                    None => {
+                        mail.refused.push((envelope.clone(), format!("nothing is named {to:?}")))
+                    }
+                }
+                mail.kept.insert(envelope, parcel);
+            }
+        }
+        outgoing
+    }
+
+    /// Has each of this rank's spaces unpack its inbox.
+    fn deliver(&mut self, mail: &mut Mail) {
+        let spaces = self.spaces.iter_mut().zip(&self.numbers);
+        let receivers =
+            Vec::from_iter(spaces.filter_map(|(space, &number)| {
+                Some((space, number, mail.inboxes.remove(&number)?))
+            }));
+        mail.report.delivered = receivers.iter().map(|(.., inbox)| inbox.len()).sum();
+        let unpack = |(space, number, mut inbox): (&mut Space, _, Vec<(Envelope, Parcel)>)| {
+            inbox.sort_by(|a, b| a.0.cmp(&b.0));
+            let refused = Vec::from_iter(inbox.into_iter().filter_map(|(envelope, parcel)| {
+                Some((envelope, space.attach(parcel, None).err()?))
+            }));
+            let errors = space.take_problems().into_iter();
+            let problem = |error: spaces_ecs::Error| Problem {
+                number,
+                space: space.name().into(),
+                system: None,
+                message: error.to_string(),
+            };
+            (refused, Vec::from_iter(errors.map(problem)))
+        };
+        for (refused, problems) in
+            receivers.into_par_iter().with_min_len(16).map(unpack).collect::<Vec<_>>()
+        {
+            mail.problems.extend(problems);
+            mail.report.delivered -= refused.len();
+            for (envelope, refusal) in refused {
+                mail.refused.push((envelope.clone(), refusal.cause.to_string()));
+                // A sender on another rank has kept the original.
+                if self.owners[envelope.sender] as usize == self.job.rank() {
+                    mail.kept.insert(envelope, refusal.parcel);
+                }
+            }
+        }
+    }
+
+    /// Exchanges receipts, and puts what was refused back into its outboxes.
+    fn settle(
+        &mut self,
+        Mail { mut kept, refused, problems, failure, report, .. }: Mail,
+    ) -> Result<Report, Error> {
+        let blank = |_| Receipts { failure: failure.clone(), ..Receipts::default() };
+        let mut receipts = Vec::from_iter((0..self.job.ranks()).map(blank));
+        receipts[0].problems.extend(problems.into_iter().map(|problem| (None, problem)));
+        for (envelope, cause) in refused {
+            let message =
+                format!("a parcel for the space {:?} stays in the outbox: {cause}", envelope.to);
+            let problem = Problem {
+                number: envelope.sender,
+                space: envelope.from.clone(),
+                system: None,
+                message,
+            };
+            receipts[0].problems.push((Some(envelope.position), problem));
+            receipts[self.owners[envelope.sender] as usize].refused.push(envelope);
+        }
+        let receipts = self.job.deal(Call::Receipts, receipts)?;
+
+        let mut refused = Vec::from_iter(receipts.iter().flat_map(|it| &it.refused));
+        refused.sort_unstable();
+        for envelope in refused {
+            let position =
+                self.numbers.binary_search(&envelope.sender).expect("the sender is here");
+            self.spaces[position]
+                .post_parcel(kept.remove(envelope).expect("it was kept"), &envelope.to);
+        }
+        self.job.first_failure(receipts.iter().map(|it| it.failure.clone()))?;
+        let mut problems = Vec::from_iter(receipts.into_iter().flat_map(|it| it.problems));
+        problems.sort_by_key(|(position, problem)| (problem.number, *position));
+        Ok(Report {
+            problems: problems.into_iter().map(|(_, problem)| problem).collect(),
+            ..report
+        })
+    }
+}

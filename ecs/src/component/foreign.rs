@@ -1,0 +1,250 @@
+//! Types that are laid out by another language: what their bytes mean, and whether that is consistent.
+
+use std::alloc::Layout;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::TargetDeath;
+use crate::value::ValueError;
+
+/// What the bytes of one field hold.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the numbers are Rust's of the same names")]
+pub enum FieldType {
+    /// One byte, which is true unless it is 0.
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F32,
+    F64,
+    /// The two words of [`handle_to_raw`](crate::dynamic::handle_to_raw). Zeros are no entity.
+    Entity,
+    /// This many bytes of UTF-8, which end at the first zero. To serde it is a `String`.
+    Text(usize),
+    /// This many values side by side.
+    Array(Box<FieldType>, usize),
+    /// Another struct, of which only the size and the fields count.
+    Struct(Box<StructType>),
+}
+
+impl FieldType {
+    /// How many bytes it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::Entity => 16,
+            Self::Text(bytes) => *bytes,
+            Self::Array(element, count) => element.size().saturating_mul(*count),
+            Self::Struct(inner) => inner.layout.size(),
+        }
+    }
+
+    fn find_handles(&self, offset: usize, found: &mut Vec<usize>) {
+        match self {
+            Self::Entity => found.push(offset),
+            Self::Array(element, count) => {
+                (0..*count)
+                    .for_each(|at| element.find_handles(offset + at * element.size(), found));
+            }
+            Self::Struct(inner) => {
+                found.extend(inner.handle_offsets().iter().map(|it| offset + it))
+            }
+            _ => {}
+        }
+    }
+
+    fn check(&self) -> Result<(), ValueError> {
+        match self {
+            _ if self.size() == 0 => Err(ValueError::new("a field cannot be empty")),
+            Self::Array(element, _) => element.check(),
+            Self::Struct(inner) if inner.is_opaque() => {
+                Err(ValueError::new("its struct names no fields"))
+            }
+            Self::Struct(inner) => inner.check(),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StructField {
+    pub name: String,
+    pub offset: usize,
+    pub ty: FieldType,
+}
+
+type CopyFn = Arc<dyn Fn(*const u8, *mut u8, usize) + Send + Sync>;
+type DropFn = Arc<dyn Fn(*mut u8, usize) + Send + Sync>;
+
+/// A type with the layout of a C struct, to be [defined](Self::define).
+///
+/// Checksums, saves and scripts see its fields as those of a Rust struct with the same names. Fields without
+/// names are those of a tuple struct. Bytes that are in no field are copied, but are neither compared nor
+/// saved: a load gives them their default. Two are equal if they have the same name, layout, fields and storage.
+#[derive(Clone)]
+pub struct StructType {
+    pub(crate) name: String,
+    pub(crate) layout: Layout,
+    pub(crate) fields: Vec<StructField>,
+    /// Empty for all zeros.
+    pub(crate) default: Vec<u8>,
+    pub(crate) tracked: bool,
+    pub(crate) sparse: bool,
+    pub(crate) derived: bool,
+    pub(crate) relation: Option<TargetDeath>,
+    pub(crate) copy: Option<CopyFn>,
+    pub(crate) drop: Option<DropFn>,
+    /// The fields' names as serde wants them, and where the handles are. Both are found on first use.
+    pub(crate) names: OnceLock<Vec<&'static str>>,
+    pub(crate) handles: OnceLock<Vec<usize>>,
+}
+
+impl StructType {
+    /// The largest struct, in bytes.
+    const MAX_SIZE: usize = 1 << 24;
+
+    /// A struct with no fields yet, whose default is all zeros.
+    pub fn new(name: &str, layout: Layout) -> Self {
+        let (fields, default, relation, copy, drop, names, handles) = Default::default();
+        let (name, tracked, sparse, derived) = (name.into(), false, false, false);
+        Self {
+            name,
+            layout,
+            fields,
+            default,
+            tracked,
+            sparse,
+            derived,
+            relation,
+            copy,
+            drop,
+            names,
+            handles,
+        }
+    }
+
+    /// Adds a field.
+    #[must_use]
+    pub fn field(mut self, name: &str, offset: usize, ty: FieldType) -> Self {
+        self.fields.push(StructField { name: name.into(), offset, ty });
+        self
+    }
+
+    /// Sets the default value. It is copied byte for byte, so it must own nothing.
+    #[must_use]
+    pub fn default_bytes(self, bytes: &[u8]) -> Self {
+        Self { default: bytes.into(), ..self }
+    }
+
+    /// As `#[component(tracked)]`.
+    #[must_use]
+    pub fn tracked(self) -> Self {
+        Self { tracked: true, ..self }
+    }
+
+    /// As `#[component(sparse)]`.
+    #[must_use]
+    pub fn sparse(self) -> Self {
+        Self { sparse: true, ..self }
+    }
+
+    /// As `#[component(derived)]`.
+    #[must_use]
+    pub fn derived(self) -> Self {
+        Self { derived: true, ..self }
+    }
+
+    /// As `#[component(relation)]`.
+    #[must_use]
+    pub fn relation(self, death: TargetDeath) -> Self {
+        Self { relation: Some(death), ..self.tracked().sparse() }
+    }
+
+    /// Sets what copies a number of values, from the first address to the uninitialised memory at the second.
+    /// Values are still *moved* byte for byte.
+    #[must_use]
+    pub fn on_copy(self, copy: impl Fn(*const u8, *mut u8, usize) + Send + Sync + 'static) -> Self {
+        Self { copy: Some(Arc::new(copy)), ..self }
+    }
+
+    /// Sets what frees a number of values. A type with this and no [`on_copy`](Self::on_copy) cannot be copied.
+    #[must_use]
+    pub fn on_drop(self, drop: impl Fn(*mut u8, usize) + Send + Sync + 'static) -> Self {
+        Self { drop: Some(Arc::new(drop)), ..self }
+    }
+
+    /// Whether it has bytes, and says nothing of what they mean.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.fields.is_empty() && self.layout.size() > 0
+    }
+
+    pub(crate) fn handle_offsets(&self) -> Vec<usize> {
+        let mut found = Vec::new();
+        self.fields.iter().for_each(|field| field.ty.find_handles(field.offset, &mut found));
+        found
+    }
+
+    /// Passes only if every field lies within the struct, apart from the others.
+    pub(crate) fn check(&self) -> Result<(), ValueError> {
+        let size = self.layout.size();
+        if size > Self::MAX_SIZE || !size.is_multiple_of(self.layout.align()) {
+            let most = Self::MAX_SIZE;
+            return Err(ValueError::new(format_args!(
+                "the size must be a multiple of the alignment, up to {most} bytes"
+            )));
+        }
+        if ![0, size].contains(&self.default.len()) {
+            return Err(ValueError::new("the default has another size than the type"));
+        }
+        let mut by_offset = Vec::from_iter(&self.fields);
+        by_offset.sort_by_key(|field| field.offset);
+        let mut end = 0;
+        for field in by_offset {
+            let refuse = |cause| Err(ValueError::new(cause).within(&*field.name));
+            if std::mem::replace(&mut end, field.offset.saturating_add(field.ty.size()))
+                > field.offset
+            {
+                return refuse("it overlaps another field");
+            }
+            if end > size {
+                return refuse("it ends outside the struct");
+            }
+            if field.name.is_empty() != self.fields[0].name.is_empty() {
+                return refuse("either all fields have names or none has");
+            }
+            if !field.name.is_empty()
+                && self.fields.iter().filter(|it| it.name == field.name).count() > 1
+            {
+                return refuse("there are two fields of this name");
+            }
+            field.ty.check().map_err(|error| error.within(&*field.name))?;
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for StructType {
+    fn eq(&self, other: &Self) -> bool {
+        let storage = |it: &Self| (it.layout, it.tracked, it.sparse, it.derived, it.relation);
+        (&self.name, &self.fields, storage(self)) == (&other.name, &other.fields, storage(other))
+    }
+}
+
+impl fmt::Debug for StructType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StructType")
+            .field("name", &self.name)
+            .field("fields", &self.fields)
+            .finish_non_exhaustive()
+    }
+}

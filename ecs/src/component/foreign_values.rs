@@ -1,0 +1,334 @@
+//! The descriptor of a [`StructType`], which shows its bytes to serde as a Rust struct would.
+//!
+//! Every pointer here is to a value of the field or struct beside it, under the contract of `descriptor`.
+//! The type has been checked, so its fields lie within it. They need not be aligned.
+#![allow(unsafe_code)]
+
+use std::{fmt, slice};
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
+use serde::ser::{
+    self, Serialize, SerializeStruct, SerializeTuple, SerializeTupleStruct, Serializer,
+};
+
+use super::descriptor::{Description, Descriptor, Relation};
+use super::foreign::{FieldType, StructType};
+use super::record::Position;
+use crate::entity::Entity;
+use crate::value::Value;
+
+impl StructType {
+    /// Panics unless the type passes its [check](Self::check).
+    pub(crate) fn describe(&'static self) -> Descriptor {
+        assert!(self.check().is_ok());
+        let mut descriptor = Descriptor {
+            type_name: &self.name,
+            layout: self.layout,
+            foreign: Some(self),
+            tracked: self.tracked,
+            sparse: self.sparse,
+            derived: self.derived,
+            relation: self.relation.map(|death| Relation { death, prune: None }),
+            bytewise: self.copy.is_none() && self.drop.is_none(),
+            // SAFETY: the contract of a descriptor's functions.
+            default: Some(|this, to, count| unsafe {
+                Self::of(this).fill_with_defaults(to, count)
+            }),
+            // Of `()`, so that it has no function that could misread a value.
+            ..Description::<()>::new(&self.name, &[], 0).0
+        };
+        if self.drop.is_some() {
+            descriptor.drop = Some(|this, values, count| {
+                Self::of(this).drop.iter().for_each(|drop| drop(values, count))
+            });
+        }
+        if self.copy.is_some() || self.drop.is_none() {
+            descriptor.clone = Some(|this, from, to, count| {
+                // SAFETY: as above.
+                unsafe { from.copy_to_nonoverlapping(to, count * this.layout.size()) };
+                Self::of(this).copy.iter().for_each(|copy| copy(from, to, count));
+            });
+        }
+        if !self.handles().is_empty() {
+            descriptor.remap = Some(|this, values, count, map| {
+                for row in Self::of(this).rows(values, count) {
+                    for &offset in row.ty.handles() {
+                        let handle = row.at.wrapping_add(offset).cast::<[u64; 2]>();
+                        // SAFETY: as above, and a field that is an entity is at that offset.
+                        unsafe {
+                            handle.write_unaligned(
+                                map(Entity::from_raw(handle.read_unaligned())).to_raw(),
+                            )
+                        };
+                    }
+                }
+                Ok(())
+            });
+        }
+        if self.is_opaque() {
+            return descriptor;
+        }
+        Descriptor {
+            hash: Some(|this, values, hashes, seed, scratch| {
+                scratch.hash_each(Self::of(this).rows(values, hashes.len()), hashes, seed)
+            }),
+            encode: Some(|this, value| {
+                Value::of(&Place { ty: Self::of(this), at: value.cast_mut() })
+            }),
+            // SAFETY: as above.
+            decode: Some(|this, to, input| unsafe { Self::of(this).decode(to, input) }),
+            #[cfg(feature = "save")]
+            stored: Some(Self::STORED),
+            ..descriptor
+        }
+    }
+
+    #[cfg(feature = "save")]
+    const STORED: super::descriptor::Stored = super::descriptor::Stored {
+        pack: |this, values, count, packer, block| {
+            let place = |row| Place {
+                ty: Self::of(this),
+                at: values.wrapping_add(row * this.layout.size()).cast_mut(),
+            };
+            // It can always read what it writes, so there is nothing to check.
+            packer.pack::<_, ()>(block, count, place, None)
+        },
+        unpack: |this, to, count, shape, input| {
+            for (made, row) in Self::of(this).rows(to, count).enumerate() {
+                // SAFETY: the module's contract.
+                if let Err(error) =
+                    unsafe { row.ty.decode(row.at, crate::codec::Decoder::new(shape, input)) }
+                {
+                    return (made, Err(error));
+                }
+            }
+            (count, Ok(()))
+        },
+    };
+
+    fn of(descriptor: &Descriptor) -> &'static Self {
+        descriptor.foreign.expect("a struct's functions are given its own descriptor")
+    }
+
+    fn handles(&self) -> &[usize] {
+        self.handles.get_or_init(|| self.handle_offsets())
+    }
+
+    fn names(&'static self) -> &'static [&'static str] {
+        self.names.get_or_init(|| self.fields.iter().map(|field| &*field.name).collect())
+    }
+
+    fn rows(&'static self, first: *const u8, count: usize) -> impl Iterator<Item = Place<Self>> {
+        (0..count).map(move |row| Place {
+            ty: self,
+            at: first.wrapping_add(row * self.layout.size()).cast_mut(),
+        })
+    }
+
+    /// # Safety
+    /// The module's contract; the memory is uninitialised.
+    unsafe fn fill_with_defaults(&'static self, to: *mut u8, count: usize) {
+        // SAFETY: the caller's contract, and a default that is not empty has the size of a value.
+        unsafe {
+            match &self.default[..] {
+                [] => to.write_bytes(0, count * self.layout.size()),
+                bytes => self
+                    .rows(to, count)
+                    .for_each(|row| row.at.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())),
+            }
+        }
+    }
+
+    /// Fields that are missing get their defaults, and unknown ones are passed over. Neither a default nor a
+    /// field owns anything, so an error leaves nothing to drop.
+    ///
+    /// # Safety
+    /// The module's contract; the memory is uninitialised.
+    unsafe fn decode<'de, D: Deserializer<'de>>(
+        &'static self,
+        to: *mut u8,
+        input: D,
+    ) -> Result<(), D::Error> {
+        // SAFETY: the caller's contract.
+        unsafe { self.fill_with_defaults(to, 1) };
+        Place { ty: self, at: to }.deserialize(input)
+    }
+}
+
+/// An initialised struct or field, to serialise or to assign to.
+struct Place<T: 'static> {
+    ty: &'static T,
+    at: *mut u8,
+}
+
+impl Place<StructType> {
+    fn fields(&self) -> impl Iterator<Item = Place<FieldType>> {
+        self.ty
+            .fields
+            .iter()
+            .map(|field| Place { ty: &field.ty, at: self.at.wrapping_add(field.offset) })
+    }
+}
+
+impl Place<FieldType> {
+    fn elements(&self, ty: &'static FieldType, count: usize) -> impl Iterator<Item = Self> {
+        (0..count).map(move |index| Self { ty, at: self.at.wrapping_add(index * ty.size()) })
+    }
+}
+
+/// Matches on a field's type: `$number` runs with `$N` as the type of a number, and then come the other arms.
+macro_rules! by_type {
+    ($ty:expr, $N:ident => $number:expr, $($other:tt)*) => {
+        by_type!(@ $ty, $N, $number, [I8 i8 I16 i16 I32 i32 I64 i64 U8 u8 U16 u16 U32 u32 U64 u64 F32 f32 F64 f64] $($other)*)
+    };
+    (@ $ty:expr, $N:ident, $number:expr, [$($Variant:ident $rust:ident)*] $($other:tt)*) => {
+        match $ty {
+            $(FieldType::$Variant => { type $N = $rust; $number })*
+            $($other)*
+        }
+    };
+}
+
+impl Serialize for Place<FieldType> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let at = self.at;
+        // SAFETY: each read is of the field's own bytes, as a type for which any bits are valid.
+        unsafe {
+            by_type!(self.ty, N => at.cast::<N>().read_unaligned().serialize(out),
+                FieldType::Bool => out.serialize_bool(at.read() != 0),
+                FieldType::Entity => Entity::from_raw(at.cast::<[u64; 2]>().read_unaligned()).serialize(out),
+                FieldType::Text(room) => {
+                    // What follows the zero may never have been written.
+                    let len = (0..*room).find(|&index| at.add(index).read() == 0).unwrap_or(*room);
+                    out.serialize_str(str::from_utf8(slice::from_raw_parts(at, len)).map_err(ser::Error::custom)?)
+                }
+                FieldType::Array(element, count) => {
+                    let mut tuple = out.serialize_tuple(*count)?;
+                    self.elements(element, *count).try_for_each(|it| tuple.serialize_element(&it))?;
+                    tuple.end()
+                }
+                FieldType::Struct(inner) => Place { ty: &**inner, at }.serialize(out),
+            )
+        }
+    }
+}
+
+impl Serialize for Place<StructType> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (name, mut places) = (&self.ty.name, self.fields());
+        match self.ty.names() {
+            [] => out.serialize_unit_struct(name),
+            [""] => out.serialize_newtype_struct(name, &places.next().expect("it has one field")),
+            names @ ["", ..] => {
+                let mut tuple = out.serialize_tuple_struct(name, names.len())?;
+                places.try_for_each(|it| tuple.serialize_field(&it))?;
+                tuple.end()
+            }
+            names => {
+                let mut fields = out.serialize_struct(name, names.len())?;
+                places.zip(names).try_for_each(|(it, name)| fields.serialize_field(name, &it))?;
+                fields.end()
+            }
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Place<FieldType> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        let at = self.at;
+        // SAFETY: each write is within the field's own bytes.
+        unsafe {
+            by_type!(self.ty, N => at.cast::<N>().write_unaligned(N::deserialize(input)?),
+                FieldType::Bool => at.write(bool::deserialize(input)?.into()),
+                FieldType::Entity => at.cast::<[u64; 2]>().write_unaligned(Entity::deserialize(input)?.to_raw()),
+                FieldType::Text(room) => {
+                    let text = String::deserialize(input)?;
+                    if text.len() > *room || text.contains('\0') {
+                        return Err(de::Error::custom(format_args!("{text:?} does not fit into char[{room}]")));
+                    }
+                    at.write_bytes(0, *room);
+                    at.copy_from_nonoverlapping(text.as_ptr(), text.len());
+                }
+                FieldType::Array(_, count) => input.deserialize_tuple(*count, self)?,
+                FieldType::Struct(inner) => Place { ty: &**inner, at }.deserialize(input)?,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// For an array.
+impl<'de> Visitor<'de> for Place<FieldType> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "an array of {} bytes", self.ty.size())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, input: A) -> Result<(), A::Error> {
+        let FieldType::Array(element, count) = self.ty else {
+            unreachable!("only an array asks for this")
+        };
+        assign_all(self.elements(element, *count), input, &self)
+    }
+}
+
+fn assign_all<'de, A: de::SeqAccess<'de>>(
+    places: impl Iterator<Item = Place<FieldType>>,
+    mut input: A,
+    whole: &dyn de::Expected,
+) -> Result<(), A::Error> {
+    places.enumerate().try_for_each(|(done, place)| {
+        input.next_element_seed(place)?.ok_or_else(|| de::Error::invalid_length(done, whole))
+    })
+}
+
+impl<'de> DeserializeSeed<'de> for Place<StructType> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        let name = &self.ty.name;
+        match self.ty.names() {
+            [] => input.deserialize_unit_struct(name, self),
+            [""] => input.deserialize_newtype_struct(name, self),
+            names @ ["", ..] => input.deserialize_tuple_struct(name, names.len(), self),
+            names => input.deserialize_struct(name, names, self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Place<StructType> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "struct {}", self.ty.name)
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        self.ty
+            .fields
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| E::invalid_type(de::Unexpected::Unit, &self))
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        self.fields().next().map_or(Ok(()), |only| only.deserialize(input))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, input: A) -> Result<(), A::Error> {
+        assign_all(self.fields(), input, &self)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut input: A) -> Result<(), A::Error> {
+        while let Some(position) = input.next_key_seed(Position(self.ty.names()))? {
+            match position.and_then(|position| self.fields().nth(position)) {
+                Some(field) => input.next_value_seed(field)?,
+                None => drop(input.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(())
+    }
+}
