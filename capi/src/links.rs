@@ -44,8 +44,8 @@ pub unsafe extern "C" fn sp_get_children(
     capacity: usize,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> sp_status {
-    // SAFETY: the contract.
     call(|| {
+        // SAFETY: the contract.
         unsafe { Output::new(out, capacity, count) }?
             .fill(space.read()?.children(entity.get())?.iter().copied())
     })

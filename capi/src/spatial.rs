@@ -228,8 +228,8 @@ pub unsafe extern "C" fn sp_find_in_box(
     count: Option<&mut MaybeUninit<usize>>,
 ) -> sp_status {
     let area = Aabb::new(area.min.into(), area.max.into());
-    // SAFETY: the contract.
     call(|| {
+        // SAFETY: the contract.
         unsafe { Output::new(out, capacity, count) }?
             .fill(found(space, |index, found| index.query_box(&area, found))?)
     })
@@ -246,8 +246,8 @@ pub unsafe extern "C" fn sp_find_in_sphere(
     count: Option<&mut MaybeUninit<usize>>,
 ) -> sp_status {
     let ball = Sphere::new(center.into(), radius);
-    // SAFETY: the contract.
     call(|| {
+        // SAFETY: the contract.
         unsafe { Output::new(out, capacity, count) }?
             .fill(found(space, |index, found| index.query_sphere(&ball, found))?)
     })

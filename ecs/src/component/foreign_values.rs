@@ -95,9 +95,11 @@ impl StructType {
         },
         unpack: |this, to, count, shape, input| {
             for (made, row) in Self::of(this).rows(to, count).enumerate() {
-                // SAFETY: the module's contract.
                 if let Err(error) =
-                    unsafe { row.ty.decode(row.at, crate::codec::Decoder::new(shape, input)) }
+                    // SAFETY: the module's contract.
+                    unsafe {
+                        row.ty.decode(row.at, crate::codec::Decoder::new(shape, input))
+                    }
                 {
                     return (made, Err(error));
                 }

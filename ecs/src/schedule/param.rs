@@ -138,7 +138,7 @@ macro_rules! resource_changes {
             }
         }
 
-        impl<T: fmt::Debug> fmt::Debug for $Param<'_, T> {
+        impl<'s, T: fmt::Debug> fmt::Debug for $Param<'s, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_tuple(stringify!($Param)).field(&self.0).finish()
             }

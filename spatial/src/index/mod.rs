@@ -91,7 +91,7 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 /// Finds a space's entities by place: those with a [`Transform`] and [`Bounds`](crate::Bounds), where
 /// they were at the last [`update_index`]. It is a resource of the space.
 ///
-/// Queries add to the results that are already there, as those of a [`Scene`] do.
+/// Queries add to the results that are already there, as those of a [`Scene`](crate::Scene) do.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -122,7 +122,7 @@ pub struct SpatialIndex {
 }
 
 impl Default for SpatialIndex {
-    fn default() -> Self {
+    fn default() -> SpatialIndex {
         let (seen, few, contents) = Default::default();
         Self { bounds: Aabb::EMPTY, seen, tables: 0, few, contents }
     }
