@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use spaces_ecs::Space;
 
-use crate::cluster::{Cluster, pack_space, unpack_space};
+use crate::cluster::{Cluster, names_of, pack_space, unpack_space};
 use crate::error::Error;
 use crate::job::Call;
 use crate::setup::agreed_owners;
@@ -53,7 +53,7 @@ impl Cluster {
         all.sort_unstable_by_key(|&(number, _)| number);
         (self.numbers, (self.costs, self.spaces)) = all.into_iter().unzip();
         let moved = owners.iter().zip(&self.owners).filter(|(new, old)| new != old).count();
-        self.owners = owners;
+        (self.owners, self.names) = (owners, names_of(&self.spaces));
         Ok(moved)
     }
 }

@@ -24,9 +24,10 @@ pub struct Cluster {
     pub(crate) owners: Vec<u32>,
     /// Each name's number, or `None` if several spaces have it.
     pub(crate) directory: HashMap<String, Option<usize>>,
-    /// This rank's spaces, by rising number, and for each its number and its cost in nanoseconds.
+    /// This rank's spaces, by rising number, and for each its number, its name and its cost in nanoseconds.
     pub(crate) spaces: Vec<Space>,
     pub(crate) numbers: Vec<usize>,
+    pub(crate) names: Vec<String>,
     pub(crate) costs: Vec<u64>,
     pub(crate) steps: u64,
 }
@@ -89,6 +90,10 @@ impl Cluster {
             .map(|&rank| by_rank[rank as usize].next().expect("a rank lists all its spaces"))
             .collect()
     }
+}
+
+pub(crate) fn names_of(spaces: &[Space]) -> Vec<String> {
+    spaces.iter().map(|space| space.name().into()).collect()
 }
 
 /// A parcel or a space, as it travels.

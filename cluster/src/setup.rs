@@ -9,7 +9,7 @@ use spaces_ecs::save::Loader;
 use spaces_ecs::{AnyComponent, ComponentType, Schedule, Space, Types, Value, dynamic};
 
 use crate::checkpoint::Source;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, names_of};
 use crate::error::Error;
 use crate::job::{Call, Job};
 
@@ -80,9 +80,20 @@ impl Setup {
         let numbers =
             Vec::from_iter((0..count).filter(|&number| owners[number] as usize == job.rank()));
         let spaces = job.agree(make(&loader, &numbers))?;
-        let (costs, directory) = (vec![0; spaces.len()], HashMap::default());
-        let mut cluster =
-            Cluster { job, schedule, loader, owners, directory, spaces, numbers, costs, steps: 0 };
+        let (names, costs, directory) =
+            (names_of(&spaces), vec![0; spaces.len()], HashMap::default());
+        let mut cluster = Cluster {
+            job,
+            schedule,
+            loader,
+            owners,
+            directory,
+            spaces,
+            numbers,
+            names,
+            costs,
+            steps: 0,
+        };
         for (number, name) in
             cluster.gather(|space| space.name().to_owned())?.into_iter().enumerate()
         {

@@ -114,7 +114,8 @@ impl Cluster {
             self.job.abort_others(&panicked);
             Error::Failed { rank: None, message: panicked.to_string() }
         })?;
-        let (start, mut mail) = (Instant::now(), Mail { problems, ..Mail::default() });
+        let (start, mut mail) =
+            (Instant::now(), Mail { problems, failure: self.find_renamed(), ..Mail::default() });
         let outgoing = self.collect_mail(&mut mail);
         for (envelope, bytes) in self.job.deal(Call::Mail(seconds), outgoing)?.into_iter().flatten()
         {
@@ -164,19 +165,20 @@ impl Cluster {
         })))
     }
 
+    /// Mail goes by the names that the spaces had at the start.
+    fn find_renamed(&self) -> Option<String> {
+        let all = self.spaces.par_iter().zip(&self.names).with_min_len(1024);
+        let (space, name) = all.find_first(|(space, name)| space.name() != *name)?;
+        Some(format!("the space {name:?} has been renamed to {:?}", space.name()))
+    }
+
     /// Empties the outboxes, and returns what is to go to each rank.
     fn collect_mail(&mut self, mail: &mut Mail) -> Vec<Vec<(Envelope, Vec<u8>)>> {
         let mut outgoing = vec![Vec::new(); self.job.ranks()];
-        for (space, &sender) in self.spaces.iter_mut().zip(&self.numbers) {
-            if self
-                .directory
-                .get(space.name())
-                .is_none_or(|number| number.is_some_and(|it| it != sender))
-            {
-                mail.failure =
-                    Some(format!("space {sender} has been renamed to {:?}", space.name()));
-            }
-            for (position, (to, parcel)) in space.take_outbox().into_iter().enumerate() {
+        let all = self.spaces.par_iter_mut().zip(&self.numbers).with_min_len(1024);
+        let outboxes = all.map(|(space, &sender)| (sender, space.take_outbox(), &*space));
+        for (sender, outbox, space) in outboxes.filter(|it| !it.1.is_empty()).collect::<Vec<_>>() {
+            for (position, (to, parcel)) in outbox.into_iter().enumerate() {
                 let envelope = Envelope { sender, position, from: space.name().into(), to };
                 let to = &envelope.to;
                 match self

@@ -166,10 +166,11 @@ impl Feed {
         for table in storage.tables() {
             rows.clear();
             table.rows_changed_after(ty, tick, &mut rows);
-            rows.retain(|&row| {
-                let entity = storage.slots().entity(table.indices()[row]);
-                self.cares_for(entity).then(|| entities.push(entity.local())).is_some()
-            });
+            let entity = |row: usize| storage.slots().entity(table.indices()[row]);
+            if self.interest.is_some() {
+                rows.retain(|&row| self.cares_for(entity(row)));
+            }
+            entities.extend(rows.iter().map(|&row| entity(row).local()));
             list.push_copies(table, ty, &rows);
         }
         for (entity, at) in whole.iter().filter_map(|&entity| Some((entity, storage.find(entity)?)))

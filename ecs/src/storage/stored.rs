@@ -256,13 +256,19 @@ impl Table {
                 .extend(column.rows().filter(|&row| column.ticks(row)[Ticks::CHANGED] > tick));
         }
         let [_, changed] = self.ticks(self.track(ty.id()).expect("it has ticks"));
+        let values = self.values(ty.id()).expect("it has a column");
         for (first, ticks) in (0..).step_by(16).zip(changed.chunks(16)) {
             // Ticks are below 2⁶³, so this has its top bit set if any is later. Unlike a comparison, any
             // processor does it for several at once.
             if ticks.iter().fold(0, |any, &it| any | tick.wrapping_sub(it)) >> 63 != 0 {
                 let later =
                     ticks.iter().rev().fold(0, |mask, &it| mask << 1 | u64::from(it > tick));
-                rows.extend(crate::util::bits::Bits(later).map(|lane| first + lane));
+                for row in crate::util::bits::Bits(later).map(|lane| first + lane) {
+                    // The rows are scattered, and the caller is about to read them.
+                    super::prefetch(self.index_lane().wrapping_add(row).cast());
+                    super::prefetch(values.wrapping_add(row * ty.descriptor().layout.size()));
+                    rows.push(row);
+                }
             }
         }
     }
