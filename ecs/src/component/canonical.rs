@@ -39,7 +39,7 @@ impl Canonical {
         hashes: &mut [u64],
         seed: u64,
     ) -> Written {
-        // A local's length can stay in a register.
+        // The buffer moves into a local, so that its length can stay in a register.
         let mut local = std::mem::take(self);
         for (value, end) in values.zip(&mut *hashes) {
             // With room made here, the optimiser drops the checks of a small value's writes.
@@ -48,7 +48,7 @@ impl Canonical {
             value.serialize(&mut local)?;
             *end = local.0.len() as u64;
         }
-        // Only now, because a wide read of narrow writes that have just been made waits for them.
+        // Hashing waits until all values are written, because a wide read stalls on narrow writes just before it.
         let mut start = 0;
         for hash in hashes {
             let end = *hash as usize;

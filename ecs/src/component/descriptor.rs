@@ -57,7 +57,7 @@ type PruneFn = Box<dyn Fn(&mut dyn Any) + Send + Sync>;
 
 pub(crate) struct Relation {
     pub death: TargetDeath,
-    /// With what turns a pointer to the value into its argument.
+    /// The function that prunes a value, and the cast that turns a pointer to the value into its argument.
     pub prune: Option<(CastFn, PruneFn)>,
 }
 
@@ -93,7 +93,8 @@ pub(crate) struct Descriptor {
     pub mirror: bool,
     /// If set, so are `remap`, `tracked` and `sparse`.
     pub relation: Option<Relation>,
-    /// The types that it names as required, and all that it brings, found out on first use.
+    /// `requires` lists the types that this one names as required. `required` adds those that they require
+    /// in turn, and is filled on first use.
     pub requires: Vec<fn() -> &'static Registered>,
     pub required: OnceLock<Vec<&'static Registered>>,
     pub disables: bool,
@@ -114,7 +115,7 @@ pub(crate) struct Descriptor {
     pub field_order: &'static [&'static str],
     /// The fields of a type that was defined at run time.
     pub record: Option<&'static Record>,
-    /// Or its layout, if another language has given it one.
+    /// The layout of a type that another language has defined.
     pub foreign: Option<&'static StructType>,
     /// Set if the type can be both written and read.
     #[cfg(feature = "save")]

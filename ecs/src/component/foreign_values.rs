@@ -34,7 +34,7 @@ impl StructType {
             default: Some(|this, to, count| unsafe {
                 Self::of(this).fill_with_defaults(to, count)
             }),
-            // Of `()`, so that it has no function that could misread a value.
+            // The rest is the descriptor of `()`, which has no function that could misread a value.
             ..Description::<()>::new(&self.name, &[], 0).0
         };
         if self.drop.is_some() {

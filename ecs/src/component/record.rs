@@ -131,7 +131,7 @@ impl Record {
             members: self.members(),
             #[cfg(feature = "save")]
             stored: Some(Self::STORED),
-            // Of `()`, so that it has no function that could misread a record.
+            // The rest is the descriptor of `()`, which has no function that could misread a record.
             ..Description::<()>::new(self.name, &[], 0).0
         };
         if self.slots.iter().any(Slot::owns_memory) {

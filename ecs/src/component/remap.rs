@@ -149,7 +149,7 @@ impl<C: Contains<Part, POSITION>, Part: ?Sized, const POSITION: usize> Inside<C,
     }
 }
 
-/// A type in which nothing is hidden from the walk.
+/// A type that hides no handle from the derived `map_entities`, so that serde need not look for more.
 pub trait Transparent {}
 
 macro_rules! transparent {

@@ -128,8 +128,8 @@ impl Space {
         Ok(self.unpack(parcel, parent)?.into_iter().take(roots).map(|(_, new)| new).collect())
     }
 
-    /// Gives each entity's new handle, the roots first, with the local part of the one that it was packed
-    /// under. That is 0 if it is not known.
+    /// Unpacks a parcel. For each entity, roots first, it returns the local part of the handle that it had
+    /// before it was packed (0 if that is not known) and its new handle.
     pub(crate) fn unpack(
         &mut self,
         mut parcel: Parcel,
@@ -169,7 +169,8 @@ impl Space {
         letters.map(|letter| (letter.to.into(), letter.parcel)).collect()
     }
 
-    /// Moves a selection, and returns the new handles in its order. The caller settles both spaces.
+    /// Moves a selection, and returns the new handles in its order. The caller then runs the deferred work
+    /// of both spaces.
     fn cross(
         &mut self,
         selection: &Selection,

@@ -138,7 +138,7 @@ fn clash(a: &[Term], b: &[Term]) -> Option<&'static str> {
 
 /// Whether no entity can meet all the terms, whichever branch of each `Or` it takes.
 fn is_impossible(terms: &[Term]) -> bool {
-    // The terms outside any `Or` with their depth of 0, and the marks of the outermost ones with 1.
+    // Each term gets a level: 0 outside any `Or`, and 1 in an outermost one, with its `Or` and `End`.
     let mut depth = 0;
     let levels = terms.iter().enumerate().map(|(at, term)| {
         depth += usize::from(term.kind == Use::Or);

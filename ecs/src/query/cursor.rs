@@ -18,11 +18,13 @@ use crate::error::Error;
 use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch};
 use crate::util::bits::{Bits, WORD};
 
-/// Rows that take fewer bytes than this are done on the spot: calling the vectorised loop costs more.
+/// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would
+/// cost more.
 const FEW_BYTES: usize = 128;
 
-/// A parallel loop over rows of this many bytes goes without AVX2. They are not vectorised across rows,
-/// and heavy work calls functions that write them in 16-byte halves, which a 32-byte read must wait for.
+/// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised
+/// anyway. The functions that heavy work calls write them 16 bytes at a time, and a 32-byte read would
+/// stall on those writes.
 const WIDE_ROW: usize = 64;
 
 /// Where and when a query runs.
@@ -213,7 +215,8 @@ pub(crate) struct Cursor<'s, D: QueryData, F: QueryFilter> {
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
-    /// Out of line, and by value, so that the loops over small spaces keep their state in registers.
+    /// Asks the index for the next tables that may match. It is out of line and takes its arguments by
+    /// value, so that loops over small spaces keep their state in registers.
     #[inline(never)]
     fn ask_index(
         storage: &Storage,
@@ -407,7 +410,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         self.rows.start / WORD..self.rows.end.div_ceil(WORD)
     }
 
-    /// Passes over the rows before the next one that matches, and over that one. Returns that one.
+    /// Returns the next row that matches, and moves past it.
     #[inline(always)]
     fn next_row(&mut self) -> Option<usize> {
         loop {
@@ -530,7 +533,8 @@ unsafe fn vectorised<'s, D: QueryData>(
         let slice = D::slice(columns, rows.start, len);
         if len < FEW_BYTES / row_bytes::<D>(columns).max(4) {
             let columns = D::unslice(slice);
-            // The optimiser takes eight rows at a time, and would take up to seven singly.
+            // The optimiser vectorises eight rows at a time, and would do the last seven one by one. So
+            // four of those get a loop of their own.
             let (eights, fours) = (len & !7, len & !3);
             for row in 0..eights {
                 f(D::item(columns, row));

@@ -67,8 +67,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         }
     }
 
-    /// The error is made inline. Otherwise the optimiser could not tell that the result is an error,
-    /// and a caller's loop would have to keep its state in memory.
+    /// One entity's item. The error is built inline: otherwise the optimiser could not tell that the result
+    /// is an error, and a caller's loop would have to keep its state in memory.
     #[inline(always)]
     fn fetch(self, entity: Entity) -> Result<D::Item<'s>, Error> {
         let storage = self.scope().storage;

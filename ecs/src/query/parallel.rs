@@ -68,7 +68,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     }
 }
 
-/// Only an argument may have an attribute, so this is how a closure gets one.
+/// Returns the closure as it is. Stable Rust allows `#[inline(always)]` on a closure that is an argument,
+/// so passing one through here lets it have that attribute.
 #[inline(always)]
 fn inlined<Item, F: FnMut(Item)>(closure: F) -> F {
     closure

@@ -10,7 +10,8 @@ use crate::util::spelling::nearest;
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
-/// How deep actions may call actions. Content decides that, so it must not decide the stack's fate.
+/// How deep actions may call actions. Scripts and other content choose the calls, and must not be able to
+/// overflow the stack.
 const MAX_DEPTH: u8 = 64;
 
 impl Space {

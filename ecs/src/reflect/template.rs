@@ -50,7 +50,7 @@ struct Row {
     parent: Option<usize>,
     name: Option<Name>,
     originals: Vec<Arc<AnyComponent>>,
-    /// Of the originals.
+    /// The archetype that the originals make together.
     archetype: &'static Archetype,
 }
 

@@ -5,19 +5,20 @@ use crate::save::{Loader, Reader, Result, Writer, ensure};
 use crate::schema::ComponentType;
 use crate::storage::Table;
 
-/// What a save has in this place is a `bool`, so neither is taken for the other.
+/// The first byte of a delta's contents. A save has a `bool` there, so neither can be taken for the other.
 const KIND: u8 = 2;
 
-/// No feed comes near this by counting.
+/// The bound on a delta's number. No feed gets near it by counting, so a delta that reaches it is refused.
 pub(super) const FAR: u64 = 1 << 62;
 
-/// Entities are named by the local parts of their handles on the server.
+/// What has changed on the server. Entities are named by the local parts of their handles there.
 #[derive(Default)]
 pub(super) struct Delta {
     /// It has all changes after the delta with this number. With 0 it has everything.
     pub since: u64,
     pub number: u64,
-    /// The entities that have no components but those in this delta. With none, they are gone.
+    /// The entities that are sent whole: they have no replicated components but those in this delta. One
+    /// with none is gone.
     pub whole: Vec<u64>,
     /// For each type, some entities and a list of their values.
     pub columns: Vec<(Vec<u64>, Table)>,
@@ -79,7 +80,7 @@ impl Delta {
     }
 }
 
-/// Each as the step from the last index, and its generation.
+/// Writes each entity as the difference from the previous index, and its generation.
 fn put_entities(out: &mut Writer<'_>, entities: &[u64]) {
     out.put(entities.len());
     let mut previous = 0;

@@ -25,7 +25,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// `feed` finds what has changed, `delta` turns that into bytes and back, and `replica` applies it.
+// `feed` finds what has changed, `delta` turns that into bytes and back, and `replica` applies it. No byte
+// of a delta is trusted, and it is decoded whole before the client's space is touched.
 mod delta;
 mod feed;
 mod replica;

@@ -23,7 +23,7 @@ const RESOURCES: u64 = 0;
 pub struct Replica {
     loader: Loader,
     types: Vec<ComponentType>,
-    /// The space that handles are of while they are as the server sent them.
+    /// A space id that stands for the server. Handles carry it until they are mapped to the client's entities.
     server: SpaceId,
     latest: u64,
     /// By the local part of the server's handle.

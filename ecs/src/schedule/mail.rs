@@ -95,7 +95,7 @@ pub fn deliver_mail<'a>(spaces: impl IntoIterator<Item = &'a mut Space>) -> Deli
     Delivery { arrivals, problems }
 }
 
-/// What goes wrong is reported to the space concerned.
+/// Delivers the mail of the spaces at the positions `senders`. What goes wrong is reported to the space concerned.
 pub(super) fn deliver(spaces: &mut [&mut Space], senders: &[usize]) -> Vec<Arrival> {
     let mut sent = Vec::new();
     for &sender in senders {

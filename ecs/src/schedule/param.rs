@@ -130,7 +130,7 @@ macro_rules! resource_changes {
     ($($Param:ident),*) => {$(
         impl<T: Component> $Param<'_, T> {
             /// Whether a tracked resource was inserted or written since the system last ran in this space.
-            /// It is no method, so that it hides none of `T`.
+            /// It is an associated function, so that it hides no method of `T`.
             #[inline]
             pub fn is_changed(this: &Self) -> bool {
                 const { assert!(T::TRACKED, "this needs a resource marked #[component(tracked)]") };

@@ -310,7 +310,8 @@ impl Run<'_> {
             ahead(1).inspect(|later| later.prefetch_lists());
             let mut next = ahead(0).inspect(|next| next.prefetch_resources());
             next.take_if(|next| next.len() <= SMALL_SPACE).inspect(|next| next.prefetch_contents());
-            // A space that is more than a batch by itself may be the last one still running.
+            // The step may split its work if this one space weighs more than a batch, since it may be the
+            // last one still running.
             let seconds = *self.seconds.get(position).unwrap_or(&self.seconds[0]);
             self.plan.step(space, next, seconds, weight > self.batch, &self.sink(position));
             if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {

@@ -21,7 +21,8 @@ type Exclusive = Arc<dyn Fn(&mut Space, &[SharedValue]) + Send + Sync>;
 #[derive(Clone)]
 pub(super) enum Condition {
     Holds(Test),
-    /// The test has come to give this answer since it was last asked. Before the first time it was false.
+    /// Holds when the test's answer has changed to this one since it was last asked. Before the first time,
+    /// the answer counts as false.
     Turns(Test, bool),
 }
 
@@ -84,8 +85,9 @@ impl System {
         self
     }
 
-    /// Whether the system is to run now. A space remembers among its cursors, and so in its forks and
-    /// saves, which tests for a turn last held. A turn waits while the system could not run anyway.
+    /// Whether the system is to run now. The last answer of each `Turns` test is kept among the space's
+    /// cursors, so that it forks and saves. Those tests are not asked while the system could not run
+    /// anyway.
     #[inline]
     pub(super) fn is_due(&self, space: &mut Space) -> bool {
         let (mut turns, mut due) = (false, true);
@@ -284,7 +286,7 @@ macro_rules! function_system {
             for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
         {
             fn convert(self) -> System {
-                // An error goes the way of a command.
+                // A system's error is reported through its commands, so one that may fail needs them.
                 let mut needs = Needs { commands: R::MAY_FAIL, ..Needs::default() };
                 <($($T,)*)>::declare(&mut needs);
                 System::new::<F>(needs, Body::Fetching(Arc::new(Function::<F, ($($T,)*)>::new(self))))

@@ -37,7 +37,7 @@ pub(crate) struct Column {
 pub struct Archetype {
     /// By component id, the offset of each one's lane.
     offsets: IdMap,
-    /// By component id, the number of each tracked one among those that are, if any is.
+    /// By component id, each tracked component's position among the tracked ones. `None` if none is tracked.
     tracks: Option<Box<IdMap>>,
     /// By [rank](ComponentType::rank), which is the order of drops and hooks.
     pub(crate) columns: Box<[Column]>,

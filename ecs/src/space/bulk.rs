@@ -108,7 +108,7 @@ impl Space {
                 && !table.types().any(|ty| ty.descriptor().managed)
                 && !self.watches(|ty| table.holds(ty))
         });
-        // These first, since a parent that loses its last child may move into one of them.
+        // Whole tables go first, since a parent that loses its last child may move into one of them.
         whole.into_iter().for_each(|table| self.storage.despawn_table(table));
         let doomed = Selection::leaving(self, &singly).expect("rows differ");
         self.destroy(&doomed.entities, |entity| doomed.contains(entity));

@@ -49,7 +49,7 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// The events that `reader` has not read, which it now has.
+    /// The events that `reader` has not read. They now count as read.
     #[inline]
     pub(crate) fn read<E: Component>(&self, reader: &Reader) -> &[E] {
         let events = self.events.column::<E>().expect("a channel holds its topic's events");
@@ -76,7 +76,7 @@ impl Log {
         &mut self.events
     }
 
-    /// With no readers, events wait for the first.
+    /// Drops the events that every reader has read. With no readers it drops none, so that they wait for the first.
     fn drop_read(&mut self, readers: &[Reader]) {
         let slowest = readers.iter().map(|reader| reader.next.load(Relaxed)).min().unwrap_or(0);
         self.drop_oldest((slowest.saturating_sub(self.first) as usize).min(self.events.len()));
@@ -171,7 +171,7 @@ impl Channel {
         self.log.get_mut().send(event, &self.readers);
     }
 
-    /// The events, and which of them, up to `most`, a reader has not read. It now has.
+    /// The log's events, and the range of up to `most` that a reader has not read. Those now count as read.
     pub(crate) fn read_some(&mut self, reader: &str, most: usize) -> (&Table, Range<usize>) {
         let reader = self.subscribe(&Label::new(reader));
         let (next, log) = (self.readers[reader].next.get_mut(), self.log.get_mut());
@@ -192,7 +192,7 @@ impl Channel {
         self.stalled = if stalled { self.stalled.saturating_add(1) } else { 0 };
     }
 
-    /// That events were lost or, once, that they are piling up.
+    /// An error if events were lost, or else a warning, given once, that they are piling up.
     pub(crate) fn take_problem(&mut self) -> Option<Error> {
         let (event, log) = (self.event_name(), self.log.get_mut());
         let (lost, waiting) = (std::mem::take(&mut log.lost), log.events.len());

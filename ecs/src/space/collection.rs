@@ -185,7 +185,8 @@ impl Spaces {
         self.positions.get(name).copied().ok_or_else(|| Error::not_found(name, self.len(), known()))
     }
 
-    /// Allocates only between a change of order and the next mutable pass.
+    /// The entries by layer, then by order of insertion. It allocates only if the order has changed since
+    /// `in_order_mut` last sorted them.
     pub(crate) fn in_order(&self) -> impl Iterator<Item = &Entry> + Clone {
         let split =
             if self.entries.is_sorted_by_key(Entry::order) { self.entries.len() } else { 0 };

@@ -96,7 +96,8 @@ impl Space {
                 None => {}
             }
         }
-        // By parent, since one that loses its last child changes its table, and so the order of rows.
+        // A parent that loses its last child moves to another table. Sorting by parent keeps the resulting
+        // order of rows from depending on the order of `leaving`.
         cut.sort_unstable();
         cut.into_iter().for_each(|(parent, child)| self.remove_child(parent, child));
     }

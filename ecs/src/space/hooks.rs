@@ -29,7 +29,7 @@ impl Hook<'_> {
         self.entity
     }
 
-    /// Why it has.
+    /// Why the hook is called.
     pub fn cause(&self) -> Cause {
         self.cause
     }
@@ -170,8 +170,8 @@ impl Space {
         }
     }
 
-    /// Does the work that hooks and aimed events have queued, unless a caller further up is already
-    /// doing so. Every public operation ends with this.
+    /// Does the work that hooks and aimed events have queued, unless a caller further up is already doing
+    /// so. Every public operation that can queue work ends with this.
     #[inline]
     pub(crate) fn run_deferred(&mut self) {
         if self

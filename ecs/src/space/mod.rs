@@ -2,8 +2,8 @@
 //!
 //! Storage only moves rows. The operations here wrap each move with what must go with it: they call
 //! the hooks, record removals for their readers, and keep parents, children, relations and the index of
-//! names in step. Every public operation ends with `Space::run_deferred`, which does the work that hooks
-//! and observers have queued.
+//! names in step. Every public operation that can queue work ends with `Space::run_deferred`, which does
+//! what hooks and observers have queued.
 //!
 //! What only some spaces use is behind one pointer, so that the others do not pay for it.
 

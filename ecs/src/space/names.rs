@@ -1,4 +1,4 @@
-//! The registry: names, and the paths that the hierarchy makes of them.
+//! Names, and the paths that the hierarchy makes of them.
 //!
 //! Only each entity's own name is stored, indexed under its parent. So renaming or moving an entity
 //! is constant work however much lies below it, and a path is followed one hash per level.

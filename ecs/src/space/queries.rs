@@ -70,7 +70,8 @@ impl Space {
 
     /// The tables, in the order of queries. A table keeps its position while it has rows. One that
     /// stays empty may give it up to a table of other components, which then counts as
-    /// [reshaped](TableView::reshaped_since): see also [`since`](Self::since). Only a restore or a load makes the list shorter.
+    /// [reshaped](TableView::reshaped_since): see also [`since`](Self::since). Only a restore or a load
+    /// makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {
         self.storage.tables().iter().map(|table| TableView::new(self.storage.slots(), table))

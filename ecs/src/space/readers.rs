@@ -191,7 +191,8 @@ impl Space {
     pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize) {
         let position = self.subscribe(list);
         self.extras().subscriptions[position].set_joined(reader, true);
-        // One that was skipped until now, for lack of a resource, was meant to miss what it did.
+        // Missed events are reported only in the schedule's first step here. A reader that joins later was
+        // skipped for lack of a resource, and was meant to miss them.
         let is_late = self.extras().subscriptions[position].first_step == self.time().step();
         let Listed { label, topics, .. } = &list.readers[reader];
         for &topic in topics {

@@ -183,7 +183,8 @@ impl AnyComponent {
         }
     }
 
-    /// A struct with flattened fields drops unknown ones without a word, so this looks for each.
+    /// Fails if `given` has a field that this component lacks. serde silently drops unknown fields when a
+    /// struct has flattened ones.
     fn check_taken(&self, given: &Value, base: &Value) -> Result<(), ValueError> {
         if base.fields().is_empty() || self.ty.field_names().is_some() {
             return Ok(());
@@ -409,7 +410,7 @@ impl ComponentType {
 
     /// The names that the type's `Deserialize` takes, if it is a struct with named fields.
     pub(crate) fn field_names(self) -> Option<&'static [&'static str]> {
-        // serde tells a deserialiser the names, and ours hands them back when it meets another.
+        // Decoding a field that cannot exist makes our decoder fail with the names that serde gave it.
         let ask = || {
             let stranger = Value::from_fields([("\0", Value::None)]);
             AnyComponent::decode(self, Decoder::new(&stranger, &Value::None)).err()?.known_fields()

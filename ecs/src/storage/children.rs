@@ -81,7 +81,7 @@ impl List {
         }
     }
 
-    /// Takes over what a reader has worked out, which the next change would make wrong.
+    /// Adopts the list without gaps, if a reader has built one, because the next change would make it stale.
     fn prepare_change(&mut self) {
         if self.gaps.as_ref().is_some_and(|gaps| gaps.closed.get().is_some()) {
             self.close_gaps();
@@ -102,7 +102,7 @@ impl Children {
         Self(children.into())
     }
 
-    /// Like `len`, which would close the gaps.
+    /// The number of children. Unlike `len`, it does not build the list without gaps.
     pub(crate) fn count(&self) -> usize {
         self.0.entries.len() - self.0.gaps.as_ref().map_or(0, |gaps| gaps.count)
     }
@@ -112,7 +112,7 @@ impl Children {
         let entries = &mut self.0.entries;
         entries.push_back(child);
         if !entries.as_slices().1.is_empty() {
-            // With as much room again, it is long before the next wrap.
+            // Doubling the room puts off the next time that the deque wraps around.
             entries.reserve(entries.len());
             entries.make_contiguous();
         }

@@ -28,7 +28,7 @@ impl Storage {
         let parting = self.parting_from(source);
         self.branch_from(source, parting);
         self.copy_slots_from(source, parting);
-        // Set aside while it disagrees with the tables, and kept for its memory.
+        // The index is set aside while it disagrees with the tables. It is put back to reuse its memory.
         let index = self.index.take();
         (self.last_route, self.tick, self.aging) = (Route::NONE, source.tick, source.aging);
         let mut panic = HeldPanic::default();

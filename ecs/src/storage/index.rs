@@ -122,7 +122,8 @@ impl TableIndex {
         }
     }
 
-    /// A sparse column that was dropped earlier stays in its set, where it only costs queries a look.
+    /// Forgets a table that gives up its number. The number stays in the sets of sparse columns that the
+    /// table dropped earlier, which only costs queries a look at the new table.
     pub(super) fn remove(&mut self, number: usize, table: &Table) {
         let Some(by_type) = &mut self.by_type else { return };
         by_type.by_archetype.remove(&table.archetype().id);
@@ -200,7 +201,7 @@ impl TableIndex {
                 bits => break bits,
             }
         };
-        // Among so many tables most are out of the cache, and it pays to wait for all these at once.
+        // With so many tables most are out of the cache. Prefetching them together overlaps the misses.
         for table in Bits(bits).map(|bit| &tables[word * WORD + bit]) {
             sets.iter().for_each(|&(id, ..)| prefetch(table.archetype().offset_address(id)));
             table.prefetch_rows();

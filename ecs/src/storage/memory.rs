@@ -164,7 +164,8 @@ pub(super) fn set_poisoned(start: *const u8, size: usize, poisoned: bool) {
     let _ = (start, size, poisoned);
 }
 
-/// Page faults are most of the cost of filling fresh memory, and a huge page saves 511 of 512.
+/// Asks Linux to back a large allocation with huge pages. Page faults are most of the cost of filling fresh
+/// memory, and a huge page saves 511 of 512.
 #[inline]
 pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
     #[cfg(target_os = "linux")]

@@ -29,7 +29,8 @@ pub(super) struct Aging {
     retired: u64,
     /// What `retired` becomes at the end of this period.
     retiring: u64,
-    /// The same for freeing memory.
+    /// An empty table that was last reshaped no later than this frees its memory when this period of
+    /// `FREE_STEPS` ends.
     freeing: u64,
 }
 

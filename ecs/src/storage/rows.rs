@@ -302,7 +302,8 @@ impl Storage {
         row
     }
 
-    /// Out of line, so that moves in tables without sparse columns do not pay for its registers.
+    /// Moves a row's sparse values to its new table. It is out of line, so that moves in tables without
+    /// sparse columns do not pay for its registers.
     #[cold]
     #[inline(never)]
     fn move_sparse_values(&mut self, from: Location, to: Location) {

@@ -246,7 +246,7 @@ struct NewRows<'a> {
 impl Drop for NewRows<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        // By value, so that `end` can live in a register during the loop that raises it.
+        // `adopt` takes the fields by value, so that `end` can stay in a register in the loop that raises it.
         fn adopt(slots: &mut Slots, table: &mut Table, number: usize, end: usize, now: u64) {
             let rows = table.len()..end;
             table.stamp_new(rows.clone(), now);

@@ -48,7 +48,7 @@ impl Route {
     pub(super) const NONE: Self = Self { operation: TypeId::of::<()>(), from: 0, to: 0 };
 }
 
-/// A walk over the tables that have rows. Every search for tables goes through it.
+/// A walk over the tables that have rows, by which queries find their tables.
 #[derive(Clone)]
 pub(crate) struct Scan<'s> {
     /// The tables to look at next. In a space without an index, these are all of them.
@@ -203,7 +203,7 @@ impl Storage {
         self.tables.get_mut(table).map(|table| table.lend(ty, rows, written)).unwrap_or_default()
     }
 
-    /// Must follow whatever may have given a table a new sparse column.
+    /// Tells the index of a table's new sparse columns. Call it after anything that may have added one.
     #[inline(always)]
     pub(super) fn index_sparse_columns(&mut self, number: usize) {
         if let Some(index) = &mut self.index
@@ -214,7 +214,7 @@ impl Storage {
         }
     }
 
-    /// Must go with whatever takes the last row out of a table.
+    /// Tells the index that a table is empty. Call it whenever a table loses its last row.
     #[inline(always)]
     pub(super) fn note_emptied(&mut self, number: usize) {
         if self.index.is_some() {
@@ -225,7 +225,7 @@ impl Storage {
     #[cold]
     fn vacate(&mut self, number: usize) {
         self.index.iter_mut().for_each(|index| index.vacate(number));
-        // The route would lead rows back into the table without telling the index.
+        // The cached route would lead rows back into the table without telling the index.
         self.last_route = Route::NONE;
     }
 

@@ -109,15 +109,16 @@ impl Storage {
         }
     }
 
-    /// The same for a living entity. Most have no name, and for those the error of a lookup that
-    /// misses is made on the spot.
+    /// Like `subject`, for a living entity in `table`. A plain table holds no names, so the error for a
+    /// missing component usually costs no search for a path.
     #[inline(always)]
     pub(crate) fn subject_in(&self, table: &Table, entity: Entity) -> Subject {
         let path = if table.archetype().plain { None } else { self.shown_path(entity.index) };
         Subject { entity, path }
     }
 
-    /// It takes an index, which travels in a register where a handle would not.
+    /// The path that messages show for an entity, if it has a name. It takes an index because that is
+    /// passed in a register, and a handle is not.
     #[inline(never)]
     fn shown_path(&self, index: u32) -> Option<Box<str>> {
         /// Bounds the work, since a caller may well throw the error away.

@@ -26,7 +26,7 @@ impl IdMap {
         Self { first, others: others.into() }
     }
 
-    /// It calls nothing, so that a loop around it can keep its state in registers.
+    /// The value of a key. The search calls no function, so that a loop around it can keep its state in registers.
     #[inline(always)]
     pub(crate) fn get(&self, key: usize) -> Option<u32> {
         let (found, value) = self.first[key % PLACES];

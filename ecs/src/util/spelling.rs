@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// The most names that a lookup searches for a hint. It may have missed on purpose, and drop the error.
+/// The most names that a failed lookup searches for a hint. The cost must stay small, because the caller
+/// may have expected the miss and will drop the error.
 pub(crate) const HINT_NAMES: usize = 256;
 
 /// The one of `known` that `typed` most resembles, if any does.

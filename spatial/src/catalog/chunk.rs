@@ -31,7 +31,7 @@ impl RowId {
     }
 }
 
-/// A bit for each of 64 rows.
+/// The state of 64 rows. Each mask has a bit for each row.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Masks {
     valid: u64,
@@ -271,8 +271,8 @@ impl<D: Copy + Default> Chunk<D> {
         self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
     }
 
-    /// Strikes the rows that have changed out of the forests, and lists those of the first by their
-    /// entities' indices. Returns whether any row has changed.
+    /// Strikes the rows that have changed out of both forests. `released` gets the entity index of each one
+    /// that the forest in use held. Returns whether any row has changed.
     pub(super) fn release(
         &mut self,
         forests: Option<[&mut Forest; 2]>,
@@ -360,7 +360,8 @@ impl Groups {
         }
     }
 
-    /// These boxes are exact, since a frame's box decides from which rooms its contents are seen.
+    /// Recomputes each group's box. It must be exact, since a frame's box decides from which rooms its
+    /// contents are seen.
     fn measure(&mut self, blocks: &[Block], masks: &[Masks]) {
         for group in &mut self.all {
             let (mut around, mut odd) = (Block::EMPTY, Aabb::EMPTY);

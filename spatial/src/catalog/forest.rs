@@ -16,7 +16,7 @@ use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// What a row takes to gather, to pack, and in all.
+/// The effort for one row: to gather it, to pack it, and for the whole build.
 const GATHER: Effort = 8;
 const PACK: Effort = 24;
 pub(super) const BUILD: Effort = 128;
@@ -67,7 +67,7 @@ impl Tree {
 pub(crate) struct Forest {
     /// The world's comes first.
     trees: Vec<(Part, Tree)>,
-    /// The positions of the others.
+    /// For each frame but the world, the position of its tree in `trees`.
     framed: HashMap<Part, usize>,
     /// How many trees are finished.
     finished: usize,

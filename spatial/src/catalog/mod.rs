@@ -196,7 +196,7 @@ impl<S: Footprint> Catalog<S> {
                 id += self.positions[id..].iter().take_while(|taken| taken.is_some()).count();
                 self.positions.resize(self.positions.len().max(id + 1), None);
                 self.positions[id] = Some(0);
-                // Most spaces have very few.
+                // Most spaces have very few chunks, and a vector would make room for four.
                 if self.chunks.len() < 4 {
                     self.chunks.reserve_exact(1);
                 }

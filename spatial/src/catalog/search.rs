@@ -34,8 +34,8 @@ pub(super) struct Loose {
     steps: usize,
     /// What scans have cost since the last update, or would have without a forest, until that pays for one.
     spent: AtomicUsize,
-    /// Whether a forest has paid since the last change, and whether one did before that. If so, the next
-    /// is built without waiting.
+    /// `has_paid`: searches since the last change have cost as much as a forest. `is_eager`: they did
+    /// before that change, so the next forest is built at the first search.
     has_paid: bool,
     is_eager: bool,
     forest: OnceLock<Box<Forest>>,
@@ -73,7 +73,8 @@ impl Loose {
         self.spare = self.forest.take().into();
     }
 
-    /// Threads that search side by side stop writing the count once it has decided the matter.
+    /// Adds the cost of a scan to `spent`. It stops once that pays for a forest, so that threads do not
+    /// keep writing one cache line.
     #[inline]
     fn charge(&self, steps: usize) {
         if self.steps > FEW && self.spent.load(Relaxed) < self.price() {

@@ -29,8 +29,8 @@ pub(super) struct Tending {
     next: Forest,
     stage: Stage,
     updates: u64,
-    /// What searches have spent on loose rows: just now, in this period, and on those that stand still
-    /// since the last forest was begun.
+    /// What searches have spent on loose rows. `rent` is since the last update, and `rent_in_period` in
+    /// this period. `wasted` is the share of rows that stand still, since the last forest was begun.
     rent: Effort,
     rent_in_period: Effort,
     wasted: Effort,

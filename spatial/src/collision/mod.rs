@@ -1,7 +1,8 @@
 //! Collisions: which colliders touch, and events when that changes.
 //!
 //! `search` finds the pairs, and keeps only derived state. What touched before is real state, in
-//! [`Contacts`], so a fork or a loaded save goes on with exactly the same events.
+//! [`Contacts`], so a fork or a loaded save goes on with exactly the same events. `collider` has the
+//! component, and `solid` the exact tests between shapes.
 
 mod collider;
 mod contacts;
@@ -76,7 +77,7 @@ pub fn detect_collisions(space: &mut Space) {
             )));
         }
     }
-    // Also if nothing has changed, since a restore may have brought back other contacts.
+    // This runs even if no collider has changed, since a restore may have brought back other contacts.
     contacts.advance(search.touching());
     space.insert_resource(search);
     space.insert_resource(contacts);

@@ -107,7 +107,7 @@ impl Search {
             if !outcome.changed {
                 return false;
             }
-            // Some may have come to rest whose pairs were never listed.
+            // Start again, since colliders may have come to rest while there were too many pairs to list.
             (self.catalog, self.touching) = Default::default();
             self.catalog.update(News { space, seen: Bookmark::default() }, hierarchy);
         } else if outcome.replanted {

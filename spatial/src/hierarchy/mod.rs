@@ -227,7 +227,8 @@ impl Hierarchy {
                 family.moved.resize_with(indices.len().div_ceil(BLOCK), AtomicU64::default);
                 family.framed.resize(family.moved.len(), false);
             }
-            // An entity that has taken over both the index and the row of another has a new one of these.
+            // An entity that has taken over both the index and the row of another is not found above. Its
+            // `Parent` or `Children` counts as changed, which finds it here.
             if !is_new && table.column::<Parent>().is_some() {
                 self.arrived.extend(changed_rows::<Parent>(&table, since).map(place));
             } else if !is_new {

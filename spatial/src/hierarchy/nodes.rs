@@ -63,13 +63,13 @@ pub(super) struct Link {
     pub(super) is_room: bool,
 }
 
-/// Each mask has a bit for each lane.
+/// Up to 64 nodes, each in a *lane*. Each mask has a bit for each lane.
 #[derive(Debug, Default)]
 struct Segment {
     nodes: Vec<Node>,
     links: Vec<Link>,
     level: usize,
-    /// At least the other segments that hold parents of its nodes.
+    /// The other segments that hold parents of its nodes, and perhaps some that no longer do.
     sources: Vec<u32>,
     /// Whether it is among its level's `open` ones.
     is_listed: bool,
@@ -86,7 +86,7 @@ struct Segment {
 #[derive(Debug, Default)]
 struct Level {
     segments: Vec<u32>,
-    /// At least those that have a free lane.
+    /// The segments that have a free lane, and perhaps some that have filled up since.
     open: Vec<u32>,
 }
 
@@ -302,7 +302,7 @@ impl Task {
     }
 }
 
-/// It rounds as the product of two `Affine3A`s does.
+/// A parent's transform times a local one. It rounds as the product of two `Affine3A`s does.
 #[inline(always)]
 fn combine(parent: Option<&Rows>, local: &Transform) -> Rows {
     let [x, y, z, w] = compose(local.translation.into(), local.rotation.into(), local.scale.into());

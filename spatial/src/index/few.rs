@@ -35,7 +35,7 @@ impl Few {
     /// Recomputes every box, and returns the one around them. `None` if the space is not of this kind, or
     /// has a box that is not valid.
     pub(super) fn refill(&mut self, space: &Space, reshaped: bool) -> Option<Aabb> {
-        // Filling the arrays to gather in would otherwise be a good part of the work.
+        // The smallest spaces use arrays of half the size, since initialising them is much of the work.
         match space.len() <= MOST / 2 {
             true => self.refill_up_to::<{ MOST / 2 }>(space, reshaped),
             false => self.refill_up_to::<MOST>(space, reshaped),

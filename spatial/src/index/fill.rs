@@ -83,7 +83,8 @@ impl Kernel for Fill<'_> {
             }
             let (mut spare_bounds, mut spare_transforms) = (None, None);
             let bounds = eight(&self.bounds[first..], &mut spare_bounds);
-            // The transforms were just written. These two have not been touched since the last update.
+            // Only the bounds and the block are prefetched. The transforms were just written, so they are
+            // in the cache.
             simd::prefetch_after(bounds, 6);
             simd::prefetch_after(block, 6);
             let columns = match self.inherited {
@@ -146,7 +147,7 @@ fn inherit<L: Lanes>(hierarchy: &Hierarchy, indices: &[u32]) -> Columns<L> {
     [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
 }
 
-/// Eight boxes in the world, and a bit for each that is surely valid.
+/// Eight boxes in their frames' coordinates, and a bit for each that is surely valid.
 #[inline(always)]
 fn place<L: Lanes>(columns: &Columns<L>, bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
     let mut vectors = [[Vec4::ZERO; BLOCK]; 2];
@@ -158,7 +159,7 @@ fn place<L: Lanes>(columns: &Columns<L>, bounds: &[Bounds; BLOCK]) -> ([L; 6], u
         (L::transpose(vectors[0]), L::transpose(vectors[1]));
     let world = enclose(columns, [x, y, z, max_x, max_y, max_z]);
 
-    // It is finite only if all its terms are.
+    // The sum of the sizes is finite only if each is, so one comparison checks them all.
     let mut size = (max_x - x) + (max_y - y) + (max_z - z);
     for axis in 0..3 {
         size = size + (world[axis + 3] - world[axis]);

@@ -299,7 +299,7 @@ fn cell<'s, T: Component>(table: &TableView<'s>, row: usize) -> Option<&'s T> {
 }
 
 fn address(space: &Space, entity: Entity) -> (Option<&Parent>, Option<&Name>) {
-    // Asking for what is not there would build an error.
+    // This reads the columns, because `Space::get` would build an error for each missing component.
     let found = space.locate(entity).ok().and_then(|(table, row)| Some((space.table(table)?, row)));
     found.map_or((None, None), |(table, row)| (cell(&table, row), cell(&table, row)))
 }

@@ -114,7 +114,7 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Bookmark,
-    /// How many tables there were then.
+    /// How many tables the space had at the bookmark `seen`.
     tables: usize,
     /// Empty once there are `contents`.
     few: Few,
