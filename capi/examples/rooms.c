@@ -66,7 +66,7 @@ static void build_room(int number) {
     sp_value arrays[] = {SP_VALUE(position, at[0]), SP_VALUE(velocity, speed[0])};
     check(sp_space_create(name, &rooms[number]));
     check(sp_spawn_batch(rooms[number], arrays, 2, GUESTS, NULL));
-    check(sp_resource_set(rooms[number], door, &next, sizeof next));
+    check(sp_resource_insert(rooms[number], door, &next, sizeof next));
 }
 
 // Runs some steps, and returns the checksum of all rooms.

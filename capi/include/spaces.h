@@ -13,9 +13,9 @@
 // many there are, which may be more. `out` may be null if `capacity` is 0.
 //
 // Threads. Any thread may call any function. One space may be read by many threads or changed by one; a
-// call that would break this fails with SP_BUSY. Systems, hooks, and copy and drop functions run on any
-// thread, several at once, so their `user` data must allow for that. A callback must return: it may not
-// throw or longjmp.
+// call that would break this fails with SP_BUSY. Running any query, and reading events, count as changing it,
+// since the space remembers them. Systems, hooks, and copy and drop functions run on any thread, several
+// at once, so their `user` data must allow for that. A callback must return: it may not throw or longjmp.
 //
 // Versions. A program works with any later library that has the same SP_ABI_VERSION. A struct that starts
 // with `struct_size` may gain fields at its end: zero it, and set that field to its sizeof.
@@ -89,7 +89,7 @@ typedef struct sp_type_desc {
   const char *name;
   // Its sizeof, or 0 for a marker.
   size_t size;
-  // Its alignof. With 0, that is the largest power of two up to 16 that divides the size.
+  // Its alignof. With 0, that is the largest power of two up to 64 that divides the size.
   size_t alignment;
   // Its members, up to 256.
   const struct sp_field *fields;
@@ -188,7 +188,7 @@ typedef struct sp_query {
 } sp_query;
 
 // Called for each chunk. It may read and write values and run other queries, and must defer changes of
-// structure. Anything but SP_OK ends the query.
+// structure. Anything but SP_OK ends the query, whose next run then sees the same changes.
 typedef sp_status (*sp_chunk_fn)(const struct sp_chunk *chunk, void *user);
 
 // Systems in order, for any number of spaces.
@@ -488,11 +488,14 @@ sp_status sp_restore(struct sp_space space, struct sp_space from);
 // A hash of the space's state, which is the same on any machine with this version of the library.
 sp_status sp_checksum(struct sp_space space, uint64_t *out);
 
-// Sets a resource: a value of which a space has at most one of each type.
-sp_status sp_resource_set(struct sp_space space, sp_type type, const void *data, size_t size);
+// Inserts a resource: a value of which a space has at most one of each type. It drops any that was there.
+sp_status sp_resource_insert(struct sp_space space, sp_type type, const void *data, size_t size);
 
 // Copies a resource's bytes to `out`. What it owns stays the library's.
 sp_status sp_resource_get(struct sp_space space, sp_type type, void *out, size_t size);
+
+// Overwrites a resource that the space has. It is the other half of sp_resource_get, so it drops nothing.
+sp_status sp_resource_set(struct sp_space space, sp_type type, const void *data, size_t size);
 
 // Drops a resource, if there is one.
 sp_status sp_resource_remove(struct sp_space space, sp_type type);
@@ -537,7 +540,8 @@ sp_status sp_get(struct sp_space space, struct sp_entity entity, sp_type type, v
 sp_status sp_set(struct sp_space space, struct sp_entity entity, sp_type type, const void *data, size_t size);
 
 // Calls `work` as soon as the structure may change: when the outermost query on the space has ended, or the call
-// that set off a hook. Elsewhere that is now. Deferred work runs in order, and what fails in it is a problem.
+// that set off a hook. Deferred work runs in order, and what fails in it is a problem. Elsewhere it runs
+// now, and its status is returned.
 sp_status sp_defer(struct sp_space space,
                    sp_space_fn work,
                    void *user);
@@ -624,7 +628,8 @@ sp_status sp_on_remove(struct sp_space space, sp_type type, sp_hook_fn hook, voi
 sp_status sp_send(struct sp_space space, sp_type type, const void *data, size_t size);
 
 // Copies up to `capacity` events that the reader of this name has not read, oldest first, and sets `*count` to
-// how many it copied. The rest wait for the next call. What they own stays the library's, until the step ends.
+// how many it copied. The rest wait for the next call. What they own stays the library's, and lasts until the
+// step ends, the space is restored or replaced, a reader is forgotten, or another event of the type is sent.
 sp_status sp_read_events(struct sp_space space,
                          sp_type type,
                          const char *reader,

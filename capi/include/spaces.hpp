@@ -45,7 +45,11 @@ class space_ref;
 
 namespace detail {
 
-template <class T> constexpr size_t size_of = std::is_empty_v<T> ? 0 : sizeof(T);
+template <class T> constexpr size_t checked_size() {
+    static_assert(std::is_trivially_copyable_v<T>, "components are moved and copied by memcpy");
+    return std::is_empty_v<T> ? 0 : sizeof(T);
+}
+template <class T> constexpr size_t size_of = checked_size<T>();
 
 template <class T> constexpr sp_kind kind_of() {
     if constexpr (std::is_enum_v<T>) return kind_of<std::underlying_type_t<T>>();
@@ -126,7 +130,10 @@ template <class Handle, sp_status (*Destroy)(Handle)> struct owner {
     Handle handle{};
     owner() = default;
     owner(owner &&other) noexcept : handle(std::exchange(other.handle, Handle{})) {}
-    owner &operator=(owner &&other) noexcept { std::swap(handle, other.handle); return *this; }
+    owner &operator=(owner &&other) noexcept {
+        Destroy(std::exchange(handle, std::exchange(other.handle, Handle{})));
+        return *this;
+    }
     ~owner() { Destroy(handle); }
 };
 
@@ -142,9 +149,8 @@ template <class T, class Member> sp_field field(const char *name, Member T::*mem
     return {name, size_t(offset), size, is_text ? SP_TEXT : detail::kind_of<element>(), type_of<element>, count};
 }
 
-/// Makes T a component type, with `T{}` as its default. For a type that owns memory, call sp_type_define.
+/// Makes T a component type, with `T{}` as its default. A type that owns memory needs spaces.h throughout.
 template <class T> sp_type define(const char *name, std::initializer_list<sp_field> fields = {}, uint32_t flags = 0) {
-    static_assert(std::is_trivially_copyable_v<T>, "components are moved and copied by memcpy");
     static const T blank{};
     sp_type_desc desc{};
     desc.struct_size = sizeof desc;
@@ -190,7 +196,7 @@ public:
         return value;
     }
     template <class T> void set_resource(const T &value) const {
-        check(sp_resource_set(handle_, type_of<T>, &value, detail::size_of<T>));
+        check(sp_resource_insert(handle_, type_of<T>, &value, detail::size_of<T>));
     }
     template <class T> T resource() const {
         T value{};
@@ -224,7 +230,10 @@ public:
     /// Takes over a handle, such as one from sp_load.
     explicit space(sp_space owned) : space_ref(owned) {}
     space(space &&other) noexcept : space_ref(std::exchange(other.handle_, sp_space{})) {}
-    space &operator=(space &&other) noexcept { std::swap(handle_, other.handle_); return *this; }
+    space &operator=(space &&other) noexcept {
+        sp_space_destroy(std::exchange(handle_, std::exchange(other.handle_, sp_space{})));
+        return *this;
+    }
     ~space() { sp_space_destroy(handle_); }
 
     space fork() const { return space(result<sp_space>(sp_fork)); }

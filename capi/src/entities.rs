@@ -185,15 +185,19 @@ pub unsafe extern "C" fn sp_set(
 }
 
 /// Calls `work` as soon as the structure may change: when the outermost query on the space has ended, or the call
-/// that set off a hook. Elsewhere that is now. Deferred work runs in order, and what fails in it is a problem.
+/// that set off a hook. Deferred work runs in order, and what fails in it is a problem. Elsewhere it runs
+/// now, and its status is returned.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_defer(space: sp_space, work: sp_space_fn, user: User) -> sp_status {
     call(|| {
         let work = given(work, "work")?;
         // SAFETY: the contract.
-        space
-            .write()?
-            .defer(move |space| Ok(call_freely(space, |space| unsafe { work(space, user) })?))
+        let work =
+            move |space: &mut Space| call_freely(space, |space| unsafe { work(space, user) });
+        if let Ok(mut space) = space.restructure() {
+            return work(&mut space);
+        }
+        space.write()?.defer(move |space| Ok(work(space)?))
     })
 }
 

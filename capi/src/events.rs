@@ -104,7 +104,8 @@ pub unsafe extern "C" fn sp_send(
 }
 
 /// Copies up to `capacity` events that the reader of this name has not read, oldest first, and sets `*count` to
-/// how many it copied. The rest wait for the next call. What they own stays the library's, until the step ends.
+/// how many it copied. The rest wait for the next call. What they own stays the library's, and lasts until the
+/// step ends, the space is restored or replaced, a reader is forgotten, or another event of the type is sent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_read_events(
     space: sp_space,

@@ -11,7 +11,7 @@ use crate::handles::Handles;
 use crate::lease::{Caller, Frame, sp_space};
 use crate::pointers::{Text, User, given, growable, list};
 use crate::status::{
-    Result, SP_INVALID, SP_OK, call, fail, no_problems, no_problems_or_panics, returned, sp_status,
+    Result, SP_INVALID, call, fail, no_problems, no_problems_or_panics, returned, sp_status,
 };
 use crate::threads::in_parallel;
 use crate::types::{known, sized, sp_type};
@@ -64,7 +64,7 @@ pub struct sp_chunk {
 }
 
 /// Called for each chunk. It may read and write values and run other queries, and must defer changes of
-/// structure. Anything but SP_OK ends the query.
+/// structure. Anything but SP_OK ends the query, whose next run then sees the same changes.
 pub type sp_chunk_fn =
     Option<unsafe extern "C" fn(chunk: *const sp_chunk, user: User) -> sp_status>;
 
@@ -134,8 +134,8 @@ fn run_query(
     user: User,
 ) -> (Result, Option<CommandBuffer>) {
     Frame::around(space, Caller::Query(query), |frame, space| {
-        let (mut status, delta) = (SP_OK, space.time().delta());
-        query.for_each(space, |space, chunk| {
+        let delta = space.time().delta();
+        query.try_for_each(space, |space, chunk| {
             let (rows, columns) = (chunk.rows(), chunk.columns().as_ptr().cast());
             let chunk = sp_chunk {
                 space: frame.space,
@@ -144,12 +144,9 @@ fn run_query(
                 delta,
                 place: [chunk.table(), rows.start],
             };
-            if status == SP_OK {
-                // SAFETY: the contract. The frame refuses whatever would move the columns.
-                status = frame.lend(space, || unsafe { each(&chunk, user) });
-            }
-        });
-        returned(status)
+            // SAFETY: the contract. The frame refuses whatever would move the columns.
+            returned(frame.lend(space, || unsafe { each(&chunk, user) }))
+        })
     })
 }
 

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use spaces_ecs::{Space, dynamic};
 
 use crate::lease::{SPACES, sp_space};
-use crate::pointers::{Output, Text, given};
+use crate::pointers::{Output, Text, given, null};
 use crate::status::{Result, SP_NOT_FOUND, call, fail, sp_status};
 use crate::types::{copy_out, known, sized, sp_type, sp_value};
 
@@ -137,9 +137,9 @@ pub extern "C" fn sp_checksum(space: sp_space, out: Option<&mut MaybeUninit<u64>
     })
 }
 
-/// Sets a resource: a value of which a space has at most one of each type.
+/// Inserts a resource: a value of which a space has at most one of each type. It drops any that was there.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sp_resource_set(
+pub unsafe extern "C" fn sp_resource_insert(
     space: sp_space,
     r#type: sp_type,
     data: *const c_void,
@@ -167,6 +167,28 @@ pub unsafe extern "C" fn sp_resource_get(
             // SAFETY: the contract, and the size is right.
             Some(value) => unsafe { copy_out(value, out, size) },
             None => fail(SP_NOT_FOUND, format_args!("there is no resource {ty:?}")),
+        }
+    })
+}
+
+/// Overwrites a resource that the space has. It is the other half of sp_resource_get, so it drops nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_resource_set(
+    space: sp_space,
+    r#type: sp_type,
+    data: *const c_void,
+    size: usize,
+) -> sp_status {
+    call(|| {
+        let (mut space, ty) = (space.write()?, sized(r#type, size)?.ty);
+        match dynamic::resource_mut(&mut space, ty) {
+            _ if data.is_null() => null("data"),
+            // SAFETY: the contract, and the size is right.
+            Some(value) => unsafe { copy_out(data.cast(), value.cast(), size) },
+            None => fail(
+                SP_NOT_FOUND,
+                format_args!("there is no resource {ty:?}: use sp_resource_insert"),
+            ),
         }
     })
 }

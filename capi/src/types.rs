@@ -93,7 +93,7 @@ pub struct sp_type_desc {
     pub name: Text,
     /// Its sizeof, or 0 for a marker.
     pub size: usize,
-    /// Its alignof. With 0, that is the largest power of two up to 16 that divides the size.
+    /// Its alignof. With 0, that is the largest power of two up to 64 that divides the size.
     pub alignment: usize,
     /// Its members, up to 256.
     pub fields: *const sp_field,
@@ -260,7 +260,7 @@ impl sp_type_desc {
     /// The contract.
     unsafe fn struct_type(&self, name: &str) -> Result<StructType> {
         let Self { size, user, .. } = *self;
-        let natural = if size == 0 { 1 } else { 1 << size.trailing_zeros().min(4) };
+        let natural = if size == 0 { 1 } else { 1 << size.trailing_zeros().min(6) };
         let layout = Layout::from_size_align(
             size,
             if self.alignment == 0 { natural } else { self.alignment },

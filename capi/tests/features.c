@@ -7,6 +7,11 @@ static sp_status raise_all(const sp_chunk *chunk, void *user) {
     return SP_OK;
 }
 
+static sp_status put_off(const sp_chunk *chunk, void *user) {
+    (void)chunk, (void)user;
+    return sp_fail("later");
+}
+
 static sp_status add_up_optional(const sp_chunk *chunk, void *total) {
     const Number *all = chunk->columns[0], *some = chunk->columns[1];
     for (size_t i = 0; i < chunk->count; i++) {
@@ -36,6 +41,7 @@ static void batches_and_queries(void) {
 
     CHECK(sum(space, health, health, SP_CHANGED) == 19900 && sum(space, health, health, SP_CHANGED) == 0);
     OK(sp_set(space, all[70], health, &values[5], sizeof(Number)));
+    FAILS(SP_FAILED, "later", query(space, health, SP_CHANGED, 0, 0, put_off, NULL));
     CHECK(sum(space, health, health, SP_CHANGED) == 5);
     OK(query(space, health, SP_WRITE, tag, SP_WITH, raise_all, NULL));
     CHECK(sum(space, health, health, SP_CHANGED) == 11);
@@ -52,7 +58,7 @@ static void batches_and_queries(void) {
 
 static sp_status mark_done(sp_space space, void *user) {
     (void)user;
-    return sp_resource_set(space, gold, &(Number){(int32_t)population(space)}, sizeof(Number));
+    return sp_resource_insert(space, gold, &(Number){(int32_t)population(space)}, sizeof(Number));
 }
 
 static sp_status split_the_weak(const sp_chunk *chunk, void *user) {
@@ -171,8 +177,10 @@ static void values_that_own_memory(void) {
     sp_entity page, moved;
     Note first = {duplicate("first")}, read;
     OK(sp_spawn(space, &(sp_value)SP_VALUE(note, first), 1, &page));
-    OK(sp_resource_set(space, note, &(Note){duplicate("old")}, sizeof(Note)));
-    OK(sp_resource_set(space, note, &(Note){duplicate("new")}, sizeof(Note)));
+    OK(sp_resource_insert(space, note, &(Note){duplicate("old")}, sizeof(Note)));
+    OK(sp_resource_insert(space, note, &(Note){duplicate("new")}, sizeof(Note)));
+    OK(sp_resource_get(space, note, &read, sizeof read));
+    OK(sp_resource_set(space, note, &read, sizeof read));
     OK(sp_send(space, note, &(Note){duplicate("news")}, sizeof(Note)));
     OK(sp_defer_spawn(space, &(sp_value){note, sizeof(Note), &(Note){duplicate("later")}}, 1));
     OK(sp_fork(space, &fork));

@@ -64,6 +64,10 @@ int main() {
     schedule.add("throw", [](const Unit &) { throw std::logic_error("no more"); });
     CHECK(throws(SP_PROBLEMS, "system throw: no more", [&] { schedule.run(all, 1); }));
 
+    spaces::schedule other;
+    schedule = std::move(other);
+    CHECK(throws(SP_DEAD, "schedule", [&] { other.run(all, 1); }));
+
     // A second thread is refused while a query has the space.
     first.each("", [&](const Unit &) {
         std::thread([&] { CHECK(throws(SP_BUSY, "in use", [&] { first.size(); })); }).join();

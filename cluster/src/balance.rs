@@ -30,11 +30,13 @@ impl Cluster {
     }
 
     fn move_to(&mut self, owners: Vec<u32>) -> Result<usize, Error> {
+        self.job.agree(self.find_renamed().map_or(Ok(()), Err))?;
         let is_ours = |number: usize| owners[number] as usize == self.job.rank();
         let leaving = (self.numbers.par_iter().zip(&self.costs).zip(&self.spaces))
             .filter(|((number, _), _)| !is_ours(**number));
-        let packed =
-            leaving.map(|((&number, &cost), space)| Ok((number, cost, pack_space(space)?)));
+        let packed = leaving.map(|((&number, &cost), space)| {
+            Ok((number, cost, pack_space(&self.schedule, space)?))
+        });
         let mut outgoing = vec![Vec::new(); self.job.ranks()];
         for space in self.job.agree(packed.collect::<Result<Vec<_>, String>>())? {
             outgoing[owners[space.0] as usize].push(space);
@@ -42,7 +44,10 @@ impl Cluster {
         let arrived = self.job.deal(Call::Move, outgoing)?.into_par_iter().flatten();
         let unpacked =
             arrived.map(|(number, cost, bytes)| match unpack_space(&self.loader, &bytes) {
-                Ok(space) => Ok((number, (cost, space))),
+                Ok(mut space) => {
+                    self.schedule.install(&mut space);
+                    Ok((number, (cost, space)))
+                }
                 Err(cause) => Err(format!("space {number} cannot move: {cause}")),
             });
         let mut all: Vec<(usize, (u64, Space))> =

@@ -38,8 +38,12 @@ impl Cluster {
             agree(if self.job.rank() == 0 { work() } else { Ok(()) })
         };
 
-        let saves: Vec<Vec<u8>> =
-            self.job.agree(self.spaces.par_iter().map(pack_space).collect::<Result<_, _>>())?;
+        let saves: Vec<Vec<u8>> = self.job.agree(
+            self.spaces
+                .par_iter()
+                .map(|space| pack_space(&self.schedule, space))
+                .collect::<Result<_, _>>(),
+        )?;
         let lengths = self
             .job
             .gather_as(Call::Index, &Vec::from_iter(saves.iter().map(|save| save.len() as u64)))?;

@@ -102,13 +102,10 @@ pub(crate) fn pack<'a>(contents: impl Contents<'a>) -> Result<Vec<u8>, String> {
     save::write(&mut bytes, contents).map_or_else(|error| Err(error.to_string()), |()| Ok(bytes))
 }
 
-pub(crate) fn pack_space(space: &Space) -> Result<Vec<u8>, String> {
-    match space.is_wired_by_hand() {
-        true => {
-            Err("it has hooks, observers or actions that no plug-in gave it, and would lose them"
-                .into())
-        }
-        false => pack(space),
+pub(crate) fn pack_space(schedule: &Schedule, space: &Space) -> Result<Vec<u8>, String> {
+    match schedule.accounts_for(space) {
+        true => pack(space),
+        false => Err("its hooks, observers, actions or provided values are not those of the schedule's plug-ins".into()),
     }
     .map_err(|cause| format!("the space {:?} cannot be saved: {cause}", space.name()))
 }

@@ -88,9 +88,7 @@ impl Job {
                 })),
             });
         }
-        match launched_as.is_some_and(|rank| rank != "0")
-            && std::env::var_os("SLURM_PROCID").is_none()
-        {
+        match launched_as.is_some_and(|rank| rank != "0") {
             true => Err(Error::Launch {
                 cause: "this program was built without the feature `mpi`, and cannot run as several ranks",
             }),

@@ -79,7 +79,8 @@ impl Setup {
         let Self { job, schedule, loader, .. } = self;
         let numbers =
             Vec::from_iter((0..count).filter(|&number| owners[number] as usize == job.rank()));
-        let spaces = job.agree(make(&loader, &numbers))?;
+        let mut spaces = job.agree(make(&loader, &numbers))?;
+        spaces.par_iter_mut().for_each(|space| schedule.install(space));
         let (names, costs, directory) =
             (names_of(&spaces), vec![0; spaces.len()], HashMap::default());
         let mut cluster = Cluster {

@@ -105,7 +105,8 @@ impl Cluster {
     /// be delivered stays in its outbox, and is a problem. Collective.
     ///
     /// A parcel that cannot be saved, or has unknown types, stays too, but that is an error: the result would depend
-    /// on the placement. A system that panics ends the job at once, or in a job of one process is an error.
+    /// on the placement. A system that panics ends the job at once, or in a job of one process is an error. The
+    /// panic of a hook, as mail arrives, is passed on.
     ///
     /// # Panics
     /// If `seconds` is negative or not finite.
@@ -166,7 +167,7 @@ impl Cluster {
     }
 
     /// Mail goes by the names that the spaces had at the start.
-    fn find_renamed(&self) -> Option<String> {
+    pub(crate) fn find_renamed(&self) -> Option<String> {
         let all = self.spaces.par_iter().zip(&self.names).with_min_len(1024);
         let (space, name) = all.find_first(|(space, name)| space.name() != *name)?;
         Some(format!("the space {name:?} has been renamed to {:?}", space.name()))

@@ -148,7 +148,17 @@ fn a_checkpoint_counts_only_when_it_is_whole(job: &Job) {
     cluster.checkpoint(&path).unwrap();
 
     cluster.spaces_mut().iter_mut().for_each(|space| space.on_add::<Weary>(|_| ()));
-    assert_fails(cluster.checkpoint(&path), "no plug-in");
+    assert_fails(cluster.checkpoint(&path), "plug-ins");
+    let wirings: [fn(&mut Space); 3] = [
+        |space| space.provide(1),
+        |space| assert!(space.uninstall("customs")),
+        |space| space.install(&Plugin::new("other").setup(|space| space.on_add::<Weary>(|_| ()))),
+    ];
+    for wire in wirings {
+        let mut cluster = setup(job).resume(&path).unwrap();
+        cluster.spaces_mut().iter_mut().for_each(wire);
+        assert_fails(cluster.checkpoint(&path), "plug-ins");
+    }
     assert_fails(Cluster::setup(job, schedule(), &Types::new()).resume(&path), "Traveller");
     let mut resumed =
         setup(job).placement(move |number| (number + 1) % ranks).resume(&path).unwrap();

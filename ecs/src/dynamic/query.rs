@@ -3,6 +3,7 @@
 //! It holds no borrow while its caller's function runs, and gives out only raw pointers. So it is safe code,
 //! whatever that function does to the space.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
@@ -149,6 +150,20 @@ impl DynamicQuery {
     /// `f` may read and write values anywhere. If it changes the structure, rows may be missed or repeated.
     #[inline]
     pub fn for_each(&self, space: &mut Space, mut f: impl FnMut(&mut Space, Chunk<'_>)) {
+        let Ok(()) = self.try_for_each(space, |space, chunk| {
+            f(space, chunk);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// Like [`for_each`](Self::for_each), but it ends at the first error. That run does not count as a look, so the
+    /// next sees the same changes.
+    #[inline]
+    pub fn try_for_each<E>(
+        &self,
+        space: &mut Space,
+        mut f: impl FnMut(&mut Space, Chunk<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let since = self.reader.as_ref().map_or(0, |reader| space.cursor(reader));
         let (mut columns, mut next) = ([ptr::null_mut(); MAX_TERMS], 0);
         while let Some(table) = self.next_table(&space.storage, next) {
@@ -159,11 +174,11 @@ impl DynamicQuery {
                         *column = space.storage.lend(table, ty, rows.clone(), usage.writes());
                     }
                 }
-                f(space, Chunk { table, rows, columns: &columns[..self.terms.len()] });
+                f(space, Chunk { table, rows, columns: &columns[..self.terms.len()] })
             };
             let len = space.storage.tables()[table].len();
             if !self.by_row {
-                visit(space, 0..len);
+                visit(space, 0..len)?;
                 continue;
             }
             for word in 0..len.div_ceil(WORD) {
@@ -173,7 +188,7 @@ impl DynamicQuery {
                     let start = left.trailing_zeros() as usize;
                     let len = 1 + ((left & !cuts) >> start >> 1).trailing_ones() as usize;
                     left &= !Bits::below(start + len).0;
-                    visit(space, word * WORD + start..word * WORD + start + len);
+                    visit(space, word * WORD + start..word * WORD + start + len)?;
                 }
             }
         }
@@ -181,6 +196,7 @@ impl DynamicQuery {
             let now = space.mark().0;
             space.set_cursor(reader, now);
         }
+        Ok(())
     }
 
     /// Makes a system of a function that runs this query. While the schedule runs it in one space, it starts

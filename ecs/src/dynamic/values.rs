@@ -127,6 +127,14 @@ pub fn resource(space: &Space, ty: ComponentType) -> Option<*const u8> {
     space.resources.find(ty)?.values(ty.id()).map(<*mut u8>::cast_const)
 }
 
+/// The resource of a type, to write. It counts as changed.
+pub fn resource_mut(space: &mut Space, ty: ComponentType) -> Option<*mut u8> {
+    space.resources.find(ty)?;
+    let (now, list) = (space.storage.tick(), space.resources.list(ty));
+    list.stamp_first(now);
+    list.values(ty.id())
+}
+
 /// Inserts a resource, and returns the one that it replaces.
 pub fn insert_resource(
     space: &mut Space,

@@ -126,10 +126,13 @@ impl<'a> Refresher<'a> {
         let Some(origin) = new.origin.filter(|&new| new != origin) else { return };
         let gone = old.parts.iter().filter(|part| new.part(part.name()).is_none());
         let changes = gone.map(|part| (Some(&**part), None));
+        let required =
+            Vec::from_iter(new.parts.iter().flat_map(|part| part.component.ty().required()));
         for (old, new) in
             changes.chain(new.parts.iter().map(|part| (old.part(part.name()), Some(&**part))))
         {
-            self.component(entity, old, new).unwrap_or_else(|error| self.space.report(error));
+            self.component(entity, old, new, &required)
+                .unwrap_or_else(|error| self.space.report(error));
         }
         if let Ok(stamp) = self.space.get_mut::<Origin>(entity) {
             *stamp = origin;
@@ -142,6 +145,7 @@ impl<'a> Refresher<'a> {
         entity: Entity,
         old: Option<&Part>,
         new: Option<&Part>,
+        required: &[ComponentType],
     ) -> Result<(), Error> {
         let Some(part) = new.or(old) else { return Ok(()) };
         let mut ty = part.component.ty();
@@ -157,6 +161,16 @@ impl<'a> Refresher<'a> {
                 let copy = part.component.try_clone();
                 return copy.map_or(Ok(()), |copy| self.space.insert_any(entity, copy));
             }
+            // Another component has brought it, so its default stands in for an old definition.
+            (None, true) if required.contains(&ty) => {
+                let Some(new) = &part.value else { return Ok(()) };
+                let default = AnyComponent::required(ty).value().map_err(Error::other)?;
+                return self.space.patch(
+                    entity,
+                    ty,
+                    &merge(&self.space.read(entity, ty)?, &default, new),
+                );
+            }
             _ => return Ok(()),
         };
         let converted;
@@ -170,6 +184,9 @@ impl<'a> Refresher<'a> {
             None => return Ok(()),
         };
         match new.map(|new| new.value.as_ref()) {
+            None if required.contains(&ty) && self.space.read(entity, ty)? == *default => {
+                self.space.insert_any(entity, AnyComponent::required(ty))
+            }
             None if self.space.read(entity, ty)? == *default => self.space.remove_type(entity, ty),
             // Its paths have become handles, so there is no telling whether play has changed it.
             None if ty.is_relation() => self.space.remove_type(entity, ty),

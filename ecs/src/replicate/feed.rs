@@ -106,11 +106,17 @@ impl Feed {
         {
             self.sent.pop_front();
         }
-        // A client may have had an earlier feed, which got further.
-        self.latest = self.latest.max(since.min(FAR / 2)) + 1;
+        // A client may have had an earlier feed, none of whose numbers may come again. So the first number is
+        // beyond the ticks that such a feed took, and far beyond any number of its that the client has confirmed.
+        let now = space.mark().0;
+        self.latest = match since {
+            0 if self.latest == 0 => now.min(FAR / 4),
+            _ if since <= self.latest => self.latest + 1,
+            _ => since.min(FAR / 2) + (1 << 32) + now.min(FAR / 4),
+        };
         let base = self.sent.front().filter(|it| it.number == since).map(|it| (it.number, it.tick));
         let logged = std::mem::take(&mut self.logged);
-        self.sent.push_back(Sent { number: self.latest, tick: space.mark().0, logged });
+        self.sent.push_back(Sent { number: self.latest, tick: now, logged });
 
         let (since, tick) = base.unwrap_or_default();
         let unconfirmed = self.sent.iter().skip(1).filter(|_| base.is_some());

@@ -131,8 +131,6 @@ impl Replica {
                 self.keep(holder, value.ty(), Some(value));
                 stale.insert(holder);
             }
-            // Some may require others, whose defaults must not come first.
-            values.sort_by_key(|value| value.ty().required().count());
         }
         for (holder, values) in values {
             values.into_iter().for_each(|value| self.put(space, holder, value));
@@ -156,9 +154,10 @@ impl Replica {
             let _old = list.pop_any();
             list.push_any(value);
             list.stamp_first(space.storage.tick());
-        } else if let Some(&entity) = self.entities.get(&holder) {
-            // It fails only if a hook of the client's has despawned the entity.
-            _ = space.insert_any(entity, value);
+        } else if let Some(&entity) = self.entities.get(&holder).filter(|&&it| space.contains(it)) {
+            // Whether it has a replicated type is the server's to say, even if another requires that.
+            space.insert_erased_without(entity, value, &self.types);
+            space.run_deferred();
         }
     }
 
@@ -171,7 +170,7 @@ impl Replica {
         let had = all.extract_if(.., |kept| kept.value.ty() == ty).count() > 0;
         all.extend(value.map(|mut value| {
             let mut targets = Vec::new();
-            // It fails only where a handle cannot be replaced, and none is.
+            // `remap` fails only if a replaced handle cannot be stored, and this replaces none.
             _ = value.remap(&mut |target| {
                 targets.push(target.local());
                 target

@@ -14,7 +14,7 @@ impl System {
             .text
             .strip_suffix(label)
             .is_some_and(|it| it.is_empty() || it.ends_with("::"));
-        short || self.plugin.as_deref() == Some(label)
+        short || self.plugin.iter().chain(&self.within).any(|name| name == label)
     }
 }
 

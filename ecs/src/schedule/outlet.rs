@@ -14,6 +14,7 @@ use super::system::{IntoSystem, System};
 use crate::component::Component;
 use crate::entity::SpaceId;
 use crate::space::{Space, Time};
+use crate::storage::Branch;
 use crate::util::label::Label;
 
 /// For how many calls of `take` an event is remembered.
@@ -43,18 +44,26 @@ const MEMORY: u64 = 1024;
 pub struct Outlet<E>(Arc<Mutex<Heard<E>>>);
 
 struct Heard<E> {
-    /// By space and step: the events, and how many takes there had been when the last came.
-    steps: BTreeMap<(SpaceId, u64), (Vec<E>, u64)>,
+    steps: BTreeMap<(SpaceId, u64), Step<E>>,
     fresh: Vec<(SmolStr, E)>,
     takes: u64,
 }
 
-/// Which space a system is in.
-pub(super) struct Place<'s, E>(SpaceId, &'s SmolStr, PhantomData<fn() -> E>);
+/// What has been heard of one step of one space.
+struct Step<E> {
+    known: Vec<E>,
+    /// The branch of history that last ran the step, and how many of the known events it has sent so far.
+    latest: (Branch, usize),
+    /// How many takes there had been by then.
+    takes: u64,
+}
+
+/// Which space a system is in, and on which branch of its history.
+pub(super) struct Place<'s, E>(SpaceId, Branch, &'s SmolStr, PhantomData<fn() -> E>);
 
 impl<'s, E> Place<'s, E> {
     pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
-        Some(Self(space.id(), &space.name, PhantomData))
+        Some(Self(space.id(), space.storage.branch(), &space.name, PhantomData))
     }
 }
 
@@ -69,7 +78,8 @@ impl<E: Component + Clone + PartialEq> Outlet<E> {
     }
 
     /// The reader that fills it, to go after the systems that send. Peers that compare checksums must all
-    /// have it or all lack it, since events wait for their readers.
+    /// have it or all lack it, since events wait for their readers. A second outlet of one type needs a
+    /// [label](IntoSystem::label) of its own.
     pub fn system(&self) -> System {
         let heard = self.0.clone();
         let listen = move |mut events: EventReader<E>, place: Place<E>, time: Res<Time>| {
@@ -87,7 +97,7 @@ impl<E: Component + Clone + PartialEq> Outlet<E> {
         let Heard { steps, fresh, takes } = &mut *self.0.lock();
         *takes += 1;
         if takes.is_multiple_of(MEMORY / 8) {
-            steps.retain(|_, (_, heard)| *takes - *heard <= MEMORY);
+            steps.retain(|_, step| *takes - step.takes <= MEMORY);
         }
         fresh.sort_by(|a, b| a.0.cmp(&b.0));
         fresh.drain(..).map(|(space, event)| (space.into(), event)).collect()
@@ -95,11 +105,14 @@ impl<E: Component + Clone + PartialEq> Outlet<E> {
 }
 
 impl<E: Clone + PartialEq> Heard<E> {
-    fn hear(&mut self, &Place(space, name, _): &Place<'_, E>, step: u64, events: &[E]) {
-        let (known, heard) = self.steps.entry((space, step)).or_default();
-        *heard = self.takes;
+    fn hear(&mut self, &Place(space, branch, name, _): &Place<'_, E>, step: u64, events: &[E]) {
+        let blank = || Step { known: Vec::new(), latest: (branch, 0), takes: 0 };
+        let Step { known, latest, takes } = self.steps.entry((space, step)).or_insert_with(blank);
+        // A schedule that runs several times inside one step goes on where it was.
+        let before = if latest.0 == branch { latest.1 } else { 0 };
+        (*latest, *takes) = ((branch, before + events.len()), self.takes);
         // The known events that this run has sent again gather at the front. A faithful replay finds each at once.
-        for (matched, event) in events.iter().enumerate() {
+        for (matched, event) in (before..).zip(events) {
             let position =
                 known[matched..].iter().position(|it| it == event).unwrap_or_else(|| {
                     self.fresh.push((name.clone(), event.clone()));

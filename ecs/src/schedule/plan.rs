@@ -36,7 +36,7 @@ pub(super) struct Plan {
     token: Arc<()>,
     reads_removals: bool,
     pub shared: Vec<SharedValue>,
-    /// One for each plug-in, and those of them that do anything.
+    /// `plugins` has a setup for each plug-in, and `setups` has those that are not empty.
     pub plugins: Vec<Setup>,
     pub setups: Vec<Setup>,
 }
@@ -44,7 +44,7 @@ pub(super) struct Plan {
 struct Planned {
     system: System,
     reads_ticks: bool,
-    /// Its position among the plan's `readers`, if it reads events or changes.
+    /// Its position among the plan's `readers`, if it reads events or changes, or awaits a state.
     reader: Option<usize>,
 }
 
@@ -129,8 +129,8 @@ impl Plan {
         let needs = &system.needs;
         self.reads_removals |= needs.reads.iter().any(|topic| matches!(topic, Topic::Removals(_)));
         let reads_ticks = needs.access.reads_ticks();
-        let reader = (reads_ticks || !needs.reads.is_empty()).then(|| {
-            // Spaces may hold the old list, and keep it as that of a schedule that is gone.
+        let reader = (reads_ticks || !needs.reads.is_empty() || system.awaits_turn()).then(|| {
+            // A new token makes spaces that hold the old list treat its schedule as gone.
             self.token = Arc::default();
             let list = Arc::make_mut(&mut self.readers);
             let (label, topics) = (system.label.clone(), needs.reads.clone());
@@ -200,7 +200,7 @@ impl Plan {
         if !self.readers.readers.is_empty() {
             space.subscribe(&self.readers);
             if self.reads_removals {
-                // Or a reader would miss what earlier systems remove in its first step.
+                // Channels are opened first, or a reader would miss what earlier systems remove in its first step.
                 self.systems.iter().for_each(|planned| self.open_channels(space, planned));
             }
         }

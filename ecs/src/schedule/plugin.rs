@@ -4,6 +4,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use super::param::SharedValue;
 use super::system::{IntoSystem, System};
 use crate::schema::Types;
@@ -86,6 +88,12 @@ impl Plugin {
         let own = self.setups.pop();
         other.merge_into(&mut self.setups, &mut self.systems);
         self.setups.extend(own);
+        let name = SmolStr::new(self.name());
+        let inner = self
+            .systems
+            .iter_mut()
+            .filter(|it| it.plugin.as_ref() != Some(&name) && !it.within.contains(&name));
+        inner.for_each(|system| system.within.push(name.clone()));
         self.shared.extend(other.shared.iter().cloned());
         self.with_types(&other.types)
     }
@@ -125,6 +133,10 @@ impl Plugin {
 
     /// Appends the parts of it that are not there yet.
     pub(super) fn merge_into(&self, setups: &mut Vec<Setup>, systems: &mut Vec<System>) {
+        for known in &mut *systems {
+            let twin = self.systems.iter().find(|it| it.plugin == known.plugin);
+            known.within.extend(twin.into_iter().flat_map(|it| it.within.iter().cloned()));
+        }
         let is_new = |name: &str| setups.iter().all(|known| known.plugin.text != name);
         systems.extend(
             self.systems.iter().filter(|it| it.plugin.as_deref().is_some_and(is_new)).cloned(),
@@ -155,13 +167,15 @@ impl Setup {
     }
 
     pub(super) fn install(&self, space: &mut Space) {
-        let Callbacks { hooks, observers, actions, plugins, .. } = space.callbacks_mut();
+        let Callbacks { hooks, observers, actions, plugins, provided, .. } = space.callbacks_mut();
         plugins.retain(|(name, _)| *name != self.plugin);
         plugins.push((self.plugin.clone(), true));
-        let before = [hooks.len(), observers.len(), actions.len()];
+        let before = [hooks.len(), observers.len(), actions.len(), provided.len()];
         self.steps.iter().for_each(|step| step(space));
 
-        let Callbacks { hooks, observers, actions, .. } = space.callbacks_mut();
+        let Callbacks { hooks, observers, actions, provided, provided_by_plugins, .. } =
+            space.callbacks_mut();
+        *provided_by_plugins += provided.len().saturating_sub(before[3]);
         let new_hooks = hooks.get(before[0]..).unwrap_or_default().to_vec();
         let owners = (hooks.iter_mut().skip(before[0]).map(|it| &mut it.plugin))
             .chain(observers.iter_mut().skip(before[1]).map(|it| &mut it.plugin))
@@ -177,6 +191,19 @@ impl Setup {
     }
 }
 
+/// Whether these setups would give a new space all the callbacks and provided values that this one has.
+pub(super) fn account_for(setups: &[Setup], space: &Space) -> bool {
+    space.callbacks().is_none_or(|all| {
+        let is_ours = |name: &Label| setups.iter().any(|setup| setup.plugin == *name);
+        let mut owners = (all.hooks.iter().map(|it| &it.plugin))
+            .chain(all.observers.iter().map(|it| &it.plugin))
+            .chain(all.actions.iter().map(|it| &it.plugin));
+        owners.all(Option::is_some)
+            && all.plugins.iter().all(|(name, is_installed)| *is_installed == is_ours(name))
+            && all.provided.len() <= all.provided_by_plugins
+    })
+}
+
 impl Space {
     /// Gives the space a plug-in's hooks, observers and actions, unless it has them. A schedule does that when
     /// it first runs the space; call this for them to hear of what is spawned before then.
@@ -188,17 +215,6 @@ impl Space {
                 setup.install(self);
             }
         }
-    }
-
-    /// Whether it has hooks, observers or actions that no plug-in gave it, and which a loaded copy would lack.
-    pub fn is_wired_by_hand(&self) -> bool {
-        self.callbacks().map(|it| &**it).is_some_and(
-            |Callbacks { hooks, observers, actions, .. }| {
-                hooks.iter().any(|it| it.plugin.is_none())
-                    || observers.iter().any(|it| it.plugin.is_none())
-                    || actions.iter().any(|it| it.plugin.is_none())
-            },
-        )
     }
 
     /// Takes off the hooks, observers and actions that the plug-in of this name gave the space, and returns

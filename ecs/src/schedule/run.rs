@@ -6,7 +6,7 @@ use std::fmt;
 use super::mail;
 use super::param::SharedValue;
 use super::plan::{LARGE_SPACE, Plan, drain_problems};
-use super::plugin::Plugin;
+use super::plugin::{self, Plugin};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
@@ -110,6 +110,21 @@ impl Schedule {
         }
         plan.setups = plan.plugins.iter().filter(|it| !it.is_empty()).cloned().collect();
         plan.add(systems).map(|()| self)
+    }
+
+    /// [Installs](Space::install) its plug-ins in a space now, as its first run there would.
+    pub fn install(&self, space: &mut Space) {
+        for setup in &self.plan.setups {
+            if setup.is_in(space).is_none() {
+                setup.install(space);
+            }
+        }
+    }
+
+    /// Whether a space's hooks, observers, actions and provided values are just those of this schedule's plug-ins.
+    /// If so, a save and a load lose none.
+    pub fn accounts_for(&self, space: &Space) -> bool {
+        plugin::account_for(&self.plan.setups, space)
     }
 
     /// Makes runs leave parcels in the outboxes, until [`deliver_mail`](crate::deliver_mail) is called.
@@ -257,12 +272,19 @@ fn check_step(seconds: f32) {
 
 impl Space {
     /// Runs a system once, now, without starting a step. Returns the first problem that it has, and
-    /// [reports](Self::report) any others.
+    /// [reports](Self::report) any others. If it reads events, later ones wait for its next run, or until it is
+    /// [forgotten](Self::forget_reader).
     ///
     /// # Panics
     /// If the system does, or as [`Schedule::with`] does.
     #[track_caller]
     pub fn run<Marker>(&mut self, system: impl IntoSystem<Marker>) -> Result<(), Error> {
+        let system = system.convert();
+        if !system.applies(self) {
+            return Err(Error::other(format!(
+                "the system {system:?} needs a resource that the space lacks"
+            )));
+        }
         let mut problems = Schedule::new().with(system).run_nested(self, self.time().delta());
         let first = problems.iter().position(|(is_own, _)| *is_own).map(|at| problems.remove(at).1);
         problems.into_iter().for_each(|(_, problem)| self.report(problem));

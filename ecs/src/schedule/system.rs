@@ -42,6 +42,8 @@ pub struct System {
     pub(super) order: Vec<(Side, SmolStr)>,
     /// The name of the plug-in that it came from.
     pub(super) plugin: Option<SmolStr>,
+    /// The names of the plug-ins that that one is inside.
+    pub(super) within: Vec<SmolStr>,
     pub(super) needs: Needs,
     /// For a system that takes the whole space, what starts to load the columns that it will use.
     pub(super) prefetch: Option<Prefetch>,
@@ -67,8 +69,8 @@ impl System {
             0 => Identity::Type(TypeId::of::<F>()),
             _ => Identity::Unknown,
         };
-        let (conditions, order, plugin) = Default::default();
-        Self { label, identity, conditions, order, plugin, needs, prefetch: None, body }
+        let (conditions, order, plugin, within) = Default::default();
+        Self { label, identity, conditions, order, plugin, within, needs, prefetch: None, body }
     }
 
     pub(crate) fn prefetching(self, prefetch: impl Fn(&Storage) + Send + Sync + 'static) -> Self {
@@ -76,6 +78,10 @@ impl System {
     }
 
     fn when(mut self, condition: Condition) -> Self {
+        // One function may wait for different states in two schedules.
+        if matches!(condition, Condition::Turns(..)) && self.identity != Identity::Labelled {
+            self.identity = Identity::Unknown;
+        }
         self.conditions.push(condition);
         self
     }
@@ -85,29 +91,27 @@ impl System {
         self
     }
 
+    /// Whether it runs on entering or leaving a state.
+    pub(super) fn awaits_turn(&self) -> bool {
+        self.conditions.iter().any(|it| matches!(it, Condition::Turns(..)))
+    }
+
     /// Whether the system is to run now. The last answer of each `Turns` test is kept among the space's
-    /// cursors, so that it forks and saves. Those tests are not asked while the system could not run
-    /// anyway.
+    /// cursors, so that it forks and saves. A turn waits while the system could not run anyway.
     #[inline]
     pub(super) fn is_due(&self, space: &mut Space) -> bool {
-        let (mut turns, mut due) = (false, true);
-        for condition in &self.conditions {
-            match condition {
-                Condition::Holds(test) if !test(space) => return false,
-                Condition::Holds(_) => {}
-                Condition::Turns(..) => turns = true,
-            }
-        }
-        if turns && self.applies(space) {
-            for (condition, label) in self.conditions.iter().zip(0..) {
-                if let Condition::Turns(test, to) = condition {
-                    let label = Label::new(&smol_str::format_smolstr!(
-                        "{} in state {label}",
-                        self.label.text
-                    ));
-                    let holds = test(space);
-                    due &= remember(space, label, holds) != holds && holds == *to;
-                }
+        let holds = |it: &Condition| !matches!(it, Condition::Holds(test) if !test(space));
+        let mut due = self.conditions.iter().all(holds);
+        if self.awaits_turn() {
+            let can_run = due && self.applies(space);
+            for (condition, number) in self.conditions.iter().zip(0..) {
+                let Condition::Turns(test, to) = condition else { continue };
+                let label =
+                    Label::new(&smol_str::format_smolstr!("{} in state {number}", self.label.text));
+                let holds = test(space);
+                due &= (can_run || holds != *to)
+                    && remember(space, label, holds) != holds
+                    && holds == *to;
             }
         }
         due
@@ -226,7 +230,8 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
 
     /// Names the system. A space remembers by this label what the system has seen, also in a save.
     /// By default it is the function's path, so renaming that function makes it start afresh. A
-    /// closure's default holds its line and column: label one that reads events or changes, if you save.
+    /// closure's default holds its line and column: if you save, label one that reads events or changes, or that
+    /// runs on entering or leaving a state.
     fn label(self, label: &str) -> System {
         System { label: Label::new(label), identity: Identity::Labelled, ..self.convert() }
     }

@@ -14,7 +14,7 @@ use super::limits::Limits;
 use super::run::{Machine, deliver};
 use super::sandbox::{Sandbox, compile};
 use crate::prefab::Content;
-use crate::{Cause, Component, ComponentType, Hook, Plugin, Space, Value};
+use crate::{Cause, Component, ComponentType, Hook, Plugin, Space, Types, Value};
 
 /// The name under which a space remembers which broadcast events its scripts have heard.
 const READER: &str = "spaces::scripts";
@@ -159,7 +159,11 @@ impl Scripts {
     /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.
     pub fn plugin(&self) -> Plugin {
         let scripts = self.clone();
-        Plugin::new("scripts").with(super::run_scripts).setup(move |space| scripts.install(space))
+        let types = Types::new().with::<Behaviour>().with::<Inbox>().with::<Machine>();
+        Plugin::new("scripts")
+            .with_types(&types)
+            .with(super::run_scripts)
+            .setup(move |space| scripts.install(space))
     }
 
     fn handlers(&self) -> impl Iterator<Item = &SmolStr> {

@@ -215,7 +215,9 @@ impl Vm {
 
     /// The script of a behaviour that is not stopped, and whether it has started.
     fn running(&mut self, entity: Entity) -> Option<(usize, bool)> {
-        let behaviour = self.sandbox.world.lock().home.get::<Behaviour>(entity).ok()?.clone();
+        // Through a query, which passes over a disabled entity.
+        let behaviour =
+            self.sandbox.world.lock().home.view::<&Behaviour>().get(entity).ok()?.clone();
         let script = self.position(&behaviour.script);
         if let Some(stopped) = behaviour.stopped {
             let home = &mut self.sandbox.world.lock().home;

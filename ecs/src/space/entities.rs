@@ -98,15 +98,7 @@ impl Space {
     #[inline]
     pub fn spawn_batch<B: Bundle>(&mut self, bundles: impl IntoIterator<Item = B>) -> Spawned<'_> {
         assert_unmanaged::<B>();
-        let required = if B::RULED { defaults_for::<B>(|_| false) } else { Vec::new() };
-        let table = match required.is_empty() {
-            true => self.storage.table_of::<B>(),
-            false => {
-                let types = required.iter().map(|it| it.ty());
-                self.storage
-                    .table_for(B::added_to(types.fold(Archetype::empty(), Archetype::gaining)))
-            }
-        };
+        let (table, required) = self.table_to_spawn::<B>();
         let start = self.storage.tables()[table].len();
         let mut panic = HeldPanic::default();
         panic.catch(|| match B::RULED && !required.is_empty() {
@@ -123,7 +115,19 @@ impl Space {
     /// # Panics
     /// If there is no memory for them.
     pub fn reserve<B: Bundle>(&mut self, additional: usize) {
-        self.storage.reserve::<B>(additional);
+        let (table, _) = self.table_to_spawn::<B>();
+        self.storage.reserve(table, additional);
+    }
+
+    /// The table that a bundle is spawned into, and the defaults of what it requires.
+    #[inline(always)]
+    fn table_to_spawn<B: Bundle>(&mut self) -> (usize, Vec<AnyComponent>) {
+        let required = if B::RULED { defaults_for::<B>(|_| false) } else { Vec::new() };
+        if required.is_empty() {
+            return (self.storage.table_of::<B>(), required);
+        }
+        let others = required.iter().map(|it| it.ty()).fold(Archetype::empty(), Archetype::gaining);
+        (self.storage.table_for(B::added_to(others)), required)
     }
 
     /// Indexes the relations and calls the hooks for the new rows of a table, from `start` on, and returns
@@ -267,10 +271,21 @@ impl Space {
 
     /// Gives a living entity a component of any type. The caller runs what is deferred.
     pub(crate) fn insert_erased(&mut self, entity: Entity, component: AnyComponent) {
+        self.insert_erased_without(entity, component, &[]);
+    }
+
+    /// The same, but the component does not bring any of these types, though it may require them.
+    pub(crate) fn insert_erased_without(
+        &mut self,
+        entity: Entity,
+        component: AnyComponent,
+        left_out: &[ComponentType],
+    ) {
         let (at, ty) = (self.storage.find(entity).expect("it is alive"), component.ty());
         let replaces = self.storage.has(at, ty);
         let cause = if replaces { Cause::Replace } else { Cause::Insert };
-        let required = ty.required().filter(|&it| !self.storage.has(at, it));
+        let required =
+            ty.required().filter(|&it| !self.storage.has(at, it) && !left_out.contains(&it));
         let required = required.map(AnyComponent::required).collect();
         self.call_hooks(When::Removing, entity, |_, other| {
             (other == ty && replaces).then_some(cause)

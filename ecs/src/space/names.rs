@@ -9,9 +9,10 @@ use wildmatch::WildMatch;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::key::{Key, NameHash};
-use crate::query::Without;
+use crate::query::{Has, Without};
+use crate::schema::ComponentType;
 use crate::space::Space;
-use crate::storage::{Address, Children, Name, Parent};
+use crate::storage::{Address, Children, Disabled, Name, Parent};
 use crate::util::spelling::{HINT_NAMES, nearest};
 
 /// A place in the tree of names: an entity, or the top of the space.
@@ -50,6 +51,7 @@ impl Space {
         let at = self.storage.locate(entity)?;
         if self.has::<Name>(entity) {
             self.unindex_name(entity);
+            self.record_removal(entity, |_, ty| ty == ComponentType::of::<Name>());
             self.storage.remove::<Name>(at);
         }
         Ok(())
@@ -131,8 +133,9 @@ impl Space {
 
     fn listing(&self, folder: Folder) -> Vec<(&str, Entity)> {
         let Some(parent) = folder else {
-            let top = self.view_filtered::<(&Name, Entity), Without<Parent>>().into_iter();
-            let mut top: Vec<_> = top.map(|(name, entity)| (name.as_str(), entity)).collect();
+            let top =
+                self.view_filtered::<(&Name, Entity, Has<Disabled>), Without<Parent>>().into_iter();
+            let mut top: Vec<_> = top.map(|(name, entity, _)| (name.as_str(), entity)).collect();
             top.sort_unstable();
             return top;
         };
@@ -183,7 +186,7 @@ impl Space {
     fn is_small(&self, folder: Folder) -> bool {
         let count = match folder {
             Some(parent) => self.storage.get::<Children>(parent).map_or(0, Children::count),
-            None => self.view_filtered::<&Name, Without<Parent>>().count(),
+            None => self.view_filtered::<(&Name, Has<Disabled>), Without<Parent>>().count(),
         };
         count <= HINT_NAMES
     }

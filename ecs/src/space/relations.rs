@@ -4,7 +4,7 @@
 //! sources, in ascending order, so it follows from the components alone and no save holds it.
 //!
 //! The index has exactly the handles in relations that lead to living entities. Any other handle is taken
-//! out of its relation by deferred work, and so before the operation that made it stale returns.
+//! out of its relation by deferred work, and so before the outermost operation returns.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ impl List {
         }
     }
 
-    /// Returns whether none is left.
+    /// Removes a source, and returns whether the list is now empty.
     fn remove(&mut self, source: u32) -> bool {
         _ = self.few.binary_search(&source).map(|at| self.few.remove(at));
         self.many.remove(&source);
@@ -326,7 +326,7 @@ fn visit_handles(
     mut visit: impl FnMut(Entity, bool),
 ) {
     storage.inspect_handles(at, ty, |mut value, slots| {
-        // It fails only where a handle cannot be replaced, and none is.
+        // `remap` fails only if a replaced handle cannot be stored, and this replaces none.
         _ = value.remap(&mut |handle| {
             visit(handle, slots.find(handle).is_some());
             handle

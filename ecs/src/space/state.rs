@@ -94,6 +94,8 @@ pub(crate) struct Callbacks {
     pub hooks: Vec<HookEntry>,
     pub observers: Vec<ObserverEntry>,
     pub provided: Vec<Arc<dyn Any + Send + Sync>>,
+    /// How many of `provided` came from plug-ins.
+    pub provided_by_plugins: usize,
     pub actions: Vec<ActionEntry>,
     /// The plug-ins that have been installed, each with whether it still is.
     pub plugins: Vec<(Label, bool)>,

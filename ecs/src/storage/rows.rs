@@ -119,8 +119,7 @@ impl Storage {
     }
 
     /// Makes room for more entities with the components of a bundle.
-    pub(crate) fn reserve<B: Bundle>(&mut self, additional: usize) {
-        let number = self.table_of::<B>();
+    pub(crate) fn reserve(&mut self, number: usize, additional: usize) {
         let table = &mut self.tables[number];
         table.reserve(additional);
         table.poison(table.len()..table.capacity());

@@ -204,3 +204,54 @@ fn a_systems_error_is_a_problem_of_the_run_after_its_commands() {
     assert_eq!(second.error().to_string(), "Ann of 1");
     assert!(space.run(spawn_and_fail).is_err() && space.time().step() == 1);
 }
+
+#[test]
+fn a_disabled_root_is_listed_and_a_lost_name_is_a_removal() {
+    let mut space = Space::new("attic");
+    let chest = space.spawn(spaces_ecs::Disabled);
+    space.set_name(chest, "chest").unwrap();
+    assert_eq!(space.glob("/*"), [chest]);
+    assert_eq!(space.read_removed::<Name>("clerk").len(), 0);
+    space.remove_name(chest).unwrap();
+    assert!(space.read_removed::<Name>("clerk").eq([chest]));
+}
+
+#[test]
+fn reserving_makes_room_where_a_bundle_with_requirements_will_go() {
+    #[derive(Component, Clone, Default)]
+    struct Hull;
+    #[derive(Component)]
+    #[component(requires(Hull))]
+    struct Mast;
+
+    let mut space = Space::new("yard");
+    space.reserve::<Mast>(100);
+    space.spawn(Mast);
+    assert_eq!(space.tables().len(), 1);
+}
+
+#[cfg(feature = "replicate")]
+#[test]
+fn a_new_feed_is_not_taken_for_the_old_while_acknowledgements_lag() {
+    use spaces_ecs::replicate::{Feed, Replica};
+
+    let types = Types::new().with::<Name>();
+    for (lag, restores) in [(2, false), (5, false), (2, true)] {
+        let (mut server, mut client, mut replica) =
+            (Space::new("server"), Space::new("client"), Replica::new(&types));
+        let (troll, mut heard) = (server.spawn(()), vec![0; lag + 1]);
+        let start = server.snapshot().unwrap();
+        for name in ["old", "new"] {
+            restores.then(|| server.restore(&start).unwrap());
+            server.set_name(troll, name).unwrap();
+            let mut feed = Feed::new("player", &types).unwrap();
+            for _ in 0..5 {
+                replica
+                    .apply(&mut client, &feed.delta(&mut server, heard.remove(0)).unwrap())
+                    .unwrap();
+                heard.push(replica.latest());
+            }
+            assert!(client.find(&format!("/{name}")).is_ok(), "{lag} {restores}");
+        }
+    }
+}

@@ -93,3 +93,18 @@ fn an_outlet_passes_on_what_a_replay_adds_and_nothing_twice() {
     assert_eq!(play(&[&[2, 3, 1, 1], &[], &[1]]), [3, 1, 1]);
     assert_eq!(play(&[&[1, 2], &[1], &[1]]), [0; 0]);
 }
+
+#[test]
+fn an_outlet_tells_substeps_from_a_replay() {
+    let (outlet, mut space) = (Outlet::<A>::new(), Space::new("range"));
+    let inner =
+        Schedule::new().with(|mut out: EventWriter<A>| out.send(A(1))).with(outlet.system());
+    let outer = Schedule::new()
+        .with(move |space: &mut Space| (0..3).for_each(|_| inner.run_inside(space, 0.1)));
+    let start = space.snapshot().unwrap();
+    for heard in [3, 0] {
+        outer.run([&mut space], 0.3).unwrap();
+        assert_eq!(outlet.take().len(), heard);
+        space.restore(&start).unwrap();
+    }
+}

@@ -127,3 +127,41 @@ fn an_inner_schedule_runs_at_its_own_rate_and_each_space_at_its_own() {
         .run([&mut slow], 0.1);
     assert!(panicked.unwrap_err().to_string().ends_with("in roll: a wheel came off"));
 }
+
+#[test]
+fn a_plugins_name_covers_those_inside_it() {
+    let inner = Plugin::new("inner").with(idle("deep"));
+    let outer = Plugin::new("outer").with_plugin(&inner);
+    for plugins in [vec![&outer], vec![&inner, &outer]] {
+        let schedule =
+            Schedule::new().with_plugins(plugins).unwrap().with(idle("first").before("outer"));
+        assert_eq!(Vec::from_iter(schedule.labels()), ["first", "deep"]);
+    }
+}
+
+#[derive(Component, Clone, Copy, PartialEq)]
+struct Floor(u32);
+
+#[test]
+fn a_state_is_seen_to_pass_while_its_system_is_held_back() {
+    let schedule = Schedule::new()
+        .with(note(1).on_exit(Floor(1)).in_state(Floor(0)))
+        .with((|mut seen: ResMut<Seen>, _: Res<A>| seen.0.push(2)).on_enter(Floor(1)));
+    let mut tower = watching("tower");
+    for floor in [0, 1, 2, 0, 1, 1, 0] {
+        tower.insert_resource(Floor(floor));
+        _ = if floor == 1 { tower.insert_resource(A(0)) } else { tower.remove_resource() };
+        schedule.run([&mut tower], 0.1).unwrap();
+    }
+    assert_eq!(take_seen(&mut tower), [2, 1, 2, 1]);
+    assert!(tower.run(|_: Res<A>| ()).is_err());
+}
+
+#[test]
+fn one_function_that_awaits_states_in_two_schedules_is_reported() {
+    fn reset() {}
+    let schedules = [0, 1].map(|floor| Schedule::new().with(reset.on_enter(Floor(floor))));
+    let mut tower = Space::new("tower");
+    let last = [0, 1, 0].map(|at| schedules[at].run([&mut tower], 0.1).unwrap());
+    assert!(matches!(last[2].problems()[0].error(), Error::SharedLabel { .. }));
+}

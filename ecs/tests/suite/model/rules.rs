@@ -210,6 +210,10 @@ impl Game {
                 space.insert(one, Edge(value)).unwrap();
                 thing.edge = Some(value);
             }
+            14 if value % 2 == 0 => {
+                space.remove_present::<Sword>(one).unwrap();
+                thing.sword = false;
+            }
             14 => {
                 space.remove_present::<(Knight, Sword)>(one).unwrap();
                 (thing.knight, thing.sword) = (false, false);

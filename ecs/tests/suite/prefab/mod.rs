@@ -58,12 +58,22 @@ struct Speed(f32);
 #[derive(Component, Clone, Default)]
 struct Boss;
 
+#[derive(Component, Clone, Default)]
+#[component(requires(Mood))]
+struct Moody;
+
 const HEALTH: &str = r#"<component name="Health">
     <field name="hp" type="int" default="10"/><field name="regen" type="float" default="0.5"/>
 </component>"#;
 
 fn types() -> Types {
-    Types::new().with::<Transform>().with::<Brain>().with::<Mood>().with::<Speed>().with::<Boss>()
+    Types::new()
+        .with::<Transform>()
+        .with::<Brain>()
+        .with::<Mood>()
+        .with::<Speed>()
+        .with::<Boss>()
+        .with::<Moody>()
 }
 
 fn load_files(files: &[(&str, &[u8])]) -> Result<Content, PrefabError> {

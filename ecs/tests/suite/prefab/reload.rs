@@ -237,3 +237,13 @@ fn an_instance_survives_a_save_and_still_reloads() {
     let shown = game.show(boss);
     assert_eq!((&shown["Health"]["hp"], &shown["Speed"]), (&json!(3), &json!(2)));
 }
+
+#[test]
+fn an_edit_reaches_a_component_that_another_has_brought() {
+    let mut game = Game::new(r#"<entity name="a"><Moody/></entity>"#);
+    let entity = at(&game.space, "/a");
+    game.edit("<Moody/>", "<Moody/><Mood>Angry</Mood>");
+    assert_eq!(*game.space.get::<Mood>(entity).unwrap(), Mood::Angry);
+    game.edit("<Mood>Angry</Mood>", "");
+    assert_eq!(*game.space.get::<Mood>(entity).unwrap(), Mood::Calm);
+}

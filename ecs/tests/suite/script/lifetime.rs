@@ -83,3 +83,17 @@ fn a_space_without_behaviours_has_no_vm() {
     stage.step();
     assert!(script_memory(&stage.space) > 0);
 }
+
+#[test]
+fn a_disabled_behaviour_hears_nothing() {
+    let caller = stepping(r#"space:find("/sleeper"):emit("poke")"#);
+    let mut stage = Stage::new(&[r#"function on_poke() print("poked") end"#, &caller]);
+    let sleeper = stage.actor('a');
+    stage.space.set_name(sleeper, "sleeper").unwrap();
+    stage.actor('b');
+    stage.step();
+    assert_eq!(stage.said(), ["poked"]);
+    stage.space.insert(sleeper, spaces_ecs::Disabled).unwrap();
+    stage.step();
+    assert!(stage.said().is_empty());
+}

@@ -1,6 +1,6 @@
 //! Refuses a run that cannot fit in memory, before any is taken.
 
-use std::path::Path;
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
@@ -21,7 +21,11 @@ pub fn check_size(spaces: u32, entities: u32, copies: u32, ranks: usize) -> Resu
 
 /// A file that cannot be read passes, for the loader to say why.
 pub fn check_save(path: &Path, copies: u32, ranks: usize) -> Result<()> {
-    let bytes = path.metadata().map_or(0, |file| file.len()) / ranks as u64;
+    // Each rank reads its share of a checkpoint, and all of an ordinary save.
+    let mut magic = [0; 8];
+    _ = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    let sharers = if &magic == b"SPACESCK" { ranks as u64 } else { 1 };
+    let bytes = path.metadata().map_or(0, |file| file.len()) / sharers;
     check(BYTES_PER_SAVED_BYTE * u128::from(bytes) * u128::from(copies))
         .with_context(|| format!("cannot load {}", path.display()))
 }
