@@ -19,7 +19,10 @@ static inline void add(void *restrict to, const void *restrict from, size_t coun
     for (size_t i = 0; i < 3 * count; i++) ((float *)to)[i] += ((const float *)from)[i] * scale;
 }
 static inline void place(Matrix *restrict to, const Vec3 *restrict from, size_t count) {
-    for (size_t i = 0; i < count; i++) memcpy(to[i].columns[3], (float[]){from[i].x, from[i].y, from[i].z, 1}, 16);
+    for (size_t i = 0; i < count; i++) {
+        float *origin = to[i].columns[3];
+        origin[0] = from[i].x, origin[1] = from[i].y, origin[2] = from[i].z, origin[3] = 1;
+    }
 }
 static const int LOOPS[3][2] = {{VELOCITY, SPIN}, {POSITION, VELOCITY}, {MATRIX, POSITION}};
 
@@ -144,11 +147,12 @@ static void race(const char *row, size_t count, size_t entities, size_t repeats,
     free(spaces), free(worlds);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
     make_columns(10000);
     set_up_spaces();
-    race("iter_10k", 1, 10000, 1000, true);
-    race("many_spaces", 10000, 100, 2, false);
+    if (!strcmp(argv[1], "iter_10k")) race(argv[1], 1, 10000, 1000, true);
+    if (!strcmp(argv[1], "many_spaces")) race(argv[1], 10000, 100, 1, false);
     // Ten thousand worlds of flecs do not fit in memory.
-    race("many_spaces, 1,000 of them", 1000, 100, 20, true);
+    if (!strcmp(argv[1], "few_spaces")) race(argv[1], 1000, 100, 20, true);
 }

@@ -135,18 +135,22 @@ fn run_query(
 ) -> (Result, Option<CommandBuffer>) {
     Frame::around(space, Caller::Query(query), |frame, space| {
         let delta = space.time().delta();
-        query.try_for_each(space, |space, chunk| {
-            let (rows, columns) = (chunk.rows(), chunk.columns().as_ptr().cast());
-            let chunk = sp_chunk {
-                space: frame.space,
-                count: rows.len(),
-                columns,
-                delta,
-                place: [chunk.table(), rows.start],
-            };
-            // SAFETY: the contract. The frame refuses whatever would move the columns.
-            returned(frame.lend(space, || unsafe { each(&chunk, user) }))
-        })
+        query.try_for_each(
+            space,
+            #[inline(always)]
+            |space, chunk| {
+                let (rows, columns) = (chunk.rows(), chunk.columns().as_ptr().cast());
+                let chunk = sp_chunk {
+                    space: frame.space,
+                    count: rows.len(),
+                    columns,
+                    delta,
+                    place: [chunk.table(), rows.start],
+                };
+                // SAFETY: the contract. The frame refuses whatever would move the columns.
+                returned(frame.lend(space, || unsafe { each(&chunk, user) }))
+            },
+        )
     })
 }
 

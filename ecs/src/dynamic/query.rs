@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{Requirement, Storage, Table, Ticks, prefetch};
+use crate::storage::{Requirement, Storage, Table, Ticks, prefetch, raise};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};
@@ -95,6 +95,13 @@ impl<'a> Chunk<'a> {
 #[derive(Clone, Debug)]
 pub struct DynamicQuery {
     terms: Arc<[(ComponentType, Usage)]>,
+    /// The ids of the types that a table's archetype must have or lack, each with which.
+    archetype: Arc<[(usize, bool)]>,
+    /// For each term that fetches: its position, its type's id, and the size of a value.
+    fetched: Arc<[(usize, usize, usize)]>,
+    /// Whether it only fetches types that are neither sparse nor tracked, and so has little to record.
+    is_plain: bool,
+    writes: bool,
     /// Under which a space remembers the last look, if there is a filter on changes.
     reader: Option<Label>,
     /// Whether some rows of a table may match and others not.
@@ -123,7 +130,19 @@ impl DynamicQuery {
             return Err(Error::other(format!("{ty:?}: the query {name:?} {cause}")));
         }
         let by_ticks = terms.iter().any(|(_, usage)| usage.ticks().is_some());
+        let dense = terms.iter().filter(|(ty, usage)| {
+            !ty.is_sparse() && (usage.requires() || *usage == Usage::Without)
+        });
+        let fetched = terms.iter().enumerate().filter(|(_, (_, usage))| usage.fetches());
         Ok(Self {
+            archetype: dense.map(|(ty, usage)| (ty.id(), usage.requires())).collect(),
+            is_plain: fetched
+                .clone()
+                .all(|(_, (ty, _))| !ty.is_sparse() && !ty.descriptor().tracked),
+            fetched: fetched
+                .map(|(term, (ty, _))| (term, ty.id(), ty.descriptor().layout.size()))
+                .collect(),
+            writes: terms.iter().any(|(_, usage)| usage.writes()),
             terms: terms.into(),
             reader: by_ticks.then(|| Label::new(name)),
             by_row: by_ticks || terms.iter().any(|(ty, _)| ty.is_sparse()),
@@ -168,6 +187,18 @@ impl DynamicQuery {
         let (mut columns, mut next) = ([ptr::null_mut(); MAX_TERMS], 0);
         while let Some(table) = self.next_table(&space.storage, next) {
             next = table + 1;
+            if self.is_plain && !self.by_row {
+                let view = &space.storage.tables()[table];
+                self.fetched
+                    .iter()
+                    .for_each(|&(term, id, _)| columns[term] = view.values(id).unwrap_or_default());
+                view.written()
+                    .filter(|_| self.writes)
+                    .inspect(|written| raise(written, space.storage.tick()));
+                let rows = 0..view.len();
+                f(space, Chunk { table, rows, columns: &columns[..self.terms.len()] })?;
+                continue;
+            }
             let mut visit = |space: &mut Space, rows: Range<usize>| {
                 for (column, &(ty, usage)) in columns.iter_mut().zip(&*self.terms) {
                     if usage.fetches() {
@@ -222,27 +253,30 @@ impl DynamicQuery {
         let after = |&number: &usize| self.next_table(storage, number + 1);
         for number in std::iter::successors(self.next_table(storage, 0), after).take(TABLES) {
             let table = &storage.tables()[number];
-            for (ty, _) in self.terms.iter().filter(|(_, usage)| usage.fetches()) {
-                let Some(first) = table.values(ty.id()) else { continue };
-                let lines = (ty.descriptor().layout.size() * table.len()).min(BYTES).div_ceil(64);
+            for &(_, id, size) in &*self.fetched {
+                let Some(first) = table.values(id) else { continue };
+                let lines = (size * table.len()).min(BYTES).div_ceil(64);
                 (0..lines).for_each(|line| prefetch(first.wrapping_add(64 * line)));
             }
         }
     }
 
     /// The first table from number `start` on in which rows may match.
-    #[inline]
+    #[inline(always)]
     fn next_table(&self, storage: &Storage, start: usize) -> Option<usize> {
         let requirements = |visit: &mut dyn FnMut(_)| {
             let required = self.terms.iter().filter(|(_, usage)| usage.requires());
             required.for_each(|(ty, _)| visit(Requirement::With(ty.id())));
         };
         storage.first_table_from(start, &requirements, |table| {
+            let mut sparse =
+                self.terms.iter().filter(|(ty, usage)| ty.is_sparse() && usage.requires());
             (self.sees_disabled || !table.archetype().disabled)
-                && self.terms.iter().all(|&(ty, usage)| match usage {
-                    Usage::Without => !table.archetype().has(ty),
-                    _ => !usage.requires() || table.holds(ty),
-                })
+                && self
+                    .archetype
+                    .iter()
+                    .all(|&(id, has)| table.archetype().offset(id).is_some() == has)
+                && (!self.by_row || sparse.all(|&(ty, _)| table.holds(ty)))
         })
     }
 

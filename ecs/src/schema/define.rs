@@ -90,7 +90,11 @@ impl StructType {
         if self.relation.is_some() && self.handle_offsets().is_empty() {
             return Err(ValueError::new("a relation needs a field that is an entity"));
         }
-        Ok(ComponentType::new(Box::leak(Box::new(self)).describe()))
+        // No type is ever freed. This list tells leak checkers that that is meant.
+        static ALL: Mutex<Vec<ComponentType>> = Mutex::new(Vec::new());
+        let ty = ComponentType::new(Box::leak(Box::new(self)).describe());
+        ALL.lock().push(ty);
+        Ok(ty)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::key::Key;
 use crate::schema::ComponentType;
-use crate::storage::{Location, Storage};
+use crate::storage::{Location, Storage, prefetch};
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
@@ -254,6 +254,11 @@ impl Space {
             let (ty, list) = (*ty, Arc::make_mut(index).remove(&target.index).unwrap_or_default());
             let sources = Vec::from_iter(list.iter().map(|it| self.storage.slots().entity(it)));
             extras.queue.push(move |space: &mut Space| {
+                // The sources are scattered, so their values are asked for together.
+                let places = sources.iter().filter_map(|&source| space.storage.find(source));
+                places
+                    .filter_map(|at| space.storage.get_any(at, ty))
+                    .for_each(|it| prefetch(it.as_ptr()));
                 let mut panic = HeldPanic::default();
                 sources.into_iter().for_each(|source| panic.catch(|| space.prune(source, ty)));
                 panic.resume();

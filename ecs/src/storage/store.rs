@@ -171,7 +171,7 @@ impl Storage {
 
     /// The first table from number `start` on that has rows and passes `test`, which implies the requirements.
     /// Unlike a [`Scan`], it leaves the storage free between one table and the next.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_table_from(
         &self,
         start: usize,

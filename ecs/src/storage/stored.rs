@@ -261,8 +261,9 @@ impl Table {
             // Ticks are below 2⁶³, so this has its top bit set if any is later. Unlike a comparison, any
             // processor does it for several at once.
             if ticks.iter().fold(0, |any, &it| any | tick.wrapping_sub(it)) >> 63 != 0 {
-                let later =
-                    ticks.iter().rev().fold(0, |mask, &it| mask << 1 | u64::from(it > tick));
+                let later = (0..)
+                    .zip(ticks)
+                    .fold(0, |mask, (lane, &it)| mask | (tick.wrapping_sub(it) >> 63) << lane);
                 for row in crate::util::bits::Bits(later).map(|lane| first + lane) {
                     // The rows are scattered, and the caller is about to read them.
                     super::prefetch(self.index_lane().wrapping_add(row).cast());
@@ -284,7 +285,10 @@ impl Table {
             let from = source.value(ty, is_sparse, row).expect("the row has a value");
             // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
             unsafe {
-                descriptor.copy(from, self.cell(lane, to), 1);
+                match descriptor.bytewise && !descriptor.derived {
+                    true => super::memory::copy_value(from, self.cell(lane, to), lane.size),
+                    false => descriptor.copy(from, self.cell(lane, to), 1),
+                }
                 self.index_lane().add(to).write(0);
                 self.set_len(to + 1);
             }
