@@ -5,8 +5,8 @@
 
 use std::cell::UnsafeCell;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -29,6 +29,7 @@ pub(crate) struct Handles<T> {
     noun: &'static str,
     kind: u8,
     blocks: [OnceLock<Block<T>>; 26],
+    blocks_made: AtomicUsize,
     /// The next handles of the vacant slots, and how many slots there have ever been.
     vacant: Mutex<(Vec<u64>, u64)>,
 }
@@ -48,6 +49,7 @@ impl<T> Handles<T> {
             noun,
             kind,
             blocks: [const { OnceLock::new() }; 26],
+            blocks_made: AtomicUsize::new(0),
             vacant: Mutex::new((Vec::new(), 0)),
         }
     }
@@ -66,6 +68,7 @@ impl<T> Handles<T> {
             u64::from(self.kind) << 56 | (vacant.1 - 1)
         });
         let (block, place) = Self::position(handle);
+        self.blocks_made.fetch_max(block + 1, Relaxed);
         let block = self.blocks[block].get_or_init(|| Block {
             states: (0..FIRST << block).map(|_| AtomicU64::new(EXCLUSIVE)).collect(),
             values: (0..FIRST << block).map(|_| UnsafeCell::new(None)).collect(),
@@ -124,7 +127,9 @@ impl<T> Handles<T> {
     /// The handle of the object at an address, if it is one of these.
     #[inline]
     pub(crate) fn handle_at(&self, value: *const T) -> Option<u64> {
-        self.blocks.iter().map_while(OnceLock::get).find_map(|Block { states, values }| {
+        // The last blocks hold most.
+        let blocks = &self.blocks[..self.blocks_made.load(Relaxed)];
+        blocks.iter().rev().filter_map(OnceLock::get).find_map(|Block { states, values }| {
             let place = value.addr().wrapping_sub(values.as_ptr().addr()) / size_of::<Option<T>>();
             let index = states.len() as u64 - FIRST + place as u64;
             states.get(place).map(|state| state.load(Relaxed) & !LOWER | index)
@@ -136,12 +141,12 @@ impl<T> Borrow<T> {
     /// It may be written through only if the borrow is exclusive.
     #[inline]
     pub(crate) fn pointer(&self) -> *mut T {
-        const TAKEN: &str = "a slot that can be borrowed has a value";
-        // SAFETY: the state grants this access.
+        // SAFETY: the state grants this access, and a slot that can be borrowed has a value. Checking that would
+        // load each of a run's spaces on the calling thread.
         unsafe {
             match self.is_exclusive() {
-                true => (*self.value).as_mut().expect(TAKEN),
-                false => std::ptr::from_ref((*self.value).as_ref().expect(TAKEN)).cast_mut(),
+                true => (*self.value).as_mut().unwrap_unchecked(),
+                false => std::ptr::from_ref((*self.value).as_ref().unwrap_unchecked()).cast_mut(),
             }
         }
     }

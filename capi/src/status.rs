@@ -106,11 +106,13 @@ fn record(Failure(status, message): Failure) -> sp_status {
 }
 
 /// What a callback has returned, with the message of the call from which it passed that on.
-#[inline]
+#[inline(always)]
 pub(crate) fn returned(status: sp_status) -> Result {
-    if status == SP_OK {
-        return Ok(());
-    }
+    if status == SP_OK { Ok(()) } else { passed_on(status) }
+}
+
+#[cold]
+fn passed_on(status: sp_status) -> Result {
     let last = LAST.try_with(|last| last.take()).ok().filter(|last| last.0 == status);
     match last {
         Some((_, message)) => fail(status, message.to_string_lossy()),

@@ -250,9 +250,11 @@ impl DynamicQuery {
     fn prefetch(&self, storage: &Storage) {
         const BYTES: usize = 2048;
         const TABLES: usize = 16;
-        let after = |&number: &usize| self.next_table(storage, number + 1);
-        for number in std::iter::successors(self.next_table(storage, 0), after).take(TABLES) {
+        let mut next = 0;
+        for _ in 0..TABLES {
+            let Some(number) = self.next_table(storage, next) else { return };
             let table = &storage.tables()[number];
+            next = number + 1;
             for &(_, id, size) in &*self.fetched {
                 let Some(first) = table.values(id) else { continue };
                 let lines = (size * table.len()).min(BYTES).div_ceil(64);
@@ -268,16 +270,21 @@ impl DynamicQuery {
             let required = self.terms.iter().filter(|(_, usage)| usage.requires());
             required.for_each(|(ty, _)| visit(Requirement::With(ty.id())));
         };
-        storage.first_table_from(start, &requirements, |table| {
-            let mut sparse =
-                self.terms.iter().filter(|(ty, usage)| ty.is_sparse() && usage.requires());
-            (self.sees_disabled || !table.archetype().disabled)
-                && self
-                    .archetype
-                    .iter()
-                    .all(|&(id, has)| table.archetype().offset(id).is_some() == has)
-                && (!self.by_row || sparse.all(|&(ty, _)| table.holds(ty)))
-        })
+        storage.first_table_from(
+            start,
+            &requirements,
+            #[inline(always)]
+            |table| {
+                let mut sparse =
+                    self.terms.iter().filter(|(ty, usage)| ty.is_sparse() && usage.requires());
+                (self.sees_disabled || !table.archetype().disabled)
+                    && self
+                        .archetype
+                        .iter()
+                        .all(|&(id, has)| table.archetype().offset(id).is_some() == has)
+                    && (!self.by_row || sparse.all(|&(ty, _)| table.holds(ty)))
+            },
+        )
     }
 
     /// Of the 64 rows from `64 × word` on: those that match, and those at which an optional component comes or goes.

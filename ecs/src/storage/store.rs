@@ -178,16 +178,26 @@ impl Storage {
         requirements: Requirements<'_>,
         test: impl Fn(&Table) -> bool,
     ) -> Option<usize> {
-        if self.index.is_none() {
-            return (start..self.tables.len())
-                .find(|&it| self.tables[it].len() > 0 && test(&self.tables[it]));
+        let mut number = start;
+        loop {
+            if self.index.is_some() {
+                number = self.first_candidate_from(number, requirements)?;
+            }
+            let table = self.tables.get(number)?;
+            if table.len() > 0 && test(table) {
+                return Some(number);
+            }
+            number += 1;
         }
+    }
+
+    #[inline(never)]
+    fn first_candidate_from(&self, start: usize, requirements: Requirements<'_>) -> Option<usize> {
         let mut scan = self.scan();
         scan.later.first = scan.later.first.wrapping_add((start / WORD * WORD) as u32);
         std::iter::from_fn(|| scan.next(self, |first| self.indexed_tables(first, requirements)))
-            .map(|table| (self.number_of(table), table))
-            .find(|&(number, table)| number >= start && test(table))
-            .map(|(number, _)| number)
+            .map(|table| self.number_of(table))
+            .find(|&number| number >= start)
     }
 
     /// See [`Table::lend`].
