@@ -109,9 +109,12 @@ impl System {
                 let label =
                     Label::new(&smol_str::format_smolstr!("{} in state {number}", self.label.text));
                 let holds = test(space);
-                due &= (can_run || holds != *to)
-                    && remember(space, label, holds) != holds
-                    && holds == *to;
+                if holds == *to {
+                    due &= can_run && remember(space, label, holds) != holds;
+                } else {
+                    remember(space, label, holds);
+                    due = false;
+                }
             }
         }
         due

@@ -210,7 +210,7 @@ impl Game {
                 space.insert(one, Edge(value)).unwrap();
                 thing.edge = Some(value);
             }
-            14 if value % 2 == 0 => {
+            14 if value.is_multiple_of(2) => {
                 space.remove_present::<Sword>(one).unwrap();
                 thing.sword = false;
             }
