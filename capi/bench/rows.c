@@ -7,7 +7,9 @@
 #include "../tests/check.h"
 
 typedef struct { float x, y, z; } Vec3;
-typedef struct { _Alignas(16) float columns[4][4]; } Matrix;
+// One SIMD register, as glam's Vec4 is on the Rust side.
+typedef float Vec4 __attribute__((vector_size(16)));
+typedef struct { Vec4 columns[4]; } Matrix;
 
 // The components. Entities are spread over four kinds, by a marker.
 enum { MATRIX, POSITION, VELOCITY, SPIN, KIND, TYPES = KIND + 4, ROUNDS = 41 };
@@ -19,10 +21,7 @@ static inline void add(void *restrict to, const void *restrict from, size_t coun
     for (size_t i = 0; i < 3 * count; i++) ((float *)to)[i] += ((const float *)from)[i] * scale;
 }
 static inline void place(Matrix *restrict to, const Vec3 *restrict from, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        float *origin = to[i].columns[3];
-        origin[0] = from[i].x, origin[1] = from[i].y, origin[2] = from[i].z, origin[3] = 1;
-    }
+    for (size_t i = 0; i < count; i++) to[i].columns[3] = (Vec4){from[i].x, from[i].y, from[i].z, 1};
 }
 static const int LOOPS[3][2] = {{VELOCITY, SPIN}, {POSITION, VELOCITY}, {MATRIX, POSITION}};
 
