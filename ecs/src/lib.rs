@@ -102,7 +102,7 @@ pub use crate::space::{
 };
 pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
 pub use crate::util::spelling::did_you_mean;
-pub use crate::value::{Plain, Value, ValueError};
+pub use crate::value::{Plain, Value, ValueError, Written};
 
 /// What most programs need. Names that programs tend to have of their own, such as `Error`, `Plugin` and
 /// `Disabled`, are left out.

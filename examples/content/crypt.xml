@@ -13,6 +13,7 @@
     <entity prefab="Potion"><Transform translation="0 0 -31"/></entity>
   </prefab>
 
+  <entity name="level"><Level file="crypt.glb"/></entity>
   <entity name="air"><Air sun="#8c8478" sky="#b0acc4" fog="#0c0a16" sight="10 62"/></entity>
   <entity name="goal"><Label text="Find the lever, left of the great hall"/></entity>
   <entity name="arrival"><Transform translation="0 0 33"/></entity>

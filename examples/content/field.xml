@@ -2,6 +2,7 @@
 <scene>
   <include file="creatures.xml"/>
 
+  <entity name="level"><Level file="field.glb"/></entity>
   <entity name="knights">
     <Behaviour script="scripts/nest.luau"/>
     <Spawner>

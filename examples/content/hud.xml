@@ -1,7 +1,6 @@
 <!-- The screen is at least 1280 by 720 units around the origin. A letter is 6 units times its scale. -->
 <scene>
-  <prefab name="Text"><Transform scale="2.5 2.5 1"/><Label color="#f0ecff"/></prefab>
-  <prefab name="Patch"><Transform/><Model mesh="quad" material="unlit" color="#0c0a16"/></prefab>
+  <include file="panels.xml"/>
 
   <prefab name="Panel">
     <Transform/>

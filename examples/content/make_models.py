@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the glTF files of spaces-crypt beside this script: three levels, and a kit of models.
+"""Writes the glTF files beside this script: three levels and a kit for spaces-crypt, and two models for fair.xml.
 
 A mesh is a list of faces, and a face a list of (point, colour) corners, counter-clockwise.
 Torchlight is baked into the colours. Things face -Z and stand on y = 0.
@@ -231,24 +231,20 @@ def wizard(coat):
             + box(0x7A5230, (0.48, 0.1, -0.55), (0.08, 1.7, 0.08)) + gem(0xA0F0FF, (0.48, 1.95, -0.55), 0.14, 0.22))
 
 
-FONT = {
-    "A": "0e111f1111", "B": "1e111e111e", "C": "0f1010100f", "D": "1e1111111e", "E": "1f101e101f",
-    "F": "1f101e1010", "G": "0f1013110f", "H": "11111f1111", "I": "0e0404040e", "J": "070101110e",
-    "K": "11121c1211", "L": "101010101f", "M": "111b151111", "N": "1119151311", "O": "0e1111110e",
-    "P": "1e111e1010", "Q": "0e1111120d", "R": "1e111e1211", "S": "0f100e011e", "T": "1f04040404",
-    "U": "111111110e", "V": "1111110a04", "W": "1111151b11", "X": "110a040a11", "Y": "110a040404",
-    "Z": "1f0204081f", "0": "0e1315190e", "1": "040c04040e", "2": "1e010e101f", "3": "1e010e011e",
-    "4": "12121f0202", "5": "1f101e011e", "6": "0e101e110e", "7": "1f01020404", "8": "0e110e110e",
-    "9": "0e110f010e", ".": "0000000004", ",": "0000000408", ":": "0004000400", "-": "00000e0000",
-    "!": "0404040004", "?": "0e11060004",
-}
+def windmill():
+    tower = lathe(0xE8DCC4, [(2.2, 0), (1.5, 7)], sides=10) + lathe(0xA84830, [(1.9, 7), (0, 9)], sides=10)
+    tower += box(0x5A4030, (0, 0, 2.05), (1, 2, 0.3))
+    sail = box(0x7A5A3C, (0, 0, 0), (0.18, 4.6, 0.18)) + box(0xF4F0E4, (0.6, 1, 0), (1.1, 3.5, 0.06))
+    sails = []
+    for _ in range(4):
+        sail = [[((-y, x, z), c) for (x, y, z), c in f] for f in sail]
+        sails += sail
+    return [{"name": "tower", "mesh": tower}, {"name": "sails", "mesh": sails, "translation": [0, 6.4, 2.1]}]
 
 
-def glyph(rows):
-    """Five rows of five bits from the top, around the origin, over a shadow."""
-    dots = [(1.5 - x, 1.5 - y) for y, row in enumerate(bytes.fromhex(rows)) for x in range(5) if row >> x & 1]
-    return [face([(x + i + shift, y + j - shift, -shift) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))], colour)
-            for x, y in dots for shift, colour in ((0.5, 0x101018), (0, 0xFFFFFF))]
+def urn():
+    profile = [(0.5, 0), (0.45, 0.15), (0.2, 0.3), (0.55, 0.8), (0.75, 1.3), (0.6, 1.7), (0.35, 1.9), (0.5, 2.1)]
+    return [{"name": "urn", "mesh": lathe(0xFFFFFF, profile, sides=24)}]
 
 
 def kit():
@@ -287,9 +283,8 @@ def kit():
         "skull": box(bone, (0, 0, 0), (0.24, 0.22, 0.26), 0.85) + pair(box(0x181018, (0.06, 0.1, -0.12), (0.06, 0.06, 0.03))),
         "toadstool": lathe(0x48C8B8, [(0.02, 0), (0.02, 0.13), (0.1, 0.13), (0, 0.21)], sides=3),
     }
-    meshes.update((f"glyph-{ord(letter)}", glyph(rows)) for letter, rows in FONT.items())
     return [{"name": name, "mesh": mesh} for name, mesh in meshes.items()]
 
 
-for make in (crypt, town, field, kit):
+for make in (crypt, town, field, kit, windmill, urn):
     write(f"{make.__name__}.glb", make())

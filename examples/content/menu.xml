@@ -1,4 +1,6 @@
 <scene>
+  <include file="panels.xml"/>
+
   <prefab name="Line" extends="Text"><Transform scale="4 4 1"/></prefab>
 
   <entity name="card" prefab="Patch"><Transform translation="0 0 -50" scale="520 440 1"/><Model color="#1c1830"/></entity>

@@ -3,6 +3,10 @@
      Collision layers: 1 friends, 2 monsters, 4 friends' shots, 8 monsters' shots, 16 scenery,
      32 what heroes touch. -->
 <scene>
+  <meshes file="kit.glb"/>
+  <extern components="Air Bag Damage Errand Flight Follows Gate Health Hero Label Monster Order Pad Page
+                      Scatter Solid Sound Spin Walker"/>
+
   <component name="Opens"><field name="door" type="key"/><field name="pulled" type="bool"/></component>
   <component name="Bars"><field name="portal" type="key"/></component>
   <component name="Gift"><field name="gold" type="int"/><field name="hp" type="float"/></component>
@@ -21,6 +25,7 @@
   <prefab name="Brazier" extends="Barrel">
     <Model mesh="brazier"/>
     <entity name="flame" prefab="Glow"><Model mesh="flame"/><Spin>7</Spin></entity>
+    <entity name="glow"><Transform translation="0 2.2 0"/><Light color="#ffa050" intensity="5" range="9"/></entity>
   </prefab>
   <prefab name="Crystal" extends="Obstacle">
     <Model mesh="plinth"/>

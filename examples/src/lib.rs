@@ -9,6 +9,8 @@ mod program;
 mod timings;
 mod window;
 
+#[cfg(feature = "scripts")]
+pub use program::typesetter;
 pub use program::{
     PICTURE_SIZE, check_folder, exit_code, picture, print, progress_bar, thread_pool,
 };

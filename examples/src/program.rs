@@ -69,3 +69,17 @@ pub fn exit_code(result: Result<()>) -> ExitCode {
     eprintln!("error: {error:#}");
     ExitCode::FAILURE
 }
+
+/// A typesetter with these font files, and after them egui's own fonts.
+#[cfg(feature = "scripts")]
+pub fn typesetter(files: &[std::path::PathBuf]) -> Result<spaces_render::Typesetter> {
+    let read = |file: &std::path::PathBuf| {
+        std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+    };
+    let own = egui::FontDefinitions::default();
+    let own = own.families[&egui::FontFamily::Monospace]
+        .iter()
+        .map(|name| Ok((*own.font_data[name].font).as_ref().to_vec()));
+    let fonts = files.iter().map(read).chain(own).collect::<Result<Vec<_>>>()?;
+    spaces_render::Typesetter::new(fonts).context("a font is not a TrueType or OpenType file")
+}

@@ -4,6 +4,7 @@
 //! its copy of an asset is current, and within one [`Assets`] stamps give an order for draws that
 //! does not depend on which thread interned which name first.
 
+use std::any::Any;
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering},
@@ -11,7 +12,7 @@ use std::sync::{
 
 use ahash::HashMap;
 
-use crate::{handle::Handle, material::Material, mesh::Mesh, texture::Texture};
+use crate::{detail::Details, handle::Handle, material::Material, mesh::Mesh, texture::Texture};
 
 /// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`] or [`Texture`].
 pub trait Asset: sealed::Shelved {}
@@ -84,17 +85,14 @@ pub struct Assets {
     textures: sealed::Shelf<Texture>,
     /// The stamp of the latest insertion or removal.
     pub(crate) revision: u64,
+    /// Whether any mesh has had levels of detail, or a size below which it is dropped.
+    pub(crate) has_details: bool,
 }
 
 impl Assets {
     /// A set with only the built-in meshes and materials.
     pub fn new() -> Self {
-        let mut assets = Self {
-            meshes: HashMap::default(),
-            materials: HashMap::default(),
-            textures: HashMap::default(),
-            revision: 0,
-        };
+        let mut assets = Self::empty();
         assets.insert("cube", Mesh::cube());
         assets.insert("sphere", Mesh::sphere(24));
         assets.insert("cylinder", Mesh::cylinder(24));
@@ -106,9 +104,16 @@ impl Assets {
         assets
     }
 
+    pub(crate) fn empty() -> Self {
+        let (meshes, materials, textures) = Default::default();
+        Self { meshes, materials, textures, revision: 0, has_details: false }
+    }
+
     /// Adds an asset, or replaces the one of that kind and name wherever it is used.
     pub fn insert<T: Asset>(&mut self, name: impl Into<Handle<T>>, asset: T) -> Handle<T> {
         let (handle, stamp) = (name.into(), self.revise());
+        let mesh = (&asset as &dyn Any).downcast_ref::<Mesh>();
+        self.has_details |= mesh.is_some_and(|mesh| mesh.details != Details::default());
         T::shelf_mut(self).insert(handle, (stamp, Arc::new(asset)));
         handle
     }
@@ -139,6 +144,22 @@ impl Assets {
             Some((stamp, asset)) => Ok((*stamp, asset)),
             None => Err(MissingAsset { kind: T::KIND, name: handle.name() }),
         }
+    }
+
+    /// Shares the assets that `other` got after one of its revisions. They keep their stamps, so a renderer that
+    /// has them already uploads nothing.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn adopt(&mut self, other: &Self, after: u64) {
+        fn share<T>(to: &mut sealed::Shelf<T>, from: &sealed::Shelf<T>, after: u64) {
+            to.extend(
+                from.iter().filter(|(_, it)| it.0 > after).map(|(&name, it)| (name, it.clone())),
+            );
+        }
+        share(&mut self.meshes, &other.meshes, after);
+        share(&mut self.materials, &other.materials, after);
+        share(&mut self.textures, &other.textures, after);
+        self.has_details |= other.has_details;
+        self.revise();
     }
 
     fn revise(&mut self) -> u64 {

@@ -3,11 +3,12 @@
 
 use glam::{Affine3A, Mat3A, Mat4, Vec2, Vec3, camera::rh::proj::directx};
 use serde::{Deserialize, Serialize};
-use spaces_ecs::Component;
+use spaces_ecs::{Component, Written};
 use spaces_spatial::{Frustum, Ray};
 
 /// How a camera projects what it sees. As a component, it marks an entity as a camera.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(spelling = check)]
 #[non_exhaustive]
 pub enum Lens {
     /// Far things look small.
@@ -46,6 +47,24 @@ impl Default for Lens {
     fn default() -> Self {
         Self::perspective(std::f32::consts::FRAC_PI_3)
     }
+}
+
+/// Warns of a lens in a scene file that can show nothing sensible.
+fn check(written: &mut Written<'_>) -> Result<(), String> {
+    let number = |name| written.fields.field("Perspective")?.field(name)?.to::<f32>().ok();
+    let (fov_y, near) = (number("fov_y"), number("near"));
+    if let Some(angle) =
+        fov_y.filter(|angle| !(f32::MIN_POSITIVE..std::f32::consts::PI).contains(angle))
+    {
+        let hint = format!(
+            "fov_y: {angle} radians is no field of view; for degrees, write fov_y=\"{angle}deg\""
+        );
+        written.warnings.push(hint);
+    }
+    if near.is_some_and(|near| near <= 0.0) {
+        written.warnings.push("near: it must be above zero, such as near=\"0.1\"".into());
+    }
+    Ok(())
 }
 
 /// A lens at a place in the world.

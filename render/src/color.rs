@@ -5,11 +5,11 @@ use std::{fmt, str::FromStr};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::text::TextVisitor;
+use crate::visitor::TextVisitor;
 
 /// An sRGB colour with straight (not premultiplied) alpha.
 ///
-/// Files spell it `#rrggbb` or `#rrggbbaa`; `#rgb` and `#rgba` are read too.
+/// Files spell it `#rrggbb` or `#rrggbbaa`; `#rgb`, `#rgba` and `0x` for `#` are read too.
 ///
 /// ```
 /// # use spaces_render::Color;
@@ -93,7 +93,8 @@ impl FromStr for Color {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let error = || ParseColorError(text.to_owned());
-        let digits = text.trim().strip_prefix('#').ok_or_else(error)?.as_bytes();
+        let digits = text.trim().strip_prefix('#').or(text.trim().strip_prefix("0x"));
+        let digits = digits.ok_or_else(error)?.as_bytes();
         let width = match digits.len() {
             3 | 4 => 1,
             6 | 8 => 2,

@@ -98,21 +98,6 @@ impl DrawList {
         self.instances.push(instance);
     }
 
-    /// Appends a draw of instances that were batched elsewhere, such as on another machine.
-    pub fn push_draw(
-        &mut self,
-        mesh: Handle<Mesh>,
-        material: Handle<Material>,
-        mirrored: bool,
-        instances: &[Instance],
-    ) {
-        let start = self.instances.len() as u32;
-        let end = u32::try_from(self.instances.len() + instances.len())
-            .expect("fewer than 2³² instances");
-        self.draws.push(Draw { mesh, material, mirrored, instances: start..end });
-        self.instances.extend_from_slice(instances);
-    }
-
     /// Empties the list and keeps its memory.
     pub fn clear(&mut self) {
         self.instances.clear();

@@ -14,7 +14,7 @@ use ahash::HashMap;
 use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::text::TextVisitor;
+use crate::visitor::TextVisitor;
 
 static NUMBERS: LazyLock<RwLock<HashMap<&'static str, u32>>> = LazyLock::new(RwLock::default);
 

@@ -2,41 +2,51 @@
 //!
 //! An entity with a [`Model`] and a `Transform` is drawn. A model names a [`Mesh`] and a
 //! [`Material`] in the [`Assets`]. A [`Batcher`] turns what a [`Camera`] sees into a
-//! [`DrawList`], which any graphics API can draw. With the feature `gpu`, a `Renderer` draws lists
-//! as the layers of a frame.
+//! [`DrawList`], which any graphics API can draw. A [`Stage`] adds lights and shadows, and keeps still
+//! objects from frame to frame. With the feature `gpu`, a `Renderer` draws both as the layers of a frame.
 
 mod assets;
 mod batch;
 mod camera;
 mod color;
+mod detail;
 mod draw_list;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod handle;
+mod ktx2;
 mod level;
+mod lighting;
 mod lines;
 mod material;
 mod mesh;
 mod model;
 mod primitives;
+#[cfg(feature = "prefab")]
+pub mod scene_files;
 mod text;
 mod texture;
 mod types;
+mod visitor;
 
 pub use assets::{Asset, Assets, MissingAsset};
-pub use batch::{Batcher, Visible};
+pub use batch::{Batcher, Stage, Staging, Visible};
 pub use camera::{Camera, Lens};
 pub use color::{Color, ParseColorError};
 pub use draw_list::{Draw, DrawList, Instance};
 pub use glam;
 #[cfg(feature = "gpu")]
-pub use gpu::{Gpu, GpuError, Lighting, Renderer, View};
+pub use gpu::{Gpu, GpuError, Renderer, View};
 pub use handle::Handle;
 pub use level::{Level, LevelError, Locator};
+pub use lighting::{Light, Lighting, PlacedLight, Shading};
 pub use lines::{LineEnd, Lines};
-pub use material::{AlphaMode, Material};
-pub use mesh::{Mesh, MeshError, Vertex};
+pub use material::{AlphaMode, Map, Maps, Material};
+pub use mesh::{Mesh, MeshError, Vertex, VertexExtra};
 pub use model::Model;
+#[cfg(feature = "text")]
+pub use text::Typesetter;
+pub use text::{Align, Glyph, Glyphs, Text};
 pub use texture::{Filter, Texture, TextureError, Wrap};
 pub use types::add_types;
 #[cfg(feature = "gpu")]

@@ -1,5 +1,7 @@
 //! What a surface looks like.
 
+use glam::Affine2;
+
 use crate::{color::Color, handle::Handle, texture::Texture};
 
 /// What a material does with the alpha of its colour.
@@ -17,6 +19,8 @@ pub enum AlphaMode {
 
 /// A surface. Its colour is the product of the material's, the texture's, the vertex's and the
 /// instance's.
+///
+/// The fields from `metallic` on are those of glTF, and count in [physical](crate::Shading::Physical) shading.
 ///
 /// ```
 /// # use spaces_render::{AlphaMode, Color, Material};
@@ -38,6 +42,80 @@ pub struct Material {
     pub double_sided: bool,
     /// What alpha does.
     pub alpha_mode: AlphaMode,
+    /// 0 for most things, and 1 for bare metal.
+    pub metallic: f32,
+    /// From 0, a mirror, to 1, which has no highlight.
+    pub roughness: f32,
+    /// How much light passes through, tinted by the colour: 1 for glass. It is not bent or blurred.
+    pub transmission: f32,
+    /// Multiplies the light that the surface gives off.
+    pub emissive_strength: f32,
+    /// The textures besides the colour's.
+    pub maps: Maps,
+}
+
+/// The textures that vary a [`Material`] over its surface, with the channels that glTF gives them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Maps {
+    /// Blue multiplies `metallic`, and green `roughness`.
+    pub metallic_roughness: Option<Map>,
+    /// The direction of the surface in tangent space, with green up.
+    pub normal: Option<Map>,
+    /// Red is how much of the light of the sky and the ground arrives.
+    pub occlusion: Option<Map>,
+    /// Light that is given off, besides the material's `emissive`.
+    pub emissive: Option<Map>,
+    /// Red multiplies `transmission`.
+    pub transmission: Option<Map>,
+    /// Steepens or flattens the normal map.
+    pub normal_scale: f32,
+    /// How much the occlusion map counts, in 0..=1.
+    pub occlusion_strength: f32,
+    /// Multiplies the emissive map.
+    pub emissive_tint: Color,
+}
+
+impl Maps {
+    const NONE: Self = Self {
+        metallic_roughness: None,
+        normal: None,
+        occlusion: None,
+        emissive: None,
+        transmission: None,
+        normal_scale: 1.0,
+        occlusion_strength: 1.0,
+        emissive_tint: Color::WHITE,
+    };
+
+    /// In the order of the fields, which the shader shares.
+    pub(crate) fn all(&self) -> [Option<Map>; 5] {
+        [self.metallic_roughness, self.normal, self.occlusion, self.emissive, self.transmission]
+    }
+
+    pub(crate) fn all_mut(&mut self) -> [&mut Option<Map>; 5] {
+        let Self { metallic_roughness, normal, occlusion, emissive, transmission, .. } = self;
+        [metallic_roughness, normal, occlusion, emissive, transmission]
+    }
+}
+
+/// A texture, and how it lies on a surface.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Map {
+    /// The picture.
+    pub texture: Handle<Texture>,
+    /// Whether it follows the mesh's [second](crate::VertexExtra::second_uv) coordinates.
+    pub second_uv: bool,
+    /// From those coordinates to the picture's.
+    pub transform: Affine2,
+}
+
+impl Map {
+    /// A texture that lies as the colour's does.
+    pub fn new(texture: impl Into<Handle<Texture>>) -> Self {
+        Self { texture: texture.into(), second_uv: false, transform: Affine2::IDENTITY }
+    }
 }
 
 impl Material {
@@ -50,6 +128,11 @@ impl Material {
             unlit: false,
             double_sided: false,
             alpha_mode: AlphaMode::Opaque,
+            metallic: 0.0,
+            roughness: 1.0,
+            transmission: 0.0,
+            emissive_strength: 1.0,
+            maps: Maps::NONE,
         }
     }
 
@@ -83,10 +166,18 @@ impl Material {
         Self { double_sided: true, ..self }
     }
 
-    /// What decides its pipeline, in drawing order: blended, masked, textured, double-sided.
-    pub(crate) fn pipeline(&self) -> (bool, bool, bool, bool) {
-        let masked = matches!(self.alpha_mode, AlphaMode::Mask(_));
-        (self.alpha_mode == AlphaMode::Blend, masked, self.texture.is_some(), self.double_sided)
+    /// What decides its pipeline, in drawing order: blended, see-through, masked, textured, double-sided.
+    pub(crate) fn pipeline(&self) -> [bool; 5] {
+        let (blended, masked) = (self.blends(), matches!(self.alpha_mode, AlphaMode::Mask(_)));
+        [blended, self.transmission > 0.0, masked, self.texture.is_some(), self.double_sided]
+    }
+
+    pub(crate) fn blends(&self) -> bool {
+        self.alpha_mode == AlphaMode::Blend
+    }
+
+    pub(crate) fn textures(&self) -> impl Iterator<Item = Handle<Texture>> {
+        self.texture.into_iter().chain(self.maps.all().into_iter().flatten().map(|map| map.texture))
     }
 }
 

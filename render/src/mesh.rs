@@ -1,11 +1,11 @@
-//! Triangle meshes. A [`Mesh`] is always valid: whole triangles, indices in range, finite
+//! Meshes. A [`Mesh`] is always valid: whole triangles, indices in range, finite
 //! positions, and a normal on every vertex that a triangle with any area uses.
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Vec2, Vec3};
 use spaces_spatial::Aabb;
 
-use crate::color::Color;
+use crate::{color::Color, detail::Details};
 
 /// A corner of a mesh, laid out as a vertex buffer wants it.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -26,6 +26,17 @@ impl Vertex {
     pub const fn at(position: Vec3) -> Self {
         Self { position, normal: Vec3::ZERO, uv: Vec2::ZERO, color: Color::WHITE }
     }
+}
+
+/// What a [`Vertex`] may have besides, for a material's [`Maps`](crate::Maps). It is a second vertex buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct VertexExtra {
+    /// Where it is in the maps that do not follow [`Vertex::uv`].
+    pub second_uv: Vec2,
+    /// The direction of a normal map's red axis, then 1 or -1 for the side that its green one is on. All zeros
+    /// has them worked out from the texture's coordinates.
+    pub tangent: [f32; 4],
 }
 
 /// Why some vertices and indices are not a mesh.
@@ -49,9 +60,12 @@ pub enum MeshError {
     /// Vertices and indices together pass what a `u32` can count.
     #[error("the mesh has 2³² or more vertices and indices")]
     TooLarge,
+    /// There is not one [`VertexExtra`] for each vertex.
+    #[error("{0} extras are not one for each vertex")]
+    ExtraCount(usize),
 }
 
-/// Indexed triangles, whose front faces wind counter-clockwise.
+/// Indexed triangles, whose front faces wind counter-clockwise; or else lines or points.
 ///
 /// ```
 /// # use spaces_render::{Mesh, Vertex, glam::Vec3};
@@ -65,32 +79,75 @@ pub struct Mesh {
     vertices: Vec<Vertex>,
     indices: Vec<u32>,
     bounds: Aabb,
+    extras: Vec<VertexExtra>,
+    lines: Vec<[u32; 2]>,
+    is_points: bool,
+    pub(crate) details: Details,
 }
 
 impl Mesh {
     /// A mesh with three indices for each triangle. A triangle with a corner whose normal is zero
     /// (or not finite) is shaded flat.
-    pub fn new(mut vertices: Vec<Vertex>, mut indices: Vec<u32>) -> Result<Self, MeshError> {
+    pub fn new(vertices: Vec<Vertex>, indices: Vec<u32>) -> Result<Self, MeshError> {
+        Self::with_extras(vertices, Vec::new(), indices)
+    }
+
+    /// Like [`new`](Self::new), with an extra for each vertex, or else none.
+    pub fn with_extras(
+        mut vertices: Vec<Vertex>,
+        mut extras: Vec<VertexExtra>,
+        mut indices: Vec<u32>,
+    ) -> Result<Self, MeshError> {
         if !indices.len().is_multiple_of(3) {
             return Err(MeshError::PartialTriangle(indices.len()));
         }
-        if u32::try_from(vertices.len() + indices.len()).is_err() {
-            return Err(MeshError::TooLarge);
+        if ![0, vertices.len()].contains(&extras.len()) {
+            return Err(MeshError::ExtraCount(extras.len()));
         }
-        if let Some(&index) = indices.iter().find(|&&index| index as usize >= vertices.len()) {
-            return Err(MeshError::IndexOutOfRange { index, vertices: vertices.len() });
-        }
-        if let Some(vertex) = vertices.iter().position(|vertex| !vertex.position.is_finite()) {
-            return Err(MeshError::NotFinite(vertex));
-        }
+        check(&vertices, &indices)?;
         if !vertices.iter().all(has_normal) {
-            vertices = with_flat_normals(&vertices, &mut indices);
+            let origins;
+            (vertices, origins) = with_flat_normals(&vertices, &mut indices);
+            extras =
+                origins.iter().filter_map(|&origin| extras.get(origin as usize).copied()).collect();
         }
+        Ok(Self { indices, extras, ..Self::around(vertices) })
+    }
+
+    /// Lines one pixel wide, each between two vertices. Where the normal is zero they are unlit.
+    pub fn of_lines(vertices: Vec<Vertex>, lines: Vec<[u32; 2]>) -> Result<Self, MeshError> {
+        check(&vertices, lines.as_flattened())?;
+        Ok(Self { lines, ..Self::around(vertices) })
+    }
+
+    /// A dot for each vertex. Where the normal is zero it is unlit.
+    pub fn of_points(vertices: Vec<Vertex>) -> Result<Self, MeshError> {
+        check(&vertices, &[])?;
+        Ok(Self { is_points: true, ..Self::around(vertices) })
+    }
+
+    fn around(vertices: Vec<Vertex>) -> Self {
         let bounds = match vertices.is_empty() {
             true => Aabb::new(Vec3::ZERO, Vec3::ZERO),
             false => Aabb::from_points(vertices.iter().map(|vertex| vertex.position)),
         };
-        Ok(Self { vertices, indices, bounds })
+        let (indices, extras, lines, details) = Default::default();
+        Self { vertices, indices, bounds, extras, lines, is_points: false, details }
+    }
+
+    /// One for each vertex, or else none.
+    pub fn extras(&self) -> &[VertexExtra] {
+        &self.extras
+    }
+
+    /// Two indices into [`vertices`](Self::vertices) for each line. A mesh that has any has no triangles.
+    pub fn lines(&self) -> &[[u32; 2]] {
+        &self.lines
+    }
+
+    /// The vertices, if it is a mesh of points, and otherwise none.
+    pub fn points(&self) -> &[Vertex] {
+        if self.is_points { &self.vertices } else { &[] }
     }
 
     /// The vertices.
@@ -109,12 +166,25 @@ impl Mesh {
     }
 }
 
+fn check(vertices: &[Vertex], indices: &[u32]) -> Result<(), MeshError> {
+    if u32::try_from(vertices.len() + indices.len()).is_err() {
+        return Err(MeshError::TooLarge);
+    }
+    if let Some(&index) = indices.iter().find(|&&index| index as usize >= vertices.len()) {
+        return Err(MeshError::IndexOutOfRange { index, vertices: vertices.len() });
+    }
+    let broken = vertices.iter().position(|vertex| !vertex.position.is_finite());
+    broken.map_or(Ok(()), |vertex| Err(MeshError::NotFinite(vertex)))
+}
+
 fn has_normal(vertex: &Vertex) -> bool {
     vertex.normal.try_normalize().is_some()
 }
 
-/// Rebuilds the vertices, splitting one without a normal wherever its triangles face apart.
-fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> Vec<Vertex> {
+/// Rebuilds the vertices, splitting one without a normal wherever its triangles face apart. Also returns the
+/// index that each had.
+fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> (Vec<Vertex>, Vec<u32>) {
+    let mut origins = Vec::with_capacity(vertices.len());
     let mut out: Vec<Vertex> = Vec::with_capacity(vertices.len());
     let mut latest_copy: Vec<Option<u32>> = vec![None; vertices.len()];
     for triangle in indices.as_chunks_mut::<3>().0 {
@@ -128,10 +198,22 @@ fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> Vec<Vertex> {
             let copy = &mut latest_copy[*index as usize];
             *index = copy.filter(|&copy| out[copy as usize] == corner).unwrap_or_else(|| {
                 out.push(corner);
+                origins.push(*index);
                 out.len() as u32 - 1
             });
             *copy = Some(*index);
         }
     }
-    out
+    (out, origins)
+}
+
+/// Renumbers indices so that they skip no vertex, and returns the vertex that each number stood for.
+pub(crate) fn compact(indices: &mut [u32]) -> Vec<u32> {
+    let mut used = indices.to_vec();
+    used.sort_unstable();
+    used.dedup();
+    for index in indices {
+        *index = used.partition_point(|other| other < index) as u32;
+    }
+    used
 }

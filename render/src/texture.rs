@@ -8,7 +8,7 @@ use std::{
 
 use image::{ExtendedColorType, ImageEncoder, ImageReader, codecs::png::PngEncoder};
 
-use crate::color::Color;
+use crate::{color::Color, ktx2};
 
 /// Why a texture could not be made or saved.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,7 @@ pub enum TextureError {
         /// The number given.
         given: usize,
     },
-    /// The bytes are not a PNG or JPEG picture within the limits.
+    /// The bytes are not a picture in a known format, within the limits.
     #[error("not a readable PNG or JPEG picture: {0}")]
     Decode(String),
     /// The file could not be written.
@@ -104,8 +104,12 @@ impl Texture {
         Ok(Self { size, pixels: Vec::new(), filter: Filter::Linear, wrap: [Wrap::Clamp; 2] })
     }
 
-    /// Reads the bytes of a PNG or JPEG file.
+    /// Reads the bytes of a PNG or JPEG file. The features `webp` and `ktx2` add those formats, the latter
+    /// with Basis Universal inside.
     pub fn decode(bytes: &[u8]) -> Result<Self, TextureError> {
+        if bytes.starts_with(ktx2::MAGIC) {
+            return ktx2::decode(bytes);
+        }
         let mut limits = image::Limits::default();
         limits.max_image_width = Some(Self::MAX_SIDE);
         limits.max_image_height = Some(Self::MAX_SIDE);
@@ -116,6 +120,15 @@ impl Texture {
         };
         let image = decode().map_err(|error| TextureError::Decode(error.to_string()))?.into_rgba8();
         Self::new(image.width(), image.height(), bytemuck::cast_slice(image.as_raw()).to_vec())
+    }
+
+    /// The size that a file claims to have, without decoding it.
+    pub(crate) fn claimed_size(bytes: &[u8]) -> Option<[u32; 2]> {
+        if bytes.starts_with(ktx2::MAGIC) {
+            return ktx2::size(bytes);
+        }
+        let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?;
+        Some(reader.into_dimensions().ok()?.into())
     }
 
     /// Writes the picture as a PNG file, whatever the path's extension.

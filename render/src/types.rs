@@ -2,7 +2,13 @@
 
 use spaces_ecs::Types;
 
-use crate::{camera::Lens, level::Locator, model::Model};
+use crate::{
+    camera::Lens,
+    level::Locator,
+    lighting::{Light, Lighting},
+    model::Model,
+    text::Text,
+};
 
 /// Adds this crate's components to a set, for saves, scene files and scripts, and with them
 /// [those of `spaces-spatial`](spaces_spatial::add_types).
@@ -12,5 +18,11 @@ use crate::{camera::Lens, level::Locator, model::Model};
 #[must_use]
 #[track_caller]
 pub fn add_types(types: Types) -> Types {
-    spaces_spatial::add_types(types).with::<Model>().with::<Lens>().with::<Locator>()
+    spaces_spatial::add_types(types)
+        .with::<Model>()
+        .with::<Lens>()
+        .with::<Locator>()
+        .with::<Lighting>()
+        .with::<Light>()
+        .with::<Text>()
 }

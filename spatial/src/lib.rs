@@ -41,6 +41,8 @@ mod collision;
 #[cfg(feature = "ecs")]
 mod waves;
 
+#[cfg(feature = "script")]
+mod scripts;
 #[cfg(feature = "ecs")]
 mod types;
 
@@ -54,6 +56,8 @@ pub use octree::{Octree, OctreeConfig};
 pub use portal::{Doors, Floorplan, PortalId, PortalScene, Ways};
 pub use scene::{FlatScene, Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 
+#[cfg(feature = "script")]
+pub use scripts::add_functions;
 #[cfg(feature = "ecs")]
 pub use {
     collision::{

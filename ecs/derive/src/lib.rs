@@ -51,6 +51,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         opaque,
         relation,
         requires,
+        spelling,
         disables,
         managed,
         bounds,
@@ -87,6 +88,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         let names = members::names(input);
         quote!(.opaque(&[#(#names),*]))
     });
+    let spelling = spelling.map(|function| quote!(.spelling(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| {
         let prune = members::prune(input);
@@ -126,6 +128,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #derived
                 #opaque
                 #relation
+                #spelling
                 #(.require::<#requires>())*
             }
 

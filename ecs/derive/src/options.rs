@@ -15,6 +15,7 @@ pub struct Options {
     /// For a relation, the variant of `TargetDeath`.
     pub relation: Option<Ident>,
     pub requires: Vec<Type>,
+    pub spelling: Option<Expr>,
     pub disables: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
@@ -35,6 +36,7 @@ impl Options {
             opaque: false,
             relation: None,
             requires: Vec::new(),
+            spelling: None,
             disables: false,
             managed: false,
             bounds: Vec::new(),
@@ -48,6 +50,7 @@ impl Options {
                     "version" => {
                         options.version = meta.value()?.parse::<LitInt>()?.base10_parse()?
                     }
+                    "spelling" => options.spelling = Some(meta.value()?.parse()?),
                     "tracked" => options.tracked = true,
                     "sparse" => options.sparse = true,
                     "opaque" => options.opaque = true,
@@ -82,7 +85,7 @@ impl Options {
                     _ => {
                         return Err(meta.error(
                             "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror`, \
-                             `opaque`, `relation` or `requires`, \
+                             `opaque`, `relation`, `requires` or `spelling`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }

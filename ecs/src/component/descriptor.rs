@@ -23,7 +23,7 @@ use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
 use crate::codec::{self, Check, Input, Packer, Shape};
 use crate::entity::Entity;
-use crate::value::{Decoder, Value, ValueError};
+use crate::value::{Decoder, Spelling, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
@@ -107,6 +107,7 @@ pub(crate) struct Descriptor {
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
+    pub spelling: Option<Spelling>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
@@ -198,6 +199,7 @@ mod builder {
                 hash: None,
                 encode: None,
                 decode: None,
+                spelling: None,
                 members: Vec::new(),
                 field_names: OnceLock::new(),
                 #[cfg(feature = "save")]
@@ -219,6 +221,11 @@ mod builder {
             let extend = |bare: &&str| &*format!("{bare}{arguments}").leak();
             *bare_names = aliases.iter().copied().chain([*name]).collect();
             (*name, *aliases) = (extend(name), Vec::from_iter(aliases.iter().map(extend)).leak());
+            self
+        }
+
+        pub fn spelling(mut self, spelling: Spelling) -> Self {
+            self.0.spelling = Some(spelling);
             self
         }
 

@@ -35,6 +35,7 @@ use descriptor::{Description, Descriptor};
 /// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [`Bookmark`](crate::Bookmark). |
 /// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
 /// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
+/// | `spelling = function` | In a scene file, the function first gets what was [written](crate::Written), to rewrite or check. |
 /// | `opaque` | Saved as postcard's own bytes, which is several times faster for a large value. Any change to it then needs a new `version`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |

@@ -8,30 +8,15 @@ use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
 
-use super::draft::{Places, Prefab, Setting, Word};
+use super::draft::{Prefab, Setting, Word};
 use super::limits;
-use super::node::{Node, Part, hash, mix};
+use super::node::{Node, hash, mix};
+use super::progress::Progress;
 use super::report::{At, Report};
 use super::template::Compiled;
-use crate::entity::SpaceId;
-use crate::{AnyComponent, ComponentType, Name, Types, Value, ValueError};
+use crate::{Name, Types};
 
 pub(super) type Prefabs = BTreeMap<Arc<str>, Compiled>;
-
-/// What outlasts the compiling of one prefab.
-#[derive(Default)]
-pub(super) struct Progress {
-    pub report: Report,
-    /// An estimate of the memory of all that was compiled.
-    pub bytes: u64,
-    /// A hash of each combination of components so far, and their cost against the limit.
-    combinations: HashSet<u64>,
-    combined: usize,
-    /// The fields that name files, as a component and a field name.
-    pub links: Vec<(ComponentType, &'static str)>,
-    /// The files that they named, each with its link's position.
-    pub linked: Vec<(usize, Word)>,
-}
 
 pub(super) struct Compiler<'a> {
     pub types: &'a Types,
@@ -93,7 +78,7 @@ impl Compiler<'_> {
             return Node { name, ..Node::default() };
         }
         let mut node = Node { name, ..self.start(draft.base.as_ref(), inherited) };
-        self.settings(draft, &mut node);
+        self.settings(draft, &mut node, definition, depth);
         if depth < limits::DEPTH {
             self.children(draft, &mut node, definition, depth);
         }
@@ -143,7 +128,13 @@ impl Compiler<'_> {
         }
     }
 
-    fn children(&mut self, draft: &Prefab, node: &mut Node, definition: Option<u64>, depth: u32) {
+    pub fn children(
+        &mut self,
+        draft: &Prefab,
+        node: &mut Node,
+        definition: Option<u64>,
+        depth: u32,
+    ) {
         if draft.children.is_empty() {
             return;
         }
@@ -163,114 +154,6 @@ impl Compiler<'_> {
         }
     }
 
-    fn settings(&mut self, draft: &Prefab, node: &mut Node) {
-        let mut written: Vec<(ComponentType, At)> = Vec::new();
-        for setting in &draft.settings {
-            let (ty, at) = match setting {
-                Setting::Whole(component) => (component.ty(), At::CODE),
-                Setting::Fields { component, .. } => match self.ty(component) {
-                    Some(ty) => (ty, component.at),
-                    None => continue,
-                },
-            };
-            match written.iter().find(|&&(earlier, _)| earlier == ty) {
-                Some(&(_, first)) => self.progress.report.taken(at, "component", ty.name(), first),
-                None if at != At::CODE => written.push((ty, at)),
-                None => {}
-            }
-            let position = node.parts.iter().position(|part| part.component.ty() == ty);
-            if written.len().max(node.parts.len() + usize::from(position.is_none()))
-                > limits::COMPONENTS
-            {
-                let cause = format_args!("an entity has at most {} components", limits::COMPONENTS);
-                return self.progress.report.add(at, cause);
-            }
-            let component = match setting {
-                Setting::Whole(component) => Some(component.clone()),
-                Setting::Fields { value, places, .. } => {
-                    let base = position.map(|position| &*node.parts[position].component);
-                    self.component(ty, base, value, at, places).map(Arc::new)
-                }
-            };
-            let Some(part) = component.map(Part::new).map(Arc::new) else { continue };
-            self.note_links(&part, at);
-            self.spend(part.bytes, at);
-            match position {
-                Some(position) => node.parts[position] = part,
-                None => node.parts.push(part),
-            }
-        }
-    }
-
-    fn ty(&mut self, Word { text, at }: &Word) -> Option<ComponentType> {
-        let ty = self.types.get(text);
-        if ty.is_none() && !self.progress.report.incomplete {
-            let known = self.types.iter().map(ComponentType::name).chain(["entity"]);
-            self.progress.report.unknown(*at, "component", text, known);
-        }
-        ty
-    }
-
-    /// Applies `value` to the inherited component or to the default. If that fails, each field is
-    /// tried by itself, to report all that are at fault, and the others are applied.
-    fn component(
-        &mut self,
-        ty: ComponentType,
-        base: Option<&AnyComponent>,
-        value: &Value,
-        at: At,
-        places: &Places,
-    ) -> Option<AnyComponent> {
-        let report = &mut self.progress.report;
-        if !ty.is_clone() {
-            report.add(at, format_args!("derive Clone for {} to use it in a prefab", ty.name()));
-            return None;
-        }
-        let make = |value: &Value| match base.and_then(AnyComponent::try_clone) {
-            Some(mut component) => component.patch(value).map(|()| component),
-            None => AnyComponent::from_value(ty, value),
-        };
-        // The targets of a relation are written as paths.
-        let build = |value: &Value| {
-            if ty.is_relation() { SpaceId::PATHS.scope(|| make(value)) } else { make(value) }
-        };
-        let first = match build(value) {
-            Ok(component) => return Some(component),
-            Err(error) => error,
-        };
-        // A type without named fields, or a fault that is not one field's, has nothing more to tell.
-        let by_field = first.path().next().is_some_and(|name| value.field(name).is_some());
-        let (mut errors, mut sound) = (Vec::new(), Vec::new());
-        for field in value.fields().iter().take(if by_field { limits::MISTAKES } else { 0 }) {
-            match build(&Value::from_fields([field.clone()])) {
-                Err(error) if error.path().next() == Some(&field.0) => errors.push(error),
-                _ => sound.push(field.clone()),
-            }
-        }
-        errors.extend((!errors.contains(&first)).then_some(first));
-        for error in errors {
-            let joint = if error.path().next().is_some() { "." } else { ": " };
-            report.add(
-                place_of(&error, value, at, places),
-                format_args!("{}{joint}{error}", ty.name()),
-            );
-        }
-        build(&Value::Struct(sound)).ok()
-    }
-
-    fn note_links(&mut self, part: &Part, at: At) {
-        let Progress { links, linked, .. } = self.progress;
-        for (link, &(ty, field)) in links.iter().enumerate() {
-            if ty == part.component.ty()
-                && let Some(value) = &part.value
-                && let Value::Text(file) = value.field(field).unwrap_or(value)
-                && !file.is_empty()
-            {
-                linked.push((link, Word { text: file.clone(), at }));
-            }
-        }
-    }
-
     fn count_combination(&mut self, node: &Node, at: At) {
         let shape = u64::from(node.name.is_some()) + 2 * u64::from(node.children.is_empty());
         let key = node.parts.iter().fold(shape, |key, part| key.wrapping_add(hash(0, part.name())));
@@ -283,7 +166,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn spend(&mut self, bytes: u64, at: At) {
+    pub fn spend(&mut self, bytes: u64, at: At) {
         let before = self.progress.bytes;
         self.progress.bytes += bytes;
         if before <= limits::BYTES && self.progress.bytes > limits::BYTES {
@@ -307,27 +190,4 @@ pub(super) fn check_size(node: &mut Node, at: At, report: &mut Report) {
     };
     report.add(at, format_args!("this expands to more than {excess}"));
     (node.children, node.size) = Default::default();
-}
-
-/// The innermost attribute or element on an error's path.
-fn place_of<'a>(
-    error: &ValueError,
-    mut value: &'a Value,
-    mut at: At,
-    mut places: &'a Places,
-) -> At {
-    for step in error.path() {
-        let next = match value {
-            Value::List(items) => step.parse().ok().and_then(|i: usize| Some((i, items.get(i)?))),
-            _ => {
-                value.fields().iter().enumerate().find(|(_, f)| f.0 == step).map(|(i, f)| (i, &f.1))
-            }
-        };
-        let Some((inner, place)) = next.and_then(|(i, inner)| Some((inner, places.0.get(i)?)))
-        else {
-            break;
-        };
-        (value, at, places) = (inner, place.0, &place.1);
-    }
-    at
 }

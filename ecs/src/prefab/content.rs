@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use super::draft::{ChoiceDraft, Prefab};
 use super::error::{Mistake, PrefabError};
+use super::extension::Extension;
 use super::factory::{Factory, Latest};
 use super::folder::Folder;
 use super::library::Library;
-use super::load::{self, Link, Request, Seen};
+use super::load::{self, Link, Request};
 use super::node::Origin;
+use super::progress::{Seen, fingerprint};
 use super::refresh::Scenes;
 use super::watch::Watcher;
 use crate::{ComponentType, Types};
@@ -43,7 +45,7 @@ use parking_lot::RwLock;
 /// # Ok::<(), spaces_ecs::prefab::PrefabError>(())
 /// ```
 pub struct Content {
-    folder: Folder,
+    folder: Arc<Folder>,
     request: Request,
     factory: Factory,
     latest: Latest,
@@ -80,7 +82,7 @@ impl Content {
         let request = Request { types, ..Request::default() };
         let latest = Latest(Arc::new(RwLock::new(factory.clone())));
         Self {
-            folder,
+            folder: Arc::new(folder),
             request,
             factory,
             latest,
@@ -150,6 +152,17 @@ impl Content {
         self.request.links.push(Link { component, field, extension, check: Arc::new(check) });
     }
 
+    /// From the next load on, each load has `make` make an extension, which adds to what files can say.
+    pub fn extend_with<E: Extension>(&mut self, make: impl Fn() -> E + Send + Sync + 'static) {
+        self.request.extensions.push(Arc::new(move || Box::new(make())));
+    }
+
+    /// From the next load on, a component that is not among the types is left out with a
+    /// [warning](Factory::warnings). This is for tools that open a game's files without the game.
+    pub fn allow_unknown_types(&mut self) {
+        self.request.allows_unknown = true;
+    }
+
     /// Adds a subsystem's type to the content's types, from the next load on.
     ///
     /// # Panics
@@ -160,7 +173,7 @@ impl Content {
 
     /// Starts watching the files in use, for [`poll`](Self::poll). Embedded content never changes.
     pub fn watch(&mut self) -> Result<(), PrefabError> {
-        if let Folder::Disk { root, .. } = &self.folder {
+        if let Folder::Disk { root, .. } = &*self.folder {
             self.watcher = Some(Watcher::new(root)?);
         }
         self.follow()
@@ -182,7 +195,7 @@ impl Content {
     /// A broken edit gives its error once, and the old version stays.
     pub fn reload(&mut self) -> Result<bool, PrefabError> {
         let is_same =
-            |(name, old): (&String, &_)| load::fingerprint(&self.folder.read(name)) == *old;
+            |(name, &(most, old)): (&String, &_)| fingerprint(&self.folder.read(name, most)) == old;
         if self.seen.iter().all(is_same) {
             return Ok(false);
         }
@@ -209,7 +222,7 @@ impl Content {
     }
 
     fn follow(&mut self) -> Result<(), PrefabError> {
-        let (Some(watcher), Folder::Disk { root, .. }) = (&mut self.watcher, &self.folder) else {
+        let (Some(watcher), Folder::Disk { root, .. }) = (&mut self.watcher, &*self.folder) else {
             return Ok(());
         };
         self.unchecked = true;

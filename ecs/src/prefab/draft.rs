@@ -91,6 +91,12 @@ impl Prefab {
         self
     }
 
+    /// Adds a child that has no name.
+    pub fn unnamed_child(mut self, child: Prefab) -> Self {
+        self.children.push(Self { name: None, ..child });
+        self
+    }
+
     /// The prefabs that this one or its descendants start from, in the order written.
     pub(super) fn bases(&self) -> Vec<&Word> {
         let (mut bases, mut pending) = (Vec::new(), vec![self]);
@@ -129,4 +135,9 @@ pub(super) struct Definitions {
     pub types: Vec<TypeDraft>,
     pub prefabs: Vec<(Word, Prefab)>,
     pub choices: Vec<ChoiceDraft>,
+    /// The components that `<extern>` names.
+    pub external: Vec<String>,
+    /// The elements that extensions define, and those of them that were written, with their fields.
+    pub elements: Vec<String>,
+    pub others: Vec<(Word, Value)>,
 }

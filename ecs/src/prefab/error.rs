@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// One thing wrong with the content. It prints as `FILE:LINE:COLUMN: cause`.
+/// One thing wrong with the content, or one warning. It prints as `FILE:LINE:COLUMN: cause`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mistake {
     pub(super) file: Option<PathBuf>,

@@ -1,16 +1,19 @@
 //! Spawning from one version of the content.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::compile::{Compiler, Progress};
+use super::compile::Compiler;
 use super::draft::Prefab;
-use super::error::PrefabError;
+use super::error::{Mistake, PrefabError};
+use super::extension::Extension;
 use super::folder;
 use super::library::Library;
 use super::node::Origin;
+use super::progress::Progress;
 use super::refresh::{self, Scenes};
 use super::template::{Compiled, template};
 use crate::util::spelling::HINT_NAMES;
@@ -62,8 +65,8 @@ impl Factory {
         prefab: &str,
         overrides: &Prefab,
     ) -> Result<Entity, PrefabError> {
-        let Library { types, prefabs, .. } = &*self.0;
-        let mut progress = Progress::default();
+        let Library { types, prefabs, extensions, .. } = &*self.0;
+        let mut progress = Progress { extensions: extensions.clone(), ..Progress::default() };
         let (base, random) = self.choose(space, prefab)?;
         let base = &base.node;
         let node = Compiler { types, prefabs, progress: &mut progress }.node(
@@ -116,6 +119,16 @@ impl Factory {
     /// The program's types together with those that the files define. Give these to a load.
     pub fn types(&self) -> &Types {
         &self.0.types
+    }
+
+    /// What in the files is surely a slip, or was left out, though they loaded.
+    pub fn warnings(&self) -> &[Mistake] {
+        &self.0.warnings
+    }
+
+    /// The extension of this type that took part in loading this version.
+    pub fn extension<E: Extension>(&self) -> Option<&E> {
+        self.0.extensions.0.iter().find_map(|it| (&**it as &dyn Any).downcast_ref())
     }
 
     /// The names of the prefabs, and then of the choices, each in alphabetical order.

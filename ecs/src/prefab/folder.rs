@@ -7,7 +7,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::limits;
 use crate::did_you_mean;
 
 const OUTSIDE: &str = "it is outside the content folder";
@@ -23,7 +22,7 @@ pub(super) enum Folder {
 }
 
 /// The name of the file that `path` means inside the file named `from`.
-pub(super) fn resolve(from: &str, path: &str) -> Result<String, String> {
+pub(crate) fn resolve(from: &str, path: &str) -> Result<String, String> {
     let path = path.trim();
     // Judged alike on every system, so that content which loads on one loads on all.
     if path.starts_with(['/', '\\']) || path.contains(':') {
@@ -79,13 +78,13 @@ impl Folder {
         }
     }
 
-    pub fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+    pub fn read(&self, name: &str, most: u64) -> Result<Vec<u8>, String> {
         let path = self.locate(name)?;
         let bytes = match self {
             Self::Memory(files) => files[name].clone(),
-            Self::Disk { .. } => read_file(&path).map_err(|error| error.to_string())?,
+            Self::Disk { .. } => read_file(&path, most).map_err(|error| error.to_string())?,
         };
-        check_size(bytes.len() as u64).map_err(|error| error.to_string())?;
+        check_size(bytes.len() as u64, most).map_err(|error| error.to_string())?;
         Ok(bytes)
     }
 }
@@ -94,21 +93,21 @@ fn missing<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Strin
     format!("there is no such file{}", did_you_mean(name, known.into_iter().map(String::as_str)))
 }
 
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+fn read_file(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     // Asked before opening, which would wait for ever on a pipe.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    check_size(metadata.len())?;
+    check_size(metadata.len(), most)?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    File::open(path)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-fn check_size(bytes: u64) -> io::Result<()> {
-    if bytes > limits::FILE_BYTES {
-        return Err(io::Error::other(format!("it is over {} MiB", limits::FILE_BYTES >> 20)));
+fn check_size(bytes: u64, most: u64) -> io::Result<()> {
+    if bytes > most {
+        return Err(io::Error::other(format!("it is over {} MiB", most >> 20)));
     }
     Ok(())
 }

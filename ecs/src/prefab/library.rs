@@ -6,6 +6,8 @@ use std::sync::Arc;
 use ahash::HashMap;
 
 use super::compile::Prefabs;
+use super::error::Mistake;
+use super::extension::Extensions;
 use super::node::{Node, Origin};
 use crate::{ComponentType, Types};
 
@@ -25,6 +27,8 @@ pub(super) struct Library {
     /// Every node, by its definition.
     pub nodes: HashMap<u64, Arc<Node>>,
     pub history: History,
+    pub extensions: Extensions,
+    pub warnings: Vec<Mistake>,
 }
 
 /// What earlier versions had and this one has not. It is never cut short, since a paused space, a

@@ -2,6 +2,8 @@
 
 /// Bytes in one file.
 pub(super) const FILE_BYTES: u64 = 64 << 20;
+/// Bytes in a file that an extension reads, such as a model.
+pub(super) const ASSET_BYTES: u64 = 2 << 30;
 /// Files in use at once.
 pub(super) const FILES: usize = 10_000;
 /// Elements inside each other in a file, and entities inside each other once prefabs are expanded.

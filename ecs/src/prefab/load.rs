@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::compile::{Compiler, Progress, Siblings, check_size};
+use super::compile::{Compiler, Siblings, check_size};
 use super::draft::{ChoiceDraft, Definitions, Item, Prefab, TypeDraft, Word};
 use super::error::PrefabError;
+use super::extension::{Extension, Extensions, Reading};
 use super::folder::{self, Folder};
 use super::library::Library;
 use super::node::{Node, hash};
+use super::progress::{Progress, Seen};
 use super::report::At;
 use super::template::Compiled;
-use super::{limits, order, syntax, xml};
+use super::{limits, order, syntax};
 use crate::{ComponentType, Types};
 
 /// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
@@ -39,28 +40,34 @@ pub(super) struct Request {
     pub files: BTreeSet<String>,
     pub prefabs: BTreeMap<String, Prefab>,
     pub choices: BTreeMap<String, ChoiceDraft>,
+    pub extensions: Vec<Arc<dyn Fn() -> Box<dyn Extension> + Send + Sync>>,
+    pub allows_unknown: bool,
 }
 
-/// Each file that a load tried to read, and a hash of its bytes if it could.
-pub(super) type Seen = BTreeMap<String, Option<u64>>;
-
-pub(super) fn fingerprint(read: &Result<Vec<u8>, String>) -> Option<u64> {
-    read.as_deref().ok().map(xxh3_64)
-}
-
-pub(super) fn load(folder: &Folder, request: &Request) -> (Result<Library, PrefabError>, Seen) {
-    let links = request.links.iter().map(|link| (link.component, link.field)).collect();
-    let mut loader = Loader {
-        folder,
-        seen: Seen::new(),
-        progress: Progress::default(),
-        library: Library { types: request.types.clone(), ..Library::default() },
+pub(super) fn load(
+    folder: &Arc<Folder>,
+    request: &Request,
+) -> (Result<Library, PrefabError>, Seen) {
+    let extensions = Extensions(request.extensions.iter().map(|make| make()).collect());
+    let progress = Progress {
+        folder: Some(folder.clone()),
+        extensions: extensions.clone(),
+        links: request.links.iter().map(|link| (link.component, link.field)).collect(),
+        allows_unknown: request.allows_unknown,
+        ..Progress::default()
     };
-    loader.progress.links = links;
+    let library = Library { types: request.types.clone(), ..Library::default() };
+    let mut loader = Loader { folder, progress, library };
     let mut definitions = Definitions {
-        types: Vec::new(),
         prefabs: request.prefabs.iter().map(|(n, prefab)| ((**n).into(), prefab.clone())).collect(),
         choices: request.choices.values().cloned().collect(),
+        elements: extensions
+            .0
+            .iter()
+            .flat_map(|it| it.definitions())
+            .map(|&it| it.into())
+            .collect(),
+        ..Definitions::default()
     };
     let mut roots = Vec::new();
     for file in &request.files {
@@ -72,17 +79,21 @@ pub(super) fn load(folder: &Folder, request: &Request) -> (Result<Library, Prefa
     }
     let (files, roots) = loader.read_scenes(&roots, &mut definitions);
     loader.define_types(&definitions.types);
+    loader.define_others(&definitions);
     loader.compile_prefabs(&definitions);
     loader.compile_scenes(&files, roots);
-    for (link, file) in std::mem::take(&mut loader.progress.linked) {
+    for (link, file) in loader.progress.linked.clone() {
         loader.read_source(&request.links[link], &file);
     }
-    (loader.progress.report.finish().map(|()| loader.library), loader.seen)
+    let Loader { mut progress, library, .. } = loader;
+    extensions.0.iter().for_each(|it| it.finish(&mut Reading::new(&mut progress, At::CODE, 0)));
+    let Progress { report, seen, sources, .. } = progress;
+    let finish = |warnings| Library { warnings, sources, extensions, ..library };
+    (report.finish().map(finish), seen)
 }
 
 struct Loader<'a> {
     folder: &'a Folder,
-    seen: Seen,
     progress: Progress,
     library: Library,
 }
@@ -112,7 +123,7 @@ impl Loader<'_> {
             let position = name.as_ref().and_then(|name| {
                 let real = self.folder.locate(name).unwrap_or_else(|_| name.into());
                 *positions.entry(real).or_insert_with(|| {
-                    let (text, start) = self.read(name, &word)?;
+                    let (text, start) = self.progress.read_text(name, &word)?;
                     let items = syntax::read(&text, start, definitions, &mut self.progress.report);
                     queue.extend(items.iter().filter_map(|item| match item {
                         Item::Include(file) => Some((Some(files.len()), file.clone())),
@@ -137,42 +148,39 @@ impl Loader<'_> {
     }
 
     fn resolve(&mut self, from: &str, path: &Word) -> Option<String> {
-        folder::resolve(from, &path.text).map_err(|cause| self.unreadable(path, &cause)).ok()
-    }
-
-    fn unreadable(&mut self, Word { text, at }: &Word, cause: &str) {
-        match *at {
-            At::CODE => self.progress.report.add_in(self.folder.show(text), None, cause),
-            at => self.progress.report.add(at, format_args!("cannot read {text:?}: {cause}")),
-        }
-    }
-
-    /// The text of the file of this `name`, which was written as `path`.
-    fn read(&mut self, name: &str, path: &Word) -> Option<(Arc<str>, At)> {
-        if self.seen.len() == limits::FILES {
-            self.unreadable(path, &format!("more than {} files are in use", limits::FILES));
-            return None;
-        }
-        let bytes = self.folder.read(name);
-        self.seen.insert(name.into(), fingerprint(&bytes));
-        let (text, fault) =
-            xml::decode(&bytes.map_err(|cause| self.unreadable(path, &cause)).ok()?);
-        let text: Arc<str> = text.into();
-        let start = self.progress.report.add_file(self.folder.show(name), text.clone());
-        let Some((offset, cause)) = fault else { return Some((text, start)) };
-        self.progress.report.add(At { offset: offset as u32, ..start }, cause);
-        None
+        folder::resolve(from, &path.text)
+            .map_err(|cause| self.progress.unreadable(path, &cause))
+            .ok()
     }
 
     fn read_source(&mut self, link: &Link, path: &Word) {
-        let Some(name) = self.resolve("", path).filter(|name| !self.seen.contains_key(name)) else {
+        let Some(name) = self.resolve("", path) else { return };
+        if self.progress.seen.contains_key(&name) || self.progress.sources.contains_key(&*name) {
             return;
-        };
-        let Some((text, _)) = self.read(&name, path) else { return };
+        }
+        let Some((text, _)) = self.progress.read_text(&name, path) else { return };
         if let Err((line, cause)) = (link.check)(&name, &text) {
             self.progress.report.add_in(self.folder.show(&name), Some((line, 1)), cause);
         }
-        self.library.sources.insert(name.into(), text);
+        self.progress.sources.insert(name.into(), text);
+    }
+
+    fn define_others(
+        &mut self,
+        Definitions { others, external, prefabs, choices, .. }: &Definitions,
+    ) {
+        let names = prefabs.iter().map(|(name, _)| name).chain(choices.iter().map(|it| &it.name));
+        self.progress.spawnable = names.map(|name| name.text.clone()).collect();
+        self.progress.external.extend(external.iter().cloned());
+        let extensions = self.progress.extensions.0.clone();
+        for (Word { text: element, at }, fields) in others {
+            for owner in extensions.iter().filter(|it| it.definitions().contains(&&**element)) {
+                let reading = &mut Reading::new(&mut self.progress, *at, 0);
+                if let Err(cause) = owner.define(element, fields, reading) {
+                    self.progress.report.add(*at, format_args!("{element}: {cause}"));
+                }
+            }
+        }
     }
 
     fn define_types(&mut self, drafts: &[TypeDraft]) {

@@ -5,17 +5,16 @@
 //! | Step | Modules | Result |
 //! |---|---|---|
 //! | read | `folder`, `xml`, `syntax` | drafts: what was written, with values still as text |
-//! | compile | `order`, `compile`, driven by `load` | a `library` of nodes, with real components |
+//! | compile | `order`, `compile`, `settings` and each `extension`, driven by `load` | a `library` of nodes, with real components |
 //! | spawn | `template`, `factory` | entities, each with the [`Origin`] of its node |
 //! | reload | `watch`, `refresh` | a new library, and instances merged with it |
-//!
-//! All of it is written against the crate's public interface.
 
 mod compile;
 mod content;
 mod draft;
 mod dump;
 mod error;
+mod extension;
 mod factory;
 mod folder;
 mod library;
@@ -23,8 +22,10 @@ mod limits;
 mod load;
 mod node;
 mod order;
+mod progress;
 mod refresh;
 mod report;
+mod settings;
 mod syntax;
 mod template;
 mod watch;
@@ -34,5 +35,8 @@ pub use content::Content;
 pub use draft::Prefab;
 pub use dump::dump;
 pub use error::{Mistake, PrefabError};
+pub use extension::{Element, Extension, Reading};
 pub use factory::{Factory, Latest};
+#[cfg(feature = "script")]
+pub(crate) use folder::resolve;
 pub use node::Origin;

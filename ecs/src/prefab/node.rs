@@ -30,6 +30,8 @@ pub(super) struct Part {
     pub value: Option<Value>,
     digest: u64,
     pub bytes: u64,
+    /// If an extension supplied it, the element for which it did.
+    pub supplier: Option<Arc<str>>,
 }
 
 impl Part {
@@ -38,7 +40,11 @@ impl Part {
         let mut bytes = size_of::<Self>() as u64;
         let seed = hash(0, component.ty().name());
         let digest = value.as_ref().map_or(seed, |value| digest(seed, value, &mut bytes));
-        Self { component, value, digest, bytes }
+        Self { component, value, digest, bytes, supplier: None }
+    }
+
+    pub fn supplied(component: AnyComponent, element: &str) -> Self {
+        Self { supplier: Some(element.into()), ..Self::new(Arc::new(component)) }
     }
 
     pub fn name(&self) -> &'static str {
@@ -57,6 +63,10 @@ pub(super) struct Node {
     pub parts: Vec<Arc<Part>>,
     pub children: Vec<Arc<Node>>,
     pub size: Size,
+    /// The elements that extensions have expanded into children of this node, with their fields.
+    pub expansions: Vec<(Arc<str>, Arc<Value>)>,
+    /// The element of its parent that it was expanded from.
+    pub expanded_from: Option<Arc<str>>,
 }
 
 /// What a node expands to, itself included.

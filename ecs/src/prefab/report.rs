@@ -29,21 +29,47 @@ impl Default for At {
     }
 }
 
+pub(super) struct File {
+    /// Its path from the content folder.
+    pub name: String,
+    shown: PathBuf,
+    pub text: Arc<str>,
+}
+
+/// The place, the cause, and the place of an earlier definition that it clashes with.
+type Finding = (At, String, Option<At>);
+
 #[derive(Default)]
 pub(super) struct Report {
-    files: Vec<(PathBuf, Arc<str>)>,
-    /// The place, the cause, and the place of an earlier definition that it clashes with.
-    found: Vec<(At, String, Option<At>)>,
+    files: Vec<File>,
+    found: Vec<Finding>,
     whole_files: Vec<Mistake>,
+    warnings: Vec<Finding>,
+    source_warnings: Vec<Mistake>,
     /// A file was not read, so any name may be defined there, and unknown ones prove nothing.
     pub incomplete: bool,
 }
 
 impl Report {
     /// Makes a file known, and returns its start.
-    pub fn add_file(&mut self, path: PathBuf, text: Arc<str>) -> At {
-        self.files.push((path, text));
+    pub fn add_file(&mut self, name: &str, shown: PathBuf, text: Arc<str>) -> At {
+        self.files.push(File { name: name.into(), shown, text });
         At { file: self.files.len() as u32 - 1, offset: 0 }
+    }
+
+    pub fn file(&self, at: At) -> Option<&File> {
+        self.files.get(at.file as usize)
+    }
+
+    pub fn warn(&mut self, at: At, cause: impl Display) {
+        if self.warnings.len() < limits::MISTAKES {
+            self.warnings.push((at, cause.to_string(), None));
+        }
+    }
+
+    #[cfg(feature = "script")]
+    pub fn warn_in(&mut self, file: PathBuf, line: u32, cause: String) {
+        self.source_warnings.push(Mistake { file: Some(file), position: Some((line, 1)), cause });
     }
 
     pub fn is_full(&self) -> bool {
@@ -81,22 +107,33 @@ impl Report {
         }
     }
 
-    /// The error, if there was a mistake.
-    pub fn finish(mut self) -> Result<(), PrefabError> {
+    /// The warnings, or else the error if there was a mistake.
+    pub fn finish(mut self) -> Result<Vec<Mistake>, PrefabError> {
+        use std::mem::take;
         if self.found.is_empty() && self.whole_files.is_empty() {
-            return Ok(());
+            let (found, listed) = (take(&mut self.warnings), take(&mut self.source_warnings));
+            return Ok(self.list(found, listed, "warnings"));
         }
-        let full = self.is_full();
-        self.found.sort();
-        self.found.dedup();
-        let places = self.found.iter().flat_map(|&(at, _, first)| [Some(at), first]).flatten();
+        let (found, listed) = (take(&mut self.found), take(&mut self.whole_files));
+        Err(PrefabError::Mistakes(self.list(found, listed, "mistakes")))
+    }
+
+    fn list(
+        &self,
+        mut found: Vec<Finding>,
+        mut mistakes: Vec<Mistake>,
+        kind: &str,
+    ) -> Vec<Mistake> {
+        let full = found.len() >= limits::MISTAKES;
+        found.sort();
+        found.dedup();
+        let places = found.iter().flat_map(|&(at, _, first)| [Some(at), first]).flatten();
         let positions = self.positions(places.collect());
         let locate = |at: At| {
-            let (path, _) = self.files.get(at.file as usize)?;
+            let path = &self.file(at)?.shown;
             Some((path, positions[positions.partition_point(|&(known, _)| known < at)].1))
         };
-        let mut mistakes = self.whole_files;
-        for (at, cause, first) in self.found {
+        for (at, cause, first) in found {
             let cause = match first.map(|first| (first.file == at.file, locate(first))) {
                 None => cause,
                 Some((_, None)) => format!("{cause}, by the program"),
@@ -109,10 +146,10 @@ impl Report {
             mistakes.push(Mistake { file, position, cause });
         }
         if full {
-            let cause = format!("stopped after {} mistakes", limits::MISTAKES);
+            let cause = format!("stopped after {} {kind}", limits::MISTAKES);
             mistakes.push(Mistake { file: None, position: None, cause });
         }
-        Err(PrefabError::Mistakes(mistakes))
+        mistakes
     }
 
     /// The line and column of each place, sorted.
@@ -120,7 +157,7 @@ impl Report {
         places.sort();
         let mut positions = Vec::new();
         for group in places.chunk_by(|a, b| a.file == b.file) {
-            let Some((_, text)) = self.files.get(group[0].file as usize) else { continue };
+            let Some(File { text, .. }) = self.file(group[0]) else { continue };
             let mut letters = text.char_indices().peekable();
             let (mut line, mut column) = (1, 1);
             for &at in group {

@@ -74,7 +74,9 @@ impl Reader<'_> {
             self.report.incomplete = true;
             return items;
         }
-        for node in self.elements(root, &KEYWORDS) {
+        let added = definitions.elements.iter().map(String::as_str);
+        let allowed = Vec::from_iter(KEYWORDS.into_iter().chain(["extern"]).chain(added));
+        for node in self.elements(root, &allowed) {
             match tag(node) {
                 "include" => {
                     let [file] = self.attributes(node, ["file"]);
@@ -88,7 +90,18 @@ impl Reader<'_> {
                     let name = self.required(node, "name", prefab.name.take());
                     definitions.prefabs.extend(name.map(|name| (name, prefab)));
                 }
-                _ => items.push(Item::Entity(self.entity(node, "prefab", 1))),
+                "entity" => items.push(Item::Entity(self.entity(node, "prefab", 1))),
+                "extern" => {
+                    let [names] = self.attributes(node, ["components"]);
+                    self.elements(node, &[]);
+                    let names = self.required(node, "components", names).unwrap_or_default().text;
+                    let names = names.split(|it: char| it == ',' || it.is_whitespace());
+                    definitions.external.extend(names.map(String::from));
+                }
+                name => {
+                    let element = Word { text: name.into(), at: self.place(node) };
+                    definitions.others.push((element, self.value(node, 1).0));
+                }
             }
         }
         items

@@ -293,6 +293,8 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     pub(super) fn next_item(&mut self) -> Option<D::Item<'s>> {
         loop {
             while self.left == 0 {
+                // Or the registers would go to the search for a table, and not to the caller's loop.
+                std::hint::cold_path();
                 let rows = self.current.insert(self.cursor.next()?);
                 if Rows::<D, F>::WHOLE {
                     D::raise(rows.columns);

@@ -59,6 +59,12 @@ impl<'s> TableView<'s> {
         self.table.archetype().types()
     }
 
+    /// The memory that the whole table holds for its rows, spare room and sparse components included. What
+    /// the components themselves allocate is not counted.
+    pub fn bytes(&self) -> usize {
+        self.table.bytes()
+    }
+
     /// Each row's `T`, if the table has that component. `T` cannot be sparse.
     #[inline]
     pub fn column<T: Component>(&self) -> Option<&'s [T]> {

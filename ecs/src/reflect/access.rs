@@ -4,7 +4,7 @@ use super::field::Field;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::space::{Cause, Space, When};
+use crate::space::{Cause, Space, Time, When};
 use crate::storage::{AnyComponent, AnyMut, AnyRef};
 use crate::storage::{Location, Requirement};
 use crate::util::unwind::HeldPanic;
@@ -68,6 +68,14 @@ impl Space {
     /// A component's data.
     pub fn read(&self, entity: Entity, ty: ComponentType) -> Result<Value, Error> {
         self.inspect(entity, ty, |component| component.value())
+    }
+
+    /// A resource's data, or `None` if the space has no resource of this type.
+    pub fn read_resource(&self, ty: ComponentType) -> Option<Result<Value, ValueError>> {
+        if ty == ComponentType::of::<Time>() {
+            return Some(Value::of(self.time()));
+        }
+        Some(self.resources.find(ty)?.first_any(ty)?.value())
     }
 
     /// One field's data.

@@ -8,6 +8,9 @@
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::order;
 use super::param::{Context, Fetching, SharedValue};
@@ -39,6 +42,8 @@ pub(super) struct Plan {
     /// `plugins` has a setup for each plug-in, and `setups` has those that are not empty.
     pub plugins: Vec<Setup>,
     pub setups: Vec<Setup>,
+    /// If systems are timed, what each has taken since it was last asked, by position.
+    pub times: Option<Mutex<Vec<Duration>>>,
 }
 
 struct Planned {
@@ -89,8 +94,8 @@ impl Plan {
             let all = Vec::from_iter(self.systems().chain(&systems));
             let order = order::sort(&all, self.systems.len())?;
             systems = order.into_iter().map(|at| all[at].clone()).collect();
-            let Self { shared, plugins, setups, .. } = std::mem::take(self);
-            *self = Self { shared, plugins, setups, ..Self::default() };
+            let Self { shared, plugins, setups, times, .. } = std::mem::take(self);
+            *self = Self { shared, plugins, setups, times, ..Self::default() };
         }
         for system in systems {
             self.push(system);
@@ -205,7 +210,9 @@ impl Plan {
             }
         }
         drain_problems(space, None, sink);
-        let outcome = if split && space.len() >= LARGE_SPACE {
+        let outcome = if let Some(times) = &self.times {
+            self.run_timed(space, times, split, sink)
+        } else if split && space.len() >= LARGE_SPACE {
             self.stages
                 .iter()
                 .try_for_each(|stage| self.run_stage(space, stage.clone(), split, sink))
@@ -215,6 +222,24 @@ impl Plan {
         if let Err((position, message)) = outcome {
             sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
         }
+    }
+
+    #[cold]
+    fn run_timed(
+        &self,
+        space: &mut Space,
+        times: &Mutex<Vec<Duration>>,
+        split: bool,
+        sink: &Sink<'_>,
+    ) -> Result<(), Failure> {
+        (0..self.systems.len()).try_for_each(|position| {
+            let start = Instant::now();
+            let outcome = self.run_stage(space, position..position + 1, split, sink);
+            let (elapsed, mut times) = (start.elapsed(), times.lock());
+            times.resize(self.systems.len(), Duration::ZERO);
+            times[position] += elapsed;
+            outcome
+        })
     }
 
     #[inline]

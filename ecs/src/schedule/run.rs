@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::time::Duration;
 
 use super::mail;
 use super::param::SharedValue;
@@ -131,6 +132,21 @@ impl Schedule {
     #[must_use]
     pub fn keep_mail(self) -> Self {
         Self { keeps_mail: true, ..self }
+    }
+
+    /// Makes runs time each system, for [`take_times`](Self::take_times). The systems of one space then
+    /// take turns, and each costs two readings of the clock. No result changes.
+    #[must_use]
+    pub fn timed(mut self) -> Self {
+        self.plan.times.get_or_insert_default();
+        self
+    }
+
+    /// Each system's label, and the time that it has taken in all spaces since the last call. It is empty
+    /// unless the schedule is [`timed`](Self::timed) and has run since then.
+    pub fn take_times(&self) -> Vec<(&str, Duration)> {
+        let times = self.plan.times.as_ref().map(|times| std::mem::take(&mut *times.lock()));
+        self.labels().zip(times.unwrap_or_default()).collect()
     }
 
     /// The labels of the systems, in the order in which they run.

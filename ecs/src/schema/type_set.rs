@@ -76,6 +76,16 @@ impl Types {
         })
     }
 
+    /// The type that a scene file or a script means by a name. A library's `render::Light` answers to
+    /// `Light` unless the game has a type of that name.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn written_as(&self, name: &str) -> Option<ComponentType> {
+        let fits = |ty: &ComponentType| {
+            ty.name().split_once("::").is_some_and(|(from, own)| own == name && from != "spaces")
+        };
+        self.get(name).or_else(|| self.iter().find(fits))
+    }
+
     /// The types, by name.
     pub fn iter(&self) -> impl Iterator<Item = ComponentType> {
         self.by_name.iter().filter(|(name, ty)| **name == ty.name()).map(|(_, &ty)| ty)

@@ -10,17 +10,25 @@ use mlua::{
     FromLua, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaString, Table, Value as Luau, Variadic,
 };
 use rand::RngExt;
+use smol_str::SmolStr;
 
 use super::behaviour::Behaviour;
 use super::convert::{Export, Tables, Word, import};
 use super::error::{Outcome, excerpt, position};
+use super::host::{Call, HostFunction};
 use super::inbox::{Due, handler_of};
+use super::sandbox::chunk;
+use super::timers::{self, Timer};
 use super::world::{Handle, Tag, World};
 use crate::prefab::Prefab;
-use crate::{AnyComponent, ComponentType, Entity, Key, Name, Random, Space, Value};
+use crate::{AnyComponent, ComponentType, Entity, Error, Key, Name, Random, Space, Types, Value};
 use parking_lot::Mutex;
 
 const TICKS_PER_ENTITY: usize = 16;
+
+/// The names in the table `space` below, which the program's own functions may not take.
+pub(super) const SPACE_METHODS: [&str; 8] =
+    ["name", "time", "step", "spawn", "find", "query", "broadcast", "resource"];
 
 /// A panic on its way past the VM, where a script could otherwise catch it.
 pub(super) type HeldPanic = Mutex<Option<Box<dyn Any + Send>>>;
@@ -60,7 +68,7 @@ impl Api<'_> {
     }
 
     /// All the functions, in the tables that the prelude expects.
-    pub fn build(&self) -> mlua::Result<[Table; 3]> {
+    pub fn build(&self, functions: &[(SmolStr, HostFunction)]) -> mlua::Result<[Table; 3]> {
         macro_rules! table {
             ($($name:literal $ticks:literal $body:expr,)*) => {
                 self.lua.create_table_from([$(($name, self.function($ticks, $body)?)),*])?
@@ -80,6 +88,7 @@ impl Api<'_> {
             "print" 1000 print,
             "visit" 8 |world, _, name: Word| Ok(world.visit(&name.0)?.map(|tag| tag.0)),
             "space_names" 8 space_names,
+            "module" 64 module,
         };
         let entity = table! {
             "alive" 1 |world, _, handle| world.entity(handle).map(|(space, it)| space.contains(it)),
@@ -97,6 +106,9 @@ impl Api<'_> {
             "path" 16 path,
             "prefab" 4 prefab,
             "post" 64 post,
+            "after" 32 |world, lua, given| set_timer(world, lua, given, false),
+            "every" 32 |world, lua, given| set_timer(world, lua, given, true),
+            "cancel" 16 cancel_timer,
         };
         let space = table! {
             "name" 4 |world, _, tag| Ok(world.space(tag)?.name().to_owned()),
@@ -106,13 +118,77 @@ impl Api<'_> {
             "find" 16 find,
             "query" 16 query,
             "broadcast" 32 broadcast,
+            "resource" 8 resource,
         };
+        for (number, (name, function)) in functions.iter().enumerate() {
+            let function = function.clone();
+            let body = move |world: &mut World, lua: &Lua, given| {
+                host(world, lua, given, number, &function)
+            };
+            space.raw_set(name.as_str(), self.function(0, body)?)?;
+        }
         Ok([inner, entity, space])
     }
 }
 
 fn find_type(world: &World, name: &str) -> Outcome<ComponentType> {
-    Ok(world.access()?.factory.types().find(name)?)
+    Ok(named(world.access()?.factory.types(), name)?)
+}
+
+fn named(types: &Types, name: &str) -> Result<ComponentType, Error> {
+    types.written_as(name).map_or_else(|| types.find(name), Ok)
+}
+
+fn resource(world: &mut World, lua: &Lua, (tag, name): (Tag, Word)) -> Outcome<Luau> {
+    let ty = find_type(world, &name.0)?;
+    let value = match world.space(tag)?.read_resource(ty).transpose()? {
+        // Not nil, which says that there is no such resource.
+        Some(Value::None) => Value::Struct(Vec::new()),
+        value => value.unwrap_or_default(),
+    };
+    Export { lua, world, tag, tables: Tables::Frozen }.value(&value)
+}
+
+fn host(
+    world: &mut World,
+    lua: &Lua,
+    (tag, given): (Tag, Variadic<Luau>),
+    number: usize,
+    function: &HostFunction,
+) -> Outcome<Luau> {
+    let arguments = given.into_iter().map(|argument| import(world, lua, argument));
+    let arguments = &arguments.collect::<Outcome<Vec<_>>>()?;
+    let is_first = world.called.insert((tag.0, number));
+    let mut call = Call { space: world.space(tag)?, arguments, is_first, ticks: 32 };
+    let (result, ticks) = (function(&mut call), call.ticks);
+    world.meter.charge(ticks)?;
+    Export { lua, world, tag, tables: Tables::Open }.value(&result?)
+}
+
+/// The name and the top level of a module, for the prelude's `require`.
+fn module(world: &mut World, lua: &Lua, path: Word) -> Outcome<(String, Function)> {
+    let finder =
+        world.finder.as_ref().ok_or("require can be used only at the top level of a script")?;
+    let (name, bytecode) = finder(&position(lua).unwrap_or_default().0, &path.0)?;
+    let (chunk, _) = chunk(lua, &name, &bytecode)?;
+    Ok((name, chunk))
+}
+
+fn set_timer(
+    world: &mut World,
+    lua: &Lua,
+    (handle, seconds, event, data): (Handle, f64, Word, Luau),
+    repeats: bool,
+) -> Outcome<()> {
+    let (handler, data) = (handler_of(&event.0)?, import(world, lua, data)?);
+    let (space, entity) = world.entity(handle)?;
+    let period = repeats.then_some(seconds);
+    timers::set(space, entity, Timer { handler, left: seconds, period, data })
+}
+
+fn cancel_timer(world: &mut World, _: &Lua, (handle, event): (Handle, Word)) -> Outcome<bool> {
+    let (space, entity) = world.entity(handle)?;
+    Ok(timers::cancel(space, entity, &handler_of(&event.0)?))
 }
 
 /// The `__index` of the prelude's table of types. A type is a table of its fields' numbers, whose
@@ -258,7 +334,7 @@ fn spawn(
             }
             None => {
                 let made = components.iter().map(|(name, fields)| {
-                    let made = AnyComponent::from_value(factory.types().find(name)?, fields);
+                    let made = AnyComponent::from_value(named(factory.types(), name)?, fields);
                     Ok(made.map_err(|error| format!("{name}: {error}"))?)
                 });
                 let made = made.collect::<Outcome<Vec<_>>>()?;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use ahash::HashMap;
 use smol_str::SmolStr;
 
-use super::error::Outcome;
+use super::error::{Fault, Outcome};
+use super::host::HostFunction;
 use super::limits::Limits;
+use super::sandbox::compile;
 use crate::prefab::Latest;
 use crate::{Entity, Space, Value};
 use parking_lot::Mutex;
@@ -38,7 +40,22 @@ pub(super) struct Config {
     pub limits: Limits,
     pub aimed: Vec<AimedRoute>,
     pub broadcast: Vec<BroadcastRoute>,
+    /// The handlers of both, which each load checks the scripts against.
+    pub handlers: Arc<Mutex<Vec<SmolStr>>>,
+    pub functions: Vec<(SmolStr, HostFunction)>,
     pub print: Arc<Printer>,
     /// The last version of each file, so that a thousand VMs compile it once.
     pub compiled: Arc<Mutex<HashMap<SmolStr, Compiled>>>,
+}
+
+impl Config {
+    pub fn bytecode(&self, file: &str, source: &Arc<str>) -> Result<Arc<[u8]>, Fault> {
+        let cached = self.compiled.lock().get(file).cloned();
+        if let Some((_, bytecode)) = cached.filter(|(text, _)| Arc::ptr_eq(text, source)) {
+            return Ok(bytecode);
+        }
+        let bytecode = Arc::<[u8]>::from(compile(source)?);
+        self.compiled.lock().insert(file.into(), (source.clone(), bytecode.clone()));
+        Ok(bytecode)
+    }
 }

@@ -24,6 +24,11 @@ impl Fault {
     pub fn new(cause: impl ToString) -> Self {
         Self { line: None, cause: cause.to_string() }
     }
+
+    /// The fault as a message about a module.
+    pub fn in_file(&self, file: &str) -> String {
+        format!("{file}:{}: {}", self.line.unwrap_or(1), self.cause)
+    }
 }
 
 /// Text of any length and encoding, cut to fit a message.

@@ -11,7 +11,7 @@ use crate::prefab::Origin;
 use crate::{Component, ComponentType, Entity, Space, Subject, Value};
 
 /// The handlers that the library calls, which no event may be named for.
-const RESERVED: [&str; 4] = ["spawn", "step", "despawn", "direct"];
+pub(super) const RESERVED: [&str; 4] = ["spawn", "step", "despawn", "direct"];
 
 /// The name of the function that handles an event.
 pub(super) fn handler_of(event: &str) -> Result<SmolStr, String> {

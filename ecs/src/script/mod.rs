@@ -6,34 +6,38 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | state | `behaviour` is all that forks and saves; the rest is derived |
+//! | state | `behaviour` and `timers` are all that forks and saves; the rest is derived |
 //! | limits | `limits` states them, `meter` counts |
-//! | what a script reaches | `world`, through `convert`, `api` and `prelude.luau` |
+//! | what a script reaches | `world`, through `convert`, `api`, `host` and `prelude.luau` |
 //! | running one function | `sandbox`, with the unsafe shortcuts of `raw` |
 //! | running handlers in order | `inbox`, `vm`, `run` |
-//! | setting up | `config`, `scripts` |
+//! | setting up | `config`, `scripts`, `checker`, `modules` |
 //!
 //! A VM is dropped by every restore and load, so nothing in it may decide what a script does: a
 //! cache costs the same budget on a hit and a miss, and a script's top level cannot reach the space.
-//! All of it is written against the crate's public interface.
 
 mod api;
 mod behaviour;
+mod checker;
 mod config;
 mod convert;
 mod error;
+mod host;
 mod inbox;
 mod limits;
 mod meter;
+mod modules;
 mod raw;
 mod run;
 mod sandbox;
 mod scripts;
+mod timers;
 mod vm;
 mod world;
 
 pub use behaviour::Behaviour;
 pub use error::ScriptError;
+pub use host::Call;
 pub use limits::Limits;
 pub use run::{run_director, run_scripts, script_memory};
 pub use scripts::Scripts;

@@ -40,10 +40,24 @@ _G.spaces = {
 	names = inner.space_names,
 }
 
-for _, name in { "collectgarbage", "gcinfo", "getfenv", "setfenv", "loadstring", "newproxy", "require", "xpcall" } do
+for _, name in { "collectgarbage", "gcinfo", "getfenv", "setfenv", "loadstring", "newproxy", "xpcall" } do
 	_G[name] = nil
 end
 math.random, math.randomseed = inner.random, nil
+
+-- What each module has returned, in a table of its own; false while it is still running. Rust empties
+-- this around each script's top level.
+local modules = {}
+_G.require = function(path)
+	local name, run = inner.module(path)
+	if modules[name] == false then
+		error(`{name} requires itself, directly or through other modules`, 2)
+	elseif not modules[name] then
+		modules[name] = false
+		modules[name] = { (run()) }
+	end
+	return modules[name][1]
+end
 
 _G.print = function(...)
 	local parts = table.pack(...)
@@ -137,4 +151,4 @@ meter(string, { "find", "match", "gmatch", "gsub", "split" }, function(text, pat
 	return size(text) * (size(pattern) + if scans then size(text) else 1)
 end)
 
-return Entity, View, types
+return Entity, View, types, modules

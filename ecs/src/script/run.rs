@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::behaviour::Behaviour;
 use super::config::Config;
 use super::inbox::{Due, Inbox};
+use super::timers;
 use super::vm::Vm;
 use crate::{Component, Error, Space, Spaces, Value};
 
@@ -20,7 +21,7 @@ pub(super) struct Machine(Option<Box<Vm>>);
 
 /// The system that runs behaviours.
 ///
-/// It calls `on_spawn` of the new ones, the handlers of [broadcast](super::Scripts::broadcast)
+/// It calls `on_spawn` of the new ones, the handlers of timers and of [broadcast](super::Scripts::broadcast)
 /// events, every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
 /// [reported](Space::report) as a [`ScriptError`](super::ScriptError), and stops that behaviour.
 pub fn run_scripts(space: &mut Space) {
@@ -36,8 +37,13 @@ pub fn run_scripts(space: &mut Space) {
     }
     let seconds = [Value::from(space.time().delta())];
     if !space.view::<&Behaviour>().is_empty() {
+        let timed = timers::advance(space);
         enter(space, |vm| {
             vm.start_all();
+            for due in timed {
+                vm.handle(due);
+                vm.drain();
+            }
             heard.iter().for_each(|(handler, events)| vm.run_all(handler, events));
             vm.run_all("on_step", &seconds);
             vm.start_all();

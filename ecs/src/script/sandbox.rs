@@ -13,8 +13,10 @@ use smol_str::SmolStr;
 use super::api::{Api, HeldPanic};
 use super::convert::{Export, Tables};
 use super::error::{Fault, excerpt, position};
+use super::host::HostFunction;
 use super::limits::Limits;
 use super::meter::Meter;
+use super::modules::Finder;
 use super::raw::{Argument, Raw, weigher};
 use super::world::{Handle, Tag, World};
 use crate::{Entity, Value};
@@ -28,6 +30,15 @@ static PRELUDE: LazyLock<Vec<u8>> =
 /// A script's global functions whose names begin with `on_`.
 pub(super) type Handlers = HashMap<SmolStr, RegistryKey>;
 
+type Noted = (Option<String>, Fault);
+
+/// What a script's top level has defined.
+pub(super) struct Loaded {
+    pub handlers: Handlers,
+    /// The names of its other global functions.
+    pub others: Vec<SmolStr>,
+}
+
 pub(super) struct Sandbox {
     pub lua: Lua,
     pub meter: Arc<Meter>,
@@ -35,9 +46,11 @@ pub(super) struct Sandbox {
     pub world: Arc<Mutex<World>>,
     /// The prelude's cache of names.
     types: Table,
+    /// The prelude's record of what the script that is loading has required.
+    modules: Table,
     raw: Raw,
-    /// Noted while the stack still shows where it is.
-    fault: Arc<Mutex<Option<Fault>>>,
+    /// Noted, with its file, while the stack still shows where it is.
+    fault: Arc<Mutex<Option<Noted>>>,
     panic: Arc<HeldPanic>,
 }
 
@@ -51,6 +64,18 @@ pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
         }
         other => Fault::new(other),
     })
+}
+
+/// A file's top level, and the globals of its own that it will run in.
+pub(super) fn chunk(lua: &Lua, file: &str, bytecode: &[u8]) -> mlua::Result<(Function, Table)> {
+    let globals = lua.create_table()?;
+    let fallback = lua.create_table_from([("__index", lua.globals())])?;
+    fallback.raw_set("__metatable", "globals")?;
+    globals.set_metatable(Some(fallback))?;
+    // Nothing can replace the library behind a script's back, so Luau may inline it.
+    globals.set_safeenv(true);
+    let chunk = lua.load(bytecode).set_name(format!("@{file}")).set_mode(ChunkMode::Binary);
+    Ok((chunk.set_environment(globals.clone()).into_function()?, globals))
 }
 
 /// Reads a message of the form `LINE: cause`.
@@ -71,7 +96,7 @@ fn explain(error: &mlua::Error) -> String {
 }
 
 /// Describes a value that has just been thrown. It calls no metamethod, which could fail in turn.
-fn fault(lua: &Lua, thrown: &Luau) -> Fault {
+fn fault(lua: &Lua, thrown: &Luau) -> Noted {
     let message = match thrown {
         Luau::String(text) => excerpt(&text.as_bytes()),
         Luau::Error(error) => explain(error),
@@ -83,16 +108,16 @@ fn fault(lua: &Lua, thrown: &Luau) -> Fault {
     let placed = |name: &str| numbered(message.strip_prefix(name)?.strip_prefix(':')?);
     // Luau puts the place in front of its own messages, and that may be in the prelude.
     let in_prelude = || Some(Fault { line, ..placed(PRELUDE_NAME)? });
-    let placed = file.and_then(|file| placed(&file)).or_else(in_prelude);
-    placed.unwrap_or(Fault { line, cause: message })
+    let placed = file.as_deref().and_then(placed).or_else(in_prelude);
+    (file, placed.unwrap_or(Fault { line, cause: message }))
 }
 
 impl Sandbox {
-    pub fn new(limits: &Limits) -> Self {
-        Self::build(limits).expect("a new VM has no memory limit to fail on")
+    pub fn new(limits: &Limits, functions: &[(SmolStr, HostFunction)]) -> Self {
+        Self::build(limits, functions).expect("a new VM has no memory limit to fail on")
     }
 
-    fn build(limits: &Limits) -> mlua::Result<Self> {
+    fn build(limits: &Limits, functions: &[(SmolStr, HostFunction)]) -> mlua::Result<Self> {
         let libraries = StdLib::TABLE
             | StdLib::STRING
             | StdLib::UTF8
@@ -104,14 +129,15 @@ impl Sandbox {
         let meter = Arc::new(Meter::new(limits));
         let (world, panic) = (Arc::new(Mutex::new(World::new(meter.clone()))), Arc::default());
 
-        let [inner, methods, space] = Api { lua: &lua, world: &world, panic: &panic }.build()?;
+        let [inner, methods, space] =
+            Api { lua: &lua, world: &world, panic: &panic }.build(functions)?;
         let explain = lua.create_function(|_, error: mlua::Error| Ok(explain(&error)))?;
         let prelude = lua.load(&PRELUDE[..]).set_name(format!("={PRELUDE_NAME}"));
-        let (entity, view, types): (Table, Table, Table) =
+        let (entity, view, types, modules): (Table, Table, Table, Table) =
             prelude.set_mode(ChunkMode::Binary).call((&inner, space, explain, weigher(&lua)?))?;
         lua.sandbox(true)?;
 
-        let noted = Arc::<Mutex<Option<Fault>>>::default();
+        let noted = Arc::<Mutex<Option<Noted>>>::default();
         let (note, counter) = (noted.clone(), meter.clone());
         let on_error = lua.create_function(move |lua, thrown: Luau| {
             *note.lock() = Some(fault(lua, &thrown));
@@ -125,46 +151,42 @@ impl Sandbox {
         lua.set_type_metatable::<LightUserData>(Some(entity));
         meter.pace(&lua);
         lua.set_memory_limit(meter.memory.saturating_mul(2))?;
-        Ok(Self { lua, meter, world, types, raw, fault: noted, panic })
+        Ok(Self { lua, meter, world, types, modules, raw, fault: noted, panic })
     }
 
     /// Runs a script's top level, in globals of its own and with no way to reach the space.
-    pub fn load(&mut self, file: &str, bytecode: &[u8]) -> Result<Handlers, Fault> {
-        let lua = &self.lua;
-        let prepare = || {
-            let globals = lua.create_table()?;
-            let fallback = lua.create_table_from([("__index", lua.globals())])?;
-            fallback.raw_set("__metatable", "globals")?;
-            globals.set_metatable(Some(fallback))?;
-            // Nothing can replace the library behind a script's back, so Luau may inline it.
-            globals.set_safeenv(true);
-            let chunk = lua.load(bytecode).set_name(format!("@{file}")).set_mode(ChunkMode::Binary);
-            let chunk = chunk.set_environment(globals.clone()).into_function()?;
-            mlua::Result::Ok((lua.create_registry_value(chunk)?, globals))
-        };
-        let (chunk, globals) = prepare().map_err(Fault::new)?;
+    pub fn load(&mut self, file: &str, bytecode: &[u8], finder: Finder) -> Result<Loaded, Fault> {
+        let (chunk, globals) = chunk(&self.lua, file, bytecode).map_err(Fault::new)?;
+        let chunk = self.lua.create_registry_value(chunk).map_err(Fault::new)?;
         let access = self.world.lock().access.take();
+        self.world.lock().finder = Some(finder);
         self.meter.start(&self.lua, 0);
-        let outcome = self.call(&chunk, [Argument::Nil, Argument::Nil]);
+        let outcome = self.call(file, &chunk, [Argument::Nil, Argument::Nil]);
+        self.modules.clear().expect("the record is not frozen");
+        self.world.lock().finder = None;
         self.world.lock().access = access;
         outcome?;
 
-        let named = globals.pairs::<String, Function>().flatten();
-        let handlers = named.filter(|(name, _)| name.starts_with("on_"));
-        let handlers =
-            handlers.map(|(name, it)| Ok((name.into(), self.lua.create_registry_value(it)?)));
-        let handlers = handlers.collect::<mlua::Result<Handlers>>().map_err(Fault::new)?;
+        let (mut handlers, mut others) = (Handlers::default(), Vec::new());
+        for (name, function) in globals.pairs::<String, Function>().flatten() {
+            if name.starts_with("on_") {
+                let key = self.lua.create_registry_value(function).map_err(Fault::new)?;
+                handlers.insert(name.into(), key);
+            } else {
+                others.push(name.into());
+            }
+        }
         if handlers.is_empty() {
             return Err(Fault::new("the script has no handler: a global function such as on_step"));
         }
-        Ok(handlers)
+        Ok(Loaded { handlers, others })
     }
 
     /// Calls a handler for an entity, and adds to the ticks that it has `spent`.
     #[inline]
     pub fn call_handler(
         &mut self,
-        handler: &RegistryKey,
+        (file, handler): (&str, &RegistryKey),
         entity: Entity,
         argument: &Value,
         spent: &mut u32,
@@ -183,19 +205,28 @@ impl Sandbox {
             }
         };
         drop(world);
-        let outcome = argument.and_then(|argument| self.call(handler, [this, argument]));
+        let outcome = argument.and_then(|argument| self.call(file, handler, [this, argument]));
         *spent = self.meter.spent();
         outcome
     }
 
     #[inline]
-    fn call(&mut self, function: &RegistryKey, arguments: [Argument; 2]) -> Result<(), Fault> {
-        if self.raw.call(function, arguments) { Ok(()) } else { Err(self.failure()) }
+    fn call(
+        &mut self,
+        file: &str,
+        function: &RegistryKey,
+        arguments: [Argument; 2],
+    ) -> Result<(), Fault> {
+        if self.raw.call(function, arguments) { Ok(()) } else { Err(self.failure(file)) }
     }
 
     #[cold]
-    fn failure(&self) -> Fault {
-        let fault = self.fault.lock().take();
+    fn failure(&self, file: &str) -> Fault {
+        // A line of a module would mislead as one of the script.
+        let fault = self.fault.lock().take().map(|(at, fault)| match at {
+            Some(module) if module != file => Fault::new(fault.in_file(&module)),
+            _ => fault,
+        });
         if let Some(panic) = self.panic.lock().take() {
             resume_unwind(panic);
         }

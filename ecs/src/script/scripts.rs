@@ -7,14 +7,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
+use super::api::SPACE_METHODS;
 use super::behaviour::Behaviour;
+use super::checker::Checker;
 use super::config::{AimedRoute, BroadcastRoute, Config};
+use super::host::Call;
 use super::inbox::{Due, Inbox, Remains, handler_of};
 use super::limits::Limits;
 use super::run::{Machine, deliver};
-use super::sandbox::{Sandbox, compile};
+use super::timers::Timers;
 use crate::prefab::Content;
-use crate::{Cause, Component, ComponentType, Hook, Plugin, Space, Types, Value};
+use crate::{Cause, Component, ComponentType, Error, Hook, Plugin, Space, Types, Value};
 
 /// The name under which a space remembers which broadcast events its scripts have heard.
 const READER: &str = "spaces::scripts";
@@ -66,17 +69,19 @@ impl Scripts {
         // A save names them, though it holds nothing of them.
         content.add_type(ComponentType::of::<Machine>());
         content.add_type(ComponentType::of::<Inbox>());
-        content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |file, source| {
-            let load = |bytecode: Vec<u8>| {
-                Sandbox::new(&Limits::default()).load(file, &bytecode).map(drop)
-            };
-            compile(source).and_then(load).map_err(|fault| (fault.line.unwrap_or(1), fault.cause))
-        });
+        content.add_type(ComponentType::of::<Timers>());
+        // The checker does the checking, once the modules are read too.
+        content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |_, _| Ok(()));
+        let handlers = Arc::<parking_lot::Mutex<_>>::default();
+        let shared = handlers.clone();
+        content.extend_with(move || Checker { handlers: shared.clone() });
         Self(Arc::new(Config {
             content: content.latest(),
             limits: Limits::default(),
             aimed: Vec::new(),
             broadcast: Vec::new(),
+            handlers,
+            functions: Vec::new(),
             print: Arc::new(|line| eprintln!("{line}")),
             compiled: Arc::default(),
         }))
@@ -138,6 +143,34 @@ impl Scripts {
         self
     }
 
+    /// Adds a function that scripts call as `space:NAME(…)`, in place of any that the program added under
+    /// this name. Its error is raised in the script. For replays to agree, it may depend only on the call.
+    ///
+    /// ```
+    /// # use spaces_ecs::{Types, prefab::Content, script::Scripts};
+    /// # let mut content = Content::embedded([("none.xml", "<scene/>")], &Types::new());
+    /// let scripts = Scripts::new(&mut content).function("height", |call| {
+    ///     let [x, _, z]: [f32; 3] = call.argument(0)?;
+    ///     Ok((x * 0.1 + z * 0.2).into())
+    /// });
+    /// ```
+    ///
+    /// # Panics
+    /// If a space has a method of that name already, such as `spawn`.
+    #[must_use]
+    #[track_caller]
+    pub fn function(
+        mut self,
+        name: &str,
+        function: impl Fn(&mut Call<'_>) -> Result<Value, Error> + Send + Sync + 'static,
+    ) -> Self {
+        assert!(!SPACE_METHODS.contains(&name), "a space has a method {name:?} already");
+        let functions = &mut Arc::make_mut(&mut self.0).functions;
+        functions.retain(|(other, _)| other != name);
+        functions.push((name.into(), Arc::new(function)));
+        self
+    }
+
     /// Lets behaviours run in a space. If it has scripts already, this does nothing.
     ///
     /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
@@ -159,7 +192,8 @@ impl Scripts {
     /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.
     pub fn plugin(&self) -> Plugin {
         let scripts = self.clone();
-        let types = Types::new().with::<Behaviour>().with::<Inbox>().with::<Machine>();
+        let types =
+            Types::new().with::<Behaviour>().with::<Inbox>().with::<Machine>().with::<Timers>();
         Plugin::new("scripts")
             .with_types(&types)
             .with(super::run_scripts)
@@ -174,7 +208,10 @@ impl Scripts {
     #[track_caller]
     fn vacant(&self, name: &str) -> SmolStr {
         match handler_of(name) {
-            Ok(handler) if self.handlers().all(|taken| *taken != handler) => handler,
+            Ok(handler) if self.handlers().all(|taken| *taken != handler) => {
+                self.0.handlers.lock().push(handler.clone());
+                handler
+            }
             Ok(_) => panic!("two events are named {name:?}"),
             Err(fault) => panic!("{fault}"),
         }
@@ -187,6 +224,7 @@ fn start_afresh(hook: &mut Hook<'_>) {
         && let Ok(behaviour) = hook.get_mut::<Behaviour>(hook.entity())
     {
         (behaviour.started, behaviour.stopped) = (false, None);
+        hook.get_mut::<Timers>(hook.entity()).into_iter().for_each(|timers| timers.0.clear());
     }
 }
 

@@ -9,21 +9,21 @@ use std::sync::Arc;
 
 use ahash::HashMap;
 use smol_str::SmolStr;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use super::behaviour::Behaviour;
 use super::config::Config;
 use super::error::{Fault, ScriptError};
 use super::inbox::{Due, Inbox, Remains};
-use super::sandbox::{Handlers, Sandbox, compile};
+use super::modules;
+use super::sandbox::{Handlers, Sandbox};
 use super::world::Access;
-use crate::prefab::{Factory, Origin};
+use crate::prefab::{Factory, Origin, resolve};
 use crate::{Entity, Error, Value};
 
 struct Script {
     file: SmolStr,
-    /// `None` if no such file is loaded.
-    source: Option<Arc<str>>,
+    /// Of its text and that of its modules, or 0 if no such file is loaded.
     hash: u64,
     /// `None` until they are needed.
     handlers: Option<Result<Handlers, Fault>>,
@@ -85,7 +85,8 @@ pub(super) struct Vm {
 
 impl Vm {
     pub fn new(config: Arc<Config>) -> Self {
-        let (sandbox, factory) = (Sandbox::new(&config.limits), config.content.get());
+        let (sandbox, factory) =
+            (Sandbox::new(&config.limits, &config.functions), config.content.get());
         sandbox.world.lock().access =
             Some(Access { config: config.clone(), factory: factory.clone() });
         let (scripts, positions, round) = Default::default();
@@ -98,15 +99,15 @@ impl Vm {
             self.round.number += 1;
             (self.round.cascade, self.round.spent) = (cascade, 0);
         }
+        self.sandbox.world.lock().called.clear();
         let factory = self.config.content.get();
         if factory == self.factory {
             return;
         }
         for script in &mut self.scripts {
-            if script.source.is_none()
-                || factory.source(&script.file).ok() != script.source.as_ref()
-            {
-                *script = Self::script(&factory, &script.file);
+            let latest = Self::script(&factory, &script.file);
+            if latest.hash != script.hash || latest.hash == 0 {
+                *script = latest;
             }
         }
         self.sandbox.forget_types();
@@ -240,26 +241,25 @@ impl Vm {
     }
 
     fn script(factory: &Factory, file: &SmolStr) -> Script {
-        let source = factory.source(file).ok().cloned();
-        let hash = source.as_ref().map_or(0, |source| xxh3_64(source.as_bytes()));
-        Script { file: file.clone(), source, hash, handlers: None, last_ran: Entity::DANGLING }
+        let name = resolve("", file).unwrap_or_default();
+        let sources = modules::closure(&name, |name| factory.source(name).ok().cloned());
+        let hash = sources.values().fold(0, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash));
+        Script { file: file.clone(), hash, handlers: None, last_ran: Entity::DANGLING }
     }
 
     fn load(&mut self, file: &SmolStr) -> Result<Handlers, Fault> {
-        let source = self.factory.source(file).map_err(Fault::new)?;
-        let cached = self.config.compiled.lock().get(file).cloned();
-        let bytecode = match cached {
-            Some((text, bytecode)) if Arc::ptr_eq(&text, source) => bytecode,
-            _ => {
-                let bytecode = Arc::<[u8]>::from(compile(source)?);
-                self.config
-                    .compiled
-                    .lock()
-                    .insert(file.clone(), (source.clone(), bytecode.clone()));
-                bytecode
-            }
-        };
-        self.sandbox.load(file, &bytecode)
+        let bytecode =
+            self.config.bytecode(file, self.factory.source(file).map_err(Fault::new)?)?;
+        let (config, factory) = (self.config.clone(), self.factory.clone());
+        let finder = Box::new(move |from: &str, path: &str| {
+            let name = modules::locate(&from.replace('\\', "/"), path, |name| {
+                factory.source(name).is_ok()
+            })?;
+            let source = factory.source(&name).map_err(|error| error.to_string())?;
+            let bytecode = config.bytecode(&name, source).map_err(|fault| fault.in_file(&name))?;
+            Ok((name, bytecode))
+        });
+        Ok(self.sandbox.load(file, &bytecode, finder)?.handlers)
     }
 
     /// Calls a handler on the entity's budget. `None` if the script has none of this name.
@@ -275,7 +275,7 @@ impl Vm {
         }
         let outcome = match self.scripts[script].handlers.as_ref()? {
             Ok(handlers) => {
-                let function = handlers.get(handler)?;
+                let function = (&*self.scripts[script].file, handlers.get(handler)?);
                 if self.round.spent >= self.config.limits.space_budget {
                     self.round.left_out += 1;
                     return Some(Call::Failed);

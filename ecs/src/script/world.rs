@@ -10,7 +10,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use ahash::HashMap;
+use ahash::{HashMap, HashSet};
 use mlua::{FromLua, IntoLua, LightUserData, Lua};
 use smol_str::SmolStr;
 
@@ -18,6 +18,7 @@ use super::config::Config;
 use super::error::Outcome;
 use super::inbox::{Due, Inbox, Remains};
 use super::meter::Meter;
+use super::modules::Finder;
 use crate::prefab::Factory;
 use crate::{ComponentType, Entity, Field, Space, Spaces, Value};
 
@@ -96,6 +97,10 @@ pub(super) struct World {
     /// The types and the fields that scripts have named, by the numbers that they were given.
     pub types: Vec<ComponentType>,
     pub fields: Vec<(Field, SmolStr)>,
+    /// Only while a script's top level runs.
+    pub finder: Option<Finder>,
+    /// The program's functions that have been called in this run, each as a space's tag and its number.
+    pub called: HashSet<(u16, usize)>,
 }
 
 /// The spaces that a director reaches besides its own.
@@ -154,6 +159,8 @@ impl World {
             remains: None,
             types: Vec::new(),
             fields: Vec::new(),
+            finder: None,
+            called: HashSet::default(),
         }
     }
 

@@ -129,7 +129,7 @@ impl AnyComponent {
 
     /// The component, if it is a `T`.
     #[cfg(feature = "replicate")]
-    pub(crate) fn downcast_ref<T: Component>(&self) -> Option<&T> {
+    pub fn downcast_ref<T: Component>(&self) -> Option<&T> {
         // SAFETY: it holds an initialised value of its type.
         (self.ty == ComponentType::of::<T>()).then(|| unsafe { &*self.as_ptr().cast() })
     }
@@ -430,4 +430,13 @@ impl ComponentType {
 #[cold]
 fn lacks(ty: ComponentType, missing: &str) -> ValueError {
     ValueError::new(format_args!("derive {missing} for {} to use it by name", ty.name()))
+}
+
+impl Table {
+    /// The first value of a list.
+    pub(crate) fn first_any(&self, ty: ComponentType) -> Option<AnyRef<'_>> {
+        let value = self.value(ty, false, 0)?;
+        // SAFETY: an initialised value of the type, borrowed with the table.
+        Some(unsafe { AnyRef::new(ty, value) })
+    }
 }

@@ -97,6 +97,10 @@ impl Block {
         Layout::from_size_align(size, archetype.align.max(wish)).ok()
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.made_for.row_size * self.capacity
+    }
+
     #[inline(always)]
     pub(super) fn capacity(&self) -> usize {
         self.capacity

@@ -65,6 +65,11 @@ impl SparseColumn {
         self.ty
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        let allocated = self.pages.iter().filter(|page| !page.memory.is_null()).count();
+        self.pages.capacity() * size_of::<Page>() + allocated * self.page_layout.size()
+    }
+
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
         self.len

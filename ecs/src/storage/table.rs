@@ -121,6 +121,10 @@ impl Table {
         self.replaced
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.block.bytes() + self.sparse_columns().iter().map(SparseColumn::bytes).sum::<usize>()
+    }
+
     /// The sparse column of the type with this id, unless no row has one.
     #[inline(always)]
     pub(crate) fn sparse_column(&self, id: usize) -> Option<&SparseColumn> {

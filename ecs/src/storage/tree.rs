@@ -119,6 +119,7 @@ impl Storage {
 
     /// The path that messages show for an entity, if it has a name. It takes an index because that is
     /// passed in a register, and a handle is not.
+    #[cold]
     #[inline(never)]
     fn shown_path(&self, index: u32) -> Option<Box<str>> {
         /// Bounds the work, since a caller may well throw the error away.

@@ -5,6 +5,8 @@
 //! and supplies the struct fields that the first does not name. Lists and maps are replaced whole,
 //! and so is a variant of another name.
 
+use std::borrow::Cow;
+
 use serde::de::value::{StrDeserializer, U64Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor};
 
@@ -83,6 +85,9 @@ impl<'a> Decoder<'a> {
         let number = match self.bare() {
             Value::Int(number) => Some(*number),
             Value::Text(text) if let Ok(number) = text.trim().parse() => return Ok(number),
+            Value::Text(text) if let Some(number) = text::based(text.trim()) => {
+                return number.to_string().parse().map_err(|_| self.overflow(type_name));
+            }
             _ => match self.number()? {
                 number if number.fract() != 0.0 => return self.expected("a whole number"),
                 // From here on a float no longer tells neighbouring integers apart.
@@ -109,6 +114,10 @@ impl<'a> Decoder<'a> {
                 &split
             }
             _ if self.is_empty() => &[],
+            Value::Struct(fields) if let Some(len @ 2..=4) = len => {
+                split = self.coordinates(fields, &["x", "y", "z", "w"][..len])?;
+                &split
+            }
             _ => return self.expected("a list"),
         };
         match (len.filter(|&len| len != items.len()), self.bare()) {
@@ -122,6 +131,27 @@ impl<'a> Decoder<'a> {
                 Err(ValueError::new(format_args!("expected {len} values, found {}", items.len())))
             }
         }
+    }
+
+    /// The items of a vector that is given by its axes. One that is left out comes from the base.
+    fn coordinates(
+        self,
+        fields: &[(Cow<'static, str>, Value)],
+        axes: &'static [&'static str],
+    ) -> Result<Vec<Value>> {
+        if let Some((name, _)) = fields.iter().find(|(name, _)| !axes.contains(&&**name)) {
+            return Err(ValueError::unknown_field(name, axes).within(name));
+        }
+        let inherited = |position: usize| match self.base {
+            Value::Vector(numbers) => numbers.get(position).map(|&number| number.into()),
+            Value::List(items) => items.get(position).cloned(),
+            _ => None,
+        };
+        let coordinate = |(position, &axis): (usize, &&str)| {
+            let given = self.bare().field(axis).cloned().or_else(|| inherited(position));
+            given.ok_or_else(|| ValueError::new(format_args!("{axis} is missing")))
+        };
+        axes.iter().enumerate().map(coordinate).collect()
     }
 
     /// The entries of a struct or map. `known` are the type's fields, if it says what they are.

@@ -12,8 +12,11 @@ mod formats;
 mod repair;
 mod text;
 mod tree;
+mod written;
 
 pub(crate) use decode::Decoder;
 pub use error::ValueError;
 pub use formats::Plain;
 pub use tree::Value;
+pub(crate) use written::Spelling;
+pub use written::Written;

@@ -15,8 +15,8 @@ pub(super) fn number(text: &str) -> Result<f64, ValueError> {
     let trimmed = text.trim();
     // Word processors write a minus sign that is not the hyphen.
     let parsed = match trimmed.strip_prefix('\u{2212}') {
-        Some(rest) => rest.parse().map(|number: f64| -number),
-        None => trimmed.parse(),
+        Some(rest) => literal(rest).map(|number| -number),
+        None => literal(trimmed),
     };
     let cause = match parsed {
         Ok(number) if number.is_infinite() && trimmed.contains(|c: char| c.is_ascii_digit()) => {
@@ -29,6 +29,25 @@ pub(super) fn number(text: &str) -> Result<f64, ValueError> {
         _ => "is not a number",
     };
     Err(ValueError::new(format_args!("{} {cause}", quote(text))))
+}
+
+/// A number as in a program, or an angle in degrees, which gives radians.
+fn literal(text: &str) -> Result<f64, std::num::ParseFloatError> {
+    if let Some(degrees) = text.strip_suffix("deg").or(text.strip_suffix('°')) {
+        return degrees.trim_end().parse().map(f64::to_radians);
+    }
+    let float = text.strip_suffix(['f', 'F']).filter(|rest| !rest.ends_with(char::is_alphabetic));
+    based(text).map_or_else(|| float.unwrap_or(text).parse(), |number| Ok(number as f64))
+}
+
+/// A whole number in hexadecimal or binary, such as `0xFF` or `0b1010_0001`.
+pub(super) fn based(text: &str) -> Option<u128> {
+    let radix = match text.get(..2)? {
+        "0x" | "0X" => 16,
+        "0b" | "0B" => 2,
+        _ => return None,
+    };
+    u128::from_str_radix(&text[2..].replace('_', ""), radix).ok()
 }
 
 /// The items of a list, which are separated by commas or, if there is none, by spaces. Never by

@@ -6,18 +6,33 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use glam::Affine3A;
 use rayon::prelude::*;
 use spaces_ecs::{Disabled, Entity, Space, TableView};
 use spaces_spatial::{Bounds, Found, Frustum, SpatialIndex, Transform, update_index};
 
-use super::run::{Marks, Placed, RUN_ROWS, Run, job_count};
-use crate::model::Model;
+use super::lights;
+use super::run::{Cover, Marks, Placed, RUN_ROWS, Run, job_count};
+use crate::{
+    lighting::{Light, PlacedLight},
+    model::Model,
+};
 
 /// What a space costs even when it is empty, in rows.
 const BASE_WEIGHT: usize = 64;
 
 /// A space out of view takes less time than a cache miss, so loading starts this many spaces ahead.
 const AHEAD: usize = 4;
+
+/// What a cull looks for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sights<'a> {
+    /// With none, everything is visible.
+    pub camera: Option<&'a Frustum>,
+    /// Where shadows that fall into view are cast from, if any are wanted. Walls hide nothing from it.
+    pub casters: Option<&'a Frustum>,
+    pub lights: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Culler {
@@ -37,10 +52,17 @@ struct Job {
     bits: Vec<AtomicU64>,
     /// The frustum in the frame of the space at hand.
     frustum: Frustum,
-    /// For each table of the space at hand, the word at which its bits start.
-    first_words: Vec<usize>,
+    /// For each table of the space at hand, the word at which its bits start: for the camera, and for shadows.
+    first_words: [Vec<usize>; 2],
+    lights: Vec<PlacedLight>,
     /// One for each thread that may share a space.
     found: Vec<Found<Entity>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Camera,
+    Shadows,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +77,7 @@ impl Culler {
         &self.marks
     }
 
-    /// With no frustum, everything is visible.
-    pub fn cull(&mut self, spaces: &mut [Placed<'_>], frustum: Option<&Frustum>) {
+    pub fn cull(&mut self, spaces: &mut [Placed<'_>], sights: Sights<'_>) {
         let mut total = 0;
         self.weights.clear();
         self.weights.extend(spaces.iter().map(|placed| {
@@ -78,31 +99,33 @@ impl Culler {
             job.bits = std::mem::take(&mut self.marks.bits[number]);
             start = end;
         }
-        divide(jobs, spaces, frustum);
+        divide(jobs, spaces, sights);
 
         self.marks.runs.clear();
+        self.marks.lights.clear();
         for job in jobs {
             self.marks.runs.append(&mut job.runs);
+            self.marks.lights.append(&mut job.lights);
             self.marks.bits[job.number] = std::mem::take(&mut job.bits);
         }
     }
 }
 
 /// Runs the jobs, which between them have exactly these spaces.
-fn divide(jobs: &mut [Job], spaces: &mut [Placed<'_>], frustum: Option<&Frustum>) {
+fn divide(jobs: &mut [Job], spaces: &mut [Placed<'_>], sights: Sights<'_>) {
     if let [job] = jobs {
         job.runs.clear();
         job.bits.clear();
         for (at, number) in job.spaces.clone().enumerate() {
             spaces.get(at + 2 * AHEAD).inspect(|later| later.space.prefetch_lists());
             spaces.get(at + AHEAD).inspect(|later| later.space.prefetch_resources());
-            job.cull(number, &mut spaces[at], frustum);
+            job.cull(number, &mut spaces[at], sights);
         }
         return;
     }
     let (earlier, later) = jobs.split_at_mut(jobs.len() / 2);
     let (first, rest) = spaces.split_at_mut(later[0].spaces.start - earlier[0].spaces.start);
-    rayon::join(|| divide(earlier, first, frustum), || divide(later, rest, frustum));
+    rayon::join(|| divide(earlier, first, sights), || divide(later, rest, sights));
 }
 
 impl Job {
@@ -110,45 +133,74 @@ impl Job {
         &mut self,
         number: usize,
         Placed { space, placement }: &mut Placed<'_>,
-        frustum: Option<&Frustum>,
+        sights: Sights<'_>,
     ) {
         update_index(space);
         let index = space.resource::<SpatialIndex>().expect("it was just updated");
-        let sight = frustum.map_or(Sight::All, |frustum| {
-            let bounds = index.bounds();
-            // This test spares most spaces the frustum in their own frame. A broken placement passes it.
-            let placed = bounds.transformed(placement);
-            if !bounds.is_valid() || (placed.is_valid() && !frustum.intersects(&placed)) {
-                return Sight::None;
-            }
-            self.frustum.set_local(frustum, placement);
-            if !self.frustum.intersects(&bounds) {
-                Sight::None
-            } else if index.is_all_visible(&self.frustum) {
-                Sight::All
-            } else {
-                Sight::Some
-            }
-        });
-        if sight == Sight::Some {
-            self.mark(space, index);
-        }
+        let mut look = |frustum, purpose| self.look((space, index, placement), frustum, purpose);
+        let seen = sights.camera.map_or(Sight::All, |frustum| look(frustum, Purpose::Camera));
+        let casts = sights.casters.map_or(Sight::None, |frustum| look(frustum, Purpose::Shadows));
         for (position, table) in space.tables().enumerate() {
-            let sight = if sight == Sight::All || !is_indexed(&table) { Sight::All } else { sight };
-            if sight != Sight::None
+            if sights.lights
+                && table.column::<Light>().is_some()
+                && table.column::<Disabled>().is_none()
+            {
+                let words =
+                    (seen == Sight::Some).then(|| &self.bits[self.first_words[0][position]..]);
+                let is_found = |row: usize| {
+                    words.is_none_or(|it| it[row / 64].load(Relaxed) >> (row % 64) & 1 != 0)
+                };
+                lights::gather(
+                    (&table, index, placement),
+                    sights.camera,
+                    is_found,
+                    &mut self.lights,
+                );
+            }
+            let sight = match is_indexed(&table) {
+                true => [seen, casts],
+                false => [Sight::All, sights.casters.map_or(Sight::None, |_| Sight::All)],
+            };
+            if sight != [Sight::None; 2]
                 && let Some(models) = table.column::<Model>()
                 && table.column::<Disabled>().is_none()
             {
-                self.add_runs(number, position, models.len(), sight == Sight::Some);
+                self.add_runs(number, position, models.len(), sight);
             }
         }
     }
 
+    /// How much of a space is in a frustum. If that is some of it, its rows are marked.
+    #[inline]
+    fn look(
+        &mut self,
+        (space, index, placement): (&Space, &SpatialIndex, &Affine3A),
+        frustum: &Frustum,
+        purpose: Purpose,
+    ) -> Sight {
+        let bounds = index.bounds();
+        // This test spares most spaces the frustum in their own frame. A broken placement passes it.
+        let placed = bounds.transformed(placement);
+        if !bounds.is_valid() || (placed.is_valid() && !frustum.intersects(&placed)) {
+            return Sight::None;
+        }
+        self.frustum.set_local(frustum, placement);
+        if !self.frustum.intersects(&bounds) {
+            Sight::None
+        } else if index.is_all_visible(&self.frustum) {
+            Sight::All
+        } else {
+            self.mark(space, index, purpose);
+            Sight::Some
+        }
+    }
+
     /// Gives each row of the space a bit, and sets those that the index finds.
-    fn mark(&mut self, space: &Space, index: &SpatialIndex) {
-        self.first_words.clear();
+    fn mark(&mut self, space: &Space, index: &SpatialIndex, purpose: Purpose) {
+        let first_words = &mut self.first_words[purpose as usize];
+        first_words.clear();
         for table in space.tables() {
-            self.first_words.push(self.bits.len());
+            first_words.push(self.bits.len());
             self.bits.resize_with(
                 self.bits.len() + table.entities().len().div_ceil(64),
                 AtomicU64::default,
@@ -161,8 +213,11 @@ impl Job {
         let lane = |(lane, found): (usize, &mut Found<Entity>)| {
             for piece in (lane..index.pieces()).step_by(lanes) {
                 found.clear();
-                index.cull_piece(piece, &self.frustum, found);
-                set_bits(&found.ids, space, &self.first_words, &self.bits);
+                match purpose {
+                    Purpose::Camera => index.cull_piece(piece, &self.frustum, found),
+                    Purpose::Shadows => index.cull_piece_through_walls(piece, &self.frustum, found),
+                }
+                set_bits(&found.ids, space, first_words, &self.bits);
             }
         };
         match &mut self.found[..lanes] {
@@ -171,18 +226,29 @@ impl Job {
         }
     }
 
-    fn add_runs(&mut self, space: usize, table: usize, len: usize, marked: bool) {
+    fn add_runs(&mut self, space: usize, table: usize, len: usize, sight: [Sight; 2]) {
         for start in (0..len).step_by(RUN_ROWS) {
             let rows = start..len.min(start + RUN_ROWS);
-            let (mut visible, mut bits) = (rows.len(), None);
-            if marked {
-                let first = self.first_words[table] + start / 64;
-                let words = &self.bits[first..][..rows.len().div_ceil(64)];
-                visible = words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
-                bits = (visible < rows.len()).then_some((self.number, first));
-            }
-            if visible > 0 {
-                self.runs.push(Run { space, table, rows, visible, bits });
+            let [(seen, visible), (casts, casters)] = [0, 1].map(|purpose| match sight[purpose] {
+                Sight::None => (Cover::None, 0),
+                Sight::All => (Cover::All, rows.len()),
+                Sight::Some => {
+                    let word = self.first_words[purpose][table] + start / 64;
+                    let words = &self.bits[word..][..rows.len().div_ceil(64)];
+                    let count =
+                        words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
+                    (
+                        if count == rows.len() {
+                            Cover::All
+                        } else {
+                            Cover::Bits { list: self.number, word }
+                        },
+                        count,
+                    )
+                }
+            });
+            if visible + casters > 0 {
+                self.runs.push(Run { space, table, rows, seen, visible, casts, casters });
             }
         }
     }

@@ -4,14 +4,25 @@
 //! rows by draw, which writes each instance once, straight to its place. `blend` then orders the
 //! translucent ones by depth.
 //!
+//! A `stage` also finds `lights` and the casters of each of the `cascades`. In place of the sort, it has `sift`
+//! go through the rows once, choose a level of detail by `styles`, and leave still instances where they are `kept`.
+//!
 //! Rows are always taken in the order of spaces, tables and rows, whatever order an index found them
 //! in. So the list is the same at any thread count, and a culled list is the unculled one with
 //! instances left out: even surfaces that coincide come out alike.
 
 mod blend;
+mod cascades;
+mod contents;
 mod cull;
+mod kept;
+mod kind;
+mod lights;
 mod run;
+mod sift;
 mod sort;
+mod stage;
+mod styles;
 
 use std::fmt;
 
@@ -19,8 +30,12 @@ use glam::Affine3A;
 use spaces_ecs::Space;
 use spaces_spatial::Frustum;
 
+#[cfg(feature = "gpu")]
+pub(crate) use self::cascades::{CASCADES, Cascades, MAP_SIDE};
+pub use self::stage::{Stage, Staging};
 use self::{
-    cull::Culler,
+    contents::Contents,
+    cull::{Culler, Sights},
     run::{Placed, recycle},
     sort::Sorter,
 };
@@ -50,6 +65,8 @@ pub struct Batcher {
     frustum: Frustum,
     culler: Culler,
     sorter: Sorter,
+    /// Takes the place of the sorter where meshes have levels of detail.
+    detailed: Option<Box<Contents>>,
 }
 
 impl Batcher {
@@ -81,12 +98,6 @@ impl Batcher {
         self.find(camera, spaces, false)
     }
 
-    /// Puts a list's draws in the order of a batch, and joins those that are alike. Lists that were batched apart
-    /// and [pushed](DrawList::push_draw) one after another become the list of all their spaces together.
-    pub fn regroup(&mut self, camera: &Camera, assets: &Assets, list: &mut DrawList) {
-        self.sorter.regroup(assets, camera, list);
-    }
-
     fn find<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,
@@ -95,7 +106,10 @@ impl Batcher {
     ) -> Visible<'a> {
         let mut spaces = recycle(std::mem::take(&mut self.spaces));
         spaces.extend(placed.into_iter().map(|(space, placement)| Placed { space, placement }));
-        self.culler.cull(&mut spaces, cull.then_some(&self.frustum));
+        self.culler.cull(
+            &mut spaces,
+            Sights { camera: cull.then_some(&self.frustum), ..Sights::default() },
+        );
         Visible { batcher: self, spaces, camera: *camera }
     }
 }
@@ -114,14 +128,20 @@ impl Visible<'_> {
         self.batcher.culler.marks().count()
     }
 
-    /// Replaces the contents of `list` with these models. Those that lack an asset are left out,
+    /// Replaces the contents of `list` with these models, each at its level of detail. Those that lack an asset are left out,
     /// and the asset is named in [`DrawList::missing`].
     ///
     /// # Panics
     /// If there are 2³² or more.
     pub fn batch(self, assets: &Assets, list: &mut DrawList) {
-        let Batcher { culler, sorter, spaces, .. } = self.batcher;
-        sorter.sort(&self.spaces, culler.marks(), assets, &self.camera, list);
+        let Batcher { culler, sorter, detailed, spaces, .. } = self.batcher;
+        if assets.has_details {
+            let contents = detailed.get_or_insert_default();
+            contents.fill(&self.spaces, culler.marks(), assets, &self.camera, None);
+            contents.list(list);
+        } else {
+            sorter.sort(&self.spaces, culler.marks(), assets, &self.camera, list);
+        }
         *spaces = recycle(self.spaces);
     }
 }

@@ -9,7 +9,7 @@ use glam::{Affine3A, Mat3A};
 use spaces_ecs::{Parent, Space};
 use spaces_spatial::{SpatialIndex, Transform};
 
-use crate::{draw_list::is_mirrored, model::Model};
+use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
@@ -38,16 +38,28 @@ pub(super) struct Placed<'a> {
     pub placement: Affine3A,
 }
 
-/// Consecutive rows of a table that has models. At least one of them is visible.
+/// Which rows of a run something applies to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cover {
+    None,
+    All,
+    /// Those with a bit set, from this word on, in this list of [`Marks::bits`].
+    Bits {
+        list: usize,
+        word: usize,
+    },
+}
+
+/// Consecutive rows of a table that has models. At least one of them is visible or casts a shadow.
 #[derive(Clone)]
 pub(super) struct Run {
     pub space: usize,
     pub table: usize,
     pub rows: Range<usize>,
+    pub seen: Cover,
     pub visible: usize,
-    /// The list in [`Marks::bits`] and the word in it at which the rows' bits start, unless all
-    /// rows are visible.
-    pub bits: Option<(usize, usize)>,
+    pub casts: Cover,
+    pub casters: usize,
 }
 
 /// The result of a cull.
@@ -56,12 +68,48 @@ pub(super) struct Marks {
     pub runs: Vec<Run>,
     /// One list for each job of the cull.
     pub bits: Vec<Vec<AtomicU64>>,
+    pub lights: Vec<PlacedLight>,
 }
 
 impl Marks {
     pub fn count(&self) -> usize {
         self.runs.iter().map(|run| run.visible).sum()
     }
+
+    /// About how many rows there are to go through.
+    pub fn work(&self) -> usize {
+        self.runs.iter().map(|run| run.visible.max(run.casters)).sum()
+    }
+
+    /// Cuts the runs into this many stretches, of about equal work.
+    pub fn shares(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
+        let (share, mut end, mut rows) = (self.work().div_ceil(count), 0, 0);
+        (1..=count).map(move |number| {
+            let start = end;
+            while let Some(run) = self.runs.get(end).filter(|_| rows < share * number) {
+                (rows, end) = (rows + run.visible.max(run.casters), end + 1);
+            }
+            start..end
+        })
+    }
+
+    /// A bit for each of 64 rows of a run, and perhaps for some past its end.
+    #[inline(always)]
+    fn word(&self, cover: Cover, offset: usize) -> u64 {
+        match cover {
+            Cover::None => 0,
+            Cover::All => u64::MAX,
+            Cover::Bits { list, word } => self.bits[list][word + offset].load(Relaxed),
+        }
+    }
+}
+
+/// A row of a table, and what it was found for.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub number: usize,
+    pub is_seen: bool,
+    pub casts: bool,
 }
 
 /// A run with its columns looked up.
@@ -69,7 +117,7 @@ pub(super) struct Rows<'a> {
     run: &'a Run,
     placed: &'a Placed<'a>,
     models: &'a [Model],
-    bits: Option<&'a [AtomicU64]>,
+    marks: &'a Marks,
 }
 
 impl<'a> Rows<'a> {
@@ -77,48 +125,52 @@ impl<'a> Rows<'a> {
     pub fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
         let placed = &spaces[run.space];
         let models = placed.space.table(run.table).and_then(|table| table.column());
-        let bits =
-            run.bits.map(|(list, word)| &marks.bits[list][word..][..run.rows.len().div_ceil(64)]);
         Self {
             run,
             placed,
             models: models.expect("the space has not changed since the cull"),
-            bits,
+            marks,
         }
     }
 
-    /// Visits each visible row, in order.
+    /// Visits each row that was found, in order.
     #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(usize, &Model)) {
-        let rows = self.run.rows.clone();
-        let Some(bits) = self.bits else {
-            return rows.clone().zip(&self.models[rows]).for_each(|(row, model)| visit(row, model));
-        };
-        for (first, word) in rows.step_by(64).zip(bits) {
-            let mut word = word.load(Relaxed);
+    pub fn for_each(&self, mut visit: impl FnMut(Row, &Model)) {
+        let Run { ref rows, seen, casts, .. } = *self.run;
+        if (seen, casts) == (Cover::All, Cover::None) {
+            let row = |number| Row { number, is_seen: true, casts: false };
+            return rows
+                .clone()
+                .zip(&self.models[rows.clone()])
+                .for_each(|(at, model)| visit(row(at), model));
+        }
+        for (offset, first) in rows.clone().step_by(64).enumerate() {
+            let (seen, casts) = (self.marks.word(seen, offset), self.marks.word(casts, offset));
+            let mut word = (seen | casts) & u64::MAX >> 64usize.saturating_sub(rows.end - first);
             while word != 0 {
-                let row = first + word.trailing_zeros() as usize;
-                visit(row, &self.models[row]);
+                let bit = word.trailing_zeros();
+                let (number, has) = (first + bit as usize, |word: u64| word >> bit & 1 != 0);
+                visit(Row { number, is_seen: has(seen), casts: has(casts) }, &self.models[number]);
                 word &= word - 1;
             }
         }
     }
 
-    /// Visits each visible row, in order, with its place in the world and whether that mirrors it.
+    /// The same, with its place in the world and whether that mirrors it.
     #[inline(always)]
-    pub fn for_each_placed(&self, mut visit: impl FnMut(&Model, Affine3A, bool)) {
+    pub fn for_each_placed(&self, mut visit: impl FnMut(Row, &Model, Affine3A, bool)) {
         let Placed { space, placement } = self.placed;
         let table = space.table(self.run.table).expect("the run's table was found before");
         let transforms = table.column::<Transform>().unwrap_or_default();
-        let local = |row: usize| transforms.get(row).unwrap_or(&Transform::IDENTITY);
+        let local = |row: Row| transforms.get(row.number).unwrap_or(&Transform::IDENTITY);
         // A rotation never mirrors, so this need not wait for the matrix.
-        let mirrors = |row: usize| local(row).scale.element_product() < 0.0;
+        let mirrors = |row: Row| local(row).scale.element_product() < 0.0;
         if table.column::<Parent>().is_some() {
             let index = space.resource::<SpatialIndex>().expect("culling updated the index");
             self.for_each(|row, model| {
-                let entity = table.entities().get(row).expect("the row is in the table");
+                let entity = table.entities().get(row.number).expect("the row is in the table");
                 let world = *placement * index.world_transform(entity, local(row));
-                visit(model, world, is_mirrored(&world));
+                visit(row, model, world, is_mirrored(&world));
             });
         } else if placement.matrix3 == Mat3A::IDENTITY {
             let offset = placement.translation;
@@ -127,7 +179,7 @@ impl<'a> Rows<'a> {
                 |row, model| {
                     let mut world = local(row).to_affine();
                     world.translation += offset;
-                    visit(model, world, mirrors(row));
+                    visit(row, model, world, mirrors(row));
                 },
             );
         } else {
@@ -135,7 +187,7 @@ impl<'a> Rows<'a> {
             self.for_each(
                 #[inline(always)]
                 |row, model| {
-                    visit(model, placement * local(row).to_affine(), mirrors(row) != flipped)
+                    visit(row, model, placement * local(row).to_affine(), mirrors(row) != flipped)
                 },
             );
         }

@@ -16,40 +16,18 @@ use rayon::prelude::*;
 
 use super::{
     blend::Blender,
+    kind::{Kind, Order},
     run::{Marks, Placed, Rows, job_count, recycle},
 };
 use crate::{
-    assets::{Assets, MissingAsset},
+    assets::Assets,
     camera::Camera,
     draw_list::{Draw, DrawList, Instance},
-    handle::Handle,
-    material::Material,
-    mesh::Mesh,
     model::Model,
 };
 
 /// Unused cursors after each job's own, so that two threads never write to one cache line.
 const CURSOR_GAP: usize = 8;
-
-/// What the instances of one draw have in common.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Kind {
-    mesh: Handle<Mesh>,
-    material: Handle<Material>,
-    mirrored: bool,
-}
-
-/// Sorts draws by pipeline, then by the stamps of material and mesh.
-type Order = ((bool, bool, bool, bool), bool, u64, u64);
-
-impl Kind {
-    fn order(self, assets: &Assets) -> Result<Order, MissingAsset> {
-        let (mesh_stamp, _) = assets.stamped(self.mesh)?;
-        let (material_stamp, material) = assets.stamped(self.material)?;
-        material.texture.map(|texture| assets.get(texture)).transpose()?;
-        Ok((material.pipeline(), self.mirrored, material_stamp, mesh_stamp))
-    }
-}
 
 /// One job's rows of one kind.
 struct Share {
@@ -102,38 +80,6 @@ impl Sorter {
         self.blender.sort(assets, camera, list);
     }
 
-    pub fn regroup(&mut self, assets: &Assets, camera: &Camera, list: &mut DrawList) {
-        let DrawList { instances, draws, mut missing } = std::mem::take(list);
-        let mut ordered = Vec::new();
-        for Draw { mesh, material, mirrored, instances } in draws {
-            let kind = Kind { mesh, material, mirrored };
-            match kind.order(assets) {
-                Ok(order) => {
-                    ordered.push((order, kind, instances.start as usize..instances.end as usize))
-                }
-                Err(asset) => missing.push(asset),
-            }
-        }
-        ordered.sort_by_key(|&(order, ..)| order);
-        for alike in ordered.chunk_by(|a, b| a.1 == b.1) {
-            let (Kind { mesh, material, mirrored }, start) =
-                (alike[0].1, list.instances.len() as u32);
-            alike.iter().for_each(|(.., range)| {
-                list.instances.extend_from_slice(&instances[range.clone()])
-            });
-            list.draws.push(Draw {
-                mesh,
-                material,
-                mirrored,
-                instances: start..list.instances.len() as u32,
-            });
-        }
-        missing.sort_unstable();
-        missing.dedup();
-        list.missing = missing;
-        self.blender.sort(assets, camera, list);
-    }
-
     /// Shares the runs out, and returns the number of jobs.
     fn assign(&mut self, marks: &Marks) -> usize {
         let total = marks.count();
@@ -142,15 +88,7 @@ impl Sorter {
         if self.jobs.len() < count {
             self.jobs.resize_with(count, Job::default);
         }
-        let (mut end, mut rows) = (0, 0);
-        for (number, job) in self.jobs[..count].iter_mut().enumerate() {
-            let start = end;
-            while end < marks.runs.len() && rows < total.div_ceil(count) * (number + 1) {
-                rows += marks.runs[end].visible;
-                end += 1;
-            }
-            job.runs = start..end;
-        }
+        self.jobs.iter_mut().zip(marks.shares(count)).for_each(|(job, runs)| job.runs = runs);
         count
     }
 
@@ -234,7 +172,7 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             let rows = Rows::new(run, spaces, marks);
             if look_for_mirrors {
-                rows.for_each_placed(|model, _, mirrored| self.add(model, mirrored));
+                rows.for_each_placed(|_, model, _, mirrored| self.add(model, mirrored));
             } else {
                 rows.for_each(|_, model| self.add(model, false));
             }
@@ -259,7 +197,7 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             Rows::new(run, spaces, marks).for_each_placed(
                 #[inline(always)]
-                |model, world, mirrored| {
+                |_, model, world, mirrored| {
                     // A kind that lacks an asset has an empty slice.
                     if let Some(slot) = tags.next().and_then(|&tag| cursors[tag as usize].next()) {
                         *slot = Instance::new(&world, model.color);

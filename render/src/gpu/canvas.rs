@@ -60,6 +60,9 @@ impl Canvases {
 pub(super) struct Canvas {
     samples: TextureView,
     depth: TextureView,
+    /// Takes the place of `depth` in a view that shares it. Not every device can read such a texture, so it is
+    /// made only then.
+    readable_depth: Option<TextureView>,
     /// What the samples are resolved into.
     pub layer: Layer,
 }
@@ -73,14 +76,23 @@ impl Canvas {
         Self {
             samples: make::view(device, &samples),
             depth: make::view(device, &TextureDescriptor { format: DEPTH_FORMAT, ..samples }),
+            readable_depth: None,
             layer: Layer::new(device, pipelines, size),
         }
     }
 
+    pub fn readable_depth(&mut self, device: &wgpu::Device) -> TextureView {
+        let depth = make::texture(self.layer.size, TextureUsages::TEXTURE_BINDING);
+        let depth = TextureDescriptor { sample_count: SAMPLES, format: DEPTH_FORMAT, ..depth };
+        self.readable_depth.get_or_insert_with(|| make::view(device, &depth)).clone()
+    }
+
+    /// With `shared` depth, the pass starts from that and keeps it.
     pub fn begin<'a>(
         &self,
         encoder: &'a mut wgpu::CommandEncoder,
         background: Color,
+        shared: Option<&TextureView>,
     ) -> wgpu::RenderPass<'a> {
         let [r, g, b, a] = background.to_linear().map(f64::from);
         let background = wgpu::Color { r: r * a, g: g * a, b: b * a, a };
@@ -93,8 +105,11 @@ impl Canvas {
                 ops: Operations { load: LoadOp::Clear(background), store: StoreOp::Discard },
             })],
             depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
-                view: &self.depth,
-                depth_ops: Some(Operations { load: LoadOp::Clear(0.0), store: StoreOp::Discard }),
+                view: shared.unwrap_or(&self.depth),
+                depth_ops: Some(match shared {
+                    Some(_) => Operations { load: LoadOp::Load, store: StoreOp::Store },
+                    None => Operations { load: LoadOp::Clear(0.0), store: StoreOp::Discard },
+                }),
                 stencil_ops: None,
             }),
             ..Default::default()

@@ -45,6 +45,12 @@ pub enum GpuError {
     /// [`Renderer`](crate::Renderer) on it. Assets and draw lists need no change.
     #[error("the graphics device was lost")]
     DeviceLost,
+    /// The texture given to [`View::with_depth`](crate::View::with_depth) is not as that asks.
+    #[error(
+        "a shared depth buffer is one single-sampled Depth32Float texture of its target's size, with the usages \
+         RENDER_ATTACHMENT and TEXTURE_BINDING"
+    )]
+    UnfitDepth,
 }
 
 impl GpuError {
@@ -81,7 +87,7 @@ impl GpuError {
         Self::check(bytes, device.limits().max_buffer_size, "bytes in one buffer", what)
     }
 
-    fn check(
+    pub(super) fn check(
         needed: u64,
         limit: u64,
         unit: &'static str,

@@ -1,17 +1,21 @@
 //! Pipelines, each built when first needed, and the layouts of what the shaders read.
 
-use ahash::HashMap;
-use bytemuck::{Pod, Zeroable};
-use glam::{Affine3A, Mat4, Vec4};
-use wgpu::{BindingType, TextureFormat, VertexStepMode};
+use std::sync::OnceLock;
 
-use super::view::View;
+use ahash::HashMap;
+use wgpu::{
+    BindingType, BlendComponent, BlendFactor, BlendState, BufferBindingType, ShaderStages,
+    TextureFormat, VertexAttribute, VertexStepMode, vertex_attr_array,
+};
+
+use super::make::{self, Recipe};
 use crate::{
-    camera::Lens,
     draw_list::Instance,
+    lighting::Shading,
     lines::LineEnd,
     material::{AlphaMode, Material},
-    mesh::Vertex,
+    mesh::{Vertex, VertexExtra},
+    text::Glyph,
 };
 
 /// Every device can multisample these formats four times.
@@ -19,73 +23,104 @@ pub(super) const COLOR_FORMAT: TextureFormat = TextureFormat::Rgba8UnormSrgb;
 pub(super) const DEPTH_FORMAT: TextureFormat = TextureFormat::Depth32Float;
 pub(super) const SAMPLES: u32 = 4;
 
-/// `View` in `scene.wgsl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct ViewUniform {
-    clip_from_eye: Mat4,
-    /// `w` is 1 for an orthographic camera, whose depth is linear.
-    eye: Vec4,
-    to_sun: Vec4,
-    colors: [[f32; 4]; 4],
-    fog_range: Vec4,
+const SCENE: &str = concat!(
+    include_str!("scene.wgsl"),
+    include_str!("surface.wgsl"),
+    include_str!("stage.wgsl"),
+    include_str!("overlays.wgsl"),
+);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Topology {
+    Triangles,
+    Lines,
+    Points,
 }
 
-impl ViewUniform {
-    pub fn new(View { camera, lighting, .. }: &View<'_>) -> Self {
-        let rotation = Affine3A { matrix3: camera.placement.matrix3, ..Affine3A::IDENTITY };
-        let [start, end] = lighting.fog_range;
+/// Where a pass takes its instances from, and what it is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Source {
+    List,
+    Stage { shadowed: bool },
+    Casters,
+}
+
+/// How a surface is combined with what is behind it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Blending {
+    Opaque,
+    Over,
+    /// Glass takes both of these, in turn.
+    Filter,
+    Add,
+}
+
+/// What of a material decides its pipeline.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Look {
+    pub blendings: &'static [Blending],
+    masked: bool,
+    textured: bool,
+    double_sided: bool,
+    physical: bool,
+    /// A bit for each map.
+    pub maps: u8,
+}
+
+impl Look {
+    pub fn new(material: &Material, shading: Shading) -> Self {
+        let physical = shading == Shading::Physical && !material.unlit;
+        let maps = material
+            .maps
+            .all()
+            .into_iter()
+            .rfold(0, |bits, map| bits << 1 | u8::from(physical && map.is_some()));
         Self {
-            clip_from_eye: camera.projection() * rotation.inverse(),
-            eye: camera.eye().extend(matches!(camera.lens, Lens::Orthographic { .. }).into()),
-            to_sun: lighting.to_sun.normalize_or_zero().extend(0.0),
-            colors: [lighting.sun, lighting.sky, lighting.ground, lighting.fog]
-                .map(|color| color.to_linear()),
-            fog_range: Vec4::new(start, 1.0 / (end - start).max(1e-6), 0.0, 0.0),
+            blendings: match material.alpha_mode {
+                _ if physical && material.transmission > 0.0 => &[Blending::Filter, Blending::Add],
+                AlphaMode::Blend => &[Blending::Over],
+                _ => &[Blending::Opaque],
+            },
+            masked: matches!(material.alpha_mode, AlphaMode::Mask(_)),
+            textured: material.texture.is_some(),
+            double_sided: material.double_sided,
+            physical,
+            maps,
         }
     }
-}
 
-/// `Material` in `scene.wgsl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct MaterialUniform {
-    colors: [[f32; 4]; 2],
-    cutoff: f32,
-    flags: [u32; 3],
-}
-
-impl MaterialUniform {
-    pub fn new(material: &Material, premultiplied_texture: bool) -> Self {
+    /// What matters of it in a shadow map.
+    pub fn of_caster(self) -> Self {
+        let textured = self.masked && self.textured;
         Self {
-            colors: [material.color.to_linear(), material.emissive.to_linear()],
-            cutoff: if let AlphaMode::Mask(cutoff) = material.alpha_mode { cutoff } else { 0.0 },
-            flags: [material.unlit, material.alpha_mode == AlphaMode::Blend, premultiplied_texture]
-                .map(u32::from),
+            blendings: &[Blending::Opaque],
+            textured,
+            double_sided: true,
+            physical: false,
+            maps: 0,
+            ..self
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Pipeline {
-    Mesh {
-        blend: bool,
-        masked: bool,
-        textured: bool,
-        double_sided: bool,
-        mirrored: bool,
-    },
-    Lines,
-    /// Lays a canvas over a target of this format.
-    Layer(TextureFormat),
-    Mipmap,
+pub(super) struct MeshPipeline {
+    pub source: Source,
+    pub look: Look,
+    pub blending: Blending,
+    pub topology: Topology,
+    pub has_extras: bool,
+    pub mirrored: bool,
 }
 
-impl Pipeline {
-    pub fn mesh(material: &Material, mirrored: bool) -> Self {
-        let (blend, masked, textured, double_sided) = material.pipeline();
-        Self::Mesh { blend, masked, textured, double_sided, mirrored }
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Pipeline {
+    Mesh(MeshPipeline),
+    Lines,
+    Glyphs,
+    /// Lays a canvas over a target of this format.
+    Layer(TextureFormat),
+    Mipmap(TextureFormat),
 }
 
 pub(super) struct Pipelines {
@@ -93,147 +128,190 @@ pub(super) struct Pipelines {
     pub view_layout: wgpu::BindGroupLayout,
     pub material_layout: wgpu::BindGroupLayout,
     pub layer_layout: wgpu::BindGroupLayout,
+    /// Made on first use, since a device that draws only lists need not have storage buffers.
+    stage_layouts: OnceLock<[wgpu::BindGroupLayout; 2]>,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,
     built: HashMap<Pipeline, wgpu::RenderPipeline>,
 }
 
+fn buffer<T>(
+    step_mode: VertexStepMode,
+    attributes: &[VertexAttribute],
+) -> Option<wgpu::VertexBufferLayout<'_>> {
+    Some(wgpu::VertexBufferLayout { array_stride: size_of::<T>() as u64, step_mode, attributes })
+}
+
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        let layout = |types: &[BindingType]| {
-            let visibility = wgpu::ShaderStages::VERTEX_FRAGMENT;
-            let entry = |(binding, &ty)| wgpu::BindGroupLayoutEntry {
-                binding,
-                visibility,
-                ty,
-                count: None,
-            };
-            let entries: Vec<_> = (0..).zip(types).map(entry).collect();
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-                label: None,
-                entries: &entries,
-            })
-        };
-        let uniform = BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Uniform,
-            has_dynamic_offset: false,
-            min_binding_size: None,
-        };
-        let texture = BindingType::Texture {
-            sample_type: wgpu::TextureSampleType::Float { filterable: true },
-            view_dimension: wgpu::TextureViewDimension::D2,
-            multisampled: false,
+        let uniform = make::buffer_binding(BufferBindingType::Uniform);
+        let texture =
+            make::texture_binding(wgpu::TextureSampleType::Float { filterable: true }, false);
+        let textures = [[texture, BindingType::Sampler(wgpu::SamplerBindingType::Filtering)]; 6];
+        let scene = wgpu::ShaderModuleDescriptor {
+            label: Some("scene"),
+            source: wgpu::ShaderSource::Wgsl(SCENE.into()),
         };
         Self {
             device: device.clone(),
-            view_layout: layout(&[uniform]),
-            material_layout: layout(&[
-                uniform,
-                texture,
-                BindingType::Sampler(wgpu::SamplerBindingType::Filtering),
-            ]),
-            layer_layout: layout(&[texture]),
-            scene: device.create_shader_module(wgpu::include_wgsl!("scene.wgsl")),
+            view_layout: make::layout(device, ShaderStages::VERTEX_FRAGMENT, [uniform]),
+            material_layout: make::layout(
+                device,
+                ShaderStages::FRAGMENT,
+                [uniform].into_iter().chain(textures.concat()),
+            ),
+            layer_layout: make::layout(device, ShaderStages::FRAGMENT, [texture]),
+            stage_layouts: OnceLock::new(),
+            scene: device.create_shader_module(scene),
             layer: device.create_shader_module(wgpu::include_wgsl!("layer.wgsl")),
             built: HashMap::default(),
         }
     }
 
+    /// Those of a stage's instances, and of its lights.
+    pub fn stage_layouts(&self) -> &[wgpu::BindGroupLayout; 2] {
+        self.stage_layouts.get_or_init(|| {
+            let instances =
+                [make::buffer_binding(BufferBindingType::Storage { read_only: true }); 2];
+            let maps = BindingType::Texture {
+                sample_type: wgpu::TextureSampleType::Depth,
+                view_dimension: wgpu::TextureViewDimension::D2Array,
+                multisampled: false,
+            };
+            let sampler = BindingType::Sampler(wgpu::SamplerBindingType::Comparison);
+            let lights = [make::buffer_binding(BufferBindingType::Uniform), maps, sampler];
+            [
+                make::layout(&self.device, ShaderStages::VERTEX, instances),
+                make::layout(&self.device, ShaderStages::FRAGMENT, lights),
+            ]
+        })
+    }
+
     pub fn get(&mut self, pipeline: Pipeline) -> &wgpu::RenderPipeline {
         if !self.built.contains_key(&pipeline) {
-            self.built.insert(pipeline, self.build(pipeline));
+            self.built.insert(pipeline, self.recipe(pipeline).build(&self.device));
         }
         &self.built[&pipeline]
     }
 
-    fn build(&self, pipeline: Pipeline) -> wgpu::RenderPipeline {
-        const VERTEX: &[wgpu::VertexAttribute] = &wgpu::vertex_attr_array![0 => Float32x3, 1 => Float32x3, 2 => Float32x2, 3 => Unorm8x4];
-        const INSTANCE: &[wgpu::VertexAttribute] = &wgpu::vertex_attr_array![4 => Float32x3, 5 => Float32x3, 6 => Float32x3, 7 => Float32x3, 8 => Unorm8x4];
-        const LINE_END: &[wgpu::VertexAttribute] =
-            &wgpu::vertex_attr_array![0 => Float32x3, 1 => Unorm8x4];
-
-        let buffer = |size: usize, step_mode, attributes| {
-            Some(wgpu::VertexBufferLayout { array_stride: size as u64, step_mode, attributes })
+    fn recipe(&self, pipeline: Pipeline) -> Recipe<'_> {
+        const LINE_END: &[VertexAttribute] = &vertex_attr_array![0 => Float32x3, 1 => Unorm8x4];
+        const GLYPH: &[VertexAttribute] = &vertex_attr_array![0 => Float32x3, 1 => Float32x3, 2 => Float32x3, 3 => Float32x4, 4 => Unorm8x4];
+        let topology = |topology| wgpu::PrimitiveState { topology, ..Default::default() };
+        let flat = |format, blend, fragment| Recipe {
+            groups: vec![&self.layer_layout],
+            fragment: Some(fragment),
+            color: Some((format, blend)),
+            ..Recipe::new(&self.layer, "vertex")
         };
-        let mut primitive = wgpu::PrimitiveState::default();
-        let (mut module, mut format, mut opaque, mut texturing) =
-            (&self.scene, COLOR_FORMAT, false, false);
-        let (groups, buffers, vertex, fragment) = match pipeline {
-            Pipeline::Mesh { blend, masked, textured, double_sided, mirrored } => {
-                primitive.cull_mode = (!double_sided).then_some(wgpu::Face::Back);
-                primitive.front_face =
-                    if mirrored { wgpu::FrontFace::Cw } else { wgpu::FrontFace::Ccw };
-                (opaque, texturing) = (!blend, textured);
-                let buffers = vec![
-                    buffer(size_of::<Vertex>(), VertexStepMode::Vertex, VERTEX),
-                    buffer(size_of::<Instance>(), VertexStepMode::Instance, INSTANCE),
-                ];
-                let fragment = if masked { "masked_fragment" } else { "mesh_fragment" };
-                (
-                    vec![Some(&self.view_layout), Some(&self.material_layout)],
-                    buffers,
-                    "mesh_vertex",
-                    fragment,
-                )
-            }
-            Pipeline::Lines => {
-                primitive.topology = wgpu::PrimitiveTopology::LineList;
-                let buffers = vec![buffer(size_of::<LineEnd>(), VertexStepMode::Vertex, LINE_END)];
-                (vec![Some(&self.view_layout)], buffers, "line_vertex", "line_fragment")
-            }
+        match pipeline {
+            Pipeline::Mesh(mesh) => self.mesh_recipe(mesh),
+            Pipeline::Lines => Recipe {
+                groups: vec![&self.view_layout],
+                buffers: vec![buffer::<LineEnd>(VertexStepMode::Vertex, LINE_END)],
+                primitive: topology(wgpu::PrimitiveTopology::LineList),
+                ..self.on_canvas("line_vertex", "line_fragment", Blending::Over)
+            },
+            Pipeline::Glyphs => Recipe {
+                buffers: vec![buffer::<Glyph>(VertexStepMode::Instance, GLYPH)],
+                primitive: topology(wgpu::PrimitiveTopology::TriangleStrip),
+                ..self.on_canvas("glyph_vertex", "glyph_fragment", Blending::Over)
+            },
             Pipeline::Layer(target) => {
-                (module, format) = (&self.layer, target);
                 let fragment =
                     if needs_encoding(target) { "encoding_fragment" } else { "linear_fragment" };
-                (vec![Some(&self.layer_layout)], vec![], "vertex", fragment)
+                flat(target, Some(BlendState::PREMULTIPLIED_ALPHA_BLENDING), fragment)
             }
-            Pipeline::Mipmap => {
-                (module, opaque) = (&self.layer, true);
-                (vec![Some(&self.layer_layout)], vec![], "vertex", "halving_fragment")
-            }
+            Pipeline::Mipmap(format) => flat(format, None, "halving_fragment"),
+        }
+    }
+
+    fn on_canvas(
+        &self,
+        vertex: &'static str,
+        fragment: &'static str,
+        blending: Blending,
+    ) -> Recipe<'_> {
+        use BlendFactor::{One, Src, Zero};
+        let by = |src_factor, dst_factor| BlendComponent {
+            src_factor,
+            dst_factor,
+            ..BlendComponent::OVER
         };
-        let on_canvas = !matches!(pipeline, Pipeline::Layer(_) | Pipeline::Mipmap);
-        let constants = [("TEXTURED", f64::from(texturing))];
-        let constants = if on_canvas { &constants[..] } else { &[] };
-        let compilation_options =
-            wgpu::PipelineCompilationOptions { constants, ..Default::default() };
-        let layout =
-            wgpu::PipelineLayoutDescriptor { bind_group_layouts: &groups, ..Default::default() };
-        let blend = (!opaque).then_some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING);
-        self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-            label: Some(fragment),
-            layout: Some(&self.device.create_pipeline_layout(&layout)),
-            vertex: wgpu::VertexState {
-                module,
-                entry_point: Some(vertex),
-                buffers: &buffers,
-                compilation_options: compilation_options.clone(),
-            },
-            fragment: Some(wgpu::FragmentState {
-                module,
-                entry_point: Some(fragment),
-                targets: &[Some(wgpu::ColorTargetState {
-                    format,
-                    blend,
-                    write_mask: wgpu::ColorWrites::ALL,
-                })],
-                compilation_options,
-            }),
-            primitive,
-            depth_stencil: on_canvas.then(|| wgpu::DepthStencilState {
-                format: DEPTH_FORMAT,
-                depth_write_enabled: Some(opaque),
-                depth_compare: Some(wgpu::CompareFunction::GreaterEqual),
-                stencil: wgpu::StencilState::default(),
-                bias: wgpu::DepthBiasState::default(),
-            }),
-            multisample: wgpu::MultisampleState {
-                count: if on_canvas { SAMPLES } else { 1 },
-                ..Default::default()
-            },
-            multiview_mask: None,
-            cache: None,
-        })
+        let blend = match blending {
+            Blending::Opaque => None,
+            Blending::Over => Some(BlendState::PREMULTIPLIED_ALPHA_BLENDING),
+            Blending::Filter => {
+                Some(BlendState { color: by(Zero, Src), alpha: BlendComponent::OVER })
+            }
+            Blending::Add => Some(BlendState { color: by(One, One), alpha: by(Zero, One) }),
+        };
+        Recipe {
+            groups: vec![&self.view_layout, &self.material_layout],
+            fragment: Some(fragment),
+            color: Some((COLOR_FORMAT, blend)),
+            depth: Some((blend.is_none(), wgpu::CompareFunction::GreaterEqual)),
+            samples: SAMPLES,
+            ..Recipe::new(&self.scene, vertex)
+        }
+    }
+
+    fn mesh_recipe(
+        &self,
+        MeshPipeline { source, look, blending, topology, has_extras, mirrored }: MeshPipeline,
+    ) -> Recipe<'_> {
+        const VERTEX: &[VertexAttribute] =
+            &vertex_attr_array![0 => Float32x3, 1 => Float32x3, 2 => Float32x2, 3 => Unorm8x4];
+        const INSTANCE: &[VertexAttribute] = &vertex_attr_array![4 => Float32x3, 5 => Float32x3, 6 => Float32x3, 7 => Float32x3, 8 => Unorm8x4];
+        const SLOT: &[VertexAttribute] = &vertex_attr_array![4 => Uint32];
+        const EXTRA: &[VertexAttribute] = &vertex_attr_array![9 => Float32x2, 10 => Float32x4];
+
+        let (vertices, fragment, instances) = match source {
+            Source::List => (
+                ["list_vertex", "list_vertex_with_extra"],
+                "list_fragment",
+                buffer::<Instance>(VertexStepMode::Instance, INSTANCE),
+            ),
+            _ => (
+                ["stage_vertex", "stage_vertex_with_extra"],
+                "stage_fragment",
+                buffer::<u32>(VertexStepMode::Instance, SLOT),
+            ),
+        };
+        let mut recipe = self.on_canvas(vertices[usize::from(has_extras)], fragment, blending);
+        recipe.buffers = vec![buffer::<Vertex>(VertexStepMode::Vertex, VERTEX), instances];
+        recipe
+            .buffers
+            .extend(has_extras.then(|| buffer::<VertexExtra>(VertexStepMode::Vertex, EXTRA)));
+        let switches = [
+            ("TEXTURED", look.textured),
+            ("MASKED", look.masked),
+            ("PHYSICAL", look.physical),
+            ("FILTERING", blending == Blending::Filter),
+            ("POINTS", topology == Topology::Points),
+            ("SHADOWED", source == Source::Stage { shadowed: true }),
+        ];
+        recipe.constants = switches.map(|(name, on)| (name, on.into())).into();
+        recipe.constants.push(("MAPS", look.maps.into()));
+        match topology {
+            Topology::Triangles => {
+                recipe.primitive.cull_mode = (!look.double_sided).then_some(wgpu::Face::Back);
+                recipe.primitive.front_face =
+                    if mirrored { wgpu::FrontFace::Cw } else { wgpu::FrontFace::Ccw };
+            }
+            Topology::Lines => recipe.primitive.topology = wgpu::PrimitiveTopology::LineList,
+            Topology::Points => {}
+        }
+        match source {
+            Source::List => {}
+            Source::Stage { .. } => recipe.groups.extend(self.stage_layouts()),
+            Source::Casters => {
+                recipe.groups.push(&self.stage_layouts()[0]);
+                (recipe.fragment, recipe.color, recipe.samples) =
+                    (look.masked.then_some("caster_fragment"), None, 1);
+            }
+        }
+        recipe
     }
 }
 

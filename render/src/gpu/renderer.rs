@@ -7,21 +7,15 @@ use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
     canvas::Canvases,
+    depth::DepthSharing,
     error::GpuError,
     layer::Layer,
     make,
-    pipelines::{Pipeline, Pipelines, ViewUniform, needs_encoding},
-    stream::Stream,
-    uploads::Uploads,
+    painter::{Painter, Prepared},
+    pipelines::needs_encoding,
     view::View,
 };
-use crate::{
-    assets::Assets,
-    color::Color,
-    draw_list::{Draw, Instance},
-    lines::LineEnd,
-    texture::Texture,
-};
+use crate::{assets::Assets, color::Color, texture::Texture};
 
 /// The wgpu back end: instanced, lit, depth-tested and multisampled.
 ///
@@ -38,39 +32,29 @@ use crate::{
 pub struct Renderer {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    pipelines: Pipelines,
-    uploads: Uploads,
+    painter: Painter,
     canvases: Canvases,
     /// Where views are blended in linear light, for a target that would blend its sRGB values.
     stack: Option<Layer>,
-    view_uniform: wgpu::Buffer,
-    view_group: wgpu::BindGroup,
-    instances: Stream<Instance>,
-    lines: Stream<[LineEnd; 2]>,
+    depth_sharing: Option<DepthSharing>,
 }
 
 impl Renderer {
     /// A renderer for this device, which needs no optional features.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let mut pipelines = Pipelines::new(device);
-        let view_uniform =
-            make::buffer(device, size_of::<ViewUniform>() as u64, BufferUsages::UNIFORM);
         Self {
             device: device.clone(),
             queue: queue.clone(),
-            uploads: Uploads::new(device, queue, &mut pipelines),
+            painter: Painter::new(device, queue),
             canvases: Canvases::default(),
             stack: None,
-            view_group: make::bind_group(
-                device,
-                &pipelines.view_layout,
-                [view_uniform.as_entire_binding()],
-            ),
-            view_uniform,
-            instances: Stream::new(device),
-            lines: Stream::new(device),
-            pipelines,
+            depth_sharing: None,
         }
+    }
+
+    /// The bytes of instances, slots, lines and glyphs that the last frame uploaded. Assets are not counted.
+    pub fn uploaded_bytes(&self) -> u64 {
+        self.painter.uploaded_bytes
     }
 
     /// Lays `views`, in order, over what `target` holds, and submits the work to the queue.
@@ -88,8 +72,9 @@ impl Renderer {
         target: &wgpu::Texture,
     ) -> Result<(), GpuError> {
         GpuError::check_alive(&self.device)?;
-        self.uploads.drop_stale(assets);
-        views.iter().try_for_each(|view| self.prepare(assets, view))?;
+        self.painter.begin_call(assets);
+        let prepared = views.iter().map(|view| self.prepare(assets, view, target));
+        let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
         self.canvases.begin_call();
 
         let frame = target.create_view(&wgpu::TextureViewDescriptor {
@@ -98,17 +83,18 @@ impl Renderer {
         });
         let on_frame = views.iter().filter(|view| view.target.is_none()).count();
         if on_frame < 2 || !needs_encoding(target.format()) {
-            self.draw_all(views, &frame, None);
+            self.draw_all(views, &prepared, &frame, None);
             return Ok(());
         }
 
         let size = [target.width(), target.height()];
         let stack = self.stack.take().filter(|stack| stack.size == size);
-        let stack = stack.unwrap_or_else(|| Layer::new(&self.device, &self.pipelines, size));
-        self.draw_all(views, &stack.view, Some(wgpu::Color::TRANSPARENT));
+        let stack =
+            stack.unwrap_or_else(|| Layer::new(&self.device, &self.painter.pipelines, size));
+        self.draw_all(views, &prepared, &stack.view, Some(wgpu::Color::TRANSPARENT));
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let pass = make::flat_pass(&mut encoder, &frame, None);
-        stack.lay_over(pass, &mut self.pipelines, &frame, [0, 0]);
+        stack.lay_over(pass, &mut self.painter.pipelines, &frame, [0, 0]);
         self.queue.submit([encoder.finish()]);
         self.stack = Some(stack);
         Ok(())
@@ -154,42 +140,50 @@ impl Renderer {
         Ok(Texture::new(width, height, pixels.collect())?)
     }
 
-    fn prepare(&mut self, assets: &Assets, view: &View<'_>) -> Result<(), GpuError> {
+    fn prepare(
+        &mut self,
+        assets: &Assets,
+        view: &View<'_>,
+        frame: &wgpu::Texture,
+    ) -> Result<Prepared, GpuError> {
         if let Some((_, size)) = view.viewport {
             GpuError::check_sides(&self.device, size, || "a viewport".into())?;
         }
-        if let Some(target) = view.target {
-            if !assets.get(target)?.is_target() {
-                return Err(GpuError::NotATarget(target.name()));
-            }
-            self.uploads.need_texture(assets, target)?;
+        if let Some(depth) = view.depth {
+            let size =
+                view.target.map(|target| assets.get(target).map(Texture::size)).transpose()?;
+            DepthSharing::check(depth, size.unwrap_or([frame.width(), frame.height()]))?;
         }
-        view.list.draws().iter().try_for_each(|draw| {
-            self.uploads.need_mesh(assets, draw.mesh)?;
-            self.uploads.need_material(assets, draw.material)
-        })
+        self.painter.prepare(assets, view)
     }
 
     /// `clear` is for the frame. The first view that draws into a texture always clears that.
     fn draw_all(
         &mut self,
         views: &[View<'_>],
+        prepared: &[Prepared],
         frame: &wgpu::TextureView,
         clear: Option<wgpu::Color>,
     ) {
         for (i, view) in views.iter().enumerate() {
             let (target, clear) = match view.target {
                 Some(texture) => {
-                    (&self.uploads.textures[&texture].1.view, Some(wgpu::Color::TRANSPARENT))
+                    (&self.painter.uploads.texture(texture).view, Some(wgpu::Color::TRANSPARENT))
                 }
                 None => (frame, clear),
             };
             let is_first = views[..i].iter().all(|other| other.target != view.target);
-            self.draw(view, &target.clone(), clear.filter(|_| is_first));
+            self.draw(view, &prepared[i], &target.clone(), clear.filter(|_| is_first));
         }
     }
 
-    fn draw(&mut self, view: &View<'_>, target: &wgpu::TextureView, clear: Option<wgpu::Color>) {
+    fn draw(
+        &mut self,
+        view: &View<'_>,
+        prepared: &Prepared,
+        target: &wgpu::TextureView,
+        clear: Option<wgpu::Color>,
+    ) {
         let (corner, size) = view
             .viewport
             .unwrap_or(([0, 0], [target.texture().width(), target.texture().height()]));
@@ -197,50 +191,40 @@ impl Renderer {
         if size.contains(&0) {
             make::flat_pass(&mut encoder, target, clear);
         } else {
-            let canvas = self.canvases.take(&self.device, &self.pipelines, size);
-            self.paint(view, canvas.begin(&mut encoder, view.background));
+            let mut canvas = self.canvases.take(&self.device, &self.painter.pipelines, size);
+            self.painter.set_up(&mut encoder, view);
+            if let Some(depth) = view.depth {
+                let sharing =
+                    self.depth_sharing.get_or_insert_with(|| DepthSharing::new(&self.device));
+                let one_level =
+                    wgpu::TextureViewDescriptor { mip_level_count: Some(1), ..Default::default() };
+                let (engine, samples) =
+                    (depth.create_view(&one_level), canvas.readable_depth(&self.device));
+                sharing.take(&mut encoder, &engine, &samples, corner);
+                self.painter.paint(
+                    view,
+                    prepared,
+                    size,
+                    canvas.begin(&mut encoder, view.background, Some(&samples)),
+                );
+                sharing.give(&mut encoder, &engine, &samples, corner);
+            } else {
+                self.painter.paint(
+                    view,
+                    prepared,
+                    size,
+                    canvas.begin(&mut encoder, view.background, None),
+                );
+            }
             canvas.layer.lay_over(
                 make::flat_pass(&mut encoder, target, clear),
-                &mut self.pipelines,
+                &mut self.painter.pipelines,
                 target,
                 corner,
             );
             self.canvases.put_back(canvas);
         }
         self.queue.submit([encoder.finish()]);
-    }
-
-    fn paint(&mut self, view: &View<'_>, mut pass: wgpu::RenderPass<'_>) {
-        self.queue.write_buffer(&self.view_uniform, 0, bytemuck::bytes_of(&ViewUniform::new(view)));
-        pass.set_bind_group(0, &self.view_group, &[]);
-
-        self.instances.upload(&self.device, &self.queue, view.list.instances());
-        for Draw { mesh, material, mirrored, instances } in view.list.draws() {
-            let (mesh, material) =
-                (&self.uploads.meshes[mesh].1, &self.uploads.materials[material].1);
-            if mesh.index_count == 0 {
-                continue;
-            }
-            // wgpu drops a pipeline or bind group that is already set.
-            pass.set_pipeline(self.pipelines.get(Pipeline::mesh(&material.material, *mirrored)));
-            pass.set_bind_group(1, &material.group, &[]);
-            pass.set_vertex_buffer(0, mesh.vertices.slice(..));
-            pass.set_index_buffer(mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
-            for (slice, count) in
-                self.instances.slices(instances.start as usize..instances.end as usize)
-            {
-                pass.set_vertex_buffer(1, slice);
-                pass.draw_indexed(0..mesh.index_count, 0, 0..count);
-            }
-        }
-
-        let lines = view.lines.map_or(&[][..], |lines| lines.ends());
-        self.lines.upload(&self.device, &self.queue, lines);
-        for (slice, count) in self.lines.slices(0..lines.len()) {
-            pass.set_pipeline(self.pipelines.get(Pipeline::Lines));
-            pass.set_vertex_buffer(0, slice);
-            pass.draw(0..2 * count, 0..1);
-        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! An array that is uploaded anew for each view, over as many buffers as the device's limit needs.
+//! An array that is uploaded whole, over as many buffers as the device's limit needs.
 
 use std::{marker::PhantomData, ops::Range};
 
@@ -21,8 +21,8 @@ impl<T: Pod> Stream<T> {
         Self { per_buffer, buffers: Vec::new(), element: PhantomData }
     }
 
-    /// Replaces the array, as of the queue's next submission.
-    pub fn upload(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, array: &[T]) {
+    /// Replaces the array, as of the queue's next submission, and returns its size in bytes.
+    pub fn upload(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, array: &[T]) -> usize {
         for (i, part) in array.chunks(self.per_buffer).enumerate() {
             if self.buffers.get(i).is_none_or(|buffer| buffer.size() < size_of_val(part) as u64) {
                 let size = part.len().next_power_of_two().min(self.per_buffer) * size_of::<T>();
@@ -32,6 +32,7 @@ impl<T: Pod> Stream<T> {
             }
             queue.write_buffer(&self.buffers[i], 0, bytemuck::cast_slice(part));
         }
+        size_of_val(array)
     }
 
     /// The parts of buffers that hold a range of the array, each with its number of elements.

@@ -1,53 +1,19 @@
 //! One layer of a frame: what to draw, from where, how lit, and into what.
 
-use glam::Vec3;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::{
-    camera::Camera, color::Color, draw_list::DrawList, handle::Handle, lines::Lines,
-    texture::Texture,
+    batch::Stage, camera::Camera, color::Color, draw_list::DrawList, handle::Handle,
+    lighting::Lighting, lines::Lines, text::Glyphs, texture::Texture,
 };
 
-/// A sun, the light of the sky and the ground, and fog.
-///
-/// ```
-/// # use spaces_render::{Color, Lighting};
-/// let mut dusk = Lighting::default();
-/// dusk.sun = Color::hex(0xff9050);
-/// (dusk.fog, dusk.fog_range) = (Color::hex(0x302040), [20.0, 80.0]);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Lighting {
-    /// The direction towards the sun, of any length.
-    pub to_sun: Vec3,
-    /// The light on a surface that faces the sun.
-    pub sun: Color,
-    /// The light on a surface that faces up, besides the sun's.
-    pub sky: Color,
-    /// The light on a surface that faces down, besides the sun's.
-    pub ground: Color,
-    /// The colour that things fade to, unlit ones too. Its alpha is how far they fade: 0, the
-    /// default, is no fog.
-    pub fog: Color,
-    /// The distances from the eye at which the fading starts and ends.
-    pub fog_range: [f32; 2],
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Models<'a> {
+    List(&'a DrawList),
+    Stage(&'a Stage),
 }
 
-impl Default for Lighting {
-    /// Daylight, with no fog.
-    fn default() -> Self {
-        Self {
-            to_sun: Vec3::new(0.45, 0.8, 0.4),
-            sun: Color::hex(0xe0dbd0),
-            sky: Color::hex(0xa0a8b4),
-            ground: Color::hex(0x706c68),
-            fog: Color::TRANSPARENT,
-            fog_range: [0.0, 1000.0],
-        }
-    }
-}
-
-/// A draw list seen through a camera. The views of a frame are layers: each has a depth buffer of
+/// A draw list or a stage, seen through a camera. The views of a frame are layers: each has a depth buffer of
 /// its own, and is laid over those before it.
 ///
 /// ```
@@ -62,7 +28,9 @@ impl Default for Lighting {
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
     pub(super) camera: Camera,
-    pub(super) list: &'a DrawList,
+    pub(super) models: Models<'a>,
+    pub(super) text: Option<&'a Glyphs>,
+    pub(super) depth: Option<&'a wgpu::Texture>,
     pub(super) lines: Option<&'a Lines>,
     pub(super) lighting: Lighting,
     pub(super) background: Color,
@@ -74,8 +42,43 @@ impl<'a> View<'a> {
     /// A view that fills the frame, in daylight, on a transparent background. The camera need not
     /// be the one that the list was culled for.
     pub fn new(camera: Camera, list: &'a DrawList) -> Self {
-        let (lighting, background) = (Lighting::default(), Color::TRANSPARENT);
-        Self { camera, list, lines: None, lighting, background, viewport: None, target: None }
+        Self::of(camera, Models::List(list), Lighting::default())
+    }
+
+    /// The same for a stage, in the lighting that it was culled with.
+    pub fn of_stage(camera: Camera, stage: &'a Stage) -> Self {
+        Self::of(camera, Models::Stage(stage), stage.lighting)
+    }
+
+    fn of(camera: Camera, models: Models<'a>, lighting: Lighting) -> Self {
+        let (text, depth, lines, viewport, target) = Default::default();
+        Self {
+            camera,
+            models,
+            text,
+            depth,
+            lines,
+            lighting,
+            background: Color::TRANSPARENT,
+            viewport,
+            target,
+        }
+    }
+
+    /// This view with text, which its opaque objects hide.
+    #[must_use]
+    pub fn with_text(self, glyphs: &'a Glyphs) -> Self {
+        Self { text: Some(glyphs), ..self }
+    }
+
+    /// This view sharing your depth buffer: it starts from what that holds, and leaves its own depth there. So
+    /// your passes before it and after it hide its objects, and are hidden by them.
+    ///
+    /// The texture is single-sampled `Depth32Float`, of the target's size, with the usages `RENDER_ATTACHMENT` and
+    /// `TEXTURE_BINDING`. Depth is that of [`Camera::view_projection`], so clear it to 0 before each frame.
+    #[must_use]
+    pub fn with_depth(self, depth: &'a wgpu::Texture) -> Self {
+        Self { depth: Some(depth), ..self }
     }
 
     /// This view on a background. A translucent one dims the layers below, as a pause menu does.
@@ -84,7 +87,7 @@ impl<'a> View<'a> {
         Self { background, ..self }
     }
 
-    /// This view in another light.
+    /// This view in another light. A stage's shadows stay as they were culled.
     #[must_use]
     pub fn with_lighting(self, lighting: Lighting) -> Self {
         Self { lighting, ..self }
@@ -110,3 +113,7 @@ impl<'a> View<'a> {
         Self { target: Some(texture.into()), ..self }
     }
 }
+
+// A view only names what it borrows, and changes none of it.
+impl UnwindSafe for View<'_> {}
+impl RefUnwindSafe for View<'_> {}

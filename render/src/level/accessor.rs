@@ -3,7 +3,7 @@
 //! An accessor is checked against its buffer when it is opened, and then reads single elements in
 //! place: many meshes may each use a little of one that is large.
 
-use glam::Vec4;
+use glam::{Mat4, Vec4};
 use gltf::json::accessor::{ComponentType, Type};
 use gltf::json::{self, Index};
 
@@ -18,6 +18,8 @@ pub(super) struct Accessor<'a> {
     dense: Option<Array<'a>>,
     /// Rising indices, and the elements that replace those.
     sparse: Option<(Array<'a>, Array<'a>)>,
+    /// If the elements came from a decoder: the numbers of all, how many each has, and the one that stands for 1.
+    decoded: Option<(Vec<f32>, usize, f32)>,
 }
 
 /// Elements that all lie within `bytes`.
@@ -82,25 +84,53 @@ impl<'a> Accessor<'a> {
             normalized: accessor.normalized,
             dense: dense.transpose()?,
             sparse: sparse.transpose()?,
+            decoded: None,
+        })
+    }
+
+    /// An accessor whose numbers `decode` gives, if it has them. It is told how many make an element.
+    #[cfg(feature = "draco")]
+    pub(super) fn decoded(
+        accessor: &json::Accessor,
+        decode: impl FnOnce(usize) -> Option<Vec<f32>>,
+    ) -> Result<Option<Self>, Fault> {
+        let width = known(&accessor.type_, "type")?.multiplicity().min(4);
+        let full = full(known(&accessor.component_type, "componentType")?.0) as f32;
+        Ok(decode(width).map(|numbers| Self {
+            count: numbers.len() / width,
+            normalized: accessor.normalized,
+            dense: None,
+            sparse: None,
+            decoded: Some((numbers, width, full)),
+        }))
+    }
+
+    /// An element below `count` of an accessor of matrices.
+    pub(super) fn matrix(&self, index: usize) -> Mat4 {
+        self.locate(index).map_or(Mat4::ZERO, |(array, index)| {
+            Mat4::from_cols_array(&std::array::from_fn(|lane| array.number(index, lane) as f32))
         })
     }
 
     /// An element below `count`, filled up from (0, 0, 0, 1).
     pub(super) fn vector(&self, index: usize) -> Vec4 {
         let mut vector = Vec4::W;
-        if let Some((array, index)) = self.locate(index) {
-            for lane in 0..array.width {
-                let (value, full) = array.number(index, lane);
-                vector[lane] =
-                    if self.normalized { (value / full).max(-1.0) } else { value } as f32;
-            }
+        let scaled = |value: f64, full: f64| if self.normalized { (value / full).max(-1.0) } else { value } as f32;
+        if let Some((numbers, width, full)) = &self.decoded {
+            (0..*width).for_each(|lane| {
+                vector[lane] = scaled(numbers[index * width + lane].into(), (*full).into())
+            });
+        } else if let Some((array, index)) = self.locate(index) {
+            (0..array.width).for_each(|lane| {
+                vector[lane] = scaled(array.number(index, lane), full(array.number))
+            });
         }
         vector
     }
 
     /// An element below `count`, as a whole number.
     pub(super) fn integer(&self, index: usize) -> u32 {
-        self.locate(index).map_or(0, |(array, index)| array.number(index, 0).0 as u32)
+        self.locate(index).map_or(0, |(array, index)| array.number(index, 0) as u32)
     }
 
     fn locate(&self, index: usize) -> Option<(&Array<'a>, usize)> {
@@ -108,7 +138,7 @@ impl<'a> Accessor<'a> {
             let (mut low, mut high) = (0, indices.count);
             while low < high {
                 let middle = low.midpoint(high);
-                match (indices.number(middle, 0).0 as usize).cmp(&index) {
+                match (indices.number(middle, 0) as usize).cmp(&index) {
                     std::cmp::Ordering::Less => low = middle + 1,
                     std::cmp::Ordering::Greater => high = middle,
                     std::cmp::Ordering::Equal => return Some((values, middle)),
@@ -120,18 +150,27 @@ impl<'a> Accessor<'a> {
 }
 
 impl Array<'_> {
-    /// One number, and the value that stands for 1 when it is normalised.
-    fn number(&self, index: usize, lane: usize) -> (f64, f64) {
+    fn number(&self, index: usize, lane: usize) -> f64 {
         let at = &self.bytes[index * self.stride + lane * self.number.size()..];
         match self.number {
-            ComponentType::I8 => (at[0].cast_signed().into(), i8::MAX.into()),
-            ComponentType::U8 => (at[0].into(), u8::MAX.into()),
-            ComponentType::I16 => (i16::from_le_bytes([at[0], at[1]]).into(), i16::MAX.into()),
-            ComponentType::U16 => (u16::from_le_bytes([at[0], at[1]]).into(), u16::MAX.into()),
-            ComponentType::U32 => {
-                (u32::from_le_bytes([at[0], at[1], at[2], at[3]]).into(), u32::MAX.into())
-            }
-            ComponentType::F32 => (f32::from_le_bytes([at[0], at[1], at[2], at[3]]).into(), 1.0),
+            ComponentType::I8 => at[0].cast_signed().into(),
+            ComponentType::U8 => at[0].into(),
+            ComponentType::I16 => i16::from_le_bytes([at[0], at[1]]).into(),
+            ComponentType::U16 => u16::from_le_bytes([at[0], at[1]]).into(),
+            ComponentType::U32 => u32::from_le_bytes([at[0], at[1], at[2], at[3]]).into(),
+            ComponentType::F32 => f32::from_le_bytes([at[0], at[1], at[2], at[3]]).into(),
         }
+    }
+}
+
+/// The value that stands for 1 when it is normalised.
+fn full(number: ComponentType) -> f64 {
+    match number {
+        ComponentType::I8 => i8::MAX.into(),
+        ComponentType::U8 => u8::MAX.into(),
+        ComponentType::I16 => i16::MAX.into(),
+        ComponentType::U16 => u16::MAX.into(),
+        ComponentType::U32 => u32::MAX.into(),
+        ComponentType::F32 => 1.0,
     }
 }

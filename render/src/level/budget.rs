@@ -10,23 +10,64 @@ use super::error::{Fault, refuse};
 pub(super) struct Budget {
     bytes: Cell<usize>,
     pixels: Cell<usize>,
+    /// The compressed bytes that may still earn more, which are no more than the files have.
+    unrewarded: Cell<usize>,
+    free_pictures: Cell<usize>,
 }
 
 impl Budget {
     const BYTES_PER_BYTE: usize = 256;
     const PIXELS_PER_BYTE: usize = 1024;
+    /// Compressed geometry is about this many times smaller than the plain form.
+    #[cfg(any(feature = "draco", feature = "meshopt"))]
+    const COMPRESSION: usize = 16;
+    const FREE_PICTURE: usize = 4096 * 4096;
 
     pub(super) fn for_input(size: usize) -> Self {
-        let budget = Self { bytes: Cell::new(32 << 20), pixels: Cell::new(4096 * 4096) };
+        let budget = Self {
+            bytes: Cell::new(32 << 20),
+            pixels: Cell::new(Self::FREE_PICTURE),
+            unrewarded: Cell::new(0),
+            free_pictures: Cell::new(8),
+        };
         budget.add_input(size);
         budget
     }
 
     pub(super) fn add_input(&self, size: usize) {
+        self.unrewarded.update(|left| left.saturating_add(size));
         for (left, rate) in
             [(&self.bytes, Self::BYTES_PER_BYTE), (&self.pixels, Self::PIXELS_PER_BYTE)]
         {
             left.set(left.get().saturating_add(size.saturating_mul(rate)));
+        }
+    }
+
+    /// Allows for some bytes of the input being compressed geometry.
+    #[cfg(any(feature = "draco", feature = "meshopt"))]
+    pub(super) fn add_compressed(&self, size: usize) {
+        let size = size.min(self.unrewarded.get());
+        self.unrewarded.update(|left| left - size);
+        self.bytes.update(|left| {
+            left.saturating_add(size.saturating_mul(Self::COMPRESSION * Self::BYTES_PER_BYTE))
+        });
+    }
+
+    #[cfg(feature = "draco")]
+    pub(super) fn bytes_left(&self) -> usize {
+        self.bytes.get()
+    }
+
+    /// WebP and KTX2 shrink a plain picture to almost nothing, so the first few of a usual size cost nothing.
+    pub(super) fn spend_compressed_pixels(&self, width: u32, height: u32) -> Result<(), Fault> {
+        match self.free_pictures.get().checked_sub(1) {
+            Some(left)
+                if (width as usize).saturating_mul(height as usize) <= Self::FREE_PICTURE =>
+            {
+                self.free_pictures.set(left);
+                Ok(())
+            }
+            _ => self.spend_pixels(width, height),
         }
     }
 

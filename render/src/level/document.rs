@@ -4,15 +4,7 @@ use gltf::json::{self, Index, validation::Checked};
 use serde::Deserialize;
 
 use super::error::{Fault, refuse};
-
-/// Extensions that a file may require. Blender requires lights whenever a scene has one, though
-/// the geometry does not depend on them.
-const SUPPORTED: [&str; 4] = [
-    "KHR_lights_punctual",
-    "KHR_materials_unlit",
-    "KHR_mesh_quantization",
-    "KHR_texture_transform",
-];
+use super::extensions::{self, Extended};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -29,6 +21,8 @@ pub(super) struct Document {
     pub(super) scene: Option<Index<Scene>>,
     pub(super) scenes: Vec<Scene>,
     pub(super) textures: Vec<json::Texture>,
+    #[serde(skip)]
+    pub(super) extended: Extended,
 }
 
 /// Unlike `json::Scene`, this may be empty, as the format allows.
@@ -63,12 +57,10 @@ impl Document {
         if header.asset.version.split('.').next() != Some("2") {
             refuse!("this is glTF {}, and only version 2 is supported", header.asset.version);
         }
-        if let Some(name) =
-            header.extensions_required.iter().find(|name| !SUPPORTED.contains(&name.as_str()))
-        {
-            refuse!("it requires the extension {name}, which is not supported: export it without");
-        }
-        Ok((serde_json::from_slice(&with_plain_integers(text)).map_err(broken)?, binary))
+        header.extensions_required.iter().try_for_each(|name| extensions::check_required(name))?;
+        let text = with_plain_integers(text);
+        let document: Self = serde_json::from_slice(&text).map_err(broken)?;
+        Ok((Self { extended: serde_json::from_slice(&text).map_err(broken)?, ..document }, binary))
     }
 }
 

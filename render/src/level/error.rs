@@ -51,3 +51,9 @@ macro_rules! refuse {
     };
 }
 pub(super) use refuse;
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.cause)
+    }
+}

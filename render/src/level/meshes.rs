@@ -1,22 +1,24 @@
-//! The triangles of a level. Each glTF primitive that a node uses becomes one `Piece`, shared by
-//! all such nodes but those that are sheared, which get a copy with the shear built in.
+//! The meshes of a level. Each glTF primitive that a node uses becomes one `Piece`, shared by all such nodes
+//! but those that are sheared or posed, which get a copy with that built in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
-use glam::{Affine2, Mat3A, Vec2, Vec4Swizzles};
+use glam::{Affine3A, Mat3A, Quat, Vec3, Vec4, Vec4Swizzles};
 use gltf::json::accessor::Type;
-use gltf::json::mesh::{Mode, Primitive, Semantic};
-use gltf::json::{self, Index, validation::Checked};
+use gltf::json::{self, Index};
+use spaces_spatial::Transform;
 
 use super::accessor::Accessor;
-use super::document::{item, known};
+use super::document::item;
 use super::error::{Fault, refuse};
+use super::extensions::index;
 use super::nodes::Node;
+use super::pose::Pose;
+use super::primitive::Primitive;
 use super::source::Source;
-use crate::color::Color;
-use crate::mesh::{Mesh, Vertex};
+use crate::mesh::Mesh;
 
 /// Roughly what an entity or an asset takes, with its name and its place in an index.
 const OBJECT_SIZE: usize = 512;
@@ -27,7 +29,7 @@ const OBJECT_SIZE: usize = 512;
 pub(super) struct Origin {
     mesh: usize,
     primitive: usize,
-    /// The node whose shear is built in.
+    /// The node whose shear or pose is built in.
     node: Option<usize>,
 }
 
@@ -48,49 +50,80 @@ pub(super) struct Meshes {
     pub(super) pieces: Vec<Piece>,
     /// The pieces of each node.
     pub(super) of_node: Vec<Range<usize>>,
+    /// For each node that is drawn many times over, where each copy is within it.
+    pub(super) instances: HashMap<usize, Vec<Transform>>,
 }
 
 impl Meshes {
     pub(super) fn read(source: &Source<'_>, nodes: &[Node]) -> Result<Self, Fault> {
-        let mut meshes = Self { pieces: Vec::new(), of_node: Vec::new() };
-        let mut shared: HashMap<usize, Range<usize>> = HashMap::new();
+        let mut meshes =
+            Self { pieces: Vec::new(), of_node: Vec::new(), instances: HashMap::new() };
+        let (mut shared, mut named) = (HashMap::<usize, Range<usize>>::new(), HashSet::new());
+        let mut placements = vec![Affine3A::IDENTITY; source.document.nodes.len()];
         for node in nodes {
-            let at_node = |fault: Fault| fault.at_node(&node.label);
-            let pieces = match (node.mesh, node.shear) {
-                (None, _) => 0..0,
-                (Some(mesh), Some(_)) => meshes.add(source, mesh, node).map_err(at_node)?,
-                (Some(mesh), None) if shared.contains_key(&mesh.value()) => {
+            placements[node.index] =
+                node.to_level * Affine3A::from_mat3(node.shear.unwrap_or_default().into());
+        }
+        for (position, node) in nodes.iter().enumerate() {
+            let (at_node, json) =
+                (|fault: Fault| fault.at_node(&node.label), &source.document.nodes[node.index]);
+            let is_plain = node.shear.is_none() && json.skin.is_none() && json.weights.is_none();
+            let pieces = match node.mesh {
+                None => 0..0,
+                Some(mesh) if is_plain && shared.contains_key(&mesh.value()) => {
                     shared[&mesh.value()].clone()
                 }
-                (Some(mesh), None) => {
-                    let pieces = meshes.add(source, mesh, node).map_err(at_node)?;
-                    shared.entry(mesh.value()).or_insert(pieces).clone()
+                Some(mesh) => {
+                    // The first copy without a shear has the mesh's plain name.
+                    let is_first = node.shear.is_none() && named.insert(mesh.value());
+                    let pieces =
+                        meshes.add(source, (mesh, node), is_first, &placements).map_err(at_node)?;
+                    shared.extend(is_plain.then(|| (mesh.value(), pieces.clone())));
+                    pieces
                 }
             };
             // A node's first piece is paid for by the node's own text.
             source.budget.spend(pieces.len().saturating_sub(1), OBJECT_SIZE).map_err(at_node)?;
+            meshes.instances.extend(
+                instances(source, node, pieces.len()).map_err(at_node)?.map(|all| (position, all)),
+            );
             meshes.of_node.push(pieces);
         }
         Ok(meshes)
     }
 
+    /// The pieces of a node that have triangles, each with its number.
+    pub(super) fn solid(&self, node: usize) -> impl Iterator<Item = (usize, &Mesh)> {
+        let pieces = self.of_node[node].clone().map(|number| (number, &self.pieces[number].mesh));
+        pieces.filter(|(_, mesh)| !mesh.indices().is_empty())
+    }
+
     pub(super) fn of(&self, node: usize) -> impl Iterator<Item = &Mesh> {
-        self.pieces[self.of_node[node].clone()].iter().map(|piece| &piece.mesh)
+        self.solid(node).map(|(_, mesh)| mesh)
     }
 
     fn add(
         &mut self,
         source: &Source<'_>,
-        index: Index<json::Mesh>,
-        node: &Node,
+        (index, node): (Index<json::Mesh>, &Node),
+        is_first: bool,
+        placements: &[Affine3A],
     ) -> Result<Range<usize>, Fault> {
-        let (shear, node) = (node.shear.unwrap_or(Mat3A::IDENTITY), node.shear.map(|_| node.index));
         let start = self.pieces.len();
         let primitives = &item(&source.document.meshes, index, "mesh")?.primitives;
         source.budget.spend(primitives.len(), OBJECT_SIZE)?;
-        for (number, primitive) in primitives.iter().enumerate() {
-            let origin = Origin { mesh: index.value(), primitive: number, node };
-            let mesh = read(source, primitive, shear)
+        let (pose, extended) =
+            (Pose::of(source, node, placements), &source.document.extended.meshes[index.value()]);
+        for (number, (primitive, extended)) in
+            primitives.iter().zip(&extended.primitives).enumerate()
+        {
+            let origin = Origin {
+                mesh: index.value(),
+                primitive: number,
+                node: (!is_first).then_some(node.index),
+            };
+            let mesh = Primitive::open(source, primitive, &extended.extensions)
+                .and_then(|primitive| primitive.mesh(&pose, node.shear.unwrap_or(Mat3A::IDENTITY)))
                 .map_err(|fault| fault.within(format_args!("mesh {index}")))?;
             self.pieces.extend(mesh.map(|mesh| Piece {
                 origin,
@@ -102,96 +135,38 @@ impl Meshes {
     }
 }
 
-/// The mesh of a primitive, unless it has no triangles.
-fn read(source: &Source<'_>, primitive: &Primitive, shear: Mat3A) -> Result<Option<Mesh>, Fault> {
-    let attribute = |semantic, types: &[Type]| {
-        let index = primitive.attributes.get(&Checked::Valid(semantic));
-        index.map(|&index| Accessor::open(source, index, types)).transpose()
-    };
-    let Some(positions) = attribute(Semantic::Positions, &[Type::Vec3])? else { return Ok(None) };
-    let (uv_set, uv_transform) = texture_mapping(source, primitive)?;
-    let normals = attribute(Semantic::Normals, &[Type::Vec3])?;
-    let uvs = attribute(Semantic::TexCoords(uv_set), &[Type::Vec2])?;
-    let colors = attribute(Semantic::Colors(0), &[Type::Vec4, Type::Vec3])?;
-    if [&normals, &uvs, &colors].into_iter().flatten().any(|other| other.count < positions.count) {
-        refuse!("it has more positions than normals, texture coordinates or colours");
-    }
-
-    let mut indices = triangles(source, primitive, positions.count)?;
-    if shear.determinant() < 0.0 {
-        indices.as_chunks_mut::<3>().0.iter_mut().for_each(|triangle| triangle.swap(1, 2));
-    }
-    let mut used = indices.clone();
-    used.sort_unstable();
-    used.dedup();
-    match used.last() {
-        None => return Ok(None),
-        Some(&last) if last as usize >= positions.count => {
-            refuse!("index {last} is out of range: it has {} vertices", positions.count);
-        }
-        Some(_) => {}
-    }
-    for index in &mut indices {
-        *index = used.partition_point(|other| other < index) as u32;
-    }
-
-    let normal_shear = shear.inverse().transpose();
-    let vertices = used.iter().map(|&index| {
-        let read =
-            |accessor: &Option<Accessor<'_>>| accessor.as_ref().map(|it| it.vector(index as usize));
-        Vertex {
-            position: shear * positions.vector(index as usize).xyz(),
-            normal: (normal_shear * read(&normals).unwrap_or_default().xyz()).normalize_or_zero(),
-            uv: uv_transform.transform_point2(read(&uvs).unwrap_or_default().xy()),
-            color: read(&colors).map_or(Color::WHITE, |color| Color::from_linear(color.into())),
-        }
-    });
-    Mesh::new(vertices.collect(), indices).map(Some).map_err(Fault::new)
-}
-
-/// Three indices for each triangle of a list, strip or fan. Points and lines give none.
-fn triangles(
+/// The copies of a node that has this many pieces, if it is instanced.
+fn instances(
     source: &Source<'_>,
-    primitive: &Primitive,
-    vertices: usize,
-) -> Result<Vec<u32>, Fault> {
-    let indices = primitive
-        .indices
-        .map(|index| Accessor::open(source, index, &[Type::Scalar]))
-        .transpose()?;
-    let count = indices.as_ref().map_or(vertices, |indices| indices.count);
-    let (triangles, corners): (_, fn(usize) -> [usize; 3]) = match known(&primitive.mode, "mode")? {
-        Mode::Triangles if count % 3 != 0 => refuse!("{count} corners do not make whole triangles"),
-        Mode::Triangles => (count / 3, |n| [3 * n, 3 * n + 1, 3 * n + 2]),
-        Mode::TriangleStrip => (count.saturating_sub(2), |n| [n, n + 1 + n % 2, n + 2 - n % 2]),
-        Mode::TriangleFan => (count.saturating_sub(2), |n| [n + 1, n + 2, 0]),
-        Mode::Points | Mode::Lines | Mode::LineLoop | Mode::LineStrip => return Ok(Vec::new()),
+    node: &Node,
+    pieces: usize,
+) -> Result<Option<Vec<Transform>>, Fault> {
+    let attributes = &source.document.extended.nodes[node.index].extensions["EXT_mesh_gpu_instancing"]
+        ["attributes"];
+    let open = |(name, kind)| {
+        index(&attributes[name]).map(|it| Accessor::open(source, it, &[kind])).transpose()
     };
-    // Flat shading can give every corner a vertex of its own.
-    source.budget.spend(triangles, 3 * (size_of::<Vertex>() + size_of::<u32>()))?;
-    let index =
-        |corner: usize| indices.as_ref().map_or(corner as u32, |indices| indices.integer(corner));
-    Ok((0..triangles).flat_map(corners).map(index).collect())
-}
-
-/// Which texture coordinates the base colour uses, and how they are moved.
-fn texture_mapping(source: &Source<'_>, primitive: &Primitive) -> Result<(u32, Affine2), Fault> {
-    let material = primitive
-        .material
-        .map(|index| item(&source.document.materials, index, "material"))
-        .transpose()?;
-    let Some(texture) =
-        material.and_then(|it| it.pbr_metallic_roughness.base_color_texture.as_ref())
-    else {
-        return Ok((0, Affine2::IDENTITY));
+    let [translations, rotations, scales] =
+        [("TRANSLATION", Type::Vec3), ("ROTATION", Type::Vec4), ("SCALE", Type::Vec3)].map(open);
+    let all = [translations?, rotations?, scales?];
+    let Some(count) = all.iter().flatten().map(|it| it.count).min().filter(|_| pieces > 0) else {
+        return Ok(None);
     };
-    Ok(match texture.extensions.as_ref().and_then(|it| it.texture_transform.as_ref()) {
-        None => (texture.tex_coord, Affine2::IDENTITY),
-        Some(moved) => {
-            // The angle is anticlockwise in a picture whose v points down.
-            let (scale, offset) = (Vec2::from(moved.scale.0), Vec2::from(moved.offset.0));
-            let transform = Affine2::from_scale_angle_translation(scale, -moved.rotation.0, offset);
-            (moved.tex_coord.unwrap_or(texture.tex_coord), transform)
+    source.budget.spend(count, pieces * OBJECT_SIZE / 2)?;
+    let instance = |number| {
+        let [translation, rotation, scale] =
+            all.each_ref().map(|it| it.as_ref().map(|it| it.vector(number)));
+        let transform = Transform {
+            translation: translation.map_or(Vec3::ZERO, Vec4::xyz),
+            rotation: rotation
+                .and_then(Vec4::try_normalize)
+                .map_or(Quat::IDENTITY, Quat::from_vec4),
+            scale: scale.map_or(Vec3::ONE, Vec4::xyz),
+        };
+        if !(node.to_level * transform.to_affine()).is_finite() {
+            refuse!("the transform of its instance {number} is not finite");
         }
-    })
+        Ok(transform)
+    };
+    (0..count).map(instance).collect::<Result<_, _>>().map(Some)
 }

@@ -4,17 +4,29 @@
 //! cannot stop half way. Of the `gltf` crate only the JSON types and the container are used: its
 //! readers and its validation panic on some broken files.
 //!
-//! `source` fetches bytes, `accessor` reads numbers from them, `surfaces` and `meshes` make
-//! assets, `nodes` makes the tree, and `rooms` finds what the `names` of its nodes mean.
+//! `source` fetches bytes from `files`, and `accessor` reads numbers from them, by way of `draco` or `meshopt`.
+//! `surfaces` makes materials, and `meshes` a mesh of each `primitive` in its `pose`. `nodes` makes the tree,
+//! `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
 
 mod accessor;
 mod budget;
 mod document;
+#[cfg(feature = "draco")]
+mod draco;
+mod entities;
 mod error;
+mod extensions;
+mod files;
 mod hull;
+mod lights;
+mod mappings;
 mod meshes;
+#[cfg(feature = "meshopt")]
+mod meshopt;
 mod names;
 mod nodes;
+mod pose;
+mod primitive;
 mod rooms;
 mod source;
 mod surfaces;
@@ -25,20 +37,26 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::{Component, Entity, Space};
-use spaces_spatial::{Bounds, Room, Transform};
+use spaces_spatial::Transform;
 
 pub use error::LevelError;
 
 use self::budget::Budget;
 use self::document::Document;
 use self::error::Fault;
+pub(crate) use self::files::Files;
+use self::files::{Disk, NoFiles};
 use self::meshes::Meshes;
-use self::names::Role;
 use self::nodes::Node;
 use self::source::Source;
 use self::surfaces::{Surfaces, TextureKey};
 use crate::{
-    assets::Assets, handle::Handle, material::Material, mesh::Mesh, model::Model, texture::Texture,
+    assets::Assets,
+    handle::Handle,
+    lighting::Light,
+    material::{Map, Material},
+    mesh::Mesh,
+    texture::Texture,
 };
 
 /// Marks a named position in a level: a node whose name ends in `-spawn`.
@@ -66,6 +84,9 @@ pub struct Level {
     plan: rooms::Plan,
     meshes: Meshes,
     surfaces: Surfaces,
+    /// By node.
+    lights: Vec<Option<Light>>,
+    warnings: Vec<String>,
 }
 
 impl Level {
@@ -74,11 +95,21 @@ impl Level {
     /// # Errors
     /// The file is missing, broken or past a limit, or needs an extension that is not supported.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LevelError> {
+        Self::open_in(path.as_ref().parent().unwrap_or(Path::new("")), &path)
+    }
+
+    /// Like [`open`](Self::open), but the files that it names may be anywhere in the `content` folder, such as
+    /// in `../Textures`. The path is still from the working directory.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open); or the file is not inside the folder.
+    pub fn open_in(content: impl AsRef<Path>, path: impl AsRef<Path>) -> Result<Self, LevelError> {
         let path = path.as_ref();
         let name = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-        source::read_file(path)
-            .and_then(|bytes| Self::read(&name, &bytes, path.parent()))
-            .map_err(|fault| fault.in_file(&name))
+        let open = |bytes| Ok((bytes, Disk::new(content.as_ref(), path.parent().unwrap_or(path))?));
+        let (bytes, mut disk) =
+            files::read_file(path).and_then(open).map_err(|fault| fault.in_file(&name))?;
+        Self::with_files(&name, &bytes, &mut disk)
     }
 
     /// Reads a file that is in memory and names no others. `name` stands in for its path.
@@ -86,13 +117,21 @@ impl Level {
     /// # Errors
     /// As for [`open`](Self::open).
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, LevelError> {
-        Self::read(name, bytes, None).map_err(|fault| fault.in_file(name))
+        Self::with_files(name, bytes, &mut NoFiles)
     }
 
-    fn read(name: &str, bytes: &[u8], folder: Option<&Path>) -> Result<Self, Fault> {
+    pub(crate) fn with_files(
+        name: &str,
+        bytes: &[u8],
+        files: &mut dyn Files,
+    ) -> Result<Self, LevelError> {
+        Self::read(name, bytes, files).map_err(|fault| fault.in_file(name))
+    }
+
+    fn read(name: &str, bytes: &[u8], files: &mut dyn Files) -> Result<Self, Fault> {
         let (document, binary) = Document::parse(bytes)?;
         let budget = Budget::for_input(bytes.len());
-        let source = Source::new(&document, binary, folder, &budget);
+        let source = Source::new(&document, binary, files, &budget);
         let nodes = nodes::read(&document)?;
         let meshes = Meshes::read(&source, &nodes)?;
         let plan = rooms::find(&nodes, &meshes, &budget)?;
@@ -104,7 +143,21 @@ impl Level {
                 surfaces.add(&source, material).map_err(|fault| fault.at_node(&node.label))?;
             }
         }
-        Ok(Self { name: name.to_owned(), nodes, plan, meshes, surfaces })
+        surfaces.add_maps(&source);
+        let lights = nodes.iter().map(|node| lights::read(&source, node)).collect();
+        document.extended.left_out().for_each(|warning| source.warn(warning));
+        if let count @ 2.. = document.scenes.len() {
+            source.warn(format_args!("all but the default one of its {count} scenes are left out"));
+        }
+        let warnings =
+            source.warnings.take().iter().map(|warning| format!("{name}: {warning}")).collect();
+        Ok(Self { name: name.to_owned(), nodes, plan, meshes, surfaces, lights, warnings })
+    }
+
+    /// What the file has and the level has not, such as an animation or a clear coat. Each is one line that
+    /// starts with the file's name.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Adds its meshes, materials and textures, under names that start with its path as it was
@@ -113,10 +166,17 @@ impl Level {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());
         }
-        for (&number, (material, texture)) in &self.surfaces.materials {
-            let texture = texture.map(|key| self.texture(key));
-            assets
-                .insert(self.handle("material", number), Material { texture, ..material.clone() });
+        for (&number, surface) in &self.surfaces.materials {
+            let texture = surface.texture.map(|key| self.texture(key));
+            let mut material = Material { texture, ..surface.material.clone() };
+            for (slot, map) in material.maps.all_mut().into_iter().zip(surface.maps) {
+                *slot = map.map(|(key, second_uv, transform)| Map {
+                    texture: self.texture(key),
+                    second_uv,
+                    transform,
+                });
+            }
+            assets.insert(self.handle("material", number), material);
         }
         let drawn = self.nodes.iter().zip(&self.meshes.of_node).filter(|(node, _)| node.is_drawn());
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
@@ -140,53 +200,12 @@ impl Level {
     /// The name is taken, or is not a name. Nothing is spawned.
     pub fn spawn(&self, space: &mut Space, name: &str) -> Result<Entity, spaces_ecs::Error> {
         let root = space.spawn((Transform::default(),));
-        if let Err(error) = space.set_name(root, name).and_then(|()| self.spawn_nodes(space, root))
+        if let Err(error) = space.set_name(root, name).and_then(|()| self.spawn_below(space, root))
         {
             space.despawn(root)?;
             return Err(error);
         }
         Ok(root)
-    }
-
-    fn spawn_nodes(&self, space: &mut Space, root: Entity) -> Result<(), spaces_ecs::Error> {
-        let mut entities = Vec::with_capacity(self.nodes.len());
-        for (index, node) in self.nodes.iter().enumerate() {
-            let entity = space.spawn((node.transform,));
-            entities.push(entity);
-            space.set_parent(entity, node.parent.map_or(root, |parent| entities[parent]))?;
-            space.set_name(entity, &node.name)?;
-            match self.meshes.of_node[index].clone() {
-                _ if !node.is_drawn() => {}
-                pieces if pieces.len() == 1 => space.insert(entity, self.model(pieces.start))?,
-                pieces => {
-                    for piece in pieces {
-                        let (model, bounds) = self.model(piece);
-                        let child = space.spawn((Transform::default(), model, bounds));
-                        space.set_parent(child, entity)?;
-                    }
-                }
-            }
-            if let Some(lens) = node.lens {
-                space.insert(entity, (lens,))?;
-            }
-            match node.role {
-                Role::Room => space.insert(entity, (Room(self.plan.rooms[&index].clone()),))?,
-                Role::Portal => space.insert(entity, (self.plan.portals[&index].clone(),))?,
-                Role::Spawn => space.insert(entity, (Locator,))?,
-                Role::Plain | Role::Bound => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn model(&self, number: usize) -> (Model, Bounds) {
-        let piece = &self.meshes.pieces[number];
-        let material = piece.material.map(|material| self.handle("material", material.value()));
-        let model = Model::new(
-            self.handle("mesh", piece.origin),
-            material.unwrap_or(Model::default().material),
-        );
-        (model, Bounds(piece.mesh.bounds()))
     }
 
     fn texture(&self, (image, sampler): TextureKey) -> Handle<Texture> {

@@ -33,13 +33,15 @@ pub(super) struct Node {
     pub(super) room: Option<(usize, Affine3A)>,
     pub(super) mesh: Option<Index<json::Mesh>>,
     pub(super) lens: Option<Lens>,
+    /// False if it or a node above it is switched off.
+    pub(super) is_visible: bool,
     /// The extras of a portal.
     pub(super) extras: Value,
 }
 
 impl Node {
     pub(super) fn is_drawn(&self) -> bool {
-        !matches!(self.role, Role::Bound | Role::Portal)
+        self.is_visible && !matches!(self.role, Role::Bound | Role::Portal)
     }
 }
 
@@ -143,6 +145,8 @@ fn convert(
         to_level,
         room,
         mesh: json.mesh,
+        is_visible: above.is_none_or(|above| above.is_visible)
+            && document.extended.nodes[index].extensions["KHR_node_visibility"]["visible"] != false,
         lens: json
             .camera
             .map(|camera| lens(item(&document.cameras, camera, "camera")?))

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use glam::Vec3;
 use serde_json::Value;
-use spaces_spatial::{Aabb, Convex, Found, Octree, Polygon, Portal, Ray, Scene};
+use spaces_spatial::{Aabb, Convex, Found, Octree, Polygon, Portal, Ray, Scene, Transform};
 
 use super::budget::Budget;
 use super::error::{Fault, refuse};
@@ -71,7 +71,14 @@ fn room_points(
         }
         let points = points.entry(room).or_default();
         let start = points.len();
-        for (piece, mesh) in meshes.of_node[index].clone().zip(meshes.of(index)) {
+        for (piece, mesh) in meshes.solid(index) {
+            if let Some(instances) = meshes.instances.get(&index) {
+                let corners = |it: &Transform| {
+                    mesh.bounds().corners().map(|at| it.to_affine().transform_point3(at))
+                };
+                points.extend(instances.iter().flat_map(corners));
+                continue;
+            }
             // A detailed prop that stands all over the level is taken by its box.
             if mesh.vertices().len().saturating_mul(uses[piece] - 1) > 1 << 16 {
                 points.extend(mesh.bounds().corners());

@@ -1,11 +1,11 @@
 //! The bytes that a document refers to: its binary chunk, data URIs, and files beside it.
 //!
-//! Each is fetched when first needed, and once. No path leaves the level's folder, whether by
-//! `..`, by being absolute, or through a link.
+//! Each is fetched when first needed, and once.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use base64::Engine;
@@ -16,27 +16,54 @@ use percent_encoding::percent_decode_str;
 use super::budget::Budget;
 use super::document::{Document, item};
 use super::error::{Fault, refuse};
+use super::files::Files;
 
-const MAX_FILE_SIZE: u64 = 2 << 30;
+/// The warnings that one file can have.
+const MOST_WARNINGS: usize = 1000;
 
 pub(super) struct Source<'a> {
     pub(super) document: &'a Document,
     pub(super) budget: &'a Budget,
+    pub(super) warnings: RefCell<BTreeSet<String>>,
     binary: Option<&'a [u8]>,
-    folder: Option<&'a Path>,
+    files: RefCell<&'a mut dyn Files>,
     buffers: Vec<OnceCell<Rc<Vec<u8>>>>,
-    files: RefCell<HashMap<PathBuf, Rc<Vec<u8>>>>,
+    /// By buffer view.
+    #[cfg(feature = "meshopt")]
+    decompressed: Vec<OnceCell<Vec<u8>>>,
+    read: RefCell<HashMap<PathBuf, Rc<Vec<u8>>>>,
 }
 
 impl<'a> Source<'a> {
     pub(super) fn new(
         document: &'a Document,
         binary: Option<&'a [u8]>,
-        folder: Option<&'a Path>,
+        files: &'a mut dyn Files,
         budget: &'a Budget,
     ) -> Self {
-        let buffers = vec![OnceCell::new(); document.buffers.len()];
-        Self { document, budget, binary, folder, buffers, files: RefCell::default() }
+        Self {
+            document,
+            budget,
+            warnings: RefCell::default(),
+            binary,
+            files: RefCell::new(files),
+            buffers: vec![OnceCell::new(); document.buffers.len()],
+            #[cfg(feature = "meshopt")]
+            decompressed: vec![OnceCell::new(); document.buffer_views.len()],
+            read: RefCell::default(),
+        }
+    }
+
+    pub(super) fn warn(&self, warning: impl Display) {
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.len() < MOST_WARNINGS {
+            warnings.insert(warning.to_string());
+        }
+    }
+
+    /// The result, or else a warning that this part of the file is left out.
+    pub(super) fn optional<T>(&self, what: impl Display, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| self.warn(format_args!("{what} is left out: {fault}"))).ok()
     }
 
     /// The bytes of a buffer view, and its stride if it has one.
@@ -45,6 +72,23 @@ impl<'a> Source<'a> {
         index: Index<json::buffer::View>,
     ) -> Result<(&[u8], Option<usize>), Fault> {
         let view = item(&self.document.buffer_views, index, "buffer view")?;
+        let stride = view.byte_stride.map(|stride| stride.0).filter(|&stride| stride > 0);
+        #[cfg(feature = "meshopt")]
+        for name in ["EXT_meshopt_compression", "KHR_meshopt_compression"] {
+            if let Some(extension) =
+                self.document.extended.buffer_views[index.value()].extensions.get(name)
+            {
+                let cell = &self.decompressed[index.value()];
+                if cell.get().is_none() {
+                    let decoded = super::meshopt::decode(self, extension);
+                    _ = cell.set(
+                        decoded
+                            .map_err(|fault| fault.within(format_args!("buffer view {index}")))?,
+                    );
+                }
+                return Ok((cell.get().expect("it was just decoded"), stride));
+            }
+        }
         let buffer = self.buffer(view.buffer)?;
         let Some(bytes) =
             slice(buffer, view.byte_offset.map_or(0, |offset| offset.0), view.byte_length.0)
@@ -54,7 +98,7 @@ impl<'a> Source<'a> {
                 buffer.len()
             );
         };
-        Ok((bytes, view.byte_stride.map(|stride| stride.0).filter(|&stride| stride > 0)))
+        Ok((bytes, stride))
     }
 
     pub(super) fn fetch(&self, uri: &str) -> Result<Rc<Vec<u8>>, Fault> {
@@ -72,7 +116,7 @@ impl<'a> Source<'a> {
         Ok(Rc::new(bytes))
     }
 
-    fn buffer(&self, index: Index<json::Buffer>) -> Result<&[u8], Fault> {
+    pub(super) fn buffer(&self, index: Index<json::Buffer>) -> Result<&[u8], Fault> {
         match (&item(&self.document.buffers, index, "buffer")?.uri, self.binary) {
             (Some(uri), _) => {
                 let cell = &self.buffers[index.value()];
@@ -85,54 +129,22 @@ impl<'a> Source<'a> {
     }
 
     fn file(&self, uri: &str) -> Result<Rc<Vec<u8>>, Fault> {
-        let Some(folder) = self.folder else {
-            refuse!("a level in memory cannot read other files")
-        };
-        let folder = Path::new(".").join(folder).canonicalize().map_err(Fault::new)?;
+        let mut files = self.files.borrow_mut();
         // Not every exporter encodes its paths, so `100%25.png` may be the file's real name.
-        let path = locate(&folder, &percent_decode_str(uri).decode_utf8_lossy())
-            .or_else(|fault| locate(&folder, uri).map_err(|_| fault))?;
-        if let Some(bytes) = self.files.borrow().get(&path) {
-            return Ok(bytes.clone());
-        }
-        let bytes = Rc::new(read_file(&path)?);
-        self.budget.add_input(bytes.len());
-        self.files.borrow_mut().insert(path, bytes.clone());
+        let mut read = |path: &str| {
+            let located = files.locate(path)?;
+            if let Some(bytes) = self.read.borrow().get(&located) {
+                return Ok(bytes.clone());
+            }
+            let bytes = Rc::new(files.read(&located)?);
+            self.budget.add_input(bytes.len());
+            self.read.borrow_mut().insert(located, bytes.clone());
+            Ok::<_, String>(bytes)
+        };
+        let bytes = read(&percent_decode_str(uri).decode_utf8_lossy());
+        let bytes = bytes.or_else(|cause| read(uri).map_err(|_| Fault::new(cause)))?;
         Ok(bytes)
     }
-}
-
-/// The real path of a file, which must be in or below `folder`.
-fn locate(folder: &Path, relative: &str) -> Result<PathBuf, Fault> {
-    let outside = || Fault::new("a level may only read files in or below its own folder");
-    let relative = relative.replace('\\', "/");
-    // A colon in the first part makes a URL or a drive.
-    if relative.split('/').next().is_some_and(|first| first.contains(':')) {
-        return Err(outside());
-    }
-    // Checked before the disk is asked, so that no message tells what exists elsewhere.
-    let mut path = PathBuf::new();
-    for part in Path::new(&relative).components() {
-        match part {
-            Component::Normal(name) => path.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if path.pop() => {}
-            _ => return Err(outside()),
-        }
-    }
-    let path = folder.join(path).canonicalize().map_err(Fault::new)?;
-    if path.starts_with(folder) { Ok(path) } else { Err(outside()) }
-}
-
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
-    let metadata = path.metadata().map_err(Fault::new)?;
-    if !metadata.is_file() {
-        refuse!("it is not a file");
-    }
-    if metadata.len() > MAX_FILE_SIZE {
-        refuse!("it is larger than {} GiB", MAX_FILE_SIZE >> 30);
-    }
-    std::fs::read(path).map_err(Fault::new)
 }
 
 pub(super) fn slice(bytes: &[u8], offset: u64, length: u64) -> Option<&[u8]> {

@@ -1,15 +1,17 @@
-//! The materials that a level's meshes use, and their base colour textures.
+//! The materials that a level's meshes use, and their textures.
 
 use std::collections::BTreeMap;
-use std::io::Cursor;
 
+use glam::Affine2;
 use gltf::json::material::AlphaMode as GltfAlpha;
 use gltf::json::texture::{MagFilter, WrappingMode};
 use gltf::json::{self, Index, validation::Checked};
-use image::ImageReader;
+use serde_json::Value;
 
 use super::document::{item, known};
 use super::error::{Fault, refuse};
+use super::extensions::{index, number, numbers};
+use super::mappings::{MAP_NAMES, Mappings};
 use super::source::Source;
 use crate::color::Color;
 use crate::material::{AlphaMode, Material};
@@ -18,64 +20,129 @@ use crate::texture::{Filter, Texture, Wrap};
 /// An image, and how it is sampled. Exporters often write a texture for each use of the same pair.
 pub(super) type TextureKey = (usize, Option<usize>);
 
+/// A material that names no texture yet, since names are never freed.
+pub(super) struct Surface {
+    pub material: Material,
+    pub texture: Option<TextureKey>,
+    /// Each with whether it takes the second coordinates, and its transform.
+    pub maps: [Option<(TextureKey, bool, Affine2)>; 5],
+}
+
 #[derive(Default)]
 pub(super) struct Surfaces {
-    /// By their numbers in the file. They name no texture yet, since names are never freed.
-    pub(super) materials: BTreeMap<usize, (Material, Option<TextureKey>)>,
+    /// By their numbers in the file.
+    pub(super) materials: BTreeMap<usize, Surface>,
     pub(super) textures: BTreeMap<TextureKey, Texture>,
 }
 
 impl Surfaces {
+    /// Reads a material, all but its maps.
     pub(super) fn add(
         &mut self,
         source: &Source<'_>,
         index: Index<json::Material>,
     ) -> Result<(), Fault> {
         if !self.materials.contains_key(&index.value()) {
-            let material = item(&source.document.materials, index, "material")?;
-            let material = self
-                .material(source, material)
+            item(&source.document.materials, index, "material")?;
+            let surface = self
+                .surface(source, index)
                 .map_err(|fault| fault.within(format_args!("material {index}")))?;
-            self.materials.insert(index.value(), material);
+            self.materials.insert(index.value(), surface);
         }
         Ok(())
     }
 
-    fn material(
+    /// Reads the maps of all materials. They come last because a level can do without any of them.
+    pub(super) fn add_maps(&mut self, source: &Source<'_>) {
+        let mut materials = std::mem::take(&mut self.materials);
+        for (&number, surface) in
+            materials.iter_mut().filter(|(_, surface)| !surface.material.unlit)
+        {
+            let mappings = Mappings::of(source, Some(Index::new(number as u32)));
+            for (slot, (map, name)) in
+                surface.maps.iter_mut().zip(mappings.maps.into_iter().zip(MAP_NAMES))
+            {
+                let Some(texture) = index(&map["index"]) else { continue };
+                let place = mappings
+                    .place(map)
+                    .ok_or_else(|| Fault::new("it needs a third set of coordinates"));
+                let read = place.and_then(|(second, transform)| {
+                    Ok(self.texture(source, texture)?.map(|key| (key, second, transform)))
+                });
+                *slot = source
+                    .optional(format_args!("the {name} texture of material {number}"), read)
+                    .flatten();
+            }
+        }
+        self.materials = materials;
+    }
+
+    fn surface(
         &mut self,
         source: &Source<'_>,
-        json: &json::Material,
-    ) -> Result<(Material, Option<TextureKey>), Fault> {
-        let base = &json.pbr_metallic_roughness;
+        which: Index<json::Material>,
+    ) -> Result<Surface, Fault> {
+        let (json, raw) = (
+            &source.document.materials[which.value()],
+            &source.document.extended.materials[which.value()],
+        );
+        let (model, extensions, mappings) =
+            (&json.pbr_metallic_roughness, &raw["extensions"], Mappings::of(source, Some(which)));
+        let mut material = Material::new(Color::from_linear(model.base_color_factor.0));
+        (material.metallic, material.roughness) =
+            (model.metallic_factor.0, model.roughness_factor.0);
+        if let Some(older) = mappings.specular_glossiness {
+            approximate(older, &mut material);
+        }
+        material.unlit = extensions.get("KHR_materials_unlit").is_some();
         let [red, green, blue] = json.emissive_factor.0;
-        let mut material = Material::new(Color::from_linear(base.base_color_factor.0));
-        material.unlit =
-            json.extensions.as_ref().is_some_and(|extensions| extensions.unlit.is_some());
         // glTF has unlit materials ignore emission. And a glow that a texture confines to a few spots
         // must not cover the whole surface.
-        if !material.unlit && json.emissive_texture.is_none() {
-            material.emissive = Color::from_linear([red, green, blue, 1.0]);
+        match (material.unlit, &json.emissive_texture) {
+            (true, _) => {}
+            (_, None) => material.emissive = Color::from_linear([red, green, blue, 1.0]),
+            (_, Some(_)) => {
+                material.maps.emissive_tint = Color::from_linear([red, green, blue, 1.0])
+            }
         }
+        material.emissive_strength =
+            number(&extensions["KHR_materials_emissive_strength"]["emissiveStrength"], 1.0);
+        material.transmission =
+            number(&extensions["KHR_materials_transmission"]["transmissionFactor"], 0.0);
+        material.maps.normal_scale = number(&raw["normalTexture"]["scale"], 1.0);
+        material.maps.occlusion_strength = number(&raw["occlusionTexture"]["strength"], 1.0);
         material.double_sided = json.double_sided;
         material.alpha_mode = match known(&json.alpha_mode, "alphaMode")? {
             GltfAlpha::Opaque => AlphaMode::Opaque,
             GltfAlpha::Mask => AlphaMode::Mask(json.alpha_cutoff.unwrap_or_default().0),
             GltfAlpha::Blend => AlphaMode::Blend,
         };
-        let texture = base.base_color_texture.as_ref().map(|info| self.texture(source, info.index));
-        Ok((material, texture.transpose()?))
+        let texture = index(&mappings.base["index"]).map(|texture| self.texture(source, texture));
+        Ok(Surface { material, texture: texture.transpose()?.flatten(), maps: [None; 5] })
     }
 
+    /// `None`, with a warning, if it has no image in a format that can be read.
     fn texture(
         &mut self,
         source: &Source<'_>,
-        index: Index<json::Texture>,
-    ) -> Result<TextureKey, Fault> {
-        let json::Texture { source: image, sampler, .. } =
-            *item(&source.document.textures, index, "texture")?;
+        which: Index<json::Texture>,
+    ) -> Result<Option<TextureKey>, Fault> {
+        let json::Texture { source: plain, sampler, .. } =
+            *item(&source.document.textures, which, "texture")?;
+        let extensions = &source.document.extended.textures[which.value()].extensions;
+        let others = ["KHR_texture_basisu", "EXT_texture_webp"]
+            .map(|name| index(&extensions[name]["source"]));
+        // The `gltf` crate gives the largest index for none.
+        let plain = Some(plain).filter(|image| image.value() != u32::MAX as usize);
+        let Some(image) = plain.or(others[0]).or(others[1]) else {
+            source.warn(format_args!(
+                "texture {which} is left out: it has no PNG, JPEG, WebP or KTX2 image"
+            ));
+            return Ok(None);
+        };
         let key = (image.value(), sampler.map(|sampler| sampler.value()));
         if self.textures.contains_key(&key) {
-            return Ok(key);
+            return Ok(Some(key));
         }
         let mut texture = decode(source, item(&source.document.images, image, "image")?)
             .map_err(|fault| fault.within(format_args!("image {image}")))?;
@@ -92,8 +159,21 @@ impl Surfaces {
             }
         }
         self.textures.insert(key, texture);
-        Ok(key)
+        Ok(Some(key))
     }
+}
+
+/// The nearest look to a material of the specular-glossiness model. A bright highlight on a dark base is metal.
+fn approximate(older: &Value, material: &mut Material) {
+    let (diffuse, [r, g, b]) =
+        (numbers(&older["diffuseFactor"], [1.0; 4]), numbers(&older["specularFactor"], [1.0; 3]));
+    let is_varied = older.get("specularGlossinessTexture").is_some();
+    let is_metal =
+        !is_varied && r.max(g).max(b) > 0.4 && diffuse[..3].iter().all(|&part| part < 0.1);
+    material.color = Color::from_linear(if is_metal { [r, g, b, diffuse[3]] } else { diffuse });
+    material.metallic = is_metal.into();
+    material.roughness =
+        1.0 - number(&older["glossinessFactor"], 1.0) * if is_varied { 0.5 } else { 1.0 };
 }
 
 fn decode(source: &Source<'_>, image: &json::Image) -> Result<Texture, Fault> {
@@ -107,10 +187,15 @@ fn decode(source: &Source<'_>, image: &json::Image) -> Result<Texture, Fault> {
         (None, None) => refuse!("it has no data"),
     };
     source.budget.spend(bytes.len(), 1)?;
-    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(Fault::new)?;
     // If the size cannot be read then neither can the picture, and decoding says why.
-    if let Ok((width, height)) = reader.into_dimensions() {
-        source.budget.spend_pixels(width, height)?;
+    match Texture::claimed_size(bytes) {
+        Some([width, height])
+            if bytes.starts_with(b"RIFF") || bytes.starts_with(crate::ktx2::MAGIC) =>
+        {
+            source.budget.spend_compressed_pixels(width, height)?;
+        }
+        Some([width, height]) => source.budget.spend_pixels(width, height)?,
+        None => {}
     }
     Texture::decode(bytes).map_err(Fault::new)
 }

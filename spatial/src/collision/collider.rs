@@ -2,7 +2,7 @@
 
 use glam::Affine3A;
 use serde::{Deserialize, Serialize};
-use spaces_ecs::Component;
+use spaces_ecs::{Component, Value, Written};
 
 use super::solid::Solid;
 use crate::components::transform::Bounds;
@@ -32,7 +32,7 @@ pub enum Shape {
 /// assert_eq!(arrow.mask & ARROWS, 0);
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked)]
+#[component(tracked, spelling = spelling)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Collider {
@@ -71,4 +71,25 @@ impl Default for Collider {
     fn default() -> Self {
         Self::new(Shape::Box(Bounds::default().0))
     }
+}
+
+/// Lets a scene file leave out `<shape>`, and name a sphere's radius.
+fn spelling(written: &mut Written<'_>) -> Result<(), String> {
+    for variant in ["Sphere", "Box"] {
+        if let Some(shape) = written.remove(variant) {
+            if written.fields.field("shape").is_some() {
+                return Err("it has more than one shape".into());
+            }
+            written.set("shape", Value::from_fields([(variant, shape)]));
+        }
+    }
+    let sphere = written.fields.field("shape").filter(|shape| shape.fields().len() == 1);
+    if let Some([(name, radius)]) =
+        sphere.and_then(|shape| shape.field("Sphere")).map(Value::fields)
+        && name == "radius"
+    {
+        let shape = Value::from_fields([("Sphere", radius.clone())]);
+        written.set("shape", shape);
+    }
+    Ok(())
 }

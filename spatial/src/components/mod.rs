@@ -6,4 +6,5 @@
 pub(crate) mod news;
 pub(crate) mod problem;
 pub(crate) mod rooms;
+mod spelling;
 pub(crate) mod transform;

@@ -19,7 +19,7 @@ use crate::geometry::placement::compose;
 /// assert!(camera.forward().abs_diff_eq(Vec3::NEG_X, 1e-6));
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked)]
+#[component(tracked, spelling = super::spelling::transform)]
 #[serde(default)]
 #[repr(C)]
 pub struct Transform {

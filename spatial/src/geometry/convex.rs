@@ -82,7 +82,14 @@ impl Convex {
     #[must_use]
     pub fn transformed(&self, transform: &Affine3A) -> Self {
         let inverse = transform.inverse();
+        let is_upright = [transform.x_axis, transform.y_axis, transform.z_axis]
+            .iter()
+            .all(|axis| axis.cmpne(glam::Vec3A::ZERO).bitmask().is_power_of_two());
         match self.bounds {
+            // Its faces would only shave the new box by a rounding error, and make every test of it slower.
+            Some(bounds) if inverse.is_finite() && self.is_box() && is_upright => {
+                bounds.transformed(transform).into()
+            }
             Some(bounds) if inverse.is_finite() => {
                 let planes = self.faces().filter_map(|plane| plane.to_local(&inverse));
                 Self::new(bounds.transformed(transform), planes)

@@ -206,6 +206,20 @@ impl SpatialIndex {
         self.cull_share(Share { number: piece, of: pieces }, frustum, found);
     }
 
+    /// Like [`cull_piece`](Self::cull_piece), but no wall hides anything. That is how to find what casts a shadow.
+    pub fn cull_piece_through_walls(
+        &self,
+        piece: usize,
+        frustum: &Frustum,
+        found: &mut Found<Entity>,
+    ) {
+        match self.contents.as_ref().filter(|contents| contents.frames().is_some()) {
+            None => self.cull_piece(piece, frustum, found),
+            Some(_) if piece > 0 => {}
+            Some(it) => it.query(frustum, &self.bounds, |bounds| frustum.intersects(bounds), found),
+        }
+    }
+
     /// Finds the entities whose bounds overlap or touch a box, in ascending order.
     pub fn query_box(&self, bounds: &Aabb, found: &mut Found<Entity>) {
         self.query(bounds, bounds, |other| bounds.intersects(other), found);

@@ -219,13 +219,18 @@ impl Floorplan {
     #[inline]
     pub(super) fn find(&self, bounds: &Aabb, nodes: &mut Found<u32>) {
         let shape = |node: u32| &self.nodes[node as usize].shape;
-        let make = || Grid::new(&self.finder, &self.bounds, |node| shape(node).padded_bounds());
         nodes.ids.clear();
-        if !self.grid.get_or_init(make).find(bounds, &mut nodes.ids) {
+        if !self.grid().find(bounds, &mut nodes.ids) {
             self.finder.query_box(bounds, nodes);
             nodes.ids.sort_unstable();
         }
         nodes.ids.retain(|&node| shape(node).is_box() || shape(node).intersects(bounds));
+    }
+
+    #[inline]
+    pub(super) fn grid(&self) -> &Grid {
+        let shape = |node: u32| &self.nodes[node as usize].shape;
+        self.grid.get_or_init(|| Grid::new(&self.finder, &self.bounds, shape))
     }
 
     /// Replaces the contents of `nodes` with an object's rooms. Returns false if it is a *stray*, which

@@ -6,6 +6,7 @@
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Segment};
+use crate::scene::boxes::BLOCK;
 use crate::scene::{Found, RoomId};
 
 const END: u32 = u32::MAX;
@@ -76,6 +77,14 @@ impl Sightlines {
         pinned_to: Option<RoomId>,
         mut accept: impl FnMut(&Frustum) -> bool,
     ) -> bool {
+        // Most boxes in the frustum are deep among rooms that sight does not reach.
+        let is_dark = |nodes: &[u32; BLOCK]| {
+            let outside = self.first[OUTSIDE as usize];
+            nodes.iter().fold(outside, |all, &node| all & self.first[node as usize]) == END
+        };
+        if pinned_to.is_none() && plan.grid().surely_among(bounds).is_some_and(is_dark) {
+            return false;
+        }
         if !plan.house(bounds, pinned_to.map(|room| plan.node(room)), &mut self.nodes) {
             return accept(camera);
         }

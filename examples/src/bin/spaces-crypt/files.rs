@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use spaces_ecs::prefab::{Content, Latest};
 use spaces_ecs::script::Scripts;
 use spaces_ecs::{Entity, Error, Space};
-use spaces_render::{Assets, Level};
+use spaces_render::{Assets, Level, scene_files};
 use spaces_spatial::{CollisionBegan, Transform, WaveEvent};
 
 use crate::parts;
@@ -18,29 +18,31 @@ macro_rules! embed {
 }
 
 const EMBEDDED: &[(&str, &[u8])] = embed! {
-    "creatures.xml" "crypt.xml" "field.xml" "hud.xml" "menu.xml" "things.xml" "town.xml"
+    "creatures.xml" "crypt.xml" "field.xml" "hud.xml" "menu.xml" "panels.xml" "things.xml" "town.xml"
     "crypt.glb" "field.glb" "kit.glb" "town.glb"
     "scripts/creature.luau" "scripts/door.luau" "scripts/lever.luau" "scripts/loot.luau"
     "scripts/nest.luau"
 };
 
 /// Loads the scene files and their scripts.
-pub fn content(folder: Option<&Path>) -> Result<(Content, Scripts)> {
+pub fn content(folder: Option<&Path>, assets: &Assets) -> Result<(Content, Scripts)> {
     let mut content = match folder {
         Some(folder) => Content::open(folder, &parts::types())?,
         None => Content::embedded(EMBEDDED.iter().copied(), &parts::types()),
     };
+    scene_files::install(&mut content, assets);
     let scripts = Scripts::new(&mut content)
         .event::<CollisionBegan>("collision_began")
         .broadcast::<WaveEvent>("wave");
     content.load(["town.xml", "field.xml", "crypt.xml", "hud.xml", "menu.xml"])?;
+    content.factory().warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     if folder.is_some() {
         content.watch()?;
     }
     Ok((content, scripts))
 }
 
-/// The glTF files.
+/// The glTF files, for scene files that do not name them themselves.
 pub struct Levels {
     pub town: Level,
     pub field: Level,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use spaces_ecs::prefab::Factory;
 use spaces_ecs::prelude::*;
-use spaces_render::Model;
+use spaces_render::{Color, Text};
 use spaces_spatial::Transform;
 use spaces_spatial::glam::Vec3;
 
@@ -11,8 +11,8 @@ use crate::motion;
 use crate::parts::{Bag, Health, Label, Order};
 use crate::world::World;
 
-/// From one letter to the next, in the units of the kit's glyphs.
-const ADVANCE: f32 = 6.0;
+/// The size of a label's font before its scale, at which a letter is six units wide.
+const FONT_SIZE: f32 = 10.0;
 const NOTICE_SECONDS: f64 = 2.0;
 
 /// The menu's state.
@@ -112,19 +112,20 @@ fn write(space: &mut Space, path: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Gives each changed label a child for each letter, centred on it.
+/// Gives each changed label two children: its text, and the shadow of that.
 fn typeset(
     labels: Query<(Entity, &Label, Option<&Children>), Changed<Label>>,
     mut commands: Commands,
 ) {
-    for (entity, label, letters) in &labels {
-        letters.iter().flat_map(|it| it.iter()).for_each(|&letter| commands.despawn(letter));
-        let middle = (label.text.chars().count() as f32 - 1.0) / 2.0;
-        for (column, letter) in label.text.chars().enumerate().filter(|(_, it)| *it != ' ') {
-            let glyph = format!("glyph-{}", u32::from(letter.to_ascii_uppercase()));
-            let at = Transform::from_translation(Vec3::X * ADVANCE * (column as f32 - middle));
-            let letter = commands.spawn((at, Model::new(&*glyph, "unlit").with_color(label.color)));
-            commands.set_parent(letter, entity);
+    for (entity, label, old) in &labels {
+        old.iter().flat_map(|it| it.iter()).for_each(|&child| commands.despawn(child));
+        for (offset, color) in
+            [(Vec3::new(0.45, -0.45, -0.5), Color::hex(0x101018)), (Vec3::ZERO, label.color)]
+        {
+            let mut text = Text::new(&*label.text, FONT_SIZE);
+            text.color = color;
+            let child = commands.spawn((Transform::from_translation(offset), text));
+            commands.set_parent(child, entity);
         }
     }
 }

@@ -160,7 +160,7 @@ fn serve(world: &mut World, options: &Options) -> Result<()> {
 fn draw(world: &mut World, options: &Options) -> Result<()> {
     let Some(path) = &options.png else { return Ok(()) };
     let (mut interface, mut painter) =
-        (Interface::new(world.content.factory())?, Painter::new(world.assets()));
+        (Interface::new(world.content.factory())?, Painter::new(world.assets())?);
     let (assets, views) = painter.views(world, &mut interface, PICTURE_SIZE, 0.0)?;
     Ok(picture(assets, &views)?.save_png(path)?)
 }

@@ -57,8 +57,10 @@ impl Builder {
         let (mut space, mut random) = (Space::new(name), Random::new(seed.into()));
         space.install(&self.game);
         space.insert_resource(Random::new(random.random()));
-        level.spawn(&mut space, "level")?;
         self.prefabs.get().spawn_scene(&mut space, scene)?;
+        if space.find("/level").is_err() {
+            level.spawn(&mut space, "level")?;
+        }
         space.query::<&mut Spawner>().for_each(|spawner| spawner.seed = random.random());
 
         // A locator called "Pillar-spawn" stands for a Pillar.

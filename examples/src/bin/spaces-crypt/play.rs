@@ -40,7 +40,7 @@ impl<'a> Play<'a> {
         steps: Option<u64>,
     ) -> Result<Self> {
         let (interface, painter) =
-            (Interface::new(world.content.factory())?, Painter::new(world.assets()));
+            (Interface::new(world.content.factory())?, Painter::new(world.assets())?);
         let last_step = steps.map(|steps| world.now().saturating_add(steps));
         Ok(Self { world, pool, save, last_step, interface, painter, owed: 0.0, quit: false })
     }
@@ -82,6 +82,10 @@ impl<'a> Play<'a> {
         if let Ok(false) = edited {
             return Ok(());
         }
+        spaces_render::scene_files::add_assets(
+            self.world.content.factory(),
+            &mut self.painter.assets,
+        );
         for space in [&mut self.interface.hud, &mut self.interface.menu] {
             self.world.content.factory().refresh(space);
         }

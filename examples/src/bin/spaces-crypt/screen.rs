@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use spaces_ecs::{Entity, Space};
-use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lens, Lighting, View};
+use spaces_render::{
+    Assets, Batcher, Camera, Color, DrawList, Glyphs, Lens, Lighting, Shading, Stage, Typesetter,
+    View,
+};
 use spaces_spatial::Transform;
 use spaces_spatial::glam::{Affine3A, Vec3};
 
@@ -20,7 +23,7 @@ const INTERFACE_SIZE: [f32; 2] = [1280.0, 720.0];
 
 #[derive(Default)]
 struct Half {
-    list: DrawList,
+    stage: Stage,
     /// How much walls have shortened the camera's boom.
     squeeze: f32,
 }
@@ -29,14 +32,22 @@ pub struct Painter {
     pub assets: Assets,
     batcher: Batcher,
     halves: [Half; 2],
-    hud: DrawList,
-    menu: DrawList,
+    typesetter: Typesetter,
+    hud: (DrawList, Glyphs),
+    menu: (DrawList, Glyphs),
 }
 
 impl Painter {
-    pub fn new(assets: Assets) -> Self {
+    pub fn new(assets: Assets) -> Result<Self> {
         let (batcher, halves, hud, menu) = Default::default();
-        Self { assets, batcher, halves, hud, menu }
+        Ok(Self {
+            assets,
+            batcher,
+            halves,
+            typesetter: spaces_examples::typesetter(&[])?,
+            hud,
+            menu,
+        })
     }
 
     /// One frame of this many pixels, some seconds after the last.
@@ -47,7 +58,7 @@ impl Painter {
         [width, height]: [u32; 2],
         seconds: f32,
     ) -> Result<(&'a Assets, Vec<View<'a>>)> {
-        let Self { assets, batcher, halves, hud, menu } = self;
+        let Self { assets, batcher, halves, typesetter, hud, menu } = self;
         let (aspect, mut views) = (width as f32 / height as f32, Vec::new());
         for (seat, half) in (0..).zip(halves) {
             let (place, hero) = world.hero(seat)?;
@@ -60,25 +71,31 @@ impl Painter {
             };
             let seen =
                 world.spaces.iter_mut().filter(seen).map(|space| (space, Affine3A::IDENTITY));
-            batcher.cull(&camera, seen).batch(assets, &mut half.list);
 
             let mut light = Lighting::default();
             (light.sun, light.sky, light.fog, light.fog_range) =
                 (air.sun, air.sky, air.fog, air.sight);
-            let view = View::new(camera, &half.list).with_lighting(light).with_background(air.fog);
+            (light.shading, light.exposure) = (Shading::Physical, 1.25);
+            // A crypt's ceiling would put all of it in shadow.
+            light.shadow_distance = if name == TOWN { 90.0 } else { 0.0 };
+            half.stage.cull(&camera, &light, seen).batch(assets);
+            let view = View::of_stage(camera, &half.stage).with_background(air.fog);
             views.push(view.with_viewport([seat * (width / 2), 0], [width.div_ceil(2), height]));
         }
 
         let units = INTERFACE_SIZE[1].max(INTERFACE_SIZE[0] / aspect);
         let flat = Camera::new(Lens::orthographic(units), aspect);
         interface.update(world, units * aspect, seconds)?;
-        batcher.keep_all(&flat, [(&mut interface.hud, Affine3A::IDENTITY)]).batch(assets, hud);
-        views.push(View::new(flat, hud));
+        let mut lay_out = |space: &mut Space, (list, glyphs): &'a mut (DrawList, Glyphs)| {
+            batcher.keep_all(&flat, [(&mut *space, Affine3A::IDENTITY)]).batch(assets, list);
+            typesetter.batch(&flat, [(space, Affine3A::IDENTITY)], assets, glyphs);
+            View::new(flat, list).with_text(glyphs)
+        };
+        views.push(lay_out(&mut interface.hud, hud));
         if interface.is_paused() {
-            batcher
-                .keep_all(&flat, [(&mut interface.menu, Affine3A::IDENTITY)])
-                .batch(assets, menu);
-            views.push(View::new(flat, menu).with_background(Color::BLACK.with_alpha(150)));
+            views.push(
+                lay_out(&mut interface.menu, menu).with_background(Color::BLACK.with_alpha(150)),
+            );
         }
         Ok((assets, views))
     }

@@ -76,9 +76,10 @@ fn game(scripts: &Scripts, prefabs: Latest, tones: Sender<Tone>) -> Plugin {
 impl World {
     /// Builds the town, with a party bound for each of `parties`, and starts on the crypts.
     pub fn new(folder: Option<&Path>, crypts: u32, parties: &[u32]) -> Result<Self> {
-        let (content, scripts) = files::content(folder)?;
+        let levels = Levels::open(folder)?;
+        let (content, scripts) = files::content(folder, &levels.assets())?;
         let ((tone, tones), (built, arriving)) = (channel(), channel());
-        let (levels, prefabs) = (Levels::open(folder)?, content.latest());
+        let prefabs = content.latest();
         let builder =
             Arc::new(Builder { game: game(&scripts, prefabs.clone(), tone), levels, prefabs });
         let mut spaces = Spaces::new();
@@ -96,7 +97,9 @@ impl World {
     }
 
     pub fn assets(&self) -> Assets {
-        self.builder.levels.assets()
+        let mut assets = self.builder.levels.assets();
+        spaces_render::scene_files::add_assets(self.content.factory(), &mut assets);
+        assets
     }
 
     /// How many steps the game has taken.

@@ -1,13 +1,13 @@
-//! The demo's meshes and colours. Scenery comes in a set for each biome, since its shadows are
-//! part of its meshes and have the colour of the ground.
+//! The demo's meshes and colours. Scenery comes in a set for each biome, and what is numerous has a
+//! simpler mesh for the distance.
 
 use spaces_render::{
-    Assets, Color, Lighting, Material, Mesh, Model,
+    Assets, Color, Lighting, Material, Mesh, Model, Shading,
     glam::{Vec3, vec3},
 };
 use spaces_spatial::Aabb;
 
-use crate::sculpt::Sculpture;
+use crate::sculpt::{Ring, Sculpture};
 
 const fn hex(rgb: u32) -> Color {
     Color::hex(rgb)
@@ -18,14 +18,17 @@ const HAZE: Color = hex(0xfde3d0);
 const WOOD: Color = hex(0x7a5540);
 const STONE: Color = hex(0xf4ece0);
 
-/// Ground, shadow, cliff, and two kinds of leaves.
-const PALETTES: [[u32; 5]; 6] = [
-    [0x8fce5a, 0x5a9e56, 0xa87a58, 0x2f9160, 0x5fb83f], // meadow
-    [0xe6b955, 0xb5834a, 0x9c6448, 0xe2562e, 0xf2922b], // autumn
-    [0xf2f6fc, 0xa9bde4, 0x7f8aa8, 0x2d7c80, 0xbfe3ee], // snow
-    [0xa5dc8c, 0x6aab80, 0x9d7f78, 0xf77fae, 0xffc2d8], // blossom
-    [0x4fc4a4, 0x2e8f8f, 0x6f7490, 0x176f78, 0xb7e86a], // lagoon
-    [0xb79be8, 0x7d6cc0, 0x76608e, 0x5a45b0, 0xf3a6e8], // heather
+/// The size on screen below which nothing is drawn: about a pixel and a half.
+const SPECK: f32 = 0.0016;
+
+/// Ground, cliff, and two kinds of leaves.
+const PALETTES: [[u32; 4]; 6] = [
+    [0x8fce5a, 0xa87a58, 0x2f9160, 0x5fb83f], // meadow
+    [0xe6b955, 0x9c6448, 0xe2562e, 0xf2922b], // autumn
+    [0xf2f6fc, 0x7f8aa8, 0x2d7c80, 0xbfe3ee], // snow
+    [0xa5dc8c, 0x9d7f78, 0xf77fae, 0xffc2d8], // blossom
+    [0x4fc4a4, 0x6f7490, 0x176f78, 0xb7e86a], // lagoon
+    [0xb79be8, 0x76608e, 0x5a45b0, 0xf3a6e8], // heather
 ];
 
 /// The colours of birds and balloons.
@@ -66,65 +69,88 @@ impl Art {
         let mut assets = Assets::new();
         assets.insert("feathers", Material::default().double_sided().with_emissive(hex(0x303030)));
         assets.insert("vapour", Material::new(hex(0xc8c8c8)).with_emissive(hex(0xb8a8b0)));
+        let mut silk = Material::default();
+        silk.roughness = 0.4;
+        assets.insert("silk", silk);
         assets.insert("sky", Material::default().unlit().double_sided());
-        let mut prop = |name: &str, material: &str, mesh: Mesh| Prop {
-            bounds: mesh.bounds(),
-            model: Model::new(assets.insert(name, mesh), material),
+        // `far` is the mesh for the distance, and the size on screen from which it will do.
+        let mut prop = |name: &str, material: &str, mesh: Mesh, far: Option<(Sculpture, f32)>| {
+            let mut mesh = mesh.dropped_below(SPECK);
+            if let Some((far, size)) = far {
+                mesh = mesh.with_level(size, assets.insert(format!("far {name}"), far.finish()));
+            }
+            Prop { bounds: mesh.bounds(), model: Model::new(assets.insert(name, mesh), material) }
         };
         let biomes = PALETTES.iter().enumerate().map(|(number, palette)| {
-            let [ground, shadow, cliff, dark, light] = palette.map(hex);
-            let island = prop(&format!("island{number}"), "default", island(ground, cliff));
-            let mut standing = |name: &str, shape: Sculpture| {
-                prop(
-                    &format!("{name}{number}"),
-                    "default",
-                    shape.with_shadow(TO_SUN, shadow).finish(),
+            let [ground, cliff, dark, light] = palette.map(hex);
+            let island = prop(&format!("island{number}"), "default", island(ground, cliff), None);
+            let mut standing = |name: &str, shape: Sculpture, far| {
+                prop(&format!("{name}{number}"), "default", shape.finish(), far)
+            };
+            let spun =
+                |sides, rings: &[Ring]| Sculpture::default().turned(Vec3::ZERO, sides, rings);
+            let mut lump = |name, size: Vec3, color| {
+                let far = spun(4, &[(0.0, 0.1 + size.y * 1.2, color), (size.x * 1.35, 0.0, color)]);
+                standing(
+                    name,
+                    Sculpture::default().blob(Vec3::Y * 0.1, size, color),
+                    Some((far, 0.009)),
                 )
             };
-            let lump = |size, color| Sculpture::default().blob(Vec3::Y * 0.1, size, color);
+            let bush = lump("bush", vec3(0.36, 0.32, 0.36), light.mix(dark, 0.5));
+            let rock = lump("rock", vec3(0.3, 0.22, 0.26), cliff.mix(STONE, 0.55));
+            let crown = |leaves| {
+                Some((
+                    spun(4, &[(0.0, 2.45, leaves), (1.05, 1.35, leaves), (0.0, 0.2, leaves)]),
+                    0.016,
+                ))
+            };
+            let cone = Some((spun(4, &[(0.0, 2.9, dark), (0.85, 0.35, dark)]), 0.02));
+            let elm = dark.mix(light, 0.4);
             Biome {
                 island,
-                tower: standing("tower", tower(dark)),
-                house: standing("house", house(dark.mix(hex(0xd9483b), 0.8))),
+                tower: standing("tower", tower(dark), None),
+                house: standing("house", house(dark.mix(hex(0xd9483b), 0.8)), None),
                 trees: [
-                    standing("fir", fir(dark)),
-                    standing("oak", oak(light)),
-                    standing("elm", oak(dark.mix(light, 0.4))),
+                    standing("fir", fir(dark), cone),
+                    standing("oak", oak(light), crown(light)),
+                    standing("elm", oak(elm), crown(elm)),
                 ],
                 undergrowth: [
-                    standing("bush", lump(vec3(0.36, 0.32, 0.36), light.mix(dark, 0.5))),
-                    standing("rock", lump(vec3(0.3, 0.22, 0.26), cliff.mix(STONE, 0.55))),
-                    standing(
-                        "shoot",
-                        Sculpture::default().turned(
-                            Vec3::ZERO,
-                            3,
-                            &[(0.0, 0.6, light), (0.17, 0.0, light)],
-                        ),
-                    ),
+                    bush,
+                    rock,
+                    standing("shoot", spun(3, &[(0.0, 0.6, light), (0.17, 0.0, light)]), None),
                 ],
             }
         });
+        let wings = [Vec3::Z * 0.3, vec3(0.2, 0.1, -0.2), vec3(-0.2, 0.0, -0.2)];
         Self {
             biomes: biomes.collect(),
-            bird: prop("bird", "feathers", bird()),
-            spark: prop("spark", "unlit", gem()),
-            cloud: prop("cloud", "vapour", cloud()),
-            balloon: prop("balloon", "default", balloon()),
-            basket: prop("basket", "default", basket()),
-            lantern: prop("lantern", "unlit", gem()),
-            sky: prop("sky", "sky", sky()),
+            bird: prop(
+                "bird",
+                "feathers",
+                bird(),
+                Some((Sculpture::default().triangle(wings, Color::WHITE), 0.005)),
+            ),
+            spark: prop("spark", "unlit", gem(), None),
+            cloud: prop("cloud", "vapour", cloud(), None),
+            balloon: prop("balloon", "silk", balloon(), None),
+            basket: prop("basket", "default", basket(), None),
+            lantern: prop("lantern", "unlit", gem(), None),
+            sky: prop("sky", "sky", sky(), None),
             assets,
         }
     }
 }
 
-/// Evening light, with everything lost in haze at `reach`.
-pub fn lighting(reach: f32) -> Lighting {
+/// Evening light, with everything lost in haze at `haze` times `reach`.
+pub fn lighting(reach: f32, haze: f32) -> Lighting {
     let mut lighting = Lighting::default();
     (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xffecd0));
     (lighting.sky, lighting.ground) = (hex(0xa0a8c8), hex(0xa090b4));
-    (lighting.fog, lighting.fog_range) = (HAZE, [reach * 0.2, reach]);
+    (lighting.fog, lighting.fog_range) = (HAZE, [reach * haze * 0.2, reach * haze]);
+    (lighting.shading, lighting.exposure, lighting.shadow_distance) =
+        (Shading::Physical, 1.15, reach * 0.55);
     lighting
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rayon::ThreadPool;
 use spaces_examples::Timings;
-use spaces_render::{Batcher, Camera, DrawList, Instance, Lens, View, glam::Affine3A};
+use spaces_render::{Camera, DrawList, Lens, Lighting, Stage, View, glam::Affine3A};
 
 use crate::{
     art::{self, Art},
@@ -20,9 +20,8 @@ pub struct Demo {
     pub world: World,
     /// The frames of this run.
     pub frames: u64,
-    pub list: DrawList,
+    stage: Stage,
     pub stages: Stages,
-    batcher: Batcher,
     sky: DrawList,
 }
 
@@ -52,25 +51,18 @@ impl Demo {
         let mut sky = DrawList::new();
         sky.push(&art.sky.model, Affine3A::IDENTITY);
         let stages = Stages { update, rollback, cull, batch };
-        Self {
-            pool,
-            art,
-            world,
-            frames: 0,
-            list: DrawList::new(),
-            stages,
-            batcher: Batcher::new(),
-            sky,
-        }
+        Self { pool, art, world, frames: 0, stage: Stage::new(), stages, sky }
     }
 
     /// The figures that both the window and the table show, for this rank.
-    pub fn counts(&self) -> [(&'static str, u64); 7] {
+    pub fn counts(&self) -> [(&'static str, u64); 9] {
         [
             ("spaces", self.world.spaces() as u64),
             ("entities", self.world.entities() as u64),
-            ("visible", self.list.instances().len() as u64),
-            ("draw calls", self.list.draws().len() as u64),
+            ("visible", self.stage.count() as u64),
+            ("draw calls", self.stage.draws().len() as u64),
+            ("triangles", self.stage.triangles()),
+            ("uploaded B", self.stage.changed_bytes()),
             ("transfers", self.world.transfers()),
             ("threads", self.pool.current_num_threads() as u64),
             ("frames", self.frames),
@@ -90,35 +82,31 @@ impl Demo {
         })
     }
 
+    fn lighting(&self, haze: f32) -> Lighting {
+        art::lighting(flight::reach(&self.world.tile()), haze)
+    }
+
     pub fn cull_and_batch(&mut self, camera: &Camera) {
-        let Self { pool, art, world, list, stages, batcher, .. } = self;
+        let lighting = self.lighting(1.0);
+        let Self { pool, art, world, stage, stages, .. } = self;
         pool.install(|| {
-            let visible = stages.cull.time(|| batcher.cull(camera, world.placed()));
-            stages.batch.time(|| visible.batch(&art.assets, list));
+            let found = stages.cull.time(|| stage.cull(camera, &lighting, world.placed()));
+            stages.batch.time(|| found.batch(&art.assets));
         });
     }
 
-    /// Gives the first rank the draw list of all. Ranks own runs of tiles, so it is the list of one process.
-    pub fn collect_lists(&mut self, camera: &Camera) -> Result<()> {
-        let Self { pool, art, world, list, batcher, .. } = self;
-        let draws =
-            list.draws().iter().map(|it| (it.mesh, it.material, it.mirrored, it.instances.len()));
-        let draws = world.job().gather(&Vec::from_iter(draws))?;
-        let instances = world.job().exchange(&[bytemuck::cast_slice::<_, u8>(list.instances())])?;
-        list.clear();
-        for (draws, bytes) in draws.into_iter().zip(instances).filter(|_| world.job().rank() == 0) {
-            let mut instances =
-                bytes.chunks(size_of::<Instance>()).map(bytemuck::pod_read_unaligned);
-            for (mesh, material, mirrored, count) in draws {
-                list.push_draw(
-                    mesh,
-                    material,
-                    mirrored,
-                    &Vec::from_iter(instances.by_ref().take(count)),
-                );
-            }
-        }
-        pool.install(|| batcher.regroup(camera, &art.assets, list));
+    /// Every rank calls this. The first one's stage becomes that of all ranks' tiles, as one process would have it.
+    pub fn stage_all_ranks(&mut self, camera: &Camera) -> Result<()> {
+        let lighting = self.lighting(1.0);
+        let Self { pool, art, world, stage, .. } = self;
+        // The corners of the view are further away than its middle, and shadows come from further still.
+        let mut near =
+            pool.install(|| world.gather_near(camera.eye(), 1.5 * flight::reach(&world.tile())))?;
+        pool.install(|| {
+            stage
+                .cull(camera, &lighting, near.iter_mut().map(|(space, at)| (space, *at)))
+                .batch(&art.assets)
+        });
         Ok(())
     }
 
@@ -127,7 +115,9 @@ impl Demo {
         let mut centered =
             camera.placed(Affine3A { matrix3: camera.placement.matrix3, ..Affine3A::IDENTITY });
         centered.lens = Lens::perspective(flight::FOV);
-        let lighting = art::lighting(flight::reach(&self.world.tile()) * haze);
-        [View::new(centered, &self.sky), View::new(camera, &self.list).with_lighting(lighting)]
+        [
+            View::new(centered, &self.sky),
+            View::of_stage(camera, &self.stage).with_lighting(self.lighting(haze)),
+        ]
     }
 }

@@ -165,9 +165,9 @@ fn run_headless(demo: &mut Demo, frames: u64) -> Result<()> {
 fn draw(demo: &mut Demo, path: &Path) -> Result<()> {
     // A window may have had another shape, or a frozen frustum.
     let camera = demo.camera(PICTURE_ASPECT);
-    demo.cull_and_batch(&camera);
-    if demo.world.job().ranks() > 1 {
-        demo.collect_lists(&camera)?;
+    match demo.world.job().ranks() {
+        1 => demo.cull_and_batch(&camera),
+        _ => demo.stage_all_ranks(&camera)?,
     }
     if demo.world.job().rank() > 0 {
         return Ok(());

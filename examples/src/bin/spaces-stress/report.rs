@@ -16,7 +16,8 @@ pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
             *count = by_rank.iter().map(|theirs| theirs[position]).sum();
         }
     }
-    let [spaces, entities, visible, draw_calls, transfers, ..] = counts.map(|(_, count)| count);
+    let [spaces, entities, visible, draw_calls, triangles, uploaded_bytes, transfers, ..] =
+        counts.map(|(_, count)| count);
     // Text, since many JSON readers round a number this large.
     let checksum = format!("{:016x}", pool.install(|| world.checksum())?);
     let (threads, simd) = (pool.current_num_threads(), spaces_ecs::simd());
@@ -31,6 +32,8 @@ pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
             "checksum": checksum,
             "visible": visible,
             "draw_calls": draw_calls,
+            "triangles": triangles,
+            "uploaded_bytes": uploaded_bytes,
             "transfers": transfers,
             "ms": { "update": stages.update.median(), "cull": stages.cull.median(), "batch": stages.batch.median() },
         });

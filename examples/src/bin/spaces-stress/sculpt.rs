@@ -60,20 +60,6 @@ impl Sculpture {
         self.warped(6, &rings, |point, noise| center + point * size * (1.0 + 0.14 * noise))
     }
 
-    /// Adds the shadow that all this casts on the ground. Being part of the mesh, it costs nothing to
-    /// cull or batch, but the object may not turn.
-    pub fn with_shadow(mut self, to_sun: Vec3, color: Color) -> Self {
-        for triangle in self.triangles.clone() {
-            let corners = triangle.map(|corner| {
-                (corner.position - to_sun * (corner.position.y / to_sun.y)).with_y(0.02)
-            });
-            if (corners[1] - corners[0]).cross(corners[2] - corners[0]).y > 0.0 {
-                self = self.triangle(corners, color);
-            }
-        }
-        self
-    }
-
     pub fn finish(self) -> Mesh {
         let vertices = self.triangles.into_flattened();
         let indices = (0..vertices.len() as u32).collect();

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use spaces_cluster::{Cluster, Job, Setup};
 use spaces_ecs::{Space, save};
 use spaces_examples::progress_bar;
-use spaces_render::glam::Affine3A;
+use spaces_render::glam::{Affine3A, Vec3};
 
 use crate::{
     art::Art,
@@ -96,6 +96,23 @@ impl World {
 
     pub fn placed(&mut self) -> impl Iterator<Item = (&mut Space, Affine3A)> {
         self.cluster.spaces_mut().iter_mut().zip(self.placements.iter().copied())
+    }
+
+    /// Every rank calls this. The first gets copies of all ranks' tiles that come within `reach` of a point, in order.
+    pub fn gather_near(&self, point: Vec3, reach: f32) -> Result<Vec<(Space, Affine3A)>> {
+        let is_near =
+            |(_, tile): &(&Space, &Tile)| tile.center().distance(point) < reach + tile.side();
+        let mut bytes = Vec::new();
+        let near = self.cluster.spaces().iter().zip(&self.tiles).filter(is_near);
+        self.job().agree(save::write(&mut bytes, near.map(|(space, _)| space)))?;
+        let (saves, mut all) = (self.job().exchange(&[bytes])?, Vec::new());
+        for bytes in saves.iter().filter(|_| self.job().rank() == 0) {
+            for space in save::Loader::new(&life::types()).load(bytes)?.into_spaces() {
+                let tile: Tile = *space.resource().context("a copy of a tile is no tile")?;
+                all.push((space, Affine3A::from_translation(tile.center())));
+            }
+        }
+        Ok(all)
     }
 
     /// Any tile tells the size of them all.

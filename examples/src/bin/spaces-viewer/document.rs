@@ -1,6 +1,7 @@
 //! One open file: its spaces and, for a scene, the content that keeps them running.
 
 use std::collections::{HashSet, VecDeque};
+use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -9,14 +10,15 @@ use spaces_ecs::prefab::{self, Content};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::Loader;
 use spaces_ecs::script::{Scripts, run_scripts};
-use spaces_render::{Assets, Color, Level, Material, Mesh, Model, add_types};
+use spaces_inspector::Inspector;
+use spaces_render::{Assets, Color, Level, Material, Mesh, Model, add_types, scene_files};
 use spaces_spatial::{
-    CollisionBegan, CollisionEnded, Transform, WaveEvent, detect_collisions, run_waves,
-    update_index,
+    CollisionBegan, CollisionEnded, Transform, WaveEvent, add_functions, detect_collisions,
+    run_waves, update_index,
 };
 
-/// How many messages the inspector shows.
-const LOG_LINES: usize = 6;
+/// How many messages the window keeps.
+const LOG_LINES: usize = 100;
 
 pub struct Document {
     pub name: String,
@@ -24,6 +26,7 @@ pub struct Document {
     pub spaces: Vec<Space>,
     /// The latest messages, oldest first.
     pub log: VecDeque<String>,
+    pub types: Types,
     scene: Option<Scene>,
 }
 
@@ -35,19 +38,28 @@ struct Scene {
 }
 
 impl Document {
-    pub fn open(file: &Path, content: Option<&Path>, assets: &mut Assets) -> Result<Self> {
+    /// If it is `strict`, a scene's unknown component is a mistake unless `<extern>` names it.
+    pub fn open(
+        file: &Path,
+        content: Option<&Path>,
+        strict: bool,
+        assets: &mut Assets,
+    ) -> Result<Self> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (types, mut space) = (add_types(Types::new()), Space::new(&name));
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        let mut warnings = Vec::new();
         let (mut spaces, scene) = match extension.to_str() {
             Some("glb" | "gltf") => {
-                let level = Level::open(file)?;
+                let level = content
+                    .map_or_else(|| Level::open(file), |folder| Level::open_in(folder, file))?;
+                warnings = level.warnings().to_vec();
                 level.add_assets(assets);
                 level.spawn(&mut space, "level")?;
                 (vec![space], None)
             }
             Some("xml") => {
-                let scene = Scene::open(file, content, &types, &mut space)?;
+                let scene = Scene::open(file, content, &types, strict, &mut space)?;
                 (vec![space], Some(scene))
             }
             _ => (Loader::new(&types).load_file(file)?.into_spaces(), None),
@@ -56,7 +68,24 @@ impl Document {
             bail!("{} holds no spaces", file.display());
         }
         spaces.iter_mut().for_each(update_index);
-        Ok(Self { name, spaces, log: VecDeque::new(), scene })
+        let mut document = Self { name, spaces, log: VecDeque::new(), types, scene };
+        warnings.iter().for_each(|warning| document.warn(warning));
+        document.take_up_content(assets);
+        Ok(document)
+    }
+
+    fn take_up_content(&mut self, assets: &mut Assets) {
+        let Some(factory) = self.scene.as_ref().map(|scene| scene.content.factory().clone()) else {
+            return;
+        };
+        scene_files::add_assets(&factory, assets);
+        self.types = factory.types().clone();
+        factory.warnings().iter().for_each(|warning| self.warn(warning));
+    }
+
+    /// Brings a scene up to date with its files, after an undo may have gone back past a reload.
+    pub fn refresh(&mut self) {
+        self.scene.iter().for_each(|scene| scene.content.factory().refresh(&mut self.spaces[0]));
     }
 
     pub fn only_space(&mut self) -> Result<&mut Space> {
@@ -84,25 +113,31 @@ impl Document {
         }
     }
 
-    /// Takes up edits to a scene's files, and runs it for `seconds` unless it is paused.
-    pub fn advance(&mut self, seconds: Option<f32>) {
-        let Some(Scene { content, schedule, .. }) = &mut self.scene else { return };
-        let mut notes = Vec::new();
-        match content.poll() {
-            Ok(false) => {}
-            Ok(true) => {
-                content.factory().refresh(&mut self.spaces[0]);
-                notes.push("reloaded".to_owned());
+    /// Takes up edits to a scene's files, and runs it for `seconds` unless the inspector has paused it.
+    pub fn advance(&mut self, seconds: f32, inspector: &mut Inspector, assets: &mut Assets) {
+        match self.scene.as_mut().map(|scene| scene.content.poll()) {
+            None | Some(Ok(false)) => {}
+            Some(Ok(true)) => {
+                self.log.clear();
+                self.note("reloaded");
+                self.take_up_content(assets);
+                self.refresh();
             }
-            Err(mistakes) => notes.push(mistakes.to_string()),
+            Some(Err(mistakes)) => self.note(mistakes),
         }
-        if let Some(seconds) = seconds {
-            let report = schedule
-                .run(&mut self.spaces, seconds)
-                .unwrap_or_else(|panicked| panicked.report().clone());
-            notes.extend(report.problems().iter().map(|problem| problem.error().to_string()));
-        }
-        notes.into_iter().for_each(|note| self.note(note));
+        let Some(Scene { schedule, .. }) = self.scene.as_ref().filter(|_| inspector.take_step())
+        else {
+            return;
+        };
+        let report = schedule
+            .run(&mut self.spaces, seconds)
+            .unwrap_or_else(|panicked| panicked.report().clone());
+        inspector.note_times(schedule);
+        report.problems().iter().for_each(|problem| self.note(problem.error()));
+    }
+
+    fn warn(&mut self, warning: impl Display) {
+        self.note(format_args!("warning: {}", warning.to_string().replace('\n', " ")));
     }
 
     pub fn note(&mut self, message: impl ToString) {
@@ -130,7 +165,7 @@ impl Document {
                 && tried.insert(file)
             {
                 Level::open(file)
-                    .map_or_else(|error| self.note(error), |level| level.add_assets(assets));
+                    .map_or_else(|error| self.warn(error), |level| level.add_assets(assets));
             }
             if assets.get(mesh).is_err() {
                 stand_ins.push(assets.insert(mesh, Mesh::cube()).name());
@@ -140,7 +175,7 @@ impl Document {
             }
         }
         if let Some(first) = stand_ins.first() {
-            self.note(format!(
+            self.warn(format!(
                 "{} unknown assets, such as {first:?}, are drawn as plain cubes",
                 stand_ins.len()
             ));
@@ -149,7 +184,13 @@ impl Document {
 }
 
 impl Scene {
-    fn open(file: &Path, folder: Option<&Path>, types: &Types, space: &mut Space) -> Result<Self> {
+    fn open(
+        file: &Path,
+        folder: Option<&Path>,
+        types: &Types,
+        strict: bool,
+        space: &mut Space,
+    ) -> Result<Self> {
         let own_folder =
             file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let folder = folder.unwrap_or(own_folder);
@@ -165,7 +206,11 @@ impl Scene {
         let inside = inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
 
         let mut content = Content::open(folder, types)?;
-        let scripts = Scripts::new(&mut content)
+        scene_files::install(&mut content, &Assets::new());
+        if !strict {
+            content.allow_unknown_types();
+        }
+        let scripts = add_functions(Scripts::new(&mut content))
             .event::<CollisionBegan>("collision_began")
             .event::<CollisionEnded>("collision_ended")
             .broadcast::<WaveEvent>("wave");
@@ -186,8 +231,9 @@ impl Scene {
         let schedule = Schedule::new()
             .with(run_scripts)
             .with(update_index)
-            .with(waves)
-            .with(detect_collisions);
+            .with(waves.label("run_waves"))
+            .with(detect_collisions)
+            .timed();
         Ok(Self { content, schedule, roots })
     }
 }

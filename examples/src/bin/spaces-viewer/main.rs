@@ -1,12 +1,11 @@
 //! `spaces-viewer`: opens levels, saves and scene files, to look at, to edit and to check.
 //!
-//! `document` opens a file and `pane` draws one. `window` puts panes side by side, next to the
-//! `inspector`; `sightlines` answers `--views`.
+//! `document` opens a file and `pane` draws one. `window` puts panes side by side, between the
+//! inspector's panels; `sightlines` answers `--views`.
 
 mod document;
-mod editor;
 mod fly;
-mod inspector;
+mod framing;
 mod pane;
 mod picking;
 mod preview;
@@ -19,12 +18,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
-use spaces_examples::{PICTURE_SIZE, WindowError, exit_code, picture, print, run_window};
-use spaces_render::Assets;
+use spaces_examples::{
+    PICTURE_SIZE, WindowError, exit_code, picture, print, run_window, typesetter,
+};
 use spaces_render::glam::Vec3;
+use spaces_render::{Assets, Typesetter};
 
 use crate::document::Document;
-use crate::fly::Flyer;
 use crate::pane::{Pane, Viewport};
 use crate::window::Viewer;
 
@@ -35,7 +35,7 @@ struct Options {
     /// What to open
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The folder that a scene's includes and scripts may come from [default: the scene's own]
+    /// The folder that the files which a scene or a model names may come from [default: its own]
     #[arg(long, value_name = "DIR")]
     content: Option<PathBuf>,
     /// Draw a picture, and open no window
@@ -47,6 +47,9 @@ struct Options {
     /// Print the entities as JSON, or else the mistakes; needs no adapter
     #[arg(long, group = "output")]
     dump: bool,
+    /// A font for text, ahead of the built-in ones; may be repeated
+    #[arg(long, value_name = "FILE")]
+    font: Vec<PathBuf>,
     /// Draw everything, with no culling
     #[arg(long)]
     no_cull: bool,
@@ -72,7 +75,9 @@ fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<()> {
     let mut assets = Assets::new();
-    let open = |file: &PathBuf| Document::open(file, options.content.as_deref(), &mut assets);
+    let open = |file: &PathBuf| {
+        Document::open(file, options.content.as_deref(), options.dump, &mut assets)
+    };
     let mut documents: Vec<_> = options.files.iter().map(open).collect::<Result<_>>()?;
 
     if options.dump || options.views.is_some() {
@@ -83,18 +88,24 @@ fn run(options: &Options) -> Result<()> {
         });
     }
 
-    let mut panes: Vec<_> =
-        documents.into_iter().map(|document| Pane::new(document, &mut assets)).collect();
+    let mut typesetter = typesetter(&options.font)?;
+    // What the inspector's panels leave of a window is about square.
+    let aspect =
+        if options.png.is_some() { PICTURE_SIZE[0] as f32 / PICTURE_SIZE[1] as f32 } else { 1.0 };
+    let aspect = aspect / documents.len() as f32;
+    let mut panes = Vec::from_iter(
+        documents.into_iter().map(|document| Pane::new(document, aspect, &mut assets)),
+    );
     for pane in &mut panes {
         pane.cull = !options.no_cull;
         if let Some((eye, target)) = options.eye.zip(options.target) {
-            pane.flyer = Flyer::new(eye, target - eye, pane.flyer.speed);
+            pane.flyer = pane.flyer.widened().moved(eye, target - eye);
         }
     }
     if let Some(path) = &options.png {
-        return draw(&mut panes, &assets, path);
+        return draw(&mut panes, &mut assets, &mut typesetter, path);
     }
-    match run_window("spaces-viewer", &mut Viewer::new(panes, assets)) {
+    match run_window("spaces-viewer", &mut Viewer::new(panes, assets, typesetter)) {
         Ok(()) => Ok(()),
         Err(WindowError::Failed(error)) => Err(error),
         Err(WindowError::Unavailable(error)) => {
@@ -103,11 +114,16 @@ fn run(options: &Options) -> Result<()> {
     }
 }
 
-fn draw(panes: &mut [Pane], assets: &Assets, path: &Path) -> Result<()> {
+fn draw(
+    panes: &mut [Pane],
+    assets: &mut Assets,
+    typesetter: &mut Typesetter,
+    path: &Path,
+) -> Result<()> {
     let whole = Viewport { corner: [0, 0], size: PICTURE_SIZE };
     for (viewport, pane) in whole.columns(panes.len()).zip(&mut *panes) {
         pane.viewport = viewport;
-        pane.prepare(assets);
+        pane.prepare(assets, typesetter);
     }
     let views: Vec<_> = panes.iter().flat_map(Pane::views).collect();
     Ok(picture(assets, &views)?.save_png(path)?)

@@ -1,13 +1,22 @@
 //! One document in its part of the screen: the space that is shown, its camera and its lines.
 
 use spaces_ecs::prelude::*;
+use spaces_inspector::Inspector;
 use spaces_render::glam::{Affine3A, Vec3};
-use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lines, Model, View};
-use spaces_spatial::{Bounds, Found, SpatialIndex, Transform, outline_colliders, outline_spawners};
+use spaces_render::{
+    Assets, Camera, Color, DrawList, Glyphs, Lighting, Lines, Model, Shading, Stage, Typesetter,
+    View,
+};
+use spaces_spatial::{
+    Aabb, Bounds, Found, Room, SpatialIndex, Transform, outline_colliders, outline_spawners,
+};
 
 use crate::document::Document;
 use crate::fly::Flyer;
+use crate::framing::{extent, start_in};
 use crate::picking::world_transform;
+
+const BACKGROUND: Color = Color::hex(0x20242c);
 
 static NOTHING: DrawList = DrawList::new();
 
@@ -42,34 +51,40 @@ pub struct Pane {
     shown: usize,
     pub viewport: Viewport,
     pub flyer: Flyer,
-    pub picked: Option<Entity>,
+    pub inspector: Inspector,
     pub cull: bool,
     /// The camera that culls, while the flyer looks on.
     pub frozen: Option<Camera>,
     /// Whether to draw colliders, spawn grids and the entities that have no model.
     pub gizmos: bool,
-    batcher: Batcher,
-    list: DrawList,
+    /// The box around the shown space, when it was first shown.
+    extent: Aabb,
+    background: Color,
+    stage: Stage,
+    glyphs: Glyphs,
     lines: Lines,
     found: Found<Entity>,
 }
 
 impl Pane {
-    pub fn new(mut document: Document, assets: &mut Assets) -> Self {
+    pub fn new(mut document: Document, aspect: f32, assets: &mut Assets) -> Self {
         document.supply_assets(0, assets);
         let mut found = Found::new();
         found.outlines = Some(Vec::new());
         Self {
-            flyer: Flyer::start_in(&document.spaces[0]),
-            gizmos: document.is_scene(),
+            flyer: start_in(&document.spaces[0], aspect),
+            extent: extent(&document.spaces[0]),
+            // A scene with a lighting of its own is meant to be looked at.
+            gizmos: document.is_scene() && Lighting::of(&document.spaces[0]).is_none(),
             document,
             shown: 0,
             viewport: Viewport::default(),
-            picked: None,
+            inspector: Inspector::new(),
             cull: true,
             frozen: None,
-            batcher: Batcher::new(),
-            list: DrawList::new(),
+            background: BACKGROUND,
+            stage: Stage::new(),
+            glyphs: Glyphs::new(),
             lines: Lines::new(),
             found,
         }
@@ -80,16 +95,13 @@ impl Pane {
     }
 
     pub fn show(&mut self, space: usize) {
-        (self.shown, self.picked, self.frozen) = (space, None, None);
-        self.flyer = Flyer::start_in(self.space());
+        (self.shown, self.inspector, self.frozen) = (space, Inspector::new(), None);
+        (self.flyer, self.extent) =
+            (start_in(self.space(), self.viewport.aspect()), extent(self.space()));
     }
 
     pub fn space(&self) -> &Space {
         &self.document.spaces[self.shown]
-    }
-
-    pub fn space_mut(&mut self) -> &mut Space {
-        &mut self.document.spaces[self.shown]
     }
 
     pub fn camera(&self) -> Camera {
@@ -100,23 +112,39 @@ impl Pane {
         self.frozen = if self.frozen.is_some() { None } else { Some(self.camera()) };
     }
 
-    pub fn list(&self) -> &DrawList {
-        &self.list
+    pub fn stage(&self) -> &Stage {
+        &self.stage
     }
 
-    /// Culls, batches and gathers the lines for [`Self::views`].
-    pub fn prepare(&mut self, assets: &Assets) {
-        let camera = self.frozen.unwrap_or(self.camera());
-        let placed = [(&mut self.document.spaces[self.shown], Affine3A::IDENTITY)];
-        let visible = if self.cull {
-            self.batcher.cull(&camera, placed)
-        } else {
-            self.batcher.keep_all(&camera, placed)
-        };
-        visible.batch(assets, &mut self.list);
+    /// The space's own, or else daylight with shadows on all of it. Ceilings would leave rooms in the dark.
+    fn lighting(&self, camera: &Camera) -> Lighting {
+        Lighting::of(self.space()).unwrap_or_else(|| {
+            let mut lighting = Lighting::default();
+            (lighting.shading, lighting.exposure, lighting.to_sun) =
+                (Shading::Physical, 1.15, Vec3::new(-0.3, 0.7, 0.65));
+            if self.space().view::<&Room>().is_empty() {
+                lighting.shadow_distance = 1.3
+                    * (camera.eye().distance(self.extent.center())
+                        + self.extent.half_size().length());
+            }
+            lighting
+        })
+    }
 
-        let space = &self.document.spaces[self.shown];
-        self.picked = self.picked.filter(|&entity| space.contains(entity));
+    /// Culls, batches and gathers the text and the lines for [`Self::views`].
+    pub fn prepare(&mut self, assets: &mut Assets, typesetter: &mut Typesetter) {
+        let (eye, camera) = (self.camera(), self.frozen.unwrap_or(self.camera()));
+        let lighting = self.lighting(&camera);
+        self.background =
+            if lighting.fog.0[3] > 0 { lighting.fog.with_alpha(255) } else { BACKGROUND };
+        let space = &mut self.document.spaces[self.shown];
+        let placed = [(&mut *space, Affine3A::IDENTITY)];
+        match self.cull {
+            true => self.stage.cull(&camera, &lighting, placed).batch(assets),
+            false => self.stage.keep_all(&camera, &lighting, placed).batch(assets),
+        }
+        typesetter.batch(&eye, [(&mut *space, Affine3A::IDENTITY)], assets, &mut self.glyphs);
+
         self.lines.clear();
         self.found.clear();
         if let Some((frozen, index)) = self.frozen.zip(space.resource::<SpatialIndex>()) {
@@ -127,7 +155,9 @@ impl Pane {
         if self.gizmos {
             outline_colliders(space, segments);
             outline_spawners(space, segments);
-            for entity in &space.view_filtered::<Entity, (With<Transform>, Without<Model>)>() {
+            for entity in &space
+                .view_filtered::<Entity, (With<Transform>, Without<Model>, Without<Children>)>()
+            {
                 world_transform(space, entity)
                     .into_iter()
                     .for_each(|world| axes(&mut self.lines, &world));
@@ -135,7 +165,7 @@ impl Pane {
         }
         self.lines.extend(segments.drain(..));
         if let Some((entity, world)) =
-            self.picked.and_then(|entity| Some((entity, world_transform(space, entity)?)))
+            self.inspector.picked.and_then(|entity| Some((entity, world_transform(space, entity)?)))
         {
             let bounds = space.get::<Bounds>(entity).copied().unwrap_or_default();
             self.lines.aabb(&bounds.0.transformed(&world), Color::hex(0xff9a1f));
@@ -144,7 +174,9 @@ impl Pane {
 
     /// The space, and over it the lines, which walls would otherwise hide.
     pub fn views(&self) -> [View<'_>; 2] {
-        let space = View::new(self.camera(), &self.list).with_background(Color::hex(0x20242c));
+        let space = View::of_stage(self.camera(), &self.stage)
+            .with_text(&self.glyphs)
+            .with_background(self.background);
         [space, View::new(self.camera(), &NOTHING).with_lines(&self.lines)]
             .map(|view| self.viewport.frame(view))
     }

@@ -2,10 +2,12 @@
 
 use spaces_ecs::prelude::*;
 use spaces_render::glam::{Affine3A, Quat, Vec3};
-use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lens, Model, View};
+use spaces_render::{
+    Assets, Batcher, Camera, Color, DrawList, Lens, Lighting, Model, Shading, View,
+};
 use spaces_spatial::{Bounds, Transform, update_index};
 
-use crate::fly::extent;
+use crate::framing::extent;
 use crate::pane::Viewport;
 use crate::picking::world_transform;
 
@@ -51,14 +53,18 @@ impl Preview {
 
         self.angle += seconds * 0.6;
         let all = extent(&self.space);
-        let distance = all.half_size().length().max(0.1) * 2.2;
+        let distance = all.half_size().length().max(1e-6) * 2.2;
         let eye =
             all.center() + Quat::from_rotation_y(self.angle) * Vec3::new(0.0, 0.5, 0.87) * distance;
-        let camera =
-            Camera::new(Lens::default(), viewport.aspect()).looking_from(eye, all.center());
+        let lens = Lens::Perspective { fov_y: 1.0, near: distance / 10.0, far: None };
+        let camera = Camera::new(lens, viewport.aspect()).looking_from(eye, all.center());
         self.batcher
             .cull(&camera, [(&mut self.space, Affine3A::IDENTITY)])
             .batch(assets, &mut self.list);
-        viewport.frame(View::new(camera, &self.list)).with_background(Color::hex(0x14161c))
+        let mut lighting = Lighting::default();
+        lighting.shading = Shading::Physical;
+        viewport
+            .frame(View::new(camera, &self.list).with_lighting(lighting))
+            .with_background(Color::hex(0x14161c))
     }
 }

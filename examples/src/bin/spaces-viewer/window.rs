@@ -1,12 +1,11 @@
 //! The window: the panes between two panels, and what the keys and the pointer do.
 
 use anyhow::Result;
-use egui::{Align2, Color32, FontId, Key, Panel, Rect, Sense, Ui};
+use egui::{Align2, Color32, FontId, Key, Panel, Rect, ScrollArea, Sense, Ui};
 use spaces_examples::{App, Screen};
-use spaces_render::Assets;
 use spaces_render::glam::Vec2;
+use spaces_render::{Assets, Typesetter};
 
-use crate::inspector;
 use crate::pane::{Pane, Viewport};
 use crate::picking::pick;
 use crate::preview::Preview;
@@ -21,22 +20,13 @@ pub struct Viewer {
     assets: Assets,
     preview: Preview,
     previewing: bool,
-    paused: bool,
-    search: String,
+    typesetter: Typesetter,
 }
 
 impl Viewer {
-    pub fn new(mut panes: Vec<Pane>, assets: Assets) -> Self {
+    pub fn new(mut panes: Vec<Pane>, assets: Assets, typesetter: Typesetter) -> Self {
         panes.iter_mut().for_each(|pane| pane.document.watch());
-        Self {
-            panes,
-            active: 0,
-            assets,
-            preview: Preview::new(),
-            previewing: true,
-            paused: false,
-            search: String::new(),
-        }
+        Self { panes, active: 0, assets, preview: Preview::new(), previewing: true, typesetter }
     }
 
     fn switches(&mut self, ui: &mut Ui) {
@@ -47,10 +37,33 @@ impl Viewer {
         ui.checkbox(&mut pane.cull, "Cull (C)");
         ui.checkbox(&mut pane.gizmos, "Colliders, grids, places (G)");
         ui.checkbox(&mut self.previewing, "Preview the pick (V)");
-        if pane.document.is_scene() {
-            ui.checkbox(&mut self.paused, "Pause (P)");
-        }
         ui.weak("Fly with WASD, Q, E and Shift. Look by dragging or with the arrows. The wheel sets the speed.");
+    }
+
+    /// Lists every pane's spaces, and makes the pane of the one that is clicked the active one.
+    fn spaces(&mut self, ui: &mut Ui) {
+        let lists = self.panes.iter().enumerate();
+        let all =
+            Vec::from_iter(lists.flat_map(|(i, pane)| {
+                (0..pane.document.spaces.len()).map(move |space| (i, space))
+            }));
+        let (area, height) = (
+            ScrollArea::vertical().id_salt("spaces").max_height(110.0),
+            ui.spacing().interact_size.y,
+        );
+        area.auto_shrink([false, true]).show_rows(ui, height, all.len(), |ui, rows| {
+            for &(i, number) in &all[rows] {
+                let pane = &mut self.panes[i];
+                let (space, is_shown) = (&pane.document.spaces[number], number == pane.shown());
+                let label = format!("{} ({} entities)", space.name(), space.len());
+                if ui.selectable_label(is_shown && i == self.active, label).clicked() {
+                    self.active = i;
+                    if !is_shown {
+                        pane.show(number);
+                    }
+                }
+            }
+        });
     }
 
     fn read_keys(&mut self, input: &egui::InputState, seconds: f32) {
@@ -65,7 +78,7 @@ impl Viewer {
                 Key::C => pane.cull ^= true,
                 Key::G => pane.gizmos ^= true,
                 Key::V => self.previewing ^= true,
-                Key::P => self.paused ^= true,
+                Key::P => pane.inspector.paused ^= true,
                 _ => {}
             }
         }
@@ -91,20 +104,19 @@ impl Viewer {
             pane.flyer.drag(response.drag_delta());
             if response.hovered() {
                 let wheel = ui.input(|input| input.smooth_scroll_delta.y);
-                pane.flyer.speed = (pane.flyer.speed * (wheel / 200.0).exp()).clamp(0.01, 1e4);
+                pane.flyer.speed = (pane.flyer.speed * (wheel / 200.0).exp()).clamp(1e-6, 1e7);
             }
             if let Some(at) = response.interact_pointer_pos().filter(|_| response.clicked()) {
                 let at = (at - rect.min) / rect.size();
-                pane.picked =
+                pane.inspector.picked =
                     pick(pane.space(), &self.assets, &pane.camera().ray(Vec2::new(at.x, at.y)));
             }
 
-            let list = pane.list();
             let caption = format!(
                 "{}: {} objects in {} draws",
                 pane.document.name,
-                list.instances().len(),
-                list.draws().len()
+                pane.stage().count(),
+                pane.stage().draws().len()
             );
             let color = if i == self.active { Color32::WHITE } else { Color32::GRAY };
             let corner = rect.min + egui::vec2(8.0, 6.0);
@@ -121,22 +133,27 @@ impl Viewer {
 
 impl App for Viewer {
     fn ui(&mut self, ui: &mut Ui) {
-        Panel::left("spaces").default_size(220.0).show(ui, |ui| {
-            self.switches(ui);
+        let mut edited = false;
+        Panel::left("spaces").default_size(240.0).show(ui, |ui| {
+            ui.collapsing("View", |ui| self.switches(ui));
+            self.spaces(ui);
             ui.separator();
-            inspector::spaces(ui, &mut self.panes, &mut self.active);
-            ui.separator();
-            inspector::tree(ui, &mut self.panes[self.active], &mut self.search);
+            let (shown, pane) = (self.panes[self.active].shown(), &mut self.panes[self.active]);
+            edited |= pane.inspector.entities(ui, &mut pane.document.spaces[shown]);
         });
-        let pane = &mut self.panes[self.active];
-        Panel::right("components")
-            .default_size(300.0)
-            .show(ui, |ui| inspector::components(ui, pane));
-        if !pane.document.log.is_empty() {
-            Panel::bottom("log").show(ui, |ui| {
-                for message in &pane.document.log {
-                    ui.monospace(message.lines().take(4).collect::<Vec<_>>().join("\n"));
-                }
+        let (shown, Pane { document, inspector, .. }) =
+            (self.panes[self.active].shown(), &mut self.panes[self.active]);
+        Panel::right("components").default_size(320.0).show(ui, |ui| {
+            edited |= inspector.details(ui, &mut document.spaces[shown], &document.types);
+        });
+        if edited {
+            document.refresh();
+        }
+        if !document.log.is_empty() {
+            Panel::bottom("log").default_size(90.0).resizable(true).show(ui, |ui| {
+                ScrollArea::vertical().auto_shrink(false).stick_to_bottom(true).show(ui, |ui| {
+                    document.log.iter().for_each(|message| _ = ui.monospace(message));
+                });
             });
         }
         self.lay_out_panes(ui);
@@ -148,16 +165,16 @@ impl App for Viewer {
             screen.egui().input(|input| self.read_keys(input, seconds));
         }
         for pane in &mut self.panes {
-            pane.document.advance((!self.paused).then_some(seconds));
-            if !pane.list().missing().is_empty() {
+            pane.document.advance(seconds, &mut pane.inspector, &mut self.assets);
+            if !pane.stage().missing().is_empty() {
                 pane.document.supply_assets(pane.shown(), &mut self.assets);
             }
-            pane.prepare(&self.assets);
+            pane.prepare(&mut self.assets, &mut self.typesetter);
         }
 
         let mut views: Vec<_> = self.panes.iter().flat_map(Pane::views).collect();
         let pane = &self.panes[self.active];
-        if let Some(picked) = pane.picked.filter(|_| self.previewing) {
+        if let Some(picked) = pane.inspector.picked.filter(|_| self.previewing) {
             let Viewport { corner: [x, y], size: [width, height] } = pane.viewport;
             let side = width.min(height) / 3;
             let inset = Viewport { corner: [x + width - side, y + height - side], size: [side; 2] };

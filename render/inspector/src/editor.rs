@@ -6,7 +6,7 @@ use spaces_ecs::{Entity, Key, Space, Value};
 /// Longer lists are cut short.
 const MOST_ITEMS: usize = 64;
 
-pub struct Editor<'a> {
+pub(crate) struct Editor<'a> {
     pub space: &'a Space,
     /// The entity whose link was clicked.
     pub followed: Option<Entity>,
@@ -19,7 +19,7 @@ impl Editor<'_> {
             Value::Bool(on) => ui.checkbox(on, "").changed(),
             Value::Int(number) => ui.add(DragValue::new(number)).changed(),
             Value::Float(number) => {
-                ui.add(DragValue::new(number).speed(0.02).max_decimals(4)).changed()
+                ui.add(DragValue::new(number).speed(0.02).max_decimals(3)).changed()
             }
             Value::Vector(numbers) => {
                 let each = |ui: &mut Ui| {
@@ -27,7 +27,7 @@ impl Editor<'_> {
                         .each_mut()
                         .map(|n| ui.add(DragValue::new(n).speed(0.02).max_decimals(3)).changed())
                 };
-                ui.horizontal(each).inner.contains(&true)
+                ui.horizontal_wrapped(each).inner.contains(&true)
             }
             Value::Text(text) => retyped(ui, text).map(|new| *text = new).is_some(),
             Value::Key(key) => retyped(ui, key.as_str()).map(|new| *key = Key::new(&new)).is_some(),
@@ -44,11 +44,8 @@ impl Editor<'_> {
                 };
                 ui.vertical(both).inner
             }
-            Value::List(items)
-                if items.len() <= 4
-                    && items.iter().all(|item| matches!(item, Value::Int(_) | Value::Float(_))) =>
-            {
-                ui.horizontal(|ui| {
+            Value::List(items) if is_few_numbers(items) => {
+                ui.horizontal_wrapped(|ui| {
                     items.iter_mut().fold(false, |changed, item| changed | self.edit(ui, item))
                 })
                 .inner
@@ -80,10 +77,17 @@ impl Editor<'_> {
         let (hidden, mut changed) = (rows.len().saturating_sub(MOST_ITEMS), false);
         ui.vertical(|ui| {
             for (i, (label, value)) in rows.take(MOST_ITEMS).enumerate() {
-                ui.horizontal_top(|ui| {
+                // What takes several lines goes below its name, so that depth costs little width.
+                changed |= if is_one_line(value) {
+                    let both = |ui: &mut Ui| {
+                        ui.label(label);
+                        self.edit(ui, value)
+                    };
+                    ui.push_id(i, |ui| ui.horizontal_wrapped(both).inner).inner
+                } else {
                     ui.label(label);
-                    changed |= ui.push_id(i, |ui| self.edit(ui, value)).inner;
-                });
+                    ui.indent(i, |ui| self.edit(ui, value)).inner
+                };
             }
             if hidden > 0 {
                 ui.weak(format!("and {hidden} more"));
@@ -93,11 +97,26 @@ impl Editor<'_> {
     }
 }
 
+fn is_one_line(value: &Value) -> bool {
+    match value {
+        Value::List(items) => is_few_numbers(items),
+        Value::Variant(_, inner) => **inner == Value::None,
+        _ => !matches!(value, Value::Struct(_) | Value::Map(_)),
+    }
+}
+
+fn is_few_numbers(items: &[Value]) -> bool {
+    items.len() <= 4 && items.iter().all(|item| matches!(item, Value::Int(_) | Value::Float(_)))
+}
+
 /// A line of text that counts once it is entered: half a name or a colour is seldom a valid one.
-fn retyped(ui: &mut Ui, text: &str) -> Option<String> {
+pub(crate) fn retyped(ui: &mut Ui, text: &str) -> Option<String> {
     let id = ui.scope_id().with("draft");
     let mut draft = ui.data_mut(|data| data.remove_temp(id)).unwrap_or_else(|| text.to_owned());
-    let response = ui.add(egui::TextEdit::singleline(&mut draft).desired_width(170.0));
+    let response = ui.add(
+        egui::TextEdit::singleline(&mut draft)
+            .desired_width(ui.available_size_before_wrap().x.clamp(60.0, 170.0) - 8.0),
+    );
     if response.has_focus() {
         ui.data_mut(|data| data.insert_temp(id, draft));
         return None;

@@ -1,0 +1,242 @@
+//! From the elements inside an entity to its components, by way of each type's spelling and of the extensions.
+
+use std::sync::Arc;
+
+use super::compile::Compiler;
+use super::draft::{Places, Prefab, Setting, Word};
+use super::extension::{Element, Reading};
+use super::limits;
+use super::node::{Node, Part, hash};
+use super::progress::Progress;
+use super::report::At;
+use crate::entity::SpaceId;
+use crate::{AnyComponent, ComponentType, Value, ValueError, Written};
+
+impl Compiler<'_> {
+    pub fn settings(
+        &mut self,
+        draft: &Prefab,
+        node: &mut Node,
+        definition: Option<u64>,
+        depth: u32,
+    ) {
+        let mut written: Vec<(&str, At)> = Vec::new();
+        for setting in &draft.settings {
+            let (element, at) = match setting {
+                Setting::Whole(it) => {
+                    (Element { name: it.ty().name(), ty: Some(it.ty()) }, At::CODE)
+                }
+                Setting::Fields { component: Word { text, at }, .. } => {
+                    (Element { name: text, ty: self.types.written_as(text) }, *at)
+                }
+            };
+            let key = element.ty.map_or(element.name, |ty| ty.name());
+            match written.iter().find(|&&(earlier, _)| earlier == key) {
+                Some(&(_, first)) => self.progress.report.taken(at, "component", key, first),
+                None if at != At::CODE => written.push((key, at)),
+                None => {}
+            }
+            if written.len().max(node.parts.len() + usize::from(node.part(key).is_none()))
+                > limits::COMPONENTS
+            {
+                let cause = format_args!("an entity has at most {} components", limits::COMPONENTS);
+                return self.progress.report.add(at, cause);
+            }
+            let expanded = node.retract(key);
+            match setting {
+                Setting::Whole(component) => self.put(node, Part::new(component.clone()), at),
+                Setting::Fields { value, places, .. } => {
+                    let place = Place { key, at, places, definition, depth };
+                    self.fields(element, value, expanded.as_deref(), node, place);
+                }
+            }
+        }
+    }
+
+    /// `expanded` has the element's inherited fields, if it stood for children.
+    fn fields(
+        &mut self,
+        element: Element<'_>,
+        original: &Value,
+        expanded: Option<&Value>,
+        node: &mut Node,
+        Place { key, at, places, definition, depth }: Place<'_>,
+    ) {
+        let base = node.parts.iter().find(|it| it.name() == key && it.supplier.is_none()).cloned();
+        let inherited = base.as_ref().and_then(|part| part.value.as_ref()).or(expanded);
+        let mut written = Written::new(original.clone(), inherited.unwrap_or(&Value::None));
+        let extensions = self.progress.extensions.0.clone();
+        let mut reading = Reading::new(self.progress, at, definition.unwrap_or(0));
+        let spelling = element.ty.and_then(|ty| ty.descriptor().spelling);
+        let rewritten = spelling.map_or(Ok(()), |spelling| spelling(&mut written)).and_then(|()| {
+            extensions.iter().try_for_each(|it| it.rewrite(element, &mut written, &mut reading))
+        });
+        let Reading { expansion, mut supplied, .. } = reading;
+        for warning in written.warnings {
+            self.progress.report.warn(at, format_args!("{}: {warning}", element.name));
+        }
+        match (rewritten, expansion, element.ty) {
+            (Err(cause), ..) => {
+                self.progress.report.add(at, format_args!("{}: {cause}", element.name))
+            }
+            (Ok(()), Some(expansion), _) => {
+                node.parts.retain(|part| part.name() != key);
+                let (key, first) = (Arc::<str>::from(key), node.children.len());
+                if depth < limits::DEPTH {
+                    self.children(&expansion, node, definition.map(|it| hash(it, &key)), depth);
+                }
+                for child in &mut node.children[first..] {
+                    Arc::make_mut(child).expanded_from = Some(key.clone());
+                }
+                node.expansions.push((key, Arc::new(written.fields)));
+            }
+            (Ok(()), None, None) => self.unknown(element.name, at),
+            (Ok(()), None, Some(ty)) => {
+                let base = base.as_ref().map(|part| &*part.component);
+                let component = self.component(ty, base, &written.fields, (original, at, places));
+                let Some(component) = component else { return };
+                let mut reading = Reading::new(self.progress, at, definition.unwrap_or(0));
+                extensions
+                    .iter()
+                    .for_each(|it| it.complete(&component, &written.fields, &mut reading));
+                supplied.append(&mut reading.supplied);
+                self.put(node, Part::new(Arc::new(component)), at);
+            }
+        }
+        for component in supplied {
+            if node.part(component.ty().name()).is_none() {
+                self.put(node, Part::supplied(component, key), at);
+            }
+        }
+    }
+
+    fn put(&mut self, node: &mut Node, part: Part, at: At) {
+        self.note_links(&part, at);
+        self.spend(part.bytes, at);
+        match node.parts.iter_mut().find(|old| old.component.ty() == part.component.ty()) {
+            Some(old) => *old = Arc::new(part),
+            None => node.parts.push(Arc::new(part)),
+        }
+    }
+
+    fn unknown(&mut self, name: &str, at: At) {
+        let Progress { report, external, allows_unknown, left_out, .. } = self.progress;
+        let known = self.types.iter().map(ComponentType::name).chain(["entity"]);
+        let known = known.map(|name| {
+            name.split_once("::").filter(|it| it.0 != "spaces").map_or(name, |it| it.1)
+        });
+        if !(*allows_unknown || external.contains(name)) {
+            if !report.incomplete {
+                report.unknown(at, "component", name, known);
+            }
+        } else if left_out.len() < limits::MISTAKES && left_out.insert(name.into()) {
+            let hint = crate::did_you_mean(name, known.filter(|_| !external.contains(name)));
+            report.warn(
+                at,
+                format_args!("this program has no component {name:?}, and leaves it out{hint}"),
+            );
+        }
+    }
+
+    /// Applies `value` to the inherited component or to the default. If that fails, each field is
+    /// tried by itself, to report all that are at fault, and the others are applied.
+    fn component(
+        &mut self,
+        ty: ComponentType,
+        base: Option<&AnyComponent>,
+        value: &Value,
+        (original, at, places): (&Value, At, &Places),
+    ) -> Option<AnyComponent> {
+        let report = &mut self.progress.report;
+        if !ty.is_clone() {
+            report.add(at, format_args!("derive Clone for {} to use it in a prefab", ty.name()));
+            return None;
+        }
+        let make = |value: &Value| match base.and_then(AnyComponent::try_clone) {
+            Some(mut component) => component.patch(value).map(|()| component),
+            None => AnyComponent::from_value(ty, value),
+        };
+        // The targets of a relation are written as paths.
+        let build = |value: &Value| {
+            if ty.is_relation() { SpaceId::PATHS.scope(|| make(value)) } else { make(value) }
+        };
+        let first = match build(value) {
+            Ok(component) => return Some(component),
+            Err(error) => error,
+        };
+        // A type without named fields, or a fault that is not one field's, has nothing more to tell.
+        let by_field = first.path().next().is_some_and(|name| value.field(name).is_some());
+        let (mut errors, mut sound) = (Vec::new(), Vec::new());
+        for field in value.fields().iter().take(if by_field { limits::MISTAKES } else { 0 }) {
+            match build(&Value::from_fields([field.clone()])) {
+                Err(error) if error.path().next() == Some(&field.0) => errors.push(error),
+                _ => sound.push(field.clone()),
+            }
+        }
+        errors.extend((!errors.contains(&first)).then_some(first));
+        for error in errors {
+            let joint = if error.path().next().is_some() { "." } else { ": " };
+            report.add(
+                place_of(&error, original, at, places),
+                format_args!("{}{joint}{error}", ty.name()),
+            );
+        }
+        build(&Value::Struct(sound)).ok()
+    }
+
+    fn note_links(&mut self, part: &Part, at: At) {
+        let Progress { links, linked, .. } = self.progress;
+        for (link, &(ty, field)) in links.iter().enumerate() {
+            if ty == part.component.ty()
+                && let Some(value) = &part.value
+                && let Value::Text(file) = value.field(field).unwrap_or(value)
+                && !file.is_empty()
+            {
+                linked.push((link, Word { text: file.clone(), at }));
+            }
+        }
+    }
+}
+
+/// Where an element was written.
+struct Place<'a> {
+    /// The name of its component, or else its own.
+    key: &'a str,
+    at: At,
+    places: &'a Places,
+    definition: Option<u64>,
+    depth: u32,
+}
+
+impl Node {
+    /// Takes back what extensions made of an inherited element, and returns its fields if it was expanded.
+    fn retract(&mut self, element: &str) -> Option<Arc<Value>> {
+        self.parts.retain(|part| part.supplier.as_deref() != Some(element));
+        let position = self.expansions.iter().position(|(name, _)| **name == *element)?;
+        self.children.retain(|child| child.expanded_from.as_deref() != Some(element));
+        Some(self.expansions.remove(position).1)
+    }
+}
+
+/// The innermost attribute or element on an error's path.
+fn place_of<'a>(
+    error: &ValueError,
+    mut value: &'a Value,
+    mut at: At,
+    mut places: &'a Places,
+) -> At {
+    for step in error.path() {
+        let next = match value {
+            Value::List(items) => step.parse().ok().and_then(|i: usize| Some((i, items.get(i)?))),
+            _ => {
+                value.fields().iter().enumerate().find(|(_, f)| f.0 == step).map(|(i, f)| (i, &f.1))
+            }
+        };
+        let Some((inner, place)) = next.and_then(|(i, inner)| Some((inner, places.0.get(i)?)))
+        else {
+            break;
+        };
+        (value, at, places) = (inner, place.0, &place.1);
+    }
+    at
+}

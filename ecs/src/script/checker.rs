@@ -1,0 +1,96 @@
+//! What loading content does for scripts: it takes those written inside scenes, reads the modules that
+//! they require, runs each top level once, and looks for handlers that nothing will ever call.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+use super::behaviour::Behaviour;
+use super::inbox::RESERVED;
+use super::limits::Limits;
+use super::modules;
+use super::sandbox::{Sandbox, compile};
+use crate::prefab::{Element, Extension, Reading};
+use crate::{ComponentType, Value, Written, did_you_mean};
+
+pub(super) struct Checker {
+    /// The handlers of the events that the program has named.
+    pub handlers: Arc<Mutex<Vec<SmolStr>>>,
+}
+
+impl Extension for Checker {
+    fn rewrite(
+        &self,
+        element: Element<'_>,
+        written: &mut Written<'_>,
+        reading: &mut Reading<'_>,
+    ) -> Result<(), String> {
+        // No path has both of these, and every script has.
+        let is_code = |text: &str| {
+            text.contains("function") && text.contains('(') && !text.ends_with(".luau")
+        };
+        if element.ty == Some(ComponentType::of::<Behaviour>())
+            && let Value::Text(text) = written.fields.field("script").unwrap_or(&written.fields)
+            && is_code(text)
+        {
+            let name = reading.embed_source(text)?;
+            if written.remove("script").is_none() {
+                written.fields = Value::Struct(Vec::new());
+            }
+            written.set("script", name);
+        }
+        Ok(())
+    }
+
+    fn finish(&self, reading: &mut Reading<'_>) {
+        let scripts = reading.linked_by(ComponentType::of::<Behaviour>());
+        for script in &scripts {
+            modules::closure(script, |name| {
+                reading.try_source(name).then(|| reading.sources()[name].clone())
+            });
+        }
+        let sources = Arc::new(reading.sources().clone());
+        let mut known = BTreeSet::from(RESERVED.map(|name| format!("on_{name}")));
+        known.extend(self.handlers.lock().iter().map(SmolStr::to_string));
+        // Any word in quotes may be the name of an event that a script sends.
+        let quoted = sources.values().flat_map(|text| text.split(['"', '\'', '`']));
+        let quoted = BTreeSet::from_iter(quoted.filter(|word| word.len() < 64));
+        for script in &scripts {
+            let (all, source) = (sources.clone(), &sources[script]);
+            let finder = Box::new(move |from: &str, path: &str| {
+                let name = modules::locate(from, path, |name| all.contains_key(name))?;
+                let bytecode = compile(&all[&*name]).map_err(|fault| fault.in_file(&name))?;
+                Ok((name, bytecode.into()))
+            });
+            let mut sandbox = Sandbox::new(&Limits::default(), &[]);
+            let globals = compile(source).and_then(|code| sandbox.load(script, &code, finder));
+            let mut functions = match globals {
+                Ok(loaded) => Vec::from_iter(loaded.handlers.into_keys().chain(loaded.others)),
+                Err(fault) => {
+                    reading.report_in(script, fault.line.unwrap_or(1), fault.cause, true);
+                    continue;
+                }
+            };
+            functions.sort();
+            for name in functions.iter().filter(|name| !known.contains(name.as_str())) {
+                let is_slip = match name.strip_prefix("on_") {
+                    Some(event) => !quoted.contains(event),
+                    None => known.iter().any(|it| fold(it) == fold(name)),
+                };
+                if is_slip {
+                    let line = source.lines().position(|line| line.contains(&**name)).unwrap_or(0);
+                    let hint = did_you_mean(name, known.iter().map(String::as_str));
+                    let cause = format!("nothing calls the handler {name}{hint}");
+                    reading.report_in(script, line as u32 + 1, cause, false);
+                }
+            }
+        }
+    }
+}
+
+/// Makes `onStep` and `on_step` alike.
+fn fold(name: &str) -> String {
+    name.replace('_', "").to_lowercase()
+}

@@ -1,0 +1,114 @@
+//! The squares, seen from the sun, that the shadow maps of a view cover.
+//!
+//! Each cascade holds a slice of the view. Its size does not depend on where the camera looks, and it moves
+//! by whole texels, so shadows do not shimmer. A point is shaded by the first cascade that holds it.
+
+use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
+use spaces_spatial::{Aabb, Eye, Frustum, Plane};
+
+use crate::{
+    camera::{Camera, Lens},
+    lighting::Lighting,
+};
+
+pub(crate) const CASCADES: usize = 3;
+
+/// The texels along a side of each map.
+pub(crate) const MAP_SIDE: u32 = 2048;
+
+/// Where each slice ends, as a fraction of the distance that shadows reach.
+const SLICES: [f32; CASCADES] = [0.14, 0.4, 1.0];
+
+/// The texels by which a lookup may stray from the point that it shades. `shadow` in `stage.wgsl` stays within it.
+const MARGIN: f32 = 6.0;
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "the back end reads the rest"))]
+pub(crate) struct Cascades {
+    /// From the world to the sun's frame, whose +Z points at the sun.
+    pub to_sun: Mat3A,
+    /// The middle and half the side of each square, in that frame. The last lanes are not used.
+    pub x: Vec4,
+    pub y: Vec4,
+    pub half: Vec4,
+    /// The least Z of anything in view.
+    pub floor: f32,
+    pub camera: Camera,
+    pub distance: f32,
+}
+
+impl Cascades {
+    /// `None` if there are no shadows. `casters` becomes the region that they can be cast into view from.
+    pub(super) fn new(camera: &Camera, lighting: &Lighting, casters: &mut Frustum) -> Option<Self> {
+        let (near, far) = match camera.lens {
+            Lens::Perspective { near, far, .. } => (near, far.unwrap_or(f32::INFINITY)),
+            Lens::Orthographic { near, far, .. } => (near.max(-lighting.shadow_distance), far),
+        };
+        let (z, distance) = (lighting.to_sun.try_normalize()?, lighting.shadow_distance.min(far));
+        if !(lighting.shadow_distance > 0.0 && distance > near && distance.is_finite()) {
+            return None;
+        }
+        let (right, up) = z.any_orthonormal_pair();
+        let to_sun = Mat3A::from_cols(right.into(), up.into(), z.into()).transpose();
+        let half_view = |depth: f32| {
+            let height = match camera.lens {
+                Lens::Perspective { fov_y, .. } => depth * (fov_y / 2.0).tan(),
+                Lens::Orthographic { height, .. } => height / 2.0,
+            };
+            Vec2::new(height * camera.aspect, height)
+        };
+        let (mut x, mut y, mut half, mut start) = (Vec4::ZERO, Vec4::ZERO, Vec4::NAN, near);
+        for (lane, fraction) in SLICES.into_iter().enumerate() {
+            // The smallest sphere around the slice has its middle where both ends' corners are as far away.
+            let end = near + (distance - near) * fraction;
+            let [inner, outer] = [start, end].map(|depth| half_view(depth).length_squared());
+            let depth = ((start + end) / 2.0 + (outer - inner) / (2.0 * (end - start))).min(end);
+            half[lane] =
+                ((end - depth).powi(2) + outer).sqrt() * (1.0 + 4.0 * MARGIN / MAP_SIDE as f32);
+            let texel = 2.0 * half[lane] / MAP_SIDE as f32;
+            let middle =
+                (to_sun * (camera.eye() + camera.forward() * depth) / texel).round() * texel;
+            (x[lane], y[lane], start) = (middle.x, middle.y, end);
+        }
+
+        let corners = [near, distance].into_iter().flat_map(|depth| {
+            let signs = [Vec2::ONE, Vec2::NEG_ONE, Vec2::new(1.0, -1.0), Vec2::new(-1.0, 1.0)];
+            signs.map(|sign| {
+                to_sun * camera.placement.transform_point3((half_view(depth) * sign).extend(-depth))
+            })
+        });
+        let Aabb { min, max } = Aabb::from_points(corners);
+        let slack = MARGIN * 2.0 * half[CASCADES - 1] / MAP_SIDE as f32;
+        // What is outside one of the view's planes casts its shadow further out, if the sun is on the inner side.
+        casters.set_camera(&camera.projection(), &camera.placement);
+        let sides: [_; 4] = std::array::from_fn(|side| casters.planes().get(side).copied());
+        let end = Plane {
+            normal: -camera.forward(),
+            offset: camera.forward().dot(camera.eye()) + distance,
+        };
+        let around = [(right, -min.x), (-right, max.x), (up, -min.y), (-up, max.y), (z, -min.z)];
+        let planes =
+            sides.into_iter().flatten().chain([end]).filter(|plane| plane.normal.dot(z) >= 0.0);
+        let planes = planes.chain(around.map(|(normal, offset)| Plane { normal, offset }));
+        casters.reset(Eye::Parallel { position: camera.eye(), direction: -z });
+        casters.extend(planes.map(|plane| Plane { offset: plane.offset + slack, ..plane }));
+        Some(Self { to_sun, x, y, half, floor: min.z - slack, camera: *camera, distance })
+    }
+
+    /// A bit for each cascade whose map a sphere must be drawn into. Without `cull`, that is each in which it
+    /// is large enough to show.
+    #[inline(always)]
+    pub(super) fn touched_by(&self, center: Vec3A, radius: f32, cull: bool) -> u32 {
+        let texel = self.half * (2.0 / MAP_SIDE as f32);
+        let shows = Vec4::splat(radius).cmpgt(texel * 0.7).bitmask();
+        if !cull {
+            return shows;
+        }
+        let Vec3 { x, y, .. } = (self.to_sun * center).into();
+        let away = (self.x - x).abs().max((self.y - y).abs());
+        let touches = away.cmplt(self.half + radius).bitmask();
+        // Where one cascade holds all of it with room to spare, no later one is asked about its shadow.
+        let holds = (away + radius).cmplt(self.half - 2.0 * MARGIN * texel[CASCADES - 1]).bitmask();
+        shows & touches & (holds ^ holds.wrapping_sub(1))
+    }
+}

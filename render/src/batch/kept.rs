@@ -1,0 +1,93 @@
+//! The instances that stay on the device from one frame to the next.
+//!
+//! They lie in one list that only grows, so what a frame adds is one upload. Each row of each table remembers
+//! where in the list its instance is. That is only a guess, which is checked against the row whenever it is
+//! drawn. So nothing needs to be told of an edit, a restore or another order of spaces.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use glam::Affine3A;
+
+use super::run::Run;
+use crate::draw_list::Instance;
+
+/// A *slot* with this bit counts among the frame's moving instances, and one without among the kept ones.
+/// The shader knows it too.
+pub(super) const MOVING: u32 = 1 << 31;
+
+/// Until the jobs' lists are joined, a slot with this bit counts among those that its job adds to the kept ones.
+pub(super) const FRESH: u32 = 1 << 30;
+
+/// The list starts afresh once it has this many, unless a frame draws a good part of them.
+const MOST_KEPT: usize = 1 << 21;
+
+/// So little waste is not worth starting afresh for.
+const LITTLE_WASTE: usize = 1 << 14;
+
+/// What a row remembers: 0 if it has not been drawn; its slot plus 1; or [`MOVING`] and a hash of where it was.
+pub(super) type Memo = AtomicU32;
+
+#[derive(Default)]
+pub(super) struct Kept {
+    pub instances: Vec<Instance>,
+    /// Counts the times that the list has started afresh.
+    pub generation: u64,
+    /// How many of the instances no row has any more.
+    pub waste: usize,
+    /// By space, table and row.
+    memos: Vec<Vec<Vec<Memo>>>,
+}
+
+/// Where a row's instance is to be drawn from.
+pub(super) enum Home {
+    Kept(u32),
+    /// It is to be added to the kept ones.
+    Fresh,
+    /// It is uploaded for this frame alone. The flag says whether it was kept until now.
+    Moving(bool),
+}
+
+impl Kept {
+    /// Makes room for the rows of a frame, of which there are about `count`.
+    pub fn begin(&mut self, runs: &[Run], count: usize) {
+        let len = self.instances.len();
+        if self.waste > LITTLE_WASTE.max(len / 2) || len > MOST_KEPT.max(4 * count) {
+            *self = Self { generation: self.generation + 1, ..Self::default() };
+        }
+        fn grown<T: Default>(list: &mut Vec<T>, position: usize) -> &mut T {
+            list.resize_with(list.len().max(position + 1), T::default);
+            &mut list[position]
+        }
+        for run in runs {
+            grown(grown(grown(&mut self.memos, run.space), run.table), run.rows.end - 1);
+        }
+    }
+
+    /// Those of a run's table.
+    #[inline]
+    pub fn memos(&self, run: &Run) -> &[Memo] {
+        &self.memos[run.space][run.table]
+    }
+
+    /// A row that has changed counts as moving until it is found where it was when last drawn.
+    #[inline(always)]
+    pub fn home(&self, memo: &Memo, instance: &Instance, world: &Affine3A) -> Home {
+        let before = memo.load(Relaxed);
+        let was_kept = before & MOVING == 0;
+        if was_kept {
+            match self.instances.get(before.wrapping_sub(1) as usize) {
+                Some(kept) if kept == instance => return Home::Kept(before - 1),
+                Some(_) => {}
+                None => return Home::Fresh,
+            }
+        }
+        let axes = (world.x_axis + world.y_axis * 1.7 + world.z_axis * 2.9).element_sum();
+        let place = world.translation.dot([1.0, 1.7, 2.9].into());
+        let hash = MOVING
+            | (axes.to_bits().rotate_left(13)
+                ^ place.to_bits()
+                ^ u32::from_ne_bytes(instance.color.0));
+        memo.store(hash, Relaxed);
+        if hash == before { Home::Fresh } else { Home::Moving(was_kept) }
+    }
+}

@@ -1,0 +1,27 @@
+//! What the instances of one draw have in common, and the order in which draws are issued.
+
+use crate::{
+    assets::{Assets, MissingAsset},
+    handle::Handle,
+    material::Material,
+    mesh::Mesh,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Kind {
+    pub mesh: Handle<Mesh>,
+    pub material: Handle<Material>,
+    pub mirrored: bool,
+}
+
+/// Sorts draws by pipeline, then by the stamps of material and mesh.
+pub(super) type Order = ([bool; 5], bool, u64, u64);
+
+impl Kind {
+    pub fn order(self, assets: &Assets) -> Result<Order, MissingAsset> {
+        let (mesh_stamp, _) = assets.stamped(self.mesh)?;
+        let (material_stamp, material) = assets.stamped(self.material)?;
+        material.textures().try_for_each(|texture| assets.get(texture).map(drop))?;
+        Ok((material.pipeline(), self.mirrored, material_stamp, mesh_stamp))
+    }
+}

@@ -1,0 +1,42 @@
+//! Finds the lights of a table that may shine on something in view.
+
+use glam::{Affine3A, Vec3};
+use spaces_ecs::TableView;
+use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
+
+use crate::lighting::{Light, PlacedLight};
+
+/// `is_found` says whether the index has found a row, which counts only if its `Bounds` hold all its light.
+pub(super) fn gather(
+    (table, index, placement): (&TableView<'_>, &SpatialIndex, &Affine3A),
+    frustum: Option<&Frustum>,
+    is_found: impl Fn(usize) -> bool,
+    lights: &mut Vec<PlacedLight>,
+) {
+    let (transforms, bounds) = (table.column::<Transform>(), table.column::<Bounds>());
+    let bounds = bounds.filter(|_| transforms.is_some());
+    let rows = table.entities().iter().zip(table.column::<Light>().unwrap_or_default());
+    for (row, (entity, light)) in rows.enumerate() {
+        let local =
+            index.world_transform(entity, transforms.map_or(&Transform::IDENTITY, |all| &all[row]));
+        let is_held = |all: &[Bounds]| {
+            let Aabb { min, max } = all[row].0;
+            // A little less, since a rotation rounds the scale.
+            (-min).min(max).min_element() * scales(&local).min_element() >= light.range * 0.999
+        };
+        if !is_found(row) && bounds.is_some_and(is_held) {
+            continue;
+        }
+        let (world, range) = (*placement * local, light.range * scales(placement).max_element());
+        let position = Vec3::from(world.translation);
+        let reach = Aabb::from_center(position, Vec3::splat(range));
+        if range > 0.0 && position.is_finite() && frustum.is_none_or(|it| it.intersects(&reach)) {
+            let direction = Vec3::from(-world.z_axis).normalize_or(Vec3::NEG_Z);
+            lights.push(PlacedLight { light: Light { range, ..*light }, position, direction });
+        }
+    }
+}
+
+fn scales(transform: &Affine3A) -> Vec3 {
+    Vec3::from([transform.x_axis, transform.y_axis, transform.z_axis].map(|axis| axis.length()))
+}

@@ -1,0 +1,134 @@
+//! One job of a stage: it goes through its rows once, and gives each a level of detail, a slot and its passes.
+
+use std::ops::Range;
+
+use glam::{Affine3A, Vec3A};
+
+use super::{
+    cascades::Cascades,
+    kept::{FRESH, Home, Kept, MOVING},
+    run::{Marks, Placed, Rows},
+    styles::Styles,
+};
+use crate::{
+    assets::Assets,
+    camera::{Camera, Lens},
+    draw_list::Instance,
+};
+
+/// What all the jobs of a frame read.
+#[derive(Clone, Copy)]
+pub(super) struct Input<'a> {
+    pub spaces: &'a [Placed<'a>],
+    pub marks: &'a Marks,
+    pub assets: &'a Assets,
+    pub camera: &'a Camera,
+    /// With whether to cull by them.
+    pub cascades: Option<(&'a Cascades, bool)>,
+    /// Without it, every instance counts as moving.
+    pub kept: Option<&'a Kept>,
+}
+
+/// Aligned, so that two threads never write to one cache line.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Job {
+    pub runs: Range<usize>,
+    pub styles: Styles,
+    pub moving: Vec<Instance>,
+    /// The instances to be kept from now on, and the run and the row of each.
+    pub fresh: Vec<Instance>,
+    pub fresh_rows: Vec<(usize, usize)>,
+    /// How many kept instances have started to move.
+    pub waste: usize,
+    /// Where its moving instances and its fresh ones start, once the jobs' lists are joined.
+    pub first_moving: u32,
+    pub first_fresh: u32,
+}
+
+impl Job {
+    pub fn sift(&mut self, Input { spaces, marks, assets, camera, cascades, kept }: Input<'_>) {
+        self.styles.begin(assets);
+        self.moving.clear();
+        self.fresh.clear();
+        self.fresh_rows.clear();
+        self.waste = 0;
+        let (eye, forward) = (camera.placement.translation, Vec3A::from(camera.forward()));
+        // The square of half the view's height is `spread` times that of the distance, plus `fixed`.
+        let (spread, fixed) = match camera.lens {
+            Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
+            Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
+        };
+        for number in self.runs.clone() {
+            let run = &marks.runs[number];
+            let kept = kept.map(|kept| (kept, kept.memos(run)));
+            Rows::new(run, spaces, marks).for_each_placed(
+                #[inline(always)]
+                |row, model, world, mirrored| {
+                    let (style, buckets) = self.styles.of(model, assets);
+                    let center = world.transform_point3a(style.center);
+                    let squared = style.radius * style.radius * largest_scale_squared(&world);
+                    let half_view = spread * center.distance_squared(eye) + fixed;
+                    if squared < style.least * half_view || !style.is_whole() {
+                        return;
+                    }
+                    let mut shadows = match cascades.filter(|_| row.casts && style.casts) {
+                        Some((cascades, cull)) => cascades.touched_by(center, squared.sqrt(), cull),
+                        None => 0,
+                    };
+                    if shadows == 0 && !row.is_seen {
+                        return;
+                    }
+
+                    let instance = Instance::new(&world, model.color);
+                    let home =
+                        kept.map(|(kept, memos)| kept.home(&memos[row.number], &instance, &world));
+                    let slot = match home.unwrap_or(Home::Moving(false)) {
+                        Home::Kept(slot) => slot,
+                        Home::Fresh => {
+                            self.fresh.push(instance);
+                            self.fresh_rows.push((number, row.number));
+                            FRESH | (self.fresh.len() as u32 - 1)
+                        }
+                        Home::Moving(was_kept) => {
+                            self.waste += usize::from(was_kept);
+                            self.moving.push(instance);
+                            MOVING | (self.moving.len() as u32 - 1)
+                        }
+                    };
+                    let level = style
+                        .limits
+                        .iter()
+                        .take_while(|&&limit| squared < limit * half_view)
+                        .count();
+                    let bucket = &mut buckets[style.bucket + 2 * level + usize::from(mirrored)];
+                    if row.is_seen {
+                        bucket.slots[0].push(slot);
+                        if style.blends {
+                            bucket.depths.push((center - eye).dot(forward));
+                        }
+                    }
+                    while shadows != 0 {
+                        bucket.slots[1 + shadows.trailing_zeros() as usize].push(slot);
+                        shadows &= shadows - 1;
+                    }
+                },
+            );
+        }
+    }
+
+    /// One of its slots as the whole stage numbers it.
+    #[inline(always)]
+    pub fn joined(&self, slot: u32) -> u32 {
+        let moving = if slot & MOVING != 0 { self.first_moving } else { 0 };
+        let fresh = if slot & FRESH != 0 { self.first_fresh } else { 0 };
+        (slot & !FRESH) + moving + fresh
+    }
+}
+
+#[inline(always)]
+fn largest_scale_squared(world: &Affine3A) -> f32 {
+    let rows = world.matrix3.transpose();
+    (rows.x_axis * rows.x_axis + rows.y_axis * rows.y_axis + rows.z_axis * rows.z_axis)
+        .max_element()
+}

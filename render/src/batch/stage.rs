@@ -1,0 +1,192 @@
+//! A view's models, lights and shadow casters, kept from one frame to the next.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use glam::Affine3A;
+use spaces_ecs::Space;
+use spaces_spatial::{Eye, Frustum};
+
+use super::{
+    cascades::Cascades,
+    contents::Contents,
+    cull::{Culler, Sights},
+    run::{Placed, recycle},
+};
+use crate::{
+    assets::{Assets, MissingAsset},
+    camera::Camera,
+    draw_list::{Draw, DrawList},
+    lighting::{Lighting, PlacedLight},
+};
+
+/// What one view draws, frame after frame. Unlike a [`DrawList`], it has lights and shadows, and lets a
+/// renderer keep what stands still on the device. Keep one for each view, and show it with `View::of_stage`.
+///
+/// ```
+/// # use spaces_ecs::Space;
+/// # use spaces_render::{glam::{Affine3A, Vec3}, *};
+/// # use spaces_spatial::{Bounds, Transform};
+/// let mut yard = Space::new("yard");
+/// yard.spawn((Model::default(), Transform::from_translation(Vec3::Z * -5.0), Bounds::default()));
+///
+/// let (mut stage, assets, mut lighting) = (Stage::new(), Assets::new(), Lighting::default());
+/// lighting.shadow_distance = 50.0;
+/// let camera = Camera::new(Lens::default(), 1.0);
+/// for _frame in 0..2 {
+///     stage.cull(&camera, &lighting, [(&mut yard, Affine3A::IDENTITY)]).batch(&assets);
+/// }
+/// assert_eq!((stage.triangles(), stage.changed_bytes()), (12, 0));
+/// ```
+pub struct Stage {
+    /// Tells it from the other stages that a renderer has copies of.
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
+    pub(crate) id: u64,
+    pub(crate) lighting: Lighting,
+    pub(crate) cascades: Option<Cascades>,
+    pub(crate) contents: Contents,
+    /// Empty, and kept for its memory.
+    spaces: Vec<Placed<'static>>,
+    frustum: Frustum,
+    casters: Frustum,
+    culler: Culler,
+}
+
+/// A [`Stage`] between its cull and its batch. The spaces stay borrowed until it is batched or dropped.
+#[must_use = "culling draws nothing until its result is batched"]
+pub struct Staging<'a> {
+    stage: &'a mut Stage,
+    spaces: Vec<Placed<'a>>,
+    camera: Camera,
+    culls: bool,
+}
+
+impl Stage {
+    /// A stage with nothing on it.
+    pub fn new() -> Self {
+        static IDS: AtomicU64 = AtomicU64::new(0);
+        let (lighting, cascades, contents, spaces, frustum, casters, culler) = Default::default();
+        Self {
+            id: IDS.fetch_add(1, Relaxed),
+            lighting,
+            cascades,
+            contents,
+            spaces,
+            frustum,
+            casters,
+            culler,
+        }
+    }
+
+    /// As [`Batcher::cull`](crate::Batcher::cull). It also finds the lights that reach the view and, if the
+    /// lighting has shadows, what casts them there, even from out of view or behind a wall.
+    pub fn cull<'a, 's: 'a>(
+        &'a mut self,
+        camera: &Camera,
+        lighting: &Lighting,
+        spaces: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
+    ) -> Staging<'a> {
+        self.find(camera, lighting, spaces, true)
+    }
+
+    /// As [`cull`](Self::cull), but keeps every model, light and caster.
+    pub fn keep_all<'a, 's: 'a>(
+        &'a mut self,
+        camera: &Camera,
+        lighting: &Lighting,
+        spaces: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
+    ) -> Staging<'a> {
+        self.find(camera, lighting, spaces, false)
+    }
+
+    fn find<'a, 's: 'a>(
+        &'a mut self,
+        camera: &Camera,
+        lighting: &Lighting,
+        placed: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
+        culls: bool,
+    ) -> Staging<'a> {
+        let mut spaces = recycle(std::mem::take(&mut self.spaces));
+        spaces.extend(placed.into_iter().map(|(space, placement)| Placed { space, placement }));
+        self.frustum.set_camera(&camera.projection(), &camera.placement);
+        (self.lighting, self.cascades) =
+            (*lighting, Cascades::new(camera, lighting, &mut self.casters));
+        if !culls {
+            self.casters.reset(Eye::default());
+        }
+        let casters = self.cascades.is_some().then_some(&self.casters);
+        self.culler.cull(
+            &mut spaces,
+            Sights { camera: culls.then_some(&self.frustum), casters, lights: true },
+        );
+        Staging { stage: self, spaces, camera: *camera, culls }
+    }
+
+    /// The draws of the camera's pass, in the order of a [`DrawList`]'s.
+    pub fn draws(&self) -> &[Draw] {
+        &self.contents.passes[0].draws
+    }
+
+    /// How many models the camera's pass draws.
+    pub fn count(&self) -> usize {
+        self.contents.passes[0].slots.len()
+    }
+
+    /// How many triangles those have, at their levels of detail.
+    pub fn triangles(&self) -> u64 {
+        self.contents.triangles
+    }
+
+    /// The bytes of instances and slots that a renderer which drew the last batch must upload for this one,
+    /// shadows included.
+    pub fn changed_bytes(&self) -> u64 {
+        self.contents.changed_bytes
+    }
+
+    /// The lights that may shine on something in view.
+    pub fn lights(&self) -> &[PlacedLight] {
+        &self.culler.marks().lights
+    }
+
+    /// The assets, each named once, for want of which models or their levels of detail were left out.
+    pub fn missing(&self) -> &[MissingAsset] {
+        &self.contents.missing
+    }
+
+    /// Replaces the contents of `list` with the camera's pass, for another graphics API.
+    pub fn list(&self, list: &mut DrawList) {
+        self.contents.list(list);
+    }
+}
+
+impl Staging<'_> {
+    /// Replaces what is on the stage with what was found.
+    ///
+    /// # Panics
+    /// If that is 2²⁸ models or more.
+    pub fn batch(self, assets: &Assets) {
+        let Stage { contents, cascades, culler, spaces, .. } = self.stage;
+        let shadows = cascades.as_ref().map(|cascades| (cascades, self.culls));
+        contents.kept.get_or_insert_default();
+        contents.fill(&self.spaces, culler.marks(), assets, &self.camera, shadows);
+        *spaces = recycle(self.spaces);
+    }
+}
+
+impl Default for Stage {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stage").field("count", &self.count()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Staging<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Staging").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,157 @@
+//! What one job of a stage knows about each pair of mesh and material, and the slots that it gathers for them.
+
+use ahash::HashMap;
+use glam::Vec3A;
+
+use super::{
+    cascades::CASCADES,
+    kind::{Kind, Order},
+};
+use crate::{
+    assets::{Assets, MissingAsset},
+    handle::Handle,
+    material::Material,
+    mesh::Mesh,
+    model::Model,
+};
+
+/// The camera's pass, then one for each cascade.
+pub(super) const PASSES: usize = 1 + CASCADES;
+
+const GUESS_BITS: u32 = 10;
+
+type Key = (Handle<Mesh>, Handle<Material>);
+
+pub(super) struct Style {
+    key: Key,
+    /// The sphere around the mesh.
+    pub center: Vec3A,
+    pub radius: f32,
+    /// The squares of the sizes on screen below which each further level is drawn, and below which none is.
+    pub limits: Vec<f32>,
+    pub least: f32,
+    /// The first of its buckets. Each level has two, of which the second is for mirrored instances.
+    pub bucket: usize,
+    pub blends: bool,
+    pub casts: bool,
+    /// An asset that it lacks. If it still has buckets, that is only a level of detail.
+    missing: Option<MissingAsset>,
+    is_used: bool,
+}
+
+/// The instances of one kind, in each pass.
+pub(super) struct Bucket {
+    pub kind: Kind,
+    pub order: Order,
+    pub triangles: usize,
+    pub slots: [Vec<u32>; PASSES],
+    /// If they are translucent, the depth of each in the camera's pass.
+    pub depths: Vec<f32>,
+}
+
+#[derive(Default)]
+pub(super) struct Styles {
+    styles: Vec<Style>,
+    pub buckets: Vec<Bucket>,
+    positions: HashMap<Key, u32>,
+    /// A few positions by a cheap hash of their key, in front of the map. Any may be wrong.
+    guesses: Vec<u32>,
+    /// That of the assets which all this was worked out from.
+    revision: u64,
+}
+
+impl Styles {
+    /// Empties the buckets for a new frame.
+    pub fn begin(&mut self, assets: &Assets) {
+        if self.revision != assets.revision {
+            *self = Self {
+                revision: assets.revision,
+                guesses: vec![0; 1 << GUESS_BITS],
+                ..Self::default()
+            };
+        }
+        self.styles.iter_mut().for_each(|style| style.is_used = false);
+        for bucket in &mut self.buckets {
+            bucket.slots.iter_mut().for_each(Vec::clear);
+            bucket.depths.clear();
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, model: &Model, assets: &Assets) -> (&Style, &mut [Bucket]) {
+        let key = (model.mesh, model.material);
+        let mixed = (key.0.number() ^ key.1.number().rotate_left(16)).wrapping_mul(0x9e37_79b9);
+        let guess = (mixed >> (32 - GUESS_BITS)) as usize;
+        if self.styles.get(self.guesses[guess] as usize).is_none_or(|style| style.key != key) {
+            self.guesses[guess] = self.look_up(key, assets);
+        }
+        let style = &mut self.styles[self.guesses[guess] as usize];
+        style.is_used = true;
+        (style, &mut self.buckets)
+    }
+
+    /// The assets that this frame's models lack.
+    pub fn missing(&self) -> impl Iterator<Item = MissingAsset> {
+        self.styles.iter().filter(|style| style.is_used).filter_map(|style| style.missing)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn look_up(&mut self, key: Key, assets: &Assets) -> u32 {
+        *self.positions.entry(key).or_insert_with(|| {
+            let mut style = Style {
+                key,
+                center: Vec3A::ZERO,
+                radius: 0.0,
+                limits: Vec::new(),
+                least: f32::INFINITY,
+                bucket: self.buckets.len(),
+                blends: false,
+                casts: false,
+                missing: None,
+                is_used: false,
+            };
+            style.missing = style.resolve(assets, &mut self.buckets).err();
+            self.styles.push(style);
+            self.styles.len() as u32 - 1
+        })
+    }
+}
+
+impl Style {
+    /// Whether it has the assets to be drawn at all.
+    #[inline(always)]
+    pub fn is_whole(&self) -> bool {
+        self.least != f32::INFINITY
+    }
+
+    fn resolve(&mut self, assets: &Assets, buckets: &mut Vec<Bucket>) -> Result<(), MissingAsset> {
+        let mut add = |mesh| {
+            [false, true].into_iter().try_for_each(|mirrored| {
+                let kind = Kind { mesh, material: self.key.1, mirrored };
+                let (order, triangles) =
+                    (kind.order(assets)?, assets.get(mesh)?.indices().len() / 3);
+                buckets.push(Bucket {
+                    kind,
+                    order,
+                    triangles,
+                    slots: Default::default(),
+                    depths: Vec::new(),
+                });
+                Ok(())
+            })
+        };
+        add(self.key.0)?;
+        let (mesh, material) = (assets.get(self.key.0)?, assets.get(self.key.1)?);
+        (self.center, self.radius) =
+            (mesh.bounds().center().into(), mesh.bounds().half_size().length());
+        (self.least, self.blends) = (mesh.details.least_size.max(0.0).powi(2), material.blends());
+        self.casts = !(self.blends
+            || material.unlit
+            || material.transmission > 0.0
+            || mesh.indices().is_empty());
+        mesh.levels()
+            .iter()
+            .try_for_each(|&(size, level)| add(level).map(|()| self.limits.push(size * size)))
+    }
+}

@@ -1,0 +1,235 @@
+//! Draws what one view holds: its shadow maps, then its models, lines and text.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use wgpu::BufferUsages;
+
+use super::{
+    error::GpuError,
+    lights::Lights,
+    make,
+    pipelines::{MeshPipeline, Pipeline, Pipelines, Source},
+    stages::Stages,
+    stream::Stream,
+    textures::Encoding,
+    uniforms::ViewUniform,
+    uploads::Uploads,
+    view::{Models, View},
+};
+use crate::{
+    assets::Assets,
+    color::Color,
+    draw_list::{Draw, Instance},
+    lighting::Shading,
+    lines::LineEnd,
+    material::Material,
+    text::{Glyph, Glyphs},
+};
+
+pub(super) struct Painter {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    pub pipelines: Pipelines,
+    pub uploads: Uploads,
+    stages: Stages,
+    lights: Option<Lights>,
+    view_uniform: wgpu::Buffer,
+    view_group: wgpu::BindGroup,
+    instances: Stream<Instance>,
+    lines: Stream<[LineEnd; 2]>,
+    glyphs: Stream<Glyph>,
+    /// In this call of the renderer.
+    pub uploaded_bytes: u64,
+}
+
+/// What a view needs besides the uploads: the bind group of its text's atlas, if it has text.
+pub(super) type Prepared = Option<wgpu::BindGroup>;
+
+impl Painter {
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        let mut pipelines = Pipelines::new(device);
+        let view_uniform =
+            make::buffer(device, size_of::<ViewUniform>() as u64, BufferUsages::UNIFORM);
+        Self {
+            device: device.clone(),
+            queue: queue.clone(),
+            uploads: Uploads::new(device, queue, &mut pipelines),
+            stages: Stages::default(),
+            lights: None,
+            view_group: make::bind_group(
+                device,
+                &pipelines.view_layout,
+                [view_uniform.as_entire_binding()],
+            ),
+            view_uniform,
+            instances: Stream::new(device),
+            lines: Stream::new(device),
+            glyphs: Stream::new(device),
+            uploaded_bytes: 0,
+            pipelines,
+        }
+    }
+
+    pub fn begin_call(&mut self, assets: &Assets) {
+        self.uploads.drop_stale(assets);
+        self.stages.begin_call();
+        self.uploaded_bytes = 0;
+    }
+
+    /// Does all that can fail.
+    pub fn prepare(&mut self, assets: &Assets, view: &View<'_>) -> Result<Prepared, GpuError> {
+        if let Some(target) = view.target {
+            if !assets.get(target)?.is_target() {
+                return Err(GpuError::NotATarget(target.name()));
+            }
+            self.uploads.need_texture(assets, target, Encoding::Srgb)?;
+        }
+        let mut need = |draw: &Draw| {
+            self.uploads.need_mesh(assets, draw.mesh)?;
+            self.uploads.need_material(assets, draw.material, view.lighting.shading)
+        };
+        match view.models {
+            Models::List(list) => list.draws().iter().try_for_each(need)?,
+            Models::Stage(stage) => {
+                stage
+                    .contents
+                    .passes
+                    .iter()
+                    .flat_map(|pass| &pass.draws)
+                    .try_for_each(&mut need)?;
+                Stages::check(&self.device, stage)?;
+            }
+        }
+        let atlas = view
+            .text
+            .and_then(Glyphs::atlas)
+            .map(|atlas| Material::new(Color::WHITE).with_texture(atlas));
+        atlas
+            .map(|it| Ok(self.uploads.upload_material(assets, &it, Shading::Simple)?.group))
+            .transpose()
+    }
+
+    /// Uploads a stage, and draws its shadow maps.
+    pub fn set_up(&mut self, encoder: &mut wgpu::CommandEncoder, view: &View<'_>) {
+        let Models::Stage(stage) = view.models else { return };
+        let (device, queue, has_shadows) = (&self.device, &self.queue, stage.cascades.is_some());
+        self.uploaded_bytes +=
+            self.stages.update((device, queue), &self.pipelines.stage_layouts()[0], stage);
+        self.lights.take_if(|lights| has_shadows && !lights.has_shadows);
+        let lights =
+            self.lights.get_or_insert_with(|| Lights::new(device, &self.pipelines, has_shadows));
+        lights.update(queue, stage, view.camera.eye());
+
+        let copy = self.stages.get(stage);
+        for (cascade, number) in lights.cascades.iter().zip(1..).filter(|_| has_shadows) {
+            let mut pass = make::depth_pass(encoder, &cascade.map, wgpu::LoadOp::Clear(0.0));
+            pass.set_bind_group(0, &cascade.group, &[]);
+            pass.set_bind_group(2, &copy.group, &[]);
+            let mut drawer = Drawer {
+                pass: &mut pass,
+                pipelines: &mut self.pipelines,
+                uploads: &self.uploads,
+                view,
+            };
+            drawer.draw(Source::Casters, &stage.contents.passes[number].draws, &copy.slots[number]);
+        }
+    }
+
+    pub fn paint(
+        &mut self,
+        view: &View<'_>,
+        atlas: &Prepared,
+        size: [u32; 2],
+        mut pass: wgpu::RenderPass<'_>,
+    ) {
+        let (device, queue) = (&self.device, &self.queue);
+        let uniform = ViewUniform::new(&view.camera, &view.lighting, size);
+        queue.write_buffer(&self.view_uniform, 0, bytemuck::bytes_of(&uniform));
+        pass.set_bind_group(0, &self.view_group, &[]);
+
+        let mut drawer = Drawer {
+            pass: &mut pass,
+            pipelines: &mut self.pipelines,
+            uploads: &self.uploads,
+            view,
+        };
+        match view.models {
+            Models::List(list) => {
+                self.uploaded_bytes +=
+                    self.instances.upload(device, queue, list.instances()) as u64;
+                drawer.draw(Source::List, list.draws(), &self.instances);
+            }
+            Models::Stage(stage) => {
+                let copy = self.stages.get(stage);
+                drawer.pass.set_bind_group(2, &copy.group, &[]);
+                drawer.pass.set_bind_group(
+                    3,
+                    self.lights.as_ref().map(|lights| &lights.group),
+                    &[],
+                );
+                drawer.draw(
+                    Source::Stage { shadowed: stage.cascades.is_some() },
+                    stage.draws(),
+                    &copy.slots[0],
+                );
+            }
+        }
+
+        let lines = view.lines.map_or(&[][..], |lines| lines.ends());
+        self.uploaded_bytes += self.lines.upload(device, queue, lines) as u64;
+        for (slice, count) in self.lines.slices(0..lines.len()) {
+            pass.set_pipeline(self.pipelines.get(Pipeline::Lines));
+            pass.set_vertex_buffer(0, slice);
+            pass.draw(0..2 * count, 0..1);
+        }
+
+        let glyphs = view.text.map_or(&[][..], Glyphs::all);
+        self.uploaded_bytes += self.glyphs.upload(device, queue, glyphs) as u64;
+        for (slice, count) in self.glyphs.slices(0..glyphs.len()) {
+            pass.set_pipeline(self.pipelines.get(Pipeline::Glyphs));
+            pass.set_bind_group(1, atlas.as_ref(), &[]);
+            pass.set_vertex_buffer(0, slice);
+            pass.draw(0..4, 0..count);
+        }
+    }
+}
+
+struct Drawer<'a, 'pass> {
+    pass: &'a mut wgpu::RenderPass<'pass>,
+    pipelines: &'a mut Pipelines,
+    uploads: &'a Uploads,
+    view: &'a View<'a>,
+}
+
+impl Drawer<'_, '_> {
+    /// The draws' ranges are of `instances`, which holds instances or slots.
+    fn draw<T: Pod>(&mut self, source: Source, draws: &[Draw], instances: &Stream<T>) {
+        let Self { pass, pipelines, uploads, view } = self;
+        for &Draw { mesh, material, mirrored, instances: Range { start, end } } in draws {
+            let (mesh, material) =
+                (uploads.mesh(mesh), uploads.material(material, view.lighting.shading));
+            if mesh.index_count == 0 {
+                continue;
+            }
+            let look =
+                if source == Source::Casters { material.look.of_caster() } else { material.look };
+            let extras = mesh.extras.as_ref().filter(|_| look.maps != 0);
+            // wgpu drops a pipeline or bind group that is already set.
+            pass.set_bind_group(1, &material.group, &[]);
+            pass.set_vertex_buffer(0, mesh.vertices.slice(..));
+            extras.inspect(|extras| pass.set_vertex_buffer(2, extras.slice(..)));
+            pass.set_index_buffer(mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
+            for &blending in look.blendings {
+                let (topology, has_extras) = (mesh.topology, extras.is_some());
+                let pipeline =
+                    MeshPipeline { source, look, blending, topology, has_extras, mirrored };
+                pass.set_pipeline(pipelines.get(Pipeline::Mesh(pipeline)));
+                for (slice, count) in instances.slices(start as usize..end as usize) {
+                    pass.set_vertex_buffer(1, slice);
+                    pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+                }
+            }
+        }
+    }
+}

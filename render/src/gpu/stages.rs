@@ -1,0 +1,150 @@
+//! The device's copies of stages, which take only what has changed since they were last drawn.
+
+use ahash::HashMap;
+use wgpu::BufferUsages;
+
+use super::{error::GpuError, make, stream::Stream};
+use crate::{
+    batch::{CASCADES, Stage},
+    draw_list::Instance,
+};
+
+/// A copy is dropped after this many calls of the renderer that did not draw its stage.
+const LIFE: u64 = 64;
+
+#[derive(Default)]
+pub(super) struct Stages {
+    copies: HashMap<u64, GpuStage>,
+    calls: u64,
+}
+
+pub(super) struct GpuStage {
+    kept: Growing,
+    moving: Growing,
+    pub group: wgpu::BindGroup,
+    /// By pass.
+    pub slots: [Stream<u32>; 1 + CASCADES],
+    /// The stage's frame and generation that it is a copy of.
+    frame: u64,
+    generation: u64,
+    last_call: u64,
+}
+
+/// A storage buffer of which the first `used` bytes count.
+struct Growing {
+    buffer: wgpu::Buffer,
+    used: u64,
+}
+
+impl Stages {
+    pub fn begin_call(&mut self) {
+        self.calls += 1;
+        self.copies.retain(|_, copy| self.calls - copy.last_call <= LIFE);
+    }
+
+    pub fn get(&self, stage: &Stage) -> &GpuStage {
+        &self.copies[&stage.id]
+    }
+
+    pub fn check(device: &wgpu::Device, stage: &Stage) -> Result<(), GpuError> {
+        let (limits, contents) = (device.limits(), &stage.contents);
+        let buffers = limits.max_storage_buffers_per_shader_stage.into();
+        GpuError::check(2, buffers, "storage buffers", || "a stage".into())?;
+        let bytes = size_of_val(contents.kept().0).max(contents.moving().map(size_of_val).sum());
+        GpuError::check(bytes as u64, largest_buffer(device), "bytes in one buffer", || {
+            "a stage".into()
+        })
+    }
+
+    /// Returns the number of bytes that it uploads.
+    pub fn update(
+        &mut self,
+        (device, queue): (&wgpu::Device, &wgpu::Queue),
+        layout: &wgpu::BindGroupLayout,
+        stage: &Stage,
+    ) -> u64 {
+        let bind = |kept: &Growing, moving: &Growing| {
+            make::bind_group(device, layout, [kept, moving].map(|it| it.buffer.as_entire_binding()))
+        };
+        let copy = self.copies.entry(stage.id).or_insert_with(|| {
+            let [kept, moving] =
+                [(); 2].map(|()| Growing::new(device, size_of::<Instance>() as u64));
+            let slots = std::array::from_fn(|_| Stream::new(device));
+            GpuStage {
+                group: bind(&kept, &moving),
+                kept,
+                moving,
+                slots,
+                frame: 0,
+                generation: 0,
+                last_call: 0,
+            }
+        });
+        copy.last_call = self.calls;
+        let (contents, (kept, generation)) = (&stage.contents, stage.contents.kept());
+        if copy.frame == contents.frame {
+            return 0;
+        }
+        if std::mem::replace(&mut copy.generation, generation) != generation {
+            copy.kept.used = 0;
+        }
+        copy.moving.used = 0;
+        let fresh = &kept[copy.kept.used as usize / size_of::<Instance>()..];
+        let moving: usize = contents.moving().map(size_of_val).sum();
+        if copy.kept.reserve(device, queue, size_of_val(fresh))
+            | copy.moving.reserve(device, queue, moving)
+        {
+            copy.group = bind(&copy.kept, &copy.moving);
+        }
+        copy.kept.append(queue, fresh);
+        contents.moving().for_each(|piece| copy.moving.append(queue, piece));
+
+        let mut bytes = size_of_val(fresh) + moving;
+        for (pass, slots) in contents
+            .passes
+            .iter()
+            .zip(&mut copy.slots)
+            .filter(|(pass, _)| pass.changed_at > copy.frame)
+        {
+            bytes += slots.upload(device, queue, &pass.slots);
+        }
+        copy.frame = contents.frame;
+        bytes as u64
+    }
+}
+
+fn largest_buffer(device: &wgpu::Device) -> u64 {
+    let limits = device.limits();
+    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) & !3
+}
+
+impl Growing {
+    fn new(device: &wgpu::Device, size: u64) -> Self {
+        Self {
+            buffer: make::buffer(device, size, BufferUsages::STORAGE | BufferUsages::COPY_SRC),
+            used: 0,
+        }
+    }
+
+    /// Makes room for more bytes, and returns whether that took a new buffer.
+    fn reserve(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, more: usize) -> bool {
+        let needed = self.used + more as u64;
+        let grows = needed > self.buffer.size();
+        if grows {
+            let larger =
+                Self::new(device, needed.next_power_of_two().min(largest_buffer(device))).buffer;
+            let mut encoder = device.create_command_encoder(&Default::default());
+            encoder.copy_buffer_to_buffer(&self.buffer, 0, &larger, 0, self.used);
+            queue.submit([encoder.finish()]);
+            self.buffer = larger;
+        }
+        grows
+    }
+
+    fn append(&mut self, queue: &wgpu::Queue, instances: &[Instance]) {
+        if !instances.is_empty() {
+            queue.write_buffer(&self.buffer, self.used, bytemuck::cast_slice(instances));
+            self.used += size_of_val(instances) as u64;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What a file says beyond the `gltf` crate's types, and what becomes of each extension.
+//!
+//! It is kept as plain JSON and read where it is needed, so a part that nothing uses cannot spoil a file.
+
+use gltf::json::Index;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::error::{Fault, refuse};
+
+/// The extensions that are honoured, each with whether this build can, and the feature that it takes.
+const HONOURED: [(&str, bool, &str); 13] = [
+    ("EXT_mesh_gpu_instancing", true, ""),
+    ("EXT_meshopt_compression", cfg!(feature = "meshopt"), "meshopt"),
+    ("EXT_texture_webp", cfg!(feature = "webp"), "webp"),
+    ("KHR_draco_mesh_compression", cfg!(feature = "draco"), "draco"),
+    ("KHR_lights_punctual", true, ""),
+    ("KHR_materials_emissive_strength", true, ""),
+    ("KHR_materials_transmission", true, ""),
+    ("KHR_materials_unlit", true, ""),
+    ("KHR_mesh_quantization", true, ""),
+    ("KHR_meshopt_compression", cfg!(feature = "meshopt"), "meshopt"),
+    ("KHR_node_visibility", true, ""),
+    ("KHR_texture_basisu", cfg!(feature = "ktx2"), "ktx2"),
+    ("KHR_texture_transform", true, ""),
+];
+
+/// An extension with one of these in its name changes no geometry, so a file that requires it can open without.
+const DISPENSABLE: [&str; 10] = [
+    "material",
+    "texture",
+    "light",
+    "animation",
+    "xmp",
+    "interactivity",
+    "audio",
+    "physics",
+    "ability",
+    "technique",
+];
+
+/// Plain words for what some extensions add.
+const MEANINGS: [(&str, &str); 9] = [
+    ("KHR_materials_anisotropy", "the grain of brushed surfaces"),
+    ("KHR_materials_clearcoat", "a clear coat"),
+    ("KHR_materials_ior", "an index of refraction"),
+    ("KHR_materials_iridescence", "iridescence"),
+    ("KHR_materials_pbrSpecularGlossiness", "the specular colour and its texture"),
+    ("KHR_materials_sheen", "sheen"),
+    ("KHR_materials_specular", "the strength and colour of highlights"),
+    ("KHR_materials_variants", "all but the default materials"),
+    ("KHR_materials_volume", "refraction and absorption"),
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Extended {
+    pub buffer_views: Vec<Part>,
+    pub meshes: Vec<Mesh>,
+    pub nodes: Vec<Part>,
+    pub textures: Vec<Part>,
+    pub materials: Value,
+    pub skins: Value,
+    pub extensions: Value,
+    extensions_used: Value,
+    extensions_required: Value,
+    animations: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Part {
+    pub extensions: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Mesh {
+    pub primitives: Vec<Part>,
+}
+
+pub(super) fn check_required(name: &str) -> Result<(), Fault> {
+    match HONOURED.iter().find(|honoured| honoured.0 == name) {
+        Some((_, true, _)) => Ok(()),
+        Some((.., feature)) => refuse!(
+            "it requires the extension {name}, which needs the feature `{feature}` of spaces-render"
+        ),
+        None if DISPENSABLE.iter().any(|word| name.contains(word)) => Ok(()),
+        None => {
+            refuse!("it requires the extension {name}, which is not supported: export it without")
+        }
+    }
+}
+
+impl Extended {
+    pub fn requires(&self, name: &str) -> bool {
+        items(&self.extensions_required).any(|required| required == name)
+    }
+
+    /// A line for each extension and animation that is left out.
+    pub fn left_out(&self) -> impl Iterator<Item = String> {
+        let listed = items(&self.extensions_used)
+            .chain(items(&self.extensions_required))
+            .filter_map(Value::as_str);
+        let used = items(&self.materials).filter_map(|material| material["extensions"].as_object());
+        let names = listed.chain(used.flat_map(|extensions| extensions.keys().map(String::as_str)));
+        let extensions = names
+            .filter(|name| HONOURED.iter().all(|honoured| honoured.0 != *name))
+            .map(|name| match MEANINGS.iter().find(|meaning| meaning.0 == name) {
+                Some((_, meaning)) => format!("{name} is left out: {meaning}"),
+                None => format!("the extension {} is left out", name.escape_debug()),
+            });
+        extensions.chain(items(&self.animations).enumerate().map(|(number, animation)| {
+            match animation["name"].as_str() {
+                Some(name) => format!("the animation {name:?} is left out"),
+                None => format!("animation {number} is left out"),
+            }
+        }))
+    }
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub(super) fn index<T>(value: &Value) -> Option<Index<T>> {
+    Some(Index::new(value.as_u64()?.try_into().ok()?))
+}
+
+pub(super) fn number(value: &Value, default: f32) -> f32 {
+    value.as_f64().map_or(default, |number| number as f32)
+}
+
+pub(super) fn numbers<const N: usize>(list: &Value, defaults: [f32; N]) -> [f32; N] {
+    std::array::from_fn(|position| number(&list[position], defaults[position]))
+}

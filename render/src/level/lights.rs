@@ -1,0 +1,41 @@
+//! The point and spot lights of a level's nodes.
+
+use std::f32::consts::{FRAC_PI_4, PI};
+
+use super::extensions::{index, number, numbers};
+use super::nodes::Node;
+use super::source::Source;
+use crate::{color::Color, lighting::Light};
+
+/// A light with no range of its own ends where it is this faint.
+const FAINT: f32 = 0.002;
+
+pub(super) fn read(source: &Source<'_>, node: &Node) -> Option<Light> {
+    const NAME: &str = "KHR_lights_punctual";
+    let extended = &source.document.extended;
+    let which = index::<()>(&extended.nodes[node.index].extensions[NAME]["light"])
+        .filter(|_| node.is_visible)?;
+    let json = &extended.extensions[NAME]["lights"][which.value()];
+    let [red, green, blue] = numbers(&json["color"], [1.0; 3]);
+    // π lux make a white matt surface white.
+    let intensity = number(&json["intensity"], 1.0) / PI;
+    let range = number(&json["range"], (intensity / FAINT).sqrt());
+    let light = Light::point(Color::from_linear([red, green, blue, 1.0]), intensity, range);
+    match json["type"].as_str() {
+        Some("point") => Some(light),
+        Some("spot") => {
+            let spot = &json["spot"];
+            Some(light.with_cone(
+                number(&spot["innerConeAngle"], 0.0),
+                number(&spot["outerConeAngle"], FRAC_PI_4),
+            ))
+        }
+        _ => {
+            source.warn(format_args!(
+                "the directional light {:?} is left out: a view has a sun of its own",
+                node.label
+            ));
+            None
+        }
+    }
+}

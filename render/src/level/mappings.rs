@@ -1,0 +1,86 @@
+//! Which texture coordinates each of a material's textures follows.
+//!
+//! Those of the base colour, with its transform built in, become a vertex's own. One other set can be its
+//! second coordinates. Every other map says which of the two it takes, and how it moves them.
+
+use glam::{Affine2, Vec2};
+use gltf::json::{self, Index};
+use serde_json::Value;
+
+use super::extensions::{number, numbers};
+use super::source::Source;
+
+const SPECULAR_GLOSSINESS: &str = "KHR_materials_pbrSpecularGlossiness";
+
+/// What the maps are called in a warning, in the order of [`Maps`](crate::Maps).
+pub(super) const MAP_NAMES: [&str; 5] =
+    ["metallic-roughness", "normal", "occlusion", "emissive", "transmission"];
+
+pub(super) struct Mappings<'a> {
+    /// The older model of surfaces, if the material has to be made from that.
+    pub specular_glossiness: Option<&'a Value>,
+    /// What the file says of the base colour's texture, and of each map. It is null where there is none.
+    pub base: &'a Value,
+    pub maps: [&'a Value; 5],
+    pub first_set: u32,
+    pub first_transform: Affine2,
+    pub second_set: Option<u32>,
+    pub has_normal_map: bool,
+}
+
+impl<'a> Mappings<'a> {
+    pub fn of(source: &Source<'a>, material: Option<Index<json::Material>>) -> Self {
+        let extended = &source.document.extended;
+        let json = material.map_or(&Value::Null, |index| &extended.materials[index.value()]);
+        let (model, extensions) = (&json["pbrMetallicRoughness"], &json["extensions"]);
+        let specular_glossiness = extensions
+            .get(SPECULAR_GLOSSINESS)
+            .filter(|_| model.is_null() || extended.requires(SPECULAR_GLOSSINESS));
+        let base = specular_glossiness
+            .map_or(&model["baseColorTexture"], |older| &older["diffuseTexture"]);
+        let maps = [
+            &model["metallicRoughnessTexture"],
+            &json["normalTexture"],
+            &json["occlusionTexture"],
+            &json["emissiveTexture"],
+            &extensions["KHR_materials_transmission"]["transmissionTexture"],
+        ];
+        let (first_set, first_transform) = placement(base);
+        let mut others = maps.iter().filter(|map| !map.is_null()).map(|map| placement(map).0);
+        let second_set =
+            others.find(|&set| set != first_set || !first_transform.inverse().is_finite());
+        Self {
+            specular_glossiness,
+            base,
+            maps,
+            first_set,
+            first_transform,
+            second_set,
+            has_normal_map: !maps[1].is_null(),
+        }
+    }
+
+    /// Whether a map takes the second coordinates, and its transform. It is `None` if it needs a third set.
+    pub fn place(&self, map: &Value) -> Option<(bool, Affine2)> {
+        match placement(map) {
+            (set, transform) if Some(set) == self.second_set => Some((true, transform)),
+            (set, transform) if set == self.first_set => {
+                Some((false, transform * self.first_transform.inverse()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A texture's set of coordinates, and how it moves them.
+fn placement(texture: &Value) -> (u32, Affine2) {
+    let moved = &texture["extensions"]["KHR_texture_transform"];
+    let set = moved["texCoord"].as_u64().or(texture["texCoord"].as_u64()).unwrap_or(0);
+    let [scale, offset] = [("scale", 1.0), ("offset", 0.0)]
+        .map(|(name, all)| Vec2::from(numbers(&moved[name], [all; 2])));
+    // The angle is anticlockwise in a picture whose v points down.
+    (
+        set as u32,
+        Affine2::from_scale_angle_translation(scale, -number(&moved["rotation"], 0.0), offset),
+    )
+}

@@ -1,0 +1,223 @@
+//! Models, levels and materials in scene files. It needs the feature `prefab`.
+//!
+//! ```no_run
+//! use spaces_ecs::{Space, Types, prefab::Content};
+//! use spaces_render::{Assets, add_types, scene_files};
+//!
+//! let (mut space, mut assets) = (Space::new("yard"), Assets::new());
+//! let mut content = Content::open("content", &add_types(Types::new()))?;
+//! scene_files::install(&mut content, &assets);
+//! content.load(["yard.xml"])?;
+//!
+//! // Again after each reload.
+//! scene_files::add_assets(content.factory(), &mut assets);
+//! content.factory().spawn_scene(&mut space, "yard.xml")?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod levels;
+mod materials;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use spaces_ecs::prefab::{Content, Element, Extension, Factory, Reading};
+use spaces_ecs::{AnyComponent, ComponentType, Value, Written, did_you_mean};
+use spaces_spatial::{Bounds, Spawner, Transform};
+
+use self::levels::{Cache, Opened};
+use crate::{
+    assets::{Asset, Assets},
+    color::Color,
+    handle::Handle,
+    lighting::Light,
+    material::{AlphaMode, Material},
+    model::Model,
+};
+
+/// Lets the content's files, from its next load on, place glTF files and define materials. It also gives
+/// models their `Bounds`, and warns of unknown names. `assets` are those that the program has itself.
+pub fn install(content: &mut Content, assets: &Assets) {
+    let (known, cache) = (assets.clone(), Arc::<Mutex<Cache>>::default());
+    content.extend_with(move || Importer {
+        known_revision: known.revision,
+        assets: Mutex::new(known.clone()),
+        opened: Mutex::default(),
+        cache: cache.clone(),
+    });
+}
+
+/// Adds the meshes, materials and textures of one version of the content. Those of a glTF file are named after
+/// its path from the content folder.
+pub fn add_assets(factory: &Factory, assets: &mut Assets) {
+    if let Some(importer) = factory.extension::<Importer>() {
+        assets.adopt(&importer.assets.lock(), importer.known_revision);
+    }
+}
+
+/// One load's extension.
+struct Importer {
+    /// The program's assets, which end at `known_revision`, and then those of the files.
+    assets: Mutex<Assets>,
+    known_revision: u64,
+    opened: Mutex<Cache>,
+    /// What the last load opened, so that an edit to a scene does not decode its models again.
+    cache: Arc<Mutex<Cache>>,
+}
+
+impl Extension for Importer {
+    fn definitions(&self) -> &[&str] {
+        &["material", "meshes"]
+    }
+
+    fn define(
+        &self,
+        element: &str,
+        fields: &Value,
+        reading: &mut Reading<'_>,
+    ) -> Result<(), String> {
+        let mut written = Written::new(fields.clone(), &Value::None);
+        if element == "material" {
+            return materials::define(
+                written,
+                reading,
+                &mut self.assets.lock(),
+                self.known_revision,
+            );
+        }
+        let file =
+            reading.locate(&written.take::<String>("file")?.ok_or("it needs a \"file\"")?)?;
+        refuse_others(&written, &["file"])?;
+        let opened = self.open(&file, reading)?;
+        self.assets.lock().adopt(opened.kit(), self.known_revision);
+        Ok(())
+    }
+
+    fn rewrite(
+        &self,
+        element: Element<'_>,
+        written: &mut Written<'_>,
+        reading: &mut Reading<'_>,
+    ) -> Result<(), String> {
+        let is_level = element.ty.is_none() && element.name == "Level";
+        if !is_level && element.ty != Some(ComponentType::of::<Model>()) {
+            return Ok(());
+        }
+        let inherits =
+            written.fields.field("mesh").is_none() && written.inherited.field("file").is_some();
+        let file = match written.take::<String>("file")? {
+            Some(file) => reading.locate(&file)?,
+            None if inherits => inherited(written, "file")?.unwrap_or_default(),
+            None if is_level => return Err("it needs a \"file\"".into()),
+            None => return Ok(()),
+        };
+        let material = written.take::<Handle<Material>>("material")?;
+        let material =
+            if inherits { material.or(inherited(written, "material")?) } else { material };
+        let color =
+            written.take::<Color>("color")?.or(inherited(written, "color")?).unwrap_or_default();
+        refuse_others(written, &["file", "material", "color"])?;
+        let restyle =
+            |model: Model| Model { material: material.unwrap_or(model.material), color, ..model };
+        let prefab = self.open(&file, reading)?.level.prefab(restyle);
+        reading.expand(prefab.map_err(|cause| format!("{file}: {cause}"))?);
+        reading.supply(Transform::IDENTITY);
+        material.inspect(|&material| expect(&self.assets.lock(), material, "material", reading));
+
+        written.set("file", file);
+        written.set("color", color.to_string());
+        material.inspect(|material| written.set("material", material.name()));
+        Ok(())
+    }
+
+    fn complete(&self, component: &AnyComponent, fields: &Value, reading: &mut Reading<'_>) {
+        if let Some(model) = component.downcast_ref::<Model>() {
+            self.complete_model(model, fields, reading);
+        } else if let Some(light) = component.downcast_ref::<Light>() {
+            if light.cone.is_some_and(|[_, outer]| outer > std::f32::consts::PI) {
+                reading.warn("Light: cone is in radians; for degrees, write cone=\"20deg 30deg\"");
+            }
+        } else if let Some(spawner) =
+            component.downcast_ref::<Spawner>().filter(|_| fields.field("waves").is_some())
+        {
+            spawner
+                .waves
+                .iter()
+                .for_each(|wave| reading.expect_prefab("Spawner.waves", &wave.what));
+        }
+    }
+
+    fn finish(&self, _: &mut Reading<'_>) {
+        self.cache.lock().clone_from(&self.opened.lock());
+    }
+}
+
+impl Importer {
+    /// Opens a glTF file, by its path from the content folder, and takes up its assets.
+    fn open(&self, file: &str, reading: &mut Reading<'_>) -> Result<Arc<Opened>, String> {
+        if let Some(opened) = self.opened.lock().get(file) {
+            return Ok(opened.clone());
+        }
+        let earlier = self.cache.lock().get(file).filter(|it| it.is_current(reading)).cloned();
+        let opened = earlier.map_or_else(|| Opened::read(file, reading).map(Arc::new), Ok)?;
+        opened.level.warnings().iter().for_each(|warning| reading.warn(warning));
+        self.assets.lock().adopt(&opened.assets, self.known_revision);
+        self.opened.lock().insert(file.into(), opened.clone());
+        Ok(opened)
+    }
+
+    /// Only the fields that were written are warned of, or each heir of a prefab would repeat its warnings.
+    fn complete_model(&self, model: &Model, fields: &Value, reading: &mut Reading<'_>) {
+        let (assets, has) = (self.assets.lock(), |name| fields.field(name).is_some());
+        if has("mesh") {
+            expect(&assets, model.mesh, "mesh", reading);
+        }
+        if has("material") {
+            expect(&assets, model.material, "material", reading);
+        }
+        let is_opaque =
+            assets.get(model.material).is_ok_and(|it| it.alpha_mode == AlphaMode::Opaque);
+        if has("color") && is_opaque && model.color.0[3] < 255 {
+            reading.warn(format_args!(
+                "Model: the alpha of {} does nothing, since the material {:?} is opaque; define one with \
+                 <material name=\"glass\" alpha_mode=\"Blend\"/>",
+                model.color, model.material
+            ));
+        }
+        if let Ok(mesh) = assets.get(model.mesh) {
+            reading.supply(Bounds(mesh.bounds()));
+        }
+    }
+}
+
+/// Warns if there is no such asset. A name with `#` is from a level that the program may open later.
+fn expect<T: Asset>(assets: &Assets, handle: Handle<T>, kind: &str, reading: &mut Reading<'_>) {
+    if assets.get(handle).is_err() && !handle.name().contains('#') {
+        let known =
+            assets.handles::<T>().into_iter().map(Handle::name).filter(|name| !name.contains('#'));
+        let is_file = [".glb", ".gltf"].iter().any(|extension| handle.name().ends_with(extension));
+        let hint = if is_file {
+            format!("; write file={handle:?}")
+        } else {
+            did_you_mean(handle.name(), known)
+        };
+        reading.warn(format_args!("Model: no {kind} {handle:?}{hint}"));
+    }
+}
+
+fn inherited<T: serde::de::DeserializeOwned>(
+    written: &Written<'_>,
+    name: &str,
+) -> Result<Option<T>, String> {
+    written.inherited.field(name).map(Value::to).transpose().map_err(|error| error.to_string())
+}
+
+/// Fails if any field is left once those that are `known` have been taken.
+fn refuse_others(written: &Written<'_>, known: &[&str]) -> Result<(), String> {
+    match written.fields.fields() {
+        [] => Ok(()),
+        [(name, _), ..] => {
+            Err(format!("no field {name:?}{}", did_you_mean(name, known.iter().copied())))
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The picture that holds each glyph once, in rows. It grows downwards, so no glyph moves until it is full.
+
+use ahash::HashMap;
+use cosmic_text::{CacheKey, FontSystem, SwashCache, SwashContent};
+use glam::{UVec2, Vec2};
+
+use crate::{
+    color::Color,
+    texture::{Texture, Wrap},
+};
+
+const WIDTH: u32 = 2048;
+const MOST_HEIGHT: u32 = 4096;
+
+/// The clear pixels around each glyph, which keep its neighbours out of the smaller mipmaps.
+const PADDING: u32 = 4;
+
+/// White, so that filtering does not darken the edges.
+const CLEAR: Color = Color::WHITE.with_alpha(0);
+
+/// A glyph's rectangle, padding included, in pixels with Y down.
+#[derive(Clone, Copy)]
+pub(super) struct Cell {
+    pub corner: Vec2,
+    pub size: Vec2,
+    /// From the glyph's origin to the rectangle's top left corner.
+    pub offset: Vec2,
+    /// Whether it has colours of its own, as an emoji has.
+    pub is_colored: bool,
+}
+
+pub(super) struct Full;
+
+pub(super) struct Atlas {
+    rasteriser: SwashCache,
+    pixels: Vec<Color>,
+    /// `None` for a glyph with no ink, such as a space.
+    cells: HashMap<CacheKey, Option<Cell>>,
+    /// Where the next cell goes, and where the row below starts.
+    next: UVec2,
+    bottom: u32,
+    pub is_changed: bool,
+}
+
+impl Atlas {
+    pub fn new() -> Self {
+        let (pixels, cells) = Default::default();
+        Self {
+            rasteriser: SwashCache::new(),
+            pixels,
+            cells,
+            next: UVec2::ZERO,
+            bottom: 0,
+            is_changed: false,
+        }
+    }
+
+    pub fn cell(&mut self, fonts: &mut FontSystem, key: CacheKey) -> Result<Option<Cell>, Full> {
+        if let Some(&cell) = self.cells.get(&key) {
+            return Ok(cell);
+        }
+        let image = self.rasteriser.get_image_uncached(fonts, key);
+        let Some(image) = image.filter(|it| !it.data.is_empty() && it.placement.width < WIDTH / 2)
+        else {
+            self.cells.insert(key, None);
+            return Ok(None);
+        };
+        let size = UVec2::new(image.placement.width, image.placement.height) + 2 * PADDING;
+        let corner =
+            if self.next.x + size.x > WIDTH { UVec2::new(0, self.bottom) } else { self.next };
+        if corner.y + size.y > MOST_HEIGHT {
+            return Err(Full);
+        }
+        (self.next, self.bottom) = (corner + UVec2::X * size.x, self.bottom.max(corner.y + size.y));
+        self.pixels.resize((WIDTH * self.bottom.next_power_of_two()) as usize, CLEAR);
+
+        let is_colored = image.content != SwashContent::Mask;
+        let pixel = |bytes: &[u8]| bytes.try_into().map_or(CLEAR.with_alpha(bytes[0]), Color);
+        for (number, bytes) in (0..).zip(image.data.chunks(if is_colored { 4 } else { 1 })) {
+            let at = corner
+                + PADDING
+                + UVec2::new(number % image.placement.width, number / image.placement.width);
+            self.pixels[(at.y * WIDTH + at.x) as usize] = pixel(bytes);
+        }
+        let offset =
+            Vec2::new(image.placement.left as f32, -image.placement.top as f32) - PADDING as f32;
+        let cell = Cell { corner: corner.as_vec2(), size: size.as_vec2(), offset, is_colored };
+        self.cells.insert(key, Some(cell));
+        self.is_changed = true;
+        Ok(Some(cell))
+    }
+
+    /// It must hold a glyph.
+    pub fn texture(&self) -> Texture {
+        let texture = Texture::new(WIDTH, self.pixels.len() as u32 / WIDTH, self.pixels.clone());
+        texture.expect("whole rows, within the limits").with_wrap(Wrap::Clamp, Wrap::Clamp)
+    }
+}

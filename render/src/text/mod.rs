@@ -1,0 +1,117 @@
+//! Text in a HUD or in the world: the component, and the plain data that a typesetter makes of it.
+
+#[cfg(feature = "text")]
+mod atlas;
+#[cfg(feature = "text")]
+mod typesetter;
+
+use bytemuck::{Pod, Zeroable};
+use glam::{Vec2, Vec3};
+use serde::{Deserialize, Serialize};
+use spaces_ecs::Component;
+use spaces_spatial::Transform;
+
+#[cfg(feature = "text")]
+pub use self::typesetter::Typesetter;
+use crate::{color::Color, handle::Handle, texture::Texture};
+
+/// Words in the XY plane of an entity, read from its +Z. They are unlit, and objects in front hide them. With
+/// the feature `text`, a `Typesetter` turns them into [`Glyphs`].
+///
+/// ```
+/// # use spaces_render::{Color, Text};
+/// let mut sign = Text::new("Ausgang\nВыход", 0.4);
+/// (sign.color, sign.faces_camera) = (Color::hex(0x80ff80), true);
+/// ```
+#[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[component(name = "render::Text", requires(Transform))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Text {
+    /// What it says. Lines end only where it has a line break.
+    pub text: String,
+    /// The size of the font, in the entity's units.
+    pub size: f32,
+    /// The colour of the letters.
+    pub color: Color,
+    /// Which part of each line is at the entity's origin. From top to bottom, the whole is centred on that.
+    pub align: Align,
+    /// Whether it turns to face the camera, whatever the entity's rotation.
+    pub faces_camera: bool,
+}
+
+impl Text {
+    /// White, centred text.
+    pub fn new(text: impl Into<String>, size: f32) -> Self {
+        Self {
+            text: text.into(),
+            size,
+            color: Color::WHITE,
+            align: Align::Center,
+            faces_camera: false,
+        }
+    }
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self::new("", 1.0)
+    }
+}
+
+/// The part of a line that is at the origin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Align {
+    /// Its left end.
+    Left,
+    /// Its middle.
+    #[default]
+    Center,
+    /// Its right end.
+    Right,
+}
+
+/// One glyph in the world, laid out as an instance buffer wants it: 56 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Glyph {
+    /// Its top left corner.
+    pub corner: Vec3,
+    /// From there to its top right corner, and to its bottom left one.
+    pub sides: [Vec3; 2],
+    /// Its top left and bottom right corners in the atlas, in pixels.
+    pub texels: [Vec2; 2],
+    /// Multiplies the atlas's colour.
+    pub color: Color,
+}
+
+/// The glyphs of one view, from back to front. They are one draw.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Glyphs {
+    glyphs: Vec<Glyph>,
+    atlas: Option<Handle<Texture>>,
+    left_out: usize,
+}
+
+impl Glyphs {
+    /// No glyphs.
+    pub const fn new() -> Self {
+        Self { glyphs: Vec::new(), atlas: None, left_out: 0 }
+    }
+
+    /// The glyphs.
+    pub fn all(&self) -> &[Glyph] {
+        &self.glyphs
+    }
+
+    /// The texture that they are cut from, unless there are none.
+    pub fn atlas(&self) -> Option<Handle<Texture>> {
+        self.atlas
+    }
+
+    /// How many glyphs were left out because the view has more different ones than the atlas holds.
+    pub fn left_out(&self) -> usize {
+        self.left_out
+    }
+}
