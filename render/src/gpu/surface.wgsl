@@ -159,10 +159,9 @@ fn mirrored_share(it: Surface) -> vec3<f32> {
     return mix(head_on, rim, pow(1.0 - saturate(dot(it.normal, it.to_eye)), 5.0));
 }
 
-// Khronos's PBR Neutral curve, which leaves colours as they are until they near white.
-fn tone_mapped(light: vec3<f32>) -> vec3<f32> {
-    let least = min(light.r, min(light.g, light.b));
-    let color = light - select(0.04, least - 6.25 * least * least, least < 0.08);
+// Leaves a colour as it is until it nears white, then squeezes it and lets it pale. This is the shoulder of
+// Khronos's PBR Neutral curve. Its toe is left out, because under a dim sky that turns shade to black.
+fn tone_mapped(color: vec3<f32>) -> vec3<f32> {
     let peak = max(color.r, max(color.g, color.b));
     if peak < 0.76 {
         return color;

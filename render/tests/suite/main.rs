@@ -5,12 +5,21 @@ mod assets;
 mod batching;
 mod camera;
 mod crowd;
+mod detail;
 #[cfg(feature = "gpu")]
 mod drawing;
 mod levels;
 #[cfg(feature = "gpu")]
 mod pictures;
+#[cfg(feature = "prefab")]
+mod scene_files;
+#[cfg(feature = "gpu")]
+mod shading;
+#[cfg(feature = "gpu")]
+mod stages;
 #[cfg(feature = "gpu")]
 mod studio;
+#[cfg(all(feature = "gpu", feature = "text"))]
+mod text;
 #[cfg(feature = "gpu")]
 mod views;

@@ -49,6 +49,14 @@ pub fn start_in(space: &Space, aspect: f32) -> Flyer {
             .or_else(middle)
             .filter(|it: &Vec3| it.is_finite())
         {
+            // A locator on the floor is where someone stands.
+            let shape = |(room, Room(shape)): (Entity, &Room)| {
+                Some(shape.bounds().transformed(&placed(room)?))
+            };
+            let mut rooms = space.view::<(Entity, &Room)>().into_iter().filter_map(shape);
+            let floored =
+                rooms.find(|it| it.distance_squared(eye) < 0.01 && eye.y - it.min.y < 0.2);
+            let eye = eye + Vec3::Y * floored.map_or(0.0, |room| room.half_size().y.min(1.7));
             return flyer(walking, eye, (all.center() - eye).with_y(0.0));
         }
     }

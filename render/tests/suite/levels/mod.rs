@@ -1,8 +1,13 @@
 //! The glTF importer, on files that the tests write, and on the sample levels where they exist.
 
 mod broken;
-mod file;
+#[cfg(all(feature = "draco", feature = "meshopt", feature = "webp", feature = "ktx2"))]
+mod compressed;
+mod extensions;
+pub(crate) mod file;
 mod models;
+#[cfg(all(feature = "draco", feature = "meshopt", feature = "webp", feature = "ktx2"))]
+mod packed;
 #[cfg(feature = "gpu")]
 mod pictures;
 mod rooms;
@@ -14,7 +19,7 @@ use spaces_render::{Assets, Camera, Lens, Level, Mesh, Model};
 use spaces_spatial::{Found, SpatialIndex, Transform, update_index};
 
 /// A level in a space of its own, below `/level`.
-struct Loaded {
+pub(crate) struct Loaded {
     space: Space,
     assets: Assets,
 }

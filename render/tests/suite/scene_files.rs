@@ -1,0 +1,265 @@
+//! Scene files that place glTF files, define materials and are typed by hand.
+
+use std::f32::consts::FRAC_PI_2;
+
+use serde_json::json;
+use spaces_ecs::prefab::{Content, Prefab};
+use spaces_ecs::prelude::*;
+use spaces_ecs::{Value, save};
+use spaces_render::glam::{Quat, Vec3, vec3};
+use spaces_render::*;
+use spaces_spatial::{Bounds, Collider, Room, Shape, Transform};
+
+use crate::levels::file::File;
+
+struct Loaded {
+    content: Content,
+    space: Space,
+    assets: Assets,
+}
+
+impl Loaded {
+    fn from(mut content: Content) -> Result<Self, String> {
+        let (mut space, mut assets) = (Space::new("test"), Assets::new());
+        scene_files::install(&mut content, &assets);
+        content.load(["scenes/a.xml"]).map_err(|error| error.to_string())?;
+        scene_files::add_assets(content.factory(), &mut assets);
+        content.factory().spawn_scene(&mut space, "scenes/a.xml").unwrap();
+        Ok(Self { content, space, assets })
+    }
+
+    fn get<T: Component + Clone>(&self, path: &str) -> T {
+        self.space.get::<T>(self.space.find(path).unwrap()).unwrap().clone()
+    }
+
+    fn warnings(&self) -> String {
+        Vec::from_iter(self.content.factory().warnings().iter().map(ToString::to_string)).join("\n")
+    }
+}
+
+/// The body starts on line 2.
+fn load(body: &str) -> Result<Loaded, String> {
+    let waving = File::triangle().with("animations", json!([{"name": "Wave"}]));
+    let files = [
+        ("scenes/a.xml", format!("<scene>\n{body}</scene>").into_bytes()),
+        ("models/house.glb", File::house().glb()),
+        ("models/flag.glb", waving.glb()),
+    ];
+    Loaded::from(Content::embedded(files, &add_types(Types::new())))
+}
+
+fn one<T: Component + Clone>(element: &str) -> T {
+    let loaded = load(&format!("<entity name='it'>{element}</entity>"))
+        .unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(loaded.warnings(), "");
+    loaded.get("/it")
+}
+
+#[test]
+fn transforms_and_shapes_are_read_as_people_type_them() {
+    for element in [
+        "<Transform rotation='0 90 0'/>",
+        "<Transform rotation='0, 90deg, 0'/>",
+        "<Transform rotation='0 90° 0'/>",
+        "<Transform euler='0 90 0'/>",
+        "<Transform yaw='90'/>",
+        "<Transform axis='0 2 0' angle='90'/>",
+        "<Transform><rotation y='90'/></Transform>",
+        "<Transform><rotation axis='0 1 0' degrees='90'/></Transform>",
+        "<Transform><rotation axis='0 1 0' radians='1.570796'/></Transform>",
+        "<Transform><rotation y='0.707107' w='0.707107'/></Transform>",
+        "<Transform translation='5 1 1' look_at='0 1 1'/>",
+        "<Transform><translation x='5'/><lookAt x='2'/></Transform>",
+    ] {
+        assert!(
+            one::<Transform>(element).rotation.abs_diff_eq(Quat::from_rotation_y(FRAC_PI_2), 1e-5),
+            "{element}"
+        );
+    }
+    let typed: Transform =
+        one("<Transform scale='2'><translation x='1.0f' y='2' z='0x10'/></Transform>");
+    assert_eq!((typed.translation, typed.scale), (vec3(1.0, 2.0, 16.0), Vec3::splat(2.0)));
+    assert_eq!(
+        one::<Transform>("<Transform><scale y='3'/></Transform>").scale,
+        vec3(1.0, 3.0, 1.0)
+    );
+    let ball = Collider::new(Shape::Sphere(1.0)).with_layers(255, 5);
+    assert_eq!(
+        one::<Collider>(
+            "<Collider layers='0xFF' mask='0b101'><shape><Sphere radius='1'/></shape></Collider>"
+        ),
+        ball
+    );
+    assert_eq!(
+        one::<Collider>("<Collider layers='255' mask='5'><Sphere radius='1.f'/></Collider>"),
+        ball
+    );
+    assert_eq!(
+        one::<Lens>("<Lens><Perspective fov_y='90deg'/></Lens>"),
+        Lens::perspective(FRAC_PI_2)
+    );
+}
+
+#[test]
+fn a_slip_loads_with_a_warning_that_has_its_line_and_the_right_form() {
+    for (element, hint) in [
+        ("<Transform rotation='0 0 0 0'/>", "\"0 0 0 1\""),
+        ("<Transform rotation='0 1 0 90'/>", "axis=\"0 1 0\" angle=\"90\""),
+        ("<Transform axis='0 1 0' angle='1.5708'/>", "radians=\"1.5708\""),
+        ("<Lens><Perspective fov_y='60'/></Lens>", "fov_y=\"60deg\""),
+        ("<Model mesh='sphre'/>", "did you mean \"sphere\"?"),
+        ("<Model mesh='fox.glb'/>", "file=\"fox.glb\""),
+        ("<Model material='unlt'/>", "did you mean \"unlit\"?"),
+        ("<Model color='#ff000080'/>", "alpha_mode=\"Blend\""),
+        ("<Spawner><waves><item what='Rta'/></waves></Spawner>", "did you mean \"Rat\"?"),
+        (
+            "<Model file='../models/flag.glb'/>",
+            "models/flag.glb: the animation \"Wave\" is left out",
+        ),
+        ("<Health hp='3'/>", "no component \"Health\""),
+    ] {
+        let body = format!(
+            "<prefab name='Rat'/><extern components='Health'/>\n<entity>{element}</entity>"
+        );
+        let warnings = load(&body).unwrap_or_else(|error| panic!("{error}")).warnings();
+        assert!(
+            warnings.starts_with("scenes/a.xml:3:9: ")
+                && warnings.contains(hint)
+                && !warnings.contains('\n'),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_meant_is_a_mistake() {
+    for (body, cause) in [
+        ("<entity><Transform rotation='0 90 0' look_at='1 0 0'/></entity>", "more than one way"),
+        ("<entity><Transform axis='0 1 0'/></entity>", "needs one angle"),
+        ("<entity><Transform look_at='0 0 0'/></entity>", "its own position"),
+        ("<entity><Transform><translation x='1' q='2'/></Transform></entity>", "no field \"q\""),
+        ("<entity><Collider layers='0x1FFFFFFFF'/></entity>", "out of range"),
+        ("<entity><Model file='../models/hose.glb'/></entity>", "no such file"),
+        ("<entity><Level file='../../house.glb'/></entity>", "outside the content folder"),
+        ("<entity><Level/></entity>", "needs a \"file\""),
+        ("<entity><Health/></entity>", "no component \"Health\""),
+        ("<material name='a' roughnes='1'/>", "did you mean \"roughness\"?"),
+        ("<material name='a'/><material name='a'/>", "is taken"),
+    ] {
+        let error = load(body).err().unwrap_or_else(|| panic!("{body} loads"));
+        assert!(error.starts_with("scenes/a.xml:2:") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_model_gets_its_meshs_bounds_unless_some_are_given() {
+    let mut loaded = load(
+        "<meshes file='../models/flag.glb'/>
+        <prefab name='Flag'><Model mesh='thing'/></prefab>
+        <prefab name='Roomy' extends='Flag'><Bounds min='-9 -9 -9' max='9 9 9'/></prefab>
+        <entity name='flag' prefab='Flag'/>
+        <entity name='floor' prefab='Flag'><Model mesh='plane'/></entity>
+        <entity name='roomy' prefab='Roomy'><Model mesh='plane'/></entity>",
+    )
+    .unwrap();
+    let corners = ["/flag", "/floor", "/roomy"].map(|path| loaded.get::<Bounds>(path).0.max);
+    assert_eq!(corners, [vec3(1.0, 1.0, 0.0), vec3(0.5, 0.0, 0.5), Vec3::splat(9.0)]);
+    let boxed = Prefab::new().set("Model", Value::from_fields([("mesh", "cube".into())]));
+    let boxed = loaded.content.factory().spawn_with(&mut loaded.space, "Flag", &boxed).unwrap();
+    assert_eq!(loaded.space.get::<Bounds>(boxed).unwrap(), &Bounds::default());
+}
+
+#[test]
+fn placed_files_are_children_that_can_be_overridden_replaced_and_saved() {
+    let loaded = load(
+        "<material name='gold' color='#ffd040' metallic='1'/>
+        <entity name='sky'><Lighting exposure='2'/><Light range='3'/><Text text='hello'/></entity>
+        <entity name='level'><Level file='../models/house.glb'/></entity>
+        <prefab name='Flag'><Model file='../models/flag.glb' material='gold'/></prefab>
+        <entity name='red' prefab='Flag'><Model color='#f00'/><entity name='thing'><Transform scale='2'/></entity></entity>
+        <entity name='ball' prefab='Flag'><Model mesh='sphere'/></entity>
+        <entity name='hut' prefab='Flag'><Model file='../models/house.glb'/></entity>",
+    )
+    .unwrap();
+    let Loaded { space, assets, content } = &loaded;
+    assert!(
+        space.has::<Room>(space.find("/level/West-room").unwrap())
+            && space.find("/hut/East-room").is_ok()
+    );
+    assert!(
+        space.find("/hut/thing").is_err()
+            && space.find("/ball/thing").is_err()
+            && !space.has::<Model>(space.find("/red").unwrap())
+    );
+    let model: Model = loaded.get("/red/thing");
+    assert_eq!(
+        model,
+        Model::new("models/flag.glb#mesh0.0", "gold").with_color(Color::hex(0xff0000))
+    );
+    assert_eq!(
+        (
+            assets.get(model.mesh).unwrap().indices().len(),
+            assets.get(model.material).unwrap().metallic
+        ),
+        (3, 1.0)
+    );
+    assert_eq!(loaded.get::<Transform>("/red/thing").scale.x, 2.0);
+
+    let mut bytes = Vec::new();
+    save::write(&mut bytes, space).unwrap();
+    let copy =
+        save::Loader::new(content.factory().types()).load(&bytes).unwrap().into_space().unwrap();
+    assert_eq!(copy.checksum().unwrap(), space.checksum().unwrap());
+    assert_eq!(
+        Lighting::of(&copy).map(|it| (it.exposure, it.shading)),
+        Some((2.0, Shading::Physical))
+    );
+}
+
+#[test]
+fn a_files_own_types_keep_the_names_that_the_library_also_answers_to() {
+    let types = ["Light", "Level", "Text"].map(|name| {
+        format!("<component name='{name}'><field name='file' type='int'/></component>")
+    });
+    let loaded = load(&format!(
+        "{}<entity name='it'><Light file='1'/><Level file='2'/><Text/></entity>",
+        types.concat()
+    ))
+    .unwrap();
+    let names = Vec::from_iter(
+        loaded.space.components(loaded.space.find("/it").unwrap()).unwrap().map(|ty| ty.name()),
+    );
+    assert!(["Light", "Level", "Text"].iter().all(|name| names.contains(name)), "{names:?}");
+}
+
+#[test]
+fn an_edit_to_a_model_or_a_material_is_reloaded() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+    let scene = |color| {
+        format!(
+            "<scene><material name='paint' color='{color}'/><entity name='a'><Model file='../a.glb'/></entity></scene>"
+        )
+    };
+    std::fs::create_dir(folder.path().join("scenes")).unwrap();
+    write("scenes/a.xml", scene("#f00").as_bytes());
+    write("a.glb", &File::triangle().glb());
+    let mut loaded =
+        Loaded::from(Content::open(folder.path(), &add_types(Types::new())).unwrap()).unwrap();
+    let thing = loaded.space.find("/a/thing").unwrap();
+
+    let mut larger = File::new();
+    let mesh = larger.mesh(4, &[[0.0; 3], [7.0, 0.0, 0.0], [0.0, 7.0, 0.0]]);
+    ["thing", "new"]
+        .into_iter()
+        .for_each(|name| _ = larger.add("nodes", json!({"name": name, "mesh": mesh})));
+    for (file, bytes) in [("scenes/a.xml", scene("#00f").into_bytes()), ("a.glb", larger.glb())] {
+        write(file, &bytes);
+        assert!(loaded.content.reload().unwrap());
+        scene_files::add_assets(loaded.content.factory(), &mut loaded.assets);
+        loaded.content.factory().refresh(&mut loaded.space);
+    }
+    assert_eq!(loaded.assets.get::<Material>("paint".into()).unwrap().color, Color::hex(0x0000ff));
+    assert_eq!(loaded.assets.get(loaded.get::<Model>("/a/new").mesh).unwrap().bounds().max.x, 7.0);
+    assert_eq!(loaded.space.get::<Bounds>(thing).unwrap().0.max.x, 7.0);
+}
