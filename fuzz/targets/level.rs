@@ -4,6 +4,8 @@
 #[expect(dead_code, reason = "the tests use more of it")]
 #[path = "../../render/tests/suite/levels/file.rs"]
 mod file;
+#[path = "../../render/tests/suite/levels/packed.rs"]
+mod packed;
 
 use file::File;
 use serde_json::json;
@@ -54,6 +56,37 @@ fn furnished() -> File {
         .with("scenes", json!([{"nodes": [1]}]))
 }
 
+/// A skin, a morph target, instances, a light, lines, and maps on a second set of coordinates.
+fn rigged() -> File {
+    let mut file = furnished();
+    let (fours, threes) = (file.floats(&[[0.0, 1.0, 0.0, 0.0]; 3]), file.floats(&[[1.0; 3]; 3]));
+    let binds = file.floats(&[spaces_render::glam::Mat4::IDENTITY.to_cols_array(); 2]);
+    let primitive = "meshes/0/primitives/0";
+    for (name, accessor) in
+        [("JOINTS_0", fours), ("WEIGHTS_0", fours), ("TANGENT", fours), ("TEXCOORD_1", 1)]
+    {
+        file = file.with(&format!("{primitive}/attributes/{name}"), json!(accessor));
+    }
+    let copies = json!({"attributes": {"TRANSLATION": threes, "ROTATION": fours, "SCALE": threes}});
+    let extensions =
+        json!({"EXT_mesh_gpu_instancing": copies, "KHR_lights_punctual": {"light": 0}});
+    let lines =
+        file.add("meshes", json!({"primitives": [{"attributes": {"POSITION": 0}, "mode": 2}]}));
+    let node = file.add("nodes", json!({"mesh": lines, "extensions": extensions}));
+    let moved =
+        json!({"KHR_texture_transform": {"offset": [1, 0], "rotation": 1, "scale": [2, 2]}});
+    let map = json!({"index": 0, "texCoord": 1, "extensions": moved});
+    file.with(&format!("accessors/{binds}/type"), json!("MAT4"))
+        .with(&format!("{primitive}/targets"), json!([{"POSITION": threes, "NORMAL": threes}]))
+        .with("meshes/0/weights", json!([0.5]))
+        .with("skins", json!([{"joints": [1, node], "inverseBindMatrices": binds}]))
+        .with("nodes/0/skin", json!(0))
+        .with("materials/0/normalTexture", map.clone())
+        .with("materials/0/extensions/KHR_materials_transmission/transmissionTexture", map)
+        .with("extensions/KHR_lights_punctual/lights", json!([{"type": "spot", "range": 2}]))
+        .with("scenes", json!([{"nodes": [1, node]}]))
+}
+
 fn seeds() -> Vec<Vec<u8>> {
     let turned = File::house()
         .with("nodes/0/extras", json!({"to": "East-room", "open": true}))
@@ -64,17 +97,27 @@ fn seeds() -> Vec<Vec<u8>> {
         file.load();
         [file.glb(), [file.json.to_string().as_bytes(), &[0], &file.buffer].concat()]
     };
-    [File::house(), turned, furnished()].into_iter().flat_map(forms).collect()
+    let compressed = [
+        packed::draco(),
+        packed::meshopt(),
+        packed::textured("EXT_texture_webp", &packed::webp()),
+        packed::textured("KHR_texture_basisu", &packed::ktx2()),
+    ];
+    [File::house(), turned, furnished(), rigged()]
+        .into_iter()
+        .chain(compressed)
+        .flat_map(forms)
+        .collect()
 }
 
 /// Puts a container with the right lengths around the parts.
-fn packed(bytes: &[u8]) -> Option<Vec<u8>> {
+fn contained(bytes: &[u8]) -> Option<Vec<u8>> {
     let (text, buffer) = bytes.split_at(bytes.iter().position(|&byte| byte == 0)?);
     Some(File { json: serde_json::from_slice(text).ok()?, buffer: buffer[1..].to_vec() }.glb())
 }
 
 libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("level", seeds()), |bytes: &[u8]| {
-    match Level::from_bytes("fuzz.glb", packed(bytes).as_deref().unwrap_or(bytes)) {
+    match Level::from_bytes("fuzz.glb", contained(bytes).as_deref().unwrap_or(bytes)) {
         Ok(level) => _ = Loaded::new(&level),
         Err(error) => assert!(error.to_string().starts_with("fuzz.glb")),
     }

@@ -184,7 +184,8 @@ impl Reading<'_> {
 
     /// Reads a source file if there is one of this name, and says whether there is.
     pub(crate) fn try_source(&mut self, name: &str) -> bool {
-        if !self.progress.seen.contains_key(name)
+        if !self.progress.sources.contains_key(name)
+            && !self.progress.seen.contains_key(name)
             && self.progress.read(name, limits::FILE_BYTES).is_ok()
             && let Some((text, _)) = self.progress.read_text(name, &name.into())
         {

@@ -82,6 +82,16 @@ fn results_are_the_same_at_any_thread_count() {
 }
 
 #[test]
+fn timing_changes_no_result_and_covers_each_system_once() {
+    let (schedule, mut spaces) = (busy_schedule().timed(), uneven_spaces());
+    (0..4).for_each(|_| _ = schedule.run(&mut spaces, 0.1).unwrap());
+    let checksums = Vec::from_iter(spaces.iter().map(|space| space.checksum().unwrap()));
+    assert_eq!(checksums, run_for(&mut uneven_spaces(), 4));
+    assert!(schedule.take_times().iter().map(|(label, _)| *label).eq(schedule.labels()));
+    assert_eq!(schedule.take_times(), []);
+}
+
+#[test]
 fn a_replay_after_a_restore_goes_the_same_way() {
     let mut spaces = uneven_spaces();
     run_for(&mut spaces, 4);

@@ -173,7 +173,7 @@ fn bad_input_gets_a_message_that_names_the_cause() {
         ("--crypts 0", "1..=2000"),
         ("--png nowhere/last.png", "there is no folder nowhere"),
         ("--content nowhere", "nowhere"),
-        ("--content content", "town.xml:7:"),
+        ("--content content", "town.xml:8:"),
         ("--crypts 1 --load absent.save", "absent.save"),
         ("--crypts 1 --load other.save", "not a save of this game"),
     ] {

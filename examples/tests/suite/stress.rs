@@ -14,8 +14,8 @@ fn desk() -> Desk {
 }
 
 /// All that must not depend on how a run was carried out.
-fn outcome(report: &Value) -> [Value; 6] {
-    ["spaces", "entities", "checksum", "transfers", "visible", "draw_calls"]
+fn outcome(report: &Value) -> [Value; 7] {
+    ["spaces", "entities", "checksum", "transfers", "visible", "draw_calls", "triangles"]
         .map(|field| report[field].clone())
 }
 

@@ -1,5 +1,6 @@
 //! `spaces-viewer` without its window.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,27 @@ fn printed(output: Output) -> Value {
 fn refusal(output: Output) -> String {
     assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
     String::from_utf8(output.stderr).unwrap()
+}
+
+fn can_draw() -> bool {
+    let skip = |why: &_| {
+        assert!(std::env::var_os("CI").is_none(), "{why}");
+        writeln!(std::io::stderr(), "skipped the viewer's picture: {why}").unwrap();
+    };
+    Gpu::headless().inspect_err(skip).is_ok()
+}
+
+/// Draws a file from a folder of its own, and gives the picture and the lines on standard error.
+fn draw_alone(file: &Path) -> (image::RgbImage, Vec<String>) {
+    let folder = tempfile::tempdir().unwrap();
+    let output = viewer(folder.path(), &[file.to_str().unwrap(), "--png", "out.png"]);
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{said}");
+    let ours = said.lines().filter(|line| !line.contains("XDG_RUNTIME_DIR"));
+    (
+        image::open(folder.path().join("out.png")).unwrap().into_rgb8(),
+        ours.map(String::from).collect(),
+    )
 }
 
 /// The samples beside the repository, if they are there.
@@ -94,9 +116,8 @@ fn views_of_the_sample_levels_miss_no_room() {
 
 #[test]
 fn a_picture_shows_each_file_in_its_own_half() {
-    if let Err(why) = Gpu::headless() {
-        assert!(std::env::var_os("CI").is_none(), "{why}");
-        return writeln!(std::io::stderr(), "skipped the viewer's picture: {why}").unwrap();
+    if !can_draw() {
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     save_corridor(folder.path());
@@ -125,6 +146,43 @@ fn a_picture_shows_each_file_in_its_own_half() {
     };
     assert_eq!([lit(1), lit(3)], [[true, false, false], [false, true, false]]);
     assert!(picture == draw(&["--no-cull"]));
+}
+
+#[test]
+fn a_model_of_a_millimetre_or_a_kilometre_fills_the_picture_alike() {
+    if !can_draw() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let shares = [0.001, 1.0, 1000.0].map(|size| {
+        let file = folder.path().join("ball.xml");
+        let place = format!(r#"<Transform translation="{0} {0} 0" scale="{size}"/>"#, size * 30.0);
+        let model = r##"<Model mesh="sphere" material="unlit" color="#00ff00"/>"##;
+        fs::write(&file, format!("<scene><entity>{place}{model}</entity></scene>")).unwrap();
+        let (picture, _) = draw_alone(&file);
+        let green = picture.pixels().filter(|pixel| pixel[1] > 200 && pixel[0] < 100).count();
+        green as f64 / picture.pixels().len() as f64
+    });
+    assert!(
+        shares.iter().all(|share| *share > 0.1 && (share - shares[1]).abs() < 0.002),
+        "{shares:?}"
+    );
+}
+
+#[test]
+fn the_example_scenes_open_from_anywhere_and_warn_of_what_only_the_game_knows() {
+    if !can_draw() {
+        return;
+    }
+    let content = Path::new(env!("CARGO_MANIFEST_DIR")).join("content");
+    let files = content.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let scenes = files.filter(|file| file.extension().is_some_and(|it| it == "xml"));
+    let said = BTreeMap::from_iter(scenes.map(|file| {
+        (file.file_name().unwrap().to_string_lossy().into_owned(), draw_alone(&file).1)
+    }));
+    assert!(said.values().flatten().all(|line| line.starts_with("warning: ")), "{said:#?}");
+    assert_eq!(said["fair.xml"], [""; 0]);
+    assert!(said["town.xml"].iter().any(|line| line.contains("Gate")), "{said:#?}");
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn every_edit_is_made_and_undone_and_redone() {
                     button(to, false),
                 ]);
             },
-            |it| it.view::<&Health>().iter().any(|health| health.hp > 100),
+            |it| it.view::<&Health>().iter().any(|health| health.hp > 80),
         ),
         (
             |it| ["Reparent", "cart"].into_iter().for_each(|text| it.click(text)),

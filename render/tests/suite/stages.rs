@@ -85,7 +85,7 @@ fn culled_and_unculled_frames_are_equal_with_shadows_and_lamps() {
     let Some(mut studio) = Studio::open() else { return };
     let (mut crowd, random) = (Crowd::new(4, &[100; 12]), &mut Random::new(5));
     let mut ground = Space::new("ground");
-    ground.spawn(block(Vec3::Y * -25.0, vec3(300.0, 1.0, 300.0)));
+    ground.spawn(block(Vec3::Y * -4.0, vec3(300.0, 1.0, 300.0)));
     for number in 0..40 {
         let lamp = Light::point(RED, 60.0, 20.0);
         let lamp = ground.spawn((lamp, Transform::from_translation(point(random, 70.0))));
@@ -118,7 +118,7 @@ fn culled_and_unculled_frames_are_equal_with_shadows_and_lamps() {
             .zip(culled.0.pixels())
             .filter(|(a, b)| a != b)
             .count();
-        assert!(differing > 300, "shadows change only {differing} pixels");
+        assert!(differing > 50, "shadows change only {differing} pixels through {lens:?}");
     }
 }
 

@@ -11,6 +11,8 @@ mod index;
 mod mixture;
 mod portals;
 mod scenes;
+#[cfg(feature = "script")]
+mod scripts;
 mod spawn_grid;
 mod support;
 #[cfg(feature = "ecs")]

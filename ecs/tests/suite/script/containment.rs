@@ -180,7 +180,7 @@ fn messages_are_short() {
 
 #[test]
 fn scripts_reach_no_files_no_clock_and_not_each_other() {
-    let absent = "io, os, debug, coroutine, buffer, require, loadstring, getfenv, setfenv, collectgarbage, gcinfo, math.randomseed";
+    let absent = "io, os, debug, coroutine, buffer, loadstring, getfenv, setfenv, collectgarbage, gcinfo, math.randomseed";
     let looker = stepping(&format!("print(#{{ {absent} }}, next({{ {absent} }}), secret)"));
     let mut stage = Stage::new(&["secret = 1 function on_step() secret = 2 end", &looker]);
     stage.actor('a');

@@ -4,10 +4,13 @@ mod api;
 mod boundary;
 mod containment;
 mod director;
+mod host;
 mod lifetime;
+mod loading;
 mod reload;
 mod replay;
 mod serde_kinds;
+mod timers;
 
 use std::sync::{Arc, Mutex};
 

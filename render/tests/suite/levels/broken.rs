@@ -25,10 +25,7 @@ fn each_fault_is_refused_with_its_cause() {
     let with = |path, value| File::triangle().with(path, value);
     for (file, cause) in [
         (with("asset/version", json!("1.0")), "this is glTF 1.0"),
-        (
-            with("extensionsRequired", json!(["KHR_draco_mesh_compression"])),
-            "KHR_draco_mesh_compression",
-        ),
+        (with("extensionsRequired", json!(["EXT_voxels"])), "requires the extension EXT_voxels"),
         (with("nodes/0/children", json!([0])), "node \"thing\": its parents form a cycle"),
         (
             with("nodes", json!([{}, {"children": [0]}, {"children": [0]}])),

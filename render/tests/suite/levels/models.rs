@@ -76,12 +76,9 @@ fn a_mesh_is_named_by_its_place_in_the_file() {
 fn strips_and_fans_face_one_way_and_get_normals() {
     let [a, b, c] = TRIANGLE;
     let mut file = File::new();
-    let meshes = [
-        file.mesh(5, &[a, b, c, [1.0, 1.0, 0.0]]),
-        file.mesh(6, &[a, b, [1.0, 1.0, 0.0], c]),
-        file.mesh(1, &[a, b]),
-    ];
-    for (name, mesh) in ["strip", "fan", "line"].into_iter().zip(meshes) {
+    let meshes =
+        [file.mesh(5, &[a, b, c, [1.0, 1.0, 0.0]]), file.mesh(6, &[a, b, [1.0, 1.0, 0.0], c])];
+    for (name, mesh) in ["strip", "fan"].into_iter().zip(meshes) {
         file.add("nodes", json!({"name": name, "mesh": mesh}));
     }
     let level = file.load();
@@ -89,7 +86,6 @@ fn strips_and_fans_face_one_way_and_get_normals() {
         assert_eq!(mesh.indices().len(), 6);
         assert!(mesh.vertices().iter().all(|vertex| vertex.normal == Vec3::Z));
     }
-    assert!(level.space.get::<Model>(level.entity("line")).is_err());
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub fn draco() -> File {
     attribute.buffer_mut().write(0, &positions());
     mesh.set_num_points(3);
     mesh.add_attribute(attribute);
+    mesh.set_num_faces(1);
     mesh.set_faces_from_flat_indices(&[0, 1, 2]);
     let (mut encoder, mut packed) = (MeshEncoder::new(), EncoderBuffer::new());
     encoder.set_mesh(mesh);
