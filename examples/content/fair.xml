@@ -17,12 +17,12 @@
     <entity name="sails"><Behaviour script="scripts/sails.luau"/></entity>
   </entity>
   <entity name="sign">
-    <Transform translation="6 5.5 -6"/><Text text="Midsummer fair" size="1" color="#402840" faces_camera="true"/>
+    <Transform translation="4 6.5 -6"/><Text text="Midsummer fair" size="1" color="#402840" faces_camera="true"/>
   </entity>
 
   <prefab name="Urn"><Model file="urn.glb" material="brass"/></prefab>
   <entity name="prize" prefab="Urn"><Transform translation="2 0 1" scale="1.4"/></entity>
-  <entity name="vase" prefab="Urn"><Transform translation="5.5 0 2"/><Model material="glass"/></entity>
+  <entity name="vase" prefab="Urn"><Transform translation="4.8 0 0"/><Model material="glass"/></entity>
 
   <entity name="firefly">
     <Transform translation="0 1 0" scale="0.25"/>
