@@ -95,20 +95,21 @@ impl Cascades {
         Some(Self { to_sun, x, y, half, floor: min.z - slack, camera: *camera, distance })
     }
 
-    /// A bit for each cascade whose map a sphere must be drawn into. Without `cull`, that is each in which it
-    /// is large enough to show.
+    /// A bit for each cascade in which something of this radius is large enough to show.
     #[inline(always)]
-    pub(super) fn touched_by(&self, center: Vec3A, radius: f32, cull: bool) -> u32 {
+    pub(super) fn showing(&self, radius: f32) -> u32 {
+        Vec4::splat(radius).cmpgt(self.half * (1.4 / MAP_SIDE as f32)).bitmask()
+    }
+
+    /// A bit for each cascade that may be asked about the shadow of what is in a sphere.
+    #[inline(always)]
+    pub(super) fn reached_by(&self, center: Vec3A, radius: f32) -> u32 {
         let texel = self.half * (2.0 / MAP_SIDE as f32);
-        let shows = Vec4::splat(radius).cmpgt(texel * 0.7).bitmask();
-        if !cull {
-            return shows;
-        }
         let Vec3 { x, y, .. } = (self.to_sun * center).into();
         let away = (self.x - x).abs().max((self.y - y).abs());
         let touches = away.cmplt(self.half + radius).bitmask();
         // Where one cascade holds all of it with room to spare, no later one is asked about its shadow.
         let holds = (away + radius).cmplt(self.half - 2.0 * MARGIN * texel[CASCADES - 1]).bitmask();
-        shows & touches & (holds ^ holds.wrapping_sub(1))
+        touches & (holds ^ holds.wrapping_sub(1))
     }
 }

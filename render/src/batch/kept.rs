@@ -6,10 +6,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3A, Vec4};
 
 use super::run::Run;
-use crate::draw_list::Instance;
+use crate::{color::Color, draw_list::Instance};
 
 /// A *slot* with this bit counts among the frame's moving instances, and one without among the kept ones.
 /// The shader knows it too.
@@ -71,23 +71,34 @@ impl Kept {
 
     /// A row that has changed counts as moving until it is found where it was when last drawn.
     #[inline(always)]
-    pub fn home(&self, memo: &Memo, instance: &Instance, world: &Affine3A) -> Home {
+    pub fn home(&self, memo: &Memo, world: &Affine3A, color: Color) -> Home {
         let before = memo.load(Relaxed);
         let was_kept = before & MOVING == 0;
         if was_kept {
             match self.instances.get(before.wrapping_sub(1) as usize) {
-                Some(kept) if kept == instance => return Home::Kept(before - 1),
+                Some(kept) if is_same(kept, world, color) => return Home::Kept(before - 1),
                 Some(_) => {}
                 None => return Home::Fresh,
             }
         }
-        let axes = (world.x_axis + world.y_axis * 1.7 + world.z_axis * 2.9).element_sum();
-        let place = world.translation.dot([1.0, 1.7, 2.9].into());
-        let hash = MOVING
-            | (axes.to_bits().rotate_left(13)
-                ^ place.to_bits()
-                ^ u32::from_ne_bytes(instance.color.0));
+        let mixed =
+            (world.x_axis + world.y_axis * 1.7) + (world.z_axis * 2.9 + world.translation * 0.13);
+        let hash =
+            MOVING | (mixed.dot([1.0, 1.3, 2.3].into()).to_bits() ^ u32::from_ne_bytes(color.0));
         memo.store(hash, Relaxed);
         if hash == before { Home::Fresh } else { Home::Moving(was_kept) }
     }
+}
+
+/// Compares whole axes at a time, which `==` on instances does not.
+#[inline(always)]
+fn is_same(kept: &Instance, world: &Affine3A, color: Color) -> bool {
+    let numbers: &[f32; 13] = bytemuck::cast_ref(kept);
+    let has =
+        |at: usize, axis: Vec3A| Vec3A::from_vec4(Vec4::from_slice(&numbers[at..])).cmpeq(axis);
+    let same = has(0, world.x_axis)
+        & has(3, world.y_axis)
+        & has(6, world.z_axis)
+        & has(9, world.translation);
+    same.all() && kept.color == color
 }

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use glam::{Affine3A, Mat3A};
+use glam::{Affine3A, Mat3A, Vec3A};
 use spaces_ecs::{Parent, Space};
 use spaces_spatial::{SpatialIndex, Transform};
 
@@ -112,6 +112,63 @@ pub(super) struct Row {
     pub casts: bool,
 }
 
+/// Where a row is in the world. Its matrix may cost more than all the rest, and waits until it is asked for.
+#[derive(Clone, Copy)]
+pub(super) struct Pose<'a> {
+    pub origin: Vec3A,
+    pub mirrored: bool,
+    /// The square of its largest scale.
+    pub stretch: f32,
+    axes: Axes<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Axes<'a> {
+    Of(&'a Transform),
+    Known(Mat3A),
+}
+
+impl<'a> Pose<'a> {
+    #[inline(always)]
+    fn of(world: Affine3A) -> Self {
+        let rows = world.matrix3.transpose();
+        let scales =
+            rows.x_axis * rows.x_axis + rows.y_axis * rows.y_axis + rows.z_axis * rows.z_axis;
+        Self {
+            origin: world.translation,
+            mirrored: is_mirrored(&world),
+            stretch: scales.max_element(),
+            axes: Axes::Known(world.matrix3),
+        }
+    }
+
+    #[inline(always)]
+    fn shifted(local: &'a Transform, offset: Vec3A) -> Self {
+        let scale = Vec3A::from(local.scale);
+        Self {
+            origin: Vec3A::from(local.translation) + offset,
+            mirrored: mirrors(local),
+            stretch: (scale * scale).max_element(),
+            axes: Axes::Of(local),
+        }
+    }
+
+    #[inline(always)]
+    pub fn world(&self) -> Affine3A {
+        let matrix3 = match self.axes {
+            Axes::Of(local) => local.to_affine().matrix3,
+            Axes::Known(axes) => axes,
+        };
+        Affine3A { matrix3, translation: self.origin }
+    }
+}
+
+/// A rotation never mirrors, so this need not wait for the matrix.
+#[inline(always)]
+fn mirrors(local: &Transform) -> bool {
+    local.scale.element_product() < 0.0
+}
+
 /// A run with its columns looked up.
 pub(super) struct Rows<'a> {
     run: &'a Run,
@@ -156,38 +213,33 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The same, with its place in the world and whether that mirrors it.
+    /// The same, with its pose.
     #[inline(always)]
-    pub fn for_each_placed(&self, mut visit: impl FnMut(Row, &Model, Affine3A, bool)) {
+    pub fn for_each_placed(&self, mut visit: impl FnMut(Row, &Model, Pose<'_>)) {
         let Placed { space, placement } = self.placed;
         let table = space.table(self.run.table).expect("the run's table was found before");
         let transforms = table.column::<Transform>().unwrap_or_default();
         let local = |row: Row| transforms.get(row.number).unwrap_or(&Transform::IDENTITY);
-        // A rotation never mirrors, so this need not wait for the matrix.
-        let mirrors = |row: Row| local(row).scale.element_product() < 0.0;
         if table.column::<Parent>().is_some() {
             let index = space.resource::<SpatialIndex>().expect("culling updated the index");
             self.for_each(|row, model| {
                 let entity = table.entities().get(row.number).expect("the row is in the table");
                 let world = *placement * index.world_transform(entity, local(row));
-                visit(row, model, world, is_mirrored(&world));
+                visit(row, model, Pose::of(world));
             });
         } else if placement.matrix3 == Mat3A::IDENTITY {
             let offset = placement.translation;
             self.for_each(
                 #[inline(always)]
-                |row, model| {
-                    let mut world = local(row).to_affine();
-                    world.translation += offset;
-                    visit(row, model, world, mirrors(row));
-                },
+                |row, model| visit(row, model, Pose::shifted(local(row), offset)),
             );
         } else {
             let (placement, flipped) = (*placement, is_mirrored(placement));
             self.for_each(
                 #[inline(always)]
                 |row, model| {
-                    visit(row, model, placement * local(row).to_affine(), mirrors(row) != flipped)
+                    let pose = Pose::of(placement * local(row).to_affine());
+                    visit(row, model, Pose { mirrored: mirrors(local(row)) != flipped, ..pose });
                 },
             );
         }

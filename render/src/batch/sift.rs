@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use glam::{Affine3A, Vec3A};
+use glam::Vec3A;
 
 use super::{
     cascades::Cascades,
@@ -64,35 +64,44 @@ impl Job {
             let kept = kept.map(|kept| (kept, kept.memos(run)));
             Rows::new(run, spaces, marks).for_each_placed(
                 #[inline(always)]
-                |row, model, world, mirrored| {
+                |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
-                    let center = world.transform_point3a(style.center);
-                    let squared = style.radius * style.radius * largest_scale_squared(&world);
+                    let squared = style.radius * style.radius * pose.stretch;
+                    let (center, slack) = match style.origin_slack {
+                        Some(slack) => (pose.origin, slack),
+                        None => (pose.world().transform_point3a(style.center), 1.0),
+                    };
                     let half_view = spread * center.distance_squared(eye) + fixed;
                     if squared < style.least * half_view || !style.is_whole() {
                         return;
                     }
                     let mut shadows = match cascades.filter(|_| row.casts && style.casts) {
-                        Some((cascades, cull)) => cascades.touched_by(center, squared.sqrt(), cull),
+                        Some((cascades, cull)) => {
+                            let radius = squared.sqrt();
+                            let reached =
+                                if cull { cascades.reached_by(center, radius * slack) } else { !0 };
+                            cascades.showing(radius) & reached
+                        }
                         None => 0,
                     };
                     if shadows == 0 && !row.is_seen {
                         return;
                     }
 
-                    let instance = Instance::new(&world, model.color);
-                    let home =
-                        kept.map(|(kept, memos)| kept.home(&memos[row.number], &instance, &world));
+                    let world = pose.world();
+                    let instance = || Instance::new(&world, model.color);
+                    let home = kept
+                        .map(|(kept, memos)| kept.home(&memos[row.number], &world, model.color));
                     let slot = match home.unwrap_or(Home::Moving(false)) {
                         Home::Kept(slot) => slot,
                         Home::Fresh => {
-                            self.fresh.push(instance);
+                            self.fresh.push(instance());
                             self.fresh_rows.push((number, row.number));
                             FRESH | (self.fresh.len() as u32 - 1)
                         }
                         Home::Moving(was_kept) => {
                             self.waste += usize::from(was_kept);
-                            self.moving.push(instance);
+                            self.moving.push(instance());
                             MOVING | (self.moving.len() as u32 - 1)
                         }
                     };
@@ -101,11 +110,13 @@ impl Job {
                         .iter()
                         .take_while(|&&limit| squared < limit * half_view)
                         .count();
-                    let bucket = &mut buckets[style.bucket + 2 * level + usize::from(mirrored)];
+                    let bucket =
+                        &mut buckets[style.bucket + 2 * level + usize::from(pose.mirrored)];
                     if row.is_seen {
                         bucket.slots[0].push(slot);
                         if style.blends {
-                            bucket.depths.push((center - eye).dot(forward));
+                            let middle = world.transform_point3a(style.center);
+                            bucket.depths.push((middle - eye).dot(forward));
                         }
                     }
                     while shadows != 0 {
@@ -124,11 +135,4 @@ impl Job {
         let fresh = if slot & FRESH != 0 { self.first_fresh } else { 0 };
         (slot & !FRESH) + moving + fresh
     }
-}
-
-#[inline(always)]
-fn largest_scale_squared(world: &Affine3A) -> f32 {
-    let rows = world.matrix3.transpose();
-    (rows.x_axis * rows.x_axis + rows.y_axis * rows.y_axis + rows.z_axis * rows.z_axis)
-        .max_element()
 }

@@ -172,7 +172,7 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             let rows = Rows::new(run, spaces, marks);
             if look_for_mirrors {
-                rows.for_each_placed(|_, model, _, mirrored| self.add(model, mirrored));
+                rows.for_each_placed(|_, model, pose| self.add(model, pose.mirrored));
             } else {
                 rows.for_each(|_, model| self.add(model, false));
             }
@@ -197,11 +197,11 @@ impl Job {
         for run in &marks.runs[self.runs.clone()] {
             Rows::new(run, spaces, marks).for_each_placed(
                 #[inline(always)]
-                |_, model, world, mirrored| {
+                |_, model, pose| {
                     // A kind that lacks an asset has an empty slice.
                     if let Some(slot) = tags.next().and_then(|&tag| cursors[tag as usize].next()) {
-                        *slot = Instance::new(&world, model.color);
-                        saw_mirror |= mirrored;
+                        *slot = Instance::new(&pose.world(), model.color);
+                        saw_mirror |= pose.mirrored;
                     }
                 },
             );

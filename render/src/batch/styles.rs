@@ -27,6 +27,9 @@ pub(super) struct Style {
     /// The sphere around the mesh.
     pub center: Vec3A,
     pub radius: f32,
+    /// If the mesh's origin is in that sphere, how many times as large a sphere around the origin must be to hold it.
+    /// The origin can then stand for the middle, and nothing has to wait for a row's matrix.
+    pub origin_slack: Option<f32>,
     /// The squares of the sizes on screen below which each further level is drawn, and below which none is.
     pub limits: Vec<f32>,
     pub least: f32,
@@ -82,10 +85,12 @@ impl Styles {
         let key = (model.mesh, model.material);
         let mixed = (key.0.number() ^ key.1.number().rotate_left(16)).wrapping_mul(0x9e37_79b9);
         let guess = (mixed >> (32 - GUESS_BITS)) as usize;
-        if self.styles.get(self.guesses[guess] as usize).is_none_or(|style| style.key != key) {
+        let mut position = self.guesses[guess] as usize;
+        if self.styles.get(position).is_none_or(|style| style.key != key) {
             self.guesses[guess] = self.look_up(key, assets);
+            position = self.guesses[guess] as usize;
         }
-        let style = &mut self.styles[self.guesses[guess] as usize];
+        let style = &mut self.styles[position];
         style.is_used = true;
         (style, &mut self.buckets)
     }
@@ -103,6 +108,7 @@ impl Styles {
                 key,
                 center: Vec3A::ZERO,
                 radius: 0.0,
+                origin_slack: None,
                 limits: Vec::new(),
                 least: f32::INFINITY,
                 bucket: self.buckets.len(),
@@ -145,6 +151,7 @@ impl Style {
         let (mesh, material) = (assets.get(self.key.0)?, assets.get(self.key.1)?);
         (self.center, self.radius) =
             (mesh.bounds().center().into(), mesh.bounds().half_size().length());
+        self.origin_slack = Some(1.0 + self.center.length() / self.radius).filter(|&it| it <= 2.0);
         (self.least, self.blends) = (mesh.details.least_size.max(0.0).powi(2), material.blends());
         self.casts = !(self.blends
             || material.unlit

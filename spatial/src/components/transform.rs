@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use spaces_ecs::Component;
 
 use crate::geometry::Aabb;
-use crate::geometry::placement::compose;
+use crate::geometry::placement::compose_one;
 
 /// Where an entity is, relative to its parent if it has one: scaled, then rotated, then moved.
 ///
@@ -65,10 +65,7 @@ impl Transform {
     /// The same as a matrix.
     #[inline]
     pub fn to_affine(&self) -> Affine3A {
-        let columns = compose(self.translation.into(), self.rotation.into(), self.scale.into());
-        // `from_cols_array_2d` goes through memory, where wide loads stall on the narrow stores.
-        let [x, y, z, w] = columns;
-        Affine3A::from_cols(x.into(), y.into(), z.into(), w.into())
+        compose_one(self.translation.into(), self.rotation.into(), self.scale.into())
     }
 }
 

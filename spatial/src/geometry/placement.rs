@@ -3,7 +3,7 @@
 //! The arithmetic is written once, for one float or eight, so that an object gets the same bounds
 //! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3A, Vec4, Vec4Swizzles};
 
 use crate::util::simd::Real;
 
@@ -25,6 +25,25 @@ pub(crate) fn compose<R: Real>(translation: [R; 3], rotation: [R; 4], scale: [R;
         [(xz + wy) * c, (yz - wx) * c, (one - (xx + yy)) * c],
         translation,
     ]
+}
+
+/// The same bits as [`compose`], for one transform, with an axis in each register.
+#[inline(always)]
+pub(crate) fn compose_one(translation: Vec3A, q: Vec4, scale: Vec3A) -> Affine3A {
+    let squares = q * q;
+    let pairs = squares + squares.yxwz();
+    let q2 = q * (Vec4::splat(2.0) / (pairs + pairs.zwxy()));
+    let squares = q * q2;
+    let diagonal = Vec4::ONE - (squares.yxxw() + squares.zzyw());
+    let (mixed, with_w) = (q.xyxw() * q2.yzzw(), q.wwww() * q2.zxyw());
+    let (sum, difference) = (mixed + with_w, mixed - with_w);
+    let axis = |x, y, z, scale| Vec3A::from_vec4(Vec4::new(x, y, z, z) * scale);
+    Affine3A::from_cols(
+        axis(diagonal.x, sum.x, difference.z, scale.x),
+        axis(difference.x, diagonal.y, sum.y, scale.y),
+        axis(sum.z, difference.y, diagonal.z, scale.z),
+        translation,
+    )
 }
 
 /// The box around a transformed box. Both are three minima, then three maxima.

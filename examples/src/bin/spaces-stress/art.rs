@@ -18,8 +18,8 @@ const HAZE: Color = hex(0xfde3d0);
 const WOOD: Color = hex(0x7a5540);
 const STONE: Color = hex(0xf4ece0);
 
-/// The size on screen below which nothing is drawn: about a pixel and a half.
-const SPECK: f32 = 0.0016;
+/// The size on screen below which nothing is drawn: a box about two pixels from corner to corner.
+const SPECK: f32 = 0.002;
 
 /// Ground, cliff, and two kinds of leaves.
 const PALETTES: [[u32; 4]; 6] = [
@@ -68,7 +68,7 @@ impl Art {
     pub fn new() -> Self {
         let mut assets = Assets::new();
         assets.insert("feathers", Material::default().double_sided().with_emissive(hex(0x303030)));
-        assets.insert("vapour", Material::new(hex(0xc8c8c8)).with_emissive(hex(0xb8a8b0)));
+        assets.insert("vapour", Material::new(hex(0xe8e8e8)).with_emissive(hex(0x908498)));
         let mut silk = Material::default();
         silk.roughness = 0.4;
         assets.insert("silk", silk);
@@ -146,11 +146,11 @@ impl Art {
 /// Evening light, with everything lost in haze at `haze` times `reach`.
 pub fn lighting(reach: f32, haze: f32) -> Lighting {
     let mut lighting = Lighting::default();
-    (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xffecd0));
-    (lighting.sky, lighting.ground) = (hex(0xa0a8c8), hex(0xa090b4));
+    (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xfff0d8));
+    (lighting.sky, lighting.ground) = (hex(0x8890b4), hex(0x9888ac));
     (lighting.fog, lighting.fog_range) = (HAZE, [reach * haze * 0.2, reach * haze]);
     (lighting.shading, lighting.exposure, lighting.shadow_distance) =
-        (Shading::Physical, 1.15, reach * 0.55);
+        (Shading::Physical, 1.2, reach * 0.45);
     lighting
 }
 
