@@ -6,13 +6,16 @@ use std::{
 };
 
 use glam::{Affine3A, Mat3A, Vec3A};
-use spaces_ecs::{Parent, Space};
-use spaces_spatial::{SpatialIndex, Transform};
+use spaces_ecs::{Parent, Space, TableView};
+use spaces_spatial::{SpatialIndex, Transform, prefetch_after};
 
 use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
+
+/// How many rows ahead of their use columns are loaded. Most runs are too short for the processor to see them coming.
+pub(super) const ROWS_AHEAD: usize = 32;
 
 /// More jobs balance better, and each costs a join.
 const JOBS_PER_THREAD: usize = 8;
@@ -173,7 +176,9 @@ fn mirrors(local: &Transform) -> bool {
 pub(super) struct Rows<'a> {
     run: &'a Run,
     placed: &'a Placed<'a>,
+    table: TableView<'a>,
     models: &'a [Model],
+    transforms: &'a [Transform],
     marks: &'a Marks,
 }
 
@@ -181,13 +186,20 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
         let placed = &spaces[run.space];
-        let models = placed.space.table(run.table).and_then(|table| table.column());
-        Self {
-            run,
-            placed,
-            models: models.expect("the space has not changed since the cull"),
-            marks,
-        }
+        let table =
+            placed.space.table(run.table).expect("the space has not changed since the cull");
+        let (models, transforms) =
+            (table.column().unwrap_or_default(), table.column().unwrap_or_default());
+        Self { run, placed, table, models, transforms, marks }
+    }
+
+    /// Starts to load the first rows.
+    #[inline]
+    pub fn prefetch(&self) {
+        let Range { start, end } = self.run.rows;
+        let first = start..end.min(start + ROWS_AHEAD);
+        prefetch_after(&self.models[first.clone()], 0);
+        prefetch_after(self.transforms.get(first).unwrap_or_default(), 0);
     }
 
     /// Visits each row that was found, in order.
@@ -217,8 +229,7 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn for_each_placed(&self, mut visit: impl FnMut(Row, &Model, Pose<'_>)) {
         let Placed { space, placement } = self.placed;
-        let table = space.table(self.run.table).expect("the run's table was found before");
-        let transforms = table.column::<Transform>().unwrap_or_default();
+        let Self { table, transforms, .. } = *self;
         let local = |row: Row| transforms.get(row.number).unwrap_or(&Transform::IDENTITY);
         if table.column::<Parent>().is_some() {
             let index = space.resource::<SpatialIndex>().expect("culling updated the index");
@@ -231,7 +242,11 @@ impl<'a> Rows<'a> {
             let offset = placement.translation;
             self.for_each(
                 #[inline(always)]
-                |row, model| visit(row, model, Pose::shifted(local(row), offset)),
+                |row, model| {
+                    prefetch_after(model, ROWS_AHEAD);
+                    prefetch_after(local(row), ROWS_AHEAD);
+                    visit(row, model, Pose::shifted(local(row), offset));
+                },
             );
         } else {
             let (placement, flipped) = (*placement, is_mirrored(placement));

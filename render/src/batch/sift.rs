@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use glam::Vec3A;
+use spaces_spatial::prefetch_after;
 
 use super::{
     cascades::Cascades,
@@ -59,10 +60,19 @@ impl Job {
             Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
             Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
         };
-        for number in self.runs.clone() {
+        let open = |number: usize| {
             let run = &marks.runs[number];
-            let kept = kept.map(|kept| (kept, kept.memos(run)));
-            Rows::new(run, spaces, marks).for_each_placed(
+            let (rows, kept) =
+                (Rows::new(run, spaces, marks), kept.map(|kept| (kept, kept.memos(run))));
+            rows.prefetch();
+            kept.inspect(|(_, memos)| prefetch_after(&memos[run.rows.start], 0));
+            (number, rows, kept)
+        };
+        let mut runs = self.runs.clone().map(open).peekable();
+        while let Some((number, rows, kept)) = runs.next() {
+            // The next run loads while this one is worked on.
+            runs.peek();
+            rows.for_each_placed(
                 #[inline(always)]
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);

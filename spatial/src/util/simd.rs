@@ -56,7 +56,7 @@ pub(crate) fn prefetch<T>(values: &[T]) {
 
 /// Asks for as much memory as `value` takes, `count` times that far after it.
 #[inline(always)]
-pub(crate) fn prefetch_after<T: ?Sized>(value: &T, count: usize) {
+pub fn prefetch_after<T: ?Sized>(value: &T, count: usize) {
     #[cfg(target_arch = "x86_64")]
     for offset in (0..size_of_val(value)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
