@@ -3,12 +3,12 @@
 
 use glam::{Affine3A, Mat3A, Mat4, Vec2, Vec3, camera::rh::proj::directx};
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Component, Written};
+use spaces_ecs::{Component, Value, Written};
 use spaces_spatial::{Frustum, Ray};
 
 /// How a camera projects what it sees. As a component, it marks an entity as a camera.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(spelling = check)]
+#[component(spelling = spelling)]
 #[non_exhaustive]
 pub enum Lens {
     /// Far things look small.
@@ -49,9 +49,28 @@ impl Default for Lens {
     }
 }
 
-/// Warns of a lens in a scene file that can show nothing sensible.
-fn check(written: &mut Written<'_>) -> Result<(), String> {
+/// Lets a scene file leave out the kind of lens and its planes, and warns of one that can show nothing sensible.
+fn spelling(written: &mut Written<'_>) -> Result<(), String> {
+    let has = |written: &Written<'_>, name| written.fields.field(name).is_some();
+    let was_flat = matches!(written.inherited, Value::Variant(name, _) if name == "Orthographic");
+    if ["fov_y", "height", "near", "far"].iter().any(|name| has(written, name)) {
+        let is_flat = has(written, "height") || (was_flat && !has(written, "fov_y"));
+        let kind = if is_flat { "Orthographic" } else { "Perspective" };
+        written.fields = Value::from_fields([(kind, written.fields.clone())]);
+    }
+    if !was_flat && let Some(flat) = written.remove("Orthographic") {
+        let mut flat = Written::new(flat, &Value::None);
+        for (plane, distance) in [("near", -1000.0), ("far", 1000.0)] {
+            if !has(&flat, plane) {
+                flat.set(plane, distance);
+            }
+        }
+        written.set("Orthographic", flat.fields);
+    }
     let number = |name| written.fields.field("Perspective")?.field(name)?.to::<f32>().ok();
+    if number("far").is_some_and(|far| far <= number("near").unwrap_or(0.0)) {
+        written.warnings.push("far: it must be beyond near, or else left out".into());
+    }
     let (fov_y, near) = (number("fov_y"), number("near"));
     if let Some(angle) =
         fov_y.filter(|angle| !(f32::MIN_POSITIVE..std::f32::consts::PI).contains(angle))

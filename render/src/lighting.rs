@@ -27,7 +27,7 @@ pub enum Shading {
 /// (dusk.fog, dusk.fog_range) = (Color::hex(0x302040), [20.0, 80.0]);
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(name = "render::Lighting", spelling = physical_by_default)]
+#[component(name = "render::Lighting", spelling = spelling)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Lighting {
@@ -76,9 +76,19 @@ impl Lighting {
     }
 }
 
-fn physical_by_default(written: &mut Written<'_>) -> Result<(), String> {
+/// A scene file gets physical shading unless it asks for another.
+fn spelling(written: &mut Written<'_>) -> Result<(), String> {
     if *written.inherited == Value::None && written.fields.field("shading").is_none() {
         written.set("shading", "Physical");
+    }
+    if written
+        .fields
+        .field("to_sun")
+        .is_some_and(|it| it.to::<Vec3>().is_ok_and(|it| it == Vec3::ZERO))
+    {
+        written
+            .warnings
+            .push("to_sun: it has no direction; for no sun, write sun=\"#000000\"".into());
     }
     Ok(())
 }

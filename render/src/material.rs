@@ -166,14 +166,15 @@ impl Material {
         Self { double_sided: true, ..self }
     }
 
-    /// What decides its pipeline, in drawing order: blended, see-through, masked, textured, double-sided.
-    pub(crate) fn pipeline(&self) -> [bool; 5] {
-        let (blended, masked) = (self.blends(), matches!(self.alpha_mode, AlphaMode::Mask(_)));
-        [blended, self.transmission > 0.0, masked, self.texture.is_some(), self.double_sided]
+    /// What decides its pipeline, in drawing order: see-through, masked, textured, double-sided.
+    pub(crate) fn pipeline(&self) -> [bool; 4] {
+        let masked = matches!(self.alpha_mode, AlphaMode::Mask(_));
+        [self.is_see_through(), masked, self.texture.is_some(), self.double_sided]
     }
 
-    pub(crate) fn blends(&self) -> bool {
-        self.alpha_mode == AlphaMode::Blend
+    /// Such objects are drawn last, from back to front.
+    pub(crate) fn is_see_through(&self) -> bool {
+        self.alpha_mode == AlphaMode::Blend || self.transmission > 0.0
     }
 
     pub(crate) fn textures(&self) -> impl Iterator<Item = Handle<Texture>> {

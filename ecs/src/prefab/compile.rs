@@ -14,6 +14,7 @@ use super::node::{Node, hash, mix};
 use super::progress::Progress;
 use super::report::{At, Report};
 use super::template::Compiled;
+use crate::util::spelling::{HINT_NAMES, nearest};
 use crate::{Name, Types};
 
 pub(super) type Prefabs = BTreeMap<Arc<str>, Compiled>;
@@ -80,7 +81,7 @@ impl Compiler<'_> {
         let mut node = Node { name, ..self.start(draft.base.as_ref(), inherited) };
         self.settings(draft, &mut node, definition, depth);
         if depth < limits::DEPTH {
-            self.children(draft, &mut node, definition, depth);
+            self.children(&draft.children, &mut node, definition, depth);
         }
         node.finish(definition);
         if depth == limits::DEPTH && !draft.children.is_empty() {
@@ -116,8 +117,16 @@ impl Compiler<'_> {
             }
             (Some(prefab), Some(inherited)) if inherited.prefab.is_none() => {
                 let mut node = Node::clone(prefab);
-                let kept = inherited.parts.iter().filter(|part| prefab.part(part.name()).is_none());
-                node.parts.extend(kept.cloned());
+                for part in &inherited.parts {
+                    match node.parts.iter_mut().find(|own| own.name() == part.name()) {
+                        None => node.parts.push(part.clone()),
+                        // What was written counts for more than what an extension has supplied.
+                        Some(own) if own.supplier.is_some() && part.supplier.is_none() => {
+                            *own = part.clone()
+                        }
+                        Some(_) => {}
+                    }
+                }
                 let slots: HashSet<u64> = prefab.children.iter().map(|c| c.slot()).collect();
                 let kept = inherited.children.iter().filter(|child| !slots.contains(&child.slot()));
                 node.children.splice(..0, kept.cloned());
@@ -130,27 +139,60 @@ impl Compiler<'_> {
 
     pub fn children(
         &mut self,
-        draft: &Prefab,
+        drafts: &[Prefab],
         node: &mut Node,
         definition: Option<u64>,
         depth: u32,
     ) {
-        if draft.children.is_empty() {
+        if drafts.is_empty() {
             return;
         }
         let inherited = node.children.iter().enumerate();
         let inherited: HashMap<_, _> =
             inherited.filter_map(|(i, c)| Some((c.name.clone()?, i))).collect();
         let mut siblings = Siblings::new(definition.unwrap_or(0));
-        for child in &draft.children {
+        for child in drafts {
             let own = siblings.admit(child, &mut self.progress.report);
             let position = child.name.as_ref().and_then(|name| inherited.get(&*name.text)).copied();
             let old = position.map(|position| &*node.children[position]);
-            let new = Arc::new(self.node(child, old, definition.and(Some(own)), depth + 1));
-            match position {
-                Some(position) => node.children[position] = new,
-                None => node.children.push(new),
+            let mut new = self.node(child, old, definition.and(Some(own)), depth + 1);
+            let Some(position) = position else {
+                self.suspect_slip(child, node);
+                node.children.push(Arc::new(new));
+                continue;
+            };
+            new.expanded_from.clone_from(&node.children[position].expanded_from);
+            let mut expansions = node.expansions.iter_mut();
+            if let Some(expansion) =
+                expansions.find(|it| Some(&it.element) == new.expanded_from.as_ref())
+            {
+                expansion.overrides.push(Arc::new(child.clone()));
             }
+            node.children[position] = Arc::new(new);
+        }
+    }
+
+    /// Warns of a new child whose name is nearly that of an expanded one, since those are not there to be read.
+    fn suspect_slip(&mut self, child: &Prefab, parent: &Node) {
+        let Some(Word { text, at }) =
+            child.name.as_ref().filter(|it| (4..64).contains(&it.text.len()))
+        else {
+            return;
+        };
+        let letters = |name: &str| name.replace(|it: char| !it.is_alphabetic(), "");
+        let expanded =
+            parent.children.iter().take(HINT_NAMES).filter(|it| it.expanded_from.is_some());
+        let near = nearest(text, expanded.filter_map(|it| it.name.as_deref()));
+        if let Some(near) = near.filter(|&it| {
+            letters(it) != letters(text)
+                && strsim::osa_distance(&it.to_lowercase(), &text.to_lowercase()) <= 1
+        }) {
+            self.progress.report.warn(
+                *at,
+                format_args!(
+                    "{text:?} is a new child; to change the one that is there, write {near:?}"
+                ),
+            );
         }
     }
 

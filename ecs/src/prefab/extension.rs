@@ -70,7 +70,8 @@ pub trait Extension: Any + Send + Sync {
         Ok(())
     }
 
-    /// Gets each component that was made from `fields`, to check it or to [supply](Reading::supply) another.
+    /// Gets each component, to check it or to [supply](Reading::supply) another. `fields` are those that were
+    /// written, and none for a component that was given whole in code.
     fn complete(&self, component: &AnyComponent, fields: &Value, reading: &mut Reading<'_>) {}
 
     /// Is called once all scenes, and the source files that they name, have been read.
@@ -127,7 +128,7 @@ impl<'a> Reading<'a> {
 
     /// Makes the element stand for the children of `prefab`, and not for a component. If the entity
     /// inherits an expansion of the same element, this replaces it, and the element's fields as they
-    /// were left are what it [inherits](Written::inherited).
+    /// were left are what it [inherits](Written::inherited). Overrides of its children carry over, by name.
     pub fn expand(&mut self, prefab: Prefab) {
         self.expansion = Some(prefab);
     }

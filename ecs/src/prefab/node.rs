@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::draft::Prefab;
 use crate::{AnyComponent, Component, Value};
 
 /// Links an entity to the definition that it was spawned from, for live reload.
@@ -63,10 +64,18 @@ pub(super) struct Node {
     pub parts: Vec<Arc<Part>>,
     pub children: Vec<Arc<Node>>,
     pub size: Size,
-    /// The elements that extensions have expanded into children of this node, with their fields.
-    pub expansions: Vec<(Arc<str>, Arc<Value>)>,
+    pub expansions: Vec<Expansion>,
     /// The element of its parent that it was expanded from.
     pub expanded_from: Option<Arc<str>>,
+}
+
+/// An element that an extension has expanded into children of a node.
+#[derive(Clone)]
+pub(super) struct Expansion {
+    pub element: Arc<str>,
+    pub fields: Arc<Value>,
+    /// What has since been written about those children, in order. An heir that expands the element anew applies it again.
+    pub overrides: Vec<Arc<Prefab>>,
 }
 
 /// What a node expands to, itself included.

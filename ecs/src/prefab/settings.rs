@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use ahash::HashSet;
+
 use super::compile::Compiler;
 use super::draft::{Places, Prefab, Setting, Word};
 use super::extension::{Element, Reading};
 use super::limits;
-use super::node::{Node, Part, hash};
+use super::node::{Expansion, Node, Part, hash};
 use super::progress::Progress;
 use super::report::At;
 use crate::entity::SpaceId;
@@ -27,7 +29,18 @@ impl Compiler<'_> {
                     (Element { name: it.ty().name(), ty: Some(it.ty()) }, At::CODE)
                 }
                 Setting::Fields { component: Word { text, at }, .. } => {
-                    (Element { name: text, ty: self.types.written_as(text) }, *at)
+                    // A game's own `Light` is not the library's.
+                    let is_external = self.progress.external.contains(text);
+                    let ty = if is_external {
+                        self.types.get(text)
+                    } else {
+                        self.types.written_as(text)
+                    };
+                    if is_external && ty.is_none() {
+                        self.unknown(text, *at);
+                        continue;
+                    }
+                    (Element { name: text, ty }, *at)
                 }
             };
             let key = element.ty.map_or(element.name, |ty| ty.name());
@@ -44,26 +57,29 @@ impl Compiler<'_> {
             }
             let expanded = node.retract(key);
             match setting {
-                Setting::Whole(component) => self.put(node, Part::new(component.clone()), at),
+                Setting::Whole(component) => {
+                    self.complete(component.clone(), &Value::None, node, at)
+                }
                 Setting::Fields { value, places, .. } => {
                     let place = Place { key, at, places, definition, depth };
-                    self.fields(element, value, expanded.as_deref(), node, place);
+                    self.fields(element, value, expanded, node, place);
                 }
             }
         }
     }
 
-    /// `expanded` has the element's inherited fields, if it stood for children.
+    /// Applies one element of a file. `expanded` is what an extension made of the same element in the node's prefab.
     fn fields(
         &mut self,
         element: Element<'_>,
         original: &Value,
-        expanded: Option<&Value>,
+        expanded: Option<Expansion>,
         node: &mut Node,
         Place { key, at, places, definition, depth }: Place<'_>,
     ) {
         let base = node.parts.iter().find(|it| it.name() == key && it.supplier.is_none()).cloned();
-        let inherited = base.as_ref().and_then(|part| part.value.as_ref()).or(expanded);
+        let inherited = base.as_ref().and_then(|part| part.value.as_ref());
+        let inherited = inherited.or(expanded.as_ref().map(|it| &*it.fields));
         let mut written = Written::new(original.clone(), inherited.unwrap_or(&Value::None));
         let extensions = self.progress.extensions.0.clone();
         let mut reading = Reading::new(self.progress, at, definition.unwrap_or(0));
@@ -71,7 +87,7 @@ impl Compiler<'_> {
         let rewritten = spelling.map_or(Ok(()), |spelling| spelling(&mut written)).and_then(|()| {
             extensions.iter().try_for_each(|it| it.rewrite(element, &mut written, &mut reading))
         });
-        let Reading { expansion, mut supplied, .. } = reading;
+        let Reading { expansion, supplied, .. } = reading;
         for warning in written.warnings {
             self.progress.report.warn(at, format_args!("{}: {warning}", element.name));
         }
@@ -81,31 +97,70 @@ impl Compiler<'_> {
             }
             (Ok(()), Some(expansion), _) => {
                 node.parts.retain(|part| part.name() != key);
-                let (key, first) = (Arc::<str>::from(key), node.children.len());
+                let (element, fields) = (Arc::<str>::from(key), Arc::new(written.fields));
+                let overrides = expanded.map(|it| it.overrides).unwrap_or_default();
                 if depth < limits::DEPTH {
-                    self.children(&expansion, node, definition.map(|it| hash(it, &key)), depth);
+                    let definition = definition.map(|it| hash(it, key));
+                    self.expand(
+                        &expansion,
+                        Expansion { element, fields, overrides },
+                        node,
+                        definition,
+                        depth,
+                    );
                 }
-                for child in &mut node.children[first..] {
-                    Arc::make_mut(child).expanded_from = Some(key.clone());
-                }
-                node.expansions.push((key, Arc::new(written.fields)));
             }
             (Ok(()), None, None) => self.unknown(element.name, at),
             (Ok(()), None, Some(ty)) => {
                 let base = base.as_ref().map(|part| &*part.component);
                 let component = self.component(ty, base, &written.fields, (original, at, places));
                 let Some(component) = component else { return };
-                let mut reading = Reading::new(self.progress, at, definition.unwrap_or(0));
-                extensions
-                    .iter()
-                    .for_each(|it| it.complete(&component, &written.fields, &mut reading));
-                supplied.append(&mut reading.supplied);
-                self.put(node, Part::new(Arc::new(component)), at);
+                self.complete(Arc::new(component), &written.fields, node, at);
             }
         }
-        for component in supplied {
+        self.supply(supplied, key, node, at);
+    }
+
+    /// Gives a node the children of a prefab, and then those of the expansion's overrides that still have a child to change.
+    fn expand(
+        &mut self,
+        prefab: &Prefab,
+        mut expansion: Expansion,
+        node: &mut Node,
+        definition: Option<u64>,
+        depth: u32,
+    ) {
+        let first = node.children.len();
+        self.children(&prefab.children, node, definition, depth);
+        let mut names = HashSet::default();
+        for child in node.children[first..].iter_mut().map(Arc::make_mut) {
+            child.expanded_from = Some(expansion.element.clone());
+            names.extend(child.name.clone());
+        }
+        let overrides = std::mem::take(&mut expansion.overrides);
+        node.expansions.push(expansion);
+        for draft in overrides
+            .iter()
+            .filter(|it| it.name.as_ref().is_some_and(|name| names.contains(&*name.text)))
+        {
+            self.children(std::slice::from_ref(draft), node, definition, depth);
+        }
+    }
+
+    /// Gives a node a component, and whatever the extensions supply with it.
+    fn complete(&mut self, component: Arc<AnyComponent>, fields: &Value, node: &mut Node, at: At) {
+        let (extensions, key) = (self.progress.extensions.0.clone(), component.ty().name());
+        let mut reading = Reading::new(self.progress, at, 0);
+        extensions.iter().for_each(|it| it.complete(&component, fields, &mut reading));
+        let supplied = reading.supplied;
+        self.put(node, Part::new(component), at);
+        self.supply(supplied, key, node, at);
+    }
+
+    fn supply(&mut self, components: Vec<AnyComponent>, element: &str, node: &mut Node, at: At) {
+        for component in components {
             if node.part(component.ty().name()).is_none() {
-                self.put(node, Part::supplied(component, key), at);
+                self.put(node, Part::supplied(component, element), at);
             }
         }
     }
@@ -209,12 +264,12 @@ struct Place<'a> {
 }
 
 impl Node {
-    /// Takes back what extensions made of an inherited element, and returns its fields if it was expanded.
-    fn retract(&mut self, element: &str) -> Option<Arc<Value>> {
+    /// Takes back what extensions made of an inherited element, and returns its expansion if it had one.
+    fn retract(&mut self, element: &str) -> Option<Expansion> {
         self.parts.retain(|part| part.supplier.as_deref() != Some(element));
-        let position = self.expansions.iter().position(|(name, _)| **name == *element)?;
+        let position = self.expansions.iter().position(|it| *it.element == *element)?;
         self.children.retain(|child| child.expanded_from.as_deref() != Some(element));
-        Some(self.expansions.remove(position).1)
+        Some(self.expansions.remove(position))
     }
 }
 

@@ -50,6 +50,7 @@ fn explain(error: &Error) -> String {
         Error::MalformedEntityReference(_) | Error::UnknownEntityReference(..) => {
             format!("bad XML: {error}; write & as &amp;")
         }
+        Error::InvalidName(_) => format!("bad XML: {error}; in text or a script, write < as &lt;"),
         _ => format!("bad XML: {error}"),
     }
 }

@@ -183,7 +183,7 @@ fn set_timer(
     let (handler, data) = (handler_of(&event.0)?, import(world, lua, data)?);
     let (space, entity) = world.entity(handle)?;
     let period = repeats.then_some(seconds);
-    timers::set(space, entity, Timer { handler, left: seconds, period, data })
+    timers::set(space, entity, Timer { handler, left: seconds, period, data, is_due: false })
 }
 
 fn cancel_timer(world: &mut World, _: &Lua, (handle, event): (Handle, Word)) -> Outcome<bool> {

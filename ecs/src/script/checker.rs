@@ -27,19 +27,19 @@ impl Extension for Checker {
         written: &mut Written<'_>,
         reading: &mut Reading<'_>,
     ) -> Result<(), String> {
-        // No path has both of these, and every script has.
+        // Every script defines a function, so this tells code from a path.
         let is_code = |text: &str| {
             text.contains("function") && text.contains('(') && !text.ends_with(".luau")
         };
         if element.ty == Some(ComponentType::of::<Behaviour>())
             && let Value::Text(text) = written.fields.field("script").unwrap_or(&written.fields)
-            && is_code(text)
         {
-            let name = reading.embed_source(text)?;
-            if written.remove("script").is_none() {
-                written.fields = Value::Struct(Vec::new());
+            if is_code(text) {
+                let name = reading.embed_source(text)?;
+                written.set("script", name);
+            } else if let Value::Text(path) = &written.fields {
+                written.set("script", path.trim().to_owned());
             }
-            written.set("script", name);
         }
         Ok(())
     }
@@ -57,6 +57,10 @@ impl Extension for Checker {
         // Any word in quotes may be the name of an event that a script sends.
         let quoted = sources.values().flat_map(|text| text.split(['"', '\'', '`']));
         let quoted = BTreeSet::from_iter(quoted.filter(|word| word.len() < 64));
+        let words = sources
+            .values()
+            .flat_map(|text| text.split(|it: char| it != '_' && !it.is_alphanumeric()));
+        let defined = BTreeSet::from_iter(words.filter(|word| word.starts_with("on_")));
         for script in &scripts {
             let (all, source) = (sources.clone(), &sources[script]);
             let finder = Box::new(move |from: &str, path: &str| {
@@ -81,13 +85,44 @@ impl Extension for Checker {
                 };
                 if is_slip {
                     let line = source.lines().position(|line| line.contains(&**name)).unwrap_or(0);
-                    let hint = did_you_mean(name, known.iter().map(String::as_str));
+                    let hint = match &*fold(name) {
+                        "onupdate" | "ontick" | "onframe" => did_you_mean("on_step", ["on_step"]),
+                        _ => did_you_mean(name, known.iter().map(String::as_str)),
+                    };
                     let cause = format!("nothing calls the handler {name}{hint}");
                     reading.report_in(script, line as u32 + 1, cause, false);
                 }
             }
+            for (line, text) in (1..).zip(source.lines()) {
+                let local = local_handler(text)
+                    .filter(|name| known.contains(*name) && !functions.iter().any(|it| it == name));
+                let local = local.map(|name| {
+                    format!("nothing calls {name} while it is local; write \"function {name}\"")
+                });
+                let unheard = timer_handler(text).filter(|name| !defined.contains(&**name));
+                let unheard =
+                    unheard.map(|name| format!("no script has a handler {name} for this timer"));
+                local
+                    .into_iter()
+                    .chain(unheard)
+                    .for_each(|cause| reading.report_in(script, line, cause, false));
+            }
         }
     }
+}
+
+/// The name of a local function that a line defines.
+fn local_handler(line: &str) -> Option<&str> {
+    Some(line.strip_prefix("local function ")?.split_once('(')?.0.trim())
+}
+
+/// The handler of a timer that a line sets, if its name is written out.
+fn timer_handler(line: &str) -> Option<String> {
+    let code = line.split("--").next()?;
+    let (_, arguments) = code.split_once(":after(").or(code.split_once(":every("))?;
+    let name = arguments.split_once(',')?.1.trim_start().strip_prefix(['"', '\''])?;
+    let (name, rest) = name.split_once(['"', '\''])?;
+    rest.trim_start().starts_with([',', ')']).then(|| format!("on_{name}"))
 }
 
 /// Makes `onStep` and `on_step` alike.

@@ -84,7 +84,12 @@ impl ScriptError {
 
 impl fmt::Display for ScriptError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
+        // A script inside a scene is named `SCENE#NUMBER`, and has the scene's line numbers.
+        let scene = self
+            .file
+            .rsplit_once('#')
+            .filter(|(_, number)| u32::from_str_radix(number, 16).is_ok());
+        f.write_str(scene.map_or(&self.file, |(scene, _)| scene))?;
         self.line().iter().try_for_each(|line| write!(f, ":{line}"))?;
         write!(f, ": {} (the behaviour of {} is stopped)", self.cause(), self.subject)
     }

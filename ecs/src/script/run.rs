@@ -40,10 +40,7 @@ pub fn run_scripts(space: &mut Space) {
         let timed = timers::advance(space);
         enter(space, |vm| {
             vm.start_all();
-            for due in timed {
-                vm.handle(due);
-                vm.drain();
-            }
+            timed.into_iter().for_each(|(target, handler)| vm.ring(target, handler));
             heard.iter().for_each(|(handler, events)| vm.run_all(handler, events));
             vm.run_all("on_step", &seconds);
             vm.start_all();

@@ -21,6 +21,9 @@ pub(super) struct Timer {
     pub left: f64,
     pub period: Option<f64>,
     pub data: Value,
+    /// Set only while `run_scripts` runs, from when it has run out until it rings.
+    #[serde(skip)]
+    pub is_due: bool,
 }
 
 /// Sets a timer, in place of any with the same handler.
@@ -44,19 +47,31 @@ pub(super) fn cancel(space: &mut Space, entity: Entity, handler: &str) -> bool {
     timers.is_ok_and(|timers| timers.0.extract_if(.., |it| it.handler == handler).count() > 0)
 }
 
-/// Counts a step off every timer, and returns the events of those that have run out.
-pub(super) fn advance(space: &mut Space) -> Vec<Due> {
+/// Counts a step off every timer, and names those that have run out.
+pub(super) fn advance(space: &mut Space) -> Vec<(Entity, SmolStr)> {
     let (seconds, mut due) = (f64::from(space.time().delta()), Vec::new());
     space.query::<(Entity, &mut Timers)>().for_each(|(target, Timers(timers))| {
-        timers.retain_mut(|Timer { handler, left, period, data }| {
-            *left -= seconds;
+        for timer in timers {
+            timer.left -= seconds;
             // Sixty steps of a sixtieth are a second, though their sum rounds to a little more or less.
-            if *left > seconds * 1e-3 {
-                return true;
-            }
-            due.push(Due::Event { target, handler: handler.clone(), data: data.clone() });
-            period.inspect(|period| *left = (*left + period).max(0.0)).is_some()
-        });
+            timer.is_due = timer.left <= seconds * 1e-3;
+            due.extend(timer.is_due.then(|| (target, timer.handler.clone())));
+        }
     });
     due
+}
+
+/// The event of a timer that had run out, unless an earlier handler has cancelled it or set it again.
+pub(super) fn ring(space: &mut Space, target: Entity, handler: SmolStr) -> Option<Due> {
+    let Timers(timers) = space.get_mut(target).ok()?;
+    let position = timers.iter().position(|it| it.is_due && it.handler == handler)?;
+    let timer = &mut timers[position];
+    let data = match timer.period {
+        None => timers.remove(position).data,
+        Some(period) => {
+            (timer.left, timer.is_due) = ((timer.left + period).max(0.0), false);
+            timer.data.clone()
+        }
+    };
+    Some(Due::Event { target, handler, data })
 }

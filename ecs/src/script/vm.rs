@@ -17,6 +17,7 @@ use super::error::{Fault, ScriptError};
 use super::inbox::{Due, Inbox, Remains};
 use super::modules;
 use super::sandbox::{Handlers, Sandbox};
+use super::timers;
 use super::world::Access;
 use crate::prefab::{Factory, Origin, resolve};
 use crate::{Entity, Error, Value};
@@ -145,6 +146,13 @@ impl Vm {
                 }
             }
         }
+    }
+
+    /// Runs the handler of a timer that has run out.
+    pub fn ring(&mut self, target: Entity, handler: SmolStr) {
+        let due = timers::ring(&mut self.sandbox.world.lock().home, target, handler);
+        due.into_iter().for_each(|due| self.handle(due));
+        self.drain();
     }
 
     /// Runs the handlers that are due, and those that they make due.

@@ -128,7 +128,6 @@ impl AnyComponent {
     }
 
     /// The component, if it is a `T`.
-    #[cfg(feature = "replicate")]
     pub fn downcast_ref<T: Component>(&self) -> Option<&T> {
         // SAFETY: it holds an initialised value of its type.
         (self.ty == ComponentType::of::<T>()).then(|| unsafe { &*self.as_ptr().cast() })

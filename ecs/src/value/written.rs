@@ -55,11 +55,12 @@ impl<'a> Written<'a> {
         Some(fields.remove(fields.iter().position(|(field, _)| field == name)?).1)
     }
 
-    /// Gives a field a value, in place of any that it has.
+    /// Gives a field a value, in place of any that it has. If the element held only text, that goes.
     pub fn set(&mut self, name: &'static str, value: impl Into<Value>) {
         self.remove(name);
-        if let Value::Struct(fields) = &mut self.fields {
-            fields.push((name.into(), value.into()));
+        match &mut self.fields {
+            Value::Struct(fields) => fields.push((name.into(), value.into())),
+            other => *other = Value::from_fields([(name, value.into())]),
         }
     }
 }

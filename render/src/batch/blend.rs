@@ -7,7 +7,7 @@ use crate::{
     assets::Assets,
     camera::Camera,
     draw_list::{Draw, DrawList, Instance},
-    material::AlphaMode,
+    material::Material,
 };
 
 /// Shorter lists are not worth handing to other threads.
@@ -31,9 +31,7 @@ pub(super) struct Blender {
 impl Blender {
     /// Every asset of the list's draws is in `assets`.
     pub fn sort(&mut self, assets: &Assets, camera: &Camera, list: &mut DrawList) {
-        let blends = |draw: &Draw| {
-            assets.get(draw.material).is_ok_and(|material| material.alpha_mode == AlphaMode::Blend)
-        };
+        let blends = |draw: &Draw| assets.get(draw.material).is_ok_and(Material::is_see_through);
         let opaque = list.draws.partition_point(|draw| !blends(draw));
         let Some(first) = list.draws.get(opaque).map(|draw| draw.instances.start) else { return };
         self.draws.clear();

@@ -79,7 +79,8 @@ impl Cascades {
         });
         let Aabb { min, max } = Aabb::from_points(corners);
         let slack = MARGIN * 2.0 * half[CASCADES - 1] / MAP_SIDE as f32;
-        // What is outside one of the view's planes casts its shadow further out, if the sun is on the inner side.
+        // A plane of the view also bounds the casters if the sun is on its inner side: what is outside it then
+        // throws its shadow further outside.
         casters.set_camera(&camera.projection(), &camera.placement);
         let sides: [_; 4] = std::array::from_fn(|side| casters.planes().get(side).copied());
         let end = Plane {
@@ -109,7 +110,9 @@ impl Cascades {
         let away = (self.x - x).abs().max((self.y - y).abs());
         let touches = away.cmplt(self.half + radius).bitmask();
         // Where one cascade holds all of it with room to spare, no later one is asked about its shadow.
+        // The last lane's size is NaN, which fails both comparisons.
         let holds = (away + radius).cmplt(self.half - 2.0 * MARGIN * texel[CASCADES - 1]).bitmask();
-        touches & (holds ^ holds.wrapping_sub(1))
+        let up_to_first_holder = holds ^ holds.wrapping_sub(1);
+        touches & up_to_first_holder
     }
 }

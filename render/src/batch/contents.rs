@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use super::{
     cascades::Cascades,
     kept::{FRESH, Kept, MOVING},
-    kind::{Kind, Order},
+    kind::Kind,
     run::{Marks, Placed, job_count},
     sift::{Input, Job},
-    styles::PASSES,
+    styles::{BucketOrder, PASSES},
 };
 use crate::{
     assets::{Assets, MissingAsset},
@@ -29,10 +29,10 @@ pub(crate) struct Pass {
     /// The frame in which `slots` last changed.
     pub changed_at: u64,
     /// Working memory: the slots of the frame before, each bucket that has any as its order, job and position,
-    /// and the translucent instances as their depth, slot and kind.
+    /// and the translucent instances as their depth, the number that breaks a tie, their slot and kind.
     earlier: Vec<u32>,
-    buckets: Vec<(Order, usize, usize)>,
-    translucent: Vec<(f32, u32, Kind)>,
+    buckets: Vec<(BucketOrder, usize, usize)>,
+    translucent: Vec<(f32, usize, u32, Kind)>,
 }
 
 #[derive(Default)]
@@ -80,7 +80,7 @@ impl Contents {
                     kept.memos(&marks.runs[run])[row].store(memo, Relaxed);
                 }
             }
-            self.missing.extend(job.styles.missing());
+            self.missing.extend(&job.missing);
         }
         self.missing.sort_unstable();
         self.missing.dedup();
@@ -91,8 +91,7 @@ impl Contents {
             [_] => self.passes.iter_mut().enumerate().for_each(gather),
             _ => self.passes.par_iter_mut().enumerate().with_max_len(1).for_each(gather),
         }
-        let buckets = jobs.iter().flat_map(|job| &job.styles.buckets);
-        self.triangles = buckets.map(|it| it.triangles as u64 * it.slots[0].len() as u64).sum();
+        self.triangles = jobs.iter().map(|job| job.triangles).sum();
         let changed = self.passes.iter().filter(|pass| pass.changed_at == frame);
         let slots: usize = changed.map(|pass| size_of_val(&*pass.slots)).sum();
         self.changed_bytes = (slots + (moving + fresh) * size_of::<Instance>()) as u64;
@@ -132,13 +131,8 @@ impl Pass {
         self.draws.clear();
         self.buckets.clear();
         for (at, job) in jobs.iter().enumerate() {
-            let filled = job
-                .styles
-                .buckets
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| !it.slots[number].is_empty());
-            self.buckets.extend(filled.map(|(position, bucket)| (bucket.order, at, position)));
+            self.buckets
+                .extend(job.filled[number].iter().map(|&(order, position)| (order, at, position)));
         }
         self.buckets.sort_unstable();
 
@@ -158,20 +152,16 @@ impl Pass {
             let (job, bucket) = (&jobs[job], &jobs[job].styles.buckets[position]);
             let joined = bucket.slots[number].iter().map(|&slot| job.joined(slot));
             if number == 0 && !bucket.depths.is_empty() {
-                translucent.extend(
-                    bucket
-                        .depths
-                        .iter()
-                        .zip(joined)
-                        .map(|(&depth, slot)| (depth, slot, bucket.kind)),
-                );
+                for (&depth, slot) in bucket.depths.iter().zip(joined) {
+                    translucent.push((depth, translucent.len(), slot, bucket.kind));
+                }
             } else {
                 slots.extend(joined);
                 close(bucket.kind, slots.len());
             }
         }
-        translucent.par_sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, slot, kind) in translucent.drain(..) {
+        translucent.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        for (_, _, slot, kind) in translucent.drain(..) {
             slots.push(slot);
             close(kind, slots.len());
         }

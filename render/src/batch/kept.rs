@@ -18,8 +18,9 @@ pub(super) const MOVING: u32 = 1 << 31;
 /// Until the jobs' lists are joined, a slot with this bit counts among those that its job adds to the kept ones.
 pub(super) const FRESH: u32 = 1 << 30;
 
-/// The list starts afresh once it has this many, unless a frame draws a good part of them.
-const MOST_KEPT: usize = 1 << 21;
+/// As many as a storage buffer of every device holds. The list starts afresh before a frame could take it past
+/// this, unless frames are so large that it would do so all the time.
+const MOST_KEPT: usize = (128 << 20) / size_of::<Instance>();
 
 /// So little waste is not worth starting afresh for.
 const LITTLE_WASTE: usize = 1 << 14;
@@ -51,7 +52,9 @@ impl Kept {
     /// Makes room for the rows of a frame, of which there are about `count`.
     pub fn begin(&mut self, runs: &[Run], count: usize) {
         let len = self.instances.len();
-        if self.waste > LITTLE_WASTE.max(len / 2) || len > MOST_KEPT.max(4 * count) {
+        if self.waste > LITTLE_WASTE.max(len / 2)
+            || len + count > MOST_KEPT.max(2 * count + count / 4)
+        {
             *self = Self { generation: self.generation + 1, ..Self::default() };
         }
         fn grown<T: Default>(list: &mut Vec<T>, position: usize) -> &mut T {

@@ -15,7 +15,7 @@ pub(super) struct Kind {
 }
 
 /// Sorts draws by pipeline, then by the stamps of material and mesh.
-pub(super) type Order = ([bool; 5], bool, u64, u64);
+pub(super) type Order = ([bool; 4], bool, u64, u64);
 
 impl Kind {
     pub fn order(self, assets: &Assets) -> Result<Order, MissingAsset> {

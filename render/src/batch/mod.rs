@@ -132,7 +132,7 @@ impl Visible<'_> {
     /// and the asset is named in [`DrawList::missing`].
     ///
     /// # Panics
-    /// If there are 2³² or more.
+    /// If there are 2³² or more, or 2²⁸ where meshes have levels of detail.
     pub fn batch(self, assets: &Assets, list: &mut DrawList) {
         let Batcher { culler, sorter, detailed, spaces, .. } = self.batcher;
         if assets.has_details {

@@ -9,10 +9,10 @@ use super::{
     cascades::Cascades,
     kept::{FRESH, Home, Kept, MOVING},
     run::{Marks, Placed, Rows},
-    styles::Styles,
+    styles::{BucketOrder, PASSES, Styles},
 };
 use crate::{
-    assets::Assets,
+    assets::{Assets, MissingAsset},
     camera::{Camera, Lens},
     draw_list::Instance,
 };
@@ -42,6 +42,11 @@ pub(super) struct Job {
     pub fresh_rows: Vec<(usize, usize)>,
     /// How many kept instances have started to move.
     pub waste: usize,
+    /// Of the camera's pass.
+    pub triangles: u64,
+    /// For each pass, the buckets that have something, each with its position.
+    pub filled: [Vec<(BucketOrder, usize)>; PASSES],
+    pub missing: Vec<MissingAsset>,
     /// Where its moving instances and its fresh ones start, once the jobs' lists are joined.
     pub first_moving: u32,
     pub first_fresh: u32,
@@ -121,7 +126,7 @@ impl Job {
                         .take_while(|&&limit| squared < limit * half_view)
                         .count();
                     let bucket =
-                        &mut buckets[style.bucket + 2 * level + usize::from(pose.mirrored)];
+                        &mut buckets[style.buckets.start + 2 * level + usize::from(pose.mirrored)];
                     if row.is_seen {
                         bucket.slots[0].push(slot);
                         if style.blends {
@@ -136,6 +141,21 @@ impl Job {
                 },
             );
         }
+        self.take_stock();
+    }
+
+    /// Sums up the buckets while they are still in this thread's cache.
+    fn take_stock(&mut self) {
+        self.triangles = 0;
+        self.filled.iter_mut().for_each(Vec::clear);
+        for (position, bucket) in self.styles.used_buckets() {
+            self.triangles += bucket.triangles as u64 * bucket.slots[0].len() as u64;
+            for (filled, slots) in self.filled.iter_mut().zip(&bucket.slots) {
+                filled.extend((!slots.is_empty()).then_some((bucket.order, position)));
+            }
+        }
+        self.missing.clear();
+        self.missing.extend(self.styles.missing());
     }
 
     /// One of its slots as the whole stage numbers it.

@@ -1,5 +1,7 @@
 //! What one job of a stage knows about each pair of mesh and material, and the slots that it gathers for them.
 
+use std::ops::Range;
+
 use ahash::HashMap;
 use glam::Vec3A;
 
@@ -27,14 +29,14 @@ pub(super) struct Style {
     /// The sphere around the mesh.
     pub center: Vec3A,
     pub radius: f32,
-    /// If the mesh's origin is in that sphere, how many times as large a sphere around the origin must be to hold it.
-    /// The origin can then stand for the middle, and nothing has to wait for a row's matrix.
+    /// The factor on `radius` at which a sphere around the mesh's origin holds the mesh, unless that is over 2.
+    /// With it the origin stands for the middle, and a row's size on screen need not wait for its matrix.
     pub origin_slack: Option<f32>,
     /// The squares of the sizes on screen below which each further level is drawn, and below which none is.
     pub limits: Vec<f32>,
     pub least: f32,
-    /// The first of its buckets. Each level has two, of which the second is for mirrored instances.
-    pub bucket: usize,
+    /// Each level has two, of which the second is for mirrored instances.
+    pub buckets: Range<usize>,
     pub blends: bool,
     pub casts: bool,
     /// An asset that it lacks. If it still has buckets, that is only a level of detail.
@@ -42,10 +44,14 @@ pub(super) struct Style {
     is_used: bool,
 }
 
+/// That of its draw, then the stamp of the mesh that it is a level of, and the level. Two meshes may share a level,
+/// and their buckets must then follow each other in the same way at any thread count.
+pub(super) type BucketOrder = (Order, u64, usize);
+
 /// The instances of one kind, in each pass.
 pub(super) struct Bucket {
     pub kind: Kind,
-    pub order: Order,
+    pub order: BucketOrder,
     pub triangles: usize,
     pub slots: [Vec<u32>; PASSES],
     /// If they are translucent, the depth of each in the camera's pass.
@@ -56,10 +62,12 @@ pub(super) struct Bucket {
 pub(super) struct Styles {
     styles: Vec<Style>,
     pub buckets: Vec<Bucket>,
+    /// The positions of the styles that this frame has met. Only their buckets hold anything.
+    used: Vec<usize>,
     positions: HashMap<Key, u32>,
     /// A few positions by a cheap hash of their key, in front of the map. Any may be wrong.
     guesses: Vec<u32>,
-    /// That of the assets which all this was worked out from.
+    /// The revision of the assets that the styles were made from.
     revision: u64,
 }
 
@@ -73,10 +81,13 @@ impl Styles {
                 ..Self::default()
             };
         }
-        self.styles.iter_mut().for_each(|style| style.is_used = false);
-        for bucket in &mut self.buckets {
-            bucket.slots.iter_mut().for_each(Vec::clear);
-            bucket.depths.clear();
+        for position in self.used.drain(..) {
+            let style = &mut self.styles[position];
+            style.is_used = false;
+            for bucket in &mut self.buckets[style.buckets.clone()] {
+                bucket.slots.iter_mut().for_each(Vec::clear);
+                bucket.depths.clear();
+            }
         }
     }
 
@@ -91,13 +102,22 @@ impl Styles {
             position = self.guesses[guess] as usize;
         }
         let style = &mut self.styles[position];
-        style.is_used = true;
+        if !style.is_used {
+            style.is_used = true;
+            self.used.push(position);
+        }
         (style, &mut self.buckets)
     }
 
     /// The assets that this frame's models lack.
     pub fn missing(&self) -> impl Iterator<Item = MissingAsset> {
-        self.styles.iter().filter(|style| style.is_used).filter_map(|style| style.missing)
+        self.used.iter().filter_map(|&position| self.styles[position].missing)
+    }
+
+    /// The buckets that may hold something, each with its position.
+    pub fn used_buckets(&self) -> impl Iterator<Item = (usize, &Bucket)> {
+        let positions = self.used.iter().flat_map(|&style| self.styles[style].buckets.clone());
+        positions.map(|position| (position, &self.buckets[position]))
     }
 
     #[cold]
@@ -111,13 +131,14 @@ impl Styles {
                 origin_slack: None,
                 limits: Vec::new(),
                 least: f32::INFINITY,
-                bucket: self.buckets.len(),
+                buckets: self.buckets.len()..0,
                 blends: false,
                 casts: false,
                 missing: None,
                 is_used: false,
             };
             style.missing = style.resolve(assets, &mut self.buckets).err();
+            style.buckets.end = self.buckets.len();
             self.styles.push(style);
             self.styles.len() as u32 - 1
         })
@@ -132,14 +153,15 @@ impl Style {
     }
 
     fn resolve(&mut self, assets: &Assets, buckets: &mut Vec<Bucket>) -> Result<(), MissingAsset> {
-        let mut add = |mesh| {
+        let (stamp, _) = assets.stamped(self.key.0)?;
+        let mut add = |mesh, level| {
             [false, true].into_iter().try_for_each(|mirrored| {
                 let kind = Kind { mesh, material: self.key.1, mirrored };
                 let (order, triangles) =
                     (kind.order(assets)?, assets.get(mesh)?.indices().len() / 3);
                 buckets.push(Bucket {
                     kind,
-                    order,
+                    order: (order, stamp, level),
                     triangles,
                     slots: Default::default(),
                     depths: Vec::new(),
@@ -147,18 +169,18 @@ impl Style {
                 Ok(())
             })
         };
-        add(self.key.0)?;
+        add(self.key.0, 0)?;
         let (mesh, material) = (assets.get(self.key.0)?, assets.get(self.key.1)?);
         (self.center, self.radius) =
             (mesh.bounds().center().into(), mesh.bounds().half_size().length());
         self.origin_slack = Some(1.0 + self.center.length() / self.radius).filter(|&it| it <= 2.0);
-        (self.least, self.blends) = (mesh.details.least_size.max(0.0).powi(2), material.blends());
-        self.casts = !(self.blends
-            || material.unlit
-            || material.transmission > 0.0
-            || mesh.indices().is_empty());
-        mesh.levels()
-            .iter()
-            .try_for_each(|&(size, level)| add(level).map(|()| self.limits.push(size * size)))
+        (self.least, self.blends) =
+            (mesh.details.least_size.max(0.0).powi(2), material.is_see_through());
+        self.casts = !(self.blends || material.unlit || mesh.indices().is_empty());
+        for (&(size, mesh), level) in mesh.levels().iter().zip(1..) {
+            add(mesh, level)?;
+            self.limits.push(size * size);
+        }
+        Ok(())
     }
 }

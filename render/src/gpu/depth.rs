@@ -51,7 +51,16 @@ impl DepthSharing {
         }
     }
 
-    pub fn check(depth: &wgpu::Texture, size: [u32; 2]) -> Result<(), GpuError> {
+    pub fn check(
+        device: &wgpu::Device,
+        depth: &wgpu::Texture,
+        size: [u32; 2],
+    ) -> Result<(), GpuError> {
+        if device.adapter_info().backend == wgpu::Backend::Gl {
+            return Err(GpuError::device(
+                "OpenGL cannot read multisampled depth, so a view cannot share it",
+            ));
+        }
         let fits = depth.format() == DEPTH_FORMAT
             && depth.sample_count() == 1
             && [depth.width(), depth.height(), depth.depth_or_array_layers()]

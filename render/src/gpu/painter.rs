@@ -27,6 +27,9 @@ use crate::{
     text::{Glyph, Glyphs},
 };
 
+/// In a draw of more glass instances than this, neighbours in depth share a turn.
+const MOST_TURNS: usize = 512;
+
 pub(super) struct Painter {
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -220,14 +223,20 @@ impl Drawer<'_, '_> {
             pass.set_vertex_buffer(0, mesh.vertices.slice(..));
             extras.inspect(|extras| pass.set_vertex_buffer(2, extras.slice(..)));
             pass.set_index_buffer(mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
-            for &blending in look.blendings {
-                let (topology, has_extras) = (mesh.topology, extras.is_some());
-                let pipeline =
-                    MeshPipeline { source, look, blending, topology, has_extras, mirrored };
-                pass.set_pipeline(pipelines.get(Pipeline::Mesh(pipeline)));
-                for (slice, count) in instances.slices(start as usize..end as usize) {
-                    pass.set_vertex_buffer(1, slice);
-                    pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+            // Glass in front must filter the light that glass behind it has added, so its instances take turns.
+            let turns = if look.blendings.len() > 1 { MOST_TURNS } else { 1 };
+            let (start, end, topology, has_extras) =
+                (start as usize, end as usize, mesh.topology, extras.is_some());
+            let share = (end - start).div_ceil(turns).max(1);
+            for first in (start..end).step_by(share) {
+                for &blending in look.blendings {
+                    let pipeline =
+                        MeshPipeline { source, look, blending, topology, has_extras, mirrored };
+                    pass.set_pipeline(pipelines.get(Pipeline::Mesh(pipeline)));
+                    for (slice, count) in instances.slices(first..end.min(first + share)) {
+                        pass.set_vertex_buffer(1, slice);
+                        pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+                    }
                 }
             }
         }

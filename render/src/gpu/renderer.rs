@@ -152,7 +152,11 @@ impl Renderer {
         if let Some(depth) = view.depth {
             let size =
                 view.target.map(|target| assets.get(target).map(Texture::size)).transpose()?;
-            DepthSharing::check(depth, size.unwrap_or([frame.width(), frame.height()]))?;
+            DepthSharing::check(
+                &self.device,
+                depth,
+                size.unwrap_or([frame.width(), frame.height()]),
+            )?;
         }
         self.painter.prepare(assets, view)
     }

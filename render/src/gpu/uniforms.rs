@@ -14,9 +14,9 @@ use crate::{
 /// The lamps that one view can have. It keeps the nearest.
 const MOST_LAMPS: usize = 256;
 
-/// How far towards the sun a caster can be, in shadow distances. Depth is a float that is 0 beneath the view,
-/// so a long range costs no precision.
-const CASTER_REACH: f32 = 1e4;
+/// How far towards the sun a caster can be, in shadow distances. With more, OpenGL's depth is too coarse and
+/// the ground shades itself.
+const CASTER_REACH: f32 = 100.0;
 
 /// `View` in `scene.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -155,7 +155,8 @@ impl MaterialUniform {
         Self {
             colors: [color, emissive * strength, tint * strength],
             cutoff: if let AlphaMode::Mask(cutoff) = material.alpha_mode { cutoff } else { 0.0 },
-            flags: [material.unlit, material.blends(), premultiplied_texture].map(u32::from),
+            flags: [material.unlit, material.alpha_mode == AlphaMode::Blend, premultiplied_texture]
+                .map(u32::from),
             factors: [
                 metallic.clamp(0.0, 1.0),
                 roughness.clamp(0.0, 1.0),

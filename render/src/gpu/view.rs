@@ -75,7 +75,8 @@ impl<'a> View<'a> {
     /// your passes before it and after it hide its objects, and are hidden by them.
     ///
     /// The texture is single-sampled `Depth32Float`, of the target's size, with the usages `RENDER_ATTACHMENT` and
-    /// `TEXTURE_BINDING`. Depth is that of [`Camera::view_projection`], so clear it to 0 before each frame.
+    /// `TEXTURE_BINDING`. Depth is that of [`Camera::view_projection`], so clear it to 0 before each frame. On OpenGL,
+    /// drawing such a view is an error.
     #[must_use]
     pub fn with_depth(self, depth: &'a wgpu::Texture) -> Self {
         Self { depth: Some(depth), ..self }

@@ -13,13 +13,15 @@ use super::source::{Source, slice};
 
 pub(super) struct Accessor<'a> {
     pub(super) count: usize,
+    /// The numbers in an element.
+    width: usize,
     normalized: bool,
     /// Elements are zero if there is none.
     dense: Option<Array<'a>>,
     /// Rising indices, and the elements that replace those.
     sparse: Option<(Array<'a>, Array<'a>)>,
-    /// If the elements came from a decoder: the numbers of all, how many each has, and the one that stands for 1.
-    decoded: Option<(Vec<f32>, usize, f32)>,
+    /// If the elements came from a decoder: the numbers of all, and the one that stands for 1.
+    decoded: Option<(Vec<f32>, f32)>,
 }
 
 /// Elements that all lie within `bytes`.
@@ -81,6 +83,7 @@ impl<'a> Accessor<'a> {
         let count = usize::try_from(accessor.count.0).unwrap_or(usize::MAX);
         Ok(Self {
             count,
+            width,
             normalized: accessor.normalized,
             dense: dense.transpose()?,
             sparse: sparse.transpose()?,
@@ -98,10 +101,11 @@ impl<'a> Accessor<'a> {
         let full = full(known(&accessor.component_type, "componentType")?.0) as f32;
         Ok(decode(width).map(|numbers| Self {
             count: numbers.len() / width,
+            width,
             normalized: accessor.normalized,
             dense: None,
             sparse: None,
-            decoded: Some((numbers, width, full)),
+            decoded: Some((numbers, full)),
         }))
     }
 
@@ -114,10 +118,10 @@ impl<'a> Accessor<'a> {
 
     /// An element below `count`, filled up from (0, 0, 0, 1).
     pub(super) fn vector(&self, index: usize) -> Vec4 {
-        let mut vector = Vec4::W;
+        let (mut vector, width) = (if self.width < 4 { Vec4::W } else { Vec4::ZERO }, self.width);
         let scaled = |value: f64, full: f64| if self.normalized { (value / full).max(-1.0) } else { value } as f32;
-        if let Some((numbers, width, full)) = &self.decoded {
-            (0..*width).for_each(|lane| {
+        if let Some((numbers, full)) = &self.decoded {
+            (0..width).for_each(|lane| {
                 vector[lane] = scaled(numbers[index * width + lane].into(), (*full).into())
             });
         } else if let Some((array, index)) = self.locate(index) {

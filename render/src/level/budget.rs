@@ -58,19 +58,6 @@ impl Budget {
         self.bytes.get()
     }
 
-    /// WebP and KTX2 shrink a plain picture to almost nothing, so the first few of a usual size cost nothing.
-    pub(super) fn spend_compressed_pixels(&self, width: u32, height: u32) -> Result<(), Fault> {
-        match self.free_pictures.get().checked_sub(1) {
-            Some(left)
-                if (width as usize).saturating_mul(height as usize) <= Self::FREE_PICTURE =>
-            {
-                self.free_pictures.set(left);
-                Ok(())
-            }
-            _ => self.spend_pixels(width, height),
-        }
-    }
-
     /// Pays for `count` things of `size` bytes.
     pub(super) fn spend(&self, count: usize, size: usize) -> Result<(), Fault> {
         let Some(left) = self.bytes.get().checked_sub(count.saturating_mul(size)) else {
@@ -83,10 +70,14 @@ impl Budget {
         Ok(())
     }
 
+    /// A plain picture shrinks to almost nothing, so the first few of a usual size cost nothing.
     pub(super) fn spend_pixels(&self, width: u32, height: u32) -> Result<(), Fault> {
-        let Some(left) =
-            self.pixels.get().checked_sub((width as usize).saturating_mul(height as usize))
-        else {
+        let pixels = (width as usize).saturating_mul(height as usize);
+        if pixels <= Self::FREE_PICTURE && self.free_pictures.get() > 0 {
+            self.free_pictures.update(|left| left - 1);
+            return Ok(());
+        }
+        let Some(left) = self.pixels.get().checked_sub(pixels) else {
             refuse!(
                 "the textures have over {} pixels for each byte of the files",
                 Self::PIXELS_PER_BYTE

@@ -13,7 +13,8 @@ struct Entry<'a> {
     parent: Option<usize>,
     name: Option<&'a str>,
     transform: Transform,
-    look: Option<(Model, Bounds)>,
+    model: Option<Model>,
+    bounds: Option<Bounds>,
     lens: Option<Lens>,
     light: Option<Light>,
     room: Option<Room>,
@@ -24,8 +25,7 @@ struct Entry<'a> {
 /// Runs `$add` for each component that an entry has, besides its transform.
 macro_rules! for_each_component {
     ($entry:ident, |$component:ident| $add:expr) => {
-        let (model, bounds) = $entry.look.unzip();
-        for_each_component!(@ $component, $add, model, bounds, $entry.lens, $entry.light, $entry.room, $entry.portal, $entry.locator);
+        for_each_component!(@ $component, $add, $entry.model, $entry.bounds, $entry.lens, $entry.light, $entry.room, $entry.portal, $entry.locator);
     };
     (@ $component:ident, $add:expr, $($option:expr),*) => {
         $(if let Some($component) = $option { $add; })*
@@ -45,11 +45,12 @@ impl Level {
         Ok(())
     }
 
-    /// A prefab whose children are the level's top nodes. `restyle` may change each model.
+    /// A prefab whose children are the level's top nodes. `restyle` may change each model. It has no `Bounds`:
+    /// a scene supplies those from the meshes, so that they follow an override.
     #[cfg(feature = "prefab")]
     pub(crate) fn prefab(
         &self,
-        restyle: impl Fn(Model) -> Model,
+        mut restyle: impl FnMut(Model) -> Model,
     ) -> Result<spaces_ecs::prefab::Prefab, String> {
         use spaces_ecs::prefab::Prefab;
         /// As in a scene file.
@@ -76,7 +77,7 @@ impl Level {
                 Prefab::new().with(entry.transform),
                 children.swap_remove(children.len() - 2),
             );
-            entry.look = entry.look.map(|(model, bounds)| (restyle(model), bounds));
+            (entry.model, entry.bounds) = (entry.model.map(&mut restyle), None);
             for_each_component!(entry, |component| prefab = prefab.with(component));
             let parent = entry.parent.unwrap_or(children.len() - 1);
             children[parent].push((entry.name, prefab));
@@ -93,7 +94,8 @@ impl Level {
                 parent,
                 name: Some(&node.name),
                 transform: node.transform,
-                look: None,
+                model: None,
+                bounds: None,
                 lens: node.lens,
                 light: self.lights[index],
                 room: (node.role == Role::Room).then(|| Room(self.plan.rooms[&index].clone())),
@@ -104,16 +106,17 @@ impl Level {
                 (self.meshes.of_node[index].clone(), self.meshes.instances.get(&index));
             let solid = Vec::from_iter(self.meshes.solid(index).map(|(piece, _)| piece));
             for piece in pieces.clone().filter(|_| node.is_drawn()) {
-                let look = Some(self.model(piece));
+                let (model, bounds) = Some(self.model(piece)).unzip();
                 if instances.is_none() && (pieces.len() == 1 || solid == [piece]) {
-                    entries[own].look = look;
+                    (entries[own].model, entries[own].bounds) = (model, bounds);
                     continue;
                 }
                 let copies = instances.map_or(&[Transform::IDENTITY][..], |all| all);
                 entries.extend(copies.iter().map(|&transform| Entry {
                     parent: Some(own),
                     transform,
-                    look,
+                    model,
+                    bounds,
                     ..Entry::default()
                 }));
             }

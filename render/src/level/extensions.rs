@@ -26,7 +26,11 @@ const HONOURED: [(&str, bool, &str); 13] = [
 ];
 
 /// An extension with one of these in its name changes no geometry, so a file that requires it can open without.
-const DISPENSABLE: [&str; 10] = [
+const DISPENSABLE: [&str; 14] = [
+    "metadata",
+    "_features",
+    "implicit_shapes",
+    "packing",
     "material",
     "texture",
     "light",
@@ -76,7 +80,15 @@ pub(super) struct Part {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Mesh {
-    pub primitives: Vec<Part>,
+    pub primitives: Vec<Primitive>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Primitive {
+    pub extensions: Value,
+    attributes: Value,
+    targets: Value,
 }
 
 pub(super) fn check_required(name: &str) -> Result<(), Fault> {
@@ -97,13 +109,30 @@ impl Extended {
         items(&self.extensions_required).any(|required| required == name)
     }
 
+    /// A line for each kind of data about vertices and instances that is left out.
+    pub fn attributes_left_out(&self) -> impl Iterator<Item = String> {
+        let primitives = || self.meshes.iter().flat_map(|mesh| &mesh.primitives);
+        let instanced =
+            self.nodes.iter().map(|node| &node.extensions["EXT_mesh_gpu_instancing"]["attributes"]);
+        let attributes = primitives().map(|it| &it.attributes).chain(instanced).flat_map(keys);
+        let attributes = attributes.filter(|&name| {
+            name.starts_with('_') || (name.starts_with("COLOR_") && name != "COLOR_0")
+        });
+        let morphed = primitives().flat_map(|it| items(&it.targets)).flat_map(keys);
+        let morphed = morphed.filter(|name| !["POSITION", "NORMAL", "TANGENT"].contains(name));
+        let is_placeless = primitives().any(|it| it.attributes.get("POSITION").is_none());
+        (attributes.map(|name| format!("the attribute {name:?} is left out")))
+            .chain(morphed.map(|name| format!("the morphing of {name:?} is left out")))
+            .chain(is_placeless.then(|| "a primitive with no POSITION is left out".into()))
+    }
+
     /// A line for each extension and animation that is left out.
     pub fn left_out(&self) -> impl Iterator<Item = String> {
         let listed = items(&self.extensions_used)
             .chain(items(&self.extensions_required))
             .filter_map(Value::as_str);
-        let used = items(&self.materials).filter_map(|material| material["extensions"].as_object());
-        let names = listed.chain(used.flat_map(|extensions| extensions.keys().map(String::as_str)));
+        let names =
+            listed.chain(items(&self.materials).flat_map(|material| keys(&material["extensions"])));
         let extensions = names
             .filter(|name| HONOURED.iter().all(|honoured| honoured.0 != *name))
             .map(|name| match MEANINGS.iter().find(|meaning| meaning.0 == name) {
@@ -121,6 +150,10 @@ impl Extended {
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+fn keys(object: &Value) -> impl Iterator<Item = &str> {
+    object.as_object().into_iter().flat_map(|object| object.keys().map(String::as_str))
 }
 
 pub(super) fn index<T>(value: &Value) -> Option<Index<T>> {

@@ -50,7 +50,7 @@ impl Disk {
 impl Files for Disk {
     fn locate(&self, relative: &str) -> Result<PathBuf, String> {
         let outside = || {
-            "a level may only read files in or below its own folder, or a content folder that it is opened in".into()
+            "a level may only read files in or below its own folder, or a content folder that it is opened in (`Level::open_in`, or the viewer's --content)".into()
         };
         let relative = relative.replace('\\', "/");
         // A colon in the first part makes a URL or a drive.

@@ -33,9 +33,10 @@ impl<'a> Mappings<'a> {
         let extended = &source.document.extended;
         let json = material.map_or(&Value::Null, |index| &extended.materials[index.value()]);
         let (model, extensions) = (&json["pbrMetallicRoughness"], &json["extensions"]);
-        let specular_glossiness = extensions
-            .get(SPECULAR_GLOSSINESS)
-            .filter(|_| model.is_null() || extended.requires(SPECULAR_GLOSSINESS));
+        let specular_glossiness = extensions.get(SPECULAR_GLOSSINESS).filter(|_| {
+            model.as_object().is_none_or(|it| it.is_empty())
+                || extended.requires(SPECULAR_GLOSSINESS)
+        });
         let base = specular_glossiness
             .map_or(&model["baseColorTexture"], |older| &older["diffuseTexture"]);
         let maps = [

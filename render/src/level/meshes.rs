@@ -58,24 +58,29 @@ impl Meshes {
     pub(super) fn read(source: &Source<'_>, nodes: &[Node]) -> Result<Self, Fault> {
         let mut meshes =
             Self { pieces: Vec::new(), of_node: Vec::new(), instances: HashMap::new() };
-        let (mut shared, mut named) = (HashMap::<usize, Range<usize>>::new(), HashSet::new());
+        let is_plain = |node: &Node| {
+            let json = &source.document.nodes[node.index];
+            node.shear.is_none() && json.skin.is_none() && json.weights.is_none()
+        };
+        let plain =
+            nodes.iter().filter(|node| is_plain(node)).filter_map(|node| Some(node.mesh?.value()));
+        let (mut shared, mut named) =
+            (HashMap::<usize, Range<usize>>::new(), HashSet::<usize>::from_iter(plain));
         let mut placements = vec![Affine3A::IDENTITY; source.document.nodes.len()];
         for node in nodes {
             placements[node.index] =
                 node.to_level * Affine3A::from_mat3(node.shear.unwrap_or_default().into());
         }
         for (position, node) in nodes.iter().enumerate() {
-            let (at_node, json) =
-                (|fault: Fault| fault.at_node(&node.label), &source.document.nodes[node.index]);
-            let is_plain = node.shear.is_none() && json.skin.is_none() && json.weights.is_none();
+            let (at_node, is_plain) = (|fault: Fault| fault.at_node(&node.label), is_plain(node));
             let pieces = match node.mesh {
                 None => 0..0,
                 Some(mesh) if is_plain && shared.contains_key(&mesh.value()) => {
                     shared[&mesh.value()].clone()
                 }
                 Some(mesh) => {
-                    // The first copy without a shear has the mesh's plain name.
-                    let is_first = node.shear.is_none() && named.insert(mesh.value());
+                    // The mesh's plain name goes to the shared copy or, if there is none, to the first without a shear.
+                    let is_first = is_plain || (node.shear.is_none() && named.insert(mesh.value()));
                     let pieces =
                         meshes.add(source, (mesh, node), is_first, &placements).map_err(at_node)?;
                     shared.extend(is_plain.then(|| (mesh.value(), pieces.clone())));

@@ -132,7 +132,7 @@ impl Level {
         let (document, binary) = Document::parse(bytes)?;
         let budget = Budget::for_input(bytes.len());
         let source = Source::new(&document, binary, files, &budget);
-        let nodes = nodes::read(&document)?;
+        let nodes = nodes::read(&source)?;
         let meshes = Meshes::read(&source, &nodes)?;
         let plan = rooms::find(&nodes, &meshes, &budget)?;
         let mut surfaces = Surfaces::default();
@@ -145,9 +145,20 @@ impl Level {
         }
         surfaces.add_maps(&source);
         let lights = nodes.iter().map(|node| lights::read(&source, node)).collect();
-        document.extended.left_out().for_each(|warning| source.warn(warning));
+        document
+            .extended
+            .left_out()
+            .chain(document.extended.attributes_left_out())
+            .for_each(|warning| source.warn(warning));
         if let count @ 2.. = document.scenes.len() {
             source.warn(format_args!("all but the default one of its {count} scenes are left out"));
+        } else {
+            let used =
+                BTreeSet::from_iter(nodes.iter().filter_map(|node| Some(node.mesh?.value())));
+            let unused = (0..document.meshes.len()).filter(|mesh| !used.contains(mesh));
+            unused.for_each(|mesh| {
+                source.warn(format_args!("mesh {mesh} is left out: no node of the scene has it"))
+            });
         }
         let warnings =
             source.warnings.take().iter().map(|warning| format!("{name}: {warning}")).collect();

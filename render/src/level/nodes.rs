@@ -15,6 +15,7 @@ use super::budget::Budget;
 use super::document::{Document, item};
 use super::error::{Fault, refuse};
 use super::names::{Role, make_unique, parse_name, path_part};
+use super::source::Source;
 use crate::camera::Lens;
 
 pub(super) struct Node {
@@ -46,11 +47,12 @@ impl Node {
 }
 
 /// The nodes of the document's default scene.
-pub(super) fn read(document: &Document) -> Result<Vec<Node>, Fault> {
+pub(super) fn read(source: &Source<'_>) -> Result<Vec<Node>, Fault> {
+    let document = source.document;
     let mut nodes: Vec<Node> = Vec::new();
     let mut pending: Vec<_> = roots(document)?.into_iter().rev().map(|root| (root, None)).collect();
     while let Some((index, parent)) = pending.pop() {
-        let node = convert(document, index, parent, &nodes);
+        let node = convert(source, index, parent, &nodes);
         let children = document.nodes[index].children.iter().flatten();
         pending.extend(children.rev().map(|child| (child.value(), Some(nodes.len()))));
         nodes.push(node.map_err(|fault| fault.at_node(&label(document, index)))?);
@@ -112,11 +114,12 @@ fn roots(document: &Document) -> Result<Vec<usize>, Fault> {
 }
 
 fn convert(
-    document: &Document,
+    source: &Source<'_>,
     index: usize,
     parent: Option<usize>,
     earlier: &[Node],
 ) -> Result<Node, Fault> {
+    let document = source.document;
     let (json, above) = (&document.nodes[index], parent.map(|parent| &earlier[parent]));
     let (transform, shear) = placement(json, above.and_then(|above| above.shear));
     let local = transform.to_affine();
@@ -132,6 +135,9 @@ fn convert(
         Role::Bound if outer_room.is_none() => (Role::Plain, None),
         role => (role, outer_room),
     };
+    let camera = json.camera.map(|camera| item(&document.cameras, camera, "camera")).transpose()?;
+    let lens = camera
+        .and_then(|camera| source.optional(format_args!("the camera of {label:?}"), lens(camera)));
     let extras = json.extras.as_ref().filter(|_| role == Role::Portal);
     let extras = extras.map(|extras| serde_json::from_str(extras.get())).transpose();
     Ok(Node {
@@ -147,10 +153,7 @@ fn convert(
         mesh: json.mesh,
         is_visible: above.is_none_or(|above| above.is_visible)
             && document.extended.nodes[index].extensions["KHR_node_visibility"]["visible"] != false,
-        lens: json
-            .camera
-            .map(|camera| lens(item(&document.cameras, camera, "camera")?))
-            .transpose()?,
+        lens,
         extras: extras.map_err(|error| Fault::new(error).within("its extras"))?.unwrap_or_default(),
     })
 }
@@ -199,9 +202,7 @@ fn lens(camera: &json::Camera) -> Result<Lens, Fault> {
         (None, Some(it)) if (it.ymag * 2.0).is_normal() && (it.zfar - it.znear).is_normal() => {
             Ok(Lens::Orthographic { height: it.ymag.abs() * 2.0, near: it.znear, far: it.zfar })
         }
-        _ => refuse!(
-            "its camera can see nothing: check its angle or size, and its near and far planes"
-        ),
+        _ => refuse!("it can see nothing: check its angle or size, and its near and far planes"),
     }
 }
 

@@ -188,14 +188,8 @@ fn decode(source: &Source<'_>, image: &json::Image) -> Result<Texture, Fault> {
     };
     source.budget.spend(bytes.len(), 1)?;
     // If the size cannot be read then neither can the picture, and decoding says why.
-    match Texture::claimed_size(bytes) {
-        Some([width, height])
-            if bytes.starts_with(b"RIFF") || bytes.starts_with(crate::ktx2::MAGIC) =>
-        {
-            source.budget.spend_compressed_pixels(width, height)?;
-        }
-        Some([width, height]) => source.budget.spend_pixels(width, height)?,
-        None => {}
+    if let Some([width, height]) = Texture::claimed_size(bytes) {
+        source.budget.spend_pixels(width, height)?;
     }
     Texture::decode(bytes).map_err(Fault::new)
 }

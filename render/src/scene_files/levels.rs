@@ -9,6 +9,7 @@ use spaces_ecs::prefab::Reading;
 use crate::{
     assets::Assets,
     level::{Files, Level},
+    mesh::Mesh,
 };
 
 /// By their paths from the content folder.
@@ -42,13 +43,31 @@ impl Opened {
         self.files.iter().all(|(file, hash)| fingerprint(&reading.read(file)) == *hash)
     }
 
-    /// Its meshes under the names of their nodes.
+    /// Its meshes under the names of their nodes. Those of one node are joined, since a model has one mesh.
     pub fn kit(&self) -> &Assets {
         self.kit.get_or_init(|| {
             let mut kit = Assets::empty();
-            self.level.meshes().for_each(|(name, mesh)| _ = kit.insert(name, mesh.clone()));
+            for parts in Vec::from_iter(self.level.meshes()).chunk_by(|a, b| std::ptr::eq(a.0, b.0))
+            {
+                let join = || Mesh::joined(parts.iter().map(|part| part.1));
+                kit.insert(
+                    parts[0].0,
+                    if let [(_, mesh)] = parts { Mesh::clone(mesh) } else { join() },
+                );
+            }
             kit
         })
+    }
+}
+
+impl Mesh {
+    fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let (mut vertices, mut indices) = (Vec::new(), Vec::new());
+        for part in parts {
+            indices.extend(part.indices().iter().map(|index| index + vertices.len() as u32));
+            vertices.extend_from_slice(part.vertices());
+        }
+        Self::new(vertices, indices).expect("each part is a mesh")
     }
 }
 

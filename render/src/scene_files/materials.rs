@@ -6,6 +6,7 @@ use spaces_ecs::prefab::Reading;
 use super::refuse_others;
 use crate::{
     assets::Assets,
+    color::Color,
     handle::Handle,
     material::{AlphaMode, Map, Material},
     texture::Texture,
@@ -30,7 +31,7 @@ const FIELDS: [&str; 12] = [
 const MAPS: [&str; 5] =
     ["metallic_roughness_map", "normal_map", "occlusion_map", "emissive_map", "transmission_map"];
 
-/// The assets that files have defined are those after `known_revision`.
+/// Adds the material to `assets`. It may replace one of the program's, which end at `known_revision`, but not one of a file.
 pub(super) fn define(
     mut written: Written<'_>,
     reading: &mut Reading<'_>,
@@ -67,6 +68,10 @@ pub(super) fn define(
     for (slot, field) in material.maps.all_mut().into_iter().zip(MAPS) {
         *slot = texture(field)?.map(Map::new);
     }
+    // As in glTF, the colour tints a map and does not add to it.
+    if material.maps.emissive.is_some() && material.emissive != Color::BLACK {
+        material.maps.emissive_tint = std::mem::replace(&mut material.emissive, Color::BLACK);
+    }
     refuse_others(&written, &[&FIELDS[..], &MAPS].concat())?;
 
     if material.alpha_mode == AlphaMode::Opaque && material.color.0[3] < 255 {
@@ -77,6 +82,7 @@ pub(super) fn define(
         ("metallic", material.metallic),
         ("roughness", material.roughness),
         ("transmission", material.transmission),
+        ("cutoff", cutoff.unwrap_or_default()),
     ] {
         if !(0.0..=1.0).contains(&value) {
             reading.warn(format_args!("material: {field} is {value}, and goes only from 0 to 1"));

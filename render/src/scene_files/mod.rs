@@ -103,26 +103,53 @@ impl Extension for Importer {
         if !is_level && element.ty != Some(ComponentType::of::<Model>()) {
             return Ok(());
         }
-        let inherits =
-            written.fields.field("mesh").is_none() && written.inherited.field("file").is_some();
+        let was_file = written.inherited.field("file").is_some();
         let file = match written.take::<String>("file")? {
             Some(file) => reading.locate(&file)?,
-            None if inherits => inherited(written, "file")?.unwrap_or_default(),
+            None if was_file && written.fields.field("mesh").is_none() => {
+                inherited(written, "file")?.unwrap_or_default()
+            }
             None if is_level => return Err("it needs a \"file\"".into()),
-            None => return Ok(()),
+            None => {
+                // A mesh that takes a file's place has no component to inherit these from.
+                for name in ["material", "color"].into_iter().filter(|_| was_file) {
+                    if let (None, Some(value)) =
+                        (written.fields.field(name), written.inherited.field(name))
+                    {
+                        written.set(name, value.clone());
+                    }
+                }
+                return Ok(());
+            }
         };
-        let material = written.take::<Handle<Material>>("material")?;
-        let material =
-            if inherits { material.or(inherited(written, "material")?) } else { material };
+        // A mesh that was given no material has the default one, which must not cover the file's.
+        let chosen = inherited::<Handle<Material>>(written, "material")?
+            .filter(|&it| was_file || it != Model::default().material);
+        let is_restyled =
+            ["material", "color"].iter().any(|name| written.fields.field(name).is_some());
+        let material = written.take("material")?.or(chosen);
         let color =
             written.take::<Color>("color")?.or(inherited(written, "color")?).unwrap_or_default();
+        if ["translation", "rotation", "scale", "position"]
+            .iter()
+            .any(|name| written.fields.field(name).is_some())
+        {
+            return Err("its place and size go in a <Transform> beside it".into());
+        }
         refuse_others(written, &["file", "material", "color"])?;
-        let restyle =
-            |model: Model| Model { material: material.unwrap_or(model.material), color, ..model };
+        let mut first = None;
+        let restyle = |model: Model| {
+            let model = Model { material: material.unwrap_or(model.material), color, ..model };
+            first.get_or_insert(model);
+            model
+        };
         let prefab = self.open(&file, reading)?.level.prefab(restyle);
         reading.expand(prefab.map_err(|cause| format!("{file}: {cause}"))?);
         reading.supply(Transform::IDENTITY);
         material.inspect(|&material| expect(&self.assets.lock(), material, "material", reading));
+        first
+            .filter(|_| is_restyled)
+            .inspect(|model| check_alpha(&self.assets.lock(), model, reading));
 
         written.set("file", file);
         written.set("color", color.to_string());
@@ -175,14 +202,8 @@ impl Importer {
         if has("material") {
             expect(&assets, model.material, "material", reading);
         }
-        let is_opaque =
-            assets.get(model.material).is_ok_and(|it| it.alpha_mode == AlphaMode::Opaque);
-        if has("color") && is_opaque && model.color.0[3] < 255 {
-            reading.warn(format_args!(
-                "Model: the alpha of {} does nothing, since the material {:?} is opaque; define one with \
-                 <material name=\"glass\" alpha_mode=\"Blend\"/>",
-                model.color, model.material
-            ));
+        if has("color") || has("material") {
+            check_alpha(&assets, model, reading);
         }
         if let Ok(mesh) = assets.get(model.mesh) {
             reading.supply(Bounds(mesh.bounds()));
@@ -190,14 +211,27 @@ impl Importer {
     }
 }
 
+fn check_alpha(assets: &Assets, Model { material, color, .. }: &Model, reading: &mut Reading<'_>) {
+    if color.0[3] < 255 && assets.get(*material).is_ok_and(|it| it.alpha_mode == AlphaMode::Opaque)
+    {
+        reading.warn(format_args!(
+            "Model: the alpha of {color} does nothing, since the material {material:?} is opaque; define one with \
+             <material name=\"glass\" alpha_mode=\"Blend\"/>"
+        ));
+    }
+}
+
 /// Warns if there is no such asset. A name with `#` is from a level that the program may open later.
 fn expect<T: Asset>(assets: &Assets, handle: Handle<T>, kind: &str, reading: &mut Reading<'_>) {
-    if assets.get(handle).is_err() && !handle.name().contains('#') {
+    let is_color = handle.name().parse::<Color>().is_ok();
+    if assets.get(handle).is_err() && (is_color || !handle.name().contains('#')) {
         let known =
             assets.handles::<T>().into_iter().map(Handle::name).filter(|name| !name.contains('#'));
         let is_file = [".glb", ".gltf"].iter().any(|extension| handle.name().ends_with(extension));
         let hint = if is_file {
             format!("; write file={handle:?}")
+        } else if is_color {
+            format!("; write color={handle:?}")
         } else {
             did_you_mean(handle.name(), known)
         };

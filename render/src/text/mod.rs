@@ -8,7 +8,7 @@ mod typesetter;
 use bytemuck::{Pod, Zeroable};
 use glam::{Vec2, Vec3};
 use serde::{Deserialize, Serialize};
-use spaces_ecs::Component;
+use spaces_ecs::{Component, Value, Written};
 use spaces_spatial::Transform;
 
 #[cfg(feature = "text")]
@@ -24,7 +24,7 @@ use crate::{color::Color, handle::Handle, texture::Texture};
 /// (sign.color, sign.faces_camera) = (Color::hex(0x80ff80), true);
 /// ```
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[component(name = "render::Text", requires(Transform))]
+#[component(name = "render::Text", requires(Transform), spelling = spelling)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Text {
@@ -57,6 +57,21 @@ impl Default for Text {
     fn default() -> Self {
         Self::new("", 1.0)
     }
+}
+
+/// Lets a scene file write `<Text>Hello</Text>`, and an alignment in small letters.
+fn spelling(written: &mut Written<'_>) -> Result<(), String> {
+    if let Value::Text(text) = &written.fields {
+        written.set("text", text.trim().to_owned());
+    }
+    let align = written.fields.field("align").and_then(|it| it.to::<String>().ok());
+    match align.as_deref().map(str::trim) {
+        Some("left") => written.set("align", "Left"),
+        Some("center" | "centre" | "Centre") => written.set("align", "Center"),
+        Some("right") => written.set("align", "Right"),
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The part of a line that is at the origin.

@@ -46,7 +46,10 @@ pub struct Typesetter {
     fonts: FontSystem,
     family: String,
     atlas: Atlas,
-    texture: Handle<Texture>,
+    /// The atlas's name, and that of the one before it, which other views' glyphs may still be cut from.
+    textures: [Handle<Texture>; 2],
+    /// The first batch in which a full atlas may be started afresh.
+    next_reset: u64,
     /// Each with the last batch that showed it.
     shaped: HashMap<String, (u64, Vec<Shaped>)>,
     batches: u64,
@@ -68,7 +71,9 @@ impl Typesetter {
             fonts: FontSystem::new_with_locale_and_db("en-US".into(), library),
             family,
             atlas: Atlas::new(),
-            texture: format!("glyph atlas {}", MADE.fetch_add(1, Relaxed)).into(),
+            textures: [(); 2]
+                .map(|()| format!("glyph atlas {}", MADE.fetch_add(1, Relaxed)).into()),
+            next_reset: 0,
             shaped: HashMap::default(),
             batches: 0,
         })
@@ -111,16 +116,17 @@ impl Typesetter {
 
         self.batches += 1;
         self.place(&texts, glyphs);
-        if glyphs.left_out > 0 {
-            self.atlas = Atlas::new();
+        if glyphs.left_out > 0 && self.batches >= self.next_reset {
+            (self.atlas, self.next_reset) = (Atlas::new(), self.batches + LIFE);
+            self.textures.reverse();
             self.place(&texts, glyphs);
         }
         self.shaped.retain(|_, (shown, _)| self.batches - *shown < LIFE);
-        glyphs.atlas = (!glyphs.glyphs.is_empty()).then_some(self.texture);
+        glyphs.atlas = (!glyphs.glyphs.is_empty()).then_some(self.textures[0]);
         if glyphs.atlas.is_some()
-            && (std::mem::take(&mut self.atlas.is_changed) || assets.get(self.texture).is_err())
+            && (std::mem::take(&mut self.atlas.is_changed) || assets.get(self.textures[0]).is_err())
         {
-            assets.insert(self.texture, self.atlas.texture());
+            assets.insert(self.textures[0], self.atlas.texture());
         }
     }
 
@@ -174,7 +180,9 @@ fn shape(fonts: &mut FontSystem, family: &str, text: &str) -> Vec<Shaped> {
     let first = fonts.db().faces().next().expect("a typesetter has a font");
     let attributes =
         Attrs::new().family(Family::Name(family)).weight(first.weight).style(first.style);
-    buffer.set_text(text, &attributes, Shaping::Advanced, Some(cosmic_text::Align::Left));
+    // cosmic-text ends lines only at CR and LF, and panics if paragraphs of two directions share one.
+    let text = text.replace(['\u{1c}', '\u{1d}', '\u{1e}', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    buffer.set_text(&text, &attributes, Shaping::Advanced, Some(cosmic_text::Align::Left));
     buffer.shape_until_scroll(fonts, false);
     let middle = buffer.layout_runs().count() as f32 * LINE_HEIGHT / 2.0;
     let mut shaped = Vec::new();

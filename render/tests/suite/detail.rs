@@ -70,6 +70,10 @@ fn a_stage_is_the_same_at_any_thread_count() {
         Model::new(assets.insert("tree", Mesh::cube().with_level(0.01, "cone")), "default"),
         30_000,
     );
+    // These share the others' level.
+    for model in space.query::<&mut Model>().into_iter().step_by(3) {
+        model.mesh = "cone".into();
+    }
     let [one, many] = [1, 5].map(|threads| {
         let (mut stage, mut list, mut lighting) =
             (Stage::new(), DrawList::new(), Lighting::default());

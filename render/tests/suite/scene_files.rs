@@ -63,7 +63,11 @@ fn transforms_and_shapes_are_read_as_people_type_them() {
         "<Transform rotation='0 90° 0'/>",
         "<Transform euler='0 90 0'/>",
         "<Transform yaw='90'/>",
+        "<Transform yaw='90 degrees'/>",
         "<Transform axis='0 2 0' angle='90'/>",
+        "<Transform axis='Y' angle='90'/>",
+        "<Transform><rotation x='0' y='1' z='0' angle='90'/></Transform>",
+        "<Transform position='5 1 1' look_at='0 1 1'/>",
         "<Transform><rotation y='90'/></Transform>",
         "<Transform><rotation axis='0 1 0' degrees='90'/></Transform>",
         "<Transform><rotation axis='0 1 0' radians='1.570796'/></Transform>",
@@ -98,6 +102,20 @@ fn transforms_and_shapes_are_read_as_people_type_them() {
         one::<Lens>("<Lens><Perspective fov_y='90deg'/></Lens>"),
         Lens::perspective(FRAC_PI_2)
     );
+    assert_eq!(one::<Lens>("<Lens fov_y='90deg'/>"), Lens::perspective(FRAC_PI_2));
+    for element in ["<Lens height='10'/>", "<Lens><Orthographic height='10'/></Lens>"] {
+        assert_eq!(one::<Lens>(element), Lens::orthographic(10.0));
+    }
+    for sphere in ["<Sphere>2</Sphere>", "<Sphere value='2'/>"] {
+        let element = format!("<Collider><shape>{sphere}</shape></Collider>");
+        assert_eq!(one::<Collider>(&element).shape, Shape::Sphere(2.0));
+    }
+    let unit: Collider = one("<Collider><Box size='1 1 1'/></Collider>");
+    assert_eq!(unit.shape, Shape::Box(Bounds::default().0));
+    let from_above: Transform = one("<Transform translation='0 12 0' look_at='0 0 0'/>");
+    assert!((from_above.rotation * vec3(0.0, 1.0, -2.0)).abs_diff_eq(vec3(0.0, -2.0, -1.0), 1e-5));
+    assert_eq!(one::<Text>("<Text>Hello</Text>").text, "Hello");
+    assert_eq!(one::<Text>("<Text align='left'/>").align, Align::Left);
 }
 
 #[test]
@@ -107,6 +125,18 @@ fn a_slip_loads_with_a_warning_that_has_its_line_and_the_right_form() {
         ("<Transform rotation='0 1 0 90'/>", "axis=\"0 1 0\" angle=\"90\""),
         ("<Transform axis='0 1 0' angle='1.5708'/>", "radians=\"1.5708\""),
         ("<Lens><Perspective fov_y='60'/></Lens>", "fov_y=\"60deg\""),
+        ("<Transform><rotation w='0'/></Transform>", "\"0 0 0 1\""),
+        ("<Transform rotation='0 1 0 90deg'/>", "angle=\"90\""),
+        ("<Transform rotation='90 0 1 0'/>", "write three numbers"),
+        ("<Transform rotation='0 1.5708 0'/>", "write 90"),
+        ("<Transform axis='0 1 0' radians='90'/>", "angle=\"90\""),
+        ("<Lens fov_y='60'/>", "fov_y=\"60deg\""),
+        ("<Lens near='5' far='1'/>", "beyond near"),
+        ("<SpawnBlocker field_of_view='60'/>", "field_of_view=\"60deg\""),
+        ("<Collider><Sphere radius='-1'/></Collider>", "below zero"),
+        ("<Lighting to_sun='0 0 0'/>", "no direction"),
+        ("<Model material='#ff0000'/>", "color=\"#ff0000\""),
+        ("<Model file='../models/house.glb' color='#ff000080'/>", "alpha_mode=\"Blend\""),
         ("<Model mesh='sphre'/>", "did you mean \"sphere\"?"),
         ("<Model mesh='fox.glb'/>", "file=\"fox.glb\""),
         ("<Model material='unlt'/>", "did you mean \"unlit\"?"),
@@ -167,6 +197,9 @@ fn a_model_gets_its_meshs_bounds_unless_some_are_given() {
     let boxed = Prefab::new().set("Model", Value::from_fields([("mesh", "cube".into())]));
     let boxed = loaded.content.factory().spawn_with(&mut loaded.space, "Flag", &boxed).unwrap();
     assert_eq!(loaded.space.get::<Bounds>(boxed).unwrap(), &Bounds::default());
+    let whole = Prefab::new().with(Model::default());
+    let whole = loaded.content.factory().spawn_with(&mut loaded.space, "Flag", &whole).unwrap();
+    assert_eq!(loaded.space.get::<Bounds>(whole).unwrap(), &Bounds::default());
 }
 
 #[test]
@@ -214,6 +247,73 @@ fn placed_files_are_children_that_can_be_overridden_replaced_and_saved() {
         Lighting::of(&copy).map(|it| (it.exposure, it.shading)),
         Some((2.0, Shading::Physical))
     );
+}
+
+#[test]
+fn an_override_of_a_placed_file_keeps_all_that_it_does_not_name() {
+    let loaded = load(
+        "<material name='gold'/>
+        <prefab name='Flag'><Model file='../models/flag.glb'/>
+          <entity name='thing'><Transform scale='2'/><entity name='lamp'><Light/></entity></entity>
+        </prefab>
+        <prefab name='Gold' extends='Flag'><Model material='gold'/></prefab>
+        <entity name='red' prefab='Gold'><Model color='#f00'/></entity>
+        <entity name='ball' prefab='Gold'><Model mesh='sphere'/></entity>
+        <entity name='round' prefab='Flag'><entity name='thing'><Model mesh='cube'/></entity></entity>
+        <prefab name='Cube'><Model material='gold'/></prefab>
+        <entity name='cloth' prefab='Cube'><Model file='../models/flag.glb'/></entity>
+        <prefab name='Shelf'><entity name='slot'><Transform translation='-3 0 0'/></entity></prefab>
+        <entity name='shelf' prefab='Shelf'><entity name='slot' prefab='Flag'/></entity>
+        <entity name='slip' prefab='Flag'><entity name='thnig'/><entity name='thing2'/></entity>",
+    )
+    .unwrap();
+    assert_eq!(loaded.get::<Transform>("/red/thing").scale.x, 2.0);
+    assert_eq!(loaded.get::<Light>("/red/thing/lamp"), Light::default());
+    assert_eq!(loaded.get::<Model>("/red/thing").color, Color::hex(0xff0000));
+    for path in ["/red/thing", "/ball", "/cloth/thing"] {
+        assert_eq!(loaded.get::<Model>(path).material.name(), "gold", "{path}");
+    }
+    assert_eq!(loaded.get::<Bounds>("/red/thing").0.max, vec3(1.0, 1.0, 0.0));
+    assert_eq!(loaded.get::<Bounds>("/round/thing"), Bounds::default());
+    assert_eq!(loaded.get::<Transform>("/shelf/slot").translation.x, -3.0);
+    let warnings = loaded.warnings();
+    assert!(
+        warnings.contains("\"thnig\" is a new child") && !warnings.contains("thing2"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn a_games_own_components_are_not_taken_for_the_librarys() {
+    let loaded = load(
+        "<extern components='Level Light'/><entity><Level number='3'/><Light watts='9'/></entity>",
+    )
+    .unwrap();
+    assert_eq!((loaded.warnings().lines().count(), loaded.space.view::<&Light>().count()), (2, 0));
+}
+
+#[test]
+fn a_kits_node_keeps_all_its_primitives_and_emission_tints_its_map() {
+    let twice = File::triangle().with(
+        "meshes/0/primitives",
+        json!([{"attributes": {"POSITION": 0}}, {"attributes": {"POSITION": 0}}]),
+    );
+    let scene = "<scene><meshes file='kit.glb'/><material name='sign' emissive='#ff8000' emissive_map='glow.png'/></scene>";
+    let folder = tempfile::tempdir().unwrap();
+    Texture::new(1, 1, vec![Color::WHITE])
+        .unwrap()
+        .save_png(folder.path().join("glow.png"))
+        .unwrap();
+    let glow = std::fs::read(folder.path().join("glow.png")).unwrap();
+    let files = [
+        ("scenes/a.xml", scene.into()),
+        ("scenes/kit.glb", twice.glb()),
+        ("scenes/glow.png", glow),
+    ];
+    let Loaded { assets, .. } = Loaded::from(Content::embedded(files, &Types::new())).unwrap();
+    assert_eq!(assets.get::<Mesh>("thing".into()).unwrap().indices().len(), 6);
+    let sign = assets.get::<Material>("sign".into()).unwrap();
+    assert_eq!([sign.emissive, sign.maps.emissive_tint], [Color::BLACK, Color::hex(0xff8000)]);
 }
 
 #[test]

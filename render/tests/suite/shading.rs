@@ -151,6 +151,22 @@ fn glass_tints_what_is_behind_it() {
 }
 
 #[test]
+fn glass_that_passes_little_hides_the_glass_behind_it() {
+    let Some(mut studio) = Studio::open() else { return };
+    let mut murky = Material::default();
+    murky.transmission = 0.01;
+    let pane = Model::new("quad", studio.assets.insert("murky", murky));
+    let (mut space, mut list) = (Space::new("window"), DrawList::new());
+    for (color, z) in [(0xff0000, 1.0), (0x00ff00, 0.0)] {
+        space.spawn((pane.with_color(Color::hex(color)), Transform::from_translation(Vec3::Z * z)));
+    }
+    Batcher::new().cull(&FLAT, [(&mut space, Affine3A::IDENTITY)]).batch(&studio.assets, &mut list);
+    let [red, green, ..] =
+        at(&studio.shoot(&[View::new(FLAT, &list).with_lighting(sunlit(Vec3::Z))]), 0.0, 0.0).0;
+    assert!(red > 200 && green < 80, "{red} {green}");
+}
+
+#[test]
 fn a_lamp_lights_as_far_as_its_range_and_a_spot_only_its_cone() {
     let Some(mut studio) = Studio::open() else { return };
     let mut across = |light: Light| {

@@ -96,7 +96,7 @@ fn culled_and_unculled_frames_are_equal_with_shadows_and_lamps() {
     crowd.spaces.push((ground, Affine3A::IDENTITY));
     for lens in LENSES {
         let camera =
-            Camera::new(lens, 4.0 / 3.0).looking_from(point(random, 45.0).with_y(20.0), Vec3::ZERO);
+            Camera::new(lens, 4.0 / 3.0).looking_from(point(random, 20.0).with_y(15.0), Vec3::ZERO);
         let mut lighting = shadowed(point(random, 1.0).with_y(0.6));
         let mut shoot = |lighting: &Lighting, cull| {
             let mut stage = Stage::new();

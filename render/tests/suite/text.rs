@@ -71,3 +71,15 @@ fn text_is_aligned_turned_to_the_camera_and_hidden_by_what_is_in_front() {
         [true, true]
     );
 }
+
+#[test]
+fn every_paragraph_separator_ends_a_line() {
+    let (mut typesetter, mut assets) = (typesetter(), Assets::new());
+    let mut glyphs = |separator: char| {
+        let text = Text::new(format!("a{separator}\u{5d0}"), 1.0);
+        set(&mut typesetter, &mut assets, &[(text, Transform::IDENTITY)])
+    };
+    let expected = glyphs('\n');
+    assert!(!expected.all().is_empty());
+    assert!(['\u{1c}', '\u{85}', '\u{2029}'].into_iter().all(|it| glyphs(it) == expected));
+}

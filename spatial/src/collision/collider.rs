@@ -1,6 +1,6 @@
 //! The component that makes an entity collide.
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3};
 use serde::{Deserialize, Serialize};
 use spaces_ecs::{Component, Value, Written};
 
@@ -73,7 +73,7 @@ impl Default for Collider {
     }
 }
 
-/// Lets a scene file leave out `<shape>`, and name a sphere's radius.
+/// Lets a scene file leave out `<shape>`, and give a sphere's radius or a box's size.
 fn spelling(written: &mut Written<'_>) -> Result<(), String> {
     for variant in ["Sphere", "Box"] {
         if let Some(shape) = written.remove(variant) {
@@ -83,13 +83,36 @@ fn spelling(written: &mut Written<'_>) -> Result<(), String> {
             written.set("shape", Value::from_fields([(variant, shape)]));
         }
     }
-    let sphere = written.fields.field("shape").filter(|shape| shape.fields().len() == 1);
-    if let Some([(name, radius)]) =
-        sphere.and_then(|shape| shape.field("Sphere")).map(Value::fields)
-        && name == "radius"
-    {
-        let shape = Value::from_fields([("Sphere", radius.clone())]);
-        written.set("shape", shape);
+    let Some([(variant, given)]) = written.fields.field("shape").map(Value::fields) else {
+        return Ok(());
+    };
+    let (variant, mut given) = (variant.clone(), Written::new(given.clone(), &Value::None));
+    let shape = match &*variant {
+        "Sphere" => given.take("radius")?.map(Shape::Sphere),
+        "Box" => {
+            let size =
+                given.take::<Vec3>("size")?.map(|size| Aabb::from_center(Vec3::ZERO, size / 2.0));
+            size.map(Shape::Box)
+        }
+        _ => None,
+    };
+    let is_inside_out = match shape {
+        Some(Shape::Sphere(radius)) => radius < 0.0,
+        Some(Shape::Box(it)) => it.min.cmpgt(it.max).any(),
+        None if variant == "Sphere" => given.fields.to::<f32>().is_ok_and(|radius| radius < 0.0),
+        None => given.fields.to::<Aabb>().is_ok_and(|it| it.min.cmpgt(it.max).any()),
+    };
+    written.warnings.extend(
+        is_inside_out.then(|| format!("this {variant} has a size below zero, and touches nothing")),
+    );
+    match (shape, given.fields.fields()) {
+        (None, _) => {}
+        (Some(shape), []) => {
+            written.set("shape", Value::of(&shape).map_err(|error| error.to_string())?)
+        }
+        (Some(_), [(name, _), ..]) => {
+            return Err(format!("{variant}: no field {name:?} beside its size"));
+        }
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Waves as data: what a designer writes.
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Component, Key};
+use spaces_ecs::{Component, Key, Written};
 
 use crate::geometry::Aabb;
 
@@ -125,12 +125,21 @@ pub enum NextWave {
 
 /// Marks a player, or any entity with a [`Transform`](crate::Transform) that waves keep away from.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(spelling = check_angle)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SpawnBlocker {
     /// The angle in radians that it sees around its -Z, both across and upwards, for
     /// [`Spawner::out_of_sight`]. At π or more it sees all round. By default a third of a turn.
     pub field_of_view: f32,
+}
+
+fn check_angle(written: &mut Written<'_>) -> Result<(), String> {
+    let angle = written.fields.field("field_of_view").and_then(|it| it.to::<f32>().ok());
+    written.warnings.extend(angle.filter(|&angle| angle > 7.0).map(|angle| {
+        format!("field_of_view: {angle} radians is all round; for degrees, write field_of_view=\"{angle}deg\"")
+    }));
+    Ok(())
 }
 
 impl SpawnBlocker {

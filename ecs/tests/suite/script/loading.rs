@@ -110,13 +110,12 @@ fn a_script_inside_a_scene_runs_reloads_and_has_the_scene_s_line_numbers() {
     assert_eq!(folder.count_after_a_step(), 106.0);
     folder.edit("scene.xml", "n += 5", "m += 5");
     let problems = texts(&step(&mut folder.space));
-    assert!(
-        problems[0].starts_with("scene.xml") && problems[0].contains(":6: no field"),
-        "{problems:?}"
-    );
+    assert!(problems[0].starts_with("scene.xml:6: no field"), "{problems:?}");
 
     let broken = Folder::open(&inline.replace("then", "than"), &[]).err().unwrap();
     assert!(broken.contains("scene.xml:6:"), "{broken}");
+    let by_path = Folder::open("<Behaviour> a.luau </Behaviour>", &[("a.luau", COUNTER)]);
+    assert_eq!(by_path.unwrap().count_after_a_step(), 1.0);
     let unescaped = "<Behaviour><![CDATA[function on_step(self) self.Count.n = if 1 < 2 then 3 else 4 end]]></Behaviour>";
     assert_eq!(Folder::open(unescaped, &[]).unwrap().count_after_a_step(), 3.0);
 }
@@ -127,15 +126,20 @@ fn a_handler_that_nothing_calls_is_a_warning() {
         function onSpawn(self) end
         function on_hit(self) self:emit('flinch') end
         function on_flinch(self) end
-        function helper() end";
+        function helper() end
+function on_update(self) self:after(1, 'explod') self:after(1, 'flinch') end
+local function on_despawn(self) end";
     let folder = Folder::troll(script, &[]).unwrap();
     let warnings =
         Vec::from_iter(folder.content.factory().warnings().iter().map(ToString::to_string));
     let expected = [
         "troll.luau:1:1: nothing calls the handler on_stpe; did you mean \"on_step\"?",
         "troll.luau:2:1: nothing calls the handler onSpawn; did you mean \"on_spawn\"?",
+        "troll.luau:6:1: nothing calls the handler on_update; did you mean \"on_step\"?",
+        "troll.luau:6:1: no script has a handler on_explod for this timer",
+        "troll.luau:7:1: nothing calls on_despawn while it is local; write \"function on_despawn\"",
     ];
-    assert_eq!(warnings.len(), 2, "{warnings:?}");
+    assert_eq!(warnings.len(), expected.len(), "{warnings:?}");
     assert!(
         expected.iter().all(|it| warnings.iter().any(|line| line.ends_with(it))),
         "{warnings:?}"

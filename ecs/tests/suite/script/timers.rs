@@ -48,7 +48,7 @@ fn a_timer_goes_on_after_a_restore_a_load_and_a_transfer() {
 }
 
 #[test]
-fn a_timer_can_be_set_again_or_cancelled_and_a_new_behaviour_has_none() {
+fn a_timer_can_be_set_again_or_cancelled_and_stays_with_its_entity() {
     let source = r#"
         function on_spawn(self)
             self:after(0.5, "ring") self:after(1, "ring") self:every(0.5, "never")
@@ -61,7 +61,21 @@ fn a_timer_can_be_set_again_or_cancelled_and_a_new_behaviour_has_none() {
     assert_eq!(counts(&mut stage.space, entity, 4), [0.0, 0.0, 1.0, 2.0]);
     assert_eq!(stage.said(), ["true false"]);
     stage.space.insert(entity, Behaviour::new("b.luau")).unwrap();
-    assert_eq!(counts(&mut stage.space, entity, 2), [2.0, 2.0]);
+    assert_eq!(counts(&mut stage.space, entity, 1), [-1.0]);
+}
+
+#[test]
+fn a_timer_that_is_due_does_not_ring_once_another_has_cancelled_or_reset_it() {
+    let source = r#"
+        function on_spawn(self)
+            self:after(0.5, "stop") self:every(0.5, "tick") self:after(0.5, "ring")
+        end
+        function on_stop(self) assert(self:cancel("tick")) self:after(0, "ring") end
+        function on_tick(self) self.Count.n += 1 end
+        function on_ring(self) self.Count.n += 100 end"#;
+    let mut stage = Stage::new(&[source]);
+    let entity = stage.actor('a');
+    assert_eq!(counts(&mut stage.space, entity, 4), [0.0, 0.0, 100.0, 100.0]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The fly camera.
 
 use egui::Key;
-use spaces_render::glam::{Vec2, Vec3};
+use spaces_render::glam::{Affine3A, Vec2, Vec3};
 use spaces_render::{Camera, Lens};
 
 /// Radians for each point that the pointer is dragged, and for each second that an arrow is held.
@@ -13,6 +13,8 @@ pub struct Flyer {
     eye: Vec3,
     /// To the right of -Z, and above the horizon.
     angles: Vec2,
+    /// About the line of sight, as a file's camera had it. Turning sets it level.
+    roll: f32,
     /// In units a second.
     pub speed: f32,
     lens: Lens,
@@ -24,6 +26,7 @@ impl Flyer {
         Self {
             eye: Vec3::ZERO,
             angles: Vec2::ZERO,
+            roll: 0.0,
             speed: (radius / 5.0).max(radius.min(2.0)),
             lens,
         }
@@ -31,7 +34,20 @@ impl Flyer {
 
     pub fn moved(self, eye: Vec3, forward: Vec3) -> Self {
         let forward = forward.normalize_or(Vec3::NEG_Z);
-        Self { eye, angles: Vec2::new(forward.x.atan2(-forward.z), forward.y.asin()), ..self }
+        Self {
+            eye,
+            angles: Vec2::new(forward.x.atan2(-forward.z), forward.y.asin()),
+            roll: 0.0,
+            ..self
+        }
+    }
+
+    /// Where a camera is, and turned as it is.
+    pub fn placed(self, world: &Affine3A) -> Self {
+        let flyer = self.moved(world.translation.into(), (-world.z_axis).into());
+        let level = flyer.camera(1.0).placement;
+        let roll = (-world.y_axis.dot(level.x_axis)).atan2(world.y_axis.dot(level.y_axis));
+        Self { roll: if roll.is_finite() { roll } else { 0.0 }, ..flyer }
     }
 
     /// With the usual angle of view, as `--eye` has.
@@ -51,6 +67,7 @@ impl Flyer {
     pub fn camera(&self, aspect: f32) -> Camera {
         // Aimed from the origin, where a short direction is not lost to rounding.
         let mut camera = Camera::new(self.lens, aspect).looking_from(Vec3::ZERO, self.forward());
+        camera.placement *= Affine3A::from_rotation_z(self.roll);
         camera.placement.translation = self.eye.into();
         camera
     }
@@ -60,7 +77,10 @@ impl Flyer {
     }
 
     fn turn(&mut self, by: Vec2) {
-        self.angles += by;
+        if by == Vec2::ZERO {
+            return;
+        }
+        (self.angles, self.roll) = (self.angles + by, 0.0);
         self.angles.y = self.angles.y.clamp(-1.55, 1.55);
     }
 

@@ -2,7 +2,7 @@
 
 use spaces_ecs::prelude::*;
 use spaces_render::glam::{Affine3A, Vec2, Vec3};
-use spaces_render::{Camera, Lens, Locator, Model};
+use spaces_render::{Assets, Camera, Lens, Locator, Model};
 use spaces_spatial::{Aabb, Bounds, Room, Transform};
 
 use crate::fly::Flyer;
@@ -11,8 +11,11 @@ use crate::picking::world_transform;
 /// The field of view for a model, which distorts less than that for a walk.
 const MODEL_FOV: f32 = 0.6;
 
-/// At the space's first camera that sees anything, or its first locator or room; failing those, looking at all of it.
-pub fn start_in(space: &Space, aspect: f32) -> Flyer {
+/// How many models are looked at to tell which way the whole faces.
+const MOST_MODELS: usize = 32;
+
+/// At the space's first camera that sees more than a speck, or its first locator or room; failing those, looking at all of it.
+pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
     let (all, placed) = (extent(space), |entity| world_transform(space, entity));
     let radius = Some(all.half_size().length()).filter(|radius| radius.is_normal()).unwrap_or(1.0);
     let flyer = |lens, eye, forward| Flyer::new(lens, radius).moved(eye, forward);
@@ -34,8 +37,11 @@ pub fn start_in(space: &Space, aspect: f32) -> Flyer {
             Lens::Perspective { .. } => walking,
             other => other,
         };
-        let flyer = flyer(lens, world.translation.into(), (-world.z_axis).into());
-        if space.view::<&Model>().is_empty() || flyer.camera(aspect).frustum().intersects(&all) {
+        let flyer = Flyer::new(lens, radius).placed(&world);
+        let is_speck = matches!(lens, Lens::Perspective { fov_y, .. } if radius < 0.01 * fov_y * all.center().distance(world.translation.into()));
+        if space.view::<&Model>().is_empty()
+            || (flyer.camera(aspect).frustum().intersects(&all) && !is_speck)
+        {
             return flyer;
         }
     }
@@ -69,6 +75,8 @@ pub fn start_in(space: &Space, aspect: f32) -> Flyer {
         _ if size.z < size.x.min(size.y) * 0.35 => Vec3::new(0.08, 0.08, 1.0),
         _ => Vec3::new(0.45, 0.35, 1.0),
     };
+    let front = front(space, assets).filter(|front| front.dot(back.normalize()) < 0.3);
+    let back = front.map_or(back, |front| front + Vec3::new(0.1, 0.15, 0.2));
     let lens = Lens::Perspective { fov_y: MODEL_FOV, near: radius / 200.0, far: None };
     let to_view: Affine3A =
         Camera::new(lens, aspect).looking_from(back, Vec3::ZERO).placement.inverse();
@@ -84,12 +92,28 @@ pub fn start_in(space: &Space, aspect: f32) -> Flyer {
     )
 }
 
+/// The way that most of a small model's surface faces, if there is one. From behind, a sheet would not show.
+fn front(space: &Space, assets: &Assets) -> Option<Vec3> {
+    let (models, mut sum, mut area) = (space.view::<(Entity, &Model)>(), Vec3::ZERO, 0.0);
+    for (entity, model) in models.iter().take(MOST_MODELS) {
+        let (mesh, world) = (assets.get(model.mesh).ok()?, world_transform(space, entity)?);
+        for corners in mesh.indices().as_chunks::<3>().0 {
+            let [a, b, c] =
+                corners.map(|it| world.transform_vector3(mesh.vertices()[it as usize].position));
+            let normal = (b - a).cross(c - a) * world.matrix3.determinant().signum();
+            (sum, area) = (sum + normal, area + normal.length());
+        }
+    }
+    sum.try_normalize().filter(|_| sum.length() > 0.8 * area)
+}
+
 /// A box around everything that has bounds or, if nothing has, a place.
 pub fn extent(space: &Space) -> Aabb {
     let around = |boxes: &mut dyn Iterator<Item = (Entity, Aabb)>| {
         let placed =
             boxes.filter_map(|(entity, it)| Some(it.transformed(&world_transform(space, entity)?)));
-        placed.filter(Aabb::is_valid).reduce(|all, it| all.union(&it))
+        // What is scaled to nothing is hidden, wherever it is.
+        placed.filter(|it| it.is_valid() && it.min != it.max).reduce(|all, it| all.union(&it))
     };
     let unit = Bounds::default().0;
     around(

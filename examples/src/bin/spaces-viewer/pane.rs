@@ -4,8 +4,8 @@ use spaces_ecs::prelude::*;
 use spaces_inspector::Inspector;
 use spaces_render::glam::{Affine3A, Vec3};
 use spaces_render::{
-    Assets, Camera, Color, DrawList, Glyphs, Lighting, Lines, Model, Shading, Stage, Typesetter,
-    View,
+    Assets, Camera, Color, DrawList, Glyphs, Light, Lighting, Lines, Model, Shading, Stage,
+    Typesetter, View,
 };
 use spaces_spatial::{
     Aabb, Bounds, Found, Room, SpatialIndex, Transform, outline_colliders, outline_spawners,
@@ -72,7 +72,7 @@ impl Pane {
         let mut found = Found::new();
         found.outlines = Some(Vec::new());
         Self {
-            flyer: start_in(&document.spaces[0], aspect),
+            flyer: start_in(&document.spaces[0], assets, aspect),
             extent: extent(&document.spaces[0]),
             // A scene with a lighting of its own is meant to be looked at.
             gizmos: document.is_scene() && Lighting::of(&document.spaces[0]).is_none(),
@@ -94,10 +94,10 @@ impl Pane {
         self.shown
     }
 
-    pub fn show(&mut self, space: usize) {
+    pub fn show(&mut self, space: usize, assets: &Assets) {
         (self.shown, self.inspector, self.frozen) = (space, Inspector::new(), None);
         (self.flyer, self.extent) =
-            (start_in(self.space(), self.viewport.aspect()), extent(self.space()));
+            (start_in(self.space(), assets, self.viewport.aspect()), extent(self.space()));
     }
 
     pub fn space(&self) -> &Space {
@@ -123,12 +123,28 @@ impl Pane {
             (lighting.shading, lighting.exposure, lighting.to_sun) =
                 (Shading::Physical, 1.15, Vec3::new(-0.3, 0.7, 0.65));
             if self.space().view::<&Room>().is_empty() {
+                // Blender's default lamp is hundreds of times as bright as this sun.
+                lighting.exposure /= (self.brightest_lamp() / 2.0).max(1.0);
                 lighting.shadow_distance = 1.3
                     * (camera.eye().distance(self.extent.center())
                         + self.extent.half_size().length());
             }
             lighting
         })
+    }
+
+    /// The most light that one lamp throws on the space as a whole, in suns.
+    fn brightest_lamp(&self) -> f32 {
+        let lamps =
+            self.space().view::<(Entity, &Light)>().into_iter().filter_map(|(entity, light)| {
+                let distance = self
+                    .extent
+                    .center()
+                    .distance(world_transform(self.space(), entity)?.translation.into());
+                let spread = distance.max(self.extent.half_size().length()).max(1.0);
+                (distance < light.range).then(|| light.intensity / (spread * spread))
+            });
+        lamps.fold(0.0, f32::max)
     }
 
     /// Culls, batches and gathers the text and the lines for [`Self::views`].

@@ -59,7 +59,7 @@ impl Viewer {
                 if ui.selectable_label(is_shown && i == self.active, label).clicked() {
                     self.active = i;
                     if !is_shown {
-                        pane.show(number);
+                        pane.show(number, &self.assets);
                     }
                 }
             }

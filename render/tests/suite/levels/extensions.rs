@@ -196,3 +196,27 @@ fn textures_may_lie_beside_the_models_folder_inside_the_content_folder() {
     write("../../white.png");
     assert!(Level::open_in(&content, &path).unwrap_err().to_string().contains("may only read"));
 }
+
+#[test]
+fn an_accessor_with_no_data_is_all_zeros() {
+    let mut file = File::triangle();
+    let empty = file.add("accessors", json!({"componentType": 5126, "type": "VEC4", "count": 3}));
+    let level = file.with("meshes/0/primitives/0/attributes/COLOR_0", json!(empty)).load();
+    assert_eq!(level.mesh(level.entity("thing")).vertices()[0].color, Color::TRANSPARENT);
+}
+
+#[test]
+fn unusual_parts_of_a_valid_file_are_left_out_by_name() {
+    let with = |path, value| File::triangle().with(path, value);
+    let wide = json!([{"type": "perspective", "perspective": {"yfov": 3.5, "znear": 1}}]);
+    for (file, expected) in [
+        (with("extensionsRequired", json!(["EXT_structural_metadata"])), "EXT_structural_metadata"),
+        (with("cameras", wide).with("nodes/0/camera", json!(0)), "the camera of \"thing\""),
+        (with("meshes/0/primitives/0/attributes/COLOR_1", json!(0)), "\"COLOR_1\""),
+        (with("meshes/0/primitives/0/targets", json!([{"COLOR_0": 0}])), "morphing of \"COLOR_0\""),
+        (with("meshes/0/primitives/0/attributes", json!({})), "no POSITION"),
+        (with("nodes/0", json!({})), "mesh 0 is left out"),
+    ] {
+        assert!(warnings(&file).contains(expected), "{expected}: {}", warnings(&file));
+    }
+}
