@@ -116,5 +116,5 @@ impl<'a> View<'a> {
 }
 
 // A view only names what it borrows, and changes none of it.
-impl UnwindSafe for View<'_> {}
-impl RefUnwindSafe for View<'_> {}
+impl<'a> UnwindSafe for View<'a> {}
+impl<'a> RefUnwindSafe for View<'a> {}

@@ -28,7 +28,8 @@ pub fn camera(tile: &Tile, seconds: f64, aspect: f32) -> Camera {
     let out = DVec2::from_angle(angle).as_vec2();
     let out = vec3(out.y, 0.0, out.x);
     let eye = out * radius + Vec3::Y * height;
-    let lens = Lens::Perspective { fov_y: FOV, near: 0.5, far: Some(reach(tile)) };
+    // Beyond this, haze leaves under 3% of anything.
+    let lens = Lens::Perspective { fov_y: FOV, near: 0.5, far: Some(0.92 * reach(tile)) };
     Camera::new(lens, aspect).looking_from(eye, out * (radius - height * 2.9))
 }
 
