@@ -6,6 +6,7 @@ use ahash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smol_str::SmolStr;
 use spaces_ecs::save::{self, Contents, Loaded, Loader};
 use spaces_ecs::{Schedule, Space};
 
@@ -27,7 +28,7 @@ pub struct Cluster {
     /// This rank's spaces, by rising number, and for each its number, its name and its cost in nanoseconds.
     pub(crate) spaces: Vec<Space>,
     pub(crate) numbers: Vec<usize>,
-    pub(crate) names: Vec<String>,
+    pub(crate) names: Vec<SmolStr>,
     pub(crate) costs: Vec<u64>,
     pub(crate) steps: u64,
 }
@@ -92,7 +93,7 @@ impl Cluster {
     }
 }
 
-pub(crate) fn names_of(spaces: &[Space]) -> Vec<String> {
+pub(crate) fn names_of(spaces: &[Space]) -> Vec<SmolStr> {
     spaces.iter().map(|space| space.name().into()).collect()
 }
 

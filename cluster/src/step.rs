@@ -111,13 +111,13 @@ impl Cluster {
     /// # Panics
     /// If `seconds` is negative or not finite.
     pub fn step(&mut self, seconds: f32) -> Result<Report, Error> {
-        let problems = self.run(seconds).map_err(|panicked| {
+        let (problems, senders) = self.run(seconds).map_err(|panicked| {
             self.job.abort_others(&panicked);
             Error::Failed { rank: None, message: panicked.to_string() }
         })?;
         let (start, mut mail) =
             (Instant::now(), Mail { problems, failure: self.find_renamed(), ..Mail::default() });
-        let outgoing = self.collect_mail(&mut mail);
+        let outgoing = self.collect_mail(&senders, &mut mail);
         for (envelope, bytes) in self.job.deal(Call::Mail(seconds), outgoing)?.into_iter().flatten()
         {
             match known(self.loader.load(&bytes))
@@ -136,7 +136,8 @@ impl Cluster {
     }
 
     /// Runs the schedule. Where there are other ranks to move spaces to, it now and then measures their costs.
-    fn run(&mut self, seconds: f32) -> Result<Vec<Problem>, Panicked> {
+    /// Returns the problems, and the positions of the spaces that have mail.
+    fn run(&mut self, seconds: f32) -> Result<(Vec<Problem>, Vec<usize>), Panicked> {
         let reports = if self.job.ranks() > 1 && self.steps.is_multiple_of(MEASURE_EVERY) {
             let measure = |(space, cost): (&mut Space, &mut u64)| {
                 let start = Instant::now();
@@ -158,28 +159,35 @@ impl Cluster {
             .iter()
             .enumerate()
             .flat_map(|(first, report)| report.problems().iter().map(move |it| (first, it)));
-        Ok(Vec::from_iter(problems.map(|(first, it)| Problem {
+        let senders = reports.iter().enumerate();
+        let senders =
+            senders.flat_map(|(first, report)| report.senders().iter().map(move |it| first + it));
+        let problems = problems.map(|(first, it)| Problem {
             number: self.numbers[first + it.position()],
             space: it.space().into(),
             system: it.system().map(String::from),
             message: it.error().to_string(),
-        })))
+        });
+        Ok((problems.collect(), senders.collect()))
     }
 
     /// Mail goes by the names that the spaces had at the start.
     pub(crate) fn find_renamed(&self) -> Option<String> {
         let all = self.spaces.par_iter().zip(&self.names).with_min_len(1024);
-        let (space, name) = all.find_first(|(space, name)| space.name() != *name)?;
+        let (space, name) = all.find_first(|(space, name)| space.name() != name.as_str())?;
         Some(format!("the space {name:?} has been renamed to {:?}", space.name()))
     }
 
     /// Empties the outboxes, and returns what is to go to each rank.
-    fn collect_mail(&mut self, mail: &mut Mail) -> Vec<Vec<(Envelope, Vec<u8>)>> {
+    fn collect_mail(
+        &mut self,
+        senders: &[usize],
+        mail: &mut Mail,
+    ) -> Vec<Vec<(Envelope, Vec<u8>)>> {
         let mut outgoing = vec![Vec::new(); self.job.ranks()];
-        let all = self.spaces.par_iter_mut().zip(&self.numbers).with_min_len(1024);
-        let outboxes = all.map(|(space, &sender)| (sender, space.take_outbox(), &*space));
-        for (sender, outbox, space) in outboxes.filter(|it| !it.1.is_empty()).collect::<Vec<_>>() {
-            for (position, (to, parcel)) in outbox.into_iter().enumerate() {
+        for &at in senders {
+            let (sender, space) = (self.numbers[at], &mut self.spaces[at]);
+            for (position, (to, parcel)) in space.take_outbox().into_iter().enumerate() {
                 let envelope = Envelope { sender, position, from: space.name().into(), to };
                 let to = &envelope.to;
                 match self
@@ -214,10 +222,12 @@ impl Cluster {
 
     /// Has each of this rank's spaces unpack its inbox.
     fn deliver(&mut self, mail: &mut Mail) {
-        let spaces = self.spaces.iter_mut().zip(&self.numbers);
+        let (mut spaces, mut next) = (self.spaces.iter_mut(), 0);
         let receivers =
-            Vec::from_iter(spaces.filter_map(|(space, &number)| {
-                Some((space, number, mail.inboxes.remove(&number)?))
+            Vec::from_iter(std::mem::take(&mut mail.inboxes).into_iter().map(|(number, inbox)| {
+                let at = self.numbers.binary_search(&number).expect("the receiver is here");
+                let skipped = at - std::mem::replace(&mut next, at + 1);
+                (spaces.nth(skipped).expect("each number has a space"), number, inbox)
             }));
         mail.report.delivered = receivers.iter().map(|(.., inbox)| inbox.len()).sum();
         let unpack = |(space, number, mut inbox): (&mut Space, _, Vec<(Envelope, Parcel)>)| {

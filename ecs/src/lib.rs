@@ -116,7 +116,7 @@ pub mod prelude {
     };
 }
 
-/// What derived code calls. It is no part of the public API, and changes with the derive.
+/// What derived code and the other crates of Spaces call. It is no part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use serde::Serialize;
@@ -128,8 +128,8 @@ pub mod __private {
     pub use crate::component::remap::{
         BySerde, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
-    pub use crate::query::{Reads, Simd, Source, Term, Terms, Vouched};
+    pub use crate::query::{Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
-    pub use crate::storage::{Parts, Requirement, Table};
+    pub use crate::storage::{Parts, Requirement, Summary, Table};
 }

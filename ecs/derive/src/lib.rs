@@ -52,6 +52,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         relation,
         requires,
         spelling,
+        prefetch,
+        summarised,
         disables,
         managed,
         bounds,
@@ -89,6 +91,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         quote!(.opaque(&[#(#names),*]))
     });
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
+    let prefetch = prefetch.map(|function| quote!(.prefetch(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| {
         let prune = members::prune(input);
@@ -104,6 +107,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             const MANAGED: bool = #managed;
             const RELATION: bool = #is_relation;
             const REQUIRES: bool = #has_requirements;
+            const SUMMARISED: bool = #summarised;
             const DISABLES: bool = #disables;
 
             fn describe() -> ::spaces_ecs::__private::Description<Self> {
@@ -129,6 +133,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #opaque
                 #relation
                 #spelling
+                #prefetch
                 #(.require::<#requires>())*
             }
 

@@ -49,6 +49,8 @@ type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueE
 /// Fills uninitialised memory, unless it fails.
 type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
 
+type PrefetchFn = unsafe fn(value: *const u8);
+
 /// Shows each field of a value to a visitor.
 type Fields<T> = fn(&mut T, &mut dyn FnMut(&mut dyn Any));
 type CastFn = fn(*mut u8) -> *mut dyn Any;
@@ -108,6 +110,8 @@ pub(crate) struct Descriptor {
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
     pub spelling: Option<Spelling>,
+    /// For a resource: starts to load what a value points to.
+    pub prefetch: Option<PrefetchFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
@@ -200,6 +204,7 @@ mod builder {
                 encode: None,
                 decode: None,
                 spelling: None,
+                prefetch: None,
                 members: Vec::new(),
                 field_names: OnceLock::new(),
                 #[cfg(feature = "save")]
@@ -221,6 +226,12 @@ mod builder {
             let extend = |bare: &&str| &*format!("{bare}{arguments}").leak();
             *bare_names = aliases.iter().copied().chain([*name]).collect();
             (*name, *aliases) = (extend(name), Vec::from_iter(aliases.iter().map(extend)).leak());
+            self
+        }
+
+        pub fn prefetch(mut self, function: fn(&T)) -> Self {
+            // SAFETY: a reference is passed as a pointer is, and by the module's contract this one is valid.
+            self.0.prefetch = Some(unsafe { std::mem::transmute::<fn(&T), PrefetchFn>(function) });
             self
         }
 

@@ -9,8 +9,9 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{Requirement, Storage, Table, Ticks, prefetch, raise};
+use crate::storage::{Requirement, Storage, Table, Ticks, raise};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};
@@ -248,7 +249,6 @@ impl DynamicQuery {
     }
 
     fn prefetch(&self, storage: &Storage) {
-        const BYTES: usize = 2048;
         const TABLES: usize = 16;
         let mut next = 0;
         for _ in 0..TABLES {
@@ -257,8 +257,7 @@ impl DynamicQuery {
             next = number + 1;
             for &(_, id, size) in &*self.fetched {
                 let Some(first) = table.values(id) else { continue };
-                let lines = (size * table.len()).min(BYTES).div_ceil(64);
-                (0..lines).for_each(|line| prefetch(first.wrapping_add(64 * line)));
+                prefetch_column(first, size * table.len());
             }
         }
     }

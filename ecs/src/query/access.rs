@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 
 use super::data::Vouched;
+use crate::component::Component;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -26,12 +27,19 @@ pub struct Term {
     id: TypeId,
     name: &'static str,
     kind: Use,
+    /// Whether it writes what a space's summary depends on.
+    lapses: bool,
 }
 
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
-        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind }
+        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, lapses: false }
+    }
+
+    #[inline(always)]
+    pub(super) fn writing<T: Component>() -> Self {
+        Self { lapses: T::SUMMARISED, ..Self::of::<T>(Use::Write) }
     }
 
     /// Whether the term is about data, and not about which entities match.
@@ -64,6 +72,14 @@ fn aliased<D: Terms>() -> Option<&'static str> {
         }
     });
     found
+}
+
+/// Whether `D` writes what a space's summary depends on. Optimised builds decide this while compiling.
+#[inline(always)]
+pub(super) fn writes_summarised<D: Terms>() -> bool {
+    let mut any = false;
+    D::terms(&mut |term| any |= term.lapses);
+    any
 }
 
 /// Panics on data such as `(&mut A, &A)`. Optimised builds decide this while compiling.

@@ -8,14 +8,15 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::access::assert_no_aliasing;
+use super::access::{assert_no_aliasing, writes_summarised};
 use super::changes::Tick;
 use super::data::{QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
+use super::prefetch::{is_cold, prefetch_column};
 use super::simd::Simd;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch};
+use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch, prefetch_bytes};
 use crate::util::bits::{Bits, WORD};
 
 /// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would
@@ -26,6 +27,14 @@ const FEW_BYTES: usize = 128;
 /// anyway. The functions that heavy work calls write them 16 bytes at a time, and a 32-byte read would
 /// stall on those writes.
 const WIDE_ROW: usize = 64;
+
+/// Rows that are not in the cache are done in strips of about this many bytes, and are asked for this many
+/// strips ahead. By itself the processor loses track of them at every page.
+const STRIP_BYTES: usize = 2048;
+const STRIPS_AHEAD: usize = 3;
+
+/// Rows with more bytes than this are taken not to be in the cache.
+const MANY_BYTES: usize = 4 << 20;
 
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
@@ -83,6 +92,9 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// that match. `D` does not fetch again what it writes.
     #[inline(always)]
     pub(crate) unsafe fn new(scope: Scope<'s>) -> Self {
+        if writes_summarised::<D>() {
+            scope.storage.summary().lapse();
+        }
         Self { scope, data: D::ids(), filter: F::ids(), kind: PhantomData }
     }
 
@@ -247,10 +259,12 @@ impl<'s, D: QueryData, F: QueryFilter> Cursor<'s, D, F> {
         unsafe { self.duplicate() }.map(|rows| rows.len()).sum()
     }
 
-    /// All the rows ahead, as one piece that can be split.
+    /// All the rows ahead, as one piece that can be split. If they are sure to be no more than `uncut`,
+    /// they are not counted, and the piece's length may be too large.
     #[inline]
-    pub(super) fn into_piece(self) -> Piece<'s, D, F> {
-        Piece { rows: 0..self.rows_ahead(), cursor: self }
+    pub(super) fn into_piece(self, uncut: usize) -> Piece<'s, D, F> {
+        let most = self.query.scope.storage.len();
+        Piece { rows: 0..if most <= uncut { most } else { self.rows_ahead() }, cursor: self }
     }
 }
 
@@ -527,14 +541,13 @@ unsafe fn vectorised<'s, D: QueryData>(
     simd: Simd,
     f: &mut impl FnMut(D::Item<'s>),
 ) {
-    let len = rows.len();
-    // SAFETY: the caller's contract, and each row of the slice is taken once.
+    let (len, row_bytes) = (rows.len(), row_bytes::<D>(columns).max(4));
+    // SAFETY: the caller's contract, and each row is taken once.
     unsafe {
         D::raise(columns);
-        D::stamp(columns, rows.start, len);
-        let slice = D::slice(columns, rows.start, len);
-        if len < FEW_BYTES / row_bytes::<D>(columns).max(4) {
-            let columns = D::unslice(slice);
+        if len < FEW_BYTES / row_bytes {
+            D::stamp(columns, rows.start, len);
+            let columns = D::unslice(D::slice(columns, rows.start, len));
             // The optimiser vectorises eight rows at a time, and would do the last seven one by one. So
             // four of those get a loop of their own.
             let (eights, fours) = (len & !7, len & !3);
@@ -549,10 +562,61 @@ unsafe fn vectorised<'s, D: QueryData>(
             for row in 0..len & 3 {
                 f(D::item(columns, fours + row));
             }
-            return;
+        } else if len * row_bytes <= STRIPS_AHEAD * STRIP_BYTES {
+            dispatch::<D>(columns, rows, simd, f);
+        } else {
+            in_strips::<D>(columns, rows, simd, f);
         }
+    }
+}
+
+/// The part of [`vectorised`] for many rows.
+///
+/// # Safety
+/// As for [`QueryData::slice`].
+#[inline(never)]
+unsafe fn in_strips<'s, D: QueryData>(
+    columns: D::Columns<'s>,
+    Range { mut start, end }: Range<usize>,
+    simd: Simd,
+    f: &mut impl FnMut(D::Item<'s>),
+) {
+    let row_bytes = row_bytes::<D>(columns).max(4);
+    if row_bytes <= STRIP_BYTES / 8 && (is_cold() || (end - start) * row_bytes > MANY_BYTES) {
+        let strip = (STRIP_BYTES / row_bytes).next_multiple_of(16);
+        let prefetch = |first: usize| {
+            let count = strip.min(end.saturating_sub(first));
+            D::addresses(columns, first, &mut |values, size| prefetch_bytes(values, count * size));
+        };
+        (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
+        while start + STRIPS_AHEAD * strip < end {
+            prefetch(start + STRIPS_AHEAD * strip);
+            // SAFETY: the caller's contract, and the strip is then passed over.
+            unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
+            start += strip;
+        }
+    }
+    // SAFETY: the caller's contract.
+    unsafe { dispatch::<D>(columns, start..end, simd, f) };
+}
+
+/// Stamps the rows, and loops over them with the best instructions at hand.
+///
+/// # Safety
+/// As for [`QueryData::slice`].
+#[inline(always)]
+unsafe fn dispatch<'s, D: QueryData>(
+    columns: D::Columns<'s>,
+    rows: Range<usize>,
+    simd: Simd,
+    f: &mut impl FnMut(D::Item<'s>),
+) {
+    let len = rows.len();
+    // SAFETY: the caller's contract, and each row of the slice is taken once.
+    unsafe {
+        D::stamp(columns, rows.start, len);
         D::dispatch(
-            slice,
+            D::slice(columns, rows.start, len),
             simd,
             f,
             #[inline(always)]
@@ -573,22 +637,20 @@ fn row_bytes<D: QueryData>(columns: D::Columns<'_>) -> usize {
     bytes
 }
 
-/// Starts to load the first rows of the columns that a query will go through. From there on, the
-/// processor sees the pattern by itself.
+/// Starts to load the columns that a query will go through.
 pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) {
-    const BYTES: usize = 2048;
     /// Any more would be gone from the cache again before they were used.
     const TABLES: usize = 16;
     // A change filter mostly skips what it matches.
     if F::BY_TICKS {
         return;
     }
-    // SAFETY: it only computes addresses.
-    let query = unsafe { Query::<D, F>::new(Scope::outside_systems(storage)) };
+    // It only computes addresses, and so needs no access.
+    let scope = Scope::outside_systems(storage);
+    let query = Query::<D, F> { scope, data: D::ids(), filter: F::ids(), kind: PhantomData };
     for table in query.cursor().take(TABLES) {
         D::addresses(table.columns, 0, &mut |first, size| {
-            let lines = (size * table.len()).min(BYTES).div_ceil(64);
-            (0..lines).for_each(|line| prefetch(first.wrapping_add(64 * line)));
+            prefetch_column(first, size * table.len())
         });
     }
 }

@@ -206,7 +206,8 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s>;
 
-    /// Lists the address and the size of each of a row's values that is not sparse.
+    /// Lists the address and the size of each of a row's values that is not sparse, and of each tick that
+    /// fetching it writes.
     #[doc(hidden)]
     fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 
@@ -325,7 +326,7 @@ impl<T: Component> Terms for &mut T {
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
-        visit(Term::of::<T>(Use::Write));
+        visit(Term::writing::<T>());
         visit(Term::of::<T>(Use::With));
     }
 }
@@ -406,11 +407,14 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn addresses(
-        (values, _): Self::Columns<'_>,
+        (values, Stamping { changed, .. }): Self::Columns<'_>,
         row: usize,
         visit: &mut impl FnMut(*const u8, usize),
     ) {
         values.address(row, visit);
+        if T::TRACKED && !T::SPARSE {
+            visit(changed.wrapping_add(row).cast(), size_of::<u64>());
+        }
     }
 }
 

@@ -14,6 +14,7 @@ mod lookup;
 mod loops;
 mod optional;
 mod parallel;
+mod prefetch;
 mod simd;
 mod view;
 
@@ -26,5 +27,7 @@ pub use data::{Entities, QueryData, ReadOnlyData, Reads, Source, Vouched};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub use optional::{AnyOf, Has};
+pub use prefetch::{Stretch, is_cold};
+pub(crate) use prefetch::{prefetch_column, set_cold};
 pub use simd::{Simd, simd};
 pub use view::TableView;

@@ -24,7 +24,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             return;
         }
         let threads = if self.scope().split { rayon::current_num_threads() } else { 1 };
-        let all = self.reborrow().cursor().into_piece();
+        let all =
+            self.reborrow().cursor().into_piece(if threads == 1 { usize::MAX } else { FEW_ROWS });
         let size = if threads == 1 { all.len() } else { (all.len() / (8 * threads)).max(FEW_ROWS) };
         // Not `&mut &f`: a large closure behind a reference is not inlined, and so gets no AVX2.
         let leaf = |piece: Piece<'_, D, F>| {
@@ -64,7 +65,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             value
         };
         let split = self.scope().split;
-        divide(self.reborrow().cursor().into_piece(), FOLD_ROWS, split, &leaf, &merge)
+        divide(self.reborrow().cursor().into_piece(FOLD_ROWS), FOLD_ROWS, split, &leaf, &merge)
     }
 }
 

@@ -18,7 +18,7 @@ use super::plugin::Setup;
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::query::Scope;
-use crate::space::{Channel, Listed, Pending, ReaderList, Space, Topic};
+use crate::space::{Ahead, Channel, Listed, Pending, ReaderList, Space, Topic};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
 
@@ -159,12 +159,12 @@ impl Plan {
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
     ///
-    /// While each system runs, what it will need in the space `next` is loaded into the cache.
+    /// While each system runs, part of the spaces `ahead` is loaded into the cache.
     #[inline]
     pub(super) fn step(
         &self,
         space: &mut Space,
-        next: Option<&Space>,
+        ahead: &mut Ahead<'_, '_>,
         seconds: f32,
         split: bool,
         sink: &Sink<'_>,
@@ -173,7 +173,7 @@ impl Plan {
         let _span = tracing::info_span!("space", name = space.name()).entered();
         space.time_mut().advance(seconds);
         space.storage.age_tables(space.time().step());
-        self.run_systems(space, next, split, sink);
+        self.run_systems(space, ahead, split, sink);
         if !space.channels().is_empty() {
             let tidy = || {
                 space.extras().channels.iter_mut().for_each(Channel::tidy);
@@ -182,7 +182,9 @@ impl Plan {
             if let Err(message) = caught(tidy) {
                 sink(space, None, Error::Panic { message });
             }
-            space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
+            if space.extras.as_mut().is_some_and(|extras| extras.may_have_problems()) {
+                space.take_problems().into_iter().for_each(|problem| sink(space, None, problem));
+            }
         }
     }
 
@@ -191,7 +193,7 @@ impl Plan {
     pub(super) fn run_systems(
         &self,
         space: &mut Space,
-        next: Option<&Space>,
+        ahead: &mut Ahead<'_, '_>,
         split: bool,
         sink: &Sink<'_>,
     ) {
@@ -217,7 +219,7 @@ impl Plan {
                 .iter()
                 .try_for_each(|stage| self.run_stage(space, stage.clone(), split, sink))
         } else {
-            self.run_in_turn(space, next, split, sink)
+            self.run_in_turn(space, ahead, split, sink)
         };
         if let Err((position, message)) = outcome {
             sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
@@ -234,7 +236,7 @@ impl Plan {
     ) -> Result<(), Failure> {
         (0..self.systems.len()).try_for_each(|position| {
             let start = Instant::now();
-            let outcome = self.run_stage(space, position..position + 1, split, sink);
+            let outcome = self.run_alone(space, position, split, sink);
             let (elapsed, mut times) = (start.elapsed(), times.lock());
             times.resize(self.systems.len(), Duration::ZERO);
             times[position] += elapsed;
@@ -246,22 +248,25 @@ impl Plan {
     fn run_in_turn(
         &self,
         space: &mut Space,
-        next: Option<&Space>,
+        ahead: &mut Ahead<'_, '_>,
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
         let mut position = 0;
-        while position < self.systems.len() {
-            let first = position;
-            let ran = caught(|| self.run_simple(space, &mut position, next, split));
-            space.storage.advance_tick((position - first) as u64 + u64::from(ran.is_err()));
-            ran.map_err(|message| (position, message))?;
+        while let Some(simple) = self.simple.get(position) {
+            if simple.is_some() {
+                let first = position;
+                let ran = caught(|| self.run_simple(space, &mut position, ahead, split));
+                space.storage.advance_tick((position - first) as u64 + u64::from(ran.is_err()));
+                ran.map_err(|message| (position, message))?;
+            }
             if let Some(planned) = self.systems.get(position) {
-                planned.prefetch(next);
-                if let Some((prefetch, next)) = planned.system.prefetch.as_ref().zip(next) {
+                planned.prefetch(ahead);
+                if let Some((prefetch, next)) = planned.system.prefetch.as_ref().zip(ahead.large())
+                {
                     prefetch(&next.storage);
                 }
-                self.run_stage(space, position..position + 1, split, sink)?;
+                self.run_alone(space, position, split, sink)?;
                 position += 1;
             }
         }
@@ -275,14 +280,14 @@ impl Plan {
         &self,
         space: &mut Space,
         position: &mut usize,
-        next: Option<&Space>,
+        ahead: &mut Ahead<'_, '_>,
         split: bool,
     ) {
         let (space, quiet) = (&*space, space.is_quiet_for(&self.readers));
         let scope = Scope { storage: &space.storage, since: 0, now: space.storage.tick(), split };
         let label = &self.systems[*position].system.label;
         let mut context = Context { space, scope, label, shared: &self.shared, pending: None };
-        for (simple, planned) in self.simple.iter().zip(&self.systems).skip(*position) {
+        for (simple, planned) in self.simple[*position..].iter().zip(&self.systems[*position..]) {
             let has_no_events = |reader| {
                 let reads = &planned.system.needs.reads;
                 space.has_joined(&self.readers, reader)
@@ -293,7 +298,7 @@ impl Plan {
             };
             let Some(simple) = simple.as_ref().filter(can_run) else { return };
             if simple.has_queries {
-                planned.prefetch(next);
+                planned.prefetch(ahead);
             }
             context.label = &planned.system.label;
             #[cfg(feature = "trace")]
@@ -322,6 +327,19 @@ impl Plan {
         }
     }
 
+    /// A copy of [`Self::run_stage`] for one system, from which the optimiser takes out the loops.
+    #[inline(never)]
+    fn run_alone(
+        &self,
+        space: &mut Space,
+        position: usize,
+        split: bool,
+        sink: &Sink<'_>,
+    ) -> Result<(), Failure> {
+        self.run_stage(space, position..position + 1, split, sink)
+    }
+
+    #[inline(always)]
     fn run_stage(
         &self,
         space: &mut Space,
@@ -349,23 +367,29 @@ impl Plan {
             let mut pending = needs.commands.then(|| Pending::new(space));
             let now = space.storage.advance_tick(stage.len() as u64);
             // SAFETY: the space is borrowed exclusively, and `push` found no clash in the stage.
-            let ran =
-                unsafe { self.run_together(space, stage.clone(), now, split, pending.as_mut()) };
-            space
-                .extras
-                .iter_mut()
-                .flat_map(|extras| &mut extras.channels)
-                .for_each(Channel::unlock);
+            let ran = unsafe {
+                match stage.len() {
+                    1 => self.fetch_and_run(space, last, now, split, pending.as_mut()),
+                    _ => self.run_together(space, stage.clone(), now, split, pending.as_mut()),
+                }
+            };
+            if let Some(extras) = &mut space.extras {
+                extras.channels.iter_mut().for_each(Channel::unlock);
+            }
             if ran.is_ok() {
                 stage
                     .zip(now..)
                     .for_each(|(position, now)| self.systems[position].advance_cursor(space, now));
             }
-            let finish = |pending: Pending| {
-                if ran.is_ok() { pending.apply(space) } else { pending.abandon(space) }
-            };
-            let finished = caught(|| pending.map(finish)).map_err(|message| (last, message));
-            ran.and(finished.map(drop))
+            match pending.and_then(|pending| pending.unless_empty(space)) {
+                None => ran,
+                Some(pending) => {
+                    let finish =
+                        || if ran.is_ok() { pending.apply(space) } else { pending.abandon(space) };
+                    let finished = caught(finish).map_err(|message| (last, message));
+                    ran.and(finished)
+                }
+            }
         };
         drain_problems(space, Some(label), sink);
         outcome
@@ -405,7 +429,7 @@ impl Plan {
 
     /// # Safety
     /// Nothing else uses the space in a way that clashes with this system's access.
-    #[inline]
+    #[inline(always)]
     unsafe fn fetch_and_run(
         &self,
         space: &Space,
@@ -435,8 +459,9 @@ impl Plan {
 impl Planned {
     /// Starts to load what it will need in another space, unless it may well be skipped there.
     #[inline]
-    fn prefetch(&self, next: Option<&Space>) {
-        if let Some(next) = next.filter(|_| self.system.conditions.is_empty()) {
+    fn prefetch(&self, ahead: &mut Ahead<'_, '_>) {
+        ahead.advance();
+        if let Some(next) = ahead.large().filter(|_| self.system.conditions.is_empty()) {
             self.system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
         }
     }

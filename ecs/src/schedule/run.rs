@@ -11,9 +11,11 @@ use super::plugin::{self, Plugin};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
-use crate::space::{SMALL_SPACE, Space};
+use crate::query::set_cold;
+use crate::space::{Ahead, Space};
 use crate::util::label::Label;
 use parking_lot::Mutex;
+use rayon::prelude::*;
 
 /// What a space costs a run even when it is empty, in entities.
 const BASE_WEIGHT: usize = 16;
@@ -226,7 +228,7 @@ impl Schedule {
         let sink = |_: &Space, system: Option<&Label>, error| {
             problems.lock().push((system.cloned(), error))
         };
-        self.plan.run_systems(space, None, rayon::current_num_threads() > 1, &sink);
+        self.plan.run_systems(space, &mut Ahead::new(&[]), rayon::current_num_threads() > 1, &sink);
         space.time_mut().replace_delta(outer);
         let sort_out = |(system, error)| match (system, error) {
             (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
@@ -242,13 +244,8 @@ impl Schedule {
     ) -> Result<Report, Panicked> {
         let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
         let mut list = recycle(list);
-        let mut total = 0;
-        weights.push(total);
-        for space in spaces {
-            total += BASE_WEIGHT + space.len();
-            weights.push(total);
-            list.push(space);
-        }
+        list.extend(spaces);
+        weigh(&list, &mut weights);
         let report = self.run_list(&mut list, &weights, seconds);
         weights.clear();
         *self.spare.lock() = (recycle(list), weights);
@@ -274,10 +271,27 @@ impl Schedule {
         let enter = batch < usize::MAX
             && rayon::current_thread_index().is_none()
             && (spaces.len() > 1 || lone_but_large);
-        let delivered = if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
+        let (delivered, senders) =
+            if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
         let mut problems = run.problems.into_inner();
         problems.sort_by_key(|problem| problem.position);
-        Report { problems, delivered }
+        Report { problems, delivered, senders }
+    }
+}
+
+/// Fills `weights` with that of all spaces before each one, and of all together.
+fn weigh(spaces: &[&mut Space], weights: &mut Vec<usize>) {
+    const SPACES_A_TASK: usize = 8192;
+    let weight = |space: &&mut Space| BASE_WEIGHT + space.len();
+    weights.push(0);
+    match spaces.len() >= 4 * SPACES_A_TASK {
+        true => weights.par_extend(spaces.par_iter().with_min_len(SPACES_A_TASK).map(weight)),
+        false => weights.extend(spaces.iter().map(weight)),
+    }
+    let mut total = 0;
+    for weight in weights {
+        total += *weight;
+        *weight = total;
     }
 }
 
@@ -315,19 +329,19 @@ impl fmt::Debug for Schedule {
 }
 
 impl Run<'_> {
-    /// Returns how many parcels were delivered.
-    fn all(&self, spaces: &mut [&mut Space]) -> usize {
+    /// Returns how many parcels were delivered, and the positions of the spaces whose mail was kept.
+    fn all(&self, spaces: &mut [&mut Space]) -> (usize, Vec<usize>) {
         self.divide(spaces, 0);
         let mut senders = std::mem::take(&mut *self.senders.lock());
-        if senders.is_empty() || self.keeps_mail {
-            return 0;
-        }
         senders.sort_unstable();
+        if senders.is_empty() || self.keeps_mail {
+            return (0, senders);
+        }
         let delivered = mail::deliver(spaces, &senders).len();
         for (position, space) in spaces.iter_mut().enumerate() {
             drain_problems(space, None, &self.sink(position));
         }
-        delivered
+        (delivered, Vec::new())
     }
 
     /// Halves the spaces by weight, from position `first` on, until each batch is light enough.
@@ -341,21 +355,21 @@ impl Run<'_> {
             rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
             return;
         }
-        let cold = self.weights.last().is_some_and(|&total| total > COLD_WEIGHT);
+        let cold = matches!(self.weights, [_, _, .., total] if *total > COLD_WEIGHT);
         let (mut rest, mut positions) = (spaces, first..);
         while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
-            let ahead = |count: usize| rest.get(count).filter(|_| cold).map(|space| &**space);
-            ahead(1).inspect(|later| later.prefetch_lists());
-            let mut next = ahead(0).inspect(|next| next.prefetch_resources());
-            next.take_if(|next| next.len() <= SMALL_SPACE).inspect(|next| next.prefetch_contents());
+            let mut ahead = Ahead::new(if cold { rest } else { &[] });
+            set_cold(cold);
             // The step may split its work if this one space weighs more than a batch, since it may be the
             // last one still running.
             let seconds = *self.seconds.get(position).unwrap_or(&self.seconds[0]);
-            self.plan.step(space, next, seconds, weight > self.batch, &self.sink(position));
+            self.plan.step(space, &mut ahead, seconds, weight > self.batch, &self.sink(position));
+            while ahead.advance() {}
             if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }
         }
+        set_cold(false);
     }
 
     fn sink(&self, position: usize) -> impl Fn(&Space, Option<&Label>, Error) + Sync {

@@ -149,9 +149,14 @@ impl Channel {
 
     /// Whether it is a channel of events that holds none, and was not opened since this last asked.
     pub(crate) fn take_idle(&mut self) -> bool {
+        !std::mem::take(&mut self.used) && self.is_empty() && matches!(self.topic, Topic::Events(_))
+    }
+
+    /// Whether it holds no events, and has no loss to report.
+    #[inline]
+    pub(crate) fn is_empty(&mut self) -> bool {
         let log = self.log.get_mut();
-        let empty = log.events.len() == 0 && log.lost == 0;
-        !std::mem::take(&mut self.used) && empty && matches!(self.topic, Topic::Events(_))
+        log.events.len() == 0 && log.lost == 0
     }
 
     fn event_name(&self) -> &'static str {
@@ -160,8 +165,10 @@ impl Channel {
     }
 
     /// Opens the lock again if a system forgot its guard instead of dropping it.
+    #[inline]
     pub(crate) fn unlock(&mut self) {
         if self.log.is_locked() {
+            std::hint::cold_path();
             let Self { log, .. } = Self::new(self.topic);
             self.log = RwLock::new(std::mem::replace(self.log.get_mut(), log.into_inner()));
         }

@@ -195,7 +195,8 @@ impl Pending {
 
     #[inline]
     pub(crate) fn new(space: &mut Space) -> Self {
-        let spare = space.extras.as_mut().map(|extras| std::mem::take(&mut extras.spare_commands));
+        let spare = space.extras.as_mut().map(|extras| &mut extras.spare_commands);
+        let spare = spare.filter(|spare| spare.has_memory()).map(std::mem::take);
         Self { buffer: CommandBuffer(spare.unwrap_or_default()), promised: Preview::default() }
     }
 
@@ -206,6 +207,21 @@ impl Pending {
             space.storage.spawn(());
         }
         self.buffer.run(space);
+        self.recycle(space);
+    }
+
+    /// Gives it back, unless there is nothing to apply or abandon.
+    #[inline(always)]
+    pub(crate) fn unless_empty(self, space: &mut Space) -> Option<Self> {
+        if self.buffer.0.len() + self.promised.count > 0 {
+            return Some(self);
+        }
+        self.recycle(space);
+        None
+    }
+
+    #[inline(always)]
+    fn recycle(self, space: &mut Space) {
         if self.buffer.0.has_memory() {
             space.extras().spare_commands = self.buffer.0;
         }

@@ -38,7 +38,7 @@ pub use entities::Spawned;
 pub(crate) use entities::{assert_unmanaged, defaults_for};
 pub use hooks::Hook;
 pub use observers::Aimed;
-pub(crate) use prefetch::SMALL_SPACE;
+pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
 pub(crate) use state::{ActionEntry, Callbacks, Letter, When};

@@ -5,6 +5,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::query::{Bookmark, Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
+use crate::storage::Summary;
 
 impl Space {
     /// The entities that have the data `D`.
@@ -54,6 +55,18 @@ impl Space {
     #[inline]
     pub fn bookmark(&mut self) -> Bookmark {
         Bookmark { branch: self.storage.branch(), tick: self.mark().0 }
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn summary(&self) -> &Summary {
+        self.storage.summary()
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn summary_mut(&mut self) -> &mut Summary {
+        self.storage.summary_mut()
     }
 
     /// The tick after which the changes to the table at a position are news to a mirror.

@@ -121,7 +121,7 @@ impl Space {
     /// The tick up to which a reader has seen changes.
     #[inline]
     pub(crate) fn cursor(&self, reader: &Label) -> u64 {
-        let mut cursors = self.extras.iter().flat_map(|extras| &extras.cursors);
+        let mut cursors = self.extras.as_ref().map_or(&[][..], |extras| &extras.cursors).iter();
         cursors.find(|(label, _)| label == reader).map_or(0, |&(_, tick)| tick)
     }
 
@@ -149,7 +149,7 @@ impl Space {
 
     #[inline]
     pub(crate) fn has_joined(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
-        let mut all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        let mut all = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions).iter();
         all.any(|it| Arc::ptr_eq(&it.list, list) && it.has_joined(reader))
     }
 

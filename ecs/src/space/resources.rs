@@ -14,7 +14,7 @@ use crate::storage::{SystemCell, Table};
 pub(crate) struct Resources {
     clock: SystemCell<Time>,
     /// Lists of one value, by rank, so that the order of insertion leaves no trace.
-    pub entries: Vec<(ComponentType, Table)>,
+    pub entries: Box<[(ComponentType, Table)]>,
 }
 
 impl Resources {
@@ -91,15 +91,27 @@ impl Resources {
         let position =
             self.entries.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
                 let gap = self.entries.partition_point(|(other, _)| other.rank() < ty.rank());
-                self.entries.insert(gap, (ty, Table::list(ty)));
+                self.edit(|entries| {
+                    entries.reserve_exact(1);
+                    entries.insert(gap, (ty, Table::list(ty)));
+                });
                 gap
             });
         &mut self.entries[position].1
     }
 
+    fn edit<R>(&mut self, edit: impl FnOnce(&mut Vec<(ComponentType, Table)>) -> R) -> R {
+        let mut entries = Vec::from(std::mem::take(&mut self.entries));
+        let result = edit(&mut entries);
+        self.entries = entries.into();
+        result
+    }
+
     pub(crate) fn copy_from(&mut self, source: &Self) {
         *self.clock() = *source.get::<Time>().expect("the clock is always there");
-        self.entries.retain(|(ty, _)| source.entries.iter().any(|(other, _)| other == ty));
+        let is_gone = |ty: ComponentType| source.entries.iter().all(|(other, _)| *other != ty);
+        // They are dropped afterwards, since a drop may panic.
+        drop(self.edit(|entries| Vec::from_iter(entries.extract_if(.., |it| is_gone(it.0)))));
         for (ty, theirs) in &source.entries {
             let mine = self.list(*ty);
             if !(ty.descriptor().mirror && mine.len() == theirs.len()) {

@@ -57,7 +57,16 @@ pub struct Space {
 
 /// All that only some spaces use.
 #[derive(Default)]
+#[repr(C)] // What every step reads comes first, up to `names`.
 pub(crate) struct Extras {
+    // Code: a fork shares it, and a restore or a load leaves it alone.
+    pub callbacks: Option<Arc<Callbacks>>,
+
+    // Neither copied nor saved.
+    pub problems: Vec<Error>,
+    /// An empty buffer, kept for its memory.
+    pub spare_commands: Deferred<Space>,
+
     // Part of the simulated state, which forks and saves.
     pub channels: Vec<Channel>,
     pub subscriptions: Vec<Subscription>,
@@ -67,25 +76,29 @@ pub(crate) struct Extras {
     pub names: NameIndex,
     pub relations: Relations,
 
-    // Code: a fork shares it, and a restore or a load leaves it alone.
-    pub callbacks: Option<Arc<Callbacks>>,
     /// In a snapshot: the code that it keeps for its forks, and never calls.
     pub dormant: Option<Arc<Callbacks>>,
 
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
-    /// Whether the queue is being worked off.
-    pub running_deferred: bool,
+    /// An empty one, kept for its memory.
+    pub spare_queue: Deferred<Space>,
     /// How many times the queue has been worked off.
     pub cascades: u64,
+    pub unkept_problems: u64,
+    /// Whether the queue is being worked off.
+    pub running_deferred: bool,
     /// How many actions are under way.
     pub call_depth: u8,
-    /// Empty buffers, kept for their memory.
-    pub spare_queue: Deferred<Space>,
-    pub spare_commands: Deferred<Space>,
-    pub problems: Vec<Error>,
-    pub unkept_problems: u64,
+}
+
+impl Extras {
+    /// False if it is plain that [`Space::take_problems`] would find none.
+    #[inline]
+    pub(crate) fn may_have_problems(&mut self) -> bool {
+        !self.problems.is_empty() || self.channels.iter_mut().any(|channel| !channel.is_empty())
+    }
 }
 
 /// The code that a user has given to a space.
@@ -262,12 +275,22 @@ impl Space {
 
     /// Gives the space its one value of type `T`, and returns the one that it had.
     pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
+        self.lapse_for::<T>();
         self.resources.insert(value, self.storage.tick())
     }
 
     /// Takes a resource out. Putting it back allocates nothing. [`Time`] is reset, and stays.
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
+        self.lapse_for::<T>();
         self.resources.remove()
+    }
+
+    /// Call this before a resource is written.
+    #[inline(always)]
+    pub(crate) fn lapse_for<T: Component>(&self) {
+        if T::SUMMARISED {
+            self.storage.summary().lapse();
+        }
     }
 
     /// The resource of type `T`, if the space has one.
@@ -279,6 +302,7 @@ impl Space {
     /// The resource of type `T`, if the space has one. If it is tracked, it counts as changed.
     #[inline]
     pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
+        self.lapse_for::<T>();
         self.resources.get_mut(self.storage.tick())
     }
 

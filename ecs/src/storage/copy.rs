@@ -30,7 +30,8 @@ impl Storage {
         self.copy_slots_from(source, parting);
         // The index is set aside while it disagrees with the tables. It is put back to reuse its memory.
         let index = self.index.take();
-        (self.last_route, self.tick, self.aging) = (Route::NONE, source.tick, source.aging);
+        (self.last_route, self.tick) = (Route::NONE, source.tick);
+        self.aging.clone_from(&source.aging);
         let mut panic = HeldPanic::default();
         let mut whole = false;
         panic.catch(|| {
@@ -39,7 +40,7 @@ impl Storage {
             self.tables.extend(missing.iter().map(|table| Table::new(table.archetype())));
             self.tables
                 .iter_mut()
-                .zip(&source.tables)
+                .zip(source.tables.iter())
                 .for_each(|(mine, theirs)| mine.copy_from(theirs, parting));
             whole = true;
         });

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 
 use crate::schema::Archetype;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Below this, a half-used huge page would be a large share of a block, and a copy of the block
 /// would fit in the cache.
@@ -202,7 +202,7 @@ pub(crate) fn prefetch_all<T>(values: &[T]) {
 }
 
 #[inline(always)]
-pub(super) fn prefetch_bytes(start: *const u8, len: usize) {
+pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
     let lines = if len == 0 { 0 } else { (start.addr() % 64 + len).div_ceil(64) };
     (0..lines).for_each(|line| prefetch(start.wrapping_add(64 * line)));
 }

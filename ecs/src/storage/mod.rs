@@ -30,6 +30,7 @@ mod store;
 #[cfg(feature = "save")]
 mod stored;
 mod table;
+mod tables;
 mod tree;
 mod whole_tables;
 
@@ -41,13 +42,14 @@ pub use disabled::Disabled;
 pub(crate) use history::Branch;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
-pub(crate) use memory::{SystemCell, prefetch, prefetch_all};
+pub(crate) use memory::{CACHE_LINE, SystemCell, prefetch, prefetch_all, prefetch_bytes};
 pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;
 pub use store::Storage;
 pub(crate) use table::raise;
 pub use table::{Table, Ticks};
+pub use tables::Summary;
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
 #[cfg(feature = "save")]

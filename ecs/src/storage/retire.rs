@@ -87,7 +87,7 @@ impl Storage {
     }
 
     fn first_retired(&mut self) -> Option<usize> {
-        let cutoff = Some(self.aging.retired).filter(|&tick| tick > 0)?;
+        let cutoff = self.aging.as_ref().map(|aging| aging.retired).filter(|&tick| tick > 0)?;
         let start = self.index.as_ref().map_or(0, |index| index.first_retired);
         let is_retired = |table: &Table| table.len() == 0 && table.reshaped <= cutoff;
         let found = self.tables[start..].iter().position(is_retired).map(|at| start + at);
@@ -106,14 +106,14 @@ impl Storage {
         if !(full || count.is_multiple_of(CENSUS) && 2 * empty() > count) {
             return None;
         }
-        self.aging.retiring = self.advance_tick(1);
+        self.aging.get_or_insert_default().retiring = self.advance_tick(1);
         self.end_period();
         self.first_retired()
     }
 
     fn end_period(&mut self) {
-        self.aging.retired = self.aging.retiring;
-        self.aging.retiring = self.advance_tick(1);
+        let (now, aging) = (self.advance_tick(1), self.aging.get_or_insert_default());
+        (aging.retired, aging.retiring) = (aging.retiring, now);
         self.index.iter_mut().for_each(|index| index.first_retired = 0);
     }
 
@@ -130,13 +130,17 @@ impl Storage {
 
     fn free_empty_tables(&mut self) {
         let now = self.advance_tick(1);
-        let cutoff = std::mem::replace(&mut self.aging.freeing, now);
-        if self.index.as_ref().is_some_and(|index| !index.has_spare_memory) {
+        let is_spare = |table: &Table| table.len() == 0 && table.capacity() > 0;
+        let may_have_spare = match &self.index {
+            Some(index) => index.has_spare_memory,
+            None => self.tables.iter().any(is_spare),
+        };
+        if !may_have_spare {
             return;
         }
+        let cutoff = std::mem::replace(&mut self.aging.get_or_insert_default().freeing, now);
         let mut too_recent = false;
-        for table in self.tables.iter_mut().filter(|table| table.len() == 0 && table.capacity() > 0)
-        {
+        for table in self.tables.values_mut(false).iter_mut().filter(|table| is_spare(table)) {
             match table.reshaped <= cutoff {
                 true => table.shrink_to_fit(),
                 false => too_recent = true,
@@ -148,7 +152,7 @@ impl Storage {
     /// The state of retirement, for a save: two ticks, which are 0 in a space with few tables.
     #[cfg(feature = "save")]
     pub(crate) fn retirement(&self) -> [u64; 2] {
-        [self.aging.retired, self.aging.retiring]
+        self.aging.as_ref().map_or([0; 2], |aging| [aging.retired, aging.retiring])
     }
 
     /// Undoes [`Self::retirement`], unless no space could be in that state.
@@ -160,7 +164,7 @@ impl Storage {
         if retired > retiring || retiring >= self.tick {
             return Err("tables retire later than their space");
         }
-        self.aging = Aging { retired, retiring, freeing: 0 };
+        self.aging = (retiring > 0).then(|| Box::new(Aging { retired, retiring, freeing: 0 }));
         Ok(())
     }
 }

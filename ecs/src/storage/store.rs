@@ -14,6 +14,7 @@ use super::memory::prefetch_all;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
 use super::table::Table;
+use super::tables::{Summary, Tables};
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
@@ -23,7 +24,7 @@ use crate::util::bits::{Bits, WORD};
 /// The entities of one space.
 #[repr(C)] // What every step reads comes first.
 pub struct Storage {
-    pub(super) tables: Vec<Table>,
+    pub(super) tables: Tables,
     /// What changes are stamped with now. It starts at 1, after "never".
     pub(super) tick: u64,
     /// It exists exactly when there are more than 64 tables.
@@ -31,7 +32,8 @@ pub struct Storage {
     pub(super) slots: Slots,
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
     pub(super) last_route: Route,
-    pub(super) aging: Aging,
+    /// Only a storage that has had many tables, or an empty one, has this.
+    pub(super) aging: Option<Box<Aging>>,
     /// Only a copy, or a storage that has been restored, has one.
     pub(super) history: Option<Box<History>>,
 }
@@ -128,6 +130,16 @@ impl Storage {
     pub(crate) fn advance_tick(&mut self, count: u64) -> u64 {
         self.tick += count;
         self.tick - count
+    }
+
+    #[inline(always)]
+    pub(crate) fn summary(&self) -> &Summary {
+        &self.tables.summary
+    }
+
+    #[inline(always)]
+    pub(crate) fn summary_mut(&mut self) -> &mut Summary {
+        &mut self.tables.summary
     }
 
     /// Whether the entity at a location has a component of this type.
@@ -281,7 +293,7 @@ impl Storage {
     /// Records a change.
     #[inline(always)]
     pub(crate) fn get_mut_at<T: Component>(&mut self, at: Location) -> Option<&mut T> {
-        let table = self.tables.get_mut(at.table)?;
+        let table = self.tables.values_mut(T::SUMMARISED || T::MANAGED).get_mut(at.table)?;
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
         } else {
@@ -294,6 +306,11 @@ impl Storage {
     #[inline]
     pub(crate) fn prefetch_tables(&self) {
         prefetch_all(&self.tables);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_slots(&self) {
+        prefetch_all(&self.slots.slots);
     }
 
     /// The table that `Operation` leads to from another. `target` depends on nothing but those two.

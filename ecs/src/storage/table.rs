@@ -16,7 +16,7 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::{Block, copy_value, prefetch, prefetch_all, prefetch_bytes, set_poisoned};
+use super::memory::{Block, copy_value, prefetch, prefetch_bytes, set_poisoned};
 use super::sparse::{SparseColumn, SparseColumns};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
@@ -252,7 +252,8 @@ impl Table {
 
     #[inline]
     pub(crate) fn prefetch_latest(&self) {
-        prefetch_all(&self.latest);
+        self.latest.last().inspect(|last| prefetch(std::ptr::from_ref(*last).cast()));
+        self.latest.first().inspect(|first| prefetch(std::ptr::from_ref(*first).cast()));
     }
 
     /// Tells AddressSanitizer that some rows are spare.
@@ -700,6 +701,17 @@ impl Table {
         let value = unsafe { values.add(self.len).read() };
         self.poison(self.len..self.len + 1);
         Some(value)
+    }
+
+    /// Starts to load what the first value of a list points to, if its type knows how.
+    #[inline]
+    pub(crate) fn prefetch_behind_first(&self) {
+        if let [column] = &*self.archetype().columns
+            && let Some(prefetch) = column.ty.descriptor().prefetch.filter(|_| self.len > 0)
+        {
+            // SAFETY: an initialised value of the type, borrowed with the table.
+            unsafe { prefetch(self.cell(column.lane, 0)) };
+        }
     }
 
     /// When the first value of a list of a tracked type was last changed.

@@ -1,15 +1,15 @@
 //! Finds the visible rows of many spaces.
 //!
-//! Each job takes a stretch of the spaces, of about equal weight. A space wholly inside the frustum
-//! or wholly outside costs one test of its bounds. Only one that straddles it asks its index, and
-//! sets a bit for each entity found; a huge one does that on all threads.
+//! A space that is plainly out of view costs one test of the box in its summary. Each job takes a stretch
+//! of the others, of about equal weight. Only one that straddles the frustum asks its index, and sets a
+//! bit for each entity found; a huge one does that on all threads.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::Affine3A;
 use rayon::prelude::*;
 use spaces_ecs::{Disabled, Entity, Space, TableView};
-use spaces_spatial::{Bounds, Found, Frustum, SpatialIndex, Transform, update_index};
+use spaces_spatial::{Aabb, Bounds, Found, Frustum, SpatialIndex, Transform, extent, update_index};
 
 use super::lights;
 use super::run::{Cover, Marks, Placed, RUN_ROWS, Run, job_count};
@@ -22,7 +22,10 @@ use crate::{
 const BASE_WEIGHT: usize = 64;
 
 /// A space out of view takes less time than a cache miss, so loading starts this many spaces ahead.
-const AHEAD: usize = 4;
+const AHEAD: usize = 3;
+
+/// Fewer spaces than this are not worth handing to another thread, if each takes one test.
+const TESTS_A_TASK: usize = 2048;
 
 /// What a cull looks for.
 #[derive(Clone, Copy, Default)]
@@ -34,11 +37,33 @@ pub(super) struct Sights<'a> {
     pub lights: bool,
 }
 
+impl Sights<'_> {
+    /// Whether it is plain from a space's summary that nothing of it is wanted.
+    #[inline]
+    fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
+        let known = extent(space).zip(self.camera).filter(|_| space.summary().is_confined);
+        known.is_some_and(|(bounds, camera)| {
+            let placed = bounds.transformed(placement);
+            bounds == Aabb::EMPTY
+                || !(may_show(camera, &placed)
+                    || self.casters.is_some_and(|it| may_show(it, &placed)))
+        })
+    }
+}
+
+/// A broken placement passes this test.
+#[inline]
+fn may_show(frustum: &Frustum, placed: &Aabb) -> bool {
+    frustum.intersects(placed) || !placed.is_valid()
+}
+
 #[derive(Default)]
 pub(super) struct Culler {
     jobs: Vec<Job>,
-    /// The weight of all spaces up to and including each.
+    /// By space. One that is passed over has none.
     weights: Vec<usize>,
+    /// The number of each of the others, and the weight of all up to and including it.
+    wanted: Vec<(usize, usize)>,
     marks: Marks,
 }
 
@@ -47,7 +72,8 @@ pub(super) struct Culler {
 #[repr(align(128))]
 struct Job {
     number: usize,
-    spaces: std::ops::Range<usize>,
+    /// Its stretch of [`Culler::wanted`].
+    wanted: std::ops::Range<usize>,
     runs: Vec<Run>,
     bits: Vec<AtomicU64>,
     /// The frustum in the frame of the space at hand.
@@ -78,13 +104,21 @@ impl Culler {
     }
 
     pub fn cull(&mut self, spaces: &mut [Placed<'_>], sights: Sights<'_>) {
+        let weight = |placed: &Placed<'_>| {
+            if sights.pass_over(placed) { 0 } else { BASE_WEIGHT + placed.space.len() }
+        };
+        spaces
+            .par_iter()
+            .with_min_len(TESTS_A_TASK)
+            .map(weight)
+            .collect_into_vec(&mut self.weights);
         let mut total = 0;
-        self.weights.clear();
-        self.weights.extend(spaces.iter().map(|placed| {
-            total += BASE_WEIGHT + placed.space.len();
-            total
-        }));
-        let count = job_count(total).min(spaces.len().max(1));
+        self.wanted.clear();
+        for (number, weight) in self.weights.iter().enumerate().filter(|(_, weight)| **weight > 0) {
+            total += weight;
+            self.wanted.push((number, total));
+        }
+        let count = job_count(total).min(self.wanted.len().max(1));
         if self.jobs.len() < count {
             self.jobs.resize_with(count, Job::default);
             self.marks.bits.resize_with(count, Vec::new);
@@ -93,13 +127,13 @@ impl Culler {
         let (jobs, mut start) = (&mut self.jobs[..count], 0);
         for (number, job) in jobs.iter_mut().enumerate() {
             let end = self
-                .weights
-                .partition_point(|&weight| weight <= total.div_ceil(count) * (number + 1));
-            (job.number, job.spaces) = (number, start..end);
+                .wanted
+                .partition_point(|&(_, weight)| weight <= total.div_ceil(count) * (number + 1));
+            (job.number, job.wanted) = (number, start..end);
             job.bits = std::mem::take(&mut self.marks.bits[number]);
             start = end;
         }
-        divide(jobs, spaces, sights);
+        divide(jobs, (spaces, 0), &self.wanted, sights);
 
         self.marks.runs.clear();
         self.marks.lights.clear();
@@ -111,21 +145,35 @@ impl Culler {
     }
 }
 
-/// Runs the jobs, which between them have exactly these spaces.
-fn divide(jobs: &mut [Job], spaces: &mut [Placed<'_>], sights: Sights<'_>) {
+/// Runs the jobs, whose spaces are among these, which are numbered from `first`.
+fn divide(
+    jobs: &mut [Job],
+    (spaces, first): (&mut [Placed<'_>], usize),
+    wanted: &[(usize, usize)],
+    sights: Sights<'_>,
+) {
     if let [job] = jobs {
         job.runs.clear();
         job.bits.clear();
-        for (at, number) in job.spaces.clone().enumerate() {
-            spaces.get(at + 2 * AHEAD).inspect(|later| later.space.prefetch_lists());
-            spaces.get(at + AHEAD).inspect(|later| later.space.prefetch_resources());
-            job.cull(number, &mut spaces[at], sights);
+        let wanted = &wanted[job.wanted.clone()];
+        for (at, &(number, _)) in wanted.iter().enumerate() {
+            for level in 0..4 {
+                if let Some((later, _)) = wanted.get(at + (4 - level) * AHEAD) {
+                    spaces[later - first].space.prefetch_mirror::<SpatialIndex>(level);
+                }
+            }
+            job.cull(number, &mut spaces[number - first], sights);
         }
         return;
     }
     let (earlier, later) = jobs.split_at_mut(jobs.len() / 2);
-    let (first, rest) = spaces.split_at_mut(later[0].spaces.start - earlier[0].spaces.start);
-    rayon::join(|| divide(earlier, first, sights), || divide(later, rest, sights));
+    let end = first + spaces.len();
+    let middle = wanted.get(later[0].wanted.start).map_or(end, |&(number, _)| number.min(end));
+    let (before, after) = spaces.split_at_mut(middle - first);
+    rayon::join(
+        || divide(earlier, (before, first), wanted, sights),
+        || divide(later, (after, middle), wanted, sights),
+    );
 }
 
 impl Job {
@@ -136,6 +184,9 @@ impl Job {
         sights: Sights<'_>,
     ) {
         update_index(space);
+        if !space.summary().is_confined {
+            space.summary_mut().is_confined = is_confined(space);
+        }
         let index = space.resource::<SpatialIndex>().expect("it was just updated");
         let mut look = |frustum, purpose| self.look((space, index, placement), frustum, purpose);
         let seen = sights.camera.map_or(Sight::All, |frustum| look(frustum, Purpose::Camera));
@@ -179,9 +230,8 @@ impl Job {
         purpose: Purpose,
     ) -> Sight {
         let bounds = index.bounds();
-        // This test spares most spaces the frustum in their own frame. A broken placement passes it.
-        let placed = bounds.transformed(placement);
-        if !bounds.is_valid() || (placed.is_valid() && !frustum.intersects(&placed)) {
+        // This test spares most spaces the frustum in their own frame.
+        if !bounds.is_valid() || !may_show(frustum, &bounds.transformed(placement)) {
             return Sight::None;
         }
         self.frustum.set_local(frustum, placement);
@@ -252,6 +302,14 @@ impl Job {
             }
         }
     }
+}
+
+/// Whether nothing of a space can show, or shine, beyond the bounds of its index.
+fn is_confined(space: &Space) -> bool {
+    space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
+        table.column::<Light>().is_none()
+            && (table.column::<Model>().is_none() || is_indexed(&table))
+    })
 }
 
 fn is_indexed(table: &TableView<'_>) -> bool {

@@ -193,6 +193,18 @@ impl<'a> Rows<'a> {
         Self { run, placed, table, models, transforms, marks }
     }
 
+    /// Those of some runs in turn. Each starts to load while the one before it is worked on.
+    #[inline]
+    pub fn of_runs(
+        runs: Range<usize>,
+        spaces: &'a [Placed<'a>],
+        marks: &'a Marks,
+    ) -> impl Iterator<Item = Self> {
+        let all = marks.runs[runs].iter().map(|run| Self::new(run, spaces, marks));
+        let mut all = all.inspect(Self::prefetch).peekable();
+        std::iter::from_fn(move || all.next().inspect(|_| _ = all.peek()))
+    }
+
     /// Starts to load the first rows.
     #[inline]
     pub fn prefetch(&self) {

@@ -13,11 +13,12 @@ use std::{ops::Range, slice::IterMut};
 use ahash::HashMap;
 use bytemuck::Zeroable;
 use rayon::prelude::*;
+use spaces_spatial::prefetch_after;
 
 use super::{
     blend::Blender,
     kind::{Kind, Order},
-    run::{Marks, Placed, Rows, job_count, recycle},
+    run::{Marks, Placed, ROWS_AHEAD, Rows, job_count, recycle},
 };
 use crate::{
     assets::Assets,
@@ -169,12 +170,14 @@ impl Job {
         self.tags.clear();
         self.rows.clear();
         self.guesses.resize(1 << GUESS_BITS, 0);
-        for run in &marks.runs[self.runs.clone()] {
-            let rows = Rows::new(run, spaces, marks);
+        for rows in Rows::of_runs(self.runs.clone(), spaces, marks) {
             if look_for_mirrors {
                 rows.for_each_placed(|_, model, pose| self.add(model, pose.mirrored));
             } else {
-                rows.for_each(|_, model| self.add(model, false));
+                rows.for_each(|_, model| {
+                    prefetch_after(model, 4 * ROWS_AHEAD);
+                    self.add(model, false);
+                });
             }
         }
     }
@@ -194,12 +197,13 @@ impl Job {
 
     fn fill(&mut self, Input { spaces, marks }: Input<'_>, cursors: &mut [IterMut<'_, Instance>]) {
         let (mut tags, mut saw_mirror) = (self.rows.iter(), false);
-        for run in &marks.runs[self.runs.clone()] {
-            Rows::new(run, spaces, marks).for_each_placed(
+        for rows in Rows::of_runs(self.runs.clone(), spaces, marks) {
+            rows.for_each_placed(
                 #[inline(always)]
                 |_, model, pose| {
                     // A kind that lacks an asset has an empty slice.
                     if let Some(slot) = tags.next().and_then(|&tag| cursors[tag as usize].next()) {
+                        prefetch_after(slot, 8);
                         *slot = Instance::new(&pose.world(), model.color);
                         saw_mirror |= pose.mirrored;
                     }

@@ -9,6 +9,7 @@ use super::rows::{Footprint, Placing, Rows, mask_where};
 use crate::geometry::Aabb;
 use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
+use crate::util::simd;
 
 /// The most rows in a chunk.
 pub(crate) const CHUNK_ROWS: usize = 4096;
@@ -87,6 +88,8 @@ pub(super) struct Chunk<D> {
     pub(super) details: Vec<D>,
     /// Around all valid rows. It is exact after an update that recomputes them all.
     bounds: Aabb,
+    /// What [`Footprint::common`] says of the rows, once it has been asked.
+    common: Option<Option<Aabb>>,
     invalid: usize,
     is_changed: bool,
     /// Set once any row has been in a frame other than the world.
@@ -108,6 +111,7 @@ impl<D: Copy + Default> Chunk<D> {
             masks,
             details,
             bounds,
+            common: None,
             invalid,
             is_changed,
             groups,
@@ -196,14 +200,22 @@ impl<D: Copy + Default> Chunk<D> {
     }
 
     /// Recomputes the rows that may have changed, and returns how many those are. Without `compare`, they
-    /// all count as changed.
+    /// all count as changed. If it `is_idle`, nobody is expected to read the boxes while they could be in the cache.
     pub(super) fn refresh<S: Footprint<Detail = D>>(
         &mut self,
         rows: &Rows<'_, S>,
         compare: bool,
+        is_idle: bool,
     ) -> usize {
+        simd::prefetch(&self.masks);
         let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
         let (mut around, mut recomputed, mut regroup) = (Block::EMPTY, 0, rows.reshaped);
+        if rows.has_new_shapes() {
+            self.common = None;
+        } else if whole {
+            self.common.get_or_insert_with(|| S::common(rows.shapes));
+        }
+        let streams = is_idle && whole && len >= 4 * WORD && self.groups.is_none();
         let words = self.masks.iter_mut().zip(self.blocks.chunks_mut(BLOCKS_A_WORD));
         for ((masks, blocks), first) in words.zip((0..len).step_by(WORD)) {
             let range = first..len.min(first + WORD);
@@ -231,6 +243,8 @@ impl<D: Copy + Default> Chunk<D> {
                 rows: range,
                 stale,
                 compare,
+                common: self.common.as_ref().and_then(Option::as_ref),
+                streams: streams && !compare,
                 blocks,
                 around,
                 details,
@@ -250,6 +264,9 @@ impl<D: Copy + Default> Chunk<D> {
             self.is_changed |= changed != 0;
             regroup |= word.details_differ != 0;
             recomputed += stale.count_ones() as usize;
+        }
+        if streams {
+            simd::fence();
         }
         self.bounds =
             if recomputed == len { around.bounds() } else { self.bounds.union(&around.bounds()) };

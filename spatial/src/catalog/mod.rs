@@ -15,6 +15,7 @@ mod search;
 mod tending;
 
 use rayon::prelude::*;
+use spaces_ecs::__private::is_cold;
 use spaces_ecs::{Disabled, Entity, TableView};
 
 pub(crate) use self::chunk::CHUNK_ROWS;
@@ -110,7 +111,7 @@ impl<S: Footprint> Catalog<S> {
     }
 
     /// The two columns of a table whose rows belong here.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn columns<'s>(table: &TableView<'s>) -> Option<(&'s [Transform], &'s [S])> {
         table.column().zip(table.column()).filter(|_| table.column::<Disabled>().is_none())
     }
@@ -140,10 +141,10 @@ impl<S: Footprint> Catalog<S> {
 
         let mut recomputed = 0;
         if touched > 0 {
-            let compare = self.tending.is_some();
+            let (compare, is_idle) = (self.tending.is_some(), is_cold());
             let refresh = |chunk: &mut Chunk<S::Detail>| {
                 let rows = Rows::<S>::new(news, hierarchy, moves, chunk.table, chunk.first_row);
-                rows.map_or(0, |rows| chunk.refresh(&rows, compare))
+                rows.map_or(0, |rows| chunk.refresh(&rows, compare, is_idle))
             };
             recomputed = match touched > PARALLEL_ABOVE {
                 true => self.chunks.par_iter_mut().with_max_len(4).map(refresh).sum(),
@@ -158,6 +159,14 @@ impl<S: Footprint> Catalog<S> {
             self.loose.list(&self.chunks);
         }
         Outcome { changed, replanted }
+    }
+
+    /// An update in which nothing has changed, and so only the forest is tended.
+    pub(crate) fn rest(&mut self) {
+        self.begin_update();
+        if self.tend(0) {
+            self.loose.list(&self.chunks);
+        }
     }
 
     /// Passes on what has changed in a chunk, and returns whether anything has.

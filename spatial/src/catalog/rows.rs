@@ -8,6 +8,7 @@ use spaces_ecs::{Component, Parent, TableView, Tick};
 use super::chunk::CHUNK_ROWS;
 use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::transform::Transform;
+use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
 use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
@@ -27,6 +28,11 @@ pub(crate) trait Footprint: Component {
         Part::ROOT
     }
 
+    /// The box that all these have, if that spares [`place`](Self::place) reading them.
+    fn common(_: &[Self]) -> Option<Aabb> {
+        None
+    }
+
     /// Recomputes some blocks of one word of rows.
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Self::Detail>);
 }
@@ -38,6 +44,10 @@ pub(crate) struct Placing<'a, D> {
     pub(crate) stale: u64,
     /// Whether `differs` is wanted. Otherwise it may be left as it is.
     pub(crate) compare: bool,
+    /// See [`Footprint::common`].
+    pub(crate) common: Option<&'a Aabb>,
+    /// Whether the boxes may be [streamed](crate::util::simd::Lanes::stream).
+    pub(crate) streams: bool,
     /// The word's boxes. One that is not valid is to be empty.
     pub(crate) blocks: &'a mut [Block],
     /// To be widened to hold the new boxes.
@@ -70,6 +80,8 @@ pub(crate) struct Rows<'s, S> {
     /// Set if the rows have parents.
     pub(crate) hierarchy: Option<&'s Hierarchy>,
     pub(super) reshaped: bool,
+    /// Whether any row may be inside other frames or rooms than it was.
+    pub(crate) is_rehoused: bool,
     since: Tick,
     /// The table, the chunk's first row and the moves to look for, if ancestors may have moved any rows.
     carried: Option<(usize, usize, Moves)>,
@@ -99,7 +111,14 @@ impl<'s, S: Footprint> Rows<'s, S> {
         }
         let view = table.rows(first_row..table.entities().len().min(first_row + CHUNK_ROWS));
         let (transforms, shapes) = view.column().zip(view.column()).expect("the table has chunks");
-        Some(Self { view, transforms, shapes, hierarchy, reshaped, since, carried })
+        let is_rehoused = reshaped || hierarchy.is_some_and(|it| it.is_relinked(moves));
+        Some(Self { view, transforms, shapes, hierarchy, reshaped, is_rehoused, since, carried })
+    }
+
+    /// Whether any row may have another shape than it had.
+    #[inline]
+    pub(super) fn has_new_shapes(&self) -> bool {
+        self.reshaped || is_written::<S>(&self.view, self.since)
     }
 
     /// Whether all rows are to be recomputed, at a glance: a system that writes the first, the last and

@@ -86,6 +86,8 @@ impl Loose {
 /// Up to 64 rows that a search has come to.
 pub(crate) struct Span<'a> {
     pub(crate) word: Word<'a, Entity>,
+    /// False if it is certain that no row has a [detail](Catalog::detail).
+    pub(crate) has_details: bool,
     origin: Origin<'a>,
 }
 
@@ -119,7 +121,7 @@ pub(crate) trait Occluder {
 impl Tree {
     #[inline]
     fn span(&self, word: usize) -> Span<'_> {
-        Span { word: self.word(word), origin: Origin::Tree(self, word * WORD) }
+        Span { word: self.word(word), has_details: true, origin: Origin::Tree(self, word * WORD) }
     }
 
     /// Whether all below a node of one word or of eight is enclosed. The answer is noted in the tree.
@@ -308,7 +310,8 @@ impl<S: Footprint> Catalog<S> {
                 let word = chunk.word(number);
                 let mask = probe.hits(pending, &word) & rows;
                 if mask != 0 {
-                    visit(Span { word, origin: Origin::Chunk(chunk.row_id(number * WORD)) }, mask);
+                    let origin = Origin::Chunk(chunk.row_id(number * WORD));
+                    visit(Span { word, has_details: !chunk.details.is_empty(), origin }, mask);
                 }
             });
         }

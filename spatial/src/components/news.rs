@@ -19,7 +19,10 @@ impl<'s> News<'s> {
     #[inline]
     pub(crate) fn tables(self) -> impl Iterator<Item = (usize, TableView<'s>, Tick)> {
         let tables = self.space.tables().enumerate();
-        tables.map(move |(number, table)| (number, table, self.space.since(self.seen, number)))
+        tables.map(
+            #[inline(always)]
+            move |(number, table)| (number, table, self.space.since(self.seen, number)),
+        )
     }
 }
 

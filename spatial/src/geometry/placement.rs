@@ -5,6 +5,7 @@
 
 use glam::{Affine3A, Vec3A, Vec4, Vec4Swizzles};
 
+use super::Aabb;
 use crate::util::simd::Real;
 
 /// An affine transform: three axes, then the translation.
@@ -13,8 +14,26 @@ pub(crate) type Columns<R> = [[R; 3]; 4];
 /// The rotation need not be of unit length, as one typed by hand never quite is.
 #[inline(always)]
 pub(crate) fn compose<R: Real>(translation: [R; 3], rotation: [R; 4], scale: [R; 3]) -> Columns<R> {
-    let [x, y, z, w] = rotation;
-    let (one, twice) = (R::splat(1.0), R::splat(2.0) / ((x * x + y * y) + (z * z + w * w)));
+    compose_turned(translation, turn(rotation), scale)
+}
+
+/// A quaternion, and two over the square of its length.
+pub(crate) type Turn<R> = [R; 5];
+
+/// The first part of [`compose`], on whose division all the rest waits.
+#[inline(always)]
+pub(crate) fn turn<R: Real>([x, y, z, w]: [R; 4]) -> Turn<R> {
+    [x, y, z, w, R::splat(2.0) / ((x * x + y * y) + (z * z + w * w))]
+}
+
+/// The rest of it.
+#[inline(always)]
+pub(crate) fn compose_turned<R: Real>(
+    translation: [R; 3],
+    turn: Turn<R>,
+    scale: [R; 3],
+) -> Columns<R> {
+    let ([x, y, z, w, twice], one) = (turn, R::splat(1.0));
     let (x2, y2, z2) = (x * twice, y * twice, z * twice);
     let (xx, xy, xz, yy, yz, zz) = (x * x2, x * y2, x * z2, y * y2, y * z2, z * z2);
     let (wx, wy, wz) = (w * x2, w * y2, w * z2);
@@ -62,6 +81,18 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
         (world[i], world[i + 3]) = (low, high);
     }
     world
+}
+
+/// The same bits as [`enclose`], for one box, as its minimum and its maximum.
+#[inline(always)]
+pub(crate) fn enclose_one(placement: &Affine3A, Aabb { min, max }: &Aabb) -> [Vec3A; 2] {
+    let (mut low, mut high) = (placement.translation, placement.translation);
+    for axis in 0..3 {
+        let (a, b) =
+            (placement.matrix3.col(axis) * min[axis], placement.matrix3.col(axis) * max[axis]);
+        (low, high) = (low + a.min(b), high + a.max(b));
+    }
+    [low, high]
 }
 
 /// The inverse of a placement, if it has one. The determinant of a very large or very small scale

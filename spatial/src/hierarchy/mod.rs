@@ -1,19 +1,20 @@
 //! Where the entities that have a parent or children are in the world.
 //!
-//! Each is a *node* of `nodes`, which keeps parents ahead of their children so that transforms can be
-//! passed down on all threads. This file keeps the nodes in step with a space.
+//! Each is a *node* of `nodes`, which keeps parents ahead of their children so that all threads can
+//! `propagate` transforms. This file keeps the nodes in step with a space.
 //!
 //! The world and each `Nested` entity are *frames*. A node's transform ends at its nearest frame, so
 //! moving a `Nested` entity changes nothing below it.
 
 mod nodes;
+mod propagate;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::Affine3A;
 use rayon::prelude::*;
-use spaces_ecs::{Children, Entity, Parent, TableView};
+use spaces_ecs::{Children, Entity, Parent, Space, TableView};
 
 pub(crate) use self::nodes::Node;
 use self::nodes::{Link, Nodes};
@@ -21,7 +22,7 @@ use crate::components::news::{News, changed_rows};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::Transform;
 use crate::nested::Part;
-use crate::scene::boxes::{BLOCK, mask_of};
+use crate::scene::boxes::{BLOCK, WORD, mask_of};
 
 /// The rows whose ticks one thread reads at a time.
 const ROWS_A_TASK: usize = 16 * 1024;
@@ -64,8 +65,8 @@ struct Family {
 
 impl Family {
     #[inline]
-    fn mark_moved(&self, row: u32, update: u64) {
-        self.moved[row as usize / BLOCK].store(update, Relaxed);
+    fn mark_moved(&self, block: usize, update: u64) {
+        self.moved[block].store(update, Relaxed);
         // Threads would take the cache line from each other if they all wrote it.
         if self.last_moved.load(Relaxed) != update {
             self.last_moved.store(update, Relaxed);
@@ -94,8 +95,9 @@ pub(crate) struct Hierarchy {
     families: Vec<Family>,
     nodes: Nodes,
     last_update: u64,
-    /// The last update that moved a frame.
+    /// The last update that moved a frame, and the last that may have given a node another anchor.
     last_frame_moved: u64,
+    last_relinked: u64,
     // Working memory.
     departed: Vec<u32>,
     arrived: Vec<(u32, u32)>,
@@ -118,6 +120,12 @@ impl Hierarchy {
     #[inline]
     pub(crate) fn has_anchors(&self) -> bool {
         self.nodes.has_anchors
+    }
+
+    /// Whether any node may have another anchor than a reader has seen.
+    #[inline]
+    pub(crate) fn is_relinked(&self, moves: Moves) -> bool {
+        self.last_relinked > moves.after
     }
 
     /// The node of the entity with this index, which must be in the hierarchy.
@@ -170,7 +178,8 @@ impl Hierarchy {
 
     pub(crate) fn update(&mut self, news: News<'_>) {
         self.compare_rows(news);
-        let mut any_dirty = !self.arrived.is_empty();
+        let is_relinked = !self.arrived.is_empty();
+        let mut any_dirty = is_relinked;
         self.relink(news);
         for (number, table, since) in news.tables().filter(|(_, table, _)| Self::covers(table)) {
             if table.changed_since::<Transform>(since).is_some() {
@@ -188,9 +197,11 @@ impl Hierarchy {
             }
         }
         if any_dirty {
-            let (update, families) = (UPDATES.fetch_add(1, Relaxed), &self.families);
-            let moved = |node: &Node| families[node.table as usize].mark_moved(node.row, update);
-            if self.nodes.propagate(news.space, update, moved) {
+            let update = UPDATES.fetch_add(1, Relaxed);
+            if is_relinked {
+                self.last_relinked = update;
+            }
+            if self.nodes.propagate(news.space, update, &self.families) {
                 self.last_frame_moved = update;
             }
             self.last_update = update;
@@ -280,11 +291,24 @@ impl Hierarchy {
             }
             while let Some(entity) = self.unvisited.pop() {
                 let (table, row) = space.locate(entity).expect("it is alive");
-                let node =
-                    self.nodes.insert(link_at(table as u32, row as u32), table as u32, row as u32);
+                let place = (table as u32, row as u32);
+                let node = self
+                    .nodes
+                    .insert(link_at(place.0, place.1), place, || size_up_to(space, entity, WORD));
                 self.families[table].admit(node);
                 self.unvisited.extend(children(entity).rev());
             }
         }
     }
+}
+
+/// The number of an entity and its descendants, or `most` if that is less.
+fn size_up_to(space: &Space, entity: Entity, most: usize) -> usize {
+    let mut size = 1;
+    for &child in space.children(entity).expect("it is alive").iter().take(most) {
+        if size < most {
+            size += size_up_to(space, child, most - size);
+        }
+    }
+    size
 }

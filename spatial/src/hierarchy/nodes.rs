@@ -6,43 +6,38 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use glam::{Affine3A, Vec3A, Vec4};
-use rayon::prelude::*;
-use spaces_ecs::{Entity, Space};
+use glam::{Affine3A, Vec3A};
+use spaces_ecs::Entity;
 
+use super::propagate::Task;
 use super::{Anchor, frame_of};
-use crate::components::transform::Transform;
-use crate::geometry::placement::compose;
 use crate::scene::boxes::{WORD, bits};
-
-/// Fewer segments than this are not worth handing to another thread.
-const SEGMENTS_A_TASK: usize = 32;
 
 /// A segment's number times 64, plus a lane in it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Slot(u32);
+pub(super) struct Slot(u32);
 
 impl Slot {
     const NONE: Self = Self(u32::MAX);
 
     #[inline(always)]
-    fn split(self) -> (usize, usize) {
+    pub(super) fn split(self) -> (usize, usize) {
         (self.0 as usize / WORD, self.0 as usize % WORD)
     }
 }
 
 /// An affine transform by rows, each of which is one load or store.
-type Rows = [[f32; 4]; 3];
+pub(crate) type Rows = [[f32; 4]; 3];
 
-/// What every update reads of an entity.
+/// What every update reads of an entity, in one cache line.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 pub(crate) struct Node {
     /// From its own coordinates to its frame's.
     pub(crate) rows: Rows,
     pub(crate) anchor: Anchor,
     /// What it takes its transform from. That is nothing if its parent is a frame.
-    parent: Slot,
-    pub(super) table: u32,
+    pub(super) parent: Slot,
     pub(super) row: u32,
 }
 
@@ -65,48 +60,41 @@ pub(super) struct Link {
 
 /// Up to 64 nodes, each in a *lane*. Each mask has a bit for each lane.
 #[derive(Debug, Default)]
-struct Segment {
-    nodes: Vec<Node>,
+pub(super) struct Segment {
+    pub(super) nodes: Vec<Node>,
     links: Vec<Link>,
+    pub(super) tables: Vec<u16>,
     level: usize,
     /// The other segments that hold parents of its nodes, and perhaps some that no longer do.
-    sources: Vec<u32>,
+    pub(super) sources: Vec<u32>,
     /// Whether it is among its level's `open` ones.
     is_listed: bool,
-    used: u64,
-    frames: u64,
+    pub(super) used: u64,
+    pub(super) frames: u64,
     /// The nodes that have no transform yet, and those whose own `Transform` may have changed.
-    new: u64,
-    dirty: AtomicU64,
+    pub(super) new: u64,
+    pub(super) dirty: AtomicU64,
     /// The nodes that the update `moved_at` changed.
-    moved: u64,
-    moved_at: u64,
+    pub(super) moved: u64,
+    pub(super) moved_at: u64,
 }
 
 #[derive(Debug, Default)]
-struct Level {
-    segments: Vec<u32>,
-    /// The segments that have a free lane, and perhaps some that have filled up since.
+pub(super) struct Level {
+    pub(super) segments: Vec<u32>,
+    /// The segments that may have room. One that was too full for a subtree comes back when it loses a node.
     open: Vec<u32>,
-}
-
-/// A segment's nodes, taken out so that they can be written while the other segments are read.
-#[derive(Debug)]
-struct Task {
-    segment: usize,
-    nodes: Vec<Node>,
-    moved: u64,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Nodes {
-    segments: Vec<Segment>,
-    levels: Vec<Level>,
+    pub(super) segments: Vec<Segment>,
+    pub(super) levels: Vec<Level>,
     /// By entity index.
     slots: Vec<Slot>,
     pub(super) has_anchors: bool,
     /// Empty, and kept for its memory.
-    tasks: Vec<Task>,
+    pub(super) tasks: Vec<Task>,
 }
 
 impl Nodes {
@@ -128,7 +116,7 @@ impl Nodes {
         let segment = self.segments.get_mut(segment).filter(|it| it.links[lane] == *link)?;
         *segment.dirty.get_mut() |= 1 << lane;
         let node = &mut segment.nodes[lane];
-        (node.table, node.row) = (table, row);
+        (segment.tables[lane], node.row) = (table as u16, row);
         Some(node)
     }
 
@@ -146,8 +134,13 @@ impl Nodes {
         true
     }
 
-    /// Adds a node, whose parent must have one.
-    pub(super) fn insert(&mut self, link: Link, table: u32, row: u32) -> &Node {
+    /// Adds a node, whose parent must have one. `size` counts it and its descendants, up to 64.
+    pub(super) fn insert(
+        &mut self,
+        link: Link,
+        (table, row): (u32, u32),
+        size: impl FnOnce() -> usize,
+    ) -> &Node {
         let (mut parent, mut anchor) = (Slot::NONE, Anchor::default());
         if let Some(above) = link.parent {
             let (node, link) = self.get(above.index()).expect("a parent comes before its children");
@@ -160,16 +153,18 @@ impl Nodes {
             }
         }
         self.has_anchors |= anchor != Anchor::default();
-        let (number, lane) = self.vacancy_after(parent);
+        let (number, lane) = self.vacancy_after(parent, size);
         let index = link.entity.index() as usize;
         self.slots.resize(self.slots.len().max(index + 1), Slot::NONE);
         self.slots[index] = Slot((number * WORD + lane) as u32);
 
         let segment = &mut self.segments[number];
-        let node = Node { rows: Rows::default(), anchor, parent, table, row };
+        let node = Node { rows: Rows::default(), anchor, parent, row };
         segment.nodes.resize(segment.nodes.len().max(lane + 1), node);
         segment.links.resize(segment.nodes.len(), link);
-        (segment.nodes[lane], segment.links[lane]) = (node, link);
+        segment.tables.resize(segment.nodes.len(), 0);
+        (segment.nodes[lane], segment.links[lane], segment.tables[lane]) =
+            (node, link, table as u16);
         segment.used |= 1 << lane;
         segment.new |= 1 << lane;
         segment.frames |= u64::from(link.is_frame) << lane;
@@ -186,8 +181,9 @@ impl Nodes {
         &segment.nodes[lane]
     }
 
-    /// A free segment and lane that will be done after `parent`.
-    fn vacancy_after(&mut self, parent: Slot) -> (usize, usize) {
+    /// A free segment and lane that will be done after `parent`. A subtree that cannot stay beside its parent goes
+    /// where there is room for all of it, so that its rows are read in one stretch.
+    fn vacancy_after(&mut self, parent: Slot, size: impl FnOnce() -> usize) -> (usize, usize) {
         let (beside, lane) = parent.split();
         let level = match self.segments.get(beside).map(|it| (!it.used & !1 << lane, it.level)) {
             Some((free @ 1.., _)) => return (beside, free.trailing_zeros() as usize),
@@ -196,13 +192,22 @@ impl Nodes {
         };
         self.levels.resize_with(self.levels.len().max(level + 1), Level::default);
         let Level { segments: members, open } = &mut self.levels[level];
-        while let Some(full) = open.pop_if(|last| self.segments[*last as usize].used == u64::MAX) {
+        let size = size();
+        let is_full = |segment: &Segment| (segment.used.count_zeros() as usize) < size;
+        while let Some(full) = open.pop_if(|last| is_full(&self.segments[*last as usize])) {
             self.segments[full as usize].is_listed = false;
         }
         if open.is_empty() {
             open.push(self.segments.len() as u32);
             members.push(self.segments.len() as u32);
-            self.segments.push(Segment { level, is_listed: true, ..Segment::default() });
+            let (nodes, links) = (Vec::with_capacity(size), Vec::with_capacity(size));
+            self.segments.push(Segment {
+                nodes,
+                links,
+                level,
+                is_listed: true,
+                ..Segment::default()
+            });
         }
         let number = open[open.len() - 1] as usize;
         (number, self.segments[number].used.trailing_ones() as usize)
@@ -224,100 +229,4 @@ impl Nodes {
             (segment, 1 << lane)
         }));
     }
-
-    /// Recomputes the dirty nodes and what is below those that change, and calls `moved` for each that
-    /// does. Returns whether one of them is a frame.
-    pub(super) fn propagate(
-        &mut self,
-        space: &Space,
-        update: u64,
-        moved: impl Fn(&Node) + Sync,
-    ) -> bool {
-        let (Self { segments, levels, tasks, .. }, mut frame_moved) = (self, false);
-        for level in levels {
-            for segment in level.segments.iter().map(|&number| number as usize) {
-                let Segment { new, dirty, sources, .. } = &segments[segment];
-                if *new | dirty.load(Relaxed) != 0
-                    || sources.iter().any(|&source| segments[source as usize].moved_at == update)
-                {
-                    tasks.push(Task {
-                        segment,
-                        nodes: std::mem::take(&mut segments[segment].nodes),
-                        moved: 0,
-                    });
-                }
-            }
-            let run = |task: &mut Task| task.run(segments, space, update, &moved);
-            match tasks.len() >= 2 * SEGMENTS_A_TASK {
-                true => tasks.par_iter_mut().with_min_len(SEGMENTS_A_TASK).for_each(run),
-                false => tasks.iter_mut().for_each(run),
-            }
-            for Task { segment, nodes, moved } in tasks.drain(..) {
-                let segment = &mut segments[segment];
-                (segment.nodes, segment.new, *segment.dirty.get_mut()) = (nodes, 0, 0);
-                if moved != 0 {
-                    (segment.moved, segment.moved_at) = (moved, update);
-                    frame_moved |= moved & segment.frames != 0;
-                }
-            }
-        }
-        frame_moved
-    }
-}
-
-impl Task {
-    fn run(&mut self, segments: &[Segment], space: &Space, update: u64, on_move: &impl Fn(&Node)) {
-        let Segment { used, new, dirty, .. } = &segments[self.segment];
-        let (dirty, mut moved) = (dirty.load(Relaxed) | new, 0);
-        let (mut table, mut transforms) = (u32::MAX, &[][..]);
-        for lane in bits(*used) {
-            let node = &self.nodes[lane];
-            let (source, above) = node.parent.split();
-            let (parent, parents_moved) = match segments.get(source) {
-                None => (None, 0),
-                Some(_) if source == self.segment => (Some(&self.nodes[above]), moved),
-                Some(it) => {
-                    (Some(&it.nodes[above]), if it.moved_at == update { it.moved } else { 0 })
-                }
-            };
-            if (dirty >> lane | parents_moved >> above) & 1 == 0 {
-                continue;
-            }
-            if node.table != table {
-                table = node.table;
-                transforms = space
-                    .table(table as usize)
-                    .and_then(|it| it.column::<Transform>())
-                    .unwrap_or_default();
-            }
-            let local = transforms.get(node.row as usize).unwrap_or(&Transform::IDENTITY);
-            let rows = combine(parent.map(|parent| &parent.rows), local);
-            if new >> lane & 1 != 0 || differ(&node.rows, &rows) {
-                on_move(node);
-                self.nodes[lane].rows = rows;
-                moved |= 1 << lane;
-            }
-        }
-        self.moved = moved;
-    }
-}
-
-/// A parent's transform times a local one. It rounds as the product of two `Affine3A`s does.
-#[inline(always)]
-fn combine(parent: Option<&Rows>, local: &Transform) -> Rows {
-    let [x, y, z, w] = compose(local.translation.into(), local.rotation.into(), local.scale.into());
-    let row = |at: usize| Vec4::new(x[at], y[at], z[at], w[at]);
-    let (first, second, third) = (row(0), row(1), row(2));
-    let Some(parent) = parent else { return [first.into(), second.into(), third.into()] };
-    let times = |[x, y, z, w]: [f32; 4]| {
-        (first * x + second * y + third * z + Vec4::new(-0.0, -0.0, -0.0, w)).into()
-    };
-    [times(parent[0]), times(parent[1]), times(parent[2])]
-}
-
-/// Compares bits, so that a NaN equals itself.
-#[inline(always)]
-fn differ(a: &Rows, b: &Rows) -> bool {
-    let pairs = a.as_flattened().iter().zip(b.as_flattened());
-    pairs.fold(0, |bits, (a, b)| bits | (a.to_bits() ^ b.to_bits())) != 0
 }

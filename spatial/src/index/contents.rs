@@ -21,9 +21,9 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    /// Catches up with the space, and returns whether anything has changed. Nothing can have if it is not
-    /// `touched`, and no entity can have another kind unless it is `reshaped`.
-    pub(super) fn update(&mut self, news: News<'_>, touched: bool, reshaped: bool) -> bool {
+    /// Catches up with the space, and returns whether anything has changed. No transform or parent can have
+    /// unless it `is_moved`, and no entity can have another kind unless it is `reshaped`.
+    pub(super) fn update(&mut self, news: News<'_>, is_moved: bool, reshaped: bool) -> bool {
         for table in
             news.space.tables().take_while(|_| reshaped).filter(|it| !it.entities().is_empty())
         {
@@ -34,7 +34,7 @@ impl Contents {
                 self.interiors.get_or_insert_default();
             }
         }
-        if let Some(hierarchy) = self.hierarchy.as_mut().filter(|_| touched) {
+        if let Some(hierarchy) = self.hierarchy.as_mut().filter(|_| is_moved) {
             hierarchy.update(news);
         }
         let hierarchy = self.hierarchy.as_deref();

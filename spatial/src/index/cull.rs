@@ -9,7 +9,7 @@ use crate::components::transform::Bounds;
 use crate::geometry::{Aabb, Frustum, Segment};
 use crate::nested::{Nest, Part, Walk, Way};
 use crate::portal::Sightlines;
-use crate::scene::boxes::bits;
+use crate::scene::boxes::{BLOCK, bits};
 use crate::scene::packed::Share;
 use crate::scene::{Found, RoomId, Scene};
 use crate::util::once::Once;
@@ -58,11 +58,20 @@ impl Indoors<'_> {
         (anchor.room == entity.index() || self.walls.plan.shape(room).owns(bounds)).then_some(room)
     }
 
-    #[inline]
-    fn sees(&mut self, camera: &Frustum, span: &Span<'_>, lane: usize) -> bool {
-        let row = span.word.get(lane);
-        let pin = self.pin(span, lane, &row);
-        self.sightlines.sees((&self.walls.plan, camera), &row.1, pin, |_| true)
+    /// Which of some rows in the camera's frustum no wall hides.
+    fn sees(&mut self, camera: &Frustum, span: &Span<'_>, rows: u64) -> u64 {
+        let mut seen = 0;
+        for lane in bits(rows) {
+            let bounds = span.word.blocks[lane / BLOCK].get(lane % BLOCK);
+            let pin = span
+                .has_details
+                .then(|| self.pin(span, lane, &(span.word.values[lane], bounds)))
+                .flatten();
+            seen |=
+                u64::from(self.sightlines.sees((&self.walls.plan, camera), &bounds, pin, |_| true))
+                    << lane;
+        }
+        seen
     }
 }
 
@@ -119,13 +128,8 @@ impl Contents {
         ids: &mut Vec<Entity>,
         outlines: &mut Option<Vec<Segment>>,
     ) {
-        self.catalog.cull(view, indoors.as_mut(), outlines, |indoors, span, mask| match indoors {
-            None => span.word.select(mask, ids),
-            Some(it) => ids.extend(
-                bits(mask)
-                    .filter(|&lane| it.sees(view.1, &span, lane))
-                    .map(|lane| span.word.values[lane]),
-            ),
+        self.catalog.cull(view, indoors.as_mut(), outlines, |indoors, span, mask| {
+            span.word.select(indoors.map_or(mask, |it| it.sees(view.1, &span, mask)), ids);
         });
     }
 

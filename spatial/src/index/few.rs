@@ -1,80 +1,170 @@
-//! The index of a space with a handful of entities and no hierarchy: one list of boxes for all its tables.
+//! The index of a space with a handful of entities and no rooms: one list of boxes for all its tables.
 //!
 //! A game may have a hundred thousand such spaces. Each step finds them cold, so what counts is how few
-//! cache lines they take.
+//! cache lines they take. Most of their tables would not fill a SIMD block, so rows are done one by one.
 
-use spaces_ecs::{Entity, Space};
+use glam::{Affine3A, Vec3A};
+use spaces_ecs::{Bookmark, Entity, Parent, Space, Tick};
 
-use super::fill::Fill;
 use super::fixtures::Fixtures;
 use crate::catalog::Catalog;
+use crate::collision::Collider;
+use crate::components::news::{News, is_written};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
+use crate::geometry::placement::enclose_one;
 use crate::hierarchy::Hierarchy;
-use crate::scene::boxes::{BLOCK, Block, Word, all_of, resize_snugly};
-use crate::util::simd;
+use crate::scene::boxes::resize_snugly;
 
+/// The most boxes, and the most entities with parents.
 const MOST: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Few {
-    blocks: Vec<Block>,
+    /// Both are in the order of tables and rows.
+    boxes: Vec<Aabb>,
     entities: Vec<Entity>,
+    /// Each comes after its parent, if that has one too.
+    children: Vec<Child>,
+}
+
+#[derive(Debug)]
+struct Child {
+    entity: Entity,
+    parent: Entity,
+    world: Affine3A,
 }
 
 impl Few {
     #[inline]
-    pub(super) fn word(&self) -> Option<Word<'_, Entity>> {
-        (!self.entities.is_empty()).then_some(Word {
-            blocks: &self.blocks,
-            values: &self.entities,
-            ahead: &[],
+    pub(super) fn boxes(&self) -> &[Aabb] {
+        &self.boxes
+    }
+
+    /// The entities whose boxes pass a test, with those. Only these entities are read.
+    #[inline]
+    pub(super) fn find(
+        &self,
+        test: impl Fn(&Aabb) -> bool,
+    ) -> impl Iterator<Item = (Entity, &Aabb)> {
+        let found = self.entities.iter().zip(&self.boxes).filter(move |(_, bounds)| test(bounds));
+        found.map(|(&entity, bounds)| (entity, bounds))
+    }
+
+    /// From the coordinates of an entity that has a parent to the world's.
+    #[inline]
+    pub(super) fn world_of(&self, entity: Entity) -> Option<Affine3A> {
+        world_among(&self.children, entity)
+    }
+
+    /// Whether a space is of this kind. One that `was_larger` must be well below the limit, so that it does
+    /// not change its kind at every step.
+    pub(super) fn suits(space: &Space, was_larger: bool) -> bool {
+        let (mut boxes, mut children, mut colliders) = (0, 0, 0);
+        space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
+            boxes += Catalog::<Bounds>::rows_in(&table);
+            children += table.column::<Parent>().map_or(0, <[_]>::len);
+            colliders += Catalog::<Collider>::rows_in(&table);
+            // Collisions follow parents through a full hierarchy.
+            boxes.max(children) <= if was_larger { MOST * 3 / 4 } else { MOST }
+                && children.min(colliders) == 0
+                && !Fixtures::covers(&table)
         })
     }
 
-    /// Recomputes every box, and returns the one around them. `None` if the space is not of this kind, or
-    /// has a box that is not valid.
-    pub(super) fn refill(&mut self, space: &Space, reshaped: bool) -> Option<Aabb> {
-        // The smallest spaces use arrays of half the size, since initialising them is much of the work.
-        match space.len() <= MOST / 2 {
-            true => self.refill_up_to::<{ MOST / 2 }>(space, reshaped),
-            false => self.refill_up_to::<MOST>(space, reshaped),
+    /// Starts afresh with a space that [suits](Self::suits) it, and then does as [`refresh`](Self::refresh).
+    pub(super) fn relist(&mut self, space: &Space) -> Option<Aabb> {
+        let rows = space.tables().filter(|table| Catalog::<Bounds>::rows_in(table) > 0);
+        let count = rows.clone().map(|table| table.entities().len()).sum();
+        resize_snugly(&mut self.boxes, count, Aabb::EMPTY);
+        resize_snugly(&mut self.entities, count, Entity::DANGLING);
+        let entities = rows.flat_map(|table| table.entities().iter());
+        self.entities.iter_mut().zip(entities).for_each(|(kept, entity)| *kept = entity);
+
+        self.children.clear();
+        let children_of = |parent| {
+            let all = space.children(parent).expect("it is alive").iter();
+            all.map(move |&entity| Child { entity, parent, world: Affine3A::IDENTITY })
+        };
+        let roots =
+            space.tables().filter(|it| Hierarchy::covers(it) && it.column::<Parent>().is_none());
+        self.children.extend(roots.flat_map(|table| table.entities().iter()).flat_map(children_of));
+        let mut next = 0;
+        while let Some(&Child { entity, .. }) = self.children.get(next) {
+            self.children.extend(children_of(entity));
+            next += 1;
         }
+        self.refresh(News { space, seen: Bookmark::default() })
     }
 
-    fn refill_up_to<const N: usize>(&mut self, space: &Space, reshaped: bool) -> Option<Aabb> {
-        let (mut transforms, mut bounds) = ([Transform::IDENTITY; N], [Bounds::default(); N]);
-        let mut len = 0;
-        for table in space.tables().filter(|table| !table.entities().is_empty()) {
-            if reshaped && (Hierarchy::covers(&table) || Fixtures::covers(&table)) {
-                return None;
-            }
-            let Some((own_transforms, own_bounds)) = Catalog::<Bounds>::columns(&table) else {
-                continue;
-            };
-            let rows = len..len + own_bounds.len();
-            transforms.get_mut(rows.clone())?.copy_from_slice(own_transforms);
-            bounds[rows.clone()].copy_from_slice(own_bounds);
-            if reshaped {
-                self.entities.truncate(len);
-                self.entities.extend(table.entities().iter());
-            }
-            len = rows.end;
-        }
-        self.entities.truncate(len);
-        resize_snugly(&mut self.blocks, len.div_ceil(BLOCK), Block::EMPTY);
-        let (stale, mut around) = (all_of(len), Block::EMPTY);
-        let (transforms, bounds, blocks) =
-            (&transforms[..len], &bounds[..len], &mut self.blocks[..]);
-        let (valid, _) = simd::run(Fill {
-            transforms,
-            bounds,
-            inherited: None,
-            stale,
-            compare: false,
-            blocks,
-            around: &mut around,
-        });
-        (valid == stale).then(|| around.bounds())
+    /// Whether any entity may have another parent by now, where no row has come or gone.
+    #[inline]
+    pub(super) fn is_relinked(&self, news: News<'_>) -> bool {
+        !self.children.is_empty()
+            && news.tables().any(|(_, table, since)| is_written::<Parent>(&table, since))
     }
+
+    /// Recomputes the boxes that may have changed, where no row has come or gone and no parent was
+    /// exchanged. Returns the box around all, unless one may not be valid.
+    #[inline]
+    pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
+        let is_moved = !self.children.is_empty() && self.propagate(news);
+        let (mut first, mut sizes) = (0, Vec3A::ZERO);
+        let (mut low, mut high) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
+        for (_, table, since) in news.tables() {
+            let Some((transforms, bounds)) = Catalog::<Bounds>::columns(&table) else { continue };
+            let rows = first..first + bounds.len();
+            first = rows.end;
+            let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
+            if !(is_written::<Transform>(&table, since)
+                || is_written::<Bounds>(&table, since)
+                || since == Tick::default()
+                || (inherits && is_moved))
+            {
+                for &Aabb { min, max } in &self.boxes[rows] {
+                    (low, high) = (low.min(min.into()), high.max(max.into()));
+                }
+                continue;
+            }
+            for ((at, transform), Bounds(local)) in rows.zip(transforms).zip(bounds) {
+                let (local_min, local_max) = (Vec3A::from(local.min), Vec3A::from(local.max));
+                if !local_min.cmple(local_max).all() {
+                    return None;
+                }
+                let world = match inherits {
+                    true => world_among(&self.children, self.entities[at])
+                        .expect("every child is listed"),
+                    false => transform.to_affine(),
+                };
+                let [min, max] = enclose_one(&world, local);
+                self.boxes[at] = Aabb::new(min.into(), max.into());
+                (low, high) = (low.min(min), high.max(max));
+                sizes += (max - min) + (local_max - local_min);
+            }
+        }
+        // The sum of the sizes is finite only if each is.
+        sizes.is_finite().then(|| Aabb::new(low.into(), high.into()))
+    }
+
+    /// Passes the transforms down, unless none can have changed. Returns whether it did.
+    fn propagate(&mut self, news: News<'_>) -> bool {
+        let is_stale = news.tables().any(|(_, table, since)| {
+            Hierarchy::covers(&table)
+                && (since == Tick::default() || is_written::<Transform>(&table, since))
+        });
+        let local = |entity| {
+            news.space.get::<Transform>(entity).unwrap_or(&Transform::IDENTITY).to_affine()
+        };
+        for at in (0..self.children.len()).filter(|_| is_stale) {
+            let Child { entity, parent, .. } = self.children[at];
+            let above = world_among(&self.children[..at], parent).unwrap_or_else(|| local(parent));
+            self.children[at].world = above * local(entity);
+        }
+        is_stale
+    }
+}
+
+#[inline]
+fn world_among(children: &[Child], entity: Entity) -> Option<Affine3A> {
+    children.iter().find(|child| child.entity == entity).map(|child| child.world)
 }

@@ -1,15 +1,16 @@
 //! From `Transform` and `Bounds` to boxes, eight at a time.
 
 use glam::Vec4;
+use spaces_ecs::__private::Stretch;
 
 use crate::catalog::{Footprint, Placing, Rows};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::geometry::placement::{Columns, compose, enclose};
+use crate::geometry::placement::{Columns, Turn, compose_turned, enclose, turn};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
-use crate::scene::boxes::{BLOCK, Block, bits};
+use crate::scene::boxes::{BLOCK, Block, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
 impl Footprint for Bounds {
@@ -24,20 +25,30 @@ impl Footprint for Bounds {
         anchor.frame
     }
 
+    fn common(all: &[Self]) -> Option<Aabb> {
+        let bits = |Self(Aabb { min, max }): &Self| bytemuck::cast::<_, [u64; 3]>([*min, *max]);
+        let first = all.first().filter(|first| first.0.is_valid())?;
+        all.iter().all(|other| bits(other) == bits(first)).then_some(first.0)
+    }
+
     #[inline]
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Anchor>) {
         let indices = &rows.view.entities().indices()[word.rows.clone()];
-        let (valid, differs) = simd::run(Fill {
-            transforms: &rows.transforms[word.rows.clone()],
-            bounds: &rows.shapes[word.rows.clone()],
-            inherited: rows.hierarchy.map(|hierarchy| (hierarchy, indices)),
-            stale: word.stale,
-            compare: word.compare,
-            blocks: word.blocks,
-            around: word.around,
-        });
-        (word.valid, word.differs) = (valid, word.differs | differs);
+        let bounds = &rows.shapes[word.rows.clone()];
+        match rows.hierarchy {
+            Some(hierarchy) => {
+                if word.stale == u64::MAX {
+                    let next = rows.view.entities().indices()[word.rows.end..].iter().take(WORD);
+                    next.for_each(|&index| simd::prefetch_after(hierarchy.node_at(index), 0));
+                }
+                fill(Inherited(hierarchy), indices, bounds, word);
+            }
+            None => fill(Own, &rows.transforms[word.rows.clone()], bounds, word),
+        }
 
+        if !rows.is_rehoused {
+            return;
+        }
         // A room that is also a frame is in the frame around it, and its shape is not.
         let is_room =
             rows.view.column::<Room>().is_some() && rows.view.column::<Nested>().is_none();
@@ -56,118 +67,192 @@ impl Footprint for Bounds {
     }
 }
 
-/// Recomputes some blocks of up to 64 rows. It gives a bit for each of those rows that is valid, and if
-/// asked to `compare`, for each that differs from what was there.
-pub(super) struct Fill<'a> {
-    pub(super) transforms: &'a [Transform],
-    pub(super) bounds: &'a [Bounds],
-    /// With the rows' entity indices, if they have parents.
-    pub(super) inherited: Option<(&'a Hierarchy, &'a [u32])>,
-    pub(super) stale: u64,
-    pub(super) compare: bool,
-    pub(super) blocks: &'a mut [Block],
-    /// It is widened to hold the new boxes.
-    pub(super) around: &'a mut Block,
+/// Where rows get their transforms from. That takes two steps, of which the first has a long wait in it.
+/// It is taken for a whole word at once, so that the waits overlap.
+trait Source: Copy {
+    type Row: Copy;
+    type Begun<L: Lanes>: Copy;
+
+    fn blank<L: Lanes>() -> Self::Begun<L>;
+    fn begin<L: Lanes>(self, rows: &[Self::Row; BLOCK]) -> Self::Begun<L>;
+    fn finish<L: Lanes>(rows: &[Self::Row; BLOCK], begun: &Self::Begun<L>) -> Columns<L>;
 }
 
-impl Kernel for Fill<'_> {
-    type Output = (u64, u64);
+/// For rows without a parent.
+#[derive(Clone, Copy)]
+struct Own;
+
+impl Source for Own {
+    type Row = Transform;
+    type Begun<L: Lanes> = Turn<L>;
 
     #[inline(always)]
-    fn run<L: Lanes>(self) -> (u64, u64) {
-        let (mut valid, mut differs) = (0, 0);
-        for (number, block) in self.blocks.iter_mut().enumerate() {
-            let first = number * BLOCK;
-            if (self.stale >> first) as u8 == 0 {
+    fn blank<L: Lanes>() -> Turn<L> {
+        [L::splat(0.0); _]
+    }
+
+    #[inline(always)]
+    fn begin<L: Lanes>(self, transforms: &[Transform; BLOCK]) -> Turn<L> {
+        let mut rotations = [Vec4::ZERO; BLOCK];
+        for (rotation, transform) in rotations.iter_mut().zip(transforms) {
+            *rotation = transform.rotation.into();
+        }
+        turn(L::transpose(rotations))
+    }
+
+    #[inline(always)]
+    fn finish<L: Lanes>(transforms: &[Transform; BLOCK], turn: &Turn<L>) -> Columns<L> {
+        let translation = L::gather(transforms, |it| &it.translation);
+        compose_turned(translation, *turn, L::gather(transforms, |it| &it.scale))
+    }
+}
+
+/// For rows with a parent, by their entity indices.
+#[derive(Clone, Copy)]
+struct Inherited<'a>(&'a Hierarchy);
+
+impl<'a> Source for Inherited<'a> {
+    type Row = u32;
+    type Begun<L: Lanes> = [&'a [[f32; 4]; 3]; BLOCK];
+
+    #[inline(always)]
+    fn blank<L: Lanes>() -> Self::Begun<L> {
+        [&[[0.0; 4]; 3]; BLOCK]
+    }
+
+    #[inline(always)]
+    fn begin<L: Lanes>(self, indices: &[u32; BLOCK]) -> Self::Begun<L> {
+        let mut nodes = Self::blank::<L>();
+        for (node, &index) in nodes.iter_mut().zip(indices) {
+            *node = &self.0.node_at(index).rows;
+        }
+        nodes
+    }
+
+    #[inline(always)]
+    fn finish<L: Lanes>(_: &[u32; BLOCK], nodes: &Self::Begun<L>) -> Columns<L> {
+        let mut vectors = [[Vec4::ZERO; BLOCK]; 3];
+        for (lane, rows) in nodes.iter().enumerate() {
+            for (&row, vectors) in rows.iter().zip(&mut vectors) {
+                vectors[lane] = row.into();
+            }
+        }
+        let [a, d, g, j] = L::transpose(vectors[0]);
+        let [b, e, h, k] = L::transpose(vectors[1]);
+        let [c, f, i, l] = L::transpose(vectors[2]);
+        [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
+    }
+}
+
+#[inline]
+fn fill<S: Source>(source: S, rows: &[S::Row], bounds: &[Bounds], word: &mut Placing<'_, Anchor>) {
+    let ((rows, last_rows), (bounds, last_bounds)) = (rows.as_chunks(), bounds.as_chunks());
+    simd::run(Fill { source, rows, bounds, first: 0, word });
+    if !last_rows.is_empty() && word.stale >> (rows.len() * BLOCK) != 0 {
+        let first = rows.len();
+        simd::run(Fill {
+            source,
+            rows: &[padded(last_rows)],
+            bounds: &[padded(last_bounds)],
+            first,
+            word,
+        });
+    }
+}
+
+/// The last value is repeated, which leaves the box around them all as it is.
+#[inline]
+fn padded<T: Copy>(values: &[T]) -> [T; BLOCK] {
+    std::array::from_fn(|lane| values[lane.min(values.len() - 1)])
+}
+
+/// Recomputes the stale ones of a word's blocks from `first` on.
+struct Fill<'a, 'w, S: Source> {
+    source: S,
+    rows: &'a [[S::Row; BLOCK]],
+    bounds: &'a [[Bounds; BLOCK]],
+    first: usize,
+    word: &'a mut Placing<'w, Anchor>,
+}
+
+impl<S: Source> Kernel for Fill<'_, '_, S> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        let Self { source, rows, bounds, first, word } = self;
+        let Placing { stale, compare, common, streams, .. } = *word;
+        let (stale, count) = ((stale >> (first * BLOCK)).to_le_bytes(), rows.len().min(BLOCK));
+        let (rows, bounds) = (&rows[..count], &bounds[..count]);
+        let mut begun = [S::blank::<L>(); BLOCK];
+        for at in 0..count {
+            if stale[at] != 0 {
+                begun[at] = source.begin::<L>(&rows[at]);
+            }
+        }
+
+        let (blocks, around) = (&mut word.blocks[first..][..count], &mut *word.around);
+        let (mut valid, mut differs) = ([0; BLOCK], [0; BLOCK]);
+        // This is mostly arithmetic, so meanwhile memory can deliver the next space's columns.
+        let mut backlog = Stretch::from_backlog(count * 512);
+        for at in 0..count {
+            if stale[at] == 0 {
                 continue;
             }
-            let (mut spare_bounds, mut spare_transforms) = (None, None);
-            let bounds = eight(&self.bounds[first..], &mut spare_bounds);
-            // Only the bounds and the block are prefetched. The transforms were just written, so they are
-            // in the cache.
-            simd::prefetch_after(bounds, 6);
-            simd::prefetch_after(block, 6);
-            let columns = match self.inherited {
-                Some((hierarchy, indices)) => inherit::<L>(hierarchy, &indices[first..]),
-                None => own::<L>(eight(&self.transforms[first..], &mut spare_transforms)),
+            backlog.prefetch::<8>();
+            let columns = S::finish::<L>(&rows[at], &begun[at]);
+            let (mut world, sound) = match common {
+                Some(Aabb { min, max }) => {
+                    let (x, y, z) = (L::splat(min.x), L::splat(min.y), L::splat(min.z));
+                    let faces = [x, y, z, L::splat(max.x), L::splat(max.y), L::splat(max.z)];
+                    (enclose(&columns, faces), u8::MAX)
+                }
+                None => {
+                    let (faces, sound) = faces(&bounds[at]);
+                    (enclose(&columns, faces), sound)
+                }
             };
-            let (mut world, mut sound) = place(&columns, bounds);
-            if sound != u8::MAX {
-                (world, sound) = empty_invalid(world, bounds);
+            valid[at] = u8::MAX;
+            if sound & is_finite(&world) != u8::MAX {
+                (world, valid[at]) = empty_invalid(world, &bounds[at]);
             }
-            if self.compare {
-                differs |= u64::from(differing(&world, block)) << first;
+            let block = &mut blocks[at];
+            if compare {
+                differs[at] = differing(&world, block);
+            }
+            if streams {
+                L::stream(world, block);
+            } else {
+                simd::prefetch_after(block, 6);
+                for (row, lanes) in block.0.iter_mut().zip(world) {
+                    *row = lanes.store();
+                }
             }
             for (axis, high) in [(0, 3), (1, 4), (2, 5)] {
-                (block.0[axis], block.0[high]) = (world[axis].store(), world[high].store());
-                self.around.0[axis] = L::load(&self.around.0[axis]).min(world[axis]).store();
-                self.around.0[high] = L::load(&self.around.0[high]).max(world[high]).store();
+                around.0[axis] = L::load(&around.0[axis]).min(world[axis]).store();
+                around.0[high] = L::load(&around.0[high]).max(world[high]).store();
             }
-            valid |= u64::from(sound) << first;
         }
-        (valid & self.stale, differs)
+        word.valid |= u64::from_le_bytes(valid) << (first * BLOCK);
+        word.differs |= u64::from_le_bytes(differs) << (first * BLOCK);
     }
 }
 
-/// The first eight values. If there are fewer, the last is repeated, which leaves the box around them all as it is.
+/// Eight boxes' minima and maxima, and a bit for each box that is surely valid.
 #[inline(always)]
-fn eight<'a, T: Copy>(values: &'a [T], spare: &'a mut Option<[T; BLOCK]>) -> &'a [T; BLOCK] {
-    match values.first_chunk() {
-        Some(whole) => whole,
-        None => spare.insert(std::array::from_fn(|lane| values[lane.min(values.len() - 1)])),
-    }
+fn faces<L: Lanes>(bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
+    // The transforms need none of this: they were just written, so they are in the cache.
+    simd::prefetch_after(bounds, 6);
+    let ([x, y, z], [max_x, max_y, max_z]) =
+        (L::gather(bounds, |it| &it.0.min), L::gather(bounds, |it| &it.0.max));
+    let faces = [x, y, z, max_x, max_y, max_z];
+    (faces, is_finite(&faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z)))
 }
 
+/// A bit for each box that is surely finite. The sum of its sizes is finite only if each is.
 #[inline(always)]
-fn own<L: Lanes>(transforms: &[Transform; BLOCK]) -> Columns<L> {
-    // Each vector is four floats that lie together in memory, and so takes one load.
-    let mut vectors = [[Vec4::ZERO; BLOCK]; 3];
-    for (lane, Transform { translation, rotation, scale }) in transforms.iter().enumerate() {
-        vectors[0][lane] = Vec4::from(*rotation);
-        vectors[1][lane] = translation.extend(scale.x);
-        vectors[2][lane] = Vec4::new(translation.z, scale.x, scale.y, scale.z);
-    }
-    let ([x, y, z, scale_x], [.., scale_y, scale_z]) =
-        (L::transpose(vectors[1]), L::transpose(vectors[2]));
-    compose([x, y, z], L::transpose(vectors[0]), [scale_x, scale_y, scale_z])
-}
-
-#[inline(always)]
-fn inherit<L: Lanes>(hierarchy: &Hierarchy, indices: &[u32]) -> Columns<L> {
-    let mut vectors = [[Vec4::ZERO; BLOCK]; 3];
-    for lane in 0..BLOCK {
-        let rows = &hierarchy.node_at(indices[lane.min(indices.len() - 1)]).rows;
-        for (&row, vectors) in rows.iter().zip(&mut vectors) {
-            vectors[lane] = row.into();
-        }
-    }
-    let [a, d, g, j] = L::transpose(vectors[0]);
-    let [b, e, h, k] = L::transpose(vectors[1]);
-    let [c, f, i, l] = L::transpose(vectors[2]);
-    [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
-}
-
-/// Eight boxes in their frames' coordinates, and a bit for each that is surely valid.
-#[inline(always)]
-fn place<L: Lanes>(columns: &Columns<L>, bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
-    let mut vectors = [[Vec4::ZERO; BLOCK]; 2];
-    for (lane, Bounds(Aabb { min, max })) in bounds.iter().enumerate() {
-        vectors[0][lane] = min.extend(max.x);
-        vectors[1][lane] = Vec4::new(min.z, max.x, max.y, max.z);
-    }
-    let ([x, y, z, max_x], [.., max_y, max_z]) =
-        (L::transpose(vectors[0]), L::transpose(vectors[1]));
-    let world = enclose(columns, [x, y, z, max_x, max_y, max_z]);
-
-    // The sum of the sizes is finite only if each is, so one comparison checks them all.
-    let mut size = (max_x - x) + (max_y - y) + (max_z - z);
-    for axis in 0..3 {
-        size = size + (world[axis + 3] - world[axis]);
-    }
-    (
-        world,
-        size.below(L::splat(f32::INFINITY)) & !(max_x.below(x) | max_y.below(y) | max_z.below(z)),
-    )
+fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
+    ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
 }
 
 /// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.

@@ -2,7 +2,7 @@
 //!
 //! The smallest spaces have a list of a `few` boxes. Any other has `contents`: a catalog of boxes that
 //! `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull` and `queries`
-//! search those. Nothing here hooks into the space: an update compares ticks, table by table.
+//! search those. Nothing here hooks into the space: an `update` compares ticks, table by table.
 
 mod answers;
 mod contents;
@@ -12,24 +12,24 @@ mod fill;
 mod fixtures;
 mod frames;
 mod queries;
+mod update;
 
 use glam::{Affine3A, Vec3};
-use spaces_ecs::{Bookmark, Component, Entity, Parent, Space};
+use spaces_ecs::{Bookmark, Component, Entity, Space};
 
 pub use self::answers::Answers;
 use self::contents::Contents;
 use self::few::Few;
 use self::queries::Shortlist;
-use crate::components::news::{News, is_reshaped, is_written};
-use crate::components::problem::LeftOut;
-use crate::components::transform::{Bounds, Transform};
+pub use self::update::{extent, update_index};
+use crate::components::transform::Transform;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::hierarchy::Hierarchy;
 use crate::portal::Doors;
-use crate::scene::boxes::{Word, bits};
 use crate::scene::packed::Share;
-use crate::scene::probe::{Pending, Probe, distances};
+use crate::scene::probe::Probe;
 use crate::scene::{Found, Hit};
+use crate::util::simd;
 
 /// The entities that are worth a thread's while to cull.
 const PIECE: usize = 16 * 1024;
@@ -37,50 +37,6 @@ const PIECE: usize = 16 * 1024;
 /// The most pieces of a cull. Each walks the top of the trees again, and follows sight through any rooms.
 const MOST_PIECES: usize = 32;
 const MOST_PIECES_INDOORS: usize = 8;
-
-/// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
-/// those that move things, or call it directly.
-///
-/// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for
-/// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
-/// be in a schedule twice: where nothing has changed it costs a few comparisons a table.
-pub fn update_index(space: &mut Space) {
-    let known = space.resource::<SpatialIndex>();
-    let seen = known.map(|index| index.seen).unwrap_or_default();
-    let mut reshaped = known.is_none_or(|index| index.tables != space.tables().len());
-    let mut touched = false;
-    for (_, table, since) in (News { space, seen }).tables() {
-        reshaped |= is_reshaped(&table, since);
-        touched = touched
-            || is_written::<Transform>(&table, since)
-            || is_written::<Bounds>(&table, since)
-            || is_written::<Parent>(&table, since);
-    }
-    touched |= reshaped;
-    if !touched && known.is_some_and(|index| index.contents.is_none()) {
-        return;
-    }
-
-    let now = space.bookmark();
-    let mut index = space.remove_resource::<SpatialIndex>().unwrap_or_default();
-    (index.seen, index.tables) = (now, space.tables().len());
-    if let Some(bounds) =
-        index.contents.is_none().then(|| index.few.refill(space, reshaped)).flatten()
-    {
-        index.bounds = bounds;
-    } else {
-        let is_new = index.contents.is_none();
-        let news = News { space, seen: if is_new { Bookmark::default() } else { seen } };
-        let contents = index.contents.get_or_insert_default();
-        index.few = Few::default();
-        if contents.update(news, touched, reshaped || is_new) || is_new {
-            index.bounds = contents.bounds();
-            let invalid = LeftOut::tally(contents.invalid());
-            contents.left_out.check(space, "Bounds", invalid);
-        }
-    }
-    space.insert_resource(index);
-}
 
 /// [`SpatialIndex::world_transform`], for a space that may have no index yet.
 pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transform) -> Affine3A {
@@ -110,15 +66,15 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Debug)]
-#[component(mirror)]
+#[component(mirror, __summarised, __prefetch = SpatialIndex::prefetch)]
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Bookmark,
     /// How many tables the space had at the bookmark `seen`.
     tables: usize,
-    /// Empty once there are `contents`.
-    few: Few,
     contents: Option<Box<Contents>>,
+    /// Empty while there are `contents`.
+    few: Few,
 }
 
 impl Default for SpatialIndex {
@@ -158,7 +114,7 @@ impl SpatialIndex {
     #[inline]
     pub fn world_transform(&self, entity: Entity, transform: &Transform) -> Affine3A {
         let inherited = self.hierarchy().and_then(|it| Some(it.to_world(it.child(entity)?)));
-        inherited.unwrap_or_else(|| transform.to_affine())
+        inherited.or_else(|| self.few.world_of(entity)).unwrap_or_else(|| transform.to_affine())
     }
 
     /// Finds the entities that may be visible, in an order that a rebuild may change.
@@ -233,7 +189,8 @@ impl SpatialIndex {
     /// Finds the entities whose bounds a ray hits: the nearest first, and then in ascending order.
     pub fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Entity>>) {
         let start = hits.ids.len();
-        self.search_few(ray, |word, mask| hits.ids.extend(distances(ray, word, mask)));
+        let hit = |(id, bounds)| Some(Hit::new(id, ray.hit(bounds)?));
+        hits.ids.extend(self.few.find(|_| true).filter_map(hit));
         self.contents.iter().for_each(|contents| contents.query_ray(ray, hits));
         hits.ids[start..]
             .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
@@ -259,11 +216,9 @@ impl SpatialIndex {
         }
         let (point, mut limit) = (within.center, within.radius * within.radius);
         hits.with_scratch(|best: &mut Shortlist, hits| {
-            self.search_few(within, |word, mask| {
-                for (entity, bounds) in bits(mask).map(|lane| word.get(lane)) {
-                    best.offer(count, entity, bounds.distance_squared(point), &mut limit);
-                }
-            });
+            for (entity, bounds) in self.few.find(|bounds| within.intersects(bounds)) {
+                best.offer(count, entity, bounds.distance_squared(point), &mut limit);
+            }
             if let Some(contents) = &self.contents {
                 contents.nearest(point, limit, hits, |entity, away, limit| {
                     best.offer(count, entity, away, limit)
@@ -304,12 +259,11 @@ impl SpatialIndex {
 
     /// The number of entities with bounds, valid or not.
     fn rows(&self) -> usize {
-        let few = || self.few.word().map_or(0, |word| word.values.len());
-        self.contents.as_ref().map_or_else(few, |contents| contents.catalog.rows())
+        self.contents.as_ref().map_or(self.few.boxes().len(), |contents| contents.catalog.rows())
     }
 
     fn cull_share(&self, share: Share, frustum: &Frustum, found: &mut Found<Entity>) {
-        self.search_few(frustum, |word, mask| word.select(mask, &mut found.ids));
+        self.search_few(|bounds| frustum.intersects(bounds), found);
         self.contents.iter().for_each(|contents| contents.cull(frustum, share, found));
     }
 
@@ -322,7 +276,7 @@ impl SpatialIndex {
         found: &mut Found<Entity>,
     ) {
         let start = found.ids.len();
-        self.search_few(probe, |word, mask| word.select(mask, &mut found.ids));
+        self.search_few(&test, found);
         if let Some(contents) = &self.contents {
             contents.query(probe, region, test, found);
         }
@@ -330,11 +284,17 @@ impl SpatialIndex {
     }
 
     #[inline]
-    fn search_few(&self, probe: &impl Probe, visit: impl FnOnce(Word<'_, Entity>, u64)) {
-        if let Some(word) = self.few.word()
-            && let Some(pending) = probe.narrow(Pending::ALL, &self.bounds)
-        {
-            visit(word, probe.hits(pending, &word));
+    fn search_few(&self, test: impl Fn(&Aabb) -> bool, found: &mut Found<Entity>) {
+        if self.contents.is_none() && test(&self.bounds) {
+            found.ids.extend(self.few.find(test).map(|(entity, _)| entity));
+        }
+    }
+
+    /// Starts to load what an update reads first.
+    fn prefetch(&self) {
+        match &self.contents {
+            Some(contents) => simd::prefetch_after(&**contents, 0),
+            None => simd::prefetch(self.few.boxes()),
         }
     }
 }

@@ -119,11 +119,12 @@ impl Grid {
         cell.filter(|cell| bounds.is_valid_within(&cell.reach))
     }
 
-    /// A few nodes, padded with zeros, if it is plain that a box touches one of them and no other.
+    /// A few rooms' boxes and nodes, padded with the outside, if it is plain that a box touches one of them
+    /// and no other.
     #[inline(always)]
-    pub(super) fn surely_among(&self, bounds: &Aabb) -> Option<&[u32; BLOCK]> {
+    pub(super) fn surely_among(&self, bounds: &Aabb) -> Option<&(Block, [u32; BLOCK])> {
         let cell = self.cell(bounds).filter(|cell| cell.filled.intersects(bounds))?;
-        Some(&self.blocks.get(cell.blocks.start)?.1)
+        self.blocks.get(cell.blocks.start)
     }
 
     /// Adds the nodes whose boxes touch a box, ascending. Returns false if it cannot tell.

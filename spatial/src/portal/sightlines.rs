@@ -6,8 +6,10 @@
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Segment};
-use crate::scene::boxes::BLOCK;
+use crate::scene::boxes::{bits, mask_of};
+use crate::scene::probe::{Pending, Probe};
 use crate::scene::{Found, RoomId};
+use crate::util::simd::Baseline;
 
 const END: u32 = u32::MAX;
 
@@ -69,7 +71,7 @@ impl Sightlines {
     }
 
     /// Offers `accept` each frustum through which a box in the camera's is seen, until it takes one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sees(
         &mut self,
         (plan, camera): (&Floorplan, &Frustum),
@@ -77,14 +79,31 @@ impl Sightlines {
         pinned_to: Option<RoomId>,
         mut accept: impl FnMut(&Frustum) -> bool,
     ) -> bool {
-        // Most boxes in the frustum are deep among rooms that sight does not reach.
-        let is_dark = |nodes: &[u32; BLOCK]| {
-            let outside = self.first[OUTSIDE as usize];
-            nodes.iter().fold(outside, |all, &node| all & self.first[node as usize]) == END
+        // Most boxes in the frustum are deep among rooms, of which sight reaches few or none.
+        let is_simple = pinned_to.is_none() && self.first[OUTSIDE as usize] == END;
+        let Some((boxes, nodes)) = plan.grid().surely_among(bounds).filter(|_| is_simple) else {
+            return self.sees_anywhere((plan, camera), bounds, pinned_to, accept);
         };
-        if pinned_to.is_none() && plan.grid().surely_among(bounds).is_some_and(is_dark) {
+        if nodes.iter().fold(END, |all, &node| all & self.first[node as usize]) == END {
             return false;
         }
+        let lit = mask_of(nodes.iter().map(|&node| self.first[node as usize] != END));
+        let misses = bounds.misses::<Baseline>(Pending::ALL, std::slice::from_ref(boxes));
+        bits(lit & !misses).map(|lane| nodes[lane]).any(|node| {
+            let shape = &plan.nodes[node as usize].shape;
+            (shape.is_box() || shape.intersects(bounds))
+                && self.frusta(node).any(|it| it.intersects(bounds) && accept(it))
+        })
+    }
+
+    #[inline(never)]
+    fn sees_anywhere(
+        &mut self,
+        (plan, camera): (&Floorplan, &Frustum),
+        bounds: &Aabb,
+        pinned_to: Option<RoomId>,
+        mut accept: impl FnMut(&Frustum) -> bool,
+    ) -> bool {
         if !plan.house(bounds, pinned_to.map(|room| plan.node(room)), &mut self.nodes) {
             return accept(camera);
         }

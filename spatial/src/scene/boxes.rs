@@ -16,7 +16,7 @@ pub(crate) const WORD: usize = 64;
 
 /// Rows 0 to 2 are the boxes' minima, and rows 3 to 5 their maxima.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub(crate) struct Block(pub(crate) [[f32; BLOCK]; 6]);
 
 impl Block {

@@ -8,7 +8,9 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use glam::{Mat4, Vec4};
+use glam::{Mat4, Vec3, Vec4};
+
+use crate::scene::boxes::Block;
 
 /// One float or eight. Implementations inline always, so that they take on their caller's features.
 pub(crate) trait Real:
@@ -26,6 +28,22 @@ pub(crate) trait Lanes: Real {
     fn store(self) -> [f32; 8];
     /// The four components of eight vectors.
     fn transpose(vectors: [Vec4; 8]) -> [Self; 4];
+    /// Undoes `transpose`.
+    #[cfg(feature = "ecs")]
+    fn untranspose(components: [Self; 4]) -> [Vec4; 8];
+    /// The three components of a vector in each of eight items.
+    #[cfg(feature = "ecs")]
+    #[inline(always)]
+    fn gather<T>(items: &[T; 8], vector: fn(&T) -> &Vec3) -> [Self; 3] {
+        let [x, y, z, _] = Self::transpose(items.each_ref().map(|item| vector(item).extend(0.0)));
+        [x, y, z]
+    }
+    /// Stores without reading the memory into the cache first. A [`fence`] must follow.
+    #[cfg(feature = "ecs")]
+    #[inline(always)]
+    fn stream(rows: [Self; 6], block: &mut Block) {
+        block.0 = rows.map(Self::store);
+    }
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
 }
@@ -46,6 +64,16 @@ pub(crate) fn run<K: Kernel>(kernel: K) -> K::Output {
         return unsafe { avx2::run(kernel) };
     }
     kernel.run::<Baseline>()
+}
+
+/// Orders what was [streamed](Lanes::stream) like any other store.
+#[inline]
+pub(crate) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
 }
 
 /// Asks for some memory ahead of its use.
@@ -123,6 +151,13 @@ impl Lanes for Baseline {
             Self(low.z_axis, high.z_axis),
             Self(low.w_axis, high.w_axis),
         ]
+    }
+
+    #[cfg(feature = "ecs")]
+    #[inline(always)]
+    fn untranspose([x, y, z, w]: [Self; 4]) -> [Vec4; 8] {
+        let halves = [Mat4::from_cols(x.0, y.0, z.0, w.0), Mat4::from_cols(x.1, y.1, z.1, w.1)];
+        bytemuck::cast([halves[0].transpose(), halves[1].transpose()])
     }
 
     #[inline(always)]
@@ -230,6 +265,39 @@ mod avx2 {
                     Self(_mm256_shuffle_ps::<0x44>(ab_zw, cd_zw)),
                     Self(_mm256_shuffle_ps::<0xee>(ab_zw, cd_zw)),
                 ]
+            }
+        }
+
+        #[cfg(feature = "ecs")]
+        #[inline(always)]
+        fn untranspose([x, y, z, w]: [Self; 4]) -> [Vec4; 8] {
+            // Transposing each half is its own inverse.
+            let [a, e, b, f, c, g, d, h]: [Vec4; 8] = bytemuck::cast([x.0, y.0, z.0, w.0]);
+            let [x, y, z, w] = Self::transpose([a, b, c, d, e, f, g, h]);
+            let [a, e, b, f, c, g, d, h]: [Vec4; 8] = bytemuck::cast([x.0, y.0, z.0, w.0]);
+            [a, b, c, d, e, f, g, h]
+        }
+
+        #[cfg(feature = "ecs")]
+        #[inline(always)]
+        fn gather<T>(items: &[T; 8], vector: fn(&T) -> &glam::Vec3) -> [Self; 3] {
+            let mut vectors = [Vec4::ZERO; 8];
+            for lane in 0..8 {
+                let first = std::ptr::from_ref(vector(&items[lane])).cast();
+                // SAFETY: only `run` names this type, and it has AVX2. The mask covers the three floats.
+                vectors[lane] =
+                    unsafe { _mm_maskload_ps(first, _mm_setr_epi32(-1, -1, -1, 0)) }.into();
+            }
+            let [x, y, z, _] = Self::transpose(vectors);
+            [x, y, z]
+        }
+
+        #[cfg(feature = "ecs")]
+        #[inline(always)]
+        fn stream(rows: [Self; 6], block: &mut super::Block) {
+            for (row, lanes) in block.0.iter_mut().zip(rows) {
+                // SAFETY: a `Wide` exists only where AVX2 was detected, and a block's rows are aligned.
+                unsafe { _mm256_stream_ps(row.as_mut_ptr(), lanes.0) };
             }
         }
 

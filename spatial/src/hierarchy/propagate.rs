@@ -1,0 +1,197 @@
+//! Passing transforms down from parents to children, level by level and segment by segment.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use glam::Vec4;
+use rayon::prelude::*;
+use spaces_ecs::Space;
+
+use super::Family;
+use super::nodes::{Node, Nodes, Rows, Segment};
+use crate::components::transform::Transform;
+use crate::geometry::placement::compose;
+use crate::scene::boxes::{BLOCK, WORD, bits};
+use crate::util::simd::{self, Kernel, Lanes};
+
+/// Fewer segments than this are not worth handing to another thread.
+const SEGMENTS_A_THREAD: usize = 32;
+
+/// A segment's nodes, taken out so that they can be written while the other segments are read.
+#[derive(Debug)]
+pub(super) struct Task {
+    segment: usize,
+    nodes: Vec<Node>,
+    moved: u64,
+}
+
+impl Nodes {
+    /// Recomputes the dirty nodes and what is below those that change, and marks the rows of those that do.
+    /// Returns whether one of them is a frame.
+    pub(super) fn propagate(&mut self, space: &Space, update: u64, families: &[Family]) -> bool {
+        let (Self { segments, levels, tasks, .. }, mut frame_moved) = (self, false);
+        for level in levels {
+            for segment in level.segments.iter().map(|&number| number as usize) {
+                let Segment { new, dirty, sources, .. } = &segments[segment];
+                if *new | dirty.load(Relaxed) != 0
+                    || sources.iter().any(|&source| segments[source as usize].moved_at == update)
+                {
+                    let nodes = std::mem::take(&mut segments[segment].nodes);
+                    tasks.push(Task { segment, nodes, moved: 0 });
+                }
+            }
+            let run =
+                |tasks: &mut [Task]| simd::run(Pass { tasks, segments, families, space, update });
+            match tasks.len() >= 2 * SEGMENTS_A_THREAD {
+                true => tasks.par_chunks_mut(SEGMENTS_A_THREAD).for_each(run),
+                false => run(tasks),
+            }
+            for Task { segment, nodes, moved } in tasks.drain(..) {
+                let segment = &mut segments[segment];
+                (segment.nodes, segment.new, *segment.dirty.get_mut()) = (nodes, 0, 0);
+                if moved != 0 {
+                    (segment.moved, segment.moved_at) = (moved, update);
+                    frame_moved |= moved & segment.frames != 0;
+                }
+            }
+        }
+        frame_moved
+    }
+}
+
+/// Does some tasks of one level.
+struct Pass<'a> {
+    tasks: &'a mut [Task],
+    segments: &'a [Segment],
+    families: &'a [Family],
+    space: &'a Space,
+    update: u64,
+}
+
+impl Kernel for Pass<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Lanes>(mut self) {
+        let mut rest = std::mem::take(&mut self.tasks);
+        let (mut transforms, mut locals) =
+            ([&Transform::IDENTITY; WORD], [[[Vec4::ZERO; BLOCK]; 3]; BLOCK]);
+        while let Some(task) = rest.split_off_first_mut() {
+            let lanes = self.find_stale(task, &mut transforms);
+            let count = (lanes.count_ones() as usize).div_ceil(BLOCK);
+            for (eight, locals) in transforms.as_chunks().0[..count].iter().zip(&mut locals) {
+                *locals = local_rows::<L>(eight);
+            }
+            let next = rest.first().map_or(&[][..], |next| {
+                simd::prefetch(&self.segments[next.segment].tables);
+                &next.nodes
+            });
+            self.multiply(task, lanes, &locals, next);
+        }
+    }
+}
+
+impl<'a> Pass<'a> {
+    /// The lanes of a segment that this update has moved.
+    #[inline(always)]
+    fn moved_in(&self, segment: usize) -> u64 {
+        self.segments.get(segment).filter(|it| it.moved_at == self.update).map_or(0, |it| it.moved)
+    }
+
+    /// The lanes that are dirty or below what may move. It lists their transforms, in order.
+    #[inline(always)]
+    fn find_stale(&self, task: &Task, found: &mut [&'a Transform; WORD]) -> u64 {
+        let Segment { used, new, dirty, tables, .. } = &self.segments[task.segment];
+        let mut stale = (dirty.load(Relaxed) | new) & used;
+        for lane in bits(used & !stale) {
+            let (source, above) = task.nodes[lane].parent.split();
+            let parents = if source == task.segment { stale } else { self.moved_in(source) };
+            stale |= (parents >> above & 1) << lane;
+        }
+        let (mut table, mut column) = (u16::MAX, &[][..]);
+        for (lane, found) in bits(stale).zip(found) {
+            if tables[lane] != table {
+                table = tables[lane];
+                let view = self.space.table(table.into());
+                column = view.and_then(|it| it.column::<Transform>()).unwrap_or_default();
+            }
+            *found = column.get(task.nodes[lane].row as usize).unwrap_or(&Transform::IDENTITY);
+        }
+        stale
+    }
+
+    /// Puts the parents' transforms in front of the lanes' own. Meanwhile the `next` nodes are loaded, and
+    /// the rows that those most likely have.
+    #[inline(always)]
+    fn multiply(
+        &self,
+        task: &mut Task,
+        lanes: u64,
+        locals: &[[[Vec4; BLOCK]; 3]; BLOCK],
+        next: &[Node],
+    ) {
+        let (Segment { new, tables, .. }, mut moved) = (&self.segments[task.segment], 0);
+        let (nodes, mut marked) = (&mut task.nodes[..], (u16::MAX, 0));
+        for (at, lane) in bits(lanes).enumerate() {
+            simd::prefetch_after(next.get(lane).unwrap_or(&nodes[lane]), 0);
+            let [first, second, third] = &locals[at / BLOCK % BLOCK];
+            let own = [first[at % BLOCK], second[at % BLOCK], third[at % BLOCK]];
+            let (source, above) = nodes[lane].parent.split();
+            let rows = match self.segments.get(source) {
+                None => own,
+                Some(_) if source == task.segment => product(&nodes[above].rows, own),
+                Some(other) => product(&other.nodes[above].rows, own),
+            };
+            let node = &mut nodes[lane];
+            if differ(&node.rows, rows) || new >> lane & 1 != 0 {
+                node.rows = [rows[0].into(), rows[1].into(), rows[2].into()];
+                moved |= 1 << lane;
+                let block = (tables[lane], node.row as usize / BLOCK);
+                if std::mem::replace(&mut marked, block) != block {
+                    self.families[usize::from(block.0)].mark_moved(block.1, self.update);
+                }
+            }
+        }
+        task.moved = moved;
+    }
+}
+
+/// The three rows of each of eight transforms.
+#[inline(always)]
+fn local_rows<L: Lanes>(transforms: &[&Transform; BLOCK]) -> [[Vec4; BLOCK]; 3] {
+    let mut rotations = [Vec4::ZERO; BLOCK];
+    for (rotation, transform) in rotations.iter_mut().zip(transforms) {
+        // The rows of the next segments tend to follow.
+        simd::prefetch_after(*transform, 2 * WORD);
+        *rotation = transform.rotation.into();
+    }
+    let (translation, scale) =
+        (L::gather(transforms, |it| &it.translation), L::gather(transforms, |it| &it.scale));
+    let [x, y, z, w] = compose(translation, L::transpose(rotations), scale);
+    [
+        L::untranspose([x[0], y[0], z[0], w[0]]),
+        L::untranspose([x[1], y[1], z[1], w[1]]),
+        L::untranspose([x[2], y[2], z[2], w[2]]),
+    ]
+}
+
+/// A parent's transform times a local one. It rounds as the product of two `Affine3A`s does.
+#[inline(always)]
+fn product(parent: &Rows, [first, second, third]: [Vec4; 3]) -> [Vec4; 3] {
+    let mut rows = [Vec4::ZERO; 3];
+    for (row, &[x, y, z, w]) in rows.iter_mut().zip(parent) {
+        *row = first * x + second * y + third * z + Vec4::new(-0.0, -0.0, -0.0, w);
+    }
+    rows
+}
+
+/// A NaN differs from itself, which only costs time. The two zeros differ too, or what a node has would
+/// depend on what it had.
+#[inline(always)]
+fn differ(old: &Rows, new: [Vec4; 3]) -> bool {
+    let mut lanes = 0;
+    for (&old, new) in old.iter().zip(new) {
+        let old = Vec4::from(old);
+        lanes |= old.cmpne(new).bitmask() | (old.is_negative_bitmask() ^ new.is_negative_bitmask());
+    }
+    lanes != 0
+}

@@ -1,0 +1,123 @@
+//! Bringing a space's index up to date, and choosing which of its two forms it has.
+
+use glam::Vec3;
+use spaces_ecs::{Bookmark, Name, Parent, Space};
+
+use super::SpatialIndex;
+use super::contents::Contents;
+use super::few::Few;
+use crate::catalog::Footprint;
+use crate::components::news::{News, is_reshaped, is_written};
+use crate::components::problem::LeftOut;
+use crate::components::rooms::{Portal, Room};
+use crate::components::transform::{Bounds, Transform};
+use crate::geometry::Aabb;
+
+/// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
+/// those that move things, or call it directly.
+///
+/// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for
+/// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
+/// be in a schedule twice: where nothing has changed it costs next to nothing.
+#[inline]
+pub fn update_index(space: &mut Space) {
+    if space.summary().extent().is_none() {
+        return catch_up(space);
+    }
+    debug_assert!(is_current(space), "a change has left the space's summary standing");
+    if space.len() > Bounds::FOREST_ABOVE {
+        let index = index_of(space);
+        index.contents.iter_mut().for_each(|contents| contents.catalog.rest());
+        let bounds = index.bounds;
+        summarise(space, &bounds);
+    }
+}
+
+/// A box around a space's [`SpatialIndex::bounds`], if it is plain that the index is up to date. It is kept
+/// in the space itself, with 16 bits for each coordinate.
+#[inline]
+pub fn extent(space: &Space) -> Option<Aabb> {
+    let [x, y, z, max @ ..] =
+        space.summary().extent()?.map(|it| f32::from_bits(u32::from(it) << 16));
+    Some(Aabb::new(-Vec3::new(x, y, z), max.into()))
+}
+
+#[inline]
+fn summarise(space: &mut Space, Aabb { min, max }: &Aabb) {
+    // Cutting off the low bits rounds a negative number up, and a positive one needs a push.
+    let round_up = |it: f32| ((it.to_bits() + if it > 0.0 { 0xffff } else { 0 }) >> 16) as u16;
+    space.summary_mut().set_extent([-min.x, -min.y, -min.z, max.x, max.y, max.z].map(round_up));
+}
+
+fn is_current(space: &Space) -> bool {
+    let has_seen = |(_, table, since)| {
+        !(is_reshaped(&table, since)
+            || is_written::<Transform>(&table, since)
+            || is_written::<Bounds>(&table, since)
+            || is_written::<Parent>(&table, since)
+            || is_written::<Name>(&table, since)
+            || is_written::<Room>(&table, since)
+            || is_written::<Portal>(&table, since))
+    };
+    space
+        .resource()
+        .is_some_and(|&SpatialIndex { seen, .. }| News { space, seen }.tables().all(has_seen))
+}
+
+#[inline(always)]
+fn index_of(space: &mut Space) -> &mut SpatialIndex {
+    space.resource_mut().expect("the space has an index")
+}
+
+fn catch_up(space: &mut Space) {
+    if space.resource::<SpatialIndex>().is_none() {
+        space.insert_resource(SpatialIndex::default());
+    }
+    let (now, tables) = (space.bookmark(), space.tables().len());
+    let index = index_of(space);
+    let seen = std::mem::replace(&mut index.seen, now);
+    let recounted = std::mem::replace(&mut index.tables, tables) != tables;
+    // The parts are taken out, so that they can be written while the space is read.
+    let (mut few, mut contents, mut bounds) =
+        (std::mem::take(&mut index.few), index.contents.take(), index.bounds);
+
+    let news = News { space, seen };
+    let reshaped = recounted || news.tables().any(|(_, table, since)| is_reshaped(&table, since));
+    let around_few = match reshaped || few.is_relinked(news) {
+        true => Few::suits(space, contents.is_some()).then(|| few.relist(space)),
+        false => contents.is_none().then(|| few.refresh(news)),
+    };
+    match around_few.flatten() {
+        Some(around) => (bounds, contents) = (around, None),
+        None => {
+            few = Few::default();
+            contents = Some(update_contents(space, contents, seen, reshaped, &mut bounds));
+        }
+    }
+    let index = index_of(space);
+    (index.few, index.contents, index.bounds) = (few, contents, bounds);
+    summarise(space, &bounds);
+}
+
+#[inline(never)]
+fn update_contents(
+    space: &mut Space,
+    contents: Option<Box<Contents>>,
+    seen: Bookmark,
+    reshaped: bool,
+    bounds: &mut Aabb,
+) -> Box<Contents> {
+    let (is_new, mut contents) = (contents.is_none(), contents.unwrap_or_default());
+    let news = News { space, seen: if is_new { Bookmark::default() } else { seen } };
+    let reshaped = reshaped || is_new;
+    let is_moved = reshaped
+        || news.tables().any(|(_, table, since)| {
+            is_written::<Transform>(&table, since) || is_written::<Parent>(&table, since)
+        });
+    if contents.update(news, is_moved, reshaped) || is_new {
+        *bounds = contents.bounds();
+        let invalid = LeftOut::tally(contents.invalid());
+        contents.left_out.check(space, "Bounds", invalid);
+    }
+    contents
+}
