@@ -12,11 +12,13 @@ use super::access::{assert_no_aliasing, writes_summarised};
 use super::changes::Tick;
 use super::data::{QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
-use super::prefetch::{is_cold, prefetch_column};
+use super::prefetch::{Stretch, is_cold, prefetch_column};
 use super::simd::Simd;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch, prefetch_bytes};
+use crate::storage::{
+    CACHE_LINE, Candidates, Location, Scan, Storage, Table, prefetch, prefetch_bytes,
+};
 use crate::util::bits::{Bits, WORD};
 
 /// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would
@@ -591,6 +593,7 @@ unsafe fn in_strips<'s, D: QueryData>(
         (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
         while start + STRIPS_AHEAD * strip < end {
             prefetch(start + STRIPS_AHEAD * strip);
+            Stretch::from_backlog(STRIP_BYTES / 2).prefetch::<{ STRIP_BYTES / 2 / CACHE_LINE }>();
             // SAFETY: the caller's contract, and the strip is then passed over.
             unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
             start += strip;

@@ -312,7 +312,7 @@ impl Plan {
     }
 
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
-    #[inline]
+    #[inline(always)]
     fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
         if (reader.is_none() && system.needs.writes.is_empty()) || !system.applies(space) {
             return;

@@ -23,6 +23,7 @@ use crate::components::rooms::{Nested, Room};
 use crate::components::transform::Transform;
 use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, WORD, mask_of};
+use crate::util::simd;
 
 /// The rows whose ticks one thread reads at a time.
 const ROWS_A_TASK: usize = 16 * 1024;
@@ -132,6 +133,12 @@ impl Hierarchy {
     #[inline(always)]
     pub(crate) fn node_at(&self, index: u32) -> &Node {
         self.nodes.at(index)
+    }
+
+    /// Starts to load that node, and those that the next rows most likely have.
+    #[inline(always)]
+    pub(crate) fn prefetch_from(&self, index: u32) {
+        (0..BLOCK).for_each(|ahead| simd::prefetch_after(self.node_at(index), ahead));
     }
 
     /// The node of an entity that has a parent.

@@ -14,7 +14,7 @@ use crate::scene::boxes::{BLOCK, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
 /// Fewer segments than this are not worth handing to another thread.
-const SEGMENTS_A_THREAD: usize = 32;
+const SEGMENTS_A_THREAD: usize = 64;
 
 /// A segment's nodes, taken out so that they can be written while the other segments are read.
 #[derive(Debug)]
@@ -41,7 +41,7 @@ impl Nodes {
             }
             let run =
                 |tasks: &mut [Task]| simd::run(Pass { tasks, segments, families, space, update });
-            match tasks.len() >= 2 * SEGMENTS_A_THREAD {
+            match tasks.len() > SEGMENTS_A_THREAD {
                 true => tasks.par_chunks_mut(SEGMENTS_A_THREAD).for_each(run),
                 false => run(tasks),
             }
@@ -81,10 +81,10 @@ impl Kernel for Pass<'_> {
             for (eight, locals) in transforms.as_chunks().0[..count].iter().zip(&mut locals) {
                 *locals = local_rows::<L>(eight);
             }
-            let next = rest.first().map_or(&[][..], |next| {
-                simd::prefetch(&self.segments[next.segment].tables);
-                &next.nodes
-            });
+            rest.get(2).inspect(|later| simd::prefetch_after(&self.segments[later.segment], 0));
+            let next =
+                rest.get(1).inspect(|next| simd::prefetch(&self.segments[next.segment].tables));
+            let next = next.map_or(&[][..], |next| &next.nodes);
             self.multiply(task, lanes, &locals, next);
         }
     }
@@ -119,8 +119,7 @@ impl<'a> Pass<'a> {
         stale
     }
 
-    /// Puts the parents' transforms in front of the lanes' own. Meanwhile the `next` nodes are loaded, and
-    /// the rows that those most likely have.
+    /// Puts the parents' transforms in front of the lanes' own. Meanwhile the `next` nodes are loaded.
     #[inline(always)]
     fn multiply(
         &self,

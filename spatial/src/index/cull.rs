@@ -9,7 +9,7 @@ use crate::components::transform::Bounds;
 use crate::geometry::{Aabb, Frustum, Segment};
 use crate::nested::{Nest, Part, Walk, Way};
 use crate::portal::Sightlines;
-use crate::scene::boxes::{BLOCK, bits};
+use crate::scene::boxes::bits;
 use crate::scene::packed::Share;
 use crate::scene::{Found, RoomId, Scene};
 use crate::util::once::Once;
@@ -60,15 +60,19 @@ impl Indoors<'_> {
 
     /// Which of some rows in the camera's frustum no wall hides.
     fn sees(&mut self, camera: &Frustum, span: &Span<'_>, rows: u64) -> u64 {
-        let mut seen = 0;
-        for lane in bits(rows) {
-            let bounds = span.word.blocks[lane / BLOCK].get(lane % BLOCK);
-            let pin = span
-                .has_details
-                .then(|| self.pin(span, lane, &(span.word.values[lane], bounds)))
-                .flatten();
+        let may_be_pinned = |&lane: &usize| {
+            self.catalog.detail(span.row(lane)).is_some_and(|it| it.room != u32::MAX)
+        };
+        let pinned = bits(if span.has_details { rows } else { 0 })
+            .filter(may_be_pinned)
+            .fold(0, |all, lane| all | 1 << lane);
+        let (mut seen, undecided) =
+            self.sightlines.sort_out(&self.walls.plan, span.word.blocks, rows & !pinned);
+        for lane in bits(undecided | pinned) {
+            let row = span.word.get(lane);
+            let pin = self.pin(span, lane, &row);
             seen |=
-                u64::from(self.sightlines.sees((&self.walls.plan, camera), &bounds, pin, |_| true))
+                u64::from(self.sightlines.sees((&self.walls.plan, camera), &row.1, pin, |_| true))
                     << lane;
         }
         seen

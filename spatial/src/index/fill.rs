@@ -10,7 +10,7 @@ use crate::geometry::Aabb;
 use crate::geometry::placement::{Columns, Turn, compose_turned, enclose, turn};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
-use crate::scene::boxes::{BLOCK, Block, WORD, bits};
+use crate::scene::boxes::{BLOCK, Block, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
 impl Footprint for Bounds {
@@ -38,8 +38,9 @@ impl Footprint for Bounds {
         match rows.hierarchy {
             Some(hierarchy) => {
                 if word.stale == u64::MAX {
-                    let next = rows.view.entities().indices()[word.rows.end..].iter().take(WORD);
-                    next.for_each(|&index| simd::prefetch_after(hierarchy.node_at(index), 0));
+                    let next =
+                        rows.view.entities().indices()[word.rows.end..].iter().step_by(BLOCK);
+                    next.take(BLOCK).for_each(|&index| hierarchy.prefetch_from(index));
                 }
                 fill(Inherited(hierarchy), indices, bounds, word);
             }
@@ -194,12 +195,12 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
         let (blocks, around) = (&mut word.blocks[first..][..count], &mut *word.around);
         let (mut valid, mut differs) = ([0; BLOCK], [0; BLOCK]);
         // This is mostly arithmetic, so meanwhile memory can deliver the next space's columns.
-        let mut backlog = Stretch::from_backlog(count * 512);
+        let mut backlog = Stretch::from_backlog(count * 5 * 64);
         for at in 0..count {
             if stale[at] == 0 {
                 continue;
             }
-            backlog.prefetch::<8>();
+            backlog.prefetch::<5>();
             let columns = S::finish::<L>(&rows[at], &begun[at]);
             let (mut world, sound) = match common {
                 Some(Aabb { min, max }) => {

@@ -6,10 +6,10 @@ use glam::{UVec3, Vec3, Vec3A};
 
 use crate::geometry::{Aabb, Convex};
 use crate::octree::Octree;
-use crate::scene::boxes::{BLOCK, Block, bits};
+use crate::scene::boxes::{BLOCK, Block, WORD, bits};
 use crate::scene::probe::{Pending, Probe};
 use crate::scene::{Found, Scene};
-use crate::util::simd::Baseline;
+use crate::util::simd::{self, Baseline, Kernel, Lanes};
 
 /// How far a box may reach beyond the cell of its middle, in cells.
 const MARGIN: f32 = 0.25;
@@ -17,9 +17,19 @@ const MARGIN: f32 = 0.25;
 /// A cell with more rooms than this is no quicker than a tree.
 const MOST_ROOMS: usize = 32;
 
+/// Adding 2²³ rounds to a whole number and leaves it in the low bits, at a fraction of a cast's cost.
+const ROUNDER: f32 = 8_388_608.0;
+
+/// What rounding may do to a coordinate, in cells, where the grid is within `NEAR` cells of the origin.
+const SLACK: f32 = 1.0 / 64.0;
+const NEAR: f32 = 16_384.0;
+
+/// Up to eight rooms: their boxes, and their nodes. Spare lanes have empty boxes and the outside.
+pub(super) type Listing = (Block, [u32; BLOCK]);
+
 #[derive(Clone)]
 pub(super) struct Grid {
-    origin: Vec3,
+    bounds: Aabb,
     /// The cells to a unit of length.
     density: f32,
     size: UVec3,
@@ -27,7 +37,7 @@ pub(super) struct Grid {
     last: Vec3A,
     cells: Vec<Cell>,
     /// The boxes of each cell's rooms, and their nodes, ascending.
-    blocks: Vec<(Block, [u32; BLOCK])>,
+    blocks: Vec<Listing>,
 }
 
 #[derive(Clone)]
@@ -35,7 +45,7 @@ struct Cell {
     /// It lists every room that touches this box.
     reach: Aabb,
     blocks: Range<usize>,
-    /// A part of the cell that rooms fill without a gap, or else empty.
+    /// A part of the cell that the listed rooms fill without a gap, or else empty.
     filled: Aabb,
 }
 
@@ -56,7 +66,7 @@ impl Grid {
         let (mut cells, mut blocks, mut near) = (Vec::new(), Vec::new(), Found::new());
         let Some(edge) = finer.take_while(fits).last() else {
             return Self {
-                origin: Vec3::ZERO,
+                bounds: Aabb::EMPTY,
                 density: 0.0,
                 size: UVec3::ONE,
                 last: Vec3A::ZERO,
@@ -89,16 +99,16 @@ impl Grid {
             }
             let own = Aabb::new(corner(0.0), corner(1.0).min(bounds.max));
             let boxes = near.ids.iter().filter(|&&node| shape(node).is_box());
-            let is_filled = near.ids.len() <= BLOCK
-                && covers(&Vec::from_iter(boxes.map(|&node| bounds_of(node))), own);
+            let boxes =
+                Vec::from_iter(boxes.map(|&node| bounds_of(node)).filter(|it| it.intersects(&own)));
             cells.push(Cell {
-                filled: if is_filled { own } else { Aabb::EMPTY },
+                filled: filled_part(&boxes, own).filter(|_| listed).unwrap_or(Aabb::EMPTY),
                 reach: if listed { reach } else { Aabb::EMPTY },
                 blocks: start..blocks.len(),
             });
         }
         Self {
-            origin: bounds.min,
+            bounds: *bounds,
             density: edge.recip(),
             size,
             last: (size - 1).as_vec3a(),
@@ -110,21 +120,30 @@ impl Grid {
     /// The cell that lists all the rooms that a box may touch.
     #[inline(always)]
     fn cell(&self, bounds: &Aabb) -> Option<&Cell> {
-        // Adding 2²³ rounds to a whole number and leaves it in the low bits, at a fraction of a cast's cost.
-        const ROUNDER: f32 = 8_388_608.0;
-        let at = Vec3A::from(bounds.center() - self.origin) * self.density - 0.5;
+        let at = Vec3A::from(bounds.center() - self.bounds.min) * self.density - 0.5;
         let at = at.max(Vec3A::ZERO).min(self.last) + ROUNDER;
         let at = UVec3::from(at.to_array().map(|it| it.to_bits() - ROUNDER.to_bits()));
         let cell = self.cells.get((at.x + self.size.x * (at.y + self.size.y * at.z)) as usize);
         cell.filter(|cell| bounds.is_valid_within(&cell.reach))
     }
 
-    /// A few rooms' boxes and nodes, padded with the outside, if it is plain that a box touches one of them
-    /// and no other.
+    /// For up to 64 boxes: a bit for each that is plainly within the reach of a cell, and the cells.
+    #[inline]
+    pub(super) fn locate(&self, blocks: &[Block]) -> (u64, [u32; WORD]) {
+        let (mut cells, is_exact) = (
+            [[0.0; BLOCK]; BLOCK],
+            self.bounds.reach() * self.density < NEAR && self.cells.len() < 1 << 22,
+        );
+        let located =
+            if is_exact { simd::run(Locate { grid: self, blocks, cells: &mut cells }) } else { 0 };
+        (located, bytemuck::cast(cells))
+    }
+
+    /// The rooms of a box's cell from [`locate`](Self::locate), if it surely touches one of them and no other.
     #[inline(always)]
-    pub(super) fn surely_among(&self, bounds: &Aabb) -> Option<&(Block, [u32; BLOCK])> {
-        let cell = self.cell(bounds).filter(|cell| cell.filled.intersects(bounds))?;
-        self.blocks.get(cell.blocks.start)
+    pub(super) fn surely_among(&self, cell: u32, bounds: &Aabb) -> Option<&[Listing]> {
+        let cell = self.cells.get(cell.wrapping_sub(ROUNDER.to_bits()) as usize);
+        self.blocks.get(cell.filter(|cell| cell.filled.intersects(bounds))?.blocks.clone())
     }
 
     /// Adds the nodes whose boxes touch a box, ascending. Returns false if it cannot tell.
@@ -137,6 +156,62 @@ impl Grid {
         }
         true
     }
+}
+
+struct Locate<'a> {
+    grid: &'a Grid,
+    blocks: &'a [Block],
+    /// Their numbers plus [`ROUNDER`].
+    cells: &'a mut [[f32; BLOCK]; BLOCK],
+}
+
+impl Kernel for Locate<'_> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> u64 {
+        let Grid { bounds, density, size, last, .. } = self.grid;
+        let (zero, half, rounder, density) =
+            (L::splat(0.0), L::splat(0.5), L::splat(ROUNDER), L::splat(*density));
+        let mut located = [0; BLOCK];
+        for ((Block(block), cells), located) in self.blocks.iter().zip(self.cells).zip(&mut located)
+        {
+            let (mut number, mut across) = (zero, zero);
+            for axis in (0..3).rev() {
+                let (min, max) = (L::load(&block[axis]), L::load(&block[axis + 3]));
+                let origin = L::splat(bounds.min[axis]);
+                // In these coordinates the middle of a cell is a whole number.
+                let (low, high) =
+                    ((min - origin) * density - half, (max - origin) * density - half);
+                let cell =
+                    ((low + high) * half).max(zero).min(L::splat(last[axis])) + rounder - rounder;
+                number = number * L::splat(size[axis] as f32) + cell;
+                across = across.max(cell - low).max(high - cell);
+            }
+            *cells = (number + rounder).store();
+            *located = across.below(L::splat(0.5 + MARGIN - SLACK));
+        }
+        u64::from_le_bytes(located)
+    }
+}
+
+/// All or most of a cell, if a few boxes fill that.
+fn filled_part(boxes: &[Aabb], mut cell: Aabb) -> Option<Aabb> {
+    if boxes.len() > BLOCK {
+        return None;
+    }
+    // Rooms side by side seldom have just the same floor and ceiling, so what they have in common must do.
+    for axis in 0..if covers(boxes, cell) { 0 } else { 3 } {
+        let low = boxes.iter().fold(cell.min[axis], |low, it| low.max(it.min[axis]));
+        let high = boxes.iter().fold(cell.max[axis], |high, it| high.min(it.max[axis]));
+        if boxes.iter().all(|it| {
+            2.0 * (high - low)
+                >= it.max[axis].min(cell.max[axis]) - it.min[axis].max(cell.min[axis])
+        }) {
+            (cell.min[axis], cell.max[axis]) = (low, high);
+        }
+    }
+    (cell.is_valid() && covers(boxes, cell)).then_some(cell)
 }
 
 /// Whether every point of `region` is in one of the boxes.

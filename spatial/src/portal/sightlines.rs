@@ -6,7 +6,7 @@
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Segment};
-use crate::scene::boxes::{bits, mask_of};
+use crate::scene::boxes::{BLOCK, Block, bits};
 use crate::scene::probe::{Pending, Probe};
 use crate::scene::{Found, RoomId};
 use crate::util::simd::Baseline;
@@ -70,34 +70,43 @@ impl Sightlines {
         self.frusta(OUTSIDE)
     }
 
-    /// Offers `accept` each frustum through which a box in the camera's is seen, until it takes one.
-    #[inline(always)]
-    pub(crate) fn sees(
-        &mut self,
-        (plan, camera): (&Floorplan, &Frustum),
-        bounds: &Aabb,
-        pinned_to: Option<RoomId>,
-        mut accept: impl FnMut(&Frustum) -> bool,
-    ) -> bool {
-        // Most boxes in the frustum are deep among rooms, of which sight reaches few or none.
-        let is_simple = pinned_to.is_none() && self.first[OUTSIDE as usize] == END;
-        let Some((boxes, nodes)) = plan.grid().surely_among(bounds).filter(|_| is_simple) else {
-            return self.sees_anywhere((plan, camera), bounds, pinned_to, accept);
-        };
-        if nodes.iter().fold(END, |all, &node| all & self.first[node as usize]) == END {
-            return false;
+    /// Decides what it quickly can for some of up to 64 boxes in the camera's frustum, which are pinned to no
+    /// room. Returns a bit for each that is seen, and for each that is left to [`sees`](Self::sees).
+    #[inline]
+    pub(crate) fn sort_out(&self, plan: &Floorplan, blocks: &[Block], rows: u64) -> (u64, u64) {
+        if rows == 0 || self.first[OUTSIDE as usize] != END {
+            return (0, rows);
         }
-        let lit = mask_of(nodes.iter().map(|&node| self.first[node as usize] != END));
-        let misses = bounds.misses::<Baseline>(Pending::ALL, std::slice::from_ref(boxes));
-        bits(lit & !misses).map(|lane| nodes[lane]).any(|node| {
-            let shape = &plan.nodes[node as usize].shape;
-            (shape.is_box() || shape.intersects(bounds))
-                && self.frusta(node).any(|it| it.intersects(bounds) && accept(it))
-        })
+        let grid = plan.grid();
+        let ((located, cells), mut undecided, mut lit) = (grid.locate(blocks), 0, 0);
+        // Most boxes are deep among rooms that sight does not reach. This loop has no branch on that.
+        for lane in bits(rows & located) {
+            let listings = grid.surely_among(cells[lane], &blocks[lane / BLOCK].get(lane % BLOCK));
+            let nodes = listings.unwrap_or_default().iter().map(|(_, nodes)| nodes);
+            let dark = nodes.fold(END, |all, nodes| {
+                nodes.iter().fold(all, |all, &node| all & self.first[node as usize])
+            });
+            undecided |= u64::from(listings.is_none()) << lane;
+            lit |= u64::from(dark != END) << lane;
+        }
+        let mut seen = 0;
+        for lane in bits(lit) {
+            let bounds = blocks[lane / BLOCK].get(lane % BLOCK);
+            let is_seen_in = |node: u32| {
+                let shape = &plan.nodes[node as usize].shape;
+                self.frusta(node).any(|it| it.intersects(&bounds))
+                    && (shape.is_box() || shape.intersects(&bounds))
+            };
+            for (boxes, nodes) in grid.surely_among(cells[lane], &bounds).unwrap_or_default() {
+                let misses = bounds.misses::<Baseline>(Pending::ALL, std::slice::from_ref(boxes));
+                seen |= u64::from(bits(!misses & 0xff).any(|at| is_seen_in(nodes[at]))) << lane;
+            }
+        }
+        (seen, rows & !located | undecided)
     }
 
-    #[inline(never)]
-    fn sees_anywhere(
+    /// Offers `accept` each frustum through which a box in the camera's is seen, until it takes one.
+    pub(crate) fn sees(
         &mut self,
         (plan, camera): (&Floorplan, &Frustum),
         bounds: &Aabb,
