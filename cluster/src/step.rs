@@ -4,12 +4,15 @@
 //! of the senders' numbers, as in one process. The second carries receipts: which parcels were refused, and so go
 //! back into their outboxes, and the problems for rank 0.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use spaces_ecs::__private::prefetch;
 use spaces_ecs::{Panicked, Parcel, Space};
 
 use crate::cluster::{Cluster, known, pack};
@@ -76,6 +79,14 @@ struct Receipts {
     failure: Option<String>,
 }
 
+/// What is noted of the spaces as each finishes its step, to spare passes over them all.
+#[derive(Default)]
+struct Sightings {
+    /// The positions of those that have mail.
+    senders: Mutex<BTreeSet<usize>>,
+    any_renamed: AtomicBool,
+}
+
 /// One rank's share of one step's mail.
 #[derive(Default)]
 struct Mail {
@@ -111,13 +122,15 @@ impl Cluster {
     /// # Panics
     /// If `seconds` is negative or not finite.
     pub fn step(&mut self, seconds: f32) -> Result<Report, Error> {
-        let (problems, senders) = self.run(seconds).map_err(|panicked| {
+        let sightings = Sightings::default();
+        let problems = self.run(seconds, &sightings).map_err(|panicked| {
             self.job.abort_others(&panicked);
             Error::Failed { rank: None, message: panicked.to_string() }
         })?;
-        let (start, mut mail) =
-            (Instant::now(), Mail { problems, failure: self.find_renamed(), ..Mail::default() });
-        let outgoing = self.collect_mail(&senders, &mut mail);
+        let (start, Sightings { senders, any_renamed }) = (Instant::now(), sightings);
+        let failure = any_renamed.into_inner().then(|| self.find_renamed()).flatten();
+        let mut mail = Mail { problems, failure, ..Mail::default() };
+        let outgoing = self.collect_mail(senders.into_inner(), &mut mail);
         for (envelope, bytes) in self.job.deal(Call::Mail(seconds), outgoing)?.into_iter().flatten()
         {
             match known(self.loader.load(&bytes))
@@ -136,12 +149,23 @@ impl Cluster {
     }
 
     /// Runs the schedule. Where there are other ranks to move spaces to, it now and then measures their costs.
-    /// Returns the problems, and the positions of the spaces that have mail.
-    fn run(&mut self, seconds: f32) -> Result<(Vec<Problem>, Vec<usize>), Panicked> {
+    fn run(&mut self, seconds: f32, sightings: &Sightings) -> Result<Vec<Problem>, Panicked> {
+        let inspect = |space: &Space, position: usize, has_mail: bool| {
+            if has_mail {
+                sightings.senders.lock().insert(position);
+            }
+            prefetch(self.names.as_ptr().wrapping_add(position + 16).cast());
+            if space.name() != self.names[position].as_str() {
+                sightings.any_renamed.store(true, Relaxed);
+            }
+        };
         let reports = if self.job.ranks() > 1 && self.steps.is_multiple_of(MEASURE_EVERY) {
-            let measure = |(space, cost): (&mut Space, &mut u64)| {
+            let measure = |(position, (space, cost)): (usize, (&mut Space, &mut u64))| {
                 let start = Instant::now();
-                let report = self.schedule.run([space], seconds);
+                let report =
+                    self.schedule.run_and_inspect([space], seconds, &|space, _, has_mail| {
+                        inspect(space, position, has_mail)
+                    });
                 let now = start.elapsed().as_nanos() as u64;
                 *cost = if *cost == 0 { now } else { cost.midpoint(now) };
                 report
@@ -149,26 +173,24 @@ impl Cluster {
             self.spaces
                 .par_iter_mut()
                 .zip(&mut self.costs)
+                .enumerate()
                 .map(measure)
                 .collect::<Result<_, _>>()?
         } else {
-            vec![self.schedule.run(&mut self.spaces, seconds)?]
+            vec![self.schedule.run_and_inspect(&mut self.spaces, seconds, &inspect)?]
         };
         self.steps += 1;
         let problems = reports
             .iter()
             .enumerate()
             .flat_map(|(first, report)| report.problems().iter().map(move |it| (first, it)));
-        let senders = reports.iter().enumerate();
-        let senders =
-            senders.flat_map(|(first, report)| report.senders().iter().map(move |it| first + it));
         let problems = problems.map(|(first, it)| Problem {
             number: self.numbers[first + it.position()],
             space: it.space().into(),
             system: it.system().map(String::from),
             message: it.error().to_string(),
         });
-        Ok((problems.collect(), senders.collect()))
+        Ok(problems.collect())
     }
 
     /// Mail goes by the names that the spaces had at the start.
@@ -181,11 +203,11 @@ impl Cluster {
     /// Empties the outboxes, and returns what is to go to each rank.
     fn collect_mail(
         &mut self,
-        senders: &[usize],
+        senders: BTreeSet<usize>,
         mail: &mut Mail,
     ) -> Vec<Vec<(Envelope, Vec<u8>)>> {
         let mut outgoing = vec![Vec::new(); self.job.ranks()];
-        for &at in senders {
+        for at in senders {
             let (sender, space) = (self.numbers[at], &mut self.spaces[at]);
             for (position, (to, parcel)) in space.take_outbox().into_iter().enumerate() {
                 let envelope = Envelope { sender, position, from: space.name().into(), to };

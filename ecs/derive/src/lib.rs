@@ -52,7 +52,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         relation,
         requires,
         spelling,
-        prefetch,
+        trail,
         summarised,
         disables,
         managed,
@@ -91,7 +91,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         quote!(.opaque(&[#(#names),*]))
     });
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
-    let prefetch = prefetch.map(|function| quote!(.prefetch(#function)));
+    let trail = trail.map(|function| quote!(.trail(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| {
         let prune = members::prune(input);
@@ -133,7 +133,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #opaque
                 #relation
                 #spelling
-                #prefetch
+                #trail
                 #(.require::<#requires>())*
             }
 

@@ -16,7 +16,7 @@ pub struct Options {
     pub relation: Option<Ident>,
     pub requires: Vec<Type>,
     pub spelling: Option<Expr>,
-    pub prefetch: Option<Expr>,
+    pub trail: Option<Expr>,
     pub summarised: bool,
     pub disables: bool,
     pub managed: bool,
@@ -39,7 +39,7 @@ impl Options {
             relation: None,
             requires: Vec::new(),
             spelling: None,
-            prefetch: None,
+            trail: None,
             summarised: false,
             disables: false,
             managed: false,
@@ -72,7 +72,7 @@ impl Options {
                         syn::parenthesized!(types in meta.input);
                         options.requires.extend(types.parse_terminated(syn::parse::Parse::parse, Token![,])?.into_iter().collect::<Vec<Type>>());
                     }
-                    "__prefetch" => options.prefetch = Some(meta.value()?.parse()?),
+                    "__trail" => options.trail = Some(meta.value()?.parse()?),
                     "__summarised" => options.summarised = true,
                     "__disables" => options.disables = true,
                     "__managed" => options.managed = true,

@@ -23,6 +23,7 @@ use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
 use crate::codec::{self, Check, Input, Packer, Shape};
 use crate::entity::Entity;
+use crate::util::trail::Trail;
 use crate::value::{Decoder, Spelling, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
@@ -49,7 +50,7 @@ type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueE
 /// Fills uninitialised memory, unless it fails.
 type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
 
-type PrefetchFn = unsafe fn(value: *const u8);
+type TrailFn = unsafe fn(value: *const u8, &mut Trail);
 
 /// Shows each field of a value to a visitor.
 type Fields<T> = fn(&mut T, &mut dyn FnMut(&mut dyn Any));
@@ -110,8 +111,8 @@ pub(crate) struct Descriptor {
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
     pub spelling: Option<Spelling>,
-    /// For a resource: starts to load what a value points to.
-    pub prefetch: Option<PrefetchFn>,
+    /// For a resource: adds what a value points to.
+    pub trail: Option<TrailFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
@@ -204,7 +205,7 @@ mod builder {
                 encode: None,
                 decode: None,
                 spelling: None,
-                prefetch: None,
+                trail: None,
                 members: Vec::new(),
                 field_names: OnceLock::new(),
                 #[cfg(feature = "save")]
@@ -229,9 +230,10 @@ mod builder {
             self
         }
 
-        pub fn prefetch(mut self, function: fn(&T)) -> Self {
+        pub fn trail(mut self, function: fn(&T, &mut Trail)) -> Self {
             // SAFETY: a reference is passed as a pointer is, and by the module's contract this one is valid.
-            self.0.prefetch = Some(unsafe { std::mem::transmute::<fn(&T), PrefetchFn>(function) });
+            self.0.trail =
+                Some(unsafe { std::mem::transmute::<fn(&T, &mut Trail), TrailFn>(function) });
             self
         }
 

@@ -159,12 +159,12 @@ impl Plan {
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
     ///
-    /// While each system runs, part of the spaces `ahead` is loaded into the cache.
+    /// While each system runs, part of the space `ahead` is loaded into the cache.
     #[inline]
     pub(super) fn step(
         &self,
         space: &mut Space,
-        ahead: &mut Ahead<'_, '_>,
+        ahead: &mut Ahead<'_>,
         seconds: f32,
         split: bool,
         sink: &Sink<'_>,
@@ -193,25 +193,13 @@ impl Plan {
     pub(super) fn run_systems(
         &self,
         space: &mut Space,
-        ahead: &mut Ahead<'_, '_>,
+        ahead: &mut Ahead<'_>,
         split: bool,
         sink: &Sink<'_>,
     ) {
-        for setup in &self.setups {
-            if setup.is_in(space).is_none()
-                && let Err(message) = caught(|| setup.install(space))
-            {
-                return sink(space, None, Error::Panic { message });
-            }
+        if !self.prepare(space, sink) {
+            return;
         }
-        if !self.readers.readers.is_empty() {
-            space.subscribe(&self.readers);
-            if self.reads_removals {
-                // Channels are opened first, or a reader would miss what earlier systems remove in its first step.
-                self.systems.iter().for_each(|planned| self.open_channels(space, planned));
-            }
-        }
-        drain_problems(space, None, sink);
         let outcome = if let Some(times) = &self.times {
             self.run_timed(space, times, split, sink)
         } else if split && space.len() >= LARGE_SPACE {
@@ -224,6 +212,28 @@ impl Plan {
         if let Err((position, message)) = outcome {
             sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
         }
+    }
+
+    /// Readies a space for the systems. Returns false if a plug-in has panicked.
+    #[inline(always)]
+    fn prepare(&self, space: &mut Space, sink: &Sink<'_>) -> bool {
+        for setup in &self.setups {
+            if setup.is_in(space).is_none()
+                && let Err(message) = caught(|| setup.install(space))
+            {
+                sink(space, None, Error::Panic { message });
+                return false;
+            }
+        }
+        if !self.readers.readers.is_empty() {
+            space.subscribe(&self.readers);
+            if self.reads_removals {
+                // Channels are opened first, or a reader would miss what earlier systems remove in its first step.
+                self.systems.iter().for_each(|planned| self.open_channels(space, planned));
+            }
+        }
+        drain_problems(space, None, sink);
+        true
     }
 
     #[cold]
@@ -248,46 +258,49 @@ impl Plan {
     fn run_in_turn(
         &self,
         space: &mut Space,
-        ahead: &mut Ahead<'_, '_>,
+        ahead: &mut Ahead<'_>,
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
-        let mut position = 0;
-        while let Some(simple) = self.simple.get(position) {
-            if simple.is_some() {
-                let first = position;
-                let ran = caught(|| self.run_simple(space, &mut position, ahead, split));
-                space.storage.advance_tick((position - first) as u64 + u64::from(ran.is_err()));
-                ran.map_err(|message| (position, message))?;
+        let mut systems = 0..self.systems.len();
+        while !systems.is_empty() {
+            if self.simple[systems.start].is_some() {
+                let first = systems.start;
+                let ran = caught(|| self.run_simple(space, &mut systems, ahead, split));
+                space
+                    .storage
+                    .advance_tick((systems.start - first) as u64 + u64::from(ran.is_err()));
+                ran.map_err(|message| (systems.start, message))?;
             }
-            if let Some(planned) = self.systems.get(position) {
+            if let Some(position) = systems.next() {
+                let planned = &self.systems[position];
                 planned.prefetch(ahead);
-                if let Some((prefetch, next)) = planned.system.prefetch.as_ref().zip(ahead.large())
-                {
+                if let Some((prefetch, next)) = planned.system.prefetch.as_ref().zip(ahead.large) {
                     prefetch(&next.storage);
                 }
                 self.run_alone(space, position, split, sink)?;
-                position += 1;
             }
         }
         Ok(())
     }
 
-    /// Runs systems from `position` on, and moves it on, for as long as they are simple and have no
+    /// Runs some systems, and takes each off the range, for as long as they are simple and have no
     /// events. Each stamps with a tick of its own, which the caller then takes from the space.
     #[inline(always)]
     fn run_simple(
         &self,
         space: &mut Space,
-        position: &mut usize,
-        ahead: &mut Ahead<'_, '_>,
+        systems: &mut Range<usize>,
+        ahead: &mut Ahead<'_>,
         split: bool,
     ) {
         let (space, quiet) = (&*space, space.is_quiet_for(&self.readers));
         let scope = Scope { storage: &space.storage, since: 0, now: space.storage.tick(), split };
-        let label = &self.systems[*position].system.label;
+        let label = &self.systems[systems.start].system.label;
         let mut context = Context { space, scope, label, shared: &self.shared, pending: None };
-        for (simple, planned) in self.simple[*position..].iter().zip(&self.systems[*position..]) {
+        for (simple, planned) in
+            self.simple[systems.clone()].iter().zip(&self.systems[systems.clone()])
+        {
             let has_no_events = |reader| {
                 let reads = &planned.system.needs.reads;
                 space.has_joined(&self.readers, reader)
@@ -307,7 +320,7 @@ impl Plan {
             // themselves. What one system fetches does not outlive its call.
             unsafe { simple.body.run(&mut context) };
             context.scope.now += 1;
-            *position += 1;
+            systems.start += 1;
         }
     }
 
@@ -459,9 +472,9 @@ impl Plan {
 impl Planned {
     /// Starts to load what it will need in another space, unless it may well be skipped there.
     #[inline]
-    fn prefetch(&self, ahead: &mut Ahead<'_, '_>) {
+    fn prefetch(&self, ahead: &mut Ahead<'_>) {
         ahead.advance();
-        if let Some(next) = ahead.large().filter(|_| self.system.conditions.is_empty()) {
+        if let Some(next) = ahead.large.filter(|_| self.system.conditions.is_empty()) {
             self.system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
         }
     }

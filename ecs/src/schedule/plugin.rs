@@ -11,6 +11,7 @@ use super::system::{IntoSystem, System};
 use crate::schema::Types;
 use crate::space::{Callbacks, Cause, Space, When};
 use crate::util::label::Label;
+use crate::util::snug::push_snugly;
 
 type Step = Arc<dyn Fn(&mut Space) + Send + Sync>;
 
@@ -169,7 +170,7 @@ impl Setup {
     pub(super) fn install(&self, space: &mut Space) {
         let Callbacks { hooks, observers, actions, plugins, provided, .. } = space.callbacks_mut();
         plugins.retain(|(name, _)| *name != self.plugin);
-        plugins.push((self.plugin.clone(), true));
+        push_snugly(plugins, (self.plugin.clone(), true));
         let before = [hooks.len(), observers.len(), actions.len(), provided.len()];
         self.steps.iter().for_each(|step| step(space));
 

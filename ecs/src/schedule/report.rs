@@ -62,7 +62,6 @@ impl fmt::Display for Problem {
 pub struct Report {
     pub(super) problems: Vec<Problem>,
     pub(super) delivered: usize,
-    pub(super) senders: Vec<usize>,
 }
 
 impl Report {
@@ -75,12 +74,6 @@ impl Report {
     /// How many parcels were delivered.
     pub fn delivered(&self) -> usize {
         self.delivered
-    }
-
-    /// If the schedule keeps mail, the positions of the spaces that have some, in rising order.
-    #[doc(hidden)]
-    pub fn senders(&self) -> &[usize] {
-        &self.senders
     }
 
     pub(super) fn into_result(self) -> Result<Self, Panicked> {

@@ -56,11 +56,14 @@ pub struct Schedule {
     spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,
 }
 
+type Inspect<'a> = dyn Fn(&Space, usize, bool) + Sync + 'a;
+
 /// What the threads of one run share.
 struct Run<'a> {
     plan: &'a Plan,
     /// For each space, or one for all.
     seconds: &'a [f32],
+    after: Option<&'a Inspect<'a>>,
     keeps_mail: bool,
     /// The weight of all spaces before each one, and of all together.
     weights: &'a [usize],
@@ -183,7 +186,21 @@ impl Schedule {
         seconds: f32,
     ) -> Result<Report, Panicked> {
         check_step(seconds);
-        self.run_all(spaces, &[seconds])
+        self.run_all(spaces, &[seconds], None)
+    }
+
+    /// Like [`run`](Self::run). `after` gets each space just after its step, while it is in the cache, with its
+    /// position and whether it has mail.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn run_and_inspect<'a>(
+        &self,
+        spaces: impl IntoIterator<Item = &'a mut Space>,
+        seconds: f32,
+        after: &Inspect<'_>,
+    ) -> Result<Report, Panicked> {
+        check_step(seconds);
+        self.run_all(spaces, &[seconds], Some(after))
     }
 
     /// Like [`run`](Self::run), with a length of step for each space.
@@ -196,7 +213,7 @@ impl Schedule {
         for &seconds in &seconds {
             check_step(seconds);
         }
-        self.run_all(spaces, &seconds)
+        self.run_all(spaces, &seconds, None)
     }
 
     /// Runs the systems on one space without starting a step, as a system of another schedule may. They see
@@ -228,7 +245,12 @@ impl Schedule {
         let sink = |_: &Space, system: Option<&Label>, error| {
             problems.lock().push((system.cloned(), error))
         };
-        self.plan.run_systems(space, &mut Ahead::new(&[]), rayon::current_num_threads() > 1, &sink);
+        self.plan.run_systems(
+            space,
+            &mut Ahead::default(),
+            rayon::current_num_threads() > 1,
+            &sink,
+        );
         space.time_mut().replace_delta(outer);
         let sort_out = |(system, error)| match (system, error) {
             (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
@@ -241,18 +263,25 @@ impl Schedule {
         &self,
         spaces: impl IntoIterator<Item = &'a mut Space>,
         seconds: &[f32],
+        after: Option<&Inspect<'_>>,
     ) -> Result<Report, Panicked> {
         let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
         let mut list = recycle(list);
         list.extend(spaces);
         weigh(&list, &mut weights);
-        let report = self.run_list(&mut list, &weights, seconds);
+        let report = self.run_list(&mut list, &weights, seconds, after);
         weights.clear();
         *self.spare.lock() = (recycle(list), weights);
         report.into_result()
     }
 
-    fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: &[f32]) -> Report {
+    fn run_list(
+        &self,
+        spaces: &mut [&mut Space],
+        weights: &[usize],
+        seconds: &[f32],
+        after: Option<&Inspect<'_>>,
+    ) -> Report {
         let batch = match rayon::current_num_threads() {
             1 => usize::MAX,
             threads => weights[spaces.len()] / (threads * BATCHES_PER_THREAD),
@@ -260,6 +289,7 @@ impl Schedule {
         let run = Run {
             plan: &self.plan,
             seconds,
+            after,
             keeps_mail: self.keeps_mail,
             weights,
             batch,
@@ -271,11 +301,10 @@ impl Schedule {
         let enter = batch < usize::MAX
             && rayon::current_thread_index().is_none()
             && (spaces.len() > 1 || lone_but_large);
-        let (delivered, senders) =
-            if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
+        let delivered = if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
         let mut problems = run.problems.into_inner();
         problems.sort_by_key(|problem| problem.position);
-        Report { problems, delivered, senders }
+        Report { problems, delivered }
     }
 }
 
@@ -329,19 +358,19 @@ impl fmt::Debug for Schedule {
 }
 
 impl Run<'_> {
-    /// Returns how many parcels were delivered, and the positions of the spaces whose mail was kept.
-    fn all(&self, spaces: &mut [&mut Space]) -> (usize, Vec<usize>) {
+    /// Returns how many parcels were delivered.
+    fn all(&self, spaces: &mut [&mut Space]) -> usize {
         self.divide(spaces, 0);
         let mut senders = std::mem::take(&mut *self.senders.lock());
-        senders.sort_unstable();
         if senders.is_empty() || self.keeps_mail {
-            return (0, senders);
+            return 0;
         }
+        senders.sort_unstable();
         let delivered = mail::deliver(spaces, &senders).len();
         for (position, space) in spaces.iter_mut().enumerate() {
             drain_problems(space, None, &self.sink(position));
         }
-        (delivered, Vec::new())
+        delivered
     }
 
     /// Halves the spaces by weight, from position `first` on, until each batch is light enough.
@@ -358,14 +387,19 @@ impl Run<'_> {
         let cold = matches!(self.weights, [_, _, .., total] if *total > COLD_WEIGHT);
         let (mut rest, mut positions) = (spaces, first..);
         while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
-            let mut ahead = Ahead::new(if cold { rest } else { &[] });
             set_cold(cold);
+            let mut ahead = Ahead::new(if cold { rest } else { &[] });
             // The step may split its work if this one space weighs more than a batch, since it may be the
             // last one still running.
             let seconds = *self.seconds.get(position).unwrap_or(&self.seconds[0]);
             self.plan.step(space, &mut ahead, seconds, weight > self.batch, &self.sink(position));
-            while ahead.advance() {}
-            if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
+            if cold {
+                ahead.finish();
+                space.keep_trail(position);
+            }
+            let has_mail = space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty());
+            self.after.inspect(|after| after(space, position, has_mail));
+            if has_mail {
                 self.senders.lock().push(position);
             }
         }

@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::storage::Table;
 use crate::util::label::Label;
+use crate::util::snug::push_snugly;
 use parking_lot::RwLock;
 
 /// The most events that one channel keeps.
@@ -125,8 +126,8 @@ impl Channel {
     /// A new reader starts at the oldest event that is kept.
     pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
         self.reader(label).unwrap_or_else(|| {
-            self.readers
-                .push(Reader { label: label.clone(), next: self.log.get_mut().first.into() });
+            let next = self.log.get_mut().first.into();
+            push_snugly(&mut self.readers, Reader { label: label.clone(), next });
             self.readers.len() - 1
         })
     }

@@ -8,6 +8,7 @@ use crate::entity::Entity;
 use crate::schema::ComponentType;
 use crate::storage::Storage;
 use crate::util::label::Label;
+use crate::util::snug::push_snugly;
 
 impl Space {
     /// Broadcasts an event to every [`EventReader`](crate::EventReader) in this space.
@@ -62,7 +63,7 @@ impl Space {
         let Extras { channels, subscriptions, .. } = self.extras();
         let position =
             channels.iter().position(|channel| channel.topic == topic).unwrap_or_else(|| {
-                channels.push(implied_channel(subscriptions, topic));
+                push_snugly(channels, implied_channel(subscriptions, topic));
                 channels.len() - 1
             });
         channels[position].used = true;

@@ -9,6 +9,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::storage::Storage;
+use crate::util::snug::push_snugly;
 use crate::util::unwind::HeldPanic;
 
 /// How many steps one operation may set off, beyond sixteen for each that it queued itself.
@@ -109,7 +110,7 @@ impl Space {
         let run = Arc::new(move |space: &mut Space, entity, cause| {
             hook(&mut Hook { space, entity, cause })
         });
-        self.callbacks_mut().hooks.push(HookEntry { ty, when, run, plugin: None });
+        push_snugly(&mut self.callbacks_mut().hooks, HookEntry { ty, when, run, plugin: None });
     }
 
     pub(crate) fn callbacks_mut(&mut self) -> &mut Callbacks {

@@ -1,145 +1,135 @@
 //! Loading the spaces that come next into the cache.
 //!
 //! With a hundred thousand small spaces, each is cold when its turn comes, and one line that was not asked
-//! for costs as much as several systems. Its parts are reached through up to three pointers in a row. So
-//! each level of them is asked for one space earlier than the next.
+//! for costs as much as several systems. Its parts are behind several pointers in a row, which cannot be
+//! followed without waiting. So a space notes a *trail* of them while it is in the cache, for its next turn.
 
 use std::mem::offset_of;
-use std::slice;
 
 use super::state::{Extras, Space};
 use crate::component::Component;
-use crate::schema::ComponentType;
-use crate::storage::{Table, prefetch_all, prefetch_bytes};
+use crate::storage::{prefetch, prefetch_all};
+use crate::util::trail::{Lines, Trail};
 
-/// A space with no more entities is loaded whole. In a larger one, each system asks for its own columns.
-const SMALL_SPACE: usize = 16;
+/// The trail of a space with no more entities has its rows. In a larger one, each system asks for its own columns.
+const SMALL_SPACE: usize = 32;
 
 /// Any more tables would be gone from the cache again before they were used.
 const TABLES: usize = 16;
 
-/// The spaces that come after the one at hand, and how much of them has been asked for. Asking for it all at
-/// once would fill the processor's queue and stall, so each system of a step asks for a part.
-pub(crate) struct Ahead<'a, 's> {
-    spaces: &'a [&'s mut Space],
-    /// The tables of the next space, if it is small.
-    tables: slice::Iter<'a, Table>,
+/// A trail is renewed when rows have come or gone, and after this many steps in any case.
+const TRAIL_STEPS: u64 = 64;
+
+/// The first use of a page stalls even a prefetch, until its address is translated. Several such waits overlap,
+/// so the pages of this many spaces are visited together.
+const GROUP: usize = 4;
+
+/// Asking for more lines at once would fill the processor's queue and stall.
+const LINES_A_TURN: usize = 10;
+
+/// What is still to be asked for of the space that comes next.
+#[derive(Default)]
+pub(crate) struct Ahead<'a> {
+    lines: Lines<'a>,
+    /// The space, if each system is to ask for its own columns there.
+    pub large: Option<&'a Space>,
 }
 
-impl<'a, 's> Ahead<'a, 's> {
-    /// Asks for all but rows. Those parts tend to be on different pages, whose addresses are then
-    /// translated side by side.
+impl<'a> Ahead<'a> {
+    /// Takes the spaces that come after the one at hand.
     #[inline]
-    pub(crate) fn new(spaces: &'a [&'s mut Space]) -> Self {
-        spaces.get(3).inspect(|space| space.prefetch_self());
-        spaces.get(2).inspect(|space| space.prefetch_lists());
-        spaces.get(1).inspect(|space| space.prefetch_entries());
-        let next = spaces.first().inspect(|space| space.prefetch_rest());
-        let small = next.filter(|next| next.len() <= SMALL_SPACE);
-        let tables = small.map_or(&[][..], |next| next.storage.tables());
-        Self { spaces, tables: tables[..tables.len().min(TABLES)].iter() }
+    pub(crate) fn new(spaces: &'a [&mut Space]) -> Self {
+        if spaces.len().is_multiple_of(GROUP) {
+            let group = |number: usize| spaces.iter().skip(1 + number * GROUP).take(GROUP);
+            for trail in group(0).filter_map(|space| space.trail.as_deref()) {
+                trail.first_lines().for_each(prefetch);
+            }
+            group(1).filter_map(|space| space.trail.as_deref()).for_each(prefetch_all);
+            group(2).for_each(|space| prefetch_all(&**space));
+        }
+        let next = spaces.first().map(|next| &**next);
+        let lines =
+            next.and_then(|next| next.trail.as_deref()).map(Trail::lines).unwrap_or_default();
+        // The systems read a large space's list of tables, so that is needed a step earlier.
+        spaces
+            .get(1)
+            .filter(|later| later.len() > SMALL_SPACE)
+            .inspect(|later| later.storage.prefetch_tables());
+        Self { lines, large: next.filter(|next| next.len() > SMALL_SPACE) }
     }
 
-    /// The next space, if each system is to ask for its own columns there.
+    /// Asks for one system's share.
     #[inline(always)]
-    pub(crate) fn large(&self) -> Option<&'a Space> {
-        self.spaces.first().map(|next| &**next).filter(|next| next.len() > SMALL_SPACE)
+    pub(crate) fn advance(&mut self) {
+        for _ in 0..LINES_A_TURN {
+            let Some(line) = self.lines.next() else { return };
+            prefetch(line);
+        }
     }
 
-    /// Asks for the rows of one more table, and returns whether there was any.
-    #[inline(always)]
-    pub(crate) fn advance(&mut self) -> bool {
-        self.tables
-            .next()
-            .inspect(|table| {
-                if table.len() > 0 {
-                    table.prefetch_block(4096)
-                }
-            })
-            .is_some()
+    #[inline]
+    pub(crate) fn finish(self) {
+        self.lines.for_each(prefetch);
     }
 }
 
 impl Space {
-    /// Starts to load the space itself.
+    /// Call this after a step in a cold run. `position` spreads the work over the steps.
     #[inline]
-    fn prefetch_self(&self) {
-        prefetch_all(slice::from_ref(self));
-    }
-
-    /// Starts to load the lists that the space points to.
-    #[inline]
-    fn prefetch_lists(&self) {
-        self.storage.prefetch_tables();
-        prefetch_all(&self.resources.entries);
-        if let Some(extras) = &self.extras {
-            prefetch_bytes(std::ptr::from_ref(&**extras).cast(), offset_of!(Extras, names));
+    pub(crate) fn keep_trail(&mut self, position: usize) {
+        let is_due = self.time().step().wrapping_add(position as u64).is_multiple_of(TRAIL_STEPS);
+        if !std::mem::replace(&mut self.summary_mut().has_trail, true) || is_due {
+            let trail = self.lay_trail();
+            **self.trail.get_or_insert_default() = trail;
         }
     }
 
-    /// Starts to load what the lists point to, but for rows.
-    #[inline]
-    fn prefetch_entries(&self) {
-        for (_, list) in &self.resources.entries {
-            list.prefetch_block(256);
-        }
-        self.prefetch_latest_ticks();
+    /// What a step reads first comes first.
+    #[inline(never)]
+    fn lay_trail(&self) -> Trail {
+        let (mut trail, tables) = (Trail::default(), self.storage.tables());
         if let Some(extras) = &self.extras {
-            prefetch_all(&extras.channels);
-            prefetch_all(&extras.subscriptions);
-            prefetch_all(&extras.cursors);
+            trail.add_bytes(std::ptr::from_ref(&**extras).cast(), offset_of!(Extras, names));
             if let Some(callbacks) = &extras.callbacks {
-                prefetch_all(slice::from_ref(&callbacks.plugins));
+                trail.add(&callbacks.plugins);
+                trail.add(&*callbacks.plugins);
             }
+            trail.add(&*extras.subscriptions);
+            trail.add(&*extras.cursors);
+            trail.add(&*extras.channels);
+            extras.channels.iter().take(TABLES).for_each(|channel| trail.add(&*channel.readers));
         }
-    }
-
-    /// Starts to load what those point to in turn.
-    #[inline]
-    fn prefetch_rest(&self) {
-        for (_, list) in &self.resources.entries {
-            list.prefetch_behind_first();
+        trail.add(tables);
+        let bytes = if self.len() <= SMALL_SPACE { 4096 } else { 0 };
+        tables.iter().take(TABLES).for_each(|table| table.lay_trail(bytes, &mut trail));
+        if bytes > 0 {
+            self.storage.slots().lay_trail(&mut trail);
         }
-        if let Some(extras) = &self.extras {
-            for channel in &extras.channels {
-                prefetch_all(&channel.readers);
-            }
-            if let Some(callbacks) = &extras.callbacks {
-                prefetch_all(&callbacks.plugins);
-            }
+        trail.add(&*self.resources.entries);
+        for (_, list) in self.resources.entries.iter().take(TABLES) {
+            list.lay_trail(256, &mut trail);
+            list.lay_trail_behind_first(&mut trail);
         }
-        if self.len() <= SMALL_SPACE {
-            self.storage.prefetch_slots();
-        }
+        trail
     }
 
     /// For a pass over many spaces that brings each one's mirror `T` up to date and then looks at its tables:
-    /// starts to load a level, from 0 to 3, of what that reads.
+    /// starts to load a level, from 0 to 2, of what that reads.
     #[doc(hidden)]
     #[inline(always)]
     pub fn prefetch_mirror<T: Component>(&self, level: usize) {
+        let trail = self.trail.as_deref().filter(|_| self.summary().extent().is_none());
         match level {
-            0 => self.prefetch_self(),
+            0 => prefetch_all(self),
             1 => {
-                prefetch_all(&self.resources.entries);
+                prefetch_all(&*self.resources.entries);
                 self.storage.prefetch_tables();
+                trail.into_iter().for_each(prefetch_all);
             }
-            2 => {
-                self.resource::<T>().inspect(|mirror| prefetch_all(slice::from_ref(*mirror)));
-                self.prefetch_latest_ticks();
+            _ => {
+                self.resource::<T>().into_iter().for_each(prefetch_all);
+                trail.into_iter().flat_map(Trail::lines).for_each(prefetch);
             }
-            _ => self
-                .resources
-                .find(ComponentType::of::<T>())
-                .into_iter()
-                .for_each(Table::prefetch_behind_first),
-        }
-    }
-
-    #[inline]
-    fn prefetch_latest_ticks(&self) {
-        for table in self.storage.tables().iter().take(TABLES) {
-            table.prefetch_latest();
         }
     }
 }

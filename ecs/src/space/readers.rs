@@ -13,6 +13,7 @@ use super::state::Space;
 use crate::error::Error;
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
+use crate::util::snug::push_snugly;
 
 /// A channel that has been idle throughout one period of this many steps is closed.
 const CLOSE_STEPS: u64 = 64;
@@ -130,7 +131,7 @@ impl Space {
         let cursors = &mut self.extras().cursors;
         match cursors.iter_mut().find(|(label, _)| label == reader) {
             Some((_, tick)) => *tick = now,
-            None => cursors.push((reader.clone(), now)),
+            None => push_snugly(cursors, (reader.clone(), now)),
         }
     }
 

@@ -21,6 +21,7 @@ use crate::schema::ComponentType;
 use crate::space::Time;
 use crate::storage::{Name, NameIndex, Parent, Storage, Table};
 use crate::util::label::Label;
+use crate::util::trail::Trail;
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
@@ -52,6 +53,8 @@ pub struct Space {
     pub(crate) extras: Option<Box<Extras>>,
     pub(crate) resources: Resources,
     pub(crate) storage: Storage,
+    /// Only a space that has been in a run too large for the cache has one.
+    pub(crate) trail: Option<Box<Trail>>,
     pub(crate) name: SmolStr,
 }
 
@@ -216,7 +219,13 @@ impl Space {
 
     #[inline]
     pub(crate) fn with_id(name: SmolStr, id: SpaceId) -> Self {
-        Self { extras: None, resources: Resources::default(), storage: Storage::new(id), name }
+        Self {
+            extras: None,
+            trail: None,
+            resources: Resources::default(),
+            storage: Storage::new(id),
+            name,
+        }
     }
 
     #[inline]

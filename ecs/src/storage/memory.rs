@@ -185,7 +185,7 @@ pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
 
 /// Starts to load the cache line at an address.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
     unsafe {
@@ -195,10 +195,10 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Starts to load some values, or the first kilobyte of them.
+/// Starts to load a value, or the first kilobyte of it.
 #[inline(always)]
-pub(crate) fn prefetch_all<T>(values: &[T]) {
-    prefetch_bytes(values.as_ptr().cast(), size_of_val(values).min(1024));
+pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
+    prefetch_bytes(ptr::from_ref(value).cast(), size_of_val(value).min(1024));
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@
 use super::memory::{advise_huge_pages, prefetch};
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
+use crate::util::trail::Trail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Location {
@@ -51,6 +52,10 @@ impl Slots {
     #[inline(always)]
     pub(crate) fn space(&self) -> SpaceId {
         self.space
+    }
+
+    pub(crate) fn lay_trail(&self, trail: &mut Trail) {
+        trail.add(&*self.slots);
     }
 
     /// Starts to load the slot of an entity index.

@@ -305,12 +305,7 @@ impl Storage {
     /// Starts to load the first few of the tables themselves, though not their rows.
     #[inline]
     pub(crate) fn prefetch_tables(&self) {
-        prefetch_all(&self.tables);
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_slots(&self) {
-        prefetch_all(&self.slots.slots);
+        prefetch_all(self.tables());
     }
 
     /// The table that `Operation` leads to from another. `target` depends on nothing but those two.

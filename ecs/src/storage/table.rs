@@ -16,13 +16,14 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::{Block, copy_value, prefetch, prefetch_bytes, set_poisoned};
+use super::memory::{Block, copy_value, prefetch, set_poisoned};
 use super::sparse::{SparseColumn, SparseColumns};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
 use crate::error::Error;
 use crate::schema::{Archetype, Column, ComponentType, Lane};
+use crate::util::trail::Trail;
 use crate::util::unwind::HeldPanic;
 
 /// The rows of one archetype.
@@ -244,16 +245,15 @@ impl Table {
         prefetch(self.block.lane(0));
     }
 
-    /// Starts to load the block, or the first `most` bytes of it.
-    #[inline]
-    pub(crate) fn prefetch_block(&self, most: usize) {
-        prefetch_bytes(self.block.lane(0), most.min(self.capacity() * self.archetype().row_size));
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_latest(&self) {
-        self.latest.last().inspect(|last| prefetch(std::ptr::from_ref(*last).cast()));
-        self.latest.first().inspect(|first| prefetch(std::ptr::from_ref(*first).cast()));
+    /// Adds its latest ticks and, if it has rows, the first `most` bytes of its block.
+    pub(crate) fn lay_trail(&self, most: usize, trail: &mut Trail) {
+        trail.add(&*self.latest);
+        if self.len > 0 {
+            trail.add_bytes(
+                self.block.lane(0),
+                most.min(self.capacity() * self.archetype().row_size),
+            );
+        }
     }
 
     /// Tells AddressSanitizer that some rows are spare.
@@ -703,14 +703,13 @@ impl Table {
         Some(value)
     }
 
-    /// Starts to load what the first value of a list points to, if its type knows how.
-    #[inline]
-    pub(crate) fn prefetch_behind_first(&self) {
+    /// Adds what the first value of a list points to, if its type knows how.
+    pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
         if let [column] = &*self.archetype().columns
-            && let Some(prefetch) = column.ty.descriptor().prefetch.filter(|_| self.len > 0)
+            && let Some(lay) = column.ty.descriptor().trail.filter(|_| self.len > 0)
         {
             // SAFETY: an initialised value of the type, borrowed with the table.
-            unsafe { prefetch(self.cell(column.lane, 0)) };
+            unsafe { lay(self.cell(column.lane, 0), trail) };
         }
     }
 

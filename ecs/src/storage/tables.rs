@@ -24,6 +24,8 @@ pub struct Summary {
     has_extent: AtomicBool,
     /// Whether the space has nothing that shows beyond its extent. Only rows that come can change that.
     pub is_confined: bool,
+    /// Whether the space's trail leads to its rows as they are.
+    pub(crate) has_trail: bool,
 }
 
 impl Summary {
@@ -68,7 +70,8 @@ impl Deref for Tables {
 impl DerefMut for Tables {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Vec<Table> {
-        (*self.summary.has_extent.get_mut(), self.summary.is_confined) = (false, false);
+        let Summary { has_extent, is_confined, has_trail, .. } = &mut self.summary;
+        (*has_extent.get_mut(), *is_confined, *has_trail) = (false, false, false);
         &mut self.list
     }
 }

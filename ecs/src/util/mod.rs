@@ -5,6 +5,8 @@
 pub(crate) mod bits;
 pub(crate) mod id_map;
 pub(crate) mod label;
+pub(crate) mod snug;
 pub(crate) mod spelling;
+pub(crate) mod trail;
 pub(crate) mod tuples;
 pub(crate) mod unwind;

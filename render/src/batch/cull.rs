@@ -157,8 +157,8 @@ fn divide(
         job.bits.clear();
         let wanted = &wanted[job.wanted.clone()];
         for (at, &(number, _)) in wanted.iter().enumerate() {
-            for level in 0..4 {
-                if let Some((later, _)) = wanted.get(at + (4 - level) * AHEAD) {
+            for level in 0..3 {
+                if let Some((later, _)) = wanted.get(at + (3 - level) * AHEAD) {
                     spaces[later - first].space.prefetch_mirror::<SpatialIndex>(level);
                 }
             }

@@ -15,7 +15,7 @@ mod search;
 mod tending;
 
 use rayon::prelude::*;
-use spaces_ecs::__private::is_cold;
+use spaces_ecs::__private::{Trail, is_cold};
 use spaces_ecs::{Disabled, Entity, TableView};
 
 pub(crate) use self::chunk::CHUNK_ROWS;
@@ -159,6 +159,12 @@ impl<S: Footprint> Catalog<S> {
             self.loose.list(&self.chunks);
         }
         Outcome { changed, replanted }
+    }
+
+    pub(crate) fn lay_trail(&self, trail: &mut Trail) {
+        trail.add(&*self.chunks);
+        trail.add(&*self.loose.chunks);
+        self.chunks.iter().take(8).for_each(|chunk| chunk.lay_trail(trail));
     }
 
     /// An update in which nothing has changed, and so only the forest is tended.

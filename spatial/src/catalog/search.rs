@@ -29,7 +29,7 @@ const FEW: usize = 12;
 pub(super) struct Loose {
     pub(super) rows: usize,
     /// The positions of the chunks that have loose rows.
-    chunks: Vec<u32>,
+    pub(super) chunks: Vec<u32>,
     /// How many words and chunks a scan of them all takes.
     steps: usize,
     /// What scans have cost since the last update, or would have without a forest, until that pays for one.

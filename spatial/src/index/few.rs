@@ -4,6 +4,7 @@
 //! cache lines they take. Most of their tables would not fill a SIMD block, so rows are done one by one.
 
 use glam::{Affine3A, Vec3A};
+use spaces_ecs::__private::Trail;
 use spaces_ecs::{Bookmark, Entity, Parent, Space, Tick};
 
 use super::fixtures::Fixtures;
@@ -37,8 +38,16 @@ struct Child {
 
 impl Few {
     #[inline]
-    pub(super) fn boxes(&self) -> &[Aabb] {
-        &self.boxes
+    pub(super) fn len(&self) -> usize {
+        self.boxes.len()
+    }
+
+    pub(super) fn lay_trail(&self, trail: &mut Trail) {
+        trail.add(&*self.boxes);
+        if !self.children.is_empty() {
+            trail.add(&*self.children);
+            trail.add(&*self.entities);
+        }
     }
 
     /// The entities whose boxes pass a test, with those. Only these entities are read.
@@ -112,6 +121,9 @@ impl Few {
         let (mut first, mut sizes) = (0, Vec3A::ZERO);
         let (mut low, mut high) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
         for (_, table, since) in news.tables() {
+            if table.entities().is_empty() {
+                continue;
+            }
             let Some((transforms, bounds)) = Catalog::<Bounds>::columns(&table) else { continue };
             let rows = first..first + bounds.len();
             first = rows.end;

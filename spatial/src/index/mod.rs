@@ -15,6 +15,7 @@ mod queries;
 mod update;
 
 use glam::{Affine3A, Vec3};
+use spaces_ecs::__private::Trail;
 use spaces_ecs::{Bookmark, Component, Entity, Space};
 
 pub use self::answers::Answers;
@@ -29,7 +30,6 @@ use crate::portal::Doors;
 use crate::scene::packed::Share;
 use crate::scene::probe::Probe;
 use crate::scene::{Found, Hit};
-use crate::util::simd;
 
 /// The entities that are worth a thread's while to cull.
 const PIECE: usize = 16 * 1024;
@@ -66,7 +66,7 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Debug)]
-#[component(mirror, __summarised, __prefetch = SpatialIndex::prefetch)]
+#[component(mirror, __summarised, __trail = SpatialIndex::lay_trail)]
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Bookmark,
@@ -259,7 +259,7 @@ impl SpatialIndex {
 
     /// The number of entities with bounds, valid or not.
     fn rows(&self) -> usize {
-        self.contents.as_ref().map_or(self.few.boxes().len(), |contents| contents.catalog.rows())
+        self.contents.as_ref().map_or(self.few.len(), |contents| contents.catalog.rows())
     }
 
     fn cull_share(&self, share: Share, frustum: &Frustum, found: &mut Found<Entity>) {
@@ -290,11 +290,13 @@ impl SpatialIndex {
         }
     }
 
-    /// Starts to load what an update reads first.
-    fn prefetch(&self) {
-        match &self.contents {
-            Some(contents) => simd::prefetch_after(&**contents, 0),
-            None => simd::prefetch(self.few.boxes()),
+    /// Adds what every update reads.
+    fn lay_trail(&self, trail: &mut Trail) {
+        self.few.lay_trail(trail);
+        if let Some(contents) = &self.contents {
+            trail.add(&**contents);
+            contents.catalog.lay_trail(trail);
+            contents.hierarchy.iter().for_each(|hierarchy| hierarchy.lay_trail(trail));
         }
     }
 }

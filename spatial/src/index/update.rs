@@ -70,11 +70,11 @@ fn index_of(space: &mut Space) -> &mut SpatialIndex {
 }
 
 fn catch_up(space: &mut Space) {
-    if space.resource::<SpatialIndex>().is_none() {
-        space.insert_resource(SpatialIndex::default());
-    }
     let (now, tables) = (space.bookmark(), space.tables().len());
-    let index = index_of(space);
+    let Some(index) = space.resource_mut::<SpatialIndex>() else {
+        space.insert_resource(SpatialIndex::default());
+        return catch_up(space);
+    };
     let seen = std::mem::replace(&mut index.seen, now);
     let recounted = std::mem::replace(&mut index.tables, tables) != tables;
     // The parts are taken out, so that they can be written while the space is read.
@@ -82,7 +82,10 @@ fn catch_up(space: &mut Space) {
         (std::mem::take(&mut index.few), index.contents.take(), index.bounds);
 
     let news = News { space, seen };
-    let reshaped = recounted || news.tables().any(|(_, table, since)| is_reshaped(&table, since));
+    let mut reshaped = recounted;
+    for (_, table, since) in news.tables() {
+        reshaped |= is_reshaped(&table, since);
+    }
     let around_few = match reshaped || few.is_relinked(news) {
         true => Few::suits(space, contents.is_some()).then(|| few.relist(space)),
         false => contents.is_none().then(|| few.refresh(news)),

@@ -1,0 +1,10 @@
+//! Short lists that each of very many spaces has.
+
+/// Appends without the room for four items that a vector would start with.
+#[inline]
+pub(crate) fn push_snugly<T>(list: &mut Vec<T>, item: T) {
+    if list.len() < 4 {
+        list.reserve_exact(1);
+    }
+    list.push(item);
+}
