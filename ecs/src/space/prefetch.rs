@@ -12,7 +12,7 @@ use crate::storage::{prefetch, prefetch_all};
 use crate::util::trail::{Lines, Trail};
 
 /// The trail of a space with no more entities has its rows. In a larger one, each system asks for its own columns.
-const SMALL_SPACE: usize = 32;
+const SMALL_SPACE: usize = 64;
 
 /// Any more tables would be gone from the cache again before they were used.
 const TABLES: usize = 16;
@@ -22,7 +22,7 @@ const TRAIL_STEPS: u64 = 64;
 
 /// The first use of a page stalls even a prefetch, until its address is translated. Several such waits overlap,
 /// so the pages of this many spaces are visited together.
-const GROUP: usize = 4;
+const GROUP: usize = 8;
 
 /// Asking for more lines at once would fill the processor's queue and stall.
 const LINES_A_TURN: usize = 10;

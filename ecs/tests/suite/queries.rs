@@ -181,3 +181,16 @@ fn removals_are_seen_whatever_their_cause() {
     schedule.run([&mut space], 1.0).unwrap();
     assert_eq!(take_seen(&mut space), [0, 1, 2, 3, 4, 5]);
 }
+
+#[test]
+fn a_table_too_large_for_the_cache_is_visited_once_in_order_and_stamped() {
+    let mut space = Space::new("crowd");
+    space.spawn_batch((0..400_003).map(|i| (A(i), Tracked(0))));
+    let (before, mut next) = (space.mark(), 0..);
+    space.query::<(&A, &mut Tracked)>().for_each(|(a, tracked)| {
+        assert_eq!(Some(a.0), next.next());
+        tracked.0 += 1;
+    });
+    let changed = space.view_filtered::<&Tracked, Changed<Tracked>>().since(before);
+    assert_eq!(changed.iter().filter(|tracked| tracked.0 == 1).count(), 400_003);
+}

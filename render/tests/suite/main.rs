@@ -9,6 +9,7 @@ mod detail;
 #[cfg(feature = "gpu")]
 mod drawing;
 mod levels;
+mod out_of_view;
 #[cfg(feature = "gpu")]
 mod pictures;
 #[cfg(feature = "prefab")]

@@ -5,8 +5,7 @@
 
 use glam::{Affine3A, Vec3A, Vec4, Vec4Swizzles};
 
-use super::Aabb;
-use crate::util::simd::Real;
+use crate::util::simd::{Lanes, Real};
 
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];
@@ -83,16 +82,16 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
     world
 }
 
-/// The same bits as [`enclose`], for one box, as its minimum and its maximum.
+/// A bit for each of eight boxes that is surely finite. The sum of its sizes is finite only if each is.
 #[inline(always)]
-pub(crate) fn enclose_one(placement: &Affine3A, Aabb { min, max }: &Aabb) -> [Vec3A; 2] {
-    let (mut low, mut high) = (placement.translation, placement.translation);
-    for axis in 0..3 {
-        let (a, b) =
-            (placement.matrix3.col(axis) * min[axis], placement.matrix3.col(axis) * max[axis]);
-        (low, high) = (low + a.min(b), high + a.max(b));
-    }
-    [low, high]
+pub(crate) fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
+    ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
+}
+
+/// A bit for each that is surely valid.
+#[inline(always)]
+pub(crate) fn is_valid<L: Lanes>(faces @ &[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
+    is_finite(faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z))
 }
 
 /// The inverse of a placement, if it has one. The determinant of a very large or very small scale

@@ -1,24 +1,24 @@
 //! The index of a space with a handful of entities and no rooms: one list of boxes for all its tables.
 //!
 //! A game may have a hundred thousand such spaces. Each step finds them cold, so what counts is how few
-//! cache lines they take. Most of their tables would not fill a SIMD block, so rows are done one by one.
+//! cache lines they take. Most of their tables would not fill a SIMD block, so rows of several share one.
 
-use glam::{Affine3A, Vec3A};
+use glam::Affine3A;
 use spaces_ecs::__private::Trail;
 use spaces_ecs::{Bookmark, Entity, Parent, Space, Tick};
 
+use super::batch::Batch;
 use super::fixtures::Fixtures;
 use crate::catalog::Catalog;
 use crate::collision::Collider;
 use crate::components::news::{News, is_written};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::geometry::placement::enclose_one;
 use crate::hierarchy::Hierarchy;
 use crate::scene::boxes::resize_snugly;
 
-/// The most boxes, and the most entities with parents.
-const MOST: usize = 32;
+/// The most boxes. An entity with a parent takes a search, and counts as two.
+const MOST: usize = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Few {
@@ -75,7 +75,7 @@ impl Few {
             children += table.column::<Parent>().map_or(0, <[_]>::len);
             colliders += Catalog::<Collider>::rows_in(&table);
             // Collisions follow parents through a full hierarchy.
-            boxes.max(children) <= if was_larger { MOST * 3 / 4 } else { MOST }
+            boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
                 && children.min(colliders) == 0
                 && !Fixtures::covers(&table)
         })
@@ -118,8 +118,7 @@ impl Few {
     #[inline]
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
         let is_moved = !self.children.is_empty() && self.propagate(news);
-        let (mut first, mut sizes) = (0, Vec3A::ZERO);
-        let (mut low, mut high) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
+        let (mut first, mut batch) = (0, Batch::new(&mut self.boxes));
         for (_, table, since) in news.tables() {
             if table.entities().is_empty() {
                 continue;
@@ -128,34 +127,24 @@ impl Few {
             let rows = first..first + bounds.len();
             first = rows.end;
             let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
-            if !(is_written::<Transform>(&table, since)
+            let is_stale = is_written::<Transform>(&table, since)
                 || is_written::<Bounds>(&table, since)
                 || since == Tick::default()
-                || (inherits && is_moved))
-            {
-                for &Aabb { min, max } in &self.boxes[rows] {
-                    (low, high) = (low.min(min.into()), high.max(max.into()));
+                || (inherits && is_moved);
+            if !is_stale {
+                batch.keep(rows);
+            } else if inherits {
+                for (at, bounds) in rows.zip(bounds) {
+                    let world = world_among(&self.children, self.entities[at]);
+                    batch.place(at, &world.expect("every child is listed"), bounds);
                 }
-                continue;
-            }
-            for ((at, transform), Bounds(local)) in rows.zip(transforms).zip(bounds) {
-                let (local_min, local_max) = (Vec3A::from(local.min), Vec3A::from(local.max));
-                if !local_min.cmple(local_max).all() {
-                    return None;
+            } else {
+                for ((at, transform), bounds) in rows.zip(transforms).zip(bounds) {
+                    batch.push(at, transform, bounds);
                 }
-                let world = match inherits {
-                    true => world_among(&self.children, self.entities[at])
-                        .expect("every child is listed"),
-                    false => transform.to_affine(),
-                };
-                let [min, max] = enclose_one(&world, local);
-                self.boxes[at] = Aabb::new(min.into(), max.into());
-                (low, high) = (low.min(min), high.max(max));
-                sizes += (max - min) + (local_max - local_min);
             }
         }
-        // The sum of the sizes is finite only if each is.
-        sizes.is_finite().then(|| Aabb::new(low.into(), high.into()))
+        batch.finish()
     }
 
     /// Passes the transforms down, unless none can have changed. Returns whether it did.

@@ -7,7 +7,9 @@ use crate::catalog::{Footprint, Placing, Rows};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::geometry::placement::{Columns, Turn, compose_turned, enclose, turn};
+use crate::geometry::placement::{
+    Columns, Turn, compose_turned, enclose, is_finite, is_valid, turn,
+};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, Block, bits};
@@ -247,13 +249,7 @@ fn faces<L: Lanes>(bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
     let ([x, y, z], [max_x, max_y, max_z]) =
         (L::gather(bounds, |it| &it.0.min), L::gather(bounds, |it| &it.0.max));
     let faces = [x, y, z, max_x, max_y, max_z];
-    (faces, is_finite(&faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z)))
-}
-
-/// A bit for each box that is surely finite. The sum of its sizes is finite only if each is.
-#[inline(always)]
-fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
-    ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
+    (faces, is_valid(&faces))
 }
 
 /// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.

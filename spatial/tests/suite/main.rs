@@ -4,6 +4,8 @@
 mod collisions;
 #[cfg(feature = "ecs")]
 mod files;
+#[cfg(feature = "ecs")]
+mod forms;
 mod geometry;
 #[cfg(feature = "ecs")]
 mod index;

@@ -3,6 +3,8 @@
 mod building;
 mod cases;
 mod generated;
+#[cfg(feature = "ecs")]
+mod movers;
 mod nesting;
 #[cfg(feature = "ecs")]
 mod spaces;

@@ -1,0 +1,107 @@
+//! Recomputing a short list of boxes whose rows are in several tables, eight at a time.
+
+use std::ops::Range;
+
+use glam::{Affine3A, Vec3A, Vec4};
+
+use crate::components::transform::{Bounds, Transform};
+use crate::geometry::Aabb;
+use crate::geometry::placement::{compose, enclose, is_finite, is_valid};
+use crate::scene::boxes::BLOCK;
+use crate::util::simd::{self, Kernel, Lanes};
+
+/// Every box of the list must be given to it once, in one of three ways.
+pub(super) struct Batch<'a> {
+    boxes: &'a mut [Aabb],
+    /// The rows that wait for a block to fill, with their positions in the list. The lanes from `len` on
+    /// hold earlier rows or defaults.
+    transforms: [&'a Transform; BLOCK],
+    bounds: [&'a Bounds; BLOCK],
+    positions: [usize; BLOCK],
+    len: usize,
+    /// The corners of the box around all so far.
+    low: Vec3A,
+    high: Vec3A,
+    is_valid: bool,
+}
+
+impl<'a> Batch<'a> {
+    #[inline(always)]
+    pub(super) fn new(boxes: &'a mut [Aabb]) -> Self {
+        const POINT: Bounds = Bounds(Aabb::new(glam::Vec3::ZERO, glam::Vec3::ZERO));
+        let (transforms, bounds, positions) =
+            ([&Transform::IDENTITY; BLOCK], [&POINT; BLOCK], [0; BLOCK]);
+        let (low, high) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
+        Self { boxes, transforms, bounds, positions, len: 0, low, high, is_valid: true }
+    }
+
+    /// For boxes that stay as they are.
+    #[inline(always)]
+    pub(super) fn keep(&mut self, positions: Range<usize>) {
+        for &Aabb { min, max } in &self.boxes[positions] {
+            (self.low, self.high) = (self.low.min(min.into()), self.high.max(max.into()));
+        }
+    }
+
+    /// For a row without a parent.
+    #[inline(always)]
+    pub(super) fn push(&mut self, position: usize, transform: &'a Transform, bounds: &'a Bounds) {
+        let lane = self.len % BLOCK;
+        (self.transforms[lane], self.bounds[lane], self.positions[lane]) =
+            (transform, bounds, position);
+        self.len += 1;
+        if self.len == BLOCK {
+            simd::run(&mut *self);
+        }
+    }
+
+    /// For a row whose transform to the world is known.
+    pub(super) fn place(&mut self, position: usize, world: &Affine3A, Bounds(local): &Bounds) {
+        let columns =
+            [world.x_axis, world.y_axis, world.z_axis, world.translation].map(Vec3A::into);
+        let [min, max] =
+            bytemuck::cast(enclose::<f32>(&columns, bytemuck::cast([local.min, local.max])));
+        self.boxes[position] = Aabb::new(min, max);
+        self.is_valid &= local.is_valid() && self.boxes[position].is_valid();
+        self.keep(position..position + 1);
+    }
+
+    /// The box around all, unless one may not be valid.
+    #[inline(always)]
+    pub(super) fn finish(&mut self) -> Option<Aabb> {
+        if self.len > 0 {
+            simd::run(&mut *self);
+        }
+        self.is_valid.then(|| Aabb::new(self.low.into(), self.high.into()))
+    }
+}
+
+/// Does the rows that wait.
+impl Kernel for &mut Batch<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        let Batch { transforms, bounds, .. } = &*self;
+        let mut rotations = [Vec4::ZERO; BLOCK];
+        for (rotation, transform) in rotations.iter_mut().zip(transforms) {
+            *rotation = transform.rotation.into();
+        }
+        let (translation, scale) =
+            (L::gather(transforms, |it| &it.translation), L::gather(transforms, |it| &it.scale));
+        let ([x, y, z], [max_x, max_y, max_z]) =
+            (L::gather(bounds, |it| &it.0.min), L::gather(bounds, |it| &it.0.max));
+        let local = [x, y, z, max_x, max_y, max_z];
+        let world @ [x, y, z, max_x, max_y, max_z] =
+            enclose(&compose(translation, L::transpose(rotations), scale), local);
+        self.is_valid &= is_valid(&local) & is_finite(&world) == u8::MAX;
+
+        let (mins, maxes) =
+            (L::untranspose([x, y, z, z]), L::untranspose([max_x, max_y, max_z, max_z]));
+        for lane in 0..std::mem::take(&mut self.len).min(BLOCK) {
+            let (min, max) = (Vec3A::from_vec4(mins[lane]), Vec3A::from_vec4(maxes[lane]));
+            self.boxes[self.positions[lane]] = Aabb::new(min.into(), max.into());
+            (self.low, self.high) = (self.low.min(min), self.high.max(max));
+        }
+    }
+}
