@@ -17,7 +17,7 @@ use super::simd::Simd;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::storage::{
-    CACHE_LINE, Candidates, Location, Scan, Storage, Table, prefetch, prefetch_bytes,
+    CACHE_LINE, Candidates, HUGE_BLOCK, Location, Scan, Storage, Table, prefetch, prefetch_bytes,
 };
 use crate::util::bits::{Bits, WORD};
 
@@ -31,12 +31,9 @@ const FEW_BYTES: usize = 128;
 const WIDE_ROW: usize = 64;
 
 /// Rows that are not in the cache are done in strips of about this many bytes, and are asked for this many
-/// strips ahead. By itself the processor loses track of them at every page.
+/// strips ahead. By itself the processor loses track of them at every page, unless those are huge.
 const STRIP_BYTES: usize = 2048;
 const STRIPS_AHEAD: usize = 3;
-
-/// Rows with more bytes than this are taken not to be in the cache.
-const MANY_BYTES: usize = 4 << 20;
 
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
@@ -584,7 +581,7 @@ unsafe fn in_strips<'s, D: QueryData>(
     f: &mut impl FnMut(D::Item<'s>),
 ) {
     let row_bytes = row_bytes::<D>(columns).max(4);
-    if row_bytes <= STRIP_BYTES / 8 && (is_cold() || (end - start) * row_bytes > MANY_BYTES) {
+    if row_bytes <= STRIP_BYTES / 8 && is_cold() && (end - start) * row_bytes < HUGE_BLOCK / 2 {
         let strip = (STRIP_BYTES / row_bytes).next_multiple_of(16);
         let prefetch = |first: usize| {
             let count = strip.min(end.saturating_sub(first));

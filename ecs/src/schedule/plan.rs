@@ -377,31 +377,36 @@ impl Plan {
             let _span = tracing::info_span!("system", name = &*label.text).entered();
             caught(|| run(space, &self.shared)).map_err(|message| (last, message))
         } else {
-            let mut pending = needs.commands.then(|| Pending::new(space));
+            let mut pending = Pending::default();
+            if needs.commands {
+                pending.take_memory(space);
+            }
             let now = space.storage.advance_tick(stage.len() as u64);
             // SAFETY: the space is borrowed exclusively, and `push` found no clash in the stage.
             let ran = unsafe {
+                let pending = needs.commands.then_some(&mut pending);
                 match stage.len() {
-                    1 => self.fetch_and_run(space, last, now, split, pending.as_mut()),
-                    _ => self.run_together(space, stage.clone(), now, split, pending.as_mut()),
+                    1 => self.fetch_and_run(space, last, now, split, pending),
+                    _ => self.run_together(space, stage.clone(), now, split, pending),
                 }
             };
             if let Some(extras) = &mut space.extras {
-                extras.channels.iter_mut().for_each(Channel::unlock);
+                for channel in &mut extras.channels {
+                    channel.unlock();
+                }
             }
             if ran.is_ok() {
                 stage
                     .zip(now..)
                     .for_each(|(position, now)| self.systems[position].advance_cursor(space, now));
             }
-            match pending.and_then(|pending| pending.unless_empty(space)) {
-                None => ran,
-                Some(pending) => {
-                    let finish =
-                        || if ran.is_ok() { pending.apply(space) } else { pending.abandon(space) };
-                    let finished = caught(finish).map_err(|message| (last, message));
-                    ran.and(finished)
-                }
+            if pending.is_unused() {
+                ran
+            } else {
+                let finish =
+                    || if ran.is_ok() { pending.apply(space) } else { pending.abandon(space) };
+                let finished = caught(finish).map_err(|message| (last, message));
+                ran.and(finished)
             }
         };
         drain_problems(space, Some(label), sink);
@@ -471,7 +476,7 @@ impl Plan {
 
 impl Planned {
     /// Starts to load what it will need in another space, unless it may well be skipped there.
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, ahead: &mut Ahead<'_>) {
         ahead.advance();
         if let Some(next) = ahead.large.filter(|_| self.system.conditions.is_empty()) {

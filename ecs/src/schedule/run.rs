@@ -21,7 +21,8 @@ use rayon::prelude::*;
 const BASE_WEIGHT: usize = 16;
 /// More batches balance better, and each costs a join.
 const BATCHES_PER_THREAD: usize = 16;
-/// A run that weighs more finds little of each space still in the cache, and so prefetches.
+/// A run that weighs more finds little of each space still in the cache, and so prefetches. At twice
+/// the weight even its long columns are gone from the last level.
 const COLD_WEIGHT: usize = 1 << 17;
 
 /// These systems, in this order, for any number of spaces.
@@ -384,10 +385,11 @@ impl Run<'_> {
             rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
             return;
         }
-        let cold = matches!(self.weights, [_, _, .., total] if *total > COLD_WEIGHT);
+        let total = self.weights[self.weights.len() - 1];
+        let cold = self.weights.len() > 2 && total > COLD_WEIGHT;
         let (mut rest, mut positions) = (spaces, first..);
         while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
-            set_cold(cold);
+            set_cold(cold && total > 2 * COLD_WEIGHT);
             let mut ahead = Ahead::new(if cold { rest } else { &[] });
             // The step may split its work if this one space weighs more than a batch, since it may be the
             // last one still running.

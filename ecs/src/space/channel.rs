@@ -169,10 +169,14 @@ impl Channel {
     #[inline]
     pub(crate) fn unlock(&mut self) {
         if self.log.is_locked() {
-            std::hint::cold_path();
-            let Self { log, .. } = Self::new(self.topic);
-            self.log = RwLock::new(std::mem::replace(self.log.get_mut(), log.into_inner()));
+            self.replace_lock();
         }
+    }
+
+    #[cold]
+    fn replace_lock(&mut self) {
+        let Self { log, .. } = Self::new(self.topic);
+        self.log = RwLock::new(std::mem::replace(self.log.get_mut(), log.into_inner()));
     }
 
     pub(crate) fn send<E: Component>(&mut self, event: E) {

@@ -182,6 +182,7 @@ impl fmt::Debug for Commands<'_> {
 }
 
 /// What one run of a system has asked for.
+#[derive(Default)]
 pub(crate) struct Pending {
     buffer: CommandBuffer,
     promised: Preview,
@@ -193,11 +194,18 @@ impl Pending {
         self.buffer.push(|_| Err(error));
     }
 
-    #[inline]
-    pub(crate) fn new(space: &mut Space) -> Self {
-        let spare = space.extras.as_mut().map(|extras| &mut extras.spare_commands);
-        let spare = spare.filter(|spare| spare.has_memory()).map(std::mem::take);
-        Self { buffer: CommandBuffer(spare.unwrap_or_default()), promised: Preview::default() }
+    /// Borrows the buffer that the space keeps, which [`apply`](Self::apply) gives back.
+    #[inline(always)]
+    pub(crate) fn take_memory(&mut self, space: &mut Space) {
+        if let Some(extras) = space.extras.as_mut().filter(|it| it.spare_commands.has_memory()) {
+            std::mem::swap(&mut self.buffer.0, &mut extras.spare_commands);
+        }
+    }
+
+    /// Whether it has nothing to apply or to give back.
+    #[inline(always)]
+    pub(crate) fn is_unused(&self) -> bool {
+        !self.buffer.0.has_memory() && self.promised.count == 0
     }
 
     /// The promised handles are issued first, before any command can take or free a slot.
@@ -207,21 +215,6 @@ impl Pending {
             space.storage.spawn(());
         }
         self.buffer.run(space);
-        self.recycle(space);
-    }
-
-    /// Gives it back, unless there is nothing to apply or abandon.
-    #[inline(always)]
-    pub(crate) fn unless_empty(self, space: &mut Space) -> Option<Self> {
-        if self.buffer.0.len() + self.promised.count > 0 {
-            return Some(self);
-        }
-        self.recycle(space);
-        None
-    }
-
-    #[inline(always)]
-    fn recycle(self, space: &mut Space) {
         if self.buffer.0.has_memory() {
             space.extras().spare_commands = self.buffer.0;
         }

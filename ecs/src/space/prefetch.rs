@@ -78,7 +78,7 @@ impl Space {
     #[inline]
     pub(crate) fn keep_trail(&mut self, position: usize) {
         let is_due = self.time().step().wrapping_add(position as u64).is_multiple_of(TRAIL_STEPS);
-        if !std::mem::replace(&mut self.summary_mut().has_trail, true) || is_due {
+        if self.summary_mut().take_reshaped() || is_due {
             let trail = self.lay_trail();
             **self.trail.get_or_insert_default() = trail;
         }

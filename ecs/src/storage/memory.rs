@@ -11,7 +11,7 @@ pub(crate) const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Below this, a half-used huge page would be a large share of a block, and a copy of the block
 /// would fit in the cache.
-pub(super) const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
+pub(crate) const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
 /// From this many rows on, every lane starts on a cache line.
 const ALIGNED_ROWS: usize = 256;
 

@@ -43,7 +43,7 @@ pub(crate) use history::Branch;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
 pub use memory::prefetch;
-pub(crate) use memory::{CACHE_LINE, SystemCell, prefetch_all, prefetch_bytes};
+pub(crate) use memory::{CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch_all, prefetch_bytes};
 pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;

@@ -4,7 +4,7 @@
 //! each of many spaces only to find that there is nothing to do. It is no part of the state.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Table;
@@ -21,29 +21,51 @@ pub(crate) struct Tables {
 #[derive(Debug, Default)]
 pub struct Summary {
     extent: [u16; 6],
-    has_extent: AtomicBool,
-    /// Whether the space has nothing that shows beyond its extent. Only rows that come can change that.
-    pub is_confined: bool,
-    /// Whether the space's trail leads to its rows as they are.
-    pub(crate) has_trail: bool,
+    /// Which of the three things below are known. They share a byte, so that one store forgets them all.
+    known: AtomicU8,
 }
+
+const EXTENT: u8 = 1;
+const CONFINED: u8 = 2;
+const TRAIL: u8 = 4;
 
 impl Summary {
     /// What the index has noted, unless it may have something to catch up with.
     #[inline]
     pub fn extent(&self) -> Option<[u16; 6]> {
-        self.has_extent.load(Relaxed).then_some(self.extent)
+        (self.known.load(Relaxed) & EXTENT != 0).then_some(self.extent)
     }
 
     /// For an index that has just caught up.
     #[inline]
     pub fn set_extent(&mut self, extent: [u16; 6]) {
-        (self.extent, *self.has_extent.get_mut()) = (extent, true);
+        self.extent = extent;
+        *self.known.get_mut() |= EXTENT;
     }
 
+    /// Whether the batcher has found nothing that shows beyond the extent, and no row has come since.
+    #[inline]
+    pub fn is_confined(&self) -> bool {
+        self.known.load(Relaxed) & CONFINED != 0
+    }
+
+    /// Says that it has.
+    #[inline]
+    pub fn set_confined(&mut self) {
+        *self.known.get_mut() |= CONFINED;
+    }
+
+    /// Whether rows may have come or gone since this last asked, so that the space's trail is out of date.
+    #[inline]
+    pub(crate) fn take_reshaped(&mut self) -> bool {
+        let known = self.known.get_mut();
+        std::mem::replace(known, *known | TRAIL) & TRAIL == 0
+    }
+
+    /// Forgets the extent. Systems that run side by side may race, but all clear the same bit.
     #[inline(always)]
     pub(crate) fn lapse(&self) {
-        self.has_extent.store(false, Relaxed);
+        self.known.store(self.known.load(Relaxed) & !EXTENT, Relaxed);
     }
 }
 
@@ -70,8 +92,7 @@ impl Deref for Tables {
 impl DerefMut for Tables {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Vec<Table> {
-        let Summary { has_extent, is_confined, has_trail, .. } = &mut self.summary;
-        (*has_extent.get_mut(), *is_confined, *has_trail) = (false, false, false);
+        *self.summary.known.get_mut() = 0;
         &mut self.list
     }
 }

@@ -41,7 +41,7 @@ impl Sights<'_> {
     /// Whether it is plain from a space's summary that nothing of it is wanted.
     #[inline]
     fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
-        let known = extent(space).zip(self.camera).filter(|_| space.summary().is_confined);
+        let known = extent(space).zip(self.camera).filter(|_| space.summary().is_confined());
         known.is_some_and(|(bounds, camera)| {
             let placed = bounds.transformed(placement);
             bounds == Aabb::EMPTY
@@ -184,8 +184,8 @@ impl Job {
         sights: Sights<'_>,
     ) {
         update_index(space);
-        if !space.summary().is_confined {
-            space.summary_mut().is_confined = is_confined(space);
+        if !space.summary().is_confined() && is_confined(space) {
+            space.summary_mut().set_confined();
         }
         let index = space.resource::<SpatialIndex>().expect("it was just updated");
         let mut look = |frustum, purpose| self.look((space, index, placement), frustum, purpose);

@@ -109,7 +109,7 @@ fn a_run_too_large_for_the_cache_indexes_as_a_fresh_update_does() {
         space
     }));
     spaces.push(Space::new("ballast"));
-    spaces[6].spawn_batch([(); 140_000]);
+    spaces[6].spawn_batch([(); 270_000]);
 
     let fly = |mut birds: Query<&mut Transform>| birds.for_each(|it| it.translation *= 1.01);
     let schedule = Schedule::new().with(fly).with(update_index);
