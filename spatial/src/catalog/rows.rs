@@ -6,7 +6,7 @@ use std::ops::Range;
 use spaces_ecs::{Component, Parent, TableView, Tick};
 
 use super::chunk::CHUNK_ROWS;
-use crate::components::news::{News, is_reshaped, is_written};
+use crate::components::news::{News, is_reshaped, is_written, looks_written};
 use crate::components::transform::Transform;
 use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
@@ -121,16 +121,10 @@ impl<'s, S: Footprint> Rows<'s, S> {
         self.reshaped || is_written::<S>(&self.view, self.since)
     }
 
-    /// Whether all rows are to be recomputed, at a glance: a system that writes the first, the last and
-    /// two between has most likely written them all, and recomputing is quicker than making sure.
+    /// Whether all rows are to be recomputed.
     #[inline]
     pub(super) fn look_written(&self) -> bool {
-        let last = self.shapes.len() - 1;
-        let is_written = |row: usize| {
-            let changed = self.view.rows(row..row + 1).changed_since::<Transform>(self.since);
-            changed.is_some_and(|mut rows| rows.all(|changed| changed))
-        };
-        self.since == Tick::default() || [0, last / 3, last / 2, last].into_iter().all(is_written)
+        self.since == Tick::default() || looks_written(&self.view, self.since)
     }
 
     /// For up to 64 rows from the start of a word: a bit for each that may have another box by now.

@@ -2,6 +2,8 @@
 
 use spaces_ecs::{Bookmark, Component, Space, TableView, Tick};
 
+use super::transform::Transform;
+
 #[derive(Clone, Copy)]
 pub(crate) struct News<'s> {
     pub(crate) space: &'s Space,
@@ -36,6 +38,18 @@ pub(crate) fn is_reshaped(table: &TableView<'_>, since: Tick) -> bool {
 #[inline]
 pub(crate) fn is_written<T: Component>(table: &TableView<'_>, since: Tick) -> bool {
     table.changed_since::<T>(since).is_some()
+}
+
+/// Whether all rows' transforms seem to have been written, at a glance: a system that writes the first, the
+/// last and two between has most likely written them all, and recomputing is quicker than making sure.
+#[inline]
+pub(crate) fn looks_written(rows: &TableView<'_>, since: Tick) -> bool {
+    let is_written = |row: usize| {
+        let changed = rows.rows(row..row + 1).changed_since::<Transform>(since);
+        changed.is_some_and(|mut rows| rows.all(|changed| changed))
+    };
+    let last = rows.entities().len().checked_sub(1);
+    last.is_some_and(|last| [0, last / 3, last / 2, last].into_iter().all(is_written))
 }
 
 /// The rows whose `T` was written or added after `since`.

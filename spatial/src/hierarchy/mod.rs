@@ -19,7 +19,7 @@ use spaces_ecs::{Children, Entity, Parent, Space, TableView};
 
 pub(crate) use self::nodes::Node;
 use self::nodes::{Link, Nodes};
-use crate::components::news::{News, changed_rows};
+use crate::components::news::{News, changed_rows, looks_written};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::Transform;
 use crate::nested::Part;
@@ -143,10 +143,18 @@ impl Hierarchy {
         self.nodes.at(index)
     }
 
-    /// Starts to load that node, and those that the next rows most likely have.
-    #[inline(always)]
-    pub(crate) fn prefetch_from(&self, index: u32) {
-        (0..BLOCK).for_each(|ahead| simd::prefetch_after(self.node_at(index), ahead));
+    /// Starts to load the nodes of the entities with these indices.
+    #[inline]
+    pub(crate) fn prefetch_nodes(&self, indices: &[u32]) {
+        let (mut number, mut nodes) = (usize::MAX, &[][..]);
+        for &index in indices {
+            let (segment, lane) = self.nodes.slots[index as usize].split();
+            if segment != number {
+                (number, nodes) = (segment, &self.nodes.segments[segment].nodes);
+                simd::prefetch_after(&self.nodes.segments[segment], 2);
+            }
+            simd::prefetch_after(&nodes[lane], 0);
+        }
     }
 
     /// The node of an entity that has a parent.
@@ -202,8 +210,13 @@ impl Hierarchy {
                 let indices = &self.families[number].indices;
                 let mark = |task: usize| {
                     let rows = task * ROWS_A_TASK..indices.len().min((task + 1) * ROWS_A_TASK);
-                    let written = changed_rows::<Transform>(&table.rows(rows.clone()), since);
-                    self.nodes.mark_dirty(written.map(|row| indices[rows.start + row]));
+                    let (view, indices) = (table.rows(rows.clone()), &indices[rows]);
+                    match looks_written(&view, since) {
+                        true => self.nodes.mark_dirty(indices.iter().copied()),
+                        false => self.nodes.mark_dirty(
+                            changed_rows::<Transform>(&view, since).map(|row| indices[row]),
+                        ),
+                    }
                 };
                 match indices.len().div_ceil(ROWS_A_TASK) {
                     tasks @ 2.. => (0..tasks).into_par_iter().for_each(mark),

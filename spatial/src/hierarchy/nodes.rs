@@ -91,7 +91,7 @@ pub(super) struct Nodes {
     pub(super) segments: Vec<Segment>,
     pub(super) levels: Vec<Level>,
     /// By entity index.
-    slots: Vec<Slot>,
+    pub(super) slots: Vec<Slot>,
     pub(super) has_anchors: bool,
     /// Empty, and kept for its memory.
     pub(super) tasks: Vec<Task>,

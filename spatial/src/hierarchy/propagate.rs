@@ -183,14 +183,10 @@ fn product(parent: &Rows, [first, second, third]: [Vec4; 3]) -> [Vec4; 3] {
     rows
 }
 
-/// A NaN differs from itself, which only costs time. The two zeros differ too, or what a node has would
-/// depend on what it had.
+/// Compares bits, so that a NaN equals itself and the two zeros differ.
 #[inline(always)]
 fn differ(old: &Rows, new: [Vec4; 3]) -> bool {
-    let mut lanes = 0;
-    for (&old, new) in old.iter().zip(new) {
-        let old = Vec4::from(old);
-        lanes |= old.cmpne(new).bitmask() | (old.is_negative_bitmask() ^ new.is_negative_bitmask());
-    }
-    lanes != 0
+    // Most moves change the translation, so that is looked at first.
+    old[0][3].to_bits() != new[0].w.to_bits()
+        || bytemuck::cast::<_, [u128; 3]>(*old) != bytemuck::cast::<_, [u128; 3]>(new)
 }

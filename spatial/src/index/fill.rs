@@ -12,7 +12,7 @@ use crate::geometry::placement::{
 };
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
-use crate::scene::boxes::{BLOCK, Block, bits};
+use crate::scene::boxes::{BLOCK, Block, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
 impl Footprint for Bounds {
@@ -40,9 +40,8 @@ impl Footprint for Bounds {
         match rows.hierarchy {
             Some(hierarchy) => {
                 if word.stale == u64::MAX {
-                    let next =
-                        rows.view.entities().indices()[word.rows.end..].iter().step_by(BLOCK);
-                    next.take(BLOCK).for_each(|&index| hierarchy.prefetch_from(index));
+                    let later = &rows.view.entities().indices()[word.rows.end..];
+                    hierarchy.prefetch_nodes(&later[..later.len().min(WORD)]);
                 }
                 fill(Inherited(hierarchy), indices, bounds, word);
             }

@@ -80,6 +80,8 @@ pub(crate) fn fence() {
 #[inline]
 pub(crate) fn prefetch<T>(values: &[T]) {
     prefetch_after(values, 0);
+    // Unless they start on a cache line, they end in one more.
+    values.last().inspect(|last| prefetch_after(*last, 0));
 }
 
 /// Asks for as much memory as `value` takes, `count` times that far after it.
