@@ -588,16 +588,34 @@ unsafe fn in_strips<'s, D: QueryData>(
             D::addresses(columns, first, &mut |values, size| prefetch_bytes(values, count * size));
         };
         (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
+        // Should `f` panic, all rows count as changed, as they do without strips.
+        let mut unstamped = Unstamped::<D> { columns, rows: start..end };
         while start + STRIPS_AHEAD * strip < end {
             prefetch(start + STRIPS_AHEAD * strip);
+            // Where these rows have come already, memory is free for the next space's.
             Stretch::from_backlog(STRIP_BYTES / 2).prefetch::<{ STRIP_BYTES / 2 / CACHE_LINE }>();
+            unstamped.rows.start += strip;
             // SAFETY: the caller's contract, and the strip is then passed over.
             unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
             start += strip;
         }
+        unstamped.rows.start = end;
     }
     // SAFETY: the caller's contract.
     unsafe { dispatch::<D>(columns, start..end, simd, f) };
+}
+
+/// Rows that [`in_strips`] may write and has not handed out. They are stamped when this is dropped.
+struct Unstamped<'s, D: QueryData> {
+    columns: D::Columns<'s>,
+    rows: Range<usize>,
+}
+
+impl<D: QueryData> Drop for Unstamped<'_, D> {
+    fn drop(&mut self) {
+        // SAFETY: the contract of `in_strips`, and nothing else has these rows.
+        unsafe { D::stamp(self.columns, self.rows.start, self.rows.len()) };
+    }
 }
 
 /// Stamps the rows, and loops over them with the best instructions at hand.

@@ -1,7 +1,7 @@
 //! Loading columns before they are used, in a run whose spaces do not fit in the cache.
 //!
 //! The start of each column of the next space is asked for at once. The rest goes on this thread's
-//! *backlog*, which a system that computes more than it reads can work off as it goes. All of it is only
+//! *backlog*, which loops work off as they go, so that memory is busy while they compute. All of it is only
 //! a hint, so it does no harm that a thread may take on other work meanwhile.
 
 use std::cell::{Cell, RefCell};
@@ -30,8 +30,7 @@ pub struct Stretch {
 }
 
 impl Stretch {
-    /// No memory.
-    pub const NONE: Self = Self { start: std::ptr::null(), len: 0 };
+    const NONE: Self = Self { start: std::ptr::null(), len: 0 };
 
     /// Takes up to this many bytes off the backlog.
     #[inline]

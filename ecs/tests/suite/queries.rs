@@ -183,14 +183,24 @@ fn removals_are_seen_whatever_their_cause() {
 }
 
 #[test]
-fn a_table_too_large_for_the_cache_is_visited_once_in_order_and_stamped() {
-    let mut space = Space::new("crowd");
-    space.spawn_batch((0..400_003).map(|i| (A(i), Tracked(0))));
-    let (before, mut next) = (space.mark(), 0..);
-    space.query::<(&A, &mut Tracked)>().for_each(|(a, tracked)| {
-        assert_eq!(Some(a.0), next.next());
-        tracked.0 += 1;
-    });
-    let changed = space.view_filtered::<&Tracked, Changed<Tracked>>().since(before);
-    assert_eq!(changed.iter().filter(|tracked| tracked.0 == 1).count(), 400_003);
+fn a_run_too_large_for_the_cache_visits_rows_in_order_and_stamps_them_all() {
+    for last in [5002, 2500] {
+        let mut spaces = [5003, 270_000].map(|len| {
+            let mut space = Space::new("crowd");
+            space.spawn_batch((0..len).map(A));
+            space
+        });
+        spaces[0].insert_all::<()>(Tracked(0));
+        let before = spaces[0].mark();
+        let schedule = Schedule::new().with(move |mut all: Query<(&A, &mut Tracked)>| {
+            let mut next = 0..=last;
+            all.for_each(|(a, tracked)| {
+                assert_eq!(Some(a.0), next.next());
+                tracked.0 += 1;
+            });
+        });
+        assert_eq!(schedule.run(&mut spaces, 0.0).is_ok(), last == 5002);
+        let changed = spaces[0].view_filtered::<&Tracked, Changed<Tracked>>().since(before);
+        assert_eq!((changed.count(), changed.iter().map(|it| it.0).sum()), (5003, last + 1));
+    }
 }

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::Affine3A;
 use rayon::prelude::*;
-use spaces_ecs::{Disabled, Entity, Space, TableView};
-use spaces_spatial::{Aabb, Bounds, Found, Frustum, SpatialIndex, Transform, extent, update_index};
+use spaces_ecs::{Disabled, Entity, Space};
+use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
 
 use super::lights;
 use super::run::{Cover, Marks, Placed, RUN_ROWS, Run, job_count};
+use super::sights::{Sights, is_confined, is_indexed, may_show};
 use crate::{
     lighting::{Light, PlacedLight},
     model::Model,
@@ -26,36 +27,6 @@ const AHEAD: usize = 3;
 
 /// Fewer spaces than this are not worth handing to another thread, if each takes one test.
 const TESTS_A_TASK: usize = 2048;
-
-/// What a cull looks for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Sights<'a> {
-    /// With none, everything is visible.
-    pub camera: Option<&'a Frustum>,
-    /// Where shadows that fall into view are cast from, if any are wanted. Walls hide nothing from it.
-    pub casters: Option<&'a Frustum>,
-    pub lights: bool,
-}
-
-impl Sights<'_> {
-    /// Whether it is plain from a space's summary that nothing of it is wanted.
-    #[inline]
-    fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
-        let known = extent(space).zip(self.camera).filter(|_| space.summary().is_confined());
-        known.is_some_and(|(bounds, camera)| {
-            let placed = bounds.transformed(placement);
-            bounds == Aabb::EMPTY
-                || !(may_show(camera, &placed)
-                    || self.casters.is_some_and(|it| may_show(it, &placed)))
-        })
-    }
-}
-
-/// A broken placement passes this test.
-#[inline]
-fn may_show(frustum: &Frustum, placed: &Aabb) -> bool {
-    frustum.intersects(placed) || !placed.is_valid()
-}
 
 #[derive(Default)]
 pub(super) struct Culler {
@@ -302,18 +273,6 @@ impl Job {
             }
         }
     }
-}
-
-/// Whether nothing of a space can show, or shine, beyond the bounds of its index.
-fn is_confined(space: &Space) -> bool {
-    space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
-        table.column::<Light>().is_none()
-            && (table.column::<Model>().is_none() || is_indexed(&table))
-    })
-}
-
-fn is_indexed(table: &TableView<'_>) -> bool {
-    table.column::<Bounds>().is_some() && table.column::<Transform>().is_some()
 }
 
 /// An index tends to find neighbouring rows together, so one atomic write serves many.

@@ -1,6 +1,6 @@
 //! From spaces to a draw list, on all threads of the current rayon pool.
 //!
-//! `cull` marks the visible rows of each table, as `run`s. `sort` is a stable counting sort of those
+//! `cull` marks the rows of each table that are in its `sights`, as `run`s. `sort` is a stable counting sort of those
 //! rows by draw, which writes each instance once, straight to its place. `blend` then orders the
 //! translucent ones by depth.
 //!
@@ -20,6 +20,7 @@ mod kind;
 mod lights;
 mod run;
 mod sift;
+mod sights;
 mod sort;
 mod stage;
 mod styles;
@@ -35,8 +36,9 @@ pub(crate) use self::cascades::{CASCADES, Cascades, MAP_SIDE};
 pub use self::stage::{Stage, Staging};
 use self::{
     contents::Contents,
-    cull::{Culler, Sights},
+    cull::Culler,
     run::{Placed, recycle},
+    sights::Sights,
     sort::Sorter,
 };
 use crate::{assets::Assets, camera::Camera, draw_list::DrawList};

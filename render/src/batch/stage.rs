@@ -10,8 +10,9 @@ use spaces_spatial::{Eye, Frustum};
 use super::{
     cascades::Cascades,
     contents::Contents,
-    cull::{Culler, Sights},
+    cull::Culler,
     run::{Placed, recycle},
+    sights::Sights,
 };
 use crate::{
     assets::{Assets, MissingAsset},

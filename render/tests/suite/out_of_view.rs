@@ -21,7 +21,9 @@ fn shown(stage: &mut Stage, space: &mut Space) -> usize {
     stage.count() + stage.lights().len()
 }
 
-fn bring_by_system(mut heroes: InTurn<(Query<Mut<Transform>, With<Hero>>, Query<&Transform>)>) {
+type Heroes<'s> = Query<'s, Mut<'static, Transform>, With<Hero>>;
+
+fn bring_by_system(mut heroes: InTurn<(Heroes, Query<&Transform>)>) {
     heroes.first().for_each(|mut it| *it = AHEAD);
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spaces_ecs::__private::Trail;
+use spaces_ecs::__private::{Trail, is_cold};
 use spaces_ecs::Entity;
 
 use super::forest::{Forest, Place};
@@ -209,12 +209,11 @@ impl<D: Copy + Default> Chunk<D> {
     }
 
     /// Recomputes the rows that may have changed, and returns how many those are. Without `compare`, they
-    /// all count as changed. If it `is_idle`, nobody is expected to read the boxes while they could be in the cache.
+    /// all count as changed.
     pub(super) fn refresh<S: Footprint<Detail = D>>(
         &mut self,
         rows: &Rows<'_, S>,
         compare: bool,
-        is_idle: bool,
     ) -> usize {
         simd::prefetch(&self.masks);
         let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
@@ -224,7 +223,8 @@ impl<D: Copy + Default> Chunk<D> {
         } else if whole {
             self.common.get_or_insert_with(|| S::common(rows.shapes));
         }
-        let streams = is_idle && whole && len >= 4 * WORD && self.groups.is_none();
+        // In a cold run the boxes would leave the cache before the next update, so they need not enter it.
+        let streams = is_cold() && whole && len >= 4 * WORD && self.groups.is_none();
         let words = self.masks.iter_mut().zip(self.blocks.chunks_mut(BLOCKS_A_WORD));
         for ((masks, blocks), first) in words.zip((0..len).step_by(WORD)) {
             let range = first..len.min(first + WORD);

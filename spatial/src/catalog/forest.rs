@@ -16,9 +16,9 @@ use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// The effort for one row: to gather it, to pack it, and for the whole build.
+/// The effort for one row: to gather it, to pack it into fresh memory, and for a whole build in memory that is kept.
 const GATHER: Effort = 8;
-const PACK: Effort = 24;
+const PACK: Effort = 60;
 pub(super) const BUILD: Effort = 128;
 
 /// Where a forest holds a row.

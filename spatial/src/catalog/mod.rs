@@ -15,7 +15,7 @@ mod search;
 mod tending;
 
 use rayon::prelude::*;
-use spaces_ecs::__private::{Trail, is_cold};
+use spaces_ecs::__private::Trail;
 use spaces_ecs::{Disabled, Entity, TableView};
 
 pub(crate) use self::chunk::CHUNK_ROWS;
@@ -141,10 +141,10 @@ impl<S: Footprint> Catalog<S> {
 
         let mut recomputed = 0;
         if touched > 0 {
-            let (compare, is_idle) = (self.tending.is_some(), is_cold());
+            let compare = self.tending.is_some();
             let refresh = |chunk: &mut Chunk<S::Detail>| {
                 let rows = Rows::<S>::new(news, hierarchy, moves, chunk.table, chunk.first_row);
-                rows.map_or(0, |rows| chunk.refresh(&rows, compare, is_idle))
+                rows.map_or(0, |rows| chunk.refresh(&rows, compare))
             };
             recomputed = match touched > PARALLEL_ABOVE {
                 true => self.chunks.par_iter_mut().with_max_len(4).map(refresh).sum(),

@@ -19,7 +19,7 @@ use crate::catalog::Catalog;
 use crate::components::problem::LeftOut;
 use crate::components::transform::Transform;
 use crate::geometry::Segment;
-use crate::index::{SpatialIndex, update_index, world_transform};
+use crate::index::{SpatialIndex, update_hierarchy, world_transform};
 
 /// Aimed at each of two entities when they start to touch. Hear it with [`Space::observe`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct CollisionEnded {
 }
 
 /// Finds the [`Collider`]s that overlap or touch, and tells both entities of each change. Use it as a
-/// system, after those that move things. It calls [`update_index`] first.
+/// system, after those that move things. It calls [`update_index`](crate::update_index) first.
 ///
 /// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order
 /// of [`Contacts`], which is the same after a fork, a restore or a load.
@@ -62,7 +62,7 @@ pub fn detect_collisions(space: &mut Space) {
     if space.resource::<Contacts>().is_none() && !space.tables().any(in_use) {
         return;
     }
-    update_index(space);
+    update_hierarchy(space);
     let now = space.bookmark();
     let mut search = space.remove_resource::<Search>().unwrap_or_default();
     let mut contacts = space.remove_resource::<Contacts>().unwrap_or_default();

@@ -244,7 +244,12 @@ impl Hierarchy {
         for (number, table, since) in news.tables() {
             let is_new = since == Default::default();
             if let Some(family) = self.families.get_mut(number).filter(|_| is_new) {
-                self.departed.extend(std::mem::take(family).indices);
+                // After a restore most are where they were. They count as arrivals below, which checks their links.
+                let now = if Self::covers(&table) { table.entities().indices() } else { &[] };
+                let before = std::mem::take(family).indices.into_iter().enumerate();
+                self.departed.extend(
+                    before.filter(|(row, index)| now.get(*row) != Some(index)).map(|it| it.1),
+                );
             }
             if !Self::covers(&table) {
                 continue;

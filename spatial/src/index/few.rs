@@ -10,7 +10,6 @@ use spaces_ecs::{Bookmark, Entity, Parent, Space, Tick};
 use super::batch::Batch;
 use super::fixtures::Fixtures;
 use crate::catalog::Catalog;
-use crate::collision::Collider;
 use crate::components::news::{News, is_written};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
@@ -42,9 +41,13 @@ impl Few {
         self.boxes.len()
     }
 
+    pub(super) fn has_children(&self) -> bool {
+        !self.children.is_empty()
+    }
+
     pub(super) fn lay_trail(&self, trail: &mut Trail) {
         trail.add(&*self.boxes);
-        if !self.children.is_empty() {
+        if self.has_children() {
             trail.add(&*self.children);
             trail.add(&*self.entities);
         }
@@ -68,15 +71,13 @@ impl Few {
 
     /// Whether a space is of this kind. One that `was_larger` must be well below the limit, so that it does
     /// not change its kind at every step.
-    pub(super) fn suits(space: &Space, was_larger: bool) -> bool {
-        let (mut boxes, mut children, mut colliders) = (0, 0, 0);
+    pub(super) fn suits(space: &Space, was_larger: bool, needs_hierarchy: bool) -> bool {
+        let (mut boxes, mut children) = (0, 0);
         space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
             boxes += Catalog::<Bounds>::rows_in(&table);
             children += table.column::<Parent>().map_or(0, <[_]>::len);
-            colliders += Catalog::<Collider>::rows_in(&table);
-            // Collisions follow parents through a full hierarchy.
             boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
-                && children.min(colliders) == 0
+                && !(needs_hierarchy && children > 0)
                 && !Fixtures::covers(&table)
         })
     }
@@ -109,7 +110,7 @@ impl Few {
     /// Whether any entity may have another parent by now, where no row has come or gone.
     #[inline]
     pub(super) fn is_relinked(&self, news: News<'_>) -> bool {
-        !self.children.is_empty()
+        self.has_children()
             && news.tables().any(|(_, table, since)| is_written::<Parent>(&table, since))
     }
 
@@ -117,7 +118,7 @@ impl Few {
     /// exchanged. Returns the box around all, unless one may not be valid.
     #[inline]
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
-        let is_moved = !self.children.is_empty() && self.propagate(news);
+        let is_moved = self.has_children() && self.propagate(news);
         let (mut first, mut batch) = (0, Batch::new(&mut self.boxes));
         for (_, table, since) in news.tables() {
             if table.entities().is_empty() {

@@ -15,6 +15,9 @@ use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, Block, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
+/// About as many cache lines as memory delivers while one block is computed.
+const BACKLOG_LINES: usize = 5;
+
 impl Footprint for Bounds {
     /// Here a room counts as its own nearest room.
     type Detail = Anchor;
@@ -196,12 +199,12 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
         let (blocks, around) = (&mut word.blocks[first..][..count], &mut *word.around);
         let (mut valid, mut differs) = ([0; BLOCK], [0; BLOCK]);
         // This is mostly arithmetic, so meanwhile memory can deliver the next space's columns.
-        let mut backlog = Stretch::from_backlog(count * 5 * 64);
+        let mut backlog = Stretch::from_backlog(count * BACKLOG_LINES * 64);
         for at in 0..count {
             if stale[at] == 0 {
                 continue;
             }
-            backlog.prefetch::<5>();
+            backlog.prefetch::<BACKLOG_LINES>();
             let columns = S::finish::<L>(&rows[at], &begun[at]);
             let (mut world, sound) = match common {
                 Some(Aabb { min, max }) => {
@@ -223,7 +226,7 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
                 differs[at] = differing(&world, block);
             }
             if streams {
-                L::stream(world, block);
+                L::stream(world, &mut block.0);
             } else {
                 simd::prefetch_after(block, 6);
                 for (row, lanes) in block.0.iter_mut().zip(world) {

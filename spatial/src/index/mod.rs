@@ -23,6 +23,7 @@ pub use self::answers::Answers;
 use self::contents::Contents;
 use self::few::Few;
 use self::queries::Shortlist;
+pub(crate) use self::update::update_hierarchy;
 pub use self::update::{extent, update_index};
 use crate::components::transform::Transform;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
@@ -74,6 +75,8 @@ pub struct SpatialIndex {
     /// How many tables the space had at the bookmark `seen`.
     tables: usize,
     contents: Option<Box<Contents>>,
+    /// Whether a hierarchy must be kept for any children, even in a small space.
+    needs_hierarchy: bool,
     /// Empty while there are `contents`.
     few: Few,
 }
@@ -81,7 +84,7 @@ pub struct SpatialIndex {
 impl Default for SpatialIndex {
     fn default() -> SpatialIndex {
         let (seen, few, contents) = Default::default();
-        Self { bounds: Aabb::EMPTY, seen, tables: 0, few, contents }
+        Self { bounds: Aabb::EMPTY, seen, tables: 0, needs_hierarchy: false, few, contents }
     }
 }
 

@@ -33,6 +33,15 @@ pub fn update_index(space: &mut Space) {
     }
 }
 
+/// [`update_index`], for a reader of [`SpatialIndex::hierarchy`], which a small space otherwise does without.
+pub(crate) fn update_hierarchy(space: &mut Space) {
+    update_index(space);
+    if space.resource::<SpatialIndex>().is_some_and(|index| index.few.has_children()) {
+        *index_of(space) = SpatialIndex { needs_hierarchy: true, ..SpatialIndex::default() };
+        catch_up(space);
+    }
+}
+
 /// A box around a space's [`SpatialIndex::bounds`], if it is plain that the index is up to date. It is kept
 /// in the space itself, with 16 bits for each coordinate.
 #[inline]
@@ -77,6 +86,7 @@ fn catch_up(space: &mut Space) {
     };
     let seen = std::mem::replace(&mut index.seen, now);
     let recounted = std::mem::replace(&mut index.tables, tables) != tables;
+    let needs_hierarchy = index.needs_hierarchy;
     // The parts are taken out, so that they can be written while the space is read.
     let (mut few, mut contents, mut bounds) =
         (std::mem::take(&mut index.few), index.contents.take(), index.bounds);
@@ -87,7 +97,7 @@ fn catch_up(space: &mut Space) {
         reshaped |= is_reshaped(&table, since);
     }
     let around_few = match reshaped || few.is_relinked(news) {
-        true => Few::suits(space, contents.is_some()).then(|| few.relist(space)),
+        true => Few::suits(space, contents.is_some(), needs_hierarchy).then(|| few.relist(space)),
         false => contents.is_none().then(|| few.refresh(news)),
     };
     match around_few.flatten() {

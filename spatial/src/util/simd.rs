@@ -8,9 +8,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use glam::{Mat4, Vec3, Vec4};
-
-use crate::scene::boxes::Block;
+use glam::{Mat4, Vec4};
 
 /// One float or eight. Implementations inline always, so that they take on their caller's features.
 pub(crate) trait Real:
@@ -34,15 +32,15 @@ pub(crate) trait Lanes: Real {
     /// The three components of a vector in each of eight items.
     #[cfg(feature = "ecs")]
     #[inline(always)]
-    fn gather<T>(items: &[T; 8], vector: fn(&T) -> &Vec3) -> [Self; 3] {
+    fn gather<T>(items: &[T; 8], vector: fn(&T) -> &glam::Vec3) -> [Self; 3] {
         let [x, y, z, _] = Self::transpose(items.each_ref().map(|item| vector(item).extend(0.0)));
         [x, y, z]
     }
-    /// Stores without reading the memory into the cache first. A [`fence`] must follow.
+    /// Stores to aligned rows without reading them into the cache first. Nothing may use them before a [`fence`].
     #[cfg(feature = "ecs")]
     #[inline(always)]
-    fn stream(rows: [Self; 6], block: &mut Block) {
-        block.0 = rows.map(Self::store);
+    fn stream(rows: [Self; 6], to: &mut [[f32; 8]; 6]) {
+        *to = rows.map(Self::store);
     }
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
@@ -67,6 +65,7 @@ pub(crate) fn run<K: Kernel>(kernel: K) -> K::Output {
 }
 
 /// Orders what was [streamed](Lanes::stream) like any other store.
+#[cfg(feature = "ecs")]
 #[inline]
 pub(crate) fn fence() {
     #[cfg(target_arch = "x86_64")]
@@ -296,9 +295,11 @@ mod avx2 {
 
         #[cfg(feature = "ecs")]
         #[inline(always)]
-        fn stream(rows: [Self; 6], block: &mut super::Block) {
-            for (row, lanes) in block.0.iter_mut().zip(rows) {
-                // SAFETY: a `Wide` exists only where AVX2 was detected, and a block's rows are aligned.
+        fn stream(rows: [Self; 6], to: &mut [[f32; 8]; 6]) {
+            assert!(to.as_ptr().cast::<__m256>().is_aligned());
+            for (row, lanes) in to.iter_mut().zip(rows) {
+                // SAFETY: a `Wide` exists only where AVX2 was detected, and the rows are aligned. The
+                // caller fences before they are used.
                 unsafe { _mm256_stream_ps(row.as_mut_ptr(), lanes.0) };
             }
         }
