@@ -22,7 +22,7 @@ use crate::{
 /// What a space costs even when it is empty, in rows.
 const BASE_WEIGHT: usize = 64;
 
-/// A space out of view takes less time than a cache miss, so loading starts this many spaces ahead.
+/// A small space takes less time than a cache miss, so each level of it is asked for this many spaces before the next.
 const AHEAD: usize = 3;
 
 /// Fewer spaces than this are not worth handing to another thread, if each takes one test.

@@ -184,7 +184,7 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     #[inline]
-    pub fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
+    fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
         let placed = &spaces[run.space];
         let table =
             placed.space.table(run.table).expect("the space has not changed since the cull");
@@ -207,7 +207,7 @@ impl<'a> Rows<'a> {
 
     /// Starts to load the first rows.
     #[inline]
-    pub fn prefetch(&self) {
+    fn prefetch(&self) {
         let Range { start, end } = self.run.rows;
         let first = start..end.min(start + ROWS_AHEAD);
         prefetch_after(&self.models[first.clone()], 0);

@@ -65,18 +65,15 @@ impl Job {
             Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
             Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
         };
-        let open = |number: usize| {
-            let run = &marks.runs[number];
-            let (rows, kept) =
-                (Rows::new(run, spaces, marks), kept.map(|kept| (kept, kept.memos(run))));
-            rows.prefetch();
-            kept.inspect(|(_, memos)| prefetch_after(&memos[run.rows.start], 0));
-            (number, rows, kept)
-        };
-        let mut runs = self.runs.clone().map(open).peekable();
-        while let Some((number, rows, kept)) = runs.next() {
-            // The next run loads while this one is worked on.
-            runs.peek();
+        for (number, rows) in self.runs.clone().zip(Rows::of_runs(self.runs.clone(), spaces, marks))
+        {
+            let memos_of = |number: usize| kept.map(|kept| (kept, kept.memos(&marks.runs[number])));
+            // The next run's rows are loading by now, and so should its memos.
+            if let Some(next) = Some(number + 1).filter(|next| self.runs.contains(next)) {
+                memos_of(next)
+                    .inspect(|(_, memos)| prefetch_after(&memos[marks.runs[next].rows.start], 0));
+            }
+            let kept = memos_of(number);
             rows.for_each_placed(
                 #[inline(always)]
                 |row, model, pose| {

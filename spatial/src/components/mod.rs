@@ -3,6 +3,7 @@
 //! They are plain data, which any code may write. So the layers that read them must expect values
 //! that are not valid, leave those entities out, and say so once through `problem`.
 
+pub(crate) mod lanes;
 pub(crate) mod news;
 pub(crate) mod problem;
 pub(crate) mod rooms;

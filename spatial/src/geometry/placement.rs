@@ -10,28 +10,18 @@ use crate::util::simd::{Lanes, Real};
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];
 
-/// The rotation need not be of unit length, as one typed by hand never quite is.
-#[inline(always)]
-pub(crate) fn compose<R: Real>(translation: [R; 3], rotation: [R; 4], scale: [R; 3]) -> Columns<R> {
-    compose_turned(translation, turn(rotation), scale)
-}
-
 /// A quaternion, and two over the square of its length.
 pub(crate) type Turn<R> = [R; 5];
 
-/// The first part of [`compose`], on whose division all the rest waits.
+/// The rotation need not be of unit length, as one typed by hand never quite is. All of [`compose`] waits on
+/// this division.
 #[inline(always)]
 pub(crate) fn turn<R: Real>([x, y, z, w]: [R; 4]) -> Turn<R> {
     [x, y, z, w, R::splat(2.0) / ((x * x + y * y) + (z * z + w * w))]
 }
 
-/// The rest of it.
 #[inline(always)]
-pub(crate) fn compose_turned<R: Real>(
-    translation: [R; 3],
-    turn: Turn<R>,
-    scale: [R; 3],
-) -> Columns<R> {
+pub(crate) fn compose<R: Real>(translation: [R; 3], turn: Turn<R>, scale: [R; 3]) -> Columns<R> {
     let ([x, y, z, w, twice], one) = (turn, R::splat(1.0));
     let (x2, y2, z2) = (x * twice, y * twice, z * twice);
     let (xx, xy, xz, yy, yz, zz) = (x * x2, x * y2, x * z2, y * y2, y * z2, z * z2);

@@ -8,8 +8,8 @@ use spaces_ecs::Space;
 
 use super::Family;
 use super::nodes::{Node, Nodes, Rows, Segment};
+use crate::components::lanes;
 use crate::components::transform::Transform;
-use crate::geometry::placement::compose;
 use crate::scene::boxes::{BLOCK, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
@@ -157,15 +157,11 @@ impl<'a> Pass<'a> {
 /// The three rows of each of eight transforms.
 #[inline(always)]
 fn local_rows<L: Lanes>(transforms: &[&Transform; BLOCK]) -> [[Vec4; BLOCK]; 3] {
-    let mut rotations = [Vec4::ZERO; BLOCK];
-    for (rotation, transform) in rotations.iter_mut().zip(transforms) {
+    for transform in transforms {
         // The rows of the next segments tend to follow.
         simd::prefetch_after(*transform, 2 * WORD);
-        *rotation = transform.rotation.into();
     }
-    let (translation, scale) =
-        (L::gather(transforms, |it| &it.translation), L::gather(transforms, |it| &it.scale));
-    let [x, y, z, w] = compose(translation, L::transpose(rotations), scale);
+    let [x, y, z, w] = lanes::columns::<L>(transforms, lanes::turns(transforms));
     [
         L::untranspose([x[0], y[0], z[0], w[0]]),
         L::untranspose([x[1], y[1], z[1], w[1]]),

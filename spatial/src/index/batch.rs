@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use glam::{Affine3A, Vec3A, Vec4};
+use glam::{Affine3A, Vec3A};
 
+use crate::components::lanes;
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::geometry::placement::{compose, enclose, is_finite, is_valid};
+use crate::geometry::placement::{enclose, is_finite, is_valid};
 use crate::scene::boxes::BLOCK;
 use crate::util::simd::{self, Kernel, Lanes};
 
@@ -83,17 +84,9 @@ impl Kernel for &mut Batch<'_> {
     #[inline(always)]
     fn run<L: Lanes>(self) {
         let Batch { transforms, bounds, .. } = &*self;
-        let mut rotations = [Vec4::ZERO; BLOCK];
-        for (rotation, transform) in rotations.iter_mut().zip(transforms) {
-            *rotation = transform.rotation.into();
-        }
-        let (translation, scale) =
-            (L::gather(transforms, |it| &it.translation), L::gather(transforms, |it| &it.scale));
-        let ([x, y, z], [max_x, max_y, max_z]) =
-            (L::gather(bounds, |it| &it.0.min), L::gather(bounds, |it| &it.0.max));
-        let local = [x, y, z, max_x, max_y, max_z];
+        let local = lanes::faces::<L>(bounds);
         let world @ [x, y, z, max_x, max_y, max_z] =
-            enclose(&compose(translation, L::transpose(rotations), scale), local);
+            enclose(&lanes::columns(transforms, lanes::turns(transforms)), local);
         self.is_valid &= is_valid(&local) & is_finite(&world) == u8::MAX;
 
         let (mins, maxes) =

@@ -43,6 +43,15 @@ impl<F: FnMut(Part, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Opti
 }
 
 impl Indoors<'_> {
+    /// The entity index of the room that a row is, or is below in its hierarchy.
+    #[inline]
+    fn room_above(&self, span: &Span<'_>, lane: usize) -> Option<u32> {
+        self.catalog
+            .detail(span.row(lane))
+            .map(|anchor| anchor.room)
+            .filter(|&room| room != u32::MAX)
+    }
+
     /// The room that a row counts as being in, whatever else its box touches. The bounds of a room's walls
     /// touch all its neighbours, from which the walls cannot be seen.
     #[inline]
@@ -52,19 +61,15 @@ impl Indoors<'_> {
         lane: usize,
         (entity, bounds): &(Entity, Aabb),
     ) -> Option<RoomId> {
-        let anchor =
-            self.catalog.detail(span.row(lane)).filter(|anchor| anchor.room != u32::MAX)?;
-        let room = self.walls.room(anchor.room)?;
-        (anchor.room == entity.index() || self.walls.plan.shape(room).owns(bounds)).then_some(room)
+        let index = self.room_above(span, lane)?;
+        let room = self.walls.room(index)?;
+        (index == entity.index() || self.walls.plan.shape(room).owns(bounds)).then_some(room)
     }
 
     /// Which of some rows in the camera's frustum no wall hides.
     fn sees(&mut self, camera: &Frustum, span: &Span<'_>, rows: u64) -> u64 {
-        let may_be_pinned = |&lane: &usize| {
-            self.catalog.detail(span.row(lane)).is_some_and(|it| it.room != u32::MAX)
-        };
         let pinned = bits(if span.has_details { rows } else { 0 })
-            .filter(may_be_pinned)
+            .filter(|&lane| self.room_above(span, lane).is_some())
             .fold(0, |all, lane| all | 1 << lane);
         let (mut seen, undecided) =
             self.sightlines.sort_out(&self.walls.plan, span.word.blocks, rows & !pinned);

@@ -4,12 +4,11 @@ use glam::Vec4;
 use spaces_ecs::__private::Stretch;
 
 use crate::catalog::{Footprint, Placing, Rows};
+use crate::components::lanes;
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
-use crate::geometry::placement::{
-    Columns, Turn, compose_turned, enclose, is_finite, is_valid, turn,
-};
+use crate::geometry::placement::{Columns, Turn, enclose, is_finite, is_valid};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
 use crate::scene::boxes::{BLOCK, Block, WORD, bits};
@@ -98,17 +97,12 @@ impl Source for Own {
 
     #[inline(always)]
     fn begin<L: Lanes>(self, transforms: &[Transform; BLOCK]) -> Turn<L> {
-        let mut rotations = [Vec4::ZERO; BLOCK];
-        for (rotation, transform) in rotations.iter_mut().zip(transforms) {
-            *rotation = transform.rotation.into();
-        }
-        turn(L::transpose(rotations))
+        lanes::turns(transforms)
     }
 
     #[inline(always)]
     fn finish<L: Lanes>(transforms: &[Transform; BLOCK], turn: &Turn<L>) -> Columns<L> {
-        let translation = L::gather(transforms, |it| &it.translation);
-        compose_turned(translation, *turn, L::gather(transforms, |it| &it.scale))
+        lanes::columns(transforms, *turn)
     }
 }
 
@@ -213,8 +207,10 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
                     (enclose(&columns, faces), u8::MAX)
                 }
                 None => {
-                    let (faces, sound) = faces(&bounds[at]);
-                    (enclose(&columns, faces), sound)
+                    // The transforms need none of this: they were just written, so they are in the cache.
+                    simd::prefetch_after(&bounds[at], 6);
+                    let faces = lanes::faces(&bounds[at]);
+                    (enclose(&columns, faces), is_valid(&faces))
                 }
             };
             valid[at] = u8::MAX;
@@ -241,17 +237,6 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
         word.valid |= u64::from_le_bytes(valid) << (first * BLOCK);
         word.differs |= u64::from_le_bytes(differs) << (first * BLOCK);
     }
-}
-
-/// Eight boxes' minima and maxima, and a bit for each box that is surely valid.
-#[inline(always)]
-fn faces<L: Lanes>(bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
-    // The transforms need none of this: they were just written, so they are in the cache.
-    simd::prefetch_after(bounds, 6);
-    let ([x, y, z], [max_x, max_y, max_z]) =
-        (L::gather(bounds, |it| &it.0.min), L::gather(bounds, |it| &it.0.max));
-    let faces = [x, y, z, max_x, max_y, max_z];
-    (faces, is_valid(&faces))
 }
 
 /// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.

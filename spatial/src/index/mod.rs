@@ -1,8 +1,8 @@
 //! The index of a space: its public face.
 //!
-//! The smallest spaces have a list of a `few` boxes, which a `batch` computes. Any other has `contents`: a catalog of boxes that
-//! `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull` and `queries`
-//! search those. Nothing here hooks into the space: an `update` compares ticks, table by table.
+//! The smallest spaces have a list of a `few` boxes, which a `batch` computes. Any other has `contents`: a
+//! catalog of boxes that `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull`
+//! and `queries` search those. Unless the space's summary still stands, an `update` compares ticks, table by table.
 
 mod answers;
 mod batch;
