@@ -7,7 +7,6 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
@@ -298,12 +297,9 @@ impl DynamicQuery {
             }
         }
         for (ty, kind) in self.terms.iter().filter_map(|&(ty, usage)| Some((ty, usage.ticks()?))) {
-            let ticks = table
-                .ticks_of(ty.id(), ty.is_sparse())
-                .filter(|it| it.latest().load(Relaxed) > since);
-            let Some(ticks) = ticks else { return (0, 0) };
-            let is_recent =
-                |&bit: &usize| ticks.get(kind, word * WORD + bit, ty.is_sparse()) > since;
+            let recent = table.ticks_of(ty.id(), ty.is_sparse()).map(|it| it.after(kind, since));
+            let Some(recent) = recent.filter(|it| it.may_have_any()) else { return (0, 0) };
+            let is_recent = |&bit: &usize| recent.has(word * WORD + bit, ty.is_sparse());
             rows = Bits(rows).filter(is_recent).fold(0, |rows, bit| rows | 1 << bit);
         }
         (rows, cuts)

@@ -12,28 +12,18 @@ use super::access::{assert_no_aliasing, writes_summarised};
 use super::changes::Tick;
 use super::data::{QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
-use super::prefetch::{Stretch, is_cold, prefetch_column};
+use super::prefetch::prefetch_column;
 use super::simd::Simd;
+use super::vectorise::{row_bytes, vectorised};
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{
-    CACHE_LINE, Candidates, HUGE_BLOCK, Location, Scan, Storage, Table, prefetch, prefetch_bytes,
-};
+use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch};
 use crate::util::bits::{Bits, WORD};
-
-/// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would
-/// cost more.
-const FEW_BYTES: usize = 128;
 
 /// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised
 /// anyway. The functions that heavy work calls write them 16 bytes at a time, and a 32-byte read would
 /// stall on those writes.
 const WIDE_ROW: usize = 64;
-
-/// Rows that are not in the cache are done in strips of about this many bytes, and are asked for this many
-/// strips ahead. By itself the processor loses track of them at every page, unless those are huge.
-const STRIP_BYTES: usize = 2048;
-const STRIPS_AHEAD: usize = 3;
 
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
@@ -213,7 +203,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 unsafe fn take<'s, D: QueryData>(columns: D::Columns<'s>, row: usize) -> D::Item<'s> {
     // SAFETY: the caller's contract.
     unsafe {
-        D::raise(columns);
+        D::raise(columns, false);
         D::stamp(columns, row, 1);
         D::item(columns, row)
     }
@@ -310,7 +300,7 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
                 std::hint::cold_path();
                 let rows = self.current.insert(self.cursor.next()?);
                 if Rows::<D, F>::WHOLE {
-                    D::raise(rows.columns);
+                    D::raise(rows.columns, false);
                 }
                 self.left = if rows.may_pass() { rows.len() } else { 0 };
             }
@@ -470,6 +460,20 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         }
     }
 
+    /// Records a write to some rows. Where all rows match, it does so for the whole table: the loops that come
+    /// here, with the other pieces of a parallel one, leave none out.
+    ///
+    /// # Safety
+    /// As for [`QueryData::stamp`].
+    #[inline(always)]
+    unsafe fn record(&self, run: &Range<usize>) {
+        D::raise(self.columns, Self::WHOLE);
+        if !Self::WHOLE {
+            // SAFETY: the caller's contract.
+            unsafe { D::stamp(self.columns, run.start, run.len()) };
+        }
+    }
+
     /// Calls `f` with the slice of each stretch of rows that match.
     #[inline(always)]
     pub(super) fn for_each_slice(mut self, simd: Simd, f: &mut impl FnMut(D::Slice<'s>)) {
@@ -482,8 +486,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         while let Some(run) = self.may_pass().then(|| self.next_run()).flatten() {
             // SAFETY: the rows match and have been passed over, and nothing is sparse.
             let slice = unsafe {
-                D::raise(self.columns);
-                D::stamp(self.columns, run.start, run.len());
+                self.record(&run);
                 D::slice(self.columns, run.start, run.len())
             };
             D::dispatch(
@@ -506,15 +509,18 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         // before it is handed out. Slices are made only where `D` has no sparse part.
         unsafe {
             if Self::WHOLE {
+                self.record(&self.rows);
                 vectorised::<D>(self.columns, self.rows, simd, f);
             } else if !Self::SPARSE {
                 while let Some(run) = self.next_run() {
+                    self.record(&run);
                     vectorised::<D>(self.columns, run, simd, f);
                 }
             } else {
                 for word in self.words() {
                     let (first, present) = (word * WORD, self.present(word));
                     if present.0 == u64::MAX && !D::SPARSE && !F::BY_TICKS {
+                        self.record(&(first..first + WORD));
                         vectorised::<D>(self.columns, first..first + WORD, simd, f);
                         continue;
                     }
@@ -527,132 +533,6 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
             }
         }
     }
-}
-
-/// Calls `f` with the item of each row, in a loop that the optimiser can vectorise.
-///
-/// # Safety
-/// As for [`QueryData::slice`].
-#[inline(always)]
-unsafe fn vectorised<'s, D: QueryData>(
-    columns: D::Columns<'s>,
-    rows: Range<usize>,
-    simd: Simd,
-    f: &mut impl FnMut(D::Item<'s>),
-) {
-    let (len, row_bytes) = (rows.len(), row_bytes::<D>(columns).max(4));
-    // SAFETY: the caller's contract, and each row is taken once.
-    unsafe {
-        D::raise(columns);
-        if len < FEW_BYTES / row_bytes {
-            D::stamp(columns, rows.start, len);
-            let columns = D::unslice(D::slice(columns, rows.start, len));
-            // The optimiser vectorises eight rows at a time, and would do the last seven one by one. So
-            // four of those get a loop of their own.
-            let (eights, fours) = (len & !7, len & !3);
-            for row in 0..eights {
-                f(D::item(columns, row));
-            }
-            if len & 4 != 0 {
-                for row in 0..4 {
-                    f(D::item(columns, eights + row));
-                }
-            }
-            for row in 0..len & 3 {
-                f(D::item(columns, fours + row));
-            }
-        } else if len * row_bytes <= STRIPS_AHEAD * STRIP_BYTES {
-            dispatch::<D>(columns, rows, simd, f);
-        } else {
-            in_strips::<D>(columns, rows, simd, f);
-        }
-    }
-}
-
-/// The part of [`vectorised`] for many rows.
-///
-/// # Safety
-/// As for [`QueryData::slice`].
-#[inline(never)]
-unsafe fn in_strips<'s, D: QueryData>(
-    columns: D::Columns<'s>,
-    Range { mut start, end }: Range<usize>,
-    simd: Simd,
-    f: &mut impl FnMut(D::Item<'s>),
-) {
-    let row_bytes = row_bytes::<D>(columns).max(4);
-    if row_bytes <= STRIP_BYTES / 8 && is_cold() && (end - start) * row_bytes < HUGE_BLOCK / 2 {
-        let strip = (STRIP_BYTES / row_bytes).next_multiple_of(16);
-        let prefetch = |first: usize| {
-            let count = strip.min(end.saturating_sub(first));
-            D::addresses(columns, first, &mut |values, size| prefetch_bytes(values, count * size));
-        };
-        (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
-        // Should `f` panic, all rows count as changed, as they do without strips.
-        let mut unstamped = Unstamped::<D> { columns, rows: start..end };
-        while start + STRIPS_AHEAD * strip < end {
-            prefetch(start + STRIPS_AHEAD * strip);
-            // Where these rows have come already, memory is free for the next space's.
-            Stretch::from_backlog(STRIP_BYTES / 2).prefetch::<{ STRIP_BYTES / 2 / CACHE_LINE }>();
-            unstamped.rows.start += strip;
-            // SAFETY: the caller's contract, and the strip is then passed over.
-            unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
-            start += strip;
-        }
-        unstamped.rows.start = end;
-    }
-    // SAFETY: the caller's contract.
-    unsafe { dispatch::<D>(columns, start..end, simd, f) };
-}
-
-/// Rows that [`in_strips`] may write and has not handed out. They are stamped when this is dropped.
-struct Unstamped<'s, D: QueryData> {
-    columns: D::Columns<'s>,
-    rows: Range<usize>,
-}
-
-impl<D: QueryData> Drop for Unstamped<'_, D> {
-    fn drop(&mut self) {
-        // SAFETY: the contract of `in_strips`, and nothing else has these rows.
-        unsafe { D::stamp(self.columns, self.rows.start, self.rows.len()) };
-    }
-}
-
-/// Stamps the rows, and loops over them with the best instructions at hand.
-///
-/// # Safety
-/// As for [`QueryData::slice`].
-#[inline(always)]
-unsafe fn dispatch<'s, D: QueryData>(
-    columns: D::Columns<'s>,
-    rows: Range<usize>,
-    simd: Simd,
-    f: &mut impl FnMut(D::Item<'s>),
-) {
-    let len = rows.len();
-    // SAFETY: the caller's contract, and each row of the slice is taken once.
-    unsafe {
-        D::stamp(columns, rows.start, len);
-        D::dispatch(
-            D::slice(columns, rows.start, len),
-            simd,
-            f,
-            #[inline(always)]
-            move |slice, f| {
-                let columns = D::unslice(slice);
-                for row in 0..len {
-                    f(D::item(columns, row));
-                }
-            },
-        );
-    }
-}
-
-#[inline(always)]
-fn row_bytes<D: QueryData>(columns: D::Columns<'_>) -> usize {
-    let mut bytes = 0;
-    D::addresses(columns, 0, &mut |_, size| bytes += size);
-    bytes
 }
 
 /// Starts to load the columns that a query will go through.

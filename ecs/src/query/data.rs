@@ -107,6 +107,8 @@ pub struct Stamping<'s> {
     now: u64,
     /// The latest tick of a tracked column, or else that of the table's untracked ones if it keeps one.
     latest: Option<&'s AtomicU64>,
+    /// That of a tracked column that is not sparse.
+    floor: Option<&'s AtomicU64>,
 }
 
 /// What a [`Query`](crate::Query) can fetch.
@@ -179,10 +181,11 @@ pub trait QueryData: Terms {
         u64::MAX
     }
 
-    /// Raises the latest tick of each column that is fetched as `&mut`, ahead of `stamp`.
+    /// Raises the latest tick of each column that is fetched as `&mut`, ahead of `stamp`. With `all`, it records
+    /// a change to every row of the table instead; then no part may be sparse.
     #[doc(hidden)]
     #[inline(always)]
-    fn raise(_: Self::Columns<'_>) {}
+    fn raise(_: Self::Columns<'_>, _all: bool) {}
 
     /// Records a change to whatever is fetched as `&mut` and tracked, in `len` rows.
     ///
@@ -206,8 +209,7 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     unsafe fn item<'s>(columns: Self::Columns<'s>, row: usize) -> Self::Item<'s>;
 
-    /// Lists the address and the size of each of a row's values that is not sparse, and of each tick that
-    /// fetching it writes.
+    /// Lists the address and the size of each of a row's values that is not sparse.
     #[doc(hidden)]
     fn addresses(columns: Self::Columns<'_>, row: usize, visit: &mut impl FnMut(*const u8, usize));
 
@@ -356,8 +358,8 @@ impl<'a, T: Component> QueryData for &'a mut T {
         let mut stamping = Stamping { now, latest, ..Stamping::default() };
         if T::TRACKED {
             let ticks = table.ticks_of(id, T::SPARSE)?;
-            stamping =
-                Stamping { changed: ticks.changed(0, false), now, latest: Some(ticks.latest()) };
+            let (latest, floor) = (Some(ticks.latest()), ticks.floor());
+            stamping = Stamping { changed: ticks.changed(0, false), now, latest, floor };
         }
         Some((Values::find(id, table)?, stamping))
     }
@@ -368,8 +370,9 @@ impl<'a, T: Component> QueryData for &'a mut T {
     }
 
     #[inline(always)]
-    fn raise((_, Stamping { latest, now, .. }): Self::Columns<'_>) {
+    fn raise((_, Stamping { latest, floor, now, .. }): Self::Columns<'_>, all: bool) {
         latest.inspect(|latest| raise(latest, now));
+        floor.filter(|_| all && T::TRACKED).inspect(|floor| raise(floor, now));
     }
 
     #[inline(always)]
@@ -407,14 +410,11 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn addresses(
-        (values, Stamping { changed, .. }): Self::Columns<'_>,
+        (values, _): Self::Columns<'_>,
         row: usize,
         visit: &mut impl FnMut(*const u8, usize),
     ) {
         values.address(row, visit);
-        if T::TRACKED && !T::SPARSE {
-            visit(changed.wrapping_add(row).cast(), size_of::<u64>());
-        }
     }
 }
 
@@ -619,8 +619,8 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
-    fn raise(columns: Self::Columns<'_>) {
-        columns.into_iter().for_each(D::raise);
+    fn raise(columns: Self::Columns<'_>, all: bool) {
+        columns.into_iter().for_each(|columns| D::raise(columns, all));
     }
 
     #[inline(always)]
@@ -712,8 +712,8 @@ macro_rules! tuple_data {
             }
 
             #[inline(always)]
-            fn raise(($($t,)*): Self::Columns<'_>) {
-                $($T::raise($t);)*
+            fn raise(($($t,)*): Self::Columns<'_>, all: bool) {
+                $($T::raise($t, all);)*
             }
 
             #[inline(always)]

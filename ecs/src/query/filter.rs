@@ -5,12 +5,11 @@
 //! late enough. Ticks are read last, because another query may be writing those of the other rows.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::{Term, Terms, Use};
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Requirement, SparseColumn, Table, Ticks};
+use crate::storage::{Recent, Requirement, SparseColumn, Table, Ticks};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
@@ -166,7 +165,7 @@ macro_rules! recency {
         impl<T: Component> QueryFilter for $Filter<T> {
             const BY_TICKS: bool = true;
             type Ids = usize;
-            type Rows<'s> = (Ticks<'s>, u64, Option<&'s SparseColumn>);
+            type Rows<'s> = (Recent<'s>, Option<&'s SparseColumn>);
 
             #[inline(always)]
             fn ids() -> usize {
@@ -181,12 +180,12 @@ macro_rules! recency {
 
             #[inline(always)]
             fn rows(id: usize, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
-                Some((table.ticks_of(id, T::SPARSE)?, since, With::<T>::rows(id, table, since)?))
+                Some((table.ticks_of(id, T::SPARSE)?.after(Ticks::$kind, since), With::<T>::rows(id, table, since)?))
             }
 
             #[inline(always)]
-            fn may_pass((ticks, since, _): Self::Rows<'_>) -> bool {
-                ticks.latest().load(Relaxed) > since
+            fn may_pass((recent, _): Self::Rows<'_>) -> bool {
+                recent.may_have_any()
             }
 
             #[inline(always)]
@@ -195,8 +194,8 @@ macro_rules! recency {
             }
 
             #[inline(always)]
-            fn is_recent((ticks, since, _): Self::Rows<'_>, row: usize) -> bool {
-                ticks.get(Ticks::$kind, row, T::SPARSE) > since
+            fn is_recent((recent, _): Self::Rows<'_>, row: usize) -> bool {
+                recent.has(row, T::SPARSE)
             }
         }
     };

@@ -16,6 +16,7 @@ mod optional;
 mod parallel;
 mod prefetch;
 mod simd;
+mod vectorise;
 mod view;
 
 pub(crate) use access::Access;

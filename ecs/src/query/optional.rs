@@ -113,7 +113,7 @@ impl<T: Component> QueryData for Ref<'_, T> {
 
     #[inline(always)]
     unsafe fn item<'s>((values, ticks, since): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
-        let is_recent = |kind| ticks.get(kind, row, T::SPARSE) > since;
+        let is_recent = |kind| ticks.after(kind, since).has(row, T::SPARSE);
         // SAFETY: the caller's contract.
         let value = unsafe { <&T>::item(values, row) };
         Ref { value, is_added: is_recent(Ticks::ADDED), is_changed: is_recent(Ticks::CHANGED) }
@@ -185,8 +185,8 @@ macro_rules! any_of {
             }
 
             #[inline(always)]
-            fn raise(columns: Self::Columns<'_>) {
-                <$Options>::raise(columns);
+            fn raise(columns: Self::Columns<'_>, all: bool) {
+                <$Options>::raise(columns, all);
             }
 
             #[inline(always)]

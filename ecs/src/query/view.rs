@@ -1,7 +1,6 @@
 //! A table from outside, for subsystems that keep something of their own for each row.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::changes::Tick;
 use super::data::Entities;
@@ -87,8 +86,10 @@ impl<'s> TableView<'s> {
     ) -> Option<impl ExactSizeIterator<Item = bool> + Clone + use<'s, T>> {
         const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
         let ticks = self.table.ticks_of(ComponentType::of::<T>().id(), T::SPARSE)?;
-        let is_later = move |row| ticks.get(Ticks::CHANGED, row, T::SPARSE) > tick.0;
-        (ticks.latest().load(Relaxed) > tick.0).then(|| (self.start..self.end).map(is_later))
+        let recent = ticks.after(Ticks::CHANGED, tick.0);
+        recent
+            .may_have_any()
+            .then(|| (self.start..self.end).map(move |row| recent.has(row, T::SPARSE)))
     }
 }
 

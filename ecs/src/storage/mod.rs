@@ -17,6 +17,7 @@ mod copy;
 mod disabled;
 mod history;
 mod index;
+mod list;
 #[cfg(feature = "save")]
 mod load;
 mod memory;
@@ -31,6 +32,7 @@ mod store;
 mod stored;
 mod table;
 mod tables;
+mod ticks;
 mod tree;
 mod whole_tables;
 
@@ -48,9 +50,10 @@ pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;
 pub use store::Storage;
-pub(crate) use table::raise;
-pub use table::{Table, Ticks};
+pub use table::Table;
 pub use tables::Summary;
+pub(crate) use ticks::raise;
+pub use ticks::{Recent, Ticks};
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
 #[cfg(feature = "save")]

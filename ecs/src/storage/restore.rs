@@ -22,7 +22,7 @@ impl Table {
     /// Whether neither of two tables with the same rows has had a write to a column.
     pub(super) fn has_values_of(&self, other: &Self, column: &Column, parting: u64) -> bool {
         let unwritten = |table: &Self| match column.track {
-            Some(track) => table.latest[track].load(Relaxed) < parting,
+            Some(track) => table.spans[track].latest.load(Relaxed) < parting,
             None => table.is_large() && table.written.load(Relaxed) < parting,
         };
         !column.ty.descriptor().derived && unwritten(self) && unwritten(other)
@@ -59,8 +59,9 @@ impl Table {
         }
         (self.reshaped, self.replaced) = (source.reshaped, source.replaced);
         *self.written.get_mut() = source.written.load(Relaxed);
-        for (mine, theirs) in self.latest.iter_mut().zip(&source.latest) {
-            *mine.get_mut() = theirs.load(Relaxed);
+        for (mine, theirs) in self.spans.iter_mut().zip(&source.spans) {
+            *mine.floor.get_mut() = theirs.floor.load(Relaxed);
+            *mine.latest.get_mut() = theirs.latest.load(Relaxed);
         }
         self.sparse.iter_mut().for_each(|sparse| sparse.reset());
         if let Some(theirs) = source.sparse.as_ref().filter(|_| source.len() > 0) {
@@ -87,14 +88,22 @@ impl Table {
     /// Catches up with a table that has the same rows.
     fn copy_differences(&mut self, source: &Self, parting: u64) {
         let (columns, len) = (&source.archetype().columns, source.len());
+        // The rows that are not copied must keep their ticks under the source's floor.
+        for track in 0..self.spans.len() {
+            if (source.floor(track) + 1..parting).contains(&self.floor(track)) {
+                self.settle(track);
+            }
+        }
         let is_copy = |it: &Column| it.ty.descriptor().bytewise && !it.ty.descriptor().derived;
         for column in columns.iter().filter(|column| is_copy(column)) {
             if self.has_values_of(source, column, parting) {
                 continue;
             }
+            // Unless all rows differ, the ticks tell which.
+            let track = column.track.filter(|&it| self.floor(it).max(source.floor(it)) < parting);
             let differs = |table: &Self, row: usize| {
-                let is_recent = |table: &Self, track| table.ticks(track)[1][row] >= parting;
-                column.track.is_none_or(|track| is_recent(table, track) || is_recent(source, track))
+                let is_recent = |table: &Self, track| table.raw_ticks(track)[1][row] >= parting;
+                track.is_none_or(|track| is_recent(table, track) || is_recent(source, track))
             };
             let mut next = 0;
             while let Some(start) = (next..len).find(|&row| differs(self, row)) {

@@ -9,7 +9,7 @@ use super::memory::{copy_value, prefetch};
 use super::slots::{Location, Slots};
 use super::spawn::adopt_row;
 use super::store::Storage;
-use super::table::raise;
+use super::ticks::raise;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
 
@@ -282,10 +282,13 @@ impl Storage {
                 if let Some(from) = column.track
                     && let Some(to) = target.track(column.id)
                 {
-                    let changed = *source.changed(from).add(at.row);
+                    let changed = source.floor(from).max(*source.changed(from).add(at.row));
+                    if changed < target.floor(to) {
+                        target.settle(to);
+                    }
                     target.added(to).add(row).write(*source.added(from).add(at.row));
                     target.changed(to).add(row).write(changed);
-                    raise(&target.latest[to], changed);
+                    raise(&target.spans[to].latest, changed);
                 }
             }
             let index = *source.index_lane().add(at.row);

@@ -12,7 +12,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::copy_value;
-use super::table::{Run, Ticks};
+use super::table::Run;
+use super::ticks::Ticks;
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};

@@ -355,10 +355,10 @@ impl Storage {
                     return Err("a row's slot leads elsewhere");
                 }
             }
-            for (track, latest) in table.latest.iter().enumerate() {
-                let latest = latest.load(Relaxed);
-                if latest > self.tick
-                    || table.ticks(track).into_iter().flatten().any(|&tick| tick > latest)
+            for (track, span) in table.spans.iter().enumerate() {
+                let latest = span.latest.load(Relaxed);
+                if !(table.floor(track)..=self.tick).contains(&latest)
+                    || table.raw_ticks(track).into_iter().flatten().any(|&tick| tick > latest)
                 {
                     return Err("a tick is later than its column's latest, or than the space");
                 }

@@ -4,7 +4,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::table::{Table, Ticks, raise};
+use super::table::Table;
+use super::ticks::{Ticks, raise};
 use crate::codec::{self, Input, Packer, Shape};
 use crate::component::Component;
 use crate::schema::ComponentType;
@@ -47,7 +48,14 @@ impl Table {
         Some(match self.sparse_column(ty.id()) {
             Some(column) => [Ticks::ADDED, Ticks::CHANGED]
                 .map(|kind| rows.clone().map(|row| column.ticks(row)[kind]).collect()),
-            None => self.ticks(self.track(ty.id())?).map(|lane| lane[rows.clone()].into()),
+            None => {
+                let track = self.track(ty.id())?;
+                let [added, changed] = self.raw_ticks(track).map(|lane| &lane[rows.clone()]);
+                match self.floor(track) {
+                    0 => [added.into(), changed.into()],
+                    floor => [added.into(), changed.iter().map(|&it| it.max(floor)).collect()],
+                }
+            }
         })
     }
 }
@@ -84,7 +92,8 @@ impl<'a> Filling<'a> {
         table.unpoison(rows.clone());
         // SAFETY: there is room.
         unsafe { table.index_lane().add(start).copy_from_nonoverlapping(indices.as_ptr(), count) };
-        (0..table.latest.len()).for_each(|track| table.stamp_added(track, rows.clone(), 0));
+        table.settle_all();
+        (0..table.spans.len()).for_each(|track| table.stamp_added(track, rows.clone(), 0));
         let dense = table.archetype().types().map(|ty| Part { ty, filled: 0, ticks: None });
         let sparse =
             sparse.iter().map(|&ty| Part { ty, filled: 0, ticks: Some(vec![[0; 2]; count]) });
@@ -209,7 +218,7 @@ impl<'a> Filling<'a> {
             let lane = [self.table.added(track), self.table.changed(track)][kind];
             // SAFETY: the new rows are within the capacity, in a table borrowed exclusively.
             rows.for_each(|row| unsafe { lane.add(self.rows.start + row).write(tick) });
-            raise(&self.table.latest[track], tick);
+            raise(&self.table.spans[track].latest, tick);
         }
     }
 
@@ -246,16 +255,18 @@ impl Table {
     /// Appends the rows whose value of a tracked type was added or written after `tick`.
     pub(crate) fn rows_changed_after(&self, ty: ComponentType, tick: u64, rows: &mut Vec<usize>) {
         let ticks = self.ticks_of(ty.id(), ty.is_sparse());
-        if ticks
-            .is_none_or(|ticks| ticks.latest().load(std::sync::atomic::Ordering::Relaxed) <= tick)
-        {
+        if ticks.is_none_or(|ticks| !ticks.after(Ticks::CHANGED, tick).may_have_any()) {
             return;
         }
         if let Some(column) = self.sparse_column(ty.id()) {
             return rows
                 .extend(column.rows().filter(|&row| column.ticks(row)[Ticks::CHANGED] > tick));
         }
-        let [_, changed] = self.ticks(self.track(ty.id()).expect("it has ticks"));
+        let track = self.track(ty.id()).expect("it has ticks");
+        if self.floor(track) > tick {
+            return rows.extend(0..self.len());
+        }
+        let [_, changed] = self.raw_ticks(track);
         let values = self.values(ty.id()).expect("it has a column");
         for (first, ticks) in (0..).step_by(16).zip(changed.chunks(16)) {
             // Ticks are below 2⁶³, so this has its top bit set if any is later. Unlike a comparison, any

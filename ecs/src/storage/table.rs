@@ -14,10 +14,10 @@
 use std::ops::Range;
 use std::slice;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::{Block, copy_value, prefetch, set_poisoned};
 use super::sparse::{SparseColumn, SparseColumns};
+use super::ticks::TickSpan;
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
@@ -38,8 +38,8 @@ pub struct Table {
     /// A tick that no write to an untracked column exceeds, if the table [is large](Self::is_large).
     /// It is not saved.
     pub(super) written: AtomicU64,
-    /// For each tracked component of the archetype, a tick that none of its rows' ticks exceeds.
-    pub(super) latest: Box<[AtomicU64]>,
+    /// For each tracked component of the archetype.
+    pub(super) spans: Box<[TickSpan]>,
 }
 
 /// The values of one type in consecutive rows, which lie side by side in memory.
@@ -51,56 +51,9 @@ pub(super) struct Run {
     pub values: *mut u8,
 }
 
-/// When the values of a tracked type in one table were added and changed.
-#[derive(Clone, Copy)]
-pub struct Ticks<'t> {
-    latest: &'t AtomicU64,
-    /// The added and the changed lane, unless the type is sparse.
-    lanes: [*mut u64; 2],
-    len: usize,
-    sparse: Option<&'t SparseColumn>,
-}
-
-// SAFETY: it stands for a shared borrow of a table.
-unsafe impl Send for Ticks<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Ticks<'_> {}
-
-impl<'t> Ticks<'t> {
-    pub(crate) const ADDED: usize = 0;
-    pub(crate) const CHANGED: usize = 1;
-
-    /// A tick that no row's exceeds. Whoever writes a later one must [`raise`] it.
-    #[inline(always)]
-    pub(crate) fn latest(self) -> &'t AtomicU64 {
-        self.latest
-    }
-
-    /// A row's [added](Self::ADDED) or [changed](Self::CHANGED) tick, or 0 if it has no value.
-    /// `sparse` repeats what [`Table::ticks_of`] was given, as a constant for the optimiser.
-    #[inline(always)]
-    pub(crate) fn get(self, kind: usize, row: usize, sparse: bool) -> u64 {
-        match self.sparse.filter(|_| sparse) {
-            Some(column) => column.ticks(row)[kind],
-            // SAFETY: the lanes are initialised below `len`.
-            None if row < self.len => unsafe { self.lanes[kind].add(row).read() },
-            None => 0,
-        }
-    }
-
-    /// Where the changed tick of a row that has a value is kept.
-    #[inline(always)]
-    pub(crate) fn changed(self, row: usize, sparse: bool) -> *mut u64 {
-        match self.sparse.filter(|_| sparse) {
-            Some(column) => column.changed_cell(row),
-            None => self.lanes[Self::CHANGED].wrapping_add(row),
-        }
-    }
-}
-
 impl Table {
     pub(super) fn new(archetype: &'static Archetype) -> Self {
-        let latest = (0..archetype.tracked).map(|_| AtomicU64::new(0)).collect();
+        let spans = (0..archetype.tracked).map(|_| TickSpan::default()).collect();
         Self {
             block: Block::empty(archetype),
             len: 0,
@@ -108,7 +61,7 @@ impl Table {
             reshaped: 0,
             replaced: 0,
             written: AtomicU64::new(0),
-            latest,
+            spans,
         }
     }
 
@@ -218,18 +171,6 @@ impl Table {
         self.typed_value(row).map(|value| unsafe { &mut *value })
     }
 
-    /// The ticks of the tracked type with this id, unless no row can have one.
-    #[inline(always)]
-    pub(crate) fn ticks_of(&self, id: usize, sparse: bool) -> Option<Ticks<'_>> {
-        if sparse {
-            let (column, lanes) = (self.sparse_column(id)?, [std::ptr::null_mut(); 2]);
-            return Some(Ticks { latest: &column.latest, lanes, len: 0, sparse: Some(column) });
-        }
-        let track = self.track(id)?;
-        let (latest, lanes) = (self.latest.get(track)?, [self.added(track), self.changed(track)]);
-        Some(Ticks { latest, lanes, len: self.len, sparse: None })
-    }
-
     /// Every value in some rows: a run for each column of the archetype, then the sparse ones.
     pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
         assert!(rows.end <= self.len);
@@ -245,9 +186,9 @@ impl Table {
         prefetch(self.block.lane(0));
     }
 
-    /// Adds its latest ticks and, if it has rows, the first `most` bytes of its block.
+    /// Adds its spans of ticks and, if it has rows, the first `most` bytes of its block.
     pub(crate) fn lay_trail(&self, most: usize, trail: &mut Trail) {
-        trail.add(&*self.latest);
+        trail.add(&*self.spans);
         if self.len > 0 {
             trail.add_bytes(
                 self.block.lane(0),
@@ -299,6 +240,12 @@ impl Table {
         self.len = len;
     }
 
+    /// The start of the lane at this offset of the archetype.
+    #[inline(always)]
+    pub(super) fn lane(&self, offset: usize) -> *mut u8 {
+        self.block.lane(offset)
+    }
+
     #[inline(always)]
     pub(super) fn cell(&self, lane: Lane, row: usize) -> *mut u8 {
         self.block.lane(lane.offset).wrapping_add(row * lane.size)
@@ -308,22 +255,6 @@ impl Table {
     #[inline(always)]
     pub(crate) fn values(&self, id: usize) -> Option<*mut u8> {
         self.archetype().offset(id).map(|offset| self.block.lane(offset))
-    }
-
-    /// Which of this table's tracked components has this id, if one has.
-    #[inline(always)]
-    pub(super) fn track(&self, id: usize) -> Option<usize> {
-        self.archetype().track(id)
-    }
-
-    #[inline(always)]
-    pub(super) fn added(&self, track: usize) -> *mut u64 {
-        self.block.lane(self.archetype().ticks_offset + 16 * track).cast()
-    }
-
-    #[inline(always)]
-    pub(crate) fn changed(&self, track: usize) -> *mut u64 {
-        self.block.lane(self.archetype().ticks_offset + 16 * track + 8).cast()
     }
 
     #[inline(always)]
@@ -352,99 +283,6 @@ impl Table {
         let values = self.values(ComponentType::of::<T>().id())?;
         // SAFETY: as in `column`, and the table is borrowed exclusively.
         Some(unsafe { slice::from_raw_parts_mut(values.cast(), self.len) })
-    }
-
-    /// The added and the changed ticks of a tracked component.
-    pub(super) fn ticks(&self, track: usize) -> [&[u64]; 2] {
-        assert!(track < self.latest.len());
-        // SAFETY: the lanes exist, and are initialised below `len`.
-        [self.added(track), self.changed(track)]
-            .map(|lane| unsafe { slice::from_raw_parts(lane, self.len) })
-    }
-
-    /// Records a change to some rows of a tracked component.
-    ///
-    /// # Safety
-    /// The rows are within the capacity, and nobody else is using their ticks of this component.
-    #[inline]
-    unsafe fn stamp(&self, track: usize, rows: Range<usize>, now: u64) {
-        raise(&self.latest[track], now);
-        let changed = self.changed(track);
-        // SAFETY: the caller's contract; indexing `latest` checked `track`.
-        rows.for_each(|row| unsafe { changed.add(row).write(now) });
-    }
-
-    /// Records that a tracked component was added to some rows within the capacity.
-    #[inline]
-    pub(super) fn stamp_added(&mut self, track: usize, rows: Range<usize>, now: u64) {
-        assert!(rows.end <= self.capacity());
-        // SAFETY: within the capacity, and the table is borrowed exclusively.
-        unsafe {
-            self.stamp(track, rows.clone(), now);
-            let added = self.added(track);
-            rows.for_each(|row| added.add(row).write(now));
-        }
-    }
-
-    /// Records that some rows within the capacity are new.
-    #[inline]
-    pub(super) fn stamp_new(&mut self, rows: Range<usize>, now: u64) {
-        self.reshaped = now;
-        (0..self.latest.len()).for_each(|track| self.stamp_added(track, rows.clone(), now));
-    }
-
-    /// Whether writes to untracked columns are recorded, so that a restore can pass over those columns.
-    /// In a small table the record would cost each step more than it saves.
-    #[inline(always)]
-    pub(super) fn is_large(&self) -> bool {
-        self.len >= 64
-    }
-
-    /// The tick to [`raise`] with every write to an untracked column of rows that were there before.
-    #[inline(always)]
-    pub(crate) fn written(&self) -> Option<&AtomicU64> {
-        self.is_large().then_some(&self.written)
-    }
-
-    #[inline(always)]
-    pub(super) fn mark_written(&self, now: u64) {
-        self.written().inspect(|written| raise(written, now));
-    }
-
-    /// Records a write to one row's component, if it has it.
-    #[inline]
-    pub(super) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
-        if !ty.descriptor().tracked {
-            self.mark_written(now);
-        } else if self.value(ty, ty.is_sparse(), row).is_some()
-            && let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
-        {
-            raise(ticks.latest, now);
-            // SAFETY: the row has a value, and the table is borrowed exclusively.
-            unsafe { ticks.changed(row, ty.is_sparse()).write(now) };
-        }
-    }
-
-    /// Where the values of some rows begin, or null unless the first has one. If they are to be
-    /// written, that is recorded. Sparse values lie side by side only within their page of 64 rows.
-    #[inline]
-    pub(super) fn lend(
-        &mut self,
-        ty: ComponentType,
-        rows: Range<usize>,
-        written: Option<u64>,
-    ) -> *mut u8 {
-        let first = self.value(ty, ty.is_sparse(), rows.start).filter(|_| rows.end <= self.len);
-        match first.and(written) {
-            None => {}
-            Some(now) if !ty.descriptor().tracked => self.mark_written(now),
-            Some(now) => match self.track(ty.id()) {
-                // SAFETY: the rows exist, and the table is borrowed exclusively.
-                Some(track) => unsafe { self.stamp(track, rows, now) },
-                None => rows.for_each(|row| self.mark_changed(ty, row, now)),
-            },
-        }
-        first.unwrap_or_default()
     }
 
     /// Makes room for `additional` more rows, or panics.
@@ -661,93 +499,9 @@ impl Table {
     }
 }
 
-/// A *list* is a table of one column whose rows belong to no entity: a resource, or a queue of events.
-/// Being a table, it is copied, remapped, hashed and saved by the same code as components are.
-impl Table {
-    /// An empty list of values of one type. They are in a lane even if the type is sparse.
-    pub(crate) fn list(ty: ComponentType) -> Self {
-        Self::new(Archetype::empty().with(ty))
-    }
-
-    /// The type of a list's values.
-    pub(crate) fn list_type(&self) -> ComponentType {
-        let [column] = &*self.archetype().columns else { panic!("a list has one column") };
-        column.ty
-    }
-
-    fn list_values<T: Component>(&self) -> *mut T {
-        assert!(self.list_type() == ComponentType::of::<T>());
-        self.cell(self.archetype().columns[0].lane, 0).cast()
-    }
-
-    /// Appends to a list of `T`.
-    pub(crate) fn push<T: Component>(&mut self, value: T) {
-        self.reserve(1);
-        let (values, row) = (self.list_values::<T>(), self.len);
-        self.stamp_new(row..row + 1, 0);
-        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
-        unsafe {
-            values.add(row).write(value);
-            self.index_lane().add(row).write(0);
-        }
-        self.len += 1;
-    }
-
-    /// Takes the last value of a list of `T`.
-    pub(crate) fn pop<T: Component>(&mut self) -> Option<T> {
-        let values = self.list_values::<T>();
-        self.len = self.len.checked_sub(1)?;
-        // SAFETY: the row is initialised, and no longer counted.
-        let value = unsafe { values.add(self.len).read() };
-        self.poison(self.len..self.len + 1);
-        Some(value)
-    }
-
-    /// Adds what the first value of a list points to, if its type knows how.
-    pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
-        if let [column] = &*self.archetype().columns
-            && let Some(lay) = column.ty.descriptor().trail.filter(|_| self.len > 0)
-        {
-            // SAFETY: an initialised value of the type, borrowed with the table.
-            unsafe { lay(self.cell(column.lane, 0), trail) };
-        }
-    }
-
-    /// When the first value of a list of a tracked type was last changed.
-    pub(crate) fn first_changed(&self) -> Option<u64> {
-        self.latest.first().and_then(|_| self.ticks(0)[1].first().copied())
-    }
-
-    /// Records a change to the first value of a list, if it has one of a tracked type.
-    #[inline]
-    pub(crate) fn stamp_first(&mut self, now: u64) {
-        if self.len > 0 && !self.latest.is_empty() {
-            self.stamp_added(0, 0..1, now);
-        }
-    }
-
-    /// Drops the first `count` values of a list.
-    pub(crate) fn drop_front(&mut self, count: usize) {
-        let kept = self.len - count;
-        if count > 0 {
-            (0..kept).for_each(|row| self.swap(row, row + count));
-            self.truncate(kept);
-        }
-    }
-}
-
 impl Drop for Table {
     fn drop(&mut self) {
         self.truncate(0);
-    }
-}
-
-/// Raises the latest tick of a column. It writes only if it must, since the threads of a parallel
-/// query would otherwise take the cache line from each other at every row.
-#[inline(always)]
-pub(crate) fn raise(latest: &AtomicU64, tick: u64) {
-    if latest.load(Relaxed) < tick {
-        latest.store(tick, Relaxed);
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::bundle::Bundle;
 use super::slots::Location;
 use super::store::Storage;
-use super::table::{Table, raise};
+use super::table::Table;
+use super::ticks::raise;
 use crate::schema::Lane;
 use crate::util::unwind::HeldPanic;
 
@@ -22,6 +23,8 @@ impl Storage {
             return;
         }
         let [source, target] = self.tables.get_disjoint_mut([from, to]).expect("two tables");
+        source.settle_all();
+        target.settle_all();
         let whole = target.can_take_block(source);
         if whole {
             target.take_block(source, count)
@@ -57,6 +60,8 @@ impl Storage {
         let keeps = B::removed_from(had);
         let to = self.table_for(keeps);
         let Ok([source, target]) = self.tables.get_disjoint_mut([from, to]) else { return };
+        source.settle_all();
+        target.settle_all();
         let (lost, count) =
             (had.columns.iter().filter(|column| !keeps.has(column.ty)), source.len());
         let whole = target.can_take_block(source)
@@ -115,7 +120,7 @@ impl Storage {
         self.slots.relocate_many(Location { table: to, row: start }, &target.indices()[start..]);
         for column in &source.archetype().columns {
             if let (Some(from), Some(to)) = (column.track, target.track(column.id)) {
-                raise(&target.latest[to], source.latest[from].load(Relaxed));
+                raise(&target.spans[to].latest, source.spans[from].latest.load(Relaxed));
             }
         }
         if let Some(sparse) = &mut source.sparse {

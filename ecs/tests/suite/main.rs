@@ -34,4 +34,5 @@ mod soak;
 mod soundness;
 mod sparse;
 mod tree;
+mod whole_columns;
 mod whole_tables;

@@ -32,6 +32,7 @@ const WRITES: &[fn(&mut Space, [Entity; 2], u32)] = &[
     |space, [a, _], n| _ = space.get_mut::<Seen>(a).map(|it| it.0.push(n)),
     |space, both, n| _ = space.get_many_mut::<A, 2>(both).map(|[a, b]| (a.0, b.0) = (n, n)),
     |space, _, n| space.query::<&mut B>().for_each(|it| it.0 += n),
+    |space, _, n| space.query_filtered::<&mut Tracked, With<B>>().for_each(|it| it.0 += n),
     |space, _, n| space.query::<(&mut A, &B)>().par_for_each(|(it, _)| it.0 += n),
     |space, _, n| space.query::<&mut A>().for_each_slice(|all| all[0].0 = n),
     |space, _, n| space.query::<Option<&mut B>>().iter_mut().flatten().for_each(|it| it.0 = n),

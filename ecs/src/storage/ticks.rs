@@ -1,0 +1,259 @@
+//! When the values in a table were added and changed.
+//!
+//! Each tracked column has a lane of added ticks and one of changed ticks. Most writes are loops over a whole
+//! column, so those raise its *floor* and leave the lane alone: a row's changed tick is the later of the two.
+//! Before a row with an earlier tick joins the table, the floor is *settled* into the lane.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::sparse::SparseColumn;
+use super::table::Table;
+use crate::schema::ComponentType;
+
+/// What holds for all rows of a tracked column.
+#[derive(Default)]
+pub(super) struct TickSpan {
+    /// Every row was changed at this tick or later, whatever the lane says.
+    pub floor: AtomicU64,
+    /// No row's ticks exceed this.
+    pub latest: AtomicU64,
+}
+
+/// When the values of a tracked type in one table were added and changed.
+#[derive(Clone, Copy)]
+pub struct Ticks<'t> {
+    latest: &'t AtomicU64,
+    /// Unless the type is sparse: its floor, and the added and the changed lane.
+    floor: Option<&'t AtomicU64>,
+    lanes: [*mut u64; 2],
+    len: usize,
+    sparse: Option<&'t SparseColumn>,
+}
+
+/// Tells which rows have a tick later than some given one.
+#[derive(Clone, Copy)]
+pub struct Recent<'t> {
+    since: u64,
+    /// Whether the floor says that all have.
+    all: bool,
+    kind: usize,
+    ticks: Ticks<'t>,
+}
+
+// SAFETY: it stands for a shared borrow of a table.
+unsafe impl Send for Ticks<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Ticks<'_> {}
+
+impl<'t> Ticks<'t> {
+    pub(crate) const ADDED: usize = 0;
+    pub(crate) const CHANGED: usize = 1;
+
+    /// A tick that no row's exceeds. Whoever writes a later one must [`raise`] it.
+    #[inline(always)]
+    pub(crate) fn latest(self) -> &'t AtomicU64 {
+        self.latest
+    }
+
+    /// To [`raise`] this, and the latest tick, records a write to every row.
+    #[inline(always)]
+    pub(crate) fn floor(self) -> Option<&'t AtomicU64> {
+        self.floor
+    }
+
+    /// Where the changed tick of a row that has a value is kept. `sparse` repeats what [`Table::ticks_of`] was
+    /// given, as a constant for the optimiser.
+    #[inline(always)]
+    pub(crate) fn changed(self, row: usize, sparse: bool) -> *mut u64 {
+        match self.sparse.filter(|_| sparse) {
+            Some(column) => column.changed_cell(row),
+            None => self.lanes[Self::CHANGED].wrapping_add(row),
+        }
+    }
+
+    /// The rows that were [added](Self::ADDED) or [changed](Self::CHANGED) after `since`.
+    #[inline(always)]
+    pub(crate) fn after(self, kind: usize, since: u64) -> Recent<'t> {
+        let all = kind == Self::CHANGED && self.floor.is_some_and(|it| it.load(Relaxed) > since);
+        Recent { since, all, kind, ticks: self }
+    }
+}
+
+impl Recent<'_> {
+    /// False if it is certain that there is no such row.
+    #[inline(always)]
+    pub(crate) fn may_have_any(self) -> bool {
+        self.ticks.latest.load(Relaxed) > self.since
+    }
+
+    /// Whether a row is among them. `sparse` is as for [`Ticks::changed`].
+    #[inline(always)]
+    pub(crate) fn has(self, row: usize, sparse: bool) -> bool {
+        let Self { since, all, kind, ticks } = self;
+        match ticks.sparse.filter(|_| sparse) {
+            Some(column) => column.ticks(row)[kind] > since,
+            None if row >= ticks.len => false,
+            // SAFETY: the lanes are initialised below `len`.
+            None => all || unsafe { ticks.lanes[kind].add(row).read() } > since,
+        }
+    }
+}
+
+impl Table {
+    /// The ticks of the tracked type with this id, unless no row can have one.
+    #[inline(always)]
+    pub(crate) fn ticks_of(&self, id: usize, sparse: bool) -> Option<Ticks<'_>> {
+        if sparse {
+            let (column, lanes) = (self.sparse_column(id)?, [std::ptr::null_mut(); 2]);
+            let latest = &column.latest;
+            return Some(Ticks { latest, floor: None, lanes, len: 0, sparse: Some(column) });
+        }
+        let track = self.track(id)?;
+        let TickSpan { floor, latest } = self.spans.get(track)?;
+        let lanes = [self.added(track), self.changed(track)];
+        Some(Ticks { latest, floor: Some(floor), lanes, len: self.len(), sparse: None })
+    }
+
+    /// Which of this table's tracked components has this id, if one has.
+    #[inline(always)]
+    pub(super) fn track(&self, id: usize) -> Option<usize> {
+        self.archetype().track(id)
+    }
+
+    #[inline(always)]
+    pub(super) fn added(&self, track: usize) -> *mut u64 {
+        self.lane(self.archetype().ticks_offset + 16 * track).cast()
+    }
+
+    #[inline(always)]
+    pub(crate) fn changed(&self, track: usize) -> *mut u64 {
+        self.lane(self.archetype().ticks_offset + 16 * track + 8).cast()
+    }
+
+    #[inline(always)]
+    pub(super) fn floor(&self, track: usize) -> u64 {
+        self.spans[track].floor.load(Relaxed)
+    }
+
+    /// Writes a column's floor into its lane, and lowers it to nothing.
+    #[cold]
+    pub(super) fn settle(&mut self, track: usize) {
+        let floor = std::mem::take(self.spans[track].floor.get_mut());
+        if floor > 0 {
+            // SAFETY: the lane is initialised below `len`, and the table is borrowed exclusively.
+            let lane = unsafe { slice::from_raw_parts_mut(self.changed(track), self.len()) };
+            lane.iter_mut().for_each(|tick| *tick = floor.max(*tick));
+        }
+    }
+
+    /// For ticks that are about to be copied from or to the lanes by their bytes.
+    pub(super) fn settle_all(&mut self) {
+        (0..self.spans.len()).for_each(|track| self.settle(track));
+    }
+
+    /// The lanes of a tracked component. The changed ticks do not take in the floor.
+    pub(super) fn raw_ticks(&self, track: usize) -> [&[u64]; 2] {
+        assert!(track < self.spans.len());
+        // SAFETY: the lanes exist, and are initialised below `len`.
+        [self.added(track), self.changed(track)]
+            .map(|lane| unsafe { slice::from_raw_parts(lane, self.len()) })
+    }
+
+    /// Records a change to some rows of a tracked component.
+    ///
+    /// # Safety
+    /// The rows are within the capacity, and nobody else is using their ticks of this component.
+    #[inline]
+    unsafe fn stamp(&self, track: usize, rows: Range<usize>, now: u64) {
+        raise(&self.spans[track].latest, now);
+        let changed = self.changed(track);
+        // SAFETY: the caller's contract; indexing `spans` checked `track`.
+        rows.for_each(|row| unsafe { changed.add(row).write(now) });
+    }
+
+    /// Records that a tracked component was added to some rows within the capacity.
+    #[inline]
+    pub(super) fn stamp_added(&mut self, track: usize, rows: Range<usize>, now: u64) {
+        assert!(rows.end <= self.capacity());
+        // SAFETY: within the capacity, and the table is borrowed exclusively.
+        unsafe {
+            self.stamp(track, rows.clone(), now);
+            let added = self.added(track);
+            rows.for_each(|row| added.add(row).write(now));
+        }
+    }
+
+    /// Records that some rows within the capacity are new.
+    #[inline]
+    pub(super) fn stamp_new(&mut self, rows: Range<usize>, now: u64) {
+        self.reshaped = now;
+        (0..self.spans.len()).for_each(|track| self.stamp_added(track, rows.clone(), now));
+    }
+
+    /// Whether writes to untracked columns are recorded, so that a restore can pass over those columns.
+    /// In a small table the record would cost each step more than it saves.
+    #[inline(always)]
+    pub(super) fn is_large(&self) -> bool {
+        self.len() >= 64
+    }
+
+    /// The tick to [`raise`] with every write to an untracked column of rows that were there before.
+    #[inline(always)]
+    pub(crate) fn written(&self) -> Option<&AtomicU64> {
+        self.is_large().then_some(&self.written)
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_written(&self, now: u64) {
+        self.written().inspect(|written| raise(written, now));
+    }
+
+    /// Records a write to one row's component, if it has it.
+    #[inline]
+    pub(super) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
+        if !ty.descriptor().tracked {
+            self.mark_written(now);
+        } else if self.value(ty, ty.is_sparse(), row).is_some()
+            && let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
+        {
+            raise(ticks.latest, now);
+            // SAFETY: the row has a value, and the table is borrowed exclusively.
+            unsafe { ticks.changed(row, ty.is_sparse()).write(now) };
+        }
+    }
+
+    /// Where the values of some rows begin, or null unless the first has one. If they are to be
+    /// written, that is recorded. Sparse values lie side by side only within their page of 64 rows.
+    #[inline]
+    pub(super) fn lend(
+        &mut self,
+        ty: ComponentType,
+        rows: Range<usize>,
+        written: Option<u64>,
+    ) -> *mut u8 {
+        let first = self.value(ty, ty.is_sparse(), rows.start).filter(|_| rows.end <= self.len());
+        match first.and(written) {
+            None => {}
+            Some(now) if !ty.descriptor().tracked => self.mark_written(now),
+            Some(now) => match self.track(ty.id()) {
+                // SAFETY: the rows exist, and the table is borrowed exclusively.
+                Some(track) => unsafe { self.stamp(track, rows, now) },
+                None => rows.for_each(|row| self.mark_changed(ty, row, now)),
+            },
+        }
+        first.unwrap_or_default()
+    }
+}
+
+/// Raises a tick of a whole column. It writes only if it must, since the threads of a parallel
+/// query would otherwise take the cache line from each other at every row.
+#[inline(always)]
+pub(crate) fn raise(latest: &AtomicU64, tick: u64) {
+    if latest.load(Relaxed) < tick {
+        latest.store(tick, Relaxed);
+    }
+}
