@@ -17,7 +17,8 @@ use super::simd::Simd;
 use super::vectorise::{row_bytes, vectorised};
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::storage::{Candidates, Location, Scan, Storage, Table, prefetch};
+use crate::schema::Archetype;
+use crate::storage::{Candidates, Location, Requirement, Scan, Storage, Table, prefetch};
 use crate::util::bits::{Bits, WORD};
 
 /// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised
@@ -131,6 +132,24 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     pub(crate) fn cursor(self) -> Cursor<'s, D, F> {
         Cursor { scan: self.scope.storage.scan(), query: self }
+    }
+
+    /// Bits that the signature of every table with matching rows has. Sparse components are in none.
+    #[inline(always)]
+    fn signature(&self) -> u64 {
+        let mut bits = 0;
+        let mut add = |requirement| {
+            if let Requirement::With(id) = requirement {
+                bits |= Archetype::bit(id);
+            }
+        };
+        if !D::SPARSE {
+            D::requirements(self.data, &mut add);
+        }
+        if !F::SPARSE {
+            F::requirements(self.filter, &mut add);
+        }
+        bits
     }
 
     /// The columns of a table that has those that the query needs.
@@ -263,9 +282,10 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let Query { scope: Scope { storage, .. }, data, filter, .. } = self.query;
+        let needed = self.query.signature();
         loop {
             let ask_index = move |start| Self::ask_index(storage, data, filter, start);
-            let table = self.scan.next(storage, ask_index)?;
+            let table = self.scan.next(storage, needed, ask_index)?;
             if let Some((columns, filter)) = self.query.columns(table) {
                 return Some(Rows { columns, filter, rows: 0..table.len(), table });
             }

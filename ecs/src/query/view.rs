@@ -77,6 +77,13 @@ impl<'s> TableView<'s> {
         self.table.reshaped() > tick.0
     }
 
+    /// Whether any tracked component that is not sparse was added or written since `tick`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn written_since(&self, tick: Tick) -> bool {
+        self.table.latest() > tick.0
+    }
+
     /// For each row, whether its `T` was added or written since `tick`. It is `None`, at the cost
     /// of one comparison, if the column was not touched or there is none.
     #[inline]

@@ -49,7 +49,7 @@ impl Space {
         let (storage, mut found) = (&self.storage, Vec::new());
         let (mut scan, sparse) = (storage.scan(), types.iter().filter(|ty| ty.is_sparse()));
         while let Some(table) =
-            scan.next(storage, |start| storage.indexed_tables(start, &requirements))
+            scan.next(storage, 0, |start| storage.indexed_tables(start, &requirements))
         {
             if types.iter().all(|&ty| table.holds(ty))
                 && (even_disabled || !table.archetype().disabled)

@@ -18,7 +18,7 @@ use super::plugin::Setup;
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::query::Scope;
-use crate::space::{Ahead, Channel, Listed, Pending, ReaderList, Space, Topic};
+use crate::space::{Ahead, Listed, Pending, ReaderList, Space, Topic};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
 
@@ -49,6 +49,8 @@ pub(super) struct Plan {
 struct Planned {
     system: System,
     reads_ticks: bool,
+    /// Whether it sends or reads events.
+    has_channels: bool,
     /// Its position among the plan's `readers`, if it reads events or changes, or awaits a state.
     reader: Option<usize>,
 }
@@ -154,7 +156,8 @@ impl Plan {
             }
             _ => None,
         });
-        self.systems.push(Planned { system, reads_ticks, reader });
+        let has_channels = reads_events || !needs.writes.is_empty();
+        self.systems.push(Planned { system, reads_ticks, has_channels, reader });
     }
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
@@ -176,7 +179,9 @@ impl Plan {
         self.run_systems(space, ahead, split, sink);
         if !space.channels().is_empty() {
             let tidy = || {
-                space.extras().channels.iter_mut().for_each(Channel::tidy);
+                for channel in &mut space.extras().channels {
+                    channel.tidy();
+                }
                 space.close_idle_channels();
             };
             if let Err(message) = caught(tidy) {
@@ -327,10 +332,14 @@ impl Plan {
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
     #[inline(always)]
     fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
-        if (reader.is_none() && system.needs.writes.is_empty()) || !system.applies(space) {
+        let is_ready = |reader| space.is_reading(&self.readers, reader);
+        if (system.needs.writes.is_empty() && reader.is_none_or(is_ready)) || !system.applies(space)
+        {
             return;
         }
-        system.needs.writes.iter().for_each(|&topic| _ = space.open_channel(topic));
+        for &topic in &system.needs.writes {
+            space.open_channel(topic);
+        }
         if let Some(reader) = reader.filter(|&reader| !space.has_joined(&self.readers, reader)) {
             space.join(&self.readers, reader);
         }
@@ -361,7 +370,9 @@ impl Plan {
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
         let (first, last) = (stage.start, stage.end - 1);
-        self.systems[stage.clone()].iter().for_each(|planned| self.open_channels(space, planned));
+        for position in stage.clone() {
+            self.open_channels(space, &self.systems[position]);
+        }
         let System { conditions, .. } = &self.systems[first].system;
         let is_due = || self.systems[first].system.is_due(space);
         if !conditions.is_empty() && !caught(is_due).map_err(|message| (first, message))? {
@@ -390,15 +401,9 @@ impl Plan {
                     _ => self.run_together(space, stage.clone(), now, split, pending),
                 }
             };
-            if let Some(extras) = &mut space.extras {
-                for channel in &mut extras.channels {
-                    channel.unlock();
-                }
-            }
-            if ran.is_ok() {
-                stage
-                    .zip(now..)
-                    .for_each(|(position, now)| self.systems[position].advance_cursor(space, now));
+            for position in stage.clone() {
+                let now = now + (position - stage.start) as u64;
+                self.systems[position].finish(space, ran.is_ok().then_some(now));
             }
             if pending.is_unused() {
                 ran
@@ -485,12 +490,20 @@ impl Planned {
     }
 
     /// The tick after which its change filters pass.
+    #[inline(always)]
     fn last_run(&self, space: &Space) -> u64 {
         if self.reads_ticks { space.cursor(&self.system.label) } else { 0 }
     }
 
-    fn advance_cursor(&self, space: &mut Space, now: u64) {
-        if self.reads_ticks && self.system.applies(space) {
+    /// Takes the tick that it ran at, unless its stage has panicked.
+    #[inline(always)]
+    fn finish(&self, space: &mut Space, now: Option<u64>) {
+        if let Some(extras) = space.extras.as_mut().filter(|_| self.has_channels) {
+            for channel in &mut extras.channels {
+                channel.unlock();
+            }
+        }
+        if let Some(now) = now.filter(|_| self.reads_ticks && self.system.applies(space)) {
             space.set_cursor(&self.system.label, now);
         }
     }

@@ -35,6 +35,8 @@ pub(crate) struct Column {
 
 /// A set of component types. There is one for each set, so its address is its identity.
 pub struct Archetype {
+    /// The [bits](Self::bit) of all its components.
+    pub(crate) signature: u64,
     /// By component id, the offset of each one's lane.
     offsets: IdMap,
     /// By component id, each tracked component's position among the tracked ones. `None` if none is tracked.
@@ -77,6 +79,12 @@ impl Archetype {
         let empty = &*Box::leak(Box::new(Self::new(0, &[], catalogue)));
         catalogue.lock().unwrap_or_else(PoisonError::into_inner).insert(Box::default(), empty);
         empty
+    }
+
+    /// A component's bit in a signature. Several share one, so only a bit that is missing tells anything.
+    #[inline(always)]
+    pub(crate) fn bit(id: usize) -> u64 {
+        1 << (id % 64)
     }
 
     #[inline(always)]
@@ -187,6 +195,7 @@ impl Archetype {
         let tracks = columns.iter().filter_map(|column| Some((column.id, column.track? as u32)));
 
         Self {
+            signature: columns.iter().fold(0, |all, column| all | Self::bit(column.id)),
             offsets: IdMap::new(
                 columns.iter().map(|column| (column.id, column.lane.offset as u32)),
             ),

@@ -61,15 +61,12 @@ impl<'a> Ahead<'a> {
     /// Asks for one system's share.
     #[inline(always)]
     pub(crate) fn advance(&mut self) {
-        for _ in 0..LINES_A_TURN {
-            let Some(line) = self.lines.next() else { return };
-            prefetch(line);
-        }
+        self.lines.visit(LINES_A_TURN, prefetch);
     }
 
     #[inline]
-    pub(crate) fn finish(self) {
-        self.lines.for_each(prefetch);
+    pub(crate) fn finish(mut self) {
+        self.lines.visit(usize::MAX, prefetch);
     }
 }
 
@@ -128,7 +125,7 @@ impl Space {
             }
             _ => {
                 self.resource::<T>().into_iter().for_each(prefetch_all);
-                trail.into_iter().flat_map(Trail::lines).for_each(prefetch);
+                trail.into_iter().for_each(|trail| trail.lines().visit(usize::MAX, prefetch));
             }
         }
     }

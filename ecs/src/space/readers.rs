@@ -154,6 +154,18 @@ impl Space {
         all.any(|it| Arc::ptr_eq(&it.list, list) && it.has_joined(reader))
     }
 
+    /// Whether a reader has joined, and has its place in every channel that there is for it.
+    #[inline]
+    pub(crate) fn is_reading(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
+        let Listed { label, topics, .. } = &list.readers[reader];
+        for channel in self.channels() {
+            if topics.contains(&channel.topic) && channel.reader(label).is_none() {
+                return false;
+            }
+        }
+        self.has_joined(list, reader)
+    }
+
     /// Notes that a schedule runs here. Returns its position among the subscriptions.
     #[inline]
     pub(crate) fn subscribe(&mut self, list: &Arc<ReaderList>) -> usize {

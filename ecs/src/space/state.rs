@@ -235,7 +235,11 @@ impl Space {
 
     #[inline]
     pub(crate) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
+        #[cold]
+        fn make() -> Box<Extras> {
+            Box::default()
+        }
+        self.extras.get_or_insert_with(make)
     }
 
     /// The name that messages show, and that parcels are posted to.

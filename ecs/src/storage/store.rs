@@ -59,17 +59,21 @@ pub(crate) struct Scan<'s> {
 }
 
 impl<'s> Scan<'s> {
-    /// The next table of the storage that the scan is of. In a space with many tables, `ask_index` is
+    /// The next table of the storage that the scan is of, among those whose signatures have the bits `needed`.
+    /// In a space with many tables, `ask_index` is
     /// to call [`Storage::indexed_tables`], so that those which cannot match are passed over.
     #[inline(always)]
     pub(crate) fn next(
         &mut self,
         storage: &'s Storage,
+        needed: u64,
         ask_index: impl Fn(usize) -> Option<Candidates>,
     ) -> Option<&'s Table> {
         loop {
-            if let Some(table) = self.run.find(|table| table.len() > 0) {
-                return Some(table);
+            for table in &mut self.run {
+                if needed & !table.archetype().signature == 0 && table.len() > 0 {
+                    return Some(table);
+                }
             }
             if self.later.tables.0 == 0 {
                 let start = self.later.first.wrapping_add(WORD as u32) as usize;
@@ -207,7 +211,7 @@ impl Storage {
     fn first_candidate_from(&self, start: usize, requirements: Requirements<'_>) -> Option<usize> {
         let mut scan = self.scan();
         scan.later.first = scan.later.first.wrapping_add((start / WORD * WORD) as u32);
-        std::iter::from_fn(|| scan.next(self, |first| self.indexed_tables(first, requirements)))
+        std::iter::from_fn(|| scan.next(self, 0, |first| self.indexed_tables(first, requirements)))
             .map(|table| self.number_of(table))
             .find(|&number| number >= start)
     }

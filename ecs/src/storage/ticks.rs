@@ -134,6 +134,12 @@ impl Table {
         self.lane(self.archetype().ticks_offset + 16 * track + 8).cast()
     }
 
+    /// A tick that none in its lanes exceeds.
+    #[inline]
+    pub(crate) fn latest(&self) -> u64 {
+        self.spans.iter().fold(0, |latest, span| latest.max(span.latest.load(Relaxed)))
+    }
+
     #[inline(always)]
     pub(super) fn floor(&self, track: usize) -> u64 {
         self.spans[track].floor.load(Relaxed)

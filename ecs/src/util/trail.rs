@@ -64,17 +64,21 @@ pub(crate) struct Lines<'a> {
     later: std::slice::Iter<'a, (usize, u64)>,
 }
 
-impl Iterator for Lines<'_> {
-    type Item = *const u8;
-
+impl Lines<'_> {
+    /// Visits the next lines, up to this many.
     #[inline(always)]
-    fn next(&mut self) -> Option<*const u8> {
-        if self.lines == 0 {
-            (self.page, self.lines) = *self.later.next()?;
+    pub(crate) fn visit(&mut self, most: usize, mut visit: impl FnMut(*const u8)) {
+        // Copies stay in registers.
+        let (mut page, mut lines) = (self.page, self.lines);
+        for _ in 0..most {
+            if lines == 0 {
+                let Some(&next) = self.later.next() else { break };
+                (page, lines) = next;
+            }
+            visit(line(page, lines));
+            lines &= lines - 1;
         }
-        let address = line(self.page, self.lines);
-        self.lines &= self.lines - 1;
-        Some(address)
+        (self.page, self.lines) = (page, lines);
     }
 }
 
@@ -88,10 +92,15 @@ mod tests {
         for (start, len) in [(PAGE + 70, 1), (2 * PAGE - 1, 66), (PAGE + 64, 128), (9 * PAGE, 0)] {
             trail.add_bytes(std::ptr::without_provenance(start), len);
         }
-        let lines = Vec::from_iter(trail.lines().map(<*const u8>::addr));
+        let (mut rest, mut lines) = (trail.lines(), Vec::new());
+        for most in [1, 2, 9] {
+            rest.visit(most, |line| lines.push(line.addr()));
+        }
         assert_eq!(lines, [PAGE + 64, PAGE + 128, 2 * PAGE - 64, 2 * PAGE, 2 * PAGE + 64]);
 
         trail.add_bytes(std::ptr::without_provenance(PAGE), 100 * PAGE);
-        assert_eq!((trail.first_lines().count(), trail.lines().count()), (PAGES, 64 * PAGES));
+        let mut count = 0;
+        trail.lines().visit(usize::MAX, |_| count += 1);
+        assert_eq!((trail.first_lines().count(), count), (PAGES, 64 * PAGES));
     }
 }

@@ -14,7 +14,7 @@ use crate::components::news::{News, is_written};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
-use crate::scene::boxes::resize_snugly;
+use crate::scene::boxes::{bits, mask_of, resize_snugly};
 
 /// The most boxes. An entity with a parent takes a search, and counts as two.
 const MOST: usize = 64;
@@ -26,6 +26,8 @@ pub(super) struct Few {
     entities: Vec<Entity>,
     /// Each comes after its parent, if that has one too.
     children: Vec<Child>,
+    /// A bit for each table that has boxes.
+    tables: u64,
 }
 
 #[derive(Debug)]
@@ -73,18 +75,23 @@ impl Few {
     /// not change its kind at every step.
     pub(super) fn suits(space: &Space, was_larger: bool, needs_hierarchy: bool) -> bool {
         let (mut boxes, mut children) = (0, 0);
-        space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
-            boxes += Catalog::<Bounds>::rows_in(&table);
-            children += table.column::<Parent>().map_or(0, <[_]>::len);
-            boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
-                && !(needs_hierarchy && children > 0)
-                && !Fixtures::covers(&table)
-        })
+        space.tables().enumerate().filter(|(_, it)| !it.entities().is_empty()).all(
+            |(number, table)| {
+                boxes += Catalog::<Bounds>::rows_in(&table);
+                children += table.column::<Parent>().map_or(0, <[_]>::len);
+                boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
+                    && number < u64::BITS as usize
+                    && !(needs_hierarchy && children > 0)
+                    && !Fixtures::covers(&table)
+            },
+        )
     }
 
     /// Starts afresh with a space that [suits](Self::suits) it, and then does as [`refresh`](Self::refresh).
     pub(super) fn relist(&mut self, space: &Space) -> Option<Aabb> {
-        let rows = space.tables().filter(|table| Catalog::<Bounds>::rows_in(table) > 0);
+        self.tables =
+            mask_of(space.tables().take(64).map(|it| Catalog::<Bounds>::rows_in(&it) > 0));
+        let rows = bits(self.tables).filter_map(|number| space.table(number));
         let count = rows.clone().map(|table| table.entities().len()).sum();
         resize_snugly(&mut self.boxes, count, Aabb::EMPTY);
         resize_snugly(&mut self.entities, count, Entity::DANGLING);
@@ -120,21 +127,22 @@ impl Few {
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
         let is_moved = self.has_children() && self.propagate(news);
         let (mut first, mut batch) = (0, Batch::new(&mut self.boxes));
-        for (_, table, since) in news.tables() {
-            if table.entities().is_empty() {
-                continue;
-            }
-            let Some((transforms, bounds)) = Catalog::<Bounds>::columns(&table) else { continue };
-            let rows = first..first + bounds.len();
+        let mut tables = self.tables;
+        while tables != 0 {
+            let number = tables.trailing_zeros() as usize;
+            tables &= tables - 1;
+            let (table, since) = news.table(number).expect("no table has gone");
+            let rows = first..first + table.entities().len();
             first = rows.end;
             let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
-            let is_stale = is_written::<Transform>(&table, since)
-                || is_written::<Bounds>(&table, since)
-                || since == Tick::default()
-                || (inherits && is_moved);
-            if !is_stale {
+            // To ask which component was written would cost as much as these few boxes.
+            if !(table.written_since(since) || since == Tick::default() || inherits && is_moved) {
                 batch.keep(rows);
-            } else if inherits {
+                continue;
+            }
+            let (transforms, bounds): (&[Transform], &[Bounds]) =
+                table.column().zip(table.column()).expect("the table has boxes");
+            if inherits {
                 for (at, bounds) in rows.zip(bounds) {
                     let world = world_among(&self.children, self.entities[at]);
                     batch.place(at, &world.expect("every child is listed"), bounds);
