@@ -332,9 +332,13 @@ impl Plan {
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
     #[inline(always)]
     fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
-        let is_ready = |reader| space.is_reading(&self.readers, reader);
-        if (system.needs.writes.is_empty() && reader.is_none_or(is_ready)) || !system.applies(space)
-        {
+        if system.needs.writes.is_empty() {
+            match *reader {
+                Some(reader) if !space.is_reading(&self.readers, reader) => {}
+                _ => return,
+            }
+        }
+        if !system.applies(space) {
             return;
         }
         for &topic in &system.needs.writes {

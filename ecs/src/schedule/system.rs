@@ -98,23 +98,32 @@ impl System {
 
     /// Whether the system is to run now. The last answer of each `Turns` test is kept among the space's
     /// cursors, so that it forks and saves. A turn waits while the system could not run anyway.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_due(&self, space: &mut Space) -> bool {
-        let holds = |it: &Condition| !matches!(it, Condition::Holds(test) if !test(space));
-        let mut due = self.conditions.iter().all(holds);
-        if self.awaits_turn() {
-            let can_run = due && self.applies(space);
-            for (condition, number) in self.conditions.iter().zip(0..) {
-                let Condition::Turns(test, to) = condition else { continue };
-                let label =
-                    Label::new(&smol_str::format_smolstr!("{} in state {number}", self.label.text));
-                let holds = test(space);
-                if holds == *to {
-                    due &= can_run && remember(space, label, holds) != holds;
-                } else {
-                    remember(space, label, holds);
-                    due = false;
-                }
+        let (mut due, mut awaits_turn) = (true, false);
+        for condition in &self.conditions {
+            match condition {
+                Condition::Holds(test) => due = due && test(space),
+                Condition::Turns(..) => awaits_turn = true,
+            }
+        }
+        if awaits_turn { self.takes_turn(space, due) } else { due }
+    }
+
+    /// The rest of [`is_due`](Self::is_due), given whether the plain conditions hold.
+    #[inline(never)]
+    fn takes_turn(&self, space: &mut Space, mut due: bool) -> bool {
+        let can_run = due && self.applies(space);
+        for (condition, number) in self.conditions.iter().zip(0..) {
+            let Condition::Turns(test, to) = condition else { continue };
+            let label =
+                Label::new(&smol_str::format_smolstr!("{} in state {number}", self.label.text));
+            let holds = test(space);
+            if holds == *to {
+                due &= can_run && remember(space, label, holds) != holds;
+            } else {
+                remember(space, label, holds);
+                due = false;
             }
         }
         due

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use super::state::{Extras, Space};
 use crate::component::Component;
 use crate::storage::{prefetch, prefetch_all};
-use crate::util::trail::{Lines, Trail};
+use crate::util::trail::{Lines, Packed, Trail};
 
 /// The trail of a space with no more entities has its rows. In a larger one, each system asks for its own columns.
 const SMALL_SPACE: usize = 64;
@@ -25,7 +25,7 @@ const TRAIL_STEPS: u64 = 64;
 const GROUP: usize = 8;
 
 /// Asking for more lines at once would fill the processor's queue and stall.
-const LINES_A_TURN: usize = 10;
+const PAIRS_A_TURN: usize = 5;
 
 /// What is still to be asked for of the space that comes next.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl<'a> Ahead<'a> {
         }
         let next = spaces.first().map(|next| &**next);
         let lines =
-            next.and_then(|next| next.trail.as_deref()).map(Trail::lines).unwrap_or_default();
+            next.and_then(|next| next.trail.as_deref()).map(Packed::lines).unwrap_or_default();
         // The systems read a large space's list of tables, so that is needed a step earlier.
         spaces
             .get(1)
@@ -61,12 +61,12 @@ impl<'a> Ahead<'a> {
     /// Asks for one system's share.
     #[inline(always)]
     pub(crate) fn advance(&mut self) {
-        self.lines.visit(LINES_A_TURN, prefetch);
+        self.lines.visit_some::<PAIRS_A_TURN>(prefetch);
     }
 
     #[inline]
-    pub(crate) fn finish(mut self) {
-        self.lines.visit(usize::MAX, prefetch);
+    pub(crate) fn finish(self) {
+        self.lines.visit(prefetch);
     }
 }
 
@@ -76,7 +76,7 @@ impl Space {
     pub(crate) fn keep_trail(&mut self, position: usize) {
         let is_due = self.time().step().wrapping_add(position as u64).is_multiple_of(TRAIL_STEPS);
         if self.summary_mut().take_reshaped() || is_due {
-            let trail = self.lay_trail();
+            let trail = self.lay_trail().pack();
             **self.trail.get_or_insert_default() = trail;
         }
     }
@@ -125,7 +125,7 @@ impl Space {
             }
             _ => {
                 self.resource::<T>().into_iter().for_each(prefetch_all);
-                trail.into_iter().for_each(|trail| trail.lines().visit(usize::MAX, prefetch));
+                trail.into_iter().for_each(|trail| trail.lines().visit(prefetch));
             }
         }
     }

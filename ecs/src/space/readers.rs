@@ -155,11 +155,11 @@ impl Space {
     }
 
     /// Whether a reader has joined, and has its place in every channel that there is for it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_reading(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
         let Listed { label, topics, .. } = &list.readers[reader];
-        for channel in self.channels() {
-            if topics.contains(&channel.topic) && channel.reader(label).is_none() {
+        for &topic in topics {
+            if self.channel(topic).is_some_and(|channel| channel.reader(label).is_none()) {
                 return false;
             }
         }

@@ -21,7 +21,7 @@ use crate::schema::ComponentType;
 use crate::space::Time;
 use crate::storage::{Name, NameIndex, Parent, Storage, Table};
 use crate::util::label::Label;
-use crate::util::trail::Trail;
+use crate::util::trail::Packed;
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
@@ -54,7 +54,7 @@ pub struct Space {
     pub(crate) resources: Resources,
     pub(crate) storage: Storage,
     /// Only a space that has been in a run too large for the cache has one.
-    pub(crate) trail: Option<Box<Trail>>,
+    pub(crate) trail: Option<Box<Packed>>,
     pub(crate) name: SmolStr,
 }
 

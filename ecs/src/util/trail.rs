@@ -1,7 +1,10 @@
 //! A list of cache lines, to be loaded again later.
 
-/// How many pages a trail can lead through. With these it takes three cache lines itself.
+/// How many pages a trail can lead through.
 const PAGES: usize = 11;
+
+/// How many pairs of lines a packed trail holds.
+const PAIRS: usize = 144;
 
 const LINE: usize = 64;
 const PAGE: usize = 64 * LINE;
@@ -39,68 +42,109 @@ impl Trail {
         self.pages.get(..self.len).unwrap_or_default()
     }
 
+    pub(crate) fn pack(&self) -> Packed {
+        let mut packed = Packed::default();
+        for (number, &(page, mut lines)) in self.pages().iter().enumerate() {
+            let first = lines.trailing_zeros() as usize;
+            packed.pages[number] = (page + first * LINE).wrapping_sub(number * PAGE);
+            packed.page_count += 1;
+            while lines != 0 && usize::from(packed.pair_count) < PAIRS {
+                let line = lines.trailing_zeros() as usize;
+                packed.pairs[usize::from(packed.pair_count)] =
+                    (number * PAGE + (line - first) * LINE) as u16;
+                packed.pair_count += 1;
+                lines &= !(0b11 << line);
+            }
+        }
+        packed
+    }
+}
+
+/// A trail in the form that is quickest to follow: pairs of lines, with no branch that depends on them.
+#[derive(Debug)]
+pub(crate) struct Packed {
+    page_count: u8,
+    pair_count: u8,
+    /// The first line of each page, less the page's number times the size of one.
+    pages: [usize; PAGES],
+    /// That product, plus the distance from that line. Their sum is the address.
+    pairs: [u16; PAIRS],
+}
+
+impl Default for Packed {
+    fn default() -> Self {
+        Self { page_count: 0, pair_count: 0, pages: [0; PAGES], pairs: [0; PAIRS] }
+    }
+}
+
+impl Packed {
     /// The first line of each page.
     #[inline]
     pub(crate) fn first_lines(&self) -> impl Iterator<Item = *const u8> {
-        self.pages().iter().map(|&(page, lines)| line(page, lines))
+        let pages = self.pages.iter().take(self.page_count.into()).enumerate();
+        pages.map(|(number, page)| std::ptr::without_provenance(page.wrapping_add(number * PAGE)))
     }
 
     #[inline]
     pub(crate) fn lines(&self) -> Lines<'_> {
-        Lines { page: 0, lines: 0, later: self.pages().iter() }
+        Lines { pages: &self.pages, pairs: &self.pairs[..PAIRS.min(self.pair_count.into())] }
     }
 }
 
-#[inline(always)]
-fn line(page: usize, lines: u64) -> *const u8 {
-    std::ptr::without_provenance(page + lines.trailing_zeros() as usize * LINE)
+/// The lines of a trail that have yet to be visited.
+pub(crate) struct Lines<'a> {
+    pages: &'a [usize; PAGES],
+    pairs: &'a [u16],
 }
 
-/// The addresses of a trail's lines.
-#[derive(Default)]
-pub(crate) struct Lines<'a> {
-    page: usize,
-    lines: u64,
-    later: std::slice::Iter<'a, (usize, u64)>,
+impl Default for Lines<'_> {
+    fn default() -> Self {
+        Self { pages: &[0; PAGES], pairs: &[] }
+    }
 }
 
 impl Lines<'_> {
-    /// Visits the next lines, up to this many.
+    /// Visits the lines of the next `N` pairs, unless there are fewer.
     #[inline(always)]
-    pub(crate) fn visit(&mut self, most: usize, mut visit: impl FnMut(*const u8)) {
-        // Copies stay in registers.
-        let (mut page, mut lines) = (self.page, self.lines);
-        for _ in 0..most {
-            if lines == 0 {
-                let Some(&next) = self.later.next() else { break };
-                (page, lines) = next;
-            }
-            visit(line(page, lines));
-            lines &= lines - 1;
+    pub(crate) fn visit_some<const N: usize>(&mut self, mut visit: impl FnMut(*const u8)) {
+        if let Some((pairs, rest)) = self.pairs.split_first_chunk::<N>() {
+            self.pairs = rest;
+            Self { pairs, ..*self }.visit(&mut visit);
         }
-        (self.page, self.lines) = (page, lines);
+    }
+
+    #[inline(always)]
+    pub(crate) fn visit(self, mut visit: impl FnMut(*const u8)) {
+        for &pair in self.pairs {
+            let page = self.pages[(usize::from(pair) / PAGE).min(PAGES - 1)];
+            let line = std::ptr::without_provenance::<u8>(page.wrapping_add(pair.into()));
+            visit(line);
+            visit(line.wrapping_add(LINE));
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{PAGE, PAGES, Trail};
+    use super::{PAGE, PAGES, PAIRS, Trail};
 
     #[test]
     fn it_gives_each_line_once_until_it_is_full() {
         let mut trail = Trail::default();
-        for (start, len) in [(PAGE + 70, 1), (2 * PAGE - 1, 66), (PAGE + 64, 128), (9 * PAGE, 0)] {
+        for (start, len) in [(PAGE + 70, 1), (2 * PAGE - 65, 66), (PAGE + 64, 128), (9 * PAGE, 0)] {
             trail.add_bytes(std::ptr::without_provenance(start), len);
         }
-        let (mut rest, mut lines) = (trail.lines(), Vec::new());
-        for most in [1, 2, 9] {
-            rest.visit(most, |line| lines.push(line.addr()));
-        }
-        assert_eq!(lines, [PAGE + 64, PAGE + 128, 2 * PAGE - 64, 2 * PAGE, 2 * PAGE + 64]);
+        let (packed, mut lines) = (trail.pack(), Vec::new());
+        let mut rest = packed.lines();
+        rest.visit_some::<2>(|line| lines.push(line.addr() / 64));
+        rest.visit_some::<2>(|line| lines.push(line.addr() / 64));
+        rest.visit(|line| lines.push(line.addr() / 64));
+        assert_eq!(lines, [65, 66, 126, 127, 128, 129]);
+        assert!(packed.first_lines().map(<*const u8>::addr).eq([PAGE + 64, 2 * PAGE]));
 
         trail.add_bytes(std::ptr::without_provenance(PAGE), 100 * PAGE);
-        let mut count = 0;
-        trail.lines().visit(usize::MAX, |_| count += 1);
-        assert_eq!((trail.first_lines().count(), count), (PAGES, 64 * PAGES));
+        let (packed, mut count) = (trail.pack(), 0);
+        packed.lines().visit(|_| count += 1);
+        assert_eq!((packed.first_lines().count(), count), (PAGES, 2 * PAIRS));
     }
 }

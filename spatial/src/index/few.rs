@@ -49,10 +49,8 @@ impl Few {
 
     pub(super) fn lay_trail(&self, trail: &mut Trail) {
         trail.add(&*self.boxes);
-        if self.has_children() {
-            trail.add(&*self.children);
-            trail.add(&*self.entities);
-        }
+        trail.add(&*self.entities);
+        trail.add(&*self.children);
     }
 
     /// The entities whose boxes pass a test, with those. Only these entities are read.
