@@ -11,6 +11,9 @@ use crate::storage::{CACHE_LINE, prefetch_bytes};
 /// How much of a column is asked for at once.
 const START: usize = 2048;
 
+/// A longer column is loaded in strips by the loop that reads it, so only its first line is asked for at once.
+const LONG: usize = 4 * START;
+
 /// Any more of a column would be gone from the cache again before it was used.
 const MOST: usize = 64 << 10;
 
@@ -77,9 +80,10 @@ pub(crate) fn set_cold(is_cold: bool) {
 /// Starts to load a column of the next space.
 #[inline]
 pub(crate) fn prefetch_column(start: *const u8, len: usize) {
-    prefetch_bytes(start, len.min(START));
-    if len > START {
-        put_off(Stretch { start: start.wrapping_add(START), len: len.min(MOST) - START });
+    let now = if len > LONG && is_cold() { CACHE_LINE } else { len.min(START) };
+    prefetch_bytes(start, now);
+    if len > now {
+        put_off(Stretch { start: start.wrapping_add(now), len: len.min(MOST) - now });
     }
 }
 

@@ -46,7 +46,7 @@ pub(crate) struct Placing<'a, D> {
     pub(crate) compare: bool,
     /// See [`Footprint::common`].
     pub(crate) common: Option<&'a Aabb>,
-    /// Whether the boxes may be [streamed](crate::util::simd::Lanes::stream).
+    /// Whether the boxes may be [streamed](crate::util::simd::Floats::stream).
     pub(crate) streams: bool,
     /// The word's boxes. One that is not valid is to be empty.
     pub(crate) blocks: &'a mut [Block],

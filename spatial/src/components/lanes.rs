@@ -1,38 +1,34 @@
-//! Eight transforms or bounds at a time, whether they lie side by side or are reached by reference.
+//! A transform or bounds for each lane, whether they lie side by side or are reached by reference.
 
 use std::borrow::Borrow;
 
-use glam::Vec4;
-
 use super::transform::{Bounds, Transform};
 use crate::geometry::placement::{Columns, Turn, compose, turn};
-use crate::scene::boxes::BLOCK;
-use crate::util::simd::Lanes;
+use crate::util::simd::Floats;
 
-/// The first half of [`columns`], which a loop may take for several blocks before it goes on.
+/// The first half of [`columns`], which a loop may take ahead of the second.
 #[inline(always)]
-pub(crate) fn turns<L: Lanes>(transforms: &[impl Borrow<Transform>; BLOCK]) -> Turn<L> {
-    let mut rotations = [Vec4::ZERO; BLOCK];
-    for (rotation, transform) in rotations.iter_mut().zip(transforms) {
-        *rotation = transform.borrow().rotation.into();
-    }
-    turn(L::transpose(rotations))
+pub(crate) fn turns<F: Floats>(transforms: &[impl Borrow<Transform>]) -> Turn<F> {
+    let transforms = &transforms[..F::LEN];
+    turn(F::transpose(|lane| transforms[lane].borrow().rotation.into()))
 }
 
 /// Their matrices, given their [`turns`].
 #[inline(always)]
-pub(crate) fn columns<L: Lanes>(
-    transforms: &[impl Borrow<Transform>; BLOCK],
-    turns: Turn<L>,
-) -> Columns<L> {
-    let translation = L::gather(transforms, |it| &it.borrow().translation);
-    compose(translation, turns, L::gather(transforms, |it| &it.borrow().scale))
+pub(crate) fn columns<F: Floats>(
+    transforms: &[impl Borrow<Transform>],
+    turns: Turn<F>,
+) -> Columns<F> {
+    let transforms = &transforms[..F::LEN];
+    let translation = F::gather(|lane| &transforms[lane].borrow().translation);
+    compose(translation, turns, F::gather(|lane| &transforms[lane].borrow().scale))
 }
 
 /// Their minima, and then their maxima.
 #[inline(always)]
-pub(crate) fn faces<L: Lanes>(bounds: &[impl Borrow<Bounds>; BLOCK]) -> [L; 6] {
-    let [x, y, z] = L::gather(bounds, |it| &it.borrow().0.min);
-    let [max_x, max_y, max_z] = L::gather(bounds, |it| &it.borrow().0.max);
+pub(crate) fn faces<F: Floats>(bounds: &[impl Borrow<Bounds>]) -> [F; 6] {
+    let bounds = &bounds[..F::LEN];
+    let [x, y, z] = F::gather(|lane| &bounds[lane].borrow().0.min);
+    let [max_x, max_y, max_z] = F::gather(|lane| &bounds[lane].borrow().0.max);
     [x, y, z, max_x, max_y, max_z]
 }

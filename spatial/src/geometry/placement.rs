@@ -1,11 +1,11 @@
 //! From a translation, rotation and scale to a matrix, and from there to a box in the world.
 //!
-//! The arithmetic is written once, for one float or eight, so that an object gets the same bounds
+//! The arithmetic is written once, for one float or several, so that an object gets the same bounds
 //! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
 
 use glam::{Affine3A, Vec3A, Vec4, Vec4Swizzles};
 
-use crate::util::simd::{Lanes, Real};
+use crate::util::simd::{Floats, Real};
 
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];
@@ -72,16 +72,16 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
     world
 }
 
-/// A bit for each of eight boxes that is surely finite. The sum of its sizes is finite only if each is.
+/// A bit for each box that is surely finite. The sum of its sizes is finite only if each is.
 #[inline(always)]
-pub(crate) fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
-    ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
+pub(crate) fn is_finite<F: Floats>(&[x, y, z, max_x, max_y, max_z]: &[F; 6]) -> u16 {
+    ((max_x - x) + (max_y - y) + (max_z - z)).less(F::splat(f32::INFINITY))
 }
 
 /// A bit for each that is surely valid.
 #[inline(always)]
-pub(crate) fn is_valid<L: Lanes>(faces @ &[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
-    is_finite(faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z))
+pub(crate) fn is_valid<F: Floats>(faces @ &[x, y, z, max_x, max_y, max_z]: &[F; 6]) -> u16 {
+    is_finite(faces) & !(max_x.less(x) | max_y.less(y) | max_z.less(z))
 }
 
 /// The inverse of a placement, if it has one. The determinant of a very large or very small scale

@@ -1,6 +1,5 @@
-//! From `Transform` and `Bounds` to boxes, eight at a time.
+//! From `Transform` and `Bounds` to boxes, eight or sixteen at a time.
 
-use glam::Vec4;
 use spaces_ecs::__private::Stretch;
 
 use crate::catalog::{Footprint, Placing, Rows};
@@ -11,11 +10,14 @@ use crate::geometry::Aabb;
 use crate::geometry::placement::{Columns, Turn, enclose, is_finite, is_valid};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::Part;
-use crate::scene::boxes::{BLOCK, Block, WORD, bits};
-use crate::util::simd::{self, Kernel, Lanes};
+use crate::scene::boxes::{BLOCK, Block, WORD, all_of, bits};
+use crate::util::simd::{self, Floats, WideKernel};
 
 /// About as many cache lines as memory delivers while one block is computed.
 const BACKLOG_LINES: usize = 5;
+
+/// How many rows ahead of their use bounds and boxes are asked for.
+const AHEAD: usize = 48;
 
 impl Footprint for Bounds {
     /// Here a room counts as its own nearest room.
@@ -72,14 +74,13 @@ impl Footprint for Bounds {
 }
 
 /// Where rows get their transforms from. That takes two steps, of which the first has a long wait in it.
-/// It is taken for a whole word at once, so that the waits overlap.
+/// So it is taken while the rows before are finished.
 trait Source: Copy {
     type Row: Copy;
-    type Begun<L: Lanes>: Copy;
+    type Begun<F: Floats>: Copy;
 
-    fn blank<L: Lanes>() -> Self::Begun<L>;
-    fn begin<L: Lanes>(self, rows: &[Self::Row; BLOCK]) -> Self::Begun<L>;
-    fn finish<L: Lanes>(rows: &[Self::Row; BLOCK], begun: &Self::Begun<L>) -> Columns<L>;
+    fn begin<F: Floats>(self, rows: &[Self::Row]) -> Self::Begun<F>;
+    fn finish<F: Floats>(rows: &[Self::Row], begun: Self::Begun<F>) -> Columns<F>;
 }
 
 /// For rows without a parent.
@@ -88,21 +89,16 @@ struct Own;
 
 impl Source for Own {
     type Row = Transform;
-    type Begun<L: Lanes> = Turn<L>;
+    type Begun<F: Floats> = Turn<F>;
 
     #[inline(always)]
-    fn blank<L: Lanes>() -> Turn<L> {
-        [L::splat(0.0); _]
-    }
-
-    #[inline(always)]
-    fn begin<L: Lanes>(self, transforms: &[Transform; BLOCK]) -> Turn<L> {
+    fn begin<F: Floats>(self, transforms: &[Transform]) -> Turn<F> {
         lanes::turns(transforms)
     }
 
     #[inline(always)]
-    fn finish<L: Lanes>(transforms: &[Transform; BLOCK], turn: &Turn<L>) -> Columns<L> {
-        lanes::columns(transforms, *turn)
+    fn finish<F: Floats>(transforms: &[Transform], turn: Turn<F>) -> Columns<F> {
+        lanes::columns(transforms, turn)
     }
 }
 
@@ -112,50 +108,38 @@ struct Inherited<'a>(&'a Hierarchy);
 
 impl<'a> Source for Inherited<'a> {
     type Row = u32;
-    type Begun<L: Lanes> = [&'a [[f32; 4]; 3]; BLOCK];
+    type Begun<F: Floats> = [&'a [[f32; 4]; 3]; 2 * BLOCK];
 
     #[inline(always)]
-    fn blank<L: Lanes>() -> Self::Begun<L> {
-        [&[[0.0; 4]; 3]; BLOCK]
-    }
-
-    #[inline(always)]
-    fn begin<L: Lanes>(self, indices: &[u32; BLOCK]) -> Self::Begun<L> {
-        let mut nodes = Self::blank::<L>();
-        for (node, &index) in nodes.iter_mut().zip(indices) {
+    fn begin<F: Floats>(self, indices: &[u32]) -> Self::Begun<F> {
+        let mut nodes = [&[[0.0; 4]; 3]; _];
+        for (node, &index) in nodes.iter_mut().zip(&indices[..F::LEN]) {
             *node = &self.0.node_at(index).rows;
         }
         nodes
     }
 
     #[inline(always)]
-    fn finish<L: Lanes>(_: &[u32; BLOCK], nodes: &Self::Begun<L>) -> Columns<L> {
-        let mut vectors = [[Vec4::ZERO; BLOCK]; 3];
-        for (lane, rows) in nodes.iter().enumerate() {
-            for (&row, vectors) in rows.iter().zip(&mut vectors) {
-                vectors[lane] = row.into();
-            }
-        }
-        let [a, d, g, j] = L::transpose(vectors[0]);
-        let [b, e, h, k] = L::transpose(vectors[1]);
-        let [c, f, i, l] = L::transpose(vectors[2]);
+    fn finish<F: Floats>(_: &[u32], nodes: Self::Begun<F>) -> Columns<F> {
+        let [a, d, g, j] = F::transpose(|lane| nodes[lane][0].into());
+        let [b, e, h, k] = F::transpose(|lane| nodes[lane][1].into());
+        let [c, f, i, l] = F::transpose(|lane| nodes[lane][2].into());
         [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
     }
 }
 
 #[inline]
 fn fill<S: Source>(source: S, rows: &[S::Row], bounds: &[Bounds], word: &mut Placing<'_, Anchor>) {
-    let ((rows, last_rows), (bounds, last_bounds)) = (rows.as_chunks(), bounds.as_chunks());
-    simd::run(Fill { source, rows, bounds, first: 0, word });
-    if !last_rows.is_empty() && word.stale >> (rows.len() * BLOCK) != 0 {
-        let first = rows.len();
-        simd::run(Fill {
-            source,
-            rows: &[padded(last_rows)],
-            bounds: &[padded(last_bounds)],
-            first,
-            word,
-        });
+    let (is_whole, fill) =
+        (word.stale == all_of(rows.len()), Fill { source, rows, bounds, first: 0, word });
+    let mut first = if is_whole { simd::run_widest(fill) } else { simd::run(fill) };
+    if first + BLOCK <= rows.len() {
+        first +=
+            simd::run(Fill { source, rows: &rows[first..], bounds: &bounds[first..], first, word });
+    }
+    if first < rows.len() && word.stale >> first != 0 {
+        let (rows, bounds) = (&padded(&rows[first..]), &padded(&bounds[first..]));
+        simd::run(Fill { source, rows, bounds, first, word });
     }
 }
 
@@ -165,113 +149,141 @@ fn padded<T: Copy>(values: &[T]) -> [T; BLOCK] {
     std::array::from_fn(|lane| values[lane.min(values.len() - 1)])
 }
 
-/// Recomputes the stale ones of a word's blocks from `first` on.
+/// Recomputes the stale ones among some rows of a word, as far as they fill all lanes, and returns how far that is.
 struct Fill<'a, 'w, S: Source> {
     source: S,
-    rows: &'a [[S::Row; BLOCK]],
-    bounds: &'a [[Bounds; BLOCK]],
+    rows: &'a [S::Row],
+    bounds: &'a [Bounds],
+    /// Where in the word they start.
     first: usize,
     word: &'a mut Placing<'w, Anchor>,
 }
 
-impl<S: Source> Kernel for Fill<'_, '_, S> {
-    type Output = ();
+impl<S: Source> WideKernel for Fill<'_, '_, S> {
+    type Output = usize;
 
     #[inline(always)]
-    fn run<L: Lanes>(self) {
+    fn run_with<F: Floats>(self) -> usize {
         let Self { source, rows, bounds, first, word } = self;
         let Placing { stale, compare, common, streams, .. } = *word;
-        let (stale, count) = ((stale >> (first * BLOCK)).to_le_bytes(), rows.len().min(BLOCK));
-        let (rows, bounds) = (&rows[..count], &bounds[..count]);
-        let mut begun = [S::blank::<L>(); BLOCK];
-        for at in 0..count {
-            if stale[at] != 0 {
-                begun[at] = source.begin::<L>(&rows[at]);
-            }
+        let len = rows.len() - rows.len() % F::LEN;
+        // A bit for the first row of each turn of the loop.
+        let mut starts = stale >> first & all_of(len) & (u64::MAX / u64::from(F::ALL));
+        if starts == 0 {
+            return len;
         }
-
-        let (blocks, around) = (&mut word.blocks[first..][..count], &mut *word.around);
-        let (mut valid, mut differs) = ([0; BLOCK], [0; BLOCK]);
         // This is mostly arithmetic, so meanwhile memory can deliver the next space's columns.
-        let mut backlog = Stretch::from_backlog(count * BACKLOG_LINES * 64);
-        for at in 0..count {
-            if stale[at] == 0 {
-                continue;
+        let lines = starts.count_ones() as usize * F::PARTS * BACKLOG_LINES;
+        let mut backlog = Stretch::from_backlog(lines * 64);
+        let (mut valid, mut differs) = (0, 0);
+        let (low, high) = (F::splat(f32::INFINITY), F::splat(f32::NEG_INFINITY));
+        let mut around = [low, low, low, high, high, high];
+        let mut next = source.begin::<F>(&rows[starts.trailing_zeros() as usize..]);
+        while starts != 0 {
+            let (at, begun) = (starts.trailing_zeros() as usize, next);
+            starts &= starts - 1;
+            if starts != 0 {
+                next = source.begin::<F>(&rows[starts.trailing_zeros() as usize..]);
             }
-            backlog.prefetch::<BACKLOG_LINES>();
-            let columns = S::finish::<L>(&rows[at], &begun[at]);
+            for _ in 0..F::PARTS {
+                backlog.prefetch::<BACKLOG_LINES>();
+            }
+            let (columns, bounds) = (S::finish::<F>(&rows[at..], begun), &bounds[at..][..F::LEN]);
             let (mut world, sound) = match common {
                 Some(Aabb { min, max }) => {
-                    let (x, y, z) = (L::splat(min.x), L::splat(min.y), L::splat(min.z));
-                    let faces = [x, y, z, L::splat(max.x), L::splat(max.y), L::splat(max.z)];
-                    (enclose(&columns, faces), u8::MAX)
+                    let (x, y, z) = (F::splat(min.x), F::splat(min.y), F::splat(min.z));
+                    let faces = [x, y, z, F::splat(max.x), F::splat(max.y), F::splat(max.z)];
+                    (enclose(&columns, faces), F::ALL)
                 }
                 None => {
                     // The transforms need none of this: they were just written, so they are in the cache.
-                    simd::prefetch_after(&bounds[at], 6);
-                    let faces = lanes::faces(&bounds[at]);
+                    simd::prefetch_after(bounds, AHEAD / F::LEN);
+                    let faces = lanes::faces(bounds);
                     (enclose(&columns, faces), is_valid(&faces))
                 }
             };
-            valid[at] = u8::MAX;
-            if sound & is_finite(&world) != u8::MAX {
-                (world, valid[at]) = empty_invalid(world, &bounds[at]);
+            let mut lanes = F::ALL;
+            if sound & is_finite(&world) != F::ALL {
+                (world, lanes) = empty_invalid(world, bounds);
             }
-            let block = &mut blocks[at];
+            valid |= u64::from(lanes) << at;
+            let blocks = &mut word.blocks[(first + at) / BLOCK..][..F::PARTS];
             if compare {
-                differs[at] = differing(&world, block);
+                differs |= u64::from(differing(&world, blocks)) << at;
             }
             if streams {
-                L::stream(world, &mut block.0);
-            } else {
-                simd::prefetch_after(block, 6);
-                for (row, lanes) in block.0.iter_mut().zip(world) {
-                    *row = lanes.store();
+                for (part, block) in blocks.iter_mut().enumerate() {
+                    for (row, floats) in block.0.iter_mut().zip(&world) {
+                        floats.stream(part, row);
+                    }
                 }
+            } else {
+                simd::prefetch_after(blocks, AHEAD / F::LEN);
+                store(&world, blocks);
             }
-            for (axis, high) in [(0, 3), (1, 4), (2, 5)] {
-                around.0[axis] = L::load(&around.0[axis]).min(world[axis]).store();
-                around.0[high] = L::load(&around.0[high]).max(world[high]).store();
+            for (low, high) in [(0, 3), (1, 4), (2, 5)] {
+                (around[low], around[high]) =
+                    (around[low].min(world[low]), around[high].max(world[high]));
             }
         }
-        word.valid |= u64::from_le_bytes(valid) << (first * BLOCK);
-        word.differs |= u64::from_le_bytes(differs) << (first * BLOCK);
+        let mut parts = [Block::EMPTY; 2];
+        store(&around, &mut parts);
+        for part in &parts[..F::PARTS] {
+            word.around.enclose(part);
+        }
+        word.valid |= valid << first;
+        word.differs |= differs << first;
+        len
+    }
+}
+
+#[inline(always)]
+fn load<F: Floats>(blocks: &[Block]) -> [F; 6] {
+    let mut boxes = [F::splat(0.0); 6];
+    for (row, floats) in boxes.iter_mut().enumerate() {
+        *floats = F::join(|part| blocks[part].0[row]);
+    }
+    boxes
+}
+
+#[inline(always)]
+fn store<F: Floats>(boxes: &[F; 6], blocks: &mut [Block]) {
+    for (part, block) in blocks[..F::PARTS].iter_mut().enumerate() {
+        for (row, floats) in block.0.iter_mut().zip(boxes) {
+            *row = floats.part(part);
+        }
     }
 }
 
 /// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.
 #[inline(always)]
-fn empty_invalid<L: Lanes>(mut world: [L; 6], bounds: &[Bounds; BLOCK]) -> ([L; 6], u8) {
+fn empty_invalid<F: Floats>(world: [F; 6], bounds: &[Bounds]) -> ([F; 6], u16) {
     #[cold]
     #[inline(never)]
-    fn check(block: &mut Block, bounds: &[Bounds; BLOCK]) -> u8 {
-        (0..BLOCK).fold(0, |valid, lane| {
-            let is_valid = block.get(lane).is_valid() && bounds[lane].0.is_valid();
+    fn check(blocks: &mut [Block], bounds: &[Bounds]) -> u16 {
+        bounds.iter().enumerate().fold(0, |valid, (at, bounds)| {
+            let (block, lane) = (&mut blocks[at / BLOCK], at % BLOCK);
+            let is_valid = block.get(lane).is_valid() && bounds.0.is_valid();
             if !is_valid {
                 block.set(lane, &Aabb::EMPTY);
             }
-            valid | u8::from(is_valid) << lane
+            valid | u16::from(is_valid) << at
         })
     }
-    let mut block = Block::EMPTY;
-    for (row, lanes) in block.0.iter_mut().zip(world) {
-        *row = lanes.store();
-    }
-    let valid = check(&mut block, bounds);
-    for (row, lanes) in block.0.iter().zip(&mut world) {
-        *lanes = L::load(row);
-    }
-    (world, valid)
+    let mut blocks = [Block::EMPTY; 2];
+    store(&world, &mut blocks);
+    let valid = check(&mut blocks, bounds);
+    (load(&blocks), valid)
 }
 
-/// A bit for each box that differs from the block's. It means nothing where either is empty.
+/// A bit for each box that differs from the blocks'. It means nothing where either is empty.
 #[inline(always)]
-fn differing<L: Lanes>(world: &[L; 6], block: &Block) -> u8 {
-    let zero = L::splat(0.0);
+fn differing<F: Floats>(world: &[F; 6], blocks: &[Block]) -> u16 {
+    let zero = F::splat(0.0);
     let (mut least, mut most) = (zero, zero);
-    for (&new, old) in world.iter().zip(&block.0) {
-        let change = new - L::load(old);
+    for (&new, &old) in world.iter().zip(&load::<F>(blocks)) {
+        let change = new - old;
         (least, most) = (least.min(change), most.max(change));
     }
-    least.below(most)
+    least.less(most)
 }

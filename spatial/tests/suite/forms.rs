@@ -130,3 +130,31 @@ fn a_run_too_large_for_the_cache_indexes_as_a_fresh_update_does() {
         }
     }
 }
+
+#[test]
+fn each_row_of_a_whole_column_gets_its_own_box_whichever_lane_it_is_in() {
+    const ROWS: usize = 64 + 16 + 8 + 3;
+    let rng = &mut Pcg32::seed_from_u64(2);
+    for (broken, has_parent) in (0..ROWS).flat_map(|row| [(row, false), (row, true)]) {
+        let mut space = Space::new("shelf");
+        let parent = space.spawn(Transform::IDENTITY);
+        let mut parts = Vec::from_iter((0..ROWS).map(|_| (transform(rng), bounds(rng))));
+        parts[broken].0.scale.y = f32::NAN;
+        let rows = Vec::from_iter(parts.iter().map(|&part| space.spawn(part)));
+        for &row in rows.iter().filter(|_| has_parent) {
+            space.set_parent(row, parent).unwrap();
+        }
+        update_index(&mut space);
+
+        let (index, mut hits) = (space.resource::<SpatialIndex>().unwrap(), Found::new());
+        assert!(index.invalid().eq([rows[broken]]), "row {broken}");
+        let from = point(rng, 1.0).normalize() * 40.0;
+        index.query_nearest(&Sphere::new(from, 400.0), ROWS, &mut hits);
+        assert_eq!(hits.ids.len(), ROWS - 1);
+        for Hit { id, distance, .. } in hits.ids {
+            let (transform, Bounds(local)) = parts[rows.iter().position(|&it| it == id).unwrap()];
+            let Aabb { min, max } = local.transformed(&transform.to_affine());
+            assert!((distance - from.clamp(min, max).distance(from)).abs() < 1e-4, "{id:?}");
+        }
+    }
+}

@@ -111,13 +111,15 @@ proptest! {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn the_baseline_instructions_pass_the_same_comparisons() {
-    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-    // The second compares boxes made eight at a time with those made singly, bit for bit.
-    let tests = ["agree_with_a_plain_loop", "survive_a_rebuild"];
-    let output = again.args(tests).env("SPACES_SIMD", "off").output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && !report.contains(" 0 passed"), "{report}");
+fn narrower_instructions_pass_the_same_comparisons() {
+    // The later ones compare boxes made several at a time with those made singly, bit for bit.
+    let tests = ["agree_with_a_plain_loop", "survive_a_rebuild", "forms::"];
+    for simd in ["off", "avx2"] {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = again.args(tests).env("SPACES_SIMD", simd).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success() && !report.contains(" 0 passed"), "{simd}: {report}");
+    }
 }
 
 #[test]
