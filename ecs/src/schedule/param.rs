@@ -410,9 +410,22 @@ in_turn!(first A P, second B Q, third C R, fourth D S);
 pub(super) trait Fetching: Send + Sync {
     /// Does nothing if the space lacks what a parameter needs. Returns the system's error.
     ///
+    /// The parts of the [`Context`] come one by one. Copying a struct that has only just been written stalls the
+    /// processor, for as long as a small system takes.
+    ///
     /// # Safety
     /// As for [`SystemParam::fetch`], with the system's `needs`.
-    unsafe fn run(&self, context: &mut Context<'_>) -> Option<Box<Error>>;
+    #[allow(clippy::too_many_arguments)]
+    unsafe fn run(
+        &self,
+        space: &Space,
+        since: u64,
+        now: u64,
+        split: bool,
+        label: &Label,
+        shared: &[SharedValue],
+        pending: Option<&mut Pending>,
+    ) -> Option<Box<Error>>;
 }
 
 /// A function with the types of its parameters.
@@ -448,7 +461,18 @@ macro_rules! tuple_params {
         where
             for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
         {
-            unsafe fn run(&self, context: &mut Context<'_>) -> Option<Box<Error>> {
+            unsafe fn run(
+                &self,
+                space: &Space,
+                since: u64,
+                now: u64,
+                split: bool,
+                label: &Label,
+                shared: &[SharedValue],
+                pending: Option<&mut Pending>,
+            ) -> Option<Box<Error>> {
+                let scope = Scope { storage: &space.storage, since, now, split };
+                let context = &mut Context { space, scope, label, shared, pending };
                 // SAFETY: the caller's contract.
                 let ($($t,)*) = unsafe { <($($T,)*)>::fetch(context) }?;
                 #[allow(clippy::too_many_arguments)]

@@ -13,11 +13,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::order;
-use super::param::{Context, Fetching, SharedValue};
+use super::param::{Fetching, SharedValue};
 use super::plugin::Setup;
 use super::system::{Body, System};
 use crate::error::Error;
-use crate::query::Scope;
 use crate::space::{Ahead, Listed, Pending, ReaderList, Space, Topic};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
@@ -300,9 +299,7 @@ impl Plan {
         split: bool,
     ) {
         let (space, quiet) = (&*space, space.is_quiet_for(&self.readers));
-        let scope = Scope { storage: &space.storage, since: 0, now: space.storage.tick(), split };
-        let label = &self.systems[systems.start].system.label;
-        let mut context = Context { space, scope, label, shared: &self.shared, pending: None };
+        let mut now = space.storage.tick();
         for (simple, planned) in
             self.simple[systems.clone()].iter().zip(&self.systems[systems.clone()])
         {
@@ -318,13 +315,13 @@ impl Plan {
             if simple.has_queries {
                 planned.prefetch(ahead);
             }
-            context.label = &planned.system.label;
+            let label = &planned.system.label;
             #[cfg(feature = "trace")]
-            let _span = tracing::info_span!("system", name = &*context.label.text).entered();
+            let _span = tracing::info_span!("system", name = &*label.text).entered();
             // SAFETY: the space is borrowed exclusively, and `push` refused systems that clash with
             // themselves. What one system fetches does not outlive its call.
-            unsafe { simple.body.run(&mut context) };
-            context.scope.now += 1;
+            unsafe { simple.body.run(space, 0, now, split, label, &self.shared, None) };
+            now += 1;
             systems.start += 1;
         }
     }
@@ -472,12 +469,11 @@ impl Plan {
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("system", name = &*label.text).entered();
         let since = self.systems[position].last_run(space);
-        let scope = Scope { storage: &space.storage, since, now, split };
-        let mut context =
-            Context { space, scope, label, shared: &self.shared, pending: pending.as_deref_mut() };
+        let (shared, commands) = (&self.shared, pending.as_deref_mut());
         // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
         let error =
-            caught(|| unsafe { body.run(&mut context) }).map_err(|message| (position, message))?;
+            caught(|| unsafe { body.run(space, since, now, split, label, shared, commands) })
+                .map_err(|message| (position, message))?;
         error.zip(pending).into_iter().for_each(|(error, pending)| pending.fail(*error));
         Ok(())
     }

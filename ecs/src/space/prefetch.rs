@@ -8,7 +8,7 @@ use std::mem::offset_of;
 
 use super::state::{Extras, Space};
 use crate::component::Component;
-use crate::storage::{prefetch, prefetch_all};
+use crate::storage::{prefetch, prefetch_all, prefetch_bytes};
 use crate::util::trail::{Lines, Packed, Trail};
 
 /// The trail of a space with no more entities has its rows. In a larger one, each system asks for its own columns.
@@ -44,9 +44,12 @@ impl<'a> Ahead<'a> {
             for trail in group(0).filter_map(|space| space.trail.as_deref()) {
                 trail.first_lines().for_each(prefetch);
             }
-            group(1).filter_map(|space| space.trail.as_deref()).for_each(prefetch_all);
-            group(2).for_each(|space| prefetch_all(&**space));
+            for trail in group(1).filter_map(|space| space.trail.as_deref()) {
+                prefetch_bytes(std::ptr::from_ref(trail).cast(), Packed::HEAD);
+            }
         }
+        spaces.get(3 * GROUP).inspect(|later| prefetch_all::<Space>(later));
+        spaces.get(1).and_then(|later| later.trail.as_deref()).into_iter().for_each(prefetch_all);
         let next = spaces.first().map(|next| &**next);
         let lines =
             next.and_then(|next| next.trail.as_deref()).map(Packed::lines).unwrap_or_default();

@@ -62,6 +62,7 @@ impl Trail {
 
 /// A trail in the form that is quickest to follow: pairs of lines, with no branch that depends on them.
 #[derive(Debug)]
+#[repr(C)] // The pairs are needed later than the rest.
 pub(crate) struct Packed {
     page_count: u8,
     pair_count: u8,
@@ -78,6 +79,9 @@ impl Default for Packed {
 }
 
 impl Packed {
+    /// How many of its bytes [`first_lines`](Self::first_lines) reads.
+    pub(crate) const HEAD: usize = std::mem::offset_of!(Self, pairs);
+
     /// The first line of each page.
     #[inline]
     pub(crate) fn first_lines(&self) -> impl Iterator<Item = *const u8> {
