@@ -137,10 +137,10 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// Bits that the signature of every table with matching rows has. Sparse components are in none.
     #[inline(always)]
     fn signature(&self) -> u64 {
-        let mut bits = 0;
+        let (mut bits, mut count) = (0, 0);
         let mut add = |requirement| {
             if let Requirement::With(id) = requirement {
-                bits |= Archetype::bit(id);
+                (bits, count) = (bits | Archetype::bit(id), count + 1);
             }
         };
         if !D::SPARSE {
@@ -149,7 +149,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         if !F::SPARSE {
             F::requirements(self.filter, &mut add);
         }
-        bits
+        // Looking up one column is as quick.
+        if count > 1 { bits } else { 0 }
     }
 
     /// The columns of a table that has those that the query needs.

@@ -35,6 +35,15 @@ pub struct Needs {
     pub(super) shared: Vec<(TypeId, &'static str)>,
 }
 
+/// What all the systems of one step have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'s> {
+    pub space: &'s Space,
+    pub shared: &'s [SharedValue],
+    /// See [`Scope::split`].
+    pub split: bool,
+}
+
 /// One run of one system in one space.
 pub struct Context<'s> {
     pub(super) space: &'s Space,
@@ -410,20 +419,17 @@ in_turn!(first A P, second B Q, third C R, fourth D S);
 pub(super) trait Fetching: Send + Sync {
     /// Does nothing if the space lacks what a parameter needs. Returns the system's error.
     ///
-    /// The parts of the [`Context`] come one by one. Copying a struct that has only just been written stalls the
-    /// processor, for as long as a small system takes.
+    /// What differs from system to system comes in registers. Copying a struct that has only just been written
+    /// stalls the processor, for as long as a small system takes.
     ///
     /// # Safety
     /// As for [`SystemParam::fetch`], with the system's `needs`.
-    #[allow(clippy::too_many_arguments)]
     unsafe fn run(
         &self,
-        space: &Space,
+        site: &Site<'_>,
+        label: &Label,
         since: u64,
         now: u64,
-        split: bool,
-        label: &Label,
-        shared: &[SharedValue],
         pending: Option<&mut Pending>,
     ) -> Option<Box<Error>>;
 }
@@ -463,14 +469,13 @@ macro_rules! tuple_params {
         {
             unsafe fn run(
                 &self,
-                space: &Space,
+                site: &Site<'_>,
+                label: &Label,
                 since: u64,
                 now: u64,
-                split: bool,
-                label: &Label,
-                shared: &[SharedValue],
                 pending: Option<&mut Pending>,
             ) -> Option<Box<Error>> {
+                let Site { space, shared, split } = *site;
                 let scope = Scope { storage: &space.storage, since, now, split };
                 let context = &mut Context { space, scope, label, shared, pending };
                 // SAFETY: the caller's contract.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::order;
-use super::param::{Fetching, SharedValue};
+use super::param::{Fetching, SharedValue, Site};
 use super::plugin::Setup;
 use super::system::{Body, System};
 use crate::error::Error;
@@ -299,7 +299,7 @@ impl Plan {
         split: bool,
     ) {
         let (space, quiet) = (&*space, space.is_quiet_for(&self.readers));
-        let mut now = space.storage.tick();
+        let (site, mut now) = (Site { space, shared: &self.shared, split }, space.storage.tick());
         for (simple, planned) in
             self.simple[systems.clone()].iter().zip(&self.systems[systems.clone()])
         {
@@ -320,7 +320,7 @@ impl Plan {
             let _span = tracing::info_span!("system", name = &*label.text).entered();
             // SAFETY: the space is borrowed exclusively, and `push` refused systems that clash with
             // themselves. What one system fetches does not outlive its call.
-            unsafe { simple.body.run(space, 0, now, split, label, &self.shared, None) };
+            unsafe { simple.body.run(&site, label, 0, now, None) };
             now += 1;
             systems.start += 1;
         }
@@ -329,13 +329,12 @@ impl Plan {
     /// Readies what a system sends and reads, unless it is skipped in this space and so never would.
     #[inline(always)]
     fn open_channels(&self, space: &mut Space, Planned { system, reader, .. }: &Planned) {
-        if system.needs.writes.is_empty() {
-            match *reader {
-                Some(reader) if !space.is_reading(&self.readers, reader) => {}
-                _ => return,
-            }
-        }
-        if !system.applies(space) {
+        let is_ready = system.needs.writes.is_empty()
+            && match *reader {
+                Some(reader) => space.is_reading(&self.readers, reader),
+                None => true,
+            };
+        if is_ready || !system.applies(space) {
             return;
         }
         for &topic in &system.needs.writes {
@@ -469,11 +468,11 @@ impl Plan {
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("system", name = &*label.text).entered();
         let since = self.systems[position].last_run(space);
-        let (shared, commands) = (&self.shared, pending.as_deref_mut());
+        let (site, commands) =
+            (Site { space, shared: &self.shared, split }, pending.as_deref_mut());
         // SAFETY: the caller's contract, and `push` refused systems that clash with themselves.
-        let error =
-            caught(|| unsafe { body.run(space, since, now, split, label, shared, commands) })
-                .map_err(|message| (position, message))?;
+        let error = caught(|| unsafe { body.run(&site, label, since, now, commands) })
+            .map_err(|message| (position, message))?;
         error.zip(pending).into_iter().for_each(|(error, pending)| pending.fail(*error));
         Ok(())
     }

@@ -24,7 +24,7 @@ const TRAIL_STEPS: u64 = 64;
 /// so the pages of this many spaces are visited together.
 const GROUP: usize = 8;
 
-/// Asking for more lines at once would fill the processor's queue and stall.
+/// Asking for more pairs of lines at once would fill the processor's queue and stall.
 const PAIRS_A_TURN: usize = 5;
 
 /// What is still to be asked for of the space that comes next.
@@ -49,7 +49,10 @@ impl<'a> Ahead<'a> {
             }
         }
         spaces.get(3 * GROUP).inspect(|later| prefetch_all::<Space>(later));
-        spaces.get(1).and_then(|later| later.trail.as_deref()).into_iter().for_each(prefetch_all);
+        spaces
+            .get(1)
+            .and_then(|later| later.trail.as_deref())
+            .inspect(|it| prefetch_all(it.pairs()));
         let next = spaces.first().map(|next| &**next);
         let lines =
             next.and_then(|next| next.trail.as_deref()).map(Packed::lines).unwrap_or_default();

@@ -53,15 +53,15 @@ impl Route {
 /// A walk over the tables that have rows, by which queries find their tables.
 #[derive(Clone)]
 pub(crate) struct Scan<'s> {
-    /// The tables to look at next. In a space without an index, these are all of them.
+    /// The tables to look at in a space without an index, and in one that has it.
     run: slice::Iter<'s, Table>,
     later: Candidates,
 }
 
 impl<'s> Scan<'s> {
-    /// The next table of the storage that the scan is of, among those whose signatures have the bits `needed`.
-    /// In a space with many tables, `ask_index` is
-    /// to call [`Storage::indexed_tables`], so that those which cannot match are passed over.
+    /// The next table of the storage that the scan is of. Those that cannot match may be passed over: by the
+    /// bits that are `needed` in their signatures and, where there are many, by `ask_index`, which is to call
+    /// [`Storage::indexed_tables`].
     #[inline(always)]
     pub(crate) fn next(
         &mut self,
@@ -69,18 +69,23 @@ impl<'s> Scan<'s> {
         needed: u64,
         ask_index: impl Fn(usize) -> Option<Candidates>,
     ) -> Option<&'s Table> {
-        loop {
-            for table in &mut self.run {
-                if needed & !table.archetype().signature == 0 && table.len() > 0 {
-                    return Some(table);
-                }
+        let may_match =
+            |table: &Table| table.len() > 0 && needed & !table.archetype().signature == 0;
+        for table in &mut self.run {
+            if may_match(table) {
+                return Some(table);
             }
+        }
+        loop {
             if self.later.tables.0 == 0 {
                 let start = self.later.first.wrapping_add(WORD as u32) as usize;
                 self.later = std::mem::take(&mut self.later.more).then(|| ask_index(start))??;
             }
-            let number = self.later.first as usize + self.later.tables.next()?;
-            self.run = storage.tables.get(number..=number)?.iter();
+            let table =
+                storage.tables.get(self.later.first as usize + self.later.tables.next()?)?;
+            if may_match(table) {
+                return Some(table);
+            }
         }
     }
 }

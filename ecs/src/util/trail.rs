@@ -89,9 +89,15 @@ impl Packed {
         pages.map(|(number, page)| std::ptr::without_provenance(page.wrapping_add(number * PAGE)))
     }
 
+    /// What [`lines`](Self::lines) reads beyond the head.
+    #[inline]
+    pub(crate) fn pairs(&self) -> &[u16] {
+        &self.pairs[..PAIRS.min(self.pair_count.into())]
+    }
+
     #[inline]
     pub(crate) fn lines(&self) -> Lines<'_> {
-        Lines { pages: &self.pages, pairs: &self.pairs[..PAIRS.min(self.pair_count.into())] }
+        Lines { pages: &self.pages, pairs: self.pairs() }
     }
 }
 
@@ -108,12 +114,14 @@ impl Default for Lines<'_> {
 }
 
 impl Lines<'_> {
-    /// Visits the lines of the next `N` pairs, unless there are fewer.
+    /// Visits the lines of the next `N` pairs, or of all that are left.
     #[inline(always)]
     pub(crate) fn visit_some<const N: usize>(&mut self, mut visit: impl FnMut(*const u8)) {
         if let Some((pairs, rest)) = self.pairs.split_first_chunk::<N>() {
             self.pairs = rest;
             Self { pairs, ..*self }.visit(&mut visit);
+        } else {
+            std::mem::take(self).visit(visit);
         }
     }
 
@@ -141,8 +149,9 @@ mod tests {
         let (packed, mut lines) = (trail.pack(), Vec::new());
         let mut rest = packed.lines();
         rest.visit_some::<2>(|line| lines.push(line.addr() / 64));
+        assert_eq!(lines.len(), 4);
         rest.visit_some::<2>(|line| lines.push(line.addr() / 64));
-        rest.visit(|line| lines.push(line.addr() / 64));
+        rest.visit(|line| panic!("{line:?} came twice"));
         assert_eq!(lines, [65, 66, 126, 127, 128, 129]);
         assert!(packed.first_lines().map(<*const u8>::addr).eq([PAGE + 64, 2 * PAGE]));
 

@@ -5,7 +5,7 @@
 
 use glam::Affine3A;
 use spaces_ecs::__private::Trail;
-use spaces_ecs::{Bookmark, Entity, Parent, Space, Tick};
+use spaces_ecs::{Bookmark, Entity, Parent, Space, TableView, Tick};
 
 use super::batch::Batch;
 use super::fixtures::Fixtures;
@@ -14,7 +14,7 @@ use crate::components::news::{News, is_written};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
-use crate::scene::boxes::{bits, mask_of, resize_snugly};
+use crate::scene::boxes::{WORD, mask_of, resize_snugly};
 
 /// The most boxes. An entity with a parent takes a search, and counts as two.
 const MOST: usize = 64;
@@ -26,7 +26,7 @@ pub(super) struct Few {
     entities: Vec<Entity>,
     /// Each comes after its parent, if that has one too.
     children: Vec<Child>,
-    /// A bit for each table that has boxes.
+    /// For each of the first 64 tables, whether it has boxes.
     tables: u64,
 }
 
@@ -73,23 +73,19 @@ impl Few {
     /// not change its kind at every step.
     pub(super) fn suits(space: &Space, was_larger: bool, needs_hierarchy: bool) -> bool {
         let (mut boxes, mut children) = (0, 0);
-        space.tables().enumerate().filter(|(_, it)| !it.entities().is_empty()).all(
-            |(number, table)| {
-                boxes += Catalog::<Bounds>::rows_in(&table);
-                children += table.column::<Parent>().map_or(0, <[_]>::len);
-                boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
-                    && number < u64::BITS as usize
-                    && !(needs_hierarchy && children > 0)
-                    && !Fixtures::covers(&table)
-            },
-        )
+        space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
+            boxes += Catalog::<Bounds>::rows_in(&table);
+            children += table.column::<Parent>().map_or(0, <[_]>::len);
+            boxes.max(2 * children) <= if was_larger { MOST * 3 / 4 } else { MOST }
+                && !(needs_hierarchy && children > 0)
+                && !Fixtures::covers(&table)
+        })
     }
 
     /// Starts afresh with a space that [suits](Self::suits) it, and then does as [`refresh`](Self::refresh).
     pub(super) fn relist(&mut self, space: &Space) -> Option<Aabb> {
-        self.tables =
-            mask_of(space.tables().take(64).map(|it| Catalog::<Bounds>::rows_in(&it) > 0));
-        let rows = bits(self.tables).filter_map(|number| space.table(number));
+        self.tables = mask_of(space.tables().take(WORD).map(|table| has_boxes(&table)));
+        let rows = space.tables().filter(has_boxes);
         let count = rows.clone().map(|table| table.entities().len()).sum();
         resize_snugly(&mut self.boxes, count, Aabb::EMPTY);
         resize_snugly(&mut self.entities, count, Entity::DANGLING);
@@ -125,11 +121,12 @@ impl Few {
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
         let is_moved = self.has_children() && self.propagate(news);
         let (mut first, mut batch) = (0, Batch::new(&mut self.boxes));
-        let mut tables = self.tables;
-        while tables != 0 {
-            let number = tables.trailing_zeros() as usize;
-            tables &= tables - 1;
-            let (table, since) = news.table(number).expect("no table has gone");
+        for (number, table, since) in news.tables() {
+            let is_listed =
+                if number < WORD { self.tables >> number & 1 != 0 } else { has_boxes(&table) };
+            if !is_listed {
+                continue;
+            }
             let rows = first..first + table.entities().len();
             first = rows.end;
             let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
@@ -170,6 +167,11 @@ impl Few {
         }
         is_stale
     }
+}
+
+#[inline]
+fn has_boxes(table: &TableView<'_>) -> bool {
+    Catalog::<Bounds>::rows_in(table) > 0
 }
 
 #[inline]

@@ -190,7 +190,7 @@ impl<'a, T: Copy> Word<'a, T> {
 
 /// The positions of the set bits, lowest first. Counting them ahead lets `Vec::extend` reserve once.
 #[inline]
-pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
+pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     (0..mask.count_ones()).map(move |_| {
         let at = mask.trailing_zeros();
         mask &= mask - 1;

@@ -158,3 +158,34 @@ fn each_row_of_a_whole_column_gets_its_own_box_whichever_lane_it_is_in() {
         }
     }
 }
+
+#[test]
+fn a_small_space_with_many_tables_follows_rows_in_any_of_them() {
+    #[derive(Component)]
+    struct Badge<const N: usize>;
+    const PIN: [fn(&mut Space, Entity); 7] = [
+        |space, entity| space.insert(entity, Badge::<0>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<1>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<2>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<3>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<4>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<5>).unwrap(),
+        |space, entity| space.insert(entity, Badge::<6>).unwrap(),
+    ];
+
+    let (rng, mut space) = (&mut Pcg32::seed_from_u64(3), Space::new("parade"));
+    let mut all = Vec::from_iter((0..128).map(|badges: usize| {
+        let entity = space.spawn((transform(rng), bounds(rng)));
+        (0..7).filter(|bit| badges >> bit & 1 != 0).for_each(|bit| PIN[bit](&mut space, entity));
+        entity
+    }));
+    all.retain(|&entity| entity.index() % 5 == 0 || space.despawn(entity).is_err());
+    assert!(space.locate(all[all.len() - 1]).unwrap().0 > 64);
+    update_index(&mut space);
+    for entity in all {
+        *space.get_mut(entity).unwrap() = transform(rng);
+        let mut fresh = space.fork().unwrap();
+        [&mut space, &mut fresh].into_iter().for_each(update_index);
+        assert_eq!(distances(&space), distances(&fresh));
+    }
+}
