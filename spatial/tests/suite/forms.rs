@@ -161,7 +161,7 @@ fn each_row_of_a_whole_column_gets_its_own_box_whichever_lane_it_is_in() {
 
 #[test]
 fn a_small_space_with_many_tables_follows_rows_in_any_of_them() {
-    #[derive(Component)]
+    #[derive(Component, Clone, Copy)]
     struct Badge<const N: usize>;
     const PIN: [fn(&mut Space, Entity); 7] = [
         |space, entity| space.insert(entity, Badge::<0>).unwrap(),
