@@ -17,40 +17,9 @@ pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
 #[derive(Clone, Copy)]
 struct Eight(__m256);
 
-macro_rules! operators {
-    ($($Operator:ident $method:ident $intrinsic:ident),*) => {$(
-        impl $Operator for Eight {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                // SAFETY: the type is used only under `run`.
-                Self(unsafe { $intrinsic(self.0, other.0) })
-            }
-        }
-    )*};
-}
-
-operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
-
-impl Real for Eight {
-    #[inline(always)]
-    fn splat(value: f32) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm256_set1_ps(value) })
-    }
-
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm256_min_ps(self.0, other.0) })
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm256_max_ps(self.0, other.0) })
-    }
+arithmetic! {
+    Eight, _mm256_set1_ps, _mm256_min_ps, _mm256_max_ps;
+    Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps
 }
 
 impl Eight {

@@ -26,40 +26,9 @@ pub(super) fn run<K: WideKernel>(kernel: K) -> K::Output {
 #[derive(Clone, Copy)]
 struct Sixteen(__m512);
 
-macro_rules! operators {
-    ($($Operator:ident $method:ident $intrinsic:ident),*) => {$(
-        impl $Operator for Sixteen {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                // SAFETY: the type is used only under `run`.
-                Self(unsafe { $intrinsic(self.0, other.0) })
-            }
-        }
-    )*};
-}
-
-operators!(Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
-
-impl Real for Sixteen {
-    #[inline(always)]
-    fn splat(value: f32) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm512_set1_ps(value) })
-    }
-
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm512_min_ps(self.0, other.0) })
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        // SAFETY: the type is used only under `run`.
-        Self(unsafe { _mm512_max_ps(self.0, other.0) })
-    }
+arithmetic! {
+    Sixteen, _mm512_set1_ps, _mm512_min_ps, _mm512_max_ps;
+    Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps
 }
 
 impl Sixteen {

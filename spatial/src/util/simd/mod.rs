@@ -6,6 +6,37 @@
 #![allow(unsafe_code)]
 #![cfg_attr(not(feature = "ecs"), allow(dead_code, reason = "only the index computes boxes"))]
 
+/// Implements [`Real`] for a register type, given the intrinsics. The type must be private to its file, and be
+/// used only under that file's `run`, which enables them.
+#[cfg(target_arch = "x86_64")]
+macro_rules! arithmetic {
+    ($Type:ident, $splat:ident, $min:ident, $max:ident; $($Operator:ident $method:ident $intrinsic:ident),*) => {
+        impl Real for $Type {
+            #[inline(always)]
+            fn splat(value: f32) -> Self {
+                // SAFETY: the type is used only under `run`.
+                Self(unsafe { $splat(value) })
+            }
+
+            arithmetic!(@ min $min);
+            arithmetic!(@ max $max);
+        }
+
+        $(impl $Operator for $Type {
+            type Output = Self;
+
+            arithmetic!(@ $method $intrinsic);
+        })*
+    };
+    (@ $method:ident $intrinsic:ident) => {
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            // SAFETY: the type is used only under `run`.
+            Self(unsafe { $intrinsic(self.0, other.0) })
+        }
+    };
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
