@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use spaces_cluster::{Cluster, Error, Job, Setup};
 use spaces_ecs::prelude::*;
-use spaces_ecs::{Plugin, save};
+use spaces_ecs::save;
 
 const TOWNS: usize = 14;
 

@@ -104,15 +104,15 @@ pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent}
 pub use crate::util::spelling::did_you_mean;
 pub use crate::value::{Plain, Value, ValueError, Written};
 
-/// What most programs need. Names that programs tend to have of their own, such as `Error`, `Plugin` and
-/// `Disabled`, are left out.
+/// What most programs need. `Error` is left out, since programs tend to have one of their own.
 pub mod prelude {
     pub use rand::RngExt as _;
 
     pub use crate::{
-        Added, Cause, Changed, Children, CommandBuffer, Commands, Component, Entity, EventReader,
-        EventWriter, IntoSystem, Key, Mut, Name, Or, Parent, Query, Random, Removed, Res, ResMut,
-        Schedule, Shared, Space, Spaces, Time, Types, With, Without,
+        Added, Cause, Changed, Children, CommandBuffer, Commands, Component, Disabled, Entity,
+        EventReader, EventWriter, Has, IntoSystem, Key, Mut, Name, Or, Parent, Plugin, Query,
+        Random, Ref, Removed, Res, ResMut, Schedule, Shared, Sources, Space, Spaces, Time, Types,
+        With, Without,
     };
 }
 

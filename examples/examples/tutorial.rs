@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::{self, Loader};
-use spaces_ecs::{Plugin, Sources};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

@@ -216,7 +216,3 @@ impl fmt::Debug for Reading<'_> {
 /// The extensions of one version of the content.
 #[derive(Clone, Default)]
 pub(super) struct Extensions(pub Arc<[Box<dyn Extension>]>);
-
-// A panic ends the load that made them, and they are dropped with it.
-impl std::panic::UnwindSafe for Extensions {}
-impl std::panic::RefUnwindSafe for Extensions {}

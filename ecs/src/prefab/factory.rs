@@ -187,10 +187,6 @@ impl Factory {
 #[derive(Clone, Debug)]
 pub struct Latest(pub(super) Arc<RwLock<Factory>>);
 
-// The lock is held only to clone or replace a whole factory, so a panic cannot leave half of one.
-impl std::panic::UnwindSafe for Latest {}
-impl std::panic::RefUnwindSafe for Latest {}
-
 impl Latest {
     /// The newest version.
     pub fn get(&self) -> Factory {

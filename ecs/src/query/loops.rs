@@ -5,7 +5,7 @@ use super::data::QueryData;
 use super::filter::QueryFilter;
 use super::simd::Simd;
 
-impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
+impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// Calls `f` for each row, in a loop that uses AVX2 where the processor has it.
     #[inline]
     pub fn for_each<'a>(&'a mut self, mut f: impl FnMut(D::Item<'a>)) {

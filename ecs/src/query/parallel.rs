@@ -14,7 +14,7 @@ const FEW_ROWS: usize = 16;
 /// The most rows that one accumulator of `par_fold` sees.
 const FOLD_ROWS: usize = 4096;
 
-impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
+impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// Calls `f` for each row, on all threads of the current rayon pool. Where the threads already
     /// have other spaces to do, this costs no more than [`for_each`](Self::for_each).
     #[inline]

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
@@ -20,18 +19,12 @@ pub struct EventWriter<'s, E> {
     kind: PhantomData<fn(E)>,
 }
 
-// A log is whole between any two calls, so a panic cannot leave it half written.
-impl<'s, E> UnwindSafe for EventWriter<'s, E> {}
-impl<'s, E> RefUnwindSafe for EventWriter<'s, E> {}
-
 impl<'s, E: Component> EventWriter<'s, E> {
     pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
         let channel = space.channel(Topic::Events(ComponentType::of::<E>()))?;
         Some(Self { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
     }
-}
 
-impl<E: Component> EventWriter<'_, E> {
     /// Sends one event.
     #[inline]
     pub fn send(&mut self, event: E) {

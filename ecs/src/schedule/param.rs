@@ -313,9 +313,9 @@ impl SystemParam for Commands<'_> {
 }
 
 macro_rules! event_params {
-    ($($Param:ident<$T:ident>),*) => {$(
-        impl<$T: Component> SystemParam for $Param<'_, $T> {
-            type Item<'s> = $Param<'s, $T>;
+    ($($Param:ident),*) => {$(
+        impl<T: Component> SystemParam for $Param<'_, T> {
+            type Item<'s> = $Param<'s, T>;
 
             #[inline(always)]
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
@@ -325,7 +325,7 @@ macro_rules! event_params {
     )*};
 }
 
-event_params!(EventWriter<E>, EventReader<E>, Removed<T>, Sources<R>, Place<E>);
+event_params!(EventWriter, EventReader, Removed, Sources<R>, Place<E>);
 
 /// A struct of parameters, for the derive of [`SystemParam`].
 #[allow(missing_docs, reason = "only derived code names it")]

@@ -28,7 +28,7 @@ pub(super) struct Setup {
 /// runs, whether that is new or was just loaded. A plug-in that comes up twice counts once.
 ///
 /// ```
-/// # use spaces_ecs::{Plugin, prelude::*};
+/// # use spaces_ecs::prelude::*;
 /// #[derive(Component)]
 /// struct Torch(f32);
 ///

@@ -12,7 +12,7 @@ use crate::util::label::Label;
 /// [`Space::sources`] in a system. It clashes with no other parameter.
 ///
 /// ```
-/// # use spaces_ecs::{Sources, prelude::*};
+/// # use spaces_ecs::prelude::*;
 /// #[derive(Component)]
 /// #[component(relation = "despawn")]
 /// struct CarriedBy(Entity);

@@ -8,7 +8,7 @@ use spaces_derive::Component;
 /// saved and transferred like any other. Its children are not affected.
 ///
 /// ```
-/// # use spaces_ecs::{Disabled, Has, prelude::*};
+/// # use spaces_ecs::prelude::*;
 /// let mut pool = Space::new("pool");
 /// let spare = pool.spawn(Disabled);
 /// assert_eq!(pool.view::<Entity>().count(), 0);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::dynamic::{self, DynamicQuery, FieldType, StructType, Usage};
-use spaces_ecs::{ComponentType, Disabled, Random, Value, prelude::*};
+use spaces_ecs::{ComponentType, Value, prelude::*};
 
 #[derive(Component, Clone, Copy)]
 #[component(tracked)]

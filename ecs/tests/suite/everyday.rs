@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
-use spaces_ecs::{AnyOf, Bundle, Error, Has, InTurn, QueryData, Ref, SystemParam};
+use spaces_ecs::{AnyOf, Bundle, Error, InTurn, QueryData, SystemParam};
 
 use crate::common::{A, B, Seen, Tracked, panic_of, take_seen, watching};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
-use spaces_ecs::{Error, Plugin, System};
+use spaces_ecs::{Error, System};
 
 use crate::common::{A, Seen, panic_of, take_seen, watching};
 

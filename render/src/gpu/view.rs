@@ -1,7 +1,5 @@
 //! One layer of a frame: what to draw, from where, how lit, and into what.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
-
 use crate::{
     batch::Stage, camera::Camera, color::Color, draw_list::DrawList, handle::Handle,
     lighting::Lighting, lines::Lines, text::Glyphs, texture::Texture,
@@ -114,7 +112,3 @@ impl<'a> View<'a> {
         Self { target: Some(texture.into()), ..self }
     }
 }
-
-// A view only names what it borrows, and changes none of it.
-impl<'a> UnwindSafe for View<'a> {}
-impl<'a> RefUnwindSafe for View<'a> {}

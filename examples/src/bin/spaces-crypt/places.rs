@@ -4,7 +4,6 @@
 use std::f32::consts::TAU;
 
 use anyhow::Result;
-use spaces_ecs::Plugin;
 use spaces_ecs::prefab::Latest;
 use spaces_ecs::prelude::*;
 use spaces_render::{Level, Locator};

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use anyhow::{Context, Result, ensure};
-use spaces_ecs::Plugin;
 use spaces_ecs::prefab::{Content, Latest};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::{self, Loader};

@@ -13,7 +13,7 @@
 //! | children and references, across transfers | [`burn`] |
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Plugin, prelude::*};
+use spaces_ecs::prelude::*;
 use spaces_render::{
     Color, Model,
     glam::{Quat, Vec2, Vec3, Vec3Swizzles, vec3},
