@@ -66,6 +66,19 @@ fn bots_play_the_same_game_at_any_thread_count_and_after_a_load_and_a_rewind() {
     assert_eq!(outcome(&desk.json("--load game.save --frames 100")), outcome(&straight));
 }
 
+/// The game's scene files, levels and scripts as they were released. Never edit them.
+#[test]
+fn the_released_content_still_plays() {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/content/772be56");
+    let desk = desk();
+    let mut command = desk.command("--headless --json --crypts 2 --frames 100 --content");
+    let output = command.arg(released).output().unwrap();
+    assert_eq!((output.status.code(), stderr(&output).as_str()), (Some(0), ""));
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["problems"], 0);
+    assert!((4000..4600).contains(&report["entities"].as_u64().unwrap()), "{report}");
+}
+
 #[test]
 fn a_save_from_before_pets_had_a_relation_goes_on() {
     let desk = desk();

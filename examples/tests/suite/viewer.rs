@@ -185,6 +185,18 @@ fn the_example_scenes_open_from_anywhere_and_warn_of_what_only_the_game_knows() 
     assert!(said["town.xml"].iter().any(|line| line.contains("Gate")), "{said:#?}");
 }
 
+/// The game's tests open the other released scenes, which need its types.
+#[test]
+fn the_released_levels_and_the_released_fair_open_with_no_warning() {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/content/772be56");
+    let levels = ["crypt.glb", "field.glb", "kit.glb", "town.glb", "urn.glb", "windmill.glb"];
+    for file in levels.into_iter().chain(["fair.xml"]) {
+        let output = viewer(&released, &[file, "--dump"]);
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{file}");
+        assert!(!printed(output).as_object().unwrap().is_empty(), "{file}");
+    }
+}
+
 #[test]
 fn a_scene_is_dumped_or_its_mistakes_are_listed() {
     let folder = tempfile::tempdir().unwrap();
