@@ -1,170 +1,209 @@
-//! Comparing the states of spaces.
+//! A hash of all that decides a space's future.
 //!
-//! A state is a set of *facts*, each a hash of one value and of where it is. The checksum is their
-//! sum, so no order matters, and two spaces differ at the first fact that only one of them has.
+//! The state is hashed in [parts](Part), and the checksum is their sum. Ticks are never hashed as numbers,
+//! because a renderer's marks move them on in one run and not in its replay. Only their order matters to a
+//! space, so a tick is hashed as the number of readers that have yet to see it.
 
-use std::fmt;
 use std::ops::Range;
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::component::Component;
 use crate::component::canonical::Canonical;
-use crate::entity::Entity;
-use crate::error::{Error, Subject};
-use crate::space::Time;
-use crate::space::{Space, Topic};
-use crate::storage::Table;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::space::{Letter, Space, Topic};
+use crate::storage::{Table, Ticks};
 
 /// How many rows are hashed at a time, one column after another.
-const BLOCK: usize = 256;
+pub(super) const BLOCK: usize = 256;
 
-/// Where a value is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Site {
-    /// By the local part of its handle.
-    Entity(u64),
-    Resource,
-    /// By position among those kept.
-    Event(u64),
-    Outbox(u64),
+/// A part of a space's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    /// The components of all entities.
+    Components,
+    /// The resources, the clock and the waiting events.
+    Resources,
+    Outbox,
+    /// Which tables there are, in which order, and how near the empty ones are to retiring.
+    Tables,
+    /// Where each entity is, and which handles will be issued next.
+    Slots,
+    /// Which changes each change filter has yet to see.
+    UnseenChanges,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fact {
-    site: Site,
-    /// `None` for the bare existence of an entity, and for a parcel.
-    component: Option<&'static str>,
-    hash: u64,
-}
-
-/// Where two spaces first differ, from [`Space::first_difference`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Difference {
-    /// The entity, unless a resource, an event or the outbox differs.
-    pub subject: Option<Subject>,
-    /// The stable name of the component, resource or event. `None` if the entity is in only one of
-    /// the spaces, or the outbox differs.
-    pub component: Option<&'static str>,
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.subject, self.component) {
-            (Some(entity), Some(component)) => write!(f, "{entity} differs in {component}"),
-            (Some(entity), None) => write!(f, "{entity} is in only one of the spaces"),
-            (None, Some(component)) => write!(f, "the resource or event {component} differs"),
-            (None, None) => f.write_str("the outboxes differ"),
-        }
-    }
+impl Part {
+    /// In the order in which [`Space::first_difference`] looks at them.
+    pub(super) const ALL: &[Self] = &[
+        Self::Components,
+        Self::Resources,
+        Self::Outbox,
+        Self::Tables,
+        Self::Slots,
+        Self::UnseenChanges,
+    ];
 }
 
 impl Space {
-    /// A hash of the space's state, to compare with another machine's or another run's.
+    /// A hash of the space's state, to compare with another machine's or another run's. Two spaces with
+    /// equal checksums stay equal under the same operations.
     ///
-    /// It covers entities, components, resources, the clock, waiting events and the outbox, through
-    /// their `Serialize`; a type without one is an error, unless it is derived. It does not cover
-    /// the space's name, the order of rows, or what counts as changed. Another version of this
-    /// library may give another number.
+    /// It covers entities and the order of their rows, the handles that will be issued next, components,
+    /// resources, clocks, states, waiting events, the outbox, and what each system has yet to see.
+    /// Values are hashed through their `Serialize`; a type without one is an error, unless it is derived.
+    /// The space's name and the fields that serde skips are left out. Another version of this library may
+    /// give another number.
     pub fn checksum(&self) -> Result<u64, Error> {
         let mut sum = 0_u64;
-        self.facts(|Fact { site, hash, .. }| {
-            let (kind, number) = match site {
-                Site::Entity(local) => (0, local),
-                Site::Resource => (1, 0),
-                Site::Event(position) => (2, position),
-                Site::Outbox(position) => (3, position),
-            };
-            sum = sum.wrapping_add(xxh3_64_with_seed(&(number << 2 | kind).to_le_bytes(), hash));
-        })?;
+        for &part in Part::ALL {
+            sum = sum.wrapping_add(mix(self.hash_part(part)?, part as u64));
+        }
         Ok(sum)
     }
 
-    /// The first entity and component, or failing that resource, that makes two spaces'
-    /// [checksums](Self::checksum) differ.
-    pub fn first_difference(&self, other: &Self) -> Result<Option<Difference>, Error> {
-        let (mine, theirs) = (self.sorted_facts()?, other.sorted_facts()?);
-        let same = mine.iter().zip(&theirs).take_while(|(a, b)| a == b).count();
-        let next = [(mine.get(same), self), (theirs.get(same), other)];
-        let first = next
-            .into_iter()
-            .filter_map(|(fact, space)| Some((fact?, space)))
-            .min_by_key(|&(fact, _)| fact);
-        Ok(first.map(|(fact, space)| {
-            let subject = match fact.site {
-                Site::Entity(local) => {
-                    Some(space.subject(space.id().scope(|| Entity::from_local(local))))
-                }
-                _ => None,
-            };
-            Difference { subject, component: fact.component }
-        }))
-    }
-
-    fn sorted_facts(&self) -> Result<Vec<Fact>, Error> {
-        let mut facts = Vec::new();
-        self.facts(|fact| facts.push(fact))?;
-        facts.sort_unstable();
-        Ok(facts)
-    }
-
-    fn facts(&self, mut found: impl FnMut(Fact)) -> Result<(), Error> {
-        for (position, letter) in self.extras.iter().flat_map(|extras| &extras.outbox).enumerate() {
-            let hash = xxh3_64_with_seed(letter.to.as_bytes(), letter.parcel.space.checksum()?);
-            found(Fact { site: Site::Outbox(position as u64), component: None, hash });
+    pub(super) fn hash_part(&self, part: Part) -> Result<u64, Error> {
+        match part {
+            Part::Components => self.id().scope(|| self.hash_components()),
+            Part::Resources => self.id().scope(|| self.hash_resources()),
+            Part::Outbox => self.hash_outbox(),
+            Part::Tables => Ok(self.hash_tables()),
+            Part::Slots => Ok(self.storage.slots().hash()),
+            Part::UnseenChanges => Ok(self.hash_unseen_changes()),
         }
-        let scratch = &mut Canonical::default();
-        self.time().serialize(&mut *scratch).expect("a clock is plain numbers");
-        found(Fact {
-            site: Site::Resource,
-            component: Some(Time::NAME),
-            hash: scratch.take_hash(0),
-        });
+    }
 
-        let hashes = &mut [0; BLOCK];
-        self.id().scope(|| {
-            let mut sites = [0; BLOCK];
-            for table in self.storage.tables() {
-                for rows in blocks(table) {
-                    let indices = &table.indices()[rows.clone()];
-                    for (site, &index) in sites.iter_mut().zip(indices) {
-                        *site = self.storage.slots().entity(index).local();
-                        found(Fact { site: Site::Entity(*site), component: None, hash: 0 });
-                    }
-                    table.hash_values(rows.clone(), scratch, hashes, |ty, first, hashes| {
-                        for (&site, &hash) in sites[first - rows.start..].iter().zip(hashes) {
-                            found(Fact {
-                                site: Site::Entity(site),
-                                component: Some(ty.name()),
-                                hash,
-                            });
-                        }
-                    })?;
-                }
+    fn hash_components(&self) -> Result<u64, Error> {
+        let (mut sum, scratch) = (0_u64, &mut Canonical::default());
+        for (number, table) in self.storage.tables().iter().enumerate() {
+            sum = sum.wrapping_add(mix(hash_values(table, scratch)?, number as u64));
+        }
+        Ok(sum)
+    }
+
+    fn hash_resources(&self) -> Result<u64, Error> {
+        let scratch = &mut Canonical::default();
+        let mut sum = hash_plain(self.time(), 0);
+        for (_, resource) in &self.resources.entries {
+            sum = sum.wrapping_add(hash_values(resource, scratch)?);
+        }
+        for channel in self.channels() {
+            if matches!(channel.topic, Topic::Events(_)) {
+                // The factor tells a waiting event from a resource of its type, and keeps an empty channel at 0.
+                let events = hash_values(&channel.log.read().events, scratch)?;
+                sum = sum.wrapping_add(events.wrapping_mul(3));
             }
-            let mut list = |list: &Table, site: fn(u64) -> Site| {
-                blocks(list).try_for_each(|rows| {
-                    list.hash_values(rows, scratch, hashes, |ty, first, hashes| {
-                        for (row, &hash) in (first as u64..).zip(hashes) {
-                            found(Fact { site: site(row), component: Some(ty.name()), hash });
-                        }
-                    })
-                })
-            };
-            for (_, resource) in &self.resources.entries {
-                list(resource, |_| Site::Resource)?;
-            }
-            for channel in self.channels().iter().filter(|it| matches!(it.topic, Topic::Events(_)))
-            {
-                list(&channel.log.read().events, Site::Event)?;
-            }
-            Ok(())
+        }
+        Ok(sum)
+    }
+
+    fn hash_outbox(&self) -> Result<u64, Error> {
+        let mut hash = 0;
+        for Letter { to, parcel } in self.extras.iter().flat_map(|extras| &extras.outbox) {
+            let roots = Vec::from_iter(parcel.roots.iter().map(|root| root.local()));
+            hash = hash_plain((to, parcel.space.checksum()?, roots, &parcel.packed_as), hash);
+        }
+        Ok(hash)
+    }
+
+    fn hash_tables(&self) -> u64 {
+        self.storage.tables().iter().fold(0, |hash, table| {
+            let hash = mix(self.storage.periods_to_retirement(table), hash);
+            table.archetype().types().fold(hash, |hash, ty| hash_name(ty, hash))
         })
+    }
+
+    fn hash_unseen_changes(&self) -> u64 {
+        let cursors = self.extras.as_ref().map_or(&[][..], |extras| &extras.cursors);
+        if cursors.is_empty() {
+            return 0;
+        }
+        let looks = Looks::new(cursors.iter().map(|&(_, tick)| tick));
+        let mut sum = self.storage.hash_missed_changes();
+        for (reader, tick) in cursors {
+            sum = sum.wrapping_add(xxh3_64_with_seed(reader.text.as_bytes(), looks.before(*tick)));
+        }
+        for (ty, resource) in self.resources.entries.iter().filter(|(ty, _)| is_state(*ty)) {
+            if let Some(tick) = resource.first_changed() {
+                sum = sum.wrapping_add(hash_name(*ty, looks.before(tick)));
+            }
+        }
+        for (number, table) in self.storage.tables().iter().enumerate() {
+            for ty in table.types().filter(|&ty| is_state(ty) && ty.descriptor().tracked) {
+                let ticks = table.ticks_of(ty.id(), ty.is_sparse()).expect("the type is tracked");
+                sum = sum.wrapping_add(looks.hash_column(ticks, hash_name(ty, number as u64)));
+            }
+        }
+        sum
     }
 }
 
-fn blocks(table: &Table) -> impl Iterator<Item = Range<usize>> {
+/// The ticks at which the readers of changes last looked, ascending and without repeats.
+struct Looks(Vec<u64>);
+
+impl Looks {
+    fn new(ticks: impl Iterator<Item = u64>) -> Self {
+        let mut ticks = Vec::from_iter(ticks);
+        ticks.sort_unstable();
+        ticks.dedup();
+        Self(ticks)
+    }
+
+    /// How many of the looks came before a tick, and so did not see what happened at it.
+    fn before(&self, tick: u64) -> u64 {
+        self.0.partition_point(|&look| look < tick) as u64
+    }
+
+    /// Hashes which rows of a column each reader has yet to see. Rows that all have seen add nothing.
+    fn hash_column(&self, ticks: Ticks<'_>, seed: u64) -> u64 {
+        let mut hash = 0;
+        // Neighbouring rows mostly have the same ticks, so the last answer is kept.
+        let mut last = ([0; 2], 0);
+        ticks.for_each_row_changed_after(self.0[0], |row, pair @ [added, changed]| {
+            if pair != last.0 {
+                last = (pair, mix(self.before(added) << 32 | self.before(changed), seed));
+            }
+            hash = mix(row as u64, last.1).wrapping_add(hash);
+        });
+        hash
+    }
+}
+
+/// Whether values of the type are part of the state, and not rebuilt from it.
+fn is_state(ty: ComponentType) -> bool {
+    !ty.descriptor().derived
+}
+
+/// A hash of each value of a table together with its row. It is 0 if there is none.
+fn hash_values(table: &Table, scratch: &mut Canonical) -> Result<u64, Error> {
+    let (mut sum, hashes) = (0_u64, &mut [0; BLOCK]);
+    for rows in blocks(table) {
+        table.hash_values(rows, scratch, hashes, |_, first, hashes| {
+            for (row, &hash) in (first as u64..).zip(hashes) {
+                sum = sum.wrapping_add(mix(row, hash));
+            }
+        })?;
+    }
+    Ok(sum)
+}
+
+pub(super) fn blocks(table: &Table) -> impl Iterator<Item = Range<usize>> {
     (0..table.len()).step_by(BLOCK).map(|start| start..table.len().min(start + BLOCK))
+}
+
+#[inline]
+fn mix(number: u64, seed: u64) -> u64 {
+    xxh3_64_with_seed(&number.to_le_bytes(), seed)
+}
+
+fn hash_name(ty: ComponentType, seed: u64) -> u64 {
+    xxh3_64_with_seed(ty.name().as_bytes(), seed)
+}
+
+/// Hashes numbers and text, whose serialisation cannot fail.
+pub(super) fn hash_plain(value: impl Serialize, seed: u64) -> u64 {
+    let mut bytes = Canonical::default();
+    value.serialize(&mut bytes).expect("numbers and text can be serialised");
+    bytes.take_hash(seed)
 }

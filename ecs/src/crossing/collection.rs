@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::checksum::Difference;
+use super::difference::Difference;
 use crate::error::Error;
 use crate::space::{Space, Spaces};
 

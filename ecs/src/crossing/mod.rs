@@ -6,8 +6,9 @@
 mod checksum;
 mod clone;
 mod collection;
+mod difference;
 mod fork;
 mod transfer;
 
-pub use checksum::Difference;
+pub use difference::Difference;
 pub use transfer::Refused;

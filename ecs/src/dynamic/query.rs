@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{Requirement, Storage, Table, Ticks, raise};
+use crate::storage::{CatchUp, Requirement, Since, Storage, Table, Ticks, raise};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};
@@ -104,6 +104,8 @@ pub struct DynamicQuery {
     writes: bool,
     /// Under which a space remembers the last look, if there is a filter on changes.
     reader: Option<Label>,
+    /// The types whose changes it filters by, if it passes over disabled entities.
+    watched: Arc<[ComponentType]>,
     /// Whether some rows of a table may match and others not.
     by_row: bool,
     sees_disabled: bool,
@@ -134,7 +136,11 @@ impl DynamicQuery {
             !ty.is_sparse() && (usage.requires() || *usage == Usage::Without)
         });
         let fetched = terms.iter().enumerate().filter(|(_, (_, usage))| usage.fetches());
+        let sees_disabled =
+            terms.iter().any(|(ty, usage)| ty.descriptor().disables && *usage != Usage::Without);
+        let watched = terms.iter().filter(|(_, usage)| usage.ticks().is_some() && !sees_disabled);
         Ok(Self {
+            watched: watched.map(|&(ty, _)| ty).collect(),
             archetype: dense.map(|(ty, usage)| (ty.id(), usage.requires())).collect(),
             is_plain: fetched
                 .clone()
@@ -146,7 +152,7 @@ impl DynamicQuery {
             terms: terms.into(),
             reader: by_ticks.then(|| Label::new(name)),
             by_row: by_ticks || terms.iter().any(|(ty, _)| ty.is_sparse()),
-            sees_disabled: terms.iter().any(|(ty, _)| ty.descriptor().disables),
+            sees_disabled,
         })
     }
 
@@ -214,6 +220,13 @@ impl DynamicQuery {
             }
             for word in 0..len.div_ceil(WORD) {
                 let Some(view) = space.storage.tables().get(table) else { break };
+                let catch_up = match &self.reader {
+                    Some(reader) if !self.sees_disabled => {
+                        space.storage.catch_up_for_reader(reader)
+                    }
+                    _ => CatchUp::None,
+                };
+                let since = Since { storage: &space.storage, tick: since, catch_up };
                 let (mut left, cuts) = self.matches_in(view, word, since);
                 while left != 0 {
                     let start = left.trailing_zeros() as usize;
@@ -225,7 +238,7 @@ impl DynamicQuery {
         }
         if let Some(reader) = &self.reader {
             let now = space.mark().0;
-            space.set_cursor(reader, now);
+            space.finish_look(reader, &self.watched, now);
         }
         Ok(())
     }
@@ -286,7 +299,7 @@ impl DynamicQuery {
     }
 
     /// Of the 64 rows from `64 × word` on: those that match, and those at which an optional component comes or goes.
-    fn matches_in(&self, table: &Table, word: usize, since: u64) -> (u64, u64) {
+    fn matches_in(&self, table: &Table, word: usize, since: Since<'_>) -> (u64, u64) {
         let (mut rows, mut cuts) = (Bits::below(table.len().saturating_sub(word * WORD)).0, 0);
         for &(ty, usage) in self.terms.iter().filter(|(ty, _)| ty.is_sparse()) {
             let present = table.sparse_column(ty.id()).map_or(0, |column| column.present(word));
@@ -297,9 +310,9 @@ impl DynamicQuery {
             }
         }
         for (ty, kind) in self.terms.iter().filter_map(|&(ty, usage)| Some((ty, usage.ticks()?))) {
-            let recent = table.ticks_of(ty.id(), ty.is_sparse()).map(|it| it.after(kind, since));
-            let Some(recent) = recent.filter(|it| it.may_have_any()) else { return (0, 0) };
-            let is_recent = |&bit: &usize| recent.has(word * WORD + bit, ty.is_sparse());
+            let recent = table.recent(ty.id(), ty.is_sparse(), since);
+            let Some(recent) = recent.filter(|recent| recent.may_have_any()) else { return (0, 0) };
+            let is_recent = |&bit: &usize| recent.has(kind, word * WORD + bit, ty.is_sparse());
             rows = Bits(rows).filter(is_recent).fold(0, |rows, bit| rows | 1 << bit);
         }
         (rows, cuts)

@@ -3,7 +3,9 @@
 use std::any::{TypeId, type_name};
 
 use super::data::Vouched;
+use super::filter::QueryFilter;
 use crate::component::Component;
+use crate::schema::ComponentType;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -29,17 +31,24 @@ pub struct Term {
     kind: Use,
     /// Whether it writes what a space's summary depends on.
     lapses: bool,
+    /// The component whose ticks it reads.
+    watches: Option<fn() -> ComponentType>,
 }
 
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
-        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, lapses: false }
+        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, lapses: false, watches: None }
     }
 
     #[inline(always)]
     pub(super) fn writing<T: Component>() -> Self {
         Self { lapses: T::SUMMARISED, ..Self::of::<T>(Use::Write) }
+    }
+
+    #[inline(always)]
+    pub(super) fn watching<T: Component>() -> Self {
+        Self { watches: Some(ComponentType::of::<T>), ..Self::of::<T>(Use::Ticks) }
     }
 
     /// Whether the term is about data, and not about which entities match.
@@ -82,6 +91,11 @@ pub(super) fn writes_summarised<D: Terms>() -> bool {
     any
 }
 
+/// Whether a query can match no disabled entity.
+pub(super) const fn passes_over_disabled<D: Terms, F: QueryFilter>() -> bool {
+    !(D::SEES_DISABLED || F::SEES_DISABLED) || F::WITHOUT_DISABLED
+}
+
 /// Panics on data such as `(&mut A, &A)`. Optimised builds decide this while compiling.
 #[inline(always)]
 pub(super) fn assert_no_aliasing<D: Terms>() {
@@ -98,13 +112,18 @@ pub struct Access {
     /// The first type that the system borrows in two ways that clash.
     pub(crate) clash: Option<&'static str>,
     pub(crate) reads_resource_ticks: bool,
+    /// The types whose changes it looks for in queries that pass over disabled entities.
+    pub(crate) watched: Vec<ComponentType>,
 }
 
 impl Access {
-    pub(crate) fn query<D: Terms, F: Terms>(&mut self) {
+    pub(crate) fn query<D: Terms, F: QueryFilter>(&mut self) {
         let mut terms = Vec::new();
         D::terms(&mut |term| terms.push(term));
         F::terms(&mut |term| terms.push(term));
+        if passes_over_disabled::<D, F>() {
+            self.watched.extend(terms.iter().filter_map(|term| Some(term.watches?())));
+        }
         self.clash = self.clash.or(aliased::<D>());
         self.claim(terms);
     }
@@ -124,6 +143,7 @@ impl Access {
             self.clash = self.clash.or(part.clash).or_else(|| pairs.find_map(|(a, b)| clash(a, b)));
             drop(pairs);
             self.claims.extend(part.claims);
+            self.watched.extend(part.watched);
         }
     }
 

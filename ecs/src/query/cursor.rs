@@ -8,7 +8,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::access::{assert_no_aliasing, writes_summarised};
+use super::access::{assert_no_aliasing, passes_over_disabled, writes_summarised};
 use super::changes::Tick;
 use super::data::{QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
@@ -18,7 +18,9 @@ use super::vectorise::{row_bytes, vectorised};
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::Archetype;
-use crate::storage::{Candidates, Location, Requirement, Scan, Storage, Table, prefetch};
+use crate::storage::{
+    Candidates, CatchUp, Location, Requirement, Scan, Since, Storage, Table, prefetch,
+};
 use crate::util::bits::{Bits, WORD};
 
 /// A parallel loop goes without AVX2 if each row has at least this many bytes. Such rows are not vectorised
@@ -32,6 +34,8 @@ pub(crate) struct Scope<'s> {
     pub storage: &'s Storage,
     /// Filters pass what was stamped later than this.
     pub since: u64,
+    /// What filters pass besides, of entities that were disabled then.
+    pub catch_up: CatchUp,
     /// What writes are stamped with.
     pub now: u64,
     /// Whether other threads may be idle, so that splitting the work can pay.
@@ -41,7 +45,7 @@ pub(crate) struct Scope<'s> {
 impl<'s> Scope<'s> {
     #[inline(always)]
     fn outside_systems(storage: &'s Storage) -> Self {
-        Self { storage, since: 0, now: storage.tick(), split: true }
+        Self { storage, since: 0, catch_up: CatchUp::None, now: storage.tick(), split: true }
     }
 }
 
@@ -110,6 +114,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[must_use]
     pub fn since(mut self, tick: Tick) -> Self {
         self.scope.since = tick.0;
+        self.scope.catch_up = self.scope.storage.catch_up_for_mark(tick.0);
         self
     }
 
@@ -156,7 +161,9 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// The columns of a table that has those that the query needs.
     #[inline(always)]
     fn columns(&self, table: &'s Table) -> Option<(D::Columns<'s>, F::Rows<'s>)> {
-        let Scope { storage, since, now, .. } = self.scope;
+        let Scope { storage, since, catch_up, now, .. } = self.scope;
+        let catch_up = if passes_over_disabled::<D, F>() { catch_up } else { CatchUp::None };
+        let since = Since { storage, tick: since, catch_up };
         let source = Source { slots: storage.slots(), table, since, now };
         let found = (D::columns(self.data, source)?, F::rows(self.filter, table, since)?);
         (D::SEES_DISABLED || F::SEES_DISABLED || !table.archetype().disabled).then_some(found)

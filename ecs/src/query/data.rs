@@ -16,7 +16,7 @@ use super::simd::{Simd, Spread};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
-use crate::storage::{Requirement, Slots, SparseColumn, Table, raise};
+use crate::storage::{Requirement, Since, Slots, SparseColumn, Table, raise};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
@@ -25,7 +25,7 @@ use crate::util::tuples::for_each_tuple;
 pub struct Source<'s> {
     pub(super) slots: &'s Slots,
     pub(super) table: &'s Table,
-    pub(super) since: u64,
+    pub(super) since: Since<'s>,
     pub(super) now: u64,
 }
 

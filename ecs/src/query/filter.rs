@@ -1,6 +1,6 @@
 //! Conditions on a query's rows that fetch nothing.
 //!
-//! A filter narrows in three steps, each finer and dearer than the last: to the tables that have the
+//! A filter narrows in three steps, each finer and more expensive than the last: to the tables that have the
 //! right columns, to the rows that have the right sparse components, and to the rows whose ticks are
 //! late enough. Ticks are read last, because another query may be writing those of the other rows.
 
@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use super::access::{Term, Terms, Use};
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Recent, Requirement, SparseColumn, Table, Ticks};
+use crate::storage::{Recent, Requirement, Since, SparseColumn, Table, Ticks};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
@@ -35,6 +35,9 @@ pub trait QueryFilter: Terms {
     /// Whether it looks at ticks.
     #[doc(hidden)]
     const BY_TICKS: bool;
+    /// Whether it rules out every disabled entity, by `Without<Disabled>`.
+    #[doc(hidden)]
+    const WITHOUT_DISABLED: bool = false;
     #[doc(hidden)]
     type Ids: Copy + Send + Sync;
     /// What it needs to know of one table.
@@ -51,7 +54,7 @@ pub trait QueryFilter: Terms {
 
     /// `None` if the table's columns rule out every row. No write to a value changes that.
     #[doc(hidden)]
-    fn rows(ids: Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>>;
+    fn rows<'s>(ids: Self::Ids, table: &'s Table, since: Since<'s>) -> Option<Self::Rows<'s>>;
 
     /// False if the latest ticks of the table's columns rule out every row.
     #[doc(hidden)]
@@ -98,6 +101,7 @@ macro_rules! presence {
 
         impl<T: Component> QueryFilter for $Filter<T> {
             const BY_TICKS: bool = false;
+            const WITHOUT_DISABLED: bool = T::DISABLES && !$wanted;
             type Ids = usize;
             type Rows<'s> = Option<&'s SparseColumn>;
 
@@ -115,7 +119,7 @@ macro_rules! presence {
             }
 
             #[inline(always)]
-            fn rows(id: usize, table: &Table, _: u64) -> Option<Self::Rows<'_>> {
+            fn rows<'s>(id: usize, table: &'s Table, _: Since<'s>) -> Option<Self::Rows<'s>> {
                 match T::SPARSE {
                     true => Some(table.sparse_column(id)).filter(|column| column.is_some() || !$wanted),
                     false => (table.archetype().offset(id).is_some() == $wanted).then_some(None),
@@ -157,7 +161,7 @@ macro_rules! recency {
             const SEES_DISABLED: bool = T::DISABLES;
 
             fn terms(visit: &mut impl FnMut(Term)) {
-                visit(Term::of::<T>(Use::Ticks));
+                visit(Term::watching::<T>());
                 visit(Term::of::<T>(Use::With));
             }
         }
@@ -179,8 +183,8 @@ macro_rules! recency {
             }
 
             #[inline(always)]
-            fn rows(id: usize, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
-                Some((table.ticks_of(id, T::SPARSE)?.after(Ticks::$kind, since), With::<T>::rows(id, table, since)?))
+            fn rows<'s>(id: usize, table: &'s Table, since: Since<'s>) -> Option<Self::Rows<'s>> {
+                Some((table.recent(id, T::SPARSE, since)?, With::<T>::rows(id, table, since)?))
             }
 
             #[inline(always)]
@@ -195,7 +199,7 @@ macro_rules! recency {
 
             #[inline(always)]
             fn is_recent((recent, _): Self::Rows<'_>, row: usize) -> bool {
-                recent.has(row, T::SPARSE)
+                recent.has(Ticks::$kind, row, T::SPARSE)
             }
         }
     };
@@ -230,7 +234,7 @@ impl QueryFilter for () {
     fn ids() {}
 
     #[inline(always)]
-    fn rows((): (), _: &Table, _: u64) -> Option<()> {
+    fn rows<'s>((): (), _: &'s Table, _: Since<'s>) -> Option<()> {
         Some(())
     }
 }
@@ -239,6 +243,7 @@ macro_rules! tuple_filters {
     ($($T:ident $t:ident),*) => {
         impl<$($T: QueryFilter),*> QueryFilter for ($($T,)*) {
             const BY_TICKS: bool = $($T::BY_TICKS)||*;
+            const WITHOUT_DISABLED: bool = $($T::WITHOUT_DISABLED)||*;
             type Ids = ($($T::Ids,)*);
             type Rows<'s> = ($($T::Rows<'s>,)*);
 
@@ -253,7 +258,7 @@ macro_rules! tuple_filters {
             }
 
             #[inline(always)]
-            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
+            fn rows<'s>(($($t,)*): Self::Ids, table: &'s Table, since: Since<'s>) -> Option<Self::Rows<'s>> {
                 Some(($($T::rows($t, table, since)?,)*))
             }
 
@@ -299,7 +304,7 @@ macro_rules! tuple_filters {
             }
 
             #[inline(always)]
-            fn rows(($($t,)*): Self::Ids, table: &Table, since: u64) -> Option<Self::Rows<'_>> {
+            fn rows<'s>(($($t,)*): Self::Ids, table: &'s Table, since: Since<'s>) -> Option<Self::Rows<'s>> {
                 $(let $t = $T::rows($t, table, since);)*
                 ($($t.is_some())||*).then(|| ($($t.filter(|&rows| $T::may_pass(rows)),)*))
             }

@@ -3,12 +3,12 @@
 
 use std::marker::PhantomData;
 
-use super::access::{Term, Terms, Use};
+use super::access::{Term, Terms};
 use super::changes::Ref;
 use super::data::{QueryData, Source, Values};
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Requirement, SparseColumn, Ticks};
+use crate::storage::{Recent, Requirement, SparseColumn, Ticks};
 use crate::util::tuples::for_each_tuple;
 
 /// Fetches whether the entity has a `T`. It borrows nothing, so it clashes with no other query.
@@ -71,7 +71,7 @@ impl<T: Component> Terms for Ref<'_, T> {
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
-        visit(Term::of::<T>(Use::Ticks));
+        visit(Term::watching::<T>());
         <&T>::terms(visit);
     }
 }
@@ -81,8 +81,7 @@ impl<T: Component> QueryData for Ref<'_, T> {
     type Slice<'s> = ();
     type ReadOnly = Self;
     type Ids = usize;
-    /// With the tick of the last look.
-    type Columns<'s> = (Values<'s, T>, Ticks<'s>, u64);
+    type Columns<'s> = (Values<'s, T>, Recent<'s>);
 
     #[inline(always)]
     fn ids() -> usize {
@@ -97,7 +96,7 @@ impl<T: Component> QueryData for Ref<'_, T> {
 
     #[inline(always)]
     fn columns(id: usize, source: Source<'_>) -> Option<Self::Columns<'_>> {
-        Some((<&T>::columns(id, source)?, source.table.ticks_of(id, T::SPARSE)?, source.since))
+        Some((<&T>::columns(id, source)?, source.table.recent(id, T::SPARSE, source.since)?))
     }
 
     #[inline(always)]
@@ -112,8 +111,8 @@ impl<T: Component> QueryData for Ref<'_, T> {
     }
 
     #[inline(always)]
-    unsafe fn item<'s>((values, ticks, since): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
-        let is_recent = |kind| ticks.after(kind, since).has(row, T::SPARSE);
+    unsafe fn item<'s>((values, recent): Self::Columns<'s>, row: usize) -> Self::Item<'s> {
+        let is_recent = |kind| recent.has(kind, row, T::SPARSE);
         // SAFETY: the caller's contract.
         let value = unsafe { <&T>::item(values, row) };
         Ref { value, is_added: is_recent(Ticks::ADDED), is_changed: is_recent(Ticks::CHANGED) }

@@ -6,7 +6,7 @@ use super::changes::Tick;
 use super::data::Entities;
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{Slots, Table, Ticks};
+use crate::storage::{CatchUp, Since, Storage, Table, Ticks};
 
 /// The entities of a space that have the same components, sparse ones aside, from
 /// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
@@ -23,7 +23,7 @@ use crate::storage::{Slots, Table, Ticks};
 /// ```
 #[derive(Clone, Copy)]
 pub struct TableView<'s> {
-    slots: &'s Slots,
+    storage: &'s Storage,
     table: &'s Table,
     start: usize,
     end: usize,
@@ -31,8 +31,8 @@ pub struct TableView<'s> {
 
 impl<'s> TableView<'s> {
     #[inline]
-    pub(crate) fn new(slots: &'s Slots, table: &'s Table) -> Self {
-        Self { slots, table, start: 0, end: table.len() }
+    pub(crate) fn new(storage: &'s Storage, table: &'s Table) -> Self {
+        Self { storage, table, start: 0, end: table.len() }
     }
 
     /// Some of the rows, counted from zero again, to share a large table among threads. Whether it
@@ -50,7 +50,10 @@ impl<'s> TableView<'s> {
     /// Each row's entity.
     #[inline]
     pub fn entities(&self) -> Entities<'s> {
-        Entities { slots: self.slots, indices: &self.table.indices()[self.start..self.end] }
+        Entities {
+            slots: self.storage.slots(),
+            indices: &self.table.indices()[self.start..self.end],
+        }
     }
 
     /// The components that every row has, by name. Sparse ones are not among them.
@@ -92,11 +95,11 @@ impl<'s> TableView<'s> {
         tick: Tick,
     ) -> Option<impl ExactSizeIterator<Item = bool> + Clone + use<'s, T>> {
         const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
-        let ticks = self.table.ticks_of(ComponentType::of::<T>().id(), T::SPARSE)?;
-        let recent = ticks.after(Ticks::CHANGED, tick.0);
-        recent
-            .may_have_any()
-            .then(|| (self.start..self.end).map(move |row| recent.has(row, T::SPARSE)))
+        let since = Since { storage: self.storage, tick: tick.0, catch_up: CatchUp::None };
+        let recent = self.table.recent(ComponentType::of::<T>().id(), T::SPARSE, since)?;
+        recent.may_have_any().then(|| {
+            (self.start..self.end).map(move |row| recent.has(Ticks::CHANGED, row, T::SPARSE))
+        })
     }
 }
 

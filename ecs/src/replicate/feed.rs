@@ -184,8 +184,7 @@ impl Feed {
             let table = &storage.tables()[at.table];
             let changed = table.ticks_of(ty.id(), ty.is_sparse()).filter(|_| storage.has(at, ty));
             if self.cares_for(entity)
-                && changed
-                    .is_some_and(|it| !it.after(Ticks::CHANGED, tick).has(at.row, ty.is_sparse()))
+                && changed.is_some_and(|ticks| ticks.of_row(at.row)[Ticks::CHANGED] <= tick)
             {
                 entities.push(entity.local());
                 list.push_copies(table, ty, &[at.row]);

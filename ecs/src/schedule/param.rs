@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
 use crate::schema::ComponentType;
 use crate::space::{Commands, Pending, Space, Topic};
-use crate::storage::Storage;
+use crate::storage::{CatchUp, Storage};
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
 
@@ -476,7 +476,10 @@ macro_rules! tuple_params {
                 pending: Option<&mut Pending>,
             ) -> Option<Box<Error>> {
                 let Site { space, shared, split } = *site;
-                let scope = Scope { storage: &space.storage, since, now, split };
+                // Only a system that has looked for changes before can have missed some.
+                let storage = &space.storage;
+                let catch_up = if since > 0 { storage.catch_up_for_reader(label) } else { CatchUp::None };
+                let scope = Scope { storage, since, catch_up, now, split };
                 let context = &mut Context { space, scope, label, shared, pending };
                 // SAFETY: the caller's contract.
                 let ($($t,)*) = unsafe { <($($T,)*)>::fetch(context) }?;

@@ -503,7 +503,7 @@ impl Planned {
             }
         }
         if let Some(now) = now.filter(|_| self.reads_ticks && self.system.applies(space)) {
-            space.set_cursor(&self.system.label, now);
+            space.finish_look(&self.system.label, &self.system.needs.access.watched, now);
         }
     }
 }

@@ -87,13 +87,13 @@ impl Space {
     /// makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {
-        self.storage.tables().iter().map(|table| TableView::new(self.storage.slots(), table))
+        self.storage.tables().iter().map(|table| TableView::new(&self.storage, table))
     }
 
     /// The table at one position of [`tables`](Self::tables).
     #[inline]
     pub fn table(&self, position: usize) -> Option<TableView<'_>> {
-        Some(TableView::new(self.storage.slots(), self.storage.tables().get(position)?))
+        Some(TableView::new(&self.storage, self.storage.tables().get(position)?))
     }
 
     /// The position of an entity's table, and its row there.

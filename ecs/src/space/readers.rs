@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 use super::channel::{Channel, Topic};
 use super::state::Space;
 use crate::error::Error;
+use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::util::snug::push_snugly;
@@ -103,6 +104,7 @@ impl Space {
     pub fn forget_reader(&mut self, label: &str) -> bool {
         let Some(extras) = &mut self.extras else { return false };
         let label = Label::new(label);
+        self.storage.forget_missed(&label);
         let mut known = extras.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
         for subscription in &mut extras.subscriptions {
             if let Some(reader) = subscription.list.readers.iter().position(|it| it.label == label)
@@ -124,6 +126,13 @@ impl Space {
     pub(crate) fn cursor(&self, reader: &Label) -> u64 {
         let mut cursors = self.extras.as_ref().map_or(&[][..], |extras| &extras.cursors).iter();
         cursors.find(|(label, _)| label == reader).map_or(0, |&(_, tick)| tick)
+    }
+
+    /// Moves a reader's cursor on after a look at `now`, which passed over the `watched` types of disabled entities.
+    #[inline]
+    pub(crate) fn finish_look(&mut self, reader: &Label, watched: &[ComponentType], now: u64) {
+        self.storage.note_look(reader, watched, self.cursor(reader));
+        self.set_cursor(reader, now);
     }
 
     #[inline]

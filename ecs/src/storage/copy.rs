@@ -31,7 +31,7 @@ impl Storage {
         // The index is set aside while it disagrees with the tables. It is put back to reuse its memory.
         let index = self.index.take();
         (self.last_route, self.tick) = (Route::NONE, source.tick);
-        self.aging.clone_from(&source.aging);
+        self.copy_extras_from(source);
         let mut panic = HeldPanic::default();
         let mut whole = false;
         panic.catch(|| {
@@ -52,6 +52,16 @@ impl Storage {
         panic.resume();
         self.index = index;
         self.index.clone_from(&source.index);
+    }
+
+    fn copy_extras_from(&mut self, source: &Self) {
+        let theirs = source.extras.as_deref();
+        if self.extras.is_some() || theirs.is_some() {
+            let mine = self.extras.get_or_insert_default();
+            mine.aging = theirs.map(|theirs| theirs.aging).unwrap_or_default();
+            mine.has_disabled = theirs.is_some_and(|theirs| theirs.has_disabled);
+            mine.absences.copy_from(theirs.map(|theirs| &theirs.absences));
+        }
     }
 
     /// Copies only the slots that are free or lead to other rows than here, if those are few.

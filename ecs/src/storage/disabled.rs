@@ -7,6 +7,9 @@ use spaces_derive::Component;
 /// culling, collisions and drawing. It keeps its handle, its components and its place in the tree, and is
 /// saved and transferred like any other. Its children are not affected.
 ///
+/// Once it is back in play, each system's [`Added`](crate::Added) and [`Changed`](crate::Changed) pass what
+/// that system has not seen yet. From a [mark](crate::Space::mark), they pass what happened while it was disabled.
+///
 /// ```
 /// # use spaces_ecs::prelude::*;
 /// let mut pool = Space::new("pool");

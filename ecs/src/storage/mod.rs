@@ -10,6 +10,7 @@
 //! This layer calls no hooks and sends no events. `tree` defines the components of the hierarchy, so
 //! that any error can name an entity by its path, but keeping them in step is the job of the space.
 
+mod absence;
 mod any;
 mod bundle;
 mod children;
@@ -36,6 +37,7 @@ mod ticks;
 mod tree;
 mod whole_tables;
 
+pub(crate) use absence::CatchUp;
 pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef};
 pub use bundle::{Bundle, Parts};
@@ -53,7 +55,7 @@ pub use store::Storage;
 pub use table::Table;
 pub use tables::Summary;
 pub(crate) use ticks::raise;
-pub use ticks::{Recent, Ticks};
+pub use ticks::{Recent, Since, Ticks};
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
 #[cfg(feature = "save")]

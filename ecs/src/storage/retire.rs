@@ -35,6 +35,30 @@ pub(super) struct Aging {
 }
 
 impl Storage {
+    fn aging(&self) -> Aging {
+        self.extras.as_ref().map_or_else(Aging::default, |extras| extras.aging)
+    }
+
+    fn aging_mut(&mut self) -> &mut Aging {
+        &mut self.extras.get_or_insert_default().aging
+    }
+
+    /// How many more periods must end before an empty table is retired: 0, 1 or 2. It is 2 for one with rows.
+    pub(crate) fn periods_to_retirement(&self, table: &Table) -> u64 {
+        let Aging { retired, retiring, .. } = self.aging();
+        match table.len() {
+            0 => u64::from(table.reshaped > retired) + u64::from(table.reshaped > retiring),
+            _ => 2,
+        }
+    }
+
+    fn new_table(&mut self, archetype: &'static Archetype) -> Table {
+        if archetype.disabled {
+            self.extras.get_or_insert_default().has_disabled = true;
+        }
+        Table::new(archetype)
+    }
+
     /// Finds or makes the table of an archetype, for rows that are about to be added.
     #[inline]
     pub(crate) fn table_for(&mut self, archetype: &'static Archetype) -> usize {
@@ -53,7 +77,8 @@ impl Storage {
         let retired = self.first_retired().or_else(|| self.retire_early());
         let number = match retired {
             Some(number) => {
-                let old = std::mem::replace(&mut self.tables[number], Table::new(archetype));
+                let new = self.new_table(archetype);
+                let old = std::mem::replace(&mut self.tables[number], new);
                 if let Some(index) = &mut self.index {
                     index.remove(number, &old);
                     index.insert(number, &self.tables);
@@ -74,7 +99,8 @@ impl Storage {
             // Doubling would leave much unused in each of thousands of spaces.
             self.tables.reserve_exact(number / 4);
         }
-        self.tables.push(Table::new(archetype));
+        let new = self.new_table(archetype);
+        self.tables.push(new);
         match &mut self.index {
             Some(index) => index.insert(number, &self.tables),
             None if number == WORD => {
@@ -87,7 +113,7 @@ impl Storage {
     }
 
     fn first_retired(&mut self) -> Option<usize> {
-        let cutoff = self.aging.as_ref().map(|aging| aging.retired).filter(|&tick| tick > 0)?;
+        let cutoff = Some(self.aging().retired).filter(|&tick| tick > 0)?;
         let start = self.index.as_ref().map_or(0, |index| index.first_retired);
         let is_retired = |table: &Table| table.len() == 0 && table.reshaped <= cutoff;
         let found = self.tables[start..].iter().position(is_retired).map(|at| start + at);
@@ -106,13 +132,13 @@ impl Storage {
         if !(full || count.is_multiple_of(CENSUS) && 2 * empty() > count) {
             return None;
         }
-        self.aging.get_or_insert_default().retiring = self.advance_tick(1);
+        self.aging_mut().retiring = self.advance_tick(1);
         self.end_period();
         self.first_retired()
     }
 
     fn end_period(&mut self) {
-        let (now, aging) = (self.advance_tick(1), self.aging.get_or_insert_default());
+        let (now, aging) = (self.advance_tick(1), self.aging_mut());
         (aging.retired, aging.retiring) = (aging.retiring, now);
         self.index.iter_mut().for_each(|index| index.first_retired = 0);
     }
@@ -138,7 +164,7 @@ impl Storage {
         if !may_have_spare {
             return;
         }
-        let cutoff = std::mem::replace(&mut self.aging.get_or_insert_default().freeing, now);
+        let cutoff = std::mem::replace(&mut self.aging_mut().freeing, now);
         let mut too_recent = false;
         for table in self.tables.values_mut(false).iter_mut().filter(|table| is_spare(table)) {
             match table.reshaped <= cutoff {
@@ -152,7 +178,7 @@ impl Storage {
     /// The state of retirement, for a save: two ticks, which are 0 in a space with few tables.
     #[cfg(feature = "save")]
     pub(crate) fn retirement(&self) -> [u64; 2] {
-        self.aging.as_ref().map_or([0; 2], |aging| [aging.retired, aging.retiring])
+        [self.aging().retired, self.aging().retiring]
     }
 
     /// Undoes [`Self::retirement`], unless no space could be in that state.
@@ -164,7 +190,9 @@ impl Storage {
         if retired > retiring || retiring >= self.tick {
             return Err("tables retire later than their space");
         }
-        self.aging = (retiring > 0).then(|| Box::new(Aging { retired, retiring, freeing: 0 }));
+        if retiring > 0 {
+            *self.aging_mut() = Aging { retired, retiring, freeing: 0 };
+        }
         Ok(())
     }
 }

@@ -71,6 +71,9 @@ impl Storage {
             assert!(!B::SPARSE || B::find_type(|ty| !self.has(at, ty)).is_none());
             self.tables[to].reserve(1);
         }
+        if B::TRACKED && had.disabled && !self.tables[to].archetype().disabled {
+            self.note_return(at);
+        }
         // SAFETY: the row exists, and has the types, which differ. The move forgets exactly the values
         // that were read from lanes, and nothing can panic now that there is room.
         unsafe {
@@ -185,6 +188,9 @@ impl Storage {
         let value = self.tables[at.table].value(ty, false, at.row)?;
         let to = self.table_for(self.archetype(at).without(ty));
         self.tables[to].reserve(1);
+        if ty.descriptor().disables {
+            self.note_return(at);
+        }
         // SAFETY: the row exists. The move forgets the value that was read, and has room, so it
         // cannot panic.
         unsafe {

@@ -233,6 +233,19 @@ impl Slots {
         free == vacant
     }
 
+    /// A hash of where each living entity is, and of the handles that will be issued next.
+    pub(crate) fn hash(&self) -> u64 {
+        let mut bytes = [[0; 8]; 256];
+        self.slots.chunks(bytes.len()).fold(self.first_free.into(), |hash, slots| {
+            for (bytes, slot) in bytes.iter_mut().zip(slots) {
+                let [row, table, generation] =
+                    [slot.row, slot.table.into(), slot.generation.into()].map(u64::from);
+                *bytes = (row | table << 32 | generation << 48).to_le_bytes();
+            }
+            xxhash_rust::xxh3::xxh3_64_with_seed(bytes[..slots.len()].as_flattened(), hash)
+        })
+    }
+
     /// Checks that the free list holds each free slot exactly once.
     pub(super) fn validate(&self) -> Result<(), &'static str> {
         let is_free = |slot: &&Slot| slot.table == Self::NO_TABLE && slot.generation != 0;

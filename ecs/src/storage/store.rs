@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::absence::Absences;
 use super::history::History;
 use super::index::{Candidates, Requirements, TableIndex};
 use super::memory::prefetch_all;
@@ -32,10 +33,18 @@ pub struct Storage {
     pub(super) slots: Slots,
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
     pub(super) last_route: Route,
-    /// Only a storage that has had many tables, or an empty one, has this.
-    pub(super) aging: Option<Box<Aging>>,
+    pub(super) extras: Option<Box<StorageExtras>>,
     /// Only a copy, or a storage that has been restored, has one.
     pub(super) history: Option<Box<History>>,
+}
+
+/// What only a storage with many tables, an empty table or a disabled entity needs.
+#[derive(Default)]
+pub(super) struct StorageExtras {
+    pub aging: Aging,
+    /// Whether there has ever been a table of disabled entities.
+    pub has_disabled: bool,
+    pub absences: Absences,
 }
 
 /// An operation that takes a row from one table to another.
@@ -92,9 +101,9 @@ impl<'s> Scan<'s> {
 
 impl Storage {
     pub(crate) fn new(space: SpaceId) -> Self {
-        let (tables, index, aging, history) = Default::default();
+        let (tables, index, extras, history) = Default::default();
         let (slots, last_route) = (Slots::new(space), Route::NONE);
-        Self { tables, tick: 1, index, slots, last_route, aging, history }
+        Self { tables, tick: 1, index, slots, last_route, extras, history }
     }
 
     #[inline(always)]

@@ -254,8 +254,9 @@ impl Drop for Filling<'_> {
 impl Table {
     /// Appends the rows whose value of a tracked type was added or written after `tick`.
     pub(crate) fn rows_changed_after(&self, ty: ComponentType, tick: u64, rows: &mut Vec<usize>) {
+        use std::sync::atomic::Ordering::Relaxed;
         let ticks = self.ticks_of(ty.id(), ty.is_sparse());
-        if ticks.is_none_or(|ticks| !ticks.after(Ticks::CHANGED, tick).may_have_any()) {
+        if ticks.is_none_or(|ticks| ticks.latest().load(Relaxed) <= tick) {
             return;
         }
         if let Some(column) = self.sparse_column(ty.id()) {

@@ -10,7 +10,9 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::absence::CatchUp;
 use super::sparse::SparseColumn;
+use super::store::Storage;
 use super::table::Table;
 use crate::schema::ComponentType;
 
@@ -34,13 +36,21 @@ pub struct Ticks<'t> {
     sparse: Option<&'t SparseColumn>,
 }
 
-/// Tells which rows have a tick later than some given one.
+/// The last look of a change filter.
+#[derive(Clone, Copy)]
+pub struct Since<'s> {
+    pub(crate) storage: &'s Storage,
+    pub(crate) tick: u64,
+    pub(crate) catch_up: CatchUp,
+}
+
+/// Tells which rows of a tracked column were added or changed since a look.
 #[derive(Clone, Copy)]
 pub struct Recent<'t> {
-    since: u64,
-    /// Whether the floor says that all have.
-    all: bool,
-    kind: usize,
+    since: Since<'t>,
+    /// Whether the floor says that all rows have changed.
+    all_changed: bool,
+    table: &'t Table,
     ticks: Ticks<'t>,
 }
 
@@ -75,11 +85,44 @@ impl<'t> Ticks<'t> {
         }
     }
 
-    /// The rows that were [added](Self::ADDED) or [changed](Self::CHANGED) after `since`.
+    /// A row's tick of one kind, without the floor. It is 0 if the row has no value. `sparse` is as for
+    /// [`Self::changed`].
     #[inline(always)]
-    pub(crate) fn after(self, kind: usize, since: u64) -> Recent<'t> {
-        let all = kind == Self::CHANGED && self.floor.is_some_and(|it| it.load(Relaxed) > since);
-        Recent { since, all, kind, ticks: self }
+    fn own(self, kind: usize, row: usize, sparse: bool) -> u64 {
+        match self.sparse {
+            Some(column) if sparse => column.ticks(row)[kind],
+            _ if row >= self.len => 0,
+            // SAFETY: the lanes are initialised below `len`.
+            _ => unsafe { self.lanes[kind].add(row).read() },
+        }
+    }
+
+    /// When a row's value was [added](Self::ADDED) and [changed](Self::CHANGED), or zeros if it has none.
+    #[inline]
+    pub(crate) fn of_row(self, row: usize) -> [u64; 2] {
+        let floor = self.floor.map_or(0, |floor| floor.load(Relaxed));
+        [self.own(Self::ADDED, row, true), self.own(Self::CHANGED, row, true).max(floor)]
+    }
+
+    /// Visits each row whose value was added or changed after `tick`, with [its ticks](Self::of_row).
+    pub(crate) fn for_each_row_changed_after(
+        self,
+        tick: u64,
+        mut visit: impl FnMut(usize, [u64; 2]),
+    ) {
+        if self.latest.load(Relaxed) <= tick {
+            return;
+        }
+        let check = |row| {
+            let ticks = self.of_row(row);
+            if ticks[Self::CHANGED] > tick {
+                visit(row, ticks);
+            }
+        };
+        match self.sparse {
+            Some(column) => column.rows().for_each(check),
+            None => (0..self.len).for_each(check),
+        }
     }
 }
 
@@ -87,19 +130,20 @@ impl Recent<'_> {
     /// False if it is certain that there is no such row.
     #[inline(always)]
     pub(crate) fn may_have_any(self) -> bool {
-        self.ticks.latest.load(Relaxed) > self.since
+        self.ticks.latest.load(Relaxed) > self.since.tick || self.since.catch_up != CatchUp::None
     }
 
-    /// Whether a row is among them. `sparse` is as for [`Ticks::changed`].
+    /// Whether a row was [added](Ticks::ADDED) or [changed](Ticks::CHANGED) since the look. `sparse` is as
+    /// for [`Ticks::changed`].
     #[inline(always)]
-    pub(crate) fn has(self, row: usize, sparse: bool) -> bool {
-        let Self { since, all, kind, ticks } = self;
-        match ticks.sparse.filter(|_| sparse) {
-            Some(column) => column.ticks(row)[kind] > since,
-            None if row >= ticks.len => false,
-            // SAFETY: the lanes are initialised below `len`.
-            None => all || unsafe { ticks.lanes[kind].add(row).read() } > since,
-        }
+    pub(crate) fn has(self, kind: usize, row: usize, sparse: bool) -> bool {
+        let Since { storage, tick, catch_up } = self.since;
+        (kind == Ticks::CHANGED && self.all_changed)
+            || self.ticks.own(kind, row, sparse) > tick
+            || (catch_up != CatchUp::None
+                && self.table.indices().get(row).is_some_and(|&index| {
+                    self.ticks.of_row(row)[kind] > storage.seen_up_to(index, tick, catch_up)
+                }))
     }
 }
 
@@ -116,6 +160,23 @@ impl Table {
         let TickSpan { floor, latest } = self.spans.get(track)?;
         let lanes = [self.added(track), self.changed(track)];
         Some(Ticks { latest, floor: Some(floor), lanes, len: self.len(), sparse: None })
+    }
+
+    /// What has happened to the tracked type with this id since a look, unless no row can have one.
+    #[inline(always)]
+    pub(crate) fn recent<'t>(
+        &'t self,
+        id: usize,
+        sparse: bool,
+        mut since: Since<'t>,
+    ) -> Option<Recent<'t>> {
+        let ticks = self.ticks_of(id, sparse)?;
+        // An entity that is back in play has moved to its table since the look.
+        if since.catch_up != CatchUp::None && self.reshaped <= since.tick {
+            since.catch_up = CatchUp::None;
+        }
+        let all_changed = ticks.floor.is_some_and(|floor| floor.load(Relaxed) > since.tick);
+        Some(Recent { since, all_changed, table: self, ticks })
     }
 
     /// Which of this table's tracked components has this id, if one has.

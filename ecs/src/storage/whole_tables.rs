@@ -59,6 +59,10 @@ impl Storage {
         let had = self.tables[from].archetype();
         let keeps = B::removed_from(had);
         let to = self.table_for(keeps);
+        if had.disabled && !keeps.disabled {
+            (0..self.tables[from].len())
+                .for_each(|row| self.note_return(Location { table: from, row }));
+        }
         let Ok([source, target]) = self.tables.get_disjoint_mut([from, to]) else { return };
         source.settle_all();
         target.settle_all();

@@ -39,6 +39,13 @@ pub fn named(space: &mut Space, name: &str, parent: Option<Entity>) -> Entity {
     entity
 }
 
+/// Whether two spaces have the same entities with the same values, in whatever order of tables and rows.
+pub fn have_same_values(space: &Space, other: &Space) -> bool {
+    let difference = space.first_difference(other).unwrap();
+    difference
+        .is_none_or(|difference| difference.subject.is_none() && difference.component.is_none())
+}
+
 pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }

@@ -179,13 +179,13 @@ fn only_a_fork_can_be_restored_from() {
 }
 
 #[test]
-fn a_checksum_ignores_order_and_notices_everything_else() {
+fn a_checksum_ignores_the_order_of_hash_maps_and_notices_every_value() {
     #[derive(Component, Clone, Serialize)]
     struct Bag(HashMap<u32, f32>, HashSet<u32>);
     let build = |flip: bool| {
         let mut space = Space::new(flip.to_string());
         let [one, two] = ["one", "two"].map(|name| named(&mut space, name, None));
-        for entity in if flip { [one, two] } else { [two, one] } {
+        for entity in [one, two] {
             let nan = if flip { f32::NAN } else { -f32::NAN };
             space
                 .insert(

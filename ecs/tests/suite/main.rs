@@ -2,8 +2,10 @@
 
 mod against_model;
 mod allocator;
+mod checksums;
 mod common;
 mod crossing;
+mod disabling;
 mod dynamic;
 mod events;
 mod everyday;

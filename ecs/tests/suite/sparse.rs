@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
 use spaces_ecs::{ComponentType, Tick};
 
-use crate::common::{A, B, on_threads};
+use crate::common::{A, B, have_same_values, on_threads};
 
 #[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[component(sparse, tracked)]
@@ -128,10 +128,10 @@ fn a_sparse_type_serves_as_a_resource_and_an_event() {
 }
 
 #[test]
-fn a_checksum_does_not_show_how_a_type_is_stored() {
+fn values_compare_equal_however_their_type_is_stored() {
     let (sparse, plain) = (ward(400, poison).0, ward(400, |turns| OldPoison { turns }).0);
-    assert_eq!(sparse.checksum().unwrap(), plain.checksum().unwrap());
-    assert_ne!(sparse.checksum().unwrap(), ward(400, |i| poison(i + 1)).0.checksum().unwrap());
+    assert!(have_same_values(&sparse, &plain));
+    assert!(!have_same_values(&sparse, &ward(400, |i| poison(i + 1)).0));
 }
 
 #[cfg(feature = "save")]
@@ -156,7 +156,7 @@ fn a_save_loads_after_a_type_was_made_sparse_or_plain_or_unknown() {
     let plain = reload(&sparse, Types::new().with::<OldPoison>());
     let again = reload(&reload(&sparse, Types::new()), Types::new().with::<Poison>());
     for space in [sparse, plain, again] {
-        assert_eq!(space.checksum().unwrap(), old.checksum().unwrap());
+        assert!(have_same_values(&space, &old));
     }
 }
 

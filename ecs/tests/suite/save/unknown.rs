@@ -20,7 +20,7 @@ fn unknown_components_resources_and_events_survive_a_load_and_a_save() {
         let again = load_space(&saved(&between), &partial);
         assert_same(&again, &between);
         let back = load_space(&saved(&again), &types());
-        assert!(back.first_difference(&crypt()).unwrap().is_none());
+        assert!(crate::common::have_same_values(&back, &crypt()));
     }
 }
 
