@@ -325,7 +325,7 @@ macro_rules! event_params {
     )*};
 }
 
-event_params!(EventWriter, EventReader, Removed, Sources<R>, Place<E>);
+event_params!(EventWriter, EventReader, Removed, Sources, Place);
 
 /// A struct of parameters, for the derive of [`SystemParam`].
 #[allow(missing_docs, reason = "only derived code names it")]
