@@ -3,6 +3,7 @@
 mod damage;
 mod evolution;
 mod files;
+mod league;
 mod round_trip;
 mod samples;
 mod serde_kinds;

@@ -72,3 +72,39 @@ fn a_parcel_opens() {
         &Mood::Says("creak".into())
     );
 }
+
+#[test]
+fn games_of_format_1_go_on_as_they_did_in_the_release_that_saved_them() {
+    let save = include_bytes!("../../saves/v1-games/league.save");
+    let all = Loader::new(&league::league_types()).load(save).unwrap().into_collection().unwrap();
+    assert_eq!(all.role("ruins").unwrap().layer, 3);
+    assert_same_story(&league::play_on(all), include_str!("../../saves/v1-games/league.txt"));
+}
+
+#[test]
+fn the_sample_game_plays_the_same_without_a_save() {
+    let story = league::play_on(league::league());
+    assert_same_story(&story, include_str!("../../saves/v1-games/league.txt"));
+    #[cfg(feature = "script")]
+    assert_eq!(league::belfry::play_on(league::belfry::space()), RINGER);
+}
+
+#[cfg(feature = "script")]
+#[test]
+fn scripts_of_format_1_go_on_as_they_did_in_the_release_that_saved_them() {
+    let save = include_bytes!("../../saves/v1-games/belfry.save");
+    let space = Loader::new(&league::belfry::rules().1).load(save).unwrap().into_space().unwrap();
+    assert_eq!(league::belfry::play_on(space), RINGER);
+}
+
+#[cfg(feature = "script")]
+const RINGER: [(f32, f32); 5] =
+    [(2.0, 1004.0), (2.0, 1004.0), (103.0, 1004.0), (103.0, 1004.0), (104.0, 1004.0)];
+
+#[track_caller]
+fn assert_same_story(told: &str, expected: &str) {
+    for (number, (told, expected)) in told.lines().zip(expected.lines()).enumerate() {
+        assert_eq!(told, expected, "in line {}", number + 1);
+    }
+    assert_eq!(told.lines().count(), expected.lines().count());
+}
