@@ -14,14 +14,8 @@ use crate::schema::ComponentType;
 use crate::space::Random;
 use crate::storage::{Children, Disabled, Name, Parent};
 
-/// The labels under which the two ticks that decide when tables retire are stored, among those at which
-/// systems last ran.
-pub(super) const RETIREMENT: [&str; 2] = ["spaces::retired", "spaces::retiring"];
-
-/// Followed by the name of a tracked resource, the label under which its changed tick is stored there.
-pub(super) const CHANGED: &str = "spaces::changed ";
-
-/// Only in a save, as a resource: for each parcel in the outbox, the handles that its entities had.
+/// A resource that only saves of format 1 have: for each parcel in the outbox, the handles that its entities
+/// had before they were posted.
 #[derive(Component, Serialize, Deserialize)]
 #[component(name = "spaces::PostedAs")]
 pub(super) struct PostedAs(pub Vec<Vec<u64>>);
@@ -63,13 +57,12 @@ impl Catalogue {
 }
 
 /// The types that every load knows. The prefix leaves their plain names free for a program's own.
-pub(super) fn built_in() -> [(&'static str, ComponentType); 6] {
+pub(super) fn built_in() -> [(&'static str, ComponentType); 5] {
     [
         ("spaces::Parent", ComponentType::of::<Parent>()),
         ("spaces::Children", ComponentType::of::<Children>()),
         ("spaces::Name", ComponentType::of::<Name>()),
         ("spaces.Disabled", ComponentType::of::<Disabled>()),
-        ("spaces::PostedAs", ComponentType::of::<PostedAs>()),
         ("spaces::Random", ComponentType::of::<Random>()),
     ]
 }

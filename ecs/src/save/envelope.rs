@@ -11,7 +11,8 @@ use super::error::{Fault, Result, corrupt, ensure};
 
 const START: &[u8; 8] = b"SPACES\r\n";
 const END: &[u8; 8] = b"\0SPACES\0";
-const VERSION: u32 = 1;
+/// The format that is written. Every earlier one is read too.
+const VERSION: u32 = 2;
 
 /// How much is gathered before it is written, so that a bare file needs no buffer of its own.
 const GATHER: usize = 16 << 10;
@@ -58,14 +59,15 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// Checks how a save starts, so that any other file is refused before the rest of it is read.
-pub(super) fn check_start(start: &[u8]) -> Result {
+/// Checks how a save starts, so that any other file is refused before the rest of it is read. Returns
+/// the version of its format.
+pub(super) fn check_start(start: &[u8]) -> Result<u32> {
     if !START.starts_with(&start[..start.len().min(START.len())]) {
         return Err(Fault::NotASave.into());
     }
     let version = start.get(START.len()..).and_then(<[u8]>::first_chunk).ok_or(Fault::Truncated)?;
     match u32::from_le_bytes(*version) {
-        VERSION => Ok(()),
+        known @ 1..=VERSION => Ok(known),
         0 => Err(corrupt("its version is 0")),
         found => Err(Fault::NewerFormat { found, supported: VERSION }.into()),
     }
@@ -74,16 +76,16 @@ pub(super) fn check_start(start: &[u8]) -> Result {
 /// How many bytes [`check_start`] looks at.
 pub(super) const HEADER: usize = START.len() + size_of::<u32>();
 
-/// Checks a whole save, and gives its contents and its catalogue.
-pub(super) fn open(save: &[u8]) -> Result<(&[u8], &[u8])> {
-    check_start(save)?;
+/// Checks a whole save, and gives the version of its format, its contents and its catalogue.
+pub(super) fn open(save: &[u8]) -> Result<(u32, &[u8], &[u8])> {
+    let format = check_start(save)?;
     let ended = save.strip_suffix(END).and_then(<[u8]>::split_last_chunk);
     let (checked, checksum) = ended.ok_or(Fault::Truncated)?;
     ensure(xxh3_64(checked) == u64::from_le_bytes(*checksum), "its checksum does not match")?;
     let parts = checked.split_last_chunk().and_then(|(rest, offset)| {
         let (contents, catalogue) =
             rest.split_at_checked(u64::from_le_bytes(*offset).try_into().ok()?)?;
-        Some((contents.get(HEADER..)?, catalogue))
+        Some((format, contents.get(HEADER..)?, catalogue))
     });
     parts.ok_or_else(|| corrupt("its catalogue is out of place"))
 }

@@ -92,8 +92,8 @@ impl Loader {
     }
 
     pub(crate) fn reader<'a>(&'a self, save: &'a [u8]) -> Result<Reader<'a>> {
-        let (contents, catalogue) = envelope::open(save)?;
-        Reader::new(contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)
+        let (format, contents, catalogue) = envelope::open(save)?;
+        Reader::new(format, contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)
     }
 
     /// Loads a save from a file.

@@ -33,6 +33,7 @@ mod unknown;
 mod read_values;
 mod write_values;
 
+mod format_1;
 mod read_space;
 mod write_space;
 

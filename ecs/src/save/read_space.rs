@@ -6,8 +6,8 @@ use std::io;
 
 use ahash::HashSet;
 
-use super::catalogue::{CHANGED, PostedAs, RETIREMENT};
 use super::error::{Result, SaveError, corrupt, ensure};
+use super::format_1;
 use super::read_values::{Entry, Reader};
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use crate::entity::Entity;
@@ -35,30 +35,33 @@ impl Reader<'_> {
             self.resources(&mut space)?;
             self.channels(&mut space)
         })?;
-        let mut retirement = [0; 2];
-        for _ in 0..self.input.count()? {
-            let (label, tick): (&str, u64) = self.input.take()?;
-            ensure(tick <= space.storage.tick(), "a system ran later than its space")?;
-            if let Some(name) = label.strip_prefix(CHANGED) {
-                let ty =
-                    self.entries.iter().find(|entry| &*entry.name == name).and_then(|it| it.ty);
-                ty.into_iter().for_each(|ty| space.resources.list(ty).stamp_first(tick));
-                continue;
-            }
-            match RETIREMENT.iter().position(|&reserved| reserved == label) {
-                Some(position) => retirement[position] = tick,
-                None => space.extras().cursors.push((Label::new(label), tick)),
-            }
-        }
-        space.storage.set_retirement(retirement).map_err(corrupt)?;
-        let mut posted = space.remove_resource::<PostedAs>().into_iter().flat_map(|it| it.0);
-        for _ in 0..self.input.count()? {
-            let (to, parcel) = (self.input.take()?, self.parcel()?);
-            space
-                .post_parcel(Parcel { packed_as: posted.next().unwrap_or_default(), ..parcel }, to);
+        self.cursors(&mut space)?;
+        self.outbox(&mut space)?;
+        if self.format == 1 {
+            format_1::upgrade(&mut space, &self.entries)?;
         }
         space.relate_everything();
         Ok(space)
+    }
+
+    fn cursors(&mut self, space: &mut Space) -> Result {
+        for _ in 0..self.input.count()? {
+            let (label, tick): (&str, u64) = self.input.take()?;
+            ensure(tick <= space.storage.tick(), "a system ran later than its space")?;
+            space.extras().cursors.push((Label::new(label), tick));
+        }
+        Ok(())
+    }
+
+    fn outbox(&mut self, space: &mut Space) -> Result {
+        for _ in 0..self.input.count()? {
+            let (to, mut parcel) = (self.input.take()?, self.parcel()?);
+            if self.format > 1 {
+                parcel.packed_as = self.input.take()?;
+            }
+            space.post_parcel(parcel, to);
+        }
+        Ok(())
     }
 
     pub(super) fn parcel(&mut self) -> Result<Parcel> {
@@ -91,6 +94,9 @@ impl Reader<'_> {
             self.table(&mut loading)?;
         }
         space.storage = loading.finish().map_err(corrupt)?;
+        if self.format > 1 {
+            space.storage.set_retirement(self.input.take()?).map_err(corrupt)?;
+        }
 
         let names = space.storage.validate_tree().map_err(corrupt)?;
         if !names.is_empty() {
@@ -197,11 +203,14 @@ impl Reader<'_> {
         let (mut unknown, mut seen) = (Unknown::default(), HashSet::default());
         for _ in 0..self.input.count()? {
             let entry = self.entry()?;
+            let changed: Option<u64> = if self.format > 1 { self.input.take()? } else { None };
+            ensure(changed <= Some(space.storage.tick()), "a change is later than its space")?;
             let Some(ty) = entry.ty else {
                 ensure(seen.insert(entry.number), "a space has a resource twice")?;
-                // Of a derived resource there is nothing to keep.
-                let kept = self.kept_values(&entry.name, 1)?.into_iter();
-                unknown.values.extend(kept.filter(|kept| kept.block.form.version.is_some()));
+                for mut kept in self.kept_values(&entry.name, 1)? {
+                    kept.ticks = changed.map(|tick| [tick; 2]);
+                    unknown.values.push(kept);
+                }
                 continue;
             };
             let list = space.resources.list(ty);
@@ -210,7 +219,7 @@ impl Reader<'_> {
             }
             self.list(list, 1)?;
             // Unless the save says when it changed, it just has.
-            list.stamp_first(space.storage.tick());
+            list.stamp_first(changed.unwrap_or(space.storage.tick()));
         }
         if !unknown.values.is_empty() {
             space.insert_resource(unknown);
@@ -235,11 +244,7 @@ impl Reader<'_> {
                     "a space has a channel twice",
                 )?;
                 let events = self.kept_values(&entry.name, count)?;
-                unknown.0.extend((count > 0).then_some(KeptChannel {
-                    name: entry.name,
-                    progress,
-                    events,
-                }));
+                unknown.0.push(KeptChannel { name: entry.name, progress, events });
                 continue;
             };
             let mut channel = Channel::new(if progress.removals {

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use ahash::HashSet;
 
-use super::catalogue::{Catalogue, Form, built_in};
+use super::catalogue::{Catalogue, Form, PostedAs, built_in};
 use super::error::{Fault, Result, SaveError, corrupt, ensure};
 use super::unknown::{Block, Kept, Unknown};
 use crate::codec::{Input, read_value};
+use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
 use crate::schema::Types;
@@ -31,6 +32,8 @@ pub(crate) struct Entry {
 }
 
 pub(crate) struct Reader<'a> {
+    /// The version of the format that the save has.
+    pub format: u32,
     pub input: Input<'a>,
     pub entries: Vec<Entry>,
     /// The name of the space being read, for messages.
@@ -41,6 +44,7 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(
+        format: u32,
         contents: &'a [u8],
         Catalogue { names, forms }: Catalogue,
         types: &Types,
@@ -50,17 +54,22 @@ impl<'a> Reader<'a> {
             names.iter().collect::<HashSet<_>>().len() == names.len(),
             "a name is listed twice",
         )?;
-        let entries = names.into_iter().enumerate().map(|(number, name)| {
-            let own = built_in().into_iter().find(|entry| entry.0 == &*name).map(|entry| entry.1);
+        let mut own = built_in().to_vec();
+        if format == 1 {
+            own.push((PostedAs::NAME, ComponentType::of::<PostedAs>()));
+        }
+        let is_ours = |ty: ComponentType| {
+            own.iter().any(|entry| entry.1 == ty) || ty == ComponentType::of::<Unknown>()
+        };
+        let entry = |(number, name): (usize, Arc<str>)| {
+            let built_in = own.iter().find(|entry| entry.0 == &*name).map(|entry| entry.1);
             // Whatever the set holds, a program's own `Name` is not taken for the library's.
-            let is_ours = |ty| {
-                built_in().iter().any(|entry| entry.1 == ty) || ty == ComponentType::of::<Unknown>()
-            };
             let listed = types.get(&name).filter(|&ty| !is_ours(ty));
-            Entry { ty: own.or(listed), name, number }
-        });
+            Entry { ty: built_in.or(listed), name, number }
+        };
+        let entries = names.into_iter().enumerate().map(entry).collect();
         let input = Input::new(contents);
-        Ok(Self { input, entries: entries.collect(), space_name: "parcel", forms, migrations })
+        Ok(Self { format, input, entries, space_name: "parcel", forms, migrations })
     }
 
     pub(crate) fn entry(&mut self) -> Result<Entry> {
@@ -173,8 +182,11 @@ impl<'a> Reader<'a> {
         now: u64,
         mut set: impl FnMut(usize, std::ops::Range<usize>, u64),
     ) -> Result<bool> {
-        let stored = self.input.take()?;
-        for lane in (0..2).filter(|_| stored) {
+        let stored: bool = self.input.take()?;
+        if !stored {
+            return Ok(false);
+        }
+        for lane in 0..2 {
             let mut done = 0;
             while done < rows {
                 let (count, tick): (usize, u64) = self.input.take()?;
@@ -184,6 +196,6 @@ impl<'a> Reader<'a> {
                 done += count;
             }
         }
-        Ok(stored)
+        Ok(true)
     }
 }

@@ -48,7 +48,7 @@ impl Serialize for Unknown {
     }
 }
 
-/// The channels of unknown types that had events waiting.
+/// The channels of unknown types, with their readers and waiting events.
 #[derive(Component, Clone, Default, Serialize)]
 #[component(name = "spaces::UnknownEvents")]
 pub(super) struct UnknownEvents(pub Vec<KeptChannel>);

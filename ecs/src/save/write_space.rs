@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::catalogue::{CHANGED, PostedAs, RETIREMENT, answers_to, stored_name};
+use super::catalogue::answers_to;
 use super::error::Result;
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use super::write_values::Writer;
@@ -19,24 +19,28 @@ impl Writer<'_> {
             self.resources(space)?;
             self.channels(space)
         })?;
-        let extras = space.extras.as_deref();
-        let cursors = extras.iter().flat_map(|extras| &extras.cursors);
-        let cursors = cursors.map(|(label, tick)| (label.text.as_str(), *tick));
-        let retirement = RETIREMENT.into_iter().zip(space.storage.retirement());
-        let changed = space.resources.entries.iter().filter_map(|(ty, list)| {
-            Some((format!("{CHANGED}{}", stored_name(*ty)), list.first_changed()?))
-        });
-        let ticks = cursors.chain(retirement.filter(|&(_, tick)| tick > 0));
-        self.put(Vec::from_iter(
-            ticks.map(|(label, tick)| (label.to_owned(), tick)).chain(changed),
-        ));
-        let outbox = extras.map_or(&[][..], |extras| &extras.outbox);
+        self.cursors(space);
+        self.outbox(space)?;
+        self.pause()
+    }
+
+    fn cursors(&mut self, space: &Space) {
+        let cursors = space.extras.as_ref().map_or(&[][..], |extras| &extras.cursors);
+        self.put(cursors.len());
+        for (label, tick) in cursors {
+            self.put((label.text.as_str(), tick));
+        }
+    }
+
+    fn outbox(&mut self, space: &Space) -> Result {
+        let outbox = space.extras.as_ref().map_or(&[][..], |extras| &extras.outbox);
         self.put(outbox.len());
         for letter in outbox {
             self.put(letter.to.as_str());
             self.parcel(&letter.parcel)?;
+            self.put(&letter.parcel.packed_as);
         }
-        self.pause()
+        Ok(())
     }
 
     pub(super) fn parcel(&mut self, parcel: &Parcel) -> Result {
@@ -54,7 +58,7 @@ impl Writer<'_> {
             let unknown = table.column::<Unknown>().unwrap_or_default();
             let is_like_the_last = |row: usize| {
                 table.sparse_types(row).eq(table.sparse_types(row - 1))
-                    && unknown.get(row).is_none_or(|it| have_same_types(it, &unknown[row - 1]))
+                    && unknown.get(row).is_none_or(|kept| have_same_types(kept, &unknown[row - 1]))
             };
             let uniform = unknown.is_empty() && table.types().all(|ty| !ty.is_sparse());
             let breaks =
@@ -70,7 +74,7 @@ impl Writer<'_> {
                 start = end;
             }
         }
-        self.put(false);
+        self.put((false, storage.retirement()));
         Ok(())
     }
 
@@ -125,19 +129,8 @@ impl Writer<'_> {
 
     fn resources(&mut self, space: &Space) -> Result {
         let holders = [ComponentType::of::<Unknown>(), ComponentType::of::<UnknownEvents>()];
-        let outbox = space.extras.iter().flat_map(|extras| &extras.outbox);
-        let posted = Vec::from_iter(outbox.map(|letter| letter.parcel.packed_as.clone()));
-        let posted = posted.iter().any(|handles| !handles.is_empty()).then(|| {
-            let mut list = Table::list(ComponentType::of::<PostedAs>());
-            list.push(PostedAs(posted.clone()));
-            (list.list_type(), list)
-        });
-        let known = space
-            .resources
-            .entries
-            .iter()
-            .chain(&posted)
-            .filter(|(ty, list)| list.len() > 0 && !holders.contains(ty));
+        let known = space.resources.entries.iter();
+        let known = known.filter(|(ty, list)| list.len() > 0 && !holders.contains(ty));
         let kept = space.resource::<Unknown>().into_iter().flat_map(|unknown| &unknown.values);
         let kept =
             kept.filter(|kept| !known.clone().any(|&(ty, _)| answers_to(ty, &kept.block.name)));
@@ -145,10 +138,12 @@ impl Writer<'_> {
         self.put(known.clone().count() + kept.clone().count());
         for (ty, list) in known.clone() {
             self.type_name(*ty);
+            self.put(list.first_changed());
             self.values(list, *ty, 0..1)?;
         }
         for kept in kept {
             self.name(&kept.block.name);
+            self.put(kept.ticks.map(|[_, changed]| changed.min(space.storage.tick())));
             self.kept_values(&[kept], space.id())?;
         }
         Ok(())

@@ -60,8 +60,8 @@ fn a_save_that_is_cut_short_or_changed_anywhere_is_refused() {
 fn other_files_and_newer_saves_are_told_apart() {
     assert_eq!(fault(b"<scene/>"), "it is not a save");
     let mut bytes = saved(&crypt());
-    bytes[8] = 2;
-    assert_eq!(fault(&bytes), "the save has format version 2, and this program reads only up to 1");
+    bytes[8] = 3;
+    assert_eq!(fault(&bytes), "the save has format version 3, and this program reads only up to 2");
 }
 
 #[test]
@@ -85,9 +85,9 @@ fn damage_behind_the_checksum_is_harmless() {
 #[test]
 fn a_small_save_cannot_claim_much() {
     const HUGE: &[u8] = &[0xff, 0xff, 0xff, 0xff, 0x07];
-    // A parcel at tick 1, then: slots, vacant slots, tables, roots.
+    // A parcel at tick 1, then: slots, vacant slots, tables, the ticks of retirement, roots.
     let parcel = |rest: &[&[u8]]| forged(&[&[1, 1], &rest.concat()]);
-    let one_entity = parcel(&[&[1, 0], &[1, 0, 0, 1, 0, 1], &[0], &[1, 1]]);
+    let one_entity = parcel(&[&[1, 0], &[1, 0, 0, 1, 0, 1], &[0], &[0, 0], &[1, 1]]);
     assert_eq!(load(&one_entity, &types()).into_parcel().unwrap().contents().len(), 1);
 
     assert!(fault(&forged(&[&[0], HUGE])).contains("ends early"));
@@ -99,7 +99,10 @@ fn a_small_save_cannot_claim_much() {
     assert!(fault(&parcel(&[&[1, 1], HUGE, &[1, 0, 0]])).contains("out of range"));
     assert!(fault(&parcel(&[&[2, 2], &[0, 1, 0, 1], &[0, 0]])).contains("used twice"));
     assert!(fault(&parcel(&[&[2, 1], &[0, 1], &[0, 0]])).contains("neither used nor vacant"));
-    assert!(fault(&parcel(&[&[1, 0], &[1, 0, 0, 1, 0, 1], &[0], &[2, 1, 1]])).contains("roots"));
+    assert!(
+        fault(&parcel(&[&[1, 0], &[1, 0, 0, 1, 0, 1], &[0], &[0, 0], &[2, 1, 1]]))
+            .contains("roots")
+    );
 }
 
 #[test]

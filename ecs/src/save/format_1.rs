@@ -1,0 +1,50 @@
+//! Finds the state that format 1 had no fields for.
+//!
+//! That format stored some ticks under reserved labels, among those of the systems, and the old handles
+//! of posted entities as a resource.
+
+use super::catalogue::PostedAs;
+use super::error::{Result, corrupt};
+use super::read_values::Entry;
+use super::unknown::Unknown;
+use crate::space::Space;
+
+/// The labels of the two ticks that decide when tables retire.
+const RETIREMENT: [&str; 2] = ["spaces::retired", "spaces::retiring"];
+
+/// Followed by the name of a tracked resource, this is the label of the tick at which it last changed.
+const CHANGED: &str = "spaces::changed ";
+
+/// Moves that state to where it belongs, in a space that has been read whole. `entries` are the names in
+/// the save's catalogue.
+pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
+    let posted = space.remove_resource::<PostedAs>().map_or(Vec::new(), |posted| posted.0);
+    let Some(extras) = &mut space.extras else { return Ok(()) };
+    for (letter, handles) in extras.outbox.iter_mut().zip(posted) {
+        letter.parcel.packed_as = handles;
+    }
+
+    let mut retirement = [0; 2];
+    for (label, tick) in std::mem::take(&mut extras.cursors) {
+        if let Some(name) = label.text.strip_prefix(CHANGED) {
+            if let Some(entry) = entries.iter().find(|entry| &*entry.name == name) {
+                stamp_resource(space, entry, tick);
+            }
+        } else if let Some(position) = RETIREMENT.iter().position(|&own| own == label.text) {
+            retirement[position] = tick;
+        } else {
+            space.extras().cursors.push((label, tick));
+        }
+    }
+    space.storage.set_retirement(retirement).map_err(corrupt)
+}
+
+fn stamp_resource(space: &mut Space, entry: &Entry, changed: u64) {
+    if let Some(ty) = entry.ty {
+        space.resources.list(ty).stamp_first(changed);
+    } else if let Some(unknown) = space.resource_mut::<Unknown>()
+        && let Some(kept) = unknown.values.iter_mut().find(|kept| kept.block.name == entry.name)
+    {
+        kept.ticks = Some([changed; 2]);
+    }
+}
