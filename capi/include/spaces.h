@@ -691,9 +691,9 @@ sp_status sp_save(const struct sp_space *spaces, size_t count, sp_write_fn write
 // Writes a save to a file, which at any time is either the earlier one or the new one, whole.
 sp_status sp_save_file(const struct sp_space *spaces, size_t count, const char *path);
 
-// Lists new spaces, made from a save with the types that are defined by now. Values of other types are kept for the
-// next save. Entities have new handles: find them by path or by query. If there is not room for all the spaces,
-// it makes none, sets `*count` and fails.
+// Lists new spaces, made from a save with the types that are defined by now. Any other type in it is an error.
+// Entities have new handles: find them by path or by query. If there is not room for all the spaces, it makes
+// none, sets `*count` and fails.
 sp_status sp_load(const void *bytes,
                   size_t size,
                   struct sp_space *out,
@@ -702,6 +702,19 @@ sp_status sp_load(const void *bytes,
 
 // As sp_load, from a file.
 sp_status sp_load_file(const char *path, struct sp_space *out, size_t capacity, size_t *count);
+
+// As sp_load, but values of types that are not defined are kept for the next save.
+sp_status sp_load_keep_unknown(const void *bytes,
+                               size_t size,
+                               struct sp_space *out,
+                               size_t capacity,
+                               size_t *count);
+
+// As sp_load_keep_unknown, from a file.
+sp_status sp_load_file_keep_unknown(const char *path,
+                                    struct sp_space *out,
+                                    size_t capacity,
+                                    size_t *count);
 
 // Puts the state of a loaded space in the place of another's, and destroys the loaded one. The space keeps its
 // handle, name and hooks, which see every old entity go and every new one come.

@@ -73,9 +73,9 @@ pub unsafe extern "C" fn sp_save_file(
     })
 }
 
-/// Lists new spaces, made from a save with the types that are defined by now. Values of other types are kept for the
-/// next save. Entities have new handles: find them by path or by query. If there is not room for all the spaces,
-/// it makes none, sets `*count` and fails.
+/// Lists new spaces, made from a save with the types that are defined by now. Any other type in it is an error.
+/// Entities have new handles: find them by path or by query. If there is not room for all the spaces, it makes
+/// none, sets `*count` and fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_load(
     bytes: *const c_void,
@@ -104,6 +104,38 @@ pub unsafe extern "C" fn sp_load_file(
         // SAFETY: the contract.
         let out = unsafe { Output::new(out, capacity, count) }?;
         hand_over(Loader::new(&all_types()).load_file(path.get("path")?)?, out)
+    })
+}
+
+/// As sp_load, but values of types that are not defined are kept for the next save.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_load_keep_unknown(
+    bytes: *const c_void,
+    size: usize,
+    out: *mut sp_space,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (bytes, out) =
+            unsafe { (list(bytes.cast(), size, "bytes")?, Output::new(out, capacity, count)?) };
+        hand_over(Loader::new(&all_types()).keep_unknown().load(bytes)?, out)
+    })
+}
+
+/// As sp_load_keep_unknown, from a file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_load_file_keep_unknown(
+    path: Text,
+    out: *mut sp_space,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let out = unsafe { Output::new(out, capacity, count) }?;
+        hand_over(Loader::new(&all_types()).keep_unknown().load_file(path.get("path")?)?, out)
     })
 }
 

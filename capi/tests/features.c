@@ -219,6 +219,8 @@ static void rollback_and_saves(void) {
     OK(sp_space_clear(space));
     FAILS(SP_INVALID, "room for 0", sp_load(buffer.bytes, buffer.size, NULL, 0, &count));
     FAILS(SP_BAD_SAVE, "", sp_load(buffer.bytes, buffer.size - 1, &loaded, 1, &count));
+    OK(sp_load_keep_unknown(buffer.bytes, buffer.size, &loaded, 1, &count));
+    OK(sp_space_destroy(loaded));
     OK(sp_load(buffer.bytes, buffer.size, &loaded, 1, &count));
     OK(sp_space_replace(space, loaded));
     CHECK(count == 1 && checksum(space) == before);

@@ -15,6 +15,13 @@ static sp_type define(const char *name, size_t size, const sp_field *fields, siz
 
 int main(int argc, char **argv) {
     CHECK(argc == 3);
+    if (!strcmp(argv[1], "read")) {
+        // No type is defined yet, so the save opens only if unknown types are kept.
+        sp_space tool;
+        FAILS(SP_BAD_SAVE, "Gold, Hero, Tame", sp_load_file(argv[2], &tool, 1, &(size_t){0}));
+        OK(sp_load_file_keep_unknown(argv[2], &tool, 1, &(size_t){0}));
+        OK(sp_space_destroy(tool));
+    }
     sp_field point_fields[] = {SP_FIELD(Point, x, SP_FLOAT), SP_FIELD(Point, y, SP_FLOAT)};
     sp_type point = define("Point", sizeof(Point), point_fields, 2), tame = define("Tame", 0, NULL, 0);
     sp_type gold = define("Gold", sizeof(Gold), &(sp_field){NULL, 0, sizeof(uint32_t), SP_UINT, 0, 0}, 1);

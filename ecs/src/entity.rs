@@ -8,8 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+#[cfg(feature = "save")]
+mod table;
+#[cfg(feature = "save")]
+pub(crate) use table::HandleTable;
+
 /// Tells spaces apart. Threads race for these, so one must never reach a save, checksum or hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpaceId(NonZeroU64);
 
 thread_local! {
@@ -25,6 +30,10 @@ impl SpaceId {
     /// The space of the handles that stand for paths, which only a scene file's relations hold. While it is
     /// in scope, text is read as such a handle.
     pub(crate) const PATHS: Self = Self(NonZeroU64::new(u64::MAX - 1).unwrap());
+
+    /// No handle has this id, so while it is in scope every handle is foreign.
+    #[cfg(feature = "save")]
+    const UNUSED: Self = Self(NonZeroU64::new(u64::MAX - 2).unwrap());
 
     pub(crate) fn is_in_scope(self) -> bool {
         CURRENT.get() == self
@@ -105,7 +114,7 @@ impl Entity {
 
     #[inline]
     pub(crate) fn from_raw([local, space]: [u64; 2]) -> Self {
-        let space = NonZeroU64::new(space).map(SpaceId).filter(|&it| it != SpaceId::ASKING);
+        let space = NonZeroU64::new(space).map(SpaceId).filter(|&id| id != SpaceId::ASKING);
         space.map_or(Self::DANGLING, |space| Self::from_local_in(local, space))
     }
 
@@ -116,13 +125,29 @@ impl Entity {
         if current == self.space || current == SpaceId::NONE { self } else { Self::DANGLING }
     }
 
+    /// The number that serde sees. For a handle that is foreign to the space in [scope](SpaceId::scope) it
+    /// is 0, unless a save has a table in scope that takes the handle.
+    #[inline]
+    pub(crate) fn number(self) -> u64 {
+        let local = self.in_scope().local();
+        #[cfg(feature = "save")]
+        if local == 0 && self.generation != 0 {
+            return table::number_of(self);
+        }
+        local
+    }
+
     /// The whole handle, space and all, whose serialised number `serialize` returns.
     pub(crate) fn intercept<E>(serialize: impl FnOnce() -> Result<u64, E>) -> Result<Self, E> {
         SpaceId::ASKING.scope(|| serialize().map(Self::from_local))
     }
 
-    /// Undoes [`Self::local`] for the space in [scope](SpaceId::scope).
+    /// Undoes [`Self::number`], and [`Self::local`] for the space in [scope](SpaceId::scope).
     pub(crate) fn from_local(local: u64) -> Self {
+        #[cfg(feature = "save")]
+        if local as u16 == 0 && local != 0 {
+            return table::handle_of(local);
+        }
         Self::from_local_in(local, CURRENT.get())
     }
 
@@ -179,7 +204,7 @@ impl Serialize for Number {
         if CURRENT.get() == SpaceId::ASKING {
             CURRENT.set(self.0.space);
         }
-        serializer.serialize_u64(self.0.in_scope().local())
+        serializer.serialize_u64(self.0.number())
     }
 }
 

@@ -38,7 +38,8 @@ thread_local! {
     static LOADERS: [Loader; 2] = {
         let mut types = spaces_spatial::add_types(Types::new());
         types.insert(defined()).unwrap();
-        [types.with::<Health>().with::<Mood>().with::<Pack>(), Types::new()].map(|t| Loader::new(&t))
+        [types.with::<Health>().with::<Mood>().with::<Pack>(), Types::new()]
+            .map(|types| Loader::new(&types).keep_unknown())
     };
 }
 

@@ -9,8 +9,9 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, IgnoredAny, Visitor};
 
 use super::error::{Error, Result};
+use super::resize::{Split, skip_fields, split_fields};
 use super::shape::{Kind, MAX_DEPTH, Shape};
-use super::wire::Input;
+use super::wire::{ENTITY, Input, KEY};
 
 /// Decodes one value, at one place in a shape.
 pub(crate) struct Decoder<'a, 'de> {
@@ -82,6 +83,26 @@ impl<'a, 'de> Decoder<'a, 'de> {
         value
             .and_then(|value| all_read(left, value))
             .map_err(|error| at_part(error, self.shape, left))
+    }
+
+    /// What a tuple struct that has `len` fields now keeps and loses, if it is taken to have changed.
+    #[inline]
+    fn resized(&mut self, len: usize) -> Option<Split<'a>> {
+        if self.input.resizes_tuples { split_fields(self.shape, self.input, len) } else { None }
+    }
+
+    /// Reads the field of a newtype struct or variant.
+    #[inline]
+    fn only_field<T>(mut self, read: impl FnOnce(Decoder<'_, 'de>) -> Result<T>) -> Result<T> {
+        let (shape, lost) = match self.resized(1) {
+            Some(([first], lost)) => (first, lost),
+            _ => (self.shape, &[][..]),
+        };
+        let value = read(Decoder { shape, input: self.input })?;
+        if !lost.is_empty() {
+            skip_fields(lost, self.input)?;
+        }
+        Ok(value)
     }
 
     #[inline]
@@ -223,7 +244,12 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
 
     as_stored! {
         deserialize_u128 deserialize_i128 deserialize_char deserialize_str deserialize_string
-        deserialize_bytes deserialize_byte_buf deserialize_map deserialize_identifier deserialize_ignored_any
+        deserialize_bytes deserialize_byte_buf deserialize_map deserialize_identifier
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.input.ignored = true;
+        self.any(visitor)
     }
 
     #[inline]
@@ -263,7 +289,10 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
             Kind::Unit | Kind::Bare => _ = self.take_unit()?,
             // All of its fields have been removed.
             Kind::Struct | Kind::Record => _ = IgnoredAny::deserialize(self)?,
-            _ => return self.any(visitor),
+            _ => match self.resized(0) {
+                Some((_, lost)) => skip_fields(lost, self.input)?,
+                None => return self.any(visitor),
+            },
         }
         visitor.visit_unit()
     }
@@ -274,8 +303,16 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        // A handle and a key are newtypes to serde, but were never tuple structs.
+        if name == ENTITY || name == KEY {
+            return visitor.visit_newtype_struct(self);
+        }
+        self.only_field(|field| visitor.visit_newtype_struct(field))
     }
 
     #[inline]
@@ -295,12 +332,18 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
 
     #[inline]
     fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
+        mut self,
         _: &str,
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_tuple(len, visitor)
+        let Some((kept, lost)) = self.resized(len) else {
+            return self.deserialize_tuple(len, visitor);
+        };
+        let mut elements = Elements { parts: kept.iter(), input: self.input };
+        let value = visitor.visit_seq(&mut elements)?;
+        let value = all_read(elements.parts.len(), value)?;
+        skip_fields(lost, self.input).map(|()| value)
     }
 
     #[inline]
@@ -311,8 +354,13 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         if self.shape.kind == Kind::Struct && self.shape.has_fields(fields) {
-            self.elements(visitor)
-        } else if self.take_unit()? {
+            return self.elements(visitor);
+        }
+        let place = self.input.place(self.shape);
+        if let Some(trial) = &mut self.input.trial {
+            trial.field_names.insert(place, fields);
+        }
+        if self.take_unit()? {
             // A unit has gained its first fields.
             self.named(&[], false, visitor)
         } else {
@@ -356,12 +404,12 @@ impl<'de> de::VariantAccess<'de> for Decoder<'_, 'de> {
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self)
+        self.only_field(|field| seed.deserialize(field))
     }
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        de::Deserializer::deserialize_tuple(self, len, visitor)
+        de::Deserializer::deserialize_tuple_struct(self, "", len, visitor)
     }
 
     #[inline]
@@ -423,6 +471,12 @@ impl<'de> de::MapAccess<'de> for Counted<'_, 'de> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.left > 0
+            && let Some(name) = self.input.trial_name(&self.parts[0])
+        {
+            de::SeqAccess::next_element::<IgnoredAny>(self)?;
+            return seed.deserialize(StrDeserializer::new(&name)).map(Some);
+        }
         de::SeqAccess::next_element_seed(self, seed)
     }
 
@@ -464,7 +518,10 @@ impl<'de> de::MapAccess<'de> for Fields<'_, 'de> {
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         self.current = self.advance()?;
-        self.current.map(|part| seed.deserialize(StrDeserializer::new(&part.name))).transpose()
+        let Some(part) = self.current else { return Ok(None) };
+        let trial_name = self.input.trial_name(part);
+        seed.deserialize(StrDeserializer::new(trial_name.as_deref().unwrap_or(&part.name)))
+            .map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {

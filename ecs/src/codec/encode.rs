@@ -86,6 +86,15 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
+    /// Notes a newtype around the value, if that is the first to come here.
+    #[inline]
+    fn newtype(self) -> Self {
+        if self.shape.kind == Kind::Never {
+            self.shape.newtypes = self.shape.newtypes.saturating_add(1);
+        }
+        self
+    }
+
     /// Writes a variant's number, and moves to its payload. Variants are numbered as they are met.
     #[inline]
     fn variant(self, name: &'static str) -> Result<Self> {
@@ -212,7 +221,7 @@ impl<'a> ser::Serializer for Encoder<'a> {
                 self.raw(Kind::Entity, bytes)
             }
             KEY => self.scalar(Kind::Key, value),
-            _ => value.serialize(self),
+            _ => value.serialize(self.newtype()),
         }
     }
 
@@ -229,7 +238,7 @@ impl<'a> ser::Serializer for Encoder<'a> {
         name: &'static str,
         value: &T,
     ) -> Result {
-        value.serialize(self.variant(name)?)
+        value.serialize(self.variant(name)?.newtype())
     }
 
     #[inline]
@@ -256,6 +265,9 @@ impl<'a> ser::Serializer for Encoder<'a> {
 
     #[inline]
     fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Elements<'a>> {
+        if self.shape.kind == Kind::Never {
+            self.shape.is_tuple_struct = true;
+        }
         self.serialize_tuple(len)
     }
 
@@ -267,7 +279,7 @@ impl<'a> ser::Serializer for Encoder<'a> {
         name: &'static str,
         len: usize,
     ) -> Result<Elements<'a>> {
-        self.variant(name)?.serialize_tuple(len)
+        self.variant(name)?.serialize_tuple_struct(name, len)
     }
 
     #[inline]
@@ -424,6 +436,15 @@ macro_rules! fields {
                 let index = if expected { self.next } else { self.find(name)? };
                 self.next += 1;
                 value.serialize(Encoder::new(&mut self.shape.parts[index], self.out))
+            }
+
+            /// The shape lists a field even if it is always left out, so that a load does not take it for a new one.
+            fn skip_field(&mut self, name: &'static str) -> Result {
+                if !self.shape.has_part(name) {
+                    self.make_record()?;
+                    part_named(self.shape, name, self.out)?;
+                }
+                Ok(())
             }
 
             #[inline]

@@ -11,8 +11,10 @@ mod flat;
 mod flat_decode;
 mod flat_encode;
 pub(crate) mod opaque;
+mod outline;
 mod pack;
 mod plain;
+mod resize;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -21,8 +23,9 @@ mod wire;
 
 pub(crate) use decode::Decoder;
 pub(crate) use error::{Error, Result};
+pub(crate) use outline::{Field, Outline};
 pub(crate) use pack::{Check, Packer};
 pub(crate) use plain::read_value;
 pub(crate) use shape::{Kind, Shape};
 pub(crate) use unpack::unpack;
-pub(crate) use wire::{Input, put};
+pub(crate) use wire::{Input, Place, Trial, put};

@@ -1,6 +1,10 @@
 //! The fast path for a large value that is marked `opaque`: postcard's own bytes, with no shape learned.
 //!
-//! The shape is a plain string of bytes, whose name marks it and holds a hash of the type's field names.
+//! A value is stored as those bytes and a list of its handles. In the bytes, each handle is its position
+//! in the list, so a program that does not know the type can still remap them. The shape's name marks
+//! it as opaque, and holds a hash of the type's field names.
+//!
+//! Format 1 stored only the bytes, with the handles themselves inside.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,6 +13,7 @@ use super::error::{Error, Result};
 use super::pack::{BLOCK, Packer};
 use super::shape::{Kind, Shape};
 use super::wire::{Append, Input, put};
+use crate::entity::{Entity, HandleTable};
 
 const MARK: &str = "spaces::opaque";
 
@@ -17,13 +22,20 @@ impl Shape {
     pub(crate) fn opaque<'a>(fields: impl Iterator<Item = &'a str>) -> Self {
         let hash = fields
             .fold(0, |hash, name| xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), hash));
-        let mut shape = Self::leaf(Kind::Bytes);
+        let (mut shape, mut handles) = (Self::leaf(Kind::Tuple), Self::leaf(Kind::Seq));
+        handles.parts.push(Self::leaf(Kind::Entity));
+        shape.parts = vec![Self::leaf(Kind::Bytes), handles];
         shape.name = format!("{MARK} {hash:016x}").into();
         shape
     }
 
     pub(crate) fn is_opaque(&self) -> bool {
         self.name.starts_with(MARK)
+    }
+
+    /// Whether this is an opaque shape of format 1, whose handles only the type itself can find.
+    pub(crate) fn hides_handles(&self) -> bool {
+        self.is_opaque() && self.kind == Kind::Bytes
     }
 }
 
@@ -38,19 +50,48 @@ pub(crate) fn pack<T: Serialize + DeserializeOwned>(
     packer.shape = shape;
     block.clear();
     while count < values.len() && block.len() < BLOCK {
-        bytes.clear();
-        let written = postcard::serialize_with_flavor(&values[count], Append(&mut bytes));
-        written.map_err(Error::new).and_then(|()| read::<T>(&bytes)).map_err(|error| {
+        let (value, mut table) = (&values[count], HandleTable::default());
+        let checked = table.scope_for_all(|| write(value, &mut bytes).and_then(|()| read(&bytes)));
+        let _copy: T = checked.map_err(|error| {
             Error::new(format_args!(
                 "it cannot be opaque if it has flattened fields, fields that come and go, or \
                  untagged or internally tagged enums: {error}"
             ))
         })?;
+        let mut numbers = numbers_of(&table);
+        if HandleTable::take_met_outsider() && loses_entries(value, &bytes, &numbers) {
+            let _listing = HandleTable::list_outsiders();
+            numbers = numbers_of(&table);
+        }
         put(block, &bytes.len());
         block.extend_from_slice(&bytes);
+        put(block, &numbers.len());
+        block.extend(numbers.into_iter().flat_map(u64::to_le_bytes));
         count += 1;
     }
     Ok(count)
+}
+
+fn numbers_of(table: &HandleTable) -> Vec<u64> {
+    table.handles().iter().map(|handle| handle.number()).collect()
+}
+
+/// Whether a value would load with fewer entries in some map or set, if its handles had these numbers.
+#[cold]
+fn loses_entries<T: Serialize + DeserializeOwned>(
+    value: &T,
+    bytes: &[u8],
+    numbers: &[u64],
+) -> bool {
+    // A table for no spaces writes every handle as 0, so that only the entries decide the length.
+    let length = |value: &T| {
+        let mut bytes = Vec::new();
+        let written = HandleTable::for_spaces([]).scope_for_all(|| write(value, &mut bytes));
+        written.ok().map(|()| bytes.len())
+    };
+    let handles = numbers.iter().copied().map(Entity::from_local).collect();
+    let copy = HandleTable::with_handles(handles).scope(|| read::<T>(bytes));
+    copy.ok().as_ref().and_then(length) != length(value)
 }
 
 /// As [`unpack`](super::unpack), for a type whose shape is `own` now. It also reads what was not opaque.
@@ -63,7 +104,24 @@ pub(crate) fn unpack<T: DeserializeOwned>(
     if stored.name != own.name {
         return super::unpack(stored, input, count, made);
     }
-    (0..count).try_for_each(|_| read(input.take()?).map(&mut made))
+    for _ in 0..count {
+        let (bytes, mut table) = take(stored, input)?;
+        made(table.scope(|| read(bytes))?);
+    }
+    Ok(())
+}
+
+/// Reads one value of an opaque shape: its bytes, and the table that must be in scope to decode them.
+pub(crate) fn take<'de>(shape: &Shape, input: &mut Input<'de>) -> Result<(&'de [u8], HandleTable)> {
+    let bytes = input.take()?;
+    let count = if shape.hides_handles() { 0 } else { input.count()? };
+    let handles = (0..count).map(|_| Ok(Entity::from_local(u64::from_le_bytes(input.array()?))));
+    Ok((bytes, HandleTable::with_handles(handles.collect::<Result<_>>()?)))
+}
+
+fn write<T: Serialize>(value: &T, bytes: &mut Vec<u8>) -> Result {
+    bytes.clear();
+    postcard::serialize_with_flavor(value, Append(bytes)).map_err(Error::new)
 }
 
 fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

@@ -13,6 +13,7 @@ use super::flat::{Signature, Window};
 use super::flat_encode;
 use super::shape::Shape;
 use super::wire::Input;
+use crate::entity::HandleTable;
 
 /// A block ends with the value that takes it past this size, so that it stays in the cache.
 pub(super) const BLOCK: usize = 32 << 10;
@@ -84,6 +85,18 @@ impl Packer {
             }
             let start = out.bytes.len();
             value(row).serialize(Encoder::new(&mut self.shape, out))?;
+            // Handles into spaces outside the save become dangling, and so all alike. Where they are the keys of a
+            // map or a set, that would lose entries, so such a value is written again with them kept distinct.
+            let _listing = if HandleTable::take_met_outsider()
+                && check.is_some_and(|check| check_round_trip(&value(row), check.decode).is_err())
+            {
+                let listing = HandleTable::list_outsiders();
+                out.bytes.truncate(start);
+                value(row).serialize(Encoder::new(&mut self.shape, out))?;
+                Some(listing)
+            } else {
+                None
+            };
             self.irregular |= out.spoiled || out.flattened;
             if std::mem::take(&mut out.grew) {
                 if let Some(check) = check {
@@ -93,7 +106,9 @@ impl Packer {
             }
             if self.irregular {
                 self.signature = None;
-                if let Some(check) = check.filter(|_| !out.spoiled) {
+                if !out.spoiled
+                    && let Some(check) = check
+                {
                     let (copy, guessed) =
                         read_back(&self.shape, &out.bytes[start..], check.decode)?;
                     if guessed

@@ -63,6 +63,10 @@ pub(crate) enum Kind {
 pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(super) depth: u8,
+    /// How many newtypes were around the first value here, and whether it was a tuple struct or variant.
+    /// These matter only once such a type has [gained or lost fields](super::resize).
+    pub(super) newtypes: u8,
+    pub(super) is_tuple_struct: bool,
     /// The field or variant that this node is, or nothing.
     pub(crate) name: Cow<'static, str>,
     pub(crate) parts: Vec<Shape>,
@@ -96,6 +100,21 @@ impl Shape {
         std::ptr::eq(&*self.name, name) || self.name == name
     }
 
+    pub(crate) fn has_part(&self, name: &str) -> bool {
+        self.parts.iter().any(|part| part.name == name)
+    }
+
+    /// Whether a handle may be in the key of a map, or in a set, which to serde is a sequence.
+    pub(crate) fn may_have_handle_keys(&self) -> bool {
+        let holds_keys = matches!(self.kind, Kind::Seq | Kind::Map);
+        (holds_keys && self.parts[0].has_handles())
+            || self.parts.iter().any(Self::may_have_handle_keys)
+    }
+
+    fn has_handles(&self) -> bool {
+        self.kind == Kind::Entity || self.parts.iter().any(Self::has_handles)
+    }
+
     /// Whether the parts are exactly these fields, in this order.
     #[inline]
     pub(super) fn has_fields(&self, fields: &'static [&'static str]) -> bool {
@@ -117,16 +136,18 @@ impl Shape {
     }
 
     pub(crate) fn write(&self, bytes: &mut Vec<u8>) {
-        put(bytes, &(self.kind, &self.name, self.parts.len()));
+        put(bytes, &(self.kind, &self.name, self.newtypes, self.is_tuple_struct, self.parts.len()));
         self.parts.iter().for_each(|part| part.write(bytes));
     }
 
-    pub(crate) fn read(input: &mut Input) -> Result<Self> {
-        Self::read_part(input, Kind::Never, 0)
+    /// Reads a shape from a save whose format has this version.
+    pub(crate) fn read(input: &mut Input, format: u32) -> Result<Self> {
+        Self::read_part(input, format, Kind::Never, 0)
     }
 
-    fn read_part(input: &mut Input, parent: Kind, depth: u8) -> Result<Self> {
+    fn read_part(input: &mut Input, format: u32, parent: Kind, depth: u8) -> Result<Self> {
         let (kind, name): (Kind, &str) = input.take()?;
+        let (newtypes, is_tuple_struct) = if format > 1 { input.take()? } else { (0, false) };
         let count = input.count()?;
         check_limits(depth, name)?;
         let sound = match kind {
@@ -142,9 +163,11 @@ impl Shape {
             return Err(Error::new(format_args!("a shape has an impossible {kind:?}")));
         }
         let inner = depth + u8::from(kind != Kind::Union);
-        let parts =
-            (0..count).map(|_| Self::read_part(input, kind, inner)).collect::<Result<_>>()?;
-        Ok(Self { kind, depth, name: name.to_owned().into(), parts, ..Self::default() })
+        let parts = (0..count)
+            .map(|_| Self::read_part(input, format, kind, inner))
+            .collect::<Result<_>>()?;
+        let name = name.to_owned().into();
+        Ok(Self { kind, depth, newtypes, is_tuple_struct, name, parts, ..Self::default() })
     }
 }
 

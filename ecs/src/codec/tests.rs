@@ -36,7 +36,7 @@ fn encode<T: Serialize + DeserializeOwned>(mut values: &[T]) -> Result<Blocks> {
 fn decode<T: DeserializeOwned>(blocks: &Blocks) -> Result<Vec<T>> {
     let mut values = Vec::new();
     for (shape, count, bytes) in blocks {
-        let (shape, mut input) = (Shape::read(&mut Input::new(shape))?, Input::new(bytes));
+        let (shape, mut input) = (Shape::read(&mut Input::new(shape), 2)?, Input::new(bytes));
         unpack(&shape, &mut input, *count, |value| values.push(value))?;
         input.finish()?;
     }
@@ -216,8 +216,8 @@ fn depth_is_limited() {
     refused(&[list(128)], "more than 128 deep");
     assert!(becomes::<_, List>(1).is_err());
     // Options within options, a hundred thousand deep.
-    let deep = [Kind::Option as u8, 0, 1].repeat(100_000);
-    assert!(Shape::read(&mut Input::new(&deep)).unwrap_err().to_string().contains("128 deep"));
+    let deep = [Kind::Option as u8, 0, 0, 0, 1].repeat(100_000);
+    assert!(Shape::read(&mut Input::new(&deep), 2).unwrap_err().to_string().contains("128 deep"));
 }
 
 #[test]

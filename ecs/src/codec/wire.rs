@@ -1,9 +1,11 @@
 //! Numbers, strings and plain records to and from bytes, by postcard.
 
+use ahash::HashMap;
 use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
+use super::shape::Shape;
 
 /// The names of the newtype structs that entities and keys serialise as.
 pub(super) const ENTITY: &str = crate::entity::Entity::SERDE_NAME;
@@ -50,6 +52,24 @@ impl Flavor for Append<'_> {
     }
 }
 
+/// Identifies one part of one value. A struct and its first field begin at the same byte, but at different nodes.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    /// The address of its node in the shape.
+    pub node: usize,
+    /// How many bytes are left where it begins.
+    left: usize,
+}
+
+/// A reading of one value that serves only to find out how its type takes it.
+#[derive(Default)]
+pub(crate) struct Trial {
+    /// The field that is offered under another name, and that name.
+    pub renamed: Option<(Place, String)>,
+    /// For each struct whose type has other fields than those stored: the names and aliases of the type's.
+    pub field_names: HashMap<Place, &'static [&'static str]>,
+}
+
 /// Bytes that are still to be read. They are not trusted.
 pub(crate) struct Input<'de> {
     rest: &'de [u8],
@@ -57,13 +77,46 @@ pub(crate) struct Input<'de> {
     pub(super) added_options: u8,
     /// Whether a type has asked for whatever is there, as an untagged enum does.
     pub(super) guessed: bool,
+    /// Whether a type has passed over a value.
+    pub(super) ignored: bool,
+    /// Whether tuple structs are taken to have [gained or lost fields](super::resize).
+    pub resizes_tuples: bool,
+    /// While they are: the latest place at which stored newtypes were opened, and how many.
+    pub(super) opened_newtypes: (Place, u8),
+    pub trial: Option<Box<Trial>>,
     /// If wanted: for each entity that is read, how many bytes were left before it, and its number.
     pub(super) entities: Option<Vec<(usize, u64)>>,
 }
 
 impl<'de> Input<'de> {
     pub(crate) fn new(bytes: &'de [u8]) -> Self {
-        Self { rest: bytes, added_options: 0, guessed: false, entities: None }
+        Self {
+            rest: bytes,
+            added_options: 0,
+            guessed: false,
+            ignored: false,
+            resizes_tuples: false,
+            opened_newtypes: Default::default(),
+            trial: None,
+            entities: None,
+        }
+    }
+
+    /// The place of the value that comes next, which has this shape.
+    pub(super) fn place(&self, shape: &Shape) -> Place {
+        Place { node: std::ptr::from_ref(shape).addr(), left: self.rest.len() }
+    }
+
+    /// The name that a trial gives to the field that comes next, if it is the one.
+    #[inline]
+    pub(super) fn trial_name(&self, shape: &Shape) -> Option<String> {
+        let (place, name) = self.trial.as_ref()?.renamed.as_ref()?;
+        (*place == self.place(shape)).then(|| name.clone())
+    }
+
+    /// Whether a type may have left out a stored field of what has been read.
+    pub(crate) fn may_have_dropped_fields(&self) -> bool {
+        self.ignored || self.guessed
     }
 
     pub(crate) fn rest(&self) -> &'de [u8] {

@@ -45,7 +45,7 @@ impl Delta {
         }
         out.put(self.resources.len());
         self.resources.iter().try_for_each(|list| values(&mut out, list))?;
-        out.finish().map(|()| bytes)
+        out.finish(Vec::new()).map(|()| bytes)
     }
 
     /// Nothing read is trusted. The handles inside the values become those of `space`.

@@ -1,4 +1,5 @@
-//! The table at the end of a save: the names of its types, and the forms of their values.
+//! The table at the end of a save: the names of its types, the forms of their values, and the handles
+//! that lead from one space into another.
 //!
 //! A column refers to a name, and each block of its values to a form, both by number. Most types
 //! have one form however many spaces use them.
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
 
 use super::error::Result;
+use super::links::Link;
 use crate::codec::{Input, Shape, put};
 use crate::schema::ComponentType;
 use crate::space::Random;
@@ -31,6 +33,7 @@ pub(super) struct Form {
 pub(super) struct Catalogue {
     pub names: Vec<Arc<str>>,
     pub forms: Vec<Arc<Form>>,
+    pub links: Vec<Link>,
 }
 
 impl Catalogue {
@@ -41,18 +44,23 @@ impl Catalogue {
             put(&mut bytes, &form.version);
             form.shape.write(&mut bytes);
         }
+        put(&mut bytes, &self.links);
         bytes
     }
 
-    pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
+    pub(super) fn decode(bytes: &[u8], format: u32) -> Result<Self> {
         let input = &mut Input::new(bytes);
         let names = input.take()?;
         let mut forms = Vec::new();
         for _ in 0..input.count()? {
-            forms.push(Arc::new(Form { version: input.take()?, shape: Shape::read(input)? }));
+            forms.push(Arc::new(Form {
+                version: input.take()?,
+                shape: Shape::read(input, format)?,
+            }));
         }
+        let links = if format > 1 { input.take()? } else { Vec::new() };
         input.finish()?;
-        Ok(Self { names, forms })
+        Ok(Self { names, forms, links })
     }
 }
 

@@ -44,6 +44,15 @@ pub enum Fault {
     #[non_exhaustive]
     Unsavable { component: &'static str, cause: Box<str> },
 
+    /// The save has types that the loader was not told of. `names` is sorted.
+    #[error(
+        "the save has types that the loader was not told of: {}; add them to its types, give a \
+         renamed one an alias, or ask it to keep unknown types",
+        names.join(", ")
+    )]
+    #[non_exhaustive]
+    UnknownTypes { names: Vec<String> },
+
     /// A type has changed so that its stored values do not fit it.
     #[error("{component} cannot be loaded into the space {space:?}: {cause}")]
     #[non_exhaustive]

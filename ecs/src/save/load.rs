@@ -10,7 +10,6 @@ use super::catalogue::Catalogue;
 use super::envelope;
 use super::error::{Fault, Result};
 use super::read_values::{Migrations, Reader};
-use super::unknown::Unknown;
 use crate::component::Component;
 use crate::schema::{ComponentType, Types};
 use crate::space::{Parcel, Space};
@@ -48,12 +47,35 @@ use crate::value::{Value, ValueError};
 pub struct Loader {
     types: Types,
     migrations: Migrations,
+    keeps_unknown: bool,
 }
 
 impl Loader {
-    /// A loader that knows these types, and the library's own.
+    /// A loader that knows these types, and the library's own. It refuses a save that has any other.
     pub fn new(types: &Types) -> Self {
-        Self { types: types.clone(), migrations: Migrations::new() }
+        Self { types: types.clone(), migrations: Migrations::new(), keeps_unknown: false }
+    }
+
+    /// Makes it accept types that it does not know, and keep their values in [`Unknown`](super::Unknown) for the next save.
+    /// This is for tools, and for a game that runs without one of its mods.
+    ///
+    /// ```
+    /// # use spaces_ecs::{prelude::*, save::{self, Loader}};
+    /// #[derive(Component, serde::Serialize, serde::Deserialize)]
+    /// struct Gold(u32);
+    ///
+    /// let (mut vault, mut bytes) = (Space::new("vault"), Vec::new());
+    /// vault.spawn(Gold(100));
+    /// save::write(&mut bytes, &vault)?;
+    ///
+    /// let loader = Loader::new(&Types::new());
+    /// assert!(loader.load(&bytes).is_err());
+    /// assert_eq!(loader.keep_unknown().load(&bytes)?.unknown(), ["Gold"]);
+    /// # Ok::<(), save::SaveError>(())
+    /// ```
+    #[must_use]
+    pub fn keep_unknown(self) -> Self {
+        Self { keeps_unknown: true, ..self }
     }
 
     /// Says how a value of `T` at version `from` becomes one of the next version. A value several
@@ -71,29 +93,25 @@ impl Loader {
     /// Loads a save from memory.
     pub fn load(&self, save: &[u8]) -> Result<Loaded> {
         let mut reader = self.reader(save)?;
-        let mut loaded = Loaded { spaces: Vec::new(), parcel: None, unknown: Vec::new() };
-        if reader.input.take()? {
-            loaded.parcel = Some(reader.parcel()?);
-        } else {
-            for _ in 0..reader.input.count()? {
-                let role: Option<(bool, bool, i32)> = reader.input.take()?;
-                let role = role.map(|(updating, visible, layer)| Role { updating, visible, layer });
-                loaded.spaces.push((reader.space()?, role));
-            }
+        let unknown = reader.unknown_names();
+        if !unknown.is_empty() && !self.keeps_unknown {
+            return Err(Fault::UnknownTypes { names: unknown }.into());
         }
-        reader.input.finish()?;
-        let unknown = reader
-            .entries
-            .iter()
-            .filter(|entry| entry.ty.is_none() && &*entry.name != Unknown::NAME);
-        loaded.unknown.extend(unknown.map(|entry| entry.name.to_string()));
-        loaded.unknown.sort_unstable();
+        let mut loaded = Loaded { spaces: Vec::new(), parcel: None, unknown };
+        let mut table = reader.space_ids.resolve(&reader.links);
+        table.scope(|| read_contents(&mut reader, &mut loaded))?;
         Ok(loaded)
     }
 
     pub(crate) fn reader<'a>(&'a self, save: &'a [u8]) -> Result<Reader<'a>> {
         let (format, contents, catalogue) = envelope::open(save)?;
-        Reader::new(format, contents, Catalogue::decode(catalogue)?, &self.types, &self.migrations)
+        Reader::new(
+            format,
+            contents,
+            Catalogue::decode(catalogue, format)?,
+            &self.types,
+            &self.migrations,
+        )
     }
 
     /// Loads a save from a file.
@@ -101,6 +119,19 @@ impl Loader {
         let path = path.as_ref();
         read_save(path).and_then(|save| self.load(&save)).map_err(|error| error.in_file(path))
     }
+}
+
+fn read_contents(reader: &mut Reader<'_>, loaded: &mut Loaded) -> Result {
+    if reader.input.take()? {
+        loaded.parcel = Some(reader.parcel()?);
+    } else {
+        for _ in 0..reader.input.count()? {
+            let role: Option<(bool, bool, i32)> = reader.input.take()?;
+            let role = role.map(|(updating, visible, layer)| Role { updating, visible, layer });
+            loaded.spaces.push((reader.space()?, role));
+        }
+    }
+    Ok(reader.input.finish()?)
 }
 
 fn read_save(path: &Path) -> Result<Vec<u8>> {
@@ -116,6 +147,7 @@ impl fmt::Debug for Loader {
         f.debug_struct("Loader")
             .field("types", &self.types)
             .field("migrations", &self.migrations.keys())
+            .field("keeps_unknown", &self.keeps_unknown)
             .finish()
     }
 }
@@ -131,8 +163,8 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// The names in the save that the loader did not know, sorted. Their values are kept in
-    /// [`Unknown`]. If there are none, each space goes on exactly as the saved one would.
+    /// The names of the types that a loader has [kept](Loader::keep_unknown) without knowing them, sorted.
+    /// If there are none, each space goes on exactly as the saved one would.
     pub fn unknown(&self) -> &[String] {
         &self.unknown
     }

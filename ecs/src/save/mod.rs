@@ -1,7 +1,8 @@
 //! Saves of spaces and parcels, made to outlast changes to the program.
 //!
 //! [`write()`] and [`write_file`] make a save, and a [`Loader`] opens one. Types are matched by their
-//! stable names and fields by theirs; what a program does not know, it [keeps](Unknown).
+//! stable names and fields by theirs; a type that the loader was not told of is an error, unless it
+//! is asked to [keep](Loader::keep_unknown) those.
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@
 
 // Each module knows only those above it. `docs/saves.md` specifies the format.
 mod error;
+
+mod links;
+mod renames;
 
 mod catalogue;
 mod envelope;

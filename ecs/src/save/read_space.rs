@@ -28,7 +28,7 @@ impl Reader<'_> {
             "a clock is impossible",
         )?;
         self.space_name = name;
-        let mut space = Space::new(name);
+        let mut space = self.space_ids.begin(name);
         *space.time_mut() = time;
         space.id().scope(|| {
             self.entities(&mut space)?;
@@ -65,7 +65,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn parcel(&mut self) -> Result<Parcel> {
-        let mut space = Box::new(Space::new("parcel"));
+        let mut space = Box::new(self.space_ids.begin("parcel"));
         let roots: Vec<Entity> = space.id().scope(|| -> Result<_> {
             self.entities(&mut space)?;
             Ok(self.input.take::<Vec<u64>>()?.into_iter().map(Entity::from_local).collect())

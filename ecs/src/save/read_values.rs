@@ -6,12 +6,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 
 use super::catalogue::{Catalogue, Form, PostedAs, built_in};
 use super::error::{Fault, Result, SaveError, corrupt, ensure};
+use super::links::{Link, SpaceIds};
+use super::renames::{Rename, RenameCheck};
 use super::unknown::{Block, Kept, Unknown};
-use crate::codec::{Input, read_value};
+use crate::codec::{self, Decoder, Input, Shape, opaque, read_value};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
@@ -38,15 +40,19 @@ pub(crate) struct Reader<'a> {
     pub entries: Vec<Entry>,
     /// The name of the space being read, for messages.
     pub space_name: &'a str,
+    pub(super) links: Vec<Link>,
+    pub(super) space_ids: SpaceIds,
     forms: Vec<Arc<Form>>,
     migrations: &'a Migrations,
+    /// By component id.
+    rename_checks: HashMap<usize, RenameCheck>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(
         format: u32,
         contents: &'a [u8],
-        Catalogue { names, forms }: Catalogue,
+        Catalogue { names, forms, links }: Catalogue,
         types: &Types,
         migrations: &'a Migrations,
     ) -> Result<Self> {
@@ -69,7 +75,27 @@ impl<'a> Reader<'a> {
         };
         let entries = names.into_iter().enumerate().map(entry).collect();
         let input = Input::new(contents);
-        Ok(Self { format, input, entries, space_name: "parcel", forms, migrations })
+        Ok(Self {
+            format,
+            input,
+            entries,
+            space_name: "parcel",
+            links,
+            space_ids: SpaceIds::default(),
+            forms,
+            migrations,
+            rename_checks: HashMap::default(),
+        })
+    }
+
+    /// The names in the catalogue that lead to no type, sorted.
+    pub(super) fn unknown_names(&self) -> Vec<String> {
+        // An empty table that has held unknown values lists `Unknown` itself.
+        let is_unknown = |entry: &&Entry| entry.ty.is_none() && &*entry.name != Unknown::NAME;
+        let unknown = self.entries.iter().filter(is_unknown);
+        let mut names = Vec::from_iter(unknown.map(|entry| entry.name.to_string()));
+        names.sort_unstable();
+        names
     }
 
     pub(crate) fn entry(&mut self) -> Result<Entry> {
@@ -112,14 +138,30 @@ impl<'a> Reader<'a> {
         ty: ComponentType,
         owners: &dyn Fn(usize) -> Option<Entity>,
     ) -> Result {
+        // The blocks that may have had a stored field dropped.
+        let mut changed = Vec::new();
         self.blocks(filling.rows(), |this, form, rows, bytes| {
-            this.block(filling, ty, form, rows.len(), bytes).map_err(|cause| {
-                let owner = owners(filling.filled(ty)).map(|entity| format!("entity {entity}: "));
-                this.incompatible(ty, owner.unwrap_or_default() + &cause.to_string())
-            })
-        })
+            let may_have_dropped =
+                this.block(filling, ty, form, rows.len(), bytes).map_err(|cause| {
+                    let owner =
+                        owners(filling.filled(ty)).map(|entity| format!("entity {entity}: "));
+                    this.incompatible(ty, owner.unwrap_or_default() + &cause.to_string())
+                })?;
+            if may_have_dropped {
+                changed.push((form.clone(), rows.len(), bytes));
+            }
+            Ok(())
+        })?;
+        for (form, count, bytes) in changed {
+            let check = self.rename_checks.entry(ty.id()).or_default();
+            if let Some(rename) = check.block(ty, &form.shape, count, bytes)? {
+                return Err(self.incompatible(ty, explain_rename(ty, &rename)));
+            }
+        }
+        Ok(())
     }
 
+    /// Returns whether the type may have dropped a stored field that no migration has seen.
     fn block(
         &self,
         filling: &mut Filling,
@@ -127,18 +169,17 @@ impl<'a> Reader<'a> {
         form: &Form,
         count: usize,
         bytes: &[u8],
-    ) -> std::result::Result<(), Box<dyn std::error::Error>> {
+    ) -> std::result::Result<bool, Box<dyn std::error::Error>> {
         let (descriptor, input) = (ty.descriptor(), &mut Input::new(bytes));
-        let Some(version) = form.version.filter(|_| !descriptor.derived) else {
+        let (Some(version), false) = (form.version, descriptor.derived) else {
             descriptor.default.ok_or("it was saved as a derived type, and has no Default")?;
             filling.push_defaults(ty, count);
-            return Ok(());
+            return Ok(false);
         };
         descriptor.stored.as_ref().ok_or("it needs Serialize and Deserialize")?;
         let current = descriptor.version;
         if version == current {
-            filling.unpack(ty, count, &form.shape, input)?;
-            return Ok(input.finish()?);
+            return Ok(unpack(filling, ty, count, &form.shape, bytes)?);
         }
         if version > current {
             return Err(format!(
@@ -149,11 +190,18 @@ impl<'a> Reader<'a> {
         let step = |from| self.migrations.get(&(ty.name(), from)).ok_or(from);
         let steps: std::result::Result<Vec<_>, _> = (version..current).map(step).collect();
         let steps = steps.map_err(|from| format!("there is no migration from version {from}"))?;
+        let migrate = |old: Value| steps.iter().try_fold(old, |value, step| step(value));
         for _ in 0..count {
-            let old = read_value(&form.shape, input, &mut Entity::from_local)?;
-            filling.push_value(ty, &steps.iter().try_fold(old, |value, step| step(value))?)?;
+            let new = if form.shape.is_opaque() {
+                let (bytes, mut handles) = opaque::take(&form.shape, input)?;
+                handles.scope(|| migrate(Value::of(bytes)?))?
+            } else {
+                migrate(read_value(&form.shape, input, &mut Entity::from_local)?)?
+            };
+            filling.push_value(ty, &new)?;
         }
-        Ok(input.finish()?)
+        input.finish()?;
+        Ok(false)
     }
 
     /// The error for a type that must be known, and is not.
@@ -198,4 +246,53 @@ impl<'a> Reader<'a> {
         }
         Ok(true)
     }
+}
+
+/// Decodes a block of the type's current version. Returns whether the type may have dropped a stored field.
+///
+/// A value that does not fit is tried again as if its tuple structs had gained or lost fields. The reading
+/// that fitted last is kept for the values that follow, since they have most likely changed in the same way.
+fn unpack(
+    filling: &mut Filling,
+    ty: ComponentType,
+    count: usize,
+    shape: &Shape,
+    bytes: &[u8],
+) -> codec::Result<bool> {
+    let end = filling.filled(ty) + count;
+    let (mut rest, mut resizes_tuples, mut may_have_dropped) = (Input::new(bytes), false, false);
+    // Why the next value did not fit the other reading.
+    let mut other_error = None;
+    loop {
+        let (start, mut input) = (filling.filled(ty), Input::new(rest.rest()));
+        input.resizes_tuples = resizes_tuples;
+        let result = filling.unpack(ty, end - start, shape, &mut input);
+        may_have_dropped |= input.may_have_dropped_fields();
+        let Err(error) = result else { return input.finish().map(|()| may_have_dropped) };
+
+        let made = filling.filled(ty) - start;
+        if let (0, Some(other)) = (made, other_error) {
+            return Err(if resizes_tuples { other } else { error });
+        }
+        for _ in 0..made {
+            Decoder::new(shape, &mut rest).skip()?;
+        }
+        (other_error, resizes_tuples) = (Some(error), !resizes_tuples);
+    }
+}
+
+fn explain_rename(ty: ComponentType, Rename { stored, new }: &Rename) -> String {
+    let descriptor = ty.descriptor();
+    let advice = if descriptor.record.is_some() || descriptor.foreign.is_some() {
+        format!("the type is defined at run time and has no aliases, so keep the field `{stored}`")
+    } else {
+        format!(
+            "if it was renamed, put #[serde(alias = {stored:?})] on `{new}`; otherwise raise the \
+             type's version, and add a migration"
+        )
+    };
+    format!(
+        "the stored field `{stored}` would be dropped while the new field `{new}`, which has the \
+         same shape, takes its default; {advice}"
+    )
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 
 use super::error::Result;
+use super::links::SpaceNumbers;
 use super::write_values::Writer;
 use crate::space::{Parcel, Space};
 use crate::space::{Role, Spaces};
@@ -83,7 +84,17 @@ fn past_links(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn write_items(writer: &mut dyn Write, items: &sealed::Items) -> Result {
-    let mut out = Writer::new(writer);
+    let mut numbers = SpaceNumbers::default();
+    match items {
+        sealed::Items::Parcel(parcel) => _ = numbers.add_id(parcel.space.id()),
+        sealed::Items::Spaces(spaces) => spaces.iter().for_each(|(space, _)| numbers.add(space)),
+    }
+    let (mut out, mut table) = (Writer::new(writer), numbers.empty_table());
+    table.scope(|| write_contents(&mut out, items))?;
+    out.finish(numbers.links(&table))
+}
+
+fn write_contents(out: &mut Writer<'_>, items: &sealed::Items) -> Result {
     out.put(matches!(items, sealed::Items::Parcel(_)));
     match items {
         sealed::Items::Parcel(parcel) => out.parcel(parcel)?,
@@ -95,5 +106,5 @@ fn write_items(writer: &mut dyn Write, items: &sealed::Items) -> Result {
             }
         }
     }
-    out.finish()
+    Ok(())
 }

@@ -8,16 +8,18 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ahash::HashMap;
 use serde::{Serialize, Serializer};
 use spaces_derive::Component;
 
 use super::catalogue::Form;
 use crate::codec::{self, Decoder, Input, read_value};
 use crate::component::remap::{MapEntities, Mapper};
-use crate::entity::{Entity, SpaceId};
+use crate::entity::{Entity, HandleTable, SpaceId};
 use crate::value::{Plain, Value};
 
-/// The components of an entity whose types the [`Loader`](super::Loader) did not know. As a
+/// The components of an entity whose types a loader did not know, and was asked to
+/// [keep](super::Loader::keep_unknown). As a
 /// resource, it holds the unknown resources.
 ///
 /// A save writes them as they were, unless a real type of the same name has taken their place.
@@ -84,6 +86,9 @@ pub(super) struct Kept {
     bytes: Range<usize>,
     /// The handles inside, each with its offset in the value.
     entities: Box<[(usize, Entity)]>,
+    /// For a value that [hides its handles](codec::Shape::hides_handles): a handle of no entity, in the space that
+    /// they belong to. It is remapped as they should have been, and so shows whether they are still right.
+    anchor: Option<Box<Entity>>,
     /// When it was added and changed, if its type is tracked.
     pub ticks: Option<[u64; 2]>,
 }
@@ -92,6 +97,8 @@ impl Kept {
     /// Appends the `count` values that make up a block. Handles go to the space in scope.
     pub(super) fn split(block: Block, count: usize, values: &mut Vec<Self>) -> codec::Result {
         let block = Arc::new(block);
+        let no_entity = u64::from(u32::MAX) << 16 | 1;
+        let anchor = block.form.shape.hides_handles().then(|| Entity::from_local(no_entity).into());
         let input = &mut Input::new(&block.bytes);
         for _ in 0..count {
             let start = block.bytes.len() - input.rest().len();
@@ -102,6 +109,7 @@ impl Kept {
                 block: block.clone(),
                 bytes,
                 entities: entities.collect(),
+                anchor: anchor.clone(),
                 ticks: None,
             });
         }
@@ -112,18 +120,34 @@ impl Kept {
         &self.block.bytes[self.bytes.clone()]
     }
 
-    /// Appends the value as a member of this space.
-    pub(super) fn encode(&self, space: SpaceId, out: &mut Vec<u8>) {
+    /// Whether it hides handles that belong to another space than this one.
+    pub(super) fn has_left_its_handles(&self, space: SpaceId) -> bool {
+        self.anchor.as_ref().is_some_and(|anchor| anchor.space != space)
+    }
+
+    /// Appends the value as a member of the space in scope.
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
         let start = out.len();
         out.extend_from_slice(self.bytes());
+        let dangling = self.handles().filter(|handle| handle.number() == 0);
+        let _listing = self.could_merge_keys(dangling).then(HandleTable::list_outsiders);
         for &(offset, entity) in &self.entities {
-            let local = if entity.space == space { entity.local() } else { 0 };
-            out[start + offset..][..8].copy_from_slice(&local.to_le_bytes());
+            out[start + offset..][..8].copy_from_slice(&entity.number().to_le_bytes());
         }
     }
 
+    fn handles(&self) -> impl Iterator<Item = Entity> {
+        self.entities.iter().map(|&(_, entity)| entity)
+    }
+
+    /// Whether a map or a set in the value could lose entries, if all of these handles became dangling.
+    fn could_merge_keys(&self, mut handles: impl Iterator<Item = Entity>) -> bool {
+        let first = handles.next();
+        handles.any(|other| Some(other) != first) && self.block.form.shape.may_have_handle_keys()
+    }
+
     fn value(&self) -> Value {
-        let mut entities = self.entities.iter().map(|&(_, entity)| entity);
+        let mut entities = self.handles();
         let next = &mut |_| entities.next().unwrap_or_default();
         read_value(&self.block.form.shape, &mut Input::new(self.bytes()), next)
             .expect("it was checked")
@@ -132,12 +156,29 @@ impl Kept {
 
 impl Serialize for Kept {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        Plain(self.value()).serialize(out)
+        // A transfer checks that serde and `map_entities` see the same handles.
+        match &self.anchor {
+            Some(anchor) => (Plain(self.value()), anchor).serialize(out),
+            None => Plain(self.value()).serialize(out),
+        }
     }
 }
 
 impl MapEntities for Kept {
     fn map_entities(&mut self, map: &mut Mapper<'_>) {
-        self.entities.iter_mut().for_each(|(_, entity)| *entity = map(*entity));
+        self.anchor.map_entities(map);
+        let mapped = Vec::from_iter(self.handles().map(map));
+        let pairs = self.handles().zip(&mapped);
+        let left_behind = pairs.filter(|&(_, &new)| new == Entity::DANGLING).map(|(old, _)| old);
+        let keeps_distinct = self.could_merge_keys(left_behind);
+        // For each space that handles were left behind in, the id of one that does not exist.
+        let mut stand_ins = HashMap::default();
+        for ((_, handle), new) in self.entities.iter_mut().zip(mapped) {
+            if keeps_distinct && new == Entity::DANGLING && *handle != Entity::DANGLING {
+                handle.space = *stand_ins.entry(handle.space).or_insert_with(SpaceId::fresh);
+            } else {
+                *handle = new;
+            }
+        }
     }
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::catalogue::{Catalogue, Form, stored_name};
 use super::envelope::Sink;
 use super::error::{Fault, Result, SaveError};
-use super::unknown::Kept;
+use super::links::Link;
+use super::unknown::{Kept, Unknown};
 use crate::codec::{Kind, Packer, Shape, put};
 use crate::entity::SpaceId;
 use crate::schema::ComponentType;
@@ -42,7 +43,7 @@ impl<'a> Writer<'a> {
         Self { sink: Sink::new(writer), block, names, forms, name_of, form_of, kept_forms, claims }
     }
 
-    pub(crate) fn finish(self) -> Result {
+    pub(crate) fn finish(self, links: Vec<Link>) -> Result {
         let mut names: Vec<_> = self.names.into_iter().collect();
         names.sort_unstable_by_key(|&(_, number)| number);
         let forms = self.forms.into_iter().map(|draft| match draft {
@@ -52,7 +53,7 @@ impl<'a> Writer<'a> {
             Draft::Done(form) => form,
         });
         let names = names.into_iter().map(|(name, _)| name).collect();
-        Ok(self.sink.finish(&Catalogue { names, forms: forms.collect() }.encode())?)
+        Ok(self.sink.finish(&Catalogue { names, forms: forms.collect(), links }.encode())?)
     }
 
     #[inline]
@@ -137,6 +138,14 @@ impl<'a> Writer<'a> {
 
     /// Writes values of an unknown type, each run that came from one block as one block again.
     pub(super) fn kept_values(&mut self, values: &[&Kept], space: SpaceId) -> Result {
+        if let Some(kept) = values.iter().find(|kept| kept.has_left_its_handles(space)) {
+            let cause = format!(
+                "{} is an opaque value from a save of format 1, whose handles cannot follow it into \
+                 another space; first load and save it with a program that has the type",
+                kept.block.name
+            );
+            return Err(unsavable(ComponentType::of::<Unknown>(), cause));
+        }
         for run in values.chunk_by(|a, b| Arc::ptr_eq(&a.block, &b.block)) {
             let form = &run[0].block.form;
             let number = *self.kept_forms.entry(Arc::as_ptr(form)).or_insert_with(|| {
@@ -144,7 +153,7 @@ impl<'a> Writer<'a> {
                 self.forms.len() - 1
             });
             self.block.clear();
-            run.iter().for_each(|kept| kept.encode(space, &mut self.block));
+            run.iter().for_each(|kept| kept.encode(&mut self.block));
             self.end_block(number, run.len())?;
         }
         Ok(())

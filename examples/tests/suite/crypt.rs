@@ -39,7 +39,7 @@ fn edit(desk: &Desk, file: &str, old: &str, new: &str) {
 }
 
 fn saved(desk: &Desk) -> Spaces {
-    let loader = Loader::new(&spaces_render::add_types(Types::new()));
+    let loader = Loader::new(&spaces_render::add_types(Types::new())).keep_unknown();
     loader.load_file(desk.path("game.save")).unwrap().into_collection().unwrap()
 }
 

@@ -17,7 +17,7 @@ fn forged(contents: &[&[u8]]) -> Vec<u8> {
     let real = saved(&Space::new(""));
     let mut bytes = [&real[..12], &contents.concat()].concat();
     let offset = bytes.len() as u64;
-    bytes.extend([0, 0].iter().chain(&offset.to_le_bytes()).chain(&real[real.len() - 16..]));
+    bytes.extend([0, 0, 0].iter().chain(&offset.to_le_bytes()).chain(&real[real.len() - 16..]));
     seal(&mut bytes);
     bytes
 }
@@ -28,7 +28,7 @@ fn fault(bytes: &[u8]) -> String {
 
 /// Loads damaged bytes, and uses whatever comes of them. Says whether anything did.
 fn survives(bytes: &[u8], types: &Types) -> bool {
-    let Ok(loaded) = Loader::new(types).load(bytes) else { return false };
+    let Ok(loaded) = keeping(types).load(bytes) else { return false };
     for mut space in loaded.into_spaces() {
         space.validate();
         space.checksum().unwrap();
@@ -188,7 +188,7 @@ fn a_failed_load_drops_each_value_that_it_made_once() {
     let mut space = Space::new("ward");
     space.spawn_batch((0..10).map(Health));
     space.spawn_batch((40..60).map(|health| (Boss, Health(health))));
-    let error = Loader::new(&Types::new().with::<Counted>()).load(&saved(&space)).unwrap_err();
+    let error = keeping(&Types::new().with::<Counted>()).load(&saved(&space)).unwrap_err();
     assert!(error.to_string().contains("too healthy"));
     assert_eq!(LIVE.load(Relaxed), 0);
 }

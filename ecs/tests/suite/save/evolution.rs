@@ -19,13 +19,13 @@ fn refusal(loader: &Loader, space: &Space) -> String {
 fn components_fields_and_variants_are_renamed_and_reordered() {
     components! {
         #[component(alias = "Position")]
-        struct Place { #[serde(default)] z: f32, #[serde(alias = "y")] up: f64 }
+        struct Place { #[serde(default)] z: u8, #[serde(alias = "y")] up: f64 }
         #[component(alias = "Mood")]
         enum Temper { Says(String), Sleepy, #[serde(alias = "Angry")] Cross { at: Option<Entity> }, Calm }
     }
     let space = load_space(&saved(&crypt()), &Types::new().with::<Place>().with::<Temper>());
     let (vault, door) = (space.find("/vault").unwrap(), space.find("/vault/door").unwrap());
-    assert_eq!(space.get::<Place>(door).unwrap(), &Place { z: 0.0, up: 2.0 });
+    assert_eq!(space.get::<Place>(door).unwrap(), &Place { z: 0, up: 2.0 });
     assert_eq!(lever::<Temper>(&space), Temper::Cross { at: Some(vault) });
 }
 
@@ -37,7 +37,7 @@ fn migrations_run_in_turn_and_keep_handles_and_keys() {
         #[component(alias = "Opens", version = 1)]
         struct Unlocks(Key, bool);
     }
-    let loader = Loader::new(&Types::new().with::<Escorts>().with::<Unlocks>())
+    let loader = keeping(&Types::new().with::<Escorts>().with::<Unlocks>())
         .migration::<Escorts>(1, |list| Ok(Value::from_fields([("all", list)])))
         .migration::<Unlocks>(0, |key| Ok(Value::List(vec![key, true.into()])));
     assert!(refusal(&loader, &crypt()).contains("no migration from version 0"));
@@ -53,7 +53,7 @@ fn migrations_run_in_turn_and_keep_handles_and_keys() {
         #[component(name = "Escorts", version = 1)]
         struct Older(Vec<Entity>);
     }
-    let older = Loader::new(&Types::new().with::<Older>());
+    let older = keeping(&Types::new().with::<Older>());
     assert!(refusal(&older, &space).contains("saved at version 2, and this program has 1"));
 }
 
@@ -67,13 +67,13 @@ fn a_value_that_does_not_fit_names_its_space_entity_type_and_field() {
         #[component(name = "Health")]
         struct Small(u8);
     }
-    let message = refusal(&Loader::new(&Types::new().with::<Grown>()), &crypt());
+    let message = refusal(&keeping(&Types::new().with::<Grown>()), &crypt());
     assert!(message.contains("the field `z` is not stored"), "{message}");
-    assert!(refusal(&Loader::new(&Types::new().with::<Retyped>()), &crypt()).contains("(in `y`)"));
+    assert!(refusal(&keeping(&Types::new().with::<Retyped>()), &crypt()).contains("(in `y`)"));
 
     let mut space = Space::new("ward");
     space.spawn_batch([Health(1), Health(2), Health(300)]);
-    let message = refusal(&Loader::new(&Types::new().with::<Small>()), &space);
+    let message = refusal(&keeping(&Types::new().with::<Small>()), &space);
     assert!(
         message.starts_with("Health cannot be loaded into the space \"ward\": entity #2v1"),
         "{message}"
@@ -110,7 +110,5 @@ fn two_stored_types_cannot_become_one() {
         #[derive(Default)]
         struct Both;
     }
-    assert!(
-        refusal(&Loader::new(&Types::new().with::<Both>()), &crypt()).contains("two stored types")
-    );
+    assert!(refusal(&keeping(&Types::new().with::<Both>()), &crypt()).contains("two stored types"));
 }

@@ -4,6 +4,8 @@ mod damage;
 mod evolution;
 mod files;
 mod league;
+mod links;
+mod renames;
 mod round_trip;
 mod samples;
 mod serde_kinds;
@@ -49,8 +51,13 @@ fn saved<'a>(contents: impl Contents<'a>) -> Vec<u8> {
     bytes
 }
 
+/// A loader for the tests that give it only the types that they look at.
+fn keeping(types: &Types) -> Loader {
+    Loader::new(types).keep_unknown()
+}
+
 fn load(bytes: &[u8], types: &Types) -> Loaded {
-    Loader::new(types).load(bytes).unwrap()
+    keeping(types).load(bytes).unwrap()
 }
 
 fn load_space(bytes: &[u8], types: &Types) -> Space {

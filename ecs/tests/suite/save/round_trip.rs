@@ -40,14 +40,14 @@ fn free_and_retired_slots_and_empty_tables_come_back() {
 }
 
 #[test]
-fn a_handle_to_another_space_or_to_the_dead_never_reaches_a_bystander() {
+fn a_handle_out_of_the_save_or_to_the_dead_never_reaches_a_bystander() {
     let (mut here, mut there) = (Space::new("here"), Space::new("there"));
     let (bystander, foreign, dead) = (here.spawn(Boss), there.spawn(Boss), here.spawn(Boss));
     assert_eq!(bystander.index(), foreign.index());
     here.despawn(dead).unwrap();
     here.spawn_batch([Follows(foreign), Follows(dead)]);
 
-    let loaded = load(&saved([&here, &there]), &types()).into_spaces();
+    let loaded = load(&saved(&here), &types()).into_spaces();
     let targets: Vec<_> =
         loaded[0].view::<&Follows>().into_iter().map(|follows| follows.0).collect();
     assert_eq!(targets[0], Entity::DANGLING);

@@ -1,12 +1,50 @@
-//! What a program does not know passes through it unharmed.
+//! What a program does not know is refused or, if it asks for that, passes through it unharmed.
 
 use spaces_ecs::Value;
-use spaces_ecs::save::Unknown;
+use spaces_ecs::save::{Fault, Unknown};
 
 use super::*;
 
 fn ignorant() -> Space {
     load_space(&saved(&crypt()), &Types::new())
+}
+
+#[test]
+fn a_type_that_the_loader_was_not_told_of_is_refused_by_name_wherever_it_is() {
+    let places: [(&str, fn(&mut Space)); 7] = [
+        ("Boss", |space| _ = space.spawn(Boss)),
+        ("Boss", |space| _ = space.insert_resource(Boss)),
+        ("Cache", |space| _ = space.insert_resource(Cache(1))),
+        ("Boss", |space| space.send(Boss)),
+        ("Boss", |space| _ = space.read_events::<Boss>("waiting")),
+        ("Health", |space| _ = space.read_removed::<Health>("waiting")),
+        ("Boss", |space| {
+            let boss = space.spawn(Boss);
+            space.post(boss, "cave").unwrap();
+        }),
+    ];
+    for (name, place) in places {
+        let mut space = Space::new("inn");
+        place(&mut space);
+        // What a tool has kept is still there to be refused.
+        for bytes in [saved(&space), saved(&load_space(&saved(&space), &Types::new()))] {
+            let error = Loader::new(&Types::new().with::<Mood>()).load(&bytes).unwrap_err();
+            assert!(matches!(error.fault(), Fault::UnknownTypes { names, .. } if names == &[name]));
+            assert!(error.to_string().contains(name), "{error}");
+        }
+    }
+}
+
+#[test]
+fn an_unknown_resource_keeps_the_tick_at_which_it_changed() {
+    let mut original = Space::new("ward");
+    let before = original.mark();
+    original.insert_resource(Health(1));
+    let after = original.mark();
+    let between = load_space(&saved(&original), &Types::new());
+    let back = load_space(&saved(&between), &types());
+    let changed = [before, after].map(|mark| back.resource_changed_since::<Health>(mark));
+    assert_eq!(changed, [true, false]);
 }
 
 #[test]

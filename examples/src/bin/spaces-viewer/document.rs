@@ -62,7 +62,7 @@ impl Document {
                 let scene = Scene::open(file, content, &types, strict, &mut space)?;
                 (vec![space], Some(scene))
             }
-            _ => (Loader::new(&types).load_file(file)?.into_spaces(), None),
+            _ => (Loader::new(&types).keep_unknown().load_file(file)?.into_spaces(), None),
         };
         if spaces.is_empty() {
             bail!("{} holds no spaces", file.display());

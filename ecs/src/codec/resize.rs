@@ -1,0 +1,60 @@
+//! Reading a tuple struct or tuple variant that has gained or lost fields at its end.
+//!
+//! With one field it is a newtype to serde, and a newtype has no node of its own in a shape. So the same
+//! stored data may suit a newtype that has been put around it, or a tuple struct that has lost fields. The
+//! first reading is tried first, and these rules apply only while [`Input::resizes_tuples`] is set.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::decode::Decoder;
+use super::error::Result;
+use super::shape::{Kind, Shape};
+use super::wire::Input;
+
+/// The stored fields that a type still has, and those that it has lost.
+pub(super) type Split<'a> = (&'a [Shape], &'a [Shape]);
+
+/// Splits what is stored for a tuple struct that has `len` fields now. `None` means that no tuple struct was
+/// stored here, or that it has not changed.
+#[cold]
+pub(super) fn split_fields<'a>(
+    shape: &'a Shape,
+    input: &mut Input,
+    len: usize,
+) -> Option<Split<'a>> {
+    let whole = std::slice::from_ref(shape);
+    // A union's marks describe only the first of its alternatives.
+    if shape.kind == Kind::Union {
+        return None;
+    }
+    if open_newtype(shape, input) {
+        return Some(whole.split_at(len.min(1)));
+    }
+    match shape.kind {
+        // An array or a plain tuple is more likely the only field of a newtype than a list of its fields.
+        Kind::Tuple if shape.is_tuple_struct || len > 1 => {
+            Some(shape.parts.split_at(len.min(shape.parts.len())))
+        }
+        Kind::Tuple | Kind::Seq => None,
+        _ if len <= 1 => None,
+        Kind::Unit | Kind::Bare => Some(whole.split_at(0)),
+        // Format 1 did not count newtypes.
+        _ => Some(whole.split_at(1)),
+    }
+}
+
+/// Counts off one of the newtypes that were stored around this value, if one is left.
+fn open_newtype(shape: &Shape, input: &mut Input) -> bool {
+    let place = input.place(shape);
+    let opened = if input.opened_newtypes.0 == place { input.opened_newtypes.1 } else { 0 };
+    if opened < shape.newtypes {
+        input.opened_newtypes = (place, opened + 1);
+    }
+    opened < shape.newtypes
+}
+
+#[cold]
+pub(super) fn skip_fields(lost: &[Shape], input: &mut Input) -> Result {
+    lost.iter().try_for_each(|shape| IgnoredAny::deserialize(Decoder::new(shape, input)).map(drop))
+}

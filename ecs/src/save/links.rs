@@ -1,0 +1,69 @@
+//! Handles that lead from one space of a save into another.
+//!
+//! The spaces and parcels of a save are numbered in the order in which they begin. The catalogue lists
+//! each such handle with the number of its space, and a value holds the handle's position in that list.
+//! A number past the last stands for a space that is not in the save.
+
+use ahash::HashMap;
+
+use crate::entity::{Entity, HandleTable, SpaceId};
+use crate::space::Space;
+
+/// A handle as the catalogue has it: the number of its space, and its local part.
+pub(super) type Link = (usize, u64);
+
+/// The numbers of the spaces that are being saved.
+#[derive(Default)]
+pub(super) struct SpaceNumbers {
+    numbers: HashMap<SpaceId, usize>,
+    count: usize,
+}
+
+impl SpaceNumbers {
+    /// Numbers the next space and the parcels in its outbox.
+    pub(super) fn add(&mut self, space: &Space) {
+        self.add_id(space.id());
+        for letter in space.extras.iter().flat_map(|extras| &extras.outbox) {
+            self.add_id(letter.parcel.space.id());
+        }
+    }
+
+    /// Forks share an id, and handles from other spaces then lead to the first of them.
+    pub(super) fn add_id(&mut self, id: SpaceId) -> usize {
+        self.count += 1;
+        *self.numbers.entry(id).or_insert(self.count - 1)
+    }
+
+    /// The table to have in scope while these spaces are written.
+    pub(super) fn empty_table(&self) -> HandleTable {
+        HandleTable::for_spaces(self.numbers.keys().copied())
+    }
+
+    pub(super) fn links(mut self, table: &HandleTable) -> Vec<Link> {
+        table.handles().iter().map(|handle| (self.add_id(handle.space), handle.local())).collect()
+    }
+}
+
+/// The ids of the spaces that are being loaded. A space that a link leads to has its id before it is read.
+#[derive(Default)]
+pub(super) struct SpaceIds {
+    linked: HashMap<usize, SpaceId>,
+    begun: usize,
+}
+
+impl SpaceIds {
+    /// Returns the table to have in scope while the spaces are read.
+    pub(super) fn resolve(&mut self, links: &[Link]) -> HandleTable {
+        let handle = |&(number, local): &Link| {
+            Entity::from_local_in(local, *self.linked.entry(number).or_insert_with(SpaceId::fresh))
+        };
+        HandleTable::with_handles(links.iter().map(handle).collect())
+    }
+
+    /// Makes the next space or parcel of the save, empty.
+    pub(super) fn begin(&mut self, name: &str) -> Space {
+        let id = self.linked.remove(&self.begun).unwrap_or_else(SpaceId::fresh);
+        self.begun += 1;
+        Space::with_id(name.into(), id)
+    }
+}

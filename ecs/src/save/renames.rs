@@ -1,0 +1,196 @@
+//! Finds a stored field that a load drops while a new field of the same shape takes its default.
+//!
+//! That looks like a rename with no alias, and would lose the field's value. serde does not tell which fields
+//! a type has left out or filled in, so this finds out by trial: it loads the value again with the dropped
+//! field under the new field's name, and looks whether the same data then comes out under that name.
+//!
+//! Trials are slow, so a field is tried only with its first two different values. One of them is not the
+//! new field's default.
+
+use std::collections::BTreeMap;
+
+use ahash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::codec::{self, Field, Input, Outline, Packer, Place, Shape, Trial};
+use crate::schema::ComponentType;
+use crate::storage::{Filling, Table};
+
+/// How many different values of a field are tried.
+const VALUES_TRIED: usize = 2;
+/// The variants of a tagged enum share their stored fields, so this many tags each get a trial too.
+const TAGS_TRIED: usize = 64;
+/// The most trials for one type. It keeps the time of a load in proportion to the size of the file.
+const MOST_TRIALS: usize = 4096;
+
+/// A field that seems to have been renamed.
+pub(super) struct Rename {
+    pub stored: String,
+    pub new: String,
+}
+
+/// What a load has tried so far for one type.
+#[derive(Default)]
+pub(super) struct RenameCheck {
+    /// For each stored field, by a hash of its node in a shape and its name: the hashes of its values.
+    seen: HashMap<u64, Vec<u64>>,
+    trials: usize,
+}
+
+impl RenameCheck {
+    /// Looks through a block of values that has loaded without an error.
+    pub(super) fn block(
+        &mut self,
+        ty: ComponentType,
+        shape: &Shape,
+        count: usize,
+        bytes: &[u8],
+    ) -> codec::Result<Option<Rename>> {
+        let (mut input, mut outline) = (Input::new(bytes), Outline::default());
+        for _ in 0..count {
+            let value = Stored { ty, shape, bytes: input.rest() };
+            outline.read(shape, &mut input)?;
+            let unseen = self.note_values(&outline);
+            if !unseen.is_empty()
+                && let Some(rename) = self.value(&value, &outline, &unseen)
+            {
+                return Ok(Some(rename));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns the places of the fields that hold a value worth trying, and of the structs that they are in.
+    fn note_values(&mut self, outline: &Outline) -> Unseen {
+        let mut unseen = Unseen::default();
+        for field in &outline.fields {
+            let key = xxh3_64_with_seed(field.name.as_bytes(), field.place.node as u64);
+            let values = self.seen.entry(key).or_default();
+            let most = if field.may_be_tag { TAGS_TRIED } else { VALUES_TRIED };
+            if values.len() < most && !values.contains(&field.hash) {
+                values.push(field.hash);
+                unseen.owners.insert(field.owner);
+                if values.len() <= VALUES_TRIED {
+                    unseen.fields.insert(field.place);
+                }
+            }
+        }
+        unseen
+    }
+
+    fn value(&mut self, value: &Stored, stored: &Outline, unseen: &Unseen) -> Option<Rename> {
+        let plain = value.load(None)?;
+        let loaded = plain.outline()?;
+        // How many more fields have each name after the load than before it.
+        let mut gains = BTreeMap::<&str, isize>::new();
+        loaded.fields.iter().for_each(|field| *gains.entry(field.name).or_default() += 1);
+        stored.fields.iter().for_each(|field| *gains.entry(field.name).or_default() -= 1);
+        let gained = gains.iter().filter(|&(_, &gain)| gain > 0).map(|(&name, _)| name);
+        let gained = Vec::from_iter(gained);
+
+        let mut next = 0;
+        while let Some(field) = stored.fields.get(next) {
+            next += 1;
+            let new_names = match plain.trial.field_names.get(&field.owner) {
+                Some(names) if names.contains(&field.name) => continue,
+                Some(names) if unseen.fields.contains(&field.place) => {
+                    let was_stored = |name: &str| field.owner_shape.has_part(name);
+                    Vec::from_iter(names.iter().copied().filter(|name| !was_stored(name)))
+                }
+                Some(_) => Vec::new(),
+                // serde names no fields for a flattened struct, or for a tagged or untagged enum. There a
+                // field is dropped if the result is the same when it has a name that nothing reads.
+                None if gains[field.name] < 0
+                    && !gained.is_empty()
+                    && unseen.owners.contains(&field.owner)
+                    && self.try_as(value, field, "", |outline| outline.hash == loaded.hash) =>
+                {
+                    gained.clone()
+                }
+                None => continue,
+            };
+            for name in new_names {
+                let copies = |outline: &Outline| {
+                    let is_copy = |other: &&Field| other.name == name && other.hash == field.hash;
+                    outline.fields.iter().filter(is_copy).count()
+                };
+                if self.try_as(value, field, name, |outline| copies(outline) > copies(&loaded)) {
+                    return Some(Rename { stored: field.name.into(), new: name.into() });
+                }
+            }
+            // The fields inside a dropped one are dropped with it.
+            next = field.end;
+        }
+        None
+    }
+
+    /// Whether the value loads when one field has another name, and the result passes a test.
+    fn try_as(
+        &mut self,
+        value: &Stored,
+        field: &Field,
+        name: &str,
+        test: impl FnOnce(&Outline) -> bool,
+    ) -> bool {
+        if self.trials == MOST_TRIALS {
+            return false;
+        }
+        self.trials += 1;
+        let Some(result) = value.load(Some((field.place, name))) else { return false };
+        result.outline().is_some_and(|outline| test(&outline))
+    }
+}
+
+#[derive(Default)]
+struct Unseen {
+    fields: HashSet<Place>,
+    owners: HashSet<Place>,
+}
+
+impl Unseen {
+    fn is_empty(&self) -> bool {
+        self.owners.is_empty()
+    }
+}
+
+/// The value at the start of some bytes.
+struct Stored<'a> {
+    ty: ComponentType,
+    shape: &'a Shape,
+    bytes: &'a [u8],
+}
+
+/// A value that has been loaded and encoded again.
+struct Reencoded {
+    shape: Shape,
+    bytes: Vec<u8>,
+    trial: Trial,
+}
+
+impl Stored<'_> {
+    /// Loads the value, with another name for the field at some place if one is given.
+    fn load(&self, renamed: Option<(Place, &str)>) -> Option<Reencoded> {
+        [false, true].into_iter().find_map(|resizes_tuples| {
+            let mut input = Input::new(self.bytes);
+            let renamed = renamed.map(|(place, name)| (place, name.to_owned()));
+            input.trial = Some(Box::new(Trial { renamed, ..Trial::default() }));
+            input.resizes_tuples = resizes_tuples;
+
+            let mut list = Table::list(self.ty);
+            let mut filling = Filling::new(&mut list, &[0], &[])?;
+            filling.unpack(self.ty, 1, self.shape, &mut input).ok()?;
+            filling.finish();
+            let (mut packer, mut bytes) = (Packer::default(), Vec::new());
+            list.pack(self.ty, 0..1, &mut packer, &mut bytes).ok()?;
+            Some(Reencoded { shape: packer.shape, bytes, trial: *input.trial? })
+        })
+    }
+}
+
+impl Reencoded {
+    fn outline(&self) -> Option<Outline<'_>> {
+        let mut outline = Outline::default();
+        outline.read(&self.shape, &mut Input::new(&self.bytes)).ok()?;
+        Some(outline)
+    }
+}
