@@ -131,7 +131,7 @@ impl Entity {
     pub(crate) fn number(self) -> u64 {
         let local = self.in_scope().local();
         #[cfg(feature = "save")]
-        if local == 0 && self.generation != 0 {
+        if local == 0 && self != Self::DANGLING {
             return table::number_of(self);
         }
         local

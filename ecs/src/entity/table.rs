@@ -18,8 +18,8 @@ thread_local! {
 #[derive(Default)]
 pub(crate) struct HandleTable {
     handles: Vec<Entity>,
-    /// By a handle's raw form, since the hash of a handle leaves out its space.
-    positions: HashMap<[u64; 2], usize>,
+    /// By the parts of a handle, since its own hash leaves out its space.
+    positions: HashMap<(u32, u16, SpaceId), usize>,
     /// If set, a handle of any other space is an *outsider*, and is written as dangling.
     spaces: Option<HashSet<SpaceId>>,
     lists_outsiders: bool,
@@ -74,16 +74,18 @@ impl HandleTable {
     }
 
     fn number(&mut self, handle: Entity) -> u64 {
-        let is_outsider = self.spaces.as_ref().is_some_and(|all| !all.contains(&handle.space));
+        // A handle with the generation 0 is of no space. It exists only to keep a key distinct.
+        let is_outsider = handle.generation != 0
+            && self.spaces.as_ref().is_some_and(|all| !all.contains(&handle.space));
         if is_outsider && !self.lists_outsiders {
             self.met_outsider = true;
             return 0;
         }
         // A table that is only read from never needs its positions, so they are filled in here.
         if self.positions.is_empty() {
-            self.positions.extend(self.handles.iter().map(|handle| handle.to_raw()).zip(0..));
+            self.positions.extend(self.handles.iter().copied().map(key).zip(0..));
         }
-        let position = *self.positions.entry(handle.to_raw()).or_insert_with(|| {
+        let position = *self.positions.entry(key(handle)).or_insert_with(|| {
             self.handles.push(handle);
             self.handles.len() - 1
         });
@@ -99,6 +101,10 @@ impl Drop for ListingOutsiders {
     fn drop(&mut self) {
         with_current(|table| table.lists_outsiders = false);
     }
+}
+
+fn key(handle: Entity) -> (u32, u16, SpaceId) {
+    (handle.index, handle.generation, handle.space)
 }
 
 fn with_current<R>(work: impl FnOnce(&mut HandleTable) -> R) -> Option<R> {

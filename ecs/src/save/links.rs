@@ -9,8 +9,8 @@ use ahash::HashMap;
 use crate::entity::{Entity, HandleTable, SpaceId};
 use crate::space::Space;
 
-/// A handle as the catalogue has it: the number of its space, and its local part.
-pub(super) type Link = (usize, u64);
+/// A handle as the catalogue has it: the number of its space, its index and its generation.
+pub(super) type Link = (usize, u32, u16);
 
 /// The numbers of the spaces that are being saved.
 #[derive(Default)]
@@ -40,7 +40,8 @@ impl SpaceNumbers {
     }
 
     pub(super) fn links(mut self, table: &HandleTable) -> Vec<Link> {
-        table.handles().iter().map(|handle| (self.add_id(handle.space), handle.local())).collect()
+        let link = |handle: &Entity| (self.add_id(handle.space), handle.index, handle.generation);
+        table.handles().iter().map(link).collect()
     }
 }
 
@@ -54,8 +55,12 @@ pub(super) struct SpaceIds {
 impl SpaceIds {
     /// Returns the table to have in scope while the spaces are read.
     pub(super) fn resolve(&mut self, links: &[Link]) -> HandleTable {
-        let handle = |&(number, local): &Link| {
-            Entity::from_local_in(local, *self.linked.entry(number).or_insert_with(SpaceId::fresh))
+        let handle = |&(number, index, generation): &Link| {
+            let space = match generation {
+                0 => SpaceId::NONE,
+                _ => *self.linked.entry(number).or_insert_with(SpaceId::fresh),
+            };
+            Entity { index, generation, space }
         };
         HandleTable::with_handles(links.iter().map(handle).collect())
     }
