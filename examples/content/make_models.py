@@ -82,7 +82,9 @@ def write(name, nodes):
     """Nodes are glTF's own, but for `mesh`, which holds faces, and `children`, which holds nodes."""
     data = bytearray()
     doc = {"asset": {"version": "2.0"}, "scene": 0, "nodes": [], "meshes": [], "accessors": [],
-           "bufferViews": []}
+           "bufferViews": [],
+           # Without a material, glTF makes a mesh metal.
+           "materials": [{"name": "matt", "pbrMetallicRoughness": {"metallicFactor": 0}}]}
 
     def add(kind, item):
         doc[kind].append(item)
@@ -106,7 +108,7 @@ def write(name, nodes):
         attributes = {"POSITION": accessor(points, "f", "VEC3", **span),
                       "COLOR_0": accessor(colours, "H", "VEC4", normalized=True)}
         return add("meshes", {"primitives": [
-            {"attributes": attributes, "indices": accessor(indices, "H", "SCALAR")}]})
+            {"attributes": attributes, "indices": accessor(indices, "H", "SCALAR"), "material": 0}]})
 
     def node(item):
         convert = {"mesh": mesh, "children": lambda children: [node(it) for it in children]}

@@ -46,7 +46,7 @@ pub enum Filter {
     /// Smoothly.
     #[default]
     Linear,
-    /// With hard edges when magnified, as pixel art wants.
+    /// By taking the nearest, which gives the hard edges that pixel art wants.
     Nearest,
 }
 
@@ -78,6 +78,7 @@ pub struct Texture {
     /// Empty for a target.
     pixels: Vec<Color>,
     filter: Filter,
+    minification: (Filter, Option<Filter>),
     wrap: [Wrap; 2],
 }
 
@@ -100,8 +101,13 @@ impl Texture {
         if ![width, height].iter().all(|side| (1..=Self::MAX_SIDE).contains(side)) {
             return Err(TextureError::Size(width, height));
         }
-        let size = [width, height];
-        Ok(Self { size, pixels: Vec::new(), filter: Filter::Linear, wrap: [Wrap::Clamp; 2] })
+        Ok(Self {
+            size: [width, height],
+            pixels: Vec::new(),
+            filter: Filter::Linear,
+            minification: (Filter::Linear, Some(Filter::Linear)),
+            wrap: [Wrap::Clamp; 2],
+        })
     }
 
     /// Reads the bytes of a PNG or JPEG file. The features `webp` and `ktx2` add those formats, the latter
@@ -153,10 +159,17 @@ impl Texture {
         std::fs::write(path, png).map_err(|reason| error(&reason))
     }
 
-    /// This texture, sampled with `filter`.
+    /// This texture, sampled with `filter` where it is magnified.
     #[must_use]
     pub fn with_filter(self, filter: Filter) -> Self {
         Self { filter, ..self }
+    }
+
+    /// This texture, sampled with `filter` where it is drawn smaller than it is. `mipmaps` is the filter between
+    /// mipmap levels, or `None` for no mipmaps. Both are linear by default. A [`target`](Self::target) has no mipmaps.
+    #[must_use]
+    pub fn with_minification(self, filter: Filter, mipmaps: Option<Filter>) -> Self {
+        Self { minification: (filter, mipmaps), ..self }
     }
 
     /// This texture, continued in these ways across and down.
@@ -175,9 +188,14 @@ impl Texture {
         &self.pixels
     }
 
-    /// How it is sampled between its pixels.
+    /// How it is sampled where it is magnified.
     pub fn filter(&self) -> Filter {
         self.filter
+    }
+
+    /// The two filters of [`with_minification`](Self::with_minification).
+    pub fn minification(&self) -> (Filter, Option<Filter>) {
+        self.minification
     }
 
     /// How it continues across and down.

@@ -105,15 +105,24 @@ impl Level {
             let (pieces, instances) =
                 (self.meshes.of_node[index].clone(), self.meshes.instances.get(&index));
             let solid = Vec::from_iter(self.meshes.solid(index).map(|(piece, _)| piece));
-            for piece in pieces.clone().filter(|_| node.is_drawn()) {
+            if !node.is_drawn() {
+                continue;
+            }
+            let mut holder = own;
+            if let Some(transform) = instances.and_then(|instances| instances.between) {
+                holder = entries.len();
+                entries.push(Entry { parent: Some(own), transform, ..Entry::default() });
+            }
+            for piece in pieces.clone() {
                 let (model, bounds) = Some(self.model(piece)).unzip();
                 if instances.is_none() && (pieces.len() == 1 || solid == [piece]) {
                     (entries[own].model, entries[own].bounds) = (model, bounds);
                     continue;
                 }
-                let copies = instances.map_or(&[Transform::IDENTITY][..], |all| all);
+                let copies =
+                    instances.map_or(&[Transform::IDENTITY][..], |instances| &instances.copies);
                 entries.extend(copies.iter().map(|&transform| Entry {
-                    parent: Some(own),
+                    parent: Some(holder),
                     transform,
                     model,
                     bounds,
@@ -129,7 +138,7 @@ impl Level {
         let material = piece.material.map(|material| self.handle("material", material.value()));
         let model = Model::new(
             self.handle("mesh", piece.origin),
-            material.unwrap_or(Model::default().material),
+            material.unwrap_or_else(|| self.default_material()),
         );
         (model, Bounds(piece.mesh.bounds()))
     }

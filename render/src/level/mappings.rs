@@ -25,7 +25,6 @@ pub(super) struct Mappings<'a> {
     pub first_set: u32,
     pub first_transform: Affine2,
     pub second_set: Option<u32>,
-    pub has_normal_map: bool,
 }
 
 impl<'a> Mappings<'a> {
@@ -34,7 +33,7 @@ impl<'a> Mappings<'a> {
         let json = material.map_or(&Value::Null, |index| &extended.materials[index.value()]);
         let (model, extensions) = (&json["pbrMetallicRoughness"], &json["extensions"]);
         let specular_glossiness = extensions.get(SPECULAR_GLOSSINESS).filter(|_| {
-            model.as_object().is_none_or(|it| it.is_empty())
+            model.as_object().is_none_or(|fields| fields.is_empty())
                 || extended.requires(SPECULAR_GLOSSINESS)
         });
         let base = specular_glossiness
@@ -50,15 +49,13 @@ impl<'a> Mappings<'a> {
         let mut others = maps.iter().filter(|map| !map.is_null()).map(|map| placement(map).0);
         let second_set =
             others.find(|&set| set != first_set || !first_transform.inverse().is_finite());
-        Self {
-            specular_glossiness,
-            base,
-            maps,
-            first_set,
-            first_transform,
-            second_set,
-            has_normal_map: !maps[1].is_null(),
-        }
+        Self { specular_glossiness, base, maps, first_set, first_transform, second_set }
+    }
+
+    /// The [`place`](Self::place) of the normal map, if there is one.
+    pub fn normal_map(&self) -> Option<(bool, Affine2)> {
+        let [_, normal, ..] = self.maps;
+        if normal.is_null() { None } else { self.place(normal) }
     }
 
     /// Whether a map takes the second coordinates, and its transform. It is `None` if it needs a third set.

@@ -5,15 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
-use glam::{Affine3A, Mat3A, Quat, Vec3, Vec4, Vec4Swizzles};
-use gltf::json::accessor::Type;
+use glam::{Affine3A, Mat3A};
 use gltf::json::{self, Index};
-use spaces_spatial::Transform;
 
-use super::accessor::Accessor;
 use super::document::item;
-use super::error::{Fault, refuse};
-use super::extensions::index;
+use super::error::Fault;
+use super::instances::Instances;
 use super::nodes::Node;
 use super::pose::Pose;
 use super::primitive::Primitive;
@@ -21,7 +18,7 @@ use super::source::Source;
 use crate::mesh::Mesh;
 
 /// Roughly what an entity or an asset takes, with its name and its place in an index.
-const OBJECT_SIZE: usize = 512;
+pub(super) const OBJECT_SIZE: usize = 512;
 
 /// Where in the file a piece comes from. Saves hold this in the mesh's name, so it must follow from
 /// the file alone.
@@ -51,7 +48,7 @@ pub(super) struct Meshes {
     /// The pieces of each node.
     pub(super) of_node: Vec<Range<usize>>,
     /// For each node that is drawn many times over, where each copy is within it.
-    pub(super) instances: HashMap<usize, Vec<Transform>>,
+    pub(super) instances: HashMap<usize, Instances>,
 }
 
 impl Meshes {
@@ -89,9 +86,10 @@ impl Meshes {
             };
             // A node's first piece is paid for by the node's own text.
             source.budget.spend(pieces.len().saturating_sub(1), OBJECT_SIZE).map_err(at_node)?;
-            meshes.instances.extend(
-                instances(source, node, pieces.len()).map_err(at_node)?.map(|all| (position, all)),
-            );
+            if !pieces.is_empty() && Instances::are_given(source, node) {
+                let instances = Instances::read(source, node, pieces.len()).map_err(at_node)?;
+                meshes.instances.insert(position, instances);
+            }
             meshes.of_node.push(pieces);
         }
         Ok(meshes)
@@ -119,6 +117,10 @@ impl Meshes {
         source.budget.spend(primitives.len(), OBJECT_SIZE)?;
         let (pose, extended) =
             (Pose::of(source, node, placements), &source.document.extended.meshes[index.value()]);
+        let shear = match node.shear {
+            Some(shear) if !Instances::are_given(source, node) => shear,
+            _ => Mat3A::IDENTITY,
+        };
         for (number, (primitive, extended)) in
             primitives.iter().zip(&extended.primitives).enumerate()
         {
@@ -128,7 +130,7 @@ impl Meshes {
                 node: (!is_first).then_some(node.index),
             };
             let mesh = Primitive::open(source, primitive, &extended.extensions)
-                .and_then(|primitive| primitive.mesh(&pose, node.shear.unwrap_or(Mat3A::IDENTITY)))
+                .and_then(|primitive| primitive.mesh(&pose, shear))
                 .map_err(|fault| fault.within(format_args!("mesh {index}")))?;
             self.pieces.extend(mesh.map(|mesh| Piece {
                 origin,
@@ -138,40 +140,4 @@ impl Meshes {
         }
         Ok(start..self.pieces.len())
     }
-}
-
-/// The copies of a node that has this many pieces, if it is instanced.
-fn instances(
-    source: &Source<'_>,
-    node: &Node,
-    pieces: usize,
-) -> Result<Option<Vec<Transform>>, Fault> {
-    let attributes = &source.document.extended.nodes[node.index].extensions["EXT_mesh_gpu_instancing"]
-        ["attributes"];
-    let open = |(name, kind)| {
-        index(&attributes[name]).map(|it| Accessor::open(source, it, &[kind])).transpose()
-    };
-    let [translations, rotations, scales] =
-        [("TRANSLATION", Type::Vec3), ("ROTATION", Type::Vec4), ("SCALE", Type::Vec3)].map(open);
-    let all = [translations?, rotations?, scales?];
-    let Some(count) = all.iter().flatten().map(|it| it.count).min().filter(|_| pieces > 0) else {
-        return Ok(None);
-    };
-    source.budget.spend(count, pieces * OBJECT_SIZE / 2)?;
-    let instance = |number| {
-        let [translation, rotation, scale] =
-            all.each_ref().map(|it| it.as_ref().map(|it| it.vector(number)));
-        let transform = Transform {
-            translation: translation.map_or(Vec3::ZERO, Vec4::xyz),
-            rotation: rotation
-                .and_then(Vec4::try_normalize)
-                .map_or(Quat::IDENTITY, Quat::from_vec4),
-            scale: scale.map_or(Vec3::ONE, Vec4::xyz),
-        };
-        if !(node.to_level * transform.to_affine()).is_finite() {
-            refuse!("the transform of its instance {number} is not finite");
-        }
-        Ok(transform)
-    };
-    (0..count).map(instance).collect::<Result<_, _>>().map(Some)
 }

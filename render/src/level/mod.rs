@@ -5,8 +5,8 @@
 //! readers and its validation panic on some broken files.
 //!
 //! `source` fetches bytes from `files`, and `accessor` reads numbers from them, by way of `draco` or `meshopt`.
-//! `surfaces` makes materials, and `meshes` a mesh of each `primitive` in its `pose`. `nodes` makes the tree,
-//! `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
+//! `surfaces` makes materials, and `meshes` a mesh of each `primitive` in its `pose`, with `tangents` and
+//! `instances`. `nodes` makes the tree, `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
 
 mod accessor;
 mod budget;
@@ -18,6 +18,7 @@ mod error;
 mod extensions;
 mod files;
 mod hull;
+mod instances;
 mod lights;
 mod mappings;
 mod meshes;
@@ -30,6 +31,7 @@ mod primitive;
 mod rooms;
 mod source;
 mod surfaces;
+mod tangents;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -190,9 +192,16 @@ impl Level {
             assets.insert(self.handle("material", number), material);
         }
         let drawn = self.nodes.iter().zip(&self.meshes.of_node).filter(|(node, _)| node.is_drawn());
+        let mut lacks_material = false;
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
             let piece = &self.meshes.pieces[number];
+            lacks_material |= piece.material.is_none();
             assets.insert(self.handle("mesh", piece.origin), piece.mesh.clone());
+        }
+        if lacks_material {
+            // glTF's default material is white, rough metal.
+            let metal = Material { metallic: 1.0, ..Material::default() };
+            assets.insert(self.default_material(), metal);
         }
     }
 
@@ -217,6 +226,10 @@ impl Level {
             return Err(error);
         }
         Ok(root)
+    }
+
+    fn default_material(&self) -> Handle<Material> {
+        Handle::new(&format!("{}#default-material", self.name))
     }
 
     fn texture(&self, (image, sampler): TextureKey) -> Handle<Texture> {

@@ -1,7 +1,8 @@
 //! The tree of nodes, as a list in which parents come first.
 //!
 //! A node's matrix may shear, which a `Transform` cannot. What a transform cannot express is left
-//! over as the node's `shear`: it is built into the node's meshes and passed on to its children.
+//! over as the node's `shear`: it is built into the node's meshes, unless it has `instances`, and is
+//! passed on to its children.
 
 use std::collections::HashSet;
 
@@ -174,11 +175,7 @@ fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transform, Option<
     let Affine3A { matrix3, translation } =
         Affine3A::from_mat3(inherited.unwrap_or_default().into()) * own;
 
-    // Keeping -Z and then +Y as they are lets a sheared camera look the right way.
-    let z = matrix3.z_axis.normalize_or(glam::Vec3A::Z);
-    let x = matrix3.y_axis.normalize_or_zero().cross(z).reject_from_normalized(z);
-    let x = if x.length() > 1e-3 { x.normalize() } else { z.any_orthonormal_vector() };
-    let turn = Mat3A::from_cols(x, z.cross(x), z);
+    let turn = rotation_of(matrix3);
     let rest = turn.transpose() * matrix3;
     let scale = Vec3::new(rest.x_axis.x, rest.y_axis.y, rest.z_axis.z);
     let upright = (0..3).all(|axis| {
@@ -187,6 +184,14 @@ fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transform, Option<
     let (translation, rotation) = (translation.into(), Quat::from_mat3a(&turn).normalize());
     let scale = if upright { scale } else { Vec3::ONE };
     (Transform { translation, rotation, scale }, (!upright).then_some(rest))
+}
+
+/// The rotation of a matrix that may shear. Keeping -Z and then +Y as they are lets a sheared camera look the right way.
+pub(super) fn rotation_of(matrix: Mat3A) -> Mat3A {
+    let z = matrix.z_axis.normalize_or(glam::Vec3A::Z);
+    let x = matrix.y_axis.normalize_or_zero().cross(z).reject_from_normalized(z);
+    let x = if x.length() > 1e-3 { x.normalize() } else { z.any_orthonormal_vector() };
+    Mat3A::from_cols(x, z.cross(x), z)
 }
 
 fn lens(camera: &json::Camera) -> Result<Lens, Fault> {

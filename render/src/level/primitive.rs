@@ -35,7 +35,7 @@ impl<'a, 's> Primitive<'a, 's> {
             #[cfg(feature = "draco")]
             draco: extensions
                 .get("KHR_draco_mesh_compression")
-                .map(|it| super::draco::Decoded::new(source, it))
+                .map(|extension| super::draco::Decoded::new(source, extension))
                 .transpose()?,
         })
     }
@@ -78,7 +78,7 @@ impl<'a, 's> Primitive<'a, 's> {
         };
         let second_uvs = extra(mappings.second_set.map(Semantic::TexCoords), Type::Vec2);
         let tangents = extra(
-            (mappings.has_normal_map && normals.is_some()).then_some(Semantic::Tangents),
+            (mappings.normal_map().is_some() && normals.is_some()).then_some(Semantic::Tangents),
             Type::Vec4,
         );
 
@@ -94,7 +94,7 @@ impl<'a, 's> Primitive<'a, 's> {
         }
         self.source.budget.spend(used.len(), size_of::<Vertex>())?;
         let read = |accessor: &Option<Accessor<'_>>, index: u32| {
-            accessor.as_ref().map_or(Vec4::ZERO, |it| it.vector(index as usize))
+            accessor.as_ref().map_or(Vec4::ZERO, |accessor| accessor.vector(index as usize))
         };
         let mut corners = Vec::from_iter(used.iter().map(|&index| Corner {
             position: positions.vector(index as usize).xyz(),
@@ -118,14 +118,14 @@ impl<'a, 's> Primitive<'a, 's> {
                 Color::WHITE
             },
         }));
+        let has_extras = second_uvs.is_some() || tangents.is_some();
         let extras =
-            corners.iter().zip(&used).filter(|_| second_uvs.is_some() || tangents.is_some());
-        let extras = extras.map(|(&Corner { tangent, .. }, &index)| VertexExtra {
-            second_uv: read(&second_uvs, index).xy(),
-            tangent: (shear * tangent.xyz())
-                .extend(if mirrors { -tangent.w } else { tangent.w })
-                .into(),
-        });
+            corners.iter().zip(&used).map(|(&Corner { tangent, .. }, &index)| VertexExtra {
+                second_uv: read(&second_uvs, index).xy(),
+                tangent: (shear * tangent.xyz())
+                    .extend(if mirrors { -tangent.w } else { tangent.w })
+                    .into(),
+            });
         let mesh = match mode {
             Mode::Points => Mesh::of_points(vertices),
             Mode::Lines | Mode::LineLoop | Mode::LineStrip => {
@@ -143,10 +143,20 @@ impl<'a, 's> Primitive<'a, 's> {
                         .iter_mut()
                         .for_each(|triangle| triangle.swap(1, 2));
                 }
-                Mesh::with_extras(vertices, extras.collect(), indices)
+                let extras = if has_extras { extras.collect() } else { Vec::new() };
+                Mesh::with_extras(vertices, extras, indices)
             }
         };
-        mesh.map(Some).map_err(Fault::new)
+        let mesh = mesh.map_err(Fault::new)?;
+        if tangents.is_none()
+            && !mesh.indices().is_empty()
+            && let Some(place) = mappings.normal_map()
+        {
+            let generated = super::tangents::generate(&mesh, place, self.source.budget);
+            let generated = self.source.optional("the making of tangents", generated);
+            return Ok(Some(generated.unwrap_or(mesh)));
+        }
+        Ok(Some(mesh))
     }
 
     /// Three indices for each triangle, two for each line, or one for each point.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use glam::Vec3;
 use serde_json::Value;
-use spaces_spatial::{Aabb, Convex, Found, Octree, Polygon, Portal, Ray, Scene, Transform};
+use spaces_spatial::{Aabb, Convex, Found, Octree, Polygon, Portal, Ray, Scene};
 
 use super::budget::Budget;
 use super::error::{Fault, refuse};
@@ -73,10 +73,9 @@ fn room_points(
         let start = points.len();
         for (piece, mesh) in meshes.solid(index) {
             if let Some(instances) = meshes.instances.get(&index) {
-                let corners = |it: &Transform| {
-                    mesh.bounds().corners().map(|at| it.to_affine().transform_point3(at))
-                };
-                points.extend(instances.iter().flat_map(corners));
+                for to_node in instances.copies.iter().map(|copy| instances.to_node(copy)) {
+                    points.extend(mesh.bounds().corners().map(|at| to_node.transform_point3(at)));
+                }
                 continue;
             }
             // A detailed prop that stands all over the level is taken by its box.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::Affine2;
 use gltf::json::material::AlphaMode as GltfAlpha;
-use gltf::json::texture::{MagFilter, WrappingMode};
+use gltf::json::texture::{MagFilter, MinFilter, WrappingMode};
 use gltf::json::{self, Index, validation::Checked};
 use serde_json::Value;
 
@@ -157,9 +157,26 @@ impl Surfaces {
             if sampler.mag_filter == Some(Checked::Valid(MagFilter::Nearest)) {
                 texture = texture.with_filter(Filter::Nearest);
             }
+            if let Some(Checked::Valid(min_filter)) = sampler.min_filter {
+                let (filter, mipmaps) = minification(min_filter);
+                texture = texture.with_minification(filter, mipmaps);
+            }
         }
         self.textures.insert(key, texture);
         Ok(Some(key))
+    }
+}
+
+/// The filter within a mipmap level, and the one between levels if there are any.
+fn minification(min_filter: MinFilter) -> (Filter, Option<Filter>) {
+    use Filter::{Linear, Nearest};
+    match min_filter {
+        MinFilter::Nearest => (Nearest, None),
+        MinFilter::Linear => (Linear, None),
+        MinFilter::NearestMipmapNearest => (Nearest, Some(Nearest)),
+        MinFilter::LinearMipmapNearest => (Linear, Some(Nearest)),
+        MinFilter::NearestMipmapLinear => (Nearest, Some(Linear)),
+        MinFilter::LinearMipmapLinear => (Linear, Some(Linear)),
     }
 }
 

@@ -12,6 +12,7 @@ mod packed;
 mod pictures;
 mod rooms;
 mod samples;
+mod specification;
 
 use spaces_ecs::{Entity, Key, Name, Space};
 use spaces_render::glam::Vec3;
@@ -48,7 +49,11 @@ impl Loaded {
 
     /// Where the corners of an entity's triangles are in the world.
     fn corners(&self, path: &str) -> Vec<Vec3> {
-        let (entity, mesh) = (self.entity(path), self.mesh(self.entity(path)));
+        self.corners_of(self.entity(path))
+    }
+
+    fn corners_of(&self, entity: Entity) -> Vec<Vec3> {
+        let mesh = self.mesh(entity);
         let world =
             self.index().world_transform(entity, self.space.get::<Transform>(entity).unwrap());
         let corner =
