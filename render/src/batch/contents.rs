@@ -29,10 +29,10 @@ pub(crate) struct Pass {
     /// The frame in which `slots` last changed.
     pub changed_at: u64,
     /// Working memory: the slots of the frame before, each bucket that has any as its order, job and position,
-    /// and the translucent instances as their depth, the number that breaks a tie, their slot and kind.
+    /// and the translucent instances as their depth, rank, slot and kind.
     earlier: Vec<u32>,
     buckets: Vec<(BucketOrder, usize, usize)>,
-    translucent: Vec<(f32, usize, u32, Kind)>,
+    translucent: Vec<(f32, u64, u32, Kind)>,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Contents {
         self.jobs.resize_with(self.jobs.len().max(self.busy), Job::default);
         let jobs = &mut self.jobs[..self.busy];
         jobs.iter_mut().zip(marks.shares(self.busy)).for_each(|(job, runs)| job.runs = runs);
-        self.kept.iter_mut().for_each(|kept| kept.begin(&marks.runs, work));
+        self.kept.iter_mut().for_each(|kept| kept.begin(spaces.len(), &marks.runs, work));
         let input = Input { spaces, marks, assets, camera, cascades, kept: self.kept.as_ref() };
         jobs.par_iter_mut().with_max_len(1).for_each(|job| job.sift(input));
 
@@ -152,8 +152,8 @@ impl Pass {
             let (job, bucket) = (&jobs[job], &jobs[job].styles.buckets[position]);
             let joined = bucket.slots[number].iter().map(|&slot| job.joined(slot));
             if number == 0 && !bucket.depths.is_empty() {
-                for (&depth, slot) in bucket.depths.iter().zip(joined) {
-                    translucent.push((depth, translucent.len(), slot, bucket.kind));
+                for (&(depth, rank), slot) in bucket.depths.iter().zip(joined) {
+                    translucent.push((depth, rank, slot, bucket.kind));
                 }
             } else {
                 slots.extend(joined);

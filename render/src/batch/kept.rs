@@ -25,6 +25,13 @@ const MOST_KEPT: usize = (128 << 20) / size_of::<Instance>();
 /// So little waste is not worth starting afresh for.
 const LITTLE_WASTE: usize = 1 << 14;
 
+/// Nothing tells the list that a row has been despawned or will stay out of view. So after each period of this
+/// many frames it starts afresh if it is [`MOST_UNDRAWN`] times as long as the largest of them.
+const REVIEW_PERIOD: u32 = 64;
+
+/// This leaves room for a camera that turns all the way round.
+const MOST_UNDRAWN: usize = 8;
+
 /// What a row remembers: 0 if it has not been drawn; its slot plus 1; or [`MOVING`] and a hash of where it was.
 pub(super) type Memo = AtomicU32;
 
@@ -35,6 +42,9 @@ pub(super) struct Kept {
     pub generation: u64,
     /// How many of the instances no row has any more.
     pub waste: usize,
+    /// The number of frames in this review period, and the most rows that one of them had.
+    frames: u32,
+    peak: usize,
     /// By space, table and row.
     memos: Vec<Vec<Vec<Memo>>>,
 }
@@ -49,10 +59,20 @@ pub(super) enum Home {
 }
 
 impl Kept {
-    /// Makes room for the rows of a frame, of which there are about `count`.
-    pub fn begin(&mut self, runs: &[Run], count: usize) {
+    /// Forgets what is no longer drawn, and makes room for the rows of a frame, of which there are about `count`.
+    pub fn begin(&mut self, spaces: usize, runs: &[Run], count: usize) {
+        let gone = self.memos.drain(spaces.min(self.memos.len())..).flatten().flatten();
+        self.waste += gone.filter(|memo| (1..MOVING).contains(&memo.load(Relaxed))).count();
+
         let len = self.instances.len();
-        if self.waste > LITTLE_WASTE.max(len / 2)
+        (self.frames, self.peak) = (self.frames + 1, self.peak.max(count));
+        let mut is_mostly_undrawn = false;
+        if self.frames == REVIEW_PERIOD {
+            is_mostly_undrawn = len > LITTLE_WASTE.max(MOST_UNDRAWN * self.peak);
+            (self.frames, self.peak) = (0, 0);
+        }
+        if is_mostly_undrawn
+            || self.waste > LITTLE_WASTE.max(len / 2)
             || len + count > MOST_KEPT.max(2 * count + count / 4)
         {
             *self = Self { generation: self.generation + 1, ..Self::default() };

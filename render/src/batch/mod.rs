@@ -1,8 +1,7 @@
 //! From spaces to a draw list, on all threads of the current rayon pool.
 //!
 //! `cull` marks the rows of each table that are in its `sights`, as `run`s. `sort` is a stable counting sort of those
-//! rows by draw, which writes each instance once, straight to its place. `blend` then orders the
-//! translucent ones by depth.
+//! rows by draw, which writes each instance once, straight to its place.
 //!
 //! A `stage` also finds `lights` and the casters of each of the `cascades`. In place of the sort, it has `sift`
 //! go through the rows once, choose a level of detail by `styles`, and leave still instances where they are `kept`.
@@ -11,7 +10,6 @@
 //! in. So the list is the same at any thread count, and a culled list is the unculled one with
 //! instances left out: even surfaces that coincide come out alike.
 
-mod blend;
 mod cascades;
 mod contents;
 mod cull;
@@ -67,7 +65,7 @@ pub struct Batcher {
     frustum: Frustum,
     culler: Culler,
     sorter: Sorter,
-    /// Takes the place of the sorter where meshes have levels of detail.
+    /// Takes the place of the sorter once it has met levels of detail or translucent models.
     detailed: Option<Box<Contents>>,
 }
 
@@ -137,12 +135,13 @@ impl Visible<'_> {
     /// If there are 2³² or more, or 2²⁸ where meshes have levels of detail.
     pub fn batch(self, assets: &Assets, list: &mut DrawList) {
         let Batcher { culler, sorter, detailed, spaces, .. } = self.batcher;
-        if assets.has_details {
+        if assets.has_details
+            || detailed.is_some()
+            || !sorter.sort(&self.spaces, culler.marks(), assets, list)
+        {
             let contents = detailed.get_or_insert_default();
             contents.fill(&self.spaces, culler.marks(), assets, &self.camera, None);
             contents.list(list);
-        } else {
-            sorter.sort(&self.spaces, culler.marks(), assets, &self.camera, list);
         }
         *spaces = recycle(self.spaces);
     }

@@ -89,7 +89,9 @@ impl Marks {
         let (share, mut end, mut rows) = (self.work().div_ceil(count), 0, 0);
         (1..=count).map(move |number| {
             let start = end;
-            while let Some(run) = self.runs.get(end).filter(|_| rows < share * number) {
+            while rows < share * number
+                && let Some(run) = self.runs.get(end)
+            {
                 (rows, end) = (rows + run.visible.max(run.casters), end + 1);
             }
             start..end
@@ -120,8 +122,6 @@ pub(super) struct Row {
 pub(super) struct Pose<'a> {
     pub origin: Vec3A,
     pub mirrored: bool,
-    /// The square of its largest scale.
-    pub stretch: f32,
     axes: Axes<'a>,
 }
 
@@ -134,25 +134,34 @@ enum Axes<'a> {
 impl<'a> Pose<'a> {
     #[inline(always)]
     fn of(world: Affine3A) -> Self {
-        let rows = world.matrix3.transpose();
-        let scales =
-            rows.x_axis * rows.x_axis + rows.y_axis * rows.y_axis + rows.z_axis * rows.z_axis;
         Self {
             origin: world.translation,
             mirrored: is_mirrored(&world),
-            stretch: scales.max_element(),
             axes: Axes::Known(world.matrix3),
         }
     }
 
     #[inline(always)]
     fn shifted(local: &'a Transform, offset: Vec3A) -> Self {
-        let scale = Vec3A::from(local.scale);
         Self {
             origin: Vec3A::from(local.translation) + offset,
             mirrored: mirrors(local),
-            stretch: (scale * scale).max_element(),
             axes: Axes::Of(local),
+        }
+    }
+
+    /// The square of half the longest diagonal that a box of this half size has in the world.
+    #[inline(always)]
+    pub fn radius_squared(&self, half_size: Vec3A) -> f32 {
+        match self.axes {
+            Axes::Of(local) => (Vec3A::from(local.scale) * half_size).length_squared(),
+            Axes::Known(axes) => {
+                // Below a parent the axes may be sheared, and then the four diagonals differ.
+                let (x, y) = (axes.x_axis * half_size.x, axes.y_axis * half_size.y);
+                let z = axes.z_axis * half_size.z;
+                let longer = |base: Vec3A| base.length_squared() + 2.0 * base.dot(z).abs();
+                longer(x + y).max(longer(x - y)) + z.length_squared()
+            }
         }
     }
 
@@ -203,6 +212,13 @@ impl<'a> Rows<'a> {
         let all = marks.runs[runs].iter().map(|run| Self::new(run, spaces, marks));
         let mut all = all.inspect(Self::prefetch).peekable();
         std::iter::from_fn(move || all.next().inspect(|_| _ = all.peek()))
+    }
+
+    /// What orders a row among translucent ones of equal depth: the position of its space in the frame's list, and
+    /// then its entity's index. Unlike its table and row, that stays the same for as long as the entity lives.
+    #[inline]
+    pub fn rank(&self, row: Row) -> u64 {
+        (self.run.space as u64) << 32 | u64::from(self.table.entities().indices()[row.number])
     }
 
     /// Starts to load the first rows.

@@ -69,32 +69,35 @@ impl Job {
         {
             let memos_of = |number: usize| kept.map(|kept| (kept, kept.memos(&marks.runs[number])));
             // The next run's rows are loading by now, and so should its memos.
-            if let Some(next) = Some(number + 1).filter(|next| self.runs.contains(next)) {
-                memos_of(next)
-                    .inspect(|(_, memos)| prefetch_after(&memos[marks.runs[next].rows.start], 0));
+            let next = number + 1;
+            if self.runs.contains(&next)
+                && let Some((_, memos)) = memos_of(next)
+            {
+                prefetch_after(&memos[marks.runs[next].rows.start], 0);
             }
             let kept = memos_of(number);
             rows.for_each_placed(
                 #[inline(always)]
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
-                    let squared = style.radius * style.radius * pose.stretch;
-                    let (center, slack) = match style.origin_slack {
-                        Some(slack) => (pose.origin, slack),
-                        None => (pose.world().transform_point3a(style.center), 1.0),
+                    let squared = pose.radius_squared(style.half_size);
+                    let center = if style.is_centered {
+                        pose.origin
+                    } else {
+                        pose.world().transform_point3a(style.center)
                     };
                     let half_view = spread * center.distance_squared(eye) + fixed;
                     if squared < style.least * half_view || !style.is_whole() {
                         return;
                     }
-                    let mut shadows = match cascades.filter(|_| row.casts && style.casts) {
-                        Some((cascades, cull)) => {
+                    let mut shadows = match cascades {
+                        Some((cascades, cull)) if row.casts && style.casts => {
                             let radius = squared.sqrt();
                             let reached =
-                                if cull { cascades.reached_by(center, radius * slack) } else { !0 };
+                                if cull { cascades.reached_by(center, radius) } else { !0 };
                             cascades.showing(radius) & reached
                         }
-                        None => 0,
+                        _ => 0,
                     };
                     if shadows == 0 && !row.is_seen {
                         return;
@@ -127,8 +130,9 @@ impl Job {
                     if row.is_seen {
                         bucket.slots[0].push(slot);
                         if style.blends {
-                            let middle = world.transform_point3a(style.center);
-                            bucket.depths.push((middle - eye).dot(forward));
+                            // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
+                            let depth = (center - eye).dot(forward) + 0.0;
+                            bucket.depths.push((depth, rows.rank(row)));
                         }
                     }
                     while shadows != 0 {

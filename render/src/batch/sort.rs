@@ -16,14 +16,13 @@ use rayon::prelude::*;
 use spaces_spatial::prefetch_after;
 
 use super::{
-    blend::Blender,
     kind::{Kind, Order},
     run::{Marks, Placed, ROWS_AHEAD, Rows, job_count, recycle},
 };
 use crate::{
     assets::Assets,
-    camera::Camera,
     draw_list::{Draw, DrawList, Instance},
+    material::Material,
     model::Model,
 };
 
@@ -45,7 +44,6 @@ pub(super) struct Sorter {
     /// Empty, and kept for its memory.
     cursors: Vec<IterMut<'static, Instance>>,
     expect_mirrors: bool,
-    blender: Blender,
 }
 
 #[derive(Clone, Copy)]
@@ -55,14 +53,14 @@ struct Input<'a> {
 }
 
 impl Sorter {
+    /// Returns false, and leaves the list unfinished, if any row is translucent.
     pub fn sort(
         &mut self,
         spaces: &[Placed<'_>],
         marks: &Marks,
         assets: &Assets,
-        camera: &Camera,
         list: &mut DrawList,
-    ) {
+    ) -> bool {
         let input = Input { spaces, marks };
         let jobs = self.assign(marks);
         loop {
@@ -72,13 +70,16 @@ impl Sorter {
                 .with_max_len(1)
                 .for_each(|job| job.count(input, expected));
             self.lay_out(jobs, assets, list);
+            let last_material = list.draws.last().and_then(|draw| assets.get(draw.material).ok());
+            if last_material.is_some_and(Material::is_see_through) {
+                return false;
+            }
             self.fill(jobs, input, &mut list.instances);
             self.expect_mirrors = self.jobs[..jobs].iter().any(|job| job.saw_mirror);
             if expected || !self.expect_mirrors {
-                break;
+                return true;
             }
         }
-        self.blender.sort(assets, camera, list);
     }
 
     /// Shares the runs out, and returns the number of jobs.

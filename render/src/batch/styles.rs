@@ -26,12 +26,11 @@ type Key = (Handle<Mesh>, Handle<Material>);
 
 pub(super) struct Style {
     key: Key,
-    /// The sphere around the mesh.
+    /// The mesh's bounds.
     pub center: Vec3A,
-    pub radius: f32,
-    /// The factor on `radius` at which a sphere around the mesh's origin holds the mesh, unless that is over 2.
-    /// With it the origin stands for the middle, and a row's size on screen need not wait for its matrix.
-    pub origin_slack: Option<f32>,
+    pub half_size: Vec3A,
+    /// Whether `center` is the mesh's origin, in which case a row's size on screen needs no matrix.
+    pub is_centered: bool,
     /// The squares of the sizes on screen below which each further level is drawn, and below which none is.
     pub limits: Vec<f32>,
     pub least: f32,
@@ -54,8 +53,8 @@ pub(super) struct Bucket {
     pub order: BucketOrder,
     pub triangles: usize,
     pub slots: [Vec<u32>; PASSES],
-    /// If they are translucent, the depth of each in the camera's pass.
-    pub depths: Vec<f32>,
+    /// If they are translucent, the depth and the [rank](super::run::Rows::rank) of each in the camera's pass.
+    pub depths: Vec<(f32, u64)>,
 }
 
 #[derive(Default)]
@@ -127,8 +126,8 @@ impl Styles {
             let mut style = Style {
                 key,
                 center: Vec3A::ZERO,
-                radius: 0.0,
-                origin_slack: None,
+                half_size: Vec3A::ZERO,
+                is_centered: true,
                 limits: Vec::new(),
                 least: f32::INFINITY,
                 buckets: self.buckets.len()..0,
@@ -171,9 +170,9 @@ impl Style {
         };
         add(self.key.0, 0)?;
         let (mesh, material) = (assets.get(self.key.0)?, assets.get(self.key.1)?);
-        (self.center, self.radius) =
-            (mesh.bounds().center().into(), mesh.bounds().half_size().length());
-        self.origin_slack = Some(1.0 + self.center.length() / self.radius).filter(|&it| it <= 2.0);
+        (self.center, self.half_size) =
+            (mesh.bounds().center().into(), mesh.bounds().half_size().into());
+        self.is_centered = self.center == Vec3A::ZERO;
         (self.least, self.blends) =
             (mesh.details.least_size.max(0.0).powi(2), material.is_see_through());
         self.casts = !(self.blends || material.unlit || mesh.indices().is_empty());

@@ -1,11 +1,16 @@
 //! The picture that holds each glyph once, in rows. It grows downwards, so no glyph moves until it is full.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use ahash::HashMap;
 use cosmic_text::{CacheKey, FontSystem, SwashCache, SwashContent};
 use glam::{UVec2, Vec2};
 
 use crate::{
+    assets::Assets,
     color::Color,
+    handle::Handle,
     texture::{Texture, Wrap},
 };
 
@@ -32,6 +37,8 @@ pub(super) struct Cell {
 pub(super) struct Full;
 
 pub(super) struct Atlas {
+    /// No other atlas ever has this name, so old glyphs are never cut from the wrong picture.
+    pub name: Arc<Handle<Texture>>,
     rasteriser: SwashCache,
     pixels: Vec<Color>,
     /// `None` for a glyph with no ink, such as a space.
@@ -39,19 +46,22 @@ pub(super) struct Atlas {
     /// Where the next cell goes, and where the row below starts.
     next: UVec2,
     bottom: u32,
-    pub is_changed: bool,
+    /// The stamps under which the picture, as it is now, has been put into sets of assets.
+    published: Vec<u64>,
 }
 
 impl Atlas {
     pub fn new() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         let (pixels, cells) = Default::default();
         Self {
+            name: Arc::new(format!("glyph atlas {}", MADE.fetch_add(1, Relaxed)).into()),
             rasteriser: SwashCache::new(),
             pixels,
             cells,
             next: UVec2::ZERO,
             bottom: 0,
-            is_changed: false,
+            published: Vec::new(),
         }
     }
 
@@ -60,7 +70,8 @@ impl Atlas {
             return Ok(cell);
         }
         let image = self.rasteriser.get_image_uncached(fonts, key);
-        let Some(image) = image.filter(|it| !it.data.is_empty() && it.placement.width < WIDTH / 2)
+        let Some(image) =
+            image.filter(|image| !image.data.is_empty() && image.placement.width < WIDTH / 2)
         else {
             self.cells.insert(key, None);
             return Ok(None);
@@ -86,13 +97,27 @@ impl Atlas {
             Vec2::new(image.placement.left as f32, -image.placement.top as f32) - PADDING as f32;
         let cell = Cell { corner: corner.as_vec2(), size: size.as_vec2(), offset, is_colored };
         self.cells.insert(key, Some(cell));
-        self.is_changed = true;
+        self.published.clear();
         Ok(Some(cell))
     }
 
-    /// It must hold a glyph.
-    pub fn texture(&self) -> Texture {
+    #[cfg(test)]
+    pub fn pretend_to_be_full(&mut self) {
+        (self.next, self.bottom) = (UVec2::new(WIDTH, MOST_HEIGHT), MOST_HEIGHT);
+    }
+
+    /// Puts the picture into `assets`, unless they have it as it is now. The atlas must hold a glyph.
+    pub fn publish(&mut self, assets: &mut Assets) {
+        /// A program that makes new assets for every frame must not grow the list of stamps without end.
+        const MOST_STAMPS: usize = 16;
+
+        if assets.stamped(*self.name).is_ok_and(|(stamp, _)| self.published.contains(&stamp)) {
+            return;
+        }
         let texture = Texture::new(WIDTH, self.pixels.len() as u32 / WIDTH, self.pixels.clone());
-        texture.expect("whole rows, within the limits").with_wrap(Wrap::Clamp, Wrap::Clamp)
+        let texture = texture.expect("whole rows, within the limits");
+        assets.insert(*self.name, texture.with_wrap(Wrap::Clamp, Wrap::Clamp));
+        self.published.truncate(MOST_STAMPS - 1);
+        self.published.insert(0, assets.revision);
     }
 }

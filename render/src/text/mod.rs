@@ -5,6 +5,8 @@ mod atlas;
 #[cfg(feature = "text")]
 mod typesetter;
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 use glam::{Vec2, Vec3};
 use serde::{Deserialize, Serialize};
@@ -64,7 +66,7 @@ fn spelling(written: &mut Written<'_>) -> Result<(), String> {
     if let Value::Text(text) = &written.fields {
         written.set("text", text.trim().to_owned());
     }
-    let align = written.fields.field("align").and_then(|it| it.to::<String>().ok());
+    let align = written.fields.field("align").and_then(|value| value.to::<String>().ok());
     match align.as_deref().map(str::trim) {
         Some("left") => written.set("align", "Left"),
         Some("center" | "centre" | "Centre") => written.set("align", "Center"),
@@ -105,7 +107,8 @@ pub struct Glyph {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Glyphs {
     glyphs: Vec<Glyph>,
-    atlas: Option<Handle<Texture>>,
+    /// The typesetter keeps an atlas in the assets for as long as any glyphs share its name.
+    atlas: Option<Arc<Handle<Texture>>>,
     left_out: usize,
 }
 
@@ -122,7 +125,7 @@ impl Glyphs {
 
     /// The texture that they are cut from, unless there are none.
     pub fn atlas(&self) -> Option<Handle<Texture>> {
-        self.atlas
+        self.atlas.as_deref().copied()
     }
 
     /// How many glyphs were left out because the view has more different ones than the atlas holds.

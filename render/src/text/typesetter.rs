@@ -1,7 +1,7 @@
 //! From `Text` components to glyphs: shaping by cosmic-text, then placing in the world.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
 
 use ahash::HashMap;
 use cosmic_text::{
@@ -30,6 +30,17 @@ struct Shaped {
     line_width: f32,
 }
 
+/// A text in the world.
+struct PlacedText<'a> {
+    text: &'a Text,
+    origin: Vec3,
+    /// The steps of one of the atlas's pixels.
+    right: Vec3,
+    down: Vec3,
+    /// Orders texts of equal depth: the position of its space in the list, and its entity's index.
+    rank: (usize, u32),
+}
+
 /// Shapes and batches [`Text`], in any script that its fonts have. It needs the feature `text`.
 ///
 /// ```no_run
@@ -46,8 +57,8 @@ pub struct Typesetter {
     fonts: FontSystem,
     family: String,
     atlas: Atlas,
-    /// The atlas's name, and that of the one before it, which other views' glyphs may still be cut from.
-    textures: [Handle<Texture>; 2],
+    /// The names of earlier atlases, which other views' glyphs may still be cut from.
+    retired: Vec<Arc<Handle<Texture>>>,
     /// The first batch in which a full atlas may be started afresh.
     next_reset: u64,
     /// Each with the last batch that showed it.
@@ -59,7 +70,6 @@ impl Typesetter {
     /// Takes the bytes of TrueType or OpenType files. The first is used, and the others where it lacks a letter.
     /// Returns `None` if there are none, or one is not a font.
     pub fn new(fonts: impl IntoIterator<Item = Vec<u8>>) -> Option<Self> {
-        static MADE: AtomicU64 = AtomicU64::new(0);
         let mut library = fontdb::Database::new();
         for font in fonts {
             let before = library.len();
@@ -71,8 +81,7 @@ impl Typesetter {
             fonts: FontSystem::new_with_locale_and_db("en-US".into(), library),
             family,
             atlas: Atlas::new(),
-            textures: [(); 2]
-                .map(|()| format!("glyph atlas {}", MADE.fetch_add(1, Relaxed)).into()),
+            retired: Vec::new(),
             next_reset: 0,
             shaped: HashMap::default(),
             batches: 0,
@@ -89,9 +98,10 @@ impl Typesetter {
         glyphs: &mut Glyphs,
     ) {
         let (frustum, mut texts) = (camera.frustum(), Vec::new());
-        for (space, placement) in
-            spaces.into_iter().filter(|(space, _)| !space.view::<&Text>().is_empty())
-        {
+        for (number, (space, placement)) in spaces.into_iter().enumerate() {
+            if space.view::<&Text>().is_empty() {
+                continue;
+            }
             update_index(space);
             let space: &'s Space = space;
             let index = space.resource::<SpatialIndex>().expect("it was just updated");
@@ -102,43 +112,49 @@ impl Typesetter {
                     right = camera.placement.x_axis * right.length();
                     down = camera.placement.y_axis * -down.length();
                 }
-                // Shaping is too dear to do for what is far out of view, so this goes by the number of bytes.
+                // Shaping is too expensive to do for what is far out of view, so this goes by the number of bytes.
                 let reach = (right.length() + down.length()) * (text.text.len() + 1) as f32;
                 if frustum
                     .intersects(&Aabb::from_center(world.translation.into(), Vec3::splat(reach)))
                 {
-                    texts.push((text, [world.translation, right / EM, down / EM].map(Vec3::from)));
+                    let [origin, right, down] =
+                        [world.translation, right / EM, down / EM].map(Vec3::from);
+                    texts.push(PlacedText {
+                        text,
+                        origin,
+                        right,
+                        down,
+                        rank: (number, entity.index()),
+                    });
                 }
             }
         }
-        let depth = |[origin, ..]: &[Vec3; 3]| origin.dot(camera.forward());
-        texts.sort_by(|a, b| depth(&b.1).total_cmp(&depth(&a.1)));
+        // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
+        let depth = |text: &PlacedText<'_>| text.origin.dot(camera.forward()) + 0.0;
+        texts.sort_unstable_by(|a, b| depth(b).total_cmp(&depth(a)).then(a.rank.cmp(&b.rank)));
 
         self.batches += 1;
         self.place(&texts, glyphs);
         if glyphs.left_out > 0 && self.batches >= self.next_reset {
-            (self.atlas, self.next_reset) = (Atlas::new(), self.batches + LIFE);
-            self.textures.reverse();
+            self.retired.push(std::mem::replace(&mut self.atlas, Atlas::new()).name);
+            self.next_reset = self.batches + LIFE;
             self.place(&texts, glyphs);
         }
         self.shaped.retain(|_, (shown, _)| self.batches - *shown < LIFE);
-        glyphs.atlas = (!glyphs.glyphs.is_empty()).then_some(self.textures[0]);
-        if glyphs.atlas.is_some()
-            && (std::mem::take(&mut self.atlas.is_changed) || assets.get(self.textures[0]).is_err())
-        {
-            assets.insert(self.textures[0], self.atlas.texture());
+        glyphs.atlas = (!glyphs.glyphs.is_empty()).then(|| self.atlas.name.clone());
+        if glyphs.atlas.is_some() {
+            self.atlas.publish(assets);
+        }
+        for unused in self.retired.extract_if(.., |name| Arc::strong_count(name) == 1) {
+            // An atlas that filled up within one batch was never in the assets.
+            _ = assets.remove(*unused);
         }
     }
 
-    /// Each text comes with its origin, and the steps of one pixel to the right and down.
-    fn place(
-        &mut self,
-        texts: &[(&Text, [Vec3; 3])],
-        Glyphs { glyphs, left_out, .. }: &mut Glyphs,
-    ) {
+    fn place(&mut self, texts: &[PlacedText<'_>], Glyphs { glyphs, left_out, .. }: &mut Glyphs) {
         glyphs.clear();
         *left_out = 0;
-        for &(text, [origin, right, down]) in texts {
+        for &PlacedText { text, origin, right, down, .. } in texts {
             if !self.shaped.contains_key(&text.text) {
                 self.shaped.insert(
                     text.text.clone(),
@@ -212,5 +228,36 @@ fn shape(fonts: &mut FontSystem, family: &str, text: &str) -> Vec<Shaped> {
 impl fmt::Debug for Typesetter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Typesetter").field("family", &self.family).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::camera::Lens;
+
+    #[test]
+    fn glyphs_keep_their_atlas_however_often_it_starts_afresh() {
+        let fonts = egui::FontDefinitions::default();
+        let font = fonts.font_data.values().map(|data| (*data.font).as_ref().to_vec());
+        let (mut typesetter, mut assets) = (Typesetter::new(font).unwrap(), Assets::new());
+        let camera = Camera::new(Lens::orthographic(8.0), 1.0);
+        let mut show = |text: &str, assets: &mut Assets, glyphs: &mut Glyphs| {
+            let mut space = Space::new("hud");
+            space.spawn(Text::new(text, 1.0));
+            typesetter.atlas.pretend_to_be_full();
+            typesetter.next_reset = 0;
+            typesetter.batch(&camera, [(&mut space, Affine3A::IDENTITY)], assets, glyphs);
+        };
+        let (mut sign, mut chat) = (Glyphs::new(), Glyphs::new());
+        show("a", &mut assets, &mut sign);
+        let picture = assets.get(sign.atlas().unwrap()).unwrap().clone();
+        ["b", "c", "d"].into_iter().for_each(|text| show(text, &mut assets, &mut chat));
+        assert_eq!(assets.get(sign.atlas().unwrap()), Ok(&picture));
+        assert_eq!(assets.handles::<Texture>().len(), 2);
+
+        drop(sign);
+        show("d", &mut assets, &mut chat);
+        assert_eq!(assets.handles::<Texture>(), [chat.atlas().unwrap()]);
     }
 }

@@ -1,11 +1,13 @@
 //! Levels of detail, and what still objects cost a stage.
 
-use spaces_ecs::Space;
+use spaces_ecs::prelude::*;
 use spaces_render::{
-    glam::{Affine3A, Vec3, vec3},
+    glam::{Affine3A, Quat, Vec3, vec3},
     *,
 };
 use spaces_spatial::{Bounds, Transform};
+
+use crate::crowd::point;
 
 /// A square field of models, three units apart, with its middle at the origin.
 fn field(model: Model, count: u32) -> Space {
@@ -48,6 +50,43 @@ fn the_level_follows_size_on_screen_and_what_is_too_small_is_dropped() {
             .batch(&assets, &mut list);
         let drawn = list.draws().first().map(|draw| (draw.mesh.name(), draw.mirrored));
         assert_eq!(drawn, expected.map(|name| (name, scale < 0.0)), "{away} away");
+    }
+}
+
+#[test]
+fn the_size_is_that_of_the_bounds_as_they_lie_in_the_world() {
+    let (random, mut stage) = (&mut Random::new(3), Stage::new());
+    let camera = Camera::new(Lens::perspective(2.0 * 0.5_f32.atan()), 1.0);
+    let stretched = |random: &mut Random| Transform {
+        translation: point(random, 20.0),
+        rotation: Quat::from_scaled_axis(point(random, 2.0)),
+        scale: point(random, 2.0).exp() * point(random, 1.0).signum(),
+    };
+    for case in 0..60 {
+        // A thin mesh, off its origin. It is below a parent, in a placed space, or neither.
+        let corners = [point(random, 0.1), Vec3::Y * 5.0, point(random, 1.0)].map(Vertex::at);
+        let mesh = Mesh::new(corners.into(), vec![0, 1, 2]).unwrap();
+        let [own, outer] = [(); 2].map(|()| stretched(random));
+        let (mut space, mut placement) = (Space::new("yard"), Affine3A::IDENTITY);
+        let pole = space.spawn((Model::new("pole", "default"), own));
+        let mut world = outer.to_affine() * own.to_affine();
+        match case % 3 {
+            0 => world = own.to_affine(),
+            1 => placement = outer.to_affine(),
+            _ => {
+                let parent = space.spawn(outer);
+                space.set_parent(pole, parent).unwrap();
+            }
+        }
+        let middle = world.transform_point3(mesh.bounds().center());
+        let reaches = mesh.bounds().corners().map(|at| world.transform_point3(at).distance(middle));
+        let size = 2.0 * reaches.into_iter().fold(0.0, f32::max) / middle.length();
+
+        let mut assets = Assets::new();
+        let mesh = mesh.with_level(size * 1.01, "cone").with_level(size * 0.99, "cube");
+        assets.insert("pole", mesh.dropped_below(size * 0.99));
+        stage.keep_all(&camera, &Lighting::default(), [(&mut space, placement)]).batch(&assets);
+        assert_eq!(stage.draws().first().map(|draw| draw.mesh.name()), Some("cone"), "case {case}");
     }
 }
 

@@ -83,3 +83,31 @@ fn every_paragraph_separator_ends_a_line() {
     assert!(!expected.all().is_empty());
     assert!(['\u{1c}', '\u{85}', '\u{2029}'].into_iter().all(|it| glyphs(it) == expected));
 }
+
+#[test]
+fn texts_of_equal_depth_keep_their_order() {
+    let (mut typesetter, mut assets, mut hud) = (typesetter(), Assets::new(), Space::new("hud"));
+    let texts = [BLUE, RED, GREEN].map(|color| {
+        let mut text = Text::new("a", 1.0);
+        text.color = color;
+        hud.spawn(text)
+    });
+    hud.despawn(texts[0]).unwrap();
+    // The depth of the one is -0, and that of the other 0.
+    hud.get_mut::<Transform>(texts[1]).unwrap().translation = Vec3::new(-1.0, -1.0, 0.0);
+    let mut glyphs = Glyphs::new();
+    typesetter.batch(&FLAT, [(&mut hud, Affine3A::IDENTITY)], &mut assets, &mut glyphs);
+    assert_eq!(Vec::from_iter(glyphs.all().iter().map(|glyph| glyph.color)), [RED, GREEN]);
+}
+
+#[test]
+fn each_set_of_assets_gets_the_atlas_that_its_glyphs_were_cut_from() {
+    let (mut typesetter, mut assets) = (typesetter(), [Assets::new(), Assets::new()]);
+    let mut atlas = |which: usize, text: &str| {
+        let texts = [(Text::new(text, 1.0), Transform::IDENTITY)];
+        let glyphs = set(&mut typesetter, &mut assets[which], &texts);
+        assets[which].get(glyphs.atlas().unwrap()).unwrap().clone()
+    };
+    let (first, grown) = (atlas(0, "a"), atlas(1, "b"));
+    assert!(first != grown && atlas(0, "b") == grown);
+}
