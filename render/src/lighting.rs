@@ -2,7 +2,7 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Component, Space, Value, Written};
+use spaces_ecs::{Component, Space, Written};
 use spaces_spatial::{Aabb, Bounds, Transform};
 
 use crate::color::Color;
@@ -12,9 +12,9 @@ use crate::color::Color;
 #[non_exhaustive]
 pub enum Shading {
     /// Every surface is matt, and light past white is cut off.
-    #[default]
     Simple,
     /// glTF's model, with all of a [`Material`](crate::Material), a sky to reflect, and tone mapping.
+    #[default]
     Physical,
 }
 
@@ -62,7 +62,7 @@ impl Default for Lighting {
             ground: Color::hex(0x706c68),
             fog: Color::TRANSPARENT,
             fog_range: [0.0, 1000.0],
-            shading: Shading::Simple,
+            shading: Shading::default(),
             exposure: 1.0,
             shadow_distance: 0.0,
         }
@@ -76,16 +76,10 @@ impl Lighting {
     }
 }
 
-/// A scene file gets physical shading unless it asks for another.
+/// Warns of a scene file whose sun has no direction.
 fn spelling(written: &mut Written<'_>) -> Result<(), String> {
-    if *written.inherited == Value::None && written.fields.field("shading").is_none() {
-        written.set("shading", "Physical");
-    }
-    if written
-        .fields
-        .field("to_sun")
-        .is_some_and(|it| it.to::<Vec3>().is_ok_and(|it| it == Vec3::ZERO))
-    {
+    let to_sun = written.fields.field("to_sun").and_then(|value| value.to::<Vec3>().ok());
+    if to_sun == Some(Vec3::ZERO) {
         written
             .warnings
             .push("to_sun: it has no direction; for no sun, write sun=\"#000000\"".into());

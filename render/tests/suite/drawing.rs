@@ -25,7 +25,7 @@ fn light_is_the_sun_by_the_cosine_and_fog_covers_it() {
     let Some(mut studio) = Studio::open() else { return };
     let mut lighting = Lighting::default();
     (lighting.sun, lighting.sky, lighting.ground) = (Color::WHITE, Color::BLACK, Color::BLACK);
-    lighting.to_sun = vec3(3f32.sqrt(), 0.0, 1.0);
+    (lighting.to_sun, lighting.shading) = (vec3(3f32.sqrt(), 0.0, 1.0), Shading::Simple);
     studio.assets.insert("ember", Material::new(RED).with_emissive(BLUE));
     let list = quads("ember", &[(Color::WHITE, place(0.0, 0.0, -50.0, 8.0))]);
     let picture = studio.shoot(&[View::new(FLAT, &list).with_lighting(lighting)]);
@@ -94,6 +94,26 @@ fn a_distant_texture_averages_its_light() {
     studio.assets.insert("checks", Material::default().unlit().with_texture("checks"));
     let picture = studio.shoot_flat(&quads("checks", &[(Color::WHITE, place(0.0, 0.0, 0.0, 0.9))]));
     assert_near(at(&picture, 0.1, 0.1), Color::from_linear([0.5, 0.5, 0.5, 1.0]));
+}
+
+#[test]
+fn a_distant_texture_follows_its_minification() {
+    let Some(mut studio) = Studio::open() else { return };
+    // Black and white columns, of which the view shows two in each pixel.
+    let columns = (0..128).map(|x| [Color::BLACK, Color::WHITE][x % 2]).collect();
+    let columns = Texture::new(128, 1, columns).unwrap();
+    studio.assets.insert("columns", Material::default().unlit().with_texture("columns"));
+    let mut is_grey = |filter, mipmaps, shift| {
+        studio.assets.insert("columns", columns.clone().with_minification(filter, mipmaps));
+        let list = quads("columns", &[(Color::WHITE, place(shift, 0.0, 0.0, 8.0))]);
+        (20..235).contains(&at(&studio.shoot_flat(&list), 0.0, 0.0).0[0])
+    };
+    // These put the middle of a pixel near the edge of a column, and in its middle.
+    let (near_edge, middle) = (1.0 / 128.0, 1.0 / 32.0);
+    assert!(!is_grey(Filter::Nearest, None, near_edge));
+    assert!(is_grey(Filter::Linear, None, near_edge));
+    assert!(!is_grey(Filter::Linear, None, middle));
+    assert!(is_grey(Filter::Nearest, Some(Filter::Nearest), middle));
 }
 
 #[test]

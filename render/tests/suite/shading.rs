@@ -61,8 +61,9 @@ fn metal_shows_the_sky_above_and_the_ground_below_and_simple_shading_ignores_it(
         "{above:?} {below:?}"
     );
 
+    lighting.shading = Shading::Simple;
     let [metal, matt] = [mirror, Material::default()]
-        .map(|it| shoot(&mut studio, "sphere", it, ball, Lighting::default()));
+        .map(|material| shoot(&mut studio, "sphere", material, ball, lighting));
     assert!(metal == matt);
 }
 

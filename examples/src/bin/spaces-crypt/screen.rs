@@ -3,8 +3,7 @@
 use anyhow::Result;
 use spaces_ecs::{Entity, Space};
 use spaces_render::{
-    Assets, Batcher, Camera, Color, DrawList, Glyphs, Lens, Lighting, Shading, Stage, Typesetter,
-    View,
+    Assets, Batcher, Camera, Color, DrawList, Glyphs, Lens, Lighting, Stage, Typesetter, View,
 };
 use spaces_spatial::Transform;
 use spaces_spatial::glam::{Affine3A, Vec3};
@@ -75,7 +74,7 @@ impl Painter {
             let mut light = Lighting::default();
             (light.sun, light.sky, light.fog, light.fog_range) =
                 (air.sun, air.sky, air.fog, air.sight);
-            (light.shading, light.exposure) = (Shading::Physical, 1.25);
+            light.exposure = 1.25;
             // A crypt's ceiling would put all of it in shadow.
             light.shadow_distance = if name == TOWN { 90.0 } else { 0.0 };
             half.stage.cull(&camera, &light, seen).batch(assets);

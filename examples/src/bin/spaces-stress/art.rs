@@ -2,7 +2,7 @@
 //! simpler mesh for the distance.
 
 use spaces_render::{
-    Assets, Color, Lighting, Material, Mesh, Model, Shading,
+    Assets, Color, Lighting, Material, Mesh, Model,
     glam::{Vec3, vec3},
 };
 use spaces_spatial::Aabb;
@@ -149,8 +149,7 @@ pub fn lighting(reach: f32, haze: f32) -> Lighting {
     (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xfff0d8));
     (lighting.sky, lighting.ground) = (hex(0x8890b4), hex(0x9888ac));
     (lighting.fog, lighting.fog_range) = (HAZE, [reach * haze * 0.2, reach * haze]);
-    (lighting.shading, lighting.exposure, lighting.shadow_distance) =
-        (Shading::Physical, 1.2, reach * 0.45);
+    (lighting.exposure, lighting.shadow_distance) = (1.2, reach * 0.45);
     lighting
 }
 

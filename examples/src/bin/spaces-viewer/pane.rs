@@ -4,8 +4,7 @@ use spaces_ecs::prelude::*;
 use spaces_inspector::Inspector;
 use spaces_render::glam::{Affine3A, Vec3};
 use spaces_render::{
-    Assets, Camera, Color, DrawList, Glyphs, Light, Lighting, Lines, Model, Shading, Stage,
-    Typesetter, View,
+    Assets, Camera, Color, DrawList, Glyphs, Light, Lighting, Lines, Model, Stage, Typesetter, View,
 };
 use spaces_spatial::{
     Aabb, Bounds, Found, Room, SpatialIndex, Transform, outline_colliders, outline_spawners,
@@ -120,8 +119,7 @@ impl Pane {
     fn lighting(&self, camera: &Camera) -> Lighting {
         Lighting::of(self.space()).unwrap_or_else(|| {
             let mut lighting = Lighting::default();
-            (lighting.shading, lighting.exposure, lighting.to_sun) =
-                (Shading::Physical, 1.15, Vec3::new(-0.3, 0.7, 0.65));
+            (lighting.exposure, lighting.to_sun) = (1.15, Vec3::new(-0.3, 0.7, 0.65));
             if self.space().view::<&Room>().is_empty() {
                 // Blender's default lamp is hundreds of times as bright as this sun.
                 lighting.exposure /= (self.brightest_lamp() / 2.0).max(1.0);

@@ -2,9 +2,7 @@
 
 use spaces_ecs::prelude::*;
 use spaces_render::glam::{Affine3A, Quat, Vec3};
-use spaces_render::{
-    Assets, Batcher, Camera, Color, DrawList, Lens, Lighting, Model, Shading, View,
-};
+use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lens, Model, View};
 use spaces_spatial::{Bounds, Transform, update_index};
 
 use crate::framing::extent;
@@ -61,10 +59,6 @@ impl Preview {
         self.batcher
             .cull(&camera, [(&mut self.space, Affine3A::IDENTITY)])
             .batch(assets, &mut self.list);
-        let mut lighting = Lighting::default();
-        lighting.shading = Shading::Physical;
-        viewport
-            .frame(View::new(camera, &self.list).with_lighting(lighting))
-            .with_background(Color::hex(0x14161c))
+        viewport.frame(View::new(camera, &self.list)).with_background(Color::hex(0x14161c))
     }
 }
