@@ -4,16 +4,16 @@
 
 use spaces_ecs::Space;
 use spaces_render::glam::{Affine3A, Vec3};
-use spaces_render::{Assets, Batcher, Camera, Color, DrawList, Lens, Model, Renderer, View, wgpu};
+use spaces_render::{
+    Assets, Batcher, Camera, Color, DrawList, Gpu, Lens, Model, Renderer, View, wgpu,
+};
 use spaces_spatial::{Bounds, Transform};
 
 const SIDE: u32 = 512;
 
 fn main() -> anyhow::Result<()> {
     // What the engine has already: a device, a frame, and something drawn into it.
-    let instance =
-        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
+    let adapter = Gpu::headless()?.adapter;
     let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
     let frame = device.create_texture(&wgpu::TextureDescriptor {
         label: Some("the engine's frame"),

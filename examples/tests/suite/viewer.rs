@@ -44,10 +44,9 @@ fn draw_alone(file: &Path) -> (image::RgbImage, Vec<String>) {
     let output = viewer(folder.path(), &[file.to_str().unwrap(), "--png", "out.png"]);
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success(), "{said}");
-    let ours = said.lines().filter(|line| !line.contains("XDG_RUNTIME_DIR"));
     (
         image::open(folder.path().join("out.png")).unwrap().into_rgb8(),
-        ours.map(String::from).collect(),
+        said.lines().map(String::from).collect(),
     )
 }
 

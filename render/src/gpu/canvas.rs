@@ -43,8 +43,10 @@ impl Canvases {
             Some((None, kept)) => kept.recurs = true,
             // A new size mostly means that a window is being resized, and the old ones are done with.
             None => {
-                let idle =
-                    self.kept.values_mut().filter(|it| !it.recurs && it.last_call < self.calls);
+                let idle = self
+                    .kept
+                    .values_mut()
+                    .filter(|kept| !kept.recurs && kept.last_call < self.calls);
                 idle.for_each(|kept| kept.canvas = None);
             }
         }

@@ -16,7 +16,7 @@ pub enum GpuError {
     /// The machine has no usable graphics adapter. The message says what to install.
     #[error("no graphics adapter was found. {WHAT_TO_INSTALL}")]
     NoAdapter(#[source] wgpu::RequestAdapterError),
-    /// The adapter refused to open a device, or the device failed.
+    /// The adapter refused to open a device, or wgpu refused some work, such as a target that cannot be drawn into.
     #[error("the graphics device failed: {0}")]
     Device(String),
     /// A draw or a view names an asset that is not there.
@@ -51,6 +51,14 @@ pub enum GpuError {
          RENDER_ATTACHMENT and TEXTURE_BINDING"
     )]
     UnfitDepth,
+    /// The device had no memory for the frame. The renderer has freed what it can upload again, and can still be used.
+    #[error("the graphics device is out of memory")]
+    OutOfMemory,
+    /// The device cannot draw a [`Stage`](crate::Stage). It can draw the list that [`Stage::list`](crate::Stage::list) gives.
+    #[error(
+        "a stage needs two storage buffers in vertex shaders, which this device lacks; draw `Stage::list` instead"
+    )]
+    NoVertexStorage,
 }
 
 impl GpuError {
@@ -58,16 +66,40 @@ impl GpuError {
         Self::Device(error.to_string())
     }
 
-    /// wgpu tells of a loss only through one callback, which belongs to the device's owner. But a lost
-    /// device makes no buffers.
+    /// Runs `work`, and returns the errors that wgpu would otherwise panic with. wgpu's error scopes belong to a
+    /// thread, so this catches nothing that other users of the device cause.
+    ///
+    /// A resource that wgpu failed to create is invalid for ever, so keep nothing from work that failed.
+    pub(super) fn catch<T>(
+        device: &wgpu::Device,
+        work: impl FnOnce() -> Result<T, Self>,
+    ) -> Result<T, Self> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let validation = device.push_error_scope(Validation);
+        let internal = device.push_error_scope(Internal);
+        let memory = device.push_error_scope(OutOfMemory);
+        let result = work();
+        // Each use of a resource that got no memory is also a validation error, so the cause comes first.
+        let errors = [memory, internal, validation].map(|scope| pollster::block_on(scope.pop()));
+        match errors.into_iter().flatten().next() {
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(Self::OutOfMemory),
+            Some(error) => Err(Self::device(error)),
+            None => result,
+        }
+    }
+
+    /// wgpu reports a lost device only through one callback, which belongs to the device's owner. A lost
+    /// device creates no buffers, so this tries to create one.
     pub(super) fn check_alive(device: &wgpu::Device) -> Result<(), Self> {
-        let probe = device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size: wgpu::MAP_ALIGNMENT,
-            usage: wgpu::BufferUsages::MAP_WRITE,
-            mapped_at_creation: true,
-        });
-        probe.get_mapped_range_mut(..).map(drop).map_err(|_| Self::DeviceLost)
+        Self::catch(device, || {
+            let probe = device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: wgpu::MAP_ALIGNMENT,
+                usage: wgpu::BufferUsages::MAP_WRITE,
+                mapped_at_creation: true,
+            });
+            probe.get_mapped_range_mut(..).map(drop).map_err(|_| Self::DeviceLost)
+        })
     }
 
     pub(super) fn check_sides(

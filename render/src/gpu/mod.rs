@@ -1,9 +1,13 @@
 //! The wgpu back end. It draws with a device and into a target that its caller owns.
 
 mod canvas;
+mod compositor;
+mod copies;
 mod depth;
 mod device;
 mod error;
+#[cfg(target_os = "linux")]
+mod headless;
 mod layer;
 mod lights;
 mod make;
@@ -21,3 +25,6 @@ pub use device::Gpu;
 pub use error::GpuError;
 pub use renderer::Renderer;
 pub use view::View;
+
+/// The GPU memory of whatever this many calls of the renderer have not drawn is freed.
+const IDLE_CALLS: u64 = 64;

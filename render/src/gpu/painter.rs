@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::{
+    IDLE_CALLS,
     error::GpuError,
     lights::Lights,
     make,
@@ -37,6 +38,8 @@ pub(super) struct Painter {
     pub uploads: Uploads,
     stages: Stages,
     lights: Option<Lights>,
+    /// How many calls of the renderer have begun since one drew shadow maps.
+    calls_without_shadows: u64,
     view_uniform: wgpu::Buffer,
     view_group: wgpu::BindGroup,
     instances: Stream<Instance>,
@@ -60,6 +63,7 @@ impl Painter {
             uploads: Uploads::new(device, queue, &mut pipelines),
             stages: Stages::default(),
             lights: None,
+            calls_without_shadows: 0,
             view_group: make::bind_group(
                 device,
                 &pipelines.view_layout,
@@ -74,13 +78,31 @@ impl Painter {
         }
     }
 
-    pub fn begin_call(&mut self, assets: &Assets) {
-        self.uploads.drop_stale(assets);
+    /// Frees what is no longer drawn. `call` counts the calls of the renderer.
+    pub fn begin_call(&mut self, assets: &Assets, call: u64) {
+        self.uploads.begin_call(assets, call);
         self.stages.begin_call();
+        self.calls_without_shadows += 1;
+        self.lights.take_if(|lights| lights.has_shadows && self.calls_without_shadows > IDLE_CALLS);
+        if call.is_multiple_of(IDLE_CALLS) {
+            self.instances.trim();
+            self.lines.trim();
+            self.glyphs.trim();
+        }
         self.uploaded_bytes = 0;
     }
 
-    /// Does all that can fail.
+    /// Drops whatever was created on demand and can be created again.
+    pub fn release(&mut self) {
+        self.pipelines.release();
+        self.uploads.release();
+        (self.stages, self.lights) = Default::default();
+        self.instances = Stream::new(&self.device);
+        self.lines = Stream::new(&self.device);
+        self.glyphs = Stream::new(&self.device);
+    }
+
+    /// Checks a view against the device's limits, and uploads its assets.
     pub fn prepare(&mut self, assets: &Assets, view: &View<'_>) -> Result<Prepared, GpuError> {
         if let Some(target) = view.target {
             if !assets.get(target)?.is_target() {
@@ -95,6 +117,7 @@ impl Painter {
         match view.models {
             Models::List(list) => list.draws().iter().try_for_each(need)?,
             Models::Stage(stage) => {
+                self.pipelines.need_stage_layouts()?;
                 stage
                     .contents
                     .passes
@@ -104,13 +127,9 @@ impl Painter {
                 Stages::check(&self.device, stage)?;
             }
         }
-        let atlas = view
-            .text
-            .and_then(Glyphs::atlas)
-            .map(|atlas| Material::new(Color::WHITE).with_texture(atlas));
-        atlas
-            .map(|it| Ok(self.uploads.upload_material(assets, &it, Shading::Simple)?.group))
-            .transpose()
+        let Some(atlas) = view.text.and_then(Glyphs::atlas) else { return Ok(None) };
+        let material = Material::new(Color::WHITE).with_texture(atlas);
+        Ok(Some(self.uploads.upload_material(assets, &material, Shading::Simple)?.group))
     }
 
     /// Uploads a stage, and draws its shadow maps.
@@ -123,9 +142,13 @@ impl Painter {
         let lights =
             self.lights.get_or_insert_with(|| Lights::new(device, &self.pipelines, has_shadows));
         lights.update(queue, stage, view.camera.eye());
+        if !has_shadows {
+            return;
+        }
 
+        self.calls_without_shadows = 0;
         let copy = self.stages.get(stage);
-        for (cascade, number) in lights.cascades.iter().zip(1..).filter(|_| has_shadows) {
+        for (cascade, number) in lights.cascades.iter().zip(1..) {
             let mut pass = make::depth_pass(encoder, &cascade.map, wgpu::LoadOp::Clear(0.0));
             pass.set_bind_group(0, &cascade.group, &[]);
             pass.set_bind_group(2, &copy.group, &[]);
@@ -217,7 +240,7 @@ impl Drawer<'_, '_> {
             }
             let look =
                 if source == Source::Casters { material.look.of_caster() } else { material.look };
-            let extras = mesh.extras.as_ref().filter(|_| look.maps != 0);
+            let extras = if look.maps == 0 { None } else { mesh.extras.as_ref() };
             // wgpu drops a pipeline or bind group that is already set.
             pass.set_bind_group(1, &material.group, &[]);
             pass.set_vertex_buffer(0, mesh.vertices.slice(..));

@@ -1,14 +1,15 @@
 //! Pipelines, each built when first needed, and the layouts of what the shaders read.
 
-use std::sync::OnceLock;
-
 use ahash::HashMap;
 use wgpu::{
     BindingType, BlendComponent, BlendFactor, BlendState, BufferBindingType, ShaderStages,
     TextureFormat, VertexAttribute, VertexStepMode, vertex_attr_array,
 };
 
-use super::make::{self, Recipe};
+use super::{
+    error::GpuError,
+    make::{self, Recipe},
+};
 use crate::{
     draw_list::Instance,
     lighting::Shading,
@@ -129,7 +130,7 @@ pub(super) struct Pipelines {
     pub material_layout: wgpu::BindGroupLayout,
     pub layer_layout: wgpu::BindGroupLayout,
     /// Made on first use, since a device that draws only lists need not have storage buffers.
-    stage_layouts: OnceLock<[wgpu::BindGroupLayout; 2]>,
+    stage_layouts: Option<[wgpu::BindGroupLayout; 2]>,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,
     built: HashMap<Pipeline, wgpu::RenderPipeline>,
@@ -161,16 +162,30 @@ impl Pipelines {
                 [uniform].into_iter().chain(textures.concat()),
             ),
             layer_layout: make::layout(device, ShaderStages::FRAGMENT, [texture]),
-            stage_layouts: OnceLock::new(),
+            stage_layouts: None,
             scene: device.create_shader_module(scene),
             layer: device.create_shader_module(wgpu::include_wgsl!("layer.wgsl")),
             built: HashMap::default(),
         }
     }
 
-    /// Those of a stage's instances, and of its lights.
+    /// Forgets the pipelines, of which a failed frame may have left an invalid one.
+    pub fn release(&mut self) {
+        self.built.clear();
+    }
+
+    /// The layouts of a stage's instances and of its lights, after [`need_stage_layouts`](Self::need_stage_layouts).
     pub fn stage_layouts(&self) -> &[wgpu::BindGroupLayout; 2] {
-        self.stage_layouts.get_or_init(|| {
+        self.stage_layouts.as_ref().expect("the frame has prepared its stages")
+    }
+
+    /// Some OpenGL ES devices have storage buffers in fragment shaders only. A device's limits do not show that,
+    /// and the adapter that would is not at hand, so the test is whether wgpu accepts the layout.
+    pub fn need_stage_layouts(&mut self) -> Result<(), GpuError> {
+        if self.stage_layouts.is_some() {
+            return Ok(());
+        }
+        let layouts = GpuError::catch(&self.device, || {
             let instances =
                 [make::buffer_binding(BufferBindingType::Storage { read_only: true }); 2];
             let maps = BindingType::Texture {
@@ -180,11 +195,16 @@ impl Pipelines {
             };
             let sampler = BindingType::Sampler(wgpu::SamplerBindingType::Comparison);
             let lights = [make::buffer_binding(BufferBindingType::Uniform), maps, sampler];
-            [
+            Ok([
                 make::layout(&self.device, ShaderStages::VERTEX, instances),
                 make::layout(&self.device, ShaderStages::FRAGMENT, lights),
-            ]
-        })
+            ])
+        });
+        self.stage_layouts = Some(layouts.map_err(|error| match error {
+            GpuError::Device(_) => GpuError::NoVertexStorage,
+            other => other,
+        })?);
+        Ok(())
     }
 
     pub fn get(&mut self, pipeline: Pipeline) -> &wgpu::RenderPipeline {

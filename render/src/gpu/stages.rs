@@ -3,14 +3,16 @@
 use ahash::HashMap;
 use wgpu::BufferUsages;
 
-use super::{error::GpuError, make, stream::Stream};
+use super::{
+    IDLE_CALLS,
+    error::GpuError,
+    make,
+    stream::{Stream, is_oversized},
+};
 use crate::{
     batch::{CASCADES, Stage},
     draw_list::Instance,
 };
-
-/// A copy is dropped after this many calls of the renderer that did not draw its stage.
-const LIFE: u64 = 64;
 
 #[derive(Default)]
 pub(super) struct Stages {
@@ -39,7 +41,7 @@ struct Growing {
 impl Stages {
     pub fn begin_call(&mut self) {
         self.calls += 1;
-        self.copies.retain(|_, copy| self.calls - copy.last_call <= LIFE);
+        self.copies.retain(|_, copy| self.calls - copy.last_call <= IDLE_CALLS);
     }
 
     pub fn get(&self, stage: &Stage) -> &GpuStage {
@@ -47,9 +49,7 @@ impl Stages {
     }
 
     pub fn check(device: &wgpu::Device, stage: &Stage) -> Result<(), GpuError> {
-        let (limits, contents) = (device.limits(), &stage.contents);
-        let buffers = limits.max_storage_buffers_per_shader_stage.into();
-        GpuError::check(2, buffers, "storage buffers", || "a stage".into())?;
+        let contents = &stage.contents;
         let bytes = size_of_val(contents.kept().0).max(contents.moving().map(size_of_val).sum());
         GpuError::check(bytes as u64, largest_buffer(device), "bytes in one buffer", || {
             "a stage".into()
@@ -64,7 +64,11 @@ impl Stages {
         stage: &Stage,
     ) -> u64 {
         let bind = |kept: &Growing, moving: &Growing| {
-            make::bind_group(device, layout, [kept, moving].map(|it| it.buffer.as_entire_binding()))
+            make::bind_group(
+                device,
+                layout,
+                [&kept.buffer, &moving.buffer].map(wgpu::Buffer::as_entire_binding),
+            )
         };
         let copy = self.copies.entry(stage.id).or_insert_with(|| {
             let [kept, moving] =
@@ -91,8 +95,7 @@ impl Stages {
         copy.moving.used = 0;
         let fresh = &kept[copy.kept.used as usize / size_of::<Instance>()..];
         let moving: usize = contents.moving().map(size_of_val).sum();
-        if copy.kept.reserve(device, queue, size_of_val(fresh))
-            | copy.moving.reserve(device, queue, moving)
+        if copy.kept.fit(device, queue, size_of_val(fresh)) | copy.moving.fit(device, queue, moving)
         {
             copy.group = bind(&copy.kept, &copy.moving);
         }
@@ -106,6 +109,7 @@ impl Stages {
             .zip(&mut copy.slots)
             .filter(|(pass, _)| pass.changed_at > copy.frame)
         {
+            slots.shrink_for(size_of_val(&*pass.slots) as u64);
             bytes += slots.upload(device, queue, &pass.slots);
         }
         copy.frame = contents.frame;
@@ -126,19 +130,21 @@ impl Growing {
         }
     }
 
-    /// Makes room for more bytes, and returns whether that took a new buffer.
-    fn reserve(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, more: usize) -> bool {
-        let needed = self.used + more as u64;
-        let grows = needed > self.buffer.size();
-        if grows {
-            let larger =
-                Self::new(device, needed.next_power_of_two().min(largest_buffer(device))).buffer;
-            let mut encoder = device.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(&self.buffer, 0, &larger, 0, self.used);
-            queue.submit([encoder.finish()]);
-            self.buffer = larger;
+    /// Grows or shrinks to fit `more` bytes after the used ones, and returns whether that took a new buffer.
+    fn fit(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, more: usize) -> bool {
+        let needed = (self.used + more as u64).max(size_of::<Instance>() as u64);
+        if needed <= self.buffer.size() && !is_oversized(self.buffer.size(), needed) {
+            return false;
         }
-        grows
+        let resized =
+            Self::new(device, needed.next_power_of_two().min(largest_buffer(device))).buffer;
+        if self.used > 0 {
+            let mut encoder = device.create_command_encoder(&Default::default());
+            encoder.copy_buffer_to_buffer(&self.buffer, 0, &resized, 0, self.used);
+            queue.submit([encoder.finish()]);
+        }
+        self.buffer = resized;
+        true
     }
 
     fn append(&mut self, queue: &wgpu::Queue, instances: &[Instance]) {

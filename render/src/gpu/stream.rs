@@ -9,20 +9,41 @@ use super::make;
 /// Even where the device allows more: drivers find a few of these more easily than one giant.
 const MAX_BYTES: u64 = 64 << 20;
 
+/// Whether buffers of this capacity waste enough memory, when they hold `used` bytes, to be replaced.
+pub(super) fn is_oversized(capacity: u64, used: u64) -> bool {
+    capacity > 8 * used + (64 << 10)
+}
+
 pub(super) struct Stream<T> {
     per_buffer: usize,
     buffers: Vec<wgpu::Buffer>,
+    /// The size in bytes of the largest array since the last [`trim`](Self::trim).
+    peak: u64,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> Stream<T> {
     pub fn new(device: &wgpu::Device) -> Self {
         let per_buffer = device.limits().max_buffer_size.min(MAX_BYTES) as usize / size_of::<T>();
-        Self { per_buffer, buffers: Vec::new(), element: PhantomData }
+        Self { per_buffer, buffers: Vec::new(), peak: 0, element: PhantomData }
+    }
+
+    /// Frees the buffers, and with them the array, if they are far larger than any array since the last trim.
+    pub fn trim(&mut self) {
+        let peak = std::mem::take(&mut self.peak);
+        self.shrink_for(peak);
+    }
+
+    /// Frees the buffers, and with them the array, if they are far larger than this many bytes.
+    pub fn shrink_for(&mut self, bytes: u64) {
+        if is_oversized(self.buffers.iter().map(wgpu::Buffer::size).sum(), bytes) {
+            self.buffers.clear();
+        }
     }
 
     /// Replaces the array, as of the queue's next submission, and returns its size in bytes.
     pub fn upload(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, array: &[T]) -> usize {
+        self.peak = self.peak.max(size_of_val(array) as u64);
         for (i, part) in array.chunks(self.per_buffer).enumerate() {
             if self.buffers.get(i).is_none_or(|buffer| buffer.size() < size_of_val(part) as u64) {
                 let size = part.len().next_power_of_two().min(self.per_buffer) * size_of::<T>();

@@ -21,6 +21,7 @@ pub(super) enum Encoding {
 pub(super) struct GpuTexture {
     pub view: wgpu::TextureView,
     pub sampler: wgpu::Sampler,
+    pub is_target: bool,
 }
 
 pub(super) struct TextureUploader {
@@ -29,7 +30,7 @@ pub(super) struct TextureUploader {
     /// By encoding.
     mipmappers: [wgpu::RenderPipeline; 2],
     /// Devices allow only a few thousand samplers, so textures share them.
-    samplers: HashMap<(Filter, [Wrap; 2]), wgpu::Sampler>,
+    samplers: HashMap<([Filter; 3], [Wrap; 2]), wgpu::Sampler>,
 }
 
 const FORMATS: [TextureFormat; 2] = [COLOR_FORMAT, TextureFormat::Rgba8Unorm];
@@ -45,11 +46,17 @@ impl TextureUploader {
         }
     }
 
+    /// Forgets the samplers, of which a failed frame may have left an invalid one.
+    pub fn release(&mut self) {
+        self.samplers.clear();
+    }
+
     pub fn upload(&mut self, texture: &Texture, encoding: Encoding) -> GpuTexture {
         let mut descriptor =
             make::texture(texture.size(), TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST);
         descriptor.format = FORMATS[encoding as usize];
-        if !texture.is_target() {
+        let (_, mipmaps) = texture.minification();
+        if mipmaps.is_some() && !texture.is_target() {
             descriptor.mip_level_count = descriptor.size.max_mips(descriptor.dimension);
         }
         let copy = self.device.create_texture(&descriptor);
@@ -68,7 +75,11 @@ impl TextureUploader {
         if copy.mip_level_count() > 1 {
             self.fill_mipmaps(&copy, &self.mipmappers[encoding as usize]);
         }
-        GpuTexture { view: copy.create_view(&Default::default()), sampler: self.sampler(texture) }
+        GpuTexture {
+            view: copy.create_view(&Default::default()),
+            sampler: self.sampler(texture),
+            is_target: texture.is_target(),
+        }
     }
 
     fn fill_mipmaps(&self, texture: &wgpu::Texture, mipmapper: &wgpu::RenderPipeline) {
@@ -102,18 +113,25 @@ impl TextureUploader {
             Wrap::Mirror => wgpu::AddressMode::MirrorRepeat,
             Wrap::Clamp => wgpu::AddressMode::ClampToEdge,
         });
+        let mode = |filter| match filter {
+            Filter::Linear => wgpu::FilterMode::Linear,
+            Filter::Nearest => wgpu::FilterMode::Nearest,
+        };
+        let (min_filter, mipmaps) = texture.minification();
+        // A texture without mipmaps is uploaded with one level, so either filter would do for it.
+        let mipmap_filter = mipmaps.unwrap_or(Filter::Nearest);
         let descriptor = wgpu::SamplerDescriptor {
             address_mode_u,
             address_mode_v,
-            mag_filter: match texture.filter() {
-                Filter::Linear => wgpu::FilterMode::Linear,
-                Filter::Nearest => wgpu::FilterMode::Nearest,
+            mag_filter: mode(texture.filter()),
+            min_filter: mode(min_filter),
+            mipmap_filter: match mipmap_filter {
+                Filter::Linear => wgpu::MipmapFilterMode::Linear,
+                Filter::Nearest => wgpu::MipmapFilterMode::Nearest,
             },
-            min_filter: wgpu::FilterMode::Linear,
-            mipmap_filter: wgpu::MipmapFilterMode::Linear,
             ..Default::default()
         };
-        let key = (texture.filter(), texture.wrap());
+        let key = ([texture.filter(), min_filter, mipmap_filter], texture.wrap());
         self.samplers.entry(key).or_insert_with(|| self.device.create_sampler(&descriptor)).clone()
     }
 }

@@ -85,7 +85,7 @@ impl LampUniform {
     pub fn nearest(lights: &[PlacedLight], eye: Vec3) -> Vec<Self> {
         let mut lights = Vec::from_iter(lights);
         if lights.len() > MOST_LAMPS {
-            let gap = |it: &PlacedLight| it.position.distance(eye) - it.light.range;
+            let gap = |lamp: &PlacedLight| lamp.position.distance(eye) - lamp.light.range;
             lights.sort_by(|a, b| gap(a).total_cmp(&gap(b)));
         }
         let lamp = |&PlacedLight { light, position, direction }: &PlacedLight| {
@@ -151,7 +151,7 @@ impl MaterialUniform {
         let Material { maps, metallic, roughness, transmission, .. } = material;
         let strength = if shading == Shading::Physical { material.emissive_strength } else { 1.0 };
         let [color, emissive, tint] = [material.color, material.emissive, maps.emissive_tint]
-            .map(|it| Vec4::from(it.to_linear()));
+            .map(|color| Vec4::from(color.to_linear()));
         Self {
             colors: [color, emissive * strength, tint * strength],
             cutoff: if let AlphaMode::Mask(cutoff) = material.alpha_mode { cutoff } else { 0.0 },

@@ -1,15 +1,11 @@
-//! The device's copies of assets. One is made when a frame first needs it, and is dropped once the
-//! stamp of its asset has changed or gone.
+//! The GPU's copies of assets. Each is made when a frame first needs it.
 
 use std::borrow::Cow;
 
-use ahash::HashMap;
-use wgpu::{
-    BindingResource, BufferUsages,
-    util::{BufferInitDescriptor, DeviceExt},
-};
+use wgpu::{BindingResource, BufferUsages};
 
 use super::{
+    copies::Copies,
     error::GpuError,
     make,
     pipelines::{Look, Pipelines, Topology},
@@ -17,11 +13,7 @@ use super::{
     uniforms::MaterialUniform,
 };
 use crate::{
-    assets::{Asset, Assets},
-    handle::Handle,
-    lighting::Shading,
-    material::Material,
-    mesh::Mesh,
+    assets::Assets, handle::Handle, lighting::Shading, material::Material, mesh::Mesh,
     texture::Texture,
 };
 
@@ -39,16 +31,19 @@ pub(super) struct GpuMaterial {
     textures: Vec<(Handle<Texture>, Encoding)>,
 }
 
-/// Each copy, by its asset and the form that it is in, with the stamp of the asset that it was made from.
-type Copies<T, Form, C> = HashMap<(Handle<T>, Form), (u64, C)>;
+/// Looking for idle copies visits them all, so only one call of the renderer in this many does it.
+const SWEEP_PERIOD: u64 = 16;
 
 pub(super) struct Uploads {
     device: wgpu::Device,
+    queue: wgpu::Queue,
     material_layout: wgpu::BindGroupLayout,
     uploader: TextureUploader,
     /// Fills the slots of the textures that a material lacks. It is never sampled.
     blank: GpuTexture,
+    /// The revision of the assets at the latest call of the renderer, and the number of that call.
     revision: u64,
+    call: u64,
     meshes: Copies<Mesh, (), GpuMesh>,
     materials: Copies<Material, Shading, GpuMaterial>,
     textures: Copies<Texture, Encoding, GpuTexture>,
@@ -59,47 +54,59 @@ impl Uploads {
         let mut uploader = TextureUploader::new(device, queue, pipelines);
         Self {
             device: device.clone(),
+            queue: queue.clone(),
             material_layout: pipelines.material_layout.clone(),
             blank: uploader.upload(&Texture::target(1, 1).expect("a valid size"), Encoding::Srgb),
             uploader,
             revision: 0,
-            meshes: HashMap::default(),
-            materials: HashMap::default(),
-            textures: HashMap::default(),
+            call: 0,
+            meshes: Copies::new(),
+            materials: Copies::new(),
+            textures: Copies::new(),
         }
     }
 
-    pub fn drop_stale(&mut self, assets: &Assets) {
-        fn sweep<T: Asset, Form, C>(copies: &mut Copies<T, Form, C>, assets: &Assets) {
-            copies.retain(|&(handle, _), (stamp, _)| {
-                assets.stamped(handle).is_ok_and(|(now, _)| now == *stamp)
-            });
+    /// Frees the copies that are out of date or no longer drawn.
+    pub fn begin_call(&mut self, assets: &Assets, call: u64) {
+        self.call = call;
+        if self.revision != assets.revision {
+            self.revision = assets.revision;
+            self.meshes.free_stale(assets);
+            self.materials.free_stale(assets);
+            self.textures.free_stale(assets);
+        } else if !call.is_multiple_of(SWEEP_PERIOD) {
+            return;
         }
-        if std::mem::replace(&mut self.revision, assets.revision) != assets.revision {
-            sweep(&mut self.meshes, assets);
-            sweep(&mut self.textures, assets);
-            sweep(&mut self.materials, assets);
-            self.materials.retain(|_, (_, copy)| {
-                copy.textures.iter().all(|it| self.textures.contains_key(it))
-            });
-        }
+        self.meshes.free_if(call, |_, is_idle| is_idle);
+        self.textures.free_if(call, |texture, is_idle| is_idle && !texture.is_target);
+        // A material's bind group would keep its freed textures alive.
+        self.materials.free_if(call, |material, is_idle| {
+            is_idle || material.textures.iter().any(|&key| self.textures.get(key).is_none())
+        });
+    }
+
+    /// Frees every copy but those of target textures, whose pixels exist nowhere else.
+    pub fn release(&mut self) {
+        (self.meshes, self.materials) = (Copies::new(), Copies::new());
+        self.textures.free_if(self.call, |texture, _| !texture.is_target);
+        self.uploader.release();
     }
 
     /// This and the next two give what a `need_` method has uploaded.
     pub fn mesh(&self, handle: Handle<Mesh>) -> &GpuMesh {
-        &self.meshes[&(handle, ())].1
+        self.meshes.get((handle, ())).expect("the frame has uploaded its meshes")
     }
 
     pub fn material(&self, handle: Handle<Material>, shading: Shading) -> &GpuMaterial {
-        &self.materials[&(handle, shading)].1
+        self.materials.get((handle, shading)).expect("the frame has uploaded its materials")
     }
 
     pub fn texture(&self, handle: Handle<Texture>) -> &GpuTexture {
-        &self.textures[&(handle, Encoding::Srgb)].1
+        self.textures.get((handle, Encoding::Srgb)).expect("the frame has uploaded its textures")
     }
 
     pub fn need_mesh(&mut self, assets: &Assets, handle: Handle<Mesh>) -> Result<(), GpuError> {
-        if self.meshes.contains_key(&(handle, ())) {
+        if self.meshes.touch((handle, ()), self.call).is_some() {
             return Ok(());
         }
         let (stamp, mesh) = assets.stamped(handle)?;
@@ -112,10 +119,10 @@ impl Uploads {
                 // wgpu's points are one pixel, so each becomes a square that the shader spreads out.
                 (_, points) => {
                     let squares = (0..points.len() as u32)
-                        .flat_map(|n| [0, 1, 2, 2, 1, 3].map(|it| n.wrapping_mul(4) | it));
+                        .flat_map(|n| [0, 1, 2, 2, 1, 3].map(|corner| n.wrapping_mul(4) | corner));
                     (
                         Topology::Points,
-                        points.iter().flat_map(|&it| [it; 4]).collect(),
+                        points.iter().flat_map(|&point| [point; 4]).collect(),
                         squares.collect(),
                     )
                 }
@@ -131,7 +138,7 @@ impl Uploads {
             index_count: indices.len() as u32,
             topology,
         };
-        self.meshes.insert((handle, ()), (stamp, copy));
+        self.meshes.insert((handle, ()), stamp, copy, self.call);
         Ok(())
     }
 
@@ -141,10 +148,14 @@ impl Uploads {
         handle: Handle<Material>,
         shading: Shading,
     ) -> Result<(), GpuError> {
-        if !self.materials.contains_key(&(handle, shading)) {
+        if let Some(material) = self.materials.touch((handle, shading), self.call) {
+            for &key in &material.textures {
+                self.textures.touch(key, self.call);
+            }
+        } else {
             let (stamp, material) = assets.stamped(handle)?;
             let copy = self.upload_material(assets, material, shading)?;
-            self.materials.insert((handle, shading), (stamp, copy));
+            self.materials.insert((handle, shading), stamp, copy, self.call);
         }
         Ok(())
     }
@@ -157,7 +168,8 @@ impl Uploads {
     ) -> Result<GpuMaterial, GpuError> {
         use Encoding::{Linear, Srgb};
         let look = Look::new(material, shading);
-        let maps = material.maps.all().map(|map| Some(map.filter(|_| look.maps != 0)?.texture));
+        let maps = if look.maps == 0 { [None; 5] } else { material.maps.all() };
+        let maps = maps.map(|map| Some(map?.texture));
         let (mut bound, mut textures) = (Vec::new(), Vec::new());
         for (handle, encoding) in [material.texture]
             .into_iter()
@@ -166,15 +178,15 @@ impl Uploads {
         {
             let key =
                 handle.map(|handle| self.need_texture(assets, handle, encoding)).transpose()?;
-            bound.push(key.map_or(&self.blank, |key| &self.textures[&key].1).clone());
+            bound.push(key.and_then(|key| self.textures.get(key)).unwrap_or(&self.blank).clone());
             textures.extend(key);
         }
         let premultiplied =
-            material.texture.is_some_and(|it| assets.get(it).is_ok_and(Texture::is_target));
+            material.texture.is_some_and(|handle| assets.get(handle).is_ok_and(Texture::is_target));
         let uniform = MaterialUniform::new(material, shading, premultiplied);
         let uniform = self.buffer(bytemuck::bytes_of(&uniform), BufferUsages::UNIFORM);
-        let bound = bound.iter().flat_map(|it| {
-            [BindingResource::TextureView(&it.view), BindingResource::Sampler(&it.sampler)]
+        let bound = bound.iter().flat_map(|GpuTexture { view, sampler, .. }| {
+            [BindingResource::TextureView(view), BindingResource::Sampler(sampler)]
         });
         let group = make::bind_group(
             &self.device,
@@ -194,16 +206,21 @@ impl Uploads {
         let (stamp, texture) = assets.stamped(handle)?;
         // A target has no pixels from which to make a second copy.
         let key = (handle, if texture.is_target() { Encoding::Srgb } else { encoding });
-        if !self.textures.contains_key(&key) {
+        if self.textures.touch(key, self.call).is_none() {
             GpuError::check_sides(&self.device, texture.size(), || {
                 format!("the texture {handle:?}")
             })?;
-            self.textures.insert(key, (stamp, self.uploader.upload(texture, key.1)));
+            // `release` keeps targets, so an invalid one must never enter the cache.
+            let copy = GpuError::catch(&self.device, || Ok(self.uploader.upload(texture, key.1)))?;
+            self.textures.insert(key, stamp, copy, self.call);
         }
         Ok(key)
     }
 
+    /// wgpu's own `create_buffer_init` panics if the device is lost or out of memory.
     fn buffer(&self, contents: &[u8], usage: BufferUsages) -> wgpu::Buffer {
-        self.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage })
+        let buffer = make::buffer(&self.device, contents.len() as u64, usage);
+        self.queue.write_buffer(&buffer, 0, contents);
+        buffer
     }
 }

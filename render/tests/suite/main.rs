@@ -8,7 +8,10 @@ mod crowd;
 mod detail;
 #[cfg(feature = "gpu")]
 mod drawing;
+#[cfg(feature = "gpu")]
+mod failures;
 mod levels;
+mod order;
 mod out_of_view;
 #[cfg(feature = "gpu")]
 mod pictures;
