@@ -4,7 +4,6 @@
 //! its copy of an asset is current, and within one [`Assets`] stamps give an order for draws that
 //! does not depend on which thread interned which name first.
 
-use std::any::Any;
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering},
@@ -12,7 +11,7 @@ use std::sync::{
 
 use ahash::HashMap;
 
-use crate::{detail::Details, handle::Handle, material::Material, mesh::Mesh, texture::Texture};
+use crate::{handle::Handle, material::Material, mesh::Mesh, texture::Texture};
 
 /// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`] or [`Texture`].
 pub trait Asset: sealed::Shelved {}
@@ -85,8 +84,6 @@ pub struct Assets {
     textures: sealed::Shelf<Texture>,
     /// The stamp of the latest insertion or removal.
     pub(crate) revision: u64,
-    /// Whether any mesh has had levels of detail, or a size below which it is dropped.
-    pub(crate) has_details: bool,
 }
 
 impl Assets {
@@ -106,14 +103,12 @@ impl Assets {
 
     pub(crate) fn empty() -> Self {
         let (meshes, materials, textures) = Default::default();
-        Self { meshes, materials, textures, revision: 0, has_details: false }
+        Self { meshes, materials, textures, revision: 0 }
     }
 
     /// Adds an asset, or replaces the one of that kind and name wherever it is used.
     pub fn insert<T: Asset>(&mut self, name: impl Into<Handle<T>>, asset: T) -> Handle<T> {
         let (handle, stamp) = (name.into(), self.revise());
-        let mesh = (&asset as &dyn Any).downcast_ref::<Mesh>();
-        self.has_details |= mesh.is_some_and(|mesh| mesh.details != Details::default());
         T::shelf_mut(self).insert(handle, (stamp, Arc::new(asset)));
         handle
     }
@@ -158,7 +153,6 @@ impl Assets {
         share(&mut self.meshes, &other.meshes, after);
         share(&mut self.materials, &other.materials, after);
         share(&mut self.textures, &other.textures, after);
-        self.has_details |= other.has_details;
         self.revise();
     }
 

@@ -110,14 +110,20 @@ impl Contents {
 
     pub(super) fn list(&self, list: &mut DrawList) {
         let (Pass { draws, slots, .. }, jobs) = (&self.passes[0], &self.jobs[..self.busy]);
-        let instance = |&slot: &u32| match slot.checked_sub(MOVING) {
-            None => self.kept().0[slot as usize],
-            Some(number) => {
-                let job = &jobs[jobs.partition_point(|job| job.first_moving <= number) - 1];
-                job.moving[(number - job.first_moving) as usize]
-            }
+        // Neighbouring slots mostly come from one job, so each thread tries the last job that it found.
+        let instance = |last_job: &mut usize, &slot: &u32| {
+            let Some(number) = slot.checked_sub(MOVING) else {
+                return self.kept().0[slot as usize];
+            };
+            let of_job =
+                |job: &Job| job.moving.get(number.wrapping_sub(job.first_moving) as usize).copied();
+            of_job(&jobs[*last_job]).unwrap_or_else(|| {
+                *last_job = jobs.partition_point(|job| job.first_moving <= number) - 1;
+                of_job(&jobs[*last_job]).expect("each slot has an instance")
+            })
         };
-        slots.par_iter().with_min_len(4096).map(instance).collect_into_vec(&mut list.instances);
+        let instances = slots.par_iter().with_min_len(4096).map_with(0, instance);
+        instances.collect_into_vec(&mut list.instances);
         list.draws.clone_from(draws);
         list.missing.clone_from(&self.missing);
     }

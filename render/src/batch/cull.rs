@@ -170,7 +170,7 @@ impl Job {
                 let words =
                     (seen == Sight::Some).then(|| &self.bits[self.first_words[0][position]..]);
                 let is_found = |row: usize| {
-                    words.is_none_or(|it| it[row / 64].load(Relaxed) >> (row % 64) & 1 != 0)
+                    words.is_none_or(|words| words[row / 64].load(Relaxed) >> (row % 64) & 1 != 0)
                 };
                 lights::gather(
                     (&table, index, placement),

@@ -30,7 +30,10 @@ pub(super) fn gather(
         let (world, range) = (*placement * local, light.range * scales(placement).max_element());
         let position = Vec3::from(world.translation);
         let reach = Aabb::from_center(position, Vec3::splat(range));
-        if range > 0.0 && position.is_finite() && frustum.is_none_or(|it| it.intersects(&reach)) {
+        if range > 0.0
+            && position.is_finite()
+            && frustum.is_none_or(|frustum| frustum.intersects(&reach))
+        {
             let direction = Vec3::from(-world.z_axis).normalize_or(Vec3::NEG_Z);
             lights.push(PlacedLight { light: Light { range, ..*light }, position, direction });
         }

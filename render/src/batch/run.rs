@@ -1,4 +1,4 @@
-//! What culling hands to sorting: runs of rows, with a bit for each row where not all are visible.
+//! The result of a cull: runs of rows, with a bit for each row where not all are visible.
 
 use std::{
     ops::Range,
@@ -232,7 +232,7 @@ impl<'a> Rows<'a> {
 
     /// Visits each row that was found, in order.
     #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(Row, &Model)) {
+    fn for_each(&self, mut visit: impl FnMut(Row, &Model)) {
         let Run { ref rows, seen, casts, .. } = *self.run;
         if (seen, casts) == (Cover::All, Cover::None) {
             let row = |number| Row { number, is_seen: true, casts: false };

@@ -20,13 +20,14 @@ impl Sights<'_> {
     /// Whether it is plain from a space's summary that nothing of it is wanted.
     #[inline]
     pub fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
-        let known = extent(space).zip(self.camera).filter(|_| space.summary().is_confined());
-        known.is_some_and(|(bounds, camera)| {
-            let placed = bounds.transformed(placement);
-            bounds == Aabb::EMPTY
-                || !(may_show(camera, &placed)
-                    || self.casters.is_some_and(|it| may_show(it, &placed)))
-        })
+        let Some((bounds, camera)) = extent(space).zip(self.camera) else { return false };
+        if !space.summary().is_confined() {
+            return false;
+        }
+        let placed = bounds.transformed(placement);
+        bounds == Aabb::EMPTY
+            || !(may_show(camera, &placed)
+                || self.casters.is_some_and(|casters| may_show(casters, &placed)))
     }
 }
 

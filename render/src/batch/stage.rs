@@ -87,7 +87,7 @@ impl Stage {
         lighting: &Lighting,
         spaces: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
     ) -> Staging<'a> {
-        self.find(camera, lighting, spaces, true)
+        self.find(camera, Some(lighting), spaces, true)
     }
 
     /// As [`cull`](Self::cull), but keeps every model, light and caster.
@@ -97,28 +97,31 @@ impl Stage {
         lighting: &Lighting,
         spaces: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
     ) -> Staging<'a> {
-        self.find(camera, lighting, spaces, false)
+        self.find(camera, Some(lighting), spaces, false)
     }
 
-    fn find<'a, 's: 'a>(
+    /// Without a lighting, it looks for no lights or casters.
+    pub(super) fn find<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,
-        lighting: &Lighting,
+        lighting: Option<&Lighting>,
         placed: impl IntoIterator<Item = (&'s mut Space, Affine3A)>,
         culls: bool,
     ) -> Staging<'a> {
         let mut spaces = recycle(std::mem::take(&mut self.spaces));
         spaces.extend(placed.into_iter().map(|(space, placement)| Placed { space, placement }));
         self.frustum.set_camera(&camera.projection(), &camera.placement);
-        (self.lighting, self.cascades) =
-            (*lighting, Cascades::new(camera, lighting, &mut self.casters));
+        if let Some(lighting) = lighting {
+            self.lighting = *lighting;
+            self.cascades = Cascades::new(camera, lighting, &mut self.casters);
+        }
         if !culls {
             self.casters.reset(Eye::default());
         }
         let casters = self.cascades.is_some().then_some(&self.casters);
         self.culler.cull(
             &mut spaces,
-            Sights { camera: culls.then_some(&self.frustum), casters, lights: true },
+            Sights { camera: culls.then_some(&self.frustum), casters, lights: lighting.is_some() },
         );
         Staging { stage: self, spaces, camera: *camera, culls }
     }
@@ -160,17 +163,28 @@ impl Stage {
     }
 }
 
-impl Staging<'_> {
+impl<'a> Staging<'a> {
     /// Replaces what is on the stage with what was found.
     ///
     /// # Panics
     /// If that is 2²⁸ models or more.
     pub fn batch(self, assets: &Assets) {
+        self.stage.contents.kept.get_or_insert_default();
+        self.fill(assets);
+    }
+
+    /// How many models the camera may see.
+    pub(super) fn count(&self) -> usize {
+        self.stage.culler.marks().count()
+    }
+
+    /// Batches what was found. A stage that never sees [`batch`](Self::batch) keeps no instances.
+    pub(super) fn fill(self, assets: &Assets) -> &'a Stage {
         let Stage { contents, cascades, culler, spaces, .. } = self.stage;
         let shadows = cascades.as_ref().map(|cascades| (cascades, self.culls));
-        contents.kept.get_or_insert_default();
         contents.fill(&self.spaces, culler.marks(), assets, &self.camera, shadows);
         *spaces = recycle(self.spaces);
+        self.stage
     }
 }
 

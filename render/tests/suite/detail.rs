@@ -154,6 +154,19 @@ fn still_objects_cost_a_moving_camera_little_and_a_still_one_nothing() {
 }
 
 #[test]
+fn a_stage_forgets_the_spaces_that_have_gone() {
+    let mut spaces = [4, 20_000].map(|count| field(Model::default(), count));
+    let (mut stage, camera) = (Stage::new(), Camera::new(Lens::default(), 1.0));
+    let changed = [2, 2, 1, 1].map(|count| {
+        let placed = spaces[..count].iter_mut().map(|space| (space, Affine3A::IDENTITY));
+        stage.keep_all(&camera, &Lighting::default(), placed).batch(&Assets::new());
+        stage.changed_bytes()
+    });
+    // It drops the large space's instances by starting afresh, which uploads the small one again.
+    assert_eq!(changed, [20_004 * 56, 0, 4 * 56, 0]);
+}
+
+#[test]
 #[ignore = "slow unless optimised"]
 fn so_do_a_million() {
     println!("{:.3} of a plain list's bytes", check_still_objects(1_000_000));
