@@ -87,8 +87,8 @@ pub use crate::entity::Entity;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
-    Added, AnyOf, Bookmark, Changed, Entities, Has, Mut, MutSlice, Or, Query, QueryData,
-    QueryFilter, QueryIter, ReadOnlyData, Ref, TableView, Tick, With, Without, simd,
+    Added, AnyOf, Changed, Entities, Has, Mut, MutSlice, Or, Query, QueryData, QueryFilter,
+    QueryIter, ReadOnlyData, Ref, TableView, Tick, With, Without, simd,
 };
 pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{
@@ -128,7 +128,7 @@ pub mod __private {
     pub use crate::component::remap::{
         BySerde, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
-    pub use crate::query::{Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
+    pub use crate::query::{Extent, Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
     pub use crate::storage::{Parts, Requirement, Summary, Table, prefetch};

@@ -202,8 +202,8 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
                     #inner::present(columns, word)
                 }
                 #[inline(always)]
-                fn raise(columns: Self::Columns<'_>, all: bool) {
-                    #inner::raise(columns, all)
+                fn raise(columns: Self::Columns<'_>, extent: __p::Extent) {
+                    #inner::raise(columns, extent)
                 }
                 #[inline(always)]
                 unsafe fn stamp(columns: Self::Columns<'_>, start: usize, len: usize) {

@@ -32,7 +32,7 @@ use descriptor::{Description, Descriptor};
 /// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
 /// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
-/// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [`Bookmark`](crate::Bookmark). |
+/// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [mark](crate::Space::mark). |
 /// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
 /// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
 /// | `spelling = function` | In a scene file, the function first gets what was [written](crate::Written), to rewrite or check. |

@@ -4,8 +4,6 @@
 //! because a renderer's marks move them on in one run and not in its replay. Only their order matters to a
 //! space, so a tick is hashed as the number of readers that have yet to see it.
 
-use std::ops::Range;
-
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -14,9 +12,6 @@ use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{Letter, Space, Topic};
 use crate::storage::{Table, Ticks};
-
-/// How many rows are hashed at a time, one column after another.
-pub(super) const BLOCK: usize = 256;
 
 /// A part of a space's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,20 +59,26 @@ impl Space {
     }
 
     pub(super) fn hash_part(&self, part: Part) -> Result<u64, Error> {
+        // A large space keeps the hash of each page of rows, for as long as the page keeps its version.
+        let by_versions =
+            matches!(part, Part::Components | Part::Slots) && self.storage.is_worth_versions();
+        if by_versions {
+            self.storage.issue_versions();
+        }
         match part {
-            Part::Components => self.id().scope(|| self.hash_components()),
+            Part::Components => self.id().scope(|| self.hash_components(by_versions)),
             Part::Resources => self.id().scope(|| self.hash_resources()),
             Part::Outbox => self.hash_outbox(),
             Part::Tables => Ok(self.hash_tables()),
-            Part::Slots => Ok(self.storage.slots().hash()),
+            Part::Slots => Ok(self.storage.slots().hash(by_versions)),
             Part::UnseenChanges => Ok(self.hash_unseen_changes()),
         }
     }
 
-    fn hash_components(&self) -> Result<u64, Error> {
+    fn hash_components(&self, by_versions: bool) -> Result<u64, Error> {
         let (mut sum, scratch) = (0_u64, &mut Canonical::default());
         for (number, table) in self.storage.tables().iter().enumerate() {
-            sum = sum.wrapping_add(mix(hash_values(table, scratch)?, number as u64));
+            sum = sum.wrapping_add(mix(hash_values(table, by_versions, scratch)?, number as u64));
         }
         Ok(sum)
     }
@@ -86,12 +87,12 @@ impl Space {
         let scratch = &mut Canonical::default();
         let mut sum = hash_plain(self.time(), 0);
         for (_, resource) in &self.resources.entries {
-            sum = sum.wrapping_add(hash_values(resource, scratch)?);
+            sum = sum.wrapping_add(hash_values(resource, false, scratch)?);
         }
         for channel in self.channels() {
             if matches!(channel.topic, Topic::Events(_)) {
                 // The factor tells a waiting event from a resource of its type, and keeps an empty channel at 0.
-                let events = hash_values(&channel.log.read().events, scratch)?;
+                let events = hash_values(&channel.log.read().events, false, scratch)?;
                 sum = sum.wrapping_add(events.wrapping_mul(3));
             }
         }
@@ -171,25 +172,26 @@ impl Looks {
 }
 
 /// Whether values of the type are part of the state, and not rebuilt from it.
-fn is_state(ty: ComponentType) -> bool {
+pub(super) fn is_state(ty: ComponentType) -> bool {
     !ty.descriptor().derived
 }
 
 /// A hash of each value of a table together with its row. It is 0 if there is none.
-fn hash_values(table: &Table, scratch: &mut Canonical) -> Result<u64, Error> {
-    let (mut sum, hashes) = (0_u64, &mut [0; BLOCK]);
-    for rows in blocks(table) {
-        table.hash_values(rows, scratch, hashes, |_, first, hashes| {
-            for (row, &hash) in (first as u64..).zip(hashes) {
-                sum = sum.wrapping_add(mix(row, hash));
-            }
+fn hash_values(table: &Table, by_versions: bool, scratch: &mut Canonical) -> Result<u64, Error> {
+    let mut sum = 0_u64;
+    for ty in table.types().filter(|&ty| is_state(ty)) {
+        let of_column = table.sum_of_page_hashes(ty, by_versions, |rows| {
+            let mut sum = 0_u64;
+            table.hash_values(ty, rows, scratch, |first, hashes| {
+                for (row, &hash) in (first as u64..).zip(hashes) {
+                    sum = sum.wrapping_add(mix(row, hash));
+                }
+            })?;
+            Ok(sum)
         })?;
+        sum = sum.wrapping_add(of_column);
     }
     Ok(sum)
-}
-
-pub(super) fn blocks(table: &Table) -> impl Iterator<Item = Range<usize>> {
-    (0..table.len()).step_by(BLOCK).map(|start| start..table.len().min(start + BLOCK))
 }
 
 #[inline]

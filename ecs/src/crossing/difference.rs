@@ -5,13 +5,13 @@
 
 use std::fmt;
 
-use super::checksum::{BLOCK, Part, blocks, hash_plain};
+use super::checksum::{Part, hash_plain, is_state};
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::space::{Space, Time, Topic};
-use crate::storage::Table;
+use crate::storage::{PAGE, Table};
 
 /// Where a value is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,11 +123,20 @@ fn add_facts(
     site: impl Fn(usize) -> Site,
     facts: &mut Vec<Fact>,
 ) -> Result<(), Error> {
-    let (scratch, hashes) = (&mut Canonical::default(), &mut [0; BLOCK]);
-    blocks(table).try_for_each(|rows| {
-        table.hash_values(rows, scratch, hashes, |ty, first, hashes| {
-            let fact = |(row, &hash)| Fact { site: site(row), component: Some(ty.name()), hash };
-            facts.extend((first..).zip(hashes).map(fact));
-        })
-    })
+    let scratch = &mut Canonical::default();
+    for ty in table.types().filter(|&ty| is_state(ty)) {
+        for start in (0..table.len()).step_by(PAGE) {
+            table.hash_values(
+                ty,
+                start..table.len().min(start + PAGE),
+                scratch,
+                |first, hashes| {
+                    let fact =
+                        |(row, &hash)| Fact { site: site(row), component: Some(ty.name()), hash };
+                    facts.extend((first..).zip(hashes).map(fact));
+                },
+            )?;
+        }
+    }
+    Ok(())
 }

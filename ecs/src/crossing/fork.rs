@@ -1,12 +1,14 @@
 //! Copies of a whole space, in memory.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
+use crate::schema::ComponentType;
 use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Space, When};
-use crate::storage::Table;
+use crate::storage::{Name, Parent, Storage, Table};
 
 impl Space {
     /// A copy of the space that goes on exactly as the original would.
@@ -56,13 +58,15 @@ impl Space {
     /// Becomes a copy of one of this space's forks, reusing its own memory. Its name, hooks and
     /// observers stay. If a `Clone` or `Drop` panics, it is left with no entities.
     ///
-    /// Columns of `Copy` types that neither side has written since they parted are not copied.
+    /// Only the pages of 256 rows in which the two may differ are copied, and hooks hear only of the entities in
+    /// those. If the restore resets a derived component or resource, they hear of all, so that they can fill it again.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });
         }
         fork.check_copy()?;
-        self.call_hooks_of_all(When::Removing, Cause::Restore);
+        let hooked = self.rows_for_hooks(fork);
+        self.call_hooks_of_rows(When::Removing, &hooked, Cause::Restore);
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(fork))) {
             // No hook has heard of these entities, and the resources may not be theirs.
             if let Some(extras) = &mut self.extras {
@@ -73,15 +77,71 @@ impl Space {
             self.storage.clear();
             resume_unwind(payload);
         }
-        self.call_hooks_of_all(When::Added, Cause::Restore);
+        self.call_hooks_of_rows(When::Added, &hooked, Cause::Restore);
         self.run_deferred();
         Ok(())
+    }
+
+    /// The rows whose hooks must hear of a restore from `fork`, each stretch with its table's number.
+    fn rows_for_hooks(&self, fork: &Self) -> Vec<(usize, Range<usize>)> {
+        if self.hooks().is_empty() {
+            return Vec::new();
+        }
+        if self.has_state_that_copies_reset() || fork.has_state_that_copies_reset() {
+            let tables = self.storage.tables().len().max(fork.storage.tables().len());
+            return (0..tables).map(|table| (table, 0..usize::MAX)).collect();
+        }
+        self.storage.rows_that_may_differ(&fork.storage, |_| true)
+    }
+
+    fn has_state_that_copies_reset(&self) -> bool {
+        let is_reset = |(ty, list): &(ComponentType, Table)| {
+            ty.descriptor().derived && !ty.descriptor().mirror && list.len() > 0
+        };
+        let tables = self.storage.tables().iter().filter(|table| table.len() > 0);
+        self.resources.entries.iter().any(is_reset)
+            || tables.flat_map(Table::types).any(|ty| ty.descriptor().derived)
+    }
+
+    /// Copies the storage of `source`, and brings the index of names along.
+    fn copy_storage_from(&mut self, source: &Self) {
+        let theirs = source.extras.as_ref().map(|extras| &extras.names);
+        let Some(theirs) = theirs.filter(|names| !names.is_empty()) else {
+            self.extras.iter_mut().for_each(|extras| extras.names.clear());
+            return self.storage.copy_from(&source.storage);
+        };
+        let [name, parent] = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
+        let differing =
+            self.storage.rows_that_may_differ(&source.storage, |ty| ty == name || ty == parent);
+        let named_in = |storage: &Storage, most: usize| {
+            let named = differing.iter().filter(|(table, _)| {
+                storage.tables().get(*table).is_some_and(|table| table.archetype().has(name))
+            });
+            let entities =
+                named.flat_map(|(table, rows)| storage.entities_in(*table, rows.clone()));
+            let entities = Vec::from_iter(entities.take(most + 1));
+            (entities.len() <= most).then_some(entities)
+        };
+        // Looking a name up costs some tens of times as much as copying its entry with all the others.
+        let most = theirs.len() / 32;
+        match named_in(&self.storage, most).zip(named_in(&source.storage, most)) {
+            Some((leaving, arriving)) => {
+                leaving.into_iter().for_each(|entity| self.unindex_name(entity));
+                self.storage.copy_from(&source.storage);
+                arriving.into_iter().for_each(|entity| self.index_name(entity));
+            }
+            None => {
+                self.storage.copy_from(&source.storage);
+                self.extras().names.clone_from(theirs);
+            }
+        }
     }
 
     fn copy_state(&self, id: SpaceId) -> Result<Self, Error> {
         self.check_copy()?;
         let mut copy = Self::with_id(self.name.clone(), id);
         copy.copy_state_from(self);
+        copy.storage.inherit_marks_of(&self.storage);
         if id != self.id() {
             copy.adopt_handles_of(self.id());
         }
@@ -107,14 +167,9 @@ impl Space {
     }
 
     fn copy_state_from(&mut self, source: &Self) {
-        let named = source.extras.as_ref().is_some_and(|extras| !extras.names.is_empty());
-        let same_names = named && self.storage.has_names_of(&source.storage);
-        self.storage.copy_from(&source.storage);
+        self.copy_storage_from(source);
         if let Some(theirs) = &source.extras {
             let mine = self.extras();
-            if !same_names {
-                mine.names.clone_from(&theirs.names);
-            }
             mine.relations.clone_from(&theirs.relations);
             mine.cursors.clone_from(&theirs.cursors);
             mine.subscriptions.clone_from(&theirs.subscriptions);
@@ -134,7 +189,6 @@ impl Space {
                 Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
             }));
         } else if let Some(mine) = &mut self.extras {
-            mine.names.clear();
             mine.cursors.clear();
             mine.relations = Default::default();
             mine.channels.clear();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{CatchUp, Requirement, Since, Storage, Table, Ticks, raise};
+use crate::storage::{CatchUp, Recent, Requirement, Since, Storage, Table, Ticks};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};
@@ -198,11 +198,12 @@ impl DynamicQuery {
                 self.fetched
                     .iter()
                     .for_each(|&(term, id, _)| columns[term] = view.values(id).unwrap_or_default());
-                view.written()
-                    .filter(|_| self.writes)
-                    .inspect(|written| raise(written, space.storage.tick()));
                 let rows = 0..view.len();
-                f(space, Chunk { table, rows, columns: &columns[..self.terms.len()] })?;
+                self.call(
+                    space,
+                    Chunk { table, rows, columns: &columns[..self.terms.len()] },
+                    &mut f,
+                )?;
                 continue;
             }
             let mut visit = |space: &mut Space, rows: Range<usize>| {
@@ -211,7 +212,11 @@ impl DynamicQuery {
                         *column = space.storage.lend(table, ty, rows.clone(), usage.writes());
                     }
                 }
-                f(space, Chunk { table, rows, columns: &columns[..self.terms.len()] })
+                self.call(
+                    space,
+                    Chunk { table, rows, columns: &columns[..self.terms.len()] },
+                    &mut f,
+                )
             };
             let len = space.storage.tables()[table].len();
             if !self.by_row {
@@ -237,10 +242,33 @@ impl DynamicQuery {
             }
         }
         if let Some(reader) = &self.reader {
-            let now = space.mark().0;
+            let now = space.storage.advance_tick(1);
             space.finish_look(reader, &self.watched, now);
         }
         Ok(())
+    }
+
+    /// Calls `f` with a chunk. The columns that it may write are touched both before and after, since `f` may also
+    /// take a snapshot or a checksum between two of its writes.
+    #[inline(always)]
+    fn call<R>(
+        &self,
+        space: &mut Space,
+        chunk: Chunk<'_>,
+        f: impl FnOnce(&mut Space, Chunk<'_>) -> R,
+    ) -> R {
+        let Chunk { table, ref rows, .. } = chunk;
+        let rows = rows.clone();
+        let touch = |storage: &Storage| {
+            if self.writes && storage.may_have_versions() {
+                let written = self.terms.iter().filter(|(_, usage)| usage.writes());
+                written.for_each(|&(ty, _)| storage.touch(table, ty, rows.clone()));
+            }
+        };
+        touch(&space.storage);
+        let result = f(space, chunk);
+        touch(&space.storage);
+        result
     }
 
     /// Makes a system of a function that runs this query. While the schedule runs it in one space, it starts
@@ -311,7 +339,10 @@ impl DynamicQuery {
         }
         for (ty, kind) in self.terms.iter().filter_map(|&(ty, usage)| Some((ty, usage.ticks()?))) {
             let recent = table.recent(ty.id(), ty.is_sparse(), since);
-            let Some(recent) = recent.filter(|recent| recent.may_have_any()) else { return (0, 0) };
+            let may_have_any = |recent: &Recent<'_>| {
+                recent.first_candidate(word * WORD..(word + 1) * WORD).is_some()
+            };
+            let Some(recent) = recent.filter(may_have_any) else { return (0, 0) };
             let is_recent = |&bit: &usize| recent.has(kind, word * WORD + bit, ty.is_sparse());
             rows = Bits(rows).filter(is_recent).fold(0, |rows, bit| rows | 1 << bit);
         }

@@ -4,51 +4,54 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
 
-use crate::entity::SpaceId;
-use crate::storage::{Branch, raise};
+use crate::storage::{Record, raise};
 
-/// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark).
-/// The default is before everything.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tick(pub(crate) u64);
-
-/// How far a mirror has followed a space, from [`Space::bookmark`](crate::Space::bookmark). Unlike a
-/// [`Tick`], it stays good through restores and loads. The default is before everything.
+/// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark). The default is before
+/// everything.
+///
+/// A mark stays good through restores and loads. Across one, changes are known by pages of 256 rows, so the
+/// neighbours of a changed row count as changed too.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
 /// #[derive(Component, Clone, Copy)]
-/// struct Tree;
+/// #[component(tracked)]
+/// struct Height(f32);
 ///
 /// let mut park = Space::new("park");
-/// park.spawn_batch([Tree; 1000]);
-/// park.mark();
-/// let snapshot = park.fork()?;
-/// park.spawn(());
-/// let seen = park.bookmark();
+/// let trees: Vec<_> = park.spawn_batch([Height(1.0); 10_000]).collect();
+/// let snapshot = park.snapshot()?;
+/// park.get_mut::<Height>(trees[0])?.0 = 0.0;
+/// let seen = park.mark();
 ///
 /// park.restore(&snapshot)?;
-/// let trees = park.table(0).unwrap();
-/// assert!(!trees.reshaped_since(park.since(seen, 0)));
+/// let changed = park.view_filtered::<Entity, Changed<Height>>().since(seen);
+/// assert!(changed.get(trees[0]).is_ok() && changed.count() <= 256);
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
-pub struct Bookmark {
-    pub(crate) branch: Branch,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tick {
+    /// The reading of the clock of versions. Unlike the space's own tick, a restore does not take it back.
+    pub(crate) clock: u64,
     pub(crate) tick: u64,
 }
 
-impl Default for Bookmark {
-    fn default() -> Self {
-        Self { branch: SpaceId::NONE, tick: 0 }
-    }
-}
-
-/// The tick that a write is recorded with, and the latest tick of its column.
+/// What it takes to record a write to a row of a tracked column.
 #[derive(Clone, Copy)]
 pub struct Stamp<'s> {
+    /// The latest tick of the column.
     pub(super) latest: &'s AtomicU64,
+    pub(super) record: Option<&'s Record>,
+    pub(super) row: usize,
     pub(super) now: u64,
+}
+
+impl Stamp<'_> {
+    /// The same for the row that is this many further on.
+    #[inline(always)]
+    pub(super) fn offset(self, rows: usize) -> Self {
+        Self { row: self.row + rows, ..self }
+    }
 }
 
 /// Like `&mut T` for a tracked component, but it counts as [`Changed`](crate::Changed) only once
@@ -88,8 +91,12 @@ impl<T> Deref for Mut<'_, T> {
 impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        *self.changed = self.stamp.now;
-        raise(self.stamp.latest, self.stamp.now);
+        let Stamp { latest, record, row, now } = self.stamp;
+        *self.changed = now;
+        raise(latest, now);
+        if let Some(record) = record {
+            record.touch(row, now);
+        }
         self.value
     }
 }
@@ -151,7 +158,7 @@ impl<T> MutSlice<'_, T> {
         Some(Mut {
             value: self.values.get_mut(row)?,
             changed: &mut self.changed[row],
-            stamp: self.stamp,
+            stamp: self.stamp.offset(row),
         })
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::access::{assert_no_aliasing, passes_over_disabled, writes_summarised};
 use super::changes::Tick;
-use super::data::{QueryData, ReadOnlyData, Source, has};
+use super::data::{Extent, QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
 use super::prefetch::prefetch_column;
 use super::simd::Simd;
@@ -19,7 +19,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::Archetype;
 use crate::storage::{
-    Candidates, CatchUp, Location, Requirement, Scan, Since, Storage, Table, prefetch,
+    Candidates, CatchUp, Location, PAGE, Requirement, Scan, Since, Storage, Table, prefetch,
 };
 use crate::util::bits::{Bits, WORD};
 
@@ -34,7 +34,7 @@ pub(crate) struct Scope<'s> {
     pub storage: &'s Storage,
     /// Filters pass what was stamped later than this.
     pub since: u64,
-    /// What filters pass besides, of entities that were disabled then.
+    /// What filters pass besides.
     pub catch_up: CatchUp,
     /// What writes are stamped with.
     pub now: u64,
@@ -113,8 +113,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// `tick`. Outside a system they otherwise pass everything that has the component.
     #[must_use]
     pub fn since(mut self, tick: Tick) -> Self {
-        self.scope.since = tick.0;
-        self.scope.catch_up = self.scope.storage.catch_up_for_mark(tick.0);
+        let since = Since::mark(self.scope.storage, tick.tick, tick.clock);
+        (self.scope.since, self.scope.catch_up) = (since.tick, since.catch_up);
         self
     }
 
@@ -162,8 +162,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     fn columns(&self, table: &'s Table) -> Option<(D::Columns<'s>, F::Rows<'s>)> {
         let Scope { storage, since, catch_up, now, .. } = self.scope;
-        let catch_up = if passes_over_disabled::<D, F>() { catch_up } else { CatchUp::None };
         let since = Since { storage, tick: since, catch_up };
+        let since = if passes_over_disabled::<D, F>() { since } else { since.with_disabled() };
         let source = Source { slots: storage.slots(), table, since, now };
         let found = (D::columns(self.data, source)?, F::rows(self.filter, table, since)?);
         (D::SEES_DISABLED || F::SEES_DISABLED || !table.archetype().disabled).then_some(found)
@@ -230,7 +230,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 unsafe fn take<'s, D: QueryData>(columns: D::Columns<'s>, row: usize) -> D::Item<'s> {
     // SAFETY: the caller's contract.
     unsafe {
-        D::raise(columns, false);
+        D::raise(columns, Extent::Rows(row, 1));
         D::stamp(columns, row, 1);
         D::item(columns, row)
     }
@@ -295,7 +295,13 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
             let ask_index = move |start| Self::ask_index(storage, data, filter, start);
             let table = self.scan.next(storage, needed, ask_index)?;
             if let Some((columns, filter)) = self.query.columns(table) {
-                return Some(Rows { columns, filter, rows: 0..table.len(), table });
+                return Some(Rows {
+                    columns,
+                    filter,
+                    rows: 0..table.len(),
+                    table,
+                    ids: (data, self.query.filter),
+                });
             }
         }
     }
@@ -324,11 +330,12 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     pub(super) fn next_item(&mut self) -> Option<D::Item<'s>> {
         loop {
             while self.left == 0 {
-                // Or the registers would go to the search for a table, and not to the caller's loop.
+                // Calling this path cold makes the optimiser keep the caller's loop in registers, and not the
+                // search for the next table.
                 std::hint::cold_path();
                 let rows = self.current.insert(self.cursor.next()?);
                 if Rows::<D, F>::WHOLE {
-                    D::raise(rows.columns, false);
+                    D::raise(rows.columns, Extent::Any);
                 }
                 self.left = if rows.may_pass() { rows.len() } else { 0 };
             }
@@ -407,6 +414,7 @@ pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
     /// They exist, and nothing else will hand them out.
     rows: Range<usize>,
     table: &'s Table,
+    ids: (D::Ids, F::Ids),
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
@@ -438,9 +446,43 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         Bits(within & D::present(self.columns, word) & F::present(self.filter, word))
     }
 
+    /// The first word from `word` on in which rows may match, with those rows.
     #[inline(always)]
-    fn words(&self) -> Range<usize> {
-        self.rows.start / WORD..self.rows.end.div_ceil(WORD)
+    fn next_word(&self, mut word: usize) -> Option<(usize, Bits)> {
+        while word * WORD < self.rows.end {
+            if F::BY_TICKS && word.is_multiple_of(PAGE / WORD) {
+                word = F::first_candidate(self.filter, word * WORD..self.rows.end)? / WORD;
+            }
+            let present = self.present(word);
+            if present.0 != 0 {
+                return Some((word, present));
+            }
+            word += 1;
+            if word.is_multiple_of(PAGE / WORD) {
+                word = Self::skip_vacant_words(self.table, self.ids, word)?;
+            }
+        }
+        None
+    }
+
+    /// Passes over words in which no row has one of the sparse components that the query needs.
+    #[inline(never)]
+    fn skip_vacant_words(
+        table: &Table,
+        (data, filter): (D::Ids, F::Ids),
+        word: usize,
+    ) -> Option<usize> {
+        let mut next = Some(word);
+        let skip = &mut |requirement| {
+            if let Requirement::With(id) = requirement
+                && let Some(column) = table.sparse_column(id)
+            {
+                next = next.and_then(|word| column.next_occupied(word));
+            }
+        };
+        D::requirements(data, skip);
+        F::requirements(filter, skip);
+        next
     }
 
     /// Returns the next row that matches, and moves past it.
@@ -448,8 +490,12 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     fn next_row(&mut self) -> Option<usize> {
         loop {
             if Self::SPARSE {
+                let first = self.next_word(self.rows.start / WORD);
                 let first =
-                    self.words().find_map(|word| Some(word * WORD + self.present(word).next()?));
+                    first.and_then(|(word, mut present)| Some(word * WORD + present.next()?));
+                self.rows.start = first.unwrap_or(self.rows.end);
+            } else if F::BY_TICKS && self.rows.start.is_multiple_of(PAGE) {
+                let first = F::first_candidate(self.filter, self.rows.clone());
                 self.rows.start = first.unwrap_or(self.rows.end);
             }
             let row = self.rows.next()?;
@@ -481,7 +527,11 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         match (Self::SPARSE, F::BY_TICKS) {
             (false, false) => self.len(),
             (true, false) => {
-                self.words().map(|word| self.present(word).0.count_ones() as usize).sum()
+                let next = |word| self.next_word(word);
+                let words = std::iter::successors(next(self.rows.start / WORD), |&(word, _)| {
+                    next(word + 1)
+                });
+                words.map(|(_, present)| present.0.count_ones() as usize).sum()
             }
             _ if self.may_pass() => std::iter::from_fn(|| self.next_row()).count(),
             _ => 0,
@@ -495,8 +545,10 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     /// As for [`QueryData::stamp`].
     #[inline(always)]
     unsafe fn record(&self, run: &Range<usize>) {
-        D::raise(self.columns, Self::WHOLE);
-        if !Self::WHOLE {
+        if Self::WHOLE {
+            D::raise(self.columns, Extent::All);
+        } else {
+            D::raise(self.columns, Extent::Rows(run.start, run.len()));
             // SAFETY: the caller's contract.
             unsafe { D::stamp(self.columns, run.start, run.len()) };
         }
@@ -545,8 +597,10 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
                     vectorised::<D>(self.columns, run, simd, f);
                 }
             } else {
-                for word in self.words() {
-                    let (first, present) = (word * WORD, self.present(word));
+                let mut next = self.rows.start / WORD;
+                while let Some((word, present)) = self.next_word(next) {
+                    let first = word * WORD;
+                    next = word + 1;
                     if present.0 == u64::MAX && !D::SPARSE && !F::BY_TICKS {
                         self.record(&(first..first + WORD));
                         vectorised::<D>(self.columns, first..first + WORD, simd, f);

@@ -16,7 +16,7 @@ use super::simd::{Simd, Spread};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
-use crate::storage::{Requirement, Since, Slots, SparseColumn, Table, raise};
+use crate::storage::{Record, Requirement, Since, Slots, SparseColumn, Table, raise};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
@@ -105,10 +105,23 @@ pub struct Stamping<'s> {
     /// The first changed tick, unless the type is sparse.
     changed: *mut u64,
     now: u64,
-    /// The latest tick of a tracked column, or else that of the table's untracked ones if it keeps one.
+    /// The latest tick of a tracked column.
     latest: Option<&'s AtomicU64>,
-    /// That of a tracked column that is not sparse.
+    /// The floor of a tracked column that is not sparse.
     floor: Option<&'s AtomicU64>,
+    record: Option<&'s Record>,
+}
+
+/// Which rows of a table a query is about to write.
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "only derived code names it")]
+pub enum Extent {
+    /// This many from this one on, whose ticks are stamped next.
+    Rows(usize, usize),
+    /// Those that an iterator will come to, each of whose ticks is stamped as it does.
+    Any,
+    /// Every row, with no tick of its own. No part of the data is sparse.
+    All,
 }
 
 /// What a [`Query`](crate::Query) can fetch.
@@ -181,11 +194,11 @@ pub trait QueryData: Terms {
         u64::MAX
     }
 
-    /// Raises the latest tick of each column that is fetched as `&mut`, ahead of `stamp`. With `all`, it records
-    /// a change to every row of the table instead; then no part may be sparse.
+    /// Records a change to each column that is fetched as `&mut`: all of it but the ticks of single rows, which
+    /// `stamp` writes.
     #[doc(hidden)]
     #[inline(always)]
-    fn raise(_: Self::Columns<'_>, _all: bool) {}
+    fn raise(_: Self::Columns<'_>, _extent: Extent) {}
 
     /// Records a change to whatever is fetched as `&mut` and tracked, in `len` rows.
     ///
@@ -354,14 +367,15 @@ impl<'a, T: Component> QueryData for &'a mut T {
 
     #[inline(always)]
     fn columns(id: usize, Source { table, now, .. }: Source<'_>) -> Option<Self::Columns<'_>> {
-        let latest = table.written().filter(|_| !T::SPARSE);
-        let mut stamping = Stamping { now, latest, ..Stamping::default() };
-        if T::TRACKED {
+        let values = Values::find(id, table)?;
+        let stamping = if T::TRACKED {
             let ticks = table.ticks_of(id, T::SPARSE)?;
-            let (latest, floor) = (Some(ticks.latest()), ticks.floor());
-            stamping = Stamping { changed: ticks.changed(0, false), now, latest, floor };
-        }
-        Some((Values::find(id, table)?, stamping))
+            let (latest, floor, record) = (Some(ticks.latest()), ticks.floor(), ticks.record());
+            Stamping { changed: ticks.changed(0, false), now, latest, floor, record }
+        } else {
+            Stamping { record: table.untracked_record(id, T::SPARSE), ..Stamping::default() }
+        };
+        Some((values, stamping))
     }
 
     #[inline(always)]
@@ -370,9 +384,18 @@ impl<'a, T: Component> QueryData for &'a mut T {
     }
 
     #[inline(always)]
-    fn raise((_, Stamping { latest, floor, now, .. }): Self::Columns<'_>, all: bool) {
-        latest.inspect(|latest| raise(latest, now));
-        floor.filter(|_| all && T::TRACKED).inspect(|floor| raise(floor, now));
+    fn raise((_, Stamping { latest, floor, record, now, .. }): Self::Columns<'_>, extent: Extent) {
+        if T::TRACKED {
+            latest.inspect(|latest| raise(latest, now));
+            if matches!(extent, Extent::All) {
+                floor.inspect(|floor| raise(floor, now));
+            }
+        }
+        match (record, extent) {
+            (None, _) => {}
+            (Some(record), Extent::Rows(start, len)) => record.touch_rows(start..start + len, now),
+            (Some(record), Extent::Any | Extent::All) => record.touch_everywhere(now),
+        }
     }
 
     #[inline(always)]
@@ -453,7 +476,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
         Some((
             Values::find(id, table)?,
             ticks.changed(0, false),
-            Stamp { latest: ticks.latest(), now },
+            Stamp { latest: ticks.latest(), record: ticks.record(), row: 0, now },
         ))
     }
 
@@ -465,6 +488,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
     #[inline(always)]
     unsafe fn slice<'s>(columns: Self::Columns<'s>, start: usize, len: usize) -> Self::Slice<'s> {
         let (values, changed, stamp) = columns;
+        let stamp = stamp.offset(start);
         // SAFETY: the caller may write these rows, and so their ticks.
         unsafe {
             let values = slice::from_raw_parts_mut(values.at(start), len);
@@ -482,7 +506,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
         // SAFETY: the caller may write this row, and so its tick.
         unsafe {
             let changed = values.changed_tick(changed, row);
-            Mut { value: &mut *values.at(row), changed: &mut *changed, stamp }
+            Mut { value: &mut *values.at(row), changed: &mut *changed, stamp: stamp.offset(row) }
         }
     }
 
@@ -619,8 +643,8 @@ impl<D: QueryData> QueryData for Option<D> {
     }
 
     #[inline(always)]
-    fn raise(columns: Self::Columns<'_>, all: bool) {
-        columns.into_iter().for_each(|columns| D::raise(columns, all));
+    fn raise(columns: Self::Columns<'_>, extent: Extent) {
+        columns.into_iter().for_each(|columns| D::raise(columns, extent));
     }
 
     #[inline(always)]
@@ -712,8 +736,8 @@ macro_rules! tuple_data {
             }
 
             #[inline(always)]
-            fn raise(($($t,)*): Self::Columns<'_>, all: bool) {
-                $($T::raise($t, all);)*
+            fn raise(($($t,)*): Self::Columns<'_>, extent: Extent) {
+                $($T::raise($t, extent);)*
             }
 
             #[inline(always)]

@@ -5,6 +5,7 @@
 //! late enough. Ticks are read last, because another query may be writing those of the other rows.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::access::{Term, Terms, Use};
 use crate::component::Component;
@@ -61,6 +62,13 @@ pub trait QueryFilter: Terms {
     #[inline(always)]
     fn may_pass(_: Self::Rows<'_>) -> bool {
         true
+    }
+
+    /// The first of some rows that the record of changes does not rule out.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn first_candidate(_: Self::Rows<'_>, among: Range<usize>) -> Option<usize> {
+        Some(among.start)
     }
 
     /// A bit for each of the rows from `64 × word` on, set unless its sparse components rule it out.
@@ -193,6 +201,11 @@ macro_rules! recency {
             }
 
             #[inline(always)]
+            fn first_candidate((recent, _): Self::Rows<'_>, among: Range<usize>) -> Option<usize> {
+                recent.first_candidate(among)
+            }
+
+            #[inline(always)]
             fn present((.., column): Self::Rows<'_>, word: usize) -> u64 {
                 With::<T>::present(column, word)
             }
@@ -268,6 +281,12 @@ macro_rules! tuple_filters {
             }
 
             #[inline(always)]
+            fn first_candidate(($($t,)*): Self::Rows<'_>, mut among: Range<usize>) -> Option<usize> {
+                $(among.start = $T::first_candidate($t, among.clone())?;)*
+                Some(among.start)
+            }
+
+            #[inline(always)]
             fn present(($($t,)*): Self::Rows<'_>, word: usize) -> u64 {
                 $($T::present($t, word))&*
             }
@@ -312,6 +331,17 @@ macro_rules! tuple_filters {
             #[inline(always)]
             fn may_pass(($($t,)*): Self::Rows<'_>) -> bool {
                 $($t.is_some())||*
+            }
+
+            #[inline(always)]
+            fn first_candidate(($($t,)*): Self::Rows<'_>, among: Range<usize>) -> Option<usize> {
+                // Each branch is searched only up to the first candidate of the branches before it.
+                let mut first = None;
+                $(
+                    let before = among.start..first.unwrap_or(among.end);
+                    first = $t.and_then(|rows| $T::first_candidate(rows, before)).or(first);
+                )*
+                first
             }
 
             #[inline(always)]

@@ -21,10 +21,10 @@ mod view;
 
 pub(crate) use access::Access;
 pub use access::{Term, Terms};
-pub use changes::{Bookmark, Mut, MutSlice, Ref, Tick};
+pub use changes::{Mut, MutSlice, Ref, Tick};
 pub use cursor::Query;
 pub(crate) use cursor::{Scope, prefetch_columns};
-pub use data::{Entities, QueryData, ReadOnlyData, Reads, Source, Vouched};
+pub use data::{Entities, Extent, QueryData, ReadOnlyData, Reads, Source, Vouched};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub use optional::{AnyOf, Has};

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::access::{Term, Terms};
 use super::changes::Ref;
-use super::data::{QueryData, Source, Values};
+use super::data::{Extent, QueryData, Source, Values};
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::storage::{Recent, Requirement, SparseColumn, Ticks};
@@ -184,8 +184,8 @@ macro_rules! any_of {
             }
 
             #[inline(always)]
-            fn raise(columns: Self::Columns<'_>, all: bool) {
-                <$Options>::raise(columns, all);
+            fn raise(columns: Self::Columns<'_>, extent: Extent) {
+                <$Options>::raise(columns, extent);
             }
 
             #[inline(always)]

@@ -6,7 +6,7 @@ use super::changes::Tick;
 use super::data::Entities;
 use crate::component::Component;
 use crate::schema::ComponentType;
-use crate::storage::{CatchUp, Since, Storage, Table, Ticks};
+use crate::storage::{After, PAGE, Recent, Since, Storage, Table, Ticks};
 
 /// The entities of a space that have the same components, sparse ones aside, from
 /// [`Space::tables`](crate::Space::tables). An index or a renderer can mirror it row for row.
@@ -35,8 +35,7 @@ impl<'s> TableView<'s> {
         Self { storage, table, start: 0, end: table.len() }
     }
 
-    /// Some of the rows, counted from zero again, to share a large table among threads. Whether it
-    /// was reshaped or touched is still answered for the whole table.
+    /// Some of the rows, counted from zero again, to share a large table among threads.
     ///
     /// # Panics
     /// If there are no such rows.
@@ -74,32 +73,91 @@ impl<'s> TableView<'s> {
         Some(&self.table.column()?[self.start..self.end])
     }
 
-    /// Whether rows have come, gone or moved since `tick`, or the position now means another table.
     #[inline]
-    pub fn reshaped_since(&self, tick: Tick) -> bool {
-        self.table.reshaped() > tick.0
+    fn look(&self, mark: Tick) -> Since<'s> {
+        Since::mark(self.storage, mark.tick, mark.clock).with_disabled()
     }
 
-    /// Whether any tracked component that is not sparse was added or written since `tick`.
+    /// Whether nothing that was kept for the table's position at the time of a mark is of use: the position has come
+    /// to mean another table, or a restore or a load has replaced all its rows. The default mark is before every table.
+    #[inline]
+    pub fn replaced_since(&self, mark: Tick) -> bool {
+        mark.tick == 0 || self.table.replaced() > mark.clock
+    }
+
+    /// Whether rows have come, gone or moved anywhere in the table since a mark, or it has been
+    /// [replaced](Self::replaced_since).
+    #[inline]
+    pub fn reshaped_since(&self, mark: Tick) -> bool {
+        self.table.replaced() > mark.clock
+            || match self.look(mark).after() {
+                After::Tick(tick) => self.table.reshaped() > tick,
+                // Rows that have gone lie beyond the table's end.
+                after => self.table.first_reshaped(0..usize::MAX, after).is_some(),
+            }
+    }
+
+    /// Stretches of rows, in ascending order, outside which every row holds the entity that it held at a mark.
+    /// Rows that have gone from the end are not among them.
+    pub fn reshaped_rows(
+        &self,
+        mark: Tick,
+    ) -> impl Iterator<Item = Range<usize>> + Clone + use<'s> {
+        let (Self { table, start, end, .. }, after) = (*self, self.look(mark).after());
+        let is_replaced = self.replaced_since(mark);
+        let page_from = move |row: usize| {
+            let first = if is_replaced {
+                (row..end).next()
+            } else {
+                table.first_reshaped(row..end, after)
+            }?;
+            Some(first..end.min((first / PAGE + 1) * PAGE))
+        };
+        let pages = std::iter::successors(page_from(start), move |last| page_from(last.end));
+        pages.map(move |rows| rows.start - start..rows.end - start)
+    }
+
+    /// Whether any tracked component that is not sparse may have been added or written since a mark.
     #[doc(hidden)]
     #[inline]
-    pub fn written_since(&self, tick: Tick) -> bool {
-        self.table.latest() > tick.0
+    pub fn written_since(&self, mark: Tick) -> bool {
+        match self.look(mark).after() {
+            After::Tick(tick) => self.table.latest() > tick,
+            After::Clock(_) => true,
+        }
     }
 
-    /// For each row, whether its `T` was added or written since `tick`. It is `None`, at the cost
-    /// of one comparison, if the column was not touched or there is none.
+    #[inline]
+    fn recent<T: Component>(&self, mark: Tick) -> Option<Recent<'s>> {
+        const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
+        self.table.recent(ComponentType::of::<T>().id(), T::SPARSE, self.look(mark))
+    }
+
+    /// For each row, whether its `T` was added or written since a mark. It is `None` if a glance shows that
+    /// none was, or there is no such column.
     #[inline]
     pub fn changed_since<T: Component>(
         &self,
-        tick: Tick,
+        mark: Tick,
     ) -> Option<impl ExactSizeIterator<Item = bool> + Clone + use<'s, T>> {
-        const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };
-        let since = Since { storage: self.storage, tick: tick.0, catch_up: CatchUp::None };
-        let recent = self.table.recent(ComponentType::of::<T>().id(), T::SPARSE, since)?;
-        recent.may_have_any().then(|| {
-            (self.start..self.end).map(move |row| recent.has(Ticks::CHANGED, row, T::SPARSE))
-        })
+        let recent = self.recent::<T>(mark)?;
+        recent.first_candidate(self.start..self.end)?;
+        Some((self.start..self.end).map(move |row| recent.has(Ticks::CHANGED, row, T::SPARSE)))
+    }
+
+    /// The rows whose `T` was added or written since a mark, in ascending order. It reads only the pages that
+    /// have such rows.
+    #[inline]
+    pub fn changed_rows<T: Component>(
+        &self,
+        mark: Tick,
+    ) -> impl Iterator<Item = usize> + Clone + use<'s, T> {
+        let (start, end) = (self.start, self.end);
+        let rows = self
+            .recent::<T>(mark)
+            .into_iter()
+            .flat_map(move |recent| recent.changed_rows(start..end));
+        rows.map(move |row| row - start)
     }
 }
 

@@ -108,7 +108,7 @@ impl Feed {
         }
         // A client may have had an earlier feed, none of whose numbers may come again. So the first number is
         // beyond the ticks that such a feed took, and far beyond any number of its that the client has confirmed.
-        let now = space.mark().0;
+        let now = space.mark().tick;
         self.latest = match since {
             0 if self.latest == 0 => now.min(FAR / 4),
             _ if since <= self.latest => self.latest + 1,
@@ -171,7 +171,9 @@ impl Feed {
             (&space.storage, Vec::new(), Table::list(ty), Vec::new());
         for table in storage.tables() {
             rows.clear();
-            table.rows_changed_after(ty, tick, &mut rows);
+            if let Some(ticks) = table.ticks_of(ty.id(), ty.is_sparse()) {
+                ticks.for_each_row_changed_after(tick, |row, _| rows.push(row));
+            }
             let entity = |row: usize| storage.slots().entity(table.indices()[row]);
             if self.interest.is_some() {
                 rows.retain(|&row| self.cares_for(entity(row)));

@@ -13,6 +13,7 @@ impl Space {
     pub fn load_from(&mut self, mut loaded: Space) -> Space {
         self.call_hooks_of_all(When::Removing, Cause::Load);
         swap(&mut self.storage, &mut loaded.storage);
+        self.storage.outdate_marks();
         swap(&mut self.resources, &mut loaded.resources);
         if self.extras.is_some() || loaded.extras.is_some() {
             let (mine, theirs) = (self.extras(), loaded.extras());

@@ -376,7 +376,7 @@ impl Plan {
         let System { conditions, .. } = &self.systems[first].system;
         let is_due = || self.systems[first].system.is_due(space);
         if !conditions.is_empty() && !caught(is_due).map_err(|message| (first, message))? {
-            space.mark();
+            space.storage.advance_tick(1);
             stage.start += 1;
         }
         if stage.is_empty() {

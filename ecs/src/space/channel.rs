@@ -235,6 +235,6 @@ impl Channel {
         self.readers.extend(source.readers.iter().map(copy));
         let (mine, theirs) = (self.log.get_mut(), source.log.read());
         (mine.first, mine.lost) = (theirs.first, theirs.lost);
-        mine.events.copy_from(&theirs.events, 0);
+        mine.events.copy_from(&theirs.events);
     }
 }

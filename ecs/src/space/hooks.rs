@@ -1,6 +1,6 @@
 //! Hooks, and the queue of what they and aimed events leave to do.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::state::{Callbacks, Cause, HookEntry, Space, When};
@@ -159,13 +159,24 @@ impl Space {
 
     /// Calls the hooks for every component of every entity.
     pub(crate) fn call_hooks_of_all(&mut self, when: When, cause: Cause) {
-        if self.hooks().is_empty() {
-            return;
+        if !self.hooks().is_empty() {
+            let all = (0..self.storage.tables().len()).map(|table| (table, 0..usize::MAX));
+            self.call_hooks_of_rows(when, &Vec::from_iter(all), cause);
         }
-        for table in 0..self.storage.tables().len() {
-            let holds = |ty| self.storage.tables()[table].holds(ty);
-            if self.hooks().iter().any(|hook| hook.when == when && holds(hook.ty)) {
-                let entities: Vec<_> = self.storage.entities_of(table).collect();
+    }
+
+    /// Calls the hooks for every component in some stretches of rows, as far as those exist. Each stretch comes with
+    /// its table's number.
+    pub(crate) fn call_hooks_of_rows(
+        &mut self,
+        when: When,
+        rows: &[(usize, Range<usize>)],
+        cause: Cause,
+    ) {
+        for (number, rows) in rows {
+            let Some(table) = self.storage.tables().get(*number) else { continue };
+            if self.hooks().iter().any(|hook| hook.when == when && table.holds(hook.ty)) {
+                let entities = Vec::from_iter(self.storage.entities_in(*number, rows.clone()));
                 self.call_hooks_of(when, &entities, cause);
             }
         }

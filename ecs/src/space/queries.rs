@@ -4,8 +4,8 @@ use super::state::Space;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::query::{Bookmark, Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
-use crate::storage::Summary;
+use crate::query::{Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
+use crate::storage::{Summary, clock};
 
 impl Space {
     /// The entities that have the data `D`.
@@ -44,17 +44,11 @@ impl Space {
         self.query::<&mut T>().fetch_many(entities)
     }
 
-    /// Notes the present moment. All changes so far are before it and all later ones after, for
-    /// [`Query::since`]. After a restore or a load, earlier marks mean nothing.
+    /// Notes the present moment, for [`Query::since`] and for a mirror of the [tables](Self::tables). All changes so
+    /// far are before it, and all later ones after, including those that a restore or a load makes.
     #[inline]
     pub fn mark(&mut self) -> Tick {
-        Tick(self.storage.advance_tick(1))
-    }
-
-    /// Notes the present moment, for a mirror of the tables that is to outlast restores.
-    #[inline]
-    pub fn bookmark(&mut self) -> Bookmark {
-        Bookmark { branch: self.storage.branch(), tick: self.mark().0 }
+        Tick { clock: clock(), tick: self.storage.advance_tick(1) }
     }
 
     #[doc(hidden)]
@@ -69,21 +63,9 @@ impl Space {
         self.storage.summary_mut()
     }
 
-    /// The tick after which the changes to the table at a position are news to a mirror.
-    ///
-    /// It is the default tick, before everything, if the position has come to mean another table or a
-    /// restore or a load has changed its rows or tracked components. The mirror should then compare all
-    /// that it kept for the position, and drop what it kept for positions that are no longer there.
-    #[inline]
-    pub fn since(&self, bookmark: Bookmark, position: usize) -> Tick {
-        let tick = self.storage.news_after(bookmark.branch, bookmark.tick, position);
-        let table = self.storage.tables().get(position);
-        Tick(if table.is_some_and(|table| table.replaced() <= tick) { tick } else { 0 })
-    }
-
     /// The tables, in the order of queries. A table keeps its position while it has rows. One that
     /// stays empty may give it up to a table of other components, which then counts as
-    /// [reshaped](TableView::reshaped_since): see also [`since`](Self::since). Only a restore or a load
+    /// [replaced](TableView::replaced_since). Only a restore or a load
     /// makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {

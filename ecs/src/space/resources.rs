@@ -115,7 +115,7 @@ impl Resources {
         for (ty, theirs) in &source.entries {
             let mine = self.list(*ty);
             if !(ty.descriptor().mirror && mine.len() == theirs.len()) {
-                mine.copy_from(theirs, 0);
+                mine.copy_from(theirs);
             }
         }
     }

@@ -169,7 +169,7 @@ pub enum Cause {
     Transfer,
     /// The space is a new fork or duplicate.
     Fork,
-    /// The space is being restored: all its entities go, then those of the fork come.
+    /// The space is being restored: the entities that may differ go, then those of the fork come.
     Restore,
     /// The space is being loaded: all its entities go, then those of the save come.
     Load,
@@ -319,10 +319,12 @@ impl Space {
         self.resources.get_mut(self.storage.tick())
     }
 
-    /// Whether the space has a tracked resource `T` that was inserted or written after `tick`.
+    /// Whether the space has a tracked resource `T` that was inserted or written after `tick`, or that a restore
+    /// or a load has put in place since.
     pub fn resource_changed_since<T: Component>(&self, tick: Tick) -> bool {
         const { assert!(T::TRACKED, "this needs a resource marked #[component(tracked)]") };
-        self.resources.find(ComponentType::of::<T>()).and_then(Table::first_changed) > Some(tick.0)
+        let changed = self.resources.find(ComponentType::of::<T>()).and_then(Table::first_changed);
+        changed.is_some_and(|changed| changed > tick.tick || tick.clock < self.storage.rewound())
     }
 
     /// Lends out a resource beside the rest of the space, which lacks it meanwhile. `None` if there is no `T`.

@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::disabled::Disabled;
 use super::index::Requirement;
+use super::recent::CatchUp;
 use super::slots::Location;
 use super::store::Storage;
 use super::table::Table;
@@ -74,17 +75,6 @@ impl Absences {
     }
 }
 
-/// Which entities a change filter must compare with an earlier tick than that of its last look.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum CatchUp {
-    #[default]
-    None,
-    /// Those that have come back for the reader at this position of [`Absences::missed`].
-    Reader(u32),
-    /// Those that were away at the mark.
-    Mark,
-}
-
 impl Storage {
     fn absences(&self) -> Option<&Absences> {
         self.extras.as_ref().map(|extras| &extras.absences)
@@ -113,7 +103,7 @@ impl Storage {
     #[cold]
     pub(super) fn seen_up_to(&self, index: u32, since: u64, catch_up: CatchUp) -> u64 {
         let earlier = self.absences().and_then(|absences| match catch_up {
-            CatchUp::None => None,
+            CatchUp::None | CatchUp::Rewound => None,
             CatchUp::Reader(position) => {
                 let entity = self.slots.entity(index).local();
                 absences.missed.get(position as usize)?.back.get(&entity).copied()

@@ -1,5 +1,7 @@
 //! Copying all of a storage, and what goes with the copies of single entities.
 
+use super::pages::Branch;
+use super::record::NewVersion;
 use super::slots::Location;
 use super::store::{Route, Storage};
 use super::table::Table;
@@ -25,55 +27,51 @@ fn check_copy(mut types: impl Iterator<Item = ComponentType>) -> Result<(), Erro
 impl Storage {
     /// Becomes a copy of `source`, but for the space id. A panic leaves the storage empty.
     pub(crate) fn copy_from(&mut self, source: &Self) {
-        let parting = self.parting_from(source);
-        self.branch_from(source, parting);
-        self.copy_slots_from(source, parting);
+        let (by_versions, now) = (source.is_worth_versions(), &mut NewVersion::default());
+        if by_versions {
+            source.issue_versions();
+            self.slots.copy_pages_from(&source.slots, now);
+        } else {
+            self.slots.copy_from(&source.slots);
+        }
         // The index is set aside while it disagrees with the tables. It is put back to reuse its memory.
         let index = self.index.take();
         (self.last_route, self.tick) = (Route::NONE, source.tick);
-        self.copy_extras_from(source);
+        self.copy_extras_from(source, now.get());
         let mut panic = HeldPanic::default();
         let mut whole = false;
         panic.catch(|| {
             self.tables.truncate(source.tables.len());
-            let missing = &source.tables[self.tables.len()..];
-            self.tables.extend(missing.iter().map(|table| Table::new(table.archetype())));
-            self.tables
-                .iter_mut()
-                .zip(source.tables.iter())
-                .for_each(|(mine, theirs)| mine.copy_from(theirs, parting));
+            let missing = source.tables.len() - self.tables.len();
+            self.tables.reserve_exact(missing);
+            for theirs in &source.tables[self.tables.len()..] {
+                self.tables.push_mut(Table::new(theirs.archetype())).replaced = now.get();
+            }
+            for (mine, theirs) in self.tables.iter_mut().zip(source.tables.iter()) {
+                if by_versions {
+                    mine.copy_pages_from(theirs, now);
+                } else {
+                    mine.copy_from(theirs);
+                    mine.replaced = now.get();
+                }
+            }
             whole = true;
         });
         if !whole {
             panic.catch(|| self.clear());
             self.tables.clear();
-            self.forget_history();
         }
         panic.resume();
         self.index = index;
         self.index.clone_from(&source.index);
     }
 
-    fn copy_extras_from(&mut self, source: &Self) {
-        let theirs = source.extras.as_deref();
-        if self.extras.is_some() || theirs.is_some() {
-            let mine = self.extras.get_or_insert_default();
-            mine.aging = theirs.map(|theirs| theirs.aging).unwrap_or_default();
-            mine.has_disabled = theirs.is_some_and(|theirs| theirs.has_disabled);
-            mine.absences.copy_from(theirs.map(|theirs| &theirs.absences));
-        }
-    }
-
-    /// Copies only the slots that are free or lead to other rows than here, if those are few.
-    fn copy_slots_from(&mut self, source: &Self, parting: u64) {
-        let reshaped = source.tables.iter().enumerate().filter(|&(number, theirs)| {
-            self.tables.get(number).is_none_or(|mine| !mine.has_rows_of(theirs, parting))
-        });
-        let rows = reshaped.clone().map(|(_, table)| table.len()).sum();
-        let indices = reshaped.flat_map(|(_, table)| table.indices()).copied();
-        if !self.slots.copy_few_from(&source.slots, rows, indices) {
-            self.slots.copy_from(&source.slots);
-        }
+    fn copy_extras_from(&mut self, source: &Self, now: u64) {
+        let (mine, theirs) = (self.extras.get_or_insert_default(), source.extras.as_deref());
+        (mine.branch, mine.rewound) = (Some(Branch::fresh()), now);
+        mine.aging = theirs.map(|theirs| theirs.aging).unwrap_or_default();
+        mine.has_disabled = theirs.is_some_and(|theirs| theirs.has_disabled);
+        mine.absences.copy_from(theirs.map(|theirs| &theirs.absences));
     }
 
     /// Despawns the living entities of a copy that a panic left half made.

@@ -5,6 +5,7 @@
 //!
 //! - Each living slot names a row that holds its index, and each row has such a slot.
 //! - A row that is counted is whole, and no value is dropped twice.
+//! - Every change to a row, a value or a slot is noted in its `record`, if it has one.
 //! - A table's number changes hands only as `retire` describes, the same way in every run.
 //!
 //! This layer calls no hooks and sends no events. `tree` defines the components of the hierarchy, so
@@ -16,12 +17,14 @@ mod bundle;
 mod children;
 mod copy;
 mod disabled;
-mod history;
 mod index;
 mod list;
 #[cfg(feature = "save")]
 mod load;
 mod memory;
+mod pages;
+mod recent;
+mod record;
 mod restore;
 mod retire;
 mod rows;
@@ -37,25 +40,28 @@ mod ticks;
 mod tree;
 mod whole_tables;
 
-pub(crate) use absence::CatchUp;
 pub use any::AnyComponent;
 pub(crate) use any::{AnyMut, AnyRef};
 pub use bundle::{Bundle, Parts};
 pub use children::Children;
 pub use disabled::Disabled;
-pub(crate) use history::Branch;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
 pub use memory::prefetch;
 pub(crate) use memory::{CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch_all, prefetch_bytes};
+pub(crate) use pages::Branch;
+pub(crate) use recent::CatchUp;
+pub use recent::{Recent, Since};
+pub use record::Record;
+pub(crate) use record::{After, PAGE, clock};
 pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;
 pub use store::Storage;
 pub use table::Table;
 pub use tables::Summary;
+pub use ticks::Ticks;
 pub(crate) use ticks::raise;
-pub use ticks::{Recent, Since, Ticks};
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
 #[cfg(feature = "save")]

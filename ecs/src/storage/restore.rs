@@ -1,132 +1,134 @@
 //! Making one table a copy of another, at a cost that follows what differs.
-//!
-//! `parting` is the first tick at which the two may differ, from `history`, or 0 if nothing is known.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::race::OnceBox;
+
 use super::memory::{HUGE_BLOCK, copy_past_cache};
-use super::sparse::SparseColumn;
+use super::record::NewVersion;
 use super::table::Table;
 use crate::schema::{Column, Lane};
 
 impl Table {
-    /// Whether the two have the same types, and the same entities in the same rows.
-    pub(super) fn has_rows_of(&self, other: &Self, parting: u64) -> bool {
-        self.reshaped.max(other.reshaped) < parting
-            && std::ptr::eq(self.archetype(), other.archetype())
-            && self.len() == other.len()
+    pub(super) fn has_archetype_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self.archetype(), other.archetype())
     }
 
-    /// Whether neither of two tables with the same rows has had a write to a column.
-    pub(super) fn has_values_of(&self, other: &Self, column: &Column, parting: u64) -> bool {
-        let unwritten = |table: &Self| match column.track {
-            Some(track) => table.spans[track].latest.load(Relaxed) < parting,
-            None => table.is_large() && table.written.load(Relaxed) < parting,
-        };
-        !column.ty.descriptor().derived && unwritten(self) && unwritten(other)
-    }
-
-    /// Whether the two are alike in all that a mirror can follow: their rows and tracked components.
-    pub(super) fn looks_like(&self, other: &Self, parting: u64) -> bool {
-        let is_tracked = |column: &&SparseColumn| column.ty().descriptor().tracked;
-        let sparse_within = |one: &Self, other: &Self| {
-            one.sparse_columns().iter().filter(is_tracked).all(|column| {
-                let twin = other.sparse_column(column.ty().id());
-                column.len() == twin.map_or(0, SparseColumn::len)
-                    && column.latest.load(Relaxed) < parting
-            })
-        };
-        let mut tracked = self.archetype().columns.iter().filter(|column| column.track.is_some());
-        self.has_rows_of(other, parting)
-            && tracked.all(|column| self.has_values_of(other, column, parting))
-            && sparse_within(self, other)
-            && sparse_within(other, self)
-    }
-
-    /// Becomes a copy of `source`, in the same memory if it fits. After a panic it must be emptied.
-    pub(crate) fn copy_from(&mut self, source: &Self, parting: u64) {
-        if self.has_rows_of(source, parting) {
-            self.drop_sparse_values(0);
-            self.copy_differences(source, parting);
-        } else {
-            self.truncate(0);
-            if !std::ptr::eq(self.archetype(), source.archetype()) {
-                *self = Self::new(source.archetype());
-            }
-            self.copy_all(source);
+    /// Becomes a copy of `source`, in the same memory if it fits, without regard to versions. After a panic
+    /// it must be emptied.
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.pages = OnceBox::new();
+        self.truncate(0);
+        if !self.has_archetype_of(source) {
+            *self = Self::new(source.archetype());
         }
-        (self.reshaped, self.replaced) = (source.reshaped, source.replaced);
-        *self.written.get_mut() = source.written.load(Relaxed);
+        let len = source.len();
+        if len > 0 {
+            self.reserve(len);
+            // SAFETY: the layouts are the same, there is room, and every lane is written before the
+            // rows are counted.
+            unsafe {
+                source
+                    .archetype()
+                    .columns
+                    .iter()
+                    .for_each(|column| self.copy_rows(source, column, 0..len));
+                self.copy_indices(source, 0..len);
+                self.set_len(len);
+            }
+        }
+        self.copy_spans(source);
+        self.copy_sparse_columns(source, None);
+    }
+
+    /// Becomes a copy of `source`, whose versions have been issued, by copying the pages whose versions differ.
+    /// After a panic it must be emptied.
+    pub(super) fn copy_pages_from(&mut self, source: &Self, now: &mut NewVersion) {
+        if !self.has_archetype_of(source) {
+            self.truncate(0);
+            *self = Self::new(source.archetype());
+            self.replaced = now.get();
+        }
+        let len = source.len();
+        if self.pages.get().is_none_or(|pages| !pages.rows.covers(len)) {
+            self.make_room_in_records(len, 0);
+        }
+        self.issue_versions(now);
+        self.truncate(len);
+        self.reserve(len - self.len());
+        self.keep_ticks_under_floors_of(source);
+
+        // The records are set aside, so that they can be read while the rows are written.
+        let records = std::mem::take(&mut self.pages);
+        let [mine, theirs] =
+            [&records, &source.pages].map(|pages| pages.get().expect("it has versions"));
+        let kept = self.len();
+        // SAFETY: the layouts are the same, and there is room. No row is counted from when the first value is
+        // dropped until every lane is whole again, so a panic only leaks.
+        unsafe {
+            self.set_len(0);
+            for column in &source.archetype().columns {
+                let mut replace = |rows: Range<usize>| {
+                    self.drop_values([column].into_iter(), rows.clone());
+                    self.copy_rows(source, column, rows);
+                };
+                match column.ty.descriptor().changes_only_by_writes() {
+                    true => mine
+                        .of_column(column)
+                        .differences(theirs.of_column(column), kept)
+                        .for_each(replace),
+                    false => replace(0..kept),
+                }
+                self.copy_rows(source, column, kept..len);
+            }
+            mine.rows
+                .differences(&theirs.rows, kept)
+                .for_each(|rows| self.copy_indices(source, rows));
+            self.copy_indices(source, kept..len);
+            self.set_len(len);
+        }
+
+        mine.rows.follow(&theirs.rows, now);
+        for column in &source.archetype().columns {
+            mine.of_column(column).follow(theirs.of_column(column), now);
+            if column.ty.descriptor().derived {
+                // Its values have been reset, which a mirror must hear of.
+                mine.of_column(column).touch_everywhere(0);
+            }
+        }
+        self.pages = records;
+        self.copy_spans(source);
+        self.copy_sparse_columns(source, Some(now));
+    }
+
+    /// Settles each floor that is higher than the source's, if some rows will not be copied and so would lose it.
+    fn keep_ticks_under_floors_of(&mut self, source: &Self) {
+        for track in 0..self.spans.len() {
+            let [mine, theirs] = [&*self, source].map(|table| table.pages.get()?.tracked(track));
+            let (mine, theirs) = mine.zip(theirs).expect("both have versions");
+            if self.floor(track) > source.floor(track)
+                && mine.first_difference(theirs, 0..self.len()) != Some(0..self.len())
+            {
+                self.settle(track);
+            }
+        }
+    }
+
+    fn copy_spans(&mut self, source: &Self) {
+        self.reshaped = source.reshaped;
         for (mine, theirs) in self.spans.iter_mut().zip(&source.spans) {
             *mine.floor.get_mut() = theirs.floor.load(Relaxed);
             *mine.latest.get_mut() = theirs.latest.load(Relaxed);
         }
-        self.sparse.iter_mut().for_each(|sparse| sparse.reset());
-        if let Some(theirs) = source.sparse.as_ref().filter(|_| source.len() > 0) {
-            self.sparse.get_or_insert_default().copy_from(theirs);
-        }
     }
 
-    /// Fills an empty table of the same archetype.
-    fn copy_all(&mut self, source: &Self) {
-        let (archetype, len) = (source.archetype(), source.len());
-        if len == 0 {
-            return;
-        }
-        self.reserve(len);
-        // SAFETY: the layouts are the same, there is room, and every lane is written before the
-        // rows are counted.
-        unsafe {
-            archetype.columns.iter().for_each(|column| self.copy_rows(source, column, 0..len));
-            self.copy_bytes(source, Lane { offset: archetype.index_offset, size: 4 }, 0..len);
-            self.set_len(len);
-        }
-    }
-
-    /// Catches up with a table that has the same rows.
-    fn copy_differences(&mut self, source: &Self, parting: u64) {
-        let (columns, len) = (&source.archetype().columns, source.len());
-        // The rows that are not copied must keep their ticks under the source's floor.
-        for track in 0..self.spans.len() {
-            if (source.floor(track) + 1..parting).contains(&self.floor(track)) {
-                self.settle(track);
-            }
-        }
-        let is_copy = |it: &Column| it.ty.descriptor().bytewise && !it.ty.descriptor().derived;
-        for column in columns.iter().filter(|column| is_copy(column)) {
-            if self.has_values_of(source, column, parting) {
-                continue;
-            }
-            // Unless all rows differ, the ticks tell which.
-            let track = column.track.filter(|&it| self.floor(it).max(source.floor(it)) < parting);
-            let differs = |table: &Self, row: usize| {
-                let is_recent = |table: &Self, track| table.raw_ticks(track)[1][row] >= parting;
-                track.is_none_or(|track| is_recent(table, track) || is_recent(source, track))
-            };
-            let mut next = 0;
-            while let Some(start) = (next..len).find(|&row| differs(self, row)) {
-                next = (start..len).find(|&row| !differs(self, row)).unwrap_or(len);
-                // SAFETY: both tables have these rows, and what is overwritten needs no drop.
-                unsafe { self.copy_rows(source, column, start..next) };
-            }
-        }
-
-        // A user's type that is not `Copy` may have a lock or a cell inside, and so can change with no
-        // write on record. The library's own types have none.
-        let others = columns.iter().filter(|column| !is_copy(column));
-        let is_same =
-            |it: &Column| it.ty.descriptor().managed && self.has_values_of(source, it, parting);
-        if !others.clone().all(is_same) {
-            // SAFETY: the rows are not counted from when these columns are dropped until they have
-            // been written again. The columns that a panic would leave behind need no drop.
-            unsafe {
-                self.set_len(0);
-                self.drop_values(others.clone(), 0..len);
-                others.for_each(|column| self.copy_rows(source, column, 0..len));
-                self.set_len(len);
-            }
+    /// `now` is given if both tables have versions to go by.
+    fn copy_sparse_columns(&mut self, source: &Self, now: Option<&mut NewVersion>) {
+        let theirs = source.sparse_columns();
+        if self.sparse.is_some() || theirs.iter().any(|column| column.len() > 0) {
+            self.sparse.get_or_insert_default().copy_from(source.sparse.as_deref(), now);
         }
     }
 
@@ -136,6 +138,9 @@ impl Table {
     /// The column is of both tables. The source has the rows, and this table has room for them and no
     /// values there that need a drop.
     unsafe fn copy_rows(&mut self, source: &Self, column: &Column, rows: Range<usize>) {
+        if rows.is_empty() {
+            return;
+        }
         let Column { ty, lane, track, .. } = *column;
         // SAFETY: the caller's contract. Only `Copy` values and ticks are copied by their bytes.
         unsafe {
@@ -155,6 +160,14 @@ impl Table {
                 }
             }
         }
+    }
+
+    /// # Safety
+    /// The tables have one archetype. The source has the rows, and this table has room for them.
+    unsafe fn copy_indices(&mut self, source: &Self, rows: Range<usize>) {
+        let lane = Lane { offset: self.archetype().index_offset, size: 4 };
+        // SAFETY: the caller's contract, and an index is a plain number.
+        unsafe { self.copy_bytes(source, lane, rows) };
     }
 
     /// # Safety

@@ -6,6 +6,7 @@
 //! has been through, and it forks and saves. When an empty table frees its memory is not state.
 
 use super::index::TableIndex;
+use super::record::NewVersion;
 use super::slots::Slots;
 use super::store::{Route, Storage};
 use super::table::Table;
@@ -56,7 +57,10 @@ impl Storage {
         if archetype.disabled {
             self.extras.get_or_insert_default().has_disabled = true;
         }
-        Table::new(archetype)
+        let mut table = Table::new(archetype);
+        // A restore may have taken away the table that had this number.
+        table.replaced = self.rewound();
+        table
     }
 
     /// Finds or makes the table of an archetype, for rows that are about to be added.
@@ -83,7 +87,8 @@ impl Storage {
                     index.remove(number, &old);
                     index.insert(number, &self.tables);
                 }
-                (self.tables[number].replaced, self.last_route) = (self.tick, Route::NONE);
+                self.tables[number].replaced = NewVersion::default().get();
+                self.last_route = Route::NONE;
                 number
             }
             None => self.push_table(archetype).expect("a space has at most 65,535 tables in use"),

@@ -33,8 +33,11 @@ impl Storage {
         let table = &mut self.tables[to];
         // SAFETY: the row exists, and what the entity had is initialised in it.
         let replaced = unsafe { bundle.put(B::columns(table), table, row, had, self.tick) };
-        if B::DENSE && to == at.table {
-            table.mark_written(self.tick);
+        // A row that has moved counts as written in every column.
+        if B::DENSE && to == at.table && table.pages.get().is_some() {
+            B::each_type(&mut |ty| {
+                _ = table.untracked_record(ty.id(), false).inspect(|record| record.touch(row, 0))
+            });
         }
         if B::TRACKED {
             B::each_type(&mut |ty| match table.track(ty.id()) {
@@ -100,6 +103,8 @@ impl Storage {
         ty: ComponentType,
         change: impl FnOnce(AnyMut<'_>) -> Result<(), E>,
     ) -> Option<Result<(), E>> {
+        // A change that fails or panics may still have left its traces.
+        self.touch(at.table, ty, at.row..at.row + 1);
         let table = self.tables.get_mut(at.table)?;
         // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
         let changed = change(unsafe { AnyMut::new(ty, table.value(ty, ty.is_sparse(), at.row)?) });
@@ -107,7 +112,7 @@ impl Storage {
     }
 
     /// Lends out a component together with the slots, which tell the living from the dead among its handles.
-    /// It records no change.
+    /// It writes no tick.
     #[inline]
     pub(crate) fn inspect_handles<R>(
         &mut self,
@@ -115,6 +120,7 @@ impl Storage {
         ty: ComponentType,
         inspect: impl FnOnce(AnyMut<'_>, &Slots) -> R,
     ) -> Option<R> {
+        self.touch(at.table, ty, at.row..at.row + 1);
         let value = self.tables.get_mut(at.table)?.value(ty, ty.is_sparse(), at.row)?;
         // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
         let value = unsafe { AnyMut::new(ty, value) };
@@ -217,11 +223,11 @@ impl Storage {
     fn drop_row(&mut self, at: Location) {
         let table = &mut self.tables[at.table];
         let last = table.len() - 1;
+        table.note_gap(at.row, self.tick);
         if at.row != last {
             table.swap(at.row, last);
             self.slots.relocate(table.indices()[at.row], at);
         }
-        table.reshaped = self.tick;
         if last == 0 {
             self.note_emptied(at.table);
         }
@@ -300,7 +306,7 @@ impl Storage {
             let index = *source.index_lane().add(at.row);
             target.index_lane().add(row).write(index);
             target.set_len(row + 1);
-            target.reshaped = self.tick;
+            target.note_arrivals(row..row + 1, self.tick);
             self.slots.relocate(index, Location { table: to, row });
             if source.sparse.is_some() {
                 self.move_sparse_values(at, Location { table: to, row });
@@ -331,7 +337,7 @@ impl Storage {
     #[inline(always)]
     unsafe fn close_gap(&mut self, at: Location) {
         let table = &mut self.tables[at.table];
-        table.reshaped = self.tick;
+        table.note_gap(at.row, self.tick);
         // SAFETY: the caller's contract.
         if let Some(moved) = unsafe { table.fill_hole(at.row) } {
             self.slots.relocate(moved, at);

@@ -3,7 +3,14 @@
 //! A slot is alive, free or used up. Free slots form a stack threaded through their `row`. A slot
 //! whose generation runs out is never used again, so that no old handle comes back to life.
 
+use std::convert::Infallible;
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::memory::{advise_huge_pages, prefetch};
+use super::record::{NewVersion, PAGE, Record, sum_of_page_hashes};
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::util::trail::Trail;
@@ -29,6 +36,7 @@ pub struct Slots {
     pub(super) slots: Vec<Slot>,
     pub(super) first_free: u32,
     pub(super) alive: u32,
+    record: OnceBox<Record>,
 }
 
 /// Walks ahead through the handles that [`Slots::issue`] will give, while the slots stay as they are.
@@ -46,7 +54,7 @@ impl Slots {
     pub(super) const END: u32 = u32::MAX;
 
     pub(super) fn new(space: SpaceId) -> Self {
-        Self { space, slots: Vec::new(), first_free: Self::END, alive: 0 }
+        Self { space, slots: Vec::new(), first_free: Self::END, alive: 0, record: OnceBox::new() }
     }
 
     #[inline(always)]
@@ -125,6 +133,7 @@ impl Slots {
                 (self.slots.len() as u32 - 1, 1)
             }
         };
+        self.touch_one(index);
         Entity { index, generation, space: self.space }
     }
 
@@ -143,6 +152,7 @@ impl Slots {
         self.slots.extend((row..row + count as u32).map(|row| Slot { row, table, generation: 1 }));
         fresh.iter_mut().enumerate().for_each(|(i, index)| *index = start + i as u32);
         self.alive += count as u32;
+        self.touch(start as usize..self.slots.len());
     }
 
     pub(super) fn reserve(&mut self, count: usize) {
@@ -172,6 +182,7 @@ impl Slots {
     pub(super) fn relocate(&mut self, index: u32, at: Location) {
         let slot = &mut self.slots[index as usize];
         (slot.table, slot.row) = (at.table as u16, at.row as u32);
+        self.touch_one(index);
     }
 
     /// Points the slots of these indices at consecutive rows.
@@ -180,6 +191,9 @@ impl Slots {
         for (row, &index) in (first.row as u32..).zip(indices) {
             let slot = &mut slots[index as usize];
             (slot.table, slot.row) = (first.table as u16, row);
+        }
+        if let Some(record) = self.record.get() {
+            indices.iter().for_each(|&index| record.touch(index as usize, 0));
         }
     }
 
@@ -193,6 +207,7 @@ impl Slots {
         };
         *slot = Slot { row, table: Self::NO_TABLE, generation };
         self.alive -= 1;
+        self.touch_one(index);
     }
 
     pub(super) fn release_all(&mut self) {
@@ -204,46 +219,87 @@ impl Slots {
         }
     }
 
+    /// Records a change to some slots.
+    #[inline(always)]
+    fn touch(&mut self, indices: Range<usize>) {
+        match self.record.get() {
+            None => {}
+            Some(record) if record.covers(indices.end) => record.touch_rows(indices, 0),
+            Some(_) => self.make_room_in_record(indices.end).touch_rows(indices, 0),
+        }
+    }
+
+    #[inline(always)]
+    fn touch_one(&mut self, index: u32) {
+        self.touch(index as usize..index as usize + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_record(&self) -> bool {
+        self.record.get().is_some()
+    }
+
+    #[cold]
+    fn make_room_in_record(&mut self, slots: usize) -> &Record {
+        let record = self.record.get().expect("only a record that exists is enlarged").grown(slots);
+        self.record = OnceBox::with_value(Box::new(record));
+        self.record.get().expect("it was just made")
+    }
+
+    /// Gives the slots their record, and each dirty page a new version.
+    pub(super) fn issue_versions(&self, version: &mut NewVersion) -> &Record {
+        let record = self.record.get_or_init(|| {
+            let record = Record::new(self.slots.len());
+            record.touch_rows(0..self.slots.len(), 0);
+            Box::new(record)
+        });
+        record.issue_versions(self.slots.len(), version);
+        record
+    }
+
     pub(super) fn copy_from(&mut self, source: &Self) {
+        self.record = OnceBox::new();
         self.slots.clear();
         self.reserve(source.slots.len());
         self.slots.extend_from_slice(&source.slots);
         (self.first_free, self.alive) = (source.first_free, source.alive);
     }
 
-    /// Becomes a copy of `source`, whose living slots are the same as here but for the `count` at
-    /// `indices`. Returns false, half way, if copying all slots is quicker or some are used up.
-    pub(super) fn copy_few_from(
-        &mut self,
-        source: &Self,
-        count: usize,
-        indices: impl Iterator<Item = u32>,
-    ) -> bool {
-        let vacant = source.slots.len() - source.alive as usize;
-        if 8 * (count + vacant) >= source.slots.len() {
-            return false;
+    /// Becomes a copy of `source`, whose versions have been issued, by copying the pages whose versions differ.
+    pub(super) fn copy_pages_from(&mut self, source: &Self, now: &mut NewVersion) {
+        let len = source.slots.len();
+        if !self.issue_versions(now).covers(len) {
+            self.make_room_in_record(len);
         }
-        self.slots.resize(source.slots.len(), source.slots[0]);
-        let mut copy = |index: u32| self.slots[index as usize] = source.slots[index as usize];
-        indices.for_each(&mut copy);
-        let listed = |index: u32| Some(index).filter(|&index| index != Self::END);
-        let next = |&index: &u32| listed(source.slots[index as usize].row);
-        let free = std::iter::successors(listed(source.first_free), next).map(copy).count();
+        self.slots.truncate(len);
+        let kept = self.slots.len();
+        self.reserve(len - kept);
+        self.slots.extend_from_slice(&source.slots[kept..]);
+        let [mine, theirs] =
+            [&self.record, &source.record].map(|record| record.get().expect("it has versions"));
+        for indices in mine.differences(theirs, kept) {
+            self.slots[indices.clone()].copy_from_slice(&source.slots[indices]);
+        }
+        mine.follow(theirs, now);
         (self.first_free, self.alive) = (source.first_free, source.alive);
-        free == vacant
     }
 
-    /// A hash of where each living entity is, and of the handles that will be issued next.
-    pub(crate) fn hash(&self) -> u64 {
-        let mut bytes = [[0; 8]; 256];
-        self.slots.chunks(bytes.len()).fold(self.first_free.into(), |hash, slots| {
-            for (bytes, slot) in bytes.iter_mut().zip(slots) {
+    /// A hash of where each living entity is, and of the handles that will be issued next. With `by_versions`,
+    /// which must have been issued, it reads only the pages that have changed since they were last hashed.
+    pub(crate) fn hash(&self, by_versions: bool) -> u64 {
+        let mut bytes = [[0; 8]; PAGE];
+        let hash_page = |indices: Range<usize>| {
+            for (bytes, slot) in bytes.iter_mut().zip(&self.slots[indices.clone()]) {
                 let [row, table, generation] =
                     [slot.row, slot.table.into(), slot.generation.into()].map(u64::from);
                 *bytes = (row | table << 32 | generation << 48).to_le_bytes();
             }
-            xxhash_rust::xxh3::xxh3_64_with_seed(bytes[..slots.len()].as_flattened(), hash)
-        })
+            let bytes = bytes[..indices.len()].as_flattened();
+            Ok::<_, Infallible>(xxh3_64_with_seed(bytes, indices.start as u64))
+        };
+        let record = if by_versions { self.record.get() } else { None };
+        let Ok(sum) = sum_of_page_hashes(record, self.slots.len(), hash_page);
+        xxh3_64_with_seed(&self.first_free.to_le_bytes(), sum)
     }
 
     /// Checks that the free list holds each free slot exactly once.

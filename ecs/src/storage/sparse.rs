@@ -1,7 +1,8 @@
 //! The sparse components of a table: those that only some of its rows have.
 //!
-//! A sparse column is cut into pages of 64 rows. Each page has a bit per row, and memory that is
-//! allocated when one of its rows first gets a value. A value and its ticks are initialised exactly
+//! A sparse column is cut into pages of 64 rows, a quarter of a page of its record of changes. Each page has a bit
+//! per row, and memory that is allocated when one of its rows first gets a value.
+//! A value and its ticks are initialised exactly
 //! where the bit is set. Outside an operation, no bit is set at or beyond the table's length.
 #![allow(unsafe_code)]
 
@@ -11,13 +12,17 @@ use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::race::OnceBox;
+
 use super::memory::copy_value;
+use super::record::{NewVersion, PAGE, Record};
 use super::table::Run;
 use super::ticks::Ticks;
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};
 use crate::util::id_map::IdMap;
+use crate::util::unwind::HeldPanic;
 
 #[derive(Clone, Copy)]
 struct Page {
@@ -30,6 +35,10 @@ struct Page {
 pub struct SparseColumn {
     /// It may end before the table does.
     pages: Vec<Page>,
+    /// A bit for each page after the first 64, set if the page has a value. With it a query passes over 4,096 rows
+    /// at once, and a small table still needs no second allocation.
+    occupied: Vec<u64>,
+    record: OnceBox<Record>,
     /// How many bits are set.
     len: usize,
     ty: ComponentType,
@@ -58,8 +67,18 @@ impl SparseColumn {
         // No panic, since a row may be half moved.
         let (page_layout, ticks_offset) =
             layouts.unwrap_or_else(|_| alloc::handle_alloc_error(value));
-        let (pages, latest) = Default::default();
-        Self { pages, len: 0, ty, value_size: value.size(), ticks_offset, page_layout, latest }
+        let (pages, occupied, record, latest) = Default::default();
+        Self {
+            pages,
+            occupied,
+            record,
+            len: 0,
+            ty,
+            value_size: value.size(),
+            ticks_offset,
+            page_layout,
+            latest,
+        }
     }
 
     pub(super) fn ty(&self) -> ComponentType {
@@ -68,7 +87,9 @@ impl SparseColumn {
 
     pub(super) fn bytes(&self) -> usize {
         let allocated = self.pages.iter().filter(|page| !page.memory.is_null()).count();
-        self.pages.capacity() * size_of::<Page>() + allocated * self.page_layout.size()
+        self.pages.capacity() * size_of::<Page>()
+            + allocated * self.page_layout.size()
+            + self.record().map_or(0, Record::bytes)
     }
 
     #[inline(always)]
@@ -85,6 +106,56 @@ impl SparseColumn {
     #[inline(always)]
     pub(crate) fn has(&self, row: usize) -> bool {
         self.present(row / WORD) >> (row % WORD) & 1 != 0
+    }
+
+    /// The first page from `word` on that has a value.
+    pub(crate) fn next_occupied(&self, word: usize) -> Option<usize> {
+        if let Some(found) =
+            (word..WORD.min(self.pages.len())).find(|&word| self.present(word) != 0)
+        {
+            return Some(found);
+        }
+        let start = word.max(WORD) - WORD;
+        let mut passed = Bits::below(start % WORD).0;
+        self.occupied.iter().enumerate().skip(start / WORD).find_map(|(number, &bits)| {
+            Some((number + 1) * WORD + Bits(bits & !std::mem::take(&mut passed)).next()?)
+        })
+    }
+
+    /// Replaces the bits of a page that exists.
+    #[inline(always)]
+    fn set_present(&mut self, word: usize, present: u64) {
+        let before = std::mem::replace(&mut self.pages[word].present, present);
+        if (before == 0) != (present == 0) && word >= WORD {
+            self.occupied[word / WORD - 1] ^= 1 << (word % WORD);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self) -> Option<&Record> {
+        self.record.get()
+    }
+
+    #[inline(always)]
+    fn touch(&self, row: usize, tick: u64) {
+        if let Some(record) = self.record() {
+            record.touch(row, tick);
+        }
+    }
+
+    /// A record in which every value counts as new.
+    fn new_record(&self) -> Box<Record> {
+        let record = Record::new(self.pages.len() * WORD);
+        let occupied = (0..self.pages.len()).filter(|&word| self.present(word) != 0);
+        occupied.for_each(|word| record.touch(word * WORD, self.latest.load(Relaxed)));
+        Box::new(record)
+    }
+
+    /// Gives the column its record, and each dirty page a new version.
+    pub(super) fn issue_versions(&self, version: &mut NewVersion) {
+        self.record
+            .get_or_init(|| self.new_record())
+            .issue_versions(self.pages.len() * WORD, version);
     }
 
     /// The rows that have a value.
@@ -125,8 +196,8 @@ impl SparseColumn {
     pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
         let (mut next, end) = (rows.start, rows.end.min(self.pages.len() * WORD));
         std::iter::from_fn(move || {
-            while next < end && self.present(next / WORD) >> (next % WORD) == 0 {
-                next = (next / WORD + 1) * WORD;
+            if next < end && self.present(next / WORD) >> (next % WORD) == 0 {
+                next = self.next_occupied(next / WORD + 1).map_or(end, |word| word * WORD);
             }
             let ahead = self.present(next / WORD) >> (next % WORD);
             let row = next + ahead.trailing_zeros() as usize;
@@ -149,13 +220,23 @@ impl SparseColumn {
     }
 
     #[cold]
-    fn allocate(&mut self, word: usize) -> &mut Page {
+    fn allocate(&mut self, word: usize) {
         let length = self.pages.len().max(word + 1);
         if self.pages.is_empty() {
             // Most tables have one page, and a vector would make room for four.
             self.pages.reserve_exact(length);
         }
         self.pages.resize(length, Page { present: 0, memory: ptr::null_mut() });
+        self.occupied.resize(self.occupied.len().max(word / WORD), 0);
+        match self.record() {
+            Some(record) if !record.covers(length * WORD) => {
+                self.record = OnceBox::with_value(Box::new(record.grown(length * WORD)));
+            }
+            None if self.ticks_offset.is_some() && length * WORD > PAGE => {
+                self.record = OnceBox::with_value(self.new_record());
+            }
+            _ => {}
+        }
         let memory = match self.page_layout.size() {
             0 => self.page_layout.dangling_ptr().as_ptr(),
             // SAFETY: the size is not zero.
@@ -165,7 +246,6 @@ impl SparseColumn {
             alloc::handle_alloc_error(self.page_layout);
         }
         self.pages[word].memory = memory;
-        &mut self.pages[word]
     }
 
     /// Counts a row's value, with the ticks at which it was added and changed.
@@ -180,8 +260,9 @@ impl SparseColumn {
             let latest = self.latest.get_mut();
             *latest = ticks[0].max(ticks[1]).max(*latest);
         }
-        self.pages[row / WORD].present |= 1 << (row % WORD);
+        self.set_present(row / WORD, self.pages[row / WORD].present | 1 << (row % WORD));
         self.len += 1;
+        self.touch(row, ticks[0].max(ticks[1]));
     }
 
     /// Gives a row a value, as added `now` if it had none. Returns the one that it had.
@@ -190,10 +271,11 @@ impl SparseColumn {
     /// `T` is the column's type.
     #[inline(always)]
     pub(super) unsafe fn put<T: Component>(&mut self, row: usize, value: T, now: u64) -> Option<T> {
-        let page = match self.pages.get_mut(row / WORD) {
-            Some(page) if !page.memory.is_null() => page,
-            _ => self.allocate(row / WORD),
-        };
+        if self.pages.get(row / WORD).is_none_or(|page| page.memory.is_null()) {
+            self.allocate(row / WORD);
+        }
+        let page = self.pages[row / WORD];
+        self.touch(row, 0);
         let (cell, bit) = (page.memory.cast::<T>().wrapping_add(row % WORD), 1 << (row % WORD));
         // SAFETY: a cell of the page, which is initialised exactly if its bit is set.
         unsafe {
@@ -204,7 +286,7 @@ impl SparseColumn {
             if T::TRACKED {
                 self.admit(row, [now; 2]);
             } else {
-                page.present |= bit;
+                self.set_present(row / WORD, page.present | bit);
                 self.len += 1;
             }
         }
@@ -232,8 +314,9 @@ impl SparseColumn {
     #[inline(always)]
     fn unset(&mut self, row: usize) -> Option<*mut u8> {
         let bit = 1 << (row % WORD);
-        let page = self.pages.get_mut(row / WORD).filter(|page| page.present & bit != 0)?;
-        page.present ^= bit;
+        let page = *self.pages.get(row / WORD).filter(|page| page.present & bit != 0)?;
+        self.set_present(row / WORD, page.present ^ bit);
+        self.touch(row, 0);
         self.len -= 1;
         Some(page.memory)
     }
@@ -278,6 +361,76 @@ impl SparseColumn {
         let used = self.pages.iter().rposition(|page| page.present != 0);
         self.pages.truncate(used.map_or(0, |last| last + 1));
         self.pages.shrink_to_fit();
+    }
+
+    /// Stops counting the values of some rows, and calls `take` with each stretch of them.
+    fn evict_rows(&mut self, rows: Range<usize>, mut take: impl FnMut(Run)) {
+        let mut next = rows.start;
+        while let Some(run) = { self.runs(next..rows.end).next() } {
+            next = run.row + run.count;
+            let (word, evicted) = (run.row / WORD, Bits::below(run.count).0 << (run.row % WORD));
+            self.set_present(word, self.present(word) & !evicted);
+            self.len -= run.count;
+            self.touch(run.row, 0);
+            take(run);
+        }
+    }
+
+    /// Drops the values of some rows, and gives those rows copies of the values that they have in `source`.
+    fn copy_rows(&mut self, source: Option<&Self>, rows: Range<usize>) {
+        let (descriptor, mut panic) = (self.ty.descriptor(), HeldPanic::default());
+        self.evict_rows(rows.clone(), |Run { values, count, .. }| {
+            if let Some(drop) = descriptor.drop {
+                // SAFETY: initialised values of the type, which are no longer counted.
+                panic.catch(|| unsafe { drop(descriptor, values, count) });
+            }
+        });
+        panic.resume();
+        let Some(source) = source else { return };
+        assert!(source.ty == self.ty);
+        for Run { row, count, values, .. } in source.runs(rows) {
+            // SAFETY: a run lies within one page. Its copies go to rows that were just vacated, and are counted
+            // once they are all made.
+            unsafe {
+                descriptor.copy(values, self.reserve(row), count);
+                (row..row + count).for_each(|row| self.admit(row, source.ticks(row)));
+            }
+        }
+    }
+
+    /// Becomes a copy of `source`, or empty if there is none. `now` is given if `source` has versions to go by.
+    fn copy_from(&mut self, source: Option<&Self>, now: Option<&mut NewVersion>) {
+        let absent = Record::default();
+        match now {
+            Some(now) => {
+                self.issue_versions(now);
+                let theirs =
+                    source.map_or(&absent, |source| source.record().expect("it has versions"));
+                let mut next = 0;
+                if !self.ty.descriptor().changes_only_by_writes() {
+                    self.copy_rows(source, 0..usize::MAX);
+                } else {
+                    let mine = |column: &Self, from| {
+                        column.record()?.first_difference(theirs, from..usize::MAX)
+                    };
+                    while let Some(rows) = mine(self, next) {
+                        next = rows.end;
+                        self.copy_rows(source, rows);
+                    }
+                }
+                let mine = self.record().expect("it has versions");
+                mine.follow(theirs, now);
+                if self.ty.descriptor().derived {
+                    // Its values have been reset, which a mirror must hear of.
+                    mine.touch_everywhere(0);
+                }
+            }
+            None => {
+                self.record = OnceBox::new();
+                self.copy_rows(source, 0..usize::MAX);
+            }
+        }
+        *self.latest.get_mut() = source.map_or(0, |source| source.latest.load(Relaxed));
     }
 }
 
@@ -356,6 +509,8 @@ impl SparseColumns {
                 (false, true) => column.move_row(b, a),
                 // SAFETY: two different rows, both initialised.
                 (true, true) => unsafe {
+                    column.touch(a, column.ticks(b)[Ticks::CHANGED]);
+                    column.touch(b, column.ticks(a)[Ticks::CHANGED]);
                     ptr::swap_nonoverlapping(column.cell(a), column.cell(b), column.value_size);
                     column
                         .tick_cells(a)
@@ -387,33 +542,21 @@ impl SparseColumns {
 
     /// Stops counting the values of some rows, and calls `take` with each stretch of them.
     pub(super) fn evict_rows(&mut self, rows: Range<usize>, mut take: impl FnMut(Run)) {
-        for column in &mut self.columns {
-            let mut next = rows.start;
-            while let Some(run) = { column.runs(next..rows.end).next() } {
-                next = run.row + run.count;
-                column.pages[run.row / WORD].present &=
-                    !(Bits::below(run.count).0 << (run.row % WORD));
-                column.len -= run.count;
-                take(run);
-            }
+        for column in self.columns.iter_mut().filter(|column| column.len > 0) {
+            column.evict_rows(rows.clone(), &mut take);
         }
     }
 
-    /// Becomes a copy of `source`. The columns must be empty.
-    pub(super) fn copy_from(&mut self, source: &Self) {
-        for theirs in source.columns.iter().filter(|column| column.len > 0) {
-            let (mine, descriptor) = (self.get_or_insert(theirs.ty), theirs.ty.descriptor());
-            assert!(mine.len == 0);
-            for Run { row, count, values, .. } in theirs.runs(0..usize::MAX) {
-                // SAFETY: a run lies within one page. Its copies go to vacant rows, and are counted
-                // once they are all made.
-                unsafe {
-                    descriptor.copy(values, mine.reserve(row), count);
-                    (row..row + count).for_each(|row| mine.admit(row, theirs.ticks(row)));
-                }
-            }
-            *mine.latest.get_mut() = theirs.latest.load(Relaxed);
+    /// Becomes a copy of `source`. `now` is given if `source` has versions to go by.
+    pub(super) fn copy_from(&mut self, source: Option<&Self>, mut now: Option<&mut NewVersion>) {
+        for theirs in source.into_iter().flat_map(Self::all).filter(|column| column.len > 0) {
+            self.get_or_insert(theirs.ty);
         }
+        for mine in &mut self.columns {
+            mine.copy_from(source.and_then(|source| source.get(mine.ty.id())), now.as_deref_mut());
+        }
+        // A restore replaces the index of tables with one that may not know of the empty columns.
+        self.unindexed = true;
     }
 
     /// Gives a vacant row copies of another row's values, as added `now`.
@@ -434,11 +577,5 @@ impl SparseColumns {
         self.columns.shrink_to_fit();
         self.columns.iter_mut().for_each(SparseColumn::shrink_to_fit);
         self.renumber();
-    }
-
-    /// Readies empty columns for a restore, which turns the ticks back and replaces the index of tables.
-    pub(super) fn reset(&mut self) {
-        self.columns.iter_mut().for_each(|column| *column.latest.get_mut() = 0);
-        self.unindexed = true;
     }
 }

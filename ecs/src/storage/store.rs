@@ -9,9 +9,9 @@ use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::absence::Absences;
-use super::history::History;
 use super::index::{Candidates, Requirements, TableIndex};
 use super::memory::prefetch_all;
+use super::pages::Branch;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
 use super::table::Table;
@@ -34,17 +34,18 @@ pub struct Storage {
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
     pub(super) last_route: Route,
     pub(super) extras: Option<Box<StorageExtras>>,
-    /// Only a copy, or a storage that has been restored, has one.
-    pub(super) history: Option<Box<History>>,
 }
 
-/// What only a storage with many tables, an empty table or a disabled entity needs.
+/// What only a copy needs, or a storage with many tables, an empty table or a disabled entity.
 #[derive(Default)]
 pub(super) struct StorageExtras {
     pub aging: Aging,
     /// Whether there has ever been a table of disabled entities.
     pub has_disabled: bool,
     pub absences: Absences,
+    /// See [`Storage::branch`] and [`Storage::rewound`].
+    pub branch: Option<Branch>,
+    pub rewound: u64,
 }
 
 /// An operation that takes a row from one table to another.
@@ -101,9 +102,9 @@ impl<'s> Scan<'s> {
 
 impl Storage {
     pub(crate) fn new(space: SpaceId) -> Self {
-        let (tables, index, extras, history) = Default::default();
+        let (tables, index, extras) = Default::default();
         let (slots, last_route) = (Slots::new(space), Route::NONE);
-        Self { tables, tick: 1, index, slots, last_route, extras, history }
+        Self { tables, tick: 1, index, slots, last_route, extras }
     }
 
     #[inline(always)]
@@ -243,6 +244,14 @@ impl Storage {
         self.tables.get_mut(table).map(|table| table.lend(ty, rows, written)).unwrap_or_default()
     }
 
+    /// Makes the pages of some rows of a column dirty, and records no tick.
+    #[inline]
+    pub(crate) fn touch(&self, table: usize, ty: ComponentType, rows: Range<usize>) {
+        if let Some(record) = self.tables.get(table).and_then(|table| table.record_of(ty)) {
+            record.touch_rows(rows, 0);
+        }
+    }
+
     /// Tells the index of a table's new sparse columns. Call it after anything that may have added one.
     #[inline(always)]
     pub(super) fn index_sparse_columns(&mut self, number: usize) {
@@ -297,6 +306,17 @@ impl Storage {
         self.tables[table].indices().iter().map(|&index| self.slots.entity(index))
     }
 
+    /// The entities in those of some rows of a table that exist.
+    pub(crate) fn entities_in(
+        &self,
+        table: usize,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = Entity> + use<'_> {
+        let indices = self.tables[table].indices();
+        let indices = &indices[rows.start.min(indices.len())..rows.end.min(indices.len())];
+        indices.iter().map(|&index| self.slots.entity(index))
+    }
+
     #[inline(always)]
     pub(crate) fn get_at<T: Component>(&self, at: Location) -> Option<&T> {
         self.tables.get(at.table)?.get(at.row)
@@ -314,8 +334,10 @@ impl Storage {
         let table = self.tables.values_mut(T::SUMMARISED || T::MANAGED).get_mut(at.table)?;
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
-        } else {
-            table.mark_written(self.tick);
+        } else if let Some(record) =
+            table.untracked_record(ComponentType::of::<T>().id(), T::SPARSE)
+        {
+            record.touch(at.row, 0);
         }
         table.get_mut(at.row)
     }
@@ -353,6 +375,7 @@ impl Storage {
             if !indexed || self.find_table(table.archetype()) != Some(number) {
                 return Err("a table cannot be found by its archetype, or by a query");
             }
+            table.validate_records()?;
             for column in table.sparse_columns() {
                 if column.rows().count() != column.len()
                     || column.rows().any(|row| row >= table.len())

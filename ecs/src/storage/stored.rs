@@ -225,6 +225,9 @@ impl<'a> Filling<'a> {
     /// Adds the rows to the table. Panics unless every column is full. Their slots are the caller's job.
     pub(crate) fn finish(mut self) {
         assert!(self.parts.iter().all(|part| part.filled == self.rows.len()));
+        let reshaped = self.table.reshaped;
+        self.table.note_arrivals(self.rows.clone(), reshaped.max(self.table.latest()));
+        self.table.reshaped = reshaped;
         // SAFETY: the indices and ticks were written by `new`, and the values have been counted.
         unsafe { self.table.set_len(self.rows.end) };
         for Part { ty, ticks, .. } in std::mem::take(&mut self.parts) {
@@ -249,43 +252,9 @@ impl Drop for Filling<'_> {
     }
 }
 
-/// What replication does with lists, and with ticks.
+/// What replication does with lists.
 #[cfg(feature = "replicate")]
 impl Table {
-    /// Appends the rows whose value of a tracked type was added or written after `tick`.
-    pub(crate) fn rows_changed_after(&self, ty: ComponentType, tick: u64, rows: &mut Vec<usize>) {
-        use std::sync::atomic::Ordering::Relaxed;
-        let ticks = self.ticks_of(ty.id(), ty.is_sparse());
-        if ticks.is_none_or(|ticks| ticks.latest().load(Relaxed) <= tick) {
-            return;
-        }
-        if let Some(column) = self.sparse_column(ty.id()) {
-            return rows
-                .extend(column.rows().filter(|&row| column.ticks(row)[Ticks::CHANGED] > tick));
-        }
-        let track = self.track(ty.id()).expect("it has ticks");
-        if self.floor(track) > tick {
-            return rows.extend(0..self.len());
-        }
-        let [_, changed] = self.raw_ticks(track);
-        let values = self.values(ty.id()).expect("it has a column");
-        for (first, ticks) in (0..).step_by(16).zip(changed.chunks(16)) {
-            // Ticks are below 2⁶³, so this has its top bit set if any is later. Unlike a comparison, any
-            // processor does it for several at once.
-            if ticks.iter().fold(0, |any, &it| any | tick.wrapping_sub(it)) >> 63 != 0 {
-                let later = (0..)
-                    .zip(ticks)
-                    .fold(0, |mask, (lane, &it)| mask | (tick.wrapping_sub(it) >> 63) << lane);
-                for row in crate::util::bits::Bits(later).map(|lane| first + lane) {
-                    // The rows are scattered, and the caller is about to read them.
-                    super::prefetch(self.index_lane().wrapping_add(row).cast());
-                    super::prefetch(values.wrapping_add(row * ty.descriptor().layout.size()));
-                    rows.push(row);
-                }
-            }
-        }
-    }
-
     /// Appends to a list clones of the values in some rows of another table. Panics unless they all have one.
     pub(crate) fn push_copies(&mut self, source: &Self, ty: ComponentType, rows: &[usize]) {
         let (descriptor, start) = (ty.descriptor(), self.len());

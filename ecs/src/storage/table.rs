@@ -13,9 +13,12 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::atomic::AtomicU64;
+
+use once_cell::race::OnceBox;
 
 use super::memory::{Block, copy_value, prefetch, set_poisoned};
+use super::pages::Pages;
+use super::record::{PAGE, sum_of_page_hashes};
 use super::sparse::{SparseColumn, SparseColumns};
 use super::ticks::TickSpan;
 use crate::component::Component;
@@ -33,11 +36,10 @@ pub struct Table {
     pub(super) sparse: Option<Box<SparseColumns>>,
     /// The tick at which rows last came, went or moved.
     pub(super) reshaped: u64,
-    /// The tick at which it took over the number of a retired table, or else 0. It is not saved.
+    /// The [clock](super::record::clock)'s reading when it last took the place of a table with other contents,
+    /// in a way that its records do not show. It is not state.
     pub(super) replaced: u64,
-    /// A tick that no write to an untracked column exceeds, if the table [is large](Self::is_large).
-    /// It is not saved.
-    pub(super) written: AtomicU64,
+    pub(super) pages: OnceBox<Pages>,
     /// For each tracked component of the archetype.
     pub(super) spans: Box<[TickSpan]>,
 }
@@ -60,7 +62,7 @@ impl Table {
             sparse: None,
             reshaped: 0,
             replaced: 0,
-            written: AtomicU64::new(0),
+            pages: OnceBox::new(),
             spans,
         }
     }
@@ -76,7 +78,8 @@ impl Table {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.block.bytes() + self.sparse_columns().iter().map(SparseColumn::bytes).sum::<usize>()
+        let sparse: usize = self.sparse_columns().iter().map(SparseColumn::bytes).sum();
+        self.block.bytes() + sparse + self.pages.get().map_or(0, Pages::bytes)
     }
 
     /// The sparse column of the type with this id, unless no row has one.
@@ -456,8 +459,9 @@ impl Table {
     /// since one may be the parents'. Neither does an error.
     pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) -> Result<(), Error> {
         let (mut panic, mut result) = (HeldPanic::default(), Ok(()));
-        for Run { ty, values, count, .. } in self.runs(rows) {
+        for Run { ty, values, count, row } in self.runs(rows) {
             if let Some(remap) = ty.descriptor().remap {
+                self.record_of(ty).inspect(|record| record.touch_rows(row..row + count, 0));
                 panic.catch(|| {
                     // SAFETY: initialised values of the type, borrowed exclusively.
                     if let Err(cause) = unsafe { remap(ty.descriptor(), values, count, map) } {
@@ -472,30 +476,45 @@ impl Table {
         result
     }
 
-    /// Hashes each value in some rows that is not derived. `found` gets a type, a row, and the hashes
-    /// of the values from that row on.
+    /// Hashes the values of one type in the rows of one page. `found` gets a row, and the hashes of the values from
+    /// that row on.
     pub(crate) fn hash_values(
         &self,
+        ty: ComponentType,
         rows: Range<usize>,
         scratch: &mut Canonical,
-        hashes: &mut [u64],
-        mut found: impl FnMut(ComponentType, usize, &[u64]),
+        mut found: impl FnMut(usize, &[u64]),
     ) -> Result<(), Error> {
-        for Run { ty, row, count, values } in
-            self.runs(rows).filter(|run| !run.ty.descriptor().derived)
-        {
-            let (descriptor, hashes) = (ty.descriptor(), &mut hashes[..count]);
-            let refusal = |cause| Error::NotSerializable { component: descriptor.type_name, cause };
+        assert!(rows.end <= self.len);
+        let descriptor = ty.descriptor();
+        let refusal = |cause| Error::NotSerializable { component: descriptor.type_name, cause };
+        let (seed, hashes) =
+            (xxhash_rust::xxh3::xxh3_64(descriptor.name.as_bytes()), &mut [0; PAGE]);
+        let mut hash_run = |Run { row, count, values, .. }| {
             let hash = descriptor.hash.ok_or_else(|| {
                 refusal("derive Serialize for it, or mark it #[component(derived)]".into())
             })?;
-            let seed = xxhash_rust::xxh3::xxh3_64(descriptor.name.as_bytes());
             // SAFETY: that many initialised values of the type.
-            let hashed = unsafe { hash(descriptor, values, hashes, seed, scratch) };
-            hashed.map_err(|error| refusal(error.0))?;
-            found(ty, row, hashes);
+            let hashed = unsafe { hash(descriptor, values, &mut hashes[..count], seed, scratch) };
+            hashed.map_err(|error| refusal(error.0)).map(|()| found(row, &hashes[..count]))
+        };
+        match (self.value(ty, false, rows.start), self.sparse_column(ty.id())) {
+            (Some(values), _) => hash_run(Run { ty, row: rows.start, count: rows.len(), values }),
+            (None, Some(column)) => column.runs(rows).try_for_each(hash_run),
+            (None, None) => Ok(()),
         }
-        Ok(())
+    }
+
+    /// The sum of `hash` over the pages of the column of a type. With `by_versions`, which must have been issued,
+    /// it is called only for the pages that may have changed since it was last called for them.
+    pub(crate) fn sum_of_page_hashes(
+        &self,
+        ty: ComponentType,
+        by_versions: bool,
+        hash: impl FnMut(Range<usize>) -> Result<u64, Error>,
+    ) -> Result<u64, Error> {
+        let is_cached = by_versions && ty.descriptor().changes_only_by_writes();
+        sum_of_page_hashes(if is_cached { self.record_of(ty) } else { None }, self.len, hash)
     }
 }
 

@@ -10,9 +10,8 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::absence::CatchUp;
+use super::record::{After, PAGE, Record};
 use super::sparse::SparseColumn;
-use super::store::Storage;
 use super::table::Table;
 use crate::schema::ComponentType;
 
@@ -34,24 +33,8 @@ pub struct Ticks<'t> {
     lanes: [*mut u64; 2],
     len: usize,
     sparse: Option<&'t SparseColumn>,
-}
-
-/// The last look of a change filter.
-#[derive(Clone, Copy)]
-pub struct Since<'s> {
-    pub(crate) storage: &'s Storage,
-    pub(crate) tick: u64,
-    pub(crate) catch_up: CatchUp,
-}
-
-/// Tells which rows of a tracked column were added or changed since a look.
-#[derive(Clone, Copy)]
-pub struct Recent<'t> {
-    since: Since<'t>,
-    /// Whether the floor says that all rows have changed.
-    all_changed: bool,
+    record: Option<&'t Record>,
     table: &'t Table,
-    ticks: Ticks<'t>,
 }
 
 // SAFETY: it stands for a shared borrow of a table.
@@ -88,7 +71,7 @@ impl<'t> Ticks<'t> {
     /// A row's tick of one kind, without the floor. It is 0 if the row has no value. `sparse` is as for
     /// [`Self::changed`].
     #[inline(always)]
-    fn own(self, kind: usize, row: usize, sparse: bool) -> u64 {
+    pub(super) fn own(self, kind: usize, row: usize, sparse: bool) -> u64 {
         match self.sparse {
             Some(column) if sparse => column.ticks(row)[kind],
             _ if row >= self.len => 0,
@@ -104,46 +87,51 @@ impl<'t> Ticks<'t> {
         [self.own(Self::ADDED, row, true), self.own(Self::CHANGED, row, true).max(floor)]
     }
 
+    #[inline(always)]
+    pub(super) fn table(self) -> &'t Table {
+        self.table
+    }
+
+    /// The column's record of changes, if it has one. Whoever writes a tick must touch it.
+    #[inline(always)]
+    pub(crate) fn record(self) -> Option<&'t Record> {
+        self.record
+    }
+
+    pub(super) fn has_value(self, row: usize) -> bool {
+        self.sparse.map_or(row < self.len, |column| column.has(row))
+    }
+
+    /// The first of some rows in whose page a value may have been added or written, or moved there.
+    pub(super) fn first_news(self, rows: Range<usize>, after: After) -> Option<usize> {
+        let Some(record) = self.record else { return (!rows.is_empty()).then_some(rows.start) };
+        let written = record.first_news(rows.clone(), after);
+        // A sparse column notes in its own record the values that move with their rows.
+        match self.table.pages.get() {
+            Some(pages) if self.sparse.is_none() => {
+                pages.rows.first_news(rows.start..written.unwrap_or(rows.end), after).or(written)
+            }
+            _ => written,
+        }
+    }
+
     /// Visits each row whose value was added or changed after `tick`, with [its ticks](Self::of_row).
     pub(crate) fn for_each_row_changed_after(
         self,
         tick: u64,
         mut visit: impl FnMut(usize, [u64; 2]),
     ) {
-        if self.latest.load(Relaxed) <= tick {
-            return;
-        }
-        let check = |row| {
-            let ticks = self.of_row(row);
-            if ticks[Self::CHANGED] > tick {
-                visit(row, ticks);
+        let len = if self.latest.load(Relaxed) > tick { self.table.len() } else { 0 };
+        let mut next = 0;
+        while let Some(first) = self.first_news(next..len, After::Tick(tick)) {
+            next = len.min(first + PAGE);
+            for row in first..next {
+                let ticks = self.of_row(row);
+                if ticks[Self::CHANGED] > tick {
+                    visit(row, ticks);
+                }
             }
-        };
-        match self.sparse {
-            Some(column) => column.rows().for_each(check),
-            None => (0..self.len).for_each(check),
         }
-    }
-}
-
-impl Recent<'_> {
-    /// False if it is certain that there is no such row.
-    #[inline(always)]
-    pub(crate) fn may_have_any(self) -> bool {
-        self.ticks.latest.load(Relaxed) > self.since.tick || self.since.catch_up != CatchUp::None
-    }
-
-    /// Whether a row was [added](Ticks::ADDED) or [changed](Ticks::CHANGED) since the look. `sparse` is as
-    /// for [`Ticks::changed`].
-    #[inline(always)]
-    pub(crate) fn has(self, kind: usize, row: usize, sparse: bool) -> bool {
-        let Since { storage, tick, catch_up } = self.since;
-        (kind == Ticks::CHANGED && self.all_changed)
-            || self.ticks.own(kind, row, sparse) > tick
-            || (catch_up != CatchUp::None
-                && self.table.indices().get(row).is_some_and(|&index| {
-                    self.ticks.of_row(row)[kind] > storage.seen_up_to(index, tick, catch_up)
-                }))
     }
 }
 
@@ -153,30 +141,15 @@ impl Table {
     pub(crate) fn ticks_of(&self, id: usize, sparse: bool) -> Option<Ticks<'_>> {
         if sparse {
             let (column, lanes) = (self.sparse_column(id)?, [std::ptr::null_mut(); 2]);
-            let latest = &column.latest;
-            return Some(Ticks { latest, floor: None, lanes, len: 0, sparse: Some(column) });
+            let (latest, record, sparse) = (&column.latest, column.record(), Some(column));
+            return Some(Ticks { latest, floor: None, lanes, len: 0, sparse, record, table: self });
         }
         let track = self.track(id)?;
         let TickSpan { floor, latest } = self.spans.get(track)?;
         let lanes = [self.added(track), self.changed(track)];
-        Some(Ticks { latest, floor: Some(floor), lanes, len: self.len(), sparse: None })
-    }
-
-    /// What has happened to the tracked type with this id since a look, unless no row can have one.
-    #[inline(always)]
-    pub(crate) fn recent<'t>(
-        &'t self,
-        id: usize,
-        sparse: bool,
-        mut since: Since<'t>,
-    ) -> Option<Recent<'t>> {
-        let ticks = self.ticks_of(id, sparse)?;
-        // An entity that is back in play has moved to its table since the look.
-        if since.catch_up != CatchUp::None && self.reshaped <= since.tick {
-            since.catch_up = CatchUp::None;
-        }
-        let all_changed = ticks.floor.is_some_and(|floor| floor.load(Relaxed) > since.tick);
-        Some(Recent { since, all_changed, table: self, ticks })
+        let (floor, record) =
+            (Some(floor), self.pages.get().and_then(|pages| pages.tracked(track)));
+        Some(Ticks { latest, floor, lanes, len: self.len(), sparse: None, record, table: self })
     }
 
     /// Which of this table's tracked components has this id, if one has.
@@ -230,7 +203,7 @@ impl Table {
             .map(|lane| unsafe { slice::from_raw_parts(lane, self.len()) })
     }
 
-    /// Records a change to some rows of a tracked component.
+    /// Writes the changed tick of some rows of a tracked component. The record of changes is the caller's job.
     ///
     /// # Safety
     /// The rows are within the capacity, and nobody else is using their ticks of this component.
@@ -257,37 +230,20 @@ impl Table {
     /// Records that some rows within the capacity are new.
     #[inline]
     pub(super) fn stamp_new(&mut self, rows: Range<usize>, now: u64) {
-        self.reshaped = now;
+        self.note_arrivals(rows.clone(), now);
         (0..self.spans.len()).for_each(|track| self.stamp_added(track, rows.clone(), now));
-    }
-
-    /// Whether writes to untracked columns are recorded, so that a restore can pass over those columns.
-    /// In a small table the record would cost each step more than it saves.
-    #[inline(always)]
-    pub(super) fn is_large(&self) -> bool {
-        self.len() >= 64
-    }
-
-    /// The tick to [`raise`] with every write to an untracked column of rows that were there before.
-    #[inline(always)]
-    pub(crate) fn written(&self) -> Option<&AtomicU64> {
-        self.is_large().then_some(&self.written)
-    }
-
-    #[inline(always)]
-    pub(super) fn mark_written(&self, now: u64) {
-        self.written().inspect(|written| raise(written, now));
     }
 
     /// Records a write to one row's component, if it has it.
     #[inline]
     pub(super) fn mark_changed(&mut self, ty: ComponentType, row: usize, now: u64) {
         if !ty.descriptor().tracked {
-            self.mark_written(now);
-        } else if self.value(ty, ty.is_sparse(), row).is_some()
-            && let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
+            self.untracked_record(ty.id(), ty.is_sparse()).inspect(|record| record.touch(row, 0));
+        } else if let Some(ticks) = self.ticks_of(ty.id(), ty.is_sparse())
+            && ticks.has_value(row)
         {
             raise(ticks.latest, now);
+            ticks.record.inspect(|record| record.touch(row, now));
             // SAFETY: the row has a value, and the table is borrowed exclusively.
             unsafe { ticks.changed(row, ty.is_sparse()).write(now) };
         }
@@ -303,14 +259,14 @@ impl Table {
         written: Option<u64>,
     ) -> *mut u8 {
         let first = self.value(ty, ty.is_sparse(), rows.start).filter(|_| rows.end <= self.len());
-        match first.and(written) {
-            None => {}
-            Some(now) if !ty.descriptor().tracked => self.mark_written(now),
-            Some(now) => match self.track(ty.id()) {
+        if let Some(now) = first.and(written) {
+            self.record_of(ty).inspect(|record| record.touch_rows(rows.clone(), now));
+            if let Some(track) = self.track(ty.id()) {
                 // SAFETY: the rows exist, and the table is borrowed exclusively.
-                Some(track) => unsafe { self.stamp(track, rows, now) },
-                None => rows.for_each(|row| self.mark_changed(ty, row, now)),
-            },
+                unsafe { self.stamp(track, rows, now) };
+            } else if ty.descriptor().tracked {
+                rows.for_each(|row| self.mark_changed(ty, row, now));
+            }
         }
         first.unwrap_or_default()
     }

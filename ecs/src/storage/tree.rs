@@ -17,7 +17,6 @@ use super::table::Table;
 use crate::entity::Entity;
 use crate::error::{Error, Subject};
 use crate::key::NameHash;
-use crate::schema::ComponentType;
 
 /// The parent of an entity that has one. Read it in queries; set it with
 /// [`Space::set_parent`](crate::Space::set_parent).
@@ -138,23 +137,6 @@ impl Storage {
             }
         }
         Some(path.into())
-    }
-
-    /// Whether it is certain that the same entities have the same names and parents in a fork.
-    pub(crate) fn has_names_of(&self, fork: &Self) -> bool {
-        let parting = self.parting_from(fork);
-        let [name, parent] = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
-        let within = |one: &Self, other: &Self| {
-            let mut named =
-                one.tables.iter().enumerate().filter(|(_, it)| it.archetype().has(name));
-            named.all(|(number, mine)| {
-                let twin = other.tables.get(number).filter(|it| mine.has_rows_of(it, parting));
-                let mut columns =
-                    mine.archetype().columns.iter().filter(|it| it.ty == name || it.ty == parent);
-                twin.is_some_and(|twin| columns.all(|it| mine.has_values_of(twin, it, parting)))
-            })
-        };
-        within(self, fork) && within(fork, self)
     }
 
     /// Gives back the spare memory of all lists of children.

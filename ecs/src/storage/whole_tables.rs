@@ -89,7 +89,7 @@ impl Storage {
     pub(crate) fn despawn_table(&mut self, number: usize) {
         let table = &mut self.tables[number];
         table.indices().iter().rev().for_each(|&index| self.slots.release(index));
-        table.reshaped = self.tick;
+        table.note_departures(0..table.len(), self.tick);
         self.note_emptied(number);
         self.tables[number].truncate(0);
     }
@@ -101,7 +101,8 @@ impl Storage {
         for number in 0..self.tables.len() {
             // A table that was empty already has not changed, and its retirement is not put off.
             if self.tables[number].len() > 0 {
-                self.tables[number].reshaped = self.tick;
+                let table = &mut self.tables[number];
+                table.note_departures(0..table.len(), self.tick);
                 self.note_emptied(number);
                 panic.catch(|| self.tables[number].truncate(0));
             }
@@ -130,7 +131,8 @@ impl Storage {
         if let Some(sparse) = &mut source.sparse {
             (0..count).for_each(|row| sparse.give_row(row, &mut target.sparse, start + row, None));
         }
-        (source.reshaped, target.reshaped) = (self.tick, self.tick);
+        source.note_departures(0..count, self.tick);
+        target.note_arrivals(start..start + count, self.tick);
         self.index_sparse_columns(to);
         self.note_emptied(from);
     }

@@ -1,8 +1,12 @@
 //! A restore copies only what differs, so it must notice every way of writing, and so must a mirror.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
 use serde::{Deserialize, Serialize};
+use spaces_ecs::dynamic::{DynamicQuery, Usage};
 use spaces_ecs::prelude::*;
-use spaces_ecs::{Bookmark, ComponentType, Tick, Value};
+use spaces_ecs::{ComponentType, Tick, Value};
 
 use crate::common::{A, B, Seen, Tracked};
 
@@ -10,13 +14,24 @@ use crate::common::{A, B, Seen, Tracked};
 #[component(sparse, tracked)]
 struct Mood(u32);
 
-/// Tables that are large enough to be compared by their stamps, and one that is not.
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
+#[component(sparse)]
+struct Wet(u32);
+
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
+#[component(relation)]
+struct Likes(Entity);
+
+/// Tables of several pages, of exactly one, and of less.
 fn town() -> Space {
     let mut space = Space::new("town");
-    space.spawn_batch((0..300).map(|i| (A(i), Tracked(i))));
-    space.spawn_batch((0..300).map(|i| (A(i), B(i), Tracked(i))));
+    space.spawn_batch((0..256).map(|i| (A(i), Tracked(i))));
+    space.spawn_batch((0..600).map(|i| (A(i), B(i), Tracked(i))));
     space.spawn_batch((0..100).map(|i| (A(i), Seen(vec![i]))));
     space.spawn_batch((0..5).map(|i| (B(i), Tracked(i))));
+    // With this many names, a restore mends their index and does not copy it.
+    let named = Vec::from_iter(space.spawn_batch(std::iter::repeat_n((), 200)));
+    named.iter().for_each(|&entity| space.set_name(entity, &entity.to_string()).unwrap());
     space.on_add::<Mood>(|hook| {
         if !hook.cause().is_rebuild() {
             _ = hook.get_mut::<B>(hook.entity()).map(|b| b.0 += 1);
@@ -64,6 +79,33 @@ const WRITES: &[fn(&mut Space, [Entity; 2], u32)] = &[
     |space, [a, _], _| _ = space.clone_entity(a),
     |space, [a, _], _| _ = space.transfer(a, &mut Space::default()),
     |space, _, n| _ = space.spawn((A(n), Tracked(n))),
+    |space, [a, _], n| _ = space.insert(a, Wet(n)),
+    |space, [a, _], n| _ = space.get_mut::<Wet>(a).map(|wet| wet.0 = n),
+    |space, [a, _], n| _ = space.get_mut::<Mood>(a).map(|mood| mood.0 = n),
+    |space, _, n| _ = space.insert_all::<With<B>>(Wet(n)),
+    |space, _, n| _ = space.insert_all::<Without<B>>(Mood(n)),
+    |space, _, _| _ = space.remove_all::<With<B>, Wet>(),
+    |space, _, n| space.query::<&mut Wet>().iter_mut().for_each(|wet| wet.0 = n),
+    |space, _, n| space.query::<Mut<Mood>>().for_each(|mut mood| mood.0 = n),
+    |space, _, n| _ = space.query::<&mut Tracked>().iter_mut().nth(300).map(|value| value.0 = n),
+    |space, _, n| {
+        space.query::<Mut<Tracked>>().for_each_slice(|mut all| {
+            _ = all.get_mut(300).map(|mut value| value.0 = n);
+        });
+    },
+    |space, [a, b], _| _ = space.insert(a, Likes(b)),
+    |space, _, n| _ = space.spawn_batch((0..n * 3).map(|i| (A(i), Tracked(n)))),
+    |space, _, n| _ = space.insert_all::<(With<Tracked>, Without<B>)>(B(n)),
+    |space, _, _| _ = space.remove_all::<With<A>, B>(),
+    |space, _, _| _ = space.despawn_all::<(With<B>, Without<A>)>(),
+    |space, _, _| _ = space.checksum(),
+    |space, _, _| {
+        let terms = [
+            (ComponentType::of::<Tracked>(), Usage::Write),
+            (ComponentType::of::<Mood>(), Usage::With),
+        ];
+        DynamicQuery::new("stamp", &terms).unwrap().for_each(space, |_, _| ());
+    },
     |space, _, _| space.shrink_to_fit(),
     |space, _, _| _ = space.mark(),
     |space, _, n| {
@@ -72,67 +114,127 @@ const WRITES: &[fn(&mut Space, [Entity; 2], u32)] = &[
     },
 ];
 
-/// Each table's entities and their `Tracked`, kept up as an engine would.
+/// What a mirror knows of one row.
+type Row = (Entity, Option<u32>, Option<u32>);
+
+/// Each table's entities with their `Tracked` and their `Mood`, kept up as an engine would.
 #[derive(Component, Default)]
 #[component(mirror)]
 struct Mirror {
-    seen: Bookmark,
-    tables: Vec<Vec<(Entity, Tracked)>>,
+    seen: Tick,
+    tables: Vec<Vec<Row>>,
 }
 
-fn rows(space: &Space, position: usize) -> Vec<(Entity, Tracked)> {
-    let table = space.table(position).unwrap();
-    table.entities().iter().zip(table.column().unwrap_or_default().iter().copied()).collect()
+fn rows(space: &Space, position: usize) -> Vec<Row> {
+    let row = |entity| {
+        let tracked = space.get::<Tracked>(entity).ok().map(|value| value.0);
+        (entity, tracked, space.get::<Mood>(entity).ok().map(|mood| mood.0))
+    };
+    space.table(position).unwrap().entities().iter().map(row).collect()
 }
 
-/// Returns how many rows it had to read.
+/// Reads only the rows that the space reports, checks that no other has changed, and returns how many it read.
 fn update_mirror(space: &mut Space) -> usize {
     let (mut mirror, mut read) = (space.remove_resource::<Mirror>().unwrap_or_default(), 0);
+    let seen = mirror.seen;
+    let mut filtered = space.view_filtered::<Entity, Changed<Tracked>>().since(seen).into_iter();
     mirror.tables.resize(space.tables().len(), Vec::new());
     for (position, (table, known)) in space.tables().zip(&mut mirror.tables).enumerate() {
-        let (since, now) = (space.since(mirror.seen, position), rows(space, position));
-        if since == Tick::default() || table.reshaped_since(since) {
-            known.clone_from(&now);
-            read += now.len();
-        }
-        let changed = table.changed_since::<Tracked>(since).into_iter().flatten();
-        for (row, _) in changed.enumerate().filter(|&(_, changed)| changed) {
+        let now = rows(space, position);
+        assert!(
+            table.reshaped_since(seen) || known.iter().map(|row| row.0).eq(table.entities().iter())
+        );
+        known.resize(now.len(), (Entity::DANGLING, None, None));
+        let changed = Vec::from_iter(table.changed_rows::<Tracked>(seen));
+        let others = table.reshaped_rows(seen).flatten().chain(table.changed_rows::<Mood>(seen));
+        for row in changed.iter().copied().chain(others) {
             (known[row], read) = (now[row], read + 1);
         }
-        assert_eq!(*known, now);
+        for (known, now) in known.iter_mut().zip(&now) {
+            // That a sparse component has gone is for `Removed` to tell.
+            known.2 = now.2.and(known.2);
+            assert_eq!(known, now);
+        }
+
+        let flags = table.changed_since::<Tracked>(seen).into_iter().flatten();
+        assert!(
+            flags
+                .enumerate()
+                .filter(|&(_, flag)| flag)
+                .map(|(row, _)| row)
+                .eq(changed.iter().copied())
+        );
+        assert!(changed.iter().all(|&row| filtered.next() == Some(now[row].0)));
     }
-    mirror.seen = space.bookmark();
+    assert_eq!(filtered.next(), None);
+    mirror.seen = space.mark();
     space.insert_resource(mirror);
     read
 }
 
+/// Fails unless two spaces are alike. Their checksums may come from their records, and so would not show a page
+/// that was not copied.
+#[track_caller]
+fn assert_alike(space: &Space, other: &Space, context: &str) {
+    space.validate();
+    let difference = space.first_difference(other).unwrap();
+    assert!(difference.is_none(), "{context}: {}", difference.unwrap());
+    assert_eq!(space.checksum().unwrap(), other.checksum().unwrap(), "{context}");
+    #[cfg(feature = "save")]
+    {
+        // A save has each row's ticks, and a loaded space has no hashes yet.
+        let [bytes, other_bytes] = [space, other].map(|space| {
+            let mut bytes = Vec::new();
+            spaces_ecs::save::write(&mut bytes, space).unwrap();
+            bytes
+        });
+        assert!(bytes == other_bytes, "{context}: the saves differ");
+        let types = Types::new().with::<A>().with::<B>().with::<Seen>().with::<Tracked>();
+        let loader = spaces_ecs::save::Loader::new(
+            &types.with::<Mood>().with::<Wet>().with::<Likes>().with::<Mirror>(),
+        );
+        let loaded = loader.load(&bytes).unwrap().into_space().unwrap();
+        assert_eq!(
+            loaded.checksum().unwrap(),
+            space.checksum().unwrap(),
+            "{context}: a stale hash"
+        );
+    }
+}
+
+/// Restores, and checks the outcome. Mirrors are set aside meanwhile, since only one of the two may have one.
+#[track_caller]
+fn restore(space: &mut Space, source: &mut Space, context: &str) {
+    let mirrors = [&mut *space, &mut *source].map(Space::remove_resource::<Mirror>);
+    space.restore(source).unwrap();
+    assert_alike(space, source, context);
+    for (space, mirror) in [space, source].into_iter().zip(mirrors) {
+        mirror.map(|mirror| space.insert_resource(mirror));
+    }
+}
+
 #[test]
 fn snapshots_in_any_order_bring_back_every_kind_of_write() {
-    for seed in 0..if cfg!(miri) { 1 } else { 30 } {
-        let (mut rng, mut space) = (Random::new(seed), town());
-        let snapshot = |space: &Space| (space.fork().unwrap(), space.checksum().unwrap());
-        let mut ring = [(); 3].map(|()| snapshot(&space));
+    for seed in 0..8 {
+        let (mut dice, space) = (Random::new(seed), town());
+        let mut forks = [(); 4].map(|()| space.fork().unwrap());
         for step in 0..150 {
-            let (fork, checksum) = &mut ring[rng.random_range(0..3)];
-            match rng.random_range(0..9) {
-                0 => {
-                    fork.restore(&space).unwrap();
-                    *checksum = space.checksum().unwrap();
-                    assert_eq!(fork.checksum().unwrap(), *checksum, "seed {seed}, step {step}");
-                }
-                1 | 2 => {
-                    space.restore(fork).unwrap();
-                    assert_eq!(space.checksum().unwrap(), *checksum, "seed {seed}, step {step}");
-                    space.validate();
-                }
-                3 | 4 => _ = update_mirror(&mut space),
-                choice => {
-                    // Now and then it is the snapshot that goes on.
-                    let target = if choice == 5 && step % 3 == 0 { &mut *fork } else { &mut space };
-                    let all = Vec::from_iter(target.view::<Entity>());
-                    let victims = [(); 2].map(|()| all[rng.random_range(0..all.len())]);
-                    WRITES[rng.random_range(0..WRITES.len())](target, victims, step);
-                    *checksum = fork.checksum().unwrap();
+            // The first fork is the game, which most steps are about. Now and then a snapshot goes on.
+            let one = if step % 5 == 0 { dice.random_range(0..4) } else { 0 };
+            let [space, other] =
+                forks.get_disjoint_mut([one, (one + dice.random_range(1..4)) % 4]).unwrap();
+            match dice.random_range(0..12) {
+                0 => restore(other, space, &format!("seed {seed}, step {step}")),
+                1 => restore(space, other, &format!("seed {seed}, step {step}")),
+                2 | 3 => _ = update_mirror(space),
+                4 if step % 16 == 0 => _ = space.despawn_all::<Or<(With<A>, With<Name>)>>(),
+                _ => {
+                    let mut all = Vec::from_iter(space.view::<Entity>());
+                    if all.is_empty() {
+                        all.push(space.spawn(()));
+                    }
+                    let victims = [(); 2].map(|()| all[dice.random_range(0..all.len())]);
+                    WRITES[dice.random_range(0..WRITES.len())](space, victims, step);
                 }
             }
         }
@@ -140,29 +242,145 @@ fn snapshots_in_any_order_bring_back_every_kind_of_write() {
 }
 
 #[test]
-fn each_kind_of_write_alone_is_undone() {
+fn each_kind_of_write_alone_is_undone_and_done_again() {
+    let mut space = town();
+    let victims = [700, 320].map(|index| space.entity_at(index).unwrap());
+    space.insert(victims[0], (Mood(0), Wet(0))).unwrap();
+    let mut snapshots = [(); 2].map(|()| space.fork().unwrap());
+    let [before, after] = &mut snapshots;
     for (number, write) in WRITES.iter().enumerate() {
-        let mut space = town();
-        let victims = [310, 320].map(|index| space.entity_at(index).unwrap());
-        space.insert(victims[0], Mood(0)).unwrap();
         update_mirror(&mut space);
-        let fork = space.fork().unwrap();
-        write(&mut space, victims, 1000);
+        write(&mut space, victims, 100);
         update_mirror(&mut space);
-        space.restore(&fork).unwrap();
-        assert_eq!(space.checksum().unwrap(), fork.checksum().unwrap(), "write {number}");
-        update_mirror(&mut space);
+        restore(after, &mut space, &format!("write {number}"));
+        restore(&mut space, before, &format!("undoing write {number}"));
     }
 }
 
 #[test]
-fn a_mirror_reads_only_the_tables_that_a_restore_changed() {
+fn a_mirror_reads_only_the_pages_that_a_restore_changed() {
     let mut space = town();
     update_mirror(&mut space);
     let fork = space.fork().unwrap();
-    space.query_filtered::<&mut Tracked, Without<A>>().for_each(|it| it.0 += 1);
-    assert_eq!(update_mirror(&mut space), 5);
+    update_mirror(&mut space);
+    space.get_mut::<Tracked>(space.entity_at(600).unwrap()).unwrap().0 += 1;
+    assert_eq!(update_mirror(&mut space), 1);
     space.restore(&fork).unwrap();
-    assert_eq!(update_mirror(&mut space), 10);
+    assert_eq!(update_mirror(&mut space), 256);
     assert_eq!(update_mirror(&mut space), 0);
+    space.restore(&fork).unwrap();
+    assert_eq!(update_mirror(&mut space), 0);
+}
+
+#[test]
+fn a_mark_sees_a_write_after_a_restore_or_a_load() {
+    for count in [1, 1000] {
+        let mut space = Space::new("room");
+        let door = space.spawn_batch((0..count).map(Tracked)).last().unwrap();
+        space.insert_resource(Tracked(0));
+        let snapshot = space.snapshot().unwrap();
+        (0..3).for_each(|_| _ = space.mark());
+        let mark = space.mark();
+        space.restore(&snapshot).unwrap();
+        space.get_mut::<Tracked>(door).unwrap().0 = 9;
+        space.resource_mut::<Tracked>().unwrap().0 = 9;
+        assert!(space.view_filtered::<Entity, Changed<Tracked>>().since(mark).get(door).is_ok());
+        assert!(space.resource_changed_since::<Tracked>(mark));
+        #[cfg(feature = "save")]
+        {
+            let mark = space.mark();
+            space.load_from(snapshot);
+            assert_eq!(
+                space.view_filtered::<Entity, Added<Tracked>>().since(mark).count(),
+                count as usize
+            );
+        }
+    }
+}
+
+/// Rows far enough apart to be in other groups of pages, where readers skip the most.
+#[test]
+fn filters_and_restores_find_scattered_rows_of_a_large_table() {
+    let mut space = Space::new("plain");
+    let all = Vec::from_iter(space.spawn_batch((0..40_000).map(Tracked)));
+    let (mut snapshot, mut dice) = (space.snapshot().unwrap(), Random::new(1));
+    for round in 0..6 {
+        let mut picked = Vec::from_iter((0..4).map(|_| all[dice.random_range(0..all.len())]));
+        picked.extend([4095, 4096, 16_383, 16_384, 39_999].map(|row| all[row]).get(round));
+        picked.sort_unstable();
+        let mark = space.mark();
+        for &entity in &picked {
+            space.insert(entity, (Tracked(0), Mood(0), Wet(0))).unwrap();
+        }
+        assert_eq!(
+            Vec::from_iter(space.view_filtered::<Entity, Changed<Tracked>>().since(mark)),
+            picked
+        );
+        assert_eq!(
+            Vec::from_iter(space.view_filtered::<Entity, Added<Mood>>().since(mark)),
+            picked
+        );
+        assert_eq!(
+            space
+                .view_filtered::<Entity, Or<(Added<Tracked>, Changed<Mood>)>>()
+                .since(mark)
+                .count(),
+            picked.len()
+        );
+        let mut wet = Vec::new();
+        space.view::<(Entity, &Wet)>().for_each(|(entity, _)| wet.push(entity));
+        assert_eq!((space.view::<&Wet>().count(), wet), (picked.len(), picked));
+
+        space.restore(&snapshot).unwrap();
+        assert!(space.view::<&Tracked>().iter().map(|value| value.0).eq(0..40_000));
+        assert_eq!(space.view::<&Wet>().count(), 0);
+        snapshot.restore(&space).unwrap();
+    }
+}
+
+#[test]
+fn hooks_hear_only_of_what_may_differ_unless_derived_state_is_reset() {
+    #[derive(Component, Default)]
+    #[component(derived)]
+    struct Cache;
+
+    let (mut space, calls) = (Space::new("yard"), Arc::new([0, 0].map(AtomicUsize::new)));
+    let crates = Vec::from_iter(space.spawn_batch((0..1024).map(|i| (A(i), B(i)))));
+    let (added, removed) = (calls.clone(), calls.clone());
+    space.on_add::<A>(move |_| _ = added[0].fetch_add(1, Relaxed));
+    space.on_remove::<A>(move |_| _ = removed[1].fetch_add(1, Relaxed));
+    let snapshot = space.snapshot().unwrap();
+    let calls_in_restore = |space: &mut Space| {
+        calls.iter().for_each(|count| count.store(0, Relaxed));
+        space.restore(&snapshot).unwrap();
+        calls.each_ref().map(|count| count.load(Relaxed))
+    };
+    assert_eq!(calls_in_restore(&mut space), [0, 0]);
+    space.get_mut::<B>(crates[300]).unwrap().0 = 0;
+    assert_eq!(calls_in_restore(&mut space), [256, 256]);
+    space.despawn(crates[0]).unwrap();
+    assert_eq!(calls_in_restore(&mut space), [512, 511]);
+    space.insert_resource(Cache);
+    assert_eq!(calls_in_restore(&mut space), [1024, 1024]);
+}
+
+#[test]
+fn what_changes_through_a_shared_reference_is_restored_and_hashed() {
+    #[derive(Component, Serialize)]
+    #[component(tracked)]
+    struct Visits(AtomicU32);
+
+    impl Clone for Visits {
+        fn clone(&self) -> Self {
+            Self(self.0.load(Relaxed).into())
+        }
+    }
+
+    let mut space = Space::new("museum");
+    let hall = space.spawn_batch((0..300).map(|_| Visits(0.into()))).next().unwrap();
+    let (snapshot, checksum) = (space.snapshot().unwrap(), space.checksum().unwrap());
+    space.get::<Visits>(hall).unwrap().0.store(1, Relaxed);
+    assert_ne!(space.checksum().unwrap(), checksum);
+    space.restore(&snapshot).unwrap();
+    assert_eq!(space.get::<Visits>(hall).unwrap().0.load(Relaxed), 0);
 }

@@ -1,7 +1,7 @@
 //! Empty tables give up their numbers and their memory, in the same way in every run.
 
 use spaces_ecs::prelude::*;
-use spaces_ecs::{ComponentType, Tick, Value};
+use spaces_ecs::{ComponentType, Value};
 
 use crate::common::{A, B};
 
@@ -91,7 +91,7 @@ fn a_replay_retires_the_same_tables_whatever_else_was_done_between_its_steps() {
 #[test]
 fn a_table_that_refills_every_step_stays_while_others_are_replaced() {
     let (flags, mut space) = (flags(10), crowd(40));
-    let (mut home, start) = (None, space.bookmark());
+    let (mut home, start) = (None, space.mark());
     for _ in 0..200 {
         let spark = space.spawn(B(0));
         let (table, _) = space.locate(spark).unwrap();
@@ -100,7 +100,7 @@ fn a_table_that_refills_every_step_stays_while_others_are_replaced() {
         flip(&mut space, &flags, 4);
         step(&mut space);
     }
-    let is_replaced = |position| space.since(start, position) == Tick::default();
+    let is_replaced = |position| space.table(position).unwrap().replaced_since(start);
     assert!(!is_replaced(home.unwrap()) && (0..space.tables().len()).any(is_replaced));
 }
 
@@ -110,12 +110,12 @@ fn a_mirror_learns_of_every_position_that_means_another_table() {
     let layout =
         |space: &Space| Vec::from_iter(space.tables().map(|it| Vec::from_iter(it.types())));
     for _ in 0..100 {
-        let (before, mark) = (layout(&space), space.bookmark());
+        let (before, mark) = (layout(&space), space.mark());
         flip(&mut space, &flags, 4);
         step(&mut space);
         assert!(space.tables().len() >= before.len());
         for (position, (old, new)) in before.iter().zip(layout(&space)).enumerate() {
-            assert!(*old == new || space.since(mark, position) == Tick::default());
+            assert!(*old == new || space.table(position).unwrap().replaced_since(mark));
         }
     }
 }

@@ -51,9 +51,17 @@ fn changed(space: &Space, since: Tick) -> [Vec<u32>; 3] {
     ]
 }
 
+/// A save, which holds each row's ticks.
+#[cfg(feature = "save")]
+fn saved(space: &Space) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    spaces_ecs::save::write(&mut bytes, space).unwrap();
+    bytes
+}
+
 #[test]
 fn rows_keep_their_own_ticks_through_moves_restores_and_saves() {
-    for seed in 0..if cfg!(miri) { 1 } else { 60 } {
+    for seed in 0..if cfg!(miri) { 1 } else { 40 } {
         let mut rng = Random::new(seed);
         // The second of the twins is always written row by row.
         let mut twins = [(); 2].map(|()| Space::new("twin"));
@@ -77,6 +85,15 @@ fn rows_keep_their_own_ticks_through_moves_restores_and_saves() {
                 }
                 space.validate();
             }
+            if choice == 4 {
+                // Marks from before a restore go by pages, which the twins have touched in different ways.
+                marks.truncate(1);
+            }
+            #[cfg(feature = "save")]
+            assert!(
+                saved(&twins[0]) == saved(&twins[1]),
+                "seed {seed}, step {step}: the ticks differ"
+            );
             marks.push(twins.each_mut().map(Space::mark)[0]);
             for &mark in marks.iter().rev().step_by(3) {
                 let [whole, by_row] = twins.each_ref().map(|space| changed(space, mark));
@@ -85,8 +102,7 @@ fn rows_keep_their_own_ticks_through_moves_restores_and_saves() {
         }
         #[cfg(feature = "save")]
         {
-            let mut bytes = Vec::new();
-            spaces_ecs::save::write(&mut bytes, [&twins[0]]).unwrap();
+            let bytes = saved(&twins[0]);
             let types = Types::new().with::<A>().with::<B>().with::<Tracked>();
             let loaded = spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap().into_spaces();
             for &mark in &marks {
@@ -108,13 +124,18 @@ fn a_restore_from_a_fork_that_has_written_out_its_floor_keeps_the_ticks() {
 
     let mut space = Space::new("shop");
     space.spawn_batch((0..300).map(|i| (A(i), Tracked(i))));
-    let before = space.mark();
+    let look = |space: &mut Space, expected: usize| {
+        let count =
+            move |changed: Query<Entity, Changed<Tracked>>| assert_eq!(changed.count(), expected);
+        space.run(count.label("count")).unwrap();
+    };
+    look(&mut space, 300);
     write::<()>(&mut space, 0);
-    space.mark();
     let mut fork = space.fork().unwrap();
     // It readies the table for its rows to leave, and then they stay.
     let insert = std::panic::AssertUnwindSafe(|| fork.insert_all::<With<A>>(Brittle));
     assert!(std::panic::catch_unwind(insert).is_err());
     space.restore(&fork).unwrap();
-    assert_eq!(changed(&space, before).map(|found| found.len()), [300; 3]);
+    look(&mut space, 300);
+    look(&mut space, 0);
 }

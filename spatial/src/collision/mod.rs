@@ -63,7 +63,7 @@ pub fn detect_collisions(space: &mut Space) {
         return;
     }
     update_hierarchy(space);
-    let now = space.bookmark();
+    let now = space.mark();
     let mut search = space.remove_resource::<Search>().unwrap_or_default();
     let mut contacts = space.remove_resource::<Contacts>().unwrap_or_default();
     let hierarchy = space.resource::<SpatialIndex>().and_then(SpatialIndex::hierarchy);

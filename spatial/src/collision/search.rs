@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spaces_ecs::{Bookmark, Component, Entity, Space};
+use spaces_ecs::{Component, Entity, Space, Tick};
 
 use super::collider::Collider;
 use super::contacts::{Contacts, Pair, Touching};
@@ -71,7 +71,7 @@ impl Footprint for Collider {
 #[component(mirror, name = "spaces::CollisionSearch")]
 pub(crate) struct Search {
     catalog: Catalog<Collider>,
-    seen: Bookmark,
+    seen: Tick,
     touching: Touching,
     /// Whether there were too many pairs to list them all.
     is_overrun: bool,
@@ -98,7 +98,7 @@ impl Search {
         &mut self,
         space: &Space,
         hierarchy: Option<&Hierarchy>,
-        now: Bookmark,
+        now: Tick,
     ) -> bool {
         let seen = std::mem::replace(&mut self.seen, now);
         self.catalog.released.get_or_insert_default();
@@ -109,7 +109,7 @@ impl Search {
             }
             // Start again, since colliders may have come to rest while there were too many pairs to list.
             (self.catalog, self.touching) = Default::default();
-            self.catalog.update(News { space, seen: Bookmark::default() }, hierarchy);
+            self.catalog.update(News { space, seen: Tick::default() }, hierarchy);
         } else if outcome.replanted {
             self.find_resting();
         } else if outcome.changed {

@@ -1,20 +1,25 @@
 //! What has happened to the tables of a space since a mirror of them last looked.
 
-use spaces_ecs::{Bookmark, Component, Space, TableView, Tick};
+use spaces_ecs::{Component, Space, TableView, Tick};
 
 use super::transform::Transform;
 
 #[derive(Clone, Copy)]
 pub(crate) struct News<'s> {
     pub(crate) space: &'s Space,
-    pub(crate) seen: Bookmark,
+    pub(crate) seen: Tick,
 }
 
 impl<'s> News<'s> {
     /// A table, and the tick after which its changes are news. If that is the default, so is all of it.
     #[inline]
     pub(crate) fn table(self, number: usize) -> Option<(TableView<'s>, Tick)> {
-        Some((self.space.table(number)?, self.space.since(self.seen, number)))
+        self.space.table(number).map(|table| (table, self.since(&table)))
+    }
+
+    #[inline(always)]
+    fn since(self, table: &TableView<'_>) -> Tick {
+        if table.replaced_since(self.seen) { Tick::default() } else { self.seen }
     }
 
     /// The same for every table, with its number.
@@ -23,7 +28,7 @@ impl<'s> News<'s> {
         let tables = self.space.tables().enumerate();
         tables.map(
             #[inline(always)]
-            move |(number, table)| (number, table, self.space.since(self.seen, number)),
+            move |(number, table)| (number, table, self.since(&table)),
         )
     }
 }
@@ -50,14 +55,4 @@ pub(crate) fn looks_written(rows: &TableView<'_>, since: Tick) -> bool {
     };
     let last = rows.entities().len().checked_sub(1);
     last.is_some_and(|last| [0, last / 3, last / 2, last].into_iter().all(is_written))
-}
-
-/// The rows whose `T` was written or added after `since`.
-#[inline]
-pub(crate) fn changed_rows<'s, T: Component>(
-    table: &TableView<'s>,
-    since: Tick,
-) -> impl Iterator<Item = usize> + use<'s, T> {
-    let changed = table.changed_since::<T>(since).into_iter().flat_map(Iterator::enumerate);
-    changed.filter_map(|(row, changed)| changed.then_some(row))
 }

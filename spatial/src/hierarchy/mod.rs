@@ -19,7 +19,7 @@ use spaces_ecs::{Children, Entity, Parent, Space, TableView};
 
 pub(crate) use self::nodes::Node;
 use self::nodes::{Link, Nodes};
-use crate::components::news::{News, changed_rows, looks_written};
+use crate::components::news::{News, looks_written};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::Transform;
 use crate::nested::Part;
@@ -214,7 +214,7 @@ impl Hierarchy {
                     match looks_written(&view, since) {
                         true => self.nodes.mark_dirty(indices.iter().copied()),
                         false => self.nodes.mark_dirty(
-                            changed_rows::<Transform>(&view, since).map(|row| indices[row]),
+                            view.changed_rows::<Transform>(since).map(|row| indices[row]),
                         ),
                     }
                 };
@@ -274,9 +274,9 @@ impl Hierarchy {
             // An entity that has taken over both the index and the row of another is not found above. Its
             // `Parent` or `Children` counts as changed, which finds it here.
             if !is_new && table.column::<Parent>().is_some() {
-                self.arrived.extend(changed_rows::<Parent>(&table, since).map(place));
+                self.arrived.extend(table.changed_rows::<Parent>(since).map(place));
             } else if !is_new {
-                self.arrived.extend(changed_rows::<Children>(&table, since).map(place));
+                self.arrived.extend(table.changed_rows::<Children>(since).map(place));
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use glam::Affine3A;
 use spaces_ecs::__private::Trail;
-use spaces_ecs::{Bookmark, Entity, Parent, Space, TableView, Tick};
+use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
 
 use super::batch::Batch;
 use super::fixtures::Fixtures;
@@ -105,7 +105,7 @@ impl Few {
             self.children.extend(children_of(entity));
             next += 1;
         }
-        self.refresh(News { space, seen: Bookmark::default() })
+        self.refresh(News { space, seen: Tick::default() })
     }
 
     /// Whether any entity may have another parent by now, where no row has come or gone.

@@ -10,7 +10,7 @@ use glam::Affine3A;
 use spaces_ecs::{Component, Entity, Key, Name, Parent, Space, TableView};
 
 use super::frames::Frames;
-use crate::components::news::{News, changed_rows, is_reshaped, is_written};
+use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::rooms::{Nested, Portal, Room};
 use crate::components::transform::Transform;
 use crate::hierarchy::{Hierarchy, Moves, frame_of};
@@ -109,9 +109,10 @@ impl Fixtures {
                     .filter(move |rows| hierarchy.moved_blocks(number, rows.clone(), moves) != 0)
                     .flatten()
             });
-            let written = changed_rows::<Transform>(&table, since)
-                .chain(changed_rows::<Room>(&table, since))
-                .chain(changed_rows::<Portal>(&table, since));
+            let written = table
+                .changed_rows::<Transform>(since)
+                .chain(table.changed_rows::<Room>(since))
+                .chain(table.changed_rows::<Portal>(since));
             match reshaped {
                 true => (0..len).for_each(|row| {
                     self.follow(hierarchy, &table, row, frames, &mut former_frames)

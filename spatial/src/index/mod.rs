@@ -17,7 +17,7 @@ mod update;
 
 use glam::{Affine3A, Vec3};
 use spaces_ecs::__private::Trail;
-use spaces_ecs::{Bookmark, Component, Entity, Space};
+use spaces_ecs::{Component, Entity, Space, Tick};
 
 pub use self::answers::Answers;
 use self::contents::Contents;
@@ -71,8 +71,8 @@ pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transfo
 #[component(mirror, __summarised, __trail = SpatialIndex::lay_trail)]
 pub struct SpatialIndex {
     bounds: Aabb,
-    seen: Bookmark,
-    /// How many tables the space had at the bookmark `seen`.
+    seen: Tick,
+    /// How many tables the space had at the mark `seen`.
     tables: usize,
     contents: Option<Box<Contents>>,
     /// Whether a hierarchy must be kept for any children, even in a small space.

@@ -1,7 +1,7 @@
 //! Bringing a space's index up to date, and choosing which of its two forms it has.
 
 use glam::Vec3;
-use spaces_ecs::{Bookmark, Name, Parent, Space};
+use spaces_ecs::{Name, Parent, Space, Tick};
 
 use super::SpatialIndex;
 use super::contents::Contents;
@@ -79,7 +79,7 @@ fn index_of(space: &mut Space) -> &mut SpatialIndex {
 }
 
 fn catch_up(space: &mut Space) {
-    let (now, tables) = (space.bookmark(), space.tables().len());
+    let (now, tables) = (space.mark(), space.tables().len());
     let Some(index) = space.resource_mut::<SpatialIndex>() else {
         space.insert_resource(SpatialIndex::default());
         return catch_up(space);
@@ -116,12 +116,12 @@ fn catch_up(space: &mut Space) {
 fn update_contents(
     space: &mut Space,
     contents: Option<Box<Contents>>,
-    seen: Bookmark,
+    seen: Tick,
     reshaped: bool,
     bounds: &mut Aabb,
 ) -> Box<Contents> {
     let (is_new, mut contents) = (contents.is_none(), contents.unwrap_or_default());
-    let news = News { space, seen: if is_new { Bookmark::default() } else { seen } };
+    let news = News { space, seen: if is_new { Tick::default() } else { seen } };
     let reshaped = reshaped || is_new;
     let is_moved = reshaped
         || news.tables().any(|(_, table, since)| {

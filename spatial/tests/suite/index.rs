@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Tick, Value};
+use spaces_ecs::{Component, ComponentType, Entity, Parent, Schedule, Space, Value};
 use spaces_spatial::glam::{Affine3A, Quat, Vec3};
 use spaces_spatial::{
     Aabb, Bounds, Collider, Contacts, Eye, Found, Frustum, Nested, Plane, Ray, Shape, SpatialIndex,
@@ -121,7 +121,7 @@ fn the_index_and_the_collisions_agree_while_tables_retire_between_updates() {
     for seed in 0..10 {
         let (rng, mut space) = (&mut Pcg32::seed_from_u64(seed), Space::new("shifting"));
         let mut entities: Vec<_> = (0..8).map(|_| space.spawn(object(rng))).collect();
-        let start = space.bookmark();
+        let start = space.mark();
         for _ in 0..40 {
             for _ in 0..rng.random_range(0..12) {
                 meddle(&mut space, &mut entities, rng);
@@ -146,9 +146,7 @@ fn the_index_and_the_collisions_agree_while_tables_retire_between_updates() {
             update_index(&mut space);
             compare(&mut space, rng);
         }
-        assert!(
-            (0..space.tables().len()).any(|table| space.since(start, table) == Tick::default())
-        );
+        assert!(space.tables().any(|table| table.replaced_since(start)));
     }
 }
 

@@ -328,13 +328,7 @@ impl World {
                     .filter(|t| t.watched.is_some_and(|old| old < value))
                     .for_each(|t| t.set_watched(value));
             }
-            (22, _) => {
-                self.mark = space.mark();
-                for thing in things {
-                    (thing.added, thing.changed) = (false, false);
-                    (thing.rare_added, thing.rare_changed) = (false, false);
-                }
-            }
+            (22, _) => self.mark = look(space, &mut self.naive),
             _ if value < 16 => {
                 space.clear();
                 self.naive.things.clear();
@@ -405,7 +399,8 @@ impl World {
         match (action, &mut self.snapshot) {
             (28, Some((fork, naive, mark))) if value < 128 => {
                 fork.restore(&self.space).unwrap();
-                (*naive, *mark) = (self.naive.clone(), self.mark);
+                *naive = self.naive.clone();
+                *mark = look(fork, naive);
             }
             (28, snapshot) => {
                 *snapshot = Some((self.space.fork().unwrap(), self.naive.clone(), self.mark))
@@ -415,7 +410,8 @@ impl World {
                 self.space.restore(fork).unwrap();
                 assert_eq!(self.space.checksum().unwrap(), fork.checksum().unwrap());
                 assert!(self.space.view::<Entity>().iter().eq(&fork.view::<Entity>()));
-                (self.naive, self.mark) = (naive.clone(), *mark);
+                self.naive = naive.clone();
+                self.mark = look(&mut self.space, &mut self.naive);
             }
             #[cfg(feature = "save")]
             (30, _) if value < 160 => {
@@ -452,8 +448,26 @@ impl World {
             |old: Entity| copy.entity_at(old.index()).filter(|_| self.space.contains(old));
         self.naive = self.naive.renumbered(|old| counterpart(old).unwrap_or(Entity::DANGLING));
         self.snapshot = None;
+        let changed = copy.view_filtered::<Entity, Changed<Watched>>().since(self.mark);
+        assert!(
+            self.naive
+                .things
+                .iter()
+                .all(|(&entity, thing)| thing.changed == changed.get(entity).is_ok())
+        );
         replace(&mut self.space, copy);
+        self.mark = look(&mut self.space, &mut self.naive);
     }
+}
+
+/// Makes a mark, from which both the space and its model count changes. The model needs a new one after a restore
+/// or a load, since across those a mark may report too much.
+fn look(space: &mut Space, naive: &mut Naive) -> Tick {
+    for thing in naive.things.values_mut() {
+        (thing.added, thing.changed) = (false, false);
+        (thing.rare_added, thing.rare_changed) = (false, false);
+    }
+    space.mark()
 }
 
 fn subtree(space: &Space, root: Entity) -> Vec<Entity> {

@@ -1,0 +1,155 @@
+//! Which rows of a tracked column were added or changed since a look.
+//!
+//! The answer comes from the rows' own ticks, and the [record of changes](super::record) only says which pages need
+//! not be read. The exception is a mark from before a restore: ticks have gone back since then, so the record alone
+//! answers, and every row of a page with news counts.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::record::{After, PAGE};
+use super::store::Storage;
+use super::table::Table;
+use super::ticks::Ticks;
+
+/// What a look must pass besides the rows with later ticks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum CatchUp {
+    #[default]
+    None,
+    /// What a reader has [missed](super::absence) of entities that were disabled. The number is the reader's
+    /// position among those that have missed something.
+    Reader(u32),
+    /// What happened to the entities that were disabled at a mark.
+    Mark,
+    /// All pages with news. The look's tick is then the mark's clock with its bits flipped, which no tick exceeds.
+    Rewound,
+}
+
+/// The last look of a change filter.
+#[derive(Clone, Copy)]
+pub struct Since<'s> {
+    pub(crate) storage: &'s Storage,
+    pub(crate) tick: u64,
+    pub(crate) catch_up: CatchUp,
+}
+
+impl<'s> Since<'s> {
+    /// The look of a mark that was made at this tick and this reading of the clock.
+    #[inline]
+    pub(crate) fn mark(storage: &'s Storage, tick: u64, clock: u64) -> Self {
+        // The default mark is before everything, in any branch of the space's history.
+        if tick > 0 && clock < storage.rewound() {
+            return Self { storage, tick: !clock, catch_up: CatchUp::Rewound };
+        }
+        Self { storage, tick, catch_up: storage.catch_up_for_mark(tick) }
+    }
+
+    /// The same look by a reader that sees disabled entities, and so has missed nothing of them.
+    #[inline(always)]
+    pub(crate) fn with_disabled(self) -> Self {
+        let catch_up =
+            if self.catch_up == CatchUp::Rewound { self.catch_up } else { CatchUp::None };
+        Self { catch_up, ..self }
+    }
+
+    /// What the look asks of a record.
+    #[inline(always)]
+    pub(crate) fn after(self) -> After {
+        match self.catch_up {
+            CatchUp::Rewound => After::Clock(!self.tick),
+            _ => After::Tick(self.tick),
+        }
+    }
+}
+
+/// Tells which rows of a tracked column were added or changed since a look.
+#[derive(Clone, Copy)]
+pub struct Recent<'t> {
+    since: Since<'t>,
+    /// Whether the floor says that all rows have changed.
+    all_changed: bool,
+    ticks: Ticks<'t>,
+}
+
+impl Table {
+    /// What has happened to the tracked type with this id since a look, unless no row can have one.
+    #[inline(always)]
+    pub(crate) fn recent<'t>(
+        &'t self,
+        id: usize,
+        sparse: bool,
+        mut since: Since<'t>,
+    ) -> Option<Recent<'t>> {
+        let ticks = self.ticks_of(id, sparse)?;
+        // An entity that is back in play has moved to its table since the look.
+        if since.catch_up != CatchUp::None && self.reshaped <= since.tick {
+            since = since.with_disabled();
+        }
+        let all_changed = ticks.floor().is_some_and(|floor| floor.load(Relaxed) > since.tick);
+        Some(Recent { since, all_changed, ticks })
+    }
+}
+
+impl Recent<'_> {
+    /// False if one comparison shows that there is no such row.
+    #[inline(always)]
+    pub(crate) fn may_have_any(self) -> bool {
+        self.ticks.latest().load(Relaxed) > self.since.tick || self.since.catch_up != CatchUp::None
+    }
+
+    /// The first of some rows that may be recent. Those before it are certain not to be.
+    #[inline]
+    pub(crate) fn first_candidate(self, rows: Range<usize>) -> Option<usize> {
+        let (table, after) = (self.ticks.table(), self.since.after());
+        if rows.is_empty() || !self.may_have_any() {
+            return None;
+        }
+        if self.all_changed || matches!(after, After::Clock(clock) if table.replaced > clock) {
+            return Some(rows.start);
+        }
+        let written = self.ticks.first_news(rows.clone(), after);
+        match self.since.catch_up {
+            CatchUp::Reader(_) | CatchUp::Mark => {
+                table.first_reshaped(rows.start..written.unwrap_or(rows.end), after).or(written)
+            }
+            CatchUp::None | CatchUp::Rewound => written,
+        }
+    }
+
+    /// Whether a row was [added](Ticks::ADDED) or [changed](Ticks::CHANGED) since the look. `sparse` is as
+    /// for [`Ticks::changed`].
+    #[inline(always)]
+    pub(crate) fn has(self, kind: usize, row: usize, sparse: bool) -> bool {
+        (kind == Ticks::CHANGED && self.all_changed)
+            || self.ticks.own(kind, row, sparse) > self.since.tick
+            || (self.since.catch_up != CatchUp::None && self.catches_up(kind, row))
+    }
+
+    #[cold]
+    fn catches_up(self, kind: usize, row: usize) -> bool {
+        let (Since { storage, tick, catch_up }, table) = (self.since, self.ticks.table());
+        let Some(&index) = table.indices().get(row) else { return false };
+        match self.since.after() {
+            After::Tick(_) => {
+                self.ticks.of_row(row)[kind] > storage.seen_up_to(index, tick, catch_up)
+            }
+            After::Clock(_) if !self.ticks.has_value(row) => false,
+            // A value that is not sparse is added only as its row arrives.
+            after @ After::Clock(clock) if kind == Ticks::ADDED && self.ticks.floor().is_some() => {
+                table.replaced > clock || table.first_reshaped(row..row + 1, after).is_some()
+            }
+            After::Clock(_) => self.first_candidate(row..row + 1).is_some(),
+        }
+    }
+
+    /// Those of some rows that were added or changed since the look, in ascending order.
+    pub(crate) fn changed_rows(self, rows: Range<usize>) -> impl Iterator<Item = usize> + Clone {
+        let page_of = move |start: usize| {
+            let first = self.first_candidate(start..rows.end)?;
+            Some(first..rows.end.min((first / PAGE + 1) * PAGE))
+        };
+        let pages = std::iter::successors(page_of(rows.start), move |last| page_of(last.end));
+        pages.flatten().filter(move |&row| self.has(Ticks::CHANGED, row, true))
+    }
+}
