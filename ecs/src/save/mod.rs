@@ -38,6 +38,7 @@ mod read_values;
 mod write_values;
 
 mod format_1;
+mod missed;
 mod read_space;
 mod write_space;
 

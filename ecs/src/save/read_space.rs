@@ -39,6 +39,8 @@ impl Reader<'_> {
         self.outbox(&mut space)?;
         if self.format == 1 {
             format_1::upgrade(&mut space, &self.entries)?;
+        } else {
+            self.missed_changes(&mut space)?;
         }
         space.relate_everything();
         Ok(space)

@@ -21,6 +21,7 @@ impl Writer<'_> {
         })?;
         self.cursors(space);
         self.outbox(space)?;
+        self.missed_changes(space);
         self.pause()
     }
 
