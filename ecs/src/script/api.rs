@@ -13,6 +13,7 @@ use rand::RngExt;
 use smol_str::SmolStr;
 
 use super::behaviour::Behaviour;
+use super::bytecode::assignments;
 use super::convert::{Export, Tables, Word, import};
 use super::error::{Outcome, excerpt, position};
 use super::host::{Call, HostFunction};
@@ -91,7 +92,7 @@ impl Api<'_> {
             "module" 64 module,
         };
         let entity = table! {
-            "alive" 1 |world, _, handle| world.entity(handle).map(|(space, it)| space.contains(it)),
+            "alive" 1 |world, _, handle| world.entity(handle).map(|(space, entity)| space.contains(entity)),
             "get" 8 get,
             "despawn" 8 despawn,
             "emit" 32 emit,
@@ -131,7 +132,7 @@ impl Api<'_> {
     }
 }
 
-fn find_type(world: &World, name: &str) -> Outcome<ComponentType> {
+pub(super) fn find_type(world: &World, name: &str) -> Outcome<ComponentType> {
     Ok(named(world.access()?.factory.types(), name)?)
 }
 
@@ -167,9 +168,10 @@ fn host(
 
 /// The name and the top level of a module, for the prelude's `require`.
 fn module(world: &mut World, lua: &Lua, path: Word) -> Outcome<(String, Function)> {
-    let finder =
-        world.finder.as_ref().ok_or("require can be used only at the top level of a script")?;
-    let (name, bytecode) = finder(&position(lua).unwrap_or_default().0, &path.0)?;
+    let loading =
+        world.loading.as_mut().ok_or("require can be used only at the top level of a script")?;
+    let (name, bytecode) = (loading.finder)(&position(lua).unwrap_or_default().0, &path.0)?;
+    loading.files.entry(name.clone()).or_insert_with(|| assignments(&bytecode));
     let (chunk, _) = chunk(lua, &name, &bytecode)?;
     Ok((name, chunk))
 }
@@ -183,7 +185,10 @@ fn set_timer(
     let (handler, data) = (handler_of(&event.0)?, import(world, lua, data)?);
     let (space, entity) = world.entity(handle)?;
     let period = repeats.then_some(seconds);
-    timers::set(space, entity, Timer { handler, left: seconds, period, data, is_due: false })
+    timers::set(space, entity, Timer { handler: handler.clone(), left: seconds, period, data })?;
+    // A timer that had run out in this step is replaced, and the new one must not ring in its place.
+    world.due_timers.remove(&(entity, handler));
+    Ok(())
 }
 
 fn cancel_timer(world: &mut World, _: &Lua, (handle, event): (Handle, Word)) -> Outcome<bool> {

@@ -59,7 +59,7 @@ impl Extension for Checker {
         let quoted = BTreeSet::from_iter(quoted.filter(|word| word.len() < 64));
         let words = sources
             .values()
-            .flat_map(|text| text.split(|it: char| it != '_' && !it.is_alphanumeric()));
+            .flat_map(|text| text.split(|letter: char| letter != '_' && !letter.is_alphanumeric()));
         let defined = BTreeSet::from_iter(words.filter(|word| word.starts_with("on_")));
         for script in &scripts {
             let (all, source) = (sources.clone(), &sources[script]);
@@ -81,7 +81,7 @@ impl Extension for Checker {
             for name in functions.iter().filter(|name| !known.contains(name.as_str())) {
                 let is_slip = match name.strip_prefix("on_") {
                     Some(event) => !quoted.contains(event),
-                    None => known.iter().any(|it| fold(it) == fold(name)),
+                    None => known.iter().any(|handler| fold(handler) == fold(name)),
                 };
                 if is_slip {
                     let line = source.lines().position(|line| line.contains(&**name)).unwrap_or(0);
@@ -94,8 +94,9 @@ impl Extension for Checker {
                 }
             }
             for (line, text) in (1..).zip(source.lines()) {
-                let local = local_handler(text)
-                    .filter(|name| known.contains(*name) && !functions.iter().any(|it| it == name));
+                let local = local_handler(text).filter(|name| {
+                    known.contains(*name) && !functions.iter().any(|function| function == name)
+                });
                 let local = local.map(|name| {
                     format!("nothing calls {name} while it is local; write \"function {name}\"")
                 });

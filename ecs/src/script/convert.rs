@@ -160,7 +160,7 @@ fn import_nested(world: &mut World, lua: &Lua, value: Luau, depth: u32) -> Outco
 fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outcome<Value> {
     // A view, such as `self.Health`, stands for the component. Its layout is the prelude's.
     if table.metatable().is_some_and(|meta| meta.raw_get("is_view").unwrap_or(false)) {
-        let ty = world.type_at(table.raw_get::<Table>(2)?.raw_get(1)?)?;
+        let ty = super::api::find_type(world, &table.raw_get::<Word>(2)?.0)?;
         let mut value = world.read(table.raw_get(1)?, ty)?;
         let mut ticks = 0;
         value.visit_mut(|part| {

@@ -1,14 +1,15 @@
 //! Handlers that are due, but must wait because another of the same space is running.
 //!
 //! The inbox is emptied before the scripts give the space back, so it is never part of its state.
+//! What the budget has no room for goes from here to the `backlog`, which is.
 
 use std::collections::VecDeque;
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::behaviour::Behaviour;
-use crate::prefab::Origin;
-use crate::{Component, ComponentType, Entity, Space, Subject, Value};
+use super::backlog::Turn;
+use super::remains::Remains;
+use crate::{Component, Entity, Value};
 
 /// The handlers that the library calls, which no event may be named for.
 pub(super) const RESERVED: [&str; 4] = ["spawn", "step", "despawn", "direct"];
@@ -27,31 +28,18 @@ pub(super) fn handler_of(event: &str) -> Result<SmolStr, String> {
 }
 
 pub(super) enum Due {
-    Event { target: Entity, handler: SmolStr, data: Value },
-    Broadcast { handler: SmolStr, data: Value },
+    Event {
+        target: Entity,
+        handler: SmolStr,
+        data: Value,
+    },
+    Broadcast {
+        handler: SmolStr,
+        data: Value,
+    },
     Despawn(Box<Remains>),
-}
-
-/// An entity as it was just before it was despawned, for `on_despawn` to read.
-pub(super) struct Remains {
-    pub subject: Subject,
-    pub behaviour: Behaviour,
-    pub origin: Option<Origin>,
-    pub components: Vec<(ComponentType, Value)>,
-}
-
-impl Remains {
-    /// `None` unless the entity has a behaviour that has started.
-    pub fn of(space: &Space, entity: Entity) -> Option<Self> {
-        let behaviour = space.get::<Behaviour>(entity).ok().filter(|it| it.started)?.clone();
-        let read = |ty| Some((ty, space.read(entity, ty).ok()?));
-        Some(Self {
-            subject: space.subject(entity),
-            behaviour,
-            origin: space.get(entity).ok().copied(),
-            components: space.components(entity).ok()?.filter_map(read).collect(),
-        })
-    }
+    /// A handler that has waited since an earlier step.
+    Late(Turn),
 }
 
 #[derive(Component, Default)]

@@ -10,8 +10,8 @@ pub struct Limits {
     /// The ticks that one behaviour may use in a step, in all its handlers. Past it, the behaviour
     /// is stopped. By default 1,000,000.
     pub behaviour_budget: u32,
-    /// The ticks that all behaviours may use in a step. Past it, the remaining handlers are left
-    /// out of that step. By default 32,000,000.
+    /// The ticks that all behaviours may use in a step. Past it, timers and events wait for the
+    /// next step, and the remaining `on_step`s are left out. By default 32,000,000.
     pub space_budget: u64,
     /// The bytes that the VM may keep. While a handler runs it may hold twice as much, garbage
     /// included. By default 32 MiB; less than 2 MiB counts as that.

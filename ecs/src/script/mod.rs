@@ -6,20 +6,25 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | state | `behaviour` and `timers` are all that forks and saves; the rest is derived |
+//! | state | `behaviour`, `timers` and `backlog` with its `remains` are all that forks and saves; the rest is derived |
 //! | limits | `limits` states them, `meter` counts |
 //! | what a script reaches | `world`, through `convert`, `api`, `host` and `prelude.luau` |
 //! | running one function | `sandbox`, with the unsafe shortcuts of `raw` |
+//! | keeping state out of the VM | `constants`, which reads `bytecode` |
 //! | running handlers in order | `inbox`, `vm`, `run` |
 //! | setting up | `config`, `scripts`, `checker`, `modules` |
 //!
 //! A VM is dropped by every restore and load, so nothing in it may decide what a script does: a
-//! cache costs the same budget on a hit and a miss, and a script's top level cannot reach the space.
+//! cache costs the same budget on a hit and a miss, a script's top level cannot reach the space, and
+//! what the top level builds is constant.
 
 mod api;
+mod backlog;
 mod behaviour;
+mod bytecode;
 mod checker;
 mod config;
+mod constants;
 mod convert;
 mod error;
 mod host;
@@ -28,6 +33,7 @@ mod limits;
 mod meter;
 mod modules;
 mod raw;
+mod remains;
 mod run;
 mod sandbox;
 mod scripts;

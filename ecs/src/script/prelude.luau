@@ -8,7 +8,8 @@ local assign, charge = inner.assign, inner.charge
 -- type's own. A miss is filled in by Rust, which costs no tick, so a warm VM counts as a new one does.
 local types = setmetatable({}, { __index = inner.number_type, of_fields = { __index = inner.number_field } })
 
--- A view, such as self.Health, is { entity, type }. raw.rs adds __index and __newindex.
+-- A view, such as self.Health, is { entity, name of the type }. It must not hold a table of `types`, where
+-- a script could then keep state. raw.rs adds __index and __newindex.
 local View = {
 	is_view = true,
 	__metatable = "component",

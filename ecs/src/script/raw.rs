@@ -1,6 +1,6 @@
 //! The three things that every step does many times, written against Luau's C interface: counting
 //! a tick, calling a handler, and reaching a field. Through mlua they cost several times as much.
-//! Weighing a table is here too, since mlua cannot do it.
+//! Weighing a table and reaching an upvalue are here too, since mlua cannot do those.
 //!
 //! Each handles only the plain case, and hands any other, errors included, to the safe code that
 //! does the whole job. Luau may unwind from any of its functions, so none is called while a value
@@ -78,8 +78,8 @@ impl Raw {
         let safe = |name: &str| inner.raw_get::<Function>(name);
         entity
             .raw_set("__index", self.closure(component, (safe("has")?, methods, types, view))?)?;
-        view.raw_set("__index", self.closure(read, safe("read")?)?)?;
-        view.raw_set("__newindex", self.closure(write, safe("write")?)?)
+        view.raw_set("__index", self.closure(read, (safe("read")?, types))?)?;
+        view.raw_set("__newindex", self.closure(write, (safe("write")?, types))?)
     }
 
     fn closure(
@@ -122,6 +122,35 @@ impl Raw {
             let status = ffi::lua_pcall(state, 2, 0, top + 1);
             ffi::lua_settop(state, top);
             status == ffi::LUA_OK
+        }
+    }
+
+    /// Sets a function's upvalue, counted from 0, and says whether it held another value. It allocates
+    /// nothing, so it works even after a handler has run out of memory.
+    pub fn restore_upvalue(
+        &mut self,
+        function: &RegistryKey,
+        position: u8,
+        value: &RegistryKey,
+    ) -> bool {
+        let (state, number) = (*self.state.get_mut(), c_int::from(position) + 1);
+        // SAFETY: as in `call`, and none of these functions can fail. `lua_getupvalue` checks that there is
+        // such a function and upvalue, and pushes nothing if not.
+        unsafe {
+            let top = ffi::lua_gettop(state);
+            ffi::lua_rawgeti(state, ffi::LUA_REGISTRYINDEX, function.id().into());
+            ffi::lua_rawgeti(state, ffi::LUA_REGISTRYINDEX, value.id().into());
+            let mut is_changed = false;
+            if !ffi::lua_getupvalue(state, -2, number).is_null() {
+                let equal = |a, b| ffi::lua_rawequal(state, a, b) != 0;
+                let both_nan = !equal(-1, -1) && !equal(-2, -2);
+                is_changed = !equal(-1, -2) && !both_nan;
+                ffi::lua_pop(state, 1);
+                // Even equal values can differ, as 0 and -0 do.
+                ffi::lua_setupvalue(state, -2, number);
+            }
+            ffi::lua_settop(state, top);
+            is_changed
         }
     }
 }
@@ -184,7 +213,7 @@ unsafe extern "C-unwind" fn component(state: *mut lua_State) -> c_int {
             return 0;
         }
         ffi::lua_createtable(state, 2, 0);
-        for (item, index) in [(1, 1), (2, 4)] {
+        for (item, index) in [(1, 1), (2, 2)] {
             ffi::lua_pushvalue(state, index);
             ffi::lua_rawseti(state, -2, item);
         }
@@ -197,7 +226,7 @@ unsafe extern "C-unwind" fn component(state: *mut lua_State) -> c_int {
 /// Given `view, name, value`, pushes the view's entity at 4 and the field's number at 6.
 ///
 /// # Safety
-/// `state` is in a call of a C function that has pushed nothing.
+/// `state` is in a call of a C function that has pushed nothing, and whose second upvalue is the table of types.
 #[inline]
 unsafe fn locate(state: *mut lua_State) -> (Handle, usize) {
     // SAFETY: the caller's contract. The view is checked to be a table, and its items may be anything.
@@ -206,6 +235,7 @@ unsafe fn locate(state: *mut lua_State) -> (Handle, usize) {
         ffi::luaL_checktype(state, 1, ffi::LUA_TTABLE);
         ffi::lua_rawgeti(state, 1, 1);
         ffi::lua_rawgeti(state, 1, 2);
+        ffi::lua_gettable(state, lua_upvalueindex(2));
         ffi::lua_pushvalue(state, 2);
         ffi::lua_gettable(state, 5);
         (
@@ -240,7 +270,7 @@ enum Plain {
 
 /// `view[name]`
 unsafe extern "C-unwind" fn read(state: *mut lua_State) -> c_int {
-    // SAFETY: Luau calls this with room for 20 values, and with the upvalue that `bind` gave.
+    // SAFETY: Luau calls this with room for 20 values, and with the upvalues that `bind` gave.
     unsafe {
         let (handle, field) = locate(state);
         let plain = shared(state).attempt(|world| {
@@ -291,6 +321,30 @@ unsafe extern "C-unwind" fn write(state: *mut lua_State) -> c_int {
         });
         if written.is_some() { 0 } else { fall_back(state) }
     }
+}
+
+/// A function's upvalue, counted from 0; `nil` if it has no such upvalue.
+pub(super) fn upvalue(lua: &Lua, function: &Function, position: u8) -> mlua::Result<mlua::Value> {
+    // SAFETY: the stack holds just the function and has room for one more value. Only that one is left.
+    unsafe {
+        lua.exec_raw(function, |state| {
+            ffi::lua_getupvalue(state, 1, c_int::from(position) + 1);
+            ffi::lua_remove(state, 1);
+        })
+    }
+}
+
+/// The position of a Luau function in the bytecode of its file.
+pub(super) fn function_number(lua: &Lua, function: &Function) -> mlua::Result<usize> {
+    // SAFETY: a `lua_Debug` holds only integers and raw pointers.
+    let mut info: ffi::lua_Debug = unsafe { std::mem::zeroed() };
+    // SAFETY: a negative level is an index into the stack, which holds the function. Option `p` pushes nothing.
+    unsafe {
+        lua.exec_raw::<()>(function, |state| {
+            ffi::lua_getinfo(state, -1, c"p".as_ptr(), &raw mut info);
+        })
+    }?;
+    usize::try_from(info.bytecodeid).map_err(mlua::Error::external)
 }
 
 /// A function that gives the bytes which a table has room for, used or not, and 0 for any other value.

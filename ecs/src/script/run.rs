@@ -5,11 +5,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
+use super::backlog;
 use super::behaviour::Behaviour;
 use super::config::Config;
 use super::inbox::{Due, Inbox};
 use super::timers;
 use super::vm::Vm;
+use super::world::Abroad;
 use crate::{Component, Error, Space, Spaces, Value};
 
 const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scripts::install on it";
@@ -21,8 +23,9 @@ pub(super) struct Machine(Option<Box<Vm>>);
 
 /// The system that runs behaviours.
 ///
-/// It calls `on_spawn` of the new ones, the handlers of timers and of [broadcast](super::Scripts::broadcast)
-/// events, every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
+/// It calls the handlers that the last step's budget had no room for, `on_spawn` of the new behaviours, the
+/// handlers of timers and of [broadcast](super::Scripts::broadcast) events,
+/// every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
 /// [reported](Space::report) as a [`ScriptError`](super::ScriptError), and stops that behaviour.
 pub fn run_scripts(space: &mut Space) {
     let routes = space.provided::<Arc<Config>>().cloned();
@@ -35,13 +38,14 @@ pub fn run_scripts(space: &mut Space) {
             Err(error) => space.report(Error::other(error)),
         }
     }
-    let seconds = [Value::from(space.time().delta())];
-    if !space.view::<&Behaviour>().is_empty() {
-        let timed = timers::advance(space);
+    let seconds = Value::from(space.time().delta());
+    if !space.view::<&Behaviour>().is_empty() || !backlog::is_empty(space) {
+        let mut timed = timers::advance(space);
         enter(space, |vm| {
+            vm.catch_up(&mut timed);
             vm.start_all();
             timed.into_iter().for_each(|(target, handler)| vm.ring(target, handler));
-            heard.iter().for_each(|(handler, events)| vm.run_all(handler, events));
+            heard.iter().for_each(|(handler, events)| vm.send_all(handler, events));
             vm.run_all("on_step", &seconds);
             vm.start_all();
         });
@@ -81,13 +85,15 @@ pub fn run_director(spaces: &mut Spaces, name: &str) -> Result<Vec<Error>, Error
     let direct = |vm: &mut Vm| {
         vm.sandbox.world.lock().abroad.spaces = Some(std::mem::take(spaces));
         let run = || {
+            if !backlog::has_timers(&vm.sandbox.world.lock().home) {
+                vm.catch_up(&mut Vec::new());
+            }
             vm.start_all();
-            vm.run_all("on_direct", &[Value::None]);
+            vm.run_all("on_direct", &Value::None);
         };
         let outcome = catch_unwind(AssertUnwindSafe(run));
-        let abroad = &mut vm.sandbox.world.lock().abroad;
-        (*spaces, mail) =
-            (abroad.spaces.take().unwrap_or_default(), std::mem::take(&mut abroad.mail));
+        let abroad: Abroad = std::mem::take(&mut vm.sandbox.world.lock().abroad);
+        (*spaces, mail) = (abroad.spaces.unwrap_or_default(), abroad.mail);
         outcome.unwrap_or_else(|panic| resume_unwind(panic));
     };
     let outcome = catch_unwind(AssertUnwindSafe(|| enter(&mut home, direct)));
@@ -132,7 +138,8 @@ fn enter(space: &mut Space, work: impl FnOnce(&mut Vm)) {
         space.insert_resource(Machine(None));
         return;
     };
-    let mut vm = machine.and_then(|it| it.0).unwrap_or_else(|| Box::new(Vm::new(config.clone())));
+    let mut vm =
+        machine.and_then(|machine| machine.0).unwrap_or_else(|| Box::new(Vm::new(config.clone())));
     let inbox = space.remove_resource::<Inbox>().unwrap_or_default();
     space.insert_resource(Inbox { busy: true, ..inbox });
 
@@ -142,15 +149,12 @@ fn enter(space: &mut Space, work: impl FnOnce(&mut Vm)) {
         work(&mut vm);
         vm.end();
     }));
-    let mut world = vm.sandbox.world.lock();
-    std::mem::swap(space, &mut world.home);
-    let is_sound = outcome.is_ok() && !world.abroad.is_worn();
-    drop(world);
+    std::mem::swap(space, &mut vm.sandbox.world.lock().home);
 
     if let Some(inbox) = space.resource_mut::<Inbox>() {
         inbox.busy = false;
         inbox.queue.clear();
     }
-    space.insert_resource(Machine(is_sound.then_some(vm)));
+    space.insert_resource(Machine(outcome.is_ok().then_some(vm)));
     outcome.unwrap_or_else(|panic| resume_unwind(panic));
 }

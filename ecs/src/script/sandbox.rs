@@ -11,6 +11,8 @@ use mlua::{
 use smol_str::SmolStr;
 
 use super::api::{Api, HeldPanic};
+use super::bytecode::assignments;
+use super::constants::{Files, Variables, advise, seal};
 use super::convert::{Export, Tables};
 use super::error::{Fault, excerpt, position};
 use super::host::HostFunction;
@@ -18,7 +20,7 @@ use super::limits::Limits;
 use super::meter::Meter;
 use super::modules::Finder;
 use super::raw::{Argument, Raw, weigher};
-use super::world::{Handle, Tag, World};
+use super::world::{Handle, Loading, Tag, World};
 use crate::{Entity, Value};
 use parking_lot::Mutex;
 
@@ -37,6 +39,7 @@ pub(super) struct Loaded {
     pub handlers: Handlers,
     /// The names of its other global functions.
     pub others: Vec<SmolStr>,
+    variables: Variables,
 }
 
 pub(super) struct Sandbox {
@@ -109,7 +112,8 @@ fn fault(lua: &Lua, thrown: &Luau) -> Noted {
     // Luau puts the place in front of its own messages, and that may be in the prelude.
     let in_prelude = || Some(Fault { line, ..placed(PRELUDE_NAME)? });
     let placed = file.as_deref().and_then(placed).or_else(in_prelude);
-    (file, placed.unwrap_or(Fault { line, cause: message }))
+    let Fault { line, cause } = placed.unwrap_or(Fault { line, cause: message });
+    (file, Fault { line, cause: advise(cause) })
 }
 
 impl Sandbox {
@@ -154,21 +158,26 @@ impl Sandbox {
         Ok(Self { lua, meter, world, types, modules, raw, fault: noted, panic })
     }
 
-    /// Runs a script's top level, in globals of its own and with no way to reach the space.
+    /// Runs a script's top level, in globals of its own and with no way to reach the space. What it
+    /// builds is constant from then on.
     pub fn load(&mut self, file: &str, bytecode: &[u8], finder: Finder) -> Result<Loaded, Fault> {
         let (chunk, globals) = chunk(&self.lua, file, bytecode).map_err(Fault::new)?;
         let chunk = self.lua.create_registry_value(chunk).map_err(Fault::new)?;
         let access = self.world.lock().access.take();
-        self.world.lock().finder = Some(finder);
+        let files = Files::from_iter([(file.into(), assignments(bytecode))]);
+        self.world.lock().loading = Some(Loading { finder, files });
         self.meter.start(&self.lua, 0);
         let outcome = self.call(file, &chunk, [Argument::Nil, Argument::Nil]);
         self.modules.clear().expect("the record is not frozen");
-        self.world.lock().finder = None;
+        let Loading { files, .. } = self.world.lock().loading.take().expect("it was just set");
         self.world.lock().access = access;
         outcome?;
+        let variables = seal(&self.lua, &globals, &files).map_err(Fault::new)?;
 
         let (mut handlers, mut others) = (Handlers::default(), Vec::new());
-        for (name, function) in globals.pairs::<String, Function>().flatten() {
+        // mlua ends the iteration at a pair that it cannot convert, so this takes values of any type.
+        for pair in globals.pairs::<String, Luau>() {
+            let (name, Luau::Function(function)) = pair.map_err(Fault::new)? else { continue };
             if name.starts_with("on_") {
                 let key = self.lua.create_registry_value(function).map_err(Fault::new)?;
                 handlers.insert(name.into(), key);
@@ -179,14 +188,14 @@ impl Sandbox {
         if handlers.is_empty() {
             return Err(Fault::new("the script has no handler: a global function such as on_step"));
         }
-        Ok(Loaded { handlers, others })
+        Ok(Loaded { handlers, others, variables })
     }
 
     /// Calls a handler for an entity, and adds to the ticks that it has `spent`.
     #[inline]
     pub fn call_handler(
         &mut self,
-        (file, handler): (&str, &RegistryKey),
+        (file, script, handler): (&str, &Loaded, &RegistryKey),
         entity: Entity,
         argument: &Value,
         spent: &mut u32,
@@ -205,7 +214,11 @@ impl Sandbox {
             }
         };
         drop(world);
-        let outcome = argument.and_then(|argument| self.call(file, handler, [this, argument]));
+        let mut outcome = argument.and_then(|argument| self.call(file, handler, [this, argument]));
+        if let count @ 1.. = script.variables.len() {
+            let restored = script.variables.restore(&mut self.raw, file);
+            outcome = outcome.and(restored).and(self.meter.charge(count).map_err(Fault::new));
+        }
         *spent = self.meter.spent();
         outcome
     }

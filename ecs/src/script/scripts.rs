@@ -8,12 +8,14 @@ use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
 use super::api::SPACE_METHODS;
+use super::backlog::{Backlog, WaitingEvents};
 use super::behaviour::Behaviour;
 use super::checker::Checker;
 use super::config::{AimedRoute, BroadcastRoute, Config};
 use super::host::Call;
-use super::inbox::{Due, Inbox, Remains, handler_of};
+use super::inbox::{Due, Inbox, handler_of};
 use super::limits::Limits;
+use super::remains::Remains;
 use super::run::{Machine, deliver};
 use super::timers::Timers;
 use crate::prefab::Content;
@@ -70,6 +72,8 @@ impl Scripts {
         content.add_type(ComponentType::of::<Machine>());
         content.add_type(ComponentType::of::<Inbox>());
         content.add_type(ComponentType::of::<Timers>());
+        content.add_type(ComponentType::of::<WaitingEvents>());
+        content.add_type(ComponentType::of::<Backlog>());
         // The checker does the checking, once the modules are read too.
         content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |_, _| Ok(()));
         let handlers = Arc::<parking_lot::Mutex<_>>::default();
@@ -179,7 +183,7 @@ impl Scripts {
         // Uninstalling the plug-in leaves what was provided, and takes the hooks.
         let is_ours = |ty| ty == ComponentType::of::<Behaviour>();
         if space.provided::<Arc<Config>>().is_some()
-            && space.hooks().iter().any(|it| is_ours(it.ty))
+            && space.hooks().iter().any(|hook| is_ours(hook.ty))
         {
             return;
         }
@@ -192,8 +196,13 @@ impl Scripts {
     /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.
     pub fn plugin(&self) -> Plugin {
         let scripts = self.clone();
-        let types =
-            Types::new().with::<Behaviour>().with::<Inbox>().with::<Machine>().with::<Timers>();
+        let types = Types::new()
+            .with::<Behaviour>()
+            .with::<Inbox>()
+            .with::<Machine>()
+            .with::<Timers>()
+            .with::<WaitingEvents>()
+            .with::<Backlog>();
         Plugin::new("scripts")
             .with_types(&types)
             .with(super::run_scripts)
@@ -224,7 +233,12 @@ fn start_afresh(hook: &mut Hook<'_>) {
         && let Ok(behaviour) = hook.get_mut::<Behaviour>(hook.entity())
     {
         (behaviour.started, behaviour.stopped) = (false, None);
-        hook.get_mut::<Timers>(hook.entity()).into_iter().for_each(|timers| timers.0.clear());
+        if let Ok(Timers(timers)) = hook.get_mut(hook.entity()) {
+            timers.clear();
+        }
+        if let Ok(WaitingEvents(events)) = hook.get_mut(hook.entity()) {
+            events.clear();
+        }
     }
 }
 

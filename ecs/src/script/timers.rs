@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::error::Outcome;
-use super::inbox::Due;
 use crate::{Component, Entity, Space, Value};
 
 const MOST_TIMERS: usize = 256;
@@ -17,13 +16,11 @@ pub(super) struct Timers(pub Vec<Timer>);
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Timer {
     pub handler: SmolStr,
-    /// In seconds. It counts down, since another space has another clock.
+    /// In seconds. It counts down, since another space has another clock. It goes below zero while
+    /// the timer waits for its turn.
     pub left: f64,
     pub period: Option<f64>,
     pub data: Value,
-    /// Set only while `run_scripts` runs, from when it has run out until it rings.
-    #[serde(skip)]
-    pub is_due: bool,
 }
 
 /// Sets a timer, in place of any with the same handler.
@@ -43,8 +40,8 @@ pub(super) fn set(space: &mut Space, entity: Entity, timer: Timer) -> Outcome<()
 
 /// Returns whether there was such a timer.
 pub(super) fn cancel(space: &mut Space, entity: Entity, handler: &str) -> bool {
-    let timers = space.get_mut::<Timers>(entity);
-    timers.is_ok_and(|timers| timers.0.extract_if(.., |it| it.handler == handler).count() > 0)
+    let Ok(Timers(timers)) = space.get_mut(entity) else { return false };
+    timers.extract_if(.., |timer| timer.handler == handler).count() > 0
 }
 
 /// Counts a step off every timer, and names those that have run out.
@@ -52,26 +49,26 @@ pub(super) fn advance(space: &mut Space) -> Vec<(Entity, SmolStr)> {
     let (seconds, mut due) = (f64::from(space.time().delta()), Vec::new());
     space.query::<(Entity, &mut Timers)>().for_each(|(target, Timers(timers))| {
         for timer in timers {
-            timer.left -= seconds;
+            // A timer rings at most once a step, so a step puts it at most one period behind.
+            let earliest = timer.left.min(0.0) - timer.period.unwrap_or(f64::INFINITY);
+            timer.left = (timer.left - seconds).max(earliest);
             // Sixty steps of a sixtieth are a second, though their sum rounds to a little more or less.
-            timer.is_due = timer.left <= seconds * 1e-3;
-            due.extend(timer.is_due.then(|| (target, timer.handler.clone())));
+            if timer.left <= seconds * 1e-3 {
+                due.push((target, timer.handler.clone()));
+            }
         }
     });
     due
 }
 
-/// The event of a timer that had run out, unless an earlier handler has cancelled it or set it again.
-pub(super) fn ring(space: &mut Space, target: Entity, handler: SmolStr) -> Option<Due> {
+/// Removes a timer that has run out or starts its next period, and gives its data. The timer of an entity that
+/// has been disabled meanwhile stays as it is, and rings once the entity is back in play.
+pub(super) fn ring(space: &mut Space, target: Entity, handler: &str) -> Option<Value> {
+    space.view::<&Timers>().get(target).ok()?;
     let Timers(timers) = space.get_mut(target).ok()?;
-    let position = timers.iter().position(|it| it.is_due && it.handler == handler)?;
+    let position = timers.iter().position(|timer| timer.handler == handler)?;
     let timer = &mut timers[position];
-    let data = match timer.period {
-        None => timers.remove(position).data,
-        Some(period) => {
-            (timer.left, timer.is_due) = ((timer.left + period).max(0.0), false);
-            timer.data.clone()
-        }
-    };
-    Some(Due::Event { target, handler, data })
+    let Some(period) = timer.period else { return Some(timers.remove(position).data) };
+    timer.left += period;
+    Some(timer.data.clone())
 }

@@ -2,7 +2,8 @@
 //!
 //! Handlers never nest. What one sets off waits in the inbox, which is emptied when it returns.
 //! Budgets last for a *round*: one run of the system or of a director, or all that one operation
-//! of Rust's sets off. So none is half spent when a space is forked or saved.
+//! of Rust's sets off. So none is half spent when a space is forked or saved. Once the space's
+//! budget is spent, timers and events go to the `backlog`, and later ones queue behind them.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -11,12 +12,14 @@ use ahash::HashMap;
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
+use super::backlog::{self, Event, MAX_WAITING, Turn, WaitingEvents};
 use super::behaviour::Behaviour;
 use super::config::Config;
 use super::error::{Fault, ScriptError};
-use super::inbox::{Due, Inbox, Remains};
+use super::inbox::{Due, Inbox};
 use super::modules;
-use super::sandbox::{Handlers, Sandbox};
+use super::remains::Remains;
+use super::sandbox::{Loaded, Sandbox};
 use super::timers;
 use super::world::Access;
 use crate::prefab::{Factory, Origin, resolve};
@@ -26,8 +29,8 @@ struct Script {
     file: SmolStr,
     /// Of its text and that of its modules, or 0 if no such file is loaded.
     hash: u64,
-    /// `None` until they are needed.
-    handlers: Option<Result<Handlers, Fault>>,
+    /// What its top level has defined; `None` until that is needed.
+    loaded: Option<Result<Loaded, Fault>>,
     /// The entity that it last ran for.
     last_ran: Entity,
 }
@@ -47,7 +50,11 @@ struct Round {
     /// The operation that it is for, if that is Rust's.
     cascade: Option<u64>,
     spent: u64,
+    /// How many `on_step`s found the budget spent, and how many events found the backlog full.
     left_out: u64,
+    lost: u64,
+    /// Whether the running handler has waited since an earlier step.
+    is_late: bool,
     /// By entity index: the round, the entity, and the ticks that it has spent.
     ledger: Vec<(u64, Entity, u32)>,
 }
@@ -118,28 +125,61 @@ impl Vm {
     }
 
     pub fn end(&mut self) {
+        let mut world = self.sandbox.world.lock();
+        world.due_timers.clear();
         if let count @ 1.. = std::mem::take(&mut self.round.left_out) {
             let budget = self.config.limits.space_budget;
-            let cause = format!(
+            world.home.report(Error::other(format!(
                 "{count} handlers were left out: the space's scripts used up {budget} ticks"
-            );
-            self.sandbox.world.lock().home.report(Error::other(cause));
+            )));
+        }
+        if let count @ 1.. = std::mem::take(&mut self.round.lost) {
+            world.home.report(Error::other(format!(
+                "{count} events for scripts were lost: more than {MAX_WAITING} events are waiting"
+            )));
         }
     }
 
-    /// Runs `on_spawn` for the behaviours that have not had it.
+    /// Runs the handlers that have waited since an earlier step, ahead of all that they set off. `due_timers`
+    /// has the timers that have run out, and is left with those that were not waiting already.
+    pub fn catch_up(&mut self, due_timers: &mut Vec<(Entity, SmolStr)>) {
+        let mut world = self.sandbox.world.lock();
+        world.due_timers.extend(due_timers.iter().cloned());
+        let turns = backlog::take(&mut world.home, due_timers);
+        let inbox = world.home.resource_mut::<Inbox>().expect("scripts have the space");
+        inbox.queue.extend(turns.into_iter().map(Due::Late));
+        drop(world);
+        self.drain();
+    }
+
+    /// Runs `on_spawn` for the behaviours that have not had it, as far as the budget goes.
     pub fn start_all(&mut self) {
         for entity in self.behaviours(|behaviour| !behaviour.started) {
+            if self.is_spent() {
+                return;
+            }
             self.started(entity);
             self.drain();
         }
     }
 
-    /// Runs one handler of every behaviour that has it, once for each argument.
-    pub fn run_all(&mut self, handler: &str, arguments: &[Value]) {
+    /// Runs a handler that belongs to this round, such as `on_step`, of every behaviour that has it.
+    pub fn run_all(&mut self, handler: &str, argument: &Value) {
         for entity in self.behaviours(|_| true) {
-            for argument in arguments {
-                let is_heard = self.run(entity, handler, argument);
+            if self.is_spent() {
+                self.round.left_out += u64::from(self.hears(entity, handler));
+            } else {
+                self.run(entity, handler, argument);
+                self.drain();
+            }
+        }
+    }
+
+    /// Sends some events of one kind to every behaviour.
+    pub fn send_all(&mut self, handler: &SmolStr, events: &[Value]) {
+        for entity in self.behaviours(|_| true) {
+            for data in events {
+                let is_heard = self.send(entity, handler, data);
                 self.drain();
                 if !is_heard {
                     break;
@@ -148,10 +188,9 @@ impl Vm {
         }
     }
 
-    /// Runs the handler of a timer that has run out.
+    /// Runs the handler of a timer that has run out in this step, or makes it wait.
     pub fn ring(&mut self, target: Entity, handler: SmolStr) {
-        let due = timers::ring(&mut self.sandbox.world.lock().home, target, handler);
-        due.into_iter().for_each(|due| self.handle(due));
+        self.take_turn(Turn::Timer(target, handler));
         self.drain();
     }
 
@@ -168,14 +207,78 @@ impl Vm {
 
     pub fn handle(&mut self, due: Due) {
         match due {
-            Due::Event { target, handler, data } => _ = self.run(target, &handler, &data),
-            Due::Despawn(remains) => self.bury(remains),
+            Due::Event { target, handler, data } => _ = self.send(target, &handler, &data),
             Due::Broadcast { handler, data } => {
                 for entity in self.behaviours(|_| true) {
-                    self.run(entity, &handler, &data);
+                    self.send(entity, &handler, &data);
                 }
             }
+            Due::Despawn(remains) => self.take_turn(Turn::Despawn(remains)),
+            Due::Late(turn) => {
+                self.round.is_late = true;
+                self.take_turn(turn);
+                self.round.is_late = false;
+            }
         }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.round.spent >= self.config.limits.space_budget
+    }
+
+    /// Runs an event's handler, or makes it wait. Says whether the entity has a running behaviour with it.
+    fn send(&mut self, target: Entity, handler: &SmolStr, data: &Value) -> bool {
+        let is_behind = {
+            let home = &self.sandbox.world.lock().home;
+            !backlog::is_empty(home) || home.has::<WaitingEvents>(target)
+        };
+        if !is_behind && !self.is_spent() {
+            return self.run(target, handler, data);
+        }
+        let is_heard = self.hears(target, handler);
+        if is_heard {
+            let event = Event { handler: handler.clone(), data: data.clone() };
+            let is_kept = backlog::push_event(&mut self.sandbox.world.lock().home, target, event);
+            self.round.lost += u64::from(!is_kept);
+        }
+        is_heard
+    }
+
+    /// Runs the handler whose turn it is, unless the budget is spent or others are waiting.
+    fn take_turn(&mut self, turn: Turn) {
+        let mut world = self.sandbox.world.lock();
+        if self.is_spent() || !backlog::is_empty(&world.home) {
+            // Without a turn, a timer or a waiting event is still on its entity, and gets one in the next step.
+            let is_only_copy = matches!(turn, Turn::Despawn(_));
+            let is_kept = backlog::push(&mut world.home, turn);
+            self.round.lost += u64::from(is_only_copy && !is_kept);
+            return;
+        }
+        let (target, event) = match turn {
+            Turn::Event(target) => (target, backlog::pop_event(&mut world.home, target)),
+            Turn::Timer(target, handler) => {
+                if !world.due_timers.remove(&(target, handler.clone())) {
+                    return;
+                }
+                let data = timers::ring(&mut world.home, target, &handler);
+                (target, data.map(|data| Event { handler, data }))
+            }
+            Turn::Despawn(remains) => {
+                drop(world);
+                return self.bury(remains);
+            }
+        };
+        drop(world);
+        if let Some(Event { handler, data }) = event {
+            self.run(target, &handler, &data);
+        }
+    }
+
+    /// Whether the entity has a running behaviour with this handler, or one whose script fails to load.
+    fn hears(&mut self, entity: Entity, handler: &str) -> bool {
+        let Some((script, _)) = self.running(entity) else { return false };
+        self.ensure_loaded(script);
+        !matches!(&self.scripts[script].loaded, Some(Ok(loaded)) if !loaded.handlers.contains_key(handler))
     }
 
     fn behaviours(&self, keep: impl Fn(&Behaviour) -> bool) -> Vec<Entity> {
@@ -192,7 +295,7 @@ impl Vm {
     }
 
     fn bury(&mut self, remains: Box<Remains>) {
-        let (entity, script) = (remains.subject.entity(), self.position(&remains.behaviour.script));
+        let (entity, script) = (remains.entity, self.position(&remains.behaviour.script));
         let stamp = || self.scripts[script].stamp(remains.origin.as_ref());
         if remains.behaviour.stopped.is_some_and(|stopped| stopped == stamp()) {
             return;
@@ -252,10 +355,17 @@ impl Vm {
         let name = resolve("", file).unwrap_or_default();
         let sources = modules::closure(&name, |name| factory.source(name).ok().cloned());
         let hash = sources.values().fold(0, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash));
-        Script { file: file.clone(), hash, handlers: None, last_ran: Entity::DANGLING }
+        Script { file: file.clone(), hash, loaded: None, last_ran: Entity::DANGLING }
     }
 
-    fn load(&mut self, file: &SmolStr) -> Result<Handlers, Fault> {
+    #[inline]
+    fn ensure_loaded(&mut self, script: usize) {
+        if self.scripts[script].loaded.is_none() {
+            self.scripts[script].loaded = Some(self.load(&self.scripts[script].file.clone()));
+        }
+    }
+
+    fn load(&mut self, file: &SmolStr) -> Result<Loaded, Fault> {
         let bytecode =
             self.config.bytecode(file, self.factory.source(file).map_err(Fault::new)?)?;
         let (config, factory) = (self.config.clone(), self.factory.clone());
@@ -267,7 +377,7 @@ impl Vm {
             let bytecode = config.bytecode(&name, source).map_err(|fault| fault.in_file(&name))?;
             Ok((name, bytecode))
         });
-        Ok(self.sandbox.load(file, &bytecode, finder)?.handlers)
+        self.sandbox.load(file, &bytecode, finder)
     }
 
     /// Calls a handler on the entity's budget. `None` if the script has none of this name.
@@ -278,17 +388,12 @@ impl Vm {
         handler: &str,
         argument: &Value,
     ) -> Option<Call> {
-        if self.scripts[script].handlers.is_none() {
-            self.scripts[script].handlers = Some(self.load(&self.scripts[script].file.clone()));
-        }
-        let outcome = match self.scripts[script].handlers.as_ref()? {
-            Ok(handlers) => {
-                let function = (&*self.scripts[script].file, handlers.get(handler)?);
-                if self.round.spent >= self.config.limits.space_budget {
-                    self.round.left_out += 1;
-                    return Some(Call::Failed);
-                }
-                let spent = self.round.account(entity);
+        self.ensure_loaded(script);
+        let outcome = match self.scripts[script].loaded.as_ref()? {
+            Ok(loaded) => {
+                let function = (&*self.scripts[script].file, loaded, loaded.handlers.get(handler)?);
+                // The work of several steps may have piled up, and that must not stop the behaviour.
+                let spent = if self.round.is_late { &mut 0 } else { self.round.account(entity) };
                 let before = *spent;
                 let outcome = self.sandbox.call_handler(function, entity, argument, spent);
                 let cost = *spent - before;
@@ -306,7 +411,7 @@ impl Vm {
         Some(call)
     }
 
-    /// Brings the heap back under its limit by dropping scripts' variables, beginning with those of
+    /// Brings the heap back under its limit by dropping scripts' constants, beginning with those of
     /// the `suspect`. The script that held the most is to blame.
     #[cold]
     fn evict(&mut self, suspect: usize) {
@@ -316,7 +421,7 @@ impl Vm {
             return;
         }
         for script in (suspect..self.scripts.len()).chain(0..suspect) {
-            if kept > meter.memory / 2 && self.scripts[script].handlers.take().is_some() {
+            if kept > meter.memory / 2 && self.scripts[script].loaded.take().is_some() {
                 let before = std::mem::replace(&mut kept, meter.collect(lua));
                 worst = worst.max((before.saturating_sub(kept), script));
             }
@@ -334,8 +439,10 @@ impl Vm {
         if let Ok(behaviour) = world.home.get_mut::<Behaviour>(entity) {
             behaviour.stopped = Some(stamp);
         }
-        let remains = world.remains.as_ref().filter(|remains| remains.subject.entity() == entity);
-        let subject = remains.map_or_else(|| world.home.subject(entity), |it| it.subject.clone());
+        let subject = match &world.remains {
+            Some(remains) if remains.entity == entity => remains.subject(),
+            _ => world.home.subject(entity),
+        };
         world.home.report(Error::other(ScriptError { file: script.file.clone(), fault, subject }));
     }
 }

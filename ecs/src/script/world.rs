@@ -14,18 +14,18 @@ use ahash::{HashMap, HashSet};
 use mlua::{FromLua, IntoLua, LightUserData, Lua};
 use smol_str::SmolStr;
 
+use super::backlog::MAX_WAITING;
 use super::config::Config;
+use super::constants::Files;
 use super::error::Outcome;
-use super::inbox::{Due, Inbox, Remains};
+use super::inbox::{Due, Inbox};
 use super::meter::Meter;
 use super::modules::Finder;
+use super::remains::Remains;
 use crate::prefab::Factory;
 use crate::{ComponentType, Entity, Field, Space, Spaces, Value};
 
 const _: () = assert!(usize::BITS == 64, "scripts need a 64-bit target");
-
-/// The most handlers that may wait at once.
-const MAX_WAITING: usize = 1 << 20;
 
 /// Which space a script means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +87,13 @@ pub(super) struct Access {
     pub factory: Factory,
 }
 
+/// What a script's top level is given, and a handler is not.
+pub(super) struct Loading {
+    pub finder: Finder,
+    /// The files that it has run so far.
+    pub files: Files,
+}
+
 pub(super) struct World {
     pub meter: Arc<Meter>,
     pub access: Option<Access>,
@@ -98,26 +105,24 @@ pub(super) struct World {
     pub types: Vec<ComponentType>,
     pub fields: Vec<(Field, SmolStr)>,
     /// Only while a script's top level runs.
-    pub finder: Option<Finder>,
+    pub loading: Option<Loading>,
+    /// The timers that have run out and have yet to ring, only while `run_scripts` runs.
+    pub due_timers: HashSet<(Entity, SmolStr)>,
     /// The program's functions that have been called in this run, each as a space's tag and its number.
     pub called: HashSet<(u16, usize)>,
 }
 
-/// The spaces that a director reaches besides its own.
+/// The spaces that a director reaches besides its own. Each of its runs starts with a new one, so that tags
+/// do not depend on the age of the VM.
 #[derive(Default)]
 pub(super) struct Abroad {
     /// Only while the director runs.
     pub spaces: Option<Spaces>,
     /// Handlers that are due in them, once the director is done.
     pub mail: Vec<(SmolStr, Due)>,
-    /// From tag 1 on, each space's name and [`identity`].
-    visited: Vec<(SmolStr, Entity)>,
+    /// From tag 1 on, each space's name.
+    visited: Vec<SmolStr>,
     tags: HashMap<SmolStr, Tag>,
-}
-
-/// A value that tells a space from another that has taken its name.
-fn identity(space: &Space) -> Entity {
-    space.entity_from_bits(1)
 }
 
 const TOP_LEVEL: &str = "the space and math.random can be used only inside a handler";
@@ -126,26 +131,19 @@ const NO_DIRECTOR: &str = "other spaces can be reached only while a director run
 impl Abroad {
     fn space(&mut self, tag: Tag) -> Outcome<&mut Space> {
         let spaces = self.spaces.as_mut().ok_or(NO_DIRECTOR)?;
-        let (name, was) = self.visited.get(usize::from(tag.0) - 1).ok_or("that is not a space")?;
-        let space = spaces.get_mut(name).ok().filter(|space| identity(space) == *was);
-        Ok(space.ok_or_else(|| format!("the space {name:?} has been removed or replaced"))?)
+        let name = self.visited.get(usize::from(tag.0) - 1).ok_or("that is not a space")?;
+        Ok(spaces.get_mut(name)?)
     }
 
-    fn tag(&mut self, name: &str, identity: Entity) -> Outcome<Tag> {
-        let is_current = |tag: &&Tag| self.visited[usize::from(tag.0) - 1].1 == identity;
-        if let Some(&tag) = self.tags.get(name).filter(is_current) {
+    fn tag(&mut self, name: &str) -> Outcome<Tag> {
+        if let Some(&tag) = self.tags.get(name) {
             return Ok(tag);
         }
         let tag = u16::try_from(self.visited.len() + 1);
         let tag = Tag(tag.map_err(|_| "a director looked up too many spaces in one run")?);
-        self.visited.push((name.into(), identity));
+        self.visited.push(name.into());
         self.tags.insert(name.into(), tag);
         Ok(tag)
-    }
-
-    /// Whether so many tags are used that the VM should make way for a new one.
-    pub fn is_worn(&self) -> bool {
-        self.visited.len() > usize::from(u16::MAX / 2)
     }
 }
 
@@ -159,7 +157,8 @@ impl World {
             remains: None,
             types: Vec::new(),
             fields: Vec::new(),
-            finder: None,
+            loading: None,
+            due_timers: HashSet::default(),
             called: HashSet::default(),
         }
     }
@@ -203,9 +202,9 @@ impl World {
 
     /// The tag of the space with this name, if there is one.
     pub fn visit(&mut self, name: &str) -> Outcome<Option<Tag>> {
-        match self.spaces()?.get(name).map(identity) {
+        match self.spaces()?.get(name) {
             Ok(_) if name == self.home.name() => Ok(Some(Tag::HOME)),
-            Ok(found) => self.abroad.tag(name, found).map(Some),
+            Ok(_) => self.abroad.tag(name).map(Some),
             Err(_) => Ok(None),
         }
     }
@@ -215,7 +214,7 @@ impl World {
         let waiting = self.abroad.mail.len();
         let space = self.space(tag)?;
         let name = SmolStr::new(space.name());
-        let inbox = space.resource_mut::<Inbox>().filter(|_| tag == Tag::HOME);
+        let inbox = if tag == Tag::HOME { space.resource_mut::<Inbox>() } else { None };
         if inbox.as_ref().map_or(waiting, |inbox| inbox.queue.len()) >= MAX_WAITING {
             return Err(format!("more than {MAX_WAITING} events are waiting").into());
         }
@@ -228,8 +227,7 @@ impl World {
 
     /// A component of the entity whose `on_despawn` is running.
     fn remains_of(&self, entity: Entity, ty: ComponentType) -> Option<&Value> {
-        let remains = self.remains.as_ref().filter(|remains| remains.subject.entity() == entity)?;
-        remains.components.iter().find(|(other, _)| *other == ty).map(|(_, value)| value)
+        self.remains.as_ref().filter(|remains| remains.entity == entity)?.component(ty)
     }
 
     /// The whole of a component, also of an entity whose `on_despawn` is running.

@@ -138,15 +138,16 @@ fn memory_is_limited_and_garbage_does_not_count() {
         ("not enough memory: a space's scripts may keep 4096 KiB", Some(2))
     );
 
-    let hoarder =
-        "local kept = {} function on_step() table.insert(kept, table.create(20000, 0)) end";
-    let litterer = "local steps = 0 function on_step(self)
-        for _ = 1, 10 do table.create(20000, 0) end steps += 1 self.Count.n += 1 end";
+    let hoarder = "local kept = {} for i = 1, 4 do kept[i] = table.create(70000, 0) end
+        function on_step(self) self.Count.n = #kept end";
+    let litterer = "function on_step(self)
+        for _ = 1, 10 do table.create(20000, 0) end self.Count.n += 1 end";
     let small = |scripts: Scripts| scripts.limits(|limits| limits.memory = 4 << 20);
     let mut stage = Stage::with(&[hoarder, litterer], small);
     let (hoarder, litterer) = (stage.actor('a'), stage.actor('b'));
     let problems: Vec<_> = (0..30).flat_map(|_| step(&mut stage.space)).collect();
-    let failed: Vec<_> = problems.iter().map(|it| ScriptError::of(it).unwrap().entity()).collect();
+    let failed: Vec<_> =
+        problems.iter().map(|problem| ScriptError::of(problem).unwrap().entity()).collect();
     assert_eq!((failed, stage.count(litterer)), (vec![hoarder], 30.0));
     assert!((1..2 << 20).contains(&script_memory(&stage.space)));
 }
@@ -182,7 +183,7 @@ fn messages_are_short() {
 fn scripts_reach_no_files_no_clock_and_not_each_other() {
     let absent = "io, os, debug, coroutine, buffer, loadstring, getfenv, setfenv, collectgarbage, gcinfo, math.randomseed";
     let looker = stepping(&format!("print(#{{ {absent} }}, next({{ {absent} }}), secret)"));
-    let mut stage = Stage::new(&["secret = 1 function on_step() secret = 2 end", &looker]);
+    let mut stage = Stage::new(&["secret = 1 function on_step() end", &looker]);
     stage.actor('a');
     stage.actor('b');
     stage.step();
@@ -236,7 +237,7 @@ fn a_view_that_is_tampered_with_gives_errors() {
         "table.clear(view)",
     ];
     for (meddle, access) in
-        meddling.iter().flat_map(|it| [(it, "print(view.n)"), (it, "view.n = 1")])
+        meddling.iter().flat_map(|meddle| [(meddle, "print(view.n)"), (meddle, "view.n = 1")])
     {
         let error = contained(&stepping(&format!("local view = self.Count {meddle} {access}")));
         assert_eq!(error.line(), Some(2), "{meddle} {access}: {error}");

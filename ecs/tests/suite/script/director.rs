@@ -36,22 +36,15 @@ fn it_finds_spaces_spawns_into_them_and_keeps_its_state_at_home() {
 }
 
 #[test]
-fn a_kept_handle_never_reaches_a_bystander() {
-    let director = r#"function on_direct()
-        rat = rat or spaces.get("town"):spawn("Rat")
-        rat.Count.n += 1
+fn how_it_names_a_space_does_not_depend_on_earlier_runs() {
+    let director = r#"function on_direct(self)
+        self.Count.n += 1
+        print(spaces.get(if self.Count.n == 1 then "town" else "cave")[1])
     end"#;
     let stage = Stage::new(&[COUNTER, director]);
     let mut spaces = theatre(&stage);
-    assert_eq!(direct(&mut spaces), [""; 0]);
-    let mut town = stage.another("town");
-    let bystander = town.spawn(Count::default());
-    spaces.insert(town);
-    assert!(
-        direct(&mut spaces)[0]
-            .starts_with(r#"b.luau:3: the space "town" has been removed or replaced"#)
-    );
-    assert_eq!(spaces.get("town").unwrap().get::<Count>(bystander).unwrap().n, 0.0);
+    assert_eq!([direct(&mut spaces), direct(&mut spaces)], [[""; 0]; 2]);
+    assert_eq!(stage.said(), ["1", "1"]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Scripts, each test with a stage of its own.
 
 mod api;
+mod backlog;
 mod boundary;
+mod constants;
 mod containment;
 mod director;
 mod host;
