@@ -759,7 +759,7 @@ sp_status sp_batch(struct sp_batcher batcher,
 // after a fork, a restore or a load. The functions that ask the index see the space as of this call.
 sp_status sp_update_index(struct sp_space space);
 
-// An entity's transform, combined with those of its ancestors.
+// An entity's transform, combined with those of its ancestors as they are now. It needs no index.
 sp_status sp_world_transform(struct sp_space space, struct sp_entity entity, struct sp_affine *out);
 
 // Lists the entities that a camera may see.

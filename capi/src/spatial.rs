@@ -6,7 +6,7 @@ use spaces_ecs::Entity;
 use spaces_render::{Camera, Lens};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{
-    Aabb, Bounds, Found, Hit, Ray, SpatialIndex, Sphere, Transform, update_index,
+    Aabb, Bounds, Found, Hit, Ray, SpatialIndex, Sphere, Transform, update_index, world_transform,
 };
 
 use crate::entities::sp_entity;
@@ -153,26 +153,17 @@ pub(crate) unsafe fn camera_of(camera: *const sp_camera) -> Result<Camera> {
     Ok(Camera::new(lens, it.aspect).placed(placement.to_affine()))
 }
 
-fn with_index<R>(
-    space: sp_space,
-    ask: impl FnOnce(&SpatialIndex, &spaces_ecs::Space) -> Result<R>,
-) -> Result<R> {
-    let space = space.read()?;
-    match space.resource() {
-        Some(index) => ask(index, &space),
-        None => fail(SP_NOT_FOUND, "the space has no index yet: call sp_update_index"),
-    }
-}
-
 fn found<Id>(
     space: sp_space,
     query: impl FnOnce(&SpatialIndex, &mut Found<Id>),
 ) -> Result<Vec<Id>> {
+    let space = space.read()?;
+    let Some(index) = space.resource() else {
+        return fail(SP_NOT_FOUND, "the space has no index yet: call sp_update_index");
+    };
     let mut found = Found::new();
-    with_index(space, |index, _| {
-        query(index, &mut found);
-        Ok(found.ids)
-    })
+    query(index, &mut found);
+    Ok(found.ids)
 }
 
 /// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things, and
@@ -185,7 +176,7 @@ pub extern "C" fn sp_update_index(space: sp_space) -> sp_status {
     })
 }
 
-/// An entity's transform, combined with those of its ancestors.
+/// An entity's transform, combined with those of its ancestors as they are now. It needs no index.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_world_transform(
     space: sp_space,
@@ -193,9 +184,9 @@ pub extern "C" fn sp_world_transform(
     out: Option<&mut MaybeUninit<sp_affine>>,
 ) -> sp_status {
     call(|| {
-        let world = with_index(space, |index, space| {
-            Ok(index.world_transform(entity.get(), space.get(entity.get())?))
-        })?;
+        let space = space.read()?;
+        space.get::<Transform>(entity.get())?;
+        let world = world_transform(&space, entity.get())?;
         let [x, y, z, translation] = world.to_cols_array_2d().map(|[x, y, z]| sp_vec3 { x, y, z });
         given(out, "out")?.write(sp_affine { axes: [x, y, z], translation });
         Ok(())

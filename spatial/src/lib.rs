@@ -75,7 +75,7 @@ pub use {
     },
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},
-    index::{Answers, SpatialIndex, update_index},
+    index::{Answers, SpatialIndex, update_index, world_transform},
     types::{add_types, plugin},
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,

@@ -17,8 +17,8 @@ pub(super) fn gather(
     let bounds = bounds.filter(|_| transforms.is_some());
     let rows = table.entities().iter().zip(table.column::<Light>().unwrap_or_default());
     for (row, (entity, light)) in rows.enumerate() {
-        let local =
-            index.world_transform(entity, transforms.map_or(&Transform::IDENTITY, |all| &all[row]));
+        let own = || transforms.map_or(Affine3A::IDENTITY, |all| all[row].to_affine());
+        let local = index.last_world_transform(entity).unwrap_or_else(own);
         let is_held = |all: &[Bounds]| {
             let Aabb { min, max } = all[row].0;
             // A little less, since a rotation rounds the scale.

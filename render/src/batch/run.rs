@@ -263,8 +263,8 @@ impl<'a> Rows<'a> {
             let index = space.resource::<SpatialIndex>().expect("culling updated the index");
             self.for_each(|row, model| {
                 let entity = table.entities().get(row.number).expect("the row is in the table");
-                let world = *placement * index.world_transform(entity, local(row));
-                visit(row, model, Pose::of(world));
+                let world = index.last_world_transform(entity).expect("the entity has a parent");
+                visit(row, model, Pose::of(*placement * world));
             });
         } else if placement.matrix3 == Mat3A::IDENTITY {
             let offset = placement.translation;

@@ -106,7 +106,8 @@ impl Typesetter {
             let space: &'s Space = space;
             let index = space.resource::<SpatialIndex>().expect("it was just updated");
             for (entity, text, transform) in space.view::<(Entity, &Text, &Transform)>() {
-                let world = placement * index.world_transform(entity, transform);
+                let world = placement
+                    * index.last_world_transform(entity).unwrap_or_else(|| transform.to_affine());
                 let (mut right, mut down) = (world.x_axis * text.size, world.y_axis * -text.size);
                 if text.faces_camera {
                     right = camera.placement.x_axis * right.length();

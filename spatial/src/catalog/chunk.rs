@@ -8,7 +8,7 @@ use spaces_ecs::Entity;
 use super::forest::{Forest, Place};
 use super::rows::{Footprint, Placing, Rows, mask_where};
 use crate::geometry::Aabb;
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
 use crate::util::simd;
 
@@ -61,7 +61,7 @@ impl Masks {
 /// A chunk's rows in one frame.
 #[derive(Debug)]
 struct Group {
-    frame: Part,
+    frame: PartIndex,
     bounds: Aabb,
     /// Its stretch of [`Groups::members`].
     members: Range<usize>,
@@ -72,9 +72,9 @@ struct Groups {
     /// By frame.
     all: Vec<Group>,
     /// A frame, a word, and the rows of the word that are in the frame. Ascending.
-    members: Vec<(Part, usize, u64)>,
+    members: Vec<(PartIndex, usize, u64)>,
     /// The boxes that have changed.
-    extents: Vec<(Part, Aabb)>,
+    extents: Vec<(PartIndex, Aabb)>,
 }
 
 #[derive(Debug)]
@@ -157,7 +157,10 @@ impl<D: Copy + Default> Chunk<D> {
         })
     }
 
-    pub(super) fn in_frames(&self, test: impl Fn(Part) -> bool) -> impl Iterator<Item = Entity> {
+    pub(super) fn in_frames(
+        &self,
+        test: impl Fn(PartIndex) -> bool,
+    ) -> impl Iterator<Item = Entity> {
         let members = self.groups.iter().flat_map(|groups| &groups.members);
         members.filter(move |member| test(member.0)).flat_map(move |&(_, word, rows)| {
             bits(rows & self.masks[word].valid).map(move |lane| self.entities[word * WORD + lane])
@@ -166,16 +169,16 @@ impl<D: Copy + Default> Chunk<D> {
 
     /// The box around its rows in a frame, if it may have any.
     #[inline]
-    pub(super) fn bounds_in(&self, frame: Part) -> Option<&Aabb> {
+    pub(super) fn bounds_in(&self, frame: PartIndex) -> Option<&Aabb> {
         match &self.groups {
-            None => (frame == Part::ROOT).then_some(&self.bounds),
+            None => (frame == PartIndex::ROOT).then_some(&self.bounds),
             Some(groups) => groups.find(frame).map(|group| &group.bounds),
         }
     }
 
     /// Visits each word that has loose rows in a frame, with those rows.
     #[inline]
-    pub(super) fn for_each_loose(&self, frame: Part, mut visit: impl FnMut(usize, u64)) {
+    pub(super) fn for_each_loose(&self, frame: PartIndex, mut visit: impl FnMut(usize, u64)) {
         let mut visit = |word: usize, rows: u64| match self.masks[word].loose() & rows {
             0 => {}
             loose => visit(word, loose),
@@ -183,7 +186,7 @@ impl<D: Copy + Default> Chunk<D> {
         if let Some(groups) = &self.groups {
             let members = groups.find(frame).map_or(0..0, |group| group.members.clone());
             groups.members[members].iter().for_each(|&(_, word, rows)| visit(word, rows));
-        } else if frame == Part::ROOT {
+        } else if frame == PartIndex::ROOT {
             (0..self.masks.len()).for_each(|word| visit(word, u64::MAX));
         }
     }
@@ -283,7 +286,8 @@ impl<D: Copy + Default> Chunk<D> {
             len - self.masks.iter().map(|it| it.valid.count_ones() as usize).sum::<usize>();
         if S::IN_FRAMES && !self.details.is_empty() && (regroup || self.is_changed) {
             let frames = self.details.iter().map(S::frame);
-            if regroup && (self.groups.is_some() || frames.clone().any(|frame| frame != Part::ROOT))
+            if regroup
+                && (self.groups.is_some() || frames.clone().any(|frame| frame != PartIndex::ROOT))
             {
                 self.groups.get_or_insert_default().regroup(frames);
             }
@@ -293,7 +297,7 @@ impl<D: Copy + Default> Chunk<D> {
     }
 
     /// The frames whose boxes around this chunk's rows have changed.
-    pub(super) fn take_extents(&mut self) -> impl Iterator<Item = (Part, Aabb)> {
+    pub(super) fn take_extents(&mut self) -> impl Iterator<Item = (PartIndex, Aabb)> {
         self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
     }
 
@@ -355,12 +359,12 @@ fn whole_blocks(rows: u64) -> u64 {
 
 impl Groups {
     #[inline]
-    fn find(&self, frame: Part) -> Option<&Group> {
+    fn find(&self, frame: PartIndex) -> Option<&Group> {
         self.all.binary_search_by_key(&frame, |group| group.frame).ok().map(|at| &self.all[at])
     }
 
     /// Takes each row's frame.
-    fn regroup(&mut self, frames: impl Iterator<Item = Part>) {
+    fn regroup(&mut self, frames: impl Iterator<Item = PartIndex>) {
         self.members.clear();
         for (row, frame) in frames.enumerate() {
             let (word, bit) = (row / WORD, 1 << (row % WORD));

@@ -11,7 +11,7 @@ use spaces_ecs::Entity;
 use super::chunk::{Chunk, RowId};
 use super::rows::Footprint;
 use crate::geometry::Aabb;
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
@@ -66,9 +66,9 @@ impl Tree {
 #[derive(Debug, Default)]
 pub(crate) struct Forest {
     /// The world's comes first.
-    trees: Vec<(Part, Tree)>,
+    trees: Vec<(PartIndex, Tree)>,
     /// For each frame but the world, the position of its tree in `trees`.
-    framed: HashMap<Part, usize>,
+    framed: HashMap<PartIndex, usize>,
     /// How many trees are finished.
     finished: usize,
     /// How many rows were packed, and how many of those have been struck out.
@@ -79,7 +79,7 @@ pub(crate) struct Forest {
 impl Forest {
     /// Starts again, and keeps the memory of the world's tree.
     pub(super) fn clear(&mut self, expected: usize) {
-        self.trees.resize_with(1, || (Part::ROOT, Tree::default()));
+        self.trees.resize_with(1, || (PartIndex::ROOT, Tree::default()));
         self.framed.clear();
         (self.finished, self.len, self.struck) = (0, 0, 0);
         let Tree { sorter, entities, live, notes, .. } = &mut self.trees[0].1;
@@ -90,8 +90,8 @@ impl Forest {
     }
 
     #[inline]
-    pub(crate) fn tree(&self, frame: Part) -> Option<&Tree> {
-        let position = if frame == Part::ROOT { 0 } else { *self.framed.get(&frame)? };
+    pub(crate) fn tree(&self, frame: PartIndex) -> Option<&Tree> {
+        let position = if frame == PartIndex::ROOT { 0 } else { *self.framed.get(&frame)? };
         self.trees.get(position).map(|(_, tree)| tree)
     }
 
@@ -104,8 +104,8 @@ impl Forest {
     ) -> Effort {
         let mut position = 0;
         for row in bits(rows).map(|lane| word * WORD + lane) {
-            let frame = chunk.details.get(row).map_or(Part::ROOT, S::frame);
-            if frame == Part::ROOT {
+            let frame = chunk.details.get(row).map_or(PartIndex::ROOT, S::frame);
+            if frame == PartIndex::ROOT {
                 position = 0;
             } else if frame != self.trees[position].0 {
                 position = *self.framed.entry(frame).or_insert_with(|| {
@@ -124,7 +124,7 @@ impl Forest {
         &mut self,
         budget: &mut Effort,
         parallel: bool,
-        mut claim: impl FnMut(RowId, Part, Place) -> Option<(Entity, Aabb)>,
+        mut claim: impl FnMut(RowId, PartIndex, Place) -> Option<(Entity, Aabb)>,
     ) -> bool {
         while let Some((frame, tree)) = self.trees.get_mut(self.finished) {
             if !tree.sorter.sort(budget, parallel) || *budget == 0 {

@@ -29,7 +29,7 @@ use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::transform::Transform;
 use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
-use crate::nested::Part;
+use crate::nested::PartIndex;
 
 /// Fewer rows than this are not worth handing to another thread.
 const PARALLEL_ABOVE: usize = 16 * 1024;
@@ -48,7 +48,7 @@ pub(crate) struct Catalog<S: Footprint> {
     /// If set, it gets the index of each entity that an update strikes out of the forest.
     pub(crate) released: Option<Vec<u32>>,
     /// What the last update changed of the boxes around each chunk's rows in a frame, by the chunk's id.
-    pub(crate) extents: Vec<(Part, u32, Aabb)>,
+    pub(crate) extents: Vec<(PartIndex, u32, Aabb)>,
 }
 
 impl<S: Footprint> Default for Catalog<S> {
@@ -81,14 +81,14 @@ impl<S: Footprint> Catalog<S> {
     /// The entities with valid boxes in the frames that pass a test, which the world must not.
     pub(crate) fn in_frames(
         &self,
-        test: impl Fn(Part) -> bool + Copy,
+        test: impl Fn(PartIndex) -> bool + Copy,
     ) -> impl Iterator<Item = Entity> {
         self.chunks.iter().flat_map(move |chunk| chunk.in_frames(test))
     }
 
     /// A box around all that is in no frame but the world, not always the smallest.
     pub(crate) fn bounds(&self) -> Aabb {
-        let each = self.chunks.iter().filter_map(|chunk| chunk.bounds_in(Part::ROOT));
+        let each = self.chunks.iter().filter_map(|chunk| chunk.bounds_in(PartIndex::ROOT));
         each.fold(Aabb::EMPTY, |all, bounds| all.union(bounds))
     }
 

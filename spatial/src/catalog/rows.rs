@@ -10,7 +10,7 @@ use crate::components::news::{News, is_reshaped, is_written, looks_written};
 use crate::components::transform::Transform;
 use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
 
 /// A tracked component that, with a `Transform`, gives an entity a box.
@@ -24,8 +24,8 @@ pub(crate) trait Footprint: Component {
     /// With no more rows than this, looking at them all beats keeping a forest.
     const FOREST_ABOVE: usize;
 
-    fn frame(_: &Self::Detail) -> Part {
-        Part::ROOT
+    fn frame(_: &Self::Detail) -> PartIndex {
+        PartIndex::ROOT
     }
 
     /// The box that all these have, if that spares [`place`](Self::place) reading them.

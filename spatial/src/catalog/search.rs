@@ -13,7 +13,7 @@ use super::chunk::{Chunk, RowId};
 use super::forest::{BUILD, Forest, Tree};
 use super::rows::Footprint;
 use crate::geometry::{Aabb, Frustum, Outline, Segment};
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::{Share, WORD_HEIGHT};
 use crate::scene::probe::{Pending, Probe};
@@ -149,7 +149,7 @@ impl<S: Footprint> Catalog<S> {
     #[inline]
     pub(crate) fn search(
         &self,
-        frame: Part,
+        frame: PartIndex,
         probe: &impl Probe,
         mut visit: impl FnMut(Word<'_, Entity>, u64),
     ) {
@@ -171,7 +171,7 @@ impl<S: Footprint> Catalog<S> {
     /// those that the occluder hides.
     pub(crate) fn cull<O: Occluder>(
         &self,
-        (frame, frustum, share): (Part, &Frustum, Share),
+        (frame, frustum, share): (PartIndex, &Frustum, Share),
         mut occluder: Option<&mut O>,
         outlines: &mut Option<Vec<Segment>>,
         mut visit: impl FnMut(Option<&mut O>, Span<'_>, u64),
@@ -211,7 +211,7 @@ impl<S: Footprint> Catalog<S> {
     /// smaller `distance` than one around it, and `within` gives a shape that touches all within a limit.
     pub(crate) fn nearest<P: Probe>(
         &self,
-        frame: Part,
+        frame: PartIndex,
         (distance, within): (impl Fn(&Aabb) -> f32, impl Fn(f32) -> P),
         limit: &mut f32,
         mut visit: impl FnMut(Entity, f32, &mut f32),
@@ -259,13 +259,13 @@ impl<S: Footprint> Catalog<S> {
     }
 
     #[inline]
-    fn loose_forest_if_worthwhile(&self, frame: Part) -> Option<&Forest> {
+    fn loose_forest_if_worthwhile(&self, frame: PartIndex) -> Option<&Forest> {
         let Loose { steps, spent, is_eager, forest, .. } = &self.loose;
         let due = *steps > FEW && (*is_eager || spent.load(Relaxed) >= self.loose.price());
         if !due && forest.get().is_none() {
             return None;
         }
-        self.loose.charge(if frame == Part::ROOT { *steps } else { 1 });
+        self.loose.charge(if frame == PartIndex::ROOT { *steps } else { 1 });
         Some(forest.get_or_init(|| self.build_loose_forest(false)))
     }
 
@@ -292,7 +292,7 @@ impl<S: Footprint> Catalog<S> {
     #[inline]
     fn scan(
         &self,
-        frame: Part,
+        frame: PartIndex,
         probe: &impl Probe,
         share: Share,
         mut visit: impl FnMut(Span<'_>, u64),

@@ -8,7 +8,7 @@ use super::Catalog;
 use super::chunk::Chunk;
 use super::forest::{BUILD, Forest};
 use super::rows::Footprint;
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::WORD;
 use crate::scene::sorter::Effort;
 
@@ -120,10 +120,12 @@ impl<S: Footprint> Catalog<S> {
         let claim = |id: super::RowId, frame, place| {
             let (chunk, row) = (&mut self.chunks[self.positions[id.chunk()]? as usize], id.row());
             let is_still = chunk.masks.get(row / WORD)?.still() >> (row % WORD) & 1 != 0;
-            (is_still && chunk.details.get(row).map_or(Part::ROOT, S::frame) == frame).then(|| {
-                chunk.hold(row, place);
-                chunk.get(row)
-            })
+            (is_still && chunk.details.get(row).map_or(PartIndex::ROOT, S::frame) == frame).then(
+                || {
+                    chunk.hold(row, place);
+                    chunk.get(row)
+                },
+            )
         };
         if tending.stage != Stage::Building || !tending.next.build(&mut budget, true, claim) {
             return false;

@@ -104,8 +104,9 @@ fn announce<E: Send + 'static>(
 
 /// Adds the outline of every collider in a space, for a debug view.
 pub fn outline_colliders(space: &Space, segments: &mut Vec<Segment>) {
-    space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, transform, collider)| {
-        if let Some(solid) = collider.solid(&world_transform(space, entity, transform)) {
+    space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, _, collider)| {
+        let world = world_transform(space, entity).expect("a query finds living entities");
+        if let Some(solid) = collider.solid(&world) {
             solid.outline(segments);
         }
     });

@@ -17,7 +17,7 @@ use crate::components::news::News;
 use crate::components::problem::LeftOut;
 use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, bits};
 
 /// The blocks of eight colliders that a thread takes at a time.
@@ -120,7 +120,7 @@ impl Search {
 
         let mut found = std::mem::take(&mut self.found);
         let room = Contacts::MAX - self.touching.resting().len();
-        if let Some(loose) = self.catalog.loose_forest().tree(Part::ROOT) {
+        if let Some(loose) = self.catalog.loose_forest().tree(PartIndex::ROOT) {
             for other in [Some(loose), self.resting_tree()].into_iter().flatten() {
                 self.pairs(loose, other, room, &mut found);
             }
@@ -136,7 +136,7 @@ impl Search {
     }
 
     fn resting_tree(&self) -> Option<&Tree> {
-        self.catalog.forest()?.tree(Part::ROOT)
+        self.catalog.forest()?.tree(PartIndex::ROOT)
     }
 
     /// Picks the resting pairs for a new forest. What it holds has not changed since the last search.

@@ -9,7 +9,7 @@ use crate::geometry::placement::compose_one;
 
 /// Where an entity is, relative to its parent if it has one: scaled, then rotated, then moved.
 ///
-/// [`SpatialIndex::world_transform`](crate::SpatialIndex::world_transform) combines it with those of
+/// [`world_transform`](crate::world_transform) combines it with those of
 /// its ancestors. In a file, any field may be left out.
 ///
 /// ```

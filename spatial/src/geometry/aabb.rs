@@ -24,6 +24,9 @@ impl Aabb {
     /// The box that holds nothing: the starting point for [`union`](Self::union).
     pub const EMPTY: Self = Self::new(Vec3::INFINITY, Vec3::NEG_INFINITY);
 
+    /// The largest valid box.
+    pub(crate) const EVERYWHERE: Self = Self::new(Vec3::MIN, Vec3::MAX);
+
     /// The box from its lowest corner to its highest.
     #[inline]
     pub const fn new(min: Vec3, max: Vec3) -> Self {
@@ -62,7 +65,7 @@ impl Aabb {
     /// Whether a scene accepts this box: it is finite, and `min` is nowhere above `max`.
     #[inline]
     pub fn is_valid(&self) -> bool {
-        self.is_valid_within(&Self::new(Vec3::MIN, Vec3::MAX))
+        self.is_valid_within(&Self::EVERYWHERE)
     }
 
     /// Whether this box is valid and lies in `outer`, which must be valid or empty. One test of both

@@ -5,7 +5,7 @@
 
 use glam::{Affine3A, Mat4, Vec3, Vec4};
 
-use super::{aabb::Aabb, placement::invert, plane::Plane};
+use super::{aabb::Aabb, placement::invert_unless_flat, plane::Plane};
 
 /// Where the lines of sight of a [`Frustum`] come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,10 +105,13 @@ impl Frustum {
         self.extend([w + x, w - x, w + y, w - y, near, far].into_iter().filter_map(to_world));
     }
 
-    /// Becomes `world` as seen from inside something placed by `local_to_world`.
+    /// Becomes `world` as seen from inside something placed by `local_to_world`. If that is flat, or nearly, the
+    /// eye has no place inside. It becomes a parallel one at NaN, from which no wall hides anything.
     pub fn set_local(&mut self, world: &Self, local_to_world: &Affine3A) {
-        let inverse = invert(local_to_world).unwrap_or(Affine3A::NAN);
-        self.reset(world.eye.transformed(&inverse));
+        self.reset(match invert_unless_flat(local_to_world) {
+            Some(inverse) => world.eye.transformed(&inverse),
+            None => Eye::Parallel { position: Vec3::NAN, direction: Vec3::NEG_Z },
+        });
         self.extend(world.planes.iter().filter_map(|plane| plane.to_local(local_to_world)));
     }
 

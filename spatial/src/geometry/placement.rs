@@ -3,7 +3,7 @@
 //! The arithmetic is written once, for one float or several, so that an object gets the same bounds
 //! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
 
-use glam::{Affine3A, Vec3A, Vec4, Vec4Swizzles};
+use glam::{Affine3A, Mat3A, Vec3A, Vec4, Vec4Swizzles};
 
 use crate::util::simd::{Floats, Real};
 
@@ -92,4 +92,23 @@ pub(crate) fn invert(placement: &Affine3A) -> Option<Affine3A> {
         inverse = placement.as_daffine3().inverse().as_affine3a();
     }
     (placement.is_finite() && inverse.is_finite()).then_some(inverse)
+}
+
+/// The inverse of a placement, unless the placement is *flat*: singular, or so nearly that its inverse magnifies
+/// rounding errors until a search misses things. What is under a flat placement must be tested in the outer
+/// coordinates.
+#[inline]
+pub(crate) fn invert_unless_flat(placement: &Affine3A) -> Option<Affine3A> {
+    const MOST_CONDITION: f32 = 1e4;
+    const MOST_RESIDUAL: f32 = 2e-5;
+    /// Beyond this, the inverse may take a point out of the range of `f32`.
+    const MOST_MAGNIFICATION: f32 = 1e15;
+
+    let inverse = invert(placement)?;
+    let largest = |m: Mat3A| m.x_axis.abs().max(m.y_axis.abs()).max(m.z_axis.abs()).max_element();
+    let (there, back) = (placement.matrix3, inverse.matrix3);
+    let is_precise = largest(back) <= MOST_MAGNIFICATION
+        && largest(there) * largest(back) <= MOST_CONDITION
+        && (there * back).abs_diff_eq(Mat3A::IDENTITY, MOST_RESIDUAL);
+    is_precise.then_some(inverse)
 }

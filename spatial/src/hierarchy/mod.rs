@@ -22,7 +22,7 @@ use self::nodes::{Link, Nodes};
 use crate::components::news::{News, looks_written};
 use crate::components::rooms::{Nested, Room};
 use crate::components::transform::Transform;
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, WORD, mask_of};
 use crate::util::simd;
 
@@ -36,20 +36,20 @@ static UPDATES: AtomicU64 = AtomicU64::new(1);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Anchor {
     /// Its nearest `Nested` ancestor, by [`frame_of`], or else the root.
-    pub(crate) frame: Part,
+    pub(crate) frame: PartIndex,
     /// The index of its nearest ancestor in that frame that is a room, or else `u32::MAX`.
     pub(crate) room: u32,
 }
 
 impl Default for Anchor {
     fn default() -> Self {
-        Self { frame: Part::ROOT, room: u32::MAX }
+        Self { frame: PartIndex::ROOT, room: u32::MAX }
     }
 }
 
 /// The frame that a `Nested` entity makes.
-pub(crate) fn frame_of(nested: Entity) -> Part {
-    Part(nested.index() + 1)
+pub(crate) fn frame_of(nested: Entity) -> PartIndex {
+    PartIndex(nested.index() + 1)
 }
 
 /// One table's part in the hierarchy.
@@ -76,7 +76,7 @@ impl Family {
     }
 
     fn admit(&mut self, node: &Node) {
-        if node.anchor.frame != Part::ROOT {
+        if node.anchor.frame != PartIndex::ROOT {
             (self.framed[node.row as usize / BLOCK], self.any_framed) = (true, true);
         }
     }
@@ -168,7 +168,7 @@ impl Hierarchy {
     #[inline]
     pub(crate) fn to_world<'a>(&'a self, mut node: &'a Node) -> Affine3A {
         let mut world = node.frame();
-        while node.anchor.frame != Part::ROOT {
+        while node.anchor.frame != PartIndex::ROOT {
             node = self.node_at(node.anchor.frame.0 - 1);
             world = node.frame() * world;
         }

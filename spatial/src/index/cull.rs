@@ -7,7 +7,7 @@ use super::frames::{Frames, Walls};
 use crate::catalog::{Catalog, Occluder, Span};
 use crate::components::transform::Bounds;
 use crate::geometry::{Aabb, Frustum, Segment};
-use crate::nested::{Nest, Part, Walk, Way};
+use crate::nested::{Nest, PartIndex, Walk, Way};
 use crate::portal::Sightlines;
 use crate::scene::boxes::bits;
 use crate::scene::packed::Share;
@@ -19,7 +19,7 @@ use crate::util::once::Once;
 struct Scratch {
     walk: Walk,
     sightlines: Sightlines,
-    inner: Found<Part>,
+    inner: Found<PartIndex>,
     traced: Once,
 }
 
@@ -33,12 +33,13 @@ struct Indoors<'a> {
 /// What a walk through the frames does in each. It is given the frame's walls, if it has any, and whether
 /// they hide anything from this eye.
 trait Visit:
-    FnMut(Part, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)
+    FnMut(PartIndex, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)
 {
 }
 
-impl<F: FnMut(Part, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)>
-    Visit for F
+impl<
+    F: FnMut(PartIndex, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>),
+> Visit for F
 {
 }
 
@@ -104,7 +105,7 @@ impl Contents {
     pub(super) fn cull(&self, camera: &Frustum, share: Share, found: &mut Found<Entity>) {
         let Some(frames) = self.frames() else {
             return self.cull_frame(
-                (Part::ROOT, camera, share),
+                (PartIndex::ROOT, camera, share),
                 None,
                 &mut found.ids,
                 &mut found.outlines,
@@ -132,7 +133,7 @@ impl Contents {
 
     fn cull_frame(
         &self,
-        view: (Part, &Frustum, Share),
+        view: (PartIndex, &Frustum, Share),
         mut indoors: Option<Indoors<'_>>,
         ids: &mut Vec<Entity>,
         outlines: &mut Option<Vec<Segment>>,
@@ -170,7 +171,7 @@ fn look(
 ) -> bool {
     let (Scratch { walk, sightlines, inner, traced }, mut repeated) = (scratch, false);
     traced.clear();
-    let mut trace = |part: Part,
+    let mut trace = |part: PartIndex,
                      frustum: &Frustum,
                      outlines: &mut Option<_>,
                      go: &mut dyn FnMut(Way, &Frustum)| {
@@ -208,7 +209,7 @@ fn look(
         }
     };
     match frames.count() {
-        1 => trace(Part::ROOT, camera, outlines, &mut |_, _| ()),
+        1 => trace(PartIndex::ROOT, camera, outlines, &mut |_, _| ()),
         _ => walk.run(frames, camera, outlines, trace),
     }
     repeated

@@ -9,7 +9,7 @@ use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::geometry::placement::{Columns, Turn, enclose, is_finite, is_valid};
 use crate::hierarchy::{Anchor, Hierarchy};
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, all_of, bits};
 use crate::util::simd::{self, Floats, WideKernel};
 
@@ -27,7 +27,7 @@ impl Footprint for Bounds {
     const FOREST_ABOVE: usize = 2048;
 
     #[inline]
-    fn frame(anchor: &Anchor) -> Part {
+    fn frame(anchor: &Anchor) -> PartIndex {
         anchor.frame
     }
 

@@ -14,7 +14,7 @@ use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::rooms::{Nested, Portal, Room};
 use crate::components::transform::Transform;
 use crate::hierarchy::{Hierarchy, Moves, frame_of};
-use crate::nested::Part;
+use crate::nested::PartIndex;
 use crate::portal::{Floorplan, PortalId};
 use crate::scene::RoomId;
 use crate::scene::boxes::BLOCK;
@@ -25,7 +25,7 @@ type Address = (Option<Parent>, Option<Name>);
 #[derive(Debug)]
 struct Fixture {
     /// The frame around it, and its transform to that.
-    outer: Part,
+    outer: PartIndex,
     placement: Affine3A,
     nested: bool,
     room: Option<Room>,
@@ -38,7 +38,7 @@ struct Fixture {
 
 impl Fixture {
     /// The frame that its room or portal is in, and their transform to that.
-    fn site(&self, entity: Entity) -> (Part, Affine3A) {
+    fn site(&self, entity: Entity) -> (PartIndex, Affine3A) {
         if self.nested {
             (frame_of(entity), Affine3A::IDENTITY)
         } else {
@@ -69,7 +69,7 @@ pub(super) struct Fixtures {
     /// Whether keys may name other rooms by now.
     rekey: bool,
     /// The frames that need a new floorplan.
-    replan: Vec<Part>,
+    replan: Vec<PartIndex>,
 }
 
 impl Fixtures {
@@ -166,7 +166,9 @@ impl Fixtures {
         let entity = table.entities().get(row).expect("the row is in the table");
         let (outer, placement) = match hierarchy.and_then(|hierarchy| hierarchy.child(entity)) {
             Some(node) => (node.anchor.frame, node.frame()),
-            None => (Part::ROOT, cell(table, row).map_or(Affine3A::IDENTITY, Transform::to_affine)),
+            None => {
+                (PartIndex::ROOT, cell(table, row).map_or(Affine3A::IDENTITY, Transform::to_affine))
+            }
         };
         let (nested, room, portal) = (
             table.column::<Nested>().is_some(),

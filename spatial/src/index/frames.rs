@@ -1,6 +1,6 @@
 //! The frames of a space as a tree: where each is in the one around it, its box, and its floorplan.
 //!
-//! A frame is *lost* if its transform, or that of one around it, cannot be inverted. Nothing in it is found.
+//! A frame is *lost* if its transform, or that of one around it, is NaN or infinite. Nothing in it is found.
 
 use std::collections::BinaryHeap;
 
@@ -10,12 +10,10 @@ use spaces_ecs::Entity;
 
 use crate::geometry::Aabb;
 use crate::geometry::placement::invert;
-use crate::nested::{Joint, Nest, Part, placed_extent};
+use crate::nested::{Joint, Nest, PartIndex, placed_extent};
 use crate::octree::{Octree, OctreeConfig};
 use crate::portal::Floorplan;
 use crate::scene::{Found, ObjectHandle, RoomId, Scene};
-
-const EVERYWHERE: Aabb = Aabb::new(Vec3::MIN, Vec3::MAX);
 
 /// The rooms of one frame.
 #[derive(Debug)]
@@ -38,12 +36,12 @@ impl Walls {
 
 #[derive(Debug)]
 pub(super) struct Frame {
-    parent: Option<Part>,
+    parent: Option<PartIndex>,
     pub(super) to_parent: Affine3A,
-    pub(super) from_parent: Option<Affine3A>,
+    from_parent: Option<Affine3A>,
     pub(super) walls: Option<Box<Walls>>,
     /// The frames directly inside, by their boxes here. Lost ones are among them.
-    pub(super) inner: Octree<Part>,
+    pub(super) inner: Octree<PartIndex>,
     /// Its handle among its parent's inner frames, once it has one.
     handle: Option<ObjectHandle>,
     /// The box around its entities in each chunk of the catalog that has any.
@@ -78,28 +76,28 @@ impl Default for Frame {
 #[derive(Debug, Default)]
 pub(super) struct Frames {
     world: Frame,
-    nested: HashMap<Part, Frame>,
+    nested: HashMap<PartIndex, Frame>,
     /// How many frames are lost, and how many have walls.
     lost: usize,
     walled: usize,
     plans: u32,
     is_changed: bool,
     /// The frames that have another parent, or have been lost or found.
-    relinked: Vec<Part>,
+    relinked: Vec<PartIndex>,
     /// The frames whose boxes in their parents may be out of date, and the same by depth.
-    stale: Vec<Part>,
-    queue: BinaryHeap<(u32, Part)>,
-    found: Found<Part>,
+    stale: Vec<PartIndex>,
+    queue: BinaryHeap<(u32, PartIndex)>,
+    found: Found<PartIndex>,
 }
 
 impl Frames {
     #[inline]
-    pub(super) fn get(&self, part: Part) -> &Frame {
-        if part == Part::ROOT { &self.world } else { &self.nested[&part] }
+    pub(super) fn get(&self, part: PartIndex) -> &Frame {
+        if part == PartIndex::ROOT { &self.world } else { &self.nested[&part] }
     }
 
-    fn get_mut(&mut self, part: Part) -> Option<&mut Frame> {
-        if part == Part::ROOT { Some(&mut self.world) } else { self.nested.get_mut(&part) }
+    fn get_mut(&mut self, part: PartIndex) -> Option<&mut Frame> {
+        if part == PartIndex::ROOT { Some(&mut self.world) } else { self.nested.get_mut(&part) }
     }
 
     pub(super) fn any_lost(&self) -> bool {
@@ -107,7 +105,7 @@ impl Frames {
     }
 
     #[inline]
-    pub(super) fn is_lost(&self, part: Part) -> bool {
+    pub(super) fn is_lost(&self, part: PartIndex) -> bool {
         self.any_lost() && self.get(part).is_lost
     }
 
@@ -117,16 +115,16 @@ impl Frames {
 
     /// A box around the world's rooms and all other frames.
     pub(super) fn bounds(&self) -> Aabb {
-        self.joint(Part::ROOT).interior.union(&self.world.inner.bounds())
+        self.joint(PartIndex::ROOT).interior.union(&self.world.inner.bounds())
     }
 
     /// Adds a frame, or moves it. Its parent need not be there before the next [`update`](Self::update).
-    pub(super) fn place(&mut self, part: Part, parent: Part, to_parent: Affine3A) {
+    pub(super) fn place(&mut self, part: PartIndex, parent: PartIndex, to_parent: Affine3A) {
         if self.nested.get(&part).is_some_and(|frame| frame.parent != Some(parent)) {
             self.unlink(part);
         }
         let (frame, from_parent) = (self.nested.entry(part).or_default(), invert(&to_parent));
-        if frame.handle.is_none() || frame.from_parent.is_some() != from_parent.is_some() {
+        if frame.handle.is_none() || frame.to_parent.is_finite() != to_parent.is_finite() {
             self.relinked.push(part);
         }
         (frame.parent, frame.to_parent, frame.from_parent) = (Some(parent), to_parent, from_parent);
@@ -134,13 +132,13 @@ impl Frames {
     }
 
     /// Removes a frame. Those inside it must be removed or placed elsewhere before the next update.
-    pub(super) fn remove(&mut self, part: Part) {
+    pub(super) fn remove(&mut self, part: PartIndex) {
         self.set_walls(part, None);
         self.unlink(part);
         self.lost -= usize::from(self.nested.remove(&part).is_some_and(|frame| frame.is_lost));
     }
 
-    fn unlink(&mut self, part: Part) {
+    fn unlink(&mut self, part: PartIndex) {
         let link =
             self.nested.get_mut(&part).and_then(|frame| frame.parent.zip(frame.handle.take()));
         if let Some((parent, handle)) = link
@@ -151,7 +149,7 @@ impl Frames {
         }
     }
 
-    fn remeasure(&mut self, part: Part) {
+    fn remeasure(&mut self, part: PartIndex) {
         self.is_changed = true;
         if let Some(frame) = self.nested.get_mut(&part).filter(|frame| !frame.is_unmeasured) {
             frame.is_unmeasured = true;
@@ -160,7 +158,7 @@ impl Frames {
     }
 
     /// Replaces the rooms of a frame, if it is still there. Their entities are ascending.
-    pub(super) fn set_walls(&mut self, part: Part, rooms: Option<(Floorplan, Vec<Entity>)>) {
+    pub(super) fn set_walls(&mut self, part: PartIndex, rooms: Option<(Floorplan, Vec<Entity>)>) {
         self.plans = self.plans % (u32::MAX / 2) + 1;
         let walls =
             rooms.map(|(plan, entities)| Box::new(Walls { plan, entities, version: self.plans }));
@@ -171,12 +169,12 @@ impl Frames {
     }
 
     /// A frame's plan, to change its portals.
-    pub(super) fn plan_mut(&mut self, part: Part) -> Option<&mut Floorplan> {
+    pub(super) fn plan_mut(&mut self, part: PartIndex) -> Option<&mut Floorplan> {
         Some(&mut self.get_mut(part)?.walls.as_mut()?.plan)
     }
 
     /// Takes the catalog's new extents, and settles all changes. Returns whether there were any.
-    pub(super) fn update(&mut self, extents: &[(Part, u32, Aabb)]) -> bool {
+    pub(super) fn update(&mut self, extents: &[(PartIndex, u32, Aabb)]) -> bool {
         for &(part, chunk, bounds) in extents {
             if let Some(frame) = self.nested.get_mut(&part) {
                 frame.chunks.retain(|&(other, _)| other != chunk);
@@ -210,45 +208,48 @@ impl Frames {
                 let handle = inner.insert(part, Aabb::default()).expect("the box is valid");
                 self.nested.entry(part).and_modify(|frame| frame.handle = Some(handle));
             }
-            self.remeasure(self.nested[&part].parent.unwrap_or(Part::ROOT));
+            self.remeasure(self.nested[&part].parent.unwrap_or(PartIndex::ROOT));
         }
         relinked.sort_unstable();
-        let is_top = |part: &&Part| {
-            self.nested[part].parent.is_some_and(|it| relinked.binary_search(&it).is_err())
+        let is_top = |part: &&PartIndex| {
+            self.nested[part].parent.is_some_and(|parent| relinked.binary_search(&parent).is_err())
         };
         self.found.ids.extend(relinked.iter().filter(is_top));
         while let Some(part) = self.found.ids.pop() {
             let &Frame { depth, is_lost, .. } =
-                self.get(self.nested[&part].parent.unwrap_or(Part::ROOT));
+                self.get(self.nested[&part].parent.unwrap_or(PartIndex::ROOT));
             let frame = self.nested.get_mut(&part).expect("it was just found");
-            let is_lost = is_lost || frame.from_parent.is_none();
+            let is_lost = is_lost || !frame.to_parent.is_finite();
             self.lost = self.lost + usize::from(is_lost) - usize::from(frame.is_lost);
             (frame.depth, frame.is_lost) = (depth + 1, is_lost);
-            frame.inner.query_box(&EVERYWHERE, &mut self.found);
+            frame.inner.query_box(&Aabb::EVERYWHERE, &mut self.found);
         }
     }
 
     /// Brings a frame's box in its parent up to date.
-    fn measure(&mut self, part: Part) {
+    fn measure(&mut self, part: PartIndex) {
         let frame = &self.nested[&part];
         let mut extent = frame.extent;
         if frame.is_unmeasured {
-            frame.inner.query_box(&EVERYWHERE, &mut self.found);
+            frame.inner.query_box(&Aabb::EVERYWHERE, &mut self.found);
             let inner = self.found.ids.drain(..).map(|inner| &self.nested[&inner]);
             let inner = inner
-                .filter(|it| it.from_parent.is_some())
-                .map(|it| placed_extent(&it.extent, &it.to_parent));
+                .filter(|inner| inner.to_parent.is_finite())
+                .map(|inner| placed_extent(&inner.extent, &inner.to_parent));
             let own = frame
                 .chunks
                 .iter()
                 .map(|&(_, bounds)| bounds)
-                .chain(frame.walls.as_ref().map(|it| it.plan.bounds()));
+                .chain(frame.walls.as_ref().map(|walls| walls.plan.bounds()));
             extent = own.chain(inner).fold(Aabb::EMPTY, |all, bounds| all.union(&bounds));
         }
         let frame = self.nested.get_mut(&part).expect("it was just found");
         (frame.extent, frame.is_unmeasured, frame.is_queued) = (extent, false, false);
-        let bounds =
-            frame.from_parent.map_or(Aabb::default(), |_| placed_extent(&extent, &frame.to_parent));
+        let bounds = if frame.to_parent.is_finite() {
+            placed_extent(&extent, &frame.to_parent)
+        } else {
+            Aabb::default()
+        };
         let (parent, handle) =
             frame.parent.zip(frame.handle).expect("every frame is linked by now");
         let inner = &mut self.get_mut(parent).expect("a frame's parent is a frame").inner;
@@ -259,42 +260,33 @@ impl Frames {
     }
 
     /// A frame's box in its parent.
-    pub(super) fn bounds_of(&self, part: Part) -> Aabb {
+    pub(super) fn bounds_of(&self, part: PartIndex) -> Aabb {
         let frame = self.get(part);
         placed_extent(&frame.extent, &frame.to_parent)
     }
 
-    /// Visits the world and the frames that a search leads into, outer ones first. Each has a state, such as
-    /// a ray in its coordinates. `search` is also to find inner frames, and `enter` makes their states.
+    /// Visits the world and the frames that a search leads into, outer ones first, each with its transform to
+    /// the world. `search` is also to find inner frames.
     #[inline]
-    pub(super) fn walk<T: Copy + Send + Sync + 'static>(
+    pub(super) fn walk(
         &self,
-        Descent { pending, inner }: &mut Descent<T>,
-        start: T,
-        mut search: impl FnMut(Part, &T, &Octree<Part>, &mut Found<Part>),
-        enter: impl Fn(&T, &Affine3A, &Affine3A) -> T,
+        Descent { pending, inner }: &mut Descent,
+        mut search: impl FnMut(PartIndex, &Affine3A, &Octree<PartIndex>, &mut Found<PartIndex>),
     ) {
-        pending.push((Part::ROOT, start));
-        while let Some((part, state)) = pending.pop() {
-            search(part, &state, &self.get(part).inner, inner);
-            pending.extend(inner.ids.drain(..).filter_map(|inner| {
-                let frame = self.get(inner);
-                Some((inner, enter(&state, &frame.to_parent, frame.from_parent.as_ref()?)))
-            }));
+        pending.push((PartIndex::ROOT, Affine3A::IDENTITY));
+        while let Some((part, to_root)) = pending.pop() {
+            search(part, &to_root, &self.get(part).inner, inner);
+            let reached = inner.ids.drain(..).filter(|&inner| !self.is_lost(inner));
+            pending.extend(reached.map(|inner| (inner, to_root * self.get(inner).to_parent)));
         }
     }
 }
 
 /// Working memory for [`Frames::walk`].
-pub(super) struct Descent<T> {
-    pending: Vec<(Part, T)>,
-    inner: Found<Part>,
-}
-
-impl<T> Default for Descent<T> {
-    fn default() -> Self {
-        Self { pending: Vec::new(), inner: Found::new() }
-    }
+#[derive(Default)]
+pub(super) struct Descent {
+    pending: Vec<(PartIndex, Affine3A)>,
+    inner: Found<PartIndex>,
 }
 
 impl Nest for Frames {
@@ -302,7 +294,7 @@ impl Nest for Frames {
         1 + self.nested.len()
     }
 
-    fn joint(&self, part: Part) -> Joint {
+    fn joint(&self, part: PartIndex) -> Joint {
         let Frame { parent, to_parent, from_parent, walls, .. } = self.get(part);
         let interior = walls.as_ref().map_or(Aabb::EMPTY, |walls| walls.plan.bounds());
         Joint {
@@ -313,15 +305,18 @@ impl Nest for Frames {
         }
     }
 
-    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
-        found.with_scratch(|descent, found| {
-            let search = |part, &point: &Vec3, inner: &Octree<Part>, holders: &mut _| {
-                found.ids.push((part, point));
-                inner.query_box(&Aabb::new(point, point), holders);
-            };
-            self.walk(descent, point, search, |&point, _, from_parent| {
-                from_parent.transform_point3(point)
-            });
+    fn parts_at(&self, point: Vec3, found: &mut Found<(PartIndex, Vec3)>) {
+        found.with_scratch(|holders: &mut Found<PartIndex>, found| {
+            let mut next = found.ids.len();
+            found.ids.push((PartIndex::ROOT, point));
+            while let Some(&(part, point)) = found.ids.get(next) {
+                next += 1;
+                self.get(part).inner.query_box(&Aabb::new(point, point), holders);
+                // A frame without an inverse has no volume, and holds no point.
+                found.ids.extend(holders.ids.drain(..).filter_map(|inner| {
+                    Some((inner, self.get(inner).from_parent?.transform_point3(point)))
+                }));
+            }
         });
     }
 }

@@ -3,7 +3,9 @@
 //! The smallest spaces have a list of a `few` boxes, which a `batch` computes. Any other has `contents`: a
 //! catalog of boxes that `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull`
 //! and `queries` search those. Unless the space's summary still stands, an `update` compares ticks, table by table.
+//! `ancestry` places one entity, with or without an index.
 
+mod ancestry;
 mod answers;
 mod batch;
 mod contents;
@@ -17,15 +19,15 @@ mod update;
 
 use glam::{Affine3A, Vec3};
 use spaces_ecs::__private::Trail;
-use spaces_ecs::{Component, Entity, Space, Tick};
+use spaces_ecs::{Component, Entity, Tick};
 
+pub use self::ancestry::world_transform;
 pub use self::answers::Answers;
 use self::contents::Contents;
 use self::few::Few;
 use self::queries::Shortlist;
 pub(crate) use self::update::update_hierarchy;
 pub use self::update::{extent, update_index};
-use crate::components::transform::Transform;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::hierarchy::Hierarchy;
 use crate::portal::Doors;
@@ -40,13 +42,7 @@ const PIECE: usize = 16 * 1024;
 const MOST_PIECES: usize = 32;
 const MOST_PIECES_INDOORS: usize = 8;
 
-/// [`SpatialIndex::world_transform`], for a space that may have no index yet.
-pub(crate) fn world_transform(space: &Space, entity: Entity, transform: &Transform) -> Affine3A {
-    let index = space.resource::<SpatialIndex>();
-    index.map_or_else(|| transform.to_affine(), |index| index.world_transform(entity, transform))
-}
-
-/// Finds a space's entities by place: those with a [`Transform`] and [`Bounds`](crate::Bounds), where
+/// Finds a space's entities by place: those with a [`Transform`](crate::Transform) and [`Bounds`](crate::Bounds), where
 /// they were at the last [`update_index`]. It is a resource of the space.
 ///
 /// Queries add to the results that are already there, as those of a [`Scene`](crate::Scene) do.
@@ -107,18 +103,19 @@ impl SpatialIndex {
 
     /// The entities that are left out because their bounds in the world are NaN, infinite or inside
     /// out. Each comes back once that is put right. An update that finds more of them than the last
-    /// also [reports](Space::report) that.
+    /// also [reports](spaces_ecs::Space::report) that.
     pub fn invalid(&self) -> impl Iterator<Item = Entity> {
         self.contents.iter().flat_map(|contents| contents.invalid())
     }
 
-    /// From an entity's own coordinates to the world's, given its `Transform`. For an entity with
-    /// a parent this is the result of the last update; an ancestor without a `Transform` counts as
-    /// the identity.
+    /// What [`world_transform`] gave at the last update, or `None` if the entity had no parent then. This is
+    /// for a system that cannot borrow the whole space.
     #[inline]
-    pub fn world_transform(&self, entity: Entity, transform: &Transform) -> Affine3A {
-        let inherited = self.hierarchy().and_then(|it| Some(it.to_world(it.child(entity)?)));
-        inherited.or_else(|| self.few.world_of(entity)).unwrap_or_else(|| transform.to_affine())
+    pub fn last_world_transform(&self, child: Entity) -> Option<Affine3A> {
+        match self.hierarchy() {
+            Some(hierarchy) => Some(hierarchy.to_world(hierarchy.child(child)?)),
+            None => self.few.world_of(child),
+        }
     }
 
     /// Finds the entities that may be visible, in an order that a rebuild may change.
@@ -176,7 +173,9 @@ impl SpatialIndex {
         match self.contents.as_ref().filter(|contents| contents.frames().is_some()) {
             None => self.cull_piece(piece, frustum, found),
             Some(_) if piece > 0 => {}
-            Some(it) => it.query(frustum, &self.bounds, |bounds| frustum.intersects(bounds), found),
+            Some(contents) => {
+                contents.query(frustum, &self.bounds, |bounds| frustum.intersects(bounds), found)
+            }
         }
     }
 

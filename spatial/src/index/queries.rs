@@ -9,7 +9,7 @@ use super::contents::Contents;
 use super::frames::Frames;
 use crate::geometry::placement::enclose;
 use crate::geometry::{Aabb, Ray, Sphere};
-use crate::nested::{Nest, Part, local_region, touches_placed};
+use crate::nested::{LocalRay, LocalRegion, Nest, PartIndex};
 use crate::octree::Octree;
 use crate::portal::Doors;
 use crate::scene::boxes::bits;
@@ -31,7 +31,9 @@ impl Shortlist {
         } else if let Some(mut furthest) = self.0.peek_mut().filter(|furthest| entry < **furthest) {
             *furthest = entry;
         }
-        if let Some(&(furthest, _)) = self.0.peek().filter(|_| self.0.len() == count) {
+        if self.0.len() == count
+            && let Some(&(furthest, _)) = self.0.peek()
+        {
             *limit = f32::from_bits(furthest);
         }
     }
@@ -62,26 +64,22 @@ impl Contents {
         test: impl Fn(&Aabb) -> bool,
         found: &mut Found<Entity>,
     ) {
-        self.catalog.search(Part::ROOT, probe, |word, mask| word.select(mask, &mut found.ids));
+        self.catalog.search(PartIndex::ROOT, probe, |word, mask| word.select(mask, &mut found.ids));
         let Some(frames) = self.nested() else { return };
         found.with_scratch(|descent, found| {
-            let search = |part, to_root: &Affine3A, inner: &Octree<Part>, reached: &mut _| {
-                if part == Part::ROOT {
+            let search = |part, to_root: &Affine3A, inner: &Octree<PartIndex>, reached: &mut _| {
+                if part == PartIndex::ROOT {
                     return inner.query_box(region, reached);
                 }
-                let local = local_region(region, to_root);
-                self.catalog.search(part, &local, |word, mask| {
+                let local = LocalRegion::new(region, to_root);
+                self.catalog.search(part, &local.bounds, |word, mask| {
                     let near = bits(mask).map(|lane| word.get(lane));
-                    found.ids.extend(
-                        near.filter(|it| touches_placed(region, &test, &it.1, to_root))
-                            .map(|it| it.0),
-                    );
+                    let touching = near.filter(|(_, bounds)| local.touches(bounds, &test));
+                    found.ids.extend(touching.map(|(entity, _)| entity));
                 });
-                inner.query_box(&local, reached);
+                inner.query_box(&local.bounds, reached);
             };
-            frames.walk(descent, Affine3A::IDENTITY, search, |to_root, to_parent, _| {
-                *to_root * *to_parent
-            });
+            frames.walk(descent, search);
         });
     }
 
@@ -89,13 +87,29 @@ impl Contents {
         let cast = |part, ray: &Ray, hits: &mut Vec<_>| {
             self.catalog.search(part, ray, |word, mask| hits.extend(distances(ray, word, mask)));
         };
-        let Some(frames) = self.nested() else { return cast(Part::ROOT, ray, &mut hits.ids) };
+        let Some(frames) = self.nested() else { return cast(PartIndex::ROOT, ray, &mut hits.ids) };
         hits.with_scratch(|descent, hits| {
-            let search = |part, ray: &Ray, inner: &Octree<Part>, reached: &mut Found<Part>| {
-                cast(part, ray, &mut hits.ids);
-                reached.translate(|hits| inner.query_ray(ray, hits), |hit: Hit<Part>| hit.id);
-            };
-            frames.walk(descent, *ray, search, |ray, _, from_parent| ray.transformed(from_parent));
+            frames.walk(descent, |part, to_root, inner, reached| {
+                let local = match part {
+                    PartIndex::ROOT => LocalRay::Inside(*ray),
+                    _ => LocalRay::new(ray, to_root),
+                };
+                match local {
+                    LocalRay::Inside(ray) => {
+                        cast(part, &ray, &mut hits.ids);
+                        reached.translate(|hits| inner.query_ray(&ray, hits), |hit| hit.id);
+                    }
+                    LocalRay::Flat(ray) => {
+                        self.catalog.search(part, &Aabb::EVERYWHERE, |word, mask| {
+                            hits.ids.extend(bits(mask).filter_map(|lane| {
+                                let (entity, bounds) = word.get(lane);
+                                Some(Hit::new(entity, ray.hit(&bounds)?))
+                            }));
+                        });
+                        inner.query_box(&Aabb::EVERYWHERE, reached);
+                    }
+                }
+            });
         });
     }
 
@@ -110,14 +124,14 @@ impl Contents {
         // A little larger, since the limit has been through a square root.
         let ball = |limit: f32| Sphere::new(point, limit.sqrt() * 1.001);
         self.catalog.nearest(
-            Part::ROOT,
+            PartIndex::ROOT,
             (|bounds: &Aabb| bounds.distance_squared(point), ball),
             &mut limit,
             &mut visit,
         );
         let Some(frames) = self.nested() else { return };
         scratch.with_scratch(|descent, _| {
-            let search = |part, to_root: &Affine3A, inner: &Octree<Part>, reached: &mut _| {
+            let search = |part, to_root: &Affine3A, inner: &Octree<PartIndex>, reached: &mut _| {
                 // Unlike `Aabb::transformed`, this gives a box no less room than one inside it, even after rounding.
                 let distance = |&Aabb { min, max }: &Aabb| {
                     let [x, y, z, max @ ..] = enclose(
@@ -126,20 +140,22 @@ impl Contents {
                     );
                     Aabb::new(Vec3::new(x, y, z), max.into()).distance_squared(point)
                 };
-                if part != Part::ROOT && distance(&frames.get(part).extent) > limit {
+                if part != PartIndex::ROOT && distance(&frames.get(part).extent) > limit {
                     return;
                 }
-                if part == Part::ROOT {
+                if part == PartIndex::ROOT {
                     return inner.query_sphere(&ball(limit), reached);
                 }
                 // A turned box may come near in the world while it is far in the frame, so no shape rules any out.
-                let everywhere = Aabb::new(Vec3::MIN, Vec3::MAX);
-                self.catalog.nearest(part, (distance, |_| everywhere), &mut limit, &mut visit);
-                inner.query_box(&everywhere, reached);
+                self.catalog.nearest(
+                    part,
+                    (distance, |_| Aabb::EVERYWHERE),
+                    &mut limit,
+                    &mut visit,
+                );
+                inner.query_box(&Aabb::EVERYWHERE, reached);
             };
-            frames.walk(descent, Affine3A::IDENTITY, search, |to_root, to_parent, _| {
-                *to_root * *to_parent
-            });
+            frames.walk(descent, search);
         });
     }
 
@@ -151,16 +167,18 @@ impl Contents {
         found: &mut Found<Entity>,
     ) {
         let Some(frames) = self.frames() else { return };
-        found.with_scratch(|(parts, rooms): &mut (Found<(Part, Vec3)>, Found<RoomId>), found| {
-            frames.parts_at(point, parts);
-            for (part, point) in parts.ids.drain(..) {
-                if let Some(walls) = &frames.get(part).walls {
-                    walls.plan.rooms_near(point, steps, doors, rooms);
-                    found.ids.extend(
-                        rooms.ids.drain(..).map(|room| walls.entities[room.index() as usize]),
-                    );
+        found.with_scratch(
+            |(parts, rooms): &mut (Found<(PartIndex, Vec3)>, Found<RoomId>), found| {
+                frames.parts_at(point, parts);
+                for (part, point) in parts.ids.drain(..) {
+                    if let Some(walls) = &frames.get(part).walls {
+                        walls.plan.rooms_near(point, steps, doors, rooms);
+                        found.ids.extend(
+                            rooms.ids.drain(..).map(|room| walls.entities[room.index() as usize]),
+                        );
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }

@@ -6,7 +6,7 @@
 
 use glam::{Affine3A, Vec3};
 
-use super::tree::Part;
+use crate::geometry::placement::invert_unless_flat;
 use crate::geometry::{Aabb, Frustum, Plane, Segment};
 use crate::scene::Found;
 use crate::util::once::Once;
@@ -15,20 +15,28 @@ use crate::util::once::Once;
 /// each part the whole frustum, once.
 const BUDGET: usize = 1 << 14;
 
+/// The number of a part that exists. Unlike a [`Part`](super::Part), it is used again after a removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct PartIndex(pub(crate) u32);
+
+impl PartIndex {
+    pub(crate) const ROOT: Self = Self(0);
+}
+
 /// A tree of parts, as far as sight is concerned.
 pub(crate) trait Nest {
     fn count(&self) -> usize;
 
-    fn joint(&self, part: Part) -> Joint;
+    fn joint(&self, part: PartIndex) -> Joint;
 
     /// Finds the root and each part whose box holds a point, with the point in its coordinates. No part
     /// comes before one around it.
-    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>);
+    fn parts_at(&self, point: Vec3, found: &mut Found<(PartIndex, Vec3)>);
 }
 
 /// How a part sits in its parent.
 pub(crate) struct Joint {
-    pub(crate) parent: Option<Part>,
+    pub(crate) parent: Option<PartIndex>,
     pub(crate) to_parent: Affine3A,
     pub(crate) from_parent: Affine3A,
     /// The box around its rooms.
@@ -38,29 +46,29 @@ pub(crate) struct Joint {
 /// Where sight goes on from a part.
 #[derive(Clone, Copy)]
 pub(crate) enum Way {
-    Into(Part),
+    Into(PartIndex),
     Out,
 }
 
 /// Looks into one part with a frustum, adds any outlines, and names each way on with its frustum.
 pub(crate) trait Trace:
-    FnMut(Part, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))
+    FnMut(PartIndex, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))
 {
 }
 
-impl<F: FnMut(Part, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))> Trace
+impl<F: FnMut(PartIndex, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))> Trace
     for F
 {
 }
 
 #[derive(Clone, Copy)]
 struct Leg {
-    part: Part,
+    part: PartIndex,
     to_root: Affine3A,
     /// Whether the eye is inside, so that the part's surroundings have yet to be seen.
     outward: bool,
     /// The inner part that sight has just left.
-    left: Option<Part>,
+    left: Option<PartIndex>,
 }
 
 /// A queue of legs that keeps the memory of their frusta.
@@ -85,7 +93,7 @@ impl Legs {
 #[derive(Default)]
 pub(crate) struct Walk {
     queue: Legs,
-    holders: Found<(Part, Vec3)>,
+    holders: Found<(PartIndex, Vec3)>,
     frustum: Frustum,
     parts: Once,
 }
@@ -102,7 +110,7 @@ impl Walk {
         self.start(nest, camera);
         if !self.follow(nest, true, outlines, &mut trace) {
             let to_root = Affine3A::IDENTITY;
-            let leg = Leg { part: Part::ROOT, to_root, outward: false, left: None };
+            let leg = Leg { part: PartIndex::ROOT, to_root, outward: false, left: None };
             self.parts.clear();
             self.queue.legs.clear();
             self.queue.push(leg, camera, &to_root);
@@ -117,9 +125,15 @@ impl Walk {
         // Inner parts come last, and each that is chosen rules out those around it.
         while let Some((part, eye)) = self.holders.ids.pop() {
             let indoors = nest.joint(part).interior.contains_point(eye);
-            if (indoors || part == Part::ROOT) && !self.parts.contains(part.0) {
+            let outwards = std::iter::successors(Some(part), |&part| nest.joint(part).parent);
+            // Sight could not find its way out of a flat part, so it starts outside.
+            let is_flat = |around| invert_unless_flat(&nest.joint(around).to_parent).is_none();
+            if (indoors || part == PartIndex::ROOT)
+                && !self.parts.contains(part.0)
+                && !outwards.clone().any(is_flat)
+            {
                 let mut to_root = Affine3A::IDENTITY;
-                for around in std::iter::successors(Some(part), |&part| nest.joint(part).parent) {
+                for around in outwards {
                     self.parts.insert(around.0);
                     to_root = nest.joint(around).to_parent * to_root;
                 }
@@ -144,7 +158,8 @@ impl Walk {
             whole.clone_from(&queue.frusta[next]);
             next += 1;
             let Joint { parent, from_parent, interior, .. } = nest.joint(leg.part);
-            let outer = parent.filter(|_| leg.outward).map(|part| Leg {
+            let way_out = if leg.outward { parent } else { None };
+            let outer = way_out.map(|part| Leg {
                 part,
                 to_root: leg.to_root * from_parent,
                 outward: true,

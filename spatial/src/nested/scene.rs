@@ -1,10 +1,10 @@
 //! The queries of a nested scene.
 
-use glam::{Affine3A, Mat3, Vec3};
+use glam::Affine3A;
 
-use super::cull::{Walk, Way};
-use super::tree::{Content, Entry, Member, NestedScene, Part, placed_extent};
-use crate::geometry::placement::invert;
+use super::cull::{PartIndex, Walk, Way};
+use super::local::{LocalRay, LocalRegion};
+use super::tree::{Content, Entry, Member, NestedScene, Part};
 use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 use crate::portal::PortalScene;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
@@ -52,15 +52,15 @@ impl<Id: Copy> NestedScene<Id> {
         mut report: impl FnMut(Sighting<Id>),
     ) {
         objects.clear();
-        let trace = |part: Part,
+        let trace = |part: PartIndex,
                      frustum: &Frustum,
                      outlines: &mut Option<_>,
                      go: &mut dyn FnMut(Way, &Frustum)| {
             members.outlines = outlines.take();
-            self.parts[part.0 as usize].scene.trace(frustum, members, &mut |seen| match seen {
+            self.parts[part.0].scene.trace(frustum, members, &mut |seen| match seen {
                 Seen::Objects(frustum, found) => {
                     for member in found {
-                        match self.members[member.0 as usize].content {
+                        match self.members[member.0].content {
                             Content::Object(id) if objects.insert(member.0) => {
                                 report(Sighting::Object(id))
                             }
@@ -69,7 +69,7 @@ impl<Id: Copy> NestedScene<Id> {
                         }
                     }
                 }
-                Seen::Room(room) => report(Sighting::Room(part, room)),
+                Seen::Room(room) => report(Sighting::Room(self.part_at(part), room)),
                 Seen::Surroundings(frustum) => go(Way::Out, frustum),
             });
             *outlines = members.outlines.take();
@@ -79,61 +79,28 @@ impl<Id: Copy> NestedScene<Id> {
 
     /// Finds the objects that touch a box and whose bounds in the root's coordinates pass a test.
     fn query(&self, region: &Aabb, found: &mut Found<Id>, test: impl Fn(&Aabb) -> bool) {
-        type Scratch = (Vec<(Part, Affine3A)>, Found<Member>);
+        type Scratch = (Vec<(PartIndex, Affine3A)>, Found<Member>);
         found.with_scratch(|(pending, members): &mut Scratch, found| {
-            pending.push((Part::ROOT, Affine3A::IDENTITY));
+            pending.push((PartIndex::ROOT, Affine3A::IDENTITY));
             while let Some((part, to_root)) = pending.pop() {
-                let local =
-                    if part == Part::ROOT { *region } else { local_region(region, &to_root) };
-                self.parts[part.0 as usize].scene.query_box(&local, members);
+                let local = (part != PartIndex::ROOT).then(|| LocalRegion::new(region, &to_root));
+                let searched = local.as_ref().map_or(region, |local| &local.bounds);
+                self.parts[part.0].scene.query_box(searched, members);
                 for member in members.ids.drain(..) {
-                    let Entry { content, bounds, .. } = &self.members[member.0 as usize];
-                    match *content {
-                        Content::Part(inner) => {
-                            pending.push((inner, to_root * self.parts[inner.0 as usize].to_parent))
+                    let Entry { content, bounds, .. } = &self.members[member.0];
+                    match (*content, &local) {
+                        (Content::Part(inner), _) => {
+                            pending.push((inner, to_root * self.parts[inner.0].to_parent))
                         }
-                        Content::Object(id) if part == Part::ROOT => {
-                            found.ids.extend(test(bounds).then_some(id))
-                        }
-                        Content::Object(id) => {
-                            let hit = touches_placed(region, &test, bounds, &to_root);
-                            found.ids.extend(hit.then_some(id));
+                        (Content::Object(id), None) => found.ids.extend(test(bounds).then_some(id)),
+                        (Content::Object(id), Some(local)) => {
+                            found.ids.extend(local.touches(bounds, &test).then_some(id))
                         }
                     }
                 }
             }
         });
     }
-}
-
-/// A box around a region, in the coordinates of a part.
-pub(crate) fn local_region(region: &Aabb, to_root: &Affine3A) -> Aabb {
-    match invert(to_root) {
-        Some(from_root) if region.is_valid() => placed_extent(region, &from_root),
-        _ => Aabb::new(Vec3::MIN, Vec3::MAX),
-    }
-}
-
-/// Whether a box that touches a [`local_region`] touches the region itself, and passes a test out there.
-pub(crate) fn touches_placed(
-    region: &Aabb,
-    test: impl Fn(&Aabb) -> bool,
-    bounds: &Aabb,
-    to_root: &Affine3A,
-) -> bool {
-    test(&placed_extent(bounds, to_root)) && !edges_separate(region, bounds, to_root)
-}
-
-/// Whether a plane along an edge of each separates a box from a transformed one. Their faces have
-/// been tested by now, so this makes the test exact, and independent of how loose the parts' boxes are.
-fn edges_separate(region: &Aabb, bounds: &Aabb, transform: &Affine3A) -> bool {
-    let offset = transform.transform_point3(bounds.center()) - region.center();
-    let edges = Mat3::from(transform.matrix3);
-    (0..9).map(|pair| Vec3::AXES[pair / 3].cross(edges.col(pair % 3))).any(|axis| {
-        let reach = axis.abs().dot(region.half_size())
-            + (edges.transpose() * axis).abs().dot(bounds.half_size());
-        offset.dot(axis).abs() > reach
-    })
 }
 
 /// In a turned part, a sphere query may also find objects just off its corners.
@@ -155,13 +122,13 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     }
 
     fn bounds(&self) -> Aabb {
-        self.parts[Part::ROOT.0 as usize].scene.bounds()
+        self.parts[PartIndex::ROOT.0].scene.bounds()
     }
 
     fn cull(&self, frustum: &Frustum, found: &mut Found<Id>) {
         if self.parts.len() == 1 {
-            let root = &self.parts[Part::ROOT.0 as usize].scene;
-            let id = |member: Member| self.members[member.0 as usize].content.object();
+            let root = &self.parts[PartIndex::ROOT.0].scene;
+            let id = |member: Member| self.members[member.0].content.object();
             return found.translate(|members| root.cull(frustum, members), id);
         }
         found.with_scratch(|scratch: &mut Scratch, found| {
@@ -182,17 +149,29 @@ impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     }
 
     fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>) {
-        type Scratch = (Vec<(Part, Ray)>, Found<Hit<Member>>);
-        hits.with_scratch(|(pending, members): &mut Scratch, hits| {
-            pending.push((Part::ROOT, *ray));
-            while let Some((part, ray)) = pending.pop() {
-                self.parts[part.0 as usize].scene.query_ray(&ray, members);
+        type Scratch = (Vec<(PartIndex, Affine3A)>, Found<Hit<Member>>, Found<Member>);
+        hits.with_scratch(|(pending, members, all): &mut Scratch, hits| {
+            pending.push((PartIndex::ROOT, Affine3A::IDENTITY));
+            while let Some((part, to_root)) = pending.pop() {
+                let scene = &self.parts[part.0].scene;
+                let local = match part {
+                    PartIndex::ROOT => LocalRay::Inside(*ray),
+                    _ => LocalRay::new(ray, &to_root),
+                };
+                match local {
+                    LocalRay::Inside(ray) => scene.query_ray(&ray, members),
+                    LocalRay::Flat(ray) => {
+                        scene.query_box(&Aabb::EVERYWHERE, all);
+                        members.ids.extend(all.ids.drain(..).filter_map(|member| {
+                            Some(Hit::new(member, ray.hit(&self.members[member.0].bounds)?))
+                        }));
+                    }
+                }
                 for Hit { id: member, distance } in members.ids.drain(..) {
-                    match self.members[member.0 as usize].content {
+                    match self.members[member.0].content {
                         Content::Object(id) => hits.ids.push(Hit { id, distance }),
                         Content::Part(inner) => {
-                            let from_parent = &self.parts[inner.0 as usize].from_parent;
-                            pending.push((inner, ray.transformed(from_parent)));
+                            pending.push((inner, to_root * self.parts[inner.0].to_parent))
                         }
                     }
                 }

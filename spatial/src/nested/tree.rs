@@ -8,20 +8,21 @@
 use std::any::Any;
 
 use glam::{Affine3A, Vec3};
-use slab::Slab;
 
-use super::cull::{Joint, Nest};
+use super::cull::{Joint, Nest, PartIndex};
 use crate::geometry::Aabb;
 use crate::geometry::placement::invert;
+use crate::scene::slots::Slots;
 use crate::scene::{Found, ObjectHandle, Scene, SceneError};
 
-/// Names a scene inside a [`NestedScene`], until it is removed.
+/// Names a scene inside a [`NestedScene`]. Like an [`ObjectHandle`], it is refused once the part is removed,
+/// and by other nested scenes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Part(pub(crate) u32);
+pub struct Part(ObjectHandle);
 
 impl Part {
-    /// The outermost scene.
-    pub const ROOT: Self = Self(0);
+    /// The outermost scene, of any nested scene.
+    pub const ROOT: Self = Self(ObjectHandle::new(0));
 }
 
 /// The id that the parts of a [`NestedScene`] keep for their objects.
@@ -49,8 +50,8 @@ pub struct Member(pub(super) u32);
 /// # Ok::<(), spaces_spatial::SceneError>(())
 /// ```
 pub struct NestedScene<Id> {
-    pub(super) parts: Slab<Node>,
-    pub(super) members: Slab<Entry<Id>>,
+    pub(super) parts: Slots<Node>,
+    pub(super) members: Slots<Entry<Id>>,
 }
 
 pub(super) trait AnyScene: Scene<Member> + Any {}
@@ -62,7 +63,7 @@ pub(super) struct Node {
     /// What stands for it in its parent. The root has none.
     member: Option<Member>,
     pub(super) to_parent: Affine3A,
-    pub(super) from_parent: Affine3A,
+    from_parent: Affine3A,
     extent: Aabb,
     /// Changes since the extent was last measured, before which it only grows.
     changes: usize,
@@ -70,7 +71,7 @@ pub(super) struct Node {
 
 pub(super) struct Entry<Id> {
     pub(super) content: Content<Id>,
-    pub(super) part: Part,
+    pub(super) part: PartIndex,
     pub(super) bounds: Aabb,
     /// Its handle in the scene of its part.
     handle: ObjectHandle,
@@ -79,7 +80,7 @@ pub(super) struct Entry<Id> {
 #[derive(Clone, Copy)]
 pub(super) enum Content<Id> {
     Object(Id),
-    Part(Part),
+    Part(PartIndex),
 }
 
 impl<Id> Content<Id> {
@@ -101,17 +102,22 @@ impl Node {
 
 impl<Id: Copy> NestedScene<Id> {
     /// Starts with the outermost scene, which becomes [`Part::ROOT`].
+    ///
+    /// # Panics
+    /// The scene has objects.
     pub fn new(root: impl Scene<Member> + Any) -> Self {
-        let mut parts = Slab::new();
-        parts.insert(Node::new(root, Affine3A::IDENTITY, Affine3A::IDENTITY));
-        Self { parts, members: Slab::new() }
+        assert!(root.is_empty(), "{}", SceneError::NotEmpty);
+        let mut parts = Slots::new();
+        let root = Node::new(root, Affine3A::IDENTITY, Affine3A::IDENTITY);
+        parts.insert(root).expect("the table is empty");
+        Self { parts, members: Slots::new() }
     }
 
     /// Puts a scene with no objects inside a part. `placement` maps from its coordinates to the
     /// part's.
     ///
     /// # Errors
-    /// There is no such part, or the placement cannot be inverted.
+    /// There is no such part, the scene has objects, or the placement cannot be inverted.
     pub fn add(
         &mut self,
         parent: Part,
@@ -119,15 +125,14 @@ impl<Id: Copy> NestedScene<Id> {
         placement: Affine3A,
     ) -> Result<Part, SceneError> {
         let inverse = invert(&placement).ok_or(SceneError::InvalidPlacement)?;
-        let (mut node, part) =
-            (Node::new(scene, placement, inverse), Part(self.parts.vacant_key() as u32));
-        node.member = Some(self.admit(
-            parent,
-            Content::Part(part),
-            placed_extent(&node.extent, &placement),
-        )?);
-        self.parts.insert(node);
-        Ok(part)
+        if !scene.is_empty() {
+            return Err(SceneError::NotEmpty);
+        }
+        let (parent, part) = (self.index_of(parent)?, PartIndex(self.parts.next_index()?));
+        let mut node = Node::new(scene, placement, inverse);
+        let bounds = placed_extent(&node.extent, &placement);
+        node.member = Some(self.admit(parent, Content::Part(part), bounds)?);
+        self.parts.insert(node).map(Part)
     }
 
     /// Moves a part within its parent, at a cost that does not depend on what it holds.
@@ -136,7 +141,8 @@ impl<Id: Copy> NestedScene<Id> {
     /// There is no such inner part, or the placement cannot be inverted. Nothing changes.
     pub fn place(&mut self, part: Part, placement: Affine3A) -> Result<(), SceneError> {
         let inverse = invert(&placement).ok_or(SceneError::InvalidPlacement)?;
-        let node = self.node(part)?;
+        let part = self.index_of(part)?;
+        let node = &mut self.parts[part.0];
         let member = node.member.ok_or(SceneError::NoSuchPart)?;
         (node.to_parent, node.from_parent) = (placement, inverse);
         let bounds = placed_extent(&node.extent, &placement);
@@ -148,15 +154,15 @@ impl<Id: Copy> NestedScene<Id> {
     /// # Errors
     /// There is no such inner part.
     pub fn remove_part(&mut self, part: Part) -> Result<(), SceneError> {
-        let member = self.node(part)?.member.ok_or(SceneError::NoSuchPart)?;
+        let member = self.parts[self.index_of(part)?.0].member.ok_or(SceneError::NoSuchPart)?;
         let mut doomed = Found::new();
         let mut content = Some(self.expel(member)?);
         while let Some(next) = content {
             if let Content::Part(part) = next {
-                let scene = self.parts.remove(part.0 as usize).scene;
-                scene.query_box(&Aabb::new(Vec3::MIN, Vec3::MAX), &mut doomed);
+                let scene = self.parts.remove(part.0).scene;
+                scene.query_box(&Aabb::EVERYWHERE, &mut doomed);
             }
-            content = doomed.ids.pop().map(|member| self.members.remove(member.0 as usize).content);
+            content = doomed.ids.pop().map(|member| self.members.remove(member.0).content);
         }
         Ok(())
     }
@@ -171,18 +177,19 @@ impl<Id: Copy> NestedScene<Id> {
         id: Id,
         bounds: Aabb,
     ) -> Result<ObjectHandle, SceneError> {
-        Ok(ObjectHandle::new(self.admit(part, Content::Object(id), bounds)?.0))
+        let member = self.admit(self.index_of(part)?, Content::Object(id), bounds)?;
+        Ok(self.members.handle(member.0))
     }
 
     /// The part that holds an object, and the handle by which that part's scene knows it.
     pub fn locate(&self, handle: ObjectHandle) -> Option<(Part, ObjectHandle)> {
-        let entry = &self.members[self.object(handle).ok()?.0 as usize];
-        Some((entry.part, entry.handle))
+        let entry = &self.members[self.object(handle).ok()?.0];
+        Some((self.part_at(entry.part), entry.handle))
     }
 
     /// The scene of a part, if it is an `S`.
     pub fn scene<S: Scene<Member> + Any>(&self, part: Part) -> Option<&S> {
-        (&*self.parts.get(part.0 as usize)?.scene as &dyn Any).downcast_ref()
+        (&*self.parts[self.index_of(part).ok()?.0].scene as &dyn Any).downcast_ref()
     }
 
     /// Changes the scene of a part, if it is an `S`: to shut a door, say. Objects are added, moved
@@ -192,7 +199,8 @@ impl<Id: Copy> NestedScene<Id> {
         part: Part,
         change: impl FnOnce(&mut S) -> R,
     ) -> Option<R> {
-        let scene = &mut *self.node(part).ok()?.scene;
+        let part = self.index_of(part).ok()?;
+        let scene = &mut *self.parts[part.0].scene;
         let result = change((&mut *scene as &mut dyn Any).downcast_mut()?);
         let interior = scene.interior();
         self.grow(part, interior).ok()?;
@@ -200,9 +208,9 @@ impl<Id: Copy> NestedScene<Id> {
     }
 
     pub(super) fn object(&self, handle: ObjectHandle) -> Result<Member, SceneError> {
-        match self.members.get(handle.index() as usize) {
-            Some(Entry { content: Content::Object(_), .. }) => Ok(Member(handle.index())),
-            _ => Err(SceneError::NoSuchObject(handle)),
+        match self.members.get(handle)?.content {
+            Content::Object(_) => Ok(Member(handle.index())),
+            Content::Part(_) => Err(SceneError::NoSuchObject(handle)),
         }
     }
 
@@ -212,41 +220,46 @@ impl<Id: Copy> NestedScene<Id> {
     }
 
     pub(super) fn expel(&mut self, member: Member) -> Result<Content<Id>, SceneError> {
-        let Entry { part, handle, .. } = self.members[member.0 as usize];
-        self.node(part)?.scene.remove(handle)?;
-        let entry = self.members.remove(member.0 as usize);
+        let Entry { part, handle, .. } = self.members[member.0];
+        self.parts[part.0].scene.remove(handle)?;
+        let entry = self.members.remove(member.0);
         self.grow(part, Aabb::EMPTY)?;
         Ok(entry.content)
     }
 
-    fn node(&mut self, part: Part) -> Result<&mut Node, SceneError> {
-        self.parts.get_mut(part.0 as usize).ok_or(SceneError::NoSuchPart)
+    fn index_of(&self, part: Part) -> Result<PartIndex, SceneError> {
+        let exists = part == Part::ROOT || self.parts.get(part.0).is_ok();
+        if exists { Ok(PartIndex(part.0.index())) } else { Err(SceneError::NoSuchPart) }
+    }
+
+    pub(super) fn part_at(&self, index: PartIndex) -> Part {
+        if index == PartIndex::ROOT { Part::ROOT } else { Part(self.parts.handle(index.0)) }
     }
 
     fn admit(
         &mut self,
-        part: Part,
+        part: PartIndex,
         content: Content<Id>,
         bounds: Aabb,
     ) -> Result<Member, SceneError> {
-        let member = Member(self.members.vacant_key().try_into().map_err(|_| SceneError::Full)?);
-        let handle = self.node(part)?.scene.insert(member, bounds)?;
-        self.members.insert(Entry { content, part, bounds, handle });
+        let member = Member(self.members.next_index()?);
+        let handle = self.parts[part.0].scene.insert(member, bounds)?;
+        self.members.insert(Entry { content, part, bounds, handle })?;
         self.grow(part, bounds)?;
         Ok(member)
     }
 
-    fn set_bounds(&mut self, member: Member, bounds: Aabb) -> Result<Part, SceneError> {
-        let entry = &mut self.members[member.0 as usize];
-        self.parts[entry.part.0 as usize].scene.update(entry.handle, bounds)?;
+    fn set_bounds(&mut self, member: Member, bounds: Aabb) -> Result<PartIndex, SceneError> {
+        let entry = &mut self.members[member.0];
+        self.parts[entry.part.0].scene.update(entry.handle, bounds)?;
         entry.bounds = bounds;
         Ok(entry.part)
     }
 
     /// Makes a part's extent hold a box, and so on outwards for as long as anything changes.
-    fn grow(&mut self, mut part: Part, mut bounds: Aabb) -> Result<(), SceneError> {
+    fn grow(&mut self, mut part: PartIndex, mut bounds: Aabb) -> Result<(), SceneError> {
         loop {
-            let node = self.node(part)?;
+            let node = &mut self.parts[part.0];
             let Some(member) = node.member else { return Ok(()) };
             let before = node.extent;
             node.extent = before.union(&bounds);
@@ -269,9 +282,9 @@ impl<Id> Nest for NestedScene<Id> {
         self.parts.len()
     }
 
-    fn joint(&self, part: Part) -> Joint {
-        let Node { scene, member, to_parent, from_parent, .. } = &self.parts[part.0 as usize];
-        let parent = member.map(|member| self.members[member.0 as usize].part);
+    fn joint(&self, part: PartIndex) -> Joint {
+        let Node { scene, member, to_parent, from_parent, .. } = &self.parts[part.0];
+        let parent = member.map(|member| self.members[member.0].part);
         Joint {
             parent,
             to_parent: *to_parent,
@@ -280,19 +293,19 @@ impl<Id> Nest for NestedScene<Id> {
         }
     }
 
-    fn parts_at(&self, point: Vec3, found: &mut Found<(Part, Vec3)>) {
+    fn parts_at(&self, point: Vec3, found: &mut Found<(PartIndex, Vec3)>) {
         found.with_scratch(|members: &mut Found<Member>, found| {
             let (first, mut next) = (found.ids.len(), found.ids.len());
-            found.ids.push((Part::ROOT, point));
+            found.ids.push((PartIndex::ROOT, point));
             while let Some(&(part, point)) = found.ids.get(next) {
                 if found.ids.len() - first == self.parts.len() {
                     break;
                 }
                 next += 1;
-                self.parts[part.0 as usize].scene.query_box(&Aabb::new(point, point), members);
+                self.parts[part.0].scene.query_box(&Aabb::new(point, point), members);
                 for member in members.ids.drain(..) {
-                    if let Content::Part(inner) = self.members[member.0 as usize].content {
-                        let from_parent = self.parts[inner.0 as usize].from_parent;
+                    if let Content::Part(inner) = self.members[member.0].content {
+                        let from_parent = self.parts[inner.0].from_parent;
                         found.ids.push((inner, from_parent.transform_point3(point)));
                     }
                 }
@@ -305,7 +318,7 @@ impl<Id> Nest for NestedScene<Id> {
 pub(crate) fn placed_extent(extent: &Aabb, to_parent: &Affine3A) -> Aabb {
     let extent = if extent.is_valid() { *extent } else { Aabb::default() };
     let bounds = extent.transformed(to_parent);
-    if bounds.is_valid() { bounds } else { Aabb::new(Vec3::MIN, Vec3::MAX) }
+    if bounds.is_valid() { bounds } else { Aabb::EVERYWHERE }
 }
 
 impl<Id> std::fmt::Debug for NestedScene<Id> {

@@ -3,7 +3,6 @@
 use glam::{BVec3, Vec3};
 
 use crate::geometry::Aabb;
-use crate::scene::ObjectHandle;
 use crate::scene::boxes::Boxes;
 
 /// How far an object may reach from the middle of its cell, in half cells.
@@ -58,8 +57,8 @@ pub(super) struct Node<Id> {
     pub(super) count: u32,
     pub(super) children: [u32; 8],
     pub(super) objects: Boxes<Id>,
-    /// The handle of each of `objects`.
-    pub(super) handles: Vec<ObjectHandle>,
+    /// The slot of each of `objects` among the tree's places.
+    pub(super) slots: Vec<u32>,
     pub(super) cell: Cell,
     pub(super) parent: u32,
 }
@@ -73,7 +72,7 @@ impl<Id> Node<Id> {
             count: 0,
             children: [ROOT; 8],
             objects: Boxes::default(),
-            handles: Vec::new(),
+            slots: Vec::new(),
             cell,
             parent,
         }

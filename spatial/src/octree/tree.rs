@@ -4,7 +4,7 @@
 //!   stays in a leaf for as long as it fits. What fits nowhere lives in the root.
 //! - Queries rely only on `Node::bounds`, never on cells, so rounding in a cell cannot lose anything.
 //! - No node but the root is empty, and none is deeper than the depth limit, which bounds recursion.
-//! - `places` and each node's `handles` are inverses.
+//! - `places` and each node's `slots` are inverses.
 
 use std::mem;
 
@@ -13,21 +13,18 @@ use glam::Vec3;
 use super::config::OctreeConfig;
 use super::node::{Cell, Node, ROOT};
 use crate::geometry::Aabb;
+use crate::scene::slots::Slots;
 use crate::scene::{ObjectHandle, SceneError};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Place {
     node: u32,
     position: u32,
 }
 
-impl Place {
-    const VACANT: Self = Self { node: u32::MAX, position: 0 };
-}
-
 #[derive(Clone, Copy)]
 struct Object<Id> {
-    handle: ObjectHandle,
+    slot: u32,
     id: Id,
     bounds: Aabb,
 }
@@ -38,9 +35,7 @@ pub(super) struct Tree<Id> {
     /// Empty until the first insert.
     pub(super) nodes: Vec<Node<Id>>,
     free_nodes: Vec<u32>,
-    /// By handle.
-    places: Vec<Place>,
-    free_handles: Vec<ObjectHandle>,
+    places: Slots<Place>,
     /// The root is fitted again when it holds more objects of its own than this.
     refit_above: usize,
 }
@@ -51,14 +46,13 @@ impl<Id: Copy> Tree<Id> {
             config,
             nodes: Vec::new(),
             free_nodes: Vec::new(),
-            places: Vec::new(),
-            free_handles: Vec::new(),
+            places: Slots::new(),
             refit_above: config.bucket_limit as usize,
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.places.len() - self.free_handles.len()
+        self.places.len()
     }
 
     pub(super) fn get(&self, handle: ObjectHandle) -> Result<(Id, Aabb), SceneError> {
@@ -68,17 +62,11 @@ impl<Id: Copy> Tree<Id> {
 
     pub(super) fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         SceneError::check(&bounds)?;
-        if self.len() == u32::MAX as usize {
-            return Err(SceneError::Full);
-        }
+        let handle = self.places.insert(Place::default())?;
         if self.nodes.is_empty() {
             self.reset_root(self.config.root.as_ref().map(Cell::around));
         }
-        let handle = self.free_handles.pop().unwrap_or_else(|| {
-            self.places.push(Place::VACANT);
-            ObjectHandle::new(self.places.len() as u32 - 1)
-        });
-        self.add(Object { handle, id, bounds });
+        self.add(Object { slot: handle.index(), id, bounds });
         Ok(handle)
     }
 
@@ -105,7 +93,7 @@ impl<Id: Copy> Tree<Id> {
         let sinks = node.split && node.cell.octant_for(&bounds).is_some();
         if sinks || !(place.node == ROOT || node.cell.fits(&bounds)) {
             let id = self.take(place);
-            self.add(Object { handle, id, bounds });
+            self.add(Object { slot: handle.index(), id, bounds });
             return Ok(());
         }
         node.objects.set_bounds(place.position as usize, &bounds);
@@ -120,17 +108,13 @@ impl<Id: Copy> Tree<Id> {
 
     pub(super) fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         let id = self.take(self.place(handle)?);
-        self.places[handle.index() as usize] = Place::VACANT;
-        self.free_handles.push(handle);
+        self.places.remove(handle.index());
         Ok(id)
     }
 
     #[inline]
     fn place(&self, handle: ObjectHandle) -> Result<Place, SceneError> {
-        match self.places.get(handle.index() as usize) {
-            Some(place) if place.node != Place::VACANT.node => Ok(*place),
-            _ => Err(SceneError::NoSuchObject(handle)),
-        }
+        self.places.get(handle).copied()
     }
 
     /// Starts again from an empty root. Without a cell it cannot split until it has been fitted.
@@ -160,9 +144,9 @@ impl<Id: Copy> Tree<Id> {
             let octant = node.split.then(|| node.cell.octant_for(&object.bounds)).flatten();
             let Some((octant, cell)) = octant else {
                 let position = node.objects.len() as u32;
-                self.places[object.handle.index() as usize] = Place { node: at, position };
+                self.places[object.slot] = Place { node: at, position };
                 node.objects.push(object.id, &object.bounds);
-                node.handles.push(object.handle);
+                node.slots.push(object.slot);
                 return at;
             };
             at = match node.children[octant] {
@@ -209,9 +193,9 @@ impl<Id: Copy> Tree<Id> {
         while let Some(at) = unvisited.pop() {
             let node = &mut self.nodes[at as usize];
             let node = mem::replace(node, Node::new(node.cell, node.parent, node.depth, false));
-            objects.extend(node.handles.iter().enumerate().map(|(position, &handle)| {
+            objects.extend(node.slots.iter().enumerate().map(|(position, &slot)| {
                 let (id, bounds) = node.objects.get(position);
-                Object { handle, id, bounds }
+                Object { slot, id, bounds }
             }));
             unvisited.extend(node.children());
             self.free_nodes.extend(node.children());
@@ -223,9 +207,9 @@ impl<Id: Copy> Tree<Id> {
     fn take(&mut self, place: Place) -> Id {
         let node = &mut self.nodes[place.node as usize];
         let id = node.objects.swap_remove(place.position as usize);
-        node.handles.swap_remove(place.position as usize);
-        if let Some(moved) = node.handles.get(place.position as usize) {
-            self.places[moved.index() as usize] = place;
+        node.slots.swap_remove(place.position as usize);
+        if let Some(&moved) = node.slots.get(place.position as usize) {
+            self.places[moved] = place;
         }
 
         let (mut at, mut sparse) = (place.node, None);
@@ -301,8 +285,8 @@ mod tests {
         /// Checks the invariants below a node. Returns the number of nodes and the greatest depth.
         fn validate(&self, at: u32) -> (usize, u8) {
             let node = &self.nodes[at as usize];
-            for (position, handle) in node.handles.iter().enumerate() {
-                let place = self.place(*handle).unwrap();
+            for (position, &slot) in node.slots.iter().enumerate() {
+                let place = self.places[slot];
                 assert_eq!((place.node, place.position as usize), (at, position));
                 assert!(node.bounds.contains(&node.objects.get(position).1));
             }

@@ -3,6 +3,8 @@
 //! The outside is a node like any room, but with no shape. It has index 0, so a room's node is its
 //! number plus one. Each node lists the portals that lead out of it.
 
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroU32;
 use std::sync::OnceLock;
 
 use glam::{Vec3, Vec3A};
@@ -11,7 +13,8 @@ use super::grid::Grid;
 use super::quad::{Four, gather};
 use crate::geometry::{Aabb, Convex, Polygon};
 use crate::octree::{Octree, OctreeConfig};
-use crate::scene::{Found, RoomId, Scene};
+use crate::scene::slots::fresh_stamp;
+use crate::scene::{Found, RoomId, Scene, SceneError};
 use crate::util::once::Once;
 
 pub(super) const OUTSIDE: u32 = 0;
@@ -19,9 +22,19 @@ pub(super) const OUTSIDE: u32 = 0;
 /// An object that touches more rooms than this is a stray, so that memory stays linear.
 const MOST_ROOMS: usize = 64;
 
-/// Names a portal in the [`Floorplan`] that issued it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct PortalId(u32);
+/// Names a portal in the [`Floorplan`] that issued it, and in that plan's clones. Any other plan refuses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PortalId {
+    index: u32,
+    stamp: NonZeroU32,
+}
+
+/// The stamp is left out, so that the order of a hash map is the same in every run.
+impl Hash for PortalId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}
 
 /// Which ways a portal can be seen through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -46,7 +59,8 @@ pub enum Doors {
 
 /// The rooms and portals of a [`PortalScene`](super::PortalScene).
 ///
-/// Its methods panic when given the id of a room or portal that it does not have.
+/// Its methods panic when given the id of a room or portal that it does not have, such as one of
+/// another plan.
 ///
 /// ```
 /// use spaces_spatial::glam::{Vec3, vec3};
@@ -80,6 +94,9 @@ pub struct Floorplan {
     grid: Box<OnceLock<Grid>>,
     /// By portal: the nodes behind it and in front of it.
     ends: Vec<[u32; 2]>,
+    /// By number: what tells each room and each portal from those of other plans.
+    room_stamps: Vec<NonZeroU32>,
+    portal_stamps: Vec<NonZeroU32>,
 }
 
 #[derive(Clone)]
@@ -115,6 +132,8 @@ impl Floorplan {
             finder: Octree::with_config(OctreeConfig::default().bucket_limit(64)),
             grid: Box::default(),
             ends: Vec::new(),
+            room_stamps: Vec::new(),
+            portal_stamps: Vec::new(),
         }
     }
 
@@ -127,7 +146,8 @@ impl Floorplan {
         }
         self.grid.take();
         self.nodes.push(Node { shape, exits: Vec::new() });
-        room_of(node)
+        self.room_stamps.push(fresh_stamp());
+        self.room(node)
     }
 
     /// Adds an open portal whose front faces `to`. A window has [`RoomId::OUTSIDE`] on one side.
@@ -146,7 +166,9 @@ impl Floorplan {
         if ways == Ways::Both {
             self.add_exit(&shape.clone().flipped(), portal, to, from);
         }
-        PortalId(portal)
+        let stamp = fresh_stamp();
+        self.portal_stamps.push(stamp);
+        PortalId { index: portal, stamp }
     }
 
     /// The shape of a room.
@@ -156,12 +178,13 @@ impl Floorplan {
 
     /// Whether a portal is open.
     pub fn is_open(&self, portal: PortalId) -> bool {
-        self.open[portal.0 as usize]
+        self.open[self.portal(portal)]
     }
 
     /// Opens or shuts a portal.
     pub fn set_open(&mut self, portal: PortalId, open: bool) {
-        self.open[portal.0 as usize] = open;
+        let index = self.portal(portal);
+        self.open[index] = open;
     }
 
     /// Finds the rooms that hold a point, and then those up to `steps` portals away from them,
@@ -189,7 +212,7 @@ impl Floorplan {
                     }
                 }
             }
-            found.ids.extend(reached.as_slice().iter().copied().map(room_of));
+            found.ids.extend(reached.as_slice().iter().map(|&node| self.room(node)));
         });
     }
 
@@ -201,7 +224,7 @@ impl Floorplan {
     /// Gives a portal another shape, if that has as many corners.
     pub(crate) fn reshape_portal(
         &mut self,
-        PortalId(portal): PortalId,
+        PortalId { index: portal, .. }: PortalId,
         shape: &Polygon,
     ) -> Option<()> {
         let [from, to] = self.ends[portal as usize];
@@ -261,10 +284,30 @@ impl Floorplan {
         self.has_windows && !nodes.iter().any(hides)
     }
 
+    /// The node of a room, unless this plan has no such room.
+    pub(super) fn try_node(&self, room: RoomId) -> Result<u32, SceneError> {
+        let is_known = match self.room_stamps.get(room.index() as usize) {
+            Some(&own) => room.stamp.is_none_or(|stamp| stamp == own),
+            None => room == RoomId::OUTSIDE,
+        };
+        if is_known { Ok(room.index().wrapping_add(1)) } else { Err(SceneError::NoSuchRoom(room)) }
+    }
+
     pub(super) fn node(&self, room: RoomId) -> u32 {
-        let node = room.index().wrapping_add(1);
-        assert!((node as usize) < self.nodes.len(), "the floorplan has no room {}", room.index());
-        node
+        self.try_node(room).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The id of a node's room.
+    pub(super) fn room(&self, node: u32) -> RoomId {
+        let mut room = room_of(node);
+        room.stamp = self.room_stamps.get(room.index() as usize).copied();
+        room
+    }
+
+    fn portal(&self, PortalId { index, stamp }: PortalId) -> usize {
+        let is_known = self.portal_stamps.get(index as usize) == Some(&stamp);
+        assert!(is_known, "portal {index} is of another floorplan");
+        index as usize
     }
 
     fn add_exit(&mut self, shape: &Polygon, portal: u32, from: u32, to: u32) {
@@ -300,6 +343,7 @@ impl std::fmt::Debug for Floorplan {
     }
 }
 
+/// The room of a node by its number alone, for use within the crate.
 pub(super) fn room_of(node: u32) -> RoomId {
     RoomId::new(node.wrapping_sub(1))
 }

@@ -5,12 +5,11 @@
 //! and which no wall is known to hide. All of these are octrees of handle numbers, so a crowded
 //! room subdivides by itself.
 
-use slab::Slab;
-
-use super::plan::{Floorplan, OUTSIDE, PortalId, room_of};
+use super::plan::{Floorplan, OUTSIDE, PortalId};
 use super::sight::Sight;
 use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 use crate::octree::Octree;
+use crate::scene::slots::Slots;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 use crate::util::once::Once;
 
@@ -47,7 +46,7 @@ use crate::util::once::Once;
 /// ```
 pub struct PortalScene<Id> {
     plan: Floorplan,
-    objects: Slab<Object<Id>>,
+    objects: Slots<Object<Id>>,
     everything: Octree<u32>,
     lists: Vec<Octree<u32>>,
     /// Working memory for placing an object.
@@ -76,7 +75,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     /// A scene with these rooms and no objects.
     pub fn new(plan: Floorplan) -> Self {
         let lists = vec![Octree::new(); plan.nodes.len() + 1];
-        Self { plan, objects: Slab::new(), everything: Octree::new(), lists, wanted: Found::new() }
+        Self { plan, objects: Slots::new(), everything: Octree::new(), lists, wanted: Found::new() }
     }
 
     /// Its rooms and portals.
@@ -84,11 +83,12 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         &self.plan
     }
 
-    /// Replaces the rooms. Objects keep their handles, lose their pins and find their new rooms.
+    /// Replaces the rooms. Objects keep their handles, lose their pins and find their new rooms. Ids of rooms
+    /// and portals stay valid only as far as the new plan is a clone of the old.
     pub fn set_plan(&mut self, plan: Floorplan) {
         self.lists = vec![Octree::new(); plan.nodes.len() + 1];
         self.plan = plan;
-        let numbers: Vec<_> = self.objects.iter().map(|(number, _)| number).collect();
+        let numbers: Vec<_> = self.objects.indices().collect();
         for number in numbers {
             self.objects[number].places.clear();
             self.objects[number].pinned_to = None;
@@ -108,14 +108,11 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     /// own walls, whose bounds touch all of its neighbours.
     ///
     /// # Errors
-    /// There is no such object.
-    ///
-    /// # Panics
-    /// The plan has no such room.
+    /// There is no such object, or the plan has no such room.
     pub fn pin(&mut self, handle: ObjectHandle, room: Option<RoomId>) -> Result<(), SceneError> {
-        let node = room.map(|room| self.plan.node(room));
+        let node = room.map(|room| self.plan.try_node(room)).transpose()?;
         if std::mem::replace(&mut self.object(handle)?.pinned_to, node) != node {
-            self.place(handle.index() as usize);
+            self.place(handle.index());
         }
         Ok(())
     }
@@ -124,16 +121,17 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     pub fn visible_rooms(&self, frustum: &Frustum, found: &mut Found<RoomId>) {
         found.with_scratch(|sight: &mut Sight, found| {
             sight.look(&self.plan, frustum, &mut found.outlines);
-            found.ids.extend(sight.rooms().map(room_of));
+            found.ids.extend(sight.rooms().map(|node| self.plan.room(node)));
         });
     }
 
     fn object(&mut self, handle: ObjectHandle) -> Result<&mut Object<Id>, SceneError> {
-        self.objects.get_mut(handle.index() as usize).ok_or(SceneError::NoSuchObject(handle))
+        self.objects.get(handle)?;
+        Ok(&mut self.objects[handle.index()])
     }
 
     fn id(&self, number: u32) -> Id {
-        self.objects[number as usize].id
+        self.objects[number].id
     }
 
     fn strays(&self) -> u32 {
@@ -141,7 +139,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
     }
 
     /// Puts an object in the lists where it now belongs, and in no others.
-    fn place(&mut self, number: usize) {
+    fn place(&mut self, number: u32) {
         const SOUND: &str = "lists hold the objects that say so, whose bounds are valid";
         let (plan, strays) = (&self.plan, self.strays());
         let Object { bounds, pinned_to, places, .. } = &mut self.objects[number];
@@ -164,10 +162,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
             self.lists[list as usize].remove(handle).expect(SOUND);
         }
         for &list in wanted.iter() {
-            places.push((
-                list,
-                self.lists[list as usize].insert(number as u32, *bounds).expect(SOUND),
-            ));
+            places.push((list, self.lists[list as usize].insert(number, *bounds).expect(SOUND)));
         }
     }
 
@@ -182,7 +177,7 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         mut seen: impl FnMut(Seen<'_, u32>),
     ) {
         let placed = sight.look(&self.plan, camera, outlines);
-        sight.rooms().for_each(|node| seen(Seen::Room(room_of(node))));
+        sight.rooms().for_each(|node| seen(Seen::Room(self.plan.room(node))));
         let mut cull = |list: &Octree<u32>, frustum: &Frustum, outdoors: bool| {
             // The one node of a small list would only clutter the outline of its room.
             if list.len() > 256 {
@@ -222,17 +217,17 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
 
 impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
     fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
-        let number = self.objects.vacant_key();
-        let in_everything = self.everything.insert(number as u32, bounds)?;
-        self.objects.insert(Object {
+        let number = self.objects.next_index()?;
+        let in_everything = self.everything.insert(number, bounds)?;
+        let handle = self.objects.insert(Object {
             id,
             bounds,
             in_everything,
             pinned_to: None,
             places: Vec::new(),
-        });
+        })?;
         self.place(number);
-        Ok(ObjectHandle::new(number as u32))
+        Ok(handle)
     }
 
     fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError> {
@@ -240,13 +235,13 @@ impl<Id: Copy + Send + Sync> Scene<Id> for PortalScene<Id> {
         let object = self.object(handle)?;
         object.bounds = bounds;
         let in_everything = object.in_everything;
-        self.place(handle.index() as usize);
+        self.place(handle.index());
         self.everything.update(in_everything, bounds)
     }
 
     fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         self.object(handle)?;
-        let object = self.objects.remove(handle.index() as usize);
+        let object = self.objects.remove(handle.index());
         self.everything.remove(object.in_everything)?;
         for (list, handle) in object.places {
             self.lists[list as usize].remove(handle)?;

@@ -1,11 +1,12 @@
 //! The flat scene: one list of boxes, all tested by every query.
 //!
-//! A handle is a position in the list, so a move is six stores. Removal leaves a hole, which the next
+//! A handle has a position in the list, so a move is one comparison and six stores. Removal leaves a hole, which the next
 //! insert fills; `live` has a bit for each position that is not a hole.
 
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::scene::boxes::{Boxes, WORD, Word};
 use crate::scene::probe::{Pending, Probe, distances};
+use crate::scene::slots::Slots;
 use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
 /// A [`Scene`] with no structure to keep up: the best choice when most objects move, or there are few.
@@ -26,14 +27,19 @@ use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 pub struct FlatScene<Id> {
     boxes: Boxes<Id>,
     live: Vec<u64>,
-    holes: Vec<ObjectHandle>,
+    handles: Slots<()>,
     /// Around everywhere that an object has been since the scene was last empty.
     bounds: Aabb,
 }
 
 impl<Id> Default for FlatScene<Id> {
     fn default() -> Self {
-        Self { boxes: Boxes::default(), live: Vec::new(), holes: Vec::new(), bounds: Aabb::EMPTY }
+        Self {
+            boxes: Boxes::default(),
+            live: Vec::new(),
+            handles: Slots::new(),
+            bounds: Aabb::EMPTY,
+        }
     }
 }
 
@@ -50,9 +56,7 @@ impl<Id: Copy> FlatScene<Id> {
 
     #[inline]
     fn position(&self, handle: ObjectHandle) -> Result<usize, SceneError> {
-        let at = handle.index() as usize;
-        let live = self.live.get(at / WORD).is_some_and(|word| word >> (at % WORD) & 1 != 0);
-        if live { Ok(at) } else { Err(SceneError::NoSuchObject(handle)) }
+        self.handles.get(handle).map(|()| handle.index() as usize)
     }
 
     fn search(&self, probe: &impl Probe, mut visit: impl FnMut(Word<'_, Id>, u64)) {
@@ -72,19 +76,14 @@ impl<Id: Copy> FlatScene<Id> {
 impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
     fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         SceneError::check(&bounds)?;
-        let handle = match self.holes.pop() {
-            Some(hole) => {
-                self.boxes.set(hole.index() as usize, id, &bounds);
-                hole
-            }
-            None => {
-                let end = u32::try_from(self.boxes.len()).map_err(|_| SceneError::Full)?;
-                self.boxes.push(id, &bounds);
-                self.live.resize(self.boxes.len().div_ceil(WORD), 0);
-                ObjectHandle::new(end)
-            }
-        };
+        let handle = self.handles.insert(())?;
         let at = handle.index() as usize;
+        if at < self.boxes.len() {
+            self.boxes.set(at, id, &bounds);
+        } else {
+            self.boxes.push(id, &bounds);
+            self.live.resize(self.boxes.len().div_ceil(WORD), 0);
+        }
         self.live[at / WORD] |= 1 << (at % WORD);
         self.bounds = self.bounds.union(&bounds);
         Ok(handle)
@@ -104,7 +103,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
     fn remove(&mut self, handle: ObjectHandle) -> Result<Id, SceneError> {
         let at = self.position(handle)?;
         self.live[at / WORD] &= !(1 << (at % WORD));
-        self.holes.push(handle);
+        self.handles.remove(handle.index());
         if self.is_empty() {
             self.bounds = Aabb::EMPTY;
         }
@@ -112,7 +111,7 @@ impl<Id: Copy + Send + Sync> Scene<Id> for FlatScene<Id> {
     }
 
     fn len(&self) -> usize {
-        self.boxes.len() - self.holes.len()
+        self.handles.len()
     }
 
     fn bounds(&self) -> Aabb {

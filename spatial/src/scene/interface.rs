@@ -1,7 +1,10 @@
 //! The trait that every kind of scene implements, and the types that pass through it.
 
 use std::any::Any;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroU32;
 
 use crate::geometry::{Aabb, Frustum, Ray, Segment, Sphere};
 
@@ -38,7 +41,7 @@ pub trait Scene<Id>: Send + Sync {
     /// The bounds are not [valid](Aabb::is_valid), or there is no such object. Nothing changes.
     fn update(&mut self, handle: ObjectHandle, bounds: Aabb) -> Result<(), SceneError>;
 
-    /// Takes an object out and returns its id. A later insert may be given the same handle.
+    /// Takes an object out and returns its id. Its handle is refused from then on.
     ///
     /// # Errors
     /// There is no such object.
@@ -97,42 +100,106 @@ pub enum Seen<'a, Id> {
     Surroundings(&'a Frustum),
 }
 
-/// Names a room of a scene.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RoomId(u32);
+/// Names a room of a scene. Ids compare by their numbers alone.
+///
+/// One that a [`Floorplan`](crate::Floorplan) has issued is refused by a plan that has another room of that
+/// number.
+#[derive(Clone, Copy)]
+pub struct RoomId {
+    index: u32,
+    /// Tells the room from those of other plans. An id that was made from a number has none.
+    pub(crate) stamp: Option<NonZeroU32>,
+}
 
 impl RoomId {
     /// All that is not in a room: the far side of a window.
-    pub const OUTSIDE: Self = Self(u32::MAX);
+    pub const OUTSIDE: Self = Self::new(u32::MAX);
 
-    /// The room with this number.
+    /// The room with this number, in whichever plan it is given to.
     #[inline]
     pub const fn new(index: u32) -> Self {
-        Self(index)
+        Self { index, stamp: None }
     }
 
     /// Its number, counting from zero in the order in which rooms were added.
     #[inline]
     pub const fn index(self) -> u32 {
-        self.0
+        self.index
     }
 }
 
-/// Names an object in the [`Scene`] that issued it, until the object is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectHandle(u32);
+impl PartialEq for RoomId {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl Eq for RoomId {}
+
+impl PartialOrd for RoomId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for RoomId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.index.cmp(&other.index)
+    }
+}
+
+impl Hash for RoomId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}
+
+impl fmt::Debug for RoomId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RoomId").field(&self.index).finish()
+    }
+}
+
+/// Names an object in the [`Scene`] that issued it, and in that scene's clones.
+///
+/// Once the object is removed, the built-in scenes refuse its handle for ever. They also refuse each other's
+/// handles, but for a chance of about one in four billion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectHandle {
+    index: u32,
+    generation: u32,
+}
 
 impl ObjectHandle {
-    /// Makes a handle, for a kind of scene of your own.
+    /// Makes a handle, for a kind of scene of your own that never reuses a number.
     #[inline]
     pub const fn new(index: u32) -> Self {
-        Self(index)
+        Self::with_generation(index, 0)
+    }
+
+    /// Makes a handle, for a kind of scene of your own that reuses numbers.
+    #[inline]
+    pub const fn with_generation(index: u32, generation: u32) -> Self {
+        Self { index, generation }
     }
 
     /// Its number. The built-in scenes count from zero and reuse numbers, so it can index an array.
     #[inline]
     pub const fn index(self) -> u32 {
-        self.0
+        self.index
+    }
+
+    /// Tells it from other handles with the same number. It may differ from one run of a program to the next.
+    #[inline]
+    pub const fn generation(self) -> u32 {
+        self.generation
+    }
+}
+
+/// The generation is left out, so that the order of a hash map does not depend on it.
+impl Hash for ObjectHandle {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
     }
 }
 
@@ -167,9 +234,15 @@ pub enum SceneError {
     /// The scene has run out of handles.
     #[error("the scene is full")]
     Full,
-    /// The part of a nested scene was removed, or is the root where an inner part is needed.
+    /// The part of a nested scene was removed, is of another scene, or is the root where an inner part is needed.
     #[error("the nested scene has no such part")]
     NoSuchPart,
+    /// The room is not one of the scene's floorplan.
+    #[error("the floorplan has no such room: room {} is beyond its last, or of another plan", .0.index())]
+    NoSuchRoom(RoomId),
+    /// A scene that was to become a part of a nested scene has objects already.
+    #[error("a part must start empty: add its objects through the nested scene")]
+    NotEmpty,
     /// An inner scene's transform is NaN or infinite, or has a scale of zero.
     #[error("the placement is NaN or infinite, or has a scale of zero")]
     InvalidPlacement,

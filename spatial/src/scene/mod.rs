@@ -9,6 +9,7 @@ mod interface;
 #[cfg(feature = "ecs")]
 pub(crate) mod packed;
 pub(crate) mod probe;
+pub(crate) mod slots;
 #[cfg(feature = "ecs")]
 pub(crate) mod sorter;
 

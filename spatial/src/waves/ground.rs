@@ -22,7 +22,8 @@ impl Ground {
     pub(super) fn survey(space: &Space, entity: Entity, spawner: &Spawner) -> Result<Self, Error> {
         let corner = |key: &Key| -> Result<Vec3, Error> {
             let locator = space.find_from(entity, key.as_str())?;
-            Ok(world_transform(space, locator, space.get(locator)?).translation.into())
+            space.get::<Transform>(locator)?;
+            Ok(world_transform(space, locator)?.translation.into())
         };
         let bounds = match &spawner.area {
             SpawnArea::Box(bounds) => *bounds,
@@ -34,19 +35,17 @@ impl Ground {
         };
         let mut grid = SpawnGrid::new(bounds, spawner.chunk_size).map_err(Error::other)?;
         let mut views = Vec::new();
-        space.view::<(Entity, &Transform, &SpawnBlocker)>().for_each(
-            |(player, transform, blocker)| {
-                let world = world_transform(space, player, transform);
-                grid.block(world.translation.into(), spawner.clearance);
-                if spawner.out_of_sight {
-                    let (view, mut rooms) = (view(&world, blocker.field_of_view), Found::new());
-                    space
-                        .resource::<SpatialIndex>()
-                        .inspect(|index| index.visible_rooms(&view, &mut rooms));
-                    views.push((view, rooms.ids));
-                }
-            },
-        );
+        space.view::<(Entity, &Transform, &SpawnBlocker)>().for_each(|(player, _, blocker)| {
+            let world = world_transform(space, player).expect("a query finds living entities");
+            grid.block(world.translation.into(), spawner.clearance);
+            if spawner.out_of_sight {
+                let (view, mut rooms) = (view(&world, blocker.field_of_view), Found::new());
+                space
+                    .resource::<SpatialIndex>()
+                    .inspect(|index| index.visible_rooms(&view, &mut rooms));
+                views.push((view, rooms.ids));
+            }
+        });
         Ok(Self { grid, views, in_rooms: spawner.in_rooms })
     }
 

@@ -7,7 +7,7 @@ use spaces_ecs::{Component, Disabled, Entity, Query, Schedule, Space, With};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{
     Aabb, Bounds, Collider, Contacts, Found, Hit, Ray, SpatialIndex, Sphere, Transform,
-    detect_collisions, extent, update_index,
+    detect_collisions, extent, update_index, world_transform,
 };
 
 use crate::support::{point, rotation, sorted};
@@ -61,11 +61,9 @@ fn distances(space: &Space) -> Vec<(u32, f32)> {
 }
 
 fn placements(space: &Space, all: &[Entity]) -> Vec<Affine3A> {
-    let index = space.resource::<SpatialIndex>().unwrap();
-    let own = |entity| space.get(entity).unwrap_or(&Transform::IDENTITY);
     let living = all.iter().filter(|&&entity| space.contains(entity));
     living
-        .map(|&entity| index.world_transform(entity, own(entity)))
+        .map(|&entity| world_transform(space, entity).unwrap())
         .filter(Affine3A::is_finite)
         .collect()
 }

@@ -336,11 +336,6 @@ fn what_is_huge_tiny_flat_or_sheared_is_found_where_it_is() {
 
         let case = format!("{scale}, nested: {nested}");
         assert_eq!(space.resource::<Contacts>().unwrap().touching(), [(child, inside)], "{case}");
-        if nested && scale.y == 0.0 {
-            // A flat frame has no inverse, which is reported.
-            assert_eq!((index(&space).invalid().count(), space.take_problems().len()), (2, 1));
-            continue;
-        }
         let ball = Sphere::new(corner, size * 1e-5);
         assert_eq!(found(|found| index(&space).query_sphere(&ball, found)), [child], "{case}");
         let (ray, mut hits) = (Ray::new(corner + Vec3::Y * size, Vec3::NEG_Y), Found::new());

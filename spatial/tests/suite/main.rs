@@ -1,12 +1,17 @@
 //! The integration tests of `spaces-spatial`, a module a topic.
 
 #[cfg(feature = "ecs")]
+mod ancestry;
+#[cfg(feature = "ecs")]
 mod collisions;
 #[cfg(feature = "ecs")]
 mod files;
 #[cfg(feature = "ecs")]
+mod flattened;
+#[cfg(feature = "ecs")]
 mod forms;
 mod geometry;
+mod handles;
 #[cfg(feature = "ecs")]
 mod index;
 #[cfg(feature = "ecs")]

@@ -3,10 +3,12 @@
 use spaces_ecs::prelude::*;
 use spaces_render::glam::{Affine3A, Vec3};
 use spaces_render::{Assets, Model};
-use spaces_spatial::{Ray, SpatialIndex, Transform};
+use spaces_spatial::{Ray, Transform};
 
+/// `None` unless the entity has a `Transform`.
 pub fn world_transform(space: &Space, entity: Entity) -> Option<Affine3A> {
-    Some(space.resource::<SpatialIndex>()?.world_transform(entity, space.get(entity).ok()?))
+    space.get::<Transform>(entity).ok()?;
+    spaces_spatial::world_transform(space, entity).ok()
 }
 
 /// The model whose drawn surface the ray meets first. Boxes alone would give the room around the eye.

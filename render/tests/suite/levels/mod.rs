@@ -17,7 +17,7 @@ mod specification;
 use spaces_ecs::{Entity, Key, Name, Space};
 use spaces_render::glam::Vec3;
 use spaces_render::{Assets, Camera, Lens, Level, Mesh, Model};
-use spaces_spatial::{Found, SpatialIndex, Transform, update_index};
+use spaces_spatial::{Found, SpatialIndex, update_index};
 
 /// A level in a space of its own, below `/level`.
 pub(crate) struct Loaded {
@@ -54,8 +54,7 @@ impl Loaded {
 
     fn corners_of(&self, entity: Entity) -> Vec<Vec3> {
         let mesh = self.mesh(entity);
-        let world =
-            self.index().world_transform(entity, self.space.get::<Transform>(entity).unwrap());
+        let world = spaces_spatial::world_transform(&self.space, entity).unwrap();
         let corner =
             |&index: &u32| world.transform_point3(mesh.vertices()[index as usize].position);
         mesh.indices().iter().map(corner).collect()

@@ -134,8 +134,7 @@ fn a_ship_carries_its_rooms_and_is_seen_through_its_window() {
     let aboard = &east(vec3(1.0, 0.0, 100.0));
     assert_eq!(seen(space, aboard), "a b c chest island");
     let chest = space.find("/ship/b/chest").unwrap();
-    let world =
-        space.resource::<SpatialIndex>().unwrap().world_transform(chest, space.get(chest).unwrap());
+    let world = space.resource::<SpatialIndex>().unwrap().last_world_transform(chest).unwrap();
     assert_eq!(Vec3::from(world.translation), vec3(15.0, 0.0, 100.0));
     assert_eq!(
         ask(space, |index, found| index.rooms_near(vec3(15.0, 0.0, 100.0), 0, Doors::All, found)),
@@ -151,7 +150,7 @@ fn a_ship_carries_its_rooms_and_is_seen_through_its_window() {
     assert_eq!(bytes_allocated(|| update_index(space)), 0);
     assert_eq!(seen(space, aboard), "a b c chest");
 
-    space.get_mut::<Transform>(ship).unwrap().scale = Vec3::ZERO;
+    space.get_mut::<Transform>(ship).unwrap().scale = Vec3::NAN;
     assert_eq!(seen(space, aboard), "island");
     assert_eq!(space.resource::<SpatialIndex>().unwrap().invalid().count(), 4);
     space.get_mut::<Transform>(ship).unwrap().scale = Vec3::ONE;

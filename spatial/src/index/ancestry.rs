@@ -1,0 +1,55 @@
+//! Where one entity is in the world now, whatever the index has seen.
+
+use glam::Affine3A;
+use spaces_ecs::{Entity, Error, Space};
+
+use super::SpatialIndex;
+use crate::components::rooms::Nested;
+use crate::components::transform::Transform;
+
+/// From an entity's own coordinates to the world's, as its [`Transform`] and those of its ancestors are now.
+/// An entity without one counts as the identity.
+///
+/// It needs no [`update_index`](crate::update_index). While the index is up to date this is one lookup, and
+/// otherwise one for each ancestor; the result has the same bits.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Transform, glam::Vec3, world_transform};
+///
+/// let mut sea = Space::new("sea");
+/// let ship = sea.spawn(Transform::from_translation(Vec3::X * 100.0));
+/// let mast = sea.spawn(Transform::from_translation(Vec3::Y * 5.0));
+/// sea.set_parent(mast, ship)?;
+/// assert_eq!(world_transform(&sea, mast)?.translation.to_array(), [100.0, 5.0, 0.0]);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
+///
+/// # Errors
+/// The entity is dead, or belongs to another space.
+pub fn world_transform(space: &Space, entity: Entity) -> Result<Affine3A, Error> {
+    if space.parent(entity)?.is_none() {
+        return Ok(local_transform(space, entity));
+    }
+    let is_index_current = space.summary().extent().is_some();
+    if is_index_current
+        && let Some(index) = space.resource::<SpatialIndex>()
+        && let Some(world) = index.last_world_transform(entity)
+    {
+        return Ok(world);
+    }
+    let mut lineage = vec![entity];
+    while let Some(parent) = space.parent(lineage[lineage.len() - 1])? {
+        lineage.push(parent);
+    }
+    // To round as the hierarchy does, multiply downwards within each frame, and then outwards over the frames.
+    let within_frames = lineage.chunk_by(|_, &parent| !space.has::<Nested>(parent)).map(|frame| {
+        let locals = frame.iter().rev().map(|&entity| local_transform(space, entity));
+        locals.reduce(|above, local| above * local).expect("no chunk is empty")
+    });
+    Ok(within_frames.reduce(|inner, outer| outer * inner).expect("the entity is in a frame"))
+}
+
+fn local_transform(space: &Space, entity: Entity) -> Affine3A {
+    space.get::<Transform>(entity).unwrap_or(&Transform::IDENTITY).to_affine()
+}
