@@ -38,6 +38,11 @@ pub(super) enum Due {
         data: Value,
     },
     Despawn(Box<Remains>),
+    /// A repeating timer whose next period has passed in the same step.
+    Timer {
+        target: Entity,
+        handler: SmolStr,
+    },
     /// A handler that has waited since an earlier step.
     Late(Turn),
 }

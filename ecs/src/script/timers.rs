@@ -44,16 +44,20 @@ pub(super) fn cancel(space: &mut Space, entity: Entity, handler: &str) -> bool {
     timers.extract_if(.., |timer| timer.handler == handler).count() > 0
 }
 
+impl Timer {
+    fn has_run_out(&self, step: f64) -> bool {
+        // Sixty steps of a sixtieth are a second, though their sum rounds to a little more or less.
+        self.left <= step * 1e-3
+    }
+}
+
 /// Counts a step off every timer, and names those that have run out.
 pub(super) fn advance(space: &mut Space) -> Vec<(Entity, SmolStr)> {
-    let (seconds, mut due) = (f64::from(space.time().delta()), Vec::new());
+    let (step, mut due) = (f64::from(space.time().delta()), Vec::new());
     space.query::<(Entity, &mut Timers)>().for_each(|(target, Timers(timers))| {
         for timer in timers {
-            // A timer rings at most once a step, so a step puts it at most one period behind.
-            let earliest = timer.left.min(0.0) - timer.period.unwrap_or(f64::INFINITY);
-            timer.left = (timer.left - seconds).max(earliest);
-            // Sixty steps of a sixtieth are a second, though their sum rounds to a little more or less.
-            if timer.left <= seconds * 1e-3 {
+            timer.left -= step;
+            if timer.has_run_out(step) {
                 due.push((target, timer.handler.clone()));
             }
         }
@@ -61,14 +65,35 @@ pub(super) fn advance(space: &mut Space) -> Vec<(Entity, SmolStr)> {
     due
 }
 
-/// Removes a timer that has run out or starts its next period, and gives its data. The timer of an entity that
-/// has been disabled meanwhile stays as it is, and rings once the entity is back in play.
-pub(super) fn ring(space: &mut Space, target: Entity, handler: &str) -> Option<Value> {
+/// One ring of a timer.
+pub(super) struct Ring {
+    pub data: Value,
+    /// Whether its next period has passed too.
+    pub is_due_again: bool,
+}
+
+/// Removes a timer that has run out, or starts its next period. A timer that nothing hears skips the periods
+/// that have passed. That of an entity which has been disabled meanwhile rings once it is back in play.
+pub(super) fn ring(
+    space: &mut Space,
+    target: Entity,
+    handler: &str,
+    is_heard: bool,
+) -> Option<Ring> {
     space.view::<&Timers>().get(target).ok()?;
+    let step = f64::from(space.time().delta());
     let Timers(timers) = space.get_mut(target).ok()?;
     let position = timers.iter().position(|timer| timer.handler == handler)?;
     let timer = &mut timers[position];
-    let Some(period) = timer.period else { return Some(timers.remove(position).data) };
+    let Some(period) = timer.period else {
+        return Some(Ring { data: timers.remove(position).data, is_due_again: false });
+    };
     timer.left += period;
-    Some(timer.data.clone())
+    if period == 0.0 {
+        timer.left = 0.0;
+    } else if !is_heard && timer.left < 0.0 {
+        timer.left = timer.left.rem_euclid(period);
+    }
+    let is_due_again = is_heard && period > 0.0 && timer.has_run_out(step);
+    Some(Ring { data: timer.data.clone(), is_due_again })
 }

@@ -23,7 +23,7 @@ use super::sandbox::{Loaded, Sandbox};
 use super::timers;
 use super::world::Access;
 use crate::prefab::{Factory, Origin, resolve};
-use crate::{Entity, Error, Value};
+use crate::{Entity, Error, Space, Value};
 
 struct Script {
     file: SmolStr,
@@ -78,6 +78,14 @@ impl Round {
 enum Call {
     Finished,
     Failed,
+}
+
+/// The inbox, which a host function may have cleared away with the other resources.
+fn inbox_of(space: &mut Space) -> &mut Inbox {
+    if space.resource::<Inbox>().is_none() {
+        space.insert_resource(Inbox { busy: true, ..Inbox::default() });
+    }
+    space.resource_mut().expect("it was just inserted")
 }
 
 pub(super) struct Vm {
@@ -146,8 +154,7 @@ impl Vm {
         let mut world = self.sandbox.world.lock();
         world.due_timers.extend(due_timers.iter().cloned());
         let turns = backlog::take(&mut world.home, due_timers);
-        let inbox = world.home.resource_mut::<Inbox>().expect("scripts have the space");
-        inbox.queue.extend(turns.into_iter().map(Due::Late));
+        inbox_of(&mut world.home).queue.extend(turns.into_iter().map(Due::Late));
         drop(world);
         self.drain();
     }
@@ -214,6 +221,7 @@ impl Vm {
                 }
             }
             Due::Despawn(remains) => self.take_turn(Turn::Despawn(remains)),
+            Due::Timer { target, handler } => self.take_turn(Turn::Timer(target, handler)),
             Due::Late(turn) => {
                 self.round.is_late = true;
                 self.take_turn(turn);
@@ -254,23 +262,38 @@ impl Vm {
             self.round.lost += u64::from(is_only_copy && !is_kept);
             return;
         }
-        let (target, event) = match turn {
-            Turn::Event(target) => (target, backlog::pop_event(&mut world.home, target)),
-            Turn::Timer(target, handler) => {
-                if !world.due_timers.remove(&(target, handler.clone())) {
-                    return;
-                }
-                let data = timers::ring(&mut world.home, target, &handler);
-                (target, data.map(|data| Event { handler, data }))
-            }
-            Turn::Despawn(remains) => {
-                drop(world);
-                return self.bury(remains);
-            }
-        };
         drop(world);
-        if let Some(Event { handler, data }) = event {
-            self.run(target, &handler, &data);
+        match turn {
+            Turn::Event(target) => {
+                let event = backlog::pop_event(&mut self.sandbox.world.lock().home, target);
+                if let Some(Event { handler, data }) = event {
+                    self.run(target, &handler, &data);
+                }
+            }
+            Turn::Timer(target, handler) => self.ring_now(target, handler),
+            Turn::Despawn(remains) => self.bury(remains),
+        }
+    }
+
+    /// Rings a timer that had run out, unless an earlier handler has cancelled it or set it again.
+    fn ring_now(&mut self, target: Entity, handler: SmolStr) {
+        let is_heard = self.hears(target, &handler);
+        let mut world = self.sandbox.world.lock();
+        if !world.due_timers.remove(&(target, handler.clone())) {
+            return;
+        }
+        let Some(ring) = timers::ring(&mut world.home, target, &handler, is_heard) else { return };
+        if ring.is_due_again {
+            world.due_timers.insert((target, handler.clone()));
+        }
+        drop(world);
+        self.run(target, &handler, &ring.data);
+        if ring.is_due_again {
+            let again = match self.round.is_late {
+                true => Due::Late(Turn::Timer(target, handler)),
+                false => Due::Timer { target, handler },
+            };
+            inbox_of(&mut self.sandbox.world.lock().home).queue.push_back(again);
         }
     }
 

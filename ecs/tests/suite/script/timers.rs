@@ -89,6 +89,22 @@ fn sixty_steps_of_a_sixtieth_are_a_second() {
 }
 
 #[test]
+fn a_repeating_timer_rings_as_often_at_any_frame_rate() {
+    let source = r#"
+        function on_spawn(self) self:every(0.1, "tick") self:every(0, "frame") self:every(1e-30, "unheard") end
+        function on_tick(self) self.Count.n += 1 end
+        function on_frame(self) self.Count.n += 1000 end"#;
+    for rate in [2_u16, 7, 10, 60] {
+        let mut stage = Stage::new(&[source]);
+        let (entity, schedule) = (stage.actor('a'), Schedule::new().with(run_scripts));
+        for _ in 0..=3 * rate {
+            schedule.run([&mut stage.space], 1.0 / f32::from(rate)).unwrap();
+        }
+        assert_eq!(stage.count(entity), 30.0 + 3000.0 * f64::from(rate), "at {rate} Hz");
+    }
+}
+
+#[test]
 fn a_timer_that_cannot_be_kept_is_an_error() {
     for (body, expected) in [
         ("self:after(-1, 'ring')", "cannot be set to -1 seconds"),
