@@ -82,6 +82,9 @@ pub struct Assets {
     meshes: sealed::Shelf<Mesh>,
     materials: sealed::Shelf<Material>,
     textures: sealed::Shelf<Texture>,
+    /// Second names, by the kind of asset: a level's numbers for what it also has a name for. A name that is on
+    /// a shelf is not here.
+    aliases: HashMap<(&'static str, Handle<()>), Handle<()>>,
     /// The stamp of the latest insertion or removal.
     pub(crate) revision: u64,
 }
@@ -102,22 +105,39 @@ impl Assets {
     }
 
     pub(crate) fn empty() -> Self {
-        let (meshes, materials, textures) = Default::default();
-        Self { meshes, materials, textures, revision: 0 }
+        let (meshes, materials, textures, aliases) = Default::default();
+        Self { meshes, materials, textures, aliases, revision: 0 }
     }
 
     /// Adds an asset, or replaces the one of that kind and name wherever it is used.
     pub fn insert<T: Asset>(&mut self, name: impl Into<Handle<T>>, asset: T) -> Handle<T> {
         let (handle, stamp) = (name.into(), self.revise());
-        T::shelf_mut(self).insert(handle, (stamp, Arc::new(asset)));
+        let own = self.past_alias(handle);
+        T::shelf_mut(self).insert(own, (stamp, Arc::new(asset)));
         handle
+    }
+
+    /// Adds an asset that also answers to `alias`, whatever that name stood for until now. The two may be equal.
+    pub(crate) fn insert_aliased<T: Asset>(&mut self, name: Handle<T>, alias: Handle<T>, asset: T) {
+        if alias == name {
+            self.aliases.remove(&(T::KIND, alias.cast()));
+        } else {
+            T::shelf_mut(self).remove(&alias);
+            self.aliases.insert((T::KIND, alias.cast()), name.cast());
+        }
+        self.insert(name, asset);
+    }
+
+    fn past_alias<T: Asset>(&self, handle: Handle<T>) -> Handle<T> {
+        self.aliases.get(&(T::KIND, handle.cast())).map_or(handle, |own| own.cast())
     }
 
     /// Drops an asset. A renderer frees its copy when it next draws.
     pub fn remove<T: Asset>(&mut self, handle: Handle<T>) -> Result<(), MissingAsset> {
         self.get(handle)?;
         self.revise();
-        T::shelf_mut(self).remove(&handle);
+        let own = self.past_alias(handle);
+        T::shelf_mut(self).remove(&own);
         Ok(())
     }
 
@@ -135,25 +155,41 @@ impl Assets {
     }
 
     pub(crate) fn stamped<T: Asset>(&self, handle: Handle<T>) -> Result<(u64, &T), MissingAsset> {
-        match T::shelf(self).get(&handle) {
-            Some((stamp, asset)) => Ok((*stamp, asset)),
-            None => Err(MissingAsset { kind: T::KIND, name: handle.name() }),
-        }
+        self.find(handle).ok_or_else(|| MissingAsset { kind: T::KIND, name: handle.name() })
+    }
+
+    /// An asset and its stamp, by its name or an alias.
+    pub(crate) fn find<T: Asset>(&self, handle: Handle<T>) -> Option<(u64, &T)> {
+        let shelf = T::shelf(self);
+        let (stamp, asset) = shelf.get(&handle).or_else(|| shelf.get(&self.past_alias(handle)))?;
+        Some((*stamp, asset))
     }
 
     /// Shares the assets that `other` got after one of its revisions. They keep their stamps, so a renderer that
     /// has them already uploads nothing.
     #[cfg(feature = "prefab")]
     pub(crate) fn adopt(&mut self, other: &Self, after: u64) {
-        fn share<T>(to: &mut sealed::Shelf<T>, from: &sealed::Shelf<T>, after: u64) {
-            to.extend(
-                from.iter().filter(|(_, it)| it.0 > after).map(|(&name, it)| (name, it.clone())),
-            );
-        }
-        share(&mut self.meshes, &other.meshes, after);
-        share(&mut self.materials, &other.materials, after);
-        share(&mut self.textures, &other.textures, after);
+        self.adopt_shelf::<Mesh>(other, after);
+        self.adopt_shelf::<Material>(other, after);
+        self.adopt_shelf::<Texture>(other, after);
         self.revise();
+    }
+
+    #[cfg(feature = "prefab")]
+    fn adopt_shelf<T: Asset>(&mut self, other: &Self, after: u64) {
+        let is_new = |name| T::shelf(other).get(&name).is_some_and(|&(stamp, _)| stamp > after);
+        for (&name, entry) in T::shelf(other) {
+            if is_new(name) {
+                self.aliases.remove(&(T::KIND, name.cast()));
+                T::shelf_mut(self).insert(name, entry.clone());
+            }
+        }
+        for (&(kind, alias), &name) in &other.aliases {
+            if kind == T::KIND && is_new(name.cast()) {
+                T::shelf_mut(self).remove(&alias.cast());
+                self.aliases.insert((kind, alias), name);
+            }
+        }
     }
 
     fn revise(&mut self) -> u64 {

@@ -68,6 +68,11 @@ impl<T> Handle<T> {
         text_of(self.number).get().expect("a handle's name was interned")
     }
 
+    /// The handle with the same name, for another kind of asset.
+    pub(crate) fn cast<U>(self) -> Handle<U> {
+        Handle { number: self.number, asset: PhantomData }
+    }
+
     #[inline]
     pub(crate) fn number(self) -> u32 {
         self.number

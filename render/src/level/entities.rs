@@ -135,11 +135,9 @@ impl Level {
 
     fn model(&self, number: usize) -> (Model, Bounds) {
         let piece = &self.meshes.pieces[number];
-        let material = piece.material.map(|material| self.handle("material", material.value()));
-        let model = Model::new(
-            self.handle("mesh", piece.origin),
-            material.unwrap_or_else(|| self.default_material()),
-        );
+        let material = piece.material.map(|material| self.material(material.value()));
+        let model =
+            Model::new(self.mesh(number), material.unwrap_or_else(|| self.default_material()));
         (model, Bounds(piece.mesh.bounds()))
     }
 }

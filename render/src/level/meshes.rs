@@ -20,12 +20,12 @@ use crate::mesh::Mesh;
 /// Roughly what an entity or an asset takes, with its name and its place in an index.
 pub(super) const OBJECT_SIZE: usize = 512;
 
-/// Where in the file a piece comes from. Saves hold this in the mesh's name, so it must follow from
+/// Where in the file a piece comes from. Saves may hold this in the mesh's name, so it must follow from
 /// the file alone.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     mesh: usize,
-    primitive: usize,
+    pub(super) primitive: usize,
     /// The node whose shear or pose is built in.
     node: Option<usize>,
 }

@@ -9,6 +9,7 @@
 //! `instances`. `nodes` makes the tree, `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
 
 mod accessor;
+mod asset_names;
 mod budget;
 mod document;
 #[cfg(feature = "draco")]
@@ -43,6 +44,7 @@ use spaces_spatial::Transform;
 
 pub use error::LevelError;
 
+use self::asset_names::AssetNames;
 use self::budget::Budget;
 use self::document::Document;
 use self::error::Fault;
@@ -86,6 +88,7 @@ pub struct Level {
     plan: rooms::Plan,
     meshes: Meshes,
     surfaces: Surfaces,
+    asset_names: AssetNames,
     /// By node.
     lights: Vec<Option<Light>>,
     warnings: Vec<String>,
@@ -136,6 +139,7 @@ impl Level {
         let source = Source::new(&document, binary, files, &budget);
         let nodes = nodes::read(&source)?;
         let meshes = Meshes::read(&source, &nodes)?;
+        let asset_names = AssetNames::new(&document, &nodes, &meshes);
         let plan = rooms::find(&nodes, &meshes, &budget)?;
         let mut surfaces = Surfaces::default();
         for (node, pieces) in nodes.iter().zip(&meshes.of_node).filter(|(node, _)| node.is_drawn())
@@ -164,7 +168,16 @@ impl Level {
         }
         let warnings =
             source.warnings.take().iter().map(|warning| format!("{name}: {warning}")).collect();
-        Ok(Self { name: name.to_owned(), nodes, plan, meshes, surfaces, lights, warnings })
+        Ok(Self {
+            name: name.to_owned(),
+            nodes,
+            plan,
+            meshes,
+            surfaces,
+            asset_names,
+            lights,
+            warnings,
+        })
     }
 
     /// What the file has and the level has not, such as an animation or a clear coat. Each is one line that
@@ -174,7 +187,7 @@ impl Level {
     }
 
     /// Adds its meshes, materials and textures, under names that start with its path as it was
-    /// given, such as `levels/crypt.glb#mesh3.0`. A server that draws nothing can leave this out.
+    /// given, such as `levels/crypt.glb#mesh:Door.0`. A server that draws nothing can leave this out.
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());
@@ -189,14 +202,15 @@ impl Level {
                     transform,
                 });
             }
-            assets.insert(self.handle("material", number), material);
+            assets.insert_aliased(self.material(number), self.handle("material", number), material);
         }
         let drawn = self.nodes.iter().zip(&self.meshes.of_node).filter(|(node, _)| node.is_drawn());
         let mut lacks_material = false;
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
             let piece = &self.meshes.pieces[number];
             lacks_material |= piece.material.is_none();
-            assets.insert(self.handle("mesh", piece.origin), piece.mesh.clone());
+            let numbered = self.handle("mesh", piece.origin);
+            assets.insert_aliased(self.mesh(number), numbered, piece.mesh.clone());
         }
         if lacks_material {
             // glTF's default material is white, rough metal.
@@ -228,6 +242,20 @@ impl Level {
         Ok(root)
     }
 
+    fn mesh(&self, piece: usize) -> Handle<Mesh> {
+        match self.asset_names.pieces.get(&piece) {
+            Some(name) => self.handle("mesh:", name),
+            None => self.handle("mesh", self.meshes.pieces[piece].origin),
+        }
+    }
+
+    fn material(&self, number: usize) -> Handle<Material> {
+        match self.asset_names.materials.get(&number) {
+            Some(name) => self.handle("material:", name),
+            None => self.handle("material", number),
+        }
+    }
+
     fn default_material(&self) -> Handle<Material> {
         Handle::new(&format!("{}#default-material", self.name))
     }
@@ -239,8 +267,8 @@ impl Level {
         )
     }
 
-    fn handle<T>(&self, kind: &str, number: impl fmt::Display) -> Handle<T> {
-        Handle::new(&format!("{}#{kind}{number}", self.name))
+    fn handle<T>(&self, kind: &str, which: impl fmt::Display) -> Handle<T> {
+        Handle::new(&format!("{}#{kind}{which}", self.name))
     }
 }
 

@@ -3,6 +3,7 @@
 mod broken;
 #[cfg(all(feature = "draco", feature = "meshopt", feature = "webp", feature = "ktx2"))]
 mod compressed;
+mod exports;
 mod extensions;
 pub(crate) mod file;
 mod models;
