@@ -24,7 +24,10 @@ pub(crate) struct Field<'a> {
     pub end: usize,
     pub hash: u64,
     /// Whether it holds text or a unit variant, as the tag of an enum does.
-    pub may_be_tag: bool,
+    may_be_tag: bool,
+    /// A hash of its siblings' names, and of the first that may be a tag. The variants of a tagged or untagged
+    /// enum share their nodes in a shape, and this tells them apart.
+    pub variant: u64,
 }
 
 #[derive(Default)]
@@ -51,7 +54,7 @@ impl<'a> Outline<'a> {
 
     fn value(&mut self, shape: &'a Shape, input: &mut Input<'a>) -> Result<Content> {
         let place = input.place(shape);
-        let shape = past_union(shape, input)?;
+        let (shape, first_field) = (past_union(shape, input)?, self.fields.len());
         let (mut kind, mut sum, mut may_be_tag) = (shape.kind, 0_u64, false);
         let mut add = |hash| sum = sum.wrapping_add(hash);
         match shape.kind {
@@ -107,7 +110,29 @@ impl<'a> Outline<'a> {
                 add(xxh3_64_with_seed(scalar_bytes(shape, input)?, 0));
             }
         }
+        if matches!(kind, Kind::Struct | Kind::Map) {
+            self.mark_variant(place, first_field);
+        }
         Ok(Content { hash: xxh3_64_with_seed(&sum.to_le_bytes(), kind as u64), may_be_tag })
+    }
+
+    /// Sets the `variant` of the fields of a struct or map that has just been read.
+    fn mark_variant(&mut self, owner: Place, first_field: usize) {
+        let (mut names, mut tag, mut next) = (0_u64, None, first_field);
+        while let Some(field) = self.fields.get(next) {
+            if field.owner == owner {
+                names = names.wrapping_add(xxh3_64_with_seed(field.name.as_bytes(), 0));
+                tag = tag.or(field.may_be_tag.then_some(field.hash));
+            }
+            next = field.end;
+        }
+        next = first_field;
+        while let Some(field) = self.fields.get_mut(next) {
+            if field.owner == owner {
+                field.variant = names ^ tag.unwrap_or(0);
+            }
+            next = field.end;
+        }
     }
 
     fn entry(&mut self, map: (Place, &'a Shape), input: &mut Input<'a>) -> Result<u64> {
@@ -130,7 +155,16 @@ impl<'a> Outline<'a> {
         input: &mut Input<'a>,
     ) -> Result<u64> {
         let position = self.fields.len();
-        let field = Field { name, place, owner, owner_shape, end: 0, hash: 0, may_be_tag: false };
+        let field = Field {
+            name,
+            place,
+            owner,
+            owner_shape,
+            end: 0,
+            hash: 0,
+            may_be_tag: false,
+            variant: 0,
+        };
         self.fields.push(field);
         let Content { hash, may_be_tag } = self.value(shape, input)?;
         let end = self.fields.len();

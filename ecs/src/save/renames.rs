@@ -18,8 +18,8 @@ use crate::storage::{Filling, Table};
 
 /// How many different values of a field are tried.
 const VALUES_TRIED: usize = 2;
-/// The variants of a tagged enum share their stored fields, so this many tags each get a trial too.
-const TAGS_TRIED: usize = 64;
+/// A field that several variants of a tagged enum have is tried in this many of them.
+const VARIANTS_TRIED: usize = 64;
 /// The most trials for one type. It keeps the time of a load in proportion to the size of the file.
 const MOST_TRIALS: usize = 4096;
 
@@ -32,9 +32,38 @@ pub(super) struct Rename {
 /// What a load has tried so far for one type.
 #[derive(Default)]
 pub(super) struct RenameCheck {
-    /// For each stored field, by a hash of its node in a shape and its name: the hashes of its values.
-    seen: HashMap<u64, Vec<u64>>,
+    /// By a hash of a stored field's name and of its node in a shape.
+    seen: HashMap<u64, Seen>,
     trials: usize,
+}
+
+/// The values that one field has had.
+#[derive(Default)]
+struct Seen {
+    anywhere: Values,
+    by_variant: HashMap<u64, Values>,
+}
+
+/// The hashes of the first few different values.
+#[derive(Default)]
+struct Values(Vec<u64>);
+
+impl Values {
+    /// Returns whether the value is one of the first few, and is new.
+    fn admit(&mut self, hash: u64) -> bool {
+        let is_new = self.0.len() < VALUES_TRIED && !self.0.contains(&hash);
+        if is_new {
+            self.0.push(hash);
+        }
+        is_new
+    }
+}
+
+/// The fields of one value that are worth a trial.
+#[derive(Default)]
+struct Unseen {
+    anywhere: HashSet<Place>,
+    in_variant: HashSet<Place>,
 }
 
 impl RenameCheck {
@@ -51,7 +80,7 @@ impl RenameCheck {
             let value = Stored { ty, shape, bytes: input.rest() };
             outline.read(shape, &mut input)?;
             let unseen = self.note_values(&outline);
-            if !unseen.is_empty()
+            if !(unseen.anywhere.is_empty() && unseen.in_variant.is_empty())
                 && let Some(rename) = self.value(&value, &outline, &unseen)
             {
                 return Ok(Some(rename));
@@ -60,19 +89,18 @@ impl RenameCheck {
         Ok(None)
     }
 
-    /// Returns the places of the fields that hold a value worth trying, and of the structs that they are in.
     fn note_values(&mut self, outline: &Outline) -> Unseen {
         let mut unseen = Unseen::default();
         for field in &outline.fields {
             let key = xxh3_64_with_seed(field.name.as_bytes(), field.place.node as u64);
-            let values = self.seen.entry(key).or_default();
-            let most = if field.may_be_tag { TAGS_TRIED } else { VALUES_TRIED };
-            if values.len() < most && !values.contains(&field.hash) {
-                values.push(field.hash);
-                unseen.owners.insert(field.owner);
-                if values.len() <= VALUES_TRIED {
-                    unseen.fields.insert(field.place);
-                }
+            let Seen { anywhere, by_variant } = self.seen.entry(key).or_default();
+            if anywhere.admit(field.hash) {
+                unseen.anywhere.insert(field.place);
+            }
+            if (by_variant.len() < VARIANTS_TRIED || by_variant.contains_key(&field.variant))
+                && by_variant.entry(field.variant).or_default().admit(field.hash)
+            {
+                unseen.in_variant.insert(field.place);
             }
         }
         unseen
@@ -93,7 +121,7 @@ impl RenameCheck {
             next += 1;
             let new_names = match plain.trial.field_names.get(&field.owner) {
                 Some(names) if names.contains(&field.name) => continue,
-                Some(names) if unseen.fields.contains(&field.place) => {
+                Some(names) if unseen.anywhere.contains(&field.place) => {
                     let was_stored = |name: &str| field.owner_shape.has_part(name);
                     Vec::from_iter(names.iter().copied().filter(|name| !was_stored(name)))
                 }
@@ -102,7 +130,8 @@ impl RenameCheck {
                 // field is dropped if the result is the same when it has a name that nothing reads.
                 None if gains[field.name] < 0
                     && !gained.is_empty()
-                    && unseen.owners.contains(&field.owner)
+                    && (unseen.anywhere.contains(&field.place)
+                        || unseen.in_variant.contains(&field.place))
                     && self.try_as(value, field, "", |outline| outline.hash == loaded.hash) =>
                 {
                     gained.clone()
@@ -138,18 +167,6 @@ impl RenameCheck {
         self.trials += 1;
         let Some(result) = value.load(Some((field.place, name))) else { return false };
         result.outline().is_some_and(|outline| test(&outline))
-    }
-}
-
-#[derive(Default)]
-struct Unseen {
-    fields: HashSet<Place>,
-    owners: HashSet<Place>,
-}
-
-impl Unseen {
-    fn is_empty(&self) -> bool {
-        self.owners.is_empty()
     }
 }
 

@@ -141,7 +141,12 @@ fn a_save_loads_after_a_type_was_made_sparse_or_plain_or_unknown() {
     let reload = |space: &Space, types: Types| {
         let mut bytes = Vec::new();
         save::write(&mut bytes, space).unwrap();
-        let loaded = Loader::new(&types.with::<A>()).load(&bytes).unwrap().into_space().unwrap();
+        let loaded = Loader::new(&types.with::<A>())
+            .keep_unknown()
+            .load(&bytes)
+            .unwrap()
+            .into_space()
+            .unwrap();
         loaded.validate();
         loaded
     };

@@ -96,7 +96,7 @@ fn save_and_load() {
         let (loader, mut bytes) =
             (Loader::new(&types.with::<Scarce>().with::<Allies>().with::<A>()), Vec::new());
         save::write(&mut bytes, &s.here).unwrap();
-        s.there.load_from(loader.load(&bytes).unwrap().into_space().unwrap());
+        s.there.load_from(loader.keep_unknown().load(&bytes).unwrap().into_space().unwrap());
     });
 }
 

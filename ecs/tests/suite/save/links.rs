@@ -117,6 +117,7 @@ fn any_mix_of_own_linked_dead_and_outside_handles_survives_saves_and_tools() {
         let mut bytes = saved(&spaces);
         for _ in 0..2 {
             let mut loaded = Loader::new(&web_types()).load(&bytes).unwrap().into_spaces();
+            bytes = saved(&load(&saved(&loaded), &Types::new()).into_spaces());
             for position in 0..3 {
                 for handles in contents(&mut loaded[position]) {
                     let found = handles.iter().map(|&handle| target(&loaded, handle));
@@ -124,7 +125,6 @@ fn any_mix_of_own_linked_dead_and_outside_handles_survives_saves_and_tools() {
                     assert!(handles.iter().all(|&handle| target(&spaces, handle).is_none()));
                 }
             }
-            bytes = saved(&load(&saved(&loaded), &Types::new()).into_spaces());
         }
     }
 }
