@@ -31,7 +31,7 @@ impl SpaceId {
     /// in scope, text is read as such a handle.
     pub(crate) const PATHS: Self = Self(NonZeroU64::new(u64::MAX - 1).unwrap());
 
-    /// No handle has this id, so while it is in scope every handle is foreign.
+    /// No handle has this id, so while it is in scope every handle goes to the table, even a dangling one.
     #[cfg(feature = "save")]
     const UNUSED: Self = Self(NonZeroU64::new(u64::MAX - 2).unwrap());
 
@@ -131,7 +131,7 @@ impl Entity {
     pub(crate) fn number(self) -> u64 {
         let local = self.in_scope().local();
         #[cfg(feature = "save")]
-        if local == 0 && self != Self::DANGLING {
+        if local == 0 && (self != Self::DANGLING || SpaceId::UNUSED.is_in_scope()) {
             return table::number_of(self);
         }
         local

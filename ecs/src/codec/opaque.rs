@@ -83,10 +83,10 @@ fn loses_entries<T: Serialize + DeserializeOwned>(
     bytes: &[u8],
     numbers: &[u64],
 ) -> bool {
-    // A table for no spaces writes every handle as 0, so that only the entries decide the length.
+    // With every handle written as 0, only the entries decide the length.
     let length = |value: &T| {
         let mut bytes = Vec::new();
-        let written = HandleTable::for_spaces([]).scope_for_all(|| write(value, &mut bytes));
+        let written = HandleTable::erasing_handles(|| write(value, &mut bytes));
         written.ok().map(|()| bytes.len())
     };
     let handles = numbers.iter().copied().map(Entity::from_local).collect();

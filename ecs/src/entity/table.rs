@@ -62,6 +62,14 @@ impl HandleTable {
         self.scope(|| SpaceId::UNUSED.scope(work))
     }
 
+    /// Runs `work` with every handle written as dangling.
+    pub(crate) fn erasing_handles<R>(work: impl FnOnce() -> R) -> R {
+        Self::default().scope_for_all(|| {
+            CURRENT.take();
+            work()
+        })
+    }
+
     /// Whether the table in scope has written an outsider as dangling since the last call.
     pub(crate) fn take_met_outsider() -> bool {
         with_current(|table| std::mem::take(&mut table.met_outsider)).unwrap_or(false)
