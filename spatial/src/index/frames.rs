@@ -253,9 +253,26 @@ impl Frames {
         let (parent, handle) =
             frame.parent.zip(frame.handle).expect("every frame is linked by now");
         let inner = &mut self.get_mut(parent).expect("a frame's parent is a frame").inner;
-        if inner.get(handle).is_some_and(|(_, old)| old != bounds) {
+        let (_, old) = inner.get(handle).expect("a frame is in its parent");
+        if old != bounds {
             inner.update(handle, bounds).expect("the box is valid");
-            self.remeasure(parent);
+            self.follow_inner(parent, &old, &bounds);
+        }
+    }
+
+    /// Keeps a frame's extent exact after the box of a frame inside it has changed. All the others are
+    /// looked at only if that box has drawn back from a face of the extent.
+    fn follow_inner(&mut self, part: PartIndex, old: &Aabb, new: &Aabb) {
+        self.is_changed = true;
+        let Some(frame) = self.nested.get_mut(&part) else { return };
+        let Aabb { min, max } = frame.extent;
+        let may_shrink = (old.min.cmple(min) & new.min.cmpgt(min)).any()
+            || (old.max.cmpge(max) & new.max.cmplt(max)).any();
+        if may_shrink {
+            self.remeasure(part);
+        } else if !frame.extent.contains(new) {
+            frame.extent = frame.extent.union(new);
+            self.stale.push(part);
         }
     }
 
@@ -318,5 +335,34 @@ impl Nest for Frames {
                 }));
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn the_extents_around_moving_frames_stay_exact() {
+        let mut rng = rand_pcg::Pcg32::seed_from_u64(1);
+        let (mut frames, planet, sea) = (Frames::default(), PartIndex(1), PartIndex(2));
+        let ships = [3, 4, 5, 6, 7].map(PartIndex);
+        frames.place(planet, PartIndex::ROOT, Affine3A::IDENTITY);
+        frames.place(sea, planet, Affine3A::IDENTITY);
+        ships.iter().for_each(|&ship| frames.place(ship, sea, Affine3A::IDENTITY));
+        frames.update(&ships.map(|ship| (ship, 0, Aabb::new(Vec3::NEG_ONE, Vec3::ONE))));
+        for _ in 0..500 {
+            for _ in 0..rng.random_range(1..4) {
+                let at = [(); 3].map(|()| f32::from(rng.random_range(-4..=4_i8)));
+                let ship = ships[rng.random_range(0..ships.len())];
+                frames.place(ship, sea, Affine3A::from_translation(at.into()));
+            }
+            frames.update(&[]);
+            let exact =
+                ships.iter().fold(Aabb::EMPTY, |all, &ship| all.union(&frames.bounds_of(ship)));
+            assert_eq!([sea, planet].map(|part| frames.get(part).extent), [exact; 2]);
+        }
     }
 }
