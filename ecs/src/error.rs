@@ -191,6 +191,26 @@ pub enum Error {
     #[non_exhaustive]
     SharedLabel { label: Box<str> },
 
+    /// A loaded space has a place among events or changes for a system that has been renamed or removed.
+    #[error(
+        "the save remembers what the system {label:?} had seen, and no system has that label now: give it to \
+         the system that is to carry on from there, or call `forget_reader`"
+    )]
+    #[non_exhaustive]
+    UnclaimedReader { label: Box<str> },
+
+    /// A step was so long that a fixed rate took none of its steps in it.
+    #[error(
+        "a step of {seconds} seconds holds more than {limit} fixed steps of {period} seconds, and none was taken"
+    )]
+    #[non_exhaustive]
+    TooManySteps { seconds: f32, period: f32, limit: u64 },
+
+    /// A plug-in comes up twice, and so counts once, but with different rates or states.
+    #[error("the plug-in {plugin:?} is added twice, with different rates or states")]
+    #[non_exhaustive]
+    PluginConflict { plugin: Box<str> },
+
     /// Observers and hooks kept setting each other off, and the rest were dropped.
     #[error("observers and hooks were stopped after setting off {limit} more")]
     #[non_exhaustive]

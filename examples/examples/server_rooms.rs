@@ -4,6 +4,9 @@
 use rapier3d::prelude::{ColliderBuilder, PhysicsWorld, RigidBodyBuilder, RigidBodyHandle, Vector};
 use spaces_ecs::prelude::*;
 
+/// The seconds of one step of physics. The server ticks less often, and each tick takes the steps that are due.
+const PHYSICS_STEP: f32 = 1.0 / 60.0;
+
 #[derive(Component)]
 struct Physics(PhysicsWorld);
 
@@ -17,6 +20,7 @@ struct Ball {
 fn room(name: &str, gravity: f32) -> Space {
     let mut world = PhysicsWorld::new();
     world.gravity = Vector::Y * -gravity;
+    world.integration_parameters.dt = PHYSICS_STEP;
     let mut room = Space::new(name);
     room.insert_resource(Physics(world));
 
@@ -47,13 +51,10 @@ fn physics<'a>(hook: &'a mut spaces_ecs::Hook<'_>) -> &'a mut PhysicsWorld {
 fn simulate(
     mut physics: ResMut<Physics>,
     mut balls: Query<(Entity, &mut Ball)>,
-    time: Res<Time>,
     mut commands: Commands,
 ) {
     let world = &mut physics.0;
-    for _ in 0..time.fixed_steps(world.integration_parameters.dt) {
-        world.step();
-    }
+    world.step();
     for (entity, ball) in &mut balls {
         ball.height = ball.body.map_or(ball.height, |body| world.bodies[body].translation().y);
         if ball.height < 0.0 {
@@ -72,7 +73,7 @@ fn main() -> anyhow::Result<()> {
     }
 
     // All rooms step in parallel. Balls that fall out of theirs arrive in the lobby after each run.
-    let schedule = Schedule::new().with(simulate);
+    let schedule = Schedule::new().with(simulate.every(PHYSICS_STEP));
     for tick in 1..=30 {
         schedule.run(server.updating(), 1.0 / 20.0)?;
         if tick % 5 == 0 {

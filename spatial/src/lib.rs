@@ -70,7 +70,7 @@ pub use scripts::add_functions;
 #[cfg(feature = "ecs")]
 pub use {
     collision::{
-        Collider, CollisionBegan, CollisionEnded, Contacts, Shape, detect_collisions,
+        Collider, CollisionBegan, CollisionEnded, ContactEvent, Contacts, Shape, detect_collisions,
         outline_colliders,
     },
     components::rooms::{Nested, Portal, Room},

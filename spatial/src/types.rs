@@ -2,7 +2,7 @@
 
 use spaces_ecs::{Plugin, Types};
 
-use crate::collision::{Collider, Contacts, Search, detect_collisions};
+use crate::collision::{Collider, ContactEvent, Contacts, Search, detect_collisions};
 use crate::components::rooms::{Nested, Portal, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::index::{SpatialIndex, update_index};
@@ -18,7 +18,8 @@ use crate::waves::{SpawnBlocker, Spawner, WaveEvent, WaveProgress};
 pub fn add_types(types: Types) -> Types {
     let placed = types.with::<Transform>().with::<Bounds>().with::<SpatialIndex>();
     let rooms = placed.with::<Room>().with::<Portal>().with::<Nested>();
-    let collisions = rooms.with::<Collider>().with::<Contacts>().with::<Search>();
+    let collisions =
+        rooms.with::<Collider>().with::<Contacts>().with::<ContactEvent>().with::<Search>();
     collisions.with::<Spawner>().with::<SpawnBlocker>().with::<WaveProgress>().with::<WaveEvent>()
 }
 

@@ -27,6 +27,8 @@ pub(super) enum Part {
     Slots,
     /// Which changes each change filter has yet to see.
     UnseenChanges,
+    /// Each reader's place among events and removals, the entered states, and the clocks of rates.
+    Schedules,
 }
 
 impl Part {
@@ -38,6 +40,7 @@ impl Part {
         Self::Tables,
         Self::Slots,
         Self::UnseenChanges,
+        Self::Schedules,
     ];
 }
 
@@ -72,6 +75,7 @@ impl Space {
             Part::Tables => Ok(self.hash_tables()),
             Part::Slots => Ok(self.storage.slots().hash(by_versions)),
             Part::UnseenChanges => Ok(self.hash_unseen_changes()),
+            Part::Schedules => self.id().scope(|| self.hash_schedule_memory()),
         }
     }
 
@@ -85,7 +89,7 @@ impl Space {
 
     fn hash_resources(&self) -> Result<u64, Error> {
         let scratch = &mut Canonical::default();
-        let mut sum = hash_plain(self.time(), 0);
+        let mut sum = hash_plain(self.frame_time(), 0);
         for (_, resource) in &self.resources.entries {
             sum = sum.wrapping_add(hash_values(resource, false, scratch)?);
         }

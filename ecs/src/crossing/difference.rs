@@ -56,6 +56,9 @@ impl fmt::Display for Difference {
                 Part::Tables => "the tables differ in their order, or in which are empty",
                 Part::Slots => "the order of rows differs, or the handles that will be issued next",
                 Part::UnseenChanges => "the changes that systems have yet to see differ",
+                Part::Schedules => {
+                    "the places of readers, the entered states or the clocks of rates differ"
+                }
             }),
         }
     }
@@ -91,7 +94,7 @@ impl Space {
     }
 
     fn sorted_facts(&self) -> Result<Vec<Fact>, Error> {
-        let clock = hash_plain(self.time(), 0);
+        let clock = hash_plain(self.frame_time(), 0);
         let mut facts =
             vec![Fact { site: Site::Resource, component: Some(Time::NAME), hash: clock }];
         let existence =

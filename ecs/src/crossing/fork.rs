@@ -196,6 +196,7 @@ impl Space {
             mine.outbox.clear();
         }
         self.resources.copy_from(&source.resources);
+        self.copy_schedule_memory_from(source);
     }
 
     /// Makes every handle of the space `old` a handle of this one.
@@ -206,7 +207,7 @@ impl Space {
         let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
         let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
-        let problems = space.scope(|| {
+        let mut problems = space.scope(|| {
             let mut problems = self.storage.remap_all(&mut map);
             problems.extend(
                 resources
@@ -215,6 +216,11 @@ impl Space {
             );
             problems
         });
+        let memory = self.extras.as_mut().and_then(|extras| extras.schedule_memory.as_mut());
+        for state in memory.into_iter().flat_map(|memory| &mut memory.states) {
+            let remapped = state.value.as_mut().map(|value| space.scope(|| value.remap(&mut map)));
+            problems.extend(remapped.and_then(Result::err));
+        }
         problems.into_iter().for_each(|problem| self.report(problem));
     }
 }

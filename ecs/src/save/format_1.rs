@@ -6,6 +6,7 @@
 use super::catalogue::PostedAs;
 use super::error::{Result, corrupt};
 use super::read_values::Entry;
+use super::schedules;
 use super::unknown::Unknown;
 use crate::space::Space;
 
@@ -36,6 +37,7 @@ pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
             space.extras().cursors.push((label, tick));
         }
     }
+    schedules::migrate_format_1(space);
     space.storage.set_retirement(retirement).map_err(corrupt)
 }
 

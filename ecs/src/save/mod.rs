@@ -37,6 +37,8 @@ mod unknown;
 mod read_values;
 mod write_values;
 
+mod schedules;
+
 mod format_1;
 mod missed;
 mod read_space;

@@ -36,6 +36,9 @@ impl Reader<'_> {
             self.channels(&mut space)
         })?;
         self.cursors(&mut space)?;
+        if self.format > 1 {
+            space.id().scope(|| self.schedules(&mut space))?;
+        }
         self.outbox(&mut space)?;
         if self.format == 1 {
             format_1::upgrade(&mut space, &self.entries)?;

@@ -24,6 +24,7 @@ impl Space {
             swap(&mut mine.relations, &mut theirs.relations);
             swap(&mut mine.names, &mut theirs.names);
         }
+        self.swap_schedule_memory(&mut loaded);
         self.call_hooks_of_all(When::Added, Cause::Load);
         self.run_deferred();
         loaded

@@ -13,13 +13,14 @@ use crate::storage::{Storage, Table};
 
 impl Writer<'_> {
     pub(super) fn space(&mut self, space: &Space) -> Result {
-        self.put((space.name(), space.time()));
+        self.put((space.name(), space.frame_time()));
         space.id().scope(|| {
             self.storage(&space.storage)?;
             self.resources(space)?;
             self.channels(space)
         })?;
         self.cursors(space);
+        space.id().scope(|| self.schedules(space))?;
         self.outbox(space)?;
         self.missed_changes(space);
         self.pause()

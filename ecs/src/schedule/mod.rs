@@ -1,7 +1,8 @@
 //! Systems, and running them over many spaces at once.
 //!
 //! `system` turns a function into a system, and `param` fetches its parameters. `plan` takes one space
-//! through one step, `run` spreads spaces over threads, and `mail` delivers parcels afterwards. A
+//! through one step, with the help of `rates` and `states` where the schedule has those. `run` spreads
+//! spaces over threads, and `mail` delivers parcels afterwards. A
 //! `plugin` bundles systems with hooks, and `order` finds their places.
 //!
 //! Whatever runs side by side, the result must be the one that running the systems in order on one
@@ -15,9 +16,12 @@ mod outlet;
 mod param;
 mod plan;
 mod plugin;
+mod rates;
 mod report;
 mod run;
+mod saved_readers;
 mod sources;
+mod states;
 mod system;
 
 pub use events::{EventReader, EventWriter, Removed};

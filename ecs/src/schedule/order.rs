@@ -1,7 +1,8 @@
 //! Where new systems go among those of a schedule.
 //!
-//! What a schedule has keeps its order, and so do two neighbours in a plug-in, unless both are placed by labels
-//! or that would make a circle. Beyond that each system comes as late as it can, in the order of adding.
+//! Systems keep the order in which they were added, except that `after` holds the system that says it back
+//! until what it names has run, and `before` pulls the system that says it forward to just ahead of what it
+//! names. `before` takes along the systems that lead up to it in its plug-in.
 
 use super::system::{Side, System};
 use crate::error::Error;
@@ -9,80 +10,165 @@ use crate::util::spelling::nearest;
 
 impl System {
     fn answers_to(&self, label: &str) -> bool {
-        let short = self
-            .label
-            .text
-            .strip_suffix(label)
-            .is_some_and(|it| it.is_empty() || it.ends_with("::"));
-        short || self.plugin.iter().chain(&self.within).any(|name| name == label)
+        let is_named = |name: &str| {
+            name.strip_suffix(label).is_some_and(|path| path.is_empty() || path.ends_with("::"))
+        };
+        is_named(&self.label.text)
+            || self.shared_label.as_deref().is_some_and(is_named)
+            || self.plugin.iter().chain(&self.within).any(|name| name == label)
     }
+
+    /// Whether it asks to be on this side of `other`.
+    fn asks(&self, side: Side, other: &Self) -> bool {
+        self.order.iter().any(|(asked, label)| *asked == side && other.answers_to(label))
+    }
+
+    /// Whether either of the two asks that this one run first.
+    pub(super) fn must_precede(&self, later: &Self) -> bool {
+        self.asks(Side::Before, later) || later.asks(Side::After, self)
+    }
+}
+
+/// For each system, the positions of those that must run earlier.
+struct Graph {
+    /// Those that it waits for.
+    awaited: Vec<Vec<usize>>,
+    /// Those that move ahead of it.
+    pulled: Vec<Vec<usize>>,
 }
 
 /// The positions of the systems in the order in which they are to run. The first `settled` are the schedule's own.
 pub(super) fn sort(systems: &[&System], settled: usize) -> Result<Vec<usize>, Error> {
-    let mut earlier = vec![Vec::new(); systems.len()];
-    (1..settled).for_each(|at| earlier[at].push(at - 1));
-    for (at, system) in systems.iter().enumerate().skip(settled) {
-        for (side, label) in &system.order {
-            let named =
-                (0..systems.len()).filter(|&other| other != at && systems[other].answers_to(label));
-            let named = Vec::from_iter(named);
-            if named.is_empty() {
-                let labels = systems.iter().flat_map(|it| {
-                    it.label.text.rsplit("::").next().into_iter().chain(it.plugin.as_deref())
-                });
-                let (system, nearest) =
-                    (system.label.text.as_str().into(), nearest(label, labels).map(Into::into));
-                return Err(Error::UnknownLabel { system, label: label.as_str().into(), nearest });
-            }
-            match side {
-                Side::Before => named.into_iter().for_each(|other| earlier[other].push(at)),
-                Side::After => earlier[at].extend(named),
-            }
-        }
+    let mut graph = Graph::of_labels(systems)?;
+    graph.keep_settled_order(settled);
+    if let Some(cycle) = graph.find_cycle() {
+        let label = |position: usize| systems[position].label.text.as_str().into();
+        return Err(Error::OrderCycle { systems: cycle.into_iter().map(label).collect() });
     }
-    let mut order = walk(&earlier).map_err(|cycle| Error::OrderCycle {
-        systems: cycle.into_iter().map(|at| systems[at].label.text.as_str().into()).collect(),
-    })?;
-    for at in settled..systems.len() {
-        let mut fellows =
-            (settled..at).filter(|&other| systems[other].plugin == systems[at].plugin);
-        if let Some(previous) = fellows
-            .next_back()
-            .filter(|&it| systems[it].order.is_empty() || systems[at].order.is_empty())
-        {
-            earlier[at].push(previous);
-            match walk(&earlier) {
-                Ok(better) => order = better,
-                Err(_) => _ = earlier[at].pop(),
-            }
-        }
-    }
-    Ok(order)
+    graph.take_leads_along(systems, settled);
+    Ok(graph.order())
 }
 
-/// Lists each position after those that must be earlier, or else gives a cycle.
-fn walk(earlier: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut order, mut done) = (Vec::new(), vec![false; earlier.len()]);
-    for start in 0..earlier.len() {
-        let mut path = Vec::from_iter((!done[start]).then_some(start));
-        while let Some(&at) = path.last() {
-            match earlier[at].iter().copied().filter(|&it| !done[it]).min() {
-                Some(next) if path.contains(&next) => {
-                    return Err(path
-                        .into_iter()
-                        .rev()
-                        .take_while(|&it| it != next)
-                        .chain([next])
-                        .collect());
+impl Graph {
+    fn of_labels(systems: &[&System]) -> Result<Self, Error> {
+        let empty = vec![Vec::new(); systems.len()];
+        let mut graph = Self { awaited: empty.clone(), pulled: empty };
+        for (position, system) in systems.iter().enumerate() {
+            for (side, label) in &system.order {
+                let is_named =
+                    |&other: &usize| other != position && systems[other].answers_to(label);
+                let named: Vec<_> = (0..systems.len()).filter(is_named).collect();
+                if named.is_empty() {
+                    return Err(unknown_label(systems, system, label));
                 }
-                Some(next) => path.push(next),
-                None => {
-                    done[at] = true;
-                    order.extend(path.pop());
+                for other in named {
+                    match side {
+                        Side::Before => graph.pulled[other].push(position),
+                        Side::After => graph.awaited[position].push(other),
+                    }
+                }
+            }
+        }
+        Ok(graph)
+    }
+
+    /// Makes each of the schedule's own systems wait for the previous one. None waits for a system that is to
+    /// follow a new one, because that system moves back alone.
+    fn keep_settled_order(&mut self, settled: usize) {
+        let (mut moves, mut previous) = (vec![false; settled], None);
+        for position in 0..settled {
+            let awaited = &mut self.awaited[position];
+            moves[position] = awaited.iter().any(|&other| other >= settled || moves[other]);
+            awaited.extend(previous);
+            if !moves[position] {
+                previous = Some(position);
+            }
+        }
+    }
+
+    /// Pulls along, with each new system that says `before`, the unplaced ones just ahead of it in its plug-in.
+    fn take_leads_along(&mut self, systems: &[&System], settled: usize) {
+        for (position, system) in systems.iter().enumerate().skip(settled) {
+            if system.order.iter().all(|(side, _)| *side != Side::Before) {
+                continue;
+            }
+            let fellows =
+                (settled..position).rev().filter(|&other| systems[other].plugin == system.plugin);
+            for lead in fellows.take_while(|&other| systems[other].order.is_empty()) {
+                self.pulled[position].push(lead);
+                if self.find_cycle().is_some() {
+                    self.pulled[position].pop();
+                    break;
                 }
             }
         }
     }
-    Ok(order)
+
+    fn earlier(&self, position: usize) -> impl Iterator<Item = usize> {
+        self.awaited[position].iter().chain(&self.pulled[position]).copied()
+    }
+
+    /// Systems that must each run before the next, and the last before the first.
+    fn find_cycle(&self) -> Option<Vec<usize>> {
+        let mut is_clear = vec![false; self.awaited.len()];
+        for start in 0..is_clear.len() {
+            let mut path = vec![start];
+            while let Some(&last) = path.last() {
+                let Some(next) = self.earlier(last).find(|&other| !is_clear[other]) else {
+                    is_clear[last] = true;
+                    path.pop();
+                    continue;
+                };
+                if let Some(first) = path.iter().position(|&other| other == next) {
+                    return Some(path.drain(first..).rev().collect());
+                }
+                path.push(next);
+            }
+        }
+        None
+    }
+
+    /// The graph must have no cycle.
+    fn order(&self) -> Vec<usize> {
+        let count = self.awaited.len();
+        let (mut order, mut is_placed) = (Vec::with_capacity(count), vec![false; count]);
+        while order.len() < count {
+            let mut unplaced = (0..count).filter(|&position| !is_placed[position]);
+            let next = unplaced.find_map(|position| self.first_of_group(position, &is_placed));
+            let next = next.expect("without a cycle, some system waits for no other");
+            is_placed[next] = true;
+            order.push(next);
+        }
+        order
+    }
+
+    /// Of a system and all that it pulls ahead of itself, the one to run first. It is `None` while any of them
+    /// waits for a system outside that group.
+    fn first_of_group(&self, leader: usize, is_placed: &[bool]) -> Option<usize> {
+        let (mut group, mut visited) = (vec![leader], 0);
+        while let Some(&member) = group.get(visited) {
+            for &other in &self.pulled[member] {
+                if !is_placed[other] && !group.contains(&other) {
+                    group.push(other);
+                }
+            }
+            visited += 1;
+        }
+        let mut awaited = group.iter().flat_map(|&member| &self.awaited[member]);
+        if awaited.any(|other| !is_placed[*other] && !group.contains(other)) {
+            return None;
+        }
+        group.into_iter().filter(|&member| self.earlier(member).all(|other| is_placed[other])).min()
+    }
+}
+
+fn unknown_label(systems: &[&System], system: &System, label: &str) -> Error {
+    let known = systems.iter().flat_map(|other| {
+        other.label.text.rsplit("::").next().into_iter().chain(other.plugin.as_deref())
+    });
+    Error::UnknownLabel {
+        system: system.label.text.as_str().into(),
+        label: label.into(),
+        nearest: nearest(label, known).map(Into::into),
+    }
 }

@@ -6,20 +6,24 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::order;
 use super::param::{Fetching, SharedValue, Site};
 use super::plugin::Setup;
+use super::rates::Level;
+use super::states::States;
 use super::system::{Body, System};
+use super::{order, saved_readers};
 use crate::error::Error;
-use crate::space::{Ahead, Listed, Pending, ReaderList, Space, Topic};
+use crate::space::{Ahead, Channel, Listed, Pending, ReaderList, Space, Topic};
 use crate::util::label::Label;
-use crate::util::unwind::caught;
+use crate::util::unwind::{caught, panic_message};
 
 /// With fewer entities, handing systems to other threads costs more than it saves.
 pub(super) const LARGE_SPACE: usize = 1 << 14;
@@ -34,9 +38,19 @@ pub(super) struct Plan {
     simple: Vec<Option<Simple>>,
     stages: Vec<Range<usize>>,
     readers: Arc<ReaderList>,
-    /// What `readers` has a weak reference to.
-    token: Arc<()>,
-    reads_removals: bool,
+    /// What `readers` and the entered states of spaces have weak references to.
+    pub token: Arc<()>,
+    /// Whether it has rates or states. If not, a step is just its systems in order.
+    is_structured: bool,
+    /// Whether readers must join at the start of a step, since their turn may not come in it or may come too late.
+    joins_early: bool,
+    /// Whether it was made for a call of [`Space::run`].
+    pub is_one_off: bool,
+    pub root: Level,
+    pub states: States,
+    /// Hashes of the labels of all systems, and of those with fixed rates. They name its clocks.
+    labels_hash: u64,
+    rate_labels_hash: u64,
     pub shared: Vec<SharedValue>,
     /// `plugins` has a setup for each plug-in, and `setups` has those that are not empty.
     pub plugins: Vec<Setup>,
@@ -50,8 +64,12 @@ struct Planned {
     reads_ticks: bool,
     /// Whether it sends or reads events.
     has_channels: bool,
+    /// Whether its conditions are to be asked when its turn comes.
+    is_conditional: bool,
     /// Its position among the plan's `readers`, if it reads events or changes, or awaits a state.
     reader: Option<usize>,
+    /// Keeps a reader's label known to the process.
+    _registration: Option<Arc<Label>>,
 }
 
 /// A system that only fetches and runs as long as there is no event for it: it has no condition,
@@ -66,7 +84,130 @@ struct Simple {
 /// A panic, and the position of the system that it came from.
 type Failure = (usize, Box<str>);
 
+/// A panic that ends a step with rates or states, where it may come from another plan's system or from none.
+pub(super) struct Halt {
+    pub system: Option<Label>,
+    pub message: Box<str>,
+}
+
+impl Halt {
+    pub(super) fn outside_systems(message: Box<str>) -> Self {
+        Self { system: None, message }
+    }
+}
+
+/// What the parts of one step with rates or states have in common.
+pub(super) struct Stepper<'s, 'a> {
+    pub space: &'s mut Space,
+    ahead: &'s mut Ahead<'a>,
+    split: bool,
+    pub sink: &'s Sink<'s>,
+}
+
+impl Stepper<'_, '_> {
+    /// Runs some neighbouring systems, which make up these stages.
+    pub(super) fn run_span(
+        &mut self,
+        plan: &Plan,
+        systems: Range<usize>,
+        stages: Range<usize>,
+    ) -> Result<(), Halt> {
+        plan.run_span(self.space, systems, stages, self.ahead, self.split, self.sink)
+            .map_err(|failure| plan.halt(failure))
+    }
+
+    pub(super) fn run_one(&mut self, plan: &Plan, position: usize) -> Result<(), Halt> {
+        let outcome = match &plan.times {
+            Some(times) => {
+                plan.run_timed(self.space, position..position + 1, times, self.split, self.sink)
+            }
+            None => plan.run_alone(self.space, position, self.split, self.sink),
+        };
+        outcome.map_err(|failure| plan.halt(failure))
+    }
+
+    /// Does work that calls a user's `PartialEq`, `Clone` or `Drop`, any of which may panic.
+    pub(super) fn guarded<R>(&mut self, work: impl FnOnce(&mut Space) -> R) -> Result<R, Halt> {
+        caught(|| work(self.space)).map_err(Halt::outside_systems)
+    }
+}
+
+/// A running system that has the whole space, and so may run another schedule on it.
+struct Caller<'p> {
+    plan: &'p Plan,
+    position: usize,
+    /// Only compared. While a system waits for other threads, its own may step other spaces.
+    space: *const Space,
+    outer: *const Caller<'p>,
+}
+
+thread_local! {
+    /// The innermost such system on this thread. It is null or points into a frame of the thread's stack.
+    static CALLER: Cell<*const Caller<'static>> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Calls `work` with the running systems that have this space, innermost first.
+fn with_callers<R>(
+    space: *const Space,
+    work: impl FnOnce(&mut dyn Iterator<Item = &Caller<'_>>) -> R,
+) -> R {
+    // SAFETY: `run_exclusive` links a `Caller` in only for a call that cannot unwind, and unlinks it before it goes.
+    // So each one, and its plan, is in a frame that encloses this call, and no reference outlives `work`.
+    let follow = |caller: *const Caller<'static>| unsafe { caller.as_ref() };
+    let callers = std::iter::successors(follow(CALLER.get()), |caller| follow(caller.outer));
+    work(
+        &mut callers.take_while(|caller| caller.space == space).map(|caller| caller as &Caller<'_>),
+    )
+}
+
+/// Calls `work` with the plans whose systems are running the current one, outermost first, each with how many
+/// levels out it is. One that is in the middle of changing its states is left out.
+pub(super) fn enclosing_plans<R>(
+    space: *const Space,
+    work: impl FnOnce(&[(&Plan, usize)]) -> R,
+) -> R {
+    with_callers(space, |callers| {
+        let mut plans: Vec<_> = (callers.zip(1..))
+            .filter(|(caller, _)| caller.plan.system(caller.position).triggers.is_empty())
+            .map(|(caller, levels_out)| (caller.plan, levels_out))
+            .collect();
+        plans.reverse();
+        work(&plans)
+    })
+}
+
+/// Extends a hash by the labels of the systems that are running the current plan.
+fn mix_callers(space: &Space, hash: u64) -> u64 {
+    with_callers(space, |callers| {
+        callers
+            .fold(hash, |hash, caller| caller.plan.system(caller.position).label.mixed_into(hash))
+    })
+}
+
 impl Plan {
+    pub(super) fn one_off() -> Self {
+        Self { is_one_off: true, ..Self::default() }
+    }
+
+    pub(super) fn system(&self, position: usize) -> &System {
+        &self.systems[position].system
+    }
+
+    /// The key of the clock that the systems see when another schedule's system runs them.
+    pub(super) fn inner_clock_key(&self, space: &Space) -> u64 {
+        mix_callers(space, self.labels_hash)
+    }
+
+    /// The key of the clock that the fixed rates count by.
+    pub(super) fn rate_clock_key(&self, space: &Space) -> u64 {
+        // If all systems have rates the two hashes are equal, and the keys must still differ.
+        mix_callers(space, !self.rate_labels_hash)
+    }
+
+    fn halt(&self, (position, message): Failure) -> Halt {
+        Halt { system: Some(self.system(position).label.clone()), message }
+    }
+
     pub(super) fn systems(&self) -> impl Iterator<Item = &System> {
         self.systems.iter().map(|planned| &planned.system)
     }
@@ -89,14 +230,19 @@ impl Plan {
                     break;
                 }
                 systems[at].label = Label::new(&format!("{name} #{repeat}"));
+                systems[at].shared_label = Some(name.clone());
             }
         }
-        if systems.iter().any(|system| !system.order.is_empty()) {
-            let all = Vec::from_iter(self.systems().chain(&systems));
-            let order = order::sort(&all, self.systems.len())?;
-            systems = order.into_iter().map(|at| all[at].clone()).collect();
-            let Self { shared, plugins, setups, times, .. } = std::mem::take(self);
-            *self = Self { shared, plugins, setups, times, ..Self::default() };
+        if self.systems().chain(&systems).any(|system| !system.order.is_empty()) {
+            let (all, settled) =
+                (Vec::from_iter(self.systems().chain(&systems)), self.systems.len());
+            let order = order::sort(&all, settled)?;
+            let kept = if order.iter().copied().take(settled).eq(0..settled) { settled } else { 0 };
+            systems = order[kept..].iter().map(|&position| all[position].clone()).collect();
+            if kept < settled {
+                let Self { shared, plugins, setups, times, .. } = std::mem::take(self);
+                *self = Self { shared, plugins, setups, times, ..Self::default() };
+            }
         }
         for system in systems {
             self.push(system);
@@ -115,33 +261,22 @@ impl Plan {
             assert!(shared, "the system {name} needs a shared {ty}: call `share` before `with`");
         }
 
-        let position = self.systems.len();
-        let fetches = |system: &System| matches!(system.body, Body::Fetching(_));
-        let joins = |Planned { system: earlier, .. }: &Planned| {
-            fetches(earlier)
-                && !earlier.needs.commands
-                && !earlier.needs.access.clashes_with(&system.needs.access)
-        };
-        match self.stages.last_mut() {
-            Some(stage)
-                if fetches(&system)
-                    && system.conditions.is_empty()
-                    && self.systems[stage.clone()].iter().all(joins) =>
-            {
-                stage.end += 1;
-            }
-            _ => self.stages.push(position..position + 1),
-        }
+        self.place(&system);
         let needs = &system.needs;
-        self.reads_removals |= needs.reads.iter().any(|topic| matches!(topic, Topic::Removals(_)));
+        self.is_structured = self.root.has_rates() || !self.states.is_empty();
+        // A reader of removals would miss what earlier systems remove in the step in which it joins.
+        self.joins_early |= self.is_structured
+            || needs.reads.iter().any(|topic| matches!(topic, Topic::Removals(_)));
         let reads_ticks = needs.access.reads_ticks();
-        let reader = (reads_ticks || !needs.reads.is_empty() || system.awaits_turn()).then(|| {
+        let is_reader = reads_ticks || !needs.reads.is_empty() || !system.triggers.is_empty();
+        let reader = is_reader.then(|| {
             // A new token makes spaces that hold the old list treat its schedule as gone.
             self.token = Arc::default();
             let list = Arc::make_mut(&mut self.readers);
             let (label, topics) = (system.label.clone(), needs.reads.clone());
             list.readers.push(Listed { label, topics, identity: system.identity });
             list.schedule = Arc::downgrade(&self.token);
+            list.is_one_off = self.is_one_off;
             list.readers.len() - 1
         });
         let is_simple = system.conditions.is_empty()
@@ -156,7 +291,52 @@ impl Plan {
             _ => None,
         });
         let has_channels = reads_events || !needs.writes.is_empty();
-        self.systems.push(Planned { system, reads_ticks, has_channels, reader });
+        let _registration =
+            (is_reader && !self.is_one_off).then(|| saved_readers::register(&system.label));
+        // The conditions of an exit or an entry are asked before it is taken off the waiting list.
+        let is_conditional = !system.conditions.is_empty() && system.triggers.is_empty();
+        self.systems.push(Planned {
+            system,
+            reads_ticks,
+            has_channels,
+            is_conditional,
+            reader,
+            _registration,
+        });
+    }
+
+    /// Gives the next system its place among the stages, rates and states.
+    fn place(&mut self, system: &System) {
+        let position = self.systems.len();
+        self.labels_hash = system.label.mixed_into(self.labels_hash);
+        if !system.periods.is_empty() {
+            self.rate_labels_hash = system.label.mixed_into(self.rate_labels_hash);
+        }
+        let gates = system.states.iter().map(|state| self.states.gate(state)).collect();
+        if !system.triggers.is_empty() {
+            self.root.push_rate(&system.periods);
+            self.states.add_transition(system, position, gates);
+            self.stages.push(position..position + 1);
+            return;
+        }
+
+        let fetches = |system: &System| matches!(system.body, Body::Fetching(_));
+        let goes_with = |Planned { system: earlier, .. }: &Planned| {
+            fetches(earlier)
+                && !earlier.needs.commands
+                && !earlier.needs.access.clashes_with(&system.needs.access)
+        };
+        let last_stage = self.stages.last().map(|stage| &self.systems[stage.clone()]);
+        let can_join = fetches(system)
+            && system.conditions.is_empty()
+            && last_stage.is_some_and(|stage| stage.iter().all(goes_with));
+        let (mut root, stage) = (std::mem::take(&mut self.root), self.stages.len());
+        let joins = root.push(self, (system, position), &system.periods, gates, (stage, can_join));
+        self.root = root;
+        match self.stages.last_mut() {
+            Some(stage) if joins => stage.end += 1,
+            _ => self.stages.push(position..position + 1),
+        }
     }
 
     /// `split` says whether other threads may be idle. A panic ends the space's step.
@@ -174,8 +354,15 @@ impl Plan {
         #[cfg(feature = "trace")]
         let _span = tracing::info_span!("space", name = space.name()).entered();
         space.time_mut().advance(seconds);
-        space.storage.age_tables(space.time().step());
+        space.age_tables_by_frame();
         self.run_systems(space, ahead, split, sink);
+        if space.extras.is_none() {
+            return;
+        }
+        if space.schedule_memory().is_some_and(|memory| memory.must_check_readers) {
+            saved_readers::report_unclaimed(space);
+            drain_problems(space, None, sink);
+        }
         if !space.channels().is_empty() {
             let tidy = || {
                 for channel in &mut space.extras().channels {
@@ -204,17 +391,48 @@ impl Plan {
         if !self.prepare(space, sink) {
             return;
         }
-        let outcome = if let Some(times) = &self.times {
-            self.run_timed(space, times, split, sink)
+        if self.is_structured {
+            return self.run_structured(space, ahead, split, sink);
+        }
+        let (systems, stages) = (0..self.systems.len(), 0..self.stages.len());
+        if let Err((position, message)) = self.run_span(space, systems, stages, ahead, split, sink)
+        {
+            sink(space, Some(&self.system(position).label), Error::Panic { message });
+        }
+    }
+
+    #[inline(never)]
+    fn run_structured(
+        &self,
+        space: &mut Space,
+        ahead: &mut Ahead<'_>,
+        split: bool,
+        sink: &Sink<'_>,
+    ) {
+        if let Err(Halt { system, message }) = (Stepper { space, ahead, split, sink }).run(self) {
+            sink(space, system.as_ref(), Error::Panic { message });
+        }
+        drain_problems(space, None, sink);
+    }
+
+    /// Runs some neighbouring systems, which make up these stages.
+    #[inline(always)]
+    fn run_span(
+        &self,
+        space: &mut Space,
+        systems: Range<usize>,
+        stages: Range<usize>,
+        ahead: &mut Ahead<'_>,
+        split: bool,
+        sink: &Sink<'_>,
+    ) -> Result<(), Failure> {
+        if let Some(times) = &self.times {
+            self.run_timed(space, systems, times, split, sink)
         } else if split && space.len() >= LARGE_SPACE {
-            self.stages
-                .iter()
-                .try_for_each(|stage| self.run_stage(space, stage.clone(), split, sink))
+            let mut stages = self.stages[stages].iter();
+            stages.try_for_each(|stage| self.run_stage(space, stage.clone(), split, sink))
         } else {
-            self.run_in_turn(space, ahead, split, sink)
-        };
-        if let Err((position, message)) = outcome {
-            sink(space, Some(&self.systems[position].system.label), Error::Panic { message });
+            self.run_in_turn(space, systems, ahead, split, sink)
         }
     }
 
@@ -230,25 +448,47 @@ impl Plan {
             }
         }
         if !self.readers.readers.is_empty() {
-            space.subscribe(&self.readers);
-            if self.reads_removals {
-                // Channels are opened first, or a reader would miss what earlier systems remove in its first step.
-                self.systems.iter().for_each(|planned| self.open_channels(space, planned));
+            let (_, is_new) = space.subscribe(&self.readers);
+            if is_new || (self.joins_early && space.has_absent_readers(&self.readers)) {
+                self.join_readers(space, is_new);
             }
         }
         drain_problems(space, None, sink);
         true
     }
 
+    /// Makes events wait for each reader that has the resources that it needs.
+    #[inline(never)]
+    fn join_readers(&self, space: &mut Space, is_first_step: bool) {
+        for planned in &self.systems {
+            if let Some(reader) = planned.reader
+                && !space.has_joined(&self.readers, reader)
+                && planned.system.applies(space)
+            {
+                space.join(&self.readers, reader, is_first_step);
+            }
+        }
+    }
+
+    /// Between two fixed steps, lets in the readers that have got the resources that they lacked. They start at
+    /// the oldest event that is kept, which must not depend on whether a frame has ended here.
+    pub(super) fn admit_absent_readers(&self, space: &mut Space) {
+        if space.has_absent_readers(&self.readers) {
+            space.extras().channels.iter_mut().for_each(Channel::drop_read);
+            self.join_readers(space, false);
+        }
+    }
+
     #[cold]
     fn run_timed(
         &self,
         space: &mut Space,
+        mut systems: Range<usize>,
         times: &Mutex<Vec<Duration>>,
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
-        (0..self.systems.len()).try_for_each(|position| {
+        systems.try_for_each(|position| {
             let start = Instant::now();
             let outcome = self.run_alone(space, position, split, sink);
             let (elapsed, mut times) = (start.elapsed(), times.lock());
@@ -258,15 +498,15 @@ impl Plan {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_in_turn(
         &self,
         space: &mut Space,
+        mut systems: Range<usize>,
         ahead: &mut Ahead<'_>,
         split: bool,
         sink: &Sink<'_>,
     ) -> Result<(), Failure> {
-        let mut systems = 0..self.systems.len();
         while !systems.is_empty() {
             if self.simple[systems.start].is_some() {
                 let first = systems.start;
@@ -306,10 +546,10 @@ impl Plan {
             let has_no_events = |reader| {
                 let reads = &planned.system.needs.reads;
                 space.has_joined(&self.readers, reader)
-                    && reads.iter().all(|&it| space.channel(it).is_none())
+                    && reads.iter().all(|&topic| space.channel(topic).is_none())
             };
-            let can_run = |it: &&Simple| {
-                quiet || !it.reads_events || planned.reader.is_some_and(has_no_events)
+            let can_run = |simple: &&Simple| {
+                quiet || !simple.reads_events || planned.reader.is_some_and(has_no_events)
             };
             let Some(simple) = simple.as_ref().filter(can_run) else { return };
             if simple.has_queries {
@@ -341,7 +581,7 @@ impl Plan {
             space.open_channel(topic);
         }
         if let Some(reader) = reader.filter(|&reader| !space.has_joined(&self.readers, reader)) {
-            space.join(&self.readers, reader);
+            space.join(&self.readers, reader, false);
         }
         // A reader that has lost events is dropped from their channel until it comes back.
         for &topic in &system.needs.reads {
@@ -373,9 +613,10 @@ impl Plan {
         for position in stage.clone() {
             self.open_channels(space, &self.systems[position]);
         }
-        let System { conditions, .. } = &self.systems[first].system;
-        let is_due = || self.systems[first].system.is_due(space);
-        if !conditions.is_empty() && !caught(is_due).map_err(|message| (first, message))? {
+        let Planned { system: System { conditions, .. }, is_conditional, .. } =
+            &self.systems[first];
+        let is_due = || conditions.iter().all(|holds| holds(space));
+        if *is_conditional && !caught(is_due).map_err(|message| (first, message))? {
             space.storage.advance_tick(1);
             stage.start += 1;
         }
@@ -386,7 +627,7 @@ impl Plan {
         let outcome = if let Body::Exclusive(run) = body {
             #[cfg(feature = "trace")]
             let _span = tracing::info_span!("system", name = &*label.text).entered();
-            caught(|| run(space, &self.shared)).map_err(|message| (last, message))
+            self.run_exclusive(space, last, |space| run(space, &self.shared))
         } else {
             let mut pending = Pending::default();
             if needs.commands {
@@ -416,6 +657,23 @@ impl Plan {
         };
         drain_problems(space, Some(label), sink);
         outcome
+    }
+
+    /// Runs a system that takes the whole space, in such a way that a schedule which it runs can find this one.
+    #[inline(always)]
+    fn run_exclusive(
+        &self,
+        space: &mut Space,
+        position: usize,
+        run: impl FnOnce(&mut Space),
+    ) -> Result<(), Failure> {
+        let outer = CALLER.get();
+        let caller = Caller { plan: self, position, space, outer };
+        CALLER.set(std::ptr::from_ref(&caller).cast());
+        // Dropping the payload of a panic may panic again, so the link is undone before that.
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(space)));
+        CALLER.set(outer);
+        outcome.map_err(|payload| (position, panic_message(payload)))
     }
 
     /// # Safety
@@ -483,7 +741,9 @@ impl Planned {
     #[inline(always)]
     fn prefetch(&self, ahead: &mut Ahead<'_>) {
         ahead.advance();
-        if let Some(next) = ahead.large.filter(|_| self.system.conditions.is_empty()) {
+        if let Some(next) = ahead.large
+            && !self.is_conditional
+        {
             self.system.needs.prefetches.iter().for_each(|prefetch| prefetch(&next.storage));
         }
     }
@@ -497,7 +757,9 @@ impl Planned {
     /// Takes the tick that it ran at, unless its stage has panicked.
     #[inline(always)]
     fn finish(&self, space: &mut Space, now: Option<u64>) {
-        if let Some(extras) = space.extras.as_mut().filter(|_| self.has_channels) {
+        if self.has_channels
+            && let Some(extras) = &mut space.extras
+        {
             for channel in &mut extras.channels {
                 channel.unlock();
             }

@@ -7,9 +7,12 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::param::SharedValue;
-use super::system::{IntoSystem, System};
+use super::states::StateValue;
+use super::system::{IntoSystem, System, checked_period};
+use crate::component::Component;
+use crate::error::Error;
 use crate::schema::Types;
-use crate::space::{Callbacks, Cause, Space, When};
+use crate::space::{Callbacks, Cause, Period, Space, When};
 use crate::util::label::Label;
 use crate::util::snug::push_snugly;
 
@@ -20,6 +23,9 @@ type Step = Arc<dyn Fn(&mut Space) + Send + Sync>;
 pub(super) struct Setup {
     pub plugin: Label,
     steps: Vec<Step>,
+    /// The rates, outermost first, and the states that all the plug-in's systems have been put in.
+    periods: Vec<Period>,
+    states: Vec<Arc<dyn StateValue>>,
 }
 
 /// Systems, types, hooks and observers that belong together, under a name.
@@ -57,46 +63,97 @@ pub struct Plugin {
 impl Plugin {
     /// A plug-in with nothing in it.
     pub fn new(name: &str) -> Self {
-        let (systems, shared, types) = Default::default();
-        Self {
-            setups: vec![Setup { plugin: Label::new(name), steps: Vec::new() }],
-            systems,
-            shared,
-            types,
-        }
+        let (steps, periods, states, systems, shared, types) = Default::default();
+        let setup = Setup { plugin: Label::new(name), steps, periods, states };
+        Self { setups: vec![setup], systems, shared, types }
     }
 
     /// Its name, by which its systems can be [placed](IntoSystem::before) all together.
     pub fn name(&self) -> &str {
-        &self.setups[self.setups.len() - 1].plugin.text
+        &self.own_setup().plugin.text
     }
 
     /// Adds a system after its others.
     #[must_use]
     #[track_caller]
     pub fn with<Marker>(mut self, system: impl IntoSystem<Marker>) -> Self {
-        self.systems.push(System { plugin: Some(self.name().into()), ..system.convert() });
+        let mut system = System { plugin: Some(self.name().into()), ..system.convert() };
+        self.own_setup().enclose(&mut system.periods, &mut system.states);
+        self.systems.push(system);
         self
     }
 
     /// Adds all of another plug-in, whose systems come after those that this one has so far.
     ///
     /// # Panics
-    /// As [`with_types`](Self::with_types) does.
+    /// If it has that plug-in already with other rates or states, or as [`with_types`](Self::with_types) does.
     #[must_use]
     #[track_caller]
     pub fn with_plugin(mut self, other: &Self) -> Self {
-        let own = self.setups.pop();
-        other.merge_into(&mut self.setups, &mut self.systems);
-        self.setups.extend(own);
+        let own = self.setups.pop().expect("a plug-in has a setup of its own");
+        let mut other = other.clone();
+        other.put_inside(&own);
+        if let Err(error) = other.merge_into(&mut self.setups, &mut self.systems) {
+            panic!("in the plug-in {}, {error}", own.plugin.text);
+        }
+        self.setups.push(own);
         let name = SmolStr::new(self.name());
-        let inner = self
-            .systems
-            .iter_mut()
-            .filter(|it| it.plugin.as_ref() != Some(&name) && !it.within.contains(&name));
-        inner.for_each(|system| system.within.push(name.clone()));
+        for system in &mut self.systems {
+            if system.plugin.as_ref() != Some(&name) && !system.within.contains(&name) {
+                system.within.push(name.clone());
+            }
+        }
         self.shared.extend(other.shared.iter().cloned());
         self.with_types(&other.types)
+    }
+
+    /// Runs all its systems at a [fixed rate](IntoSystem::every), also those that are added later. A system or
+    /// an inner plug-in with a rate of its own keeps that, inside this one.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// fn integrate(time: Res<Time>) {
+    ///     assert_eq!(time.delta(), 1.0 / 60.0);
+    /// }
+    /// fn think(time: Res<Time>) {
+    ///     assert_eq!(time.delta(), 0.1);
+    /// }
+    ///
+    /// let simulation = Plugin::new("simulation").with(think.every(0.1)).with(integrate).every(1.0 / 60.0);
+    /// Schedule::new().with_plugins([&simulation])?.run([&mut Space::new("pool")], 0.25)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If `period` is not positive and finite.
+    #[must_use]
+    #[track_caller]
+    pub fn every(mut self, period: f32) -> Self {
+        let periods = vec![checked_period(period)];
+        self.put_inside(&Setup { periods, states: Vec::new(), ..self.own_setup().clone() });
+        self
+    }
+
+    /// Runs all its systems only [in a state](IntoSystem::in_state), also those that are added later.
+    #[must_use]
+    pub fn in_state<S: Component + PartialEq>(mut self, state: S) -> Self {
+        let states: Vec<Arc<dyn StateValue>> = vec![Arc::new(state)];
+        self.put_inside(&Setup { periods: Vec::new(), states, ..self.own_setup().clone() });
+        self
+    }
+
+    fn own_setup(&self) -> &Setup {
+        self.setups.last().expect("a plug-in has a setup of its own")
+    }
+
+    /// Gives all that is in it the rates and states of an enclosing plug-in.
+    fn put_inside(&mut self, outer: &Setup) {
+        for system in &mut self.systems {
+            outer.enclose(&mut system.periods, &mut system.states);
+        }
+        for setup in &mut self.setups {
+            outer.enclose(&mut setup.periods, &mut setup.states);
+        }
     }
 
     /// Adds the types that saves and scene files need to know.
@@ -133,17 +190,35 @@ impl Plugin {
     }
 
     /// Appends the parts of it that are not there yet.
-    pub(super) fn merge_into(&self, setups: &mut Vec<Setup>, systems: &mut Vec<System>) {
-        for known in &mut *systems {
-            let twin = self.systems.iter().find(|it| it.plugin == known.plugin);
-            known.within.extend(twin.into_iter().flat_map(|it| it.within.iter().cloned()));
+    pub(super) fn merge_into(
+        &self,
+        setups: &mut Vec<Setup>,
+        systems: &mut Vec<System>,
+    ) -> Result<(), Error> {
+        let mut new = Vec::new();
+        for setup in &self.setups {
+            let is_its = |system: &System| system.plugin.as_ref() == Some(&setup.plugin.text);
+            match setups.iter().find(|known| known.plugin == setup.plugin) {
+                None => new.push(setup.clone()),
+                Some(known) if !known.runs_like(setup) && self.systems.iter().any(is_its) => {
+                    return Err(Error::PluginConflict {
+                        plugin: setup.plugin.text.as_str().into(),
+                    });
+                }
+                Some(_) => {}
+            }
         }
-        let is_new = |name: &str| setups.iter().all(|known| known.plugin.text != name);
-        systems.extend(
-            self.systems.iter().filter(|it| it.plugin.as_deref().is_some_and(is_new)).cloned(),
-        );
-        let new = Vec::from_iter(self.setups.iter().filter(|it| is_new(&it.plugin.text)).cloned());
+        for known in &mut *systems {
+            if let Some(twin) = self.systems.iter().find(|own| own.plugin == known.plugin) {
+                known.within.extend(twin.within.iter().cloned());
+            }
+        }
+        let is_new = |system: &&System| {
+            new.iter().any(|setup| system.plugin.as_ref() == Some(&setup.plugin.text))
+        };
+        systems.extend(self.systems.iter().filter(is_new).cloned());
         setups.extend(new);
+        Ok(())
     }
 }
 
@@ -157,6 +232,19 @@ impl fmt::Debug for Plugin {
 }
 
 impl Setup {
+    /// Adds its rates and states to those of something inside the plug-in.
+    fn enclose(&self, periods: &mut Vec<Period>, states: &mut Vec<Arc<dyn StateValue>>) {
+        periods.splice(..0, self.periods.iter().copied());
+        states.extend(self.states.iter().cloned());
+    }
+
+    fn runs_like(&self, other: &Self) -> bool {
+        let has_states_of = |a: &Self, b: &Self| {
+            b.states.iter().all(|wanted| a.states.iter().any(|state| state.equals(&**wanted)))
+        };
+        self.periods == other.periods && has_states_of(self, other) && has_states_of(other, self)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }
@@ -164,7 +252,8 @@ impl Setup {
     /// Whether the space has it, or `None` if it never had.
     #[inline]
     pub(super) fn is_in(&self, space: &Space) -> Option<bool> {
-        space.callbacks()?.plugins.iter().find(|(name, _)| *name == self.plugin).map(|it| it.1)
+        let known = space.callbacks()?.plugins.iter().find(|(name, _)| *name == self.plugin);
+        known.map(|&(_, is_installed)| is_installed)
     }
 
     pub(super) fn install(&self, space: &mut Space) {
@@ -178,12 +267,14 @@ impl Setup {
             space.callbacks_mut();
         *provided_by_plugins += provided.len().saturating_sub(before[3]);
         let new_hooks = hooks.get(before[0]..).unwrap_or_default().to_vec();
-        let owners = (hooks.iter_mut().skip(before[0]).map(|it| &mut it.plugin))
-            .chain(observers.iter_mut().skip(before[1]).map(|it| &mut it.plugin))
-            .chain(actions.iter_mut().skip(before[2]).map(|it| &mut it.plugin));
+        let owners = (hooks.iter_mut().skip(before[0]).map(|hook| &mut hook.plugin))
+            .chain(observers.iter_mut().skip(before[1]).map(|observer| &mut observer.plugin))
+            .chain(actions.iter_mut().skip(before[2]).map(|action| &mut action.plugin));
         owners.for_each(|owner| _ = owner.get_or_insert_with(|| self.plugin.clone()));
         let is_ours = |plugin: &Option<Label>| plugin.is_none();
-        for hook in new_hooks.iter().filter(|it| it.when == When::Added && is_ours(&it.plugin)) {
+        for hook in
+            new_hooks.iter().filter(|hook| hook.when == When::Added && is_ours(&hook.plugin))
+        {
             for entity in space.find_entities(&[hook.ty], true) {
                 (hook.run)(space, entity, Cause::Load);
             }
@@ -196,9 +287,9 @@ impl Setup {
 pub(super) fn account_for(setups: &[Setup], space: &Space) -> bool {
     space.callbacks().is_none_or(|all| {
         let is_ours = |name: &Label| setups.iter().any(|setup| setup.plugin == *name);
-        let mut owners = (all.hooks.iter().map(|it| &it.plugin))
-            .chain(all.observers.iter().map(|it| &it.plugin))
-            .chain(all.actions.iter().map(|it| &it.plugin));
+        let mut owners = (all.hooks.iter().map(|hook| &hook.plugin))
+            .chain(all.observers.iter().map(|observer| &observer.plugin))
+            .chain(all.actions.iter().map(|action| &action.plugin));
         owners.all(Option::is_some)
             && all.plugins.iter().all(|(name, is_installed)| *is_installed == is_ours(name))
             && all.provided.len() <= all.provided_by_plugins
@@ -222,7 +313,7 @@ impl Space {
     /// whether it was installed. Schedules still run its systems, and do not install it again.
     pub fn uninstall(&mut self, plugin: &str) -> bool {
         let label = Label::new(plugin);
-        let is_it = |it: &(Label, bool)| it.0 == label && it.1;
+        let is_it = |(name, is_installed): &(Label, bool)| *name == label && *is_installed;
         let Some(position) = self.callbacks().and_then(|all| all.plugins.iter().position(is_it))
         else {
             return false;
@@ -230,9 +321,9 @@ impl Space {
         let (Callbacks { hooks, observers, actions, plugins, .. }, owner) =
             (self.callbacks_mut(), Some(label));
         plugins[position].1 = false;
-        hooks.retain(|it| it.plugin != owner);
-        observers.retain(|it| it.plugin != owner);
-        actions.retain(|it| it.plugin != owner);
+        hooks.retain(|hook| hook.plugin != owner);
+        observers.retain(|observer| observer.plugin != owner);
+        actions.retain(|action| action.plugin != owner);
         true
     }
 }

@@ -12,7 +12,7 @@ use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
 use crate::query::set_cold;
-use crate::space::{Ahead, Space};
+use crate::space::{Ahead, Space, Time};
 use crate::util::label::Label;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -96,7 +96,8 @@ impl Schedule {
     }
 
     /// Adds the systems of some plug-ins, which may be placed by each other's labels and by those that the
-    /// schedule has. Fails if a label is unknown, or the order that they ask for is a circle.
+    /// schedule has. Fails if a label is unknown, the order that they ask for is a circle, or one plug-in comes
+    /// up with two different rates or states.
     ///
     /// # Panics
     /// As [`with`](Self::with) does, for a system's parameters.
@@ -107,7 +108,7 @@ impl Schedule {
     ) -> Result<Self, Error> {
         let (plan, mut systems) = (&mut self.plan, Vec::new());
         for plugin in plugins {
-            plugin.merge_into(&mut plan.plugins, &mut systems);
+            plugin.merge_into(&mut plan.plugins, &mut systems)?;
             for value in plugin.shared.iter().map(|make| make()) {
                 let kind = |value: &SharedValue| <dyn Any>::type_id(&**value);
                 if plan.shared.iter().all(|other| kind(other) != kind(&value)) {
@@ -115,7 +116,7 @@ impl Schedule {
                 }
             }
         }
-        plan.setups = plan.plugins.iter().filter(|it| !it.is_empty()).cloned().collect();
+        plan.setups = plan.plugins.iter().filter(|setup| !setup.is_empty()).cloned().collect();
         plan.add(systems).map(|()| self)
     }
 
@@ -155,7 +156,7 @@ impl Schedule {
         self.labels().zip(times.unwrap_or_default()).collect()
     }
 
-    /// The labels of the systems, in the order in which they run.
+    /// The labels of the systems, in their order. Exits and entries of states are listed where they were placed.
     pub fn labels(&self) -> impl Iterator<Item = &str> {
         self.plan.systems().map(|system| system.label.text.as_str())
     }
@@ -217,8 +218,12 @@ impl Schedule {
         self.run_all(spaces, &seconds, None)
     }
 
-    /// Runs the systems on one space without starting a step, as a system of another schedule may. They see
-    /// `seconds` as the clock's delta. Problems are [reported](Space::report), and no mail is delivered.
+    /// Takes one space through one step of this schedule from within a system of another. Problems are
+    /// [reported](Space::report), and no mail is delivered.
+    ///
+    /// The systems see a clock of their own, which each call moves on by `seconds`. The space's clock stays as it
+    /// is. For a fixed rate prefer [`every`](IntoSystem::every): the outer schedule knows nothing of this one, so
+    /// events wait for its readers only from the first call on.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -235,24 +240,26 @@ impl Schedule {
     /// If a system does, or `seconds` is negative or not finite.
     #[track_caller]
     pub fn run_inside(&self, space: &mut Space, seconds: f32) {
-        self.run_nested(space, seconds).into_iter().for_each(|(_, problem)| space.report(problem));
+        check_step(seconds);
+        let time = space.advance_inner_clock(self.plan.inner_clock_key(space), seconds);
+        self.run_nested(space, time).into_iter().for_each(|(_, problem)| space.report(problem));
     }
 
-    /// Returns the problems, each with whether it came from a system.
+    /// Runs the systems with `time` as their clock. Returns the problems, each with whether it came from a system.
     #[track_caller]
-    fn run_nested(&self, space: &mut Space, seconds: f32) -> Vec<(bool, Error)> {
-        check_step(seconds);
-        let (outer, problems) = (space.time_mut().replace_delta(seconds), Mutex::new(Vec::new()));
+    fn run_nested(&self, space: &mut Space, time: Time) -> Vec<(bool, Error)> {
+        let problems = Mutex::new(Vec::new());
         let sink = |_: &Space, system: Option<&Label>, error| {
             problems.lock().push((system.cloned(), error))
         };
+        space.push_clock(time, true);
         self.plan.run_systems(
             space,
             &mut Ahead::default(),
             rayon::current_num_threads() > 1,
             &sink,
         );
-        space.time_mut().replace_delta(outer);
+        space.pop_clock();
         let sort_out = |(system, error)| match (system, error) {
             (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
             (system, error) => (system.is_some(), error),
@@ -345,7 +352,8 @@ impl Space {
                 "the system {system:?} needs a resource that the space lacks"
             )));
         }
-        let mut problems = Schedule::new().with(system).run_nested(self, self.time().delta());
+        let schedule = Schedule { plan: Plan::one_off(), ..Schedule::new() }.with(system);
+        let mut problems = schedule.run_nested(self, *self.time());
         let first = problems.iter().position(|(is_own, _)| *is_own).map(|at| problems.remove(at).1);
         problems.into_iter().for_each(|(_, problem)| self.report(problem));
         first.map_or(Ok(()), Err)

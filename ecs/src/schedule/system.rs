@@ -8,23 +8,16 @@ use smol_str::SmolStr;
 
 use super::outcome::Outcome;
 use super::param::{Declare, Fetching, Function, Needs, Shared, SharedValue, SystemParam};
+use super::states::{StateValue, Trigger};
 use crate::component::Component;
-use crate::space::{Identity, Space};
+use crate::space::{Identity, Period, Space};
 use crate::storage::Storage;
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
 
-type Test = Arc<dyn Fn(&Space) -> bool + Send + Sync>;
+pub(super) type Test = Arc<dyn Fn(&Space) -> bool + Send + Sync>;
 type Prefetch = Arc<dyn Fn(&Storage) + Send + Sync>;
 type Exclusive = Arc<dyn Fn(&mut Space, &[SharedValue]) + Send + Sync>;
-
-#[derive(Clone)]
-pub(super) enum Condition {
-    Holds(Test),
-    /// Holds when the test's answer has changed to this one since it was last asked. Before the first time,
-    /// the answer counts as false.
-    Turns(Test, bool),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -36,8 +29,16 @@ pub(super) enum Side {
 #[derive(Clone)]
 pub struct System {
     pub(super) label: Label,
+    /// If another system had its label first, that label. Its own then has a number added.
+    pub(super) shared_label: Option<SmolStr>,
     pub(super) identity: Identity,
-    pub(super) conditions: Vec<Condition>,
+    pub(super) conditions: Vec<Test>,
+    /// The states that it runs in.
+    pub(super) states: Vec<Arc<dyn StateValue>>,
+    /// The states on whose entry or exit it runs.
+    pub(super) triggers: Vec<Trigger>,
+    /// The periods of the fixed rates that it is inside, outermost first.
+    pub(super) periods: Vec<Period>,
     /// The labels that it is placed by.
     pub(super) order: Vec<(Side, SmolStr)>,
     /// The name of the plug-in that it came from.
@@ -69,64 +70,40 @@ impl System {
             0 => Identity::Type(TypeId::of::<F>()),
             _ => Identity::Unknown,
         };
-        let (conditions, order, plugin, within) = Default::default();
-        Self { label, identity, conditions, order, plugin, within, needs, prefetch: None, body }
+        Self {
+            label,
+            shared_label: None,
+            identity,
+            conditions: Vec::new(),
+            states: Vec::new(),
+            triggers: Vec::new(),
+            periods: Vec::new(),
+            order: Vec::new(),
+            plugin: None,
+            within: Vec::new(),
+            needs,
+            prefetch: None,
+            body,
+        }
     }
 
     pub(crate) fn prefetching(self, prefetch: impl Fn(&Storage) + Send + Sync + 'static) -> Self {
         Self { prefetch: Some(Arc::new(prefetch)), ..self }
     }
 
-    fn when(mut self, condition: Condition) -> Self {
+    fn triggered_by(mut self, value: Arc<dyn StateValue>, is_entry: bool) -> Self {
         // One function may wait for different states in two schedules.
-        if matches!(condition, Condition::Turns(..)) && self.identity != Identity::Labelled {
+        if self.identity != Identity::Labelled {
             self.identity = Identity::Unknown;
         }
-        self.conditions.push(condition);
+        let condition = self.conditions.len() + self.states.len() + self.triggers.len();
+        self.triggers.push(Trigger { value, is_entry, condition });
         self
     }
 
     fn placed(mut self, side: Side, label: &str) -> Self {
         self.order.push((side, label.into()));
         self
-    }
-
-    /// Whether it runs on entering or leaving a state.
-    pub(super) fn awaits_turn(&self) -> bool {
-        self.conditions.iter().any(|it| matches!(it, Condition::Turns(..)))
-    }
-
-    /// Whether the system is to run now. The last answer of each `Turns` test is kept among the space's
-    /// cursors, so that it forks and saves. A turn waits while the system could not run anyway.
-    #[inline(always)]
-    pub(super) fn is_due(&self, space: &mut Space) -> bool {
-        let (mut due, mut awaits_turn) = (true, false);
-        for condition in &self.conditions {
-            match condition {
-                Condition::Holds(test) => due = due && test(space),
-                Condition::Turns(..) => awaits_turn = true,
-            }
-        }
-        if awaits_turn { self.takes_turn(space, due) } else { due }
-    }
-
-    /// The rest of [`is_due`](Self::is_due), given whether the plain conditions hold.
-    #[inline(never)]
-    fn takes_turn(&self, space: &mut Space, mut due: bool) -> bool {
-        let can_run = due && self.applies(space);
-        for (condition, number) in self.conditions.iter().zip(0..) {
-            let Condition::Turns(test, to) = condition else { continue };
-            let label =
-                Label::new(&smol_str::format_smolstr!("{} in state {number}", self.label.text));
-            let holds = test(space);
-            if holds == *to {
-                due &= can_run && remember(space, label, holds) != holds;
-            } else {
-                remember(space, label, holds);
-                due = false;
-            }
-        }
-        due
     }
 
     /// Whether the space has the resources that the system needs.
@@ -136,20 +113,10 @@ impl System {
     }
 }
 
-/// Notes whether something holds, and returns whether it did.
-fn remember(space: &mut Space, label: Label, holds: bool) -> bool {
-    let position =
-        space.extras.as_ref().and_then(|it| it.cursors.iter().position(|it| it.0 == label));
-    match (position, holds) {
-        (None, true) => space.extras().cursors.push((label, 1)),
-        (Some(position), false) => _ = space.extras().cursors.remove(position),
-        _ => {}
-    }
-    position.is_some()
-}
-
-fn is_in<S: Component + PartialEq>(state: S) -> Test {
-    Arc::new(move |space| space.resource() == Some(&state))
+#[track_caller]
+pub(super) fn checked_period(seconds: f32) -> Period {
+    assert!(seconds.is_finite(), "a period of {seconds} seconds is not possible");
+    Period::new(seconds)
 }
 
 impl std::fmt::Debug for System {
@@ -184,10 +151,49 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     /// before the system would run. Events and changes wait for the system meanwhile.
     #[track_caller]
     fn run_if(self, condition: impl Fn(&Space) -> bool + Send + Sync + 'static) -> System {
-        self.convert().when(Condition::Holds(Arc::new(condition)))
+        let mut system = self.convert();
+        system.conditions.push(Arc::new(condition));
+        system
     }
 
-    /// Runs the system only while the space's resource of this type, its *state*, has this value.
+    /// Runs the system once for every `period` seconds of the space's time, however long the frames are. It sees
+    /// the [clock](crate::Time) of that rate, and its conditions are asked in each of the rate's steps. Events,
+    /// removals and changes wait for it from the first frame on.
+    ///
+    /// The fixed steps of a schedule are taken in the order of their times, and those of one time in the order of
+    /// their systems. A second `every` puts this rate inside another.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// fn spawn_rat(space: &mut Space) {
+    ///     space.spawn(());
+    /// }
+    ///
+    /// let schedule = Schedule::new().with(spawn_rat.every(0.1));
+    /// for frames_a_second in [1, 7, 144] {
+    ///     let mut cellar = Space::new("cellar");
+    ///     for _ in 0..frames_a_second {
+    ///         schedule.run([&mut cellar], 1.0 / frames_a_second as f32)?;
+    ///     }
+    ///     assert_eq!(cellar.len(), 10);
+    /// }
+    /// # Ok::<(), spaces_ecs::Panicked>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If `period` is not positive and finite.
+    #[track_caller]
+    fn every(self, period: f32) -> System {
+        let mut system = self.convert();
+        system.periods.insert(0, checked_period(period));
+        system
+    }
+
+    /// Runs the system only while the space is in this *state*. Any resource that can be compared is one.
+    ///
+    /// Writing the resource asks for a change, which is made at the start of the next step, or at the end of the
+    /// next fixed step if that comes first. Then all [exits](Self::on_exit) run, and then all
+    /// [entries](Self::on_enter).
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -211,30 +217,33 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     /// ```
     #[track_caller]
     fn in_state<S: Component + PartialEq>(self, state: S) -> System {
-        self.convert().when(Condition::Holds(is_in(state)))
+        let mut system = self.convert();
+        system.states.push(Arc::new(state));
+        system
     }
 
-    /// Runs the system once whenever it finds the space in this [state](Self::in_state), and did not at its
-    /// last turn. The space remembers that by the system's [label](Self::label).
+    /// Runs the system once whenever the space enters this [state](Self::in_state). While a condition or a missing
+    /// resource holds the system back, the entry waits for it. The space remembers what it has entered, also in
+    /// a save.
     #[track_caller]
     fn on_enter<S: Component + PartialEq>(self, state: S) -> System {
-        self.convert().when(Condition::Turns(is_in(state), true))
+        self.convert().triggered_by(Arc::new(state), true)
     }
 
-    /// Runs the system once whenever it finds that the space has left this [state](Self::in_state).
+    /// Runs the system once whenever the space leaves this [state](Self::in_state).
     #[track_caller]
     fn on_exit<S: Component + PartialEq>(self, state: S) -> System {
-        self.convert().when(Condition::Turns(is_in(state), false))
+        self.convert().triggered_by(Arc::new(state), false)
     }
 
-    /// Places the system ahead of the one with this label, or of all those of the plug-in with this name. A
-    /// default label may be given without its modules.
+    /// Moves the system ahead of all that have this label, or are in the plug-in with this name. A default
+    /// label may be given without its modules. The systems that lead up to it in its own plug-in move with it.
     #[track_caller]
     fn before(self, label: &str) -> System {
         self.convert().placed(Side::Before, label)
     }
 
-    /// Places the system somewhere after what has this label, as for [`before`](Self::before).
+    /// Moves the system, and no other, behind all that have this label, as for [`before`](Self::before).
     #[track_caller]
     fn after(self, label: &str) -> System {
         self.convert().placed(Side::After, label)
@@ -242,8 +251,7 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
 
     /// Names the system. A space remembers by this label what the system has seen, also in a save.
     /// By default it is the function's path, so renaming that function makes it start afresh. A
-    /// closure's default holds its line and column: if you save, label one that reads events or changes, or that
-    /// runs on entering or leaving a state.
+    /// closure's default holds its line and column: if you save, label one that reads events or changes.
     fn label(self, label: &str) -> System {
         System { label: Label::new(label), identity: Identity::Labelled, ..self.convert() }
     }
@@ -266,7 +274,9 @@ impl Convert<System> for System {
 impl<F: Fn(&mut Space) -> R + Send + Sync + 'static, R: Outcome> Convert<Space> for F {
     fn convert(self) -> System {
         let body = move |space: &mut Space, _: &[_]| {
-            self(space).failure().into_iter().for_each(|it| space.report(it))
+            if let Some(error) = self(space).failure() {
+                space.report(error);
+            }
         };
         System::new::<F>(Needs::default(), Body::Exclusive(Arc::new(body)))
     }

@@ -25,6 +25,7 @@ pub(super) struct AimedRoute {
 #[derive(Clone)]
 pub(super) struct BroadcastRoute {
     pub handler: SmolStr,
+    pub ty: crate::ComponentType,
     pub read: fn(&mut Space) -> Outcome<Vec<Value>>,
     pub send: fn(&mut Space, &Value) -> Outcome<()>,
 }

@@ -138,6 +138,7 @@ impl Scripts {
     pub fn broadcast<E: Component + Serialize + DeserializeOwned>(mut self, name: &str) -> Self {
         let route = BroadcastRoute {
             handler: self.vacant(name),
+            ty: ComponentType::of::<E>(),
             read: |space| {
                 space.read_events::<E>(READER).iter().map(|event| Ok(Value::of(event)?)).collect()
             },
@@ -191,6 +192,8 @@ impl Scripts {
         space.on_add::<Behaviour>(start_afresh);
         space.on_remove::<Behaviour>(announce_despawn);
         self.0.aimed.iter().for_each(|route| (route.observe)(space, route.handler.clone()));
+        // At a slow rate, `run_scripts` would otherwise miss what others read before its first step.
+        self.0.broadcast.iter().for_each(|route| space.keep_events_for(route.ty, READER));
     }
 
     /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.

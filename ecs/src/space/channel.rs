@@ -193,6 +193,11 @@ impl Channel {
         (&log.events, start..end)
     }
 
+    /// Drops what every reader has read, in the middle of a step.
+    pub(crate) fn drop_read(&mut self) {
+        self.log.get_mut().drop_read(&self.readers);
+    }
+
     /// Drops what every reader has read. A reader that has lost events is forgotten until it comes
     /// back, so that one that never will does not hold the channel full for ever.
     pub(crate) fn tidy(&mut self) {

@@ -20,6 +20,19 @@ impl Space {
         self.open_channel(Topic::Events(ComponentType::of::<E>())).send(event);
     }
 
+    /// Whether events of this type have a reader here: a system of a schedule that has run on the space, or
+    /// code that has called [`read_events`](Self::read_events).
+    ///
+    /// Events wait for their first reader, so a library asks this before it sends many that few programs want.
+    pub fn has_event_readers<E: Component>(&self) -> bool {
+        let topic = Topic::Events(ComponentType::of::<E>());
+        match (self.channel(topic), &self.extras) {
+            (Some(channel), _) => !channel.readers.is_empty(),
+            (None, Some(extras)) => standing(&extras.subscriptions).any(|(read, _)| read == topic),
+            (None, None) => false,
+        }
+    }
+
     /// The events that `reader` has not read yet, for code that is not a system with parameters.
     /// From its first call on, events are kept for it.
     pub fn read_events<E: Component>(&mut self, reader: &str) -> &[E] {
@@ -36,6 +49,12 @@ impl Space {
         self.read_channel::<Gone>(Topic::Removals(ComponentType::of::<T>()), reader)
             .iter()
             .map(|gone| gone.0)
+    }
+
+    /// From now on, events of a type wait for `reader`.
+    #[cfg(feature = "script")]
+    pub(crate) fn keep_events_for(&mut self, ty: ComponentType, reader: &str) {
+        self.open_channel(Topic::Events(ty)).subscribe(&Label::new(reader));
     }
 
     pub(crate) fn read_channel<E: Component>(&mut self, topic: Topic, reader: &str) -> &[E] {

@@ -9,11 +9,13 @@
 
 mod bulk;
 mod channel;
+mod clocks;
 mod collection;
 mod commands;
 mod deferred;
 mod departure;
 mod embedding;
+mod entered;
 mod entities;
 mod events;
 mod hierarchy;
@@ -26,14 +28,18 @@ mod random;
 mod readers;
 mod relations;
 mod resources;
+mod schedule_memory;
 mod state;
 mod time;
 
 pub(crate) use channel::{Channel, Gone, Log, Reader, Topic};
+#[cfg(feature = "save")]
+pub(crate) use clocks::Clock;
 pub use collection::{Role, Spaces};
 pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
 pub(crate) use departure::Selection;
+pub(crate) use entered::{Entered, SeenState, StateCopy, Turn};
 pub use entities::Spawned;
 pub(crate) use entities::{assert_unmanaged, defaults_for};
 pub use hooks::Hook;
@@ -41,6 +47,9 @@ pub use observers::Aimed;
 pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
+#[cfg(feature = "save")]
+pub(crate) use schedule_memory::ScheduleMemory;
 pub(crate) use state::{ActionEntry, Callbacks, Letter, When};
 pub use state::{Cause, Parcel, Space};
+pub(crate) use time::Period;
 pub use time::Time;

@@ -25,6 +25,8 @@ pub(crate) struct ReaderList {
     pub readers: Vec<Listed>,
     /// Dangles once the schedule is gone, or has a newer list.
     pub schedule: Weak<()>,
+    /// Whether it is that of a call of [`Space::run`], whose system no schedule has.
+    pub is_one_off: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,8 +68,6 @@ pub(crate) struct Subscription {
     /// A label that a later schedule has used for what may be another system. If this schedule runs
     /// again, the two are taking turns and so are taking each other's events.
     contested: Option<Label>,
-    /// The space's step in which the schedule first ran on it.
-    first_step: u64,
 }
 
 impl Subscription {
@@ -91,7 +91,7 @@ pub(crate) fn standing(all: &[Subscription]) -> impl Iterator<Item = (Topic, &La
     all.iter().flat_map(|subscription| {
         let readers = subscription.list.readers.iter().enumerate();
         let joined = readers.filter(|&(reader, _)| subscription.has_joined(reader));
-        joined.flat_map(|(_, it)| it.topics.iter().map(|&topic| (topic, &it.label)))
+        joined.flat_map(|(_, reader)| reader.topics.iter().map(|&topic| (topic, &reader.label)))
     })
 }
 
@@ -107,8 +107,8 @@ impl Space {
         self.storage.forget_missed(&label);
         let mut known = extras.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
         for subscription in &mut extras.subscriptions {
-            if let Some(reader) = subscription.list.readers.iter().position(|it| it.label == label)
-            {
+            let readers = &subscription.list.readers;
+            if let Some(reader) = readers.iter().position(|listed| listed.label == label) {
                 known |= subscription.has_joined(reader);
                 subscription.set_joined(reader, false);
             }
@@ -146,21 +146,24 @@ impl Space {
 
     #[inline]
     fn subscription(&self, list: &Arc<ReaderList>) -> Option<usize> {
-        self.extras.as_ref()?.subscriptions.iter().position(|it| Arc::ptr_eq(&it.list, list))
+        self.extras.as_ref()?.subscriptions.iter().position(|known| Arc::ptr_eq(&known.list, list))
     }
 
     /// Whether all of a schedule's readers have joined, and there is no event for any to read.
     #[inline]
     pub(crate) fn is_quiet_for(&self, list: &Arc<ReaderList>) -> bool {
-        let all_joined = |it: &Subscription| Arc::ptr_eq(&it.list, list) && it.absent.is_empty();
+        let all_joined =
+            |known: &Subscription| Arc::ptr_eq(&known.list, list) && known.absent.is_empty();
         let extras = self.extras.as_ref();
-        extras.is_some_and(|it| it.channels.is_empty() && it.subscriptions.iter().any(all_joined))
+        extras.is_some_and(|extras| {
+            extras.channels.is_empty() && extras.subscriptions.iter().any(all_joined)
+        })
     }
 
     #[inline]
     pub(crate) fn has_joined(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
         let mut all = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions).iter();
-        all.any(|it| Arc::ptr_eq(&it.list, list) && it.has_joined(reader))
+        all.any(|known| Arc::ptr_eq(&known.list, list) && known.has_joined(reader))
     }
 
     /// Whether a reader has joined, and has its place in every channel that there is for it.
@@ -175,54 +178,83 @@ impl Space {
         self.has_joined(list, reader)
     }
 
-    /// Notes that a schedule runs here. Returns its position among the subscriptions.
+    /// The readers of all the schedules that have run here since the space was made or loaded.
+    pub(crate) fn listed_readers(&self) -> impl Iterator<Item = &Listed> {
+        let all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        all.filter(|known| !known.list.is_one_off).flat_map(|known| &known.list.readers)
+    }
+
+    pub(crate) fn has_cursor(&self, reader: &Label) -> bool {
+        self.extras.iter().flat_map(|extras| &extras.cursors).any(|(label, _)| label == reader)
+    }
+
+    /// Whether the space keeps a place among events or changes under this label.
+    pub(crate) fn has_place(&self, reader: &Label) -> bool {
+        let subscriptions = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions);
+        self.has_cursor(reader)
+            || self.channels().iter().any(|channel| channel.reader(reader).is_some())
+            || standing(subscriptions).any(|(_, label)| label == reader)
+    }
+
+    /// Whether some reader of a schedule that runs here has not joined.
     #[inline]
-    pub(crate) fn subscribe(&mut self, list: &Arc<ReaderList>) -> usize {
-        let position = self.subscription(list).unwrap_or_else(|| self.subscribe_anew(list));
+    pub(crate) fn has_absent_readers(&self, list: &Arc<ReaderList>) -> bool {
+        let mut all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        all.any(|known| Arc::ptr_eq(&known.list, list) && !known.absent.is_empty())
+    }
+
+    /// Notes that a schedule runs here. Returns its position among the subscriptions, and whether it is new.
+    #[inline]
+    pub(crate) fn subscribe(&mut self, list: &Arc<ReaderList>) -> (usize, bool) {
+        let (position, is_new) = match self.subscription(list) {
+            Some(position) => (position, false),
+            None => self.subscribe_anew(list),
+        };
         if let Some(label) = self.extras().subscriptions[position].contested.take() {
             self.report(Error::SharedLabel { label: label.text.as_str().into() });
         }
-        position
+        (position, is_new)
     }
 
     #[cold]
-    fn subscribe_anew(&mut self, list: &Arc<ReaderList>) -> usize {
-        let first_step = self.time().step();
+    fn subscribe_anew(&mut self, list: &Arc<ReaderList>) -> (usize, bool) {
         let all = &mut self.extras().subscriptions;
-        let is_gone = |it: &Subscription| it.list.schedule.strong_count() == 0;
+        let is_gone = |known: &Subscription| known.list.schedule.strong_count() == 0;
         for other in all.iter_mut().filter(|other| !is_gone(other)) {
             let mistaken =
-                |it: &&Listed| other.list.readers.iter().any(|old| it.is_mistaken_for(old));
-            let contested = list.readers.iter().find(mistaken).map(|it| it.label.clone());
+                |new: &&Listed| other.list.readers.iter().any(|old| new.is_mistaken_for(old));
+            let contested = list.readers.iter().find(mistaken).map(|new| new.label.clone());
             other.contested = other.contested.take().or(contested);
         }
         // A schedule that is built again for each run takes the place of the last.
-        if let Some(last) = all.iter().position(|it| is_gone(it) && it.list.readers == list.readers)
+        if let Some(last) =
+            all.iter().position(|known| is_gone(known) && known.list.readers == list.readers)
         {
             (all[last].list, all[last].contested) = (list.clone(), None);
-            return last;
+            return (last, false);
         }
         let count = list.readers.len();
         let absent = (0..count).step_by(WORD).map(|first| Bits::below(count - first).0).collect();
         all.reserve_exact(1);
-        all.push(Subscription { list: list.clone(), absent, contested: None, first_step });
-        all.len() - 1
+        all.push(Subscription { list: list.clone(), absent, contested: None });
+        (all.len() - 1, true)
     }
 
     /// From now on, events wait for this reader of a schedule.
-    pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize) {
-        let position = self.subscribe(list);
+    ///
+    /// Events that it has missed are reported only if this `is_first_step` of the schedule here. A reader that
+    /// joins later was skipped for lack of a resource, and was meant to miss them.
+    pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize, is_first_step: bool) {
+        let (position, _) = self.subscribe(list);
         self.extras().subscriptions[position].set_joined(reader, true);
-        // Missed events are reported only in the schedule's first step here. A reader that joins later was
-        // skipped for lack of a resource, and was meant to miss them.
-        let is_late = self.extras().subscriptions[position].first_step == self.time().step();
         let Listed { label, topics, .. } = &list.readers[reader];
         for &topic in topics {
             if let Topic::Removals(_) = topic {
                 // Removals are recorded only where there is a channel for them.
                 self.open_channel(topic).subscribe(label);
             } else if let Some(channel) = self.channel_mut(topic)
-                && let Some(missed) = channel.subscribe_late(label).filter(|_| is_late)
+                && let Some(missed) = channel.subscribe_late(label)
+                && is_first_step
             {
                 self.report(missed);
             }
@@ -237,8 +269,11 @@ impl Space {
         let extras = self.extras();
         extras.channels.retain_mut(|channel| {
             let topic = channel.topic;
-            let labels =
-                || standing(&extras.subscriptions).filter(|it| it.0 == topic).map(|it| it.1);
+            let labels = || {
+                standing(&extras.subscriptions)
+                    .filter(|(read, _)| *read == topic)
+                    .map(|(_, label)| label)
+            };
             let is_implied = |channel: &Channel| {
                 labels().all(|label| channel.reader(label).is_some())
                     && channel

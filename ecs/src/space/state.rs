@@ -13,6 +13,7 @@ use super::deferred::Deferred;
 use super::readers::Subscription;
 use super::relations::Relations;
 use super::resources::Resources;
+use super::schedule_memory::ScheduleMemory;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
 use crate::error::{Error, Subject};
@@ -75,6 +76,7 @@ pub(crate) struct Extras {
     pub subscriptions: Vec<Subscription>,
     /// The tick at which each system with a change filter last ran.
     pub cursors: Vec<(Label, u64)>,
+    pub schedule_memory: Option<Box<ScheduleMemory>>,
     pub outbox: Vec<Letter>,
     pub names: NameIndex,
     pub relations: Relations,
@@ -274,7 +276,7 @@ impl Space {
         self.storage.subject(entity)
     }
 
-    /// The space's clock.
+    /// The space's clock or, during a step of a fixed rate, that rate's.
     #[inline]
     pub fn time(&self) -> &Time {
         self.resource().expect("the clock is always there")

@@ -148,10 +148,20 @@ impl Storage {
         self.index.iter_mut().for_each(|index| index.first_retired = 0);
     }
 
+    /// Lets the empty tables grow older by one period, for a space in which steps do not make them retire.
+    pub(crate) fn end_retirement_period(&mut self) {
+        if self.tables.len() >= FEW_TABLES {
+            self.end_period();
+        }
+    }
+
     /// Lets the empty tables grow older by the step with this number.
     #[inline]
-    pub(crate) fn age_tables(&mut self, step: u64) {
-        if self.tables.len() >= FEW_TABLES && step.is_multiple_of(RETIRE_STEPS) {
+    pub(crate) fn age_tables(&mut self, step: u64, retires_by_steps: impl FnOnce() -> bool) {
+        if self.tables.len() >= FEW_TABLES
+            && step.is_multiple_of(RETIRE_STEPS)
+            && retires_by_steps()
+        {
             self.end_period();
         }
         if step.is_multiple_of(FREE_STEPS) {

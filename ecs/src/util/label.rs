@@ -1,5 +1,6 @@
 //! The name by which a space remembers what a system or another reader has seen.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
 #[derive(Clone, Debug)]
@@ -11,6 +12,23 @@ pub(crate) struct Label {
 impl Label {
     pub(crate) fn new(text: &str) -> Self {
         Self { hash: xxhash_rust::xxh3::xxh3_64(text.as_bytes()), text: text.into() }
+    }
+
+    /// Extends a hash of a sequence of labels by this one. Saves hold such hashes, so this must not change.
+    pub(crate) fn mixed_into(&self, hash: u64) -> u64 {
+        xxhash_rust::xxh3::xxh3_64_with_seed(&self.hash.to_le_bytes(), hash)
+    }
+}
+
+impl Serialize for Label {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&self.text)
+    }
+}
+
+impl<'de> Deserialize<'de> for Label {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self::new(&String::deserialize(input)?))
     }
 }
 

@@ -27,11 +27,11 @@ impl HeldPanic {
 /// Runs `work`, turning a panic into its message.
 #[inline(always)]
 pub(crate) fn caught<R>(work: impl FnOnce() -> R) -> Result<R, Box<str>> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(message)
+    catch_unwind(AssertUnwindSafe(work)).map_err(panic_message)
 }
 
 #[cold]
-fn message(payload: Box<dyn Any + Send>) -> Box<str> {
+pub(crate) fn panic_message(payload: Box<dyn Any + Send>) -> Box<str> {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("(no message)").into()
 }

@@ -32,6 +32,34 @@ pub fn take_seen(space: &mut Space) -> Vec<u32> {
     std::mem::take(&mut space.resource_mut::<Seen>().unwrap().0)
 }
 
+/// Runs some frames, and returns their problems as text.
+pub fn play(schedule: &Schedule, space: &mut Space, frames: u32, seconds: f32) -> Vec<String> {
+    let mut problems = Vec::new();
+    for _ in 0..frames {
+        let report = schedule.run([&mut *space], seconds).unwrap();
+        problems.extend(report.problems().iter().map(|problem| problem.error().to_string()));
+    }
+    problems
+}
+
+/// A system that runs another schedule at a fixed rate by hand.
+pub fn by_hand(inner: Schedule, period: f32) -> spaces_ecs::System {
+    let run = move |space: &mut Space| {
+        for _ in 0..space.time().fixed_steps(period) {
+            inner.run_inside(space, period);
+        }
+    };
+    run.label("by hand")
+}
+
+/// What comes of saving a space and loading it.
+#[cfg(feature = "save")]
+pub fn saved_and_loaded(space: &Space, types: &Types) -> Space {
+    let mut bytes = Vec::new();
+    spaces_ecs::save::write(&mut bytes, space).unwrap();
+    spaces_ecs::save::Loader::new(types).load(&bytes).unwrap().into_space().unwrap()
+}
+
 pub fn named(space: &mut Space, name: &str, parent: Option<Entity>) -> Entity {
     let entity = space.spawn(());
     parent.into_iter().for_each(|parent| space.set_parent(entity, parent).unwrap());

@@ -118,7 +118,7 @@ fn an_inner_schedule_runs_at_its_own_rate_and_each_space_at_its_own() {
         .unwrap();
     assert_eq!(
         [take_seen(&mut slow), take_seen(&mut fast)],
-        [vec![101, 101], vec![101, 101, 101, 103]]
+        [vec![101, 101], vec![101, 201, 301, 103]]
     );
 
     let broken = Schedule::new().with((|| panic!("a wheel came off")).label("roll"));

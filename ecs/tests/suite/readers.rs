@@ -31,7 +31,9 @@ fn game() -> Space {
 fn run(schedule: &Schedule, space: &mut Space, steps: usize) -> Vec<Error> {
     let reports = (0..steps).map(|_| schedule.run([&mut *space], 0.1).unwrap());
     reports
-        .flat_map(|it| Vec::from_iter(it.problems().iter().map(|it| it.error().clone())))
+        .flat_map(|report| {
+            Vec::from_iter(report.problems().iter().map(|problem| problem.error().clone()))
+        })
         .collect()
 }
 
@@ -39,7 +41,9 @@ fn run(schedule: &Schedule, space: &mut Space, steps: usize) -> Vec<Error> {
 fn play(schedules: [Schedule; 2], when: usize) -> ([usize; 2], Vec<Error>) {
     let (mut space, mut problems) = (game(), Vec::new());
     for round in 0..3 {
-        (0..10).filter(|_| round == when).for_each(|_| space.send(Ping));
+        if round == when {
+            (0..10).for_each(|_| space.send(Ping));
+        }
         schedules.iter().for_each(|schedule| problems.extend(run(schedule, &mut space, 1)));
     }
     (space.resource::<Seen>().unwrap().0, problems)
@@ -137,6 +141,53 @@ fn a_backlog_names_its_reader_which_can_then_be_forgotten() {
         run(&busy, space, 1);
     }
     assert!(space.first_difference(&unburdened).unwrap().is_none());
+}
+
+#[test]
+fn a_checksum_covers_each_readers_place_and_not_whether_its_channel_is_open() {
+    let (first, second) = (alone(count::<0>), alone(count::<1>));
+    let mut start = game();
+    run(&first, &mut start, 1);
+    run(&second, &mut start, 1);
+    start.send(Ping);
+    let after = |reader: &str| {
+        let mut space = start.fork().unwrap();
+        assert_eq!(space.read_events::<Ping>(reader).len(), 1);
+        space.checksum().unwrap()
+    };
+    let [one, other] = [&first, &second].map(|schedule| schedule.labels().next().unwrap());
+    assert_ne!(after(one), after(other));
+
+    let (mut open, mut closed) = (game(), game());
+    run(&first, &mut open, 1);
+    run(&first, &mut closed, 1);
+    open.read_events::<Ping>(one);
+    assert_eq!(open.checksum().unwrap(), closed.checksum().unwrap());
+    #[cfg(feature = "save")]
+    assert_eq!(reloaded(&closed).checksum().unwrap(), closed.checksum().unwrap());
+}
+
+#[cfg(feature = "save")]
+#[test]
+fn a_saved_reader_that_no_system_answers_to_is_reported_once() {
+    let mut space = game();
+    let renamed = alone(count::<0>.label("tally before it was renamed"));
+    run(&renamed, &mut space, 1);
+    run(&alone((|_: Query<Entity, Changed<Name>>| ()).label("a dropped filter")), &mut space, 1);
+    space.read_events::<Ping>("the host");
+
+    // Saving again before the first step loses nothing.
+    let mut loaded = reloaded(&reloaded(&space));
+    let problems = run(&alone(count::<0>.label("tally")), &mut loaded, 3);
+    let labels = problems.iter().map(|problem| match problem {
+        Error::UnclaimedReader { label, .. } => &**label,
+        other => panic!("{other}"),
+    });
+    assert!(labels.eq(["a dropped filter", "tally before it was renamed"]), "{problems:?}");
+
+    assert!(loaded.forget_reader("a dropped filter"));
+    assert!(loaded.forget_reader("tally before it was renamed"));
+    assert!(run(&alone(count::<0>.label("tally")), &mut reloaded(&loaded), 1).is_empty());
 }
 
 #[cfg(feature = "save")]

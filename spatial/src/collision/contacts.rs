@@ -10,8 +10,8 @@ use spaces_ecs::{Component, Entity, MapEntities};
 /// Two entities, the lower first.
 pub(super) type Pair = (Entity, Entity);
 
-/// The resource in which [`detect_collisions`](crate::detect_collisions) keeps its results, for systems
-/// that would rather read lists than observe events. Each list is ascending, and so is each pair.
+/// The resource in which [`detect_collisions`](crate::detect_collisions) keeps the pairs that touch.
+/// Each list is ascending, and so is each pair.
 #[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Contacts {
     touching: Touching,
@@ -29,14 +29,19 @@ impl Contacts {
         self.touching.as_slice()
     }
 
-    /// The pairs that started to touch at the last detection.
+    /// The pairs that started to touch at the last detection. A system that may run more or less often than that
+    /// needs [`ContactEvent`](crate::ContactEvent)s instead.
     pub fn began(&self) -> &[(Entity, Entity)] {
         &self.began
     }
 
-    /// The pairs that stopped touching at the last detection.
+    /// The pairs that stopped touching at the last detection, as for [`began`](Self::began).
     pub fn ended(&self) -> &[(Entity, Entity)] {
         &self.ended
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        !(self.began.is_empty() && self.ended.is_empty())
     }
 
     /// Takes the pairs that touch now, if they are known, and notes the differences.

@@ -10,7 +10,7 @@ mod search;
 mod solid;
 
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Entity, Error, Space};
+use spaces_ecs::{Component, Entity, Error, Space};
 
 pub use self::collider::{Collider, Shape};
 pub use self::contacts::Contacts;
@@ -37,11 +37,23 @@ pub struct CollisionEnded {
     pub other: Entity,
 }
 
+/// Broadcast when two colliders start or stop touching. A system that takes an `EventReader` of these gets each
+/// once and in order, whatever its own rate and that of [`detect_collisions`]. They are sent only in a space
+/// that has such a reader.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[component(name = "spaces::ContactEvent")]
+pub enum ContactEvent {
+    /// The two have started to touch. Either may have died since.
+    Began(Entity, Entity),
+    /// The two no longer touch, or one has lost its collider or gone.
+    Ended(Entity, Entity),
+}
+
 /// Finds the [`Collider`]s that overlap or touch, and tells both entities of each change. Use it as a
 /// system, after those that move things. It calls [`update_index`](crate::update_index) first.
 ///
 /// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order
-/// of [`Contacts`], which is the same after a fork, a restore or a load.
+/// of [`Contacts`], which is the same after a fork, a restore or a load. [`ContactEvent`]s have that order too.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -79,6 +91,10 @@ pub fn detect_collisions(space: &mut Space) {
     }
     // This runs even if no collider has changed, since a restore may have brought back other contacts.
     contacts.advance(search.touching());
+    if contacts.has_changed() && space.has_event_readers::<ContactEvent>() {
+        contacts.ended().iter().for_each(|&(a, b)| space.send(ContactEvent::Ended(a, b)));
+        contacts.began().iter().for_each(|&(a, b)| space.send(ContactEvent::Began(a, b)));
+    }
     space.insert_resource(search);
     space.insert_resource(contacts);
     announce(space, Contacts::ended, |other| CollisionEnded { other });

@@ -5,11 +5,13 @@ use std::f32::consts::FRAC_PI_4;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use serde::Serialize;
-use spaces_ecs::{Component, Entity, Space};
+use spaces_ecs::{
+    Component, Entity, EventReader, IntoSystem, Plugin, Query, ResMut, Schedule, Space,
+};
 use spaces_spatial::glam::{Quat, Vec3};
 use spaces_spatial::{
-    Aabb, Collider, CollisionBegan, CollisionEnded, Contacts, Shape, Transform, detect_collisions,
-    outline_colliders,
+    Aabb, Collider, CollisionBegan, CollisionEnded, ContactEvent, Contacts, Shape, Transform,
+    detect_collisions, outline_colliders,
 };
 
 use crate::support::{bytes_allocated, sorted};
@@ -221,4 +223,42 @@ fn a_space_without_colliders_pays_nothing() {
     space.spawn(Transform::IDENTITY);
     detect_collisions(&mut space);
     assert!(space.resource::<Contacts>().is_none());
+}
+
+#[test]
+fn a_reader_at_any_rate_gets_each_beginning_and_end_once() {
+    #[derive(Component)]
+    struct Read(Vec<ContactEvent>);
+    fn slide(mut movers: Query<(&mut Transform, &Velocity)>) {
+        movers.for_each(|(transform, velocity)| transform.translation += velocity.0);
+    }
+    fn read(mut events: EventReader<ContactEvent>, mut read: ResMut<Read>) {
+        read.0.extend(events.read());
+    }
+    let physics = Plugin::new("physics").with(slide).with(detect_collisions).every(0.25);
+    for frames in [1, 8, 64] {
+        for reader in [read.label("each frame"), read.every(4.0), read.every(0.1)] {
+            let schedule = Schedule::new().with_plugins([&physics]).unwrap().with(reader);
+            let mut space = Space::new("rink");
+            space.insert_resource(Read(Vec::new()));
+            let post = space.spawn((Transform::IDENTITY, Collider::default()));
+            let puck = space.spawn((at(1.5, 0.0, 0.0), ball(0.5), Velocity(Vec3::X * -0.75)));
+            for _ in 0..frames {
+                assert!(
+                    schedule.run([&mut space], 4.0 / frames as f32).unwrap().problems().is_empty()
+                );
+            }
+            let expected = [ContactEvent::Began(post, puck), ContactEvent::Ended(post, puck)];
+            assert_eq!(space.resource::<Read>().unwrap().0, expected);
+        }
+    }
+}
+
+#[test]
+fn contact_events_do_not_pile_up_where_nobody_reads_them() {
+    let mut space = Space::new("rink");
+    space.spawn_batch([(Transform::IDENTITY, ball(1.0)), (Transform::IDENTITY, ball(1.0))]);
+    detect_collisions(&mut space);
+    assert_eq!(space.resource::<Contacts>().unwrap().began().len(), 1);
+    assert_eq!(space.read_events::<ContactEvent>("late"), []);
 }

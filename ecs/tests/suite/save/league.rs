@@ -122,7 +122,8 @@ fn rules() -> Schedule {
         .with(battle_begins.on_enter(Phase::Battle))
         .with(battle_goes_on.in_state(Phase::Battle))
         .with(brawl)
-        .with(run_slow.label("slow"))
+        // The ruins show that tables go on retiring by frames, which they do only in a space without fixed rates.
+        .with(run_slow.label("slow").run_if(|space| space.name() != "ruins"))
         .with(listen.label("listen").run_if(every(3)))
         .with(overhear.run_if(every(5)))
         .with(mourn.run_if(every(3)))

@@ -118,3 +118,23 @@ fn a_timer_that_cannot_be_kept_is_an_error() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn scripts_at_a_fixed_rate_hear_and_ring_alike_at_any_frame_rate() {
+    for frames in [1, 7, 60] {
+        let mut stage = Stage::new(&[r#"
+            function on_spawn(self) self:every(0.3, "ring") end
+            function on_ring(self) print("ring", space:step()) end
+            function on_dawn(self, dawn) print("dawn", dawn.day) end"#]);
+        stage.actor('a');
+        let schedule = Schedule::new()
+            .with(|mut dawns: EventReader<Dawn>| _ = dawns.read())
+            .with(run_scripts.every(0.1));
+        stage.space.send(Dawn { day: 1 });
+        assert!(
+            crate::common::play(&schedule, &mut stage.space, frames, 1.0 / frames as f32)
+                .is_empty()
+        );
+        assert_eq!(stage.said(), ["dawn 1", "ring 4", "ring 7", "ring 10"]);
+    }
+}

@@ -1,0 +1,160 @@
+//! Writes and reads what a space remembers for its schedules: clocks, entered states, and which readers are systems.
+
+use std::sync::{Arc, Weak};
+
+use serde::{Deserialize, Serialize};
+use spaces_derive::Component;
+
+use super::error::{Fault, Result, ensure};
+use super::read_values::Reader;
+use super::unknown::Kept;
+use super::write_values::Writer;
+use crate::schema::ComponentType;
+use crate::space::{Clock, Entered, ScheduleMemory, SeenState, Space, StateCopy, Turn};
+use crate::storage::Table;
+use crate::util::label::Label;
+
+/// All of an entered state but its type and its value, as it is stored.
+#[derive(Serialize, Deserialize)]
+struct StoredState {
+    key: u64,
+    waiting: Vec<Turn>,
+    is_postponed: bool,
+    is_inheritable: bool,
+    has_value: bool,
+}
+
+/// Stands for a state whose type the loader did not know, so that the next save can write it as it was.
+#[derive(Component, Clone, Serialize)]
+#[component(name = "spaces::UnknownState")]
+struct UnknownState {
+    name: Arc<str>,
+    /// One value or none.
+    values: Vec<Kept>,
+}
+
+impl Writer<'_> {
+    /// Handles are taken relative to the space in scope.
+    pub(super) fn schedules(&mut self, space: &Space) -> Result {
+        let nothing = ScheduleMemory::default();
+        let memory = space.schedule_memory().unwrap_or(&nothing);
+        let listed = space.listed_readers().map(|reader| &reader.label);
+        let mut systems: Vec<_> =
+            listed.chain(&memory.saved_readers).filter(|label| space.has_place(label)).collect();
+        systems.sort_unstable_by_key(|label| &label.text);
+        systems.dedup();
+        self.put((&memory.clocks, &memory.blank_states, &memory.seen_states, systems));
+
+        // A derived resource is reset by a load, and its new value is entered afresh.
+        let states = memory.states.iter().filter(|state| !state.ty.descriptor().derived);
+        self.put(states.clone().count());
+        states.into_iter().try_for_each(|state| self.state(state, space))
+    }
+
+    fn state(&mut self, state: &Entered, space: &Space) -> Result {
+        let stored = |has_value| StoredState {
+            key: state.key,
+            waiting: state.waiting.clone(),
+            is_postponed: state.is_postponed,
+            is_inheritable: state.is_inheritable,
+            has_value,
+        };
+        if let Some(unknown) = state.value.as_ref().and_then(StateCopy::get::<UnknownState>) {
+            self.name(&unknown.name);
+            self.put(stored(!unknown.values.is_empty()));
+            return self.kept_values(&Vec::from_iter(&unknown.values), space.id());
+        }
+        self.type_name(state.ty);
+        self.put(stored(state.value.is_some()));
+        match &state.value {
+            None => Ok(()),
+            Some(StateCopy::List(list)) => self.values(list, state.ty, 0..1),
+            Some(StateCopy::Borrowed(_)) => {
+                let cause = "the space is in a state of this type, which can be neither cloned nor \
+                             rebuilt by Serialize and Deserialize";
+                let component = state.ty.descriptor().type_name;
+                Err(Fault::Unsavable { component, cause: cause.into() }.into())
+            }
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// The mirror of [`Writer::schedules`].
+    pub(super) fn schedules(&mut self, space: &mut Space) -> Result {
+        let (clocks, blank_states): (Vec<Clock>, Vec<u64>) = self.input.take()?;
+        let (seen_states, systems): (Vec<SeenState>, Vec<Label>) = self.input.take()?;
+        let is_possible = |clock: &Clock| clock.step < 1 << 62 && clock.elapsed >= 0.0;
+        ensure(clocks.iter().all(is_possible), "the clock of a rate is impossible")?;
+        let states = (0..self.input.count()?).map(|_| self.state()).collect::<Result<Vec<_>>>()?;
+        if clocks.len() + states.len() + blank_states.len() + seen_states.len() > 0 {
+            let memory = space.schedule_memory_mut();
+            (memory.clocks, memory.states) = (clocks, states);
+            (memory.blank_states, memory.seen_states) = (blank_states, seen_states);
+        }
+        expect_systems(space, systems);
+        Ok(())
+    }
+
+    fn state(&mut self) -> Result<Entered> {
+        let entry = self.entry()?;
+        let StoredState { key, waiting, is_postponed, is_inheritable, has_value } =
+            self.input.take()?;
+        let ty = entry.ty.unwrap_or_else(ComponentType::of::<UnknownState>);
+        let mut list = Table::list(ty);
+        if entry.ty.is_none() {
+            let values = self.kept_values(&entry.name, has_value.into())?;
+            list.push(UnknownState { name: entry.name, values });
+        } else if has_value {
+            self.list(&mut list, 1)?;
+        }
+        let value = (list.len() > 0).then(|| StateCopy::List(Arc::new(list)));
+        Ok(Entered { ty, key, value, waiting, is_postponed, is_inheritable, owner: Weak::new() })
+    }
+}
+
+/// Finds in a space of format 1 what [`Reader::schedules`] reads from later ones.
+///
+/// A system that had last seen its state hold had a cursor named `LABEL in state N`. Which readers were systems
+/// was not stored, so those count whose label is the path of a function.
+pub(super) fn migrate_format_1(space: &mut Space) {
+    let Some(extras) = &mut space.extras else { return };
+    let (mut seen_states, mut labels) = (Vec::new(), Vec::new());
+    extras.cursors.retain(|(label, _)| {
+        let Some(seen) = parse_seen_state(&label.text) else {
+            labels.push(label.clone());
+            return true;
+        };
+        seen_states.push(seen);
+        false
+    });
+    let readers = extras.channels.iter().flat_map(|channel| &channel.readers);
+    labels.extend(readers.map(|reader| reader.label.clone()));
+    labels.retain(|label| is_function_path(&label.text));
+    labels.sort_unstable_by(|a, b| a.text.cmp(&b.text));
+    labels.dedup();
+    if !seen_states.is_empty() {
+        space.schedule_memory_mut().seen_states = seen_states;
+    }
+    expect_systems(space, labels);
+}
+
+fn parse_seen_state(label: &str) -> Option<SeenState> {
+    let (system, condition) = label.rsplit_once(" in state ")?;
+    let condition = condition.parse().ok()?;
+    Some(SeenState { system: Label::new(system), condition, is_inherited: false })
+}
+
+/// Labels that begin with `spaces::` are those of the library's own readers.
+fn is_function_path(label: &str) -> bool {
+    label.split_once("::").is_some_and(|(root, _)| {
+        root != "spaces" && root.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+    })
+}
+
+fn expect_systems(space: &mut Space, labels: Vec<Label>) {
+    if !labels.is_empty() {
+        let memory = space.schedule_memory_mut();
+        (memory.saved_readers, memory.must_check_readers) = (labels, true);
+    }
+}

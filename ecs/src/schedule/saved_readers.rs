@@ -1,0 +1,55 @@
+//! Reporting the readers of a save that no system answers to any more.
+//!
+//! One schedule cannot tell that by itself, since the reader may belong to another that is paused or runs at a
+//! slow rate. So the process keeps the labels of the readers in all the schedules that exist.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::error::Error;
+use crate::space::{Listed, Space};
+use crate::util::label::Label;
+
+static KNOWN_SYSTEMS: Mutex<Vec<Weak<Label>>> = Mutex::new(Vec::new());
+
+/// Makes a system's label known for as long as the result lives.
+pub(super) fn register(label: &Label) -> Arc<Label> {
+    let (registration, mut known) = (Arc::new(label.clone()), KNOWN_SYSTEMS.lock());
+    // Sweeping only when the list is full, and then leaving room, keeps the cost of a label constant.
+    if known.len() == known.capacity() {
+        known.retain(|label| label.strong_count() > 0);
+        let living = known.len();
+        known.reserve(living);
+    }
+    known.push(Arc::downgrade(&registration));
+    registration
+}
+
+pub(super) fn is_known_system(label: &Label) -> bool {
+    KNOWN_SYSTEMS.lock().iter().filter_map(Weak::upgrade).any(|known| *known == *label)
+}
+
+/// Reports each saved reader that did not take part in the first step after the load, if no schedule has it,
+/// or if a system that the save does not know reads the same and so seems to have taken its place.
+#[cold]
+pub(super) fn report_unclaimed(space: &mut Space) {
+    space.schedule_memory_mut().must_check_readers = false;
+    let saved = space.schedule_memory_mut().saved_readers.clone();
+    let present: Vec<&Listed> = space.listed_readers().collect();
+    let read_the_same = |old: &Label, new: &Listed| {
+        let mut channels = new.topics.iter().filter_map(|&topic| space.channel(topic));
+        channels.any(|channel| channel.reader(old).is_some())
+            || (space.has_cursor(old) && space.has_cursor(&new.label))
+    };
+    let is_unclaimed = |label: &&Label| {
+        let mut newcomers = present.iter().filter(|reader| !saved.contains(&reader.label));
+        space.has_place(label)
+            && present.iter().all(|reader| reader.label != **label)
+            && (!is_known_system(label) || newcomers.any(|new| read_the_same(label, new)))
+    };
+    let unclaimed: Vec<_> = saved.iter().filter(is_unclaimed).collect();
+    for label in unclaimed {
+        space.report(Error::UnclaimedReader { label: label.text.as_str().into() });
+    }
+}

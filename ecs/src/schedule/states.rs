@@ -1,0 +1,460 @@
+//! Changes of state: all exits, then all entries, at the start of a step and after each fixed step.
+//!
+//! A change first puts the exits and entries that it makes due on the space's waiting list. They are then taken
+//! off one by one as they run, so neither a panic nor a condition that holds one back loses any.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::plan::{Halt, Plan, Stepper, enclosing_plans};
+use super::saved_readers::is_known_system;
+use super::system::{System, Test};
+use crate::component::Component;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::space::{Entered, Period, SeenState, Space, StateCopy, Time, Turn};
+use crate::util::label::Label;
+use crate::util::unwind::caught;
+
+/// A value of a state that a system names.
+pub(super) trait StateValue: Any + Send + Sync {
+    fn ty(&self) -> ComponentType;
+    fn equals(&self, other: &dyn StateValue) -> bool;
+    /// Whether this is the value that was entered.
+    fn is(&self, entered: Option<&StateCopy>) -> bool;
+    /// Whether the space's resource has this value.
+    fn is_asked_for(&self, space: &Space) -> bool;
+    /// Whether the space's resource of this type has the value that was entered, whichever that is.
+    fn is_settled(&self, space: &Space, entered: Option<&StateCopy>) -> bool;
+}
+
+impl<S: Component + PartialEq> StateValue for S {
+    fn ty(&self) -> ComponentType {
+        ComponentType::of::<S>()
+    }
+
+    fn equals(&self, other: &dyn StateValue) -> bool {
+        (other as &dyn Any).downcast_ref() == Some(self)
+    }
+
+    fn is(&self, entered: Option<&StateCopy>) -> bool {
+        entered.and_then(StateCopy::get) == Some(self)
+    }
+
+    fn is_asked_for(&self, space: &Space) -> bool {
+        space.resource() == Some(self)
+    }
+
+    fn is_settled(&self, space: &Space, entered: Option<&StateCopy>) -> bool {
+        space.resource::<S>() == entered.and_then(StateCopy::get)
+    }
+}
+
+/// One `on_enter` or `on_exit`.
+#[derive(Clone)]
+pub(super) struct Trigger {
+    pub value: Arc<dyn StateValue>,
+    pub is_entry: bool,
+    /// Its position among all the system's conditions, by which saves of format 1 know it.
+    pub condition: usize,
+}
+
+/// One `in_state`, as positions in a plan's [`States`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Gate {
+    machine: usize,
+    value: usize,
+}
+
+/// All that a plan does with states.
+#[derive(Default)]
+pub(super) struct States {
+    machines: Vec<Machine>,
+    transitions: Vec<Transition>,
+}
+
+/// One type of state.
+struct Machine {
+    ty: ComponentType,
+    /// See [`Entered::key`]. It is 0 if the plan has no exit or entry of this type.
+    key: u64,
+    /// The different values that systems name. There is at least one.
+    values: Vec<Arc<dyn StateValue>>,
+    watchers: Vec<Watcher>,
+    /// Whether a system without a fixed rate exits or enters it.
+    has_frame_watcher: bool,
+}
+
+struct Watcher {
+    trigger: Trigger,
+    turn: Turn,
+}
+
+/// A system that runs on entering or leaving a state.
+struct Transition {
+    position: usize,
+    is_entry: bool,
+    /// For each of its triggers, the position of the machine. All must be due for it to run.
+    turns: Vec<(usize, Turn)>,
+    gates: Vec<Gate>,
+    conditions: Vec<Test>,
+}
+
+impl States {
+    pub(super) fn is_empty(&self) -> bool {
+        self.machines.is_empty()
+    }
+
+    /// The gate for a value, which is added if it is new.
+    pub(super) fn gate(&mut self, value: &Arc<dyn StateValue>) -> Gate {
+        let ty = value.ty();
+        let machine = self.machines.iter().position(|known| known.ty == ty).unwrap_or_else(|| {
+            let (values, watchers) = Default::default();
+            self.machines.push(Machine { ty, key: 0, values, watchers, has_frame_watcher: false });
+            self.machines.len() - 1
+        });
+        let values = &mut self.machines[machine].values;
+        let value = values.iter().position(|known| known.equals(&**value)).unwrap_or_else(|| {
+            values.push(value.clone());
+            values.len() - 1
+        });
+        Gate { machine, value }
+    }
+
+    pub(super) fn add_transition(&mut self, system: &System, position: usize, gates: Vec<Gate>) {
+        let mut turns = Vec::new();
+        for (number, trigger) in system.triggers.iter().enumerate() {
+            let turn = Turn { system: system.label.clone(), number };
+            let Gate { machine, .. } = self.gate(&trigger.value);
+            turns.push((machine, turn.clone()));
+            let machine = &mut self.machines[machine];
+            // The number tells apart two types that the same systems wait for.
+            machine.key = system.label.mixed_into(machine.key.wrapping_add(number as u64));
+            machine.has_frame_watcher |= system.periods.is_empty();
+            machine.watchers.push(Watcher { trigger: trigger.clone(), turn });
+        }
+        let is_entry = system.triggers.iter().any(|trigger| trigger.is_entry);
+        let conditions = system.conditions.clone();
+        self.transitions.push(Transition { position, is_entry, turns, gates, conditions });
+    }
+
+    fn passes(&self, space: &Space, gates: &[Gate]) -> bool {
+        gates.iter().all(|gate| {
+            let machine = &self.machines[gate.machine];
+            machine.values[gate.value].is(machine.entered_value(space))
+        })
+    }
+
+    fn uses(&self, ty: ComponentType) -> bool {
+        self.machines.iter().any(|machine| machine.ty == ty)
+    }
+
+    /// Whether no state has changed, and no exit or entry that is waiting might run.
+    #[inline]
+    fn is_at_rest(&self, space: &Space, plan: &Plan) -> bool {
+        let has_waiting = |machine: &Machine| {
+            space.entered(machine.ty, machine.key).is_some_and(|own| !own.waiting.is_empty())
+        };
+        let might_run = |transition: &Transition| {
+            self.is_waiting(space, transition)
+                && self.passes(space, &transition.gates)
+                && plan.system(transition.position).applies(space)
+        };
+        self.machines.iter().all(|machine| machine.is_at_rest(space, plan))
+            && !(self.machines.iter().any(has_waiting) && self.transitions.iter().any(might_run))
+    }
+
+    /// Takes a transition off the waiting list, unless something holds it back. Returns whether it is to run.
+    fn take_turn(&self, space: &mut Space, transition: &Transition, system: &System) -> bool {
+        let can_run = self.passes(space, &transition.gates)
+            && transition.conditions.iter().all(|holds| holds(space))
+            && system.applies(space);
+        if !can_run {
+            return false;
+        }
+        let mut taken = 0;
+        for (machine, turn) in &transition.turns {
+            let Machine { ty, key, .. } = self.machines[*machine];
+            if let Some(entered) = space.entered_mut(ty, key) {
+                taken += entered.waiting.extract_if(.., |waiting| waiting == turn).count().min(1);
+            }
+        }
+        taken == transition.turns.len()
+    }
+
+    fn is_waiting(&self, space: &Space, transition: &Transition) -> bool {
+        transition.turns.iter().any(|(machine, turn)| {
+            let Machine { ty, key, .. } = self.machines[*machine];
+            space.entered(ty, key).is_some_and(|entered| entered.waiting.contains(turn))
+        })
+    }
+}
+
+impl Watcher {
+    /// Whether the state is on the far side of the trigger: entered for an entry, and left for an exit.
+    fn is_passed(&self, entered: Option<&StateCopy>) -> bool {
+        self.trigger.value.is(entered) == self.trigger.is_entry
+    }
+}
+
+impl Machine {
+    fn entered_value<'s>(&self, space: &'s Space) -> Option<&'s StateCopy> {
+        space.entered(self.ty, self.key)?.value.as_ref()
+    }
+
+    /// Whether the record is up to date, which is so in nearly every step.
+    #[inline]
+    fn is_at_rest(&self, space: &Space, plan: &Plan) -> bool {
+        match space.entered(self.ty, self.key) {
+            Some(entered) => {
+                !entered.is_postponed
+                    && entered.owner.as_ptr() == Arc::as_ptr(&plan.token)
+                    && self.values[0].is_settled(space, entered.value.as_ref())
+            }
+            None => {
+                let may_inherit = space.schedule_memory().is_some_and(|memory| {
+                    let has_orphan = memory.states.iter().any(|state| self.can_inherit(state));
+                    !memory.blank_states.contains(&self.key)
+                        && (has_orphan || !memory.seen_states.is_empty())
+                });
+                (!may_inherit || self.watchers.is_empty()) && self.values[0].is_settled(space, None)
+            }
+        }
+    }
+
+    /// A copy of the state's resource. A value that cannot be copied is remembered only if a system names it.
+    fn copy_resource(&self, space: &Space) -> Option<StateCopy> {
+        let copy = space.copy_state_resource(self.ty);
+        if self.values[0].is_settled(space, copy.as_ref()) {
+            return copy;
+        }
+        let named = self.values.iter().find(|value| value.is_asked_for(space))?;
+        Some(StateCopy::Borrowed(named.clone()))
+    }
+
+    fn can_inherit(&self, state: &Entered) -> bool {
+        state.ty == self.ty && state.is_inheritable && state.owner.strong_count() == 0
+    }
+
+    /// A copy of the plan's record in the space, or a new one.
+    fn record(&self, space: &mut Space, plan: &Plan) -> Entered {
+        let is_blank = space.schedule_memory_mut().blank_states.contains(&self.key);
+        let (value, waiting) = match space.entered(self.ty, self.key).cloned() {
+            Some(own) => (own.value, own.waiting),
+            None if is_blank || self.watchers.is_empty() => (None, Vec::new()),
+            None => self.inherit(space, plan).unwrap_or_else(|| self.read_format_1(space, plan)),
+        };
+        Entered {
+            ty: self.ty,
+            key: self.key,
+            value,
+            waiting,
+            is_postponed: false,
+            is_inheritable: !plan.is_one_off,
+            owner: Arc::downgrade(&plan.token),
+        }
+    }
+
+    /// Carries on from a schedule that is gone, which is how a program looks whose functions have been moved or
+    /// added to since the save. The old record stays, in case its schedule is only late.
+    fn inherit(&self, space: &mut Space, plan: &Plan) -> Option<(Option<StateCopy>, Vec<Turn>)> {
+        let memory = space.schedule_memory_mut();
+        let is_noted = |seen: &SeenState| {
+            self.watchers.iter().any(|watcher| watcher.turn.system == seen.system)
+        };
+        if plan.is_one_off || memory.seen_states.iter().any(is_noted) {
+            return None;
+        }
+        let orphans = memory.states.iter_mut().filter(|state| self.can_inherit(state));
+        let orphan = orphans.min_by_key(|state| state.key == 0)?;
+        orphan.is_inheritable = false;
+        let value = orphan.value.clone();
+        let is_ours = |turn: &Turn| self.watchers.iter().any(|watcher| watcher.turn == *turn);
+        let (waiting, unclaimed): (Vec<_>, Vec<_>) =
+            orphan.waiting.iter().cloned().partition(is_ours);
+        for turn in unclaimed {
+            space.report(Error::UnclaimedReader { label: turn.system.text.as_str().into() });
+        }
+        Some((value, waiting))
+    }
+
+    /// Makes a record from what each system had last seen, according to a save of format 1. Without such notes
+    /// that comes to entering the current state.
+    fn read_format_1(&self, space: &mut Space, plan: &Plan) -> (Option<StateCopy>, Vec<Turn>) {
+        let value = self.copy_resource(space);
+        let notes = &mut space.schedule_memory_mut().seen_states;
+        let mut saw_state = Vec::new();
+        for Watcher { trigger, turn } in &self.watchers {
+            // A system with one trigger is known also if it has gained or lost a condition.
+            let has_one =
+                plan.systems().any(|own| own.label == turn.system && own.triggers.len() == 1);
+            let is_its = |seen: &mut SeenState| {
+                seen.system == turn.system && (has_one || seen.condition == trigger.condition)
+            };
+            saw_state.push(notes.extract_if(.., is_its).count() > 0);
+        }
+        let watchers = || self.watchers.iter().zip(saw_state.iter().copied());
+        let was_changing =
+            watchers().any(|(own, saw)| saw && !own.trigger.value.is(value.as_ref()));
+
+        let mut waiting = Vec::new();
+        for (watcher, saw) in watchers() {
+            if !watcher.is_passed(value.as_ref()) || saw == watcher.trigger.is_entry {
+                continue;
+            }
+            // A note that belongs to no system any more is most likely this one's, from before it was moved.
+            if watcher.trigger.is_entry && !was_changing && !plan.is_one_off {
+                let is_orphan =
+                    |seen: &&mut SeenState| !seen.is_inherited && !is_known_system(&seen.system);
+                if let Some(orphan) = notes.iter_mut().find(is_orphan) {
+                    orphan.is_inherited = true;
+                    continue;
+                }
+            }
+            waiting.push(watcher.turn.clone());
+        }
+        (value, waiting)
+    }
+
+    /// Enters the value that the resource has, and lists the exits and entries that this makes due. If one of
+    /// them is among those that `have_run`, the states are entering each other in a circle, and the change waits.
+    fn note_change(&self, space: &mut Space, plan: &Plan, have_run: &[&Label]) {
+        let mut record = self.record(space, plan);
+        if !self.values[0].is_settled(space, record.value.as_ref()) {
+            let new = self.copy_resource(space);
+            let is_due = |watcher: &&Watcher| {
+                watcher.is_passed(new.as_ref()) && !watcher.is_passed(record.value.as_ref())
+            };
+            let due: Vec<_> = self.watchers.iter().filter(is_due).map(|own| &own.turn).collect();
+            if due.iter().any(|turn| have_run.contains(&&turn.system)) {
+                record.is_postponed = true;
+            } else {
+                // What was held back until the state changed back is no longer due.
+                record.waiting.retain(|turn| {
+                    let mut watchers = self.watchers.iter();
+                    watchers.any(|own| own.turn == *turn && own.is_passed(new.as_ref()))
+                });
+                record.waiting.extend(due.into_iter().cloned());
+                record.value = new;
+            }
+        }
+
+        space.set_entered(record);
+    }
+}
+
+impl Stepper<'_, '_> {
+    /// Whether the space has entered all the states that some gates ask for.
+    #[inline]
+    pub(super) fn passes(&self, plan: &Plan, gates: &[Gate]) -> Result<bool, Halt> {
+        caught(|| plan.states.passes(self.space, gates)).map_err(Halt::outside_systems)
+    }
+
+    /// Like [`Self::change_states`]. A circle of states that only fixed rates drive goes on with their next step,
+    /// since it would otherwise turn with every frame.
+    pub(super) fn change_states_at_start(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
+        let waits_for_rate = |machine: &Machine, space: &Space| {
+            plan.root.has_rates()
+                && !machine.has_frame_watcher
+                && space.entered(machine.ty, machine.key).is_some_and(|own| own.is_postponed)
+        };
+        self.change_states_except(plan, now, &waits_for_rate)
+    }
+
+    /// Brings the entered states up to their resources. `now` is the time by the clock of the plan's rates.
+    pub(super) fn change_states(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
+        self.change_states_except(plan, now, &|_, _| false)
+    }
+
+    fn change_states_except(
+        &mut self,
+        plan: &Plan,
+        now: f64,
+        is_left_out: &dyn Fn(&Machine, &Space) -> bool,
+    ) -> Result<(), Halt> {
+        if self.guarded(|space| plan.states.is_at_rest(space, plan))? {
+            return Ok(());
+        }
+        // The schedules that run this one change with it. Otherwise its systems could run in a state before
+        // their entries had.
+        enclosing_plans(std::ptr::from_ref(self.space), |enclosing| {
+            let mut plans = enclosing.to_vec();
+            plans.push((plan, 0));
+            self.run_transitions(&plans, now, &|machine, space| {
+                !plan.states.uses(machine.ty) || is_left_out(machine, space)
+            })
+        })
+    }
+
+    /// Each plan comes with how many levels out from the innermost it is. An entry may ask for another state,
+    /// so this goes on until a round has run no system. Each runs at most once.
+    fn run_transitions(
+        &mut self,
+        plans: &[(&Plan, usize)],
+        now: f64,
+        is_left_out: &dyn Fn(&Machine, &Space) -> bool,
+    ) -> Result<(), Halt> {
+        let mut have_run = vec![Vec::new(); plans.len()];
+        loop {
+            for (&(plan, _), have_run) in plans.iter().zip(&have_run) {
+                self.guarded(|space| {
+                    for machine in &plan.states.machines {
+                        if !is_left_out(machine, space) && !machine.is_at_rest(space, plan) {
+                            machine.note_change(space, plan, have_run);
+                        }
+                    }
+                })?;
+            }
+            let mut any_ran = false;
+            for entries in [false, true] {
+                for (&(plan, levels_out), have_run) in plans.iter().zip(&mut have_run) {
+                    for transition in &plan.states.transitions {
+                        let label = &plan.system(transition.position).label;
+                        if transition.is_entry == entries
+                            && plan.states.is_waiting(self.space, transition)
+                            && !have_run.contains(&label)
+                            && self.run_transition(plan, transition, levels_out, now)?
+                        {
+                            have_run.push(label);
+                            any_ran = true;
+                        }
+                    }
+                }
+            }
+            if !any_ran {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns whether the system ran.
+    fn run_transition(
+        &mut self,
+        plan: &Plan,
+        transition: &Transition,
+        levels_out: usize,
+        now: f64,
+    ) -> Result<bool, Halt> {
+        let system = plan.system(transition.position);
+        let time = latest_step(&system.periods, now);
+        self.space.push_clock(time.unwrap_or_else(|| self.space.schedule_time(levels_out)), false);
+        let outcome = match caught(|| plan.states.take_turn(self.space, transition, system)) {
+            Ok(true) => self.run_one(plan, transition.position).map(|()| true),
+            Ok(false) => Ok(false),
+            Err(message) => Err(Halt { system: Some(system.label.clone()), message }),
+        };
+        self.space.pop_clock();
+        outcome
+    }
+}
+
+/// The clock of the latest step that a rate has taken by `now`. The periods are those of the rates that it is
+/// inside, outermost first, and its own. It is `None` if there are none.
+fn latest_step(periods: &[Period], mut now: f64) -> Option<Time> {
+    let mut latest = None;
+    for &period in periods {
+        let step = Time::of_fixed_step(period, period.steps_reached(now));
+        (now, latest) = (step.elapsed(), Some(step));
+    }
+    latest
+}

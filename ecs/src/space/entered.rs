@@ -1,0 +1,141 @@
+//! The states that a space has entered.
+//!
+//! A state's resource holds the value that is asked for. The value that systems go by is a copy, which changes
+//! only where a schedule runs its exits and entries.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use serde::{Deserialize, Serialize};
+
+use super::schedule_memory::ScheduleMemory;
+use super::state::Space;
+use crate::component::Component;
+use crate::component::remap::Mapper;
+use crate::error::Error;
+use crate::schema::ComponentType;
+use crate::storage::{AnyComponent, Table};
+use crate::util::label::Label;
+use crate::util::snug::push_snugly;
+
+/// The state of one type that a space has entered, as far as one schedule is concerned. Each schedule has a
+/// record of its own, or the first to see a change would use it up.
+#[derive(Clone)]
+pub(crate) struct Entered {
+    pub ty: ComponentType,
+    /// A hash of the labels of the schedule's exits and entries for this type.
+    pub key: u64,
+    /// `None` if the space lacked the resource.
+    pub value: Option<StateCopy>,
+    /// The exits and entries that are due and have not run, mostly because a condition holds them back.
+    pub waiting: Vec<Turn>,
+    /// Whether a change was left for the next step, since states were entering each other in a circle.
+    pub is_postponed: bool,
+    /// Whether a schedule with other labels may carry on from here, once `owner` is gone.
+    pub is_inheritable: bool,
+    /// Dangles once the schedule is gone, and after a load.
+    pub owner: Weak<()>,
+}
+
+/// One `on_enter` or `on_exit` of one system.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub system: Label,
+    /// Its position among the system's.
+    pub number: usize,
+}
+
+/// A note from a save of format 1, in which each system remembered for itself whether its state held.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SeenState {
+    pub system: Label,
+    /// The position of the `on_enter` or `on_exit` among all the system's conditions.
+    pub condition: usize,
+    /// Whether it has been taken for the note of a system that has another label now.
+    pub is_inherited: bool,
+}
+
+/// A value of a state. It never changes, so forks share it.
+#[derive(Clone)]
+pub(crate) enum StateCopy {
+    /// A list of one value, like a resource.
+    List(Arc<Table>),
+    /// For a type that cannot be copied: the equal value that a system was given.
+    Borrowed(Arc<dyn Any + Send + Sync>),
+}
+
+impl StateCopy {
+    pub(crate) fn get<S: Component>(&self) -> Option<&S> {
+        match self {
+            Self::List(list) => list.column()?.first(),
+            Self::Borrowed(value) => value.downcast_ref(),
+        }
+    }
+
+    /// Replaces the handles inside the value, in a copy of its own.
+    pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), Error> {
+        if let Self::List(list) = self
+            && list.holds_entities()
+            && let Some(mut copy) = copy_list(list)
+        {
+            copy.remap(0..1, map)?;
+            *list = Arc::new(copy);
+        }
+        Ok(())
+    }
+}
+
+/// Copies a list of one value by `Clone`, or else through serde, since a state need not be `Clone`.
+fn copy_list(list: &Table) -> Option<Table> {
+    let ty = list.list_type();
+    if ty.descriptor().derived {
+        return None;
+    }
+    let mut copy = Table::list(ty);
+    if list.check_copy().is_ok() {
+        copy.copy_from(list);
+    } else {
+        let value = list.first_any(ty)?.value().ok()?;
+        copy.push_any(AnyComponent::from_value(ty, &value).ok()?);
+    }
+    Some(copy)
+}
+
+impl Space {
+    /// A copy of a resource, if the space has it and it can be copied.
+    pub(crate) fn copy_state_resource(&self, ty: ComponentType) -> Option<StateCopy> {
+        let copy = self.id().scope(|| copy_list(self.resources.find(ty)?))?;
+        Some(StateCopy::List(Arc::new(copy)))
+    }
+
+    #[inline]
+    pub(crate) fn entered(&self, ty: ComponentType, key: u64) -> Option<&Entered> {
+        self.schedule_memory()?.states.iter().find(|state| state.key == key && state.ty == ty)
+    }
+
+    /// Stores a record in place of the one with its type and key.
+    pub(crate) fn set_entered(&mut self, record: Entered) {
+        let ScheduleMemory { states, blank_states, .. } = self.schedule_memory_mut();
+        let position =
+            states.iter().position(|state| state.ty == record.ty && state.key == record.key);
+        blank_states.retain(|&key| key != record.key);
+        if record.value.is_none() && record.waiting.is_empty() && !record.is_postponed {
+            // A schedule without exits or entries never inherits, so it needs no note.
+            if record.key != 0 {
+                blank_states.push(record.key);
+            }
+            if let Some(position) = position {
+                states.remove(position);
+            }
+        } else if let Some(position) = position {
+            states[position] = record;
+        } else {
+            push_snugly(states, record);
+        }
+    }
+
+    pub(crate) fn entered_mut(&mut self, ty: ComponentType, key: u64) -> Option<&mut Entered> {
+        let memory = self.extras.as_mut()?.schedule_memory.as_mut()?;
+        memory.states.iter_mut().find(|state| state.key == key && state.ty == ty)
+    }
+}

@@ -1,0 +1,156 @@
+//! What a space remembers for the schedules that run on it: clocks, entered states and saved readers.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Serialize;
+
+use super::channel::{Gone, Topic};
+use super::clocks::{Clock, Suspended};
+use super::entered::{Entered, SeenState, StateCopy};
+use super::readers::standing;
+use super::state::Space;
+use crate::component::canonical::Canonical;
+use crate::error::Error;
+use crate::util::label::Label;
+
+/// Only a space that has rates or states, or was loaded with readers, has one.
+#[derive(Default)]
+pub(crate) struct ScheduleMemory {
+    pub clocks: Vec<Clock>,
+    pub states: Vec<Entered>,
+    /// The keys of the records that have become empty, because the resource was removed. Their schedules must not
+    /// be taken for new ones, and a save must not name a type of which the space has nothing.
+    pub blank_states: Vec<u64>,
+    /// What a save of format 1 had of states, until the schedules have turned it into `states`.
+    pub seen_states: Vec<SeenState>,
+    /// The systems that had a place among events or changes in the save that the space came from. They decide
+    /// only what is reported, so no checksum covers them.
+    pub saved_readers: Vec<Label>,
+    /// Whether the next step is to report those that no system answers to.
+    pub must_check_readers: bool,
+    /// The clocks that the steps under way have replaced, outermost first. They stay with the running space.
+    pub(super) suspended: Vec<Suspended>,
+}
+
+impl Space {
+    #[inline]
+    pub(crate) fn schedule_memory(&self) -> Option<&ScheduleMemory> {
+        self.extras.as_ref()?.schedule_memory.as_deref()
+    }
+
+    pub(crate) fn schedule_memory_mut(&mut self) -> &mut ScheduleMemory {
+        self.extras().schedule_memory.get_or_insert_default()
+    }
+
+    /// Takes over what `source` remembers, and its clock, reusing this space's memory.
+    pub(crate) fn copy_schedule_memory_from(&mut self, source: &Self) {
+        if self.schedule_memory().is_none() && source.schedule_memory().is_none() {
+            return;
+        }
+        let nothing = ScheduleMemory::default();
+        let theirs = source.schedule_memory().unwrap_or(&nothing);
+        let ScheduleMemory {
+            clocks,
+            states,
+            blank_states,
+            seen_states,
+            saved_readers,
+            must_check_readers,
+            suspended: _,
+        } = self.schedule_memory_mut();
+        clocks.clone_from(&theirs.clocks);
+        states.clone_from(&theirs.states);
+        blank_states.clone_from(&theirs.blank_states);
+        seen_states.clone_from(&theirs.seen_states);
+        saved_readers.clone_from(&theirs.saved_readers);
+        *must_check_readers = theirs.must_check_readers;
+        self.set_frame_time(source.frame_time());
+    }
+
+    /// Exchanges what two spaces remember. Call it after exchanging their resources.
+    #[cfg(feature = "save")]
+    pub(crate) fn swap_schedule_memory(&mut self, other: &mut Self) {
+        if self.schedule_memory().is_none() && other.schedule_memory().is_none() {
+            return;
+        }
+        std::mem::swap(self.schedule_memory_mut(), other.schedule_memory_mut());
+        let (my_time, their_time) = (self.frame_time(), other.frame_time());
+        std::mem::swap(
+            &mut self.schedule_memory_mut().suspended,
+            &mut other.schedule_memory_mut().suspended,
+        );
+        self.set_frame_time(my_time);
+        other.set_frame_time(their_time);
+    }
+
+    /// Sets the space's own clock, so that it stays set when the fixed step under way, if any, is over.
+    fn set_frame_time(&mut self, time: super::Time) {
+        *self.time_mut() = time;
+        if let Some(frame) = self.schedule_memory_mut().suspended.first_mut() {
+            frame.time = time;
+        }
+    }
+
+    /// A hash of each reader's place among events and removals, each entered state and each clock of a rate. The
+    /// order in which the space keeps them does not show. Handles are taken relative to the space in scope.
+    pub(crate) fn hash_schedule_memory(&self) -> Result<u64, Error> {
+        let Some(extras) = &self.extras else { return Ok(0) };
+        let (scratch, mut facts) = (&mut Canonical::default(), Vec::new());
+        // A place is the number of events that are unread, since a channel that was closed and opened again
+        // numbers its events anew. A reader whose channel is not open has none unread.
+        for channel in &extras.channels {
+            let (log, topic) = (channel.log.read(), describe(channel.topic));
+            let end = log.first + log.events.len() as u64;
+            for reader in &channel.readers {
+                let unread = end.saturating_sub(reader.next.load(Relaxed));
+                facts.push(hash(scratch, ("reader", topic, &reader.label, unread)));
+            }
+            if let Topic::Removals(_) = channel.topic {
+                facts.push(hash(scratch, ("removals", topic, log.events.column::<Gone>())));
+            }
+        }
+        for (topic, label) in standing(&extras.subscriptions) {
+            if self.channel(topic).is_none() {
+                facts.push(hash(scratch, ("reader", describe(topic), label, 0_u64)));
+            }
+        }
+        if let Some(memory) = &extras.schedule_memory {
+            memory.add_facts(scratch, &mut facts)?;
+        }
+        // One function in two schedules is one reader.
+        facts.sort_unstable();
+        facts.dedup();
+        Ok(facts.into_iter().fold(0, u64::wrapping_add))
+    }
+}
+
+impl ScheduleMemory {
+    /// Adds a hash of each clock and each state.
+    fn add_facts(&self, scratch: &mut Canonical, facts: &mut Vec<u64>) -> Result<(), Error> {
+        facts.extend(self.clocks.iter().map(|clock| hash(scratch, ("clock", clock))));
+        facts.extend(self.blank_states.iter().map(|key| hash(scratch, ("blank", key))));
+        facts.extend(self.seen_states.iter().map(|seen| hash(scratch, ("seen", seen))));
+        for state in self.states.iter().filter(|state| !state.ty.descriptor().derived) {
+            let mut value = None;
+            if let Some(StateCopy::List(list)) = &state.value {
+                list.hash_values(state.ty, 0..1, scratch, |_, hashes| value = Some(hashes[0]))?;
+            }
+            let (name, flags) = (state.ty.name(), (state.is_postponed, state.is_inheritable));
+            facts.push(hash(scratch, ("state", name, state.key, value, &state.waiting, flags)));
+        }
+        Ok(())
+    }
+}
+
+/// The name of a topic's type, and whether the topic is its removals.
+fn describe(topic: Topic) -> (&'static str, bool) {
+    match topic {
+        Topic::Events(ty) => (ty.name(), false),
+        Topic::Removals(ty) => (ty.name(), true),
+    }
+}
+
+fn hash(scratch: &mut Canonical, value: impl Serialize) -> u64 {
+    value.serialize(&mut *scratch).expect("numbers, names and handles can be serialised");
+    scratch.take_hash(0)
+}
