@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use spaces_ecs::Space;
+use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Cluster, names_of, pack_space, unpack_space};
 use crate::error::Error;
@@ -13,58 +13,77 @@ use crate::setup::agreed_owners;
 /// A rank whose load is less than this many per cent above the mean is left alone: measurements are noisy.
 const TOLERANCE: u64 = 5;
 
+/// A space on its way to its rank.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Packed {
+    number: usize,
+    cost: u64,
+    save: Vec<u8>,
+}
+
 impl Cluster {
     /// Moves spaces from the ranks that have taken longest in recent steps to those that have been quickest, as
-    /// [`relocate`](Self::relocate) does. Its work grows with the number of all spaces, so call it now and then.
-    /// Collective.
+    /// [`relocate`](Self::relocate) does. That saves and loads every space, so call it only now and then. Collective.
     pub fn rebalance(&mut self) -> Result<usize, Error> {
         let costs = self.in_order(self.job.gather(&self.costs)?);
         self.move_to(level(self.owners.clone(), &costs, self.job.ranks()))
     }
 
-    /// Gives the space of each number to a rank, and returns how many have moved. That changes no result. As after
-    /// a load, handles from outside a space that has moved no longer work in it, and neither do its forks. If it
-    /// fails, none has moved. Collective.
+    /// Gives the space of each number to a rank, and returns how many have changed ranks. If it fails, nothing has
+    /// changed. Collective.
+    ///
+    /// Every space is saved and loaded, even one that stays, so the results do not depend on which have moved. As
+    /// after any load, fields that serde skips start afresh, and the handles and forks that you held no longer work.
     pub fn relocate(&mut self, rank_of: impl Fn(usize) -> usize) -> Result<usize, Error> {
         self.move_to(agreed_owners(&self.job, (0..self.len()).map(rank_of))?)
     }
 
     fn move_to(&mut self, owners: Vec<u32>) -> Result<usize, Error> {
         self.job.agree(self.find_renamed().map_or(Ok(()), Err))?;
-        let is_ours = |number: usize| owners[number] as usize == self.job.rank();
-        let leaving = (self.numbers.par_iter().zip(&self.costs).zip(&self.spaces))
-            .filter(|((number, _), _)| !is_ours(**number));
-        let packed = leaving.map(|((&number, &cost), space)| {
-            Ok((number, cost, pack_space(&self.schedule, space)?))
-        });
-        let mut outgoing = vec![Vec::new(); self.job.ranks()];
-        for space in self.job.agree(packed.collect::<Result<Vec<_>, String>>())? {
-            outgoing[owners[space.0] as usize].push(space);
-        }
-        let arrived = self.job.deal(Call::Move, outgoing)?.into_par_iter().flatten();
-        let unpacked =
-            arrived.map(|(number, cost, bytes)| match unpack_space(&self.loader, &bytes) {
-                Ok(mut space) => {
-                    self.schedule.install(&mut space);
-                    Ok((number, (cost, space)))
-                }
-                Err(cause) => Err(format!("space {number} cannot move: {cause}")),
-            });
-        let mut all: Vec<(usize, (u64, Space))> =
-            self.job.agree(unpacked.collect::<Result<_, _>>())?;
+        let ours = self.exchange_saves(&owners)?;
 
-        let old = self.numbers.drain(..).zip(self.costs.drain(..).zip(self.spaces.drain(..)));
-        all.extend(old.filter(|&(number, _)| is_ours(number)));
-        all.sort_unstable_by_key(|&(number, _)| number);
-        (self.numbers, (self.costs, self.spaces)) = all.into_iter().unzip();
+        // The saves are tried before the old spaces are dropped, and loaded for good afterwards. That takes longer
+        // than keeping what the trial has loaded, but a rank never holds its spaces twice.
+        let tried = ours.par_iter().try_for_each(|packed| {
+            let loaded = unpack_space(&self.loader, &packed.save);
+            loaded
+                .map(drop)
+                .map_err(|cause| format!("space {} cannot move: {cause}", packed.number))
+        });
+        self.job.agree(tried)?;
+        self.spaces.clear();
+        (self.numbers, self.costs) = ours.iter().map(|packed| (packed.number, packed.cost)).unzip();
+        let load = |packed: Packed| {
+            let mut space = unpack_space(&self.loader, &packed.save).expect("it has loaded once");
+            self.schedule.install(&mut space);
+            space
+        };
+        self.spaces = ours.into_par_iter().map(load).collect();
+
         let moved = owners.iter().zip(&self.owners).filter(|(new, old)| new != old).count();
         (self.owners, self.names) = (owners, names_of(&self.spaces));
         Ok(moved)
     }
+
+    /// Saves this rank's spaces, and returns the saves of those that it is to own, by rising number. Collective.
+    fn exchange_saves(&self, owners: &[u32]) -> Result<Vec<Packed>, Error> {
+        let all = self.numbers.par_iter().zip(&self.costs).zip(&self.spaces);
+        let packed = all.map(|((&number, &cost), space)| {
+            Ok(Packed { number, cost, save: pack_space(&self.schedule, space)? })
+        });
+        let mut outgoing = vec![Vec::new(); self.job.ranks()];
+        for packed in self.job.agree(packed.collect::<Result<Vec<_>, String>>())? {
+            outgoing[owners[packed.number] as usize].push(packed);
+        }
+        let mut ours = std::mem::take(&mut outgoing[self.job.rank()]);
+        ours.extend(self.job.deal(Call::Move, outgoing)?.into_iter().flatten());
+        ours.sort_unstable_by_key(|packed| packed.number);
+        Ok(ours)
+    }
 }
 
-/// Again and again gives the lightest rank that space of the heaviest which best evens the two out. Every rank
-/// works this out for itself, from the same figures.
+/// Repeatedly moves one space from the busiest rank to the idlest, choosing the space that best evens the two out.
+/// Every rank works this out for itself, from the same figures.
 fn level(mut owners: Vec<u32>, costs: &[u64], ranks: usize) -> Vec<u32> {
     let mut held = vec![BTreeSet::new(); ranks];
     owners
@@ -73,7 +92,7 @@ fn level(mut owners: Vec<u32>, costs: &[u64], ranks: usize) -> Vec<u32> {
         .enumerate()
         .for_each(|(number, (&rank, &cost))| _ = held[rank as usize].insert((cost, number)));
     let load = |(rank, spaces): (usize, &BTreeSet<(u64, usize)>)| {
-        (spaces.iter().map(|it| it.0).sum::<u64>(), rank)
+        (spaces.iter().map(|(cost, _)| cost).sum::<u64>(), rank)
     };
     let mut loads = BTreeSet::from_iter(held.iter().enumerate().map(load));
     let enough = costs.iter().sum::<u64>() / ranks as u64 * (100 + TOLERANCE) / 100;
@@ -102,8 +121,11 @@ mod tests {
     use super::level;
 
     fn loads(owners: &[u32], costs: &[u64]) -> [u64; 3] {
-        [0, 1, 2]
-            .map(|rank| owners.iter().zip(costs).filter(|it| *it.0 == rank).map(|it| it.1).sum())
+        let mut loads = [0; 3];
+        for (&rank, cost) in owners.iter().zip(costs) {
+            loads[rank as usize] += cost;
+        }
+        loads
     }
 
     #[test]

@@ -16,7 +16,8 @@ use crate::job::Job;
 /// A fixed number of spaces, spread over the ranks of a [`Job`]. Each has a number, which never changes.
 ///
 /// Its work uses the current rayon pool. A space's state must survive a save, and its hooks must come from the
-/// schedule's plug-ins, since that is how it reaches another rank.
+/// schedule's plug-ins, since that is how it reaches another rank. Whatever may have to reach another rank goes
+/// through a save even when it stays, so that what a save leaves out does not depend on the placement.
 pub struct Cluster {
     pub(crate) job: Job,
     pub(crate) schedule: Schedule,
@@ -111,19 +112,8 @@ pub(crate) fn pack_space(schedule: &Schedule, space: &Space) -> Result<Vec<u8>, 
     .map_err(|cause| format!("the space {:?} cannot be saved: {cause}", space.name()))
 }
 
-/// Refuses unknown types, which would be carried along and be seen by no system.
-pub(crate) fn known(loaded: Result<Loaded, save::SaveError>) -> Result<Loaded, String> {
-    let loaded = loaded.map_err(|error| error.to_string())?;
-    match loaded.unknown() {
-        [] => Ok(loaded),
-        names => {
-            Err(format!("it holds {}, which the cluster's types do not include", names.join(", ")))
-        }
-    }
-}
-
 pub(crate) fn unpack_space(loader: &Loader, bytes: &[u8]) -> Result<Space, String> {
-    known(loader.load(bytes))?.into_space().map_err(|error| error.to_string())
+    loader.load(bytes).and_then(Loaded::into_space).map_err(|error| error.to_string())
 }
 
 impl fmt::Debug for Cluster {

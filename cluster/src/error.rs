@@ -6,9 +6,13 @@
 #[allow(missing_docs, reason = "each variant's message explains its fields")]
 pub enum Error {
     /// The job could not start.
-    #[error("{cause}")]
+    #[error("{}{cause}", .variable.as_ref().map(|variable| format!("{variable} says that this process is one of several, but ")).unwrap_or_default())]
     #[non_exhaustive]
-    Launch { cause: &'static str },
+    Launch {
+        cause: &'static str,
+        /// The launcher's environment variable and its value, if it speaks of ranks that cannot be reached.
+        variable: Option<String>,
+    },
 
     /// One rank could not do its part. It is the first of those that could not.
     #[error("{}{message}", .rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())]

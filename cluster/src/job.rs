@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
+use crate::launcher::Launch;
 #[cfg(feature = "mpi")]
 use crate::transport::Transport;
 
@@ -48,7 +49,8 @@ impl Call {
     }
 }
 
-/// This process's place among the ranks. Clones share it, and the process leaves the job with the last one.
+/// This process's place among the ranks. Clones share it, and the process leaves the job when the last one is
+/// dropped, on whichever thread.
 ///
 /// A panic that unwinds past one ends the whole job at once.
 #[derive(Clone)]
@@ -71,29 +73,39 @@ struct Link {
 impl Job {
     /// Joins the job that a launcher such as `mpirun` or `srun` has started, once in the life of a process. Without
     /// a launcher it is [`alone`](Self::alone), and MPI is not started. Collective.
+    ///
+    /// It fails if the launcher's environment variables speak of other tasks that MPI does not know of. Each would
+    /// otherwise do the whole job by itself.
     pub fn join() -> Result<Self, Error> {
-        const RANK_VARIABLES: [&str; 4] =
-            ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
-        let launched_as = RANK_VARIABLES.into_iter().find_map(std::env::var_os);
-        #[cfg(feature = "mpi")]
-        if launched_as.is_some() {
-            let (transport, rank, ranks) = Transport::start()?;
-            return Ok(Self {
-                rank,
-                ranks,
-                link: Arc::new(Mutex::new(Link {
-                    transport: Some(transport),
-                    ranks,
-                    broken: None,
-                })),
-            });
+        match Launch::of_this_process() {
+            Launch::Direct => Ok(Self::alone()),
+            Launch::FirstTask => Self::connect(),
+            Launch::OneOfSeveral(variable) => {
+                let job = Self::connect()?;
+                if job.ranks > 1 {
+                    return Ok(job);
+                }
+                let cause = if cfg!(feature = "mpi") {
+                    "MPI knows of no other: start the program with the launcher of the MPI that it was built with"
+                } else {
+                    "this program was built without the feature `mpi`, and cannot run as several ranks"
+                };
+                Err(Error::Launch { cause, variable: Some(variable) })
+            }
         }
-        match launched_as.is_some_and(|rank| rank != "0") {
-            true => Err(Error::Launch {
-                cause: "this program was built without the feature `mpi`, and cannot run as several ranks",
-            }),
-            false => Ok(Self::alone()),
-        }
+    }
+
+    #[cfg(feature = "mpi")]
+    fn connect() -> Result<Self, Error> {
+        let transport = Transport::start()?;
+        let (rank, ranks) = (transport.rank(), transport.ranks());
+        let link = Link { transport: Some(transport), ranks, broken: None };
+        Ok(Self { rank, ranks, link: Arc::new(Mutex::new(link)) })
+    }
+
+    #[cfg(not(feature = "mpi"))]
+    fn connect() -> Result<Self, Error> {
+        Ok(Self::alone())
     }
 
     /// A job of only this process.
@@ -171,11 +183,15 @@ impl Job {
         messages: Vec<T>,
     ) -> Result<Vec<T>, Error> {
         const PLAIN: &str = "the crate's messages are plain data";
-        let encode = |it: T| {
-            if it == T::default() { Vec::new() } else { postcard::to_stdvec(&it).expect(PLAIN) }
+        let encode = |message: T| {
+            if message == T::default() {
+                Vec::new()
+            } else {
+                postcard::to_stdvec(&message).expect(PLAIN)
+            }
         };
-        let decode = |it: Vec<u8>| {
-            if it.is_empty() { T::default() } else { postcard::from_bytes(&it).expect(PLAIN) }
+        let decode = |bytes: Vec<u8>| {
+            if bytes.is_empty() { T::default() } else { postcard::from_bytes(&bytes).expect(PLAIN) }
         };
         Ok(self
             .exchange_as(call, &Vec::from_iter(messages.into_iter().map(encode)))?
@@ -201,7 +217,9 @@ impl Job {
         #[allow(unused_variables, reason = "only MPI has others")] why: impl Display,
     ) {
         #[cfg(feature = "mpi")]
-        if let Some(transport) = self.link.lock().transport.as_mut().filter(|_| self.ranks > 1) {
+        if self.ranks > 1
+            && let Some(transport) = &mut self.link.lock().transport
+        {
             eprintln!("error: rank {} ends the job: {why}", self.rank);
             transport.abort();
         }
@@ -218,9 +236,9 @@ impl Link {
         #[cfg(feature = "mpi")]
         if let Some(transport) = &mut self.transport {
             let heard = transport.announce(&Vec::from_iter(
-                outgoing.iter().map(|it| [call.word(), it.len() as u64]),
+                outgoing.iter().map(|message| [call.word(), message.len() as u64]),
             ));
-            // Unless all are in one call, every rank hears of another than its own.
+            // If any two ranks are in different calls, every rank hears of a call that is not its own.
             if let Some(rank) = heard.iter().position(|&[theirs, _]| theirs != call.word()) {
                 let error =
                     Error::OutOfStep { rank, has_left: heard[rank][0] == Call::Leave.word() };

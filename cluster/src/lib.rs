@@ -29,9 +29,11 @@
 // Each module knows only those above it.
 mod error;
 
-mod job;
+mod launcher;
 #[cfg(feature = "mpi")]
 mod transport;
+
+mod job;
 
 mod cluster;
 

@@ -48,7 +48,8 @@ impl Setup {
         count: usize,
         build: impl Fn(usize) -> Result<Space, E> + Sync,
     ) -> Result<Cluster, Error> {
-        self.start(count, |_, numbers| {
+        let owners = self.place(count)?;
+        self.start(owners, |_, numbers| {
             let each = numbers
                 .par_iter()
                 .map(|&number| build(number).map_err(|error| format!("{error:#}")));
@@ -62,23 +63,30 @@ impl Setup {
         let path = path.as_ref();
         let in_file = |cause| format!("cannot resume from {}: {cause}", path.display());
         let source = self.job.agree(Source::open(path, &self.loader).map_err(in_file))?;
-        self.start(source.len(), |loader, numbers| source.take(loader, numbers).map_err(in_file))
+        let owners = self.place(source.len())?;
+        source.check_is_shared(&self.job, &owners, in_file)?;
+        self.start(owners, |loader, numbers| source.take(loader, numbers).map_err(in_file))
     }
 
-    fn start(
-        self,
-        count: usize,
-        make: impl FnOnce(&Loader, &[usize]) -> Result<Vec<Space>, String>,
-    ) -> Result<Cluster, Error> {
+    /// Checks that the ranks agree, and returns the rank of each space.
+    fn place(&self, count: usize) -> Result<Vec<u32>, Error> {
         let ranks = self.job.ranks();
         let owner = |number| {
             self.placement.as_ref().map_or(number * ranks / count, |rank_of| rank_of(number))
         };
         self.check_agreement(count)?;
-        let owners = agreed_owners(&self.job, (0..count).map(owner))?;
+        agreed_owners(&self.job, (0..count).map(owner))
+    }
+
+    fn start(
+        self,
+        owners: Vec<u32>,
+        make: impl FnOnce(&Loader, &[usize]) -> Result<Vec<Space>, String>,
+    ) -> Result<Cluster, Error> {
         let Self { job, schedule, loader, .. } = self;
-        let numbers =
-            Vec::from_iter((0..count).filter(|&number| owners[number] as usize == job.rank()));
+        let numbers = Vec::from_iter(
+            (0..owners.len()).filter(|&number| owners[number] as usize == job.rank()),
+        );
         let mut spaces = job.agree(make(&loader, &numbers))?;
         spaces.par_iter_mut().for_each(|space| schedule.install(space));
         let (names, costs, directory) =
@@ -124,8 +132,9 @@ impl Setup {
 
 /// As much as can be known of a type without a value of it.
 fn describe(ty: ComponentType) -> String {
-    let default =
-        AnyComponent::from_value(ty, &Value::None).and_then(|it| it.value()).unwrap_or(Value::None);
+    let default = AnyComponent::from_value(ty, &Value::None)
+        .and_then(|value| value.value())
+        .unwrap_or(Value::None);
     let fields = String::from_iter(default.fields().iter().map(|(name, _)| format!(", {name}")));
     format!("the type {} ({} bytes{fields})", ty.name(), dynamic::layout(ty).size())
 }

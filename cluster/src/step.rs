@@ -1,6 +1,7 @@
 //! One step: the schedule on each rank, and then two exchanges.
 //!
-//! The first carries the parcels. All mail waits for it, local mail too, and each space unpacks its own in the order
+//! The first carries the parcels, as saves. Mail within a rank takes the same way, since a save resets what serde
+//! skips, and that must not depend on the placement. Each space unpacks its own mail in the order
 //! of the senders' numbers, as in one process. The second carries receipts: which parcels were refused, and so go
 //! back into their outboxes, and the problems for rank 0.
 
@@ -13,14 +14,17 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use spaces_ecs::__private::prefetch;
+use spaces_ecs::save::Loaded;
 use spaces_ecs::{Panicked, Parcel, Space};
 
-use crate::cluster::{Cluster, known, pack};
+use crate::cluster::{Cluster, pack};
 use crate::error::Error;
 use crate::job::Call;
 
 /// One step in this many times each space by itself, which costs a little.
 const MEASURE_EVERY: u64 = 8;
+/// Saving or loading fewer parcels than this is not worth another thread.
+const PARCELS_PER_TASK: usize = 8;
 
 /// Something that went wrong in one space.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,7 +96,7 @@ struct Sightings {
 struct Mail {
     /// For this rank's spaces, by their numbers.
     inboxes: BTreeMap<usize, Vec<(Envelope, Parcel)>>,
-    /// This rank's own parcels that may have to go back: those that were sent to others, and those refused here.
+    /// The originals of the parcels that this rank's spaces have posted, in case they have to go back.
     kept: BTreeMap<Envelope, Parcel>,
     refused: Vec<(Envelope, String)>,
     problems: Vec<Problem>,
@@ -101,10 +105,10 @@ struct Mail {
 }
 
 impl Mail {
-    /// Refuses a parcel for a reason that one process would not have.
+    /// Refuses a parcel that does not survive a save. That fails the step, since a plain schedule would deliver it.
     fn fail(&mut self, envelope: Envelope, cause: String) {
         self.failure.get_or_insert(format!(
-            "a parcel from {:?} cannot cross between ranks: {cause}",
+            "a parcel from {:?} cannot cross as a save: {cause}",
             envelope.from
         ));
         self.refused.push((envelope, cause));
@@ -115,8 +119,8 @@ impl Cluster {
     /// Takes every space through one step of `seconds`, and then delivers what they have posted. Mail that cannot
     /// be delivered stays in its outbox, and is a problem. Collective.
     ///
-    /// A parcel that cannot be saved, or has unknown types, stays too, but that is an error: the result would depend
-    /// on the placement. A system that panics ends the job at once, or in a job of one process is an error. The
+    /// Every parcel is saved and loaded, wherever its receiver is, so fields that serde skips start afresh. One that
+    /// cannot be saved, or has unknown types, stays too, and that is an error. A system that panics ends the job at once, or in a job of one process is an error. The
     /// panic of a hook, as mail arrives, is passed on.
     ///
     /// # Panics
@@ -131,18 +135,8 @@ impl Cluster {
         let failure = any_renamed.into_inner().then(|| self.find_renamed()).flatten();
         let mut mail = Mail { problems, failure, ..Mail::default() };
         let outgoing = self.collect_mail(senders.into_inner(), &mut mail);
-        for (envelope, bytes) in self.job.deal(Call::Mail(seconds), outgoing)?.into_iter().flatten()
-        {
-            match known(self.loader.load(&bytes))
-                .and_then(|it| it.into_parcel().map_err(|error| error.to_string()))
-            {
-                Ok(parcel) => {
-                    let receiver = self.directory[&envelope.to].expect("the sender has found it");
-                    mail.inboxes.entry(receiver).or_default().push((envelope, parcel));
-                }
-                Err(cause) => mail.fail(envelope, cause),
-            }
-        }
+        let incoming = self.job.deal(Call::Mail(seconds), outgoing)?;
+        self.fill_inboxes(incoming.into_iter().flatten().collect(), &mut mail);
         self.deliver(&mut mail);
         let report = self.settle(mail)?;
         Ok(Report { mail_time: start.elapsed(), ..report })
@@ -180,15 +174,14 @@ impl Cluster {
             vec![self.schedule.run_and_inspect(&mut self.spaces, seconds, &inspect)?]
         };
         self.steps += 1;
-        let problems = reports
-            .iter()
-            .enumerate()
-            .flat_map(|(first, report)| report.problems().iter().map(move |it| (first, it)));
-        let problems = problems.map(|(first, it)| Problem {
-            number: self.numbers[first + it.position()],
-            space: it.space().into(),
-            system: it.system().map(String::from),
-            message: it.error().to_string(),
+        let problems = reports.iter().enumerate().flat_map(|(first, report)| {
+            report.problems().iter().map(move |problem| (first, problem))
+        });
+        let problems = problems.map(|(first, problem)| Problem {
+            number: self.numbers[first + problem.position()],
+            space: problem.space().into(),
+            system: problem.system().map(String::from),
+            message: problem.error().to_string(),
         });
         Ok(problems.collect())
     }
@@ -206,40 +199,59 @@ impl Cluster {
         senders: BTreeSet<usize>,
         mail: &mut Mail,
     ) -> Vec<Vec<(Envelope, Vec<u8>)>> {
-        let mut outgoing = vec![Vec::new(); self.job.ranks()];
+        let mut addressed = Vec::new();
         for at in senders {
             let (sender, space) = (self.numbers[at], &mut self.spaces[at]);
             for (position, (to, parcel)) in space.take_outbox().into_iter().enumerate() {
                 let envelope = Envelope { sender, position, from: space.name().into(), to };
-                let to = &envelope.to;
-                match self
-                    .directory
-                    .get(to)
-                    .map(|number| number.map(|it| (it, self.owners[it] as usize)))
-                {
-                    Some(Some((receiver, rank))) if rank == self.job.rank() => {
-                        mail.inboxes.entry(receiver).or_default().push((envelope, parcel));
+                let cause = match self.directory.get(&envelope.to) {
+                    Some(&Some(receiver)) => {
+                        addressed.push((self.owners[receiver] as usize, envelope, parcel));
                         continue;
                     }
-                    Some(Some((_, rank))) => match pack(&parcel) {
-                        Ok(bytes) => {
-                            mail.report.parcels_sent += 1;
-                            mail.report.bytes_sent += bytes.len();
-                            outgoing[rank].push((envelope.clone(), bytes));
-                        }
-                        Err(cause) => mail.fail(envelope.clone(), cause),
-                    },
-                    Some(None) => mail
-                        .refused
-                        .push((envelope.clone(), format!("more than one space is named {to:?}"))),
-                    None => {
-                        mail.refused.push((envelope.clone(), format!("nothing is named {to:?}")))
-                    }
-                }
+                    Some(None) => format!("more than one space is named {:?}", envelope.to),
+                    None => format!("nothing is named {:?}", envelope.to),
+                };
+                mail.refused.push((envelope.clone(), cause));
                 mail.kept.insert(envelope, parcel);
             }
         }
+
+        let saves = addressed.par_iter().with_min_len(PARCELS_PER_TASK);
+        let saves: Vec<_> = saves.map(|(.., parcel)| pack(parcel)).collect();
+        let mut outgoing = vec![Vec::new(); self.job.ranks()];
+        for ((rank, envelope, parcel), save) in addressed.into_iter().zip(saves) {
+            match save {
+                Ok(save) => {
+                    if rank != self.job.rank() {
+                        mail.report.parcels_sent += 1;
+                        mail.report.bytes_sent += save.len();
+                    }
+                    outgoing[rank].push((envelope.clone(), save));
+                }
+                Err(cause) => mail.fail(envelope.clone(), cause),
+            }
+            mail.kept.insert(envelope, parcel);
+        }
         outgoing
+    }
+
+    /// Loads the parcels that have come for this rank's spaces.
+    fn fill_inboxes(&self, incoming: Vec<(Envelope, Vec<u8>)>, mail: &mut Mail) {
+        let load = |save: &[u8]| {
+            self.loader.load(save).and_then(Loaded::into_parcel).map_err(|error| error.to_string())
+        };
+        let incoming = incoming.into_par_iter().with_min_len(PARCELS_PER_TASK);
+        let loaded: Vec<_> = incoming.map(|(envelope, save)| (envelope, load(&save))).collect();
+        for (envelope, parcel) in loaded {
+            match parcel {
+                Ok(parcel) => {
+                    let receiver = self.directory[&envelope.to].expect("the sender has found it");
+                    mail.inboxes.entry(receiver).or_default().push((envelope, parcel));
+                }
+                Err(cause) => mail.fail(envelope, cause),
+            }
+        }
     }
 
     /// Has each of this rank's spaces unpack its inbox.
@@ -272,11 +284,7 @@ impl Cluster {
             mail.problems.extend(problems);
             mail.report.delivered -= refused.len();
             for (envelope, refusal) in refused {
-                mail.refused.push((envelope.clone(), refusal.cause.to_string()));
-                // A sender on another rank has kept the original.
-                if self.owners[envelope.sender] as usize == self.job.rank() {
-                    mail.kept.insert(envelope, refusal.parcel);
-                }
+                mail.refused.push((envelope, refusal.cause.to_string()));
             }
         }
     }
@@ -303,7 +311,7 @@ impl Cluster {
         }
         let receipts = self.job.deal(Call::Receipts, receipts)?;
 
-        let mut refused = Vec::from_iter(receipts.iter().flat_map(|it| &it.refused));
+        let mut refused = Vec::from_iter(receipts.iter().flat_map(|from_rank| &from_rank.refused));
         refused.sort_unstable();
         for envelope in refused {
             let position =
@@ -311,8 +319,9 @@ impl Cluster {
             self.spaces[position]
                 .post_parcel(kept.remove(envelope).expect("it was kept"), &envelope.to);
         }
-        self.job.first_failure(receipts.iter().map(|it| it.failure.clone()))?;
-        let mut problems = Vec::from_iter(receipts.into_iter().flat_map(|it| it.problems));
+        self.job.first_failure(receipts.iter().map(|from_rank| from_rank.failure.clone()))?;
+        let mut problems =
+            Vec::from_iter(receipts.into_iter().flat_map(|from_rank| from_rank.problems));
         problems.sort_by_key(|(position, problem)| (problem.number, *position));
         Ok(Report {
             problems: problems.into_iter().map(|(_, problem)| problem).collect(),

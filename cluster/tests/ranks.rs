@@ -2,7 +2,9 @@
 //! `.ci/cluster`, which also sets `SCENARIO` to have it fail in various ways.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 use spaces_cluster::{Cluster, Error, Job, Setup};
@@ -164,26 +166,260 @@ fn a_checkpoint_counts_only_when_it_is_whole(job: &Job) {
         setup(job).placement(move |number| (number + 1) % ranks).resume(&path).unwrap();
     reference.follow(&mut resumed, 6);
 
-    let whole = std::fs::read(&path).unwrap();
+    let whole = fs::read(&path).unwrap();
     let (other, last) = (scratch(&format!("other {}", job.rank())), whole.len() - 20);
     for (at, words) in [(8, "format"), (16, "damaged"), (30, "damaged"), (last, "space 13")] {
         let mut bytes = whole.clone();
         bytes[at] ^= 2;
-        std::fs::write(&other, bytes).unwrap();
+        fs::write(&other, bytes).unwrap();
         assert_fails(setup(job).resume(&other), words);
     }
-    std::fs::write(&other, &whole[..last]).unwrap();
+    fs::write(&other, &whole[..last]).unwrap();
     assert_fails(setup(job).resume(&other), "cut short");
     save::write_file(&other, &reference.0).unwrap();
     reference.follow(&mut setup(job).resume(&other).unwrap(), 2);
 }
 
-/// Three ranks wrote it, after six steps.
-fn the_sample_of_format_1_opens(job: &Job) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints/v1/towns.checkpoint");
-    let mut reference = Reference::new();
-    (0..6).for_each(|_| _ = schedule().run(&mut reference.0, 0.1).unwrap());
-    reference.follow(&mut setup(job).resume(path).unwrap(), 2);
+/// The towns after six steps, as three ranks wrote them. The second is written by `.ci/cluster sample`.
+const SAMPLES: [&str; 2] = ["v1/towns.checkpoint", "v1/towns-with-saves-v2.checkpoint"];
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints").join(name)
+}
+
+fn the_samples_open(job: &Job) {
+    for name in SAMPLES {
+        let mut reference = Reference::new();
+        (0..6).for_each(|_| _ = schedule().run(&mut reference.0, 0.1).unwrap());
+        reference.follow(&mut setup(job).resume(sample(name)).unwrap(), 2);
+    }
+}
+
+/// An empty folder that only this rank uses.
+fn own_folder(job: &Job, name: &str) -> PathBuf {
+    let folder = scratch(&format!("{name} {}", job.rank()));
+    _ = fs::remove_dir_all(&folder);
+    fs::create_dir(&folder).unwrap();
+    folder
+}
+
+fn ranks_that_do_not_share_the_folder_neither_write_nor_resume(job: &Job) {
+    let (shared, own) = (scratch("shared.checkpoint"), own_folder(job, "disk").join("towns"));
+    let partial = own.with_added_extension("partial");
+    let mut cluster = setup(job).build(TOWNS, town).unwrap();
+    cluster.checkpoint(&shared).unwrap();
+    let good = fs::read(&shared).unwrap();
+    fs::write(&own, &good).unwrap();
+    cluster.step(0.1).unwrap();
+    for left_by_an_earlier_job in [None, Some(&[][..]), Some(&good[..])] {
+        if let Some(bytes) = left_by_an_earlier_job {
+            fs::write(&partial, bytes).unwrap();
+        }
+        assert_fails(cluster.checkpoint(&own), "share the folder");
+        assert!(fs::read(&own).unwrap() == good);
+        assert!(job.rank() > 0 || !partial.exists());
+    }
+
+    // Equal copies will do, and a copy from another step will not.
+    setup(job).resume(&own).unwrap();
+    cluster.checkpoint(&shared).unwrap();
+    let is_last = job.rank() == job.ranks() - 1;
+    assert_fails(setup(job).resume(if is_last { &own } else { &shared }), "another file");
+    let towns = [Space::new("first"), Space::new(if is_last { "odd" } else { "second" })];
+    save::write_file(&own, &towns).unwrap();
+    assert_fails(setup(job).resume(&own), "another file");
+}
+
+fn two_jobs_that_write_one_file_leave_it_whole(job: &Job) {
+    let path = own_folder(job, "contested").join("towns");
+    let write_again_and_again = |towns: usize| {
+        let cluster = setup(&Job::alone()).build(towns, town).unwrap();
+        for _ in 0..20 {
+            // It may lose to the other job, with an error.
+            if cluster.checkpoint(&path).is_ok() || path.exists() {
+                assert!([2, 3].contains(&setup(&Job::alone()).resume(&path).unwrap().len()));
+            }
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| write_again_and_again(2));
+        write_again_and_again(3);
+    });
+    write_again_and_again(2);
+    assert_eq!(setup(&Job::alone()).resume(&path).unwrap().len(), 2);
+}
+
+#[cfg(unix)]
+fn a_checkpoint_keeps_permissions_and_follows_links(job: &Job) {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = job.gather(&own_folder(job, "links")).unwrap().swap_remove(0);
+    let (link, file) = (folder.join("latest"), folder.join("towns"));
+    if job.rank() == 0 {
+        symlink("towns", &link).unwrap();
+    }
+    let cluster = setup(job).build(3, town).unwrap();
+    cluster.checkpoint(&link).unwrap();
+    for mode in [0o600, 0o664, 0o440] {
+        if job.rank() == 0 {
+            fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        cluster.checkpoint(&link).unwrap();
+        assert_eq!(
+            job.gather(&file.metadata().unwrap().permissions().mode()).unwrap()[0] & 0o777,
+            mode
+        );
+    }
+    assert!(link.is_symlink());
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
+    assert_fails(cluster.checkpoint(&folder), "not an ordinary file");
+}
+
+/// Counts steps in each of the ways that a save keeps or leaves out.
+#[derive(Component, Clone, Default, Serialize, Deserialize)]
+struct Diary {
+    /// The sum of all the other counts, over all steps.
+    total: u64,
+    #[serde(skip)]
+    skipped: u64,
+    pages: Vec<Page>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Page(bool, #[serde(skip)] u64);
+
+#[derive(Component, Default)]
+#[component(derived)]
+struct Memory(u64);
+
+impl Diary {
+    fn write(&mut self, memory: &mut Memory) {
+        self.pages.resize(1, Page::default());
+        self.skipped += 1;
+        self.pages[0].1 += 10;
+        memory.0 += 100;
+        self.total += self.skipped + self.pages[0].1 + memory.0;
+    }
+}
+
+const DIARISTS: usize = 5;
+
+fn diarists(job: &Job, wanderlust: f64) -> Setup {
+    let write = move |mut all: Query<(Entity, &mut Diary, &mut Memory)>,
+                      mut random: ResMut<Random>,
+                      mut commands: Commands| {
+        all.for_each(|(entity, diary, memory)| {
+            diary.write(memory);
+            if random.random_bool(wanderlust) {
+                commands.post(entity, &random.random_range(0..DIARISTS as u32).to_string());
+            }
+        });
+    };
+    let write_chronicle = |mut diary: ResMut<Diary>| diary.write(&mut Memory(0));
+    let schedule = Schedule::new().with(write.label("write")).with(write_chronicle.label("town"));
+    Cluster::setup(job, schedule, &Types::new().with::<Diary>().with::<Memory>())
+}
+
+fn town_of_diarists(number: usize) -> Result<Space, spaces_ecs::Error> {
+    let mut town = Space::new(number.to_string());
+    town.insert_resource(Random::new(number as u64));
+    town.insert_resource(Diary::default());
+    town.spawn_batch((0..4).map(|_| (Diary::default(), Memory(0))));
+    Ok(town)
+}
+
+fn what_a_save_leaves_out_starts_afresh_even_within_a_rank(job: &Job) {
+    let totals = |cluster: &Cluster| -> u64 {
+        let of_town = |town: &Space| town.view::<&Diary>().iter().map(|diary| diary.total).sum();
+        cluster.gather::<u64>(of_town).unwrap().iter().sum()
+    };
+    let on_one_rank = |wanderlust| {
+        diarists(job, wanderlust).placement(|_| 0).build(DIARISTS, town_of_diarists).unwrap()
+    };
+    let (mut staying, mut posting, mut relocated) =
+        (on_one_rank(0.0), on_one_rank(1.0), on_one_rank(0.0));
+    for _ in 0..3 {
+        for cluster in [&mut staying, &mut posting, &mut relocated] {
+            cluster.step(0.1).unwrap();
+        }
+        assert_eq!(relocated.relocate(|_| 0).unwrap(), 0);
+    }
+    assert_eq!(totals(&staying), 20 * (111 + 222 + 333));
+    assert_eq!(totals(&posting), 20 * 3 * 111);
+    assert_eq!(totals(&relocated), 20 * 3 * 111);
+}
+
+/// Runs random calls under random placements, beside the same calls in a job of one process.
+fn what_a_save_leaves_out_does_not_depend_on_the_placement(job: &Job) {
+    let alone_file = own_folder(job, "diaries").join("alone");
+    let sides = [(job.clone(), scratch("diaries.checkpoint")), (Job::alone(), alone_file)];
+    for seed in 0..4 {
+        let [spread, alone] = sides.each_ref().map(|(job, file)| {
+            let (mut calls, mut dice) = (Random::new(seed), Random::new(seed + 100));
+            let mut placement = || {
+                let owners = [(); DIARISTS].map(|()| dice.random_range(0..job.ranks() as u32));
+                move |number: usize| owners[number] as usize
+            };
+            let setup = diarists(job, 0.3).placement(placement());
+            let mut cluster = setup.build(DIARISTS, town_of_diarists).unwrap();
+            Vec::from_iter((0..16).map(|_| {
+                match calls.random_range(0..8) {
+                    0 => _ = cluster.relocate(placement()).unwrap(),
+                    1 => _ = cluster.rebalance().unwrap(),
+                    2 => {
+                        cluster.checkpoint(file).unwrap();
+                        cluster = diarists(job, 0.3).placement(placement()).resume(file).unwrap();
+                    }
+                    _ => {}
+                }
+                assert_eq!(cluster.step(0.1).unwrap().problems, []);
+                cluster.checksum().unwrap()
+            }))
+        });
+        assert_eq!(spread, alone, "seed {seed}");
+    }
+}
+
+/// Starts this program again, with variables that no launcher stands behind.
+fn a_launcher_that_mpi_does_not_know_is_an_error() {
+    let join = |variables: &str| {
+        let output = Command::new(std::env::current_exe().unwrap())
+            .envs(variables.split(' ').filter_map(|setting| setting.split_once('=')))
+            .env("SCENARIO", "join")
+            // Open MPI then starts no daemon and opens no port.
+            .envs([("OMPI_MCA_ess_singleton_isolated", "1"), ("OMPI_MCA_oob_tcp_if_include", "lo")])
+            .envs([("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self")])
+            .output()
+            .unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    for (variables, named) in [
+        ("PMI_RANK=3 PMI_SIZE=4", "PMI_RANK=3"),
+        ("PMI_RANK=0 PMI_SIZE=4", "PMI_SIZE=4"),
+        ("PMIX_RANK=1", "PMIX_RANK=1"),
+        ("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_SIZE=2"),
+        ("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2", "SLURM_STEP_NUM_TASKS=2"),
+    ] {
+        let (joined, said) = join(variables);
+        assert!(!joined && said.contains(named), "{variables}: {said}");
+    }
+    assert_eq!(join("SLURM_PROCID=0 SLURM_NTASKS=4"), (true, String::new()));
+}
+
+/// A message of the program's own waits, with the tag that ours have, while the ranks talk.
+#[cfg(feature = "mpi")]
+fn the_programs_own_messages_are_left_alone(job: &Job) {
+    use mpi::traits::{Communicator, Destination, Source};
+
+    let world = mpi::topology::SimpleCommunicator::world();
+    if job.rank() == 0 {
+        world.process_at_rank(1).send(&[42_u8, 43][..]);
+    }
+    let ranks = job.ranks() as u8;
+    assert_eq!(job.gather(&(job.rank() as u8)).unwrap(), Vec::from_iter(0..ranks));
+    if job.rank() == 1 {
+        assert_eq!(world.any_process().receive_vec::<u8>().0, [42, 43]);
+    }
 }
 
 fn mistakes_fail_on_every_rank(job: &Job) {
@@ -197,6 +433,17 @@ fn mistakes_fail_on_every_rank(job: &Job) {
     let mut cluster = setup(job).build(TOWNS, town).unwrap();
     cluster.spaces_mut()[0].rename("elsewhere");
     assert_fails(cluster.step(0.1), "renamed");
+
+    let mut untyped = Cluster::setup(job, schedule(), &Types::new()).build(TOWNS, town).unwrap();
+    assert_fails(untyped.relocate(|_| 0), "cannot move");
+    assert_fails(untyped.step(0.1), "cannot cross");
+    let entities = |space: &mut Space| {
+        let outbox = space.take_outbox();
+        space.len() + outbox.iter().map(|(_, parcel)| parcel.contents().len()).sum::<usize>()
+    };
+    let here: usize = untyped.spaces_mut().iter_mut().map(entities).sum();
+    assert_eq!(job.gather(&here).unwrap().iter().sum::<usize>(), TOWNS * 40);
+
     if ranks == 1 {
         let mut doomed = Cluster::setup(job, Schedule::new().with(burn_down), &types())
             .build(TOWNS, town)
@@ -212,21 +459,13 @@ fn mistakes_fail_on_every_rank(job: &Job) {
     let fewer = if rank == 1 { Types::new().with::<Ledger>() } else { types() };
     assert_fails(Cluster::setup(job, schedule(), &fewer).build(TOWNS, town), "disagree");
     assert_fails(setup(job).placement(move |_| rank).build(TOWNS, town), "placement");
-
-    let mut untyped = Cluster::setup(job, schedule(), &Types::new()).build(TOWNS, town).unwrap();
-    assert_fails(untyped.step(0.1), "cannot cross");
-    let entities = |space: &mut Space| {
-        space.len() + space.take_outbox().iter().map(|it| it.1.contents().len()).sum::<usize>()
-    };
-    let here: usize = untyped.spaces_mut().iter_mut().map(entities).sum();
-    assert_eq!(job.gather(&here).unwrap().iter().sum::<usize>(), TOWNS * 40);
 }
 
 /// Town 9 panics, while the first town keeps its rank from any collective call.
 fn burn_down(space: &mut Space) {
     assert!(space.name() != "town 9", "fire");
     if space.name() == "town 0" && std::env::var_os("SCENARIO").is_some() {
-        std::thread::sleep(Duration::from_secs(60));
+        thread::sleep(Duration::from_secs(60));
     }
 }
 
@@ -236,7 +475,7 @@ fn be_killed(job: &Job) -> Result<(), Error> {
     cluster.checkpoint(&path)?;
     if job.rank() == 1 {
         let partial = path.with_added_extension("partial");
-        std::thread::spawn(move || {
+        thread::spawn(move || {
             while !partial.exists() {}
             std::process::abort();
         });
@@ -256,7 +495,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 .step(0.1)?,
         ),
         Ok("panic outside") if job.rank() == 1 => panic!("fire"),
-        Ok("panic outside") => std::thread::sleep(Duration::from_secs(60)),
+        Ok("panic outside") => thread::sleep(Duration::from_secs(60)),
         Ok("leave") if job.rank() == 1 => {}
         Ok("leave") => {
             setup(&job).build(TOWNS, town).map(drop).map_err(|error| error.to_string())?
@@ -269,15 +508,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 .for_each(|_| _ = schedule().run(&mut reference.0, 0.1).unwrap());
             reference.follow(&mut cluster, 2);
         }
+        Ok("join") => {}
+        Ok("leave on another thread") => thread::spawn(move || drop(job)).join().unwrap(),
+        Ok("sample") => {
+            let mut cluster = setup(&job).build(TOWNS, town)?;
+            (0..6).try_for_each(|_| cluster.step(0.1).map(drop))?;
+            cluster.checkpoint(sample(SAMPLES[SAMPLES.len() - 1]))?;
+        }
         Ok("huge") => {
             const SIZE: usize = (1 << 31) + 5;
             let marks = [0, (1 << 30) - 1, 1 << 30, 1 << 31, SIZE - 1];
             let mut message = vec![0; if job.rank() == 0 { SIZE } else { 0 }];
-            marks
-                .iter()
-                .zip(1..)
-                .filter(|_| job.rank() == 0)
-                .for_each(|(&at, mark)| message[at] = mark);
+            if job.rank() == 0 {
+                marks.iter().zip(1..).for_each(|(&at, mark)| message[at] = mark);
+            }
             let heard = job.exchange(&[&[], &message[..]])?;
             assert!(
                 job.rank() != 1
@@ -287,8 +531,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         _ => {
             any_placement_and_any_move_give_the_result_of_one_process(&job);
             a_checkpoint_counts_only_when_it_is_whole(&job);
-            the_sample_of_format_1_opens(&job);
+            two_jobs_that_write_one_file_leave_it_whole(&job);
+            #[cfg(unix)]
+            a_checkpoint_keeps_permissions_and_follows_links(&job);
+            what_a_save_leaves_out_starts_afresh_even_within_a_rank(&job);
+            what_a_save_leaves_out_does_not_depend_on_the_placement(&job);
             mistakes_fail_on_every_rank(&job);
+            if job.ranks() == 1 {
+                a_launcher_that_mpi_does_not_know_is_an_error();
+            } else {
+                ranks_that_do_not_share_the_folder_neither_write_nor_resume(&job);
+                #[cfg(feature = "mpi")]
+                the_programs_own_messages_are_left_alone(&job);
+            }
+            the_samples_open(&job);
         }
     }
     Ok(())
