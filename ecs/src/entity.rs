@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[cfg(feature = "save")]
@@ -24,8 +25,9 @@ thread_local! {
 
 impl SpaceId {
     pub(crate) const NONE: Self = Self(NonZeroU64::MIN);
-    /// Stands for the space of the next entity that is serialised: see [`Entity::intercept`].
-    const ASKING: Self = Self(NonZeroU64::MAX);
+    /// While this is in scope, a handle is serialised as [bytes](Entity::to_bytes) that include its space.
+    /// So it comes through the buffers that serde uses for flattened fields and tagged enums unchanged.
+    pub(crate) const WHOLE: Self = Self(NonZeroU64::MAX);
 
     /// The space of the handles that stand for paths, which only a scene file's relations hold. While it is
     /// in scope, text is read as such a handle.
@@ -37,6 +39,12 @@ impl SpaceId {
 
     pub(crate) fn is_in_scope(self) -> bool {
         CURRENT.get() == self
+    }
+
+    /// Whether handles are now serialised with their spaces.
+    #[inline]
+    pub(crate) fn handles_are_whole() -> bool {
+        CURRENT.get() >= Self::PATHS
     }
 
     pub(crate) fn fresh() -> Self {
@@ -114,7 +122,7 @@ impl Entity {
 
     #[inline]
     pub(crate) fn from_raw([local, space]: [u64; 2]) -> Self {
-        let space = NonZeroU64::new(space).map(SpaceId).filter(|&id| id != SpaceId::ASKING);
+        let space = NonZeroU64::new(space).map(SpaceId).filter(|&space| space != SpaceId::WHOLE);
         space.map_or(Self::DANGLING, |space| Self::from_local_in(local, space))
     }
 
@@ -137,9 +145,37 @@ impl Entity {
         local
     }
 
-    /// The whole handle, space and all, whose serialised number `serialize` returns.
-    pub(crate) fn intercept<E>(serialize: impl FnOnce() -> Result<u64, E>) -> Result<Self, E> {
-        SpaceId::ASKING.scope(|| serialize().map(Self::from_local))
+    /// Whether this is [`Self::DANGLING`], or one of the numbered handles that stand for it as a key.
+    #[inline]
+    pub(crate) fn is_dangling(self) -> bool {
+        self.generation == 0
+    }
+
+    /// A handle that is valid nowhere, but that shows that it once had a target.
+    pub(crate) fn severed(self) -> Self {
+        Self { space: SpaceId::NONE, ..self }
+    }
+
+    /// The whole handle. The first byte is never valid UTF-8, so no untagged enum takes it for text.
+    #[inline]
+    pub(crate) fn to_bytes(self) -> [u8; 15] {
+        let mut bytes = [0xFF; 15];
+        bytes[1..5].copy_from_slice(&self.index.to_le_bytes());
+        bytes[5..7].copy_from_slice(&self.generation.to_le_bytes());
+        bytes[7..].copy_from_slice(&self.space.0.get().to_le_bytes());
+        bytes
+    }
+
+    /// Undoes [`Self::to_bytes`].
+    #[inline]
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (index, rest) = bytes.strip_prefix(&[0xFF])?.split_first_chunk()?;
+        let (generation, space) = rest.split_first_chunk()?;
+        Some(Self {
+            index: u32::from_le_bytes(*index),
+            generation: u16::from_le_bytes(*generation),
+            space: SpaceId(NonZeroU64::new(u64::from_le_bytes(space.try_into().ok()?))?),
+        })
     }
 
     /// Undoes [`Self::number`], and [`Self::local`] for the space in [scope](SpaceId::scope).
@@ -201,8 +237,8 @@ struct Number(Entity);
 impl Serialize for Number {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if CURRENT.get() == SpaceId::ASKING {
-            CURRENT.set(self.0.space);
+        if SpaceId::handles_are_whole() {
+            return serializer.serialize_bytes(&self.0.to_bytes());
         }
         serializer.serialize_u64(self.0.number())
     }
@@ -216,8 +252,32 @@ impl<'de> Deserialize<'de> for Entity {
 
         // Within the newtype, where a deserialiser that knows the space can put it in scope.
         fn from_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Entity, D::Error> {
+            if SpaceId::handles_are_whole() {
+                return deserializer.deserialize_bytes(WholeHandle);
+            }
             u64::deserialize(deserializer).map(Entity::from_local)
         }
         Local::deserialize(deserializer).map(|local| local.0)
+    }
+}
+
+/// Reads what [`Entity::to_bytes`] gave.
+struct WholeHandle;
+
+impl<'de> Visitor<'de> for WholeHandle {
+    type Value = Entity;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an entity")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Entity, E> {
+        Entity::from_bytes(bytes)
+            .ok_or_else(|| E::invalid_type(de::Unexpected::Bytes(bytes), &self))
+    }
+
+    // A field that is serialised through JSON gives its bytes back as a list.
+    fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Entity, A::Error> {
+        self.visit_bytes(&Vec::deserialize(de::value::SeqAccessDeserializer::new(items))?)
     }
 }

@@ -145,8 +145,9 @@ pub enum Error {
     #[non_exhaustive]
     NotCloneable { component: &'static str },
 
-    /// A transfer or a copy found handles in a value that it could not replace. The rest of it was done.
-    #[error("some handles in a {component} could not be remapped, and are as they were: {cause}")]
+    /// The handles in a value cannot be replaced, or not without losing what serde skips. If a transfer or
+    /// a copy returns this, it has changed nothing. If it is reported, the rest of the operation was done.
+    #[error("the handles in a {component} cannot be remapped: {cause}")]
     #[non_exhaustive]
     NotRemapped { component: &'static str, cause: Box<str> },
 

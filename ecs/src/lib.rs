@@ -78,7 +78,7 @@ pub mod save;
 pub mod script;
 
 pub use rand;
-pub use spaces_derive::{Bundle, Component, QueryData, SystemParam};
+pub use spaces_derive::{Bundle, Component, MapEntities, QueryData, SystemParam};
 
 pub use crate::component::remap::MapEntities;
 pub use crate::component::{Component, TargetDeath};
@@ -126,8 +126,9 @@ pub mod __private {
     pub use crate::component::descriptor::{Description, Undetected};
     pub use crate::component::reflection::{Described, MemberOf, Role, same_variant};
     pub use crate::component::remap::{
-        BySerde, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
+        BySerde, Closed, Copied, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
+    pub use crate::component::walk::Walk;
     pub use crate::query::{Extent, Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;

@@ -43,12 +43,12 @@ pub fn expand(
 
 /// A tuple of the parts. One of more than twelve is made of smaller ones.
 fn tuple(parts: &[impl ToTokens]) -> TokenStream {
-    match parts.split_at_checked(11).filter(|_| parts.len() > 12) {
-        Some((first, rest)) => {
+    match parts.split_at_checked(11) {
+        Some((first, rest)) if parts.len() > 12 => {
             let rest = tuple(rest);
             quote!((#(#first,)* #rest))
         }
-        None => quote!((#(#parts,)*)),
+        _ => quote!((#(#parts,)*)),
     }
 }
 
@@ -61,8 +61,8 @@ impl Composite<'_> {
         }
         let arguments = generics.params.iter().map(|parameter| match parameter {
             GenericParam::Lifetime(_) => quote!('__s),
-            GenericParam::Type(it) => it.ident.to_token_stream(),
-            GenericParam::Const(it) => it.ident.to_token_stream(),
+            GenericParam::Type(ty) => ty.ident.to_token_stream(),
+            GenericParam::Const(constant) => constant.ident.to_token_stream(),
         });
         Ok(quote!(#name<#(#arguments),*>))
     }

@@ -1,14 +1,15 @@
 //! Code that visits every entity inside a value.
 //!
 //! It follows a field's type as written, through tuples, arrays and type arguments, so that
-//! `HashMap<Entity, (f32, Vec<Entity>)>` needs nothing from `f32`.
+//! `HashMap<Entity, (f32, Vec<Entity>)>` needs nothing from `f32`. A type with nothing written inside it is
+//! a *leaf*, which is walked by its own `MapEntities` or, failing that, through serde.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{
-    Data, DeriveInput, Field, Fields, GenericArgument, PathArguments, Type, WherePredicate,
-    parse_quote,
+    Data, DeriveInput, Field, Fields, GenericArgument, Generics, PathArguments, Type,
+    WherePredicate, parse_quote,
 };
 
 use crate::members;
@@ -18,11 +19,39 @@ pub struct Mapping {
     pub holds: TokenStream,
     /// A `bool`: whether the walk is sure to meet every entity that serde would.
     pub complete: TokenStream,
+    /// A `bool`: whether the walk needs no help from serde, or from another type's walk.
+    pub transparent: TokenStream,
+    /// A `bool`: whether no field can change through a shared reference.
+    pub plain: TokenStream,
     /// Statements that fail to compile if an `entities` attribute cannot be honoured.
     pub checks: TokenStream,
-    /// The body of `map_entities`.
-    pub body: TokenStream,
+    /// The body of the walk.
+    body: TokenStream,
     pub bounds: Vec<WherePredicate>,
+}
+
+impl Mapping {
+    /// The impl of `MapEntities`.
+    pub fn implement(&self, input: &DeriveInput, generics: &Generics) -> TokenStream {
+        let (parameters, arguments, conditions) = generics.split_for_impl();
+        let (ident, body) = (&input.ident, &self.body);
+        quote! {
+            #[automatically_derived]
+            impl #parameters ::spaces_ecs::__private::MapEntities for #ident #arguments #conditions {
+                fn map_entities(&mut self, map: &mut ::spaces_ecs::__private::Mapper<'_>) {
+                    let walk = &mut ::spaces_ecs::__private::Walk::replacing(map);
+                    ::spaces_ecs::__private::MapEntities::__walk(self, walk);
+                }
+
+                #[inline]
+                #[allow(unused_variables, unused_imports)]
+                fn __walk(&mut self, walk: &mut ::spaces_ecs::__private::Walk<'_>) {
+                    use ::spaces_ecs::__private::{Closed as _, WithoutEntities as _};
+                    #body
+                }
+            }
+        }
+    }
 }
 
 pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
@@ -77,9 +106,26 @@ pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
         }
     });
     let holds = any_holds(fields().map(|field| &field.ty));
-    let complete =
-        all_known(fields().filter(|field| !members::is_skipped(field)).map(|field| &field.ty));
-    Ok(Mapping { holds, complete, checks, body: quote!(match *self { #(#arms)* }), bounds })
+    let serialised = || fields().filter(|field| !members::is_skipped(field)).map(|field| &field.ty);
+    let all = || fields().map(|field| &field.ty);
+    let is_transparent = |ty: &Type| quote!(::spaces_ecs::__private::Leaf::<#ty>::KNOWN);
+    let is_complete = |ty: &Type| {
+        let (is_transparent, by_serde) = (is_transparent(ty), by_serde(ty, quote!(KNOWN)));
+        quote!((#is_transparent || #by_serde))
+    };
+    let is_plain = |ty: &Type| {
+        let is_transparent = is_transparent(ty);
+        quote!((#is_transparent || ::spaces_ecs::__private::Copied::<#ty>::KNOWN))
+    };
+    Ok(Mapping {
+        holds,
+        complete: all_leaves(serialised(), &is_complete),
+        transparent: all_leaves(all(), &is_transparent),
+        plain: all_leaves(all(), &is_plain),
+        checks,
+        body: quote!(match *self { #(#arms)* }),
+        bounds,
+    })
 }
 
 fn is_packed(input: &DeriveInput) -> bool {
@@ -110,9 +156,18 @@ fn parts(ty: &Type) -> Vec<&Type> {
         Type::Tuple(tuple) => tuple.elems.iter().collect(),
         Type::Path(path) => {
             // Any other type's argument may be a constant, which looks the same.
-            const CONTAINERS: [&str; 9] = [
-                "Option", "Result", "Box", "Vec", "VecDeque", "HashMap", "BTreeMap", "HashSet",
+            const CONTAINERS: [&str; 11] = [
+                "Option",
+                "Result",
+                "Box",
+                "Vec",
+                "VecDeque",
+                "HashMap",
+                "BTreeMap",
+                "HashSet",
                 "BTreeSet",
+                "LinkedList",
+                "BinaryHeap",
             ];
             let last = path.path.segments.last();
             let container = last.filter(|last| CONTAINERS.iter().any(|name| last.ident == name));
@@ -120,9 +175,15 @@ fn parts(ty: &Type) -> Vec<&Type> {
             else {
                 return Vec::new();
             };
-            let types = list.args.iter().take(2).map_while(|argument| match argument {
-                GenericArgument::Type(ty) => Some(ty),
-                _ => None,
+            // The second argument of any other container is a hasher or an allocator.
+            let has_two = container.is_some_and(|last| {
+                ["Result", "HashMap", "BTreeMap"].iter().any(|name| last.ident == name)
+            });
+            let types = list.args.iter().take(if has_two { 2 } else { 1 }).map_while(|argument| {
+                match argument {
+                    GenericArgument::Type(ty) => Some(ty),
+                    _ => None,
+                }
             });
             types.collect()
         }
@@ -130,34 +191,72 @@ fn parts(ty: &Type) -> Vec<&Type> {
     }
 }
 
+fn is_leaf(ty: &Type) -> bool {
+    parts(ty).is_empty() && !matches!(ty, Type::Tuple(_))
+}
+
+fn is_named(ty: &Type, names: &[&str]) -> bool {
+    let Type::Path(path) = ty else { return false };
+    path.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+}
+
+/// A `bool`: whether a leaf is walked through serde, and has this constant of `BySerde`.
+fn by_serde(ty: &Type, constant: TokenStream) -> TokenStream {
+    // Rebuilding a shared pointer ends the sharing. Only the component's own serde can ask for that.
+    if !is_leaf(ty) || is_named(ty, &["Arc", "Weak"]) {
+        return quote!(false);
+    }
+    quote! {(
+        ::spaces_ecs::__private::BySerde::<#ty>::#constant
+            && !::spaces_ecs::__private::Leaf::<#ty>::KNOWN
+            && !::spaces_ecs::__private::Whole::<#ty>::HOLDS
+    )}
+}
+
+/// Whether a type is a number or the like. No code is made for those, which keeps builds short.
+fn is_primitive(ty: &Type) -> bool {
+    const PRIMITIVES: [&str; 16] = [
+        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
+        "u32", "u64", "u128", "usize",
+    ];
+    is_named(ty, &PRIMITIVES)
+}
+
 fn any_holds<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
-    let each = types.into_iter().map(|ty| {
-        let inside = any_holds(parts(ty));
-        quote!(::spaces_ecs::__private::Whole::<#ty>::HOLDS || #inside)
+    let each = types.into_iter().filter(|ty| !is_primitive(ty)).map(|ty| {
+        let (by_serde, inside) = (by_serde(ty, quote!(HOLDS)), any_holds(parts(ty)));
+        quote!(::spaces_ecs::__private::Whole::<#ty>::HOLDS || #by_serde || #inside)
     });
     quote!((false #(|| #each)*))
 }
 
-/// A `bool`: whether these types consist only of containers that the walk enters, and of types that
-/// hide nothing from it.
-fn all_known<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
-    let each = types.into_iter().map(|ty| {
-        let (parts, is_path) = (parts(ty), matches!(ty, Type::Path(_)));
-        if parts.is_empty() && !matches!(ty, Type::Tuple(_)) {
-            return quote!(::spaces_ecs::__private::Leaf::<#ty>::KNOWN);
+/// A `bool`: whether these types consist only of standard containers, and of leaves that pass a test.
+fn all_leaves<'a>(
+    types: impl IntoIterator<Item = &'a Type>,
+    test: &dyn Fn(&Type) -> TokenStream,
+) -> TokenStream {
+    let each = types.into_iter().filter(|ty| !is_primitive(ty)).map(|ty| {
+        if is_leaf(ty) {
+            return test(ty);
         }
-        let entered = parts.iter().enumerate().filter(|_| is_path).map(|(position, part)| {
-            let holds = any_holds([*part]);
-            quote!((!#holds || ::spaces_ecs::__private::Inside::<#ty, #part, #position>::KNOWN))
-        });
-        let inside = all_known(parts.iter().copied());
-        quote!(#inside #(&& #entered)*)
+        let parts = parts(ty);
+        let mut conditions = vec![all_leaves(parts.iter().copied(), test)];
+        // Another crate's type may have the name of a standard container.
+        if matches!(ty, Type::Path(_)) {
+            conditions.extend(parts.iter().enumerate().map(|(position, part)| {
+                quote!(::spaces_ecs::__private::Inside::<#ty, #part, #position>::KNOWN)
+            }));
+        }
+        quote!(#(#conditions)&&*)
     });
     quote!((true #(&& #each)*))
 }
 
-/// Statements that visit `place`, a `&mut` to a value of type `ty`.
+/// Statements that take `walk` through `place`, a `&mut` to a value of type `ty`.
 fn visit(ty: &Type, place: TokenStream) -> TokenStream {
+    if is_primitive(ty) {
+        return TokenStream::new();
+    }
     let inside = parts(ty).into_iter().enumerate().map(|(position, part)| {
         let visit_part = visit(part, quote!(part));
         let holds = any_holds([part]);
@@ -172,17 +271,23 @@ fn visit(ty: &Type, place: TokenStream) -> TokenStream {
             Type::Path(_) => quote! {
                 ::spaces_ecs::__private::Inside::<#ty, #part, #position>::each(
                     #place,
-                    &mut |part| { #visit_part },
+                    walk,
+                    |part, walk| { #visit_part },
                 );
             },
             _ => quote!(let part = &mut *#place; #visit_part),
         };
-        quote!(if #holds { #code })
+        quote!(if const { #holds } { #code })
+    });
+    let through_serde = is_leaf(ty).then(|| {
+        let by_serde = by_serde(ty, quote!(HOLDS));
+        quote!(if const { #by_serde } { ::spaces_ecs::__private::BySerde::<#ty>::walk(#place, walk); })
     });
     quote! {
         if ::spaces_ecs::__private::Whole::<#ty>::HOLDS {
-            ::spaces_ecs::__private::Whole::<#ty>::map(#place, map);
+            ::spaces_ecs::__private::Whole::<#ty>::walk(#place, walk);
         } else {
+            #through_serde
             #(#inside)*
         }
     }

@@ -21,6 +21,16 @@ pub fn derive_component(input: proc_macro::TokenStream) -> proc_macro::TokenStre
     expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+/// Lets the entities in a type be found, when it is part of a component. See the trait of the same name.
+#[proc_macro_derive(MapEntities)]
+pub fn derive_map_entities(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut generics = input.generics.clone();
+    generics.make_where_clause().predicates.push(parse_quote!(Self: 'static));
+    let expanded = entities::mapping(&input).map(|mapping| mapping.implement(&input, &generics));
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 /// Makes a struct of components and bundles a bundle. See the trait of the same name.
 #[proc_macro_derive(Bundle)]
 pub fn derive_bundle(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
@@ -58,15 +68,15 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         managed,
         bounds,
     } = Options::parse(input)?;
-    let entities::Mapping { holds, complete, checks, body, bounds: field_bounds } =
-        entities::mapping(input)?;
+    let mapping = entities::mapping(input)?;
+    let entities::Mapping { holds, complete, transparent, plain, checks, .. } = &mapping;
 
     let mut generics = input.generics.clone();
     let is_generic = !generics.params.is_empty();
     if is_generic {
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static));
-        predicates.extend(bounds.into_iter().chain(field_bounds));
+        predicates.extend(bounds.into_iter().chain(mapping.bounds.iter().cloned()));
     }
     let (parameters, arguments, conditions) = generics.split_for_impl();
     let ident = &input.ident;
@@ -93,10 +103,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
     let trail = trail.map(|function| quote!(.trail(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
-    let relation = relation.map(|death| {
-        let prune = members::prune(input);
-        quote!(.relation(::spaces_ecs::TargetDeath::#death, #prune))
-    });
+    let relation = relation.map(|death| quote!(.relation(::spaces_ecs::TargetDeath::#death)));
+    let map_entities = mapping.implement(input, &generics);
 
     Ok(quote! {
         #[automatically_derived]
@@ -125,7 +133,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_deserialize()
                 .detect_stored(#same_variants)
                 .detect_members(|| ::std::vec::Vec::<::spaces_ecs::__private::Described<Self>>::from([#(#members),*]))
-                .holds_entities(#holds)
+                .plain_data(#plain)
+                .holds_entities(#holds, !(#managed || #transparent))
                 .detect_unseen(unseen)
                 .detect_rebuilding(unseen)
                 #generic
@@ -140,13 +149,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             #cache
         }
 
-        #[automatically_derived]
-        impl #parameters ::spaces_ecs::__private::MapEntities for #ident #arguments #conditions {
-            #[allow(unused_variables, unused_imports)]
-            fn map_entities(&mut self, map: &mut ::spaces_ecs::__private::Mapper<'_>) {
-                use ::spaces_ecs::__private::WithoutEntities as _;
-                #body
-            }
-        }
+        #map_entities
     })
 }

@@ -18,16 +18,23 @@ pub fn members(input: &DeriveInput) -> Vec<TokenStream> {
     }
     let harmless = ["default", "deny_unknown_fields", "rename", "bound", "crate", "expecting"];
     let ordinary = settings(&input.attrs, "serde").iter().all(|setting| is(setting, &harmless));
+    let is_wrapper =
+        settings(&input.attrs, "serde").iter().any(|setting| is(setting, &["transparent"]));
     let describe = |(field, member): (&Field, syn::Member)| {
         // A public type's private fields may have invariants that its `Deserialize` keeps.
         let open = is_public(&field.vis) || !is_public(&input.vis);
         let role = role(field, ordinary && open);
+        let names = if is_wrapper { Vec::new() } else { names_of(field) };
+        let is_unwritten = settings(&field.attrs, "serde")
+            .iter()
+            .any(|setting| is(setting, &["skip_serializing"]));
         quote! {
             ::spaces_ecs::__private::MemberOf::<Self, _>::new(
                 ::spaces_ecs::__private::Role::#role,
                 |this| &this.#member,
                 |this| &mut this.#member,
             )
+            .named(&[#(#names),*], #is_unwritten)
             .detect_serialize()
             .detected()
         }
@@ -63,17 +70,44 @@ pub fn same_variants(input: &DeriveInput) -> TokenStream {
     quote!(#[allow(unused_variables)] |a: &Self, b: &Self| true #(&& #each)*)
 }
 
+/// A field's name in Rust, and each that `rename` or `alias` gives it.
+fn names_of(field: &Field) -> Vec<String> {
+    let mut names = Vec::from_iter(field.ident.as_ref().map(|ident| ident.unraw().to_string()));
+    for setting in settings(&field.attrs, "serde") {
+        match &setting {
+            Meta::List(list) if is(&setting, &["rename"]) => {
+                let directions =
+                    list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+                names.extend(directions.iter().flatten().filter_map(text_of));
+            }
+            _ if is(&setting, &["rename", "alias"]) => names.extend(text_of(&setting)),
+            _ => {}
+        }
+    }
+    names
+}
+
+/// The text in a setting of the form `name = "text"`.
+fn text_of(setting: &Meta) -> Option<String> {
+    match &setting.require_name_value().ok()?.value {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+        _ => None,
+    }
+}
+
 fn role(field: &Field, may_be_plain: bool) -> TokenStream {
-    let mut name = field.ident.as_ref().filter(|_| may_be_plain).map(|i| i.unraw().to_string());
+    let mut name = match &field.ident {
+        Some(ident) if may_be_plain => Some(ident.unraw().to_string()),
+        _ => None,
+    };
     if is_skipped(field) {
         return quote!(Skipped);
     }
     for setting in settings(&field.attrs, "serde") {
-        if let Meta::NameValue(pair) = &setting
-            && let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &pair.value
+        if let Some(text) = text_of(&setting)
             && is(&setting, &["rename"])
         {
-            name = name.map(|_| text.value());
+            name = name.map(|_| text);
         } else if !is(
             &setting,
             &["default", "alias", "bound", "skip_serializing", "skip_serializing_if"],
@@ -110,19 +144,10 @@ pub fn names(input: &DeriveInput) -> Vec<String> {
         syn::Data::Enum(data) => data
             .variants
             .iter()
-            .flat_map(|it| [vec![it.ident.clone()], of(&it.fields)])
+            .flat_map(|variant| [vec![variant.ident.clone()], of(&variant.fields)])
             .flatten()
             .collect(),
         syn::Data::Union(_) => Vec::new(),
     };
     names.iter().map(ToString::to_string).collect()
-}
-
-/// A function that shows each field of a struct to a visitor, so that a relation's lists can be shortened.
-pub fn prune(input: &DeriveInput) -> proc_macro2::TokenStream {
-    let members = match &input.data {
-        syn::Data::Struct(data) => Vec::from_iter(data.fields.members()),
-        _ => Vec::new(),
-    };
-    quote::quote!(|_value, _visit| { #(_visit(&mut _value.#members);)* })
 }

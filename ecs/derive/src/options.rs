@@ -60,7 +60,7 @@ impl Options {
                     "opaque" => options.opaque = true,
                     "relation" => {
                         let given = meta.input.peek(Token![=]).then(|| meta.value()?.parse::<LitStr>());
-                        options.relation = Some(match given.transpose()?.map(|it| it.value()).as_deref() {
+                        options.relation = Some(match given.transpose()?.map(|text| text.value()).as_deref() {
                             None | Some("remove") => parse_quote!(Remove),
                             Some("despawn") => parse_quote!(Despawn),
                             _ => return Err(meta.error("expected \"remove\" or \"despawn\"")),

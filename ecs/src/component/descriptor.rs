@@ -16,13 +16,14 @@ use serde::de::DeserializeOwned;
 
 use super::canonical::{Canonical, Unwritable};
 use super::foreign::StructType;
+use super::graft::OutlineFn;
 use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
-use super::remap::{MapEntities, Mapper};
+use super::remap::MapEntities;
+use super::walk::{Job, Walk};
 use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
 use crate::codec::{self, Check, Input, Packer, Shape};
-use crate::entity::Entity;
 use crate::util::trail::Trail;
 use crate::value::{Decoder, Spelling, Value, ValueError};
 
@@ -31,13 +32,7 @@ type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
 type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
 type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
-/// Does all values, and then fails if any handle that it found could not be replaced.
-type RemapFn = unsafe fn(
-    &Descriptor,
-    values: *mut u8,
-    count: usize,
-    &mut Mapper<'_>,
-) -> Result<(), ValueError>;
+type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Walk<'_>);
 /// Writes the hash of each value's canonical form, under a seed. The slice gives the count.
 type HashFn = unsafe fn(
     &Descriptor,
@@ -52,17 +47,7 @@ type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), V
 
 type TrailFn = unsafe fn(value: *const u8, &mut Trail);
 
-/// Shows each field of a value to a visitor.
-type Fields<T> = fn(&mut T, &mut dyn FnMut(&mut dyn Any));
 type CastFn = fn(*mut u8) -> *mut dyn Any;
-/// Takes the dangling handles out of a relation's lists.
-type PruneFn = Box<dyn Fn(&mut dyn Any) + Send + Sync>;
-
-pub(crate) struct Relation {
-    pub death: TargetDeath,
-    /// The function that prunes a value, and the cast that turns a pointer to the value into its argument.
-    pub prune: Option<(CastFn, PruneFn)>,
-}
 
 /// The functions that put values into a save and take them out, a column at a time.
 #[cfg(feature = "save")]
@@ -95,7 +80,7 @@ pub(crate) struct Descriptor {
     /// Whether a restore leaves a resource of the type as it is. If set, so is `derived`.
     pub mirror: bool,
     /// If set, so are `remap`, `tracked` and `sparse`.
-    pub relation: Option<Relation>,
+    pub relation: Option<TargetDeath>,
     /// `requires` lists the types that this one names as required. `required` adds those that they require
     /// in turn, and is filled on first use.
     pub requires: Vec<fn() -> &'static Registered>,
@@ -103,10 +88,18 @@ pub(crate) struct Descriptor {
     pub disables: bool,
     /// Whether the type is `Copy`.
     pub bytewise: bool,
+    /// Whether it is known that a value cannot change through a shared reference, as one with a `Mutex` or an
+    /// atomic can. It is false where the derive cannot see that.
+    pub plain_data: bool,
     pub drop: Option<DropFn>,
     pub default: Option<DefaultFn>,
     pub clone: Option<CloneFn>,
+    /// Set if the type may hold handles.
     pub remap: Option<RemapFn>,
+    /// Whether replacing its handles may mean rebuilding a part, which [`Job::Check`] could refuse.
+    pub may_refuse_remap: bool,
+    /// Set for a Rust type with serde: what shows a value as `dyn Any`, and what outlines that.
+    pub graft: Option<(CastFn, OutlineFn)>,
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
@@ -140,6 +133,25 @@ impl Descriptor {
 
     pub(crate) fn can_copy(&self) -> bool {
         self.derived || self.clone.is_some()
+    }
+
+    /// Does a job on each handle in some values. After an error it has done all that it could.
+    ///
+    /// # Safety
+    /// The module's contract.
+    #[inline]
+    pub(crate) unsafe fn walk(
+        &self,
+        values: *mut u8,
+        count: usize,
+        job: Job<'_>,
+    ) -> Result<(), ValueError> {
+        let Some(remap) = self.remap else { return Ok(()) };
+        let mut walk = Walk::new(job);
+        walk.severs = self.relation.is_some();
+        // SAFETY: the caller's contract.
+        unsafe { remap(self, values, count, &mut walk) };
+        walk.finish()
     }
 
     #[cfg(feature = "save")]
@@ -203,10 +215,13 @@ mod builder {
                 required: OnceLock::new(),
                 disables: false,
                 bytewise: false,
+                plain_data: false,
                 drop: std::mem::needs_drop::<T>().then_some(drop),
                 default: None,
                 clone: None,
                 remap: None,
+                may_refuse_remap: false,
+                graft: None,
                 hash: None,
                 encode: None,
                 decode: None,
@@ -264,33 +279,30 @@ mod builder {
             self.derived()
         }
 
-        pub fn relation(mut self, death: TargetDeath, fields: Fields<T>) -> Self
-        where
-            T: 'static,
-        {
+        pub fn relation(mut self, death: TargetDeath) -> Self {
             assert!(self.0.remap.is_some(), "the relation {} holds no Entity", self.0.type_name);
-            let prune: PruneFn = Box::new(move |value| {
-                fields(value.downcast_mut().expect("it is given its own type"), &mut |field| {
-                    let list = field.downcast_mut::<Vec<Entity>>();
-                    list.into_iter().for_each(|list| list.retain(|&it| it != Entity::DANGLING));
-                });
-            });
-            self.0.relation =
-                Some(Relation { death, prune: Some((|value| value.cast::<T>(), prune)) });
+            self.0.relation = Some(death);
             self
         }
 
-        pub fn holds_entities(mut self, holds: bool) -> Self
+        pub fn plain_data(mut self, is_plain: bool) -> Self {
+            self.0.plain_data |= is_plain;
+            self
+        }
+
+        /// `by_serde` says whether the walk may reach a part of the type through serde.
+        pub fn holds_entities(mut self, holds: bool, by_serde: bool) -> Self
         where
             T: MapEntities,
         {
-            let remap: RemapFn = |_, values, count, map| {
+            let remap: RemapFn = |_, values, count, walk| {
                 // SAFETY: the module's contract.
                 let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
-                values.iter_mut().for_each(|value| value.map_entities(map));
-                Ok(())
+                values.iter_mut().for_each(|value| value.__walk(walk));
             };
             self.0.remap = holds.then_some(remap);
+            // Only what lies behind a pointer is ever rebuilt with its skipped fields.
+            self.0.may_refuse_remap = holds && by_serde && std::mem::needs_drop::<T>();
             self
         }
     }
@@ -327,7 +339,7 @@ mod builder {
 
     impl<T: Copy> Description<T> {
         pub fn detect_copy(mut self) -> Self {
-            self.0.bytewise = true;
+            (self.0.bytewise, self.0.plain_data) = (true, true);
             // SAFETY: the module's contract, and a `Copy` type is copied by its bytes.
             self.0.clone = Some(|_, from, to, count| unsafe {
                 from.cast::<T>().copy_to_nonoverlapping(to.cast(), count);
@@ -361,26 +373,30 @@ mod builder {
 
     impl<T: MapEntities + Serialize> Description<T> {
         pub fn detect_unseen(mut self, possible: bool) -> Self {
-            let remap: RemapFn = |_, values, count, map| {
-                // SAFETY: the module's contract.
-                let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
-                values.iter_mut().map(|value| unseen::walk(value, map)).fold(Ok(()), Result::and)
-            };
-            self.0.remap = possible.then_some(remap).or(self.0.remap);
+            if possible {
+                self.0.remap = Some(|_, values, count, walk| {
+                    // SAFETY: the module's contract.
+                    let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
+                    values.iter_mut().for_each(|value| unseen::walk_written(value, walk));
+                });
+            }
             self
         }
     }
 
     impl<T: MapEntities + Serialize + DeserializeOwned + 'static> Description<T> {
-        pub fn detect_rebuilding(mut self, possible: bool) -> Self {
-            let remap: RemapFn = |this, values, count, map| {
-                // SAFETY: the module's contract.
-                let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
-                let each =
-                    values.iter_mut().map(|value| unseen::rebuild(value, &this.members, map));
-                each.fold(Ok(()), Result::and)
-            };
-            self.0.remap = possible.then_some(remap).or(self.0.remap);
+        pub fn detect_rebuilding(mut self, unseen: bool) -> Self {
+            self.0.graft = Some((|value| value.cast::<T>(), unseen::outline::<T>));
+            if unseen {
+                self.0.may_refuse_remap = std::mem::needs_drop::<T>();
+                self.0.remap = Some(|this, values, count, walk| {
+                    // SAFETY: the module's contract.
+                    let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
+                    for value in values {
+                        unseen::walk_whole(value, &this.members, walk);
+                    }
+                });
+            }
             self
         }
     }
@@ -389,7 +405,7 @@ mod builder {
         pub fn detect_deserialize(mut self) -> Self {
             self.0.decode = Some(|_, to, input| {
                 // SAFETY: the module's contract.
-                T::deserialize(input).map(|value| unsafe { to.cast::<T>().write(value) })
+                input.read().map(|value| unsafe { to.cast::<T>().write(value) })
             });
             self
         }
@@ -496,3 +512,32 @@ mod builder {
 }
 
 pub use builder::Undetected;
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::sync::Mutex;
+
+    use crate::component::Component;
+    use crate::entity::Entity;
+
+    macro_rules! is_plain {
+        ($($field:ty),*) => {{
+            #[derive(spaces_derive::Component)]
+            #[allow(dead_code)]
+            struct Probe($($field),*);
+            Probe::describe().0.plain_data
+        }};
+    }
+
+    #[test]
+    fn only_what_cannot_change_behind_a_shared_reference_is_plain_data() {
+        struct Unknown;
+        assert!(
+            is_plain!(String, Vec<Option<Box<[f32; 3]>>>, HashMap<Entity, (u8, std::time::Duration)>)
+        );
+        assert!(!is_plain!(u8, Vec<Mutex<u8>>));
+        assert!(!is_plain!(Option<std::sync::atomic::AtomicU32>));
+        assert!(!is_plain!(Unknown));
+    }
+}

@@ -57,9 +57,19 @@ impl FieldType {
                     .for_each(|at| element.find_handles(offset + at * element.size(), found));
             }
             Self::Struct(inner) => {
-                found.extend(inner.handle_offsets().iter().map(|it| offset + it))
+                found.extend(inner.handle_offsets().iter().map(|within| offset + within))
             }
             _ => {}
+        }
+    }
+
+    fn each_scalar(&self, offset: usize, visit: &mut dyn FnMut(usize, usize)) {
+        match self {
+            Self::Array(element, count) => {
+                (0..*count).for_each(|at| element.each_scalar(offset + at * element.size(), visit));
+            }
+            Self::Struct(inner) => inner.each_scalar(offset, visit),
+            _ => visit(offset, self.size()),
         }
     }
 
@@ -194,6 +204,11 @@ impl StructType {
         found
     }
 
+    /// Gives the offset and the size of each number, handle and text in a struct that is at `offset`.
+    pub(super) fn each_scalar(&self, offset: usize, visit: &mut dyn FnMut(usize, usize)) {
+        self.fields.iter().for_each(|field| field.ty.each_scalar(offset + field.offset, visit));
+    }
+
     /// Passes only if every field lies within the struct, apart from the others.
     pub(crate) fn check(&self) -> Result<(), ValueError> {
         let size = self.layout.size();
@@ -223,7 +238,7 @@ impl StructType {
                 return refuse("either all fields have names or none has");
             }
             if !field.name.is_empty()
-                && self.fields.iter().filter(|it| it.name == field.name).count() > 1
+                && self.fields.iter().filter(|other| other.name == field.name).count() > 1
             {
                 return refuse("there are two fields of this name");
             }
@@ -235,7 +250,7 @@ impl StructType {
 
 impl PartialEq for StructType {
     fn eq(&self, other: &Self) -> bool {
-        let storage = |it: &Self| (it.layout, it.tracked, it.sparse, it.derived, it.relation);
+        let storage = |ty: &Self| (ty.layout, ty.tracked, ty.sparse, ty.derived, ty.relation);
         (&self.name, &self.fields, storage(self)) == (&other.name, &other.fields, storage(other))
     }
 }

@@ -11,7 +11,7 @@ use serde::ser::{
     self, Serialize, SerializeStruct, SerializeTuple, SerializeTupleStruct, Serializer,
 };
 
-use super::descriptor::{Description, Descriptor, Relation};
+use super::descriptor::{Description, Descriptor};
 use super::foreign::{FieldType, StructType};
 use super::record::Position;
 use crate::entity::Entity;
@@ -28,8 +28,9 @@ impl StructType {
             tracked: self.tracked,
             sparse: self.sparse,
             derived: self.derived,
-            relation: self.relation.map(|death| Relation { death, prune: None }),
+            relation: self.relation,
             bytewise: self.copy.is_none() && self.drop.is_none(),
+            plain_data: self.copy.is_none() && self.drop.is_none(),
             // SAFETY: the contract of a descriptor's functions.
             default: Some(|this, to, count| unsafe {
                 Self::of(this).fill_with_defaults(to, count)
@@ -50,19 +51,17 @@ impl StructType {
             });
         }
         if !self.handles().is_empty() {
-            descriptor.remap = Some(|this, values, count, map| {
+            descriptor.remap = Some(|this, values, count, walk| {
                 for row in Self::of(this).rows(values, count) {
                     for &offset in row.ty.handles() {
-                        let handle = row.at.wrapping_add(offset).cast::<[u64; 2]>();
+                        let raw = row.at.wrapping_add(offset).cast::<[u64; 2]>();
                         // SAFETY: as above, and a field that is an entity is at that offset.
-                        unsafe {
-                            handle.write_unaligned(
-                                map(Entity::from_raw(handle.read_unaligned())).to_raw(),
-                            )
-                        };
+                        let mut handle = Entity::from_raw(unsafe { raw.read_unaligned() });
+                        walk.handle(&mut handle);
+                        // SAFETY: as for the read.
+                        unsafe { raw.write_unaligned(handle.to_raw()) };
                     }
                 }
-                Ok(())
             });
         }
         if self.is_opaque() {
@@ -110,6 +109,17 @@ impl StructType {
 
     fn of(descriptor: &Descriptor) -> &'static Self {
         descriptor.foreign.expect("a struct's functions are given its own descriptor")
+    }
+
+    /// Copies the fields of a value, and leaves the bytes that are in no field as they are.
+    ///
+    /// # Safety
+    /// The module's contract, for two different values.
+    pub(crate) unsafe fn copy_fields(&self, from: *const u8, to: *mut u8) {
+        self.each_scalar(0, &mut |offset, size| {
+            // SAFETY: the caller's contract, and a field lies within its struct.
+            unsafe { from.add(offset).copy_to_nonoverlapping(to.add(offset), size) };
+        });
     }
 
     fn handles(&self) -> &[usize] {
@@ -206,7 +216,7 @@ impl Serialize for Place<FieldType> {
                 }
                 FieldType::Array(element, count) => {
                     let mut tuple = out.serialize_tuple(*count)?;
-                    self.elements(element, *count).try_for_each(|it| tuple.serialize_element(&it))?;
+                    self.elements(element, *count).try_for_each(|item| tuple.serialize_element(&item))?;
                     tuple.end()
                 }
                 FieldType::Struct(inner) => Place { ty: &**inner, at }.serialize(out),
@@ -223,12 +233,14 @@ impl Serialize for Place<StructType> {
             [""] => out.serialize_newtype_struct(name, &places.next().expect("it has one field")),
             names @ ["", ..] => {
                 let mut tuple = out.serialize_tuple_struct(name, names.len())?;
-                places.try_for_each(|it| tuple.serialize_field(&it))?;
+                places.try_for_each(|field| tuple.serialize_field(&field))?;
                 tuple.end()
             }
             names => {
                 let mut fields = out.serialize_struct(name, names.len())?;
-                places.zip(names).try_for_each(|(it, name)| fields.serialize_field(name, &it))?;
+                places
+                    .zip(names)
+                    .try_for_each(|(field, name)| fields.serialize_field(name, &field))?;
                 fields.end()
             }
         }

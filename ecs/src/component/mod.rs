@@ -3,15 +3,24 @@
 //! The derive fills in a `descriptor` of functions, which let the layers above drop, clone, remap,
 //! hash and save values without knowing their type. A descriptor must be right for its type
 //! whatever safe code does, since storage calls its functions on raw memory.
+//!
+//! A `walk` goes to each handle in a value: through the fields and `containers` that the derive knows
+//! (`remap`), and through serde for the rest (`unseen`, `finder`). serde can only make whole new values, so
+//! `graft` moves just what changed into the old one, guided by an `outline` of each.
 
 pub(crate) mod canonical;
+mod containers;
 pub(crate) mod descriptor;
+mod finder;
 pub(crate) mod foreign;
 mod foreign_values;
+pub(crate) mod graft;
+mod outline;
 pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;
 mod unseen;
+pub(crate) mod walk;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -23,9 +32,9 @@ use descriptor::{Description, Descriptor};
 /// The derive finds out what else the type can do. `Clone` lets it fork, `Serialize` lets it into
 /// checksums, and with `Deserialize` into saves, scene files and scripts.
 ///
-/// A transfer or a copy remaps the handles inside a value. In a type with serde, it finds them
-/// wherever serde does. In any type, it finds them through tuples, arrays, `Option`, `Box`, the
-/// standard collections, other types that derive `Component`, and types with [`MapEntities`].
+/// A transfer or a copy remaps the handles inside a value. It finds them through tuples, arrays, `Option`,
+/// `Box`, the standard collections, other types that derive `Component`, types with [`MapEntities`], and
+/// wherever serde does.
 ///
 /// | `#[component(…)]` | Meaning |
 /// |---|---|

@@ -13,7 +13,7 @@ use serde::ser::{SerializeStruct, Serializer};
 
 use super::descriptor::{Description, Descriptor};
 use super::reflection::{Member, Role};
-use super::remap::Mapper;
+use super::walk::Walk;
 use crate::entity::Entity;
 use crate::key::Key;
 use crate::value::Value;
@@ -109,6 +109,7 @@ impl Record {
             type_name: self.name,
             layout: self.layout,
             record: Some(self),
+            plain_data: true,
             // SAFETY: the contract of a descriptor's functions is that of a record's.
             default: Some(|this, to, count| unsafe {
                 Self::of(this).fill_with_defaults(to, count)
@@ -141,9 +142,8 @@ impl Record {
         }
         if self.slots.iter().any(|slot| matches!(slot.default, Scalar::Entity(_))) {
             // SAFETY: as above.
-            descriptor.remap = Some(|this, values, count, map| unsafe {
-                Self::of(this).remap(values, count, map);
-                Ok(())
+            descriptor.remap = Some(|this, values, count, walk| unsafe {
+                Self::of(this).walk(values, count, walk)
             });
         }
         descriptor
@@ -227,13 +227,12 @@ impl Record {
 
     /// # Safety
     /// The module's contract.
-    unsafe fn remap(&self, values: *mut u8, count: usize, map: &mut Mapper<'_>) {
+    unsafe fn walk(&self, values: *mut u8, count: usize, walk: &mut Walk<'_>) {
         for row in self.rows(values, count) {
             for slot in &self.slots {
                 if let Scalar::Entity(like) = &slot.default {
                     // SAFETY: the slot has its default's type.
-                    let entity = unsafe { &mut *slot.within(row, like) };
-                    *entity = map(*entity);
+                    walk.handle(unsafe { &mut *slot.within(row, like) });
                 }
             }
         }

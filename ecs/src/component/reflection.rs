@@ -9,11 +9,11 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::outline::{Outline, Place};
 use crate::value::{Decoder, Value, ValueError};
 
-type Read = Box<dyn Fn(&dyn Any) -> Result<Value, ValueError> + Send + Sync>;
 type Write = Box<dyn Fn(&mut dyn Any, Decoder<'_>) -> Result<(), ValueError> + Send + Sync>;
-type Swap = Box<dyn Fn(&mut dyn Any, &mut dyn Any) + Send + Sync>;
+type Inspect<R> = Box<dyn Fn(&dyn Any) -> R + Send + Sync>;
 
 /// One field of a struct.
 ///
@@ -21,10 +21,15 @@ type Swap = Box<dyn Fn(&mut dyn Any, &mut dyn Any) + Send + Sync>;
 /// itself or, in a run-time type, for which Rust has no type, only the field.
 pub(crate) struct Member {
     pub role: Role,
-    pub read: Option<Read>,
+    pub read: Option<Inspect<Result<Value, ValueError>>>,
     /// Assigns to the field, unless it fails.
     pub write: Option<Write>,
-    swap: Swap,
+    pub(super) place: Inspect<Option<Place>>,
+    pub(super) outline: Option<Inspect<Outline>>,
+    /// Its name in Rust, and those that serde's attributes give it. A wrapper's only field has none.
+    pub(super) names: &'static [&'static str],
+    /// Whether serde reads it but never writes it.
+    pub(super) is_unwritten: bool,
     /// Where the owner begins within the component.
     offset: usize,
     cast: fn(*mut u8) -> *mut dyn Any,
@@ -52,17 +57,12 @@ impl Member {
         Self { offset, ..field.detect_serialize().member }
     }
 
-    /// Moves the field from an old owner to one that serde has made to replace it, if serde skips the
-    /// field or sees no difference. So the field keeps whatever serde skips inside it.
-    pub(crate) fn keep_if_same(&self, old: &mut dyn Any, new: &mut dyn Any) {
-        let unchanged = match (self.role, &self.read) {
-            (Role::Skipped, _) => true,
-            (_, Some(read)) => read(old).is_ok_and(|old| Ok(old) == read(new)),
-            (_, None) => false,
-        };
-        if unchanged {
-            (self.swap)(old, new);
+    /// Whether serde may know the field by this name. `rename_all` changes only case and separators.
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        fn letters(name: &str) -> impl Iterator<Item = char> {
+            name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
         }
+        self.names.iter().any(|own| letters(own).eq(letters(name)))
     }
 
     /// The field's owner within the component at this address.
@@ -93,13 +93,23 @@ const OWNER: &str = "a member is given its own owner";
 #[allow(missing_docs, reason = "only derived code calls these")]
 impl<T: 'static, F: 'static> MemberOf<T, F> {
     pub fn new(role: Role, get: fn(&T) -> &F, get_mut: fn(&mut T) -> &mut F) -> Self {
-        let swap: Swap = Box::new(move |a, b| {
-            let [a, b] = [a, b].map(|owner| get_mut(owner.downcast_mut().expect(OWNER)));
-            std::mem::swap(a, b);
-        });
-        let cast = |owner: *mut u8| owner.cast::<T>() as *mut dyn Any;
-        let member = Member { role, read: None, write: None, swap, offset: 0, cast };
+        let member = Member {
+            role,
+            read: None,
+            write: None,
+            place: Box::new(move |owner| Place::of(get(owner.downcast_ref().expect(OWNER)))),
+            outline: None,
+            names: &[],
+            is_unwritten: false,
+            offset: 0,
+            cast: |owner| owner.cast::<T>() as *mut dyn Any,
+        };
         Self { member, get, get_mut }
+    }
+
+    pub fn named(mut self, names: &'static [&'static str], is_unwritten: bool) -> Self {
+        (self.member.names, self.member.is_unwritten) = (names, is_unwritten);
+        self
     }
 
     pub fn detected(self) -> Described<T> {
@@ -115,8 +125,10 @@ impl<T: 'static, F: Serialize + Deserialize<'static> + 'static> MemberOf<T, F> {
         let Self { get, get_mut, .. } = self;
         self.member.read =
             Some(Box::new(move |owner| Value::of(get(owner.downcast_ref().expect(OWNER)))));
+        self.member.outline =
+            Some(Box::new(move |owner| Outline::of(get(owner.downcast_ref().expect(OWNER)))));
         self.member.write = Some(Box::new(move |owner, input| {
-            F::deserialize(input).map(|field| *get_mut(owner.downcast_mut().expect(OWNER)) = field)
+            input.read().map(|field| *get_mut(owner.downcast_mut().expect(OWNER)) = field)
         }));
         self
     }

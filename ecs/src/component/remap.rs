@@ -1,33 +1,34 @@
 //! Finding the entities inside a value: the half that the derived code calls.
 //!
-//! [`Whole`] and [`Inside`] have inherent items only where a type has the trait. Elsewhere the same
-//! paths resolve to [`WithoutEntities`], which does nothing.
+//! A macro cannot ask whether a type has a trait, but the code that it writes can. [`Whole`], [`Inside`]
+//! and the other probes have inherent items only where a type has the trait. Elsewhere the same paths
+//! resolve to [`WithoutEntities`] or [`Closed`], which do nothing.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::hash::{BuildHasher, Hash};
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 
+use serde::{Deserialize, Serialize};
+
+use super::containers::Contains;
+use super::unseen;
+use super::walk::{Job, Walk};
 use crate::entity::Entity;
 use crate::value::Value;
 
 /// Gives the handle that replaces another.
 pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 
-/// A type whose entities can be replaced, so that they follow a transfer or a copy.
+/// A type whose entities can be found, so that they follow a transfer or a copy, and leave a relation.
 ///
-/// `#[derive(Component)]` implements it. Implement it yourself for the type of a field that holds
-/// entities, if the component has no serde through which they could be found.
+/// `#[derive(Component)]` implements it. Derive it for the type of a field that holds entities, if that
+/// type has no serde through which they could be found. It is also faster than serde. For a type whose
+/// entities the derive cannot reach, implement it by hand.
 ///
 /// ```
 /// use spaces_ecs::{Component, Entity, MapEntities, Space};
 ///
+/// #[derive(MapEntities)]
 /// struct Hand(Entity);
-///
-/// impl MapEntities for Hand {
-///     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
-///         self.0 = map(self.0);
-///     }
-/// }
 ///
 /// #[derive(Component)]
 /// struct Hands([Hand; 2]);
@@ -42,11 +43,27 @@ pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 pub trait MapEntities {
     /// Replaces each entity inside with what `map` gives for it, calling that once for each.
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity);
+
+    /// Takes a walk to each entity inside. The derive's version also lets collections drop their items.
+    #[doc(hidden)]
+    fn __walk(&mut self, walk: &mut Walk<'_>) {
+        if !matches!(walk.job, Job::Check(_)) {
+            self.map_entities(&mut |mut handle| {
+                walk.handle(&mut handle);
+                handle
+            });
+        }
+    }
 }
 
 impl MapEntities for Entity {
     fn map_entities(&mut self, map: &mut Mapper<'_>) {
         *self = map(*self);
+    }
+
+    #[inline]
+    fn __walk(&mut self, walk: &mut Walk<'_>) {
+        walk.handle(self);
     }
 }
 
@@ -60,65 +77,17 @@ impl MapEntities for Value {
     }
 }
 
-/// A container whose type argument number `POSITION` is `Part`.
-pub trait Contains<Part: ?Sized, const POSITION: usize> {
-    /// Visits each value of that type.
-    fn each(&mut self, visit: &mut dyn FnMut(&mut Part));
-}
-
-macro_rules! contains {
-    ($position:literal [$($generics:tt)*] $container:ty: $part:ty, |$this:ident, $visit:ident| $body:expr) => {
-        impl<$($generics)*> Contains<$part, $position> for $container {
-            fn each(&mut self, $visit: &mut dyn FnMut(&mut $part)) {
-                let $this = self;
-                $body
-            }
-        }
-    };
-}
-
-/// Keys decide where an entry lives, so they are taken out to be changed.
-fn rekeyed<K, V>(
-    entries: impl IntoIterator<Item = (K, V)>,
-    visit: &mut dyn FnMut(&mut K),
-) -> impl Iterator<Item = (K, V)> {
-    entries.into_iter().map(|(mut key, value)| {
-        visit(&mut key);
-        (key, value)
-    })
-}
-
-contains!(0 [T] Option<T>: T, |this, visit| this.iter_mut().for_each(visit));
-contains!(0 [T, E] Result<T, E>: T, |this, visit| this.iter_mut().for_each(visit));
-contains!(1 [T, E] Result<T, E>: E, |this, visit| this.as_mut().err().into_iter().for_each(visit));
-contains!(0 [T: ?Sized] Box<T>: T, |this, visit| visit(this));
-contains!(0 [T] Vec<T>: T, |this, visit| this.iter_mut().for_each(visit));
-contains!(0 [T] VecDeque<T>: T, |this, visit| this.iter_mut().for_each(visit));
-contains!(1 [K, V] BTreeMap<K, V>: V, |this, visit| this.values_mut().for_each(visit));
-contains!(1 [K, V, S] HashMap<K, V, S>: V, |this, visit| this.values_mut().for_each(visit));
-contains!(0 [K: Ord, V] BTreeMap<K, V>: K, |this, visit| {
-    *this = rekeyed(std::mem::take(this), visit).collect();
-});
-contains!(0 [K: Ord] BTreeSet<K>: K, |this, visit| {
-    let keys = std::mem::take(this).into_iter().map(|key| (key, ()));
-    *this = rekeyed(keys, visit).map(|(key, ())| key).collect();
-});
-contains!(0 [K: Ord + Hash, V, S: BuildHasher] HashMap<K, V, S>: K, |this, visit| {
-    // Keys that all become dangling leave one entry; which one must not depend on hashing.
-    let sorted: BTreeMap<K, V> = this.drain().collect();
-    this.extend(rekeyed(sorted, visit));
-});
-contains!(0 [K: Eq + Hash, S: BuildHasher] HashSet<K, S>: K, |this, visit| {
-    let keys: Vec<_> = this.drain().map(|key| (key, ())).collect();
-    this.extend(rekeyed(keys, visit).map(|(key, ())| key));
-});
-
 // The derive cannot see through a type alias, so the usual ones are covered as a whole.
 macro_rules! map_through {
     ($($container:ident),*) => {$(
         impl<T: MapEntities> MapEntities for $container<T> {
             fn map_entities(&mut self, map: &mut Mapper<'_>) {
-                self.each(&mut |part: &mut T| part.map_entities(map));
+                self.__walk(&mut Walk::replacing(map));
+            }
+
+            #[inline]
+            fn __walk(&mut self, walk: &mut Walk<'_>) {
+                self.each(walk, T::__walk);
             }
         }
     )*};
@@ -132,24 +101,26 @@ pub struct Whole<T: ?Sized>(PhantomData<T>);
 impl<T: MapEntities + ?Sized> Whole<T> {
     pub const HOLDS: bool = true;
 
-    pub fn map(value: &mut T, map: &mut Mapper<'_>) {
-        value.map_entities(map);
+    #[inline]
+    pub fn walk(value: &mut T, walk: &mut Walk<'_>) {
+        value.__walk(walk);
     }
 }
 
 /// Asks whether the `Part`s of a container `C` can be visited.
 pub struct Inside<C, Part: ?Sized, const POSITION: usize>(PhantomData<(C, Part)>);
 
-#[allow(missing_docs, reason = "the same items as in `WithoutEntities`")]
+#[allow(missing_docs, reason = "the same items as in `WithoutEntities` and `Closed`")]
 impl<C: Contains<Part, POSITION>, Part: ?Sized, const POSITION: usize> Inside<C, Part, POSITION> {
     pub const KNOWN: bool = true;
 
-    pub fn each(container: &mut C, visit: &mut dyn FnMut(&mut Part)) {
-        container.each(visit);
+    #[inline]
+    pub fn each(container: &mut C, walk: &mut Walk<'_>, visit: impl Fn(&mut Part, &mut Walk<'_>)) {
+        container.each(walk, visit);
     }
 }
 
-/// A type that hides no handle from the derived `map_entities`, so that serde need not look for more.
+/// A type that hides no handle from a walk, and that cannot change through a shared reference.
 pub trait Transparent {}
 
 macro_rules! transparent {
@@ -167,12 +138,29 @@ impl<T: Transparent + ?Sized> Leaf<T> {
     pub const KNOWN: bool = true;
 }
 
-/// Asks whether `T` can be rebuilt through serde.
-pub struct BySerde<T: ?Sized>(PhantomData<T>);
+/// Asks whether `T` is `Copy`.
+pub struct Copied<T: ?Sized>(PhantomData<T>);
 
 #[allow(missing_docs, reason = "the same item as in `WithoutEntities`")]
-impl<T: serde::Serialize + serde::de::DeserializeOwned> BySerde<T> {
+impl<T: Copy> Copied<T> {
     pub const KNOWN: bool = true;
+}
+
+/// Asks whether the handles in a `T` can be reached through serde.
+pub struct BySerde<T: ?Sized>(PhantomData<T>);
+
+// Not `DeserializeOwned`: method lookup ignores lifetimes, so it would choose this for a
+// `&'static str` and then fail to compile.
+#[allow(missing_docs, reason = "the same items as in `WithoutEntities`")]
+impl<T: Serialize + Deserialize<'static> + 'static> BySerde<T> {
+    pub const KNOWN: bool = true;
+    /// A small type that owns no memory, such as a vector of three floats, has no room for a handle.
+    pub const HOLDS: bool = std::mem::needs_drop::<T>() || size_of::<T>() >= size_of::<Entity>();
+
+    #[inline]
+    pub fn walk(value: &mut T, walk: &mut Walk<'_>) {
+        unseen::walk_part(value, walk);
+    }
 }
 
 /// The answers for every other type.
@@ -183,14 +171,20 @@ pub trait WithoutEntities {
     /// Whether what was asked about is so.
     const KNOWN: bool = false;
 
-    /// Replaces each entity inside.
-    fn map<T: ?Sized>(_: &mut T, _: &mut Mapper<'_>) {}
-
-    /// Visits each part.
-    fn each<C, Part: ?Sized>(_: &mut C, _: &mut dyn FnMut(&mut Part)) {}
+    /// Takes a walk to each entity inside.
+    fn walk<T: ?Sized>(_: &mut T, _: &mut Walk<'_>) {}
 }
 
 impl<T: ?Sized> WithoutEntities for Whole<T> {}
 impl<T: ?Sized> WithoutEntities for Leaf<T> {}
+impl<T: ?Sized> WithoutEntities for Copied<T> {}
 impl<T: ?Sized> WithoutEntities for BySerde<T> {}
 impl<C, Part: ?Sized, const POSITION: usize> WithoutEntities for Inside<C, Part, POSITION> {}
+
+/// The answer for a container that cannot be entered. The trait's parameters give the closure its types.
+pub trait Closed<C, Part: ?Sized> {
+    /// Visits nothing.
+    fn each(_: &mut C, _: &mut Walk<'_>, _: impl Fn(&mut Part, &mut Walk<'_>)) {}
+}
+
+impl<C, Part: ?Sized, const POSITION: usize> Closed<C, Part> for Inside<C, Part, POSITION> {}

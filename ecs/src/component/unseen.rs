@@ -1,179 +1,210 @@
-//! Replacing the handles that serde can see in a value, and the derive cannot.
+//! Walking the handles that serde can see in a value, and the derive cannot.
 //!
-//! The derive walks the fields whose types it knows. Where it meets others, such as a plain struct or
-//! another crate's collection, the value is first serialised into a tally of its handles. If the walk
-//! meets the same ones, it is used. Otherwise the value is rebuilt through a [`Value`].
+//! The derive walks the fields whose types it knows. Any other *part* that has serde, such as a plain struct
+//! or another crate's collection, is searched by serialising it. A handle that lies within the part's own
+//! bytes is replaced where it is. For the others, a new part is made through a [`Value`], and the fields that
+//! hold them are [grafted](super::graft) into the old one. A whole component is treated in the same way if
+//! it shows serde handles that no walk of its parts meets, as a generic type or `#[serde(with)]` may.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde::ser::{self, Serializer};
+use serde::{Deserialize, Serialize};
 
+use super::finder::{Found, find_handles};
+use super::graft::{Change, Graft, Handles, OutlineFn};
+use super::outline::Outline;
 use super::reflection::Member;
-use super::remap::{MapEntities, Mapper};
-use crate::entity::{Entity, SpaceId};
-use crate::value::{Value, ValueError};
+use super::remap::MapEntities;
+use super::walk::{DanglingKeys, Job, Walk};
+use crate::entity::Entity;
+use crate::value::{Decoder, Sizes, Value, ValueError};
 
 type Result<T = ()> = std::result::Result<T, ValueError>;
+/// The handles that change, each with what it becomes.
+type Changes = BTreeMap<Entity, Entity>;
+type IsDead<'a> = &'a dyn Fn(Entity) -> bool;
 
-/// Remaps a value that can be serialised but not rebuilt. Fails if that leaves some handle as it was.
-pub(super) fn walk<T: MapEntities + Serialize>(value: &mut T, map: &mut Mapper<'_>) -> Result {
-    let complete = walk_is_complete(value);
-    value.map_entities(map);
-    let advice = "derive Deserialize for it, or implement MapEntities for the field's type";
-    if complete { Ok(()) } else { Err(ValueError::new(advice)) }
+const ADVICE: &str = "derive MapEntities for it, and for the types around it";
+
+/// The serde functions of one type, so that the rest of this module is compiled only once.
+struct Serde<'a> {
+    encode: fn(&dyn Any, IsDead<'_>) -> Result<Value>,
+    decode: fn(Decoder<'_>) -> Result<Box<dyn Any>>,
+    outline: OutlineFn,
+    members: &'a [Member],
 }
 
-/// Remaps a value, by rebuilding it if need be. The fields that this does not change are kept, and
-/// with them whatever serde skips. After an error only the handles that the walk meets are replaced.
-///
-/// The value's space must be in [scope](SpaceId::scope), for the handles that serde buffers.
-pub(super) fn rebuild<T>(value: &mut T, members: &[Member], map: &mut Mapper<'_>) -> Result
-where
-    T: MapEntities + Serialize + DeserializeOwned + Any,
-{
-    let tree = (!walk_is_complete(value)).then(|| Value::of(value));
-    value.map_entities(map);
-    let Some(mut tree) = tree.transpose()? else { return Ok(()) };
-    tree.map_entities(map);
-    let mut new: T = tree.to()?;
-    members.iter().for_each(|member| member.keep_if_same(value, &mut new));
-    *value = new;
-    Ok(())
+/// Panics unless the value is a `T`.
+pub(super) fn outline<T: Serialize + Any>(value: &dyn Any) -> Outline {
+    Outline::of(typed::<T>(value))
 }
 
+fn typed<T: Any>(value: &dyn Any) -> &T {
+    value.downcast_ref().expect("a type's functions are given its own values")
+}
+
+impl<'a> Serde<'a> {
+    fn of<T: Serialize + Deserialize<'static> + Any>(members: &'a [Member]) -> Self {
+        Self {
+            encode: |value, is_dead| Value::of_living(typed::<T>(value), is_dead),
+            decode: |input| Ok(Box::new(input.read::<T>()?)),
+            outline: outline::<T>,
+            members,
+        }
+    }
+
+    /// Prepares a rewrite of `value`. When pruning, the handles that change are dead, and leave their
+    /// collections and options.
+    fn prepare(&self, value: &dyn Any, changes: &Changes, walk: &mut Walk<'_>) -> Result<Rewrite> {
+        let current = (self.encode)(value, &|_| false)?;
+        let changes_now = |handle| changes.contains_key(&handle);
+        let (mut wanted, mut only_replaces) = (current.clone(), true);
+        if matches!(walk.job, Job::Prune(_)) {
+            wanted = (self.encode)(value, &changes_now)?;
+            walk.met_dead |= wanted.has_handle(&changes_now);
+            only_replaces = wanted == current;
+        }
+        wanted.map_entities(&mut |handle| changes.get(&handle).copied().unwrap_or(handle));
+        Ok(Rewrite { current, wanted, only_replaces })
+    }
+
+    fn rewrite(&self, value: &mut dyn Any, rewrite: &Rewrite, walk: &Walk<'_>) -> Result {
+        let sizes = Sizes::default();
+        let twin = (self.decode)(Decoder::new(&rewrite.current, &Value::None).measuring(&sizes))?;
+        let mut new = (self.decode)(Decoder::new(&rewrite.wanted, &Value::None))?;
+        let change = Change { twin: Some(&*twin), sizes: &sizes, given: None };
+        let graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
+        let lossless = graft.check(ADVICE);
+        if !matches!(walk.job, Job::Check(_)) {
+            graft.apply();
+        }
+        // Whoever replaces handles has checked first, or has a value that came from serde anyway.
+        if matches!(walk.job, Job::Replace(_)) { Ok(()) } else { lossless }
+    }
+}
+
+/// A value as serde sees it, before and after its handles change.
+struct Rewrite {
+    current: Value,
+    wanted: Value,
+    /// Whether no collection or option loses an item.
+    only_replaces: bool,
+}
+
+/// Does the walk's job on copies of some handles, and returns those that change.
+fn changes_of(found: &[Found], walk: &mut Walk<'_>) -> Changes {
+    let mut found = found.to_vec();
+    // Keys come last, so that theirs is the replacement that counts. Their order must not be a hash map's.
+    found.sort_by_key(|found| (found.is_key, found.handle));
+    let (others, keys) = found.split_at(found.partition_point(|found| !found.is_key));
+    let (mut changes, met_dead) = (Changes::new(), walk.met_dead);
+    let mut change = |found: &Found, walk: &mut Walk<'_>| {
+        let mut new = found.handle;
+        walk.met_dead = false;
+        match walk.job {
+            Job::Check(changes) if changes(new) => new = new.severed(),
+            _ => walk.handle(&mut new),
+        }
+        if new != found.handle || walk.met_dead {
+            changes.insert(found.handle, new);
+        }
+    };
+    others.iter().for_each(|found| change(found, walk));
+    let mut dangling = DanglingKeys::new();
+    keys.iter().for_each(|found| dangling.avoid(found.handle));
+    let outer = walk.keys.replace(dangling);
+    keys.iter().for_each(|found| change(found, walk));
+    (walk.keys, walk.met_dead) = (outer, met_dead);
+    changes
+}
+
+/// Walks a part of a value whose type the derive does not know.
 #[inline]
-fn walk_is_complete<T: MapEntities + Serialize>(value: &mut T) -> bool {
-    let (mut by_serde, mut by_walk) = (Tally::default(), Tally::default());
-    // A value that cannot be serialised has no more handles that could be found.
-    if value.serialize(&mut by_serde).is_err() || by_serde.sum == 0 {
-        return true;
+pub(super) fn walk_part<T>(part: &mut T, walk: &mut Walk<'_>)
+where
+    T: Serialize + Deserialize<'static> + Any,
+{
+    let handles = Handles::find(part);
+    if !handles.found().is_empty() {
+        walk_found(handles, &Serde::of::<T>(&[]), walk).unwrap_or_else(|error| walk.fail(error));
     }
-    value.map_entities(&mut |entity| {
-        by_walk.add(entity.local());
-        entity
-    });
-    by_serde.sum == by_walk.sum
 }
 
-/// A serialiser that notes handles and nothing else, so that for most fields it compiles to nothing.
-#[derive(Default)]
-struct Tally {
-    sum: u64,
-    in_entity: bool,
-}
-
-impl Tally {
-    fn add(&mut self, local: u64) {
-        if local != 0 {
-            self.sum = self.sum.wrapping_add(xxhash_rust::xxh3::xxh3_64(&local.to_le_bytes()));
+fn walk_found(handles: Handles<'_>, serde: &Serde<'_>, walk: &mut Walk<'_>) -> Result {
+    let changes = changes_of(handles.found(), walk);
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let changing = handles.found().iter().filter(|found| changes.contains_key(&found.handle));
+    let all_inline = changing.clone().all(|found| handles.offset(found).is_some());
+    let mut rewrite = None;
+    if !all_inline || matches!(walk.job, Job::Prune(_)) {
+        rewrite = Some(serde.prepare(handles.value(), &changes, walk)?);
+    }
+    let is_check = matches!(walk.job, Job::Check(_));
+    let value = handles
+        .replace_inline(|found| if is_check { None } else { changes.get(&found.handle).copied() });
+    match rewrite {
+        Some(rewrite) if !(all_inline && rewrite.only_replaces) => {
+            serde.rewrite(value, &rewrite, walk)
         }
+        _ => Ok(()),
     }
 }
 
-type Str = &'static str;
+/// Walks a component that may show serde more handles than the walk of its parts meets.
+pub(super) fn walk_whole<T>(value: &mut T, members: &[Member], walk: &mut Walk<'_>)
+where
+    T: MapEntities + Serialize + Deserialize<'static> + Any,
+{
+    let serde = Serde::of::<T>(members);
+    if matches!(walk.job, Job::Prune(_) | Job::Visit(_)) {
+        // These jobs can be done twice, so serde simply deals with what the walk has left.
+        value.__walk(walk);
+        return walk_found(Handles::find(value), &serde, walk)
+            .unwrap_or_else(|error| walk.fail(error));
+    }
+    if !has_unseen(value) {
+        return value.__walk(walk);
+    }
+    // A handle must not be replaced twice, so what serde is to do is settled before the walk.
+    let changes = changes_of(Handles::find(value).found(), walk);
+    let rewrite = (!changes.is_empty()).then(|| serde.prepare(value, &changes, walk));
+    value.__walk(walk);
+    if let Some(Err(error)) = rewrite.map(|rewrite| serde.rewrite(value, &rewrite?, walk)) {
+        walk.fail(error);
+    }
+}
 
-macro_rules! ignore {
-    ($($method:ident($($ty:ty),*) -> $kind:tt),*) => {$(ignore!(@ $method($($ty),*) $kind);)*};
-    (@ $method:ident($($ty:ty),*) ()) => {
-        #[inline]
-        fn $method(self, $(_: $ty),*) -> Result { Ok(()) }
+/// Walks a component that can be serialised but not rebuilt. Fails if that leaves some handle as it was.
+pub(super) fn walk_written<T: MapEntities + Serialize>(value: &mut T, walk: &mut Walk<'_>) {
+    if matches!(walk.job, Job::Replace(_)) && has_unseen(value) {
+        walk.fail(ValueError::new(
+            "derive Deserialize for it, or MapEntities for the field's type",
+        ));
+    }
+    value.__walk(walk);
+}
+
+/// Whether serde sees a handle in the value that a walk does not meet.
+#[inline]
+fn has_unseen<T: MapEntities + Serialize>(value: &mut T) -> bool {
+    let add = |sum: &mut u64, handle: Entity| {
+        *sum = sum.wrapping_add(xxhash_rust::xxh3::xxh3_64(&handle.to_bytes()));
     };
-    (@ $method:ident($($ty:ty),*) Self) => {
-        #[inline]
-        fn $method(self, $(_: $ty),*) -> Result<Self> { Ok(self) }
-    };
-}
-
-impl Serializer for &mut Tally {
-    type Ok = ();
-    type Error = ValueError;
-    type SerializeSeq = Self;
-    type SerializeTuple = Self;
-    type SerializeTupleStruct = Self;
-    type SerializeTupleVariant = Self;
-    type SerializeMap = Self;
-    type SerializeStruct = Self;
-    type SerializeStructVariant = Self;
-
-    ignore! {
-        serialize_bool(bool) -> (), serialize_char(char) -> (), serialize_str(&str) -> (),
-        serialize_i8(i8) -> (), serialize_i16(i16) -> (), serialize_i32(i32) -> (),
-        serialize_i64(i64) -> (), serialize_i128(i128) -> (), serialize_u8(u8) -> (),
-        serialize_u16(u16) -> (), serialize_u32(u32) -> (), serialize_u128(u128) -> (),
-        serialize_f32(f32) -> (), serialize_f64(f64) -> (), serialize_bytes(&[u8]) -> (),
-        serialize_none() -> (), serialize_unit() -> (), serialize_unit_struct(Str) -> (),
-        serialize_unit_variant(Str, u32, Str) -> (),
-        serialize_seq(Option<usize>) -> Self, serialize_map(Option<usize>) -> Self,
-        serialize_tuple(usize) -> Self, serialize_tuple_struct(Str, usize) -> Self,
-        serialize_tuple_variant(Str, u32, Str, usize) -> Self, serialize_struct(Str, usize) -> Self,
-        serialize_struct_variant(Str, u32, Str, usize) -> Self
+    let (mut by_serde, mut by_walk) = (0, 0);
+    find_handles(value, &mut |found| add(&mut by_serde, found.handle));
+    if by_serde == 0 {
+        return false;
     }
-
-    #[inline]
-    fn serialize_u64(self, number: u64) -> Result {
-        if std::mem::take(&mut self.in_entity) {
-            self.add(number);
-        }
-        Ok(())
+    value.__walk(&mut Walk::new(Job::Visit(&mut |handle| add(&mut by_walk, handle))));
+    if by_serde == by_walk {
+        return false;
     }
-
-    #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
-        value.serialize(self)
-    }
-
-    #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: Str, value: &T) -> Result {
-        if name != Entity::SERDE_NAME {
-            return value.serialize(self);
-        }
-        self.in_entity = true;
-        SpaceId::NONE.scope(|| value.serialize(self))
-    }
-
-    #[inline]
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(
-        self,
-        _: Str,
-        _: u32,
-        _: Str,
-        value: &T,
-    ) -> Result {
-        value.serialize(self)
-    }
-
-    fn is_human_readable(&self) -> bool {
-        false
-    }
-}
-
-macro_rules! compounds {
-    ($($kind:ident: $($method:ident($($name:ty)?)),+;)*) => {$(
-        impl ser::$kind for &mut Tally {
-            type Ok = ();
-            type Error = ValueError;
-
-            $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Result {
-                value.serialize(&mut **self)
-            })+
-
-            #[inline]
-            fn end(self) -> Result {
-                Ok(())
-            }
-        }
-    )*};
-}
-
-compounds! {
-    SerializeSeq: serialize_element();
-    SerializeTuple: serialize_element();
-    SerializeTupleStruct: serialize_field();
-    SerializeTupleVariant: serialize_field();
-    SerializeMap: serialize_key(), serialize_value();
-    SerializeStruct: serialize_field(Str);
-    SerializeStructVariant: serialize_field(Str);
+    // The walk may just have met more, in fields that serde skips. Each visit accounts for one sighting.
+    let mut unseen = BTreeMap::<Entity, isize>::new();
+    find_handles(value, &mut |found| *unseen.entry(found.handle).or_default() += 1);
+    value.__walk(&mut Walk::new(Job::Visit(&mut |handle| *unseen.entry(handle).or_default() -= 1)));
+    unseen.values().any(|&count| count > 0)
 }

@@ -16,6 +16,7 @@ impl Space {
         let places = selection.entities.iter().filter_map(|&entity| self.storage.find(entity));
         let places: Vec<_> = places.collect();
         places.iter().try_for_each(|&at| self.storage.check_copy_row(at))?;
+        self.storage.check_remap(&selection.entities, &|handle| selection.contains(handle))?;
 
         let mut copies = Vec::new();
         let mut panic = HeldPanic::default();

@@ -143,7 +143,7 @@ impl Space {
         copy.copy_state_from(self);
         copy.storage.inherit_marks_of(&self.storage);
         if id != self.id() {
-            copy.adopt_handles_of(self.id());
+            copy.adopt_handles_of(self.id())?;
         }
         Ok(copy)
     }
@@ -200,27 +200,27 @@ impl Space {
     }
 
     /// Makes every handle of the space `old` a handle of this one.
-    fn adopt_handles_of(&mut self, old: SpaceId) {
+    fn adopt_handles_of(&mut self, old: SpaceId) -> Result<(), Error> {
         let space = self.id();
         let mut map =
             |entity: Entity| if entity.space == old { Entity { space, ..entity } } else { entity };
         let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
         let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
-        let mut problems = space.scope(|| {
-            let mut problems = self.storage.remap_all(&mut map);
-            problems.extend(
-                resources
-                    .chain(events)
-                    .filter_map(|list| list.remap(0..list.len(), &mut map).err()),
-            );
-            problems
-        });
+        let mut lists = Vec::from_iter(resources.chain(events));
+
+        let changes = |entity: Entity| entity.space == old;
+        self.storage.check_remap_all(&changes)?;
+        lists.iter_mut().try_for_each(|list| list.check_remap(0..list.len(), &changes))?;
+        let mut problems = self.storage.remap_all(&mut map);
+        problems
+            .extend(lists.into_iter().filter_map(|list| list.remap(0..list.len(), &mut map).err()));
         let memory = self.extras.as_mut().and_then(|extras| extras.schedule_memory.as_mut());
         for state in memory.into_iter().flat_map(|memory| &mut memory.states) {
-            let remapped = state.value.as_mut().map(|value| space.scope(|| value.remap(&mut map)));
+            let remapped = state.value.as_mut().map(|value| value.remap(&mut map));
             problems.extend(remapped.and_then(Result::err));
         }
         problems.into_iter().for_each(|problem| self.report(problem));
+        Ok(())
     }
 }

@@ -44,17 +44,21 @@ impl Space {
     ///
     /// Handles in their components follow the entities that move, and otherwise become
     /// [`Entity::DANGLING`]. Entities that a relation [binds](crate::TargetDeath::Despawn) to them move too.
-    /// The entity arrives with no parent. Fails if its name is taken.
+    /// The entity arrives with no parent. Fails if its name is taken, or if a handle
+    /// [cannot be replaced](Error::NotRemapped) without a loss.
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
-        let unwatched = self.is_unwatched() && to.callbacks().is_none();
+        let unwatched = self.is_unwatched(entity) && to.callbacks().is_none();
         if !(unwatched && table.is_plain()) {
             return Ok(self.transfer_batch(&[entity], to)?[0]);
         }
         // With no child, name or hook to see to, the row is all that there is to move.
-        let (number, holds_entities) =
-            (to.storage.table_for(table.archetype()), table.holds_entities());
+        let (archetype, holds_entities) = (table.archetype(), table.holds_entities());
+        if holds_entities {
+            self.storage.check_remap(&[entity], &|handle| !handle.is_dangling())?;
+        }
+        let number = to.storage.table_for(archetype);
         let moved = self.storage.transfer_row(at, &mut to.storage, number);
         if holds_entities {
             to.remap(&[moved], &mut |old| if old == entity { moved } else { Entity::DANGLING })
@@ -179,6 +183,9 @@ impl Space {
     ) -> Result<Vec<Entity>, Error> {
         parent.map(|parent| to.storage.locate(parent)).transpose()?;
         let entities = &selection.entities;
+        if selection.holds_entities {
+            self.storage.check_remap(entities, &|handle| !handle.is_dangling())?;
+        }
         let is_root = |space: &Space, entity| {
             space.storage.parent(entity).is_none_or(|p| !selection.contains(p))
         };
@@ -224,13 +231,11 @@ impl Space {
         map: &mut impl FnMut(Entity) -> Entity,
     ) -> HeldPanic {
         let mut panic = HeldPanic::default();
-        self.id().scope(|| {
-            for &entity in entities {
-                panic.catch(|| {
-                    self.storage.remap(entity, map).unwrap_or_else(|problem| self.report(problem))
-                });
-            }
-        });
+        for &entity in entities {
+            panic.catch(|| {
+                self.storage.remap(entity, map).unwrap_or_else(|problem| self.report(problem))
+            });
+        }
         panic
     }
 

@@ -145,7 +145,7 @@ fn digest(seed: u64, value: &Value, bytes: &mut u64) -> u64 {
         Value::Vector(numbers) => {
             numbers.iter().fold(seed, |seed, n| mix(seed, n.to_bits().into()))
         }
-        Value::Text(words) => text(words),
+        Value::Text(words) | Value::BigInt(words) => text(words),
         Value::Key(key) => text(key.as_str()),
         Value::Variant(name, inner) => digest(text(name), inner, bytes),
         Value::List(items) => {

@@ -5,7 +5,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{Cause, Space, Time, When};
-use crate::storage::{AnyComponent, AnyMut, AnyRef};
+use crate::storage::{AnyComponent, AnyMut, AnyRef, Skipped};
 use crate::storage::{Location, Requirement};
 use crate::util::unwind::HeldPanic;
 use crate::value::{Value, ValueError};
@@ -85,9 +85,9 @@ impl Space {
     }
 
     /// Changes the fields that `value` names, at any depth. Lists and maps are replaced whole.
-    /// Fields that do not change are not touched, so they keep what serde skips.
+    /// All else stays as it is, including what serde skips. If that is not possible, the patch fails.
     pub fn patch(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
-        self.change(entity, ty, |mut component| component.patch(value))
+        self.change(entity, ty, |mut component| component.patch(value, Skipped::MustKeep))
     }
 
     /// Replaces one field, and leaves the others as they are.
@@ -109,7 +109,7 @@ impl Space {
         ty: ComponentType,
         value: &Value,
     ) -> Result<(), Error> {
-        let component = self.id().scope(|| AnyComponent::from_value(ty, value));
+        let component = AnyComponent::from_value(ty, value);
         self.insert_any(entity, component.map_err(|error| self.bad_value(entity, ty, error))?)
     }
 
@@ -154,8 +154,7 @@ impl Space {
         if ty.is_relation() && self.storage.has(at, ty) {
             return self.change_relation(entity, at, ty, write);
         }
-        // The scope is for handles that serde buffers, as it does in a flattened struct.
-        let changed = self.id().scope(|| self.storage.change_any(at, ty, write));
+        let changed = self.storage.change_any(at, ty, write);
         let changed = changed.ok_or_else(|| self.missing(entity, ty.name()))?;
         changed.map_err(|error| self.bad_value(entity, ty, error))
     }
@@ -170,7 +169,7 @@ impl Space {
     ) -> Result<(), Error> {
         let (mut changed, mut panic) = (None, HeldPanic::default());
         self.unrelate(entity, |_, other| other == ty);
-        panic.catch(|| changed = self.id().scope(|| self.storage.change_any(at, ty, write)));
+        panic.catch(|| changed = self.storage.change_any(at, ty, write));
         self.relate(entity, ty);
         panic.resume();
         let changed = changed.unwrap_or(Ok(())).map_err(|error| self.bad_value(entity, ty, error));

@@ -1,7 +1,7 @@
 //! A field's name, resolved to the quickest way of reaching it that is right for its type.
 
 use crate::schema::ComponentType;
-use crate::storage::{AnyComponent, AnyMut, AnyRef};
+use crate::storage::{AnyComponent, AnyMut, AnyRef, Skipped};
 use crate::value::{Value, ValueError};
 
 /// What a component without named fields calls itself.
@@ -90,13 +90,15 @@ impl Field {
         match &self.way {
             Way::Member(position) => component.set_member(*position, value),
             Way::Named(name) => {
-                let mut others = component.view().value()?;
+                let current = component.view().value()?;
+                let mut others = current.clone();
                 if let Value::Struct(fields) = &mut others {
                     fields.retain(|(other, _)| **other != **name);
                 }
-                component.rebuild(&Value::from_fields([(name.to_string(), value.clone())]), &others)
+                let given = Value::from_fields([(name.to_string(), value.clone())]);
+                component.rebuild(&given, &others, Some(&current), Skipped::MayReset)
             }
-            Way::Whole => component.rebuild(value, &Value::None),
+            Way::Whole => component.rebuild(value, &Value::None, None, Skipped::MayReset),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ahash::HashMap;
 
 use crate::component::TargetDeath;
-use crate::component::descriptor::{Descriptor, Relation};
+use crate::component::descriptor::Descriptor;
 use crate::component::foreign::StructType;
 use crate::component::record::{Record, Scalar};
 use crate::schema::ComponentType;
@@ -67,11 +67,10 @@ impl ComponentType {
             let leak = |text: &str| &*text.to_owned().leak();
             let fields = fields.into_iter().map(|(name, default)| (leak(name), default)).collect();
             let record: &Record = Box::leak(Box::new(Record::new(leak(name), fields)));
-            let relation = death.map(|death| Relation { death, prune: None });
             Self::new(Descriptor {
                 sparse,
                 tracked: death.is_some(),
-                relation,
+                relation: death,
                 ..record.describe()
             })
         }))

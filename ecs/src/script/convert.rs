@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use super::error::Outcome;
 use super::world::{Handle, Tag, World};
-use crate::Value;
+use crate::{Entity, Value};
 
 const MAX_DEPTH: u32 = 128;
 const MAX_WORD: usize = 1024;
@@ -16,6 +16,11 @@ const MAX_WORD: usize = 1024;
 const MAX_EXACT: u64 = 1 << 53;
 const TICKS_PER_PART: usize = 4;
 const BYTES_PER_TICK: usize = 16;
+
+// The kinds of table that a metatable can name.
+const MAP: &str = "map";
+const PARTIAL_MAP: &str = "partial map";
+const EMPTY_LIST: &str = "empty list";
 
 /// A name or a path that a script gives.
 pub(super) struct Word(pub SmolStr);
@@ -72,7 +77,7 @@ impl Export<'_> {
             Value::Int(number) => Luau::Number(*number as f64),
             Value::Float(number) => Luau::Number(*number),
             Value::Vector([x, y, z]) => Luau::Vector(Vector::new(*x, *y, *z)),
-            Value::Text(text) => self.text(text)?,
+            Value::Text(text) | Value::BigInt(text) => self.text(text)?,
             Value::Key(key) => self.text(key.as_str())?,
             Value::Entity(entity) => {
                 Handle::new(self.tag, self.world.space(self.tag)?, *entity).into_lua(self.lua)?
@@ -83,12 +88,19 @@ impl Export<'_> {
             Value::Struct(fields) => {
                 self.table(fields.iter().map(|(name, value)| (&**name, value)), depth)?
             }
+            Value::List(items) if items.is_empty() => {
+                self.table_of((1..).zip(items), Some(EMPTY_LIST), depth)?
+            }
             Value::List(items) => self.table((1..).zip(items), depth)?,
             Value::Map(entries) => {
                 let keys = entries.iter().map(|(key, _)| self.nested(key, descend(depth)?));
                 let keys = keys.collect::<Outcome<Vec<_>>>()?;
+                // Handles that lead nowhere in this space all look alike to a script.
+                let nowhere = Handle::new(self.tag, self.world.space(self.tag)?, Entity::DANGLING);
+                let nowhere = nowhere.into_lua(self.lua)?;
+                let is_whole = keys.iter().filter(|&key| *key == nowhere).count() < 2;
                 let entries = keys.into_iter().zip(entries.iter().map(|(_, value)| value));
-                self.table_of(entries, true, depth)?
+                self.table_of(entries, Some(if is_whole { MAP } else { PARTIAL_MAP }), depth)?
             }
         })
     }
@@ -103,31 +115,50 @@ impl Export<'_> {
         entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
         depth: u32,
     ) -> Outcome<Luau> {
-        self.table_of(entries, false, depth)
+        self.table_of(entries, None, depth)
     }
 
-    /// What a table cannot show goes into its metatable, so that it comes back as it went: that it is a
-    /// map and no list, and its keys whose values are `nil`, each with how many `Some`s are around that.
+    /// What a table cannot show goes into its metatable, so that it comes back as it went:
+    /// - `kind`: that it is a map, an empty list, or a map in which some keys have become one.
+    /// - `nils`: its keys whose values are `nil`, each with how many `Some`s are around that.
+    /// - `exact`: the strings that are integers and, in a map, the whole numbers that are floats.
     fn table_of<'v>(
         &mut self,
         entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
-        is_map: bool,
+        kind: Option<&str>,
         depth: u32,
     ) -> Outcome<Luau> {
-        let (table, mut nils) = (self.lua.create_table()?, Vec::new());
+        let (table, mut nils, mut exact) = (self.lua.create_table()?, Vec::new(), Vec::new());
         for (key, value) in entries {
             self.world.meter.charge(TICKS_PER_PART)?;
+            let is_ambiguous = match value {
+                Value::Int(number) => number.unsigned_abs() > MAX_EXACT,
+                Value::BigInt(_) => true,
+                Value::Float(number) => kind.is_some() && number.fract() == 0.0,
+                _ => false,
+            };
             match self.nested(value, descend(depth)?)? {
                 Luau::Nil => {
-                    let inner = std::iter::successors(value.inside_some(), |it| it.inside_some());
+                    let inner =
+                        std::iter::successors(value.inside_some(), |some| some.inside_some());
                     nils.push((key, inner.count()));
                 }
-                value => table.raw_set(key, value)?,
+                shown if is_ambiguous => {
+                    let key = key.into_lua(self.lua)?;
+                    table.raw_set(&key, &shown)?;
+                    exact.push((key, shown));
+                }
+                shown => table.raw_set(key, shown)?,
             }
         }
-        if is_map || !nils.is_empty() {
-            let meta = self.lua.create_table_from([("nils", self.lua.create_table_from(nils)?)])?;
-            meta.raw_set("is_map", is_map)?;
+        if kind.is_some() || !nils.is_empty() || !exact.is_empty() {
+            let meta = self.lua.create_table_from([("kind", kind)])?;
+            if !nils.is_empty() {
+                meta.raw_set("nils", self.lua.create_table_from(nils)?)?;
+            }
+            if !exact.is_empty() {
+                meta.raw_set("exact", self.lua.create_table_from(exact)?)?;
+            }
             table.set_metatable(Some(meta))?;
         }
         table.set_readonly(self.tables == Tables::Frozen);
@@ -157,6 +188,15 @@ fn import_nested(world: &mut World, lua: &Lua, value: Luau, depth: u32) -> Outco
     })
 }
 
+/// The integer that some text stands for, if that is too wide for a script to hold as a number.
+pub(super) fn wide_integer(text: &Value) -> Option<Value> {
+    let Value::Text(digits) = text else { return None };
+    match digits.parse::<i128>() {
+        Ok(number) => (number.unsigned_abs() > MAX_EXACT.into()).then(|| Value::integer(number)),
+        Err(_) => digits.parse::<u128>().ok().map(Value::integer),
+    }
+}
+
 fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outcome<Value> {
     // A view, such as `self.Health`, stands for the component. Its layout is the prelude's.
     if table.metatable().is_some_and(|meta| meta.raw_get("is_view").unwrap_or(false)) {
@@ -171,23 +211,41 @@ fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outc
     }
     let (mut entries, meta) = (Vec::new(), table.metatable());
     let nils = meta.as_ref().and_then(|meta| meta.raw_get::<Table>("nils").ok());
+    let exact = meta.as_ref().and_then(|meta| meta.raw_get::<Table>("exact").ok());
+    let kind = meta.and_then(|meta| meta.raw_get::<mlua::LuaString>("kind").ok());
+    let is = |name: &str| kind.as_ref().is_some_and(|kind| *kind == name);
+    if is(PARTIAL_MAP) {
+        return Err("a map with several keys of other spaces cannot leave a script".into());
+    }
     let given = table.pairs::<Luau, Luau>().map(|entry| (entry, false));
-    for (entry, is_nil) in given.chain(nils.iter().flat_map(Table::pairs).map(|it| (it, true))) {
+    for (entry, is_nil) in
+        given.chain(nils.iter().flat_map(Table::pairs).map(|entry| (entry, true)))
+    {
         world.meter.charge(TICKS_PER_PART)?;
         let (key, value) = entry?;
         if key.is_table() {
             return Err("a table with tables for keys cannot leave a script".into());
         }
         let value = match is_nil {
+            false
+                if let Some(exact) = &exact
+                    && exact.raw_get::<Luau>(&key)? == value =>
+            {
+                match import_nested(world, lua, value, depth)? {
+                    Value::Int(number) => Value::Float(number as f64),
+                    other => wide_integer(&other).unwrap_or(other),
+                }
+            }
             false => import_nested(world, lua, value, depth)?,
             true if !table.raw_get::<Luau>(&key)?.is_nil() => continue,
-            true => {
-                (0..value.as_u32().unwrap_or(0).min(MAX_DEPTH)).fold(Value::None, |it, _| it.some())
-            }
+            true => (0..value.as_u32().unwrap_or(0).min(MAX_DEPTH))
+                .fold(Value::None, |inner, _| inner.some()),
         };
         entries.push((import_nested(world, lua, key, depth)?, value));
     }
-    let is_map = meta.is_some_and(|meta| meta.raw_get("is_map").unwrap_or(false));
+    if entries.is_empty() && is(EMPTY_LIST) {
+        return Ok(Value::List(Vec::new()));
+    }
     let len = entries.len() as i64;
     let position = |key: &Value| if let Value::Int(number) = key { *number } else { 0 };
     Ok(if entries.iter().all(|(key, _)| matches!(key, Value::Text(_))) {
@@ -195,7 +253,7 @@ fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outc
             (Value::Text(name), value) => Some((name, value)),
             _ => None,
         }))
-    } else if !is_map && entries.iter().all(|(key, _)| (1..=len).contains(&position(key))) {
+    } else if !is(MAP) && entries.iter().all(|(key, _)| (1..=len).contains(&position(key))) {
         entries.sort_by_key(|(key, _)| position(key));
         Value::List(entries.into_iter().map(|(_, value)| value).collect())
     } else {

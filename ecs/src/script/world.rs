@@ -260,6 +260,12 @@ impl World {
     #[inline]
     pub fn write_field(&mut self, handle: Handle, field: usize, value: &Value) -> Outcome<()> {
         let (space, entity, (field, _)) = self.field(handle, field)?;
+        // A field that takes both text and numbers goes on holding a number, if the text is how one is shown.
+        if let Some(number) = super::convert::wide_integer(value)
+            && let Ok(Value::Int(_) | Value::BigInt(_)) = space.read_field(entity, field)
+        {
+            return Ok(space.write_field(entity, field, &number)?);
+        }
         Ok(space.write_field(entity, field, value)?)
     }
 

@@ -104,7 +104,7 @@ impl Space {
     pub fn despawn_all<F: QueryFilter>(&mut self) -> usize {
         let before = self.len();
         let Passing { whole, singly } = self.passing::<F>(|table| {
-            self.relations().is_none()
+            !self.relations().is_some_and(|relations| relations.involve(table))
                 && !table.types().any(|ty| ty.descriptor().managed)
                 && !self.watches(|ty| table.holds(ty))
         });

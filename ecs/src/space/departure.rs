@@ -16,8 +16,10 @@ pub(crate) struct Selection {
     pub entities: Vec<Entity>,
     /// By entity index.
     positions: HashMap<u32, u32>,
-    /// Whether none has a tracked or managed component, or can be the target of a relation.
+    /// Whether none has a tracked or managed component, or is the target of a relation.
     pub plain: bool,
+    /// Whether any may have a component that holds handles.
+    pub holds_entities: bool,
 }
 
 impl Selection {
@@ -36,9 +38,11 @@ impl Selection {
         listed: &[Entity],
     ) -> Result<Self, Error> {
         let mut positions = HashMap::with_capacity(listed.len());
-        let mut plain = relations.is_none();
+        let (mut plain, mut holds_entities) = (true, false);
         for (position, &entity) in listed.iter().enumerate() {
-            plain &= storage.row_of(entity)?.0.is_plain();
+            let table = storage.row_of(entity)?.0;
+            plain &= table.is_plain() && !relations.is_some_and(|all| all.has_target(entity.index));
+            holds_entities |= table.holds_entities();
             if positions.insert(entity.index, position as u32).is_some() {
                 return Err(Error::Repeated { subject: storage.subject(entity) });
             }
@@ -46,7 +50,7 @@ impl Selection {
         let mut entities = listed.to_vec();
         let mut next = 0;
         while let Some(&entity) = entities.get(next).filter(|_| !plain) {
-            let dependents = relations.into_iter().flat_map(|it| it.dependents(entity));
+            let dependents = relations.into_iter().flat_map(|all| all.dependents(entity));
             let dependents = dependents.map(|index| storage.slots().entity(index));
             for child in storage.children(entity).iter().copied().chain(dependents) {
                 positions.entry(child.index).or_insert_with(|| {
@@ -56,7 +60,7 @@ impl Selection {
             }
             next += 1;
         }
-        Ok(Self { entities, positions, plain })
+        Ok(Self { entities, positions, plain, holds_entities: holds_entities || !plain })
     }
 
     pub(crate) fn position(&self, entity: Entity) -> Option<usize> {

@@ -156,7 +156,7 @@ impl Space {
     #[inline(always)]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
-        if self.storage.tables()[at.table].is_plain() && self.is_unwatched() {
+        if self.storage.tables()[at.table].is_plain() && self.is_unwatched(entity) {
             self.storage.despawn(at);
         } else {
             self.despawn_watched(entity);

@@ -5,6 +5,9 @@
 //!
 //! The index has exactly the handles in relations that lead to living entities. Any other handle is taken
 //! out of its relation by deferred work, and so before the outermost operation returns.
+//!
+//! A relation goes when it has *lost* a target and has none left. A dangling handle is no loss: it only says
+//! that there is no target yet. So a transfer gives a relation severed handles instead of dangling ones.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,12 +15,13 @@ use std::sync::Arc;
 use ahash::HashMap;
 
 use super::state::{Cause, Space, When};
+use crate::component::walk::Job;
 use crate::component::{Component, TargetDeath};
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::key::Key;
 use crate::schema::ComponentType;
-use crate::storage::{Location, Storage, prefetch};
+use crate::storage::{Location, Storage, Table, prefetch};
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
@@ -62,38 +66,54 @@ impl List {
 /// By the target's entity index. A snapshot shares it until either side changes it.
 type Index = Arc<HashMap<u32, List>>;
 
-/// An index for each type of relation that the space has had, by rank.
 #[derive(Clone, Default)]
-pub(crate) struct Relations(Vec<(ComponentType, Index)>);
+pub(crate) struct Relations {
+    /// An index for each type of relation that the space has had, by rank.
+    indexes: Vec<(ComponentType, Index)>,
+    /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
+    stale: Vec<(ComponentType, Entity)>,
+}
 
 impl Relations {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.indexes.is_empty()
     }
 
     #[inline]
     fn index_mut(&mut self, ty: ComponentType) -> &mut HashMap<u32, List> {
-        let position = self.0.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
-            let gap = self.0.partition_point(|(other, _)| other.rank() < ty.rank());
-            self.0.insert(gap, (ty, Index::default()));
-            gap
-        });
-        Arc::make_mut(&mut self.0[position].1)
+        let position =
+            self.indexes.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
+                let gap = self.indexes.partition_point(|(other, _)| other.rank() < ty.rank());
+                self.indexes.insert(gap, (ty, Index::default()));
+                gap
+            });
+        Arc::make_mut(&mut self.indexes[position].1)
+    }
+
+    /// Whether the entity with this index is the target of any relation.
+    #[inline]
+    pub(super) fn has_target(&self, target: u32) -> bool {
+        self.indexes.iter().any(|(_, index)| index.contains_key(&target))
+    }
+
+    /// Whether a table may have a source or a target in it.
+    pub(super) fn involve(&self, table: &Table) -> bool {
+        table.holds_relations() || table.indices().iter().any(|&entity| self.has_target(entity))
     }
 
     /// The indices of the entities that die and move with a target.
     pub(super) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
-        let binds = |ty: ComponentType| {
-            ty.descriptor().relation.as_ref().is_some_and(|it| it.death == TargetDeath::Despawn)
-        };
-        let indices = self.0.iter().filter(move |(ty, _)| binds(*ty));
+        let binds = |ty: ComponentType| ty.descriptor().relation == Some(TargetDeath::Despawn);
+        let indices = self.indexes.iter().filter(move |(ty, _)| binds(*ty));
         indices.filter_map(move |(_, index)| index.get(&target.index)).flat_map(List::iter)
     }
 
     fn links(&self) -> BTreeSet<(usize, u32, u32)> {
-        let lists =
-            self.0.iter().flat_map(|(ty, index)| index.iter().map(move |list| (ty.id(), list)));
+        let lists = self
+            .indexes
+            .iter()
+            .flat_map(|(ty, index)| index.iter().map(move |list| (ty.id(), list)));
         lists
             .flat_map(|(id, (&target, list))| list.iter().map(move |source| (id, target, source)))
             .collect()
@@ -135,21 +155,29 @@ impl Space {
         ty: ComponentType,
     ) -> impl Iterator<Item = Entity> + Clone + use<'_> {
         static NONE: List = List { few: Vec::new(), many: BTreeSet::new() };
-        let index = self.relations().and_then(|all| all.0.iter().find(|(other, _)| *other == ty));
-        let list =
-            index.filter(|_| self.contains(target)).and_then(|(_, it)| it.get(&target.index));
+        let index =
+            self.relations().and_then(|all| all.indexes.iter().find(|(other, _)| *other == ty));
+        let list = match index {
+            Some((_, index)) if self.contains(target) => index.get(&target.index),
+            _ => None,
+        };
         list.unwrap_or(&NONE).iter().map(|source| self.storage.slots().entity(source))
     }
 
     #[inline(always)]
     pub(crate) fn relations(&self) -> Option<&Relations> {
-        self.extras.as_ref().map(|extras| &extras.relations).filter(|it| !it.is_empty())
+        self.extras
+            .as_ref()
+            .map(|extras| &extras.relations)
+            .filter(|relations| !relations.is_empty())
     }
 
-    /// Whether no hook and no relation needs to hear of an entity that leaves.
+    /// Whether no hook and no relation needs to hear that this entity leaves, unless it is a source.
     #[inline(always)]
-    pub(crate) fn is_unwatched(&self) -> bool {
-        self.extras.as_ref().is_none_or(|it| it.callbacks.is_none() && it.relations.is_empty())
+    pub(crate) fn is_unwatched(&self, entity: Entity) -> bool {
+        self.extras.as_ref().is_none_or(|extras| {
+            extras.callbacks.is_none() && !extras.relations.has_target(entity.index)
+        })
     }
 
     /// Indexes the relations of some entities that have just come to be.
@@ -185,9 +213,9 @@ impl Space {
     fn index_relation(&mut self, source: Entity, ty: ComponentType) {
         let at = self.storage.find(source).expect("it is alive");
         let index = self.extras.get_or_insert_default().relations.index_mut(ty);
-        let (mut any, mut stale, mut paths) = (false, false, Vec::new());
+        let (mut stale, mut paths) = (false, Vec::new());
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
-            (any, stale) = (true, stale || !is_alive);
+            stale |= !is_alive;
             if is_alive {
                 index.entry(target.index).or_default().insert(source.index);
             } else if target.space == SpaceId::PATHS {
@@ -196,8 +224,8 @@ impl Space {
         });
         if !paths.is_empty() {
             self.follow_paths(source, ty, &paths);
-        } else if stale || !any {
-            self.extras().queue.push(move |space: &mut Space| space.prune(source, ty));
+        } else if stale {
+            self.prune_later(ty, source);
         }
     }
 
@@ -211,13 +239,16 @@ impl Space {
                 let cause = format!("its {} has no target: {error}", ty.name()).into();
                 self.report(Error::BadValue { subject: self.subject(source).into(), cause });
             });
-            found.insert(stand_in, target.unwrap_or(Entity::DANGLING));
+            found.insert(stand_in, target.unwrap_or(stand_in.severed()));
         }
         let at = self.storage.find(source).expect("it is alive");
         let mut map = |old| found.get(&old).copied().unwrap_or(old);
-        match self.storage.inspect_handles(at, ty, |mut value, _| value.remap(&mut map)) {
+        match self
+            .storage
+            .inspect_handles(at, ty, |mut value, _| value.walk(Job::Replace(&mut map)))
+        {
             Some(Ok(())) => self.index_relation(source, ty),
-            _ => self.extras().queue.push(move |space: &mut Space| space.prune(source, ty)),
+            _ => self.prune_later(ty, source),
         }
     }
 
@@ -228,17 +259,12 @@ impl Space {
         source: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
-        for (ty, index) in self.extras.iter_mut().flat_map(|extras| &mut extras.relations.0) {
+        for (ty, index) in self.extras.iter_mut().flat_map(|extras| &mut extras.relations.indexes) {
             if loses(&self.storage, *ty) {
                 let at = self.storage.find(source).expect("it is alive");
                 visit_handles(&mut self.storage, at, *ty, |target, is_alive| {
-                    if is_alive
-                        && let index = Arc::make_mut(index)
-                        && index
-                            .get_mut(&target.index)
-                            .is_some_and(|list| list.remove(source.index))
-                    {
-                        index.remove(&target.index);
+                    if is_alive {
+                        unlink(Arc::make_mut(index), target.index, source);
                     }
                 });
             }
@@ -248,53 +274,107 @@ impl Space {
     /// Forgets a target that is about to leave, and has those of its sources that stay let go of it.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
-        for (ty, index) in
-            extras.relations.0.iter_mut().filter(|it| it.1.contains_key(&target.index))
+        let Relations { indexes, stale } = &mut extras.relations;
+        let waiting = stale.len();
+        for (ty, index) in indexes.iter_mut().filter(|(_, index)| index.contains_key(&target.index))
         {
-            let (ty, list) = (*ty, Arc::make_mut(index).remove(&target.index).unwrap_or_default());
-            let sources = Vec::from_iter(list.iter().map(|it| self.storage.slots().entity(it)));
-            extras.queue.push(move |space: &mut Space| {
-                // The sources are scattered, so their values are asked for together.
-                let places = sources.iter().filter_map(|&source| space.storage.find(source));
-                places
-                    .filter_map(|at| space.storage.get_any(at, ty))
-                    .for_each(|it| prefetch(it.as_ptr()));
-                let mut panic = HeldPanic::default();
-                sources.into_iter().for_each(|source| panic.catch(|| space.prune(source, ty)));
-                panic.resume();
-            });
+            let list = Arc::make_mut(index).remove(&target.index).unwrap_or_default();
+            stale.extend(list.iter().map(|source| (*ty, self.storage.slots().entity(source))));
+        }
+        if stale.len() > waiting {
+            extras.queue.push(Self::prune_stale);
         }
     }
 
-    /// Takes the targets that are gone out of a relation, or the relation off its source if none is left.
+    fn prune_later(&mut self, ty: ComponentType, source: Entity) {
+        let extras = self.extras();
+        extras.relations.stale.push((ty, source));
+        extras.queue.push(Self::prune_stale);
+    }
+
+    fn prune_stale(&mut self) {
+        let mut stale = std::mem::take(&mut self.extras().relations.stale);
+        stale.sort_by(
+            |(a, first), (b, second)| {
+                if a == b { first.cmp(second) } else { a.rank().cmp(&b.rank()) }
+            },
+        );
+        stale.dedup();
+        // The sources are scattered, so their values are prefetched together.
+        for &(ty, source) in &stale {
+            if let Some(value) =
+                self.storage.find(source).and_then(|at| self.storage.get_any(at, ty))
+            {
+                prefetch(value.as_ptr());
+            }
+        }
+        let mut panic = HeldPanic::default();
+        stale.into_iter().for_each(|(ty, source)| panic.catch(|| self.prune(source, ty)));
+        panic.resume();
+    }
+
+    /// Takes the targets that are gone out of a relation, or the relation off its source if the last has gone.
     fn prune(&mut self, source: Entity, ty: ComponentType) {
         let Some(at) = self.storage.find(source).filter(|&at| self.storage.has(at, ty)) else {
             return;
         };
-        let (mut living, mut before, mut dead) = (0, 0, Vec::new());
-        visit_handles(&mut self.storage, at, ty, |_, is_alive| {
-            (living, before) = (living + usize::from(is_alive), before + 1);
+        let (mut living, mut handles, mut has_lost) = (Vec::new(), 0, false);
+        visit_handles(&mut self.storage, at, ty, |target, is_alive| {
+            handles += 1;
+            if is_alive {
+                living.push(target.index);
+            } else {
+                has_lost |= !target.is_dangling();
+            }
         });
-        if living == 0 {
-            self.call_hooks(When::Removing, source, |_, it| (it == ty).then_some(Cause::Remove));
-            self.announce_removal(source, |_, it| it == ty);
-            return self.storage.drop_sparse(at, ty);
+        if handles == living.len() {
+            return;
         }
-        let mut after = 0;
-        self.storage.inspect_handles(at, ty, |mut value, slots| {
-            _ = value.remap(&mut |target| match slots.find(target) {
-                Some(_) => target,
-                None => {
-                    dead.extend((target != Entity::DANGLING).then_some(target));
-                    Entity::DANGLING
-                }
-            });
-            value.prune();
+        // Hooks see a relation that goes as it was, so that they can tell what it pointed at.
+        if has_lost && living.is_empty() {
+            return self.drop_relation(source, at, ty);
+        }
+
+        let pruned = self.storage.inspect_handles(at, ty, |mut value, slots| {
+            let (mut left, mut living_left) = (0, 0);
+            let pruned = value.walk(Job::Prune(&mut |target| slots.find(target).is_some()));
+            // All that is left is alive or dangling.
+            _ = value.walk(Job::Visit(&mut |target| {
+                left += 1;
+                living_left += usize::from(!target.is_dangling());
+            }));
+            (pruned, left, living_left)
         });
-        visit_handles(&mut self.storage, at, ty, |_, _| after += 1);
-        if after < before || !dead.is_empty() {
+        let (pruned, left, living_left) = pruned.expect("the source has the relation");
+        if has_lost || left < handles {
             self.storage.change_any(at, ty, |_| Ok::<_, ()>(()));
         }
+        if let Err(cause) = pruned {
+            let cause = cause.to_string().into();
+            self.report(Error::NotRemapped { component: ty.descriptor().type_name, cause });
+        } else if living_left == living.len() {
+            return;
+        }
+
+        // An item that has left its collection took living targets with it.
+        let index = self.extras().relations.index_mut(ty);
+        living.into_iter().for_each(|target| unlink(index, target, source));
+        if has_lost && living_left == 0 {
+            return self.drop_relation(source, at, ty);
+        }
+        let index = self.extras.get_or_insert_default().relations.index_mut(ty);
+        visit_handles(&mut self.storage, at, ty, |target, is_alive| {
+            if is_alive {
+                index.entry(target.index).or_default().insert(source.index);
+            }
+        });
+    }
+
+    /// Removes a relation of which nothing is in the index.
+    fn drop_relation(&mut self, source: Entity, at: Location, ty: ComponentType) {
+        self.call_hooks(When::Removing, source, |_, other| (other == ty).then_some(Cause::Remove));
+        self.announce_removal(source, |_, other| other == ty);
+        self.storage.drop_sparse(at, ty);
     }
 
     /// Whether the index is the one that the components give.
@@ -322,6 +402,12 @@ impl Space {
     }
 }
 
+fn unlink(index: &mut HashMap<u32, List>, target: u32, source: Entity) {
+    if index.get_mut(&target).is_some_and(|list| list.remove(source.index)) {
+        index.remove(&target);
+    }
+}
+
 /// Calls `visit` with each handle in a component, if the entity has it, and with whether that is alive.
 #[inline]
 fn visit_handles(
@@ -331,10 +417,7 @@ fn visit_handles(
     mut visit: impl FnMut(Entity, bool),
 ) {
     storage.inspect_handles(at, ty, |mut value, slots| {
-        // `remap` fails only if a replaced handle cannot be stored, and this replaces none.
-        _ = value.remap(&mut |handle| {
-            visit(handle, slots.find(handle).is_some());
-            handle
-        });
+        // A walk fails only if it cannot store a change, and this one makes none.
+        _ = value.walk(Job::Visit(&mut |handle| visit(handle, slots.find(handle).is_some())));
     });
 }

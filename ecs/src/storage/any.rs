@@ -13,10 +13,11 @@ use ahash::HashSet;
 
 use super::table::Table;
 use crate::component::Component;
+use crate::component::graft::{Change, Graft};
 use crate::component::reflection::{Member, Role};
-use crate::component::remap::Mapper;
+use crate::component::walk::Job;
 use crate::schema::ComponentType;
-use crate::value::{Decoder, Value, ValueError};
+use crate::value::{Decoder, Sizes, Value, ValueError};
 
 /// Heap memory for one value. Dropping it frees the memory, and does not drop the value.
 struct Allocation {
@@ -110,8 +111,11 @@ impl AnyComponent {
 
     /// Replaces the handles inside it.
     #[cfg(feature = "replicate")]
-    pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
-        self.view_mut().remap(map)
+    pub(crate) fn remap(
+        &mut self,
+        map: &mut crate::component::remap::Mapper<'_>,
+    ) -> Result<(), ValueError> {
+        self.view_mut().walk(Job::Replace(map))
     }
 
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
@@ -140,7 +144,7 @@ impl AnyComponent {
 
     /// Changes the fields that `value` names, as [`Space::patch`](crate::Space::patch) does.
     pub fn patch(&mut self, value: &Value) -> Result<(), ValueError> {
-        self.view_mut().patch(value)
+        self.view_mut().patch(value, Skipped::MayReset)
     }
 
     /// A copy, if the type is `Clone`.
@@ -286,6 +290,15 @@ impl AnyRef<'_> {
     }
 }
 
+/// What a write does if it cannot be made without resetting fields that serde skips.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Skipped {
+    /// It fails.
+    MustKeep,
+    /// It resets them. That suits an assignment, and a value that has not been in play.
+    MayReset,
+}
+
 pub(crate) struct AnyMut<'a> {
     ty: ComponentType,
     start: *mut u8,
@@ -317,42 +330,59 @@ impl AnyMut<'_> {
         })
     }
 
-    /// Replaces the handles inside it.
+    /// Does a job on each handle inside it.
     #[inline]
-    pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
-        let descriptor = self.ty.descriptor();
+    pub(crate) fn walk(&mut self, job: Job<'_>) -> Result<(), ValueError> {
         // SAFETY: one value of the type, borrowed exclusively.
-        descriptor.remap.map_or(Ok(()), |remap| unsafe { remap(descriptor, self.start, 1, map) })
-    }
-
-    /// Takes the dangling handles out of a relation's lists.
-    pub(crate) fn prune(&mut self) {
-        let relation = self.ty.descriptor().relation.as_ref();
-        if let Some((cast, prune)) = relation.and_then(|relation| relation.prune.as_ref()) {
-            // SAFETY: the cast is to the value's own type, and the value is borrowed exclusively.
-            prune(unsafe { &mut *cast(self.start) });
-        }
+        unsafe { self.ty.descriptor().walk(self.start, 1, job) }
     }
 
     /// Changes the fields that `value` names.
-    pub(crate) fn patch(&mut self, value: &Value) -> Result<(), ValueError> {
-        if value.is_blank() { Ok(()) } else { self.rebuild(value, &self.view().value()?) }
+    pub(crate) fn patch(&mut self, value: &Value, skipped: Skipped) -> Result<(), ValueError> {
+        if value.is_blank() {
+            return Ok(());
+        }
+        let current = self.view().value()?;
+        self.rebuild(value, &current, Some(&current), skipped)
     }
 
-    /// Deserialises a whole new value, with what `value` leaves out taken from `base`. Fields that
-    /// come out the same are kept, and with them whatever serde skips. An error changes nothing.
-    pub(crate) fn rebuild(&mut self, value: &Value, base: &Value) -> Result<(), ValueError> {
+    /// Deserialises a whole new value, with what `value` leaves out taken from `base`, and moves the fields
+    /// that differ into this one. With the `current` value, it can also tell which fields differ only
+    /// because serde does not read back what it writes. An error changes nothing.
+    pub(crate) fn rebuild(
+        &mut self,
+        value: &Value,
+        base: &Value,
+        current: Option<&Value>,
+        skipped: Skipped,
+    ) -> Result<(), ValueError> {
         self.ty.check_writable()?;
-        let mut new = value.decode(base, |input| AnyComponent::decode(self.ty, input))?;
+        let (ty, descriptor) = (self.ty, self.ty.descriptor());
+        let mut new = value.decode(base, |input| AnyComponent::decode(ty, input))?;
         new.check_taken(value, base)?;
-        for member in &self.ty.descriptor().members {
-            // SAFETY: owners within two different values of the type, both borrowed exclusively.
-            let (old, fresh) = unsafe {
-                (&mut *member.owner(self.start), &mut *member.owner(new.memory.start.as_ptr()))
-            };
-            member.keep_if_same(old, fresh);
+        let Some((cast, outline)) = descriptor.graft else {
+            match descriptor.foreign {
+                // SAFETY: two different values of the type, and this one is borrowed exclusively.
+                Some(foreign) => unsafe { foreign.copy_fields(new.as_ptr(), self.start) },
+                None => self.swap(&mut new),
+            }
+            return Ok(());
+        };
+        let sizes = Sizes::default();
+        let twin = current.and_then(|current| {
+            AnyComponent::decode(ty, Decoder::new(current, &Value::None).measuring(&sizes)).ok()
+        });
+        // SAFETY: the cast is to the type of these three different values, which nothing else borrows.
+        let (old, fresh, twin) = unsafe {
+            let twin = twin.as_ref().map(|twin| &*cast(twin.memory.start.as_ptr()));
+            (&mut *cast(self.start), &mut *cast(new.memory.start.as_ptr()), twin)
+        };
+        let change = Change { twin, sizes: &sizes, given: Some(value) };
+        let graft = Graft::plan(old, fresh, (outline, &descriptor.members), &change);
+        if skipped == Skipped::MustKeep {
+            graft.check("write the whole field that holds it")?;
         }
-        self.swap(&mut new);
+        graft.apply();
         Ok(())
     }
 

@@ -92,6 +92,29 @@ impl Storage {
         self.tables[table].remap(row..row + 1, map)
     }
 
+    /// Fails if replacing the handles that `changes` picks would lose data of some living entities.
+    pub(crate) fn check_remap(
+        &mut self,
+        entities: &[Entity],
+        changes: &dyn Fn(Entity) -> bool,
+    ) -> Result<(), Error> {
+        for &entity in entities {
+            let Location { table, row } = self.slots.find(entity).expect("it is alive");
+            if self.tables[table].holds_entities() {
+                self.tables[table].check_remap(row..row + 1, changes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, for all entities.
+    pub(crate) fn check_remap_all(
+        &mut self,
+        changes: &dyn Fn(Entity) -> bool,
+    ) -> Result<(), Error> {
+        self.tables.iter_mut().try_for_each(|table| table.check_remap(0..table.len(), changes))
+    }
+
     /// Replaces the handles inside all entities, and returns what went wrong.
     pub(crate) fn remap_all(&mut self, map: &mut impl FnMut(Entity) -> Entity) -> Vec<Error> {
         self.tables.iter_mut().filter_map(|table| table.remap(0..table.len(), map).err()).collect()

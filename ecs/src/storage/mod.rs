@@ -41,7 +41,7 @@ mod tree;
 mod whole_tables;
 
 pub use any::AnyComponent;
-pub(crate) use any::{AnyMut, AnyRef};
+pub(crate) use any::{AnyMut, AnyRef, Skipped};
 pub use bundle::{Bundle, Parts};
 pub use children::Children;
 pub use disabled::Disabled;

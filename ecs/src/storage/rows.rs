@@ -124,7 +124,7 @@ impl Storage {
         let value = self.tables.get_mut(at.table)?.value(ty, ty.is_sparse(), at.row)?;
         // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
         let value = unsafe { AnyMut::new(ty, value) };
-        Some(self.slots.space.scope(|| inspect(value, &self.slots)))
+        Some(inspect(value, &self.slots))
     }
 
     /// Makes room for more entities with the components of a bundle.

@@ -24,6 +24,8 @@ use super::ticks::TickSpan;
 use crate::component::Component;
 use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
+use crate::component::walk::Job;
+use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::{Archetype, Column, ComponentType, Lane};
 use crate::util::trail::Trail;
@@ -460,11 +462,13 @@ impl Table {
     pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) -> Result<(), Error> {
         let (mut panic, mut result) = (HeldPanic::default(), Ok(()));
         for Run { ty, values, count, row } in self.runs(rows) {
-            if let Some(remap) = ty.descriptor().remap {
+            if ty.descriptor().remap.is_some() {
                 self.record_of(ty).inspect(|record| record.touch_rows(row..row + count, 0));
                 panic.catch(|| {
                     // SAFETY: initialised values of the type, borrowed exclusively.
-                    if let Err(cause) = unsafe { remap(ty.descriptor(), values, count, map) } {
+                    if let Err(cause) =
+                        unsafe { ty.descriptor().walk(values, count, Job::Replace(map)) }
+                    {
                         let (component, cause) =
                             (ty.descriptor().type_name, cause.to_string().into());
                         result = Err(Error::NotRemapped { component, cause });
@@ -474,6 +478,27 @@ impl Table {
         }
         panic.resume();
         result
+    }
+
+    /// Fails if replacing the handles that `changes` picks would lose data of some rows.
+    pub(crate) fn check_remap(
+        &mut self,
+        rows: Range<usize>,
+        changes: &dyn Fn(Entity) -> bool,
+    ) -> Result<(), Error> {
+        for Run { ty, values, count, .. } in self.runs(rows) {
+            let descriptor = ty.descriptor();
+            if descriptor.may_refuse_remap {
+                // SAFETY: initialised values of the type, borrowed exclusively.
+                unsafe { descriptor.walk(values, count, Job::Check(changes)) }.map_err(
+                    |cause| {
+                        let cause = cause.to_string().into();
+                        Error::NotRemapped { component: descriptor.type_name, cause }
+                    },
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// Hashes the values of one type in the rows of one page. `found` gets a row, and the hashes of the values from

@@ -5,12 +5,16 @@
 //! and supplies the struct fields that the first does not name. Lists and maps are replaced whole,
 //! and so is a variant of another name.
 
+use std::alloc::Layout;
 use std::borrow::Cow;
 
-use serde::de::value::{StrDeserializer, U64Deserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor};
+use serde::de::value::{BytesDeserializer, StrDeserializer};
+use serde::de::{
+    self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor,
+};
 
 use super::error::ValueError;
+use super::sizes::Sizes;
 use super::text;
 use super::tree::{MAX_DEPTH, Value};
 use crate::entity::{Entity, SpaceId};
@@ -24,7 +28,7 @@ const NOTHING: &Value = &Value::None;
 impl Value {
     /// Converts to a Rust type. A field that the type does not have is an error.
     pub fn to<T: DeserializeOwned>(&self) -> Result<T> {
-        self.decode(NOTHING, |input| T::deserialize(input))
+        self.decode(NOTHING, |input| input.read())
     }
 }
 
@@ -34,19 +38,46 @@ pub(crate) struct Decoder<'a> {
     value: &'a Value,
     base: &'a Value,
     depth: u32,
+    sizes: Option<&'a Sizes>,
 }
 
 impl<'a> Decoder<'a> {
     /// Reads `value`, and from `base` the fields that it leaves out.
     pub(crate) fn new(value: &'a Value, base: &'a Value) -> Self {
-        Self { value, base, depth: 0 }
+        Self { value, base, depth: 0, sizes: None }
     }
 
-    fn inner<'b>(self, value: &'b Value, base: &'b Value) -> Result<Decoder<'b>> {
+    /// Has the decoder note the size of each struct that it makes.
+    pub(crate) fn measuring(self, sizes: &'a Sizes) -> Self {
+        Self { sizes: Some(sizes), ..self }
+    }
+
+    /// Makes a `T`. Use this and not `T::deserialize`, or the handles that serde buffers cannot be read.
+    #[inline]
+    pub(crate) fn read<'de, T: Deserialize<'de>>(self) -> Result<T> {
+        let scope = if SpaceId::PATHS.is_in_scope() { SpaceId::PATHS } else { SpaceId::WHOLE };
+        scope.scope(|| T::deserialize(self))
+    }
+
+    /// Reads one field or item of whatever is being made.
+    #[inline]
+    fn part<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        let mark = self.sizes.map(Sizes::mark);
+        let part = seed.deserialize(self);
+        if let Some(mark) = mark {
+            mark.end_field(Layout::new::<S::Value>());
+        }
+        part
+    }
+
+    fn inner<'b>(self, value: &'b Value, base: &'b Value) -> Result<Decoder<'b>>
+    where
+        'a: 'b,
+    {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::new(format_args!("nested more than {MAX_DEPTH} deep")));
         }
-        Ok(Decoder { value, base, depth: self.depth + 1 })
+        Ok(Decoder { value, base, depth: self.depth + 1, sizes: self.sizes })
     }
 
     /// The value for a type that has no named fields, which may be given as a field `value`.
@@ -76,7 +107,7 @@ impl<'a> Decoder<'a> {
         match self.bare() {
             Value::Float(number) => Ok(*number),
             Value::Int(number) => Ok(*number as f64),
-            Value::Text(text) => text::number(text),
+            Value::Text(text) | Value::BigInt(text) => text::number(text),
             _ => self.expected("a number"),
         }
     }
@@ -84,6 +115,7 @@ impl<'a> Decoder<'a> {
     fn integer<T: TryFrom<i64> + std::str::FromStr>(self, type_name: &str) -> Result<T> {
         let number = match self.bare() {
             Value::Int(number) => Some(*number),
+            Value::BigInt(digits) => return digits.parse().map_err(|_| self.overflow(type_name)),
             Value::Text(text) if let Ok(number) = text.trim().parse() => return Ok(number),
             Value::Text(text) if let Some(number) = text::based(text.trim()) => {
                 return number.to_string().parse().map_err(|_| self.overflow(type_name));
@@ -239,25 +271,37 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match (self.value, self.base) {
             // Flattened fields and tagged enums do not say what they want, but the base shows it.
-            (Value::Text(_), Value::Bool(_)) => self.deserialize_bool(visitor),
+            (Value::Text(text), Value::Bool(_)) if text::flag(text).is_ok() => {
+                self.deserialize_bool(visitor)
+            }
             (Value::Text(_), Value::Int(_)) if self.integer::<i64>("").is_ok() => {
                 self.deserialize_i64(visitor)
             }
-            (Value::Text(_), Value::Float(_)) => self.deserialize_f64(visitor),
+            (Value::Text(_), Value::Float(_)) if self.number().is_ok() => {
+                self.deserialize_f64(visitor)
+            }
             (Value::Text(_), Value::Vector(_)) => {
                 let value = &Value::Vector(self.value.to()?);
                 Decoder { value, ..self }.list(None, visitor)
+            }
+            (Value::Text(_), Value::Entity(_)) if SpaceId::PATHS.is_in_scope() => {
+                self.deserialize_newtype_struct(Entity::SERDE_NAME, visitor)
+            }
+            // A script's empty table does not say what it is.
+            (Value::Struct(fields), Value::List(_)) if fields.is_empty() => {
+                self.list(None, visitor)
             }
             (Value::Text(text), _) => visitor.visit_str(text),
             (Value::None, _) => visitor.visit_unit(),
             (Value::Bool(flag), _) => visitor.visit_bool(*flag),
             (Value::Int(number), _) => visitor.visit_i64(*number),
+            (Value::BigInt(digits), _) if digits.starts_with('-') => self.deserialize_i128(visitor),
+            (Value::BigInt(digits), _) => match digits.parse() {
+                Ok(number) => visitor.visit_u64(number),
+                Err(_) => self.deserialize_u128(visitor),
+            },
             (Value::Float(number), _) => visitor.visit_f64(*number),
-            // serde may buffer this and make the handle later, in the caller's space.
-            (Value::Entity(entity), _) => {
-                let value = &entity.in_scope().into();
-                Decoder { value, ..self }.deserialize_newtype_struct(Entity::SERDE_NAME, visitor)
-            }
+            (Value::Entity(handle), _) => visit_handle(*handle, visitor),
             (Value::Key(_), _) => self.deserialize_newtype_struct(Key::SERDE_NAME, visitor),
             (Value::List(_) | Value::Vector(_), _) => self.list(None, visitor),
             (Value::Map(_) | Value::Struct(_), _) => self.deserialize_map(visitor),
@@ -291,7 +335,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.bare() {
-            Value::Text(text) => visitor.visit_str(text),
+            Value::Text(text) | Value::BigInt(text) => visitor.visit_str(text),
             Value::Key(key) => visitor.visit_str(key.as_str()),
             _ => self.expected("text"),
         }
@@ -327,13 +371,10 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         match (name, self.bare()) {
-            (Entity::SERDE_NAME, Value::Entity(entity)) => entity
-                .space
-                .scope(|| visitor.visit_newtype_struct(U64Deserializer::new(entity.local()))),
-            (Entity::SERDE_NAME, Value::Text(path)) if SpaceId::PATHS.is_in_scope() => visitor
-                .visit_newtype_struct(U64Deserializer::new(
-                    Key::new(path.trim()).stand_in().local(),
-                )),
+            (Entity::SERDE_NAME, Value::Entity(handle)) => visit_handle(*handle, visitor),
+            (Entity::SERDE_NAME, Value::Text(path)) if SpaceId::PATHS.is_in_scope() => {
+                visit_handle(Key::new(path.trim()).stand_in(), visitor)
+            }
             (Entity::SERDE_NAME, _) => self.expected("an entity (in a file, use a key instead)"),
             (Key::SERDE_NAME, Value::Key(key)) => {
                 visitor.visit_newtype_struct(StrDeserializer::new(key.as_str()))
@@ -356,11 +397,16 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &'static str,
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.list(Some(len), visitor)
+        let mark = self.sizes.map(Sizes::mark);
+        let result = self.list(Some(len), visitor);
+        if let Some(mark) = mark {
+            mark.end_struct::<V>(name);
+        }
+        result
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -369,12 +415,16 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         let mut entries = self.entries(Some(fields))?;
+        let mark = self.sizes.map(Sizes::mark);
         let result = visitor.visit_map(&mut entries);
+        if let Some(mark) = mark {
+            mark.end_struct::<V>(name);
+        }
         result.map_err(|error| error.at_key(entries.current.and_then(|(name, _)| name.field())))
     }
 
@@ -391,7 +441,24 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         visitor.visit_unit()
     }
 
-    serde::forward_to_deserialize_any!(bytes byte_buf identifier);
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.bare() {
+            Value::List(_) => visitor.visit_byte_buf(Vec::deserialize(self)?),
+            _ if self.is_empty() => visitor.visit_bytes(&[]),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    serde::forward_to_deserialize_any!(identifier);
+}
+
+fn visit_handle<'de, V: Visitor<'de>>(handle: Entity, visitor: V) -> Result<V::Value> {
+    let bytes = handle.to_bytes();
+    SpaceId::WHOLE.scope(|| visitor.visit_newtype_struct(BytesDeserializer::new(&bytes)))
 }
 
 struct Items<'a> {
@@ -407,7 +474,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         let position = self.next;
         let Some(item) = self.items.get(position) else { return Ok(None) };
         self.next += 1;
-        seed.deserialize(self.outer.inner(item, NOTHING)?).map(Some).map_err(|e| e.within(position))
+        self.outer.inner(item, NOTHING)?.part(seed).map(Some).map_err(|e| e.within(position))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -468,7 +535,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let (name, value) = self.current.ok_or_else(|| ValueError::new("a value has no key"))?;
         let base = name.field().and_then(|name| self.outer.base.field(name)).unwrap_or(NOTHING);
-        seed.deserialize(self.outer.inner(value, base)?).map_err(|error| error.within(name.text()))
+        self.outer.inner(value, base)?.part(seed).map_err(|error| error.within(name.text()))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::ser::{self, Serialize};
 
 use super::error::ValueError;
 use super::tree::{MAX_DEPTH, Value};
-use crate::entity::Entity;
+use crate::entity::{Entity, SpaceId};
 use crate::key::Key;
 
 type Result<T = Value> = std::result::Result<T, ValueError>;
@@ -15,30 +15,49 @@ type Result<T = Value> = std::result::Result<T, ValueError>;
 impl Value {
     /// The value of anything that can be serialised.
     pub fn of<T: Serialize + ?Sized>(source: &T) -> Result {
-        source.serialize(Encoder::default())
+        SpaceId::WHOLE.scope(|| source.serialize(Encoder::default()))
+    }
+
+    /// Like [`of`](Self::of), but options that hold a dead handle are empty, and collections lack the
+    /// items that hold one. A `Value` does not show which parts those are, so this cannot be done later.
+    pub(crate) fn of_living<T: Serialize>(source: &T, is_dead: &dyn Fn(Entity) -> bool) -> Result {
+        let encoder = Encoder { is_dead: Some(is_dead), ..Encoder::default() };
+        SpaceId::WHOLE.scope(|| source.serialize(encoder))
     }
 }
 
 /// The serialiser whose output is a [`Value`].
 #[derive(Clone, Copy, Default)]
-struct Encoder {
+struct Encoder<'a> {
     depth: u32,
+    /// Whether the next bytes are those of a handle.
+    in_handle: bool,
+    is_dead: Option<&'a dyn Fn(Entity) -> bool>,
 }
 
-impl Encoder {
+impl<'a> Encoder<'a> {
+    /// Whether an item stays in its collection or option.
+    fn keeps(self, item: &Value) -> bool {
+        self.is_dead.is_none_or(|is_dead| !item.has_handle(is_dead))
+    }
+
     fn inner<T: Serialize + ?Sized>(self, source: &T) -> Result {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::new(format_args!("nested more than {MAX_DEPTH} deep")));
         }
-        source.serialize(Self { depth: self.depth + 1 })
+        source.serialize(Self { depth: self.depth + 1, ..self })
     }
 
-    fn tuple(self, variant: Option<&'static str>, len: usize) -> Result<Items> {
+    fn tuple(self, variant: Option<&'static str>, len: usize) -> Result<Items<'a>> {
         let vector = (len == 3).then_some(([0.0; 3], 0));
-        Ok(Items { list: self.collect(variant, if len == 3 { 0 } else { len })?, vector })
+        Ok(Items {
+            list: self.collect(variant, if len == 3 { 0 } else { len })?,
+            vector,
+            is_fixed: true,
+        })
     }
 
-    fn collect<T>(self, variant: Option<&'static str>, len: usize) -> Result<Parts<T>> {
+    fn collect<T>(self, variant: Option<&'static str>, len: usize) -> Result<Parts<'a, T>> {
         Ok(Parts {
             encoder: self,
             variant,
@@ -57,16 +76,16 @@ macro_rules! integers {
     )+};
 }
 
-impl ser::Serializer for Encoder {
+impl<'a> ser::Serializer for Encoder<'a> {
     type Ok = Value;
     type Error = ValueError;
-    type SerializeSeq = Items;
-    type SerializeTuple = Items;
-    type SerializeTupleStruct = Items;
-    type SerializeTupleVariant = Items;
-    type SerializeMap = Parts<(Value, Value)>;
-    type SerializeStruct = Parts<(Cow<'static, str>, Value)>;
-    type SerializeStructVariant = Parts<(Cow<'static, str>, Value)>;
+    type SerializeSeq = Items<'a>;
+    type SerializeTuple = Items<'a>;
+    type SerializeTupleStruct = Items<'a>;
+    type SerializeTupleVariant = Items<'a>;
+    type SerializeMap = Parts<'a, (Value, Value)>;
+    type SerializeStruct = Parts<'a, (Cow<'static, str>, Value)>;
+    type SerializeStructVariant = Parts<'a, (Cow<'static, str>, Value)>;
 
     integers!(serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
     integers!(serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
@@ -93,6 +112,11 @@ impl ser::Serializer for Encoder {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result {
+        if self.in_handle
+            && let Some(handle) = Entity::from_bytes(bytes)
+        {
+            return Ok(handle.into());
+        }
         self.collect_seq(bytes)
     }
 
@@ -101,7 +125,8 @@ impl ser::Serializer for Encoder {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, source: &T) -> Result {
-        self.inner(source).map(Value::some)
+        let inner = self.inner(source)?;
+        Ok(if self.keeps(&inner) { inner.some() } else { Value::None })
     }
 
     fn serialize_unit(self) -> Result {
@@ -122,7 +147,7 @@ impl ser::Serializer for Encoder {
         source: &T,
     ) -> Result {
         if name == Entity::SERDE_NAME {
-            return Entity::intercept(|| self.inner(source)?.to()).map(Value::Entity);
+            return source.serialize(Self { in_handle: true, ..self });
         }
         match self.inner(source)? {
             Value::Text(path) if name == Key::SERDE_NAME => Ok(Value::Key(Key::new(&path))),
@@ -141,7 +166,7 @@ impl ser::Serializer for Encoder {
     }
 
     fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq> {
-        Ok(Items { list: self.collect(None, len.unwrap_or(0))?, vector: None })
+        Ok(Items { list: self.collect(None, len.unwrap_or(0))?, vector: None, is_fixed: false })
     }
 
     fn serialize_tuple(self, len: usize) -> Result<Self::SerializeSeq> {
@@ -166,6 +191,7 @@ impl ser::Serializer for Encoder {
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
         let encode = |(i, item)| self.inner(&item).map_err(|error| error.within(i));
         let mut items: Vec<_> = items.into_iter().enumerate().map(encode).collect::<Result<_>>()?;
+        items.retain(|item| self.keeps(item));
         if is_called::<I>("HashSet") {
             items.sort_by_cached_key(rank);
         }
@@ -178,6 +204,7 @@ impl ser::Serializer for Encoder {
     ) -> Result {
         let encode = |(key, value)| Ok((self.inner(&key)?, self.inner(&value)?));
         let mut entries: Vec<_> = entries.into_iter().map(encode).collect::<Result<_>>()?;
+        entries.retain(|(key, value)| self.keeps(key) && self.keeps(value));
         if is_called::<I>("HashMap") {
             entries.sort_by_cached_key(|(key, _)| rank(key));
         }
@@ -216,8 +243,8 @@ fn rank(key: &Value) -> (i64, String) {
 }
 
 /// A list, map or struct that is being filled.
-struct Parts<T> {
-    encoder: Encoder,
+struct Parts<'a, T> {
+    encoder: Encoder<'a>,
     variant: Option<&'static str>,
     parts: Vec<T>,
     /// A map of unknown length is how serde writes a struct with a flattened field.
@@ -226,7 +253,7 @@ struct Parts<T> {
     unordered: usize,
 }
 
-impl<T> Parts<T> {
+impl<T> Parts<'_, T> {
     fn finish(self, wrap: impl FnOnce(Vec<T>) -> Value) -> Result {
         let value = wrap(self.parts);
         Ok(match self.variant {
@@ -237,13 +264,15 @@ impl<T> Parts<T> {
 }
 
 /// A list that is being filled.
-struct Items {
-    list: Parts<Value>,
+struct Items<'a> {
+    list: Parts<'a, Value>,
+    /// Whether it is a tuple or an array, which cannot lose an item.
+    is_fixed: bool,
     /// While it may yet be a vector, its numbers so far and their count, in place of the list's.
     vector: Option<([f32; 3], usize)>,
 }
 
-impl Items {
+impl Items<'_> {
     fn push<T: Serialize + ?Sized>(&mut self, source: &T) -> Result<()> {
         let position = self.vector.map_or(self.list.parts.len(), |(_, count)| count);
         let item = self.list.encoder.inner(source).map_err(|error| error.within(position))?;
@@ -252,6 +281,7 @@ impl Items {
                 numbers[*count] = number as f32;
                 *count += 1;
             }
+            (_, item) if !self.is_fixed && !self.list.encoder.keeps(&item) => {}
             (_, item) => {
                 self.spill();
                 self.list.parts.push(item);
@@ -277,7 +307,7 @@ impl Items {
 
 macro_rules! lists {
     ($($trait:ident $method:ident),+) => {$(
-        impl ser::$trait for Items {
+        impl ser::$trait for Items<'_> {
             type Ok = Value;
             type Error = ValueError;
 
@@ -297,7 +327,7 @@ lists!(SerializeTupleStruct serialize_field, SerializeTupleVariant serialize_fie
 
 macro_rules! structs {
     ($($trait:ident),+) => {$(
-        impl ser::$trait for Parts<(Cow<'static, str>, Value)> {
+        impl ser::$trait for Parts<'_, (Cow<'static, str>, Value)> {
             type Ok = Value;
             type Error = ValueError;
 
@@ -320,14 +350,14 @@ macro_rules! structs {
 
 structs!(SerializeStruct, SerializeStructVariant);
 
-impl Parts<(Value, Value)> {
+impl Parts<'_, (Value, Value)> {
     fn sort_unordered(&mut self) {
         let start = self.parts.len() - std::mem::take(&mut self.unordered);
         self.parts[start..].sort_by_cached_key(|(key, _)| rank(key));
     }
 }
 
-impl ser::SerializeMap for Parts<(Value, Value)> {
+impl ser::SerializeMap for Parts<'_, (Value, Value)> {
     type Ok = Value;
     type Error = ValueError;
 
@@ -345,6 +375,11 @@ impl ser::SerializeMap for Parts<(Value, Value)> {
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         let entry = self.parts.last_mut().ok_or_else(|| ValueError::new("a value has no key"))?;
         entry.1 = self.encoder.inner(value)?;
+        let is_field = self.open_ended && self.unordered == 0;
+        if !(is_field || self.encoder.keeps(&entry.0) && self.encoder.keeps(&entry.1)) {
+            self.parts.pop();
+            self.unordered = self.unordered.saturating_sub(1);
+        }
         Ok(())
     }
 

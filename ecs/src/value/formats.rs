@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::ser::{Serialize, Serializer};
 
 use super::tree::Value;
-use crate::entity::Entity;
+use crate::entity::{Entity, SpaceId};
 use crate::key::Key;
 
 /// Makes a [`Value`] serialise as the type that it came from would, for dumps: `{"hp": 10}`.
@@ -30,6 +30,12 @@ impl Serialize for Part<'_> {
             Value::None => out.serialize_none(),
             Value::Bool(flag) => out.serialize_bool(*flag),
             Value::Int(number) => out.serialize_i64(*number),
+            Value::BigInt(digits) => match (digits.parse(), digits.parse(), digits.parse()) {
+                (Ok(number), _, _) => out.serialize_u64(number),
+                (_, Ok(number), _) => out.serialize_i128(number),
+                (_, _, Ok(number)) => out.serialize_u128(number),
+                _ => out.serialize_str(digits),
+            },
             // What was `0.1f32` prints as 0.1, not as 0.10000000149011612.
             &Value::Float(wide) if f64::from(wide as f32) == wide && wide.fract() != 0.0 => {
                 out.serialize_f32(wide as f32)
@@ -56,7 +62,10 @@ impl Serialize for Part<'_> {
 fn is_simple(key: &Value) -> bool {
     match key {
         Value::Variant(_, inner) => **inner == Value::None,
-        _ => matches!(key, Value::Int(_) | Value::Text(_) | Value::Key(_) | Value::Entity(_)),
+        Value::Int(_) | Value::BigInt(_) | Value::Text(_) | Value::Key(_) | Value::Entity(_) => {
+            true
+        }
+        _ => false,
     }
 }
 
@@ -116,6 +125,11 @@ impl<'de> Visitor<'de> for Anything {
     }
 
     fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Value, E> {
+        if SpaceId::handles_are_whole()
+            && let Some(handle) = Entity::from_bytes(bytes)
+        {
+            return Ok(handle.into());
+        }
         Value::of(bytes).map_err(E::custom)
     }
 

@@ -15,8 +15,7 @@ pub(super) const MAX_DEPTH: u32 = 128;
 /// scene files, inspectors.
 ///
 /// A newtype is the value that it wraps, and so is `Some`, unless that would make it `None`: then it
-/// is a `Variant` called `spaces::Some`. An integer too wide for `i64` is its
-/// digits as `Text`. To print a value as JSON, wrap it in [`Plain`](crate::Plain).
+/// is a `Variant` called `spaces::Some`. To print a value as JSON, wrap it in [`Plain`](crate::Plain).
 ///
 /// ```
 /// use serde::{Deserialize, Serialize};
@@ -42,7 +41,7 @@ pub enum Value {
     None,
     /// A `bool`.
     Bool(bool),
-    /// Any integer.
+    /// An integer that fits an `i64`.
     Int(i64),
     /// An `f32` or `f64`.
     Float(f64),
@@ -63,6 +62,8 @@ pub enum Value {
     Struct(Vec<(Cow<'static, str>, Value)>),
     /// An enum's variant and what it holds.
     Variant(Cow<'static, str>, Box<Value>),
+    /// The decimal digits of an integer that does not fit an `i64`, such as a large `u64` or `i128`.
+    BigInt(String),
 }
 
 impl Value {
@@ -103,6 +104,29 @@ impl Value {
         }
     }
 
+    /// Whether there is a handle inside for which `test` holds.
+    pub(crate) fn has_handle(&self, test: &dyn Fn(Entity) -> bool) -> bool {
+        let has = |part: &Self| part.has_handle(test);
+        match self {
+            Self::Entity(handle) => test(*handle),
+            Self::List(items) => items.iter().any(has),
+            Self::Map(entries) => entries.iter().any(|(key, value)| has(key) || has(value)),
+            Self::Struct(fields) => fields.iter().any(|(_, value)| has(value)),
+            Self::Variant(_, inner) => has(inner),
+            _ => false,
+        }
+    }
+
+    /// The entries of a struct, or those of a map whose keys are text.
+    pub(crate) fn named_parts(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let entries = if let Self::Map(entries) = self { &entries[..] } else { &[] };
+        let entries = entries.iter().filter_map(|(key, value)| match key {
+            Self::Text(name) => Some((&**name, value)),
+            _ => None,
+        });
+        self.fields().iter().map(|(name, value)| (&**name, value)).chain(entries)
+    }
+
     /// Whether the value, as a set of fields to change, changes nothing.
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Struct(fields) if fields.is_empty())
@@ -128,8 +152,8 @@ impl Value {
         }
     }
 
-    pub(super) fn integer<T: TryInto<i64> + ToString + Copy>(number: T) -> Self {
-        number.try_into().map_or_else(|_| number.to_string().into(), Self::Int)
+    pub(crate) fn integer<T: TryInto<i64> + ToString + Copy>(number: T) -> Self {
+        number.try_into().map_or_else(|_| Self::BigInt(number.to_string()), Self::Int)
     }
 
     /// A struct if all the keys are text, and otherwise a map.
@@ -149,6 +173,7 @@ impl Value {
             Self::None => "nothing".into(),
             Self::Bool(flag) => flag.to_string(),
             Self::Int(number) => number.to_string(),
+            Self::BigInt(digits) => digits.clone(),
             Self::Float(number) => format!("{number:?}"),
             Self::Text(text) => quote(text),
             Self::Entity(_) => "an entity".into(),

@@ -35,6 +35,8 @@ mod save;
 mod schedules;
 #[cfg(feature = "script")]
 mod script;
+#[cfg(all(feature = "replicate", feature = "script"))]
+mod shapes;
 mod soak;
 mod soundness;
 mod sparse;

@@ -134,6 +134,32 @@ fn writes_keep_what_serde_skips() {
 }
 
 #[test]
+fn a_patch_can_set_a_field_that_serde_never_writes() {
+    #[derive(Component, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Gun {
+        #[serde(skip_serializing, default)]
+        barrel_heat: u32,
+        #[serde(alias = "catch")]
+        lock: Lock,
+    }
+
+    let (mut space, ty) = (Space::new("range"), ComponentType::of::<Gun>());
+    let gun = space.spawn(Gun { barrel_heat: 3, lock: Lock { level: 1, attempts: 2 } });
+    for (change, barrel_heat, level) in [
+        (("catch", fields([("level", 5.into())])), 3, 5),
+        (("barrelHeat", 8.into()), 8, 5),
+        (("barrelHeat", 0.into()), 0, 5),
+    ] {
+        space.patch(gun, ty, &fields([change])).unwrap();
+        assert_eq!(
+            space.get(gun).ok(),
+            Some(&Gun { barrel_heat, lock: Lock { level, attempts: 2 } })
+        );
+    }
+}
+
+#[test]
 fn fields_with_forms_of_their_own_go_through_serde() {
     #[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
     #[serde(rename_all = "camelCase")]

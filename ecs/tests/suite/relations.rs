@@ -1,7 +1,10 @@
 //! Relations, where their model does not reach: crowds, copies, hooks, files and scripts.
 
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
+use spaces_ecs::{AnyComponent, ComponentType, MapEntities, TargetDeath, Value};
 
 use crate::common::{Seen, take_seen, watching};
 
@@ -50,6 +53,192 @@ fn copies_are_sources_too_and_hooks_hear_of_a_relation_that_goes() {
     assert_eq!(twin.sources::<Likes>(twin.entity_at(star.index()).unwrap()).count(), 2);
     space.transfer(star, &mut Space::default()).unwrap();
     assert_eq!((take_seen(&mut space).len(), space.view::<&Likes>().count()), (2, 0));
+}
+
+/// Only serde can see into this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Member {
+    who: Entity,
+    #[serde(skip)]
+    mood: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Roster {
+    leader: Option<Entity>,
+    all: BTreeSet<Entity>,
+    ranks: BTreeMap<Entity, u8>,
+    #[serde(skip)]
+    meetings: u32,
+}
+
+/// This has no serde.
+#[derive(Clone, Debug, PartialEq, MapEntities)]
+struct Seat(u8, Entity);
+
+/// A relation whose type has been forgotten. Its value is made from two targets, of which the first may be gone.
+struct Holding {
+    make: fn(Option<Entity>, Entity) -> AnyComponent,
+    show: fn(&Space, Entity) -> Option<String>,
+}
+
+macro_rules! holdings {
+    (|$gone:ident, $kept:ident, $all:ident| $($ty:ty = $make:expr;)*) => {[$({
+        #[derive(Component, Clone)]
+        #[component(relation)]
+        struct Holds($ty);
+        Holding {
+            #[allow(unused_variables)]
+            make: |$gone, $kept| {
+                let $all = || $gone.into_iter().chain([$kept]);
+                AnyComponent::new(Holds($make))
+            },
+            show: |space, source| Some(format!("{:?}", space.get::<Holds>(source).ok()?.0)),
+        }
+    }),*]};
+}
+
+#[test]
+fn a_target_that_goes_leaves_every_kind_of_collection() {
+    let holdings = holdings! { |gone, kept, all|
+        (Vec<Entity>, VecDeque<Entity>, LinkedList<Entity>) = (all().collect(), all().collect(), all().collect());
+        (BTreeSet<Entity>, HashSet<Entity>, BinaryHeap<Entity>) = (all().collect(), all().collect(), all().collect());
+        (HashMap<Entity, u8>, BTreeMap<Entity, u8>) = (all().zip([1; 2]).collect(), all().zip([1; 2]).collect());
+        BTreeMap<bool, Entity> = all().map(|target| (target == kept, target)).collect();
+        HashMap<Entity, Entity> = all().map(|target| (target, kept)).collect();
+        HashSet<(u8, Entity)> = all().map(|target| (1, target)).collect();
+        [Option<Box<Entity>>; 2] = [gone.map(Box::new), Some(Box::new(kept))];
+        Vec<Option<Entity>> = vec![gone, Some(kept)];
+        Vec<Vec<Entity>> = vec![gone.into_iter().collect(), all().collect()];
+        Vec<(f32, [Entity; 2])> = all().map(|target| (0.5, [kept, target])).collect();
+        (Entity, Entity) = (gone.unwrap_or(Entity::DANGLING), kept);
+        Vec<Seat> = all().map(|target| Seat(1, target)).collect();
+        Vec<Member> = all().map(|who| Member { who, mood: 7 }).collect();
+        Roster = Roster { leader: gone, all: all().collect(), ranks: all().zip([1; 2]).collect(), meetings: 7 };
+    };
+    // Each is given the source and its two targets, and returns the space and handles of those that remain.
+    type Parting = fn(Space, [Entity; 3]) -> (Space, Entity, Entity);
+    let partings: [Parting; 3] = [
+        |mut space, [source, gone, kept]| {
+            space.despawn(gone).map(|()| (space, source, kept)).unwrap()
+        },
+        |mut space, [source, gone, kept]| {
+            space.transfer(gone, &mut Space::default()).unwrap();
+            (space, source, kept)
+        },
+        |mut space, [source, _, kept]| {
+            let mut abroad = Space::default();
+            let moved = space.transfer_batch(&[kept, source], &mut abroad).unwrap();
+            (abroad, moved[1], moved[0])
+        },
+    ];
+    for (holding, part) in holdings.iter().flat_map(|holding| partings.map(|part| (holding, part)))
+    {
+        let mut space = Space::default();
+        let all @ [source, gone, kept] = [(); 3].map(|()| space.spawn(()));
+        let value = (holding.make)(Some(gone), kept);
+        let ty = value.ty();
+        space.insert_any(source, value).unwrap();
+        assert!(space.sources_of_type(gone, ty).eq([source]));
+
+        let (mut space, source, kept) = part(space, all);
+        let found = (holding.show)(&space, source);
+        assert!(space.sources_of_type(kept, ty).eq([source]), "{found:?}");
+        let model = space.spawn(());
+        space.insert_any(model, (holding.make)(None, kept)).unwrap();
+        assert_eq!(found, (holding.show)(&space, model));
+        assert!(found.is_some());
+
+        space.despawn(kept).unwrap();
+        assert_eq!((holding.show)(&space, source), None, "the last target has gone");
+        assert!(space.take_problems().is_empty());
+    }
+}
+
+#[test]
+fn an_item_that_leaves_takes_its_other_targets_with_it() {
+    #[derive(Component, Serialize)]
+    #[component(relation)]
+    struct Couples(Vec<(Entity, Entity)>);
+
+    let mut space = Space::default();
+    let [a, b, c, d] = [(); 4].map(|()| space.spawn(()));
+    let host = space.spawn(Couples(vec![(a, b), (c, d)]));
+    space.despawn(a).unwrap();
+    assert_eq!([b, c].map(|guest| space.sources::<Couples>(guest).count()), [0, 1]);
+    space.validate();
+    space.despawn(d).unwrap();
+    assert!(!space.has::<Couples>(host));
+    space.validate();
+}
+
+#[test]
+fn a_relation_with_no_target_yet_keeps_its_data() {
+    #[derive(Component, Clone, Serialize, Deserialize)]
+    #[component(relation)]
+    struct Squad {
+        members: Vec<Entity>,
+        leader: Entity,
+        morale: u32,
+    }
+    let fields = [("port", Entity::DANGLING.into()), ("fee", 3.into())];
+    let docked = ComponentType::define_relation("Moored", &fields, TargetDeath::Despawn).unwrap();
+    let is_whole = |space: &Space, captain| {
+        space.validate();
+        space.get::<Squad>(captain).is_ok_and(|squad| squad.morale == 7)
+            && space.has_type(captain, docked)
+    };
+
+    let (mut town, mut cave) = (Space::new("town"), Space::new("cave"));
+    let captain = town.spawn(Squad { members: Vec::new(), leader: Entity::DANGLING, morale: 7 });
+    town.insert_value(captain, docked, &Value::None).unwrap();
+    let copy = town.clone_entity(captain).unwrap();
+    assert!(
+        is_whole(&town, captain) && is_whole(&town, copy) && is_whole(&town.fork().unwrap(), copy)
+    );
+    #[cfg(feature = "save")]
+    {
+        let (mut bytes, mut types) = (Vec::new(), Types::new().with::<Squad>());
+        types.insert(docked).unwrap();
+        spaces_ecs::save::write(&mut bytes, &town).unwrap();
+        let loaded =
+            spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap().into_space().unwrap();
+        assert!(is_whole(&loaded, loaded.entity_at(copy.index()).unwrap()));
+    }
+    let moved = town.transfer(copy, &mut cave).unwrap();
+    assert!(is_whole(&cave, moved));
+
+    // A handle that is dead already is a target that has been lost.
+    town.insert(captain, Squad { members: vec![copy], leader: Entity::DANGLING, morale: 7 })
+        .unwrap();
+    assert!(!town.has::<Squad>(captain));
+}
+
+#[test]
+fn targets_that_go_together_cost_their_source_one_pass() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    static VISITS: AtomicUsize = AtomicUsize::new(0);
+    struct Counted(Entity);
+    impl MapEntities for Counted {
+        fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity) {
+            VISITS.fetch_add(1, Relaxed);
+            self.0 = map(self.0);
+        }
+    }
+    #[derive(Component)]
+    #[component(relation)]
+    struct Army(Vec<Counted>);
+    #[derive(Component)]
+    struct Doomed;
+
+    let mut space = Space::default();
+    let mut all = Vec::from_iter(space.spawn_batch((0..500).map(|_| Doomed)));
+    all.extend(space.spawn_batch([(); 500]));
+    let general = space.spawn(Army(all.into_iter().map(Counted).collect()));
+    space.despawn_all::<With<Doomed>>();
+    assert_eq!(space.get::<Army>(general).unwrap().0.len(), 500);
+    assert!(VISITS.load(Relaxed) < 5000, "{VISITS:?} visits");
 }
 
 #[cfg(feature = "script")]

@@ -95,16 +95,61 @@ fn a_value_that_is_rebuilt_keeps_its_skipped_fields_and_nested_options() {
 
 #[test]
 fn a_handle_that_can_be_seen_but_not_replaced_is_reported() {
+    #[derive(Serialize)]
+    struct Hook(Entity);
     #[derive(Component, Serialize)]
-    struct WriteOnly(Peg);
+    struct WriteOnly(Hook);
 
     let (mut hall, mut attic) = (Space::new("hall"), Space::new("attic"));
     let coat = hall.spawn(());
-    let rack = hall.spawn(WriteOnly(peg(coat)));
+    let rack = hall.spawn(WriteOnly(Hook(coat)));
     hall.transfer_batch(&[rack, coat], &mut attic).unwrap();
     let problems = attic.take_problems();
     assert!(matches!(problems[..], [Error::NotRemapped { .. }]));
     assert!(problems[0].to_string().contains("WriteOnly"));
+}
+
+#[test]
+fn a_field_with_serde_is_searched_though_its_component_has_none() {
+    #[derive(Component)]
+    struct Rack(Vec<Peg>);
+
+    let (mut hall, mut attic) = (Space::new("hall"), Space::new("attic"));
+    let rack = hall.spawn(());
+    hall.insert(rack, Rack(vec![peg(rack)])).unwrap();
+    let rack = hall.transfer(rack, &mut attic).unwrap();
+    assert_eq!(attic.get::<Rack>(rack).unwrap().0, [peg(rack)]);
+}
+
+#[test]
+fn entries_whose_keys_are_left_behind_stay_apart() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Memory(HashMap<Entity, u32>);
+    components! {
+        struct Threat { direct: HashMap<Entity, u32>, pegs: BTreeMap<Peg, u32>, inside: Memory }
+    }
+    let travel = || {
+        let (mut hall, mut attic) = (Space::new("hall"), Space::new("attic"));
+        let direct = HashMap::from_iter((0..9).map(|amount| (hall.spawn(()), amount)));
+        let pegs = direct.iter().map(|(&foe, &amount)| (peg(foe), amount)).collect();
+        let guard = hall.spawn(Threat { inside: Memory(direct.clone()), direct, pegs });
+        let guard = hall.transfer(guard, &mut attic).unwrap();
+
+        // A second journey adds one more key that leads nowhere.
+        let foe = attic.spawn(());
+        let threat = attic.get_mut::<Threat>(guard).unwrap();
+        threat.direct.insert(foe, 9);
+        threat.pegs.insert(peg(foe), 9);
+        threat.inside.0.insert(foe, 9);
+        let guard = attic.transfer(guard, &mut hall).unwrap();
+        let threat = hall.remove::<Threat>(guard).unwrap();
+        assert!(threat.direct.keys().all(|&foe| !hall.contains(foe)));
+        threat
+    };
+    let threat = travel();
+    assert_eq!([threat.direct.len(), threat.pegs.len(), threat.inside.0.len()], [10; 3]);
+    assert!(threat.direct.contains_key(&Entity::DANGLING));
+    assert_eq!(threat, travel(), "the result depends on hashing");
 }
 
 #[test]

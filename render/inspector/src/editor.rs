@@ -29,7 +29,9 @@ impl Editor<'_> {
                 };
                 ui.horizontal_wrapped(each).inner.contains(&true)
             }
-            Value::Text(text) => retyped(ui, text).map(|new| *text = new).is_some(),
+            Value::Text(text) | Value::BigInt(text) => {
+                retyped(ui, text).map(|new| *text = new).is_some()
+            }
             Value::Key(key) => retyped(ui, key.as_str()).map(|new| *key = Key::new(&new)).is_some(),
             &mut Value::Entity(entity) => {
                 if ui.link(self.space.subject(entity).to_string()).clicked() {

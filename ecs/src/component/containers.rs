@@ -1,0 +1,127 @@
+//! How a [`Walk`] goes through the standard containers.
+
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::hash::{BuildHasher, Hash};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::walk::{DanglingKeys, Job, Walk};
+use crate::entity::Entity;
+
+/// A container whose type argument number `POSITION` is `Part`.
+pub trait Contains<Part: ?Sized, const POSITION: usize> {
+    /// Walks each value of that type with `visit`, and drops those that the walk does not keep.
+    fn each(&mut self, walk: &mut Walk<'_>, visit: impl Fn(&mut Part, &mut Walk<'_>));
+}
+
+macro_rules! contains {
+    ($position:literal [$($generics:tt)*] $container:ty: $part:ty,
+     |$this:ident, $walk:ident, $visit:ident| $body:expr) => {
+        impl<$($generics)*> Contains<$part, $position> for $container {
+            #[inline]
+            fn each(&mut self, $walk: &mut Walk<'_>, $visit: impl Fn(&mut $part, &mut Walk<'_>)) {
+                let $this = self;
+                $body
+            }
+        }
+    };
+}
+
+// These cannot be empty, so a dead handle in one is left for the container around it.
+contains!(0 [T: ?Sized] Box<T>: T, |this, walk, visit| visit(this, walk));
+contains!(0 [T, E] Result<T, E>: T, |this, walk, visit| if let Ok(value) = this {
+    visit(value, walk);
+});
+contains!(1 [T, E] Result<T, E>: E, |this, walk, visit| if let Err(error) = this {
+    visit(error, walk);
+});
+
+contains!(0 [T] Option<T>: T, |this, walk, visit| {
+    this.take_if(|item| !walk.keeps(|walk| visit(item, walk)));
+});
+contains!(0 [T] Vec<T>: T, |this, walk, visit| {
+    this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
+});
+contains!(0 [T] VecDeque<T>: T, |this, walk, visit| {
+    this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
+});
+contains!(0 [T] LinkedList<T>: T, |this, walk, visit| {
+    this.extract_if(|item| !walk.keeps(|walk| visit(item, walk))).for_each(drop);
+});
+contains!(0 [T: Ord] BinaryHeap<T>: T, |this, walk, visit| {
+    let mut items = std::mem::take(this).into_vec();
+    items.each(walk, visit);
+    *this = items.into();
+});
+contains!(1 [K: Ord, V] BTreeMap<K, V>: V, |this, walk, visit| {
+    this.retain(|_, value| walk.keeps(|walk| visit(value, walk)));
+});
+contains!(1 [K, V, S] HashMap<K, V, S>: V, |this, walk, visit| {
+    this.retain(|_, value| walk.keeps(|walk| visit(value, walk)));
+});
+
+contains!(0 [K: Ord + Any, V] BTreeMap<K, V>: K, |this, walk, visit| {
+    if keys_stay_in_place::<K>(walk) {
+        return this.retain(|key, _| keeps_key(key, walk));
+    }
+    *this = rekeyed(std::mem::take(this), walk, visit).collect();
+});
+contains!(0 [K: Ord + Any] BTreeSet<K>: K, |this, walk, visit| {
+    if keys_stay_in_place::<K>(walk) {
+        return this.retain(|key| keeps_key(key, walk));
+    }
+    let entries = std::mem::take(this).into_iter().map(|key| (key, ()));
+    *this = rekeyed(entries, walk, visit).map(|(key, ())| key).collect();
+});
+contains!(0 [K: Eq + Hash + Any, V, S: BuildHasher] HashMap<K, V, S>: K, |this, walk, visit| {
+    if keys_stay_in_place::<K>(walk) {
+        return this.retain(|key, _| keeps_key(key, walk));
+    }
+    let entries = rekeyed(this.drain(), walk, visit);
+    this.extend(entries);
+});
+contains!(0 [K: Eq + Hash + Any, S: BuildHasher] HashSet<K, S>: K, |this, walk, visit| {
+    if keys_stay_in_place::<K>(walk) {
+        return this.retain(|key| keeps_key(key, walk));
+    }
+    let entries = rekeyed(this.drain().map(|key| (key, ())), walk, visit);
+    this.extend(entries.map(|(key, ())| key));
+});
+
+/// Whether the keys are bare handles that the walk will not replace, so that none need be taken out.
+fn keys_stay_in_place<K: Any>(walk: &Walk<'_>) -> bool {
+    std::any::TypeId::of::<K>() == std::any::TypeId::of::<Entity>()
+        && !matches!(walk.job, Job::Replace(_))
+}
+
+fn keeps_key(key: &dyn Any, walk: &mut Walk<'_>) -> bool {
+    let mut handle: Entity = *key.downcast_ref().expect("the keys are handles");
+    walk.keeps(|walk| walk.handle(&mut handle))
+}
+
+/// Walks the keys of some entries. A key decides where its entry lives, so it is taken out to be changed.
+fn rekeyed<K, V, E: IntoIterator<Item = (K, V)>, F: Fn(&mut K, &mut Walk<'_>)>(
+    entries: E,
+    walk: &mut Walk<'_>,
+    visit: F,
+) -> std::vec::IntoIter<(K, V)> {
+    let mut dangling = DanglingKeys::new();
+    let ranked = entries.into_iter().map(|(mut key, value)| {
+        let mut rank = 0;
+        let mut note = |handle: Entity| {
+            dangling.avoid(handle);
+            rank = xxh3_64_with_seed(&handle.local().to_le_bytes(), rank);
+        };
+        visit(&mut key, &mut Walk::new(Job::Visit(&mut note)));
+        (rank, key, value)
+    });
+    let mut ranked = Vec::from_iter(ranked);
+    // Which key gets which dangling handle must not depend on the order of a hash map.
+    ranked.sort_by_key(|&(rank, ..)| rank);
+
+    let outer = walk.keys.replace(dangling);
+    ranked.retain_mut(|(_, key, _)| walk.keeps(|walk| visit(key, walk)));
+    walk.keys = outer;
+    Vec::from_iter(ranked.into_iter().map(|(_, key, value)| (key, value))).into_iter()
+}

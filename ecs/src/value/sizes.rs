@@ -1,0 +1,81 @@
+//! Notices the structs that hold more than serde reads.
+//!
+//! serde does not say that a struct has a field marked `#[serde(skip)]`. But a decoder sees the type of
+//! the struct and of each field that it reads, so it can tell when the struct is too large for them.
+//! A skipped field that is small enough to lie in the others' padding is not noticed.
+
+use std::alloc::Layout;
+use std::any::{TypeId, type_name};
+use std::cell::RefCell;
+
+use serde::de::Visitor;
+
+/// What a [decoder](super::Decoder::measuring) has learned about the structs that it made.
+#[derive(Default)]
+pub(crate) struct Sizes {
+    /// The fields that have been read of the structs that are not finished, outermost first.
+    fields: RefCell<Vec<Layout>>,
+    structs: RefCell<Vec<Measured>>,
+}
+
+struct Measured {
+    ty: TypeId,
+    /// What serde calls the struct.
+    name: &'static str,
+    hides_state: bool,
+}
+
+impl Sizes {
+    /// Whether the type is a struct with a derived `Deserialize`, as opposed to an enum that acts as one.
+    pub(crate) fn is_struct(&self, ty: TypeId) -> bool {
+        self.structs.borrow().iter().any(|measured| measured.ty == ty)
+    }
+
+    /// Whether a struct that serde calls `name` was too large for the fields that were read, every time.
+    pub(crate) fn hides_state(&self, name: &str) -> bool {
+        self.structs.borrow().iter().any(|measured| measured.name == name && measured.hides_state)
+    }
+
+    pub(super) fn mark(&self) -> Mark<'_> {
+        Mark { sizes: self, start: self.fields.borrow().len() }
+    }
+}
+
+/// The point at which the decoder began to read a field or a struct.
+pub(super) struct Mark<'a> {
+    sizes: &'a Sizes,
+    start: usize,
+}
+
+impl Mark<'_> {
+    pub(super) fn end_field(self, layout: Layout) {
+        let mut fields = self.sizes.fields.borrow_mut();
+        fields.truncate(self.start);
+        fields.push(layout);
+    }
+
+    /// Ends the struct that the visitor `V` made. A variant has no `name`.
+    pub(super) fn end_struct<'de, V: Visitor<'de>>(self, name: &'static str) {
+        // A hand-written visitor may make a type that is larger for other reasons, as a padded matrix is.
+        if !name.is_empty() && type_name::<V>().contains("::__Visitor") {
+            self.measure(typeid::of::<V::Value>(), name, Layout::new::<V::Value>());
+        }
+    }
+
+    fn measure(self, ty: TypeId, name: &'static str, whole: Layout) {
+        let fields = self.sizes.fields.borrow_mut().split_off(self.start);
+        // The compiler leaves no gaps between fields, unless the struct is `repr(C)`.
+        let reordered = fields.iter().map(Layout::size).sum();
+        let in_order = fields
+            .iter()
+            .fold(0, |end: usize, field| end.next_multiple_of(field.align()) + field.size());
+        let fills = |size: usize| size.next_multiple_of(whole.align()) == whole.size();
+        let hides_state = !fills(reordered) && !fills(in_order);
+
+        let mut structs = self.sizes.structs.borrow_mut();
+        match structs.iter_mut().find(|measured| measured.ty == ty) {
+            Some(measured) => measured.hides_state &= hides_state,
+            None => structs.push(Measured { ty, name, hides_state }),
+        }
+    }
+}
