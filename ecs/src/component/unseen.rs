@@ -71,8 +71,8 @@ impl<'a> Serde<'a> {
 
     fn rewrite(&self, value: &mut dyn Any, rewrite: &Rewrite, walk: &Walk<'_>) -> Result {
         let sizes = Sizes::default();
-        let twin = (self.decode)(Decoder::new(&rewrite.current, &Value::None).measuring(&sizes))?;
-        let mut new = (self.decode)(Decoder::new(&rewrite.wanted, &Value::None))?;
+        let twin = (self.decode)(Decoder::of_own(&rewrite.current).measuring(&sizes))?;
+        let mut new = (self.decode)(Decoder::of_own(&rewrite.wanted))?;
         let change = Change { twin: Some(&*twin), sizes: &sizes, given: None };
         let graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
         let lossless = graft.check(ADVICE);

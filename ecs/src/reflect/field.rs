@@ -2,7 +2,7 @@
 
 use crate::schema::ComponentType;
 use crate::storage::{AnyComponent, AnyMut, AnyRef, Skipped};
-use crate::value::{Value, ValueError};
+use crate::value::{AXES, Value, ValueError};
 
 /// What a component without named fields calls itself.
 const WHOLE: &str = "value";
@@ -37,6 +37,8 @@ enum Way {
     Member(usize),
     /// Through the whole component's `Serialize` and `Deserialize`.
     Named(Box<str>),
+    /// One item of a short tuple or array, by the position of its name in [`AXES`].
+    Axis(usize),
     Whole,
 }
 
@@ -52,12 +54,18 @@ impl ComponentType {
                 default.iter().flat_map(Value::fields).map(|(name, _)| &**name).collect()
             }
         };
+        let is_tuple = self.field_names().is_some_and(|names| names.as_ptr() == AXES.as_ptr());
         let way = match self.member(name) {
+            _ if is_tuple && name == WHOLE => Way::Whole,
+            _ if is_tuple && let Some(axis) = names.iter().position(|&axis| axis == name) => {
+                Way::Axis(axis)
+            }
             Some(position) if names.contains(&name) => Way::Member(position),
             _ if names.contains(&name) => Way::Named(name.into()),
             _ if names.is_empty() && name == WHOLE => Way::Whole,
             _ => {
-                let known = names.iter().copied().chain(names.is_empty().then_some(WHOLE));
+                let known =
+                    names.iter().copied().chain((is_tuple || names.is_empty()).then_some(WHOLE));
                 return Err(ValueError::unknown(
                     &format!("field of {} is called", self.name()),
                     name,
@@ -81,6 +89,12 @@ impl Field {
             Way::Member(position) => component.member(*position),
             // serde may leave out a field that is `None`.
             Way::Named(name) => Ok(component.value()?.field(name).cloned().unwrap_or_default()),
+            Way::Axis(axis) => Ok(match component.value()? {
+                Value::Vector(numbers) => numbers.get(*axis).map(|&number| number.into()),
+                Value::List(items) => items.into_iter().nth(*axis),
+                _ => None,
+            }
+            .unwrap_or_default()),
             Way::Whole => component.value(),
         }
     }
@@ -98,6 +112,8 @@ impl Field {
                 let given = Value::from_fields([(name.to_string(), value.clone())]);
                 component.rebuild(&given, &others, Some(&current), Skipped::MayReset)
             }
+            Way::Axis(axis) => component
+                .patch(&Value::from_fields([(AXES[*axis], value.clone())]), Skipped::MayReset),
             Way::Whole => component.rebuild(value, &Value::None, None, Skipped::MayReset),
         }
     }

@@ -370,7 +370,7 @@ impl AnyMut<'_> {
         };
         let sizes = Sizes::default();
         let twin = current.and_then(|current| {
-            AnyComponent::decode(ty, Decoder::new(current, &Value::None).measuring(&sizes)).ok()
+            AnyComponent::decode(ty, Decoder::of_own(current).measuring(&sizes)).ok()
         });
         // SAFETY: the cast is to the type of these three different values, which nothing else borrows.
         let (old, fresh, twin) = unsafe {

@@ -25,6 +25,9 @@ type Result<T> = std::result::Result<T, ValueError>;
 
 const NOTHING: &Value = &Value::None;
 
+/// The names by which the items of a short tuple or array can be given.
+pub(crate) static AXES: [&str; 4] = ["x", "y", "z", "w"];
+
 impl Value {
     /// Converts to a Rust type. A field that the type does not have is an error.
     pub fn to<T: DeserializeOwned>(&self) -> Result<T> {
@@ -38,13 +41,20 @@ pub(crate) struct Decoder<'a> {
     value: &'a Value,
     base: &'a Value,
     depth: u32,
+    /// Whether the type wrote this value itself. A field that it does not read is then no mistake.
+    is_own: bool,
     sizes: Option<&'a Sizes>,
 }
 
 impl<'a> Decoder<'a> {
     /// Reads `value`, and from `base` the fields that it leaves out.
     pub(crate) fn new(value: &'a Value, base: &'a Value) -> Self {
-        Self { value, base, depth: 0, sizes: None }
+        Self { value, base, depth: 0, is_own: false, sizes: None }
+    }
+
+    /// Reads a value that the type has written itself.
+    pub(crate) fn of_own(value: &'a Value) -> Self {
+        Self { is_own: true, ..Self::new(value, NOTHING) }
     }
 
     /// Has the decoder note the size of each struct that it makes.
@@ -77,7 +87,9 @@ impl<'a> Decoder<'a> {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::new(format_args!("nested more than {MAX_DEPTH} deep")));
         }
-        Ok(Decoder { value, base, depth: self.depth + 1, sizes: self.sizes })
+        // What comes from the base was written by the type.
+        let is_own = self.is_own || std::ptr::eq(value, base);
+        Ok(Decoder { value, base, depth: self.depth + 1, is_own, sizes: self.sizes })
     }
 
     /// The value for a type that has no named fields, which may be given as a field `value`.
@@ -147,7 +159,7 @@ impl<'a> Decoder<'a> {
             }
             _ if self.is_empty() => &[],
             Value::Struct(fields) if let Some(len @ 2..=4) = len => {
-                split = self.coordinates(fields, &["x", "y", "z", "w"][..len])?;
+                split = self.coordinates(fields, &AXES[..len])?;
                 &split
             }
             _ => return self.expected("a list"),
@@ -216,7 +228,9 @@ impl<'a> Decoder<'a> {
         if let Some(known) = known {
             let is_known = |name: &Name| name.field().is_some_and(|name| known.contains(&name));
             // A field of the base that the type does not read is one that it only ever writes.
-            let is_output = |name: &Name| name.field().and_then(|n| self.base.field(n)).is_some();
+            let is_output = |name: &Name| {
+                self.is_own || name.field().is_some_and(|name| self.base.field(name).is_some())
+            };
             if let Some((name, _)) = entries.iter().find(|(n, _)| !is_known(n) && !is_output(n)) {
                 return Err(ValueError::unknown_field(&name.text(), known).within(name.text()));
             }
@@ -534,7 +548,12 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let (name, value) = self.current.ok_or_else(|| ValueError::new("a value has no key"))?;
-        let base = name.field().and_then(|name| self.outer.base.field(name)).unwrap_or(NOTHING);
+        let base = match (name.field(), self.outer.base) {
+            // A buffered enum is offered as a map from its variant's name.
+            (Some(name), Value::Variant(variant, inner)) if variant == name => inner,
+            (Some(name), base) => base.field(name).unwrap_or(NOTHING),
+            (None, _) => NOTHING,
+        };
         self.outer.inner(value, base)?.part(seed).map_err(|error| error.within(name.text()))
     }
 }

@@ -15,7 +15,7 @@ mod text;
 mod tree;
 mod written;
 
-pub(crate) use decode::Decoder;
+pub(crate) use decode::{AXES, Decoder};
 pub use error::ValueError;
 pub use formats::Plain;
 pub(crate) use sizes::Sizes;

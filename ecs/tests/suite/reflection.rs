@@ -177,16 +177,20 @@ fn fields_with_forms_of_their_own_go_through_serde() {
     }
     #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
     struct Speed(f32);
+    #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct At([f32; 3]);
 
     let mut space = Space::new("test");
     let camel = Camel { tags: [("old".into(), true)].into(), cache: 4, ..Camel::default() };
-    let entity = space.spawn((camel, Flat::default(), Speed(1.0)));
+    let entity = space.spawn((camel, Flat::default(), Speed(1.0), At([0.0; 3])));
     for (ty, name, value) in [
         (ComponentType::of::<Camel>(), "topSpeed", Value::Float(2.0)),
         (ComponentType::of::<Camel>(), "tags", Value::Map(vec![("new".into(), false.into())])),
         (ComponentType::of::<Flat>(), "target", entity.into()),
         (ComponentType::of::<Flat>(), "level", 3.into()),
         (ComponentType::of::<Speed>(), "value", Value::Float(4.0)),
+        (ComponentType::of::<At>(), "value", Value::Vector([1.0, 2.0, 3.0])),
+        (ComponentType::of::<At>(), "y", Value::Float(5.0)),
     ] {
         let field = ty.field(name).unwrap();
         space.write_field(entity, &field, &value).unwrap();

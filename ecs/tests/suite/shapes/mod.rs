@@ -90,7 +90,14 @@ fn each_shape_survives_each_operation_or_is_refused_by_name() {
                 Ok(()) if must_refuse => "it was not refused".into(),
                 Ok(()) => continue,
                 Err(error) if error.is::<Wrong>() || !must_refuse => error.to_string(),
-                Err(error) if error.to_string().contains("Shape") => continue,
+                // A script's error names its line instead.
+                Err(error)
+                    if ["Shape", "a.luau:1"]
+                        .iter()
+                        .any(|name| error.to_string().contains(name)) =>
+                {
+                    continue;
+                }
                 Err(error) => format!("the refusal does not name the type: {error}"),
             };
             failures.push(format!("{} through {operation}: {failure}", shape.name));

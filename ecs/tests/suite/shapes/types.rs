@@ -32,7 +32,10 @@ data! {
     #[serde(tag = "kind")]
     enum Order { Wait, Follow { target: Entity, via: Vec<Entity>, pace: u32, #[serde(skip)] tries: u32 } }
     #[serde(untagged)]
-    enum Loose { Handle(Entity), Number(u64), Word(String), Pair { left: Entity, right: i64 } }
+    enum Loose { Number(u64), Word(String), Pair { left: Entity, right: i64 } }
+    /// A save writes a handle as a number, and so cannot tell these apart.
+    #[serde(untagged)]
+    enum Reference { Handle(Entity), Number(u64) }
     enum Hand { Left, Right }
 }
 
@@ -163,13 +166,19 @@ pub(super) fn all() -> Vec<Erased> {
                 struct Inner {
                     n: u32, target: Entity,
                     #[serde(skip_serializing, default)] unwritten: u32,
-                    #[serde(skip_deserializing)] unread: u32,
                     #[serde(skip_serializing_if = "Option::is_none", default)] optional: Option<u8>,
                 }
             }
         } => Shape {
-            inner: Inner { n, target: b, unwritten: hidden, unread: hidden, optional: (n % 2 == 0).then_some(1) },
+            inner: Inner { n, target: b, unwritten: hidden, optional: (n % 2 == 0).then_some(1) },
         };
+        // Without a current value to show that the type writes the field, it looks like a misspelling.
+        unread refused by [migration, insert_value, write_field, prefab_override, reload, script_copy, script_spawn] {
+            struct Shape { inner: Inner }
+            data! {
+                struct Inner { n: u32, #[serde(skip_deserializing)] unread: u32, pegs: Vec<Peg> }
+            }
+        } => Shape { inner: Inner { n, unread: hidden, pegs: vec![Peg { holds: b }] } };
         renamed {
             #[serde(rename_all = "camelCase", deny_unknown_fields)]
             struct Shape { top_speed: u32, #[serde(rename = "to", alias = "at")] plan: Plan, #[serde(default)] old_peg: Option<Peg> }
@@ -200,9 +209,12 @@ pub(super) fn all() -> Vec<Erased> {
             route: Route { stops: vec![b], cost: 1, tries: hidden },
         };
         untagged { #[serde(untagged)] enum Shape { Idle(bool), Busy { all: Vec<Loose>, plan: Plan } } } => Shape::Busy {
-            all: vec![Loose::Handle(a), Loose::Number(u64::MAX), Loose::Word("7".into()), Loose::Pair { left: b, right: -1 }],
+            all: vec![Loose::Number(u64::MAX), Loose::Word("7".into()), Loose::Pair { left: b, right: -1 }],
             plan: plan(a, n, hidden),
         };
+        handle_or_number refused by [save_and_load, migration, replication] {
+            struct Shape { n: u32, all: Vec<Reference> }
+        } => Shape { n, all: vec![Reference::Handle(a), Reference::Number(u64::MAX)] };
         flattened_struct { struct Shape { range: u32, #[serde(flatten)] plan: Plan } }
             => Shape { range: 1, plan: plan(b, n, hidden) };
         flattened_enum { struct Shape { range: u32, #[serde(flatten)] task: Task } }
