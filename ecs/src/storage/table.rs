@@ -466,9 +466,8 @@ impl Table {
                 self.record_of(ty).inspect(|record| record.touch_rows(row..row + count, 0));
                 panic.catch(|| {
                     // SAFETY: initialised values of the type, borrowed exclusively.
-                    if let Err(cause) =
-                        unsafe { ty.descriptor().walk(values, count, Job::Replace(map)) }
-                    {
+                    let done = unsafe { ty.descriptor().walk(values, count, Job::Replace(map)) };
+                    if let Err(cause) = done {
                         let (component, cause) =
                             (ty.descriptor().type_name, cause.to_string().into());
                         result = Err(Error::NotRemapped { component, cause });
