@@ -158,3 +158,41 @@ fn expect_systems(space: &mut Space, labels: Vec<Label>) {
         (memory.saved_readers, memory.must_check_readers) = (labels, true);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{IntoSystem, ResMut, Schedule};
+
+    #[derive(Component, Clone, PartialEq)]
+    struct Battle;
+
+    #[derive(Component)]
+    struct Bosses(u32);
+
+    /// How many bosses an entry with this label spawns in a space of format 1 that has these cursors.
+    fn bosses(label: &str, cursors: &[&str]) -> u32 {
+        let mut space = Space::new("old");
+        space.insert_resource(Battle);
+        space.insert_resource(Bosses(0));
+        space.extras().cursors = cursors.iter().map(|label| (Label::new(label), 1)).collect();
+        migrate_format_1(&mut space);
+        let spawn = |mut bosses: ResMut<Bosses>| bosses.0 += 1;
+        let schedule = Schedule::new().with(spawn.label(label).run_if(|_| true).on_enter(Battle));
+        for _ in 0..2 {
+            assert!(schedule.run([&mut space], 0.1).unwrap().problems().is_empty());
+        }
+        space.resource::<Bosses>().unwrap().0
+    }
+
+    #[test]
+    fn a_state_of_format_1_is_entered_only_if_no_system_had_seen_it() {
+        assert_eq!(bosses("game::boss", &[]), 1);
+        assert_eq!(bosses("game::boss", &["game::boss in state 1"]), 0);
+        assert_eq!(bosses("game::boss", &["game::boss in state 0"]), 0, "it gained a condition");
+        assert_eq!(bosses("game::boss", &["level::boss in state 1"]), 0, "it was moved");
+
+        let _paused = Schedule::new().with((|| ()).label("sound::drums").on_enter(Battle));
+        assert_eq!(bosses("game::boss", &["sound::drums in state 0"]), 1, "the note is another's");
+    }
+}
