@@ -147,11 +147,11 @@ fn venue(name: &str, phase: Phase, weather: Weather, fighters: u32) -> Space {
 fn rubble(space: &mut Space, kinds: u32) -> Entity {
     let entity = space.spawn(());
     let inserts: [fn(&mut Space, Entity); 5] = [
-        |space, entity| _ = space.insert(entity, Moss).unwrap(),
-        |space, entity| _ = space.insert(entity, Rust).unwrap(),
-        |space, entity| _ = space.insert(entity, Dust).unwrap(),
-        |space, entity| _ = space.insert(entity, Web).unwrap(),
-        |space, entity| _ = space.insert(entity, Soot).unwrap(),
+        |space, entity| space.insert(entity, Moss).unwrap(),
+        |space, entity| space.insert(entity, Rust).unwrap(),
+        |space, entity| space.insert(entity, Dust).unwrap(),
+        |space, entity| space.insert(entity, Web).unwrap(),
+        |space, entity| space.insert(entity, Soot).unwrap(),
     ];
     for (bit, insert) in inserts.into_iter().enumerate() {
         if kinds >> bit & 1 == 1 {

@@ -5,6 +5,7 @@ mod evolution;
 mod files;
 mod league;
 mod links;
+mod mill;
 mod renames;
 mod round_trip;
 mod samples;

@@ -1,4 +1,4 @@
-//! The committed saves of format version 1 open, whatever else changes. Never write them again.
+//! The committed saves open, whatever else changes. Never write those of a released format again.
 
 use spaces_ecs::save::Unknown;
 
@@ -100,6 +100,49 @@ fn scripts_of_format_1_go_on_as_they_did_in_the_release_that_saved_them() {
 #[cfg(feature = "script")]
 const RINGER: [(f32, f32); 5] =
     [(2.0, 1004.0), (2.0, 1004.0), (103.0, 1004.0), (103.0, 1004.0), (104.0, 1004.0)];
+
+/// Reads a sample of format 2. If `WRITE_SAMPLES` is set, it is first written with what `make` gives.
+fn sample_of_format_2(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/saves/v2");
+    if std::env::var_os("WRITE_SAMPLES").is_some() {
+        assert_eq!(saved(&Space::new(""))[8], 2, "a new format needs a folder of its own");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(name), make()).unwrap();
+    }
+    std::fs::read(folder.join(name)).unwrap()
+}
+
+#[test]
+fn games_of_format_2_go_on_as_they_did_when_they_were_saved() {
+    let save = sample_of_format_2("league.save", || saved(&league::league()));
+    let all = Loader::new(&league::league_types()).load(&save).unwrap().into_collection().unwrap();
+    assert_same_story(&league::play_on(all), include_str!("../../saves/v1-games/league.txt"));
+
+    let save = sample_of_format_2("mill.save", || saved(&mill::spaces()));
+    let story = sample_of_format_2("mill.txt", || mill::play_on(mill::spaces()).into_bytes());
+    let spaces = Loader::new(&mill::mill_types()).load(&save).unwrap().into_spaces();
+    assert_same_story(&mill::play_on(spaces), str::from_utf8(&story).unwrap());
+}
+
+#[cfg(feature = "script")]
+#[test]
+fn scripts_of_format_2_go_on_as_they_did_when_they_were_saved() {
+    let save = sample_of_format_2("belfry.save", || saved(&league::belfry::space()));
+    let space = Loader::new(&league::belfry::rules().1).load(&save).unwrap().into_space().unwrap();
+    assert_eq!(league::belfry::play_on(space), RINGER);
+}
+
+#[test]
+fn a_parcel_of_format_2_opens_with_every_kind_of_value() {
+    let save = sample_of_format_2("parcel.save", || {
+        let mut space = Space::new("shelf");
+        let holder = space.spawn(everything());
+        saved(&space.detach(&[holder]).unwrap())
+    });
+    let loader = Loader::new(&Types::new().with::<Everything>());
+    let parcel = loader.load(&save).unwrap().into_parcel().unwrap();
+    assert_eq!(parcel.contents().get::<Everything>(parcel.roots()[0]).unwrap(), &everything());
+}
 
 #[track_caller]
 fn assert_same_story(told: &str, expected: &str) {

@@ -11,7 +11,8 @@ fn ignorant() -> Space {
 
 #[test]
 fn a_type_that_the_loader_was_not_told_of_is_refused_by_name_wherever_it_is() {
-    let places: [(&str, fn(&mut Space)); 7] = [
+    type Place = fn(&mut Space);
+    let places: [(&str, Place); 7] = [
         ("Boss", |space| _ = space.spawn(Boss)),
         ("Boss", |space| _ = space.insert_resource(Boss)),
         ("Cache", |space| _ = space.insert_resource(Cache(1))),
