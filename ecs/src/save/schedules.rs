@@ -130,9 +130,12 @@ pub(super) fn migrate_format_1(space: &mut Space) {
     });
     let readers = extras.channels.iter().flat_map(|channel| &channel.readers);
     labels.extend(readers.map(|reader| reader.label.clone()));
-    labels.retain(|label| is_function_path(&label.text));
     labels.sort_unstable_by(|a, b| a.text.cmp(&b.text));
     labels.dedup();
+    let others = Vec::from_iter(labels.extract_if(.., |label| !is_function_path(&label.text)));
+    if !labels.is_empty() {
+        space.schedule_memory_mut().other_saved_readers = others;
+    }
     if !seen_states.is_empty() {
         space.schedule_memory_mut().seen_states = seen_states;
     }

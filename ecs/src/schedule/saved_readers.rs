@@ -36,6 +36,8 @@ pub(super) fn is_known_system(label: &Label) -> bool {
 pub(super) fn report_unclaimed(space: &mut Space) {
     space.schedule_memory_mut().must_check_readers = false;
     let saved = space.schedule_memory_mut().saved_readers.clone();
+    let others = std::mem::take(&mut space.schedule_memory_mut().other_saved_readers);
+    let is_saved = |label: &Label| saved.contains(label) || others.contains(label);
     let present: Vec<&Listed> = space.listed_readers().collect();
     let read_the_same = |old: &Label, new: &Listed| {
         let mut channels = new.topics.iter().filter_map(|&topic| space.channel(topic));
@@ -43,7 +45,7 @@ pub(super) fn report_unclaimed(space: &mut Space) {
             || (space.has_cursor(old) && space.has_cursor(&new.label))
     };
     let is_unclaimed = |label: &&Label| {
-        let mut newcomers = present.iter().filter(|reader| !saved.contains(&reader.label));
+        let mut newcomers = present.iter().filter(|reader| !is_saved(&reader.label));
         space.has_place(label)
             && present.iter().all(|reader| reader.label != **label)
             && (!is_known_system(label) || newcomers.any(|new| read_the_same(label, new)))

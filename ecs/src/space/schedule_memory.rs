@@ -26,6 +26,8 @@ pub(crate) struct ScheduleMemory {
     /// The systems that had a place among events or changes in the save that the space came from. They decide
     /// only what is reported, so no checksum covers them.
     pub saved_readers: Vec<Label>,
+    /// The other readers in a save of format 1, which does not say whether they were systems.
+    pub other_saved_readers: Vec<Label>,
     /// Whether the next step is to report those that no system answers to.
     pub must_check_readers: bool,
     /// The clocks that the steps under way have replaced, outermost first. They stay with the running space.
@@ -55,6 +57,7 @@ impl Space {
             blank_states,
             seen_states,
             saved_readers,
+            other_saved_readers,
             must_check_readers,
             suspended: _,
         } = self.schedule_memory_mut();
@@ -63,6 +66,7 @@ impl Space {
         blank_states.clone_from(&theirs.blank_states);
         seen_states.clone_from(&theirs.seen_states);
         saved_readers.clone_from(&theirs.saved_readers);
+        other_saved_readers.clone_from(&theirs.other_saved_readers);
         *must_check_readers = theirs.must_check_readers;
         self.set_frame_time(source.frame_time());
     }
