@@ -3,6 +3,7 @@
 //! `cargo bench` runs that side under criterion, and the program `spaces-compare` runs it beside
 //! the peers. The jobs themselves are in `spaces-workloads`, and the peers in `spaces-peers`.
 
+pub mod matrix;
 mod ours;
 mod rows;
 mod shapes;

@@ -17,20 +17,17 @@ mod with_parry;
 mod with_shipyard;
 mod with_sky;
 
-use spaces_workloads::Contender;
+use spaces_workloads::{Contender, SPARSE_SET_PEER};
 
 /// The ECS that is closest to Spaces in most jobs.
 pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials };
-
-/// The one peer that keeps components in sparse sets, and not in archetype tables.
-pub const SHIPYARD: Contender = Contender { name: "shipyard", trials: with_shipyard::trials };
 
 /// Every peer.
 pub const PEERS: [Contender; 9] = [
     HECS,
     Contender { name: "bevy_ecs", trials: with_bevy::trials },
     Contender { name: "legion", trials: with_legion::trials },
-    SHIPYARD,
+    Contender { name: SPARSE_SET_PEER, trials: with_shipyard::trials },
     Contender { name: "flecs_ecs", trials: with_flecs::trials },
     Contender { name: "sky_ecs", trials: with_sky::trials },
     Contender { name: "parry3d", trials: with_parry::trials },

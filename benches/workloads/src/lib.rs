@@ -15,3 +15,6 @@ mod trial;
 pub use glam;
 pub use limit::LIMIT;
 pub use trial::{Contender, Job, Trial, Work};
+
+/// The name of the one peer that keeps components in sparse sets, and not in archetype tables.
+pub const SPARSE_SET_PEER: &str = "shipyard";

@@ -1,7 +1,9 @@
 //! Measures Spaces beside its peers. docs/performance.md gives the method and the results.
 
+mod matrix;
 mod race;
 mod report;
+#[cfg(feature = "peers")]
 mod scaling;
 mod shapes;
 
@@ -14,10 +16,15 @@ use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 use spaces_benches::{ROWS, Row, SHAPES, Shape};
+#[cfg(feature = "peers")]
 use spaces_peers::PEERS;
 use spaces_workloads::{LIMIT, heap};
 
 use crate::report::Outcome;
+
+/// The shapes and the matrix need no peer, so the program also builds without them, which is much quicker.
+#[cfg(not(feature = "peers"))]
+const PEERS: [spaces_workloads::Contender; 0] = [];
 
 #[global_allocator]
 static ALLOCATOR: heap::Counting = heap::Counting;
@@ -39,6 +46,10 @@ struct Options {
     #[arg(long, value_name = "SHAPE", num_args = 0.., value_parser = shape_parser())]
     #[arg(conflicts_with_all = ["rows", "scaling"])]
     shapes: Option<Vec<&'static Shape>>,
+    /// Cross bystanders with activities and consumers, at two sizes; all of each sort if none is given
+    #[arg(long, value_name = "KIND", num_args = 0.., value_parser = PossibleValuesParser::new(matrix::names()))]
+    #[arg(conflicts_with_all = ["rows", "scaling", "shapes"])]
+    matrix: Option<Vec<String>>,
     /// How large the shapes are, from 0.1 to 10 times their usual size
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "shapes")]
     size: f64,
@@ -73,9 +84,24 @@ fn main() -> anyhow::Result<()> {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {msg}")?;
     let progress = ProgressBar::new(0).with_style(style);
 
-    let text = if options.scaling {
+    let needs_peers = options.shapes.is_none() && options.matrix.is_none();
+    ensure!(
+        cfg!(feature = "peers") || !needs_peers,
+        "the rows and --scaling need --features peers"
+    );
+    #[cfg(feature = "peers")]
+    if options.scaling {
         let charts = scaling::run(&options.charts, &progress)?;
-        if options.json { serde_json::to_string_pretty(&charts)? } else { scaling::tables(&charts) }
+        let text = if options.json {
+            serde_json::to_string_pretty(&charts)?
+        } else {
+            scaling::tables(&charts)
+        };
+        return finish(&progress, &text);
+    }
+    let text = if let Some(names) = options.matrix {
+        let cells = matrix::run(&names, &progress);
+        if options.json { serde_json::to_string_pretty(&cells)? } else { matrix::tables(&cells) }
     } else if let Some(chosen) = options.shapes {
         ensure!((0.1..=10.0).contains(&options.size), "--size is from 0.1 to 10");
         let chosen = if chosen.is_empty() { SHAPES.iter().collect() } else { chosen };
@@ -94,6 +120,10 @@ fn main() -> anyhow::Result<()> {
             report::table(&outcomes)
         }
     };
+    finish(&progress, &text)
+}
+
+fn finish(progress: &ProgressBar, text: &str) -> anyhow::Result<()> {
     progress.finish_and_clear();
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

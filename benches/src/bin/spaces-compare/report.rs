@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spaces_benches::{Row, SPACES};
-use spaces_peers::SHIPYARD;
-use spaces_workloads::LIMIT;
+use spaces_workloads::{LIMIT, SPARSE_SET_PEER};
 
 use crate::race::Figure;
 
@@ -41,7 +40,7 @@ impl Outcome {
             None => it.contender.to_owned(),
         };
         let counts = |it: &Figure| {
-            it.aside.is_none() && !(row.is_among_archetypes() && it.contender == SHIPYARD.name)
+            it.aside.is_none() && !(row.is_among_archetypes() && it.contender == SPARSE_SET_PEER)
         };
         let peers = figures.iter().filter(|it| it.contender != SPACES.name);
         let peers = peers.map(|it| (name(it), it.value.into())).collect();

@@ -1,0 +1,130 @@
+//! `--matrix`: every kind of bystander, with every activity and every consumer.
+
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use serde::Serialize;
+use spaces_benches::matrix::{ACTIVITIES, Activity, BYSTANDERS, CONSUMERS, Setting};
+
+use crate::report::markdown;
+
+/// The two numbers of bystanders, and the activity among them.
+const BYSTANDER_COUNTS: [usize; 2] = [20_000, 200_000];
+const SMALL_ACTIVITY: usize = 4;
+/// The two sizes of activity among the larger number of bystanders.
+const ACTIVITY_SIZES: [usize; 2] = [200, 2_000];
+
+/// The most that ten times the bystanders, and ten times the activity, should multiply a time by.
+const CEILINGS: [f64; 2] = [2.0, 20.0];
+
+/// The two sides of a comparison take turns for this long, within the bounds of `ROUNDS`.
+const BUDGET: Duration = Duration::from_millis(15);
+const ROUNDS: std::ops::Range<usize> = 3..41;
+
+#[derive(Serialize)]
+pub(crate) struct Cell {
+    bystander: &'static str,
+    activity: &'static str,
+    consumer: &'static str,
+    /// The nanoseconds with the fewer bystanders and with the more.
+    by_bystanders: [f64; 2],
+    /// The nanoseconds of the smaller activity and of the larger.
+    by_activity: [f64; 2],
+}
+
+impl Cell {
+    fn ratios(&self) -> [f64; 2] {
+        [self.by_bystanders, self.by_activity].map(|[small, large]| large / small)
+    }
+
+    fn holds(&self) -> bool {
+        self.ratios().iter().zip(CEILINGS).all(|(&ratio, ceiling)| ratio <= ceiling)
+    }
+}
+
+/// The names of all bystanders, activities and consumers.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    let bystanders = BYSTANDERS.iter().map(|kind| kind.name);
+    bystanders
+        .chain(ACTIVITIES.iter().map(|kind| kind.name))
+        .chain(CONSUMERS.iter().map(|kind| kind.name))
+}
+
+/// The kinds of one list that are named, or all of them if none is.
+fn chosen<T>(all: &'static [T], names: &[String], name: fn(&T) -> &str) -> Vec<&'static T> {
+    let named =
+        Vec::from_iter(all.iter().filter(|kind| names.iter().any(|given| given == name(kind))));
+    if named.is_empty() { all.iter().collect() } else { named }
+}
+
+pub(crate) fn run(names: &[String], progress: &ProgressBar) -> Vec<Cell> {
+    let bystanders = chosen(BYSTANDERS, names, |kind| kind.name);
+    let activities = chosen(ACTIVITIES, names, |kind| kind.name);
+    let consumers = chosen(CONSUMERS, names, |kind| kind.name);
+    progress.set_length((bystanders.len() * consumers.len()) as u64);
+    let mut cells = Vec::new();
+    for &consumer in &consumers {
+        for &bystander in &bystanders {
+            progress.set_message(format!("{} among {}", consumer.name, bystander.name));
+            let mut settings =
+                BYSTANDER_COUNTS.map(|count| Setting::new(bystander, consumer, count));
+            // The large activities come last, since the index takes a while to settle after them.
+            let small = |activity: &&Activity| {
+                medians(|side| settings[side].time(activity, SMALL_ACTIVITY))
+            };
+            let by_bystanders = Vec::from_iter(activities.iter().map(small));
+            for (activity, by_bystanders) in activities.iter().zip(by_bystanders) {
+                let by_activity = medians(|side| settings[1].time(activity, ACTIVITY_SIZES[side]));
+                let (bystander, activity, consumer) =
+                    (bystander.name, activity.name, consumer.name);
+                cells.push(Cell { bystander, activity, consumer, by_bystanders, by_activity });
+            }
+            progress.inc(1);
+        }
+    }
+    cells
+}
+
+/// The median nanoseconds of side 0 and of side 1, which take turns.
+fn medians(mut time: impl FnMut(usize) -> Duration) -> [f64; 2] {
+    // The first turn makes the tables that the activity needs.
+    _ = [0, 1].map(&mut time);
+    let (start, mut times) = (Instant::now(), [Vec::new(), Vec::new()]);
+    for round in 0..ROUNDS.end {
+        if round >= ROUNDS.start && start.elapsed() > BUDGET {
+            break;
+        }
+        times.iter_mut().enumerate().for_each(|(side, times)| times.push(time(side)));
+    }
+    times.map(|mut times| {
+        times.sort_unstable();
+        times[times.len() / 2].as_secs_f64() * 1e9
+    })
+}
+
+/// A table for each consumer. A cell has the two ratios, in bold if either is over its ceiling.
+pub(crate) fn tables(cells: &[Cell]) -> String {
+    let mut text = String::new();
+    for of_consumer in cells.chunk_by(|a, b| a.consumer == b.consumer) {
+        let lines = Vec::from_iter(of_consumer.chunk_by(|a, b| a.bystander == b.bystander));
+        let heads = std::iter::once(of_consumer[0].consumer)
+            .chain(lines[0].iter().map(|cell| cell.activity));
+        let line = |cells: &&[Cell]| {
+            let shown = cells.iter().map(|cell| {
+                let ([bystanders, activity], bold) =
+                    (cell.ratios(), if cell.holds() { "" } else { "**" });
+                format!("{bold}{bystanders:.1}; {activity:.0}{bold}")
+            });
+            std::iter::once(cells[0].bystander.to_owned()).chain(shown).collect()
+        };
+        text += &markdown(heads.map(String::from).collect(), lines.iter().map(line));
+        text += "\n\n";
+    }
+    let held = cells.iter().filter(|cell| cell.holds()).count();
+    let [bystanders, activity] = CEILINGS;
+    text + &format!(
+        "Each cell has what ten times the bystanders multiply its time by (at most {bystanders}), and ten times the \
+         activity (at most {activity}). {held} of {} hold.",
+        cells.len()
+    )
+}

@@ -1,0 +1,76 @@
+//! What has to keep up with a world as it changes.
+
+use std::hint::black_box;
+
+use spaces_ecs::prelude::*;
+use spaces_render::{Assets, Camera, Lens, Lighting, Stage};
+use spaces_spatial::glam::{Affine3A, Vec3};
+use spaces_spatial::{Transform, detect_collisions, update_index};
+
+use super::world::{Health, World, spot};
+
+/// Brings a consumer up to date with its world.
+pub(super) type KeepUp = Box<dyn FnMut(&mut World)>;
+
+/// Something that follows a world.
+pub struct Consumer {
+    /// What it is called on the command line.
+    pub name: &'static str,
+    pub(super) start: fn(&mut World) -> KeepUp,
+}
+
+/// Every consumer.
+pub const CONSUMERS: &[Consumer] = &[
+    Consumer { name: "filter", start: |_| filter() },
+    Consumer { name: "rollback", start: rollback },
+    Consumer { name: "checksum", start: |_| Box::new(checksum) },
+    Consumer { name: "index", start: |_| Box::new(|world| update_index(&mut world.field)) },
+    Consumer {
+        name: "collisions",
+        start: |_| Box::new(|world| detect_collisions(&mut world.field)),
+    },
+    Consumer { name: "stage", start: |_| stage() },
+];
+
+fn filter() -> KeepUp {
+    let look = |changed: Query<Entity, Or<(Changed<Health>, Changed<Transform>)>>| {
+        _ = black_box(changed.count())
+    };
+    let schedule = Schedule::new().with(look);
+    Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
+}
+
+/// Takes a snapshot into the older of two, goes back to the newer, and comes forward again.
+fn rollback(world: &mut World) -> KeepUp {
+    let ring_of =
+        |space: &mut Space| [(); 2].map(|()| space.snapshot().expect("everything can be cloned"));
+    let mut rings = Vec::from_iter(world.spaces().map(ring_of));
+    Box::new(move |world| {
+        for (space, ring) in world.spaces().zip(&mut rings) {
+            ring.swap(0, 1);
+            let [before, now] = ring;
+            now.restore(space)
+                .and_then(|()| space.restore(before))
+                .and_then(|()| space.restore(now))
+                .expect("they are forks");
+        }
+    })
+}
+
+fn checksum(world: &mut World) {
+    world
+        .spaces()
+        .for_each(|space| _ = black_box(space.checksum().expect("everything can be serialised")));
+}
+
+/// Draws the corner of the field, from above.
+fn stage() -> KeepUp {
+    let (mut stage, assets, lighting) = (Stage::new(), Assets::new(), Lighting::default());
+    let target = spot(1010);
+    let camera = Camera::new(Lens::orthographic(80.0), 1.0)
+        .looking_from(target + Vec3::new(0.0, 50.0, 1.0), target);
+    Box::new(move |world| {
+        stage.cull(&camera, &lighting, [(&mut world.field, Affine3A::IDENTITY)]).batch(&assets);
+        assert!(stage.count() > 100, "the camera sees the field");
+    })
+}

@@ -1,0 +1,84 @@
+//! The world of a cell: a field of bystanders, and the spaces and systems around it.
+
+use serde::Serialize;
+use spaces_ecs::prelude::*;
+use spaces_render::Model;
+use spaces_spatial::glam::{Vec3, vec3};
+use spaces_spatial::{Bounds, Transform};
+
+use super::bystanders::Bystander;
+
+/// How many bystanders stand in each line of the field. A larger field has more lines, so its corner looks the same.
+pub(super) const LINE: usize = 100;
+/// The distance between neighbours, at which their colliders do not touch.
+pub(super) const SPACING: f32 = 4.0;
+
+/// The activity happens among this many of the first bystanders, so that it is the same in every size of field.
+const ACTIVE: usize = 18_000;
+
+#[derive(Component, Clone, Copy, Serialize)]
+#[component(tracked)]
+pub(super) struct Health(pub u32);
+
+#[derive(Component, Clone, Copy, Serialize)]
+#[component(relation)]
+pub(super) struct Follows(pub Entity);
+
+pub(super) struct World {
+    pub field: Space,
+    /// Where entities are posted to. Like the paused spaces, it is rolled back and hashed with the field.
+    pub elsewhere: Space,
+    pub paused: Vec<Space>,
+    pub schedule: Schedule,
+    /// The bystanders, by their places in the field.
+    pub crowd: Vec<Entity>,
+    /// For each 100 places, an entity that its bystanders may belong to.
+    pub leaders: Vec<Entity>,
+    /// An entity that the activities make a parent or a target.
+    pub stranger: Entity,
+    /// The entities that the activity has spawned.
+    pub newcomers: Vec<Entity>,
+    kind: &'static Bystander,
+}
+
+/// Where the bystander of a place stands.
+pub(super) fn spot(place: usize) -> Vec3 {
+    vec3((place % LINE) as f32 + 0.5, 0.5, (place / LINE) as f32 + 0.5) * SPACING
+}
+
+impl World {
+    pub(super) fn new(kind: &'static Bystander, count: usize) -> Self {
+        let mut field = Space::new("field");
+        let leaders =
+            field.spawn_batch((0..count.div_ceil(LINE)).map(|_| Transform::IDENTITY)).collect();
+        let stranger = field.spawn(Transform::IDENTITY);
+        let (paused, schedule, crowd, newcomers) = Default::default();
+        let elsewhere = Space::new("elsewhere");
+        let mut world =
+            Self { field, elsewhere, paused, schedule, crowd, leaders, stranger, newcomers, kind };
+        (kind.prepare)(&mut world, count);
+        world.crowd = (0..count).map(|place| world.spawn(place)).collect();
+        world
+    }
+
+    /// Spawns a bystander for a place.
+    pub(super) fn spawn(&mut self, place: usize) -> Entity {
+        let placed = (Transform::from_translation(spot(place)), Bounds::default());
+        let entity = self.field.spawn((placed, Model::new("cube", "default"), Health(100)));
+        (self.kind.adorn)(self, entity, place);
+        entity
+    }
+
+    /// This many places, spread evenly.
+    pub(super) fn pick(&self, count: usize) -> Vec<usize> {
+        (0..count).map(|number| number * ACTIVE.min(self.crowd.len()) / count).collect()
+    }
+
+    pub(super) fn step(&mut self) {
+        self.schedule.run([&mut self.field, &mut self.elsewhere], 0.016).expect("no system panics");
+    }
+
+    pub(super) fn spaces(&mut self) -> impl Iterator<Item = &mut Space> {
+        [&mut self.field, &mut self.elsewhere].into_iter().chain(&mut self.paused)
+    }
+}
