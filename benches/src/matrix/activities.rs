@@ -5,7 +5,7 @@ use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_spatial::Transform;
 
-use super::world::{Follows, Health, World};
+use super::world::{Follows, Health, LINE, World};
 
 /// Something that is done to the bystander at a place, and then undone.
 pub struct Activity {
@@ -27,6 +27,7 @@ pub const ACTIVITIES: &[Activity] = &[
     Activity { name: "retarget", act: retarget, undo: replace },
     Activity { name: "post", act: post, undo: call_back },
     Activity { name: "move", act: hop, undo: hop },
+    Activity { name: "carry", act: move_leader, undo: move_leader },
 ];
 
 #[derive(Component, Clone, Copy, Serialize)]
@@ -99,4 +100,11 @@ fn call_back(world: &mut World, place: usize) {
 fn hop(world: &mut World, place: usize) {
     let height = &mut done(world.field.get_mut::<Transform>(world.crowd[place])).translation.y;
     *height = if *height > 2.0 { 2.0 } else { 2.5 };
+}
+
+/// Moves the entity that a place's bystander belongs to, if it is a child or in a nested scene.
+fn move_leader(world: &mut World, place: usize) {
+    let height =
+        &mut done(world.field.get_mut::<Transform>(world.leaders[place / LINE])).translation.y;
+    *height = (*height + 0.01) % 0.5;
 }

@@ -38,6 +38,7 @@ pub(super) struct World {
     pub stranger: Entity,
     /// The entities that the activity has spawned.
     pub newcomers: Vec<Entity>,
+    picks: usize,
     kind: &'static Bystander,
 }
 
@@ -54,8 +55,18 @@ impl World {
         let stranger = field.spawn(Transform::IDENTITY);
         let (paused, schedule, crowd, newcomers) = Default::default();
         let elsewhere = Space::new("elsewhere");
-        let mut world =
-            Self { field, elsewhere, paused, schedule, crowd, leaders, stranger, newcomers, kind };
+        let mut world = Self {
+            field,
+            elsewhere,
+            paused,
+            schedule,
+            crowd,
+            leaders,
+            stranger,
+            newcomers,
+            picks: 0,
+            kind,
+        };
         (kind.prepare)(&mut world, count);
         world.crowd = (0..count).map(|place| world.spawn(place)).collect();
         world
@@ -69,9 +80,12 @@ impl World {
         entity
     }
 
-    /// This many places, spread evenly.
-    pub(super) fn pick(&self, count: usize) -> Vec<usize> {
-        (0..count).map(|number| number * ACTIVE.min(self.crowd.len()) / count).collect()
+    /// This many places, spread evenly. Each call picks others, since a bystander that an activity has replaced
+    /// lies at the end of its table.
+    pub(super) fn pick(&mut self, count: usize) -> Vec<usize> {
+        let stride = ACTIVE.min(self.crowd.len()) / count;
+        self.picks += 1;
+        (0..count).map(|number| number * stride + self.picks % stride).collect()
     }
 
     pub(super) fn step(&mut self) {

@@ -8,12 +8,13 @@ use spaces_ecs::Entity;
 use super::forest::{Forest, Place};
 use super::rows::{Footprint, Placing, Rows, mask_where};
 use crate::geometry::Aabb;
+use crate::hierarchy::STRETCH;
 use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
 use crate::util::simd;
 
-/// The most rows in a chunk.
-pub(crate) const CHUNK_ROWS: usize = 4096;
+/// The most rows in a chunk. The hierarchy can tell for that many at once whether any has moved.
+pub(crate) const CHUNK_ROWS: usize = STRETCH;
 
 const BLOCKS_A_WORD: usize = WORD / BLOCK;
 
@@ -93,6 +94,10 @@ pub(super) struct Chunk<D> {
     common: Option<Option<Aabb>>,
     invalid: usize,
     is_changed: bool,
+    /// Whether it has gained or lost rows since it was last refreshed.
+    pub(super) is_resized: bool,
+    /// How many rows are loose, and how many words have such rows, unless they must be counted again.
+    loose: Option<(usize, usize)>,
     /// Set once any row has been in a frame other than the world.
     groups: Option<Box<Groups>>,
     /// By row: where each of the two forests holds it.
@@ -115,6 +120,8 @@ impl<D: Copy + Default> Chunk<D> {
             common: None,
             invalid,
             is_changed,
+            is_resized: false,
+            loose: None,
             groups,
             places,
         };
@@ -176,6 +183,16 @@ impl<D: Copy + Default> Chunk<D> {
         }
     }
 
+    /// How many rows are loose, and how many words have such rows.
+    pub(super) fn count_loose(&mut self) -> (usize, usize) {
+        *self.loose.get_or_insert_with(|| {
+            let words = self.masks.iter().map(Masks::loose).filter(|&loose| loose != 0);
+            words.fold((0, 0), |(rows, words), loose| {
+                (rows + loose.count_ones() as usize, words + 1)
+            })
+        })
+    }
+
     /// Visits each word that has loose rows in a frame, with those rows.
     #[inline]
     pub(super) fn for_each_loose(&self, frame: PartIndex, mut visit: impl FnMut(usize, u64)) {
@@ -205,6 +222,10 @@ impl<D: Copy + Default> Chunk<D> {
 
     /// It must be refreshed before it is searched.
     pub(super) fn resize(&mut self, len: usize) {
+        if len == self.len() {
+            return;
+        }
+        (self.is_resized, self.loose) = (true, None);
         resize_snugly(&mut self.entities, len, Entity::DANGLING);
         resize_snugly(&mut self.blocks, len.div_ceil(BLOCK), Block::EMPTY);
         resize_snugly(&mut self.masks, len.div_ceil(WORD), Masks::default());
@@ -219,6 +240,7 @@ impl<D: Copy + Default> Chunk<D> {
         compare: bool,
     ) -> usize {
         simd::prefetch(&self.masks);
+        (self.is_resized, self.loose) = (false, None);
         let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
         let (mut around, mut recomputed, mut regroup) = (Block::EMPTY, 0, rows.reshaped);
         if rows.has_new_shapes() {
@@ -342,6 +364,7 @@ impl<D: Copy + Default> Chunk<D> {
 
     /// Makes the forest that was being built the one in use.
     pub(super) fn adopt_next_forest(&mut self) {
+        self.loose = None;
         self.masks.iter_mut().for_each(|masks| masks.held = [masks.held[1], 0]);
         self.places.iter_mut().for_each(|places| places[0] = std::mem::take(&mut places[1]));
     }

@@ -142,11 +142,15 @@ impl<S: Footprint> Catalog<S> {
         let mut recomputed = 0;
         if touched > 0 {
             let compare = self.tending.is_some();
+            let rows_of = |chunk: &Chunk<S::Detail>| Rows::<S>::new(news, hierarchy, moves, chunk);
+            // Only some chunks of a large table may have news, and a few are not worth waking other threads for.
+            let with_news = self.chunks.iter().filter(|chunk| rows_of(chunk).is_some());
+            let is_parallel =
+                touched > PARALLEL_ABOVE && with_news.count() * CHUNK_ROWS > 2 * PARALLEL_ABOVE;
             let refresh = |chunk: &mut Chunk<S::Detail>| {
-                let rows = Rows::<S>::new(news, hierarchy, moves, chunk.table, chunk.first_row);
-                rows.map_or(0, |rows| chunk.refresh(&rows, compare))
+                rows_of(chunk).map_or(0, |rows| chunk.refresh(&rows, compare))
             };
-            recomputed = match touched > PARALLEL_ABOVE {
+            recomputed = match is_parallel {
                 true => self.chunks.par_iter_mut().with_max_len(4).map(refresh).sum(),
                 false => self.chunks.iter_mut().map(refresh).sum(),
             };
@@ -156,7 +160,7 @@ impl<S: Footprint> Catalog<S> {
         }
         let replanted = self.tend(recomputed);
         if changed || replanted {
-            self.loose.list(&self.chunks);
+            self.loose.list(&mut self.chunks);
         }
         Outcome { changed, replanted }
     }
@@ -171,7 +175,7 @@ impl<S: Footprint> Catalog<S> {
     pub(crate) fn rest(&mut self) {
         self.begin_update();
         if self.tend(0) {
-            self.loose.list(&self.chunks);
+            self.loose.list(&mut self.chunks);
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use spaces_ecs::{Component, Parent, TableView, Tick};
 
-use super::chunk::CHUNK_ROWS;
+use super::chunk::Chunk;
 use crate::components::news::{News, is_reshaped, is_written, looks_written};
 use crate::components::transform::Transform;
 use crate::geometry::Aabb;
@@ -88,30 +88,33 @@ pub(crate) struct Rows<'s, S> {
 }
 
 impl<'s, S: Footprint> Rows<'s, S> {
-    /// `None` if nothing in the table can have changed.
+    /// `None` if nothing in the chunk can have changed.
     #[inline]
     pub(super) fn new(
         news: News<'s>,
         hierarchy: Option<&'s Hierarchy>,
         moves: Moves,
-        number: usize,
-        first_row: usize,
+        chunk: &Chunk<S::Detail>,
     ) -> Option<Self> {
+        let (number, first_row) = (chunk.table, chunk.first_row);
         let (table, since) = news.table(number).expect("chunks are of tables that exist");
-        let hierarchy = hierarchy.filter(|_| table.column::<Parent>().is_some());
-        let carried =
-            hierarchy.filter(|it| it.has_moved(number, moves)).map(|_| (number, first_row, moves));
-        let reshaped = is_reshaped(&table, since);
+        let view = table.rows(first_row..first_row + chunk.len());
+        let hierarchy = if table.column::<Parent>().is_some() { hierarchy } else { None };
+        let is_carried =
+            hierarchy.is_some_and(|hierarchy| hierarchy.has_moved_near(number, first_row, moves));
+        let reshaped = chunk.is_resized
+            || (is_reshaped(&table, since) && view.reshaped_rows(since).next().is_some());
         if !(reshaped
-            || carried.is_some()
-            || is_written::<Transform>(&table, since)
-            || is_written::<S>(&table, since))
+            || is_carried
+            || is_written::<Transform>(&view, since)
+            || is_written::<S>(&view, since))
         {
             return None;
         }
-        let view = table.rows(first_row..table.entities().len().min(first_row + CHUNK_ROWS));
         let (transforms, shapes) = view.column().zip(view.column()).expect("the table has chunks");
-        let is_rehoused = reshaped || hierarchy.is_some_and(|it| it.is_relinked(moves));
+        let is_rehoused =
+            reshaped || hierarchy.is_some_and(|hierarchy| hierarchy.is_relinked(moves));
+        let carried = is_carried.then_some((number, first_row, moves));
         Some(Self { view, transforms, shapes, hierarchy, reshaped, is_rehoused, since, carried })
     }
 

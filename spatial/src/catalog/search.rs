@@ -56,17 +56,14 @@ impl Loose {
     }
 
     /// Must follow any change to which rows are loose, or to their boxes.
-    pub(super) fn list<D>(&mut self, chunks: &[Chunk<D>]) {
+    pub(super) fn list<D: Copy + Default>(&mut self, chunks: &mut [Chunk<D>]) {
         (self.rows, self.steps) = (0, 0);
         self.chunks.clear();
         for (position, chunk) in (0..).zip(chunks) {
-            let before = self.rows;
-            for loose in chunk.masks.iter().map(|masks| masks.loose()).filter(|&loose| loose != 0) {
-                (self.rows, self.steps) = (self.rows + loose.count_ones() as usize, self.steps + 1);
-            }
-            if self.rows > before {
+            let (rows, words) = chunk.count_loose();
+            if rows > 0 {
                 self.chunks.push(position);
-                self.steps += 1;
+                (self.rows, self.steps) = (self.rows + rows, self.steps + words + 1);
             }
         }
         self.is_eager = std::mem::take(&mut self.has_paid) && self.forest.get().is_some();

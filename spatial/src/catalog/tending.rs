@@ -1,7 +1,7 @@
 //! When a catalog builds its next forest, and how much of that each update does.
 //!
 //! An update may spend a little in any case, and more in proportion to what it has recomputed and to what
-//! searches have just spent on loose rows. So no step is much dearer than its neighbours, in one space or
+//! searches have just spent on loose rows. So no step is much more expensive than its neighbours, in one space or
 //! in a thousand that were made together, and a space that is searched a lot gets its forest soon.
 
 use super::Catalog;
@@ -20,7 +20,7 @@ const ALLOWANCE: Effort = 4000;
 const PER_ROW: Effort = 4;
 
 /// A level that is searched as soon as it is loaded gets its forest in one go, within this many updates.
-/// Otherwise its first hundred steps would be several times as dear as the later ones.
+/// Otherwise its first hundred steps would be several times as expensive as the later ones.
 const LOADING: u64 = 4;
 
 #[derive(Debug, Default)]
@@ -65,8 +65,12 @@ impl<S: Footprint> Catalog<S> {
             tending.updates += 1;
             (tending.rent, tending.rent_in_period) =
                 (rent, tending.rent_in_period.saturating_add(rent));
-            if tending.is_period_new() && self.loose.rows > 0 {
-                self.chunks.iter_mut().for_each(Chunk::begin_period);
+            if tending.is_period_new() {
+                // A row that has moved is loose, so the other chunks have nothing to forget.
+                self.loose
+                    .chunks
+                    .iter()
+                    .for_each(|&position| self.chunks[position as usize].begin_period());
             }
         }
     }
@@ -79,9 +83,13 @@ impl<S: Footprint> Catalog<S> {
         }
         let Some(tending) = self.tending.as_deref_mut() else { return false };
         if tending.is_period_new() && self.loose.rows + tending.forest.struck > 0 {
-            let masks = self.chunks.iter().flat_map(|chunk| &chunk.masks);
+            let with_loose_rows = self
+                .chunks
+                .iter_mut()
+                .filter_map(|chunk| (chunk.count_loose().0 > 0).then_some(chunk));
+            let masks = with_loose_rows.flat_map(|chunk| &chunk.masks);
             let waiting: usize =
-                masks.map(|it| (it.loose() & it.still()).count_ones() as usize).sum();
+                masks.map(|masks| (masks.loose() & masks.still()).count_ones() as usize).sum();
             let rent = std::mem::take(&mut tending.rent_in_period);
             tending.wasted = tending
                 .wasted

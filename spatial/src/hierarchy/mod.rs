@@ -29,6 +29,9 @@ use crate::util::simd;
 /// The rows whose ticks one thread reads at a time.
 const ROWS_A_TASK: usize = 16 * 1024;
 
+/// How many rows a reader can pass over at once, if none of them has moved.
+pub(crate) const STRETCH: usize = 4096;
+
 /// Numbers the updates of all hierarchies, so that a reader's last one means something in a new hierarchy too.
 static UPDATES: AtomicU64 = AtomicU64::new(1);
 
@@ -59,6 +62,8 @@ struct Family {
     indices: Vec<u32>,
     /// By block of rows: the last update that moved one of them within its frame.
     moved: Vec<AtomicU64>,
+    /// The same by stretch of rows, and for the whole table.
+    moved_in_stretch: Vec<AtomicU64>,
     last_moved: AtomicU64,
     /// By block of rows: whether one of them is, or has been, in a frame other than the world.
     framed: Vec<bool>,
@@ -69,8 +74,10 @@ impl Family {
     #[inline]
     fn mark_moved(&self, block: usize, update: u64) {
         self.moved[block].store(update, Relaxed);
-        // Threads would take the cache line from each other if they all wrote it.
-        if self.last_moved.load(Relaxed) != update {
+        // Threads would take these cache lines from each other if they all wrote them.
+        let stretch = &self.moved_in_stretch[block * BLOCK / STRETCH];
+        if stretch.load(Relaxed) != update {
+            stretch.store(update, Relaxed);
             self.last_moved.store(update, Relaxed);
         }
     }
@@ -184,6 +191,15 @@ impl Hierarchy {
         })
     }
 
+    /// Whether any row may have moved in the [stretch](STRETCH) of a table that has this row.
+    #[inline]
+    pub(crate) fn has_moved_near(&self, table: usize, row: usize, moves: Moves) -> bool {
+        self.families.get(table).is_some_and(|family| {
+            family.moved_in_stretch[row / STRETCH].load(Relaxed) > moves.after
+                || (family.any_framed && self.frames_moved(moves))
+        })
+    }
+
     /// For up to 64 rows from the start of a block: a bit for each block in which a row may have moved.
     #[inline]
     pub(crate) fn moved_blocks(&self, table: usize, rows: Range<usize>, moves: Moves) -> u64 {
@@ -218,9 +234,13 @@ impl Hierarchy {
                         ),
                     }
                 };
-                match indices.len().div_ceil(ROWS_A_TASK) {
-                    tasks @ 2.. => (0..tasks).into_par_iter().for_each(mark),
-                    _ => mark(0),
+                let tasks = 0..indices.len().div_ceil(ROWS_A_TASK);
+                // A few changes are not worth waking other threads for.
+                match tasks.len() > 1
+                    && table.changed_rows::<Transform>(since).nth(4 * WORD).is_some()
+                {
+                    true => tasks.into_par_iter().for_each(mark),
+                    false => tasks.for_each(mark),
                 }
             }
         }
@@ -259,9 +279,10 @@ impl Hierarchy {
             let place = |row: usize| (number as u32, row as u32);
             if is_new || table.reshaped_since(since) {
                 let kept = family.indices.len().min(indices.len());
-                for (row, old) in family.indices[..kept].iter_mut().enumerate() {
-                    if *old != indices[row] {
-                        self.departed.push(std::mem::replace(old, indices[row]));
+                for row in table.rows(0..kept).reshaped_rows(since).flatten() {
+                    if family.indices[row] != indices[row] {
+                        self.departed
+                            .push(std::mem::replace(&mut family.indices[row], indices[row]));
                         self.arrived.push(place(row));
                     }
                 }
@@ -269,6 +290,9 @@ impl Hierarchy {
                 self.arrived.extend((kept..indices.len()).map(place));
                 family.indices.extend(&indices[kept..]);
                 family.moved.resize_with(indices.len().div_ceil(BLOCK), AtomicU64::default);
+                family
+                    .moved_in_stretch
+                    .resize_with(indices.len().div_ceil(STRETCH), AtomicU64::default);
                 family.framed.resize(family.moved.len(), false);
             }
             // An entity that has taken over both the index and the row of another is not found above. Its

@@ -11,7 +11,7 @@ use spaces_ecs::Entity;
 
 use super::propagate::Task;
 use super::{Anchor, frame_of};
-use crate::scene::boxes::{WORD, bits};
+use crate::scene::boxes::{BLOCK, WORD, bits};
 
 /// A segment's number times 64, plus a lane in it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,8 +65,10 @@ pub(super) struct Segment {
     links: Vec<Link>,
     pub(super) tables: Vec<u16>,
     level: usize,
-    /// The other segments that hold parents of its nodes, and perhaps some that no longer do.
-    pub(super) sources: Vec<u32>,
+    /// The other segments that hold children of its nodes, and perhaps some that no longer do. Ascending.
+    pub(super) dependents: Vec<u32>,
+    /// Whether it is among its level's `pending` ones.
+    is_pending: bool,
     /// Whether it is among its level's `open` ones.
     is_listed: bool,
     pub(super) used: u64,
@@ -81,7 +83,8 @@ pub(super) struct Segment {
 
 #[derive(Debug, Default)]
 pub(super) struct Level {
-    pub(super) segments: Vec<u32>,
+    /// The segments that the propagation under way has yet to do.
+    pub(super) pending: Vec<u32>,
     /// The segments that may have room. One that was too full for a subtree comes back when it loses a node.
     open: Vec<u32>,
 }
@@ -90,6 +93,8 @@ pub(super) struct Level {
 pub(super) struct Nodes {
     pub(super) segments: Vec<Segment>,
     pub(super) levels: Vec<Level>,
+    /// A bit for each segment that has new or dirty nodes, so that a propagation need not look at the others.
+    touched: Vec<AtomicU64>,
     /// By entity index.
     pub(super) slots: Vec<Slot>,
     pub(super) has_anchors: bool,
@@ -113,7 +118,11 @@ impl Nodes {
     /// Points a node at another row, unless there is no node with this link.
     pub(super) fn relocate(&mut self, link: &Link, table: u32, row: u32) -> Option<&Node> {
         let (segment, lane) = self.slots.get(link.entity.index() as usize)?.split();
-        let segment = self.segments.get_mut(segment).filter(|it| it.links[lane] == *link)?;
+        if self.segments.get(segment)?.links[lane] != *link {
+            return None;
+        }
+        self.touch(segment);
+        let segment = &mut self.segments[segment];
         *segment.dirty.get_mut() |= 1 << lane;
         let node = &mut segment.nodes[lane];
         (segment.tables[lane], node.row) = (table as u16, row);
@@ -158,6 +167,11 @@ impl Nodes {
         self.slots.resize(self.slots.len().max(index + 1), Slot::NONE);
         self.slots[index] = Slot((number * WORD + lane) as u32);
 
+        self.touch(number);
+        if parent != Slot::NONE && parent.split().0 != number {
+            self.add_dependent(parent.split().0, number as u32);
+        }
+
         let segment = &mut self.segments[number];
         let node = Node { rows: Rows::default(), anchor, parent, row };
         segment.nodes.resize(segment.nodes.len().max(lane + 1), node);
@@ -168,17 +182,70 @@ impl Nodes {
         segment.used |= 1 << lane;
         segment.new |= 1 << lane;
         segment.frames |= u64::from(link.is_frame) << lane;
-        let source_of = |node: &Node| {
-            Some(node.parent.split().0 as u32)
-                .filter(|&it| node.parent != Slot::NONE && it != number as u32)
-        };
-        if segment.sources.len() >= 2 * WORD {
-            segment.sources =
-                bits(segment.used).filter_map(|lane| source_of(&segment.nodes[lane])).collect();
-        }
-        let source = source_of(&node).filter(|source| !segment.sources.contains(source));
-        segment.sources.extend(source);
         &segment.nodes[lane]
+    }
+
+    #[inline]
+    fn touch(&self, segment: usize) {
+        self.touched[segment / WORD].fetch_or(1 << (segment % WORD), Relaxed);
+    }
+
+    /// Notes that a node of the segment `dependent` has its parent in `source`.
+    fn add_dependent(&mut self, source: usize, dependent: u32) {
+        if self.segments[source].dependents.binary_search(&dependent).is_ok() {
+            return;
+        }
+        let mut dependents = std::mem::take(&mut self.segments[source].dependents);
+        // Those that no longer depend on it are swept out whenever the list would have to grow.
+        if dependents.len() >= BLOCK && dependents.len() == dependents.capacity() {
+            dependents.retain(|&other| {
+                let other = &self.segments[other as usize];
+                bits(other.used).any(|lane| other.nodes[lane].parent.split().0 == source)
+            });
+            dependents.reserve(dependents.len());
+        }
+        dependents.insert(dependents.partition_point(|&other| other < dependent), dependent);
+        self.segments[source].dependents = dependents;
+    }
+
+    /// Makes the segments that have new or dirty nodes pending.
+    pub(super) fn enqueue_touched(&mut self) {
+        for word in 0..self.touched.len() {
+            let touched = std::mem::take(self.touched[word].get_mut());
+            bits(touched).for_each(|bit| self.enqueue(word * WORD + bit));
+        }
+    }
+
+    #[inline]
+    fn enqueue(&mut self, number: usize) {
+        let segment = &mut self.segments[number];
+        if !std::mem::replace(&mut segment.is_pending, true) {
+            self.levels[segment.level].pending.push(number as u32);
+        }
+    }
+
+    /// Takes back the nodes of a segment that has been propagated. If any has moved, its dependents become pending.
+    /// Returns whether a frame has moved.
+    #[inline]
+    pub(super) fn finish(
+        &mut self,
+        Task { segment: number, nodes, moved }: Task,
+        update: u64,
+    ) -> bool {
+        let segment = &mut self.segments[number];
+        (segment.nodes, segment.new, *segment.dirty.get_mut()) = (nodes, 0, 0);
+        segment.is_pending = false;
+        if moved == 0 {
+            return false;
+        }
+        (segment.moved, segment.moved_at) = (moved, update);
+        // What is below a frame does not take its transform from it.
+        if moved & !segment.frames != 0 {
+            for position in 0..segment.dependents.len() {
+                self.enqueue(self.segments[number].dependents[position] as usize);
+            }
+        }
+        moved & self.segments[number].frames != 0
     }
 
     /// A free segment and lane that will be done after `parent`. A subtree that cannot stay beside its parent goes
@@ -191,7 +258,7 @@ impl Nodes {
             None => 0,
         };
         self.levels.resize_with(self.levels.len().max(level + 1), Level::default);
-        let Level { segments: members, open } = &mut self.levels[level];
+        let Level { open, .. } = &mut self.levels[level];
         let size = size();
         let is_full = |segment: &Segment| (segment.used.count_zeros() as usize) < size;
         while let Some(full) = open.pop_if(|last| is_full(&self.segments[*last as usize])) {
@@ -199,7 +266,7 @@ impl Nodes {
         }
         if open.is_empty() {
             open.push(self.segments.len() as u32);
-            members.push(self.segments.len() as u32);
+            self.touched.resize_with(self.segments.len() / WORD + 1, AtomicU64::default);
             let (nodes, links) = (Vec::with_capacity(size), Vec::with_capacity(size));
             self.segments.push(Segment {
                 nodes,
@@ -218,7 +285,13 @@ impl Nodes {
     pub(super) fn mark_dirty(&self, indices: impl Iterator<Item = u32>) {
         // Neighbouring rows tend to share a segment, so one atomic write serves many.
         let flush = |(segment, lanes): (usize, u64)| {
-            self.segments.get(segment).inspect(|it| _ = it.dirty.fetch_or(lanes, Relaxed));
+            if self
+                .segments
+                .get(segment)
+                .is_some_and(|segment| segment.dirty.fetch_or(lanes, Relaxed) == 0)
+            {
+                self.touch(segment);
+            }
         };
         let slots = indices.map(|index| self.slots[index as usize].split());
         flush(slots.fold((usize::MAX, 0), |pending, (segment, lane)| {

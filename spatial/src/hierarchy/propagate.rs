@@ -19,41 +19,37 @@ const SEGMENTS_A_THREAD: usize = 64;
 /// A segment's nodes, taken out so that they can be written while the other segments are read.
 #[derive(Debug)]
 pub(super) struct Task {
-    segment: usize,
-    nodes: Vec<Node>,
-    moved: u64,
+    pub(super) segment: usize,
+    pub(super) nodes: Vec<Node>,
+    pub(super) moved: u64,
 }
 
 impl Nodes {
     /// Recomputes the dirty nodes and what is below those that change, and marks the rows of those that do.
     /// Returns whether one of them is a frame.
     pub(super) fn propagate(&mut self, space: &Space, update: u64, families: &[Family]) -> bool {
-        let (Self { segments, levels, tasks, .. }, mut frame_moved) = (self, false);
-        for level in levels {
-            for segment in level.segments.iter().map(|&number| number as usize) {
-                let Segment { new, dirty, sources, .. } = &segments[segment];
-                if *new | dirty.load(Relaxed) != 0
-                    || sources.iter().any(|&source| segments[source as usize].moved_at == update)
-                {
-                    let nodes = std::mem::take(&mut segments[segment].nodes);
-                    tasks.push(Task { segment, nodes, moved: 0 });
-                }
+        let (mut tasks, mut frame_moved) = (std::mem::take(&mut self.tasks), false);
+        self.enqueue_touched();
+        for level in 0..self.levels.len() {
+            let Self { segments, levels, .. } = self;
+            // In the order of memory, which the prefetcher follows.
+            levels[level].pending.sort_unstable();
+            for segment in levels[level].pending.drain(..).map(|number| number as usize) {
+                let nodes = std::mem::take(&mut segments[segment].nodes);
+                tasks.push(Task { segment, nodes, moved: 0 });
             }
             let run =
                 |tasks: &mut [Task]| simd::run(Pass { tasks, segments, families, space, update });
-            match tasks.len() > SEGMENTS_A_THREAD {
-                true => tasks.par_chunks_mut(SEGMENTS_A_THREAD).for_each(run),
-                false => run(tasks),
+            match tasks.len() {
+                0 => {}
+                1..=SEGMENTS_A_THREAD => run(&mut tasks),
+                _ => tasks.par_chunks_mut(SEGMENTS_A_THREAD).for_each(run),
             }
-            for Task { segment, nodes, moved } in tasks.drain(..) {
-                let segment = &mut segments[segment];
-                (segment.nodes, segment.new, *segment.dirty.get_mut()) = (nodes, 0, 0);
-                if moved != 0 {
-                    (segment.moved, segment.moved_at) = (moved, update);
-                    frame_moved |= moved & segment.frames != 0;
-                }
+            for task in tasks.drain(..) {
+                frame_moved |= self.finish(task, update);
             }
         }
+        self.tasks = tasks;
         frame_moved
     }
 }

@@ -7,7 +7,7 @@
 
 use ahash::HashMap;
 use glam::Affine3A;
-use spaces_ecs::{Component, Entity, Key, Name, Parent, Space, TableView};
+use spaces_ecs::{Component, Entity, Key, Name, Parent, Space, TableView, Tick};
 
 use super::frames::Frames;
 use crate::components::news::{News, is_reshaped, is_written};
@@ -101,7 +101,7 @@ impl Fixtures {
             }
             let len = table.entities().len();
             count += len;
-            let moved = hierarchy.filter(|it| !reshaped && it.has_moved(number, moves));
+            let moved = hierarchy.filter(|hierarchy| hierarchy.has_moved(number, moves));
             let carried = moved.into_iter().flat_map(|hierarchy| {
                 let blocks =
                     (0..len).step_by(BLOCK).map(move |first| first..len.min(first + BLOCK));
@@ -113,13 +113,10 @@ impl Fixtures {
                 .changed_rows::<Transform>(since)
                 .chain(table.changed_rows::<Room>(since))
                 .chain(table.changed_rows::<Portal>(since));
-            match reshaped {
-                true => (0..len).for_each(|row| {
-                    self.follow(hierarchy, &table, row, frames, &mut former_frames)
-                }),
-                false => carried.chain(written).for_each(|row| {
-                    self.follow(hierarchy, &table, row, frames, &mut former_frames)
-                }),
+            let mut follow = |row| self.follow(hierarchy, &table, row, frames, &mut former_frames);
+            table.reshaped_rows(since).flatten().for_each(&mut follow);
+            if since != Tick::default() {
+                carried.chain(written).for_each(follow);
             }
         }
         let space = news.space;
