@@ -128,7 +128,7 @@ impl Descriptor {
     /// Whether a value stays what it is unless it is lent out mutably, so that a restore or a checksum can go by the
     /// record of writes. A lock or an atomic can change through a shared reference, and a copy resets what is derived.
     pub(crate) fn changes_only_by_writes(&self) -> bool {
-        !self.derived && (self.bytewise || self.managed)
+        !self.derived && (self.bytewise || self.managed || self.plain_data)
     }
 
     pub(crate) fn can_copy(&self) -> bool {

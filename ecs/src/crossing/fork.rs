@@ -8,7 +8,7 @@ use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Space, When};
-use crate::storage::{Name, Parent, Storage, Table};
+use crate::storage::Table;
 
 impl Space {
     /// A copy of the space that goes on exactly as the original would.
@@ -103,40 +103,6 @@ impl Space {
             || tables.flat_map(Table::types).any(|ty| ty.descriptor().derived)
     }
 
-    /// Copies the storage of `source`, and brings the index of names along.
-    fn copy_storage_from(&mut self, source: &Self) {
-        let theirs = source.extras.as_ref().map(|extras| &extras.names);
-        let Some(theirs) = theirs.filter(|names| !names.is_empty()) else {
-            self.extras.iter_mut().for_each(|extras| extras.names.clear());
-            return self.storage.copy_from(&source.storage);
-        };
-        let [name, parent] = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
-        let differing =
-            self.storage.rows_that_may_differ(&source.storage, |ty| ty == name || ty == parent);
-        let named_in = |storage: &Storage, most: usize| {
-            let named = differing.iter().filter(|(table, _)| {
-                storage.tables().get(*table).is_some_and(|table| table.archetype().has(name))
-            });
-            let entities =
-                named.flat_map(|(table, rows)| storage.entities_in(*table, rows.clone()));
-            let entities = Vec::from_iter(entities.take(most + 1));
-            (entities.len() <= most).then_some(entities)
-        };
-        // Looking a name up costs some tens of times as much as copying its entry with all the others.
-        let most = theirs.len() / 32;
-        match named_in(&self.storage, most).zip(named_in(&source.storage, most)) {
-            Some((leaving, arriving)) => {
-                leaving.into_iter().for_each(|entity| self.unindex_name(entity));
-                self.storage.copy_from(&source.storage);
-                arriving.into_iter().for_each(|entity| self.index_name(entity));
-            }
-            None => {
-                self.storage.copy_from(&source.storage);
-                self.extras().names.clone_from(theirs);
-            }
-        }
-    }
-
     fn copy_state(&self, id: SpaceId) -> Result<Self, Error> {
         self.check_copy()?;
         let mut copy = Self::with_id(self.name.clone(), id);
@@ -170,7 +136,6 @@ impl Space {
         self.copy_storage_from(source);
         if let Some(theirs) = &source.extras {
             let mine = self.extras();
-            mine.relations.clone_from(&theirs.relations);
             mine.cursors.clone_from(&theirs.cursors);
             mine.subscriptions.clone_from(&theirs.subscriptions);
             mine.channels.truncate(theirs.channels.len());
@@ -190,7 +155,6 @@ impl Space {
             }));
         } else if let Some(mine) = &mut self.extras {
             mine.cursors.clear();
-            mine.relations = Default::default();
             mine.channels.clear();
             mine.subscriptions.clear();
             mine.outbox.clear();

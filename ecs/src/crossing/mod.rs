@@ -8,6 +8,7 @@ mod clone;
 mod collection;
 mod difference;
 mod fork;
+mod indexes;
 mod transfer;
 
 pub use difference::Difference;

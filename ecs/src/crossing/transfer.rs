@@ -49,7 +49,7 @@ impl Space {
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
-        let unwatched = self.is_unwatched(entity) && to.callbacks().is_none();
+        let unwatched = self.is_unwatched(entity, table) && !to.may_have_hooks_in(table);
         if !(unwatched && table.is_plain()) {
             return Ok(self.transfer_batch(&[entity], to)?[0]);
         }

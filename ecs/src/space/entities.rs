@@ -83,7 +83,7 @@ impl Space {
             return self.spawn_batch([components]).next().expect("one was given");
         }
         let entity = self.storage.spawn(components);
-        if B::RULED || self.callbacks().is_some() {
+        if B::RULED || self.may_have_hooks_for::<B>() {
             B::each_type(&mut |ty| self.relate(entity, ty));
             self.call_hooks_of(When::Added, &[entity], Cause::Spawn);
             self.run_deferred();
@@ -156,7 +156,8 @@ impl Space {
     #[inline(always)]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
-        if self.storage.tables()[at.table].is_plain() && self.is_unwatched(entity) {
+        let table = &self.storage.tables()[at.table];
+        if table.is_plain() && self.is_unwatched(entity, table) {
             self.storage.despawn(at);
         } else {
             self.despawn_watched(entity);
@@ -167,7 +168,7 @@ impl Space {
     /// Despawns a living entity that may have children, sources, hooks or readers of its removal.
     fn despawn_watched(&mut self, entity: Entity) {
         let has_dependents =
-            self.relations().is_some_and(|it| it.dependents(entity).next().is_some());
+            self.relations().is_some_and(|relations| relations.dependents(entity).next().is_some());
         if !has_dependents && !self.has::<Children>(entity) {
             self.destroy(&[entity], |_| false);
         } else {
@@ -195,7 +196,7 @@ impl Space {
     ) -> Result<(), Error> {
         assert_unmanaged::<B>();
         let at = self.storage.locate(entity)?;
-        if !B::RULED && self.callbacks().is_none() {
+        if !B::RULED && !self.may_have_hooks_for::<B>() {
             self.storage.insert(at, bundle);
         } else {
             self.insert_hooked(entity, at, bundle, cause);
@@ -319,7 +320,7 @@ impl Space {
         let at = self.storage.locate(entity)?;
         if B::SPARSE
             && !B::TRACKED
-            && self.callbacks().is_none()
+            && !self.may_have_hooks_for::<B>()
             && let Some(removed) = self.storage.take_sparse(at)
         {
             return Ok(removed);
@@ -329,7 +330,7 @@ impl Space {
         if let Some(lacking) = B::find_type(|ty| !has(ty)) {
             return Err(self.missing(entity, lacking.descriptor().type_name));
         }
-        if self.callbacks().is_some() {
+        if self.may_have_hooks_for::<B>() {
             self.call_hooks(When::Removing, entity, |_, ty| {
                 B::contains(ty).then_some(Cause::Remove)
             });

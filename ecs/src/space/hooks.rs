@@ -7,8 +7,8 @@ use super::state::{Callbacks, Cause, HookEntry, Space, When};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::schema::ComponentType;
-use crate::storage::Storage;
+use crate::schema::{Archetype, ComponentType};
+use crate::storage::{Bundle, Storage, Table};
 use crate::util::snug::push_snugly;
 use crate::util::unwind::HeldPanic;
 
@@ -110,7 +110,9 @@ impl Space {
         let run = Arc::new(move |space: &mut Space, entity, cause| {
             hook(&mut Hook { space, entity, cause })
         });
-        push_snugly(&mut self.callbacks_mut().hooks, HookEntry { ty, when, run, plugin: None });
+        let callbacks = self.callbacks_mut();
+        callbacks.hooked |= Archetype::bit(ty.id());
+        push_snugly(&mut callbacks.hooks, HookEntry { ty, when, run, plugin: None });
     }
 
     pub(crate) fn callbacks_mut(&mut self) -> &mut Callbacks {
@@ -125,6 +127,20 @@ impl Space {
     #[inline(always)]
     pub(crate) fn hooks(&self) -> &[HookEntry] {
         self.callbacks().map_or(&[], |callbacks| &callbacks.hooks)
+    }
+
+    /// False if it is plain that no type of a bundle has a hook.
+    #[inline(always)]
+    pub(crate) fn may_have_hooks_for<B: Bundle>(&self) -> bool {
+        self.callbacks().is_some_and(|callbacks| {
+            B::find_type(|ty| callbacks.hooked & Archetype::bit(ty.id()) != 0).is_some()
+        })
+    }
+
+    /// False if it is plain that no type in a table has a hook. The table may be another space's.
+    #[inline(always)]
+    pub(crate) fn may_have_hooks_in(&self, table: &Table) -> bool {
+        self.callbacks().is_some_and(|callbacks| callbacks.hooked & table.signature() != 0)
     }
 
     /// Calls one entity's hooks for the types to which `cause` gives one.

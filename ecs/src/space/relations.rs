@@ -91,6 +91,15 @@ impl Relations {
         Arc::make_mut(&mut self.indexes[position].1)
     }
 
+    /// Whether mending this index entry by entry is a way to make it equal to `other`, and a useful one. It is not
+    /// while pruning is under way, nor if the two still share all their entries.
+    pub(crate) fn can_be_mended_into(&self, other: &Self) -> bool {
+        let mut pairs = self.indexes.iter().zip(&other.indexes);
+        let is_shared = self.indexes.len() == other.indexes.len()
+            && pairs.all(|(mine, theirs)| Arc::ptr_eq(&mine.1, &theirs.1));
+        self.stale.is_empty() && other.stale.is_empty() && !is_shared
+    }
+
     /// Whether the entity with this index is the target of any relation.
     #[inline]
     pub(super) fn has_target(&self, target: u32) -> bool {
@@ -174,9 +183,9 @@ impl Space {
 
     /// Whether no hook and no relation needs to hear that this entity leaves, unless it is a source.
     #[inline(always)]
-    pub(crate) fn is_unwatched(&self, entity: Entity) -> bool {
+    pub(crate) fn is_unwatched(&self, entity: Entity, table: &Table) -> bool {
         self.extras.as_ref().is_none_or(|extras| {
-            extras.callbacks.is_none() && !extras.relations.has_target(entity.index)
+            !self.may_have_hooks_in(table) && !extras.relations.has_target(entity.index)
         })
     }
 
@@ -189,6 +198,24 @@ impl Space {
                 self.relate(entity, ty);
             }
         }
+    }
+
+    /// Indexes the relations of an entity that a restore has put in place. It changes no component.
+    pub(crate) fn reindex_relations(&mut self, source: Entity) {
+        let at = self.storage.find(source).expect("it is alive");
+        let types = self.storage.tables()[at.table].sparse_types(at.row);
+        for ty in Vec::from_iter(types.filter(|ty| ty.is_relation())) {
+            self.link_living_targets(source, at, ty);
+        }
+    }
+
+    fn link_living_targets(&mut self, source: Entity, at: Location, ty: ComponentType) {
+        let index = self.extras.get_or_insert_default().relations.index_mut(ty);
+        visit_handles(&mut self.storage, at, ty, |target, is_alive| {
+            if is_alive {
+                index.entry(target.index).or_default().insert(source.index);
+            }
+        });
     }
 
     /// Indexes the relations of a space that has just been loaded.
@@ -362,12 +389,7 @@ impl Space {
         if has_lost && living_left == 0 {
             return self.drop_relation(source, at, ty);
         }
-        let index = self.extras.get_or_insert_default().relations.index_mut(ty);
-        visit_handles(&mut self.storage, at, ty, |target, is_alive| {
-            if is_alive {
-                index.entry(target.index).or_default().insert(source.index);
-            }
-        });
+        self.link_living_targets(source, at, ty);
     }
 
     /// Removes a relation of which nothing is in the index.
@@ -416,7 +438,7 @@ fn visit_handles(
     ty: ComponentType,
     mut visit: impl FnMut(Entity, bool),
 ) {
-    storage.inspect_handles(at, ty, |mut value, slots| {
+    storage.read_handles(at, ty, |mut value, slots| {
         // A walk fails only if it cannot store a change, and this one makes none.
         _ = value.walk(Job::Visit(&mut |handle| visit(handle, slots.find(handle).is_some())));
     });

@@ -110,6 +110,9 @@ impl Extras {
 #[derive(Clone, Default)]
 pub(crate) struct Callbacks {
     pub hooks: Vec<HookEntry>,
+    /// The [bit](crate::schema::Archetype::bit) of each type that has had a hook, so that operations on other types
+    /// keep their fast paths.
+    pub hooked: u64,
     pub observers: Vec<ObserverEntry>,
     pub provided: Vec<Arc<dyn Any + Send + Sync>>,
     /// How many of `provided` came from plug-ins.

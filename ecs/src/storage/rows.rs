@@ -121,6 +121,18 @@ impl Storage {
         inspect: impl FnOnce(AnyMut<'_>, &Slots) -> R,
     ) -> Option<R> {
         self.touch(at.table, ty, at.row..at.row + 1);
+        self.read_handles(at, ty, inspect)
+    }
+
+    /// Like [`Self::inspect_handles`], for a caller that leaves the value as it is. Walking a value's handles needs
+    /// it mutably even so.
+    #[inline]
+    pub(crate) fn read_handles<R>(
+        &mut self,
+        at: Location,
+        ty: ComponentType,
+        inspect: impl FnOnce(AnyMut<'_>, &Slots) -> R,
+    ) -> Option<R> {
         let value = self.tables.get_mut(at.table)?.value(ty, ty.is_sparse(), at.row)?;
         // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
         let value = unsafe { AnyMut::new(ty, value) };

@@ -19,7 +19,7 @@ use super::record::{NewVersion, PAGE, Record};
 use super::table::Run;
 use super::ticks::Ticks;
 use crate::component::Component;
-use crate::schema::ComponentType;
+use crate::schema::{Archetype, ComponentType};
 use crate::util::bits::{Bits, WORD};
 use crate::util::id_map::IdMap;
 use crate::util::unwind::HeldPanic;
@@ -453,6 +453,8 @@ pub(super) struct SparseColumns {
     /// Whether any of the types is tracked, and whether any may have a handle inside.
     pub(super) tracked: bool,
     pub(super) holds_entities: bool,
+    /// The [bits](Archetype::bit) of all the types.
+    pub(super) signature: u64,
 }
 
 impl SparseColumns {
@@ -491,6 +493,8 @@ impl SparseColumns {
         let positions = self.columns.iter().enumerate();
         self.positions = IdMap::new(positions.map(|(at, column)| (column.ty.id(), at as u32)));
         self.unindexed = true;
+        self.signature =
+            self.columns.iter().fold(0, |all, column| all | Archetype::bit(column.ty.id()));
         let descriptors = || self.columns.iter().map(|column| column.ty.descriptor());
         self.tracked = descriptors().any(|descriptor| descriptor.tracked);
         self.holds_entities = descriptors().any(|descriptor| descriptor.remap.is_some());

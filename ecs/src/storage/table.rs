@@ -123,6 +123,12 @@ impl Table {
         self.archetype().has(ty) || self.sparse_column(ty.id()).is_some()
     }
 
+    /// The [bits](Archetype::bit) of the types of which it may have values, sparse ones included.
+    #[inline(always)]
+    pub(crate) fn signature(&self) -> u64 {
+        self.archetype().signature | self.sparse.as_ref().map_or(0, |sparse| sparse.signature)
+    }
+
     /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {

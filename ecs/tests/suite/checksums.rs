@@ -18,7 +18,9 @@ enum Phase {
     Night,
 }
 
-fn changes(changed: Query<Entity, Or<(Changed<Tracked>, Added<Mood>)>>, mut seen: ResMut<Seen>) {
+type News = Or<(Changed<Tracked>, Added<Mood>)>;
+
+fn changes(changed: Query<Entity, News>, mut seen: ResMut<Seen>) {
     seen.0.extend(changed.iter().map(Entity::index));
 }
 

@@ -29,9 +29,9 @@ fn town() -> Space {
     space.spawn_batch((0..600).map(|i| (A(i), B(i), Tracked(i))));
     space.spawn_batch((0..100).map(|i| (A(i), Seen(vec![i]))));
     space.spawn_batch((0..5).map(|i| (B(i), Tracked(i))));
-    // With this many names, a restore mends their index and does not copy it.
     let named = Vec::from_iter(space.spawn_batch(std::iter::repeat_n((), 200)));
     named.iter().for_each(|&entity| space.set_name(entity, &entity.to_string()).unwrap());
+    space.insert(named[0], Likes(named[1])).unwrap();
     space.on_add::<Mood>(|hook| {
         if !hook.cause().is_rebuild() {
             _ = hook.get_mut::<B>(hook.entity()).map(|b| b.0 += 1);
@@ -335,6 +335,32 @@ fn filters_and_restores_find_scattered_rows_of_a_large_table() {
         assert!(space.view::<&Tracked>().iter().map(|value| value.0).eq(0..40_000));
         assert_eq!(space.view::<&Wet>().count(), 0);
         snapshot.restore(&space).unwrap();
+    }
+}
+
+#[test]
+fn a_restore_mends_the_indexes_of_many_names_and_relations() {
+    let (mut space, mut dice) = (Space::new("city"), Random::new(1));
+    let all = Vec::from_iter(space.spawn_batch(std::iter::repeat_n(A(0), 20_000)));
+    for (&entity, &friend) in all.iter().zip(all.iter().rev()) {
+        space.set_name(entity, &entity.to_string()).unwrap();
+        space.insert(entity, Likes(friend)).unwrap();
+    }
+    let mut snapshot = space.snapshot().unwrap();
+    for round in 0..6 {
+        let [one, other] = [(); 2].map(|()| all[dice.random_range(0..all.len())]);
+        match round % 3 {
+            0 => _ = space.insert(one, Likes(other)),
+            1 => _ = space.set_name(one, &format!("no {round}")),
+            _ => _ = space.despawn(one),
+        }
+        if round < 3 {
+            space.restore(&snapshot).unwrap();
+            space.validate();
+        } else {
+            snapshot.restore(&space).unwrap();
+            snapshot.validate();
+        }
     }
 }
 
