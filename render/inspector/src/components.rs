@@ -70,5 +70,5 @@ pub(crate) fn show(
 /// Whether it has a default that can then be edited, and is not the library's own bookkeeping.
 fn can_be_added(ty: ComponentType) -> bool {
     !ty.name().starts_with("spaces::")
-        && AnyComponent::from_value(ty, &Value::None).is_ok_and(|it| it.value().is_ok())
+        && AnyComponent::from_value(ty, &Value::None).is_ok_and(|default| default.value().is_ok())
 }

@@ -28,6 +28,7 @@ mod statistics;
 mod tree;
 
 use std::fmt;
+use std::path::Path;
 
 use egui::{Button, Panel, TextEdit, Ui};
 use spaces_ecs::{Entity, Schedule, Space, Types};
@@ -49,6 +50,8 @@ pub struct Inspector {
     history: History,
     /// Where to save. It is empty until the panel is first shown.
     path: String,
+    /// Whether the user is being asked if the file at `path` may be overwritten.
+    asks_to_overwrite: bool,
     /// What became of the last thing that was asked for, if there is anything to say.
     status: String,
 }
@@ -115,22 +118,44 @@ impl Inspector {
                 edit = Some(Edit::Redo);
             }
         });
-        if self.path.is_empty() {
-            self.path = format!("{}.save", space.name().replace(['/', '\\', ':'], "_"));
-        }
-        ui.horizontal(|ui| {
-            if ui.button("Save").clicked() {
-                self.status = match spaces_ecs::save::write_file(&self.path, space) {
-                    Ok(()) => format!("Saved to {}.", self.path),
-                    Err(error) => error.to_string(),
-                };
-            }
-            ui.add(TextEdit::singleline(&mut self.path).desired_width(f32::INFINITY));
-        });
+        self.saving(ui, space);
         if !self.status.is_empty() {
             ui.label(&self.status);
         }
         edit
+    }
+
+    /// The button *Save* and its path, and the question that comes before a file is overwritten.
+    fn saving(&mut self, ui: &mut Ui, space: &Space) {
+        if self.path.is_empty() {
+            self.path = format!("{}.save", space.name().replace(['/', '\\', ':'], "_"));
+        }
+        let mut saves = false;
+        ui.horizontal(|ui| {
+            if ui.button("Save").clicked() {
+                self.asks_to_overwrite = Path::new(&self.path).exists();
+                saves = !self.asks_to_overwrite;
+                self.status.clear();
+            }
+            // The question was about the old path.
+            if ui.add(TextEdit::singleline(&mut self.path).desired_width(f32::INFINITY)).changed() {
+                self.asks_to_overwrite = false;
+            }
+        });
+        if self.asks_to_overwrite {
+            ui.label(format!("{} exists already.", self.path));
+            ui.horizontal(|ui| {
+                saves = ui.button("Overwrite").clicked();
+                let cancels = ui.button("Cancel").clicked();
+                self.asks_to_overwrite = !(saves || cancels);
+            });
+        }
+        if saves {
+            self.status = match spaces_ecs::save::write_file(&self.path, space) {
+                Ok(()) => format!("Saved to {}.", self.path),
+                Err(error) => error.to_string(),
+            };
+        }
     }
 
     fn make(&mut self, ui: &Ui, edit: Option<Edit>, space: &mut Space) -> bool {

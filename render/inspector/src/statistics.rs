@@ -19,7 +19,7 @@ pub(crate) struct Statistics {
 
 impl Statistics {
     pub fn note(&mut self, times: Vec<(&str, Duration)>) {
-        if !self.times.iter().map(|it| &*it.0).eq(times.iter().map(|it| it.0)) {
+        if !self.times.iter().map(|(name, _)| &**name).eq(times.iter().map(|&(name, _)| name)) {
             self.times =
                 times.iter().map(|&(label, time)| (label.into(), time.as_secs_f64())).collect();
         }
@@ -29,7 +29,7 @@ impl Statistics {
     }
 
     pub fn show(&self, ui: &mut Ui, space: &Space) {
-        let total: f64 = self.times.iter().map(|it| it.1).sum();
+        let total: f64 = self.times.iter().map(|(_, time)| time).sum();
         CollapsingHeader::new(format!("Systems: {:.3} ms", total * 1e3)).id_salt("systems").show(
             ui,
             |ui| {

@@ -40,7 +40,9 @@ impl Tree {
             if let Some(entity) = button("Despawn", *picked) {
                 edit = Some(Edit::Despawn(entity));
             }
-            if let Some(child) = button("Unparent", picked.filter(|&it| space.has::<Parent>(it))) {
+            if let Some(child) =
+                button("Unparent", picked.filter(|&child| space.has::<Parent>(child)))
+            {
                 edit = Some(Edit::Reparent { child, parent: None });
             }
             if let Some(child) =
@@ -85,7 +87,10 @@ fn found(space: &Space, search: &str) -> Vec<Entity> {
                 found.extend(entities)
             }
             (_, Some(names)) => found.extend(
-                entities.zip(names).filter(|(_, name)| has_part(name.as_str())).map(|it| it.0),
+                entities
+                    .zip(names)
+                    .filter(|(_, name)| has_part(name.as_str()))
+                    .map(|(entity, _)| entity),
             ),
             (_, None) => {}
         }

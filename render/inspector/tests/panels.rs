@@ -202,6 +202,27 @@ fn it_searches_saves_and_says_why_an_edit_is_refused() {
 }
 
 #[test]
+fn it_asks_before_it_overwrites_a_file() {
+    let (mut desk, folder) = (Desk::new(), tempfile::tempdir().unwrap());
+    let [path, other] = ["notes", "other"].map(|name| folder.path().join(name));
+    [&path, &other].into_iter().for_each(|path| std::fs::write(path, "dear diary").unwrap());
+    let is_intact = |path| std::fs::read(path).unwrap() == b"dear diary";
+    desk.retype("yard.save", other.to_str().unwrap());
+    desk.click("Save");
+    desk.click("Cancel");
+    assert!(is_intact(&other) && !desk.shows("Overwrite"));
+
+    desk.click("Save");
+    assert!(is_intact(&other) && desk.shows("exists already"));
+    desk.retype(other.to_str().unwrap(), path.to_str().unwrap());
+    assert!(!desk.shows("Overwrite"), "the question was about another file");
+
+    desk.click("Save");
+    desk.click("Overwrite");
+    assert!(is_intact(&other) && Loader::new(&desk.types).load_file(&path).is_ok());
+}
+
+#[test]
 fn it_steps_one_frame_and_shows_times_and_memory_with_nothing_clipped() {
     fn heal(mut all: Query<&mut Health>) {
         all.for_each(|health| health.hp += 1);
