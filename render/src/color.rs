@@ -4,16 +4,22 @@ use std::{fmt, str::FromStr};
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use spaces_ecs::Value;
 
 use crate::visitor::TextVisitor;
 
+/// No colour needs more bytes than this. The limit bounds the nesting that the CSS parser recurses into.
+const LONGEST: usize = 256;
+
 /// An sRGB colour with straight (not premultiplied) alpha.
 ///
-/// Files spell it `#rrggbb` or `#rrggbbaa`; `#rgb`, `#rgba` and `0x` for `#` are read too.
+/// It is written as `#rrggbb` or `#rrggbbaa`. It is read from any CSS colour, such as `#f80`, `tomato` or
+/// `hsl(30 100% 50%)`; from `0x` for `#`; and from three or four sRGB numbers between 0 and 1.
 ///
 /// ```
 /// # use spaces_render::Color;
 /// assert_eq!("#FF8000".parse(), Ok(Color::hex(0xff8000)));
+/// assert_eq!(["navy".parse(), "0 0 0.5".parse()], [Ok(Color::hex(0x80)), Ok(Color::hex(0x80))]);
 /// assert_eq!(Color::WHITE.with_alpha(128).to_string(), "#ffffff80");
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
@@ -85,28 +91,41 @@ impl Default for Color {
 
 /// Text that does not spell a [`Color`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a colour: write #rrggbb or #rrggbbaa, in hexadecimal")]
+#[error(
+    "{0:?} is not a colour: write #rrggbb or #rrggbbaa, a CSS name such as tomato, rgb(255 99 71), \
+     or three or four numbers from 0 to 1"
+)]
 pub struct ParseColorError(String);
 
 impl FromStr for Color {
     type Err = ParseColorError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let error = || ParseColorError(text.to_owned());
-        let digits = text.trim().strip_prefix('#').or(text.trim().strip_prefix("0x"));
-        let digits = digits.ok_or_else(error)?.as_bytes();
-        let width = match digits.len() {
-            3 | 4 => 1,
-            6 | 8 => 2,
-            _ => return Err(error()),
+        let trimmed = text.trim();
+        let css = |text: &str| csscolorparser::parse(text).ok().map(|color| Self(color.to_rgba8()));
+        // The CSS parser takes hexadecimal digits without a `#`, which would read "255" as #225555.
+        let is_bare = trimmed.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let color = if is_bare || trimmed.len() > LONGEST {
+            None
+        } else if let Some(digits) = trimmed.strip_prefix("0x") {
+            css(&format!("#{digits}"))
+        } else {
+            css(trimmed).or_else(|| from_fractions(trimmed))
         };
-        let mut color = Self::WHITE;
-        for (byte, pair) in color.0.iter_mut().zip(digits.chunks(width)) {
-            let digit = |i: usize| char::from(pair[i]).to_digit(16).ok_or_else(error);
-            *byte = (digit(0)? * 16 + digit(width - 1)?) as u8;
-        }
-        Ok(color)
+        color.ok_or_else(|| ParseColorError(text.to_owned()))
     }
+}
+
+/// Reads red, green, blue and perhaps alpha, each from 0 to 1, as a vector is read from a scene file.
+fn from_fractions(text: &str) -> Option<Color> {
+    let fractions: Vec<f32> = Value::from(text).to().ok()?;
+    let rgba = match fractions[..] {
+        [r, g, b] => [r, g, b, 1.0],
+        [r, g, b, a] => [r, g, b, a],
+        _ => return None,
+    };
+    let is_in_range = rgba.iter().all(|fraction| (0.0..=1.0).contains(fraction));
+    is_in_range.then(|| Color(rgba.map(|fraction| (fraction * 255.0).round() as u8)))
 }
 
 impl fmt::Display for Color {

@@ -15,10 +15,29 @@ fn every_colour_byte_survives_linear_space_and_text() {
 
 #[test]
 fn colours_are_read_as_people_type_them() {
-    for text in ["#ff8800", " #FF8800 ", "#f80", "#f80f", "#ff8800ff"] {
+    for text in [
+        "#ff8800",
+        " #FF8800 ",
+        "#f80",
+        "#f80f",
+        "#ff8800ff",
+        "0xff8800",
+        "rgb(255 136 0)",
+        "1 0.533 0",
+        "1, 0.533, 0, 1",
+    ] {
         assert_eq!(text.parse(), Ok(Color::hex(0xff8800)), "{text}");
     }
-    for text in ["", "#", "ff8800", "#ff880", "#gg8800", "#+f8800", "#é8800", "red"] {
+    for (text, color) in [
+        ("red", Color::hex(0xff0000)),
+        (" RebeccaPurple", Color::hex(0x663399)),
+        ("transparent", Color::TRANSPARENT),
+        ("hsl(120 100% 50% / 0.2)", Color::hex(0x00ff00).with_alpha(51)),
+    ] {
+        assert_eq!(text.parse(), Ok(color), "{text}");
+    }
+    let malformed = ["", "#", "#ff880", "#gg8800", "#+f8800", "#é8800", "redd", "1 0"];
+    for text in malformed.into_iter().chain(["ff8800", "255", "255 136 0", "0,5 0,5 1"]) {
         assert!(text.parse::<Color>().unwrap_err().to_string().contains("#rrggbb"), "{text}");
     }
 }
