@@ -109,9 +109,10 @@ impl serde::de::Error for ValueError {
 
     fn invalid_type(given: Unexpected<'_>, wanted: &dyn Expected) -> Self {
         let mut error = Self::new(format_args!("invalid type: {given}, expected {wanted}"));
-        if let Unexpected::Str(text) = given {
-            error.0.repair = Some(Repair::Parse { text: text.into(), wanted: wanted.to_string() });
-        }
+        error.0.repair = Some(match given {
+            Unexpected::Str(text) => Repair::Parse(text.into()),
+            _ => Repair::Retreat,
+        });
         error
     }
 

@@ -2,12 +2,15 @@
 //!
 //! A tagged enum or a flattened struct reads its fields before it knows their types, so text that a
 //! person typed is not parsed for it. And serde does not say which field an alias stands for. In both
-//! cases its error does, so the value is changed to suit and offered again.
+//! cases the kind of its error shows what was refused, so that part is changed and the value is offered
+//! again. What a type expected is only prose to serde, so refused text is tried as each thing that it could mean.
 
 use super::decode::Decoder;
 use super::error::ValueError;
 use super::text;
 use super::tree::Value;
+use crate::entity::SpaceId;
+use crate::key::Key;
 
 /// Bounds the search, which backs up where the same text is a number in one field and a name in another.
 const MOST_ATTEMPTS: usize = 1000;
@@ -15,45 +18,77 @@ const MOST_ATTEMPTS: usize = 1000;
 /// What an error suggests.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Repair {
-    /// A type wanted this text to be something else, which serde describes so.
-    Parse { text: String, wanted: String },
+    /// A type wanted something other than this text.
+    Parse(String),
     /// A field was given by an alias, and again from the base by its name.
     Rename { alias: String, name: &'static str },
+    /// A type refused a value that is not text for being of the wrong kind. If that value was a
+    /// repair, it was the wrong one.
+    Retreat,
 }
 
 impl Repair {
-    /// The value with the repair made in one of the places where it could be, counted from 0.
-    fn made(&self, value: &Value, place: usize) -> Option<Value> {
-        let (mut value, mut places) = (value.clone(), 0..);
-        value.visit_mut(|part| match (self, &mut *part) {
-            (Self::Parse { text, wanted }, Value::Text(given)) if given == text => {
-                if let Some(parsed) = parse(text, wanted).filter(|_| places.next() == Some(place)) {
-                    *part = parsed;
-                }
+    /// The values that this repair can make of `value`: by the place that it changes, and then by reading.
+    fn candidates<'a>(&'a self, value: &'a Value) -> Box<dyn Iterator<Item = Value> + 'a> {
+        match self {
+            Self::Parse(typed) => {
+                let readings = readings(typed);
+                let is_typed = move |part: &Value| matches!(part, Value::Text(own) if own == typed);
+                let at_place = move |place| {
+                    let read_as = |reading: &Value| {
+                        change(value, place, is_typed, |part| *part = reading.clone())
+                    };
+                    readings.iter().map(read_as).collect::<Option<Vec<_>>>()
+                };
+                Box::new((0..).map_while(at_place).flatten())
             }
-            (Self::Rename { alias, name }, Value::Struct(fields)) => {
-                let field = fields.iter_mut().find(|(field, _)| field == alias);
-                if let Some(field) = field.filter(|_| places.next() == Some(place)) {
-                    field.0 = (*name).into();
-                }
+            Self::Rename { alias, name } => {
+                let has_alias = move |part: &Value| part.field(alias).is_some();
+                let rename = move |part: &mut Value| {
+                    if let Value::Struct(fields) = part
+                        && let Some(field) = fields.iter_mut().find(|(field, _)| field == alias)
+                    {
+                        field.0 = (*name).into();
+                    }
+                };
+                Box::new((0..).map_while(move |place| change(value, place, has_alias, rename)))
             }
-            _ => {}
-        });
-        (places.start > place).then_some(value)
+            Self::Retreat => Box::new(std::iter::empty()),
+        }
     }
 }
 
-fn parse(typed: &str, wanted: &str) -> Option<Value> {
-    if wanted == "a boolean" {
-        text::flag(typed).ok().map(Value::Bool)
-    } else if ["sequence", "array", "tuple", "Vec", "Quat"].iter().any(|word| wanted.contains(word))
-    {
-        Some(Value::List(text::items(typed).into_iter().map(Value::from).collect()))
-    } else if wanted.starts_with('f') {
-        text::number(typed).ok().map(Value::Float)
-    } else {
-        Value::from(typed).to().ok().map(Value::Int)
+/// A copy of `value` with one of the parts that `fits` accepts edited, unless there are too few. `place` counts from 0.
+fn change(
+    value: &Value,
+    place: usize,
+    fits: impl Fn(&Value) -> bool,
+    edit: impl Fn(&mut Value),
+) -> Option<Value> {
+    let (mut value, mut seen) = (value.clone(), 0);
+    value.visit_mut(|part| {
+        if fits(part) {
+            if seen == place {
+                edit(part);
+            }
+            seen += 1;
+        }
+    });
+    (seen > place).then_some(value)
+}
+
+/// All that some text can mean besides itself. There is always one reading, since any text is a list.
+fn readings(typed: &str) -> Vec<Value> {
+    let mut readings = Vec::new();
+    if SpaceId::PATHS.is_in_scope() {
+        readings.push(Value::Entity(Key::new(typed.trim()).stand_in()));
     }
+    // serde's floats take whole numbers too, so one numeric reading is enough.
+    let whole = Value::from(typed).to().map(Value::Int);
+    readings.extend(whole.or_else(|_| text::number(typed).map(Value::Float)));
+    readings.extend(text::flag(typed).map(Value::Bool));
+    readings.push(Value::List(text::items(typed).into_iter().map(Value::from).collect()));
+    readings
 }
 
 impl Value {
@@ -69,7 +104,7 @@ impl Value {
             Err(error) if error.repair().is_some() => {
                 let (mut result, mut attempts) = (None, MOST_ATTEMPTS);
                 let attempt = &mut |value: &Value| {
-                    decode(Decoder::new(value, base)).map(|it| result = Some(it))
+                    decode(Decoder::new(value, base)).map(|decoded| result = Some(decoded))
                 };
                 search(self, error, &mut attempts, attempt)
                     .map(|()| result.expect("an attempt succeeded"))
@@ -87,10 +122,16 @@ fn search(
     attempt: &mut dyn FnMut(&Value) -> Result<(), ValueError>,
 ) -> Result<(), ValueError> {
     let mut further = None;
-    for repaired in (0..).map_while(|place| error.repair()?.made(value, place)) {
+    for repaired in error.repair().into_iter().flat_map(|repair| repair.candidates(value)) {
         let Some(left) = attempts.checked_sub(1) else { break };
         *attempts = left;
-        match attempt(&repaired).or_else(|next| search(&repaired, next, attempts, attempt)) {
+        let next = match attempt(&repaired) {
+            Ok(()) => return Ok(()),
+            // The text was read as the wrong kind of value, or in a field that wanted text.
+            Err(next) if next.repair() == Some(&Repair::Retreat) => continue,
+            Err(next) => next,
+        };
+        match search(&repaired, next, attempts, attempt) {
             Ok(()) => return Ok(()),
             Err(next) => _ = further.get_or_insert(next),
         }

@@ -42,3 +42,31 @@ fn flattened_fields_and_aliases_can_be_given() {
     assert_eq!(spawned::<Guard>(r#"<Guard sight="2.5"/>"#), Guard { senses });
     assert_eq!(spawned::<Lamp>(r#"<Lamp colour="red"/>"#), Lamp { color: "red".into(), watts: 0 });
 }
+
+#[test]
+fn text_is_parsed_for_a_type_whatever_words_it_uses_for_what_it_wants() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(expecting = "fünf Zahlen, oder zwei")]
+    struct Pair(u8, f32);
+    #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "is")]
+    enum Gate {
+        Open { at: Pair, lit: bool, count: u8, name: String },
+    }
+    assert_eq!(
+        spawned::<Gate>(r#"<Gate is="Open" at="1 1" name="1" lit="1" count="1"/>"#),
+        Gate::Open { at: Pair(1, 1.0), lit: true, count: 1, name: "1".into() }
+    );
+}
+
+#[test]
+fn a_path_can_be_given_in_a_tagged_relation() {
+    #[derive(Component, Clone, Serialize, Deserialize)]
+    #[component(relation)]
+    #[serde(tag = "is")]
+    enum Order {
+        Follow { whom: Entity, gap: u8 },
+    }
+    let Order::Follow { whom, gap } = spawned(r#"<Order is="Follow" whom="." gap="2"/>"#);
+    assert_eq!((whom.index(), gap), (0, 2));
+}
