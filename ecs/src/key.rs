@@ -1,5 +1,6 @@
 //! Paths to named entities, parsed and hashed once.
 
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
@@ -9,9 +10,10 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::entity::{Entity, SpaceId};
+use crate::util::attempt::Attempt;
 
-/// The keys that handles stand for.
-static STAND_INS: LazyLock<RwLock<HashMap<Entity, Key>>> = LazyLock::new(RwLock::default);
+/// The keys that handles stand for, each with how often it was asked for, less the times in refused files.
+static STAND_INS: LazyLock<RwLock<HashMap<Entity, (Key, u64)>>> = LazyLock::new(RwLock::default);
 
 /// Stands for a name. At 128 bits, names with equal hashes are taken to be equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,12 +90,20 @@ impl Key {
     /// from the path alone, since it reaches the hash of a prefab.
     pub(crate) fn stand_in(&self) -> Entity {
         let entity = Entity::from_local_in(self.0.hash.0[0] >> 16 | 1, SpaceId::PATHS);
-        STAND_INS.write().entry(entity).or_insert_with(|| self.clone());
+        STAND_INS.write().entry(entity).or_insert_with(|| (self.clone(), 0)).1 += 1;
+        Attempt::on_end(move |accepted| {
+            if !accepted && let Entry::Occupied(mut entry) = STAND_INS.write().entry(entity) {
+                entry.get_mut().1 -= 1;
+                if entry.get().1 == 0 {
+                    entry.remove();
+                }
+            }
+        });
         entity
     }
 
     pub(crate) fn behind(stand_in: Entity) -> Option<Self> {
-        STAND_INS.read().get(&stand_in).cloned()
+        STAND_INS.read().get(&stand_in).map(|(key, _)| key.clone())
     }
 
     /// How many levels the path climbs, and the names by which it then descends.

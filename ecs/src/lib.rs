@@ -101,6 +101,7 @@ pub use crate::space::{
     Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Random, Role, Space, Spaces, Spawned, Time,
 };
 pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
+pub use crate::util::attempt::Attempt;
 pub use crate::util::spelling::did_you_mean;
 pub use crate::value::{Plain, Value, ValueError, Written};
 

@@ -164,7 +164,7 @@ impl Compiler<'_> {
             new.expanded_from.clone_from(&node.children[position].expanded_from);
             let mut expansions = node.expansions.iter_mut();
             if let Some(expansion) =
-                expansions.find(|it| Some(&it.element) == new.expanded_from.as_ref())
+                expansions.find(|own| Some(&own.element) == new.expanded_from.as_ref())
             {
                 expansion.overrides.push(Arc::new(child.clone()));
             }
@@ -175,17 +175,17 @@ impl Compiler<'_> {
     /// Warns of a new child whose name is nearly that of an expanded one, since those are not there to be read.
     fn suspect_slip(&mut self, child: &Prefab, parent: &Node) {
         let Some(Word { text, at }) =
-            child.name.as_ref().filter(|it| (4..64).contains(&it.text.len()))
+            child.name.as_ref().filter(|name| (4..64).contains(&name.text.len()))
         else {
             return;
         };
-        let letters = |name: &str| name.replace(|it: char| !it.is_alphabetic(), "");
+        let letters = |name: &str| name.replace(|letter: char| !letter.is_alphabetic(), "");
         let expanded =
-            parent.children.iter().take(HINT_NAMES).filter(|it| it.expanded_from.is_some());
-        let near = nearest(text, expanded.filter_map(|it| it.name.as_deref()));
-        if let Some(near) = near.filter(|&it| {
-            letters(it) != letters(text)
-                && strsim::osa_distance(&it.to_lowercase(), &text.to_lowercase()) <= 1
+            parent.children.iter().take(HINT_NAMES).filter(|child| child.expanded_from.is_some());
+        let near = nearest(text, expanded.filter_map(|child| child.name.as_deref()));
+        if let Some(near) = near.filter(|&near| {
+            letters(near) != letters(text)
+                && strsim::osa_distance(&near.to_lowercase(), &text.to_lowercase()) <= 1
         }) {
             self.progress.report.warn(
                 *at,

@@ -15,6 +15,9 @@ use crate::{AnyComponent, Component, ComponentType, Value, Written, did_you_mean
 /// Each load makes a new one, which can gather what it reads. [`Factory::extension`](super::Factory::extension)
 /// gives it back. The methods are called in the order below.
 ///
+/// A load that finds a new `<component>` goes through the files twice, each time with a new extension, so
+/// that it defines no type for files that it then refuses. In the first pass that type is a placeholder.
+///
 /// ```
 /// use spaces_ecs::prefab::{Content, Element, Extension, Prefab, Reading};
 /// use spaces_ecs::{ComponentType, Space, Types, Written};
@@ -84,7 +87,8 @@ pub trait Extension: Any + Send + Sync {
 pub struct Element<'a> {
     /// Its name in the file.
     pub name: &'a str,
-    /// The component of that name, if there is one.
+    /// The component of that name, if there is one. For a type that a file defines it may be a
+    /// placeholder, so tell those by `name`.
     pub ty: Option<ComponentType>,
 }
 
@@ -136,6 +140,14 @@ impl<'a> Reading<'a> {
     /// Gives the entity a component, unless a file gives it one of that type.
     pub fn supply<T: Component + Clone>(&mut self, component: T) {
         self.supplied.push(AnyComponent::new(component));
+    }
+
+    /// Warns of each scene in which more than one entity has a `T`, unless the others are disabled.
+    pub fn expect_single<T: Component>(&mut self) {
+        let ty = ComponentType::of::<T>();
+        if !self.progress.singles.contains(&ty) {
+            self.progress.singles.push(ty);
+        }
     }
 
     /// Warns unless a prefab or a choice has this name. `subject` begins the message.

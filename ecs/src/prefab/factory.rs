@@ -101,14 +101,12 @@ impl Factory {
         let scene = folder::resolve("", file).ok().and_then(|name| scenes.get(&*name));
         let scene = scene.ok_or_else(|| unknown("scene", file, scenes.keys()))?;
         let roots = space.spawn_template(&template(&scene.children)?, None, [()])?.collect();
-        let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
-        spawned.extend(scene.origin.filter(|origin| !spawned.contains(origin)));
-        space.insert_resource(Scenes(spawned));
+        Scenes::add(space, scene);
         Ok(roots)
     }
 
     /// Brings the space's instances of earlier versions up to this one. They keep their handles, and
-    /// only values that are still at their old default change.
+    /// end as if they had been spawned from this version, apart from what play has changed.
     ///
     /// Call it after a reload, and on a space that was restored or loaded from before one. What cannot
     /// be done, such as adding a child whose name is taken, is [reported](Space::report).
@@ -128,7 +126,7 @@ impl Factory {
 
     /// The extension of this type that took part in loading this version.
     pub fn extension<E: Extension>(&self) -> Option<&E> {
-        self.0.extensions.0.iter().find_map(|it| (&**it as &dyn Any).downcast_ref())
+        self.0.extensions.0.iter().find_map(|extension| (&**extension as &dyn Any).downcast_ref())
     }
 
     /// The names of the prefabs, and then of the choices, each in alphabetical order.

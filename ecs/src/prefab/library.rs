@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::HashMap;
+use ahash::{HashMap, HashSet};
 
 use super::compile::Prefabs;
 use super::error::Mistake;
 use super::extension::Extensions;
-use super::node::{Node, Origin};
-use crate::{ComponentType, Types};
+use super::node::{Node, Origin, hash};
+use crate::{ComponentType, Types, Value};
 
 /// The prefabs of a choice, each with the sum of the weights up to it.
 pub(super) type Choice = Vec<(Arc<str>, f64)>;
+
+/// A component, and those of its fields in which a subsystem notes how far it has got with it.
+pub(super) type ProgressFields = (ComponentType, &'static [&'static str]);
 
 #[derive(Default)]
 pub(super) struct Library {
@@ -29,6 +32,7 @@ pub(super) struct Library {
     pub history: History,
     pub extensions: Extensions,
     pub warnings: Vec<Mistake>,
+    pub progress_fields: Vec<ProgressFields>,
 }
 
 /// What earlier versions had and this one has not. It is never cut short, since a paused space, a
@@ -38,6 +42,9 @@ pub(super) struct History {
     pub types: Vec<ComponentType>,
     nodes: HashMap<Origin, Arc<Node>>,
     oldest: HashMap<u64, Arc<Node>>,
+    /// For a definition that is gone though its entity is still listed, the one that took its place.
+    /// That happens when an entity moves to another file or to a base, or an override of it is deleted.
+    successors: HashMap<u64, u64>,
 }
 
 impl History {
@@ -68,18 +75,86 @@ impl Library {
         }
         history.types.extend(&previous.defined);
         history.types.retain(|ty| self.types.get(ty.name()) != Some(*ty));
+        history.successors.retain(|definition, _| !self.nodes.contains_key(definition));
+        history.successors.extend(self.moved_since(previous));
         self.history = history;
+    }
+
+    /// The definitions of named entities that `previous` had and this version has not, each with the
+    /// definition of the entity that has the same name in the same place.
+    fn moved_since(&self, previous: &Self) -> Vec<(u64, u64)> {
+        let definition = |node: &Node| node.origin.map_or(0, |origin| origin.definition);
+        let scenes: HashSet<u64> =
+            previous.scenes.values().map(|scene| definition(scene)).collect();
+        let pairs =
+            previous.nodes.iter().filter_map(|(key, old)| Some((old, self.nodes.get(key)?)));
+        let mut pending = Vec::from_iter(pairs.filter(|(old, new)| old.origin != new.origin));
+        pending.sort_by_key(|(old, _)| definition(old));
+        let mut moved = Vec::new();
+        while let Some((old, new)) = pending.pop() {
+            let by_name: HashMap<_, _> =
+                new.children.iter().map(|child| (child.name.as_deref(), child)).collect();
+            for child in &old.children {
+                let Some(name) = child.name.as_deref() else { continue };
+                // An heir lists the children of its base too, but has no say in what becomes of them.
+                let is_own = scenes.contains(&definition(old))
+                    || hash(definition(old), name) == definition(child);
+                if is_own
+                    && !self.nodes.contains_key(&definition(child))
+                    && let Some(&successor) = by_name.get(&Some(name))
+                {
+                    moved.push((definition(child), definition(successor)));
+                    pending.push((child, successor));
+                }
+            }
+        }
+        moved
     }
 
     fn is_current(&self, origin: Origin) -> bool {
         self.nodes.get(&origin.definition).is_some_and(|node| node.origin == Some(origin))
     }
 
+    /// The node of this origin, if the process has seen that version.
+    pub fn exactly(&self, origin: Origin) -> Option<&Node> {
+        let current = self.nodes.get(&origin.definition).filter(|node| node.origin == Some(origin));
+        current.or_else(|| self.history.nodes.get(&origin)).map(|node| &**node)
+    }
+
+    /// The node that an entity of this origin was made from. A version that this process never saw,
+    /// as in an old save, is taken for the oldest that it did.
+    pub fn made_from(&self, origin: Origin) -> Option<&Node> {
+        let definition = &origin.definition;
+        let oldest = || self.history.oldest.get(definition).or_else(|| self.nodes.get(definition));
+        self.exactly(origin).or_else(|| oldest().map(|node| &**node))
+    }
+
     /// The node that an entity of this origin was made from, unless that is still the current one.
-    /// A version that this process never saw, as in an old save, is taken for the oldest that it did.
-    pub fn outdated(&self, origin: Origin) -> Option<&Arc<Node>> {
-        let History { nodes, oldest, .. } = &self.history;
-        let node = nodes.get(&origin).or_else(|| oldest.get(&origin.definition));
-        node.filter(|_| !self.is_current(origin))
+    pub fn outdated(&self, origin: Origin) -> Option<&Node> {
+        self.made_from(origin).filter(|node| node.origin.is_some_and(|own| !self.is_current(own)))
+    }
+
+    /// The node that the entities of a definition follow in this version.
+    pub fn successor(&self, mut definition: u64) -> Option<&Node> {
+        // Each step leads to a definition that lasted longer, so the search ends.
+        while !self.nodes.contains_key(&definition) {
+            definition = *self.history.successors.get(&definition)?;
+        }
+        Some(&self.nodes[&definition])
+    }
+
+    pub fn has_progress(&self, ty: ComponentType) -> bool {
+        self.progress_fields.iter().any(|&(owner, _)| owner == ty)
+    }
+
+    /// Whether two values of a component are equal, apart from any [`ProgressFields`].
+    pub fn differs_only_in_progress(&self, ty: ComponentType, a: &Value, b: &Value) -> bool {
+        let Some((_, ignored)) = self.progress_fields.iter().find(|&&(owner, _)| owner == ty)
+        else {
+            return a == b;
+        };
+        a.fields()
+            .iter()
+            .all(|(name, value)| ignored.contains(&&**name) || b.field(name) == Some(value))
     }
 }

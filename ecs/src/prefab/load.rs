@@ -12,13 +12,14 @@ use super::draft::{ChoiceDraft, Definitions, Item, Prefab, TypeDraft, Word};
 use super::error::PrefabError;
 use super::extension::{Extension, Extensions, Reading};
 use super::folder::{self, Folder};
-use super::library::Library;
+use super::library::{Library, ProgressFields};
 use super::node::{Node, hash};
+use super::pending::PendingType;
 use super::progress::{Progress, Seen};
 use super::report::At;
 use super::template::Compiled;
-use super::{limits, order, syntax};
-use crate::{ComponentType, Types};
+use super::{limits, order, single, syntax};
+use crate::{Attempt, ComponentType, Types, Value};
 
 /// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
 pub(super) type Check = dyn Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync;
@@ -42,12 +43,35 @@ pub(super) struct Request {
     pub choices: BTreeMap<String, ChoiceDraft>,
     pub extensions: Vec<Arc<dyn Fn() -> Box<dyn Extension> + Send + Sync>>,
     pub allows_unknown: bool,
+    pub progress_fields: Vec<ProgressFields>,
 }
 
+/// Files that are refused leave no types and no names in the process.
 pub(super) fn load(
     folder: &Arc<Folder>,
     request: &Request,
 ) -> (Result<Library, PrefabError>, Seen) {
+    let mut seen = Seen::new();
+    let library = Attempt::run(|| {
+        loop {
+            let (library, pending) = pass(folder, request, &mut seen)?;
+            if pending.is_empty() {
+                return Ok(library);
+            }
+            for (name, ty) in &pending {
+                ty.define(name).expect("the pass has checked it");
+            }
+        }
+    });
+    (library, seen)
+}
+
+/// Reads and compiles everything once. The library can be used only if no types are pending.
+fn pass(
+    folder: &Arc<Folder>,
+    request: &Request,
+    seen: &mut Seen,
+) -> Result<(Library, BTreeMap<String, PendingType>), PrefabError> {
     let extensions = Extensions(request.extensions.iter().map(|make| make()).collect());
     let progress = Progress {
         folder: Some(folder.clone()),
@@ -56,7 +80,8 @@ pub(super) fn load(
         allows_unknown: request.allows_unknown,
         ..Progress::default()
     };
-    let library = Library { types: request.types.clone(), ..Library::default() };
+    let (types, progress_fields) = (request.types.clone(), request.progress_fields.clone());
+    let library = Library { types, progress_fields, ..Library::default() };
     let mut loader = Loader { folder, progress, library };
     let mut definitions = Definitions {
         prefabs: request.prefabs.iter().map(|(n, prefab)| ((**n).into(), prefab.clone())).collect(),
@@ -64,8 +89,8 @@ pub(super) fn load(
         elements: extensions
             .0
             .iter()
-            .flat_map(|it| it.definitions())
-            .map(|&it| it.into())
+            .flat_map(|extension| extension.definitions())
+            .map(|&element| element.into())
             .collect(),
         ..Definitions::default()
     };
@@ -86,10 +111,13 @@ pub(super) fn load(
         loader.read_source(&request.links[link], &file);
     }
     let Loader { mut progress, library, .. } = loader;
-    extensions.0.iter().for_each(|it| it.finish(&mut Reading::new(&mut progress, At::CODE, 0)));
-    let Progress { report, seen, sources, .. } = progress;
-    let finish = |warnings| Library { warnings, sources, extensions, ..library };
-    (report.finish().map(finish), seen)
+    for extension in &*extensions.0 {
+        extension.finish(&mut Reading::new(&mut progress, At::CODE, 0));
+    }
+    let Progress { mut report, seen: read, sources, pending, singles, .. } = progress;
+    *seen = read;
+    singles.into_iter().for_each(|ty| single::check(library.scenes.iter(), ty, &mut report));
+    Ok((Library { warnings: report.finish()?, sources, extensions, ..library }, pending))
 }
 
 struct Loader<'a> {
@@ -117,7 +145,8 @@ impl Loader<'_> {
         let mut positions: HashMap<PathBuf, Option<usize>> = HashMap::default();
         let mut queue: VecDeque<(Option<usize>, Word)> =
             roots.iter().map(|&r| (None, r.into())).collect();
-        while let Some((from, word)) = queue.pop_front().filter(|_| !self.progress.report.is_full())
+        while !self.progress.report.is_full()
+            && let Some((from, word)) = queue.pop_front()
         {
             let name = self.resolve(from.map_or("", |from| &files[from].name), &word);
             let position = name.as_ref().and_then(|name| {
@@ -169,12 +198,14 @@ impl Loader<'_> {
         &mut self,
         Definitions { others, external, prefabs, choices, .. }: &Definitions,
     ) {
-        let names = prefabs.iter().map(|(name, _)| name).chain(choices.iter().map(|it| &it.name));
+        let names =
+            prefabs.iter().map(|(name, _)| name).chain(choices.iter().map(|choice| &choice.name));
         self.progress.spawnable = names.map(|name| name.text.clone()).collect();
         self.progress.external.extend(external.iter().cloned());
         let extensions = self.progress.extensions.0.clone();
         for (Word { text: element, at }, fields) in others {
-            for owner in extensions.iter().filter(|it| it.definitions().contains(&&**element)) {
+            for owner in extensions.iter().filter(|owner| owner.definitions().contains(&&**element))
+            {
                 let reading = &mut Reading::new(&mut self.progress, *at, 0);
                 if let Err(cause) = owner.define(element, fields, reading) {
                     self.progress.report.add(*at, format_args!("{element}: {cause}"));
@@ -184,7 +215,7 @@ impl Loader<'_> {
     }
 
     fn define_types(&mut self, drafts: &[TypeDraft]) {
-        let report = &mut self.progress.report;
+        let Progress { report, pending, .. } = &mut self.progress;
         if let Some(draft) = drafts.get(limits::TYPES) {
             report.incomplete = true;
             return report
@@ -203,28 +234,26 @@ impl Loader<'_> {
                 }
             }
             let first = *places.entry(name).or_insert(*at);
-            let defined = match relation {
-                Some(death) => ComponentType::define_relation(name, &unique, *death),
-                None => ComponentType::define(name, &unique),
-            };
-            match (defined, self.library.types.get(name)) {
-                (Err(error), _) => {
+            let defaults =
+                unique.iter().map(|(field, default)| (field.to_string(), default.clone()));
+            let new = PendingType { defaults: Value::from_fields(defaults), relation: *relation };
+            let defined = ComponentType::defined(name, &unique, *relation);
+            match (defined, self.library.types.get(name), pending.get(name)) {
+                (Err(error), ..) => {
                     report.add(*at, error);
                     report.incomplete = true;
                 }
-                // Two files may each say the same thing.
-                (Ok(ty), Some(known)) if ty == known => {}
-                (Ok(_), Some(_)) => {
-                    report.taken(
-                        *at,
-                        "component name",
-                        name,
-                        if first == *at { At::CODE } else { first },
-                    );
-                }
-                (Ok(ty), None) => {
+                (Ok(Some(ty)), None, None) => {
                     self.library.types.insert(ty).expect("the name is free");
                     self.library.defined.push(ty);
+                }
+                (Ok(None), None, None) => drop(pending.insert(name.clone(), new)),
+                // Two files may each say the same thing.
+                (Ok(Some(ty)), Some(known), _) if ty == known => {}
+                (Ok(_), _, Some(known)) if new == *known => {}
+                (Ok(_), ..) => {
+                    let first = if first == *at { At::CODE } else { first };
+                    report.taken(*at, "component name", name, first);
                 }
             }
         }

@@ -5,7 +5,7 @@
 //! | Step | Modules | Result |
 //! |---|---|---|
 //! | read | `folder`, `xml`, `syntax` | drafts: what was written, with values still as text |
-//! | compile | `order`, `compile`, `settings` and each `extension`, driven by `load` | a `library` of nodes, with real components |
+//! | compile | `order`, `compile`, `settings`, `pending`, `single` and each `extension`, driven by `load` | a `library` of nodes, with real components |
 //! | spawn | `template`, `factory` | entities, each with the [`Origin`] of its node |
 //! | reload | `watch`, `refresh` | a new library, and instances merged with it |
 
@@ -22,10 +22,12 @@ mod limits;
 mod load;
 mod node;
 mod order;
+mod pending;
 mod progress;
 mod refresh;
 mod report;
 mod settings;
+mod single;
 mod syntax;
 mod template;
 mod watch;

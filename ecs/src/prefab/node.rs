@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::draft::Prefab;
-use crate::{AnyComponent, Component, Value};
+use super::pending::Placeholder;
+use super::report::At;
+use crate::entity::SpaceId;
+use crate::{AnyComponent, Component, Entity, Key, Value};
 
 /// Links an entity to the definition that it was spawned from, for live reload.
 ///
@@ -18,9 +21,9 @@ use crate::{AnyComponent, Component, Value};
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[component(name = "spaces::Origin")]
 pub struct Origin {
-    /// Of the definition's name, and the names of the definitions around it.
+    /// A hash of the definition's name, and the names of the definitions around it.
     pub(super) definition: u64,
-    /// Of its values and children when the entity last took them.
+    /// A hash of its values and children when the entity last took them.
     pub(super) version: u64,
 }
 
@@ -33,23 +36,53 @@ pub(super) struct Part {
     pub bytes: u64,
     /// If an extension supplied it, the element for which it did.
     pub supplier: Option<Arc<str>>,
+    /// The paths of a relation's targets, each with the handle that stands for it in the value.
+    pub paths: Vec<(Entity, Key)>,
+    /// Where it was last written.
+    pub at: At,
+    /// The name of its type, if that is not defined yet and `component` is a placeholder.
+    pending: Option<Arc<str>>,
 }
 
 impl Part {
     pub fn new(component: Arc<AnyComponent>) -> Self {
-        let value = component.value().ok();
-        let mut bytes = size_of::<Self>() as u64;
-        let seed = hash(0, component.ty().name());
-        let digest = value.as_ref().map_or(seed, |value| digest(seed, value, &mut bytes));
-        Self { component, value, digest, bytes, supplier: None }
+        let mut value = component.value().ok();
+        let mut paths = Vec::new();
+        if component.ty().is_relation()
+            && let Some(value) = &mut value
+        {
+            value.visit_mut(|part| {
+                if let Value::Entity(handle) = *part {
+                    paths.extend(Key::behind(handle).map(|path| (handle, path)));
+                }
+            });
+        }
+        Self { paths, ..Self::with_value(component, value, None) }
     }
 
     pub fn supplied(component: AnyComponent, element: &str) -> Self {
         Self { supplier: Some(element.into()), ..Self::new(Arc::new(component)) }
     }
 
-    pub fn name(&self) -> &'static str {
-        self.component.ty().name()
+    /// A component of a type that is not defined yet.
+    pub fn pending(name: &str, value: Value) -> Self {
+        Self::with_value(Arc::new(AnyComponent::new(Placeholder)), Some(value), Some(name.into()))
+    }
+
+    fn with_value(
+        component: Arc<AnyComponent>,
+        value: Option<Value>,
+        pending: Option<Arc<str>>,
+    ) -> Self {
+        let mut bytes = size_of::<Self>() as u64;
+        let seed = hash(0, pending.as_deref().unwrap_or(component.ty().name()));
+        let digest = value.as_ref().map_or(seed, |value| digest(seed, value, &mut bytes));
+        let (supplier, paths, at) = (None, Vec::new(), At::CODE);
+        Self { component, value, digest, bytes, supplier, paths, at, pending }
+    }
+
+    pub fn name(&self) -> &str {
+        self.pending.as_deref().unwrap_or(self.component.ty().name())
     }
 }
 
@@ -64,6 +97,8 @@ pub(super) struct Node {
     pub parts: Vec<Arc<Part>>,
     pub children: Vec<Arc<Node>>,
     pub size: Size,
+    /// A hash of its values and those of its descendants. Unlike a version, it does not depend on where it is defined.
+    pub content: u64,
     pub expansions: Vec<Expansion>,
     /// The element of its parent that it was expanded from.
     pub expanded_from: Option<Arc<str>>,
@@ -93,7 +128,10 @@ impl Node {
         let parts: u64 = self.parts.iter().map(|part| part.bytes).sum();
         self.size = Size { entities: 1, bytes: own + parts, depth: 1 };
         let mut version = self.parts.iter().fold(0, |seed, part| mix(seed, part.digest));
+        self.content = version;
         for child in &self.children {
+            self.content =
+                mix(hash(self.content, child.name.as_deref().unwrap_or("")), child.content);
             self.size.entities += child.size.entities;
             self.size.bytes += child.size.bytes;
             self.size.depth = self.size.depth.max(child.size.depth + 1);
@@ -138,6 +176,9 @@ fn digest(seed: u64, value: &Value, bytes: &mut u64) -> u64 {
         hash(seed, text)
     };
     match value {
+        Value::Entity(stand_in) if stand_in.space == SpaceId::PATHS => {
+            mix(seed.wrapping_add(3), stand_in.local())
+        }
         Value::None | Value::Entity(_) => mix(seed, 0),
         Value::Bool(flag) => mix(seed, u64::from(*flag) + 1),
         Value::Int(number) => mix(seed.wrapping_add(1), *number as u64),

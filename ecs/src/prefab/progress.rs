@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::draft::Word;
 use super::extension::Extensions;
 use super::folder::Folder;
+use super::pending::PendingType;
 use super::report::{At, Report};
 use super::{limits, xml};
 use crate::ComponentType;
@@ -45,6 +46,10 @@ pub(super) struct Progress {
     pub allows_unknown: bool,
     /// The unknown components that have been warned of.
     pub left_out: HashSet<String>,
+    /// The types that the files define and the process does not have yet, by name.
+    pub pending: BTreeMap<String, PendingType>,
+    /// The components of which a scene should have only one.
+    pub singles: Vec<ComponentType>,
 }
 
 impl Progress {

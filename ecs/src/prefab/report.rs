@@ -67,6 +67,13 @@ impl Report {
         }
     }
 
+    /// A warning that ends with the place of the `first` of two things.
+    pub fn warn_of_clash(&mut self, at: At, cause: impl Display, first: At) {
+        if self.warnings.len() < limits::MISTAKES {
+            self.warnings.push((at, cause.to_string(), Some(first)));
+        }
+    }
+
     #[cfg(feature = "script")]
     pub fn warn_in(&mut self, file: PathBuf, line: u32, cause: String) {
         self.source_warnings.push(Mistake { file: Some(file), position: Some((line, 1)), cause });

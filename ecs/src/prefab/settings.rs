@@ -9,6 +9,7 @@ use super::draft::{Places, Prefab, Setting, Word};
 use super::extension::{Element, Reading};
 use super::limits;
 use super::node::{Expansion, Node, Part, hash};
+use super::pending::Placeholder;
 use super::progress::Progress;
 use super::report::At;
 use crate::entity::SpaceId;
@@ -23,15 +24,18 @@ impl Compiler<'_> {
         depth: u32,
     ) {
         let mut written: Vec<(&str, At)> = Vec::new();
+        let placeholder = ComponentType::of::<Placeholder>();
         for setting in &draft.settings {
             let (element, at) = match setting {
-                Setting::Whole(it) => {
-                    (Element { name: it.ty().name(), ty: Some(it.ty()) }, At::CODE)
+                Setting::Whole(whole) => {
+                    (Element { name: whole.ty().name(), ty: Some(whole.ty()) }, At::CODE)
                 }
                 Setting::Fields { component: Word { text, at }, .. } => {
                     // A game's own `Light` is not the library's.
                     let is_external = self.progress.external.contains(text);
-                    let ty = if is_external {
+                    let ty = if self.progress.pending.contains_key(text) {
+                        Some(placeholder)
+                    } else if is_external {
                         self.types.get(text)
                     } else {
                         self.types.written_as(text)
@@ -43,7 +47,8 @@ impl Compiler<'_> {
                     (Element { name: text, ty }, *at)
                 }
             };
-            let key = element.ty.map_or(element.name, |ty| ty.name());
+            let key =
+                element.ty.filter(|&ty| ty != placeholder).map_or(element.name, |ty| ty.name());
             match written.iter().find(|&&(earlier, _)| earlier == key) {
                 Some(&(_, first)) => self.progress.report.taken(at, "component", key, first),
                 None if at != At::CODE => written.push((key, at)),
@@ -77,15 +82,18 @@ impl Compiler<'_> {
         node: &mut Node,
         Place { key, at, places, definition, depth }: Place<'_>,
     ) {
-        let base = node.parts.iter().find(|it| it.name() == key && it.supplier.is_none()).cloned();
+        let base =
+            node.parts.iter().find(|part| part.name() == key && part.supplier.is_none()).cloned();
         let inherited = base.as_ref().and_then(|part| part.value.as_ref());
-        let inherited = inherited.or(expanded.as_ref().map(|it| &*it.fields));
+        let inherited = inherited.or(expanded.as_ref().map(|expansion| &*expansion.fields));
         let mut written = Written::new(original.clone(), inherited.unwrap_or(&Value::None));
         let extensions = self.progress.extensions.0.clone();
         let mut reading = Reading::new(self.progress, at, definition.unwrap_or(0));
         let spelling = element.ty.and_then(|ty| ty.descriptor().spelling);
         let rewritten = spelling.map_or(Ok(()), |spelling| spelling(&mut written)).and_then(|()| {
-            extensions.iter().try_for_each(|it| it.rewrite(element, &mut written, &mut reading))
+            extensions
+                .iter()
+                .try_for_each(|extension| extension.rewrite(element, &mut written, &mut reading))
         });
         let Reading { expansion, supplied, .. } = reading;
         for warning in written.warnings {
@@ -98,9 +106,9 @@ impl Compiler<'_> {
             (Ok(()), Some(expansion), _) => {
                 node.parts.retain(|part| part.name() != key);
                 let (element, fields) = (Arc::<str>::from(key), Arc::new(written.fields));
-                let overrides = expanded.map(|it| it.overrides).unwrap_or_default();
+                let overrides = expanded.map(|earlier| earlier.overrides).unwrap_or_default();
                 if depth < limits::DEPTH {
-                    let definition = definition.map(|it| hash(it, key));
+                    let definition = definition.map(|definition| hash(definition, key));
                     self.expand(
                         &expansion,
                         Expansion { element, fields, overrides },
@@ -111,6 +119,12 @@ impl Compiler<'_> {
                 }
             }
             (Ok(()), None, None) => self.unknown(element.name, at),
+            (Ok(()), None, Some(_)) if let Some(pending) = self.progress.pending.get(key) => {
+                let inherited = base.as_ref().and_then(|part| part.value.as_ref());
+                let (value, errors) = pending.apply(inherited, &written.fields);
+                self.report_fields(key, errors, (original, at, places));
+                self.put(node, Part::pending(key, value), at);
+            }
             (Ok(()), None, Some(ty)) => {
                 let base = base.as_ref().map(|part| &*part.component);
                 let component = self.component(ty, base, &written.fields, (original, at, places));
@@ -141,7 +155,7 @@ impl Compiler<'_> {
         node.expansions.push(expansion);
         for draft in overrides
             .iter()
-            .filter(|it| it.name.as_ref().is_some_and(|name| names.contains(&*name.text)))
+            .filter(|draft| draft.name.as_ref().is_some_and(|name| names.contains(&*name.text)))
         {
             self.children(std::slice::from_ref(draft), node, definition, depth);
         }
@@ -151,7 +165,9 @@ impl Compiler<'_> {
     fn complete(&mut self, component: Arc<AnyComponent>, fields: &Value, node: &mut Node, at: At) {
         let (extensions, key) = (self.progress.extensions.0.clone(), component.ty().name());
         let mut reading = Reading::new(self.progress, at, 0);
-        extensions.iter().for_each(|it| it.complete(&component, fields, &mut reading));
+        extensions
+            .iter()
+            .for_each(|extension| extension.complete(&component, fields, &mut reading));
         let supplied = reading.supplied;
         self.put(node, Part::new(component), at);
         self.supply(supplied, key, node, at);
@@ -165,27 +181,32 @@ impl Compiler<'_> {
         }
     }
 
-    fn put(&mut self, node: &mut Node, part: Part, at: At) {
+    fn put(&mut self, node: &mut Node, mut part: Part, at: At) {
         self.note_links(&part, at);
         self.spend(part.bytes, at);
-        match node.parts.iter_mut().find(|old| old.component.ty() == part.component.ty()) {
+        part.at = at;
+        let is_same =
+            |old: &Part| old.component.ty() == part.component.ty() && old.name() == part.name();
+        match node.parts.iter_mut().find(|old| is_same(old)) {
             Some(old) => *old = Arc::new(part),
             None => node.parts.push(Arc::new(part)),
         }
     }
 
     fn unknown(&mut self, name: &str, at: At) {
-        let Progress { report, external, allows_unknown, left_out, .. } = self.progress;
+        let Progress { report, external, allows_unknown, left_out, pending, .. } = self.progress;
         let known = self.types.iter().map(ComponentType::name).chain(["entity"]);
-        let known = known.map(|name| {
-            name.split_once("::").filter(|it| it.0 != "spaces").map_or(name, |it| it.1)
+        let known = known.map(|name| -> &str {
+            name.split_once("::").filter(|&(from, _)| from != "spaces").map_or(name, |(_, own)| own)
         });
+        let known = known.chain(pending.keys().map(String::as_str));
         if !(*allows_unknown || external.contains(name)) {
             if !report.incomplete {
                 report.unknown(at, "component", name, known);
             }
         } else if left_out.len() < limits::MISTAKES && left_out.insert(name.into()) {
-            let hint = crate::did_you_mean(name, known.filter(|_| !external.contains(name)));
+            let is_external = external.contains(name);
+            let hint = if is_external { String::new() } else { crate::did_you_mean(name, known) };
             report.warn(
                 at,
                 format_args!("this program has no component {name:?}, and leaves it out{hint}"),
@@ -229,14 +250,22 @@ impl Compiler<'_> {
             }
         }
         errors.extend((!errors.contains(&first)).then_some(first));
+        self.report_fields(ty.name(), errors, (original, at, places));
+        build(&Value::Struct(sound)).ok()
+    }
+
+    /// Reports the errors of a component's fields, each where its field was written.
+    fn report_fields(
+        &mut self,
+        component: &str,
+        errors: Vec<ValueError>,
+        (original, at, places): (&Value, At, &Places),
+    ) {
         for error in errors {
             let joint = if error.path().next().is_some() { "." } else { ": " };
-            report.add(
-                place_of(&error, original, at, places),
-                format_args!("{}{joint}{error}", ty.name()),
-            );
+            let place = place_of(&error, original, at, places);
+            self.progress.report.add(place, format_args!("{component}{joint}{error}"));
         }
-        build(&Value::Struct(sound)).ok()
     }
 
     fn note_links(&mut self, part: &Part, at: At) {
@@ -267,7 +296,7 @@ impl Node {
     /// Takes back what extensions made of an inherited element, and returns its expansion if it had one.
     fn retract(&mut self, element: &str) -> Option<Expansion> {
         self.parts.retain(|part| part.supplier.as_deref() != Some(element));
-        let position = self.expansions.iter().position(|it| *it.element == *element)?;
+        let position = self.expansions.iter().position(|own| *own.element == *element)?;
         self.children.retain(|child| child.expanded_from.as_deref() != Some(element));
         Some(self.expansions.remove(position))
     }

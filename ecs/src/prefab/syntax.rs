@@ -95,7 +95,7 @@ impl Reader<'_> {
                     let [names] = self.attributes(node, ["components"]);
                     self.elements(node, &[]);
                     let names = self.required(node, "components", names).unwrap_or_default().text;
-                    let names = names.split(|it: char| it == ',' || it.is_whitespace());
+                    let names = names.split(|letter: char| letter == ',' || letter.is_whitespace());
                     definitions.external.extend(names.map(String::from));
                 }
                 name => {
@@ -114,7 +114,12 @@ impl Reader<'_> {
         let relation = relation.map(|word| {
             let known = DEATHS.iter().find(|(name, _)| word.text.eq_ignore_ascii_case(name));
             if known.is_none() {
-                self.report.unknown(word.at, "kind of relation", &word.text, DEATHS.map(|it| it.0));
+                self.report.unknown(
+                    word.at,
+                    "kind of relation",
+                    &word.text,
+                    DEATHS.map(|(name, _)| name),
+                );
             }
             known.unwrap_or(&DEATHS[0]).1
         });
@@ -208,7 +213,9 @@ impl Reader<'_> {
         }
         // The parser has checked the attributes among themselves.
         let mut names = HashSet::default();
-        names.extend(fields.iter().map(|&(name, _)| name).filter(|_| !children.is_empty()));
+        if !children.is_empty() {
+            names.extend(fields.iter().map(|&(name, _)| name));
+        }
         for child in children {
             if !is_list && !names.insert(tag(child)) {
                 let cause =
@@ -237,11 +244,11 @@ impl Reader<'_> {
         depth: u32,
     ) -> impl Iterator<Item = Node<'a, 'x>> + use<'a, 'x> {
         let allowed = depth < limits::DEPTH;
-        if let Some(child) = plain_elements(node).next().filter(|_| !allowed) {
+        if !allowed && let Some(child) = plain_elements(node).next() {
             let cause = format_args!("elements are nested more than {} deep", limits::DEPTH);
             self.report.add(self.place(child), cause);
         }
-        plain_elements(node).filter(move |_| allowed)
+        plain_elements(node).take(if allowed { usize::MAX } else { 0 })
     }
 
     /// The child elements with one of the `allowed` names. Anything else is a mistake.

@@ -90,6 +90,17 @@ impl Space {
         self.change(entity, ty, |mut component| component.patch(value, Skipped::MustKeep))
     }
 
+    /// Like [`patch`](Self::patch), but `value` is the whole component: a field that it leaves out is not kept.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn rewrite(
+        &mut self,
+        entity: Entity,
+        ty: ComponentType,
+        value: &Value,
+    ) -> Result<(), Error> {
+        self.change(entity, ty, |mut component| component.rebuild(value, value))
+    }
+
     /// Replaces one field, and leaves the others as they are.
     #[inline]
     pub fn write_field(

@@ -181,6 +181,41 @@ impl Space {
         Ok(Spawned::from(tops))
     }
 
+    /// Spawns a copy of each template below its parent. Paths are followed and hooks run only once all
+    /// exist. Each template has one top-level entity, whose copy is returned unless its name is taken.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn spawn_together<'t>(
+        &mut self,
+        trees: impl Iterator<Item = Result<(&'t Template, Option<Entity>), Error>>,
+    ) -> Vec<Result<Entity, Error>> {
+        let (mut made, mut tops, mut panic) = (Vec::new(), Vec::new(), HeldPanic::default());
+        for tree in trees {
+            let checked = tree.and_then(|(template, parent)| {
+                self.check_tops(template, parent, 1).map(|()| (template, parent))
+            });
+            let Ok((template, parent)) = checked else {
+                tops.extend(checked.err().map(Err));
+                continue;
+            };
+            let start = made.len();
+            panic.catch(|| {
+                for row in &template.rows {
+                    self.spawn_row(row, std::iter::once(()), &mut made);
+                }
+            });
+            if made.len() < start + template.rows.len() {
+                self.storage.discard(&made.split_off(start), &mut panic);
+                break;
+            }
+            tops.push(Ok(self.link_copies(template, parent, &made[start..])[0]));
+        }
+        self.relate_all(&made);
+        panic.resume();
+        self.call_hooks_of(When::Added, &made, Cause::Spawn);
+        self.run_deferred();
+        tops
+    }
+
     fn check_tops(
         &self,
         template: &Template,

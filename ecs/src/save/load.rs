@@ -92,6 +92,10 @@ impl Loader {
 
     /// Loads a save from memory.
     pub fn load(&self, save: &[u8]) -> Result<Loaded> {
+        crate::Attempt::run(|| self.read(save))
+    }
+
+    fn read(&self, save: &[u8]) -> Result<Loaded> {
         let mut reader = self.reader(save)?;
         let unknown = reader.unknown_names();
         if !unknown.is_empty() && !self.keeps_unknown {

@@ -16,6 +16,18 @@ const MAX_FIELDS: usize = 256;
 /// The longest name that a save can hold, in bytes.
 const MAX_NAME: usize = 255;
 
+/// The types that were made from fields and defaults, by their [`identity`].
+static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> = LazyLock::new(Mutex::default);
+
+fn identity(
+    name: &str,
+    fields: &[(&str, Scalar)],
+    sparse: bool,
+    death: Option<TargetDeath>,
+) -> String {
+    format!("{name:?}{fields:?}{sparse}{death:?}")
+}
+
 impl ComponentType {
     /// Defines a type with columns like any other, which forks, saves and counts in checksums.
     ///
@@ -47,10 +59,19 @@ impl ComponentType {
         fields: &[(&str, Value)],
         death: TargetDeath,
     ) -> Result<Self, ValueError> {
-        if !fields.iter().any(|(_, default)| matches!(default, Value::Entity(_))) {
-            return Err(ValueError::new("a relation needs a field that is an entity"));
-        }
         Self::define_as(name, fields, true, Some(death))
+    }
+
+    /// The type that [`define`](Self::define) or [`define_relation`](Self::define_relation) would give,
+    /// if it exists already, or else their error.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn defined(
+        name: &str,
+        fields: &[(&str, Value)],
+        death: Option<TargetDeath>,
+    ) -> Result<Option<Self>, ValueError> {
+        let identity = identity(name, &check(name, fields, death)?, death.is_some(), death);
+        Ok(DEFINED.lock().get(&identity).copied())
     }
 
     fn define_as(
@@ -59,10 +80,8 @@ impl ComponentType {
         sparse: bool,
         death: Option<TargetDeath>,
     ) -> Result<Self, ValueError> {
-        static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> =
-            LazyLock::new(Mutex::default);
-        let fields = check(name, fields)?;
-        let identity = format!("{name:?}{fields:?}{sparse}{death:?}");
+        let fields = check(name, fields, death)?;
+        let identity = identity(name, &fields, sparse, death);
         Ok(*DEFINED.lock().entry(identity).or_insert_with(|| {
             let leak = |text: &str| &*text.to_owned().leak();
             let fields = fields.into_iter().map(|(name, default)| (leak(name), default)).collect();
@@ -83,8 +102,8 @@ impl StructType {
         check_type(&self.name, self.fields.len())?;
         self.fields
             .iter()
-            .filter(|it| !it.name.is_empty())
-            .try_for_each(|it| check_name(&it.name))?;
+            .filter(|field| !field.name.is_empty())
+            .try_for_each(|field| check_name(&field.name))?;
         self.check()?;
         if self.relation.is_some() && self.handle_offsets().is_empty() {
             return Err(ValueError::new("a relation needs a field that is an entity"));
@@ -120,7 +139,11 @@ fn check_type(name: &str, fields: usize) -> Result<(), ValueError> {
 fn check<'a>(
     name: &str,
     fields: &[(&'a str, Value)],
+    death: Option<TargetDeath>,
 ) -> Result<Vec<(&'a str, Scalar)>, ValueError> {
+    if death.is_some() && !fields.iter().any(|(_, default)| matches!(default, Value::Entity(_))) {
+        return Err(ValueError::new("a relation needs a field that is an entity"));
+    }
     check_type(name, fields.len())?;
     let mut checked = Vec::new();
     for &(name, ref default) in fields {

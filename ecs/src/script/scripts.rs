@@ -76,6 +76,7 @@ impl Scripts {
         content.add_type(ComponentType::of::<Backlog>());
         // The checker does the checking, once the modules are read too.
         content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |_, _| Ok(()));
+        content.mark_progress(ComponentType::of::<Behaviour>(), &["started", "stopped"]);
         let handlers = Arc::<parking_lot::Mutex<_>>::default();
         let shared = handlers.clone();
         content.extend_with(move || Checker { handlers: shared.clone() });

@@ -118,6 +118,14 @@ impl AnyComponent {
         self.view_mut().walk(Job::Replace(map))
     }
 
+    /// Replaces the targets of a relation, and takes out the dangling ones as a space would.
+    #[cfg(feature = "prefab")]
+    pub(crate) fn retarget(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
+        self.view_mut().remap(map)?;
+        self.view_mut().prune();
+        Ok(())
+    }
+
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {
         let decode = ty.descriptor().decode.ok_or_else(|| lacks(ty, "Deserialize"))?;
         let memory = Allocation::new(ty.descriptor().layout);

@@ -2,6 +2,7 @@
 //!
 //! Every other layer may use them, so they import nothing else from this crate.
 
+pub(crate) mod attempt;
 pub(crate) mod bits;
 pub(crate) mod id_map;
 pub(crate) mod label;

@@ -118,3 +118,33 @@ fn files_stay_inside_the_content_folder() {
     }
     assert!(open(&folder, ".").unwrap_err().to_string().contains("not a file"));
 }
+
+#[test]
+fn a_refused_file_leaves_no_types_and_no_paths_behind() {
+    let refuse = |number: usize| {
+        let long = "x".repeat(200);
+        let error = mistakes(&format!(
+            "<component name='{long}{number}' relation='remove'><field name='to' type='entity'/></component>
+            <entity><{long}{number} to='/{long}{number}'/><Nothing/></entity>"
+        ));
+        assert!(error.contains("Nothing") && !error.contains('\n'), "{error}");
+    };
+    refuse(0);
+    let before = crate::allocator::bytes_held();
+    (1..=200).for_each(refuse);
+    // Other threads' paths may make the shared table grow on this one.
+    assert!(crate::allocator::bytes_held() - before < 10_000);
+}
+
+#[test]
+fn the_mistakes_in_a_component_are_the_same_whether_or_not_its_type_exists_yet() {
+    let ty = "<component name='Novel'><field name='n' type='int'/><field name='at' type='vec3'/>
+        <field name='who' type='entity'/><field name='on' type='bool'/></component>";
+    let faulty = format!(
+        "{ty}<entity><Novel nn='1' n='x' who='/a' on='2'><at q='1'/></Novel></entity>
+        <entity><Novel>3</Novel></entity><entity><Novle/><Novel/><Novel><at y='1'/></Novel></entity>"
+    );
+    let before = mistakes(&faulty);
+    load(ty).unwrap();
+    assert_eq!((before.lines().count(), &before), (8, &mistakes(&faulty)));
+}

@@ -1,8 +1,10 @@
 //! Scene files and prefabs, and the types and shorthands that their tests share.
 
 mod files;
+mod fresh_start;
 mod limits;
 mod mistakes;
+mod random_files;
 mod reload;
 mod serde_kinds;
 mod spawning;
@@ -58,7 +60,7 @@ struct Speed(f32);
 #[derive(Component, Clone, Default)]
 struct Boss;
 
-#[derive(Component, Clone, Default)]
+#[derive(Component, Clone, Default, Serialize, Deserialize)]
 #[component(requires(Mood))]
 struct Moody;
 

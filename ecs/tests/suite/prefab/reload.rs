@@ -247,3 +247,168 @@ fn an_edit_reaches_a_component_that_another_has_brought() {
     game.edit("<Mood>Angry</Mood>", "");
     assert_eq!(*game.space.get::<Mood>(entity).unwrap(), Mood::Calm);
 }
+
+const LINKS: &str = r#"
+    <component name="Docked" relation="remove"><field name="port" type="entity"/><field name="fee" type="int"/></component>
+    <component name="Owned" relation="despawn"><field name="by" type="entity"/></component>"#;
+
+impl Game {
+    /// The paths of the entities that have this relation to the one at `target`.
+    fn sources(&self, relation: &str, target: &str) -> Vec<String> {
+        let ty = self.content.factory().types().get(relation).unwrap();
+        let sources = self.space.sources_of_type(at(&self.space, target), ty);
+        sources.map(|source| self.space.path(source).unwrap()).collect()
+    }
+
+    fn set(&mut self, entity: Entity, ty: &str, field: &'static str, value: impl Into<Value>) {
+        let ty = self.content.factory().types().get(ty).unwrap();
+        self.space.patch(entity, ty, &fields([(field, value.into())])).unwrap();
+    }
+
+    fn names_below(&self, path: &str) -> String {
+        let children = self.space.children(at(&self.space, path)).unwrap();
+        let name = |&child| self.space.get::<spaces_ecs::Name>(child).unwrap().as_str();
+        children.iter().map(name).collect()
+    }
+}
+
+#[test]
+fn paths_lead_where_the_edited_file_says() {
+    let mut game = Game::new(&format!("{LINKS}<entity name='buoy'/>"));
+    let added = "<entity name='sloop'><Docked port='/quay'/></entity><entity name='quay'/></scene>";
+    game.edit("</scene>", added);
+    assert_eq!(game.sources("Docked", "/quay"), ["/sloop"]);
+    game.edit("quay", "pier");
+    assert_eq!(game.sources("Docked", "/pier"), ["/sloop"]);
+    assert!(game.space.take_problems().is_empty());
+
+    game.edit("/pier", "/peir");
+    assert!(game.sources("Docked", "/pier").is_empty());
+    assert!(game.space.take_problems()[0].to_string().contains("did you mean \"/pier\""));
+    game.edit("buoy", "mark");
+    assert!(game.space.take_problems().is_empty(), "a bad path is reported once");
+    game.edit("/peir", "/pier");
+    assert_eq!(game.sources("Docked", "/pier"), ["/sloop"]);
+}
+
+#[test]
+fn a_relations_target_and_its_data_are_merged_apart() {
+    let scene = "<entity name='quay'/><entity name='pier'/><entity name='sloop'><Docked port='/quay' fee='2'/></entity>";
+    let mut game = Game::new(&format!("{LINKS}{scene}"));
+    let sloop = at(&game.space, "/sloop");
+    game.set(sloop, "Docked", "port", at(&game.space, "/pier"));
+    game.edit("fee='2'", "fee='3'");
+    assert_eq!(game.sources("Docked", "/pier"), ["/sloop"]);
+    assert_eq!(game.show(sloop)["Docked"]["fee"], 3);
+
+    // With the target that play chose gone, the file's counts again.
+    game.set(sloop, "Docked", "fee", 50);
+    game.edit("<entity name='pier'/>", "");
+    game.edit("quay", "wharf");
+    assert_eq!(game.sources("Docked", "/wharf"), ["/sloop"]);
+    assert_eq!(game.show(sloop)["Docked"]["fee"], 50);
+}
+
+#[test]
+fn a_reload_despawns_only_what_the_files_no_longer_list() {
+    let scene = "<entity name='quay'/><entity name='crane'><Owned by='/quay'/></entity>";
+    let mut game = Game::new(&format!("{LINKS}{scene}"));
+    let (crane, cargo) = (at(&game.space, "/crane"), game.space.spawn(()));
+    let owned = game.content.factory().types().get("Owned").unwrap();
+    let by_quay = fields([("by", at(&game.space, "/quay").into())]);
+    game.space.insert_value(cargo, owned, &by_quay).unwrap();
+    game.edit("quay", "pier");
+    assert_eq!(game.sources("Owned", "/pier"), ["/crane"]);
+    game.edit("<entity name='pier'/>", "");
+    assert!(game.space.contains(crane) && game.space.contains(cargo));
+}
+
+#[test]
+fn children_take_the_files_order_unless_play_has_given_them_another() {
+    let list = |names: &str| {
+        String::from_iter(names.chars().map(|name| format!("<entity name='{name}'/>")))
+    };
+    let mut game = Game::new(&format!("<entity name='row'>{}</entity>", list("abc")));
+    game.edit(&list("abc"), &list("xcyab"));
+    assert_eq!(game.names_below("/row"), "xcyab");
+    game.space.set_parent(at(&game.space, "/row/x"), at(&game.space, "/row")).unwrap();
+    game.edit(&list("xcyab"), &list("abzcxy"));
+    assert_eq!(game.names_below("/row"), "cyabzx");
+}
+
+#[test]
+fn entities_without_names_keep_their_state_when_a_sibling_goes() {
+    let rats = [1, 2, 3].map(|speed| format!("<entity><Health/><Speed>{speed}</Speed></entity>"));
+    let mut game = Game::new(&format!("<entity name='nest'>{}</entity>", rats.concat()));
+    let [first, second, third] =
+        game.space.children(at(&game.space, "/nest")).unwrap().try_into().unwrap();
+    game.space.despawn(second).unwrap();
+    game.hurt(third, 1);
+    game.edit(&rats[0], "");
+    assert!(!game.space.contains(first) && game.space.len() == 2);
+    assert_eq!(game.show(third), json!({"Health": {"hp": 1, "regen": 0.5}, "Speed": 3}));
+}
+
+#[test]
+fn a_child_that_has_left_follows_its_definition_into_a_base() {
+    let mut game = Game::new(&format!("{GHOUL}<prefab name='Body'></prefab>"));
+    let ghoul = game.spawn("Ghoul");
+    let hand = game.space.children(ghoul).unwrap()[0];
+    let mut crypt = Space::new("crypt");
+    let hand = game.space.transfer(hand, &mut crypt).unwrap();
+    game.text = game.text.replace(r#"<entity name="hand"><Speed>5</Speed></entity>"#, "");
+    game.text = game.text.replace(r#"name="Ghoul""#, "name='Ghoul' extends='Body'");
+    game.edit("'Body'></prefab>", "'Body'><entity name='hand'><Speed>6</Speed></entity></prefab>");
+    game.content.factory().refresh(&mut crypt);
+    assert_eq!(crypt.get::<Speed>(hand).unwrap().0, 6.0);
+}
+
+#[test]
+fn what_moves_up_keeps_its_name_unless_that_is_taken() {
+    let mut game = Game::new("<entity name='box'/><entity name='lid'/>");
+    let [first, second] = ["box", "lid"].map(|name| {
+        let entity = game.space.spawn(());
+        game.space.set_parent(entity, at(&game.space, "/box")).unwrap();
+        game.space.set_name(entity, name).map(|()| entity).unwrap()
+    });
+    game.edit("<entity name='box'/>", "");
+    assert_eq!((at(&game.space, "/box"), game.space.parent(second).unwrap()), (first, None));
+    assert!(game.space.take_problems()[0].to_string().contains("lid"));
+}
+
+#[test]
+fn each_copy_of_a_scene_is_refreshed() {
+    let mut game = Game::new("<entity><Speed>1</Speed></entity>");
+    game.content.factory().spawn_scene(&mut game.space, "a.xml").unwrap();
+    game.edit("</scene>", "<entity><Boss/></entity></scene>");
+    assert_eq!(game.space.view::<&Boss>().count(), 2);
+}
+
+#[test]
+fn a_resource_of_an_edited_type_is_converted() {
+    let mut game = Game::new("");
+    let health = |game: &Game| game.content.factory().types().get("Health").unwrap();
+    let value = spaces_ecs::AnyComponent::from_value(health(&game), &fields([("hp", 3.into())]));
+    spaces_ecs::dynamic::insert_resource(&mut game.space, value.unwrap()).unwrap();
+    let old = health(&game);
+    game.edit(r#""int""#, r#""float""#);
+    let value = game.space.read_resource(health(&game)).unwrap().unwrap();
+    assert_eq!(value.field("hp"), Some(&Value::Float(3.0)));
+    assert!(game.space.read_resource(old).is_none());
+}
+
+/// Earlier releases hashed a relation without its paths, so the versions in their saves are such.
+#[test]
+fn an_instance_of_a_version_that_the_process_never_saw_follows_later_edits() {
+    let scene =
+        "<entity name='quay'/><entity name='sloop'><Docked port='/quay'/><Health/></entity>";
+    let mut game = Game::new(&format!("{LINKS}{scene}"));
+    let sloop = at(&game.space, "/sloop");
+    game.set(sloop, "spaces::Origin", "version", 1);
+    game.hurt(sloop, 3);
+    game.content.factory().refresh(&mut game.space);
+    game.text = game.text.replace("<Health/>", "<Health hp='9' regen='2'/>");
+    game.edit("quay", "pier");
+    assert_eq!(game.sources("Docked", "/pier"), ["/sloop"]);
+    assert_eq!(game.show(sloop)["Health"], json!({"hp": 3, "regen": 2}));
+}

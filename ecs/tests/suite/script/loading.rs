@@ -145,3 +145,16 @@ local function on_despawn(self) end";
         "{warnings:?}"
     );
 }
+
+#[test]
+fn a_started_behaviour_can_be_exchanged_or_removed_by_an_edit() {
+    let other = "function on_spawn(self) self.Count.n += 100 end";
+    let mut game =
+        Folder::troll("function on_step(self) self.Count.n += 1 end", &[("ai/elf.luau", other)])
+            .unwrap();
+    assert_eq!(game.count_after_a_step(), 1.0);
+    game.edit("scene.xml", "troll", "elf");
+    assert_eq!(game.count_after_a_step(), 101.0);
+    game.edit("scene.xml", "<Behaviour script='ai/elf.luau'/>", "");
+    assert!(game.space.view::<&Behaviour>().is_empty());
+}

@@ -1,0 +1,85 @@
+//! Brings a space's instances up to a new version of the content.
+//!
+//! The rule: the space ends as a fresh start with the new files would, apart from what play has changed.
+//! Play's changes are found by comparing each instance with the node that it was made from. Paths mean
+//! one thing before the tree changes and another after, so the work has a fixed order:
+//!
+//! 1. `retype` converts the values of the types whose definitions have changed.
+//! 2. `plan` works out, without changing anything, which node each entity now follows, and which
+//!    entities come and go. `pairing` says which child of a new node succeeds which of the old.
+//! 3. `components` notes each relation, with the targets that its old paths lead to.
+//! 4. `tree` despawns what is no longer defined; `components` merges all that holds no path; `tree` spawns
+//!    what is new, and sorts the children.
+//! 5. `components` follows the new paths, and merges the relations.
+
+mod components;
+mod merge;
+mod pairing;
+mod plan;
+mod retype;
+mod tree;
+
+use serde::{Deserialize, Serialize};
+
+use self::components::Edits;
+use self::plan::Plan;
+use super::library::Library;
+use super::node::{Node, Origin};
+use crate::{Component, Space};
+
+/// The scenes that were spawned in a space, oldest first, so that a reload can add and remove their entities.
+#[derive(Component, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[component(name = "spaces::Scenes")]
+pub(super) struct Scenes(Vec<Origin>);
+
+impl Scenes {
+    /// Notes that a scene has been spawned.
+    pub fn add(space: &mut Space, scene: &Node) {
+        let Some(origin) = scene.origin else { return };
+        let Self(mut spawned) = space.resource::<Self>().cloned().unwrap_or_default();
+        // Earlier copies are gone if their names were free, or if there are more copies than entities.
+        let is_same = |other: &Origin| other.definition == origin.definition;
+        if scene.children.iter().any(|child| child.name.is_some()) {
+            spawned.retain(|other| !is_same(other));
+        } else if spawned.iter().filter(|other| is_same(other)).count() > space.len()
+            && let Some(oldest) = spawned.iter().position(is_same)
+        {
+            spawned.remove(oldest);
+        }
+        spawned.push(origin);
+        space.insert_resource(Self(spawned));
+    }
+}
+
+pub(super) fn refresh(library: &Library, space: &mut Space) {
+    retype::retype_all(library, space);
+    if library.history.has_nodes() {
+        let plan = Plan::new(library, space);
+        let mut edits = Edits::new(library, &plan, space);
+        let unnamed = tree::despawn(&plan, space);
+        edits.make_those_without_paths(space);
+        plan.stamp(space);
+        tree::spawn(&plan, space);
+        tree::rename(unnamed, space);
+        edits.make_those_with_paths(space);
+    }
+    refresh_outbox(library, space);
+}
+
+/// Refreshes the parcels that have been posted, or they would arrive with types and values of an old version.
+fn refresh_outbox(library: &Library, space: &mut Space) {
+    let mut problems = Vec::new();
+    for letter in space.extras.iter_mut().flat_map(|extras| &mut extras.outbox) {
+        let parcel = &mut letter.parcel;
+        let packed = Vec::from_iter(parcel.space.storage.entities());
+        refresh(library, &mut parcel.space);
+        problems.extend(parcel.space.take_problems());
+        // A new entity may have the slot of one that is gone, and was not packed under its handle.
+        for gone in packed.into_iter().filter(|&entity| !parcel.space.contains(entity)) {
+            if let Some(handle) = parcel.packed_as.get_mut(gone.index() as usize) {
+                *handle = 0;
+            }
+        }
+    }
+    problems.into_iter().for_each(|problem| space.report(problem));
+}

@@ -1,0 +1,71 @@
+//! Lets the process's tables of names forget what a refused file put into them.
+
+use std::cell::RefCell;
+
+type Callback = Box<dyn FnOnce(bool)>;
+
+thread_local! {
+    /// The callbacks of the attempt that this thread is making, if it is making one.
+    static CALLBACKS: RefCell<Option<Vec<Callback>>> = const { RefCell::new(None) };
+}
+
+/// The reading of a save or of scene files, which may still end in an error.
+///
+/// A `Deserialize` that adds to a table of the process, as one that interns names does, can ask to
+/// hear how the attempt ends. It can then take back what a refused file has added.
+///
+/// ```
+/// use spaces_ecs::Attempt;
+/// use std::sync::Mutex;
+///
+/// static WORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+///
+/// fn intern(word: String) {
+///     WORDS.lock().unwrap().push(word.clone());
+///     Attempt::on_end(move |accepted| {
+///         if !accepted {
+///             WORDS.lock().unwrap().retain(|other| *other != word);
+///         }
+///     });
+/// }
+/// # intern("kept, since no file is being read".into());
+/// # assert_eq!(WORDS.lock().unwrap().len(), 1);
+/// ```
+#[derive(Debug)]
+pub struct Attempt {
+    accepted: bool,
+}
+
+impl Attempt {
+    /// If this thread is reading a file, `callback` will be told whether that was accepted. The
+    /// latest callback is called first. Returns false, and drops it, if no file is being read.
+    pub fn on_end(callback: impl FnOnce(bool) + 'static) -> bool {
+        CALLBACKS.with_borrow_mut(|callbacks| {
+            callbacks.as_mut().map(|callbacks| callbacks.push(Box::new(callback))).is_some()
+        })
+    }
+
+    /// Runs `read` as an attempt, or as a part of the one that this thread is making already.
+    ///
+    /// `read` must not wait on rayon, which could run unrelated work on this thread meanwhile.
+    #[cfg(any(feature = "save", feature = "prefab"))]
+    pub(crate) fn run<T, E>(read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        if CALLBACKS.with_borrow(Option::is_some) {
+            return read();
+        }
+        CALLBACKS.set(Some(Vec::new()));
+        let mut attempt = Self { accepted: false };
+        let result = read();
+        attempt.accepted = result.is_ok();
+        result
+    }
+}
+
+/// The callbacks run here so that a panic counts as a refusal.
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        for callback in CALLBACKS.take().into_iter().flatten().rev() {
+            callback(self.accepted);
+        }
+    }
+}
