@@ -1,50 +1,22 @@
 //! Names of assets, interned so that a component holds four bytes and batching reads no text.
 //!
-//! The table of names is process-wide and append-only. Threads race for its numbers, so a number
-//! never leaves the process and decides no order: files and checksums get the text.
+//! Files and checksums get the text, and never the number.
 
 use std::{
     fmt,
     hash::{Hash, Hasher},
     marker::PhantomData,
-    sync::{LazyLock, OnceLock},
 };
 
-use ahash::HashMap;
-use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::visitor::TextVisitor;
-
-static NUMBERS: LazyLock<RwLock<HashMap<&'static str, u32>>> = LazyLock::new(RwLock::default);
-
-/// The text of each number, in blocks that double in size, so that reading takes no lock.
-static TEXTS: [OnceLock<Box<[OnceLock<&'static str>]>>; 32] = [const { OnceLock::new() }; 32];
-
-fn text_of(number: u32) -> &'static OnceLock<&'static str> {
-    let block = (number + 1).ilog2();
-    let texts = TEXTS[block as usize].get_or_init(|| vec![OnceLock::new(); 1 << block].into());
-    &texts[(number + 1 - (1 << block)) as usize]
-}
-
-fn intern(name: &str) -> u32 {
-    if let Some(&number) = NUMBERS.read().get(name) {
-        return number;
-    }
-    let mut numbers = NUMBERS.write();
-    if let Some(&number) = numbers.get(name) {
-        return number;
-    }
-    let number = u32::try_from(numbers.len() + 1).expect("fewer than 2³² asset names") - 1;
-    numbers.insert(text_of(number).get_or_init(|| String::leak(name.to_owned())), number);
-    number
-}
+use crate::{names, visitor::TextVisitor};
 
 /// The name of a mesh, material or texture in some [`Assets`](crate::Assets).
 ///
 /// A handle can be made before its asset is loaded, and it is saved as its text. Making one looks
 /// the text up under a lock, so keep the handle rather than make it again for each entity. Each
-/// distinct name stays in memory until the process ends.
+/// distinct name stays in memory until the process ends, unless it came only from a file that was refused.
 ///
 /// ```
 /// # use spaces_render::{Handle, Mesh};
@@ -60,12 +32,23 @@ pub struct Handle<T> {
 impl<T> Handle<T> {
     /// The handle of the asset called `name`.
     pub fn new(name: &str) -> Self {
-        Self { number: intern(name), asset: PhantomData }
+        Self { number: names::intern(name), asset: PhantomData }
+    }
+
+    /// Like [`new`](Self::new), but if the file that is being read is refused, the name is forgotten.
+    /// The handle must then be dropped with the rest of what was read.
+    pub(crate) fn from_file(name: &str) -> Self {
+        Self { number: names::intern_from_file(name), asset: PhantomData }
     }
 
     /// The asset's name.
     pub fn name(self) -> &'static str {
-        text_of(self.number).get().expect("a handle's name was interned")
+        names::text(self.number)
+    }
+
+    /// Lends out the name. Unlike [`name`](Self::name), this does not keep it past a refused file.
+    pub(crate) fn with_name<R>(self, read: impl FnOnce(&str) -> R) -> R {
+        names::with_text(self.number, read)
     }
 
     /// The handle with the same name, for another kind of asset.
@@ -115,18 +98,18 @@ impl<T> Hash for Handle<T> {
 
 impl<T> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self.name(), f)
+        self.with_name(|name| fmt::Debug::fmt(name, f))
     }
 }
 
 impl<T> Serialize for Handle<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        self.with_name(|name| serializer.serialize_str(name))
     }
 }
 
 impl<'de, T> Deserialize<'de> for Handle<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(TextVisitor("the name of an asset", Self::new))
+        deserializer.deserialize_str(TextVisitor("the name of an asset", Self::from_file))
     }
 }

@@ -21,6 +21,7 @@ mod lines;
 mod material;
 mod mesh;
 mod model;
+mod names;
 mod primitives;
 #[cfg(feature = "prefab")]
 pub mod scene_files;

@@ -257,7 +257,7 @@ impl Level {
     }
 
     fn default_material(&self) -> Handle<Material> {
-        Handle::new(&format!("{}#default-material", self.name))
+        Handle::from_file(&format!("{}#default-material", self.name))
     }
 
     fn texture(&self, (image, sampler): TextureKey) -> Handle<Texture> {
@@ -268,7 +268,7 @@ impl Level {
     }
 
     fn handle<T>(&self, kind: &str, which: impl fmt::Display) -> Handle<T> {
-        Handle::new(&format!("{}#{kind}{which}", self.name))
+        Handle::from_file(&format!("{}#{kind}{which}", self.name))
     }
 }
 

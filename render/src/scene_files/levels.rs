@@ -1,24 +1,28 @@
 //! The glTF files that scenes name, read through the content folder so that they are confined and watched.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ahash::{HashMap, RandomState};
 use spaces_ecs::prefab::Reading;
 
 use crate::{
     assets::Assets,
+    handle::Handle,
     level::{Files, Level},
-    mesh::Mesh,
+    mesh::{Mesh, VertexExtra},
 };
 
 /// By their paths from the content folder.
 pub(super) type Cache = HashMap<String, Arc<Opened>>;
 
+/// It never changes, since a later load may be refused, and must then leave none of its handles here.
+#[derive(Clone)]
 pub(super) struct Opened {
-    pub level: Level,
+    pub level: Arc<Level>,
     pub assets: Assets,
-    kit: OnceLock<Assets>,
+    /// Its meshes under the names of their nodes, once a `<meshes>` has named the file.
+    pub kit: Option<Assets>,
     /// Each file that it asked for, with a hash of its bytes if there were any.
     files: Vec<(String, Option<u64>)>,
 }
@@ -35,7 +39,7 @@ impl Opened {
             Level::with_files(file, &bytes, &mut files).map_err(|error| error.to_string())?;
         let mut assets = Assets::empty();
         level.add_assets(&mut assets);
-        Ok(Self { level, assets, kit: OnceLock::new(), files: files.read })
+        Ok(Self { level: Arc::new(level), assets, kit: None, files: files.read })
     }
 
     /// Reads its files again, which also has them watched.
@@ -43,31 +47,38 @@ impl Opened {
         self.files.iter().all(|(file, hash)| fingerprint(&reading.read(file)) == *hash)
     }
 
-    /// Its meshes under the names of their nodes. Those of one node are joined, since a model has one mesh.
-    pub fn kit(&self) -> &Assets {
-        self.kit.get_or_init(|| {
-            let mut kit = Assets::empty();
-            for parts in Vec::from_iter(self.level.meshes()).chunk_by(|a, b| std::ptr::eq(a.0, b.0))
-            {
-                let join = || Mesh::joined(parts.iter().map(|part| part.1));
-                kit.insert(
-                    parts[0].0,
-                    if let [(_, mesh)] = parts { Mesh::clone(mesh) } else { join() },
-                );
-            }
-            kit
-        })
+    /// Each node that is drawn: its name, and a mesh for each of its materials.
+    pub fn nodes(&self) -> Vec<(&str, Vec<&Mesh>)> {
+        let meshes = Vec::from_iter(self.level.meshes());
+        // Two nodes may have equal names, so they are told apart by where those are stored.
+        let nodes = meshes.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b));
+        nodes.map(|parts| (parts[0].0, parts.iter().map(|&(_, mesh)| mesh).collect())).collect()
+    }
+
+    /// A copy that has its kit. The meshes of one node are joined, since a model has one mesh.
+    pub fn with_kit(&self) -> Self {
+        let mut kit = Assets::empty();
+        for (name, parts) in self.nodes() {
+            let mesh = if let [only] = parts[..] { only.clone() } else { Mesh::joined(&parts) };
+            kit.insert(Handle::from_file(name), mesh);
+        }
+        Self { kit: Some(kit), ..self.clone() }
     }
 }
 
 impl Mesh {
-    fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
-        let (mut vertices, mut indices) = (Vec::new(), Vec::new());
+    fn joined(parts: &[&Self]) -> Self {
+        let (mut vertices, mut extras, mut indices) = (Vec::new(), Vec::new(), Vec::new());
+        let has_extras = parts.iter().any(|part| !part.extras().is_empty());
         for part in parts {
             indices.extend(part.indices().iter().map(|index| index + vertices.len() as u32));
             vertices.extend_from_slice(part.vertices());
+            if has_extras {
+                extras.extend_from_slice(part.extras());
+                extras.resize(vertices.len(), VertexExtra::default());
+            }
         }
-        Self::new(vertices, indices).expect("each part is a mesh")
+        Self::with_extras(vertices, extras, indices).expect("each part is a mesh")
     }
 }
 

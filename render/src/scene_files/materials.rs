@@ -39,8 +39,8 @@ pub(super) fn define(
     known_revision: u64,
 ) -> Result<(), String> {
     let name: String = written.take("name")?.ok_or("it needs a \"name\"")?;
-    let handle = Handle::<Material>::new(name.trim());
-    if assets.stamped(handle).is_ok_and(|(stamp, _)| stamp > known_revision) {
+    let handle = Handle::<Material>::from_file(name.trim());
+    if assets.find(handle).is_some_and(|(stamp, _)| stamp > known_revision) {
         return Err(format!("the name {handle:?} is taken"));
     }
     let mut material = Material::default();
@@ -49,18 +49,21 @@ pub(super) fn define(
     }
     take!(color emissive unlit double_sided metallic roughness transmission emissive_strength);
     let cutoff = written.take("cutoff")?;
-    material.alpha_mode =
-        match written.take::<String>("alpha_mode")?.map(|it| it.trim().to_lowercase()).as_deref() {
-            None if cutoff.is_none() => AlphaMode::Opaque,
-            Some("opaque") => AlphaMode::Opaque,
-            Some("blend") => AlphaMode::Blend,
-            None | Some("mask") => AlphaMode::Mask(cutoff.unwrap_or(0.5)),
-            Some(other) => {
-                return Err(format!(
-                    "alpha_mode: expected \"Opaque\", \"Mask\" or \"Blend\", found {other:?}"
-                ));
-            }
-        };
+    material.alpha_mode = match written
+        .take::<String>("alpha_mode")?
+        .map(|mode| mode.trim().to_lowercase())
+        .as_deref()
+    {
+        None if cutoff.is_none() => AlphaMode::Opaque,
+        Some("opaque") => AlphaMode::Opaque,
+        Some("blend") => AlphaMode::Blend,
+        None | Some("mask") => AlphaMode::Mask(cutoff.unwrap_or(0.5)),
+        Some(other) => {
+            return Err(format!(
+                "alpha_mode: expected \"Opaque\", \"Mask\" or \"Blend\", found {other:?}"
+            ));
+        }
+    };
     let mut texture = |field| {
         written.take::<String>(field)?.map(|path| texture(&path, reading, assets)).transpose()
     };
@@ -99,8 +102,8 @@ fn texture(
     assets: &mut Assets,
 ) -> Result<Handle<Texture>, String> {
     let file = reading.locate(path)?;
-    let handle = Handle::new(&file);
-    if assets.get(handle).is_err() {
+    let handle = Handle::from_file(&file);
+    if assets.find(handle).is_none() {
         let texture =
             Texture::decode(&reading.read(&file)?).map_err(|error| format!("{file}: {error}"))?;
         assets.insert(handle, texture);

@@ -17,20 +17,23 @@
 
 mod levels;
 mod materials;
+mod supplied;
 
 use std::sync::Arc;
 
+use ahash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use spaces_ecs::prefab::{Content, Element, Extension, Factory, Reading};
-use spaces_ecs::{AnyComponent, ComponentType, Value, Written, did_you_mean};
+use spaces_ecs::{AnyComponent, Attempt, ComponentType, Value, Written, did_you_mean};
 use spaces_spatial::{Bounds, Spawner, Transform};
 
 use self::levels::{Cache, Opened};
+use self::supplied::Supplied;
 use crate::{
     assets::{Asset, Assets},
     color::Color,
     handle::Handle,
-    lighting::Light,
+    lighting::{Light, Lighting},
     material::{AlphaMode, Material},
     model::Model,
 };
@@ -38,20 +41,23 @@ use crate::{
 /// Lets the content's files, from its next load on, place glTF files and define materials. It also gives
 /// models their `Bounds`, and warns of unknown names. `assets` are those that the program has itself.
 pub fn install(content: &mut Content, assets: &Assets) {
-    let (known, cache) = (assets.clone(), Arc::<Mutex<Cache>>::default());
+    let known = assets.clone();
+    let (cache, supplied) = (Arc::<Mutex<Cache>>::default(), Arc::<Mutex<Supplied>>::default());
     content.extend_with(move || Importer {
         known_revision: known.revision,
         assets: Mutex::new(known.clone()),
         opened: Mutex::default(),
+        kit_nodes: Mutex::default(),
         cache: cache.clone(),
+        supplied: supplied.clone(),
     });
 }
 
-/// Adds the meshes, materials and textures of one version of the content. Those of a glTF file are named after
-/// its path from the content folder.
+/// Adds the meshes, materials and textures of one version of the content, and takes out those that only other
+/// versions have. Those of a glTF file are named after its path from the content folder.
 pub fn add_assets(factory: &Factory, assets: &mut Assets) {
     if let Some(importer) = factory.extension::<Importer>() {
-        assets.adopt(&importer.assets.lock(), importer.known_revision);
+        importer.supplied.lock().replace(assets, &importer.assets.lock(), importer.known_revision);
     }
 }
 
@@ -61,8 +67,11 @@ struct Importer {
     assets: Mutex<Assets>,
     known_revision: u64,
     opened: Mutex<Cache>,
+    /// The kit that each name of a node was last found in.
+    kit_nodes: Mutex<HashMap<String, String>>,
     /// What the last load opened, so that an edit to a scene does not decode its models again.
     cache: Arc<Mutex<Cache>>,
+    supplied: Arc<Mutex<Supplied>>,
 }
 
 impl Extension for Importer {
@@ -88,9 +97,7 @@ impl Extension for Importer {
         let file =
             reading.locate(&written.take::<String>("file")?.ok_or("it needs a \"file\"")?)?;
         refuse_others(&written, &["file"])?;
-        let opened = self.open(&file, reading)?;
-        self.assets.lock().adopt(opened.kit(), self.known_revision);
-        Ok(())
+        self.add_kit(&file, reading)
     }
 
     fn rewrite(
@@ -124,7 +131,7 @@ impl Extension for Importer {
         };
         // A mesh that was given no material has the default one, which must not cover the file's.
         let chosen = inherited::<Handle<Material>>(written, "material")?
-            .filter(|&it| was_file || it != Model::default().material);
+            .filter(|&material| was_file || material != Model::default().material);
         let is_restyled =
             ["material", "color"].iter().any(|name| written.fields.field(name).is_some());
         let material = written.take("material")?.or(chosen);
@@ -147,13 +154,13 @@ impl Extension for Importer {
         reading.expand(prefab.map_err(|cause| format!("{file}: {cause}"))?);
         reading.supply(Transform::IDENTITY);
         material.inspect(|&material| expect(&self.assets.lock(), material, "material", reading));
-        first
-            .filter(|_| is_restyled)
-            .inspect(|model| check_alpha(&self.assets.lock(), model, reading));
+        if is_restyled && let Some(model) = &first {
+            check_alpha(&self.assets.lock(), model, reading);
+        }
 
         written.set("file", file);
         written.set("color", color.to_string());
-        material.inspect(|material| written.set("material", material.name()));
+        material.inspect(|material| material.with_name(|name| written.set("material", name)));
         Ok(())
     }
 
@@ -164,8 +171,10 @@ impl Extension for Importer {
             if light.cone.is_some_and(|[_, outer]| outer > std::f32::consts::PI) {
                 reading.warn("Light: cone is in radians; for degrees, write cone=\"20deg 30deg\"");
             }
-        } else if let Some(spawner) =
-            component.downcast_ref::<Spawner>().filter(|_| fields.field("waves").is_some())
+        } else if component.ty() == ComponentType::of::<Lighting>() {
+            reading.expect_single::<Lighting>();
+        } else if let Some(spawner) = component.downcast_ref::<Spawner>()
+            && fields.field("waves").is_some()
         {
             spawner
                 .waves
@@ -175,7 +184,14 @@ impl Extension for Importer {
     }
 
     fn finish(&self, _: &mut Reading<'_>) {
-        self.cache.lock().clone_from(&self.opened.lock());
+        let cache = self.cache.clone();
+        let earlier = std::mem::replace(&mut *cache.lock(), self.opened.lock().clone());
+        // The names in what a refused load has opened are forgotten, so its handles must not be used again.
+        Attempt::on_end(move |accepted| {
+            if !accepted {
+                *cache.lock() = earlier;
+            }
+        });
     }
 }
 
@@ -185,12 +201,37 @@ impl Importer {
         if let Some(opened) = self.opened.lock().get(file) {
             return Ok(opened.clone());
         }
-        let earlier = self.cache.lock().get(file).filter(|it| it.is_current(reading)).cloned();
+        let earlier =
+            self.cache.lock().get(file).filter(|earlier| earlier.is_current(reading)).cloned();
         let opened = earlier.map_or_else(|| Opened::read(file, reading).map(Arc::new), Ok)?;
         opened.level.warnings().iter().for_each(|warning| reading.warn(warning));
         self.assets.lock().adopt(&opened.assets, self.known_revision);
         self.opened.lock().insert(file.into(), opened.clone());
         Ok(opened)
+    }
+
+    /// Takes up the meshes of a glTF file under the names of their nodes, and warns of a name that is taken.
+    fn add_kit(&self, file: &str, reading: &mut Reading<'_>) -> Result<(), String> {
+        let mut opened = self.open(file, reading)?;
+        if opened.kit.is_none() {
+            opened = Arc::new(opened.with_kit());
+            self.opened.lock().insert(file.into(), opened.clone());
+        }
+        opened.kit.iter().for_each(|kit| self.assets.lock().adopt(kit, self.known_revision));
+        let (mut kit_nodes, mut own) = (self.kit_nodes.lock(), HashSet::default());
+        for (name, _) in opened.nodes() {
+            let earlier = kit_nodes.insert(name.into(), file.into());
+            let is_repeated = !own.insert(name);
+            // Two scene files may each name the same kit.
+            if let Some(earlier) = earlier
+                && (earlier != file || is_repeated)
+            {
+                reading.warn(format_args!(
+                    "meshes: the node {name:?} of {file} takes the place of the one of that name in {earlier}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Only the fields that were written are warned of, or each heir of a prefab would repeat its warnings.
@@ -205,15 +246,15 @@ impl Importer {
         if has("color") || has("material") {
             check_alpha(&assets, model, reading);
         }
-        if let Ok(mesh) = assets.get(model.mesh) {
+        if let Some((_, mesh)) = assets.find(model.mesh) {
             reading.supply(Bounds(mesh.bounds()));
         }
     }
 }
 
 fn check_alpha(assets: &Assets, Model { material, color, .. }: &Model, reading: &mut Reading<'_>) {
-    if color.0[3] < 255 && assets.get(*material).is_ok_and(|it| it.alpha_mode == AlphaMode::Opaque)
-    {
+    let alpha_mode = assets.find(*material).map(|(_, material)| material.alpha_mode);
+    if color.0[3] < 255 && alpha_mode == Some(AlphaMode::Opaque) {
         reading.warn(format_args!(
             "Model: the alpha of {color} does nothing, since the material {material:?} is opaque; define one with \
              <material name=\"glass\" alpha_mode=\"Blend\"/>"
@@ -223,20 +264,22 @@ fn check_alpha(assets: &Assets, Model { material, color, .. }: &Model, reading: 
 
 /// Warns if there is no such asset. A name with `#` is from a level that the program may open later.
 fn expect<T: Asset>(assets: &Assets, handle: Handle<T>, kind: &str, reading: &mut Reading<'_>) {
-    let is_color = handle.name().parse::<Color>().is_ok();
-    if assets.get(handle).is_err() && (is_color || !handle.name().contains('#')) {
-        let known =
-            assets.handles::<T>().into_iter().map(Handle::name).filter(|name| !name.contains('#'));
-        let is_file = [".glb", ".gltf"].iter().any(|extension| handle.name().ends_with(extension));
-        let hint = if is_file {
-            format!("; write file={handle:?}")
-        } else if is_color {
-            format!("; write color={handle:?}")
-        } else {
-            did_you_mean(handle.name(), known)
-        };
-        reading.warn(format_args!("Model: no {kind} {handle:?}{hint}"));
+    if assets.find(handle).is_some() {
+        return;
     }
+    let name = handle.with_name(str::to_owned);
+    let hint = if [".glb", ".gltf"].iter().any(|extension| name.ends_with(extension)) {
+        format!("; write file={name:?}")
+    } else if name.parse::<Color>().is_ok() {
+        format!("; write color={name:?}")
+    } else if name.contains('#') {
+        return;
+    } else {
+        let known = assets.handles::<T>().into_iter().map(|known| known.with_name(str::to_owned));
+        let known = Vec::from_iter(known.filter(|known| !known.contains('#')));
+        did_you_mean(&name, known.iter().map(String::as_str))
+    };
+    reading.warn(format_args!("Model: no {kind} {name:?}{hint}"));
 }
 
 fn inherited<T: serde::de::DeserializeOwned>(

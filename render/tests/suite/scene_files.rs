@@ -363,3 +363,148 @@ fn an_edit_to_a_model_or_a_material_is_reloaded() {
     assert_eq!(loaded.assets.get(loaded.get::<Model>("/a/new").mesh).unwrap().bounds().max.x, 7.0);
     assert_eq!(loaded.space.get::<Bounds>(thing).unwrap().0.max.x, 7.0);
 }
+
+#[test]
+fn colours_are_written_by_name_or_as_numbers() {
+    assert_eq!(one::<Model>("<Model color='Tomato'/>").color, Color::hex(0xff6347));
+    assert_eq!(one::<Light>("<Light color='1 0.5 0'/>").color, Color::hex(0xff8000));
+    let Loaded { assets, .. } = load("<material name='leaf' color='olive'/>").unwrap();
+    assert_eq!(assets.get::<Material>("leaf".into()).unwrap().color, Color::hex(0x808000));
+}
+
+#[test]
+fn a_second_lighting_and_a_node_name_in_two_kits_are_warned_of() {
+    let warnings = |body| load(body).unwrap().warnings();
+    assert_eq!(
+        warnings("<entity><Lighting/></entity>\n<entity><entity><Lighting/></entity></entity>"),
+        "scenes/a.xml:3:17: Lighting: only one counts, and \"scenes/a.xml\" has another, at line 2"
+    );
+    let twice =
+        "<prefab name='Sky'><Lighting/></prefab><entity prefab='Sky'/><entity prefab='Sky'/>";
+    assert!(warnings(twice).contains("only one counts"));
+    for alone in [
+        "<prefab name='Sky'><Lighting/></prefab><entity prefab='Sky'><Lighting exposure='2'/></entity>",
+        "<entity><Lighting/></entity><entity><Lighting/><spaces.Disabled/></entity>",
+    ] {
+        assert_eq!(warnings(alone), "");
+    }
+
+    let kits = |second: &str| {
+        let scene = format!("<scene><meshes file='a.glb'/>\n<meshes file='{second}'/></scene>");
+        let kit = File::triangle().glb();
+        let files =
+            [("scenes/a.xml", scene.into()), ("scenes/a.glb", kit.clone()), ("scenes/b.glb", kit)];
+        Loaded::from(Content::embedded(files, &Types::new())).unwrap().warnings()
+    };
+    assert_eq!(kits("a.glb"), "");
+    assert_eq!(
+        kits("b.glb"),
+        "scenes/a.xml:2:1: meshes: the node \"thing\" of scenes/b.glb takes the place of the one of that name in scenes/a.glb"
+    );
+}
+
+/// A scene with some of these materials, kits, lights and models.
+fn random_scene(random: &mut rand_pcg::Pcg32) -> String {
+    let mut pick = |options: &[&'static str]| options[random.random_range(0..options.len())];
+    let mut scene = String::from("<scene>");
+    for name in ["paint", "default", "own"] {
+        if let color @ ("red" | "navy") = pick(&["", "red", "navy"]) {
+            scene += &format!("<material name='{name}' color='{color}'/>");
+        }
+    }
+    scene += pick(&["", "<meshes file='../flag.glb'/>"]);
+    let lit = pick(&["a", "b", "none"]);
+    for name in ["a", "b", "c"] {
+        let model = pick(&[
+            "",
+            "<Model mesh='thing' material='paint'/>",
+            "<Model mesh='plane'/><Bounds min='-2 -2 -2' max='2 2 2'/>",
+            "<Model file='../flag.glb'/>",
+            "<Model file='../flag.glb' color='gold'/><entity name='thing'><Light/></entity>",
+            "<Level file='../house.glb'/>",
+        ]);
+        let other =
+            pick(&["", "<Light range='2'/>", "<Transform scale='2'/>", "<Lens height='3'/>"]);
+        let lighting = pick(&["<Lighting/>", "<Lighting sun='orange' exposure='2'/>"]);
+        let lighting = if name == lit { lighting } else { "" };
+        scene += &format!("<entity name='{name}'>{model}{other}{lighting}</entity>");
+    }
+    scene + "</scene>"
+}
+
+impl Loaded {
+    /// The entities, the lighting and the assets, as text.
+    fn describe(&self) -> String {
+        fn names<T: Asset>(assets: &Assets) -> std::collections::BTreeSet<&'static str> {
+            assets.handles::<T>().into_iter().map(Handle::name).collect()
+        }
+        let Self { space, assets, .. } = self;
+        let entities = spaces_ecs::prefab::dump(space, &space.glob("/*")).unwrap();
+        let color = |name: &str| assets.get::<Material>(name.into()).unwrap().color;
+        let materials =
+            Vec::from_iter(names::<Material>(assets).into_iter().map(|name| (name, color(name))));
+        format!("{:?}", (entities, Lighting::of(space), materials, names::<Mesh>(assets)))
+    }
+}
+
+#[test]
+fn reloaded_models_materials_and_lighting_are_those_of_a_fresh_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+    std::fs::create_dir(folder.path().join("scenes")).unwrap();
+    write("flag.glb", &File::triangle().glb());
+    write("house.glb", &File::house().glb());
+    let start = || {
+        let (mut space, mut assets) = (Space::new("test"), Assets::new());
+        let mut content = Content::open(folder.path(), &add_types(Types::new())).unwrap();
+        scene_files::install(&mut content, &assets);
+        content.load(["scenes/a.xml"]).unwrap();
+        assets.insert("own", Material::new(Color::BLACK));
+        scene_files::add_assets(content.factory(), &mut assets);
+        content.factory().spawn_scene(&mut space, "scenes/a.xml").unwrap();
+        Loaded { content, space, assets }
+    };
+    let mut random = rand_pcg::Pcg32::new(1, 1);
+    write("scenes/a.xml", b"<scene/>");
+    let mut game = start();
+    for _ in 0..30 {
+        let scene = random_scene(&mut random);
+        // A refused version in between changes nothing.
+        write("scenes/a.xml", scene.replace("<entity name='c'>", "<entity><Nothing/>").as_bytes());
+        game.content.reload().unwrap_err();
+        write("scenes/a.xml", scene.as_bytes());
+        game.content.reload().unwrap();
+        scene_files::add_assets(game.content.factory(), &mut game.assets);
+        game.content.factory().refresh(&mut game.space);
+        assert_eq!(game.describe(), start().describe(), "{scene}");
+    }
+}
+
+#[test]
+fn the_instances_in_a_save_of_the_first_release_follow_an_edit() {
+    const SAVE: &[u8] = include_bytes!("../../../examples/tests/saves/v1/cellar.save");
+    const SCENE: &str = include_str!("../../../examples/tests/saves/v1/cellar.xml");
+    let folder = tempfile::tempdir().unwrap();
+    let write = |text: &str| std::fs::write(folder.path().join("cellar.xml"), text).unwrap();
+    write(SCENE);
+    let mut content = Content::open(folder.path(), &add_types(Types::new())).unwrap();
+    // Its scripts are left out.
+    content.allow_unknown_types();
+    content.load(["cellar.xml"]).unwrap();
+    let loader = save::Loader::new(content.factory().types()).keep_unknown();
+    let mut space = loader.load(SAVE).unwrap().into_space().unwrap();
+    let (house, count) = (space.find("/house").unwrap(), space.len());
+
+    write(
+        &SCENE
+            .replace("1 2 3", "7 8 9")
+            .replace("#804020", "teal")
+            .replace("\"player\"", "\"hero\""),
+    );
+    assert!(content.reload().unwrap());
+    content.factory().refresh(&mut space);
+    assert_eq!(space.get::<Transform>(house).unwrap().translation, vec3(7.0, 8.0, 9.0));
+    let colors = Vec::from_iter(space.view::<&Model>().iter().map(|model| model.color));
+    assert!(!colors.is_empty() && colors.iter().all(|&color| color == Color::hex(0x008080)));
+    assert!(space.find("/hero").is_ok() && space.find("/player").is_err() && space.len() == count);
+}

@@ -1,0 +1,56 @@
+//! Takes out of a program's assets what earlier versions of the content put there.
+
+use std::sync::Arc;
+
+use ahash::HashMap;
+
+use crate::{
+    assets::{Asset, Assets},
+    material::Material,
+    mesh::Mesh,
+    texture::Texture,
+};
+
+/// By the stamp of each asset that the files have supplied: the program's own that it replaced, if any.
+type Replaced<T> = HashMap<u64, Option<(u64, Arc<T>)>>;
+
+/// The assets that one content has supplied, in all its versions.
+#[derive(Default)]
+pub(super) struct Supplied {
+    meshes: Replaced<Mesh>,
+    materials: Replaced<Material>,
+    textures: Replaced<Texture>,
+}
+
+impl Supplied {
+    /// Gives `assets` those that `version` got after the revision `known`, in place of any other version's.
+    pub fn replace(&mut self, assets: &mut Assets, version: &Assets, known: u64) {
+        withdraw(&mut self.meshes, assets, version, known);
+        withdraw(&mut self.materials, assets, version, known);
+        withdraw(&mut self.textures, assets, version, known);
+        assets.adopt(version, known);
+    }
+}
+
+/// Puts back what the files had replaced, and notes what `version` is about to.
+fn withdraw<T: Asset>(
+    replaced: &mut Replaced<T>,
+    assets: &mut Assets,
+    version: &Assets,
+    known: u64,
+) {
+    let shelf = T::shelf_mut(assets);
+    shelf.retain(|_, entry| match replaced.get(&entry.0) {
+        Some(Some(own)) => {
+            *entry = own.clone();
+            true
+        }
+        Some(None) => false,
+        None => true,
+    });
+    for (handle, &(stamp, _)) in T::shelf(version) {
+        if stamp > known {
+            replaced.insert(stamp, shelf.get(handle).cloned());
+        }
+    }
+}
