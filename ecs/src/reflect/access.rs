@@ -98,7 +98,10 @@ impl Space {
         ty: ComponentType,
         value: &Value,
     ) -> Result<(), Error> {
-        self.change(entity, ty, |mut component| component.rebuild(value, value))
+        self.change(entity, ty, |mut component| {
+            let current = component.view().value()?;
+            component.rebuild(value, value, Some(&current), Skipped::MustKeep)
+        })
     }
 
     /// Replaces one field, and leaves the others as they are.

@@ -118,12 +118,15 @@ impl AnyComponent {
         self.view_mut().walk(Job::Replace(map))
     }
 
-    /// Replaces the targets of a relation, and takes out the dangling ones as a space would.
+    /// Replaces the targets of a relation, and takes out those that are not alive, as a space would.
     #[cfg(feature = "prefab")]
-    pub(crate) fn retarget(&mut self, map: &mut Mapper<'_>) -> Result<(), ValueError> {
-        self.view_mut().remap(map)?;
-        self.view_mut().prune();
-        Ok(())
+    pub(crate) fn retarget(
+        &mut self,
+        mut map: impl FnMut(crate::entity::Entity) -> crate::entity::Entity,
+        mut is_alive: impl FnMut(crate::entity::Entity) -> bool,
+    ) -> Result<(), ValueError> {
+        self.view_mut().walk(Job::Replace(&mut map))?;
+        self.view_mut().walk(Job::Prune(&mut is_alive))
     }
 
     fn decode(ty: ComponentType, input: Decoder<'_>) -> Result<Self, ValueError> {

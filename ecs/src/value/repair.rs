@@ -84,7 +84,7 @@ fn readings(typed: &str) -> Vec<Value> {
         readings.push(Value::Entity(Key::new(typed.trim()).stand_in()));
     }
     // serde's floats take whole numbers too, so one numeric reading is enough.
-    let whole = Value::from(typed).to().map(Value::Int);
+    let whole = Value::from(typed).to::<i128>().map(Value::integer);
     readings.extend(whole.or_else(|_| text::number(typed).map(Value::Float)));
     readings.extend(text::flag(typed).map(Value::Bool));
     readings.push(Value::List(text::items(typed).into_iter().map(Value::from).collect()));

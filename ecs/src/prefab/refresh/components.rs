@@ -76,7 +76,7 @@ struct Resolved {
     component: Arc<AnyComponent>,
     /// The paths that lead nowhere.
     missed: Vec<Key>,
-    /// Whether it has paths and all lead nowhere. A spawn drops such a relation.
+    /// Whether those paths leave it with no target. A spawn drops such a relation.
     is_lost: bool,
 }
 
@@ -91,17 +91,18 @@ impl Resolved {
                 if target.is_none() {
                     missed.push(path.clone());
                 }
-                targets.insert(*stand_in, target.unwrap_or(Entity::DANGLING));
+                targets.insert(*stand_in, target.unwrap_or(stand_in.severed()));
             }
             let mut copy = component.try_clone().expect("a part is Clone");
-            let mut map = |handle| targets.get(&handle).copied().unwrap_or(handle);
-            space.id().scope(|| copy.retarget(&mut map))?;
+            let map = |handle| targets.get(&handle).copied().unwrap_or(handle);
+            space.id().scope(|| copy.retarget(map, |target| space.contains(target)))?;
             component = Arc::new(copy);
         }
         if component.ty() != ty {
             component = Arc::new(convert(ty, [&component.value()?])?);
         }
-        let is_lost = !missed.is_empty() && missed.len() == part.paths.len();
+        let is_lost =
+            !missed.is_empty() && !component.value()?.has_handle(&|target| space.contains(target));
         Ok(Self { component, missed, is_lost })
     }
 
