@@ -29,7 +29,7 @@ pub(crate) struct Member {
     /// Its name in Rust, and those that serde's attributes give it. A wrapper's only field has none.
     pub(super) names: &'static [&'static str],
     /// Whether serde reads it but never writes it.
-    pub(super) is_unwritten: bool,
+    pub is_unwritten: bool,
     /// Where the owner begins within the component.
     offset: usize,
     cast: fn(*mut u8) -> *mut dyn Any,
@@ -58,7 +58,7 @@ impl Member {
     }
 
     /// Whether serde may know the field by this name. `rename_all` changes only case and separators.
-    pub(super) fn is_called(&self, name: &str) -> bool {
+    pub(crate) fn is_called(&self, name: &str) -> bool {
         fn letters(name: &str) -> impl Iterator<Item = char> {
             name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
         }

@@ -83,10 +83,12 @@ impl Space {
     }
 
     /// [Transfers](Self::transfer) all entities of `other` here, and returns each one's old and new
-    /// handle. Its resources and events stay where they are.
+    /// handle. Its resources and events stay where they are. Its scenes are reloaded here from now on.
     pub fn merge(&mut self, other: &mut Space) -> Result<Vec<(Entity, Entity)>, Error> {
         let all: Vec<_> = other.storage.entities().collect();
         let moved = other.transfer_batch(&all, self)?;
+        #[cfg(feature = "prefab")]
+        self.take_scenes(other);
         Ok(all.into_iter().zip(moved).collect())
     }
 

@@ -14,10 +14,9 @@ use super::factory::{Factory, Latest};
 use super::folder::Folder;
 use super::library::Library;
 use super::load::{self, Link, Request};
-use super::node::Origin;
 use super::progress::{Seen, fingerprint};
-use super::refresh::Scenes;
 use super::watch::Watcher;
+use crate::space::{Origin, Scenes};
 use crate::{ComponentType, Types};
 use parking_lot::RwLock;
 

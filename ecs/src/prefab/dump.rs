@@ -1,6 +1,6 @@
 //! Entities as plain data, for a designer to check a scene against what was meant.
 
-use super::node::Origin;
+use crate::space::Origin;
 use crate::{ComponentType, Entity, Error, Key, Plain, Space, Value};
 
 /// The `roots` and their descendants, parents first: for each path, the components and their fields.

@@ -12,10 +12,10 @@ use super::error::{Mistake, PrefabError};
 use super::extension::Extension;
 use super::folder;
 use super::library::Library;
-use super::node::Origin;
 use super::progress::Progress;
-use super::refresh::{self, Scenes};
+use super::refresh;
 use super::template::{Compiled, template};
+use crate::space::Origin;
 use crate::util::spelling::HINT_NAMES;
 use crate::{Bundle, Entity, Random, Space, Spawned, Template, Types, did_you_mean};
 use parking_lot::RwLock;
@@ -101,7 +101,7 @@ impl Factory {
         let scene = folder::resolve("", file).ok().and_then(|name| scenes.get(&*name));
         let scene = scene.ok_or_else(|| unknown("scene", file, scenes.keys()))?;
         let roots = space.spawn_template(&template(&scene.children)?, None, [()])?.collect();
-        Scenes::add(space, scene);
+        refresh::note_scene(space, scene);
         Ok(roots)
     }
 

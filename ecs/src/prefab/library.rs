@@ -8,7 +8,8 @@ use ahash::{HashMap, HashSet};
 use super::compile::Prefabs;
 use super::error::Mistake;
 use super::extension::Extensions;
-use super::node::{Node, Origin, hash};
+use super::node::{Node, hash};
+use crate::space::Origin;
 use crate::{ComponentType, Types, Value};
 
 /// The prefabs of a choice, each with the sum of the weights up to it.

@@ -41,4 +41,5 @@ pub use extension::{Element, Extension, Reading};
 pub use factory::{Factory, Latest};
 #[cfg(feature = "script")]
 pub(crate) use folder::resolve;
-pub use node::Origin;
+
+pub use crate::space::Origin;

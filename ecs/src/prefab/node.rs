@@ -3,35 +3,25 @@
 //! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once,
 //! and one that would expand to billions of entities is found out by adding numbers.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::draft::Prefab;
 use super::pending::Placeholder;
 use super::report::At;
 use crate::entity::SpaceId;
-use crate::{AnyComponent, Component, Entity, Key, Value};
-
-/// Links an entity to the definition that it was spawned from, for live reload.
-///
-/// Both halves are hashes of what the content says, so they mean the same in every run. Remove the
-/// component, and reloads leave the entity alone.
-#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[component(name = "spaces::Origin")]
-pub struct Origin {
-    /// A hash of the definition's name, and the names of the definitions around it.
-    pub(super) definition: u64,
-    /// A hash of its values and children when the entity last took them.
-    pub(super) version: u64,
-}
+use crate::space::Origin;
+use crate::{AnyComponent, Entity, Key, Value};
 
 /// A component of a node.
 pub(super) struct Part {
     pub component: Arc<AnyComponent>,
     /// Missing for a type without `Serialize`.
     pub value: Option<Value>,
+    /// What the files gave the fields that serde reads but never writes, and that `value` therefore lacks.
+    pub unwritten: Vec<(Cow<'static, str>, Value)>,
     digest: u64,
     pub bytes: u64,
     /// If an extension supplied it, the element for which it did.
@@ -60,6 +50,22 @@ impl Part {
         Self { paths, ..Self::with_value(component, value, None) }
     }
 
+    /// A component that was made by giving the `written` fields to a `base`, or else to the default.
+    pub fn written(component: Arc<AnyComponent>, written: &Value, base: Option<&Self>) -> Self {
+        let mut part = Self::new(component);
+        let members = &part.component.ty().descriptor().members;
+        let own = written.fields().iter().filter(|(name, _)| {
+            members.iter().any(|member| member.is_unwritten && member.is_called(name))
+        });
+        let inherited = base.into_iter().flat_map(|base| &base.unwritten);
+        let inherited = inherited.filter(|(name, _)| written.field(name).is_none());
+        part.unwritten = inherited.chain(own).cloned().collect();
+        for (name, value) in &part.unwritten {
+            part.digest = digest(hash(part.digest, name), value, &mut part.bytes);
+        }
+        part
+    }
+
     pub fn supplied(component: AnyComponent, element: &str) -> Self {
         Self { supplier: Some(element.into()), ..Self::new(Arc::new(component)) }
     }
@@ -78,7 +84,17 @@ impl Part {
         let seed = hash(0, pending.as_deref().unwrap_or(component.ty().name()));
         let digest = value.as_ref().map_or(seed, |value| digest(seed, value, &mut bytes));
         let (supplier, paths, at) = (None, Vec::new(), At::CODE);
-        Self { component, value, digest, bytes, supplier, paths, at, pending }
+        Self {
+            component,
+            value,
+            unwritten: Vec::new(),
+            digest,
+            bytes,
+            supplier,
+            paths,
+            at,
+            pending,
+        }
     }
 
     pub fn name(&self) -> &str {

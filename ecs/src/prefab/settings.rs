@@ -63,7 +63,7 @@ impl Compiler<'_> {
             let expanded = node.retract(key);
             match setting {
                 Setting::Whole(component) => {
-                    self.complete(component.clone(), &Value::None, node, at)
+                    self.complete(Part::new(component.clone()), &Value::None, node, at)
                 }
                 Setting::Fields { value, places, .. } => {
                     let place = Place { key, at, places, definition, depth };
@@ -126,10 +126,11 @@ impl Compiler<'_> {
                 self.put(node, Part::pending(key, value), at);
             }
             (Ok(()), None, Some(ty)) => {
-                let base = base.as_ref().map(|part| &*part.component);
-                let component = self.component(ty, base, &written.fields, (original, at, places));
+                let start = base.as_ref().map(|part| &*part.component);
+                let component = self.component(ty, start, &written.fields, (original, at, places));
                 let Some(component) = component else { return };
-                self.complete(Arc::new(component), &written.fields, node, at);
+                let part = Part::written(Arc::new(component), &written.fields, base.as_deref());
+                self.complete(part, &written.fields, node, at);
             }
         }
         self.supply(supplied, key, node, at);
@@ -162,14 +163,14 @@ impl Compiler<'_> {
     }
 
     /// Gives a node a component, and whatever the extensions supply with it.
-    fn complete(&mut self, component: Arc<AnyComponent>, fields: &Value, node: &mut Node, at: At) {
-        let (extensions, key) = (self.progress.extensions.0.clone(), component.ty().name());
+    fn complete(&mut self, part: Part, fields: &Value, node: &mut Node, at: At) {
+        let (extensions, key) = (self.progress.extensions.0.clone(), part.component.ty().name());
         let mut reading = Reading::new(self.progress, at, 0);
         extensions
             .iter()
-            .for_each(|extension| extension.complete(&component, fields, &mut reading));
+            .for_each(|extension| extension.complete(&part.component, fields, &mut reading));
         let supplied = reading.supplied;
-        self.put(node, Part::new(component), at);
+        self.put(node, part, at);
         self.supply(supplied, key, node, at);
     }
 

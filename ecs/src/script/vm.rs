@@ -320,7 +320,9 @@ impl Vm {
     fn bury(&mut self, remains: Box<Remains>) {
         let (entity, script) = (remains.entity, self.position(&remains.behaviour.script));
         let stamp = || self.scripts[script].stamp(remains.origin.as_ref());
-        if remains.behaviour.stopped.is_some_and(|stopped| stopped == stamp()) {
+        // An edit that removes an entity may have removed the last mention of its script too.
+        let is_gone = self.scripts[script].hash == 0;
+        if is_gone || remains.behaviour.stopped.is_some_and(|stopped| stopped == stamp()) {
             return;
         }
         self.sandbox.world.lock().remains = Some(remains);

@@ -136,6 +136,9 @@ impl Space {
             extras.names.clear();
             extras.relations = Default::default();
         }
+        // A reload would otherwise give the scenes new entities.
+        #[cfg(feature = "prefab")]
+        self.remove_resource::<super::Scenes>();
         self.storage.clear();
         self.run_deferred();
     }

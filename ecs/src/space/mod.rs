@@ -22,6 +22,8 @@ mod hierarchy;
 mod hooks;
 mod names;
 mod observers;
+#[cfg(feature = "prefab")]
+mod origins;
 mod prefetch;
 mod queries;
 mod random;
@@ -44,6 +46,10 @@ pub use entities::Spawned;
 pub(crate) use entities::{assert_unmanaged, defaults_for};
 pub use hooks::Hook;
 pub use observers::Aimed;
+#[cfg(feature = "prefab")]
+pub use origins::Origin;
+#[cfg(feature = "prefab")]
+pub(crate) use origins::Scenes;
 pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};

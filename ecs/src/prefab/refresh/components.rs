@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ahash::HashMap;
 
 use super::merge::merge;
+use super::paths::Paths;
 use super::plan::{Plan, Update};
 use super::retype::convert;
 use crate::prefab::library::Library;
@@ -49,7 +50,10 @@ fn changes(old: &Node, new: &Node) -> Vec<Rc<Change>> {
     let mut others = Vec::new();
     for part in &new {
         let change = Change { old: namesake(&old, part), new: Some(part.clone()) };
-        let is_same = change.old.as_ref().is_some_and(|old| old.value == part.value);
+        let is_same = change
+            .old
+            .as_ref()
+            .is_some_and(|old| (&old.value, &old.unwritten) == (&part.value, &part.unwritten));
         if !is_same || change.is_relation() {
             others.push(change);
         }
@@ -82,12 +86,18 @@ struct Resolved {
 
 impl Resolved {
     /// Follows the part's paths from `holder`, and converts it if its type has since become `ty`.
-    fn new(part: &Part, ty: ComponentType, space: &Space, holder: Entity) -> Result<Self, Error> {
+    fn new(
+        part: &Part,
+        ty: ComponentType,
+        space: &Space,
+        holder: Entity,
+        paths: &Paths<'_>,
+    ) -> Result<Self, Error> {
         let (mut component, mut missed) = (part.component.clone(), Vec::new());
         if !part.paths.is_empty() {
             let mut targets = HashMap::default();
             for (stand_in, path) in &part.paths {
-                let target = space.resolve_from(holder, path);
+                let target = paths.follow(space, holder, path);
                 if target.is_none() {
                     missed.push(path.clone());
                 }
@@ -136,13 +146,14 @@ struct Edit {
 pub(super) struct Edits<'a> {
     library: &'a Library,
     plan: &'a Plan<'a>,
+    paths: Paths<'a>,
     edits: Vec<Edit>,
 }
 
 impl<'a> Edits<'a> {
     /// Lists the edits. Relations let go of the targets that are about to be removed, or they would go with them.
     pub fn new(library: &'a Library, plan: &'a Plan<'a>, space: &mut Space) -> Self {
-        let mut this = Self { library, plan, edits: Vec::new() };
+        let mut this = Self { library, plan, paths: Paths::new(library), edits: Vec::new() };
         let mut known: HashMap<[*const Node; 2], _> = HashMap::default();
         for &Update { entity, old, new } in &plan.updates {
             for change in &*known.entry([old, new]).or_insert_with(|| changes(old, new)) {
@@ -170,6 +181,7 @@ impl<'a> Edits<'a> {
     }
 
     pub fn make_those_with_paths(mut self, space: &mut Space) {
+        self.paths = Paths::new(self.library);
         for edit in std::mem::take(&mut self.edits) {
             self.make(space, edit).unwrap_or_else(|error| space.report(error));
         }
@@ -189,7 +201,7 @@ impl<'a> Edits<'a> {
         }
         let is_present = space.has_type(entity, ty);
         let now = if is_present { space.read(entity, ty).ok() } else { None };
-        let old = change.old.as_ref().map(|old| Resolved::new(old, ty, space, entity));
+        let old = change.old.as_ref().map(|old| Resolved::new(old, ty, space, entity, &self.paths));
         Ok(Before { ty, is_present, now, old: old.transpose()?, is_released: false })
     }
 
@@ -230,7 +242,7 @@ impl<'a> Edits<'a> {
             return if is_untouched { remove(space, entity, ty) } else { Ok(()) };
         };
 
-        let new = Resolved::new(part, ty, space, entity)?;
+        let new = Resolved::new(part, ty, space, entity, &self.paths)?;
         let inserts = match (&before.old, before.is_present) {
             (None, false) => true,
             // The relation is missing for want of a target, and not because play removed it.
@@ -241,8 +253,13 @@ impl<'a> Edits<'a> {
             (Some(_), true) if is_untouched && self.library.has_progress(ty) => true,
             (Some(was), true) => {
                 if let (Some(now), Some(old), Some(value)) = (&before.now, &old, new.value(part)) {
-                    let merged = merge(now, old, &value, &|target| self.removes(target));
-                    if before.is_released || merged != *now {
+                    let merged = merge(ty, [now, old, &value], &|target| self.removes(target));
+                    if change.parts().any(|other| other.unwritten != part.unwritten) {
+                        // Only the new component holds what serde does not write.
+                        let mut component = new.component.try_clone().expect("a part is Clone");
+                        component.patch(&merged)?;
+                        space.insert_any(entity, component)?;
+                    } else if before.is_released || merged != *now {
                         write(space, entity, ty, &merged, new.is_lost)?;
                     } else if new.is_lost && !was.is_lost && is_untouched {
                         remove(space, entity, ty)?;

@@ -1,35 +1,128 @@
 //! The three-way merge of a component's value.
 
-use crate::{Entity, Value};
+use std::mem::discriminant;
+
+use ahash::{HashMap, HashSet};
+
+use crate::component::reflection::Role;
+use crate::{ComponentType, Entity, Value};
+
+type Removes<'a> = &'a dyn Fn(Entity) -> bool;
 
 /// The value `now`, with the parts that still have their `old` default changed to the `new` one.
-/// A list, a vector or a map is one part. One whose handles all lead to entities that the edit `removes` gives way too.
-pub(super) fn merge(
-    now: &Value,
-    old: &Value,
-    new: &Value,
-    removes: &dyn Fn(Entity) -> bool,
-) -> Value {
+///
+/// The fields of a struct or a tuple and the entries of a map are parts. A list or a vector is one part.
+/// A part whose handles all lead to entities that the edit `removes` gives way too.
+pub(super) fn merge(ty: ComponentType, [now, old, new]: [&Value; 3], removes: Removes) -> Value {
+    // Where the file has put one target in the place of another, so does the value that play has changed.
+    let successors = successors(old, new, removes);
+    if !successors.is_empty() {
+        let [now, old] = [now, old].map(|value| retargeted(value, &successors));
+        return merge(ty, [&now, &old, new], removes);
+    }
+    let members = ty.descriptor().members.iter().filter(|member| member.role != Role::Skipped);
+    match (now, old, new) {
+        (Value::List(now), Value::List(old), Value::List(new))
+            if now.len() > 1 && [old.len(), new.len(), members.count()] == [now.len(); 3] =>
+        {
+            merge_tuples([now, old, new], removes)
+        }
+        _ => merge_parts([now, old, new], removes),
+    }
+}
+
+fn merge_parts([now, old, new]: [&Value; 3], removes: Removes) -> Value {
     match (now, old, new) {
         _ if now == old => new.clone(),
-        (Value::Struct(fields), Value::Struct(_), Value::Struct(new_fields)) => {
-            // serde may leave a field out, and the variants of a tagged enum have different ones.
-            let only_new = new_fields.iter().filter(|(name, _)| now.field(name).is_none());
-            Value::from_fields(fields.iter().chain(only_new).filter_map(|(name, _)| {
-                let merged = match [now, old, new].map(|value| value.field(name)) {
-                    [Some(now), Some(old), Some(new)] => merge(now, old, new, removes),
-                    [now, old, new] if now == old => new?.clone(),
-                    [now, ..] => now?.clone(),
-                };
-                Some((name.clone(), merged))
-            }))
+        (Value::Struct(now), Value::Struct(old), Value::Struct(new)) => {
+            Value::Struct(merge_entries([now, old, new], removes))
+        }
+        (Value::Map(now), Value::Map(old), Value::Map(new)) => {
+            Value::Map(merge_entries([now, old, new], removes))
+        }
+        (Value::List(now), Value::List(old), Value::List(new))
+            if is_tuple(old) && [old.len(), new.len()] == [now.len(); 2] =>
+        {
+            merge_tuples([now, old, new], removes)
         }
         (Value::Variant(name, now), Value::Variant(was, old), Value::Variant(is, new))
             if name == was && name == is =>
         {
-            Value::Variant(name.clone(), Box::new(merge(now, old, new, removes)))
+            Value::Variant(name.clone(), Box::new(merge_parts([now, old, new], removes)))
         }
         _ if now.has_handle(removes) && !now.has_handle(&|handle| !removes(handle)) => new.clone(),
         _ => now.clone(),
     }
+}
+
+/// Merges fields or entries by key. Any version may lack one: serde may leave a field out, and the
+/// variants of a tagged enum have different ones.
+fn merge_entries<K: Clone + PartialEq>(
+    versions: [&[(K, Value)]; 3],
+    removes: Removes,
+) -> Vec<(K, Value)> {
+    fn find<'a, K: PartialEq>(entries: &'a [(K, Value)], key: &K) -> Option<&'a Value> {
+        entries.iter().find(|(own, _)| own == key).map(|(_, value)| value)
+    }
+    let [now, old, new] = versions;
+    let kept = now.iter().filter_map(|(key, value)| {
+        let merged = match (find(old, key), find(new, key)) {
+            (Some(old), Some(new)) => merge_parts([value, old, new], removes),
+            (Some(old), None) if value == old => return None,
+            _ => value.clone(),
+        };
+        Some((key.clone(), merged))
+    });
+    let added = new.iter().filter(|(key, _)| find(old, key).or(find(now, key)).is_none());
+    kept.chain(added.cloned()).collect()
+}
+
+fn merge_tuples([now, old, new]: [&[Value]; 3], removes: Removes) -> Value {
+    let items = now.iter().zip(old).zip(new);
+    Value::List(items.map(|((now, old), new)| merge_parts([now, old, new], removes)).collect())
+}
+
+/// A value does not say whether it was a tuple, but only a tuple has items of several kinds.
+fn is_tuple(items: &[Value]) -> bool {
+    let mut kinds = items.iter().filter(|item| **item != Value::None).map(discriminant);
+    kinds.next().is_some_and(|first| kinds.any(|kind| kind != first))
+}
+
+/// Pairs the targets that the edit removes with those that it adds, if there are as many.
+fn successors(old: &Value, new: &Value, removes: Removes) -> HashMap<Entity, Entity> {
+    if !old.has_handle(removes) {
+        return HashMap::default();
+    }
+    let [old, mut added] = [old, new].map(targets);
+    let is_old: HashSet<Entity> = old.iter().copied().collect();
+    added.retain(|target| !is_old.contains(target) && !removes(*target));
+    let removed = Vec::from_iter(old.into_iter().filter(|&target| removes(target)));
+    if removed.len() != added.len() {
+        return HashMap::default();
+    }
+    removed.into_iter().zip(added).collect()
+}
+
+/// The entities that a value has handles to, each once, in order.
+fn targets(value: &Value) -> Vec<Entity> {
+    let (mut targets, mut seen) = (Vec::new(), HashSet::default());
+    value.clone().visit_mut(|part| {
+        if let Value::Entity(target) = *part
+            && !target.is_dangling()
+            && seen.insert(target)
+        {
+            targets.push(target);
+        }
+    });
+    targets
+}
+
+fn retargeted(value: &Value, successors: &HashMap<Entity, Entity>) -> Value {
+    let mut value = value.clone();
+    value.visit_mut(|part| {
+        if let Value::Entity(target) = part {
+            *target = successors.get(target).copied().unwrap_or(*target);
+        }
+    });
+    value
 }

@@ -10,45 +10,38 @@
 //! 3. `components` notes each relation, with the targets that its old paths lead to.
 //! 4. `tree` despawns what is no longer defined; `components` merges all that holds no path; `tree` spawns
 //!    what is new, and sorts the children.
-//! 5. `components` follows the new paths, and merges the relations.
+//! 5. `components` follows the new `paths`, and has `merge` combine each relation with what play has made of it.
 
 mod components;
 mod merge;
 mod pairing;
+mod paths;
 mod plan;
 mod retype;
 mod tree;
 
-use serde::{Deserialize, Serialize};
-
 use self::components::Edits;
 use self::plan::Plan;
 use super::library::Library;
-use super::node::{Node, Origin};
-use crate::{Component, Space};
+use super::node::Node;
+use crate::Space;
+use crate::space::{Origin, Scenes};
 
-/// The scenes that were spawned in a space, oldest first, so that a reload can add and remove their entities.
-#[derive(Component, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[component(name = "spaces::Scenes")]
-pub(super) struct Scenes(Vec<Origin>);
-
-impl Scenes {
-    /// Notes that a scene has been spawned.
-    pub fn add(space: &mut Space, scene: &Node) {
-        let Some(origin) = scene.origin else { return };
-        let Self(mut spawned) = space.resource::<Self>().cloned().unwrap_or_default();
-        // Earlier copies are gone if their names were free, or if there are more copies than entities.
-        let is_same = |other: &Origin| other.definition == origin.definition;
-        if scene.children.iter().any(|child| child.name.is_some()) {
-            spawned.retain(|other| !is_same(other));
-        } else if spawned.iter().filter(|other| is_same(other)).count() > space.len()
-            && let Some(oldest) = spawned.iter().position(is_same)
-        {
-            spawned.remove(oldest);
-        }
-        spawned.push(origin);
-        space.insert_resource(Self(spawned));
+/// Notes that a scene has been spawned.
+pub(super) fn note_scene(space: &mut Space, scene: &Node) {
+    let Some(origin) = scene.origin else { return };
+    let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
+    // Earlier copies are gone if their names were free, or if there are more copies than entities.
+    let is_same = |other: &Origin| other.definition == origin.definition;
+    if scene.children.iter().any(|child| child.name.is_some()) {
+        spawned.retain(|other| !is_same(other));
+    } else if spawned.iter().filter(|other| is_same(other)).count() > space.len()
+        && let Some(oldest) = spawned.iter().position(is_same)
+    {
+        spawned.remove(oldest);
     }
+    spawned.push(origin);
+    space.insert_resource(Scenes(spawned));
 }
 
 pub(super) fn refresh(library: &Library, space: &mut Space) {

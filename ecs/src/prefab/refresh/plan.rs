@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
 
-use super::{Scenes, pairing};
+use super::pairing;
 use crate::prefab::library::Library;
-use crate::prefab::node::{Node, Origin};
+use crate::prefab::node::Node;
+use crate::space::{Origin, Scenes};
 use crate::{ComponentType, Entity, Name, Space};
 
 #[derive(Default)]
@@ -140,18 +141,28 @@ impl<'a> Planner<'a, '_> {
         instances.sort_by_cached_key(|&entity| (self.parent(entity).is_some(), entity));
         let mut candidates = Candidates::new(self.space, &instances);
         // The latest scene claims first, since an earlier one may have included the same file.
-        for origin in scenes.iter_mut().rev() {
+        for (age, origin) in scenes.iter_mut().rev().enumerate() {
             let Some(old) = self.library.made_from(*origin) else { continue };
             let entities = candidates.claim(self.space, old);
-            // A scene of which nothing is left has made way for another, and must not grow back.
-            let stands = entities.is_empty() || entities.iter().any(Option::is_some);
+            // An earlier scene of which nothing is left has made way for a later one, and must not grow back.
+            let stands = age == 0 || entities.is_empty() || entities.iter().any(Option::is_some);
             if stands && let Some(new) = self.library.successor(origin.definition) {
-                self.children(None, &entities, old, new);
+                self.children(self.holder(&entities), &entities, old, new);
                 *origin = new.origin.unwrap_or(*origin);
             }
         }
         self.plan.scenes = Some(Scenes(scenes));
         self.finish_pending();
+    }
+
+    /// The entity below which code has put a whole scene, given what is left of its top-level entities.
+    /// A single one that has a parent was more likely picked up in play.
+    fn holder(&self, entities: &[Option<Entity>]) -> Option<Entity> {
+        let parents = Vec::from_iter(entities.iter().flatten().map(|&entity| self.parent(entity)));
+        match parents[..] {
+            [first, _, ..] if parents.iter().all(|&parent| parent == first) => first,
+            _ => None,
+        }
     }
 
     /// Plans for an outdated instance that no node has claimed, and first for such instances above it.

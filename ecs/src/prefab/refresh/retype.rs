@@ -1,7 +1,7 @@
 //! Converts components and resources whose `<component>` has been edited.
 
 use crate::prefab::library::Library;
-use crate::prefab::node::Origin;
+use crate::space::Origin;
 use crate::{AnyComponent, ComponentType, Entity, Error, Space, Value, dynamic};
 
 pub(super) fn retype_all(library: &Library, space: &mut Space) {

@@ -241,8 +241,6 @@ fn a_reload_after_play_ends_where_the_same_play_after_a_fresh_start_would() {
             let (content, story) = folder.edit(random);
             let (types, mut fresh) = (content.factory().types(), start(content.factory()));
 
-            // A scene of which play leaves nothing does not grow back, so one of its entities is spared.
-            let spared = ["/a", "/b", "/c", "/d"].iter().find_map(|path| space.find(path).ok());
             let mut played = Vec::new();
             for entity in space.glob("/**") {
                 let Some(path) = space.path(entity).filter(|path| path != "/raft") else {
@@ -250,9 +248,7 @@ fn a_reload_after_play_ends_where_the_same_play_after_a_fresh_start_would() {
                 };
                 let play = *PLAYS.choose(random).unwrap();
                 let would_spread = matches!(play, Play::Despawn)
-                    && (spared == Some(entity)
-                        || is_target(&space, &path, old.types())
-                        || is_target(&fresh, &path, types));
+                    && (is_target(&space, &path, old.types()) || is_target(&fresh, &path, types));
                 if !would_spread && play.apply(&mut space, entity, old.types()) {
                     played.push((path, entity, play));
                 }

@@ -1,5 +1,6 @@
 //! Scene files and prefabs, and the types and shorthands that their tests share.
 
+mod after_play;
 mod files;
 mod fresh_start;
 mod limits;

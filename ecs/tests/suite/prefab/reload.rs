@@ -4,24 +4,30 @@ use tempfile::TempDir;
 
 use super::*;
 
-struct Game {
-    folder: TempDir,
+pub struct Game {
+    pub folder: TempDir,
     text: String,
-    content: Content,
-    space: Space,
+    pub content: Content,
+    pub space: Space,
 }
 
 impl Game {
-    fn new(body: &str) -> Self {
+    pub fn new(body: &str) -> Self {
+        Self::with_types(body, &types())
+    }
+
+    pub fn with_types(body: &str, types: &Types) -> Self {
         let (folder, text) =
             (tempfile::tempdir().unwrap(), format!("<scene>{HEALTH}{body}</scene>"));
         fs::write(folder.path().join("a.xml"), &text).unwrap();
-        let (content, mut space) = (open(folder.path(), "a.xml").unwrap(), Space::new("test"));
+        let (mut content, mut space) =
+            (Content::open(folder.path(), types).unwrap(), Space::new("test"));
+        content.load(["a.xml"]).unwrap();
         content.factory().spawn_scene(&mut space, "a.xml").unwrap();
         Self { folder, text, content, space }
     }
 
-    fn edit(&mut self, old: &str, new: &str) {
+    pub fn edit(&mut self, old: &str, new: &str) {
         assert!(self.text.contains(old), "{old}");
         self.text = self.text.replace(old, new);
         fs::write(self.folder.path().join("a.xml"), &self.text).unwrap();
@@ -39,7 +45,7 @@ impl Game {
         self.space.patch(entity, health, &fields([("hp", hp.into())])).unwrap();
     }
 
-    fn show(&self, entity: Entity) -> Json {
+    pub fn show(&self, entity: Entity) -> Json {
         show(&self.space, &[entity]).as_object().unwrap().values().next().unwrap().clone()
     }
 }
@@ -248,13 +254,13 @@ fn an_edit_reaches_a_component_that_another_has_brought() {
     assert_eq!(*game.space.get::<Mood>(entity).unwrap(), Mood::Calm);
 }
 
-const LINKS: &str = r#"
+pub const LINKS: &str = r#"
     <component name="Docked" relation="remove"><field name="port" type="entity"/><field name="fee" type="int"/></component>
     <component name="Owned" relation="despawn"><field name="by" type="entity"/></component>"#;
 
 impl Game {
     /// The paths of the entities that have this relation to the one at `target`.
-    fn sources(&self, relation: &str, target: &str) -> Vec<String> {
+    pub fn sources(&self, relation: &str, target: &str) -> Vec<String> {
         let ty = self.content.factory().types().get(relation).unwrap();
         let sources = self.space.sources_of_type(at(&self.space, target), ty);
         sources.map(|source| self.space.path(source).unwrap()).collect()
@@ -265,7 +271,7 @@ impl Game {
         self.space.patch(entity, ty, &fields([(field, value.into())])).unwrap();
     }
 
-    fn names_below(&self, path: &str) -> String {
+    pub fn names_below(&self, path: &str) -> String {
         let children = self.space.children(at(&self.space, path)).unwrap();
         let name = |&child| self.space.get::<spaces_ecs::Name>(child).unwrap().as_str();
         children.iter().map(name).collect()

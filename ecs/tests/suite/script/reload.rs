@@ -133,3 +133,22 @@ fn files_load_as_people_save_them_and_only_from_the_folder() {
         content.load(["scene.xml"]).unwrap_err().to_string().contains("outside the content folder")
     );
 }
+
+#[test]
+fn a_script_may_go_with_the_last_entity_that_has_it() {
+    let (folder, mut content, scripts) = folder(COUNTER);
+    let mut space = Space::new("room");
+    scripts.install(&mut space);
+    let inline = "<Behaviour>function on_despawn(self) space:spawn() end</Behaviour>";
+    let mut write = |body: &str| {
+        fs::write(folder.path().join("scene.xml"), format!("<scene>{body}</scene>")).unwrap();
+        assert!(content.reload().unwrap());
+        content.factory().clone()
+    };
+    let body =
+        format!("<entity><Count/><Behaviour script='a.luau'/></entity><entity>{inline}</entity>");
+    write(&body).spawn_scene(&mut space, "scene.xml").unwrap();
+    assert_eq!(texts(&step(&mut space)), [""; 0]);
+    write("").refresh(&mut space);
+    assert_eq!((space.len(), texts(&space.take_problems())), (0, vec![]));
+}

@@ -1,0 +1,91 @@
+//! Follows the paths of a file in a space where play may have moved or renamed the entities on them.
+
+use std::cell::OnceCell;
+
+use ahash::HashMap;
+
+use crate::prefab::library::Library;
+use crate::space::{Origin, Scenes};
+use crate::{ComponentType, Entity, Key, Space};
+
+/// A place in the tree: an entity, or the top of the space.
+type Folder = Option<Entity>;
+
+/// It serves one shape of the tree, so make another once entities have come or gone.
+pub(super) struct Paths<'a> {
+    library: &'a Library,
+    /// It is needed only once a path leads nowhere.
+    listed: OnceCell<Listed<'a>>,
+}
+
+/// Where the files put the entities. One that could be taken for another instance of its node is left out.
+#[derive(Default)]
+struct Listed<'a> {
+    parents: HashMap<Entity, Folder>,
+    children: HashMap<(Folder, &'a str), Entity>,
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(library: &'a Library) -> Self {
+        Self { library, listed: OnceCell::new() }
+    }
+
+    /// The entity that is at a path now, or else the one that the files put there.
+    pub fn follow(&self, space: &Space, holder: Entity, path: &Key) -> Option<Entity> {
+        if let Some(target) = space.resolve_from(holder, path) {
+            return Some(target);
+        }
+        let listed = self.listed.get_or_init(|| Listed::new(self.library, space));
+        let mut folder = if path.is_absolute() { None } else { Some(holder) };
+        for name in path.as_str().split('/').skip(usize::from(path.is_absolute())) {
+            folder = match name {
+                ".." => listed.parent(space, folder?)?,
+                name => Some(listed.child(space, folder, name)?),
+            };
+        }
+        folder.filter(|&target| space.contains(target))
+    }
+}
+
+impl<'a> Listed<'a> {
+    fn new(library: &'a Library, space: &Space) -> Self {
+        let instances = space.find_entities(&[ComponentType::of::<Origin>()], true);
+        let instances = instances
+            .iter()
+            .filter_map(|&entity| Some((Some(entity), *space.get::<Origin>(entity).ok()?)));
+        let scenes = space.resource::<Scenes>().into_iter().flat_map(|scenes| &scenes.0);
+        // By definition: its only instance, and the only place that lists it.
+        let (mut entities, mut places) = (HashMap::default(), HashMap::default());
+        for (folder, origin) in instances.chain(scenes.map(|&origin| (None, origin))) {
+            entities.entry(origin.definition).and_modify(|only| *only = None).or_insert(folder);
+            for child in library.made_from(origin).into_iter().flat_map(|node| &node.children) {
+                let Some(Origin { definition, .. }) = child.origin else { continue };
+                let place = Some((folder, child.name.as_deref()));
+                places.entry(definition).and_modify(|only| *only = None).or_insert(place);
+            }
+        }
+        let mut places = Vec::from_iter(places);
+        // Two scenes may list one name, and which counts must not depend on a hash.
+        places.sort_unstable_by_key(|&(definition, _)| definition);
+        let mut listed = Self::default();
+        for (definition, place) in places {
+            if let (Some(&Some(entity)), Some((folder, name))) = (entities.get(&definition), place)
+            {
+                listed.parents.insert(entity, folder);
+                listed.children.extend(name.map(|name| ((folder, name), entity)));
+            }
+        }
+        listed
+    }
+
+    fn parent(&self, space: &Space, child: Entity) -> Option<Folder> {
+        self.parents.get(&child).copied().or_else(|| space.parent(child).ok())
+    }
+
+    fn child(&self, space: &Space, folder: Folder, name: &str) -> Option<Entity> {
+        self.children.get(&(folder, name)).copied().or_else(|| match folder {
+            Some(parent) => space.resolve_from(parent, &Key::new(name)),
+            None => space.resolve(&Key::new(name)),
+        })
+    }
+}
