@@ -82,7 +82,7 @@ pub struct Assets {
     meshes: sealed::Shelf<Mesh>,
     materials: sealed::Shelf<Material>,
     textures: sealed::Shelf<Texture>,
-    /// Second names, by the kind of asset: a level's numbers for what it also has a name for. A name that is on
+    /// Other names, by the kind of asset, such as a level's numbers for what it also has a name for. A name that is on
     /// a shelf is not here.
     aliases: HashMap<(&'static str, Handle<()>), Handle<()>>,
     /// The stamp of the latest insertion or removal.
@@ -117,11 +117,15 @@ impl Assets {
         handle
     }
 
-    /// Adds an asset that also answers to `alias`, whatever that name stood for until now. The two may be equal.
-    pub(crate) fn insert_aliased<T: Asset>(&mut self, name: Handle<T>, alias: Handle<T>, asset: T) {
-        if alias == name {
-            self.aliases.remove(&(T::KIND, alias.cast()));
-        } else {
+    /// Adds an asset under the first of some names. It also answers to the others, whatever they stood for until now.
+    pub(crate) fn insert_aliased<T: Asset>(
+        &mut self,
+        mut names: impl Iterator<Item = Handle<T>>,
+        asset: T,
+    ) {
+        let name = names.next().expect("an asset has a name");
+        self.aliases.remove(&(T::KIND, name.cast()));
+        for alias in names {
             T::shelf_mut(self).remove(&alias);
             self.aliases.insert((T::KIND, alias.cast()), name.cast());
         }

@@ -2,7 +2,7 @@
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
-use spaces_ecs::{Component, Space, Written};
+use spaces_ecs::{Component, Entity, Space, Written};
 use spaces_spatial::{Aabb, Bounds, Transform};
 
 use crate::color::Color;
@@ -70,9 +70,12 @@ impl Default for Lighting {
 }
 
 impl Lighting {
-    /// The space's resource of this type, or else the first on an entity.
+    /// The space's resource of this type, or else that of the entity with the lowest index.
     pub fn of(space: &Space) -> Option<Self> {
-        space.resource().or_else(|| space.view::<&Self>().into_iter().next()).copied()
+        // The first in a query would change whenever an entity moved to another table.
+        let on_entity =
+            || space.view::<(Entity, &Self)>().into_iter().min_by_key(|(entity, _)| entity.index());
+        space.resource().or_else(|| Some(on_entity()?.1)).copied()
     }
 }
 

@@ -6,25 +6,36 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::document::Document;
-use super::meshes::Meshes;
+use super::meshes::{Meshes, Piece};
 use super::nodes::Node;
 
 /// A longer name is not used. Each primitive repeats its mesh's name, and a handle's text is never freed.
 const LONGEST: usize = 255;
 
+/// Each list has the name that new models get, and then others that an earlier export may have given them.
 pub(super) struct AssetNames {
-    /// By the numbers of the pieces. Each is such as `Door.0`, or `Door.0@Cellar` for the copy of one node.
-    pub(super) pieces: HashMap<usize, String>,
-    /// By the numbers of the materials in the file.
-    pub(super) materials: HashMap<usize, String>,
+    /// By the numbers of the pieces. A name is such as `Door.0` or `Door/Oak`, with `@Cellar` for the copy of one node.
+    pub(super) pieces: HashMap<usize, Vec<String>>,
+    /// By the numbers of the materials in the file. One without a name of its own is known by its pieces, as `@Door.0`.
+    pub(super) materials: HashMap<usize, Vec<String>>,
 }
 
 impl AssetNames {
     pub(super) fn new(document: &Document, nodes: &[Node], meshes: &Meshes) -> Self {
-        let materials = document.materials.iter().enumerate();
-        let materials =
-            materials.filter_map(|(number, json)| Some((number, usable(&json.name)?.to_owned())));
-        Self { pieces: unique(piece_names(document, nodes, meshes)), materials: unique(materials) }
+        let own = document.materials.iter().enumerate();
+        let own = own.filter_map(|(number, json)| Some((number, usable(&json.name)?.to_owned())));
+        let own = Vec::from_iter(own);
+        let named = unique(own.clone());
+        let pieces = unique(piece_names(document, nodes, meshes, &named));
+        let mut borrowed = Vec::new();
+        for (&piece, names) in &pieces {
+            let material = meshes.pieces[piece].material.map(|material| material.value());
+            if let Some(material) = material.filter(|material| !named.contains_key(material)) {
+                borrowed.push((material, format!("@{}", names[0])));
+            }
+        }
+        borrowed.sort_unstable();
+        Self { pieces, materials: unique([own, borrowed].concat()) }
     }
 }
 
@@ -37,7 +48,12 @@ struct MeshCopy<'a> {
     is_altered: bool,
 }
 
-fn piece_names(document: &Document, nodes: &[Node], meshes: &Meshes) -> Vec<(usize, String)> {
+fn piece_names(
+    document: &Document,
+    nodes: &[Node],
+    meshes: &Meshes,
+    materials: &HashMap<usize, Vec<String>>,
+) -> Vec<(usize, String)> {
     // By the range of their pieces.
     let mut copies = BTreeMap::<(usize, usize), MeshCopy>::new();
     for (node, pieces) in nodes.iter().zip(&meshes.of_node) {
@@ -72,8 +88,15 @@ fn piece_names(document: &Document, nodes: &[Node], meshes: &Meshes) -> Vec<(usi
             None => continue,
         };
         for piece in start..end {
-            let primitive = meshes.pieces[piece].origin.primitive;
-            names.push((piece, format!("{}.{primitive}{suffix}", copy.name)));
+            let Piece { origin, material, .. } = &meshes.pieces[piece];
+            // Primitives have no names, and an exporter may reorder them too.
+            if end - start > 1
+                && let Some(material) =
+                    material.and_then(|material| materials.get(&material.value()))
+            {
+                names.push((piece, format!("{}/{}{suffix}", copy.name, material[0])));
+            }
+            names.push((piece, format!("{}.{}{suffix}", copy.name, origin.primitive)));
         }
     }
     names
@@ -83,11 +106,15 @@ fn usable(name: &Option<String>) -> Option<&str> {
     name.as_deref().filter(|name| !name.trim().is_empty() && name.len() <= LONGEST)
 }
 
-/// Keeps the names that only one thing has.
-fn unique(names: impl IntoIterator<Item = (usize, String)>) -> HashMap<usize, String> {
-    let mut holders = HashMap::<String, Option<usize>>::new();
-    for (number, name) in names {
-        holders.entry(name).and_modify(|holder| *holder = None).or_insert(Some(number));
+/// Lists by thing, in the order given, the names that only one thing has.
+fn unique(names: Vec<(usize, String)>) -> HashMap<usize, Vec<String>> {
+    let mut counts = HashMap::<&str, usize>::new();
+    for (_, name) in &names {
+        *counts.entry(name).or_default() += 1;
     }
-    holders.into_iter().filter_map(|(name, holder)| Some((holder?, name))).collect()
+    let mut lists = HashMap::<usize, Vec<String>>::new();
+    for (number, name) in names.iter().filter(|(_, name)| counts[&**name] == 1) {
+        lists.entry(*number).or_default().push(name.clone());
+    }
+    lists
 }

@@ -36,6 +36,7 @@ mod tangents;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::iter::once_with;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -202,15 +203,14 @@ impl Level {
                     transform,
                 });
             }
-            assets.insert_aliased(self.material(number), self.handle("material", number), material);
+            assets.insert_aliased(self.material_names(number), material);
         }
         let drawn = self.nodes.iter().zip(&self.meshes.of_node).filter(|(node, _)| node.is_drawn());
         let mut lacks_material = false;
         for number in drawn.flat_map(|(_, pieces)| pieces.clone()).collect::<BTreeSet<_>>() {
             let piece = &self.meshes.pieces[number];
             lacks_material |= piece.material.is_none();
-            let numbered = self.handle("mesh", piece.origin);
-            assets.insert_aliased(self.mesh(number), numbered, piece.mesh.clone());
+            assets.insert_aliased(self.mesh_names(number), piece.mesh.clone());
         }
         if lacks_material {
             // glTF's default material is white, rough metal.
@@ -243,17 +243,25 @@ impl Level {
     }
 
     fn mesh(&self, piece: usize) -> Handle<Mesh> {
-        match self.asset_names.pieces.get(&piece) {
-            Some(name) => self.handle("mesh:", name),
-            None => self.handle("mesh", self.meshes.pieces[piece].origin),
-        }
+        self.mesh_names(piece).next().expect("it has a number")
     }
 
     fn material(&self, number: usize) -> Handle<Material> {
-        match self.asset_names.materials.get(&number) {
-            Some(name) => self.handle("material:", name),
-            None => self.handle("material", number),
-        }
+        self.material_names(number).next().expect("it has a number")
+    }
+
+    /// All that a piece answers to. The first is the name that lasts best, and the last is its number.
+    fn mesh_names(&self, piece: usize) -> impl Iterator<Item = Handle<Mesh>> {
+        let names = self.asset_names.pieces.get(&piece).into_iter().flatten();
+        let numbered = once_with(move || self.handle("mesh", self.meshes.pieces[piece].origin));
+        names.map(|name| self.handle("mesh:", name)).chain(numbered)
+    }
+
+    /// The same for a material.
+    fn material_names(&self, number: usize) -> impl Iterator<Item = Handle<Material>> {
+        let names = self.asset_names.materials.get(&number).into_iter().flatten();
+        let numbered = once_with(move || self.handle("material", number));
+        names.map(|name| self.handle("material:", name)).chain(numbered)
     }
 
     fn default_material(&self) -> Handle<Material> {

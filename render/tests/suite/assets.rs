@@ -148,3 +148,13 @@ fn textures_survive_a_png_and_bad_ones_are_refused() {
         texture.save_png(path.join("nowhere.png")).unwrap_err().to_string().contains("nowhere.png")
     );
 }
+
+#[test]
+fn the_lighting_that_counts_does_not_depend_on_tables() {
+    let (mut space, mut dim) = (spaces_ecs::Space::new("yard"), Lighting::default());
+    dim.exposure = 0.5;
+    let first = space.spawn(dim);
+    space.spawn(Lighting::default());
+    space.insert(first, Locator).unwrap();
+    assert_eq!(Lighting::of(&space), Some(dim));
+}

@@ -160,7 +160,7 @@ impl Document {
         wanted.sort_by_key(|(mesh, material)| (mesh.name(), material.name()));
         let (mut tried, mut stand_ins) = (HashSet::new(), Vec::new());
         for (mesh, material) in wanted {
-            if let Some((file, _)) = mesh.name().rsplit_once('#')
+            if let Some((file, _)) = mesh.name().split_once("#mesh")
                 && assets.get(mesh).is_err()
                 && tried.insert(file)
             {

@@ -79,3 +79,35 @@ fn a_number_is_a_second_name_for_whatever_has_that_place_in_the_file() {
     assets.remove(numbered.mesh).unwrap();
     assert!(assets.get(Handle::<Mesh>::new("hall.glb#mesh:Door.0")).is_err());
 }
+
+/// A door with a primitive of each of these widths, and a wall whose material has no name.
+fn export_door(widths: &[u8], is_wall_first: bool) -> Level {
+    let mut file = File::new();
+    let mut meshes = [("door", widths), ("wall", &[9])];
+    meshes.rotate_left(is_wall_first.into());
+    for (name, widths) in meshes {
+        let primitives = Vec::from_iter(widths.iter().map(|&width| {
+            let surface = json!({"roughnessFactor": f32::from(width) / 10.0});
+            let name = (name == "door").then(|| format!("paint {width}"));
+            let material = json!({"name": name, "pbrMetallicRoughness": surface});
+            let corners = file.floats(&[[0.0; 3], [width.into(), 0.0, 0.0], [0.0, 1.0, 0.0]]);
+            json!({"attributes": {"POSITION": corners}, "material": file.add("materials", material)})
+        }));
+        let mesh = file.add("meshes", json!({"name": name, "primitives": primitives}));
+        file.add("nodes", json!({"name": name, "mesh": mesh}));
+    }
+    Level::from_bytes("hall.glb", &file.glb()).unwrap()
+}
+
+#[test]
+fn so_do_the_primitives_of_a_named_mesh_and_their_unnamed_materials() {
+    for [before, after] in [[&[1, 2][..], &[2, 1]], [&[1], &[1, 2]]] {
+        let first = Loaded::new(&export_door(before, false));
+        for mut assets in [Assets::new(), first.assets.clone()] {
+            export_door(after, true).add_assets(&mut assets);
+            for &model in first.space.view::<&Model>() {
+                assert_eq!(looks(&assets, model), looks(&first.assets, model), "{model:?}");
+            }
+        }
+    }
+}
