@@ -40,12 +40,26 @@ contains!(1 [T, E] Result<T, E>: E, |this, walk, visit| if let Err(error) = this
 contains!(0 [T] Option<T>: T, |this, walk, visit| {
     this.take_if(|item| !walk.keeps(|walk| visit(item, walk)));
 });
-contains!(0 [T] Vec<T>: T, |this, walk, visit| {
-    this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
-});
-contains!(0 [T] VecDeque<T>: T, |this, walk, visit| {
-    this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
-});
+
+macro_rules! lists {
+    ($($list:ident),*) => {$(
+        contains!(0 [T] $list<T>: T, |this, walk, visit| {
+            if !matches!(walk.job, Job::Forget { .. }) {
+                return this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
+            }
+            match walk.items_to_forget(this.iter_mut(), visit)[..] {
+                [] => {}
+                [position] => drop(this.remove(position)),
+                ref going => {
+                    let mut goes = (0..this.len()).map(|position| going.binary_search(&position).is_ok());
+                    this.retain(|_| goes.next() == Some(false));
+                }
+            }
+        });
+    )*};
+}
+lists!(Vec, VecDeque);
+
 contains!(0 [T] LinkedList<T>: T, |this, walk, visit| {
     this.extract_if(|item| !walk.keeps(|walk| visit(item, walk))).for_each(drop);
 });
@@ -62,12 +76,18 @@ contains!(1 [K, V, S] HashMap<K, V, S>: V, |this, walk, visit| {
 });
 
 contains!(0 [K: Ord + Any, V] BTreeMap<K, V>: K, |this, walk, visit| {
+    if let Some(dead) = keys_to_forget::<K, V>(walk, this.len()) {
+        return dead.for_each(|key| _ = this.remove(key));
+    }
     if keys_stay_in_place::<K>(walk) {
         return this.retain(|key, _| keeps_key(key, walk));
     }
     *this = rekeyed(std::mem::take(this), walk, visit).collect();
 });
 contains!(0 [K: Ord + Any] BTreeSet<K>: K, |this, walk, visit| {
+    if let Some(dead) = keys_to_forget::<K, ()>(walk, this.len()) {
+        return dead.for_each(|key| _ = this.remove(key));
+    }
     if keys_stay_in_place::<K>(walk) {
         return this.retain(|key| keeps_key(key, walk));
     }
@@ -75,6 +95,9 @@ contains!(0 [K: Ord + Any] BTreeSet<K>: K, |this, walk, visit| {
     *this = rekeyed(entries, walk, visit).map(|(key, ())| key).collect();
 });
 contains!(0 [K: Eq + Hash + Any, V, S: BuildHasher] HashMap<K, V, S>: K, |this, walk, visit| {
+    if let Some(dead) = keys_to_forget::<K, V>(walk, this.len()) {
+        return dead.for_each(|key| _ = this.remove(key));
+    }
     if keys_stay_in_place::<K>(walk) {
         return this.retain(|key, _| keeps_key(key, walk));
     }
@@ -82,12 +105,30 @@ contains!(0 [K: Eq + Hash + Any, V, S: BuildHasher] HashMap<K, V, S>: K, |this, 
     this.extend(entries);
 });
 contains!(0 [K: Eq + Hash + Any, S: BuildHasher] HashSet<K, S>: K, |this, walk, visit| {
+    if let Some(dead) = keys_to_forget::<K, ()>(walk, this.len()) {
+        return dead.for_each(|key| _ = this.remove(key));
+    }
     if keys_stay_in_place::<K>(walk) {
         return this.retain(|key| keeps_key(key, walk));
     }
     let entries = rekeyed(this.drain().map(|key| (key, ())), walk, visit);
     this.extend(entries.map(|(key, ())| key));
 });
+
+/// The dead keys of a map or set of `len` entries, if it can forget them without looking at the others.
+fn keys_to_forget<'a, K: Any, V>(
+    walk: &mut Walk<'a>,
+    len: usize,
+) -> Option<impl Iterator<Item = &'a K> + use<'a, K, V>> {
+    // A value with room for a handle could take a living target with it.
+    if !keys_stay_in_place::<K>(walk)
+        || std::mem::needs_drop::<V>()
+        || size_of::<V>() >= size_of::<Entity>()
+    {
+        return None;
+    }
+    Some(walk.keys_to_forget(len)?.iter().filter_map(|handle| (handle as &dyn Any).downcast_ref()))
+}
 
 /// Whether the keys are bare handles that the walk will not replace, so that none need be taken out.
 fn keys_stay_in_place<K: Any>(walk: &Walk<'_>) -> bool {

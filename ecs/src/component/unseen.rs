@@ -126,7 +126,7 @@ where
     T: Serialize + Deserialize<'static> + Any,
 {
     let handles = Handles::find(part);
-    if !handles.found().is_empty() {
+    if !handles.found().is_empty() && !walk.leave_to_pruning() {
         walk_found(handles, &Serde::of::<T>(&[]), walk).unwrap_or_else(|error| walk.fail(error));
     }
 }
@@ -167,6 +167,9 @@ where
     }
     if !has_unseen(value) {
         return value.__walk(walk);
+    }
+    if walk.leave_to_pruning() {
+        return;
     }
     // A handle must not be replaced twice, so what serde is to do is settled before the walk.
     let changes = changes_of(Handles::find(value).found(), walk);

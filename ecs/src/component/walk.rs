@@ -20,6 +20,10 @@ pub(crate) enum Job<'a> {
     /// Asks the function whether it is alive. If not, the innermost collection around it loses that item,
     /// or the innermost option is emptied. Where there is neither, the handle becomes dangling.
     Prune(&'a mut dyn FnMut(Entity) -> bool),
+    /// Does the easy part of pruning, where these handles, in ascending order, are the only dead ones: an item
+    /// with no living handle leaves a list or a set that has one. So no living target is lost, and some remain.
+    /// `must_prune` is set if a dead handle may be left.
+    Forget { dead: &'a [Entity], must_prune: &'a mut bool },
 }
 
 /// The state of one pass over a value.
@@ -27,6 +31,8 @@ pub struct Walk<'a> {
     pub(super) job: Job<'a>,
     /// Whether a dead handle has been met that no collection or option has dropped yet.
     pub(super) met_dead: bool,
+    /// While [forgetting](Job::Forget): whether a living handle has been met.
+    met_living: bool,
     /// Set while the keys of a map or set are being replaced.
     pub(super) keys: Option<DanglingKeys>,
     /// Whether a handle that is left behind is [severed](Entity::severed) rather than made dangling.
@@ -44,7 +50,7 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub(super) fn new(job: Job<'a>) -> Self {
-        Self { job, met_dead: false, keys: None, severs: false, error: None }
+        Self { job, met_dead: false, met_living: false, keys: None, severs: false, error: None }
     }
 
     /// Does the job on one handle.
@@ -62,6 +68,62 @@ impl<'a> Walk<'a> {
                     (*handle, self.met_dead) = (Entity::DANGLING, true);
                 }
             }
+            Job::Forget { dead, .. } => {
+                let is_dead = match dead {
+                    [only] => only == handle,
+                    _ => dead.binary_search(handle).is_ok(),
+                };
+                self.met_dead |= is_dead;
+                self.met_living |= !is_dead && !handle.is_dangling();
+            }
+        }
+    }
+
+    /// If the job is to forget, notes that pruning must follow, and returns true.
+    #[inline]
+    pub(super) fn leave_to_pruning(&mut self) -> bool {
+        let Job::Forget { must_prune, .. } = &mut self.job else { return false };
+        **must_prune = true;
+        true
+    }
+
+    /// Walks the items of a list for a job of forgetting, and returns the positions of those that go.
+    #[inline]
+    pub(super) fn items_to_forget<'i, T: 'i>(
+        &mut self,
+        items: impl Iterator<Item = &'i mut T>,
+        visit: impl Fn(&mut T, &mut Self),
+    ) -> Vec<usize> {
+        let (met_dead, met_living) = (self.met_dead, self.met_living);
+        let (mut going, mut has_living, mut is_entangled) = (Vec::new(), false, false);
+        for (position, item) in items.enumerate() {
+            (self.met_dead, self.met_living) = (false, false);
+            visit(item, self);
+            has_living |= self.met_living;
+            if self.met_dead {
+                is_entangled |= self.met_living;
+                going.push(position);
+            }
+        }
+        (self.met_dead, self.met_living) = (met_dead, met_living || has_living);
+        // A walk that has given up on some part of an item may have missed a living handle there.
+        let has_given_up = matches!(self.job, Job::Forget { must_prune: &mut true, .. });
+        if has_given_up || is_entangled || (!has_living && !going.is_empty()) {
+            self.leave_to_pruning();
+            going.clear();
+        }
+        going
+    }
+
+    /// The handles to take out of a set of `len` bare handles, if the job is to forget and some would be left.
+    #[inline]
+    pub(super) fn keys_to_forget(&mut self, len: usize) -> Option<&'a [Entity]> {
+        match self.job {
+            Job::Forget { dead, .. } if len > dead.len() => {
+                self.met_living = true;
+                Some(dead)
+            }
+            _ => None,
         }
     }
 
@@ -81,11 +143,14 @@ impl<'a> Walk<'a> {
         let (met_dead, had_failed) = (std::mem::take(&mut self.met_dead), self.error.is_some());
         item(self);
         let stays = !std::mem::replace(&mut self.met_dead, met_dead);
-        if !stays && !had_failed {
+        if stays || self.leave_to_pruning() {
+            return true;
+        }
+        if !had_failed {
             // The item goes, so it does not matter whether it could be rewritten.
             self.error = None;
         }
-        stays
+        false
     }
 
     /// Notes an error. The walk goes on, so that all the other handles are dealt with.
@@ -95,7 +160,10 @@ impl<'a> Walk<'a> {
 
     /// The first error.
     #[inline]
-    pub(super) fn finish(self) -> Result<(), ValueError> {
+    pub(super) fn finish(mut self) -> Result<(), ValueError> {
+        if self.met_dead {
+            self.leave_to_pruning();
+        }
         self.error.map_or(Ok(()), Err)
     }
 }

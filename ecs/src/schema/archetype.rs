@@ -56,6 +56,8 @@ pub struct Archetype {
     pub(crate) holds_entities: bool,
     /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
     pub(crate) plain: bool,
+    /// Whether its entities have a parent, children or a name.
+    pub(crate) managed: bool,
     /// Whether it has `Disabled`.
     pub(crate) disabled: bool,
     /// By component id: this set with that component added or, if it has it, removed.
@@ -211,6 +213,7 @@ impl Archetype {
             needs_drop: descriptors().any(|descriptor| descriptor.drop.is_some()),
             holds_entities: descriptors().any(|descriptor| descriptor.remap.is_some()),
             plain: tracked == 0 && !descriptors().any(|descriptor| descriptor.managed),
+            managed: descriptors().any(|descriptor| descriptor.managed),
             disabled: descriptors().any(|descriptor| descriptor.disables),
             edges: Edges::new(),
             catalogue,

@@ -104,8 +104,8 @@ impl Space {
     pub fn despawn_all<F: QueryFilter>(&mut self) -> usize {
         let before = self.len();
         let Passing { whole, singly } = self.passing::<F>(|table| {
-            !self.relations().is_some_and(|relations| relations.involve(table))
-                && !table.types().any(|ty| ty.descriptor().managed)
+            !self.relations().is_some_and(|relations| relations.involve(&self.storage, table))
+                && !table.archetype().managed
                 && !self.watches(|ty| table.holds(ty))
         });
         // Whole tables go first, since a parent that loses its last child may move into one of them.

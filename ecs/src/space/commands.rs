@@ -1,4 +1,7 @@
 //! Changes of structure that are asked for now and made later.
+//!
+//! A despawn that no hook hears of leaves the pruning of its sources undone, so that a list whose members die
+//! together is walked once. Each command that could tell does that work first, and so does the end of the list.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -44,7 +47,24 @@ impl CommandBuffer {
     /// Adds any work on the space.
     #[inline]
     pub fn push(&mut self, command: impl FnOnce(&mut Space) -> Result<(), Error> + Send + 'static) {
-        self.0.push(|space: &mut Space| command(space).unwrap_or_else(|error| space.report(error)));
+        self.push_with(|_| true, command);
+    }
+
+    /// Adds a command that cannot tell whether relations have been pruned, unless `may_tell` says so.
+    #[inline]
+    fn push_with(
+        &mut self,
+        may_tell: impl FnOnce(&Space) -> bool + Send + 'static,
+        command: impl FnOnce(&mut Space) -> Result<(), Error> + Send + 'static,
+    ) {
+        self.0.push(|space: &mut Space| {
+            let mut panic = HeldPanic::default();
+            if space.has_deferred_work() && may_tell(space) {
+                panic.catch(|| space.run_deferred());
+            }
+            command(space).unwrap_or_else(|error| space.report(error));
+            panic.resume();
+        });
     }
 
     /// Adds all the commands of another list, and so merges the results of `par_fold`.
@@ -62,21 +82,30 @@ impl CommandBuffer {
     /// See [`Space::spawn`]. Only [`Commands::spawn`] can tell the handle in advance.
     #[inline]
     pub fn spawn(&mut self, components: impl Bundle) {
-        self.0.push(|space: &mut Space| {
+        self.push_with(has_rules_or_hooks(&components), |space| {
             space.spawn(components);
+            Ok(())
         });
     }
 
     /// See [`Space::despawn`].
     #[inline]
     pub fn despawn(&mut self, entity: Entity) {
-        self.push(move |space| space.despawn(entity));
+        self.push_with(
+            move |space| space.may_have_hooks_for_death_of(entity),
+            move |space| match space.may_have_hooks_for_death_of(entity) {
+                true => space.despawn(entity),
+                false => space.despawn_then(entity, |_| ()),
+            },
+        );
     }
 
     /// See [`Space::insert`].
     #[inline]
     pub fn insert(&mut self, entity: Entity, components: impl Bundle) {
-        self.push(move |space| space.insert(entity, components));
+        self.push_with(has_rules_or_hooks(&components), move |space| {
+            space.insert(entity, components)
+        });
     }
 
     /// See [`Space::remove`].
@@ -106,8 +135,15 @@ impl CommandBuffer {
         while self.0.len() > 0 {
             panic.catch(|| self.0.consume_next(Some(space)));
         }
+        panic.catch(|| space.run_deferred());
         panic.resume();
     }
+}
+
+/// Whether giving an entity this bundle does more in a space than to store it.
+#[inline]
+fn has_rules_or_hooks<B: Bundle>(_: &B) -> impl FnOnce(&Space) -> bool + use<B> {
+    |space| B::RULED || space.may_have_hooks_for::<B>()
 }
 
 impl fmt::Debug for CommandBuffer {
@@ -156,7 +192,9 @@ impl Commands<'_> {
     #[inline]
     pub fn spawn(&mut self, components: impl Bundle) -> Entity {
         let entity = self.slots.preview(&mut self.pending.promised);
-        self.push(move |space| space.insert_as(entity, components, Cause::Spawn));
+        self.push_with(has_rules_or_hooks(&components), move |space| {
+            space.insert_as(entity, components, Cause::Spawn)
+        });
         entity
     }
 }

@@ -155,27 +155,54 @@ impl Space {
     /// Destroys an entity, and all its descendants.
     #[inline(always)]
     pub fn despawn(&mut self, entity: Entity) -> Result<(), Error> {
+        self.despawn_then(entity, Self::run_deferred)
+    }
+
+    /// Despawns an entity, and calls `finish` if that may have deferred any work.
+    #[inline(always)]
+    pub(super) fn despawn_then(
+        &mut self,
+        entity: Entity,
+        finish: impl FnOnce(&mut Self),
+    ) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
         if table.is_plain() && self.is_unwatched(entity, table) {
             self.storage.despawn(at);
         } else {
             self.despawn_watched(entity);
+            finish(self);
         }
         Ok(())
     }
 
     /// Despawns a living entity that may have children, sources, hooks or readers of its removal.
     fn despawn_watched(&mut self, entity: Entity) {
-        let has_dependents =
-            self.relations().is_some_and(|relations| relations.dependents(entity).next().is_some());
-        if !has_dependents && !self.has::<Children>(entity) {
-            self.destroy(&[entity], |_| false);
-        } else {
+        if self.takes_others_along(entity) {
             let doomed = Selection::leaving(self, &[entity]).expect("it is alive");
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));
+        } else {
+            self.destroy(&[entity], |_| false);
         }
-        self.run_deferred();
+    }
+
+    fn takes_others_along(&self, entity: Entity) -> bool {
+        self.has::<Children>(entity)
+            || self
+                .relations()
+                .is_some_and(|relations| relations.dependents(entity).next().is_some())
+    }
+
+    /// False if it is plain that no hook would hear of an entity's death, or of the end of a relation to it.
+    #[inline]
+    pub(super) fn may_have_hooks_for_death_of(&self, entity: Entity) -> bool {
+        if self.hooks().is_empty() {
+            return false;
+        }
+        let mut aimed = self.relations().into_iter().flat_map(|all| all.aimed_at(entity.index));
+        self.storage.row_of(entity).is_ok_and(|(table, _)| self.may_have_hooks_in(table))
+            || self.takes_others_along(entity)
+            || aimed.any(|ty| self.hooks().iter().any(|hook| hook.ty == ty))
     }
 
     /// Gives an entity these components, replacing any of the same types.

@@ -169,7 +169,9 @@ impl Space {
         }
         for &entity in entities {
             let at = self.storage.find(entity).expect("hooks change no structure");
-            self.call_hooks(when, entity, |storage, ty| storage.has(at, ty).then_some(cause));
+            if self.may_have_hooks_in(&self.storage.tables()[at.table]) {
+                self.call_hooks(when, entity, |storage, ty| storage.has(at, ty).then_some(cause));
+            }
         }
     }
 
@@ -202,13 +204,17 @@ impl Space {
     /// so. Every public operation that can queue work ends with this.
     #[inline]
     pub(crate) fn run_deferred(&mut self) {
-        if self
-            .extras
-            .as_ref()
-            .is_some_and(|extras| extras.queue.len() > 0 && !extras.running_deferred)
-        {
+        if self.has_deferred_work() {
             self.run_queue();
         }
+    }
+
+    /// Whether [`Self::run_deferred`] would do anything.
+    #[inline]
+    pub(super) fn has_deferred_work(&self) -> bool {
+        self.extras
+            .as_ref()
+            .is_some_and(|extras| extras.queue.len() > 0 && !extras.running_deferred)
     }
 
     fn run_queue(&mut self) {

@@ -4,7 +4,8 @@
 //! sources, in ascending order, so it follows from the components alone and no save holds it.
 //!
 //! The index has exactly the handles in relations that lead to living entities. Any other handle is taken
-//! out of its relation by deferred work, and so before the outermost operation returns.
+//! out of its relation by deferred work, and so before the outermost operation returns. In a list of commands
+//! that work waits for the first command that could tell, so that a crowd's death visits each relation once.
 //!
 //! A relation goes when it has *lost* a target and has none left. A dangling handle is no loss: it only says
 //! that there is no target yet. So a transfer gives a relation severed handles instead of dangling ones.
@@ -66,12 +67,21 @@ impl List {
 /// By the target's entity index. A snapshot shares it until either side changes it.
 type Index = Arc<HashMap<u32, List>>;
 
+/// A relation that has a handle which leads nowhere.
+#[derive(Clone, Copy)]
+struct Stale {
+    ty: ComponentType,
+    source: Entity,
+    /// The target that has gone, or `None` if the relation was given such handles.
+    target: Option<Entity>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Relations {
     /// An index for each type of relation that the space has had, by rank.
     indexes: Vec<(ComponentType, Index)>,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
-    stale: Vec<(ComponentType, Entity)>,
+    stale: Vec<Stale>,
 }
 
 impl Relations {
@@ -103,12 +113,26 @@ impl Relations {
     /// Whether the entity with this index is the target of any relation.
     #[inline]
     pub(super) fn has_target(&self, target: u32) -> bool {
-        self.indexes.iter().any(|(_, index)| index.contains_key(&target))
+        self.aimed_at(target).next().is_some()
     }
 
-    /// Whether a table may have a source or a target in it.
-    pub(super) fn involve(&self, table: &Table) -> bool {
-        table.holds_relations() || table.indices().iter().any(|&entity| self.has_target(entity))
+    /// The types of the relations that have the entity with this index as a target.
+    pub(super) fn aimed_at(&self, target: u32) -> impl Iterator<Item = ComponentType> {
+        self.indexes.iter().filter(move |(_, index)| index.contains_key(&target)).map(|&(ty, _)| ty)
+    }
+
+    /// Whether a table may have a source or a target in it. This looks at its rows or at the targets, whichever
+    /// are fewer.
+    pub(super) fn involve(&self, storage: &Storage, table: &Table) -> bool {
+        let is_in_table = |&target: &u32| {
+            let row = storage.row_of(storage.slots().entity(target));
+            row.is_ok_and(|(other, _)| std::ptr::eq(other, table))
+        };
+        let has_target_in_table = |index: &Index| match index.capacity() < table.len() {
+            true => index.keys().any(is_in_table),
+            false => table.indices().iter().any(|entity| index.contains_key(entity)),
+        };
+        table.holds_relations() || self.indexes.iter().any(|(_, index)| has_target_in_table(index))
     }
 
     /// The indices of the entities that die and move with a target.
@@ -306,7 +330,8 @@ impl Space {
         for (ty, index) in indexes.iter_mut().filter(|(_, index)| index.contains_key(&target.index))
         {
             let list = Arc::make_mut(index).remove(&target.index).unwrap_or_default();
-            stale.extend(list.iter().map(|source| (*ty, self.storage.slots().entity(source))));
+            let sources = list.iter().map(|source| self.storage.slots().entity(source));
+            stale.extend(sources.map(|source| Stale { ty: *ty, source, target: Some(target) }));
         }
         if stale.len() > waiting {
             extras.queue.push(Self::prune_stale);
@@ -315,20 +340,18 @@ impl Space {
 
     fn prune_later(&mut self, ty: ComponentType, source: Entity) {
         let extras = self.extras();
-        extras.relations.stale.push((ty, source));
+        extras.relations.stale.push(Stale { ty, source, target: None });
         extras.queue.push(Self::prune_stale);
     }
 
     fn prune_stale(&mut self) {
         let mut stale = std::mem::take(&mut self.extras().relations.stale);
-        stale.sort_by(
-            |(a, first), (b, second)| {
-                if a == b { first.cmp(second) } else { a.rank().cmp(&b.rank()) }
-            },
-        );
-        stale.dedup();
+        stale.sort_unstable_by(|a, b| match a.ty == b.ty {
+            true => (a.source, a.target).cmp(&(b.source, b.target)),
+            false => a.ty.rank().cmp(&b.ty.rank()),
+        });
         // The sources are scattered, so their values are prefetched together.
-        for &(ty, source) in &stale {
+        for &Stale { ty, source, .. } in &stale {
             if let Some(value) =
                 self.storage.find(source).and_then(|at| self.storage.get_any(at, ty))
             {
@@ -336,8 +359,30 @@ impl Space {
             }
         }
         let mut panic = HeldPanic::default();
-        stale.into_iter().for_each(|(ty, source)| panic.catch(|| self.prune(source, ty)));
+        for losses in stale.chunk_by(|a, b| (a.ty, a.source) == (b.ty, b.source)) {
+            panic.catch(|| {
+                if !self.forget_targets(losses) {
+                    self.prune(losses[0].source, losses[0].ty);
+                }
+            });
+        }
         panic.resume();
+    }
+
+    /// Takes some targets that are gone out of one relation's lists and sets, and returns whether that was all
+    /// that there was to do. Unlike pruning, it looks up no other target, and does not go through a set.
+    fn forget_targets(&mut self, losses: &[Stale]) -> bool {
+        let Stale { ty, source, .. } = losses[0];
+        // A value that owns no memory has no collection.
+        if ty.descriptor().drop.is_none() {
+            return false;
+        }
+        let dead: Option<Vec<Entity>> = losses.iter().map(|loss| loss.target).collect();
+        let Some((dead, at)) = dead.zip(self.storage.find(source)) else { return false };
+        let mut must_prune = false;
+        let job = Job::Forget { dead: &dead, must_prune: &mut must_prune };
+        let walked = self.storage.change_any(at, ty, |mut value| value.walk(job));
+        matches!(walked, Some(Ok(()))) && !must_prune
     }
 
     /// Takes the targets that are gone out of a relation, or the relation off its source if the last has gone.

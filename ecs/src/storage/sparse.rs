@@ -110,16 +110,24 @@ impl SparseColumn {
 
     /// The first page from `word` on that has a value.
     pub(crate) fn next_occupied(&self, word: usize) -> Option<usize> {
+        self.first_occupied(word..self.pages.len())
+    }
+
+    /// The first of some pages that has a value. It looks no further, or dropping one row would cost as much as
+    /// there are rows after it.
+    fn first_occupied(&self, words: Range<usize>) -> Option<usize> {
         if let Some(found) =
-            (word..WORD.min(self.pages.len())).find(|&word| self.present(word) != 0)
+            (words.start..WORD.min(words.end)).find(|&word| self.present(word) != 0)
         {
             return Some(found);
         }
-        let start = word.max(WORD) - WORD;
+        let start = words.start.max(WORD);
         let mut passed = Bits::below(start % WORD).0;
-        self.occupied.iter().enumerate().skip(start / WORD).find_map(|(number, &bits)| {
-            Some((number + 1) * WORD + Bits(bits & !std::mem::take(&mut passed)).next()?)
-        })
+        let found = (start / WORD..words.end.div_ceil(WORD)).find_map(|group| {
+            let bits = self.occupied.get(group - 1)? & !std::mem::take(&mut passed);
+            Some(group * WORD + Bits(bits).next()?)
+        });
+        found.filter(|&word| word < words.end)
     }
 
     /// Replaces the bits of a page that exists.
@@ -197,7 +205,9 @@ impl SparseColumn {
         let (mut next, end) = (rows.start, rows.end.min(self.pages.len() * WORD));
         std::iter::from_fn(move || {
             if next < end && self.present(next / WORD) >> (next % WORD) == 0 {
-                next = self.next_occupied(next / WORD + 1).map_or(end, |word| word * WORD);
+                next = self
+                    .first_occupied(next / WORD + 1..end.div_ceil(WORD))
+                    .map_or(end, |word| word * WORD);
             }
             let ahead = self.present(next / WORD) >> (next % WORD);
             let row = next + ahead.trailing_zeros() as usize;

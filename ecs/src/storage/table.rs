@@ -423,16 +423,18 @@ impl Table {
         let mut panic = HeldPanic::default();
         // SAFETY: the rows were initialised, and are no longer counted.
         panic.catch(|| unsafe { self.drop_values(self.archetype().columns.iter(), rows.clone()) });
-        panic.catch(|| self.drop_sparse_values(self.len));
+        // A copy that has panicked may have left sparse values past the end, and the table is then emptied.
+        panic
+            .catch(|| self.drop_sparse_values(if len == 0 { 0..usize::MAX } else { rows.clone() }));
         self.poison(rows);
         panic.resume();
     }
 
-    /// Drops the sparse values of the rows from `start` on, all of them even if one panics.
-    pub(super) fn drop_sparse_values(&mut self, start: usize) {
+    /// Drops the sparse values of some rows, all of them even if one panics.
+    pub(super) fn drop_sparse_values(&mut self, rows: Range<usize>) {
         let mut panic = HeldPanic::default();
         if let Some(sparse) = &mut self.sparse {
-            sparse.evict_rows(start..usize::MAX, |Run { ty, values, count, .. }| {
+            sparse.evict_rows(rows, |Run { ty, values, count, .. }| {
                 if let Some(drop) = ty.descriptor().drop {
                     // SAFETY: initialised values of the type, which are no longer counted.
                     panic.catch(|| unsafe { drop(ty.descriptor(), values, count) });

@@ -112,6 +112,8 @@ fn a_target_that_goes_leaves_every_kind_of_collection() {
         Vec<Vec<Entity>> = vec![gone.into_iter().collect(), all().collect()];
         Vec<(f32, [Entity; 2])> = all().map(|target| (0.5, [kept, target])).collect();
         (Entity, Entity) = (gone.unwrap_or(Entity::DANGLING), kept);
+        Vec<Entity> = all().chain(all()).collect();
+        Vec<(Entity, Member)> = all().map(|target| (target, Member { who: kept, mood: 7 })).collect();
         Vec<Seat> = all().map(|target| Seat(1, target)).collect();
         Vec<Member> = all().map(|who| Member { who, mood: 7 }).collect();
         Roster = Roster { leader: gone, all: all().collect(), ranks: all().zip([1; 2]).collect(), meetings: 7 };
@@ -169,6 +171,22 @@ fn an_item_that_leaves_takes_its_other_targets_with_it() {
     space.validate();
     space.despawn(d).unwrap();
     assert!(!space.has::<Couples>(host));
+    space.validate();
+
+    // The same holds where the other target is a map's value, or is seen only by serde.
+    #[derive(Component, Serialize)]
+    #[component(relation)]
+    struct Partners(BTreeMap<Entity, Entity>);
+    #[derive(Component, Serialize)]
+    #[component(relation)]
+    struct Escorts(Vec<(Entity, Member)>);
+
+    let [a, d] = [(); 2].map(|()| space.spawn(()));
+    let couples = [(a, b), (c, d)];
+    let escorts = couples.map(|(guest, who)| (guest, Member { who, mood: 0 }));
+    space.spawn((Partners(couples.into()), Escorts(escorts.into())));
+    space.despawn(a).unwrap();
+    assert_eq!(space.sources::<Partners>(b).chain(space.sources::<Escorts>(b)).count(), 0);
     space.validate();
 }
 
@@ -235,10 +253,96 @@ fn targets_that_go_together_cost_their_source_one_pass() {
     let mut space = Space::default();
     let mut all = Vec::from_iter(space.spawn_batch((0..500).map(|_| Doomed)));
     all.extend(space.spawn_batch([(); 500]));
-    let general = space.spawn(Army(all.into_iter().map(Counted).collect()));
-    space.despawn_all::<With<Doomed>>();
-    assert_eq!(space.get::<Army>(general).unwrap().0.len(), 500);
-    assert!(VISITS.load(Relaxed) < 5000, "{VISITS:?} visits");
+    let general = space.spawn(Army(all.iter().copied().map(Counted).collect()));
+    let mut check = |die: &dyn Fn(&mut Space), left: &[Entity]| {
+        let before = space.get::<Army>(general).unwrap().0.len();
+        VISITS.store(0, Relaxed);
+        die(&mut space);
+        assert_eq!(VISITS.load(Relaxed), before);
+        assert!(space.get::<Army>(general).unwrap().0.iter().map(|member| &member.0).eq(left));
+    };
+    check(&|space| _ = space.despawn_all::<With<Doomed>>(), &all[500..]);
+    check(&|space| space.despawn(all[500]).unwrap(), &all[501..]);
+    let leave_corpses = |space: &mut Space| {
+        // A hook on another type makes no difference.
+        space.on_remove::<Likes>(|_| ());
+        let mut commands = CommandBuffer::new();
+        for &soldier in &all[501..900] {
+            commands.despawn(soldier);
+            commands.spawn(());
+        }
+        space.apply(commands);
+    };
+    check(&leave_corpses, &all[900..]);
+}
+
+#[test]
+fn no_command_or_hook_sees_the_targets_that_earlier_commands_despawned() {
+    #[derive(Component)]
+    #[component(relation)]
+    struct Squad(Vec<Entity>);
+    #[derive(Component)]
+    struct Witness;
+    #[derive(Component)]
+    struct Sizes(Vec<usize>);
+
+    fn size(space: &Space) -> usize {
+        space.view::<&Squad>().iter().map(|squad| squad.0.len()).sum()
+    }
+    fn note(hook: &mut spaces_ecs::Hook<'_>) {
+        let size = size(hook);
+        hook.resource_mut::<Sizes>().unwrap().0.push(size);
+    }
+    let mut space = Space::default();
+    let all = [(); 7].map(|()| space.spawn(()));
+    let (captain, witness, cart) =
+        (space.spawn(Squad(all.into())), space.spawn(Witness), space.spawn(()));
+    let passenger = space.spawn(Witness);
+    space.set_parent(passenger, cart).unwrap();
+    space.insert_resource(Sizes(Vec::new()));
+    space.on_add::<Witness>(note);
+    space.on_remove::<Witness>(note);
+
+    let mut commands = CommandBuffer::new();
+    let looks: [&dyn Fn(&mut CommandBuffer); 6] = [
+        &|commands| commands.spawn(Witness),
+        &|commands| commands.insert(all[6], Witness),
+        &|commands| commands.despawn(witness),
+        &|commands| commands.despawn(cart),
+        &|commands| commands.remove::<Witness>(all[6]),
+        &|commands| {
+            commands.push(|space| {
+                assert_eq!(size(space), 1);
+                Ok(())
+            })
+        },
+    ];
+    for (member, look) in all.into_iter().zip(looks) {
+        commands.despawn(member);
+        look(&mut commands);
+    }
+    commands.despawn(all[6]);
+    space.apply(commands);
+    assert_eq!(space.resource::<Sizes>().unwrap().0, [6, 5, 4, 3, 2]);
+    assert!(!space.has::<Squad>(captain) && space.take_problems().is_empty());
+}
+
+#[test]
+fn a_hook_sees_a_list_that_goes_with_the_targets_that_it_had() {
+    #[derive(Component)]
+    #[component(relation)]
+    struct Crew(Vec<Entity>, BTreeSet<Entity>);
+
+    let mut space = watching("ship");
+    space.on_remove::<Crew>(|hook| {
+        let Crew(list, set) = hook.get(hook.entity()).unwrap();
+        assert_eq!((list.len(), set.len()), (2, 1));
+        hook.resource_mut::<Seen>().unwrap().0.push(1);
+    });
+    let [first, second, last] = [(); 3].map(|()| space.spawn(()));
+    space.spawn(Crew(vec![last, first, second, last, first], [first, second, last].into()));
+    [first, second, last].into_iter().for_each(|member| space.despawn(member).unwrap());
+    assert_eq!(take_seen(&mut space).len(), 1);
 }
 
 #[cfg(feature = "script")]
