@@ -105,7 +105,7 @@ impl Space {
 
     fn hash_outbox(&self) -> Result<u64, Error> {
         let mut hash = 0;
-        for Letter { to, parcel } in self.extras.iter().flat_map(|extras| &extras.outbox) {
+        for Letter { to, parcel } in self.letters() {
             let roots = Vec::from_iter(parcel.roots.iter().map(|root| root.local()));
             hash = hash_plain((to, parcel.space.checksum()?, roots, &parcel.packed_as), hash);
         }

@@ -128,8 +128,7 @@ impl Space {
         let resources = self.resources.entries.iter().map(|(_, table)| table);
         self.storage.tables().iter().chain(resources).try_for_each(Table::check_copy)?;
         self.channels().iter().try_for_each(|channel| channel.log.read().events.check_copy())?;
-        let mut outbox = self.extras.iter().flat_map(|extras| &extras.outbox);
-        outbox.try_for_each(|letter| letter.parcel.space.check_copy())
+        self.letters().try_for_each(|letter| letter.parcel.space.check_copy())
     }
 
     fn copy_state_from(&mut self, source: &Self) {
@@ -145,19 +144,21 @@ impl Space {
                 .iter_mut()
                 .zip(&theirs.channels)
                 .for_each(|(mine, theirs)| mine.copy_from(theirs));
-            mine.outbox.clear();
-            mine.outbox.extend(theirs.outbox.iter().map(|Letter { to, parcel }| {
-                let mut space =
-                    Box::new(Self::with_id(parcel.space.name.clone(), parcel.space.id()));
-                space.copy_state_from(&parcel.space);
-                let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
-                Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
-            }));
+            mine.outbox = Default::default();
+            mine.outbox.letters_mut().extend(theirs.outbox.letters().map(
+                |Letter { to, parcel }| {
+                    let mut space =
+                        Box::new(Self::with_id(parcel.space.name.clone(), parcel.space.id()));
+                    space.copy_state_from(&parcel.space);
+                    let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
+                    Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
+                },
+            ));
         } else if let Some(mine) = &mut self.extras {
             mine.cursors.clear();
             mine.channels.clear();
             mine.subscriptions.clear();
-            mine.outbox.clear();
+            mine.outbox = Default::default();
         }
         self.resources.copy_from(&source.resources);
         self.copy_schedule_memory_from(source);

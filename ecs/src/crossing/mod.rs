@@ -9,6 +9,7 @@ mod collection;
 mod difference;
 mod fork;
 mod indexes;
+mod post;
 mod transfer;
 
 pub use difference::Difference;

@@ -3,12 +3,14 @@
 //! There is one path: validate, move the rows, remap, and only then call hooks. A parcel is a small
 //! private space, so detaching and attaching are transfers too.
 
+use std::ops::Range;
+
 use ahash::HashMap;
 
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::space::{Cause, CommandBuffer, Letter, Parcel, Selection, Space, When};
-use crate::storage::Parent;
+use crate::space::{Cause, Parcel, Selection, Space, When};
+use crate::storage::{Location, Parent, Storage};
 use crate::util::unwind::HeldPanic;
 
 /// A parcel that a space would not take, whole, and the reason.
@@ -37,6 +39,23 @@ impl Parcel {
     pub fn set_name(&mut self, entity: Entity, name: &str) -> Result<(), Error> {
         self.space.set_name(entity, name)
     }
+
+    pub(crate) fn empty() -> Self {
+        Self { space: Box::new(Space::new("parcel")), roots: Vec::new(), packed_as: Vec::new() }
+    }
+
+    /// Takes in a selection that has been [released](Space::release). `roots` are positions in it.
+    pub(super) fn add(&mut self, from: &mut Storage, selection: &Selection, roots: &[usize]) {
+        self.packed_as.extend(selection.entities.iter().map(|entity| entity.local()));
+        let moved = self.space.take_in(from, selection, roots, None);
+        self.space.run_deferred();
+        self.roots.extend(roots.iter().map(|&position| moved[position]));
+    }
+
+    /// The local part of the handle that an entity inside had before it was packed, or 0 if that is not known.
+    pub(super) fn handle_before(&self, inside: Entity) -> u64 {
+        self.packed_as.get(inside.index as usize).copied().unwrap_or(0)
+    }
 }
 
 impl Space {
@@ -47,24 +66,10 @@ impl Space {
     /// The entity arrives with no parent. Fails if its name is taken, or if a handle
     /// [cannot be replaced](Error::NotRemapped) without a loss.
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
-        let at = self.storage.locate(entity)?;
-        let table = &self.storage.tables()[at.table];
-        let unwatched = self.is_unwatched(entity, table) && !to.may_have_hooks_in(table);
-        if !(unwatched && table.is_plain()) {
-            return Ok(self.transfer_batch(&[entity], to)?[0]);
+        match self.release_alone(entity, Some(to))? {
+            Some(at) => Ok(to.take_in_alone(&mut self.storage, entity, at)),
+            None => Ok(self.transfer_batch(&[entity], to)?[0]),
         }
-        // With no child, name or hook to see to, the row is all that there is to move.
-        let (archetype, holds_entities) = (table.archetype(), table.holds_entities());
-        if holds_entities {
-            self.storage.check_remap(&[entity], &|handle| !handle.is_dangling())?;
-        }
-        let number = to.storage.table_for(archetype);
-        let moved = self.storage.transfer_row(at, &mut to.storage, number);
-        if holds_entities {
-            to.remap(&[moved], &mut |old| if old == entity { moved } else { Entity::DANGLING })
-                .resume();
-        }
-        Ok(moved)
     }
 
     /// [Transfers](Self::transfer) several entities together, so that references among them hold.
@@ -107,72 +112,104 @@ impl Space {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn detach(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
-        let parcel = self.pack(entities)?;
+        let (selection, mut parcel) = (Selection::leaving(self, entities)?, Parcel::empty());
+        let roots = self.check_crossing(&selection, None, None)?;
+        self.release(&selection, &roots);
+        parcel.add(&mut self.storage, &selection, &roots);
+        parcel.space.take_problems().into_iter().for_each(|problem| self.report(problem));
         self.run_deferred();
         Ok(parcel)
-    }
-
-    fn pack(&mut self, entities: &[Entity]) -> Result<Parcel, Error> {
-        let selection = Selection::leaving(self, entities)?;
-        let mut space = Box::new(Space::new("parcel"));
-        let mut roots = self.cross(&selection, &mut space, None)?;
-        space.take_problems().into_iter().for_each(|problem| self.report(problem));
-        space.run_deferred();
-        roots.retain(|&root| !space.has::<Parent>(root));
-        let packed_as = selection.entities.iter().map(|entity| entity.local()).collect();
-        Ok(Parcel { space, roots, packed_as })
     }
 
     /// Unpacks a parcel, under `parent` if one is given, and returns the handles of its roots.
     /// If a name is taken or the parent is gone, the parcel comes back whole.
     pub fn attach(
         &mut self,
-        parcel: Parcel,
-        parent: Option<Entity>,
-    ) -> Result<Vec<Entity>, Refused> {
-        let roots = parcel.roots.len();
-        Ok(self.unpack(parcel, parent)?.into_iter().take(roots).map(|(_, new)| new).collect())
-    }
-
-    /// Unpacks a parcel. For each entity, roots first, it returns the local part of the handle that it had
-    /// before it was packed (0 if that is not known) and its new handle.
-    pub(crate) fn unpack(
-        &mut self,
         mut parcel: Parcel,
         parent: Option<Entity>,
-    ) -> Result<Vec<(u64, Entity)>, Refused> {
-        let crossed = Selection::new(&parcel.space.storage, &parcel.roots)
-            .and_then(|selection| Ok((parcel.space.cross(&selection, self, parent)?, selection)));
-        match crossed {
-            Ok((moved, selection)) => {
-                self.run_deferred();
-                let old = |inside: &Entity| {
-                    parcel.packed_as.get(inside.index as usize).copied().unwrap_or(0)
-                };
-                Ok(selection.entities.iter().map(old).zip(moved).collect())
+    ) -> Result<Vec<Entity>, Refused> {
+        let (roots, mut arrived) = (parcel.roots.len(), Vec::new());
+        match self.unpack(&mut parcel, 0..roots, parent, |_, new| arrived.push(new)) {
+            Ok(()) => {
+                arrived.truncate(roots);
+                Ok(arrived)
             }
             Err(cause) => Err(Refused { parcel, cause }),
         }
     }
 
-    /// Detaches an entity now, for delivery to the space named `to` at the end of a run that both
-    /// are in. Until then the parcel is in this space's outbox, which forks and saves with it.
-    pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
-        let parcel = self.pack(&[entity])?;
-        self.post_parcel(parcel, to);
+    /// Unpacks a stretch of a parcel's roots, or fails and changes nothing. For each entity, roots first,
+    /// `arrived` is given its [handle before](Parcel::handle_before) and its new one.
+    pub(crate) fn unpack(
+        &mut self,
+        parcel: &mut Parcel,
+        roots: Range<usize>,
+        parent: Option<Entity>,
+        mut arrived: impl FnMut(u64, Entity),
+    ) -> Result<(), Error> {
+        if let (&[root], None) = (&parcel.roots[roots.clone()], parent)
+            && let Some(at) = parcel.space.release_alone(root, Some(self))?
+        {
+            arrived(
+                parcel.handle_before(root),
+                self.take_in_alone(&mut parcel.space.storage, root, at),
+            );
+            return Ok(());
+        }
+        let selection = Selection::new(&parcel.space.storage, &parcel.roots[roots])?;
+        let moved = parcel.space.cross(&selection, self, parent)?;
         self.run_deferred();
+        for (&inside, new) in selection.entities.iter().zip(moved) {
+            arrived(parcel.handle_before(inside), new);
+        }
         Ok(())
     }
 
-    /// Puts a parcel into the outbox, as [`post`](Self::post) does.
-    pub fn post_parcel(&mut self, parcel: Parcel, to: &str) {
-        self.extras().outbox.push(Letter { to: to.into(), parcel });
+    /// Readies an entity for [`take_in_alone`](Self::take_in_alone) and returns where it is, if its row is all that
+    /// there is to move: it has no parent, child, name or relation, and no hook here or where it is going.
+    #[inline(always)]
+    pub(super) fn release_alone(
+        &mut self,
+        entity: Entity,
+        to: Option<&Space>,
+    ) -> Result<Option<Location>, Error> {
+        let at = self.storage.locate(entity)?;
+        let table = &self.storage.tables()[at.table];
+        let is_plain = table.is_plain();
+        let is_tied =
+            || table.archetype().managed || table.sparse_types(at.row).any(|ty| ty.is_relation());
+        if !self.is_unwatched(entity, table)
+            || to.is_some_and(|to| to.may_have_hooks_in(table))
+            || (!is_plain && is_tied())
+        {
+            return Ok(None);
+        }
+        if table.holds_entities() {
+            self.storage.check_remap(&[entity], &|handle| !handle.is_dangling())?;
+        }
+        if !is_plain {
+            self.announce_removal(entity, |storage, ty| storage.has(at, ty));
+        }
+        Ok(Some(at))
     }
 
-    /// Takes back the parcels that have not been delivered, each with its address.
-    pub fn take_outbox(&mut self) -> Vec<(String, Parcel)> {
-        let letters = self.extras.iter_mut().flat_map(|extras| extras.outbox.drain(..));
-        letters.map(|letter| (letter.to.into(), letter.parcel)).collect()
+    /// Moves one row here, and returns its entity's new handle.
+    #[inline(always)]
+    pub(super) fn take_in_alone(
+        &mut self,
+        from: &mut Storage,
+        entity: Entity,
+        at: Location,
+    ) -> Entity {
+        let table = &from.tables()[at.table];
+        let (number, holds_entities) =
+            (self.storage.table_for(table.archetype()), table.holds_entities());
+        let moved = from.transfer_row(at, &mut self.storage, number);
+        if holds_entities {
+            self.remap(&[moved], &mut |old| if old == entity { moved } else { Entity::DANGLING })
+                .resume();
+        }
+        moved
     }
 
     /// Moves a selection, and returns the new handles in its order. The caller then runs the deferred work
@@ -184,45 +221,73 @@ impl Space {
         parent: Option<Entity>,
     ) -> Result<Vec<Entity>, Error> {
         parent.map(|parent| to.storage.locate(parent)).transpose()?;
+        let roots = self.check_crossing(selection, Some(to), parent)?;
+        self.release(selection, &roots);
+        Ok(to.take_in(&mut self.storage, selection, &roots, parent))
+    }
+
+    /// Fails unless a selection can go to a space, or into a parcel if none is given. Returns the positions of
+    /// its roots, which are the entities whose parents do not go with them.
+    pub(super) fn check_crossing(
+        &mut self,
+        selection: &Selection,
+        to: Option<&Space>,
+        parent: Option<Entity>,
+    ) -> Result<Vec<usize>, Error> {
         let entities = &selection.entities;
         if selection.holds_entities {
             self.storage.check_remap(entities, &|handle| !handle.is_dangling())?;
         }
-        let is_root = |space: &Space, entity| {
-            space.storage.parent(entity).is_none_or(|p| !selection.contains(p))
-        };
-        let mut roots = Vec::new();
-        if !selection.plain || parent.is_some() {
-            roots.extend((0..entities.len()).filter(|&position| is_root(self, entities[position])));
-            self.check_names(roots.iter().map(|&position| entities[position]), to, parent)?;
+        if selection.plain {
+            return Ok((0..entities.len()).collect());
         }
+        let is_root =
+            |entity| self.storage.parent(entity).is_none_or(|above| !selection.contains(above));
+        let roots =
+            Vec::from_iter((0..entities.len()).filter(|&position| is_root(entities[position])));
+        self.check_names(roots.iter().map(|&position| entities[position]), to, parent)?;
+        Ok(roots)
+    }
 
-        if !selection.plain || self.callbacks().is_some() {
-            self.prepare_departure(entities, |entity| selection.contains(entity), Cause::Transfer);
+    /// Cuts a selection loose from this space. Its rows must then be [taken in](Self::take_in) without fail.
+    pub(super) fn release(&mut self, selection: &Selection, roots: &[usize]) {
+        let entities = &selection.entities;
+        if selection.plain {
+            return self.call_hooks_of(When::Removing, entities, Cause::Transfer);
         }
+        self.prepare_departure(entities, |entity| selection.contains(entity), Cause::Transfer);
         for root in roots.iter().map(|&position| entities[position]) {
             if self.has::<Parent>(root) {
-                self.storage.remove::<Parent>(self.storage.locate(root)?);
+                self.storage.remove::<Parent>(self.storage.find(root).expect("it is alive"));
             }
         }
-        let (moved, holds_entities) = self.move_rows(entities, to);
+    }
 
+    /// Moves the rows of a selection here, and returns the new handles in its order.
+    fn take_in(
+        &mut self,
+        from: &mut Storage,
+        selection: &Selection,
+        roots: &[usize],
+        parent: Option<Entity>,
+    ) -> Vec<Entity> {
+        let (moved, holds_entities) = move_rows(&selection.entities, from, &mut self.storage);
         let mut panic = HeldPanic::default();
         if holds_entities {
             let mut map =
                 |old| selection.position(old).map_or(Entity::DANGLING, |position| moved[position]);
-            panic = to.remap(&moved, &mut map);
+            panic = self.remap(&moved, &mut map);
         }
         if let Some(parent) = parent {
-            roots.iter().for_each(|&position| to.link(moved[position], parent));
+            roots.iter().for_each(|&position| self.link(moved[position], parent));
         }
         if !selection.plain {
-            moved.iter().for_each(|&entity| to.index_name(entity));
-            to.relate_all(&moved);
+            moved.iter().for_each(|&entity| self.index_name(entity));
+            self.relate_all(&moved);
         }
-        to.call_hooks_of(When::Added, &moved, Cause::Transfer);
+        self.call_hooks_of(When::Added, &moved, Cause::Transfer);
         panic.resume();
-        Ok(moved)
+        moved
     }
 
     /// Replaces the handles inside some living entities, and reports those that cannot be. A panic
@@ -245,12 +310,12 @@ impl Space {
     fn check_names(
         &self,
         roots: impl Iterator<Item = Entity>,
-        to: &Space,
+        to: Option<&Space>,
         parent: Option<Entity>,
     ) -> Result<(), Error> {
         let mut claimed = HashMap::default();
         for (root, name) in roots.filter_map(|root| Some((root, self.storage.name(root)?))) {
-            to.check_vacant(parent, name, None)?;
+            to.map_or(Ok(()), |to| to.check_vacant(parent, name, None))?;
             if let Some(holder) = claimed.insert(name, root) {
                 return Err(Error::NameTaken {
                     name: name.into(),
@@ -260,32 +325,24 @@ impl Space {
         }
         Ok(())
     }
-
-    /// Returns the new handles, and whether any component may hold an entity.
-    fn move_rows(&mut self, entities: &[Entity], to: &mut Space) -> (Vec<Entity>, bool) {
-        const AHEAD: usize = 8;
-        let (mut last, mut holds_entities) = (None, false);
-        let moved = entities.iter().enumerate().map(|(i, &entity)| {
-            if let Some(&later) = entities.get(i + AHEAD) {
-                self.storage.prefetch_removal(later, AHEAD);
-            }
-            let at = self.storage.find(entity).expect("it is alive");
-            let (_, table) =
-                *last.insert(last.filter(|&(from, _)| from == at.table).unwrap_or_else(|| {
-                    let table = &self.storage.tables()[at.table];
-                    holds_entities |= table.holds_entities();
-                    (at.table, to.storage.table_for(table.archetype()))
-                }));
-            self.storage.transfer_row(at, &mut to.storage, table)
-        });
-        (moved.collect(), holds_entities)
-    }
 }
 
-impl CommandBuffer {
-    /// See [`Space::post`].
-    pub fn post(&mut self, entity: Entity, to: &str) {
-        let to = smol_str::SmolStr::new(to);
-        self.push(move |space| space.post(entity, &to));
-    }
+/// Returns the new handles, and whether any component may hold an entity.
+fn move_rows(entities: &[Entity], from: &mut Storage, to: &mut Storage) -> (Vec<Entity>, bool) {
+    const AHEAD: usize = 8;
+    let (mut last, mut holds_entities) = (None, false);
+    let moved = entities.iter().enumerate().map(|(i, &entity)| {
+        if let Some(&later) = entities.get(i + AHEAD) {
+            from.prefetch_removal(later, AHEAD);
+        }
+        let at = from.find(entity).expect("it is alive");
+        let (_, table) =
+            *last.insert(last.filter(|&(source, _)| source == at.table).unwrap_or_else(|| {
+                let table = &from.tables()[at.table];
+                holds_entities |= table.holds_entities();
+                (at.table, to.table_for(table.archetype()))
+            }));
+        from.transfer_row(at, to, table)
+    });
+    (moved.collect(), holds_entities)
 }

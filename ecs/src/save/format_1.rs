@@ -21,7 +21,7 @@ const CHANGED: &str = "spaces::changed ";
 pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
     let posted = space.remove_resource::<PostedAs>().map_or(Vec::new(), |posted| posted.0);
     let Some(extras) = &mut space.extras else { return Ok(()) };
-    for (letter, handles) in extras.outbox.iter_mut().zip(posted) {
+    for (letter, handles) in extras.outbox.letters_mut().iter_mut().zip(posted) {
         letter.parcel.packed_as = handles;
     }
 

@@ -23,7 +23,7 @@ impl SpaceNumbers {
     /// Numbers the next space and the parcels in its outbox.
     pub(super) fn add(&mut self, space: &Space) {
         self.add_id(space.id());
-        for letter in space.extras.iter().flat_map(|extras| &extras.outbox) {
+        for letter in space.letters() {
             self.add_id(letter.parcel.space.id());
         }
     }

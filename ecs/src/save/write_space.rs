@@ -35,9 +35,8 @@ impl Writer<'_> {
     }
 
     fn outbox(&mut self, space: &Space) -> Result {
-        let outbox = space.extras.as_ref().map_or(&[][..], |extras| &extras.outbox);
-        self.put(outbox.len());
-        for letter in outbox {
+        self.put(space.letters().count());
+        for letter in space.letters() {
             self.put(letter.to.as_str());
             self.parcel(&letter.parcel)?;
             self.put(&letter.parcel.packed_as);

@@ -3,28 +3,41 @@
 //! Each space unpacks its own mail, in the order of the senders, so spaces can do so in parallel.
 
 use ahash::HashMap;
-use rayon::iter::Either;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
 use super::report::Problem;
-use crate::crossing::Refused;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
-use crate::space::{Letter, Space};
+use crate::space::{Letter, Parcel, Part, Sack, Space};
 use crate::util::unwind::caught;
 
-/// A letter, with its sender's position and its own in the sender's outbox.
+/// A sender's position, and that of a parcel in its outbox.
+type Origin = (usize, usize);
+
+/// A sack on its way. A letter travels as a sack with one part.
 struct Mail {
-    origin: (usize, usize),
-    sender: (SpaceId, SmolStr),
-    letter: Letter,
+    sender: usize,
+    from: (SpaceId, SmolStr),
+    sack: Sack,
+    is_letter: bool,
+}
+
+/// What has come of some mail.
+#[derive(Default)]
+pub(super) struct Receipts {
+    pub delivered: usize,
+    /// The positions of the spaces that may have something new to report, ascending.
+    pub concerned: Vec<usize>,
+    /// Empty unless they were asked for.
+    arrivals: Vec<Arrival>,
+    returned: Vec<(Origin, Letter, Error)>,
 }
 
 /// A parcel that has arrived.
 #[derive(Clone, Debug)]
 pub struct Arrival {
-    origin: (usize, usize),
+    origin: Origin,
     from: SmolStr,
     to: SmolStr,
     handles: Vec<(Entity, Entity)>,
@@ -85,7 +98,7 @@ pub fn deliver_mail<'a>(spaces: impl IntoIterator<Item = &'a mut Space>) -> Deli
     let mut spaces = Vec::from_iter(spaces);
     let has_mail = |&at: &usize| spaces[at].extras.as_ref().is_some_and(|it| !it.outbox.is_empty());
     let senders = Vec::from_iter((0..spaces.len()).filter(has_mail));
-    let (mut arrivals, mut problems) = (deliver(&mut spaces, &senders), Vec::new());
+    let (mut arrivals, mut problems) = (deliver(&mut spaces, &senders, true).arrivals, Vec::new());
     arrivals.sort_by_key(|arrival| arrival.origin);
     for (position, space) in spaces.iter_mut().enumerate() {
         let name = space.name.clone();
@@ -96,73 +109,118 @@ pub fn deliver_mail<'a>(spaces: impl IntoIterator<Item = &'a mut Space>) -> Deli
 }
 
 /// Delivers the mail of the spaces at the positions `senders`. What goes wrong is reported to the space concerned.
-pub(super) fn deliver(spaces: &mut [&mut Space], senders: &[usize]) -> Vec<Arrival> {
+pub(super) fn deliver(
+    spaces: &mut [&mut Space],
+    senders: &[usize],
+    lists_arrivals: bool,
+) -> Receipts {
     let mut sent = Vec::new();
     for &sender in senders {
         let from = (spaces[sender].id(), spaces[sender].name.clone());
-        let letters = spaces[sender].extras().outbox.drain(..).enumerate();
-        sent.extend(letters.map(|(number, letter)| Mail {
-            origin: (sender, number),
-            sender: from.clone(),
-            letter,
+        let (letters, sacks) = spaces[sender].extras().outbox.take();
+        let letters = letters.into_iter().enumerate().map(|(number, Letter { to, parcel })| {
+            let parts = vec![Part { number, roots: 0..parcel.roots.len() }];
+            (Sack { to, contents: parcel, parts }, true)
+        });
+        let all = letters.chain(sacks.into_iter().map(|sack| (sack, false)));
+        sent.extend(all.map(|(sack, is_letter)| Mail {
+            sender,
+            from: from.clone(),
+            sack,
+            is_letter,
         }));
     }
 
     let mut addresses: HashMap<SmolStr, Vec<usize>> =
-        sent.iter().map(|mail| (mail.letter.to.clone(), Vec::new())).collect();
+        sent.iter().map(|mail| (mail.sack.to.clone(), Vec::new())).collect();
     for (position, space) in spaces.iter().enumerate() {
         addresses.get_mut(space.name()).into_iter().for_each(|holders| holders.push(position));
     }
-    let (mut addressed, mut returned) = (Vec::new(), Vec::new());
-    for mail in sent {
-        let name = &mail.letter.to;
-        let cause = match addresses[name][..] {
-            [receiver] => {
-                addressed.push((receiver, mail));
-                continue;
-            }
-            [] => Error::NotFound { name: name.as_str().into(), nearest: None },
-            _ => Error::Ambiguous { kind: "space", name: name.as_str().into() },
-        };
-        returned.push((mail, cause));
+    let (mut addressed, mut receipts) = (Vec::new(), Receipts::default());
+    for mut mail in sent {
+        let holders = &addresses[&mail.sack.to];
+        if let [receiver] = holders[..] {
+            addressed.push((receiver, mail));
+            continue;
+        }
+        for part in std::mem::take(&mut mail.sack.parts) {
+            let name = mail.sack.to.as_str().into();
+            let cause = match holders.len() {
+                0 => Error::NotFound { name, nearest: None },
+                _ => Error::Ambiguous { kind: "space", name },
+            };
+            receipts.returned.push(mail.send_back(part, cause));
+        }
     }
 
     addressed.sort_by_key(|&(receiver, _)| receiver);
-    let mut addressed = addressed.into_iter().peekable();
-    let inboxes = spaces.iter_mut().enumerate().filter_map(|(position, space)| {
+    let (mut addressed, mut inboxes) = (addressed.into_iter().peekable(), Vec::new());
+    let (mut rest, mut passed) = (spaces.iter_mut(), 0);
+    while let Some(&(position, _)) = addressed.peek() {
         let inbox = std::iter::from_fn(|| addressed.next_if(|&(receiver, _)| receiver == position));
-        let inbox: Vec<_> = inbox.map(|(_, mail)| mail).collect();
-        (!inbox.is_empty()).then_some((space, inbox))
-    });
-    let inboxes: Vec<_> = inboxes.collect();
-    let unpacked = inboxes
-        .into_par_iter()
-        .with_min_len(16)
-        .flat_map_iter(|(space, inbox)| inbox.into_iter().filter_map(|mail| unpack(space, mail)));
-    let (arrivals, refused): (Vec<_>, Vec<_>) = unpacked.partition_map(|it| it);
-    returned.extend(refused);
-    returned.sort_by_key(|(mail, _)| mail.origin);
-    for (Mail { origin: (sender, _), letter, .. }, cause) in returned {
+        let space = rest.nth(position - passed).expect("each receiver is among the spaces");
+        inboxes.push((space, Vec::from_iter(inbox.map(|(_, mail)| mail))));
+        receipts.concerned.push(position);
+        passed = position + 1;
+    }
+    let unpack = |mut receipts: Receipts, (space, inbox): (&mut &mut Space, Vec<Mail>)| {
+        inbox.into_iter().for_each(|mail| mail.unpack(space, &mut receipts, lists_arrivals));
+        receipts
+    };
+    let unpacked = inboxes.into_par_iter().with_min_len(16).fold(Receipts::default, unpack);
+    for Receipts { delivered, arrivals, returned, .. } in unpacked.collect::<Vec<_>>() {
+        receipts.delivered += delivered;
+        receipts.arrivals.extend(arrivals);
+        receipts.returned.extend(returned);
+    }
+
+    receipts.returned.sort_by_key(|&(origin, ..)| origin);
+    for ((sender, _), letter, cause) in receipts.returned.drain(..) {
         spaces[sender]
             .report(Error::Undelivered { to: letter.to.as_str().into(), cause: cause.into() });
-        spaces[sender].extras().outbox.push(letter);
+        spaces[sender].extras().outbox.letters_mut().push(letter);
+        receipts.concerned.push(sender);
     }
-    arrivals
+    receipts.concerned.sort_unstable();
+    receipts.concerned.dedup();
+    receipts
 }
 
-/// Gives the mail back if the space refuses it, and nothing if a hook panics.
-fn unpack(space: &mut Space, mail: Mail) -> Option<Either<Arrival, (Mail, Error)>> {
-    let Mail { origin, sender, letter: Letter { to, parcel } } = mail;
-    let unpacked = caught(|| space.unpack(parcel, None))
-        .map_err(|message| space.report(Error::Panic { message }));
-    Some(match unpacked.ok()? {
-        Ok(handles) => {
-            let handles =
-                handles.into_iter().map(|(old, new)| (Entity::from_local_in(old, sender.0), new));
-            Either::Left(Arrival { origin, handles: handles.collect(), from: sender.1, to })
+impl Mail {
+    /// Unpacks it parcel by parcel. One that the space refuses goes back, and one whose hook panics does neither.
+    fn unpack(mut self, space: &mut Space, receipts: &mut Receipts, lists_arrivals: bool) {
+        for part in std::mem::take(&mut self.sack.parts) {
+            let mut handles = Vec::new();
+            let note = |old, new| {
+                if lists_arrivals {
+                    handles.push((Entity::from_local_in(old, self.from.0), new));
+                }
+            };
+            match caught(|| space.unpack(&mut self.sack.contents, part.roots.clone(), None, note)) {
+                Ok(Ok(())) => {
+                    receipts.delivered += 1;
+                    if lists_arrivals {
+                        let (from, to) = (self.from.1.clone(), self.sack.to.clone());
+                        receipts.arrivals.push(Arrival {
+                            origin: (self.sender, part.number),
+                            from,
+                            to,
+                            handles,
+                        });
+                    }
+                }
+                Ok(Err(cause)) => receipts.returned.push(self.send_back(part, cause)),
+                Err(message) => space.report(Error::Panic { message }),
+            }
         }
-        Err(Refused { parcel, cause }) => {
-            Either::Right((Mail { origin, sender, letter: Letter { to, parcel } }, cause))
-        }
-    })
+    }
+
+    /// Takes one parcel out, to go back into its sender's outbox.
+    fn send_back(&mut self, part: Part, cause: Error) -> (Origin, Letter, Error) {
+        let parcel = match self.is_letter {
+            true => std::mem::replace(&mut self.sack.contents, Parcel::empty()),
+            false => self.sack.contents.split_off(part.roots),
+        };
+        ((self.sender, part.number), Letter { to: self.sack.to.clone(), parcel }, cause)
+    }
 }

@@ -375,11 +375,11 @@ impl Run<'_> {
             return 0;
         }
         senders.sort_unstable();
-        let delivered = mail::deliver(spaces, &senders).len();
-        for (position, space) in spaces.iter_mut().enumerate() {
-            drain_problems(space, None, &self.sink(position));
+        let receipts = mail::deliver(spaces, &senders, false);
+        for position in receipts.concerned {
+            drain_problems(spaces[position], None, &self.sink(position));
         }
-        delivered
+        receipts.delivered
     }
 
     /// Halves the spaces by weight, from position `first` on, until each batch is light enough.

@@ -114,7 +114,7 @@ impl Space {
 
     /// Tells the readers of removals.
     #[inline]
-    pub(super) fn announce_removal(
+    pub(crate) fn announce_removal(
         &mut self,
         entity: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,

@@ -24,6 +24,7 @@ mod names;
 mod observers;
 #[cfg(feature = "prefab")]
 mod origins;
+mod outbox;
 mod prefetch;
 mod queries;
 mod random;
@@ -50,12 +51,13 @@ pub use observers::Aimed;
 pub use origins::Origin;
 #[cfg(feature = "prefab")]
 pub(crate) use origins::Scenes;
+pub(crate) use outbox::{Letter, Outbox, Part, Sack, Sacks};
 pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
 #[cfg(feature = "save")]
 pub(crate) use schedule_memory::ScheduleMemory;
-pub(crate) use state::{ActionEntry, Callbacks, Letter, When};
+pub(crate) use state::{ActionEntry, Callbacks, When};
 pub use state::{Cause, Parcel, Space};
 pub(crate) use time::Period;
 pub use time::Time;

@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 
 use super::channel::Channel;
 use super::deferred::Deferred;
+use super::outbox::Outbox;
 use super::readers::Subscription;
 use super::relations::Relations;
 use super::resources::Resources;
@@ -77,7 +78,7 @@ pub(crate) struct Extras {
     /// The tick at which each system with a change filter last ran.
     pub cursors: Vec<(Label, u64)>,
     pub schedule_memory: Option<Box<ScheduleMemory>>,
-    pub outbox: Vec<Letter>,
+    pub outbox: Outbox,
     pub names: NameIndex,
     pub relations: Relations,
 
@@ -208,11 +209,6 @@ pub struct Parcel {
     pub(crate) roots: Vec<Entity>,
     /// By the index of each entity inside: the local part of the handle that it had before it was packed.
     pub(crate) packed_as: Vec<u64>,
-}
-
-pub(crate) struct Letter {
-    pub to: SmolStr,
-    pub parcel: Parcel,
 }
 
 impl Space {
@@ -389,7 +385,7 @@ impl Space {
                 .channels
                 .iter_mut()
                 .for_each(|channel| channel.log.get_mut().events.shrink_to_fit());
-            extras.outbox.shrink_to_fit();
+            extras.outbox.earlier.shrink_to_fit();
             (extras.spare_queue, extras.spare_commands) = Default::default();
             if extras.queue.len() == 0 {
                 extras.queue = Deferred::default();

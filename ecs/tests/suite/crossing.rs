@@ -94,6 +94,68 @@ fn an_undeliverable_parcel_is_kept_whole_and_reported() {
 }
 
 #[test]
+fn parcels_arrive_alike_whether_or_not_anyone_has_looked_at_the_outbox() {
+    use rand::{RngExt, SeedableRng};
+
+    #[derive(Component, Clone, Serialize)]
+    #[component(relation = "despawn")]
+    struct CarriedBy(Entity);
+
+    /// How an entity is sent: by `post`, by `post` and a look now and then, or as a parcel of its own.
+    #[derive(Clone, Copy, PartialEq)]
+    enum Mode {
+        Post,
+        Look,
+        Parcel,
+    }
+    let play = |seed, mode| {
+        let mut rng = rand_pcg::Pcg32::seed_from_u64(seed);
+        let [mut town, mut cave, mut lake] = ["town", "cave", "lake"].map(Space::new);
+        named(&mut cave, "guest 0", None);
+        let crowd = Vec::from_iter(town.spawn_batch((0..30).map(A)));
+        for (number, &traveller) in crowd.iter().enumerate() {
+            match rng.random_range(0..6) {
+                0 => town.insert(traveller, Follows(crowd[rng.random_range(number..30)])).unwrap(),
+                1 => _ = named(&mut town, "pet", Some(traveller)),
+                2 => _ = town.spawn(CarriedBy(traveller)),
+                3 => {
+                    town.set_name(traveller, &format!("guest {}", rng.random_range(0..4))).unwrap()
+                }
+                _ => {}
+            }
+            let to = ["cave", "cave", "lake", "nowhere"][rng.random_range(0..4)];
+            if mode == Mode::Parcel {
+                let parcel = town.detach(&[traveller]).unwrap();
+                town.post_parcel(parcel, to);
+            } else {
+                town.post(traveller, to).unwrap();
+            }
+            if rng.random_ratio(1, 8) && mode == Mode::Look {
+                town.checksum().unwrap();
+            }
+        }
+        let delivery = spaces_ecs::deliver_mail([&mut lake, &mut town, &mut cave]);
+        let left = town.fork().unwrap().take_outbox().len();
+        assert_eq!((delivery.arrivals().len() + left, delivery.problems().len()), (30, left));
+        let arrivals = delivery.arrivals().iter().map(|arrival| {
+            let handles = arrival.handles().iter().map(|(old, new)| (old.index(), new.index()));
+            (arrival.to().to_owned(), Vec::from_iter(handles))
+        });
+        let problems = Vec::from_iter(delivery.problems().iter().map(ToString::to_string));
+        let checksums = [town, cave, lake].map(|space| {
+            space.validate();
+            space.checksum().unwrap()
+        });
+        (Vec::from_iter(arrivals), problems, checksums)
+    };
+    for seed in 0..if cfg!(miri) { 1 } else { 20 } {
+        let expected = play(seed, Mode::Parcel);
+        assert_eq!(play(seed, Mode::Post), expected);
+        assert_eq!(play(seed, Mode::Look), expected);
+    }
+}
+
+#[test]
 fn a_refused_parcel_can_be_renamed_and_tried_again() {
     let mut space = Space::new("twins");
     let first = named(&mut space, "rat", None);
