@@ -34,7 +34,7 @@ pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
         } else if let Some(position) = RETIREMENT.iter().position(|&own| own == label.text) {
             retirement[position] = tick;
         } else {
-            space.extras().cursors.push((label, tick));
+            space.set_cursor(&label, tick);
         }
     }
     schedules::migrate_format_1(space);

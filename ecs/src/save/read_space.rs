@@ -13,7 +13,7 @@ use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use crate::entity::Entity;
 use crate::schema::{Archetype, ComponentType};
 use crate::space::Time;
-use crate::space::{self, Channel, Parcel, Space, Topic};
+use crate::space::{Channel, Parcel, Space, Topic};
 use crate::storage::{Filling, Loading, Location, Table, Ticks};
 use crate::util::label::Label;
 
@@ -53,7 +53,7 @@ impl Reader<'_> {
         for _ in 0..self.input.count()? {
             let (label, tick): (&str, u64) = self.input.take()?;
             ensure(tick <= space.storage.tick(), "a system ran later than its space")?;
-            space.extras().cursors.push((Label::new(label), tick));
+            space.set_cursor(&Label::new(label), tick);
         }
         Ok(())
     }
@@ -260,11 +260,10 @@ impl Reader<'_> {
             let log = channel.log.get_mut();
             (log.first, log.lost) = (progress.first, progress.lost);
             self.list(&mut log.events, count)?;
-            let reader = |(label, next): &(String, u64)| space::Reader {
-                label: Label::new(label),
-                next: (*next).into(),
-            };
-            channel.readers = progress.readers.iter().map(reader).collect();
+            for (label, next) in &progress.readers {
+                let position = channel.subscribe(&Label::new(label));
+                channel.readers[position].next = (*next).into();
+            }
             match space.channel(channel.topic) {
                 None => space.extras().channels.push(channel),
                 // Like an empty table, an empty channel is written whatever its name.

@@ -178,7 +178,7 @@ mod tests {
         let mut space = Space::new("old");
         space.insert_resource(Battle);
         space.insert_resource(Bosses(0));
-        space.extras().cursors = cursors.iter().map(|label| (Label::new(label), 1)).collect();
+        cursors.iter().for_each(|label| space.set_cursor(&Label::new(label), 1));
         migrate_format_1(&mut space);
         let spawn = |mut bosses: ResMut<Bosses>| bosses.0 += 1;
         let schedule = Schedule::new().with(spawn.label(label).run_if(|_| true).on_enter(Battle));

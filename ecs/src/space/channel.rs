@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::storage::Table;
 use crate::util::label::Label;
-use crate::util::snug::push_snugly;
+use crate::util::snug::insert_snugly;
 use parking_lot::RwLock;
 
 /// The most events that one channel keeps.
@@ -91,6 +91,7 @@ impl Log {
 
 pub(crate) struct Channel {
     pub topic: Topic,
+    /// In the order of [`Label::find_in`].
     pub readers: Vec<Reader>,
     pub log: RwLock<Log>,
     // These only decide when to warn and when to close, and are neither copied nor saved.
@@ -113,7 +114,7 @@ impl Channel {
 
     #[inline]
     pub(crate) fn reader(&self, label: &Label) -> Option<usize> {
-        self.readers.iter().position(|reader| reader.label == *label)
+        label.find_in(&self.readers, |reader| &reader.label).ok()
     }
 
     /// Whether this is a reader, and has lost no events.
@@ -125,10 +126,10 @@ impl Channel {
 
     /// A new reader starts at the oldest event that is kept.
     pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
-        self.reader(label).unwrap_or_else(|| {
+        label.find_in(&self.readers, |reader| &reader.label).unwrap_or_else(|gap| {
             let next = self.log.get_mut().first.into();
-            push_snugly(&mut self.readers, Reader { label: label.clone(), next });
-            self.readers.len() - 1
+            insert_snugly(&mut self.readers, gap, Reader { label: label.clone(), next });
+            gap
         })
     }
 

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
-use crate::util::snug::push_snugly;
+use crate::util::snug::insert_snugly;
 
 /// A channel that has been idle throughout one period of this many steps is closed.
 const CLOSE_STEPS: u64 = 64;
@@ -124,8 +124,13 @@ impl Space {
     /// The tick up to which a reader has seen changes.
     #[inline]
     pub(crate) fn cursor(&self, reader: &Label) -> u64 {
-        let mut cursors = self.extras.as_ref().map_or(&[][..], |extras| &extras.cursors).iter();
-        cursors.find(|(label, _)| label == reader).map_or(0, |&(_, tick)| tick)
+        self.find_cursor(reader).unwrap_or(0)
+    }
+
+    #[inline]
+    fn find_cursor(&self, reader: &Label) -> Option<u64> {
+        let cursors = &self.extras.as_ref()?.cursors;
+        reader.find_in(cursors, |(label, _)| label).ok().map(|position| cursors[position].1)
     }
 
     /// Moves a reader's cursor on after a look at `now`, which passed over the `watched` types of disabled entities.
@@ -138,9 +143,9 @@ impl Space {
     #[inline]
     pub(crate) fn set_cursor(&mut self, reader: &Label, now: u64) {
         let cursors = &mut self.extras().cursors;
-        match cursors.iter_mut().find(|(label, _)| label == reader) {
-            Some((_, tick)) => *tick = now,
-            None => push_snugly(cursors, (reader.clone(), now)),
+        match reader.find_in(cursors, |(label, _)| label) {
+            Ok(position) => cursors[position].1 = now,
+            Err(gap) => insert_snugly(cursors, gap, (reader.clone(), now)),
         }
     }
 
@@ -185,7 +190,7 @@ impl Space {
     }
 
     pub(crate) fn has_cursor(&self, reader: &Label) -> bool {
-        self.extras.iter().flat_map(|extras| &extras.cursors).any(|(label, _)| label == reader)
+        self.find_cursor(reader).is_some()
     }
 
     /// Whether the space keeps a place among events or changes under this label.

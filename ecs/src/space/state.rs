@@ -75,7 +75,7 @@ pub(crate) struct Extras {
     // Part of the simulated state, which forks and saves.
     pub channels: Vec<Channel>,
     pub subscriptions: Vec<Subscription>,
-    /// The tick at which each system with a change filter last ran.
+    /// The tick at which each system with a change filter last ran, in the order of [`Label::find_in`].
     pub cursors: Vec<(Label, u64)>,
     pub schedule_memory: Option<Box<ScheduleMemory>>,
     pub outbox: Outbox,

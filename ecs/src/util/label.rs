@@ -14,6 +14,21 @@ impl Label {
         Self { hash: xxhash_rust::xxh3::xxh3_64(text.as_bytes()), text: text.into() }
     }
 
+    /// Its position in a list that is sorted by the hashes of labels, or the gap where it belongs.
+    #[inline]
+    pub(crate) fn find_in<T>(
+        &self,
+        list: &[T],
+        label: impl Fn(&T) -> &Self,
+    ) -> Result<usize, usize> {
+        let first = list.partition_point(|item| label(item).hash < self.hash);
+        let mut alike = list[first..].iter().map(label).take_while(|other| other.hash == self.hash);
+        alike
+            .position(|other| other.text == self.text)
+            .map(|position| first + position)
+            .ok_or(first)
+    }
+
     /// Extends a hash of a sequence of labels by this one. Saves hold such hashes, so this must not change.
     pub(crate) fn mixed_into(&self, hash: u64) -> u64 {
         xxhash_rust::xxh3::xxh3_64_with_seed(&self.hash.to_le_bytes(), hash)

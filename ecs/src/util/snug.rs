@@ -8,3 +8,9 @@ pub(crate) fn push_snugly<T>(list: &mut Vec<T>, item: T) {
     }
     list.push(item);
 }
+
+/// The same, for an item that belongs at a position.
+pub(crate) fn insert_snugly<T>(list: &mut Vec<T>, position: usize, item: T) {
+    push_snugly(list, item);
+    list[position..].rotate_right(1);
+}
