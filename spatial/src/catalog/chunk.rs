@@ -19,17 +19,17 @@ pub(crate) const CHUNK_ROWS: usize = STRETCH;
 const BLOCKS_A_WORD: usize = WORD / BLOCK;
 
 /// A chunk's id and a row in it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RowId(pub(super) u32);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RowId(pub(crate) u32);
 
 impl RowId {
     #[inline]
-    pub(super) fn chunk(self) -> usize {
+    pub(crate) fn chunk(self) -> usize {
         self.0 as usize / CHUNK_ROWS
     }
 
     #[inline]
-    pub(super) fn row(self) -> usize {
+    pub(crate) fn row(self) -> usize {
         self.0 as usize % CHUNK_ROWS
     }
 }
@@ -147,6 +147,11 @@ impl<D: Copy + Default> Chunk<D> {
     }
 
     #[inline]
+    pub(super) fn is_valid(&self, row: usize) -> bool {
+        self.masks.get(row / WORD).is_some_and(|masks| masks.valid >> (row % WORD) & 1 != 0)
+    }
+
+    #[inline]
     pub(super) fn get(&self, row: usize) -> (Entity, Aabb) {
         (self.entities[row], self.blocks[row / BLOCK].get(row % BLOCK))
     }
@@ -212,7 +217,8 @@ impl<D: Copy + Default> Chunk<D> {
     pub(super) fn vacate(&mut self, len: usize) {
         for (word, masks) in self.masks.iter_mut().enumerate().skip(len / WORD) {
             let gone = !all_of(len.saturating_sub(word * WORD).min(WORD));
-            (masks.valid, masks.changed) = (masks.valid & !gone, masks.changed | gone);
+            (masks.valid, masks.changed) =
+                (masks.valid & !gone, masks.changed | masks.valid & gone);
         }
         self.is_changed = true;
         if let Some(groups) = self.groups.as_mut().filter(|_| len == 0) {
@@ -323,27 +329,27 @@ impl<D: Copy + Default> Chunk<D> {
         self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
     }
 
-    /// Strikes the rows that have changed out of both forests. `released` gets the entity index of each one
-    /// that the forest in use held. Returns whether any row has changed.
+    /// Strikes the rows that have changed out of both forests, and adds them to `list`. Returns whether there are any.
     pub(super) fn release(
         &mut self,
         forests: Option<[&mut Forest; 2]>,
-        released: &mut Option<Vec<u32>>,
+        list: &mut Option<Vec<RowId>>,
     ) -> bool {
         let is_changed = std::mem::take(&mut self.is_changed);
-        let Some((forests, places)) = forests.zip(self.places.as_deref()).filter(|_| is_changed)
-        else {
+        let mut held = forests.zip(self.places.as_deref());
+        if !is_changed || (held.is_none() && list.is_none()) {
             return is_changed;
-        };
+        }
+        let RowId(first) = self.row_id(0);
         for (word, masks) in self.masks.iter_mut().enumerate() {
             let changed = std::mem::take(&mut masks.changed);
+            if let Some(list) = list {
+                list.extend(bits(changed).map(|lane| RowId(first + (word * WORD + lane) as u32)));
+            }
+            let Some((forests, places)) = &mut held else { continue };
             for which in 0..2 {
                 for lane in bits(masks.held[which] & changed) {
-                    let entity = forests[which].strike_out(places[which][word * WORD + lane]);
-                    released
-                        .iter_mut()
-                        .filter(|_| which == 0)
-                        .for_each(|list| list.push(entity.index()));
+                    forests[which].strike_out(places[which][word * WORD + lane]);
                 }
                 masks.held[which] &= !changed;
             }

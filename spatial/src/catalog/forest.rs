@@ -55,12 +55,6 @@ impl Tree {
     pub(super) fn word(&self, word: usize) -> Word<'_, Entity> {
         Word::nth(self.boxes.blocks(), &self.entities, word)
     }
-
-    /// The entities that have not been struck out.
-    pub(crate) fn living(&self) -> impl Iterator<Item = Entity> {
-        let words = self.live.iter().zip(self.entities.chunks(WORD));
-        words.flat_map(|(&live, entities)| bits(live).map(|lane| entities[lane]))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -157,12 +151,10 @@ impl Forest {
         true
     }
 
-    /// Returns the entity that was there.
     #[inline]
-    pub(super) fn strike_out(&mut self, Place { tree, position }: Place) -> &Entity {
+    pub(super) fn strike_out(&mut self, Place { tree, position }: Place) {
         let (tree, position) = (&mut self.trees[tree as usize].1, position as usize);
         tree.live[position / WORD] &= !(1 << (position % WORD));
         self.struck += 1;
-        &tree.entities[position]
     }
 }

@@ -18,9 +18,9 @@ use rayon::prelude::*;
 use spaces_ecs::__private::Trail;
 use spaces_ecs::{Disabled, Entity, TableView};
 
-pub(crate) use self::chunk::CHUNK_ROWS;
-use self::chunk::{Chunk, RowId};
-pub(crate) use self::forest::{Forest, Tree};
+use self::chunk::Chunk;
+pub(crate) use self::chunk::{CHUNK_ROWS, RowId};
+use self::forest::Forest;
 pub(crate) use self::rows::{Footprint, Placing, Rows};
 use self::search::Loose;
 pub(crate) use self::search::{Occluder, Span};
@@ -45,26 +45,17 @@ pub(crate) struct Catalog<S: Footprint> {
     moves_seen: u64,
     loose: Loose,
     tending: Option<Box<Tending>>,
-    /// If set, it gets the index of each entity that an update strikes out of the forest.
-    pub(crate) released: Option<Vec<u32>>,
+    /// If set, it gets each row that comes, goes or changes.
+    pub(crate) changed_rows: Option<Vec<RowId>>,
     /// What the last update changed of the boxes around each chunk's rows in a frame, by the chunk's id.
     pub(crate) extents: Vec<(PartIndex, u32, Aabb)>,
 }
 
 impl<S: Footprint> Default for Catalog<S> {
     fn default() -> Self {
-        let (chunks, positions, loose, tending, released, extents) = Default::default();
-        Self { chunks, positions, rows: 0, moves_seen: 0, loose, tending, released, extents }
+        let (chunks, positions, loose, tending, changed_rows, extents) = Default::default();
+        Self { chunks, positions, rows: 0, moves_seen: 0, loose, tending, changed_rows, extents }
     }
-}
-
-/// What an update did.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Outcome {
-    /// Whether a row has come, gone or changed.
-    pub(crate) changed: bool,
-    /// Whether another forest has taken over.
-    pub(crate) replanted: bool,
 }
 
 impl<S: Footprint> Catalog<S> {
@@ -92,6 +83,13 @@ impl<S: Footprint> Catalog<S> {
         each.fold(Aabb::EMPTY, |all, bounds| all.union(bounds))
     }
 
+    /// A row's entity and box, if there is such a row and it is valid.
+    #[inline]
+    pub(crate) fn get(&self, row: RowId) -> Option<(Entity, Aabb)> {
+        let chunk = &self.chunks[self.positions[row.chunk()]? as usize];
+        chunk.is_valid(row.row()).then(|| chunk.get(row.row()))
+    }
+
     /// What is kept for a row beside its box, unless that is the default.
     #[inline]
     pub(crate) fn detail(&self, row: RowId) -> Option<&S::Detail> {
@@ -100,7 +98,7 @@ impl<S: Footprint> Catalog<S> {
 
     /// The forest of the rows that stand still.
     #[inline]
-    pub(crate) fn forest(&self) -> Option<&Forest> {
+    fn forest(&self) -> Option<&Forest> {
         self.tending.as_ref().map(|tending| &tending.forest)
     }
 
@@ -116,8 +114,9 @@ impl<S: Footprint> Catalog<S> {
         table.column().zip(table.column()).filter(|_| table.column::<Disabled>().is_none())
     }
 
-    /// Catches up with the space. The hierarchy must have done so already.
-    pub(crate) fn update(&mut self, news: News<'_>, hierarchy: Option<&Hierarchy>) -> Outcome {
+    /// Catches up with the space. The hierarchy must have done so already. Returns whether a row has come, gone or
+    /// changed.
+    pub(crate) fn update(&mut self, news: News<'_>, hierarchy: Option<&Hierarchy>) -> bool {
         let moves = Moves { after: self.moves_seen, with_frames: !S::IN_FRAMES };
         self.moves_seen = hierarchy.map_or(0, Hierarchy::last_update);
         self.begin_update();
@@ -162,7 +161,7 @@ impl<S: Footprint> Catalog<S> {
         if changed || replanted {
             self.loose.list(&mut self.chunks);
         }
-        Outcome { changed, replanted }
+        changed
     }
 
     pub(crate) fn lay_trail(&self, trail: &mut Trail) {
@@ -184,7 +183,7 @@ impl<S: Footprint> Catalog<S> {
         let chunk = &mut self.chunks[position];
         let id = chunk.id;
         self.extents.extend(chunk.take_extents().map(|(frame, bounds)| (frame, id, bounds)));
-        chunk.release(self.tending.as_deref_mut().map(Tending::forests), &mut self.released)
+        chunk.release(self.tending.as_deref_mut().map(Tending::forests), &mut self.changed_rows)
     }
 
     /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows went.

@@ -248,7 +248,7 @@ impl<S: Footprint> Catalog<S> {
     }
 
     /// The forest of the loose rows, built on all threads if there is none.
-    pub(crate) fn loose_forest(&self) -> &Forest {
+    fn loose_forest(&self) -> &Forest {
         self.loose.spent.fetch_max(self.loose.price(), Relaxed);
         // Outside the cell's lock, since a thread that waits for the pool may start another search.
         let built = self.loose.forest.get().is_none().then(|| self.build_loose_forest(true));

@@ -59,7 +59,6 @@ impl Tending {
 impl<S: Footprint> Catalog<S> {
     pub(super) fn begin_update(&mut self) {
         self.extents.clear();
-        self.released.iter_mut().for_each(Vec::clear);
         let rent = self.loose.take_rent();
         if let Some(tending) = &mut self.tending {
             tending.updates += 1;

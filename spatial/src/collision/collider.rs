@@ -67,6 +67,25 @@ impl Collider {
     }
 }
 
+/// The layers and the mask of a collider, or the union of those of several.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Filter {
+    pub(super) layers: u32,
+    pub(super) mask: u32,
+}
+
+impl Filter {
+    #[inline]
+    pub(super) fn agrees_with(self, other: Self) -> bool {
+        self.mask & other.layers != 0 && other.mask & self.layers != 0
+    }
+
+    #[inline]
+    pub(super) fn union(self, other: Self) -> Self {
+        Self { layers: self.layers | other.layers, mask: self.mask | other.mask }
+    }
+}
+
 impl Default for Collider {
     fn default() -> Self {
         Self::new(Shape::Box(Bounds::default().0))

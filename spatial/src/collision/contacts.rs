@@ -1,6 +1,5 @@
 //! Which colliders touch, and how that has just changed. This is simulated state.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -50,27 +49,28 @@ impl Contacts {
         began.clear();
         ended.clear();
         let Some(now) = now else { return };
-        // It is sorted already, unless copying the space has made some dead handles dangle.
-        touching.moving.sort_unstable();
-        match touching.resting.as_ref().map(Arc::as_ptr) == now.resting.as_ref().map(Arc::as_ptr) {
-            true if touching.moving == now.moving => return,
-            true => {
-                compare(touching.moving.iter().copied(), now.moving.iter().copied(), began, ended)
+        let (mut old, mut is_changed) = (touching.pages.iter().peekable(), false);
+        for (number, page) in &now.pages {
+            while let Some((_, gone)) = old.next_if(|(earlier, _)| earlier < number) {
+                ended.extend(gone.iter());
             }
-            false => compare(touching.iter(), now.iter(), began, ended),
+            match old.next_if(|(same, _)| same == number) {
+                Some((_, before)) if Arc::ptr_eq(before, page) => continue,
+                Some((_, before)) => compare(before, page, began, ended),
+                None => began.extend(page.iter()),
+            }
+            is_changed = true;
         }
-        touching.clone_from(now);
+        ended.extend(old.flat_map(|(_, gone)| gone.iter()));
+        if is_changed || !ended.is_empty() {
+            touching.clone_from(now);
+        }
     }
 }
 
-fn compare(
-    old: impl Iterator<Item = Pair>,
-    new: impl Iterator<Item = Pair>,
-    began: &mut Vec<Pair>,
-    ended: &mut Vec<Pair>,
-) {
-    let mut old = old.peekable();
-    for pair in new {
+fn compare(old: &[Pair], new: &[Pair], began: &mut Vec<Pair>, ended: &mut Vec<Pair>) {
+    let mut old = old.iter().copied().peekable();
+    for &pair in new {
         ended.extend(std::iter::from_fn(|| old.next_if(|&old| old < pair)));
         if old.next_if_eq(&pair).is_none() {
             began.push(pair);
@@ -79,38 +79,64 @@ fn compare(
     ended.extend(old);
 }
 
-/// One ascending list of pairs, kept as two. Those of still scenery are shared, so that neither a step nor
-/// a snapshot copies them. How the pairs are split shows nowhere.
+/// The number of the page that has the pairs whose lower entity has this index.
+#[inline]
+pub(super) fn page_of(index: u32) -> u32 {
+    index / 128
+}
+
+/// One ascending list of pairs, cut into pages that its copies share. So a step or a snapshot copies and compares
+/// only the pages that have changed.
 #[derive(Default, Deserialize)]
 #[serde(from = "Vec<Pair>")]
 pub(super) struct Touching {
-    pub(super) resting: Option<Arc<Vec<Pair>>>,
-    pub(super) moving: Vec<Pair>,
-    /// Both as one, if someone has asked for that.
+    /// Each with its number, ascending. None is empty.
+    pages: Vec<(u32, Arc<[Pair]>)>,
+    len: usize,
+    /// All as one, if someone has asked for that.
     merged: OnceLock<Vec<Pair>>,
 }
 
 impl Touching {
     pub(super) fn len(&self) -> usize {
-        self.resting().len() + self.moving.len()
+        self.len
     }
 
-    pub(super) fn resting(&self) -> &[Pair] {
-        self.resting.as_deref().map_or(&[], Vec::as_slice)
+    /// The numbers of the pages that have pairs.
+    pub(super) fn pages(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.pages.iter().map(|&(number, _)| number)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Pair> {
-        let (mut resting, mut moving) = (self.resting(), &self.moving[..]);
-        std::iter::from_fn(move || {
-            let order = resting.first().zip(moving.first()).map(|(a, b)| a.cmp(b));
-            let from_resting = order.map_or(moving.is_empty(), Ordering::is_lt);
-            if from_resting { resting.split_off_first() } else { moving.split_off_first() }.copied()
-        })
+    fn find(&self, number: u32) -> Result<usize, usize> {
+        self.pages.binary_search_by_key(&number, |&(number, _)| number)
+    }
+
+    pub(super) fn page(&self, number: u32) -> &[Pair] {
+        self.find(number).map_or(&[], |position| &self.pages[position].1)
+    }
+
+    pub(super) fn set_page(&mut self, number: u32, pairs: &[Pair]) {
+        let before = self.page(number);
+        if before == pairs {
+            return;
+        }
+        self.len = self.len - before.len() + pairs.len();
+        self.merged.take();
+        match self.find(number) {
+            Ok(position) if pairs.is_empty() => drop(self.pages.remove(position)),
+            Ok(position) => self.pages[position].1 = pairs.into(),
+            Err(gap) => self.pages.insert(gap, (number, pairs.into())),
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Pair> {
+        self.pages.iter().flat_map(|(_, pairs)| pairs.iter().copied())
     }
 
     fn as_slice(&self) -> &[Pair] {
-        match (self.resting(), &self.moving[..]) {
-            ([], all) | (all, []) => all,
+        match &self.pages[..] {
+            [] => &[],
+            [(_, all)] => all,
             _ => self.merged.get_or_init(|| self.iter().collect()),
         }
     }
@@ -118,19 +144,31 @@ impl Touching {
 
 impl Clone for Touching {
     fn clone(&self) -> Self {
-        Self { resting: self.resting.clone(), moving: self.moving.clone(), merged: OnceLock::new() }
+        Self { pages: self.pages.clone(), len: self.len, merged: OnceLock::new() }
     }
 
     fn clone_from(&mut self, source: &Self) {
-        self.resting.clone_from(&source.resting);
-        self.moving.clone_from(&source.moving);
+        self.pages.truncate(source.pages.len());
+        for (mine, theirs) in self.pages.iter_mut().zip(&source.pages) {
+            if !Arc::ptr_eq(&mine.1, &theirs.1) {
+                mine.clone_from(theirs);
+            }
+        }
+        self.pages.extend_from_slice(&source.pages[self.pages.len()..]);
+        self.len = source.len;
         self.merged.take();
     }
 }
 
 impl From<Vec<Pair>> for Touching {
-    fn from(moving: Vec<Pair>) -> Self {
-        Self { moving, ..Self::default() }
+    fn from(mut pairs: Vec<Pair>) -> Self {
+        // They are in order already, unless copying the space has made some dead handles dangle.
+        pairs.sort_unstable();
+        let number = |(lower, _): &Pair| page_of(lower.index());
+        let pages = pairs
+            .chunk_by(|a, b| number(a) == number(b))
+            .map(|page| (number(&page[0]), page.into()));
+        Self { pages: pages.collect(), len: pairs.len(), merged: OnceLock::new() }
     }
 }
 

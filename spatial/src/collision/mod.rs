@@ -1,11 +1,12 @@
 //! Collisions: which colliders touch, and events when that changes.
 //!
-//! `search` finds the pairs, and keeps only derived state. What touched before is real state, in
+//! `search` finds the pairs in a `grove` of trees, and keeps only derived state. What touched before is real state, in
 //! [`Contacts`], so a fork or a loaded save goes on with exactly the same events. `collider` has the
 //! component, and `solid` the exact tests between shapes.
 
 mod collider;
 mod contacts;
+mod grove;
 mod search;
 mod solid;
 

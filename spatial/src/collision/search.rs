@@ -1,23 +1,22 @@
 //! Finding all pairs of colliders that touch. Everything here is derived.
 //!
-//! A collider *rests* while the catalog's forest holds it. The pairs of two that rest are kept from step
-//! to step, and only the others are looked for. The pairs found do not depend on which colliders rest.
+//! Pairs are kept from step to step. An update drops those of the colliders that have changed or gone, and looks
+//! for the neighbours of those alone.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spaces_ecs::{Component, Entity, Space, Tick};
 
-use super::collider::Collider;
-use super::contacts::{Contacts, Pair, Touching};
+use super::collider::{Collider, Filter};
+use super::contacts::{Contacts, Pair, Touching, page_of};
+use super::grove::{Grove, Tree};
 use super::solid::Solid;
-use crate::catalog::{Catalog, Footprint, Placing, Rows, Tree};
+use crate::catalog::{Catalog, Footprint, Placing, RowId, Rows};
 use crate::components::news::News;
 use crate::components::problem::LeftOut;
 use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
-use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, bits};
 
 /// The blocks of eight colliders that a thread takes at a time.
@@ -30,39 +29,34 @@ type Indices = u64;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Body {
     solid: Solid,
-    layers: u32,
-    mask: u32,
+    pub(super) filter: Filter,
 }
 
 impl Footprint for Collider {
     type Detail = Body;
 
     const IN_FRAMES: bool = false;
-    const FOREST_ABOVE: usize = 64;
+    /// The search has trees of its own.
+    const FOREST_ABOVE: usize = usize::MAX;
 
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Body>) {
         let indices = rows.view.entities().indices();
+        // The box follows from the body, so comparing that is enough.
+        word.differs = 0;
         for lane in bits(word.stale) {
             let row = word.rows.start + lane;
             let world = match rows.hierarchy {
                 Some(hierarchy) => hierarchy.to_world(hierarchy.node_at(indices[row])),
                 None => rows.transforms[row].to_affine(),
             };
-            let collider @ Collider { layers, mask, .. } = &rows.shapes[row];
+            let collider = &rows.shapes[row];
+            let filter = Filter { layers: collider.layers, mask: collider.mask };
             let solid = collider.solid(&world);
             let bounds = solid.map_or(Aabb::EMPTY, |solid| solid.bounds());
             word.blocks[lane / BLOCK].set(lane % BLOCK, &bounds);
             word.around.set(0, &word.around.get(0).union(&bounds));
             word.valid |= u64::from(solid.is_some()) << lane;
-            // The box follows from the body, so comparing that is enough.
-            word.set_detail(
-                lane,
-                solid.map_or_else(Body::default, |solid| Body {
-                    solid,
-                    layers: *layers,
-                    mask: *mask,
-                }),
-            );
+            word.set_detail(lane, solid.map_or_else(Body::default, |solid| Body { solid, filter }));
         }
     }
 }
@@ -72,13 +66,17 @@ impl Footprint for Collider {
 pub(crate) struct Search {
     catalog: Catalog<Collider>,
     seen: Tick,
+    grove: Grove,
     touching: Touching,
     /// Whether there were too many pairs to list them all.
     is_overrun: bool,
-    /// By entity index: whether it rests. It is kept up only while there are resting pairs.
-    rests: Vec<bool>,
-    /// Empty, and kept for its memory.
+    /// By entity index: whether its collider has changed or gone in the update under way.
+    is_stale: Vec<bool>,
+    // Empty, and kept for their memory.
+    stale: Vec<usize>,
+    stale_pages: Vec<u32>,
     found: Vec<Indices>,
+    page: Vec<Pair>,
     pub(super) left_out: LeftOut,
 }
 
@@ -101,93 +99,121 @@ impl Search {
         now: Tick,
     ) -> bool {
         let seen = std::mem::replace(&mut self.seen, now);
-        self.catalog.released.get_or_insert_default();
-        let outcome = self.catalog.update(News { space, seen }, hierarchy);
-        if self.is_overrun {
-            if !outcome.changed {
-                return false;
-            }
-            // Start again, since colliders may have come to rest while there were too many pairs to list.
-            (self.catalog, self.touching) = Default::default();
-            self.catalog.update(News { space, seen: Tick::default() }, hierarchy);
-        } else if outcome.replanted {
-            self.find_resting();
-        } else if outcome.changed {
-            self.wake();
-        } else {
+        self.catalog.changed_rows.get_or_insert_default();
+        if !self.catalog.update(News { space, seen }, hierarchy) {
             return false;
         }
+        if self.is_overrun {
+            // No pair was kept, so all must be found again.
+            *self = Self { left_out: std::mem::take(&mut self.left_out), ..Self::default() };
+            self.update(space, hierarchy, now);
+            return true;
+        }
 
-        let mut found = std::mem::take(&mut self.found);
-        let room = Contacts::MAX - self.touching.resting().len();
-        if let Some(loose) = self.catalog.loose_forest().tree(PartIndex::ROOT) {
-            for other in [Some(loose), self.resting_tree()].into_iter().flatten() {
-                self.pairs(loose, other, room, &mut found);
+        let (mut rows, mut found) =
+            (self.catalog.changed_rows.take().unwrap_or_default(), std::mem::take(&mut self.found));
+        self.strike_out(&rows);
+        // A row is listed twice if its chunk went and another took its id.
+        rows.sort_unstable();
+        rows.dedup();
+        rows.retain(|&row| self.catalog.get(row).is_some());
+        if let Some(new) = self.grove.plant(&self.catalog, &rows) {
+            self.grove
+                .trees()
+                .for_each(|other| self.pairs(self.grove.tree(new), other, &mut found));
+        }
+        self.is_overrun = found.len() > Contacts::MAX;
+        if self.is_overrun {
+            return true;
+        }
+        found.sort_unstable();
+        self.replace_pairs(space, &found);
+        self.is_overrun = self.touching.len() > Contacts::MAX;
+
+        found.clear();
+        rows.clear();
+        (self.catalog.changed_rows, self.found) = (Some(rows), found);
+        true
+    }
+
+    /// Takes the colliders that some rows had out of the grove, and notes where their pairs are.
+    fn strike_out(&mut self, rows: &[RowId]) {
+        let pages = self.touching.pages();
+        let affects_all = rows.len() >= pages.len();
+        if affects_all {
+            self.stale_pages.extend(pages);
+        } else {
+            // A pair is on the page of its lower entity, which may be the neighbour.
+            for &row in rows {
+                self.grove.neighbours(row, |entity| self.stale_pages.push(page_of(entity.index())));
             }
         }
-        self.is_overrun = found.len() > room;
-        found.truncate(if self.is_overrun { 0 } else { found.len() });
-        found.sort_unstable();
+        for &row in rows {
+            let entity = self.grove.strike_out(row);
+            if let Some(index) = entity.map(|entity| entity.index() as usize)
+                && self.touching.len() > 0
+            {
+                self.is_stale.resize(self.is_stale.len().max(index + 1), false);
+                self.is_stale[index] = true;
+                self.stale.push(index);
+                self.stale_pages.extend((!affects_all).then(|| page_of(index as u32)));
+            }
+        }
+    }
+
+    /// Drops the pairs of the colliders that were struck out, and adds those found, which are ascending.
+    fn replace_pairs(&mut self, space: &Space, mut found: &[Indices]) {
+        let Self { touching, is_stale, stale, stale_pages, page, .. } = self;
+        let lower_page = |pair: &Indices| page_of((pair >> 32) as u32);
+        stale_pages.extend(
+            found
+                .chunk_by(|a, b| lower_page(a) == lower_page(b))
+                .map(|pairs| lower_page(&pairs[0])),
+        );
+        stale_pages.sort_unstable();
+        stale_pages.dedup();
+
         let entity = |index: Indices| space.entity_at(index as u32).expect("colliders are alive");
-        self.touching.moving.clear();
-        self.touching.moving.extend(found.drain(..).map(|pair| (entity(pair >> 32), entity(pair))));
-        self.found = found;
-        outcome.changed
-    }
-
-    fn resting_tree(&self) -> Option<&Tree> {
-        self.catalog.forest()?.tree(PartIndex::ROOT)
-    }
-
-    /// Picks the resting pairs for a new forest. What it holds has not changed since the last search.
-    fn find_resting(&mut self) {
-        let mut rests = std::mem::take(&mut self.rests);
-        rests.clear();
-        for entity in self
-            .resting_tree()
-            .filter(|_| self.touching.len() > 0)
-            .into_iter()
-            .flat_map(Tree::living)
-        {
-            rests.resize(rests.len().max(entity.index() as usize + 1), false);
-            rests[entity.index() as usize] = true;
+        let stays = |entity: Entity| is_stale.get(entity.index() as usize) != Some(&true);
+        for number in stale_pages.drain(..) {
+            let new;
+            (new, found) = found.split_at(found.partition_point(|pair| lower_page(pair) == number));
+            let mut kept = touching
+                .page(number)
+                .iter()
+                .copied()
+                .filter(|&(a, b)| stays(a) && stays(b))
+                .peekable();
+            page.clear();
+            for pair in new.iter().map(|&pair| (entity(pair >> 32), entity(pair))) {
+                page.extend(std::iter::from_fn(|| kept.next_if(|&earlier| earlier < pair)));
+                page.push(pair);
+            }
+            page.extend(kept);
+            touching.set_page(number, page);
         }
-        self.touching.resting = resting(self.touching.iter(), &rests);
-        self.rests = rests;
-    }
-
-    /// Drops the resting pairs of the colliders that have just changed or gone.
-    fn wake(&mut self) {
-        let mut any = false;
-        for &index in self.catalog.released.iter().flatten() {
-            any |= self.rests.get_mut(index as usize).is_some_and(std::mem::take);
-        }
-        if any && !self.touching.resting().iter().all(|pair| both_rest(pair, &self.rests)) {
-            self.touching.resting = resting(self.touching.resting().iter().copied(), &self.rests);
-        }
+        stale.drain(..).for_each(|index| is_stale[index] = false);
     }
 
     /// Adds the touching pairs of one collider of each tree, in any order. It may stop early once there
-    /// are more than `room`.
-    fn pairs(&self, ours: &Tree, theirs: &Tree, room: usize, pairs: &mut Vec<Indices>) {
-        let (blocks, total) = (ours.boxes.blocks().len(), AtomicUsize::new(pairs.len()));
+    /// are too many.
+    fn pairs(&self, ours: &Tree, theirs: &Tree, pairs: &mut Vec<Indices>) {
+        let (blocks, total) = (ours.blocks(), AtomicUsize::new(pairs.len()));
         let touch = |a: usize, b: usize| {
-            let body = |tree: &Tree, position| self.catalog.detail(tree.row(position));
-            let (one, other) = (theirs.is_live(b).then(|| body(ours, a))??, body(theirs, b)?);
-            let touches = one.mask & other.layers != 0
-                && other.mask & one.layers != 0
-                && one.solid.touches(&other.solid);
-            touches.then(|| (ours.entities[a].index(), theirs.entities[b].index()))
+            let solid =
+                |tree: &Tree, position| Some(&self.catalog.detail(tree.row(position))?.solid);
+            let indices = (ours.entity(a)?.index(), theirs.entity(b)?.index());
+            solid(ours, a)?.touches(solid(theirs, b)?).then_some(indices)
         };
         let task = |first: usize, pairs: &mut Vec<Indices>| {
             for block in first..blocks.min(first + BLOCKS_A_TASK) {
                 let before = pairs.len();
-                ours.boxes.pairs(block, &theirs.boxes, |a, b| {
+                ours.pairs(block, theirs, |a, b| {
                     pairs.extend(
                         touch(a, b).map(|(a, b)| u64::from(a.min(b)) << 32 | u64::from(a.max(b))),
                     );
                 });
-                if total.fetch_add(pairs.len() - before, Relaxed) > room {
+                if total.fetch_add(pairs.len() - before, Relaxed) > Contacts::MAX {
                     return;
                 }
             }
@@ -196,21 +222,12 @@ impl Search {
             return task(0, pairs);
         }
         let firsts = (0..blocks).into_par_iter().step_by(BLOCKS_A_TASK);
-        pairs.par_extend(firsts.filter(|_| total.load(Relaxed) <= room).flat_map_iter(|first| {
-            let mut pairs = Vec::new();
-            task(first, &mut pairs);
-            pairs
-        }));
+        pairs.par_extend(firsts.filter(|_| total.load(Relaxed) <= Contacts::MAX).flat_map_iter(
+            |first| {
+                let mut pairs = Vec::new();
+                task(first, &mut pairs);
+                pairs
+            },
+        ));
     }
-}
-
-#[inline]
-fn both_rest((a, b): &Pair, rests: &[bool]) -> bool {
-    [a, b].iter().all(|entity| rests.get(entity.index() as usize) == Some(&true))
-}
-
-fn resting(pairs: impl Iterator<Item = Pair>, rests: &[bool]) -> Option<Arc<Vec<Pair>>> {
-    let mut kept = Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
-    kept.extend(pairs.filter(|pair| both_rest(pair, rests)));
-    (!kept.is_empty()).then(|| Arc::new(kept))
 }

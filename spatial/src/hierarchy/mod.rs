@@ -10,6 +10,7 @@ mod nodes;
 mod propagate;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::Affine3A;
@@ -65,8 +66,9 @@ struct Family {
     /// The same by stretch of rows, and for the whole table.
     moved_in_stretch: Vec<AtomicU64>,
     last_moved: AtomicU64,
-    /// By block of rows: whether one of them is, or has been, in a frame other than the world.
-    framed: Vec<bool>,
+    /// By stretch of rows: the frames that they are or have been in, once a reader has asked. Ascending.
+    frames: Vec<OnceLock<Vec<PartIndex>>>,
+    /// Whether any row is, or has been, in a frame other than the world.
     any_framed: bool,
 }
 
@@ -84,7 +86,7 @@ impl Family {
 
     fn admit(&mut self, node: &Node) {
         if node.anchor.frame != PartIndex::ROOT {
-            (self.framed[node.row as usize / BLOCK], self.any_framed) = (true, true);
+            (self.frames[node.row as usize / STRETCH], self.any_framed) = (OnceLock::new(), true);
         }
     }
 }
@@ -196,17 +198,47 @@ impl Hierarchy {
     pub(crate) fn has_moved_near(&self, table: usize, row: usize, moves: Moves) -> bool {
         self.families.get(table).is_some_and(|family| {
             family.moved_in_stretch[row / STRETCH].load(Relaxed) > moves.after
-                || (family.any_framed && self.frames_moved(moves))
+                || (family.any_framed
+                    && self.frames_moved(moves)
+                    && self.is_stretch_carried(family, row / STRETCH, moves))
         })
+    }
+
+    /// Whether a frame has moved that some row of a stretch may be in.
+    fn is_stretch_carried(&self, family: &Family, stretch: usize, moves: Moves) -> bool {
+        let frames = family.frames[stretch].get_or_init(|| {
+            let indices = family.indices[stretch * STRETCH..].iter().take(STRETCH);
+            let mut frames = Vec::from_iter(indices.map(|&index| self.node_at(index).anchor.frame));
+            frames.sort_unstable();
+            frames.dedup();
+            frames.shrink_to_fit();
+            frames
+        });
+        frames.iter().any(|&frame| self.has_frame_moved(frame, moves))
+    }
+
+    /// Whether a frame has moved, or one around it.
+    fn has_frame_moved(&self, mut frame: PartIndex, moves: Moves) -> bool {
+        while frame != PartIndex::ROOT {
+            match self.nodes.frame(frame.0 - 1) {
+                Some((node, moved_at)) if moved_at <= moves.after => frame = node.anchor.frame,
+                found => return found.is_some(),
+            }
+        }
+        false
     }
 
     /// For up to 64 rows from the start of a block: a bit for each block in which a row may have moved.
     #[inline]
     pub(crate) fn moved_blocks(&self, table: usize, rows: Range<usize>, moves: Moves) -> u64 {
-        let (family, frames_moved) = (&self.families[table], self.frames_moved(moves));
+        let family = &self.families[table];
+        let frames_moved = family.any_framed && self.frames_moved(moves);
+        let is_carried =
+            |&index: &u32| self.has_frame_moved(self.node_at(index).anchor.frame, moves);
         mask_of((rows.start / BLOCK..rows.end.div_ceil(BLOCK)).map(|block| {
             family.moved[block].load(Relaxed) > moves.after
-                || (frames_moved && family.framed[block])
+                || (frames_moved
+                    && family.indices[block * BLOCK..].iter().take(BLOCK).any(is_carried))
         }))
     }
 
@@ -293,7 +325,7 @@ impl Hierarchy {
                 family
                     .moved_in_stretch
                     .resize_with(indices.len().div_ceil(STRETCH), AtomicU64::default);
-                family.framed.resize(family.moved.len(), false);
+                family.frames.resize(family.moved_in_stretch.len(), OnceLock::new());
             }
             // An entity that has taken over both the index and the row of another is not found above. Its
             // `Parent` or `Children` counts as changed, which finds it here.

@@ -79,6 +79,8 @@ pub(super) struct Segment {
     /// The nodes that the update `moved_at` changed.
     pub(super) moved: u64,
     pub(super) moved_at: u64,
+    /// By lane: the last update that moved a frame there. It is empty if none has.
+    frames_moved_at: Vec<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -113,6 +115,14 @@ impl Nodes {
     pub(super) fn get(&self, index: u32) -> Option<(&Node, &Link)> {
         let (segment, lane) = self.slots.get(index as usize)?.split();
         self.segments.get(segment).map(|segment| (&segment.nodes[lane], &segment.links[lane]))
+    }
+
+    /// The node of a frame's entity, with the last update that moved it, unless it is gone.
+    #[inline]
+    pub(super) fn frame(&self, index: u32) -> Option<(&Node, u64)> {
+        let (segment, lane) = self.slots.get(index as usize)?.split();
+        let segment = self.segments.get(segment)?;
+        Some((&segment.nodes[lane], *segment.frames_moved_at.get(lane)?))
     }
 
     /// Points a node at another row, unless there is no node with this link.
@@ -239,6 +249,10 @@ impl Nodes {
             return false;
         }
         (segment.moved, segment.moved_at) = (moved, update);
+        for lane in bits(moved & segment.frames) {
+            segment.frames_moved_at.resize(segment.nodes.len(), 0);
+            segment.frames_moved_at[lane] = update;
+        }
         // What is below a frame does not take its transform from it.
         if moved & !segment.frames != 0 {
             for position in 0..segment.dependents.len() {

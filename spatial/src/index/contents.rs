@@ -38,7 +38,7 @@ impl Contents {
             hierarchy.update(news);
         }
         let hierarchy = self.hierarchy.as_deref();
-        let mut changed = self.catalog.update(news, hierarchy).changed;
+        let mut changed = self.catalog.update(news, hierarchy);
         if let Some((fixtures, frames)) = self.interiors.as_deref_mut() {
             fixtures.update(news, hierarchy, frames);
             changed |= frames.update(&self.catalog.extents);

@@ -110,12 +110,29 @@ impl PackedTree {
         self.levels.first().map_or(&[], |level| &level.blocks)
     }
 
+    /// How many levels it has. The boxes themselves are at height 0.
+    #[cfg(feature = "ecs")]
+    pub(crate) fn height(&self) -> usize {
+        self.levels.len()
+    }
+
     /// For a small shape: visits blocks by number, with a bit for each box that it touches.
     #[inline]
     pub(crate) fn search(&self, probe: &impl Probe, visit: impl FnMut(usize, u64)) {
+        self.search_where(probe, |_, _| true, visit);
+    }
+
+    /// The same, where `enter` is given the height and number of each block on the way, and may rule it out.
+    #[inline]
+    pub(crate) fn search_where(
+        &self,
+        probe: &impl Probe,
+        enter: impl Fn(usize, usize) -> bool,
+        visit: impl FnMut(usize, u64),
+    ) {
         // This also refuses a shape with NaN, which the SIMD tests would not.
         if probe.narrow(Pending::ALL, &self.bounds).is_some() {
-            simd::run(Search { tree: self, probe, visit });
+            simd::run(Search { tree: self, probe, enter, visit });
         }
     }
 
@@ -201,9 +218,16 @@ impl PackedTree {
     }
 
     /// Visits each overlapping pair of a box in one of this tree's blocks and a box of `other`. If
-    /// that is this tree, all blocks together give each pair once.
-    pub(crate) fn pairs(&self, block: usize, other: &Self, visit: impl FnMut(usize, usize)) {
-        simd::run(Pairs { tree: self, block, other, visit });
+    /// that is this tree, all blocks together give each pair once. `enter` may rule out blocks of `other`, as in
+    /// [`search_where`](Self::search_where).
+    pub(crate) fn pairs(
+        &self,
+        block: usize,
+        other: &Self,
+        enter: impl Fn(usize, usize) -> bool,
+        visit: impl FnMut(usize, usize),
+    ) {
+        simd::run(Pairs { tree: self, block, other, enter, visit });
     }
 
     #[inline(always)]
@@ -225,9 +249,13 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    /// The next block of boxes whose surrounding box the shape touches, not before block `first`.
+    /// The next block of boxes whose surrounding box the shape touches, and that `enter` does not rule out.
     #[inline(always)]
-    fn next<L: Lanes>(&mut self, probe: &impl Probe, first: usize) -> Option<usize> {
+    fn next<L: Lanes>(
+        &mut self,
+        probe: &impl Probe,
+        enter: impl Fn(usize, usize) -> bool,
+    ) -> Option<usize> {
         loop {
             let (parent, lanes) = &mut self.stack[self.depth.checked_sub(1)?];
             if *lanes == 0 {
@@ -237,7 +265,7 @@ impl Cursor<'_> {
             let block = *parent as usize * BLOCK + lanes.trailing_zeros() as usize;
             *lanes &= *lanes - 1;
             let height = self.levels.len() - self.depth;
-            if block < first >> (3 * height) {
+            if !enter(height, block) {
                 continue;
             }
             if height == 0 {
@@ -255,19 +283,20 @@ fn hits<L: Lanes>(level: &Level, block: usize, probe: &impl Probe) -> u64 {
     !probe.misses::<L>(Pending::ALL, std::slice::from_ref(&level.blocks[block])) & level.used(block)
 }
 
-struct Search<'a, P, F> {
+struct Search<'a, P, E, F> {
     tree: &'a PackedTree,
     probe: &'a P,
+    enter: E,
     visit: F,
 }
 
-impl<P: Probe, F: FnMut(usize, u64)> Kernel for Search<'_, P, F> {
+impl<P: Probe, E: Fn(usize, usize) -> bool, F: FnMut(usize, u64)> Kernel for Search<'_, P, E, F> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes>(mut self) {
         let mut cursor = self.tree.cursor();
-        while let Some(block) = cursor.next::<L>(self.probe, 0) {
+        while let Some(block) = cursor.next::<L>(self.probe, &self.enter) {
             let mask = hits::<L>(&self.tree.levels[0], block, self.probe);
             if mask != 0 {
                 (self.visit)(block, mask);
@@ -276,23 +305,28 @@ impl<P: Probe, F: FnMut(usize, u64)> Kernel for Search<'_, P, F> {
     }
 }
 
-struct Pairs<'a, F> {
+struct Pairs<'a, E, F> {
     tree: &'a PackedTree,
     block: usize,
     other: &'a PackedTree,
+    enter: E,
     visit: F,
 }
 
-impl<F: FnMut(usize, usize)> Kernel for Pairs<'_, F> {
+impl<E: Fn(usize, usize) -> bool, F: FnMut(usize, usize)> Kernel for Pairs<'_, E, F> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes>(self) {
-        let Self { tree, block, other, mut visit } = self;
+        let Self { tree, block, other, enter, mut visit } = self;
         let (ours, same) = (&tree.levels[0].blocks[block], std::ptr::eq(tree, other));
         let (around, lanes) = (ours.bounds(), tree.levels[0].used(block).count_ones() as usize);
         let mut cursor = other.cursor();
-        while let Some(theirs) = cursor.next::<L>(&around, if same { block } else { 0 }) {
+        // Within one tree, the pairs with earlier blocks are found from those.
+        let first = if same { block } else { 0 };
+        let enter =
+            |height: usize, theirs| theirs >= first >> (3 * height) && enter(height, theirs);
+        while let Some(theirs) = cursor.next::<L>(&around, enter) {
             // All 64 pairs without a branch: a byte for each of our boxes.
             let mut pairs = 0;
             for lane in 0..lanes {

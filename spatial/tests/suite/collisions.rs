@@ -10,8 +10,8 @@ use spaces_ecs::{
 };
 use spaces_spatial::glam::{Quat, Vec3};
 use spaces_spatial::{
-    Aabb, Collider, CollisionBegan, CollisionEnded, ContactEvent, Contacts, Shape, Transform,
-    detect_collisions, outline_colliders,
+    Aabb, Collider, CollisionBegan, CollisionEnded, ContactEvent, Contacts, Nested, Shape,
+    Transform, detect_collisions, outline_colliders, update_index, world_transform,
 };
 
 use crate::support::{bytes_allocated, sorted};
@@ -65,9 +65,14 @@ fn crowd(count: usize, size: f32) -> Space {
 
 fn all_pairs(space: &Space) -> Vec<(Entity, Entity)> {
     let mut all = Vec::new();
-    space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, transform, collider)| {
+    space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, _, collider)| {
         let Shape::Sphere(radius) = collider.shape else { unreachable!() };
-        all.push((entity, transform.translation, radius, *collider));
+        all.push((
+            entity,
+            Vec3::from(world_transform(space, entity).unwrap().translation),
+            radius,
+            *collider,
+        ));
     });
     all.sort_by(|a, b| a.1.x.total_cmp(&b.1.x));
     let mut pairs = Vec::new();
@@ -106,6 +111,67 @@ fn contacts_and_events_agree_with_a_loop_over_all_pairs() {
             before = now;
         }
     }
+}
+
+#[test]
+fn contacts_stay_right_while_a_few_colliders_of_many_change() {
+    let (mut rng, mut space) = (Pcg32::seed_from_u64(2), listening());
+    // Ships within ships, so that a collider also moves with the frames around it.
+    let ships = [(); 6].map(|()| space.spawn((Transform::IDENTITY, Nested)));
+    (3..6).for_each(|inner| space.set_parent(ships[inner], ships[inner - 1]).unwrap());
+    let place = |rng: &mut Pcg32, size: f32| {
+        Transform::from_translation(Vec3::from(rng.random::<[f32; 3]>()) * size)
+    };
+    let spawn = |space: &mut Space, rng: &mut Pcg32| {
+        let collider =
+            ball(rng.random()).with_layers(1 << rng.random_range(0..3), rng.random_range(1..8));
+        let entity = space.spawn((place(rng, 12.0), collider));
+        if rng.random_ratio(1, 10) {
+            space.set_parent(entity, ships[rng.random_range(0..6)]).unwrap();
+        }
+        entity
+    };
+    let mut all = Vec::from_iter((0..1200).map(|_| spawn(&mut space, &mut rng)));
+    let (mut before, mut saved) =
+        (Vec::new(), (space.snapshot().unwrap(), all.clone(), Vec::new()));
+    for number in 0..120 {
+        for _ in 0..if number % 30 == 29 { 700 } else { rng.random_range(0..3) } {
+            let which = rng.random_range(0..all.len());
+            let (entity, ship) = (all[which], ships[rng.random_range(0..6)]);
+            match rng.random_range(0..7) {
+                0 => space.despawn(all.swap_remove(which)).unwrap(),
+                1 => all.push(spawn(&mut space, &mut rng)),
+                2 => space.get_mut::<Collider>(entity).unwrap().mask = rng.random_range(0..8),
+                3 => *space.get_mut(ship).unwrap() = place(&mut rng, 1.0),
+                4 => space.set_parent(entity, ship).unwrap(),
+                _ => *space.get_mut(entity).unwrap() = place(&mut rng, 12.0),
+            }
+            // The index may be updated more often than the collisions are.
+            if rng.random_ratio(1, 20) {
+                update_index(&mut space);
+            }
+        }
+        match number % 25 {
+            10 => saved = (space.snapshot().unwrap(), all.clone(), before.clone()),
+            14 => {
+                space.restore(&saved.0).unwrap();
+                (all, before) = (saved.1.clone(), saved.2.clone());
+            }
+            _ => {}
+        }
+        detect_collisions(&mut space);
+        let (contacts, now) = (space.resource::<Contacts>().unwrap(), all_pairs(&space));
+        let only_in = |pairs: &[(Entity, Entity)], except: &[_]| {
+            Vec::from_iter(pairs.iter().copied().filter(|pair| except.binary_search(pair).is_err()))
+        };
+        assert_eq!(contacts.touching(), now, "step {number}");
+        assert_eq!(
+            (contacts.began(), contacts.ended()),
+            (&*only_in(&now, &before), &*only_in(&before, &now))
+        );
+        before = now;
+    }
+    assert!(before.len() > 200);
 }
 
 #[test]
@@ -215,6 +281,11 @@ fn too_many_contacts_are_refused() {
     space.spawn_batch((0..20_000).map(|_| (Transform::IDENTITY, ball(1.0))));
     assert_eq!(step(&mut space), []);
     assert!(space.take_problems()[0].to_string().contains(&Contacts::MAX.to_string()));
+
+    // As many may overlap on a layer that does not collide with itself.
+    space.query::<&mut Collider>().for_each(|collider| *collider = collider.with_layers(2, 1));
+    space.spawn((Transform::IDENTITY, ball(1.0)));
+    assert_eq!((step(&mut space).len(), space.take_problems().len()), (2 * 20_000, 0));
 }
 
 #[test]

@@ -1,0 +1,230 @@
+//! The trees in which collisions look for the neighbours of a collider.
+//!
+//! The colliders that have changed in one update get a tree of their own, and are struck out of the trees that had
+//! them. Trees of a like size are merged later, so a few trees hold everything and a collider that stands still is
+//! seldom sorted again. Which tree has a collider changes the speed of a search, and never its answer.
+
+use spaces_ecs::Entity;
+
+use super::collider::{Collider, Filter};
+use crate::catalog::{Catalog, RowId};
+use crate::scene::boxes::{BLOCK, bits};
+use crate::scene::packed::PackedTree;
+use crate::scene::sorter::{Effort, Sorter};
+
+/// Any update may merge trees of up to this many colliders in all. One in which many have changed may merge more,
+/// so that no step costs much more than its neighbours.
+const MERGE_ALLOWANCE: usize = 16 * 1024;
+
+/// Some colliders, each known by its position.
+#[derive(Debug, Default)]
+pub(super) struct Tree {
+    sorter: Sorter,
+    boxes: PackedTree,
+    /// The filter of each collider, then the union of each block of those, and so on for each level of `boxes`.
+    filters: Vec<Vec<Filter>>,
+    /// `None` for a collider that has been struck out.
+    entities: Vec<Option<Entity>>,
+    living: usize,
+}
+
+impl Tree {
+    pub(super) fn blocks(&self) -> usize {
+        self.boxes.blocks().len()
+    }
+
+    #[inline]
+    pub(super) fn entity(&self, position: usize) -> Option<Entity> {
+        self.entities[position]
+    }
+
+    #[inline]
+    pub(super) fn row(&self, position: usize) -> RowId {
+        RowId(self.sorter.points()[position].number)
+    }
+
+    /// Visits each pair of a collider in one of this tree's blocks and one of `other` whose boxes overlap and
+    /// whose layers agree. If `other` is this tree, all blocks together give each pair once.
+    #[inline]
+    pub(super) fn pairs(&self, block: usize, other: &Self, mut visit: impl FnMut(usize, usize)) {
+        let positions = block * BLOCK..self.entities.len().min((block + 1) * BLOCK);
+        if other.entities.len() >= BLOCK * self.entities.len() {
+            // The colliders of a block are probably far apart, and a box around them would hold much of `other`.
+            return positions
+                .for_each(|ours| self.neighbours(ours, other, |theirs| visit(ours, theirs)));
+        }
+        let filters = &self.filters[0][positions];
+        let may_agree = |height: usize, block: usize| {
+            filters.iter().any(|filter| filter.agrees_with(other.filters[height + 1][block]))
+        };
+        self.boxes.pairs(block, &other.boxes, may_agree, |ours, theirs| {
+            if self.filters[0][ours].agrees_with(other.filters[0][theirs]) {
+                visit(ours, theirs);
+            }
+        });
+    }
+
+    /// Visits the colliders of `other` that would make such a pair with one of this tree.
+    #[inline]
+    fn neighbours(&self, position: usize, other: &Self, mut visit: impl FnMut(usize)) {
+        let (filter, bounds) = (
+            self.filters[0][position],
+            self.boxes.blocks()[position / BLOCK].get(position % BLOCK),
+        );
+        let may_agree =
+            |height: usize, block: usize| filter.agrees_with(other.filters[height + 1][block]);
+        other.boxes.search_where(&bounds, may_agree, |block, lanes| {
+            let overlapping = bits(lanes).map(|lane| block * BLOCK + lane);
+            overlapping
+                .filter(|&theirs| filter.agrees_with(other.filters[0][theirs]))
+                .for_each(&mut visit);
+        });
+    }
+
+    /// Becomes a tree of some valid rows.
+    fn fill(&mut self, catalog: &Catalog<Collider>, rows: &[RowId]) {
+        let get = |row| catalog.get(row).expect("the row is valid");
+        self.sorter.clear(rows.len());
+        rows.iter().for_each(|&row| self.sorter.push(row.0, get(row).1.center()));
+        self.sorter.sort(&mut { Effort::MAX }, true);
+
+        self.living = rows.len();
+        self.entities.clear();
+        self.boxes.start(rows.len());
+        self.filters.resize_with(self.boxes.height() + 1, Vec::new);
+        self.filters.iter_mut().for_each(Vec::clear);
+        for position in 0..rows.len() {
+            let row = self.row(position);
+            let (entity, bounds) = get(row);
+            self.boxes.push(&bounds);
+            self.entities.push(Some(entity));
+            self.filters[0]
+                .push(catalog.detail(row).map_or_else(Filter::default, |body| body.filter));
+        }
+        self.boxes.finish();
+        for height in 1..self.filters.len() {
+            let (below, above) = self.filters.split_at_mut(height);
+            let union =
+                |block: &[Filter]| block.iter().copied().fold(Filter::default(), Filter::union);
+            above[0].extend(below[height - 1].chunks(BLOCK).map(union));
+        }
+    }
+}
+
+/// Where a row's collider is.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    tree: u32,
+    position: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Grove {
+    /// A tree with no living collider is kept for its number, and perhaps for its memory.
+    trees: Vec<Tree>,
+    /// By chunk and row.
+    places: Vec<Vec<Option<Place>>>,
+    /// Empty, and kept for their memory.
+    rows: Vec<RowId>,
+    by_size: Vec<usize>,
+}
+
+impl Grove {
+    /// The trees that have any colliders.
+    pub(super) fn trees(&self) -> impl Iterator<Item = &Tree> + Clone {
+        self.trees.iter().filter(|tree| tree.living > 0)
+    }
+
+    /// Visits the entities that may touch the collider that a row had when it was planted.
+    pub(super) fn neighbours(&self, row: RowId, mut visit: impl FnMut(Entity)) {
+        let place = self.places.get(row.chunk()).and_then(|places| *places.get(row.row())?);
+        let Some(Place { tree, position }) = place else { return };
+        for other in self.trees() {
+            self.trees[tree as usize].neighbours(position as usize, other, |theirs| {
+                other.entity(theirs).into_iter().for_each(&mut visit);
+            });
+        }
+    }
+
+    /// Takes a row's collider out of its tree, and returns its entity, if it has one.
+    #[inline]
+    pub(super) fn strike_out(&mut self, row: RowId) -> Option<Entity> {
+        let Place { tree, position } =
+            self.places.get_mut(row.chunk())?.get_mut(row.row())?.take()?;
+        let tree = &mut self.trees[tree as usize];
+        tree.living -= 1;
+        tree.entities[position as usize].take()
+    }
+
+    /// Makes a tree of some valid rows that are in none, unless there are no such rows. All others that have changed
+    /// must have been struck out.
+    pub(super) fn plant(&mut self, catalog: &Catalog<Collider>, rows: &[RowId]) -> Option<usize> {
+        self.merge(catalog, MERGE_ALLOWANCE.max(4 * rows.len()));
+        let planted = (!rows.is_empty()).then(|| self.add_tree(catalog, rows));
+        // The memory of a large tree is not kept for a small one.
+        for tree in &mut self.trees {
+            if tree.living == 0
+                && tree.entities.capacity() > 4 * rows.len().max(MERGE_ALLOWANCE / 16)
+            {
+                *tree = Tree::default();
+            }
+        }
+        planted
+    }
+
+    pub(super) fn tree(&self, number: usize) -> &Tree {
+        &self.trees[number]
+    }
+
+    /// Makes one tree of the smallest ones, for as long as each is not much larger than those before it together.
+    /// A tree that is mostly struck out is made anew in any case, which the changes to it have paid for.
+    fn merge(&mut self, catalog: &Catalog<Collider>, most: usize) {
+        let (mut by_size, mut rows) =
+            (std::mem::take(&mut self.by_size), std::mem::take(&mut self.rows));
+        by_size.extend((0..self.trees.len()).filter(|&number| self.trees[number].living > 0));
+        by_size.sort_unstable_by_key(|&number| self.trees[number].living);
+        let (mut merged, mut total) = (0, 0);
+        for (position, &number) in by_size.iter().enumerate() {
+            let living = self.trees[number].living;
+            if living <= 2 * total && total + living <= most {
+                merged = position + 1;
+            }
+            total += living;
+        }
+        for (position, number) in by_size.drain(..).enumerate() {
+            let tree = &mut self.trees[number];
+            if position < merged || 2 * tree.living < tree.entities.len() {
+                let living =
+                    (0..tree.entities.len()).filter(|&position| tree.entity(position).is_some());
+                rows.extend(living.map(|position| tree.row(position)));
+                tree.living = 0;
+            }
+        }
+        if !rows.is_empty() {
+            self.add_tree(catalog, &rows);
+        }
+        rows.clear();
+        (self.by_size, self.rows) = (by_size, rows);
+    }
+
+    fn add_tree(&mut self, catalog: &Catalog<Collider>, rows: &[RowId]) -> usize {
+        let vacant = (0..self.trees.len()).filter(|&number| self.trees[number].living == 0);
+        let best =
+            vacant.min_by_key(|&number| self.trees[number].entities.len().abs_diff(rows.len()));
+        let number = best.unwrap_or_else(|| {
+            self.trees.reserve_exact(1);
+            self.trees.push(Tree::default());
+            self.trees.len() - 1
+        });
+        let tree = &mut self.trees[number];
+        tree.fill(catalog, rows);
+        for position in 0..rows.len() {
+            let row = tree.row(position);
+            self.places.resize_with(self.places.len().max(row.chunk() + 1), Vec::new);
+            let places = &mut self.places[row.chunk()];
+            places.resize(places.len().max(row.row() + 1), None);
+            places[row.row()] = Some(Place { tree: number as u32, position: position as u32 });
+        }
+        number
+    }
+}
