@@ -1,5 +1,6 @@
 //! The shapes that need only the entity component system.
 
+use std::collections::HashSet;
 use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
@@ -162,6 +163,113 @@ pub(super) fn despawn_children(count: usize) -> [Trial; 2] {
             },
             |(space, _)| values(space),
         )
+    })
+}
+
+/// Times how `die` disposes of an army of this many, in a scattered order, with and without what `equip` adds.
+fn army_dies(
+    count: usize,
+    equip: fn(&mut Space, &[Entity]),
+    die: fn(&mut Space, &[Entity]),
+) -> [Trial; 2] {
+    [true, false].map(|is_equipped| {
+        let raise = move || {
+            let mut space = Space::default();
+            let army = shuffled(Vec::from_iter(space.spawn_batch((0..count).map(|_| Value(1.0)))));
+            if is_equipped {
+                equip(&mut space, &army);
+            }
+            (space, army)
+        };
+        Trial::one_way(
+            raise(),
+            move |(space, army)| die(space, army),
+            move |all| *all = raise(),
+            |(space, _)| values(space),
+        )
+    })
+}
+
+fn one_by_one(space: &mut Space, army: &[Entity]) {
+    army.iter().for_each(|&soldier| space.despawn(soldier).unwrap());
+}
+
+/// Commands despawn the members of a relation's list.
+pub(super) fn squad_dies(count: usize) -> [Trial; 2] {
+    #[derive(Component)]
+    #[component(relation)]
+    struct Squad(Vec<Entity>);
+
+    let by_commands = |space: &mut Space, army: &[Entity]| {
+        let mut commands = CommandBuffer::new();
+        army.iter().for_each(|&soldier| commands.despawn(soldier));
+        space.apply(commands);
+    };
+    army_dies(count, |space, army| _ = space.spawn(Squad(army.to_vec())), by_commands)
+}
+
+/// The members of a relation's set die one by one.
+pub(super) fn set_dies(count: usize) -> [Trial; 2] {
+    #[derive(Component)]
+    #[component(relation)]
+    struct Guild(HashSet<Entity>);
+
+    army_dies(
+        count,
+        |space, army| _ = space.spawn(Guild(army.iter().copied().collect())),
+        one_by_one,
+    )
+}
+
+/// An army dies one by one, of which a hundredth has a sparse component.
+pub(super) fn sparse_army(count: usize) -> [Trial; 2] {
+    #[derive(Component)]
+    #[component(sparse)]
+    struct Stunned;
+
+    let stun = |space: &mut Space, army: &[Entity]| {
+        army.iter().step_by(100).for_each(|&soldier| space.insert(soldier, Stunned).unwrap());
+    };
+    army_dies(count, stun, one_by_one)
+}
+
+/// An army dies one by one, in a space where other entities have a hook and a relation.
+pub(super) fn other_rules(count: usize) -> [Trial; 2] {
+    #[derive(Component)]
+    #[component(relation)]
+    struct DockedAt(Entity);
+    #[derive(Component)]
+    struct Hull;
+
+    let add_fleet = |space: &mut Space, _: &[Entity]| {
+        space.on_remove::<Hull>(|hook| _ = black_box(hook.entity()));
+        for _ in 0..1000 {
+            let port = space.spawn(());
+            space.spawn((Hull, DockedAt(port)));
+        }
+    };
+    army_dies(count, add_fleet, one_by_one)
+}
+
+/// This many entities go to another space one by one: by post, and by transfer.
+pub(super) fn posted_crowd(count: usize) -> [Trial; 2] {
+    [true, false].map(|by_post| {
+        let schedule = Schedule::new();
+        let gather = move || {
+            let mut town = Space::new("town");
+            let crowd = Vec::from_iter(town.spawn_batch((0..count).map(|_| Value(1.0))));
+            (town, Space::new("cave"), crowd)
+        };
+        let travel = move |(town, cave, crowd): &mut (Space, Space, Vec<Entity>)| {
+            for &traveller in &*crowd {
+                match by_post {
+                    true => town.post(traveller, "cave").unwrap(),
+                    false => _ = town.transfer(traveller, cave).unwrap(),
+                }
+            }
+            schedule.run([town, cave], SECONDS).unwrap();
+        };
+        Trial::one_way(gather(), travel, move |all| *all = gather(), |(_, cave, _)| values(cave))
     })
 }
 

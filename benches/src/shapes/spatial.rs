@@ -2,7 +2,9 @@
 
 use spaces_ecs::prelude::*;
 use spaces_spatial::glam::Vec3;
-use spaces_spatial::{Answers, Bounds, Collider, Nested, SpatialIndex, Sphere, Transform};
+use spaces_spatial::{
+    Answers, Bounds, Collider, Contacts, Nested, SpatialIndex, Sphere, Transform, detect_collisions,
+};
 use spaces_workloads::Trial;
 use spaces_workloads::entities::{SECONDS, shuffled, total};
 
@@ -260,5 +262,45 @@ pub(super) fn shifting(objects: usize) -> [Trial; 2] {
             level.step();
         };
         Trial::new(level, step, Level::digest)
+    })
+}
+
+/// This many bullets that do not collide with each other fly in a stream: overlapping, and well apart.
+pub(super) fn bullet_streams(count: usize) -> [Trial; 2] {
+    [0.001, 2.0].map(|gap| {
+        let (mut space, bullet) = (Space::default(), Collider::default().with_layers(2, 1));
+        space.spawn_batch(
+            (0..count).map(|i| (Transform::from_translation(Vec3::X * i as f32 * gap), bullet)),
+        );
+        let fly = |space: &mut Space| {
+            space.query::<&mut Transform>().for_each(|bullet| bullet.translation.y += 1.0);
+            detect_collisions(space);
+        };
+        Trial::new(space, fly, |space| {
+            space.resource::<Contacts>().unwrap().touching().len() as u64
+        })
+    })
+}
+
+/// Ten colliders hop, among this many that touch their neighbours and among a tenth as many.
+pub(super) fn still_contacts(count: usize) -> [Trial; 2] {
+    [count, count / 10].map(|standing| {
+        let mut space = Space::default();
+        let place = |i: usize| {
+            Transform::from_translation(Vec3::new((i % 100) as f32, 0.0, (i / 100) as f32) * 0.9)
+        };
+        let all = Vec::from_iter(
+            space.spawn_batch((0..standing).map(|i| (place(i), Collider::default()))),
+        );
+        detect_collisions(&mut space);
+        let mut hoppers = (0..).map(move |turn: usize| all[turn * 1009 % (count / 10)]);
+        let hop = move |space: &mut Space| {
+            for hopper in hoppers.by_ref().take(10) {
+                let height = &mut space.get_mut::<Transform>(hopper).unwrap().translation.y;
+                *height = 2.0 - *height;
+            }
+            detect_collisions(space);
+        };
+        Trial::new(space, hop, |space| space.resource::<Contacts>().unwrap().began().len() as u64)
     })
 }
