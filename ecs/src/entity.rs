@@ -21,6 +21,8 @@ pub(crate) struct SpaceId(NonZeroU64);
 thread_local! {
     /// The space whose values this thread is serialising: serde has no way to pass it along.
     static CURRENT: Cell<SpaceId> = const { Cell::new(SpaceId::NONE) };
+    /// Whether the values are being hashed, and so will not be read back.
+    static IS_HASHING: Cell<bool> = const { Cell::new(false) };
 }
 
 impl SpaceId {
@@ -63,6 +65,18 @@ impl SpaceId {
         }
         let _reset = Reset(CURRENT.replace(self));
         work()
+    }
+
+    /// A [`scope`](Self::scope) for hashing, in which the handles of other spaces stay distinct.
+    pub(crate) fn hashing_scope<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Reset(bool);
+        impl Drop for Reset {
+            fn drop(&mut self) {
+                IS_HASHING.set(self.0);
+            }
+        }
+        let _reset = Reset(IS_HASHING.replace(true));
+        self.scope(work)
     }
 }
 
@@ -134,10 +148,14 @@ impl Entity {
     }
 
     /// The number that serde sees. For a handle that is foreign to the space in [scope](SpaceId::scope) it
-    /// is 0, unless a save has a table in scope that takes the handle.
+    /// is 0, unless it is being hashed, or a save has a table in scope that takes the handle.
     #[inline]
     pub(crate) fn number(self) -> u64 {
         let local = self.in_scope().local();
+        if local == 0 && !self.is_dangling() && IS_HASHING.get() {
+            // Which space it belongs to cannot count, since ids differ from run to run.
+            return self.local() | 1 << 63;
+        }
         #[cfg(feature = "save")]
         if local == 0 && (self != Self::DANGLING || SpaceId::UNUSED.is_in_scope()) {
             return table::number_of(self);

@@ -177,8 +177,8 @@ pub enum Error {
 
     /// A system ran in a space for the first time after others had used up events of a type that it reads.
     #[error(
-        "the system {reader} first ran after {missed} {event} events had been read by others and \
-         dropped; to have them kept for it, run its schedule once before they are sent"
+        "the reader {reader} first ran after {missed} {event} events had been read by others and \
+         dropped; to have them kept for it, let it run once before they are sent"
     )]
     #[non_exhaustive]
     LateReader { reader: Box<str>, event: &'static str, missed: u64 },

@@ -125,6 +125,7 @@ pub mod __private {
 
     pub use crate::component::Cache;
     pub use crate::component::descriptor::{Description, Undetected};
+    pub use crate::component::likeness::{ByDebug, ByEquality, Incomparable};
     pub use crate::component::reflection::{Described, MemberOf, Role, same_variant};
     pub use crate::component::remap::{
         BySerde, Closed, Copied, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,

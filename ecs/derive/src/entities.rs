@@ -46,7 +46,7 @@ impl Mapping {
                 #[inline]
                 #[allow(unused_variables, unused_imports)]
                 fn __walk(&mut self, walk: &mut ::spaces_ecs::__private::Walk<'_>) {
-                    use ::spaces_ecs::__private::{Closed as _, WithoutEntities as _};
+                    use ::spaces_ecs::__private::{Closed as _, Incomparable as _, WithoutEntities as _};
                     #body
                 }
             }
@@ -154,7 +154,7 @@ fn parts(ty: &Type) -> Vec<&Type> {
         Type::Group(group) => vec![&group.elem],
         Type::Paren(paren) => vec![&paren.elem],
         Type::Tuple(tuple) => tuple.elems.iter().collect(),
-        Type::Path(path) => {
+        Type::Path(_) => {
             // Any other type's argument may be a constant, which looks the same.
             const CONTAINERS: [&str; 11] = [
                 "Option",
@@ -169,26 +169,37 @@ fn parts(ty: &Type) -> Vec<&Type> {
                 "LinkedList",
                 "BinaryHeap",
             ];
-            let last = path.path.segments.last();
-            let container = last.filter(|last| CONTAINERS.iter().any(|name| last.ident == name));
-            let Some(PathArguments::AngleBracketed(list)) = container.map(|last| &last.arguments)
-            else {
+            if !is_named(ty, &CONTAINERS) {
                 return Vec::new();
-            };
+            }
+            let mut types = arguments(ty);
             // The second argument of any other container is a hasher or an allocator.
-            let has_two = container.is_some_and(|last| {
-                ["Result", "HashMap", "BTreeMap"].iter().any(|name| last.ident == name)
-            });
-            let types = list.args.iter().take(if has_two { 2 } else { 1 }).map_while(|argument| {
-                match argument {
-                    GenericArgument::Type(ty) => Some(ty),
-                    _ => None,
-                }
-            });
-            types.collect()
+            types.truncate(if is_named(ty, &["Result", "HashMap", "BTreeMap"]) { 2 } else { 1 });
+            match types[..] {
+                // A boxed slice is a collection, since it can be replaced by a shorter one.
+                [Type::Slice(slice)] if is_named(ty, &["Box"]) => vec![&slice.elem],
+                _ => types,
+            }
         }
         _ => Vec::new(),
     }
+}
+
+/// The type arguments at the end of a path.
+fn arguments(ty: &Type) -> Vec<&Type> {
+    let Type::Path(path) = ty else { return Vec::new() };
+    let last = path.path.segments.last().map(|last| &last.arguments);
+    let Some(PathArguments::AngleBracketed(list)) = last else { return Vec::new() };
+    let types = list.args.iter().map_while(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    });
+    types.collect()
+}
+
+/// Whether a type is written as `Entity`, or as standard containers around that.
+fn names_entity(ty: &Type) -> bool {
+    is_named(ty, &["Entity"]) || parts(ty).into_iter().any(names_entity)
 }
 
 fn is_leaf(ty: &Type) -> bool {
@@ -202,8 +213,11 @@ fn is_named(ty: &Type, names: &[&str]) -> bool {
 
 /// A `bool`: whether a leaf is walked through serde, and has this constant of `BySerde`.
 fn by_serde(ty: &Type, constant: TokenStream) -> TokenStream {
-    // Rebuilding a shared pointer ends the sharing. Only the component's own serde can ask for that.
-    if !is_leaf(ty) || is_named(ty, &["Arc", "Weak"]) {
+    // Rebuilding a shared pointer ends the sharing. That does no harm to a collection of handles, which cannot
+    // change while it is shared. For anything else, only the component's own serde can ask for it.
+    let is_shared = is_named(ty, &["Weak"])
+        || is_named(ty, &["Arc"]) && !arguments(ty).into_iter().any(names_entity);
+    if !is_leaf(ty) || is_shared {
         return quote!(false);
     }
     quote! {(
@@ -211,6 +225,23 @@ fn by_serde(ty: &Type, constant: TokenStream) -> TokenStream {
             && !::spaces_ecs::__private::Leaf::<#ty>::KNOWN
             && !::spaces_ecs::__private::Whole::<#ty>::HOLDS
     )}
+}
+
+/// The ways to compare two values of a type. Only what serde rebuilds behind a pointer needs them, so no code is
+/// made for other types.
+pub fn likeness(ty: &Type) -> TokenStream {
+    quote! {
+        const {
+            if ::spaces_ecs::__private::BySerde::<#ty>::KNOWN && ::core::mem::needs_drop::<#ty>() {
+                [
+                    ::spaces_ecs::__private::ByEquality::<#ty>::COMPARE,
+                    ::spaces_ecs::__private::ByDebug::<#ty>::COMPARE,
+                ]
+            } else {
+                [::core::option::Option::None; 2]
+            }
+        }
+    }
 }
 
 /// Whether a type is a number or the like. No code is made for those, which keeps builds short.
@@ -280,8 +311,12 @@ fn visit(ty: &Type, place: TokenStream) -> TokenStream {
         quote!(if const { #holds } { #code })
     });
     let through_serde = is_leaf(ty).then(|| {
-        let by_serde = by_serde(ty, quote!(HOLDS));
-        quote!(if const { #by_serde } { ::spaces_ecs::__private::BySerde::<#ty>::walk(#place, walk); })
+        let (by_serde, likeness) = (by_serde(ty, quote!(HOLDS)), likeness(ty));
+        quote! {
+            if const { #by_serde } {
+                ::spaces_ecs::__private::BySerde::<#ty>::walk_part(#place, #likeness, walk);
+            }
+        }
     });
     quote! {
         if ::spaces_ecs::__private::Whole::<#ty>::HOLDS {

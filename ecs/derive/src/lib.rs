@@ -92,6 +92,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         }
     });
     let members = members::members(input);
+    let likeness = entities::likeness(&parse_quote!(Self));
     let same_variants = members::same_variants(input);
     // A name that is computed may tell the instances apart by itself.
     let generic = (is_generic && matches!(name, syn::Expr::Lit(_))).then(|| quote!(.generic()));
@@ -120,7 +121,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
 
             fn describe() -> ::spaces_ecs::__private::Description<Self> {
                 #[allow(unused_imports)]
-                use ::spaces_ecs::__private::{Undetected as _, WithoutEntities as _};
+                use ::spaces_ecs::__private::{Incomparable as _, Undetected as _, WithoutEntities as _};
                 #checks
                 let unseen = !(#managed || #complete);
                 ::spaces_ecs::__private::Description::<Self>::new(
@@ -134,6 +135,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 .detect_stored(#same_variants)
                 .detect_members(|| ::std::vec::Vec::<::spaces_ecs::__private::Described<Self>>::from([#(#members),*]))
                 .plain_data(#plain)
+                .likeness(#likeness)
                 .holds_entities(#holds, !(#managed || #transparent))
                 .detect_unseen(unseen)
                 .detect_rebuilding(unseen)

@@ -161,6 +161,20 @@ impl<'a, 'de> Decoder<'a, 'de> {
         }
     }
 
+    /// Offers a value to a type that wants an `f32`. serde would make an `f64` that is too large infinite.
+    #[cold]
+    fn narrowed<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let this = self.past_union()?;
+        if this.shape.kind != Kind::F64 {
+            return this.any(visitor);
+        }
+        let number: f64 = this.input.take()?;
+        if number.is_finite() && (number as f32).is_infinite() {
+            return Err(de::Error::invalid_value(de::Unexpected::Float(number), &visitor));
+        }
+        visitor.visit_f64(number)
+    }
+
     /// Apart from `any`, whose stack frame is paid for at each level of a value.
     #[inline(never)]
     fn scalar<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -238,7 +252,6 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
         deserialize_i16 I16 visit_i16(Input::take),
         deserialize_i32 I32 visit_i32(Input::take),
         deserialize_i64 I64 visit_i64(Input::take),
-        deserialize_f32 F32 visit_f32(|input: &mut Input| input.array().map(f32::from_le_bytes)),
         deserialize_f64 F64 visit_f64(|input: &mut Input| input.array().map(f64::from_le_bytes)),
     }
 
@@ -250,6 +263,15 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.input.ignored = true;
         self.any(visitor)
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.shape.kind == Kind::F32 {
+            visitor.visit_f32(f32::from_le_bytes(self.input.array()?))
+        } else {
+            self.narrowed(visitor)
+        }
     }
 
     #[inline]

@@ -23,6 +23,7 @@ pub(crate) struct Field<'a> {
     /// The position in the outline of the first field that is not inside this one.
     pub end: usize,
     pub hash: u64,
+    pub kind: Kind,
     /// Whether it holds text or a unit variant, as the tag of an enum does.
     may_be_tag: bool,
     /// A hash of its siblings' names, and of the first that may be a tag. The variants of a tagged or untagged
@@ -41,6 +42,7 @@ pub(crate) struct Outline<'a> {
 /// What a part of a value holds.
 struct Content {
     hash: u64,
+    kind: Kind,
     may_be_tag: bool,
 }
 
@@ -113,7 +115,7 @@ impl<'a> Outline<'a> {
         if matches!(kind, Kind::Struct | Kind::Map) {
             self.mark_variant(place, first_field);
         }
-        Ok(Content { hash: xxh3_64_with_seed(&sum.to_le_bytes(), kind as u64), may_be_tag })
+        Ok(Content { hash: xxh3_64_with_seed(&sum.to_le_bytes(), kind as u64), kind, may_be_tag })
     }
 
     /// Sets the `variant` of the fields of a struct or map that has just been read.
@@ -162,14 +164,15 @@ impl<'a> Outline<'a> {
             owner_shape,
             end: 0,
             hash: 0,
+            kind: Kind::Never,
             may_be_tag: false,
             variant: 0,
         };
         self.fields.push(field);
-        let Content { hash, may_be_tag } = self.value(shape, input)?;
+        let Content { hash, kind, may_be_tag } = self.value(shape, input)?;
         let end = self.fields.len();
         let field = &mut self.fields[position];
-        (field.end, field.hash, field.may_be_tag) = (end, hash, may_be_tag);
+        (field.end, field.hash, field.kind, field.may_be_tag) = (end, hash, kind, may_be_tag);
         Ok(xxh3_64_with_seed(name.as_bytes(), hash))
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Nothing reads these bytes back. Every NaN is written alike, and maps and hash sets as the sum
 //! of their entries' hashes, since their order differs from run to run.
+//!
+//! The variants of an untagged enum may write the same bytes, as `0` and `0.0` do. So the kind of each part and
+//! the name of each field go into the seed of the hash. For most types the optimiser works that out beforehand.
 
 use std::fmt::Display;
 
@@ -23,7 +26,14 @@ impl ser::Error for Unwritable {
 type Written = Result<(), Unwritable>;
 
 #[derive(Default)]
-pub(crate) struct Canonical(Vec<u8>);
+pub(crate) struct Canonical {
+    bytes: Vec<u8>,
+    /// A hash of the kinds and names of the parts that have been written.
+    form: u32,
+}
+
+/// While [`Canonical::hash_each`] works, this many bits of a word say where a value ends, and the rest hold its form.
+const END_BITS: u32 = 40;
 
 impl Canonical {
     /// Hashes what was written, and forgets it.
@@ -41,38 +51,53 @@ impl Canonical {
     ) -> Written {
         // The buffer moves into a local, so that its length can stay in a register.
         let mut local = std::mem::take(self);
-        for (value, end) in values.zip(&mut *hashes) {
+        for (value, word) in values.zip(&mut *hashes) {
             // With room made here, the optimiser drops the checks of a small value's writes.
-            local.0.reserve(256);
-            assert!(local.0.capacity() - local.0.len() >= 256);
+            local.bytes.reserve(256);
+            assert!(local.bytes.capacity() - local.bytes.len() >= 256);
+            local.form = 0;
             value.serialize(&mut local)?;
-            *end = local.0.len() as u64;
+            *word = local.bytes.len() as u64 | u64::from(local.form) << END_BITS;
         }
         // Hashing waits until all values are written, because a wide read stalls on narrow writes just before it.
         let mut start = 0;
         for hash in hashes {
-            let end = *hash as usize;
-            *hash = xxh3_64_with_seed(&local.0[std::mem::replace(&mut start, end)..end], seed);
+            let (end, seed) = ((*hash % (1 << END_BITS)) as usize, seed ^ *hash >> END_BITS);
+            *hash = xxh3_64_with_seed(&local.bytes[std::mem::replace(&mut start, end)..end], seed);
         }
-        local.0.clear();
+        local.bytes.clear();
+        local.form = 0;
         *self = local;
         Ok(())
     }
 
     fn take_hash_from(&mut self, start: usize, seed: u64) -> u64 {
-        let hash = xxh3_64_with_seed(&self.0[start..], seed);
-        self.0.truncate(start);
+        let seed = seed ^ u64::from(std::mem::take(&mut self.form));
+        let hash = xxh3_64_with_seed(&self.bytes[start..], seed);
+        self.bytes.truncate(start);
         hash
     }
 
-    #[inline]
-    fn put(&mut self, bytes: &[u8]) -> Written {
-        self.0.extend_from_slice(bytes);
+    /// Adds the name of a kind or of a field to the form.
+    #[inline(always)]
+    fn note(&mut self, name: Str) {
+        const FACTOR: u32 = 0x0100_0193;
+        let (mut hash, mut rest) = (1_u32, name.as_bytes());
+        while let [byte, later @ ..] = rest {
+            (hash, rest) = ((hash ^ u32::from(*byte)).wrapping_mul(FACTOR), later);
+        }
+        self.form = self.form.wrapping_mul(FACTOR).wrapping_add(hash);
+    }
+
+    #[inline(always)]
+    fn put(&mut self, kind: Str, bytes: &[u8]) -> Written {
+        self.note(kind);
+        self.bytes.extend_from_slice(bytes);
         Ok(())
     }
 
     fn variant(&mut self, index: u32) -> Result<&mut Self, Unwritable> {
-        self.serialize_u32(index).map(|()| self)
+        self.put("variant", &index.to_le_bytes()).map(|()| self)
     }
 }
 
@@ -80,7 +105,7 @@ macro_rules! integers {
     ($($method:ident $ty:ty),*) => {$(
         #[inline]
         fn $method(self, value: $ty) -> Written {
-            self.put(&value.to_le_bytes())
+            self.put(stringify!($ty), &value.to_le_bytes())
         }
     )*};
 }
@@ -104,38 +129,41 @@ impl<'a> Serializer for &'a mut Canonical {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Written {
-        self.serialize_u8(value.into())
+        self.put("bool", &[value.into()])
     }
     #[inline]
     fn serialize_f32(self, value: f32) -> Written {
-        self.serialize_u32(if value.is_nan() { u32::MAX } else { value.to_bits() })
+        let bits = if value.is_nan() { u32::MAX } else { value.to_bits() };
+        self.put("f32", &bits.to_le_bytes())
     }
     #[inline]
     fn serialize_f64(self, value: f64) -> Written {
-        self.serialize_u64(if value.is_nan() { u64::MAX } else { value.to_bits() })
+        let bits = if value.is_nan() { u64::MAX } else { value.to_bits() };
+        self.put("f64", &bits.to_le_bytes())
     }
     #[inline]
     fn serialize_char(self, value: char) -> Written {
-        self.serialize_u32(value.into())
+        self.put("char", &u32::from(value).to_le_bytes())
     }
     fn serialize_str(self, value: &str) -> Written {
-        self.serialize_bytes(value.as_bytes())
+        self.serialize_u64(value.len() as u64)?;
+        self.put("str", value.as_bytes())
     }
     fn serialize_bytes(self, value: &[u8]) -> Written {
         self.serialize_u64(value.len() as u64)?;
-        self.put(value)
+        self.put("bytes", value)
     }
     #[inline]
     fn serialize_none(self) -> Written {
-        self.serialize_bool(false)
+        self.put("none", &[0])
     }
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        self.serialize_bool(true)?;
+        self.put("some", &[1])?;
         value.serialize(self)
     }
     #[inline]
     fn serialize_unit(self) -> Written {
-        Ok(())
+        self.put("unit", &[])
     }
     #[inline]
     fn serialize_unit_struct(self, _: Str) -> Written {
@@ -143,7 +171,7 @@ impl<'a> Serializer for &'a mut Canonical {
     }
     #[inline]
     fn serialize_unit_variant(self, _: Str, index: u32, _: Str) -> Written {
-        self.serialize_u32(index)
+        self.variant(index).map(drop)
     }
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Str, value: &T) -> Written {
@@ -156,7 +184,7 @@ impl<'a> Serializer for &'a mut Canonical {
         value.serialize(self.variant(index)?)
     }
     fn serialize_seq(self, _: Option<usize>) -> Result<Self, Unwritable> {
-        Ok(self)
+        self.put("list", &[]).map(|()| self)
     }
     #[inline]
     fn serialize_tuple(self, _: usize) -> Result<Self, Unwritable> {
@@ -183,7 +211,8 @@ impl<'a> Serializer for &'a mut Canonical {
         self.variant(i)
     }
     fn serialize_map(self, _: Option<usize>) -> Result<Unordered<'a>, Unwritable> {
-        Ok(Unordered { start: self.0.len(), sum: 0, out: self })
+        let outer_form = std::mem::take(&mut self.form);
+        Ok(Unordered { start: self.bytes.len(), sum: 0, outer_form, out: self })
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written {
@@ -194,6 +223,7 @@ impl<'a> Serializer for &'a mut Canonical {
         if outer.ends_with("HashSet") || is_copy {
             return self.collect_map(items.into_iter().map(|item| (item, ())));
         }
+        self.note("list");
         items.into_iter().try_for_each(|item| self.serialize_some(&item))?;
         self.serialize_none()
     }
@@ -216,13 +246,14 @@ impl ser::SerializeSeq for &mut Canonical {
 }
 
 macro_rules! fields {
-    ($($kind:ident $method:ident($($name:ty)?) $({ $extra:item })?),*) => {$(
+    ($($kind:ident $method:ident($($name:ident)?) $({ $extra:item })?),*) => {$(
         impl ser::$kind for &mut Canonical {
             type Ok = ();
             type Error = Unwritable;
 
-            #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Written {
+            #[inline(always)]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: Str,)? value: &T) -> Written {
+                $(self.note($name);)?
                 value.serialize(&mut **self)
             }
             #[inline]
@@ -238,10 +269,10 @@ fields!(
     SerializeTuple serialize_element(),
     SerializeTupleStruct serialize_field(),
     SerializeTupleVariant serialize_field(),
-    SerializeStruct serialize_field(Str) {
+    SerializeStruct serialize_field(name) {
         fn skip_field(&mut self, name: Str) -> Written { self.serialize_str(name) }
     },
-    SerializeStructVariant serialize_field(Str) {
+    SerializeStructVariant serialize_field(name) {
         fn skip_field(&mut self, name: Str) -> Written { self.serialize_str(name) }
     }
 );
@@ -250,6 +281,8 @@ pub(crate) struct Unordered<'a> {
     out: &'a mut Canonical,
     start: usize,
     sum: u64,
+    /// The form of what came before the map. Each entry has one of its own.
+    outer_form: u32,
 }
 
 impl ser::SerializeMap for Unordered<'_> {
@@ -265,6 +298,7 @@ impl ser::SerializeMap for Unordered<'_> {
         Ok(())
     }
     fn end(self) -> Written {
-        self.out.serialize_u64(self.sum)
+        self.out.form = self.outer_form;
+        self.out.put("map", &self.sum.to_le_bytes())
     }
 }

@@ -38,14 +38,14 @@ contains!(1 [T, E] Result<T, E>: E, |this, walk, visit| if let Err(error) = this
 });
 
 contains!(0 [T] Option<T>: T, |this, walk, visit| {
-    this.take_if(|item| !walk.keeps(|walk| visit(item, walk)));
+    this.take_if(|item| !walk.keeps::<T>(|walk| visit(item, walk)));
 });
 
 macro_rules! lists {
     ($($list:ident),*) => {$(
         contains!(0 [T] $list<T>: T, |this, walk, visit| {
             if !matches!(walk.job, Job::Forget { .. }) {
-                return this.retain_mut(|item| walk.keeps(|walk| visit(item, walk)));
+                return this.retain_mut(|item| walk.keeps::<T>(|walk| visit(item, walk)));
             }
             match walk.items_to_forget(this.iter_mut(), visit)[..] {
                 [] => {}
@@ -60,8 +60,16 @@ macro_rules! lists {
 }
 lists!(Vec, VecDeque);
 
+contains!(0 [T] Box<[T]>: T, |this, walk, visit| {
+    if !matches!(walk.job, Job::Prune(_)) {
+        return this.iter_mut().for_each(|item| visit(item, walk));
+    }
+    let mut items = std::mem::take(this).into_vec();
+    items.each(walk, visit);
+    *this = items.into();
+});
 contains!(0 [T] LinkedList<T>: T, |this, walk, visit| {
-    this.extract_if(|item| !walk.keeps(|walk| visit(item, walk))).for_each(drop);
+    this.extract_if(|item| !walk.keeps::<T>(|walk| visit(item, walk))).for_each(drop);
 });
 contains!(0 [T: Ord] BinaryHeap<T>: T, |this, walk, visit| {
     let mut items = std::mem::take(this).into_vec();
@@ -69,10 +77,10 @@ contains!(0 [T: Ord] BinaryHeap<T>: T, |this, walk, visit| {
     *this = items.into();
 });
 contains!(1 [K: Ord, V] BTreeMap<K, V>: V, |this, walk, visit| {
-    this.retain(|_, value| walk.keeps(|walk| visit(value, walk)));
+    this.retain(|_, value| walk.keeps::<(K, V)>(|walk| visit(value, walk)));
 });
 contains!(1 [K, V, S] HashMap<K, V, S>: V, |this, walk, visit| {
-    this.retain(|_, value| walk.keeps(|walk| visit(value, walk)));
+    this.retain(|_, value| walk.keeps::<(K, V)>(|walk| visit(value, walk)));
 });
 
 contains!(0 [K: Ord + Any, V] BTreeMap<K, V>: K, |this, walk, visit| {
@@ -80,7 +88,7 @@ contains!(0 [K: Ord + Any, V] BTreeMap<K, V>: K, |this, walk, visit| {
         return dead.for_each(|key| _ = this.remove(key));
     }
     if keys_stay_in_place::<K>(walk) {
-        return this.retain(|key, _| keeps_key(key, walk));
+        return this.retain(|key, _| keeps_key::<(K, V)>(key, walk));
     }
     *this = rekeyed(std::mem::take(this), walk, visit).collect();
 });
@@ -89,7 +97,7 @@ contains!(0 [K: Ord + Any] BTreeSet<K>: K, |this, walk, visit| {
         return dead.for_each(|key| _ = this.remove(key));
     }
     if keys_stay_in_place::<K>(walk) {
-        return this.retain(|key| keeps_key(key, walk));
+        return this.retain(|key| keeps_key::<K>(key, walk));
     }
     let entries = std::mem::take(this).into_iter().map(|key| (key, ()));
     *this = rekeyed(entries, walk, visit).map(|(key, ())| key).collect();
@@ -99,7 +107,7 @@ contains!(0 [K: Eq + Hash + Any, V, S: BuildHasher] HashMap<K, V, S>: K, |this, 
         return dead.for_each(|key| _ = this.remove(key));
     }
     if keys_stay_in_place::<K>(walk) {
-        return this.retain(|key, _| keeps_key(key, walk));
+        return this.retain(|key, _| keeps_key::<(K, V)>(key, walk));
     }
     let entries = rekeyed(this.drain(), walk, visit);
     this.extend(entries);
@@ -109,7 +117,7 @@ contains!(0 [K: Eq + Hash + Any, S: BuildHasher] HashSet<K, S>: K, |this, walk, 
         return dead.for_each(|key| _ = this.remove(key));
     }
     if keys_stay_in_place::<K>(walk) {
-        return this.retain(|key| keeps_key(key, walk));
+        return this.retain(|key| keeps_key::<K>(key, walk));
     }
     let entries = rekeyed(this.drain().map(|key| (key, ())), walk, visit);
     this.extend(entries.map(|(key, ())| key));
@@ -136,9 +144,9 @@ fn keys_stay_in_place<K: Any>(walk: &Walk<'_>) -> bool {
         && !matches!(walk.job, Job::Replace(_))
 }
 
-fn keeps_key(key: &dyn Any, walk: &mut Walk<'_>) -> bool {
+fn keeps_key<Entry>(key: &dyn Any, walk: &mut Walk<'_>) -> bool {
     let mut handle: Entity = *key.downcast_ref().expect("the keys are handles");
-    walk.keeps(|walk| walk.handle(&mut handle))
+    walk.keeps::<Entry>(|walk| walk.handle(&mut handle))
 }
 
 /// Walks the keys of some entries. A key decides where its entry lives, so it is taken out to be changed.
@@ -162,7 +170,7 @@ fn rekeyed<K, V, E: IntoIterator<Item = (K, V)>, F: Fn(&mut K, &mut Walk<'_>)>(
     ranked.sort_by_key(|&(rank, ..)| rank);
 
     let outer = walk.keys.replace(dangling);
-    ranked.retain_mut(|(_, key, _)| walk.keeps(|walk| visit(key, walk)));
+    ranked.retain_mut(|(_, key, _)| walk.keeps::<(K, V)>(|walk| visit(key, walk)));
     walk.keys = outer;
     Vec::from_iter(ranked.into_iter().map(|(_, key, value)| (key, value))).into_iter()
 }

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use super::canonical::{Canonical, Unwritable};
 use super::foreign::StructType;
 use super::graft::OutlineFn;
+use super::likeness::Likeness;
 use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
 use super::remap::MapEntities;
@@ -100,6 +101,7 @@ pub(crate) struct Descriptor {
     pub may_refuse_remap: bool,
     /// Set for a Rust type with serde: what shows a value as `dyn Any`, and what outlines that.
     pub graft: Option<(CastFn, OutlineFn)>,
+    pub likeness: Likeness,
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
@@ -222,6 +224,7 @@ mod builder {
                 remap: None,
                 may_refuse_remap: false,
                 graft: None,
+                likeness: [None; 2],
                 hash: None,
                 encode: None,
                 decode: None,
@@ -287,6 +290,11 @@ mod builder {
 
         pub fn plain_data(mut self, is_plain: bool) -> Self {
             self.0.plain_data |= is_plain;
+            self
+        }
+
+        pub fn likeness(mut self, likeness: Likeness) -> Self {
+            self.0.likeness = likeness;
             self
         }
 
@@ -393,7 +401,7 @@ mod builder {
                     // SAFETY: the module's contract.
                     let values = unsafe { slice::from_raw_parts_mut(values.cast::<T>(), count) };
                     for value in values {
-                        unseen::walk_whole(value, &this.members, walk);
+                        unseen::walk_whole(value, &this.members, this.likeness, walk);
                     }
                 });
             }

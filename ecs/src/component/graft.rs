@@ -12,6 +12,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::finder::Found;
 use super::outline::{Form, Outline, Place, label};
@@ -43,7 +44,9 @@ struct Swap {
     old: usize,
     new: usize,
     size: usize,
-    /// A struct in that part whose skipped fields the swap would reset, though nobody asked for that.
+    /// Whether the part is replaced only because something inside it changes, and not because that was asked for.
+    is_incidental: bool,
+    /// A struct in an incidental part that is too large for the fields that serde shows.
     resets: Option<&'static str>,
 }
 
@@ -65,28 +68,56 @@ impl<'a> Graft<'a> {
         let mut swaps = planner.swaps;
         // Only a hand-written `Serialize` could show the same bytes twice.
         if overlap(&mut swaps, |swap| swap.old) || overlap(&mut swaps, |swap| swap.new) {
-            swaps = vec![Swap { old: 0, new: 0, size: old_root.size, resets: None }];
+            swaps = vec![Swap {
+                old: 0,
+                new: 0,
+                size: old_root.size,
+                is_incidental: true,
+                resets: None,
+            }];
         }
         Self { old, new, swaps }
     }
 
     /// Fails if the graft would reset a skipped field. That happens only where the change lies behind a
     /// pointer, as in a `Box` or a `Vec`, so that all that is behind it has to be replaced.
-    pub(crate) fn check(&self, advice: &str) -> Result<(), ValueError> {
-        match self.swaps.iter().find_map(|swap| swap.resets) {
-            Some(name) => Err(ValueError::new(format_args!(
-                "this would reset the fields of {name} that serde skips; {advice}"
-            ))),
-            None => Ok(()),
-        }
+    ///
+    /// `is_lossless` is shown the new value with the parts that it would replace put into it. That is just like
+    /// the twin, unless those parts hold something that serde does not read back.
+    pub(crate) fn check(
+        &mut self,
+        is_lossless: impl FnOnce(&dyn Any) -> bool,
+        advice: &str,
+    ) -> Result<(), ValueError> {
+        let fields = match self.swaps.iter().find_map(|swap| swap.resets) {
+            Some(name) => format!("the fields of {name}"),
+            None if self.swaps.iter().all(|swap| !swap.is_incidental) => return Ok(()),
+            None if self.while_applied(is_lossless) => return Ok(()),
+            None => "fields".into(),
+        };
+        Err(ValueError::new(format_args!("this would reset {fields} that serde skips; {advice}")))
+    }
+
+    /// Applies the graft, shows `look` the new value, and undoes the graft, also after a panic.
+    fn while_applied(&mut self, look: impl FnOnce(&dyn Any) -> bool) -> bool {
+        self.exchange();
+        let answer = catch_unwind(AssertUnwindSafe(|| look(self.new)));
+        self.exchange();
+        answer.unwrap_or_else(|payload| resume_unwind(payload))
     }
 
     /// Changes the old value. The new one is left with the parts that were replaced.
-    pub(crate) fn apply(self) {
-        let [old, new] = [self.old, self.new].map(|root| std::ptr::from_mut(root).cast::<u8>());
-        for swap in self.swaps {
+    pub(crate) fn apply(mut self) {
+        self.exchange();
+    }
+
+    fn exchange(&mut self) {
+        let roots = [&mut *self.old, &mut *self.new];
+        let [old, new] = roots.map(|root| std::ptr::from_mut(root).cast::<u8>());
+        for swap in &self.swaps {
             // SAFETY: both values have been borrowed exclusively since they were outlined. Each swap is of two
-            // values of one sized type, which lie within them, and which no other swap overlaps.
+            // values of one sized type, which lie within them, and which no other swap overlaps. An earlier
+            // exchange has left a value of that type in each place.
             unsafe {
                 std::ptr::swap_nonoverlapping(old.add(swap.old), new.add(swap.new), swap.size)
             };
@@ -290,14 +321,11 @@ impl Planner<'_> {
     fn replace(&mut self, versions: Versions<'_>, places: Option<(Place, Place)>) -> bool {
         // To give a list, a map or another variant is to ask for the old one to go.
         let is_asked_for = self.change.given.is_some() && !versions.match_up();
-        let mut structs = Vec::new();
-        if !is_asked_for {
-            versions.old.list_structs(&mut structs);
-        }
-        self.swap(places, structs.into_iter().find(|name| self.change.sizes.hides_state(name)))
+        self.swap(places, (!is_asked_for).then_some(versions.old))
     }
 
-    fn swap(&mut self, places: Option<(Place, Place)>, resets: Option<&'static str>) -> bool {
+    /// `incidental` is the outline of the old part, unless it was asked to go.
+    fn swap(&mut self, places: Option<(Place, Place)>, incidental: Option<&Outline>) -> bool {
         let Some((old, new)) = places else { return false };
         let offsets = (
             offset_within(self.old_root, old.address, old.size),
@@ -305,7 +333,17 @@ impl Planner<'_> {
         );
         match offsets {
             (Some(old_offset), Some(new_offset)) if old.ty == new.ty => {
-                self.swaps.push(Swap { old: old_offset, new: new_offset, size: old.size, resets });
+                let mut structs = Vec::new();
+                if let Some(part) = incidental {
+                    part.list_structs(&mut structs);
+                }
+                self.swaps.push(Swap {
+                    old: old_offset,
+                    new: new_offset,
+                    size: old.size,
+                    is_incidental: incidental.is_some(),
+                    resets: structs.into_iter().find(|name| self.change.sizes.hides_state(name)),
+                });
                 true
             }
             _ => false,

@@ -6,7 +6,8 @@
 //!
 //! A `walk` goes to each handle in a value: through the fields and `containers` that the derive knows
 //! (`remap`), and through serde for the rest (`unseen`, `finder`). serde can only make whole new values, so
-//! `graft` moves just what changed into the old one, guided by an `outline` of each.
+//! `graft` moves just what changed into the old one, guided by an `outline` of each. Where that would
+//! reset a field that serde skips, `likeness` finds it out.
 
 pub(crate) mod canonical;
 mod containers;
@@ -15,6 +16,7 @@ mod finder;
 pub(crate) mod foreign;
 mod foreign_values;
 pub(crate) mod graft;
+pub(crate) mod likeness;
 mod outline;
 pub(crate) mod record;
 pub(crate) mod reflection;

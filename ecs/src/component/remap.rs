@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Serialize};
 
 use super::containers::Contains;
+use super::likeness::Likeness;
 use super::unseen;
 use super::walk::{Job, Walk};
 use crate::entity::Entity;
@@ -158,8 +159,8 @@ impl<T: Serialize + Deserialize<'static> + 'static> BySerde<T> {
     pub const HOLDS: bool = std::mem::needs_drop::<T>() || size_of::<T>() >= size_of::<Entity>();
 
     #[inline]
-    pub fn walk(value: &mut T, walk: &mut Walk<'_>) {
-        unseen::walk_part(value, walk);
+    pub fn walk_part(value: &mut T, likeness: Likeness, walk: &mut Walk<'_>) {
+        unseen::walk_part(value, likeness, walk);
     }
 }
 
@@ -173,6 +174,9 @@ pub trait WithoutEntities {
 
     /// Takes a walk to each entity inside.
     fn walk<T: ?Sized>(_: &mut T, _: &mut Walk<'_>) {}
+
+    /// Does the same through serde.
+    fn walk_part<T: ?Sized>(_: &mut T, _: Likeness, _: &mut Walk<'_>) {}
 }
 
 impl<T: ?Sized> WithoutEntities for Whole<T> {}

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::finder::{Found, find_handles};
 use super::graft::{Change, Graft, Handles, OutlineFn};
+use super::likeness::{Comparison, Likeness, tells_apart, typed};
 use super::outline::Outline;
 use super::reflection::Member;
 use super::remap::MapEntities;
@@ -33,6 +34,7 @@ struct Serde<'a> {
     decode: fn(Decoder<'_>) -> Result<Box<dyn Any>>,
     outline: OutlineFn,
     members: &'a [Member],
+    likeness: Likeness,
 }
 
 /// Panics unless the value is a `T`.
@@ -40,17 +42,17 @@ pub(super) fn outline<T: Serialize + Any>(value: &dyn Any) -> Outline {
     Outline::of(typed::<T>(value))
 }
 
-fn typed<T: Any>(value: &dyn Any) -> &T {
-    value.downcast_ref().expect("a type's functions are given its own values")
-}
-
 impl<'a> Serde<'a> {
-    fn of<T: Serialize + Deserialize<'static> + Any>(members: &'a [Member]) -> Self {
+    fn of<T: Serialize + Deserialize<'static> + Any>(
+        members: &'a [Member],
+        likeness: Likeness,
+    ) -> Self {
         Self {
             encode: |value, is_dead| Value::of_living(typed::<T>(value), is_dead),
             decode: |input| Ok(Box::new(input.read::<T>()?)),
             outline: outline::<T>,
             members,
+            likeness,
         }
     }
 
@@ -74,13 +76,33 @@ impl<'a> Serde<'a> {
         let twin = (self.decode)(Decoder::of_own(&rewrite.current).measuring(&sizes))?;
         let mut new = (self.decode)(Decoder::of_own(&rewrite.wanted))?;
         let change = Change { twin: Some(&*twin), sizes: &sizes, given: None };
-        let graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
-        let lossless = graft.check(ADVICE);
+        // Pruning has replaced some handles since the rewrite was prepared, and they must not count as a loss.
+        let is_pruning = matches!(walk.job, Job::Prune(_));
+        let pruned = is_pruning.then(|| (self.encode)(value, &|_| false)).transpose()?;
+        let current = pruned.as_ref().unwrap_or(&rewrite.current);
+
+        let mut graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
+        let lossless = match walk.job {
+            // Whoever replaces handles has checked first, or has a value that came from serde anyway.
+            Job::Replace(_) => Ok(()),
+            _ => graft.check(|grafted| self.is_all_in(grafted, current), ADVICE),
+        };
         if !matches!(walk.job, Job::Check(_)) {
             graft.apply();
         }
-        // Whoever replaces handles has checked first, or has a value that came from serde anyway.
-        if matches!(walk.job, Job::Replace(_)) { Ok(()) } else { lossless }
+        lossless
+    }
+
+    /// Whether a value holds no more than its `encoding` does, as far as can be told.
+    fn is_all_in(&self, value: &dyn Any, encoding: &Value) -> bool {
+        if self.likeness.iter().all(Option::is_none) {
+            return true;
+        }
+        let decode = || (self.decode)(Decoder::of_own(encoding));
+        let Ok(twin) = decode() else { return true };
+        let is_fair =
+            |are_alike: Comparison| decode().is_ok_and(|other| are_alike(&*twin, &*other));
+        !tells_apart(self.likeness, (value, &*twin), is_fair)
     }
 }
 
@@ -121,13 +143,14 @@ fn changes_of(found: &[Found], walk: &mut Walk<'_>) -> Changes {
 
 /// Walks a part of a value whose type the derive does not know.
 #[inline]
-pub(super) fn walk_part<T>(part: &mut T, walk: &mut Walk<'_>)
+pub(super) fn walk_part<T>(part: &mut T, likeness: Likeness, walk: &mut Walk<'_>)
 where
     T: Serialize + Deserialize<'static> + Any,
 {
     let handles = Handles::find(part);
     if !handles.found().is_empty() && !walk.leave_to_pruning() {
-        walk_found(handles, &Serde::of::<T>(&[]), walk).unwrap_or_else(|error| walk.fail(error));
+        walk_found(handles, &Serde::of::<T>(&[], likeness), walk)
+            .unwrap_or_else(|error| walk.fail(error));
     }
 }
 
@@ -154,11 +177,15 @@ fn walk_found(handles: Handles<'_>, serde: &Serde<'_>, walk: &mut Walk<'_>) -> R
 }
 
 /// Walks a component that may show serde more handles than the walk of its parts meets.
-pub(super) fn walk_whole<T>(value: &mut T, members: &[Member], walk: &mut Walk<'_>)
-where
+pub(super) fn walk_whole<T>(
+    value: &mut T,
+    members: &[Member],
+    likeness: Likeness,
+    walk: &mut Walk<'_>,
+) where
     T: MapEntities + Serialize + Deserialize<'static> + Any,
 {
-    let serde = Serde::of::<T>(members);
+    let serde = Serde::of::<T>(members, likeness);
     if matches!(walk.job, Job::Prune(_) | Job::Visit(_)) {
         // These jobs can be done twice, so serde simply deals with what the walk has left.
         value.__walk(walk);

@@ -18,7 +18,8 @@ pub(crate) enum Job<'a> {
     /// Changes nothing, but fails if replacing the handles that the function picks would lose something.
     Check(&'a dyn Fn(Entity) -> bool),
     /// Asks the function whether it is alive. If not, the innermost collection around it loses that item,
-    /// or the innermost option is emptied. Where there is neither, the handle becomes dangling.
+    /// or the innermost option is emptied. Where there is neither, the handle becomes dangling. A handle that
+    /// is dangling already stands for a target to come, and takes only an item that holds nothing else.
     Prune(&'a mut dyn FnMut(Entity) -> bool),
     /// Does the easy part of pruning, where these handles, in ascending order, are the only dead ones: an item
     /// with no living handle leaves a list or a set that has one. So no living target is lost, and some remain.
@@ -33,6 +34,8 @@ pub struct Walk<'a> {
     pub(super) met_dead: bool,
     /// While [forgetting](Job::Forget): whether a living handle has been met.
     met_living: bool,
+    /// Whether the innermost item of a collection or option has no room for more than a handle.
+    pub(super) is_in_bare_item: bool,
     /// Set while the keys of a map or set are being replaced.
     pub(super) keys: Option<DanglingKeys>,
     /// Whether a handle that is left behind is [severed](Entity::severed) rather than made dangling.
@@ -50,7 +53,15 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub(super) fn new(job: Job<'a>) -> Self {
-        Self { job, met_dead: false, met_living: false, keys: None, severs: false, error: None }
+        Self {
+            job,
+            met_dead: false,
+            met_living: false,
+            is_in_bare_item: false,
+            keys: None,
+            severs: false,
+            error: None,
+        }
     }
 
     /// Does the job on one handle.
@@ -64,7 +75,8 @@ impl<'a> Walk<'a> {
                 *handle = if new.is_dangling() { self.left_behind(*handle) } else { new };
             }
             Job::Prune(is_alive) => {
-                if !is_alive(*handle) {
+                let is_awaited = handle.is_dangling() && !self.is_in_bare_item;
+                if !is_awaited && !is_alive(*handle) {
                     (*handle, self.met_dead) = (Entity::DANGLING, true);
                 }
             }
@@ -139,9 +151,12 @@ impl<'a> Walk<'a> {
 
     /// Walks an item of a collection or option, and returns whether the item stays in it.
     #[inline]
-    pub(super) fn keeps(&mut self, item: impl FnOnce(&mut Self)) -> bool {
+    pub(super) fn keeps<Item>(&mut self, item: impl FnOnce(&mut Self)) -> bool {
         let (met_dead, had_failed) = (std::mem::take(&mut self.met_dead), self.error.is_some());
+        let is_bare = size_of::<Item>() <= size_of::<Entity>() && !std::mem::needs_drop::<Item>();
+        let was_in_bare_item = std::mem::replace(&mut self.is_in_bare_item, is_bare);
         item(self);
+        self.is_in_bare_item = was_in_bare_item;
         let stays = !std::mem::replace(&mut self.met_dead, met_dead);
         if stays || self.leave_to_pruning() {
             return true;

@@ -21,7 +21,8 @@ pub(super) enum Part {
     /// The resources, the clock and the waiting events.
     Resources,
     Outbox,
-    /// Which tables there are, in which order, and how near the empty ones are to retiring.
+    /// Which tables there are, in which order, and how near the empty ones are to retiring. Also which rows have
+    /// a derived sparse component, as a table's types tell of one that is not sparse.
     Tables,
     /// Where each entity is, and which handles will be issued next.
     Slots,
@@ -69,13 +70,13 @@ impl Space {
             self.storage.issue_versions();
         }
         match part {
-            Part::Components => self.id().scope(|| self.hash_components(by_versions)),
-            Part::Resources => self.id().scope(|| self.hash_resources()),
+            Part::Components => self.id().hashing_scope(|| self.hash_components(by_versions)),
+            Part::Resources => self.id().hashing_scope(|| self.hash_resources()),
             Part::Outbox => self.hash_outbox(),
             Part::Tables => Ok(self.hash_tables()),
             Part::Slots => Ok(self.storage.slots().hash(by_versions)),
             Part::UnseenChanges => Ok(self.hash_unseen_changes()),
-            Part::Schedules => self.id().scope(|| self.hash_schedule_memory()),
+            Part::Schedules => self.id().hashing_scope(|| self.hash_schedule_memory()),
         }
     }
 
@@ -115,6 +116,7 @@ impl Space {
     fn hash_tables(&self) -> u64 {
         self.storage.tables().iter().fold(0, |hash, table| {
             let hash = mix(self.storage.periods_to_retirement(table), hash);
+            let hash = hash.wrapping_add(hash_derived_sparse_rows(table));
             table.archetype().types().fold(hash, |hash, ty| hash_name(ty, hash))
         })
     }
@@ -178,6 +180,18 @@ impl Looks {
 /// Whether values of the type are part of the state, and not rebuilt from it.
 pub(super) fn is_state(ty: ComponentType) -> bool {
     !ty.descriptor().derived
+}
+
+/// A hash of which rows have each derived sparse type. It is 0 if there is none.
+fn hash_derived_sparse_rows(table: &Table) -> u64 {
+    let mut sum = 0_u64;
+    for ty in table.types().filter(|&ty| ty.is_sparse() && !is_state(ty)) {
+        let seed = hash_name(ty, 0);
+        for row in (0..table.len()).filter(|&row| table.sparse_types(row).any(|own| own == ty)) {
+            sum = sum.wrapping_add(mix(row as u64, seed));
+        }
+    }
+    sum
 }
 
 /// A hash of each value of a table together with its row. It is 0 if there is none.

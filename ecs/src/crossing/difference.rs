@@ -100,7 +100,7 @@ impl Space {
         let existence =
             |entity: Entity| Fact { site: Site::Entity(entity.local()), component: None, hash: 0 };
         facts.extend(self.storage.entities().map(existence));
-        self.id().scope(|| {
+        self.id().hashing_scope(|| {
             for table in self.storage.tables() {
                 let entity = |row: usize| self.storage.slots().entity(table.indices()[row]);
                 add_facts(table, |row| Site::Entity(entity(row).local()), &mut facts)?;

@@ -169,6 +169,7 @@ pub fn read_events(
     reader: &str,
     most: usize,
 ) -> (*const u8, usize) {
+    space.join_by_label(Topic::Events(ty), reader);
     let (events, rows) = space.open_channel(Topic::Events(ty)).read_some(reader, most);
     let first = events.values(ty.id()).expect("a channel holds its topic's events");
     (first.wrapping_add(rows.start * layout(ty).size()), rows.len())

@@ -285,6 +285,9 @@ fn explain_rename(ty: ComponentType, Rename { stored, new }: &Rename) -> String 
     let descriptor = ty.descriptor();
     let advice = if descriptor.record.is_some() || descriptor.foreign.is_some() {
         format!("the type is defined at run time and has no aliases, so keep the field `{stored}`")
+    } else if stored == new {
+        "it seems to have moved to another struct, so raise the type's version, and add a migration"
+            .into()
     } else {
         format!(
             "if it was renamed, put #[serde(alias = {stored:?})] on `{new}`; otherwise raise the \

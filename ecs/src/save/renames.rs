@@ -20,10 +20,12 @@ use crate::storage::{Filling, Table};
 const VALUES_TRIED: usize = 2;
 /// A field that several variants of a tagged enum have is tried in this many of them.
 const VARIANTS_TRIED: usize = 64;
+/// How many of the fields inside a dropped one are looked for after a load.
+const INNER_TRIED: usize = 16;
 /// The most trials for one type. It keeps the time of a load in proportion to the size of the file.
 const MOST_TRIALS: usize = 4096;
 
-/// A field that seems to have been renamed.
+/// A field that seems to have been renamed or, if the names are the same, moved into another struct.
 pub(super) struct Rename {
     pub stored: String,
     pub new: String,
@@ -122,6 +124,12 @@ impl RenameCheck {
             let new_names = match plain.trial.field_names.get(&field.owner) {
                 Some(names) if names.contains(&field.name) => continue,
                 Some(names) if unseen.anywhere.contains(&field.place) => {
+                    if gains[field.name] >= 0
+                        && self.take_trial()
+                        && has_moved(field, stored, &loaded)
+                    {
+                        return Some(Rename { stored: field.name.into(), new: field.name.into() });
+                    }
                     let was_stored = |name: &str| field.owner_shape.has_part(name);
                     Vec::from_iter(names.iter().copied().filter(|name| !was_stored(name)))
                 }
@@ -138,12 +146,16 @@ impl RenameCheck {
                 }
                 None => continue,
             };
+            // A struct may have gained or lost fields as well. It is then known by those that it has kept.
+            let inner = &stored.fields[next..field.end];
             for name in new_names {
-                let copies = |outline: &Outline| {
-                    let is_copy = |other: &&Field| other.name == name && other.hash == field.hash;
-                    outline.fields.iter().filter(is_copy).count()
+                let comes_out = |outline: &Outline| {
+                    let is_gained =
+                        |name, hash| copies(outline, name, hash) > copies(&loaded, name, hash);
+                    is_gained(name, field.hash)
+                        || inner.iter().take(INNER_TRIED).any(|own| is_gained(own.name, own.hash))
                 };
-                if self.try_as(value, field, name, |outline| copies(outline) > copies(&loaded)) {
+                if self.try_as(value, field, name, comes_out) {
                     return Some(Rename { stored: field.name.into(), new: name.into() });
                 }
             }
@@ -151,6 +163,12 @@ impl RenameCheck {
             next = field.end;
         }
         None
+    }
+
+    /// Counts a trial, and returns whether there was one left.
+    fn take_trial(&mut self) -> bool {
+        self.trials += 1;
+        self.trials <= MOST_TRIALS
     }
 
     /// Whether the value loads when one field has another name, and the result passes a test.
@@ -161,13 +179,27 @@ impl RenameCheck {
         name: &str,
         test: impl FnOnce(&Outline) -> bool,
     ) -> bool {
-        if self.trials == MOST_TRIALS {
+        if !self.take_trial() {
             return false;
         }
-        self.trials += 1;
         let Some(result) = value.load(Some((field.place, name))) else { return false };
         result.outline().is_some_and(|outline| test(&outline))
     }
+}
+
+/// How many fields of a value have this name and hold this.
+fn copies(outline: &Outline, name: &str, hash: u64) -> usize {
+    outline.fields.iter().filter(|field| field.name == name && field.hash == hash).count()
+}
+
+/// Whether the data of a dropped field is gone, while another field of its name and kind has come in its place.
+fn has_moved(field: &Field, stored: &Outline, loaded: &Outline) -> bool {
+    let namesakes = |outline: &Outline| {
+        let is_namesake = |other: &&Field| other.name == field.name && other.kind == field.kind;
+        outline.fields.iter().filter(is_namesake).count()
+    };
+    namesakes(loaded) >= namesakes(stored)
+        && copies(loaded, field.name, field.hash) < copies(stored, field.name, field.hash)
 }
 
 /// The value at the start of some bytes.

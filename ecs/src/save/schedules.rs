@@ -10,7 +10,7 @@ use super::read_values::Reader;
 use super::unknown::Kept;
 use super::write_values::Writer;
 use crate::schema::ComponentType;
-use crate::space::{Clock, Entered, ScheduleMemory, SeenState, Space, StateCopy, Turn};
+use crate::space::{Clock, Entered, ScheduleMemory, SeenState, Space, StateCopy, Succession, Turn};
 use crate::storage::Table;
 use crate::util::label::Label;
 
@@ -20,7 +20,7 @@ struct StoredState {
     key: u64,
     waiting: Vec<Turn>,
     is_postponed: bool,
-    is_inheritable: bool,
+    succession: Succession,
     has_value: bool,
 }
 
@@ -56,7 +56,7 @@ impl Writer<'_> {
             key: state.key,
             waiting: state.waiting.clone(),
             is_postponed: state.is_postponed,
-            is_inheritable: state.is_inheritable,
+            succession: state.succession,
             has_value,
         };
         if let Some(unknown) = state.value.as_ref().and_then(StateCopy::get::<UnknownState>) {
@@ -69,7 +69,7 @@ impl Writer<'_> {
         match &state.value {
             None => Ok(()),
             Some(StateCopy::List(list)) => self.values(list, state.ty, 0..1),
-            Some(StateCopy::Borrowed(_)) => {
+            Some(StateCopy::Borrowed { .. }) => {
                 let cause = "the space is in a state of this type, which can be neither cloned nor \
                              rebuilt by Serialize and Deserialize";
                 let component = state.ty.descriptor().type_name;
@@ -98,7 +98,7 @@ impl Reader<'_> {
 
     fn state(&mut self) -> Result<Entered> {
         let entry = self.entry()?;
-        let StoredState { key, waiting, is_postponed, is_inheritable, has_value } =
+        let StoredState { key, waiting, is_postponed, succession, has_value } =
             self.input.take()?;
         let ty = entry.ty.unwrap_or_else(ComponentType::of::<UnknownState>);
         let mut list = Table::list(ty);
@@ -109,7 +109,7 @@ impl Reader<'_> {
             self.list(&mut list, 1)?;
         }
         let value = (list.len() > 0).then(|| StateCopy::List(Arc::new(list)));
-        Ok(Entered { ty, key, value, waiting, is_postponed, is_inheritable, owner: Weak::new() })
+        Ok(Entered { ty, key, value, waiting, is_postponed, succession, owner: Weak::new() })
     }
 }
 

@@ -470,12 +470,19 @@ impl Plan {
         }
     }
 
-    /// Between two fixed steps, lets in the readers that have got the resources that they lacked. They start at
-    /// the oldest event that is kept, which must not depend on whether a frame has ended here.
+    /// Lets in the readers that have got the resources that they lacked, so that events wait for their turn.
     pub(super) fn admit_absent_readers(&self, space: &mut Space) {
         if space.has_absent_readers(&self.readers) {
-            space.extras().channels.iter_mut().for_each(Channel::drop_read);
             self.join_readers(space, false);
+        }
+    }
+
+    /// Does the same between two fixed steps. Those that join later start at the oldest event that is kept, which
+    /// must not depend on whether a frame has ended here.
+    pub(super) fn admit_readers_and_drop_events(&self, space: &mut Space) {
+        if space.has_absent_readers(&self.readers) {
+            self.join_readers(space, false);
+            space.extras().channels.iter_mut().for_each(Channel::drop_read);
         }
     }
 

@@ -146,12 +146,14 @@ impl Stepper<'_, '_> {
         }
         let is_inner = self.space.is_in_inner_step();
         self.change_states_at_start(plan, time.elapsed_before())?;
+        plan.admit_absent_readers(self.space);
         self.run_level(plan, &plan.root, &time, true)?;
         if is_inner {
             // An inner schedule's step is a fixed step too. A change that it has asked for must not wait for the
             // next one, since a frame may or may not begin in between.
             self.change_states(plan, time.elapsed())?;
         }
+        plan.admit_absent_readers(self.space);
         Ok(())
     }
 
@@ -230,7 +232,7 @@ impl Stepper<'_, '_> {
     /// Does what the start of a frame would do, so that it makes no difference whether one starts here.
     fn finish_fixed_step(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         self.change_states(plan, now)?;
-        self.guarded(|space| plan.admit_absent_readers(space))
+        self.guarded(|space| plan.admit_readers_and_drop_events(space))
     }
 }
 

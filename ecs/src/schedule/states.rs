@@ -12,7 +12,7 @@ use super::system::{System, Test};
 use crate::component::Component;
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::space::{Entered, Period, SeenState, Space, StateCopy, Time, Turn};
+use crate::space::{Entered, Period, SeenState, Space, StateCopy, Succession, Time, Turn};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
 
@@ -100,6 +100,15 @@ struct Transition {
     conditions: Vec<Test>,
 }
 
+/// How far one plan has got in one change of states.
+#[derive(Clone, Default)]
+struct Progress<'p> {
+    have_run: Vec<&'p Label>,
+    /// The positions of the exits whose `in_state` has held during the change. They may run although it holds no
+    /// longer, so that a state inside another is left together with it.
+    exits_in_play: Vec<usize>,
+}
+
 impl States {
     pub(super) fn is_empty(&self) -> bool {
         self.machines.is_empty()
@@ -121,11 +130,20 @@ impl States {
         Gate { machine, value }
     }
 
-    pub(super) fn add_transition(&mut self, system: &System, position: usize, gates: Vec<Gate>) {
+    pub(super) fn add_transition(
+        &mut self,
+        system: &System,
+        position: usize,
+        mut gates: Vec<Gate>,
+    ) {
         let mut turns = Vec::new();
         for (number, trigger) in system.triggers.iter().enumerate() {
             let turn = Turn { system: system.label.clone(), number };
-            let Gate { machine, .. } = self.gate(&trigger.value);
+            let gate @ Gate { machine, .. } = self.gate(&trigger.value);
+            // An exit belongs to the state that it leaves, however long it is held back.
+            if !trigger.is_entry {
+                gates.retain(|&other| other != gate);
+            }
             turns.push((machine, turn.clone()));
             let machine = &mut self.machines[machine];
             // The number tells apart two types that the same systems wait for.
@@ -164,9 +182,27 @@ impl States {
             && !(self.machines.iter().any(has_waiting) && self.transitions.iter().any(might_run))
     }
 
+    /// The positions of the exits that run only in certain states, and whose states the space is in.
+    fn gated_exits_in_play(&self, space: &Space) -> impl Iterator<Item = usize> {
+        let is_in_play = |transition: &&Transition| {
+            !transition.is_entry
+                && !transition.gates.is_empty()
+                && self.passes(space, &transition.gates)
+        };
+        self.transitions.iter().filter(is_in_play).map(|transition| transition.position)
+    }
+
     /// Takes a transition off the waiting list, unless something holds it back. Returns whether it is to run.
-    fn take_turn(&self, space: &mut Space, transition: &Transition, system: &System) -> bool {
-        let can_run = self.passes(space, &transition.gates)
+    fn take_turn(
+        &self,
+        space: &mut Space,
+        transition: &Transition,
+        system: &System,
+        progress: &Progress<'_>,
+    ) -> bool {
+        let is_in_play = progress.exits_in_play.contains(&transition.position)
+            || self.passes(space, &transition.gates);
+        let can_run = is_in_play
             && transition.conditions.iter().all(|holds| holds(space))
             && system.applies(space);
         if !can_run {
@@ -229,11 +265,13 @@ impl Machine {
             return copy;
         }
         let named = self.values.iter().find(|value| value.is_asked_for(space))?;
-        Some(StateCopy::Borrowed(named.clone()))
+        Some(space.borrow_state(self.ty, named.clone()))
     }
 
     fn can_inherit(&self, state: &Entered) -> bool {
-        state.ty == self.ty && state.is_inheritable && state.owner.strong_count() == 0
+        state.ty == self.ty
+            && state.succession != Succession::Closed
+            && state.owner.strong_count() == 0
     }
 
     /// A copy of the plan's record in the space, or a new one.
@@ -250,7 +288,7 @@ impl Machine {
             value,
             waiting,
             is_postponed: false,
-            is_inheritable: !plan.is_one_off,
+            succession: if plan.is_one_off { Succession::Closed } else { Succession::Open },
             owner: Arc::downgrade(&plan.token),
         }
     }
@@ -266,16 +304,29 @@ impl Machine {
             return None;
         }
         let orphans = memory.states.iter_mut().filter(|state| self.can_inherit(state));
-        let orphan = orphans.min_by_key(|state| state.key == 0)?;
-        orphan.is_inheritable = false;
+        let orphan =
+            orphans.min_by_key(|state| (state.succession == Succession::Taken, state.key == 0))?;
+        let is_first_heir = orphan.succession == Succession::Open;
+        orphan.succession = Succession::Taken;
         let value = orphan.value.clone();
         let is_ours = |turn: &Turn| self.watchers.iter().any(|watcher| watcher.turn == *turn);
         let (waiting, unclaimed): (Vec<_>, Vec<_>) =
             orphan.waiting.iter().cloned().partition(is_ours);
-        for turn in unclaimed {
-            space.report(Error::UnclaimedReader { label: turn.system.text.as_str().into() });
+        if is_first_heir {
+            for turn in unclaimed {
+                space.report(Error::UnclaimedReader { label: turn.system.text.as_str().into() });
+            }
         }
         Some((value, waiting))
+    }
+
+    /// Lets no more schedules carry on from the records that have an heir, since those are now out of date.
+    fn close_successions(&self, space: &mut Space) {
+        for state in &mut space.schedule_memory_mut().states {
+            if state.ty == self.ty && state.succession == Succession::Taken {
+                state.succession = Succession::Closed;
+            }
+        }
     }
 
     /// Makes a record from what each system had last seen, according to a save of format 1. Without such notes
@@ -319,8 +370,13 @@ impl Machine {
     /// Enters the value that the resource has, and lists the exits and entries that this makes due. If one of
     /// them is among those that `have_run`, the states are entering each other in a circle, and the change waits.
     fn note_change(&self, space: &mut Space, plan: &Plan, have_run: &[&Label]) {
+        let is_new_here = space.entered(self.ty, self.key).is_none();
         let mut record = self.record(space, plan);
         if !self.values[0].is_settled(space, record.value.as_ref()) {
+            // A change that was asked for before the load is still due for the other heirs.
+            if !is_new_here {
+                self.close_successions(space);
+            }
             let new = self.copy_resource(space);
             let is_due = |watcher: &&Watcher| {
                 watcher.is_passed(new.as_ref()) && !watcher.is_passed(record.value.as_ref())
@@ -394,28 +450,29 @@ impl Stepper<'_, '_> {
         now: f64,
         is_left_out: &dyn Fn(&Machine, &Space) -> bool,
     ) -> Result<(), Halt> {
-        let mut have_run = vec![Vec::new(); plans.len()];
+        let mut all_progress = vec![Progress::default(); plans.len()];
         loop {
-            for (&(plan, _), have_run) in plans.iter().zip(&have_run) {
+            for (&(plan, _), progress) in plans.iter().zip(&mut all_progress) {
                 self.guarded(|space| {
+                    progress.exits_in_play.extend(plan.states.gated_exits_in_play(space));
                     for machine in &plan.states.machines {
                         if !is_left_out(machine, space) && !machine.is_at_rest(space, plan) {
-                            machine.note_change(space, plan, have_run);
+                            machine.note_change(space, plan, &progress.have_run);
                         }
                     }
                 })?;
             }
             let mut any_ran = false;
             for entries in [false, true] {
-                for (&(plan, levels_out), have_run) in plans.iter().zip(&mut have_run) {
+                for (&(plan, levels_out), progress) in plans.iter().zip(&mut all_progress) {
                     for transition in &plan.states.transitions {
                         let label = &plan.system(transition.position).label;
                         if transition.is_entry == entries
                             && plan.states.is_waiting(self.space, transition)
-                            && !have_run.contains(&label)
-                            && self.run_transition(plan, transition, levels_out, now)?
+                            && !progress.have_run.contains(&label)
+                            && self.run_transition(plan, transition, progress, levels_out, now)?
                         {
-                            have_run.push(label);
+                            progress.have_run.push(label);
                             any_ran = true;
                         }
                     }
@@ -432,17 +489,19 @@ impl Stepper<'_, '_> {
         &mut self,
         plan: &Plan,
         transition: &Transition,
+        progress: &Progress<'_>,
         levels_out: usize,
         now: f64,
     ) -> Result<bool, Halt> {
         let system = plan.system(transition.position);
         let time = latest_step(&system.periods, now);
         self.space.push_clock(time.unwrap_or_else(|| self.space.schedule_time(levels_out)), false);
-        let outcome = match caught(|| plan.states.take_turn(self.space, transition, system)) {
-            Ok(true) => self.run_one(plan, transition.position).map(|()| true),
-            Ok(false) => Ok(false),
-            Err(message) => Err(Halt { system: Some(system.label.clone()), message }),
-        };
+        let outcome =
+            match caught(|| plan.states.take_turn(self.space, transition, system, progress)) {
+                Ok(true) => self.run_one(plan, transition.position).map(|()| true),
+                Ok(false) => Ok(false),
+                Err(message) => Err(Halt { system: Some(system.label.clone()), message }),
+            };
         self.space.pop_clock();
         outcome
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::schedule_memory::ScheduleMemory;
 use super::state::Space;
 use crate::component::Component;
+use crate::component::canonical::Canonical;
 use crate::component::remap::Mapper;
 use crate::error::Error;
 use crate::schema::ComponentType;
@@ -31,10 +32,18 @@ pub(crate) struct Entered {
     pub waiting: Vec<Turn>,
     /// Whether a change was left for the next step, since states were entering each other in a circle.
     pub is_postponed: bool,
-    /// Whether a schedule with other labels may carry on from here, once `owner` is gone.
-    pub is_inheritable: bool,
+    pub succession: Succession,
     /// Dangles once the schedule is gone, and after a load.
     pub owner: Weak<()>,
+}
+
+/// Whether a schedule with other labels may carry on from a record, once its owner is gone.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Succession {
+    Closed,
+    Open,
+    /// One has done so. Others may follow until the state changes, since the owner may have been split up.
+    Taken,
 }
 
 /// One `on_enter` or `on_exit` of one system.
@@ -60,15 +69,23 @@ pub(crate) struct SeenState {
 pub(crate) enum StateCopy {
     /// A list of one value, like a resource.
     List(Arc<Table>),
-    /// For a type that cannot be copied: the equal value that a system was given.
-    Borrowed(Arc<dyn Any + Send + Sync>),
+    /// For a type that cannot be copied: the equal value that a system was given, and its hash if it has one.
+    Borrowed { value: Arc<dyn Any + Send + Sync>, hash: Option<u64> },
 }
 
 impl StateCopy {
     pub(crate) fn get<S: Component>(&self) -> Option<&S> {
         match self {
             Self::List(list) => list.column()?.first(),
-            Self::Borrowed(value) => value.downcast_ref(),
+            Self::Borrowed { value, .. } => value.downcast_ref(),
+        }
+    }
+
+    /// A hash of the value, with its handles taken relative to the space in scope.
+    pub(super) fn hash(&self) -> Result<Option<u64>, Error> {
+        match self {
+            Self::List(list) => hash_list(list).map(Some),
+            Self::Borrowed { hash, .. } => Ok(*hash),
         }
     }
 
@@ -83,6 +100,13 @@ impl StateCopy {
         }
         Ok(())
     }
+}
+
+/// Hashes a list of one value.
+fn hash_list(list: &Table) -> Result<u64, Error> {
+    let (mut hash, scratch) = (0, &mut Canonical::default());
+    list.hash_values(list.list_type(), 0..1, scratch, |_, hashes| hash = hashes[0])?;
+    Ok(hash)
 }
 
 /// Copies a list of one value by `Clone`, or else through serde, since a state need not be `Clone`.
@@ -106,6 +130,16 @@ impl Space {
     pub(crate) fn copy_state_resource(&self, ty: ComponentType) -> Option<StateCopy> {
         let copy = self.id().scope(|| copy_list(self.resources.find(ty)?))?;
         Some(StateCopy::List(Arc::new(copy)))
+    }
+
+    /// What stands for a copy of a resource that cannot be copied. `value` is equal to the resource.
+    pub(crate) fn borrow_state(
+        &self,
+        ty: ComponentType,
+        value: Arc<dyn Any + Send + Sync>,
+    ) -> StateCopy {
+        let hash = self.id().hashing_scope(|| hash_list(self.resources.find(ty)?).ok());
+        StateCopy::Borrowed { value, hash }
     }
 
     #[inline]

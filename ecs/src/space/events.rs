@@ -34,9 +34,19 @@ impl Space {
     }
 
     /// The events that `reader` has not read yet, for code that is not a system with parameters.
-    /// From its first call on, events are kept for it.
+    /// From its first call on, events are kept for it. If other readers have used some up before that, it is
+    /// [reported](Self::report) as [`Error::LateReader`](crate::Error::LateReader).
     pub fn read_events<E: Component>(&mut self, reader: &str) -> &[E] {
-        self.read_channel(Topic::Events(ComponentType::of::<E>()), reader)
+        let topic = Topic::Events(ComponentType::of::<E>());
+        self.join_by_label(topic, reader);
+        self.read_channel(topic, reader)
+    }
+
+    /// Makes events wait for a reader that is no system, and reports it if it has missed some.
+    pub(crate) fn join_by_label(&mut self, topic: Topic, reader: &str) {
+        if let Some(missed) = self.open_channel(topic).subscribe_late(&Label::new(reader)) {
+            self.report(missed);
+        }
     }
 
     /// The entities that have lost a tracked `T` since `reader` last asked. Removals are recorded

@@ -42,7 +42,7 @@ pub use collection::{Role, Spaces};
 pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
 pub(crate) use departure::Selection;
-pub(crate) use entered::{Entered, SeenState, StateCopy, Turn};
+pub(crate) use entered::{Entered, SeenState, StateCopy, Succession, Turn};
 pub use entities::Spawned;
 pub(crate) use entities::{assert_unmanaged, defaults_for};
 pub use hooks::Hook;

@@ -135,11 +135,8 @@ impl ScheduleMemory {
         facts.extend(self.blank_states.iter().map(|key| hash(scratch, ("blank", key))));
         facts.extend(self.seen_states.iter().map(|seen| hash(scratch, ("seen", seen))));
         for state in self.states.iter().filter(|state| !state.ty.descriptor().derived) {
-            let mut value = None;
-            if let Some(StateCopy::List(list)) = &state.value {
-                list.hash_values(state.ty, 0..1, scratch, |_, hashes| value = Some(hashes[0]))?;
-            }
-            let (name, flags) = (state.ty.name(), (state.is_postponed, state.is_inheritable));
+            let value = state.value.as_ref().map(StateCopy::hash).transpose()?;
+            let (name, flags) = (state.ty.name(), (state.is_postponed, state.succession));
             facts.push(hash(scratch, ("state", name, state.key, value, &state.waiting, flags)));
         }
         Ok(())

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -14,6 +15,7 @@ use ahash::HashSet;
 use super::table::Table;
 use crate::component::Component;
 use crate::component::graft::{Change, Graft};
+use crate::component::likeness::{Comparison, tells_apart};
 use crate::component::reflection::{Member, Role};
 use crate::component::walk::Job;
 use crate::schema::ComponentType;
@@ -389,9 +391,20 @@ impl AnyMut<'_> {
             (&mut *cast(self.start), &mut *cast(new.memory.start.as_ptr()), twin)
         };
         let change = Change { twin, sizes: &sizes, given: Some(value) };
-        let graft = Graft::plan(old, fresh, (outline, &descriptor.members), &change);
+        let mut graft = Graft::plan(old, fresh, (outline, &descriptor.members), &change);
         if skipped == Skipped::MustKeep {
-            graft.check("write the whole field that holds it")?;
+            let is_lossless = |grafted: &dyn Any| {
+                let Some((twin, current)) = twin.zip(current) else { return true };
+                let is_fair = |are_alike: Comparison| {
+                    let other = AnyComponent::decode(ty, Decoder::of_own(current));
+                    // SAFETY: the cast is to the type of this value, which nothing else borrows.
+                    other.is_ok_and(|other| {
+                        are_alike(twin, unsafe { &*cast(other.memory.start.as_ptr()) })
+                    })
+                };
+                !tells_apart(descriptor.likeness, (grafted, twin), is_fair)
+            };
+            graft.check(is_lossless, "write the whole field that holds it")?;
         }
         graft.apply();
         Ok(())

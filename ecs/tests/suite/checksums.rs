@@ -1,12 +1,13 @@
 //! A checksum covers all that decides a space's future, and nothing else.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use spaces_ecs::Disabled;
 use spaces_ecs::prelude::*;
 
-use crate::common::{A, B, Seen, Tracked, take_seen, watching};
+use crate::common::{A, B, Follows, Seen, Tracked, take_seen, watching};
 
 #[derive(Component, Clone, Copy, Serialize, Deserialize)]
 #[component(sparse, tracked)]
@@ -168,4 +169,61 @@ fn a_difference_in_no_value_is_named() {
     assert!(difference(&[(add, 0), (add, 1)], &[(add, 1), (add, 0)]).contains("order of rows"));
     assert!(difference(&[(add, 2), (remove, 2)], &[]).contains("tables"));
     assert!(difference(&[(look, 0), (write, 0)], &[(write, 0), (look, 0)]).contains("yet to see"));
+}
+
+/// Passes if spaces that differ only in one of these values all have different checksums.
+#[track_caller]
+fn assert_told_apart<T: Component, const N: usize>(values: [T; N]) {
+    let checksums = values.map(|value| {
+        let mut space = Space::new("room");
+        space.spawn(value);
+        space.checksum().unwrap()
+    });
+    assert_eq!(HashSet::from(checksums).len(), N, "{checksums:?}");
+}
+
+#[test]
+fn untagged_variants_that_write_the_same_bytes_are_told_apart() {
+    #[derive(Component, Serialize)]
+    #[serde(untagged)]
+    enum Loose {
+        Left { min_x: u32 },
+        Right { max_x: u32 },
+        Json(serde_json::Value),
+    }
+    assert_told_apart([Loose::Left { min_x: 1 }, Loose::Right { max_x: 1 }]);
+    let alike = [
+        json!(0),
+        json!(0.0),
+        json!(""),
+        json!({}),
+        json!(false),
+        json!([]),
+        json!(-1),
+        json!(u64::MAX),
+    ];
+    assert_told_apart(alike.clone().map(Loose::Json));
+    assert_told_apart(alike.map(|value| Loose::Json(json!({ "key": [value] }))));
+}
+
+#[test]
+fn handles_into_another_space_are_told_apart() {
+    let mut level = Space::new("level");
+    let [hero, villain] = [(); 2].map(|()| level.spawn(()));
+    assert_told_apart([hero, villain, Entity::DANGLING].map(Follows));
+}
+
+#[test]
+fn which_entities_have_a_derived_sparse_component_counts_and_its_value_does_not() {
+    #[derive(Component, Default)]
+    #[component(derived, sparse)]
+    struct Glow(#[expect(dead_code)] u32);
+    let checksum = |holder: usize, glow| {
+        let mut space = Space::new("room");
+        let both = [(); 2].map(|()| space.spawn(()));
+        space.insert(both[holder], Glow(glow)).unwrap();
+        space.checksum().unwrap()
+    };
+    assert_ne!(checksum(0, 1), checksum(1, 1));
+    assert_eq!(checksum(0, 1), checksum(0, 2));
 }

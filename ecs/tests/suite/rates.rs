@@ -3,7 +3,7 @@
 use spaces_ecs::prelude::*;
 use spaces_ecs::{Error, System};
 
-use crate::common::{A, Seen, Tracked, by_hand, panic_of, play, take_seen, watching};
+use crate::common::{A, B, Seen, Tracked, by_hand, panic_of, play, take_seen, watching};
 
 fn note(number: u32) -> System {
     (move |mut seen: ResMut<Seen>| seen.0.push(number)).label(&format!("note {number}"))
@@ -37,6 +37,42 @@ fn ten_hertz_inside_sixty_take_a_hundred_steps_in_ten_seconds() {
         for rate in [1, 7, 20, 50, 60, 144] {
             let seen = seen_in(schedule, 10 * rate, 1.0 / rate as f32);
             assert!(seen.iter().copied().eq((1..=100).map(|step| step * 100)), "{rate}: {seen:?}");
+        }
+    }
+}
+
+#[test]
+fn events_and_removals_wait_for_a_reader_from_the_step_that_brings_its_resource() {
+    fn read(
+        mut events: EventReader<A>,
+        mut gone: Removed<Tracked>,
+        _: Res<B>,
+        mut seen: ResMut<Seen>,
+    ) {
+        seen.0.extend(events.read().iter().map(|event| event.0));
+        seen.0.extend(gone.read().map(|_| 0));
+    }
+    fn set_up(space: &mut Space) {
+        space.insert_resource(B(0));
+        space.send(A(7));
+    }
+    fn despawn(space: &mut Space) {
+        let entity = space.spawn(Tracked(0));
+        space.despawn(entity).unwrap();
+    }
+    let in_step = |step| move |space: &Space| space.time().step() == step;
+    let eager = |mut events: EventReader<A>| _ = events.read();
+    for (setup, removal) in [
+        (set_up.on_enter(A(0)), despawn.run_if(in_step(1))),
+        (set_up.run_if(in_step(1)).every(0.25), despawn.run_if(in_step(2))),
+    ] {
+        let schedule =
+            alone(setup).with(removal.every(0.25)).with(eager.every(0.25)).with(read.every(1.0));
+        for frames in [1, 4, 8] {
+            let mut space = watching("rates");
+            space.insert_resource(A(0));
+            assert_eq!(play(&schedule, &mut space, frames, 1.0 / frames as f32), [""; 0]);
+            assert_eq!(take_seen(&mut space), [7, 0], "in {frames} frames");
         }
     }
 }

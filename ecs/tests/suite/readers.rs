@@ -196,3 +196,14 @@ fn reloaded(space: &Space) -> Space {
     spaces_ecs::save::write(&mut bytes, space).unwrap();
     spaces_ecs::save::Loader::new(&types).load(&bytes).unwrap().into_space().unwrap()
 }
+
+#[test]
+fn code_that_first_reads_after_events_were_used_up_is_told_once() {
+    let mut space = game();
+    space.send(Ping);
+    assert!(run(&alone(count::<0>), &mut space, 1).is_empty());
+    for _ in 0..2 {
+        assert!(space.read_events::<Ping>("the host").is_empty());
+    }
+    assert!(matches!(space.take_problems()[..], [Error::LateReader { missed: 1, .. }]));
+}

@@ -1,6 +1,7 @@
 //! Relations, where their model does not reach: crowds, copies, hooks, files and scripts.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
@@ -108,6 +109,8 @@ fn a_target_that_goes_leaves_every_kind_of_collection() {
         HashMap<Entity, Entity> = all().map(|target| (target, kept)).collect();
         HashSet<(u8, Entity)> = all().map(|target| (1, target)).collect();
         [Option<Box<Entity>>; 2] = [gone.map(Box::new), Some(Box::new(kept))];
+        (Box<[Entity]>, Box<[(u8, Entity)]>) = (all().collect(), all().map(|target| (1, target)).collect());
+        (Arc<[Entity]>, Arc<BTreeSet<Entity>>) = (all().collect(), Arc::new(all().collect()));
         Vec<Option<Entity>> = vec![gone, Some(kept)];
         Vec<Vec<Entity>> = vec![gone.into_iter().collect(), all().collect()];
         Vec<(f32, [Entity; 2])> = all().map(|target| (0.5, [kept, target])).collect();
@@ -230,6 +233,25 @@ fn a_relation_with_no_target_yet_keeps_its_data() {
     town.insert(captain, Squad { members: vec![copy], leader: Entity::DANGLING, morale: 7 })
         .unwrap();
     assert!(!town.has::<Squad>(captain));
+}
+
+#[test]
+fn an_item_with_no_target_yet_keeps_its_data_and_a_bare_dangling_handle_goes() {
+    #[derive(Component, Clone, Debug, PartialEq)]
+    #[component(relation)]
+    struct Crew(Vec<Seat>, Vec<Member>, BTreeMap<u8, Entity>, Vec<Entity>);
+
+    let vacant = Entity::DANGLING;
+    let crew = |bare| {
+        let members = vec![Member { who: vacant, mood: 7 }];
+        Crew(vec![Seat(1, vacant)], members, [(1, vacant)].into(), bare)
+    };
+    let mut space = Space::default();
+    let [gone, kept] = [(); 2].map(|()| space.spawn(()));
+    let ship = space.spawn(crew(vec![gone, vacant, kept]));
+    assert_eq!(space.get::<Crew>(ship).unwrap(), &crew(vec![gone, kept]));
+    space.despawn(gone).unwrap();
+    assert_eq!(space.get::<Crew>(ship).unwrap(), &crew(vec![kept]));
 }
 
 #[test]

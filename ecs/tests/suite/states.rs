@@ -147,6 +147,42 @@ fn a_plugin_in_a_state_catches_up_on_events_and_not_on_time() {
 }
 
 #[test]
+fn a_plugin_in_a_state_runs_its_exits_as_the_state_ends() {
+    let battle = Plugin::new("battle")
+        .with(say("spawn").on_enter(Phase::Battle))
+        .with(say("resume").on_exit(Paused))
+        .with(say("loot").on_exit(Phase::Battle).run_if(|space| space.time().step() > 2))
+        .in_state(Phase::Battle);
+    let schedule = Schedule::new().with_plugins([&battle]).unwrap();
+    let mut space = game(Phase::Battle);
+    space.insert_resource(Paused);
+    assert_eq!(said(&schedule, &mut space, 1), "spawn");
+    space.insert_resource(Phase::Menu);
+    space.remove_resource::<Paused>();
+    assert_eq!([1, 2].map(|frames| said(&schedule, &mut space, frames)), ["resume", "loot"]);
+
+    space.insert_resource(Paused);
+    assert_eq!(said(&schedule, &mut space, 1), "");
+    space.remove_resource::<Paused>();
+    assert_eq!(said(&schedule, &mut space, 1), "", "a pause of the menu is not the battle's");
+}
+
+#[test]
+fn a_checksum_covers_an_entered_state_that_cannot_be_copied() {
+    #[derive(Component, PartialEq, Serialize)]
+    struct Floor(u32);
+    let schedule = schedule_of([say("one").on_exit(Floor(1)), say("two").on_exit(Floor(2))]);
+    let [one, two] = [1, 2].map(|floor| {
+        let mut space = game(Phase::Menu);
+        space.insert_resource(Floor(floor));
+        said(&schedule, &mut space, 1);
+        space.insert_resource(Floor(3));
+        space.checksum().unwrap()
+    });
+    assert_ne!(one, two);
+}
+
+#[test]
 fn two_schedules_each_see_a_change() {
     let logic = schedule_of([say("spawn").on_enter(Phase::Battle)]);
     let sound = schedule_of([say("drums").on_enter(Phase::Battle)]);
@@ -211,12 +247,28 @@ mod saves {
             schedule_of([exit(), say("boss").run_if(|_| true).on_enter(Phase::Battle)]),
             schedule_of([exit(), moved().every(0.5)]),
             schedule_of([by_hand(schedule_of([exit(), moved()]), 0.5)]),
+            schedule_of([exit(), by_hand(schedule_of([moved()]), 0.5)]),
         ] {
             let mut loaded = reloaded(&space);
             assert_eq!(said(&new, &mut loaded, 2), "");
             loaded.insert_resource(Phase::Menu);
             assert_eq!(said(&new, &mut reloaded(&loaded), 2), "loot");
         }
+    }
+
+    #[test]
+    fn the_parts_of_a_split_schedule_carry_on_from_it_until_the_state_changes() {
+        let mut space = game(Phase::Battle);
+        assert_eq!(said(&schedule_of([say("old").on_exit(Phase::Battle)]), &mut space, 1), "");
+        space.insert_resource(Phase::Menu);
+        let mut loaded = reloaded(&space);
+        let parts = ["loot", "cheer"].map(|text| schedule_of([say(text).on_exit(Phase::Battle)]));
+        assert_eq!(parts.each_ref().map(|part| said(part, &mut loaded, 1)), ["loot", "cheer"]);
+
+        loaded.insert_resource(Phase::Battle);
+        assert_eq!(said(&parts[0], &mut loaded, 1), "");
+        let latecomer = schedule_of([say("drums").on_enter(Phase::Battle)]);
+        assert_eq!(said(&latecomer, &mut loaded, 1), "drums");
     }
 
     #[test]

@@ -148,6 +148,48 @@ fn a_rename_is_refused_for_any_shape_and_a_version_says_that_it_is_none() {
 }
 
 #[test]
+fn a_field_is_missed_also_if_it_has_moved_or_its_struct_has_changed() {
+    components! {
+        struct Stats { #[serde(default)] hp: u32 }
+        struct Titles { #[serde(default)] hp: String }
+        struct Grown { id: u8, weapon: Option<String>, #[serde(default)] level: u8 }
+        #[component(name = "Hero")]
+        struct Before { hp: u32, squire: Option<Old> }
+        #[component(name = "Hero")]
+        struct Moved { #[serde(default = "stats")] stats: Stats, squire: Option<Old> }
+        #[component(name = "Hero")]
+        struct Unrelated { #[serde(default = "titles")] titles: Titles, squire: Option<Old> }
+        #[component(name = "Hero")]
+        struct Changed { hp: u32, page: Option<Grown> }
+    }
+    fn stats() -> Stats {
+        Stats { hp: 0 }
+    }
+    fn titles() -> Titles {
+        Titles { hp: String::new() }
+    }
+    let bytes = saved_rows([Before { hp: 9, squire: Some(Old { id: 1, weapon: None }) }]);
+    assert_rename(&bytes, ComponentType::of::<Moved>(), "hp", "hp");
+    assert_rename(&bytes, ComponentType::of::<Changed>(), "squire", "page");
+    load_as(&bytes, ComponentType::of::<Unrelated>()).unwrap();
+}
+
+#[test]
+fn a_number_that_is_narrowed_does_not_become_infinite() {
+    components! {
+        #[component(name = "Mass")]
+        struct Wide(f64);
+        #[component(name = "Mass")]
+        struct Narrow(f32);
+    }
+    let narrowed = |mass| load_as(&saved_rows([Wide(mass)]), ComponentType::of::<Narrow>());
+    assert!(narrowed(1e300).unwrap_err().contains("f32"));
+    for mass in [0.1, f64::INFINITY] {
+        assert!(narrowed(mass).unwrap().view::<&Narrow>().iter().eq([&Narrow(mass as f32)]));
+    }
+}
+
+#[test]
 fn a_field_that_was_left_out_of_the_save_is_not_taken_for_a_new_one() {
     components! {
         #[component(name = "Tag")]

@@ -37,6 +37,9 @@ data! {
     #[serde(untagged)]
     enum Reference { Handle(Entity), Number(u64) }
     enum Hand { Left, Right }
+    /// A struct that the derive cannot see into, around anything.
+    struct Sealed<T> { inner: T }
+    struct Flattened { #[serde(flatten)] plan: Plan }
 }
 
 fn plan(target: Entity, cost: u32, hidden: u32) -> Plan {
@@ -258,5 +261,21 @@ pub(super) fn all() -> Vec<Erased> {
             => Shape { plan: Box::new(plan(b, n, hidden)) };
         out_of_reach refused by [clone_entity, transfer, parcel, duplicate] { struct Shape { n: u32, agenda: Agenda } }
             => Shape { n, agenda: Agenda { plans: vec![plan(b, 1, hidden)] } };
+
+        // The size of no struct gives away the skipped fields of these.
+        boxed_variant refused by [patch, reload] { struct Shape { task: Box<Task> } }
+            => Shape { task: Box::new(Task::Follow { target: b, pace: n, tries: hidden }) };
+        sealed_padding refused by [clone_entity, transfer, parcel, duplicate] {
+            struct Shape { n: u32, all: Sealed<(f32, Vec<Route>)> }
+        } => Shape { n, all: Sealed { inner: (f32::NAN, vec![Route { stops: vec![b], cost: 1, tries: hidden }]) } };
+        sealed_variant refused by [clone_entity, transfer, parcel, duplicate] {
+            struct Shape { n: u32, all: Sealed<BTreeMap<u8, Task>> }
+        } => Shape { n, all: Sealed { inner: [(1, Task::Follow { target: b, pace: 1, tries: hidden })].into() } };
+        shared_flattened refused by [clone_entity, transfer, parcel, duplicate] {
+            struct Shape { n: u32, all: Arc<Flattened> }
+        } => Shape { n, all: Arc::new(Flattened { plan: plan(b, 1, hidden) }) };
+        sealed_with_nothing_to_lose { struct Shape { n: u32, hashed: Sealed<(f32, HashMap<u8, Task>, Plan)> } } => Shape {
+            n, hashed: Sealed { inner: (f32::NAN, (0..9).map(|key| (key, Task::Meet(a, b))).collect(), plan(a, 1, hidden)) },
+        };
     }
 }

@@ -1,0 +1,66 @@
+//! Comparing two values of a type by more than serde shows of them.
+//!
+//! serde does not say that it skips a field, but a derived `PartialEq` or `Debug` takes in every field. So they
+//! can show that a value has lost something on its way through serde.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::marker::PhantomData;
+
+/// Says whether two values are alike. It panics unless they have the type that it was made for.
+pub type Comparison = fn(&dyn Any, &dyn Any) -> bool;
+
+/// The comparisons that a type has: by [`ByEquality`] and by [`ByDebug`].
+pub type Likeness = [Option<Comparison>; 2];
+
+/// Asks whether `T` has `PartialEq`.
+pub struct ByEquality<T: ?Sized>(PhantomData<T>);
+
+#[allow(missing_docs, reason = "the same item as in `Incomparable`")]
+impl<T: PartialEq + 'static> ByEquality<T> {
+    pub const COMPARE: Option<Comparison> = Some(|a, b| typed::<T>(a) == typed::<T>(b));
+}
+
+/// Asks whether `T` has `Debug`.
+pub struct ByDebug<T: ?Sized>(PhantomData<T>);
+
+#[allow(missing_docs, reason = "the same item as in `Incomparable`")]
+impl<T: Debug + 'static> ByDebug<T> {
+    pub const COMPARE: Option<Comparison> = Some(|a, b| print_alike(typed::<T>(a), typed::<T>(b)));
+}
+
+/// The answer for every other type.
+pub trait Incomparable {
+    /// The comparison, if the type has the trait for it.
+    const COMPARE: Option<Comparison> = None;
+}
+
+impl<T: ?Sized> Incomparable for ByEquality<T> {}
+impl<T: ?Sized> Incomparable for ByDebug<T> {}
+
+/// Whether a comparison tells a value from its `twin`, which serde has made.
+///
+/// A NaN, or a default that reads the clock, makes any two values differ. So a comparison counts only if it
+/// passes the test `is_fair`, which is to compare the twin with another.
+pub(crate) fn tells_apart(
+    likeness: Likeness,
+    (value, twin): (&dyn Any, &dyn Any),
+    is_fair: impl Fn(Comparison) -> bool,
+) -> bool {
+    likeness.into_iter().flatten().any(|are_alike| !are_alike(value, twin) && is_fair(are_alike))
+}
+
+pub(super) fn typed<T: Any>(value: &dyn Any) -> &T {
+    value.downcast_ref().expect("a type's functions are given its own values")
+}
+
+/// The order of lines does not count, since two equal hash maps print their entries in different orders.
+fn print_alike(a: &dyn Debug, b: &dyn Debug) -> bool {
+    let texts = [a, b].map(|value| format!("{value:#?}"));
+    let [a_lines, b_lines] = texts.each_ref().map(|text| {
+        let mut lines = Vec::from_iter(text.lines());
+        lines.sort_unstable();
+        lines
+    });
+    a_lines == b_lines
+}
