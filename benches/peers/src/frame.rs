@@ -10,7 +10,7 @@ use parry3d::partitioning::Bvh;
 use rayon::prelude::*;
 use spaces_workloads::boxes::Corners;
 use spaces_workloads::entities::{SECONDS, mix, total};
-use spaces_workloads::frame::{BOUNDS, Object, enclose, fly, hash_instance, tiles, view};
+use spaces_workloads::frame::{Object, enclose, fly, hash_instance, tiles, view};
 use spaces_workloads::glam::{Affine3A, Quat, Vec3};
 use spaces_workloads::{Job, Trial, Work};
 
@@ -63,18 +63,20 @@ pub(crate) fn trial(work: Work, with_tree: bool) -> Trial {
     let tile = |(offset, objects): (Vec3, Vec<Object>)| {
         let mut world = World::new();
         world.spawn_batch(objects.iter().map(
-            |&Object { translation, rotation, scale, velocity, key, color }| {
+            |&Object { translation, rotation, scale, velocity, bounds, key, color }| {
                 (
                     Transform { translation, rotation, scale },
                     Velocity(velocity),
-                    Bounds(BOUNDS),
+                    Bounds(bounds),
                     Model { key, color },
                 )
             },
         ));
         let tree = with_tree.then(|| {
-            let all = world.query_mut::<&Transform>().into_iter();
-            with_parry::build(all.map(|transform| enclose(&transform.placed(offset), BOUNDS)))
+            let all = world.query_mut::<(&Transform, &Bounds)>().into_iter();
+            with_parry::build(
+                all.map(|(transform, bounds)| enclose(&transform.placed(offset), bounds.0)),
+            )
         });
         Tile { world, offset, tree, visible: Vec::new() }
     };

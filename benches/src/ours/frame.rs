@@ -6,9 +6,7 @@ use spaces_render::{Assets, Batcher, Camera, Color, Draw, DrawList, Lens, Materi
 use spaces_spatial::{Aabb, Bounds, Transform, update_index};
 use spaces_workloads::Trial;
 use spaces_workloads::entities::{SECONDS, mix, total};
-use spaces_workloads::frame::{
-    BOUNDS, EYE, KINDS, LENS, Object, TARGET, fly, hash_instance, tiles,
-};
+use spaces_workloads::frame::{EYE, KINDS, LENS, Object, TARGET, fly, hash_instance, tiles};
 
 #[derive(Component)]
 struct Velocity(Vec3);
@@ -30,11 +28,11 @@ pub(super) fn trial(spaces: usize, entities: usize) -> Trial {
 
     let tile = |(offset, objects): (Vec3, Vec<Object>)| {
         let mut space = Space::new("tile");
-        space.spawn_batch(objects.iter().map(|it| {
-            let Object { translation, rotation, scale, .. } = *it;
-            let model = models[it.key as usize].with_color(Color(it.color));
-            let bounds = Bounds(Aabb::new(BOUNDS[0], BOUNDS[1]));
-            (Transform { translation, rotation, scale }, Velocity(it.velocity), bounds, model)
+        space.spawn_batch(objects.iter().map(|object| {
+            let Object { translation, rotation, scale, velocity, bounds: [min, max], .. } = *object;
+            let model = models[object.key as usize].with_color(Color(object.color));
+            let bounds = Bounds(Aabb::new(min, max));
+            (Transform { translation, rotation, scale }, Velocity(velocity), bounds, model)
         }));
         (space, Affine3A::from_translation(offset))
     };

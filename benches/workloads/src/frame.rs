@@ -15,8 +15,6 @@ pub const EYE: Vec3 = Vec3::new(0.0, 150.0, 0.0);
 pub const TARGET: Vec3 = Vec3::new(100.0, 0.0, -400.0);
 /// Its vertical angle, its aspect, and the distances to its near and far planes.
 pub const LENS: [f32; 4] = [1.0, 16.0 / 9.0, 1.0, 1050.0];
-/// The box around each mesh.
-pub const BOUNDS: Corners = [Vec3::splat(-0.5), Vec3::splat(0.5)];
 /// How many meshes there are, and how many materials.
 pub const KINDS: u32 = 4;
 
@@ -31,6 +29,8 @@ pub struct Object {
     pub rotation: Quat,
     pub scale: Vec3,
     pub velocity: Vec3,
+    /// The box around it in its own coordinates, which differs for each object.
+    pub bounds: Corners,
     /// Its material times [`KINDS`], plus its mesh.
     pub key: u32,
     /// Opaque, and different for each object.
@@ -47,9 +47,10 @@ pub fn tiles(count: usize, objects: usize) -> impl Iterator<Item = (Vec3, Vec<Ob
             let mut signed = || Vec3::from(rng.random::<[f32; 3]>()) * 2.0 - 1.0;
             let (translation, rotation) = (signed() * REACH, Quat::from_scaled_axis(signed()));
             let (scale, velocity) = (signed() * 0.5 + 1.0, signed() * 5.0);
+            let bounds = [signed() * 0.1 - 0.6, signed() * 0.1 + 0.6];
             let world =
                 Affine3A::from_scale_rotation_translation(scale, rotation, translation + offset);
-            if depth(&view, enclose(&world, BOUNDS)).abs() > 0.5 {
+            if depth(&view, enclose(&world, bounds)).abs() > 0.5 {
                 let (key, [r, g, b, _]) =
                     (rng.random_range(0..KINDS * KINDS), (id as u32).to_le_bytes());
                 break Object {
@@ -57,6 +58,7 @@ pub fn tiles(count: usize, objects: usize) -> impl Iterator<Item = (Vec3, Vec<Ob
                     rotation,
                     scale,
                     velocity,
+                    bounds,
                     key,
                     color: [r, g, b, 255],
                 };

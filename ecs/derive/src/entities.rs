@@ -105,7 +105,7 @@ pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
             quote!(#path { #(#members: ref mut #names),* } => { #(#visits)* })
         }
     });
-    let holds = any_holds(fields().map(|field| &field.ty));
+    let holds = any_leaf(fields().map(|field| &field.ty), &quote!(holds()));
     let serialised = || fields().filter(|field| !members::is_skipped(field)).map(|field| &field.ty);
     let all = || fields().map(|field| &field.ty);
     let is_transparent = |ty: &Type| quote!(::spaces_ecs::__private::Leaf::<#ty>::KNOWN);
@@ -211,8 +211,8 @@ fn is_named(ty: &Type, names: &[&str]) -> bool {
     path.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
-/// A `bool`: whether a leaf is walked through serde, and has this constant of `BySerde`.
-fn by_serde(ty: &Type, constant: TokenStream) -> TokenStream {
+/// A `bool`: whether a leaf is walked through serde, and passes this test of `BySerde`.
+fn by_serde(ty: &Type, test: TokenStream) -> TokenStream {
     // Rebuilding a shared pointer ends the sharing. That does no harm to a collection of handles, which cannot
     // change while it is shared. For anything else, only the component's own serde can ask for it.
     let is_shared = is_named(ty, &["Weak"])
@@ -221,7 +221,7 @@ fn by_serde(ty: &Type, constant: TokenStream) -> TokenStream {
         return quote!(false);
     }
     quote! {(
-        ::spaces_ecs::__private::BySerde::<#ty>::#constant
+        ::spaces_ecs::__private::BySerde::<#ty>::#test
             && !::spaces_ecs::__private::Leaf::<#ty>::KNOWN
             && !::spaces_ecs::__private::Whole::<#ty>::HOLDS
     )}
@@ -253,9 +253,15 @@ fn is_primitive(ty: &Type) -> bool {
     is_named(ty, &PRIMITIVES)
 }
 
+/// A constant `bool`: whether a value of any of these types may hold an entity.
 fn any_holds<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
+    any_leaf(types, &quote!(HOLDS))
+}
+
+/// The same, with this item of `BySerde` to decide for the leaves that only serde can look into.
+fn any_leaf<'a>(types: impl IntoIterator<Item = &'a Type>, test: &TokenStream) -> TokenStream {
     let each = types.into_iter().filter(|ty| !is_primitive(ty)).map(|ty| {
-        let (by_serde, inside) = (by_serde(ty, quote!(HOLDS)), any_holds(parts(ty)));
+        let (by_serde, inside) = (by_serde(ty, test.clone()), any_leaf(parts(ty), test));
         quote!(::spaces_ecs::__private::Whole::<#ty>::HOLDS || #by_serde || #inside)
     });
     quote!((false #(|| #each)*))

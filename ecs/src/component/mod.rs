@@ -17,6 +17,7 @@ pub(crate) mod foreign;
 mod foreign_values;
 pub(crate) mod graft;
 pub(crate) mod likeness;
+mod numbers;
 mod outline;
 pub(crate) mod record;
 pub(crate) mod reflection;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::containers::Contains;
 use super::likeness::Likeness;
+use super::numbers::is_only_numbers;
 use super::unseen;
 use super::walk::{Job, Walk};
 use crate::entity::Entity;
@@ -158,6 +159,10 @@ impl<T: Serialize + Deserialize<'static> + 'static> BySerde<T> {
     /// A small type that owns no memory, such as a vector of three floats, has no room for a handle.
     pub const HOLDS: bool = std::mem::needs_drop::<T>() || size_of::<T>() >= size_of::<Entity>();
 
+    pub fn holds() -> bool {
+        Self::HOLDS && !is_only_numbers::<T>()
+    }
+
     #[inline]
     pub fn walk_part(value: &mut T, likeness: Likeness, walk: &mut Walk<'_>) {
         unseen::walk_part(value, likeness, walk);
@@ -171,6 +176,11 @@ pub trait WithoutEntities {
 
     /// Whether what was asked about is so.
     const KNOWN: bool = false;
+
+    /// A closer answer than [`HOLDS`](Self::HOLDS), which cannot be had while compiling.
+    fn holds() -> bool {
+        false
+    }
 
     /// Takes a walk to each entity inside.
     fn walk<T: ?Sized>(_: &mut T, _: &mut Walk<'_>) {}

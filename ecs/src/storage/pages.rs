@@ -75,6 +75,13 @@ impl Pages {
         record.expect("versions have been issued")
     }
 
+    #[cold]
+    #[inline(never)]
+    fn record_gap(&self, row: usize, last: usize, now: u64) {
+        self.rows.touch(row, now);
+        self.rows.touch(last, now);
+    }
+
     fn columns(&self) -> impl Iterator<Item = &Record> {
         let untracked = self.untracked.get().into_iter().flatten();
         self.tracked.iter().chain(untracked.map(|(_, record)| record))
@@ -105,9 +112,16 @@ impl Table {
     #[inline(always)]
     pub(super) fn note_arrivals(&mut self, rows: Range<usize>, now: u64) {
         self.reshaped = now;
+        if self.pages.get().is_some() || (!self.spans.is_empty() && rows.end > PAGE) {
+            self.record_arrivals(rows, now);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn record_arrivals(&mut self, rows: Range<usize>, now: u64) {
         match self.pages.get() {
             Some(pages) if pages.rows.covers(rows.end) => pages.rows.touch_rows(rows, now),
-            None if rows.end <= PAGE || self.spans.is_empty() => {}
             _ => self.make_room_in_records(rows.end, now).rows.touch_rows(rows, now),
         }
     }
@@ -126,8 +140,7 @@ impl Table {
     pub(super) fn note_gap(&mut self, row: usize, now: u64) {
         self.reshaped = now;
         if let Some(pages) = self.pages.get() {
-            pages.rows.touch(row, now);
-            pages.rows.touch(self.len() - 1, now);
+            pages.record_gap(row, self.len() - 1, now);
         }
     }
 

@@ -118,7 +118,7 @@ impl Slots {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn issue(&mut self, at: Location) -> Entity {
         let (table, row) = (at.table as u16, at.row as u32);
         self.alive += 1;
@@ -178,7 +178,7 @@ impl Slots {
         self.entity(next)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn relocate(&mut self, index: u32, at: Location) {
         let slot = &mut self.slots[index as usize];
         (slot.table, slot.row) = (at.table as u16, at.row as u32);
@@ -197,7 +197,7 @@ impl Slots {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&mut self, index: u32) {
         let slot = &mut self.slots[index as usize];
         let generation = slot.generation.wrapping_add(1);
@@ -219,8 +219,9 @@ impl Slots {
         }
     }
 
-    /// Records a change to some slots.
-    #[inline(always)]
+    /// Records a change to some slots. It is out of line, so that a space with no record does not pay for its registers.
+    #[cold]
+    #[inline(never)]
     fn touch(&mut self, indices: Range<usize>) {
         match self.record.get() {
             None => {}
@@ -231,7 +232,9 @@ impl Slots {
 
     #[inline(always)]
     fn touch_one(&mut self, index: u32) {
-        self.touch(index as usize..index as usize + 1);
+        if self.has_record() {
+            self.touch(index as usize..index as usize + 1);
+        }
     }
 
     #[inline(always)]

@@ -228,7 +228,7 @@ impl Table {
     }
 
     /// Records that some rows within the capacity are new.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stamp_new(&mut self, rows: Range<usize>, now: u64) {
         self.note_arrivals(rows.clone(), now);
         (0..self.spans.len()).for_each(|track| self.stamp_added(track, rows.clone(), now));
