@@ -5,15 +5,12 @@
 //! of the senders' numbers, as in one process. The second carries receipts: which parcels were refused, and so go
 //! back into their outboxes, and the problems for rank 0.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use spaces_ecs::__private::prefetch;
 use spaces_ecs::save::Loaded;
 use spaces_ecs::{Panicked, Parcel, Space};
 
@@ -83,14 +80,6 @@ struct Receipts {
     failure: Option<String>,
 }
 
-/// What is noted of the spaces as each finishes its step, to spare passes over them all.
-#[derive(Default)]
-struct Sightings {
-    /// The positions of those that have mail.
-    senders: Mutex<BTreeSet<usize>>,
-    any_renamed: AtomicBool,
-}
-
 /// One rank's share of one step's mail.
 #[derive(Default)]
 struct Mail {
@@ -126,15 +115,13 @@ impl Cluster {
     /// # Panics
     /// If `seconds` is negative or not finite.
     pub fn step(&mut self, seconds: f32) -> Result<Report, Error> {
-        let sightings = Sightings::default();
-        let problems = self.run(seconds, &sightings).map_err(|panicked| {
+        let (problems, senders) = self.run(seconds).map_err(|panicked| {
             self.job.abort_others(&panicked);
             Error::Failed { rank: None, message: panicked.to_string() }
         })?;
-        let (start, Sightings { senders, any_renamed }) = (Instant::now(), sightings);
-        let failure = any_renamed.into_inner().then(|| self.find_renamed()).flatten();
+        let (start, failure) = (Instant::now(), self.find_renamed());
         let mut mail = Mail { problems, failure, ..Mail::default() };
-        let outgoing = self.collect_mail(senders.into_inner(), &mut mail);
+        let outgoing = self.collect_mail(senders, &mut mail);
         let incoming = self.job.deal(Call::Mail(seconds), outgoing)?;
         self.fill_inboxes(incoming.into_iter().flatten().collect(), &mut mail);
         self.deliver(&mut mail);
@@ -142,24 +129,13 @@ impl Cluster {
         Ok(Report { mail_time: start.elapsed(), ..report })
     }
 
-    /// Runs the schedule. Where there are other ranks to move spaces to, it now and then measures their costs.
-    fn run(&mut self, seconds: f32, sightings: &Sightings) -> Result<Vec<Problem>, Panicked> {
-        let inspect = |space: &Space, position: usize, has_mail: bool| {
-            if has_mail {
-                sightings.senders.lock().insert(position);
-            }
-            prefetch(self.names.as_ptr().wrapping_add(position + 16).cast());
-            if space.name() != self.names[position].as_str() {
-                sightings.any_renamed.store(true, Relaxed);
-            }
-        };
+    /// Runs the schedule, and returns the problems and the positions of the spaces that have mail. Where there are
+    /// other ranks to move spaces to, it now and then measures their costs.
+    fn run(&mut self, seconds: f32) -> Result<(Vec<Problem>, Vec<usize>), Panicked> {
         let reports = if self.job.ranks() > 1 && self.steps.is_multiple_of(MEASURE_EVERY) {
-            let measure = |(position, (space, cost)): (usize, (&mut Space, &mut u64))| {
+            let measure = |(space, cost): (&mut Space, &mut u64)| {
                 let start = Instant::now();
-                let report =
-                    self.schedule.run_and_inspect([space], seconds, &|space, _, has_mail| {
-                        inspect(space, position, has_mail)
-                    });
+                let report = self.schedule.run([space], seconds);
                 let now = start.elapsed().as_nanos() as u64;
                 *cost = if *cost == 0 { now } else { cost.midpoint(now) };
                 report
@@ -167,11 +143,10 @@ impl Cluster {
             self.spaces
                 .par_iter_mut()
                 .zip(&mut self.costs)
-                .enumerate()
                 .map(measure)
                 .collect::<Result<_, _>>()?
         } else {
-            vec![self.schedule.run_and_inspect(&mut self.spaces, seconds, &inspect)?]
+            vec![self.schedule.run(&mut self.spaces, seconds)?]
         };
         self.steps += 1;
         let problems = reports.iter().enumerate().flat_map(|(first, report)| {
@@ -183,7 +158,10 @@ impl Cluster {
             system: problem.system().map(String::from),
             message: problem.error().to_string(),
         });
-        Ok(problems.collect())
+        let senders = reports.iter().enumerate().flat_map(|(first, report)| {
+            report.senders().iter().map(move |position| first + position)
+        });
+        Ok((problems.collect(), senders.collect()))
     }
 
     /// Mail goes by the names that the spaces had at the start.
@@ -196,7 +174,7 @@ impl Cluster {
     /// Empties the outboxes, and returns what is to go to each rank.
     fn collect_mail(
         &mut self,
-        senders: BTreeSet<usize>,
+        senders: Vec<usize>,
         mail: &mut Mail,
     ) -> Vec<Vec<(Envelope, Vec<u8>)>> {
         let mut addressed = Vec::new();

@@ -134,6 +134,5 @@ pub mod __private {
     pub use crate::query::{Extent, Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
-    pub use crate::storage::{Parts, Requirement, Summary, Table, prefetch};
-    pub use crate::util::trail::Trail;
+    pub use crate::storage::{Parts, Requirement, Table, prefetch};
 }

@@ -60,11 +60,6 @@ pub use scene::{FlatScene, Found, Hit, ObjectHandle, RoomId, Scene, SceneError, 
 #[doc(hidden)]
 pub use util::simd::prefetch_after;
 
-// For the batcher.
-#[cfg(feature = "ecs")]
-#[doc(hidden)]
-pub use index::extent;
-
 #[cfg(feature = "script")]
 pub use scripts::add_functions;
 #[cfg(feature = "ecs")]

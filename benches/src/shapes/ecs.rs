@@ -342,6 +342,8 @@ fn deltas(entities: usize, moving: usize) -> [Trial; 2] {
                 .take(moving)
                 .for_each(|it| space.get_mut::<Place>(it).unwrap().0[1] += 1.0);
         };
-        Trial::one_way(space, send, walk, |space| space.checksum().unwrap())
+        let places =
+            |space: &mut Space| total(space.view::<&Place>().iter().map(|place| hash(&place.0)));
+        Trial::one_way(space, send, walk, places)
     })
 }

@@ -62,8 +62,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         relation,
         requires,
         spelling,
-        trail,
-        summarised,
         disables,
         managed,
         bounds,
@@ -102,7 +100,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         quote!(.opaque(&[#(#names),*]))
     });
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
-    let trail = trail.map(|function| quote!(.trail(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| quote!(.relation(::spaces_ecs::TargetDeath::#death)));
     let map_entities = mapping.implement(input, &generics);
@@ -116,7 +113,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             const MANAGED: bool = #managed;
             const RELATION: bool = #is_relation;
             const REQUIRES: bool = #has_requirements;
-            const SUMMARISED: bool = #summarised;
             const DISABLES: bool = #disables;
 
             fn describe() -> ::spaces_ecs::__private::Description<Self> {
@@ -144,7 +140,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #opaque
                 #relation
                 #spelling
-                #trail
                 #(.require::<#requires>())*
             }
 

@@ -16,8 +16,6 @@ pub struct Options {
     pub relation: Option<Ident>,
     pub requires: Vec<Type>,
     pub spelling: Option<Expr>,
-    pub trail: Option<Expr>,
-    pub summarised: bool,
     pub disables: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
@@ -39,8 +37,6 @@ impl Options {
             relation: None,
             requires: Vec::new(),
             spelling: None,
-            trail: None,
-            summarised: false,
             disables: false,
             managed: false,
             bounds: Vec::new(),
@@ -72,8 +68,6 @@ impl Options {
                         syn::parenthesized!(types in meta.input);
                         options.requires.extend(types.parse_terminated(syn::parse::Parse::parse, Token![,])?.into_iter().collect::<Vec<Type>>());
                     }
-                    "__trail" => options.trail = Some(meta.value()?.parse()?),
-                    "__summarised" => options.summarised = true,
                     "__disables" => options.disables = true,
                     "__managed" => options.managed = true,
                     "derived" | "mirror" => {

@@ -95,10 +95,6 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const DISABLES: bool = false;
 
-    /// Whether a write to it, as a component or a resource, makes its space's summary lapse.
-    #[doc(hidden)]
-    const SUMMARISED: bool = false;
-
     /// Where the type's id is remembered. It is a constant because storage asks for ids while a row
     /// is half moved, when a hand-written function must get no chance to panic.
     #[doc(hidden)]

@@ -141,7 +141,6 @@ pub fn insert_resource(
     value: AnyComponent,
 ) -> Result<Option<AnyComponent>, Error> {
     check_writable(value.ty())?;
-    space.summary().lapse();
     let (now, list) = (space.storage.tick(), space.resources.list(value.ty()));
     let old = list.pop_any();
     list.push_any(value);
@@ -152,7 +151,6 @@ pub fn insert_resource(
 /// Takes the resource of a type out.
 pub fn remove_resource(space: &mut Space, ty: ComponentType) -> Option<AnyComponent> {
     space.resources.find(ty)?;
-    space.summary().lapse();
     space.resources.list(ty).pop_any()
 }
 

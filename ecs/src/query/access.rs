@@ -29,8 +29,8 @@ pub struct Term {
     id: TypeId,
     name: &'static str,
     kind: Use,
-    /// Whether it writes what a space's summary depends on.
-    lapses: bool,
+    /// Whether it writes a tracked component.
+    writes_tracked: bool,
     /// The component whose ticks it reads.
     watches: Option<fn() -> ComponentType>,
 }
@@ -38,12 +38,18 @@ pub struct Term {
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
-        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, lapses: false, watches: None }
+        Self {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+            kind,
+            writes_tracked: false,
+            watches: None,
+        }
     }
 
     #[inline(always)]
     pub(super) fn writing<T: Component>() -> Self {
-        Self { lapses: T::SUMMARISED, ..Self::of::<T>(Use::Write) }
+        Self { writes_tracked: T::TRACKED, ..Self::of::<T>(Use::Write) }
     }
 
     #[inline(always)]
@@ -83,11 +89,11 @@ fn aliased<D: Terms>() -> Option<&'static str> {
     found
 }
 
-/// Whether `D` writes what a space's summary depends on. Optimised builds decide this while compiling.
+/// Whether `D` writes a tracked component. Optimised builds decide this while compiling.
 #[inline(always)]
-pub(super) fn writes_summarised<D: Terms>() -> bool {
+pub(super) fn writes_tracked<D: Terms>() -> bool {
     let mut any = false;
-    D::terms(&mut |term| any |= term.lapses);
+    D::terms(&mut |term| any |= term.writes_tracked);
     any
 }
 

@@ -117,16 +117,6 @@ impl<'s> TableView<'s> {
         pages.map(move |rows| rows.start - start..rows.end - start)
     }
 
-    /// Whether any tracked component that is not sparse may have been added or written since a mark.
-    #[doc(hidden)]
-    #[inline]
-    pub fn written_since(&self, mark: Tick) -> bool {
-        match self.look(mark).after() {
-            After::Tick(tick) => self.table.latest() > tick,
-            After::Clock(_) => true,
-        }
-    }
-
     #[inline]
     fn recent<T: Component>(&self, mark: Tick) -> Option<Recent<'s>> {
         const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };

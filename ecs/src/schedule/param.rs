@@ -240,9 +240,6 @@ macro_rules! resource_param {
 
             #[inline(always)]
             unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-                if $writes {
-                    context.space.lapse_for::<T>();
-                }
                 let resources = &context.space.resources;
                 let list = T::TRACKED.then(|| resources.find(ComponentType::of::<T>())).flatten();
                 let changed = list.map(|list| list.changed(0));

@@ -62,6 +62,7 @@ impl fmt::Display for Problem {
 pub struct Report {
     pub(super) problems: Vec<Problem>,
     pub(super) delivered: usize,
+    pub(super) senders: Vec<usize>,
 }
 
 impl Report {
@@ -69,6 +70,12 @@ impl Report {
     /// [reported](crate::Space::report), in the order of the spaces.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// The positions, in ascending order, of the spaces that had parcels in their outboxes at the end of their steps.
+    /// After a run that [keeps mail](crate::Schedule::keep_mail), no other space needs to be asked for any.
+    pub fn senders(&self) -> &[usize] {
+        &self.senders
     }
 
     /// How many parcels were delivered.

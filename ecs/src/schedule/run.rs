@@ -57,14 +57,11 @@ pub struct Schedule {
     spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,
 }
 
-type Inspect<'a> = dyn Fn(&Space, usize, bool) + Sync + 'a;
-
 /// What the threads of one run share.
 struct Run<'a> {
     plan: &'a Plan,
     /// For each space, or one for all.
     seconds: &'a [f32],
-    after: Option<&'a Inspect<'a>>,
     keeps_mail: bool,
     /// The weight of all spaces before each one, and of all together.
     weights: &'a [usize],
@@ -188,21 +185,7 @@ impl Schedule {
         seconds: f32,
     ) -> Result<Report, Panicked> {
         check_step(seconds);
-        self.run_all(spaces, &[seconds], None)
-    }
-
-    /// Like [`run`](Self::run). `after` gets each space just after its step, while it is in the cache, with its
-    /// position and whether it has mail.
-    #[doc(hidden)]
-    #[track_caller]
-    pub fn run_and_inspect<'a>(
-        &self,
-        spaces: impl IntoIterator<Item = &'a mut Space>,
-        seconds: f32,
-        after: &Inspect<'_>,
-    ) -> Result<Report, Panicked> {
-        check_step(seconds);
-        self.run_all(spaces, &[seconds], Some(after))
+        self.run_all(spaces, &[seconds])
     }
 
     /// Like [`run`](Self::run), with a length of step for each space.
@@ -215,7 +198,7 @@ impl Schedule {
         for &seconds in &seconds {
             check_step(seconds);
         }
-        self.run_all(spaces, &seconds, None)
+        self.run_all(spaces, &seconds)
     }
 
     /// Takes one space through one step of this schedule from within a system of another. Problems are
@@ -271,25 +254,18 @@ impl Schedule {
         &self,
         spaces: impl IntoIterator<Item = &'a mut Space>,
         seconds: &[f32],
-        after: Option<&Inspect<'_>>,
     ) -> Result<Report, Panicked> {
         let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
         let mut list = recycle(list);
         list.extend(spaces);
         weigh(&list, &mut weights);
-        let report = self.run_list(&mut list, &weights, seconds, after);
+        let report = self.run_list(&mut list, &weights, seconds);
         weights.clear();
         *self.spare.lock() = (recycle(list), weights);
         report.into_result()
     }
 
-    fn run_list(
-        &self,
-        spaces: &mut [&mut Space],
-        weights: &[usize],
-        seconds: &[f32],
-        after: Option<&Inspect<'_>>,
-    ) -> Report {
+    fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: &[f32]) -> Report {
         let batch = match rayon::current_num_threads() {
             1 => usize::MAX,
             threads => weights[spaces.len()] / (threads * BATCHES_PER_THREAD),
@@ -297,7 +273,6 @@ impl Schedule {
         let run = Run {
             plan: &self.plan,
             seconds,
-            after,
             keeps_mail: self.keeps_mail,
             weights,
             batch,
@@ -312,7 +287,7 @@ impl Schedule {
         let delivered = if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
         let mut problems = run.problems.into_inner();
         problems.sort_by_key(|problem| problem.position);
-        Report { problems, delivered }
+        Report { problems, delivered, senders: run.senders.into_inner() }
     }
 }
 
@@ -370,7 +345,8 @@ impl Run<'_> {
     /// Returns how many parcels were delivered.
     fn all(&self, spaces: &mut [&mut Space]) -> usize {
         self.divide(spaces, 0);
-        let mut senders = std::mem::take(&mut *self.senders.lock());
+        let mut senders = self.senders.lock();
+        senders.sort_unstable();
         if senders.is_empty() || self.keeps_mail {
             return 0;
         }
@@ -407,9 +383,7 @@ impl Run<'_> {
                 ahead.finish();
                 space.keep_trail(position);
             }
-            let has_mail = space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty());
-            self.after.inspect(|after| after(space, position, has_mail));
-            if has_mail {
+            if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }
         }

@@ -7,7 +7,6 @@
 use std::mem::offset_of;
 
 use super::state::{Extras, Space};
-use crate::component::Component;
 use crate::storage::{prefetch, prefetch_all, prefetch_bytes};
 use crate::util::trail::{Lines, Packed, Trail};
 
@@ -111,28 +110,7 @@ impl Space {
         trail.add(&*self.resources.entries);
         for (_, list) in self.resources.entries.iter().take(TABLES) {
             list.lay_trail(256, &mut trail);
-            list.lay_trail_behind_first(&mut trail);
         }
         trail
-    }
-
-    /// For a pass over many spaces that brings each one's mirror `T` up to date and then looks at its tables:
-    /// starts to load a level, from 0 to 2, of what that reads.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn prefetch_mirror<T: Component>(&self, level: usize) {
-        let trail = self.trail.as_deref().filter(|_| self.summary().extent().is_none());
-        match level {
-            0 => prefetch_all(self),
-            1 => {
-                prefetch_all(&*self.resources.entries);
-                self.storage.prefetch_tables();
-                trail.into_iter().for_each(prefetch_all);
-            }
-            _ => {
-                self.resource::<T>().into_iter().for_each(prefetch_all);
-                trail.into_iter().for_each(|trail| trail.lines().visit(prefetch));
-            }
-        }
     }
 }

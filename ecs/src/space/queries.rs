@@ -5,7 +5,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::query::{Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
-use crate::storage::{Summary, clock};
+use crate::storage::clock;
 
 impl Space {
     /// The entities that have the data `D`.
@@ -48,19 +48,23 @@ impl Space {
     /// far are before it, and all later ones after, including those that a restore or a load makes.
     #[inline]
     pub fn mark(&mut self) -> Tick {
-        Tick { clock: clock(), tick: self.storage.advance_tick(1) }
+        Tick { clock: clock(), tick: self.storage.mark() }
     }
 
-    #[doc(hidden)]
+    /// False if no row has come, gone or moved since a mark, and no tracked component has been added, written or
+    /// removed. It may be true even so. It looks at no table, so a mirror of many spaces can pass over the quiet ones.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// let mut park = Space::new("park");
+    /// let seen = park.mark();
+    /// assert!(!park.changed_since(seen));
+    /// park.spawn(());
+    /// assert!(park.changed_since(seen));
+    /// ```
     #[inline]
-    pub fn summary(&self) -> &Summary {
-        self.storage.summary()
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn summary_mut(&mut self) -> &mut Summary {
-        self.storage.summary_mut()
+    pub fn changed_since(&self, mark: Tick) -> bool {
+        self.storage.changed_since(mark.tick, mark.clock)
     }
 
     /// The tables, in the order of queries. A table keeps its position while it has rows. One that

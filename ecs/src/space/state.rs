@@ -289,22 +289,12 @@ impl Space {
 
     /// Gives the space its one value of type `T`, and returns the one that it had.
     pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
-        self.lapse_for::<T>();
         self.resources.insert(value, self.storage.tick())
     }
 
     /// Takes a resource out. Putting it back allocates nothing. [`Time`] is reset, and stays.
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
-        self.lapse_for::<T>();
         self.resources.remove()
-    }
-
-    /// Call this before a resource is written.
-    #[inline(always)]
-    pub(crate) fn lapse_for<T: Component>(&self) {
-        if T::SUMMARISED {
-            self.storage.summary().lapse();
-        }
     }
 
     /// The resource of type `T`, if the space has one.
@@ -316,7 +306,6 @@ impl Space {
     /// The resource of type `T`, if the space has one. If it is tracked, it counts as changed.
     #[inline]
     pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
-        self.lapse_for::<T>();
         self.resources.get_mut(self.storage.tick())
     }
 

@@ -59,7 +59,6 @@ pub use sparse::SparseColumn;
 pub(crate) use store::Scan;
 pub use store::Storage;
 pub use table::Table;
-pub use tables::Summary;
 pub use ticks::Ticks;
 pub(crate) use ticks::raise;
 pub(crate) use tree::{Address, NameIndex};

@@ -15,7 +15,7 @@ use super::pages::Branch;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
 use super::table::Table;
-use super::tables::{Summary, Tables};
+use super::tables::Tables;
 use crate::component::Component;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
@@ -151,14 +151,23 @@ impl Storage {
         self.tick - count
     }
 
+    /// Records, for the space as a whole, that a tracked component may be about to be written.
     #[inline(always)]
-    pub(crate) fn summary(&self) -> &Summary {
-        &self.tables.summary
+    pub(crate) fn note_change(&self) {
+        self.tables.note_change();
     }
 
-    #[inline(always)]
-    pub(crate) fn summary_mut(&mut self) -> &mut Summary {
-        &mut self.tables.summary
+    /// Moves the tick on for a mark, and returns the mark's own.
+    #[inline]
+    pub(crate) fn mark(&mut self) -> u64 {
+        self.tables.note_mark(self.tick);
+        self.advance_tick(1)
+    }
+
+    /// Whether rows or tracked values may have changed since the mark with this tick and this reading of the clock.
+    #[inline]
+    pub(crate) fn changed_since(&self, tick: u64, clock: u64) -> bool {
+        self.tables.changed_since(tick) || clock < self.rewound()
     }
 
     /// Whether the entity at a location has a component of this type.
@@ -331,7 +340,7 @@ impl Storage {
     /// Records a change.
     #[inline(always)]
     pub(crate) fn get_mut_at<T: Component>(&mut self, at: Location) -> Option<&mut T> {
-        let table = self.tables.values_mut(T::SUMMARISED || T::MANAGED).get_mut(at.table)?;
+        let table = self.tables.values_mut(T::TRACKED).get_mut(at.table)?;
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
         } else if let Some(record) =

@@ -1,80 +1,52 @@
-//! The list of a storage's tables, with a summary of them that lapses when they may have changed.
-//!
-//! The summary is for the spatial index and the batcher, which would otherwise follow several pointers in
-//! each of many spaces only to find that there is nothing to do. It is no part of the state.
+//! The list of a storage's tables, with the top level of the record of changes: one word for the whole space.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Table;
 
-/// Any mutable use of the list makes the summary lapse, so no operation can forget to. Queries write through
-/// shared references, and call [`Summary::lapse`] if they write a type that is `__summarised`.
-#[derive(Default)]
+/// Stands for the tick of a mark that has yet to be made.
+const NEXT_MARK: u64 = u64::MAX;
+
+/// Any mutable use of the list counts as a change, so no operation can forget to record one. Queries write through
+/// shared references, and call [`note_change`](Self::note_change) if they write a tracked type.
 pub(crate) struct Tables {
     list: Vec<Table>,
-    pub(super) summary: Summary,
+    /// The tick of the first mark after the latest change.
+    quiet_from: AtomicU64,
 }
 
-/// What is known of a space as a whole.
-#[derive(Debug, Default)]
-pub struct Summary {
-    extent: [u16; 6],
-    /// Which of the three things below are known. They share a byte, so that one store forgets them all.
-    known: AtomicU8,
-}
-
-const EXTENT: u8 = 1;
-const CONFINED: u8 = 2;
-const TRAIL: u8 = 4;
-
-impl Summary {
-    /// What the index has noted, unless it may have something to catch up with.
-    #[inline]
-    pub fn extent(&self) -> Option<[u16; 6]> {
-        (self.known.load(Relaxed) & EXTENT != 0).then_some(self.extent)
-    }
-
-    /// For an index that has just caught up.
-    #[inline]
-    pub fn set_extent(&mut self, extent: [u16; 6]) {
-        self.extent = extent;
-        *self.known.get_mut() |= EXTENT;
-    }
-
-    /// Whether the batcher has found nothing that shows beyond the extent, and no row has come since.
-    #[inline]
-    pub fn is_confined(&self) -> bool {
-        self.known.load(Relaxed) & CONFINED != 0
-    }
-
-    /// Says that it has.
-    #[inline]
-    pub fn set_confined(&mut self) {
-        *self.known.get_mut() |= CONFINED;
-    }
-
-    /// Whether rows may have come or gone since this last asked, so that the space's trail is out of date.
-    #[inline]
-    pub(crate) fn take_reshaped(&mut self) -> bool {
-        let known = self.known.get_mut();
-        std::mem::replace(known, *known | TRAIL) & TRAIL == 0
-    }
-
-    /// Forgets the extent. Systems that run side by side may race, but all clear the same bit.
-    #[inline(always)]
-    pub(crate) fn lapse(&self) {
-        self.known.store(self.known.load(Relaxed) & !EXTENT, Relaxed);
+impl Default for Tables {
+    fn default() -> Self {
+        Self { list: Vec::new(), quiet_from: NEXT_MARK.into() }
     }
 }
 
 impl Tables {
-    /// For a change that leaves every row where it is.
+    /// Systems that run side by side may race here, but all store the same number.
     #[inline(always)]
-    pub(super) fn values_mut(&mut self, is_summarised: bool) -> &mut [Table] {
-        if is_summarised {
-            self.summary.lapse();
+    pub(crate) fn note_change(&self) {
+        self.quiet_from.store(NEXT_MARK, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn note_mark(&mut self, tick: u64) {
+        let quiet_from = self.quiet_from.get_mut();
+        *quiet_from = tick.min(*quiet_from);
+    }
+
+    /// Whether there may have been a change after the mark with this tick.
+    #[inline]
+    pub(crate) fn changed_since(&self, tick: u64) -> bool {
+        tick < self.quiet_from.load(Relaxed)
+    }
+
+    /// For a write to one value, which leaves every row where it is.
+    #[inline(always)]
+    pub(super) fn values_mut(&mut self, is_tracked: bool) -> &mut [Table] {
+        if is_tracked {
+            self.note_change();
         }
         &mut self.list
     }
@@ -92,7 +64,7 @@ impl Deref for Tables {
 impl DerefMut for Tables {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Vec<Table> {
-        *self.summary.known.get_mut() = 0;
+        *self.quiet_from.get_mut() = NEXT_MARK;
         &mut self.list
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the visible rows of many spaces.
 //!
-//! A space that is plainly out of view costs one test of the box in its summary. Each job takes a stretch
+//! A space that is plainly out of view costs one test of the box around its index. Each job takes a stretch
 //! of the others, of about equal weight. Only one that straddles the frustum asks its index, and sets a
 //! bit for each entity found; a huge one does that on all threads.
 
@@ -13,7 +13,7 @@ use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
 
 use super::lights;
 use super::run::{Cover, Marks, Placed, RUN_ROWS, Run, job_count};
-use super::sights::{Sights, is_confined, is_indexed, may_show};
+use super::sights::{Sights, is_indexed, may_show};
 use crate::{
     lighting::{Light, PlacedLight},
     model::Model,
@@ -21,9 +21,6 @@ use crate::{
 
 /// What a space costs even when it is empty, in rows.
 const BASE_WEIGHT: usize = 64;
-
-/// A small space takes less time than a cache miss, so each level of it is asked for this many spaces before the next.
-const AHEAD: usize = 3;
 
 /// Fewer spaces than this are not worth handing to another thread, if each takes one test.
 const TESTS_A_TASK: usize = 2048;
@@ -126,13 +123,7 @@ fn divide(
     if let [job] = jobs {
         job.runs.clear();
         job.bits.clear();
-        let wanted = &wanted[job.wanted.clone()];
-        for (at, &(number, _)) in wanted.iter().enumerate() {
-            for level in 0..3 {
-                if let Some((later, _)) = wanted.get(at + (3 - level) * AHEAD) {
-                    spaces[later - first].space.prefetch_mirror::<SpatialIndex>(level);
-                }
-            }
+        for &(number, _) in &wanted[job.wanted.clone()] {
             job.cull(number, &mut spaces[number - first], sights);
         }
         return;
@@ -155,9 +146,6 @@ impl Job {
         sights: Sights<'_>,
     ) {
         update_index(space);
-        if !space.summary().is_confined() && is_confined(space) {
-            space.summary_mut().set_confined();
-        }
         let index = space.resource::<SpatialIndex>().expect("it was just updated");
         let mut look = |frustum, purpose| self.look((space, index, placement), frustum, purpose);
         let seen = sights.camera.map_or(Sight::All, |frustum| look(frustum, Purpose::Camera));

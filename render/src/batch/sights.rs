@@ -1,7 +1,7 @@
 //! What a cull looks for, and which spaces plainly have none of it.
 
 use spaces_ecs::{Space, TableView};
-use spaces_spatial::{Aabb, Bounds, Frustum, Transform, extent};
+use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
 
 use super::run::Placed;
 use crate::{lighting::Light, model::Model};
@@ -17,17 +17,17 @@ pub(super) struct Sights<'a> {
 }
 
 impl Sights<'_> {
-    /// Whether it is plain from a space's summary that nothing of it is wanted.
+    /// Whether it is plain from the box around a space that nothing of it is wanted.
     #[inline]
     pub fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
-        let Some((bounds, camera)) = extent(space).zip(self.camera) else { return false };
-        if !space.summary().is_confined() {
+        let Some((index, camera)) = SpatialIndex::current(space).zip(self.camera) else {
             return false;
-        }
-        let placed = bounds.transformed(placement);
-        bounds == Aabb::EMPTY
-            || !(may_show(camera, &placed)
-                || self.casters.is_some_and(|casters| may_show(casters, &placed)))
+        };
+        let placed = index.bounds().transformed(placement);
+        let is_in_sight = index.bounds() != Aabb::EMPTY
+            && (may_show(camera, &placed)
+                || self.casters.is_some_and(|casters| may_show(casters, &placed)));
+        !is_in_sight && is_confined(space)
     }
 }
 
@@ -38,7 +38,7 @@ pub(super) fn may_show(frustum: &Frustum, placed: &Aabb) -> bool {
 }
 
 /// Whether nothing of a space can show, or shine, beyond the bounds of its index.
-pub(super) fn is_confined(space: &Space) -> bool {
+fn is_confined(space: &Space) -> bool {
     space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
         table.column::<Light>().is_none()
             && (table.column::<Model>().is_none() || is_indexed(&table))

@@ -1,4 +1,4 @@
-//! A space out of view is passed over by its summary, which every change that matters must end.
+//! A space out of view is passed over while its index is current, which every change that matters must end.
 
 use spaces_ecs::dynamic::{self, DynamicQuery, Usage};
 use spaces_ecs::{ComponentType, InTurn, prelude::*};

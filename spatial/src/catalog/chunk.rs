@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spaces_ecs::__private::{Trail, is_cold};
+use spaces_ecs::__private::is_cold;
 use spaces_ecs::Entity;
 
 use super::forest::{Forest, Place};
@@ -131,14 +131,6 @@ impl<D: Copy + Default> Chunk<D> {
 
     pub(super) fn len(&self) -> usize {
         self.entities.len()
-    }
-
-    /// The boxes of a longer chunk are asked for as they are recomputed.
-    pub(super) fn lay_trail(&self, trail: &mut Trail) {
-        trail.add(&*self.masks);
-        if self.len() <= WORD && self.masks.iter().any(|masks| masks.moved != 0) {
-            trail.add(&*self.blocks);
-        }
     }
 
     #[inline]

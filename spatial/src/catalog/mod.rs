@@ -15,7 +15,6 @@ mod search;
 mod tending;
 
 use rayon::prelude::*;
-use spaces_ecs::__private::Trail;
 use spaces_ecs::{Disabled, Entity, TableView};
 
 use self::chunk::Chunk;
@@ -162,12 +161,6 @@ impl<S: Footprint> Catalog<S> {
             self.loose.list(&mut self.chunks);
         }
         changed
-    }
-
-    pub(crate) fn lay_trail(&self, trail: &mut Trail) {
-        trail.add(&*self.chunks);
-        trail.add(&*self.loose.chunks);
-        self.chunks.iter().take(8).for_each(|chunk| chunk.lay_trail(trail));
     }
 
     /// An update in which nothing has changed, and so only the forest is tended.

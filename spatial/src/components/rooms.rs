@@ -12,7 +12,7 @@ use crate::portal::Ways;
 /// Adding, removing or moving one goes over all the rooms around it, so put those that move together
 /// below a [`Nested`].
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked, __summarised)]
+#[component(tracked)]
 #[serde(transparent)]
 pub struct Room(pub Convex);
 
@@ -31,7 +31,7 @@ pub struct Room(pub Convex);
 /// # Ok::<(), spaces_spatial::PolygonError>(())
 /// ```
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked, __summarised)]
+#[component(tracked)]
 #[non_exhaustive]
 pub struct Portal {
     /// Its outline, in the entity's own coordinates.

@@ -19,7 +19,7 @@ use crate::geometry::placement::compose_one;
 /// assert!(camera.forward().abs_diff_eq(Vec3::NEG_X, 1e-6));
 /// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked, __summarised, spelling = super::spelling::transform)]
+#[component(tracked, spelling = super::spelling::transform)]
 #[serde(default)]
 #[repr(C)]
 pub struct Transform {
@@ -78,7 +78,7 @@ impl Default for Transform {
 /// The box around an entity, in its own coordinates. An entity with this and a [`Transform`] is in
 /// its space's [`SpatialIndex`](crate::SpatialIndex). The default is a unit cube around the origin.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[component(tracked, __summarised)]
+#[component(tracked)]
 #[serde(transparent)]
 #[repr(transparent)]
 pub struct Bounds(pub Aabb);

@@ -15,7 +15,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::Affine3A;
 use rayon::prelude::*;
-use spaces_ecs::__private::Trail;
 use spaces_ecs::{Children, Entity, Parent, Space, TableView};
 
 pub(crate) use self::nodes::Node;
@@ -125,13 +124,6 @@ impl Hierarchy {
 
     pub(crate) fn last_update(&self) -> u64 {
         self.last_update
-    }
-
-    pub(crate) fn lay_trail(&self, trail: &mut Trail) {
-        trail.add(self);
-        trail.add(&*self.families);
-        trail.add(&*self.nodes.levels);
-        trail.add(&*self.nodes.segments);
     }
 
     /// False if it is certain that every node has the default anchor.

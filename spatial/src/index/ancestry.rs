@@ -31,9 +31,7 @@ pub fn world_transform(space: &Space, entity: Entity) -> Result<Affine3A, Error>
     if space.parent(entity)?.is_none() {
         return Ok(local_transform(space, entity));
     }
-    let is_index_current = space.summary().extent().is_some();
-    if is_index_current
-        && let Some(index) = space.resource::<SpatialIndex>()
+    if let Some(index) = SpatialIndex::current(space)
         && let Some(world) = index.last_world_transform(entity)
     {
         return Ok(world);

@@ -4,7 +4,6 @@
 //! cache lines they take. Most of their tables would not fill a SIMD block, so rows of several share one.
 
 use glam::Affine3A;
-use spaces_ecs::__private::Trail;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
 
 use super::batch::Batch;
@@ -45,12 +44,6 @@ impl Few {
 
     pub(super) fn has_children(&self) -> bool {
         !self.children.is_empty()
-    }
-
-    pub(super) fn lay_trail(&self, trail: &mut Trail) {
-        trail.add(&*self.boxes);
-        trail.add(&*self.entities);
-        trail.add(&*self.children);
     }
 
     /// The entities whose boxes pass a test, with those. Only these entities are read.
@@ -130,8 +123,11 @@ impl Few {
             let rows = first..first + table.entities().len();
             first = rows.end;
             let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
-            // To ask which component was written would cost as much as these few boxes.
-            if !(table.written_since(since) || since == Tick::default() || inherits && is_moved) {
+            let is_stale = since == Tick::default()
+                || (inherits && is_moved)
+                || is_written::<Transform>(&table, since)
+                || is_written::<Bounds>(&table, since);
+            if !is_stale {
                 batch.keep(rows);
                 continue;
             }

@@ -2,7 +2,7 @@
 //!
 //! The smallest spaces have a list of a `few` boxes, which a `batch` computes. Any other has `contents`: a
 //! catalog of boxes that `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull`
-//! and `queries` search those. Unless the space's summary still stands, an `update` compares ticks, table by table.
+//! and `queries` search those. An `update` asks the space what has changed since the last one.
 //! `ancestry` places one entity, with or without an index.
 
 mod ancestry;
@@ -18,8 +18,7 @@ mod queries;
 mod update;
 
 use glam::{Affine3A, Vec3};
-use spaces_ecs::__private::Trail;
-use spaces_ecs::{Component, Entity, Tick};
+use spaces_ecs::{Component, Entity, Space, Tick};
 
 pub use self::ancestry::world_transform;
 pub use self::answers::Answers;
@@ -27,7 +26,7 @@ use self::contents::Contents;
 use self::few::Few;
 use self::queries::Shortlist;
 pub(crate) use self::update::update_hierarchy;
-pub use self::update::{extent, update_index};
+pub use self::update::update_index;
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::hierarchy::Hierarchy;
 use crate::portal::Doors;
@@ -64,7 +63,7 @@ const MOST_PIECES_INDOORS: usize = 8;
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Debug)]
-#[component(mirror, __summarised, __trail = SpatialIndex::lay_trail)]
+#[component(mirror)]
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Tick,
@@ -85,6 +84,12 @@ impl Default for SpatialIndex {
 }
 
 impl SpatialIndex {
+    /// A space's index, if it is plain that nothing has changed since its last [`update_index`].
+    #[inline]
+    pub fn current(space: &Space) -> Option<&Self> {
+        space.resource::<Self>().filter(|index| !space.changed_since(index.seen))
+    }
+
     /// The number of entities that a query can find.
     pub fn len(&self) -> usize {
         self.rows() - self.invalid().count()
@@ -290,16 +295,6 @@ impl SpatialIndex {
     fn search_few(&self, test: impl Fn(&Aabb) -> bool, found: &mut Found<Entity>) {
         if self.contents.is_none() && test(&self.bounds) {
             found.ids.extend(self.few.find(test).map(|(entity, _)| entity));
-        }
-    }
-
-    /// Adds what every update reads.
-    fn lay_trail(&self, trail: &mut Trail) {
-        self.few.lay_trail(trail);
-        if let Some(contents) = &self.contents {
-            trail.add(&**contents);
-            contents.catalog.lay_trail(trail);
-            contents.hierarchy.iter().for_each(|hierarchy| hierarchy.lay_trail(trail));
         }
     }
 }

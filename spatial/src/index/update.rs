@@ -1,7 +1,6 @@
 //! Bringing a space's index up to date, and choosing which of its two forms it has.
 
-use glam::Vec3;
-use spaces_ecs::{Name, Parent, Space, Tick};
+use spaces_ecs::{Parent, Space, Tick};
 
 use super::SpatialIndex;
 use super::contents::Contents;
@@ -9,7 +8,6 @@ use super::few::Few;
 use crate::catalog::Footprint;
 use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::problem::LeftOut;
-use crate::components::rooms::{Portal, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 
@@ -21,15 +19,12 @@ use crate::geometry::Aabb;
 /// be in a schedule twice: where nothing has changed it costs next to nothing.
 #[inline]
 pub fn update_index(space: &mut Space) {
-    if space.summary().extent().is_none() {
-        return catch_up(space);
-    }
-    debug_assert!(is_current(space), "a change has left the space's summary standing");
-    if space.len() > Bounds::FOREST_ABOVE {
-        let index = index_of(space);
-        index.contents.iter_mut().for_each(|contents| contents.catalog.rest());
-        let bounds = index.bounds;
-        summarise(space, &bounds);
+    if SpatialIndex::current(space).is_none() {
+        catch_up(space);
+    } else if space.len() > Bounds::FOREST_ABOVE
+        && let Some(contents) = &mut index_of(space).contents
+    {
+        contents.catalog.rest();
     }
 }
 
@@ -40,37 +35,6 @@ pub(crate) fn update_hierarchy(space: &mut Space) {
         *index_of(space) = SpatialIndex { needs_hierarchy: true, ..SpatialIndex::default() };
         catch_up(space);
     }
-}
-
-/// A box around a space's [`SpatialIndex::bounds`], if it is plain that the index is up to date. It is kept
-/// in the space itself, with 16 bits for each coordinate.
-#[inline]
-pub fn extent(space: &Space) -> Option<Aabb> {
-    let [x, y, z, max @ ..] =
-        space.summary().extent()?.map(|it| f32::from_bits(u32::from(it) << 16));
-    Some(Aabb::new(-Vec3::new(x, y, z), max.into()))
-}
-
-#[inline]
-fn summarise(space: &mut Space, Aabb { min, max }: &Aabb) {
-    // Cutting off the low bits rounds a negative number up, and a positive one needs a push.
-    let round_up = |it: f32| ((it.to_bits() + if it > 0.0 { 0xffff } else { 0 }) >> 16) as u16;
-    space.summary_mut().set_extent([-min.x, -min.y, -min.z, max.x, max.y, max.z].map(round_up));
-}
-
-fn is_current(space: &Space) -> bool {
-    let has_seen = |(_, table, since)| {
-        !(is_reshaped(&table, since)
-            || is_written::<Transform>(&table, since)
-            || is_written::<Bounds>(&table, since)
-            || is_written::<Parent>(&table, since)
-            || is_written::<Name>(&table, since)
-            || is_written::<Room>(&table, since)
-            || is_written::<Portal>(&table, since))
-    };
-    space
-        .resource()
-        .is_some_and(|&SpatialIndex { seen, .. }| News { space, seen }.tables().all(has_seen))
 }
 
 #[inline(always)]
@@ -109,7 +73,6 @@ fn catch_up(space: &mut Space) {
     }
     let index = index_of(space);
     (index.few, index.contents, index.bounds) = (few, contents, bounds);
-    summarise(space, &bounds);
 }
 
 #[inline(never)]

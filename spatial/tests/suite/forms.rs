@@ -86,8 +86,7 @@ fn a_small_space_answers_as_it_would_with_a_crowd_far_away() {
                 change(space, all, seed << 32 | step, most);
                 update_index(space);
                 detect_collisions(space);
-                let index = space.resource::<SpatialIndex>().unwrap();
-                assert!(extent(space).unwrap().contains(&index.bounds()));
+                let index = SpatialIndex::current(space).unwrap();
                 let touching = space.resource::<Contacts>().map_or(0, |it| it.touching().len());
                 let invalid = sorted(index.invalid().map(Entity::index));
                 (distances(space), placements(space, all), invalid, touching)
