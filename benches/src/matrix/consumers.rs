@@ -33,9 +33,8 @@ pub const CONSUMERS: &[Consumer] = &[
 ];
 
 fn filter() -> KeepUp {
-    let look = |changed: Query<Entity, Or<(Changed<Health>, Changed<Transform>)>>| {
-        _ = black_box(changed.count())
-    };
+    type HurtOrMoved = Or<(Changed<Health>, Changed<Transform>)>;
+    let look = |changed: Query<Entity, HurtOrMoved>| _ = black_box(changed.count());
     let schedule = Schedule::new().with(look);
     Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
 }

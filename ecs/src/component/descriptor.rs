@@ -15,12 +15,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::canonical::{Canonical, Unwritable};
-use super::foreign::StructType;
 use super::graft::OutlineFn;
 use super::likeness::Likeness;
-use super::record::Record;
 use super::reflection::{Described, Member, MemberOf};
 use super::remap::MapEntities;
+use super::struct_type::StructType;
 use super::walk::{Job, Walk};
 use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
@@ -110,9 +109,7 @@ pub(crate) struct Descriptor {
     #[cfg(feature = "save")]
     pub field_order: &'static [&'static str],
     /// The fields of a type that was defined at run time.
-    pub record: Option<&'static Record>,
-    /// The layout of a type that another language has defined.
-    pub foreign: Option<&'static StructType>,
+    pub run_time: Option<&'static StructType>,
     /// Set if the type can be both written and read.
     #[cfg(feature = "save")]
     pub stored: Option<Stored>,
@@ -228,8 +225,7 @@ mod builder {
                 field_names: OnceLock::new(),
                 #[cfg(feature = "save")]
                 field_order: &[],
-                record: None,
-                foreign: None,
+                run_time: None,
                 #[cfg(feature = "save")]
                 stored: None,
                 #[cfg(feature = "save")]

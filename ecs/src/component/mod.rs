@@ -13,15 +13,15 @@ pub(crate) mod canonical;
 mod containers;
 pub(crate) mod descriptor;
 mod finder;
-pub(crate) mod foreign;
-mod foreign_values;
 pub(crate) mod graft;
 pub(crate) mod likeness;
+pub(crate) mod native;
 mod numbers;
 mod outline;
-pub(crate) mod record;
 pub(crate) mod reflection;
 pub(crate) mod remap;
+pub(crate) mod struct_type;
+mod struct_values;
 mod unseen;
 pub(crate) mod walk;
 

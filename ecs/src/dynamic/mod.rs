@@ -30,4 +30,4 @@ mod values;
 pub use query::{Chunk, DynamicQuery, Usage};
 pub use values::*;
 
-pub use crate::component::foreign::{FieldType, StructType};
+pub use crate::component::struct_type::{FieldType, StructType};

@@ -29,10 +29,8 @@ pub fn layout(ty: ComponentType) -> Layout {
 
 /// Where a field is in the values of a type that was defined while the program runs.
 pub fn offset_of(ty: ComponentType, field: &str) -> Option<usize> {
-    match ty.descriptor().foreign {
-        Some(foreign) => foreign.fields.iter().find(|it| it.name == field).map(|it| it.offset),
-        None => ty.descriptor().record?.offset_of(field),
-    }
+    let fields = &ty.descriptor().run_time?.fields;
+    fields.iter().find(|candidate| candidate.name == field).map(|found| found.offset)
 }
 
 fn refuse<T>(ty: ComponentType, cause: &str) -> Result<T, Error> {

@@ -283,7 +283,7 @@ fn unpack(
 
 fn explain_rename(ty: ComponentType, Rename { stored, new }: &Rename) -> String {
     let descriptor = ty.descriptor();
-    let advice = if descriptor.record.is_some() || descriptor.foreign.is_some() {
+    let advice = if descriptor.run_time.is_some() {
         format!("the type is defined at run time and has no aliases, so keep the field `{stored}`")
     } else if stored == new {
         "it seems to have moved to another struct, so raise the type's version, and add a migration"

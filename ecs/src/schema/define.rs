@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use ahash::HashMap;
 
 use crate::component::TargetDeath;
-use crate::component::descriptor::Descriptor;
-use crate::component::foreign::StructType;
-use crate::component::record::{Record, Scalar};
+use crate::component::native::Native;
+use crate::component::struct_type::StructType;
 use crate::schema::ComponentType;
 use crate::value::{Value, ValueError};
 use parking_lot::Mutex;
@@ -21,7 +20,7 @@ static DEFINED: LazyLock<Mutex<HashMap<String, ComponentType>>> = LazyLock::new(
 
 fn identity(
     name: &str,
-    fields: &[(&str, Scalar)],
+    fields: &[(&str, Native)],
     sparse: bool,
     death: Option<TargetDeath>,
 ) -> String {
@@ -83,15 +82,8 @@ impl ComponentType {
         let fields = check(name, fields, death)?;
         let identity = identity(name, &fields, sparse, death);
         Ok(*DEFINED.lock().entry(identity).or_insert_with(|| {
-            let leak = |text: &str| &*text.to_owned().leak();
-            let fields = fields.into_iter().map(|(name, default)| (leak(name), default)).collect();
-            let record: &Record = Box::leak(Box::new(Record::new(leak(name), fields)));
-            Self::new(Descriptor {
-                sparse,
-                tracked: death.is_some(),
-                relation: death,
-                ..record.describe()
-            })
+            let ty = StructType::of_natives(name, fields);
+            StructType { sparse, tracked: death.is_some(), relation: death, ..ty }.register()
         }))
     }
 }
@@ -105,14 +97,18 @@ impl StructType {
             .filter(|field| !field.name.is_empty())
             .try_for_each(|field| check_name(&field.name))?;
         self.check()?;
-        if self.relation.is_some() && self.handle_offsets().is_empty() {
+        if self.relation.is_some() && !self.holds_handles() {
             return Err(ValueError::new("a relation needs a field that is an entity"));
         }
+        Ok(self.register())
+    }
+
+    fn register(self) -> ComponentType {
         // No type is ever freed. This list tells leak checkers that that is meant.
         static ALL: Mutex<Vec<ComponentType>> = Mutex::new(Vec::new());
         let ty = ComponentType::new(Box::leak(Box::new(self)).describe());
         ALL.lock().push(ty);
-        Ok(ty)
+        ty
     }
 }
 
@@ -140,7 +136,7 @@ fn check<'a>(
     name: &str,
     fields: &[(&'a str, Value)],
     death: Option<TargetDeath>,
-) -> Result<Vec<(&'a str, Scalar)>, ValueError> {
+) -> Result<Vec<(&'a str, Native)>, ValueError> {
     if death.is_some() && !fields.iter().any(|(_, default)| matches!(default, Value::Entity(_))) {
         return Err(ValueError::new("a relation needs a field that is an entity"));
     }
@@ -153,7 +149,7 @@ fn check<'a>(
             return Err(refuse("there are two fields of this name"));
         }
         let kinds = "a default is a flag, a number, text, three numbers, a key or an entity";
-        checked.push((name, Scalar::of(default).ok_or_else(|| refuse(kinds))?));
+        checked.push((name, Native::of(default).ok_or_else(|| refuse(kinds))?));
     }
     Ok(checked)
 }

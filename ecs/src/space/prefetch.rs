@@ -16,7 +16,7 @@ const SMALL_SPACE: usize = 64;
 /// Any more tables would be gone from the cache again before they were used.
 const TABLES: usize = 16;
 
-/// A trail is renewed when rows have come or gone, and after this many steps in any case.
+/// A trail is renewed when the number of entities has changed, and after this many steps in any case.
 const TRAIL_STEPS: u64 = 64;
 
 /// The first use of a page stalls even a prefetch, until its address is translated. Several such waits overlap,
@@ -80,8 +80,9 @@ impl Space {
     #[inline]
     pub(crate) fn keep_trail(&mut self, position: usize) {
         let is_due = self.time().step().wrapping_add(position as u64).is_multiple_of(TRAIL_STEPS);
-        if self.summary_mut().take_reshaped() || is_due {
-            let trail = self.lay_trail().pack();
+        let entities = self.len() as u32;
+        if is_due || self.trail.as_ref().is_none_or(|trail| trail.entities != entities) {
+            let trail = self.lay_trail().pack(entities);
             **self.trail.get_or_insert_default() = trail;
         }
     }

@@ -374,7 +374,8 @@ impl AnyMut<'_> {
         let mut new = value.decode(base, |input| AnyComponent::decode(ty, input))?;
         new.check_taken(value, base)?;
         let Some((cast, outline)) = descriptor.graft else {
-            match descriptor.foreign {
+            // Another language's struct may have bytes in no field, which must stay as they are.
+            match descriptor.run_time.filter(|ty| !ty.is_native) {
                 // SAFETY: two different values of the type, and this one is borrowed exclusively.
                 Some(foreign) => unsafe { foreign.copy_fields(new.as_ptr(), self.start) },
                 None => self.swap(&mut new),
@@ -397,8 +398,8 @@ impl AnyMut<'_> {
                 let Some((twin, current)) = twin.zip(current) else { return true };
                 let is_fair = |are_alike: Comparison| {
                     let other = AnyComponent::decode(ty, Decoder::of_own(current));
-                    // SAFETY: the cast is to the type of this value, which nothing else borrows.
                     other.is_ok_and(|other| {
+                        // SAFETY: the cast is to the type of this value, which nothing else borrows.
                         are_alike(twin, unsafe { &*cast(other.memory.start.as_ptr()) })
                     })
                 };

@@ -42,8 +42,8 @@ impl Trail {
         self.pages.get(..self.len).unwrap_or_default()
     }
 
-    pub(crate) fn pack(&self) -> Packed {
-        let mut packed = Packed::default();
+    pub(crate) fn pack(&self, entities: u32) -> Packed {
+        let mut packed = Packed { entities, ..Packed::default() };
         for (number, &(page, mut lines)) in self.pages().iter().enumerate() {
             let first = lines.trailing_zeros() as usize;
             packed.pages[number] = (page + first * LINE).wrapping_sub(number * PAGE);
@@ -66,6 +66,8 @@ impl Trail {
 pub(crate) struct Packed {
     page_count: u8,
     pair_count: u8,
+    /// How many entities its space had when it was laid.
+    pub entities: u32,
     /// The first line of each page, less the page's number times the size of one.
     pages: [usize; PAGES],
     /// That product, plus the distance from that line. Their sum is the address.
@@ -74,7 +76,7 @@ pub(crate) struct Packed {
 
 impl Default for Packed {
     fn default() -> Self {
-        Self { page_count: 0, pair_count: 0, pages: [0; PAGES], pairs: [0; PAIRS] }
+        Self { page_count: 0, pair_count: 0, entities: 0, pages: [0; PAGES], pairs: [0; PAIRS] }
     }
 }
 
@@ -146,7 +148,7 @@ mod tests {
         for (start, len) in [(PAGE + 70, 1), (2 * PAGE - 65, 66), (PAGE + 64, 128), (9 * PAGE, 0)] {
             trail.add_bytes(std::ptr::without_provenance(start), len);
         }
-        let (packed, mut lines) = (trail.pack(), Vec::new());
+        let (packed, mut lines) = (trail.pack(0), Vec::new());
         let mut rest = packed.lines();
         rest.visit_some::<2>(|line| lines.push(line.addr() / 64));
         assert_eq!(lines.len(), 4);
@@ -156,7 +158,7 @@ mod tests {
         assert!(packed.first_lines().map(<*const u8>::addr).eq([PAGE + 64, 2 * PAGE]));
 
         trail.add_bytes(std::ptr::without_provenance(PAGE), 100 * PAGE);
-        let (packed, mut count) = (trail.pack(), 0);
+        let (packed, mut count) = (trail.pack(0), 0);
         packed.lines().visit(|_| count += 1);
         assert_eq!((packed.first_lines().count(), count), (PAGES, 2 * PAIRS));
     }

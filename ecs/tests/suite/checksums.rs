@@ -217,7 +217,7 @@ fn handles_into_another_space_are_told_apart() {
 fn which_entities_have_a_derived_sparse_component_counts_and_its_value_does_not() {
     #[derive(Component, Default)]
     #[component(derived, sparse)]
-    struct Glow(#[expect(dead_code)] u32);
+    struct Glow(u32);
     let checksum = |holder: usize, glow| {
         let mut space = Space::new("room");
         let both = [(); 2].map(|()| space.spawn(()));

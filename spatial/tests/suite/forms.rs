@@ -7,7 +7,7 @@ use spaces_ecs::{Component, Disabled, Entity, Query, Schedule, Space, With};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{
     Aabb, Bounds, Collider, Contacts, Found, Hit, Ray, SpatialIndex, Sphere, Transform,
-    detect_collisions, extent, update_index, world_transform,
+    detect_collisions, update_index, world_transform,
 };
 
 use crate::support::{point, rotation, sorted};

@@ -1,10 +1,12 @@
-//! Types that are laid out by another language: what their bytes mean, and whether that is consistent.
+//! Types that are defined while the program runs, by another language or by a scene file: what their bytes mean, and whether that is consistent.
 
 use std::alloc::Layout;
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::TargetDeath;
+use super::native::Native;
 use crate::value::ValueError;
 
 /// What the bytes of one field hold.
@@ -32,6 +34,9 @@ pub enum FieldType {
     Array(Box<FieldType>, usize),
     /// Another struct, of which only the size and the fields count.
     Struct(Box<StructType>),
+    /// A Rust value. Only [`ComponentType::define`](crate::ComponentType::define) makes such fields.
+    #[doc(hidden)]
+    Native(Native),
 }
 
 impl FieldType {
@@ -46,6 +51,7 @@ impl FieldType {
             Self::Text(bytes) => *bytes,
             Self::Array(element, count) => element.size().saturating_mul(*count),
             Self::Struct(inner) => inner.layout.size(),
+            Self::Native(native) => native.layout().size(),
         }
     }
 
@@ -111,6 +117,8 @@ pub struct StructType {
     pub(crate) tracked: bool,
     pub(crate) sparse: bool,
     pub(crate) derived: bool,
+    /// Whether its fields are [`Native`], and laid out by this library.
+    pub(crate) is_native: bool,
     pub(crate) relation: Option<TargetDeath>,
     pub(crate) copy: Option<CopyFn>,
     pub(crate) drop: Option<DropFn>,
@@ -135,12 +143,28 @@ impl StructType {
             tracked,
             sparse,
             derived,
+            is_native: false,
             relation,
             copy,
             drop,
             names,
             handles,
         }
+    }
+
+    /// A struct of Rust values, which lie widest first so that there are no gaps between them.
+    pub(crate) fn of_natives(name: &str, fields: Vec<(&str, Native)>) -> Self {
+        let mut by_alignment =
+            Vec::from_iter(fields.iter().map(|(_, native)| native.layout()).enumerate());
+        by_alignment.sort_by_key(|(_, field)| Reverse(field.align()));
+        let (mut layout, mut offsets) = (Layout::new::<()>(), vec![0; fields.len()]);
+        for (position, field) in by_alignment {
+            (layout, offsets[position]) = layout.extend(field).expect("fields are small");
+        }
+        let empty = Self { is_native: true, ..Self::new(name, layout.pad_to_align()) };
+        fields.into_iter().zip(offsets).fold(empty, |ty, ((name, native), offset)| {
+            ty.field(name, offset, FieldType::Native(native))
+        })
     }
 
     /// Adds a field.
@@ -198,7 +222,20 @@ impl StructType {
         self.fields.is_empty() && self.layout.size() > 0
     }
 
-    pub(crate) fn handle_offsets(&self) -> Vec<usize> {
+    /// The fields that are Rust values, each with its offset.
+    pub(super) fn natives(&self) -> impl Iterator<Item = (usize, &Native)> {
+        self.fields.iter().filter_map(|field| match &field.ty {
+            FieldType::Native(native) => Some((field.offset, native)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn holds_handles(&self) -> bool {
+        !self.handle_offsets().is_empty() || self.natives().any(|(_, native)| native.is_handle())
+    }
+
+    /// Where the handles are that are stored as two raw words.
+    pub(super) fn handle_offsets(&self) -> Vec<usize> {
         let mut found = Vec::new();
         self.fields.iter().for_each(|field| field.ty.find_handles(field.offset, &mut found));
         found

@@ -1,7 +1,8 @@
 //! The descriptor of a [`StructType`], which shows its bytes to serde as a Rust struct would.
 //!
 //! Every pointer here is to a value of the field or struct beside it, under the contract of `descriptor`.
-//! The type has been checked, so its fields lie within it. They need not be aligned.
+//! The type has been checked, so its fields lie within it. Only native ones need to be aligned, and
+//! [`StructType::of_natives`] has seen to that.
 #![allow(unsafe_code)]
 
 use std::{fmt, slice};
@@ -12,8 +13,7 @@ use serde::ser::{
 };
 
 use super::descriptor::{Description, Descriptor};
-use super::foreign::{FieldType, StructType};
-use super::record::Position;
+use super::struct_type::{FieldType, StructType};
 use crate::entity::Entity;
 use crate::value::Value;
 
@@ -21,16 +21,20 @@ impl StructType {
     /// Panics unless the type passes its [check](Self::check).
     pub(crate) fn describe(&'static self) -> Descriptor {
         assert!(self.check().is_ok());
+        let has_callbacks = self.copy.is_some() || self.drop.is_some();
+        let owns_memory = self.natives().any(|(_, native)| native.owns_memory());
+        let members = self.natives().zip(self.names());
         let mut descriptor = Descriptor {
             type_name: &self.name,
             layout: self.layout,
-            foreign: Some(self),
+            run_time: Some(self),
             tracked: self.tracked,
             sparse: self.sparse,
             derived: self.derived,
             relation: self.relation,
-            bytewise: self.copy.is_none() && self.drop.is_none(),
-            plain_data: self.copy.is_none() && self.drop.is_none(),
+            bytewise: !has_callbacks && !owns_memory,
+            plain_data: !has_callbacks,
+            members: members.map(|((offset, native), name)| native.member(offset, name)).collect(),
             // SAFETY: the contract of a descriptor's functions.
             default: Some(|this, to, count| unsafe {
                 Self::of(this).fill_with_defaults(to, count)
@@ -38,21 +42,26 @@ impl StructType {
             // The rest is the descriptor of `()`, which has no function that could misread a value.
             ..Description::<()>::new(&self.name, &[], 0).0
         };
-        if self.drop.is_some() {
+        if self.drop.is_some() || owns_memory {
             descriptor.drop = Some(|this, values, count| {
-                Self::of(this).drop.iter().for_each(|drop| drop(values, count))
+                Self::of(this).drop.iter().for_each(|drop| drop(values, count));
+                // SAFETY: as above.
+                unsafe { Self::of(this).drop_natives(values, count) };
             });
         }
         if self.copy.is_some() || self.drop.is_none() {
-            descriptor.clone = Some(|this, from, to, count| {
-                // SAFETY: as above.
-                unsafe { from.copy_to_nonoverlapping(to, count * this.layout.size()) };
-                Self::of(this).copy.iter().for_each(|copy| copy(from, to, count));
+            // SAFETY: as above.
+            descriptor.clone = Some(|this, from, to, count| unsafe {
+                Self::of(this).clone_values(from, to, count)
             });
         }
-        if !self.handles().is_empty() {
+        if self.holds_handles() {
             descriptor.remap = Some(|this, values, count, walk| {
                 for row in Self::of(this).rows(values, count) {
+                    for (offset, native) in row.ty.natives() {
+                        // SAFETY: as above.
+                        unsafe { native.walk(row.at.add(offset), walk) };
+                    }
                     for &offset in row.ty.handles() {
                         let raw = row.at.wrapping_add(offset).cast::<[u64; 2]>();
                         // SAFETY: as above, and a field that is an entity is at that offset.
@@ -108,13 +117,13 @@ impl StructType {
     };
 
     fn of(descriptor: &Descriptor) -> &'static Self {
-        descriptor.foreign.expect("a struct's functions are given its own descriptor")
+        descriptor.run_time.expect("a struct's functions are given its own descriptor")
     }
 
     /// Copies the fields of a value, and leaves the bytes that are in no field as they are.
     ///
     /// # Safety
-    /// The module's contract, for two different values.
+    /// The module's contract, for two different values of a type that has no native fields.
     pub(crate) unsafe fn copy_fields(&self, from: *const u8, to: *mut u8) {
         self.each_scalar(0, &mut |offset, size| {
             // SAFETY: the caller's contract, and a field lies within its struct.
@@ -148,11 +157,39 @@ impl StructType {
                     .rows(to, count)
                     .for_each(|row| row.at.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())),
             }
+            for (offset, native) in self.natives() {
+                self.rows(to, count).for_each(|row| native.write_default(row.at.add(offset)));
+            }
         }
     }
 
-    /// Fields that are missing get their defaults, and unknown ones are passed over. Neither a default nor a
-    /// field owns anything, so an error leaves nothing to drop.
+    /// # Safety
+    /// The module's contract; the memory at `to` is uninitialised.
+    unsafe fn clone_values(&'static self, from: *const u8, to: *mut u8, count: usize) {
+        // SAFETY: the caller's contract. The fields that own memory are then overwritten with clones.
+        unsafe {
+            from.copy_to_nonoverlapping(to, count * self.layout.size());
+            for (offset, native) in self.natives().filter(|(_, native)| native.owns_memory()) {
+                for (from, to) in self.rows(from, count).zip(self.rows(to, count)) {
+                    native.write_clone(from.at.add(offset), to.at.add(offset));
+                }
+            }
+        }
+        self.copy.iter().for_each(|copy| copy(from, to, count));
+    }
+
+    /// # Safety
+    /// The module's contract; the values are not used again.
+    unsafe fn drop_natives(&'static self, values: *mut u8, count: usize) {
+        for (offset, native) in self.natives().filter(|(_, native)| native.owns_memory()) {
+            // SAFETY: the caller's contract.
+            self.rows(values, count)
+                .for_each(|row| unsafe { native.drop_field(row.at.add(offset)) });
+        }
+    }
+
+    /// Fields that are missing get their defaults, and unknown ones are passed over. After an error the memory is
+    /// uninitialised again. Only native fields can own anything by then.
     ///
     /// # Safety
     /// The module's contract; the memory is uninitialised.
@@ -163,7 +200,9 @@ impl StructType {
     ) -> Result<(), D::Error> {
         // SAFETY: the caller's contract.
         unsafe { self.fill_with_defaults(to, 1) };
-        Place { ty: self, at: to }.deserialize(input)
+        let filled = Place { ty: self, at: to }.deserialize(input);
+        // SAFETY: the value is initialised, and the caller will not use it.
+        filled.inspect_err(|_| unsafe { self.drop_natives(to, 1) })
     }
 }
 
@@ -204,7 +243,7 @@ macro_rules! by_type {
 impl Serialize for Place<FieldType> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let at = self.at;
-        // SAFETY: each read is of the field's own bytes, as a type for which any bits are valid.
+        // SAFETY: each read is of the field's own bytes, as its native type or one for which any bits are valid.
         unsafe {
             by_type!(self.ty, N => at.cast::<N>().read_unaligned().serialize(out),
                 FieldType::Bool => out.serialize_bool(at.read() != 0),
@@ -220,6 +259,7 @@ impl Serialize for Place<FieldType> {
                     tuple.end()
                 }
                 FieldType::Struct(inner) => Place { ty: &**inner, at }.serialize(out),
+                FieldType::Native(native) => native.serialize(at, out),
             )
         }
     }
@@ -229,7 +269,8 @@ impl Serialize for Place<StructType> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let (name, mut places) = (&self.ty.name, self.fields());
         match self.ty.names() {
-            [] => out.serialize_unit_struct(name),
+            // Saves hold a native type with no fields as a struct with braces.
+            [] if !self.ty.is_native => out.serialize_unit_struct(name),
             [""] => out.serialize_newtype_struct(name, &places.next().expect("it has one field")),
             names @ ["", ..] => {
                 let mut tuple = out.serialize_tuple_struct(name, names.len())?;
@@ -267,6 +308,7 @@ impl<'de> DeserializeSeed<'de> for Place<FieldType> {
                 }
                 FieldType::Array(_, count) => input.deserialize_tuple(*count, self)?,
                 FieldType::Struct(inner) => Place { ty: &**inner, at }.deserialize(input)?,
+                FieldType::Native(native) => native.assign(at, input)?,
             );
         }
         Ok(())
@@ -305,7 +347,7 @@ impl<'de> DeserializeSeed<'de> for Place<StructType> {
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
         let name = &self.ty.name;
         match self.ty.names() {
-            [] => input.deserialize_unit_struct(name, self),
+            [] if !self.ty.is_native => input.deserialize_unit_struct(name, self),
             [""] => input.deserialize_newtype_struct(name, self),
             names @ ["", ..] => input.deserialize_tuple_struct(name, names.len(), self),
             names => input.deserialize_struct(name, names, self),
@@ -332,7 +374,11 @@ impl<'de> Visitor<'de> for Place<StructType> {
         self.fields().next().map_or(Ok(()), |only| only.deserialize(input))
     }
 
-    fn visit_seq<A: de::SeqAccess<'de>>(self, input: A) -> Result<(), A::Error> {
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut input: A) -> Result<(), A::Error> {
+        if self.ty.is_native {
+            // A scene file may list only the first fields, and leave the others at their defaults.
+            return self.fields().try_for_each(|field| input.next_element_seed(field).map(drop));
+        }
         assign_all(self.fields(), input, &self)
     }
 
@@ -344,5 +390,28 @@ impl<'de> Visitor<'de> for Place<StructType> {
             }
         }
         Ok(())
+    }
+}
+
+/// Reads a field's name as its position.
+struct Position(&'static [&'static str]);
+
+impl<'de> DeserializeSeed<'de> for Position {
+    type Value = Option<usize>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
+        input.deserialize_identifier(self)
+    }
+}
+
+impl Visitor<'_> for Position {
+    type Value = Option<usize>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a field's name")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
+        Ok(self.0.iter().position(|&known| known == name))
     }
 }
