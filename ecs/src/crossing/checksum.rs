@@ -10,8 +10,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::component::canonical::Canonical;
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::space::{Letter, Space, Topic};
+use crate::space::{
+    Channel, Letter, Outbox, Resources, Simulated, Space, Topic, hash_schedule_memory,
+};
 use crate::storage::{Table, Ticks};
+use crate::util::label::Label;
 
 /// A part of a space's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,20 +66,33 @@ impl Space {
     }
 
     pub(super) fn hash_part(&self, part: Part) -> Result<u64, Error> {
+        let (storage, resources, simulated) = self.state();
+        let Simulated {
+            channels,
+            subscriptions,
+            cursors,
+            schedule_memory,
+            outbox,
+            // These two follow from the components.
+            names: _,
+            relations: _,
+        } = simulated;
         // A large space keeps the hash of each page of rows, for as long as the page keeps its version.
         let by_versions =
-            matches!(part, Part::Components | Part::Slots) && self.storage.is_worth_versions();
+            matches!(part, Part::Components | Part::Slots) && storage.is_worth_versions();
         if by_versions {
-            self.storage.issue_versions();
+            storage.issue_versions();
         }
         match part {
             Part::Components => self.id().hashing_scope(|| self.hash_components(by_versions)),
-            Part::Resources => self.id().hashing_scope(|| self.hash_resources()),
-            Part::Outbox => self.hash_outbox(),
+            Part::Resources => self.id().hashing_scope(|| self.hash_resources(resources, channels)),
+            Part::Outbox => hash_outbox(outbox),
             Part::Tables => Ok(self.hash_tables()),
-            Part::Slots => Ok(self.storage.slots().hash(by_versions)),
-            Part::UnseenChanges => Ok(self.hash_unseen_changes()),
-            Part::Schedules => self.id().hashing_scope(|| self.hash_schedule_memory()),
+            Part::Slots => Ok(storage.slots().hash(by_versions)),
+            Part::UnseenChanges => Ok(self.hash_unseen_changes(cursors)),
+            Part::Schedules => self.id().hashing_scope(|| {
+                hash_schedule_memory(channels, subscriptions, schedule_memory.as_deref())
+            }),
         }
     }
 
@@ -88,13 +104,13 @@ impl Space {
         Ok(sum)
     }
 
-    fn hash_resources(&self) -> Result<u64, Error> {
+    fn hash_resources(&self, resources: &Resources, channels: &[Channel]) -> Result<u64, Error> {
         let scratch = &mut Canonical::default();
         let mut sum = hash_plain(self.frame_time(), 0);
-        for (_, resource) in &self.resources.entries {
+        for (_, resource) in &resources.entries {
             sum = sum.wrapping_add(hash_values(resource, false, scratch)?);
         }
-        for channel in self.channels() {
+        for channel in channels {
             if matches!(channel.topic, Topic::Events(_)) {
                 // The factor tells a waiting event from a resource of its type, and keeps an empty channel at 0.
                 let events = hash_values(&channel.log.read().events, false, scratch)?;
@@ -102,15 +118,6 @@ impl Space {
             }
         }
         Ok(sum)
-    }
-
-    fn hash_outbox(&self) -> Result<u64, Error> {
-        let mut hash = 0;
-        for Letter { to, parcel } in self.letters() {
-            let roots = Vec::from_iter(parcel.roots.iter().map(|root| root.local()));
-            hash = hash_plain((to, parcel.space.checksum()?, roots, &parcel.packed_as), hash);
-        }
-        Ok(hash)
     }
 
     fn hash_tables(&self) -> u64 {
@@ -121,8 +128,7 @@ impl Space {
         })
     }
 
-    fn hash_unseen_changes(&self) -> u64 {
-        let cursors = self.extras.as_ref().map_or(&[][..], |extras| &extras.cursors);
+    fn hash_unseen_changes(&self, cursors: &[(Label, u64)]) -> u64 {
         if cursors.is_empty() {
             return 0;
         }
@@ -144,6 +150,15 @@ impl Space {
         }
         sum
     }
+}
+
+fn hash_outbox(outbox: &Outbox) -> Result<u64, Error> {
+    let mut hash = 0;
+    for Letter { to, parcel } in outbox.letters() {
+        let roots = Vec::from_iter(parcel.roots.iter().map(|root| root.local()));
+        hash = hash_plain((to, parcel.space.checksum()?, roots, &parcel.packed_as), hash);
+    }
+    Ok(hash)
 }
 
 /// The ticks at which the readers of changes last looked, ascending and without repeats.

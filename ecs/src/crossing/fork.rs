@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Space, When};
+use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Simulated, Space, When};
 use crate::storage::Table;
 
 impl Space {
@@ -70,9 +70,9 @@ impl Space {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(fork))) {
             // No hook has heard of these entities, and the resources may not be theirs.
             if let Some(extras) = &mut self.extras {
-                extras.names.clear();
-                extras.cursors.clear();
-                extras.relations = Default::default();
+                extras.simulated.names.clear();
+                extras.simulated.cursors.clear();
+                extras.simulated.relations = Default::default();
             }
             self.storage.clear();
             resume_unwind(payload);
@@ -132,36 +132,34 @@ impl Space {
     }
 
     fn copy_state_from(&mut self, source: &Self) {
+        let (_, resources, simulated) = source.state();
+        let Simulated {
+            channels,
+            subscriptions,
+            cursors,
+            schedule_memory,
+            outbox,
+            // These two come along with the storage.
+            names: _,
+            relations: _,
+        } = simulated;
         self.copy_storage_from(source);
-        if let Some(theirs) = &source.extras {
-            let mine = self.extras();
-            mine.cursors.clone_from(&theirs.cursors);
-            mine.subscriptions.clone_from(&theirs.subscriptions);
-            mine.channels.truncate(theirs.channels.len());
-            let missing = &theirs.channels[mine.channels.len()..];
+        if self.extras.is_some() || source.extras.is_some() {
+            let mine = &mut self.extras().simulated;
+            mine.cursors.clone_from(cursors);
+            mine.subscriptions.clone_from(subscriptions);
+            mine.channels.truncate(channels.len());
+            let missing = &channels[mine.channels.len()..];
             mine.channels.extend(missing.iter().map(|channel| Channel::new(channel.topic)));
             mine.channels
                 .iter_mut()
-                .zip(&theirs.channels)
+                .zip(channels)
                 .for_each(|(mine, theirs)| mine.copy_from(theirs));
             mine.outbox = Default::default();
-            mine.outbox.letters_mut().extend(theirs.outbox.letters().map(
-                |Letter { to, parcel }| {
-                    let mut space =
-                        Box::new(Self::with_id(parcel.space.name.clone(), parcel.space.id()));
-                    space.copy_state_from(&parcel.space);
-                    let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
-                    Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
-                },
-            ));
-        } else if let Some(mine) = &mut self.extras {
-            mine.cursors.clear();
-            mine.channels.clear();
-            mine.subscriptions.clear();
-            mine.outbox = Default::default();
+            mine.outbox.letters_mut().extend(outbox.letters().map(copy_letter));
         }
-        self.resources.copy_from(&source.resources);
-        self.copy_schedule_memory_from(source);
+        self.resources.copy_from(resources);
+        self.copy_schedule_memory_from(schedule_memory.as_deref(), source.frame_time());
     }
 
     /// Makes every handle of the space `old` a handle of this one.
@@ -170,7 +168,7 @@ impl Space {
         let mut map =
             |entity: Entity| if entity.space == old { Entity { space, ..entity } } else { entity };
         let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
-        let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.channels);
+        let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
         let mut lists = Vec::from_iter(resources.chain(events));
 
@@ -180,7 +178,8 @@ impl Space {
         let mut problems = self.storage.remap_all(&mut map);
         problems
             .extend(lists.into_iter().filter_map(|list| list.remap(0..list.len(), &mut map).err()));
-        let memory = self.extras.as_mut().and_then(|extras| extras.schedule_memory.as_mut());
+        let memory =
+            self.extras.as_mut().and_then(|extras| extras.simulated.schedule_memory.as_mut());
         for state in memory.into_iter().flat_map(|memory| &mut memory.states) {
             let remapped = state.value.as_mut().map(|value| value.remap(&mut map));
             problems.extend(remapped.and_then(Result::err));
@@ -188,4 +187,11 @@ impl Space {
         problems.into_iter().for_each(|problem| self.report(problem));
         Ok(())
     }
+}
+
+fn copy_letter(Letter { to, parcel }: &Letter) -> Letter {
+    let mut space = Box::new(Space::with_id(parcel.space.name.clone(), parcel.space.id()));
+    space.copy_state_from(&parcel.space);
+    let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
+    Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
 }

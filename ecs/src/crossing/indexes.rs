@@ -44,8 +44,8 @@ impl Turnover {
 impl Space {
     /// Copies the storage of `source`, with the indexes of its names and its relations.
     pub(super) fn copy_storage_from(&mut self, source: &Self) {
-        let Some(theirs) = &source.extras else {
-            if let Some(mine) = &mut self.extras {
+        let Some(theirs) = source.extras.as_ref().map(|extras| &extras.simulated) else {
+            if let Some(mine) = self.extras.as_mut().map(|extras| &mut extras.simulated) {
                 mine.names.clear();
                 mine.relations = Default::default();
             }
@@ -62,18 +62,18 @@ impl Space {
 
         match names {
             Some(names) => names.arriving.into_iter().for_each(|entity| self.index_name(entity)),
-            None => self.extras().names.clone_from(&theirs.names),
+            None => self.extras().simulated.names.clone_from(&theirs.names),
         }
         match relations {
             Some(relations) => {
                 relations.arriving.into_iter().for_each(|entity| self.reindex_relations(entity))
             }
-            None => self.extras().relations.clone_from(&theirs.relations),
+            None => self.extras().simulated.relations.clone_from(&theirs.relations),
         }
     }
 
     fn turnover_of_names(&self, source: &Self) -> Option<Turnover> {
-        let most = source.extras.as_ref()?.names.len() / COST_OF_AN_ENTRY;
+        let most = source.extras.as_ref()?.simulated.names.len() / COST_OF_AN_ENTRY;
         if most == 0 {
             return None;
         }

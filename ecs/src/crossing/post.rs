@@ -42,19 +42,21 @@ impl Space {
 
     /// Puts a parcel into the outbox, as [`post`](Self::post) does.
     pub fn post_parcel(&mut self, parcel: Parcel, to: &str) {
-        self.extras().outbox.letters_mut().push(Letter { to: to.into(), parcel });
+        self.extras().simulated.outbox.letters_mut().push(Letter { to: to.into(), parcel });
     }
 
     /// Takes back the parcels that have not been delivered, each with its address.
     pub fn take_outbox(&mut self) -> Vec<(String, Parcel)> {
-        let letters =
-            self.extras.iter_mut().flat_map(|extras| extras.outbox.letters_mut().drain(..));
+        let letters = self
+            .extras
+            .iter_mut()
+            .flat_map(|extras| extras.simulated.outbox.letters_mut().drain(..));
         letters.map(|letter| (letter.to.into(), letter.parcel)).collect()
     }
 
     /// The parcels in the outbox, in the order of posting.
     pub(crate) fn letters(&self) -> impl Iterator<Item = &Letter> {
-        self.extras.iter().flat_map(|extras| extras.outbox.letters())
+        self.extras.iter().flat_map(|extras| extras.simulated.outbox.letters())
     }
 }
 

@@ -21,12 +21,12 @@ const CHANGED: &str = "spaces::changed ";
 pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
     let posted = space.remove_resource::<PostedAs>().map_or(Vec::new(), |posted| posted.0);
     let Some(extras) = &mut space.extras else { return Ok(()) };
-    for (letter, handles) in extras.outbox.letters_mut().iter_mut().zip(posted) {
+    for (letter, handles) in extras.simulated.outbox.letters_mut().iter_mut().zip(posted) {
         letter.parcel.packed_as = handles;
     }
 
     let mut retirement = [0; 2];
-    for (label, tick) in std::mem::take(&mut extras.cursors) {
+    for (label, tick) in std::mem::take(&mut extras.simulated.cursors) {
         if let Some(name) = label.text.strip_prefix(CHANGED) {
             if let Some(entry) = entries.iter().find(|entry| &*entry.name == name) {
                 stamp_resource(space, entry, tick);

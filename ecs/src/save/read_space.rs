@@ -105,7 +105,7 @@ impl Reader<'_> {
 
         let names = space.storage.validate_tree().map_err(corrupt)?;
         if !names.is_empty() {
-            space.extras().names = names;
+            space.extras().simulated.names = names;
         }
         Ok(())
     }
@@ -265,7 +265,7 @@ impl Reader<'_> {
                 channel.readers[position].next = (*next).into();
             }
             match space.channel(channel.topic) {
-                None => space.extras().channels.push(channel),
+                None => space.extras().simulated.channels.push(channel),
                 // Like an empty table, an empty channel is written whatever its name.
                 Some(_) if count == 0 => {}
                 Some(other) if other.log.read().events.len() == 0 => {

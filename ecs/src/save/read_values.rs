@@ -11,7 +11,7 @@ use ahash::{HashMap, HashSet};
 use super::catalogue::{Catalogue, Form, PostedAs, built_in};
 use super::error::{Fault, Result, SaveError, corrupt, ensure};
 use super::links::{Link, SpaceIds};
-use super::renames::{Rename, RenameCheck};
+use super::renames::{RenameCheck, Suspicion};
 use super::unknown::{Block, Kept, Unknown};
 use crate::codec::{self, Decoder, Input, Shape, opaque, read_value};
 use crate::component::Component;
@@ -154,8 +154,8 @@ impl<'a> Reader<'a> {
         })?;
         for (form, count, bytes) in changed {
             let check = self.rename_checks.entry(ty.id()).or_default();
-            if let Some(rename) = check.block(ty, &form.shape, count, bytes)? {
-                return Err(self.incompatible(ty, explain_rename(ty, &rename)));
+            if let Some(suspicion) = check.block(ty, &form.shape, count, bytes)? {
+                return Err(self.incompatible(ty, explain(ty, &suspicion)));
             }
         }
         Ok(())
@@ -281,17 +281,24 @@ fn unpack(
     }
 }
 
-fn explain_rename(ty: ComponentType, Rename { stored, new }: &Rename) -> String {
-    let descriptor = ty.descriptor();
-    let advice = if descriptor.run_time.is_some() {
+fn explain(ty: ComponentType, suspicion: &Suspicion) -> String {
+    const MIGRATE: &str = "raise the type's version, and add a migration";
+    let (stored, new) = match suspicion {
+        Suspicion::Renamed { stored, new } => (stored, new),
+        Suspicion::Moved(name) => (name, name),
+        Suspicion::Unchecked => {
+            return format!(
+                "too many fields have gone and come to tell if one was renamed; {MIGRATE}"
+            );
+        }
+    };
+    let advice = if ty.descriptor().run_time.is_some() {
         format!("the type is defined at run time and has no aliases, so keep the field `{stored}`")
     } else if stored == new {
-        "it seems to have moved to another struct, so raise the type's version, and add a migration"
-            .into()
+        format!("it seems to have moved to another struct, so {MIGRATE}")
     } else {
         format!(
-            "if it was renamed, put #[serde(alias = {stored:?})] on `{new}`; otherwise raise the \
-             type's version, and add a migration"
+            "if it was renamed, put #[serde(alias = {stored:?})] on `{new}`; otherwise {MIGRATE}"
         )
     };
     format!(

@@ -25,10 +25,16 @@ const INNER_TRIED: usize = 16;
 /// The most trials for one type. It keeps the time of a load in proportion to the size of the file.
 const MOST_TRIALS: usize = 4096;
 
-/// A field that seems to have been renamed or, if the names are the same, moved into another struct.
-pub(super) struct Rename {
-    pub stored: String,
-    pub new: String,
+/// Why a load may lose the value of a stored field.
+pub(super) enum Suspicion {
+    Renamed {
+        stored: String,
+        new: String,
+    },
+    /// The field seems to be in another struct now.
+    Moved(String),
+    /// The trials ran out before each dropped field had been tried as each new one.
+    Unchecked,
 }
 
 /// What a load has tried so far for one type.
@@ -76,16 +82,19 @@ impl RenameCheck {
         shape: &Shape,
         count: usize,
         bytes: &[u8],
-    ) -> codec::Result<Option<Rename>> {
+    ) -> codec::Result<Option<Suspicion>> {
         let (mut input, mut outline) = (Input::new(bytes), Outline::default());
         for _ in 0..count {
             let value = Stored { ty, shape, bytes: input.rest() };
             outline.read(shape, &mut input)?;
             let unseen = self.note_values(&outline);
             if !(unseen.anywhere.is_empty() && unseen.in_variant.is_empty())
-                && let Some(rename) = self.value(&value, &outline, &unseen)
+                && let Some(suspicion) = self.value(&value, &outline, &unseen)
             {
-                return Ok(Some(rename));
+                return Ok(Some(suspicion));
+            }
+            if self.trials > MOST_TRIALS {
+                return Ok(Some(Suspicion::Unchecked));
             }
         }
         Ok(None)
@@ -108,7 +117,7 @@ impl RenameCheck {
         unseen
     }
 
-    fn value(&mut self, value: &Stored, stored: &Outline, unseen: &Unseen) -> Option<Rename> {
+    fn value(&mut self, value: &Stored, stored: &Outline, unseen: &Unseen) -> Option<Suspicion> {
         let plain = value.load(None)?;
         let loaded = plain.outline()?;
         // How many more fields have each name after the load than before it.
@@ -128,7 +137,7 @@ impl RenameCheck {
                         && self.take_trial()
                         && has_moved(field, stored, &loaded)
                     {
-                        return Some(Rename { stored: field.name.into(), new: field.name.into() });
+                        return Some(Suspicion::Moved(field.name.into()));
                     }
                     let was_stored = |name: &str| field.owner_shape.has_part(name);
                     Vec::from_iter(names.iter().copied().filter(|name| !was_stored(name)))
@@ -156,7 +165,10 @@ impl RenameCheck {
                         || inner.iter().take(INNER_TRIED).any(|own| is_gained(own.name, own.hash))
                 };
                 if self.try_as(value, field, name, comes_out) {
-                    return Some(Rename { stored: field.name.into(), new: name.into() });
+                    return Some(Suspicion::Renamed {
+                        stored: field.name.into(),
+                        new: name.into(),
+                    });
                 }
             }
             // The fields inside a dropped one are dropped with it.

@@ -16,15 +16,9 @@ impl Space {
         self.storage.outdate_marks();
         swap(&mut self.resources, &mut loaded.resources);
         if self.extras.is_some() || loaded.extras.is_some() {
-            let (mine, theirs) = (self.extras(), loaded.extras());
-            swap(&mut mine.channels, &mut theirs.channels);
-            swap(&mut mine.subscriptions, &mut theirs.subscriptions);
-            swap(&mut mine.cursors, &mut theirs.cursors);
-            swap(&mut mine.outbox, &mut theirs.outbox);
-            swap(&mut mine.relations, &mut theirs.relations);
-            swap(&mut mine.names, &mut theirs.names);
+            swap(&mut self.extras().simulated, &mut loaded.extras().simulated);
+            self.take_back_steps_under_way(&mut loaded);
         }
-        self.swap_schedule_memory(&mut loaded);
         self.call_hooks_of_all(When::Added, Cause::Load);
         self.run_deferred();
         loaded

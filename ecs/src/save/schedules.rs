@@ -35,18 +35,29 @@ struct UnknownState {
 
 impl Writer<'_> {
     /// Handles are taken relative to the space in scope.
-    pub(super) fn schedules(&mut self, space: &Space) -> Result {
+    pub(super) fn schedules(&mut self, memory: Option<&ScheduleMemory>, space: &Space) -> Result {
         let nothing = ScheduleMemory::default();
-        let memory = space.schedule_memory().unwrap_or(&nothing);
+        let ScheduleMemory {
+            clocks,
+            states,
+            blank_states,
+            seen_states,
+            saved_readers,
+            // These last only until the first step after a load.
+            other_saved_readers: _,
+            must_check_readers: _,
+            // The steps under way stay with the running space.
+            suspended: _,
+        } = memory.unwrap_or(&nothing);
         let listed = space.listed_readers().map(|reader| &reader.label);
         let mut systems: Vec<_> =
-            listed.chain(&memory.saved_readers).filter(|label| space.has_place(label)).collect();
+            listed.chain(saved_readers).filter(|label| space.has_place(label)).collect();
         systems.sort_unstable_by_key(|label| &label.text);
         systems.dedup();
-        self.put((&memory.clocks, &memory.blank_states, &memory.seen_states, systems));
+        self.put((clocks, blank_states, seen_states, systems));
 
         // A derived resource is reset by a load, and its new value is entered afresh.
-        let states = memory.states.iter().filter(|state| !state.ty.descriptor().derived);
+        let states = states.iter().filter(|state| !state.ty.descriptor().derived);
         self.put(states.clone().count());
         states.into_iter().try_for_each(|state| self.state(state, space))
     }
@@ -120,7 +131,7 @@ impl Reader<'_> {
 pub(super) fn migrate_format_1(space: &mut Space) {
     let Some(extras) = &mut space.extras else { return };
     let (mut seen_states, mut labels) = (Vec::new(), Vec::new());
-    extras.cursors.retain(|(label, _)| {
+    extras.simulated.cursors.retain(|(label, _)| {
         let Some(seen) = parse_seen_state(&label.text) else {
             labels.push(label.clone());
             return true;
@@ -128,7 +139,7 @@ pub(super) fn migrate_format_1(space: &mut Space) {
         seen_states.push(seen);
         false
     });
-    let readers = extras.channels.iter().flat_map(|channel| &channel.readers);
+    let readers = extras.simulated.channels.iter().flat_map(|channel| &channel.readers);
     labels.extend(readers.map(|reader| reader.label.clone()));
     labels.sort_unstable_by(|a, b| a.text.cmp(&b.text));
     labels.dedup();

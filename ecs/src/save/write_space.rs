@@ -8,35 +8,40 @@ use super::error::Result;
 use super::unknown::{Kept, KeptChannel, Progress, Unknown, UnknownEvents};
 use super::write_values::Writer;
 use crate::schema::ComponentType;
-use crate::space::{Channel, Parcel, Space, Topic};
+use crate::space::{Channel, Outbox, Parcel, Resources, Simulated, Space, Topic};
 use crate::storage::{Storage, Table};
 
 impl Writer<'_> {
     pub(super) fn space(&mut self, space: &Space) -> Result {
+        let (storage, resources, simulated) = space.state();
+        let Simulated {
+            channels,
+            // The readers among them are written with the channels that they imply, and with the schedules.
+            subscriptions: _,
+            cursors,
+            schedule_memory,
+            outbox,
+            // A load makes these two from the components.
+            names: _,
+            relations: _,
+        } = simulated;
         self.put((space.name(), space.frame_time()));
         space.id().scope(|| {
-            self.storage(&space.storage)?;
-            self.resources(space)?;
-            self.channels(space)
+            self.storage(storage)?;
+            self.resources(resources, space)?;
+            self.channels(channels, space)
         })?;
-        self.cursors(space);
-        space.id().scope(|| self.schedules(space))?;
-        self.outbox(space)?;
+        self.put(cursors.len());
+        cursors.iter().for_each(|(label, tick)| self.put((label.text.as_str(), tick)));
+        space.id().scope(|| self.schedules(schedule_memory.as_deref(), space))?;
+        self.outbox(outbox)?;
         self.missed_changes(space);
         self.pause()
     }
 
-    fn cursors(&mut self, space: &Space) {
-        let cursors = space.extras.as_ref().map_or(&[][..], |extras| &extras.cursors);
-        self.put(cursors.len());
-        for (label, tick) in cursors {
-            self.put((label.text.as_str(), tick));
-        }
-    }
-
-    fn outbox(&mut self, space: &Space) -> Result {
-        self.put(space.letters().count());
-        for letter in space.letters() {
+    fn outbox(&mut self, outbox: &Outbox) -> Result {
+        self.put(outbox.len());
+        for letter in outbox.letters() {
             self.put(letter.to.as_str());
             self.parcel(&letter.parcel)?;
             self.put(&letter.parcel.packed_as);
@@ -128,9 +133,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn resources(&mut self, space: &Space) -> Result {
+    fn resources(&mut self, resources: &Resources, space: &Space) -> Result {
         let holders = [ComponentType::of::<Unknown>(), ComponentType::of::<UnknownEvents>()];
-        let known = space.resources.entries.iter();
+        let known = resources.entries.iter();
         let known = known.filter(|(ty, list)| list.len() > 0 && !holders.contains(ty));
         let kept = space.resource::<Unknown>().into_iter().flat_map(|unknown| &unknown.values);
         let kept =
@@ -150,9 +155,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn channels(&mut self, space: &Space) -> Result {
+    fn channels(&mut self, open: &[Channel], space: &Space) -> Result {
         let implied = space.implied_channels();
-        let channels = space.channels().iter().chain(&implied);
+        let channels = open.iter().chain(&implied);
         let is_replaced = |kept: &KeptChannel| {
             let mut topics = channels.clone().map(subject);
             topics.any(|(ty, removals)| {

@@ -96,7 +96,9 @@ impl Delivery {
 /// ```
 pub fn deliver_mail<'a>(spaces: impl IntoIterator<Item = &'a mut Space>) -> Delivery {
     let mut spaces = Vec::from_iter(spaces);
-    let has_mail = |&at: &usize| spaces[at].extras.as_ref().is_some_and(|it| !it.outbox.is_empty());
+    let has_mail = |&at: &usize| {
+        spaces[at].extras.as_ref().is_some_and(|extras| !extras.simulated.outbox.is_empty())
+    };
     let senders = Vec::from_iter((0..spaces.len()).filter(has_mail));
     let (mut arrivals, mut problems) = (deliver(&mut spaces, &senders, true).arrivals, Vec::new());
     arrivals.sort_by_key(|arrival| arrival.origin);
@@ -117,7 +119,7 @@ pub(super) fn deliver(
     let mut sent = Vec::new();
     for &sender in senders {
         let from = (spaces[sender].id(), spaces[sender].name.clone());
-        let (letters, sacks) = spaces[sender].extras().outbox.take();
+        let (letters, sacks) = spaces[sender].extras().simulated.outbox.take();
         let letters = letters.into_iter().enumerate().map(|(number, Letter { to, parcel })| {
             let parts = vec![Part { number, roots: 0..parcel.roots.len() }];
             (Sack { to, contents: parcel, parts }, true)
@@ -178,7 +180,7 @@ pub(super) fn deliver(
     for ((sender, _), letter, cause) in receipts.returned.drain(..) {
         spaces[sender]
             .report(Error::Undelivered { to: letter.to.as_str().into(), cause: cause.into() });
-        spaces[sender].extras().outbox.letters_mut().push(letter);
+        spaces[sender].extras().simulated.outbox.letters_mut().push(letter);
         receipts.concerned.push(sender);
     }
     receipts.concerned.sort_unstable();

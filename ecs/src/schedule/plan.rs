@@ -365,7 +365,7 @@ impl Plan {
         }
         if !space.channels().is_empty() {
             let tidy = || {
-                for channel in &mut space.extras().channels {
+                for channel in &mut space.extras().simulated.channels {
                     channel.tidy();
                 }
                 space.close_idle_channels();
@@ -482,7 +482,7 @@ impl Plan {
     pub(super) fn admit_readers_and_drop_events(&self, space: &mut Space) {
         if space.has_absent_readers(&self.readers) {
             self.join_readers(space, false);
-            space.extras().channels.iter_mut().for_each(Channel::drop_read);
+            space.extras().simulated.channels.iter_mut().for_each(Channel::drop_read);
         }
     }
 
@@ -767,7 +767,7 @@ impl Planned {
         if self.has_channels
             && let Some(extras) = &mut space.extras
         {
-            for channel in &mut extras.channels {
+            for channel in &mut extras.simulated.channels {
                 channel.unlock();
             }
         }

@@ -383,7 +383,7 @@ impl Run<'_> {
                 ahead.finish();
                 space.keep_trail(position);
             }
-            if space.extras.as_ref().is_some_and(|extras| !extras.outbox.is_empty()) {
+            if space.extras.as_ref().is_some_and(|extras| !extras.simulated.outbox.is_empty()) {
                 self.senders.lock().push(position);
             }
         }

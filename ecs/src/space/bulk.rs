@@ -133,8 +133,8 @@ impl Space {
             }
         }
         if let Some(extras) = &mut self.extras {
-            extras.names.clear();
-            extras.relations = Default::default();
+            extras.simulated.names.clear();
+            extras.simulated.relations = Default::default();
         }
         // A reload would otherwise give the scenes new entities.
         #[cfg(feature = "prefab")]

@@ -140,7 +140,8 @@ impl Space {
     pub(crate) fn age_tables_by_frame(&mut self) {
         let (step, extras) = (self.time().step(), &self.extras);
         let has_no_rates = || {
-            let memory = extras.as_ref().and_then(|extras| extras.schedule_memory.as_ref());
+            let memory =
+                extras.as_ref().and_then(|extras| extras.simulated.schedule_memory.as_ref());
             memory.is_none_or(|memory| memory.clocks.is_empty())
         };
         self.storage.age_tables(step, has_no_rates);

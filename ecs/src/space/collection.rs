@@ -7,7 +7,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::Space;
 
-/// Whether a space of a [`Spaces`] is updated and drawn, and over which others.
+/// Whether a space of a [`Spaces`] is updated and shown, and over which others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Role {
@@ -15,7 +15,7 @@ pub struct Role {
     pub updating: bool,
     /// Whether [`Spaces::visible`] gives it.
     pub visible: bool,
-    /// Higher layers come later, and so are drawn on top.
+    /// Higher layers come later, and so lie on top.
     pub layer: i32,
 }
 
@@ -30,7 +30,7 @@ pub struct Role {
 /// spaces.insert(Space::new("menu"));
 /// spaces.role_mut("menu")?.layer = 1;
 ///
-/// // Pause: the level stands still, and is drawn behind the menu.
+/// // Pause: the level stands still, and shows behind the menu.
 /// spaces.role_mut("level")?.updating = false;
 /// Schedule::new().run(spaces.updating(), 0.016)?;
 /// assert_eq!(spaces.get("level")?.time().step(), 0);
@@ -170,7 +170,7 @@ impl Spaces {
         self.in_order_mut().filter(|entry| entry.role.updating).map(|entry| &mut entry.space)
     }
 
-    /// The spaces to draw, from the back to the front. Culling updates their indices, so it needs `&mut`.
+    /// The spaces to show, from the back to the front. They are `&mut`, so that their mirrors can catch up.
     pub fn visible(&mut self) -> impl Iterator<Item = &mut Space> {
         self.in_order_mut().filter(|entry| entry.role.visible).map(|entry| &mut entry.space)
     }

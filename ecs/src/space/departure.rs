@@ -120,7 +120,7 @@ impl Space {
 
     pub(crate) fn unindex_name(&mut self, entity: Entity) {
         if let Some(address) = self.storage.address(entity) {
-            self.extras().names.remove(&address);
+            self.extras().simulated.names.remove(&address);
         }
     }
 

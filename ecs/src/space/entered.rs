@@ -169,7 +169,7 @@ impl Space {
     }
 
     pub(crate) fn entered_mut(&mut self, ty: ComponentType, key: u64) -> Option<&mut Entered> {
-        let memory = self.extras.as_mut()?.schedule_memory.as_mut()?;
+        let memory = self.extras.as_mut()?.simulated.schedule_memory.as_mut()?;
         memory.states.iter_mut().find(|state| state.key == key && state.ty == ty)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::channel::{Channel, Gone, Topic};
 use super::readers::{Subscription, standing};
-use super::state::{Extras, Space};
+use super::state::{Simulated, Space};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
@@ -28,7 +28,9 @@ impl Space {
         let topic = Topic::Events(ComponentType::of::<E>());
         match (self.channel(topic), &self.extras) {
             (Some(channel), _) => !channel.readers.is_empty(),
-            (None, Some(extras)) => standing(&extras.subscriptions).any(|(read, _)| read == topic),
+            (None, Some(extras)) => {
+                standing(&extras.simulated.subscriptions).any(|(read, _)| read == topic)
+            }
             (None, None) => false,
         }
     }
@@ -75,7 +77,7 @@ impl Space {
 
     #[inline]
     pub(crate) fn channels(&self) -> &[Channel] {
-        self.extras.as_ref().map_or(&[], |extras| &extras.channels)
+        self.extras.as_ref().map_or(&[], |extras| &extras.simulated.channels)
     }
 
     #[inline]
@@ -84,12 +86,12 @@ impl Space {
     }
 
     pub(crate) fn channel_mut(&mut self, topic: Topic) -> Option<&mut Channel> {
-        self.extras.as_mut()?.channels.iter_mut().find(|channel| channel.topic == topic)
+        self.extras.as_mut()?.simulated.channels.iter_mut().find(|channel| channel.topic == topic)
     }
 
     /// Finds or makes a channel, for use in this step.
     pub(crate) fn open_channel(&mut self, topic: Topic) -> &mut Channel {
-        let Extras { channels, subscriptions, .. } = self.extras();
+        let Simulated { channels, subscriptions, .. } = &mut self.extras().simulated;
         let position =
             channels.iter().position(|channel| channel.topic == topic).unwrap_or_else(|| {
                 push_snugly(channels, implied_channel(subscriptions, topic));
@@ -102,7 +104,8 @@ impl Space {
     /// The channels that have readers but have not been made, as they would be. A save holds them.
     #[cfg(feature = "save")]
     pub(crate) fn implied_channels(&self) -> Vec<Channel> {
-        let subscriptions = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions);
+        let subscriptions =
+            self.extras.as_ref().map_or(&[][..], |extras| &extras.simulated.subscriptions);
         #[expect(clippy::mutable_key_type, reason = "a type is hashed by what never changes in it")]
         let mut seen: ahash::HashSet<_> =
             self.channels().iter().map(|channel| channel.topic).collect();
@@ -129,7 +132,7 @@ impl Space {
         entity: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
-        for channel in self.extras.iter_mut().flat_map(|extras| &mut extras.channels) {
+        for channel in self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.channels) {
             if matches!(channel.topic, Topic::Removals(ty) if loses(&self.storage, ty)) {
                 channel.send(Gone(entity));
             }

@@ -56,8 +56,9 @@ pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
 #[cfg(feature = "save")]
-pub(crate) use schedule_memory::ScheduleMemory;
-pub(crate) use state::{ActionEntry, Callbacks, When};
+pub(crate) use resources::Resources;
+pub(crate) use schedule_memory::{ScheduleMemory, hash_schedule_memory};
+pub(crate) use state::{ActionEntry, Callbacks, Simulated, When};
 pub use state::{Cause, Parcel, Space};
 pub(crate) use time::Period;
 pub use time::Time;

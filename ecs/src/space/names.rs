@@ -145,7 +145,7 @@ impl Space {
 
     #[inline]
     fn named(&self, folder: Folder, name: NameHash) -> Option<Entity> {
-        let index = self.extras.as_ref()?.names.get(&Address::new(folder, name))?;
+        let index = self.extras.as_ref()?.simulated.names.get(&Address::new(folder, name))?;
         Some(self.storage.slots().entity(*index))
     }
 
@@ -208,7 +208,7 @@ impl Space {
 
     pub(crate) fn index_name(&mut self, entity: Entity) {
         if let Some(address) = self.storage.address(entity) {
-            self.extras().names.insert(address, entity.index);
+            self.extras().simulated.names.insert(address, entity.index);
         }
     }
 }

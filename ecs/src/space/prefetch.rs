@@ -92,15 +92,23 @@ impl Space {
     fn lay_trail(&self) -> Trail {
         let (mut trail, tables) = (Trail::default(), self.storage.tables());
         if let Some(extras) = &self.extras {
-            trail.add_bytes(std::ptr::from_ref(&**extras).cast(), offset_of!(Extras, names));
+            trail.add_bytes(
+                std::ptr::from_ref(&**extras).cast(),
+                offset_of!(Extras, simulated.names),
+            );
             if let Some(callbacks) = &extras.callbacks {
                 trail.add(&callbacks.plugins);
                 trail.add(&*callbacks.plugins);
             }
-            trail.add(&*extras.subscriptions);
-            trail.add(&*extras.cursors);
-            trail.add(&*extras.channels);
-            extras.channels.iter().take(TABLES).for_each(|channel| trail.add(&*channel.readers));
+            trail.add(&*extras.simulated.subscriptions);
+            trail.add(&*extras.simulated.cursors);
+            trail.add(&*extras.simulated.channels);
+            extras
+                .simulated
+                .channels
+                .iter()
+                .take(TABLES)
+                .for_each(|channel| trail.add(&*channel.readers));
         }
         trail.add(tables);
         let bytes = if self.len() <= SMALL_SPACE { 4096 } else { 0 };

@@ -105,15 +105,16 @@ impl Space {
         let Some(extras) = &mut self.extras else { return false };
         let label = Label::new(label);
         self.storage.forget_missed(&label);
-        let mut known = extras.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
-        for subscription in &mut extras.subscriptions {
+        let mut known =
+            extras.simulated.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
+        for subscription in &mut extras.simulated.subscriptions {
             let readers = &subscription.list.readers;
             if let Some(reader) = readers.iter().position(|listed| listed.label == label) {
                 known |= subscription.has_joined(reader);
                 subscription.set_joined(reader, false);
             }
         }
-        extras.channels.retain_mut(|channel| {
+        extras.simulated.channels.retain_mut(|channel| {
             let was_reader = channel.unsubscribe(&label);
             known |= was_reader;
             !(was_reader && channel.readers.is_empty())
@@ -129,7 +130,7 @@ impl Space {
 
     #[inline]
     fn find_cursor(&self, reader: &Label) -> Option<u64> {
-        let cursors = &self.extras.as_ref()?.cursors;
+        let cursors = &self.extras.as_ref()?.simulated.cursors;
         reader.find_in(cursors, |(label, _)| label).ok().map(|position| cursors[position].1)
     }
 
@@ -142,7 +143,7 @@ impl Space {
 
     #[inline]
     pub(crate) fn set_cursor(&mut self, reader: &Label, now: u64) {
-        let cursors = &mut self.extras().cursors;
+        let cursors = &mut self.extras().simulated.cursors;
         match reader.find_in(cursors, |(label, _)| label) {
             Ok(position) => cursors[position].1 = now,
             Err(gap) => insert_snugly(cursors, gap, (reader.clone(), now)),
@@ -151,7 +152,12 @@ impl Space {
 
     #[inline]
     fn subscription(&self, list: &Arc<ReaderList>) -> Option<usize> {
-        self.extras.as_ref()?.subscriptions.iter().position(|known| Arc::ptr_eq(&known.list, list))
+        self.extras
+            .as_ref()?
+            .simulated
+            .subscriptions
+            .iter()
+            .position(|known| Arc::ptr_eq(&known.list, list))
     }
 
     /// Whether all of a schedule's readers have joined, and there is no event for any to read.
@@ -161,13 +167,15 @@ impl Space {
             |known: &Subscription| Arc::ptr_eq(&known.list, list) && known.absent.is_empty();
         let extras = self.extras.as_ref();
         extras.is_some_and(|extras| {
-            extras.channels.is_empty() && extras.subscriptions.iter().any(all_joined)
+            extras.simulated.channels.is_empty()
+                && extras.simulated.subscriptions.iter().any(all_joined)
         })
     }
 
     #[inline]
     pub(crate) fn has_joined(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
-        let mut all = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions).iter();
+        let mut all =
+            self.extras.as_ref().map_or(&[][..], |extras| &extras.simulated.subscriptions).iter();
         all.any(|known| Arc::ptr_eq(&known.list, list) && known.has_joined(reader))
     }
 
@@ -185,7 +193,7 @@ impl Space {
 
     /// The readers of all the schedules that have run here since the space was made or loaded.
     pub(crate) fn listed_readers(&self) -> impl Iterator<Item = &Listed> {
-        let all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        let all = self.extras.iter().flat_map(|extras| &extras.simulated.subscriptions);
         all.filter(|known| !known.list.is_one_off).flat_map(|known| &known.list.readers)
     }
 
@@ -195,7 +203,8 @@ impl Space {
 
     /// Whether the space keeps a place among events or changes under this label.
     pub(crate) fn has_place(&self, reader: &Label) -> bool {
-        let subscriptions = self.extras.as_ref().map_or(&[][..], |extras| &extras.subscriptions);
+        let subscriptions =
+            self.extras.as_ref().map_or(&[][..], |extras| &extras.simulated.subscriptions);
         self.has_cursor(reader)
             || self.channels().iter().any(|channel| channel.reader(reader).is_some())
             || standing(subscriptions).any(|(_, label)| label == reader)
@@ -204,7 +213,7 @@ impl Space {
     /// Whether some reader of a schedule that runs here has not joined.
     #[inline]
     pub(crate) fn has_absent_readers(&self, list: &Arc<ReaderList>) -> bool {
-        let mut all = self.extras.iter().flat_map(|extras| &extras.subscriptions);
+        let mut all = self.extras.iter().flat_map(|extras| &extras.simulated.subscriptions);
         all.any(|known| Arc::ptr_eq(&known.list, list) && !known.absent.is_empty())
     }
 
@@ -215,7 +224,7 @@ impl Space {
             Some(position) => (position, false),
             None => self.subscribe_anew(list),
         };
-        if let Some(label) = self.extras().subscriptions[position].contested.take() {
+        if let Some(label) = self.extras().simulated.subscriptions[position].contested.take() {
             self.report(Error::SharedLabel { label: label.text.as_str().into() });
         }
         (position, is_new)
@@ -223,7 +232,7 @@ impl Space {
 
     #[cold]
     fn subscribe_anew(&mut self, list: &Arc<ReaderList>) -> (usize, bool) {
-        let all = &mut self.extras().subscriptions;
+        let all = &mut self.extras().simulated.subscriptions;
         let is_gone = |known: &Subscription| known.list.schedule.strong_count() == 0;
         for other in all.iter_mut().filter(|other| !is_gone(other)) {
             let mistaken =
@@ -251,7 +260,7 @@ impl Space {
     /// joins later was skipped for lack of a resource, and was meant to miss them.
     pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize, is_first_step: bool) {
         let (position, _) = self.subscribe(list);
-        self.extras().subscriptions[position].set_joined(reader, true);
+        self.extras().simulated.subscriptions[position].set_joined(reader, true);
         let Listed { label, topics, .. } = &list.readers[reader];
         for &topic in topics {
             if let Topic::Removals(_) = topic {
@@ -272,10 +281,10 @@ impl Space {
             return;
         }
         let extras = self.extras();
-        extras.channels.retain_mut(|channel| {
+        extras.simulated.channels.retain_mut(|channel| {
             let topic = channel.topic;
             let labels = || {
-                standing(&extras.subscriptions)
+                standing(&extras.simulated.subscriptions)
                     .filter(|(read, _)| *read == topic)
                     .map(|(_, label)| label)
             };
@@ -288,8 +297,8 @@ impl Space {
             };
             !(channel.take_idle() && is_implied(channel))
         });
-        if extras.channels.is_empty() {
-            extras.channels = Vec::new();
+        if extras.simulated.channels.is_empty() {
+            extras.simulated.channels = Vec::new();
         }
     }
 }

@@ -201,7 +201,7 @@ impl Space {
     pub(crate) fn relations(&self) -> Option<&Relations> {
         self.extras
             .as_ref()
-            .map(|extras| &extras.relations)
+            .map(|extras| &extras.simulated.relations)
             .filter(|relations| !relations.is_empty())
     }
 
@@ -209,7 +209,7 @@ impl Space {
     #[inline(always)]
     pub(crate) fn is_unwatched(&self, entity: Entity, table: &Table) -> bool {
         self.extras.as_ref().is_none_or(|extras| {
-            !self.may_have_hooks_in(table) && !extras.relations.has_target(entity.index)
+            !self.may_have_hooks_in(table) && !extras.simulated.relations.has_target(entity.index)
         })
     }
 
@@ -310,7 +310,9 @@ impl Space {
         source: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
-        for (ty, index) in self.extras.iter_mut().flat_map(|extras| &mut extras.relations.indexes) {
+        for (ty, index) in
+            self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.relations.indexes)
+        {
             if loses(&self.storage, *ty) {
                 let at = self.storage.find(source).expect("it is alive");
                 visit_handles(&mut self.storage, at, *ty, |target, is_alive| {
@@ -325,7 +327,7 @@ impl Space {
     /// Forgets a target that is about to leave, and has those of its sources that stay let go of it.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
-        let Relations { indexes, stale } = &mut extras.relations;
+        let Relations { indexes, stale } = &mut extras.simulated.relations;
         let waiting = stale.len();
         for (ty, index) in indexes.iter_mut().filter(|(_, index)| index.contains_key(&target.index))
         {
@@ -340,12 +342,12 @@ impl Space {
 
     fn prune_later(&mut self, ty: ComponentType, source: Entity) {
         let extras = self.extras();
-        extras.relations.stale.push(Stale { ty, source, target: None });
+        extras.simulated.relations.stale.push(Stale { ty, source, target: None });
         extras.queue.push(Self::prune_stale);
     }
 
     fn prune_stale(&mut self) {
-        let mut stale = std::mem::take(&mut self.extras().relations.stale);
+        let mut stale = std::mem::take(&mut self.extras().simulated.relations.stale);
         stale.sort_unstable_by(|a, b| match a.ty == b.ty {
             true => (a.source, a.target).cmp(&(b.source, b.target)),
             false => a.ty.rank().cmp(&b.ty.rank()),
@@ -429,7 +431,7 @@ impl Space {
         }
 
         // An item that has left its collection took living targets with it.
-        let index = self.extras().relations.index_mut(ty);
+        let index = self.extras().simulated.relations.index_mut(ty);
         living.into_iter().for_each(|target| unlink(index, target, source));
         if has_lost && living_left == 0 {
             return self.drop_relation(source, at, ty);

@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
-use super::channel::{Gone, Topic};
+use super::Time;
+use super::channel::{Channel, Gone, Topic};
 use super::clocks::{Clock, Suspended};
 use super::entered::{Entered, SeenState, StateCopy};
-use super::readers::standing;
+use super::readers::{Subscription, standing};
 use super::state::Space;
 use crate::component::canonical::Canonical;
 use crate::error::Error;
@@ -37,20 +38,24 @@ pub(crate) struct ScheduleMemory {
 impl Space {
     #[inline]
     pub(crate) fn schedule_memory(&self) -> Option<&ScheduleMemory> {
-        self.extras.as_ref()?.schedule_memory.as_deref()
+        self.extras.as_ref()?.simulated.schedule_memory.as_deref()
     }
 
     pub(crate) fn schedule_memory_mut(&mut self) -> &mut ScheduleMemory {
-        self.extras().schedule_memory.get_or_insert_default()
+        self.extras().simulated.schedule_memory.get_or_insert_default()
     }
 
-    /// Takes over what `source` remembers, and its clock, reusing this space's memory.
-    pub(crate) fn copy_schedule_memory_from(&mut self, source: &Self) {
-        if self.schedule_memory().is_none() && source.schedule_memory().is_none() {
+    /// Takes over what another space remembers, and its clock, reusing this space's memory.
+    pub(crate) fn copy_schedule_memory_from(
+        &mut self,
+        source: Option<&ScheduleMemory>,
+        time: Time,
+    ) {
+        if self.schedule_memory().is_none() && source.is_none() {
             return;
         }
         let nothing = ScheduleMemory::default();
-        let theirs = source.schedule_memory().unwrap_or(&nothing);
+        let theirs = source.unwrap_or(&nothing);
         let ScheduleMemory {
             clocks,
             states,
@@ -68,16 +73,15 @@ impl Space {
         saved_readers.clone_from(&theirs.saved_readers);
         other_saved_readers.clone_from(&theirs.other_saved_readers);
         *must_check_readers = theirs.must_check_readers;
-        self.set_frame_time(source.frame_time());
+        self.set_frame_time(time);
     }
 
-    /// Exchanges what two spaces remember. Call it after exchanging their resources.
+    /// After two spaces have exchanged their states, leaves each the fixed steps that are under way in it.
     #[cfg(feature = "save")]
-    pub(crate) fn swap_schedule_memory(&mut self, other: &mut Self) {
+    pub(crate) fn take_back_steps_under_way(&mut self, other: &mut Self) {
         if self.schedule_memory().is_none() && other.schedule_memory().is_none() {
             return;
         }
-        std::mem::swap(self.schedule_memory_mut(), other.schedule_memory_mut());
         let (my_time, their_time) = (self.frame_time(), other.frame_time());
         std::mem::swap(
             &mut self.schedule_memory_mut().suspended,
@@ -88,53 +92,68 @@ impl Space {
     }
 
     /// Sets the space's own clock, so that it stays set when the fixed step under way, if any, is over.
-    fn set_frame_time(&mut self, time: super::Time) {
+    fn set_frame_time(&mut self, time: Time) {
         *self.time_mut() = time;
         if let Some(frame) = self.schedule_memory_mut().suspended.first_mut() {
             frame.time = time;
         }
     }
+}
 
-    /// A hash of each reader's place among events and removals, each entered state and each clock of a rate. The
-    /// order in which the space keeps them does not show. Handles are taken relative to the space in scope.
-    pub(crate) fn hash_schedule_memory(&self) -> Result<u64, Error> {
-        let Some(extras) = &self.extras else { return Ok(0) };
-        let (scratch, mut facts) = (&mut Canonical::default(), Vec::new());
-        // A place is the number of events that are unread, since a channel that was closed and opened again
-        // numbers its events anew. A reader whose channel is not open has none unread.
-        for channel in &extras.channels {
-            let (log, topic) = (channel.log.read(), describe(channel.topic));
-            let end = log.first + log.events.len() as u64;
-            for reader in &channel.readers {
-                let unread = end.saturating_sub(reader.next.load(Relaxed));
-                facts.push(hash(scratch, ("reader", topic, &reader.label, unread)));
-            }
-            if let Topic::Removals(_) = channel.topic {
-                facts.push(hash(scratch, ("removals", topic, log.events.column::<Gone>())));
-            }
+/// A hash of each reader's place among events and removals, each entered state and each clock of a rate. The
+/// order in which the space keeps them does not show. Handles are taken relative to the space in scope.
+pub(crate) fn hash_schedule_memory(
+    channels: &[Channel],
+    subscriptions: &[Subscription],
+    memory: Option<&ScheduleMemory>,
+) -> Result<u64, Error> {
+    let (scratch, mut facts) = (&mut Canonical::default(), Vec::new());
+    // A place is the number of events that are unread, since a channel that was closed and opened again
+    // numbers its events anew. A reader whose channel is not open has none unread.
+    for channel in channels {
+        let (log, topic) = (channel.log.read(), describe(channel.topic));
+        let end = log.first + log.events.len() as u64;
+        for reader in &channel.readers {
+            let unread = end.saturating_sub(reader.next.load(Relaxed));
+            facts.push(hash(scratch, ("reader", topic, &reader.label, unread)));
         }
-        for (topic, label) in standing(&extras.subscriptions) {
-            if self.channel(topic).is_none() {
-                facts.push(hash(scratch, ("reader", describe(topic), label, 0_u64)));
-            }
+        if let Topic::Removals(_) = channel.topic {
+            facts.push(hash(scratch, ("removals", topic, log.events.column::<Gone>())));
         }
-        if let Some(memory) = &extras.schedule_memory {
-            memory.add_facts(scratch, &mut facts)?;
-        }
-        // One function in two schedules is one reader.
-        facts.sort_unstable();
-        facts.dedup();
-        Ok(facts.into_iter().fold(0, u64::wrapping_add))
     }
+    for (topic, label) in standing(subscriptions) {
+        if channels.iter().all(|channel| channel.topic != topic) {
+            facts.push(hash(scratch, ("reader", describe(topic), label, 0_u64)));
+        }
+    }
+    if let Some(memory) = memory {
+        memory.add_facts(scratch, &mut facts)?;
+    }
+    // One function in two schedules is one reader.
+    facts.sort_unstable();
+    facts.dedup();
+    Ok(facts.into_iter().fold(0, u64::wrapping_add))
 }
 
 impl ScheduleMemory {
     /// Adds a hash of each clock and each state.
     fn add_facts(&self, scratch: &mut Canonical, facts: &mut Vec<u64>) -> Result<(), Error> {
-        facts.extend(self.clocks.iter().map(|clock| hash(scratch, ("clock", clock))));
-        facts.extend(self.blank_states.iter().map(|key| hash(scratch, ("blank", key))));
-        facts.extend(self.seen_states.iter().map(|seen| hash(scratch, ("seen", seen))));
-        for state in self.states.iter().filter(|state| !state.ty.descriptor().derived) {
+        let Self {
+            clocks,
+            states,
+            blank_states,
+            seen_states,
+            // These decide only what is reported.
+            saved_readers: _,
+            other_saved_readers: _,
+            must_check_readers: _,
+            // The steps under way stay with the running space.
+            suspended: _,
+        } = self;
+        facts.extend(clocks.iter().map(|clock| hash(scratch, ("clock", clock))));
+        facts.extend(blank_states.iter().map(|key| hash(scratch, ("blank", key))));
+        facts.extend(seen_states.iter().map(|seen| hash(scratch, ("seen", seen))));
+        for state in states.iter().filter(|state| !state.ty.descriptor().derived) {
             let value = state.value.as_ref().map(StateCopy::hash).transpose()?;
             let (name, flags) = (state.ty.name(), (state.is_postponed, state.succession));
             facts.push(hash(scratch, ("state", name, state.key, value, &state.waiting, flags)));

@@ -4,7 +4,7 @@
 
 use std::any::{Any, TypeId};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use smol_str::SmolStr;
 
@@ -62,7 +62,7 @@ pub struct Space {
 
 /// All that only some spaces use.
 #[derive(Default)]
-#[repr(C)] // What every step reads comes first, up to `names`.
+#[repr(C)] // What every step reads comes first, up to the names in `simulated`.
 pub(crate) struct Extras {
     // Code: a fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
@@ -72,15 +72,7 @@ pub(crate) struct Extras {
     /// An empty buffer, kept for its memory.
     pub spare_commands: Deferred<Space>,
 
-    // Part of the simulated state, which forks and saves.
-    pub channels: Vec<Channel>,
-    pub subscriptions: Vec<Subscription>,
-    /// The tick at which each system with a change filter last ran, in the order of [`Label::find_in`].
-    pub cursors: Vec<(Label, u64)>,
-    pub schedule_memory: Option<Box<ScheduleMemory>>,
-    pub outbox: Outbox,
-    pub names: NameIndex,
-    pub relations: Relations,
+    pub simulated: Simulated,
 
     /// In a snapshot: the code that it keeps for its forks, and never calls.
     pub dormant: Option<Arc<Callbacks>>,
@@ -99,11 +91,29 @@ pub(crate) struct Extras {
     pub call_depth: u8,
 }
 
+/// What decides a space's future, besides its storage and its resources.
+///
+/// A fork, a save and a checksum each take this apart without `..`, so none compiles until it has dealt with a
+/// new field.
+#[derive(Default)]
+#[repr(C)] // What every step reads comes first, up to `names`.
+pub(crate) struct Simulated {
+    pub channels: Vec<Channel>,
+    pub subscriptions: Vec<Subscription>,
+    /// The tick at which each system with a change filter last ran, in the order of [`Label::find_in`].
+    pub cursors: Vec<(Label, u64)>,
+    pub schedule_memory: Option<Box<ScheduleMemory>>,
+    pub outbox: Outbox,
+    pub names: NameIndex,
+    pub relations: Relations,
+}
+
 impl Extras {
     /// False if it is plain that [`Space::take_problems`] would find none.
     #[inline]
     pub(crate) fn may_have_problems(&mut self) -> bool {
-        !self.problems.is_empty() || self.channels.iter_mut().any(|channel| !channel.is_empty())
+        !self.problems.is_empty()
+            || self.simulated.channels.iter_mut().any(|channel| !channel.is_empty())
     }
 }
 
@@ -243,6 +253,13 @@ impl Space {
         self.extras.get_or_insert_with(make)
     }
 
+    /// All that decides the space's future.
+    pub(crate) fn state(&self) -> (&Storage, &Resources, &Simulated) {
+        static NOTHING: LazyLock<Simulated> = LazyLock::new(Simulated::default);
+        let Self { extras, resources, storage, trail: _, name: _ } = self;
+        (storage, resources, extras.as_ref().map_or_else(|| &*NOTHING, |extras| &extras.simulated))
+    }
+
     /// The name that messages show, and that parcels are posted to.
     pub fn name(&self) -> &str {
         &self.name
@@ -359,7 +376,7 @@ impl Space {
         let mut problems = std::mem::take(&mut extras.problems);
         let count = std::mem::take(&mut extras.unkept_problems);
         problems.extend((count > 0).then_some(Error::TooManyProblems { count }));
-        problems.extend(extras.channels.iter_mut().filter_map(Channel::take_problem));
+        problems.extend(extras.simulated.channels.iter_mut().filter_map(Channel::take_problem));
         problems
     }
 
@@ -369,12 +386,13 @@ impl Space {
         self.storage.shrink_to_fit();
         self.storage.shrink_children();
         if let Some(extras) = &mut self.extras {
-            extras.names.shrink_to_fit();
+            extras.simulated.names.shrink_to_fit();
             extras
+                .simulated
                 .channels
                 .iter_mut()
                 .for_each(|channel| channel.log.get_mut().events.shrink_to_fit());
-            extras.outbox.earlier.shrink_to_fit();
+            extras.simulated.outbox.earlier.shrink_to_fit();
             (extras.spare_queue, extras.spare_commands) = Default::default();
             if extras.queue.len() == 0 {
                 extras.queue = Deferred::default();
@@ -390,7 +408,8 @@ impl Space {
     pub fn validate(&self) {
         let names = self.storage.validate().and_then(|()| self.storage.validate_tree());
         let names = names.unwrap_or_else(|fault| panic!("in the space {:?}, {fault}", self.name));
-        let indexed = self.extras.as_ref().map_or(names.is_empty(), |extras| extras.names == names);
+        let indexed =
+            self.extras.as_ref().map_or(names.is_empty(), |extras| extras.simulated.names == names);
         assert!(indexed, "in the space {:?}, the index of names is out of step", self.name);
         assert!(
             self.are_relations_indexed(),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
 
-/// Takes an entity out of play. Queries pass over it unless they name this type, and so do scripts,
-/// culling, collisions and drawing. It keeps its handle, its components and its place in the tree, and is
+/// Takes an entity out of play. Queries pass over it unless they name this type, and so do scripts
+/// and the crates that build on this one. It keeps its handle, its components and its place in the tree, and is
 /// saved and transferred like any other. Its children are not affected.
 ///
 /// Once it is back in play, each system's [`Added`](crate::Added) and [`Changed`](crate::Changed) pass what

@@ -62,7 +62,7 @@ pub(super) fn refresh(library: &Library, space: &mut Space) {
 /// Refreshes the parcels that have been posted, or they would arrive with types and values of an old version.
 fn refresh_outbox(library: &Library, space: &mut Space) {
     let mut problems = Vec::new();
-    for letter in space.extras.iter_mut().flat_map(|extras| extras.outbox.letters_mut()) {
+    for letter in space.extras.iter_mut().flat_map(|extras| extras.simulated.outbox.letters_mut()) {
         let parcel = &mut letter.parcel;
         let packed = Vec::from_iter(parcel.space.storage.entities());
         refresh(library, &mut parcel.space);
