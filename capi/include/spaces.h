@@ -711,10 +711,7 @@ sp_status sp_load_keep_unknown(const void *bytes,
                                size_t *count);
 
 // As sp_load_keep_unknown, from a file.
-sp_status sp_load_file_keep_unknown(const char *path,
-                                    struct sp_space *out,
-                                    size_t capacity,
-                                    size_t *count);
+sp_status sp_load_file_keep_unknown(const char *path, struct sp_space *out, size_t capacity, size_t *count);
 
 // Puts the state of a loaded space in the place of another's, and destroys the loaded one. The space keeps its
 // handle, name and hooks, which see every old entity go and every new one come.

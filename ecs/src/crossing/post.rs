@@ -13,7 +13,7 @@ impl Space {
     /// are in. Until then the parcel is in this space's outbox, which forks and saves with it.
     pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
         let problems = if let Some(at) = self.release_alone(entity, None)? {
-            let outbox = &mut self.extras.get_or_insert_default().outbox;
+            let outbox = &mut self.extras.get_or_insert_default().simulated.outbox;
             outbox.add(
                 to,
                 |_| true,
@@ -32,7 +32,7 @@ impl Space {
             let fits =
                 |sack: &Space| names.iter().all(|name| sack.check_vacant(None, name, None).is_ok());
             self.release(&selection, &roots);
-            let outbox = &mut self.extras.get_or_insert_default().outbox;
+            let outbox = &mut self.extras.get_or_insert_default().simulated.outbox;
             outbox.add(to, fits, |sack| sack.add(&mut self.storage, &selection, &roots))
         };
         problems.into_iter().for_each(|problem| self.report(problem));

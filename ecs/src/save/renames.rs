@@ -135,7 +135,7 @@ impl RenameCheck {
                 Some(names) if unseen.anywhere.contains(&field.place) => {
                     if gains[field.name] >= 0
                         && self.take_trial()
-                        && has_moved(field, stored, &loaded)
+                        && has_moved(field, names, stored, &loaded)
                     {
                         return Some(Suspicion::Moved(field.name.into()));
                     }
@@ -204,13 +204,22 @@ fn copies(outline: &Outline, name: &str, hash: u64) -> usize {
     outline.fields.iter().filter(|field| field.name == name && field.hash == hash).count()
 }
 
-/// Whether the data of a dropped field is gone, while another field of its name and kind has come in its place.
-fn has_moved(field: &Field, stored: &Outline, loaded: &Outline) -> bool {
+/// Whether the data of a dropped field is gone, while a field of its name and kind has come to another struct.
+/// `siblings` are the fields that its own struct now reads.
+fn has_moved(field: &Field, siblings: &[&str], stored: &Outline, loaded: &Outline) -> bool {
+    // A field that is written but never read loses its data too, but it stays where it was.
+    let stays = |other: &Field| {
+        let has = |name: &str| other.owner_shape.has_part(name);
+        other.name == field.name
+            && (siblings.iter().all(|name| has(name))
+                || field.owner_shape.parts.iter().all(|part| has(&part.name)))
+    };
     let namesakes = |outline: &Outline| {
         let is_namesake = |other: &&Field| other.name == field.name && other.kind == field.kind;
         outline.fields.iter().filter(is_namesake).count()
     };
-    namesakes(loaded) >= namesakes(stored)
+    !loaded.fields.iter().any(stays)
+        && namesakes(loaded) >= namesakes(stored)
         && copies(loaded, field.name, field.hash) < copies(stored, field.name, field.hash)
 }
 

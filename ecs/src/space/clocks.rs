@@ -26,7 +26,7 @@ pub(crate) struct Clock {
 
 /// A clock that another has replaced for a while.
 #[derive(Clone, Copy)]
-pub(super) struct Suspended {
+pub(crate) struct Suspended {
     pub time: Time,
     /// Whether an inner schedule has replaced it, and not a rate of the same schedule.
     for_inner_schedule: bool,

@@ -234,7 +234,7 @@ impl Space {
     }
 
     fn link_living_targets(&mut self, source: Entity, at: Location, ty: ComponentType) {
-        let index = self.extras.get_or_insert_default().relations.index_mut(ty);
+        let index = self.extras.get_or_insert_default().simulated.relations.index_mut(ty);
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
             if is_alive {
                 index.entry(target.index).or_default().insert(source.index);
@@ -263,7 +263,7 @@ impl Space {
 
     fn index_relation(&mut self, source: Entity, ty: ComponentType) {
         let at = self.storage.find(source).expect("it is alive");
-        let index = self.extras.get_or_insert_default().relations.index_mut(ty);
+        let index = self.extras.get_or_insert_default().simulated.relations.index_mut(ty);
         let (mut stale, mut paths) = (false, Vec::new());
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
             stale |= !is_alive;

@@ -32,7 +32,7 @@ pub(crate) struct ScheduleMemory {
     /// Whether the next step is to report those that no system answers to.
     pub must_check_readers: bool,
     /// The clocks that the steps under way have replaced, outermost first. They stay with the running space.
-    pub(super) suspended: Vec<Suspended>,
+    pub suspended: Vec<Suspended>,
 }
 
 impl Space {

@@ -436,7 +436,14 @@ impl World {
 
     /// Replaces the space with a copy that has handles of its own.
     fn go_on_in(&mut self, copy: Space, replace: fn(&mut Space, Space)) {
-        assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap());
+        // A handle into another space dangles after a load, which a checksum shows.
+        let leads_out = |link: Entity| {
+            link != Entity::DANGLING
+                && matches!(self.space.locate(link), Err(spaces_ecs::Error::WrongSpace { .. }))
+        };
+        if !self.naive.things.values().filter_map(|thing| thing.link).any(leads_out) {
+            assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap());
+        }
         assert!(
             copy.view::<Entity>().iter().map(Entity::index).eq(self
                 .space
