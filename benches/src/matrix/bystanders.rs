@@ -83,8 +83,9 @@ fn nest_leaders(world: &mut World, _: usize) {
 /// A space of 100 entities for each 200 bystanders.
 fn add_paused_spaces(world: &mut World, count: usize) {
     for number in 0..count / 200 {
-        let room = world.paused.push_mut(Space::new(format!("room {number}")));
+        let mut room = Space::new(format!("room {number}"));
         room.spawn_batch([(Transform::IDENTITY, Health(100)); 100]);
+        world.paused.insert(room);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 
+use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_render::{Assets, Camera, Lens, Lighting, Stage};
 use spaces_spatial::glam::{Affine3A, Vec3};
@@ -41,25 +42,32 @@ fn filter() -> KeepUp {
 
 /// Takes a snapshot into the older of two, goes back to the newer, and comes forward again.
 fn rollback(world: &mut World) -> KeepUp {
-    let ring_of =
-        |space: &mut Space| [(); 2].map(|()| space.snapshot().expect("everything can be cloned"));
-    let mut rings = Vec::from_iter(world.spaces().map(ring_of));
+    const CLONES: &str = "everything can be cloned";
+    let mut rings = world.running().map(|space| [(); 2].map(|()| space.snapshot().expect(CLONES)));
+    let mut paused = [(); 2].map(|()| world.paused.snapshot().expect(CLONES));
     Box::new(move |world| {
-        for (space, ring) in world.spaces().zip(&mut rings) {
-            ring.swap(0, 1);
-            let [before, now] = ring;
-            now.restore(space)
-                .and_then(|()| space.restore(before))
-                .and_then(|()| space.restore(now))
-                .expect("they are forks");
+        for (space, ring) in world.running().into_iter().zip(&mut rings) {
+            go_back_and_forth(space, ring, Space::restore).expect(CLONES);
         }
+        go_back_and_forth(&mut world.paused, &mut paused, Spaces::restore).expect(CLONES);
     })
 }
 
+fn go_back_and_forth<T>(
+    live: &mut T,
+    ring: &mut [T; 2],
+    restore: fn(&mut T, &T) -> Result<(), Error>,
+) -> Result<(), Error> {
+    ring.swap(0, 1);
+    let [before, now] = ring;
+    restore(now, live)?;
+    restore(live, before)?;
+    restore(live, now)
+}
+
 fn checksum(world: &mut World) {
-    world
-        .spaces()
-        .for_each(|space| _ = black_box(space.checksum().expect("everything can be serialised")));
+    let sums = [world.field.checksum(), world.elsewhere.checksum(), world.paused.checksum()];
+    black_box(sums.map(|sum| sum.expect("everything can be serialised")));
 }
 
 /// Draws the corner of the field, from above.

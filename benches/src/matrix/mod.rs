@@ -17,8 +17,8 @@ use self::consumers::KeepUp;
 pub use self::consumers::{CONSUMERS, Consumer};
 use self::world::World;
 
-/// Enough runs for the spatial index and the collisions to find out what stands still.
-const WARM_UP: usize = 80;
+/// Enough runs for the spatial index and the collisions to find out what stands still, and to build their trees.
+const WARM_UP: usize = 1000;
 
 /// A world of one kind of bystander, and a consumer that is warm.
 pub struct Setting {

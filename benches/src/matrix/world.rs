@@ -26,9 +26,9 @@ pub(super) struct Follows(pub Entity);
 
 pub(super) struct World {
     pub field: Space,
-    /// Where entities are posted to. Like the paused spaces, it is rolled back and hashed with the field.
+    /// Where entities are posted to. It is rolled back and hashed with the field, as are the paused spaces.
     pub elsewhere: Space,
-    pub paused: Vec<Space>,
+    pub paused: Spaces,
     pub schedule: Schedule,
     /// The bystanders, by their places in the field.
     pub crowd: Vec<Entity>,
@@ -92,7 +92,8 @@ impl World {
         self.schedule.run([&mut self.field, &mut self.elsewhere], 0.016).expect("no system panics");
     }
 
-    pub(super) fn spaces(&mut self) -> impl Iterator<Item = &mut Space> {
-        [&mut self.field, &mut self.elsewhere].into_iter().chain(&mut self.paused)
+    /// The two spaces in which things happen.
+    pub(super) fn running(&mut self) -> [&mut Space; 2] {
+        [&mut self.field, &mut self.elsewhere]
     }
 }

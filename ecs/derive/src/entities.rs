@@ -23,6 +23,8 @@ pub struct Mapping {
     pub transparent: TokenStream,
     /// A `bool`: whether no field can change through a shared reference.
     pub plain: TokenStream,
+    /// A `bool`: whether each field is plain or has `PartialEq`, which no lock and no atomic has.
+    pub comparable: TokenStream,
     /// Statements that fail to compile if an `entities` attribute cannot be honoured.
     pub checks: TokenStream,
     /// The body of the walk.
@@ -117,11 +119,16 @@ pub fn mapping(input: &DeriveInput) -> syn::Result<Mapping> {
         let is_transparent = is_transparent(ty);
         quote!((#is_transparent || ::spaces_ecs::__private::Copied::<#ty>::KNOWN))
     };
+    let is_comparable = |ty: &Type| {
+        let is_plain = is_plain(ty);
+        quote!((#is_plain || ::spaces_ecs::__private::ByEquality::<#ty>::COMPARE.is_some()))
+    };
     Ok(Mapping {
         holds,
         complete: all_leaves(serialised(), &is_complete),
         transparent: all_leaves(all(), &is_transparent),
         plain: all_leaves(all(), &is_plain),
+        comparable: all_leaves(all(), &is_comparable),
         checks,
         body: quote!(match *self { #(#arms)* }),
         bounds,

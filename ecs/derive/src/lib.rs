@@ -67,7 +67,10 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         bounds,
     } = Options::parse(input)?;
     let mapping = entities::mapping(input)?;
-    let entities::Mapping { holds, complete, transparent, plain, checks, .. } = &mapping;
+    let entities::Mapping { holds, complete, transparent, plain, comparable, checks, .. } =
+        &mapping;
+    // Tracking already relies on every change being a write, so less evidence of that is enough.
+    let plain = if tracked { comparable } else { plain };
 
     let mut generics = input.generics.clone();
     let is_generic = !generics.params.is_empty();

@@ -5,7 +5,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::difference::Difference;
 use crate::error::Error;
-use crate::space::{Space, Spaces};
+use crate::space::{Entry, Space, Spaces};
+use crate::storage::NewVersion;
 
 impl Spaces {
     /// A [fork](Space::fork) of every space, with its role.
@@ -39,30 +40,65 @@ impl Spaces {
 
     /// Becomes a copy of `fork`, on all threads. Spaces that it lacks are dropped, and those that only it has
     /// come back. If a value cannot be copied, nothing changes.
+    ///
+    /// A space that neither collection has lent out mutably since they last agreed on it, such as a paused one, is
+    /// passed over.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
-        fork.entries.iter().try_for_each(|entry| entry.space.check_copy())?;
-        let mut old = Vec::from_iter(self.entries.drain(..).map(|entry| Some(entry.space)));
-        for entry in &fork.entries {
-            let kept = self.positions.get(&entry.name).and_then(|&position| old[position].take());
-            self.entries.push(entry.with_space(kept.unwrap_or_default()));
+        let mut unchecked = fork.entries.iter().filter(|entry| entry.version().is_none());
+        unchecked.try_for_each(|entry| entry.space.check_copy())?;
+        if !self
+            .entries
+            .iter()
+            .map(|entry| &entry.name)
+            .eq(fork.entries.iter().map(|entry| &entry.name))
+        {
+            self.arrange_like(fork);
+        }
+        self.inserted = fork.inserted;
+        let mut stale = Vec::new();
+        for (mine, theirs) in self.entries.iter_mut().zip(&fork.entries) {
+            (mine.role, mine.number) = (theirs.role, theirs.number);
+            if theirs.version().is_none() || mine.known.version != theirs.known.version {
+                stale.push((mine, theirs));
+            }
+        }
+        let copy = if self.is_snapshot { Space::snapshot } else { Space::fork };
+        stale.into_par_iter().try_for_each(|(mine, theirs)| {
+            let space = mine.lend();
+            if space.id() == theirs.space.id() {
+                space.restore(&theirs.space)?;
+            } else {
+                *space = copy(&theirs.space)?;
+            }
+            // A hook may have changed the copy.
+            if space.hooks().is_empty() {
+                mine.known = theirs.known.clone();
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives the collection an entry for each name in `fork`, in that order. A new one has an empty space.
+    fn arrange_like(&mut self, fork: &Self) {
+        let mut old = Vec::from_iter(self.entries.drain(..).map(Some));
+        for Entry { name, role, number, .. } in &fork.entries {
+            let kept = self.positions.get(name).and_then(|&position| old[position].take());
+            let new = || Entry::new(name.clone(), *role, *number, Space::default());
+            self.entries.push(kept.unwrap_or_else(new));
         }
         self.positions.clone_from(&fork.positions);
-        self.inserted = fork.inserted;
-        let copy = if self.is_snapshot { Space::snapshot } else { Space::fork };
-        self.entries.par_iter_mut().zip(&fork.entries).try_for_each(|(mine, theirs)| {
-            match mine.space.id() == theirs.space.id() {
-                true => mine.space.restore(&theirs.space),
-                false => copy(&theirs.space).map(|space| mine.space = space),
-            }
-        })
     }
 
     /// A hash of the names, the order and the [checksums](Space::checksum) of the spaces, and of which are
     /// updating. What is visible, which each peer decides for itself, is left out.
     pub fn checksum(&self) -> Result<u64, Error> {
         let entries = Vec::from_iter(self.in_order());
-        let sums = Vec::from_par_iter(entries.par_iter().map(|entry| entry.space.checksum()));
-        entries.iter().zip(sums).try_fold(0, |all: u64, (entry, sum)| {
+        let mut sums =
+            Vec::from_iter(entries.iter().map(|entry| entry.known.checksum.get().copied().map(Ok)));
+        let unknown =
+            Vec::from_iter(sums.iter_mut().zip(&entries).filter(|(sum, _)| sum.is_none()));
+        unknown.into_par_iter().for_each(|(sum, entry)| *sum = Some(entry.checksum()));
+        entries.iter().zip(sums.into_iter().flatten()).try_fold(0, |all: u64, (entry, sum)| {
             let seed = all.rotate_left(1) ^ sum? ^ u64::from(entry.role.updating);
             Ok(xxh3_64_with_seed(entry.name.as_bytes(), seed))
         })
@@ -88,5 +124,25 @@ impl Spaces {
         }
         let extra = self.in_order().nth(other.len()).or(other.in_order().nth(self.len()));
         Ok(extra.map(|entry| (entry.name.to_string(), None)))
+    }
+}
+
+impl Entry {
+    /// The space's version, unless it must be copied and hashed each time. A space with one can be copied.
+    #[inline]
+    fn version(&self) -> Option<u64> {
+        *self.known.version.get_or_init(|| {
+            let is_steady = self.space.changes_only_by_writes() && self.space.check_copy().is_ok();
+            is_steady.then(|| NewVersion::default().get())
+        })
+    }
+
+    /// Hashes the space, and keeps the answer if that will hold until the space is lent out.
+    fn checksum(&self) -> Result<u64, Error> {
+        let sum = self.space.checksum()?;
+        if self.version().is_some() {
+            _ = self.known.checksum.set(sum);
+        }
+        Ok(sum)
     }
 }

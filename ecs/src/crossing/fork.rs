@@ -103,6 +103,18 @@ impl Space {
             || tables.flat_map(Table::types).any(|ty| ty.descriptor().derived)
     }
 
+    /// Whether a copy resets nothing, and nothing can change through a shared reference.
+    pub(super) fn changes_only_by_writes(&self) -> bool {
+        let is_steady = |table: &Table| {
+            table.len() == 0 || table.types().all(|ty| ty.descriptor().changes_only_by_writes())
+        };
+        let mut resources = self.resources.entries.iter();
+        self.storage.tables().iter().all(is_steady)
+            && resources.all(|(ty, list)| ty.descriptor().mirror || is_steady(list))
+            && self.channels().iter().all(|channel| is_steady(&channel.log.read().events))
+            && self.letters().all(|letter| letter.parcel.space.changes_only_by_writes())
+    }
+
     fn copy_state(&self, id: SpaceId) -> Result<Self, Error> {
         self.check_copy()?;
         let mut copy = Self::with_id(self.name.clone(), id);

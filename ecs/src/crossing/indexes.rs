@@ -1,105 +1,152 @@
 //! Bringing the indexes of names and relations along when a space is restored.
 //!
-//! Both follow from the components. So where few rows differ, their entries are taken out before the storage is
-//! copied, and those of the new rows are put in after. Otherwise the whole index is copied.
+//! Both follow from the components. So where few rows may differ, the entries of those rows are listed before the
+//! storage is copied and after, and the index is mended only for the rows in which the two lists differ. Otherwise the whole
+//! index is copied.
 
-use crate::entity::Entity;
+use std::ops::Range;
+
 use crate::schema::ComponentType;
-use crate::space::Space;
-use crate::storage::{Name, Parent, Storage, Table};
+use crate::space::{Link, Space};
+use crate::storage::{Address, Location, Name, Parent};
 
-/// Mending one entry of an index costs about as much as copying this many with all the others.
-const COST_OF_AN_ENTRY: usize = 32;
+/// Listing a row's entries twice costs about as much as copying this many with all the others.
+const COST_OF_A_ROW: usize = 16;
 
-/// The entities whose entries leave an index, and those whose entries join it.
-struct Turnover {
-    leaving: Vec<Entity>,
-    arriving: Vec<Entity>,
-}
+/// Stretches of rows in ascending order, each with its table's number. They may reach beyond a table's end.
+type Stretches = Vec<(usize, Range<usize>)>;
 
-impl Turnover {
-    /// The entities in the tables that pass `is_indexed` whose rows may differ in the types that `matter`.
-    /// `None` if they are more than `most` on either side.
-    fn between(
-        mine: &Storage,
-        theirs: &Storage,
-        matter: impl Fn(ComponentType) -> bool,
-        is_indexed: impl Fn(&Table) -> bool,
-        most: usize,
-    ) -> Option<Self> {
-        let differing = mine.rows_that_may_differ(theirs, matter);
-        let entities = |storage: &Storage| {
-            let indexed = differing
-                .iter()
-                .filter(|(table, _)| storage.tables().get(*table).is_some_and(&is_indexed));
-            let entities =
-                indexed.flat_map(|(table, rows)| storage.entities_in(*table, rows.clone()));
-            let entities = Vec::from_iter(entities.take(most + 1));
-            (entities.len() <= most).then_some(entities)
-        };
-        Some(Self { leaving: entities(mine)?, arriving: entities(theirs)? })
-    }
-}
+/// An entry of an index, after what orders it among the entries of other rows.
+type Listed<T> = ([usize; 3], T);
 
 impl Space {
     /// Copies the storage of `source`, with the indexes of its names and its relations.
     pub(super) fn copy_storage_from(&mut self, source: &Self) {
-        let Some(theirs) = source.extras.as_ref().map(|extras| &extras.simulated) else {
-            if let Some(mine) = self.extras.as_mut().map(|extras| &mut extras.simulated) {
-                mine.names.clear();
-                mine.relations = Default::default();
-            }
+        if self.extras.is_none() && source.extras.is_none() {
             return self.storage.copy_from(&source.storage);
-        };
-        let (names, relations) =
-            (self.turnover_of_names(source), self.turnover_of_relations(source));
-        names.iter().flat_map(|names| &names.leaving).for_each(|&entity| self.unindex_name(entity));
-        for &entity in relations.iter().flat_map(|relations| &relations.leaving) {
-            self.unrelate(entity, |_, _| true);
         }
+        let (.., theirs) = source.state();
+        let names = self.rows_to_mend_names(source).map(|rows| (self.names_in(&rows), rows));
+        let are_relations_equal = self.state().2.relations.is_known_to_equal(&theirs.relations);
+        let links = match are_relations_equal {
+            true => None,
+            false => self.rows_to_mend_relations(source).map(|rows| {
+                let types = self.state().2.relations.types_with(&theirs.relations);
+                (self.links_in(&rows, &types), rows, types)
+            }),
+        };
 
         self.storage.copy_from(&source.storage);
 
-        match names {
-            Some(names) => names.arriving.into_iter().for_each(|entity| self.index_name(entity)),
-            None => self.extras().simulated.names.clone_from(&theirs.names),
+        if let Some((before, rows)) = names {
+            let after = self.names_in(&rows);
+            let index = &mut self.extras().simulated.names;
+            changed(&before, &after).for_each(|(address, _)| _ = index.remove(address));
+            index.extend(changed(&after, &before).copied());
+        } else {
+            self.extras().simulated.names.clone_from(&theirs.names);
         }
-        match relations {
-            Some(relations) => {
-                relations.arriving.into_iter().for_each(|entity| self.reindex_relations(entity))
+        if let Some((before, rows, types)) = links {
+            let after = self.links_in(&rows, &types);
+            let (leaving, joining) = (changed(&before, &after), changed(&after, &before));
+            self.extras().simulated.relations.mend_into(&theirs.relations, leaving, joining);
+        } else if !are_relations_equal {
+            self.extras().simulated.relations.clone_from(&theirs.relations);
+        }
+    }
+
+    fn rows_to_mend_names(&self, source: &Self) -> Option<Stretches> {
+        let addressing = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
+        let most = source.state().2.names.len() / COST_OF_A_ROW;
+        let has_names = |space: &Self, table: usize| {
+            let table = space.storage.tables().get(table);
+            table.is_some_and(|table| table.archetype().has(addressing[0]))
+        };
+        self.few_rows_that_may_differ(source, |ty| addressing.contains(&ty), has_names, most)
+    }
+
+    fn rows_to_mend_relations(&self, source: &Self) -> Option<Stretches> {
+        if self.relations()?.is_pruning() || source.relations()?.is_pruning() {
+            return None;
+        }
+        let has_relations = |space: &Self, table: usize| {
+            space.storage.tables().get(table).is_some_and(|table| table.holds_relations())
+        };
+        let most = source.len() / COST_OF_A_ROW;
+        self.few_rows_that_may_differ(source, ComponentType::is_relation, has_relations, most)
+    }
+
+    /// The rows that may differ in the types that `matter`, of the tables that are indexed in either space. `None` if
+    /// they are more than `most`.
+    fn few_rows_that_may_differ(
+        &self,
+        source: &Self,
+        matter: impl Fn(ComponentType) -> bool,
+        is_indexed: impl Fn(&Self, usize) -> bool,
+        most: usize,
+    ) -> Option<Stretches> {
+        if most == 0 || !source.storage.is_worth_versions() {
+            return None;
+        }
+        let mut stretches = self.storage.rows_that_may_differ(&source.storage, matter);
+        stretches.retain(|&(table, _)| is_indexed(self, table) || is_indexed(source, table));
+        let count = |space: &Self| -> usize {
+            stretches.iter().map(|(table, rows)| space.existing(*table, rows).len()).sum()
+        };
+        (count(self).max(count(source)) <= most).then_some(stretches)
+    }
+
+    /// Those of some rows that a table has.
+    fn existing(&self, table: usize, rows: &Range<usize>) -> Range<usize> {
+        let len = self.storage.tables().get(table).map_or(0, |table| table.len());
+        rows.start.min(len)..rows.end.min(len)
+    }
+
+    /// Each address in some rows with its entity's index, in ascending order.
+    fn names_in(&self, stretches: &Stretches) -> Vec<Listed<(Address, u32)>> {
+        let mut found = Vec::new();
+        for (number, rows) in stretches {
+            let Some(table) = self.storage.tables().get(*number) else { continue };
+            let Some(names) = table.column::<Name>() else { continue };
+            let parents = table.column::<Parent>();
+            for row in self.existing(*number, rows) {
+                let address = Address::of(parents.map(|parents| parents[row].get()), &names[row]);
+                found.push(([*number, row, 0], (address, table.indices()[row])));
             }
-            None => self.extras().simulated.relations.clone_from(&theirs.relations),
         }
+        found
     }
 
-    fn turnover_of_names(&self, source: &Self) -> Option<Turnover> {
-        let most = source.extras.as_ref()?.simulated.names.len() / COST_OF_AN_ENTRY;
-        if most == 0 {
-            return None;
+    /// Each link from some rows by these types of relation, in ascending order.
+    fn links_in(&mut self, stretches: &Stretches, types: &[ComponentType]) -> Vec<Listed<Link>> {
+        let (mut found, mut holders) = (Vec::new(), Vec::new());
+        for (position, &ty) in types.iter().enumerate() {
+            for &(table, ref rows) in stretches {
+                let Some(columns) = self.storage.tables().get(table) else { continue };
+                let Some(column) = columns.sparse_column(ty.id()) else { continue };
+                let rows = self.existing(table, rows).filter(|&row| column.has(row));
+                holders.extend(rows.map(|row| (row, columns.indices()[row])));
+                for (row, source) in holders.drain(..) {
+                    self.visit_targets(Location { table, row }, ty, |target| {
+                        found.push(([position, table, row], Link { target, source, ty }));
+                    });
+                }
+            }
         }
-        let [name, parent] = [ComponentType::of::<Name>(), ComponentType::of::<Parent>()];
-        let has_names = |table: &Table| table.archetype().has(name);
-        Turnover::between(
-            &self.storage,
-            &source.storage,
-            |ty| ty == name || ty == parent,
-            has_names,
-            most,
-        )
+        found
     }
+}
 
-    fn turnover_of_relations(&self, source: &Self) -> Option<Turnover> {
-        let (mine, theirs) = self.relations().zip(source.relations())?;
-        if !(source.storage.is_worth_versions() && mine.can_be_mended_into(theirs)) {
-            return None;
-        }
-        let most = source.len() / COST_OF_AN_ENTRY;
-        Turnover::between(
-            &self.storage,
-            &source.storage,
-            ComponentType::is_relation,
-            Table::holds_relations,
-            most,
-        )
-    }
+/// The entries of each row of one list whose entries in another list are not the same.
+fn changed<'a, T: PartialEq>(
+    list: &'a [Listed<T>],
+    mut other: &'a [Listed<T>],
+) -> impl Iterator<Item = &'a T> {
+    let rows = list.chunk_by(|a, b| a.0 == b.0).filter(move |row| {
+        let place = row[0].0;
+        other = &other[other.iter().take_while(|entry| entry.0 < place).count()..];
+        let len = other.iter().take_while(|entry| entry.0 == place).count();
+        other[..len] != **row
+    });
+    rows.flatten().map(|(_, entry)| entry)
 }

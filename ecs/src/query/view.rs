@@ -117,6 +117,16 @@ impl<'s> TableView<'s> {
         pages.map(move |rows| rows.start - start..rows.end - start)
     }
 
+    /// False if no tracked component that is not sparse has been added or written anywhere in the table since a
+    /// mark. For a table of a few rows, asking this is cheaper than finding out which.
+    #[inline]
+    pub fn written_since(&self, mark: Tick) -> bool {
+        match self.look(mark).after() {
+            After::Tick(tick) => self.table.latest() > tick,
+            After::Clock(_) => true,
+        }
+    }
+
     #[inline]
     fn recent<T: Component>(&self, mark: Tick) -> Option<Recent<'s>> {
         const { assert!(T::TRACKED, "this needs a component marked #[component(tracked)]") };

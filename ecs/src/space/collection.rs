@@ -1,5 +1,7 @@
 //! An optional home for many spaces.
 
+use std::sync::OnceLock;
+
 use ahash::HashMap;
 use smol_str::SmolStr;
 
@@ -50,13 +52,29 @@ pub(crate) struct Entry {
     /// What the space was called when it was inserted.
     pub name: SmolStr,
     pub role: Role,
-    number: u64,
+    pub number: u64,
+    /// Write to it only through [`lend`](Self::lend).
     pub space: Space,
+    pub known: Known,
+}
+
+/// What has been worked out of a space since it was last lent out, so that a paused one costs next to nothing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Known {
+    /// Spaces with one version are equal. It is `None` for a space that could change without being lent.
+    pub version: OnceLock<Option<u64>>,
+    pub checksum: OnceLock<u64>,
 }
 
 impl Entry {
-    pub(crate) fn with_space(&self, space: Space) -> Self {
-        Self { name: self.name.clone(), role: self.role, number: self.number, space }
+    pub(crate) fn new(name: SmolStr, role: Role, number: u64, space: Space) -> Self {
+        Self { name, role, number, space, known: Known::default() }
+    }
+
+    #[inline]
+    pub(crate) fn lend(&mut self) -> &mut Space {
+        self.known = Known::default();
+        &mut self.space
     }
 
     fn order(&self) -> (i32, u64) {
@@ -84,12 +102,12 @@ impl Spaces {
     /// that name, the new one takes over its role and the old one is returned; nothing is copied.
     pub fn insert(&mut self, space: Space) -> Option<Space> {
         if let Some(&position) = self.positions.get(space.name()) {
-            return Some(std::mem::replace(&mut self.entries[position].space, space));
+            return Some(std::mem::replace(self.entries[position].lend(), space));
         }
         self.positions.insert(space.name.clone(), self.entries.len());
         self.inserted += 1;
         let role = Role { updating: true, visible: true, layer: 0 };
-        self.entries.push(Entry { name: space.name.clone(), role, number: self.inserted, space });
+        self.entries.push(Entry::new(space.name.clone(), role, self.inserted, space));
         None
     }
 
@@ -132,7 +150,7 @@ impl Spaces {
             }
         }
         let entries = self.entries.get_disjoint_mut(positions).expect("the names differ");
-        Ok(entries.map(|entry| &mut entry.space))
+        Ok(entries.map(Entry::lend))
     }
 
     /// A space's role.
@@ -162,17 +180,17 @@ impl Spaces {
 
     /// All the spaces.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().map(|entry| &mut entry.space)
+        self.in_order_mut().map(Entry::lend)
     }
 
     /// The spaces to hand to [`Schedule::run`](crate::Schedule::run).
     pub fn updating(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().filter(|entry| entry.role.updating).map(|entry| &mut entry.space)
+        self.in_order_mut().filter(|entry| entry.role.updating).map(Entry::lend)
     }
 
     /// The spaces to show, from the back to the front. They are `&mut`, so that their mirrors can catch up.
     pub fn visible(&mut self) -> impl Iterator<Item = &mut Space> {
-        self.in_order_mut().filter(|entry| entry.role.visible).map(|entry| &mut entry.space)
+        self.in_order_mut().filter(|entry| entry.role.visible).map(Entry::lend)
     }
 
     #[cfg(feature = "save")]

@@ -38,6 +38,7 @@ mod time;
 pub(crate) use channel::{Channel, Gone, Log, Reader, Topic};
 #[cfg(feature = "save")]
 pub(crate) use clocks::Clock;
+pub(crate) use collection::Entry;
 pub use collection::{Role, Spaces};
 pub(crate) use commands::Pending;
 pub use commands::{CommandBuffer, Commands};
@@ -56,6 +57,7 @@ pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
 #[cfg(feature = "save")]
+pub(crate) use relations::Link;
 pub(crate) use resources::Resources;
 pub(crate) use schedule_memory::{ScheduleMemory, hash_schedule_memory};
 pub(crate) use state::{ActionEntry, Callbacks, Simulated, When};

@@ -11,7 +11,7 @@
 //! that there is no target yet. So a transfer gives a relation severed handles instead of dangling ones.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ahash::HashMap;
 
@@ -22,7 +22,7 @@ use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::key::Key;
 use crate::schema::ComponentType;
-use crate::storage::{Location, Storage, Table, prefetch};
+use crate::storage::{Location, NewVersion, Storage, Table, prefetch};
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
 
@@ -82,6 +82,16 @@ pub(crate) struct Relations {
     indexes: Vec<(ComponentType, Index)>,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
     stale: Vec<Stale>,
+    /// Indexes with one version are equal. A change takes it away, and the next copy issues another.
+    version: OnceLock<u64>,
+}
+
+/// One entry of an index, by the indices of two entities.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Link {
+    pub target: u32,
+    pub source: u32,
+    pub ty: ComponentType,
 }
 
 impl Relations {
@@ -98,16 +108,45 @@ impl Relations {
                 self.indexes.insert(gap, (ty, Index::default()));
                 gap
             });
+        self.version.take();
         Arc::make_mut(&mut self.indexes[position].1)
     }
 
-    /// Whether mending this index entry by entry is a way to make it equal to `other`, and a useful one. It is not
-    /// while pruning is under way, nor if the two still share all their entries.
-    pub(crate) fn can_be_mended_into(&self, other: &Self) -> bool {
-        let mut pairs = self.indexes.iter().zip(&other.indexes);
-        let is_shared = self.indexes.len() == other.indexes.len()
-            && pairs.all(|(mine, theirs)| Arc::ptr_eq(&mine.1, &theirs.1));
-        self.stale.is_empty() && other.stale.is_empty() && !is_shared
+    /// Whether a copy of `other` would change nothing here.
+    pub(crate) fn is_known_to_equal(&self, other: &Self) -> bool {
+        if self.is_pruning() || other.is_pruning() {
+            return false;
+        }
+        (self.is_empty() && other.is_empty())
+            || self.version.get() == Some(other.version.get_or_init(|| NewVersion::default().get()))
+    }
+
+    /// Whether some relations have handles that are yet to be taken out.
+    pub(crate) fn is_pruning(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
+    /// The types of relation that either has an index for.
+    pub(crate) fn types_with(&self, other: &Self) -> Vec<ComponentType> {
+        let mut types =
+            Vec::from_iter(self.indexes.iter().chain(&other.indexes).map(|(ty, _)| *ty));
+        types.sort_unstable_by_key(|ty| ty.id());
+        types.dedup();
+        types
+    }
+
+    /// Becomes equal to `other`, from which it differs only by these links.
+    pub(crate) fn mend_into<'a>(
+        &mut self,
+        other: &Self,
+        leaving: impl Iterator<Item = &'a Link>,
+        joining: impl Iterator<Item = &'a Link>,
+    ) {
+        leaving.for_each(|link| unlink(self.index_mut(link.ty), link.target, link.source));
+        for link in joining {
+            self.index_mut(link.ty).entry(link.target).or_default().insert(link.source);
+        }
+        self.version.clone_from(&other.version);
     }
 
     /// Whether the entity with this index is the target of any relation.
@@ -224,13 +263,18 @@ impl Space {
         }
     }
 
-    /// Indexes the relations of an entity that a restore has put in place. It changes no component.
-    pub(crate) fn reindex_relations(&mut self, source: Entity) {
-        let at = self.storage.find(source).expect("it is alive");
-        let types = self.storage.tables()[at.table].sparse_types(at.row);
-        for ty in Vec::from_iter(types.filter(|ty| ty.is_relation())) {
-            self.link_living_targets(source, at, ty);
-        }
+    /// Calls `visit` with the index of each living target of one relation in a row.
+    pub(crate) fn visit_targets(
+        &mut self,
+        at: Location,
+        ty: ComponentType,
+        mut visit: impl FnMut(u32),
+    ) {
+        visit_handles(&mut self.storage, at, ty, |target, is_alive| {
+            if is_alive {
+                visit(target.index);
+            }
+        });
     }
 
     fn link_living_targets(&mut self, source: Entity, at: Location, ty: ComponentType) {
@@ -310,14 +354,15 @@ impl Space {
         source: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
-        for (ty, index) in
-            self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.relations.indexes)
-        {
+        let Some(extras) = &mut self.extras else { return };
+        let Relations { indexes, version, .. } = &mut extras.simulated.relations;
+        for (ty, index) in indexes {
             if loses(&self.storage, *ty) {
                 let at = self.storage.find(source).expect("it is alive");
                 visit_handles(&mut self.storage, at, *ty, |target, is_alive| {
                     if is_alive {
-                        unlink(Arc::make_mut(index), target.index, source);
+                        version.take();
+                        unlink(Arc::make_mut(index), target.index, source.index);
                     }
                 });
             }
@@ -327,10 +372,11 @@ impl Space {
     /// Forgets a target that is about to leave, and has those of its sources that stay let go of it.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
-        let Relations { indexes, stale } = &mut extras.simulated.relations;
+        let Relations { indexes, stale, version } = &mut extras.simulated.relations;
         let waiting = stale.len();
         for (ty, index) in indexes.iter_mut().filter(|(_, index)| index.contains_key(&target.index))
         {
+            version.take();
             let list = Arc::make_mut(index).remove(&target.index).unwrap_or_default();
             let sources = list.iter().map(|source| self.storage.slots().entity(source));
             stale.extend(sources.map(|source| Stale { ty: *ty, source, target: Some(target) }));
@@ -432,7 +478,7 @@ impl Space {
 
         // An item that has left its collection took living targets with it.
         let index = self.extras().simulated.relations.index_mut(ty);
-        living.into_iter().for_each(|target| unlink(index, target, source));
+        living.into_iter().for_each(|target| unlink(index, target, source.index));
         if has_lost && living_left == 0 {
             return self.drop_relation(source, at, ty);
         }
@@ -471,8 +517,8 @@ impl Space {
     }
 }
 
-fn unlink(index: &mut HashMap<u32, List>, target: u32, source: Entity) {
-    if index.get_mut(&target).is_some_and(|list| list.remove(source.index)) {
+fn unlink(index: &mut HashMap<u32, List>, target: u32, source: u32) {
+    if index.get_mut(&target).is_some_and(|list| list.remove(source)) {
         index.remove(&target);
     }
 }

@@ -53,7 +53,7 @@ pub(crate) use pages::Branch;
 pub(crate) use recent::CatchUp;
 pub use recent::{Recent, Since};
 pub use record::Record;
-pub(crate) use record::{After, PAGE, clock};
+pub(crate) use record::{After, NewVersion, PAGE, clock};
 pub(crate) use slots::{Location, Preview, Slots};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;

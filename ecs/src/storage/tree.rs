@@ -68,6 +68,11 @@ pub(crate) struct Address {
 
 impl Address {
     #[inline]
+    pub(crate) fn of(parent: Option<Entity>, name: &Name) -> Self {
+        Self::new(parent, NameHash::of(name.as_str()))
+    }
+
+    #[inline]
     pub(crate) fn new(parent: Option<Entity>, name: NameHash) -> Self {
         Self { parent: parent.map(Entity::index), name }
     }

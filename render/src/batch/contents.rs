@@ -5,6 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::{
@@ -20,6 +21,9 @@ use crate::{
     camera::Camera,
     draw_list::{Draw, DrawList, Instance},
 };
+
+/// How many instances one thread copies into a draw list at a time.
+const SLOTS_A_TASK: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Pass {
@@ -44,6 +48,9 @@ pub(crate) struct Contents {
     /// Those from `busy` on are kept for their memory.
     jobs: Vec<Job>,
     busy: usize,
+    /// The buckets that have moving instances, in the order of their slots: the first slot's number, the job, and the
+    /// position in that.
+    pieces: Vec<(u32, usize, usize)>,
     pub(super) missing: Vec<MissingAsset>,
     pub(super) triangles: u64,
     pub(super) changed_bytes: u64,
@@ -70,8 +77,13 @@ impl Contents {
 
         let (mut moving, mut fresh) = (0, 0);
         self.missing.clear();
-        for job in jobs.iter_mut() {
-            (job.first_moving, moving) = (moving as u32, moving + job.moving.len());
+        self.pieces.clear();
+        for (number, job) in jobs.iter_mut().enumerate() {
+            job.styles.for_each_moving(|position, bucket| {
+                bucket.first_moving = moving as u32;
+                self.pieces.push((bucket.first_moving, number, position));
+                moving += bucket.moving.len();
+            });
             if let Some(kept) = &mut self.kept {
                 (job.first_fresh, fresh) = (kept.instances.len() as u32, fresh + job.fresh.len());
                 kept.instances.extend_from_slice(&job.fresh);
@@ -104,28 +116,41 @@ impl Contents {
 
     /// The frame's moving instances, in pieces.
     #[cfg(feature = "gpu")]
-    pub fn moving(&self) -> impl Iterator<Item = &[Instance]> {
-        self.jobs[..self.busy].iter().map(|job| &*job.moving)
+    pub fn moving(&self) -> impl Iterator<Item = &[Instance]> + Clone {
+        (0..self.pieces.len()).map(|number| self.piece(number).1)
+    }
+
+    /// The number of the first instance in a piece, and all of them.
+    fn piece(&self, number: usize) -> (u32, &[Instance]) {
+        let (first, job, position) = self.pieces[number];
+        (first, &self.jobs[job].styles.buckets[position].moving)
     }
 
     pub(super) fn list(&self, list: &mut DrawList) {
-        let (Pass { draws, slots, .. }, jobs) = (&self.passes[0], &self.jobs[..self.busy]);
-        // Neighbouring slots mostly come from one job, so each thread tries the last job that it found.
-        let instance = |last_job: &mut usize, &slot: &u32| {
-            let Some(number) = slot.checked_sub(MOVING) else {
-                return self.kept().0[slot as usize];
-            };
-            let of_job =
-                |job: &Job| job.moving.get(number.wrapping_sub(job.first_moving) as usize).copied();
-            of_job(&jobs[*last_job]).unwrap_or_else(|| {
-                *last_job = jobs.partition_point(|job| job.first_moving <= number) - 1;
-                of_job(&jobs[*last_job]).expect("each slot has an instance")
-            })
-        };
-        let instances = slots.par_iter().with_min_len(4096).map_with(0, instance);
-        instances.collect_into_vec(&mut list.instances);
+        let Pass { draws, slots, .. } = &self.passes[0];
+        // What the last frame left is overwritten, so only growth is zeroed.
+        list.instances.resize(slots.len(), Instance::zeroed());
+        let tasks = list.instances.par_chunks_mut(SLOTS_A_TASK).zip(slots.par_chunks(SLOTS_A_TASK));
+        tasks.for_each(|(instances, slots)| self.look_up(slots, instances));
         list.draws.clone_from(draws);
         list.missing.clone_from(&self.missing);
+    }
+
+    /// Copies the instances of some slots.
+    fn look_up(&self, slots: &[u32], instances: &mut [Instance]) {
+        // Neighbouring slots mostly come from one piece, so the last one found is tried first.
+        let (mut first, mut piece) = (0, &[][..]);
+        for (instance, &slot) in instances.iter_mut().zip(slots) {
+            let Some(number) = slot.checked_sub(MOVING) else {
+                *instance = self.kept().0[slot as usize];
+                continue;
+            };
+            if number.wrapping_sub(first) as usize >= piece.len() {
+                (first, piece) =
+                    self.piece(self.pieces.partition_point(|piece| piece.0 <= number) - 1);
+            }
+            *instance = piece[(number - first) as usize];
+        }
     }
 }
 
@@ -156,7 +181,7 @@ impl Pass {
         };
         for &(_, job, position) in &self.buckets {
             let (job, bucket) = (&jobs[job], &jobs[job].styles.buckets[position]);
-            let joined = bucket.slots[number].iter().map(|&slot| job.joined(slot));
+            let joined = bucket.slots[number].iter().map(|&slot| job.joined(bucket, slot));
             if number == 0 && !bucket.depths.is_empty() {
                 for (&(depth, rank), slot) in bucket.depths.iter().zip(joined) {
                     translucent.push((depth, rank, slot, bucket.kind));

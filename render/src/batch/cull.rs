@@ -25,14 +25,26 @@ const BASE_WEIGHT: usize = 64;
 /// Fewer spaces than this are not worth handing to another thread, if each takes one test.
 const TESTS_A_TASK: usize = 2048;
 
+/// The indexes of this many spaces are found before any is read, so that their cache misses overlap.
+const GLANCES_AT_ONCE: usize = 32;
+
 #[derive(Default)]
 pub(super) struct Culler {
     jobs: Vec<Job>,
-    /// By space. One that is passed over has none.
-    weights: Vec<usize>,
-    /// The number of each of the others, and the weight of all up to and including it.
+    /// By space.
+    glances: Vec<Glance>,
+    /// The number of each space that is not passed over, and the weight of all up to and including it.
     wanted: Vec<(usize, usize)>,
     marks: Marks,
+}
+
+/// What a first look at a space has found.
+#[derive(Clone, Default)]
+struct Glance {
+    /// It is 0 if the space is passed over.
+    weight: usize,
+    /// See [`Sights::pass_over`]. It lasts from one cull to the next.
+    confined: Option<u64>,
 }
 
 /// Aligned, so that two threads never write to one cache line.
@@ -72,17 +84,16 @@ impl Culler {
     }
 
     pub fn cull(&mut self, spaces: &mut [Placed<'_>], sights: Sights<'_>) {
-        let weight = |placed: &Placed<'_>| {
-            if sights.pass_over(placed) { 0 } else { BASE_WEIGHT + placed.space.len() }
-        };
-        spaces
-            .par_iter()
-            .with_min_len(TESTS_A_TASK)
-            .map(weight)
-            .collect_into_vec(&mut self.weights);
+        self.glances.resize(spaces.len(), Glance::default());
+        let stretches = spaces.par_chunks(GLANCES_AT_ONCE);
+        stretches
+            .zip(self.glances.par_chunks_mut(GLANCES_AT_ONCE))
+            .with_min_len(TESTS_A_TASK / GLANCES_AT_ONCE)
+            .for_each(|(spaces, glances)| glance_at(spaces, glances, sights));
         let mut total = 0;
         self.wanted.clear();
-        for (number, weight) in self.weights.iter().enumerate().filter(|(_, weight)| **weight > 0) {
+        let weights = self.glances.iter().map(|glance| glance.weight);
+        for (number, weight) in weights.enumerate().filter(|&(_, weight)| weight > 0) {
             total += weight;
             self.wanted.push((number, total));
         }
@@ -110,6 +121,18 @@ impl Culler {
             self.marks.lights.append(&mut job.lights);
             self.marks.bits[job.number] = std::mem::take(&mut job.bits);
         }
+    }
+}
+
+/// Weighs a few spaces.
+fn glance_at(spaces: &[Placed<'_>], glances: &mut [Glance], sights: Sights<'_>) {
+    let mut indexes = [None; GLANCES_AT_ONCE];
+    for (index, placed) in indexes.iter_mut().zip(spaces) {
+        *index = SpatialIndex::current(placed.space);
+    }
+    for ((placed, index), Glance { weight, confined }) in spaces.iter().zip(indexes).zip(glances) {
+        let is_passed = index.is_some_and(|index| sights.pass_over(placed, index, confined));
+        *weight = if is_passed { 0 } else { BASE_WEIGHT + placed.space.len() };
     }
 }
 
@@ -243,9 +266,7 @@ impl Job {
                 Sight::All => (Cover::All, rows.len()),
                 Sight::Some => {
                     let word = self.first_words[purpose][table] + start / 64;
-                    let words = &self.bits[word..][..rows.len().div_ceil(64)];
-                    let count =
-                        words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
+                    let count = count_bits(&mut self.bits[word..][..rows.len().div_ceil(64)]);
                     (
                         if count == rows.len() {
                             Cover::All
@@ -261,6 +282,14 @@ impl Job {
             }
         }
     }
+}
+
+/// Most runs of a large space have no bit set, and that is much quicker to see than a count.
+fn count_bits(words: &mut [AtomicU64]) -> usize {
+    if words.iter_mut().fold(0, |any, word| any | *word.get_mut()) == 0 {
+        return 0;
+    }
+    words.iter_mut().map(|word| word.get_mut().count_ones() as usize).sum()
 }
 
 /// An index tends to find neighbouring rows together, so one atomic write serves many.

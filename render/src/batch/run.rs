@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use glam::{Affine3A, Mat3A, Vec3A};
+use glam::{Affine3A, Mat3A, Vec3A, Vec4};
 use spaces_ecs::{Parent, Space, TableView};
 use spaces_spatial::{SpatialIndex, Transform, prefetch_after};
 
@@ -162,6 +162,23 @@ impl<'a> Pose<'a> {
                 let longer = |base: Vec3A| base.length_squared() + 2.0 * base.dot(z).abs();
                 longer(x + y).max(longer(x - y)) + z.length_squared()
             }
+        }
+    }
+
+    /// Where a point of the row's mesh is in the world.
+    #[inline(always)]
+    pub fn place(&self, point: Vec3A) -> Vec3A {
+        match self.axes {
+            Axes::Of(local) => {
+                // This turns by a quaternion of any length.
+                let (rotation, scaled) =
+                    (Vec4::from(local.rotation), Vec3A::from(local.scale) * point);
+                let axis = Vec3A::from_vec4(rotation);
+                let across = axis.cross(scaled);
+                let turn = across * rotation.w + axis.cross(across);
+                self.origin + scaled + turn * (2.0 / rotation.length_squared())
+            }
+            Axes::Known(axes) => self.origin + axes * point,
         }
     }
 

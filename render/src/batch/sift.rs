@@ -9,7 +9,7 @@ use super::{
     cascades::Cascades,
     kept::{FRESH, Home, Kept, MOVING},
     run::{Marks, Placed, Rows},
-    styles::{BucketOrder, PASSES, Styles},
+    styles::{Bucket, BucketOrder, PASSES, Styles},
 };
 use crate::{
     assets::{Assets, MissingAsset},
@@ -36,7 +36,6 @@ pub(super) struct Input<'a> {
 pub(super) struct Job {
     pub runs: Range<usize>,
     pub styles: Styles,
-    pub moving: Vec<Instance>,
     /// The instances to be kept from now on, and the run and the row of each.
     pub fresh: Vec<Instance>,
     pub fresh_rows: Vec<(usize, usize)>,
@@ -47,15 +46,13 @@ pub(super) struct Job {
     /// For each pass, the buckets that have something, each with its position.
     pub filled: [Vec<(BucketOrder, usize)>; PASSES],
     pub missing: Vec<MissingAsset>,
-    /// Where its moving instances and its fresh ones start, once the jobs' lists are joined.
-    pub first_moving: u32,
+    /// Where its fresh instances start, once the jobs' lists are joined.
     pub first_fresh: u32,
 }
 
 impl Job {
     pub fn sift(&mut self, Input { spaces, marks, assets, camera, cascades, kept }: Input<'_>) {
         self.styles.begin(assets);
-        self.moving.clear();
         self.fresh.clear();
         self.fresh_rows.clear();
         self.waste = 0;
@@ -81,11 +78,8 @@ impl Job {
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
                     let squared = pose.radius_squared(style.half_size);
-                    let center = if style.is_centered {
-                        pose.origin
-                    } else {
-                        pose.world().transform_point3a(style.center)
-                    };
+                    let center =
+                        if style.is_centered { pose.origin } else { pose.place(style.center) };
                     let half_view = spread * center.distance_squared(eye) + fixed;
                     if squared < style.least * half_view || !style.is_whole() {
                         return;
@@ -103,6 +97,13 @@ impl Job {
                         return;
                     }
 
+                    let level = style
+                        .limits
+                        .iter()
+                        .take_while(|&&limit| squared < limit * half_view)
+                        .count();
+                    let bucket =
+                        &mut buckets[style.buckets.start + 2 * level + usize::from(pose.mirrored)];
                     let world = pose.world();
                     let instance = || Instance::new(&world, model.color);
                     let home = kept
@@ -116,17 +117,10 @@ impl Job {
                         }
                         Home::Moving(was_kept) => {
                             self.waste += usize::from(was_kept);
-                            self.moving.push(instance());
-                            MOVING | (self.moving.len() as u32 - 1)
+                            bucket.moving.push(instance());
+                            MOVING | (bucket.moving.len() as u32 - 1)
                         }
                     };
-                    let level = style
-                        .limits
-                        .iter()
-                        .take_while(|&&limit| squared < limit * half_view)
-                        .count();
-                    let bucket =
-                        &mut buckets[style.buckets.start + 2 * level + usize::from(pose.mirrored)];
                     if row.is_seen {
                         bucket.slots[0].push(slot);
                         if style.blends {
@@ -159,10 +153,10 @@ impl Job {
         self.missing.extend(self.styles.missing());
     }
 
-    /// One of its slots as the whole stage numbers it.
+    /// One of a bucket's slots as the whole stage numbers it.
     #[inline(always)]
-    pub fn joined(&self, slot: u32) -> u32 {
-        let moving = if slot & MOVING != 0 { self.first_moving } else { 0 };
+    pub fn joined(&self, bucket: &Bucket, slot: u32) -> u32 {
+        let moving = if slot & MOVING != 0 { bucket.first_moving } else { 0 };
         let fresh = if slot & FRESH != 0 { self.first_fresh } else { 0 };
         (slot & !FRESH) + moving + fresh
     }

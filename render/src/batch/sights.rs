@@ -17,17 +17,27 @@ pub(super) struct Sights<'a> {
 }
 
 impl Sights<'_> {
-    /// Whether it is plain from the box around a space that nothing of it is wanted.
+    /// Whether it is plain from a space's current index that nothing of the space is wanted. `confined` is the
+    /// latest [set of tables](SpatialIndex::table_set) in which nothing was found to show beyond the index.
     #[inline]
-    pub fn pass_over(&self, Placed { space, placement }: &Placed<'_>) -> bool {
-        let Some((index, camera)) = SpatialIndex::current(space).zip(self.camera) else {
-            return false;
-        };
+    pub fn pass_over(
+        &self,
+        Placed { space, placement }: &Placed<'_>,
+        index: &SpatialIndex,
+        confined: &mut Option<u64>,
+    ) -> bool {
+        let Some(camera) = self.camera else { return false };
         let placed = index.bounds().transformed(placement);
         let is_in_sight = index.bounds() != Aabb::EMPTY
             && (may_show(camera, &placed)
                 || self.casters.is_some_and(|casters| may_show(casters, &placed)));
-        !is_in_sight && is_confined(space)
+        if is_in_sight {
+            return false;
+        }
+        if *confined != Some(index.table_set()) {
+            *confined = is_confined(space).then_some(index.table_set());
+        }
+        confined.is_some()
     }
 }
 

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     assets::{Assets, MissingAsset},
+    draw_list::Instance,
     handle::Handle,
     material::Material,
     mesh::Mesh,
@@ -55,6 +56,10 @@ pub(super) struct Bucket {
     pub slots: [Vec<u32>; PASSES],
     /// If they are translucent, the depth and the [rank](super::run::Rows::rank) of each in the camera's pass.
     pub depths: Vec<(f32, u64)>,
+    /// Those that are uploaded for this frame alone. Here they lie in drawing order, so a draw list copies them in bulk.
+    pub moving: Vec<Instance>,
+    /// Where they start, once all buckets' are joined.
+    pub first_moving: u32,
 }
 
 #[derive(Default)]
@@ -86,6 +91,7 @@ impl Styles {
             for bucket in &mut self.buckets[style.buckets.clone()] {
                 bucket.slots.iter_mut().for_each(Vec::clear);
                 bucket.depths.clear();
+                bucket.moving.clear();
             }
         }
     }
@@ -117,6 +123,15 @@ impl Styles {
     pub fn used_buckets(&self) -> impl Iterator<Item = (usize, &Bucket)> {
         let positions = self.used.iter().flat_map(|&style| self.styles[style].buckets.clone());
         positions.map(|position| (position, &self.buckets[position]))
+    }
+
+    /// Calls `visit` with each bucket that has moving instances, and with its position.
+    pub fn for_each_moving(&mut self, mut visit: impl FnMut(usize, &mut Bucket)) {
+        for position in self.used.iter().flat_map(|&style| self.styles[style].buckets.clone()) {
+            if !self.buckets[position].moving.is_empty() {
+                visit(position, &mut self.buckets[position]);
+            }
+        }
     }
 
     #[cold]
@@ -164,6 +179,8 @@ impl Style {
                     triangles,
                     slots: Default::default(),
                     depths: Vec::new(),
+                    moving: Vec::new(),
+                    first_moving: 0,
                 });
                 Ok(())
             })

@@ -99,8 +99,8 @@ impl Stages {
         {
             copy.group = bind(&copy.kept, &copy.moving);
         }
-        copy.kept.append(queue, fresh);
-        contents.moving().for_each(|piece| copy.moving.append(queue, piece));
+        copy.kept.append(queue, std::iter::once(fresh));
+        copy.moving.append(queue, contents.moving());
 
         let mut bytes = size_of_val(fresh) + moving;
         for (pass, slots) in contents
@@ -147,10 +147,22 @@ impl Growing {
         true
     }
 
-    fn append(&mut self, queue: &wgpu::Queue, instances: &[Instance]) {
-        if !instances.is_empty() {
-            queue.write_buffer(&self.buffer, self.used, bytemuck::cast_slice(instances));
-            self.used += size_of_val(instances) as u64;
+    /// Uploads some pieces in one write.
+    fn append<'a>(
+        &mut self,
+        queue: &wgpu::Queue,
+        pieces: impl Iterator<Item = &'a [Instance]> + Clone,
+    ) {
+        let bytes: usize = pieces.clone().map(size_of_val).sum();
+        let Some(size) = wgpu::BufferSize::new(bytes as u64) else { return };
+        // A write that fails has been reported to the device's error scope.
+        if let Some(mut staging) = queue.write_buffer_with(&self.buffer, self.used, size) {
+            let mut start = 0;
+            for piece in pieces.map(bytemuck::cast_slice::<Instance, u8>) {
+                staging.slice(start..start + piece.len()).copy_from_slice(piece);
+                start += piece.len();
+            }
         }
+        self.used += size.get();
     }
 }

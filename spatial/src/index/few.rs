@@ -123,10 +123,8 @@ impl Few {
             let rows = first..first + table.entities().len();
             first = rows.end;
             let inherits = !self.children.is_empty() && table.column::<Parent>().is_some();
-            let is_stale = since == Tick::default()
-                || (inherits && is_moved)
-                || is_written::<Transform>(&table, since)
-                || is_written::<Bounds>(&table, since);
+            let is_stale =
+                since == Tick::default() || (inherits && is_moved) || table.written_since(since);
             if !is_stale {
                 batch.keep(rows);
                 continue;

@@ -64,9 +64,13 @@ const MOST_PIECES_INDOORS: usize = 8;
 /// ```
 #[derive(Component, Debug)]
 #[component(mirror)]
+#[repr(C)] // What a cull reads of a space that is out of view comes first.
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Tick,
+    table_set: u64,
+    /// A bit for each table that had rows at the mark `seen`. It is of use for up to 64 tables.
+    occupied: u64,
     /// How many tables the space had at the mark `seen`.
     tables: usize,
     contents: Option<Box<Contents>>,
@@ -79,7 +83,16 @@ pub struct SpatialIndex {
 impl Default for SpatialIndex {
     fn default() -> SpatialIndex {
         let (seen, few, contents) = Default::default();
-        Self { bounds: Aabb::EMPTY, seen, tables: 0, needs_hierarchy: false, few, contents }
+        Self {
+            bounds: Aabb::EMPTY,
+            seen,
+            table_set: 0,
+            occupied: 0,
+            tables: 0,
+            needs_hierarchy: false,
+            few,
+            contents,
+        }
     }
 }
 
@@ -88,6 +101,13 @@ impl SpatialIndex {
     #[inline]
     pub fn current(space: &Space) -> Option<&Self> {
         space.resource::<Self>().filter(|index| !space.changed_since(index.seen))
+    }
+
+    /// A number for the set of tables that had rows at the last update, under which to keep what you have worked
+    /// out from their types. It changes when that set may have, and no two indexes have the same.
+    #[inline]
+    pub fn table_set(&self) -> u64 {
+        self.table_set
     }
 
     /// The number of entities that a query can find.

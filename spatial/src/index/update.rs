@@ -1,5 +1,7 @@
 //! Bringing a space's index up to date, and choosing which of its two forms it has.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use spaces_ecs::{Parent, Space, Tick};
 
 use super::SpatialIndex;
@@ -10,6 +12,10 @@ use crate::components::news::{News, is_reshaped, is_written};
 use crate::components::problem::LeftOut;
 use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
+use crate::scene::boxes::WORD;
+
+/// The next [`SpatialIndex::table_set`].
+static NEXT_TABLE_SET: AtomicU64 = AtomicU64::new(1);
 
 /// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
 /// those that move things, or call it directly.
@@ -56,9 +62,11 @@ fn catch_up(space: &mut Space) {
         (std::mem::take(&mut index.few), index.contents.take(), index.bounds);
 
     let news = News { space, seen };
-    let mut reshaped = recounted;
-    for (_, table, since) in news.tables() {
+    let (mut reshaped, mut any_replaced, mut occupied) = (recounted, seen == Tick::default(), 0);
+    for (number, table, since) in news.tables() {
         reshaped |= is_reshaped(&table, since);
+        any_replaced |= since == Tick::default();
+        occupied |= u64::from(!table.entities().is_empty()) << (number % WORD);
     }
     let around_few = match reshaped || few.is_relinked(news) {
         true => Few::suits(space, contents.is_some(), needs_hierarchy).then(|| few.relist(space)),
@@ -72,6 +80,10 @@ fn catch_up(space: &mut Space) {
         }
     }
     let index = index_of(space);
+    let was_occupied = std::mem::replace(&mut index.occupied, occupied);
+    if any_replaced || recounted || was_occupied != occupied || (reshaped && tables > WORD) {
+        index.table_set = NEXT_TABLE_SET.fetch_add(1, Relaxed);
+    }
     (index.few, index.contents, index.bounds) = (few, contents, bounds);
 }
 
