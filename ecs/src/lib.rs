@@ -131,8 +131,8 @@ pub mod __private {
         BySerde, Closed, Copied, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
     pub use crate::component::walk::Walk;
-    pub use crate::query::{Extent, Reads, Simd, Source, Stretch, Term, Terms, Vouched, is_cold};
+    pub use crate::query::{Extent, Reads, Simd, Source, Term, Terms, Vouched};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
-    pub use crate::storage::{Parts, Requirement, Table, prefetch};
+    pub use crate::storage::{Parts, Requirement, Table};
 }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Mat3A, Vec3, Vec4};
 
 use crate::{
     assets::MissingAsset, color::Color, handle::Handle, material::Material, mesh::Mesh,
@@ -27,8 +27,16 @@ pub struct Instance {
 impl Instance {
     #[inline(always)]
     pub(crate) fn new(world: &Affine3A, color: Color) -> Self {
-        let axes = [world.x_axis.into(), world.y_axis.into(), world.z_axis.into()];
-        Self { axes, translation: world.translation.into(), color }
+        // The twelve floats are packed in three registers, which is quicker than storing each axis by itself.
+        let Affine3A { matrix3: Mat3A { x_axis: x, y_axis: y, z_axis: z }, translation: at } =
+            *world;
+        let packed = [
+            Vec4::new(x.x, x.y, x.z, y.x),
+            Vec4::new(y.y, y.z, z.x, z.y),
+            Vec4::new(z.z, at.x, at.y, at.z),
+        ];
+        let [x, y, z, translation]: [Vec3; 4] = bytemuck::cast(packed);
+        Self { axes: [x, y, z], translation, color }
     }
 }
 

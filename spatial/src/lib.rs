@@ -56,10 +56,6 @@ pub use octree::{Octree, OctreeConfig};
 pub use portal::{Doors, Floorplan, PortalId, PortalScene, Ways};
 pub use scene::{FlatScene, Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 
-// For the batcher, which may have no unsafe code of its own.
-#[doc(hidden)]
-pub use util::simd::prefetch_after;
-
 #[cfg(feature = "script")]
 pub use scripts::add_functions;
 #[cfg(feature = "ecs")]

@@ -17,8 +17,9 @@ use self::consumers::KeepUp;
 pub use self::consumers::{CONSUMERS, Consumer};
 use self::world::World;
 
-/// Enough runs for the spatial index and the collisions to find out what stands still, and to build their trees.
-const WARM_UP: usize = 1000;
+/// A consumer is warmed up once for this many bystanders. That is enough for the spatial index and the collisions to
+/// find out what stands still and to build their trees, which they do a little at a time.
+const BYSTANDERS_A_WARM_UP: usize = 25;
 
 /// A world of one kind of bystander, and a consumer that is warm.
 pub struct Setting {
@@ -31,7 +32,7 @@ impl Setting {
     pub fn new(bystander: &'static Bystander, consumer: &Consumer, count: usize) -> Self {
         let mut world = World::new(bystander, count);
         let mut keep_up = (consumer.start)(&mut world);
-        (0..WARM_UP).for_each(|_| keep_up(&mut world));
+        (0..count.div_ceil(BYSTANDERS_A_WARM_UP)).for_each(|_| keep_up(&mut world));
         Self { world, keep_up }
     }
 

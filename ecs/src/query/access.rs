@@ -5,7 +5,7 @@ use std::any::{TypeId, type_name};
 use super::data::Vouched;
 use super::filter::QueryFilter;
 use crate::component::Component;
-use crate::schema::ComponentType;
+use crate::schema::{Archetype, ComponentType};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -29,8 +29,8 @@ pub struct Term {
     id: TypeId,
     name: &'static str,
     kind: Use,
-    /// Whether it writes a tracked component.
-    writes_tracked: bool,
+    /// The tracked component that it writes.
+    writes: Option<fn() -> ComponentType>,
     /// The component whose ticks it reads.
     watches: Option<fn() -> ComponentType>,
 }
@@ -38,18 +38,13 @@ pub struct Term {
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
-        Self {
-            id: TypeId::of::<T>(),
-            name: type_name::<T>(),
-            kind,
-            writes_tracked: false,
-            watches: None,
-        }
+        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, writes: None, watches: None }
     }
 
     #[inline(always)]
     pub(super) fn writing<T: Component>() -> Self {
-        Self { writes_tracked: T::TRACKED, ..Self::of::<T>(Use::Write) }
+        let writes = T::TRACKED.then_some(ComponentType::of::<T> as _);
+        Self { writes, ..Self::of::<T>(Use::Write) }
     }
 
     #[inline(always)]
@@ -89,12 +84,12 @@ fn aliased<D: Terms>() -> Option<&'static str> {
     found
 }
 
-/// Whether `D` writes a tracked component. Optimised builds decide this while compiling.
+/// The [bits](Archetype::bit) of the tracked components that `D` writes.
 #[inline(always)]
-pub(super) fn writes_tracked<D: Terms>() -> bool {
-    let mut any = false;
-    D::terms(&mut |term| any |= term.writes_tracked);
-    any
+pub(super) fn tracked_writes<D: Terms>() -> u64 {
+    let mut bits = 0;
+    D::terms(&mut |term| bits |= term.writes.map_or(0, |ty| Archetype::bit(ty().id())));
+    bits
 }
 
 /// Whether a query can match no disabled entity.

@@ -8,7 +8,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::access::{assert_no_aliasing, passes_over_disabled, writes_tracked};
+use super::access::{assert_no_aliasing, passes_over_disabled, tracked_writes};
 use super::changes::Tick;
 use super::data::{Extent, QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
@@ -86,8 +86,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// that match. `D` does not fetch again what it writes.
     #[inline(always)]
     pub(crate) unsafe fn new(scope: Scope<'s>) -> Self {
-        if writes_tracked::<D>() {
-            scope.storage.note_change();
+        if let types @ 1.. = tracked_writes::<D>() {
+            scope.storage.note_writes(types);
         }
         Self { scope, data: D::ids(), filter: F::ids(), kind: PhantomData }
     }

@@ -28,7 +28,6 @@ pub use data::{Entities, Extent, QueryData, ReadOnlyData, Reads, Source, Vouched
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};
 pub use iter::QueryIter;
 pub use optional::{AnyOf, Has};
-pub use prefetch::{Stretch, is_cold};
-pub(crate) use prefetch::{prefetch_column, set_cold};
+pub(crate) use prefetch::{IS_COLD, prefetch_column};
 pub use simd::{Simd, simd};
 pub use view::TableView;

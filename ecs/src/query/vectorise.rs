@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use super::data::QueryData;
-use super::prefetch::{Stretch, is_cold};
+use super::prefetch::IS_COLD;
 use super::simd::Simd;
-use crate::storage::{CACHE_LINE, HUGE_BLOCK, prefetch_bytes};
+use crate::storage::{HUGE_BLOCK, prefetch_bytes};
 
 /// A run of rows with fewer bytes than this is looped over inline, since calling the vectorised loop would
 /// cost more.
@@ -67,7 +67,7 @@ unsafe fn in_strips<'s, D: QueryData>(
     f: &mut impl FnMut(D::Item<'s>),
 ) {
     let row_bytes = row_bytes::<D>(columns).max(4);
-    if row_bytes <= STRIP_BYTES / 8 && is_cold() && (end - start) * row_bytes < HUGE_BLOCK / 2 {
+    if row_bytes <= STRIP_BYTES / 8 && IS_COLD.get() && (end - start) * row_bytes < HUGE_BLOCK / 2 {
         let strip = (STRIP_BYTES / row_bytes).next_multiple_of(16);
         let prefetch = |first: usize| {
             let count = strip.min(end.saturating_sub(first));
@@ -76,8 +76,6 @@ unsafe fn in_strips<'s, D: QueryData>(
         (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
         while start + STRIPS_AHEAD * strip < end {
             prefetch(start + STRIPS_AHEAD * strip);
-            // Where these rows have come already, memory is free for the next space's.
-            Stretch::from_backlog(STRIP_BYTES / 2).prefetch::<{ STRIP_BYTES / 2 / CACHE_LINE }>();
             // SAFETY: the caller's contract, and the strip is then passed over.
             unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
             start += strip;

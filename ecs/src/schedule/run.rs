@@ -11,7 +11,7 @@ use super::plugin::{self, Plugin};
 use super::report::{Panicked, Problem, Report};
 use super::system::IntoSystem;
 use crate::error::Error;
-use crate::query::set_cold;
+use crate::query::IS_COLD;
 use crate::space::{Ahead, Space, Time};
 use crate::util::label::Label;
 use parking_lot::Mutex;
@@ -373,7 +373,7 @@ impl Run<'_> {
         let cold = self.weights.len() > 2 && total > COLD_WEIGHT;
         let (mut rest, mut positions) = (spaces, first..);
         while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
-            set_cold(cold && total > 2 * COLD_WEIGHT);
+            IS_COLD.set(cold && total > 2 * COLD_WEIGHT);
             let mut ahead = Ahead::new(if cold { rest } else { &[] });
             // The step may split its work if this one space weighs more than a batch, since it may be the
             // last one still running.
@@ -387,7 +387,7 @@ impl Run<'_> {
                 self.senders.lock().push(position);
             }
         }
-        set_cold(false);
+        IS_COLD.set(false);
     }
 
     fn sink(&self, position: usize) -> impl Fn(&Space, Option<&Label>, Error) + Sync {

@@ -5,6 +5,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::query::{Query, QueryData, QueryFilter, ReadOnlyData, TableView, Tick};
+use crate::schema::{Archetype, ComponentType};
 use crate::storage::clock;
 
 impl Space {
@@ -51,20 +52,32 @@ impl Space {
         Tick { clock: clock(), tick: self.storage.mark() }
     }
 
-    /// False if no row has come, gone or moved since a mark, and no tracked component has been added, written or
-    /// removed. It may be true even so. It looks at no table, so a mirror of many spaces can pass over the quiet ones.
+    /// False if no row has come, gone or moved since a mark, and no component of these tracked types has been added,
+    /// written or removed. It may be true even so. It looks at no table, so a mirror of many spaces can pass over
+    /// the quiet ones.
     ///
     /// ```
-    /// # use spaces_ecs::prelude::*;
+    /// # use spaces_ecs::{ComponentType, prelude::*};
+    /// #[derive(Component)]
+    /// #[component(tracked)]
+    /// struct Height(f32);
+    ///
     /// let mut park = Space::new("park");
+    /// let (tree, followed) = (park.spawn(Height(1.0)), [ComponentType::of::<Height>()]);
     /// let seen = park.mark();
-    /// assert!(!park.changed_since(seen));
-    /// park.spawn(());
-    /// assert!(park.changed_since(seen));
+    /// assert!(!park.changed_since(seen, followed));
+    /// park.get_mut::<Height>(tree)?.0 += 0.1;
+    /// assert!(park.changed_since(seen, followed));
+    /// # Ok::<(), spaces_ecs::Error>(())
     /// ```
     #[inline]
-    pub fn changed_since(&self, mark: Tick) -> bool {
-        self.storage.changed_since(mark.tick, mark.clock)
+    pub fn changed_since(
+        &self,
+        mark: Tick,
+        types: impl IntoIterator<Item = ComponentType>,
+    ) -> bool {
+        let bits = || types.into_iter().fold(0, |bits, ty| bits | Archetype::bit(ty.id()));
+        self.storage.changed_since(mark.tick, mark.clock, bits)
     }
 
     /// The tables, in the order of queries. A table keeps its position while it has rows. One that

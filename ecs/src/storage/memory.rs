@@ -185,7 +185,7 @@ pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
 
 /// Starts to load the cache line at an address.
 #[inline(always)]
-pub fn prefetch(address: *const u8) {
+pub(crate) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that cannot fault, whatever the address.
     unsafe {

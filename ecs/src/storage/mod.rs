@@ -47,8 +47,9 @@ pub use children::Children;
 pub use disabled::Disabled;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
-pub use memory::prefetch;
-pub(crate) use memory::{CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch_all, prefetch_bytes};
+pub(crate) use memory::{
+    CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
+};
 pub(crate) use pages::Branch;
 pub(crate) use recent::CatchUp;
 pub use recent::{Recent, Since};

@@ -181,7 +181,7 @@ impl Storage {
         }
         let cutoff = std::mem::replace(&mut self.aging_mut().freeing, now);
         let mut too_recent = false;
-        for table in self.tables.values_mut(false).iter_mut().filter(|table| is_spare(table)) {
+        for table in self.tables.values_mut(0).iter_mut().filter(|table| is_spare(table)) {
             match table.reshaped <= cutoff {
                 true => table.shrink_to_fit(),
                 false => too_recent = true,

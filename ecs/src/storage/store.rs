@@ -151,10 +151,10 @@ impl Storage {
         self.tick - count
     }
 
-    /// Records, for the space as a whole, that a tracked component may be about to be written.
+    /// Records, for the space as a whole, that the tracked types with these bits may be about to be written.
     #[inline(always)]
-    pub(crate) fn note_change(&self) {
-        self.tables.note_change();
+    pub(crate) fn note_writes(&self, types: u64) {
+        self.tables.note_writes(types);
     }
 
     /// Moves the tick on for a mark, and returns the mark's own.
@@ -164,10 +164,11 @@ impl Storage {
         self.advance_tick(1)
     }
 
-    /// Whether rows or tracked values may have changed since the mark with this tick and this reading of the clock.
+    /// Whether rows, or values of the types with some bits, may have changed since the mark with this tick and this
+    /// reading of the clock.
     #[inline]
-    pub(crate) fn changed_since(&self, tick: u64, clock: u64) -> bool {
-        self.tables.changed_since(tick) || clock < self.rewound()
+    pub(crate) fn changed_since(&self, tick: u64, clock: u64, types: impl FnOnce() -> u64) -> bool {
+        self.tables.changed_since(tick, types) || clock < self.rewound()
     }
 
     /// Whether the entity at a location has a component of this type.
@@ -340,7 +341,8 @@ impl Storage {
     /// Records a change.
     #[inline(always)]
     pub(crate) fn get_mut_at<T: Component>(&mut self, at: Location) -> Option<&mut T> {
-        let table = self.tables.values_mut(T::TRACKED).get_mut(at.table)?;
+        let tracked = if T::TRACKED { Archetype::bit(ComponentType::of::<T>().id()) } else { 0 };
+        let table = self.tables.values_mut(tracked).get_mut(at.table)?;
         if T::TRACKED {
             table.mark_changed(ComponentType::of::<T>(), at.row, self.tick);
         } else if let Some(record) =

@@ -1,4 +1,4 @@
-//! The list of a storage's tables, with the top level of the record of changes: one word for the whole space.
+//! The list of a storage's tables, with the top level of the record of changes: two words for the whole space.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
@@ -6,48 +6,51 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Table;
 
-/// Stands for the tick of a mark that has yet to be made.
-const NEXT_MARK: u64 = u64::MAX;
+/// In place of the bits of some types: rows may have come, gone or moved.
+const ANYTHING: u64 = u64::MAX;
 
-/// Any mutable use of the list counts as a change, so no operation can forget to record one. Queries write through
-/// shared references, and call [`note_change`](Self::note_change) if they write a tracked type.
+/// Any mutable use of the list counts as a change to anything, so no operation can forget to record one. Queries
+/// write through shared references, and call [`note_writes`](Self::note_writes) for their tracked types.
 pub(crate) struct Tables {
     list: Vec<Table>,
-    /// The tick of the first mark after the latest change.
-    quiet_from: AtomicU64,
+    /// The [bits](crate::schema::Archetype::bit) of the tracked types that were written since the latest mark.
+    written: AtomicU64,
+    /// The tick of the first mark after the changes before those.
+    quiet_from: u64,
 }
 
 impl Default for Tables {
     fn default() -> Self {
-        Self { list: Vec::new(), quiet_from: NEXT_MARK.into() }
+        Self { list: Vec::new(), written: ANYTHING.into(), quiet_from: 0 }
     }
 }
 
 impl Tables {
-    /// Systems that run side by side may race here, but all store the same number.
     #[inline(always)]
-    pub(crate) fn note_change(&self) {
-        self.quiet_from.store(NEXT_MARK, Relaxed);
+    pub(crate) fn note_writes(&self, types: u64) {
+        if self.written.load(Relaxed) & types != types {
+            self.written.fetch_or(types, Relaxed);
+        }
     }
 
     #[inline]
     pub(crate) fn note_mark(&mut self, tick: u64) {
-        let quiet_from = self.quiet_from.get_mut();
-        *quiet_from = tick.min(*quiet_from);
-    }
-
-    /// Whether there may have been a change after the mark with this tick.
-    #[inline]
-    pub(crate) fn changed_since(&self, tick: u64) -> bool {
-        tick < self.quiet_from.load(Relaxed)
-    }
-
-    /// For a write to one value, which leaves every row where it is.
-    #[inline(always)]
-    pub(super) fn values_mut(&mut self, is_tracked: bool) -> &mut [Table] {
-        if is_tracked {
-            self.note_change();
+        if std::mem::take(self.written.get_mut()) != 0 {
+            self.quiet_from = tick;
         }
+    }
+
+    /// Whether rows, or values of the types with these bits, may have changed after the mark with this tick.
+    #[inline]
+    pub(crate) fn changed_since(&self, tick: u64, types: impl FnOnce() -> u64) -> bool {
+        let written = self.written.load(Relaxed);
+        tick < self.quiet_from || written == ANYTHING || (written != 0 && written & types() != 0)
+    }
+
+    /// For a write to one value, which leaves every row where it is. `tracked` is its type's bit, or 0.
+    #[inline(always)]
+    pub(super) fn values_mut(&mut self, tracked: u64) -> &mut [Table] {
+        *self.written.get_mut() |= tracked;
         &mut self.list
     }
 }
@@ -64,7 +67,7 @@ impl Deref for Tables {
 impl DerefMut for Tables {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Vec<Table> {
-        *self.quiet_from.get_mut() = NEXT_MARK;
+        *self.written.get_mut() = ANYTHING;
         &mut self.list
     }
 }

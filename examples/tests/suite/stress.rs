@@ -32,7 +32,6 @@ fn the_outcome_is_the_same_at_any_thread_count_without_avx2_and_with_rollback() 
             "{options}"
         );
     }
-    assert_eq!(outcome(&desk.json_with(&run, &[("SPACES_SIMD", "avx2")])), outcome(&straight));
     let baseline = desk.json_with(&run, &[("SPACES_SIMD", "off")]);
     assert_eq!(
         (outcome(&baseline), baseline["simd"].as_str()),

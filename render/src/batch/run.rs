@@ -7,15 +7,12 @@ use std::{
 
 use glam::{Affine3A, Mat3A, Vec3A, Vec4};
 use spaces_ecs::{Parent, Space, TableView};
-use spaces_spatial::{SpatialIndex, Transform, prefetch_after};
+use spaces_spatial::{SpatialIndex, Transform};
 
 use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
-
-/// How many rows ahead of their use columns are loaded. Most runs are too short for the processor to see them coming.
-pub(super) const ROWS_AHEAD: usize = 32;
 
 /// More jobs balance better, and each costs a join.
 const JOBS_PER_THREAD: usize = 8;
@@ -210,7 +207,7 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     #[inline]
-    fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
+    pub fn new(run: &'a Run, spaces: &'a [Placed<'a>], marks: &'a Marks) -> Self {
         let placed = &spaces[run.space];
         let table =
             placed.space.table(run.table).expect("the space has not changed since the cull");
@@ -219,32 +216,11 @@ impl<'a> Rows<'a> {
         Self { run, placed, table, models, transforms, marks }
     }
 
-    /// Those of some runs in turn. Each starts to load while the one before it is worked on.
-    #[inline]
-    pub fn of_runs(
-        runs: Range<usize>,
-        spaces: &'a [Placed<'a>],
-        marks: &'a Marks,
-    ) -> impl Iterator<Item = Self> {
-        let all = marks.runs[runs].iter().map(|run| Self::new(run, spaces, marks));
-        let mut all = all.inspect(Self::prefetch).peekable();
-        std::iter::from_fn(move || all.next().inspect(|_| _ = all.peek()))
-    }
-
     /// What orders a row among translucent ones of equal depth: the position of its space in the frame's list, and
     /// then its entity's index. Unlike its table and row, that stays the same for as long as the entity lives.
     #[inline]
     pub fn rank(&self, row: Row) -> u64 {
         (self.run.space as u64) << 32 | u64::from(self.table.entities().indices()[row.number])
-    }
-
-    /// Starts to load the first rows.
-    #[inline]
-    fn prefetch(&self) {
-        let Range { start, end } = self.run.rows;
-        let first = start..end.min(start + ROWS_AHEAD);
-        prefetch_after(&self.models[first.clone()], 0);
-        prefetch_after(self.transforms.get(first).unwrap_or_default(), 0);
     }
 
     /// Visits each row that was found, in order.
@@ -287,11 +263,7 @@ impl<'a> Rows<'a> {
             let offset = placement.translation;
             self.for_each(
                 #[inline(always)]
-                |row, model| {
-                    prefetch_after(model, ROWS_AHEAD);
-                    prefetch_after(local(row), ROWS_AHEAD);
-                    visit(row, model, Pose::shifted(local(row), offset));
-                },
+                |row, model| visit(row, model, Pose::shifted(local(row), offset)),
             );
         } else {
             let (placement, flipped) = (*placement, is_mirrored(placement));

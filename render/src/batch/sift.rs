@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use glam::Vec3A;
-use spaces_spatial::prefetch_after;
 
 use super::{
     cascades::Cascades,
@@ -62,21 +61,19 @@ impl Job {
             Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
             Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
         };
-        for (number, rows) in self.runs.clone().zip(Rows::of_runs(self.runs.clone(), spaces, marks))
-        {
-            let memos_of = |number: usize| kept.map(|kept| (kept, kept.memos(&marks.runs[number])));
-            // The next run's rows are loading by now, and so should its memos.
-            let next = number + 1;
-            if self.runs.contains(&next)
-                && let Some((_, memos)) = memos_of(next)
-            {
-                prefetch_after(&memos[marks.runs[next].rows.start], 0);
-            }
-            let kept = memos_of(number);
+        for (number, run) in self.runs.clone().zip(&marks.runs[self.runs.clone()]) {
+            let rows = Rows::new(run, spaces, marks);
+            let kept = kept.map(|kept| (kept, kept.memos(run)));
             rows.for_each_placed(
                 #[inline(always)]
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
+                    if style.is_simple && kept.is_none() && cascades.is_none() {
+                        // Neither its size nor its depth matters, and it can only be here because it is seen.
+                        let bucket = &mut buckets[style.buckets.start + usize::from(pose.mirrored)];
+                        bucket.slots[0].push(MOVING | bucket.moving.len() as u32);
+                        return bucket.moving.push(Instance::new(&pose.world(), model.color));
+                    }
                     let squared = pose.radius_squared(style.half_size);
                     let center =
                         if style.is_centered { pose.origin } else { pose.place(style.center) };

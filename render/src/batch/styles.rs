@@ -39,6 +39,8 @@ pub(super) struct Style {
     pub buckets: Range<usize>,
     pub blends: bool,
     pub casts: bool,
+    /// Whether it is opaque, and drawn with one mesh at any size.
+    pub is_simple: bool,
     /// An asset that it lacks. If it still has buckets, that is only a level of detail.
     missing: Option<MissingAsset>,
     is_used: bool,
@@ -148,6 +150,7 @@ impl Styles {
                 buckets: self.buckets.len()..0,
                 blends: false,
                 casts: false,
+                is_simple: false,
                 missing: None,
                 is_used: false,
             };
@@ -193,6 +196,7 @@ impl Style {
         (self.least, self.blends) =
             (mesh.details.least_size.max(0.0).powi(2), material.is_see_through());
         self.casts = !(self.blends || material.unlit || mesh.indices().is_empty());
+        self.is_simple = !self.blends && self.least == 0.0 && mesh.levels().is_empty();
         for (&(size, mesh), level) in mesh.levels().iter().zip(1..) {
             add(mesh, level)?;
             self.limits.push(size * size);

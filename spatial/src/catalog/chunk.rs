@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use spaces_ecs::__private::is_cold;
 use spaces_ecs::Entity;
 
 use super::forest::{Forest, Place};
@@ -90,8 +89,6 @@ pub(super) struct Chunk<D> {
     pub(super) details: Vec<D>,
     /// Around all valid rows. It is exact after an update that recomputes them all.
     bounds: Aabb,
-    /// What [`Footprint::common`] says of the rows, once it has been asked.
-    common: Option<Option<Aabb>>,
     invalid: usize,
     is_changed: bool,
     /// Whether it has gained or lost rows since it was last refreshed.
@@ -117,7 +114,6 @@ impl<D: Copy + Default> Chunk<D> {
             masks,
             details,
             bounds,
-            common: None,
             invalid,
             is_changed,
             is_resized: false,
@@ -241,13 +237,6 @@ impl<D: Copy + Default> Chunk<D> {
         (self.is_resized, self.loose) = (false, None);
         let (len, whole, entities) = (self.len(), rows.look_written(), rows.view.entities());
         let (mut around, mut recomputed, mut regroup) = (Block::EMPTY, 0, rows.reshaped);
-        if rows.has_new_shapes() {
-            self.common = None;
-        } else if whole {
-            self.common.get_or_insert_with(|| S::common(rows.shapes));
-        }
-        // In a cold run the boxes would leave the cache before the next update, so they need not enter it.
-        let streams = is_cold() && whole && len >= 4 * WORD && self.groups.is_none();
         let words = self.masks.iter_mut().zip(self.blocks.chunks_mut(BLOCKS_A_WORD));
         for ((masks, blocks), first) in words.zip((0..len).step_by(WORD)) {
             let range = first..len.min(first + WORD);
@@ -275,8 +264,6 @@ impl<D: Copy + Default> Chunk<D> {
                 rows: range,
                 stale,
                 compare,
-                common: self.common.as_ref().and_then(Option::as_ref),
-                streams: streams && !compare,
                 blocks,
                 around,
                 details,
@@ -296,9 +283,6 @@ impl<D: Copy + Default> Chunk<D> {
             self.is_changed |= changed != 0;
             regroup |= word.details_differ != 0;
             recomputed += stale.count_ones() as usize;
-        }
-        if streams {
-            simd::fence();
         }
         self.bounds =
             if recomputed == len { around.bounds() } else { self.bounds.union(&around.bounds()) };

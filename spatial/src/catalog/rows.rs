@@ -8,7 +8,6 @@ use spaces_ecs::{Component, Parent, TableView, Tick};
 use super::chunk::Chunk;
 use crate::components::news::{News, is_reshaped, is_written, looks_written};
 use crate::components::transform::Transform;
-use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
 use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
@@ -28,11 +27,6 @@ pub(crate) trait Footprint: Component {
         PartIndex::ROOT
     }
 
-    /// The box that all these have, if that spares [`place`](Self::place) reading them.
-    fn common(_: &[Self]) -> Option<Aabb> {
-        None
-    }
-
     /// Recomputes some blocks of one word of rows.
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Self::Detail>);
 }
@@ -44,10 +38,6 @@ pub(crate) struct Placing<'a, D> {
     pub(crate) stale: u64,
     /// Whether `differs` is wanted. Otherwise it may be left as it is.
     pub(crate) compare: bool,
-    /// See [`Footprint::common`].
-    pub(crate) common: Option<&'a Aabb>,
-    /// Whether the boxes may be [streamed](crate::util::simd::Floats::stream).
-    pub(crate) streams: bool,
     /// The word's boxes. One that is not valid is to be empty.
     pub(crate) blocks: &'a mut [Block],
     /// To be widened to hold the new boxes.
@@ -116,12 +106,6 @@ impl<'s, S: Footprint> Rows<'s, S> {
             reshaped || hierarchy.is_some_and(|hierarchy| hierarchy.is_relinked(moves));
         let carried = is_carried.then_some((number, first_row, moves));
         Some(Self { view, transforms, shapes, hierarchy, reshaped, is_rehoused, since, carried })
-    }
-
-    /// Whether any row may have another shape than it had.
-    #[inline]
-    pub(super) fn has_new_shapes(&self) -> bool {
-        self.reshaped || is_written::<S>(&self.view, self.since)
     }
 
     /// Whether all rows are to be recomputed.

@@ -2,33 +2,41 @@
 
 use std::borrow::Borrow;
 
+use glam::Vec4;
+
 use super::transform::{Bounds, Transform};
+use crate::geometry::Aabb;
 use crate::geometry::placement::{Columns, Turn, compose, turn};
-use crate::util::simd::Floats;
+use crate::scene::boxes::BLOCK;
+use crate::util::simd::Lanes;
 
 /// The first half of [`columns`], which a loop may take ahead of the second.
 #[inline(always)]
-pub(crate) fn turns<F: Floats>(transforms: &[impl Borrow<Transform>]) -> Turn<F> {
-    let transforms = &transforms[..F::LEN];
-    turn(F::transpose(|lane| transforms[lane].borrow().rotation.into()))
+pub(crate) fn turns<L: Lanes>(transforms: &[impl Borrow<Transform>]) -> Turn<L> {
+    let transforms = &transforms[..BLOCK];
+    turn(L::transpose(|lane| transforms[lane].borrow().rotation.into()))
 }
 
 /// Their matrices, given their [`turns`].
 #[inline(always)]
-pub(crate) fn columns<F: Floats>(
+pub(crate) fn columns<L: Lanes>(
     transforms: &[impl Borrow<Transform>],
-    turns: Turn<F>,
-) -> Columns<F> {
-    let transforms = &transforms[..F::LEN];
-    let translation = F::gather(|lane| &transforms[lane].borrow().translation);
-    compose(translation, turns, F::gather(|lane| &transforms[lane].borrow().scale))
+    turns: Turn<L>,
+) -> Columns<L> {
+    let transforms = &transforms[..BLOCK];
+    let translation = L::gather(|lane| &transforms[lane].borrow().translation);
+    compose(translation, turns, L::gather(|lane| &transforms[lane].borrow().scale))
 }
 
 /// Their minima, and then their maxima.
 #[inline(always)]
-pub(crate) fn faces<F: Floats>(bounds: &[impl Borrow<Bounds>]) -> [F; 6] {
-    let bounds = &bounds[..F::LEN];
-    let [x, y, z] = F::gather(|lane| &bounds[lane].borrow().0.min);
-    let [max_x, max_y, max_z] = F::gather(|lane| &bounds[lane].borrow().0.max);
+pub(crate) fn faces<L: Lanes>(bounds: &[impl Borrow<Bounds>]) -> [L; 6] {
+    let bounds = &bounds[..BLOCK];
+    let corners = |lane: usize| {
+        let Aabb { min, max } = bounds[lane].borrow().0;
+        [[min.x, min.y, min.z, max.x], [min.z, max.x, max.y, max.z]].map(Vec4::from_array)
+    };
+    let [x, y, z, max_x] = L::transpose(|lane| corners(lane)[0]);
+    let [_, _, max_y, max_z] = L::transpose(|lane| corners(lane)[1]);
     [x, y, z, max_x, max_y, max_z]
 }

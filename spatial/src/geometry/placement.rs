@@ -5,7 +5,7 @@
 
 use glam::{Affine3A, Mat3A, Vec3A, Vec4, Vec4Swizzles};
 
-use crate::util::simd::{Floats, Real};
+use crate::util::simd::{Lanes, Real};
 
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];
@@ -74,14 +74,14 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
 
 /// A bit for each box that is surely finite. The sum of its sizes is finite only if each is.
 #[inline(always)]
-pub(crate) fn is_finite<F: Floats>(&[x, y, z, max_x, max_y, max_z]: &[F; 6]) -> u16 {
-    ((max_x - x) + (max_y - y) + (max_z - z)).less(F::splat(f32::INFINITY))
+pub(crate) fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
+    ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
 }
 
 /// A bit for each that is surely valid.
 #[inline(always)]
-pub(crate) fn is_valid<F: Floats>(faces @ &[x, y, z, max_x, max_y, max_z]: &[F; 6]) -> u16 {
-    is_finite(faces) & !(max_x.less(x) | max_y.less(y) | max_z.less(z))
+pub(crate) fn is_valid<L: Lanes>(faces @ &[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
+    is_finite(faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z))
 }
 
 /// The inverse of a placement, if it has one. The determinant of a very large or very small scale

@@ -87,7 +87,7 @@ impl Kernel for &mut Batch<'_> {
         let local = lanes::faces::<L>(bounds);
         let world @ [x, y, z, max_x, max_y, max_z] =
             enclose(&lanes::columns(transforms, lanes::turns(transforms)), local);
-        self.is_valid &= is_valid(&local) & is_finite(&world) == L::ALL;
+        self.is_valid &= is_valid(&local) & is_finite(&world) == u8::MAX;
 
         let (mins, maxes) =
             (L::untranspose([x, y, z, z]), L::untranspose([max_x, max_y, max_z, max_z]));

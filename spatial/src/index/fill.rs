@@ -1,6 +1,4 @@
-//! From `Transform` and `Bounds` to boxes, eight or sixteen at a time.
-
-use spaces_ecs::__private::Stretch;
+//! From `Transform` and `Bounds` to boxes, eight at a time.
 
 use crate::catalog::{Footprint, Placing, Rows};
 use crate::components::lanes;
@@ -11,10 +9,7 @@ use crate::geometry::placement::{Columns, Turn, enclose, is_finite, is_valid};
 use crate::hierarchy::{Anchor, Hierarchy};
 use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, all_of, bits};
-use crate::util::simd::{self, Floats, WideKernel};
-
-/// About as many cache lines as memory delivers while one block is computed.
-const BACKLOG_LINES: usize = 5;
+use crate::util::simd::{self, Kernel, Lanes};
 
 /// How many rows ahead of their use bounds and boxes are asked for.
 const AHEAD: usize = 48;
@@ -29,12 +24,6 @@ impl Footprint for Bounds {
     #[inline]
     fn frame(anchor: &Anchor) -> PartIndex {
         anchor.frame
-    }
-
-    fn common(all: &[Self]) -> Option<Aabb> {
-        let bits = |Self(Aabb { min, max }): &Self| bytemuck::cast::<_, [u64; 3]>([*min, *max]);
-        let first = all.first().filter(|first| first.0.is_valid())?;
-        all.iter().all(|other| bits(other) == bits(first)).then_some(first.0)
     }
 
     #[inline]
@@ -77,10 +66,10 @@ impl Footprint for Bounds {
 /// So it is taken while the rows before are finished.
 trait Source: Copy {
     type Row: Copy;
-    type Begun<F: Floats>: Copy;
+    type Begun<L: Lanes>: Copy;
 
-    fn begin<F: Floats>(self, rows: &[Self::Row]) -> Self::Begun<F>;
-    fn finish<F: Floats>(rows: &[Self::Row], begun: Self::Begun<F>) -> Columns<F>;
+    fn begin<L: Lanes>(self, rows: &[Self::Row]) -> Self::Begun<L>;
+    fn finish<L: Lanes>(rows: &[Self::Row], begun: Self::Begun<L>) -> Columns<L>;
 }
 
 /// For rows without a parent.
@@ -89,15 +78,15 @@ struct Own;
 
 impl Source for Own {
     type Row = Transform;
-    type Begun<F: Floats> = Turn<F>;
+    type Begun<L: Lanes> = Turn<L>;
 
     #[inline(always)]
-    fn begin<F: Floats>(self, transforms: &[Transform]) -> Turn<F> {
+    fn begin<L: Lanes>(self, transforms: &[Transform]) -> Turn<L> {
         lanes::turns(transforms)
     }
 
     #[inline(always)]
-    fn finish<F: Floats>(transforms: &[Transform], turn: Turn<F>) -> Columns<F> {
+    fn finish<L: Lanes>(transforms: &[Transform], turn: Turn<L>) -> Columns<L> {
         lanes::columns(transforms, turn)
     }
 }
@@ -108,35 +97,30 @@ struct Inherited<'a>(&'a Hierarchy);
 
 impl<'a> Source for Inherited<'a> {
     type Row = u32;
-    type Begun<F: Floats> = [&'a [[f32; 4]; 3]; 2 * BLOCK];
+    type Begun<L: Lanes> = [&'a [[f32; 4]; 3]; BLOCK];
 
     #[inline(always)]
-    fn begin<F: Floats>(self, indices: &[u32]) -> Self::Begun<F> {
+    fn begin<L: Lanes>(self, indices: &[u32]) -> Self::Begun<L> {
         let mut nodes = [&[[0.0; 4]; 3]; _];
-        for (node, &index) in nodes.iter_mut().zip(&indices[..F::LEN]) {
+        for (node, &index) in nodes.iter_mut().zip(&indices[..BLOCK]) {
             *node = &self.0.node_at(index).rows;
         }
         nodes
     }
 
     #[inline(always)]
-    fn finish<F: Floats>(_: &[u32], nodes: Self::Begun<F>) -> Columns<F> {
-        let [a, d, g, j] = F::transpose(|lane| nodes[lane][0].into());
-        let [b, e, h, k] = F::transpose(|lane| nodes[lane][1].into());
-        let [c, f, i, l] = F::transpose(|lane| nodes[lane][2].into());
+    fn finish<L: Lanes>(_: &[u32], nodes: Self::Begun<L>) -> Columns<L> {
+        let [a, d, g, j] = L::transpose(|lane| nodes[lane][0].into());
+        let [b, e, h, k] = L::transpose(|lane| nodes[lane][1].into());
+        let [c, f, i, l] = L::transpose(|lane| nodes[lane][2].into());
         [[a, b, c], [d, e, f], [g, h, i], [j, k, l]]
     }
 }
 
 #[inline]
 fn fill<S: Source>(source: S, rows: &[S::Row], bounds: &[Bounds], word: &mut Placing<'_, Anchor>) {
-    let (is_whole, fill) =
-        (word.stale == all_of(rows.len()), Fill { source, rows, bounds, first: 0, word });
-    let mut first = if is_whole { simd::run_widest(fill) } else { simd::run(fill) };
-    if first + BLOCK <= rows.len() {
-        first +=
-            simd::run(Fill { source, rows: &rows[first..], bounds: &bounds[first..], first, word });
-    }
+    simd::run(Fill { source, rows, bounds, first: 0, word });
+    let first = rows.len() - rows.len() % BLOCK;
     if first < rows.len() && word.stale >> first != 0 {
         let (rows, bounds) = (&padded(&rows[first..]), &padded(&bounds[first..]));
         simd::run(Fill { source, rows, bounds, first, word });
@@ -149,7 +133,7 @@ fn padded<T: Copy>(values: &[T]) -> [T; BLOCK] {
     std::array::from_fn(|lane| values[lane.min(values.len() - 1)])
 }
 
-/// Recomputes the stale ones among some rows of a word, as far as they fill all lanes, and returns how far that is.
+/// Recomputes the stale ones among some rows of a word, as far as they fill whole blocks.
 struct Fill<'a, 'w, S: Source> {
     source: S,
     rows: &'a [S::Row],
@@ -159,131 +143,94 @@ struct Fill<'a, 'w, S: Source> {
     word: &'a mut Placing<'w, Anchor>,
 }
 
-impl<S: Source> WideKernel for Fill<'_, '_, S> {
-    type Output = usize;
+impl<S: Source> Kernel for Fill<'_, '_, S> {
+    type Output = ();
 
     #[inline(always)]
-    fn run_with<F: Floats>(self) -> usize {
+    fn run<L: Lanes>(self) {
         let Self { source, rows, bounds, first, word } = self;
-        let Placing { stale, compare, common, streams, .. } = *word;
-        let len = rows.len() - rows.len() % F::LEN;
-        // A bit for the first row of each turn of the loop.
-        let mut starts = stale >> first & all_of(len) & (u64::MAX / u64::from(F::ALL));
+        let Placing { stale, compare, .. } = *word;
+        let len = rows.len() - rows.len() % BLOCK;
+        // A bit for the first row of each block to do.
+        let mut starts = stale >> first & all_of(len) & (u64::MAX / u64::from(u8::MAX));
         if starts == 0 {
-            return len;
+            return;
         }
-        // This is mostly arithmetic, so meanwhile memory can deliver the next space's columns.
-        let lines = starts.count_ones() as usize * F::PARTS * BACKLOG_LINES;
-        let mut backlog = Stretch::from_backlog(lines * 64);
-        let (mut valid, mut differs) = (0, 0);
-        let (low, high) = (F::splat(f32::INFINITY), F::splat(f32::NEG_INFINITY));
-        let mut around = [low, low, low, high, high, high];
-        let mut next = source.begin::<F>(&rows[starts.trailing_zeros() as usize..]);
+        let (mut valid, mut differs, mut around) = (0, 0, load::<L>(word.around));
+        let mut next = source.begin::<L>(&rows[starts.trailing_zeros() as usize..]);
         while starts != 0 {
             let (at, begun) = (starts.trailing_zeros() as usize, next);
             starts &= starts - 1;
             if starts != 0 {
-                next = source.begin::<F>(&rows[starts.trailing_zeros() as usize..]);
+                next = source.begin::<L>(&rows[starts.trailing_zeros() as usize..]);
             }
-            for _ in 0..F::PARTS {
-                backlog.prefetch::<BACKLOG_LINES>();
-            }
-            let (columns, bounds) = (S::finish::<F>(&rows[at..], begun), &bounds[at..][..F::LEN]);
-            let (mut world, sound) = match common {
-                Some(Aabb { min, max }) => {
-                    let (x, y, z) = (F::splat(min.x), F::splat(min.y), F::splat(min.z));
-                    let faces = [x, y, z, F::splat(max.x), F::splat(max.y), F::splat(max.z)];
-                    (enclose(&columns, faces), F::ALL)
-                }
-                None => {
-                    // The transforms need none of this: they were just written, so they are in the cache.
-                    simd::prefetch_after(bounds, AHEAD / F::LEN);
-                    let faces = lanes::faces(bounds);
-                    (enclose(&columns, faces), is_valid(&faces))
-                }
-            };
-            let mut lanes = F::ALL;
-            if sound & is_finite(&world) != F::ALL {
-                (world, lanes) = empty_invalid(world, bounds);
+            let (columns, bounds) = (S::finish::<L>(&rows[at..], begun), &bounds[at..][..BLOCK]);
+            let block = &mut word.blocks[(first + at) / BLOCK];
+            // The transforms need none of this: they were just written, so they are in the cache.
+            simd::prefetch_after(bounds, AHEAD / BLOCK);
+            simd::prefetch_after(block, AHEAD / BLOCK);
+            let faces = lanes::faces(bounds);
+            let (mut world, mut lanes) = (enclose(&columns, faces), u8::MAX);
+            if is_valid(&faces) & is_finite(&world) != u8::MAX {
+                let mut checked = store(&world);
+                lanes = empty_invalid(&mut checked, bounds);
+                world = load(&checked);
             }
             valid |= u64::from(lanes) << at;
-            let blocks = &mut word.blocks[(first + at) / BLOCK..][..F::PARTS];
             if compare {
-                differs |= u64::from(differing(&world, blocks)) << at;
+                differs |= u64::from(differing(&world, block)) << at;
             }
-            if streams {
-                for (part, block) in blocks.iter_mut().enumerate() {
-                    for (row, floats) in block.0.iter_mut().zip(&world) {
-                        floats.stream(part, row);
-                    }
-                }
-            } else {
-                simd::prefetch_after(blocks, AHEAD / F::LEN);
-                store(&world, blocks);
-            }
+            *block = store(&world);
             for (low, high) in [(0, 3), (1, 4), (2, 5)] {
                 (around[low], around[high]) =
                     (around[low].min(world[low]), around[high].max(world[high]));
             }
         }
-        let mut parts = [Block::EMPTY; 2];
-        store(&around, &mut parts);
-        for part in &parts[..F::PARTS] {
-            word.around.enclose(part);
-        }
+        *word.around = store(&around);
         word.valid |= valid << first;
         word.differs |= differs << first;
-        len
     }
 }
 
 #[inline(always)]
-fn load<F: Floats>(blocks: &[Block]) -> [F; 6] {
-    let mut boxes = [F::splat(0.0); 6];
-    for (row, floats) in boxes.iter_mut().enumerate() {
-        *floats = F::join(|part| blocks[part].0[row]);
+fn load<L: Lanes>(block: &Block) -> [L; 6] {
+    let mut boxes = [L::splat(0.0); 6];
+    for (floats, row) in boxes.iter_mut().zip(&block.0) {
+        *floats = L::load(row);
     }
     boxes
 }
 
 #[inline(always)]
-fn store<F: Floats>(boxes: &[F; 6], blocks: &mut [Block]) {
-    for (part, block) in blocks[..F::PARTS].iter_mut().enumerate() {
-        for (row, floats) in block.0.iter_mut().zip(boxes) {
-            *row = floats.part(part);
-        }
+fn store<L: Lanes>(boxes: &[L; 6]) -> Block {
+    let mut block = Block::EMPTY;
+    for (row, floats) in block.0.iter_mut().zip(boxes) {
+        *row = floats.store();
     }
+    block
 }
 
 /// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.
-#[inline(always)]
-fn empty_invalid<F: Floats>(world: [F; 6], bounds: &[Bounds]) -> ([F; 6], u16) {
-    #[cold]
-    #[inline(never)]
-    fn check(blocks: &mut [Block], bounds: &[Bounds]) -> u16 {
-        bounds.iter().enumerate().fold(0, |valid, (at, bounds)| {
-            let (block, lane) = (&mut blocks[at / BLOCK], at % BLOCK);
-            let is_valid = block.get(lane).is_valid() && bounds.0.is_valid();
-            if !is_valid {
-                block.set(lane, &Aabb::EMPTY);
-            }
-            valid | u16::from(is_valid) << at
-        })
-    }
-    let mut blocks = [Block::EMPTY; 2];
-    store(&world, &mut blocks);
-    let valid = check(&mut blocks, bounds);
-    (load(&blocks), valid)
+#[cold]
+#[inline(never)]
+fn empty_invalid(block: &mut Block, bounds: &[Bounds]) -> u8 {
+    bounds.iter().enumerate().fold(0, |valid, (lane, bounds)| {
+        let is_valid = block.get(lane).is_valid() && bounds.0.is_valid();
+        if !is_valid {
+            block.set(lane, &Aabb::EMPTY);
+        }
+        valid | u8::from(is_valid) << lane
+    })
 }
 
-/// A bit for each box that differs from the blocks'. It means nothing where either is empty.
+/// A bit for each box that differs from the block's. It means nothing where either is empty.
 #[inline(always)]
-fn differing<F: Floats>(world: &[F; 6], blocks: &[Block]) -> u16 {
-    let zero = F::splat(0.0);
+fn differing<L: Lanes>(world: &[L; 6], block: &Block) -> u8 {
+    let zero = L::splat(0.0);
     let (mut least, mut most) = (zero, zero);
-    for (&new, &old) in world.iter().zip(&load::<F>(blocks)) {
+    for (&new, &old) in world.iter().zip(&load::<L>(block)) {
         let change = new - old;
         (least, most) = (least.min(change), most.max(change));
     }
-    least.less(most)
+    least.below(most)
 }

@@ -18,7 +18,7 @@ mod queries;
 mod update;
 
 use glam::{Affine3A, Vec3};
-use spaces_ecs::{Component, Entity, Space, Tick};
+use spaces_ecs::{Children, Component, ComponentType, Entity, Name, Parent, Space, Tick};
 
 pub use self::ancestry::world_transform;
 pub use self::answers::Answers;
@@ -27,6 +27,8 @@ use self::few::Few;
 use self::queries::Shortlist;
 pub(crate) use self::update::update_hierarchy;
 pub use self::update::update_index;
+use crate::components::rooms::{Portal, Room};
+use crate::components::transform::{Bounds, Transform};
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::hierarchy::Hierarchy;
 use crate::portal::Doors;
@@ -97,10 +99,20 @@ impl Default for SpatialIndex {
 }
 
 impl SpatialIndex {
-    /// A space's index, if it is plain that nothing has changed since its last [`update_index`].
+    /// A space's index, if it is plain that nothing that it follows has changed since its last [`update_index`].
     #[inline]
     pub fn current(space: &Space) -> Option<&Self> {
-        space.resource::<Self>().filter(|index| !space.changed_since(index.seen))
+        let followed = [
+            ComponentType::of::<Transform>,
+            ComponentType::of::<Bounds>,
+            ComponentType::of::<Parent>,
+            ComponentType::of::<Children>,
+            ComponentType::of::<Name>,
+            ComponentType::of::<Room>,
+            ComponentType::of::<Portal>,
+        ];
+        let index = space.resource::<Self>()?;
+        (!space.changed_since(index.seen, followed.into_iter().map(|ty| ty()))).then_some(index)
     }
 
     /// A number for the set of tables that had rows at the last update, under which to keep what you have worked

@@ -7,7 +7,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use glam::{Vec3, Vec4};
 
-use super::{Floats, Kernel, Lanes, Real};
+use super::{Kernel, Lanes, Real};
 
 #[target_feature(enable = "avx2")]
 pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
@@ -17,9 +17,38 @@ pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
 #[derive(Clone, Copy)]
 struct Eight(__m256);
 
-arithmetic! {
-    Eight, _mm256_set1_ps, _mm256_min_ps, _mm256_max_ps;
-    Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps
+/// Defines a method that is one instruction on two registers.
+macro_rules! binary {
+    ($method:ident, $intrinsic:ident) => {
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            // SAFETY: the type is used only under `run`.
+            Self(unsafe { $intrinsic(self.0, other.0) })
+        }
+    };
+}
+
+macro_rules! operators {
+    ($($Operator:ident $method:ident $intrinsic:ident),*) => {$(
+        impl $Operator for Eight {
+            type Output = Self;
+
+            binary!($method, $intrinsic);
+        }
+    )*};
+}
+
+operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+
+impl Real for Eight {
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        // SAFETY: the type is used only under `run`.
+        Self(unsafe { _mm256_set1_ps(value) })
+    }
+
+    binary!(min, _mm256_min_ps);
+    binary!(max, _mm256_max_ps);
 }
 
 impl Eight {
@@ -42,16 +71,9 @@ impl Eight {
     }
 }
 
-impl Floats for Eight {
-    const PARTS: usize = 1;
-
+impl Lanes for Eight {
     #[inline(always)]
-    fn join(part: impl Fn(usize) -> [f32; 8]) -> Self {
-        Self::load(&part(0))
-    }
-
-    #[inline(always)]
-    fn part(self, _: usize) -> [f32; 8] {
+    fn store(self) -> [f32; 8] {
         bytemuck::cast(self.0)
     }
 
@@ -77,20 +99,11 @@ impl Floats for Eight {
     }
 
     #[inline(always)]
-    fn stream(self, _: usize, to: &mut [f32; 8]) {
-        assert!(to.as_ptr().cast::<__m256>().is_aligned());
-        // SAFETY: the type is used only under `run`, and the row is aligned. The caller fences before it is used.
-        unsafe { _mm256_stream_ps(to.as_mut_ptr(), self.0) };
-    }
-
-    #[inline(always)]
-    fn less(self, other: Self) -> u16 {
+    fn below(self, other: Self) -> u8 {
         // SAFETY: the type is used only under `run`.
-        unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) as u16 }
+        unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) as u8 }
     }
-}
 
-impl Lanes for Eight {
     #[inline(always)]
     fn untranspose([x, y, z, w]: [Self; 4]) -> [Vec4; 8] {
         // Transposing each half is its own inverse.

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use glam::{Mat4, Vec3, Vec4};
 
-use super::{Floats, Lanes, Real};
+use super::{Lanes, Real};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Baseline(Vec4, Vec4);
@@ -41,16 +41,9 @@ impl Real for Baseline {
     }
 }
 
-impl Floats for Baseline {
-    const PARTS: usize = 1;
-
+impl Lanes for Baseline {
     #[inline(always)]
-    fn join(part: impl Fn(usize) -> [f32; 8]) -> Self {
-        Self::load(&part(0))
-    }
-
-    #[inline(always)]
-    fn part(self, _: usize) -> [f32; 8] {
+    fn store(self) -> [f32; 8] {
         bytemuck::cast([self.0, self.1])
     }
 
@@ -73,17 +66,10 @@ impl Floats for Baseline {
     }
 
     #[inline(always)]
-    fn stream(self, _: usize, to: &mut [f32; 8]) {
-        *to = self.store();
+    fn below(self, other: Self) -> u8 {
+        (self.0.cmplt(other.0).bitmask() | self.1.cmplt(other.1).bitmask() << 4) as u8
     }
 
-    #[inline(always)]
-    fn less(self, other: Self) -> u16 {
-        (self.0.cmplt(other.0).bitmask() | self.1.cmplt(other.1).bitmask() << 4) as u16
-    }
-}
-
-impl Lanes for Baseline {
     #[inline(always)]
     fn untranspose([x, y, z, w]: [Self; 4]) -> [Vec4; 8] {
         let halves = [Mat4::from_cols(x.0, y.0, z.0, w.0), Mat4::from_cols(x.1, y.1, z.1, w.1)];
