@@ -103,6 +103,7 @@ pub use crate::space::{
 pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
 pub use crate::util::attempt::Attempt;
 pub use crate::util::spelling::did_you_mean;
+pub use crate::util::trail::Trail;
 pub use crate::value::{Plain, Value, ValueError, Written};
 
 /// What most programs need. `Error` is left out, since programs tend to have one of their own.

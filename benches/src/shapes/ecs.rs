@@ -294,7 +294,13 @@ pub(super) fn checksum(entities: usize) -> [Trial; 2] {
         let mut space = Space::default();
         let row = |i| (Pose([i as f32; 3], [0.5; 4]), Velocity([1.0; 3]), Health(i as u32));
         space.spawn_batch((0..entities).map(row));
-        Trial::new((space, Vec::new()), way, |(space, _)| space.checksum().unwrap())
+        // A checksum keeps the hashes of what has not been written, so every value is written between two.
+        let write_all = |(space, _): &mut (Space, Vec<u8>)| {
+            space
+                .query::<(&mut Pose, &mut Velocity, &mut Health)>()
+                .for_each(|row| _ = black_box(row));
+        };
+        Trial::one_way((space, Vec::new()), way, write_all, |(space, _)| space.checksum().unwrap())
     })
 }
 

@@ -62,6 +62,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         relation,
         requires,
         spelling,
+        trail,
         disables,
         managed,
         bounds,
@@ -103,6 +104,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         quote!(.opaque(&[#(#names),*]))
     });
     let spelling = spelling.map(|function| quote!(.spelling(#function)));
+    let trail = trail.map(|function| quote!(.trail(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| quote!(.relation(::spaces_ecs::TargetDeath::#death)));
     let map_entities = mapping.implement(input, &generics);
@@ -143,6 +145,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #opaque
                 #relation
                 #spelling
+                #trail
                 #(.require::<#requires>())*
             }
 

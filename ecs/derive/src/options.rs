@@ -16,6 +16,7 @@ pub struct Options {
     pub relation: Option<Ident>,
     pub requires: Vec<Type>,
     pub spelling: Option<Expr>,
+    pub trail: Option<Expr>,
     pub disables: bool,
     pub managed: bool,
     /// Traits that a generic type promises, so that they can be detected.
@@ -37,6 +38,7 @@ impl Options {
             relation: None,
             requires: Vec::new(),
             spelling: None,
+            trail: None,
             disables: false,
             managed: false,
             bounds: Vec::new(),
@@ -68,6 +70,7 @@ impl Options {
                         syn::parenthesized!(types in meta.input);
                         options.requires.extend(types.parse_terminated(syn::parse::Parse::parse, Token![,])?.into_iter().collect::<Vec<Type>>());
                     }
+                    "trail" => options.trail = Some(meta.value()?.parse()?),
                     "__disables" => options.disables = true,
                     "__managed" => options.managed = true,
                     "derived" | "mirror" => {
@@ -85,7 +88,7 @@ impl Options {
                     _ => {
                         return Err(meta.error(
                             "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror`, \
-                             `opaque`, `relation`, `requires` or `spelling`, \
+                             `opaque`, `relation`, `requires`, `spelling` or `trail`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }

@@ -24,6 +24,7 @@ use super::walk::{Job, Walk};
 use super::{Registered, TargetDeath, unseen};
 #[cfg(feature = "save")]
 use crate::codec::{self, Check, Input, Packer, Shape};
+use crate::util::trail::Trail;
 use crate::value::{Decoder, Spelling, Value, ValueError};
 
 type DropFn = unsafe fn(&Descriptor, values: *mut u8, count: usize);
@@ -43,6 +44,8 @@ type HashFn = unsafe fn(
 type EncodeFn = unsafe fn(&Descriptor, value: *const u8) -> Result<Value, ValueError>;
 /// Fills uninitialised memory, unless it fails.
 type DecodeFn = unsafe fn(&Descriptor, to: *mut u8, Decoder<'_>) -> Result<(), ValueError>;
+
+type TrailFn = unsafe fn(value: *const u8, &mut Trail);
 
 type CastFn = fn(*mut u8) -> *mut dyn Any;
 
@@ -102,6 +105,8 @@ pub(crate) struct Descriptor {
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
     pub spelling: Option<Spelling>,
+    /// For a resource: adds what a value points to.
+    pub trail: Option<TrailFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
@@ -221,6 +226,7 @@ mod builder {
                 encode: None,
                 decode: None,
                 spelling: None,
+                trail: None,
                 members: Vec::new(),
                 field_names: OnceLock::new(),
                 #[cfg(feature = "save")]
@@ -241,6 +247,13 @@ mod builder {
             let extend = |bare: &&str| &*format!("{bare}{arguments}").leak();
             *bare_names = aliases.iter().copied().chain([*name]).collect();
             (*name, *aliases) = (extend(name), Vec::from_iter(aliases.iter().map(extend)).leak());
+            self
+        }
+
+        pub fn trail(mut self, function: fn(&T, &mut Trail)) -> Self {
+            // SAFETY: a reference is passed as a pointer is, and by the module's contract this one is valid.
+            self.0.trail =
+                Some(unsafe { std::mem::transmute::<fn(&T, &mut Trail), TrailFn>(function) });
             self
         }
 

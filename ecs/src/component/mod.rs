@@ -48,6 +48,7 @@ use descriptor::{Description, Descriptor};
 /// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
 /// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
 /// | `spelling = function` | In a scene file, the function first gets what was [written](crate::Written), to rewrite or check. |
+/// | `trail = function` | As a resource, it adds its heap memory to its space's [`Trail`](crate::Trail). |
 /// | `opaque` | Saved as postcard's own bytes, which is several times faster for a large value. Any change to it then needs a new `version`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |

@@ -110,7 +110,7 @@ impl Space {
                 .take(TABLES)
                 .for_each(|channel| trail.add(&*channel.readers));
         }
-        trail.add(tables);
+        self.storage.lay_trail(&mut trail);
         let bytes = if self.len() <= SMALL_SPACE { 4096 } else { 0 };
         tables.iter().take(TABLES).for_each(|table| table.lay_trail(bytes, &mut trail));
         if bytes > 0 {
@@ -119,6 +119,7 @@ impl Space {
         trail.add(&*self.resources.entries);
         for (_, list) in self.resources.entries.iter().take(TABLES) {
             list.lay_trail(256, &mut trail);
+            list.lay_trail_behind_first(&mut trail);
         }
         trail
     }

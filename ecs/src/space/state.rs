@@ -331,7 +331,8 @@ impl Space {
     pub fn resource_changed_since<T: Component>(&self, tick: Tick) -> bool {
         const { assert!(T::TRACKED, "this needs a resource marked #[component(tracked)]") };
         let changed = self.resources.find(ComponentType::of::<T>()).and_then(Table::first_changed);
-        changed.is_some_and(|changed| changed > tick.tick || tick.clock < self.storage.rewound())
+        changed
+            .is_some_and(|changed| changed > tick.tick || self.storage.is_rewound_after(tick.clock))
     }
 
     /// Lends out a resource beside the rest of the space, which lacks it meanwhile. `None` if there is no `T`.

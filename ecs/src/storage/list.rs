@@ -7,6 +7,7 @@
 use super::table::Table;
 use crate::component::Component;
 use crate::schema::{Archetype, ComponentType};
+use crate::util::trail::Trail;
 
 impl Table {
     /// An empty list of values of one type. They are in a lane even if the type is sparse.
@@ -49,6 +50,16 @@ impl Table {
         };
         self.poison(last..last + 1);
         Some(value)
+    }
+
+    /// Adds what the first value of a list points to, if its type knows how.
+    pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
+        if let [column] = &*self.archetype().columns
+            && let Some(lay) = column.ty.descriptor().trail.filter(|_| self.len() > 0)
+        {
+            // SAFETY: an initialised value of the type, borrowed with the table.
+            unsafe { lay(self.cell(column.lane, 0), trail) };
+        }
     }
 
     /// When the first value of a list of a tracked type was last changed.

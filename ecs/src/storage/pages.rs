@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 use once_cell::race::OnceBox;
 
-use super::record::{After, NewVersion, PAGE, Record};
+use super::record::{After, NewVersion, PAGE, Record, clock};
 use super::sparse::SparseColumn;
 use super::store::Storage;
 use super::table::Table;
@@ -290,6 +290,13 @@ impl Storage {
     #[inline]
     pub(crate) fn rewound(&self) -> u64 {
         self.extras.as_ref().map_or(0, |extras| extras.rewound)
+    }
+
+    /// Whether there has been a restore or a load since this reading of the clock.
+    #[inline]
+    pub(crate) fn is_rewound_after(&self, reading: u64) -> bool {
+        // In a program that copies nothing, the first test spares each space a cache miss.
+        reading < clock() && reading < self.rewound()
     }
 
     /// Lets a new copy of a storage answer the marks that were made in its original.

@@ -39,7 +39,7 @@ impl<'s> Since<'s> {
     #[inline]
     pub(crate) fn mark(storage: &'s Storage, tick: u64, clock: u64) -> Self {
         // The default mark is before everything, in any branch of the space's history.
-        if tick > 0 && clock < storage.rewound() {
+        if tick > 0 && storage.is_rewound_after(clock) {
             return Self { storage, tick: !clock, catch_up: CatchUp::Rewound };
         }
         Self { storage, tick, catch_up: storage.catch_up_for_mark(tick) }

@@ -9,10 +9,9 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-
-use once_cell::race::OnceBox;
 
 use super::memory::copy_value;
 use super::record::{NewVersion, PAGE, Record};
@@ -38,7 +37,7 @@ pub struct SparseColumn {
     /// A bit for each page after the first 64, set if the page has a value. With it a query passes over 4,096 rows
     /// at once, and a small table still needs no second allocation.
     occupied: Vec<u64>,
-    record: OnceBox<Record>,
+    record: OnceLock<Box<Record>>,
     /// How many bits are set.
     len: usize,
     ty: ComponentType,
@@ -141,13 +140,18 @@ impl SparseColumn {
 
     #[inline(always)]
     pub(super) fn record(&self) -> Option<&Record> {
-        self.record.get()
+        self.record.get().map(Box::as_ref)
     }
 
     #[inline(always)]
-    fn touch(&self, row: usize, tick: u64) {
-        if let Some(record) = self.record() {
+    fn touch(&mut self, row: usize, tick: u64) {
+        #[cold]
+        #[inline(never)]
+        fn touch(record: &Record, row: usize, tick: u64) {
             record.touch(row, tick);
+        }
+        if let Some(record) = self.record.get_mut() {
+            touch(record, row, tick);
         }
     }
 
@@ -240,10 +244,10 @@ impl SparseColumn {
         self.occupied.resize(self.occupied.len().max(word / WORD), 0);
         match self.record() {
             Some(record) if !record.covers(length * WORD) => {
-                self.record = OnceBox::with_value(Box::new(record.grown(length * WORD)));
+                self.record = OnceLock::from(Box::new(record.grown(length * WORD)));
             }
             None if self.ticks_offset.is_some() && length * WORD > PAGE => {
-                self.record = OnceBox::with_value(self.new_record());
+                self.record = OnceLock::from(self.new_record());
             }
             _ => {}
         }
@@ -436,7 +440,7 @@ impl SparseColumn {
                 }
             }
             None => {
-                self.record = OnceBox::new();
+                self.record = OnceLock::new();
                 self.copy_rows(source, 0..usize::MAX);
             }
         }

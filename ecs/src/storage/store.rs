@@ -21,6 +21,7 @@ use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::schema::{Archetype, ComponentType};
 use crate::util::bits::{Bits, WORD};
+use crate::util::trail::Trail;
 
 /// The entities of one space.
 #[repr(C)] // What every step reads comes first.
@@ -157,6 +158,12 @@ impl Storage {
         self.tables.note_writes(types);
     }
 
+    /// Adds the list of tables, and what a look at changes reads besides.
+    pub(crate) fn lay_trail(&self, trail: &mut Trail) {
+        trail.add(self.tables());
+        self.extras.iter().for_each(|extras| trail.add(&**extras));
+    }
+
     /// Moves the tick on for a mark, and returns the mark's own.
     #[inline]
     pub(crate) fn mark(&mut self) -> u64 {
@@ -168,7 +175,7 @@ impl Storage {
     /// reading of the clock.
     #[inline]
     pub(crate) fn changed_since(&self, tick: u64, clock: u64, types: impl FnOnce() -> u64) -> bool {
-        self.tables.changed_since(tick, types) || clock < self.rewound()
+        self.tables.changed_since(tick, types) || self.is_rewound_after(clock)
     }
 
     /// Whether the entity at a location has a component of this type.

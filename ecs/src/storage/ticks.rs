@@ -122,14 +122,18 @@ impl<'t> Ticks<'t> {
         mut visit: impl FnMut(usize, [u64; 2]),
     ) {
         let len = if self.latest.load(Relaxed) > tick { self.table.len() } else { 0 };
+        let is_all = self.floor.is_some_and(|floor| floor.load(Relaxed) > tick);
         let mut next = 0;
         while let Some(first) = self.first_news(next..len, After::Tick(tick)) {
             next = len.min(first + PAGE);
-            for row in first..next {
-                let ticks = self.of_row(row);
-                if ticks[Self::CHANGED] > tick {
-                    visit(row, ticks);
-                }
+            let mut rows = first..next;
+            let is_recent = |row, sparse| is_all || self.own(Self::CHANGED, row, sparse) > tick;
+            // Each search is compiled for its own kind of column.
+            while let Some(row) = match self.sparse {
+                Some(_) => rows.find(|&row| is_recent(row, true)),
+                None => rows.find(|&row| is_recent(row, false)),
+            } {
+                visit(row, self.of_row(row));
             }
         }
     }

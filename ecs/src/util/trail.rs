@@ -9,7 +9,25 @@ const PAIRS: usize = 144;
 const LINE: usize = 64;
 const PAGE: usize = 64 * LINE;
 
-/// Some cache lines, page by page. They are only ever prefetched, so it does no harm if their memory is gone.
+/// The memory that a small space's step reads, to be loaded into the cache just before its next one.
+///
+/// The library knows of a space's own memory. A resource that reads its heap at every step can add that, which pays
+/// when a run has tens of thousands of spaces. The memory is only ever prefetched, so it does no harm if it is gone.
+///
+/// ```
+/// # use spaces_ecs::{Trail, prelude::*};
+/// #[derive(Component)]
+/// #[component(trail = Grid::lay_trail)]
+/// struct Grid {
+///     cells: Vec<u8>,
+/// }
+///
+/// impl Grid {
+///     fn lay_trail(&self, trail: &mut Trail) {
+///         trail.add(&*self.cells);
+///     }
+/// }
+/// ```
 #[derive(Debug, Default)]
 pub struct Trail {
     len: usize,

@@ -93,6 +93,8 @@ pub(super) struct Chunk<D> {
     is_changed: bool,
     /// Whether it has gained or lost rows since it was last refreshed.
     pub(super) is_resized: bool,
+    /// Set during an update, if it is to be refreshed.
+    pub(super) has_news: bool,
     /// How many rows are loose, and how many words have such rows, unless they must be counted again.
     loose: Option<(usize, usize)>,
     /// Set once any row has been in a frame other than the world.
@@ -117,6 +119,7 @@ impl<D: Copy + Default> Chunk<D> {
             invalid,
             is_changed,
             is_resized: false,
+            has_news: false,
             loose: None,
             groups,
             places,

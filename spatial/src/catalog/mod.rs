@@ -20,18 +20,19 @@ use spaces_ecs::{Disabled, Entity, TableView};
 use self::chunk::Chunk;
 pub(crate) use self::chunk::{CHUNK_ROWS, RowId};
 use self::forest::Forest;
+use self::rows::flag_news;
 pub(crate) use self::rows::{Footprint, Placing, Rows};
 use self::search::Loose;
 pub(crate) use self::search::{Occluder, Span};
 use self::tending::Tending;
-use crate::components::news::{News, is_reshaped, is_written};
+use crate::components::news::{News, is_reshaped};
 use crate::components::transform::Transform;
 use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
 use crate::nested::PartIndex;
 
 /// Fewer rows than this are not worth handing to another thread.
-const PARALLEL_ABOVE: usize = 16 * 1024;
+const PARALLEL_ABOVE: usize = 32 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Catalog<S: Footprint> {
@@ -120,40 +121,35 @@ impl<S: Footprint> Catalog<S> {
         self.moves_seen = hierarchy.map_or(0, Hierarchy::last_update);
         self.begin_update();
 
-        let (mut rows, mut touched, mut reshaped) = (0, 0, false);
-        for (number, table, since) in news.tables() {
+        let (mut rows, mut reshaped) = (0, false);
+        for (_, table, since) in news.tables() {
             let len = Self::rows_in(&table);
             rows += len;
-            if len > 0 && is_reshaped(&table, since) {
-                (touched, reshaped) = (touched + len, true);
-            } else if len > 0
-                && (is_written::<Transform>(&table, since)
-                    || is_written::<S>(&table, since)
-                    || hierarchy.is_some_and(|it| it.has_moved(number, moves)))
-            {
-                touched += len;
-            }
+            reshaped |= len > 0 && is_reshaped(&table, since);
         }
         let mut changed = (reshaped || rows != self.rows) && self.lay_out(news);
         self.rows = rows;
 
+        let mut with_news = 0;
+        for chunks in self.chunks.chunk_by_mut(|a, b| a.table == b.table) {
+            with_news += flag_news::<S>(chunks, news, hierarchy, moves);
+        }
         let mut recomputed = 0;
-        if touched > 0 {
+        if with_news > 0 {
             let compare = self.tending.is_some();
-            let rows_of = |chunk: &Chunk<S::Detail>| Rows::<S>::new(news, hierarchy, moves, chunk);
-            // Only some chunks of a large table may have news, and a few are not worth waking other threads for.
-            let with_news = self.chunks.iter().filter(|chunk| rows_of(chunk).is_some());
-            let is_parallel =
-                touched > PARALLEL_ABOVE && with_news.count() * CHUNK_ROWS > 2 * PARALLEL_ABOVE;
-            let refresh = |chunk: &mut Chunk<S::Detail>| {
-                rows_of(chunk).map_or(0, |rows| chunk.refresh(&rows, compare))
+            let refresh = |chunk: &mut Chunk<S::Detail>| match chunk.has_news {
+                true => Rows::<S>::new(news, hierarchy, moves, chunk)
+                    .map_or(0, |rows| chunk.refresh(&rows, compare)),
+                false => 0,
             };
-            recomputed = match is_parallel {
+            recomputed = match with_news > PARALLEL_ABOVE {
                 true => self.chunks.par_iter_mut().with_max_len(4).map(refresh).sum(),
                 false => self.chunks.iter_mut().map(refresh).sum(),
             };
             for position in 0..self.chunks.len() {
-                changed |= self.publish(position);
+                if std::mem::take(&mut self.chunks[position].has_news) {
+                    changed |= self.publish(position);
+                }
             }
         }
         let replanted = self.tend(recomputed);
@@ -181,10 +177,12 @@ impl<S: Footprint> Catalog<S> {
 
     /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows went.
     fn lay_out(&mut self, News { space, .. }: News<'_>) -> bool {
-        let mut any_gone = false;
+        let (mut any_gone, mut table, mut rows) = (false, None, 0);
         for position in 0..self.chunks.len() {
             let chunk = &mut self.chunks[position];
-            let rows = space.table(chunk.table).map_or(0, |table| Self::rows_in(&table));
+            if table.replace(chunk.table) != Some(chunk.table) {
+                rows = space.table(chunk.table).map_or(0, |table| Self::rows_in(&table));
+            }
             let len = rows.saturating_sub(chunk.first_row).min(CHUNK_ROWS);
             if len < chunk.len() {
                 chunk.vacate(len);
@@ -200,10 +198,9 @@ impl<S: Footprint> Catalog<S> {
         let key = |chunk: &Chunk<S::Detail>| (chunk.table, chunk.first_row);
         for (number, table) in space.tables().enumerate() {
             let rows = Self::rows_in(&table);
-            for first_row in (0..rows).step_by(CHUNK_ROWS) {
-                if self.chunks[..kept].binary_search_by_key(&(number, first_row), key).is_ok() {
-                    continue;
-                }
+            let [first, end] = [number, number + 1]
+                .map(|table| self.chunks[..kept].partition_point(|chunk| chunk.table < table));
+            for first_row in ((end - first) * CHUNK_ROWS..rows).step_by(CHUNK_ROWS) {
                 id += self.positions[id..].iter().take_while(|taken| taken.is_some()).count();
                 self.positions.resize(self.positions.len().max(id + 1), None);
                 self.positions[id] = Some(0);

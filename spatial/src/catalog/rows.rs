@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use spaces_ecs::{Component, Parent, TableView, Tick};
 
-use super::chunk::Chunk;
+use super::chunk::{CHUNK_ROWS, Chunk};
 use crate::components::news::{News, is_reshaped, is_written, looks_written};
 use crate::components::transform::Transform;
 use crate::hierarchy::{Hierarchy, Moves};
@@ -60,6 +60,50 @@ impl<D: Copy + Default + PartialEq> Placing<'_, D> {
             self.details_differ |= 1 << lane;
         }
     }
+}
+
+/// Flags those of one table's chunks in which something may have changed, and returns how many rows they have. It
+/// goes from one change to the next, and so asks the space nothing about the chunks between.
+#[inline]
+pub(super) fn flag_news<S: Footprint>(
+    chunks: &mut [Chunk<S::Detail>],
+    news: News<'_>,
+    hierarchy: Option<&Hierarchy>,
+    moves: Moves,
+) -> usize {
+    let number = chunks[0].table;
+    let (table, since) = news.table(number).expect("chunks are of tables that exist");
+    let carrier = hierarchy.filter(|hierarchy| hierarchy.has_moved(number, moves));
+    let reshaped = is_reshaped(&table, since);
+    if !(reshaped || carrier.is_some() || table.written_since(since)) {
+        return 0;
+    }
+    if let [only] = chunks {
+        only.has_news = true;
+        return only.len();
+    }
+    let len = table.entities().len();
+    let mut flag = |first_change: &dyn Fn(TableView<'_>) -> Option<usize>| {
+        let mut start = 0;
+        while start < len
+            && let Some(row) = first_change(table.rows(start..len))
+        {
+            let position = (start + row) / CHUNK_ROWS;
+            (chunks[position].has_news, start) = (true, (position + 1) * CHUNK_ROWS);
+        }
+    };
+    flag(&|rows| rows.changed_rows::<Transform>(since).next());
+    flag(&|rows| rows.changed_rows::<S>(since).next());
+    if reshaped {
+        flag(&|rows| rows.reshaped_rows(since).next().map(|rows| rows.start));
+    }
+    let rows_with_news = |chunk: &mut Chunk<S::Detail>| {
+        chunk.has_news |= chunk.is_resized
+            || carrier
+                .is_some_and(|hierarchy| hierarchy.has_moved_near(number, chunk.first_row, moves));
+        if chunk.has_news { chunk.len() } else { 0 }
+    };
+    chunks.iter_mut().map(rows_with_news).sum()
 }
 
 /// The rows of one chunk.

@@ -4,7 +4,7 @@
 //! cache lines they take. Most of their tables would not fill a SIMD block, so rows of several share one.
 
 use glam::Affine3A;
-use spaces_ecs::{Entity, Parent, Space, TableView, Tick};
+use spaces_ecs::{Entity, Parent, Space, TableView, Tick, Trail};
 
 use super::batch::Batch;
 use super::fixtures::Fixtures;
@@ -44,6 +44,12 @@ impl Few {
 
     pub(super) fn has_children(&self) -> bool {
         !self.children.is_empty()
+    }
+
+    pub(super) fn lay_trail(&self, trail: &mut Trail) {
+        trail.add(&*self.boxes);
+        trail.add(&*self.entities);
+        trail.add(&*self.children);
     }
 
     /// The entities whose boxes pass a test, with those. Only these entities are read.

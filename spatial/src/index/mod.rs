@@ -65,7 +65,7 @@ const MOST_PIECES_INDOORS: usize = 8;
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Debug)]
-#[component(mirror)]
+#[component(mirror, trail = |index, trail| index.few.lay_trail(trail))]
 #[repr(C)] // What a cull reads of a space that is out of view comes first.
 pub struct SpatialIndex {
     bounds: Aabb,
@@ -100,7 +100,7 @@ impl Default for SpatialIndex {
 
 impl SpatialIndex {
     /// A space's index, if it is plain that nothing that it follows has changed since its last [`update_index`].
-    #[inline]
+    #[inline(always)]
     pub fn current(space: &Space) -> Option<&Self> {
         let followed = [
             ComponentType::of::<Transform>,
