@@ -526,8 +526,9 @@ mod tests {
     use crate::entity::Entity;
 
     macro_rules! is_plain {
-        ($($field:ty),*) => {{
+        ($(#[$options:meta])? $($field:ty),*) => {{
             #[derive(spaces_derive::Component)]
+            $(#[$options])?
             #[allow(dead_code)]
             struct Probe($($field),*);
             Probe::describe().0.plain_data
@@ -543,5 +544,14 @@ mod tests {
         assert!(!is_plain!(u8, Vec<Mutex<u8>>));
         assert!(!is_plain!(Option<std::sync::atomic::AtomicU32>));
         assert!(!is_plain!(Unknown));
+    }
+
+    #[test]
+    fn a_tracked_type_is_trusted_if_its_fields_can_be_compared() {
+        #[derive(PartialEq)]
+        struct Item(String);
+        assert!(is_plain!(#[component(tracked)] Vec<Item>));
+        assert!(!is_plain!(Vec<Item>));
+        assert!(!is_plain!(#[component(tracked)] Vec<Item>, Mutex<u8>));
     }
 }

@@ -22,6 +22,17 @@ struct Wet(u32);
 #[component(relation)]
 struct Likes(Entity);
 
+/// Changes through a shared reference.
+#[derive(Component, Serialize)]
+#[component(tracked)]
+struct Visits(AtomicU32);
+
+impl Clone for Visits {
+    fn clone(&self) -> Self {
+        Self(self.0.load(Relaxed).into())
+    }
+}
+
 /// Tables of several pages, of exactly one, and of less.
 fn town() -> Space {
     let mut space = Space::new("town");
@@ -138,12 +149,20 @@ fn update_mirror(space: &mut Space) -> usize {
     let (mut mirror, mut read) = (space.remove_resource::<Mirror>().unwrap_or_default(), 0);
     let seen = mirror.seen;
     let mut filtered = space.view_filtered::<Entity, Changed<Tracked>>().since(seen).into_iter();
+    let [is_tracked_quiet, is_mood_quiet] =
+        [ComponentType::of::<Tracked>(), ComponentType::of::<Mood>()]
+            .map(|ty| !space.changed_since(seen, [ty]));
     mirror.tables.resize(space.tables().len(), Vec::new());
     for (position, (table, known)) in space.tables().zip(&mut mirror.tables).enumerate() {
         let now = rows(space, position);
         assert!(
             table.reshaped_since(seen) || known.iter().map(|row| row.0).eq(table.entities().iter())
         );
+        let [tracked, mood] = [|row: &Row| (row.0, row.1), |row: &Row| (row.0, row.2)];
+        if is_tracked_quiet || !(table.reshaped_since(seen) || table.written_since(seen)) {
+            assert!(known.iter().map(tracked).eq(now.iter().map(tracked)));
+        }
+        assert!(!is_mood_quiet || known.iter().map(mood).eq(now.iter().map(mood)));
         known.resize(now.len(), (Entity::DANGLING, None, None));
         let changed = Vec::from_iter(table.changed_rows::<Tracked>(seen));
         let others = table.reshaped_rows(seen).flatten().chain(table.changed_rows::<Mood>(seen));
@@ -273,6 +292,20 @@ fn a_mirror_reads_only_the_pages_that_a_restore_changed() {
 }
 
 #[test]
+fn a_space_is_quiet_for_the_types_that_were_not_written() {
+    let mut space = town();
+    let (seen, tracked) = (space.mark(), [ComponentType::of::<Tracked>()]);
+    space.query::<&mut A>().for_each(|a| a.0 += 1);
+    assert!(!space.changed_since(seen, tracked));
+    space.query::<&mut Tracked>().for_each(|value| value.0 += 1);
+    assert!(space.changed_since(seen, tracked) && !space.changed_since(seen, []));
+    let later = space.mark();
+    assert!(space.changed_since(seen, tracked) && !space.changed_since(later, tracked));
+    space.spawn(());
+    assert!(space.changed_since(later, []));
+}
+
+#[test]
 fn a_mark_sees_a_write_after_a_restore_or_a_load() {
     for count in [1, 1000] {
         let mut space = Space::new("room");
@@ -347,14 +380,16 @@ fn a_restore_mends_the_indexes_of_many_names_and_relations() {
         space.insert(entity, Likes(friend)).unwrap();
     }
     let mut snapshot = space.snapshot().unwrap();
-    for round in 0..6 {
+    for round in 0..10 {
         let [one, other] = [(); 2].map(|()| all[dice.random_range(0..all.len())]);
-        match round % 3 {
+        match round % 5 {
             0 => _ = space.insert(one, Likes(other)),
             1 => _ = space.set_name(one, &format!("no {round}")),
+            2 => _ = space.set_parent(one, other),
+            3 => _ = space.insert(one, B(0)),
             _ => _ = space.despawn(one),
         }
-        if round < 3 {
+        if round < 5 {
             space.restore(&snapshot).unwrap();
             space.validate();
         } else {
@@ -392,16 +427,6 @@ fn hooks_hear_only_of_what_may_differ_unless_derived_state_is_reset() {
 
 #[test]
 fn what_changes_through_a_shared_reference_is_restored_and_hashed() {
-    #[derive(Component, Serialize)]
-    #[component(tracked)]
-    struct Visits(AtomicU32);
-
-    impl Clone for Visits {
-        fn clone(&self) -> Self {
-            Self(self.0.load(Relaxed).into())
-        }
-    }
-
     let mut space = Space::new("museum");
     let hall = space.spawn_batch((0..300).map(|_| Visits(0.into()))).next().unwrap();
     let (snapshot, checksum) = (space.snapshot().unwrap(), space.checksum().unwrap());
@@ -409,4 +434,91 @@ fn what_changes_through_a_shared_reference_is_restored_and_hashed() {
     assert_ne!(space.checksum().unwrap(), checksum);
     space.restore(&snapshot).unwrap();
     assert_eq!(space.get::<Visits>(hall).unwrap().0.load(Relaxed), 0);
+}
+
+#[test]
+fn a_collection_brings_back_whichever_of_its_spaces_have_changed() {
+    const NAMES: [&str; 5] = ["attic", "barn", "cellar", "dock", "museum"];
+    let room = |name: &str| {
+        let mut room = Space::new(name);
+        room.spawn_batch((0..10).map(|i| (A(i), Tracked(i))));
+        if name == "museum" {
+            room.insert_resource(Visits(0.into()));
+        }
+        room
+    };
+    // This does not go through what a collection remembers.
+    let contents = |spaces: &Spaces| {
+        let of = |space: &Space| {
+            (space.name().to_owned(), spaces.role(space.name()).unwrap(), space.checksum().unwrap())
+        };
+        Vec::from_iter(spaces.iter().map(of))
+    };
+    for seed in 0..20 {
+        let (mut dice, mut game) = (Random::new(seed), Spaces::new());
+        NAMES.iter().for_each(|name| _ = game.insert(room(name)));
+        let mut forks = [(); 3].map(|()| game.fork().unwrap());
+        for step in 0..100 {
+            let first = dice.random_range(0..3);
+            let [one, other] =
+                forks.get_disjoint_mut([first, (first + dice.random_range(1..3)) % 3]).unwrap();
+            let name = NAMES[dice.random_range(0..NAMES.len())];
+            match dice.random_range(0..12) {
+                0 => _ = one.get_mut(name).map(|space| space.spawn(A(step))),
+                1 => _ = one.role_mut(name).map(|role| role.updating ^= true),
+                2 => _ = one.role_mut(name).map(|role| role.layer ^= 1),
+                3 => _ = Schedule::new().run(one.updating(), 0.1).unwrap(),
+                4 => one.visible().take(1).for_each(|space| _ = space.spawn(())),
+                5 => _ = one.remove(name),
+                6 => _ = one.insert(room(name)),
+                7 => {
+                    let visits = one.get("museum").ok().and_then(Space::resource::<Visits>);
+                    visits.inspect(|visits| visits.0.store(step, Relaxed));
+                }
+                8 | 9 => {
+                    let mut fresh = Spaces::new();
+                    for space in one.iter() {
+                        fresh.insert(space.fork().unwrap());
+                        fresh.role_mut(space.name()).unwrap().updating =
+                            one.role(space.name()).unwrap().updating;
+                    }
+                    assert_eq!(one.checksum().unwrap(), fresh.checksum().unwrap(), "seed {seed}");
+                }
+                _ => {
+                    one.restore(other).unwrap();
+                    assert_eq!(contents(one), contents(other), "seed {seed}, step {step}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn still_values_and_paused_spaces_are_not_copied_again() {
+    static COPIES: AtomicUsize = AtomicUsize::new(0);
+    #[derive(PartialEq)]
+    struct Item;
+    impl Clone for Item {
+        fn clone(&self) -> Self {
+            COPIES.fetch_add(1, Relaxed);
+            Self
+        }
+    }
+    #[derive(Component, Clone)]
+    #[component(tracked)]
+    struct Chest(Vec<Item>);
+
+    let mut game = Spaces::new();
+    for (name, chests) in [("paused", 3), ("running", 300)] {
+        let mut space = Space::new(name);
+        space.spawn_batch((0..chests).map(|_| Chest(vec![Item])));
+        game.insert(space);
+    }
+    game.role_mut("paused").unwrap().updating = false;
+    let mut snapshot = game.snapshot().unwrap();
+    assert_eq!(COPIES.swap(0, Relaxed), 303);
+    Schedule::new().run(game.updating(), 0.1).unwrap();
+    snapshot.restore(&game).unwrap();
+    game.restore(&snapshot).unwrap();
+    assert_eq!(COPIES.load(Relaxed), 0);
 }

@@ -441,7 +441,7 @@ impl World {
             link != Entity::DANGLING
                 && matches!(self.space.locate(link), Err(spaces_ecs::Error::WrongSpace { .. }))
         };
-        if !self.naive.things.values().filter_map(|thing| thing.link).any(leads_out) {
+        if !self.space.view::<&Link>().iter().any(|link| leads_out(link.0)) {
             assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap());
         }
         assert!(
