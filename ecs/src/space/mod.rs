@@ -56,10 +56,11 @@ pub(crate) use outbox::{Letter, Outbox, Part, Sack, Sacks};
 pub(crate) use prefetch::Ahead;
 pub use random::Random;
 pub(crate) use readers::{Identity, Listed, ReaderList};
-#[cfg(feature = "save")]
 pub(crate) use relations::Link;
 pub(crate) use resources::Resources;
-pub(crate) use schedule_memory::{ScheduleMemory, hash_schedule_memory};
+#[cfg(feature = "save")]
+pub(crate) use schedule_memory::ScheduleMemory;
+pub(crate) use schedule_memory::hash_schedule_memory;
 pub(crate) use state::{ActionEntry, Callbacks, Simulated, When};
 pub use state::{Cause, Parcel, Space};
 pub(crate) use time::Period;

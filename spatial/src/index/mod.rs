@@ -18,7 +18,7 @@ mod queries;
 mod update;
 
 use glam::{Affine3A, Vec3};
-use spaces_ecs::{Children, Component, ComponentType, Entity, Name, Parent, Space, Tick};
+use spaces_ecs::{Children, Component, ComponentType, Entity, Name, Parent, Space, Tick, Trail};
 
 pub use self::ancestry::world_transform;
 pub use self::answers::Answers;
@@ -65,7 +65,7 @@ const MOST_PIECES_INDOORS: usize = 8;
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 #[derive(Component, Debug)]
-#[component(mirror, trail = |index, trail| index.few.lay_trail(trail))]
+#[component(mirror, trail = SpatialIndex::lay_trail)]
 #[repr(C)] // What a cull reads of a space that is out of view comes first.
 pub struct SpatialIndex {
     bounds: Aabb,
@@ -328,5 +328,9 @@ impl SpatialIndex {
         if self.contents.is_none() && test(&self.bounds) {
             found.ids.extend(self.few.find(test).map(|(entity, _)| entity));
         }
+    }
+
+    fn lay_trail(&self, trail: &mut Trail) {
+        self.few.lay_trail(trail);
     }
 }

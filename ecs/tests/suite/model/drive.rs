@@ -441,8 +441,10 @@ impl World {
             link != Entity::DANGLING
                 && matches!(self.space.locate(link), Err(spaces_ecs::Error::WrongSpace { .. }))
         };
-        if !self.space.view::<&Link>().iter().any(|link| leads_out(link.0)) {
-            assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap());
+        let links = self.space.view::<&Link>().into_iter().map(|link| link.0);
+        if !links.chain(self.space.view::<&Aim>().into_iter().map(|aim| aim.0)).any(leads_out) {
+            let difference = copy.first_difference(&self.space).unwrap();
+            assert_eq!(copy.checksum().unwrap(), self.space.checksum().unwrap(), "{difference:?}");
         }
         assert!(
             copy.view::<Entity>().iter().map(Entity::index).eq(self
