@@ -84,6 +84,11 @@ pub enum Error {
     #[non_exhaustive]
     OrderCycle { systems: Box<[Box<str>]> },
 
+    /// An array that is to be [scattered](crate::many::scatter) has another length than the spaces need.
+    #[error("the spaces have {needed} of {component} in all, and {given} were given")]
+    #[non_exhaustive]
+    WrongCount { component: &'static str, needed: usize, given: usize },
+
     /// One entity was given twice where all must differ.
     #[error("{subject} is listed twice")]
     #[non_exhaustive]

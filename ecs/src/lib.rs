@@ -68,6 +68,7 @@ mod reflect;
 mod schedule;
 
 pub mod dynamic;
+pub mod many;
 #[cfg(feature = "prefab")]
 pub mod prefab;
 #[cfg(feature = "replicate")]

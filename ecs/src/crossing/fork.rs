@@ -7,7 +7,9 @@ use std::sync::Arc;
 use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::schema::ComponentType;
-use crate::space::{Callbacks, Cause, Channel, Letter, Parcel, Simulated, Space, When};
+use crate::space::{
+    Callbacks, Cause, Channel, Letter, Parcel, Random, Simulated, Space, Time, When,
+};
 use crate::storage::Table;
 
 impl Space {
@@ -67,7 +69,60 @@ impl Space {
         fork.check_copy()?;
         let hooked = self.rows_for_hooks(fork);
         self.call_hooks_of_rows(When::Removing, &hooked, Cause::Restore);
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(fork))) {
+        self.overwrite_with(fork, &|_| false);
+        self.call_hooks_of_rows(When::Added, &hooked, Cause::Restore);
+        self.run_deferred();
+        Ok(())
+    }
+
+    /// Becomes a fork of any space that has passed [`Self::check_copy`], reusing its own memory. It keeps its name,
+    /// and gets a generator of its own.
+    pub(crate) fn become_fork_of(&mut self, source: &Self, random: Random) {
+        self.call_hooks_of_all(When::Removing, Cause::Restore);
+        self.change_identity(source.id());
+        self.insert_resource(random);
+        self.overwrite_with(source, &|ty| ty == ComponentType::of::<Random>());
+        if self.extras.is_some() || source.any_callbacks().is_some() {
+            (self.extras().callbacks, self.extras().dormant) = (source.any_callbacks(), None);
+        }
+        self.call_hooks_of_all(When::Added, Cause::Fork);
+        self.run_deferred();
+    }
+
+    /// Becomes a duplicate of a space that has passed [`Self::check_copy`], but for its name and the resources that it
+    /// is to `keep`. It takes the template's hooks only if it has none.
+    pub(crate) fn start_again_as(
+        &mut self,
+        template: &Self,
+        keep: &dyn Fn(ComponentType) -> bool,
+    ) -> Result<(), Error> {
+        self.call_hooks_of_all(When::Removing, Cause::Restore);
+        self.change_identity(SpaceId::fresh());
+        self.overwrite_with(template, keep);
+        let adopted = self.adopt_handles_of(template.id());
+        if self.any_callbacks().is_none() && template.any_callbacks().is_some() {
+            self.extras().callbacks = template.any_callbacks();
+        }
+        self.call_hooks_of_all(When::Added, Cause::Fork);
+        self.run_deferred();
+        adopted
+    }
+
+    /// Call this before the space is overwritten with another's state.
+    fn change_identity(&mut self, id: SpaceId) {
+        if id != self.id() {
+            self.storage.set_space(id);
+            // A mirror holds handles of the old identity, so it must be built again.
+            let mirrors =
+                self.resources.entries.iter_mut().filter(|(ty, _)| ty.descriptor().mirror);
+            mirrors.for_each(|(_, list)| list.drop_front(list.len()));
+        }
+    }
+
+    /// Copies the state of `source`. If a `Clone` or `Drop` panics, the space is left with no entities.
+    fn overwrite_with(&mut self, source: &Self, keep: &dyn Fn(ComponentType) -> bool) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(source, keep)))
+        {
             // No hook has heard of these entities, and the resources may not be theirs.
             if let Some(extras) = &mut self.extras {
                 extras.simulated.names.clear();
@@ -77,9 +132,6 @@ impl Space {
             self.storage.clear();
             resume_unwind(payload);
         }
-        self.call_hooks_of_rows(When::Added, &hooked, Cause::Restore);
-        self.run_deferred();
-        Ok(())
     }
 
     /// The rows whose hooks must hear of a restore from `fork`, each stretch with its table's number.
@@ -118,7 +170,7 @@ impl Space {
     fn copy_state(&self, id: SpaceId) -> Result<Self, Error> {
         self.check_copy()?;
         let mut copy = Self::with_id(self.name.clone(), id);
-        copy.copy_state_from(self);
+        copy.copy_state_from(self, &|_| false);
         copy.storage.inherit_marks_of(&self.storage);
         if id != self.id() {
             copy.adopt_handles_of(self.id())?;
@@ -136,14 +188,14 @@ impl Space {
         Ok(copy)
     }
 
-    pub(super) fn check_copy(&self) -> Result<(), Error> {
+    pub(crate) fn check_copy(&self) -> Result<(), Error> {
         let resources = self.resources.entries.iter().map(|(_, table)| table);
         self.storage.tables().iter().chain(resources).try_for_each(Table::check_copy)?;
         self.channels().iter().try_for_each(|channel| channel.log.read().events.check_copy())?;
         self.letters().try_for_each(|letter| letter.parcel.space.check_copy())
     }
 
-    fn copy_state_from(&mut self, source: &Self) {
+    fn copy_state_from(&mut self, source: &Self, keep: &dyn Fn(ComponentType) -> bool) {
         let (_, resources, simulated) = source.state();
         let Simulated {
             channels,
@@ -170,8 +222,17 @@ impl Space {
             mine.outbox = Default::default();
             mine.outbox.letters_mut().extend(outbox.letters().map(copy_letter));
         }
-        self.resources.copy_from(resources);
-        self.copy_schedule_memory_from(schedule_memory.as_deref(), source.frame_time());
+        let time =
+            if keep(ComponentType::of::<Time>()) { self.frame_time() } else { source.frame_time() };
+        self.resources.copy_from(resources, self.storage.tick(), keep);
+        self.copy_schedule_memory_from(schedule_memory.as_deref(), time);
+    }
+
+    /// The resources and the waiting events.
+    fn lists_mut(&mut self) -> impl Iterator<Item = &mut Table> {
+        let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.channels);
+        let events = channels.map(|channel| &mut channel.log.get_mut().events);
+        self.resources.entries.iter_mut().map(|(_, list)| list).chain(events)
     }
 
     /// Makes every handle of the space `old` a handle of this one.
@@ -179,17 +240,12 @@ impl Space {
         let space = self.id();
         let mut map =
             |entity: Entity| if entity.space == old { Entity { space, ..entity } } else { entity };
-        let resources = self.resources.entries.iter_mut().map(|(_, table)| table);
-        let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.channels);
-        let events = channels.map(|channel| &mut channel.log.get_mut().events);
-        let mut lists = Vec::from_iter(resources.chain(events));
-
         let changes = |entity: Entity| entity.space == old;
         self.storage.check_remap_all(&changes)?;
-        lists.iter_mut().try_for_each(|list| list.check_remap(0..list.len(), &changes))?;
+        self.lists_mut().try_for_each(|list| list.check_remap(0..list.len(), &changes))?;
         let mut problems = self.storage.remap_all(&mut map);
         problems
-            .extend(lists.into_iter().filter_map(|list| list.remap(0..list.len(), &mut map).err()));
+            .extend(self.lists_mut().filter_map(|list| list.remap(0..list.len(), &mut map).err()));
         let memory =
             self.extras.as_mut().and_then(|extras| extras.simulated.schedule_memory.as_mut());
         for state in memory.into_iter().flat_map(|memory| &mut memory.states) {
@@ -203,7 +259,7 @@ impl Space {
 
 fn copy_letter(Letter { to, parcel }: &Letter) -> Letter {
     let mut space = Box::new(Space::with_id(parcel.space.name.clone(), parcel.space.id()));
-    space.copy_state_from(&parcel.space);
+    space.copy_state_from(&parcel.space, &|_| false);
     let (roots, packed_as) = (parcel.roots.clone(), parcel.packed_as.clone());
     Letter { to: to.clone(), parcel: Parcel { space, roots, packed_as } }
 }

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
@@ -104,6 +105,8 @@ pub struct DynamicQuery {
     writes: bool,
     /// Under which a space remembers the last look, if there is a filter on changes.
     reader: Option<Label>,
+    /// Where that look was last found in a space's list.
+    cursor_hint: Arc<AtomicUsize>,
     /// The types whose changes it filters by, if it passes over disabled entities.
     watched: Arc<[ComponentType]>,
     /// Whether some rows of a table may match and others not.
@@ -151,6 +154,7 @@ impl DynamicQuery {
             writes: terms.iter().any(|(_, usage)| usage.writes()),
             terms: terms.into(),
             reader: by_ticks.then(|| Label::new(name)),
+            cursor_hint: Arc::default(),
             by_row: by_ticks || terms.iter().any(|(ty, _)| ty.is_sparse()),
             sees_disabled,
         })
@@ -189,7 +193,8 @@ impl DynamicQuery {
         space: &mut Space,
         mut f: impl FnMut(&mut Space, Chunk<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let since = self.reader.as_ref().map_or(0, |reader| space.cursor(reader));
+        let since =
+            self.reader.as_ref().map_or(0, |reader| space.cursor(reader, &self.cursor_hint));
         let (mut columns, mut next) = ([ptr::null_mut(); MAX_TERMS], 0);
         while let Some(table) = self.next_table(&space.storage, next) {
             next = table + 1;
@@ -243,7 +248,7 @@ impl DynamicQuery {
         }
         if let Some(reader) = &self.reader {
             let now = space.storage.advance_tick(1);
-            space.finish_look(reader, &self.watched, now);
+            space.finish_look(reader, &self.cursor_hint, &self.watched, now);
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::Archetype;
 use crate::storage::{
-    Candidates, CatchUp, Location, PAGE, Requirement, Scan, Since, Storage, Table, prefetch,
+    Candidates, CatchUp, PAGE, Requirement, Scan, Since, Storage, Table, prefetch,
 };
 use crate::util::bits::{Bits, WORD};
 
@@ -80,16 +80,42 @@ pub struct Query<'s, D: QueryData, F: QueryFilter = ()> {
     kind: PhantomData<fn() -> (D, F)>,
 }
 
+/// What a query looks up once, whichever space it runs in.
+pub struct QueryIds<D: QueryData, F: QueryFilter> {
+    data: D::Ids,
+    filter: F::Ids,
+    /// The [bits](Archetype::bit) of the tracked components that it writes.
+    writes: u64,
+}
+
+impl<D: QueryData, F: QueryFilter> QueryIds<D, F> {
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self { data: D::ids(), filter: F::ids(), writes: tracked_writes::<D>() }
+    }
+}
+
+impl<D: QueryData, F: QueryFilter> Copy for QueryIds<D, F> {}
+
+impl<D: QueryData, F: QueryFilter> Clone for QueryIds<D, F> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     /// # Safety
     /// For `'s`, nobody else writes what `D` and `F` read, or touches what `D` writes, in the rows
     /// that match. `D` does not fetch again what it writes.
     #[inline(always)]
-    pub(crate) unsafe fn new(scope: Scope<'s>) -> Self {
-        if let types @ 1.. = tracked_writes::<D>() {
-            scope.storage.note_writes(types);
+    pub(crate) unsafe fn new(
+        scope: Scope<'s>,
+        QueryIds { data, filter, writes }: QueryIds<D, F>,
+    ) -> Self {
+        if writes != 0 {
+            scope.storage.note_writes(writes);
         }
-        Self { scope, data: D::ids(), filter: F::ids(), kind: PhantomData }
+        Self { scope, data, filter, kind: PhantomData }
     }
 
     /// Panics if `D` writes a component and fetches it again.
@@ -97,7 +123,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     pub(crate) fn exclusive(storage: &'s mut Storage) -> Self {
         assert_no_aliasing::<D>();
         // SAFETY: the storage is borrowed exclusively, and `D` was just checked.
-        unsafe { Self::new(Scope::outside_systems(storage)) }
+        unsafe { Self::new(Scope::outside_systems(storage), QueryIds::new()) }
     }
 
     #[inline(always)]
@@ -106,7 +132,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         D: ReadOnlyData,
     {
         // SAFETY: `D` writes nothing, and systems, which write, let no `&Storage` out to safe code.
-        unsafe { Self::new(Scope::outside_systems(storage)) }
+        unsafe { Self::new(Scope::outside_systems(storage), QueryIds::new()) }
     }
 
     /// Makes [`Added`](crate::Added) and [`Changed`](crate::Changed) pass only what happened after
@@ -169,18 +195,25 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         (D::SEES_DISABLED || F::SEES_DISABLED || !table.archetype().disabled).then_some(found)
     }
 
-    /// The columns of a table, if one of its rows matches.
+    /// The columns of a table, if a row matches. The row is that of a living entity.
     #[inline(always)]
     fn columns_for(&self, table: &'s Table, row: usize) -> Option<D::Columns<'s>> {
-        let (columns, filter) = self.columns(table).filter(|_| row < table.len())?;
+        debug_assert!(row < table.len());
+        let (columns, filter) = self.columns(table)?;
         (has::<D>(columns, row) && passes::<F>(filter, row)).then_some(columns)
     }
 
     /// An entity's columns and row, if it matches.
     #[inline(always)]
     fn find(&self, entity: Entity) -> Option<(D::Columns<'s>, usize)> {
-        let Location { table, row } = self.scope.storage.find(entity)?;
-        Some((self.columns_for(self.scope.storage.tables().get(table)?, row)?, row))
+        let (table, row) = self.scope.storage.find_row(entity)?;
+        Some((self.columns_for(table, row)?, row))
+    }
+
+    /// Whether an entity is among the query's results.
+    #[inline(always)]
+    pub fn contains(&self, entity: Entity) -> bool {
+        self.find(entity).is_some()
     }
 
     /// An entity's item, or else the error that `refusal` makes of the living entity's table.
@@ -311,25 +344,26 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
 pub(super) struct Items<'s, D: QueryData, F: QueryFilter> {
     cursor: Cursor<'s, D, F>,
     current: Option<Rows<'s, D, F>>,
-    /// The length of `current`. Keeping it apart spares each turn of a loop the test of the option.
-    left: usize,
+    /// The rows that are left of `current`, or none. Keeping them apart spares each turn of a loop the test of the
+    /// option, and leaves it one counter.
+    left: Range<usize>,
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     #[inline(always)]
     pub(super) fn new(cursor: Cursor<'s, D, F>) -> Self {
-        Self { cursor, current: None, left: 0 }
+        Self { cursor, current: None, left: 0..0 }
     }
 
     /// How many rows are left, whether or not they match.
     pub(super) fn most(&self) -> usize {
-        self.left + self.cursor.rows_ahead()
+        self.left.len() + self.cursor.rows_ahead()
     }
 
     #[inline(always)]
     pub(super) fn next_item(&mut self) -> Option<D::Item<'s>> {
         loop {
-            while self.left == 0 {
+            while self.left.start == self.left.end {
                 // Calling this path cold makes the optimiser keep the caller's loop in registers, and not the
                 // search for the next table.
                 std::hint::cold_path();
@@ -337,13 +371,13 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
                 if Rows::<D, F>::WHOLE {
                     D::raise(rows.columns, Extent::Any);
                 }
-                self.left = if rows.may_pass() { rows.len() } else { 0 };
+                self.left = if rows.may_pass() { rows.rows.clone() } else { 0..0 };
             }
-            // SAFETY: `left` is the length of `current`, and is not zero.
+            // SAFETY: rows are left only while there is a current table.
             let rows = unsafe { self.current.as_mut().unwrap_unchecked() };
             if Rows::<D, F>::WHOLE {
-                let row = rows.rows.start;
-                (self.left, rows.rows.start) = (self.left - 1, row + 1);
+                let row = self.left.start;
+                self.left.start += 1;
                 // SAFETY: the row exists and matches, and has been passed over.
                 unsafe {
                     D::stamp(rows.columns, row, 1);
@@ -351,7 +385,7 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
                 }
             }
             let item = rows.next_item();
-            self.left = rows.len();
+            self.left = if item.is_some() { rows.rows.clone() } else { 0..0 };
             if item.is_some() {
                 return item;
             }
@@ -361,8 +395,12 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     /// What is left of the current table, or else the next one.
     #[inline(always)]
     pub(super) fn next_rows(&mut self) -> Option<Rows<'s, D, F>> {
-        self.left = 0;
-        self.current.take().or_else(|| self.cursor.next())
+        let rows = std::mem::take(&mut self.left);
+        self.current
+            .take()
+            .map(|current| Rows { rows, ..current })
+            .filter(|rest| rest.len() > 0)
+            .or_else(|| self.cursor.next())
     }
 }
 
@@ -397,10 +435,11 @@ impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
 
     #[inline(always)]
     pub(super) fn for_each(self, f: &mut impl FnMut(D::Item<'s>)) {
-        let (simd, Self { mut cursor, mut rows }) = (Simd::detect(), self);
+        let Self { mut cursor, mut rows } = self;
         while let Some(table) = (rows.end > 0).then(|| cursor.next()).flatten() {
             let len = table.len();
-            let simd = if row_bytes::<D>(table.columns) < WIDE_ROW { simd } else { Simd::BASELINE };
+            let simd =
+                if row_bytes::<D>(table.columns) < WIDE_ROW { Simd::Best } else { Simd::Baseline };
             Rows { rows: rows.start.min(len)..rows.end.min(len), ..table }.for_each(simd, f);
             rows = rows.start.saturating_sub(len)..rows.end.saturating_sub(len);
         }

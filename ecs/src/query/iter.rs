@@ -77,9 +77,8 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for QueryIter<'s, D, F> {
 
     #[inline]
     fn for_each<G: FnMut(Self::Item)>(mut self, mut f: G) {
-        let simd = Simd::detect();
         while let Some(rows) = self.items.next_rows() {
-            rows.for_each(simd, &mut f);
+            rows.for_each(Simd::Best, &mut f);
         }
     }
 }

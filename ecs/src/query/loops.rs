@@ -9,9 +9,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// Calls `f` for each row, in a loop that uses AVX2 where the processor has it.
     #[inline]
     pub fn for_each<'a>(&'a mut self, mut f: impl FnMut(D::Item<'a>)) {
-        let simd = Simd::detect();
         for rows in self.reborrow().cursor() {
-            rows.for_each(simd, &mut f);
+            rows.for_each(Simd::Best, &mut f);
         }
     }
 
@@ -22,9 +21,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// `#[inline(always)] |…| …`.
     #[inline]
     pub fn for_each_slice<'a>(&'a mut self, mut f: impl FnMut(D::Slice<'a>)) {
-        let simd = Simd::detect();
         for rows in self.reborrow().cursor() {
-            rows.for_each_slice(simd, &mut f);
+            rows.for_each_slice(Simd::Best, &mut f);
         }
     }
 

@@ -22,7 +22,7 @@ mod view;
 pub(crate) use access::Access;
 pub use access::{Term, Terms};
 pub use changes::{Mut, MutSlice, Ref, Tick};
-pub use cursor::Query;
+pub use cursor::{Query, QueryIds};
 pub(crate) use cursor::{Scope, prefetch_columns};
 pub use data::{Entities, Extent, QueryData, ReadOnlyData, Reads, Source, Vouched};
 pub use filter::{Added, Changed, Or, QueryFilter, With, Without};

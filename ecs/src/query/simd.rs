@@ -14,33 +14,31 @@ use crate::util::tuples::for_each_tuple;
 /// program was compiled for. Setting the environment variable `SPACES_SIMD` to `off` forces the
 /// second. Results are the same either way.
 pub fn simd() -> &'static str {
-    if Simd::detect().avx2 { "avx2" } else { "baseline" }
+    if has_avx2() { "avx2" } else { "baseline" }
 }
 
-/// What the processor was found to have.
-#[derive(Clone, Copy)]
-pub struct Simd {
-    avx2: bool,
+/// Which copy of a loop is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Simd {
+    /// The one for the widest instructions that the processor has.
+    Best,
+    /// The one for the instructions that the program was compiled for.
+    Baseline,
 }
 
-impl Simd {
-    pub(super) const BASELINE: Self = Self { avx2: false };
-
-    #[inline]
-    pub(super) fn detect() -> Self {
-        static FOUND: LazyLock<Simd> = LazyLock::new(|| {
-            #[cfg(target_arch = "x86_64")]
-            let avx2 = std::is_x86_feature_detected!("avx2");
-            #[cfg(not(target_arch = "x86_64"))]
-            let avx2 = false;
-            Simd {
-                avx2: avx2
-                    && !std::env::var("SPACES_SIMD")
-                        .is_ok_and(|value| value.trim().eq_ignore_ascii_case("off")),
-            }
-        });
-        *FOUND
-    }
+/// Only a loop that is long enough to be dispatched asks this, so that a short one does not pay for the answer.
+#[inline]
+fn has_avx2() -> bool {
+    static FOUND: LazyLock<bool> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        let is_supported = std::is_x86_feature_detected!("avx2");
+        #[cfg(not(target_arch = "x86_64"))]
+        let is_supported = false;
+        is_supported
+            && !std::env::var("SPACES_SIMD")
+                .is_ok_and(|value| value.trim().eq_ignore_ascii_case("off"))
+    });
+    *FOUND
 }
 
 /// A tuple that can be passed as separate arguments.
@@ -69,9 +67,9 @@ macro_rules! spread {
                 }
 
                 let ($($t,)*) = self;
-                if simd.avx2 && !cfg!(target_feature = "avx2") {
+                if simd == Simd::Best && !cfg!(target_feature = "avx2") && has_avx2() {
                     #[cfg(target_arch = "x86_64")]
-                    // SAFETY: only `detect` sets the flag, when the processor has AVX2.
+                    // SAFETY: the processor has AVX2.
                     return unsafe { with_avx2($($t,)* f, body) };
                 }
                 baseline($($t,)* f, body)

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 
-use super::param::{Declare, Needs};
+use super::param::{Context, Declare, Needs};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::schema::ComponentType;
@@ -20,8 +20,8 @@ pub struct EventWriter<'s, E> {
 }
 
 impl<'s, E: Component> EventWriter<'s, E> {
-    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
-        let channel = space.channel(Topic::Events(ComponentType::of::<E>()))?;
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
+        let channel = context.space.channel(Topic::Events(ComponentType::of::<E>()))?;
         Some(Self { log: channel.log.write(), readers: &channel.readers, kind: PhantomData })
     }
 
@@ -77,18 +77,27 @@ impl<'s, E: Component> EventReader<'s, E> {
     }
 
     #[inline(always)]
-    pub(super) fn open(space: &'s Space, label: &Label) -> Option<Self> {
-        Some(Self::of_topic(space, label, || Topic::Events(ComponentType::of::<E>())))
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
+        Some(Self::of_topic(context, || Topic::Events(ComponentType::of::<E>())))
     }
 
     #[inline(always)]
-    fn of_topic(space: &'s Space, label: &Label, topic: impl FnOnce() -> Topic) -> Self {
-        let lock = |channel: &'s Channel| {
-            Some((channel.log.read(), &channel.readers[channel.reader(label)?]))
-        };
-        let any = !space.channels().is_empty();
-        Self { channel: any.then(|| lock(space.channel(topic())?)).flatten(), kind: PhantomData }
+    fn of_topic(context: &Context<'s>, topic: impl FnOnce() -> Topic) -> Self {
+        let channel =
+            if context.is_quiet { None } else { lock(context.space, topic(), context.label) };
+        Self { channel, kind: PhantomData }
     }
+}
+
+/// The log of a topic and a reader's place in it, if the space has both.
+fn lock<'s>(
+    space: &'s Space,
+    topic: Topic,
+    reader: &Label,
+) -> Option<(RwLockReadGuard<'s, Log>, &'s Reader)> {
+    let channel = space.channel(topic)?;
+    let reader = &channel.readers[channel.reader(reader)?];
+    Some((channel.log.read(), reader))
 }
 
 /// Lists the entities that have lost a tracked `T`, by removal, death or transfer. Removals are
@@ -124,9 +133,10 @@ impl<T> Removed<'_, T> {
 }
 
 impl<'s, T: Component> Removed<'s, T> {
-    pub(super) fn open(space: &'s Space, label: &Label) -> Option<Self> {
+    #[inline(always)]
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
         let topic = || Topic::Removals(ComponentType::of::<T>());
-        Some(Self(EventReader::of_topic(space, label, topic), PhantomData))
+        Some(Self(EventReader::of_topic(context, topic), PhantomData))
     }
 }
 

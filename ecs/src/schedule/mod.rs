@@ -1,13 +1,16 @@
 //! Systems, and running them over many spaces at once.
 //!
-//! `system` turns a function into a system, and `param` fetches its parameters. `plan` takes one space
-//! through one step, with the help of `rates` and `states` where the schedule has those. `run` spreads
+//! `system` turns a function into a system, and `param` fetches its parameters. `plan` works out what it can
+//! before any runs. `step` takes a few spaces through one step, with the help of `rates` and `states` where the
+//! schedule has those, and `batch` calls the systems. `run` spreads
 //! spaces over threads, and `mail` delivers parcels afterwards. A
 //! `plugin` bundles systems with hooks, and `order` finds their places.
 //!
 //! Whatever runs side by side, the result must be the one that running the systems in order on one
 //! thread would give.
 
+mod batch;
+mod callers;
 mod events;
 mod mail;
 mod order;
@@ -22,6 +25,7 @@ mod run;
 mod saved_readers;
 mod sources;
 mod states;
+mod step;
 mod system;
 
 pub use events::{EventReader, EventWriter, Removed};

@@ -9,13 +9,12 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::events::EventReader;
-use super::param::{Declare, Needs, Res};
+use super::param::{Context, Declare, Needs, Res};
 use super::system::{IntoSystem, System};
 use crate::component::Component;
 use crate::entity::SpaceId;
-use crate::space::{Space, Time};
+use crate::space::Time;
 use crate::storage::Branch;
-use crate::util::label::Label;
 
 /// For how many calls of `take` an event is remembered.
 const MEMORY: u64 = 1024;
@@ -44,7 +43,8 @@ const MEMORY: u64 = 1024;
 pub struct Outlet<E>(Arc<Mutex<Heard<E>>>);
 
 struct Heard<E> {
-    steps: BTreeMap<(SpaceId, u64), Step<E>>,
+    /// By the space, its name and the step's number. Forks with names of their own are not replays of each other.
+    steps: BTreeMap<(SpaceId, SmolStr, u64), Step<E>>,
     fresh: Vec<(SmolStr, E)>,
     takes: u64,
 }
@@ -62,7 +62,8 @@ struct Step<E> {
 pub(super) struct Place<'s, E>(SpaceId, Branch, &'s SmolStr, PhantomData<fn() -> E>);
 
 impl<'s, E> Place<'s, E> {
-    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
+        let space = context.space;
         Some(Self(space.id(), space.storage.branch(), &space.name, PhantomData))
     }
 }
@@ -107,7 +108,8 @@ impl<E: Component + Clone + PartialEq> Outlet<E> {
 impl<E: Clone + PartialEq> Heard<E> {
     fn hear(&mut self, &Place(space, branch, name, _): &Place<'_, E>, step: u64, events: &[E]) {
         let blank = || Step { known: Vec::new(), latest: (branch, 0), takes: 0 };
-        let Step { known, latest, takes } = self.steps.entry((space, step)).or_insert_with(blank);
+        let Step { known, latest, takes } =
+            self.steps.entry((space, name.clone(), step)).or_insert_with(blank);
         // A schedule that runs several times inside one step goes on where it was.
         let before = if latest.0 == branch { latest.1 } else { 0 };
         (*latest, *takes) = ((branch, before + events.len()), self.takes);

@@ -11,8 +11,8 @@ use super::outcome::Outcome;
 use super::outlet::Place;
 use super::sources::Sources;
 use crate::component::Component;
-use crate::error::Error;
-use crate::query::{Access, Query, QueryData, QueryFilter, Scope, prefetch_columns};
+
+use crate::query::{Access, Query, QueryData, QueryFilter, QueryIds, Scope, prefetch_columns};
 use crate::schema::ComponentType;
 use crate::space::{Commands, Pending, Space, Topic};
 use crate::storage::{CatchUp, Storage};
@@ -35,13 +35,29 @@ pub struct Needs {
     pub(super) shared: Vec<(TypeId, &'static str)>,
 }
 
-/// What all the systems of one step have in common.
-#[derive(Clone, Copy)]
-pub(super) struct Site<'s> {
-    pub space: &'s Space,
-    pub shared: &'s [SharedValue],
+/// Where a system's change filters start in one space.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Look {
+    pub since: u64,
+    pub catch_up: CatchUp,
+}
+
+/// What a call of one system in some spaces needs besides them.
+pub(super) struct Call<'c> {
+    pub label: &'c Label,
+    pub shared: &'c [SharedValue],
     /// See [`Scope::split`].
     pub split: bool,
+    /// How far the tick that the system stamps with is ahead of each space's own.
+    pub lag: u64,
+    /// Whether it is known that the system has no event to read.
+    pub is_quiet: bool,
+    /// For each space, or empty if the system has no change filter.
+    pub looks: &'c [Look],
+    /// What starts to load the system's columns in the space that comes next, if that is worth doing.
+    pub prefetches: &'c [fn(&Storage)],
+    /// The space that comes after the last.
+    pub next: Option<&'c Space>,
 }
 
 /// One run of one system in one space.
@@ -51,6 +67,8 @@ pub struct Context<'s> {
     pub(super) label: &'s Label,
     pub(super) shared: &'s [SharedValue],
     pub(super) pending: Option<&'s mut Pending>,
+    /// See [`Call::is_quiet`].
+    pub(super) is_quiet: bool,
 }
 
 /// A parameter of a system: [`Query`], [`Res`], [`ResMut`], an `Option` of either of those two,
@@ -80,20 +98,33 @@ pub trait SystemParam: Declare {
     #[doc(hidden)]
     type Item<'s>;
 
+    /// The ids of its types, which are looked up once for many spaces.
+    #[doc(hidden)]
+    type Ids: Copy;
+
+    #[doc(hidden)]
+    fn ids() -> Self::Ids;
+
     /// `None` if the space lacks what is needed.
     ///
     /// # Safety
     /// For `'s`, nothing else uses the space in a way that clashes with what `declare` claims.
     #[doc(hidden)]
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>>;
+    unsafe fn fetch<'s>(ids: Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>>;
 }
 
 /// Cannot be named from outside, which seals [`SystemParam`].
 pub trait Declare {
+    /// Whether it gives the system `Commands`, and whether it gives it a query.
+    const COMMANDS: bool = false;
+    const QUERIES: bool = false;
+
     fn declare(needs: &mut Needs);
 }
 
 impl<D: QueryData, F: QueryFilter> Declare for Query<'_, D, F> {
+    const QUERIES: bool = true;
+
     fn declare(needs: &mut Needs) {
         needs.access.query::<D, F>();
         needs.prefetches.push(prefetch_columns::<D, F>);
@@ -102,11 +133,17 @@ impl<D: QueryData, F: QueryFilter> Declare for Query<'_, D, F> {
 
 impl<D: QueryData, F: QueryFilter> SystemParam for Query<'_, D, F> {
     type Item<'s> = Query<'s, D, F>;
+    type Ids = QueryIds<D, F>;
 
     #[inline(always)]
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+    fn ids() -> Self::Ids {
+        QueryIds::new()
+    }
+
+    #[inline(always)]
+    unsafe fn fetch<'s>(ids: Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>> {
         // SAFETY: the caller's contract, which also covers `D` clashing with itself.
-        Some(unsafe { Query::new(context.scope) })
+        Some(unsafe { Query::new(context.scope, ids) })
     }
 }
 
@@ -237,13 +274,22 @@ macro_rules! resource_param {
 
         impl<T: Component> SystemParam for Option<$Param<'_, T>> {
             type Item<'s> = Option<$Param<'s, T>>;
+            type Ids = ComponentType;
 
             #[inline(always)]
-            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+            fn ids() -> Self::Ids {
+                ComponentType::of::<T>()
+            }
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(
+                ids: Self::Ids,
+                context: &mut Context<'s>,
+            ) -> Option<Self::Item<'s>> {
                 let resources = &context.space.resources;
-                let list = T::TRACKED.then(|| resources.find(ComponentType::of::<T>())).flatten();
+                let list = T::TRACKED.then(|| resources.find(ids)).flatten();
                 let changed = list.map(|list| list.changed(0));
-                let value = resources.pointer::<T>();
+                let value = resources.pointer::<T>(ids);
                 // SAFETY: they point to a `T` and its tick, to which the caller grants this access.
                 Some(value.map(|value| unsafe { $Param::new(value, changed, context.scope) }))
             }
@@ -258,11 +304,20 @@ macro_rules! resource_param {
 
         impl<T: Component> SystemParam for $Param<'_, T> {
             type Item<'s> = $Param<'s, T>;
+            type Ids = ComponentType;
 
             #[inline(always)]
-            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+            fn ids() -> ComponentType {
+                ComponentType::of::<T>()
+            }
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(
+                ids: Self::Ids,
+                context: &mut Context<'s>,
+            ) -> Option<Self::Item<'s>> {
                 // SAFETY: the same claim.
-                unsafe { Option::<Self>::fetch(context) }.flatten()
+                unsafe { Option::<Self>::fetch(ids, context) }.flatten()
             }
         }
     };
@@ -286,14 +341,20 @@ impl<T: Any + Send + Sync> Declare for Shared<'_, T> {
 
 impl<T: Any + Send + Sync> SystemParam for Shared<'_, T> {
     type Item<'s> = Shared<'s, T>;
+    type Ids = ();
 
-    #[inline]
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+    #[inline(always)]
+    fn ids() {}
+
+    #[inline(always)]
+    unsafe fn fetch<'s>((): (), context: &mut Context<'s>) -> Option<Self::Item<'s>> {
         Shared::find(context.shared)
     }
 }
 
 impl Declare for Commands<'_> {
+    const COMMANDS: bool = true;
+
     fn declare(needs: &mut Needs) {
         needs.commands = true;
         needs.access.value::<(), Commands<'static>>(true);
@@ -302,9 +363,13 @@ impl Declare for Commands<'_> {
 
 impl SystemParam for Commands<'_> {
     type Item<'s> = Commands<'s>;
+    type Ids = ();
 
-    #[inline]
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Commands<'s>> {
+    #[inline(always)]
+    fn ids() {}
+
+    #[inline(always)]
+    unsafe fn fetch<'s>((): (), context: &mut Context<'s>) -> Option<Commands<'s>> {
         Some(Commands { pending: context.pending.take()?, slots: context.space.storage.slots() })
     }
 }
@@ -313,10 +378,14 @@ macro_rules! event_params {
     ($($Param:ident),*) => {$(
         impl<T: Component> SystemParam for $Param<'_, T> {
             type Item<'s> = $Param<'s, T>;
+            type Ids = ();
 
             #[inline(always)]
-            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
-                $Param::open(context.space, context.label)
+            fn ids() {}
+
+            #[inline(always)]
+            unsafe fn fetch<'s>((): (), context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+                $Param::open(context)
             }
         }
     )*};
@@ -334,6 +403,9 @@ pub trait Composite {
 }
 
 impl<P: Composite> Declare for P {
+    const COMMANDS: bool = P::Fields::COMMANDS;
+    const QUERIES: bool = P::Fields::QUERIES;
+
     fn declare(needs: &mut Needs) {
         P::Fields::declare(needs);
     }
@@ -341,11 +413,17 @@ impl<P: Composite> Declare for P {
 
 impl<P: Composite> SystemParam for P {
     type Item<'s> = P::Whole<'s>;
+    type Ids = <P::Fields as SystemParam>::Ids;
 
     #[inline(always)]
-    unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+    fn ids() -> Self::Ids {
+        P::Fields::ids()
+    }
+
+    #[inline(always)]
+    unsafe fn fetch<'s>(ids: Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>> {
         // SAFETY: the same claims.
-        unsafe { P::Fields::fetch(context) }.map(P::assemble)
+        unsafe { P::Fields::fetch(ids, context) }.map(P::assemble)
     }
 }
 
@@ -382,11 +460,13 @@ macro_rules! in_turn {
             #[inline(always)]
             pub fn $name(&mut self) -> Query<'_, $D, $F> {
                 // SAFETY: the system has claimed it, and the borrow keeps the other queries out.
-                unsafe { Query::new(self.0) }
+                unsafe { Query::new(self.0, QueryIds::new()) }
             }
         )*}
 
         impl<$($D: QueryData, $F: QueryFilter),*> Declare for InTurn<'_, $Queries> {
+            const QUERIES: bool = true;
+
             fn declare(needs: &mut Needs) {
                 needs.prefetches.extend([$(prefetch_columns::<$D, $F>),*] as [fn(&Storage); _]);
                 needs.access.in_turn([$({
@@ -399,9 +479,13 @@ macro_rules! in_turn {
 
         impl<$($D: QueryData, $F: QueryFilter),*> SystemParam for InTurn<'_, $Queries> {
             type Item<'s> = InTurn<'s, ($(Query<'s, $D, $F>,)*)>;
+            type Ids = ();
 
             #[inline(always)]
-            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+            fn ids() {}
+
+            #[inline(always)]
+            unsafe fn fetch<'s>((): (), context: &mut Context<'s>) -> Option<Self::Item<'s>> {
                 Some(InTurn(context.scope, PhantomData))
             }
         }
@@ -414,21 +498,18 @@ in_turn!(first A P, second B Q, third C R, fourth D S);
 
 /// The body of a system that takes parameters.
 pub(super) trait Fetching: Send + Sync {
-    /// Does nothing if the space lacks what a parameter needs. Returns the system's error.
-    ///
-    /// What differs from system to system comes in registers. Copying a struct that has only just been written
-    /// stalls the processor, for as long as a small system takes.
+    /// Runs the system in each of some spaces, but for those that lack what a parameter needs. It stops after a space
+    /// in which it has issued commands or failed. `begun` counts the spaces that it has come to, also if it panics.
     ///
     /// # Safety
-    /// As for [`SystemParam::fetch`], with the system's `needs`.
+    /// As for [`SystemParam::fetch`], with the system's `needs`, for each space.
     unsafe fn run(
         &self,
-        site: &Site<'_>,
-        label: &Label,
-        since: u64,
-        now: u64,
+        call: &Call<'_>,
+        spaces: &[&Space],
+        begun: &mut usize,
         pending: Option<&mut Pending>,
-    ) -> Option<Box<Error>>;
+    );
 }
 
 /// A function with the types of its parameters.
@@ -440,23 +521,79 @@ impl<F, Params> Function<F, Params> {
     }
 }
 
+/// The body of [`Fetching::run`], for a system with the parameters `P`.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+unsafe fn run_in_each<P: SystemParam, R: Outcome>(
+    call: &Call<'_>,
+    spaces: &[&Space],
+    begun: &mut usize,
+    mut pending: Option<&mut Pending>,
+    system: impl Fn(P::Item<'_>) -> R,
+) {
+    let Call { label, shared, split, lag, is_quiet, looks, prefetches, next } = *call;
+    let ids = P::ids();
+    for (member, &space) in spaces.iter().enumerate() {
+        *begun = member + 1;
+        if P::QUERIES && !prefetches.is_empty() {
+            prefetch_in(spaces.get(member + 1).copied().or(next), prefetches);
+        }
+        let (storage, Look { since, catch_up }) =
+            (&space.storage, looks.get(member).copied().unwrap_or_default());
+        let scope = Scope { storage, since, catch_up, now: storage.tick() + lag, split };
+        let context =
+            &mut Context { space, scope, label, shared, pending: pending.as_deref_mut(), is_quiet };
+        // SAFETY: the caller's contract.
+        let Some(parameters) = (unsafe { P::fetch(ids, context) }) else { continue };
+        let failure = system(parameters).failure();
+        if (P::COMMANDS || R::MAY_FAIL)
+            && let Some(pending) = &mut pending
+        {
+            if let Some(error) = failure {
+                pending.fail(error);
+            }
+            if !pending.is_empty() {
+                return;
+            }
+        }
+    }
+}
+
+#[inline]
+fn prefetch_in(space: Option<&Space>, prefetches: &[fn(&Storage)]) {
+    if let Some(space) = space.filter(|space| space.has_long_columns()) {
+        prefetches.iter().for_each(|prefetch| prefetch(&space.storage));
+    }
+}
+
 macro_rules! tuple_params {
     ($($T:ident $t:ident),*) => {
         #[allow(unused_variables)]
         impl<$($T: Declare),*> Declare for ($($T,)*) {
+            const COMMANDS: bool = false $(|| $T::COMMANDS)*;
+            const QUERIES: bool = false $(|| $T::QUERIES)*;
+
             fn declare(needs: &mut Needs) {
                 $($T::declare(needs);)*
             }
         }
 
-        #[allow(unused_variables, unused_unsafe)]
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         impl<$($T: SystemParam),*> SystemParam for ($($T,)*) {
             type Item<'s> = ($($T::Item<'s>,)*);
+            type Ids = ($($T::Ids,)*);
 
             #[inline(always)]
-            unsafe fn fetch<'s>(context: &mut Context<'s>) -> Option<Self::Item<'s>> {
+            fn ids() -> Self::Ids {
+                ($($T::ids(),)*)
+            }
+
+            #[inline(always)]
+            unsafe fn fetch<'s>(($($t,)*): Self::Ids, context: &mut Context<'s>) -> Option<Self::Item<'s>> {
                 // SAFETY: the caller's contract covers each part.
-                unsafe { Some(($($T::fetch(context)?,)*)) }
+                unsafe { Some(($($T::fetch($t, context)?,)*)) }
             }
         }
 
@@ -464,31 +601,21 @@ macro_rules! tuple_params {
         where
             for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
         {
-            unsafe fn run(
-                &self,
-                site: &Site<'_>,
-                label: &Label,
-                since: u64,
-                now: u64,
-                pending: Option<&mut Pending>,
-            ) -> Option<Box<Error>> {
-                let Site { space, shared, split } = *site;
-                // Only a system that has looked for changes before can have missed some.
-                let storage = &space.storage;
-                let catch_up = if since > 0 { storage.catch_up_for_reader(label) } else { CatchUp::None };
-                let scope = Scope { storage, since, catch_up, now, split };
-                let context = &mut Context { space, scope, label, shared, pending };
-                // SAFETY: the caller's contract.
-                let ($($t,)*) = unsafe { <($($T,)*)>::fetch(context) }?;
+            unsafe fn run(&self, call: &Call<'_>, spaces: &[&Space], begun: &mut usize, pending: Option<&mut Pending>) {
                 #[allow(clippy::too_many_arguments)]
-                fn call<R, $($T),*>(function: impl Fn($($T),*) -> R, $($t: $T),*) -> R {
+                #[inline(always)]
+                fn invoke<R, $($T),*>(function: impl Fn($($T),*) -> R, $($t: $T),*) -> R {
                     function($($t),*)
                 }
-                call::<R, $($T::Item<'_>),*>(&self.0, $($t),*).failure().map(Box::new)
+                // SAFETY: the caller's contract.
+                unsafe {
+                    run_in_each::<($($T,)*), R>(call, spaces, begun, pending, #[inline(always)] |($($t,)*)| {
+                        invoke::<R, $($T::Item<'_>),*>(&self.0, $($t),*)
+                    });
+                }
             }
         }
     };
 }
-
 tuple_params!();
 for_each_tuple!(tuple_params);

@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::plan::{Halt, Plan, Stepper};
+use super::plan::Plan;
 use super::states::Gate;
+use super::step::{Halt, Stepper};
 use super::system::{Body, System};
 use crate::error::Error;
 use crate::space::{Period, Time};
@@ -43,13 +44,13 @@ enum Part {
 }
 
 /// Neighbouring systems that run in the same states, so that one test skips them all.
-struct Group {
-    systems: Range<usize>,
-    stages: Range<usize>,
-    gates: Vec<Gate>,
+pub(super) struct Group {
+    pub systems: Range<usize>,
+    pub stages: Range<usize>,
+    pub gates: Vec<Gate>,
     /// Whether the previous part is a group with the same gates. A system that takes the whole space ends its
     /// group, because the state may have changed by the time that it returns.
-    continues: bool,
+    pub continues: bool,
 }
 
 /// The steps that one rate has still to take within the enclosing step.
@@ -62,6 +63,14 @@ struct Due {
 impl Level {
     pub(super) fn has_rates(&self) -> bool {
         !self.rates.is_empty()
+    }
+
+    /// The level's own systems, without those of its rates.
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Systems(group) => Some(group),
+            Part::Rates { .. } => None,
+        })
     }
 
     /// Appends the system at `position`. `stage` is the number that a new stage would get, and `can_join` says
@@ -136,25 +145,14 @@ impl Level {
 }
 
 impl Stepper<'_, '_> {
-    /// Takes the space through one step of a plan that has rates or states.
-    pub(super) fn run(&mut self, plan: &Plan) -> Result<(), Halt> {
-        let mut time = *self.space.time();
-        if plan.root.has_rates() {
-            let key = plan.rate_clock_key(self.space);
-            let periods = plan.root.rates.iter().map(|rate| rate.period);
-            time = self.space.advance_rate_clock(key, periods);
-        }
-        let is_inner = self.space.is_in_inner_step();
-        self.change_states_at_start(plan, time.elapsed_before())?;
-        plan.admit_absent_readers(self.space);
+    /// Takes the space through one step of a plan that has rates.
+    pub(super) fn run_with_rates(&mut self, plan: &Plan) -> Result<(), Halt> {
+        let key = plan.rate_clock_key(self.space);
+        let periods = plan.root.rates.iter().map(|rate| rate.period);
+        let time = self.space.advance_rate_clock(key, periods);
+        self.begin(plan, time.elapsed_before())?;
         self.run_level(plan, &plan.root, &time, true)?;
-        if is_inner {
-            // An inner schedule's step is a fixed step too. A change that it has asked for must not wait for the
-            // next one, since a frame may or may not begin in between.
-            self.change_states(plan, time.elapsed())?;
-        }
-        plan.admit_absent_readers(self.space);
-        Ok(())
+        self.end(plan, time.elapsed())
     }
 
     /// `time` is the step within which the level's rates take theirs.
@@ -176,8 +174,8 @@ impl Stepper<'_, '_> {
             let (end, held) = match part {
                 Part::Rates { end, held } => (*end, held),
                 Part::Systems(group) => {
-                    was_skipped =
-                        (was_skipped && group.continues) || !self.passes(plan, &group.gates)?;
+                    was_skipped = (was_skipped && group.continues)
+                        || !self.guarded(|space| plan.states.passes(space, &group.gates))?;
                     if !was_skipped {
                         self.run_span(plan, group.systems.clone(), group.stages.clone())?;
                     }
@@ -219,11 +217,7 @@ impl Stepper<'_, '_> {
         let mut steps = time.due_steps(period);
         if steps.end.saturating_sub(steps.start) > MOST_STEPS {
             let (seconds, period) = (time.delta(), period.seconds());
-            (self.sink)(
-                self.space,
-                None,
-                Error::TooManySteps { seconds, period, limit: MOST_STEPS },
-            );
+            self.report(None, Error::TooManySteps { seconds, period, limit: MOST_STEPS });
             steps.end = steps.start;
         }
         Due { time: period.end_of(steps.start), steps }

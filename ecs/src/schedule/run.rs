@@ -4,11 +4,13 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+use super::batch::{Batch, MOST_SPACES};
 use super::mail;
 use super::param::SharedValue;
-use super::plan::{LARGE_SPACE, Plan, drain_problems};
+use super::plan::Plan;
 use super::plugin::{self, Plugin};
 use super::report::{Panicked, Problem, Report};
+use super::step::LARGE_SPACE;
 use super::system::IntoSystem;
 use crate::error::Error;
 use crate::query::IS_COLD;
@@ -19,11 +21,14 @@ use rayon::prelude::*;
 
 /// What a space costs a run even when it is empty, in entities.
 const BASE_WEIGHT: usize = 16;
-/// More batches balance better, and each costs a join.
-const BATCHES_PER_THREAD: usize = 16;
+/// More tasks balance better, and each costs a join.
+const TASKS_PER_THREAD: usize = 16;
 /// A run that weighs more finds little of each space still in the cache, and so prefetches. At twice
 /// the weight even its long columns are gone from the last level.
 const COLD_WEIGHT: usize = 1 << 17;
+
+/// The spaces of a batch weigh no more than this together, so that they stay in the cache from one system to the next.
+const BATCH_WEIGHT: usize = 2048;
 
 /// These systems, in this order, for any number of spaces.
 ///
@@ -65,8 +70,8 @@ struct Run<'a> {
     keeps_mail: bool,
     /// The weight of all spaces before each one, and of all together.
     weights: &'a [usize],
-    /// A batch of spaces that weighs no more is left to one thread.
-    batch: usize,
+    /// Spaces that weigh no more than this together are left to one thread.
+    task: usize,
     problems: Mutex<Vec<Problem>>,
     senders: Mutex<Vec<usize>>,
 }
@@ -232,16 +237,12 @@ impl Schedule {
     #[track_caller]
     fn run_nested(&self, space: &mut Space, time: Time) -> Vec<(bool, Error)> {
         let problems = Mutex::new(Vec::new());
-        let sink = |_: &Space, system: Option<&Label>, error| {
+        let sink = |_, _: &Space, system: Option<&Label>, error| {
             problems.lock().push((system.cloned(), error))
         };
         space.push_clock(time, true);
-        self.plan.run_systems(
-            space,
-            &mut Ahead::default(),
-            rayon::current_num_threads() > 1,
-            &sink,
-        );
+        let (ahead, split) = (&mut Ahead::default(), rayon::current_num_threads() > 1);
+        Batch { spaces: &mut [&mut *space], ahead, split, sink: &sink }.run_systems(&self.plan);
         space.pop_clock();
         let sort_out = |(system, error)| match (system, error) {
             (Some(Label { text, .. }), Error::Panic { message }) => panic!("in {text}: {message}"),
@@ -255,8 +256,17 @@ impl Schedule {
         spaces: impl IntoIterator<Item = &'a mut Space>,
         seconds: &[f32],
     ) -> Result<Report, Panicked> {
+        let mut spaces = spaces.into_iter().fuse();
+        let (first, second) = match (spaces.next(), spaces.next()) {
+            (Some(only), None) => {
+                let weights = [0, BASE_WEIGHT + only.len()];
+                return self.run_list(&mut [only], &weights, seconds).into_result();
+            }
+            several => several,
+        };
         let (list, mut weights) = std::mem::take(&mut *self.spare.lock());
         let mut list = recycle(list);
+        list.extend(first.into_iter().chain(second));
         list.extend(spaces);
         weigh(&list, &mut weights);
         let report = self.run_list(&mut list, &weights, seconds);
@@ -266,24 +276,24 @@ impl Schedule {
     }
 
     fn run_list(&self, spaces: &mut [&mut Space], weights: &[usize], seconds: &[f32]) -> Report {
-        let batch = match rayon::current_num_threads() {
+        let task = match rayon::current_num_threads() {
             1 => usize::MAX,
-            threads => weights[spaces.len()] / (threads * BATCHES_PER_THREAD),
+            threads => weights[spaces.len()] / (threads * TASKS_PER_THREAD),
         };
-        let run = Run {
+        let mut run = Run {
             plan: &self.plan,
             seconds,
             keeps_mail: self.keeps_mail,
             weights,
-            batch,
+            task,
             problems: Mutex::default(),
             senders: Mutex::default(),
         };
         let lone_but_large = matches!(spaces, [space] if space.len() >= LARGE_SPACE && self.plan.has_parallel_stage());
         // Each entry into the pool from outside costs microseconds, so a run enters it once.
-        let enter = batch < usize::MAX
-            && rayon::current_thread_index().is_none()
-            && (spaces.len() > 1 || lone_but_large);
+        let enter = task < usize::MAX
+            && (spaces.len() > 1 || lone_but_large)
+            && rayon::current_thread_index().is_none();
         let delivered = if enter { rayon::scope(|_| run.all(spaces)) } else { run.all(spaces) };
         let mut problems = run.problems.into_inner();
         problems.sort_by_key(|problem| problem.position);
@@ -343,58 +353,83 @@ impl fmt::Debug for Schedule {
 
 impl Run<'_> {
     /// Returns how many parcels were delivered.
-    fn all(&self, spaces: &mut [&mut Space]) -> usize {
+    fn all(&mut self, spaces: &mut [&mut Space]) -> usize {
         self.divide(spaces, 0);
-        let mut senders = self.senders.lock();
+        let senders = self.senders.get_mut();
         senders.sort_unstable();
         if senders.is_empty() || self.keeps_mail {
             return 0;
         }
-        senders.sort_unstable();
-        let receipts = mail::deliver(spaces, &senders, false);
+        let receipts = mail::deliver(spaces, senders, false);
         for position in receipts.concerned {
-            drain_problems(spaces[position], None, &self.sink(position));
+            for error in spaces[position].take_problems() {
+                self.note(position, spaces[position], None, error);
+            }
         }
         receipts.delivered
     }
 
-    /// Halves the spaces by weight, from position `first` on, until each batch is light enough.
+    /// Halves the spaces by weight, from position `first` on, until each task is light enough.
     fn divide(&self, spaces: &mut [&mut Space], first: usize) {
         let weights = &self.weights[first..=first + spaces.len()];
         let weight = weights[spaces.len()] - weights[0];
-        if spaces.len() > 1 && weight > self.batch {
+        if spaces.len() > 1 && weight > self.task {
             let middle = weights.partition_point(|&before| before - weights[0] < weight / 2);
             let (earlier, later) = spaces.split_at_mut(middle.clamp(1, spaces.len() - 1));
             let middle = first + earlier.len();
             rayon::join(|| self.divide(earlier, first), || self.divide(later, middle));
-            return;
+        } else {
+            // A step may split its work if its one space weighs more than a task, since it may be the last one
+            // still running.
+            self.step_in_batches(spaces, first, weight > self.task);
         }
+    }
+
+    fn step_in_batches(&self, mut spaces: &mut [&mut Space], mut first: usize, split: bool) {
         let total = self.weights[self.weights.len() - 1];
-        let cold = self.weights.len() > 2 && total > COLD_WEIGHT;
-        let (mut rest, mut positions) = (spaces, first..);
-        while let (Some(space), Some(position)) = (rest.split_off_first_mut(), positions.next()) {
-            IS_COLD.set(cold && total > 2 * COLD_WEIGHT);
-            let mut ahead = Ahead::new(if cold { rest } else { &[] });
-            // The step may split its work if this one space weighs more than a batch, since it may be the
-            // last one still running.
-            let seconds = *self.seconds.get(position).unwrap_or(&self.seconds[0]);
-            self.plan.step(space, &mut ahead, seconds, weight > self.batch, &self.sink(position));
-            if cold {
+        let is_cold = self.weights.len() > 2 && total > COLD_WEIGHT;
+        // A demanding system follows many pointers in each space. Where those are not in the cache, it is faster to
+        // load one space by its trail while the one before it runs.
+        let uses_trails = is_cold && (self.plan.has_demanding_system || self.plan.root.has_rates());
+        let most = if uses_trails || cfg!(feature = "trace") { 1 } else { MOST_SPACES };
+        while !spaces.is_empty() {
+            let weights = &self.weights[first..=first + most.min(spaces.len())];
+            let count = weights[2..].partition_point(|&end| end - weights[0] <= BATCH_WEIGHT) + 1;
+            let (members, rest) = spaces.split_at_mut(count);
+            IS_COLD.set(is_cold && total > 2 * COLD_WEIGHT);
+            let mut ahead = match (is_cold, uses_trails) {
+                (false, _) => Ahead::default(),
+                (true, false) => Ahead::of_batch(members, rest),
+                (true, true) => Ahead::by_trails(rest),
+            };
+            let sink = |member, space: &Space, system: Option<&Label>, error| {
+                self.note(first + member, space, system, error)
+            };
+            let mut batch = Batch { spaces: members, ahead: &mut ahead, split, sink: &sink };
+            match *self.seconds {
+                [seconds] => batch.step(self.plan, |_| seconds),
+                _ => batch.step(self.plan, |member| self.seconds[first + member]),
+            }
+            for member in 0..count {
+                if batch.spaces[member].extras.is_some() {
+                    batch.tidy(member);
+                    if !batch.spaces[member].extras().simulated.outbox.is_empty() {
+                        self.senders.lock().push(first + member);
+                    }
+                }
+            }
+            if uses_trails {
                 ahead.finish();
-                space.keep_trail(position);
+                members[0].keep_trail(first);
             }
-            if space.extras.as_ref().is_some_and(|extras| !extras.simulated.outbox.is_empty()) {
-                self.senders.lock().push(position);
-            }
+            (spaces, first) = (rest, first + count);
         }
         IS_COLD.set(false);
     }
 
-    fn sink(&self, position: usize) -> impl Fn(&Space, Option<&Label>, Error) + Sync {
-        move |space, system, error| {
-            let (space, system) = (space.name.clone(), system.map(|label| label.text.clone()));
-            self.problems.lock().push(Problem { position, space, system, error });
-        }
+    fn note(&self, position: usize, space: &Space, system: Option<&Label>, error: Error) {
+        let (space, system) = (space.name.clone(), system.map(|label| label.text.clone()));
+        self.problems.lock().push(Problem { position, space, system, error });
     }
 }
 

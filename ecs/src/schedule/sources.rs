@@ -3,11 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::param::{Declare, Needs};
+use super::param::{Context, Declare, Needs};
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::space::Space;
-use crate::util::label::Label;
 
 /// [`Space::sources`] in a system. It clashes with no other parameter.
 ///
@@ -42,8 +41,8 @@ impl<'s, R: Component> Sources<'s, R> {
         self.space.sources::<R>(target)
     }
 
-    pub(super) fn open(space: &'s Space, _: &Label) -> Option<Self> {
-        Some(Self { space, kind: PhantomData })
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
+        Some(Self { space: context.space, kind: PhantomData })
     }
 }
 

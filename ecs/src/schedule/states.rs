@@ -6,8 +6,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::plan::{Halt, Plan, Stepper, enclosing_plans};
+use super::callers::enclosing_plans;
+use super::plan::Plan;
 use super::saved_readers::is_known_system;
+use super::step::{Halt, Stepper};
 use super::system::{System, Test};
 use crate::component::Component;
 use crate::error::Error;
@@ -156,7 +158,8 @@ impl States {
         self.transitions.push(Transition { position, is_entry, turns, gates, conditions });
     }
 
-    fn passes(&self, space: &Space, gates: &[Gate]) -> bool {
+    #[inline]
+    pub(super) fn passes(&self, space: &Space, gates: &[Gate]) -> bool {
         gates.iter().all(|gate| {
             let machine = &self.machines[gate.machine];
             machine.values[gate.value].is(machine.entered_value(space))
@@ -400,12 +403,6 @@ impl Machine {
 }
 
 impl Stepper<'_, '_> {
-    /// Whether the space has entered all the states that some gates ask for.
-    #[inline]
-    pub(super) fn passes(&self, plan: &Plan, gates: &[Gate]) -> Result<bool, Halt> {
-        caught(|| plan.states.passes(self.space, gates)).map_err(Halt::outside_systems)
-    }
-
     /// Like [`Self::change_states`]. A circle of states that only fixed rates drive goes on with their next step,
     /// since it would otherwise turn with every frame.
     pub(super) fn change_states_at_start(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
@@ -500,7 +497,7 @@ impl Stepper<'_, '_> {
             match caught(|| plan.states.take_turn(self.space, transition, system, progress)) {
                 Ok(true) => self.run_one(plan, transition.position).map(|()| true),
                 Ok(false) => Ok(false),
-                Err(message) => Err(Halt { system: Some(system.label.clone()), message }),
+                Err(message) => Err(self.halt(Some(&system.label), message)),
             };
         self.space.pop_clock();
         outcome

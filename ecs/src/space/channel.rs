@@ -13,7 +13,7 @@ use spaces_derive::Component;
 use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
-use crate::schema::ComponentType;
+use crate::schema::{Archetype, ComponentType};
 use crate::storage::Table;
 use crate::util::label::Label;
 use crate::util::snug::insert_snugly;
@@ -34,6 +34,19 @@ pub(crate) enum Topic {
     Events(ComponentType),
     /// Holds [`Gone`]s.
     Removals(ComponentType),
+}
+
+impl Topic {
+    /// The topic's bit in a set of topics. Several share one, so only a bit that is missing tells anything.
+    #[inline]
+    pub(crate) fn bit(self) -> u64 {
+        let (Self::Events(ty) | Self::Removals(ty)) = self;
+        Archetype::bit(ty.id())
+    }
+
+    pub(crate) fn bits(topics: &[Self]) -> u64 {
+        topics.iter().fold(0, |bits, topic| bits | topic.bit())
+    }
 }
 
 pub(crate) struct Reader {

@@ -232,39 +232,44 @@ impl Pending {
         self.buffer.push(|_| Err(error));
     }
 
-    /// Borrows the buffer that the space keeps, which [`apply`](Self::apply) gives back.
+    /// Borrows the buffer that a space keeps, unless it has memory already.
     #[inline(always)]
     pub(crate) fn take_memory(&mut self, space: &mut Space) {
-        if let Some(extras) = space.extras.as_mut().filter(|it| it.spare_commands.has_memory()) {
+        if !self.buffer.0.has_memory()
+            && let Some(extras) = &mut space.extras
+        {
             std::mem::swap(&mut self.buffer.0, &mut extras.spare_commands);
         }
     }
 
-    /// Whether it has nothing to apply or to give back.
+    /// Leaves its buffer with a space, for the next step.
     #[inline(always)]
-    pub(crate) fn is_unused(&self) -> bool {
-        !self.buffer.0.has_memory() && self.promised.count == 0
-    }
-
-    /// The promised handles are issued first, before any command can take or free a slot.
-    #[inline]
-    pub(crate) fn apply(mut self, space: &mut Space) {
-        for _ in 0..self.promised.count {
-            space.storage.spawn(());
-        }
-        self.buffer.run(space);
+    pub(crate) fn return_memory(&mut self, space: &mut Space) {
         if self.buffer.0.has_memory() {
-            space.extras().spare_commands = self.buffer.0;
+            std::mem::swap(&mut self.buffer.0, &mut space.extras().spare_commands);
         }
     }
 
-    /// Drops the commands of a system that panicked. It may have stored the handles that it was
-    /// promised, so those are used up, never to reach another entity.
-    #[cold]
-    pub(crate) fn abandon(self, space: &mut Space) {
-        let promised: Vec<_> = (0..self.promised.count).map(|_| space.storage.spawn(())).collect();
-        for entity in promised {
-            space.storage.despawn(space.storage.find(entity).expect("it was just spawned"));
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.buffer.0.len() == 0 && self.promised.count == 0
+    }
+
+    /// Carries out the commands of a system that has returned, or drops those of one that has panicked. The promised
+    /// handles are issued first, before any command can take or free a slot.
+    pub(crate) fn finish(&mut self, space: &mut Space, has_returned: bool) {
+        let promised = std::mem::take(&mut self.promised).count;
+        let mut buffer = std::mem::take(&mut self.buffer);
+        if has_returned {
+            (0..promised).for_each(|_| _ = space.storage.spawn(()));
+            buffer.run(space);
+            self.buffer = buffer;
+        } else {
+            // The system may have stored its handles, so those are used up, never to reach another entity.
+            let handles: Vec<_> = (0..promised).map(|_| space.storage.spawn(())).collect();
+            for entity in handles {
+                space.storage.despawn(space.storage.find(entity).expect("it was just spawned"));
+            }
         }
     }
 }

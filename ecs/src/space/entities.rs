@@ -9,7 +9,7 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::{Archetype, ComponentType};
-use crate::storage::{AnyComponent, Bundle, Children, Location, Slots};
+use crate::storage::{AnyComponent, Bundle, Children, Location, Name, Parent, Slots};
 use crate::util::unwind::HeldPanic;
 
 /// The handles of a batch, in its order. Ignoring them costs nothing.
@@ -170,15 +170,31 @@ impl Space {
         if table.is_plain() && self.is_unwatched(entity, table) {
             self.storage.despawn(at);
         } else {
-            self.despawn_watched(entity);
+            self.despawn_watched(entity, at);
             finish(self);
         }
         Ok(())
     }
 
     /// Despawns a living entity that may have children, sources, hooks or readers of its removal.
-    fn despawn_watched(&mut self, entity: Entity) {
-        if self.takes_others_along(entity) {
+    fn despawn_watched(&mut self, entity: Entity, at: Location) {
+        let table = &self.storage.tables()[at.table];
+        let has_only_parent = || {
+            let archetype = table.archetype();
+            !(archetype.has(ComponentType::of::<Children>())
+                || archetype.has(ComponentType::of::<Name>())
+                || table.holds_relations())
+        };
+        if self.is_unwatched(entity, table) && has_only_parent() {
+            // This is most deaths in a game: a leaf with tracked components, of which only readers need to hear.
+            let parent = table.get::<Parent>(at.row).map(Parent::get);
+            self.announce_removal(entity, |storage, ty| storage.has(at, ty));
+            if let Some(parent) = parent {
+                // The parent may move to another table, but only to the end of one, so the entity keeps its row.
+                self.remove_child(parent, entity);
+            }
+            self.storage.despawn(at);
+        } else if self.takes_others_along(entity) {
             let doomed = Selection::leaving(self, &[entity]).expect("it is alive");
             self.destroy(&doomed.entities, |entity| doomed.contains(entity));
         } else {

@@ -30,14 +30,22 @@ const PAIRS_A_TURN: usize = 5;
 #[derive(Default)]
 pub(crate) struct Ahead<'a> {
     lines: Lines<'a>,
-    /// The space, if each system is to ask for its own columns there.
-    pub large: Option<&'a Space>,
+    /// Whether the run is too large for the cache, so that each system is to prefetch its columns in the next space.
+    pub is_cold: bool,
+    pub next: Option<&'a Space>,
 }
 
 impl<'a> Ahead<'a> {
-    /// Takes the spaces that come after the one at hand.
+    /// Starts to load the lists of tables of a batch. `rest` are the spaces that come after it.
     #[inline]
-    pub(crate) fn new(spaces: &'a [&mut Space]) -> Self {
+    pub(crate) fn of_batch(batch: &[&mut Space], rest: &'a [&mut Space]) -> Self {
+        batch.iter().chain(rest.first()).for_each(|space| space.storage.prefetch_tables());
+        Self { lines: Lines::default(), is_cold: true, next: rest.first().map(|next| &**next) }
+    }
+
+    /// For a batch of one space. It takes the spaces that come after that.
+    #[inline]
+    pub(crate) fn by_trails(spaces: &'a [&mut Space]) -> Self {
         if spaces.len().is_multiple_of(GROUP) {
             let group = |number: usize| spaces.iter().skip(1 + number * GROUP).take(GROUP);
             for trail in group(0).filter_map(|space| space.trail.as_deref()) {
@@ -58,9 +66,9 @@ impl<'a> Ahead<'a> {
         // The systems read a large space's list of tables, so that is needed a step earlier.
         spaces
             .get(1)
-            .filter(|later| later.len() > SMALL_SPACE)
+            .filter(|later| later.has_long_columns())
             .inspect(|later| later.storage.prefetch_tables());
-        Self { lines, large: next.filter(|next| next.len() > SMALL_SPACE) }
+        Self { lines, is_cold: true, next }
     }
 
     /// Asks for one system's share.
@@ -76,6 +84,12 @@ impl<'a> Ahead<'a> {
 }
 
 impl Space {
+    /// Whether it has too many entities for its trail to hold their rows.
+    #[inline(always)]
+    pub(crate) fn has_long_columns(&self) -> bool {
+        self.len() > SMALL_SPACE
+    }
+
     /// Call this after a step in a cold run. `position` spreads the work over the steps.
     #[inline]
     pub(crate) fn keep_trail(&mut self, position: usize) {

@@ -6,6 +6,8 @@
 //! from there when its first event comes.
 
 use std::any::TypeId;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::channel::{Channel, Topic};
@@ -95,6 +97,17 @@ pub(crate) fn standing(all: &[Subscription]) -> impl Iterator<Item = (Topic, &La
     })
 }
 
+#[inline(always)]
+fn find_cursor(cursors: &[(Label, u64)], reader: &Label, hint: &AtomicUsize) -> Option<usize> {
+    let likely = hint.load(Relaxed);
+    if cursors.get(likely).is_some_and(|(label, _)| label == reader) {
+        return Some(likely);
+    }
+    let position = reader.find_in(cursors, |(label, _)| label).ok()?;
+    hint.store(position, Relaxed);
+    Some(position)
+}
+
 impl Space {
     /// Forgets a system or another reader that will never run again, so that no event waits for it,
     /// now or after a save. Returns whether the space knew the label.
@@ -122,23 +135,32 @@ impl Space {
         known
     }
 
-    /// The tick up to which a reader has seen changes.
+    /// The tick up to which a reader has seen changes. `hint` is where its cursor was last found, in any space.
     #[inline]
-    pub(crate) fn cursor(&self, reader: &Label) -> u64 {
-        self.find_cursor(reader).unwrap_or(0)
-    }
-
-    #[inline]
-    fn find_cursor(&self, reader: &Label) -> Option<u64> {
-        let cursors = &self.extras.as_ref()?.simulated.cursors;
-        reader.find_in(cursors, |(label, _)| label).ok().map(|position| cursors[position].1)
+    pub(crate) fn cursor(&self, reader: &Label, hint: &AtomicUsize) -> u64 {
+        let Some(extras) = &self.extras else { return 0 };
+        let cursors = &extras.simulated.cursors;
+        find_cursor(cursors, reader, hint).map_or(0, |position| cursors[position].1)
     }
 
     /// Moves a reader's cursor on after a look at `now`, which passed over the `watched` types of disabled entities.
     #[inline]
-    pub(crate) fn finish_look(&mut self, reader: &Label, watched: &[ComponentType], now: u64) {
-        self.storage.note_look(reader, watched, self.cursor(reader));
-        self.set_cursor(reader, now);
+    pub(crate) fn finish_look(
+        &mut self,
+        reader: &Label,
+        hint: &AtomicUsize,
+        watched: &[ComponentType],
+        now: u64,
+    ) {
+        let cursors = &mut self.extras().simulated.cursors;
+        let since = match find_cursor(cursors, reader, hint) {
+            Some(position) => std::mem::replace(&mut cursors[position].1, now),
+            None => {
+                self.set_cursor(reader, now);
+                0
+            }
+        };
+        self.storage.note_look(reader, watched, since);
     }
 
     #[inline]
@@ -160,16 +182,18 @@ impl Space {
             .position(|known| Arc::ptr_eq(&known.list, list))
     }
 
-    /// Whether all of a schedule's readers have joined, and there is no event for any to read.
+    /// The [bits](Topic::bit) of the topics that have a channel here, or a reader in a schedule's list that has yet
+    /// to join. A reader of any other topic finds no event, and needs nothing done for it.
     #[inline]
-    pub(crate) fn is_quiet_for(&self, list: &Arc<ReaderList>) -> bool {
-        let all_joined =
-            |known: &Subscription| Arc::ptr_eq(&known.list, list) && known.absent.is_empty();
-        let extras = self.extras.as_ref();
-        extras.is_some_and(|extras| {
-            extras.simulated.channels.is_empty()
-                && extras.simulated.subscriptions.iter().any(all_joined)
-        })
+    pub(crate) fn busy_topics(&self, list: &Arc<ReaderList>) -> u64 {
+        let Some(position) = self.subscription(list) else { return u64::MAX };
+        let mut topics = self.channels().iter().fold(0, |bits, channel| bits | channel.topic.bit());
+        for (word, &absent) in self.state().2.subscriptions[position].absent.iter().enumerate() {
+            for reader in Bits(absent) {
+                topics |= Topic::bits(&list.readers[word * WORD + reader].topics);
+            }
+        }
+        topics
     }
 
     #[inline]
@@ -198,7 +222,7 @@ impl Space {
     }
 
     pub(crate) fn has_cursor(&self, reader: &Label) -> bool {
-        self.find_cursor(reader).is_some()
+        self.state().2.cursors.iter().any(|(label, _)| label == reader)
     }
 
     /// Whether the space keeps a place among events or changes under this label.

@@ -23,13 +23,12 @@ impl Resources {
         self.clock.get_mut()
     }
 
-    /// Where a resource is, for a system that has the right to it.
+    /// Where a resource is, for a system that has the right to it. `ty` is the type of `T`.
     #[inline(always)]
-    pub(crate) fn pointer<T: Component>(&self) -> Option<*mut T> {
+    pub(crate) fn pointer<T: Component>(&self, ty: ComponentType) -> Option<*mut T> {
         if TypeId::of::<T>() == TypeId::of::<Time>() {
             return Some(self.clock.pointer().cast());
         }
-        let ty = ComponentType::of::<T>();
         let (_, table) = self.entries.iter().find(|(other, _)| *other == ty)?;
         table.values(ty.id()).filter(|_| table.len() > 0).map(<*mut u8>::cast)
     }
@@ -107,16 +106,30 @@ impl Resources {
         result
     }
 
-    pub(crate) fn copy_from(&mut self, source: &Self) {
-        *self.clock() = *source.get::<Time>().expect("the clock is always there");
-        let is_gone = |ty: ComponentType| source.entries.iter().all(|(other, _)| *other != ty);
+    /// Takes over the resources of `source`, but for those that it has itself and is to `keep`. Those count as changed `now`.
+    pub(crate) fn copy_from(
+        &mut self,
+        source: &Self,
+        now: u64,
+        keep: &dyn Fn(ComponentType) -> bool,
+    ) {
+        if !keep(ComponentType::of::<Time>()) {
+            *self.clock() = *source.get::<Time>().expect("the clock is always there");
+        }
+        let is_gone =
+            |ty: ComponentType| !keep(ty) && source.entries.iter().all(|(other, _)| *other != ty);
         // They are dropped afterwards, since a drop may panic.
         drop(self.edit(|entries| Vec::from_iter(entries.extract_if(.., |it| is_gone(it.0)))));
         for (ty, theirs) in &source.entries {
             let mine = self.list(*ty);
-            if !(ty.descriptor().mirror && mine.len() == theirs.len()) {
+            let stays = (keep(*ty) && mine.len() > 0)
+                || (ty.descriptor().mirror && mine.len() == theirs.len());
+            if !stays {
                 mine.copy_from(theirs);
             }
+        }
+        for (_, list) in self.entries.iter_mut().filter(|(ty, _)| keep(*ty)) {
+            list.restamp_first(now);
         }
     }
 }

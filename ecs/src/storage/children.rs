@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use ahash::HashMap;
+use ahash::{HashMap, HashMapExt};
 use serde::{Deserialize, Serialize, Serializer};
 use spaces_derive::Component;
 
@@ -44,9 +44,8 @@ struct List {
 
 #[derive(Clone, Default)]
 struct Gaps {
-    /// How many of each handle's first entries are gone. A child that came back has a later one.
-    gone: HashMap<Entity, usize>,
-    count: usize,
+    /// The children that have left. If one has come back and is listed twice, it is its earlier entry that is gone.
+    gone: Vec<Entity>,
     /// The entries without the gaps, if someone has read them since the last change.
     closed: OnceLock<Vec<Entity>>,
 }
@@ -54,19 +53,30 @@ struct Gaps {
 impl Gaps {
     fn closed(&self, entries: &VecDeque<Entity>) -> &Vec<Entity> {
         self.closed.get_or_init(|| {
-            let mut gone = self.gone.clone();
-            // With few gaps, this spares most entries the lookup.
-            let bit = |entity: &Entity| 1 << (entity.index() % 64);
-            let suspects = gone.keys().fold(0_u64, |all, entity| all | bit(entity));
-            let mut is_gone = |entry: &Entity| {
-                suspects & bit(entry) != 0
-                    && gone
-                        .get_mut(entry)
-                        .filter(|left| **left > 0)
-                        .map(|left| *left -= 1)
-                        .is_some()
+            // Most entries are ruled out by one bit of this filter, and need no lookup.
+            let mut suspects = vec![0_u64; (self.gone.len() / 4).next_power_of_two()];
+            let words = suspects.len();
+            let place = |entity: &Entity| {
+                (entity.index() as usize / 64 % words, 1 << (entity.index() % 64))
             };
-            let mut closed = Vec::with_capacity(entries.len() - self.count);
+            let mut gone = HashMap::<u64, u32>::with_capacity(self.gone.len());
+            for child in &self.gone {
+                let (word, bit) = place(child);
+                suspects[word] |= bit;
+                *gone.entry(child.local()).or_default() += 1;
+            }
+            let mut is_gone = |entry: &Entity| {
+                let (word, bit) = place(entry);
+                if suspects[word] & bit == 0 {
+                    return false;
+                }
+                let Some(left) = gone.get_mut(&entry.local()).filter(|left| **left > 0) else {
+                    return false;
+                };
+                *left -= 1;
+                true
+            };
+            let mut closed = Vec::with_capacity(entries.len() - self.gone.len());
             closed.extend(entries.iter().filter(|entry| !is_gone(entry)));
             closed
         })
@@ -104,7 +114,7 @@ impl Children {
 
     /// The number of children. Unlike `len`, it does not build the list without gaps.
     pub(crate) fn count(&self) -> usize {
-        self.0.entries.len() - self.0.gaps.as_ref().map_or(0, |gaps| gaps.count)
+        self.0.entries.len() - self.0.gaps.as_ref().map_or(0, |gaps| gaps.gone.len())
     }
 
     pub(crate) fn push(&mut self, child: Entity) {
@@ -139,9 +149,8 @@ impl Children {
             entries.iter().position(|&entry| entry == child).map(|at| entries.remove(at));
         } else {
             let gaps = gaps.get_or_insert_default();
-            *gaps.gone.entry(child).or_default() += 1;
-            gaps.count += 1;
-            if 2 * gaps.count > entries.len() {
+            gaps.gone.push(child);
+            if 4 * gaps.gone.len() > 3 * entries.len() {
                 self.0.close_gaps();
             }
         }

@@ -5,7 +5,7 @@ use super::record::NewVersion;
 use super::slots::Location;
 use super::store::{Route, Storage};
 use super::table::Table;
-use crate::entity::Entity;
+use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::schema::ComponentType;
 use crate::util::unwind::HeldPanic;
@@ -64,6 +64,13 @@ impl Storage {
         panic.resume();
         self.index = index;
         self.index.clone_from(&source.index);
+    }
+
+    /// Takes another space's id, just before it becomes a copy of that space. Versions say nothing of the id, so all
+    /// of the storage is made news to every mark.
+    pub(crate) fn set_space(&mut self, id: SpaceId) {
+        self.slots.space = id;
+        self.outdate_marks();
     }
 
     fn copy_extras_from(&mut self, source: &Self, now: u64) {

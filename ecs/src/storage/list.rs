@@ -75,6 +75,12 @@ impl Table {
         }
     }
 
+    /// Like [`Self::stamp_first`], in a space whose tick may have gone back.
+    pub(crate) fn restamp_first(&mut self, now: u64) {
+        self.spans.iter_mut().for_each(|span| *span.latest.get_mut() = 0);
+        self.stamp_first(now);
+    }
+
     /// Drops the first `count` values of a list.
     pub(crate) fn drop_front(&mut self, count: usize) {
         let kept = self.len() - count;

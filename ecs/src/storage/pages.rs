@@ -308,7 +308,6 @@ impl Storage {
     }
 
     /// Makes all of the storage news to every mark so far, for when it takes the place of another.
-    #[cfg(feature = "save")]
     pub(crate) fn outdate_marks(&mut self) {
         let now = NewVersion::default().get();
         let extras = self.extras.get_or_insert_default();

@@ -130,13 +130,17 @@ impl Storage {
         self.slots.locate(entity)
     }
 
-    /// Like [`Self::locate`], with the table itself. One bounds check also rules out a vacant slot.
+    /// Like [`Self::find`], with the table itself. One bounds check also rules out a vacant slot.
+    #[inline(always)]
+    pub(crate) fn find_row(&self, entity: Entity) -> Option<(&Table, usize)> {
+        let at = self.slots.guess(entity)?;
+        Some((self.tables.get(at.table)?, at.row))
+    }
+
+    /// Like [`Self::find_row`], with the reason why an entity is not here.
     #[inline(always)]
     pub(crate) fn row_of(&self, entity: Entity) -> Result<(&Table, usize), Error> {
-        match self.slots.guess(entity).and_then(|at| Some((self.tables.get(at.table)?, at.row))) {
-            Some(row) => Ok(row),
-            None => Err(self.slots.refusal(entity)),
-        }
+        self.find_row(entity).ok_or_else(|| self.slots.refusal(entity))
     }
 
     /// What changes are stamped with now.

@@ -97,7 +97,7 @@ impl Storage {
     }
 
     pub(crate) fn address(&self, entity: Entity) -> Option<Address> {
-        self.name(entity).map(|name| Address::new(self.parent(entity), NameHash::of(name)))
+        self.get::<Name>(entity).map(|name| Address::of(self.parent(entity), name))
     }
 
     /// The entity, its parent, and so on up.
@@ -113,11 +113,11 @@ impl Storage {
         }
     }
 
-    /// Like `subject`, for a living entity in `table`. A plain table holds no names, so the error for a
+    /// Like `subject`, for a living entity in `table`. Only a managed table holds names, so the error for a
     /// missing component usually costs no search for a path.
     #[inline(always)]
     pub(crate) fn subject_in(&self, table: &Table, entity: Entity) -> Subject {
-        let path = if table.archetype().plain { None } else { self.shown_path(entity.index) };
+        let path = if table.archetype().managed { self.shown_path(entity.index) } else { None };
         Subject { entity, path }
     }
 

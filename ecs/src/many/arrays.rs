@@ -1,0 +1,204 @@
+//! Copying one type's values from many spaces into one array, and back.
+
+use std::any::type_name;
+use std::borrow::{Borrow, BorrowMut};
+
+use rayon::prelude::*;
+
+use crate::{Component, Error, Space};
+
+/// Fewer spaces and values than this are not worth handing to another thread.
+const TASK: usize = 4096;
+
+/// The values of one type from many spaces, one space after another. Keep it, so that its memory is used again.
+///
+/// ```
+/// # use spaces_ecs::{many::Gathered, prelude::*};
+/// #[derive(Component, Clone, Copy)]
+/// struct Age(u32);
+///
+/// let mut ponds = [Space::new("small"), Space::new("large")];
+/// ponds[0].spawn(Age(1));
+/// ponds[1].spawn_batch([Age(2), Age(3)]);
+/// let mut ages = Gathered::<Age>::new();
+/// ages.gather(&ponds);
+/// assert_eq!((ages.offsets(), ages.of(1)[0].0), (&[0, 1, 3][..], 2));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Gathered<T> {
+    values: Vec<T>,
+    offsets: Vec<usize>,
+}
+
+impl<T: Component + Clone> Gathered<T> {
+    /// The values of no spaces.
+    pub fn new() -> Self {
+        Self { values: Vec::new(), offsets: vec![0] }
+    }
+
+    /// Replaces the values with the components `T` of these spaces, each space's in the order of a query. Like a
+    /// query, it leaves out disabled entities.
+    pub fn gather(&mut self, spaces: &[impl Borrow<Space> + Sync]) -> &[T] {
+        self.fill(
+            spaces,
+            |space| space.view::<&T>().count(),
+            |space| space.view::<&T>().iter().next().cloned(),
+            |space, values| {
+                let mut values = values.iter_mut();
+                space
+                    .view::<&T>()
+                    .for_each(|value| values.next().expect("they were counted").clone_from(value));
+            },
+        )
+    }
+
+    /// Replaces the values with the resource `T` of each of these spaces that has one.
+    pub fn gather_resource(&mut self, spaces: &[impl Borrow<Space> + Sync]) -> &[T] {
+        self.fill(
+            spaces,
+            |space| space.resource::<T>().is_some().into(),
+            |space| space.resource().cloned(),
+            |space, values| {
+                values.iter_mut().zip(space.resource()).for_each(|(to, from)| to.clone_from(from))
+            },
+        )
+    }
+
+    /// `sample` gives any one of a space's values, with which a longer array is filled before it is written.
+    #[inline]
+    fn fill<S: Borrow<Space> + Sync>(
+        &mut self,
+        spaces: &[S],
+        count: impl Fn(&Space) -> usize + Sync,
+        sample: impl Fn(&Space) -> Option<T>,
+        copy: impl Fn(&Space, &mut [T]) + Sync,
+    ) -> &[T] {
+        self.offsets.truncate(1);
+        if spaces.len() > TASK {
+            self.offsets.par_extend(
+                spaces.par_iter().with_min_len(TASK).map(|space| count(space.borrow())),
+            );
+        } else {
+            self.offsets.extend(spaces.iter().map(|space| count(space.borrow())));
+        }
+        let mut total = 0;
+        for offset in &mut self.offsets {
+            total += *offset;
+            *offset = total;
+        }
+        self.values.truncate(total);
+        if self.values.len() < total {
+            let filler = spaces.iter().find_map(|space| sample(space.borrow()));
+            self.values.resize(total, filler.expect("some space has a value"));
+        }
+        copy_out(spaces, &self.offsets, &mut self.values, &copy);
+        &self.values
+    }
+
+    /// All the values.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// All the values, to change before they are [scattered](scatter).
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// Where each space's values begin, followed by how many there are in all.
+    pub fn offsets(&self) -> &[usize] {
+        &self.offsets
+    }
+
+    /// The values of the space at a position.
+    ///
+    /// # Panics
+    /// If there was no such space.
+    pub fn of(&self, position: usize) -> &[T] {
+        &self.values[self.offsets[position]..self.offsets[position + 1]]
+    }
+}
+
+impl<T: Component + Clone> Default for Gathered<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// `offsets` has one more item than `spaces`, and `values` begins at the first of them.
+fn copy_out<S: Borrow<Space> + Sync, T: Send>(
+    spaces: &[S],
+    offsets: &[usize],
+    mut values: &mut [T],
+    copy: &(impl Fn(&Space, &mut [T]) + Sync),
+) {
+    if spaces.len() > 1 && spaces.len() + values.len() > TASK {
+        let half = spaces.len() / 2;
+        let (earlier, later) = values.split_at_mut(offsets[half] - offsets[0]);
+        rayon::join(
+            || copy_out(&spaces[..half], &offsets[..=half], earlier, copy),
+            || copy_out(&spaces[half..], &offsets[half..], later, copy),
+        );
+        return;
+    }
+    for (space, &[start, end]) in spaces.iter().zip(offsets.array_windows()) {
+        copy(
+            space.borrow(),
+            values.split_off_mut(..end - start).expect("the offsets are within the values"),
+        );
+    }
+}
+
+/// Overwrites the components `T` of some spaces from one array, in the order in which [`Gathered::gather`] reads
+/// them. If the array has another length than that, it is an error and nothing changes.
+pub fn scatter<T: Component + Clone>(
+    spaces: &mut [impl BorrowMut<Space> + Send + Sync],
+    values: &[T],
+) -> Result<(), Error> {
+    // The spaces are cut into parts, which are counted first so that each knows where its values begin.
+    const PARTS: usize = 64;
+    let part_len =
+        spaces.len().div_ceil(PARTS.min(1 + (spaces.len() + values.len()) / TASK)).max(1);
+    let mut starts = [0; PARTS + 1];
+    starts[1..].par_iter_mut().zip(spaces.par_chunks(part_len)).for_each(|(count, part)| {
+        *count = part.iter().map(|space| space.borrow().view::<&T>().count()).sum();
+    });
+    for part in 0..PARTS {
+        starts[part + 1] += starts[part];
+    }
+    check_count::<T>(starts[PARTS], values)?;
+    spaces.par_chunks_mut(part_len).zip(&starts).for_each(|(part, &start)| {
+        let mut values = values[start..].iter();
+        for space in part {
+            let mut components = space.borrow_mut().query::<&mut T>();
+            components.for_each(|component| {
+                component.clone_from(values.next().expect("they were counted"))
+            });
+        }
+    });
+    Ok(())
+}
+
+/// Gives each space the value at its own position as its resource `T`, whether or not it had one. If there are more
+/// or fewer values than spaces, it is an error and nothing changes.
+pub fn scatter_resource<T: Component + Clone>(
+    spaces: &mut [impl BorrowMut<Space> + Send],
+    values: &[T],
+) -> Result<(), Error> {
+    check_count::<T>(spaces.len(), values)?;
+    spaces.par_iter_mut().zip(values).with_min_len(TASK / 4).for_each(|(space, value)| {
+        let space = space.borrow_mut();
+        match space.resource_mut::<T>() {
+            Some(resource) => resource.clone_from(value),
+            None => _ = space.insert_resource(value.clone()),
+        }
+    });
+    Ok(())
+}
+
+fn check_count<T>(needed: usize, values: &[T]) -> Result<(), Error> {
+    if needed != values.len() {
+        return Err(Error::WrongCount { component: type_name::<T>(), needed, given: values.len() });
+    }
+    Ok(())
+}

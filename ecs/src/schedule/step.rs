@@ -1,0 +1,257 @@
+//! One step of a batch of spaces: their clocks, plug-ins and states, the systems, and the tidying afterwards.
+
+use std::ops::Range;
+use std::slice;
+use std::time::{Duration, Instant};
+
+use super::batch::{Batch, Sink};
+use super::plan::Plan;
+use super::saved_readers;
+use crate::error::Error;
+use crate::space::{Ahead, Space};
+use crate::util::bits::Bits;
+use crate::util::label::Label;
+use crate::util::unwind::caught;
+
+/// With fewer entities, handing systems to other threads costs more than it saves.
+pub(super) const LARGE_SPACE: usize = 1 << 14;
+
+impl Batch<'_, '_, '_> {
+    /// Takes each space through a step, whose length `seconds` gives by its position. A panic ends its space's step.
+    #[inline(always)]
+    pub(super) fn step(&mut self, plan: &Plan, seconds: impl Fn(usize) -> f32) {
+        #[cfg(feature = "trace")]
+        let _span = tracing::info_span!("space", name = self.spaces[0].name()).entered();
+        for (member, space) in self.spaces.iter_mut().enumerate() {
+            space.time_mut().advance(seconds(member));
+            space.age_tables_by_frame();
+        }
+        self.run_systems(plan);
+    }
+
+    /// The part of a step that leaves the clocks alone.
+    pub(super) fn run_systems(&mut self, plan: &Plan) {
+        let mut active = Bits::below(self.spaces.len()).0;
+        let is_plain_plan = plan.setups.is_empty() && plan.readers.readers.is_empty();
+        for member in 0..self.spaces.len() {
+            if !is_plain_plan && !self.prepare(plan, member) {
+                active &= !(1 << member);
+            }
+            self.drain_problems(member, None);
+        }
+        if plan.is_structured {
+            self.run_structured(plan, active);
+        } else {
+            self.run_span(plan, 0..plan.systems.len(), 0..plan.stages.len(), active);
+        }
+    }
+
+    /// Readies a space for the systems. Returns false if a plug-in has panicked.
+    #[inline(always)]
+    fn prepare(&mut self, plan: &Plan, member: usize) -> bool {
+        let space = &mut *self.spaces[member];
+        for setup in &plan.setups {
+            if setup.is_in(space).is_none()
+                && let Err(message) = caught(|| setup.install(space))
+            {
+                self.report_panic(member, None, message);
+                return false;
+            }
+        }
+        plan.subscribe(space);
+        true
+    }
+
+    /// Runs a plan that has rates or states.
+    #[inline(never)]
+    fn run_structured(&mut self, plan: &Plan, mut active: u64) {
+        if plan.root.has_rates() {
+            // Each space has fixed steps of its own to take.
+            self.with_each(active, |stepper| stepper.run_with_rates(plan));
+        } else {
+            active = self.with_each(active, |stepper| {
+                stepper.begin(plan, stepper.space.time().elapsed_before())
+            });
+            let mut skipping = 0;
+            for group in plan.root.groups() {
+                skipping = if group.continues { skipping } else { 0 };
+                if !group.gates.is_empty() {
+                    for member in Bits(active & !skipping) {
+                        match caught(|| plan.states.passes(self.spaces[member], &group.gates)) {
+                            Ok(passes) => skipping |= u64::from(!passes) << member,
+                            Err(message) => {
+                                self.report_panic(member, None, message);
+                                active &= !(1 << member);
+                            }
+                        }
+                    }
+                }
+                if active & !skipping != 0 {
+                    let finished = self.run_span(
+                        plan,
+                        group.systems.clone(),
+                        group.stages.clone(),
+                        active & !skipping,
+                    );
+                    active &= finished | skipping;
+                }
+            }
+            self.with_each(active, |stepper| stepper.end(plan, stepper.space.time().elapsed()));
+        }
+        (0..self.spaces.len()).for_each(|member| self.drain_problems(member, None));
+    }
+
+    /// Does some work on each space of a set by itself, and returns those whose steps go on.
+    #[inline(always)]
+    fn with_each(
+        &mut self,
+        mut active: u64,
+        work: impl Fn(&mut Stepper<'_, '_>) -> Result<(), Halt>,
+    ) -> u64 {
+        for member in Bits(active) {
+            let sink = self.sink;
+            let sink: &Sink<'_> =
+                &move |_, space, system, error| sink(member, space, system, error);
+            let space = &mut *self.spaces[member];
+            if work(&mut Stepper { space, ahead: self.ahead, split: self.split, sink }).is_err() {
+                active &= !(1 << member);
+            }
+        }
+        active
+    }
+
+    /// Runs some neighbouring systems, which make up these stages, in a set of the spaces. Returns those in which
+    /// none has panicked.
+    #[inline(always)]
+    fn run_span(
+        &mut self,
+        plan: &Plan,
+        systems: Range<usize>,
+        stages: Range<usize>,
+        mut active: u64,
+    ) -> u64 {
+        if plan.times.is_some() {
+            return self.run_timed(plan, systems, active);
+        }
+        if !(self.split && matches!(self.spaces, [space] if space.len() >= LARGE_SPACE)) {
+            return self.run_in_turn(plan, systems, active);
+        }
+        for stage in &plan.stages[stages] {
+            if stage.len() == 1 {
+                active = self.run_in_turn(plan, stage.clone(), active);
+            } else if active != 0 && !self.run_together(plan, stage.clone()) {
+                active = 0;
+            }
+        }
+        active
+    }
+
+    #[cold]
+    fn run_timed(&mut self, plan: &Plan, systems: Range<usize>, mut active: u64) -> u64 {
+        let times = plan.times.as_ref().expect("the plan is timed");
+        for position in systems {
+            let start = Instant::now();
+            active = self.run_in_turn(plan, position..position + 1, active);
+            let (elapsed, mut times) = (start.elapsed(), times.lock());
+            times.resize(plan.systems.len(), Duration::ZERO);
+            times[position] += elapsed;
+        }
+        active
+    }
+
+    /// Ends the step of a space that has extras: drops the events that have been read, and reports those that pile up.
+    pub(super) fn tidy(&mut self, member: usize) {
+        let space = &mut *self.spaces[member];
+        if space.schedule_memory().is_some_and(|memory| memory.must_check_readers) {
+            saved_readers::report_unclaimed(space);
+            self.drain_problems(member, None);
+        }
+        let (space, sink) = (&mut *self.spaces[member], self.sink);
+        if space.channels().is_empty() {
+            return;
+        }
+        let tidied = caught(|| {
+            space.extras().simulated.channels.iter_mut().for_each(|channel| channel.tidy());
+            space.close_idle_channels();
+        });
+        if let Err(message) = tidied {
+            sink(member, space, None, Error::Panic { message });
+        }
+        if space.extras().may_have_problems() {
+            space
+                .take_problems()
+                .into_iter()
+                .for_each(|problem| sink(member, space, None, problem));
+        }
+    }
+}
+
+/// Says that a panic has ended a space's step, and has been reported.
+pub(super) struct Halt;
+
+/// One space, for the parts of a step that deal with its own rates and states.
+pub(super) struct Stepper<'s, 'a> {
+    pub space: &'s mut Space,
+    ahead: &'s mut Ahead<'a>,
+    split: bool,
+    sink: &'s Sink<'s>,
+}
+
+impl Stepper<'_, '_> {
+    /// Makes the changes of state that are due before any system. `start` is when the step began.
+    #[inline]
+    pub(super) fn begin(&mut self, plan: &Plan, start: f64) -> Result<(), Halt> {
+        self.change_states_at_start(plan, start)?;
+        plan.admit_absent_readers(self.space);
+        Ok(())
+    }
+
+    /// The counterpart of [`Self::begin`], after the last system.
+    #[inline]
+    pub(super) fn end(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
+        if self.space.is_in_inner_step() {
+            // An inner schedule's step is a fixed step too. A change that it has asked for must not wait for the
+            // next one, since a frame may or may not begin in between.
+            self.change_states(plan, now)?;
+        }
+        plan.admit_absent_readers(self.space);
+        Ok(())
+    }
+
+    /// Runs some neighbouring systems, which make up these stages.
+    pub(super) fn run_span(
+        &mut self,
+        plan: &Plan,
+        systems: Range<usize>,
+        stages: Range<usize>,
+    ) -> Result<(), Halt> {
+        let spaces = slice::from_mut(&mut self.space);
+        let mut batch = Batch { spaces, ahead: self.ahead, split: self.split, sink: self.sink };
+        match batch.run_span(plan, systems, stages, 1) {
+            0 => Err(Halt),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs an exit or an entry, which is a stage of its own.
+    pub(super) fn run_one(&mut self, plan: &Plan, position: usize) -> Result<(), Halt> {
+        let stage = plan.stages.partition_point(|stage| stage.end <= position);
+        self.run_span(plan, position..position + 1, stage..stage + 1)
+    }
+
+    /// Does work that calls a user's `PartialEq`, `Clone` or `Drop`, any of which may panic.
+    #[inline]
+    pub(super) fn guarded<R>(&mut self, work: impl FnOnce(&mut Space) -> R) -> Result<R, Halt> {
+        caught(|| work(self.space)).map_err(|message| self.halt(None, message))
+    }
+
+    #[cold]
+    pub(super) fn halt(&self, system: Option<&Label>, message: Box<str>) -> Halt {
+        self.report(system, Error::Panic { message });
+        Halt
+    }
+
+    pub(super) fn report(&self, system: Option<&Label>, error: Error) {
+        (self.sink)(0, self.space, system, error);
+    }
+}
