@@ -5,7 +5,7 @@ use spaces_benches::ROWS;
 use spaces_workloads::{Job, heap};
 
 fn main() {
-    spaces_benches::join_pool().expect("nothing has used rayon yet");
+    spaces_benches::join_pool(0).expect("nothing has used rayon yet");
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     for row in ROWS.iter().filter(|row| row.measure.is_time()) {
         heap::set_fresh(row.work.job == Job::InsertFresh);

@@ -3,7 +3,7 @@
 use spaces_benches::ROWS;
 
 fn main() {
-    spaces_benches::join_pool().expect("nothing has used rayon yet");
+    spaces_benches::join_pool(0).expect("nothing has used rayon yet");
     for row in ROWS.iter().filter(|row| std::env::args().any(|name| name == row.name)) {
         let mut trial = (row.ours.trials)(row.work).swap_remove(0);
         let runs = (0..)

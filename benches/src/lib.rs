@@ -12,10 +12,11 @@ pub use ours::SPACES;
 pub use rows::{Measure, ROWS, Row};
 pub use shapes::{Gauge, SHAPES, Shape};
 
-/// Makes this thread one of rayon's, so that handing work to the pool does not put it to sleep.
+/// Makes this thread one of rayon's, so that handing work to the pool does not put it to sleep. The pool has
+/// this many threads, or with 0 one for each core.
 ///
 /// # Errors
 /// Rayon's global pool has already started, or its threads cannot be made.
-pub fn join_pool() -> Result<(), rayon::ThreadPoolBuildError> {
-    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()
+pub fn join_pool(threads: usize) -> Result<(), rayon::ThreadPoolBuildError> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
 }

@@ -1,6 +1,7 @@
 //! The table of benchmarks: what each row does, how it is reported, and the ratio that it aims for.
 
 use spaces_workloads::entities::{STANDARD_BYTES, TRAVELLERS};
+use spaces_workloads::suite::Task;
 use spaces_workloads::{Contender, Job, Trial, Work};
 
 use crate::SPACES;
@@ -19,6 +20,8 @@ pub struct Row {
     pub target: f64,
     /// How Spaces does the work. The peers always do it their fastest way.
     pub ours: Contender,
+    /// How many threads the pool has, or 0 for one on each core.
+    pub threads: usize,
 }
 
 /// How a run becomes a figure.
@@ -87,6 +90,11 @@ impl Row {
     /// Whether the ratio leaves out sparse sets, which have no tables to visit or move between.
     pub fn is_among_archetypes(&self) -> bool {
         matches!(self.name, "iter_fragmented" | "add_remove" | "statuses")
+            || self.work.job == Job::Suite(Task::RemoveAndAdd)
+    }
+
+    const fn on_one_thread(self) -> Self {
+        Self { threads: 1, ..self }
     }
 
     const fn by(self, trials: fn(Work) -> Vec<Trial>) -> Self {
@@ -101,6 +109,7 @@ const fn row(name: &'static str, job: Job, size: [usize; 2], measure: Measure, t
         measure,
         target,
         ours: SPACES,
+        threads: 0,
     }
 }
 
@@ -108,11 +117,18 @@ const fn cull(name: &'static str, visible: usize, moving: usize, target: f64) ->
     row(name, Job::Cull { visible, moving }, [1, MILLION], Measure::PerEntity, target)
 }
 
+const fn suite(name: &'static str, task: Task, entities: usize, target: f64) -> Row {
+    row(name, Job::Suite(task), [1, entities], Measure::PerEntity, target)
+}
+
 const MILLION: usize = 1_000_000;
 
 /// Every row.
 pub const ROWS: &[Row] = &[
-    row("many_spaces", Job::Step, [10_000, 100], Measure::PerSpace, 2.2),
+    row("many_spaces", Job::Step, [10_000, 100], Measure::PerSpace, 3.0),
+    row("tiny_spaces_1", Job::Step, [4096, 1], Measure::PerSpace, 2.0).on_one_thread(),
+    row("tiny_spaces_12", Job::Step, [4096, 12], Measure::PerSpace, 2.0).on_one_thread(),
+    row("gather", Job::Gather, [4096, 12], Measure::PerSpace, 2.0).on_one_thread(),
     row("iter_10k", Job::Iterate, [1, 10_000], Measure::PerEntity, 2.0),
     row("iter_1m", Job::Iterate, [1, MILLION], Measure::PerEntity, 1.4),
     row("iter_fragmented", Job::Fragmented, [1, 26 * 20], Measure::Nanoseconds, 1.1),
@@ -130,9 +146,10 @@ pub const ROWS: &[Row] = &[
     row("bytes_per_entity", Job::Hold, [1, MILLION], Measure::EntityBytes, 1.0),
     row("bytes_per_space", Job::Hold, [100, 0], Measure::SpaceBytes, 1.0),
     row("for_loop", Job::Iterate, [1, 10_000], Measure::PerEntity, 1.0).by(otherwise::for_loop),
-    row("for_loop_tracked", Job::Iterate, [1, 10_000], Measure::PerEntity, 0.6)
+    row("for_loop_tracked", Job::Iterate, [1, 10_000], Measure::PerEntity, 1.0)
         .by(otherwise::tracked_for_loop),
     row("get_loop", Job::RandomGet, [1, MILLION], Measure::PerEntity, 1.0).by(otherwise::get_loop),
+    row("get_in_order", Job::GetInOrder, [1, 200_000], Measure::PerEntity, 1.0),
     row("get_loop_missing", Job::GetMissing, [1, MILLION], Measure::PerEntity, 1.0),
     row("transfer_single", Job::Transfer, [1, 100_000], Measure::PerEntity, 1.5)
         .by(otherwise::transfer_single),
@@ -142,6 +159,21 @@ pub const ROWS: &[Row] = &[
     row("statuses_sparse", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0)
         .by(otherwise::statuses_sparse),
     row("relations", Job::Relations, [1, 100_000], Measure::PerEntity, 1.5),
+    suite("seven_systems_16", Task::Update, 16, 1.5),
+    suite("seven_systems_1k", Task::Update, 1000, 1.5),
+    suite("seven_systems_1m", Task::Update, MILLION, 1.5),
+    suite("create_16", Task::Create, 16, 1.0),
+    suite("create_1k", Task::Create, 1000, 1.0),
+    suite("create_1m", Task::Create, MILLION, 1.0),
+    suite("destroy_16", Task::Destroy, 16, 1.0),
+    suite("destroy_1k", Task::Destroy, 1000, 1.0),
+    suite("destroy_1m", Task::Destroy, MILLION, 1.0),
+    suite("get_two_16", Task::Get, 16, 1.0),
+    suite("get_two_1k", Task::Get, 1000, 1.0),
+    suite("get_two_1m", Task::Get, MILLION, 1.0),
+    suite("remove_and_add_16", Task::RemoveAndAdd, 16, 1.0),
+    suite("remove_and_add_1k", Task::RemoveAndAdd, 1000, 1.0),
+    suite("remove_and_add_1m", Task::RemoveAndAdd, MILLION, 1.0),
     cull("cull_1", 1, 0, 3.0),
     cull("cull_10", 10, 0, 5.0),
     cull("cull_50", 50, 0, 5.0),

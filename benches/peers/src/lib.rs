@@ -8,8 +8,11 @@
 mod frame;
 mod planes;
 mod statuses;
+mod suite;
 mod with_bevy;
 mod with_bvh;
+#[cfg(entt)]
+mod with_entt;
 mod with_flecs;
 mod with_hecs;
 mod with_legion;
@@ -17,17 +20,19 @@ mod with_parry;
 mod with_shipyard;
 mod with_sky;
 
-use spaces_workloads::{Contender, SPARSE_SET_PEER};
+use spaces_workloads::{Contender, SPARSE_SET_PEERS};
 
 /// The ECS that is closest to Spaces in most jobs.
 pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials };
 
-/// Every peer.
-pub const PEERS: [Contender; 9] = [
+/// Every peer. EnTT is among them if the build found its headers.
+pub const PEERS: &[Contender] = &[
     HECS,
+    #[cfg(entt)]
+    Contender { name: SPARSE_SET_PEERS[1], trials: with_entt::trials },
     Contender { name: "bevy_ecs", trials: with_bevy::trials },
     Contender { name: "legion", trials: with_legion::trials },
-    Contender { name: SPARSE_SET_PEER, trials: with_shipyard::trials },
+    Contender { name: SPARSE_SET_PEERS[0], trials: with_shipyard::trials },
     Contender { name: "flecs_ecs", trials: with_flecs::trials },
     Contender { name: "sky_ecs", trials: with_sky::trials },
     Contender { name: "parry3d", trials: with_parry::trials },

@@ -4,9 +4,11 @@ use std::hint::black_box;
 use std::mem::swap;
 
 use bevy_ecs::component::Mutable;
-use bevy_ecs::prelude::{Component, Entity, QueryState, World};
+use bevy_ecs::prelude::{Component, DetectChangesMut, Entity, QueryState, World};
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, relating, share, shuffled, total};
+use spaces_workloads::entities::{
+    Journey, SECONDS, gathering, hash, mix, relating, share, step_share, total,
+};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 spaces_workloads::components!(Component);
@@ -83,9 +85,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             |(world, all)| all.iter().for_each(|&one| _ = world.entity_mut(one).remove::<Value>()),
             |(world, _)| digest(world),
         ),
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (mut world, all) = filled(entities);
-            let (mut query, all) = (world.query::<&Position>(), shuffled(all));
+            let (mut query, all) = (world.query::<&Position>(), job.order(all));
             let run = move |sum: &mut u64| {
                 let view = query.query(&world);
                 *sum = all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum();
@@ -95,7 +97,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         Job::GetMissing => {
             let (mut world, all) = filled(entities);
             all.iter().step_by(64).for_each(|&one| _ = world.entity_mut(one).insert(Value(1.0)));
-            let (mut query, all) = (world.query::<&Value>(), shuffled(all));
+            let (mut query, all) = (world.query::<&Value>(), job.order(all));
             let run = move |count: &mut u64| {
                 let view = query.query(&world);
                 *count = all.iter().filter(|&&one| view.get(one).is_err()).count() as u64;
@@ -129,6 +131,25 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             let linked = |world: &mut World| world.query::<&Likes>().iter(world).count();
             relating(filled(entities), |world| world.spawn_empty().id(), run, linked)
+        }
+        Job::Gather => {
+            let world = |_| {
+                let mut world = filled(entities).0;
+                (world.query::<&mut Position>(), world)
+            };
+            gathering(
+                (0..spaces).map(world).collect(),
+                |(query, world), array| query.iter(world).for_each(|p| array.push(*p)),
+                |(query, world), array| {
+                    query
+                        .iter_mut(world)
+                        .for_each(|mut p| *p.bypass_change_detection() = *array.next().unwrap());
+                },
+                |(_, world)| digest(world),
+            )
+        }
+        Job::Suite(task) => {
+            spaces_workloads::suite::trial::<crate::suite::bevy::Game>(task, entities)
         }
         Job::Statuses => crate::statuses::bevy::trial(entities),
         Job::Create | Job::Hold => {
@@ -185,7 +206,9 @@ fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::new();
         for_kinds!(N in 4 {
-            world.spawn_batch(share(entities, N, 4).map(|i| (standard(i), Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                world.spawn_batch(numbers.map(|i| (standard(i), Kind::<N>)));
+            }
         });
         (world.query(), world.query(), world.query(), world)
     };

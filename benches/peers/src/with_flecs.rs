@@ -7,7 +7,7 @@ use std::mem::swap;
 
 use flecs_ecs::prelude::*;
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, hash, relating, share, shuffled, total};
+use spaces_workloads::entities::{Journey, hash, relating, share, total};
 use spaces_workloads::{Job, Trial, Work};
 
 spaces_workloads::components!(Component);
@@ -90,9 +90,9 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             },
             |(world, _)| digest(world),
         ),
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (world, all) = filled(entities);
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |sum: &mut u64| {
                 let x = |&one| world.entity_from_id(one).get::<&Position>(|position| position.0.x);
                 *sum = all.iter().map(x).map(|x| u64::from(x.to_bits())).sum();
@@ -142,6 +142,8 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
         | Job::Fork
         | Job::Hold
         | Job::GetMissing
+        | Job::Gather
+        | Job::Suite(_)
         | Job::Cull { .. }
         | Job::Frame => {
             return None;

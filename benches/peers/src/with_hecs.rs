@@ -5,7 +5,9 @@ use std::mem::swap;
 
 use hecs::{ColumnBatchBuilder, ColumnBatchType, Component, Entity, PreparedQuery, Query, World};
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{
+    Journey, SECONDS, gathering, hash, mix, share, step_share, total,
+};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 use crate::{frame, statuses};
@@ -57,9 +59,9 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             |(world, all)| all.iter().for_each(|&one| _ = world.remove_one::<Value>(one).unwrap()),
             |(world, _)| digest(world),
         )],
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (mut world, all) = filled(entities);
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |sum: &mut u64| {
                 let view = world.view_mut::<&Position>();
                 *sum = all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum();
@@ -69,12 +71,26 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
         Job::GetMissing => {
             let (mut world, all) = filled(entities);
             all.iter().step_by(64).for_each(|&one| world.insert_one(one, Value(1.0)).unwrap());
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |count: &mut u64| {
                 let view = world.view_mut::<&Value>();
                 *count = all.iter().filter(|&&one| view.get(one).is_none()).count() as u64;
             };
             vec![Trial::new(0, run, |count| *count)]
+        }
+        Job::Gather => vec![gathering(
+            (0..spaces).map(|_| filled(entities).0).collect(),
+            |world, array| world.query_mut::<&Position>().into_iter().for_each(|p| array.push(*p)),
+            |world, array| {
+                world
+                    .query_mut::<&mut Position>()
+                    .into_iter()
+                    .for_each(|p| *p = *array.next().unwrap());
+            },
+            digest,
+        )],
+        Job::Suite(task) => {
+            vec![spaces_workloads::suite::trial::<crate::suite::hecs::Game>(task, entities)]
         }
         Job::Statuses => vec![statuses::hecs::trial(entities)],
         Job::Create | Job::Hold => vec![
@@ -163,8 +179,10 @@ fn step<const QUERY: bool>(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::new();
         for_kinds!(N in 4 {
-            let rows = share(entities, N, 4).map(standard);
-            world.spawn_batch(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                let rows = numbers.map(standard);
+                world.spawn_batch(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            }
         });
         world
     };

@@ -6,7 +6,7 @@ use std::mem::swap;
 use legion::world::Duplicate;
 use legion::{Entity, IntoQuery, World, any};
 use rayon::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, step_share, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 spaces_workloads::components!();
@@ -74,9 +74,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             |(world, _)| digest(world),
         ),
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (mut world, all) = filled(entities);
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |sum: &mut u64| {
                 let x = |&one| world.entry(one).unwrap().get_component::<Position>().unwrap().0.x;
                 *sum = all.iter().map(x).map(|x| u64::from(x.to_bits())).sum();
@@ -121,7 +121,13 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 digest,
             )
         }
-        Job::GetMissing | Job::Statuses | Job::Relations | Job::Cull { .. } | Job::Frame => {
+        Job::GetMissing
+        | Job::Gather
+        | Job::Suite(_)
+        | Job::Statuses
+        | Job::Relations
+        | Job::Cull { .. }
+        | Job::Frame => {
             return None;
         }
     })
@@ -131,8 +137,10 @@ fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::default();
         for_kinds!(N in 4 {
-            let rows = share(entities, N, 4).map(standard);
-            world.extend(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                let rows = numbers.map(standard);
+                world.extend(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            }
         });
         let (a, b) = (<(&mut Velocity, &Spin)>::query(), <(&mut Position, &Velocity)>::query());
         (world, a, b, <(&mut Matrix, &Position)>::query())

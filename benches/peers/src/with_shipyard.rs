@@ -8,7 +8,9 @@ use shipyard::sparse_set::SparseSet;
 use shipyard::{
     AddComponent, Component, EntitiesViewMut, EntityId, IntoIter, Remove, View, ViewMut, World,
 };
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{
+    Journey, SECONDS, gathering, hash, mix, share, step_share, total,
+};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 spaces_workloads::components!(Component);
@@ -92,9 +94,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             |(world, _)| digest(world),
         ),
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (world, all) = filled(entities);
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |sum: &mut u64| {
                 let view = world.borrow::<View<Position>>().unwrap();
                 *sum = all.iter().map(|&one| u64::from(view[one].0.x.to_bits())).sum();
@@ -104,12 +106,26 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         Job::GetMissing => {
             let (mut world, all) = filled(entities);
             all.iter().step_by(64).for_each(|&one| world.add_component(one, (Value(1.0),)));
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |count: &mut u64| {
                 let view = world.borrow::<View<Value>>().unwrap();
                 *count = all.iter().filter(|&&one| !view.contains(one)).count() as u64;
             };
             Trial::new(0, run, |count| *count)
+        }
+        Job::Gather => gathering(
+            (0..spaces).map(|_| filled(entities).0).collect(),
+            |world, array| {
+                array.extend_from_slice(world.borrow::<View<Position>>().unwrap().as_slice())
+            },
+            |world, array| {
+                let mut positions = world.borrow::<ViewMut<Position>>().unwrap();
+                (&mut positions).iter().for_each(|p| *p = *array.next().unwrap());
+            },
+            digest,
+        ),
+        Job::Suite(task) => {
+            spaces_workloads::suite::trial::<crate::suite::shipyard::Game>(task, entities)
         }
         Job::Statuses => crate::statuses::shipyard::trial(entities),
         Job::Create | Job::Hold => {
@@ -151,8 +167,10 @@ fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::new();
         for_kinds!(N in 4 {
-            let rows = share(entities, N, 4).map(standard);
-            world.bulk_add_entity(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                let rows = numbers.map(standard);
+                world.bulk_add_entity(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            }
         });
         world
     };

@@ -6,7 +6,9 @@ use std::mem::swap;
 
 use rayon::prelude::*;
 use sky_ecs::{EntityId, PreparedQuery, World};
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use spaces_workloads::entities::{
+    Journey, SECONDS, gathering, hash, mix, share, step_share, total,
+};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
 spaces_workloads::components!();
@@ -71,9 +73,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             |(world, all)| all.iter().for_each(|&one| _ = world.remove::<Value>(one)),
             |(world, _)| digest(world),
         ),
-        Job::RandomGet => {
+        Job::RandomGet | Job::GetInOrder => {
             let (world, all) = filled(entities);
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |sum: &mut u64| {
                 let view = world.accessor::<Position>();
                 *sum = all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum();
@@ -83,13 +85,21 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         Job::GetMissing => {
             let (mut world, all) = filled(entities);
             all.iter().step_by(64).for_each(|&one| _ = world.insert(one, Value(1.0)));
-            let all = shuffled(all);
+            let all = job.order(all);
             let run = move |count: &mut u64| {
                 let view = world.accessor::<Value>();
                 *count = all.iter().filter(|&&one| view.get(one).is_none()).count() as u64;
             };
             Trial::new(0, run, |count| *count)
         }
+        Job::Gather => gathering(
+            (0..spaces).map(|_| filled(entities).0).collect(),
+            |world, array| world.query::<&Position>().for_each(|p| array.push(*p)),
+            |world, array| {
+                world.query_mut::<&mut Position>().for_each(|p| *p = *array.next().unwrap())
+            },
+            digest,
+        ),
         Job::Statuses => crate::statuses::sky::trial(entities),
         Job::Create | Job::Hold => {
             let make = move || {
@@ -117,7 +127,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Relations | Job::Cull { .. } | Job::Frame => return None,
+        Job::Fork | Job::Suite(_) | Job::Relations | Job::Cull { .. } | Job::Frame => return None,
     })
 }
 
@@ -126,8 +136,10 @@ fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::new();
         for_kinds!(N in 4 {
-            let rows = share(entities, N, 4).map(standard);
-            world.spawn_batch(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                let rows = numbers.map(standard);
+                world.spawn_batch(rows.map(|(m, p, v, s)| (m, p, v, s, Kind::<N>)));
+            }
         });
         world
     };

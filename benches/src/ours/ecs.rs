@@ -3,11 +3,12 @@
 use std::hint::black_box;
 use std::mem::swap;
 
+use spaces_ecs::many::{Gathered, scatter};
 use spaces_ecs::prelude::*;
-use spaces_workloads::entities::{Journey, SECONDS, hash, mix, relating, share, shuffled, total};
+use spaces_workloads::entities::{Journey, SECONDS, hash, mix, relating, share, step_share, total};
 use spaces_workloads::{Job, Trial, Work, for_kinds};
 
-use super::statuses;
+use super::{statuses, suite};
 
 spaces_workloads::components!(Component);
 
@@ -51,7 +52,19 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             |space| _ = space.remove_all::<With<Position>, Value>(),
             digest,
         ),
-        Job::RandomGet => reading(filled(entities), |space, all| {
+        Job::GetInOrder => return otherwise::get_loop(Work { job, spaces, entities }),
+        Job::Gather => {
+            let mut positions = Gathered::<Position>::new();
+            let run = move |spaces: &mut Vec<Space>| {
+                positions.gather(spaces);
+                positions.values_mut().reverse();
+                scatter(spaces, positions.values()).unwrap();
+            };
+            let spaces = (0..spaces).map(|_| filled(entities).0).collect();
+            Trial::new(spaces, run, |spaces| spaces.iter_mut().map(digest).fold(0, mix))
+        }
+        Job::Suite(task) => spaces_workloads::suite::trial::<suite::Game>(task, entities),
+        Job::RandomGet => reading(job, filled(entities), |space, all| {
             let mut sum = 0;
             let add = |found: Result<&Position, _>| sum += u64::from(found.unwrap().0.x.to_bits());
             space.view::<&Position>().get_each_mut(all, add);
@@ -60,7 +73,7 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
         Job::GetMissing => {
             let (mut space, all) = filled(entities);
             all.iter().step_by(64).for_each(|&one| space.insert(one, Value(1.0)).unwrap());
-            reading((space, all), |space, all| {
+            reading(job, (space, all), |space, all| {
                 let view = space.view::<&Value>();
                 all.iter().filter(|&&one| view.get(one).is_err()).count() as u64
             })
@@ -131,7 +144,9 @@ fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut space = Space::new("room");
         for_kinds!(N in 4 {
-            space.spawn_batch(share(entities, N, 4).map(|i| (standard(i), Kind::<N>)));
+            if let Some(numbers) = step_share(entities, N) {
+                space.spawn_batch(numbers.map(|i| (standard(i), Kind::<N>)));
+            }
         });
         space
     };
@@ -157,12 +172,13 @@ fn schedule(entities: usize) -> Trial {
     Trial::new(space, move |space| _ = schedule.run([space], SECONDS).unwrap(), digest)
 }
 
-/// Times `read` with the handles of all entities, in a shuffled order.
+/// Times `read` with the handles of all entities, in the job's order.
 fn reading(
+    job: Job,
     (space, all): (Space, Vec<Entity>),
     read: impl Fn(&Space, &[Entity]) -> u64 + 'static,
 ) -> Trial {
-    let all = shuffled(all);
+    let all = job.order(all);
     Trial::new(0, move |sum| *sum = read(&space, &all), |sum| *sum)
 }
 
@@ -222,11 +238,11 @@ pub(crate) mod otherwise {
     }
 
     pub(crate) fn get_loop(work: Work) -> Vec<Trial> {
-        let by_query = reading(filled(work.entities), |space, all| {
+        let by_query = reading(work.job, filled(work.entities), |space, all| {
             let view = space.view::<&Position>();
             all.iter().map(|&one| u64::from(view.get(one).unwrap().0.x.to_bits())).sum()
         });
-        let by_space = reading(filled(work.entities), |space, all| {
+        let by_space = reading(work.job, filled(work.entities), |space, all| {
             all.iter()
                 .map(|&one| u64::from(space.get::<Position>(one).unwrap().0.x.to_bits()))
                 .sum()

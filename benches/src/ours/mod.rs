@@ -4,6 +4,7 @@ mod culling;
 pub(crate) mod ecs;
 mod frame;
 pub(crate) mod statuses;
+mod suite;
 
 use spaces_workloads::{Contender, Job};
 

@@ -96,6 +96,31 @@ pub fn share(entities: usize, kind: usize, kinds: usize) -> std::ops::Range<usiz
     entities * kind / kinds..entities * (kind + 1) / kinds
 }
 
+/// Which of the `entities` of a space are of one of four kinds, if any are. In a tiny space all are of the first.
+pub fn step_share(entities: usize, kind: usize) -> Option<std::ops::Range<usize>> {
+    let kinds = if entities <= 16 { 1 } else { 4 };
+    (kind < kinds).then(|| share(entities, kind, kinds))
+}
+
+/// The trial of [`Job::Gather`](crate::Job::Gather). `gather` appends a world's positions to an array, and `scatter`
+/// takes them from the front of one.
+pub fn gathering<World: 'static, Position: 'static>(
+    worlds: Vec<World>,
+    mut gather: impl FnMut(&mut World, &mut Vec<Position>) + 'static,
+    mut scatter: impl FnMut(&mut World, &mut std::slice::Iter<'_, Position>) + 'static,
+    digest: impl Fn(&mut World) -> u64 + 'static,
+) -> crate::Trial {
+    let mut array = Vec::new();
+    let run = move |worlds: &mut Vec<World>| {
+        array.clear();
+        worlds.iter_mut().for_each(|world| gather(world, &mut array));
+        array.reverse();
+        let mut positions = array.iter();
+        worlds.iter_mut().for_each(|world| scatter(world, &mut positions));
+    };
+    crate::Trial::new(worlds, run, move |worlds| worlds.iter_mut().map(&digest).fold(0, mix))
+}
+
 /// The same order of `items` for every contender.
 pub fn shuffled<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items: Vec<T> = items.into_iter().collect();

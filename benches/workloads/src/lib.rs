@@ -10,11 +10,12 @@ pub mod frame;
 pub mod heap;
 mod limit;
 pub mod statuses;
+pub mod suite;
 mod trial;
 
 pub use glam;
 pub use limit::LIMIT;
 pub use trial::{Contender, Job, Trial, Work};
 
-/// The name of the one peer that keeps components in sparse sets, and not in archetype tables.
-pub const SPARSE_SET_PEER: &str = "shipyard";
+/// The names of the peers that keep components in sparse sets, and not in archetype tables.
+pub const SPARSE_SET_PEERS: [&str; 2] = ["shipyard", "EnTT"];

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::entities::{Journey, SECONDS, hash, mix, share, shuffled, total};
+use crate::entities::{Journey, SECONDS, gathering, hash, mix, share, step_share, total};
 use crate::heap::reserve_huge;
 use crate::trial::{Contender, Job, Trial, Work};
 
@@ -198,8 +198,14 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             |world| world.relabel(0).values.clear(),
             World::digest,
         ),
-        Job::RandomGet => Trial::new(
-            (World::new(entities), shuffled(ids), 0),
+        Job::Gather => gathering(
+            (0..spaces).map(|_| Table::new(0..entities)).collect(),
+            |rows, array| array.extend_from_slice(&rows.positions),
+            |rows, array| rows.positions.iter_mut().zip(array).for_each(|(to, from)| *to = *from),
+            |rows| rows.digest(),
+        ),
+        Job::RandomGet | Job::GetInOrder => Trial::new(
+            (World::new(entities), job.order(ids.collect()), 0),
             |(world, ids, sum)| *sum = gather(world, ids),
             |&mut (.., sum)| sum,
         ),
@@ -216,15 +222,21 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             let world = World::new(entities);
             Trial::filling(move |copy| *copy = world.clone(), World::digest)
         }
-        Job::GetMissing | Job::Statuses | Job::Relations | Job::Cull { .. } | Job::Frame => {
+        Job::GetMissing
+        | Job::Suite(_)
+        | Job::Statuses
+        | Job::Relations
+        | Job::Cull { .. }
+        | Job::Frame => {
             return None;
         }
     })
 }
 
 fn step(spaces: usize, entities: usize) -> Trial {
-    let space = |_| [0, 1, 2, 3].map(|kind| Table::new(share(entities, kind, 4)));
-    let run = |spaces: &mut Vec<[Table; 4]>| {
+    let space =
+        |_| Vec::from_iter((0..4).filter_map(|kind| step_share(entities, kind)).map(Table::new));
+    let run = |spaces: &mut Vec<Vec<Table>>| {
         let seconds = black_box(SECONDS);
         spaces.par_iter_mut().for_each(|tables| {
             for rows in tables {
@@ -234,7 +246,7 @@ fn step(spaces: usize, entities: usize) -> Trial {
             }
         });
     };
-    let digest = |tables: &[Table; 4]| total(tables.iter().map(Table::digest));
+    let digest = |tables: &Vec<Table>| total(tables.iter().map(Table::digest));
     Trial::new((0..spaces).map(space).collect(), run, move |all| {
         all.iter().map(digest).fold(0, mix)
     })

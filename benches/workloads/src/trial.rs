@@ -3,13 +3,14 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::entities::mix;
+use crate::entities::{mix, shuffled};
 use crate::heap;
+use crate::suite::Task;
 
 /// What there is to do. Unless stated, the entities are [standard](crate::components) ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
-    /// Three systems over many spaces of four archetypes each, on all threads.
+    /// Three systems over many spaces, each with [up to four archetypes](crate::entities::step_share).
     Step,
     /// Add each velocity to its position.
     Iterate,
@@ -31,6 +32,12 @@ pub enum Job {
     AddRemoveBulk,
     /// Read a position through each handle, in a shuffled order.
     RandomGet,
+    /// The same in the order of spawning.
+    GetInOrder,
+    /// Copy the positions of many spaces into one array, reverse it, and copy it back.
+    Gather,
+    /// A workload of the public [suite](crate::suite).
+    Suite(Task),
     /// Ask through each handle, in a shuffled order, for a component that only every 64th has.
     GetMissing,
     /// Put 15 markers on and off, and run 64 systems over them: see [`statuses`](crate::statuses).
@@ -55,6 +62,13 @@ pub enum Job {
     },
     /// Update, cull and batch the [tiles](crate::frame::tiles), on all threads.
     Frame,
+}
+
+impl Job {
+    /// The handles of all entities, in the order in which the job looks them up.
+    pub fn order<T>(self, handles: Vec<T>) -> Vec<T> {
+        if self == Self::GetInOrder { handles } else { shuffled(handles) }
+    }
 }
 
 /// A job and its size.

@@ -24,7 +24,7 @@ use crate::report::Outcome;
 
 /// The shapes and the matrix need no peer, so the program also builds without them, which is much quicker.
 #[cfg(not(feature = "peers"))]
-const PEERS: [spaces_workloads::Contender; 0] = [];
+const PEERS: &[spaces_workloads::Contender] = &[];
 
 #[global_allocator]
 static ALLOCATOR: heap::Counting = heap::Counting;
@@ -73,9 +73,9 @@ fn shape_parser() -> impl TypedValueParser<Value = &'static Shape> {
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
-    spaces_benches::join_pool()?;
+    spaces_benches::join_pool(options.worker.map_or(0, |row| row.threads))?;
     if let Some(row) = options.worker {
-        let figures = race::run(row.work, row.measure, &[&[row.ours, LIMIT][..], &PEERS].concat())?;
+        let figures = race::run(row.work, row.measure, &[&[row.ours, LIMIT][..], PEERS].concat())?;
         return Ok(serde_json::to_writer(io::stdout(), &Outcome::new(row, figures))?);
     }
     if cfg!(debug_assertions) {

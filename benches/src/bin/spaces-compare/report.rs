@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spaces_benches::{Row, SPACES};
-use spaces_workloads::{LIMIT, SPARSE_SET_PEER};
+use spaces_workloads::{LIMIT, SPARSE_SET_PEERS};
 
 use crate::race::Figure;
 
@@ -40,7 +40,8 @@ impl Outcome {
             None => it.contender.to_owned(),
         };
         let counts = |it: &Figure| {
-            it.aside.is_none() && !(row.is_among_archetypes() && it.contender == SPARSE_SET_PEER)
+            it.aside.is_none()
+                && !(row.is_among_archetypes() && SPARSE_SET_PEERS.contains(&it.contender))
         };
         let peers = figures.iter().filter(|it| it.contender != SPACES.name);
         let peers = peers.map(|it| (name(it), it.value.into())).collect();
