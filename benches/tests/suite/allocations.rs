@@ -61,3 +61,34 @@ fn culling() {
 fn a_whole_frame() {
     assert_none(Job::Frame, 100, 100);
 }
+
+#[test]
+fn gathering_and_scattering() {
+    assert_none(Job::Gather, 5000, 3);
+}
+
+#[test]
+fn resetting_and_forking_into_spaces_that_are_used_again() {
+    use spaces_ecs::many;
+    use spaces_ecs::prelude::*;
+
+    #[derive(Component, Clone)]
+    #[component(tracked)]
+    struct Follows(Entity);
+
+    let mut template = Space::new("template");
+    let leader = template.spawn(());
+    template.spawn_batch(vec![Follows(leader); 12]);
+    template.insert_resource(Follows(leader));
+    let mut spaces = Vec::from_iter((0..50).map(|_| Space::default()));
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        let mut round = || {
+            let before = heap::usage().calls;
+            many::fork_into(&mut spaces, &template, |position| position as u64).unwrap();
+            many::reset::<Random>(&mut spaces, &template, |_, _| true).unwrap();
+            heap::usage().calls - before
+        };
+        assert!(round() > 0);
+        assert_eq!(round(), 0);
+    });
+}

@@ -2,6 +2,7 @@
 
 mod against_model;
 mod allocator;
+mod batches;
 mod checksums;
 mod common;
 mod crossing;
@@ -14,6 +15,7 @@ mod games;
 mod handles;
 mod layouts;
 mod limits;
+mod many;
 mod model;
 mod order;
 mod panics;
