@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::borrow::{Borrow, BorrowMut};
+use std::slice;
 
 use rayon::prelude::*;
 
@@ -43,11 +44,18 @@ impl<T: Component + Clone> Gathered<T> {
             spaces,
             |space| space.view::<&T>().count(),
             |space| space.view::<&T>().iter().next().cloned(),
-            |space, values| {
-                let mut values = values.iter_mut();
-                space
-                    .view::<&T>()
-                    .for_each(|value| values.next().expect("they were counted").clone_from(value));
+            |space, mut values| {
+                let (mut view, mut fits) = (space.view::<&T>(), true);
+                let mut copy = |from: &[T]| match values.split_off_mut(..from.len()) {
+                    Some(to) => to.clone_from_slice(from),
+                    None => fits = false,
+                };
+                if T::SPARSE {
+                    view.for_each(|value| copy(slice::from_ref(value)));
+                } else {
+                    view.for_each_dense_slice(copy);
+                }
+                fits && values.is_empty()
             },
         )
     }
@@ -58,21 +66,35 @@ impl<T: Component + Clone> Gathered<T> {
             spaces,
             |space| space.resource::<T>().is_some().into(),
             |space| space.resource().cloned(),
-            |space, values| {
-                values.iter_mut().zip(space.resource()).for_each(|(to, from)| to.clone_from(from))
+            |space, values| match (space.resource::<T>(), values) {
+                (Some(from), [to]) => {
+                    to.clone_from(from);
+                    true
+                }
+                (None, []) => true,
+                _ => false,
             },
         )
     }
 
-    /// `sample` gives any one of a space's values, with which a longer array is filled before it is written.
+    /// `sample` gives any one of a space's values, with which a longer array is filled before it is written. `copy`
+    /// returns false if the space has another number of values than there is room for.
     #[inline]
     fn fill<S: Borrow<Space> + Sync>(
         &mut self,
         spaces: &[S],
         count: impl Fn(&Space) -> usize + Sync,
         sample: impl Fn(&Space) -> Option<T>,
-        copy: impl Fn(&Space, &mut [T]) + Sync,
+        copy: impl Fn(&Space, &mut [T]) -> bool + Sync,
     ) -> &[T] {
+        // The spaces often have as many values as last time, and then need not be counted first.
+        if self.offsets.len() == spaces.len() + 1
+            && self.offsets[spaces.len()] == self.values.len()
+            && copy_out(spaces, &self.offsets, &mut self.values, &copy)
+        {
+            return &self.values;
+        }
+
         self.offsets.truncate(1);
         if spaces.len() > TASK {
             self.offsets.par_extend(
@@ -130,23 +152,23 @@ fn copy_out<S: Borrow<Space> + Sync, T: Send>(
     spaces: &[S],
     offsets: &[usize],
     mut values: &mut [T],
-    copy: &(impl Fn(&Space, &mut [T]) + Sync),
-) {
+    copy: &(impl Fn(&Space, &mut [T]) -> bool + Sync),
+) -> bool {
     if spaces.len() > 1 && spaces.len() + values.len() > TASK {
         let half = spaces.len() / 2;
         let (earlier, later) = values.split_at_mut(offsets[half] - offsets[0]);
-        rayon::join(
+        let (first, second) = rayon::join(
             || copy_out(&spaces[..half], &offsets[..=half], earlier, copy),
             || copy_out(&spaces[half..], &offsets[half..], later, copy),
         );
-        return;
+        return first && second;
     }
-    for (space, &[start, end]) in spaces.iter().zip(offsets.array_windows()) {
+    spaces.iter().zip(offsets.array_windows()).all(|(space, &[start, end])| {
         copy(
             space.borrow(),
             values.split_off_mut(..end - start).expect("the offsets are within the values"),
-        );
-    }
+        )
+    })
 }
 
 /// Overwrites the components `T` of some spaces from one array, in the order in which [`Gathered::gather`] reads
@@ -168,12 +190,17 @@ pub fn scatter<T: Component + Clone>(
     }
     check_count::<T>(starts[PARTS], values)?;
     spaces.par_chunks_mut(part_len).zip(&starts).for_each(|(part, &start)| {
-        let mut values = values[start..].iter();
+        let mut values = &values[start..];
+        let mut copy = |to: &mut [T]| {
+            to.clone_from_slice(values.split_off(..to.len()).expect("they were counted"))
+        };
         for space in part {
             let mut components = space.borrow_mut().query::<&mut T>();
-            components.for_each(|component| {
-                component.clone_from(values.next().expect("they were counted"))
-            });
+            if T::SPARSE {
+                components.for_each(|component| copy(slice::from_mut(component)));
+            } else {
+                components.for_each_dense_slice(&mut copy);
+            }
         }
     });
     Ok(())

@@ -216,18 +216,18 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self.find(entity).is_some()
     }
 
-    /// An entity's item, or else the error that `refusal` makes of the living entity's table.
+    /// An entity's item, or else the error that `refusal` makes of the living entity's table and row.
     #[inline(always)]
     pub(super) fn into_item(
         self,
         entity: Entity,
-        refusal: impl FnOnce(&Table) -> Error,
+        refusal: impl FnOnce(&Table, usize) -> Error,
     ) -> Result<D::Item<'s>, Error> {
         let (table, row) = self.scope.storage.row_of(entity)?;
         match self.columns_for(table, row) {
             // SAFETY: the row matches, and the query ends here.
             Some(columns) => Ok(unsafe { take::<D>(columns, row) }),
-            None => Err(refusal(table)),
+            None => Err(refusal(table, row)),
         }
     }
 
@@ -596,12 +596,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     /// Calls `f` with the slice of each stretch of rows that match.
     #[inline(always)]
     pub(super) fn for_each_slice(mut self, simd: Simd, f: &mut impl FnMut(D::Slice<'s>)) {
-        const {
-            assert!(
-                !D::SPARSE,
-                "a sparse component, and a `Ref`, has no slices: use `for_each`, or filter by `With`"
-            )
-        };
+        assert!(!D::SPARSE);
         while let Some(run) = self.may_pass().then(|| self.next_run()).flatten() {
             // SAFETY: the rows match and have been passed over, and nothing is sparse.
             let slice = unsafe {

@@ -20,7 +20,19 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// `f` gets AVX2 only if it is inlined. Where it has a loop of its own, write it as
     /// `#[inline(always)] |…| …`.
     #[inline]
-    pub fn for_each_slice<'a>(&'a mut self, mut f: impl FnMut(D::Slice<'a>)) {
+    pub fn for_each_slice<'a>(&'a mut self, f: impl FnMut(D::Slice<'a>)) {
+        const {
+            assert!(
+                !D::SPARSE,
+                "a sparse component, and a `Ref`, has no slices: use `for_each`, or filter by `With`"
+            )
+        };
+        self.for_each_dense_slice(f);
+    }
+
+    /// The same for generic code that has checked that `D` is not sparse. It panics otherwise.
+    #[inline]
+    pub(crate) fn for_each_dense_slice<'a>(&'a mut self, mut f: impl FnMut(D::Slice<'a>)) {
         for rows in self.reborrow().cursor() {
             rows.for_each_slice(Simd::Best, &mut f);
         }

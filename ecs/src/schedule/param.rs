@@ -43,8 +43,8 @@ pub(super) struct Look {
 }
 
 /// What a call of one system in some spaces needs besides them.
-pub(super) struct Call<'c> {
-    pub label: &'c Label,
+pub struct Call<'c> {
+    pub(super) label: &'c Label,
     pub shared: &'c [SharedValue],
     /// See [`Scope::split`].
     pub split: bool,
@@ -53,7 +53,7 @@ pub(super) struct Call<'c> {
     /// Whether it is known that the system has no event to read.
     pub is_quiet: bool,
     /// For each space, or empty if the system has no change filter.
-    pub looks: &'c [Look],
+    pub(super) looks: &'c [Look],
     /// What starts to load the system's columns in the space that comes next, if that is worth doing.
     pub prefetches: &'c [fn(&Storage)],
     /// The space that comes after the last.
@@ -497,7 +497,7 @@ in_turn!(first A P, second B Q, third C R);
 in_turn!(first A P, second B Q, third C R, fourth D S);
 
 /// The body of a system that takes parameters.
-pub(super) trait Fetching: Send + Sync {
+pub trait Fetching: Send + Sync {
     /// Runs the system in each of some spaces, but for those that lack what a parameter needs. It stops after a space
     /// in which it has issued commands or failed. `begun` counts the spaces that it has come to, also if it panics.
     ///
@@ -513,7 +513,7 @@ pub(super) trait Fetching: Send + Sync {
 }
 
 /// A function with the types of its parameters.
-pub(super) struct Function<F, Params>(F, PhantomData<fn(Params)>);
+pub struct Function<F, Params>(F, PhantomData<fn(Params)>);
 
 impl<F, Params> Function<F, Params> {
     pub(super) fn new(function: F) -> Self {
@@ -599,18 +599,13 @@ macro_rules! tuple_params {
 
         impl<F: Send + Sync, R: Outcome, $($T: SystemParam),*> Fetching for Function<F, ($($T,)*)>
         where
-            for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
+            F: Fn($($T::Item<'_>),*) -> R,
         {
             unsafe fn run(&self, call: &Call<'_>, spaces: &[&Space], begun: &mut usize, pending: Option<&mut Pending>) {
-                #[allow(clippy::too_many_arguments)]
-                #[inline(always)]
-                fn invoke<R, $($T),*>(function: impl Fn($($T),*) -> R, $($t: $T),*) -> R {
-                    function($($t),*)
-                }
                 // SAFETY: the caller's contract.
                 unsafe {
                     run_in_each::<($($T,)*), R>(call, spaces, begun, pending, #[inline(always)] |($($t,)*)| {
-                        invoke::<R, $($T::Item<'_>),*>(&self.0, $($t),*)
+                        (self.0)($($t),*)
                     });
                 }
             }

@@ -307,10 +307,11 @@ exclusive_system!(A, B, C);
 
 macro_rules! function_system {
     ($($T:ident $t:ident),*) => {
-        // The first bound on `&F` lets the compiler infer the parameters; the second is called.
+        // The bound on `&F` lets the compiler infer the parameters.
         impl<F: Send + Sync + 'static, R: Outcome, $($T: SystemParam + 'static),*> Convert<fn($($T),*)> for F
         where
             for<'f> &'f F: Fn($($T),*) -> R + Fn($($T::Item<'_>),*) -> R,
+            Function<F, ($($T,)*)>: Fetching,
         {
             fn convert(self) -> System {
                 // A system's error is reported through its commands, so one that may fail needs them.

@@ -221,7 +221,7 @@ impl fmt::Debug for Commands<'_> {
 
 /// What one run of a system has asked for.
 #[derive(Default)]
-pub(crate) struct Pending {
+pub struct Pending {
     buffer: CommandBuffer,
     promised: Preview,
 }

@@ -393,7 +393,7 @@ impl Space {
         match table.get(row) {
             Some(value) => Ok(value),
             None => Err(Error::Missing {
-                subject: self.storage.subject_in(table, entity),
+                subject: self.storage.subject_in(table, row),
                 component: type_name::<T>(),
             }),
         }
@@ -420,8 +420,8 @@ impl Space {
     #[inline(always)]
     pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
         match self.storage.row_of(entity) {
-            Ok((table, _)) => {
-                Error::Missing { subject: self.storage.subject_in(table, entity), component }
+            Ok((table, row)) => {
+                Error::Missing { subject: self.storage.subject_in(table, row), component }
             }
             Err(error) => error,
         }

@@ -2,13 +2,14 @@
 //!
 //! An array indexed by the key would be as long as the largest key. Here the low bits of a key index
 //! a short array, so a lookup is nearly always one comparison and follows no pointer. Keys whose place
-//! is taken go to a sorted list.
+//! is taken go to a hash table.
 
 const PLACES: usize = 32;
 const VACANT: u32 = u32::MAX;
 
 pub(crate) struct IdMap {
     first: [(u32, u32); PLACES],
+    /// Open addressing with linear probing. It is empty, or its length is a power of two and half of it is vacant.
     others: Box<[(u32, u32)]>,
 }
 
@@ -22,8 +23,16 @@ impl IdMap {
                 _ => others.push((key as u32, value)),
             }
         }
-        others.sort_unstable();
-        Self { first, others: others.into() }
+        let len = if others.is_empty() { 0 } else { (2 * others.len()).next_power_of_two() };
+        let mut table = vec![(VACANT, 0); len];
+        for (key, value) in others {
+            let mut places = (scatter(key)..).map(|place| place & (len - 1));
+            let place = places
+                .find(|&place| table[place].0 == VACANT)
+                .expect("half of the table is vacant");
+            table[place] = (key, value);
+        }
+        Self { first, others: table.into() }
     }
 
     /// The value of a key. The search calls no function, so that a loop around it can keep its state in registers.
@@ -37,22 +46,26 @@ impl IdMap {
             return None;
         }
         std::hint::cold_path();
-        let mut rest = &*self.others;
-        while let Some((before, [(found, value), after @ ..])) =
-            rest.split_at_checked(rest.len() / 2)
-        {
-            if *found == key as u32 {
-                return Some(*value);
+        let mut place = scatter(key as u32);
+        loop {
+            match *self.others.get(place & (self.others.len() - 1))? {
+                (found, value) if found == key as u32 => return Some(value),
+                (VACANT, _) => return None,
+                _ => place += 1,
             }
-            rest = if *found < key as u32 { after } else { before };
         }
-        None
     }
 
     /// What [`Self::get`] will read, to prefetch it.
     pub(crate) fn address(&self, key: usize) -> *const u8 {
         std::ptr::from_ref(&self.first[key % PLACES]).cast()
     }
+}
+
+/// Keys that collide in the first array differ only in their high bits, which this spreads over the low ones.
+#[inline(always)]
+fn scatter(key: u32) -> usize {
+    (key.wrapping_mul(0x9E37_79B9) >> 12) as usize
 }
 
 impl Default for IdMap {

@@ -42,7 +42,7 @@ fn play(space: &mut Space, random: &mut Random) {
 #[test]
 fn gathering_and_scattering_agree_with_a_loop() {
     let (random, mut gathered) = (&mut Random::new(1), Gathered::<Tag>::new());
-    for count in [9000, 0, 1, 3, 500] {
+    for count in [9000, 0, 1, 1, 1, 3, 3, 500, 500] {
         let mut spaces = blanks(count);
         spaces.iter_mut().for_each(|space| play(space, random));
         let expected = Vec::from_iter(spaces.iter().flat_map(tags));
