@@ -6,7 +6,7 @@
 //! each other.
 //!
 //! The feature `ecs` adds `Transform` and `Bounds`, a `SpatialIndex` for each space that keeps itself
-//! up to date, collisions, and spawn waves.
+//! up to date, collisions, casts, and spawn waves.
 
 // Some of the SIMD helpers serve only the index.
 #![cfg_attr(not(feature = "ecs"), allow(dead_code))]
@@ -61,8 +61,9 @@ pub use scripts::add_functions;
 #[cfg(feature = "ecs")]
 pub use {
     collision::{
-        Collider, CollisionBegan, CollisionEnded, ContactEvent, Contacts, Shape, detect_collisions,
-        outline_colliders,
+        Cast, CastHit, Casts, Collider, Colliders, CollisionBegan, CollisionEnded, ContactEvent,
+        Contacts, Impact, Shape, Slide, Swept, detect_collisions, outline_colliders,
+        update_colliders,
     },
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},

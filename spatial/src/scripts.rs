@@ -1,22 +1,44 @@
-//! What scripts can ask of a space's index.
+//! What scripts can ask of a space's index and of its colliders.
 
 use glam::Vec3;
 use spaces_ecs::script::{Call, Scripts};
 use spaces_ecs::{Entity, Error, Value};
 
+use crate::collision::{Cast, Colliders, Shape};
+use crate::components::transform::Transform;
 use crate::geometry::{Ray, Sphere};
 use crate::index::{SpatialIndex, update_index};
 use crate::scene::{Found, Hit};
 
 const TICKS_PER_HIT: usize = 4;
+const TICKS_PER_CAST: usize = 16;
 
 /// Gives scripts `space:raycast(origin, direction, reach?)` and `space:neighbours(centre, radius, most?)`.
 ///
 /// Each returns a list of `{entity, distance}`, the nearest first. They go by `Bounds`, where those were
 /// when the function was first called in this run of the space's scripts.
+///
+/// It also gives them `space:first_hit(from, to, mask?, radius?)`, which casts a ray, or a sphere of that radius, against
+/// the colliders as they are now. It returns the fields of a [`CastHit`](crate::CastHit), or `nil`.
 #[must_use]
 pub fn add_functions(scripts: Scripts) -> Scripts {
-    scripts.function("raycast", raycast).function("neighbours", neighbours)
+    scripts
+        .function("raycast", raycast)
+        .function("neighbours", neighbours)
+        .function("first_hit", first_hit)
+}
+
+fn first_hit(call: &mut Call<'_>) -> Result<Value, Error> {
+    let (from, to) = (call.argument::<Vec3>(0)?, call.argument::<Vec3>(1)?);
+    let mask = call.argument::<Option<u32>>(2)?.unwrap_or(u32::MAX);
+    let radius = call.argument::<Option<f32>>(3)?.unwrap_or(0.0);
+    if !((to - from).is_finite() && radius.is_finite() && radius >= 0.0) {
+        return Err(Error::other("the cast is NaN or infinite, or its radius is below zero"));
+    }
+    call.ticks += TICKS_PER_CAST;
+    let cast = Cast::sweep(Shape::Sphere(radius), Transform::from_translation(from), to - from);
+    let hit = Colliders::of(call.space).first_hit(&cast.with_mask(mask));
+    Value::of(&hit).map_err(|error| Error::other(error.to_string()))
 }
 
 fn raycast(call: &mut Call<'_>) -> Result<Value, Error> {

@@ -2,7 +2,9 @@
 
 use spaces_ecs::{Plugin, Types};
 
-use crate::collision::{Collider, ContactEvent, Contacts, Search, detect_collisions};
+use crate::collision::{
+    Collider, ContactEvent, Contacts, Search, Survey, Swept, detect_collisions,
+};
 use crate::components::rooms::{Nested, Portal, Room};
 use crate::components::transform::{Bounds, Transform};
 use crate::index::{SpatialIndex, update_index};
@@ -20,7 +22,8 @@ pub fn add_types(types: Types) -> Types {
     let rooms = placed.with::<Room>().with::<Portal>().with::<Nested>();
     let collisions =
         rooms.with::<Collider>().with::<Contacts>().with::<ContactEvent>().with::<Search>();
-    collisions.with::<Spawner>().with::<SpawnBlocker>().with::<WaveProgress>().with::<WaveEvent>()
+    let casts = collisions.with::<Swept>().with::<Survey>();
+    casts.with::<Spawner>().with::<SpawnBlocker>().with::<WaveProgress>().with::<WaveEvent>()
 }
 
 /// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it

@@ -16,10 +16,40 @@ pub enum Shape {
     Box(Aabb),
     /// A sphere of this radius around the entity's origin. It grows by the largest scale.
     Sphere(f32),
+    /// A cylinder with round ends, which stands along the Y axis with its middle at the entity's origin. The radius
+    /// grows by the larger of the scales along X and Z.
+    Capsule {
+        /// The radius of the cylinder and of its ends.
+        radius: f32,
+        /// The length of the cylinder. The whole is two radii longer.
+        length: f32,
+    },
+}
+
+impl Shape {
+    /// This shape in the world, unless that is NaN, infinite or inside out.
+    #[inline]
+    pub(super) fn solid(&self, world: &Affine3A) -> Option<Solid> {
+        let solid = match *self {
+            Self::Box(local) => Solid::cuboid(local.is_valid().then_some(&local)?, world),
+            Self::Sphere(radius) => Solid::sphere(radius, world),
+            Self::Capsule { radius, length } => Solid::capsule(radius, length, world),
+        };
+        (!self.is_inside_out() && solid.bounds().is_valid()).then_some(solid)
+    }
+
+    #[inline]
+    fn is_inside_out(&self) -> bool {
+        match *self {
+            Self::Box(local) => local.min.cmpgt(local.max).any(),
+            Self::Sphere(radius) => radius < 0.0,
+            Self::Capsule { radius, length } => radius < 0.0 || length < 0.0,
+        }
+    }
 }
 
 /// Makes an entity that has a [`Transform`](crate::Transform) take part in
-/// [`detect_collisions`](crate::detect_collisions).
+/// [`detect_collisions`](crate::detect_collisions), and lets a [`Cast`](crate::Cast) hit it.
 ///
 /// Two colliders collide only if each one's `mask` has a bit of the other's `layers`. The default is a
 /// unit cube on the first layer that collides with every layer.
@@ -56,14 +86,9 @@ impl Collider {
         Self { layers, mask, ..self }
     }
 
-    /// Its shape in the world, unless that is NaN, infinite or inside out.
     #[inline]
-    pub(super) fn solid(&self, world: &Affine3A) -> Option<Solid> {
-        let solid = match self.shape {
-            Shape::Box(local) => Solid::cuboid(local.is_valid().then_some(&local)?, world),
-            Shape::Sphere(radius) => Solid::sphere(radius, world),
-        };
-        solid.bounds().is_valid().then_some(solid)
+    pub(super) fn filter(&self) -> Filter {
+        Filter { layers: self.layers, mask: self.mask }
     }
 }
 
@@ -94,7 +119,7 @@ impl Default for Collider {
 
 /// Lets a scene file leave out `<shape>`, and give a sphere's radius or a box's size.
 fn spelling(written: &mut Written<'_>) -> Result<(), String> {
-    for variant in ["Sphere", "Box"] {
+    for variant in ["Sphere", "Box", "Capsule"] {
         if let Some(shape) = written.remove(variant) {
             if written.fields.field("shape").is_some() {
                 return Err("it has more than one shape".into());
@@ -116,8 +141,11 @@ fn spelling(written: &mut Written<'_>) -> Result<(), String> {
         _ => None,
     };
     let is_inside_out = match shape {
-        Some(Shape::Sphere(radius)) => radius < 0.0,
-        Some(Shape::Box(it)) => it.min.cmpgt(it.max).any(),
+        Some(shape) => shape.is_inside_out(),
+        None if variant == "Capsule" => {
+            let mut sizes = given.fields.fields().iter();
+            sizes.any(|(_, size)| size.to::<f32>().is_ok_and(|size| size < 0.0))
+        }
         None if variant == "Sphere" => given.fields.to::<f32>().is_ok_and(|radius| radius < 0.0),
         None => given.fields.to::<Aabb>().is_ok_and(|it| it.min.cmpgt(it.max).any()),
     };

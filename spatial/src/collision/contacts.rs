@@ -3,19 +3,31 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use glam::Vec3;
 use serde::{Deserialize, Serialize, Serializer};
 use spaces_ecs::{Component, Entity, MapEntities};
+
+use super::swept::{Impact, Meeting};
 
 /// Two entities, the lower first.
 pub(super) type Pair = (Entity, Entity);
 
+/// A pair that has begun to touch, and its impact as the first entity has it.
+pub(super) type Beginning = (Entity, Entity, Option<Impact>);
+
 /// The resource in which [`detect_collisions`](crate::detect_collisions) keeps the pairs that touch.
-/// Each list is ascending, and so is each pair.
+/// Each pair is ascending, and so is each list but that of the impacts.
 #[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Contacts {
     touching: Touching,
     began: Vec<(Entity, Entity)>,
     ended: Vec<(Entity, Entity)>,
+    #[serde(default)]
+    impacts: Vec<(Entity, Entity, Impact)>,
+    /// Where the last detection found each swept collider. This is kept here, and not in the component, so that an
+    /// entity which is cloned or comes from another space brings no path along.
+    #[serde(default)]
+    pub(super) swept: Vec<(Entity, Vec3)>,
 }
 
 impl Contacts {
@@ -23,7 +35,7 @@ impl Contacts {
     /// reports a problem and leaves the contacts as they were.
     pub const MAX: usize = 1 << 22;
 
-    /// The pairs that touch.
+    /// The pairs that touch, or that a [`Swept`](crate::Swept) collider made touch on its last path.
     pub fn touching(&self) -> &[(Entity, Entity)] {
         self.touching.as_slice()
     }
@@ -39,16 +51,51 @@ impl Contacts {
         &self.ended
     }
 
+    /// The pairs that met on the paths of [`Swept`](crate::Swept) colliders at the last detection, the earliest first.
+    /// Each normal points towards the first entity of its pair.
+    pub fn impacts(&self) -> &[(Entity, Entity, Impact)] {
+        &self.impacts
+    }
+
+    /// Whether a pair touches.
+    pub(super) fn has(&self, pair: Pair) -> bool {
+        self.touching.page(page_of(pair.0.index())).binary_search(&pair).is_ok()
+    }
+
+    /// The pairs that began to touch, in the order of their events: those with an impact by its time, and then the rest.
+    pub(super) fn beginnings(&self) -> impl Iterator<Item = Beginning> {
+        let is_new = |&&(a, b, _): &&Meeting| self.began.binary_search(&(a, b)).is_ok();
+        let timed = self.impacts.iter().filter(is_new);
+        let mut timed_pairs = Vec::from_iter(timed.clone().map(|&(a, b, _)| (a, b)));
+        timed_pairs.sort_unstable();
+        let rest = self.began.iter().filter(move |pair| timed_pairs.binary_search(pair).is_err());
+        timed.map(|&(a, b, impact)| (a, b, Some(impact))).chain(rest.map(|&(a, b)| (a, b, None)))
+    }
+
     pub(super) fn has_changed(&self) -> bool {
         !(self.began.is_empty() && self.ended.is_empty())
     }
 
-    /// Takes the pairs that touch now, if they are known, and notes the differences.
-    pub(super) fn advance(&mut self, now: Option<&Touching>) {
-        let Self { touching, began, ended } = self;
-        began.clear();
-        ended.clear();
-        let Some(now) = now else { return };
+    /// Leaves the pairs as they were, for a detection that has found too many.
+    pub(super) fn stand_still(&mut self) {
+        self.began.clear();
+        self.ended.clear();
+        self.impacts.clear();
+    }
+
+    /// Takes the pairs that touch now and those that have met on the way, which are ascending, and notes the
+    /// differences. Returns false, and does nothing, if together they are too many.
+    pub(super) fn advance(&mut self, now: &Touching, mut meetings: Vec<Meeting>) -> bool {
+        let joined = (!meetings.is_empty()).then(|| now.joined_with(&meetings));
+        let now = joined.as_ref().unwrap_or(now);
+        if now.len() > Self::MAX {
+            return false;
+        }
+        self.stand_still();
+        meetings.sort_by(|a, b| a.2.time.total_cmp(&b.2.time));
+        self.impacts = meetings;
+
+        let Self { touching, began, ended, .. } = self;
         let (mut old, mut is_changed) = (touching.pages.iter().peekable(), false);
         for (number, page) in &now.pages {
             while let Some((_, gone)) = old.next_if(|(earlier, _)| earlier < number) {
@@ -65,6 +112,7 @@ impl Contacts {
         if is_changed || !ended.is_empty() {
             touching.clone_from(now);
         }
+        true
     }
 }
 
@@ -127,6 +175,21 @@ impl Touching {
             Ok(position) => self.pages[position].1 = pairs.into(),
             Err(gap) => self.pages.insert(gap, (number, pairs.into())),
         }
+    }
+
+    /// These pairs and those of some meetings, which are ascending.
+    fn joined_with(&self, meetings: &[Meeting]) -> Self {
+        let (mut joined, mut page) = (self.clone(), Vec::new());
+        let number = |(lower, ..): &Meeting| page_of(lower.index());
+        for on_page in meetings.chunk_by(|a, b| number(a) == number(b)) {
+            page.clear();
+            page.extend_from_slice(self.page(number(&on_page[0])));
+            page.extend(on_page.iter().map(|&(a, b, _)| (a, b)));
+            page.sort();
+            page.dedup();
+            joined.set_page(number(&on_page[0]), &page);
+        }
+        joined
     }
 
     fn iter(&self) -> impl Iterator<Item = Pair> {

@@ -1,4 +1,4 @@
-//! The trees in which collisions look for the neighbours of a collider.
+//! The trees in which collisions look for the neighbours of a collider, and casts for what they hit.
 //!
 //! The colliders that have changed in one update get a tree of their own, and are struck out of the trees that had
 //! them. Trees of a like size are merged later, so a few trees hold everything and a collider that stands still is
@@ -7,7 +7,11 @@
 use spaces_ecs::Entity;
 
 use super::collider::{Collider, Filter};
+use super::search::Body;
+use super::solid::Solid;
 use crate::catalog::{Catalog, RowId};
+use crate::geometry::Aabb;
+use crate::scene::beam::Beam;
 use crate::scene::boxes::{BLOCK, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
@@ -17,7 +21,7 @@ use crate::scene::sorter::{Effort, Sorter};
 const MERGE_ALLOWANCE: usize = 16 * 1024;
 
 /// Some colliders, each known by its position.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Tree {
     sorter: Sorter,
     boxes: PackedTree,
@@ -25,6 +29,7 @@ pub(super) struct Tree {
     filters: Vec<Vec<Filter>>,
     /// `None` for a collider that has been struck out.
     entities: Vec<Option<Entity>>,
+    solids: Vec<Solid>,
     living: usize,
 }
 
@@ -39,8 +44,40 @@ impl Tree {
     }
 
     #[inline]
-    pub(super) fn row(&self, position: usize) -> RowId {
-        RowId(self.sorter.points()[position].number)
+    pub(super) fn solid(&self, position: usize) -> &Solid {
+        &self.solids[position]
+    }
+
+    /// The number by which a collider was given to [`fill`](Self::fill).
+    #[inline]
+    pub(super) fn number(&self, position: usize) -> u32 {
+        self.sorter.points()[position].number
+    }
+
+    /// In a grove, a collider's number is that of its row.
+    #[inline]
+    fn row(&self, position: usize) -> RowId {
+        RowId(self.number(position))
+    }
+
+    /// [`Beam::trace`], for the colliders whose filters are wanted. The union of a wanted filter with any other must be
+    /// wanted too.
+    #[inline]
+    pub(super) fn trace<'a>(
+        &'a self,
+        beam: &Beam,
+        limit: &mut f32,
+        is_wanted: impl Fn(Filter) -> bool,
+        mut visit: impl FnMut(Entity, &'a Solid, f32, &mut f32),
+    ) {
+        let enter = |height: usize, block: usize| is_wanted(self.filters[height + 1][block]);
+        beam.trace(&self.boxes, limit, enter, |position, entry, limit| {
+            if is_wanted(self.filters[0][position])
+                && let Some(entity) = self.entities[position]
+            {
+                visit(entity, &self.solids[position], entry, limit);
+            }
+        });
     }
 
     /// Visits each pair of a collider in one of this tree's blocks and one of `other` whose boxes overlap and
@@ -81,25 +118,29 @@ impl Tree {
         });
     }
 
-    /// Becomes a tree of some valid rows.
-    fn fill(&mut self, catalog: &Catalog<Collider>, rows: &[RowId]) {
-        let get = |row| catalog.get(row).expect("the row is valid");
-        self.sorter.clear(rows.len());
-        rows.iter().for_each(|&row| self.sorter.push(row.0, get(row).1.center()));
+    /// Becomes a tree of some colliders, which `get` finds by their numbers.
+    pub(super) fn fill(
+        &mut self,
+        numbers: impl ExactSizeIterator<Item = u32>,
+        get: impl Fn(u32) -> (Entity, Aabb, Body),
+    ) {
+        self.living = numbers.len();
+        self.sorter.clear(self.living);
+        numbers.for_each(|number| self.sorter.push(number, get(number).1.center()));
         self.sorter.sort(&mut { Effort::MAX }, true);
 
-        self.living = rows.len();
         self.entities.clear();
-        self.boxes.start(rows.len());
+        self.solids.clear();
+        self.solids.reserve(self.living);
+        self.boxes.start(self.living);
         self.filters.resize_with(self.boxes.height() + 1, Vec::new);
         self.filters.iter_mut().for_each(Vec::clear);
-        for position in 0..rows.len() {
-            let row = self.row(position);
-            let (entity, bounds) = get(row);
+        for position in 0..self.living {
+            let (entity, bounds, body) = get(self.number(position));
             self.boxes.push(&bounds);
             self.entities.push(Some(entity));
-            self.filters[0]
-                .push(catalog.detail(row).map_or_else(Filter::default, |body| body.filter));
+            self.solids.push(body.solid);
+            self.filters[0].push(body.filter);
         }
         self.boxes.finish();
         for height in 1..self.filters.len() {
@@ -118,7 +159,7 @@ struct Place {
     position: u32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Grove {
     /// A tree with no living collider is kept for its number, and perhaps for its memory.
     trees: Vec<Tree>,
@@ -156,9 +197,17 @@ impl Grove {
         tree.entities[position as usize].take()
     }
 
-    /// Makes a tree of some valid rows that are in none, unless there are no such rows. All others that have changed
-    /// must have been struck out.
-    pub(super) fn plant(&mut self, catalog: &Catalog<Collider>, rows: &[RowId]) -> Option<usize> {
+    /// Makes a tree of those of the changed rows that are valid, unless there are none. All of them must have been
+    /// struck out.
+    pub(super) fn plant(
+        &mut self,
+        catalog: &Catalog<Collider>,
+        rows: &mut Vec<RowId>,
+    ) -> Option<usize> {
+        // A row is listed twice if its chunk went and another took its id.
+        rows.sort_unstable();
+        rows.dedup();
+        rows.retain(|&row| catalog.get(row).is_some());
         self.merge(catalog, MERGE_ALLOWANCE.max(4 * rows.len()));
         let planted = (!rows.is_empty()).then(|| self.add_tree(catalog, rows));
         // The memory of a large tree is not kept for a small one.
@@ -217,7 +266,10 @@ impl Grove {
             self.trees.len() - 1
         });
         let tree = &mut self.trees[number];
-        tree.fill(catalog, rows);
+        tree.fill(rows.iter().map(|row| row.0), |number| {
+            let (entity, bounds) = catalog.get(RowId(number)).expect("the row is valid");
+            (entity, bounds, catalog.detail(RowId(number)).copied().unwrap_or_default())
+        });
         for position in 0..rows.len() {
             let row = tree.row(position);
             self.places.resize_with(self.places.len().max(row.chunk() + 1), Vec::new);

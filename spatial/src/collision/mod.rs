@@ -1,21 +1,37 @@
-//! Collisions: which colliders touch, and events when that changes.
+//! Collisions and casts: which colliders touch, events when that changes, and what a ray or a moving shape hits.
 //!
-//! `search` finds the pairs in a `grove` of trees, and keeps only derived state. What touched before is real state, in
-//! [`Contacts`], so a fork or a loaded save goes on with exactly the same events. `collider` has the
-//! component, and `solid` the exact tests between shapes.
+//! `collider` has the component, `solid` the exact tests between still shapes, and `obstacle` those for moving ones.
+//!
+//! `search` finds the pairs in a `grove` of trees, and keeps only derived state. `swept` adds the pairs that meet
+//! between two detections. What touched before is real state, in [`Contacts`], so a fork or a loaded save goes on with
+//! exactly the same events.
+//!
+//! A `survey` keeps a second grove, from which `colliders` answers a `cast`, and `slide` moves a character.
 
+mod cast;
 mod collider;
+mod colliders;
 mod contacts;
 mod grove;
+mod obstacle;
 mod search;
+mod slide;
 mod solid;
+mod survey;
+mod swept;
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::{Component, Entity, Error, Space};
 
+pub use self::cast::{Cast, CastHit};
 pub use self::collider::{Collider, Shape};
+pub use self::colliders::Colliders;
 pub use self::contacts::Contacts;
 pub(crate) use self::search::Search;
+pub use self::slide::Slide;
+pub(crate) use self::survey::Survey;
+pub use self::survey::{Casts, update_colliders};
+pub use self::swept::{Impact, Swept};
 use crate::catalog::Catalog;
 use crate::components::problem::LeftOut;
 use crate::components::transform::Transform;
@@ -28,6 +44,8 @@ use crate::index::{SpatialIndex, update_hierarchy, world_transform};
 pub struct CollisionBegan {
     /// What the entity touches. An earlier observer may have despawned it.
     pub other: Entity,
+    /// When and where they met, if either is [`Swept`] and has moved.
+    pub impact: Option<Impact>,
 }
 
 /// Aimed at each of two entities when they no longer touch, or one has lost its collider or gone.
@@ -54,7 +72,8 @@ pub enum ContactEvent {
 /// system, after those that move things. It calls [`update_index`](crate::update_index) first.
 ///
 /// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order
-/// of [`Contacts`], which is the same after a fork, a restore or a load. [`ContactEvent`]s have that order too.
+/// of [`Contacts`], which is the same after a fork, a restore or a load. But the beginnings that have an [`Impact`]
+/// go ahead of the others, the earliest first. [`ContactEvent`]s have that order too.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -80,42 +99,48 @@ pub fn detect_collisions(space: &mut Space) {
     let mut search = space.remove_resource::<Search>().unwrap_or_default();
     let mut contacts = space.remove_resource::<Contacts>().unwrap_or_default();
     let hierarchy = space.resource::<SpatialIndex>().and_then(SpatialIndex::hierarchy);
-    if search.update(space, hierarchy, now) {
+    let is_changed = search.update(space, hierarchy, now);
+    if is_changed {
         let invalid = LeftOut::tally(search.invalid());
         search.left_out.check(space, "Collider", invalid);
-        if search.touching().is_none() {
+    }
+    let paths = swept::take_paths(space, &mut contacts.swept);
+    // This runs even if no collider has changed, since a restore may have brought back other contacts.
+    let has_advanced = search.touching().is_some_and(|touching| {
+        let meetings = swept::meetings(&paths, search.grove(), &contacts);
+        contacts.advance(touching, meetings)
+    });
+    if !has_advanced {
+        contacts.stand_still();
+        if is_changed || !paths.is_empty() {
             let most = Contacts::MAX;
             space.report(Error::other(format!(
                 "collisions were not updated: more than {most} pairs of colliders touch"
             )));
         }
     }
-    // This runs even if no collider has changed, since a restore may have brought back other contacts.
-    contacts.advance(search.touching());
     if contacts.has_changed() && space.has_event_readers::<ContactEvent>() {
         contacts.ended().iter().for_each(|&(a, b)| space.send(ContactEvent::Ended(a, b)));
-        contacts.began().iter().for_each(|&(a, b)| space.send(ContactEvent::Began(a, b)));
+        contacts.beginnings().for_each(|(a, b, _)| space.send(ContactEvent::Began(a, b)));
     }
+    // Observers have the whole space, and so the lists cannot stay borrowed from it.
+    let (mut ended, mut began) = std::mem::take(&mut search.announcements);
+    ended.extend_from_slice(contacts.ended());
+    began.extend(contacts.beginnings());
     space.insert_resource(search);
     space.insert_resource(contacts);
-    announce(space, Contacts::ended, |other| CollisionEnded { other });
-    announce(space, Contacts::began, |other| CollisionBegan { other });
-}
 
-fn announce<E: Send + 'static>(
-    space: &mut Space,
-    list: impl Fn(&Contacts) -> &[(Entity, Entity)],
-    event: impl Fn(Entity) -> E,
-) {
-    // Observers have the whole space, so the list is looked up afresh each time.
-    for at in 0.. {
-        let Some(&(a, b)) = space.resource().and_then(|contacts| list(contacts).get(at)) else {
-            return;
-        };
-        for (target, other) in [(a, b), (b, a)] {
-            // The only error is that the target is gone, and then there is nobody to tell.
-            _ = space.emit(target, event(other));
-        }
+    // The only error is that the target is gone, and then there is nobody to tell.
+    for (a, b) in ended.drain(..) {
+        _ = space.emit(a, CollisionEnded { other: b });
+        _ = space.emit(b, CollisionEnded { other: a });
+    }
+    for (a, b, impact) in began.drain(..) {
+        _ = space.emit(a, CollisionBegan { other: b, impact });
+        _ = space.emit(b, CollisionBegan { other: a, impact: impact.map(Impact::mirrored) });
+    }
+    if let Some(search) = space.resource_mut::<Search>() {
+        search.announcements = (ended, began);
     }
 }
 
@@ -123,7 +148,7 @@ fn announce<E: Send + 'static>(
 pub fn outline_colliders(space: &Space, segments: &mut Vec<Segment>) {
     space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, _, collider)| {
         let world = world_transform(space, entity).expect("a query finds living entities");
-        if let Some(solid) = collider.solid(&world) {
+        if let Some(solid) = collider.shape.solid(&world) {
             solid.outline(segments);
         }
     });

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use spaces_ecs::{Component, Entity, Space, Tick};
 
 use super::collider::{Collider, Filter};
-use super::contacts::{Contacts, Pair, Touching, page_of};
+use super::contacts::{Beginning, Contacts, Pair, Touching, page_of};
 use super::grove::{Grove, Tree};
 use super::solid::Solid;
 use crate::catalog::{Catalog, Footprint, Placing, RowId, Rows};
@@ -28,7 +28,7 @@ type Indices = u64;
 /// A collider as it is placed in the world. The default collides with nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Body {
-    solid: Solid,
+    pub(super) solid: Solid,
     pub(super) filter: Filter,
 }
 
@@ -50,8 +50,7 @@ impl Footprint for Collider {
                 None => rows.transforms[row].to_affine(),
             };
             let collider = &rows.shapes[row];
-            let filter = Filter { layers: collider.layers, mask: collider.mask };
-            let solid = collider.solid(&world);
+            let (solid, filter) = (collider.shape.solid(&world), collider.filter());
             let bounds = solid.map_or(Aabb::EMPTY, |solid| solid.bounds());
             word.blocks[lane / BLOCK].set(lane % BLOCK, &bounds);
             word.around.set(0, &word.around.get(0).union(&bounds));
@@ -77,6 +76,7 @@ pub(crate) struct Search {
     stale_pages: Vec<u32>,
     found: Vec<Indices>,
     page: Vec<Pair>,
+    pub(super) announcements: (Vec<Pair>, Vec<Beginning>),
     pub(super) left_out: LeftOut,
 }
 
@@ -84,6 +84,10 @@ impl Search {
     /// The pairs that touch, unless there are too many.
     pub(super) fn touching(&self) -> Option<&Touching> {
         (!self.is_overrun).then_some(&self.touching)
+    }
+
+    pub(super) fn grove(&self) -> &Grove {
+        &self.grove
     }
 
     /// The colliders that are not valid.
@@ -113,11 +117,7 @@ impl Search {
         let (mut rows, mut found) =
             (self.catalog.changed_rows.take().unwrap_or_default(), std::mem::take(&mut self.found));
         self.strike_out(&rows);
-        // A row is listed twice if its chunk went and another took its id.
-        rows.sort_unstable();
-        rows.dedup();
-        rows.retain(|&row| self.catalog.get(row).is_some());
-        if let Some(new) = self.grove.plant(&self.catalog, &rows) {
+        if let Some(new) = self.grove.plant(&self.catalog, &mut rows) {
             self.grove
                 .trees()
                 .for_each(|other| self.pairs(self.grove.tree(new), other, &mut found));
@@ -200,19 +200,18 @@ impl Search {
     fn pairs(&self, ours: &Tree, theirs: &Tree, pairs: &mut Vec<Indices>) {
         let (blocks, total) = (ours.blocks(), AtomicUsize::new(pairs.len()));
         let touch = |a: usize, b: usize| {
-            let solid =
-                |tree: &Tree, position| Some(&self.catalog.detail(tree.row(position))?.solid);
-            let indices = (ours.entity(a)?.index(), theirs.entity(b)?.index());
-            solid(ours, a)?.touches(solid(theirs, b)?).then_some(indices)
+            let (a, b) = (
+                (ours.entity(a)?.index(), ours.solid(a)),
+                (theirs.entity(b)?.index(), theirs.solid(b)),
+            );
+            // Which tree has a collider must not decide how a test rounds.
+            let (lower, higher) = if a.0 < b.0 { (a, b) } else { (b, a) };
+            lower.1.touches(higher.1).then_some(u64::from(lower.0) << 32 | u64::from(higher.0))
         };
         let task = |first: usize, pairs: &mut Vec<Indices>| {
             for block in first..blocks.min(first + BLOCKS_A_TASK) {
                 let before = pairs.len();
-                ours.pairs(block, theirs, |a, b| {
-                    pairs.extend(
-                        touch(a, b).map(|(a, b)| u64::from(a.min(b)) << 32 | u64::from(a.max(b))),
-                    );
-                });
+                ours.pairs(block, theirs, |a, b| pairs.extend(touch(a, b)));
                 if total.fetch_add(pairs.len() - before, Relaxed) > Contacts::MAX {
                     return;
                 }

@@ -2,19 +2,25 @@
 
 use glam::{Affine3A, DMat3, DVec3, Mat3A, Vec3, Vec3A};
 
+use super::obstacle::Obstacle;
 use crate::geometry::{Aabb, Outline, Segment};
 
-/// A box at any angle with its edges rounded by `radius`. Either the radius or the box's size is
-/// zero, which makes it a box or a sphere.
+/// A box at any angle with its edges rounded by `radius`. A box has no radius, a sphere has no arms, and a capsule
+/// has only the second arm.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Solid {
-    center: Vec3,
-    radius: f32,
+    pub(super) center: Vec3,
+    pub(super) radius: f32,
     /// From the centre to the middle of three faces.
-    arms: [Vec3; 3],
+    pub(super) arms: [Vec3; 3],
 }
 
 impl Solid {
+    #[inline]
+    pub(super) fn point(center: Vec3) -> Self {
+        Self { center, ..Self::default() }
+    }
+
     #[inline]
     pub(super) fn cuboid(local: &Aabb, world: &Affine3A) -> Self {
         let (half, axes) = (local.half_size(), world.matrix3);
@@ -27,17 +33,15 @@ impl Solid {
     #[inline]
     pub(super) fn sphere(radius: f32, world: &Affine3A) -> Self {
         let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
-        let squares = Vec3::new(x.length_squared(), y.length_squared(), z.length_squared());
-        let scale = match squares.max_element() {
-            _ if squares.is_nan() => f32::NAN,
-            largest if largest.is_normal() => largest.sqrt(),
-            _ => [x, y, z]
-                .map(|axis| axis.as_dvec3().length() as f32)
-                .into_iter()
-                .fold(0.0, f32::max),
-        };
-        let radius = radius * scale;
-        Self { center: world.translation.into(), radius, arms: [Vec3::ZERO; 3] }
+        Self { radius: radius * longest([x, y, z]), ..Self::point(world.translation.into()) }
+    }
+
+    /// It stretches along its own Y axis, and its radius grows by the larger of the other two scales.
+    #[inline]
+    pub(super) fn capsule(radius: f32, length: f32, world: &Affine3A) -> Self {
+        let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
+        let arms = [Vec3::ZERO, Vec3::from(y) * (length / 2.0), Vec3::ZERO];
+        Self { center: world.translation.into(), radius: radius * longest([x, z, z]), arms }
     }
 
     #[inline]
@@ -46,13 +50,17 @@ impl Solid {
         Aabb::from_center(self.center, a.abs() + b.abs() + c.abs() + self.radius)
     }
 
-    fn is_round(&self) -> bool {
+    #[inline]
+    pub(super) fn is_round(&self) -> bool {
         self.arms == [Vec3::ZERO; 3]
     }
 
-    /// Whether the two overlap or touch. The answer does not depend on which is `self`.
+    /// Whether the two overlap or touch. With a capsule, rounding may depend on which is `self`.
     pub(super) fn touches(&self, other: &Self) -> bool {
         let (ball, rest) = match (self.is_round(), other.is_round()) {
+            (false, false) if self.radius + other.radius > 0.0 => {
+                return Obstacle::new(self, other).overlap().is_some();
+            }
             (false, false) => return !self.separated(other, other.center - self.center),
             (true, _) => (self, other),
             (false, true) => (other, self),
@@ -115,28 +123,57 @@ impl Solid {
         edges
     }
 
-    /// The edges of a box, or three rings around a sphere.
+    /// The edges of a box, three rings around a sphere, or those around each end of a capsule and four lines between.
     pub(super) fn outline(&self, segments: &mut Vec<Segment>) {
-        const SIDES: usize = 16;
         let outline = Outline::Collider;
-        if !self.is_round() {
-            let [a, b, c] = self.arms.map(Vec3A::from);
-            let world =
-                Affine3A { matrix3: Mat3A::from_cols(a, b, c), translation: self.center.into() };
-            let edges = Segment::edges(&Aabb::new(Vec3::NEG_ONE, Vec3::ONE), outline);
-            return segments.extend(edges.map(|edge| edge.transformed(&world)));
+        if self.is_round() {
+            return outline_ball(self.center, self.radius, Vec3::AXES, segments);
         }
-        for (u, v) in [(Vec3::X, Vec3::Y), (Vec3::Y, Vec3::Z), (Vec3::Z, Vec3::X)] {
-            let at = |side: usize| {
-                let (sin, cos) = (side as f32 * std::f32::consts::TAU / SIDES as f32).sin_cos();
-                self.center + (u * cos + v * sin) * self.radius
-            };
-            segments.extend((0..SIDES).map(|side| Segment {
-                from: at(side),
-                to: at(side + 1),
+        if self.radius > 0.0 {
+            let (arm, along) = (self.arms[1], self.arms[1].normalize_or(Vec3::Y));
+            let (u, v) = along.any_orthonormal_pair();
+            let (bottom, top) = (self.center - arm, self.center + arm);
+            outline_ball(bottom, self.radius, [u, v, along], segments);
+            outline_ball(top, self.radius, [u, v, along], segments);
+            let sides = [u, v, -u, -v].map(|side| side * self.radius);
+            return segments.extend(sides.map(|side| Segment {
+                from: bottom + side,
+                to: top + side,
                 outline,
             }));
         }
+        let [a, b, c] = self.arms.map(Vec3A::from);
+        let world =
+            Affine3A { matrix3: Mat3A::from_cols(a, b, c), translation: self.center.into() };
+        let edges = Segment::edges(&Aabb::new(Vec3::NEG_ONE, Vec3::ONE), outline);
+        segments.extend(edges.map(|edge| edge.transformed(&world)));
+    }
+}
+
+/// The length of the longest of three axes, or NaN if any has that.
+#[inline]
+fn longest(axes: [Vec3A; 3]) -> f32 {
+    let squares = Vec3::from(axes.map(Vec3A::length_squared));
+    match squares.max_element() {
+        _ if squares.is_nan() => f32::NAN,
+        largest if largest.is_normal() => largest.sqrt(),
+        _ => axes.map(|axis| axis.as_dvec3().length() as f32).into_iter().fold(0.0, f32::max),
+    }
+}
+
+/// A ring in the plane of each two of three axes.
+fn outline_ball(center: Vec3, radius: f32, [x, y, z]: [Vec3; 3], segments: &mut Vec<Segment>) {
+    const SIDES: usize = 16;
+    for (u, v) in [(x, y), (y, z), (z, x)] {
+        let at = |side: usize| {
+            let (sin, cos) = (side as f32 * std::f32::consts::TAU / SIDES as f32).sin_cos();
+            center + (u * cos + v * sin) * radius
+        };
+        segments.extend((0..SIDES).map(|side| Segment {
+            from: at(side),
+            to: at(side + 1),
+            outline: Outline::Collider,
+        }));
     }
 }
 

@@ -75,6 +75,13 @@ impl Default for Transform {
     }
 }
 
+impl From<Transform> for Affine3A {
+    #[inline]
+    fn from(transform: Transform) -> Self {
+        transform.to_affine()
+    }
+}
+
 /// The box around an entity, in its own coordinates. An entity with this and a [`Transform`] is in
 /// its space's [`SpatialIndex`](crate::SpatialIndex). The default is a unit cube around the origin.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

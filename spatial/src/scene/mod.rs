@@ -3,6 +3,8 @@
 //! All scenes keep their boxes in a `boxes` list and search it through a `probe`. That is why they
 //! all give the same answer to one query, and differ only in speed.
 
+#[cfg(feature = "ecs")]
+pub(crate) mod beam;
 pub(crate) mod boxes;
 mod flat;
 mod interface;

@@ -10,7 +10,7 @@ use crate::scene::probe::{Pending, Probe};
 use crate::util::simd::{self, Kernel, Lanes};
 
 /// Enough for any number of boxes that a `u32` can count.
-const MAX_LEVELS: usize = 11;
+pub(super) const MAX_LEVELS: usize = 11;
 
 /// The height of the nodes that have one word of boxes below them.
 pub(crate) const WORD_HEIGHT: usize = 2;
@@ -114,6 +114,13 @@ impl PackedTree {
     #[cfg(feature = "ecs")]
     pub(crate) fn height(&self) -> usize {
         self.levels.len()
+    }
+
+    /// A block of one level, and a bit for each of its lanes that is in use.
+    #[inline(always)]
+    pub(super) fn block_at(&self, height: usize, block: usize) -> (&Block, u8) {
+        let level = &self.levels[height];
+        (&level.blocks[block], level.used(block) as u8)
     }
 
     /// For a small shape: visits blocks by number, with a bit for each box that it touches.

@@ -26,7 +26,7 @@ pub(crate) struct Point {
     pub(crate) number: u32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Sorter {
     points: Vec<Point>,
     /// The runs that have yet to be split, each with a box around it. The last is next.
@@ -117,7 +117,7 @@ fn sort_at_once(points: &mut [Point], extent: Aabb, parallel: bool) {
 }
 
 /// Does what `select_nth_unstable` does, but can stop anywhere and go on later.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Quickselect {
     /// What holds the median. Its last point is the pivot.
     candidates: Range<usize>,

@@ -3,6 +3,8 @@
 #[cfg(feature = "ecs")]
 mod ancestry;
 #[cfg(feature = "ecs")]
+mod casts;
+#[cfg(feature = "ecs")]
 mod collisions;
 #[cfg(feature = "ecs")]
 mod files;
@@ -20,7 +22,11 @@ mod portals;
 mod scenes;
 #[cfg(feature = "script")]
 mod scripts;
+#[cfg(feature = "ecs")]
+mod slides;
 mod spawn_grid;
 mod support;
+#[cfg(feature = "ecs")]
+mod swept;
 #[cfg(feature = "ecs")]
 mod waves;

@@ -81,3 +81,24 @@ pub fn frustum(rng: &mut Pcg32) -> Frustum {
     let camera = Affine3A::from_rotation_translation(rotation(rng), point(rng, 64.0));
     Frustum::from_camera(&projections()[rng.random_range(0..6)], &camera)
 }
+
+/// A box that may be flat, a sphere or a capsule, a few units across at most.
+#[cfg(feature = "ecs")]
+pub fn shape(rng: &mut Pcg32) -> spaces_spatial::Shape {
+    let size = point(rng, 1.0).abs();
+    match rng.random_range(0..3) {
+        0 => spaces_spatial::Shape::Box(Aabb::from_center(point(rng, 0.5), size)),
+        1 => spaces_spatial::Shape::Sphere(size.x),
+        _ => spaces_spatial::Shape::Capsule { radius: size.x / 2.0, length: size.y * 2.0 },
+    }
+}
+
+/// A place within `reach` of the origin on each axis. Half are turned, and a few are stretched or mirrored.
+#[cfg(feature = "ecs")]
+pub fn place(rng: &mut Pcg32, reach: f32) -> spaces_spatial::Transform {
+    spaces_spatial::Transform {
+        translation: point(rng, reach),
+        rotation: if rng.random() { rotation(rng) } else { Quat::IDENTITY },
+        scale: if rng.random_ratio(1, 5) { point(rng, 2.0) } else { Vec3::ONE },
+    }
+}

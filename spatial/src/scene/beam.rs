@@ -1,0 +1,141 @@
+//! Following a moving box through a [`PackedTree`], nearer branches first, so that a search for the first hit can
+//! pass over all that lies behind it.
+
+use glam::Vec3;
+
+use crate::geometry::Aabb;
+use crate::scene::boxes::{BLOCK, Block};
+use crate::scene::packed::{MAX_LEVELS, PackedTree};
+use crate::util::simd::{self, Kernel, Lanes};
+
+/// The share by which a beam is widened and lengthened, so that rounding loses no box that it grazes.
+const SLACK: f32 = 8.0 * f32::EPSILON;
+
+/// A slower motion along an axis counts as this one, which keeps NaN out of the slab test.
+const SLOWEST: f32 = 1e-30;
+
+/// The least widening. At the `SLOWEST` motion, a beam still takes longer to cross it than any search goes.
+const NARROWEST: f32 = 1e-12;
+
+/// A box that moves in a straight line. It enters no box sooner than it enters one around that box.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Beam {
+    /// The box's faces that go first, and those that go last.
+    front: Vec3,
+    back: Vec3,
+    /// The time that a unit of length takes along each axis, a little too short and a little too long.
+    least_pace: Vec3,
+    most_pace: Vec3,
+    /// The rows of a [`Block`] that hold the faces which it enters, and those which it leaves.
+    entry_rows: [usize; 3],
+    exit_rows: [usize; 3],
+}
+
+impl Beam {
+    /// A box that goes by `velocity` in each unit of time.
+    #[inline]
+    pub(crate) fn new(start: &Aabb, velocity: Vec3) -> Self {
+        let margin = start.min.abs().max(start.max.abs()) * SLACK + NARROWEST;
+        let (min, max) = (start.min - margin, start.max + margin);
+        let is_rising = velocity.cmpge(Vec3::ZERO);
+        let pace = Vec3::select(is_rising, Vec3::ONE, Vec3::NEG_ONE)
+            / velocity.abs().max(Vec3::splat(SLOWEST));
+        let entry_rows = [0, 1, 2].map(|axis| if is_rising.test(axis) { axis } else { axis + 3 });
+        Self {
+            front: Vec3::select(is_rising, max, min),
+            back: Vec3::select(is_rising, min, max),
+            least_pace: pace * (1.0 - SLACK),
+            most_pace: pace * (1.0 + SLACK),
+            entry_rows,
+            exit_rows: entry_rows.map(|row| (row + 3) % 6),
+        }
+    }
+
+    /// Visits the position of each box of a tree that the beam enters by the time `limit`, with the time at which it
+    /// does. `visit` may lower the limit, and ends the search with one below zero. `enter` is given the height and
+    /// number of each block on the way, and may rule it out.
+    #[inline]
+    pub(crate) fn trace(
+        &self,
+        tree: &PackedTree,
+        limit: &mut f32,
+        enter: impl Fn(usize, usize) -> bool,
+        visit: impl FnMut(usize, f32, &mut f32),
+    ) {
+        if !tree.blocks().is_empty() {
+            simd::run(Trace { beam: self, tree, limit, enter, visit });
+        }
+    }
+
+    /// A bit for each box of a block that the beam enters by the time `limit`, and the times.
+    #[inline(always)]
+    fn entries<L: Lanes>(&self, Block(rows): &Block, limit: f32) -> (u8, [f32; BLOCK]) {
+        let (mut entry, mut exit) = (L::splat(0.0), L::splat(limit));
+        for axis in 0..3 {
+            let ahead = L::load(&rows[self.entry_rows[axis]]) - L::splat(self.front[axis]);
+            let beyond = L::load(&rows[self.exit_rows[axis]]) - L::splat(self.back[axis]);
+            entry = (ahead * L::splat(self.least_pace[axis])).max(entry);
+            exit = (beyond * L::splat(self.most_pace[axis])).min(exit);
+        }
+        (!exit.below(entry), entry.store())
+    }
+}
+
+/// A block that is yet to be searched.
+#[derive(Clone, Copy, Default)]
+struct Branch {
+    entry: f32,
+    height: u32,
+    block: u32,
+}
+
+struct Trace<'a, E, F> {
+    beam: &'a Beam,
+    tree: &'a PackedTree,
+    limit: &'a mut f32,
+    enter: E,
+    visit: F,
+}
+
+impl<E: Fn(usize, usize) -> bool, F: FnMut(usize, f32, &mut f32)> Kernel for Trace<'_, E, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        let Self { beam, tree, limit, enter, mut visit } = self;
+        let mut stack = [Branch::default(); MAX_LEVELS * (BLOCK - 1)];
+        stack[0].height = tree.height() as u32 - 1;
+        let mut depth = 1;
+        while depth > 0 {
+            depth -= 1;
+            let branch = stack[depth];
+            let (height, block) = (branch.height as usize, branch.block as usize);
+            if branch.entry > *limit || !enter(height, block) {
+                continue;
+            }
+            let (boxes, used) = tree.block_at(height, block);
+            let (entered, entries) = beam.entries::<L>(boxes, *limit);
+            let (mut lanes, siblings) = (entered & used, depth);
+            while lanes != 0 {
+                let lane = lanes.trailing_zeros() as usize;
+                lanes &= lanes - 1;
+                let (child, entry) = (block * BLOCK + lane, entries[lane]);
+                if height == 0 {
+                    if entry <= *limit {
+                        visit(child, entry, limit);
+                    }
+                    continue;
+                }
+                simd::prefetch_after(tree.block_at(height - 1, child).0, 0);
+                // The children are sorted as they come, so that the nearest ends up on top.
+                let mut slot = depth;
+                while slot > siblings && stack[slot - 1].entry < entry {
+                    stack[slot] = stack[slot - 1];
+                    slot -= 1;
+                }
+                stack[slot] = Branch { entry, height: branch.height - 1, block: child as u32 };
+                depth += 1;
+            }
+        }
+    }
+}
