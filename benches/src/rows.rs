@@ -179,5 +179,6 @@ pub const ROWS: &[Row] = &[
     cull("cull_50", 50, 0, 5.0),
     cull("cull_move_10", 10, 10, 3.0),
     cull("cull_move_all", 10, 100, 6.0),
+    row("first_hit", Job::FirstHit, [1, 100_000], Measure::Milliseconds, 1.5).on_one_thread(),
     row("frame_1m", Job::Frame, [1000, 1000], Measure::Milliseconds, 2.5),
 ];

@@ -5,6 +5,7 @@
 //! sizes, and all parallel work goes through the same rayon pool.
 #![cfg(feature = "peers")]
 
+mod casting;
 mod frame;
 mod planes;
 mod statuses;

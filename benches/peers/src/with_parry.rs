@@ -8,6 +8,9 @@ use spaces_workloads::{Job, Trial, Work};
 use crate::planes::{Planes, Side};
 
 pub(crate) fn trials(work: Work) -> Vec<Trial> {
+    if work.job == Job::FirstHit {
+        return crate::casting::trials(work.entities);
+    }
     let Job::Cull { visible, moving } = work.job else { return Vec::new() };
     let field = Field::new(work.entities, visible, moving);
     let tree = build(field.boxes.iter().copied());

@@ -127,7 +127,12 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Suite(_) | Job::Relations | Job::Cull { .. } | Job::Frame => return None,
+        Job::Fork
+        | Job::Suite(_)
+        | Job::Relations
+        | Job::Cull { .. }
+        | Job::FirstHit
+        | Job::Frame => return None,
     })
 }
 

@@ -6,7 +6,7 @@ use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_render::{Assets, Camera, Lens, Lighting, Stage};
 use spaces_spatial::glam::{Affine3A, Vec3};
-use spaces_spatial::{Transform, detect_collisions, update_index};
+use spaces_spatial::{Cast, Colliders, Ray, Transform, detect_collisions, update_index};
 
 use super::world::{Health, World, spot};
 
@@ -30,6 +30,7 @@ pub const CONSUMERS: &[Consumer] = &[
         name: "collisions",
         start: |_| Box::new(|world| detect_collisions(&mut world.field)),
     },
+    Consumer { name: "casts", start: |_| Box::new(cast) },
     Consumer { name: "stage", start: |_| stage() },
 ];
 
@@ -68,6 +69,16 @@ fn go_back_and_forth<T>(
 fn checksum(world: &mut World) {
     let sums = [world.field.checksum(), world.elsewhere.checksum(), world.paused.checksum()];
     black_box(sums.map(|sum| sum.expect("everything can be serialised")));
+}
+
+/// Shoots along the first line of the field, and straight down at one of its places.
+fn cast(world: &mut World) {
+    let colliders = Colliders::of(&mut world.field);
+    for ray in
+        [Ray::new(spot(0) - Vec3::X, Vec3::X), Ray::new(spot(1010) + Vec3::Y * 9.0, Vec3::NEG_Y)]
+    {
+        black_box(colliders.first_hit(&Cast::ray(ray)));
+    }
 }
 
 /// Draws the corner of the field, from above.

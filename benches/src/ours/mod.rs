@@ -1,5 +1,6 @@
 //! Spaces' side of every job, through the public API as a user would write it.
 
+mod casting;
 mod culling;
 pub(crate) mod ecs;
 mod frame;
@@ -13,6 +14,7 @@ pub const SPACES: Contender = Contender {
     name: "Spaces",
     trials: |work| match work.job {
         Job::Cull { visible, moving } => vec![culling::trial(work.entities, visible, moving)],
+        Job::FirstHit => vec![casting::trial(work.entities)],
         Job::Frame => vec![frame::trial(work.spaces, work.entities)],
         _ => ecs::trials(work),
     },

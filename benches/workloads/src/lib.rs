@@ -11,6 +11,7 @@ pub mod heap;
 mod limit;
 pub mod statuses;
 pub mod suite;
+pub mod targets;
 mod trial;
 
 pub use glam;

@@ -60,6 +60,8 @@ pub enum Job {
         /// The percentage that moves each time.
         moving: usize,
     },
+    /// Find the first hit of each ray of a [`Gallery`](crate::targets::Gallery).
+    FirstHit,
     /// Update, cull and batch the [tiles](crate::frame::tiles), on all threads.
     Frame,
 }
