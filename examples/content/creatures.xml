@@ -15,7 +15,7 @@
 
   <prefab name="Bolt" extends="Glow">
     <Model mesh="bolt" color="#90e8ff"/><Flight speed="24" life="0.9"/><Damage>10</Damage>
-    <Collider layers="4" mask="18"><shape Sphere="0.35"/></Collider>
+    <Collider layers="4" mask="18"><shape Sphere="0.35"/></Collider><Swept/>
     <Sound from="1100" to="400" seconds="0.1"/>
   </prefab>
   <prefab name="Ember" extends="Bolt"><Model color="#ffa040"/><Damage>4</Damage><Sound from="700"/></prefab>

@@ -1,7 +1,7 @@
 <!-- Scenery, loot and effects. Meshes are named in kit.glb.
 
      Collision layers: 1 friends, 2 monsters, 4 friends' shots, 8 monsters' shots, 16 scenery,
-     32 what heroes touch. -->
+     32 what heroes touch, 64 walls. -->
 <scene>
   <meshes file="kit.glb"/>
   <extern components="Air Bag Damage Errand Flight Follows Gate Health Hero Label Monster Order Pad Page

@@ -9,7 +9,8 @@ use serde_json::Value;
 use spaces_ecs::save::{self, Loader};
 use spaces_ecs::{Space, Spaces, Types};
 use spaces_render::Texture;
-use spaces_spatial::Portal;
+use spaces_spatial::glam::Vec3;
+use spaces_spatial::{Cast, Collider, Colliders, Portal, Ray, Room, Transform};
 
 use crate::desk::{Desk, stderr};
 
@@ -43,6 +44,25 @@ fn saved(desk: &Desk) -> Spaces {
     loader.load_file(desk.path("game.save")).unwrap().into_collection().unwrap()
 }
 
+/// Checks that walls enclose each place of the saved game, and that no creature or shot has got past them.
+fn assert_walled_in(desk: &Desk) {
+    const WALLS: u32 = 64;
+    const CREATURES_AND_SHOTS: u32 = 15;
+    for space in saved(desk).iter_mut() {
+        let rooms = Vec::from_iter(space.view::<&Room>().iter().map(|room| room.0.bounds()));
+        let colliders = Colliders::of(space);
+        for (room, turn) in rooms.iter().flat_map(|room| (0..63).map(move |turn| (room, turn))) {
+            let ray = Ray::new(room.center().with_y(1.0), Vec3::X.rotate_y(turn as f32 * 0.1));
+            assert!(colliders.any_hit(&Cast::ray(ray).with_mask(WALLS)), "{ray:?}");
+        }
+        for (place, collider) in &space.view::<(&Transform, &Collider)>() {
+            let is_inside =
+                rooms.iter().any(|room| room.contains_point(place.translation.with_y(1.0)));
+            assert!(is_inside || collider.layers & CREATURES_AND_SHOTS == 0, "{place:?}");
+        }
+    }
+}
+
 /// All that must not depend on how a run was carried out.
 fn outcome(report: &Value) -> [Value; 6] {
     ["checksum", "entities", "transfers", "waves", "kills", "problems"].map(|it| report[it].clone())
@@ -62,6 +82,7 @@ fn bots_play_the_same_game_at_any_thread_count_and_after_a_load_and_a_rewind() {
     assert_eq!((outcome(&rewound), &rewound["replayed"]), (outcome(&straight), &160.into()));
 
     let half = desk.json("--crypts 2 --frames 300 --save game.save");
+    assert_walled_in(&desk);
     assert_ne!(half["checksum"], straight["checksum"]);
     assert_eq!(outcome(&desk.json("--load game.save --frames 100")), outcome(&straight));
 }
@@ -84,6 +105,7 @@ fn a_save_from_before_pets_had_a_relation_goes_on() {
     let desk = desk();
     fs::write(desk.path("old.save"), include_bytes!("../saves/v1/game.save")).unwrap();
     assert_eq!(desk.json("--load old.save --frames 200 --save game.save")["problems"], 0);
+    assert_walled_in(&desk);
     let (spaces, mut heroes) = (saved(&desk), 0);
     for space in spaces.iter() {
         let place = |entity| space.get::<spaces_spatial::Transform>(entity).unwrap().translation;

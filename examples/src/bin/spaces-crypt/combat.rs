@@ -25,7 +25,11 @@ pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) -> Result<(), E
     if !space.contains(victim) {
         return Ok(());
     }
-    let (damage, at) = (space.get::<Damage>(missile)?.0, *space.get::<Transform>(missile)?);
+    let (damage, mut at) = (space.get::<Damage>(missile)?.0, *space.get::<Transform>(missile)?);
+    // By now the missile may be beyond what it has hit.
+    if let Some(impact) = touch.impact {
+        at.translation = impact.point.with_y(at.translation.y);
+    }
     space.despawn(missile)?;
     spawn(space, "Spark", at)?;
     let Ok(health) = space.get_mut::<Health>(victim) else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Where one can walk in a level, and the way from room to room.
+//! Where litter and cameras fit in a level, and the way from room to room.
 //!
 //! The levels' rooms are upright boxes around the origin, so the floor is a list of rectangles:
 //! one for each room, and one across each portal.
@@ -11,8 +11,8 @@ use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec2, Vec3, Vec3Swizzles};
 use spaces_spatial::{Aabb, Portal, Room};
 
-/// How near to a wall the middle of a creature comes.
-const MARGIN: f32 = 0.6;
+/// How near to a wall litter or a camera comes. A hero who rounds a doorpost must still be on the floor.
+const MARGIN: f32 = 0.45;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Rectangle {

@@ -3,16 +3,17 @@
 use spaces_ecs::prelude::*;
 use spaces_ecs::{Error, Hook};
 use spaces_spatial::glam::Vec3;
-use spaces_spatial::{Contacts, Transform};
+use spaces_spatial::{Casts, Contacts, Transform};
 
 use crate::files::spawn;
 use crate::floor::Floor;
 use crate::motion::{bearing, offset, stride, turn};
 use crate::parts::{Bag, Errand, Follows, Gate, Health, Hero, Monster, Pad, Tally};
+use crate::walls::can_see;
 
 pub const TOWN: &str = "town";
 
-/// A shot turns by up to this angle towards a monster within this range.
+/// A shot turns by up to this angle towards a monster in sight within this range.
 const AIM: (f32, f32) = (0.4, 20.0);
 /// A bot stops to fight a monster that is this near.
 const BOTS_RANGE: f32 = 11.0;
@@ -40,12 +41,13 @@ pub fn decide(
     monsters: Query<&Transform, With<Monster>>,
     errands: Query<(&Errand, &Transform)>,
     floor: Res<Floor>,
+    casts: Casts,
     controls: Shared<Controls>,
-) {
+) -> Result<(), Error> {
+    let colliders = casts.colliders()?;
     let bot = |body: &Transform| {
         let here = body.translation;
-        let in_reach =
-            |&at: &Vec3| at.distance(here) < BOTS_RANGE && floor.detour(here, at).is_none();
+        let in_reach = |&at: &Vec3| at.distance(here) < BOTS_RANGE && can_see(colliders, here, at);
         let prey = nearest(here, monsters.iter().map(|it| it.translation).filter(in_reach));
         let errand =
             errands.iter().min_by_key(|(errand, _)| errand.0).map(|(_, at)| at.translation);
@@ -62,29 +64,34 @@ pub fn decide(
         let keys = controls.pads.get(hero.seat as usize).copied().flatten();
         *pad = keys.or_else(|| bot(body)).unwrap_or_default();
     });
+    Ok(())
 }
 
 pub fn act(
     mut heroes: Query<(&mut Hero, &mut Transform, &Pad), Without<Monster>>,
     monsters: Query<&Transform, With<Monster>>,
-    floor: Res<Floor>,
+    casts: Casts,
     time: Res<Time>,
     mut commands: Commands,
-) {
+) -> Result<(), Error> {
+    let colliders = casts.colliders()?;
     heroes.for_each(|(hero, body, pad)| {
         turn(body, pad.turn * hero.turning * time.delta());
-        stride(body, pad.walk * hero.speed, &floor, &time);
+        stride(body, pad.walk * hero.speed, colliders, &time);
         hero.wait = (hero.wait - time.delta()).max(0.0);
         if pad.fire && hero.wait == 0.0 {
             hero.wait = hero.reload;
             let (mut shot, weapon) = (*body, hero.weapon.clone());
             let ahead = monsters.iter().map(|it| it.translation).filter(|&at| {
-                bearing(body, at).abs() < AIM.0 && offset(body.translation, at).length() < AIM.1
+                bearing(body, at).abs() < AIM.0
+                    && offset(body.translation, at).length() < AIM.1
+                    && can_see(colliders, body.translation, at)
             });
             turn(&mut shot, nearest(body.translation, ahead).map_or(0.0, |at| bearing(body, at)));
             commands.push(move |space| spawn(space, &weapon, shot).map(drop));
         }
     });
+    Ok(())
 }
 
 /// Posts the party of each hero who has fallen, or who touches a gate to a place that is there.

@@ -16,6 +16,7 @@ mod places;
 mod play;
 mod screen;
 mod speaker;
+mod walls;
 mod world;
 
 use std::num::NonZeroUsize;

@@ -1,11 +1,13 @@
 //! The systems that move things. In a space with no `Floor`, those that need one are skipped.
 
+use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Quat, Vec3};
-use spaces_spatial::{Collider, Contacts, Shape, Transform};
+use spaces_spatial::{Casts, Collider, Colliders, Contacts, Shape, Swept, Transform};
 
 use crate::floor::Floor;
 use crate::parts::{Flight, Solid, Spin, Walker};
+use crate::walls::slide;
 
 /// Radians a second.
 const WALKERS_TURNING: f32 = 14.0;
@@ -26,14 +28,19 @@ pub fn turn(transform: &mut Transform, angle: f32) {
 }
 
 /// Goes forward for one step, with a bounce.
-pub fn stride(transform: &mut Transform, speed: f32, floor: &Floor, time: &Time) {
-    let ahead = transform.translation + transform.forward() * speed * time.delta();
+pub fn stride(transform: &mut Transform, speed: f32, colliders: &Colliders, time: &Time) {
+    let ahead = slide(colliders, transform.translation, transform.forward() * speed * time.delta());
     let bounce = (time.elapsed() * f64::from(speed) * 2.0).sin().abs() as f32 * 0.1;
-    transform.translation = floor.confine(ahead.with_y(bounce));
+    transform.translation = ahead.with_y(bounce);
 }
 
-pub fn walk(mut walkers: Query<(&mut Transform, &Walker)>, floor: Res<Floor>, time: Res<Time>) {
-    let most = WALKERS_TURNING * time.delta();
+pub fn walk(
+    mut walkers: Query<(&mut Transform, &Walker)>,
+    floor: Res<Floor>,
+    casts: Casts,
+    time: Res<Time>,
+) -> Result<(), Error> {
+    let (most, colliders) = (WALKERS_TURNING * time.delta(), casts.colliders()?);
     walkers.for_each(|(transform, walker)| {
         let Some(goal) = walker.goal else { return };
         let detour = floor.detour(transform.translation, goal);
@@ -42,22 +49,26 @@ pub fn walk(mut walkers: Query<(&mut Transform, &Walker)>, floor: Res<Floor>, ti
         stride(
             transform,
             if arrived && detour.is_none() { 0.0 } else { walker.speed },
-            &floor,
+            colliders,
             &time,
         );
     });
+    Ok(())
 }
 
 pub fn fly(
-    mut flights: Query<(Entity, &mut Transform, &mut Flight)>,
-    floor: Res<Floor>,
+    mut flights: Query<(Entity, &mut Transform, &mut Flight, Option<&mut Swept>)>,
     time: Res<Time>,
     mut commands: Commands,
 ) {
-    flights.for_each(|(entity, transform, flight)| {
+    flights.for_each(|(entity, transform, flight, swept)| {
+        // A shot flies in the step in which it is fired, before collisions have seen where it starts.
+        if let Some(swept) = swept {
+            swept.start = Some(transform.translation);
+        }
         transform.translation += transform.forward() * flight.speed * time.delta();
         flight.life -= time.delta();
-        if flight.life <= 0.0 || flight.speed > 0.0 && !floor.is_walkable(transform.translation) {
+        if flight.life <= 0.0 {
             commands.despawn(entity);
         }
     });
@@ -71,8 +82,9 @@ pub fn spin(mut spinners: Query<(&mut Transform, &Spin)>, time: Res<Time>) {
 pub fn separate(
     mut solids: Query<(&mut Transform, &Collider, &Solid)>,
     contacts: Res<Contacts>,
-    floor: Res<Floor>,
-) {
+    casts: Casts,
+) -> Result<(), Error> {
+    let colliders = casts.colliders()?;
     for &(a, b) in contacts.touching() {
         let Ok([a, b]) = solids.get_many_mut([a, b]) else { continue };
         let (Shape::Sphere(first), Shape::Sphere(second)) = (a.1.shape, b.1.shape) else {
@@ -85,8 +97,9 @@ pub fn separate(
             (apart + apart.cross(Vec3::Y) * 0.2) * (first + second - distance).max(0.0) * share;
         for ((transform, _, solid), push) in [(a, -push), (b, push)] {
             if !solid.fixed {
-                transform.translation = floor.confine(transform.translation + push);
+                transform.translation = slide(colliders, transform.translation, push);
             }
         }
     }
+    Ok(())
 }

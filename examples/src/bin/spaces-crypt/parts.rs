@@ -75,7 +75,10 @@ parts! {
         pub fixed: bool,
     }
 
-    /// Flies straight on, until it meets a wall or `life` seconds have passed.
+    /// Stops creatures, shots and sight. It is built from the level's rooms.
+    pub struct Wall {}
+
+    /// Flies straight on, until `life` seconds have passed.
     pub struct Flight {
         pub speed: f32,
         pub life: f32,

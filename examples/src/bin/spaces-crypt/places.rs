@@ -14,6 +14,7 @@ use crate::files::{Levels, spawn};
 use crate::floor::Floor;
 use crate::heroes::{self, TOWN, crypt_name};
 use crate::parts::{Hero, Scatter, Tally};
+use crate::walls;
 
 pub const FIELD: &str = "field";
 
@@ -83,6 +84,7 @@ impl Builder {
             spawn(&mut space, &prefab, at)?;
         }
         space.insert_resource(floor);
+        walls::build(&mut space);
         // Here, rather than in the first frame that uses it.
         update_index(&mut space);
         Ok(space)

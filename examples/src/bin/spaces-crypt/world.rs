@@ -20,7 +20,7 @@ use crate::heroes::{self, Controls, TOWN, crypt_name};
 use crate::parts::{Damage, Follows, Hero, Pad, Sound, Tally};
 use crate::places::{Builder, FIELD};
 use crate::speaker::{Speaker, Tone};
-use crate::{combat, motion, paging};
+use crate::{combat, motion, paging, walls};
 
 /// The seconds of one step.
 pub const STEP: f32 = 1.0 / 60.0;
@@ -47,6 +47,7 @@ fn game(scripts: &Scripts, prefabs: Latest, tones: Sender<Tone>) -> Plugin {
     Plugin::new("crypt")
         .with(paging::page)
         .with_plugin(&scripts.plugin())
+        .with(spaces_spatial::update_colliders)
         .with(heroes::decide)
         .with(heroes::act)
         .with(motion::walk)
@@ -198,8 +199,9 @@ impl World {
             "{} is not a save of this game",
             path.display()
         );
-        // Early saves have pets with no `Follows`.
+        // Early saves have pets with no `Follows`, and levels with no walls.
         for space in spaces.iter_mut() {
+            walls::build(space);
             for leader in Vec::from_iter(space.view_filtered::<Entity, With<Hero>>()) {
                 space.insert_if_absent(space.find_from(leader, "../pet")?, Follows { leader })?;
             }
