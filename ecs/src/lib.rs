@@ -32,7 +32,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `save` | saving and loading spaces and parcels |
-//! | `replicate` | deltas from a server's space to its clients' |
+//! | `replicate` | keeping clients' spaces in step with a server's |
 //! | `prefab` | prefabs and scenes from XML files, with live reload |
 //! | `script` | Luau behaviours; builds C++ code |
 //! | `trace` | a `tracing` span for each space and system |

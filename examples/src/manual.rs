@@ -17,6 +17,7 @@ pages! {
     inspector: "docs/inspector.md",
     levels: "docs/levels.md",
     lighting: "docs/lighting.md",
+    many_spaces: "docs/many-spaces.md",
     models_in_scenes: "docs/models-in-scenes.md",
     names_and_transfer: "docs/names-and-transfer.md",
     reflection: "docs/reflection.md",

@@ -67,7 +67,7 @@ pub use {
     },
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},
-    index::{Answers, SpatialIndex, update_index, world_transform},
+    index::{Answers, SpatialIndex, update_index, within, world_transform},
     types::{add_types, plugin},
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,

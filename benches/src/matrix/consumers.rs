@@ -4,11 +4,12 @@ use std::hint::black_box;
 
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
+use spaces_ecs::replicate::{Feed, Protocol, Replica};
 use spaces_render::{Assets, Camera, Lens, Lighting, Stage};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{Cast, Colliders, Ray, Transform, detect_collisions, update_index};
 
-use super::world::{Health, World, spot};
+use super::world::{Follows, Health, World, spot};
 
 /// Brings a consumer up to date with its world.
 pub(super) type KeepUp = Box<dyn FnMut(&mut World)>;
@@ -25,6 +26,7 @@ pub const CONSUMERS: &[Consumer] = &[
     Consumer { name: "filter", start: |_| filter() },
     Consumer { name: "rollback", start: rollback },
     Consumer { name: "checksum", start: |_| Box::new(checksum) },
+    Consumer { name: "deltas", start: deltas },
     Consumer { name: "index", start: |_| Box::new(|world| update_index(&mut world.field)) },
     Consumer {
         name: "collisions",
@@ -79,6 +81,21 @@ fn cast(world: &mut World) {
     {
         black_box(colliders.first_hit(&Cast::ray(ray)));
     }
+}
+
+/// Replicates the whole field to one client.
+fn deltas(_: &mut World) -> KeepUp {
+    let types = Types::new().with::<Transform>().with::<Health>().with::<Follows>();
+    let protocol = Protocol::new(&types).expect("the types are tracked");
+    let (mut feed, mut replica, mut client) =
+        (Feed::new(&protocol), Replica::new(&protocol), Space::new("client"));
+    feed.set_budget(usize::MAX);
+    Box::new(move |world| {
+        replica.packets().for_each(|packet| _ = feed.receive(packet).expect("it is whole"));
+        feed.update(&mut world.field);
+        feed.packets().for_each(|packet| _ = replica.receive(packet).expect("it is whole"));
+        replica.apply(&mut client);
+    })
 }
 
 /// Draws the corner of the field, from above.

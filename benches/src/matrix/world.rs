@@ -1,6 +1,6 @@
 //! The world of a cell: a field of bystanders, and the spaces and systems around it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
 use spaces_render::Model;
 use spaces_spatial::glam::{Vec3, vec3};
@@ -16,11 +16,11 @@ pub(super) const SPACING: f32 = 4.0;
 /// The activity happens among this many of the first bystanders, so that it is the same in every size of field.
 const ACTIVE: usize = 18_000;
 
-#[derive(Component, Clone, Copy, Serialize)]
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
 #[component(tracked)]
 pub(super) struct Health(pub u32);
 
-#[derive(Component, Clone, Copy, Serialize)]
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
 #[component(relation)]
 pub(super) struct Follows(pub Entity);
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
-use spaces_ecs::replicate::Feed;
+
 use spaces_workloads::Trial;
 use spaces_workloads::entities::{SECONDS, hash, shuffled, total};
 use spaces_workloads::statuses::{Flip, Flips, MARKERS};
@@ -301,55 +301,5 @@ pub(super) fn checksum(entities: usize) -> [Trial; 2] {
                 .for_each(|row| _ = black_box(row));
         };
         Trial::one_way((space, Vec::new()), way, write_all, |(space, _)| space.checksum().unwrap())
-    })
-}
-
-#[derive(Component, Clone, Copy, Serialize, Deserialize)]
-#[component(tracked)]
-struct Place([f32; 3], [f32; 4]);
-#[derive(Component, Clone, Copy, Serialize, Deserialize)]
-#[component(tracked)]
-struct Pace([f32; 3]);
-#[derive(Component, Clone, Copy, Serialize, Deserialize)]
-#[component(tracked)]
-struct Life(u32);
-
-/// A delta of this many entities, of which a scattered hundredth have moved, and a save of them into memory.
-pub(super) fn delta(entities: usize) -> [Trial; 2] {
-    deltas(entities, entities / 100)
-}
-
-/// The same, where none has moved.
-pub(super) fn quiet_delta(entities: usize) -> [Trial; 2] {
-    deltas(entities, 0)
-}
-
-fn deltas(entities: usize, moving: usize) -> [Trial; 2] {
-    [true, false].map(|is_delta| {
-        let mut space = Space::default();
-        let row = |i| (Place([i as f32; 3], [0.5; 4]), Pace([1.0; 3]), Life(i as u32));
-        let all = shuffled(Vec::from_iter(space.spawn_batch((0..entities).map(row))));
-        let types = Types::new().with::<Place>().with::<Pace>().with::<Life>();
-        let (mut feed, mut sent, mut bytes) = (Feed::new("client", &types).unwrap(), 0, Vec::new());
-        let send = move |space: &mut Space| {
-            if is_delta {
-                bytes = feed.delta(space, sent).unwrap();
-                sent += 1;
-            } else {
-                bytes.clear();
-                spaces_ecs::save::write(&mut bytes, &*space).unwrap();
-            }
-            black_box(&bytes);
-        };
-        let mut movers = all.into_iter().cycle();
-        let walk = move |space: &mut Space| {
-            movers
-                .by_ref()
-                .take(moving)
-                .for_each(|it| space.get_mut::<Place>(it).unwrap().0[1] += 1.0);
-        };
-        let places =
-            |space: &mut Space| total(space.view::<&Place>().iter().map(|place| hash(&place.0)));
-        Trial::one_way(space, send, walk, places)
     })
 }

@@ -5,6 +5,7 @@
 
 mod ecs;
 mod level;
+mod replication;
 mod spatial;
 
 use spaces_workloads::Trial;
@@ -67,8 +68,10 @@ pub const SHAPES: &[Shape] = &[
     timed("other_rules", 100_000, 2.0, ecs::other_rules),
     timed("posted_crowd", 10_000, 5.0, ecs::posted_crowd),
     timed("checksum", 100_000, 1.0, ecs::checksum),
-    timed("delta", 100_000, 0.03, ecs::delta),
-    timed("quiet_delta", 100_000, 0.003, ecs::quiet_delta),
+    timed("delta", 100_000, 0.03, replication::delta),
+    timed("quiet_delta", 100_000, 0.003, replication::quiet_delta),
+    timed("watchers", 100_000, 2.0, replication::watchers),
+    timed("join", 100_000, 10.0, replication::join),
     timed("one_nested", 100_000, 1.5, spatial::one_nested),
     timed("movers_in_rooms", 100_000, 3.0, spatial::movers_in_rooms),
     timed("sliding_door", 100_000, 2.0, spatial::sliding_door),

@@ -132,6 +132,8 @@ impl Space {
             self.storage.clear();
             resume_unwind(payload);
         }
+        #[cfg(feature = "replicate")]
+        self.tell_followers_of_restore();
     }
 
     /// The rows whose hooks must hear of a restore from `fork`, each stretch with its table's number.

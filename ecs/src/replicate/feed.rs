@@ -1,206 +1,419 @@
-//! The server's end: finding what one client has not been told.
-//!
-//! Written values are found by their ticks. Whatever else happens to an entity (it loses a component, dies,
-//! or comes into or out of the client's interest) is logged, and then the entity is sent whole.
+//! The server's end of one client's connection: what its user asks of it, and what the client sends.
 
 use std::collections::VecDeque;
 use std::fmt;
 
-use ahash::HashSet;
+use super::agreement::manifest;
+use super::error::{ReplicationError, Result, ensure};
+use super::glossary::map_handles;
+use super::link::{Flight, Received, take_number};
+use super::messages::{Inbox, MOST_MESSAGES, MOST_REQUEST_BYTES, Message, Outbox};
+use super::packer::Packets;
+use super::protocol::{Protocol, Reliability, Role};
+use super::queue::DEFAULT_DELAY;
+use super::records::Visit;
+use super::view::Interest;
+use super::wire::{self, HAS_REFUSAL, HELLO, Handle, KIND, Lane, Op, UP, WANTS_ACK};
+use crate::codec::Input;
+use crate::entity::SpaceId;
+use crate::{AnyComponent, Component, Entity, Space, Value};
 
-use super::delta::{Delta, FAR};
-use crate::save::{Fault, SaveError};
-use crate::space::{Gone, Topic};
-use crate::storage::{Branch, Table, Ticks};
-use crate::util::label::Label;
-use crate::{Children, ComponentType, Entity, Space, Types};
+/// The most that a client's requests may take while they wait to be taken. Each counts as at least 64 bytes.
+const MOST_WAITING_BYTES: usize = 1 << 17;
+/// The most inputs that wait to be applied. Any more would only add to the player's lag, so the oldest is dropped.
+const MOST_INPUTS: usize = 32;
 
-/// With more deltas than this unconfirmed, the oldest is forgotten, and a client that is still at it gets everything.
-const MOST_UNCONFIRMED: usize = 4096;
+type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send>;
 
-/// Makes the deltas for one client.
+/// The server's end of one client's connection.
 ///
-/// An entity is replicated while it has at least one of the feed's types and is [watched](Self::watch).
-/// Resources of those types are too. Add [`Parent`](crate::Parent) and [`Name`](crate::Name) to the types to
-/// replicate the tree.
-#[derive(Clone)]
+/// Hand it each packet from that client, [`update`](Self::update) it once a step with the space that the client is
+/// in, and send its [`packets`](Self::packets). It sees to the rest: a client that joins, restarts or comes back,
+/// and a space that is another than last time, or has been restored or loaded. Dropping it frees all that the client
+/// cost. See [the module](super) for an example.
 pub struct Feed {
-    reader: String,
-    types: Vec<ComponentType>,
-    interest: Option<HashSet<Entity>>,
-    /// The deltas that the client may be at, oldest first.
-    sent: VecDeque<Sent>,
-    latest: u64,
-    /// The entities to send whole that no delta has had yet.
-    logged: Vec<Entity>,
-    branch: Option<Branch>,
+    pub(super) protocol: Protocol,
+    pub(super) interest: Interest,
+    pub(super) chooser: Option<Chooser>,
+    pub(super) budget: usize,
+    pub(super) connection: Option<Connection>,
+    /// A session that a client has asked for, and that is yet to be started.
+    pub(super) hello: Option<[u8; 8]>,
+    /// The tag of a connection that this feed does not have, whose client is to be told so.
+    pub(super) stranger: Option<[u8; 4]>,
+    pub(super) events: Vec<(u16, Value)>,
+    requests: VecDeque<(AnyComponent, usize)>,
+    waiting_bytes: usize,
+    pub(super) packets: Packets,
 }
 
-#[derive(Clone)]
-struct Sent {
-    number: u64,
-    tick: u64,
-    logged: Vec<Entity>,
+pub(super) struct Connection {
+    pub session: [u8; 8],
+    pub tag: [u8; 4],
+    pub flight: Flight,
+    pub received: Received,
+    pub owes_acknowledgement: bool,
+    /// How many updates it has had, and how many since the client was last heard.
+    pub age: u64,
+    pub silence: u64,
+    pub outbox: Outbox,
+    inbox: Inbox,
+    pub visit: Option<Visit>,
+    /// The id of the space that the visit is to.
+    pub space: SpaceId,
+    pub refusal: Option<ReplicationError>,
+    inputs: VecDeque<(u64, AnyComponent)>,
+    /// The numbers of the last input that has arrived, that has been applied, and that records were queued for.
+    last_input: u64,
+    pub applied_input: u64,
+    pub announced_input: u64,
 }
 
-/// Why a type cannot be replicated, if it cannot.
-pub(super) fn refusal(ty: ComponentType) -> Option<&'static str> {
-    let descriptor = ty.descriptor();
-    if ty == ComponentType::of::<Children>() {
-        Some("children follow from `Parent`, so replicate that")
-    } else if descriptor.derived {
-        Some("it is derived, so the client works it out")
-    } else if !descriptor.tracked {
-        Some("mark it #[component(tracked)] to replicate it")
-    } else if descriptor.clone.is_none() || descriptor.stored.is_none() {
-        Some("derive Clone, Serialize and Deserialize for it to replicate it")
-    } else {
-        None
+impl Connection {
+    /// A connection whose first message lists the server's types.
+    pub(super) fn new(session: [u8; 8], protocol: &Protocol) -> Self {
+        let mut outbox = Outbox::default();
+        outbox.stream.push(&manifest(&protocol.0));
+        Self {
+            session,
+            tag: (wire::random() as u32).to_le_bytes(),
+            flight: Flight::default(),
+            received: Received::default(),
+            owes_acknowledgement: false,
+            age: 0,
+            silence: 0,
+            outbox,
+            inbox: Inbox::new(MOST_REQUEST_BYTES),
+            visit: None,
+            space: SpaceId::NONE,
+            refusal: None,
+            inputs: VecDeque::new(),
+            last_input: 0,
+            applied_input: 0,
+            announced_input: 0,
+        }
+    }
+
+    /// Makes a client's message a value of its type. A handle to what the client does not see becomes dangling.
+    fn open(&self, mut message: Message, protocol: &Protocol, role: Role) -> Result<AnyComponent> {
+        let item = protocol
+            .0
+            .items
+            .get(usize::from(message.position))
+            .filter(|item| item.role.code() == role.code());
+        let Some(item) = item else {
+            return Err(ReplicationError::damaged("it has a type that clients may not send"));
+        };
+        let visit = self.visit.as_ref().filter(|visit| visit.first_packet == message.context.room);
+        let map = |entity| {
+            Some(Handle::of(entity).within(self.space))
+                .filter(|&entity| visit.is_some_and(|visit| visit.view.shows(entity)))
+        };
+        map_handles(&mut message.value, map);
+        AnyComponent::from_own_value(item.ty, &message.value)
+            .map_err(|error| ReplicationError::unsuitable(item.ty.name(), error))
     }
 }
 
 impl Feed {
-    /// A feed of these types, which must be tracked and have `Clone` and serde. The space keeps removals for
-    /// it as the reader `name`, so give each feed its own, and [forget](Space::forget_reader) that when the
-    /// client has left.
-    pub fn new(name: &str, types: &Types) -> Result<Self, SaveError> {
-        if let Some((ty, cause)) = types.iter().find_map(|ty| Some((ty, refusal(ty)?))) {
-            return Err(Fault::Unsavable {
-                component: ty.descriptor().type_name,
-                cause: cause.into(),
-            }
-            .into());
+    /// A feed that waits for its client's first packet. Until told otherwise, it watches the whole space.
+    pub fn new(protocol: &Protocol) -> Self {
+        Self {
+            protocol: protocol.clone(),
+            interest: Interest::default(),
+            chooser: None,
+            budget: 1 << 14,
+            connection: None,
+            hello: None,
+            stranger: None,
+            events: Vec::new(),
+            requests: VecDeque::new(),
+            waiting_bytes: 0,
+            packets: Packets::default(),
         }
-        let (interest, sent, logged, branch) = Default::default();
-        Ok(Self {
-            reader: name.into(),
-            types: types.iter().collect(),
-            interest,
-            sent,
-            latest: 0,
-            logged,
-            branch,
+    }
+
+    /// Sets which entities the client sees. Each brings along its descendants, the sources that would die with it, and
+    /// the ancestors of all those. One that drops out is despawned at the client.
+    pub fn watch(&mut self, entities: impl IntoIterator<Item = Entity>) {
+        self.chooser = None;
+        self.set_watched(Some(entities.into_iter().collect()));
+    }
+
+    /// Like [`watch`](Self::watch), with a function that lists the entities at each update. `spaces_spatial::within`
+    /// makes one for a radius.
+    pub fn watch_by(&mut self, choose: impl FnMut(&mut Space, &mut Vec<Entity>) + Send + 'static) {
+        self.chooser = Some(Box::new(choose));
+    }
+
+    /// Lets the client see the whole space again.
+    pub fn watch_all(&mut self) {
+        self.chooser = None;
+        self.set_watched(None);
+    }
+
+    pub(super) fn set_watched(&mut self, watched: Option<Vec<Entity>>) {
+        self.interest.is_new |= self.interest.watched != watched;
+        self.interest.watched = watched;
+    }
+
+    /// Sets which entities are the client's own. It always sees those, with their
+    /// [owner-only](Protocol::owner_only) components, and its [inputs](Self::apply_input) go to them.
+    pub fn own(&mut self, entities: impl IntoIterator<Item = Entity>) {
+        let owned = entities.into_iter().collect();
+        self.interest.is_new |= self.interest.owned != owned;
+        self.interest.owned = owned;
+    }
+
+    /// Sets the most bytes that one update sends, headers included. The default is 16,384. What does not fit waits.
+    ///
+    /// # Panics
+    /// If that is less than 256.
+    #[track_caller]
+    pub fn set_budget(&mut self, bytes: usize) {
+        assert!(bytes >= 256, "a budget is at least 256 bytes");
+        self.budget = bytes;
+    }
+
+    /// While the budget is short, an entity is sent about as often as its priority says. The default is 1, and 64 for
+    /// one that the client owns. Priorities count from 1/1,024 to 1,024, so none waits for ever.
+    ///
+    /// # Panics
+    /// If `priority` is not a number.
+    #[track_caller]
+    pub fn set_priority(&mut self, entity: Entity, priority: f32) {
+        assert!(!priority.is_nan(), "a priority must be a number");
+        let delay = DEFAULT_DELAY as f32 / priority.clamp(1.0 / 1024.0, 1024.0);
+        self.interest.delays.insert(entity, delay as u64);
+    }
+
+    /// Queues an [event](Protocol::event), which arrives as an event of the client's space. Handles inside it lead
+    /// to the client's counterparts, and it waits for those that are on their way.
+    ///
+    /// An event that has been sent to a client which then restarts is not sent again.
+    pub fn send<E: Component>(&mut self, event: E) -> Result {
+        if self.events.len() >= MOST_MESSAGES {
+            return Err(ReplicationError::Backlog);
+        }
+        self.connection.iter().try_for_each(|connection| connection.outbox.check_backlog())?;
+        self.events.push(self.protocol.0.message(
+            event,
+            Role::Event(Reliability::Reliable).code(),
+            "event",
+        )?);
+        Ok(())
+    }
+
+    /// Takes the [requests](Protocol::request) of one type that have arrived, oldest first. Handles inside them lead to
+    /// entities of the server's space that the client was shown, or are dangling.
+    ///
+    /// Take every type at each step: once 128 KiB are waiting, the client's packets are refused.
+    pub fn take<R: Component>(&mut self) -> Vec<R> {
+        let mut taken = Vec::new();
+        for (request, weight) in std::mem::take(&mut self.requests) {
+            match request.downcast() {
+                Ok(request) => {
+                    taken.push(request);
+                    self.waiting_bytes -= weight;
+                }
+                Err(other) => self.requests.push_back((other, weight)),
+            }
+        }
+        taken
+    }
+
+    /// Gives the client's next [input](Protocol::input) to each entity that it [owns](Self::own), as a component. If
+    /// none has arrived, it takes that component from them, so that they stand still as the client has predicted.
+    /// Call it before each step, and it returns whether there was an input.
+    pub fn apply_input(&mut self, space: &mut Space) -> bool {
+        let Some(ty) = self.protocol.0.input().map(|position| self.protocol.0.item(position).ty)
+        else {
+            return false;
+        };
+        let input = self.connection.as_mut().and_then(|connection| {
+            let (number, input) = connection.inputs.pop_front()?;
+            connection.applied_input = number;
+            Some(input)
+        });
+        let mut owned = Vec::from_iter(self.interest.owned.iter().copied());
+        // Rows may move, so the order must not be that of a hash set.
+        owned.sort_unstable();
+        for entity in owned {
+            // An entity that has died, or has no input to lose, needs nothing.
+            _ = match &input {
+                Some(input) => {
+                    space.insert_any(entity, input.try_clone().expect("an input is Clone"))
+                }
+                None => space.remove_type(entity, ty),
+            };
+        }
+        input.is_some()
+    }
+
+    /// Whether the client has answered, and has been heard within the last 256 updates. While it is silent for longer,
+    /// it is sent only a few bytes an update.
+    pub fn is_connected(&self) -> bool {
+        let is_live = |connection: &Connection| {
+            connection.flight.acknowledged > 0 && !connection.is_dormant()
+        };
+        self.connection.as_ref().is_some_and(is_live)
+    }
+
+    /// Whether the client has acknowledged all that there was to send at the last update.
+    pub fn is_settled(&self) -> bool {
+        self.connection.as_ref().is_some_and(|connection| {
+            let is_all_sent =
+                |visit: &Visit| visit.view.queue.peek().is_none() && visit.stream.backlog() == 0;
+            let has_messages = connection.outbox.stream.backlog() > 0;
+            connection.visit.as_ref().is_some_and(is_all_sent)
+                && !has_messages
+                && !connection.flight.is_waiting()
         })
     }
 
-    /// Sets which entities the client cares about. Until this is called, that is all. Those that drop out are
-    /// despawned at the client, and those that come in are sent whole.
-    pub fn watch(&mut self, entities: impl IntoIterator<Item = Entity>) {
-        let new = HashSet::from_iter(entities);
-        match self.interest.replace(new).zip(self.interest.as_ref()) {
-            Some((old, new)) => self.logged.extend(old.symmetric_difference(new)),
-            None => self.sent.clear(),
-        }
+    /// The packets of the last update. Send each once, by any means that keeps a packet whole.
+    pub fn packets(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.packets.iter()
     }
 
-    /// All that has changed since the delta with the number `since`, which is the [latest](super::Replica::latest)
-    /// that the client is known to have. With 0, or after the space was restored or loaded, that is everything.
-    pub fn delta(&mut self, space: &mut Space, since: u64) -> Result<Vec<u8>, SaveError> {
-        let is_unbroken = self.log_removals(space);
-        let branch = Some(space.storage.branch());
-        if std::mem::replace(&mut self.branch, branch) != branch || !is_unbroken {
-            self.sent.clear();
+    /// Takes in a packet from the client, and returns false if it was late, a repeat, or of another connection.
+    ///
+    /// No bytes can make it panic or send more than its budget. After an error it can go on, but for
+    /// [`Version`](ReplicationError::Version): that client has refused the server's types, and should be dropped.
+    pub fn receive(&mut self, packet: &[u8]) -> Result<bool> {
+        let (flags, mut input) = wire::open(packet)?;
+        if flags & KIND == HELLO {
+            let session = input.take()?;
+            let is_new =
+                self.connection.as_ref().is_none_or(|connection| connection.session != session);
+            if is_new {
+                self.hello = Some(session);
+            }
+            return Ok(is_new);
         }
-        while self.sent.len() > MOST_UNCONFIRMED
-            || self.sent.front().is_some_and(|it| it.number < since)
-        {
-            self.sent.pop_front();
-        }
-        // A client may have had an earlier feed, none of whose numbers may come again. So the first number is
-        // beyond the ticks that such a feed took, and far beyond any number of its that the client has confirmed.
-        let now = space.mark().tick;
-        self.latest = match since {
-            0 if self.latest == 0 => now.min(FAR / 4),
-            _ if since <= self.latest => self.latest + 1,
-            _ => since.min(FAR / 2) + (1 << 32) + now.min(FAR / 4),
+        ensure(flags & KIND == UP, "it is not a client's packet")?;
+        let (tag, number) = (input.take()?, take_number(&mut input)?);
+        let Some(connection) = self.connection.as_mut().filter(|connection| connection.tag == tag)
+        else {
+            self.stranger = Some(tag);
+            return Ok(false);
         };
-        let base = self.sent.front().filter(|it| it.number == since).map(|it| (it.number, it.tick));
-        let logged = std::mem::take(&mut self.logged);
-        self.sent.push_back(Sent { number: self.latest, tick: now, logged });
+        if !connection.received.is_new(number) {
+            return Ok(false);
+        }
 
-        let (since, tick) = base.unwrap_or_default();
-        let unconfirmed = self.sent.iter().skip(1).filter(|_| base.is_some());
-        let mut whole = Vec::from_iter(
-            unconfirmed.flat_map(|it| &it.logged).filter(|it| it.space == space.id()).copied(),
-        );
-        whole.sort_unstable();
-        whole.dedup();
-        let columns =
-            self.types.iter().filter_map(|&ty| self.column(space, ty, tick, &whole)).collect();
-        let resource = |&ty: &ComponentType| {
-            let (theirs, mut list) = (space.resources.find(ty)?, Table::list(ty));
-            list.push_copies(
-                theirs,
-                ty,
-                if theirs.first_changed() > Some(tick) { &[0] } else { &[] },
-            );
-            Some(list)
+        let Connection { flight, outbox, visit, .. } = connection;
+        flight.read_acknowledgement(&mut input, |packet, cargo| {
+            outbox.note(&cargo.definitions, &cargo.pieces, true);
+            if let Some(visit) = visit {
+                visit.note(packet, cargo, true, &self.interest);
+            }
+        })?;
+        connection.silence = 0;
+        connection.owes_acknowledgement |= flags & WANTS_ACK != 0;
+        if flags & HAS_REFUSAL != 0 {
+            let (position, client): (usize, u32) = input.take()?;
+            let Some(item) = self.protocol.0.items.get(position) else {
+                return Err(ReplicationError::damaged("it refuses no type"));
+            };
+            let refusal = ReplicationError::Version {
+                name: item.ty.name().into(),
+                server: item.ty.descriptor().version,
+                client,
+            };
+            return Err(connection.refusal.insert(refusal).clone());
+        }
+        if !input.rest().is_empty() && self.waiting_bytes > MOST_WAITING_BYTES {
+            return Err(ReplicationError::Backlog);
+        }
+        // A message that does not fit its type is skipped, and does not cost the others in its packet their turn.
+        let mut unfit = None;
+        self.read_chunks(&mut input, &mut unfit)?;
+        self.connection.iter_mut().for_each(|connection| connection.received.insert(number));
+        unfit.map_or(Ok(true), Err)
+    }
+
+    fn read_chunks(
+        &mut self,
+        input: &mut Input<'_>,
+        unfit: &mut Option<ReplicationError>,
+    ) -> Result {
+        let connection = self.connection.as_mut().expect("the packet is of the connection");
+        let mut accept = |connection: &Connection, message: Message| {
+            let weight = message.len.max(64);
+            ensure(self.waiting_bytes <= 4 * MOST_WAITING_BYTES, "it has too many requests")?;
+            let request =
+                connection.open(message, &self.protocol, Role::Request(Reliability::Reliable));
+            Ok::<_, ReplicationError>(request.map(|request| {
+                self.requests.push_back((request, weight));
+                self.waiting_bytes += weight;
+            }))
         };
-        let resources = self.types.iter().filter_map(resource).collect();
-        let whole = whole.into_iter().map(Entity::local).collect();
-        Delta { since, number: self.latest, whole, columns, resources }.encode(space.id())
-    }
-
-    fn cares_for(&self, entity: Entity) -> bool {
-        self.interest.as_ref().is_none_or(|interest| interest.contains(&entity))
-    }
-
-    /// Returns false if some removals may have gone unseen.
-    fn log_removals(&mut self, space: &mut Space) -> bool {
-        let (label, mut is_unbroken) = (Label::new(&self.reader), true);
-        for at in 0..self.types.len() {
-            let topic = Topic::Removals(self.types[at]);
-            is_unbroken &=
-                space.channel(topic).is_some_and(|channel| channel.has_kept_all_for(&label));
-            for &Gone(entity) in space.read_channel::<Gone>(topic, &self.reader) {
-                self.logged.extend(self.cares_for(entity).then_some(entity));
-            }
+        while !input.rest().is_empty() {
+            let outcome = match Op::take(input)? {
+                (Op::Definition, payload) => {
+                    Ok(connection.inbox.glossary.define(payload >> 1, input)?)
+                }
+                (Op::Piece, lane) if Lane::of(lane) == Lane::Messages => {
+                    Ok(connection.inbox.stream.read_piece(input)?)
+                }
+                (Op::Message, layout) => {
+                    accept(connection, connection.inbox.read(layout, input, connection.space)?)?
+                }
+                (Op::Input, number) => {
+                    let message = connection.inbox.read(input.take()?, input, connection.space)?;
+                    connection.accept_input(number, message, &self.protocol)
+                }
+                _ => return Err(ReplicationError::damaged("it has what only a server may send")),
+            };
+            *unfit = unfit.take().or(outcome.err());
         }
-        is_unbroken
+        self.read_stream(unfit)
     }
 
-    /// The values of one type that were written after `tick`, or are of an entity that is sent whole.
-    fn column(
-        &self,
-        space: &Space,
-        ty: ComponentType,
-        tick: u64,
-        whole: &[Entity],
-    ) -> Option<(Vec<u64>, Table)> {
-        let (storage, mut entities, mut list, mut rows) =
-            (&space.storage, Vec::new(), Table::list(ty), Vec::new());
-        for table in storage.tables() {
-            rows.clear();
-            if let Some(ticks) = table.ticks_of(ty.id(), ty.is_sparse()) {
-                ticks.for_each_row_changed_after(tick, |row, _| rows.push(row));
-            }
-            let entity = |row: usize| storage.slots().entity(table.indices()[row]);
-            if self.interest.is_some() {
-                rows.retain(|&row| self.cares_for(entity(row)));
-            }
-            entities.extend(rows.iter().map(|&row| entity(row).local()));
-            list.push_copies(table, ty, &rows);
-        }
-        for (entity, at) in whole.iter().filter_map(|&entity| Some((entity, storage.find(entity)?)))
+    /// Takes reliable requests out of their stream, for as long as there is room for them to wait.
+    pub(super) fn read_stream(&mut self, unfit: &mut Option<ReplicationError>) -> Result {
+        let Some(connection) = &mut self.connection else { return Ok(()) };
+        while self.waiting_bytes <= MOST_WAITING_BYTES
+            && let Some(item) = connection.inbox.stream.take_item()?
         {
-            let table = &storage.tables()[at.table];
-            let changed = table.ticks_of(ty.id(), ty.is_sparse()).filter(|_| storage.has(at, ty));
-            if self.cares_for(entity)
-                && changed.is_some_and(|ticks| ticks.of_row(at.row)[Ticks::CHANGED] <= tick)
-            {
-                entities.push(entity.local());
-                list.push_copies(table, ty, &[at.row]);
+            let message = connection.inbox.read_item(&item, connection.space)?;
+            match connection.open(message, &self.protocol, Role::Request(Reliability::Reliable)) {
+                Ok(request) => {
+                    self.waiting_bytes +=
+                        self.requests.push_back_mut((request, item.len().max(64))).1
+                }
+                Err(error) => _ = unfit.get_or_insert(error),
             }
         }
-        (!entities.is_empty()).then_some((entities, list))
+        Ok(())
+    }
+}
+
+impl Connection {
+    /// Whether nothing is to be sent but the sign that the connection is there.
+    pub(super) fn is_dormant(&self) -> bool {
+        self.silence > wire::MOST_SILENCE || self.refusal.is_some()
+    }
+
+    fn accept_input(&mut self, number: u64, message: Message, protocol: &Protocol) -> Result {
+        if number > self.last_input {
+            self.last_input = number;
+            let input = self.open(message, protocol, Role::Input)?;
+            if self.inputs.len() == MOST_INPUTS {
+                self.inputs.pop_front();
+            }
+            self.inputs.push_back((number, input));
+        }
+        Ok(())
     }
 }
 
 impl fmt::Debug for Feed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Feed")
-            .field("name", &self.reader)
-            .field("types", &self.types)
+            .field("is_connected", &self.is_connected())
+            .field("budget", &self.budget)
             .finish_non_exhaustive()
     }
 }

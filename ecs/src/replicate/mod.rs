@@ -1,35 +1,77 @@
-//! Keeping a client's space in step with a server's.
+//! Keeping clients' spaces in step with a server's, over a transport that may lose, repeat and reorder packets.
 //!
-//! The server has a [`Feed`] for each client, and the client has a [`Replica`]. A *delta* holds all that has
-//! changed since the last one that the client is known to have, so it does not matter if some are lost, late
-//! or repeated. Carrying the bytes, and the client's number back, is up to you.
+//! Both sides build the same [`Protocol`]. The server has a [`Feed`] for each client, and the client has a
+//! [`Replica`]. Each gives packets to send and takes the other's. The library opens no socket.
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
 //! use spaces_ecs::prelude::*;
-//! use spaces_ecs::replicate::{Feed, Replica};
+//! use spaces_ecs::replicate::{Feed, Protocol, Replica};
 //!
 //! #[derive(Component, Clone, Serialize, Deserialize)]
 //! #[component(tracked)]
 //! struct Health(u32);
 //!
-//! let types = Types::new().with::<Health>();
-//! let (mut server, mut feed) = (Space::new("arena"), Feed::new("first player", &types)?);
-//! let (mut client, mut replica) = (Space::new("arena"), Replica::new(&types));
-//!
+//! let protocol = Protocol::new(&Types::new().with::<Health>())?;
+//! let (mut server, mut feed) = (Space::new("arena"), Feed::new(&protocol));
+//! let (mut client, mut replica) = (Space::new("arena"), Replica::new(&protocol));
 //! let troll = server.spawn(Health(30));
-//! replica.apply(&mut client, &feed.delta(&mut server, replica.latest())?)?;
-//! server.get_mut::<Health>(troll)?.0 = 25;
-//! replica.apply(&mut client, &feed.delta(&mut server, replica.latest())?)?;
-//! assert_eq!(client.get::<Health>(replica.counterpart(troll).unwrap())?.0, 25);
+//!
+//! // Each side does its half of this once a step.
+//! for packet in replica.packets() {
+//!     feed.receive(packet)?;
+//! }
+//! feed.update(&mut server);
+//! for packet in feed.packets() {
+//!     replica.receive(packet)?;
+//! }
+//! replica.apply(&mut client);
+//!
+//! assert_eq!(client.get::<Health>(replica.counterpart(troll).unwrap())?.0, 30);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// `feed` finds what has changed, `delta` turns that into bytes and back, and `replica` applies it. No byte
-// of a delta is trusted, and it is decoded whole before the client's space is touched.
-mod delta;
-mod feed;
-mod replica;
+// Both sides: `wire` has the format of a packet. `link` numbers packets and acknowledges them, `stream` delivers
+// long items reliably, and `packer` fills packets. `layout` says how a type's values are cut into fields, `dictionary`
+// encodes values and `glossary` decodes them. `messages` has events and requests. `watcher` finds what has changed.
+//
+// The server: a space's `ledger` holds each watched entity, encoded once for all clients. A `view` is what one client
+// may see and has acknowledged, `queue` decides what is sent next, and `records` writes it.
+//
+// The client: an `uplink` reads packets into a `room`, which holds the newest state of each entity, and `agreement`
+// matches the two sides' types. `readiness` decides which states can be shown, `placing` plans that, and `writing`
+// changes the space. `prediction` replays inputs, and `history` keeps values to interpolate.
 
+mod agreement;
+mod dictionary;
+mod error;
+mod feed;
+mod glossary;
+mod history;
+mod layout;
+mod ledger;
+mod link;
+mod messages;
+mod packer;
+mod placing;
+mod prediction;
+mod protocol;
+mod queue;
+mod readiness;
+mod records;
+mod replica;
+mod room;
+mod serving;
+mod stream;
+mod uplink;
+mod view;
+mod watcher;
+mod wire;
+mod writing;
+
+pub use crate::storage::{Owned, Replicated};
+pub use error::ReplicationError;
 pub use feed::Feed;
+pub use protocol::{Protocol, Reliability};
 pub use replica::Replica;
+pub use serving::serve;

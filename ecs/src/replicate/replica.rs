@@ -1,221 +1,320 @@
-//! The client's end: applying deltas, with the server's handles mapped to its own.
-//!
-//! A value may refer to an entity that the client does not have, or will lose and get again. So values with
-//! handles are also kept as the server sent them, and are put in afresh whenever a target comes or goes.
+//! The client's end of its connection to a server.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
 
-use ahash::HashMap;
-
-use super::delta::Delta;
+use super::dictionary::Job;
+use super::error::{ReplicationError, Result, ensure};
+use super::glossary::map_handles;
+use super::link::take_number;
+use super::messages::{Context, Letter, MOST_MESSAGES, MOST_REQUEST_BYTES, Message};
+use super::packer::Packets;
+use super::placing::{Placement, Placing};
+use super::prediction::Predictor;
+use super::protocol::{Protocol, Reliability, Role};
+use super::room::{Moment, Room};
+use super::uplink::Uplink;
+use super::wire::{
+    self, DOWN, HAS_SESSION, HELLO, Handle, KIND, MOST_OVERHEAD, MOST_SILENCE, UNKNOWN,
+};
+use super::writing::localise;
 use crate::entity::SpaceId;
-use crate::save::{Loader, SaveError, ensure};
-use crate::{AnyComponent, ComponentType, Entity, Error, Name, Parent, Space, Types};
+use crate::space::Topic;
+use crate::{AnyComponent, Component, Entity, Schedule, Space, Value};
 
-/// Stands for the resources among the holders of values. No entity has this local part.
-const RESOURCES: u64 = 0;
-
-/// Applies a [`Feed`](super::Feed)'s deltas to a client's space, which may have entities and components of
-/// its own too. To roll that space back, clone this with the snapshot.
-#[derive(Clone)]
+/// The client's end of its connection to a server.
+///
+/// Once a step, hand it the packets that have come, [`apply`](Self::apply) it to the client's space, and send its
+/// [`packets`](Self::packets). It sees to the rest: joining, a move to another of the server's spaces, and a server that
+/// restarts. The space may have entities and components of its own too. See [the module](super) for an example.
 pub struct Replica {
-    loader: Loader,
-    types: Vec<ComponentType>,
-    /// A space id that stands for the server. Handles carry it until they are mapped to the client's entities.
-    server: SpaceId,
-    latest: u64,
-    /// By the local part of the server's handle.
-    entities: HashMap<u64, Entity>,
-    /// The values with handles, and the names, by holder.
-    kept: HashMap<u64, Vec<Kept>>,
-    /// Each target with a holder of a value that refers to it.
-    referrers: BTreeSet<(u64, u64)>,
-    resources: Vec<ComponentType>,
+    protocol: Protocol,
+    /// What it calls the connection that it has, or asks for.
+    session: [u8; 8],
+    uplink: Option<Uplink>,
+    placement: Placement,
+    predictor: Option<Predictor>,
+    /// The requests that wait for the next packets, with the server's handles in them.
+    requests: Vec<(u16, Value)>,
+    /// The types of which the user has been told that only one side knows them.
+    strange: Vec<Box<str>>,
+    /// What is yet to be reported to the space.
+    problems: Vec<ReplicationError>,
+    packets: Packets,
 }
-
-#[derive(Clone)]
-struct Kept {
-    value: Arc<AnyComponent>,
-    targets: Vec<u64>,
-}
-
-/// By holder: the values that a delta has for it.
-type Values = BTreeMap<u64, Vec<AnyComponent>>;
 
 impl Replica {
-    /// A replica of these types that has had no delta.
-    pub fn new(types: &Types) -> Self {
-        let (entities, kept, referrers, resources) = Default::default();
-        let (loader, types, server) =
-            (Loader::new(types), types.iter().collect(), SpaceId::fresh());
-        Self { loader, types, server, latest: 0, entities, kept, referrers, resources }
+    /// A replica that has yet to connect.
+    pub fn new(protocol: &Protocol) -> Self {
+        let (placement, requests, strange, problems, packets) = Default::default();
+        let (protocol, session) = (protocol.clone(), wire::random().to_le_bytes());
+        Self {
+            protocol,
+            session,
+            uplink: None,
+            placement,
+            predictor: None,
+            requests,
+            strange,
+            problems,
+            packets,
+        }
     }
 
-    /// The number of the latest delta that was applied, or 0. Send it to the server now and then.
-    pub fn latest(&self) -> u64 {
-        self.latest
+    /// Whether the two sides have agreed on their types, and the server has been heard within the last 256 steps.
+    pub fn is_connected(&self) -> bool {
+        let is_live = |uplink: &Uplink| {
+            uplink.agreement.is_some()
+                && uplink.refusal().is_none()
+                && uplink.silence <= MOST_SILENCE
+        };
+        self.uplink.as_ref().is_some_and(is_live)
     }
 
-    /// The client's entity for one of the server's. The handle may have come through serde.
+    /// The [step](crate::Time::step) of the server's space in the newest packet, or 0 if none has come.
+    pub fn step(&self) -> u64 {
+        self.uplink.as_ref().map_or(0, |uplink| uplink.newest.1)
+    }
+
+    fn room(&self) -> Option<&Room> {
+        self.uplink.as_ref()?.room.as_ref()
+    }
+
+    /// The client's entity for one of the server's. The handle may have come through serde, and then it is taken to be
+    /// of the space that the client is in. Handles inside components and messages are mapped without this.
     pub fn counterpart(&self, on_server: Entity) -> Option<Entity> {
-        self.entities.get(&on_server.local()).copied()
+        let room = self.room().filter(|room| {
+            on_server.space == SpaceId::NONE || wire::token(on_server.space) == room.token
+        })?;
+        room.counterpart(Handle::of(on_server))
     }
 
-    /// Applies a delta, and returns whether it did: one that is late or repeated is passed over. One that is
-    /// damaged, or does not follow from what the replica has, is an error and changes nothing.
+    /// The server's index of one of the client's entities.
+    fn index_of(&self, entity: Entity) -> Option<u32> {
+        let index = *self.placement.indices.get(&entity.index)?;
+        (self.room()?.shown(index)?.entity == entity).then_some(index)
+    }
+
+    /// The two values of an [interpolated](Protocol::interpolate) component that the server had around one of its steps,
+    /// and how far that step is from the first to the second, from 0 to 1. Outside the steps of the last 32 values, both
+    /// are the nearest. Draw a few steps behind [`step`](Self::step), so that the second has usually arrived.
+    pub fn between<T: Component>(&self, entity: Entity, step: f64) -> Option<(&T, &T, f32)> {
+        self.room()?.shown(self.index_of(entity)?)?.history.between(step)
+    }
+
+    /// Takes in a packet from the server, and returns false if it was late, a repeat, or of another connection.
     ///
-    /// Hooks are called as for any other change. A parent or a name that cannot be given, because the client
-    /// has used the name itself, is [reported](Space::report).
-    pub fn apply(&mut self, space: &mut Space, bytes: &[u8]) -> Result<bool, SaveError> {
-        let Delta { since, number, mut whole, columns, resources } =
-            Delta::decode(bytes, (&self.loader, &self.types), self.server)?;
-        if number <= self.latest {
-            return Ok(false);
-        }
-        ensure(since <= self.latest, "it follows a delta that this replica has not had")?;
-        if since == 0 {
-            whole.extend(self.entities.keys());
-        }
-        let mut values = Values::from_iter(whole.iter().map(|&holder| (holder, Vec::new())));
-        for (entities, mut list) in columns {
-            for holder in entities.into_iter().rev() {
-                values.entry(holder).or_default().extend(list.pop_any());
+    /// After an error it can go on, but for [`Version`](ReplicationError::Version): nothing comes from that server.
+    pub fn receive(&mut self, packet: &[u8]) -> Result<bool> {
+        let (flags, mut input) = wire::open(packet)?;
+        ensure(matches!(flags & KIND, DOWN | UNKNOWN), "it is not a server's packet")?;
+        let tag = input.take()?;
+        if flags & KIND == UNKNOWN {
+            let is_ours = self.uplink.take_if(|uplink| uplink.tag == tag).is_some();
+            if is_ours {
+                self.session = wire::random().to_le_bytes();
             }
+            return Ok(is_ours);
         }
-        let present = Vec::from_iter(resources.iter().map(|list| list.list_type()));
-        values.insert(
-            RESOURCES,
-            resources.into_iter().filter_map(|mut list| list.pop_any()).collect(),
-        );
-
-        for ty in std::mem::replace(&mut self.resources, present.clone()) {
-            if !present.contains(&ty) {
-                self.keep(RESOURCES, ty, None);
-                drop(space.resources.list(ty).pop_any());
-            }
+        let moment = Moment { stamp: take_number(&mut input)?, step: input.take()? };
+        if flags & HAS_SESSION != 0 && input.take::<[u8; 8]>()? == self.session {
+            self.uplink.get_or_insert_with(|| Uplink::new(tag));
         }
-        self.update(space, values, &BTreeSet::from_iter(whole));
-        self.latest = number;
-        Ok(true)
+        match self.uplink.as_mut().filter(|uplink| uplink.tag == tag) {
+            Some(uplink) => uplink.read(flags, moment, &mut input, &self.protocol.0),
+            None => Ok(false),
+        }
     }
 
-    fn update(&mut self, space: &mut Space, mut values: Values, whole: &BTreeSet<u64>) {
-        // The holders whose kept values are to be put in afresh.
-        let (mut stale, mut gone) = (BTreeSet::new(), Vec::new());
-        for (&holder, values) in values.iter().filter(|(holder, _)| **holder != RESOURCES) {
-            match (self.entities.get(&holder).filter(|&&it| space.contains(it)), values.is_empty())
-            {
-                (Some(_), false) => continue,
-                (None, false) => _ = self.entities.insert(holder, space.spawn(())),
-                (_, true) => gone.extend(self.entities.remove(&holder)),
-            }
-            stale.extend(self.referrers.range((holder, 0)..=(holder, u64::MAX)).map(|it| it.1));
+    /// Makes the space show what has arrived, puts right what the client has changed of it, and sends the server's
+    /// events there. With [prediction](Self::predict_with), it then replays the inputs that the server has yet to apply.
+    ///
+    /// A space follows one replica: its other [`Replicated`](super::Replicated) entities are despawned. Types that are
+    /// skipped, and names that the client has used itself, are [reported](Space::report).
+    pub fn apply(&mut self, space: &mut Space) {
+        let unknown = self
+            .uplink
+            .as_mut()
+            .and_then(|uplink| uplink.agreement.as_mut())
+            .map(|agreement| std::mem::take(&mut agreement.unknown));
+        unknown.into_iter().flatten().for_each(|name| self.tell_once("server", name));
+        self.problems.drain(..).for_each(|problem| space.report(problem.into()));
+
+        let Some(Uplink { agreement: Some(agreement), room: Some(room), events, .. }) =
+            &mut self.uplink
+        else {
+            return;
+        };
+        if agreement.refusal.is_some() {
+            return;
         }
-        for &holder in whole {
-            for at in 0..self.types.len() {
-                let (ty, entity) = (self.types[at], self.entities.get(&holder).copied());
-                if values[&holder].iter().all(|value| value.ty() != ty) {
-                    stale.extend(self.keep(holder, ty, None).then_some(holder));
-                    // The client may have lost it already, and the tree is seen to below.
-                    entity.filter(|_| !ty.descriptor().managed).map(|it| space.remove_type(it, ty));
+        Placing::new(space, room, &mut self.placement, &self.protocol.0, agreement).run(
+            |placing| {
+                while let Some(event) = events.pop_front_if(|event| is_ready(event, placing.room)) {
+                    deliver(event, placing);
                 }
-            }
-        }
-        for (&holder, values) in &mut values {
-            let is_kept = |it: &mut AnyComponent| {
-                it.ty().descriptor().remap.is_some() || it.ty().descriptor().managed
-            };
-            for value in Vec::from_iter(values.extract_if(.., is_kept)) {
-                self.keep(holder, value.ty(), Some(value));
-                stale.insert(holder);
-            }
-        }
-        for (holder, values) in values {
-            values.into_iter().for_each(|value| self.put(space, holder, value));
-        }
-        for &holder in &stale {
-            let kept = self.kept.get(&holder).into_iter().flatten().map(|kept| &kept.value);
-            for value in kept.filter(|it| !it.ty().descriptor().managed) {
-                let mut value = value.try_clone().expect("replicated types are Clone");
-                let mapped =
-                    value.remap(&mut |it| self.counterpart(it).unwrap_or(Entity::DANGLING));
-                mapped.unwrap_or_else(|error| space.report(Error::other(error)));
-                self.put(space, holder, value);
-            }
-        }
-        self.arrange(space, &stale, gone);
-    }
-
-    fn put(&self, space: &mut Space, holder: u64, value: AnyComponent) {
-        if holder == RESOURCES {
-            let list = space.resources.list(value.ty());
-            let _old = list.pop_any();
-            list.push_any(value);
-            list.stamp_first(space.storage.tick());
-        } else if let Some(&entity) = self.entities.get(&holder).filter(|&&it| space.contains(it)) {
-            // Whether it has a replicated type is the server's to say, even if another requires that.
-            space.insert_erased_without(entity, value, &self.types);
-            space.run_deferred();
+            },
+        );
+        let owned = self.owned();
+        if let Some((predictor, uplink)) = self.predictor.as_ref().zip(self.uplink.as_mut()) {
+            uplink.inputs.replay(predictor, space, &owned);
         }
     }
 
-    /// Replaces or drops what is kept of one type. Returns whether there was something.
-    fn keep(&mut self, holder: u64, ty: ComponentType, value: Option<AnyComponent>) -> bool {
-        let mut all = self.kept.remove(&holder).unwrap_or_default();
-        all.iter()
-            .flat_map(|kept| &kept.targets)
-            .for_each(|&it| _ = self.referrers.remove(&(it, holder)));
-        let had = all.extract_if(.., |kept| kept.value.ty() == ty).count() > 0;
-        all.extend(value.map(|mut value| {
-            let mut targets = Vec::new();
-            // `remap` fails only if a replaced handle cannot be stored, and this replaces none.
-            _ = value.remap(&mut |target| {
-                targets.push(target.local());
-                target
-            });
-            Kept { value: Arc::new(value), targets }
-        }));
-        self.referrers.extend(all.iter().flat_map(|kept| &kept.targets).map(|&it| (it, holder)));
-        self.kept.extend((!all.is_empty()).then_some((holder, all)));
-        had
+    /// The entities that the client owns, each with the number of the last input that its state has had.
+    fn owned(&self) -> Vec<(Entity, u64)> {
+        let shown = self.placement.owned.iter().filter_map(|&index| self.room()?.shown(index));
+        shown.map(|shown| (shown.entity, shown.state.input)).collect()
     }
 
-    /// Gives some entities their parents and names, and despawns those that are gone. All that changes is taken
-    /// apart first, since halfway there two might have one name, or be each other's parents.
-    fn arrange(&self, space: &mut Space, stale: &BTreeSet<u64>, gone: Vec<Entity>) {
-        let [has_parents, has_names] = [ComponentType::of::<Parent>(), ComponentType::of::<Name>()]
-            .map(|ty| self.types.contains(&ty));
-        let mut moves = Vec::new();
-        for (holder, &entity) in stale.iter().filter_map(|it| Some((it, self.entities.get(it)?))) {
-            let kept = || self.kept.get(holder).into_iter().flatten().map(|kept| &kept.value);
-            let (old_parent, old_name) =
-                (space.storage.parent(entity), space.storage.name(entity).map(str::to_owned));
-            let parent = kept().find_map(|it| self.counterpart(it.downcast_ref::<Parent>()?.get()));
-            let name = kept().find_map(|it| Some(it.downcast_ref::<Name>()?.to_string()));
-            let parent = if has_parents { parent } else { old_parent };
-            let name = if has_names { name } else { old_name.clone() };
-            if (parent, &name) != (old_parent, &old_name) && space.remove_name(entity).is_ok() {
-                let moved = parent != old_parent && space.remove_parent(entity).is_ok();
-                moves.push((entity, parent.filter(|_| moved), name));
-            }
+    fn tell_once(&mut self, side: &'static str, name: Box<str>) {
+        if !self.strange.contains(&name) {
+            self.strange.push(name.clone());
+            self.problems.push(ReplicationError::Unknown { side, name });
         }
-        gone.into_iter().for_each(|entity| _ = space.despawn(entity));
-        for (entity, parent, name) in moves {
-            let placed = parent.map_or(Ok(()), |parent| space.set_parent(entity, parent));
-            let named =
-                placed.and_then(|()| name.map_or(Ok(()), |name| space.set_name(entity, &name)));
-            named.unwrap_or_else(|error| space.report(error));
+    }
+
+    /// Queues a [request](Protocol::request) for the server. Handles inside it lead to the server's entities there.
+    ///
+    /// A request that has been sent to a server which then restarts is not sent again. One of more than 16 KiB is
+    /// dropped, and reported at the next [`apply`](Self::apply).
+    pub fn send<R: Component>(&mut self, request: R) -> Result {
+        if self.requests.len() >= MOST_MESSAGES {
+            return Err(ReplicationError::Backlog);
         }
+        self.uplink.iter().try_for_each(|uplink| uplink.outbox.check_backlog())?;
+        let (position, mut value) = self.protocol.0.message(
+            request,
+            Role::Request(Reliability::Reliable).code(),
+            "request",
+        )?;
+        self.map_to_server(&mut value);
+        self.requests.push((position, value));
+        Ok(())
+    }
+
+    /// Has the client predict its [`Owned`](super::Owned) entities. `schedule` has the systems by which the server acts on
+    /// an input, and `seconds` is the length of the server's step.
+    ///
+    /// An input may be replayed many times, and only replicated components are rolled back. So those systems should
+    /// write nothing else, and should act only on entities that have the input.
+    pub fn predict_with(&mut self, schedule: Schedule, seconds: f32) {
+        self.predictor = Some(Predictor { schedule, seconds });
+    }
+
+    /// Queues what the player does in this step, for [`Feed::apply_input`](super::Feed::apply_input). With
+    /// [prediction](Self::predict_with), the owned entities act on it at once. Until the client is connected, it is dropped.
+    pub fn input<I: Component + Clone>(&mut self, space: &mut Space, input: I) -> Result {
+        let (position, mut value) =
+            self.protocol.0.message(input.clone(), Role::Input.code(), "input")?;
+        self.map_to_server(&mut value);
+        let (Some(letter), owned) = (self.encode(position, value), self.owned()) else {
+            return Ok(());
+        };
+        let uplink = self.uplink.as_mut().expect("it has encoded the input");
+        if uplink.outbox.len_alone(&letter) > self.protocol.0.packet_size - MOST_OVERHEAD {
+            return Err(ReplicationError::unsuitable(I::NAME, "an input must fit in a packet"));
+        }
+        uplink.inputs.push(AnyComponent::managed(input), letter);
+        if let Some(predictor) = &self.predictor {
+            uplink.inputs.predict_last(predictor, space, &owned);
+        }
+        Ok(())
+    }
+
+    fn map_to_server(&self, value: &mut Value) {
+        map_handles(value, |entity| {
+            let (room, index) = (self.room()?, self.index_of(entity)?);
+            Some(
+                Handle { index, generation: room.shown(index)?.state.generation }
+                    .within(room.stand_in),
+            )
+        });
+    }
+
+    /// Encodes a message, unless there is no connection for it or the server lacks its type.
+    fn encode(&mut self, own: u16, value: Value) -> Option<Letter> {
+        let Uplink { agreement: Some(agreement), room: Some(room), outbox, .. } =
+            self.uplink.as_mut()?
+        else {
+            return None;
+        };
+        let item = self.protocol.0.item(own);
+        let Some(position) = agreement.server_position(own) else {
+            self.tell_once("client", item.ty.name().into());
+            return None;
+        };
+        // A handle of a room that the client has left meanwhile is foreign here, and so dangles.
+        let job = Job { position, steps: &item.steps, layout: None, space: room.stand_in };
+        Some(outbox.encode(value, job, &Context { room: room.first_packet, ..Context::default() }))
+    }
+
+    /// Makes the packets that are to be sent now. Call it once a step, even if the client has nothing to say: the
+    /// server needs to hear what has arrived.
+    pub fn packets(&mut self) -> impl ExactSizeIterator<Item = &[u8]> {
+        if self.is_connected() {
+            std::mem::take(&mut self.requests)
+                .into_iter()
+                .for_each(|(position, value)| self.post(position, value));
+        }
+        self.packets.clear();
+        match &mut self.uplink {
+            Some(uplink) => uplink.write(&mut self.packets, self.protocol.0.packet_size),
+            None => self.packets.push(HELLO, &self.session),
+        }
+        self.packets.iter()
+    }
+
+    fn post(&mut self, position: u16, value: Value) {
+        let (Some(letter), Some(uplink)) = (self.encode(position, value), &mut self.uplink) else {
+            return;
+        };
+        let (item, capacity) = (
+            self.protocol.0.item(position),
+            self.protocol.0.packet_size.min(MOST_REQUEST_BYTES) - MOST_OVERHEAD,
+        );
+        let Role::Request(reliability) = item.role else {
+            unreachable!("only requests are queued")
+        };
+        if !uplink.outbox.push(letter, reliability, capacity, MOST_REQUEST_BYTES) {
+            let cause = format_args!("a request takes at most {MOST_REQUEST_BYTES} bytes");
+            self.problems.push(ReplicationError::unsuitable(item.ty.name(), cause));
+        }
+    }
+}
+
+/// Whether each entity that an event has been waiting for is there, or will not come.
+fn is_ready(event: &Message, room: &Room) -> bool {
+    let is_settled = |&target: &Handle| {
+        room.counterpart(target).is_some() || room.is_called_off(target, event.context.stamp)
+    };
+    event.context.room != room.first_packet || event.context.awaited.iter().all(is_settled)
+}
+
+fn deliver(event: Message, placing: &mut Placing<'_>) {
+    let item = placing.agreement.item(placing.listing, event.position);
+    let Some(ty) = item.filter(|item| matches!(item.role, Role::Event(_))).map(|item| item.ty)
+    else {
+        return;
+    };
+    let is_of_this_room = event.context.room == placing.room.first_packet;
+    let find = |handle| {
+        placing
+            .room
+            .counterpart(handle)
+            .or(placing.departed.get(&handle).copied())
+            .filter(|_| is_of_this_room)
+    };
+    match localise(ty, event.value, find) {
+        Ok(event) => placing.space.open_channel(Topic::Events(ty)).send_any(event),
+        Err(error) => placing.report_once(ty, error),
     }
 }
 
 impl fmt::Debug for Replica {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Replica");
-        out.field("latest", &self.latest)
-            .field("entities", &self.entities.len())
+        out.field("is_connected", &self.is_connected())
+            .field("entities", &self.placement.indices.len())
             .finish_non_exhaustive()
     }
 }

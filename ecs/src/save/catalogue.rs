@@ -14,7 +14,7 @@ use super::links::Link;
 use crate::codec::{Input, Shape, put};
 use crate::schema::ComponentType;
 use crate::space::Random;
-use crate::storage::{Children, Disabled, Name, Parent};
+use crate::storage::{Children, Disabled, Name, Owned, Parent, Replicated};
 
 /// A resource that only saves of format 1 have: for each parcel in the outbox, the handles that its entities
 /// had before they were posted.
@@ -65,19 +65,22 @@ impl Catalogue {
 }
 
 /// The types that every load knows. The prefix leaves their plain names free for a program's own.
-pub(super) fn built_in() -> [(&'static str, ComponentType); 5] {
+pub(super) fn built_in() -> impl Iterator<Item = (&'static str, ComponentType)> {
     [
         ("spaces::Parent", ComponentType::of::<Parent>()),
         ("spaces::Children", ComponentType::of::<Children>()),
         ("spaces::Name", ComponentType::of::<Name>()),
         ("spaces.Disabled", ComponentType::of::<Disabled>()),
         ("spaces::Random", ComponentType::of::<Random>()),
+        ("spaces.Replicated", ComponentType::of::<Replicated>()),
+        ("spaces.Owned", ComponentType::of::<Owned>()),
     ]
+    .into_iter()
 }
 
 /// The name under which a type is stored.
 pub(super) fn stored_name(ty: ComponentType) -> &'static str {
-    built_in().into_iter().find(|entry| entry.1 == ty).map_or(ty.name(), |entry| entry.0)
+    built_in().find(|entry| entry.1 == ty).map_or(ty.name(), |entry| entry.0)
 }
 
 /// Whether a load would take this name for this type.

@@ -52,9 +52,3 @@ pub use error::{Fault, SaveError};
 pub use load::{Loaded, Loader};
 pub use store::{Contents, write, write_file};
 pub use unknown::Unknown;
-#[cfg(feature = "replicate")]
-pub(crate) use {
-    error::{Result, ensure},
-    read_values::Reader,
-    write_values::Writer,
-};

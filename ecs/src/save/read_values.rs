@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
             names.iter().collect::<HashSet<_>>().len() == names.len(),
             "a name is listed twice",
         )?;
-        let mut own = built_in().to_vec();
+        let mut own = Vec::from_iter(built_in());
         if format == 1 {
             own.push((PostedAs::NAME, ComponentType::of::<PostedAs>()));
         }
@@ -202,15 +202,6 @@ impl<'a> Reader<'a> {
         }
         input.finish()?;
         Ok(false)
-    }
-
-    /// The error for a type that must be known, and is not.
-    #[cfg(feature = "replicate")]
-    pub(crate) fn unknown(&self, entry: &Entry) -> SaveError {
-        corrupt(format!(
-            "it has the type {}, which is not among the replica's, or cannot be replicated",
-            entry.name
-        ))
     }
 
     pub(super) fn incompatible(&self, ty: ComponentType, cause: impl Into<Box<str>>) -> SaveError {

@@ -19,6 +19,8 @@ impl Space {
             swap(&mut self.extras().simulated, &mut loaded.extras().simulated);
             self.take_back_steps_under_way(&mut loaded);
         }
+        #[cfg(feature = "replicate")]
+        self.tell_followers_of_restore();
         self.call_hooks_of_all(When::Added, Cause::Load);
         self.run_deferred();
         loaded

@@ -130,13 +130,6 @@ impl Channel {
         label.find_in(&self.readers, |reader| &reader.label).ok()
     }
 
-    /// Whether this is a reader, and has lost no events.
-    #[cfg(feature = "replicate")]
-    pub(crate) fn has_kept_all_for(&self, label: &Label) -> bool {
-        self.reader(label)
-            .is_some_and(|at| self.readers[at].next.load(Relaxed) >= self.log.read().first)
-    }
-
     /// A new reader starts at the oldest event that is kept.
     pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
         label.find_in(&self.readers, |reader| &reader.label).unwrap_or_else(|gap| {
@@ -195,6 +188,12 @@ impl Channel {
 
     pub(crate) fn send<E: Component>(&mut self, event: E) {
         self.log.get_mut().send(event, &self.readers);
+    }
+
+    /// Sends an event whose type has been forgotten. Panics unless that is the channel's.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn send_any(&mut self, event: crate::AnyComponent) {
+        self.log.get_mut().make_room(&self.readers).push_any(event);
     }
 
     /// The log's events, and the range of up to `most` that a reader has not read. Those now count as read.

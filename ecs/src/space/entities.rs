@@ -315,21 +315,10 @@ impl Space {
 
     /// Gives a living entity a component of any type. The caller runs what is deferred.
     pub(crate) fn insert_erased(&mut self, entity: Entity, component: AnyComponent) {
-        self.insert_erased_without(entity, component, &[]);
-    }
-
-    /// The same, but the component does not bring any of these types, though it may require them.
-    pub(crate) fn insert_erased_without(
-        &mut self,
-        entity: Entity,
-        component: AnyComponent,
-        left_out: &[ComponentType],
-    ) {
         let (at, ty) = (self.storage.find(entity).expect("it is alive"), component.ty());
         let replaces = self.storage.has(at, ty);
         let cause = if replaces { Cause::Replace } else { Cause::Insert };
-        let required =
-            ty.required().filter(|&it| !self.storage.has(at, it) && !left_out.contains(&it));
+        let required = ty.required().filter(|&it| !self.storage.has(at, it));
         let required = required.map(AnyComponent::required).collect();
         self.call_hooks(When::Removing, entity, |_, other| {
             (other == ty && replaces).then_some(cause)

@@ -18,6 +18,8 @@ mod embedding;
 mod entered;
 mod entities;
 mod events;
+#[cfg(feature = "replicate")]
+mod followers;
 mod hierarchy;
 mod hooks;
 mod names;
@@ -46,6 +48,8 @@ pub(crate) use departure::Selection;
 pub(crate) use entered::{Entered, SeenState, StateCopy, Succession, Turn};
 pub use entities::Spawned;
 pub(crate) use entities::{assert_unmanaged, defaults_for};
+#[cfg(feature = "replicate")]
+pub(crate) use followers::Follower;
 pub use hooks::Hook;
 pub use observers::Aimed;
 #[cfg(feature = "prefab")]

@@ -121,6 +121,16 @@ impl Relations {
             || self.version.get() == Some(other.version.get_or_init(|| NewVersion::default().get()))
     }
 
+    /// A number that changes whenever the sources that die with some target may have. It is 0 if none can.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn version_of_bonds(&self) -> u64 {
+        let has_bonds = self
+            .indexes
+            .iter()
+            .any(|(ty, _)| ty.descriptor().relation == Some(TargetDeath::Despawn));
+        if has_bonds { *self.version.get_or_init(|| NewVersion::default().get()) } else { 0 }
+    }
+
     /// Whether some relations have handles that are yet to be taken out.
     pub(crate) fn is_pruning(&self) -> bool {
         !self.stale.is_empty()
@@ -175,7 +185,7 @@ impl Relations {
     }
 
     /// The indices of the entities that die and move with a target.
-    pub(super) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
+    pub(crate) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
         let binds = |ty: ComponentType| ty.descriptor().relation == Some(TargetDeath::Despawn);
         let indices = self.indexes.iter().filter(move |(ty, _)| binds(*ty));
         indices.filter_map(move |(_, index)| index.get(&target.index)).flat_map(List::iter)

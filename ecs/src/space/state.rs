@@ -77,6 +77,10 @@ pub(crate) struct Extras {
     /// In a snapshot: the code that it keeps for its forks, and never calls.
     pub dormant: Option<Arc<Callbacks>>,
 
+    /// Neither copied nor saved.
+    #[cfg(feature = "replicate")]
+    pub followers: super::followers::Followers,
+
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,

@@ -104,6 +104,12 @@ impl AnyComponent {
         Ok(component)
     }
 
+    /// Makes a component of a value that its type has written, perhaps in another version of the program.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn from_own_value(ty: ComponentType, value: &Value) -> Result<Self, ValueError> {
+        Self::decode(ty, Decoder::of_own(value))
+    }
+
     /// The default of a type that another requires.
     pub(crate) fn required(ty: ComponentType) -> Self {
         Self::from_value(ty, &Value::None).unwrap_or_else(|_| {
@@ -121,7 +127,7 @@ impl AnyComponent {
     }
 
     /// Replaces the targets of a relation, and takes out those that are not alive, as a space would.
-    #[cfg(feature = "prefab")]
+    #[cfg(any(feature = "prefab", feature = "replicate"))]
     pub(crate) fn retarget(
         &mut self,
         mut map: impl FnMut(crate::entity::Entity) -> crate::entity::Entity,
@@ -148,6 +154,20 @@ impl AnyComponent {
     pub fn downcast_ref<T: Component>(&self) -> Option<&T> {
         // SAFETY: it holds an initialised value of its type.
         (self.ty == ComponentType::of::<T>()).then(|| unsafe { &*self.as_ptr().cast() })
+    }
+
+    /// The component itself, if it is a `T`.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn downcast<T: Component>(self) -> Result<T, Self> {
+        if self.ty != ComponentType::of::<T>() {
+            return Err(self);
+        }
+        let mut value = std::mem::MaybeUninit::<T>::uninit();
+        // SAFETY: the memory is for a value of the type, which the move initialises.
+        unsafe {
+            self.move_to(value.as_mut_ptr().cast());
+            Ok(value.assume_init())
+        }
     }
 
     /// The component's data.

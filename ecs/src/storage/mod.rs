@@ -21,6 +21,8 @@ mod index;
 mod list;
 #[cfg(feature = "save")]
 mod load;
+#[cfg(feature = "save")]
+mod marks;
 mod memory;
 mod pages;
 mod recent;
@@ -47,6 +49,8 @@ pub use children::Children;
 pub use disabled::Disabled;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
+#[cfg(feature = "save")]
+pub use marks::{Owned, Replicated};
 pub(crate) use memory::{
     CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
 };

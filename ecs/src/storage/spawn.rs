@@ -180,6 +180,20 @@ impl Storage {
         (number, start)
     }
 
+    /// Spawns one entity with these components. Panics if two have one type.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn spawn_any(&mut self, components: Vec<AnyComponent>) -> Entity {
+        let columns = smallvec::SmallVec::<[_; 8]>::from_iter(
+            components.iter().map(|it| (it.ty(), it.as_ptr())),
+        );
+        let is_first = |at: usize| columns[..at].iter().all(|(ty, _)| *ty != columns[at].0);
+        assert!((0..columns.len()).all(is_first), "an entity has one component of a type");
+        let _memory = Vec::from_iter(components.into_iter().map(AnyComponent::into_memory));
+        // SAFETY: the types differ, and each column is one value that was given up, in memory that is still there.
+        let (table, row) = unsafe { self.spawn_moved(&columns, 1) };
+        self.slots.entity(self.tables[table].indices()[row])
+    }
+
     /// Spawns a copy of one entity. Handles inside it stay as they are.
     pub(crate) fn copy_row(&mut self, at: Location) -> Entity {
         let unfinished = Unfinished(&mut self.tables[at.table]);

@@ -251,28 +251,3 @@ impl Drop for Filling<'_> {
         }
     }
 }
-
-/// What replication does with lists.
-#[cfg(feature = "replicate")]
-impl Table {
-    /// Appends to a list clones of the values in some rows of another table. Panics unless they all have one.
-    pub(crate) fn push_copies(&mut self, source: &Self, ty: ComponentType, rows: &[usize]) {
-        let (descriptor, start) = (ty.descriptor(), self.len());
-        assert!(self.list_type() == ty);
-        self.reserve(rows.len());
-        self.stamp_new(start..start + rows.len(), 0);
-        let (lane, is_sparse) = (self.archetype().columns[0].lane, !source.archetype().has(ty));
-        for (to, &row) in (start..).zip(rows) {
-            let from = source.value(ty, is_sparse, row).expect("the row has a value");
-            // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
-            unsafe {
-                match descriptor.bytewise && !descriptor.derived {
-                    true => super::memory::copy_value(from, self.cell(lane, to), lane.size),
-                    false => descriptor.copy(from, self.cell(lane, to), 1),
-                }
-                self.index_lane().add(to).write(0);
-                self.set_len(to + 1);
-            }
-        }
-    }
-}

@@ -19,12 +19,13 @@ proptest! {
     }
 }
 
-#[cfg(feature = "replicate")]
+#[cfg(feature = "save")]
 #[test]
-fn relations_required_components_disabling_and_deltas_agree_with_their_model() {
+fn relations_required_components_and_disabling_agree_with_their_model() {
     use spaces_ecs::rand::RngExt;
 
     let mut dice = spaces_ecs::Random::new(1);
-    let mut run = || crate::model::rules::run(&Vec::from_iter((0..250).map(|_| dice.random())));
-    assert!((0..60).map(|_| run()).sum::<usize>() > 300);
+    for _ in 0..60 {
+        crate::model::rules::run(&Vec::from_iter((0..200).map(|_| dice.random())));
+    }
 }

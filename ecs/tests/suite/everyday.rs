@@ -229,29 +229,3 @@ fn reserving_makes_room_where_a_bundle_with_requirements_will_go() {
     space.spawn(Mast);
     assert_eq!(space.tables().len(), 1);
 }
-
-#[cfg(feature = "replicate")]
-#[test]
-fn a_new_feed_is_not_taken_for_the_old_while_acknowledgements_lag() {
-    use spaces_ecs::replicate::{Feed, Replica};
-
-    let types = Types::new().with::<Name>();
-    for (lag, restores) in [(2, false), (5, false), (2, true)] {
-        let (mut server, mut client, mut replica) =
-            (Space::new("server"), Space::new("client"), Replica::new(&types));
-        let (troll, mut heard) = (server.spawn(()), vec![0; lag + 1]);
-        let start = server.snapshot().unwrap();
-        for name in ["old", "new"] {
-            restores.then(|| server.restore(&start).unwrap());
-            server.set_name(troll, name).unwrap();
-            let mut feed = Feed::new("player", &types).unwrap();
-            for _ in 0..5 {
-                replica
-                    .apply(&mut client, &feed.delta(&mut server, heard.remove(0)).unwrap())
-                    .unwrap();
-                heard.push(replica.latest());
-            }
-            assert!(client.find(&format!("/{name}")).is_ok(), "{lag} {restores}");
-        }
-    }
-}

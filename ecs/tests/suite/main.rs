@@ -30,6 +30,8 @@ mod readers;
 mod reflection;
 mod relations;
 mod remapping;
+#[cfg(feature = "replicate")]
+mod replication;
 mod restoring;
 mod retiring;
 #[cfg(feature = "save")]

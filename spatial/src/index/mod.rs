@@ -14,6 +14,7 @@ mod few;
 mod fill;
 mod fixtures;
 mod frames;
+mod interest;
 mod queries;
 mod update;
 
@@ -35,6 +36,7 @@ use crate::portal::Doors;
 use crate::scene::packed::Share;
 use crate::scene::probe::Probe;
 use crate::scene::{Found, Hit};
+pub use interest::within;
 
 /// The entities that are worth a thread's while to cull.
 const PIECE: usize = 16 * 1024;

@@ -1,10 +1,10 @@
-//! Relations, required components, disabling and deltas, against a model in which entities are numbers.
+//! Relations, required components and disabling, against a model in which entities are numbers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
-use spaces_ecs::replicate::{Feed, Replica};
+
 use spaces_ecs::save::{self, Loader};
 use spaces_ecs::{AnyComponent, ComponentType, Disabled, Has, Value};
 
@@ -111,42 +111,27 @@ impl Model {
     }
 }
 
-/// A server's space, and a client at the far end of a bad connection.
 struct Game {
     space: Space,
     model: Model,
     snapshot: Option<(Space, Model)>,
-    feed: Feed,
-    watched: Option<BTreeSet<u32>>,
-    /// Each with what the client is to have after it.
-    deltas: Vec<(Vec<u8>, Model)>,
-    confirmed: u64,
-    client: Space,
-    replica: Replica,
     next_id: u32,
 }
 
-/// Returns how many deltas the client applied.
-pub fn run(operations: &[Operation]) -> usize {
-    let (model, snapshot, watched, deltas, confirmed, next_id) = Default::default();
-    let (space, client) = (Space::new("server"), Space::new("client"));
-    let (feed, replica) = (Feed::new("client", &types()).unwrap(), Replica::new(&types()));
+pub fn run(operations: &[Operation]) {
     let mut game =
-        Game { space, model, snapshot, feed, watched, deltas, confirmed, client, replica, next_id };
-    let mut applied = 0;
+        Game { space: Space::new("game"), model: Model::default(), snapshot: None, next_id: 0 };
     for &[action, _, first, second, value] in operations {
         let ids = Vec::from_iter(game.model.things.keys().copied());
-        match (action % 32, ids.len()) {
+        match (action % 24, ids.len()) {
             (0..5, ..40) | (_, 0) => game.spawn(value),
             (action @ 0..21, len) => {
-                game.edit(action, [first, second].map(|it| ids[usize::from(it) % len]), value)
+                game.edit(action, [first, second].map(|pick| ids[usize::from(pick) % len]), value)
             }
-            (action @ 21..24, _) => game.copy(action, value),
-            (action, _) => applied += usize::from(game.communicate(action, value)),
+            (action, _) => game.copy(action, value),
         }
         assert_eq!(Model::read(&game.space), game.model);
     }
-    applied
 }
 
 impl Game {
@@ -262,7 +247,6 @@ impl Game {
                 space.attach(parcel, None).unwrap();
                 self.model = before.only(|id| !gone.contains(id));
                 self.model.things.extend(away.things);
-                self.watch();
             }
         }
     }
@@ -280,46 +264,6 @@ impl Game {
             }
             _ => _ = Schedule::new().run([&mut self.space], 0.1).unwrap(),
         }
-        self.watch();
-    }
-
-    fn watch(&mut self) {
-        if let Some(watched) = &self.watched {
-            let living = watched.iter().filter(|id| self.model.things.contains_key(id));
-            let entities = Vec::from_iter(living.map(|&id| self.entity(id)));
-            self.feed.watch(entities);
-        }
-    }
-
-    /// Returns whether the client applied a delta.
-    fn communicate(&mut self, action: u8, value: u8) -> bool {
-        let Self { space, model, feed, watched, deltas, client, replica, .. } = self;
-        match action {
-            24 if value < 128 => {
-                let ids = model.things.keys().copied();
-                *watched = Some(ids.filter(|id| (id ^ u32::from(value)) % 4 > 0).collect());
-                self.watch();
-            }
-            24 | 25 => self.confirmed = replica.latest(),
-            26..29 => {
-                let is_seen = |id: &u32| watched.as_ref().is_none_or(|it| it.contains(id));
-                deltas.push((feed.delta(space, self.confirmed).unwrap(), model.only(is_seen)));
-            }
-            _ => {
-                let Some((bytes, expected)) = deltas.iter().nth_back(usize::from(value % 3)) else {
-                    return false;
-                };
-                let before = Model::read(client);
-                let mut damaged = bytes.clone();
-                damaged[usize::from(value) * 7 % bytes.len()] ^= 0x10;
-                assert!(replica.apply(client, &damaged).is_err());
-                let applied = replica.apply(client, bytes).unwrap();
-                assert_eq!(&Model::read(client), if applied { expected } else { &before });
-                assert!(client.take_problems().is_empty());
-                return applied;
-            }
-        }
-        false
     }
 }
 

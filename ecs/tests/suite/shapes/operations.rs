@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prefab::{Content, Prefab};
 use spaces_ecs::prelude::*;
-use spaces_ecs::replicate::{Feed, Replica};
+use spaces_ecs::replicate::{Feed, Protocol, Replica};
 use spaces_ecs::save::{self, Loader};
 use spaces_ecs::script::{Behaviour, Scripts};
 use spaces_ecs::{Template, Value};
@@ -194,9 +194,17 @@ fn migration(shape: &Shape) -> Outcome {
 
 fn replication(shape: &Shape) -> Outcome {
     let (mut scene, mut client) = (Scene::new(shape), attic());
-    let types = shape.types.clone().with::<Parent>();
-    let (mut feed, mut replica) = (Feed::new("client", &types)?, Replica::new(&types));
-    replica.apply(&mut client, &feed.delta(&mut scene.space, replica.latest())?)?;
+    let protocol = Protocol::new(&shape.types.clone().with::<Parent>())?;
+    let (mut feed, mut replica) = (Feed::new(&protocol), Replica::new(&protocol));
+    replica.packets().try_for_each(|packet| feed.receive(packet).map(drop))?;
+    feed.update(&mut scene.space);
+    feed.packets().try_for_each(|packet| replica.receive(packet).map(drop))?;
+    replica.apply(&mut client);
+    if let Some(problem) =
+        scene.space.take_problems().into_iter().chain(client.take_problems()).next()
+    {
+        return Err(problem.into());
+    }
     let [holder, a, b] = [scene.holder, scene.inputs.a, scene.inputs.b]
         .map(|entity| replica.counterpart(entity).unwrap());
     shape.expect(&mut client, holder, Inputs { a, b, ..scene.visible() })

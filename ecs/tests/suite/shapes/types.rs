@@ -215,7 +215,7 @@ pub(super) fn all() -> Vec<Erased> {
             all: vec![Loose::Number(u64::MAX), Loose::Word("7".into()), Loose::Pair { left: b, right: -1 }],
             plan: plan(a, n, hidden),
         };
-        handle_or_number refused by [save_and_load, migration, replication] {
+        handle_or_number refused by [save_and_load, migration] {
             struct Shape { n: u32, all: Vec<Reference> }
         } => Shape { n, all: vec![Reference::Handle(a), Reference::Number(u64::MAX)] };
         flattened_struct { struct Shape { range: u32, #[serde(flatten)] plan: Plan } }

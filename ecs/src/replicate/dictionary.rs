@@ -1,0 +1,267 @@
+//! Encoding values, and the *definitions* that the other side needs to read them: layouts and names.
+//!
+//! A definition is sent to a client only with a value that uses it, and only until the client has acknowledged it.
+
+use std::borrow::Cow;
+
+use ahash::HashMap;
+use smallvec::SmallVec;
+
+use super::layout::{Kind, Node, Precision, Steps, Tag, floats, is_single, steps_in};
+use super::wire::{Handle, Lane, Op};
+use crate::codec::put;
+use crate::entity::SpaceId;
+use crate::{Entity, Value};
+
+/// A type whose values keep coming with other fields gets one layout that fits anything, as the last of this many.
+const MOST_LAYOUTS: usize = 32;
+/// The longest name that is given a number.
+pub(super) const MOST_NAME_BYTES: usize = 255;
+
+/// One value, as the bytes of its fields.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Encoded {
+    pub layout: u32,
+    pub bytes: SmallVec<[u8; 32]>,
+    /// Where each field ends.
+    pub ends: SmallVec<[u32; 4]>,
+}
+
+impl Encoded {
+    #[inline]
+    pub(super) fn field(&self, number: usize) -> &[u8] {
+        let start = number.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.bytes[start as usize..self.ends[number] as usize]
+    }
+}
+
+/// What an encoded value refers to.
+#[derive(Clone, Default)]
+pub(super) struct References {
+    /// The definitions of names.
+    pub names: Vec<u32>,
+    pub handles: Vec<Handle>,
+}
+
+/// The definitions that one side has made.
+#[derive(Default)]
+pub(super) struct Dictionary {
+    definitions: Vec<Box<[u8]>>,
+    /// By a type's position: its layouts with their numbers, oldest first.
+    layouts: Vec<Vec<(u32, Node)>>,
+    names: HashMap<&'static str, u32>,
+    scratch: Vec<u8>,
+}
+
+/// A value that is to be encoded.
+pub(super) struct Job<'a> {
+    /// The position of its type among the server's.
+    pub position: u16,
+    pub steps: &'a [(Box<str>, f64)],
+    /// The layout that it had last time. Keeping to that lets the two be compared field by field.
+    pub layout: Option<u32>,
+    /// Handles of any other space are sent as dangling.
+    pub space: SpaceId,
+}
+
+impl Dictionary {
+    pub(super) fn encode(&mut self, mut value: Value, job: Job<'_>) -> (Encoded, References) {
+        let (steps, position) = (Steps::new(job.steps), usize::from(job.position));
+        steps.round(&mut value);
+        if self.layouts.len() <= position {
+            self.layouts.resize_with(position + 1, Vec::new);
+        }
+        let Self { definitions, layouts, names, scratch } = self;
+        let layouts = &mut layouts[position];
+        let (ends, references, foreign) = Default::default();
+        let mut out = Encoder {
+            bytes: scratch,
+            ends,
+            references,
+            foreign,
+            space: job.space,
+            definitions,
+            names,
+        };
+
+        let preferred = layouts.iter().filter(|(number, _)| Some(*number) == job.layout);
+        let fitting =
+            preferred.chain(layouts.iter().rev()).find(|(_, node)| out.start_again(node, &value));
+        let layout = fitting.map(|&(number, _)| number).unwrap_or_else(|| {
+            let mut node = Node::learn(&value, layouts.last().map(|(_, node)| node), &steps);
+            if layouts.len() >= MOST_LAYOUTS || !out.start_again(&node, &value) {
+                node = Node::Field(Kind::Any);
+                out.start_again(&node, &value);
+            }
+            let mut definition = Vec::new();
+            put(&mut definition, &Some(job.position));
+            node.write(&mut definition);
+            out.definitions.push(definition.into());
+            layouts.push_mut((out.definitions.len() as u32 - 1, node)).0
+        });
+        (Encoded { layout, bytes: SmallVec::from_slice(out.bytes), ends: out.ends }, out.references)
+    }
+
+    /// Writes the chunk of one definition.
+    pub(super) fn put_definition(&self, bytes: &mut Vec<u8>, lane: Lane, number: u32) {
+        Op::Definition.put(bytes, u64::from(number) << 1 | lane as u64);
+        put(bytes, &self.definitions[number as usize]);
+    }
+}
+
+struct Encoder<'a> {
+    bytes: &'a mut Vec<u8>,
+    ends: SmallVec<[u32; 4]>,
+    references: References,
+    /// The different handles that lead nowhere, numbered so that they stay different as the keys of a map.
+    foreign: Option<HashMap<Entity, u32>>,
+    space: SpaceId,
+    definitions: &'a mut Vec<Box<[u8]>>,
+    names: &'a mut HashMap<&'static str, u32>,
+}
+
+impl Encoder<'_> {
+    /// Encodes a value in place of whatever was tried before. Returns false if it does not fit the layout.
+    fn start_again(&mut self, layout: &Node, value: &Value) -> bool {
+        self.bytes.clear();
+        (self.ends, self.references, self.foreign) = Default::default();
+        self.node(layout, value)
+    }
+
+    fn node(&mut self, layout: &Node, value: &Value) -> bool {
+        match (layout, value) {
+            (Node::Struct(nodes), Value::Struct(fields)) => {
+                let mut pairs = nodes.iter().zip(fields);
+                nodes.len() == fields.len()
+                    && pairs
+                        .all(|((name, node), field)| *name == field.0 && self.node(node, &field.1))
+            }
+            (Node::Tuple(nodes), Value::List(items)) => {
+                nodes.len() == items.len()
+                    && nodes.iter().zip(items).all(|(node, item)| self.node(node, item))
+            }
+            (Node::Field(kind), _) => {
+                let fits = self.field(*kind, value);
+                self.ends.push(self.bytes.len() as u32);
+                fits
+            }
+            _ => false,
+        }
+    }
+
+    fn field(&mut self, kind: Kind, value: &Value) -> bool {
+        match (kind, value) {
+            (Kind::Unit, Value::None) => {}
+            (Kind::Bool, Value::Bool(flag)) => put(self.bytes, flag),
+            (Kind::Int, Value::Int(number)) => put(self.bytes, number),
+            (Kind::Entity, Value::Entity(entity)) => self.handle(*entity),
+            (Kind::Floats(form, precision), _) => {
+                let Some((_, numbers)) = floats(value).filter(|(found, _)| *found == form) else {
+                    return false;
+                };
+                return numbers.into_iter().all(|number| self.float(number, precision));
+            }
+            (Kind::Any, _) => self.any(value),
+            _ => return false,
+        }
+        true
+    }
+
+    fn float(&mut self, number: f64, precision: Precision) -> bool {
+        match precision {
+            Precision::Single if is_single(number) => {
+                self.bytes.extend_from_slice(&(number as f32).to_le_bytes())
+            }
+            Precision::Double => self.bytes.extend_from_slice(&number.to_le_bytes()),
+            Precision::Step(step) if let Some(steps) = steps_in(number, step) => {
+                put(self.bytes, &steps)
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn handle(&mut self, entity: Entity) {
+        if entity.space == self.space && !entity.is_dangling() {
+            self.references.handles.push(Handle::of(entity));
+            return put(self.bytes, &Handle::of(entity));
+        }
+        let foreign = self.foreign.get_or_insert_default();
+        let next = foreign.len() as u32;
+        put(self.bytes, &Handle { index: *foreign.entry(entity).or_insert(next), generation: 0 });
+    }
+
+    /// Writes 0 and the text of a name that is data, or one more than the number of a name in the program.
+    #[expect(clippy::ptr_arg, reason = "a borrowed name is one in the program")]
+    fn name(&mut self, name: &Cow<'static, str>) {
+        let (&Cow::Borrowed(name), ..=MOST_NAME_BYTES) = (name, name.len()) else {
+            return put(self.bytes, &(0_u32, name));
+        };
+        let number = *self.names.entry(name).or_insert_with(|| {
+            let mut definition = Vec::new();
+            put(&mut definition, &(None::<u16>, name));
+            self.definitions.push(definition.into());
+            self.definitions.len() as u32 - 1
+        });
+        if !self.references.names.contains(&number) {
+            self.references.names.push(number);
+        }
+        put(self.bytes, &(number + 1));
+    }
+
+    fn any(&mut self, value: &Value) {
+        match value {
+            Value::None => put(self.bytes, &Tag::None),
+            Value::Bool(flag) => put(self.bytes, &if *flag { Tag::True } else { Tag::False }),
+            Value::Int(number) => put(self.bytes, &(Tag::Int, number)),
+            Value::Float(number) if is_single(*number) => {
+                put(self.bytes, &(Tag::Single, *number as f32))
+            }
+            Value::Float(number) => put(self.bytes, &(Tag::Double, number)),
+            Value::Text(text) => put(self.bytes, &(Tag::Text, text)),
+            Value::BigInt(digits) => put(self.bytes, &(Tag::BigInt, digits)),
+            Value::Key(key) => put(self.bytes, &(Tag::Key, key.as_str())),
+            Value::Vector(numbers) => put(self.bytes, &(Tag::Vector, numbers)),
+            Value::Entity(entity) => {
+                put(self.bytes, &Tag::Entity);
+                self.handle(*entity);
+            }
+            Value::List(items) => {
+                put(self.bytes, &(Tag::List, items.len()));
+                items.iter().for_each(|item| self.any(item));
+            }
+            Value::Map(entries) => {
+                put(self.bytes, &(Tag::Map, entries.len()));
+                entries.iter().flat_map(|(key, item)| [key, item]).for_each(|part| self.any(part));
+            }
+            Value::Struct(fields) => {
+                put(self.bytes, &(Tag::Struct, fields.len()));
+                for (name, field) in fields {
+                    self.name(name);
+                    self.any(field);
+                }
+            }
+            Value::Variant(name, inner) => {
+                put(self.bytes, &Tag::Variant);
+                self.name(name);
+                self.any(inner);
+            }
+        }
+    }
+}
+
+/// The definitions of one dictionary that the other side is known to have.
+#[derive(Default)]
+pub(super) struct Known(Vec<bool>);
+
+impl Known {
+    #[inline]
+    pub(super) fn has(&self, number: u32) -> bool {
+        self.0.get(number as usize) == Some(&true)
+    }
+
+    pub(super) fn insert(&mut self, number: u32) {
+        self.0.resize(self.0.len().max(number as usize + 1), false);
+        self.0[number as usize] = true;
+    }
+}

@@ -1,0 +1,314 @@
+//! How the values of one type are cut into *fields*, and the bytes of each.
+//!
+//! A *layout* is learnt from a value. It holds the names and the kinds of the fields, so that a packet holds only their
+//! contents, and only for those that have changed. What has no fixed form, such as a list or an enum, is one field
+//! that describes itself.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{Result, ensure};
+use crate::Value;
+use crate::codec::{Input, put};
+
+/// The fields of a value must fit a mask of one word.
+pub(super) const MOST_FIELDS: usize = 64;
+const MOST_DEPTH: usize = 6;
+/// The most items of a tuple struct that are fields of their own, and of a list of floats that is one field.
+const MOST_ITEMS: usize = 16;
+
+/// A part of a layout.
+pub(super) enum Node {
+    Struct(Vec<(Cow<'static, str>, Node)>),
+    Tuple(Vec<Node>),
+    Field(Kind),
+}
+
+/// What one field holds.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    Unit,
+    Bool,
+    Int,
+    Entity,
+    Floats(Form, Precision),
+    /// Any value, with a [`Tag`] before each of its parts.
+    Any,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Form {
+    Scalar,
+    Vector,
+    List(u8),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Precision {
+    Single,
+    Double,
+    /// Whole multiples of this.
+    Step(f64),
+}
+
+/// What comes next in a field of the kind [`Kind::Any`].
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Tag {
+    None,
+    False,
+    True,
+    Int,
+    Single,
+    Double,
+    Text,
+    Entity,
+    Key,
+    Vector,
+    List,
+    Map,
+    Struct,
+    Variant,
+    BigInt,
+}
+
+/// The floats of a value that is one float, a vector, or a short list of floats.
+pub(super) fn floats(value: &Value) -> Option<(Form, smallvec::SmallVec<[f64; 4]>)> {
+    let float = |item: &Value| if let Value::Float(number) = item { Some(*number) } else { None };
+    match value {
+        Value::Float(number) => Some((Form::Scalar, smallvec::smallvec![*number])),
+        Value::Vector(numbers) => {
+            Some((Form::Vector, numbers.iter().map(|&number| number.into()).collect()))
+        }
+        Value::List(items) if (1..=MOST_ITEMS).contains(&items.len()) => {
+            Some((Form::List(items.len() as u8), items.iter().map(float).collect::<Option<_>>()?))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn is_single(number: f64) -> bool {
+    f64::from(number as f32).to_bits() == number.to_bits()
+}
+
+/// The nearest whole number of steps, unless that is too large to be exact.
+pub(super) fn steps_in(number: f64, step: f64) -> Option<i64> {
+    let steps = (number / step).round();
+    (steps.abs() < 1e15).then_some(steps as i64)
+}
+
+/// The quantised fields of a type, while a value is walked.
+#[derive(Clone)]
+pub(super) struct Steps<'a> {
+    /// The rest of each path that leads further in.
+    ahead: smallvec::SmallVec<[(&'a str, f64); 4]>,
+    /// The step of the innermost quantised field that the walk is in.
+    pub current: Option<f64>,
+}
+
+impl<'a> Steps<'a> {
+    pub(super) fn new(paths: &'a [(Box<str>, f64)]) -> Self {
+        Self::of(paths.iter().map(|(path, step)| (&**path, *step)), None)
+    }
+
+    fn of(paths: impl Iterator<Item = (&'a str, f64)>, current: Option<f64>) -> Self {
+        let mut steps = Self { ahead: Default::default(), current };
+        for (path, step) in paths {
+            match path {
+                "" => steps.current = Some(step),
+                _ => steps.ahead.push((path, step)),
+            }
+        }
+        steps
+    }
+
+    /// Goes into the field for whose name the test holds.
+    fn enter(&self, is_its_name: impl Fn(&str) -> bool) -> Self {
+        let inside = self.ahead.iter().filter_map(|&(path, step)| {
+            let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+            is_its_name(first).then_some((rest, step))
+        });
+        Self::of(inside, self.current)
+    }
+
+    fn field(&self, name: &str) -> Self {
+        self.enter(|first| first == name)
+    }
+
+    fn item(&self, position: usize) -> Self {
+        self.enter(|first| first.parse() == Ok(position))
+    }
+
+    /// Rounds the quantised floats of a value, so that the client gets the same numbers whatever the layout.
+    pub(super) fn round(&self, value: &mut Value) {
+        if self.ahead.is_empty() && self.current.is_none() {
+            return;
+        }
+        let round = |steps: &Self, number: f64| {
+            let rounded =
+                steps.current.and_then(|step| Some(steps_in(number, step)? as f64 * step));
+            rounded.unwrap_or(number)
+        };
+        match value {
+            Value::Float(number) => *number = round(self, *number),
+            Value::Vector(numbers) => {
+                (0..3).for_each(|axis| {
+                    numbers[axis] = round(&self.item(axis), numbers[axis].into()) as f32
+                });
+            }
+            Value::List(items) => {
+                items.iter_mut().enumerate().for_each(|(at, item)| self.item(at).round(item))
+            }
+            Value::Map(entries) => entries.iter_mut().for_each(|(_, item)| self.round(item)),
+            Value::Struct(fields) => {
+                fields.iter_mut().for_each(|(name, field)| self.field(name).round(field))
+            }
+            Value::Variant(_, inner) => self.round(inner),
+            _ => {}
+        }
+    }
+}
+
+impl Node {
+    /// The layout of a value. Where the type's `previous` layout had another kind of field, it takes one that fits
+    /// both, so that a type soon has a layout that fits all its values.
+    pub(super) fn learn(value: &Value, previous: Option<&Self>, steps: &Steps<'_>) -> Self {
+        let layout = Self::learn_at(value, previous, steps, 0);
+        if (1..=MOST_FIELDS).contains(&layout.count_fields()) {
+            layout
+        } else {
+            Self::Field(Kind::Any)
+        }
+    }
+
+    fn learn_at(value: &Value, previous: Option<&Self>, steps: &Steps<'_>, depth: usize) -> Self {
+        // The names in a flattened map are data, which a layout must not show to every client.
+        let has_fixed_names = |fields: &[(Cow<'_, str>, Value)]| {
+            (1..=MOST_FIELDS).contains(&fields.len())
+                && fields.iter().all(|(name, _)| matches!(name, Cow::Borrowed(_)))
+        };
+        match (value, previous) {
+            (Value::Struct(fields), None | Some(Self::Struct(_)))
+                if depth < MOST_DEPTH && has_fixed_names(fields) =>
+            {
+                let known = if let Some(Self::Struct(known)) = previous { &known[..] } else { &[] };
+                let part = |(name, field): &(Cow<'static, str>, Value)| {
+                    let previous =
+                        known.iter().find(|(other, _)| other == name).map(|(_, node)| node);
+                    (name.clone(), Self::learn_at(field, previous, &steps.field(name), depth + 1))
+                };
+                Self::Struct(fields.iter().map(part).collect())
+            }
+            (Value::List(items), None) if depth == 0 && (2..=MOST_ITEMS).contains(&items.len()) => {
+                Self::Tuple(
+                    (0..items.len())
+                        .map(|at| Self::learn_at(&items[at], None, &steps.item(at), 1))
+                        .collect(),
+                )
+            }
+            (Value::List(items), Some(Self::Tuple(known))) if items.len() == known.len() => {
+                let part =
+                    |at: usize| Self::learn_at(&items[at], Some(&known[at]), &steps.item(at), 1);
+                Self::Tuple((0..items.len()).map(part).collect())
+            }
+            (_, None) => Self::Field(Kind::of(value, steps)),
+            (_, Some(Self::Field(previous))) => {
+                Self::Field(Kind::of(value, steps).joined(*previous))
+            }
+            (_, Some(_)) => Self::Field(Kind::Any),
+        }
+    }
+
+    fn count_fields(&self) -> usize {
+        let mut count = 0;
+        self.for_each_field(&mut |_| count += 1);
+        count
+    }
+
+    pub(super) fn for_each_field(&self, visit: &mut impl FnMut(Kind)) {
+        match self {
+            Self::Struct(fields) => fields.iter().for_each(|(_, node)| node.for_each_field(visit)),
+            Self::Tuple(items) => items.iter().for_each(|node| node.for_each_field(visit)),
+            Self::Field(kind) => visit(*kind),
+        }
+    }
+
+    pub(super) fn write(&self, bytes: &mut Vec<u8>) {
+        match self {
+            Self::Field(kind) => put(bytes, &(0_u8, kind)),
+            Self::Tuple(items) => {
+                put(bytes, &(1_u8, items.len()));
+                items.iter().for_each(|node| node.write(bytes));
+            }
+            Self::Struct(fields) => {
+                put(bytes, &(2_u8, fields.len()));
+                for (name, node) in fields {
+                    put(bytes, name);
+                    node.write(bytes);
+                }
+            }
+        }
+    }
+
+    /// Undoes [`Self::write`], and trusts nothing.
+    pub(super) fn read(input: &mut Input<'_>) -> Result<Self> {
+        let layout = Self::read_at(input, 0)?;
+        ensure(layout.count_fields() <= MOST_FIELDS, "a layout has too many fields")?;
+        Ok(layout)
+    }
+
+    fn read_at(input: &mut Input<'_>, depth: usize) -> Result<Self> {
+        let sort: u8 = input.take()?;
+        if sort == 0 {
+            return Ok(Self::Field(input.take()?));
+        }
+        let count = input.count()?;
+        ensure(
+            sort <= 2 && depth < MOST_DEPTH && (1..=MOST_FIELDS).contains(&count),
+            "a layout is impossible",
+        )?;
+        if sort == 1 {
+            return Ok(Self::Tuple(
+                (0..count).map(|_| Self::read_at(input, depth + 1)).collect::<Result<_>>()?,
+            ));
+        }
+        let field = |_| Ok((input.take::<String>()?.into(), Self::read_at(input, depth + 1)?));
+        Ok(Self::Struct((0..count).map(field).collect::<Result<_>>()?))
+    }
+}
+
+impl Kind {
+    fn of(value: &Value, steps: &Steps<'_>) -> Self {
+        match (value, floats(value)) {
+            (_, Some((form, numbers))) => {
+                let step = if steps.ahead.is_empty() { steps.current } else { None };
+                let precision = match step {
+                    Some(step)
+                        if numbers.iter().all(|&number| steps_in(number, step).is_some()) =>
+                    {
+                        Precision::Step(step)
+                    }
+                    _ if numbers.into_iter().all(is_single) => Precision::Single,
+                    _ => Precision::Double,
+                };
+                Self::Floats(form, precision)
+            }
+            (Value::None, _) => Self::Unit,
+            (Value::Bool(_), _) => Self::Bool,
+            (Value::Int(_), _) => Self::Int,
+            (Value::Entity(_), _) => Self::Entity,
+            _ => Self::Any,
+        }
+    }
+
+    /// A kind that fits the values of both.
+    fn joined(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Floats(mine, _), Self::Floats(theirs, _)) if mine == theirs => {
+                Self::Floats(mine, Precision::Double)
+            }
+            _ => Self::Any,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A client's inputs: sending them until they have arrived, and replaying those that the server has yet to apply.
+
+use std::collections::VecDeque;
+
+use super::messages::{Letter, Outbox};
+use super::packer::Packer;
+use super::wire::Op;
+use crate::{AnyComponent, Entity, Schedule, Space};
+
+/// The most inputs that are kept for replay, and the most that one packet repeats.
+const MOST_KEPT: usize = 256;
+const MOST_REPEATED: u64 = 32;
+
+/// The systems that act on an input, and the length of one step.
+pub(super) struct Predictor {
+    pub schedule: Schedule,
+    pub seconds: f32,
+}
+
+impl Predictor {
+    /// Runs one step. Each owned entity comes with the number of the last input that its state has had.
+    fn step(
+        &self,
+        space: &mut Space,
+        owned: &[(Entity, u64)],
+        (number, input, _): &(u64, AnyComponent, Letter),
+    ) {
+        for &(entity, applied) in owned {
+            // An entity that has died, or has no input to lose, needs nothing.
+            _ = match applied < *number {
+                true => space.insert_any(entity, input.try_clone().expect("an input is Clone")),
+                false => space.remove_type(entity, input.ty()),
+            };
+        }
+        self.schedule.run_inside(space, self.seconds);
+    }
+}
+
+/// The inputs of one connection. They are numbered from 1.
+#[derive(Default)]
+pub(super) struct Inputs {
+    kept: VecDeque<(u64, AnyComponent, Letter)>,
+    last: u64,
+    /// The number of the last that is known to have reached the server.
+    pub delivered: u64,
+}
+
+impl Inputs {
+    pub(super) fn push(&mut self, input: AnyComponent, letter: Letter) {
+        if self.kept.len() == MOST_KEPT {
+            self.kept.pop_front();
+        }
+        self.last += 1;
+        self.kept.push_back((self.last, input, letter));
+    }
+
+    pub(super) fn are_all_delivered(&self) -> bool {
+        self.delivered >= self.last
+    }
+
+    /// Adds those that may not have arrived to the open packet, so that one lost packet delays none of them.
+    pub(super) fn send(&self, outbox: &Outbox, packer: &mut Packer<'_>) {
+        let skipped = self.delivered.max(self.last.saturating_sub(MOST_REPEATED));
+        for (number, _, letter) in self.kept.iter().skip_while(|(number, ..)| *number <= skipped) {
+            if !outbox.send_letter(letter, packer, Op::Input, *number) {
+                return;
+            }
+            packer.cargo.last_input = *number;
+        }
+    }
+
+    pub(super) fn predict_last(
+        &self,
+        predictor: &Predictor,
+        space: &mut Space,
+        owned: &[(Entity, u64)],
+    ) {
+        if let Some(last) = self.kept.back().filter(|_| !owned.is_empty()) {
+            predictor.step(space, owned, last);
+        }
+    }
+
+    /// Takes the owned entities from the states that the server has sent to where the later inputs lead.
+    pub(super) fn replay(
+        &mut self,
+        predictor: &Predictor,
+        space: &mut Space,
+        owned: &[(Entity, u64)],
+    ) {
+        let Some(applied) = owned.iter().map(|&(_, applied)| applied).min() else { return };
+        while self.kept.pop_front_if(|(number, ..)| *number <= applied).is_some() {}
+        self.delivered = self.delivered.max(applied.min(self.last));
+        self.kept.iter().for_each(|input| predictor.step(space, owned, input));
+    }
+}

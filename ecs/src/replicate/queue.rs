@@ -1,0 +1,70 @@
+//! The order in which the entities that have changed are sent, when the budget does not cover them all.
+//!
+//! This is weighted fair queueing. Each entity gets a deadline in virtual time, the later the lower its priority, and
+//! the earliest is sent first. Each one that is sent moves virtual time on, by less the more is waiting. So entities
+//! are sent about as often as their priorities say, and none starves.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+/// How far away the deadline of an entity with the default priority is.
+pub(super) const DEFAULT_DELAY: u64 = 1 << 24;
+/// The weight of such an entity. That of the lowest priority is 1.
+const DEFAULT_WEIGHT: u64 = 1024;
+
+#[derive(Default)]
+pub(super) struct Queue {
+    now: u64,
+    /// The sum of the weights of all that are waiting.
+    weight: u64,
+    /// Deadlines with entity indices. Those of the default priority ascend by themselves, and need no heap.
+    ordinary: VecDeque<(u64, u32)>,
+    /// The same, each with its weight.
+    others: BinaryHeap<Reverse<(u64, u32, u64)>>,
+}
+
+impl Queue {
+    /// `delay` is not 0.
+    #[inline]
+    pub(super) fn push(&mut self, index: u32, delay: u64) {
+        let deadline = self.now.saturating_add(delay);
+        if delay == DEFAULT_DELAY {
+            self.weight += DEFAULT_WEIGHT;
+            self.ordinary.push_back((deadline, index));
+        } else {
+            let weight = (DEFAULT_DELAY * DEFAULT_WEIGHT / delay).max(1);
+            self.weight += weight;
+            self.others.push(Reverse((deadline, index, weight)));
+        }
+    }
+
+    #[inline]
+    fn is_ordinary_next(&self) -> bool {
+        match (self.ordinary.front(), self.others.peek()) {
+            (Some(ordinary), Some(Reverse(other))) => ordinary.0 <= other.0,
+            (_, other) => other.is_none(),
+        }
+    }
+
+    /// The index of the entity that is to be sent next.
+    #[inline]
+    pub(super) fn peek(&self) -> Option<u32> {
+        match self.is_ordinary_next() {
+            true => self.ordinary.front().map(|&(_, index)| index),
+            false => self.others.peek().map(|&Reverse((_, index, _))| index),
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) {
+        let weight = match self.is_ordinary_next() {
+            true => self.ordinary.pop_front().map(|_| DEFAULT_WEIGHT),
+            false => self.others.pop().map(|Reverse((.., weight))| weight),
+        };
+        let Some(weight) = weight else { return };
+        let elapsed = (DEFAULT_DELAY * DEFAULT_WEIGHT).div_ceil(self.weight);
+        self.weight -= weight;
+        // An empty queue starts its clock again, so that the clock never runs out.
+        self.now = if self.weight == 0 { 0 } else { self.now.saturating_add(elapsed) };
+    }
+}

@@ -1,0 +1,412 @@
+//! Which entities of a space one client sees, and how much of each it has acknowledged.
+//!
+//! An entity is *wanted* if the client watches or owns it, or it would die with one that is wanted. It is *in view* if
+//! it is wanted and has a type that the client may see, or is the ancestor of one that is in view. A *stay* is the time
+//! for which one entity is in view, and begins with a record of all of it.
+
+use std::collections::hash_map::Entry as Slot;
+use std::sync::Arc;
+
+use ahash::{HashMap, HashSet};
+
+use super::ledger::{Ledger, SharedLedger};
+use super::queue::{DEFAULT_DELAY, Queue};
+use super::wire::RESOURCES;
+use crate::{Entity, Space};
+
+/// Stands for the version of a record that says that its entity is gone.
+pub(super) const GONE: u64 = u64::MAX;
+
+/// What the user of a feed has asked for. It lasts through changes of room and of connection.
+#[derive(Default)]
+pub(super) struct Interest {
+    /// `None` stands for the whole space.
+    pub watched: Option<Vec<Entity>>,
+    pub owned: HashSet<Entity>,
+    /// For the entities whose priority has been set, how long each waits in the queue.
+    pub delays: HashMap<Entity, u64>,
+    /// Whether `watched` or `owned` has changed since the view last followed them.
+    pub is_new: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stay {
+    pub entity: Entity,
+    pub birth: u32,
+    pub is_owned: bool,
+}
+
+/// What a view knows of one entity index.
+#[derive(Default)]
+pub(super) struct Seen {
+    /// `None` if the entity is not in view.
+    pub stay: Option<Stay>,
+    /// The entity of the last stay, until the client has acknowledged that it is gone.
+    pub leaving: Option<Entity>,
+    /// The number of the first packet that can be about this stay, or about its end.
+    pub first_packet: u64,
+    /// The newest versions that have been sent and acknowledged, or 0. What was lost counts as not sent.
+    pub sent: u64,
+    pub acknowledged: u64,
+    /// The number of the packet with the newest record.
+    pub last_packet: u64,
+    pub is_queued: bool,
+    /// Whether a record of it is going in pieces, during which no other is sent.
+    pub is_streaming: bool,
+    /// Whether the view holds its entry in the ledger.
+    is_held: bool,
+    /// Its parent's index while it is in view, and how many of its children are in view.
+    parent: Option<u32>,
+    children: u32,
+}
+
+pub(super) struct View {
+    pub ledger: Arc<SharedLedger>,
+    pub seen: HashMap<u32, Seen>,
+    pub queue: Queue,
+    /// The indices of the wanted entities, or `None` if all are.
+    wanted: Option<HashSet<u32>>,
+    owned: HashSet<Entity>,
+    /// How far it has followed the ledger: its two logs, its version and its bonds.
+    changes: u64,
+    rearrangements: u64,
+    version: u64,
+    bonds: u64,
+}
+
+impl View {
+    /// A view of nothing but the resources.
+    pub(super) fn new(shared: Arc<SharedLedger>) -> Self {
+        let ledger = shared.0.read();
+        let (changes, rearrangements) = (ledger.changes.end(), ledger.rearrangements.end());
+        drop(ledger);
+        let stay = Some(Stay { entity: Entity::DANGLING, birth: 0, is_owned: false });
+        let seen =
+            HashMap::from_iter([(RESOURCES, Seen { stay, is_queued: true, ..Seen::default() })]);
+        let mut queue = Queue::default();
+        queue.push(RESOURCES, DEFAULT_DELAY / 1024);
+        let (wanted, owned) = (Some(HashSet::default()), HashSet::default());
+        Self {
+            ledger: shared,
+            seen,
+            queue,
+            wanted,
+            owned,
+            changes,
+            rearrangements,
+            version: 0,
+            bonds: 0,
+        }
+    }
+
+    /// Whether the client has this entity, is about to, or has only just lost it.
+    pub(super) fn shows(&self, entity: Entity) -> bool {
+        let is_its = |seen: &Seen| {
+            seen.stay.is_some_and(|stay| stay.entity == entity) || seen.leaving == Some(entity)
+        };
+        !entity.is_dangling() && self.seen.get(&entity.index).is_some_and(is_its)
+    }
+
+    /// Whether an entity is in view, and the client is not known to have it.
+    pub(super) fn is_on_its_way(&self, entity: Entity) -> bool {
+        let seen = self.seen.get(&entity.index);
+        seen.is_some_and(|seen| {
+            seen.acknowledged == 0 && seen.stay.is_some_and(|stay| stay.entity == entity)
+        })
+    }
+
+    /// Decides again about the entities that may have come into view or left it. `next_packet` is the number of the
+    /// next packet that is sent.
+    pub(super) fn rearrange(
+        &mut self,
+        space: &Space,
+        ledger: &mut Ledger,
+        interest: &mut Interest,
+        next_packet: u64,
+    ) {
+        let mut work = Vec::new();
+        let most = if self.wanted.is_some() { 2 * self.seen.len() } else { usize::MAX };
+        match (ledger.rearrangements.since(self.rearrangements, most), &self.wanted) {
+            (Some(log), None) => work.extend(log),
+            (Some(log), Some(_)) => work.extend(log.filter(|index| self.seen.contains_key(index))),
+            (None, None) => self.list_everything(space, &mut work),
+            (None, Some(_)) => {
+                let has_news = |index: &u32| {
+                    ledger.entry(*index).is_some_and(|entry| entry.structure_version > self.version)
+                };
+                work.extend(self.seen.keys().copied().filter(has_news));
+            }
+        }
+        let may_want_others =
+            self.wanted.is_some() && (!work.is_empty() || self.bonds != ledger.bonds);
+        let is_new = std::mem::take(&mut interest.is_new) || self.version == 0;
+        if is_new || may_want_others {
+            self.follow(space, ledger, interest, &mut work);
+        }
+        (self.rearrangements, self.bonds) = (ledger.rearrangements.end(), ledger.bonds);
+
+        // Going by index makes the records of neighbours short, and leaves no trace of the order of a hash set.
+        work.sort_unstable_by(|a, b| b.cmp(a));
+        work.dedup();
+        while let Some(index) = work.pop() {
+            if index != RESOURCES {
+                self.reconsider(index, space, ledger, interest, next_packet, &mut work);
+            }
+        }
+    }
+
+    fn list_everything(&self, space: &Space, work: &mut Vec<u32>) {
+        work.extend(self.seen.keys());
+        work.extend(space.storage.tables().iter().flat_map(|table| table.indices()));
+    }
+
+    /// Works out which entities are wanted and owned, and lists those for which that has changed.
+    fn follow(
+        &mut self,
+        space: &Space,
+        ledger: &mut Ledger,
+        interest: &Interest,
+        work: &mut Vec<u32>,
+    ) {
+        if self.owned != interest.owned {
+            work.extend(
+                self.owned.symmetric_difference(&interest.owned).map(|entity| entity.index),
+            );
+            self.owned.clone_from(&interest.owned);
+        }
+        let wanted = interest.watched.as_ref().map(|watched| {
+            let roots =
+                watched.iter().chain(&interest.owned).filter(|&&entity| space.contains(entity));
+            let (mut wanted, mut ahead) = (HashSet::default(), Vec::from_iter(roots.copied()));
+            wanted.reserve(ahead.len());
+            while let Some(entity) = ahead.pop() {
+                if wanted.insert(entity.index) {
+                    let dependents = space
+                        .relations()
+                        .into_iter()
+                        .flat_map(|relations| relations.dependents(entity));
+                    ahead.extend(dependents.map(|index| space.storage.slots().entity(index)));
+                    ahead.extend(space.storage.children(entity));
+                }
+            }
+            wanted
+        });
+        match (&self.wanted, &wanted) {
+            (Some(old), Some(new)) => work.extend(old.symmetric_difference(new)),
+            (None, None) => {}
+            (None, Some(new)) => {
+                ledger.unfiltered -= 1;
+                work.extend(self.seen.keys().chain(new));
+            }
+            (Some(_), None) => {
+                ledger.unfiltered += 1;
+                self.list_everything(space, work);
+            }
+        }
+        self.wanted = wanted;
+    }
+
+    /// Begins or ends the stay of one entity. If that concerns its parent, the parent is added to the `work`.
+    fn reconsider(
+        &mut self,
+        index: u32,
+        space: &Space,
+        ledger: &mut Ledger,
+        interest: &mut Interest,
+        next_packet: u64,
+        work: &mut Vec<u32>,
+    ) {
+        let entity = space.entity_at(index);
+        let is_listed = self.wanted.as_ref().is_some_and(|wanted| wanted.contains(&index));
+        let is_owned = entity.is_some_and(|entity| self.owned.contains(&entity));
+        let is_shown = (is_listed || self.wanted.is_none())
+            && entity.is_some_and(|entity| has_visible_type(space, ledger, entity, is_owned));
+        let seen = match self.seen.entry(index) {
+            Slot::Occupied(seen) => seen.into_mut(),
+            Slot::Vacant(vacant) if is_shown || is_listed => vacant.insert(Seen::default()),
+            Slot::Vacant(_) => return,
+        };
+        let is_in_view = entity.is_some() && (is_shown || seen.children > 0);
+
+        // A wanted entity is followed even while it has nothing to show, since that may change.
+        let must_hold = is_in_view || (is_listed && entity.is_some());
+        match (seen.is_held, must_hold) {
+            (false, true) => ledger.hold(index),
+            (true, false) => ledger.release(index),
+            _ => {}
+        }
+        seen.is_held = must_hold;
+        let (mut stay, mut parent) = (None, None);
+        if let Some(entity) = entity
+            && must_hold
+        {
+            let birth = ledger.current(space, entity).birth;
+            if is_in_view {
+                (stay, parent) = (
+                    Some(Stay { entity, birth, is_owned }),
+                    space.storage.parent(entity).map(Entity::index),
+                );
+            }
+        }
+
+        if stay != seen.stay {
+            let old = std::mem::replace(&mut seen.stay, stay).map(|old| old.entity);
+            if let Some(old) = old.filter(|&old| !space.contains(old)) {
+                interest.delays.remove(&old);
+            }
+            seen.leaving = if stay.is_none() { old } else { None };
+            (seen.first_packet, seen.sent, seen.acknowledged, seen.is_streaming) =
+                (next_packet, 0, 0, false);
+            enqueue(&mut self.queue, index, seen, interest);
+        }
+        let old_parent = std::mem::replace(&mut seen.parent, parent);
+        if old_parent != parent {
+            // The new parent comes off the list first, so that a shared ancestor never leaves in between.
+            for (parent, change) in [(old_parent, -1), (parent, 1)] {
+                let Some(parent) = parent else { continue };
+                let children = &mut self.seen.entry(parent).or_default().children;
+                let before = std::mem::replace(children, children.strict_add_signed(change));
+                if before == 0 || *children == 0 {
+                    work.push(parent);
+                }
+            }
+        }
+        self.drop_if_idle(index);
+    }
+
+    fn drop_if_idle(&mut self, index: u32) {
+        if let Slot::Occupied(slot) = self.seen.entry(index)
+            && let Seen {
+                stay: None,
+                leaving: None,
+                is_held: false,
+                is_queued: false,
+                children: 0,
+                ..
+            } = slot.get()
+        {
+            slot.remove();
+        }
+    }
+
+    /// Queues the entities in view that have changed. It reads the ledger's log or its own entities, whichever are fewer.
+    pub(super) fn queue_changes(&mut self, ledger: &Ledger, interest: &Interest) {
+        let is_stale = |index: u32, seen: &Seen| {
+            seen.stay.is_some()
+                && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
+        };
+        let mut own = Vec::new();
+        let log = ledger.changes.since(self.changes, self.seen.len());
+        if log.is_none() {
+            own.extend(
+                self.seen
+                    .iter()
+                    .filter(|(index, seen)| is_stale(**index, seen))
+                    .map(|(&index, _)| index),
+            );
+            own.sort_unstable();
+        }
+        for index in log.into_iter().flatten().chain(own) {
+            if let Some(seen) = self.seen.get_mut(&index).filter(|seen| is_stale(index, seen)) {
+                enqueue(&mut self.queue, index, seen, interest);
+            }
+        }
+        (self.changes, self.version) = (ledger.changes.end(), ledger.version);
+    }
+
+    /// Queues the entities that the client owns, changed or not, since their records say which input they follow.
+    pub(super) fn queue_owned(&mut self, interest: &Interest) {
+        for entity in &self.owned {
+            if let Some(seen) = self.seen.get_mut(&entity.index).filter(|seen| seen.stay.is_some())
+            {
+                enqueue(&mut self.queue, entity.index, seen, interest);
+            }
+        }
+    }
+
+    /// Takes note that the record of one version of an entity has arrived, in the packet with this number.
+    pub(super) fn note_arrival(&mut self, index: u32, version: u64, packet: u64) {
+        let Some(seen) = self.seen.get_mut(&index).filter(|seen| packet >= seen.first_packet)
+        else {
+            return;
+        };
+        if version == GONE {
+            seen.leaving = None;
+            self.drop_if_idle(index);
+        } else {
+            seen.acknowledged = seen.acknowledged.max(version);
+        }
+    }
+
+    /// Queues an entity again if its newest record was in a packet that has been lost.
+    pub(super) fn note_loss(&mut self, index: u32, packet: u64, interest: &Interest) {
+        if let Some(seen) = self
+            .seen
+            .get_mut(&index)
+            .filter(|seen| packet == seen.last_packet && packet >= seen.first_packet)
+        {
+            seen.sent = seen.acknowledged;
+            enqueue(&mut self.queue, index, seen, interest);
+        }
+    }
+
+    /// Takes note that a record which went in pieces has arrived, and queues what has changed meanwhile.
+    pub(super) fn note_streamed(
+        &mut self,
+        index: u32,
+        version: u64,
+        stamp: u64,
+        interest: &Interest,
+    ) {
+        if let Some(seen) =
+            self.seen.get_mut(&index).filter(|seen| seen.is_streaming && stamp == seen.last_packet)
+        {
+            (seen.is_streaming, seen.acknowledged) = (false, version);
+            enqueue(&mut self.queue, index, seen, interest);
+        }
+    }
+
+    /// Takes the first entity off the queue.
+    pub(super) fn dequeue(&mut self, index: u32) {
+        self.queue.pop();
+        self.seen.get_mut(&index).expect("a queued entity is known").is_queued = false;
+        self.drop_if_idle(index);
+    }
+}
+
+#[inline]
+fn enqueue(queue: &mut Queue, index: u32, seen: &mut Seen, interest: &Interest) {
+    if !std::mem::replace(&mut seen.is_queued, true) {
+        let chosen = seen.stay.and_then(|stay| interest.delays.get(&stay.entity));
+        // What the player controls is sent first, unless the user has said otherwise.
+        let usual = if seen.stay.is_some_and(|stay| stay.is_owned) {
+            DEFAULT_DELAY / 64
+        } else {
+            DEFAULT_DELAY
+        };
+        queue.push(index, chosen.copied().unwrap_or(usual));
+    }
+}
+
+fn has_visible_type(space: &Space, ledger: &Ledger, entity: Entity, is_owned: bool) -> bool {
+    let (table, row) = space.storage.find_row(entity).expect("it is alive");
+    let positions = table
+        .archetype()
+        .types()
+        .chain(table.sparse_types(row))
+        .filter_map(|ty| ledger.listing.state_position(ty));
+    positions
+        .map(|position| ledger.listing.item(position))
+        .any(|item| item.is_listed && (is_owned || !item.is_owner_only))
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        let mut ledger = self.ledger.0.write();
+        ledger.unfiltered -= usize::from(self.wanted.is_none());
+        self.seen
+            .iter()
+            .filter(|(_, seen)| seen.is_held)
+            .for_each(|(&index, _)| ledger.release(index));
+    }
+}

@@ -1,0 +1,272 @@
+//! The changes that an application makes to the client's space: values first, and then parents, names and order.
+//! The space has no hooks meanwhile.
+
+use ahash::HashSet;
+
+use super::placing::{Job, Placing, Reason};
+use super::room::Part;
+use super::wire::{Handle, RESOURCES};
+use crate::storage::{Owned, Preview, Replicated};
+use crate::{AnyComponent, Cause, Children, ComponentType, Entity, Error, Value, ValueError};
+
+/// Makes a value of the server's a component of the client's. A handle for which `find` has no entity dangles.
+pub(super) fn localise(
+    ty: ComponentType,
+    mut value: Value,
+    mut find: impl FnMut(Handle) -> Option<Entity>,
+) -> Result<AnyComponent, ValueError> {
+    let mut missing = HashSet::default();
+    value.visit_mut(|part| match part {
+        Value::Entity(entity) => match find(Handle::of(*entity)) {
+            Some(found) => *entity = found,
+            // It stays as it is for now, so that two keys of a map stay two.
+            None => _ = missing.insert(*entity),
+        },
+        _ => {}
+    });
+    let mut component = AnyComponent::from_own_value(ty, &value)?;
+    if !missing.is_empty() {
+        let mut dangle = |entity| if missing.contains(&entity) { Entity::DANGLING } else { entity };
+        match ty.is_relation() {
+            // The space would take these out of a relation later, which would look like a write by the client.
+            true => component.retarget(dangle, |entity| !entity.is_dangling())?,
+            false => component.remap(&mut dangle)?,
+        }
+    }
+    Ok(component)
+}
+
+impl Placing<'_> {
+    pub(super) fn write_values(&mut self) {
+        let jobs = std::mem::take(&mut self.jobs);
+        let newcomers = || jobs.iter().filter(|(_, job)| job.is_new);
+        // Newcomers may refer to each other, so all their handles are needed before the first is spawned.
+        let mut ahead = Preview::default();
+        for (&index, _) in newcomers() {
+            let entity = self.space.storage.slots().preview(&mut ahead);
+            self.room.shown_mut(index).expect("a job is for a shown entity").entity = entity;
+            self.placement.indices.insert(entity.index, index);
+        }
+        let spawned = Vec::from_iter(newcomers().map(|(&index, job)| self.spawn(index, job)));
+        self.space.relate_all(&spawned);
+
+        for (&index, job) in jobs.iter().filter(|(_, job)| !job.is_new) {
+            if index == RESOURCES { self.write_resources(job) } else { self.update(index, job) }
+        }
+        self.jobs = jobs;
+    }
+
+    /// Decodes the parts of a shown entity for whose types `is_due` holds, and notes what they refer to.
+    fn decode(
+        &mut self,
+        index: u32,
+        job: &Job,
+        is_due: impl Fn(&Self, ComponentType) -> bool,
+    ) -> Vec<AnyComponent> {
+        let Some(shown) = self.room.shown(index) else { return Vec::new() };
+        let (mut components, mut failures, mut targets) =
+            (Vec::new(), Vec::new(), shown.targets.clone());
+        targets.retain(|&(_, position)| shown.state.part(position).is_some());
+        for &Part { position, ref encoded } in &shown.state.parts {
+            let Some(ty) = self
+                .type_at(position)
+                .filter(|&ty| job.reason(position).is_some() || is_due(self, ty))
+            else {
+                continue;
+            };
+            targets.retain(|&(_, other)| other != position);
+            let find = |handle: Handle| {
+                targets.extend((handle.generation != 0).then_some((handle.index, position)));
+                self.room.counterpart(handle)
+            };
+            let value = self
+                .room
+                .glossary
+                .decode(encoded, self.room.stand_in)
+                .expect("it was read when it arrived");
+            match localise(ty, value, find) {
+                Ok(component) => components.push((position, component)),
+                Err(error) => failures.push((ty, error)),
+            }
+        }
+        failures.into_iter().for_each(|(ty, error)| self.report_once(ty, error));
+
+        let shown = self
+            .room
+            .slots
+            .get_mut(&index)
+            .and_then(|slot| slot.shown.as_mut())
+            .expect("it was just found");
+        if shown.targets != targets {
+            shown.targets.iter().for_each(|&(target, position)| {
+                _ = self.room.referrers.remove(&(target, index, position))
+            });
+            self.room
+                .referrers
+                .extend(targets.iter().map(|&(target, position)| (target, index, position)));
+            shown.targets = targets;
+        }
+        for (position, component) in &components {
+            let keeps_history =
+                self.agreement.item(self.listing, *position).is_some_and(|item| item.keeps_history);
+            if keeps_history && job.reason(*position) == Some(Reason::Changed) {
+                let copy = component.try_clone().expect("replicated types are Clone");
+                shown.history.push(copy, shown.state.step, shown.state.still_until);
+            }
+        }
+        components.into_iter().map(|(_, component)| component).collect()
+    }
+
+    /// The defaults of what some components require. Whether it has a replicated type is the server's to say.
+    fn required_by(
+        &self,
+        components: &[AnyComponent],
+        is_there: impl Fn(ComponentType) -> bool,
+    ) -> Vec<AnyComponent> {
+        let mut required =
+            Vec::from_iter(components.iter().flat_map(|component| component.ty().required()));
+        required.retain(|&ty| {
+            !is_there(ty) && self.agreement.state_position(self.listing, ty).is_none()
+        });
+        required.sort_unstable_by_key(|ty| ty.id());
+        required.dedup();
+        required.into_iter().map(AnyComponent::required).collect()
+    }
+
+    /// Notes whether the client owns an entity, and returns the mark for that if it does.
+    fn ownership(&mut self, index: u32) -> Option<AnyComponent> {
+        let is_owned = self.room.shown(index).is_some_and(|shown| shown.state.is_owned);
+        if is_owned {
+            self.placement.owned.insert(index)
+        } else {
+            self.placement.owned.remove(&index)
+        };
+        is_owned.then(|| AnyComponent::new(Owned))
+    }
+
+    fn spawn(&mut self, index: u32, job: &Job) -> Entity {
+        let mut components = self.decode(index, job, |_, _| true);
+        components.extend(self.ownership(index));
+        components.push(AnyComponent::new(Replicated));
+        components.extend(self.required_by(&components, |ty| {
+            components.iter().any(|component| component.ty() == ty)
+        }));
+        self.space.storage.spawn_any(components)
+    }
+
+    fn update(&mut self, index: u32, job: &Job) {
+        let shown = self.room.shown(index).expect("a job is for a shown entity");
+        let entity = shown.entity;
+        for ty in self.surplus(shown) {
+            self.space.remove_type(entity, ty).expect("it has the type");
+            self.room.shown_mut(index).expect("it was just found").history.forget(ty);
+        }
+        let mut components =
+            self.decode(index, job, |placing, ty| !placing.space.has_type(entity, ty));
+        components.extend(self.ownership(index).filter(|_| !self.space.has::<Owned>(entity)));
+        components.extend(self.required_by(&components, |ty| self.space.has_type(entity, ty)));
+        for component in components {
+            let (at, ty) = (self.space.storage.find(entity).expect("it is alive"), component.ty());
+            if !self.space.storage.has(at, ty) {
+                self.additions.push((entity, ty, Cause::Insert));
+            } else if ty.is_relation() {
+                self.space.unrelate(entity, |_, other| other == ty);
+            }
+            let _old = self.space.storage.insert_any(at, component);
+            self.space.relate(entity, ty);
+        }
+    }
+
+    fn write_resources(&mut self, job: &Job) {
+        let parts = self.room.shown(RESOURCES).into_iter().flat_map(|shown| &shown.state.parts);
+        let present = Vec::from_iter(parts.filter_map(|part| self.type_at(part.position)));
+        for ty in std::mem::take(&mut self.placement.resources)
+            .into_iter()
+            .filter(|ty| !present.contains(ty))
+        {
+            drop(self.space.resources.list(ty).pop_any());
+        }
+        self.placement.resources = present;
+        for value in self.decode(RESOURCES, job, |_, _| false) {
+            let list = self.space.resources.list(value.ty());
+            let _old = list.pop_any();
+            list.push_any(value);
+            list.stamp_first(self.space.storage.tick());
+        }
+    }
+
+    /// Gives the entities their parents and names, and returns the indices of those whose places are still taken.
+    /// Those are left at the top with no name, so that they are in nobody's way and die with nobody.
+    pub(super) fn move_survivors(&mut self, dies: &HashSet<Entity>) -> Vec<u32> {
+        let mut unplaced = Vec::new();
+        for index in Vec::from_iter(self.jobs.keys().copied().filter(|&index| index != RESOURCES)) {
+            let entity = self.room.shown(index).expect("a job is for a shown entity").entity;
+            let is_in_danger = |placing: &Self| {
+                placing.space.storage.parent(entity).is_some_and(|parent| dies.contains(&parent))
+            };
+            if self.put_in_place(index).is_err() || is_in_danger(self) {
+                let cleared =
+                    self.space.remove_name(entity).and_then(|()| self.space.remove_parent(entity));
+                cleared.expect("a living entity without a name can be at the top");
+                unplaced.push(index);
+            }
+        }
+        unplaced
+    }
+
+    /// Places the entities that had to wait for others to make way, and then puts siblings in the server's order.
+    pub(super) fn place(&mut self, unplaced: Vec<u32>) {
+        for &index in &unplaced {
+            // This fails only if the client has given the name to an entity of its own.
+            self.put_in_place(index).unwrap_or_else(|error| self.space.report(error));
+        }
+        let reordered =
+            self.jobs.iter().filter(|(_, job)| job.is_reordered).map(|(&index, _)| index);
+        let parent_of = |index| self.room.counterpart(self.room.shown(index)?.state.parent?);
+        let mut parents = Vec::from_iter(reordered.chain(unplaced).filter_map(parent_of));
+        parents.sort_unstable();
+        parents.dedup();
+        parents.into_iter().for_each(|parent| self.order_children(parent));
+    }
+
+    fn put_in_place(&mut self, index: u32) -> Result<(), Error> {
+        let shown = self.room.shown(index).expect("a job is for a shown entity");
+        let (space, entity, name) = (&mut *self.space, shown.entity, shown.state.name.as_deref());
+        let (old, new) = (
+            space.storage.parent(entity),
+            shown.state.parent.and_then(|parent| self.room.counterpart(parent)),
+        );
+        let is_renamed = space.storage.name(entity) != name;
+        if is_renamed && (old != new || name.is_none()) {
+            space.remove_name(entity)?;
+        }
+        match (old, new) {
+            (_, Some(parent)) if old != new => space.set_parent(entity, parent)?,
+            // The client may hang an entity that has no parent on the server below one of its own.
+            (Some(old), None) if space.has::<Replicated>(old) => space.remove_parent(entity)?,
+            _ => {}
+        }
+        name.filter(|_| is_renamed).map_or(Ok(()), |name| space.set_name(entity, name))
+    }
+
+    /// Sorts the replicated children of an entity by rank. The client's own keep their positions.
+    fn order_children(&mut self, parent: Entity) {
+        let rank_of = |child: &Entity| {
+            Some(self.room.shown(*self.placement.indices.get(&child.index)?)?.state.rank)
+        };
+        let children = self.space.storage.children(parent);
+        let mut ranked =
+            Vec::from_iter(children.iter().filter_map(|child| Some((rank_of(child)?, *child))));
+        if ranked.is_sorted_by_key(|&(rank, _)| rank) {
+            return;
+        }
+        ranked.sort_by_key(|&(rank, _)| rank);
+        let mut ranked = ranked.into_iter().map(|(_, child)| child);
+        let sorted = children
+            .iter()
+            .map(|child| rank_of(child).and_then(|_| ranked.next()).unwrap_or(*child))
+            .collect();
+        let at = self.space.storage.find(parent).expect("it has children");
+        *self.space.storage.get_mut_at(at).expect("it has children") = Children::new(sorted);
+    }
+}

@@ -1,0 +1,38 @@
+//! Things outside a space that keep something about its entities, and must hear when its state is replaced.
+//!
+//! After a restore, a handle may be issued again for another entity. Only at the moment of the restore can a follower
+//! tell which of the entities that it knows have been taken away. Followers are no part of the state, and the space
+//! does not keep them alive.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use super::state::Space;
+
+pub(crate) trait Follower: Any + Send + Sync {
+    /// Called after a restore or a load, before any hook.
+    fn restored(&self, space: &Space);
+}
+
+pub(crate) type Followers = Vec<Weak<dyn Follower>>;
+
+impl Space {
+    pub(crate) fn add_follower<T: Follower>(&mut self, follower: &Arc<T>) {
+        let followers = &mut self.extras().followers;
+        followers.retain(|follower| follower.strong_count() > 0);
+        followers.push(Arc::downgrade(follower) as Weak<dyn Follower>);
+    }
+
+    fn all_followers(&self) -> impl Iterator<Item = Arc<dyn Follower>> {
+        self.extras.iter().flat_map(|extras| &extras.followers).filter_map(Weak::upgrade)
+    }
+
+    pub(crate) fn followers<T: Follower>(&self) -> impl Iterator<Item = Arc<T>> {
+        self.all_followers()
+            .filter_map(|follower| (follower as Arc<dyn Any + Send + Sync>).downcast().ok())
+    }
+
+    pub(crate) fn tell_followers_of_restore(&self) {
+        self.all_followers().for_each(|follower| follower.restored(self));
+    }
+}

@@ -1,0 +1,88 @@
+//! Predicting the client's own entities, and interpolating the others.
+
+use super::*;
+
+components! {
+    struct Walk(f32);
+}
+
+fn walk(mut walkers: Query<(&mut Place, &Walk)>) {
+    walkers.for_each(|(place, walk)| place.translation[0] += walk.0);
+}
+
+struct Game {
+    server: Space,
+    rules: Schedule,
+    hero: Entity,
+    link: Link,
+}
+
+impl Game {
+    fn new() -> Self {
+        let (mut server, mut link) =
+            (Space::new("server"), Link::new(&protocol().input::<Walk>().interpolate::<Place>()));
+        let hero = server.spawn(Place::default());
+        link.feed.own([hero]);
+        link.replica.predict_with(Schedule::new().with(walk), 0.1);
+        link.settle(&mut server);
+        Self { server, rules: Schedule::new().with(walk), hero, link }
+    }
+
+    /// Returns where the client shows the hero after the step.
+    fn step(&mut self, input: Option<f32>) -> f32 {
+        if let Some(distance) = input {
+            self.link.replica.input(&mut self.link.client, Walk(distance)).unwrap();
+        }
+        self.link.send_up();
+        self.link.feed.apply_input(&mut self.server);
+        self.rules.run([&mut self.server], 0.1).unwrap();
+        self.link.feed.update(&mut self.server);
+        self.link.send_down();
+        self.link.client.get::<Place>(self.link.twin(self.hero)).unwrap().translation[0]
+    }
+}
+
+#[test]
+fn the_player_sees_each_input_at_once_and_exactly_once_over_a_bad_link() {
+    for seed in 0..10 {
+        let (mut game, mut total) = (Game::new(), 0.0);
+        game.link.spoil(seed, 0.2, 2..7);
+        for step in 0..200 {
+            let input = (step < 150).then_some((step % 5) as f32);
+            total += input.unwrap_or(0.0);
+            assert_eq!(game.step(input), total, "at step {step} of game {seed}");
+        }
+        assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], total);
+    }
+}
+
+#[test]
+fn what_the_client_could_not_foresee_is_corrected_with_its_inputs_kept() {
+    let mut game = Game::new();
+    game.link.spoil(0, 0.0, 3..4);
+    (0..10).for_each(|_| _ = game.step(Some(1.0)));
+    game.server.get_mut::<Place>(game.hero).unwrap().translation[0] -= 100.0;
+    assert_eq!([(); 5].map(|()| game.step(Some(1.0))), [11.0, 12.0, 13.0, -86.0, -85.0]);
+}
+
+#[test]
+fn others_are_drawn_between_two_known_states() {
+    let mut game = Game::new();
+    let ghoul = game.server.spawn(Place::default());
+    (0..20).for_each(|_| _ = game.step(None));
+    let start = game.link.replica.step() as f64;
+    for is_lost in [false, true, false] {
+        game.link.down.loss = f64::from(is_lost);
+        game.server.get_mut::<Place>(ghoul).unwrap().translation[0] += 8.0;
+        game.step(None);
+    }
+    let drawn = |after: f64| {
+        let (from, to, fraction) =
+            game.link.replica.between::<Place>(game.link.twin(ghoul), start + after).unwrap();
+        from.translation[0] + (to.translation[0] - from.translation[0]) * fraction
+    };
+    assert_eq!(
+        [-50.0, -5.0, 0.0, 0.5, 1.0, 2.0, 2.5, 9.0].map(drawn),
+        [0.0, 0.0, 0.0, 4.0, 8.0, 16.0, 20.0, 24.0]
+    );
+}
