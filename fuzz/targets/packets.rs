@@ -21,8 +21,13 @@ struct Point(Entity);
 
 /// Plays a short game, in which each packet goes through `carry`.
 fn play(mut carry: impl FnMut(&[u8]) -> Vec<u8>) {
-    let protocol = Protocol::new(&Types::new().with::<Pack>().with::<Serves>()).unwrap().quantise::<Pack>("2", 0.5);
-    let protocol = protocol.event::<Pack>(Reliability::Reliable).request::<Serves>(Reliability::Reliable).input::<Point>();
+    let protocol = Protocol::new(&Types::new().with::<Pack>().with::<Serves>())
+        .unwrap()
+        .quantise::<Pack>("2", 0.5);
+    let protocol = protocol
+        .event::<Pack>(Reliability::Reliable)
+        .request::<Serves>(Reliability::Reliable)
+        .input::<Point>();
     let (mut server, mut feed) = (Space::new("server"), Feed::new(&protocol));
     let (mut client, mut replica) = (Space::new("client"), Replica::new(&protocol));
     feed.set_budget(BUDGET);
@@ -36,7 +41,10 @@ fn play(mut carry: impl FnMut(&[u8]) -> Vec<u8>) {
         feed.own([a]);
         feed.send(Pack("news".into(), Some(a), 2.0)).unwrap();
         let shown = replica.counterpart(last).unwrap_or_default();
-        replica.send(Serves(vec![shown])).and_then(|()| replica.input(&mut client, Point(shown))).unwrap();
+        replica
+            .send(Serves(vec![shown]))
+            .and_then(|()| replica.input(&mut client, Point(shown)))
+            .unwrap();
         if step == 3 {
             server.despawn(last).unwrap();
         }

@@ -70,11 +70,17 @@ mod ours {
 
     impl Game {
         pub fn new(clients: usize) -> Self {
-            let protocol = Protocol::new(&Types::new().with::<Transform>().with::<Position>().with::<Health>()).unwrap();
+            let protocol = Protocol::new(
+                &Types::new().with::<Transform>().with::<Position>().with::<Health>(),
+            )
+            .unwrap();
             let mut server = Space::new("server");
             let place = Transform { translation: [1.0; 3], rotation: [0.5; 4], scale: [1.0; 3] };
-            let entities = server.spawn_batch((0..ENTITIES).map(|_| (place, Position([1.0; 3]), Health(1000)))).collect();
-            let connection = |_| (Feed::new(&protocol), (Replica::new(&protocol), Space::new("client")));
+            let entities = server
+                .spawn_batch((0..ENTITIES).map(|_| (place, Position([1.0; 3]), Health(1000))))
+                .collect();
+            let connection =
+                |_| (Feed::new(&protocol), (Replica::new(&protocol), Space::new("client")));
             let (feeds, clients) = (0..clients).map(connection).unzip();
             Self { server, entities, feeds, clients }
         }
@@ -84,7 +90,9 @@ mod ours {
         fn shift(&mut self, entity: usize, moving: Moving) {
             let entity = self.entities[entity];
             match moving {
-                Moving::Transform => shift(&mut self.server.get_mut::<Transform>(entity).unwrap().translation),
+                Moving::Transform => {
+                    shift(&mut self.server.get_mut::<Transform>(entity).unwrap().translation)
+                }
                 Moving::Position => shift(&mut self.server.get_mut::<Position>(entity).unwrap().0),
             }
         }
@@ -94,7 +102,10 @@ mod ours {
         }
 
         fn exchange(&mut self) -> (Duration, usize) {
-            let answers = self.clients.iter_mut().map(|(replica, _)| Vec::from_iter(replica.packets().map(<[u8]>::to_vec)));
+            let answers = self
+                .clients
+                .iter_mut()
+                .map(|(replica, _)| Vec::from_iter(replica.packets().map(<[u8]>::to_vec)));
             let answers = Vec::from_iter(answers);
             let start = Instant::now();
             for (feed, packets) in self.feeds.iter_mut().zip(&answers) {
@@ -111,7 +122,9 @@ mod ours {
 
         fn digest(&mut self) -> f64 {
             let all = self.clients.last().unwrap().1.view::<(&Transform, &Position, &Health)>();
-            all.iter().map(|(place, position, health)| sum(place.translation, position.0, health.0)).sum()
+            all.iter()
+                .map(|(place, position, health)| sum(place.translation, position.0, health.0))
+                .sum()
         }
     }
 }
@@ -119,7 +132,9 @@ mod ours {
 mod theirs {
     use bevy::prelude::{App, Component, Entity, MinimalPlugins, PluginGroup, PostUpdate};
     use bevy::state::app::StatesPlugin;
-    use bevy_replicon::prelude::{AppRuleExt, Replicated, RepliconPlugins, ServerMessages, ServerPlugin};
+    use bevy_replicon::prelude::{
+        AppRuleExt, Replicated, RepliconPlugins, ServerMessages, ServerPlugin,
+    };
     use bevy_replicon::test_app::ServerTestAppExt;
 
     use super::*;
@@ -134,7 +149,11 @@ mod theirs {
 
     fn app() -> App {
         let mut app = App::new();
-        app.add_plugins((MinimalPlugins, StatesPlugin, RepliconPlugins.set(ServerPlugin::new(PostUpdate))));
+        app.add_plugins((
+            MinimalPlugins,
+            StatesPlugin,
+            RepliconPlugins.set(ServerPlugin::new(PostUpdate)),
+        ));
         app.replicate::<Transform>().replicate::<Position>().replicate::<Health>().finish();
         app
     }
@@ -144,7 +163,8 @@ mod theirs {
             let (mut server, mut clients) = (app(), Vec::from_iter((0..clients).map(|_| app())));
             clients.iter_mut().for_each(|client| server.connect_client(client));
             let place = Transform { translation: [1.0; 3], rotation: [0.5; 4], scale: [1.0; 3] };
-            let bundles = (0..ENTITIES).map(|_| (Replicated, place, Position([1.0; 3]), Health(1000)));
+            let bundles =
+                (0..ENTITIES).map(|_| (Replicated, place, Position([1.0; 3]), Health(1000)));
             let entities = server.world_mut().spawn_batch(bundles).collect();
             Self { server, entities, clients }
         }
@@ -154,7 +174,9 @@ mod theirs {
         fn shift(&mut self, entity: usize, moving: Moving) {
             let (world, entity) = (self.server.world_mut(), self.entities[entity]);
             match moving {
-                Moving::Transform => shift(&mut world.get_mut::<Transform>(entity).unwrap().translation),
+                Moving::Transform => {
+                    shift(&mut world.get_mut::<Transform>(entity).unwrap().translation)
+                }
                 Moving::Position => shift(&mut world.get_mut::<Position>(entity).unwrap().0),
             }
         }
@@ -167,7 +189,13 @@ mod theirs {
             let start = Instant::now();
             self.server.update();
             let time = start.elapsed();
-            let bytes = self.server.world().resource::<ServerMessages>().iter_sent().map(|(.., message)| message.len()).sum();
+            let bytes = self
+                .server
+                .world()
+                .resource::<ServerMessages>()
+                .iter_sent()
+                .map(|(.., message)| message.len())
+                .sum();
             for client in &mut self.clients {
                 self.server.exchange_with_client(client);
                 client.update();
@@ -180,18 +208,22 @@ mod theirs {
         fn digest(&mut self) -> f64 {
             let world = self.clients.last_mut().unwrap().world_mut();
             let mut all = world.query::<(&Transform, &Position, &Health)>();
-            all.iter(world).map(|(place, position, health)| sum(place.translation, position.0, health.0)).sum()
+            all.iter(world)
+                .map(|(place, position, health)| sum(place.translation, position.0, health.0))
+                .sum()
         }
     }
 }
 
 fn compare(moving: Moving, clients: usize) {
-    let mut sides: [Box<dyn Side>; 2] = [Box::new(ours::Game::new(clients)), Box::new(theirs::Game::new(clients))];
+    let mut sides: [Box<dyn Side>; 2] =
+        [Box::new(ours::Game::new(clients)), Box::new(theirs::Game::new(clients))];
     let mut steps = [Vec::new(), Vec::new()];
     for step in 0..20 + STEPS {
         for (side, steps) in sides.iter_mut().zip(&mut steps) {
             // 7 has no factor in common with the count, so these are all different.
-            let picks = |count: usize| (0..count).map(move |pick| (step * 131 + pick * 7) % ENTITIES);
+            let picks =
+                |count: usize| (0..count).map(move |pick| (step * 131 + pick * 7) % ENTITIES);
             picks(ENTITIES / 4).for_each(|entity| side.shift(entity, moving));
             picks(ENTITIES / 100).for_each(|entity| side.hurt(entity));
             steps.push(side.exchange());
@@ -206,13 +238,20 @@ fn compare(moving: Moving, clients: usize) {
     });
     println!(
         "{moving:?}, {clients} clients: {} bytes against {} ({:.2}), {:.1} µs against {:.1} ({:.2})",
-        ours.1, theirs.1, ours.1 / theirs.1, ours.0, theirs.0, ours.0 / theirs.0,
+        ours.1,
+        theirs.1,
+        ours.1 / theirs.1,
+        ours.0,
+        theirs.0,
+        ours.0 / theirs.0,
     );
 }
 
 fn main() {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
-    for (moving, clients) in [(Moving::Transform, 32), (Moving::Transform, 2), (Moving::Position, 32)] {
+    for (moving, clients) in
+        [(Moving::Transform, 32), (Moving::Transform, 2), (Moving::Position, 32)]
+    {
         compare(moving, clients);
     }
 }

@@ -32,8 +32,6 @@ pub(super) struct Placement {
     pub indices: HashMap<u32, u32>,
     /// The room and the space of the last application that ran to its end. With others, all must be checked.
     in_step: Option<[crate::entity::SpaceId; 2]>,
-    /// The types of the resources that have come from the server.
-    pub resources: Vec<ComponentType>,
     /// The server's indices of the entities that the client owns.
     pub owned: std::collections::BTreeSet<u32>,
     /// The types whose values have failed to decode, and have been reported.
@@ -161,7 +159,6 @@ impl<'a> Placing<'a> {
             marked.into_iter().filter(|entity| !self.placement.indices.contains_key(&entity.index)),
         );
         self.check_resources(None);
-        self.jobs.entry(RESOURCES).or_default();
     }
 
     /// Makes a job for a shown entity, with the parts that have been written after a tick, or with all of them.
@@ -175,7 +172,7 @@ impl<'a> Placing<'a> {
             if self.placement.indices.get(&shown.entity.index) == Some(&index) {
                 self.placement.indices.remove(&shown.entity.index);
             }
-            (shown.entity, job.is_new) = (Entity::DANGLING, true);
+            (shown.entity, job.is_new, job.is_reordered) = (Entity::DANGLING, true, true);
             return;
         };
         let is_written = |ty: ComponentType| {
@@ -198,6 +195,9 @@ impl<'a> Placing<'a> {
     }
 
     fn check_resources(&mut self, since: Option<u64>) {
+        if !self.surplus_resources().is_empty() {
+            self.jobs.entry(RESOURCES).or_default();
+        }
         for part in self.room.shown(RESOURCES).into_iter().flat_map(|shown| &shown.state.parts) {
             let Some(item) = self.agreement.item(self.listing, part.position) else { continue };
             let changed = self.space.resources.find(item.ty).and_then(|list| list.first_changed());
@@ -301,6 +301,17 @@ impl<'a> Placing<'a> {
             None => ty == ComponentType::of::<Owned>() && !shown.state.is_owned,
         };
         table.archetype().types().chain(table.sparse_types(row)).filter(is_surplus).collect()
+    }
+
+    /// The replicated types of which the client has a resource, and the server has none.
+    pub(super) fn surplus_resources(&self) -> Vec<ComponentType> {
+        let is_surplus = |&ty: &ComponentType| {
+            self.agreement.state_position(self.listing, ty).is_some_and(|position| {
+                self.room.shown(RESOURCES).is_none_or(|shown| shown.state.part(position).is_none())
+            })
+        };
+        let present = self.space.resources.entries.iter().filter(|(_, list)| list.len() > 0);
+        present.map(|&(ty, _)| ty).filter(is_surplus).collect()
     }
 
     /// The client's type for one of the server's positions, if it is one that a part may have.

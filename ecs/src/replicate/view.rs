@@ -67,6 +67,8 @@ pub(super) struct View {
     /// The indices of the wanted entities, or `None` if all are.
     wanted: Option<HashSet<u32>>,
     owned: HashSet<Entity>,
+    /// The watched and owned entities that are dead. A restore may bring them back.
+    dead: Vec<Entity>,
     /// How far it has followed the ledger: its two logs, its version and its bonds.
     changes: u64,
     rearrangements: u64,
@@ -92,6 +94,7 @@ impl View {
             queue,
             wanted,
             owned,
+            dead: Vec::new(),
             changes,
             rearrangements,
             version: 0,
@@ -140,7 +143,7 @@ impl View {
         let may_want_others =
             self.wanted.is_some() && (!work.is_empty() || self.bonds != ledger.bonds);
         let is_new = std::mem::take(&mut interest.is_new) || self.version == 0;
-        if is_new || may_want_others {
+        if is_new || may_want_others || self.dead.iter().any(|&entity| space.contains(entity)) {
             self.follow(space, ledger, interest, &mut work);
         }
         (self.rearrangements, self.bonds) = (ledger.rearrangements.end(), ledger.bonds);
@@ -174,10 +177,11 @@ impl View {
             );
             self.owned.clone_from(&interest.owned);
         }
+        self.dead.clear();
         let wanted = interest.watched.as_ref().map(|watched| {
-            let roots =
-                watched.iter().chain(&interest.owned).filter(|&&entity| space.contains(entity));
-            let (mut wanted, mut ahead) = (HashSet::default(), Vec::from_iter(roots.copied()));
+            let mut ahead = Vec::from_iter(watched.iter().chain(&interest.owned).copied());
+            self.dead.extend(ahead.extract_if(.., |entity| !space.contains(*entity)));
+            let mut wanted = HashSet::default();
             wanted.reserve(ahead.len());
             while let Some(entity) = ahead.pop() {
                 if wanted.insert(entity.index) {

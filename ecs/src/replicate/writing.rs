@@ -25,13 +25,16 @@ pub(super) fn localise(
         _ => {}
     });
     let mut component = AnyComponent::from_own_value(ty, &value)?;
-    if !missing.is_empty() {
-        let mut dangle = |entity| if missing.contains(&entity) { Entity::DANGLING } else { entity };
-        match ty.is_relation() {
-            // The space would take these out of a relation later, which would look like a write by the client.
-            true => component.retarget(dangle, |entity| !entity.is_dangling())?,
-            false => component.remap(&mut dangle)?,
-        }
+    if missing.is_empty() {
+        return Ok(component);
+    }
+    if ty.is_relation() {
+        // The space would take these out later, and drop a relation that is left with no target.
+        component.retarget(|entity| entity, |entity| !missing.contains(&entity))?;
+    } else {
+        component.remap(&mut |entity| {
+            if missing.contains(&entity) { Entity::DANGLING } else { entity }
+        })?;
     }
     Ok(component)
 }
@@ -178,15 +181,9 @@ impl Placing<'_> {
     }
 
     fn write_resources(&mut self, job: &Job) {
-        let parts = self.room.shown(RESOURCES).into_iter().flat_map(|shown| &shown.state.parts);
-        let present = Vec::from_iter(parts.filter_map(|part| self.type_at(part.position)));
-        for ty in std::mem::take(&mut self.placement.resources)
-            .into_iter()
-            .filter(|ty| !present.contains(ty))
-        {
+        for ty in self.surplus_resources() {
             drop(self.space.resources.list(ty).pop_any());
         }
-        self.placement.resources = present;
         for value in self.decode(RESOURCES, job, |_, _| false) {
             let list = self.space.resources.list(value.ty());
             let _old = list.pop_any();

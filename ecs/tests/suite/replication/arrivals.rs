@@ -166,6 +166,7 @@ fn a_relation_keeps_its_data_while_its_target_is_out_of_interest() {
     link.settle(&mut server);
     let twin = link.twin(squire);
     link.feed.watch([squire]);
+
     link.settle(&mut server);
     assert_eq!(link.client.get::<Likes>(twin).unwrap(), &Likes { whom: Vec::new(), how_much: 9 });
     assert_eq!(link.client.get::<CarriedBy>(twin).unwrap().0, Entity::DANGLING);

@@ -292,7 +292,12 @@ impl Game {
             // Between two connections a replica has nothing by which to put right what the client has meddled with.
             for (entity, id) in shown.into_iter().filter(|_| link.replica.is_connected()) {
                 let state = (id, body(&link.client, entity));
-                assert!(self.had.contains(&state), "the server never had {state:?}");
+                let had = self.had.iter().filter(|(other, _)| *other == id);
+                assert!(
+                    self.had.contains(&state),
+                    "the server never had {state:?}, but {:?}",
+                    Vec::from_iter(had)
+                );
             }
         }
     }
@@ -313,10 +318,10 @@ impl Game {
             let (server, client) = (&self.rooms[player.room], &player.link.client);
             let expected =
                 describe(server, &player.part(server), |entity| player.owned.contains(&entity));
-            assert_eq!(
-                describe(client, &everyone(client).into_iter().collect(), |_| true),
-                expected
-            );
+            let found = describe(client, &everyone(client).into_iter().collect(), |_| true);
+            for id in expected.keys().chain(found.keys()) {
+                assert_eq!(found.get(id), expected.get(id), "the entity with the id {id}");
+            }
             assert_eq!(client.resource::<Health>(), server.resource());
         }
     }
