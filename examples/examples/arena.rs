@@ -300,10 +300,12 @@ fn run_client(server_addr: SocketAddr, client_id: ClientId) -> Result<()> {
         }
         play(&mut space, &mut replica)?;
 
-        for packet in replica.packets().filter(|_| !luck.random_bool(LOSS)) {
-            net.send_message(CHANNEL, packet.to_vec());
+        if net.is_connected() {
+            for packet in replica.packets().filter(|_| !luck.random_bool(LOSS)) {
+                net.send_message(CHANNEL, packet.to_vec());
+            }
+            transport.send_packets(&mut net)?;
         }
-        transport.send_packets(&mut net)?;
         std::thread::sleep(STEP);
     }
     anyhow::bail!("the match has not ended")
