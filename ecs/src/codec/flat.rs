@@ -33,7 +33,7 @@ impl serde::de::Error for NotFlat {
 
 /// A hash of a sequence of kinds, names and ends of compounds.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Signature(u64);
+pub(crate) struct Signature(u64);
 
 impl Signature {
     /// A polynomial, because the compiler can fold a run of its steps into one.

@@ -12,18 +12,79 @@ type Name = &'static str;
 /// Writes what the encoder would under a plain shape. Gives the value's signature and length.
 #[inline(always)]
 pub(super) fn encode(value: &impl Serialize, buffer: &mut Window) -> Option<(Signature, usize)> {
-    let mut flat = Flat { len: 0, signature: Signature::default(), buffer };
+    let mut flat = Flat { len: 0, signature: Signature::default(), buffer, kinds: () };
     value.serialize(&mut flat).ok()?;
     (flat.len <= ROOM).then_some((flat.signature, flat.len))
 }
 
-struct Flat<'a> {
+/// A flat value, with the kind of each of its numbers.
+#[cfg(feature = "replicate")]
+pub(crate) struct FlatValue {
+    pub signature: Signature,
+    buffer: Window,
+    len: usize,
+    kinds: [Kind; ROOM],
+    count: usize,
+}
+
+#[cfg(feature = "replicate")]
+impl FlatValue {
+    pub(crate) fn new() -> Box<Self> {
+        Box::new(Self {
+            signature: Signature::default(),
+            buffer: [0; _],
+            len: 0,
+            kinds: [Kind::Never; _],
+            count: 0,
+        })
+    }
+
+    /// Becomes a value, and returns false if that is not flat.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, value: &impl Serialize) -> bool {
+        let kinds = (&mut self.kinds, 0);
+        let mut flat =
+            Flat { len: 0, signature: Signature::default(), buffer: &mut self.buffer, kinds };
+        let is_flat = value.serialize(&mut flat).is_ok() && flat.len <= ROOM;
+        (self.signature, self.len, self.count) = (flat.signature, flat.len, flat.kinds.1);
+        is_flat
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.kinds[..self.count].iter().copied()
+    }
+}
+
+/// Where the kind of each number goes. A save has no use for them.
+trait Kinds {
+    fn push(&mut self, kind: Kind);
+}
+
+impl Kinds for () {
+    #[inline(always)]
+    fn push(&mut self, _: Kind) {}
+}
+
+impl Kinds for (&mut [Kind; ROOM], usize) {
+    #[inline(always)]
+    fn push(&mut self, kind: Kind) {
+        self.0[self.1 % ROOM] = kind;
+        self.1 += 1;
+    }
+}
+
+struct Flat<'a, K> {
     len: usize,
     signature: Signature,
     buffer: &'a mut Window,
+    kinds: K,
 }
 
-impl Flat<'_> {
+impl<K: Kinds> Flat<'_, K> {
     #[inline(always)]
     fn note(&mut self, word: usize) -> &mut Self {
         self.signature.note(word);
@@ -32,6 +93,7 @@ impl Flat<'_> {
 
     #[inline(always)]
     fn raw<const N: usize>(&mut self, kind: Kind, bytes: [u8; N]) -> Result {
+        self.kinds.push(kind);
         self.note(kind as usize).len += N;
         self.buffer[(self.len - N) % ROOM..][..N].copy_from_slice(&bytes);
         Ok(())
@@ -39,11 +101,12 @@ impl Flat<'_> {
 
     #[inline(always)]
     fn scalar(&mut self, kind: Kind, value: impl Serialize) -> Result {
+        self.kinds.push(kind);
         postcard::serialize_with_flavor(&value, self.note(kind as usize)).map_err(|_| NotFlat)
     }
 }
 
-impl postcard::ser_flavors::Flavor for &mut Flat<'_> {
+impl<K> postcard::ser_flavors::Flavor for &mut Flat<'_, K> {
     type Output = ();
 
     #[inline(always)]
@@ -69,7 +132,7 @@ macro_rules! methods {
     )*};
 }
 
-impl ser::Serializer for &mut Flat<'_> {
+impl<K: Kinds> ser::Serializer for &mut Flat<'_, K> {
     type Ok = ();
     type Error = NotFlat;
     type SerializeTuple = Self;
@@ -118,7 +181,7 @@ impl ser::Serializer for &mut Flat<'_> {
 
 macro_rules! compounds {
     ($($trait:ident::$method:ident($($name:ident)?)),*) => {$(
-        impl ser::$trait for &mut Flat<'_> {
+        impl<K: Kinds> ser::$trait for &mut Flat<'_, K> {
             type Ok = ();
             type Error = NotFlat;
 

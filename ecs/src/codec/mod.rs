@@ -29,3 +29,5 @@ pub(crate) use plain::read_value;
 pub(crate) use shape::{Kind, Shape};
 pub(crate) use unpack::unpack;
 pub(crate) use wire::{Input, Place, Trial, put};
+#[cfg(feature = "replicate")]
+pub(crate) use {flat::Signature, flat_encode::FlatValue};

@@ -104,6 +104,9 @@ pub(crate) struct Descriptor {
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
+    /// Makes a value the flat one, and returns false if it is not flat. A type that owns memory lacks it.
+    #[cfg(feature = "replicate")]
+    pub flatten: Option<unsafe fn(value: *const u8, &mut codec::FlatValue) -> bool>,
     pub spelling: Option<Spelling>,
     /// For a resource: adds what a value points to.
     pub trail: Option<TrailFn>,
@@ -225,6 +228,8 @@ mod builder {
                 hash: None,
                 encode: None,
                 decode: None,
+                #[cfg(feature = "replicate")]
+                flatten: None,
                 spelling: None,
                 trail: None,
                 members: Vec::new(),
@@ -366,6 +371,11 @@ mod builder {
         pub fn detect_serialize(mut self) -> Self {
             // SAFETY: the module's contract.
             self.0.encode = Some(|_, value| Value::of(unsafe { &*value.cast::<T>() }));
+            #[cfg(feature = "replicate")]
+            if const { !std::mem::needs_drop::<T>() } {
+                // SAFETY: the module's contract.
+                self.0.flatten = Some(|value, flat| flat.set(unsafe { &*value.cast::<T>() }));
+            }
             self.0.hash = Some(|_, values, hashes, seed, scratch| {
                 // SAFETY: the module's contract.
                 let values = unsafe { slice::from_raw_parts(values.cast::<T>(), hashes.len()) };

@@ -8,10 +8,12 @@ use ahash::HashMap;
 use smallvec::SmallVec;
 
 use super::layout::{Kind, Node, Precision, Steps, Tag, floats, is_single, steps_in};
+use super::shortcut::Shortcut;
 use super::wire::{Handle, Lane, Op};
-use crate::codec::put;
+use crate::codec::{FlatValue, put};
 use crate::entity::SpaceId;
-use crate::{Entity, Value};
+use crate::storage::AnyRef;
+use crate::{Entity, Value, ValueError};
 
 /// A type whose values keep coming with other fields gets one layout that fits anything, as the last of this many.
 const MOST_LAYOUTS: usize = 32;
@@ -50,6 +52,9 @@ pub(super) struct Dictionary {
     /// By a type's position: its layouts with their numbers, oldest first.
     layouts: Vec<Vec<(u32, Node)>>,
     names: HashMap<&'static str, u32>,
+    /// By a type's position: the shortcut to its newest layout.
+    shortcuts: Vec<Option<Shortcut>>,
+    flat: Option<Box<FlatValue>>,
     scratch: Vec<u8>,
 }
 
@@ -65,13 +70,39 @@ pub(super) struct Job<'a> {
 }
 
 impl Dictionary {
+    pub(super) fn encode_component(
+        &mut self,
+        component: AnyRef<'_>,
+        job: Job<'_>,
+    ) -> Result<(Encoded, References), ValueError> {
+        let (position, steps) = (usize::from(job.position), job.steps);
+        let flat = self.flat.get_or_insert_with(FlatValue::new);
+        let is_flat = component.flatten(flat);
+        if is_flat
+            && let Some(Some(shortcut)) = self.shortcuts.get(position)
+            && let Some(encoded) = shortcut.encode(flat, &mut self.scratch)
+        {
+            return Ok((encoded, References::default()));
+        }
+        let (encoded, references) = self.encode(component.value()?, job);
+        if is_flat
+            && references.handles.is_empty()
+            && let (Some(flat), Some((number, node))) = (&self.flat, self.layouts[position].last())
+            && *number == encoded.layout
+        {
+            self.shortcuts.resize_with(self.shortcuts.len().max(position + 1), || None);
+            self.shortcuts[position] = Shortcut::learn(flat, node, &Steps::new(steps), &encoded);
+        }
+        Ok((encoded, references))
+    }
+
     pub(super) fn encode(&mut self, mut value: Value, job: Job<'_>) -> (Encoded, References) {
         let (steps, position) = (Steps::new(job.steps), usize::from(job.position));
         steps.round(&mut value);
         if self.layouts.len() <= position {
             self.layouts.resize_with(position + 1, Vec::new);
         }
-        let Self { definitions, layouts, names, scratch } = self;
+        let Self { definitions, layouts, names, scratch, .. } = self;
         let layouts = &mut layouts[position];
         let (ends, references, foreign) = Default::default();
         let mut out = Encoder {

@@ -219,6 +219,23 @@ impl Node {
         }
     }
 
+    /// Whether writing each field by its kind rounds all that is to be quantised.
+    pub(super) fn rounds_by_itself(&self, steps: &Steps<'_>) -> bool {
+        match self {
+            Self::Struct(fields) => {
+                fields.iter().all(|(name, node)| node.rounds_by_itself(&steps.field(name)))
+            }
+            Self::Tuple(items) => {
+                items.iter().enumerate().all(|(at, node)| node.rounds_by_itself(&steps.item(at)))
+            }
+            Self::Field(Kind::Floats(_, precision)) => {
+                steps.ahead.is_empty()
+                    && steps.current.is_none_or(|step| *precision == Precision::Step(step))
+            }
+            Self::Field(_) => true,
+        }
+    }
+
     fn count_fields(&self) -> usize {
         let mut count = 0;
         self.for_each_field(&mut |_| count += 1);

@@ -4,6 +4,7 @@
 //! one number for each entity, the version that it has acknowledged, for its feed to know what to send.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -16,8 +17,9 @@ use super::watcher::{News, Watcher};
 use super::wire::RESOURCES;
 use crate::entity::SpaceId;
 use crate::space::Follower;
-use crate::storage::{Location, Ticks};
-use crate::{Children, ComponentType, Entity, Error, Space, Value, ValueError};
+use crate::storage::{AnyRef, Location, Ticks};
+use crate::util::bits::Bits;
+use crate::{Children, ComponentType, Entity, Error, Space, Value};
 
 /// The gap between the ranks of siblings, which leaves room to put others in between.
 const RANK_GAP: i64 = 32;
@@ -37,6 +39,16 @@ pub(super) struct Part {
     is_as_added: bool,
 }
 
+/// An entry's newest change, if that was to some plain fields of one component. It is all that most clients lack, so
+/// it is written out once for all of them.
+pub(super) struct Patch {
+    /// The versions that a client may have for this to be its whole record.
+    pub bases: Range<u64>,
+    pub layout: u32,
+    pub mask: u64,
+    pub fields: SmallVec<[u8; 16]>,
+}
+
 /// An entity, or the space's resources.
 #[derive(Default)]
 pub(super) struct Entry {
@@ -45,6 +57,7 @@ pub(super) struct Entry {
     /// Tells apart the entities to which a space has given one handle, before a restore and after.
     pub birth: u32,
     pub parts: Vec<Part>,
+    pub patch: Option<Patch>,
     /// The version at which anything last changed, and at which its types, its parent or its children did.
     pub version: u64,
     pub structure_version: u64,
@@ -250,6 +263,7 @@ impl Ledger {
         entry.was_undone = false;
         // No feed has sent anything of an entry that was empty.
         if had_entity && entry.version != old_version {
+            entry.patch = entry.newest_change(&self.listing);
             self.changes.indices.push_back(index);
             if entry.structure_version == self.version {
                 self.rearrangements.indices.push_back(index);
@@ -289,7 +303,7 @@ impl Ledger {
             let ticks =
                 table.ticks_of(ty.id(), ty.is_sparse()).expect("it is tracked").of_row(at.row);
             if seen_up_to.is_none_or(|seen| seen == 0 || ticks[Ticks::CHANGED] > seen) {
-                let value = space.storage.get_any(at, ty).expect("the row has it").value();
+                let value = space.storage.get_any(at, ty).expect("the row has it");
                 fresh.extend(self.encode(entry, position, value, ticks));
             }
         }
@@ -353,7 +367,7 @@ impl Ledger {
                 && !ty.descriptor().managed
                 && let Some(value) = list.first_any(*ty)
                 && seen_up_to.is_none_or(|seen| seen == 0 || list.first_changed() > Some(seen))
-                && let Some(fresh) = self.encode(&entry, position, value.value(), [0; 2])
+                && let Some(fresh) = self.encode(&entry, position, value, [0; 2])
             {
                 entry.set(fresh, self.version);
             }
@@ -368,17 +382,16 @@ impl Ledger {
         &mut self,
         entry: &Entry,
         position: u16,
-        value: Result<Value, ValueError>,
+        value: AnyRef<'_>,
         ticks: [u64; 2],
     ) -> Option<Fresh> {
         let item = self.listing.item(position);
-        match value {
-            Ok(value) => {
-                let layout = entry.part(position).map(|part| part.encoded.layout);
-                let job = Job { position, steps: &item.steps, layout, space: self.space };
-                let (encoded, references) = self.dictionary.encode(value, job);
-                Some(Fresh { position, encoded, references, ticks })
-            }
+        let layout = entry.part(position).map(|part| part.encoded.layout);
+        match self.dictionary.encode_component(
+            value,
+            Job { position, steps: &item.steps, layout, space: self.space },
+        ) {
+            Ok((encoded, references)) => Some(Fresh { position, encoded, references, ticks }),
             Err(error) => {
                 if !self.failed.contains(&position) {
                     self.failed.push(position);
@@ -405,17 +418,15 @@ impl Ledger {
                 if *old == Some(new) {
                     continue;
                 }
-                let mut entry =
-                    self.entries[child.index as usize].take().expect("it was just found");
-                let fresh = self.encode(
-                    &entry,
-                    PARENT,
-                    Ok([Value::from(parent), new.into()].into()),
-                    [0; 2],
+                let job = Job { position: PARENT, steps: &[], layout: None, space: self.space };
+                let (encoded, references) =
+                    self.dictionary.encode([Value::from(parent), new.into()].into(), job);
+                let entry = self.entries[child.index as usize].as_mut().expect("it was just found");
+                entry.set(
+                    Fresh { position: PARENT, encoded, references, ticks: [0; 2] },
+                    self.version,
                 );
-                entry.set(fresh.expect("there is a value"), self.version);
-                entry.rank = Some(new);
-                self.entries[child.index as usize] = Some(entry);
+                (entry.rank, entry.patch) = (Some(new), None);
                 self.changes.indices.push_back(child.index);
             }
         }
@@ -448,6 +459,32 @@ fn ascending(ranks: &[Option<i64>]) -> Vec<i64> {
 impl Entry {
     fn part(&self, position: u16) -> Option<&Part> {
         self.parts.iter().find(|part| part.position == position && part.is_present)
+    }
+
+    fn newest_change(&self, listing: &Listing) -> Option<Patch> {
+        let (mut newest, mut older) = (None, 1);
+        for part in &self.parts {
+            let mut mask = 0;
+            older = older.max(part.whole_since);
+            for (field, &changed) in part.changed.iter().enumerate() {
+                if changed == self.version {
+                    mask |= 1 << field
+                } else {
+                    older = older.max(changed)
+                }
+            }
+            if mask != 0 && newest.replace((part, mask)).is_some() {
+                return None;
+            }
+        }
+        let (part, mask) = newest?;
+        let is_plain = part.references.names.is_empty() && part.references.handles.is_empty();
+        if !is_plain || older == self.version || listing.item(part.position).is_owner_only {
+            return None;
+        }
+        let mut fields = SmallVec::new();
+        Bits(mask).for_each(|field| fields.extend_from_slice(part.encoded.field(field)));
+        Some(Patch { bases: older..self.version, layout: part.encoded.layout, mask, fields })
     }
 
     /// Whether the entity that has this one's handle after a restore is not the one that was encoded.

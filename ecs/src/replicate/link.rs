@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::error::{Result, ensure};
+use super::roster::Ticket;
 use super::wire::Lane;
 use crate::codec::{Input, put};
 
@@ -107,8 +108,8 @@ pub(super) fn take_number(input: &mut Input<'_>) -> Result<u64> {
 pub(super) struct Cargo {
     pub definitions: Vec<(Lane, u32)>,
     pub pieces: Vec<(Lane, Range<u64>)>,
-    /// The index of each entity that it had a record of, with that record's version.
-    pub records: Vec<(u32, u64)>,
+    /// Each entity that it had a record of, with that record's version.
+    pub records: Vec<(Ticket, u64)>,
     /// The number of its last input, or 0.
     pub last_input: u64,
 }

@@ -33,10 +33,10 @@
 
 // Both sides: `wire` has the format of a packet. `link` numbers packets and acknowledges them, `stream` delivers
 // long items reliably, and `packer` fills packets. `layout` says how a type's values are cut into fields, `dictionary`
-// encodes values and `glossary` decodes them. `messages` has events and requests. `watcher` finds what has changed.
+// encodes values, by a `shortcut` if they are flat, and `glossary` decodes them. `messages` has events and requests. `watcher` finds what has changed.
 //
 // The server: a space's `ledger` holds each watched entity, encoded once for all clients. A `view` is what one client
-// may see and has acknowledged, `queue` decides what is sent next, and `records` writes it.
+// may see and, in its `roster`, has acknowledged, `queue` decides what is sent next, and `records` writes it.
 //
 // The client: an `uplink` reads packets into a `room`, which holds the newest state of each entity, and `agreement`
 // matches the two sides' types. `readiness` decides which states can be shown, `placing` plans that, and `writing`
@@ -61,7 +61,9 @@ mod readiness;
 mod records;
 mod replica;
 mod room;
+mod roster;
 mod serving;
+mod shortcut;
 mod stream;
 mod uplink;
 mod view;

@@ -17,7 +17,7 @@ pub(super) struct Queue {
     now: u64,
     /// The sum of the weights of all that are waiting.
     weight: u64,
-    /// Deadlines with entity indices. Those of the default priority ascend by themselves, and need no heap.
+    /// Deadlines with places. Those of the default priority ascend by themselves, and need no heap.
     ordinary: VecDeque<(u64, u32)>,
     /// The same, each with its weight.
     others: BinaryHeap<Reverse<(u64, u32, u64)>>,
@@ -26,15 +26,15 @@ pub(super) struct Queue {
 impl Queue {
     /// `delay` is not 0.
     #[inline]
-    pub(super) fn push(&mut self, index: u32, delay: u64) {
+    pub(super) fn push(&mut self, place: u32, delay: u64) {
         let deadline = self.now.saturating_add(delay);
         if delay == DEFAULT_DELAY {
             self.weight += DEFAULT_WEIGHT;
-            self.ordinary.push_back((deadline, index));
+            self.ordinary.push_back((deadline, place));
         } else {
             let weight = (DEFAULT_DELAY * DEFAULT_WEIGHT / delay).max(1);
             self.weight += weight;
-            self.others.push(Reverse((deadline, index, weight)));
+            self.others.push(Reverse((deadline, place, weight)));
         }
     }
 
@@ -46,12 +46,12 @@ impl Queue {
         }
     }
 
-    /// The index of the entity that is to be sent next.
+    /// The place in the roster of the entity that is to be sent next.
     #[inline]
     pub(super) fn peek(&self) -> Option<u32> {
         match self.is_ordinary_next() {
-            true => self.ordinary.front().map(|&(_, index)| index),
-            false => self.others.peek().map(|&Reverse((_, index, _))| index),
+            true => self.ordinary.front().map(|&(_, place)| place),
+            false => self.others.peek().map(|&Reverse((_, place, _))| place),
         }
     }
 

@@ -12,8 +12,9 @@ use super::ledger::{Entry, Ledger, Part};
 use super::link::Cargo;
 use super::messages::MOST_ITEM_BYTES;
 use super::packer::{Packer, Previous};
+use super::roster::{Seen, Stay, Ticket};
 use super::stream::Sender;
-use super::view::{GONE, Interest, Seen, Stay, View};
+use super::view::{GONE, Interest, View};
 use super::wire::{Handle, Lane, Op, PartKind, RESOURCES};
 use crate::codec::put;
 use crate::util::bits::Bits;
@@ -36,7 +37,7 @@ pub(super) struct Visit {
 struct Streamed {
     /// The offset at which it ends.
     end: u64,
-    index: u32,
+    ticket: Ticket,
     version: u64,
     /// The number of the packet that was open when it was written, which orders it among the entity's records.
     stamp: u64,
@@ -78,30 +79,35 @@ impl Visit {
             return cargo
                 .records
                 .into_iter()
-                .for_each(|(index, _)| self.view.note_loss(index, packet, interest));
+                .for_each(|(ticket, _)| self.view.note_loss(ticket, packet, interest));
         }
         pieces.for_each(|(_, piece)| self.stream.note_arrival(piece));
         cargo
             .records
             .into_iter()
-            .for_each(|(index, version)| self.view.note_arrival(index, version, packet));
+            .for_each(|(ticket, version)| self.view.note_arrival(ticket, version, packet));
         let definitions = cargo.definitions.into_iter().filter(|(lane, _)| *lane == Lane::State);
         definitions.for_each(|(_, number)| self.known.insert(number));
         while let Some(record) =
             self.streaming.pop_front_if(|record| record.end <= self.stream.settled)
         {
             record.definitions.into_iter().for_each(|number| self.known.insert(number));
-            self.view.note_streamed(record.index, record.version, record.stamp, interest);
+            self.view.note_streamed(record.ticket, record.version, record.stamp, interest);
         }
     }
 
     /// Sends records until the queue is empty or the budget is spent.
     pub(super) fn send(&mut self, round: &Round<'_>, packer: &mut Packer<'_>) {
         let mut bytes = std::mem::take(&mut self.scratch);
-        while let Some(index) = self.view.queue.peek()
-            && self.send_one(index, round, packer, &mut bytes)
-        {
-            self.view.dequeue(index);
+        while let Some(place) = self.view.queue.peek() {
+            let seen = self.view.seen.at(place);
+            let ticket = seen.ticket;
+            if !(send_patch(seen, round.ledger, packer)
+                || self.send_one(ticket, round, packer, &mut bytes))
+            {
+                break;
+            }
+            self.view.dequeue(place);
         }
         self.scratch = bytes;
     }
@@ -109,12 +115,13 @@ impl Visit {
     /// Returns false if the entity has to wait for the next update.
     fn send_one(
         &mut self,
-        index: u32,
+        ticket: Ticket,
         round: &Round<'_>,
         packer: &mut Packer<'_>,
         bytes: &mut Vec<u8>,
     ) -> bool {
-        let seen = &self.view.seen[&index];
+        let index = ticket.index;
+        let seen = self.view.seen.get(index).expect("it is queued");
         if seen.is_streaming || (seen.stay.is_none() && seen.leaving.is_none()) {
             return true;
         }
@@ -131,7 +138,7 @@ impl Visit {
                 if bytes.len() > round.capacity {
                     drop(record);
                     return self.send_in_pieces(
-                        index,
+                        ticket,
                         (version, definitions),
                         bytes,
                         round.step,
@@ -148,11 +155,11 @@ impl Visit {
                 .cargo
                 .definitions
                 .extend(definitions.into_iter().map(|number| (Lane::State, number)));
-            packer.cargo.records.push((index, version));
+            packer.cargo.records.push((ticket, version));
         }
         let is_sent = !record.is_empty();
         drop(record);
-        let seen = self.view.seen.get_mut(&index).expect("it was just found");
+        let seen = self.view.seen.at(ticket.place);
         seen.sent = version;
         if is_sent {
             seen.last_packet = packer.number();
@@ -162,7 +169,7 @@ impl Visit {
 
     fn send_in_pieces(
         &mut self,
-        index: u32,
+        ticket: Ticket,
         (version, definitions): (u64, Definitions),
         record: &[u8],
         step: u64,
@@ -172,20 +179,51 @@ impl Visit {
         put(&mut item, &(stamp, step));
         item.extend_from_slice(record);
         if item.len() > MOST_ITEM_BYTES {
-            self.oversized.push(index);
+            self.oversized.push(ticket.index);
             return true;
         }
         self.streaming.push_back(Streamed {
             end: self.stream.push(&item),
-            index,
+            ticket,
             version,
             stamp,
             definitions,
         });
-        let seen = self.view.seen.get_mut(&index).expect("it is queued");
+        let seen = self.view.seen.at(ticket.place);
         (seen.is_streaming, seen.sent, seen.last_packet) = (true, version, stamp);
         true
     }
+}
+
+/// Sends an entity's [patch](super::ledger::Patch), if that is all that the client lacks and it fits the open packet.
+/// The bytes are those that a [`Record`] would write.
+#[inline]
+fn send_patch(seen: &mut Seen, ledger: &Ledger, packer: &mut Packer<'_>) -> bool {
+    /// The most that the op, the head of the part and the mask take.
+    const OVERHEAD: usize = 24;
+    let Some(patch) = ledger.entry(seen.ticket.index).and_then(|entry| entry.patch.as_ref()) else {
+        return false;
+    };
+    let is_ordinary = seen.stay.is_some_and(|stay| !stay.is_owned) && !seen.is_streaming;
+    if !is_ordinary
+        || !patch.bases.contains(&seen.acknowledged)
+        || packer.room() < OVERHEAD + patch.fields.len()
+    {
+        return false;
+    }
+    let next = Previous { index: seen.ticket.index, shape: Some((patch.layout, patch.mask)) };
+    let (previous, bytes) = (std::mem::replace(&mut packer.previous, next), packer.bytes());
+    if previous.shape == next.shape {
+        Op::Repeat.put_record(bytes, previous.index, next.index);
+    } else {
+        Op::Update.put_record(bytes, previous.index, next.index);
+        PartKind::Fields.put(bytes, patch.layout.into(), true);
+        put(bytes, &patch.mask);
+    }
+    bytes.extend_from_slice(&patch.fields);
+    packer.cargo.records.push((seen.ticket, ledger.version));
+    (seen.sent, seen.last_packet) = (ledger.version, packer.number());
+    true
 }
 
 /// What is to be said of one entity.

@@ -4,13 +4,13 @@
 //! it is wanted and has a type that the client may see, or is the ancestor of one that is in view. A *stay* is the time
 //! for which one entity is in view, and begins with a record of all of it.
 
-use std::collections::hash_map::Entry as Slot;
 use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
 
 use super::ledger::{Ledger, SharedLedger};
 use super::queue::{DEFAULT_DELAY, Queue};
+use super::roster::{Roster, Seen, Stay, Ticket};
 use super::wire::RESOURCES;
 use crate::{Entity, Space};
 
@@ -29,40 +29,9 @@ pub(super) struct Interest {
     pub is_new: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stay {
-    pub entity: Entity,
-    pub birth: u32,
-    pub is_owned: bool,
-}
-
-/// What a view knows of one entity index.
-#[derive(Default)]
-pub(super) struct Seen {
-    /// `None` if the entity is not in view.
-    pub stay: Option<Stay>,
-    /// The entity of the last stay, until the client has acknowledged that it is gone.
-    pub leaving: Option<Entity>,
-    /// The number of the first packet that can be about this stay, or about its end.
-    pub first_packet: u64,
-    /// The newest versions that have been sent and acknowledged, or 0. What was lost counts as not sent.
-    pub sent: u64,
-    pub acknowledged: u64,
-    /// The number of the packet with the newest record.
-    pub last_packet: u64,
-    pub is_queued: bool,
-    /// Whether a record of it is going in pieces, during which no other is sent.
-    pub is_streaming: bool,
-    /// Whether the view holds its entry in the ledger.
-    is_held: bool,
-    /// Its parent's index while it is in view, and how many of its children are in view.
-    parent: Option<u32>,
-    children: u32,
-}
-
 pub(super) struct View {
     pub ledger: Arc<SharedLedger>,
-    pub seen: HashMap<u32, Seen>,
+    pub seen: Roster,
     pub queue: Queue,
     /// The indices of the wanted entities, or `None` if all are.
     wanted: Option<HashSet<u32>>,
@@ -82,11 +51,11 @@ impl View {
         let ledger = shared.0.read();
         let (changes, rearrangements) = (ledger.changes.end(), ledger.rearrangements.end());
         drop(ledger);
-        let stay = Some(Stay { entity: Entity::DANGLING, birth: 0, is_owned: false });
-        let seen =
-            HashMap::from_iter([(RESOURCES, Seen { stay, is_queued: true, ..Seen::default() })]);
-        let mut queue = Queue::default();
-        queue.push(RESOURCES, DEFAULT_DELAY / 1024);
+        let (mut seen, mut queue) = (Roster::default(), Queue::default());
+        let resources = seen.get_or_insert(RESOURCES);
+        (resources.stay, resources.is_queued) =
+            (Some(Stay { entity: Entity::DANGLING, birth: 0, is_owned: false }), true);
+        queue.push(resources.ticket.place, DEFAULT_DELAY / 1024);
         let (wanted, owned) = (Some(HashSet::default()), HashSet::default());
         Self {
             ledger: shared,
@@ -107,12 +76,12 @@ impl View {
         let is_its = |seen: &Seen| {
             seen.stay.is_some_and(|stay| stay.entity == entity) || seen.leaving == Some(entity)
         };
-        !entity.is_dangling() && self.seen.get(&entity.index).is_some_and(is_its)
+        !entity.is_dangling() && self.seen.get(entity.index).is_some_and(is_its)
     }
 
     /// Whether an entity is in view, and the client is not known to have it.
     pub(super) fn is_on_its_way(&self, entity: Entity) -> bool {
-        let seen = self.seen.get(&entity.index);
+        let seen = self.seen.get(entity.index);
         seen.is_some_and(|seen| {
             seen.acknowledged == 0 && seen.stay.is_some_and(|stay| stay.entity == entity)
         })
@@ -131,13 +100,15 @@ impl View {
         let most = if self.wanted.is_some() { 2 * self.seen.len() } else { usize::MAX };
         match (ledger.rearrangements.since(self.rearrangements, most), &self.wanted) {
             (Some(log), None) => work.extend(log),
-            (Some(log), Some(_)) => work.extend(log.filter(|index| self.seen.contains_key(index))),
+            (Some(log), Some(_)) => {
+                work.extend(log.filter(|&index| self.seen.get(index).is_some()))
+            }
             (None, None) => self.list_everything(space, &mut work),
             (None, Some(_)) => {
                 let has_news = |index: &u32| {
                     ledger.entry(*index).is_some_and(|entry| entry.structure_version > self.version)
                 };
-                work.extend(self.seen.keys().copied().filter(has_news));
+                work.extend(self.seen.indices().filter(has_news));
             }
         }
         let may_want_others =
@@ -159,7 +130,7 @@ impl View {
     }
 
     fn list_everything(&self, space: &Space, work: &mut Vec<u32>) {
-        work.extend(self.seen.keys());
+        work.extend(self.seen.indices());
         work.extend(space.storage.tables().iter().flat_map(|table| table.indices()));
     }
 
@@ -200,7 +171,7 @@ impl View {
             (None, None) => {}
             (None, Some(new)) => {
                 ledger.unfiltered -= 1;
-                work.extend(self.seen.keys().chain(new));
+                work.extend(self.seen.indices().chain(new.iter().copied()));
             }
             (Some(_), None) => {
                 ledger.unfiltered += 1;
@@ -225,11 +196,10 @@ impl View {
         let is_owned = entity.is_some_and(|entity| self.owned.contains(&entity));
         let is_shown = (is_listed || self.wanted.is_none())
             && entity.is_some_and(|entity| has_visible_type(space, ledger, entity, is_owned));
-        let seen = match self.seen.entry(index) {
-            Slot::Occupied(seen) => seen.into_mut(),
-            Slot::Vacant(vacant) if is_shown || is_listed => vacant.insert(Seen::default()),
-            Slot::Vacant(_) => return,
-        };
+        if !is_shown && !is_listed && self.seen.get(index).is_none() {
+            return;
+        }
+        let seen = self.seen.get_or_insert(index);
         let is_in_view = entity.is_some() && (is_shown || seen.children > 0);
 
         // A wanted entity is followed even while it has nothing to show, since that may change.
@@ -261,59 +231,43 @@ impl View {
             seen.leaving = if stay.is_none() { old } else { None };
             (seen.first_packet, seen.sent, seen.acknowledged, seen.is_streaming) =
                 (next_packet, 0, 0, false);
-            enqueue(&mut self.queue, index, seen, interest);
+            enqueue(&mut self.queue, seen, interest);
         }
-        let old_parent = std::mem::replace(&mut seen.parent, parent);
+        let (place, old_parent) = (seen.ticket.place, std::mem::replace(&mut seen.parent, parent));
         if old_parent != parent {
             // The new parent comes off the list first, so that a shared ancestor never leaves in between.
             for (parent, change) in [(old_parent, -1), (parent, 1)] {
                 let Some(parent) = parent else { continue };
-                let children = &mut self.seen.entry(parent).or_default().children;
+                let children = &mut self.seen.get_or_insert(parent).children;
                 let before = std::mem::replace(children, children.strict_add_signed(change));
                 if before == 0 || *children == 0 {
                     work.push(parent);
                 }
             }
         }
-        self.drop_if_idle(index);
-    }
-
-    fn drop_if_idle(&mut self, index: u32) {
-        if let Slot::Occupied(slot) = self.seen.entry(index)
-            && let Seen {
-                stay: None,
-                leaving: None,
-                is_held: false,
-                is_queued: false,
-                children: 0,
-                ..
-            } = slot.get()
-        {
-            slot.remove();
-        }
+        self.seen.drop_if_idle(place);
     }
 
     /// Queues the entities in view that have changed. It reads the ledger's log or its own entities, whichever are fewer.
     pub(super) fn queue_changes(&mut self, ledger: &Ledger, interest: &Interest) {
-        let is_stale = |index: u32, seen: &Seen| {
+        let is_stale = |seen: &Seen| {
             seen.stay.is_some()
-                && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
+                && ledger.entry(seen.ticket.index).is_some_and(|entry| entry.version > seen.sent)
         };
-        let mut own = Vec::new();
-        let log = ledger.changes.since(self.changes, self.seen.len());
-        if log.is_none() {
-            own.extend(
-                self.seen
-                    .iter()
-                    .filter(|(index, seen)| is_stale(**index, seen))
-                    .map(|(&index, _)| index),
-            );
-            own.sort_unstable();
-        }
-        for index in log.into_iter().flatten().chain(own) {
-            if let Some(seen) = self.seen.get_mut(&index).filter(|seen| is_stale(index, seen)) {
-                enqueue(&mut self.queue, index, seen, interest);
+        if let Some(log) = ledger.changes.since(self.changes, self.seen.len()) {
+            for index in log {
+                if let Some(seen) = self.seen.get_mut(index).filter(|seen| is_stale(seen)) {
+                    enqueue(&mut self.queue, seen, interest);
+                }
             }
+        } else {
+            let mut stale = Vec::from_iter(
+                self.seen.iter().filter(|seen| is_stale(seen)).map(|seen| seen.ticket),
+            );
+            stale.sort_unstable();
+            stale
+                .iter()
+                .for_each(|ticket| enqueue(&mut self.queue, self.seen.at(ticket.place), interest));
         }
         (self.changes, self.version) = (ledger.changes.end(), ledger.version);
     }
@@ -321,65 +275,64 @@ impl View {
     /// Queues the entities that the client owns, changed or not, since their records say which input they follow.
     pub(super) fn queue_owned(&mut self, interest: &Interest) {
         for entity in &self.owned {
-            if let Some(seen) = self.seen.get_mut(&entity.index).filter(|seen| seen.stay.is_some())
-            {
-                enqueue(&mut self.queue, entity.index, seen, interest);
+            if let Some(seen) = self.seen.get_mut(entity.index).filter(|seen| seen.stay.is_some()) {
+                enqueue(&mut self.queue, seen, interest);
             }
         }
     }
 
     /// Takes note that the record of one version of an entity has arrived, in the packet with this number.
-    pub(super) fn note_arrival(&mut self, index: u32, version: u64, packet: u64) {
-        let Some(seen) = self.seen.get_mut(&index).filter(|seen| packet >= seen.first_packet)
-        else {
+    pub(super) fn note_arrival(&mut self, ticket: Ticket, version: u64, packet: u64) {
+        let Some(seen) = self.seen.redeem(ticket).filter(|seen| packet >= seen.first_packet) else {
             return;
         };
         if version == GONE {
             seen.leaving = None;
-            self.drop_if_idle(index);
+            self.seen.drop_if_idle(ticket.place);
         } else {
             seen.acknowledged = seen.acknowledged.max(version);
         }
     }
 
     /// Queues an entity again if its newest record was in a packet that has been lost.
-    pub(super) fn note_loss(&mut self, index: u32, packet: u64, interest: &Interest) {
+    pub(super) fn note_loss(&mut self, ticket: Ticket, packet: u64, interest: &Interest) {
         if let Some(seen) = self
             .seen
-            .get_mut(&index)
+            .redeem(ticket)
             .filter(|seen| packet == seen.last_packet && packet >= seen.first_packet)
         {
             seen.sent = seen.acknowledged;
-            enqueue(&mut self.queue, index, seen, interest);
+            enqueue(&mut self.queue, seen, interest);
         }
     }
 
     /// Takes note that a record which went in pieces has arrived, and queues what has changed meanwhile.
     pub(super) fn note_streamed(
         &mut self,
-        index: u32,
+        ticket: Ticket,
         version: u64,
         stamp: u64,
         interest: &Interest,
     ) {
         if let Some(seen) =
-            self.seen.get_mut(&index).filter(|seen| seen.is_streaming && stamp == seen.last_packet)
+            self.seen.redeem(ticket).filter(|seen| seen.is_streaming && stamp == seen.last_packet)
         {
             (seen.is_streaming, seen.acknowledged) = (false, version);
-            enqueue(&mut self.queue, index, seen, interest);
+            enqueue(&mut self.queue, seen, interest);
         }
     }
 
     /// Takes the first entity off the queue.
-    pub(super) fn dequeue(&mut self, index: u32) {
+    #[inline]
+    pub(super) fn dequeue(&mut self, place: u32) {
         self.queue.pop();
-        self.seen.get_mut(&index).expect("a queued entity is known").is_queued = false;
-        self.drop_if_idle(index);
+        self.seen.at(place).is_queued = false;
+        self.seen.drop_if_idle(place);
     }
 }
 
 #[inline]
-fn enqueue(queue: &mut Queue, index: u32, seen: &mut Seen, interest: &Interest) {
+fn enqueue(queue: &mut Queue, seen: &mut Seen, interest: &Interest) {
     if !std::mem::replace(&mut seen.is_queued, true) {
         let chosen = seen.stay.and_then(|stay| interest.delays.get(&stay.entity));
         // What the player controls is sent first, unless the user has said otherwise.
@@ -388,7 +341,7 @@ fn enqueue(queue: &mut Queue, index: u32, seen: &mut Seen, interest: &Interest) 
         } else {
             DEFAULT_DELAY
         };
-        queue.push(index, chosen.copied().unwrap_or(usual));
+        queue.push(seen.ticket.place, chosen.copied().unwrap_or(usual));
     }
 }
 
@@ -410,7 +363,7 @@ impl Drop for View {
         ledger.unfiltered -= usize::from(self.wanted.is_none());
         self.seen
             .iter()
-            .filter(|(_, seen)| seen.is_held)
-            .for_each(|(&index, _)| ledger.release(index));
+            .filter(|seen| seen.is_held)
+            .for_each(|seen| ledger.release(seen.ticket.index));
     }
 }

@@ -313,6 +313,14 @@ impl AnyRef<'_> {
         }
     }
 
+    /// Makes this the flat value, and returns false if it is not flat.
+    #[cfg(feature = "replicate")]
+    #[inline]
+    pub(crate) fn flatten(self, flat: &mut crate::codec::FlatValue) -> bool {
+        // SAFETY: it points to a value of the type.
+        self.ty.descriptor().flatten.is_some_and(|flatten| unsafe { flatten(self.start, flat) })
+    }
+
     /// The field at a position that [`ComponentType::member`] gave.
     #[inline]
     pub(crate) fn member(self, position: usize) -> Result<Value, ValueError> {

@@ -73,6 +73,54 @@ fn a_quantised_field_is_shorter_and_hides_small_changes() {
 }
 
 #[test]
+fn numbers_of_every_kind_arrive_as_they_are() {
+    components! {
+        struct Numbers {
+            small: (u8, i8, bool, ()),
+            wide: u64,
+            signed: i32,
+            exact: f64,
+            rough: [f32; 2],
+            height_only: [f32; 3],
+        }
+    }
+    for path in ["rough", "height_only.1"] {
+        let protocol =
+            Protocol::new(&Types::new().with::<Numbers>()).unwrap().quantise::<Numbers>(path, 0.5);
+        let (mut server, mut link, mut luck) =
+            (Space::new("server"), Link::new(&protocol), Random::new(1));
+        let entity = server.spawn(Numbers::default());
+        for step in 0..200 {
+            link.step(&mut server);
+            let mut expected = server.get::<Numbers>(entity).unwrap().clone();
+            let rounded = if path == "rough" {
+                &mut expected.rough[..]
+            } else {
+                &mut expected.height_only[1..2]
+            };
+            rounded.iter_mut().for_each(|number| *number = (*number * 2.0).round() / 2.0);
+            assert_eq!(link.client.get::<Numbers>(link.twin(entity)).unwrap(), &expected);
+
+            // The values that need another layout come late, so that the first layout has been in use.
+            let numbers = server.get_mut::<Numbers>(entity).unwrap();
+            match luck.random_range(0..5) {
+                0 => numbers.small = (luck.random(), luck.random(), luck.random(), ()),
+                1 => {
+                    (numbers.wide, numbers.signed) =
+                        (luck.random::<u64>() >> u32::from(step < 150), luck.random())
+                }
+                2 => numbers.exact = if step < 50 { 0.25 } else { luck.random() },
+                3 => {
+                    numbers.rough =
+                        [luck.random_range(-9.0..9.0), if step < 100 { 1.0 } else { 1e30 }]
+                }
+                _ => numbers.height_only = luck.random(),
+            }
+        }
+    }
+}
+
+#[test]
 fn a_joiner_at_a_tenth_lost_is_sent_little_more_than_the_world() {
     let mut server = Space::new("server");
     server.spawn_batch((0..590).map(|number| (place(number as f32), Health(9))));
