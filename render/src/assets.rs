@@ -1,4 +1,4 @@
-//! The meshes, materials and textures that handles name.
+//! The meshes, materials, textures, skeletons and clips that handles name.
 //!
 //! Every insertion takes a stamp from one process-wide counter. A stamp tells a back end whether
 //! its copy of an asset is current, and within one [`Assets`] stamps give an order for draws that
@@ -11,9 +11,10 @@ use std::sync::{
 
 use ahash::HashMap;
 
+use crate::animation::{Clip, Skeleton};
 use crate::{handle::Handle, material::Material, mesh::Mesh, texture::Texture};
 
-/// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`] or [`Texture`].
+/// A kind of thing that [`Assets`] holds: [`Mesh`], [`Material`], [`Texture`], [`Skeleton`] or [`Clip`].
 pub trait Asset: sealed::Shelved {}
 
 mod sealed {
@@ -49,8 +50,10 @@ macro_rules! asset {
 asset!(Mesh, "mesh", meshes);
 asset!(Material, "material", materials);
 asset!(Texture, "texture", textures);
+asset!(Skeleton, "skeleton", skeletons);
+asset!(Clip, "clip", clips);
 
-/// A handle names an asset that is not in the [`Assets`].
+/// A handle names an asset that is not in the [`Assets`], or a joint that is not in a [`Skeleton`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[error("there is no {kind} named {name:?}")]
 pub struct MissingAsset {
@@ -59,13 +62,18 @@ pub struct MissingAsset {
 }
 
 impl MissingAsset {
+    #[cold]
+    pub(crate) fn new<T>(kind: &'static str, handle: Handle<T>) -> Self {
+        Self { kind, name: handle.name() }
+    }
+
     /// The name that was asked for.
     pub fn name(&self) -> &str {
         self.name
     }
 }
 
-/// Meshes, materials and textures by name, shared by any number of spaces.
+/// Meshes, materials, textures, skeletons and clips by name, shared by any number of spaces.
 ///
 /// A new set holds the meshes `cube`, `sphere`, `cylinder`, `cone`, `plane` and `quad`, and the
 /// white materials `default` and `unlit`. A clone shares the data of its assets.
@@ -82,6 +90,8 @@ pub struct Assets {
     meshes: sealed::Shelf<Mesh>,
     materials: sealed::Shelf<Material>,
     textures: sealed::Shelf<Texture>,
+    skeletons: sealed::Shelf<Skeleton>,
+    clips: sealed::Shelf<Clip>,
     /// Other names, by the kind of asset, such as a level's numbers for what it also has a name for. A name that is on
     /// a shelf is not here.
     aliases: HashMap<(&'static str, Handle<()>), Handle<()>>,
@@ -105,8 +115,8 @@ impl Assets {
     }
 
     pub(crate) fn empty() -> Self {
-        let (meshes, materials, textures, aliases) = Default::default();
-        Self { meshes, materials, textures, aliases, revision: 0 }
+        let (meshes, materials, textures, skeletons, clips, aliases) = Default::default();
+        Self { meshes, materials, textures, skeletons, clips, aliases, revision: 0 }
     }
 
     /// Adds an asset, or replaces the one of that kind and name wherever it is used.
@@ -159,7 +169,7 @@ impl Assets {
     }
 
     pub(crate) fn stamped<T: Asset>(&self, handle: Handle<T>) -> Result<(u64, &T), MissingAsset> {
-        self.find(handle).ok_or_else(|| MissingAsset { kind: T::KIND, name: handle.name() })
+        self.find(handle).ok_or_else(|| MissingAsset::new(T::KIND, handle))
     }
 
     /// An asset and its stamp, by its name or an alias.
@@ -176,6 +186,8 @@ impl Assets {
         self.adopt_shelf::<Mesh>(other, after);
         self.adopt_shelf::<Material>(other, after);
         self.adopt_shelf::<Texture>(other, after);
+        self.adopt_shelf::<Skeleton>(other, after);
+        self.adopt_shelf::<Clip>(other, after);
         self.revise();
     }
 

@@ -59,8 +59,18 @@ mod generate {
 
     impl Assets {
         /// Makes a mesh's levels of detail, in place of any that it has, each with about half the triangles of
-        /// the last. They are named `NAME#level1` and so on. It needs the feature `meshopt`.
+        /// the last. They are named `NAME#level1` and so on. They keep its skin and its morph targets. For a file's
+        /// character, each part gets levels. It needs the feature `meshopt`.
         pub fn generate_levels(&mut self, handle: Handle<Mesh>) -> Result<(), MissingAsset> {
+            let parts = self.get(handle)?.deformation.parts.clone();
+            let mut done = ahash::HashSet::default();
+            for part in parts.iter().filter(|part| done.insert(part.mesh)) {
+                self.generate_own_levels(part.mesh)?;
+            }
+            self.generate_own_levels(handle)
+        }
+
+        fn generate_own_levels(&mut self, handle: Handle<Mesh>) -> Result<(), MissingAsset> {
             let mut mesh = self.get(handle)?.clone();
             mesh.details.levels.clear();
             let (mut triangles, mut size) = (mesh.indices().len() / 3, f32::INFINITY);
@@ -116,7 +126,13 @@ mod generate {
         let used = crate::mesh::compact(&mut indices);
         let extras = used.iter().filter_map(|&index| mesh.extras().get(index as usize).copied());
         let vertices = used.iter().map(|&index| vertices[index as usize]);
-        let simpler = Mesh::with_extras(vertices.collect(), extras.collect(), indices);
-        (simpler.expect("a part of a mesh is a mesh"), error)
+        let simpler = Mesh::with_extras(vertices.collect(), extras.collect(), indices.clone());
+        let simpler = simpler.expect("a part of a mesh is a mesh");
+        // Flat shading may have split vertices, but the corners keep their order.
+        let mut origins = vec![0; simpler.vertices().len()];
+        for (&vertex, &index) in simpler.indices().iter().zip(&indices) {
+            origins[vertex as usize] = used[index as usize];
+        }
+        (simpler.deformed_like(mesh, &origins), error)
     }
 }

@@ -8,8 +8,8 @@ use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat3A, Vec3, Vec4};
 
 use crate::{
-    assets::MissingAsset, color::Color, handle::Handle, material::Material, mesh::Mesh,
-    model::Model,
+    animation::JointMatrix, assets::MissingAsset, color::Color, handle::Handle, material::Material,
+    mesh::Mesh, model::Model,
 };
 
 /// One object, laid out as an instance buffer wants it: 52 bytes.
@@ -45,6 +45,18 @@ pub(crate) fn is_mirrored(world: &Affine3A) -> bool {
     world.matrix3.determinant() < 0.0
 }
 
+/// Where the pose of one instance starts in a [`DrawList`], laid out as an instance buffer wants it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct PoseStart {
+    /// The first of its [joint matrices](DrawList::joint_matrices). It has one for each of its mesh's
+    /// [skin joints](Mesh::skin_joints).
+    pub joint_matrix: u32,
+    /// The first of its [morph weights](DrawList::morph_weights). It has one for each of its mesh's
+    /// [morph targets](Mesh::morph_targets).
+    pub morph_weight: u32,
+}
+
 /// One instanced draw call.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -57,6 +69,8 @@ pub struct Draw {
     pub mirrored: bool,
     /// Which of [`DrawList::instances`] it draws.
     pub instances: Range<u32>,
+    /// Which of [`DrawList::poses`] those have, in the same order. It is empty unless a pose changes the mesh.
+    pub poses: Range<u32>,
 }
 
 /// Instances, and the draws that show them, in the order to issue them.
@@ -73,12 +87,22 @@ pub struct DrawList {
     pub(crate) instances: Vec<Instance>,
     pub(crate) draws: Vec<Draw>,
     pub(crate) missing: Vec<MissingAsset>,
+    pub(crate) poses: Vec<PoseStart>,
+    pub(crate) joint_matrices: Vec<JointMatrix>,
+    pub(crate) morph_weights: Vec<f32>,
 }
 
 impl DrawList {
     /// An empty list.
     pub const fn new() -> Self {
-        Self { instances: Vec::new(), draws: Vec::new(), missing: Vec::new() }
+        Self {
+            instances: Vec::new(),
+            draws: Vec::new(),
+            missing: Vec::new(),
+            poses: Vec::new(),
+            joint_matrices: Vec::new(),
+            morph_weights: Vec::new(),
+        }
     }
 
     /// Every instance of every draw.
@@ -92,6 +116,23 @@ impl DrawList {
         &self.draws
     }
 
+    /// One for each instance of each draw that is [posed](Draw::poses). A vertex is morphed, then skinned, and then
+    /// placed by its instance; [`Mesh::posed`] does the first two.
+    pub fn poses(&self) -> &[PoseStart] {
+        &self.poses
+    }
+
+    /// The matrices of all poses. Each takes a vertex from its mesh to the character's coordinates, so it has the
+    /// inverse bind matrix in it.
+    pub fn joint_matrices(&self) -> &[JointMatrix] {
+        &self.joint_matrices
+    }
+
+    /// The morph weights of all poses.
+    pub fn morph_weights(&self) -> &[f32] {
+        &self.morph_weights
+    }
+
     /// The assets, each named once, for want of which visible models were left out.
     pub fn missing(&self) -> &[MissingAsset] {
         &self.missing
@@ -102,7 +143,7 @@ impl DrawList {
         let instance = Instance::new(&world, model.color);
         let end = u32::try_from(self.instances.len() + 1).expect("fewer than 2³² instances");
         let (mesh, material, mirrored) = (model.mesh, model.material, is_mirrored(&world));
-        self.draws.push(Draw { mesh, material, mirrored, instances: end - 1..end });
+        self.draws.push(Draw { mesh, material, mirrored, instances: end - 1..end, poses: 0..0 });
         self.instances.push(instance);
     }
 
@@ -111,5 +152,8 @@ impl DrawList {
         self.instances.clear();
         self.draws.clear();
         self.missing.clear();
+        self.poses.clear();
+        self.joint_matrices.clear();
+        self.morph_weights.clear();
     }
 }

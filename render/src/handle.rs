@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{names, visitor::TextVisitor};
 
-/// The name of a mesh, material or texture in some [`Assets`](crate::Assets).
+/// The name of an asset in some [`Assets`](crate::Assets), or of a [`Joint`](crate::Joint).
 ///
 /// A handle can be made before its asset is loaded, and it is saved as its text. Making one looks
 /// the text up under a lock, so keep the handle rather than make it again for each entity. Each

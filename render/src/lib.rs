@@ -4,11 +4,15 @@
 //! [`Material`] in the [`Assets`]. A [`Batcher`] turns what a [`Camera`] sees into a
 //! [`DrawList`], which any graphics API can draw. A [`Stage`] adds lights and shadows, and keeps still
 //! objects from frame to frame. With the feature `gpu`, a `Renderer` draws both as the layers of a frame.
+//!
+//! An entity with an [`Animator`] is a character, which plays [`Clip`]s on a [`Skeleton`].
 
+mod animation;
 mod assets;
 mod batch;
 mod camera;
 mod color;
+mod deformation;
 mod detail;
 mod draw_list;
 #[cfg(feature = "gpu")]
@@ -30,11 +34,16 @@ mod texture;
 mod types;
 mod visitor;
 
+pub use animation::{
+    AnimationError, Animator, Channel, Clip, ClipEnded, Interpolation, Joint, JointMatrix, Layer,
+    MarkReached, Pose, Poser, Property, Skeleton, Socket, animation_plugin,
+};
 pub use assets::{Asset, Assets, MissingAsset};
 pub use batch::{Batcher, Stage, Staging, Visible};
 pub use camera::{Camera, Lens};
 pub use color::{Color, ParseColorError};
-pub use draw_list::{Draw, DrawList, Instance};
+pub use deformation::{Influences, MorphOffset};
+pub use draw_list::{Draw, DrawList, Instance, PoseStart};
 pub use glam;
 #[cfg(feature = "gpu")]
 pub use gpu::{Gpu, GpuError, Renderer, View};

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use glam::{Vec2, Vec3};
 use spaces_spatial::Aabb;
 
-use crate::{color::Color, detail::Details};
+use crate::{color::Color, deformation::Deformation, detail::Details};
 
 /// A corner of a mesh, laid out as a vertex buffer wants it.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -78,11 +78,12 @@ pub enum MeshError {
 pub struct Mesh {
     vertices: Vec<Vertex>,
     indices: Vec<u32>,
-    bounds: Aabb,
+    pub(crate) bounds: Aabb,
     extras: Vec<VertexExtra>,
     lines: Vec<[u32; 2]>,
     is_points: bool,
     pub(crate) details: Details,
+    pub(crate) deformation: Deformation,
 }
 
 impl Mesh {
@@ -126,13 +127,13 @@ impl Mesh {
         Ok(Self { is_points: true, ..Self::around(vertices) })
     }
 
-    fn around(vertices: Vec<Vertex>) -> Self {
+    pub(crate) fn around(vertices: Vec<Vertex>) -> Self {
         let bounds = match vertices.is_empty() {
             true => Aabb::new(Vec3::ZERO, Vec3::ZERO),
             false => Aabb::from_points(vertices.iter().map(|vertex| vertex.position)),
         };
-        let (indices, extras, lines, details) = Default::default();
-        Self { vertices, indices, bounds, extras, lines, is_points: false, details }
+        let (indices, extras, lines, details, deformation) = Default::default();
+        Self { vertices, indices, bounds, extras, lines, is_points: false, details, deformation }
     }
 
     /// One for each vertex, or else none.

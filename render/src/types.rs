@@ -3,6 +3,7 @@
 use spaces_ecs::Types;
 
 use crate::{
+    animation::{Animator, ClipEnded, MarkReached, Socket},
     camera::Lens,
     level::Locator,
     lighting::{Light, Lighting},
@@ -25,4 +26,8 @@ pub fn add_types(types: Types) -> Types {
         .with::<Lighting>()
         .with::<Light>()
         .with::<Text>()
+        .with::<Animator>()
+        .with::<Socket>()
+        .with::<MarkReached>()
+        .with::<ClipEnded>()
 }

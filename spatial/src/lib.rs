@@ -74,3 +74,10 @@ pub use {
         outline_spawners, run_waves,
     },
 };
+
+/// What the other crates of Spaces call. It is no part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::geometry::placement::{compose, turn};
+    pub use crate::util::simd::{Kernel, Lanes, Real, run};
+}

@@ -17,9 +17,10 @@ use super::{
     styles::{BucketOrder, PASSES},
 };
 use crate::{
+    animation::JointMatrix,
     assets::{Assets, MissingAsset},
     camera::Camera,
-    draw_list::{Draw, DrawList, Instance},
+    draw_list::{Draw, DrawList, Instance, PoseStart},
 };
 
 /// How many instances one thread copies into a draw list at a time.
@@ -30,13 +31,16 @@ pub(crate) struct Pass {
     /// Their ranges are of `slots`.
     pub draws: Vec<Draw>,
     pub slots: Vec<u32>,
+    pub poses: Vec<PoseStart>,
     /// The frame in which `slots` last changed.
     pub changed_at: u64,
     /// Working memory: the slots of the frame before, each bucket that has any as its order, job and position,
-    /// and the translucent instances as their depth, rank, slot and kind.
+    /// and the translucent instances as their depth, rank, slot, kind and position before sorting. A posed
+    /// one has that position in `translucent_poses` too.
     earlier: Vec<u32>,
     buckets: Vec<(BucketOrder, usize, usize)>,
-    translucent: Vec<(f32, u64, u32, Kind)>,
+    translucent: Vec<(f32, u64, u32, Kind, u32)>,
+    translucent_poses: Vec<PoseStart>,
 }
 
 #[derive(Default)]
@@ -67,7 +71,7 @@ impl Contents {
     ) {
         let work = marks.work();
         assert!(work < FRESH as usize / 4, "{work} models are too many for one view");
-        (self.frame, self.busy) = (self.frame + 1, job_count(work));
+        (self.frame, self.busy) = (self.frame + 1, job_count(marks.effort()));
         self.jobs.resize_with(self.jobs.len().max(self.busy), Job::default);
         let jobs = &mut self.jobs[..self.busy];
         jobs.iter_mut().zip(marks.shares(self.busy)).for_each(|(job, runs)| job.runs = runs);
@@ -75,7 +79,7 @@ impl Contents {
         let input = Input { spaces, marks, assets, camera, cascades, kept: self.kept.as_ref() };
         jobs.par_iter_mut().with_max_len(1).for_each(|job| job.sift(input));
 
-        let (mut moving, mut fresh) = (0, 0);
+        let (mut moving, mut fresh, mut matrices, mut weights) = (0, 0, 0, 0);
         self.missing.clear();
         self.pieces.clear();
         for (number, job) in jobs.iter_mut().enumerate() {
@@ -92,6 +96,10 @@ impl Contents {
                     kept.memos(&marks.runs[run])[row].store(memo, Relaxed);
                 }
             }
+            job.posed.start =
+                PoseStart { joint_matrix: matrices as u32, morph_weight: weights as u32 };
+            matrices += job.posed.joint_matrices.len();
+            weights += job.posed.morph_weights.len();
             self.missing.extend(&job.missing);
         }
         self.missing.sort_unstable();
@@ -106,7 +114,15 @@ impl Contents {
         self.triangles = jobs.iter().map(|job| job.triangles).sum();
         let changed = self.passes.iter().filter(|pass| pass.changed_at == frame);
         let slots: usize = changed.map(|pass| size_of_val(&*pass.slots)).sum();
-        self.changed_bytes = (slots + (moving + fresh) * size_of::<Instance>()) as u64;
+        let starts: usize = self.passes.iter().map(|pass| size_of_val(&*pass.poses)).sum();
+        let poses = starts + matrices * size_of::<JointMatrix>() + weights * size_of::<f32>();
+        self.changed_bytes = (slots + (moving + fresh) * size_of::<Instance>() + poses) as u64;
+    }
+
+    /// The frame's joint matrices and morph weights, in pieces.
+    pub fn poses(&self) -> impl Iterator<Item = (&[JointMatrix], &[f32])> + Clone {
+        let jobs = self.jobs[..self.busy].iter();
+        jobs.map(|job| (&job.posed.joint_matrices[..], &job.posed.morph_weights[..]))
     }
 
     /// The kept instances, and the number of times that they have started afresh.
@@ -127,13 +143,20 @@ impl Contents {
     }
 
     pub(super) fn list(&self, list: &mut DrawList) {
-        let Pass { draws, slots, .. } = &self.passes[0];
+        let Pass { draws, slots, poses, .. } = &self.passes[0];
         // What the last frame left is overwritten, so only growth is zeroed.
         list.instances.resize(slots.len(), Instance::zeroed());
         let tasks = list.instances.par_chunks_mut(SLOTS_A_TASK).zip(slots.par_chunks(SLOTS_A_TASK));
         tasks.for_each(|(instances, slots)| self.look_up(slots, instances));
         list.draws.clone_from(draws);
         list.missing.clone_from(&self.missing);
+        list.poses.clone_from(poses);
+        list.joint_matrices.clear();
+        list.morph_weights.clear();
+        for (matrices, weights) in self.poses() {
+            list.joint_matrices.extend_from_slice(matrices);
+            list.morph_weights.extend_from_slice(weights);
+        }
     }
 
     /// Copies the instances of some slots.
@@ -160,6 +183,8 @@ impl Pass {
         std::mem::swap(&mut self.slots, &mut self.earlier);
         self.slots.clear();
         self.draws.clear();
+        self.poses.clear();
+        self.translucent_poses.clear();
         self.buckets.clear();
         for (at, job) in jobs.iter().enumerate() {
             self.buckets
@@ -167,34 +192,55 @@ impl Pass {
         }
         self.buckets.sort_unstable();
 
-        let Self { draws, slots, translucent, .. } = self;
-        let mut close = |Kind { mesh, material, mirrored }, end: usize| match draws.last_mut() {
-            Some(last)
-                if (last.mesh, last.material, last.mirrored) == (mesh, material, mirrored) =>
-            {
-                last.instances.end = end as u32;
+        let Self { draws, slots, poses, translucent, translucent_poses, .. } = self;
+        // Each draw takes the slots, and if it is posed the poses, that have been added since the last.
+        let mut close = |Kind { mesh, material, mirrored, posed },
+                         slots_end: usize,
+                         poses_end: usize| {
+            let is_open = draws.last().is_some_and(|last| {
+                (last.mesh, last.material, last.mirrored, !last.poses.is_empty())
+                    == (mesh, material, mirrored, posed)
+            });
+            if !is_open {
+                let start = draws.last().map_or(0, |last| last.instances.end);
+                draws.push(Draw { mesh, material, mirrored, instances: start..start, poses: 0..0 });
             }
-            last => {
-                let start = last.map_or(0, |last| last.instances.end);
-                draws.push(Draw { mesh, material, mirrored, instances: start..end as u32 });
+            let draw = draws.last_mut().expect("one is open");
+            draw.instances.end = slots_end as u32;
+            if posed {
+                draw.poses = (poses_end - draw.instances.len()) as u32..poses_end as u32;
             }
         };
         for &(_, job, position) in &self.buckets {
             let (job, bucket) = (&jobs[job], &jobs[job].styles.buckets[position]);
             let joined = bucket.slots[number].iter().map(|&slot| job.joined(bucket, slot));
+            let joined_poses = bucket.poses[number].iter().map(|own| PoseStart {
+                joint_matrix: job.posed.start.joint_matrix + own.joint_matrix,
+                morph_weight: job.posed.start.morph_weight + own.morph_weight,
+            });
             if number == 0 && !bucket.depths.is_empty() {
+                if bucket.kind.posed {
+                    translucent_poses.resize(translucent.len(), PoseStart::default());
+                    translucent_poses.extend(joined_poses);
+                }
                 for (&(depth, rank), slot) in bucket.depths.iter().zip(joined) {
-                    translucent.push((depth, rank, slot, bucket.kind));
+                    translucent.push((depth, rank, slot, bucket.kind, translucent.len() as u32));
                 }
             } else {
                 slots.extend(joined);
-                close(bucket.kind, slots.len());
+                poses.extend(joined_poses);
+                close(bucket.kind, slots.len(), poses.len());
             }
         }
-        translucent.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        for (_, _, slot, kind) in translucent.drain(..) {
+        // The parts of one character have one rank, and stay in the order of their buckets.
+        translucent
+            .par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((a.1, a.4).cmp(&(b.1, b.4))));
+        for (_, _, slot, kind, order) in translucent.drain(..) {
             slots.push(slot);
-            close(kind, slots.len());
+            if kind.posed {
+                poses.push(translucent_poses[order as usize]);
+            }
+            close(kind, slots.len(), poses.len());
         }
         if self.slots != self.earlier {
             self.changed_at = frame;

@@ -12,9 +12,10 @@ use spaces_ecs::{Disabled, Entity, Space};
 use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
 
 use super::lights;
-use super::run::{Cover, Marks, Placed, RUN_ROWS, Run, job_count};
+use super::run::{CHARACTER_RUN_ROWS, Cover, Marks, Placed, RUN_ROWS, Run, job_count};
 use super::sights::{Sights, is_indexed, may_show};
 use crate::{
+    animation::Animator,
     lighting::{Light, PlacedLight},
     model::Model,
 };
@@ -198,7 +199,8 @@ impl Job {
                 && let Some(models) = table.column::<Model>()
                 && table.column::<Disabled>().is_none()
             {
-                self.add_runs(number, position, models.len(), sight);
+                let is_animated = table.column::<Animator>().is_some();
+                self.add_runs(number, position, models.len(), sight, is_animated);
             }
         }
     }
@@ -258,9 +260,17 @@ impl Job {
         }
     }
 
-    fn add_runs(&mut self, space: usize, table: usize, len: usize, sight: [Sight; 2]) {
-        for start in (0..len).step_by(RUN_ROWS) {
-            let rows = start..len.min(start + RUN_ROWS);
+    fn add_runs(
+        &mut self,
+        space: usize,
+        table: usize,
+        len: usize,
+        sight: [Sight; 2],
+        is_animated: bool,
+    ) {
+        let most = if is_animated { CHARACTER_RUN_ROWS } else { RUN_ROWS };
+        for start in (0..len).step_by(most) {
+            let rows = start..len.min(start + most);
             let [(seen, visible), (casts, casters)] = [0, 1].map(|purpose| match sight[purpose] {
                 Sight::None => (Cover::None, 0),
                 Sight::All => (Cover::All, rows.len()),
@@ -278,7 +288,16 @@ impl Job {
                 }
             });
             if visible + casters > 0 {
-                self.runs.push(Run { space, table, rows, seen, visible, casts, casters });
+                self.runs.push(Run {
+                    space,
+                    table,
+                    rows,
+                    seen,
+                    visible,
+                    casts,
+                    casters,
+                    is_animated,
+                });
             }
         }
     }

@@ -12,6 +12,8 @@ pub(super) struct Kind {
     pub mesh: Handle<Mesh>,
     pub material: Handle<Material>,
     pub mirrored: bool,
+    /// Whether each instance has a pose.
+    pub posed: bool,
 }
 
 /// Sorts draws by pipeline, then by the stamps of material and mesh.

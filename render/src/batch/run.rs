@@ -6,13 +6,19 @@ use std::{
 };
 
 use glam::{Affine3A, Mat3A, Vec3A, Vec4};
-use spaces_ecs::{Parent, Space, TableView};
+use spaces_ecs::{Component, Parent, Space, TableView};
 use spaces_spatial::{SpatialIndex, Transform};
 
 use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
+
+/// The same for a table of characters. It is a multiple of 64, so that each run starts at a word of bits.
+pub(super) const CHARACTER_RUN_ROWS: usize = 64;
+
+/// Posing a character takes about as long as this many other rows.
+const CHARACTER_EFFORT: usize = 32;
 
 /// More jobs balance better, and each costs a join.
 const JOBS_PER_THREAD: usize = 8;
@@ -60,6 +66,14 @@ pub(super) struct Run {
     pub visible: usize,
     pub casts: Cover,
     pub casters: usize,
+    /// Whether the rows are characters.
+    pub is_animated: bool,
+}
+
+impl Run {
+    fn effort(&self) -> usize {
+        self.visible.max(self.casters) * if self.is_animated { CHARACTER_EFFORT } else { 1 }
+    }
 }
 
 /// The result of a cull.
@@ -81,15 +95,20 @@ impl Marks {
         self.runs.iter().map(|run| run.visible.max(run.casters)).sum()
     }
 
-    /// Cuts the runs into this many stretches, of about equal work.
+    /// The same, where a character counts as the many rows that it costs.
+    pub fn effort(&self) -> usize {
+        self.runs.iter().map(Run::effort).sum()
+    }
+
+    /// Cuts the runs into this many stretches, of about equal effort.
     pub fn shares(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
-        let (share, mut end, mut rows) = (self.work().div_ceil(count), 0, 0);
+        let (share, mut end, mut rows) = (self.effort().div_ceil(count), 0, 0);
         (1..=count).map(move |number| {
             let start = end;
             while rows < share * number
                 && let Some(run) = self.runs.get(end)
             {
-                (rows, end) = (rows + run.visible.max(run.casters), end + 1);
+                (rows, end) = (rows + run.effort(), end + 1);
             }
             start..end
         })
@@ -130,7 +149,7 @@ enum Axes<'a> {
 
 impl<'a> Pose<'a> {
     #[inline(always)]
-    fn of(world: Affine3A) -> Self {
+    pub fn of(world: Affine3A) -> Self {
         Self {
             origin: world.translation,
             mirrored: is_mirrored(&world),
@@ -214,6 +233,11 @@ impl<'a> Rows<'a> {
         let (models, transforms) =
             (table.column().unwrap_or_default(), table.column().unwrap_or_default());
         Self { run, placed, table, models, transforms, marks }
+    }
+
+    /// One of the table's columns; empty if it has no such.
+    pub fn column<T: Component>(&self) -> &'a [T] {
+        self.table.column().unwrap_or_default()
     }
 
     /// What orders a row among translucent ones of equal depth: the position of its space in the frame's list, and

@@ -6,11 +6,13 @@ use glam::Vec3A;
 
 use super::{
     cascades::Cascades,
+    characters::Posed,
     kept::{FRESH, Home, Kept, MOVING},
     run::{Marks, Placed, Rows},
     styles::{Bucket, BucketOrder, PASSES, Styles},
 };
 use crate::{
+    animation::Poser,
     assets::{Assets, MissingAsset},
     camera::{Camera, Lens},
     draw_list::Instance,
@@ -27,6 +29,38 @@ pub(super) struct Input<'a> {
     pub cascades: Option<(&'a Cascades, bool)>,
     /// Without it, every instance counts as moving.
     pub kept: Option<&'a Kept>,
+}
+
+/// How deep and how large things are in the camera's view.
+#[derive(Clone, Copy)]
+pub(super) struct Screen {
+    eye: Vec3A,
+    forward: Vec3A,
+    /// The square of half the view's height is `spread` times that of the distance, plus `fixed`.
+    spread: f32,
+    fixed: f32,
+}
+
+impl Screen {
+    fn new(camera: &Camera) -> Self {
+        let (spread, fixed) = match camera.lens {
+            Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
+            Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
+        };
+        Self { eye: camera.placement.translation, forward: camera.forward().into(), spread, fixed }
+    }
+
+    /// The square of half the view's height at a point.
+    #[inline(always)]
+    pub fn half_view(&self, point: Vec3A) -> f32 {
+        self.spread * point.distance_squared(self.eye) + self.fixed
+    }
+
+    #[inline(always)]
+    pub fn depth(&self, point: Vec3A) -> f32 {
+        // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
+        (point - self.eye).dot(self.forward) + 0.0
+    }
 }
 
 /// Aligned, so that two threads never write to one cache line.
@@ -47,22 +81,25 @@ pub(super) struct Job {
     pub missing: Vec<MissingAsset>,
     /// Where its fresh instances start, once the jobs' lists are joined.
     pub first_fresh: u32,
+    pub posed: Posed,
+    pub poser: Poser,
 }
 
 impl Job {
-    pub fn sift(&mut self, Input { spaces, marks, assets, camera, cascades, kept }: Input<'_>) {
+    pub fn sift(&mut self, input: Input<'_>) {
+        let Input { spaces, marks, assets, camera, cascades, kept } = input;
         self.styles.begin(assets);
         self.fresh.clear();
         self.fresh_rows.clear();
         self.waste = 0;
-        let (eye, forward) = (camera.placement.translation, Vec3A::from(camera.forward()));
-        // The square of half the view's height is `spread` times that of the distance, plus `fixed`.
-        let (spread, fixed) = match camera.lens {
-            Lens::Perspective { fov_y, .. } => ((fov_y / 2.0).tan().powi(2), 0.0),
-            Lens::Orthographic { height, .. } => (0.0, (height / 2.0).powi(2)),
-        };
+        self.posed.clear();
+        let screen = Screen::new(camera);
         for (number, run) in self.runs.clone().zip(&marks.runs[self.runs.clone()]) {
             let rows = Rows::new(run, spaces, marks);
+            if run.is_animated {
+                self.sift_characters(&rows, input, screen);
+                continue;
+            }
             let kept = kept.map(|kept| (kept, kept.memos(run)));
             rows.for_each_placed(
                 #[inline(always)]
@@ -77,7 +114,7 @@ impl Job {
                     let squared = pose.radius_squared(style.half_size);
                     let center =
                         if style.is_centered { pose.origin } else { pose.place(style.center) };
-                    let half_view = spread * center.distance_squared(eye) + fixed;
+                    let half_view = screen.half_view(center);
                     if squared < style.least * half_view || !style.is_whole() {
                         return;
                     }
@@ -94,11 +131,7 @@ impl Job {
                         return;
                     }
 
-                    let level = style
-                        .limits
-                        .iter()
-                        .take_while(|&&limit| squared < limit * half_view)
-                        .count();
+                    let level = style.level(squared, half_view);
                     let bucket =
                         &mut buckets[style.buckets.start + 2 * level + usize::from(pose.mirrored)];
                     let world = pose.world();
@@ -121,9 +154,7 @@ impl Job {
                     if row.is_seen {
                         bucket.slots[0].push(slot);
                         if style.blends {
-                            // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
-                            let depth = (center - eye).dot(forward) + 0.0;
-                            bucket.depths.push((depth, rows.rank(row)));
+                            bucket.depths.push((screen.depth(center), rows.rank(row)));
                         }
                     }
                     while shadows != 0 {
@@ -148,6 +179,7 @@ impl Job {
         }
         self.missing.clear();
         self.missing.extend(self.styles.missing());
+        self.missing.extend(&self.posed.missing);
     }
 
     /// One of a bucket's slots as the whole stage numbers it.

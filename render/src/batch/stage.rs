@@ -141,7 +141,7 @@ impl Stage {
         self.contents.triangles
     }
 
-    /// The bytes of instances and slots that a renderer which drew the last batch must upload for this one,
+    /// The bytes of instances, slots and poses that a renderer which drew the last batch must upload for this one,
     /// shadows included.
     pub fn changed_bytes(&self) -> u64 {
         self.contents.changed_bytes

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     assets::{Assets, MissingAsset},
-    draw_list::Instance,
+    draw_list::{Instance, PoseStart},
     handle::Handle,
     material::Material,
     mesh::Mesh,
@@ -37,6 +37,8 @@ pub(super) struct Style {
     pub least: f32,
     /// Each level has two, of which the second is for mirrored instances.
     pub buckets: Range<usize>,
+    /// Where those for characters start. A mesh that a pose changes has a second set for them.
+    pub first_posed: usize,
     pub blends: bool,
     pub casts: bool,
     /// Whether it is opaque, and drawn with one mesh at any size.
@@ -46,9 +48,9 @@ pub(super) struct Style {
     is_used: bool,
 }
 
-/// That of its draw, then the stamp of the mesh that it is a level of, and the level. Two meshes may share a level,
+/// That of its draw, whether it is of a second set, the stamp of the mesh that it is a level of, and the level. Two meshes may share a level,
 /// and their buckets must then follow each other in the same way at any thread count.
-pub(super) type BucketOrder = (Order, u64, usize);
+pub(super) type BucketOrder = (Order, bool, u64, usize);
 
 /// The instances of one kind, in each pass.
 pub(super) struct Bucket {
@@ -56,12 +58,21 @@ pub(super) struct Bucket {
     pub order: BucketOrder,
     pub triangles: usize,
     pub slots: [Vec<u32>; PASSES],
+    /// If they are posed, one for each slot.
+    pub poses: [Vec<PoseStart>; PASSES],
     /// If they are translucent, the depth and the [rank](super::run::Rows::rank) of each in the camera's pass.
     pub depths: Vec<(f32, u64)>,
     /// Those that are uploaded for this frame alone. Here they lie in drawing order, so a draw list copies them in bulk.
     pub moving: Vec<Instance>,
     /// Where they start, once all buckets' are joined.
     pub first_moving: u32,
+}
+
+impl Bucket {
+    fn new(kind: Kind, order: BucketOrder, triangles: usize) -> Self {
+        let (slots, poses, depths, moving) = Default::default();
+        Self { kind, order, triangles, slots, poses, depths, moving, first_moving: 0 }
+    }
 }
 
 #[derive(Default)]
@@ -92,6 +103,7 @@ impl Styles {
             style.is_used = false;
             for bucket in &mut self.buckets[style.buckets.clone()] {
                 bucket.slots.iter_mut().for_each(Vec::clear);
+                bucket.poses.iter_mut().for_each(Vec::clear);
                 bucket.depths.clear();
                 bucket.moving.clear();
             }
@@ -148,6 +160,7 @@ impl Styles {
                 limits: Vec::new(),
                 least: f32::INFINITY,
                 buckets: self.buckets.len()..0,
+                first_posed: self.buckets.len(),
                 blends: false,
                 casts: false,
                 is_simple: false,
@@ -155,6 +168,7 @@ impl Styles {
                 is_used: false,
             };
             style.missing = style.resolve(assets, &mut self.buckets).err();
+            style.add_posed_buckets(assets, &mut self.buckets);
             style.buckets.end = self.buckets.len();
             self.styles.push(style);
             self.styles.len() as u32 - 1
@@ -169,22 +183,35 @@ impl Style {
         self.least != f32::INFINITY
     }
 
+    /// The level of detail for an instance, from the squares of its radius and of half the view's height there.
+    #[inline(always)]
+    pub fn level(&self, radius_squared: f32, half_view: f32) -> usize {
+        self.limits.iter().take_while(|&&limit| radius_squared < limit * half_view).count()
+    }
+
+    /// Repeats its buckets, which are the last, if a pose changes any of its levels.
+    fn add_posed_buckets(&mut self, assets: &Assets, buckets: &mut Vec<Bucket>) {
+        let is_posed =
+            |bucket: &Bucket| assets.get(bucket.kind.mesh).is_ok_and(Mesh::is_deformable);
+        if !buckets[self.buckets.start..].iter().any(is_posed) {
+            return;
+        }
+        self.first_posed = buckets.len();
+        for position in self.buckets.start..self.first_posed {
+            let Bucket { kind, order: (order, _, stamp, level), triangles, .. } = buckets[position];
+            let kind = Kind { posed: is_posed(&buckets[position]), ..kind };
+            buckets.push(Bucket::new(kind, (order, true, stamp, level), triangles));
+        }
+    }
+
     fn resolve(&mut self, assets: &Assets, buckets: &mut Vec<Bucket>) -> Result<(), MissingAsset> {
         let (stamp, _) = assets.stamped(self.key.0)?;
         let mut add = |mesh, level| {
             [false, true].into_iter().try_for_each(|mirrored| {
-                let kind = Kind { mesh, material: self.key.1, mirrored };
+                let kind = Kind { mesh, material: self.key.1, mirrored, posed: false };
                 let (order, triangles) =
                     (kind.order(assets)?, assets.get(mesh)?.indices().len() / 3);
-                buckets.push(Bucket {
-                    kind,
-                    order: (order, stamp, level),
-                    triangles,
-                    slots: Default::default(),
-                    depths: Vec::new(),
-                    moving: Vec::new(),
-                    first_moving: 0,
-                });
+                buckets.push(Bucket::new(kind, (order, false, stamp, level), triangles));
                 Ok(())
             })
         };

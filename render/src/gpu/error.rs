@@ -59,6 +59,9 @@ pub enum GpuError {
         "a stage needs two storage buffers in vertex shaders, which this device lacks; draw `Stage::list` instead"
     )]
     NoVertexStorage,
+    /// The device cannot draw a mesh in a pose. [`Mesh::posed`](crate::Mesh::posed) poses one on the CPU.
+    #[error("a character needs four storage buffers in vertex shaders, which this device lacks")]
+    NoSkinning,
 }
 
 impl GpuError {

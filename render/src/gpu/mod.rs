@@ -13,6 +13,7 @@ mod lights;
 mod make;
 mod painter;
 mod pipelines;
+mod poses;
 mod renderer;
 mod stages;
 mod stream;

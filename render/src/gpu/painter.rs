@@ -11,17 +11,19 @@ use super::{
     lights::Lights,
     make,
     pipelines::{MeshPipeline, Pipeline, Pipelines, Source},
-    stages::Stages,
+    poses::Poses,
+    stages::{GpuStage, Stages},
     stream::Stream,
     textures::Encoding,
     uniforms::ViewUniform,
-    uploads::Uploads,
+    uploads::{GpuMesh, Uploads},
     view::{Models, View},
 };
 use crate::{
+    animation::JointMatrix,
     assets::Assets,
     color::Color,
-    draw_list::{Draw, Instance},
+    draw_list::{Draw, DrawList, Instance, PoseStart},
     lighting::Shading,
     lines::LineEnd,
     material::Material,
@@ -43,6 +45,9 @@ pub(super) struct Painter {
     view_uniform: wgpu::Buffer,
     view_group: wgpu::BindGroup,
     instances: Stream<Instance>,
+    /// The poses of the list that is being drawn.
+    pose_starts: Stream<PoseStart>,
+    poses: Poses,
     lines: Stream<[LineEnd; 2]>,
     glyphs: Stream<Glyph>,
     /// In this call of the renderer.
@@ -71,6 +76,8 @@ impl Painter {
             ),
             view_uniform,
             instances: Stream::new(device),
+            pose_starts: Stream::new(device),
+            poses: Poses::default(),
             lines: Stream::new(device),
             glyphs: Stream::new(device),
             uploaded_bytes: 0,
@@ -86,6 +93,8 @@ impl Painter {
         self.lights.take_if(|lights| lights.has_shadows && self.calls_without_shadows > IDLE_CALLS);
         if call.is_multiple_of(IDLE_CALLS) {
             self.instances.trim();
+            self.pose_starts.trim();
+            self.poses = Poses::default();
             self.lines.trim();
             self.glyphs.trim();
         }
@@ -96,7 +105,8 @@ impl Painter {
     pub fn release(&mut self) {
         self.pipelines.release();
         self.uploads.release();
-        (self.stages, self.lights) = Default::default();
+        (self.stages, self.lights, self.poses) = Default::default();
+        self.pose_starts = Stream::new(&self.device);
         self.instances = Stream::new(&self.device);
         self.lines = Stream::new(&self.device);
         self.glyphs = Stream::new(&self.device);
@@ -110,14 +120,23 @@ impl Painter {
             }
             self.uploads.need_texture(assets, target, Encoding::Srgb)?;
         }
+        if let Models::Stage(_) = view.models {
+            self.pipelines.need_stage_layouts()?;
+        }
         let mut need = |draw: &Draw| {
             self.uploads.need_mesh(assets, draw.mesh)?;
+            if !draw.poses.is_empty() {
+                self.pipelines.need_posed_layout()?;
+                self.uploads.need_deformation(assets, draw.mesh)?;
+            }
             self.uploads.need_material(assets, draw.material, view.lighting.shading)
         };
         match view.models {
-            Models::List(list) => list.draws().iter().try_for_each(need)?,
+            Models::List(list) => {
+                list.draws().iter().try_for_each(need)?;
+                Poses::check(&self.device, poses_of(list))?;
+            }
             Models::Stage(stage) => {
-                self.pipelines.need_stage_layouts()?;
                 stage
                     .contents
                     .passes
@@ -157,8 +176,15 @@ impl Painter {
                 pipelines: &mut self.pipelines,
                 uploads: &self.uploads,
                 view,
+                device,
             };
-            drawer.draw(Source::Casters, &stage.contents.passes[number].draws, &copy.slots[number]);
+            let draws = &stage.contents.passes[number].draws;
+            drawer.draw(
+                Source::Casters,
+                draws,
+                &copy.slots[number],
+                Posing::of_stage(copy, number),
+            );
         }
     }
 
@@ -179,12 +205,19 @@ impl Painter {
             pipelines: &mut self.pipelines,
             uploads: &self.uploads,
             view,
+            device,
         };
         match view.models {
             Models::List(list) => {
                 self.uploaded_bytes +=
                     self.instances.upload(device, queue, list.instances()) as u64;
-                drawer.draw(Source::List, list.draws(), &self.instances);
+                if !list.poses().is_empty() {
+                    self.uploaded_bytes +=
+                        self.pose_starts.upload(device, queue, list.poses()) as u64;
+                    self.uploaded_bytes += self.poses.upload(device, queue, poses_of(list));
+                }
+                let posing = Posing { starts: &self.pose_starts, poses: &self.poses, stage: None };
+                drawer.draw(Source::List, list.draws(), &self.instances, posing);
             }
             Models::Stage(stage) => {
                 let copy = self.stages.get(stage);
@@ -198,6 +231,7 @@ impl Painter {
                     Source::Stage { shadowed: stage.cascades.is_some() },
                     stage.draws(),
                     &copy.slots[0],
+                    Posing::of_stage(copy, 0),
                 );
             }
         }
@@ -221,7 +255,40 @@ impl Painter {
     }
 }
 
+fn poses_of(list: &DrawList) -> std::iter::Once<(&[JointMatrix], &[f32])> {
+    std::iter::once((list.joint_matrices(), list.morph_weights()))
+}
+
+/// What the posed draws of a pass read.
+struct Posing<'a> {
+    starts: &'a Stream<PoseStart>,
+    poses: &'a Poses,
+    stage: Option<&'a GpuStage>,
+}
+
+impl<'a> Posing<'a> {
+    fn of_stage(stage: &'a GpuStage, pass: usize) -> Self {
+        Self { starts: &stage.pose_starts[pass], poses: &stage.poses, stage: Some(stage) }
+    }
+
+    /// The bind group of one draw.
+    fn group(
+        &self,
+        device: &wgpu::Device,
+        pipelines: &Pipelines,
+        mesh: &GpuMesh,
+    ) -> wgpu::BindGroup {
+        let poses = self.poses.buffer.as_ref().expect("a posed draw has a pose");
+        let deformation = mesh.deformation.get().expect("the frame has uploaded its skins");
+        // A list's shaders read no stage, so any buffer will fill those places.
+        let [kept, moving] = self.stage.map_or([poses; 2], GpuStage::instances);
+        let buffers = [kept, moving, poses, deformation].map(wgpu::Buffer::as_entire_binding);
+        make::bind_group(device, pipelines.posed_layout(), buffers)
+    }
+}
+
 struct Drawer<'a, 'pass> {
+    device: &'a wgpu::Device,
     pass: &'a mut wgpu::RenderPass<'pass>,
     pipelines: &'a mut Pipelines,
     uploads: &'a Uploads,
@@ -230,9 +297,16 @@ struct Drawer<'a, 'pass> {
 
 impl Drawer<'_, '_> {
     /// The draws' ranges are of `instances`, which holds instances or slots.
-    fn draw<T: Pod>(&mut self, source: Source, draws: &[Draw], instances: &Stream<T>) {
-        let Self { pass, pipelines, uploads, view } = self;
-        for &Draw { mesh, material, mirrored, instances: Range { start, end } } in draws {
+    fn draw<T: Pod>(
+        &mut self,
+        source: Source,
+        draws: &[Draw],
+        instances: &Stream<T>,
+        posing: Posing<'_>,
+    ) {
+        let Self { device, pass, pipelines, uploads, view } = self;
+        for &Draw { mesh, material, mirrored, instances: Range { start, end }, ref poses } in draws
+        {
             let (mesh, material) =
                 (uploads.mesh(mesh), uploads.material(material, view.lighting.shading));
             if mesh.index_count == 0 {
@@ -246,6 +320,10 @@ impl Drawer<'_, '_> {
             pass.set_vertex_buffer(0, mesh.vertices.slice(..));
             extras.inspect(|extras| pass.set_vertex_buffer(2, extras.slice(..)));
             pass.set_index_buffer(mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
+            let posed = !poses.is_empty();
+            if posed {
+                pass.set_bind_group(2, &posing.group(device, pipelines, mesh), &[]);
+            }
             // Glass in front must filter the light that glass behind it has added, so its instances take turns.
             let turns = if look.blendings.len() > 1 { MOST_TURNS } else { 1 };
             let (start, end, topology, has_extras) =
@@ -253,14 +331,42 @@ impl Drawer<'_, '_> {
             let share = (end - start).div_ceil(turns).max(1);
             for first in (start..end).step_by(share) {
                 for &blending in look.blendings {
-                    let pipeline =
-                        MeshPipeline { source, look, blending, topology, has_extras, mirrored };
+                    let pipeline = MeshPipeline {
+                        source,
+                        look,
+                        blending,
+                        topology,
+                        has_extras,
+                        mirrored,
+                        posed,
+                    };
                     pass.set_pipeline(pipelines.get(Pipeline::Mesh(pipeline)));
+                    let mut next_pose = poses.start as usize + (first - start);
                     for (slice, count) in instances.slices(first..end.min(first + share)) {
-                        pass.set_vertex_buffer(1, slice);
-                        pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+                        if !posed {
+                            pass.set_vertex_buffer(1, slice);
+                            pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+                            continue;
+                        }
+                        // The two streams may be cut into buffers at different places.
+                        let mut done = 0;
+                        for (starts, count) in
+                            posing.starts.slices(next_pose..next_pose + count as usize)
+                        {
+                            pass.set_vertex_buffer(
+                                1,
+                                slice.slice((done * size_of::<T>()) as u64..),
+                            );
+                            pass.set_vertex_buffer(2 + u32::from(has_extras), starts);
+                            pass.draw_indexed(0..mesh.index_count, 0, 0..count);
+                            done += count as usize;
+                        }
+                        next_pose += done;
                     }
                 }
+            }
+            if posed && let Some(stage) = posing.stage {
+                pass.set_bind_group(2, &stage.group, &[]);
             }
         }
     }

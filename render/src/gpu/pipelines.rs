@@ -11,7 +11,7 @@ use super::{
     make::{self, Recipe},
 };
 use crate::{
-    draw_list::Instance,
+    draw_list::{Instance, PoseStart},
     lighting::Shading,
     lines::LineEnd,
     material::{AlphaMode, Material},
@@ -28,6 +28,7 @@ const SCENE: &str = concat!(
     include_str!("scene.wgsl"),
     include_str!("surface.wgsl"),
     include_str!("stage.wgsl"),
+    include_str!("posed.wgsl"),
     include_str!("overlays.wgsl"),
 );
 
@@ -112,6 +113,7 @@ pub(super) struct MeshPipeline {
     pub topology: Topology,
     pub has_extras: bool,
     pub mirrored: bool,
+    pub posed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -131,6 +133,8 @@ pub(super) struct Pipelines {
     pub layer_layout: wgpu::BindGroupLayout,
     /// Made on first use, since a device that draws only lists need not have storage buffers.
     stage_layouts: Option<[wgpu::BindGroupLayout; 2]>,
+    /// The same goes for the layout that a posed draw has in place of a stage's instances.
+    posed_layout: Option<wgpu::BindGroupLayout>,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,
     built: HashMap<Pipeline, wgpu::RenderPipeline>,
@@ -163,6 +167,7 @@ impl Pipelines {
             ),
             layer_layout: make::layout(device, ShaderStages::FRAGMENT, [texture]),
             stage_layouts: None,
+            posed_layout: None,
             scene: device.create_shader_module(scene),
             layer: device.create_shader_module(wgpu::include_wgsl!("layer.wgsl")),
             built: HashMap::default(),
@@ -204,6 +209,26 @@ impl Pipelines {
             GpuError::Device(_) => GpuError::NoVertexStorage,
             other => other,
         })?);
+        Ok(())
+    }
+
+    /// The layout of a stage's instances, the poses and a mesh's deformation, after
+    /// [`need_posed_layout`](Self::need_posed_layout).
+    pub fn posed_layout(&self) -> &wgpu::BindGroupLayout {
+        self.posed_layout.as_ref().expect("the frame has prepared its poses")
+    }
+
+    pub fn need_posed_layout(&mut self) -> Result<(), GpuError> {
+        if self.posed_layout.is_none() {
+            let buffers = [make::buffer_binding(BufferBindingType::Storage { read_only: true }); 4];
+            let layout = GpuError::catch(&self.device, || {
+                Ok(make::layout(&self.device, ShaderStages::VERTEX, buffers))
+            });
+            self.posed_layout = Some(layout.map_err(|error| match error {
+                GpuError::Device(_) => GpuError::NoSkinning,
+                other => other,
+            })?);
+        }
         Ok(())
     }
 
@@ -278,31 +303,42 @@ impl Pipelines {
 
     fn mesh_recipe(
         &self,
-        MeshPipeline { source, look, blending, topology, has_extras, mirrored }: MeshPipeline,
+        MeshPipeline { source, look, blending, topology, has_extras, mirrored, posed }: MeshPipeline,
     ) -> Recipe<'_> {
         const VERTEX: &[VertexAttribute] =
             &vertex_attr_array![0 => Float32x3, 1 => Float32x3, 2 => Float32x2, 3 => Unorm8x4];
         const INSTANCE: &[VertexAttribute] = &vertex_attr_array![4 => Float32x3, 5 => Float32x3, 6 => Float32x3, 7 => Float32x3, 8 => Unorm8x4];
         const SLOT: &[VertexAttribute] = &vertex_attr_array![4 => Uint32];
         const EXTRA: &[VertexAttribute] = &vertex_attr_array![9 => Float32x2, 10 => Float32x4];
+        const POSE_START: &[VertexAttribute] = &vertex_attr_array![11 => Uint32x2];
 
         let (vertices, fragment, instances) = match source {
             Source::List => (
-                ["list_vertex", "list_vertex_with_extra"],
+                [
+                    ["list_vertex", "list_vertex_with_extra"],
+                    ["posed_list_vertex", "posed_list_vertex_with_extra"],
+                ],
                 "list_fragment",
                 buffer::<Instance>(VertexStepMode::Instance, INSTANCE),
             ),
             _ => (
-                ["stage_vertex", "stage_vertex_with_extra"],
+                [
+                    ["stage_vertex", "stage_vertex_with_extra"],
+                    ["posed_stage_vertex", "posed_stage_vertex_with_extra"],
+                ],
                 "stage_fragment",
                 buffer::<u32>(VertexStepMode::Instance, SLOT),
             ),
         };
-        let mut recipe = self.on_canvas(vertices[usize::from(has_extras)], fragment, blending);
+        let vertex = vertices[usize::from(posed)][usize::from(has_extras)];
+        let mut recipe = self.on_canvas(vertex, fragment, blending);
         recipe.buffers = vec![buffer::<Vertex>(VertexStepMode::Vertex, VERTEX), instances];
         recipe
             .buffers
             .extend(has_extras.then(|| buffer::<VertexExtra>(VertexStepMode::Vertex, EXTRA)));
+        recipe
+            .buffers
+            .extend(posed.then(|| buffer::<PoseStart>(VertexStepMode::Instance, POSE_START)));
         let switches = [
             ("TEXTURED", look.textured),
             ("MASKED", look.masked),
@@ -330,6 +366,10 @@ impl Pipelines {
                 (recipe.fragment, recipe.color, recipe.samples) =
                     (look.masked.then_some("caster_fragment"), None, 1);
             }
+        }
+        if posed {
+            recipe.groups.resize(recipe.groups.len().max(3), self.posed_layout());
+            recipe.groups[2] = self.posed_layout();
         }
         recipe
     }

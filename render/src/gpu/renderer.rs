@@ -36,7 +36,7 @@ impl Renderer {
         Self { device: device.clone(), queue: queue.clone(), compositor: None }
     }
 
-    /// The bytes of instances, slots, lines and glyphs that the last frame uploaded. Assets are not counted.
+    /// The bytes of instances, slots, poses, lines and glyphs that the last frame uploaded. Assets are not counted.
     pub fn uploaded_bytes(&self) -> u64 {
         self.compositor.as_ref().map_or(0, |compositor| compositor.painter.uploaded_bytes)
     }

@@ -1,5 +1,5 @@
 // Draws one view onto its canvas. Colours are linear, and come out with premultiplied alpha.
-// `surface.wgsl`, `stage.wgsl` and `overlays.wgsl` follow this file in one module.
+// `surface.wgsl`, `stage.wgsl`, `posed.wgsl` and `overlays.wgsl` follow this file in one module.
 
 struct View {
     // The world is moved to put the eye at the origin first, to stay precise far from it.

@@ -7,11 +7,12 @@ use super::{
     IDLE_CALLS,
     error::GpuError,
     make,
+    poses::{Poses, largest_storage},
     stream::{Stream, is_oversized},
 };
 use crate::{
     batch::{CASCADES, Stage},
-    draw_list::Instance,
+    draw_list::{Instance, PoseStart},
 };
 
 #[derive(Default)]
@@ -26,10 +27,19 @@ pub(super) struct GpuStage {
     pub group: wgpu::BindGroup,
     /// By pass.
     pub slots: [Stream<u32>; 1 + CASCADES],
+    pub pose_starts: [Stream<PoseStart>; 1 + CASCADES],
+    pub poses: Poses,
     /// The stage's frame and generation that it is a copy of.
     frame: u64,
     generation: u64,
     last_call: u64,
+}
+
+impl GpuStage {
+    /// Its kept and its moving instances.
+    pub fn instances(&self) -> [&wgpu::Buffer; 2] {
+        [&self.kept.buffer, &self.moving.buffer]
+    }
 }
 
 /// A storage buffer of which the first `used` bytes count.
@@ -50,8 +60,9 @@ impl Stages {
 
     pub fn check(device: &wgpu::Device, stage: &Stage) -> Result<(), GpuError> {
         let contents = &stage.contents;
+        Poses::check(device, contents.poses())?;
         let bytes = size_of_val(contents.kept().0).max(contents.moving().map(size_of_val).sum());
-        GpuError::check(bytes as u64, largest_buffer(device), "bytes in one buffer", || {
+        GpuError::check(bytes as u64, largest_storage(device), "bytes in one buffer", || {
             "a stage".into()
         })
     }
@@ -79,6 +90,8 @@ impl Stages {
                 kept,
                 moving,
                 slots,
+                pose_starts: std::array::from_fn(|_| Stream::new(device)),
+                poses: Poses::default(),
                 frame: 0,
                 generation: 0,
                 last_call: 0,
@@ -112,14 +125,13 @@ impl Stages {
             slots.shrink_for(size_of_val(&*pass.slots) as u64);
             bytes += slots.upload(device, queue, &pass.slots);
         }
+        for (pass, starts) in contents.passes.iter().zip(&mut copy.pose_starts) {
+            starts.shrink_for(size_of_val(&*pass.poses) as u64);
+            bytes += starts.upload(device, queue, &pass.poses);
+        }
         copy.frame = contents.frame;
-        bytes as u64
+        bytes as u64 + copy.poses.upload(device, queue, contents.poses())
     }
-}
-
-fn largest_buffer(device: &wgpu::Device) -> u64 {
-    let limits = device.limits();
-    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) & !3
 }
 
 impl Growing {
@@ -137,7 +149,7 @@ impl Growing {
             return false;
         }
         let resized =
-            Self::new(device, needed.next_power_of_two().min(largest_buffer(device))).buffer;
+            Self::new(device, needed.next_power_of_two().min(largest_storage(device))).buffer;
         if self.used > 0 {
             let mut encoder = device.create_command_encoder(&Default::default());
             encoder.copy_buffer_to_buffer(&self.buffer, 0, &resized, 0, self.used);

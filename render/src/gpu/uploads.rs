@@ -1,6 +1,7 @@
 //! The GPU's copies of assets. Each is made when a frame first needs it.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use wgpu::{BindingResource, BufferUsages};
 
@@ -9,6 +10,7 @@ use super::{
     error::GpuError,
     make,
     pipelines::{Look, Pipelines, Topology},
+    poses::{deformation_words, largest_storage},
     textures::{Encoding, GpuTexture, TextureUploader},
     uniforms::MaterialUniform,
 };
@@ -20,6 +22,8 @@ use crate::{
 pub(super) struct GpuMesh {
     pub vertices: wgpu::Buffer,
     pub extras: Option<wgpu::Buffer>,
+    /// Its skin and morph targets, once it has been drawn in a pose.
+    pub deformation: OnceLock<wgpu::Buffer>,
     pub indices: wgpu::Buffer,
     pub index_count: u32,
     pub topology: Topology,
@@ -135,10 +139,25 @@ impl Uploads {
             vertices: self.buffer(bytemuck::cast_slice(&vertices), BufferUsages::VERTEX),
             extras: extras.map(|bytes| self.buffer(bytes, BufferUsages::VERTEX)),
             indices: self.buffer(bytemuck::cast_slice(&indices), BufferUsages::INDEX),
+            deformation: OnceLock::new(),
             index_count: indices.len() as u32,
             topology,
         };
         self.meshes.insert((handle, ()), stamp, copy, self.call);
+        Ok(())
+    }
+
+    /// The mesh itself must have been uploaded.
+    pub fn need_deformation(&self, assets: &Assets, handle: Handle<Mesh>) -> Result<(), GpuError> {
+        let copy = &self.mesh(handle).deformation;
+        if copy.get().is_none() {
+            let words = deformation_words(assets.get(handle)?);
+            let (bytes, most) = (size_of_val(&*words) as u64, largest_storage(&self.device));
+            GpuError::check(bytes, most, "bytes in one buffer", || {
+                format!("the skin of the mesh {handle:?}")
+            })?;
+            copy.get_or_init(|| self.buffer(bytemuck::cast_slice(&words), BufferUsages::STORAGE));
+        }
         Ok(())
     }
 

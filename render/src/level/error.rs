@@ -20,7 +20,7 @@ impl LevelError {
 }
 
 /// An error on its way out, gathering where it happened.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Fault {
     node: Option<String>,
     cause: String,

@@ -68,7 +68,7 @@ pub(super) struct Extended {
     pub extensions: Value,
     extensions_used: Value,
     extensions_required: Value,
-    animations: Value,
+    pub animations: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -126,25 +126,19 @@ impl Extended {
             .chain(is_placeless.then(|| "a primitive with no POSITION is left out".into()))
     }
 
-    /// A line for each extension and animation that is left out.
+    /// A line for each extension that is left out.
     pub fn left_out(&self) -> impl Iterator<Item = String> {
         let listed = items(&self.extensions_used)
             .chain(items(&self.extensions_required))
             .filter_map(Value::as_str);
         let names =
             listed.chain(items(&self.materials).flat_map(|material| keys(&material["extensions"])));
-        let extensions = names
-            .filter(|name| HONOURED.iter().all(|honoured| honoured.0 != *name))
-            .map(|name| match MEANINGS.iter().find(|meaning| meaning.0 == name) {
+        names.filter(|name| HONOURED.iter().all(|honoured| honoured.0 != *name)).map(|name| {
+            match MEANINGS.iter().find(|meaning| meaning.0 == name) {
                 Some((_, meaning)) => format!("{name} is left out: {meaning}"),
                 None => format!("the extension {} is left out", name.escape_debug()),
-            });
-        extensions.chain(items(&self.animations).enumerate().map(|(number, animation)| {
-            match animation["name"].as_str() {
-                Some(name) => format!("the animation {name:?} is left out"),
-                None => format!("animation {number} is left out"),
             }
-        }))
+        })
     }
 }
 

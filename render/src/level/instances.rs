@@ -80,7 +80,7 @@ fn attributes<'a>(source: &Source<'a>, node: &Node) -> &'a serde_json::Value {
 ///
 /// This is the one-sided Jacobi method: it turns pairs of columns until all are at right angles. It uses no
 /// trigonometry, so that a level has the same transforms on every platform.
-fn split(matrix: Mat3A) -> (Quat, Transform) {
+pub(super) fn split(matrix: Mat3A) -> (Quat, Transform) {
     /// Each sweep about squares the error.
     const SWEEPS: usize = 6;
 

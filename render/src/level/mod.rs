@@ -7,10 +7,14 @@
 //! `source` fetches bytes from `files`, and `accessor` reads numbers from them, by way of `draco` or `meshopt`.
 //! `surfaces` makes materials, and `meshes` a mesh of each `primitive` in its `pose`, with `tangents` and
 //! `instances`. `nodes` makes the tree, `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
+//! A file that moves is also a `character`, with `joints`, `clips` and `deformable` meshes.
 
 mod accessor;
 mod asset_names;
 mod budget;
+mod character;
+mod clips;
+mod deformable;
 mod document;
 #[cfg(feature = "draco")]
 mod draco;
@@ -20,6 +24,7 @@ mod extensions;
 mod files;
 mod hull;
 mod instances;
+mod joints;
 mod lights;
 mod mappings;
 mod meshes;
@@ -47,12 +52,14 @@ pub use error::LevelError;
 
 use self::asset_names::AssetNames;
 use self::budget::Budget;
+use self::character::Character;
 use self::document::Document;
 use self::error::Fault;
 pub(crate) use self::files::Files;
 use self::files::{Disk, NoFiles};
 use self::meshes::Meshes;
 use self::nodes::Node;
+pub(crate) use self::nodes::rotation_of;
 use self::source::Source;
 use self::surfaces::{Surfaces, TextureKey};
 use crate::{
@@ -92,6 +99,7 @@ pub struct Level {
     asset_names: AssetNames,
     /// By node.
     lights: Vec<Option<Light>>,
+    character: Result<Character, Fault>,
     warnings: Vec<String>,
 }
 
@@ -152,6 +160,7 @@ impl Level {
         }
         surfaces.add_maps(&source);
         let lights = nodes.iter().map(|node| lights::read(&source, node)).collect();
+        let character = Character::read(&source, &nodes, &meshes);
         document
             .extended
             .left_out()
@@ -177,18 +186,20 @@ impl Level {
             surfaces,
             asset_names,
             lights,
+            character,
             warnings,
         })
     }
 
-    /// What the file has and the level has not, such as an animation or a clear coat. Each is one line that
+    /// What the file has and the level has not, such as a clear coat. Each is one line that
     /// starts with the file's name.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// Adds its meshes, materials and textures, under names that start with its path as it was
-    /// given, such as `levels/crypt.glb#mesh:Door.0`. A server that draws nothing can leave this out.
+    /// Adds its meshes, materials, textures, skeleton and clips, under names that start with its path as it was
+    /// given, such as `levels/crypt.glb#mesh:Door.0`. A server that draws nothing can leave this out, or
+    /// call [`add_animations`](Self::add_animations).
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());
@@ -217,6 +228,8 @@ impl Level {
             let metal = Material { metallic: 1.0, ..Material::default() };
             assets.insert(self.default_material(), metal);
         }
+        self.add_character_meshes(assets);
+        self.add_animations(assets);
     }
 
     /// The mesh of each node that is drawn, with the node's name; a node with several materials has

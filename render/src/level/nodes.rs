@@ -69,7 +69,7 @@ pub(super) fn read(source: &Source<'_>) -> Result<Vec<Node>, Fault> {
     Ok(nodes)
 }
 
-fn label(document: &Document, index: usize) -> String {
+pub(super) fn label(document: &Document, index: usize) -> String {
     let name = document.nodes[index].name.clone().filter(|name| !name.trim().is_empty());
     name.unwrap_or_else(|| format!("node{index}"))
 }
@@ -160,7 +160,7 @@ fn convert(
 }
 
 /// A node's transform and the shear left over, given the shear that its parent left.
-fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transform, Option<Mat3A>) {
+pub(super) fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transform, Option<Mat3A>) {
     let rotation = json.rotation.and_then(|rotation| Vec4::from(rotation.0).try_normalize());
     let plain = Transform {
         translation: json.translation.map_or(Vec3::ZERO, Vec3::from),
@@ -187,7 +187,7 @@ fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transform, Option<
 }
 
 /// The rotation of a matrix that may shear. Keeping -Z and then +Y as they are lets a sheared camera look the right way.
-pub(super) fn rotation_of(matrix: Mat3A) -> Mat3A {
+pub(crate) fn rotation_of(matrix: Mat3A) -> Mat3A {
     let z = matrix.z_axis.normalize_or(glam::Vec3A::Z);
     let x = matrix.y_axis.normalize_or_zero().cross(z).reject_from_normalized(z);
     let x = if x.length() > 1e-3 { x.normalize() } else { z.any_orthonormal_vector() };

@@ -26,6 +26,9 @@ pub(super) struct Pose<'a> {
 }
 
 impl<'a> Pose<'a> {
+    /// Leaves a mesh as the file has it.
+    pub const NONE: Self = Self { weights: &[], joints: None };
+
     /// `placements` has each node of the file in the level's coordinates. The node's mesh must exist.
     pub fn of(source: &Source<'a>, node: &Node, placements: &[Affine3A]) -> Self {
         let json = &source.document.nodes[node.index];

@@ -160,7 +160,7 @@ impl<'a, 's> Primitive<'a, 's> {
     }
 
     /// Three indices for each triangle, two for each line, or one for each point.
-    fn indices(&self, mode: Mode, vertices: usize) -> Result<Vec<u32>, Fault> {
+    pub fn indices(&self, mode: Mode, vertices: usize) -> Result<Vec<u32>, Fault> {
         let pay = |corners| self.source.budget.spend(corners, 2 * size_of::<u32>());
         #[cfg(feature = "draco")]
         if let Some(indices) = self.draco.as_ref().map(|draco| draco.indices()) {

@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod characters;
 mod levels;
 mod materials;
 mod supplied;
@@ -30,6 +31,7 @@ use spaces_spatial::{Bounds, Spawner, Transform};
 use self::levels::{Cache, Opened};
 use self::supplied::Supplied;
 use crate::{
+    animation::Animator,
     assets::{Asset, Assets},
     color::Color,
     handle::Handle,
@@ -53,7 +55,7 @@ pub fn install(content: &mut Content, assets: &Assets) {
     });
 }
 
-/// Adds the meshes, materials and textures of one version of the content, and takes out those that only other
+/// Adds the assets of one version of the content, and takes out those that only other
 /// versions have. Those of a glTF file are named after its path from the content folder.
 pub fn add_assets(factory: &Factory, assets: &mut Assets) {
     if let Some(importer) = factory.extension::<Importer>() {
@@ -76,7 +78,7 @@ struct Importer {
 
 impl Extension for Importer {
     fn definitions(&self) -> &[&str] {
-        &["material", "meshes"]
+        &["mark", "material", "meshes"]
     }
 
     fn define(
@@ -86,6 +88,9 @@ impl Extension for Importer {
         reading: &mut Reading<'_>,
     ) -> Result<(), String> {
         let mut written = Written::new(fields.clone(), &Value::None);
+        if element == "mark" {
+            return self.define_mark(written, reading);
+        }
         if element == "material" {
             return materials::define(
                 written,
@@ -106,6 +111,9 @@ impl Extension for Importer {
         written: &mut Written<'_>,
         reading: &mut Reading<'_>,
     ) -> Result<(), String> {
+        if element.ty == Some(ComponentType::of::<Animator>()) {
+            return self.rewrite_animator(written, reading);
+        }
         let is_level = element.ty.is_none() && element.name == "Level";
         if !is_level && element.ty != Some(ComponentType::of::<Model>()) {
             return Ok(());
@@ -167,6 +175,8 @@ impl Extension for Importer {
     fn complete(&self, component: &AnyComponent, fields: &Value, reading: &mut Reading<'_>) {
         if let Some(model) = component.downcast_ref::<Model>() {
             self.complete_model(model, fields, reading);
+        } else if let Some(animator) = component.downcast_ref::<Animator>() {
+            self.complete_animator(animator, fields, reading);
         } else if let Some(light) = component.downcast_ref::<Light>() {
             if light.cone.is_some_and(|[_, outer]| outer > std::f32::consts::PI) {
                 reading.warn("Light: cone is in radians; for degrees, write cone=\"20deg 30deg\"");

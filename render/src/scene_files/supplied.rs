@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ahash::HashMap;
 
 use crate::{
+    animation::{Clip, Skeleton},
     assets::{Asset, Assets},
     material::Material,
     mesh::Mesh,
@@ -20,6 +21,8 @@ pub(super) struct Supplied {
     meshes: Replaced<Mesh>,
     materials: Replaced<Material>,
     textures: Replaced<Texture>,
+    skeletons: Replaced<Skeleton>,
+    clips: Replaced<Clip>,
 }
 
 impl Supplied {
@@ -28,6 +31,8 @@ impl Supplied {
         withdraw(&mut self.meshes, assets, version, known);
         withdraw(&mut self.materials, assets, version, known);
         withdraw(&mut self.textures, assets, version, known);
+        withdraw(&mut self.skeletons, assets, version, known);
+        withdraw(&mut self.clips, assets, version, known);
         assets.adopt(version, known);
     }
 }

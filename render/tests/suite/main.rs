@@ -1,6 +1,7 @@
 //! The tests of `spaces-render`, a module for each topic.
 #![allow(clippy::explicit_write, reason = "the harness would hide a skip told by `eprintln!`")]
 
+mod animation;
 mod assets;
 mod batching;
 mod camera;

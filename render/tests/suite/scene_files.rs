@@ -144,7 +144,7 @@ fn a_slip_loads_with_a_warning_that_has_its_line_and_the_right_form() {
         ("<Spawner><waves><item what='Rta'/></waves></Spawner>", "did you mean \"Rat\"?"),
         (
             "<Model file='../models/flag.glb'/>",
-            "models/flag.glb: the animation \"Wave\" is left out",
+            "models/flag.glb: the animation \"Wave\" has no channels",
         ),
         ("<Health hp='3'/>", "no component \"Health\""),
     ] {

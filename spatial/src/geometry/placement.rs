@@ -16,12 +16,13 @@ pub(crate) type Turn<R> = [R; 5];
 /// The rotation need not be of unit length, as one typed by hand never quite is. All of [`compose`] waits on
 /// this division.
 #[inline(always)]
-pub(crate) fn turn<R: Real>([x, y, z, w]: [R; 4]) -> Turn<R> {
+pub fn turn<R: Real>([x, y, z, w]: [R; 4]) -> Turn<R> {
     [x, y, z, w, R::splat(2.0) / ((x * x + y * y) + (z * z + w * w))]
 }
 
+/// The matrix that scales, then turns, then moves.
 #[inline(always)]
-pub(crate) fn compose<R: Real>(translation: [R; 3], turn: Turn<R>, scale: [R; 3]) -> Columns<R> {
+pub fn compose<R: Real>(translation: [R; 3], turn: Turn<R>, scale: [R; 3]) -> Columns<R> {
     let ([x, y, z, w, twice], one) = (turn, R::splat(1.0));
     let (x2, y2, z2) = (x * twice, y * twice, z * twice);
     let (xx, xy, xz, yy, yz, zz) = (x * x2, x * y2, x * z2, y * y2, y * z2, z * z2);

@@ -36,7 +36,12 @@ impl File {
 
     pub fn floats<const N: usize>(&mut self, vectors: &[[f32; N]]) -> usize {
         let bytes: Vec<_> = vectors.as_flattened().iter().flat_map(|it| it.to_le_bytes()).collect();
-        let (view, kind) = (self.view(&bytes), format!("VEC{N}"));
+        let view = self.view(&bytes);
+        let kind = match N {
+            1 => "SCALAR".to_owned(),
+            16 => "MAT4".to_owned(),
+            _ => format!("VEC{N}"),
+        };
         self.add("accessors", json!({"bufferView": view, "componentType": 5126, "type": kind, "count": vectors.len()}))
     }
 

@@ -73,6 +73,18 @@ impl Eight {
 
 impl Lanes for Eight {
     #[inline(always)]
+    fn square_root(self) -> Self {
+        // SAFETY: the type is used only under `run`.
+        Self(unsafe { _mm256_sqrt_ps(self.0) })
+    }
+
+    #[inline(always)]
+    fn flip_sign(self, other: Self) -> Self {
+        // SAFETY: the type is used only under `run`.
+        Self(unsafe { _mm256_xor_ps(self.0, _mm256_and_ps(other.0, _mm256_set1_ps(-0.0))) })
+    }
+
+    #[inline(always)]
     fn store(self) -> [f32; 8] {
         bytemuck::cast(self.0)
     }

@@ -43,6 +43,16 @@ impl Real for Baseline {
 
 impl Lanes for Baseline {
     #[inline(always)]
+    fn square_root(self) -> Self {
+        Self(self.0.map(f32::sqrt), self.1.map(f32::sqrt))
+    }
+
+    #[inline(always)]
+    fn flip_sign(self, other: Self) -> Self {
+        Self(self.0 * Vec4::ONE.copysign(other.0), self.1 * Vec4::ONE.copysign(other.1))
+    }
+
+    #[inline(always)]
     fn store(self) -> [f32; 8] {
         bytemuck::cast([self.0, self.1])
     }

@@ -16,18 +16,22 @@ use glam::{Vec3, Vec4};
 pub(crate) use self::baseline::Baseline;
 
 /// One float or several. Implementations inline always, so that they take on their caller's features.
-pub(crate) trait Real:
+pub trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
+    /// The value in every lane.
     fn splat(value: f32) -> Self;
     /// This and `max` give NaN for two NaNs, and are unspecified for one.
     fn min(self, other: Self) -> Self;
+    /// The greater of the two.
     fn max(self, other: Self) -> Self;
 }
 
 /// Eight floats. The closures given to it must only find values, and not compute.
-pub(crate) trait Lanes: Real {
+pub trait Lanes: Real {
+    /// One value for each lane.
     fn load(values: &[f32; 8]) -> Self;
+    /// Undoes [`load`](Self::load).
     fn store(self) -> [f32; 8];
     /// The four components of a vector for each lane.
     fn transpose(vector: impl Fn(usize) -> Vec4) -> [Self; 4];
@@ -37,12 +41,18 @@ pub(crate) trait Lanes: Real {
     fn gather<'a>(vector: impl Fn(usize) -> &'a Vec3) -> [Self; 3];
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
+    /// It is correctly rounded, so it too is the same everywhere.
+    fn square_root(self) -> Self;
+    /// Negates each lane in which `other` has its sign bit set.
+    fn flip_sign(self, other: Self) -> Self;
 }
 
 /// A loop over [`Lanes`]. `run`, and all that it calls, must be `#[inline(always)]`; that rules out
 /// closures that compute, which would be compiled without AVX2.
-pub(crate) trait Kernel {
+pub trait Kernel {
+    /// What it returns.
     type Output;
+    /// Runs it with one kind of lanes.
     fn run<L: Lanes>(self) -> Self::Output;
 }
 
@@ -59,7 +69,7 @@ fn has_avx2() -> bool {
 
 /// Runs a kernel with the best instructions that this processor has.
 #[inline]
-pub(crate) fn run<K: Kernel>(kernel: K) -> K::Output {
+pub fn run<K: Kernel>(kernel: K) -> K::Output {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         // SAFETY: AVX2 has been detected.

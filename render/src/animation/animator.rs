@@ -1,0 +1,288 @@
+//! The state of a character: which clips play, and how.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use spaces_ecs::{Component, Value, Written};
+use spaces_spatial::Transform;
+
+use super::clip::Clip;
+use super::skeleton::{Joint, Skeleton};
+use crate::handle::Handle;
+
+/// Loading asks for defaults once an entity, which must not take the names' lock.
+pub(super) static NO_NAME: LazyLock<Handle<()>> = LazyLock::new(|| Handle::new(""));
+
+/// Makes an entity a character. This is all of its state: the pose follows from it and from the assets.
+///
+/// The [`animation_plugin`](crate::animation_plugin) moves its time on. If the entity has a [`Model`](crate::Model),
+/// that is drawn in the pose.
+///
+/// ```
+/// # use spaces_render::{Animator, Layer};
+/// let mut knight = Animator::new("knight.glb#skeleton");
+/// knight.play("Walk");
+/// knight.cross_fade("Run", 0.25);
+/// knight.cross_fade(Layer::new("Slash").masked("Spine").once().fading_out(0.2), 0.1);
+/// assert_eq!(knight.layers.len(), 3);
+/// ```
+#[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[component(name = "render::Animator", tracked, requires(Transform), spelling = spelling)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Animator {
+    /// Its joints.
+    pub skeleton: Handle<Skeleton>,
+    /// What plays, from the bottom up. Neighbours that have the same mask blend by their weights, among those that
+    /// have keys for a joint. What their sum lacks of 1 goes to the layers below, and at last to the rest pose.
+    pub layers: Vec<Layer>,
+    /// The joint whose travel along X and Z moves the entity's `Transform`, and no longer the pose. Layers with a
+    /// mask, and additive ones, move nothing.
+    pub root_motion: Option<Handle<Joint>>,
+    /// Whether that joint's turning about Y is taken in the same way.
+    pub root_turns: bool,
+}
+
+/// One clip as an [`Animator`] plays it. A name converts to a layer that loops.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The name of a clip in the skeleton's own file, such as `Walk`, or else that of any clip in the assets.
+    pub clip: Handle<Clip>,
+    /// The seconds from the clip's start.
+    pub time: f32,
+    /// The clip's seconds in each of the space's; 1 by default. Below zero it plays backwards.
+    pub speed: f32,
+    /// How much it counts; 1 by default. An additive layer counts no more than 1.
+    pub weight: f32,
+    /// Whether it stops at its end, and does not loop.
+    pub once: bool,
+    /// The seconds in which it fades away once it has stopped. With 0, the default, it holds its last pose.
+    pub fade_out: f32,
+    /// Confines it to this joint and all below it.
+    pub mask: Option<Handle<Joint>>,
+    /// Whether it adds how the clip has changed since its first moment to the layers below.
+    pub additive: bool,
+    /// The weight that it is fading to. A layer that has faded to 0 is removed.
+    pub fade_to: f32,
+    /// The seconds that are left of the fade; 0 if there is none.
+    pub fade_left: f32,
+    /// Whether it has stopped at its end.
+    pub ended: bool,
+}
+
+impl Animator {
+    /// A character in its rest pose.
+    pub fn new(skeleton: impl Into<Handle<Skeleton>>) -> Self {
+        Self { skeleton: skeleton.into(), layers: Vec::new(), root_motion: None, root_turns: false }
+    }
+
+    /// [Cross-fades](Self::cross_fade) in no time.
+    pub fn play(&mut self, layer: impl Into<Layer>) {
+        self.cross_fade(layer, 0.0);
+    }
+
+    /// [Blends](Self::blend) a layer in, and meanwhile fades out the others that have its mask and, like it, are or
+    /// are not additive. For a loop, calling this again in each step changes nothing.
+    pub fn cross_fade(&mut self, layer: impl Into<Layer>, seconds: f32) {
+        let layer = layer.into();
+        let is_rival = |other: &Layer| other.is_beside(&layer) && other.clip != layer.clip;
+        let position = self.place(layer, seconds);
+        let is_under_way = self.layers[position].goal() == layer.weight
+            && self.layers.iter().all(|other| !is_rival(other) || other.is_leaving());
+        if is_under_way && seconds > 0.0 {
+            return;
+        }
+        // All fades start afresh and end together, which keeps the sum of the weights.
+        self.layers[position].fade(layer.weight, seconds);
+        self.fade_away(is_rival, seconds);
+    }
+
+    /// Brings a layer to its weight in some seconds, and leaves the others as they are. If its clip already plays
+    /// with that mask, a loop goes on from where it is, and one that plays [once](Layer::once) starts again.
+    pub fn blend(&mut self, layer: impl Into<Layer>, seconds: f32) {
+        let layer = layer.into();
+        let position = self.place(layer, seconds);
+        if self.layers[position].goal() != layer.weight || seconds <= 0.0 {
+            self.layers[position].fade(layer.weight, seconds);
+        }
+    }
+
+    /// Fades out each layer that plays a clip, and then removes it.
+    pub fn stop(&mut self, clip: impl Into<Handle<Clip>>, seconds: f32) {
+        let clip = clip.into();
+        let is_due = |layer: &Layer| !layer.is_leaving() || layer.fade_left > seconds;
+        self.fade_away(|layer| layer.clip == clip && is_due(layer), seconds);
+    }
+
+    fn fade_away(&mut self, is_chosen: impl Fn(&Layer) -> bool, seconds: f32) {
+        if seconds > 0.0 {
+            let chosen = self.layers.iter_mut().filter(|layer| is_chosen(layer));
+            chosen.for_each(|layer| layer.fade(0.0, seconds));
+        } else {
+            self.layers.retain(|layer| !is_chosen(layer));
+        }
+    }
+
+    /// Updates the layer that plays this clip, or adds one that has no weight yet. Returns its position.
+    fn place(&mut self, layer: Layer, seconds: f32) -> usize {
+        let is_same = |other: &Layer| other.is_beside(&layer) && other.clip == layer.clip;
+        if let Some(position) = self.layers.iter().position(is_same) {
+            let Layer { time, weight, fade_to, fade_left, .. } = self.layers[position];
+            let time = if layer.once { layer.time } else { time };
+            self.layers[position] = Layer { time, weight, fade_to, fade_left, ..layer };
+            return position;
+        }
+        // Whole-body layers lie lowest and additive ones highest, in whatever order they are started.
+        let height = |layer: &Layer| (layer.additive, layer.mask.is_some());
+        let neighbour = self.layers.iter().rposition(|other| other.is_beside(&layer));
+        let below = || self.layers.iter().rposition(|other| height(other) <= height(&layer));
+        let position = neighbour.or_else(below).map_or(0, |position| position + 1);
+        let weight = if seconds > 0.0 { 0.0 } else { layer.weight };
+        self.layers.reserve_exact(1);
+        self.layers.insert(position, Layer { weight, ..layer });
+        position
+    }
+}
+
+impl Default for Animator {
+    fn default() -> Self {
+        Self::new(NO_NAME.cast())
+    }
+}
+
+impl Layer {
+    /// A clip that loops from its start, at its own speed and with a weight of 1.
+    pub fn new(clip: impl Into<Handle<Clip>>) -> Self {
+        Self {
+            clip: clip.into(),
+            time: 0.0,
+            speed: 1.0,
+            weight: 1.0,
+            once: false,
+            fade_out: 0.0,
+            mask: None,
+            additive: false,
+            fade_to: 0.0,
+            fade_left: 0.0,
+            ended: false,
+        }
+    }
+
+    /// This layer, starting some seconds into its clip.
+    #[must_use]
+    pub fn at(self, time: f32) -> Self {
+        Self { time, ..self }
+    }
+
+    /// This layer at another speed.
+    #[must_use]
+    pub fn with_speed(self, speed: f32) -> Self {
+        Self { speed, ..self }
+    }
+
+    /// This layer with another weight.
+    #[must_use]
+    pub fn with_weight(self, weight: f32) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// This layer, stopping at its end.
+    #[must_use]
+    pub fn once(self) -> Self {
+        Self { once: true, ..self }
+    }
+
+    /// This layer, fading away in some seconds once it has stopped.
+    #[must_use]
+    pub fn fading_out(self, seconds: f32) -> Self {
+        Self { fade_out: seconds, ..self }
+    }
+
+    /// This layer, confined to a joint and all below it.
+    #[must_use]
+    pub fn masked(self, joint: impl Into<Handle<Joint>>) -> Self {
+        Self { mask: Some(joint.into()), ..self }
+    }
+
+    /// This layer, added to those below.
+    #[must_use]
+    pub fn additive(self) -> Self {
+        Self { additive: true, ..self }
+    }
+
+    fn is_beside(&self, other: &Self) -> bool {
+        (self.mask, self.additive) == (other.mask, other.additive)
+    }
+
+    /// The weight that it will end up with.
+    fn goal(&self) -> f32 {
+        if self.fade_left > 0.0 { self.fade_to } else { self.weight }
+    }
+
+    pub(super) fn is_leaving(&self) -> bool {
+        self.fade_left > 0.0 && self.fade_to == 0.0
+    }
+
+    pub(super) fn fade(&mut self, weight: f32, seconds: f32) {
+        if seconds > 0.0 {
+            (self.fade_to, self.fade_left) = (weight, seconds);
+        } else {
+            (self.weight, self.fade_to, self.fade_left) = (weight, 0.0, 0.0);
+        }
+    }
+
+    /// Its weight, within the range that blending and bounds rely on.
+    #[inline]
+    pub(super) fn effective_weight(&self) -> f32 {
+        const MOST: f32 = 1e6;
+        if self.weight > 0.0 {
+            self.weight.min(if self.additive { 1.0 } else { MOST })
+        } else {
+            0.0
+        }
+    }
+
+    /// Its time, brought within a clip of this length.
+    #[inline]
+    pub(super) fn time_within(&self, duration: f32) -> f32 {
+        if (0.0..=duration).contains(&self.time) {
+            return self.time;
+        }
+        let time = if self.once { self.time.min(duration) } else { self.time.rem_euclid(duration) };
+        if time > 0.0 { time } else { 0.0 }
+    }
+}
+
+impl Default for Layer {
+    fn default() -> Self {
+        Self::new(NO_NAME.cast())
+    }
+}
+
+impl From<Handle<Clip>> for Layer {
+    fn from(clip: Handle<Clip>) -> Self {
+        Self::new(clip)
+    }
+}
+
+impl From<&str> for Layer {
+    fn from(clip: &str) -> Self {
+        Self::new(clip)
+    }
+}
+
+/// Lets a scene file write a single layer as `play="Walk" speed="2"`.
+fn spelling(written: &mut Written<'_>) -> Result<(), String> {
+    let Some(clip) = written.remove("play") else { return Ok(()) };
+    if written.fields.field("layers").is_some() {
+        return Err("it has both \"play\" and \"layers\"".into());
+    }
+    let mut fields = vec![("clip", clip)];
+    for name in ["time", "speed", "weight", "once", "fade_out", "mask", "additive"] {
+        fields.extend(written.remove(name).map(|value| (name, value)));
+    }
+    written.set("layers", Value::List(vec![Value::from_fields(fields)]));
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The bounds of a character, remembered for each combination of clips, since a crowd plays few.
+
+use ahash::HashMap;
+use smallvec::SmallVec;
+use spaces_spatial::Aabb;
+
+use super::animator::Animator;
+use super::reach::reach;
+use super::root_motion::Root;
+use crate::assets::{Assets, MissingAsset};
+use crate::handle::Handle;
+
+/// The boxes that have been worked out, by the numbers of a skeleton, a root joint, and each layer's clip and kind.
+#[derive(Default)]
+pub(super) struct Reaches {
+    revision: u64,
+    known: HashMap<SmallVec<[u32; 16]>, Option<Aabb>>,
+    key: SmallVec<[u32; 16]>,
+}
+
+impl Reaches {
+    /// Past this many they are all forgotten, which costs only the time to work some out again.
+    const MOST: usize = 1 << 14;
+
+    pub fn of(&mut self, animator: &Animator, assets: &Assets) -> Option<Aabb> {
+        if self.revision != assets.revision || self.known.len() > Self::MOST {
+            self.revision = assets.revision;
+            self.known.clear();
+        }
+        self.key.clear();
+        self.key.push(animator.skeleton.number());
+        self.key.push(animator.root_motion.map_or(u32::MAX, Handle::number));
+        for layer in &animator.layers {
+            self.key.extend([layer.clip.number(), layer.additive.into()]);
+        }
+        if let Some(&known) = self.known.get(&self.key) {
+            return known;
+        }
+        // `advance_animators` reports whatever is missing.
+        let found = animator.reach(assets).ok()?;
+        self.known.insert(self.key.clone(), found);
+        found
+    }
+}
+
+impl Animator {
+    /// The box around every pose that its layers can give, unless its skeleton covers no mesh.
+    pub(crate) fn reach(&self, assets: &Assets) -> Result<Option<Aabb>, MissingAsset> {
+        let skeleton = assets.get(self.skeleton)?;
+        let mut clips = Vec::new();
+        for layer in &self.layers {
+            clips.push((skeleton.clip(layer.clip, assets)?, layer.additive));
+        }
+        Ok(reach(skeleton, &clips, Root::of(self, skeleton)?.map(|root| root.joint)))
+    }
+}

@@ -1,0 +1,118 @@
+//! Moves one layer's time and weight on.
+//!
+//! A step covers its start and not its end, and the next starts exactly where it ended. So each moment of a clip is
+//! in one step, however time is cut.
+
+use super::animator::Layer;
+use super::clip::Clip;
+
+/// The most times that one step goes round a loop with marks and root motion. Further laps only pass.
+const MOST_LAPS: u32 = 1024;
+
+/// A stretch of a clip that a step has played, within one lap.
+#[derive(Clone, Copy)]
+pub(super) struct Stretch {
+    pub from: f32,
+    pub to: f32,
+    /// Whether it has arrived at an end of the clip, which no later stretch will cover.
+    arrives: bool,
+}
+
+impl Stretch {
+    /// Visits the names of the marks in it, in the order in which they were passed.
+    pub fn for_each_mark(self, clip: &Clip, mut visit: impl FnMut(&str)) {
+        let marks = clip.marks();
+        let first = marks.partition_point(|(time, _)| *time < self.from.min(self.to));
+        let end = marks.partition_point(|(time, _)| *time <= self.from.max(self.to));
+        let passed = marks[first..end].iter().filter(|(time, _)| self.arrives || *time != self.to);
+        if self.from <= self.to {
+            passed.for_each(|(_, name)| visit(name));
+        } else {
+            passed.rev().for_each(|(_, name)| visit(name));
+        }
+    }
+}
+
+/// What became of a layer in a step.
+pub(super) struct Outcome {
+    pub has_ended: bool,
+    pub is_gone: bool,
+}
+
+impl Layer {
+    /// Plays for some seconds, and tells `visit` of each stretch of the clip.
+    pub(super) fn advance(
+        &mut self,
+        duration: f32,
+        seconds: f32,
+        visit: impl FnMut(Stretch),
+    ) -> Outcome {
+        // A layer plays no further than its fade lasts, or a long step would hear marks that short ones do not.
+        let played = if self.is_leaving() { seconds.min(self.fade_left) } else { seconds };
+        let (travel, had_ended) = (f64::from(played) * f64::from(self.speed), self.ended);
+        let mut since_end = 0.0;
+        if travel != 0.0 && travel.is_finite() {
+            if self.once {
+                since_end =
+                    (self.play_once(duration, travel, visit) / f64::from(self.speed)) as f32;
+            } else if duration > 0.0 {
+                self.play_loop(duration, travel, visit);
+            }
+        }
+        let has_ended = self.ended && !had_ended;
+        if has_ended && self.fade_out > 0.0 && !self.is_leaving() {
+            self.advance_fade(seconds - since_end);
+            self.fade(0.0, self.fade_out);
+            return Outcome { has_ended, is_gone: self.advance_fade(since_end) };
+        }
+        Outcome { has_ended, is_gone: self.advance_fade(seconds) }
+    }
+
+    /// Returns how far past its end the clip would have gone.
+    fn play_once(&mut self, duration: f32, travel: f64, mut visit: impl FnMut(Stretch)) -> f64 {
+        let from = self.time_within(duration);
+        let unbounded = f64::from(from) + travel;
+        let to = (unbounded as f32).clamp(0.0, duration);
+        let is_at_end = to == if travel > 0.0 { duration } else { 0.0 };
+        if from != to {
+            // Game code has moved the time, or turned the clip round, so it can end again.
+            self.ended = false;
+        }
+        if !self.ended {
+            visit(Stretch { from, to, arrives: is_at_end });
+        }
+        self.time = to;
+        self.ended = is_at_end;
+        unbounded - f64::from(to)
+    }
+
+    fn play_loop(&mut self, duration: f32, travel: f64, mut visit: impl FnMut(Stretch)) {
+        let (start, end) = if travel > 0.0 { (0.0, duration) } else { (duration, 0.0) };
+        let (mut from, length) = (self.time_within(duration), f64::from(duration));
+        let unbounded = f64::from(from) + travel;
+        let mut laps = ((unbounded - f64::from(start)).abs() / length).floor();
+        let mut to = ((unbounded - (laps * length).copysign(travel)) as f32).clamp(0.0, duration);
+        if to == end {
+            (laps, to) = (laps + 1.0, start);
+        }
+        for _ in 0..(laps as u32).min(MOST_LAPS) {
+            visit(Stretch { from, to: end, arrives: true });
+            from = start;
+        }
+        visit(Stretch { from, to, arrives: false });
+        (self.time, self.ended) = (to, false);
+    }
+
+    /// Returns whether the layer has faded away.
+    pub(super) fn advance_fade(&mut self, seconds: f32) -> bool {
+        if self.fade_left > 0.0 && seconds > 0.0 {
+            if seconds >= self.fade_left {
+                self.fade(self.fade_to, 0.0);
+                return self.weight == 0.0;
+            }
+            self.weight += (self.fade_to - self.weight) * (seconds / self.fade_left);
+            self.fade_left -= seconds;
+        }
+        false
+    }
+}

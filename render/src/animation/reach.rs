@@ -1,0 +1,252 @@
+//! A box around every pose that some clips can give, at any times and with any weights.
+//!
+//! A blend can reach where none of its clips does, so sampling them would not do. Instead each joint gets the
+//! limits of its translation, rotation and scale, which hold for any blend, and what hangs on it is carried up the
+//! tree within those. A skinned vertex is an average of points that its joints carry, so it stays inside too.
+
+use std::collections::BTreeMap;
+
+use glam::{Affine3A, Quat, Vec3, Vec4};
+use spaces_spatial::Aabb;
+
+use super::clip::{Clip, Property};
+use super::curve::Curve;
+use super::skeleton::Skeleton;
+use crate::assets::MissingAsset;
+use crate::mesh::Mesh;
+
+/// Quaternions that are further than this from the rest pose can blend to any rotation.
+const WIDE_SPREAD: f32 = 0.7;
+
+/// The share of its size by which the box is grown, for rounding and for the fitting of arcs.
+const MARGIN: f32 = 1e-3;
+
+/// Some points: a box around them, and how far they are from the origin at most. A rotation keeps the second.
+#[derive(Clone, Copy)]
+struct Extent {
+    aabb: Aabb,
+    radius: f32,
+}
+
+/// What of the meshes a joint carries, in its own coordinates.
+#[derive(Clone)]
+pub(super) struct Flesh {
+    extent: Extent,
+    /// By morph weight, a box around the offsets that it gives those points.
+    morphs: BTreeMap<usize, Aabb>,
+}
+
+impl Flesh {
+    pub const NONE: Self = Self { extent: Extent::EMPTY, morphs: BTreeMap::new() };
+}
+
+impl Skeleton {
+    /// Notes how far a mesh reaches. `owner` has its morph weights and, if it has no skin, carries it at `place`.
+    pub(crate) fn cover(
+        &mut self,
+        mesh: &Mesh,
+        owner: Option<usize>,
+        place: Affine3A,
+    ) -> Result<(), MissingAsset> {
+        // Each joint that carries some of the mesh, with the transform from the mesh to it.
+        let mut carriers = Vec::new();
+        for &(name, bind) in mesh.skin_joints() {
+            carriers.push((self.position(name)?, bind));
+        }
+        if carriers.is_empty() {
+            // A mesh that no joint carries is drawn in the character's own coordinates, which the last entry is for.
+            carriers.push((owner.unwrap_or(self.links.len()), place));
+            self.flesh.resize(self.links.len() + 1, Flesh::NONE);
+            let corners = mesh.bounds().corners().map(|corner| place.transform_point3(corner));
+            corners.into_iter().for_each(|corner| self.flesh[carriers[0].0].extent.include(corner));
+        }
+        for (vertex, influences) in mesh.vertices().iter().zip(mesh.influences()) {
+            for (number, _) in influences.iter() {
+                let (joint, bind) = carriers[number];
+                self.flesh[joint].extent.include(bind.transform_point3(vertex.position));
+            }
+        }
+        for (target, weight) in mesh.morph_targets().iter().zip(self.weights_of(owner)) {
+            for offset in target {
+                let mut note = |(joint, bind): (usize, Affine3A)| {
+                    let moved = bind.transform_vector3(offset.position);
+                    let offsets = self.flesh[joint].morphs.entry(weight).or_default();
+                    *offsets = offsets.union(&Aabb::new(moved, moved));
+                };
+                match mesh.influences().get(offset.vertex as usize) {
+                    Some(influences) => {
+                        influences.iter().for_each(|(number, _)| note(carriers[number]))
+                    }
+                    None => note(carriers[0]),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The limits of one joint's place relative to its parent.
+struct Freedom {
+    translation: Aabb,
+    scale: Aabb,
+    rest: Quat,
+    /// How far its unit quaternion can be from `rest`.
+    spread: f32,
+}
+
+/// The box around a skeleton's meshes under some clips, each with whether it is additive. `root` is the joint
+/// whose travel is taken out. There is none if the skeleton covers no mesh.
+pub(crate) fn reach(
+    skeleton: &Skeleton,
+    clips: &[(&Clip, bool)],
+    root: Option<usize>,
+) -> Option<Aabb> {
+    let (freedoms, weights) = limits(skeleton, clips);
+    let mut extents = Vec::from_iter(skeleton.flesh.iter().map(|flesh| flesh.morphed(&weights)));
+    let top = freedoms.len();
+    extents.resize(top + 1, Extent::EMPTY);
+    for (joint, freedom) in freedoms.iter().enumerate().rev() {
+        let (parent, extent) = match skeleton.joints()[joint].parent {
+            _ if extents[joint].is_empty() => continue,
+            _ if root == Some(joint) => {
+                (top, pinned(skeleton, &freedoms, joint, extents[joint].radius))
+            }
+            parent => (parent.unwrap_or(top), freedom.carry(extents[joint])),
+        };
+        extents[parent] = extents[parent].union(extent);
+    }
+    let all = extents[top].aabb;
+    all.is_valid().then(|| grown(all, all.half_size().max_element() * MARGIN))
+}
+
+/// The limits of each joint, and the least and the most of each morph weight.
+fn limits(skeleton: &Skeleton, clips: &[(&Clip, bool)]) -> (Vec<Freedom>, Vec<[f32; 2]>) {
+    let mut freedoms = Vec::from_iter(skeleton.joints().iter().map(|joint| Freedom {
+        translation: Aabb::new(joint.rest.translation, joint.rest.translation),
+        scale: Aabb::new(joint.rest.scale, joint.rest.scale),
+        rest: joint.rest.rotation,
+        spread: 0.0,
+    }));
+    let at_rest = skeleton.joints().iter().flat_map(|joint| &joint.morph_weights);
+    let mut weights = Vec::from_iter(at_rest.map(|&weight| [weight; 2]));
+    // Additive clips add to the furthest that the others reach, so they come second.
+    for is_additive in [false, true] {
+        let clips = clips.iter().filter(|clip| clip.1 == is_additive);
+        for curve in clips.flat_map(|(clip, _)| clip.curves()) {
+            let Some(joint) = skeleton.find(curve.channel.joint) else { continue };
+            let widen_box = |aabb: &mut Aabb| {
+                for axis in 0..3 {
+                    [aabb.min[axis], aabb.max[axis]] =
+                        widened([aabb.min[axis], aabb.max[axis]], curve, axis, is_additive);
+                }
+            };
+            let freedom = &mut freedoms[joint];
+            match curve.channel.property {
+                Property::Translation => widen_box(&mut freedom.translation),
+                Property::Scale => widen_box(&mut freedom.scale),
+                Property::Rotation if is_additive => freedom.spread += curve.spread,
+                Property::Rotation => {
+                    let first = Vec4::from_slice(curve.first_value()).normalize_or_zero();
+                    let rest = Vec4::from(freedom.rest);
+                    let apart = first.distance(rest).min(first.distance(-rest));
+                    freedom.spread = freedom.spread.max(apart + curve.spread);
+                }
+                Property::MorphWeights => {
+                    for (weight, number) in skeleton.weights_of(Some(joint)).zip(0..curve.width) {
+                        weights[weight] = widened(weights[weight], curve, number, is_additive);
+                    }
+                }
+            }
+        }
+    }
+    (freedoms, weights)
+}
+
+fn widened([low, high]: [f32; 2], curve: &Curve, number: usize, is_additive: bool) -> [f32; 2] {
+    let ([least, most], first) = (curve.limits[number], curve.first_value()[number]);
+    if is_additive {
+        [low + (least - first), high + (most - first)]
+    } else {
+        [low.min(least), high.max(most)]
+    }
+}
+
+/// Where that which hangs within `radius` of the root joint can be. The joint stays above its place at rest.
+fn pinned(skeleton: &Skeleton, freedoms: &[Freedom], root: usize, mut radius: f32) -> Extent {
+    let mut origin = Extent { aabb: Aabb::default(), radius: 0.0 };
+    let mut next = Some(root);
+    while let Some(joint) = next {
+        origin = freedoms[joint].carry(origin);
+        radius *= furthest_corner(&freedoms[joint].scale).max_element();
+        next = skeleton.joints()[joint].parent;
+    }
+    let at_rest = Vec3::from(skeleton.at_rest[root].to_affine().translation);
+    let heights = Aabb::new(at_rest.with_y(origin.aabb.min.y), at_rest.with_y(origin.aabb.max.y));
+    Extent { aabb: grown(heights, radius), radius: f32::INFINITY }
+}
+
+impl Flesh {
+    fn morphed(&self, weights: &[[f32; 2]]) -> Extent {
+        self.morphs.iter().fold(self.extent, |extent, (&weight, offsets)| {
+            let [low, high] = weights[weight].map(Vec3::splat);
+            extent.shifted(&product(offsets, &Aabb::new(low, high)))
+        })
+    }
+}
+
+impl Freedom {
+    /// Where points in the joint's coordinates can be in its parent's.
+    fn carry(&self, extent: Extent) -> Extent {
+        let scaled = product(&extent.aabb, &self.scale);
+        let radius = extent.radius * furthest_corner(&self.scale).max_element();
+        let radius = radius.min(furthest_corner(&scaled).length());
+        let mut aabb = Aabb::from_center(Vec3::ZERO, Vec3::splat(radius));
+        if self.spread < WIDE_SPREAD {
+            // Two rotations take a point apart by at most twice the distance of their quaternions, times its own.
+            let turned = scaled.transformed(&Affine3A::from_quat(self.rest));
+            let near_rest = grown(turned, 2.0 * self.spread * radius);
+            aabb = Aabb::new(
+                near_rest.min.max(aabb.min).min(aabb.max),
+                near_rest.max.min(aabb.max).max(aabb.min),
+            );
+        }
+        Extent { aabb, radius }.shifted(&self.translation)
+    }
+}
+
+impl Extent {
+    const EMPTY: Self = Self { aabb: Aabb::EMPTY, radius: 0.0 };
+
+    fn is_empty(&self) -> bool {
+        self.aabb == Aabb::EMPTY
+    }
+
+    fn include(&mut self, point: Vec3) {
+        *self = self.union(Self { aabb: Aabb::new(point, point), radius: point.length() });
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self { aabb: self.aabb.union(&other.aabb), radius: self.radius.max(other.radius) }
+    }
+
+    /// These points, moved by any offset in a box.
+    fn shifted(self, offsets: &Aabb) -> Self {
+        Self {
+            aabb: Aabb::new(self.aabb.min + offsets.min, self.aabb.max + offsets.max),
+            radius: self.radius + furthest_corner(offsets).length(),
+        }
+    }
+}
+
+/// The box around the products, axis by axis, of the points in two boxes.
+fn product(a: &Aabb, b: &Aabb) -> Aabb {
+    Aabb::from_points([a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max])
+}
+
+fn furthest_corner(aabb: &Aabb) -> Vec3 {
+    aabb.min.abs().max(aabb.max.abs())
+}
+
+fn grown(aabb: Aabb, by: f32) -> Aabb {
+    Aabb::new(aabb.min - by, aabb.max + by)
+}

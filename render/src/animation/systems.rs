@@ -1,0 +1,280 @@
+//! What happens to characters in each step: time passes, bounds follow the clips, and sockets follow the joints.
+
+use std::cell::RefCell;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use spaces_ecs::Error;
+use spaces_ecs::prelude::*;
+use spaces_spatial::{Bounds, Transform};
+
+use super::actions::add_actions;
+use super::animator::{Animator, Layer};
+use super::bounds::Reaches;
+use super::clip::Clip;
+use super::poser::Poser;
+use super::root_motion::{Root, Stride, Strides};
+use super::skeleton::Skeleton;
+use super::socket::Socket;
+use crate::assets::{Assets, MissingAsset};
+use crate::handle::Handle;
+
+/// A layer has passed a [mark](Clip::with_mark) of its clip. Each is told once a lap, at any frame rate, unless
+/// the layer has no weight. It is aimed at the character, and also broadcast if the space has a reader.
+#[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[component(name = "render::MarkReached")]
+#[non_exhaustive]
+pub struct MarkReached {
+    /// The character.
+    pub entity: Entity,
+    /// The clip, as the layer names it.
+    pub clip: Handle<Clip>,
+    /// The mark's name.
+    pub name: String,
+    /// The layer's weight, by which to choose among the footsteps of a blend.
+    pub weight: f32,
+}
+
+/// A layer that plays once has come to its end. It is told as a [`MarkReached`] is.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[component(name = "render::ClipEnded")]
+#[non_exhaustive]
+pub struct ClipEnded {
+    /// The character.
+    pub entity: Entity,
+    /// The clip, as the layer names it.
+    pub clip: Handle<Clip>,
+}
+
+/// The plug-in `animation`. Add it after what chooses clips, and before the index and collisions.
+///
+/// | System | Does |
+/// |---|---|
+/// | `advance_animators` | Moves times and fades on, applies root motion, and tells of marks and ends, for up to 1,024 laps of a loop in one step. |
+/// | `fit_bounds` | Sets each character's `Bounds`, if it has any, to cover every pose that its layers can give. |
+/// | `follow_sockets` | Places each entity that has a [`Socket`]. |
+///
+/// It gives characters the actions `play`, `blend` and `stop`. A skeleton, clip or joint that is missing is
+/// reported in each step. The schedule shares a clone of `assets`, of which only skeletons and clips are read; after a
+/// reload, replace it through `Schedule::shared_mut`.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// # use spaces_render::*;
+/// # let assets = Assets::new();
+/// let plugins = [&animation_plugin(&assets), &spaces_spatial::plugin()];
+/// Schedule::new().with_plugins(plugins)?.run([&mut Space::new("yard")], 1.0 / 60.0)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn animation_plugin(assets: &Assets) -> Plugin {
+    Plugin::new("animation")
+        .with_types(&crate::add_types(Types::new()))
+        .share(assets.clone())
+        .with(advance_animators.label("advance_animators"))
+        .with(fit_bounds.label("fit_bounds"))
+        .with(follow_sockets.label("follow_sockets"))
+        .setup(add_actions)
+}
+
+thread_local! {
+    /// Working memory belongs to threads, since there may be far more spaces.
+    static POSER: RefCell<Poser> = RefCell::default();
+    static REACHES: RefCell<Reaches> = RefCell::default();
+}
+
+enum News {
+    Mark(MarkReached),
+    End(ClipEnded),
+}
+
+fn advance_animators(
+    mut characters: Query<(Entity, Mut<Animator>, Option<Mut<Transform>>)>,
+    time: Res<Time>,
+    assets: Shared<Assets>,
+    mut commands: Commands,
+) {
+    let (seconds, faults) = (time.delta(), Faults::default());
+    let news = characters.par_fold(
+        Vec::new,
+        |news, (entity, animator, transform)| {
+            if let Err(missing) = advance((entity, animator, transform), seconds, &assets, news) {
+                faults.note(entity, Some(missing));
+            }
+        },
+        |mut earlier, mut later| {
+            earlier.append(&mut later);
+            earlier
+        },
+    );
+    faults.report("cannot be animated", &mut commands);
+    if !news.is_empty() {
+        commands.push(|space| {
+            for item in news {
+                match item {
+                    News::Mark(event) => tell(space, event.entity, event),
+                    News::End(event) => tell(space, event.entity, event),
+                }
+            }
+            Ok(())
+        });
+    }
+}
+
+fn tell<E: Component + Clone>(space: &mut Space, entity: Entity, event: E) {
+    if space.has_event_readers::<E>() {
+        space.send(event.clone());
+    }
+    // The only error is that an earlier observer has despawned the character.
+    _ = space.emit(entity, event);
+}
+
+/// Plays one character's layers, and applies its root motion. What stands still is not written.
+fn advance(
+    (entity, mut animator, transform): (Entity, Mut<'_, Animator>, Option<Mut<'_, Transform>>),
+    seconds: f32,
+    assets: &Assets,
+    news: &mut Vec<News>,
+) -> Result<(), MissingAsset> {
+    let skeleton = assets.get(animator.skeleton)?;
+    let root = Root::of(&animator, skeleton)?;
+    let mut step =
+        Step { entity, seconds, assets, skeleton, root, strides: Strides::default(), news };
+    let (mut position, mut result) = (0, Ok(()));
+    while let Some(&before) = animator.layers.get(position) {
+        let mut layer = before;
+        // A layer that cannot play still fades, so that a cross-fade to a good one puts the character right.
+        let is_gone = step.play(&mut layer).unwrap_or_else(|missing| {
+            result = result.and(Err(missing));
+            layer.advance_fade(seconds)
+        });
+        if is_gone {
+            animator.layers.remove(position);
+            continue;
+        }
+        if layer != before {
+            animator.layers[position] = layer;
+        }
+        position += 1;
+    }
+    if root.is_some()
+        && let Some(mut transform) = transform
+        && let Some(moved) = step.strides.moved(&transform)
+    {
+        *transform = moved;
+    }
+    result
+}
+
+/// One character during one step.
+struct Step<'a> {
+    entity: Entity,
+    seconds: f32,
+    assets: &'a Assets,
+    skeleton: &'a Skeleton,
+    root: Option<Root>,
+    strides: Strides,
+    news: &'a mut Vec<News>,
+}
+
+impl Step<'_> {
+    /// Returns whether the layer has faded away.
+    fn play(&mut self, layer: &mut Layer) -> Result<bool, MissingAsset> {
+        let (entity, skeleton, before) = (self.entity, self.skeleton, *layer);
+        let clip = skeleton.clip(before.clip, self.assets)?;
+        let tracks = clip.tracks(skeleton)?;
+        before.mask.map(|joint| skeleton.position(joint)).transpose()?;
+        let root = if before.mask.is_none() && !before.additive { self.root } else { None };
+        let has_weight = before.weight > 0.0 || (before.fade_left > 0.0 && before.fade_to > 0.0);
+
+        let mut stride = Stride::NONE;
+        let outcome = layer.advance(clip.duration(), self.seconds, |stretch| {
+            if !has_weight {
+                return;
+            }
+            stretch.for_each_mark(clip, |name| {
+                let (clip, name, weight) = (before.clip, name.to_owned(), before.weight);
+                self.news.push(News::Mark(MarkReached { entity, clip, name, weight }));
+            });
+            if let Some(root) = root {
+                let next =
+                    POSER.with_borrow_mut(|poser| root.stride(skeleton, tracks, stretch, poser));
+                stride = stride.then(next);
+            }
+        });
+        if root.is_some() {
+            self.strides.add(stride, before.effective_weight().midpoint(layer.effective_weight()));
+        }
+        if outcome.has_ended {
+            self.news.push(News::End(ClipEnded { entity, clip: before.clip }));
+        }
+        Ok(outcome.is_gone)
+    }
+}
+
+fn fit_bounds(mut characters: Query<(&Animator, Mut<Bounds>)>, assets: Shared<Assets>) {
+    characters.par_for_each(|(animator, mut bounds)| {
+        let reach = REACHES.with_borrow_mut(|reaches| reaches.of(animator, &assets));
+        if let Some(reach) = reach
+            && reach != bounds.0
+        {
+            bounds.0 = reach;
+        }
+    });
+}
+
+fn follow_sockets(
+    mut sockets: Query<(Entity, &Socket, &Parent, Mut<Transform>)>,
+    // Naming `Disabled` finds a character that is out of play too, which is no fault.
+    characters: Query<(&Animator, Has<Disabled>)>,
+    assets: Shared<Assets>,
+    mut commands: Commands,
+) {
+    let faults = Faults::default();
+    sockets.par_for_each(|(entity, socket, parent, mut transform)| {
+        let Ok((animator, _)) = characters.get(parent.get()) else {
+            return faults.note(entity, None);
+        };
+        match POSER.with_borrow_mut(|poser| poser.joint(&assets, animator, socket.joint)) {
+            Ok(joint) => {
+                let placed = socket.transform(joint);
+                if placed != *transform {
+                    *transform = placed;
+                }
+            }
+            Err(missing) => faults.note(entity, Some(missing)),
+        }
+    });
+    faults.report("cannot follow its joint", &mut commands);
+}
+
+/// The entities that a system had to leave out. The least of them is the one that is named, at any thread count.
+#[derive(Default)]
+struct Faults(Mutex<Option<Fault>>);
+
+struct Fault {
+    entity: Entity,
+    /// Without one, the entity's parent is no character.
+    missing: Option<MissingAsset>,
+    others: usize,
+}
+
+impl Faults {
+    #[cold]
+    fn note(&self, entity: Entity, missing: Option<MissingAsset>) {
+        match &mut *self.0.lock() {
+            Some(fault) if fault.entity < entity => fault.others += 1,
+            Some(fault) => *fault = Fault { entity, missing, others: fault.others + 1 },
+            none => *none = Some(Fault { entity, missing, others: 0 }),
+        }
+    }
+
+    fn report(self, problem: &'static str, commands: &mut Commands<'_>) {
+        let Some(Fault { entity, missing, others }) = self.0.into_inner() else { return };
+        commands.push(move |space| {
+            let cause =
+                missing.map_or("its parent has no Animator".into(), |missing| missing.to_string());
+            let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
+            Err(Error::other(format!("{} {problem}: {cause}{others}", space.subject(entity))))
+        });
+    }
+}

@@ -1,0 +1,121 @@
+//! What the device needs to pose a mesh: the mesh's skin and morph targets, and the frame's joint matrices and
+//! morph weights. `posed.wgsl` reads both as words, in the layouts that are described here.
+
+use wgpu::BufferUsages;
+
+use super::error::GpuError;
+use super::make;
+use super::stream::is_oversized;
+use crate::animation::JointMatrix;
+use crate::deformation::Influences;
+use crate::mesh::Mesh;
+
+/// The words of a vertex's record: its influences, then where its morph offsets start and end.
+const VERTEX_WORDS: usize = size_of::<Influences>() / 4 + 2;
+
+/// The words of a morph offset. The first is its target, in the place of its vertex.
+const OFFSET_WORDS: usize = 10;
+
+/// The frame's buffer starts with a vector whose first word is where the morph weights start, in words.
+const HEADER_BYTES: usize = 16;
+
+/// A record for each vertex, and then the morph offsets of one vertex after another.
+pub(super) fn deformation_words(mesh: &Mesh) -> Vec<u32> {
+    let mut counts = vec![0; mesh.vertices().len()];
+    mesh.morph_targets().iter().flatten().for_each(|offset| counts[offset.vertex as usize] += 1);
+    let mut words = vec![0; counts.len() * VERTEX_WORDS];
+    let mut end = words.len();
+    for (vertex, record) in words.as_chunks_mut::<VERTEX_WORDS>().0.iter_mut().enumerate() {
+        if let Some(influences) = mesh.influences().get(vertex) {
+            record[..VERTEX_WORDS - 2]
+                .copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(influences)));
+        }
+        // The end moves on below, as the offsets are filled in.
+        record[VERTEX_WORDS - 2..].fill(end as u32);
+        end += counts[vertex] * OFFSET_WORDS;
+    }
+    words.resize(end, 0);
+    for (target, offsets) in (0..).zip(mesh.morph_targets()) {
+        for offset in offsets {
+            let own_end = (offset.vertex as usize + 1) * VERTEX_WORDS - 1;
+            let first = words[own_end] as usize;
+            words[first..][..OFFSET_WORDS]
+                .copy_from_slice(&bytemuck::cast::<_, [u32; OFFSET_WORDS]>(*offset));
+            words[first] = target;
+            words[own_end] += OFFSET_WORDS as u32;
+        }
+    }
+    words
+}
+
+/// The joint matrices and morph weights of a list or a stage, in pieces.
+pub(super) trait Pieces<'a>:
+    Iterator<Item = (&'a [JointMatrix], &'a [f32])> + Clone
+{
+}
+
+impl<'a, T: Iterator<Item = (&'a [JointMatrix], &'a [f32])> + Clone> Pieces<'a> for T {}
+
+/// The device's copy of those. It takes no memory while nothing is posed.
+#[derive(Default)]
+pub(super) struct Poses {
+    pub buffer: Option<wgpu::Buffer>,
+}
+
+impl Poses {
+    pub fn check<'a>(device: &wgpu::Device, pieces: impl Pieces<'a>) -> Result<(), GpuError> {
+        let Some(size) = size_of_all(pieces) else { return Ok(()) };
+        GpuError::check(size.get(), largest_storage(device), "bytes in one buffer", || {
+            "the poses of a view".into()
+        })
+    }
+
+    /// Returns the number of bytes that it uploads.
+    pub fn upload<'a>(
+        &mut self,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        pieces: impl Pieces<'a>,
+    ) -> u64 {
+        let size = size_of_all(pieces.clone());
+        let bytes = size.map_or(0, wgpu::BufferSize::get);
+        self.buffer.take_if(|buffer| buffer.size() < bytes || is_oversized(buffer.size(), bytes));
+        let Some(size) = size else { return 0 };
+        let buffer = self.buffer.get_or_insert_with(|| {
+            make::buffer(
+                device,
+                bytes.next_power_of_two().min(largest_storage(device)),
+                BufferUsages::STORAGE,
+            )
+        });
+        let matrices = pieces.clone().map(|piece| bytemuck::cast_slice::<_, u8>(piece.0));
+        let first_weight = (HEADER_BYTES + matrices.clone().map(<[u8]>::len).sum::<usize>()) / 4;
+        let header: [u8; HEADER_BYTES] = bytemuck::cast([first_weight as u32, 0, 0, 0]);
+        // A write that fails has been reported to the device's error scope.
+        if let Some(mut staging) = queue.write_buffer_with(buffer, 0, size) {
+            let mut start = 0;
+            let mut write = |piece: &[u8]| {
+                if !piece.is_empty() {
+                    staging.slice(start..start + piece.len()).copy_from_slice(piece);
+                    start += piece.len();
+                }
+            };
+            write(&header);
+            matrices.for_each(&mut write);
+            pieces.for_each(|piece| write(bytemuck::cast_slice(piece.1)));
+        }
+        bytes
+    }
+}
+
+/// The bytes that they take on the device, unless there are none.
+fn size_of_all<'a>(pieces: impl Pieces<'a>) -> Option<wgpu::BufferSize> {
+    let bytes: usize =
+        pieces.map(|(matrices, weights)| size_of_val(matrices) + size_of_val(weights)).sum();
+    if bytes == 0 { None } else { wgpu::BufferSize::new((HEADER_BYTES + bytes) as u64) }
+}
+
+pub(super) fn largest_storage(device: &wgpu::Device) -> u64 {
+    let limits = device.limits();
+    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) & !15
+}
