@@ -31,17 +31,21 @@
     <Walker speed="3" keep="1.3"/><Brain/><Behaviour script="scripts/creature.luau"/>
   </prefab>
   <prefab name="Ghoul" extends="Creature">
-    <Model mesh="ghoul"/><Monster/><Solid/><Health hp="30" max="30"/><Brain drops="Drop"/>
+    <Model mesh="creatures/ghoul.glb#character"/><Animator file="creatures/ghoul.glb"/>
+    <Monster/><Solid/><Health hp="30" max="30"/><Brain drops="Drop"/>
     <Collider layers="2" mask="23"><shape Sphere="0.55"/></Collider>
   </prefab>
   <prefab name="Rat" extends="Ghoul">
-    <Model mesh="rat"/><Health hp="10" max="10"/><Walker speed="4.5"/><Brain weapon="Bite"/>
+    <Model mesh="creatures/rat.glb#character"/><Animator file="creatures/rat.glb"/>
+    <Health hp="10" max="10"/><Walker speed="4.5"/><Brain weapon="Bite"/>
   </prefab>
   <prefab name="Wraith" extends="Ghoul">
-    <Model mesh="wraith"/><Walker keep="8"/><Brain weapon="Hex" range="12" reload="2.5"/>
+    <Model mesh="creatures/wraith.glb#character"/><Animator file="creatures/wraith.glb"/>
+    <Walker keep="8"/><Brain weapon="Hex" range="12" reload="2.5"/>
   </prefab>
   <prefab name="Ogre" extends="Ghoul">
-    <Model mesh="ogre"/><Health hp="200" max="200"/><Walker speed="2.2" keep="2"/>
+    <Model mesh="creatures/ogre.glb#character"/><Animator file="creatures/ogre.glb"/>
+    <Health hp="200" max="200"/><Walker speed="2.2" keep="2"/>
     <Brain weapon="Club" range="3" reload="1.6" drops="Jewel"/><Collider><shape Sphere="1"/></Collider>
   </prefab>
   <choice name="Horde">
@@ -50,23 +54,32 @@
 
   <prefab name="Raider" extends="Ghoul"><Brain hunts="Knight" drops=""/></prefab>
   <prefab name="Knight" extends="Creature">
-    <Model mesh="knight"/><Knight/><Solid/><Health hp="30" max="30"/><Brain hunts="Monster" weapon="Slash"/>
+    <Model mesh="creatures/knight.glb#character"/><Animator file="creatures/knight.glb"/>
+    <Knight/><Solid/><Health hp="30" max="30"/><Brain hunts="Monster" weapon="Slash"/>
     <Collider layers="1" mask="11"><shape Sphere="0.55"/></Collider>
   </prefab>
 
   <!-- A party has no place of its own. It is what goes through a gate. -->
   <prefab name="BlueParty">
     <entity name="hero" prefab="Thing">
-      <Model mesh="blue-wizard"/><Solid/><Health hp="100" max="100"/><SpawnBlocker/><Pad/>
+      <Model mesh="creatures/blue-wizard.glb#character"/><Animator file="creatures/blue-wizard.glb"/>
+      <Solid/><Health hp="100" max="100"/><SpawnBlocker/><Pad/>
       <Hero speed="7" turning="2.8" weapon="Bolt" reload="0.25"/>
       <Collider layers="1" mask="58"><shape Sphere="0.5"/></Collider>
-      <entity name="bag" prefab="Thing"><Model mesh="bag"/><Bag/></entity>
+      <entity name="bag" prefab="Thing">
+        <Model mesh="bag"/><Bag/><Socket joint="Chest"><offset translation="0 -0.9 0"/></Socket>
+      </entity>
     </entity>
     <entity name="pet" prefab="Creature">
-      <Model mesh="fox"/><Walker speed="7.5" keep="2"/>
+      <Model mesh="creatures/fox.glb#character"/><Animator file="creatures/fox.glb"/>
+      <Walker speed="7.5" keep="2"/>
       <Brain hunts="Monster" sight="7" weapon="Ember" range="7"/>
       <Follows leader="../hero"/>
     </entity>
   </prefab>
-  <prefab name="RedParty" extends="BlueParty"><entity name="hero"><Model mesh="red-wizard"/></entity></prefab>
+  <prefab name="RedParty" extends="BlueParty">
+    <entity name="hero">
+      <Model mesh="creatures/red-wizard.glb#character"/><Animator file="creatures/red-wizard.glb"/>
+    </entity>
+  </prefab>
 </scene>

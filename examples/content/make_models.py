@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Writes the glTF files beside this script: three levels and a kit for spaces-crypt, and two models for fair.xml.
+"""Writes the glTF files beside this script: three levels, a kit and creatures for spaces-crypt, and two models for fair.xml.
 
 A mesh is a list of faces, and a face a list of (point, colour) corners, counter-clockwise.
-Torchlight is baked into the colours. Things face -Z and stand on y = 0.
+Torchlight is baked into the colours. Things face -Z and stand on y = 0. A body is a list of (joint, mesh).
 """
 
 import json
@@ -47,9 +47,20 @@ def gem(colour, at, radius, height=None, sides=4):
     return lathe(colour, [(0, -height), (radius, 0), (0, height)], at, sides)
 
 
+def mirror(mesh):
+    return [[((-x, y, z), c) for (x, y, z), c in reversed(f)] for f in mesh]
+
+
 def pair(mesh):
-    """A mesh and its mirror image."""
-    return mesh + [[((-x, y, z), c) for (x, y, z), c in reversed(f)] for f in mesh]
+    return mesh + mirror(mesh)
+
+
+def limbs(joint, mesh):
+    return [(f"{joint}.R", mesh), (f"{joint}.L", mirror(mesh))]
+
+
+def whole(body):
+    return [f for _, mesh in body for f in mesh]
 
 
 def tiles(colour, corner, across, up, size, lamps, hole=lambda at: False):
@@ -78,8 +89,15 @@ def tiles(colour, corner, across, up, size, lamps, hole=lambda at: False):
     return faces
 
 
-def write(name, nodes):
-    """Nodes are glTF's own, but for `mesh`, which holds faces, and `children`, which holds nodes."""
+def quaternion(axis, angle):
+    return [math.sin(angle / 2) * (axis == name) for name in "xyz"] + [math.cos(angle / 2)]
+
+
+def write(name, nodes, rig=None):
+    """Nodes are glTF's own, but for `mesh`, which holds faces, and `children`, which holds nodes.
+
+    A rig is the joint of each face, where each joint is, and the clips. It skins the first mesh.
+    """
     data = bytearray()
     doc = {"asset": {"version": "2.0"}, "scene": 0, "nodes": [], "meshes": [], "accessors": [],
            "bufferViews": [],
@@ -95,7 +113,7 @@ def write(name, nodes):
         view = add("bufferViews", {"buffer": 0, "byteOffset": len(data), "byteLength": len(packed)})
         data.extend(packed + bytes(-len(packed) % 4))
         return add("accessors", {"bufferView": view, "count": len(rows), "type": kind,
-                                 "componentType": {"f": 5126, "H": 5123}[code], **more})
+                                 "componentType": {"f": 5126, "H": 5123, "B": 5121}[code], **more})
 
     def mesh(faces):
         points, colours, indices = [], [], []
@@ -115,11 +133,28 @@ def write(name, nodes):
         return add("nodes", {key: convert.get(key, lambda it: it)(it) for key, it in item.items()})
 
     doc["scenes"] = [{"nodes": [node(item) for item in nodes]}]
+    if rig:
+        face_joints, places, clips = rig
+        numbers = {item["name"]: number for number, item in enumerate(doc["nodes"])}
+        followed = [[list(places).index(joint), 0, 0, 0] for joint, corners in face_joints for _ in range(corners)]
+        doc["meshes"][0]["primitives"][0]["attributes"].update(
+            JOINTS_0=accessor(followed, "B", "VEC4"),
+            WEIGHTS_0=accessor([[255, 0, 0, 0]] * len(followed), "B", "VEC4", normalized=True))
+        binds = [[1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, -x, -y, -z, 1] for x, y, z in places.values()]
+        doc["skins"] = [{"joints": [numbers[joint] for joint in places], "inverseBindMatrices": accessor(binds, "f", "MAT4")}]
+        doc["animations"] = []
+        for clip, (seconds, moves) in clips.items():
+            samplers = [{"input": accessor([[seconds * i / (len(turns) - 1)] for i in range(len(turns))], "f", "SCALAR",
+                                           min=[0], max=[seconds]),
+                         "output": accessor([quaternion(axis, turn) for turn in turns], "f", "VEC4")}
+                        for axis, turns in moves.values()]
+            channels = [{"sampler": i, "target": {"node": numbers[joint], "path": "rotation"}} for i, joint in enumerate(moves)]
+            doc["animations"].append({"name": clip, "samplers": samplers, "channels": channels})
     doc["buffers"] = [{"byteLength": len(data)}]
     text = json.dumps(doc, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     body = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(data), b"BIN") + data
-    Path(__file__).with_name(name).write_bytes(struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body)
+    (Path(__file__).parent / name).write_bytes(struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body)
 
 
 def room(name, x0, z0, x1, z1, height, mesh):
@@ -212,25 +247,75 @@ def field():
 
 
 def figure(coat, skin, eyes):
-    return (pair(box(0x383040, (0.17, 0, 0), (0.22, 0.5, 0.3))) + lathe(coat, [(0.48, 0.35), (0.3, 0.9), (0.4, 1.25), (0.1, 1.35)])
-            + pair(box(coat, (0.45, 0.95, -0.2), (0.18, 0.2, 0.65))) + box(skin, (0, 1.32, 0), (0.42, 0.42, 0.42))
-            + pair(box(eyes, (0.11, 1.52, -0.21), (0.1, 0.08, 0.04))))
+    return (limbs("Leg", box(0x383040, (0.17, 0, 0), (0.22, 0.5, 0.3)))
+            + [("Chest", lathe(coat, [(0.48, 0.35), (0.3, 0.9), (0.4, 1.25), (0.1, 1.35)]))]
+            + limbs("Arm", box(coat, (0.45, 0.95, -0.2), (0.18, 0.2, 0.65)))
+            + [("Head", box(skin, (0, 1.32, 0), (0.42, 0.42, 0.42)) + pair(box(eyes, (0.11, 1.52, -0.21), (0.1, 0.08, 0.04))))])
 
 
 def beast(fur, eyes):
-    return (box(fur, (0, 0.18, 0.05), (0.44, 0.36, 0.8), 0.8) + box(fur, (0, 0.34, -0.48), (0.36, 0.32, 0.36))
-            + pair(gem(fur, (0.14, 0.7, -0.42), 0.1, 0.18) + box(eyes, (0.1, 0.5, -0.66), (0.08, 0.08, 0.04))
-                   + box(0x40343C, (0.16, 0, -0.22), (0.1, 0.2, 0.12)) + box(0x40343C, (0.16, 0, 0.3), (0.1, 0.2, 0.12)))
-            + box(0xF0D0C0, (0, 0.42, 0.65), (0.12, 0.12, 0.5)))
+    head = box(fur, (0, 0.34, -0.48), (0.36, 0.32, 0.36))
+    head += pair(gem(fur, (0.14, 0.7, -0.42), 0.1, 0.18) + box(eyes, (0.1, 0.5, -0.66), (0.08, 0.08, 0.04)))
+    return ([("Chest", box(fur, (0, 0.18, 0.05), (0.44, 0.36, 0.8), 0.8)), ("Head", head),
+             ("Tail", box(0xF0D0C0, (0, 0.42, 0.65), (0.12, 0.12, 0.5)))]
+            + limbs("Paw", box(0x40343C, (0.16, 0, -0.22), (0.1, 0.2, 0.12)))
+            + limbs("Leg", box(0x40343C, (0.16, 0, 0.3), (0.1, 0.2, 0.12))))
+
+
+def wizard(coat):
+    staff = box(0x7A5230, (0.48, 0.1, -0.55), (0.08, 1.7, 0.08)) + gem(0xA0F0FF, (0.48, 1.95, -0.55), 0.14, 0.22)
+    return figure(coat, 0xF0C8A0, 0x202030) + [("Head", lathe(coat, [(0, 1.7), (0.52, 1.7), (0.24, 1.82), (0, 2.45)])), ("Arm.R", staff)]
+
+
+def swing(axis, most, around=0):
+    """One cycle of a joint's turning, in radians."""
+    return axis, [around + most * math.sin(i * math.tau / 8) for i in range(9)]
+
+
+# Each joint's parent and place; then each clip's seconds, and the axis and angles of each joint that it turns.
+BIPED = ({"Hips": (None, (0, 0.6, 0)), "Leg.R": ("Hips", (0.17, 0.62, 0)), "Leg.L": ("Hips", (-0.17, 0.62, 0)),
+          "Chest": ("Hips", (0, 0.9, 0)), "Head": ("Chest", (0, 1.32, 0)),
+          "Arm.R": ("Chest", (0.45, 1.05, 0.05)), "Arm.L": ("Chest", (-0.45, 1.05, 0.05))},
+         {"Idle": (2.4, {"Chest": swing("x", 0.03), "Head": swing("y", 0.3), "Arm.L": swing("x", 0.06, -0.5)}),
+          "Walk": (0.7, {"Leg.R": swing("x", 0.8), "Leg.L": swing("x", -0.8), "Hips": swing("z", 0.06), "Chest": swing("y", -0.15),
+                         "Arm.R": swing("x", -0.2), "Arm.L": swing("x", 0.45, -0.5)}),
+          "Attack": (0.25, {"Chest": ("x", [0, 0.15, -0.3, -0.25, -0.1]), "Arm.R": ("x", [0, 0.8, -0.7, -0.6, -0.3]),
+                            "Arm.L": ("x", [0, 1, 0.3, 0.1, 0])})})
+QUADRUPED = ({"Hips": (None, (0, 0.3, 0.3)), "Leg.R": ("Hips", (0.16, 0.24, 0.3)), "Leg.L": ("Hips", (-0.16, 0.24, 0.3)),
+              "Tail": ("Hips", (0, 0.48, 0.4)), "Chest": ("Hips", (0, 0.3, 0.3)), "Head": ("Chest", (0, 0.45, -0.32)),
+              "Paw.R": ("Chest", (0.16, 0.24, -0.22)), "Paw.L": ("Chest", (-0.16, 0.24, -0.22))},
+             {"Idle": (1.6, {"Tail": swing("y", 0.5), "Head": swing("z", 0.12)}),
+              "Walk": (0.45, {"Leg.R": swing("x", 0.8), "Leg.L": swing("x", -0.8), "Paw.R": swing("x", -0.8), "Paw.L": swing("x", 0.8),
+                              "Tail": swing("y", 0.3), "Head": swing("x", 0.08)}),
+              "Attack": (0.35, {"Chest": ("x", [0, 0.6, 0.5, -0.05, 0]), "Head": ("x", [0, 0.3, -0.5, -0.4, 0])})})
+
+
+def creatures():
+    """Each one's body, rig and size."""
+    arms = [("Head", gem(0x3060E0, (0, 1.9, 0), 0.14, 0.25)), ("Arm.L", box(0x3060E0, (-0.4, 0.5, -0.55), (0.55, 0.8, 0.08))),
+            ("Arm.R", box(0xFFFFFF, (0.45, 1, -0.55), (0.08, 1.1, 0.08)))]
+    return {
+        "blue-wizard": (wizard(0x4C7CE8), BIPED, 1), "red-wizard": (wizard(0xE0504C), BIPED, 1),
+        "fox": (beast(0xF08C38, 0x202030), QUADRUPED, 1), "rat": (beast(0x9A8478, 0xFF3020), QUADRUPED, 1),
+        "ghoul": (figure(0x5C9858, 0xB0D898, 0xFF3020), BIPED, 1),
+        "wraith": (figure(0x8C58D0, 0x201830, 0x80FFFF) + [("Head", lathe(0x8C58D0, [(0.38, 1.66), (0, 2.2)]))], BIPED, 1),
+        "ogre": (figure(0xA85C38, 0xC8A070, 0xFF2010) + [("Head", pair(gem(0xD8D0B8, (0.22, 1.82, 0), 0.08, 0.24)))], BIPED, 1.8),
+        "knight": (figure(0xC0C8D8, 0x98A0B0, 0x202030) + arms, BIPED, 1),
+    }
 
 
 def scaled(mesh, by):
     return [[(tuple(x * by for x in point), colour) for point, colour in f] for f in mesh]
 
 
-def wizard(coat):
-    return (figure(coat, 0xF0C8A0, 0x202030) + lathe(coat, [(0, 1.7), (0.52, 1.7), (0.24, 1.82), (0, 2.45)])
-            + box(0x7A5230, (0.48, 0.1, -0.55), (0.08, 1.7, 0.08)) + gem(0xA0F0FF, (0.48, 1.95, -0.55), 0.14, 0.22))
+def write_creature(name, body, rig, size):
+    joints, clips = rig
+    places = {joint: [x * size for x in at] for joint, (_, at) in joints.items()}
+    def node(joint, origin):
+        children = [node(child, places[joint]) for child, (parent, _) in joints.items() if parent == joint]
+        return {"name": joint, "translation": [a - b for a, b in zip(places[joint], origin)]} | ({"children": children} if children else {})
+    nodes = [{"name": name, "mesh": scaled(whole(body), size), "skin": 0}, node("Hips", (0, 0, 0))]
+    write(f"creatures/{name}.glb", nodes, ([(joint, len(f)) for joint, mesh in body for f in mesh], places, clips))
 
 
 def windmill():
@@ -252,14 +337,9 @@ def urn():
 def kit():
     stone, iron, bone = 0x8A869A, 0x3C3844, 0xD8D0B8
     meshes = {
-        "blue-wizard": wizard(0x4C7CE8), "red-wizard": wizard(0xE0504C),
+        # Early saves draw their creatures with these, which stand still.
+        **{name: scaled(whole(body), size) for name, (body, _, size) in creatures().items()},
         "bag": lathe(0xB07C40, [(0.12, 0.65), (0.3, 0.8), (0.26, 1.1), (0.1, 1.2), (0.16, 1.3)], (0, 0, 0.45)),
-        "fox": beast(0xF08C38, 0x202030), "rat": beast(0x9A8478, 0xFF3020),
-        "ghoul": figure(0x5C9858, 0xB0D898, 0xFF3020),
-        "wraith": figure(0x8C58D0, 0x201830, 0x80FFFF) + lathe(0x8C58D0, [(0.38, 1.66), (0, 2.2)]),
-        "ogre": scaled(figure(0xA85C38, 0xC8A070, 0xFF2010) + pair(gem(bone, (0.22, 1.82, 0), 0.08, 0.24)), 1.8),
-        "knight": figure(0xC0C8D8, 0x98A0B0, 0x202030) + gem(0x3060E0, (0, 1.9, 0), 0.14, 0.25)
-                  + box(0x3060E0, (-0.4, 0.5, -0.55), (0.55, 0.8, 0.08)) + box(0xFFFFFF, (0.45, 1, -0.55), (0.08, 1.1, 0.08)),
         "bolt": lathe(0xFFFFFF, [(0, -0.18), (0.2, 0), (0, 0.18)], (0, 1, 0), 6, (1, 2.6)),
         "spark": [f for _ in range(7) for f in gem(0xFFFFFF, [random.uniform(-0.5, 0.5) + y for y in (0, 0.9, 0)], 0.09)],
         "coin": lathe(0xFFD040, [(0, 0.35), (0.3, 0.65), (0, 0.95)], sides=4, stretch=(1.2, 0.4)),
@@ -290,3 +370,5 @@ def kit():
 
 for make in (crypt, town, field, kit, windmill, urn):
     write(f"{make.__name__}.glb", make())
+for name, creature in creatures().items():
+    write_creature(name, *creature)

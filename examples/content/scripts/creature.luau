@@ -1,6 +1,7 @@
 -- Monsters, knights and pets: go for the nearest prey, or else follow the leader.
 
 local STEPS_A_THOUGHT = 8
+local BLOW = { mask = "Chest", once = true, fade_out = 0.15 }
 
 local function nearest(kind, here, reach)
     local best
@@ -28,6 +29,8 @@ function on_step(self)
     self.Walker.goal = prey
     if prey and distance < brain.range and space:time() >= brain.ready then
         brain.ready = space:time() + brain.reload
+        -- Creatures from early saves have no Animator.
+        if self.Animator then self:call("play", "Attack", 0.05, BLOW) end
         space:spawn(brain.weapon).Transform = self.Transform
     end
 end

@@ -21,7 +21,7 @@ fn desk() -> Desk {
 /// A desk with a copy of the content in `content`.
 fn desk_with_content() -> Desk {
     let (desk, source) = (desk(), Path::new(env!("CARGO_MANIFEST_DIR")));
-    for folder in ["content", "content/scripts"].map(Path::new) {
+    for folder in ["content", "content/creatures", "content/scripts"].map(Path::new) {
         fs::create_dir(desk.path(folder)).unwrap();
         for file in fs::read_dir(source.join(folder)).unwrap().map(Result::unwrap) {
             if file.path().is_file() {
@@ -152,7 +152,8 @@ fn the_lever_opens_a_door_that_was_paged_out_and_the_party_goes_on_to_the_next_c
     let spaces = saved(&desk);
     let crypt = spaces.get("crypt 1").unwrap();
     let mut models = crypt.view::<(spaces_ecs::Entity, &spaces_render::Model)>();
-    let (hero, _) = models.iter_mut().find(|(_, it)| it.mesh.name() == "red-wizard").unwrap();
+    let (hero, _) =
+        models.iter_mut().find(|(_, it)| it.mesh.name().contains("red-wizard")).unwrap();
     assert!(["bag", "../pet"].iter().all(|part| crypt.find_from(hero, part).is_ok()));
 }
 

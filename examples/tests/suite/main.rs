@@ -1,6 +1,7 @@
 //! The tests of the programs, a module for each.
 #![allow(clippy::explicit_write, reason = "the harness would hide a skip told by `eprintln!`")]
 
+mod characters;
 mod crypt;
 mod desk;
 mod stored;

@@ -246,3 +246,62 @@ fn a_missing_or_foreign_file_is_named() {
         assert!(message.contains(file), "{message}");
     }
 }
+
+fn creatures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("content/creatures")
+}
+
+#[test]
+fn the_poses_of_the_sample_models_agree_with_their_answers() {
+    let models = shared("models").into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    for model in models.map(|entry| entry.unwrap()) {
+        let (folder, name) =
+            (model.path().join("glTF-Binary"), model.file_name().into_string().unwrap());
+        let [model, poses] = ["glb", "poses.json"].map(|extension| format!("{name}.{extension}"));
+        let Ok(answers) = fs::read(folder.join(&poses)) else { continue };
+        let answers: Vec<Value> = serde_json::from_slice(&answers).unwrap();
+        let found = printed(viewer(&folder, &[&model, "--poses", &poses]));
+        for (number, answer) in answers.iter().enumerate() {
+            let point = |pose: &Value, field: &str| {
+                serde_json::from_value::<Vec3>(pose[field].clone()).unwrap()
+            };
+            let size = point(answer, "max").distance(point(answer, "min"));
+            for field in ["min", "max", "centroid"] {
+                let miss = point(&found[number], field).distance(point(answer, field));
+                assert!(miss < 1e-4 * size, "{name}, pose {number}: {field} is off by {miss}");
+            }
+            let ratio = found[number]["area"].as_f64().unwrap() / answer["area"].as_f64().unwrap();
+            assert!((ratio - 1.0).abs() < 1e-4, "{name}, pose {number}: {ratio} times the area");
+        }
+    }
+}
+
+#[test]
+fn clips_are_listed_measured_and_drawn_by_name_or_position() {
+    let (folder, ghoul) = (tempfile::tempdir().unwrap(), creatures().join("ghoul.glb"));
+    let run =
+        |options: &[&str]| viewer(folder.path(), &[&[ghoul.to_str().unwrap()], options].concat());
+    assert_eq!(printed(run(&["--clips"]))[1]["name"], "Walk");
+
+    let ask = |questions: Value| {
+        fs::write(folder.path().join("poses.json"), questions.to_string()).unwrap();
+        run(&["--poses", "poses.json"])
+    };
+    let poses = printed(ask(
+        json!([{"clip": 1, "time": 0.2}, {"clip": "Walk", "time": 0.2}, {"clip": 1, "time": 0}]),
+    ));
+    assert!(
+        poses[0]["centroid"] == poses[1]["centroid"]
+            && poses[0]["centroid"] != poses[2]["centroid"]
+    );
+    assert!(refusal(ask(json!([{"clip": 3, "time": 0}]))).contains("pose 1: there is no clip 3"));
+    assert!(refusal(run(&["--png", "a.png", "--clip", "Wlak"])).contains("did you mean \"Walk\"?"));
+
+    if can_draw() {
+        let [early, late] = ["0.15", "0.5"].map(|time| {
+            assert!(run(&["--png", "a.png", "--clip", "Walk", "--time", time]).status.success());
+            fs::read(folder.path().join("a.png")).unwrap()
+        });
+        assert!(early != late);
+    }
+}

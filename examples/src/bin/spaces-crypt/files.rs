@@ -20,6 +20,8 @@ macro_rules! embed {
 const EMBEDDED: &[(&str, &[u8])] = embed! {
     "creatures.xml" "crypt.xml" "field.xml" "hud.xml" "menu.xml" "panels.xml" "things.xml" "town.xml"
     "crypt.glb" "field.glb" "kit.glb" "town.glb"
+    "creatures/blue-wizard.glb" "creatures/fox.glb" "creatures/ghoul.glb" "creatures/knight.glb"
+    "creatures/ogre.glb" "creatures/rat.glb" "creatures/red-wizard.glb" "creatures/wraith.glb"
     "scripts/creature.luau" "scripts/door.luau" "scripts/lever.luau" "scripts/loot.luau"
     "scripts/nest.luau"
 };

@@ -1,12 +1,13 @@
 //! `spaces-crypt`: a crawler for two players, or for as many bots as there are crypts.
 //!
-//! `parts` are the components, and `motion`, `combat`, `heroes` and `paging` the systems. `places`
+//! `parts` are the components, and `motion`, `combat`, `heroes`, `gait` and `paging` the systems. `places`
 //! builds spaces from `files`, and `world` runs them. `interface` and `screen` show the game, and
 //! `play` puts it in a window.
 
 mod combat;
 mod files;
 mod floor;
+mod gait;
 mod heroes;
 mod interface;
 mod motion;

@@ -12,7 +12,7 @@ use spaces_ecs::prefab::{Content, Latest};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::{self, Loader};
 use spaces_ecs::script::Scripts;
-use spaces_render::Assets;
+use spaces_render::{Assets, animation_plugin, scene_files};
 use spaces_spatial::CollisionBegan;
 
 use crate::files::{self, Levels};
@@ -20,7 +20,7 @@ use crate::heroes::{self, Controls, TOWN, crypt_name};
 use crate::parts::{Damage, Follows, Hero, Pad, Sound, Tally};
 use crate::places::{Builder, FIELD};
 use crate::speaker::{Speaker, Tone};
-use crate::{combat, motion, paging, walls};
+use crate::{combat, gait, motion, paging, walls};
 
 /// The seconds of one step.
 pub const STEP: f32 = 1.0 / 60.0;
@@ -43,7 +43,7 @@ pub struct World {
 }
 
 /// All the game's code. The schedule gives its hooks to a place that was loaded.
-fn game(scripts: &Scripts, prefabs: Latest, tones: Sender<Tone>) -> Plugin {
+fn game(scripts: &Scripts, prefabs: Latest, assets: &Assets, tones: Sender<Tone>) -> Plugin {
     Plugin::new("crypt")
         .with(paging::page)
         .with_plugin(&scripts.plugin())
@@ -55,6 +55,9 @@ fn game(scripts: &Scripts, prefabs: Latest, tones: Sender<Tone>) -> Plugin {
         .with(motion::spin)
         .with(combat::waves)
         .with(combat::count_waves.label("count_waves"))
+        .with(gait::animate_heroes)
+        .with(gait::animate_walkers)
+        .with_plugin(&animation_plugin(assets))
         .with_plugin(&spaces_spatial::plugin())
         .with(motion::separate)
         .with(heroes::travel)
@@ -77,11 +80,16 @@ impl World {
     /// Builds the town, with a party bound for each of `parties`, and starts on the crypts.
     pub fn new(folder: Option<&Path>, crypts: u32, parties: &[u32]) -> Result<Self> {
         let levels = Levels::open(folder)?;
-        let (content, scripts) = files::content(folder, &levels.assets())?;
+        let mut assets = levels.assets();
+        let (content, scripts) = files::content(folder, &assets)?;
+        scene_files::add_assets(content.factory(), &mut assets);
         let ((tone, tones), (built, arriving)) = (channel(), channel());
         let prefabs = content.latest();
-        let builder =
-            Arc::new(Builder { game: game(&scripts, prefabs.clone(), tone), levels, prefabs });
+        let builder = Arc::new(Builder {
+            game: game(&scripts, prefabs.clone(), &assets, tone),
+            levels,
+            prefabs,
+        });
         let mut spaces = Spaces::new();
         spaces.insert(builder.town(parties.iter().copied())?);
         spaces.insert(builder.field()?);
@@ -98,7 +106,7 @@ impl World {
 
     pub fn assets(&self) -> Assets {
         let mut assets = self.builder.levels.assets();
-        spaces_render::scene_files::add_assets(self.content.factory(), &mut assets);
+        scene_files::add_assets(self.content.factory(), &mut assets);
         assets
     }
 
@@ -217,6 +225,8 @@ impl World {
     pub fn reload(&mut self) -> Result<bool> {
         let edited = self.content.poll()?;
         if edited {
+            let assets = self.assets();
+            *self.schedule.shared_mut().expect("animation shares them") = assets;
             self.refresh();
         }
         Ok(edited)

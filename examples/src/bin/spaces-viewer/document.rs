@@ -11,14 +11,22 @@ use spaces_ecs::prelude::*;
 use spaces_ecs::save::Loader;
 use spaces_ecs::script::{Scripts, run_scripts};
 use spaces_inspector::Inspector;
-use spaces_render::{Assets, Color, Level, Material, Mesh, Model, add_types, scene_files};
+use spaces_render::{
+    Assets, ClipEnded, Color, Level, MarkReached, Material, Mesh, Model, add_types,
+    animation_plugin, scene_files,
+};
 use spaces_spatial::{
-    CollisionBegan, CollisionEnded, Transform, WaveEvent, add_functions, detect_collisions,
+    CollisionBegan, CollisionEnded, Room, Transform, WaveEvent, add_functions, detect_collisions,
     run_waves, update_index,
 };
 
+use crate::clips::Clips;
+
 /// How many messages the window keeps.
 const LOG_LINES: usize = 100;
+
+/// The steps in which a scene runs up to `--time`.
+const STEPS_A_SECOND: f32 = 60.0;
 
 pub struct Document {
     pub name: String,
@@ -27,6 +35,8 @@ pub struct Document {
     /// The latest messages, oldest first.
     pub log: VecDeque<String>,
     pub types: Types,
+    /// If the file is a model or a level.
+    pub clips: Option<Clips>,
     scene: Option<Scene>,
 }
 
@@ -48,7 +58,7 @@ impl Document {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (types, mut space) = (add_types(Types::new()), Space::new(&name));
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        let mut warnings = Vec::new();
+        let (mut warnings, mut clips) = (Vec::new(), None);
         let (mut spaces, scene) = match extension.to_str() {
             Some("glb" | "gltf") => {
                 let level = content
@@ -56,6 +66,7 @@ impl Document {
                 warnings = level.warnings().to_vec();
                 level.add_assets(assets);
                 level.spawn(&mut space, "level")?;
+                clips = Some(Clips::new(level, assets)?);
                 (vec![space], None)
             }
             Some("xml") => {
@@ -68,7 +79,7 @@ impl Document {
             bail!("{} holds no spaces", file.display());
         }
         spaces.iter_mut().for_each(update_index);
-        let mut document = Self { name, spaces, log: VecDeque::new(), types, scene };
+        let mut document = Self { name, spaces, log: VecDeque::new(), types, clips, scene };
         warnings.iter().for_each(|warning| document.warn(warning));
         document.take_up_content(assets);
         Ok(document)
@@ -79,6 +90,11 @@ impl Document {
             return;
         };
         scene_files::add_assets(&factory, assets);
+        if let Some(shared) =
+            self.scene.as_mut().and_then(|scene| scene.schedule.shared_mut::<Assets>())
+        {
+            shared.clone_from(assets);
+        }
         self.types = factory.types().clone();
         factory.warnings().iter().for_each(|warning| self.warn(warning));
     }
@@ -107,13 +123,58 @@ impl Document {
         self.scene.is_some()
     }
 
+    /// Whether it is a model that has clips, and not a level with rooms.
+    pub fn is_character(&self) -> bool {
+        let has_clips =
+            self.clips.as_ref().is_some_and(|clips| clips.level.clips().next().is_some());
+        has_clips && self.spaces[0].view::<&Room>().is_empty()
+    }
+
+    /// Plays one of a model's clips from its start.
+    pub fn play(&mut self, position: usize, assets: &Assets) {
+        let Some(clips) = &mut self.clips else { return };
+        if let Err(error) = clips.play(&mut self.spaces[0], assets, position, 0.0) {
+            self.note(error);
+        }
+    }
+
+    /// Goes to a moment of a model's clip, by default the first, or runs a scene for that long.
+    pub fn start_at(&mut self, clip: Option<&str>, time: f32, assets: &Assets) -> Result<()> {
+        match (&mut self.clips, &self.scene, clip) {
+            (Some(clips), ..) => {
+                let position = clip.map_or(Ok(0), |clip| clips.find(clip))?;
+                clips.play(&mut self.spaces[0], assets, position, time)
+            }
+            (None, Some(_), None) => {
+                let steps = (time * STEPS_A_SECOND).ceil().max(1.0);
+                (0..steps as u32).for_each(|_| self.step(time / steps));
+                Ok(())
+            }
+            _ => bail!("{}: --clip is for a model, and --time for a model or a scene", self.name),
+        }
+    }
+
+    /// What runs in each step, if anything does.
+    fn schedule<'a>(scene: &'a Option<Scene>, clips: &'a Option<Clips>) -> Option<&'a Schedule> {
+        let playing = clips.as_ref().filter(|clips| clips.playing.is_some());
+        scene.as_ref().map(|scene| &scene.schedule).or(playing.map(|clips| &clips.schedule))
+    }
+
+    fn step(&mut self, seconds: f32) {
+        let Some(schedule) = Self::schedule(&self.scene, &self.clips) else { return };
+        let report = schedule
+            .run(&mut self.spaces, seconds)
+            .unwrap_or_else(|panicked| panicked.report().clone());
+        report.problems().iter().for_each(|problem| self.note(problem.error()));
+    }
+
     pub fn watch(&mut self) {
         if let Some(Err(error)) = self.scene.as_mut().map(|scene| scene.content.watch()) {
             self.note(error);
         }
     }
 
-    /// Takes up edits to a scene's files, and runs it for `seconds` unless the inspector has paused it.
+    /// Takes up edits to a scene's files, and runs it or a model's clip for `seconds` unless the inspector has paused it.
     pub fn advance(&mut self, seconds: f32, inspector: &mut Inspector, assets: &mut Assets) {
         match self.scene.as_mut().map(|scene| scene.content.poll()) {
             None | Some(Ok(false)) => {}
@@ -125,15 +186,11 @@ impl Document {
             }
             Some(Err(mistakes)) => self.note(mistakes),
         }
-        let Some(Scene { schedule, .. }) = self.scene.as_ref().filter(|_| inspector.take_step())
-        else {
-            return;
-        };
-        let report = schedule
-            .run(&mut self.spaces, seconds)
-            .unwrap_or_else(|panicked| panicked.report().clone());
-        inspector.note_times(schedule);
-        report.problems().iter().for_each(|problem| self.note(problem.error()));
+        if Self::schedule(&self.scene, &self.clips).is_some() && inspector.take_step() {
+            self.step(seconds);
+            Self::schedule(&self.scene, &self.clips)
+                .inspect(|schedule| inspector.note_times(schedule));
+        }
     }
 
     fn warn(&mut self, warning: impl Display) {
@@ -160,7 +217,8 @@ impl Document {
         wanted.sort_by_key(|(mesh, material)| (mesh.name(), material.name()));
         let (mut tried, mut stand_ins) = (HashSet::new(), Vec::new());
         for (mesh, material) in wanted {
-            if let Some((file, _)) = mesh.name().split_once("#mesh")
+            let of_level = mesh.name().split_once("#mesh").map(|(file, _)| file);
+            if let Some(file) = of_level.or(mesh.name().strip_suffix("#character"))
                 && assets.get(mesh).is_err()
                 && tried.insert(file)
             {
@@ -213,6 +271,8 @@ impl Scene {
         let scripts = add_functions(Scripts::new(&mut content))
             .event::<CollisionBegan>("collision_began")
             .event::<CollisionEnded>("collision_ended")
+            .event::<MarkReached>("mark")
+            .event::<ClipEnded>("clip_ended")
             .broadcast::<WaveEvent>("wave");
         content.load([&inside])?;
         scripts.install(space);
@@ -230,6 +290,7 @@ impl Scene {
         };
         let schedule = Schedule::new()
             .with(run_scripts)
+            .with_plugins([&animation_plugin(&Assets::new())])?
             .with(update_index)
             .with(waves.label("run_waves"))
             .with(detect_collisions)

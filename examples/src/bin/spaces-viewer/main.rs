@@ -1,13 +1,15 @@
 //! `spaces-viewer`: opens levels, saves and scene files, to look at, to edit and to check.
 //!
 //! `document` opens a file and `pane` draws one. `window` puts panes side by side, between the
-//! inspector's panels; `sightlines` answers `--views`.
+//! inspector's panels; `clips` plays a model; `sightlines` answers `--views`, and `poses` answers `--poses`.
 
+mod clips;
 mod document;
 mod fly;
 mod framing;
 mod pane;
 mod picking;
+mod poses;
 mod preview;
 mod sightlines;
 mod views;
@@ -47,6 +49,18 @@ struct Options {
     /// Print the entities as JSON, or else the mistakes; needs no adapter
     #[arg(long, group = "output")]
     dump: bool,
+    /// Print, as JSON, the name, length and marks of each of a model's clips; needs no adapter
+    #[arg(long, group = "output")]
+    clips: bool,
+    /// Print, as JSON, the box, area and centroid of a model at each {clip, time} in this file; needs no adapter
+    #[arg(long, value_name = "FILE", group = "output")]
+    poses: Option<PathBuf>,
+    /// Play this clip of a model, by its name or its position from 0
+    #[arg(long, conflicts_with_all = ["views", "dump", "clips", "poses"])]
+    clip: Option<String>,
+    /// Start this many seconds into the clip, by default the first, or into a scene
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with_all = ["views", "dump", "clips", "poses"])]
+    time: Option<f32>,
     /// A font for text, ahead of the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     font: Vec<PathBuf>,
@@ -69,6 +83,13 @@ fn point(text: &str) -> Result<Vec3> {
     }
 }
 
+fn seconds(text: &str) -> Result<f32> {
+    match text.parse() {
+        Ok(seconds @ 0.0..=86_400.0) => Ok(seconds),
+        _ => bail!("expected a number of seconds from 0 to 86400"),
+    }
+}
+
 fn main() -> ExitCode {
     exit_code(run(&Options::parse()))
 }
@@ -86,6 +107,23 @@ fn run(options: &Options) -> Result<()> {
             Some(views) => sightlines::report(document.only_space()?, views)?,
             None => serde_json::to_string_pretty(&document.dump()?)?,
         });
+    }
+
+    if options.clips || options.poses.is_some() {
+        let [Document { clips: Some(clips), .. }] = &documents[..] else {
+            bail!("--clips and --poses take one .glb or .gltf file")
+        };
+        return print(match &options.poses {
+            Some(file) => poses::report(clips, &assets, file)?,
+            None => clips.list()?.to_string(),
+        });
+    }
+    for document in &mut documents {
+        if options.clip.is_some() || options.time.is_some() {
+            document.start_at(options.clip.as_deref(), options.time.unwrap_or(0.0), &assets)?;
+        } else if options.png.is_none() && document.is_character() {
+            document.play(0, &assets);
+        }
     }
 
     let mut typesetter = typesetter(&options.font)?;

@@ -40,6 +40,27 @@ impl Viewer {
         ui.weak("Fly with WASD, Q, E and Shift. Look by dragging or with the arrows. The wheel sets the speed.");
     }
 
+    /// Lists the clips of the active pane's model, and plays the one that is clicked.
+    fn clips(&mut self, ui: &mut Ui) {
+        let document = &mut self.panes[self.active].document;
+        let Some(clips) = &document.clips else { return };
+        let mut clicked = None;
+        ScrollArea::vertical().id_salt("clips").max_height(110.0).auto_shrink([false, true]).show(
+            ui,
+            |ui| {
+                for (position, (name, clip)) in clips.level.clips().enumerate() {
+                    let label = format!("▶ {name} ({:.2} s)", clip.duration());
+                    if ui.selectable_label(clips.playing == Some(position), label).clicked() {
+                        clicked = Some(position);
+                    }
+                }
+            },
+        );
+        if let Some(position) = clicked {
+            document.play(position, &self.assets);
+        }
+    }
+
     /// Lists every pane's spaces, and makes the pane of the one that is clicked the active one.
     fn spaces(&mut self, ui: &mut Ui) {
         let lists = self.panes.iter().enumerate();
@@ -137,6 +158,7 @@ impl App for Viewer {
         Panel::left("spaces").default_size(240.0).show(ui, |ui| {
             ui.collapsing("View", |ui| self.switches(ui));
             self.spaces(ui);
+            self.clips(ui);
             ui.separator();
             let (shown, pane) = (self.panes[self.active].shown(), &mut self.panes[self.active]);
             edited |= pane.inspector.entities(ui, &mut pane.document.spaces[shown]);

@@ -1,0 +1,97 @@
+//! The clips of a model: listing them, and playing one in the place of the model that stands still.
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use spaces_ecs::did_you_mean;
+use spaces_ecs::prelude::*;
+use spaces_render::{Animator, Assets, Layer, Level, Model, animation_plugin};
+use spaces_spatial::{Aabb, Bounds, update_index};
+
+use crate::poses::Surveyor;
+
+/// How many moments of a clip are looked at to frame it.
+const FRAMED_MOMENTS: u32 = 12;
+
+pub struct Clips {
+    pub level: Level,
+    pub schedule: Schedule,
+    /// The position of the one that plays.
+    pub playing: Option<usize>,
+}
+
+impl Clips {
+    pub fn new(level: Level, assets: &Assets) -> Result<Self> {
+        let schedule =
+            Schedule::new().with_plugins([&animation_plugin(assets)])?.with(update_index);
+        Ok(Self { level, schedule: schedule.timed(), playing: None })
+    }
+
+    /// For `--clips`. It fails if one is broken, since the positions of the others would then mislead.
+    pub fn list(&self) -> Result<Value> {
+        if self.level.clips().next().is_some() {
+            self.level.character()?;
+        }
+        let entry = |(name, clip): (&str, &spaces_render::Clip)| {
+            let marks = clip.marks().iter().map(|(time, name)| json!({"name": name, "time": time}));
+            json!({"name": name, "duration": clip.duration(), "marks": Vec::from_iter(marks)})
+        };
+        Ok(self.level.clips().map(entry).collect())
+    }
+
+    /// The position of the clip that has this name, or else this position.
+    pub fn find(&self, wanted: &str) -> Result<usize> {
+        self.level.character()?;
+        let names = Vec::from_iter(self.level.clips().map(|(name, _)| name));
+        let numbered = wanted.parse().ok().filter(|&position| position < names.len());
+        match names.iter().position(|name| *name == wanted).or(numbered) {
+            Some(position) => Ok(position),
+            None => {
+                let hint = did_you_mean(wanted, names.iter().copied());
+                bail!("there is no clip {wanted:?} among the model's {}{hint}", names.len())
+            }
+        }
+    }
+
+    /// A layer that plays the clip at a position, and that clip's length.
+    pub fn layer(&self, position: usize) -> Result<(Layer, f32)> {
+        let (name, clip) =
+            self.level.clips().nth(position).context("the model has no such clip")?;
+        Ok((Layer::new(name), clip.duration()))
+    }
+
+    /// Plays a clip from some time on. The model's lights, cameras and rooms stay where they are.
+    pub fn play(
+        &mut self,
+        space: &mut Space,
+        assets: &Assets,
+        position: usize,
+        time: f32,
+    ) -> Result<()> {
+        let (mut animator, model, _) = self.level.character()?;
+        let (layer, duration) = self.layer(position)?;
+        let time = time.clamp(0.0, duration);
+
+        // Until the first step fits them to every possible pose, tight bounds let the camera frame the clip.
+        let (mut surveyor, mut framed) = (Surveyor::new(&self.level)?, Aabb::EMPTY);
+        let moments =
+            (0..=FRAMED_MOMENTS).map(|moment| duration * moment as f32 / FRAMED_MOMENTS as f32);
+        for moment in moments.chain([time]) {
+            framed = framed.union(&surveyor.survey(layer.at(moment), assets)?.bounds);
+        }
+        let bounds = Bounds(if framed.is_valid() { framed } else { Aabb::default() });
+
+        for entity in Vec::from_iter(space.view_filtered::<Entity, With<Model>>()) {
+            if space.has::<Animator>(entity) {
+                space.despawn(entity)?;
+            } else {
+                space.remove_present::<(Model, Bounds)>(entity)?;
+            }
+        }
+        animator.play(layer.at(time));
+        let character = space.spawn((animator, model, bounds));
+        space.set_name(character, "character")?;
+        update_index(space);
+        self.playing = Some(position);
+        Ok(())
+    }
+}
