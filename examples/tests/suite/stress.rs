@@ -161,3 +161,20 @@ fn bad_input_gets_a_message_that_names_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_crowd_gives_the_same_outcome_with_rollback_at_any_thread_count_without_avx2_and_after_a_load()
+{
+    let desk = desk();
+    let crowd = "--spaces 3 --entities 40 --crowd 40";
+    let run = format!("{crowd} --frames 150");
+    let straight = outcome(&desk.json(&format!("{run} --threads 1")));
+    for options in ["--threads 2", "--threads 1 --rollback 7", "--threads 2 --rollback 7"] {
+        assert_eq!(outcome(&desk.json(&format!("{run} {options}"))), straight, "{options}");
+    }
+    assert_eq!(outcome(&desk.json_with(&run, &[("SPACES_SIMD", "off")])), straight);
+    desk.json(&format!("{crowd} --frames 80 --save crowd.save"));
+    assert_eq!(outcome(&desk.json("--load crowd.save --frames 70")), straight);
+    // One in eight on each island has a lantern.
+    assert_eq!(desk.json(&format!("{crowd} --frames 0"))["entities"], 3 * 40 + 40 + 6);
+}

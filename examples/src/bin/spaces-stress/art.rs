@@ -2,11 +2,12 @@
 //! simpler mesh for the distance.
 
 use spaces_render::{
-    Assets, Color, Lighting, Material, Mesh, Model,
+    Animator, Assets, Color, Lighting, Material, Mesh, Model,
     glam::{Vec3, vec3},
 };
 use spaces_spatial::Aabb;
 
+use crate::folk;
 use crate::sculpt::{Ring, Sculpture};
 
 const fn hex(rgb: u32) -> Color {
@@ -60,6 +61,7 @@ pub struct Art {
     pub balloon: Prop,
     pub basket: Prop,
     pub lantern: Prop,
+    pub person: (Animator, Model),
     /// A dome to draw around the eye, behind everything.
     pub sky: Prop,
 }
@@ -138,6 +140,7 @@ impl Art {
             basket: prop("basket", "default", basket(), None),
             lantern: prop("lantern", "unlit", gem(), None),
             sky: prop("sky", "sky", sky(), None),
+            person: folk::add(&mut assets),
             assets,
         }
     }

@@ -20,7 +20,7 @@ use spaces_render::{
 };
 use spaces_spatial::{Bounds, Found, SpatialIndex, Sphere, Transform, update_index};
 
-use crate::{art::Prop, tile::Tile};
+use crate::{art::Prop, crowd::Stroll, tile::Tile};
 
 /// The seconds of one step.
 pub const STEP: f32 = 1.0 / 60.0;
@@ -89,6 +89,7 @@ pub fn types() -> Types {
     let drawn = spaces_render::add_types(Types::new());
     let moving =
         drawn.with::<Velocity>().with::<Orbit>().with::<Fright>().with::<Spark>().with::<Faded>();
+    let moving = moving.with::<Stroll>();
     moving.with::<Migrant>().with::<Balloon>().with::<Burner>().with::<Arrivals>().with::<Tile>()
 }
 
@@ -103,7 +104,7 @@ fn wire(space: &mut Space) {
 }
 
 /// A save knows by their labels how far `flee` and `rekindle` have read.
-pub fn schedule(spark: Prop) -> Schedule {
+pub fn schedule(spark: Prop, crowd: Option<&Plugin>) -> Schedule {
     Schedule::new()
         .share(spark)
         .with(flee.label("flee"))
@@ -112,6 +113,8 @@ pub fn schedule(spark: Prop) -> Schedule {
         .with(rekindle.label("rekindle").run_if(|space| space.time().step().is_multiple_of(3)))
         .with(burn)
         .with(migrate)
+        .with_plugins(crowd)
+        .expect("the plug-in places no systems")
         .with(update_index)
         .with(startle.run_if(|space| space.time().step().is_multiple_of(4)))
         .with_plugins([&Plugin::new("arrivals").setup(wire)])

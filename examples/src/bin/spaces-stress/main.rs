@@ -2,11 +2,13 @@
 //!
 //! `life` is the simulation and `populate` its starting state; `world` runs all the tiles, and `demo`
 //! times a frame of them, in a window (`live`) or without. Under `mpirun`, each rank does all this
-//! for its share of the tiles.
+//! for its share of the tiles. A `crowd` of `folk` may walk on them.
 
 mod art;
+mod crowd;
 mod demo;
 mod flight;
+mod folk;
 mod life;
 mod live;
 mod memory;
@@ -45,6 +47,9 @@ struct Options {
     /// How many entities in each space
     #[arg(long, value_name = "N", default_value_t = 1000)]
     entities: u32,
+    /// How many animated folk walk on the islands, in all and besides those entities
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    crowd: u32,
     /// How many frames to run [default: 300, or in a window until it is closed]
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
@@ -66,7 +71,7 @@ struct Options {
     /// Save all spaces after the last frame
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Go on from a save, which decides the spaces, entities and seed
+    /// Go on from a save, which decides the spaces, entities, crowd and seed
     #[arg(long, value_name = "FILE")]
     load: Option<PathBuf>,
     /// On every Nth frame, go back N frames and replay them
@@ -127,8 +132,9 @@ fn build(job: &Job, options: &Options, art: &Art) -> Result<World> {
             World::load(job, path, art)?
         }
         None => {
-            job.agree(memory::check_size(options.spaces, options.entities, copies, job.ranks()))?;
-            World::new(job, options.spaces, options.entities, options.seed, art)?
+            let Options { spaces, entities, crowd, seed, .. } = *options;
+            job.agree(memory::check_size(spaces, entities, crowd, copies, job.ranks()))?;
+            World::new(job, spaces, entities, crowd, seed, art)?
         }
     };
     if let Some(period) = options.rollback {

@@ -8,15 +8,19 @@ use indicatif::HumanBytes;
 /// Peak use, measured and rounded up, with the index and the draw list.
 const BYTES_PER_ENTITY: u128 = 260;
 const BYTES_PER_SPACE: u128 = 8000;
+/// An estimate for one who is in view, and so has a pose.
+const BYTES_PER_PERSON: u128 = 2000;
 
 /// What a save grows to once it is loaded and run.
 const BYTES_PER_SAVED_BYTE: u128 = 5;
 
 /// `copies` is 2 where a snapshot is held beside the spaces. Each rank needs memory only for its share.
-pub fn check_size(spaces: u32, entities: u32, copies: u32, ranks: usize) -> Result<()> {
+pub fn check_size(spaces: u32, entities: u32, crowd: u32, copies: u32, ranks: usize) -> Result<()> {
     let each = BYTES_PER_SPACE + BYTES_PER_ENTITY * u128::from(entities);
-    check(each * u128::from(spaces).div_ceil(ranks as u128) * u128::from(copies))
-        .with_context(|| format!("cannot run {spaces} spaces of {entities} entities"))
+    let share = |count: u32| u128::from(count).div_ceil(ranks as u128);
+    let folk = if crowd > 0 { format!(" and a crowd of {crowd}") } else { String::new() };
+    check((each * share(spaces) + BYTES_PER_PERSON * share(crowd)) * u128::from(copies))
+        .with_context(|| format!("cannot run {spaces} spaces of {entities} entities{folk}"))
 }
 
 /// A file that cannot be read passes, for the loader to say why.

@@ -12,11 +12,12 @@ use spaces_spatial::{Bounds, Transform};
 
 use crate::{
     art::{Art, BRIGHTS, Biome, Prop},
+    crowd,
     life::{self, Arrivals, Balloon, Burner, Fountain, Fright, Migrant, Orbit, Velocity},
     tile::Tile,
 };
 
-pub fn populate(tile: Tile, entities: u32, seed: u64, art: &Art) -> Result<Space> {
+pub fn populate(tile: Tile, entities: u32, folk: u32, seed: u64, art: &Art) -> Result<Space> {
     let mut space = Space::new(Tile::name(tile.number));
     let mut random = Random::new(Random::new(seed).random::<u64>() ^ u64::from(tile.number));
     let islands = tile.islands * tile.islands;
@@ -27,6 +28,8 @@ pub fn populate(tile: Tile, entities: u32, seed: u64, art: &Art) -> Result<Space
         let left = entities / islands + u32::from(number < entities % islands);
         Island { space: &mut space, random: &mut random, art, biome, center, radius, left }
             .fill()?;
+        let folk = folk / islands + u32::from(number < folk % islands);
+        crowd::gather(&mut space, &mut random, art, (center, radius), folk)?;
     }
     space.insert_resource(tile);
     space.insert_resource(random);

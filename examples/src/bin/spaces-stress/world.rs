@@ -12,6 +12,7 @@ use spaces_render::glam::{Affine3A, Vec3};
 
 use crate::{
     art::Art,
+    crowd,
     life::{self, Arrivals},
     populate::populate,
     tile::Tile,
@@ -33,18 +34,32 @@ struct Rollback {
 }
 
 impl World {
-    pub fn new(job: &Job, spaces: u32, entities: u32, seed: u64, art: &Art) -> Result<Self> {
+    pub fn new(
+        job: &Job,
+        spaces: u32,
+        entities: u32,
+        crowd: u32,
+        seed: u64,
+        art: &Art,
+    ) -> Result<Self> {
         let bar = progress(job, "building", u64::from(spaces).div_ceil(job.ranks() as u64));
         let tile = |number| {
-            populate(Tile::new(number as u32, spaces, entities), entities, seed, art)
+            let folk = crowd / spaces + u32::from((number as u32) < crowd % spaces);
+            populate(Tile::new(number as u32, spaces, entities), entities, folk, seed, art)
                 .inspect(|_| bar.inc(1))
         };
-        Self::of(setup(job, art).build(spaces as usize, tile)?)
+        Self::of(setup(job, art, crowd > 0).build(spaces as usize, tile)?)
     }
 
     pub fn load(job: &Job, path: &Path, art: &Art) -> Result<Self> {
-        Self::of(setup(job, art).resume(path)?)
-            .with_context(|| format!("{} is not a save of this demo", path.display()))
+        // A crowd needs systems of its own, and only its tiles can tell that there is one.
+        let mut cluster = setup(job, art, false).resume(path)?;
+        let has_folk = |space: &Space| !space.view::<&crowd::Stroll>().is_empty();
+        if job.gather(&cluster.spaces().iter().any(has_folk))?.contains(&true) {
+            drop(cluster);
+            cluster = setup(job, art, true).resume(path)?;
+        }
+        Self::of(cluster).with_context(|| format!("{} is not a save of this demo", path.display()))
     }
 
     /// One process writes an ordinary save, which any program with these types can load.
@@ -153,8 +168,9 @@ pub fn progress(job: &Job, label: &'static str, len: u64) -> ProgressBar {
     if job.rank() == 0 { progress_bar(label, len) } else { ProgressBar::hidden() }
 }
 
-fn setup(job: &Job, art: &Art) -> Setup {
-    Cluster::setup(job, life::schedule(art.spark), &life::types())
+fn setup(job: &Job, art: &Art, has_crowd: bool) -> Setup {
+    let crowd = has_crowd.then(|| crowd::plugin(art));
+    Cluster::setup(job, life::schedule(art.spark, crowd.as_ref()), &life::types())
 }
 
 fn step(cluster: &mut Cluster) -> Result<()> {
