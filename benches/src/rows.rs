@@ -181,4 +181,5 @@ pub const ROWS: &[Row] = &[
     cull("cull_move_all", 10, 100, 6.0),
     row("first_hit", Job::FirstHit, [1, 100_000], Measure::Milliseconds, 1.5).on_one_thread(),
     row("frame_1m", Job::Frame, [1000, 1000], Measure::Milliseconds, 2.5),
+    row("crowd", Job::Crowd, [1, 20_000], Measure::Milliseconds, 10.0),
 ];

@@ -175,7 +175,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Cull { .. } | Job::FirstHit | Job::Frame => return None,
+        Job::Fork | Job::Cull { .. } | Job::Crowd | Job::FirstHit | Job::Frame => return None,
     })
 }
 

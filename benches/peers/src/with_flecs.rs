@@ -145,6 +145,7 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
         | Job::Gather
         | Job::Suite(_)
         | Job::Cull { .. }
+        | Job::Crowd
         | Job::FirstHit
         | Job::Frame => {
             return None;

@@ -109,7 +109,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             vec![Trial::filling(move |copy| fork(&world, copy), digest)]
         }
         Job::Frame => vec![frame::trial(work, false)],
-        Job::Relations | Job::Cull { .. } | Job::FirstHit => Vec::new(),
+        Job::Relations | Job::Cull { .. } | Job::Crowd | Job::FirstHit => Vec::new(),
     }
 }
 

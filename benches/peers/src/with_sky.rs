@@ -131,6 +131,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         | Job::Suite(_)
         | Job::Relations
         | Job::Cull { .. }
+        | Job::Crowd
         | Job::FirstHit
         | Job::Frame => return None,
     })

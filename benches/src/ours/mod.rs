@@ -1,6 +1,7 @@
 //! Spaces' side of every job, through the public API as a user would write it.
 
 mod casting;
+mod crowd;
 mod culling;
 pub(crate) mod ecs;
 mod frame;
@@ -13,6 +14,7 @@ use spaces_workloads::{Contender, Job};
 pub const SPACES: Contender = Contender {
     name: "Spaces",
     trials: |work| match work.job {
+        Job::Crowd => vec![crowd::trial(work.entities)],
         Job::Cull { visible, moving } => vec![culling::trial(work.entities, visible, moving)],
         Job::FirstHit => vec![casting::trial(work.entities)],
         Job::Frame => vec![frame::trial(work.spaces, work.entities)],

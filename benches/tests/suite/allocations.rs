@@ -58,6 +58,11 @@ fn culling() {
 }
 
 #[test]
+fn posing_a_crowd() {
+    assert_none(Job::Crowd, 1, 260);
+}
+
+#[test]
 fn a_whole_frame() {
     assert_none(Job::Frame, 100, 100);
 }

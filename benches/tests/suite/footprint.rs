@@ -101,3 +101,13 @@ fn readers_without_events_take_no_memory_each() {
     });
     assert!(one == many && many < 512, "{one} and {many} bytes");
 }
+
+#[test]
+fn a_character_in_a_blend_of_two_clips_takes_no_memory_for_its_joints() {
+    let mut animator = spaces_render::Animator::new("person");
+    ["walk", "run"].into_iter().for_each(|clip| animator.blend(clip, 0.0));
+    let (mut space, count) = (Space::new("square"), 20_000);
+    let bytes =
+        kept(|| _ = space.spawn_batch((0..count).map(|_| animator.clone()))) / count as isize;
+    assert_eq!(bytes, 212);
+}

@@ -36,6 +36,11 @@ fn one_more_run_changes_the_result() {
 }
 
 #[test]
+fn the_crowd_is_posed_as_the_plain_evaluation_has_it() {
+    assert_ne!(ours(Job::Crowd, 1, 300).result(), 0);
+}
+
+#[test]
 fn plain_and_sparse_markers_give_one_result() {
     let [plain, sparse] = ["statuses", "statuses_sparse"].map(|name| {
         let row = ROWS.iter().find(|row| row.name == name).unwrap();

@@ -5,6 +5,7 @@
 //! results can be compared bit for bit.
 
 pub mod boxes;
+pub mod crowd;
 pub mod entities;
 pub mod frame;
 pub mod heap;

@@ -227,6 +227,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         | Job::Statuses
         | Job::Relations
         | Job::Cull { .. }
+        | Job::Crowd
         | Job::FirstHit
         | Job::Frame => {
             return None;

@@ -18,6 +18,8 @@ pub enum Job {
     Fragmented,
     /// Three systems that swap floats, over four archetypes.
     Schedule,
+    /// Move a [crowd](crate::crowd) one step on, and pose all its joints in the world, on all threads.
+    Crowd,
     /// Invert each matrix 100 times, on all threads.
     Invert,
     /// Fill an empty space from an iterator of tuples.

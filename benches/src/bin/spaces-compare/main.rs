@@ -18,7 +18,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use spaces_benches::{ROWS, Row, SHAPES, Shape};
 #[cfg(feature = "peers")]
 use spaces_peers::PEERS;
-use spaces_workloads::{LIMIT, heap};
+use spaces_workloads::{Job, LIMIT, heap};
 
 use crate::report::Outcome;
 
@@ -112,7 +112,14 @@ fn main() -> anyhow::Result<()> {
             shapes::table(&outcomes)
         }
     } else {
-        let rows = if options.rows.is_empty() { ROWS.iter().collect() } else { options.rows };
+        let has_peer_here = |row: &&Row| row.work.job != Job::Crowd;
+        ensure!(
+            options.rows.iter().all(has_peer_here),
+            "the peer of `crowd` is slow to build, so that row has a program of its own: \
+             cargo run --release --manifest-path benches/crowd/Cargo.toml"
+        );
+        let all = ROWS.iter().filter(has_peer_here);
+        let rows = if options.rows.is_empty() { all.collect() } else { options.rows };
         let outcomes = compare(&rows, &progress)?;
         if options.json {
             serde_json::to_string_pretty(&Vec::from_iter(outcomes.iter().map(Outcome::to_json)))?
