@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    animation: "docs/animation.md",
     clusters: "docs/clusters.md",
     collisions_and_waves: "docs/collisions-and-waves.md",
     culling: "docs/culling.md",
