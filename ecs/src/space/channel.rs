@@ -192,7 +192,7 @@ impl Channel {
 
     /// Sends an event whose type has been forgotten. Panics unless that is the channel's.
     #[cfg(feature = "replicate")]
-    pub(crate) fn send_any(&mut self, event: crate::AnyComponent) {
+    pub(crate) fn send_any(&mut self, event: crate::storage::AnyComponent) {
         self.log.get_mut().make_room(&self.readers).push_any(event);
     }
 
