@@ -216,18 +216,18 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self.find(entity).is_some()
     }
 
-    /// An entity's item, or else the error that `refusal` makes of the living entity's table and row.
+    /// An entity's item, or else the error that `refusal` makes of the living entity's table.
     #[inline(always)]
     pub(super) fn into_item(
         self,
         entity: Entity,
-        refusal: impl FnOnce(&Table, usize) -> Error,
+        refusal: impl FnOnce(&Table) -> Error,
     ) -> Result<D::Item<'s>, Error> {
         let (table, row) = self.scope.storage.row_of(entity)?;
         match self.columns_for(table, row) {
             // SAFETY: the row matches, and the query ends here.
             Some(columns) => Ok(unsafe { take::<D>(columns, row) }),
-            None => Err(refusal(table, row)),
+            None => Err(refusal(table)),
         }
     }
 

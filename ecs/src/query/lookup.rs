@@ -76,8 +76,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         self.into_item(
             entity,
             #[inline(always)]
-            |table, row| Error::Mismatch {
-                subject: storage.subject_in(table, row),
+            |table| Error::Mismatch {
+                subject: storage.subject_in(table, entity),
                 query: type_name::<(D, F)>(),
             },
         )

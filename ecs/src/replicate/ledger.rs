@@ -17,12 +17,15 @@ use super::watcher::{News, Watcher};
 use super::wire::RESOURCES;
 use crate::entity::SpaceId;
 use crate::space::Follower;
-use crate::storage::{AnyRef, Location, Ticks};
+use crate::storage::{AnyRef, Location, Ticks, prefetch, prefetch_all};
 use crate::util::bits::Bits;
 use crate::{Children, ComponentType, Entity, Error, Space, Value};
 
 /// The gap between the ranks of siblings, which leaves room to put others in between.
 const RANK_GAP: i64 = 32;
+
+/// How many entries are prefetched together.
+const PREFETCH_GROUP: usize = 16;
 
 /// One component of an entry.
 pub(super) struct Part {
@@ -209,10 +212,33 @@ impl Ledger {
         self.rearrangements.indices.extend(news.strangers);
         // After a restore the ticks say nothing of what the entries hold.
         let seen_up_to = if is_rewound { None } else { Some(mark.tick) };
-        news.suspects.into_iter().for_each(|index| self.refresh(space, index, seen_up_to));
+        for group in news.suspects.chunks(PREFETCH_GROUP) {
+            self.prefetch(space, group);
+            group.iter().for_each(|&index| self.refresh(space, index, seen_up_to));
+        }
         self.refresh_resources(space, seen_up_to);
         self.bonds = space.relations().map_or(0, |relations| relations.version_of_bonds());
         self.watcher.mark = space.mark();
+    }
+
+    /// Starts to load what refreshing some entries will read. They are scattered, and their cache misses then overlap.
+    fn prefetch(&self, space: &Space, indices: &[u32]) {
+        let entries = || indices.iter().filter_map(|&index| self.entry(index));
+        indices.iter().for_each(|&index| space.storage.slots().prefetch(index));
+        entries().for_each(prefetch_all);
+        for entry in entries() {
+            prefetch_all(&entry.parts[..]);
+            let Some((at, table)) =
+                entry.at.and_then(|at| Some((at, space.storage.tables().get(at.table)?)))
+            else {
+                continue;
+            };
+            let replicated =
+                table.archetype().types().filter(|&ty| self.listing.state_position(ty).is_some());
+            replicated
+                .filter_map(|ty| space.storage.get_any(at, ty))
+                .for_each(|value| prefetch(value.as_ptr()));
+        }
     }
 
     /// Counts one more feed that holds the entry with this index.

@@ -382,7 +382,7 @@ impl Space {
         match table.get(row) {
             Some(value) => Ok(value),
             None => Err(Error::Missing {
-                subject: self.storage.subject_in(table, row),
+                subject: self.storage.subject_in(table, entity),
                 component: type_name::<T>(),
             }),
         }
@@ -409,8 +409,8 @@ impl Space {
     #[inline(always)]
     pub(crate) fn missing(&self, entity: Entity, component: &'static str) -> Error {
         match self.storage.row_of(entity) {
-            Ok((table, row)) => {
-                Error::Missing { subject: self.storage.subject_in(table, row), component }
+            Ok((table, _)) => {
+                Error::Missing { subject: self.storage.subject_in(table, entity), component }
             }
             Err(error) => error,
         }

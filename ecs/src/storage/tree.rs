@@ -113,12 +113,10 @@ impl Storage {
         }
     }
 
-    /// Like `subject`, for the entity in a row. It makes the handle again, so that a loop of lookups need not keep
-    /// that in registers. Only a managed table holds names, so there is usually no search for a path.
+    /// Like `subject`, for a living entity of this table. Only a managed table holds names, so there is usually no search
+    /// for a path. It reads no row, because a failed lookup would then wait for one more cache miss.
     #[inline(always)]
-    pub(crate) fn subject_in(&self, table: &Table, row: usize) -> Subject {
-        let entity =
-            table.indices().get(row).map_or(Entity::DANGLING, |&index| self.slots.entity(index));
+    pub(crate) fn subject_in(&self, table: &Table, entity: Entity) -> Subject {
         let path = if table.archetype().managed { self.shown_path(entity.index) } else { None };
         Subject { entity, path }
     }
