@@ -1,4 +1,4 @@
-//! This crate as a whole: the list of its types that files can hold, and its plug-in.
+//! Setting a space up for this crate: the list of its types that files can hold, and its plug-in.
 
 use spaces_ecs::{Plugin, Types};
 

@@ -1,4 +1,5 @@
-//! A run of one table's rows in a catalog: their boxes in row order, and which of them stand still.
+//! A chunk is a run of consecutive rows of one table in a catalog. It stores their boxes in row order, and tracks
+//! which rows stand still. A *word* is 64 rows, which share one `u64` mask, and a *block* is eight rows.
 
 use std::ops::Range;
 
@@ -12,7 +13,8 @@ use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
 use crate::util::simd;
 
-/// The most rows in a chunk. The hierarchy can tell for that many at once whether any has moved.
+/// The maximum number of rows in a chunk. The hierarchy keeps one record of movement for each run of this many
+/// rows.
 pub(crate) const CHUNK_ROWS: usize = STRETCH;
 
 const BLOCKS_A_WORD: usize = WORD / BLOCK;
@@ -37,9 +39,10 @@ impl RowId {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Masks {
     valid: u64,
-    /// The rows that are in the forest, and those that are in the one being built.
+    /// The rows that are in the current forest, and the rows that are in the forest being built.
     held: [u64; 2],
-    /// The rows that have changed in this period, and those that are new or changed in the last.
+    /// `moved` marks the rows that have changed in this period. `restless` marks the rows that are new, or that
+    /// changed in the previous period.
     moved: u64,
     restless: u64,
     /// The changes that have yet to be [released](Chunk::release).
@@ -63,17 +66,17 @@ impl Masks {
 struct Group {
     frame: PartIndex,
     bounds: Aabb,
-    /// Its stretch of [`Groups::members`].
+    /// This group's range in [`Groups::members`].
     members: Range<usize>,
 }
 
 #[derive(Debug, Default)]
 struct Groups {
-    /// By frame.
+    /// Sorted by frame.
     all: Vec<Group>,
-    /// A frame, a word, and the rows of the word that are in the frame. Ascending.
+    /// A frame, a word, and the rows of the word that are in the frame. The list is sorted.
     members: Vec<(PartIndex, usize, u64)>,
-    /// The boxes that have changed.
+    /// The group bounds that have changed since the catalog last took them.
     extents: Vec<(PartIndex, Aabb)>,
 }
 
@@ -85,21 +88,21 @@ pub(super) struct Chunk<D> {
     entities: Vec<Entity>,
     blocks: Vec<Block>,
     pub(super) masks: Vec<Masks>,
-    /// By row, or empty if all are the default.
+    /// Each row's detail, or empty if all rows have the default.
     pub(super) details: Vec<D>,
-    /// Around all valid rows. It is exact after an update that recomputes them all.
+    /// A box around all valid rows. It is exact after an update that recomputes every row.
     bounds: Aabb,
     invalid: usize,
     is_changed: bool,
-    /// Whether it has gained or lost rows since it was last refreshed.
+    /// Whether the chunk has gained or lost rows since it was last refreshed.
     pub(super) is_resized: bool,
-    /// Set during an update, if it is to be refreshed.
+    /// Set during an update if the chunk needs to be refreshed.
     pub(super) has_news: bool,
-    /// How many rows are loose, and how many words have such rows, unless they must be counted again.
+    /// How many rows are loose, and how many words have such rows, or `None` if they must be counted again.
     loose: Option<(usize, usize)>,
     /// Set once any row has been in a frame other than the world.
     groups: Option<Box<Groups>>,
-    /// By row: where each of the two forests holds it.
+    /// For each of the two forests, the place of each row in that forest.
     places: Option<Box<[Vec<Place>; 2]>>,
 }
 
@@ -170,7 +173,7 @@ impl<D: Copy + Default> Chunk<D> {
         })
     }
 
-    /// The box around its rows in a frame, if it may have any.
+    /// The box around the chunk's rows in a frame, or `None` if it certainly has none there.
     #[inline]
     pub(super) fn bounds_in(&self, frame: PartIndex) -> Option<&Aabb> {
         match &self.groups {
@@ -204,7 +207,7 @@ impl<D: Copy + Default> Chunk<D> {
         }
     }
 
-    /// Gives up the rows from `len` on. They must be released before it is resized.
+    /// Marks the rows from `len` on as removed. Call [`release`](Self::release) before resizing the chunk.
     pub(super) fn vacate(&mut self, len: usize) {
         for (word, masks) in self.masks.iter_mut().enumerate().skip(len / WORD) {
             let gone = !all_of(len.saturating_sub(word * WORD).min(WORD));
@@ -212,12 +215,14 @@ impl<D: Copy + Default> Chunk<D> {
                 (masks.valid & !gone, masks.changed | masks.valid & gone);
         }
         self.is_changed = true;
-        if let Some(groups) = self.groups.as_mut().filter(|_| len == 0) {
+        if len == 0
+            && let Some(groups) = &mut self.groups
+        {
             groups.regroup(std::iter::empty());
         }
     }
 
-    /// It must be refreshed before it is searched.
+    /// Sets the number of rows. The chunk must then be refreshed before it is searched.
     pub(super) fn resize(&mut self, len: usize) {
         if len == self.len() {
             return;
@@ -229,8 +234,8 @@ impl<D: Copy + Default> Chunk<D> {
         self.details.resize(if self.details.is_empty() { 0 } else { len }, D::default());
     }
 
-    /// Recomputes the rows that may have changed, and returns how many those are. Without `compare`, they
-    /// all count as changed.
+    /// Recomputes the rows that may have changed, and returns how many it recomputed. If `compare` is false, every
+    /// recomputed row counts as changed.
     pub(super) fn refresh<S: Footprint<Detail = D>>(
         &mut self,
         rows: &Rows<'_, S>,
@@ -247,7 +252,8 @@ impl<D: Copy + Default> Chunk<D> {
             let mut stale = if whole { all } else { rows.stale(range.clone()) };
             if rows.reshaped {
                 let known = &mut self.entities[range.clone()];
-                // Comparing indices is enough: if a new entity has an old one's, its `Transform` is new too.
+                // Comparing indices is enough: a new entity that reuses an index has a newly written `Transform`,
+                // so its row is stale already.
                 if stale != all {
                     let pairs = known.iter().zip(&entities.indices()[range.clone()]);
                     stale |= mask_where(pairs.map(|(old, &new)| old.index() != new));
@@ -290,7 +296,7 @@ impl<D: Copy + Default> Chunk<D> {
         self.bounds =
             if recomputed == len { around.bounds() } else { self.bounds.union(&around.bounds()) };
         self.invalid =
-            len - self.masks.iter().map(|it| it.valid.count_ones() as usize).sum::<usize>();
+            len - self.masks.iter().map(|masks| masks.valid.count_ones() as usize).sum::<usize>();
         if S::IN_FRAMES && !self.details.is_empty() && (regroup || self.is_changed) {
             let frames = self.details.iter().map(S::frame);
             if regroup
@@ -303,7 +309,7 @@ impl<D: Copy + Default> Chunk<D> {
         recomputed
     }
 
-    /// The frames whose boxes around this chunk's rows have changed.
+    /// Drains the frames in which the box around this chunk's rows has changed, each with its new box.
     pub(super) fn take_extents(&mut self) -> impl Iterator<Item = (PartIndex, Aabb)> {
         self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
     }
@@ -336,7 +342,7 @@ impl<D: Copy + Default> Chunk<D> {
         true
     }
 
-    /// Notes where the forest that is being built holds a row.
+    /// Records a row's place in the forest that is being built.
     #[inline]
     pub(super) fn hold(&mut self, row: usize, place: Place) {
         let places = &mut self.places.get_or_insert_default()[1];
@@ -359,7 +365,7 @@ impl<D: Copy + Default> Chunk<D> {
     }
 }
 
-/// Widens each bit to the eight of its block.
+/// Sets all eight bits of each block in which any bit is set.
 #[inline]
 fn whole_blocks(rows: u64) -> u64 {
     u64::from_le_bytes(rows.to_le_bytes().map(|block| if block == 0 { 0 } else { u8::MAX }))
@@ -371,7 +377,7 @@ impl Groups {
         self.all.binary_search_by_key(&frame, |group| group.frame).ok().map(|at| &self.all[at])
     }
 
-    /// Takes each row's frame.
+    /// Rebuilds the groups, given the frame of each row.
     fn regroup(&mut self, frames: impl Iterator<Item = PartIndex>) {
         self.members.clear();
         for (row, frame) in frames.enumerate() {

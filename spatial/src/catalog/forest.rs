@@ -1,7 +1,7 @@
 //! Packed trees over some rows of a catalog, one for each frame.
 //!
-//! A forest is built in three stages, each of which can stop when its budget is spent: rows are
-//! gathered, sorted, and packed. After that a row can only be struck out.
+//! A forest is built in three stages, each of which can pause when its budget is spent: rows are gathered, sorted,
+//! and packed. After that, the only possible change is to strike a row out (mark it as removed).
 
 use std::sync::atomic::AtomicU32;
 
@@ -16,7 +16,8 @@ use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// The effort for one row: to gather it, to pack it into fresh memory, and for a whole build in memory that is kept.
+/// The cost for each row. `GATHER` is for gathering it, `PACK` for packing it into newly allocated memory, and
+/// `BUILD` for a whole build that reuses its allocations.
 const GATHER: Effort = 8;
 const PACK: Effort = 60;
 pub(super) const BUILD: Effort = 128;
@@ -32,11 +33,11 @@ pub(super) struct Place {
 pub(crate) struct Tree {
     sorter: Sorter,
     pub(crate) boxes: PackedTree,
-    /// By position.
+    /// The entity at each position of the tree.
     pub(crate) entities: Vec<Entity>,
     /// A bit for each position that has not been struck out.
     pub(super) live: Vec<u64>,
-    /// What culling has found out about each word, and then about each eight words.
+    /// A cache of `is_enclosed` for occlusion culling: one entry for each word, then one for each eight words.
     pub(super) notes: Vec<AtomicU32>,
 }
 
@@ -59,7 +60,7 @@ impl Tree {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forest {
-    /// The world's comes first.
+    /// One tree for each frame. The world frame's tree comes first.
     trees: Vec<(PartIndex, Tree)>,
     /// For each frame but the world, the position of its tree in `trees`.
     framed: HashMap<PartIndex, usize>,
@@ -71,7 +72,7 @@ pub(crate) struct Forest {
 }
 
 impl Forest {
-    /// Starts again, and keeps the memory of the world's tree.
+    /// Empties the forest for a new build, and keeps the allocations of the world frame's tree.
     pub(super) fn clear(&mut self, expected: usize) {
         self.trees.resize_with(1, || (PartIndex::ROOT, Tree::default()));
         self.framed.clear();
@@ -89,7 +90,7 @@ impl Forest {
         self.trees.get(position).map(|(_, tree)| tree)
     }
 
-    /// Takes some rows of one word of a chunk, and returns what that cost.
+    /// Adds the `rows` of one word of a chunk to the build, and returns the effort spent.
     pub(super) fn gather<S: Footprint>(
         &mut self,
         chunk: &Chunk<S::Detail>,

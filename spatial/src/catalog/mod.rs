@@ -1,12 +1,13 @@
-//! The boxes of a space's entities, kept in step with its tables. The index has a catalog of `Bounds`,
-//! and collisions have one of `Collider`s.
+//! A catalog holds the bounding boxes of a space's entities, and keeps them in step with the space's tables. The
+//! spatial index has a catalog of `Bounds`, and collision detection has a catalog of `Collider`s.
 //!
-//! Every row's box is in a `chunk`, in row order, which is the cheapest place to recompute it. That
-//! alone can answer any `search`. Rows that stand still are also *held* by a `forest` of packed trees,
-//! where a search need not look at them all; the others are *loose*. A row that changes is simply
-//! struck out of the forest, and `tending` builds the next forest a little at each update.
+//! Every row's box is stored in a `chunk`, in row order, which is the cheapest layout for recomputing it. A scan of
+//! the chunks can answer any `search`. Rows that stand still are also *held* by a `forest` of packed trees
+//! (bounding volume hierarchies), so that a search can skip most of them. The other rows are *loose*. A row that
+//! changes is *struck out* of the forest, which means marked as removed, and `tending` builds the next forest a
+//! little at each update.
 //!
-//! So where a row is kept changes the speed of a search, and never its answer.
+//! Where a row is kept therefore changes the speed of a search, and never its answer.
 
 mod chunk;
 mod forest;
@@ -36,18 +37,19 @@ const PARALLEL_ABOVE: usize = 32 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Catalog<S: Footprint> {
-    /// By table and row. They cover every row that has a `Transform` and an `S`.
+    /// Sorted by table and first row. The chunks cover every row that has a `Transform` and an `S`.
     chunks: Vec<Chunk<S::Detail>>,
-    /// By a chunk's id, which stays as long as it lives: its position among `chunks`.
+    /// Maps a chunk's id to its position in `chunks`. A chunk keeps its id for as long as it lives.
     positions: Vec<Option<u32>>,
     rows: usize,
-    /// The hierarchy's update that the boxes are from.
+    /// The number of the hierarchy update from which the boxes were computed.
     moves_seen: u64,
     loose: Loose,
     tending: Option<Box<Tending>>,
-    /// If set, it gets each row that comes, goes or changes.
+    /// If this list exists, each row that is added, removed or changed is pushed to it.
     pub(crate) changed_rows: Option<Vec<RowId>>,
-    /// What the last update changed of the boxes around each chunk's rows in a frame, by the chunk's id.
+    /// The per-frame bounds that the last update changed: a frame, a chunk's id, and the new box around that
+    /// chunk's rows in that frame.
     pub(crate) extents: Vec<(PartIndex, u32, Aabb)>,
 }
 
@@ -69,7 +71,7 @@ impl<S: Footprint> Catalog<S> {
         self.chunks.iter().flat_map(Chunk::invalid)
     }
 
-    /// The entities with valid boxes in the frames that pass a test, which the world must not.
+    /// The entities with valid boxes in the frames that pass `test`. The world frame must not pass it.
     pub(crate) fn in_frames(
         &self,
         test: impl Fn(PartIndex) -> bool + Copy,
@@ -77,7 +79,7 @@ impl<S: Footprint> Catalog<S> {
         self.chunks.iter().flat_map(move |chunk| chunk.in_frames(test))
     }
 
-    /// A box around all that is in no frame but the world, not always the smallest.
+    /// A box around all rows that are directly in the world frame. It may be larger than necessary.
     pub(crate) fn bounds(&self) -> Aabb {
         let each = self.chunks.iter().filter_map(|chunk| chunk.bounds_in(PartIndex::ROOT));
         each.fold(Aabb::EMPTY, |all, bounds| all.union(bounds))
@@ -90,7 +92,7 @@ impl<S: Footprint> Catalog<S> {
         chunk.is_valid(row.row()).then(|| chunk.get(row.row()))
     }
 
-    /// What is kept for a row beside its box, unless that is the default.
+    /// The extra data stored with a row's box. `None` means the default value.
     #[inline]
     pub(crate) fn detail(&self, row: RowId) -> Option<&S::Detail> {
         self.chunks[self.positions[row.chunk()]? as usize].details.get(row.row())
@@ -102,20 +104,21 @@ impl<S: Footprint> Catalog<S> {
         self.tending.as_ref().map(|tending| &tending.forest)
     }
 
-    /// The number of a table's rows that belong here.
+    /// How many of a table's rows belong in this catalog.
     #[inline]
     pub(crate) fn rows_in(table: &TableView<'_>) -> usize {
         Self::columns(table).map_or(0, |(transforms, _)| transforms.len())
     }
 
-    /// The two columns of a table whose rows belong here.
+    /// A table's `Transform` and `S` columns, if its rows belong in this catalog.
     #[inline(always)]
     pub(crate) fn columns<'s>(table: &TableView<'s>) -> Option<(&'s [Transform], &'s [S])> {
-        table.column().zip(table.column()).filter(|_| table.column::<Disabled>().is_none())
+        let columns = table.column().zip(table.column())?;
+        table.column::<Disabled>().is_none().then_some(columns)
     }
 
-    /// Catches up with the space. The hierarchy must have done so already. Returns whether a row has come, gone or
-    /// changed.
+    /// Brings the catalog up to date with the space. The hierarchy must be up to date already. Returns whether any
+    /// row was added, removed or changed.
     pub(crate) fn update(&mut self, news: News<'_>, hierarchy: Option<&Hierarchy>) -> bool {
         let moves = Moves { after: self.moves_seen, with_frames: !S::IN_FRAMES };
         self.moves_seen = hierarchy.map_or(0, Hierarchy::last_update);
@@ -159,7 +162,7 @@ impl<S: Footprint> Catalog<S> {
         changed
     }
 
-    /// An update in which nothing has changed, and so only the forest is tended.
+    /// The update for when nothing has changed. It only continues building the next forest.
     pub(crate) fn rest(&mut self) {
         self.begin_update();
         if self.tend(0) {
@@ -167,7 +170,7 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Passes on what has changed in a chunk, and returns whether anything has.
+    /// Reports a chunk's changes to `extents`, the forests and `changed_rows`. Returns whether there were any.
     fn publish(&mut self, position: usize) -> bool {
         let chunk = &mut self.chunks[position];
         let id = chunk.id;
@@ -175,7 +178,7 @@ impl<S: Footprint> Catalog<S> {
         chunk.release(self.tending.as_deref_mut().map(Tending::forests), &mut self.changed_rows)
     }
 
-    /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows went.
+    /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows were removed.
     fn lay_out(&mut self, News { space, .. }: News<'_>) -> bool {
         let (mut any_gone, mut table, mut rows) = (false, None, 0);
         for position in 0..self.chunks.len() {

@@ -1,4 +1,4 @@
-//! Some rows of a table as a catalog reads them, and the components that it can be of.
+//! How a catalog reads the rows of a table, and the trait for components that a catalog can index.
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -14,13 +14,13 @@ use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
 
 /// A tracked component that, with a `Transform`, gives an entity a box.
 pub(crate) trait Footprint: Component {
-    /// What is kept for each row beside its box.
+    /// The extra data stored with each row's box.
     type Detail: Copy + Debug + Default + PartialEq + Send + Sync;
 
     /// Whether a box is in the coordinates of its [frame](Self::frame), and not of the world.
     const IN_FRAMES: bool;
 
-    /// With no more rows than this, looking at them all beats keeping a forest.
+    /// Up to this many rows, a linear scan is cheaper than maintaining a forest.
     const FOREST_ABOVE: usize;
 
     fn frame(_: &Self::Detail) -> PartIndex {
@@ -34,13 +34,13 @@ pub(crate) trait Footprint: Component {
 /// A word of rows that is being recomputed. Each mask has a bit for each row.
 pub(crate) struct Placing<'a, D> {
     pub(crate) rows: Range<usize>,
-    /// The rows to do. They are whole blocks.
+    /// The rows to recompute, always in whole blocks.
     pub(crate) stale: u64,
-    /// Whether `differs` is wanted. Otherwise it may be left as it is.
+    /// Whether the caller needs `differs`. If not, `differs` may be left unchanged.
     pub(crate) compare: bool,
-    /// The word's boxes. One that is not valid is to be empty.
+    /// The word's boxes. An invalid box must be stored as an empty box.
     pub(crate) blocks: &'a mut [Block],
-    /// To be widened to hold the new boxes.
+    /// Bounds that [`Footprint::place`] must grow to contain the new boxes.
     pub(crate) around: &'a mut Block,
     /// The details of all the chunk's rows, or none if all are the default.
     pub(crate) details: &'a mut Vec<D>,
@@ -62,8 +62,8 @@ impl<D: Copy + Default + PartialEq> Placing<'_, D> {
     }
 }
 
-/// Flags those of one table's chunks in which something may have changed, and returns how many rows they have. It
-/// goes from one change to the next, and so asks the space nothing about the chunks between.
+/// Sets `has_news` on each chunk of one table in which something may have changed, and returns the number of rows
+/// in those chunks. It jumps from one changed row to the next, so unchanged chunks cost no lookup in the space.
 #[inline]
 pub(super) fn flag_news<S: Footprint>(
     chunks: &mut [Chunk<S::Detail>],
@@ -114,7 +114,7 @@ pub(crate) struct Rows<'s, S> {
     /// Set if the rows have parents.
     pub(crate) hierarchy: Option<&'s Hierarchy>,
     pub(super) reshaped: bool,
-    /// Whether any row may be inside other frames or rooms than it was.
+    /// Whether any row may have moved to another frame or room.
     pub(crate) is_rehoused: bool,
     since: Tick,
     /// The table, the chunk's first row and the moves to look for, if ancestors may have moved any rows.
@@ -158,7 +158,7 @@ impl<'s, S: Footprint> Rows<'s, S> {
         self.since == Tick::default() || looks_written(&self.view, self.since)
     }
 
-    /// For up to 64 rows from the start of a word: a bit for each that may have another box by now.
+    /// For up to 64 rows from the start of a word: a bit for each row whose box may have changed.
     #[inline]
     pub(super) fn stale(&self, rows: Range<usize>) -> u64 {
         let (all, mut stale) = (all_of(rows.len()), 0);
@@ -177,7 +177,7 @@ impl<'s, S: Footprint> Rows<'s, S> {
     }
 }
 
-/// [`mask_of`] for flags that are mostly all false, which is quicker to rule out.
+/// [`mask_of`] with a fast path for the common case in which every flag is false.
 #[inline]
 pub(super) fn mask_where(flags: impl Iterator<Item = bool> + Clone) -> u64 {
     if flags.clone().fold(false, |any, flag| any | flag) { mask_of(flags) } else { 0 }

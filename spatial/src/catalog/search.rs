@@ -1,7 +1,7 @@
 //! Searching a catalog: its forest, and then its loose rows.
 //!
-//! Loose rows are scanned. But when so many searches come between two changes that scanning has cost as
-//! much as a forest of the loose rows would, they get one, whichever tables they are in.
+//! Loose rows are normally scanned. Once the scans since the last change have cost as much as building a forest
+//! would, the loose rows of all tables get a temporary forest of their own.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -19,7 +19,7 @@ use crate::scene::packed::{Share, WORD_HEIGHT};
 use crate::scene::probe::{Pending, Probe};
 use crate::scene::sorter::Effort;
 
-/// What it takes to scan a word, or to pass over a chunk.
+/// The cost of scanning one word, or of skipping one chunk.
 const SCAN: Effort = 24;
 
 /// A scan of no more words and chunks than this is as fast as a tree.
@@ -30,16 +30,17 @@ pub(super) struct Loose {
     pub(super) rows: usize,
     /// The positions of the chunks that have loose rows.
     pub(super) chunks: Vec<u32>,
-    /// How many words and chunks a scan of them all takes.
+    /// How many words and chunks a scan of all loose rows visits.
     steps: usize,
-    /// What scans have cost since the last update, or would have without a forest, until that pays for one.
+    /// The cost of the scans since the last update, including those that the temporary forest replaced. Counting
+    /// stops at the price of building that forest.
     spent: AtomicUsize,
-    /// `has_paid`: searches since the last change have cost as much as a forest. `is_eager`: they did
+    /// `has_paid`: searches since the last change have cost as much as a forest. `is_eager`: the same was true
     /// before that change, so the next forest is built at the first search.
     has_paid: bool,
     is_eager: bool,
     forest: OnceLock<Box<Forest>>,
-    /// An earlier forest, for its memory.
+    /// An earlier forest, kept so that its allocations can be reused.
     spare: Mutex<Option<Box<Forest>>>,
 }
 
@@ -48,14 +49,14 @@ impl Loose {
         self.rows * BUILD
     }
 
-    /// What searches have spent on loose rows since the last call.
+    /// Returns the *rent*: the effort that searches have spent on loose rows since the last call.
     pub(super) fn take_rent(&mut self) -> Effort {
         let spent = std::mem::take(self.spent.get_mut());
         self.has_paid |= spent >= self.price();
         spent
     }
 
-    /// Must follow any change to which rows are loose, or to their boxes.
+    /// Lists the chunks with loose rows again. Call it after any change to which rows are loose, or to their boxes.
     pub(super) fn list<D: Copy + Default>(&mut self, chunks: &mut [Chunk<D>]) {
         (self.rows, self.steps) = (0, 0);
         self.chunks.clear();
@@ -80,7 +81,7 @@ impl Loose {
     }
 }
 
-/// Up to 64 rows that a search has come to.
+/// Up to 64 rows that a search has reached.
 pub(crate) struct Span<'a> {
     pub(crate) word: Word<'a, Entity>,
     /// False if it is certain that no row has a [detail](Catalog::detail).
@@ -104,7 +105,7 @@ impl Span<'_> {
     }
 }
 
-/// What hides some of the rows in a frustum, so that a cull can pass over whole branches.
+/// What hides some of the rows in a frustum, so that a cull can skip whole branches.
 pub(crate) trait Occluder {
     /// A number above zero that changes whenever the answers of `encloses` may.
     fn version(&self) -> u32;
@@ -121,7 +122,8 @@ impl Tree {
         Span { word: self.word(word), has_details: true, origin: Origin::Tree(self, word * WORD) }
     }
 
-    /// Whether all below a node of one word or of eight is enclosed. The answer is noted in the tree.
+    /// Whether the occluder encloses every row below a node, which covers one word or eight. The answer is cached
+    /// in `notes`.
     fn is_enclosed(&self, height: usize, node: usize, occluder: &mut dyn Occluder) -> bool {
         let words = self.live.len();
         let note = &self.notes[if height == WORD_HEIGHT { node } else { words + node }];
@@ -142,7 +144,8 @@ impl Tree {
 }
 
 impl<S: Footprint> Catalog<S> {
-    /// For a small shape: visits rows of a frame, with a bit for each that the shape touches.
+    /// Searches a frame with a small shape. `visit` gets runs of rows, with a bit set for each row that the shape
+    /// touches.
     #[inline]
     pub(crate) fn search(
         &self,
@@ -164,8 +167,8 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Visits a share of the rows of a frame, with a bit for each that is in the frustum. It may pass over
-    /// those that the occluder hides.
+    /// Visits one share of the rows of a frame, with a bit set for each row that is in the frustum. Rows that the
+    /// occluder hides may be skipped.
     pub(crate) fn cull<O: Occluder>(
         &self,
         (frame, frustum, share): (PartIndex, &Frustum, Share),
@@ -180,12 +183,15 @@ impl<S: Footprint> Catalog<S> {
         for tree in self.forest().into_iter().chain(loose).filter_map(|forest| forest.tree(frame)) {
             let occluder = std::cell::RefCell::new(occluder.as_deref_mut());
             let mut enter = |height, node, bounds: &Aabb| {
-                let hides = |it: &mut O| tree.is_enclosed(height, node, it) && !it.reaches(bounds);
+                let hides = |occluder: &mut O| {
+                    tree.is_enclosed(height, node, occluder) && !occluder.reaches(bounds)
+                };
                 let hidden = height <= WORD_HEIGHT + 1
                     && occluder.borrow_mut().as_deref_mut().is_some_and(hides);
-                if let Some(outlines) = outlines
-                    .as_mut()
-                    .filter(|_| !hidden && height > WORD_HEIGHT && bounds.is_valid())
+                if let Some(outlines) = outlines.as_mut()
+                    && !hidden
+                    && height > WORD_HEIGHT
+                    && bounds.is_valid()
                 {
                     outlines.extend(Segment::edges(bounds, Outline::Node));
                 }
@@ -204,8 +210,9 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Visits the rows of a frame that are within `limit`, which `visit` may lower. No box may have a
-    /// smaller `distance` than one around it, and `within` gives a shape that touches all within a limit.
+    /// Visits the rows of a frame that are within `limit`, which `visit` may lower. A box's `distance` must never
+    /// be less than that of a box that contains it. `within` must return a shape that touches every box within the
+    /// given limit.
     pub(crate) fn nearest<P: Probe>(
         &self,
         frame: PartIndex,
@@ -221,7 +228,10 @@ impl<S: Footprint> Catalog<S> {
                 }
             });
         }
-        for chunk in self.loose_chunks().filter(|_| loose.is_none()) {
+        if loose.is_some() {
+            return;
+        }
+        for chunk in self.loose_chunks() {
             self.loose.charge(1 + chunk.masks.len());
             chunk.for_each_loose(frame, |number, rows| {
                 let word = chunk.word(number);
@@ -238,7 +248,7 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Gives the loose rows their forest now, on all threads, if this many searches will pay for it.
+    /// Builds the forest of the loose rows now, on all threads, if `count` searches would repay its cost.
     pub(crate) fn expect_searches(&self, count: usize) {
         if self.loose.steps > FEW
             && count.saturating_mul(self.loose.steps * SCAN) >= self.loose.price()
@@ -250,7 +260,8 @@ impl<S: Footprint> Catalog<S> {
     /// The forest of the loose rows, built on all threads if there is none.
     fn loose_forest(&self) -> &Forest {
         self.loose.spent.fetch_max(self.loose.price(), Relaxed);
-        // Outside the cell's lock, since a thread that waits for the pool may start another search.
+        // Build outside the `OnceLock`'s initialiser, which could deadlock: a thread that waits for the pool may
+        // start another search.
         let built = self.loose.forest.get().is_none().then(|| self.build_loose_forest(true));
         self.loose.forest.get_or_init(|| built.expect("the cell was empty"))
     }
@@ -298,7 +309,7 @@ impl<S: Footprint> Catalog<S> {
         for chunk in self.loose_chunks().skip(share.number).step_by(share.of) {
             steps += 1;
             let Some(pending) =
-                chunk.bounds_in(frame).and_then(|it| probe.narrow(Pending::ALL, it))
+                chunk.bounds_in(frame).and_then(|bounds| probe.narrow(Pending::ALL, bounds))
             else {
                 continue;
             };

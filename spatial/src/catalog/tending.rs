@@ -1,8 +1,9 @@
-//! When a catalog builds its next forest, and how much of that each update does.
+//! Decides when a catalog builds its next forest, and how much of the build each update does.
 //!
-//! An update may spend a little in any case, and more in proportion to what it has recomputed and to what
-//! searches have just spent on loose rows. So no step is much more expensive than its neighbours, in one space or
-//! in a thousand that were made together, and a space that is searched a lot gets its forest soon.
+//! Each update has a small fixed budget, plus more in proportion to the rows that it recomputed and to the effort
+//! that searches have just spent on loose rows. As a result no step is much more expensive than its neighbours,
+//! whether in one space or in a thousand that were created together, and a space that is searched often gets its
+//! forest soon.
 
 use super::Catalog;
 use super::chunk::Chunk;
@@ -15,7 +16,7 @@ use crate::scene::sorter::Effort;
 /// A row stands still once it has not changed for a whole period of this many updates.
 const PERIOD: u64 = 8;
 
-/// What every update may spend, and what more for each row that it has recomputed.
+/// The budget of every update, and the extra budget for each row that the update recomputed.
 const ALLOWANCE: Effort = 4000;
 const PER_ROW: Effort = 4;
 
@@ -29,8 +30,8 @@ pub(super) struct Tending {
     next: Forest,
     stage: Stage,
     updates: u64,
-    /// What searches have spent on loose rows. `rent` is since the last update, and `rent_in_period` in
-    /// this period. `wasted` is the share of rows that stand still, since the last forest was begun.
+    /// The effort that searches have spent on loose rows: `rent` since the last update, and `rent_in_period` in
+    /// this period. `wasted` is the part spent on rows that stand still, since the last build began.
     rent: Effort,
     rent_in_period: Effort,
     wasted: Effort,
@@ -50,7 +51,8 @@ impl Tending {
         [&mut self.forest, &mut self.next]
     }
 
-    /// A period does not end while a forest is being built, so that what has changed meanwhile stays known.
+    /// Whether this update starts a period. A period does not end while a forest is being built, so that the record
+    /// of which rows moved during the build is not cleared.
     fn is_period_new(&self) -> bool {
         self.updates % PERIOD == 2 && self.stage == Stage::Idle
     }
@@ -65,7 +67,7 @@ impl<S: Footprint> Catalog<S> {
             (tending.rent, tending.rent_in_period) =
                 (rent, tending.rent_in_period.saturating_add(rent));
             if tending.is_period_new() {
-                // A row that has moved is loose, so the other chunks have nothing to forget.
+                // A row that has moved is loose, so the other chunks have no `moved` bits to clear.
                 self.loose
                     .chunks
                     .iter()
@@ -74,7 +76,7 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Does this update's share of building. Returns whether another forest has taken over.
+    /// Does this update's share of building. Returns whether a new forest has replaced the current one.
     pub(super) fn tend(&mut self, recomputed: usize) -> bool {
         if self.rows > S::FOREST_ABOVE {
             self.tending

@@ -68,8 +68,8 @@ impl Aabb {
         self.is_valid_within(&Self::EVERYWHERE)
     }
 
-    /// Whether this box is valid and lies in `outer`, which must be valid or empty. One test of both
-    /// is all that a small move costs.
+    /// Whether this box is valid and lies in `outer`, which must be valid or empty. Testing both at once makes this
+    /// the only cost of moving an object a short way.
     #[inline]
     pub(crate) fn is_valid_within(&self, outer: &Self) -> bool {
         // Not SIMD: a wide load of a box that the caller has just written would stall on its stores.

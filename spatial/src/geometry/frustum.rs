@@ -1,7 +1,7 @@
 //! Frusta: an eye and any number of planes.
 //!
-//! Every plane held is finite. One that is not is left out, so a degenerate camera sees too much
-//! and never too little.
+//! Every plane held is finite. A plane that is not finite is left out, so a degenerate camera sees too much and
+//! never too little.
 
 use glam::{Affine3A, Mat4, Vec3, Vec4};
 
@@ -81,8 +81,8 @@ impl Frustum {
         frustum
     }
 
-    /// Becomes what a camera sees. The camera looks along its own -Z, and the projection maps depth
-    /// to `0..=1` in either direction, as for wgpu, Vulkan, Metal and Direct3D.
+    /// Sets this frustum to a camera's view. The camera looks along its own -Z, and the projection maps depth to
+    /// `0..=1` in either direction, as for wgpu, Vulkan, Metal and Direct3D.
     ///
     /// The planes are the four sides, then the near plane, then the far plane unless it is at
     /// infinity.
@@ -105,8 +105,9 @@ impl Frustum {
         self.extend([w + x, w - x, w + y, w - y, near, far].into_iter().filter_map(to_world));
     }
 
-    /// Becomes `world` as seen from inside something placed by `local_to_world`. If that is flat, or nearly, the
-    /// eye has no place inside. It becomes a parallel one at NaN, from which no wall hides anything.
+    /// Sets this frustum to `world`, expressed in the local coordinates of something placed by `local_to_world`. If
+    /// that transform is singular, or nearly, the eye has no local position. The eye is then set to a parallel eye
+    /// at NaN, from which no wall hides anything.
     pub fn set_local(&mut self, world: &Self, local_to_world: &Affine3A) {
         self.reset(match invert_unless_flat(local_to_world) {
             Some(inverse) => world.eye.transformed(&inverse),

@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::aabb::Aabb;
 
 /// A half-space: the points where `normal.dot(point) + offset` is not negative are inside.
+///
+/// ```
+/// use spaces_spatial::{Plane, glam::Vec3};
+///
+/// let floor = Plane::new(Vec3::ZERO, Vec3::Y).unwrap();
+/// assert!(floor.distance(Vec3::new(3.0, 2.0, 0.0)) > 0.0);
+/// assert!(floor.distance(Vec3::NEG_Y) < 0.0);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plane {
     /// Points to the inside. The constructors make it a unit vector.
@@ -24,7 +32,7 @@ impl Plane {
         offset.is_finite().then_some(Self { normal, offset })
     }
 
-    /// The plane `ax + by + cz + d = 0`, unless that describes none.
+    /// The plane `ax + by + cz + d = 0`, or `None` if the coefficients describe no plane.
     pub(crate) fn from_coefficients(abcd: Vec4) -> Option<Self> {
         let length = match abcd.truncate().length_squared() {
             square if square.is_normal() => square.sqrt(),

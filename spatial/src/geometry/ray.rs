@@ -31,6 +31,15 @@ impl Ray {
     }
 
     /// The ray that starts at `from`, and ends at `to` at distance 1.
+    ///
+    /// ```
+    /// use spaces_spatial::{Aabb, Ray, glam::Vec3};
+    ///
+    /// // A line of sight: the wall is halfway to the far target, and beyond the near target.
+    /// let wall = Aabb::from_center(Vec3::X * 5.0, Vec3::ONE);
+    /// assert_eq!(Ray::between(Vec3::ZERO, Vec3::X * 8.0).hit(&wall), Some(0.5));
+    /// assert_eq!(Ray::between(Vec3::ZERO, Vec3::X * 2.0).hit(&wall), None);
+    /// ```
     pub fn between(from: Vec3, to: Vec3) -> Self {
         Self { origin: from, direction: to - from, reach: 1.0 }
     }

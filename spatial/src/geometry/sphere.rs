@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::aabb::Aabb;
 
 /// A solid ball. One with a negative or NaN radius touches nothing.
+///
+/// ```
+/// use spaces_spatial::{Aabb, Sphere, glam::Vec3};
+///
+/// let wall = Aabb::from_center(Vec3::X * 5.0, Vec3::ONE);
+/// assert!(Sphere::new(Vec3::ZERO, 4.5).intersects(&wall));
+/// assert!(!Sphere::new(Vec3::ZERO, 3.5).intersects(&wall));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sphere {
     /// Its middle.

@@ -1,4 +1,4 @@
-//! Where one entity is in the world now, whatever the index has seen.
+//! Computes one entity's current world transform, whether or not the index is up to date.
 
 use glam::Affine3A;
 use spaces_ecs::{Entity, Error, Space};
@@ -7,11 +7,11 @@ use super::SpatialIndex;
 use crate::components::rooms::Nested;
 use crate::components::transform::Transform;
 
-/// From an entity's own coordinates to the world's, as its [`Transform`] and those of its ancestors are now.
-/// An entity without one counts as the identity.
+/// The transform from an entity's local coordinates to world coordinates, computed from the current [`Transform`]s
+/// of the entity and its ancestors. A missing `Transform` counts as the identity.
 ///
 /// It needs no [`update_index`](crate::update_index). While the index is up to date this is one lookup, and
-/// otherwise one for each ancestor; the result has the same bits.
+/// otherwise one for each ancestor. The result is bit-identical either way.
 ///
 /// ```
 /// use spaces_ecs::Space;

@@ -1,4 +1,4 @@
-//! Asking an index many questions at once, on all threads.
+//! Running many queries against an index at once, on all threads.
 
 use std::fmt;
 use std::ops::Index;
@@ -7,13 +7,29 @@ use rayon::prelude::*;
 
 use crate::scene::Found;
 
-/// The queries that one thread takes at a time.
+/// How many queries a thread takes at a time.
 const BATCH: usize = 256;
 
 /// What each query of a [`query_each`](crate::SpatialIndex::query_each) found: `answers[n]` is the slice
 /// for the query at position `n`. Keep one between frames: once it has grown, it allocates nothing.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Answers, Bounds, SpatialIndex, Sphere, Transform, glam::Vec3, update_index};
+///
+/// let mut field = Space::new("field");
+/// let sheep = field.spawn((Transform::from_translation(Vec3::X * 9.0), Bounds::default()));
+/// update_index(&mut field);
+///
+/// let index = field.resource::<SpatialIndex>().unwrap();
+/// let spheres = [Sphere::new(Vec3::ZERO, 1.0), Sphere::new(Vec3::ZERO, 20.0)];
+/// let mut answers = Answers::new();
+/// index.query_each(&spheres, &mut answers, SpatialIndex::query_sphere);
+/// assert!(answers[0].is_empty());
+/// assert_eq!(answers[1], [sheep]);
+/// ```
 pub struct Answers<Id> {
-    /// Those beyond `len` queries are kept for their memory.
+    /// Batches beyond the first `len` queries are unused, and are kept so that their allocations can be reused.
     batches: Vec<Batch<Id>>,
     len: usize,
 }

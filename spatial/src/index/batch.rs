@@ -11,16 +11,16 @@ use crate::geometry::placement::{enclose, is_finite, is_valid};
 use crate::scene::boxes::BLOCK;
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// Every box of the list must be given to it once, in one of three ways.
+/// Recomputes a list of boxes. Each position in the list must be passed exactly once to `keep`, `push` or `place`.
 pub(super) struct Batch<'a> {
     boxes: &'a mut [Aabb],
-    /// The rows that wait for a block to fill, with their positions in the list. The lanes from `len` on
-    /// hold earlier rows or defaults.
+    /// The rows queued until they fill a SIMD block, with their positions in the list. The lanes from `len` on hold
+    /// earlier rows or defaults.
     transforms: [&'a Transform; BLOCK],
     bounds: [&'a Bounds; BLOCK],
     positions: [usize; BLOCK],
     len: usize,
-    /// The corners of the box around all so far.
+    /// The corners of the box around all boxes seen so far.
     low: Vec3A,
     high: Vec3A,
     is_valid: bool,
@@ -36,7 +36,7 @@ impl<'a> Batch<'a> {
         Self { boxes, transforms, bounds, positions, len: 0, low, high, is_valid: true }
     }
 
-    /// For boxes that stay as they are.
+    /// Includes boxes that have not changed in the overall bounds.
     #[inline(always)]
     pub(super) fn keep(&mut self, positions: Range<usize>) {
         for &Aabb { min, max } in &self.boxes[positions] {
@@ -44,7 +44,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// For a row without a parent.
+    /// Queues a row that has no parent.
     #[inline(always)]
     pub(super) fn push(&mut self, position: usize, transform: &'a Transform, bounds: &'a Bounds) {
         let lane = self.len % BLOCK;
@@ -56,7 +56,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// For a row whose transform to the world is known.
+    /// Computes the box of a row whose world transform is already known.
     pub(super) fn place(&mut self, position: usize, world: &Affine3A, Bounds(local): &Bounds) {
         let columns =
             [world.x_axis, world.y_axis, world.z_axis, world.translation].map(Vec3A::into);
@@ -67,7 +67,7 @@ impl<'a> Batch<'a> {
         self.keep(position..position + 1);
     }
 
-    /// The box around all, unless one may not be valid.
+    /// Returns the box around all the boxes, or `None` if any of them may be invalid.
     #[inline(always)]
     pub(super) fn finish(&mut self) -> Option<Aabb> {
         if self.len > 0 {
@@ -77,7 +77,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Does the rows that wait.
+/// Computes the boxes of the queued rows.
 impl Kernel for &mut Batch<'_> {
     type Output = ();
 

@@ -1,4 +1,4 @@
-//! What the index of all but the smallest spaces holds, and the order in which it catches up.
+//! The data of the index in all but the smallest spaces, and the order in which its parts are updated.
 
 use spaces_ecs::Entity;
 
@@ -21,20 +21,21 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    /// Catches up with the space, and returns whether anything has changed. No transform or parent can have
-    /// unless it `is_moved`, and no entity can have another kind unless it is `reshaped`.
+    /// Brings the contents up to date with the space, and returns whether anything has changed. If `is_moved` is
+    /// false, no transform or parent has changed. If `reshaped` is false, no entity has changed its set of
+    /// components.
     pub(super) fn update(&mut self, news: News<'_>, is_moved: bool, reshaped: bool) -> bool {
-        for table in
-            news.space.tables().take_while(|_| reshaped).filter(|it| !it.entities().is_empty())
-        {
-            if Hierarchy::covers(&table) {
-                self.hierarchy.get_or_insert_default();
-            }
-            if Fixtures::covers(&table) {
-                self.interiors.get_or_insert_default();
+        if reshaped {
+            for table in news.space.tables().filter(|table| !table.entities().is_empty()) {
+                if Hierarchy::covers(&table) {
+                    self.hierarchy.get_or_insert_default();
+                }
+                if Fixtures::covers(&table) {
+                    self.interiors.get_or_insert_default();
+                }
             }
         }
-        if let Some(hierarchy) = self.hierarchy.as_mut().filter(|_| is_moved) {
+        if is_moved && let Some(hierarchy) = &mut self.hierarchy {
             hierarchy.update(news);
         }
         let hierarchy = self.hierarchy.as_deref();

@@ -1,4 +1,4 @@
-//! Culling a space: following sight through its frames and rooms, and testing what it finds there.
+//! Culling a space: traces visibility through its frames and rooms, and tests the boxes in those that are reached.
 
 use spaces_ecs::Entity;
 
@@ -23,14 +23,14 @@ struct Scratch {
     traced: Once,
 }
 
-/// One frame as an eye sees it, where walls hide something.
+/// The view of one frame from an eye, for when the frame's walls hide something.
 struct Indoors<'a> {
     catalog: &'a Catalog<Bounds>,
     walls: &'a Walls,
     sightlines: &'a mut Sightlines,
 }
 
-/// What a walk through the frames does in each. It is given the frame's walls, if it has any, and whether
+/// The callback for each frame that a walk reaches. It receives the frame's walls, if there are any, and whether
 /// they hide anything from this eye.
 trait Visit:
     FnMut(PartIndex, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)
@@ -44,7 +44,8 @@ impl<
 }
 
 impl Indoors<'_> {
-    /// The entity index of the room that a row is, or is below in its hierarchy.
+    /// The entity index of the row's nearest room: the entity itself if it is a room, or else its nearest ancestor
+    /// that is one.
     #[inline]
     fn room_above(&self, span: &Span<'_>, lane: usize) -> Option<u32> {
         self.catalog
@@ -53,8 +54,9 @@ impl Indoors<'_> {
             .filter(|&room| room != u32::MAX)
     }
 
-    /// The room that a row counts as being in, whatever else its box touches. The bounds of a room's walls
-    /// touch all its neighbours, from which the walls cannot be seen.
+    /// The room to which a row is pinned: the row counts as being only in that room, whatever else its box touches.
+    /// This is needed because the bounds of a room's walls touch all neighbouring rooms, from which the walls
+    /// cannot be seen.
     #[inline]
     fn pin(
         &self,
@@ -67,7 +69,7 @@ impl Indoors<'_> {
         (index == entity.index() || self.walls.plan.shape(room).owns(bounds)).then_some(room)
     }
 
-    /// Which of some rows in the camera's frustum no wall hides.
+    /// Given a mask of `rows` in the camera's frustum, returns those that no wall hides.
     fn sees(&mut self, camera: &Frustum, span: &Span<'_>, rows: u64) -> u64 {
         let pinned = bits(if span.has_details { rows } else { 0 })
             .filter(|&lane| self.room_above(span, lane).is_some())
@@ -139,7 +141,8 @@ impl Contents {
         outlines: &mut Option<Vec<Segment>>,
     ) {
         self.catalog.cull(view, indoors.as_mut(), outlines, |indoors, span, mask| {
-            span.word.select(indoors.map_or(mask, |it| it.sees(view.1, &span, mask)), ids);
+            span.word
+                .select(indoors.map_or(mask, |indoors| indoors.sees(view.1, &span, mask)), ids);
         });
     }
 
@@ -161,7 +164,8 @@ impl Contents {
     }
 }
 
-/// Visits each frame that sight reaches, with each frustum. Returns whether any was visited twice.
+/// Visits each visible frame, once for each frustum through which it is seen. Returns whether any frame was visited
+/// twice.
 fn look(
     frames: &Frames,
     camera: &Frustum,
@@ -215,7 +219,7 @@ fn look(
     repeated
 }
 
-/// Sorts the ids from `start` on, and leaves one of each.
+/// Sorts the ids from `start` on, and removes duplicates among them.
 fn sort_out_repeats(ids: &mut Vec<Entity>, start: usize) {
     ids[start..].sort_unstable();
     let mut last = None;

@@ -1,7 +1,8 @@
 //! The index of a space with a handful of entities and no rooms: one list of boxes for all its tables.
 //!
-//! A game may have a hundred thousand such spaces. Each step finds them cold, so what counts is how few
-//! cache lines they take. Most of their tables would not fill a SIMD block, so rows of several share one.
+//! A game may have a hundred thousand such spaces. Their data is out of the CPU cache at each step, so what matters
+//! is how few cache lines they take. Most of their tables would not fill a SIMD block, so rows of several tables
+//! share one block.
 
 use glam::Affine3A;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick, Trail};
@@ -15,15 +16,16 @@ use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
 use crate::scene::boxes::{WORD, mask_of, resize_snugly};
 
-/// The most boxes. An entity with a parent takes a search, and counts as two.
+/// The maximum number of boxes. An entity with a parent needs a linear search, so half as many of those are
+/// allowed.
 const MOST: usize = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Few {
-    /// Both are in the order of tables and rows.
+    /// `boxes` and `entities` are both sorted by table and row.
     boxes: Vec<Aabb>,
     entities: Vec<Entity>,
-    /// Each comes after its parent, if that has one too.
+    /// The entities that have a parent. If the parent is in this list too, it comes before its children.
     children: Vec<Child>,
     /// For each of the first 64 tables, whether it has boxes.
     tables: u64,
@@ -52,7 +54,7 @@ impl Few {
         trail.add(&*self.children);
     }
 
-    /// The entities whose boxes pass a test, with those. Only these entities are read.
+    /// The entities whose boxes pass a test, each with its box. No other entity's handle is read from memory.
     #[inline]
     pub(super) fn find(
         &self,
@@ -62,14 +64,14 @@ impl Few {
         found.map(|(&entity, bounds)| (entity, bounds))
     }
 
-    /// From the coordinates of an entity that has a parent to the world's.
+    /// The world transform of an entity that has a parent.
     #[inline]
     pub(super) fn world_of(&self, entity: Entity) -> Option<Affine3A> {
         world_among(&self.children, entity)
     }
 
-    /// Whether a space is of this kind. One that `was_larger` must be well below the limit, so that it does
-    /// not change its kind at every step.
+    /// Whether a space can use this form of index. A space that `was_larger` must be well below the limit, so that
+    /// it does not switch between the two forms at every step.
     pub(super) fn suits(space: &Space, was_larger: bool, needs_hierarchy: bool) -> bool {
         let (mut boxes, mut children) = (0, 0);
         space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
@@ -81,7 +83,8 @@ impl Few {
         })
     }
 
-    /// Starts afresh with a space that [suits](Self::suits) it, and then does as [`refresh`](Self::refresh).
+    /// Rebuilds the lists for a space that [`suits`](Self::suits) accepts, and then calls
+    /// [`refresh`](Self::refresh).
     pub(super) fn relist(&mut self, space: &Space) -> Option<Aabb> {
         self.tables = mask_of(space.tables().take(WORD).map(|table| has_boxes(&table)));
         let rows = space.tables().filter(has_boxes);
@@ -96,8 +99,9 @@ impl Few {
             let all = space.children(parent).expect("it is alive").iter();
             all.map(move |&entity| Child { entity, parent, world: Affine3A::IDENTITY })
         };
-        let roots =
-            space.tables().filter(|it| Hierarchy::covers(it) && it.column::<Parent>().is_none());
+        let roots = space
+            .tables()
+            .filter(|table| Hierarchy::covers(table) && table.column::<Parent>().is_none());
         self.children.extend(roots.flat_map(|table| table.entities().iter()).flat_map(children_of));
         let mut next = 0;
         while let Some(&Child { entity, .. }) = self.children.get(next) {
@@ -107,15 +111,15 @@ impl Few {
         self.refresh(News { space, seen: Tick::default() })
     }
 
-    /// Whether any entity may have another parent by now, where no row has come or gone.
+    /// Whether any entity's parent may have changed. It assumes that no row was added or removed.
     #[inline]
     pub(super) fn is_relinked(&self, news: News<'_>) -> bool {
         self.has_children()
             && news.tables().any(|(_, table, since)| is_written::<Parent>(&table, since))
     }
 
-    /// Recomputes the boxes that may have changed, where no row has come or gone and no parent was
-    /// exchanged. Returns the box around all, unless one may not be valid.
+    /// Recomputes the boxes that may have changed. It assumes that no row was added or removed and that no parent
+    /// changed. Returns the box around all the boxes, or `None` if any of them may be invalid.
     #[inline]
     pub(super) fn refresh(&mut self, news: News<'_>) -> Option<Aabb> {
         let is_moved = self.has_children() && self.propagate(news);
@@ -151,21 +155,24 @@ impl Few {
         batch.finish()
     }
 
-    /// Passes the transforms down, unless none can have changed. Returns whether it did.
+    /// Recomputes the children's world transforms, unless no transform can have changed. Returns whether it did.
     fn propagate(&mut self, news: News<'_>) -> bool {
         let is_stale = news.tables().any(|(_, table, since)| {
             Hierarchy::covers(&table)
                 && (since == Tick::default() || is_written::<Transform>(&table, since))
         });
+        if !is_stale {
+            return false;
+        }
         let local = |entity| {
             news.space.get::<Transform>(entity).unwrap_or(&Transform::IDENTITY).to_affine()
         };
-        for at in (0..self.children.len()).filter(|_| is_stale) {
+        for at in 0..self.children.len() {
             let Child { entity, parent, .. } = self.children[at];
             let above = world_among(&self.children[..at], parent).unwrap_or_else(|| local(parent));
             self.children[at].world = above * local(entity);
         }
-        is_stale
+        true
     }
 }
 

@@ -1,4 +1,4 @@
-//! From `Transform` and `Bounds` to boxes, eight at a time.
+//! Computes boxes from `Transform` and `Bounds`, eight at a time with SIMD.
 
 use crate::catalog::{Footprint, Placing, Rows};
 use crate::components::lanes;
@@ -11,11 +11,11 @@ use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, all_of, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// How many rows ahead of their use bounds and boxes are asked for.
+/// The prefetch distance for bounds and boxes, in rows.
 const AHEAD: usize = 48;
 
 impl Footprint for Bounds {
-    /// Here a room counts as its own nearest room.
+    /// In the catalog, a room entity is anchored to itself and not to a room above it.
     type Detail = Anchor;
 
     const IN_FRAMES: bool = true;
@@ -44,15 +44,16 @@ impl Footprint for Bounds {
         if !rows.is_rehoused {
             return;
         }
-        // A room that is also a frame is in the frame around it, and its shape is not.
+        // If an entity is both a room and a frame, its box is in the outer frame but its room shape is in the inner
+        // one, so it is not anchored to itself.
         let is_room =
             rows.view.column::<Room>().is_some() && rows.view.column::<Nested>().is_none();
         if is_room || !word.details.is_empty() || rows.hierarchy.is_some_and(Hierarchy::has_anchors)
         {
             for lane in bits(word.stale) {
-                let anchor = rows
-                    .hierarchy
-                    .map_or_else(Anchor::default, |it| it.node_at(indices[lane]).anchor);
+                let anchor = rows.hierarchy.map_or_else(Anchor::default, |hierarchy| {
+                    hierarchy.node_at(indices[lane]).anchor
+                });
                 word.set_detail(
                     lane,
                     if is_room { Anchor { room: indices[lane], ..anchor } } else { anchor },
@@ -62,8 +63,8 @@ impl Footprint for Bounds {
     }
 }
 
-/// Where rows get their transforms from. That takes two steps, of which the first has a long wait in it.
-/// So it is taken while the rows before are finished.
+/// Where rows get their transforms from. Fetching them takes two steps, and `begin` has a long latency. So `begin`
+/// is called for the next block before `finish` is called for the current block.
 trait Source: Copy {
     type Row: Copy;
     type Begun<L: Lanes>: Copy;
@@ -127,18 +128,18 @@ fn fill<S: Source>(source: S, rows: &[S::Row], bounds: &[Bounds], word: &mut Pla
     }
 }
 
-/// The last value is repeated, which leaves the box around them all as it is.
+/// Pads to a whole block by repeating the last value, which does not change the box around them all.
 #[inline]
 fn padded<T: Copy>(values: &[T]) -> [T; BLOCK] {
     std::array::from_fn(|lane| values[lane.min(values.len() - 1)])
 }
 
-/// Recomputes the stale ones among some rows of a word, as far as they fill whole blocks.
+/// Recomputes the stale boxes among some rows of a word, as far as they fill whole blocks.
 struct Fill<'a, 'w, S: Source> {
     source: S,
     rows: &'a [S::Row],
     bounds: &'a [Bounds],
-    /// Where in the word they start.
+    /// The position of the first of these rows in the word.
     first: usize,
     word: &'a mut Placing<'w, Anchor>,
 }
@@ -151,7 +152,7 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
         let Self { source, rows, bounds, first, word } = self;
         let Placing { stale, compare, .. } = *word;
         let len = rows.len() - rows.len() % BLOCK;
-        // A bit for the first row of each block to do.
+        // A bit for the first row of each block to recompute.
         let mut starts = stale >> first & all_of(len) & (u64::MAX / u64::from(u8::MAX));
         if starts == 0 {
             return;
@@ -166,7 +167,7 @@ impl<S: Source> Kernel for Fill<'_, '_, S> {
             }
             let (columns, bounds) = (S::finish::<L>(&rows[at..], begun), &bounds[at..][..BLOCK]);
             let block = &mut word.blocks[(first + at) / BLOCK];
-            // The transforms need none of this: they were just written, so they are in the cache.
+            // The transforms need no prefetch: they were just written, so they are in the cache.
             simd::prefetch_after(bounds, AHEAD / BLOCK);
             simd::prefetch_after(block, AHEAD / BLOCK);
             let faces = lanes::faces(bounds);
@@ -210,7 +211,7 @@ fn store<L: Lanes>(boxes: &[L; 6]) -> Block {
     block
 }
 
-/// Looks at each box by itself, empties those that are not valid, and gives a bit for each of the others.
+/// Checks the boxes one by one, empties the invalid ones, and returns a bit for each valid box.
 #[cold]
 #[inline(never)]
 fn empty_invalid(block: &mut Block, bounds: &[Bounds]) -> u8 {
@@ -223,7 +224,7 @@ fn empty_invalid(block: &mut Block, bounds: &[Bounds]) -> u8 {
     })
 }
 
-/// A bit for each box that differs from the block's. It means nothing where either is empty.
+/// A bit for each box that differs from the block's. The bit is meaningless where either box is empty.
 #[inline(always)]
 fn differing<L: Lanes>(world: &[L; 6], block: &Block) -> u8 {
     let zero = L::splat(0.0);

@@ -1,9 +1,9 @@
 //! Keeping a space's frames and floorplans in step with its *fixtures*: the entities that have a `Room`,
 //! a `Portal` or `Nested`.
 //!
-//! Each fixture is remembered as it was last seen. A frame that has moved, and a portal that has moved,
-//! opened or shut, are put right in place. Any other difference makes a new floorplan for that frame.
-//! None of it touches the objects in the rooms, which find their rooms only when they are culled.
+//! Each fixture is compared with a copy from the last update. A frame that has moved, and a portal that has moved,
+//! opened or shut, are updated in place. Any other difference rebuilds the floorplan of that frame. The objects in
+//! the rooms are never touched, because their rooms are looked up only when they are culled.
 
 use ahash::HashMap;
 use glam::Affine3A;
@@ -24,20 +24,20 @@ type Address = (Option<Parent>, Option<Name>);
 
 #[derive(Debug)]
 struct Fixture {
-    /// The frame around it, and its transform to that.
+    /// The frame that contains the fixture, and the fixture's transform to that frame.
     outer: PartIndex,
     placement: Affine3A,
     nested: bool,
     room: Option<Room>,
     portal: Option<Portal>,
-    /// The rooms that its portal's keys name, with `None` for the outside, if both name something.
+    /// The rooms that its portal's keys name, with `None` for the outside, if both keys resolve.
     ends: Option<[Option<Entity>; 2]>,
-    /// Its portal in the floorplan, if that leads anywhere.
+    /// The id of its portal in the floorplan, if the portal leads anywhere.
     id: Option<PortalId>,
 }
 
 impl Fixture {
-    /// The frame that its room or portal is in, and their transform to that.
+    /// The frame that its room or portal is in, and the transform from the room or portal to that frame.
     fn site(&self, entity: Entity) -> (PartIndex, Affine3A) {
         if self.nested {
             (frame_of(entity), Affine3A::IDENTITY)
@@ -46,9 +46,13 @@ impl Fixture {
         }
     }
 
-    /// Moves its portal within the floorplan, if that is all that it is and the plan has it.
+    /// Moves the portal within the floorplan. Returns `None` if the plan must be rebuilt instead, as when the
+    /// fixture is also a room or the plan does not have the portal.
     fn move_portal(&self, frames: &mut Frames) -> Option<()> {
-        let portal = self.portal.as_ref().filter(|_| self.room.is_none())?;
+        if self.room.is_some() {
+            return None;
+        }
+        let portal = self.portal.as_ref()?;
         frames
             .plan_mut(self.outer)?
             .reshape_portal(self.id?, &portal.shape.transformed(&self.placement).ok()?)
@@ -62,11 +66,12 @@ impl Fixture {
 #[derive(Debug, Default)]
 pub(super) struct Fixtures {
     all: HashMap<Entity, Fixture>,
-    /// The rooms, the portals and all above them, through which the keys of portals lead.
+    /// The addresses of the rooms, the portals and all their ancestors. The keys of portals are resolved through
+    /// these.
     addresses: HashMap<Entity, Address>,
-    /// The hierarchy's update that the placements are from.
+    /// The number of the hierarchy update from which the placements were computed.
     moves_seen: u64,
-    /// Whether keys may name other rooms by now.
+    /// Whether the portals' keys must be resolved again, because they may now name other rooms.
     rekey: bool,
     /// The frames that need a new floorplan.
     replan: Vec<PartIndex>,
@@ -132,17 +137,18 @@ impl Fixtures {
                 self.forget(entity, &gone, &mut former_frames);
             }
         }
-        // A new frame may have taken over the index of one that is gone, and with it that frame's number.
+        // A new frame may have taken over the entity index of a removed frame, and with it that frame's number.
         for entity in former_frames {
             if !space.entity_at(entity.index()).is_some_and(|heir| space.has::<Nested>(heir)) {
                 frames.remove(frame_of(entity));
             }
         }
-        let mut known = self.addresses.iter().take_while(|_| readdressed);
+        let mut known = self.addresses.iter();
         if std::mem::take(&mut self.rekey)
-            || known.any(|(&entity, known)| {
-                address(space, entity) != (known.0.as_ref(), known.1.as_ref())
-            })
+            || (readdressed
+                && known.any(|(&entity, known)| {
+                    address(space, entity) != (known.0.as_ref(), known.1.as_ref())
+                }))
         {
             self.resolve_keys(space);
         }
@@ -151,7 +157,8 @@ impl Fixtures {
         }
     }
 
-    /// Compares one row with what is known of it. `former_frames` gets it if it may be a frame no longer.
+    /// Compares one row with its stored copy, and applies the differences. An entity that may have stopped being a
+    /// frame is added to `former_frames`.
     fn follow(
         &mut self,
         hierarchy: Option<&Hierarchy>,
@@ -182,7 +189,7 @@ impl Fixtures {
             if (known.outer, known.nested, known.room.as_ref(), known.portal.as_ref())
                 == (outer, nested, room, portal)
             {
-                // As bits, so that a NaN equals itself.
+                // Compare the bits, so that a NaN equals itself.
                 let bits = |placement: &Affine3A| placement.to_cols_array().map(f32::to_bits);
                 let moved =
                     bits(&std::mem::replace(&mut known.placement, placement)) != bits(&placement);
@@ -256,9 +263,11 @@ impl Fixtures {
         let sited =
             self.all.iter_mut().map(|(&entity, fixture)| (fixture.site(entity).0, entity, fixture));
         let mut members: Vec<_> = sited
-            .filter(|(frame, _, it)| it.is_in_plan() && self.replan.binary_search(frame).is_ok())
+            .filter(|(frame, _, fixture)| {
+                fixture.is_in_plan() && self.replan.binary_search(frame).is_ok()
+            })
             .collect();
-        // By entity, so that a fork makes the same plan whatever the order of its rows.
+        // Sort by entity, so that a fork makes the same plan whatever the order of its rows.
         members.sort_unstable_by_key(|&(frame, entity, _)| (frame, entity));
         self.replan.drain(..).for_each(|frame| frames.set_walls(frame, None));
         for members in members.chunk_by_mut(|a, b| a.0 == b.0) {
@@ -288,7 +297,10 @@ fn add_portal(
         |end: Option<Entity>| rooms.binary_search(&end?).ok().map(|room| RoomId::new(room as u32));
     let (portal, [from, to]) =
         (fixture.portal.as_ref()?, fixture.ends?.map(|end| room(end).unwrap_or(RoomId::OUTSIDE)));
-    let shape = portal.shape.transformed(&fixture.site(entity).1).ok().filter(|_| from != to)?;
+    if from == to {
+        return None;
+    }
+    let shape = portal.shape.transformed(&fixture.site(entity).1).ok()?;
     let id = plan.add_portal(&shape, from, to, portal.ways);
     plan.set_open(id, portal.open);
     Some(id)

@@ -1,6 +1,8 @@
-//! The frames of a space as a tree: where each is in the one around it, its box, and its floorplan.
+//! The tree of a space's frames. A *frame* is a coordinate system: the world, or the inside of a `Nested` entity.
+//! Each has a transform to its parent frame, a box, and perhaps a floorplan.
 //!
-//! A frame is *lost* if its transform, or that of one around it, is NaN or infinite. Nothing in it is found.
+//! A frame is *lost* if its transform, or that of an ancestor frame, is NaN or infinite. Queries find nothing in a
+//! lost frame.
 
 use std::collections::BinaryHeap;
 
@@ -19,9 +21,9 @@ use crate::scene::{Found, ObjectHandle, RoomId, Scene};
 #[derive(Debug)]
 pub(super) struct Walls {
     pub(super) plan: Floorplan,
-    /// By room. They are ascending.
+    /// The entity of each room, in ascending order.
     pub(super) entities: Vec<Entity>,
-    /// Differs from that of any other plan of the space.
+    /// A number that no other floorplan of the space has.
     pub(super) version: u32,
 }
 
@@ -40,13 +42,13 @@ pub(super) struct Frame {
     pub(super) to_parent: Affine3A,
     from_parent: Option<Affine3A>,
     pub(super) walls: Option<Box<Walls>>,
-    /// The frames directly inside, by their boxes here. Lost ones are among them.
+    /// The child frames, including lost ones, indexed by their boxes in this frame's coordinates.
     pub(super) inner: Octree<PartIndex>,
-    /// Its handle among its parent's inner frames, once it has one.
+    /// This frame's handle in its parent's `inner`, once it has been inserted there.
     handle: Option<ObjectHandle>,
     /// The box around its entities in each chunk of the catalog that has any.
     chunks: Vec<(u32, Aabb)>,
-    /// Around all that is in it, exactly, unless it `is_unmeasured`.
+    /// The exact box around everything in the frame. It is out of date while `is_unmeasured` is set.
     pub(super) extent: Aabb,
     is_unmeasured: bool,
     is_queued: bool,
@@ -82,9 +84,10 @@ pub(super) struct Frames {
     walled: usize,
     plans: u32,
     is_changed: bool,
-    /// The frames that have another parent, or have been lost or found.
+    /// The frames whose parent has changed, or that have become lost or stopped being lost.
     relinked: Vec<PartIndex>,
-    /// The frames whose boxes in their parents may be out of date, and the same by depth.
+    /// The frames whose boxes in their parents may be out of date, first as a list and then as a queue with the
+    /// deepest frame on top.
     stale: Vec<PartIndex>,
     queue: BinaryHeap<(u32, PartIndex)>,
     found: Found<PartIndex>,
@@ -118,7 +121,7 @@ impl Frames {
         self.joint(PartIndex::ROOT).interior.union(&self.world.inner.bounds())
     }
 
-    /// Adds a frame, or moves it. Its parent need not be there before the next [`update`](Self::update).
+    /// Adds a frame, or moves it. Its parent need not exist until the next [`update`](Self::update).
     pub(super) fn place(&mut self, part: PartIndex, parent: PartIndex, to_parent: Affine3A) {
         if self.nested.get(&part).is_some_and(|frame| frame.parent != Some(parent)) {
             self.unlink(part);
@@ -157,7 +160,7 @@ impl Frames {
         }
     }
 
-    /// Replaces the rooms of a frame, if it is still there. Their entities are ascending.
+    /// Replaces the rooms of a frame, if it is still there. The rooms' entities must be in ascending order.
     pub(super) fn set_walls(&mut self, part: PartIndex, rooms: Option<(Floorplan, Vec<Entity>)>) {
         self.plans = self.plans % (u32::MAX / 2) + 1;
         let walls =
@@ -173,7 +176,7 @@ impl Frames {
         Some(&mut self.get_mut(part)?.walls.as_mut()?.plan)
     }
 
-    /// Takes the catalog's new extents, and settles all changes. Returns whether there were any.
+    /// Takes the catalog's new extents, and applies all pending changes. Returns whether there were any.
     pub(super) fn update(&mut self, extents: &[(PartIndex, u32, Aabb)]) -> bool {
         for &(part, chunk, bounds) in extents {
             if let Some(frame) = self.nested.get_mut(&part) {
@@ -183,7 +186,7 @@ impl Frames {
             }
         }
         self.link();
-        // From the inside out, so that a frame is measured once, after all that is in it.
+        // Work from the innermost frames outwards, so that each frame is measured once, after everything in it.
         loop {
             for part in self.stale.drain(..) {
                 if let Some(frame) = self.nested.get_mut(&part).filter(|frame| !frame.is_queued) {
@@ -198,7 +201,8 @@ impl Frames {
         }
     }
 
-    /// Puts the relinked frames in their parents, and works out what is lost and how deep from there down.
+    /// Inserts the relinked frames into their parents, and recomputes `depth` and `is_lost` for them and their
+    /// descendants.
     fn link(&mut self) {
         let mut relinked = std::mem::take(&mut self.relinked);
         relinked.retain(|part| self.nested.contains_key(part));
@@ -260,8 +264,8 @@ impl Frames {
         }
     }
 
-    /// Keeps a frame's extent exact after the box of a frame inside it has changed. All the others are
-    /// looked at only if that box has drawn back from a face of the extent.
+    /// Keeps a frame's extent exact after the box of a frame inside it has changed. The extent is measured from
+    /// scratch only if that box has moved inwards from a face of the extent.
     fn follow_inner(&mut self, part: PartIndex, old: &Aabb, new: &Aabb) {
         self.is_changed = true;
         let Some(frame) = self.nested.get_mut(&part) else { return };
@@ -282,8 +286,8 @@ impl Frames {
         placed_extent(&frame.extent, &frame.to_parent)
     }
 
-    /// Visits the world and the frames that a search leads into, outer ones first, each with its transform to
-    /// the world. `search` is also to find inner frames.
+    /// Visits the world and the frames that a search leads into, outer ones first, each with its transform to the
+    /// world. `search` must also add the inner frames to visit to its last argument.
     #[inline]
     pub(super) fn walk(
         &self,

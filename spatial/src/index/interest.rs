@@ -1,4 +1,4 @@
-//! Choosing what a client of a server sees by its distance from an entity.
+//! Interest management: chooses the entities that a server sends to a client by their distance from one entity.
 
 use spaces_ecs::{Entity, Space};
 

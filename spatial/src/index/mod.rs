@@ -1,9 +1,9 @@
-//! The index of a space: its public face.
+//! The spatial index of a space, and its public API.
 //!
-//! The smallest spaces have a list of a `few` boxes, which a `batch` computes. Any other has `contents`: a
-//! catalog of boxes that `fill` computes, and the `frames` and floorplans that `fixtures` keeps in step. `cull`
-//! and `queries` search those. An `update` asks the space what has changed since the last one.
-//! `ancestry` places one entity, with or without an index.
+//! The index has two forms. The smallest spaces keep a plain list of boxes (`few`), which `batch` computes. Every
+//! other space has `contents`: a catalog of boxes, which `fill` computes, and the `frames` and floorplans, which
+//! `fixtures` keeps up to date. `cull` and `queries` search the contents. `update` asks the space what has changed
+//! since the last update. `ancestry` computes one entity's world transform, with or without an index.
 
 mod ancestry;
 mod answers;
@@ -38,10 +38,11 @@ use crate::scene::probe::Probe;
 use crate::scene::{Found, Hit};
 pub use interest::within;
 
-/// The entities that are worth a thread's while to cull.
+/// How many entities make it worthwhile to cull on another thread.
 const PIECE: usize = 16 * 1024;
 
-/// The most pieces of a cull. Each walks the top of the trees again, and follows sight through any rooms.
+/// The maximum number of pieces of a cull. Each piece repeats the walk of the top of the trees, and the tracing of
+/// visibility through any rooms.
 const MOST_PIECES: usize = 32;
 const MOST_PIECES_INDOORS: usize = 8;
 
@@ -73,7 +74,7 @@ pub struct SpatialIndex {
     bounds: Aabb,
     seen: Tick,
     table_set: u64,
-    /// A bit for each table that had rows at the mark `seen`. It is of use for up to 64 tables.
+    /// A bit for each table that had rows at the mark `seen`. It is exact only for up to 64 tables.
     occupied: u64,
     /// How many tables the space had at the mark `seen`.
     tables: usize,
@@ -101,7 +102,8 @@ impl Default for SpatialIndex {
 }
 
 impl SpatialIndex {
-    /// A space's index, if it is plain that nothing that it follows has changed since its last [`update_index`].
+    /// A space's index, if it is certainly up to date: nothing that it depends on has changed since its last
+    /// [`update_index`].
     #[inline(always)]
     pub fn current(space: &Space) -> Option<&Self> {
         let followed = [
@@ -117,8 +119,9 @@ impl SpatialIndex {
         (!space.changed_since(index.seen, followed.into_iter().map(|ty| ty()))).then_some(index)
     }
 
-    /// A number for the set of tables that had rows at the last update, under which to keep what you have worked
-    /// out from their types. It changes when that set may have, and no two indexes have the same.
+    /// Identifies the set of tables that had rows at the last update. Use it as a cache key for anything that you
+    /// derive from those tables' component types. It changes whenever the set may have changed, and no two indexes
+    /// have the same number.
     #[inline]
     pub fn table_set(&self) -> u64 {
         self.table_set
@@ -129,20 +132,20 @@ impl SpatialIndex {
         self.rows() - self.invalid().count()
     }
 
-    /// Whether there are none.
+    /// Whether there is no entity that a query can find.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// A box around them all, not always the smallest. It may be [`Aabb::EMPTY`] if there are none.
+    /// A box around all the indexed entities, not always the smallest. It may be [`Aabb::EMPTY`] if there are none.
     #[inline]
     pub fn bounds(&self) -> Aabb {
         self.bounds
     }
 
-    /// The entities that are left out because their bounds in the world are NaN, infinite or inside
-    /// out. Each comes back once that is put right. An update that finds more of them than the last
-    /// also [reports](spaces_ecs::Space::report) that.
+    /// The entities that are left out because their bounds in the world are NaN, infinite or inside out. Each is
+    /// indexed again once its bounds are valid. An update that finds more of them than the last also
+    /// [reports](spaces_ecs::Space::report) that.
     pub fn invalid(&self) -> impl Iterator<Item = Entity> {
         self.contents.iter().flat_map(|contents| contents.invalid())
     }
@@ -162,8 +165,8 @@ impl SpatialIndex {
         self.cull_share(Share::WHOLE, frustum, found);
     }
 
-    /// Whether it is plain, without a search, that [`cull`](Self::cull) would find every entity with
-    /// bounds. It may say no where the answer is yes.
+    /// A quick test, with no search, of whether [`cull`](Self::cull) would find every entity with bounds. It may
+    /// return false when the answer is yes, but never the reverse.
     #[inline]
     pub fn is_all_visible(&self, frustum: &Frustum) -> bool {
         let frames = self.contents.as_ref().and_then(|contents| contents.frames());
@@ -185,8 +188,8 @@ impl SpatialIndex {
         found.ids[start..].sort_unstable();
     }
 
-    /// How many pieces [`cull_piece`](Self::cull_piece) takes, each worth a thread's while. A space of up
-    /// to 16,384 entities has one.
+    /// How many pieces [`cull_piece`](Self::cull_piece) divides a cull into, each large enough to be worth a
+    /// thread. A space of up to 16,384 entities has one.
     pub fn pieces(&self) -> usize {
         let indoors = self.contents.as_ref().is_some_and(|contents| contents.frames().is_some());
         self.rows()

@@ -1,4 +1,4 @@
-//! Finding entities by a box, a sphere, a ray or nearness, in the world and in every frame that is reached.
+//! Box, sphere, ray and nearest-neighbour queries, in the world and in every nested frame that the query reaches.
 
 use std::collections::BinaryHeap;
 
@@ -16,8 +16,8 @@ use crate::scene::boxes::bits;
 use crate::scene::probe::{Probe, distances};
 use crate::scene::{Found, Hit, RoomId, Scene};
 
-/// The nearest entities so far, the furthest on top. Each has the bits of its squared distance, which
-/// are in the same order as the distances.
+/// A max-heap of the nearest entities so far. The key is the bit pattern of the squared distance, which sorts in
+/// the same order as the distance.
 #[derive(Default)]
 pub(super) struct Shortlist(BinaryHeap<(u32, Entity)>);
 
@@ -54,8 +54,8 @@ impl Contents {
         self.frames().filter(|frames| frames.count() > 1)
     }
 
-    /// Finds the entities whose boxes in the world pass a test, which `probe` repeats and only boxes that
-    /// touch `region` can pass.
+    /// Finds the entities whose world-space boxes pass `test`. `probe` must make the same test, and only boxes that
+    /// touch `region` may pass it.
     #[inline]
     pub(super) fn query(
         &self,
@@ -121,7 +121,7 @@ impl Contents {
         scratch: &mut Found<Hit<Entity>>,
         mut visit: impl FnMut(Entity, f32, &mut f32),
     ) {
-        // A little larger, since the limit has been through a square root.
+        // The sphere is slightly enlarged to allow for rounding, since the limit has been through a square root.
         let ball = |limit: f32| Sphere::new(point, limit.sqrt() * 1.001);
         self.catalog.nearest(
             PartIndex::ROOT,
@@ -132,7 +132,8 @@ impl Contents {
         let Some(frames) = self.nested() else { return };
         scratch.with_scratch(|descent, _| {
             let search = |part, to_root: &Affine3A, inner: &Octree<PartIndex>, reached: &mut _| {
-                // Unlike `Aabb::transformed`, this gives a box no less room than one inside it, even after rounding.
+                // Unlike `Aabb::transformed`, `enclose` preserves containment even after rounding: a box inside
+                // another stays inside it.
                 let distance = |&Aabb { min, max }: &Aabb| {
                     let [x, y, z, max @ ..] = enclose(
                         &to_root.to_cols_array_2d(),
@@ -146,7 +147,8 @@ impl Contents {
                 if part == PartIndex::ROOT {
                     return inner.query_sphere(&ball(limit), reached);
                 }
-                // A turned box may come near in the world while it is far in the frame, so no shape rules any out.
+                // A rotated box may be near in world coordinates but far in the frame's, so no search shape can
+                // rule any box out.
                 self.catalog.nearest(
                     part,
                     (distance, |_| Aabb::EVERYWHERE),

@@ -23,6 +23,16 @@ static NEXT_TABLE_SET: AtomicU64 = AtomicU64::new(1);
 /// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for
 /// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
 /// be in a schedule twice: where nothing has changed it costs next to nothing.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Bounds, SpatialIndex, Transform, glam::Vec3, update_index};
+///
+/// let mut space = Space::new("field");
+/// space.spawn((Transform::from_translation(Vec3::X), Bounds::default()));
+/// update_index(&mut space);
+/// assert_eq!(space.resource::<SpatialIndex>().unwrap().len(), 1);
+/// ```
 #[inline]
 pub fn update_index(space: &mut Space) {
     if SpatialIndex::current(space).is_none() {
@@ -34,7 +44,8 @@ pub fn update_index(space: &mut Space) {
     }
 }
 
-/// [`update_index`], for a reader of [`SpatialIndex::hierarchy`], which a small space otherwise does without.
+/// [`update_index`], for callers that need [`SpatialIndex::hierarchy`], which a small space otherwise does not
+/// build.
 pub(crate) fn update_hierarchy(space: &mut Space) {
     update_index(space);
     if space.resource::<SpatialIndex>().is_some_and(|index| index.few.has_children()) {
