@@ -1,7 +1,8 @@
-//! The broadcast events of one type in one space, and how far each reader has got.
+//! The broadcast events of one type in one space, and each reader's position in them.
 //!
-//! Events are numbered from the first ever sent. The log holds those from `first` on. Its lock is
-//! never contended: it only turns the schedule's promise of exclusive access into `&mut`.
+//! Events are numbered from the first ever sent. The log holds the events from number `first` on.
+//! Its lock is never contended: it only turns the schedule's guarantee of exclusive access into a
+//! `&mut`.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -37,7 +38,8 @@ pub(crate) enum Topic {
 }
 
 impl Topic {
-    /// The topic's bit in a set of topics. Several share one, so only a bit that is missing tells anything.
+    /// The topic's bit in a bit set of topics. Several topics share each bit, so a clear bit proves
+    /// that the topic is absent, but a set bit proves nothing.
     #[inline]
     pub(crate) fn bit(self) -> u64 {
         let (Self::Events(ty) | Self::Removals(ty)) = self;
@@ -51,14 +53,14 @@ impl Topic {
 
 pub(crate) struct Reader {
     pub label: Label,
-    /// The number of the first event that it has not read.
+    /// The number of the first event that this reader has not read.
     pub next: AtomicU64,
 }
 
 pub(crate) struct Log {
     pub events: Table,
     pub first: u64,
-    /// Dropped unread, and not reported yet.
+    /// How many events were dropped unread and have not been reported yet.
     pub lost: u64,
 }
 
@@ -76,13 +78,14 @@ impl Log {
         self.make_room(readers).push(event);
     }
 
-    /// The events, with room below the limit for one more.
+    /// Drops events if necessary, so that one more fits under the limit, and returns the list of
+    /// events.
     #[inline]
     pub(crate) fn make_room(&mut self, readers: &[Reader]) -> &mut Table {
         if self.events.len() >= LIMIT {
             self.drop_read(readers);
             if self.events.len() >= LIMIT {
-                // Half at once, so that the cost of an event stays constant.
+                // Dropping half at once keeps the amortised cost of an event constant.
                 self.lost += LIMIT as u64 / 2;
                 self.drop_oldest(LIMIT / 2);
             }
@@ -90,7 +93,8 @@ impl Log {
         &mut self.events
     }
 
-    /// Drops the events that every reader has read. With no readers it drops none, so that they wait for the first.
+    /// Drops the events that every reader has read. With no readers it drops none, so that the
+    /// events wait for the first reader.
     fn drop_read(&mut self, readers: &[Reader]) {
         let slowest = readers.iter().map(|reader| reader.next.load(Relaxed)).min().unwrap_or(0);
         self.drop_oldest((slowest.saturating_sub(self.first) as usize).min(self.events.len()));
@@ -107,8 +111,9 @@ pub(crate) struct Channel {
     /// In the order of [`Label::find_in`].
     pub readers: Vec<Reader>,
     pub log: RwLock<Log>,
-    // These only decide when to warn and when to close, and are neither copied nor saved.
-    /// Whether it has been opened since [`Self::take_idle`] last asked.
+    // The fields below only decide when to warn and when to close the channel. They are neither
+    // copied nor saved.
+    /// Whether the channel has been opened since the last call of [`Self::take_idle`].
     pub used: bool,
     /// For how many steps in a row events have waited and none was dropped as read.
     stalled: u8,
@@ -130,7 +135,8 @@ impl Channel {
         label.find_in(&self.readers, |reader| &reader.label).ok()
     }
 
-    /// A new reader starts at the oldest event that is kept.
+    /// Adds a reader unless it exists, and returns its position. A new reader starts at the oldest
+    /// event that is kept.
     pub(crate) fn subscribe(&mut self, label: &Label) -> usize {
         label.find_in(&self.readers, |reader| &reader.label).unwrap_or_else(|gap| {
             let next = self.log.get_mut().first.into();
@@ -139,7 +145,8 @@ impl Channel {
         })
     }
 
-    /// Subscribes, and returns an error if the reader is new and others have used events up before it.
+    /// Subscribes, and returns an error if the reader is new and has missed events that were
+    /// already dropped.
     pub(crate) fn subscribe_late(&mut self, label: &Label) -> Option<Error> {
         let missed = if self.reader(label).is_some() { 0 } else { self.log.get_mut().first };
         self.subscribe(label);
@@ -147,7 +154,7 @@ impl Channel {
         (missed > 0).then(|| Error::LateReader { reader: reader.into(), event, missed })
     }
 
-    /// Returns whether there was such a reader.
+    /// Removes a reader, and returns whether it existed.
     pub(crate) fn unsubscribe(&mut self, label: &Label) -> bool {
         let Some(reader) = self.reader(label) else { return false };
         self.readers.remove(reader);
@@ -155,7 +162,8 @@ impl Channel {
         true
     }
 
-    /// Whether it is a channel of events that holds none, and was not opened since this last asked.
+    /// Whether this is an empty channel of events (not of removals) that was not opened since the
+    /// last call.
     pub(crate) fn take_idle(&mut self) -> bool {
         !std::mem::take(&mut self.used) && self.is_empty() && matches!(self.topic, Topic::Events(_))
     }
@@ -172,7 +180,7 @@ impl Channel {
         ty.name()
     }
 
-    /// Opens the lock again if a system forgot its guard instead of dropping it.
+    /// Releases the lock if a system leaked its guard instead of dropping it.
     #[inline]
     pub(crate) fn unlock(&mut self) {
         if self.log.is_locked() {
@@ -190,13 +198,14 @@ impl Channel {
         self.log.get_mut().send(event, &self.readers);
     }
 
-    /// Sends an event whose type has been forgotten. Panics unless that is the channel's.
+    /// Sends a type-erased event. Panics unless it has the channel's type.
     #[cfg(feature = "replicate")]
     pub(crate) fn send_any(&mut self, event: crate::AnyComponent) {
         self.log.get_mut().make_room(&self.readers).push_any(event);
     }
 
-    /// The log's events, and the range of up to `most` that a reader has not read. Those now count as read.
+    /// The log's events, and the range of at most `most` of them that `reader` has not read. That
+    /// range now counts as read.
     pub(crate) fn read_some(&mut self, reader: &str, most: usize) -> (&Table, Range<usize>) {
         let reader = self.subscribe(&Label::new(reader));
         let (next, log) = (self.readers[reader].next.get_mut(), self.log.get_mut());
@@ -211,8 +220,9 @@ impl Channel {
         self.log.get_mut().drop_read(&self.readers);
     }
 
-    /// Drops what every reader has read. A reader that has lost events is forgotten until it comes
-    /// back, so that one that never will does not hold the channel full for ever.
+    /// Drops the events that every reader has read. A reader that has lost events is unsubscribed
+    /// until it reads again, so that a reader that never returns does not keep the channel full for
+    /// ever.
     pub(crate) fn tidy(&mut self) {
         let log = self.log.get_mut();
         self.readers.retain(|reader| reader.next.load(Relaxed) >= log.first);
@@ -230,7 +240,8 @@ impl Channel {
             self.warned = true;
             return Some(Error::EventOverflow { event, lost, limit: LIMIT });
         }
-        // A reader that comes before the writer is always one step behind, and that is no stall.
+        // A reader that runs before the writer is always one step behind, which does not count as a
+        // stall.
         if self.warned || (self.stalled < 2 && !self.readers.is_empty()) {
             return None;
         }

@@ -1,7 +1,7 @@
 //! The clocks of fixed rates, and swapping them with the space's own.
 //!
-//! While a rate takes a step, its clock stands in the place of the resource [`Time`], and the clocks that it
-//! has replaced wait on a stack. Whatever copies the space meanwhile must take [`Space::frame_time`].
+//! While a rate takes a step, its clock replaces the resource [`Time`], and the replaced clocks
+//! wait on a stack. Code that copies the space meanwhile must use [`Space::frame_time`].
 
 use serde::{Deserialize, Serialize};
 
@@ -9,26 +9,28 @@ use super::state::Space;
 use super::time::{Period, Time};
 use crate::util::snug::push_snugly;
 
-/// A program that makes schedules with ever new labels must not make the space grow without end.
+/// The most clocks that a space keeps. Without a limit, a program that keeps creating schedules
+/// with new labels would make the space grow for ever.
 const MOST_CLOCKS: usize = 1024;
 
 /// How far one inner schedule, or the fixed rates of one schedule, have run in a space.
 ///
-/// A clock that the space does not have yet starts where the enclosing clock says that it would be. So a renamed
-/// system, which changes the key, does not set the clock back.
+/// A new clock starts at the position that the enclosing clock implies. So renaming a system, which
+/// changes the key, does not set the clock back.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Clock {
-    /// A hash of the labels of the systems that it times, and of those that run them.
+    /// A hash of the labels of the systems that the clock times, and of the systems that run them.
     pub key: u64,
     pub step: u64,
     pub elapsed: f64,
 }
 
-/// A clock that another has replaced for a while.
+/// A clock that is temporarily replaced by another clock.
 #[derive(Clone, Copy)]
 pub(crate) struct Suspended {
     pub time: Time,
-    /// Whether an inner schedule has replaced it, and not a rate of the same schedule.
+    /// True if an inner schedule's clock replaced this one, and false if a rate of the same
+    /// schedule did.
     for_inner_schedule: bool,
 }
 
@@ -42,7 +44,7 @@ impl Space {
         !self.suspended_clocks().is_empty()
     }
 
-    /// The space's own clock, also while that of a rate stands in its place.
+    /// The space's own clock, even while a rate's clock replaces it.
     pub(crate) fn frame_time(&self) -> Time {
         let current = self.time();
         self.suspended_clocks().first().map_or(*current, |frame| frame.time.with_scale_of(current))
@@ -65,13 +67,13 @@ impl Space {
     }
 
     pub(crate) fn pop_clock(&mut self) {
-        // The stack is empty if a system has put a whole other space in this one's place.
+        // The stack is empty if a system has replaced the whole space with another.
         if let Some(outer) = self.schedule_memory_mut().suspended.pop() {
             *self.time_mut() = outer.time.with_scale_of(self.time());
         }
     }
 
-    /// Moves the clock of an inner schedule on by one step, and returns it.
+    /// Advances the clock of an inner schedule by one step, and returns it.
     pub(crate) fn advance_inner_clock(&mut self, key: u64, seconds: f32) -> Time {
         let period = (seconds > 0.0).then(|| Period::new(seconds));
         let start = self.time().elapsed_before();
@@ -94,8 +96,8 @@ impl Space {
         time
     }
 
-    /// Moves on the clock that a schedule's fixed rates count by, and returns it. It reads the same as the
-    /// current clock, unless another schedule has also moved that on.
+    /// Advances the clock that drives a schedule's fixed rates, and returns it. It equals the
+    /// current clock, unless another schedule has also advanced the current clock.
     pub(crate) fn advance_rate_clock(
         &mut self,
         key: u64,
@@ -132,10 +134,11 @@ impl Space {
         push_snugly(clocks, new);
     }
 
-    /// Lets the empty tables grow older by a frame.
+    /// Ages the empty tables by one frame.
     ///
-    /// When tables retire decides the order of queries, which a fixed rate must see alike at any frame rate.
-    /// So in a space that has rates they age with simulated time instead, in [`Self::age_tables_from`].
+    /// The time at which tables retire decides the order of query results, which a fixed rate must
+    /// see as the same at any frame rate. So in a space that has rates, tables age with simulated
+    /// time instead, in [`Self::age_tables_from`].
     #[inline]
     pub(crate) fn age_tables_by_frame(&mut self) {
         let (step, extras) = (self.time().step(), &self.extras);
@@ -147,7 +150,8 @@ impl Space {
         self.storage.age_tables(step, has_no_rates);
     }
 
-    /// Ends a period of retirement for each thirtieth of a second up to `time`. `ended` counts them.
+    /// Ends one retirement period for each thirtieth of a second up to `time`. `ended` counts the
+    /// periods that have ended so far.
     pub(crate) fn age_tables_from(&mut self, ended: &mut u64, time: f64) {
         let due = Period::THIRTIETH.steps_until(time).saturating_sub(*ended);
         *ended += due;

@@ -1,4 +1,4 @@
-//! An optional home for many spaces.
+//! An optional container for many named spaces.
 
 use std::sync::OnceLock;
 
@@ -9,13 +9,13 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::space::Space;
 
-/// Whether a space of a [`Spaces`] is updated and shown, and over which others.
+/// Whether a space in a [`Spaces`] is updated and shown, and in which layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Role {
-    /// Whether [`Spaces::updating`] gives it.
+    /// Whether [`Spaces::updating`] includes the space.
     pub updating: bool,
-    /// Whether [`Spaces::visible`] gives it.
+    /// Whether [`Spaces::visible`] includes the space.
     pub visible: bool,
     /// Higher layers come later, and so lie on top.
     pub layer: i32,
@@ -53,15 +53,17 @@ pub(crate) struct Entry {
     pub name: SmolStr,
     pub role: Role,
     pub number: u64,
-    /// Write to it only through [`lend`](Self::lend).
+    /// Change the space only through [`lend`](Self::lend), which clears `known`.
     pub space: Space,
     pub known: Known,
 }
 
-/// What has been worked out of a space since it was last lent out, so that a paused one costs next to nothing.
+/// Results that are cached until a space is next borrowed mutably, so that a paused space costs
+/// almost nothing to copy or hash.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Known {
-    /// Spaces with one version are equal. It is `None` for a space that could change without being lent.
+    /// Spaces with the same version are equal. The version is `None` for a space that could change
+    /// without a mutable borrow.
     pub version: OnceLock<Option<u64>>,
     pub checksum: OnceLock<u64>,
 }
@@ -98,8 +100,9 @@ impl Spaces {
         self.entries.is_empty()
     }
 
-    /// Adds a space under its present name: updating, visible and in layer 0. If there is one of
-    /// that name, the new one takes over its role and the old one is returned; nothing is copied.
+    /// Adds a space under its current name: updating, visible and in layer 0. If a space of that
+    /// name exists, the new space takes over its role and the old space is returned. Nothing is
+    /// copied.
     pub fn insert(&mut self, space: Space) -> Option<Space> {
         if let Some(&position) = self.positions.get(space.name()) {
             return Some(std::mem::replace(self.entries[position].lend(), space));
@@ -127,12 +130,12 @@ impl Spaces {
         self.positions.contains_key(name)
     }
 
-    /// The space of this name, or an error that offers the nearest.
+    /// The space of this name, or an error that suggests the most similar name.
     pub fn get(&self, name: &str) -> Result<&Space, Error> {
         Ok(&self.entries[self.position(name)?].space)
     }
 
-    /// The space of this name, or an error that offers the nearest.
+    /// The space of this name, or an error that suggests the most similar name.
     pub fn get_mut(&mut self, name: &str) -> Result<&mut Space, Error> {
         Ok(self.get_many_mut([name])?.into_iter().next().expect("one was asked for"))
     }
@@ -188,7 +191,8 @@ impl Spaces {
         self.in_order_mut().filter(|entry| entry.role.updating).map(Entry::lend)
     }
 
-    /// The spaces to show, from the back to the front. They are `&mut`, so that their mirrors can catch up.
+    /// The spaces to show, from back to front. They are `&mut`, so that their mirrors (derived
+    /// state such as a spatial index) can be updated.
     pub fn visible(&mut self) -> impl Iterator<Item = &mut Space> {
         self.in_order_mut().filter(|entry| entry.role.visible).map(Entry::lend)
     }

@@ -1,7 +1,8 @@
-//! Changes of structure that are asked for now and made later.
+//! Structural changes that are queued now and applied later.
 //!
-//! A despawn that no hook hears of leaves the pruning of its sources undone, so that a list whose members die
-//! together is walked once. Each command that could tell does that work first, and so does the end of the list.
+//! A despawn that triggers no hook postpones removing the dead entity from the relations that point
+//! at it, so that a list whose members die together is walked only once. That work is done before
+//! each command that could observe the difference, and after the last command.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -50,7 +51,8 @@ impl CommandBuffer {
         self.push_with(|_| true, command);
     }
 
-    /// Adds a command that cannot tell whether relations have been pruned, unless `may_tell` says so.
+    /// Adds a command. Postponed pruning of relations is done before the command only if `may_tell`
+    /// returns true, meaning that the command could observe the difference.
     #[inline]
     fn push_with(
         &mut self,
@@ -79,7 +81,7 @@ impl CommandBuffer {
         self.0.append(later.0);
     }
 
-    /// See [`Space::spawn`]. Only [`Commands::spawn`] can tell the handle in advance.
+    /// See [`Space::spawn`]. Only [`Commands::spawn`] can return the handle in advance.
     #[inline]
     pub fn spawn(&mut self, components: impl Bundle) {
         self.push_with(has_rules_or_hooks(&components), |space| {
@@ -129,7 +131,7 @@ impl CommandBuffer {
         self.push(move |space| space.emit(target, event));
     }
 
-    /// One command's panic does not cost the others their turn.
+    /// Runs the commands. If one panics, the others still run.
     fn run(&mut self, space: &mut Space) {
         let mut panic = HeldPanic::default();
         while self.0.len() > 0 {
@@ -140,7 +142,8 @@ impl CommandBuffer {
     }
 }
 
-/// Whether giving an entity this bundle does more in a space than to store it.
+/// Returns a test of whether inserting this bundle in a space does more than store it, because of
+/// rules or hooks.
 #[inline]
 fn has_rules_or_hooks<B: Bundle>(_: &B) -> impl FnOnce(&Space) -> bool + use<B> {
     |space| B::RULED || space.may_have_hooks_for::<B>()
@@ -188,7 +191,8 @@ pub struct Commands<'s> {
 }
 
 impl Commands<'_> {
-    /// Spawns an entity, and gives its handle at once. It comes to life when the system returns.
+    /// Spawns an entity, and returns its handle at once. The entity exists only once the system
+    /// returns.
     #[inline]
     pub fn spawn(&mut self, components: impl Bundle) -> Entity {
         let entity = self.slots.preview(&mut self.pending.promised);
@@ -219,7 +223,7 @@ impl fmt::Debug for Commands<'_> {
     }
 }
 
-/// What one run of a system has asked for.
+/// The commands that one run of a system has queued, and the handles that were promised to it.
 #[derive(Default)]
 pub struct Pending {
     buffer: CommandBuffer,
@@ -227,12 +231,13 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// Has a system's error reported after its commands.
+    /// Queues a system's error, to be reported after its commands.
     pub(crate) fn fail(&mut self, error: Error) {
         self.buffer.push(|_| Err(error));
     }
 
-    /// Borrows the buffer that a space keeps, unless it has memory already.
+    /// Takes the space's spare command buffer, to reuse its allocation, unless this buffer is
+    /// already allocated.
     #[inline(always)]
     pub(crate) fn take_memory(&mut self, space: &mut Space) {
         if !self.buffer.0.has_memory()
@@ -242,7 +247,7 @@ impl Pending {
         }
     }
 
-    /// Leaves its buffer with a space, for the next step.
+    /// Leaves the buffer's allocation with a space, for reuse in the next step.
     #[inline(always)]
     pub(crate) fn return_memory(&mut self, space: &mut Space) {
         if self.buffer.0.has_memory() {
@@ -265,7 +270,8 @@ impl Pending {
             buffer.run(space);
             self.buffer = buffer;
         } else {
-            // The system may have stored its handles, so those are used up, never to reach another entity.
+            // The system may have stored the promised handles, so they are spawned and despawned.
+            // That way they can never refer to another entity.
             let handles: Vec<_> = (0..promised).map(|_| space.storage.spawn(())).collect();
             for entity in handles {
                 space.storage.despawn(space.storage.find(entity).expect("it was just spawned"));

@@ -1,26 +1,28 @@
 //! A first-in, first-out list of closures, packed into one buffer.
 //!
-//! Each record is a header and then the closure's bytes, neither aligned: both are only ever moved
-//! in and out. A record is passed before it is called or dropped, so that happens at most once.
+//! Each record is a header followed by the closure's bytes. Neither is aligned, since both are only
+//! ever moved in and out. The read position advances past a record before its closure is called or
+//! dropped, so that happens at most once.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
 
 pub(crate) struct Deferred<W> {
     bytes: Vec<MaybeUninit<u8>>,
-    /// Where the first record that is still owned begins.
+    /// The offset of the first record that has not been consumed.
     next: usize,
     len: usize,
     takes: std::marker::PhantomData<fn(&mut W)>,
 }
 
 struct Header<W> {
-    /// Moves the closure out, then calls it or, given nothing, drops it.
+    /// Moves the closure out, then calls it, or drops it if the argument is `None`.
     consume: unsafe fn(*const MaybeUninit<u8>, Option<&mut W>),
     size: usize,
 }
 
-// The derived `Send` and `Sync` are right: closures are `Send`, and `&self` never reaches one.
+// The automatic `Send` and `Sync` are sound: the closures are `Send`, and `&self` gives no access
+// to them.
 impl<W> Deferred<W> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
@@ -43,7 +45,8 @@ impl<W> Deferred<W> {
         };
         let size = size_of::<Header<W>>() + header.size;
         self.bytes.reserve(size);
-        // SAFETY: both writes are within the room just reserved, and any bytes are valid here.
+        // SAFETY: both writes are within the capacity just reserved, and any bytes are valid as
+        // `MaybeUninit`.
         unsafe {
             let record = self.bytes.as_mut_ptr().add(self.bytes.len());
             record.cast::<Header<W>>().write_unaligned(header);
@@ -58,12 +61,13 @@ impl<W> Deferred<W> {
         self.len += std::mem::take(&mut other.len);
     }
 
-    /// Calls the oldest closure or, given nothing, drops it. There must be one.
+    /// Calls the oldest closure, or drops it if `world` is `None`. Panics if the list is empty.
     #[inline]
     pub(crate) fn consume_next(&mut self, world: Option<&mut W>) {
         self.len = self.len.checked_sub(1).expect("there is a closure");
-        // SAFETY: a whole record begins at `next`, and is passed before it is consumed. Emptying
-        // the vector leaves its bytes in place, and nothing can push while `self` is borrowed.
+        // SAFETY: a whole record begins at `next`, and `next` moves past it before it is consumed.
+        // Emptying the vector leaves its bytes in place, and nothing can push while `self` is
+        // borrowed.
         unsafe {
             let record = self.bytes.as_ptr().add(self.next);
             let header = record.cast::<Header<W>>().read_unaligned();

@@ -11,14 +11,15 @@ use crate::storage::Children;
 use crate::storage::Storage;
 use crate::util::unwind::HeldPanic;
 
-/// Some living entities, followed by everything else that is below them. None appears twice.
+/// Some living entities, followed by all their descendants. No entity appears twice.
 pub(crate) struct Selection {
     pub entities: Vec<Entity>,
-    /// By entity index.
+    /// Maps an entity's index to its position in `entities`.
     positions: HashMap<u32, u32>,
-    /// Whether none has a tracked or managed component, or is the target of a relation.
+    /// Whether no selected entity has a tracked or managed component, or is the target of a
+    /// relation.
     pub plain: bool,
-    /// Whether any may have a component that holds handles.
+    /// Whether any selected entity may have a component that holds handles.
     pub holds_entities: bool,
 }
 
@@ -27,7 +28,8 @@ impl Selection {
         Self::with(storage, None, listed)
     }
 
-    /// Also takes in the sources of the relations that bind them to what is selected.
+    /// Like `new`, but also selects the entities whose relations make them leave together with a
+    /// selected target.
     pub(crate) fn leaving(space: &Space, listed: &[Entity]) -> Result<Self, Error> {
         Self::with(&space.storage, space.relations(), listed)
     }
@@ -49,7 +51,7 @@ impl Selection {
         }
         let mut entities = listed.to_vec();
         let mut next = 0;
-        while let Some(&entity) = entities.get(next).filter(|_| !plain) {
+        while !plain && let Some(&entity) = entities.get(next) {
             let dependents = relations.into_iter().flat_map(|all| all.dependents(entity));
             let dependents = dependents.map(|index| storage.slots().entity(index));
             for child in storage.children(entity).iter().copied().chain(dependents) {
@@ -74,8 +76,9 @@ impl Selection {
 }
 
 impl Space {
-    /// Calls hooks, and cuts `leaving` out of the tree, the names and the relations. The entities, whose
-    /// descendants all leave too, must then be taken out of storage without fail.
+    /// Calls hooks, and removes `leaving` from the tree, the names and the relations. `leaving`
+    /// must include all its descendants, and the caller must then remove every one of them from
+    /// storage.
     pub(crate) fn prepare_departure(
         &mut self,
         leaving: &[Entity],

@@ -7,8 +7,9 @@ use super::state::Space;
 use crate::entity::Entity;
 
 impl Space {
-    /// Keeps a value with the space's hooks, replacing any of the same type. Unlike a resource it
-    /// is no part of the state: a fork shares it, and it stays through a restore or a load.
+    /// Stores a value beside the space's hooks, replacing any value of the same type. Unlike a
+    /// resource, the value is not part of the simulated state: a fork shares it, and it survives a
+    /// restore or a load.
     pub fn provide<T: Any + Send + Sync>(&mut self, value: T) {
         let provided = &mut self.callbacks_mut().provided;
         provided.retain(|other| !other.is::<T>());
@@ -41,8 +42,9 @@ impl Space {
         Entity::from_local_in(bits, self.id())
     }
 
-    /// While observers and deferred work run, a number that is the same for all that one operation
-    /// sets off, and differs from that of every earlier operation. It is no part of the state.
+    /// While observers and deferred work run, an id that is the same for everything that one
+    /// operation triggers, and differs from that of every earlier operation. The id is not part of
+    /// the simulated state.
     pub fn cascade_id(&self) -> Option<u64> {
         self.extras.as_ref().filter(|extras| extras.running_deferred).map(|extras| extras.cascades)
     }

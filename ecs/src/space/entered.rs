@@ -1,7 +1,8 @@
 //! The states that a space has entered.
 //!
-//! A state's resource holds the value that is asked for. The value that systems go by is a copy, which changes
-//! only where a schedule runs its exits and entries.
+//! A state's resource holds the requested value. Systems see a copy, the *entered* value, which
+//! changes only when a schedule runs its `on_exit` and `on_enter` systems (its *exits* and
+//! *entries*).
 
 use std::any::Any;
 use std::sync::{Arc, Weak};
@@ -19,8 +20,8 @@ use crate::storage::{AnyComponent, Table};
 use crate::util::label::Label;
 use crate::util::snug::push_snugly;
 
-/// The state of one type that a space has entered, as far as one schedule is concerned. Each schedule has a
-/// record of its own, or the first to see a change would use it up.
+/// The entered state of one type, as one schedule sees it. Each schedule has its own record, since
+/// the first schedule to see a change would otherwise hide it from the others.
 #[derive(Clone)]
 pub(crate) struct Entered {
     pub ty: ComponentType,
@@ -30,19 +31,23 @@ pub(crate) struct Entered {
     pub value: Option<StateCopy>,
     /// The exits and entries that are due and have not run, mostly because a condition holds them back.
     pub waiting: Vec<Turn>,
-    /// Whether a change was left for the next step, since states were entering each other in a circle.
+    /// Whether a change was left for the next step, because states were triggering each other in a
+    /// cycle.
     pub is_postponed: bool,
     pub succession: Succession,
-    /// Dangles once the schedule is gone, and after a load.
+    /// The schedule that owns the record. The pointer dangles once that schedule is dropped, and
+    /// after a load.
     pub owner: Weak<()>,
 }
 
-/// Whether a schedule with other labels may carry on from a record, once its owner is gone.
+/// Whether a schedule with different labels may inherit a record once the record's owner is
+/// dropped.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Succession {
     Closed,
     Open,
-    /// One has done so. Others may follow until the state changes, since the owner may have been split up.
+    /// A schedule has inherited the record. Others may do so too until the state changes, since the
+    /// owner may have been split into several schedules.
     Taken,
 }
 
@@ -50,17 +55,18 @@ pub(crate) enum Succession {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub system: Label,
-    /// Its position among the system's.
+    /// The position of this `on_enter` or `on_exit` among those of the system.
     pub number: usize,
 }
 
-/// A note from a save of format 1, in which each system remembered for itself whether its state held.
+/// An entry from a save of format 1, in which each system recorded separately whether its state was
+/// active.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SeenState {
     pub system: Label,
     /// The position of the `on_enter` or `on_exit` among all the system's conditions.
     pub condition: usize,
-    /// Whether it has been taken for the note of a system that has another label now.
+    /// Whether a system that now has a different label has inherited this entry.
     pub is_inherited: bool,
 }
 
@@ -69,7 +75,8 @@ pub(crate) struct SeenState {
 pub(crate) enum StateCopy {
     /// A list of one value, like a resource.
     List(Arc<Table>),
-    /// For a type that cannot be copied: the equal value that a system was given, and its hash if it has one.
+    /// For a type that cannot be copied: an equal value that was passed to a system's condition,
+    /// and its hash if it can be hashed.
     Borrowed { value: Arc<dyn Any + Send + Sync>, hash: Option<u64> },
 }
 
@@ -89,7 +96,7 @@ impl StateCopy {
         }
     }
 
-    /// Replaces the handles inside the value, in a copy of its own.
+    /// Replaces the handles inside the value. The value is copied first, since forks share it.
     pub(crate) fn remap(&mut self, map: &mut Mapper<'_>) -> Result<(), Error> {
         if let Self::List(list) = self
             && list.holds_entities()
@@ -132,7 +139,8 @@ impl Space {
         Some(StateCopy::List(Arc::new(copy)))
     }
 
-    /// What stands for a copy of a resource that cannot be copied. `value` is equal to the resource.
+    /// A substitute for the copy of a resource that cannot be copied. `value` must equal the
+    /// resource.
     pub(crate) fn borrow_state(
         &self,
         ty: ComponentType,
@@ -154,7 +162,8 @@ impl Space {
             states.iter().position(|state| state.ty == record.ty && state.key == record.key);
         blank_states.retain(|&key| key != record.key);
         if record.value.is_none() && record.waiting.is_empty() && !record.is_postponed {
-            // A schedule without exits or entries never inherits, so it needs no note.
+            // A schedule without exits or entries (key 0) never inherits a record, so its key need
+            // not be listed.
             if record.key != 0 {
                 blank_states.push(record.key);
             }

@@ -1,4 +1,4 @@
-//! Broadcast events and removals, as the space offers them.
+//! The methods of `Space` for broadcast events and removals.
 
 use super::channel::{Channel, Gone, Topic};
 use super::readers::{Subscription, standing};
@@ -13,9 +13,9 @@ use crate::util::snug::push_snugly;
 impl Space {
     /// Broadcasts an event to every [`EventReader`](crate::EventReader) in this space.
     ///
-    /// It is kept until all readers have read it or, if there are none yet, for the first. A large
-    /// backlog is [reported](Self::report). Once 1,048,576 of one type are waiting, the older half
-    /// is dropped, which is reported too.
+    /// The event is kept until all readers have read it or, if there are no readers yet, until the
+    /// first arrives. A large backlog is [reported](Self::report). Once 1,048,576 events of one
+    /// type are waiting, the older half is dropped, which is reported too.
     pub fn send<E: Component>(&mut self, event: E) {
         self.open_channel(Topic::Events(ComponentType::of::<E>())).send(event);
     }
@@ -23,7 +23,8 @@ impl Space {
     /// Whether events of this type have a reader here: a system of a schedule that has run on the space, or
     /// code that has called [`read_events`](Self::read_events).
     ///
-    /// Events wait for their first reader, so a library asks this before it sends many that few programs want.
+    /// Events are kept until their first reader arrives, so a library should check this before it
+    /// sends many events that few programs read.
     pub fn has_event_readers<E: Component>(&self) -> bool {
         let topic = Topic::Events(ComponentType::of::<E>());
         match (self.channel(topic), &self.extras) {
@@ -36,15 +37,16 @@ impl Space {
     }
 
     /// The events that `reader` has not read yet, for code that is not a system with parameters.
-    /// From its first call on, events are kept for it. If other readers have used some up before that, it is
-    /// [reported](Self::report) as [`Error::LateReader`](crate::Error::LateReader).
+    /// From the reader's first call on, events are kept for it. If it has missed events that other
+    /// readers consumed before that call, [`Error::LateReader`](crate::Error::LateReader) is
+    /// [reported](Self::report).
     pub fn read_events<E: Component>(&mut self, reader: &str) -> &[E] {
         let topic = Topic::Events(ComponentType::of::<E>());
         self.join_by_label(topic, reader);
         self.read_channel(topic, reader)
     }
 
-    /// Makes events wait for a reader that is no system, and reports it if it has missed some.
+    /// Subscribes a reader that is not a system, and reports an error if it has missed events.
     pub(crate) fn join_by_label(&mut self, topic: Topic, reader: &str) {
         if let Some(missed) = self.open_channel(topic).subscribe_late(&Label::new(reader)) {
             self.report(missed);
@@ -101,7 +103,8 @@ impl Space {
         &mut channels[position]
     }
 
-    /// The channels that have readers but have not been made, as they would be. A save holds them.
+    /// Builds the empty channels that have subscribers but have not been created yet. A save
+    /// includes them.
     #[cfg(feature = "save")]
     pub(crate) fn implied_channels(&self) -> Vec<Channel> {
         let subscriptions =

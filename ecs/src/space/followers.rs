@@ -1,8 +1,9 @@
-//! Things outside a space that keep something about its entities, and must hear when its state is replaced.
+//! Objects outside a space that keep data about its entities, and must be notified when its state
+//! is replaced.
 //!
-//! After a restore, a handle may be issued again for another entity. Only at the moment of the restore can a follower
-//! tell which of the entities that it knows have been taken away. Followers are no part of the state, and the space
-//! does not keep them alive.
+//! After a restore, a handle may be issued again for another entity. Only at the moment of the
+//! restore can a follower tell which of its known entities no longer exist. Followers are not part
+//! of the simulated state, and the space holds only weak references to them.
 
 use std::any::Any;
 use std::sync::{Arc, Weak};

@@ -7,7 +7,8 @@ use crate::space::{CommandBuffer, Space};
 use crate::storage::{Children, Parent};
 
 impl Space {
-    /// Makes `child` the last child of `parent`. It then dies and moves with it.
+    /// Makes `child` the last child of `parent`. The child is then despawned and transferred with
+    /// the parent.
     ///
     /// Fails if the child is the parent or one of its ancestors, or has the name of a new sibling.
     pub fn set_parent(&mut self, child: Entity, parent: Entity) -> Result<(), Error> {
@@ -19,8 +20,8 @@ impl Space {
         self.reparent(child, Some(parent))
     }
 
-    /// Like [`set_parent`](Self::set_parent), but the child comes at this position among the children, or
-    /// last if there are fewer. It may be one of them already.
+    /// Like [`set_parent`](Self::set_parent), but puts the child at this position among the
+    /// children, or last if there are fewer. The entity may already be a child of `parent`.
     pub fn set_parent_at(
         &mut self,
         child: Entity,
@@ -33,7 +34,8 @@ impl Space {
         Ok(())
     }
 
-    /// Takes an entity from its parent, if it has one. Fails if its name is taken at the top.
+    /// Detaches an entity from its parent, if it has one. Fails if a top-level entity already has
+    /// its name.
     pub fn remove_parent(&mut self, child: Entity) -> Result<(), Error> {
         match self.parent(child)? {
             Some(_) => self.reparent(child, None),
@@ -73,8 +75,9 @@ impl Space {
         })
     }
 
-    /// Whether `entity` is `root` or below it. The climb is given no more steps than the subtree has
-    /// entities, so that a long chain is built in linear time from either end.
+    /// Whether `entity` is `root` or a descendant of it. The walk up from `entity` takes no more
+    /// steps than the subtree of `root` has entities, so that a long chain is built in linear time
+    /// from either end.
     fn is_within(&self, entity: Entity, root: Entity) -> bool {
         if !self.has::<Children>(root) {
             return entity == root;
@@ -101,7 +104,7 @@ impl Space {
         Ok(())
     }
 
-    /// Joins two living entities, of which the first is in no list of children.
+    /// Links a living child to a living parent. The child must not be in any list of children.
     pub(crate) fn link(&mut self, child: Entity, parent: Entity) {
         let storage = &mut self.storage;
         storage.insert(storage.find(child).expect("it is alive"), Parent(parent));

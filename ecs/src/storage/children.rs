@@ -1,7 +1,8 @@
 //! The list of an entity's children.
 //!
-//! Users read it as one slice in order, so taking a child from the middle would move half of the
-//! others. In a long list the child is only noted as gone, and many such gaps are closed together.
+//! Users read the list as one ordered slice, so removing a child from the middle would move half of
+//! the others. In a long list the child is only marked as removed, which leaves a *gap*, and many
+//! gaps are closed together later.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -15,7 +16,7 @@ use spaces_derive::Component;
 use crate::component::remap::{MapEntities, Mapper};
 use crate::entity::Entity;
 
-/// Up to this length, closing a gap at once is cheaper than noting it.
+/// In a list up to this length, removing a child at once is cheaper than recording a gap.
 const SHORT: usize = 64;
 
 /// The children of an entity that has some, in the order in which they were given to it.
@@ -37,14 +38,16 @@ pub struct Children(List);
 #[derive(Clone, Default, Deserialize)]
 #[serde(from = "Vec<Entity>")]
 struct List {
-    /// A deque makes the oldest child as cheap to remove as the newest. It is never left wrapped.
+    /// A deque makes the oldest child as cheap to remove as the newest. It is always kept
+    /// contiguous, so that it can be read as one slice.
     entries: VecDeque<Entity>,
     gaps: Option<Box<Gaps>>,
 }
 
 #[derive(Clone, Default)]
 struct Gaps {
-    /// The children that have left. If one has come back and is listed twice, it is its earlier entry that is gone.
+    /// The children that were removed but are still in `entries`. If a child was added again and so
+    /// is listed twice, its earlier entry is the removed one.
     gone: Vec<Entity>,
     /// The entries without the gaps, if someone has read them since the last change.
     closed: OnceLock<Vec<Entity>>,
@@ -53,7 +56,7 @@ struct Gaps {
 impl Gaps {
     fn closed(&self, entries: &VecDeque<Entity>) -> &Vec<Entity> {
         self.closed.get_or_init(|| {
-            // Most entries are ruled out by one bit of this filter, and need no lookup.
+            // A Bloom filter with one bit per child rules out most entries without a hash lookup.
             let mut suspects = vec![0_u64; (self.gone.len() / 4).next_power_of_two()];
             let words = suspects.len();
             let place = |entity: &Entity| {
@@ -122,7 +125,7 @@ impl Children {
         let entries = &mut self.0.entries;
         entries.push_back(child);
         if !entries.as_slices().1.is_empty() {
-            // Doubling the room puts off the next time that the deque wraps around.
+            // Doubling the capacity delays the next time that the deque wraps around.
             entries.reserve(entries.len());
             entries.make_contiguous();
         }
@@ -132,11 +135,9 @@ impl Children {
     pub(crate) fn move_last_to(&mut self, position: usize) {
         self.0.close_gaps();
         let entries = self.0.entries.make_contiguous();
-        entries
-            .get_mut(position..)
-            .filter(|rest| !rest.is_empty())
-            .into_iter()
-            .for_each(|rest| rest.rotate_right(1));
+        if position < entries.len() {
+            entries[position..].rotate_right(1);
+        }
     }
 
     /// Takes out one of the children.
@@ -146,7 +147,9 @@ impl Children {
         if entries.back() == Some(&child) {
             entries.pop_back();
         } else if gaps.is_none() && (entries.len() <= SHORT || entries[0] == child) {
-            entries.iter().position(|&entry| entry == child).map(|at| entries.remove(at));
+            if let Some(position) = entries.iter().position(|&entry| entry == child) {
+                entries.remove(position);
+            }
         } else {
             let gaps = gaps.get_or_insert_default();
             gaps.gone.push(child);

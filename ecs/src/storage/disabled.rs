@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
 
-/// Takes an entity out of play. Queries pass over it unless they name this type, and so do scripts
-/// and the crates that build on this one. It keeps its handle, its components and its place in the tree, and is
-/// saved and transferred like any other. Its children are not affected.
+/// Takes an entity out of play. Queries skip the entity unless they name this type, and so do
+/// scripts and the crates that build on this one. The entity keeps its handle, its components and
+/// its place in the tree, and is saved and transferred like any other. Its children are not
+/// affected.
 ///
-/// Once it is back in play, each system's [`Added`](crate::Added) and [`Changed`](crate::Changed) pass what
-/// that system has not seen yet. From a [mark](crate::Space::mark), they pass what happened while it was disabled.
+/// Once the entity is enabled again, each system's [`Added`](crate::Added) and
+/// [`Changed`](crate::Changed) filters match the changes that the system has not seen yet. When
+/// they compare with a [mark](crate::Space::mark), they match what happened while the entity was
+/// disabled.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;

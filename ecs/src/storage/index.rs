@@ -1,6 +1,6 @@
-//! What a space with many tables keeps, so that finding some does not mean looking at all.
+//! An index for spaces with many tables, so that a query need not examine every table.
 //!
-//! It is derived from the tables, and changes how fast an answer comes but never the answer.
+//! The index is derived from the tables. It affects the speed of a query, never its result.
 
 use ahash::HashMap;
 
@@ -9,12 +9,13 @@ use super::table::Table;
 use crate::schema::{Archetype, ComponentType};
 use crate::util::bits::{Bits, WORD};
 
-/// With more tables than this, they are indexed by their types too. That takes a few kilobytes.
+/// With more tables than this, they are also indexed by component type, which takes a few
+/// kilobytes.
 const MANY_TABLES: usize = 256;
-/// With no more tables in use than this, looking at each is quicker than looking up a type.
+/// With at most this many occupied tables, checking each table is faster than looking up a type.
 const FEW_OCCUPIED: usize = 16;
 
-/// A set of table numbers. Its last word is not zero.
+/// A bit set of table numbers. Its last word is never zero.
 #[derive(Clone, Default)]
 struct TableSet(Vec<u64>);
 
@@ -36,7 +37,9 @@ impl TableSet {
     }
 
     fn remove(&mut self, number: usize) {
-        self.0.get_mut(number / WORD).into_iter().for_each(|word| *word &= !(1 << (number % WORD)));
+        if let Some(word) = self.0.get_mut(number / WORD) {
+            *word &= !(1 << (number % WORD));
+        }
         while self.0.pop_if(|word| *word == 0).is_some() {}
     }
 
@@ -50,7 +53,7 @@ impl TableSet {
     }
 }
 
-/// What a query asks of a table: that it has, or lacks, the type with an id.
+/// What a query requires of a table: that it has, or lacks, the component type with this id.
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "only derived code names it")]
 pub enum Requirement {
@@ -58,16 +61,17 @@ pub enum Requirement {
     Without(usize),
 }
 
-/// Passes each of a query's requirements to the function that it is given.
+/// A function that calls its argument with each of a query's requirements.
 pub(crate) type Requirements<'a> = &'a dyn Fn(&mut dyn FnMut(Requirement));
 
 /// Some tables that a query may match.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Candidates {
-    /// The tables still to look at, among the 64 from number `first` on.
+    /// The number of the first of 64 consecutive tables. `tables` has a bit for each of them that
+    /// is still to be checked.
     pub(super) first: u32,
     pub(super) tables: Bits,
-    /// Whether the index may have more after those.
+    /// Whether the index may have more candidates after these 64 tables.
     pub(super) more: bool,
 }
 
@@ -76,12 +80,12 @@ pub(super) struct TableIndex {
     /// Every table that has rows, and those that are about to get some.
     occupied: TableSet,
     occupied_count: usize,
-    /// The words of `occupied` that are not zero.
+    /// The positions of the words of `occupied` that are not zero.
     occupied_words: TableSet,
     by_type: Option<Box<ByType>>,
-    /// No table below this one is retired.
+    /// No table with a lower number than this is retired.
     pub(super) first_retired: usize,
-    /// Whether an empty table may still have memory to give back.
+    /// Whether an empty table may still have memory to free.
     pub(super) has_spare_memory: bool,
 }
 
@@ -103,16 +107,21 @@ impl TableIndex {
     pub(super) fn new(tables: &[Table]) -> Self {
         let mut index = Self { has_spare_memory: true, ..Self::default() };
         index.insert(0, tables);
-        (0..tables.len()).filter(|&it| tables[it].len() > 0).for_each(|it| index.occupy(it));
+        for (number, table) in tables.iter().enumerate() {
+            if table.len() > 0 {
+                index.occupy(number);
+            }
+        }
         index
     }
 
-    /// The table of an archetype, or that there is none. `None` if they are not indexed that way.
+    /// The number of an archetype's table, or `Some(None)` if it has no table. Returns `None` if
+    /// the tables are not indexed by archetype.
     pub(super) fn find(&self, archetype: &Archetype) -> Option<Option<usize>> {
         Some(self.by_type.as_ref()?.by_archetype.get(&archetype.id).map(|&number| number.into()))
     }
 
-    /// Takes note of a table that is new, or has new columns.
+    /// Indexes a table that is new, or has new columns.
     pub(super) fn insert(&mut self, number: usize, tables: &[Table]) {
         if let Some(by_type) = &mut self.by_type {
             by_type.insert(number, &tables[number]);
@@ -122,13 +131,16 @@ impl TableIndex {
         }
     }
 
-    /// Forgets a table that gives up its number. The number stays in the sets of sparse columns that the
-    /// table dropped earlier, which only costs queries a look at the new table.
+    /// Removes a table whose number is about to be reused. The number stays in the sets of any
+    /// sparse columns that the table dropped earlier, which only costs queries a needless check of
+    /// the new table.
     pub(super) fn remove(&mut self, number: usize, table: &Table) {
         let Some(by_type) = &mut self.by_type else { return };
         by_type.by_archetype.remove(&table.archetype().id);
         for ty in column_types(table) {
-            by_type.with.get_mut(&ty.id()).into_iter().for_each(|set| set.remove(number));
+            if let Some(set) = by_type.with.get_mut(&ty.id()) {
+                set.remove(number);
+            }
         }
     }
 
@@ -149,8 +161,8 @@ impl TableIndex {
         self.has_spare_memory = true;
     }
 
-    /// The first tables from number `start` on, a multiple of 64, that have rows and may meet the
-    /// requirements.
+    /// The next tables that have rows and may meet the requirements. The search begins at table
+    /// number `start`, which is a multiple of 64.
     #[inline]
     pub(super) fn candidates(
         &self,
@@ -160,7 +172,8 @@ impl TableIndex {
     ) -> Option<Candidates> {
         let mut word = self.occupied_words.first_from(start / WORD)?;
         let mut bits = self.occupied.word(word);
-        if let Some(by_type) = self.by_type.as_ref().filter(|_| self.occupied_count > FEW_OCCUPIED)
+        if let Some(by_type) = &self.by_type
+            && self.occupied_count > FEW_OCCUPIED
         {
             (word, bits) = self.narrow(by_type, word, tables, requirements)?;
         }
@@ -168,7 +181,8 @@ impl TableIndex {
         Some(Candidates { first: (word * WORD) as u32, tables: Bits(bits), more })
     }
 
-    /// The first word from `word` on in which some occupied tables meet the requirements, and those.
+    /// Finds the first word of the bit set, from `word` on, in which some occupied tables meet the
+    /// requirements. Returns the word's position and the bits of those tables.
     #[inline(never)]
     fn narrow(
         &self,
@@ -177,7 +191,8 @@ impl TableIndex {
         tables: &[Table],
         requirements: Requirements<'_>,
     ) -> Option<(usize, u64)> {
-        // Further requirements are left to the caller, who checks each table anyway.
+        // Requirements beyond the first eight are left to the caller, which checks each table
+        // anyway.
         let (mut sets, mut count, mut possible) = ([(0, &self.occupied, 0); 8], 0, true);
         requirements(&mut |requirement| {
             let (id, inverted) = match requirement {
@@ -192,7 +207,10 @@ impl TableIndex {
                 None => possible &= inverted != 0,
             }
         });
-        let sets = Some(&sets[..count]).filter(|_| possible)?;
+        if !possible {
+            return None;
+        }
+        let sets = &sets[..count];
         let bits = loop {
             let all = self.occupied.word(word);
             match sets.iter().fold(all, |all, (_, set, inverted)| all & (set.word(word) ^ inverted))
@@ -201,7 +219,8 @@ impl TableIndex {
                 bits => break bits,
             }
         };
-        // With so many tables most are out of the cache. Prefetching them together overlaps the misses.
+        // With so many tables, most are not in the CPU cache. Prefetching them together overlaps
+        // the cache misses.
         for table in Bits(bits).map(|bit| &tables[word * WORD + bit]) {
             sets.iter().for_each(|&(id, ..)| prefetch(table.archetype().offset_address(id)));
             table.prefetch_rows();

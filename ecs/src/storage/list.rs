@@ -1,7 +1,7 @@
 //! A *list* is a table of one column whose rows belong to no entity: a resource, or a queue of events.
 //!
-//! Being a table, it is copied, remapped, hashed and saved by the same code as components are. No query
-//! reaches it, so its ticks have no floor.
+//! Because a list is a table, it is copied, remapped, hashed and saved by the same code as
+//! components. No query reaches a list, so its ticks never have a floor (see the `ticks` module).
 #![allow(unsafe_code)]
 
 use super::table::Table;
@@ -10,7 +10,8 @@ use crate::schema::{Archetype, ComponentType};
 use crate::util::trail::Trail;
 
 impl Table {
-    /// An empty list of values of one type. They are in a lane even if the type is sparse.
+    /// An empty list of values of one type. The values are stored densely even if the type is
+    /// sparse.
     pub(crate) fn list(ty: ComponentType) -> Self {
         Self::new(Archetype::empty().with(ty))
     }
@@ -31,7 +32,8 @@ impl Table {
         self.reserve(1);
         let (values, row) = (self.list_values::<T>(), self.len());
         self.stamp_new(row..row + 1, 0);
-        // SAFETY: there is room, and the value, the ticks and the index are all the lanes there are.
+        // SAFETY: the row is reserved, and all its lanes are written: the value, the ticks and the
+        // entity index.
         unsafe {
             values.add(row).write(value);
             self.index_lane().add(row).write(0);
@@ -43,7 +45,7 @@ impl Table {
     pub(crate) fn pop<T: Component>(&mut self) -> Option<T> {
         let values = self.list_values::<T>();
         let last = self.len().checked_sub(1)?;
-        // SAFETY: the row is initialised, and is no longer counted when it is read.
+        // SAFETY: the row is initialised, and the length excludes it before its value is moved out.
         let value = unsafe {
             self.set_len(last);
             values.add(last).read()
@@ -52,10 +54,12 @@ impl Table {
         Some(value)
     }
 
-    /// Adds what the first value of a list points to, if its type knows how.
+    /// Adds the heap memory that a list's first value points to to a prefetch trail, if the value's
+    /// type supports that.
     pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
         if let [column] = &*self.archetype().columns
-            && let Some(lay) = column.ty.descriptor().trail.filter(|_| self.len() > 0)
+            && self.len() > 0
+            && let Some(lay) = column.ty.descriptor().trail
         {
             // SAFETY: an initialised value of the type, borrowed with the table.
             unsafe { lay(self.cell(column.lane, 0), trail) };
@@ -67,7 +71,7 @@ impl Table {
         self.spans.first().and_then(|_| self.raw_ticks(0)[1].first().copied())
     }
 
-    /// Records a change to the first value of a list, if it has one of a tracked type.
+    /// Records a change to a list's first value, if the list is not empty and its type is tracked.
     #[inline]
     pub(crate) fn stamp_first(&mut self, now: u64) {
         if self.len() > 0 && !self.spans.is_empty() {

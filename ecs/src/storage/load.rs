@@ -1,6 +1,7 @@
 //! Builds a storage from the parts of a save, none of which is trusted.
 //!
-//! Slots and rows disagree until it is finished, so the storage is out of reach until then.
+//! The slots and the rows disagree until loading is finished, so the storage is not exposed before
+//! then.
 
 use super::slots::{Location, Slot, Slots};
 use super::store::Storage;
@@ -17,7 +18,7 @@ pub(crate) struct Loading {
 }
 
 impl Loading {
-    /// Each of the slots must then be claimed exactly once: as a vacant one, or by a row.
+    /// Starts a load. Each slot must then be claimed exactly once, either as vacant or by a row.
     pub(crate) fn new(space: SpaceId, tick: u64, slots: usize) -> Result<Self> {
         u32::try_from(slots).map_err(|_| "a space has too many slots")?;
         let storage =
@@ -29,7 +30,7 @@ impl Loading {
         self.storage.tick
     }
 
-    /// Takes the slots of [`Slots::vacant`], in that order.
+    /// Claims a vacant slot. Call it for the slots of [`Slots::vacant`], in that order.
     pub(crate) fn claim_vacant(&mut self, index: u32, generation: u16) -> Result {
         let slots = &mut self.storage.slots;
         slots.claim(index, Slot { row: Slots::END, table: Slots::NO_TABLE, generation })?;
@@ -43,7 +44,8 @@ impl Loading {
         Ok(())
     }
 
-    /// Where the next rows of an archetype go. Several of a save's tables may come to one.
+    /// Where the next rows of an archetype go. Several tables of a save may be merged into one
+    /// table.
     pub(crate) fn end_of_table(
         &mut self,
         archetype: &'static Archetype,
@@ -70,7 +72,7 @@ impl Loading {
         Ok(())
     }
 
-    /// A table to fill, and the slots that name its entities.
+    /// A table to fill, and the slots that give the handles of its entities.
     pub(crate) fn table(&mut self, number: usize) -> (&mut Table, &Slots) {
         (&mut self.storage.tables[number], &self.storage.slots)
     }

@@ -1,12 +1,15 @@
-//! Which [records of changes](super::record) a storage keeps, and what they tell of its tables.
+//! The [records of changes](super::record) that a storage keeps, and what they say about its
+//! tables.
 //!
-//! A table has a record of where rows came, went or moved, and one for each column. A row that changes hands is
-//! noted only in the first, and counts for every column. Records are made when they begin to pay:
+//! A table has one record of the rows that were added, removed or moved, and one record for each
+//! column. When a row gets a different entity, that is noted only in the record of rows, and counts
+//! as a change to every column. Records are created only once they save time:
 //!
-//! - those of the rows and the tracked columns when a table outgrows one page, for change filters;
-//! - all of them when a space of some size is first copied or hashed.
+//! - the records of the rows and of tracked columns when a table outgrows one page, for change
+//!   filters;
+//! - all records when a space of at least `LEAST_ENTITIES` entities is first copied or hashed.
 //!
-//! So a space that uses none of this has no records, and a write there costs one test of a null pointer.
+//! So a space that needs neither has no records, and a write there costs one null pointer check.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -20,16 +23,17 @@ use super::table::Table;
 use crate::entity::SpaceId;
 use crate::schema::{Column, ComponentType};
 
-/// A space with fewer entities is copied or hashed whole in less time than its records would take.
+/// With fewer entities than this, copying or hashing the whole space is faster than keeping
+/// records.
 const LEAST_ENTITIES: usize = 64;
 
-/// Tells a copy of a space from the others, and from what it was before a restore.
+/// An id that distinguishes a copy of a space from other copies, and from itself before a restore.
 pub(crate) type Branch = SpaceId;
 
-/// The records of one table, but for those of its sparse columns.
+/// The records of one table, except those of its sparse columns.
 pub(super) struct Pages {
     pub rows: Record,
-    /// By the column's position among the tracked ones.
+    /// The records of the tracked columns, indexed by position among the tracked columns.
     tracked: Box<[Record]>,
     /// The other columns' records, each with its component's id, once versions have been issued.
     untracked: OnceLock<Box<[(usize, Record)]>>,
@@ -108,7 +112,8 @@ impl Table {
         }
     }
 
-    /// Records that some rows are new here, and hold no later tick than `now`.
+    /// Records that some rows were added to this table, and that none of their ticks is later than
+    /// `now`.
     #[inline(always)]
     pub(super) fn note_arrivals(&mut self, rows: Range<usize>, now: u64) {
         self.reshaped = now;
@@ -126,7 +131,8 @@ impl Table {
         }
     }
 
-    /// Records that the entities in some rows are about to leave, or to be replaced by others of this table.
+    /// Records that the entities in some rows are about to leave, or to be replaced by other
+    /// entities of this table.
     #[inline(always)]
     pub(super) fn note_departures(&mut self, rows: Range<usize>, now: u64) {
         self.reshaped = now;
@@ -135,7 +141,8 @@ impl Table {
         }
     }
 
-    /// Records that a row is about to be given to the entity in the last one.
+    /// Records that `row` is about to be swap-removed, so that the entity in the last row moves
+    /// into it.
     #[inline(always)]
     pub(super) fn note_gap(&mut self, row: usize, now: u64) {
         self.reshaped = now;
@@ -155,14 +162,16 @@ impl Table {
         self.pages.get().expect("they were just made")
     }
 
-    /// Gives the table all its records, and each dirty page a new version. Nobody may be writing to it.
+    /// Creates any records that the table lacks, and gives each dirty page a new version. Nothing
+    /// may be writing to the table.
     pub(super) fn issue_versions(&self, version: &mut NewVersion) {
         let pages = self.pages.get_or_init(|| Box::new(Pages::new(self, self.len(), 0)));
         pages.untracked.get_or_init(|| {
             let untracked = self.archetype().columns.iter().filter(|column| column.track.is_none());
             untracked.map(|column| (column.id, pages.rows.with_same_room())).collect()
         });
-        // Afterwards a column's version alone says what a page holds.
+        // Changed rows dirty the same page of every column, so that a column's version alone
+        // identifies the contents of its page.
         pages
             .rows
             .for_each_dirty(|row, tick| pages.columns().for_each(|record| record.touch(row, tick)));
@@ -171,8 +180,8 @@ impl Table {
         self.sparse_columns().iter().for_each(|column| column.issue_versions(version));
     }
 
-    /// The first of some rows that may hold another entity than it did. A table without records has only one
-    /// answer for all its rows.
+    /// The first of `rows` whose entity may have been replaced since `after`. A table without
+    /// records can only give the same answer for all its rows.
     pub(crate) fn first_reshaped(&self, rows: Range<usize>, after: After) -> Option<usize> {
         match (self.pages.get(), after) {
             (_, After::Tick(tick)) if self.reshaped <= tick => None,
@@ -181,7 +190,7 @@ impl Table {
         }
     }
 
-    /// Checks that no row has a later tick than its page is known to.
+    /// Checks that no row has a later tick than the latest tick recorded for its page.
     pub(super) fn validate_records(&self) -> Result<(), &'static str> {
         let pages = self.pages.get();
         if pages.is_some_and(|pages| !pages.rows.covers(self.len())) {
@@ -203,8 +212,9 @@ impl Table {
         is_sound.then_some(()).ok_or("a tick is later than the record of its page")
     }
 
-    /// Adds the stretches of rows in which the types that pass a test may differ between two tables with one
-    /// archetype. Both have had their versions issued.
+    /// Adds to `found` the ranges of rows in which two tables of one archetype may differ, in their
+    /// entities or in the types for which `matters` is true. Both tables must have had their
+    /// versions issued.
     fn add_differences(
         &self,
         other: &Self,
@@ -228,27 +238,28 @@ impl Table {
 }
 
 impl Storage {
-    /// Whether it is large enough for a copy or a checksum to go by versions.
+    /// Whether the storage is large enough that a copy or a checksum should use page versions.
     pub(crate) fn is_worth_versions(&self) -> bool {
         self.len() >= LEAST_ENTITIES
     }
 
-    /// False if no page has a version, so that no write needs to make one dirty.
+    /// False if no page has a version yet, in which case writes need not mark pages as dirty.
     #[inline(always)]
     pub(crate) fn may_have_versions(&self) -> bool {
         self.slots.has_record()
     }
 
-    /// Gives the storage all its records, and each dirty page a new version. Nobody may be writing to it.
+    /// Creates any records that the storage lacks, and gives each dirty page a new version. Nothing
+    /// may be writing to the storage.
     pub(crate) fn issue_versions(&self) {
         let version = &mut NewVersion::default();
         self.slots.issue_versions(version);
         self.tables.iter().for_each(|table| table.issue_versions(version));
     }
 
-    /// The rows in which a restore from `source` may put another entity, or other values of the types that pass
-    /// a test. Each stretch comes with its table's number, and may reach beyond the table's end in either storage.
-    /// They are in order, and do not overlap.
+    /// The rows in which a restore from `source` may change the entity, or a value of a type for
+    /// which `matters` is true. Each range comes with its table's number, and may extend beyond the
+    /// table's end in either storage. The ranges are sorted and do not overlap.
     pub(crate) fn rows_that_may_differ(
         &self,
         source: &Self,
@@ -285,21 +296,22 @@ impl Storage {
         self.extras.as_ref().and_then(|extras| extras.branch).unwrap_or(self.slots.space)
     }
 
-    /// The clock's reading at the last restore or load, or 0. The ticks of a mark from before that say nothing,
-    /// since a replay issues the same ticks for other writes.
+    /// The version clock's reading at the last restore or load, or 0. The tick of an earlier mark
+    /// cannot be used, since a replay issues the same ticks for other writes.
     #[inline]
     pub(crate) fn rewound(&self) -> u64 {
         self.extras.as_ref().map_or(0, |extras| extras.rewound)
     }
 
-    /// Whether there has been a restore or a load since this reading of the clock.
+    /// Whether there has been a restore or a load since this reading of the version clock.
     #[inline]
     pub(crate) fn is_rewound_after(&self, reading: u64) -> bool {
-        // In a program that copies nothing, the first test spares each space a cache miss.
+        // In a program that never copies a space, the first test fails, which saves a cache miss
+        // per space.
         reading < clock() && reading < self.rewound()
     }
 
-    /// Lets a new copy of a storage answer the marks that were made in its original.
+    /// Makes the marks that were taken in `original` valid in this new copy of it.
     pub(crate) fn inherit_marks_of(&mut self, original: &Self) {
         self.extras.get_or_insert_default().rewound = original.rewound();
         for (mine, theirs) in self.tables.iter_mut().zip(original.tables.iter()) {
@@ -307,7 +319,8 @@ impl Storage {
         }
     }
 
-    /// Makes all of the storage news to every mark so far, for when it takes the place of another.
+    /// Makes the whole storage count as changed since every existing mark. This is for a storage
+    /// that replaces another.
     pub(crate) fn outdate_marks(&mut self) {
         let now = NewVersion::default().get();
         let extras = self.extras.get_or_insert_default();

@@ -1,9 +1,10 @@
 //! The record of changes to one list: a column, the rows of a table, or the slots of a space.
 //!
-//! The list is cut into *pages* of 256 rows. A write makes its page *dirty*, and the next time that someone
-//! compares lists, each dirty page is given a new *version*. A copy keeps the version of the page that it copies,
-//! and no version is issued twice, even by a replay. So two pages in the same place with one version hold the same
-//! values, whichever forks they are in. That answers four questions, each at a cost that follows what has changed:
+//! The list is divided into *pages* of 256 rows. A write makes its page *dirty*, and the next time
+//! that lists are compared, each dirty page is given a new *version*. A copy keeps the version of
+//! the page that it copies, and no version is issued twice, even by a replay. So two pages with the
+//! same position and the same version hold the same values, whichever forks they are in. That
+//! answers four questions, each at a cost proportional to what has changed:
 //!
 //! | Who | Asks |
 //! |---|---|
@@ -12,8 +13,9 @@
 //! | A change filter | Which pages may hold a row with a later tick than my last look? |
 //! | A mark from before a restore | Which pages have got their version since I was made? |
 //!
-//! Pages come in *groups* of 64, with an entry that sums them up, so that a reader passes over 16,384 quiet rows
-//! in one comparison. A record is a cache: it may report too much, and no simulated result depends on it.
+//! Pages form *groups* of 64, each with a summary entry, so that a reader skips 16,384 unchanged
+//! rows in one comparison. A record is a cache: it may report too much, and no simulated result
+//! depends on it.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -26,20 +28,21 @@ const GROUP: usize = 64;
 
 /// The version of a page that has been written since versions were last issued.
 const DIRTY: u64 = 0;
-/// The version of a page that has never held anything. So is every page beyond the end of a record.
+/// The version of a page that has never held anything, and of every page beyond the end of a
+/// record.
 const EMPTY: u64 = 1;
 
-/// The latest version that any space has drawn.
+/// The latest version that has been issued to any space in this process.
 static CLOCK: AtomicU64 = AtomicU64::new(EMPTY);
 
-/// A number that every version drawn from now on exceeds.
+/// Reads the version clock. Every version issued from now on is greater than the result.
 #[inline]
 pub(crate) fn clock() -> u64 {
     CLOCK.load(Relaxed)
 }
 
-/// A new version, which is drawn from the process's clock only if it turns out to be needed. All the pages of a
-/// space can share it, since only pages in the same place are ever compared.
+/// A new version, which is taken from the process-wide clock only on first use. All the pages of a
+/// space can share one version, since only pages at the same position are ever compared.
 #[derive(Default)]
 pub(crate) struct NewVersion(Option<u64>);
 
@@ -52,11 +55,12 @@ impl NewVersion {
 /// What is known of a page, or of a group of pages.
 pub(super) struct Entry {
     version: AtomicU64,
-    /// No tick of a row in it is later than this.
+    /// No row in the page or group has a later tick than this.
     latest: AtomicU64,
-    /// The clock's reading when it got its version in this copy of the space, by a write or by a restore.
+    /// The clock's reading when the entry got its version in this copy of the space, by a write or
+    /// a restore.
     arrived: AtomicU64,
-    /// One more than the hash of its values, or 0 if that has not been worked out for this version.
+    /// The hash of the values plus one, or 0 if the hash has not been computed for this version.
     hash: AtomicU64,
 }
 
@@ -77,8 +81,9 @@ impl Clone for Entry {
 }
 
 impl Entry {
-    /// Several threads may issue versions to one space at once, as when each forks it. Acquiring the version
-    /// makes sure that whoever finds a group clean also finds its pages so.
+    /// Several threads may issue versions to one space at once, as when each forks it. The
+    /// `Acquire` load ensures that a thread that sees a group as clean also sees the group's pages
+    /// as clean.
     #[inline(always)]
     fn version(&self) -> u64 {
         self.version.load(Acquire)
@@ -97,7 +102,7 @@ impl Entry {
         self.version.store(version, Release);
     }
 
-    /// Takes over what is known of the page whose values this one's have been made equal to.
+    /// Copies the entry of `source`, after this page's values have been made equal to that page's.
     fn follow(&self, source: &Self, now: &mut NewVersion) {
         if self.version() != source.version() {
             self.version.store(source.version(), Relaxed);
@@ -117,7 +122,7 @@ impl Entry {
     }
 }
 
-/// What a reader asks of a record.
+/// The moment after which a reader wants to know of changes.
 #[derive(Clone, Copy)]
 pub(crate) enum After {
     /// The pages that may hold a later tick than this.
@@ -136,13 +141,14 @@ impl After {
     }
 }
 
-/// The record of changes to one list. If a page is dirty or has a late tick, so is and has its group.
+/// The record of changes to one list. A group is dirty if any of its pages is, and its latest tick
+/// is at least that of each of its pages.
 #[derive(Default)]
 pub struct Record {
     pages: Box<[Entry]>,
     groups: Box<[Entry]>,
-    /// If not 0, any row may have been written, at this tick or earlier. It spares a loop over a whole column
-    /// the touching of each page.
+    /// If this is not 0, any row may have been written, at this tick or earlier. A loop over a
+    /// whole column sets this word instead of marking each page.
     everywhere: AtomicU64,
 }
 
@@ -157,7 +163,8 @@ impl Record {
         rows <= self.pages.len() * PAGE
     }
 
-    /// A copy with room for at least this many rows. It grows by half at least, so that growing costs little in all.
+    /// A copy with room for at least this many rows. It grows by at least half, so that the
+    /// amortised cost of growth is small.
     pub(super) fn grown(&self, rows: usize) -> Self {
         let pages = match self.covers(rows) {
             true => self.pages.len(),
@@ -182,8 +189,9 @@ impl Record {
         (self.pages.len() + self.groups.len()) * size_of::<Entry>()
     }
 
-    /// Records a write to a row at a tick, which is 0 for what is not tracked. It stores only if it must, since
-    /// the threads of a parallel query would otherwise take the cache line from each other at every row.
+    /// Records a write to a row at `tick`, which is 0 for untracked types. It stores only if the
+    /// entry would change, since the threads of a parallel query would otherwise contend for the
+    /// cache line at every row.
     #[inline(always)]
     pub(crate) fn touch(&self, row: usize, tick: u64) {
         if let Some(page) = self.pages.get(row / PAGE)
@@ -218,7 +226,7 @@ impl Record {
         }
     }
 
-    /// The first page from `page` on and before `end` that passes its test, in a group that passes its own.
+    /// The first page in `page..end` that passes `test_page` and whose group passes `test_group`.
     #[inline(always)]
     fn find_page(
         mut page: usize,
@@ -238,7 +246,7 @@ impl Record {
         None
     }
 
-    /// The first of some rows whose page has news, if there is one.
+    /// The first of `rows` whose page may have changed since `after`, if there is one.
     pub(crate) fn first_news(&self, rows: Range<usize>, after: After) -> Option<usize> {
         let everywhere = self.everywhere.load(Relaxed);
         let is_all_news = match after {
@@ -270,7 +278,8 @@ impl Record {
         }
     }
 
-    /// Gives each dirty page a new version. The list has `len` rows, and nobody may be writing to it.
+    /// Gives each dirty page a new version. The list has `len` rows, and nothing may be writing to
+    /// it.
     pub(super) fn issue_versions(&self, len: usize, version: &mut NewVersion) {
         if let tick @ 1.. = self.everywhere.load(Acquire) {
             self.touch_rows(0..len, tick);
@@ -285,7 +294,8 @@ impl Record {
         }
     }
 
-    /// The first stretch of some rows in which two lists may differ. `rows` starts on a page.
+    /// The first range within `rows` in which two lists may differ. `rows` starts at a page
+    /// boundary.
     pub(super) fn first_difference(
         &self,
         other: &Self,
@@ -304,7 +314,7 @@ impl Record {
         Some(first * PAGE..rows.end.min(after * PAGE))
     }
 
-    /// Every stretch of the first `len` rows in which two lists may differ.
+    /// Every range within the first `len` rows in which two lists may differ.
     pub(super) fn differences(
         &self,
         other: &Self,
@@ -314,7 +324,8 @@ impl Record {
         std::iter::successors(after(0), move |last| after(last.end))
     }
 
-    /// Takes over the versions of a list that this one has been made equal to. It must cover that list's rows.
+    /// Copies the versions of `source`, after this record's list has been made equal to that of
+    /// `source`. This record must have room for all the rows of that list.
     pub(super) fn follow(&self, source: &Self, now: &mut NewVersion) {
         let empty = Entry::default();
         for (number, group) in self.groups.iter().enumerate() {
@@ -328,8 +339,8 @@ impl Record {
         }
     }
 
-    /// The sum of `hash` over the pages of a list of `len` rows. It is called only for the pages whose version has
-    /// no hash yet. Versions must have been issued since the last write.
+    /// The sum of `hash` over the pages of a list of `len` rows. `hash` is called only for the
+    /// pages whose version has no cached hash. Versions must have been issued since the last write.
     pub(super) fn sum_of_hashes<E>(
         &self,
         len: usize,
@@ -351,7 +362,7 @@ impl Record {
         Ok(sum)
     }
 
-    /// The latest tick that the record allows a row, for a check of its invariants.
+    /// The upper bound that the record gives for a row's ticks. Validation uses it.
     pub(super) fn latest_at(&self, row: usize) -> u64 {
         let latest = |entries: &[Entry], at: usize| {
             entries.get(at).map_or(0, |entry| entry.latest.load(Relaxed))
@@ -361,7 +372,8 @@ impl Record {
     }
 }
 
-/// The sum of `hash` over the pages of a list of `len` rows, by way of its record if it has one.
+/// The sum of `hash` over the pages of a list of `len` rows, using the hashes cached in `record` if
+/// there is one.
 pub(super) fn sum_of_page_hashes<E>(
     record: Option<&Record>,
     len: usize,

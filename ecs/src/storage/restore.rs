@@ -1,4 +1,4 @@
-//! Making one table a copy of another, at a cost that follows what differs.
+//! Making one table a copy of another, at a cost proportional to their differences.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -16,8 +16,8 @@ impl Table {
         std::ptr::eq(self.archetype(), other.archetype())
     }
 
-    /// Becomes a copy of `source`, in the same memory if it fits, without regard to versions. After a panic
-    /// it must be emptied.
+    /// Makes this table a copy of `source`, ignoring versions and reusing the allocation if it is
+    /// large enough. After a panic the table must be emptied.
     pub(crate) fn copy_from(&mut self, source: &Self) {
         self.pages = OnceBox::new();
         self.truncate(0);
@@ -43,8 +43,8 @@ impl Table {
         self.copy_sparse_columns(source, None);
     }
 
-    /// Becomes a copy of `source`, whose versions have been issued, by copying the pages whose versions differ.
-    /// After a panic it must be emptied.
+    /// Makes this table a copy of `source`, whose versions have been issued, by copying the pages
+    /// whose versions differ. After a panic the table must be emptied.
     pub(super) fn copy_pages_from(&mut self, source: &Self, now: &mut NewVersion) {
         if !self.has_archetype_of(source) {
             self.truncate(0);
@@ -65,8 +65,9 @@ impl Table {
         let [mine, theirs] =
             [&records, &source.pages].map(|pages| pages.get().expect("it has versions"));
         let kept = self.len();
-        // SAFETY: the layouts are the same, and there is room. No row is counted from when the first value is
-        // dropped until every lane is whole again, so a panic only leaks.
+        // SAFETY: the layouts are the same, and the capacity is reserved. The length is 0 from
+        // before the first value is dropped until every lane is fully initialised again, so a panic
+        // only leaks.
         unsafe {
             self.set_len(0);
             for column in &source.archetype().columns {
@@ -94,7 +95,7 @@ impl Table {
         for column in &source.archetype().columns {
             mine.of_column(column).follow(theirs.of_column(column), now);
             if column.ty.descriptor().derived {
-                // Its values have been reset, which a mirror must hear of.
+                // The column's values have been reset, so mirrors must see it as changed.
                 mine.of_column(column).touch_everywhere(0);
             }
         }
@@ -103,7 +104,9 @@ impl Table {
         self.copy_sparse_columns(source, Some(now));
     }
 
-    /// Settles each floor that is higher than the source's, if some rows will not be copied and so would lose it.
+    /// Writes each floor tick that is higher than the source's into the column's row ticks, unless
+    /// every row is about to be copied. The rows that are not copied would otherwise lose that tick
+    /// when the floor is overwritten.
     fn keep_ticks_under_floors_of(&mut self, source: &Self) {
         for track in 0..self.spans.len() {
             let [mine, theirs] = [&*self, source].map(|table| table.pages.get()?.tracked(track));
@@ -124,7 +127,7 @@ impl Table {
         }
     }
 
-    /// `now` is given if both tables have versions to go by.
+    /// Copies the sparse columns. `now` is `Some` if both tables have page versions to compare.
     fn copy_sparse_columns(&mut self, source: &Self, now: Option<&mut NewVersion>) {
         let theirs = source.sparse_columns();
         if self.sparse.is_some() || theirs.iter().any(|column| column.len() > 0) {
@@ -135,8 +138,8 @@ impl Table {
     /// Copies some rows of a column, with their ticks.
     ///
     /// # Safety
-    /// The column is of both tables. The source has the rows, and this table has room for them and no
-    /// values there that need a drop.
+    /// Both tables have the column. The source has the rows, and this table has capacity for them
+    /// and holds no values there that need to be dropped.
     unsafe fn copy_rows(&mut self, source: &Self, column: &Column, rows: Range<usize>) {
         if rows.is_empty() {
             return;
@@ -171,7 +174,7 @@ impl Table {
     }
 
     /// # Safety
-    /// As for [`Self::copy_rows`], and the lane holds what can be copied by its bytes.
+    /// As for [`Self::copy_rows`], and the lane's contents must be safe to copy bytewise.
     unsafe fn copy_bytes(&mut self, source: &Self, lane: Lane, rows: Range<usize>) {
         let (from, to) = (source.cell(lane, rows.start), self.cell(lane, rows.start));
         // SAFETY: the caller's contract.

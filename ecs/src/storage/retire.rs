@@ -1,9 +1,10 @@
 //! Making tables, and retiring those that stay empty.
 //!
 //! A table that has been empty for a few steps is *retired*: it keeps its number until another
-//! archetype needs a table, and then gives the number up. Numbers decide the order of queries, so
-//! retirement is part of the state: it follows only from the operations and the steps that the space
-//! has been through, and it forks and saves. When an empty table frees its memory is not state.
+//! archetype needs a table, and then the number is reused. Table numbers decide the order of query
+//! results, so retirement is part of the simulated state: it depends only on the space's operations
+//! and steps, and is included in forks and saves. The time at which an empty table frees its memory
+//! is not part of that state.
 
 use super::index::TableIndex;
 use super::record::NewVersion;
@@ -13,25 +14,27 @@ use super::table::Table;
 use crate::schema::Archetype;
 use crate::util::bits::WORD;
 
-/// With fewer tables than this, none retires.
+/// With fewer tables than this, no table retires.
 const FEW_TABLES: usize = 16;
 /// A table retires when it has been empty throughout one period of this many steps.
 const RETIRE_STEPS: u64 = 2;
 /// A table frees its memory when it has been empty throughout one period of this many steps.
 const FREE_STEPS: u64 = 64;
-/// A space that makes tables without taking steps counts its empty ones at multiples of this.
+/// Whenever the number of tables is a multiple of this, the space counts its empty tables and may
+/// retire them early. This is for spaces that create tables without taking steps.
 const CENSUS: usize = 1024;
 
-/// The ticks at which periods ended. Only their order among other ticks matters, and not how far apart
-/// they are, since a renderer's marks move the tick on in one run and not in its replay.
+/// The ticks at which retirement periods ended. Only their order among other ticks may matter, not
+/// the distance between them, since a renderer's marks advance the tick in one run and not in its
+/// replay.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Aging {
-    /// An empty table that was last reshaped no later than this is retired.
+    /// An empty table is retired if its rows last changed no later than this tick.
     retired: u64,
     /// What `retired` becomes at the end of this period.
     retiring: u64,
-    /// An empty table that was last reshaped no later than this frees its memory when this period of
-    /// `FREE_STEPS` ends.
+    /// An empty table whose rows last changed no later than this tick frees its memory when the
+    /// current period of `FREE_STEPS` ends.
     freeing: u64,
 }
 
@@ -44,7 +47,8 @@ impl Storage {
         &mut self.extras.get_or_insert_default().aging
     }
 
-    /// How many more periods must end before an empty table is retired: 0, 1 or 2. It is 2 for one with rows.
+    /// How many more periods must end before an empty table is retired: 0, 1 or 2. Returns 2 for a
+    /// table that has rows.
     pub(crate) fn periods_to_retirement(&self, table: &Table) -> u64 {
         let Aging { retired, retiring, .. } = self.aging();
         match table.len() {
@@ -73,7 +77,8 @@ impl Storage {
 
     #[inline]
     pub(super) fn find_table(&self, archetype: &Archetype) -> Option<usize> {
-        let search = || self.tables.iter().position(|it| std::ptr::eq(it.archetype(), archetype));
+        let search =
+            || self.tables.iter().position(|table| std::ptr::eq(table.archetype(), archetype));
         self.index.as_ref().and_then(|index| index.find(archetype)).unwrap_or_else(search)
     }
 
@@ -97,11 +102,14 @@ impl Storage {
         number
     }
 
-    /// Makes a table with the next number, if there is one.
+    /// Appends a table and returns its number, or `None` if the table numbers have run out.
     pub(super) fn push_table(&mut self, archetype: &'static Archetype) -> Option<usize> {
-        let number = Some(self.tables.len()).filter(|&next| next < Slots::NO_TABLE.into())?;
+        let number = self.tables.len();
+        if number >= usize::from(Slots::NO_TABLE) {
+            return None;
+        }
         if number >= FEW_TABLES && number == self.tables.capacity() {
-            // Doubling would leave much unused in each of thousands of spaces.
+            // Doubling the capacity would waste much memory in each of thousands of spaces.
             self.tables.reserve_exact(number / 4);
         }
         let new = self.new_table(archetype);
@@ -118,7 +126,10 @@ impl Storage {
     }
 
     fn first_retired(&mut self) -> Option<usize> {
-        let cutoff = Some(self.aging().retired).filter(|&tick| tick > 0)?;
+        let cutoff = self.aging().retired;
+        if cutoff == 0 {
+            return None;
+        }
         let start = self.index.as_ref().map_or(0, |index| index.first_retired);
         let is_retired = |table: &Table| table.len() == 0 && table.reshaped <= cutoff;
         let found = self.tables[start..].iter().position(is_retired).map(|at| start + at);
@@ -128,8 +139,8 @@ impl Storage {
         found
     }
 
-    /// Retires all empty tables at once, if they are the greater part of very many, or if there is no
-    /// number left. Returns the first.
+    /// Retires all empty tables at once, if there are very many tables and most are empty, or if
+    /// the table numbers have run out. Returns the number of the first retired table.
     fn retire_early(&mut self) -> Option<usize> {
         let count = self.tables.len();
         let full = count == usize::from(Slots::NO_TABLE);
@@ -148,14 +159,15 @@ impl Storage {
         self.index.iter_mut().for_each(|index| index.first_retired = 0);
     }
 
-    /// Lets the empty tables grow older by one period, for a space in which steps do not make them retire.
+    /// Ages the empty tables by one period. This is for a space whose tables age by simulated time,
+    /// not by steps.
     pub(crate) fn end_retirement_period(&mut self) {
         if self.tables.len() >= FEW_TABLES {
             self.end_period();
         }
     }
 
-    /// Lets the empty tables grow older by the step with this number.
+    /// Ages the empty tables for the step with this number.
     #[inline]
     pub(crate) fn age_tables(&mut self, step: u64, retires_by_steps: impl FnOnce() -> bool) {
         if self.tables.len() >= FEW_TABLES
@@ -196,7 +208,8 @@ impl Storage {
         [self.aging().retired, self.aging().retiring]
     }
 
-    /// Undoes [`Self::retirement`], unless no space could be in that state.
+    /// Restores the state that [`Self::retirement`] returned. Fails if no space could be in that
+    /// state.
     #[cfg(feature = "save")]
     pub(crate) fn set_retirement(
         &mut self,

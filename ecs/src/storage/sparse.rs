@@ -1,9 +1,9 @@
 //! The sparse components of a table: those that only some of its rows have.
 //!
-//! A sparse column is cut into pages of 64 rows, a quarter of a page of its record of changes. Each page has a bit
-//! per row, and memory that is allocated when one of its rows first gets a value.
-//! A value and its ticks are initialised exactly
-//! where the bit is set. Outside an operation, no bit is set at or beyond the table's length.
+//! A sparse column is divided into pages of 64 rows, each a quarter of a page of its record of
+//! changes. Each page has a bit per row, and memory that is allocated when one of its rows first
+//! gets a value. A row's value and ticks are initialised if and only if its bit is set. Between
+//! operations, no bit is set at or beyond the table's length.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -32,13 +32,13 @@ struct Page {
 
 /// The values of one sparse type in one table. Dropping it frees memory, and drops no value.
 pub struct SparseColumn {
-    /// It may end before the table does.
+    /// The pages, which may cover fewer rows than the table has.
     pages: Vec<Page>,
-    /// A bit for each page after the first 64, set if the page has a value. With it a query passes over 4,096 rows
-    /// at once, and a small table still needs no second allocation.
+    /// A bit for each page after the first 64, set if the page has a value. This lets a query skip
+    /// 4,096 rows at once. Leaving out the first 64 pages saves a small table a second allocation.
     occupied: Vec<u64>,
     record: OnceLock<Box<Record>>,
-    /// How many bits are set.
+    /// The number of rows that have a value.
     len: usize,
     ty: ComponentType,
     value_size: usize,
@@ -49,9 +49,10 @@ pub struct SparseColumn {
     pub(super) latest: AtomicU64,
 }
 
-// SAFETY: it owns its pages, and every component is `Send`.
+// SAFETY: the column owns its pages, and every component is `Send`.
 unsafe impl Send for SparseColumn {}
-// SAFETY: every component is `Sync`. Writing through a shared column is argued where it is done.
+// SAFETY: every component is `Sync`. Each write through a shared column has its own safety
+// argument.
 unsafe impl Sync for SparseColumn {}
 
 impl SparseColumn {
@@ -63,7 +64,7 @@ impl SparseColumn {
             }
             false => Ok((values, None)),
         });
-        // No panic, since a row may be half moved.
+        // Abort instead of panicking, since a row may be half moved.
         let (page_layout, ticks_offset) =
             layouts.unwrap_or_else(|_| alloc::handle_alloc_error(value));
         let (pages, occupied, record, latest) = Default::default();
@@ -112,8 +113,9 @@ impl SparseColumn {
         self.first_occupied(word..self.pages.len())
     }
 
-    /// The first of some pages that has a value. It looks no further, or dropping one row would cost as much as
-    /// there are rows after it.
+    /// The first of the pages `words` that has a value. The search stops at the end of the range,
+    /// since dropping one row would otherwise take time proportional to the number of rows after
+    /// it.
     fn first_occupied(&self, words: Range<usize>) -> Option<usize> {
         if let Some(found) =
             (words.start..WORD.min(words.end)).find(|&word| self.present(word) != 0)
@@ -163,7 +165,7 @@ impl SparseColumn {
         Box::new(record)
     }
 
-    /// Gives the column its record, and each dirty page a new version.
+    /// Creates the column's record if it has none, and gives each dirty page a new version.
     pub(super) fn issue_versions(&self, version: &mut NewVersion) {
         self.record
             .get_or_init(|| self.new_record())
@@ -176,13 +178,13 @@ impl SparseColumn {
         pages.flat_map(|(word, page)| Bits(page.present).map(move |bit| word * WORD + bit))
     }
 
-    /// Where a row's value is kept. It points to nothing unless the row has been reserved.
+    /// The address of a row's value. The pointer is not valid unless the row has been reserved.
     #[inline(always)]
     pub(super) fn cell(&self, row: usize) -> *mut u8 {
         self.pages[row / WORD].memory.wrapping_add(row % WORD * self.value_size)
     }
 
-    /// The same where the type is known, and so its size is a constant.
+    /// Like [`Self::cell`], for a known type, whose size is therefore a constant.
     #[inline(always)]
     pub(crate) fn typed_cell<T>(&self, row: usize) -> *mut T {
         self.pages[row / WORD].memory.cast::<T>().wrapping_add(row % WORD)
@@ -204,7 +206,7 @@ impl SparseColumn {
             .wrapping_add(Ticks::CHANGED)
     }
 
-    /// The stretches of consecutive values among some rows.
+    /// The runs of consecutive values within `rows`.
     pub(super) fn runs(&self, rows: Range<usize>) -> impl Iterator<Item = Run> {
         let (mut next, end) = (rows.start, rows.end.min(self.pages.len() * WORD));
         std::iter::from_fn(move || {
@@ -224,7 +226,7 @@ impl SparseColumn {
         })
     }
 
-    /// Makes sure that there is memory for a row's value, and returns it.
+    /// Allocates memory for a row's value if necessary, and returns its address.
     #[inline(always)]
     pub(super) fn reserve(&mut self, row: usize) -> *mut u8 {
         if self.pages.get(row / WORD).is_none_or(|page| page.memory.is_null()) {
@@ -237,7 +239,7 @@ impl SparseColumn {
     fn allocate(&mut self, word: usize) {
         let length = self.pages.len().max(word + 1);
         if self.pages.is_empty() {
-            // Most tables have one page, and a vector would make room for four.
+            // Most tables have one page, and a `Vec` would allocate room for four.
             self.pages.reserve_exact(length);
         }
         self.pages.resize(length, Page { present: 0, memory: ptr::null_mut() });
@@ -262,7 +264,7 @@ impl SparseColumn {
         self.pages[word].memory = memory;
     }
 
-    /// Counts a row's value, with the ticks at which it was added and changed.
+    /// Marks a row's value as present, and sets the ticks at which it was added and changed.
     ///
     /// # Safety
     /// The row is reserved, its value has been written, and its bit is not set.
@@ -279,7 +281,8 @@ impl SparseColumn {
         self.touch(row, ticks[0].max(ticks[1]));
     }
 
-    /// Gives a row a value, as added `now` if it had none. Returns the one that it had.
+    /// Sets a row's value and returns the previous value. If there was none, the value counts as
+    /// added at `now`.
     ///
     /// # Safety
     /// `T` is the column's type.
@@ -291,7 +294,7 @@ impl SparseColumn {
         let page = self.pages[row / WORD];
         self.touch(row, 0);
         let (cell, bit) = (page.memory.cast::<T>().wrapping_add(row % WORD), 1 << (row % WORD));
-        // SAFETY: a cell of the page, which is initialised exactly if its bit is set.
+        // SAFETY: the cell is within the page, and is initialised if and only if its bit is set.
         unsafe {
             if page.present & bit != 0 {
                 return Some(cell.replace(value));
@@ -314,11 +317,13 @@ impl SparseColumn {
     #[inline(always)]
     pub(super) unsafe fn take<T>(&mut self, row: usize) -> Option<T> {
         let memory = self.unset(row)?;
-        // SAFETY: the value was counted, and is no longer.
+        // SAFETY: the row's bit was set, so the value is initialised. The bit is now clear, so
+        // nothing reads it again.
         Some(unsafe { memory.cast::<T>().add(row % WORD).read() })
     }
 
-    /// Stops counting a row's value, and returns where it still lies. Unless it is moved out, it leaks.
+    /// Marks a row's value as absent, and returns its address. The value leaks unless the caller
+    /// moves it out.
     #[inline(always)]
     pub(super) fn evict(&mut self, row: usize) -> Option<*mut u8> {
         Some(self.unset(row)?.wrapping_add(row % WORD * self.value_size))
@@ -339,7 +344,7 @@ impl SparseColumn {
     #[inline(always)]
     pub(super) fn ticks(&self, row: usize) -> [u64; 2] {
         let cells = self.has(row).then(|| self.tick_cells(row)).flatten();
-        // SAFETY: the bit is set, so they are initialised.
+        // SAFETY: the bit is set, so the ticks are initialised.
         cells.map_or([0; 2], |cells| unsafe { cells.read() })
     }
 
@@ -347,13 +352,15 @@ impl SparseColumn {
     fn move_row(&mut self, from: usize, to: usize) {
         let ticks = self.ticks(from);
         if let Some(value) = self.evict(from) {
-            // SAFETY: the value is no longer counted, and pages do not move.
+            // SAFETY: the value is now marked as absent in its old row, and a page's memory never
+            // moves.
             unsafe { self.adopt(to, value, ticks) };
         }
     }
 
     /// # Safety
-    /// `value` points to a value of the type outside this row, which is not used again.
+    /// `value` points to a value of the column's type outside this row, and the caller does not use
+    /// that value again.
     unsafe fn adopt(&mut self, row: usize, value: *const u8, ticks: [u64; 2]) {
         assert!(!self.has(row));
         // SAFETY: the caller's contract, and the row is reserved and vacant.
@@ -368,7 +375,7 @@ impl SparseColumn {
         for page in self.pages.iter_mut().filter(|page| page.present == 0) {
             let memory = std::mem::take(&mut page.memory);
             if !memory.is_null() && self.page_layout.size() > 0 {
-                // SAFETY: `allocate` made it with this layout.
+                // SAFETY: `allocate` allocated the memory with this layout.
                 unsafe { alloc::dealloc(memory, self.page_layout) };
             }
         }
@@ -377,7 +384,7 @@ impl SparseColumn {
         self.pages.shrink_to_fit();
     }
 
-    /// Stops counting the values of some rows, and calls `take` with each stretch of them.
+    /// Marks the values of `rows` as absent, and calls `take` with each run of them.
     fn evict_rows(&mut self, rows: Range<usize>, mut take: impl FnMut(Run)) {
         let mut next = rows.start;
         while let Some(run) = { self.runs(next..rows.end).next() } {
@@ -395,7 +402,7 @@ impl SparseColumn {
         let (descriptor, mut panic) = (self.ty.descriptor(), HeldPanic::default());
         self.evict_rows(rows.clone(), |Run { values, count, .. }| {
             if let Some(drop) = descriptor.drop {
-                // SAFETY: initialised values of the type, which are no longer counted.
+                // SAFETY: these are initialised values of the type, which are now marked as absent.
                 panic.catch(|| unsafe { drop(descriptor, values, count) });
             }
         });
@@ -403,8 +410,8 @@ impl SparseColumn {
         let Some(source) = source else { return };
         assert!(source.ty == self.ty);
         for Run { row, count, values, .. } in source.runs(rows) {
-            // SAFETY: a run lies within one page. Its copies go to rows that were just vacated, and are counted
-            // once they are all made.
+            // SAFETY: a run lies within one page. Its copies go to rows that were just vacated, and
+            // are marked as present only once they are all written.
             unsafe {
                 descriptor.copy(values, self.reserve(row), count);
                 (row..row + count).for_each(|row| self.admit(row, source.ticks(row)));
@@ -412,7 +419,8 @@ impl SparseColumn {
         }
     }
 
-    /// Becomes a copy of `source`, or empty if there is none. `now` is given if `source` has versions to go by.
+    /// Makes this column a copy of `source`, or empty if there is none. `now` is `Some` if `source`
+    /// has page versions to compare.
     fn copy_from(&mut self, source: Option<&Self>, now: Option<&mut NewVersion>) {
         let absent = Record::default();
         match now {
@@ -435,7 +443,7 @@ impl SparseColumn {
                 let mine = self.record().expect("it has versions");
                 mine.follow(theirs, now);
                 if self.ty.descriptor().derived {
-                    // Its values have been reset, which a mirror must hear of.
+                    // The column's values have been reset, so mirrors must see it as changed.
                     mine.touch_everywhere(0);
                 }
             }
@@ -458,11 +466,11 @@ impl Drop for SparseColumn {
 /// The sparse columns of one table. Whether an empty one exists makes no difference to any result.
 #[derive(Default)]
 pub(super) struct SparseColumns {
-    /// By [rank](ComponentType::rank), which is the order of drops.
+    /// Sorted by [rank](ComponentType::rank), which is the order in which values are dropped.
     columns: Vec<SparseColumn>,
-    /// By component id.
+    /// Maps a component id to a position in `columns`.
     positions: IdMap,
-    /// Whether there may be a column that the index of tables has not been told of.
+    /// Whether there may be a column that is missing from the index of tables.
     pub(super) unindexed: bool,
     /// Whether any of the types is tracked, and whether any may have a handle inside.
     pub(super) tracked: bool,
@@ -552,20 +560,22 @@ impl SparseColumns {
             let ticks = now.map_or_else(|| column.ticks(row), |now| [now; 2]);
             if let Some(value) = column.evict(row) {
                 let target = target.get_or_insert_default().get_or_insert(column.ty);
-                // SAFETY: a value of that type, which is no longer counted here.
+                // SAFETY: the value has the target column's type, and is now marked as absent in
+                // this column.
                 unsafe { target.adopt(target_row, value, ticks) };
             }
         }
     }
 
-    /// Stops counting the values of some rows, and calls `take` with each stretch of them.
+    /// Marks the values of `rows` as absent, and calls `take` with each run of them.
     pub(super) fn evict_rows(&mut self, rows: Range<usize>, mut take: impl FnMut(Run)) {
         for column in self.columns.iter_mut().filter(|column| column.len > 0) {
             column.evict_rows(rows.clone(), &mut take);
         }
     }
 
-    /// Becomes a copy of `source`. `now` is given if `source` has versions to go by.
+    /// Makes these columns a copy of `source`. `now` is `Some` if `source` has page versions to
+    /// compare.
     pub(super) fn copy_from(&mut self, source: Option<&Self>, mut now: Option<&mut NewVersion>) {
         for theirs in source.into_iter().flat_map(Self::all).filter(|column| column.len > 0) {
             self.get_or_insert(theirs.ty);
@@ -573,7 +583,7 @@ impl SparseColumns {
         for mine in &mut self.columns {
             mine.copy_from(source.and_then(|source| source.get(mine.ty.id())), now.as_deref_mut());
         }
-        // A restore replaces the index of tables with one that may not know of the empty columns.
+        // A restore replaces the index of tables with an index that may lack the empty columns.
         self.unindexed = true;
     }
 
@@ -581,7 +591,8 @@ impl SparseColumns {
     pub(super) fn copy_row(&mut self, from: usize, to: usize, now: u64) {
         for column in self.columns.iter_mut().filter(|column| column.has(from)) {
             assert!(!column.has(to));
-            // SAFETY: from a value of the type to a vacant row, which is counted once it is written.
+            // SAFETY: this copies a value of the type to a vacant row, which is marked as present
+            // only once it is written.
             unsafe {
                 let cell = column.reserve(to);
                 column.ty.descriptor().copy(column.cell(from), cell, 1);

@@ -13,8 +13,8 @@ use crate::util::bits::WORD;
 use crate::value::{Decoder, Value, ValueError};
 
 impl Table {
-    /// Encodes a block of the first of these rows of a storable type, as [`Packer::pack`] does.
-    /// Panics unless the first row has a value.
+    /// Encodes one block of values of a storable type, from the start of `rows`, as
+    /// [`Packer::pack`] does. Panics unless the first row has a value.
     pub(crate) fn pack(
         &self,
         ty: ComponentType,
@@ -32,7 +32,7 @@ impl Table {
             None => self.value(ty, false, rows.start).map(|values| (values, rows.len())),
         }
         .expect("the row has a value");
-        // SAFETY: that many initialised values of the type.
+        // SAFETY: `values` points to `count` initialised values of the type.
         unsafe { (stored.pack)(ty.descriptor(), values, count, packer, block) }
     }
 
@@ -53,14 +53,15 @@ impl Table {
                 let [added, changed] = self.raw_ticks(track).map(|lane| &lane[rows.clone()]);
                 match self.floor(track) {
                     0 => [added.into(), changed.into()],
-                    floor => [added.into(), changed.iter().map(|&it| it.max(floor)).collect()],
+                    floor => [added.into(), changed.iter().map(|&tick| tick.max(floor)).collect()],
                 }
             }
         })
     }
 }
 
-/// Rows that are being built after the last of a table. They join it only when they are whole.
+/// Rows that are being built after a table's last row. They join the table only when they are
+/// complete.
 pub(crate) struct Filling<'a> {
     table: &'a mut Table,
     rows: Range<usize>,
@@ -72,13 +73,14 @@ struct Part {
     ty: ComponentType,
     /// How many of the new values are initialised.
     filled: usize,
-    /// For a sparse type, each new row's added and changed ticks. Its column takes them with the values.
+    /// For a sparse type, each new row's added and changed ticks. They are written to the column
+    /// when the rows join the table.
     ticks: Option<Vec<[u64; 2]>>,
 }
 
 impl<'a> Filling<'a> {
-    /// Makes room for rows with these entity indices and ticks of zero, if there is memory. The sparse
-    /// types must differ.
+    /// Reserves rows with these entity indices and ticks of zero. Returns `None` if allocation
+    /// fails. The sparse types must be distinct.
     pub(crate) fn new(
         table: &'a mut Table,
         indices: &[u32],
@@ -90,7 +92,7 @@ impl<'a> Filling<'a> {
         }
         let rows = start..start + count;
         table.unpoison(rows.clone());
-        // SAFETY: there is room.
+        // SAFETY: the table has capacity for `count` more rows.
         unsafe { table.index_lane().add(start).copy_from_nonoverlapping(indices.as_ptr(), count) };
         table.settle_all();
         (0..table.spans.len()).for_each(|track| table.stamp_added(track, rows.clone(), 0));
@@ -113,7 +115,7 @@ impl<'a> Filling<'a> {
         self.parts[self.position(ty)].filled
     }
 
-    /// Where the value of a new row goes, and how many values from there on lie side by side.
+    /// The address for the value of a new row, and how many values are contiguous from there on.
     fn cells(&mut self, position: usize, row: usize) -> (*mut u8, usize) {
         let Part { ty, ticks, .. } = &self.parts[position];
         match ticks {
@@ -124,11 +126,11 @@ impl<'a> Filling<'a> {
         }
     }
 
-    /// Makes the next `count` values of a type, through as many calls of `make` as it takes.
+    /// Initialises the next `count` values of a type, calling `make` as often as necessary.
     ///
     /// # Safety
-    /// Given uninitialised memory and a count, `make` initialises as many values of the type as it
-    /// says. That is all of them, unless it fails.
+    /// Given uninitialised memory and a count, `make` must initialise as many values of the type as
+    /// the number that it returns. That number must be the whole count, unless `make` fails.
     unsafe fn fill<E>(
         &mut self,
         ty: ComponentType,
@@ -196,7 +198,7 @@ impl<'a> Filling<'a> {
         let position = self.position(ComponentType::of::<T>());
         let filled = self.parts[position].filled;
         assert!(filled < self.rows.len());
-        // SAFETY: uninitialised room for a `T`.
+        // SAFETY: the cell is uninitialised memory for a `T`.
         unsafe { self.cells(position, self.rows.start + filled).0.cast::<T>().write(value) };
         self.parts[position].filled += 1;
     }
@@ -222,13 +224,15 @@ impl<'a> Filling<'a> {
         }
     }
 
-    /// Adds the rows to the table. Panics unless every column is full. Their slots are the caller's job.
+    /// Adds the rows to the table. Panics unless every column is full. The caller must update the
+    /// rows' slots.
     pub(crate) fn finish(mut self) {
         assert!(self.parts.iter().all(|part| part.filled == self.rows.len()));
         let reshaped = self.table.reshaped;
         self.table.note_arrivals(self.rows.clone(), reshaped.max(self.table.latest()));
         self.table.reshaped = reshaped;
-        // SAFETY: the indices and ticks were written by `new`, and the values have been counted.
+        // SAFETY: `new` wrote the indices and ticks, and the assertion shows that every value is
+        // initialised.
         unsafe { self.table.set_len(self.rows.end) };
         for Part { ty, ticks, .. } in std::mem::take(&mut self.parts) {
             for (row, ticks) in self.rows.clone().zip(ticks.unwrap_or_default()) {
@@ -245,7 +249,8 @@ impl Drop for Filling<'_> {
             let Part { ty, filled, .. } = self.parts[position];
             let Some(drop) = ty.descriptor().drop else { continue };
             for row in self.rows.clone().take(filled) {
-                // SAFETY: the value is initialised, and the table does not count it.
+                // SAFETY: the value is initialised, and lies beyond the table's length, so the
+                // table will not drop it.
                 unsafe { drop(ty.descriptor(), self.cells(position, row).0, 1) };
             }
         }

@@ -1,4 +1,5 @@
-//! The list of a storage's tables, with the top level of the record of changes: two words for the whole space.
+//! The list of a storage's tables, with the top level of the record of changes: two words that
+//! summarise the changes in the whole space.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
@@ -6,16 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Table;
 
-/// In place of the bits of some types: rows may have come, gone or moved.
+/// A value of `Tables::written` that means that rows may have been added, removed or moved.
 const ANYTHING: u64 = u64::MAX;
 
-/// Any mutable use of the list counts as a change to anything, so no operation can forget to record one. Queries
-/// write through shared references, and call [`note_writes`](Self::note_writes) for their tracked types.
+/// A storage's tables. Any mutable use of the list counts as a change to everything, so no
+/// operation can forget to record its change. Queries write through shared references, and call
+/// [`note_writes`](Self::note_writes) for their tracked types.
 pub(crate) struct Tables {
     list: Vec<Table>,
     /// The [bits](crate::schema::Archetype::bit) of the tracked types that were written since the latest mark.
     written: AtomicU64,
-    /// The tick of the first mark after the changes before those.
+    /// The tick of the first mark that followed all the changes that `written` no longer shows.
     quiet_from: u64,
 }
 
@@ -47,7 +49,8 @@ impl Tables {
         tick < self.quiet_from || written == ANYTHING || (written != 0 && written & types() != 0)
     }
 
-    /// For a write to one value, which leaves every row where it is. `tracked` is its type's bit, or 0.
+    /// The tables, for a write to one value that moves no rows. `tracked` is the bit of the value's
+    /// type, or 0 if the type is not tracked.
     #[inline(always)]
     pub(super) fn values_mut(&mut self, tracked: u64) -> &mut [Table] {
         *self.written.get_mut() |= tracked;

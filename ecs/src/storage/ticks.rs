@@ -1,8 +1,10 @@
 //! When the values in a table were added and changed.
 //!
-//! Each tracked column has a lane of added ticks and one of changed ticks. Most writes are loops over a whole
-//! column, so those raise its *floor* and leave the lane alone: a row's changed tick is the later of the two.
-//! Before a row with an earlier tick joins the table, the floor is *settled* into the lane.
+//! Each tracked column has a lane (an array) of added ticks and a lane of changed ticks. Most
+//! writes are loops over a whole column, so such a loop only raises the column's *floor*, a single
+//! tick, and leaves the lane alone. A row's changed tick is the later of the floor and its entry in
+//! the lane. Before a row with an earlier tick joins the table, the floor is *settled*: written
+//! into the lane.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -15,7 +17,7 @@ use super::sparse::SparseColumn;
 use super::table::Table;
 use crate::schema::ComponentType;
 
-/// What holds for all rows of a tracked column.
+/// Bounds on the ticks of all rows of a tracked column.
 #[derive(Default)]
 pub(super) struct TickSpan {
     /// Every row was changed at this tick or later, whatever the lane says.
@@ -28,7 +30,8 @@ pub(super) struct TickSpan {
 #[derive(Clone, Copy)]
 pub struct Ticks<'t> {
     latest: &'t AtomicU64,
-    /// Unless the type is sparse: its floor, and the added and the changed lane.
+    /// The column's floor, and below it the lanes of added and changed ticks. A sparse type has
+    /// neither.
     floor: Option<&'t AtomicU64>,
     lanes: [*mut u64; 2],
     len: usize,
@@ -37,7 +40,7 @@ pub struct Ticks<'t> {
     table: &'t Table,
 }
 
-// SAFETY: it stands for a shared borrow of a table.
+// SAFETY: a `Ticks` is equivalent to a shared borrow of a table.
 unsafe impl Send for Ticks<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for Ticks<'_> {}
@@ -46,25 +49,26 @@ impl<'t> Ticks<'t> {
     pub(crate) const ADDED: usize = 0;
     pub(crate) const CHANGED: usize = 1;
 
-    /// A tick that no row's exceeds. Whoever writes a later one must [`raise`] it.
+    /// An upper bound on the ticks of all rows. Code that writes a later tick must [`raise`] it.
     #[inline(always)]
     pub(crate) fn latest(self) -> &'t AtomicU64 {
         self.latest
     }
 
-    /// To [`raise`] this, and the latest tick, records a write to every row.
+    /// The column's floor. Calling [`raise`] on both this and the latest tick records a write to
+    /// every row.
     #[inline(always)]
     pub(crate) fn floor(self) -> Option<&'t AtomicU64> {
         self.floor
     }
 
-    /// Where the changed tick of a row that has a value is kept. `sparse` repeats what [`Table::ticks_of`] was
-    /// given, as a constant for the optimiser.
+    /// The address of the changed tick of a row that has a value. `sparse` must be what
+    /// [`Table::ticks_of`] was given. It is passed again so that the optimiser sees a constant.
     #[inline(always)]
     pub(crate) fn changed(self, row: usize, sparse: bool) -> *mut u64 {
-        match self.sparse.filter(|_| sparse) {
-            Some(column) => column.changed_cell(row),
-            None => self.lanes[Self::CHANGED].wrapping_add(row),
+        match self.sparse {
+            Some(column) if sparse => column.changed_cell(row),
+            _ => self.lanes[Self::CHANGED].wrapping_add(row),
         }
     }
 
@@ -92,7 +96,8 @@ impl<'t> Ticks<'t> {
         self.table
     }
 
-    /// The column's record of changes, if it has one. Whoever writes a tick must touch it.
+    /// The column's record of changes, if it has one. Code that writes a tick must also call
+    /// `touch` on the record.
     #[inline(always)]
     pub(crate) fn record(self) -> Option<&'t Record> {
         self.record
@@ -102,7 +107,8 @@ impl<'t> Ticks<'t> {
         self.sparse.map_or(row < self.len, |column| column.has(row))
     }
 
-    /// The first of some rows in whose page a value may have been added or written, or moved there.
+    /// The first of `rows` in whose page a value may have been added, written or moved in since
+    /// `after`.
     pub(super) fn first_news(self, rows: Range<usize>, after: After) -> Option<usize> {
         let Some(record) = self.record else { return (!rows.is_empty()).then_some(rows.start) };
         let written = record.first_news(rows.clone(), after);
@@ -156,7 +162,8 @@ impl Table {
         Some(Ticks { latest, floor, lanes, len: self.len(), sparse: None, record, table: self })
     }
 
-    /// Which of this table's tracked components has this id, if one has.
+    /// The position of the component with this id among the table's tracked components, if it is
+    /// one of them.
     #[inline(always)]
     pub(super) fn track(&self, id: usize) -> Option<usize> {
         self.archetype().track(id)
@@ -172,7 +179,7 @@ impl Table {
         self.lane(self.archetype().ticks_offset + 16 * track + 8).cast()
     }
 
-    /// A tick that none in its lanes exceeds.
+    /// An upper bound on all the ticks in the table's lanes.
     #[inline]
     pub(crate) fn latest(&self) -> u64 {
         self.spans.iter().fold(0, |latest, span| latest.max(span.latest.load(Relaxed)))
@@ -183,7 +190,7 @@ impl Table {
         self.spans[track].floor.load(Relaxed)
     }
 
-    /// Writes a column's floor into its lane, and lowers it to nothing.
+    /// Writes a column's floor into its lane of changed ticks, and resets the floor to 0.
     #[cold]
     pub(super) fn settle(&mut self, track: usize) {
         let floor = std::mem::take(self.spans[track].floor.get_mut());
@@ -194,12 +201,13 @@ impl Table {
         }
     }
 
-    /// For ticks that are about to be copied from or to the lanes by their bytes.
+    /// Settles every floor. Call this before ticks are copied bytewise from or to the lanes.
     pub(super) fn settle_all(&mut self) {
         (0..self.spans.len()).for_each(|track| self.settle(track));
     }
 
-    /// The lanes of a tracked component. The changed ticks do not take in the floor.
+    /// The lanes of added and changed ticks of a tracked component. The changed ticks ignore the
+    /// floor.
     pub(super) fn raw_ticks(&self, track: usize) -> [&[u64]; 2] {
         assert!(track < self.spans.len());
         // SAFETY: the lanes exist, and are initialised below `len`.
@@ -207,7 +215,8 @@ impl Table {
             .map(|lane| unsafe { slice::from_raw_parts(lane, self.len()) })
     }
 
-    /// Writes the changed tick of some rows of a tracked component. The record of changes is the caller's job.
+    /// Writes the changed tick of some rows of a tracked component. The caller must update the
+    /// record of changes.
     ///
     /// # Safety
     /// The rows are within the capacity, and nobody else is using their ticks of this component.
@@ -253,8 +262,9 @@ impl Table {
         }
     }
 
-    /// Where the values of some rows begin, or null unless the first has one. If they are to be
-    /// written, that is recorded. Sparse values lie side by side only within their page of 64 rows.
+    /// The address of the values of `rows`, or null unless the first row has a value. If `written`
+    /// is a tick, a write at that tick is recorded. Sparse values are contiguous only within their
+    /// page of 64 rows.
     #[inline]
     pub(super) fn lend(
         &mut self,
@@ -262,7 +272,8 @@ impl Table {
         rows: Range<usize>,
         written: Option<u64>,
     ) -> *mut u8 {
-        let first = self.value(ty, ty.is_sparse(), rows.start).filter(|_| rows.end <= self.len());
+        let first =
+            if rows.end <= self.len() { self.value(ty, ty.is_sparse(), rows.start) } else { None };
         if let Some(now) = first.and(written) {
             self.record_of(ty).inspect(|record| record.touch_rows(rows.clone(), now));
             if let Some(track) = self.track(ty.id()) {
@@ -276,8 +287,8 @@ impl Table {
     }
 }
 
-/// Raises a tick of a whole column. It writes only if it must, since the threads of a parallel
-/// query would otherwise take the cache line from each other at every row.
+/// Raises a tick that covers a whole column. It writes only if the tick would change, since the
+/// threads of a parallel query would otherwise contend for the cache line at every row.
 #[inline(always)]
 pub(crate) fn raise(latest: &AtomicU64, tick: u64) {
     if latest.load(Relaxed) < tick {

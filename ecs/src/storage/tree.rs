@@ -78,7 +78,8 @@ impl Address {
     }
 }
 
-/// The index of each named entity. It follows from `Name` and `Parent`, and is never iterated.
+/// Maps the address of each named entity to its entity index. The map is derived from `Name` and
+/// `Parent`, and is never iterated.
 pub(crate) type NameIndex = HashMap<Address, u32>;
 
 impl Storage {
@@ -105,16 +106,14 @@ impl Storage {
         std::iter::successors(Some(entity), |&entity| self.parent(entity))
     }
 
-    /// The entity as a message shows it. An unnamed ancestor appears as its handle.
+    /// The entity as an error message shows it. An unnamed ancestor appears as its handle.
     pub(crate) fn subject(&self, entity: Entity) -> Subject {
-        Subject {
-            entity,
-            path: self.shown_path(entity.index).filter(|_| self.find(entity).is_some()),
-        }
+        Subject { entity, path: self.find(entity).and_then(|_| self.shown_path(entity.index)) }
     }
 
-    /// Like `subject`, for the entity in a row. It makes the handle again, so that a loop of lookups need not keep
-    /// that in registers. Only a managed table holds names, so there is usually no search for a path.
+    /// Like `subject`, for the entity in a row. It rebuilds the handle from the row, so that a loop
+    /// of lookups need not keep the handle in registers. Only tables with managed components hold
+    /// names, so usually no path is built.
     #[inline(always)]
     pub(crate) fn subject_in(&self, table: &Table, row: usize) -> Subject {
         let entity =
@@ -123,12 +122,13 @@ impl Storage {
         Subject { entity, path }
     }
 
-    /// The path that messages show for an entity, if it has a name. It takes an index because that is
-    /// passed in a register, and a handle is not.
+    /// The path that error messages show for an entity, if it has a name. The parameter is an index
+    /// because an index is passed in a register, and a handle is not.
     #[cold]
     #[inline(never)]
     fn shown_path(&self, index: u32) -> Option<Box<str>> {
-        /// Bounds the work, since a caller may well throw the error away.
+        /// The most levels that are shown. This bounds the work, since a caller may well discard
+        /// the error.
         const LEVELS: usize = 16;
         let entity = self.slots.entity(index);
         self.name(entity)?;
@@ -146,7 +146,7 @@ impl Storage {
         Some(path.into())
     }
 
-    /// Gives back the spare memory of all lists of children.
+    /// Frees the spare capacity of all lists of children.
     pub(crate) fn shrink_children(&mut self) {
         let lists = self.tables.iter_mut().filter_map(|table| table.column_mut::<Children>());
         lists.flatten().for_each(Children::shrink_to_fit);
