@@ -49,7 +49,8 @@ impl Default for Lens {
     }
 }
 
-/// Lets a scene file leave out the kind of lens and its planes, and warns of one that can show nothing sensible.
+/// Lets a scene file leave out the kind of lens and its clipping planes, and warns about a lens
+/// that could show nothing sensible.
 fn spelling(written: &mut Written<'_>) -> Result<(), String> {
     let has = |written: &Written<'_>, name| written.fields.field(name).is_some();
     let was_flat = matches!(written.inherited, Value::Variant(name, _) if name == "Orthographic");
@@ -127,7 +128,8 @@ impl Camera {
 
     fn facing(self, eye: Vec3, forward: Vec3, up: Vec3) -> Self {
         let back = (-forward).normalize_or(Vec3::Z);
-        // Where `up` lies along the view, the product is only rounding error, and is no direction.
+        // If `up` is parallel to the view direction, the cross product is only rounding error and
+        // must not be used as a direction.
         let across = up.normalize_or_zero().cross(back).reject_from_normalized(back);
         let right = (across.length_squared() > 1e-10).then(|| across.normalize());
         let right = right.unwrap_or_else(|| Vec3::NEG_Z.cross(back).normalize_or(Vec3::X));
@@ -135,7 +137,7 @@ impl Camera {
         Self { placement: Affine3A { matrix3, translation: eye.into() }, ..self }
     }
 
-    /// Where it stands.
+    /// The camera's position in the world.
     pub fn eye(&self) -> Vec3 {
         self.placement.translation.into()
     }
@@ -145,7 +147,8 @@ impl Camera {
         (-self.placement.z_axis).into()
     }
 
-    /// From the camera's frame to clip space, with +Y up and depth from 1 (near) to 0 (far).
+    /// The matrix from the camera's frame to clip space, with +Y up and depth from 1 (near) to 0
+    /// (far).
     pub fn projection(&self) -> Mat4 {
         match self.lens {
             Lens::Perspective { fov_y, near, far: Some(far) } if far.is_finite() => {
@@ -161,12 +164,12 @@ impl Camera {
         }
     }
 
-    /// From the world to clip space.
+    /// The matrix from the world to clip space.
     pub fn view_projection(&self) -> Mat4 {
         self.projection() * self.placement.inverse()
     }
 
-    /// What it sees, in the world.
+    /// The region that the camera sees, in world coordinates.
     pub fn frustum(&self) -> Frustum {
         Frustum::from_camera(&self.projection(), &self.placement)
     }

@@ -8,13 +8,15 @@ use spaces_ecs::Value;
 
 use crate::visitor::TextVisitor;
 
-/// No colour needs more bytes than this. The limit bounds the nesting that the CSS parser recurses into.
+/// The longest text that is parsed as a colour, in bytes. No colour needs more, and the limit
+/// bounds the recursion depth of the CSS parser.
 const LONGEST: usize = 256;
 
 /// An sRGB colour with straight (not premultiplied) alpha.
 ///
-/// It is written as `#rrggbb` or `#rrggbbaa`. It is read from any CSS colour, such as `#f80`, `tomato` or
-/// `hsl(30 100% 50%)`; from `0x` for `#`; and from three or four sRGB numbers between 0 and 1.
+/// It is written as `#rrggbb` or `#rrggbbaa`. It is parsed from any CSS colour, such as `#f80`,
+/// `tomato` or `hsl(30 100% 50%)`, or from three or four sRGB numbers between 0 and 1. The prefix
+/// `0x` is accepted in place of `#`.
 ///
 /// ```
 /// # use spaces_render::Color;
@@ -70,7 +72,8 @@ impl Color {
         }))
     }
 
-    /// Spells the colour without `fmt`, since a checksum does so for every entity.
+    /// Writes the colour as hexadecimal text. This avoids `fmt` for speed, since a checksum
+    /// serialises the colour of every entity.
     fn spell(self, buffer: &mut [u8; 9]) -> &str {
         buffer[0] = b'#';
         for (pair, byte) in buffer[1..].chunks_exact_mut(2).zip(self.0) {
@@ -89,7 +92,7 @@ impl Default for Color {
     }
 }
 
-/// Text that does not spell a [`Color`].
+/// The error for text that is not a valid [`Color`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is not a colour: write #rrggbb or #rrggbbaa, a CSS name such as tomato, rgb(255 99 71), \

@@ -24,12 +24,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Texture, TextureError> {
     if layers > 1 || faces > 1 || levels > 16 {
         return Err(refusal("it is not one flat picture"));
     }
-    // The transcoder allocates what the file claims. No format in it has more than a byte for each pixel.
+    // Check the claimed size, because the transcoder allocates whatever the file claims. No Basis
+    // Universal format takes more than a byte for each pixel.
     if inflated_high > 0 || inflated > (width + 12) * (height + 12) {
         return Err(refusal("it claims more data than its pixels need"));
     }
     let pixels = Transcoder::new(bytes)
-        .and_then(|it| it.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE));
+        .and_then(|transcoder| transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE));
     let pixels = pixels.map_err(|error| refusal(&format!("{error:?}")))?;
     Texture::new(width, height, bytemuck::cast_slice(&pixels).to_vec())
 }

@@ -7,11 +7,11 @@ use spaces_spatial::{Aabb, Bounds, Transform};
 
 use crate::color::Color;
 
-/// How surfaces answer to light.
+/// The shading model: how surfaces respond to light.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Shading {
-    /// Every surface is matt, and light past white is cut off.
+    /// Every surface is matt, and light brighter than white is clipped.
     Simple,
     /// glTF's model, with all of a [`Material`](crate::Material), a sky to reflect, and tone mapping.
     #[default]
@@ -44,11 +44,12 @@ pub struct Lighting {
     pub fog: Color,
     /// The distances from the eye at which the fading starts and ends.
     pub fog_range: [f32; 2],
-    /// How surfaces answer to light.
+    /// The shading model.
     pub shading: Shading,
     /// Multiplies all light in physical shading, before tone mapping.
     pub exposure: f32,
-    /// How far from the eye a [`Stage`](crate::Stage) has the sun's shadows. 0, the default, is none.
+    /// How far from the eye a [`Stage`](crate::Stage) draws the sun's shadows. The default, 0,
+    /// turns shadows off.
     pub shadow_distance: f32,
 }
 
@@ -70,9 +71,11 @@ impl Default for Lighting {
 }
 
 impl Lighting {
-    /// The space's resource of this type, or else that of the entity with the lowest index.
+    /// The space's `Lighting` resource, or else the `Lighting` component of the entity with the
+    /// lowest index.
     pub fn of(space: &Space) -> Option<Self> {
-        // The first in a query would change whenever an entity moved to another table.
+        // Choose by index, because the first result of a query would change whenever an entity
+        // moved to another table.
         let on_entity =
             || space.view::<(Entity, &Self)>().into_iter().min_by_key(|(entity, _)| entity.index());
         space.resource().or_else(|| Some(on_entity()?.1)).copied()
@@ -105,11 +108,13 @@ fn spelling(written: &mut Written<'_>) -> Result<(), String> {
 pub struct Light {
     /// Its colour.
     pub color: Color,
-    /// How many times as bright as a sun of its colour it is, one unit away. It falls with the square of distance.
+    /// The brightness one unit away, as a multiple of a sun of the same colour. It falls with the
+    /// square of distance.
     pub intensity: f32,
     /// The distance at which it has faded to nothing, in the space's units.
     pub range: f32,
-    /// For a spot, the angles from the entity's -Z at which it starts to fade and is gone, in radians.
+    /// For a spot light, the inner and outer angles from the entity's -Z, in radians. The light
+    /// fades out between them.
     pub cone: Option<[f32; 2]>,
 }
 
@@ -125,8 +130,8 @@ impl Light {
         Self { cone: Some([inner, outer]), ..self }
     }
 
-    /// The box that it reaches. With `Bounds` at least this large it is culled by portals too, and otherwise
-    /// by the frustum alone.
+    /// The box that the light reaches. If the entity has `Bounds` at least this large, the light is
+    /// culled by portals too. Otherwise it is culled by the frustum alone.
     pub fn bounds(&self) -> Bounds {
         Bounds(Aabb::from_center(Vec3::ZERO, Vec3::splat(self.range)))
     }

@@ -88,7 +88,7 @@ impl Maps {
         emissive_tint: Color::WHITE,
     };
 
-    /// In the order of the fields, which the shader shares.
+    /// The maps in the order of the fields. The shader uses the same order.
     pub(crate) fn all(&self) -> [Option<Map>; 5] {
         [self.metallic_roughness, self.normal, self.occlusion, self.emissive, self.transmission]
     }
@@ -112,7 +112,7 @@ pub struct Map {
 }
 
 impl Map {
-    /// A texture that lies as the colour's does.
+    /// A map that uses the same texture coordinates as the base colour.
     pub fn new(texture: impl Into<Handle<Texture>>) -> Self {
         Self { texture: texture.into(), second_uv: false, transform: Affine2::IDENTITY }
     }
@@ -166,13 +166,15 @@ impl Material {
         Self { double_sided: true, ..self }
     }
 
-    /// What decides its pipeline, in drawing order: see-through, masked, textured, double-sided.
+    /// The flags that select the material's pipeline, in the order that draws are sorted by:
+    /// see-through, masked, textured, double-sided.
     pub(crate) fn pipeline(&self) -> [bool; 4] {
         let masked = matches!(self.alpha_mode, AlphaMode::Mask(_));
         [self.is_see_through(), masked, self.texture.is_some(), self.double_sided]
     }
 
-    /// Such objects are drawn last, from back to front.
+    /// Whether the material shows what is behind it. Such objects are drawn last, from back to
+    /// front.
     pub(crate) fn is_see_through(&self) -> bool {
         self.alpha_mode == AlphaMode::Blend || self.transmission > 0.0
     }

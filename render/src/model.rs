@@ -8,8 +8,8 @@ use spaces_spatial::Transform;
 
 use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
 
-/// What an entity looks like. It is drawn where its `Transform` puts it, and brings one if the entity
-/// has none. It is culled by its `Bounds`, if it has any.
+/// What an entity looks like. A model is drawn at the entity's `Transform`, which is added if the
+/// entity has none. It is culled by the entity's `Bounds`, if there are any.
 ///
 /// ```
 /// # use spaces_render::{Color, Model};
@@ -43,7 +43,8 @@ impl Model {
 
 impl Default for Model {
     fn default() -> Self {
-        // Loading asks for a default once an entity, which must not take the names' lock.
+        // Loading calls this for every entity, so cache the value to avoid locking the table of
+        // names each time.
         static DEFAULT: LazyLock<Model> = LazyLock::new(|| Model::new("cube", "default"));
         *DEFAULT
     }

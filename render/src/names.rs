@@ -1,10 +1,10 @@
-//! The process's table of asset names, which gives each a number.
+//! The process-wide table that interns asset names, giving each a number.
 //!
 //! Threads race for the numbers, so a number never leaves the process and decides no order.
 //!
-//! A name is normally kept for good. One that a file brings is *provisional* until that file has been
-//! accepted. If the file is refused, everything made from it is dropped, so the name is forgotten and
-//! its number is used again.
+//! A name is normally kept for the life of the process. A name that comes from a file is
+//! *provisional* until that file has been accepted. If the file is refused, everything made from it
+//! is dropped, so the name is forgotten and its number is reused.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{self, ThreadId};
@@ -54,7 +54,7 @@ impl Table {
         }
     }
 
-    /// Forgets a name, unless something else has had it kept meanwhile.
+    /// Forgets a provisional name, unless another use has made it permanent in the meantime.
     fn forget(&mut self, number: u32) {
         if let Some((text, _)) = self.provisional.remove(&number) {
             self.numbers.remove(&text);
@@ -63,7 +63,7 @@ impl Table {
     }
 }
 
-/// The number of a name, which is kept from now on.
+/// Returns the number of a name, and makes the name permanent.
 pub(crate) fn intern(name: &str) -> u32 {
     if let Some(&number) = TABLE.read().numbers.get(name)
         && kept(number).get().is_some()
@@ -76,7 +76,8 @@ pub(crate) fn intern(name: &str) -> u32 {
     number
 }
 
-/// The number of a name that comes from a file. If this thread is reading one, a new name is provisional.
+/// Returns the number of a name that comes from a file. If this thread is reading a file, a new
+/// name is provisional.
 pub(crate) fn intern_from_file(name: &str) -> u32 {
     let table = TABLE.read();
     if let Some(&number) = table.numbers.get(name)
@@ -92,14 +93,15 @@ pub(crate) fn intern_from_file(name: &str) -> u32 {
         true => TABLE.write().keep(number),
         false => TABLE.write().forget(number),
     };
-    // A name that another thread's file has too must outlast the refusal of either.
+    // If another thread's file uses the name too, make it permanent, since it must survive the
+    // refusal of either file.
     if !(is_new && Attempt::on_end(settle)) {
         table.keep(number);
     }
     number
 }
 
-/// The text of a number, which is kept from now on.
+/// Returns the name that has this number, and makes the name permanent.
 pub(crate) fn text(number: u32) -> &'static str {
     if kept(number).get().is_none() {
         TABLE.write().keep(number);
@@ -154,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_refused_save_leaves_no_names() {
-        /// It is stored as a `Model` is, without interning anything.
+        /// Serialises like a `Model`, but without interning any name.
         #[derive(spaces_ecs::Component, serde::Serialize, serde::Deserialize)]
         #[component(name = "Model")]
         struct Spelt {

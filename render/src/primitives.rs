@@ -82,19 +82,21 @@ impl Shape {
         self.indices.extend([0, 1, 2, 0, 2, 3].map(|corner| first + corner));
     }
 
-    /// Turns a straight line, in (radius, height), about Y.
+    /// Revolves a straight line about Y. Its ends are given as (radius, height).
     fn band(&mut self, sides: u32, from: Vec2, to: Vec2) {
         let normal = (to - from).perp().normalize();
         self.revolve(sides, &[(from, normal), (to, normal)]);
     }
 
-    /// Turns points and their normals, in (radius, height) and from top to bottom, about Y.
+    /// Revolves a profile about Y. Its points and normals are given as (radius, height), from top
+    /// to bottom.
     fn revolve(&mut self, sides: u32, profile: &[(Vec2, Vec2)]) {
         let sides = sides.clamp(3, 1024);
         for (ring, &(point, normal)) in profile.iter().enumerate() {
             let first = self.vertices.len() as u32;
             for side in 0..=sides {
-                // The seam's two ends must agree to the bit, or it cracks.
+                // The first and last vertices of a ring must have bit-identical positions, or the
+                // seam shows a crack.
                 let (sin, cos) = (TAU * (side % sides) as f32 / sides as f32).sin_cos();
                 let turn = |v: Vec2| vec3(v.x * sin, v.y, v.x * cos);
                 let uv = vec2(side as f32 / sides as f32, ring as f32 / (profile.len() - 1) as f32);

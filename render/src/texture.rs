@@ -1,4 +1,4 @@
-//! Pictures: those that materials show, those that views draw into, and those read back.
+//! Textures: images that materials show, that views draw into, or that are read back from the GPU.
 
 use std::{
     fmt,
@@ -54,12 +54,12 @@ pub enum Filter {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Wrap {
-    /// Itself again.
+    /// The texture repeats.
     #[default]
     Repeat,
-    /// Itself again, mirrored each time.
+    /// The texture repeats, mirrored each time.
     Mirror,
-    /// Its nearest edge.
+    /// The nearest edge pixel is extended.
     Clamp,
 }
 
@@ -96,7 +96,7 @@ impl Texture {
         Ok(Self { pixels, wrap: [Wrap::Repeat; 2], ..empty })
     }
 
-    /// A texture for views to draw into. Its pixels live on the device only.
+    /// A render target: a texture for views to draw into. Its pixels exist only on the GPU.
     pub fn target(width: u32, height: u32) -> Result<Self, TextureError> {
         if ![width, height].iter().all(|side| (1..=Self::MAX_SIDE).contains(side)) {
             return Err(TextureError::Size(width, height));
@@ -172,7 +172,7 @@ impl Texture {
         Self { minification: (filter, mipmaps), ..self }
     }
 
-    /// This texture, continued in these ways across and down.
+    /// This texture with these horizontal and vertical wrap modes.
     #[must_use]
     pub fn with_wrap(self, across: Wrap, down: Wrap) -> Self {
         Self { wrap: [across, down], ..self }
@@ -198,7 +198,7 @@ impl Texture {
         self.minification
     }
 
-    /// How it continues across and down.
+    /// The horizontal and vertical wrap modes.
     pub fn wrap(&self) -> [Wrap; 2] {
         self.wrap
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de;
 
-/// What is expected, and the function that reads it.
+/// A serde visitor made of a description of the expected text, and the function that parses it.
 pub(crate) struct TextVisitor<T>(pub &'static str, pub fn(&str) -> T);
 
 impl<T> de::Visitor<'_> for TextVisitor<T> {

@@ -8,8 +8,8 @@ use spaces_ecs::Space;
 use super::stage::{Stage, Staging};
 use crate::{assets::Assets, camera::Camera, draw_list::DrawList};
 
-/// Culls and batches any number of spaces. It holds only working memory: keep one, and a frame no
-/// larger than earlier ones allocates nothing.
+/// Culls and batches any number of spaces. It holds only scratch memory. Reuse it from frame to
+/// frame, and a frame no larger than earlier ones allocates nothing.
 ///
 /// ```
 /// # use spaces_ecs::Space;
@@ -69,11 +69,11 @@ impl Visible<'_> {
         self.0.count()
     }
 
-    /// Replaces the contents of `list` with these models, each at its level of detail. Those that lack an asset are left out,
-    /// and the asset is named in [`DrawList::missing`].
+    /// Replaces the contents of `list` with these models, each at its level of detail. A model
+    /// whose asset is missing is left out, and the asset is named in [`DrawList::missing`].
     ///
     /// # Panics
-    /// If there are 2²⁸ or more.
+    /// If there are 2²⁸ or more models.
     pub fn batch(self, assets: &Assets, list: &mut DrawList) {
         self.0.fill(assets).list(list);
     }

@@ -1,7 +1,8 @@
-//! The squares, seen from the sun, that the shadow maps of a view cover.
+//! Cascaded shadow maps: the squares, seen from the sun, that a view's shadow maps cover.
 //!
-//! Each cascade holds a slice of the view. Its size does not depend on where the camera looks, and it moves
-//! by whole texels, so shadows do not shimmer. A point is shaded by the first cascade that holds it.
+//! Each cascade covers a slice of the view frustum. Its size does not depend on where the camera
+//! looks, and it moves by whole texels, so shadows do not shimmer. A point is shaded by the first
+//! cascade that contains it.
 
 use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use spaces_spatial::{Aabb, Eye, Frustum, Plane};
@@ -13,32 +14,35 @@ use crate::{
 
 pub(crate) const CASCADES: usize = 3;
 
-/// The texels along a side of each map.
+/// The width and height of each shadow map, in texels.
 pub(crate) const MAP_SIDE: u32 = 2048;
 
 /// Where each slice ends, as a fraction of the distance that shadows reach.
 const SLICES: [f32; CASCADES] = [0.14, 0.4, 1.0];
 
-/// The texels by which a lookup may stray from the point that it shades. `shadow` in `stage.wgsl` stays within it.
+/// How far, in texels, a shadow lookup may sample from the point that it shades. `shadow` in
+/// `stage.wgsl` stays within this margin.
 const MARGIN: f32 = 6.0;
 
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "the back end reads the rest"))]
 pub(crate) struct Cascades {
-    /// From the world to the sun's frame, whose +Z points at the sun.
+    /// The rotation from the world to the sun's frame, whose +Z points at the sun.
     pub to_sun: Mat3A,
-    /// The middle and half the side of each square, in that frame. The last lanes are not used.
+    /// The centre and half-width of each square in the sun's frame, with one cascade in each lane.
+    /// The fourth lanes are not used.
     pub x: Vec4,
     pub y: Vec4,
     pub half: Vec4,
-    /// The least Z of anything in view.
+    /// The lowest Z of anything in view, in the sun's frame.
     pub floor: f32,
     pub camera: Camera,
     pub distance: f32,
 }
 
 impl Cascades {
-    /// `None` if there are no shadows. `casters` becomes the region that they can be cast into view from.
+    /// Fits the cascades to the view, or returns `None` if there are no shadows. Sets `casters` to
+    /// the region from which an object can cast a shadow into the view.
     pub(super) fn new(camera: &Camera, lighting: &Lighting, casters: &mut Frustum) -> Option<Self> {
         let (near, far) = match camera.lens {
             Lens::Perspective { near, far, .. } => (near, far.unwrap_or(f32::INFINITY)),
@@ -59,7 +63,8 @@ impl Cascades {
         };
         let (mut x, mut y, mut half, mut start) = (Vec4::ZERO, Vec4::ZERO, Vec4::NAN, near);
         for (lane, fraction) in SLICES.into_iter().enumerate() {
-            // The smallest sphere around the slice has its middle where both ends' corners are as far away.
+            // The smallest sphere around the slice is centred at the depth that is equally far from
+            // the slice's near and far corners.
             let end = near + (distance - near) * fraction;
             let [inner, outer] = [start, end].map(|depth| half_view(depth).length_squared());
             let depth = ((start + end) / 2.0 + (outer - inner) / (2.0 * (end - start))).min(end);
@@ -79,8 +84,8 @@ impl Cascades {
         });
         let Aabb { min, max } = Aabb::from_points(corners);
         let slack = MARGIN * 2.0 * half[CASCADES - 1] / MAP_SIDE as f32;
-        // A plane of the view also bounds the casters if the sun is on its inner side: what is outside it then
-        // throws its shadow further outside.
+        // A plane of the view frustum also bounds the casters if the sun is on its inner side,
+        // because an object outside that plane casts its shadow further outside.
         casters.set_camera(&camera.projection(), &camera.placement);
         let sides: [_; 4] = std::array::from_fn(|side| casters.planes().get(side).copied());
         let end = Plane {
@@ -96,21 +101,22 @@ impl Cascades {
         Some(Self { to_sun, x, y, half, floor: min.z - slack, camera: *camera, distance })
     }
 
-    /// A bit for each cascade in which something of this radius is large enough to show.
+    /// Returns a bit for each cascade in which an object of this radius is large enough to show.
     #[inline(always)]
     pub(super) fn showing(&self, radius: f32) -> u32 {
         Vec4::splat(radius).cmpgt(self.half * (1.4 / MAP_SIDE as f32)).bitmask()
     }
 
-    /// A bit for each cascade that may be asked about the shadow of what is in a sphere.
+    /// Returns a bit for each cascade in which the shader may look up the shadow of an object
+    /// inside this sphere.
     #[inline(always)]
     pub(super) fn reached_by(&self, center: Vec3A, radius: f32) -> u32 {
         let texel = self.half * (2.0 / MAP_SIDE as f32);
         let Vec3 { x, y, .. } = (self.to_sun * center).into();
         let away = (self.x - x).abs().max((self.y - y).abs());
         let touches = away.cmplt(self.half + radius).bitmask();
-        // Where one cascade holds all of it with room to spare, no later one is asked about its shadow.
-        // The last lane's size is NaN, which fails both comparisons.
+        // If one cascade contains the whole sphere with room to spare, its shadow is never looked
+        // up in a later cascade. The fourth lane's size is NaN, which fails both comparisons.
         let holds = (away + radius).cmplt(self.half - 2.0 * MARGIN * texel[CASCADES - 1]).bitmask();
         let up_to_first_holder = holds ^ holds.wrapping_sub(1);
         touches & up_to_first_holder

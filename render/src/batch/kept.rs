@@ -1,8 +1,9 @@
-//! The instances that stay on the device from one frame to the next.
+//! The instances that stay on the GPU from one frame to the next.
 //!
-//! They lie in one list that only grows, so what a frame adds is one upload. Each row of each table remembers
-//! where in the list its instance is. That is only a guess, which is checked against the row whenever it is
-//! drawn. So nothing needs to be told of an edit, a restore or another order of spaces.
+//! They are stored in one append-only list, so a frame's additions take one upload. Each row of
+//! each table remembers the position of its instance in the list. That position is only a hint: the
+//! instance is compared with the row whenever the row is drawn. So an edit, a restore or a
+//! different order of spaces needs no cache invalidation.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -11,55 +12,61 @@ use glam::{Affine3A, Vec3A, Vec4};
 use super::run::Run;
 use crate::{color::Color, draw_list::Instance};
 
-/// A *slot* with this bit counts among the frame's moving instances, and one without among the kept ones.
-/// The shader knows it too.
+/// A *slot* is the index of an instance. With this bit set it indexes the frame's moving instances,
+/// and otherwise the kept instances. The shader tests the same bit.
 pub(super) const MOVING: u32 = 1 << 31;
 
-/// Until the jobs' lists are joined, a slot with this bit counts among those that its job adds to the kept ones.
+/// Until the lists of the parallel jobs are joined, a slot with this bit indexes the instances that
+/// its own job is adding to the kept list.
 pub(super) const FRESH: u32 = 1 << 30;
 
-/// As many as a storage buffer of every device holds. The list starts afresh before a frame could take it past
-/// this, unless frames are so large that it would do so all the time.
+/// The number of instances that fit in a storage buffer on every GPU. The list is cleared before a
+/// frame could take it past this limit, unless frames are so large that it would then be cleared
+/// all the time.
 const MOST_KEPT: usize = (128 << 20) / size_of::<Instance>();
 
-/// So little waste is not worth starting afresh for.
+/// Up to this many unused instances are not worth clearing the list for.
 const LITTLE_WASTE: usize = 1 << 14;
 
-/// Nothing tells the list that a row has been despawned or will stay out of view. So after each period of this
-/// many frames it starts afresh if it is [`MOST_UNDRAWN`] times as long as the largest of them.
+/// Nothing tells the list that a row has been despawned or will stay out of view. So after each
+/// period of this many frames, the list is cleared if it is over [`MOST_UNDRAWN`] times as long as
+/// the period's largest frame.
 const REVIEW_PERIOD: u32 = 64;
 
-/// This leaves room for a camera that turns all the way round.
+/// How many times as long as the largest frame the list may grow. The factor is large enough for a
+/// camera that turns all the way round.
 const MOST_UNDRAWN: usize = 8;
 
-/// What a row remembers: 0 if it has not been drawn; its slot plus 1; or [`MOVING`] and a hash of where it was.
+/// What is remembered about a row: 0 if it has not been drawn; its slot plus 1 if it is kept; or
+/// else [`MOVING`] and a hash of the transform and colour that it was last drawn with.
 pub(super) type Memo = AtomicU32;
 
 #[derive(Default)]
 pub(super) struct Kept {
     pub instances: Vec<Instance>,
-    /// Counts the times that the list has started afresh.
+    /// How many times the list has been cleared.
     pub generation: u64,
-    /// How many of the instances no row has any more.
+    /// How many of the instances no longer belong to any row.
     pub waste: usize,
     /// The number of frames in this review period, and the most rows that one of them had.
     frames: u32,
     peak: usize,
-    /// By space, table and row.
+    /// Each row's memo, indexed by space, table and row.
     memos: Vec<Vec<Vec<Memo>>>,
 }
 
 /// Where a row's instance is to be drawn from.
 pub(super) enum Home {
     Kept(u32),
-    /// It is to be added to the kept ones.
+    /// The instance must be added to the kept list.
     Fresh,
-    /// It is uploaded for this frame alone. The flag says whether it was kept until now.
+    /// The instance is uploaded for this frame only. The flag says whether it was kept until now.
     Moving(bool),
 }
 
 impl Kept {
-    /// Forgets what is no longer drawn, and makes room for the rows of a frame, of which there are about `count`.
+    /// Starts a frame of about `count` rows: forgets what is no longer drawn, and makes sure that
+    /// each row has a memo.
     pub fn begin(&mut self, spaces: usize, runs: &[Run], count: usize) {
         let gone = self.memos.drain(spaces.min(self.memos.len())..).flatten().flatten();
         self.waste += gone.filter(|memo| (1..MOVING).contains(&memo.load(Relaxed))).count();
@@ -86,13 +93,14 @@ impl Kept {
         }
     }
 
-    /// Those of a run's table.
+    /// The memos of the table that `run` belongs to.
     #[inline]
     pub fn memos(&self, run: &Run) -> &[Memo] {
         &self.memos[run.space][run.table]
     }
 
-    /// A row that has changed counts as moving until it is found where it was when last drawn.
+    /// Decides where a row's instance is drawn from. A row that has changed counts as moving until
+    /// it is drawn twice in a row with the same transform and colour.
     #[inline(always)]
     pub fn home(&self, memo: &Memo, world: &Affine3A, color: Color) -> Home {
         let before = memo.load(Relaxed);
@@ -113,7 +121,8 @@ impl Kept {
     }
 }
 
-/// Compares whole axes at a time, which `==` on instances does not.
+/// Whether `kept` has this transform and colour. It compares a whole axis at a time with SIMD,
+/// which `==` on instances does not.
 #[inline(always)]
 fn is_same(kept: &Instance, world: &Affine3A, color: Color) -> bool {
     let numbers: &[f32; 13] = bytemuck::cast_ref(kept);

@@ -6,7 +6,9 @@ use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
 
 use crate::lighting::{Light, PlacedLight};
 
-/// `is_found` says whether the index has found a row, which counts only if its `Bounds` hold all its light.
+/// Adds those lights to `lights`. `is_found` says whether the spatial index found a row to be
+/// visible. A row that was not found is skipped only if its `Bounds` contain the light's whole
+/// range.
 pub(super) fn gather(
     (table, index, placement): (&TableView<'_>, &SpatialIndex, &Affine3A),
     frustum: Option<&Frustum>,
@@ -21,7 +23,8 @@ pub(super) fn gather(
         let local = index.last_world_transform(entity).unwrap_or_else(own);
         let is_held = |all: &[Bounds]| {
             let Aabb { min, max } = all[row].0;
-            // A little less, since a rotation rounds the scale.
+            // Allow a little less than the range, since a rotation adds rounding error to the
+            // scale.
             (-min).min(max).min_element() * scales(&local).min_element() >= light.range * 0.999
         };
         if !is_found(row) && bounds.is_some_and(is_held) {

@@ -1,4 +1,4 @@
-//! What a cull looks for, and which spaces plainly have none of it.
+//! The regions that a cull searches, and a quick test for skipping a whole space.
 
 use spaces_ecs::{Space, TableView};
 use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
@@ -6,19 +6,21 @@ use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
 use super::run::Placed;
 use crate::{lighting::Light, model::Model};
 
-/// What a cull looks for.
+/// The regions that a cull searches, and whether it also collects lights.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sights<'a> {
-    /// With none, everything is visible.
+    /// The camera's frustum. With `None`, everything is visible.
     pub camera: Option<&'a Frustum>,
-    /// Where shadows that fall into view are cast from, if any are wanted. Walls hide nothing from it.
+    /// The region from which shadows can fall into view, if shadows are wanted. Walls hide nothing
+    /// in this region.
     pub casters: Option<&'a Frustum>,
     pub lights: bool,
 }
 
 impl Sights<'_> {
-    /// Whether it is plain from a space's current index that nothing of the space is wanted. `confined` is the
-    /// latest [set of tables](SpatialIndex::table_set) in which nothing was found to show beyond the index.
+    /// Whether a space can be skipped, because its up-to-date index shows that it has nothing to
+    /// draw. `confined` caches the latest [set of tables](SpatialIndex::table_set) for which
+    /// `is_confined` was true.
     #[inline]
     pub fn pass_over(
         &self,
@@ -41,13 +43,14 @@ impl Sights<'_> {
     }
 }
 
-/// A broken placement passes this test.
+/// Whether a box in the world may be visible. A box that an invalid placement has made invalid
+/// counts as visible.
 #[inline]
 pub(super) fn may_show(frustum: &Frustum, placed: &Aabb) -> bool {
     frustum.intersects(placed) || !placed.is_valid()
 }
 
-/// Whether nothing of a space can show, or shine, beyond the bounds of its index.
+/// Whether a space has no model or light that could show outside the bounds of its index.
 fn is_confined(space: &Space) -> bool {
     space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
         table.column::<Light>().is_none()

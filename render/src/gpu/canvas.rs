@@ -1,4 +1,5 @@
-//! The multisampled colour and depth on which one view is drawn before it is laid over its target.
+//! The multisampled colour and depth buffers in which one view is drawn before it is composited
+//! over its target.
 //!
 //! Going through a canvas leaves the target's own pixels showing where a view is transparent, works
 //! with a target of any format, and lets a view show the texture that it draws into.
@@ -13,7 +14,8 @@ use super::{
 };
 use crate::color::Color;
 
-/// A size is forgotten after this many calls of the renderer in which no view had it.
+/// The canvas of a given size is forgotten after this many render calls in which no view had that
+/// size.
 const LIFE: u64 = 8;
 
 /// The canvases that are kept from one frame to the next, by size.
@@ -27,7 +29,8 @@ pub(super) struct Canvases {
 struct Kept {
     canvas: Option<Canvas>,
     last_call: u64,
-    /// Whether the size came back after its canvas was freed, as in a frame that takes several calls.
+    /// Whether this size was needed again after its canvas was freed, as happens when a frame takes
+    /// several render calls.
     recurs: bool,
 }
 
@@ -41,7 +44,8 @@ impl Canvases {
         match self.kept.get_mut(&size).map(|kept| (kept.canvas.take(), kept)) {
             Some((Some(canvas), _)) => return canvas,
             Some((None, kept)) => kept.recurs = true,
-            // A new size mostly means that a window is being resized, and the old ones are done with.
+            // A new size usually means that a window is being resized, so free the idle canvases of
+            // other sizes.
             None => {
                 let idle = self
                     .kept
@@ -62,10 +66,10 @@ impl Canvases {
 pub(super) struct Canvas {
     samples: TextureView,
     depth: TextureView,
-    /// Takes the place of `depth` in a view that shares it. Not every device can read such a texture, so it is
-    /// made only then.
+    /// Replaces `depth` in a view that shares its depth buffer with an engine. Not every GPU can
+    /// read a multisampled depth texture, so this is created only for such a view.
     readable_depth: Option<TextureView>,
-    /// What the samples are resolved into.
+    /// The multisample resolve target.
     pub layer: Layer,
 }
 
@@ -89,7 +93,8 @@ impl Canvas {
         self.readable_depth.get_or_insert_with(|| make::view(device, &depth)).clone()
     }
 
-    /// With `shared` depth, the pass starts from that and keeps it.
+    /// Begins a render pass on the canvas. With a `shared` depth buffer, the pass loads and stores
+    /// that buffer instead of clearing the canvas's own.
     pub fn begin<'a>(
         &self,
         encoder: &'a mut wgpu::CommandEncoder,

@@ -1,5 +1,6 @@
-//! Lays views over a target. A frame first uploads every asset that it needs, so a frame that lacks one
-//! draws nothing. Then each view is one submission, which lets all views share their buffers.
+//! Composites views over a target. A frame first uploads every asset that it needs, so if an asset
+//! is missing, nothing is drawn. Then each view is a separate queue submission, which lets all
+//! views reuse the same buffers.
 
 use super::{
     IDLE_CALLS,
@@ -14,14 +15,14 @@ use super::{
 };
 use crate::{assets::Assets, texture::Texture};
 
-/// Everything that a renderer keeps on its device.
+/// Everything that a renderer keeps on the GPU.
 pub(super) struct Compositor {
     device: wgpu::Device,
     queue: wgpu::Queue,
     pub painter: Painter,
     canvases: Canvases,
-    /// Where views are blended in linear light, for a target that would blend its sRGB values. It comes with
-    /// the last call that used it.
+    /// An intermediate layer in which views are blended in linear light, for a target whose format
+    /// would blend raw sRGB values. The number is the last render call that used the layer.
     stack: Option<(Layer, u64)>,
     depth_sharing: Option<DepthSharing>,
     calls: u64,
@@ -105,7 +106,8 @@ impl Compositor {
         self.painter.prepare(assets, view)
     }
 
-    /// `clear` is for the frame. The first view that draws into a texture always clears that.
+    /// Draws the views in order. `clear` applies only to `frame`: a target texture is always
+    /// cleared by the first view that draws into it.
     fn draw_all(
         &mut self,
         views: &[View<'_>],

@@ -1,7 +1,8 @@
 //! A cache of the GPU's copies of one kind of asset.
 //!
-//! A copy is freed when its asset is replaced or removed, or when it has not been drawn for a while. An asset that
-//! is needed again after that is kept longer the next time, so that looking away and back does not upload it each time.
+//! A copy is freed when its asset is replaced or removed, or when it has not been drawn for a
+//! while. An asset that is needed again after that is kept longer the next time, so that turning
+//! the camera away and back does not upload it each time.
 
 use std::hash::Hash;
 
@@ -13,20 +14,22 @@ use crate::{
     handle::Handle,
 };
 
-/// However often an asset has come back, it is freed after this many calls of the renderer that did not draw it.
+/// However often an asset has been uploaded again, its copy is freed after this many render calls
+/// that did not draw it.
 const MOST_IDLE_CALLS: u64 = 64 * IDLE_CALLS;
 
-/// `Form` tells apart several copies of one asset, such as a texture's sRGB and linear ones.
+/// The cache. `Form` distinguishes several copies of one asset, such as a texture's sRGB and linear
+/// copies.
 pub(super) struct Copies<T, Form, C> {
     entries: HashMap<(Handle<T>, Form), Entry<C>>,
 }
 
 struct Entry<C> {
-    /// The stamp of the asset that the copy was made from.
+    /// The stamp (version number) of the asset that the copy was made from.
     stamp: u64,
     /// `None` once it has been freed.
     copy: Option<C>,
-    /// The last call of the renderer that drew it, and for how many calls after that it is kept.
+    /// The last render call that drew the copy. The copy is kept for `idle_calls` calls after that.
     last_call: u64,
     idle_calls: u64,
 }
@@ -62,7 +65,8 @@ impl<T: Asset, Form: Copy + Eq + Hash, C> Copies<T, Form, C> {
         });
     }
 
-    /// Frees each copy for which `should_free` returns true. It is also told whether the copy is idle as of `call`.
+    /// Frees each copy for which `should_free` returns true. Its second argument says whether the
+    /// copy has gone undrawn for too long, as of `call`.
     pub fn free_if(&mut self, call: u64, should_free: impl Fn(&C, bool) -> bool) {
         for entry in self.entries.values_mut() {
             let is_idle = call - entry.last_call > entry.idle_calls;

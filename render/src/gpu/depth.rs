@@ -71,7 +71,8 @@ impl DepthSharing {
         fits.then_some(()).ok_or(GpuError::UnfitDepth)
     }
 
-    /// Fills a view's samples from the part of the engine's buffer that starts at `corner`.
+    /// Copies depth into a view's multisampled buffer from the part of the engine's buffer that
+    /// starts at `corner`.
     pub fn take(
         &self,
         encoder: &mut wgpu::CommandEncoder,
@@ -87,7 +88,7 @@ impl DepthSharing {
         );
     }
 
-    /// The other way round.
+    /// Copies a view's depth back into the engine's buffer: the reverse of `take`.
     pub fn give(
         &self,
         encoder: &mut wgpu::CommandEncoder,

@@ -1,5 +1,5 @@
-// Copies depth between an engine's buffer and a view's multisampled one. The instance's number is the corner
-// of the viewport: X in its low half, and Y in its high one.
+// Copies depth between an engine's buffer and a view's multisampled buffer. The instance index
+// carries the corner of the viewport: X in its low 16 bits, and Y in its high 16 bits.
 
 @group(0) @binding(0) var engine: texture_2d<f32>;
 @group(0) @binding(1) var samples: texture_multisampled_2d<f32>;
@@ -20,7 +20,8 @@ fn take(in: Fragment) -> @builtin(frag_depth) f32 {
     return textureLoad(engine, min(vec2<u32>(in.pixel.xy) + in.corner, textureDimensions(engine) - 1u), 0).r;
 }
 
-// The furthest sample, so that what the engine draws behind an edge leaves no gap beside it.
+// Writes the furthest sample, so that what the engine later draws behind an object leaves no gap
+// along the object's edge.
 @fragment
 fn give(in: Fragment) -> @builtin(frag_depth) f32 {
     var depth = 1.0;

@@ -1,10 +1,11 @@
-//! A device in one call, for programs that have none of their own.
+//! Opens a GPU device in one call, for programs that have none of their own.
 
 use super::error::GpuError;
 #[cfg(target_os = "linux")]
 use super::headless;
 
-/// An open graphics device. The renderer works as well with any other.
+/// An open graphics device. The renderer works equally well with a wgpu device that you open
+/// yourself.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gpu {
@@ -56,8 +57,9 @@ fn best_adapter(
     pollster::block_on(instance.request_adapter(&options)).map_err(GpuError::NoAdapter)
 }
 
-/// Vulkan needs an instance of its own here, so this ranks the back ends as wgpu would: a GPU before a software
-/// driver, and then Vulkan before the others.
+/// Picks an adapter without probing for Wayland. That needs a separate instance for Vulkan, so this
+/// function ranks the back ends itself, as wgpu would: a GPU before a software driver, and then
+/// Vulkan before the others.
 #[cfg(target_os = "linux")]
 fn best_adapter_without_wayland(
     mut settings: wgpu::InstanceDescriptor,

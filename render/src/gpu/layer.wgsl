@@ -1,4 +1,5 @@
-// Lays a finished canvas, with premultiplied alpha, over the viewport; or makes a mipmap.
+// Composites a finished canvas, with premultiplied alpha, over the viewport; or generates a mipmap
+// level.
 
 @group(0) @binding(0) var canvas: texture_2d<f32>;
 
@@ -14,7 +15,8 @@ fn vertex(@builtin(vertex_index) corner: u32) -> Fragment {
 }
 
 fn texel(uv: vec2<f32>) -> vec4<f32> {
-    // Halving a texture that is one texel across reaches past its edge.
+    // Clamp the position, because downsampling a texture that is one texel across reads past its
+    // edge.
     let size = textureDimensions(canvas);
     return textureLoad(canvas, min(vec2<u32>(uv * vec2<f32>(size)), size - 1u), 0);
 }
@@ -33,7 +35,7 @@ fn encoding_fragment(in: Fragment) -> @location(0) vec4<f32> {
     return vec4(select(curve, straight * 12.92, straight <= vec3(0.0031308)), 1.0) * color.a;
 }
 
-// Averages four texels, and so makes a mipmap from the one before it.
+// Averages four texels, to make a mipmap level from the previous level.
 @fragment
 fn halving_fragment(in: Fragment) -> @location(0) vec4<f32> {
     let step = 0.5 / vec2<f32>(textureDimensions(canvas));

@@ -1,4 +1,5 @@
-//! The lamps and the shadow maps of the stage that is being drawn. All stages share them, one after another.
+//! The point lights, spot lights and shadow maps of the stage that is being drawn. All stages use
+//! the same buffers and maps in turn.
 
 use glam::Vec3;
 use wgpu::{BindingResource, BufferUsages, TextureUsages};
@@ -74,7 +75,8 @@ impl Lights {
         }
     }
 
-    /// Takes up a stage as it is seen from `eye`, as of the queue's next submission.
+    /// Uploads the lights and shadow cascades of a stage, relative to `eye`. The writes take effect
+    /// at the queue's next submission.
     pub fn update(&self, queue: &wgpu::Queue, stage: &Stage, eye: Vec3) {
         let lamps = LampUniform::nearest(stage.lights(), eye);
         let head = LightsUniform::new(stage.cascades.as_ref(), lamps.len(), eye);

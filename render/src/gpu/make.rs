@@ -118,7 +118,7 @@ pub(super) struct Recipe<'a> {
     pub buffers: Vec<Option<wgpu::VertexBufferLayout<'a>>>,
     pub primitive: wgpu::PrimitiveState,
     pub color: Option<(wgpu::TextureFormat, Option<wgpu::BlendState>)>,
-    /// Whether it is written, and how it is tested.
+    /// Whether the pipeline writes depth, and its depth test.
     pub depth: Option<(bool, wgpu::CompareFunction)>,
     pub samples: u32,
 }

@@ -6,7 +6,8 @@ struct Overlay {
     @location(1) texel: vec2<f32>,
 }
 
-// A little nearer, so that it shows on the surface that it lies on.
+// Moves the vertex slightly towards the camera, so that an overlay shows on top of a surface that
+// it lies on.
 fn overlay(from_eye: vec3<f32>, color: vec4<f32>, texel: vec2<f32>) -> Overlay {
     var clip = view.clip_from_eye * vec4(from_eye, 1.0);
     clip.z *= select(1.002, 1.000002, view.eye.w != 0.0);

@@ -1,12 +1,14 @@
-// What a stage has besides a list: instances by their slots, lamps and the sun's shadows.
+// What a stage needs beyond a plain draw list: instances looked up by slot, lamps and the sun's
+// shadows.
 
-// An `Instance` is 13 words, which no struct here can be.
+// An `Instance` is 13 words, a size that WGSL's alignment rules do not allow for its struct, so
+// these arrays hold raw words.
 @group(2) @binding(0) var<storage> kept: array<u32>;
 @group(2) @binding(1) var<storage> moving: array<u32>;
 
 // `LampUniform` and `LightsUniform` in `uniforms.rs`.
 struct Lamp {
-    // From the eye; then its range.
+    // The position relative to the eye, with the lamp's range in `w`.
     position: vec4<f32>,
     // A spot's brightness is the cosine of the angle from its direction times `direction.w`, plus `light.w`.
     direction: vec4<f32>,
@@ -14,11 +16,13 @@ struct Lamp {
 }
 
 struct Lights {
-    // From the eye to the sun's frame, in which Z is the depth that the maps hold.
+    // Transforms a position relative to the eye into the sun's frame, in which Z is the depth that
+    // the shadow maps hold.
     to_sun: mat4x4<f32>,
-    // The middle of each cascade in that frame, and half its side.
+    // The centre of each cascade in the sun's frame (`xy`), and its half-width (`z`).
     cascades: array<vec4<f32>, 3>,
-    // A plane, from the eye, whose value is 0 where shadows are gone and over 1 where they are whole.
+    // A plane, relative to the eye, whose value is 0 where shadows have faded out and over 1 where
+    // they have full strength.
     fade: vec4<f32>,
     count: vec4<u32>,
     lamps: array<Lamp, 256>,
@@ -61,14 +65,16 @@ fn stage_vertex_with_extra(vertex: Vertex, @location(4) slot: u32, extra: Extra)
     return place(vertex, instance_in(slot), extra);
 }
 
-// How much of the sun a point gets. It looks no further from the point than `MARGIN` in `cascades.rs`.
+// The fraction of the sun's light that reaches a point. It samples no further from the point than
+// `MARGIN` in `cascades.rs`.
 fn shadow(from_eye: vec3<f32>, normal: vec3<f32>) -> f32 {
     let strength = saturate(dot(lights.fade, vec4(from_eye, 1.0)));
     let texel = 2.0 / f32(textureDimensions(shadow_maps).x);
     let slant = sqrt(1.0 - pow(saturate(dot(normal, view.to_sun.xyz)), 2.0));
     for (var number = 0; number < 3 && strength > 0.0; number++) {
         let cascade = lights.cascades[number];
-        // Lifted off the surface, which would otherwise shade itself in stripes.
+        // Offset the point from the surface, which would otherwise shadow itself in stripes (shadow
+        // acne).
         let lifted = from_eye + (normal * 2.2 * slant + view.to_sun.xyz) * texel * cascade.z;
         let point = (lights.to_sun * vec4(lifted, 1.0)).xyz;
         let at = (point.xy - cascade.xy) / cascade.z;

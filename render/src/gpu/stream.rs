@@ -6,7 +6,8 @@ use bytemuck::Pod;
 
 use super::make;
 
-/// Even where the device allows more: drivers find a few of these more easily than one giant.
+/// The largest buffer to create, even where the GPU allows more. Drivers can allocate a few buffers
+/// of this size more easily than a single huge buffer.
 const MAX_BYTES: u64 = 64 << 20;
 
 /// Whether buffers of this capacity waste enough memory, when they hold `used` bytes, to be replaced.
@@ -28,13 +29,14 @@ impl<T: Pod> Stream<T> {
         Self { per_buffer, buffers: Vec::new(), peak: 0, element: PhantomData }
     }
 
-    /// Frees the buffers, and with them the array, if they are far larger than any array since the last trim.
+    /// Frees the buffers, discarding their contents, if they are far larger than any array uploaded
+    /// since the last trim.
     pub fn trim(&mut self) {
         let peak = std::mem::take(&mut self.peak);
         self.shrink_for(peak);
     }
 
-    /// Frees the buffers, and with them the array, if they are far larger than this many bytes.
+    /// Frees the buffers, discarding their contents, if they are far larger than `bytes`.
     pub fn shrink_for(&mut self, bytes: u64) {
         if is_oversized(self.buffers.iter().map(wgpu::Buffer::size).sum(), bytes) {
             self.buffers.clear();
@@ -47,7 +49,8 @@ impl<T: Pod> Stream<T> {
         for (i, part) in array.chunks(self.per_buffer).enumerate() {
             if self.buffers.get(i).is_none_or(|buffer| buffer.size() < size_of_val(part) as u64) {
                 let size = part.len().next_power_of_two().min(self.per_buffer) * size_of::<T>();
-                // Only the last buffer can be short of the limit.
+                // Only the last buffer can be smaller than the limit, so this drops no other
+                // buffer.
                 self.buffers.truncate(i);
                 self.buffers.push(make::buffer(device, size as u64, wgpu::BufferUsages::VERTEX));
             }

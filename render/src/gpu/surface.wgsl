@@ -1,4 +1,5 @@
-// Materials, and the light that leaves them. A light of 1 makes a white matt surface that faces it white.
+// Materials and their shading. A light of intensity 1 renders a white matt surface that faces it as
+// pure white.
 
 // `MaterialUniform` in `uniforms.rs`.
 struct Material {
@@ -14,11 +15,13 @@ struct Material {
     normal_scale: f32,
     occlusion_strength: f32,
     transmission: vec4<f32>,
-    // For each map, the rows that give its U and V. The first row's `w` is 1 if they take the second coordinates.
+    // For each map, the two matrix rows that give its U and V. The first row's `w` is 1 if the map
+    // uses the second set of texture coordinates.
     mappings: array<vec4<f32>, 10>,
 }
 
-// A software driver pays dearly for a texture fetch or a `discard`, even one that is never taken.
+// These are pipeline constants because a texture fetch or a `discard` is expensive on a software
+// driver, even in a branch that is never taken.
 override TEXTURED: bool = false;
 override MASKED: bool = false;
 override PHYSICAL: bool = false;
@@ -43,7 +46,7 @@ override FILTERING: bool = false;
 
 struct Surface {
     base: vec4<f32>,
-    // Before the normal map, and after it.
+    // The normal before and after the normal map is applied.
     facing: vec3<f32>,
     normal: vec3<f32>,
     to_eye: vec3<f32>,
@@ -55,7 +58,7 @@ struct Surface {
 }
 
 fn base_color(in: Fragment) -> vec4<f32> {
-    // Multisampling extrapolates at the edges of triangles.
+    // Clamp the vertex colour, because multisampling extrapolates it at the edges of triangles.
     var color = material.color * saturate(in.color);
     if TEXTURED {
         let texel = textureSample(picture, picture_sampler, in.uv.xy);
@@ -110,7 +113,8 @@ fn surface_at(in: Fragment, front: bool) -> Surface {
     if (MAPS & 16u) != 0u {
         it.transmission *= textureSample(transmission_map, transmission_sampler, map_uv(in, 4u)).r;
     }
-    // Nothing behind rough glass is blurred, so some of its light is scattered in place of that.
+    // What is behind rough glass is not blurred. To make up for that, part of the transmitted light
+    // is scattered as diffuse light.
     it.transmission *= 1.0 - 0.7 * it.roughness;
     it.facing = select(-it.facing, it.facing, front);
     it.normal = select(-it.normal, it.normal, front);
@@ -125,8 +129,8 @@ fn diffuse_color(it: Surface) -> vec3<f32> {
     return it.base.rgb * (1.0 - it.metallic) * (1.0 - it.transmission);
 }
 
-// What a surface sends to the eye of the light from one direction. This is glTF's microfacet model: the GGX
-// distribution, Smith's correlated masking and Schlick's Fresnel term.
+// The light that a surface reflects towards the eye from one direction. This is glTF's microfacet
+// model: the GGX distribution, Smith's correlated masking and Schlick's Fresnel term.
 fn reflected(it: Surface, to_light: vec3<f32>, light: vec3<f32>) -> vec3<f32> {
     let lit = max(dot(it.normal, to_light), 0.0);
     if !PHYSICAL {
@@ -135,7 +139,8 @@ fn reflected(it: Surface, to_light: vec3<f32>, light: vec3<f32>) -> vec3<f32> {
     let seen = max(dot(it.normal, it.to_eye), 1e-4);
     let half_way = unit(to_light + it.to_eye);
     let aligned = saturate(dot(it.normal, half_way));
-    // A perfect mirror would show the sun as a point that no pixel hits.
+    // Roughness has a minimum, because a perfect mirror would show the sun as a point that no pixel
+    // hits.
     let spread = pow(max(it.roughness, 0.07), 4.0);
     let facets = spread / pow(aligned * aligned * (spread - 1.0) + 1.0, 2.0);
     let masking = lit * sqrt(seen * seen * (1.0 - spread) + spread) + seen * sqrt(lit * lit * (1.0 - spread) + spread);
@@ -143,7 +148,8 @@ fn reflected(it: Surface, to_light: vec3<f32>, light: vec3<f32>) -> vec3<f32> {
     return (diffuse_color(it) * (1.0 - fresnel) + fresnel * facets * 0.5 / max(masking, 1e-6)) * light * lit;
 }
 
-// The sky as a mirror of some roughness shows it: a horizon with a bright haze above it, and a glow around the sun.
+// The sky as reflected by a surface of this roughness: a horizon with a bright haze above it, and a
+// glow around the sun.
 fn sky_towards(direction: vec3<f32>, roughness: f32) -> vec3<f32> {
     let blur = 0.03 + roughness * roughness * 1.4;
     let sharp = pow(1.0 - roughness, 1.5);
@@ -152,15 +158,17 @@ fn sky_towards(direction: vec3<f32>, roughness: f32) -> vec3<f32> {
     return mix(view.ground.rgb, view.sky.rgb * (1.0 + haze), smoothstep(-blur, blur, direction.y)) + view.sun.rgb * glow * 0.6;
 }
 
-// The share of the sky's light that is mirrored. Roughness takes the brightness from the rim.
+// The fraction of the sky's light that is reflected specularly. Roughness reduces the brightening
+// at grazing angles.
 fn mirrored_share(it: Surface) -> vec3<f32> {
     let head_on = head_on_reflectance(it);
     let rim = max(vec3(1.0 - it.roughness), head_on);
     return mix(head_on, rim, pow(1.0 - saturate(dot(it.normal, it.to_eye)), 5.0));
 }
 
-// Leaves a colour as it is until it nears white, then squeezes it and lets it pale. This is the shoulder of
-// Khronos's PBR Neutral curve. Its toe is left out, because under a dim sky that turns shade to black.
+// Leaves a colour as it is until it nears white, then compresses and desaturates it. This is the
+// shoulder of Khronos's PBR Neutral curve. The curve's toe is left out, because under a dim sky it
+// would turn shaded areas black.
 fn tone_mapped(color: vec3<f32>) -> vec3<f32> {
     let peak = max(color.r, max(color.g, color.b));
     if peak < 0.76 {

@@ -1,4 +1,4 @@
-//! Puts pictures on the device, with their mipmaps and samplers.
+//! Uploads textures to the GPU, with their mipmaps and samplers.
 
 use ahash::HashMap;
 use wgpu::{BindingResource, TextureFormat, TextureUsages};
@@ -27,7 +27,7 @@ pub(super) struct GpuTexture {
 pub(super) struct TextureUploader {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    /// By encoding.
+    /// The pipelines that generate mipmaps, indexed by `Encoding`.
     mipmappers: [wgpu::RenderPipeline; 2],
     /// Devices allow only a few thousand samplers, so textures share them.
     samplers: HashMap<([Filter; 3], [Wrap; 2]), wgpu::Sampler>,
@@ -46,7 +46,7 @@ impl TextureUploader {
         }
     }
 
-    /// Forgets the samplers, of which a failed frame may have left an invalid one.
+    /// Drops the cached samplers, since a failed frame may have left an invalid sampler among them.
     pub fn release(&mut self) {
         self.samplers.clear();
     }

@@ -11,11 +11,11 @@ use crate::{
     material::{AlphaMode, Material},
 };
 
-/// The lamps that one view can have. It keeps the nearest.
+/// The most point and spot lights in one view. If there are more, the nearest are used.
 const MOST_LAMPS: usize = 256;
 
-/// How far towards the sun a caster can be, in shadow distances. With more, OpenGL's depth is too coarse and
-/// the ground shades itself.
+/// How far towards the sun a shadow caster can be, as a multiple of the shadow distance. With a
+/// larger value, OpenGL's depth is too coarse and the ground shadows itself.
 const CASTER_REACH: f32 = 100.0;
 
 /// `View` in `scene.wgsl`.
@@ -62,7 +62,8 @@ impl ViewUniform {
     }
 }
 
-/// From the eye to the sun's frame, with the depth of the maps for Z.
+/// The matrix from positions relative to the eye to the sun's frame, with Z scaled to the depth
+/// that the shadow maps hold.
 fn to_sun(cascades: &Cascades, eye: Vec3) -> Mat4 {
     let height = (cascades.to_sun * eye).z - cascades.floor;
     Mat4::from_scale(Vec3::new(1.0, 1.0, (CASTER_REACH * cascades.distance).recip()))
@@ -70,7 +71,7 @@ fn to_sun(cascades: &Cascades, eye: Vec3) -> Mat4 {
         * Mat4::from_mat3(Mat3::from(cascades.to_sun))
 }
 
-/// A cascade's middle in that frame, and half its side.
+/// A cascade's centre in the frame of `to_sun`, and its half-width.
 fn square(cascades: &Cascades, number: usize, eye: Vec3) -> Vec4 {
     let eye = cascades.to_sun * eye;
     Vec4::new(cascades.x[number] - eye.x, cascades.y[number] - eye.y, cascades.half[number], 0.0)
@@ -105,7 +106,7 @@ impl LampUniform {
     }
 }
 
-/// `Lights` in `stage.wgsl`, up to its lamps.
+/// The fields of `Lights` in `stage.wgsl` that come before its array of lamps.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct LightsUniform {
@@ -123,7 +124,8 @@ impl LightsUniform {
         let Some(cascades @ Cascades { camera, distance, .. }) = cascades else {
             return Self { count, ..Self::zeroed() };
         };
-        // Shadows fade over the last fifth of their distance, from the camera that they were fitted to.
+        // Shadows fade out over the last fifth of their distance, measured from the camera that the
+        // cascades were fitted to.
         let end = distance + camera.forward().dot(camera.eye() - eye);
         Self {
             to_sun: to_sun(cascades, eye),

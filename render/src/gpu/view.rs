@@ -43,7 +43,7 @@ impl<'a> View<'a> {
         Self::of(camera, Models::List(list), Lighting::default())
     }
 
-    /// The same for a stage, in the lighting that it was culled with.
+    /// Like [`new`](Self::new), but draws a stage, in the lighting that the stage was culled with.
     pub fn of_stage(camera: Camera, stage: &'a Stage) -> Self {
         Self::of(camera, Models::Stage(stage), stage.lighting)
     }
@@ -69,8 +69,9 @@ impl<'a> View<'a> {
         Self { text: Some(glyphs), ..self }
     }
 
-    /// This view sharing your depth buffer: it starts from what that holds, and leaves its own depth there. So
-    /// your passes before it and after it hide its objects, and are hidden by them.
+    /// Makes the view share your depth buffer. The view starts from the buffer's contents and
+    /// writes its own depth there. So objects in your earlier and later passes can hide the view's
+    /// objects, and be hidden by them.
     ///
     /// The texture is single-sampled `Depth32Float`, of the target's size, with the usages `RENDER_ATTACHMENT` and
     /// `TEXTURE_BINDING`. Depth is that of [`Camera::view_projection`], so clear it to 0 before each frame. On OpenGL,
@@ -86,7 +87,7 @@ impl<'a> View<'a> {
         Self { background, ..self }
     }
 
-    /// This view in another light. A stage's shadows stay as they were culled.
+    /// This view with different lighting. A stage's shadows stay as they were when it was culled.
     #[must_use]
     pub fn with_lighting(self, lighting: Lighting) -> Self {
         Self { lighting, ..self }

@@ -1,7 +1,7 @@
 //! Reading numbers from buffers.
 //!
-//! An accessor is checked against its buffer when it is opened, and then reads single elements in
-//! place: many meshes may each use a little of one that is large.
+//! An accessor is checked against its buffer when it is opened. It then reads single elements in
+//! place, without copying, because many meshes may each use a small part of one large accessor.
 
 use glam::{Mat4, Vec4};
 use gltf::json::accessor::{ComponentType, Type};
@@ -13,14 +13,15 @@ use super::source::{Source, slice};
 
 pub(super) struct Accessor<'a> {
     pub(super) count: usize,
-    /// The numbers in an element.
+    /// The number of components in an element.
     width: usize,
     normalized: bool,
-    /// Elements are zero if there is none.
+    /// The elements in the buffer view. If this is `None`, they are all zero.
     dense: Option<Array<'a>>,
-    /// Rising indices, and the elements that replace those.
+    /// Ascending indices, and the elements that replace the dense elements at those indices.
     sparse: Option<(Array<'a>, Array<'a>)>,
-    /// If the elements came from a decoder: the numbers of all, and the one that stands for 1.
+    /// If the elements came from a decoder: all their components, and the value that is normalised
+    /// to 1.
     decoded: Option<(Vec<f32>, f32)>,
 }
 
@@ -91,7 +92,8 @@ impl<'a> Accessor<'a> {
         })
     }
 
-    /// An accessor whose numbers `decode` gives, if it has them. It is told how many make an element.
+    /// Makes an accessor from the numbers that `decode` returns, if it returns any. The argument of
+    /// `decode` is the number of components in an element.
     #[cfg(feature = "draco")]
     pub(super) fn decoded(
         accessor: &json::Accessor,
@@ -109,14 +111,15 @@ impl<'a> Accessor<'a> {
         }))
     }
 
-    /// An element below `count` of an accessor of matrices.
+    /// The matrix at `index`, which must be below `count`.
     pub(super) fn matrix(&self, index: usize) -> Mat4 {
         self.locate(index).map_or(Mat4::ZERO, |(array, index)| {
             Mat4::from_cols_array(&std::array::from_fn(|lane| array.number(index, lane) as f32))
         })
     }
 
-    /// An element below `count`, filled up from (0, 0, 0, 1).
+    /// The element at `index`, which must be below `count`. Missing components are taken from (0,
+    /// 0, 0, 1).
     pub(super) fn vector(&self, index: usize) -> Vec4 {
         let (mut vector, width) = (if self.width < 4 { Vec4::W } else { Vec4::ZERO }, self.width);
         let scaled = |value: f64, full: f64| if self.normalized { (value / full).max(-1.0) } else { value } as f32;
@@ -132,7 +135,7 @@ impl<'a> Accessor<'a> {
         vector
     }
 
-    /// An element below `count`, as a whole number.
+    /// The element at `index`, which must be below `count`, as an integer.
     pub(super) fn integer(&self, index: usize) -> u32 {
         self.locate(index).map_or(0, |(array, index)| array.number(index, 0) as u32)
     }
@@ -167,7 +170,7 @@ impl Array<'_> {
     }
 }
 
-/// The value that stands for 1 when it is normalised.
+/// The value of this component type that is normalised to 1.
 fn full(number: ComponentType) -> f64 {
     match number {
         ComponentType::I8 => i8::MAX.into(),

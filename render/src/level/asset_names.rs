@@ -1,7 +1,7 @@
 //! The names under which a level's meshes and materials go into the assets, and so into saves.
 //!
-//! An exporter may number them differently each time, so each is known by its name in the file wherever that
-//! tells it apart. Its number is a second name, which older saves use.
+//! An exporter may number meshes and materials differently in each export, so each is known by its
+//! name in the file wherever that name is unique. Its number is an alias, which older saves use.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,14 +9,18 @@ use super::document::Document;
 use super::meshes::{Meshes, Piece};
 use super::nodes::Node;
 
-/// A longer name is not used. Each primitive repeats its mesh's name, and a handle's text is never freed.
+/// The longest name that is used, in bytes. The limit matters because each primitive repeats its
+/// mesh's name, and a handle's text is never freed.
 const LONGEST: usize = 255;
 
-/// Each list has the name that new models get, and then others that an earlier export may have given them.
+/// The names of each asset. A list starts with the name that new models use, followed by aliases
+/// that models from an earlier export may use.
 pub(super) struct AssetNames {
-    /// By the numbers of the pieces. A name is such as `Door.0` or `Door/Oak`, with `@Cellar` for the copy of one node.
+    /// Keyed by piece number. Names look like `Door.0` or `Door/Oak`, with a suffix such as
+    /// `@Cellar` for a copy that belongs to one node.
     pub(super) pieces: HashMap<usize, Vec<String>>,
-    /// By the numbers of the materials in the file. One without a name of its own is known by its pieces, as `@Door.0`.
+    /// Keyed by the material's number in the file. A material without a unique name is named after
+    /// the pieces that use it, as in `@Door.0`.
     pub(super) materials: HashMap<usize, Vec<String>>,
 }
 
@@ -42,9 +46,9 @@ impl AssetNames {
 /// One copy of a mesh, which some nodes share.
 struct MeshCopy<'a> {
     name: &'a str,
-    /// The first by the alphabet of its nodes' names.
+    /// The alphabetically first name among the nodes that use this copy.
     node: Option<&'a str>,
-    /// Whether a node's shear or pose is built in.
+    /// Whether a node's shear or pose is baked into the vertices.
     is_altered: bool,
 }
 
@@ -54,7 +58,7 @@ fn piece_names(
     meshes: &Meshes,
     materials: &HashMap<usize, Vec<String>>,
 ) -> Vec<(usize, String)> {
-    // By the range of their pieces.
+    // The copies are keyed by their range of piece numbers.
     let mut copies = BTreeMap::<(usize, usize), MeshCopy>::new();
     for (node, pieces) in nodes.iter().zip(&meshes.of_node) {
         let Some(name) = node.mesh.and_then(|mesh| usable(&document.meshes[mesh.value()].name))
@@ -89,7 +93,8 @@ fn piece_names(
         };
         for piece in start..end {
             let Piece { origin, material, .. } = &meshes.pieces[piece];
-            // Primitives have no names, and an exporter may reorder them too.
+            // Prefer the material's name, since primitives have no names and an exporter may
+            // reorder them.
             if end - start > 1
                 && let Some(material) =
                     material.and_then(|material| materials.get(&material.value()))
@@ -106,7 +111,8 @@ fn usable(name: &Option<String>) -> Option<&str> {
     name.as_deref().filter(|name| !name.trim().is_empty() && name.len() <= LONGEST)
 }
 
-/// Lists by thing, in the order given, the names that only one thing has.
+/// Groups the names by asset number, in the order given, and drops every name that occurs more than
+/// once.
 fn unique(names: Vec<(usize, String)>) -> HashMap<usize, Vec<String>> {
     let mut counts = HashMap::<&str, usize>::new();
     for (_, name) in &names {

@@ -1,7 +1,8 @@
 //! Keeps the cost of a level in proportion to the size of its files.
 //!
-//! A small file can ask for a great deal: by claiming a count, by using one accessor or image many
-//! times over, or by compression. So whatever is not plainly linear pays here before it is done.
+//! A small file can demand a great deal of memory or time: by claiming a large count, by using one
+//! accessor or image many times over, or by compression. So any work that is not plainly linear in
+//! the file's size is charged to this budget before it is done.
 
 use std::cell::Cell;
 
@@ -10,7 +11,8 @@ use super::error::{Fault, refuse};
 pub(super) struct Budget {
     bytes: Cell<usize>,
     pixels: Cell<usize>,
-    /// The compressed bytes that may still earn more, which are no more than the files have.
+    /// How many more input bytes may earn the extra allowance for compressed geometry. This keeps
+    /// the total within the size of the files.
     unrewarded: Cell<usize>,
     free_pictures: Cell<usize>,
 }
@@ -43,7 +45,7 @@ impl Budget {
         }
     }
 
-    /// Allows for some bytes of the input being compressed geometry.
+    /// Raises the budget because `size` bytes of the input are compressed geometry.
     #[cfg(any(feature = "draco", feature = "meshopt"))]
     pub(super) fn add_compressed(&self, size: usize) {
         let size = size.min(self.unrewarded.get());
@@ -58,7 +60,7 @@ impl Budget {
         self.bytes.get()
     }
 
-    /// Pays for `count` things of `size` bytes.
+    /// Charges the budget for `count` items of `size` bytes each.
     pub(super) fn spend(&self, count: usize, size: usize) -> Result<(), Fault> {
         let Some(left) = self.bytes.get().checked_sub(count.saturating_mul(size)) else {
             refuse!(
@@ -70,7 +72,8 @@ impl Budget {
         Ok(())
     }
 
-    /// A plain picture shrinks to almost nothing, so the first few of a usual size cost nothing.
+    /// Charges the budget for an image. An image of one colour compresses to almost nothing, so the
+    /// first few images of an ordinary size are free.
     pub(super) fn spend_pixels(&self, width: u32, height: u32) -> Result<(), Fault> {
         let pixels = (width as usize).saturating_mul(height as usize);
         if pixels <= Self::FREE_PICTURE && self.free_pictures.get() > 0 {

@@ -32,7 +32,7 @@ pub(super) struct Scene {
     pub(super) nodes: Vec<Index<json::Node>>,
 }
 
-/// What decides whether the rest can be understood.
+/// The fields that decide whether the rest of the file can be understood.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Header {
@@ -42,7 +42,7 @@ struct Header {
 }
 
 impl Document {
-    /// Parses either form of file. Also returns the binary chunk of a `.glb`.
+    /// Parses a `.gltf` or `.glb` file. Also returns the binary chunk of a `.glb`.
     pub(super) fn parse(bytes: &[u8]) -> Result<(Self, Option<&[u8]>), Fault> {
         let (text, binary) =
             if bytes.starts_with(b"glTF") { unpack(bytes)? } else { (bytes, None) };
@@ -64,8 +64,9 @@ impl Document {
     }
 }
 
-/// Writes whole numbers such as `3.0` and `1e2`, which glTF allows for integers, as serde needs them.
-/// Where they get shorter they are padded, so that errors keep their columns.
+/// Rewrites whole numbers such as `3.0` and `1e2` as plain integers, because glTF allows those
+/// forms for integers and serde does not. A number that gets shorter is padded with spaces, so that
+/// errors report the right column.
 fn with_plain_integers(json: &[u8]) -> Vec<u8> {
     let (mut plain, mut rest, mut in_string) = (Vec::with_capacity(json.len()), json, false);
     while let Some(&first) = rest.first() {
@@ -73,14 +74,17 @@ fn with_plain_integers(json: &[u8]) -> Vec<u8> {
         let length = match first {
             b'\\' => rest.len().min(2),
             b'0'..=b'9' if !in_string => {
-                rest.iter().take_while(|it| b"0123456789.eE+-".contains(it)).count()
+                rest.iter().take_while(|byte| b"0123456789.eE+-".contains(byte)).count()
             }
             _ => 1,
         };
         let (token, after) = rest.split_at(length);
         let number = (length > 2 && !token.iter().all(u8::is_ascii_digit))
             .then(|| serde_json::from_slice(token).ok());
-        match number.flatten().filter(|&it: &f64| it.fract() == 0.0 && it <= f64::from(u32::MAX)) {
+        match number
+            .flatten()
+            .filter(|&value: &f64| value.fract() == 0.0 && value <= f64::from(u32::MAX))
+        {
             Some(whole) => plain.extend(format!("{:<length$}", whole as u32).bytes()),
             None => plain.extend(token),
         }

@@ -7,12 +7,13 @@ use super::error::{Fault, refuse};
 use super::extensions::index;
 use super::source::Source;
 
-/// What decoding takes for each face and each point, besides the values, roughly.
+/// Roughly the bytes that the decoder needs for each face and each point, besides the attribute
+/// values.
 const WORKING_BYTES: usize = 64;
 
 pub(super) struct Decoded<'a> {
     mesh: Mesh,
-    /// The number that each attribute has in the mesh, by its name in glTF.
+    /// Each attribute's id in the Draco mesh, keyed by its name in glTF.
     numbers: &'a Value,
 }
 
@@ -41,7 +42,8 @@ impl<'a> Decoded<'a> {
         self.mesh.faces().iter().flatten().map(|point| point.0).collect()
     }
 
-    /// The numbers of an attribute, `width` for each vertex, unless it is not among the compressed ones.
+    /// The values of an attribute, `width` for each vertex, or `None` if the Draco data does not
+    /// have that attribute.
     pub fn attribute(&self, name: &str, width: usize) -> Option<Vec<f32>> {
         let attribute =
             self.mesh.attribute_by_unique_id(self.numbers[name].as_u64()?.try_into().ok()?)?;

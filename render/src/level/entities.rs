@@ -45,15 +45,16 @@ impl Level {
         Ok(())
     }
 
-    /// A prefab whose children are the level's top nodes. `restyle` may change each model. It has no `Bounds`:
-    /// a scene supplies those from the meshes, so that they follow an override.
+    /// A prefab whose children are the level's top nodes. `restyle` may change each model. The
+    /// prefab has no `Bounds`: a scene computes them from the meshes, so that they stay right when
+    /// a mesh is overridden.
     #[cfg(feature = "prefab")]
     pub(crate) fn prefab(
         &self,
         mut restyle: impl FnMut(Model) -> Model,
     ) -> Result<spaces_ecs::prefab::Prefab, String> {
         use spaces_ecs::prefab::Prefab;
-        /// As in a scene file.
+        /// The same limit on nesting that a scene file has.
         const MOST_LEVELS: usize = 128;
 
         let entries = self.entries();
@@ -70,7 +71,8 @@ impl Level {
                 None => parent.unnamed_child(child),
             })
         };
-        // Backwards, so that each entity's children are whole before it is. The last list is the top's.
+        // Go backwards, so that each entity's children are complete before the entity itself is
+        // built. The last list holds the top-level entities.
         let mut children = vec![Vec::new(); entries.len() + 1];
         for mut entry in entries.into_iter().rev() {
             let mut prefab = adopt(

@@ -8,13 +8,14 @@ use super::error::{Fault, refuse};
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
 pub(crate) trait Files {
-    /// What a path from the level leads to. All paths to one file give the same.
+    /// Resolves a path that is relative to the level. All paths to the same file give the same
+    /// result.
     fn locate(&self, path: &str) -> Result<PathBuf, String>;
 
     fn read(&mut self, located: &Path) -> Result<Vec<u8>, String>;
 }
 
-/// For a level that is only bytes.
+/// The file source for a level that is loaded from memory, and so can read no other files.
 pub(super) struct NoFiles;
 
 impl Files for NoFiles {
@@ -30,13 +31,13 @@ impl Files for NoFiles {
 pub(super) struct Disk {
     /// The content folder, with links resolved.
     root: PathBuf,
-    /// From there to the level's own folder.
+    /// The level's own folder, relative to `root`.
     own: PathBuf,
 }
 
 impl Disk {
     pub fn new(content: &Path, own: &Path) -> Result<Self, Fault> {
-        // Joined, because the parent of a bare file name is the empty path.
+        // Join each path to `.`, because the parent of a bare file name is the empty path.
         let [root, own] =
             [content, own].map(|path| Path::new(".").join(path).canonicalize().map_err(Fault::new));
         let (root, own) = (root?, own?);
@@ -57,7 +58,8 @@ impl Files for Disk {
         if relative.split('/').next().is_some_and(|first| first.contains(':')) {
             return Err(outside());
         }
-        // Checked before the disk is asked, so that no message tells what exists elsewhere.
+        // Check the path before touching the disk, so that no error message reveals which files
+        // exist outside the folder.
         let mut path = self.own.clone();
         for part in Path::new(&relative).components() {
             match part {

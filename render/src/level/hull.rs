@@ -9,7 +9,8 @@ use glam::{DMat3, DVec3, Vec3};
 use quickhull::ConvexTriangleMesh;
 use spaces_spatial::{Aabb, Convex, Plane};
 
-/// How many faces the hull may try out. A rounder room gets a hull that is slightly too large.
+/// The most faces that the hull algorithm may try. A rounder room gets a hull that is slightly too
+/// large.
 const EFFORT: usize = 512;
 
 /// The hull of some finite points, and whether it has any volume.

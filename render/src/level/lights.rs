@@ -7,7 +7,7 @@ use super::nodes::Node;
 use super::source::Source;
 use crate::{color::Color, lighting::Light};
 
-/// A light with no range of its own ends where it is this faint.
+/// A light with no range of its own ends at the distance where its intensity falls to this value.
 const FAINT: f32 = 0.002;
 
 pub(super) fn read(source: &Source<'_>, node: &Node) -> Option<Light> {
@@ -17,7 +17,8 @@ pub(super) fn read(source: &Source<'_>, node: &Node) -> Option<Light> {
         .filter(|_| node.is_visible)?;
     let json = &extended.extensions[NAME]["lights"][which.value()];
     let [red, green, blue] = numbers(&json["color"], [1.0; 3]);
-    // π lux make a white matt surface white.
+    // In glTF's units, π lux render a white matt surface as pure white, which is an intensity of 1
+    // here.
     let intensity = number(&json["intensity"], 1.0) / PI;
     let range = number(&json["range"], (intensity / FAINT).sqrt());
     let light = Light::point(Color::from_linear([red, green, blue, 1.0]), intensity, range);

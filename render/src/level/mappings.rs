@@ -1,7 +1,8 @@
 //! Which texture coordinates each of a material's textures follows.
 //!
-//! Those of the base colour, with its transform built in, become a vertex's own. One other set can be its
-//! second coordinates. Every other map says which of the two it takes, and how it moves them.
+//! The base colour's coordinates, with its texture transform baked in, become each vertex's first
+//! UV set. One other set can become the second UV set. Every other map records which of the two
+//! sets it uses, and its transform from that set.
 
 use glam::{Affine2, Vec2};
 use gltf::json::{self, Index};
@@ -17,9 +18,10 @@ pub(super) const MAP_NAMES: [&str; 5] =
     ["metallic-roughness", "normal", "occlusion", "emissive", "transmission"];
 
 pub(super) struct Mappings<'a> {
-    /// The older model of surfaces, if the material has to be made from that.
+    /// The older specular-glossiness model, if the material has to be converted from it.
     pub specular_glossiness: Option<&'a Value>,
-    /// What the file says of the base colour's texture, and of each map. It is null where there is none.
+    /// The JSON for the base colour's texture, and for each map. A value is null if there is no
+    /// such texture.
     pub base: &'a Value,
     pub maps: [&'a Value; 5],
     pub first_set: u32,
@@ -58,7 +60,8 @@ impl<'a> Mappings<'a> {
         if normal.is_null() { None } else { self.place(normal) }
     }
 
-    /// Whether a map takes the second coordinates, and its transform. It is `None` if it needs a third set.
+    /// Whether a map uses the second UV set, and its transform. Returns `None` if the map needs a
+    /// third set.
     pub fn place(&self, map: &Value) -> Option<(bool, Affine2)> {
         match placement(map) {
             (set, transform) if Some(set) == self.second_set => Some((true, transform)),
@@ -70,13 +73,13 @@ impl<'a> Mappings<'a> {
     }
 }
 
-/// A texture's set of coordinates, and how it moves them.
+/// The number of a texture's UV set, and its texture transform.
 fn placement(texture: &Value) -> (u32, Affine2) {
     let moved = &texture["extensions"]["KHR_texture_transform"];
     let set = moved["texCoord"].as_u64().or(texture["texCoord"].as_u64()).unwrap_or(0);
     let [scale, offset] = [("scale", 1.0), ("offset", 0.0)]
         .map(|(name, all)| Vec2::from(numbers(&moved[name], [all; 2])));
-    // The angle is anticlockwise in a picture whose v points down.
+    // Negate the angle, because glTF measures it anticlockwise in an image whose V points down.
     (
         set as u32,
         Affine2::from_scale_angle_translation(scale, -number(&moved["rotation"], 0.0), offset),

@@ -1,5 +1,6 @@
-//! The meshes of a level. Each glTF primitive that a node uses becomes one `Piece`, shared by all such nodes
-//! but those that are sheared or posed, which get a copy with that built in.
+//! The meshes of a level. Each glTF primitive that a node uses becomes one `Piece`, shared by all
+//! nodes that use it. A sheared or posed node instead gets its own copy, with the shear or pose
+//! baked into the vertices.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -17,7 +18,7 @@ use super::primitive::Primitive;
 use super::source::Source;
 use crate::mesh::Mesh;
 
-/// Roughly what an entity or an asset takes, with its name and its place in an index.
+/// Roughly the bytes that an entity or an asset takes, with its name and its entry in an index.
 pub(super) const OBJECT_SIZE: usize = 512;
 
 /// Where in the file a piece comes from. Saves may hold this in the mesh's name, so it must follow from
@@ -26,7 +27,7 @@ pub(super) const OBJECT_SIZE: usize = 512;
 pub(super) struct Origin {
     mesh: usize,
     pub(super) primitive: usize,
-    /// The node whose shear or pose is built in.
+    /// The node whose shear or pose is baked into the piece.
     node: Option<usize>,
 }
 
@@ -47,7 +48,7 @@ pub(super) struct Meshes {
     pub(super) pieces: Vec<Piece>,
     /// The pieces of each node.
     pub(super) of_node: Vec<Range<usize>>,
-    /// For each node that is drawn many times over, where each copy is within it.
+    /// For each instanced node, the transform of each instance within the node.
     pub(super) instances: HashMap<usize, Instances>,
 }
 
@@ -84,7 +85,7 @@ impl Meshes {
                     pieces
                 }
             };
-            // A node's first piece is paid for by the node's own text.
+            // A node's first piece is not charged, since the node's own JSON accounts for it.
             source.budget.spend(pieces.len().saturating_sub(1), OBJECT_SIZE).map_err(at_node)?;
             if !pieces.is_empty() && Instances::are_given(source, node) {
                 let instances = Instances::read(source, node, pieces.len()).map_err(at_node)?;

@@ -22,7 +22,7 @@ struct Compressed {
     filter: Option<String>,
 }
 
-/// The plain bytes of a view, given its extension.
+/// Decompresses a buffer view, given the JSON of its meshopt extension.
 pub(super) fn decode(source: &Source<'_>, extension: &Value) -> Result<Vec<u8>, Fault> {
     let Compressed { buffer, byte_offset, byte_length, byte_stride: stride, count, mode, filter } =
         Compressed::deserialize(extension).map_err(Fault::new)?;
@@ -31,7 +31,7 @@ pub(super) fn decode(source: &Source<'_>, extension: &Value) -> Result<Vec<u8>, 
     };
     source.budget.add_compressed(packed.len());
     source.budget.spend(count, stride)?;
-    // Words, so that the bytes can be seen as any type of number.
+    // Allocate `u32`s, so that the bytes are aligned for a cast to any of the number types below.
     let mut words = vec![0_u32; (count * stride).div_ceil(4)];
     let bytes = &mut cast::<_, u8>(&mut words)[..count * stride];
     let is_sound = match (&*mode, stride) {

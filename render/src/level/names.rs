@@ -28,7 +28,7 @@ pub(super) fn parse_name(name: &str) -> (String, Role) {
     .unwrap_or((name, Role::Plain))
 }
 
-/// A name with whatever has a meaning in a path replaced.
+/// Replaces whatever has a special meaning in an entity path (`/`, `.` and `..`) with underscores.
 pub(super) fn path_part(label: &str) -> String {
     match label {
         "." | ".." => label.replace('.', "_"),
@@ -36,7 +36,8 @@ pub(super) fn path_part(label: &str) -> String {
     }
 }
 
-/// Numbers the namesakes among siblings as Blender would. A name that was unique stays as it is.
+/// Adds a number, as Blender would, to each name that an earlier sibling already has. A name that
+/// was unique stays as it is.
 pub(super) fn make_unique<'a>(nodes: impl Iterator<Item = (Option<usize>, &'a mut String)>) {
     let mut copies = HashMap::new();
     let namesakes =

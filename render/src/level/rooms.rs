@@ -1,7 +1,7 @@
 //! The rooms and portals that the names of a level's nodes describe.
 //!
 //! Shapes are kept in the coordinates of their own nodes. Which rooms a portal joins is worked out
-//! in those of the level.
+//! in the level's coordinates.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -78,13 +78,14 @@ fn room_points(
                 }
                 continue;
             }
-            // A detailed prop that stands all over the level is taken by its box.
+            // For a detailed prop that is used many times in the level, take only the corners of
+            // its bounding box.
             if mesh.vertices().len().saturating_mul(uses[piece] - 1) > 1 << 16 {
                 points.extend(mesh.bounds().corners());
             } else {
                 budget
                     .spend(mesh.vertices().len(), size_of::<Vec3>())
-                    .map_err(|it| it.at_node(&node.label))?;
+                    .map_err(|fault| fault.at_node(&node.label))?;
                 points.extend(mesh.vertices().iter().map(|vertex| vertex.position));
             }
         }
@@ -102,11 +103,11 @@ fn room_points(
 struct Joiner<'a> {
     nodes: &'a [Node],
     budget: &'a Budget,
-    /// In the level's coordinates.
+    /// Each room's shape, in the level's coordinates.
     shapes: HashMap<usize, Convex>,
     by_place: Octree<usize>,
     by_label: HashMap<&'a str, Vec<usize>>,
-    /// With no suffix, in lower case.
+    /// The rooms by name, in lower case and without the role suffix.
     by_stem: HashMap<String, Vec<usize>>,
     nearby: Found<usize>,
 }
@@ -117,7 +118,7 @@ impl<'a> Joiner<'a> {
         let mut joiner = Self { nodes, budget, shapes, by_place, by_label, by_stem, nearby };
         for (&room, shape) in rooms {
             let shape = shape.transformed(&nodes[room].to_level);
-            // A room with no shape is refused here, and can be found by name alone.
+            // The octree rejects a room with no shape, so such a room can be found only by name.
             joiner.by_place.insert(room, shape.bounds()).ok();
             joiner.shapes.insert(room, shape);
             joiner.by_label.entry(&nodes[room].label).or_default().push(room);
@@ -132,7 +133,9 @@ impl<'a> Joiner<'a> {
         for mesh in meshes.of(index) {
             self.budget.spend(mesh.indices().len(), size_of::<Vec3>())?;
             let corner = |index: u32| mesh.vertices()[index as usize].position;
-            triangles.extend(mesh.indices().as_chunks::<3>().0.iter().map(|it| it.map(corner)));
+            triangles.extend(
+                mesh.indices().as_chunks::<3>().0.iter().map(|triangle| triangle.map(corner)),
+            );
         }
         if triangles.is_empty() {
             refuse!("a portal needs a mesh with a face");
@@ -179,7 +182,8 @@ impl<'a> Joiner<'a> {
                 );
             }
         };
-        // Which way a plane faces is easy to miss in a modeller. Turn it if there can be no doubt.
+        // It is easy to make a portal face the wrong way in a modelling tool. Swap its rooms if
+        // they are clearly on the opposite sides.
         let (line, slack) = axis(portal);
         let span = |room| self.shapes[&room].span(line.origin, line.direction);
         Ok(match (span(from), span(to)) {
@@ -209,7 +213,8 @@ impl<'a> Joiner<'a> {
             let mut rooms: Vec<_> = (self.nearby.ids.iter())
                 .filter_map(|&room| Some((self.shapes[&room].span(line.origin, direction)?, room)))
                 .filter(|&((enter, leave), _)| enter <= line.reach && leave > slack)
-                // Best is a room that starts at the portal, then one that overlaps it, then a gap.
+                // Lower scores are better: first a room that starts at the portal, then a room that
+                // overlaps it, then a room beyond a gap.
                 .map(|((enter, _), room)| {
                     (
                         if enter > slack { 1.0 + enter } else { enter.abs() / (1.0 + enter.abs()) },
@@ -230,7 +235,8 @@ impl<'a> Joiner<'a> {
             return Ok((from, to));
         }
         match (behind.first(), ahead.first(), parent) {
-            // The parent may be flat or have no mesh.
+            // If only one side has a room, use the parent room for the other. The search misses the
+            // parent if it is flat or has no mesh.
             (Some(&(_, from)), None, Some(parent)) if from != parent => Ok((from, parent)),
             (None, Some(&(_, to)), Some(parent)) if to != parent => Ok((parent, to)),
             (None, None, _) => refuse!("the portal leads nowhere: there is no room on either side"),
@@ -244,8 +250,8 @@ impl<'a> Joiner<'a> {
     }
 }
 
-/// The line from the middle of a portal along its normal, reaching as far as a wall may be thick;
-/// and a distance that is too small to matter beside the portal.
+/// Returns a ray from the centre of a portal along its normal, as long as the thickest wall that is
+/// allowed, and a tolerance that is negligible at the portal's size.
 fn axis(portal: &Polygon) -> (Ray, f32) {
     let corners = portal.corners();
     let origin = corners.iter().map(|&corner| corner / corners.len() as f32).sum::<Vec3>();

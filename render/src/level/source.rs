@@ -18,7 +18,7 @@ use super::document::{Document, item};
 use super::error::{Fault, refuse};
 use super::files::Files;
 
-/// The warnings that one file can have.
+/// The most warnings that are kept for one file.
 const MOST_WARNINGS: usize = 1000;
 
 pub(super) struct Source<'a> {
@@ -28,7 +28,7 @@ pub(super) struct Source<'a> {
     binary: Option<&'a [u8]>,
     files: RefCell<&'a mut dyn Files>,
     buffers: Vec<OnceCell<Rc<Vec<u8>>>>,
-    /// By buffer view.
+    /// The decompressed bytes of each buffer view.
     #[cfg(feature = "meshopt")]
     decompressed: Vec<OnceCell<Vec<u8>>>,
     read: RefCell<HashMap<PathBuf, Rc<Vec<u8>>>>,
@@ -61,7 +61,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// The result, or else a warning that this part of the file is left out.
+    /// Returns the value, or on an error records a warning that this part of the file is left out.
     pub(super) fn optional<T>(&self, what: impl Display, result: Result<T, Fault>) -> Option<T> {
         result.map_err(|fault| self.warn(format_args!("{what} is left out: {fault}"))).ok()
     }

@@ -17,20 +17,22 @@ use crate::color::Color;
 use crate::material::{AlphaMode, Material};
 use crate::texture::{Filter, Texture, Wrap};
 
-/// An image, and how it is sampled. Exporters often write a texture for each use of the same pair.
+/// The indices of an image and its sampler. Exporters often write a separate glTF texture for each
+/// use of the same pair, so textures are shared by this key.
 pub(super) type TextureKey = (usize, Option<usize>);
 
-/// A material that names no texture yet, since names are never freed.
+/// A material whose textures are still keys and not handles, because a handle's name is never
+/// freed.
 pub(super) struct Surface {
     pub material: Material,
     pub texture: Option<TextureKey>,
-    /// Each with whether it takes the second coordinates, and its transform.
+    /// Each map's texture, whether it uses the second UV set, and its transform.
     pub maps: [Option<(TextureKey, bool, Affine2)>; 5],
 }
 
 #[derive(Default)]
 pub(super) struct Surfaces {
-    /// By their numbers in the file.
+    /// The materials, keyed by their numbers in the file.
     pub(super) materials: BTreeMap<usize, Surface>,
     pub(super) textures: BTreeMap<TextureKey, Texture>,
 }
@@ -121,7 +123,8 @@ impl Surfaces {
         Ok(Surface { material, texture: texture.transpose()?.flatten(), maps: [None; 5] })
     }
 
-    /// `None`, with a warning, if it has no image in a format that can be read.
+    /// Decodes a texture and returns its key. Warns and returns `None` if the texture has no image
+    /// in a supported format.
     fn texture(
         &mut self,
         source: &Source<'_>,
@@ -132,7 +135,7 @@ impl Surfaces {
         let extensions = &source.document.extended.textures[which.value()].extensions;
         let others = ["KHR_texture_basisu", "EXT_texture_webp"]
             .map(|name| index(&extensions[name]["source"]));
-        // The `gltf` crate gives the largest index for none.
+        // The `gltf` crate represents a missing image as `u32::MAX`.
         let plain = Some(plain).filter(|image| image.value() != u32::MAX as usize);
         let Some(image) = plain.or(others[0]).or(others[1]) else {
             source.warn(format_args!(
@@ -180,7 +183,8 @@ fn minification(min_filter: MinFilter) -> (Filter, Option<Filter>) {
     }
 }
 
-/// The nearest look to a material of the specular-glossiness model. A bright highlight on a dark base is metal.
+/// Approximates a material of the specular-glossiness model. A bright specular colour on a dark
+/// diffuse colour is taken to be metal.
 fn approximate(older: &Value, material: &mut Material) {
     let (diffuse, [r, g, b]) =
         (numbers(&older["diffuseFactor"], [1.0; 4]), numbers(&older["specularFactor"], [1.0; 3]));

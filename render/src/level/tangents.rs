@@ -7,7 +7,8 @@ use super::budget::Budget;
 use super::error::{Fault, refuse};
 use crate::mesh::{Mesh, VertexExtra};
 
-/// MikkTSpace recurses through the triangles around a vertex, and compares each of them with each other.
+/// MikkTSpace recurses through the triangles around a vertex and compares every pair of them, so
+/// their number is limited.
 const MOST_TRIANGLES_AT_A_VERTEX: usize = 512;
 
 /// Roughly the bytes that MikkTSpace needs for each corner of a triangle.
@@ -27,7 +28,8 @@ pub(super) fn generate(
         Point::new(vertex.position, vertex.normal, uv)
     }));
     let triangles = mesh.indices().as_chunks::<3>().0;
-    // A triangle with two corners in one place shows nothing, and would cost MikkTSpace a search of all the others.
+    // Leave out each triangle with two corners in one place. It is invisible, and would make
+    // MikkTSpace search all the other triangles.
     let faces = (0..triangles.len()).filter(|&triangle| {
         let [a, b, c] = triangles[triangle].map(|index| points[index as usize].position);
         a != b && b != c && c != a
@@ -71,9 +73,10 @@ impl Point {
 struct Surface<'a> {
     points: Vec<Point>,
     triangles: &'a [[u32; 3]],
-    /// The positions in `triangles` of those that MikkTSpace is shown.
+    /// The indices in `triangles` of the triangles that are passed to MikkTSpace.
     faces: Vec<usize>,
-    /// One for each corner of `triangles`. Where one stays zero, the shader works the tangent out.
+    /// A tangent for each corner of `triangles`. Where a tangent stays zero, the shader computes
+    /// it.
     tangents: Vec<Vec4>,
 }
 

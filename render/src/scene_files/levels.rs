@@ -1,4 +1,5 @@
-//! The glTF files that scenes name, read through the content folder so that they are confined and watched.
+//! The glTF files that scenes name. They are read through the content folder, so that their paths
+//! cannot leave it and they are watched for changes.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,17 +14,18 @@ use crate::{
     mesh::{Mesh, VertexExtra},
 };
 
-/// By their paths from the content folder.
+/// The opened glTF files, keyed by their paths from the content folder.
 pub(super) type Cache = HashMap<String, Arc<Opened>>;
 
-/// It never changes, since a later load may be refused, and must then leave none of its handles here.
+/// An opened glTF file. It is immutable, because a later load may be refused, and must then leave
+/// none of its handles in the cache.
 #[derive(Clone)]
 pub(super) struct Opened {
     pub level: Arc<Level>,
     pub assets: Assets,
     /// Its meshes under the names of their nodes, once a `<meshes>` has named the file.
     pub kit: Option<Assets>,
-    /// Each file that it asked for, with a hash of its bytes if there were any.
+    /// Each file that the level asked for, with a hash of its bytes if it could be read.
     files: Vec<(String, Option<u64>)>,
 }
 
@@ -42,7 +44,8 @@ impl Opened {
         Ok(Self { level: Arc::new(level), assets, kit: None, files: files.read })
     }
 
-    /// Reads its files again, which also has them watched.
+    /// Whether the level's files are unchanged. This reads them again, which also registers them to
+    /// be watched.
     pub fn is_current(&self, reading: &mut Reading<'_>) -> bool {
         self.files.iter().all(|(file, hash)| fingerprint(&reading.read(file)) == *hash)
     }
@@ -50,12 +53,13 @@ impl Opened {
     /// Each node that is drawn: its name, and a mesh for each of its materials.
     pub fn nodes(&self) -> Vec<(&str, Vec<&Mesh>)> {
         let meshes = Vec::from_iter(self.level.meshes());
-        // Two nodes may have equal names, so they are told apart by where those are stored.
+        // Two nodes may have equal names, so compare the addresses of the names.
         let nodes = meshes.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b));
         nodes.map(|parts| (parts[0].0, parts.iter().map(|&(_, mesh)| mesh).collect())).collect()
     }
 
-    /// A copy that has its kit. The meshes of one node are joined, since a model has one mesh.
+    /// Returns a copy with `kit` filled in. The meshes of one node are joined, since a model has
+    /// one mesh.
     pub fn with_kit(&self) -> Self {
         let mut kit = Assets::empty();
         for (name, parts) in self.nodes() {

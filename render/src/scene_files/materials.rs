@@ -31,7 +31,8 @@ const FIELDS: [&str; 12] = [
 const MAPS: [&str; 5] =
     ["metallic_roughness_map", "normal_map", "occlusion_map", "emissive_map", "transmission_map"];
 
-/// Adds the material to `assets`. It may replace one of the program's, which end at `known_revision`, but not one of a file.
+/// Adds the material to `assets`. It may replace a material that the program defined (whose stamp
+/// is at most `known_revision`), but not a material that a file defined.
 pub(super) fn define(
     mut written: Written<'_>,
     reading: &mut Reading<'_>,

@@ -1,4 +1,5 @@
-//! The picture that holds each glyph once, in rows. It grows downwards, so no glyph moves until it is full.
+//! The glyph atlas: a texture that holds each glyph once, in rows. It grows downwards, so no glyph
+//! moves until the atlas is full.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -20,7 +21,7 @@ const MOST_HEIGHT: u32 = 4096;
 /// The clear pixels around each glyph, which keep its neighbours out of the smaller mipmaps.
 const PADDING: u32 = 4;
 
-/// White, so that filtering does not darken the edges.
+/// The background is transparent white, so that filtering does not darken the edges of glyphs.
 const CLEAR: Color = Color::WHITE.with_alpha(0);
 
 /// A glyph's rectangle, padding included, in pixels with Y down.
@@ -37,7 +38,7 @@ pub(super) struct Cell {
 pub(super) struct Full;
 
 pub(super) struct Atlas {
-    /// No other atlas ever has this name, so old glyphs are never cut from the wrong picture.
+    /// No other atlas ever has this name, so old glyphs never sample the wrong texture.
     pub name: Arc<Handle<Texture>>,
     rasteriser: SwashCache,
     pixels: Vec<Color>,
@@ -46,7 +47,7 @@ pub(super) struct Atlas {
     /// Where the next cell goes, and where the row below starts.
     next: UVec2,
     bottom: u32,
-    /// The stamps under which the picture, as it is now, has been put into sets of assets.
+    /// The asset stamps under which the current pixels have been inserted into sets of assets.
     published: Vec<u64>,
 }
 
@@ -106,7 +107,8 @@ impl Atlas {
         (self.next, self.bottom) = (UVec2::new(WIDTH, MOST_HEIGHT), MOST_HEIGHT);
     }
 
-    /// Puts the picture into `assets`, unless they have it as it is now. The atlas must hold a glyph.
+    /// Inserts the texture into `assets`, unless they already have its current version. The atlas
+    /// must hold a glyph.
     pub fn publish(&mut self, assets: &mut Assets) {
         /// A program that makes new assets for every frame must not grow the list of stamps without end.
         const MOST_STAMPS: usize = 16;

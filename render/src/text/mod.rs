@@ -36,7 +36,8 @@ pub struct Text {
     pub size: f32,
     /// The colour of the letters.
     pub color: Color,
-    /// Which part of each line is at the entity's origin. From top to bottom, the whole is centred on that.
+    /// Which part of each line is at the entity's origin. Vertically, the whole text is centred on
+    /// the origin.
     pub align: Align,
     /// Whether it turns to face the camera, whatever the entity's rotation.
     pub faces_camera: bool,
@@ -61,7 +62,7 @@ impl Default for Text {
     }
 }
 
-/// Lets a scene file write `<Text>Hello</Text>`, and an alignment in small letters.
+/// Lets a scene file write `<Text>Hello</Text>`, and an alignment in lower case.
 fn spelling(written: &mut Written<'_>) -> Result<(), String> {
     if let Value::Text(text) = &written.fields {
         written.set("text", text.trim().to_owned());
@@ -95,7 +96,7 @@ pub enum Align {
 pub struct Glyph {
     /// Its top left corner.
     pub corner: Vec3,
-    /// From there to its top right corner, and to its bottom left one.
+    /// The vectors from `corner` to the top right corner and to the bottom left corner.
     pub sides: [Vec3; 2],
     /// Its top left and bottom right corners in the atlas, in pixels.
     pub texels: [Vec2; 2],
@@ -103,11 +104,11 @@ pub struct Glyph {
     pub color: Color,
 }
 
-/// The glyphs of one view, from back to front. They are one draw.
+/// The glyphs of one view, from back to front. They take one draw call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Glyphs {
     glyphs: Vec<Glyph>,
-    /// The typesetter keeps an atlas in the assets for as long as any glyphs share its name.
+    /// The typesetter keeps an atlas in the assets for as long as any `Glyphs` holds this `Arc`.
     atlas: Option<Arc<Handle<Texture>>>,
     left_out: usize,
 }
@@ -123,7 +124,7 @@ impl Glyphs {
         &self.glyphs
     }
 
-    /// The texture that they are cut from, unless there are none.
+    /// The atlas texture that the glyphs sample, or `None` if there are no glyphs.
     pub fn atlas(&self) -> Option<Handle<Texture>> {
         self.atlas.as_deref().copied()
     }

@@ -25,7 +25,8 @@ const LIFE: u64 = 64;
 /// A glyph of a shaped text, in the atlas's pixels with Y down.
 struct Shaped {
     key: CacheKey,
-    /// From the left end of its line, and from half way down the whole text.
+    /// The glyph's position, measured from the left end of its line and from the vertical centre of
+    /// the whole text.
     at: Vec2,
     line_width: f32,
 }
@@ -34,7 +35,7 @@ struct Shaped {
 struct PlacedText<'a> {
     text: &'a Text,
     origin: Vec3,
-    /// The steps of one of the atlas's pixels.
+    /// The world vectors that correspond to one atlas pixel to the right, and one pixel down.
     right: Vec3,
     down: Vec3,
     /// Orders texts of equal depth: the position of its space in the list, and its entity's index.
@@ -57,18 +58,19 @@ pub struct Typesetter {
     fonts: FontSystem,
     family: String,
     atlas: Atlas,
-    /// The names of earlier atlases, which other views' glyphs may still be cut from.
+    /// The names of earlier atlases, which other views' glyphs may still use.
     retired: Vec<Arc<Handle<Texture>>>,
-    /// The first batch in which a full atlas may be started afresh.
+    /// The first batch in which a full atlas may be replaced by an empty atlas.
     next_reset: u64,
-    /// Each with the last batch that showed it.
+    /// A cache of shaped texts, each with the last batch that showed it.
     shaped: HashMap<String, (u64, Vec<Shaped>)>,
     batches: u64,
 }
 
 impl Typesetter {
-    /// Takes the bytes of TrueType or OpenType files. The first is used, and the others where it lacks a letter.
-    /// Returns `None` if there are none, or one is not a font.
+    /// Takes the bytes of TrueType or OpenType files. The first is the main font, and the others
+    /// are fallbacks for characters that it lacks. Returns `None` if there are no files, or if any
+    /// file is not a font.
     pub fn new(fonts: impl IntoIterator<Item = Vec<u8>>) -> Option<Self> {
         let mut library = fontdb::Database::new();
         for font in fonts {
@@ -113,7 +115,8 @@ impl Typesetter {
                     right = camera.placement.x_axis * right.length();
                     down = camera.placement.y_axis * -down.length();
                 }
-                // Shaping is too expensive to do for what is far out of view, so this goes by the number of bytes.
+                // Shaping is too expensive to do for text that is far out of view, so estimate the
+                // text's extent from its length in bytes.
                 let reach = (right.length() + down.length()) * (text.text.len() + 1) as f32;
                 if frustum
                     .intersects(&Aabb::from_center(world.translation.into(), Vec3::splat(reach)))
