@@ -67,7 +67,8 @@ pub(crate) fn show(
     edit
 }
 
-/// Whether it has a default that can then be edited, and is not the library's own bookkeeping.
+/// Whether the UI offers to add this type. It must have a default value that can be edited, and not
+/// be the library's own bookkeeping.
 fn can_be_added(ty: ComponentType) -> bool {
     !ty.name().starts_with("spaces::")
         && AnyComponent::from_value(ty, &Value::None).is_ok_and(|default| default.value().is_ok())

@@ -2,7 +2,7 @@
 
 use spaces_ecs::{ComponentType, Entity, Error, Space, Value};
 
-/// Each is a copy of the whole space.
+/// The most undo steps that are kept. Each step is a copy of the whole space.
 const MOST_UNDOS: usize = 32;
 
 pub(crate) enum Edit {
@@ -19,7 +19,7 @@ pub(crate) enum Edit {
 
 #[derive(Default)]
 pub(crate) struct History {
-    /// The latest comes last.
+    /// The state of the space before each edit, with the latest last.
     before: Vec<Space>,
     undone: Vec<Space>,
     /// Whether the last edit was part of a drag that is still going on. The whole drag is undone as one.
@@ -35,7 +35,7 @@ impl History {
         !self.undone.is_empty()
     }
 
-    /// The error is for the user to read.
+    /// Applies an edit and records it for undo. The error is a message for the user.
     pub fn make(
         &mut self,
         edit: Edit,
@@ -70,7 +70,7 @@ impl History {
     }
 }
 
-/// Makes the space the last of `from`, and adds what it was to `to`.
+/// Restores the space to the last state in `from`, and pushes its previous state onto `to`.
 fn exchange(space: &mut Space, from: &mut Vec<Space>, to: &mut Vec<Space>) -> Result<(), Error> {
     let Some(wanted) = from.pop() else { return Ok(()) };
     let now = space.fork()?;

@@ -3,7 +3,7 @@
 use egui::{DragValue, Ui};
 use spaces_ecs::{Entity, Key, Space, Value};
 
-/// Longer lists are cut short.
+/// The most items of a list that are shown.
 const MOST_ITEMS: usize = 64;
 
 pub(crate) struct Editor<'a> {
@@ -79,7 +79,8 @@ impl Editor<'_> {
         let (hidden, mut changed) = (rows.len().saturating_sub(MOST_ITEMS), false);
         ui.vertical(|ui| {
             for (i, (label, value)) in rows.take(MOST_ITEMS).enumerate() {
-                // What takes several lines goes below its name, so that depth costs little width.
+                // A value that takes several lines goes below its name, so that deep nesting uses
+                // little width.
                 changed |= if is_one_line(value) {
                     let both = |ui: &mut Ui| {
                         ui.label(label);
@@ -111,7 +112,8 @@ fn is_few_numbers(items: &[Value]) -> bool {
     items.len() <= 4 && items.iter().all(|item| matches!(item, Value::Int(_) | Value::Float(_)))
 }
 
-/// A line of text that counts once it is entered: half a name or a colour is seldom a valid one.
+/// A text field that returns its new text only when editing ends, because half a name or a colour
+/// is seldom valid.
 pub(crate) fn retyped(ui: &mut Ui, text: &str) -> Option<String> {
     let id = ui.scope_id().with("draft");
     let mut draft = ui.data_mut(|data| data.remove_temp(id)).unwrap_or_else(|| text.to_owned());

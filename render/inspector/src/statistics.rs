@@ -5,10 +5,10 @@ use std::time::Duration;
 use egui::{CollapsingHeader, Label, Ui};
 use spaces_ecs::Space;
 
-/// Only the largest are listed.
+/// The most tables that are listed. The largest come first.
 const MOST_TABLES: usize = 100;
 
-/// How much of a system's shown time each new run makes up.
+/// The weight of each new run in the moving average of a system's time.
 const SMOOTHING: f64 = 0.1;
 
 #[derive(Default)]
@@ -69,7 +69,8 @@ fn row(ui: &mut Ui, figure: String, subject: &str) {
     });
 }
 
-/// A closure or a generic name keeps its path, since its last part says nothing.
+/// Strips the module path from a name. A closure or a generic name keeps its path, since its last
+/// part alone says nothing.
 fn without_modules(name: &str) -> &str {
     if name.contains(['{', '<']) { name } else { name.rsplit("::").next().unwrap_or(name) }
 }
