@@ -1,4 +1,6 @@
-//! Decides when a catalog builds its next forest, and how much of the build each update does.
+//! Decides when a catalog rebuilds its forest (the search trees over the rows that stand still), and how much of
+//! the rebuild each update does. Rows that are not in the forest are *loose*, and every search must scan them. Work
+//! is measured in [`Effort`].
 //!
 //! Each update has a small fixed budget, plus more in proportion to the rows that it recomputed and to the effort
 //! that searches have just spent on loose rows. As a result no step is much more expensive than its neighbours,
@@ -20,8 +22,9 @@ const PERIOD: u64 = 8;
 const ALLOWANCE: Effort = 4000;
 const PER_ROW: Effort = 4;
 
-/// A level that is searched as soon as it is loaded gets its forest in one go, within this many updates.
-/// Otherwise its first hundred steps would be several times as expensive as the later ones.
+/// If a space is searched heavily within its first `LOADING` updates, as a newly loaded game level is, its forest
+/// is built all at once. An incremental build would take about a hundred steps, each several times as expensive as
+/// the later ones.
 const LOADING: u64 = 4;
 
 #[derive(Debug, Default)]
@@ -30,10 +33,12 @@ pub(super) struct Tending {
     next: Forest,
     stage: Stage,
     updates: u64,
-    /// The effort that searches have spent on loose rows: `rent` since the last update, and `rent_in_period` in
-    /// this period. `wasted` is the part spent on rows that stand still, since the last build began.
+    /// The effort that searches have spent on scanning loose rows since the last update.
     rent: Effort,
+    /// The same effort, summed over this period.
     rent_in_period: Effort,
+    /// The effort spent on scanning loose rows that stand still, which a new forest would have saved. It is counted
+    /// from the start of the last build.
     wasted: Effort,
 }
 
@@ -41,7 +46,7 @@ pub(super) struct Tending {
 enum Stage {
     #[default]
     Idle,
-    /// The next word to gather from, counted through all chunks by their ids.
+    /// Holds the number of the next word (64 rows) to gather. Words are counted through all chunks in order of id.
     Gathering(usize),
     Building,
 }

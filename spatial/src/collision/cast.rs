@@ -1,4 +1,4 @@
-//! What can be asked of a space's colliders, and what comes back.
+//! Casts (ray casts, shape sweeps and overlap tests) against a space's colliders, and their results.
 
 use glam::{Affine3A, DVec3, Vec3};
 use serde::{Deserialize, Serialize};
@@ -28,11 +28,11 @@ use crate::geometry::Ray;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Cast {
-    /// What moves, at its start. It is `None` if the cast is not valid.
+    /// The moving shape at its starting position, or `None` if the cast is not valid.
     pub(super) solid: Option<Solid>,
     /// A unit vector, or zero.
     pub(super) direction: DVec3,
-    /// In world units. Only a ray's may be infinite.
+    /// The length of the cast in world units. It may be infinite only for a ray.
     pub(super) reach: f32,
     pub(super) mask: u32,
     pub(super) ignored: SmallVec<[Entity; 2]>,
@@ -46,8 +46,8 @@ impl Cast {
         Self::new(is_valid.then(|| Solid::point(ray.origin)), ray.direction, ray.reach)
     }
 
-    /// A shape that starts at a place, such as a [`Transform`](crate::Transform), and goes by `motion` without turning.
-    /// The place turns and scales it as it would a collider.
+    /// A shape that starts at `start`, such as a [`Transform`](crate::Transform), and moves by `motion` without
+    /// rotating. `start` rotates and scales the shape as it would a collider.
     pub fn sweep(shape: Shape, start: impl Into<Affine3A>, motion: Vec3) -> Self {
         Self::new(shape.solid(&start.into()), motion, 1.0)
     }
@@ -57,8 +57,8 @@ impl Cast {
         Self::sweep(shape, place, Vec3::ZERO)
     }
 
-    /// This cast, hitting only the colliders that are on one of some layers. By default it hits those of every layer.
-    /// A collider's own `mask` plays no part.
+    /// This cast, hitting only the colliders that are on one of the layers in `mask`. By default it hits colliders
+    /// on every layer. A collider's own `mask` plays no part.
     #[must_use]
     #[inline]
     pub fn with_mask(self, mask: u32) -> Self {
@@ -72,7 +72,7 @@ impl Cast {
         self
     }
 
-    /// A solid that goes by `motion` this many times.
+    /// A cast that moves `solid` by `motion * times`.
     #[inline]
     fn new(solid: Option<Solid>, motion: Vec3, times: f32) -> Self {
         let length = motion.as_dvec3().length();
@@ -99,6 +99,7 @@ pub struct CastHit {
     pub point: Vec3,
     /// The unit vector that points out of the collider there. If the cast starts inside, it is the shortest way out.
     pub normal: Vec3,
-    /// How far along the normal a cast that starts inside must go to get out. For any other it is zero.
+    /// How far along the normal a cast that starts inside must go to get out. It is zero if the cast starts
+    /// outside.
     pub depth: f32,
 }

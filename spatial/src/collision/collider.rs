@@ -21,13 +21,13 @@ pub enum Shape {
     Capsule {
         /// The radius of the cylinder and of its ends.
         radius: f32,
-        /// The length of the cylinder. The whole is two radii longer.
+        /// The length of the cylinder. The whole capsule is two radii longer.
         length: f32,
     },
 }
 
 impl Shape {
-    /// This shape in the world, unless that is NaN, infinite or inside out.
+    /// This shape placed in the world, or `None` if the result is NaN, infinite or inside out.
     #[inline]
     pub(super) fn solid(&self, world: &Affine3A) -> Option<Solid> {
         let solid = match *self {
@@ -66,7 +66,7 @@ impl Shape {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Collider {
-    /// What it fills.
+    /// The collider's shape.
     pub shape: Shape,
     /// A bit for each layer that it is on.
     pub layers: u32,
@@ -147,7 +147,7 @@ fn spelling(written: &mut Written<'_>) -> Result<(), String> {
             sizes.any(|(_, size)| size.to::<f32>().is_ok_and(|size| size < 0.0))
         }
         None if variant == "Sphere" => given.fields.to::<f32>().is_ok_and(|radius| radius < 0.0),
-        None => given.fields.to::<Aabb>().is_ok_and(|it| it.min.cmpgt(it.max).any()),
+        None => given.fields.to::<Aabb>().is_ok_and(|aabb| aabb.min.cmpgt(aabb.max).any()),
     };
     written.warnings.extend(
         is_inside_out.then(|| format!("this {variant} has a size below zero, and touches nothing")),

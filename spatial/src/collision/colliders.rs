@@ -14,9 +14,10 @@ use crate::scene::beam::Beam;
 
 /// A space's [`Collider`](crate::Collider)s at one moment, to [`Cast`] rays and shapes against.
 ///
-/// [`Colliders::of`] gives them as they are now, also in a fork and after a restore or a load. The value does not borrow
-/// the space, so you can move things while you cast, on any number of threads; it goes on showing the moment at which it
-/// was made. A system that does not take the whole space gets one through [`Casts`](crate::Casts).
+/// [`Colliders::of`] gives them as they are now, also in a fork and after a restore or a load. The value does not
+/// borrow the space, so you can move things while you cast, on any number of threads; it is a snapshot of the
+/// moment at which it was made. A system that does not take the whole space gets one through
+/// [`Casts`](crate::Casts).
 ///
 /// Hits at the same distance come in ascending order of their entities. Disabled entities are not hit.
 ///
@@ -34,7 +35,7 @@ use crate::scene::beam::Beam;
 #[derive(Clone, Debug)]
 pub struct Colliders {
     pub(super) grove: Arc<Grove>,
-    /// Whether a cast was not valid, since that was last reported.
+    /// Set when an invalid cast is made, and cleared when that is reported.
     pub(super) has_refused: Arc<AtomicBool>,
 }
 
@@ -64,7 +65,7 @@ impl Candidate<'_> {
 }
 
 impl Colliders {
-    /// The nearest hit. What lies behind it costs next to nothing.
+    /// The nearest hit. Colliders that lie behind that hit cost almost nothing.
     pub fn first_hit(&self, cast: &Cast) -> Option<CastHit> {
         self.first_where(cast, |_| true).map(|first| first.to_hit(cast))
     }
@@ -86,13 +87,14 @@ impl Colliders {
         hits
     }
 
-    /// Notes that a cast was not valid. Only the space can report that, and a cast has no access to it.
+    /// Records that a cast was not valid, to be reported at the next update. Reporting needs the space, to which a
+    /// cast has no access.
     #[cold]
     pub(super) fn refuse(&self) {
         self.has_refused.store(true, Relaxed);
     }
 
-    /// The nearest of the hits that count.
+    /// The nearest of the hits for which `counts` returns true.
     #[inline]
     pub(super) fn first_where(
         &self,
@@ -120,14 +122,15 @@ impl Colliders {
         let is_on_layers = |filter: Filter| filter.layers & cast.mask != 0;
         for tree in self.grove.trees() {
             tree.trace(&beam, &mut limit, is_on_layers, |entity, solid, entry, limit| {
-                // This lets through each time that rounds to the limit.
+                // Round the limit up, so that every `f64` time that rounds to the `f32` limit is accepted.
                 let latest = f64::from(limit.next_up());
                 let Some(touch) = Obstacle::new(solid, moving).first_touch(cast.direction, latest)
                 else {
                     return;
                 };
-                // The beam passes over boxes that it enters after the best hit so far. If rounding could put a hit
-                // ahead of its own box, the answer would depend on the order of the search.
+                // The beam skips boxes that it enters after the best hit so far. If rounding could put a hit before
+                // the entry into its own box, the answer would depend on the order of the search, so the distance
+                // is clamped to `entry`.
                 let distance = if entry > touch.time as f32 { entry } else { touch.time as f32 };
                 if distance <= *limit && !cast.ignored.contains(&entity) {
                     visit(Candidate { entity, distance, touch, solid }, limit);

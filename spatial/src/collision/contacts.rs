@@ -1,4 +1,4 @@
-//! Which colliders touch, and how that has just changed. This is simulated state.
+//! Which colliders touch, and which contacts began or ended at the last detection. This is simulated state.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -12,11 +12,25 @@ use super::swept::{Impact, Meeting};
 /// Two entities, the lower first.
 pub(super) type Pair = (Entity, Entity);
 
-/// A pair that has begun to touch, and its impact as the first entity has it.
+/// A pair that has begun to touch, and its impact from the first entity's point of view.
 pub(super) type Beginning = (Entity, Entity, Option<Impact>);
 
-/// The resource in which [`detect_collisions`](crate::detect_collisions) keeps the pairs that touch.
-/// Each pair is ascending, and so is each list but that of the impacts.
+/// The resource in which [`detect_collisions`](crate::detect_collisions) keeps the pairs that touch. Each pair has
+/// its lower entity first, and each list is sorted, except that the impacts are in order of time.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Collider, Contacts, Transform, detect_collisions};
+///
+/// let mut space = Space::new("yard");
+/// let first = space.spawn((Transform::IDENTITY, Collider::default()));
+/// let second = space.spawn((Transform::IDENTITY, Collider::default()));
+/// detect_collisions(&mut space);
+///
+/// let contacts = space.resource::<Contacts>().unwrap();
+/// assert_eq!(contacts.touching(), [(first, second)]);
+/// assert_eq!(contacts.began(), [(first, second)]);
+/// ```
 #[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Contacts {
     touching: Touching,
@@ -25,7 +39,7 @@ pub struct Contacts {
     #[serde(default)]
     impacts: Vec<(Entity, Entity, Impact)>,
     /// Where the last detection found each swept collider. This is kept here, and not in the component, so that an
-    /// entity which is cloned or comes from another space brings no path along.
+    /// entity which is cloned or comes from another space does not inherit a previous position.
     #[serde(default)]
     pub(super) swept: Vec<(Entity, Vec3)>,
 }
@@ -62,7 +76,8 @@ impl Contacts {
         self.touching.page(page_of(pair.0.index())).binary_search(&pair).is_ok()
     }
 
-    /// The pairs that began to touch, in the order of their events: those with an impact by its time, and then the rest.
+    /// The pairs that began to touch, in the order of their events: first the pairs with an impact, sorted by its
+    /// time, and then the rest.
     pub(super) fn beginnings(&self) -> impl Iterator<Item = Beginning> {
         let is_new = |&&(a, b, _): &&Meeting| self.began.binary_search(&(a, b)).is_ok();
         let timed = self.impacts.iter().filter(is_new);
@@ -83,8 +98,8 @@ impl Contacts {
         self.impacts.clear();
     }
 
-    /// Takes the pairs that touch now and those that have met on the way, which are ascending, and notes the
-    /// differences. Returns false, and does nothing, if together they are too many.
+    /// Advances to the pairs that touch `now`, plus the sorted `meetings` of swept colliders, and records which
+    /// contacts began and ended. Returns false, and does nothing, if together there are too many pairs.
     pub(super) fn advance(&mut self, now: &Touching, mut meetings: Vec<Meeting>) -> bool {
         let joined = (!meetings.is_empty()).then(|| now.joined_with(&meetings));
         let now = joined.as_ref().unwrap_or(now);
@@ -133,15 +148,15 @@ pub(super) fn page_of(index: u32) -> u32 {
     index / 128
 }
 
-/// One ascending list of pairs, cut into pages that its copies share. So a step or a snapshot copies and compares
-/// only the pages that have changed.
+/// One sorted list of pairs, divided into reference-counted pages that its clones share. A step or a snapshot
+/// therefore copies and compares only the pages that have changed.
 #[derive(Default, Deserialize)]
 #[serde(from = "Vec<Pair>")]
 pub(super) struct Touching {
-    /// Each with its number, ascending. None is empty.
+    /// The pages, each with its number, sorted by number. No page is empty.
     pages: Vec<(u32, Arc<[Pair]>)>,
     len: usize,
-    /// All as one, if someone has asked for that.
+    /// All pages joined into one list, which is built on first request.
     merged: OnceLock<Vec<Pair>>,
 }
 
@@ -177,7 +192,7 @@ impl Touching {
         }
     }
 
-    /// These pairs and those of some meetings, which are ascending.
+    /// The union of these pairs and the pairs of `meetings`, which must be sorted.
     fn joined_with(&self, meetings: &[Meeting]) -> Self {
         let (mut joined, mut page) = (self.clone(), Vec::new());
         let number = |(lower, ..): &Meeting| page_of(lower.index());
@@ -225,7 +240,8 @@ impl Clone for Touching {
 
 impl From<Vec<Pair>> for Touching {
     fn from(mut pairs: Vec<Pair>) -> Self {
-        // They are in order already, unless copying the space has made some dead handles dangle.
+        // The pairs are already sorted, unless copying the space has replaced some dead entities with dangling
+        // handles.
         pairs.sort_unstable();
         let number = |(lower, _): &Pair| page_of(lower.index());
         let pages = pairs

@@ -1,8 +1,10 @@
-//! The trees in which collisions look for the neighbours of a collider, and casts for what they hit.
+//! The broad phase. A *grove* is a set of bounding volume trees, in which collision detection finds the neighbours
+//! of a collider and casts find what they may hit.
 //!
-//! The colliders that have changed in one update get a tree of their own, and are struck out of the trees that had
-//! them. Trees of a like size are merged later, so a few trees hold everything and a collider that stands still is
-//! seldom sorted again. Which tree has a collider changes the speed of a search, and never its answer.
+//! The colliders that have changed in one update get a new tree of their own, and are *struck out* of (marked as
+//! removed from) their old trees. Trees of similar size are merged later, so a few trees hold everything and a
+//! collider that stands still is seldom sorted again. Which tree holds a collider changes the speed of a search,
+//! and never its answer.
 
 use spaces_ecs::Entity;
 
@@ -16,11 +18,11 @@ use crate::scene::boxes::{BLOCK, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// Any update may merge trees of up to this many colliders in all. One in which many have changed may merge more,
-/// so that no step costs much more than its neighbours.
+/// Any update may merge trees of up to this many colliders in all. An update in which many colliders have changed
+/// may merge more, so that no step costs much more than its neighbours.
 const MERGE_ALLOWANCE: usize = 16 * 1024;
 
-/// Some colliders, each known by its position.
+/// A bounding volume tree of colliders. Each collider is identified by its position in the tree's order.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tree {
     sorter: Sorter,
@@ -60,8 +62,8 @@ impl Tree {
         RowId(self.number(position))
     }
 
-    /// [`Beam::trace`], for the colliders whose filters are wanted. The union of a wanted filter with any other must be
-    /// wanted too.
+    /// [`Beam::trace`], for the colliders whose filters pass `is_wanted`. If a filter passes, its union with any
+    /// other filter must pass too, because branches are pruned by the union of their filters.
     #[inline]
     pub(super) fn trace<'a>(
         &'a self,
@@ -80,8 +82,8 @@ impl Tree {
         });
     }
 
-    /// Visits each pair of a collider in one of this tree's blocks and one of `other` whose boxes overlap and
-    /// whose layers agree. If `other` is this tree, all blocks together give each pair once.
+    /// Visits each pair of a collider in one of this tree's blocks and one of `other` whose boxes overlap and whose
+    /// layers agree. If `other` is this tree, calling this for every block visits each pair once.
     #[inline]
     pub(super) fn pairs(&self, block: usize, other: &Self, mut visit: impl FnMut(usize, usize)) {
         let positions = block * BLOCK..self.entities.len().min((block + 1) * BLOCK);
@@ -101,7 +103,8 @@ impl Tree {
         });
     }
 
-    /// Visits the colliders of `other` that would make such a pair with one of this tree.
+    /// Visits the colliders of `other` whose boxes overlap, and whose layers agree with, this tree's collider at
+    /// `position`.
     #[inline]
     fn neighbours(&self, position: usize, other: &Self, mut visit: impl FnMut(usize)) {
         let (filter, bounds) = (
@@ -118,7 +121,7 @@ impl Tree {
         });
     }
 
-    /// Becomes a tree of some colliders, which `get` finds by their numbers.
+    /// Rebuilds this tree from the colliders with these `numbers`, which `get` looks up.
     pub(super) fn fill(
         &mut self,
         numbers: impl ExactSizeIterator<Item = u32>,
@@ -161,11 +164,11 @@ struct Place {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Grove {
-    /// A tree with no living collider is kept for its number, and perhaps for its memory.
+    /// An emptied tree stays in the list, so that tree numbers do not shift and its allocations may be reused.
     trees: Vec<Tree>,
-    /// By chunk and row.
+    /// The place of each collider, indexed by chunk and then by row.
     places: Vec<Vec<Option<Place>>>,
-    /// Empty, and kept for their memory.
+    /// Scratch lists, which are empty between updates and kept to reuse their allocations.
     rows: Vec<RowId>,
     by_size: Vec<usize>,
 }
@@ -176,7 +179,7 @@ impl Grove {
         self.trees.iter().filter(|tree| tree.living > 0)
     }
 
-    /// Visits the entities that may touch the collider that a row had when it was planted.
+    /// Visits the entities that may touch the collider that a row had when it was added to its tree.
     pub(super) fn neighbours(&self, row: RowId, mut visit: impl FnMut(Entity)) {
         let place = self.places.get(row.chunk()).and_then(|places| *places.get(row.row())?);
         let Some(Place { tree, position }) = place else { return };
@@ -197,20 +200,20 @@ impl Grove {
         tree.entities[position as usize].take()
     }
 
-    /// Makes a tree of those of the changed rows that are valid, unless there are none. All of them must have been
-    /// struck out.
+    /// Builds a new tree from the valid rows among the changed `rows`, and returns its number, or `None` if none is
+    /// valid. All of the rows must already have been struck out.
     pub(super) fn plant(
         &mut self,
         catalog: &Catalog<Collider>,
         rows: &mut Vec<RowId>,
     ) -> Option<usize> {
-        // A row is listed twice if its chunk went and another took its id.
+        // A row is listed twice if its chunk was dropped and another chunk took its id.
         rows.sort_unstable();
         rows.dedup();
         rows.retain(|&row| catalog.get(row).is_some());
         self.merge(catalog, MERGE_ALLOWANCE.max(4 * rows.len()));
         let planted = (!rows.is_empty()).then(|| self.add_tree(catalog, rows));
-        // The memory of a large tree is not kept for a small one.
+        // Free an empty tree whose allocation is much larger than updates of this size need.
         for tree in &mut self.trees {
             if tree.living == 0
                 && tree.entities.capacity() > 4 * rows.len().max(MERGE_ALLOWANCE / 16)
@@ -225,8 +228,9 @@ impl Grove {
         &self.trees[number]
     }
 
-    /// Makes one tree of the smallest ones, for as long as each is not much larger than those before it together.
-    /// A tree that is mostly struck out is made anew in any case, which the changes to it have paid for.
+    /// Merges the smallest trees into one, for as long as each is not much larger than all the smaller trees
+    /// together. A tree that is mostly struck out is rebuilt in any case, at a cost that is amortised over the
+    /// removals from it.
     fn merge(&mut self, catalog: &Catalog<Collider>, most: usize) {
         let (mut by_size, mut rows) =
             (std::mem::take(&mut self.by_size), std::mem::take(&mut self.rows));

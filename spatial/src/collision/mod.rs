@@ -1,12 +1,15 @@
 //! Collisions and casts: which colliders touch, events when that changes, and what a ray or a moving shape hits.
 //!
-//! `collider` has the component, `solid` the exact tests between still shapes, and `obstacle` those for moving ones.
+//! `collider` has the component, `solid` has the exact tests between stationary shapes, and `obstacle` has the
+//! tests for moving shapes.
 //!
-//! `search` finds the pairs in a `grove` of trees, and keeps only derived state. `swept` adds the pairs that meet
-//! between two detections. What touched before is real state, in [`Contacts`], so a fork or a loaded save goes on with
-//! exactly the same events.
+//! `search` finds the touching pairs with a `grove` (a set of bounding volume trees), and keeps only derived state.
+//! `swept` adds the pairs that meet between two detections. The pairs that touched before are simulated state,
+//! stored in [`Contacts`], so a fork or a loaded save continues with exactly the same events.
 //!
-//! A `survey` keeps a second grove, from which `colliders` answers a `cast`, and `slide` moves a character.
+//! `cast` describes a ray cast, a shape sweep or an overlap test. `survey` is the resource that keeps a second
+//! grove up to date for casts, `colliders` answers casts from that grove, and `slide` uses casts to move a
+//! character.
 
 mod cast;
 mod collider;
@@ -38,7 +41,7 @@ use crate::components::transform::Transform;
 use crate::geometry::Segment;
 use crate::index::{SpatialIndex, update_hierarchy, world_transform};
 
-/// Aimed at each of two entities when they start to touch. Hear it with [`Space::observe`].
+/// An event that is emitted to each of two entities when they start to touch. Receive it with [`Space::observe`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CollisionBegan {
@@ -48,7 +51,8 @@ pub struct CollisionBegan {
     pub impact: Option<Impact>,
 }
 
-/// Aimed at each of two entities when they no longer touch, or one has lost its collider or gone.
+/// An event that is emitted to each of two entities when they no longer touch, or when one has lost its collider or
+/// been despawned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CollisionEnded {
@@ -57,23 +61,24 @@ pub struct CollisionEnded {
 }
 
 /// Broadcast when two colliders start or stop touching. A system that takes an `EventReader` of these gets each
-/// once and in order, whatever its own rate and that of [`detect_collisions`]. They are sent only in a space
+/// event once and in order, whatever its own rate and that of [`detect_collisions`]. They are sent only in a space
 /// that has such a reader.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[component(name = "spaces::ContactEvent")]
 pub enum ContactEvent {
     /// The two have started to touch. Either may have died since.
     Began(Entity, Entity),
-    /// The two no longer touch, or one has lost its collider or gone.
+    /// The two no longer touch, or one has lost its collider or been despawned.
     Ended(Entity, Entity),
 }
 
 /// Finds the [`Collider`]s that overlap or touch, and tells both entities of each change. Use it as a
 /// system, after those that move things. It calls [`update_index`](crate::update_index) first.
 ///
-/// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order
-/// of [`Contacts`], which is the same after a fork, a restore or a load. But the beginnings that have an [`Impact`]
-/// go ahead of the others, the earliest first. [`ContactEvent`]s have that order too.
+/// All [`CollisionEnded`] events come first and then all [`CollisionBegan`], pair by pair in the order of
+/// [`Contacts`], which is the same after a fork, a restore or a load. The exception is that `CollisionBegan` events
+/// with an [`Impact`] come before the other `CollisionBegan` events, the earliest first. [`ContactEvent`]s have
+/// that order too.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -145,6 +150,17 @@ pub fn detect_collisions(space: &mut Space) {
 }
 
 /// Adds the outline of every collider in a space, for a debug view.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Collider, Transform, outline_colliders};
+///
+/// let mut space = Space::new("yard");
+/// space.spawn((Transform::IDENTITY, Collider::default()));
+/// let mut segments = Vec::new();
+/// outline_colliders(&space, &mut segments);
+/// assert_eq!(segments.len(), 12); // The edges of a box.
+/// ```
 pub fn outline_colliders(space: &Space, segments: &mut Vec<Segment>) {
     space.view::<(Entity, &Transform, &Collider)>().for_each(|(entity, _, collider)| {
         let world = world_transform(space, entity).expect("a query finds living entities");

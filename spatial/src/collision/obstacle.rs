@@ -1,8 +1,9 @@
-//! When a moving solid first touches a still one, and how deep two solids overlap.
+//! Computes when a moving solid first touches a stationary one, and how deeply two solids overlap.
 //!
-//! Each solid is a *core* of up to three arms, rounded by a radius. The places at which one solid's centre makes it
-//! touch another are their Minkowski sum, here called the *obstacle*: a core with the arms of both, rounded by both
-//! radii. So every pair of shapes comes down to a point or a ray against one kind of body.
+//! Each solid is a *core* that is rounded by a radius. The core is spanned by up to three *arms*, which are
+//! half-extent vectors from its centre. The positions of one solid's centre at which it touches another solid form
+//! their Minkowski sum, here called the *obstacle*: a core with the arms of both, rounded by both radii. So every
+//! pair of shapes comes down to a point or a ray against one kind of body.
 //!
 //! A core's faces are spanned by pairs of its arms, and its edges run along single ones, so they can be listed and
 //! each answer has a closed form. Nothing iterates towards a tolerance. It is all in `f64`, with no operation that
@@ -14,8 +15,8 @@ use super::solid::Solid;
 
 const MOST_ARMS: usize = 6;
 
-/// Directions count as parallel, or as square to each other, within the angle whose sine has this square. That is a
-/// little more than the rounding of `f32` turns them by.
+/// The squared sine of the angle within which two directions count as parallel, or as perpendicular. The angle is
+/// slightly more than the error that `f32` rounding gives a direction.
 const ALIGNED: f64 = 1e-12;
 
 /// How a moving solid meets a still one.
@@ -28,10 +29,10 @@ pub(super) struct Touch {
     pub(super) depth: f64,
 }
 
-/// The points `Σ share * arm`, for shares from -1 to 1.
+/// The set of points `Σ share * arm` (a zonotope), where each *share* is a coefficient from -1 to 1.
 #[derive(Clone, Copy, Default)]
 struct Core {
-    /// None of the first `len` is zero.
+    /// The first `len` arms are in use, and none of them is the zero vector.
     arms: [DVec3; MOST_ARMS],
     len: usize,
 }
@@ -109,7 +110,8 @@ impl<'a> Obstacle<'a> {
         if self.moving.is_round() {
             return origin + center - touch.normal * f64::from(self.moving.radius);
         }
-        // The normal settles the share of each arm that is not square to it. The rest span the patch that touches.
+        // The normal fixes the share of each arm that is not perpendicular to it. The other arms span the contact
+        // patch.
         let mut point = origin + touch.normal * f64::from(self.still.radius);
         let (mut patch, mut from_patch) = (Core::default(), center - touch.normal * self.radius);
         let (still_arms, mut still_arms_in_patch) =
@@ -137,8 +139,8 @@ impl<'a> Obstacle<'a> {
         self.core.len > 1 || self.radius == 0.0
     }
 
-    /// When the centre is first between each two opposite faces, moved out by the radius. Without a radius that is the
-    /// touch itself. At time zero the normal means nothing.
+    /// The slab test: finds when the moving centre is first between every pair of opposite faces, each moved
+    /// outwards by the radius. Without a radius, that is the touch itself. At time zero the normal is meaningless.
     #[inline]
     fn enter_slabs(&self, velocity: DVec3, limit: f64) -> Option<Touch> {
         let (mut entry, mut exit, mut normal) = (0.0, limit, DVec3::X);
@@ -163,8 +165,9 @@ impl<'a> Obstacle<'a> {
         (entry <= exit).then(|| Touch { time: entry, normal: normal.normalize(), depth: 0.0 })
     }
 
-    /// The first touch from outside. The rounded core is covered by a plate on each face, a cylinder on each edge and a
-    /// ball on each corner. The lists also have some that lie inside it, which are never the first.
+    /// The first touch from outside. The rounded core is covered by a plate on each face, a cylinder on each edge
+    /// and a ball on each corner. The enumeration also yields pieces that lie inside the core, but those are never
+    /// hit first.
     fn enter_rounded(&self, velocity: DVec3, limit: f64) -> Option<Touch> {
         let (core, radius) = (&self.core, self.radius);
         let mut first: Option<Touch> = None;
@@ -241,12 +244,13 @@ fn is_parallel(a: DVec3, b: DVec3) -> bool {
 struct Face {
     arms: [usize; 2],
     normal: DVec3,
-    /// A point's dot product with each of these is its share of that arm.
+    /// The dual basis of the two arms: a point's dot product with each gauge is its share of that arm.
     gauges: [DVec3; 2],
 }
 
 impl Face {
-    /// The shares of the two arms under a point, given from the face's middle, if it is over the face.
+    /// Projects a point, given relative to the face's middle, onto the face. Returns its shares of the two arms, or
+    /// `None` if the projection is outside the face.
     #[inline]
     fn shares(&self, point: DVec3) -> Option<[f64; 2]> {
         let [a, b] = self.gauges.map(|gauge| point.dot(gauge));
@@ -266,14 +270,14 @@ impl Core {
         &self.arms[..self.len]
     }
 
-    /// The greatest dot product of one of its points with an axis.
+    /// The support function: the greatest dot product of any point of the core with an axis.
     #[inline]
     fn reach_along(&self, axis: DVec3) -> f64 {
         self.arms().iter().map(|arm| arm.dot(axis).abs()).sum()
     }
 
-    /// Visits vectors, of any length but zero, among which is the normal of each face. A point is outside the core
-    /// exactly if it is beyond the core's reach along one of them.
+    /// Visits the candidate separating axes, which include the normal of each face. They are not zero, and not
+    /// normalised. A point is outside the core exactly if it is beyond the core's reach along one of them.
     #[inline]
     fn for_each_axis(&self, mut visit: impl FnMut(DVec3)) {
         let arms = self.arms();
@@ -299,8 +303,8 @@ impl Core {
         }
     }
 
-    /// How far a point is outside the plane of the face that it is furthest outside of, and that face's normal. From
-    /// inside, the distance is below zero and the normal is the shortest way out.
+    /// The greatest signed distance from the plane of any face to a point, and that face's normal. For a point
+    /// inside, the distance is negative and the normal is the shortest way out.
     fn nearest_face(&self, point: DVec3) -> (f64, DVec3) {
         let (mut greatest, mut normal) = (f64::NEG_INFINITY, DVec3::Y);
         self.for_each_axis(|axis| {
@@ -313,7 +317,8 @@ impl Core {
         (greatest, normal)
     }
 
-    /// For a point that is not inside: the way to it from the nearest point of the core, and that point's shares.
+    /// For a point that is not inside the core: the vector to it from the nearest point of the core, and the shares
+    /// of that nearest point.
     #[inline]
     fn nearest_on_surface(&self, point: DVec3) -> (DVec3, Shares) {
         if self.len == 0 {
@@ -343,7 +348,8 @@ impl Core {
         nearest
     }
 
-    /// Visits each parallelogram of two arms at each of the places where the other arms put its middle, with their signs.
+    /// Visits each candidate face: the parallelogram of each pair of arms, centred at each signed sum of the other
+    /// arms. `visit` gets the face, that centre and the signs.
     #[inline]
     fn for_each_face(&self, mut visit: impl FnMut(&Face, DVec3, u32)) {
         for (first, &a) in self.arms().iter().enumerate() {
@@ -361,8 +367,8 @@ impl Core {
         }
     }
 
-    /// Visits each sum of the arms, forwards or backwards, with a bit for each that goes backwards. `left_out` has a bit
-    /// for each arm that takes no part.
+    /// Visits each signed sum of the arms, with a bit set for each arm that is negated. `left_out` has a bit for
+    /// each arm to leave out of the sum.
     #[inline]
     fn for_each_corner(&self, left_out: u32, mut visit: impl FnMut(DVec3, u32)) {
         for signs in (0..1 << self.len).filter(|signs| signs & left_out == 0) {

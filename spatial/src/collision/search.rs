@@ -1,7 +1,8 @@
-//! Finding all pairs of colliders that touch. Everything here is derived.
+//! Finding all pairs of colliders that touch. All of this is derived state, which can be rebuilt from the
+//! components.
 //!
-//! Pairs are kept from step to step. An update drops those of the colliders that have changed or gone, and looks
-//! for the neighbours of those alone.
+//! Pairs are kept from step to step. An update drops the pairs of colliders that have changed or been removed, and
+//! searches for the neighbours of the changed colliders only.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -19,7 +20,7 @@ use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
 use crate::scene::boxes::{BLOCK, bits};
 
-/// The blocks of eight colliders that a thread takes at a time.
+/// How many blocks of eight colliders a thread takes at a time.
 const BLOCKS_A_TASK: usize = 256;
 
 /// Two entity indices, the lower in the high half, so that pairs sort as numbers.
@@ -36,12 +37,12 @@ impl Footprint for Collider {
     type Detail = Body;
 
     const IN_FRAMES: bool = false;
-    /// The search has trees of its own.
+    /// The catalog never builds a forest, because the search has its own trees.
     const FOREST_ABOVE: usize = usize::MAX;
 
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Body>) {
         let indices = rows.view.entities().indices();
-        // The box follows from the body, so comparing that is enough.
+        // The box follows from the body, so comparing the bodies is enough.
         word.differs = 0;
         for lane in bits(word.stale) {
             let row = word.rows.start + lane;
@@ -71,7 +72,7 @@ pub(crate) struct Search {
     is_overrun: bool,
     /// By entity index: whether its collider has changed or gone in the update under way.
     is_stale: Vec<bool>,
-    // Empty, and kept for their memory.
+    // Scratch lists, which are empty between updates and kept to reuse their allocations.
     stale: Vec<usize>,
     stale_pages: Vec<u32>,
     found: Vec<Indices>,
@@ -136,7 +137,7 @@ impl Search {
         true
     }
 
-    /// Takes the colliders that some rows had out of the grove, and notes where their pairs are.
+    /// Removes the old colliders of some rows from the grove, and records which pages of pairs they affect.
     fn strike_out(&mut self, rows: &[RowId]) {
         let pages = self.touching.pages();
         let affects_all = rows.len() >= pages.len();
@@ -161,7 +162,7 @@ impl Search {
         }
     }
 
-    /// Drops the pairs of the colliders that were struck out, and adds those found, which are ascending.
+    /// Drops the pairs of the colliders that were struck out, and adds the pairs in `found`, which must be sorted.
     fn replace_pairs(&mut self, space: &Space, mut found: &[Indices]) {
         let Self { touching, is_stale, stale, stale_pages, page, .. } = self;
         let lower_page = |pair: &Indices| page_of((pair >> 32) as u32);
@@ -204,7 +205,7 @@ impl Search {
                 (ours.entity(a)?.index(), ours.solid(a)),
                 (theirs.entity(b)?.index(), theirs.solid(b)),
             );
-            // Which tree has a collider must not decide how a test rounds.
+            // Test in order of entity, so that rounding does not depend on which tree holds which collider.
             let (lower, higher) = if a.0 < b.0 { (a, b) } else { (b, a) };
             lower.1.touches(higher.1).then_some(u64::from(lower.0) << 32 | u64::from(higher.0))
         };

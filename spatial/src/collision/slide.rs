@@ -1,4 +1,4 @@
-//! Moving a shape as far as it can go, along whatever is in its way.
+//! Move and slide: moves a shape as far as it can go, sliding along whatever is in its way.
 
 use glam::{DVec3, Vec3};
 use smallvec::SmallVec;
@@ -12,11 +12,11 @@ use super::solid::Solid;
 const MOST_SURFACES: usize = 8;
 const MOST_PUSHES: usize = 4;
 
-/// The gap that a shape keeps to what it slides along, as a share of its own half width. Without one, it would catch
-/// on the seams between the boxes of a floor.
+/// The gap that a shape keeps to what it slides along, as a fraction of its own half width. Without one, it would
+/// catch on the seams between the boxes of a floor.
 const SKIN: f32 = 1e-3;
 
-/// A direction runs along a surface, and not into it, within the angle that has this sine.
+/// The sine of the angle within which a direction counts as running along a surface, and not into it.
 const ALONG: f64 = 1e-9;
 
 /// What [`Colliders::move_and_slide`] has found.
@@ -25,8 +25,8 @@ const ALONG: f64 = 1e-9;
 pub struct Slide {
     /// How far the shape gets. Add it to the position.
     pub motion: Vec3,
-    /// What it was pushed out of and what it ran into, in that order. Each distance is from the turn before. A
-    /// character is on the ground if a normal points up.
+    /// What it was pushed out of and what it ran into, in that order. Each distance is measured from the previous
+    /// change of direction. A character is on the ground if a normal points up.
     pub hits: Vec<CastHit>,
 }
 
@@ -71,10 +71,11 @@ impl Colliders {
     }
 }
 
-/// A shape on its way.
+/// The state of a shape during a move.
 struct Mover<'a> {
     colliders: &'a Colliders,
-    /// The latest straight piece of the way. It has the mask and the ignored entities of the whole.
+    /// The cast for the current straight piece of the path. It has the mask and the ignored entities of the
+    /// original cast.
     leg: Cast,
     solid: Solid,
     skin: f64,
@@ -105,14 +106,16 @@ impl Mover<'_> {
     fn slide(&mut self, mut wish: DVec3) {
         let mut normals = SmallVec::<[DVec3; MOST_SURFACES]>::new();
         for _ in 0..MOST_SURFACES {
-            // Clipping the wish, and not the last leg, keeps a shape that is pressed into a corner from shaking.
+            // Clipping the requested motion (`wish`), and not the previous leg, keeps a shape that is pressed into
+            // a corner from jittering.
             let motion = clip(wish, &normals);
             let length = motion.length();
             if length <= ALONG * wish.length() {
                 return;
             }
             let direction = motion / length;
-            // A shape at rest on the ground must find it at each move, so the leg looks across the gap.
+            // A shape at rest on the ground must report the ground at each move, so the cast is lengthened to reach
+            // across the skin.
             self.aim(direction, length + 2.0 * self.skin);
             let is_in_the_way = |touch: &Touch| touch.normal.dot(direction) < -ALONG;
             let Some(first) = self.colliders.first_where(&self.leg, is_in_the_way) else {
@@ -135,8 +138,8 @@ impl Mover<'_> {
     }
 }
 
-/// The motion nearest to a wish that leads into none of some surfaces. It is the wish itself, or along one surface, or
-/// along the crease between two, or none.
+/// The motion nearest to `wish` that leads into none of the surfaces with these `normals`. It is `wish` itself, a
+/// motion along one surface, a motion along the crease between two surfaces, or zero.
 fn clip(wish: DVec3, normals: &[DVec3]) -> DVec3 {
     let mut best = DVec3::ZERO;
     let mut offer = |motion: DVec3| {

@@ -11,7 +11,7 @@ use crate::geometry::{Aabb, Outline, Segment};
 pub(super) struct Solid {
     pub(super) center: Vec3,
     pub(super) radius: f32,
-    /// From the centre to the middle of three faces.
+    /// The half-extent vectors, from the centre to the middles of three faces.
     pub(super) arms: [Vec3; 3],
 }
 
@@ -29,14 +29,14 @@ impl Solid {
         Self { center: world.transform_point3(local.center()), radius: 0.0, arms }
     }
 
-    /// An uneven scale makes the sphere as large as the largest.
+    /// An uneven scale makes the sphere grow by the largest of the three factors.
     #[inline]
     pub(super) fn sphere(radius: f32, world: &Affine3A) -> Self {
         let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
         Self { radius: radius * longest([x, y, z]), ..Self::point(world.translation.into()) }
     }
 
-    /// It stretches along its own Y axis, and its radius grows by the larger of the other two scales.
+    /// The capsule stretches along its own Y axis, and its radius grows by the larger of the other two scales.
     #[inline]
     pub(super) fn capsule(radius: f32, length: f32, world: &Affine3A) -> Self {
         let Mat3A { x_axis: x, y_axis: y, z_axis: z } = world.matrix3;
@@ -67,7 +67,8 @@ impl Solid {
         };
         let reach = self.radius + other.radius;
         let gap = rest.gap_squared((ball.center - rest.center).as_dvec3());
-        // In `f64`, where no square overflows. The slack lets what touches in `f32` touch here.
+        // Compare in `f64`, where no square overflows. The slack ensures that shapes which touch in `f32` also
+        // touch here.
         gap <= f64::from(reach).powi(2) * (1.0 + f64::from(f32::EPSILON))
     }
 
@@ -88,7 +89,8 @@ impl Solid {
         if inside == 3 { 0.0 } else { gap.length_squared() }
     }
 
-    /// Two boxes are apart if they are apart along the cross product of some two of their edges.
+    /// The separating axis test: two boxes are apart if they are apart along the cross product of some two of their
+    /// edges.
     fn separated(&self, other: &Self, apart: Vec3) -> bool {
         // With the arms as the rows of a matrix, one product measures all three along an axis.
         let rows =
@@ -105,7 +107,8 @@ impl Solid {
         face_splits(ours) || face_splits(theirs) || ours.into_iter().any(edge_splits)
     }
 
-    /// The directions of the edges. A flat or thin box gets some for those that it lacks.
+    /// The directions of the edges. Where a box has no extent along an axis, a perpendicular direction is
+    /// substituted.
     #[inline]
     fn edges(&self) -> [Vec3A; 3] {
         let [a, b, c] = self.arms;
@@ -123,7 +126,8 @@ impl Solid {
         edges
     }
 
-    /// The edges of a box, three rings around a sphere, or those around each end of a capsule and four lines between.
+    /// Adds the outline: the edges of a box, three rings around a sphere, or three rings around each end of a
+    /// capsule and four lines between the ends.
     pub(super) fn outline(&self, segments: &mut Vec<Segment>) {
         let outline = Outline::Collider;
         if self.is_round() {
@@ -150,7 +154,7 @@ impl Solid {
     }
 }
 
-/// The length of the longest of three axes, or NaN if any has that.
+/// The length of the longest of three axes, or NaN if any axis contains a NaN.
 #[inline]
 fn longest(axes: [Vec3A; 3]) -> f32 {
     let squares = Vec3::from(axes.map(Vec3A::length_squared));
@@ -177,8 +181,8 @@ fn outline_ball(center: Vec3, radius: f32, [x, y, z]: [Vec3; 3], segments: &mut 
     }
 }
 
-/// [`Solid::gap_squared`] for a box whose arms are not at right angles, as under an uneven scale above a
-/// rotation. The nearest point is the point itself, or on a face, or on an edge.
+/// [`Solid::gap_squared`] for a box whose arms are not at right angles, as when a rotated entity has an unevenly
+/// scaled parent. The nearest point is the point itself, or on a face, or on an edge.
 #[cold]
 fn sheared_gap_squared(arms: [DVec3; 3], point: DVec3) -> f64 {
     let within = |shares: DVec3| shares.abs().cmple(DVec3::ONE).all();

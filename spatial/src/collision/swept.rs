@@ -1,7 +1,8 @@
-//! Colliders that touch whatever lies on their way from one detection to the next.
+//! Continuous collision detection: colliders that touch whatever lies on their path from one detection to the next.
 //!
-//! The search for pairs knows them only where they end. Their paths are cast against its trees afterwards, and against
-//! each other, so a space that has none pays nothing for them.
+//! The search for pairs sees swept colliders only at the ends of their paths. The paths are cast afterwards,
+//! against the search's trees and against each other, so a space with no swept collider pays nothing for the
+//! feature.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -22,10 +23,11 @@ use crate::index::world_transform;
 use crate::scene::beam::Beam;
 use crate::scene::boxes::BLOCK;
 
-/// The blocks of eight paths that a thread takes at a time.
+/// How many blocks of eight paths a thread takes at a time.
 const BLOCKS_A_TASK: usize = 32;
 
-/// The end of a path, with enough to spare that what touches there in `f32` also touches on the path.
+/// The time at which a path ends. It is slightly more than 1, so that shapes which touch at the end in `f32` also
+/// touch on the path.
 const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 
 /// Makes an entity's [`Collider`] touch all that lies on its path, so that it passes through nothing unnoticed.
@@ -55,13 +57,13 @@ const END: f32 = 1.0 + 8.0 * f32::EPSILON;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Swept {
-    /// Where in the world the next path starts, if not where the last one ended. The next detection takes it out. Set it
-    /// when you spawn the entity, and when you put it somewhere else without it passing what lies between.
+    /// Where in the world the next path starts, if not where the last one ended. The next detection resets it to
+    /// `None`. Set it when you spawn the entity, and when you teleport it.
     pub start: Option<Vec3>,
 }
 
 impl Swept {
-    /// The mark of a collider whose next path starts at this position in the world.
+    /// The component for a collider whose next path starts at this position in the world.
     pub const fn starting_at(position: Vec3) -> Self {
         Self { start: Some(position) }
     }
@@ -71,7 +73,7 @@ impl Swept {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Impact {
-    /// From 0 at the detection before to 1 at this one.
+    /// The time of the impact, from 0 at the previous detection to 1 at this one.
     pub time: f32,
     /// Where they touched, in the world.
     pub point: Vec3,
@@ -79,17 +81,17 @@ pub struct Impact {
     pub normal: Vec3,
 }
 
-// A detection makes no impact that has a NaN.
+// `Eq` holds because a detection never produces an impact that contains a NaN.
 impl Eq for Impact {}
 
 impl Impact {
-    /// The same impact as the other collider has it.
+    /// The same impact from the other collider's point of view.
     pub(super) fn mirrored(self) -> Self {
         Self { normal: -self.normal, ..self }
     }
 }
 
-/// Two entities, the lower first, and their impact as the first has it.
+/// Two entities, the lower first, and their impact from the first entity's point of view.
 pub(super) type Meeting = (Entity, Entity, Impact);
 
 /// A collider on its way from one detection to the next.
@@ -116,7 +118,8 @@ impl Path {
         let velocity = first.motion.as_dvec3() - second.motion.as_dvec3();
         let obstacle = Obstacle::new(&second.solid, &first.solid);
         let touch = obstacle.first_touch(velocity, END.into())?;
-        // The start of a path is the end of the one before, so a contact that only parts from there is not new.
+        // The start of a path is the end of the one before, so an existing contact that only separates from there
+        // is not a new impact.
         let is_parting = touch.time == 0.0 && touch.normal.dot(velocity) >= 0.0;
         if is_parting && before.has((first.entity, second.entity)) {
             return None;
@@ -131,10 +134,11 @@ impl Path {
     }
 }
 
-/// The paths of the swept colliders that have moved, by ascending entity. `positions` has where the last detection found
-/// each swept collider, and gets where they are now.
+/// The paths of the swept colliders that have moved, by ascending entity. `positions` holds each swept collider's
+/// position at the last detection, and is updated to the current positions.
 pub(super) fn take_paths(space: &mut Space, positions: &mut Vec<(Entity, Vec3)>) -> Vec<Path> {
-    // They are in order already, unless copying the space has made some dead handles dangle.
+    // The positions are already sorted, unless copying the space has replaced some dead entities with dangling
+    // handles.
     positions.sort_unstable_by_key(|&(entity, _)| entity);
     let (before, mut paths, mut any_start) = (std::mem::take(positions), Vec::new(), false);
     let mut refused = None;

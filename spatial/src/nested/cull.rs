@@ -1,4 +1,4 @@
-//! Following sight into and out of the parts of a nested scene.
+//! Traces visibility into and out of the parts of a nested scene.
 //!
 //! Sight starts in the innermost parts whose rooms hold the eye, or else in the root. A *leg* is a
 //! part together with one frustum. Tracing it gives a leg for each inner part that it finds and, if
@@ -11,11 +11,12 @@ use crate::geometry::{Aabb, Frustum, Plane, Segment};
 use crate::scene::Found;
 use crate::util::once::Once;
 
-/// How many legs a view may take, beyond four for each part. Past that, it starts again and gives
-/// each part the whole frustum, once.
+/// How many legs a view may take, beyond four for each part. If the budget runs out, the walk starts again and
+/// gives each part the whole frustum, once.
 const BUDGET: usize = 1 << 14;
 
-/// The number of a part that exists. Unlike a [`Part`](super::Part), it is used again after a removal.
+/// The number of a part that exists. Unlike a [`Part`](super::Part), the number is reused after the part is
+/// removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct PartIndex(pub(crate) u32);
 
@@ -23,14 +24,14 @@ impl PartIndex {
     pub(crate) const ROOT: Self = Self(0);
 }
 
-/// A tree of parts, as far as sight is concerned.
+/// What a visibility walk needs to know about a tree of parts.
 pub(crate) trait Nest {
     fn count(&self) -> usize;
 
     fn joint(&self, part: PartIndex) -> Joint;
 
-    /// Finds the root and each part whose box holds a point, with the point in its coordinates. No part
-    /// comes before one around it.
+    /// Finds the root and each part whose box holds a point, with the point in its coordinates. Each part is listed
+    /// after the parts that contain it.
     fn parts_at(&self, point: Vec3, found: &mut Found<(PartIndex, Vec3)>);
 }
 
@@ -50,7 +51,8 @@ pub(crate) enum Way {
     Out,
 }
 
-/// Looks into one part with a frustum, adds any outlines, and names each way on with its frustum.
+/// The callback that culls one part with a frustum and adds any outlines. It calls its last argument for each
+/// [`Way`] in which sight continues, with the frustum for that way.
 pub(crate) trait Trace:
     FnMut(PartIndex, &Frustum, &mut Option<Vec<Segment>>, &mut dyn FnMut(Way, &Frustum))
 {
@@ -79,7 +81,8 @@ struct Legs {
 }
 
 impl Legs {
-    /// Adds a leg that sees by `frustum`, whose coordinates `to_frustum` maps to from the leg's.
+    /// Adds a leg with `frustum`, converted to the leg's coordinates. `to_frustum` maps from the leg's coordinates
+    /// to the frustum's.
     fn push(&mut self, leg: Leg, frustum: &Frustum, to_frustum: &Affine3A) {
         if self.frusta.len() == self.legs.len() {
             self.frusta.push(Frustum::default());
@@ -99,7 +102,7 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
-    /// A part may be traced several times.
+    /// Calls `trace` for each part that the camera sees. A part may be traced several times.
     pub(crate) fn run(
         &mut self,
         nest: &impl Nest,
@@ -126,7 +129,8 @@ impl Walk {
         while let Some((part, eye)) = self.holders.ids.pop() {
             let indoors = nest.joint(part).interior.contains_point(eye);
             let outwards = std::iter::successors(Some(part), |&part| nest.joint(part).parent);
-            // Sight could not find its way out of a flat part, so it starts outside.
+            // A flattened part has no inverse transform with which to trace outwards, so the walk starts outside
+            // it.
             let is_flat = |around| invert_unless_flat(&nest.joint(around).to_parent).is_none();
             if (indoors || part == PartIndex::ROOT)
                 && !self.parts.contains(part.0)
@@ -180,7 +184,7 @@ impl Walk {
                 (Way::Out, Some(outer)) => queue.push(outer, frustum, &from_parent),
                 _ => {}
             });
-            // Things from outside may have come in, where no wall hides them.
+            // Objects of the outer part may be inside this part's rooms, where its walls do not hide them.
             if let Some(outer) = outer
                 && interior.contains_point(whole.eye().position())
             {

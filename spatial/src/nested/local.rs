@@ -1,7 +1,8 @@
-//! A query as it looks from inside a part.
+//! Converts a query to the coordinates of a nested part.
 //!
-//! Mostly the query is carried into the part's coordinates. A [flat](invert_unless_flat) part has no usable
-//! inverse, so there each box is carried out to the root instead, and tested as if it were not nested.
+//! Usually the query is transformed into the part's coordinates. A [flat](invert_unless_flat) part has no usable
+//! inverse transform, so each of its boxes is transformed to the root's coordinates instead, and tested as if it
+//! were not nested.
 
 use glam::{Affine3A, Mat3, Vec3};
 
@@ -9,11 +10,11 @@ use super::tree::placed_extent;
 use crate::geometry::placement::invert_unless_flat;
 use crate::geometry::{Aabb, Ray};
 
-/// A box of the root's, in a part.
+/// A query box in the root's coordinates, prepared for searching one part.
 pub(crate) struct LocalRegion<'a> {
     region: &'a Aabb,
     to_root: &'a Affine3A,
-    /// In the part's coordinates: a box that all which touches the region must touch.
+    /// A conservative box in the part's coordinates: everything that touches the region also touches this box.
     pub(crate) bounds: Aabb,
     is_flat: bool,
 }
@@ -28,13 +29,15 @@ impl<'a> LocalRegion<'a> {
         Self { region, to_root, bounds, is_flat: from_root.is_none() }
     }
 
-    /// Whether a box that touches `self.bounds` touches the region itself, and passes a test out there.
+    /// Whether a box that touches `self.bounds` touches the region itself, and passes `test` in the root's
+    /// coordinates.
     pub(crate) fn touches(&self, bounds: &Aabb, test: impl Fn(&Aabb) -> bool) -> bool {
         test(&placed_extent(bounds, self.to_root)) && (self.is_flat || !self.edges_separate(bounds))
     }
 
-    /// Whether a plane along an edge of each separates the region from a placed box. Their faces have
-    /// been tested by now, so this makes the test exact, and independent of how loose the parts' boxes are.
+    /// The edge-against-edge half of the separating axis test, between the region and a transformed box. The face
+    /// axes have already been tested, so this makes the test exact, and independent of how loose the parts' boxes
+    /// are.
     fn edges_separate(&self, bounds: &Aabb) -> bool {
         let offset = self.to_root.transform_point3(bounds.center()) - self.region.center();
         let edges = Mat3::from(self.to_root.matrix3);
@@ -46,7 +49,7 @@ impl<'a> LocalRegion<'a> {
     }
 }
 
-/// A ray of the root's, in a part.
+/// A ray in the root's coordinates, prepared for searching one part.
 pub(crate) enum LocalRay<'a> {
     /// In the part's coordinates.
     Inside(Ray),
@@ -68,7 +71,7 @@ impl<'a> LocalRay<'a> {
 }
 
 impl FlatRay<'_> {
-    /// The distance at which the ray enters a box of the part's.
+    /// The distance at which the ray enters a box that is given in the part's coordinates.
     pub(crate) fn hit(&self, bounds: &Aabb) -> Option<f32> {
         self.ray.hit(&placed_extent(bounds, self.to_root))
     }

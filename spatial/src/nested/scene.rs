@@ -10,7 +10,7 @@ use crate::portal::PortalScene;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 use crate::util::once::Once;
 
-/// Something that a cull found. Objects come once, rooms perhaps more often.
+/// Something that a cull found. Each object is reported once, but a room may be reported several times.
 enum Sighting<Id> {
     Object(Id),
     Room(Part, RoomId),
@@ -103,7 +103,7 @@ impl<Id: Copy> NestedScene<Id> {
     }
 }
 
-/// In a turned part, a sphere query may also find objects just off its corners.
+/// In a rotated part, a sphere query may also find objects whose corners just miss the sphere.
 impl<Id: Copy + Send + Sync> Scene<Id> for NestedScene<Id> {
     fn insert(&mut self, id: Id, bounds: Aabb) -> Result<ObjectHandle, SceneError> {
         self.insert_in(Part::ROOT, id, bounds)

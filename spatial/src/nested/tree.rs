@@ -60,12 +60,12 @@ impl<S: Scene<Member> + Any> AnyScene for S {}
 
 pub(super) struct Node {
     pub(super) scene: Box<dyn AnyScene>,
-    /// What stands for it in its parent. The root has none.
+    /// The member that represents this part in its parent. The root has none.
     member: Option<Member>,
     pub(super) to_parent: Affine3A,
     from_parent: Affine3A,
     extent: Aabb,
-    /// Changes since the extent was last measured, before which it only grows.
+    /// The number of changes since the extent was last measured. Between measurements the extent only grows.
     changes: usize,
 }
 
@@ -256,7 +256,7 @@ impl<Id: Copy> NestedScene<Id> {
         Ok(entry.part)
     }
 
-    /// Makes a part's extent hold a box, and so on outwards for as long as anything changes.
+    /// Grows a part's extent to contain a box, and then the extents of its ancestors, until one does not change.
     fn grow(&mut self, mut part: PartIndex, mut bounds: Aabb) -> Result<(), SceneError> {
         loop {
             let node = &mut self.parts[part.0];
@@ -264,7 +264,7 @@ impl<Id: Copy> NestedScene<Id> {
             let before = node.extent;
             node.extent = before.union(&bounds);
             node.changes += 1;
-            // Measuring may visit every object, so it waits for as many changes.
+            // Measuring may visit every object, so it is done only after as many changes as there are objects.
             if node.changes > node.scene.len() {
                 (node.extent, node.changes) = (node.scene.bounds(), 0);
             }

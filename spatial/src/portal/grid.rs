@@ -1,4 +1,4 @@
-//! A grid over the rooms of a floorplan, which finds those around a small box in one or two SIMD tests.
+//! A uniform grid over the rooms of a floorplan, which finds the rooms around a small box in one or two SIMD tests.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::scene::probe::{Pending, Probe};
 use crate::scene::{Found, Scene};
 use crate::util::simd::{self, Baseline, Kernel, Lanes};
 
-/// How far a box may reach beyond the cell of its middle, in cells.
+/// How far a box may reach beyond the cell that contains its centre, in cells.
 const MARGIN: f32 = 0.25;
 
 /// A cell with more rooms than this is no quicker than a tree.
@@ -20,17 +20,18 @@ const MOST_ROOMS: usize = 32;
 /// Adding 2²³ rounds to a whole number and leaves it in the low bits, at a fraction of a cast's cost.
 const ROUNDER: f32 = 8_388_608.0;
 
-/// What rounding may do to a coordinate, in cells, where the grid is within `NEAR` cells of the origin.
+/// The largest rounding error of a coordinate, in cells, provided that the grid is within `NEAR` cells of the
+/// origin.
 const SLACK: f32 = 1.0 / 64.0;
 const NEAR: f32 = 16_384.0;
 
-/// Up to eight rooms: their boxes, and their nodes. Spare lanes have empty boxes and the outside.
+/// Up to eight rooms: their boxes, and their nodes. Unused lanes hold an empty box and the node `OUTSIDE`.
 pub(super) type Listing = (Block, [u32; BLOCK]);
 
 #[derive(Clone)]
 pub(super) struct Grid {
     bounds: Aabb,
-    /// The cells to a unit of length.
+    /// The number of cells per unit of length.
     density: f32,
     size: UVec3,
     /// The coordinates of the last cell.
@@ -42,7 +43,7 @@ pub(super) struct Grid {
 
 #[derive(Clone)]
 struct Cell {
-    /// It lists every room that touches this box.
+    /// The cell lists every room that touches this box.
     reach: Aabb,
     blocks: Range<usize>,
     /// A part of the cell that the listed rooms fill without a gap, or else empty.
@@ -79,7 +80,7 @@ impl Grid {
             let cell =
                 UVec3::new(number % size.x, number / size.x % size.y, number / size.x / size.y);
             let corner = |offset: f32| bounds.min + (cell.as_vec3() + offset) * edge;
-            // The cells at the rim reach out without end, since there are no rooms beyond them.
+            // The cells at the rim extend to infinity, since there are no rooms beyond them.
             let reach = Aabb::new(
                 Vec3::select(cell.cmpeq(UVec3::ZERO), Vec3::MIN, corner(-MARGIN)),
                 Vec3::select(cell.cmpeq(size - 1), Vec3::MAX, corner(1.0 + MARGIN)),
@@ -88,7 +89,8 @@ impl Grid {
             rooms.query_box(&reach, &mut near);
             near.ids.sort_unstable();
             let (start, listed) = (blocks.len(), near.ids.len() <= MOST_ROOMS);
-            for nodes in near.ids.chunks(BLOCK).filter(|_| listed) {
+            let listed_nodes: &[u32] = if listed { &near.ids } else { &[] };
+            for nodes in listed_nodes.chunks(BLOCK) {
                 let mut entry = (Block::EMPTY, [0; BLOCK]);
                 entry.1[..nodes.len()].copy_from_slice(nodes);
                 nodes
@@ -99,10 +101,12 @@ impl Grid {
             }
             let own = Aabb::new(corner(0.0), corner(1.0).min(bounds.max));
             let boxes = near.ids.iter().filter(|&&node| shape(node).is_box());
-            let boxes =
-                Vec::from_iter(boxes.map(|&node| bounds_of(node)).filter(|it| it.intersects(&own)));
+            let boxes = Vec::from_iter(
+                boxes.map(|&node| bounds_of(node)).filter(|room| room.intersects(&own)),
+            );
+            let filled = if listed { filled_part(&boxes, own) } else { None };
             cells.push(Cell {
-                filled: filled_part(&boxes, own).filter(|_| listed).unwrap_or(Aabb::EMPTY),
+                filled: filled.unwrap_or(Aabb::EMPTY),
                 reach: if listed { reach } else { Aabb::EMPTY },
                 blocks: start..blocks.len(),
             });
@@ -122,12 +126,13 @@ impl Grid {
     fn cell(&self, bounds: &Aabb) -> Option<&Cell> {
         let at = Vec3A::from(bounds.center() - self.bounds.min) * self.density - 0.5;
         let at = at.max(Vec3A::ZERO).min(self.last) + ROUNDER;
-        let at = UVec3::from(at.to_array().map(|it| it.to_bits() - ROUNDER.to_bits()));
+        let at = UVec3::from(at.to_array().map(|rounded| rounded.to_bits() - ROUNDER.to_bits()));
         let cell = self.cells.get((at.x + self.size.x * (at.y + self.size.y * at.z)) as usize);
         cell.filter(|cell| bounds.is_valid_within(&cell.reach))
     }
 
-    /// For up to 64 boxes: a bit for each that is plainly within the reach of a cell, and the cells.
+    /// Locates up to 64 boxes. Returns a bit for each box that is certainly within the `reach` of a cell, and the
+    /// cell of each box.
     #[inline]
     pub(super) fn locate(&self, blocks: &[Block]) -> (u64, [u32; WORD]) {
         let (mut cells, is_exact) = (
@@ -146,7 +151,8 @@ impl Grid {
         self.blocks.get(cell.filter(|cell| cell.filled.intersects(bounds))?.blocks.clone())
     }
 
-    /// Adds the nodes whose boxes touch a box, ascending. Returns false if it cannot tell.
+    /// Adds the nodes whose boxes touch a box, ascending. Returns false if no single cell covers the box, so that
+    /// the grid cannot answer.
     #[inline]
     pub(super) fn find(&self, bounds: &Aabb, nodes: &mut Vec<u32>) -> bool {
         let Some(cell) = self.cell(bounds) else { return false };
@@ -161,7 +167,7 @@ impl Grid {
 struct Locate<'a> {
     grid: &'a Grid,
     blocks: &'a [Block],
-    /// Their numbers plus [`ROUNDER`].
+    /// The output: each box's cell number plus [`ROUNDER`].
     cells: &'a mut [[f32; BLOCK]; BLOCK],
 }
 
@@ -195,18 +201,19 @@ impl Kernel for Locate<'_> {
     }
 }
 
-/// All or most of a cell, if a few boxes fill that.
+/// The whole cell, or most of it, if a few boxes fill that region without a gap.
 fn filled_part(boxes: &[Aabb], mut cell: Aabb) -> Option<Aabb> {
     if boxes.len() > BLOCK {
         return None;
     }
-    // Rooms side by side seldom have just the same floor and ceiling, so what they have in common must do.
+    // Adjacent rooms seldom have exactly the same floor and ceiling, so shrink the cell to the range that they
+    // share.
     for axis in 0..if covers(boxes, cell) { 0 } else { 3 } {
-        let low = boxes.iter().fold(cell.min[axis], |low, it| low.max(it.min[axis]));
-        let high = boxes.iter().fold(cell.max[axis], |high, it| high.min(it.max[axis]));
-        if boxes.iter().all(|it| {
+        let low = boxes.iter().fold(cell.min[axis], |low, room| low.max(room.min[axis]));
+        let high = boxes.iter().fold(cell.max[axis], |high, room| high.min(room.max[axis]));
+        if boxes.iter().all(|room| {
             2.0 * (high - low)
-                >= it.max[axis].min(cell.max[axis]) - it.min[axis].max(cell.min[axis])
+                >= room.max[axis].min(cell.max[axis]) - room.min[axis].max(cell.min[axis])
         }) {
             (cell.min[axis], cell.max[axis]) = (low, high);
         }
@@ -220,12 +227,15 @@ fn covers(boxes: &[Aabb], mut region: Aabb) -> bool {
     if !first.intersects(&region) {
         return covers(others, region);
     }
-    // What sticks out of the first box is cut off, side by side, and left to the others.
+    // The parts of the region that stick out of the first box are cut off, one side at a time, and the other boxes
+    // must cover them.
     (0..3).all(|axis| {
         let (mut below, mut above) = (region, region);
         (below.max[axis], above.min[axis]) = (first.min[axis], first.max[axis]);
         region.min[axis] = region.min[axis].max(first.min[axis]);
         region.max[axis] = region.max[axis].min(first.max[axis]);
-        [below, above].into_iter().all(|it| it.min[axis] >= it.max[axis] || covers(others, it))
+        [below, above]
+            .into_iter()
+            .all(|rest| rest.min[axis] >= rest.max[axis] || covers(others, rest))
     })
 }

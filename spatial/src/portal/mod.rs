@@ -1,7 +1,7 @@
 //! Interiors: convex rooms joined by convex portals.
 //!
-//! A `Floorplan` is the graph, `sight` follows a frustum through it, and a `PortalScene` sorts
-//! objects into its rooms.
+//! A `Floorplan` is the graph of rooms and portals, `sight` traces a frustum through that graph, and a
+//! `PortalScene` sorts objects into its rooms.
 
 mod grid;
 mod plan;

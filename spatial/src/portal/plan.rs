@@ -19,7 +19,8 @@ use crate::util::once::Once;
 
 pub(super) const OUTSIDE: u32 = 0;
 
-/// An object that touches more rooms than this is a stray, so that memory stays linear.
+/// An object that touches more rooms than this is not listed in each of them, so that memory stays linear in the
+/// number of objects. It is treated as a *stray*: an object that no wall hides.
 const MOST_ROOMS: usize = 64;
 
 /// Names a portal in the [`Floorplan`] that issued it, and in that plan's clones. Any other plan refuses it.
@@ -88,13 +89,14 @@ pub struct Floorplan {
     pub(super) bounds: Aabb,
     /// Whether any portal has the outside on one side.
     pub(super) has_windows: bool,
-    /// The nodes, by their bounds.
+    /// An octree of the rooms' nodes, indexed by their bounds.
     pub(super) finder: Octree<u32>,
-    /// The same for small boxes. It is made on first use.
+    /// A grid that finds rooms faster than `finder` when the query box is small. It is built on first use.
     grid: Box<OnceLock<Grid>>,
     /// By portal: the nodes behind it and in front of it.
     ends: Vec<[u32; 2]>,
-    /// By number: what tells each room and each portal from those of other plans.
+    /// The stamp of each room and each portal, by number. Stamps distinguish this plan's ids from those of other
+    /// plans.
     room_stamps: Vec<NonZeroU32>,
     portal_stamps: Vec<NonZeroU32>,
 }
@@ -112,7 +114,7 @@ pub(super) struct Exit {
     pub(super) normal: Vec3A,
     /// The middle of the portal.
     pub(super) center: Vec3A,
-    /// Anticlockwise around the normal.
+    /// The range of its corners in `Floorplan::corners`. They run anticlockwise around the normal.
     pub(super) corners: std::ops::Range<usize>,
     /// The same corners, if there are four.
     pub(super) quad: Option<Four>,
@@ -221,7 +223,7 @@ impl Floorplan {
         self.bounds
     }
 
-    /// Gives a portal another shape, if that has as many corners.
+    /// Gives a portal a new shape. Returns `None` if the new shape has a different number of corners.
     pub(crate) fn reshape_portal(
         &mut self,
         PortalId { index: portal, .. }: PortalId,
@@ -238,7 +240,7 @@ impl Floorplan {
         Some(())
     }
 
-    /// Replaces the contents of `nodes` with those whose rooms a box touches, in order.
+    /// Replaces the contents of `nodes` with the nodes of the rooms that a box touches, in ascending order.
     #[inline]
     pub(super) fn find(&self, bounds: &Aabb, nodes: &mut Found<u32>) {
         let shape = |node: u32| &self.nodes[node as usize].shape;
@@ -256,8 +258,10 @@ impl Floorplan {
         self.grid.get_or_init(|| Grid::new(&self.finder, &self.bounds, shape))
     }
 
-    /// Replaces the contents of `nodes` with an object's rooms. Returns false if it is a *stray*, which
-    /// no wall is known to hide.
+    /// Replaces the contents of `nodes` with an object's rooms. Returns false if the object is a *stray*, which is
+    /// tested against the camera's whole frustum. A stray either touches more than `MOST_ROOMS` rooms, or touches
+    /// no room and is not known to be outdoors. It is known to be outdoors if the plan has windows and the object
+    /// is clear of the box around all rooms.
     #[inline]
     pub(super) fn house(
         &self,

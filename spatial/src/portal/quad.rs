@@ -1,17 +1,17 @@
 //! Clipping a portal that has four corners, with one corner in each SIMD lane.
 //!
-//! Most portals are such, and most cuts take off two corners and so leave four.
+//! Most portals have four corners, and most clipping planes cut off two corners and so leave four again.
 
 use glam::{Mat4, Vec3A, Vec4, Vec4Swizzles};
 
-/// Four vectors, as their x, y and z.
+/// Four vectors in structure-of-arrays form: their four x, four y and four z coordinates.
 pub(super) type Four = [Vec4; 3];
 
 pub(super) enum Clipped {
     Nothing,
     /// The corners that are left, and the inward normal of the side through each edge.
     Quad(Four, Four),
-    /// What is left has another shape.
+    /// The clipped shape is not a quadrilateral, so the general clipper must be used.
     Other,
 }
 

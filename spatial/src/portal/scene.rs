@@ -104,8 +104,8 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         self.plan.set_open(portal, open);
     }
 
-    /// Ties an object to one room whatever its bounds, or with `None` frees it. This suits a room's
-    /// own walls, whose bounds touch all of its neighbours.
+    /// Ties an object to one room whatever its bounds, or unpins it if `room` is `None`. This suits a room's own
+    /// walls, whose bounds touch all of its neighbours.
     ///
     /// # Errors
     /// There is no such object, or the plan has no such room.
@@ -166,8 +166,8 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         }
     }
 
-    /// Reports what is seen, with objects by their numbers. Unless `every_frustum` is wanted, a room
-    /// is passed over once all of its objects have been seen.
+    /// Reports what is visible, identifying objects by their numbers. Unless `every_frustum` is set, a room is
+    /// skipped once all of its objects have been seen.
     fn walk(
         &self,
         camera: &Frustum,

@@ -1,4 +1,4 @@
-//! Following a frustum through a floorplan.
+//! Portal culling: traces a frustum through a floorplan.
 //!
 //! A *visit* is a room together with one frustum that reaches it. The rooms around the eye get the
 //! whole frustum. Each visit then clips its room's portals, and what is left of a portal makes a
@@ -19,8 +19,8 @@ use crate::geometry::{Aabb, Clipper, Eye, Frustum, Outline, Plane, Segment, arou
 use crate::scene::{Found, Scene};
 use crate::util::once::Once;
 
-/// How many corners a view may test against planes. After that, each room that is reached gets
-/// the whole frustum, once.
+/// How many tests of a corner against a plane one view may make. Once the budget is spent, each room that is
+/// reached gets the whole frustum, once.
 const BUDGET: usize = 1 << 21;
 
 /// Gaps narrower than this many radians are rounding errors.
@@ -37,7 +37,7 @@ struct Visit {
     sides: Range<usize>,
 }
 
-/// What made an edge of a clipped portal.
+/// The origin of an edge of a clipped portal.
 #[derive(Clone, Copy)]
 enum Edge {
     /// The portal's own edge from this corner.
@@ -53,11 +53,11 @@ pub(super) struct Sight {
     visits: Vec<Visit>,
     /// Inward normals of planes through the eye. The camera's come first.
     sides: Vec<Vec3A>,
-    /// The camera's planes that miss the eye, such as near and far.
+    /// The camera's planes that do not pass through the eye, such as the near and far planes.
     caps: Vec<Plane>,
-    /// Those of them that have the eye inside.
+    /// The caps that have the eye on their inner side, such as the far plane.
     fences: Vec<Plane>,
-    /// The nodes visited, and for each of those the depth of its first visit.
+    /// The nodes visited, and for each node the depth of its first visit.
     reached: Once,
     first_depth: Vec<u32>,
     /// The nodes that have the whole frustum, to which no other visit can add.
@@ -96,7 +96,7 @@ impl Sight {
         placed
     }
 
-    /// The nodes reached, each once, less the outside.
+    /// The nodes reached, each once, not counting the outside.
     pub(super) fn rooms(&self) -> impl Iterator<Item = u32> {
         self.reached.as_slice().iter().copied().filter(|&node| node != OUTSIDE)
     }
@@ -168,7 +168,7 @@ impl Sight {
         self.fences.clear();
         for plane in frustum.planes() {
             let distance = plane.distance(eye);
-            // The near plane is drawn back to the eye: portals in front of it still matter.
+            // The near plane is moved back to the eye, because portals between the eye and that plane still matter.
             if distance <= rounding {
                 self.sides.push(plane.normal.into());
             } else {
@@ -238,7 +238,8 @@ impl Sight {
         }
     }
 
-    /// If a frustum sees any of a portal, leaves that in `opening` and adds the sides through it.
+    /// Clips a portal to a frustum's `sides`. If any of it remains, this leaves the clipped polygon in `opening`,
+    /// appends the sides of the narrowed frustum to `self.sides`, and returns true.
     #[inline]
     fn narrow(&mut self, plan: &Floorplan, exit: &Exit, sides: Range<usize>) -> bool {
         let clip = |quad| quad::clip(quad, self.eye, &self.sides[sides.clone()], HAIRLINE);
@@ -278,7 +279,7 @@ impl Sight {
         true
     }
 
-    /// Whether `opening` lies beyond a plane such as the far one, from which sight never comes back.
+    /// Whether `opening` lies beyond a plane such as the far plane, so that nothing behind it can be visible.
     #[inline]
     fn is_fenced_off(&self) -> bool {
         self.fences.iter().any(|fence| {

@@ -1,7 +1,7 @@
 //! What one eye sees of a floorplan, kept so that boxes can be tested against it one by one.
 //!
-//! A `PortalScene` sorts objects into rooms whenever they move. This gives the same answers for objects
-//! that nobody has sorted, so that a move costs nothing and only those in the frustum are looked up.
+//! A `PortalScene` sorts objects into rooms whenever they move. This module gives the same answers without that
+//! sorting, so a move costs nothing, and rooms are looked up only for the objects in the frustum.
 
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;
@@ -16,10 +16,10 @@ const END: u32 = u32::MAX;
 #[derive(Default)]
 pub(crate) struct Sightlines {
     sight: Sight,
-    /// Those beyond `len` are kept for their memory.
+    /// Views beyond the first `len` are unused, and are kept so that their allocations can be reused.
     views: Vec<View>,
     len: usize,
-    /// By node: its first view.
+    /// For each node, the index of its first view, or `END` if it has none.
     first: Vec<u32>,
     nodes: Found<u32>,
 }
@@ -47,7 +47,7 @@ impl Sightlines {
         self.first.resize(self.first.len().max(plan.nodes.len()), END);
         self.len = 0;
         let placed = self.sight.look(plan, camera, outlines);
-        // Backwards, so that each node's list starts with the nearest view, which is the widest.
+        // Go backwards, so that each node's linked list starts with the nearest view, which is the widest.
         for visit in (0..self.sight.visits()).rev() {
             let Some(node) = self.sight.node(visit) else { continue };
             self.views.resize_with(self.views.len().max(self.len + 1), View::default);
@@ -70,8 +70,9 @@ impl Sightlines {
         self.frusta(OUTSIDE)
     }
 
-    /// Decides what it quickly can for some of up to 64 boxes in the camera's frustum, which are pinned to no
-    /// room. Returns a bit for each that is seen, and for each that is left to [`sees`](Self::sees).
+    /// A fast first pass over up to 64 boxes. `rows` selects the boxes to test, which must be in the camera's
+    /// frustum and not pinned to a room. Returns a mask of the boxes that are visible, and a mask of the undecided
+    /// boxes, which need [`sees`](Self::sees).
     #[inline]
     pub(crate) fn sort_out(&self, plan: &Floorplan, blocks: &[Block], rows: u64) -> (u64, u64) {
         if rows == 0 || self.first[OUTSIDE as usize] != END {
@@ -79,7 +80,8 @@ impl Sightlines {
         }
         let grid = plan.grid();
         let ((located, cells), mut undecided, mut lit) = (grid.locate(blocks), 0, 0);
-        // Most boxes are deep among rooms that sight does not reach. This loop has no branch on that.
+        // Most boxes are deep among rooms that sight does not reach. This loop rules them out without branching on
+        // the result.
         for lane in bits(rows & located) {
             let listings = grid.surely_among(cells[lane], &blocks[lane / BLOCK].get(lane % BLOCK));
             let nodes = listings.unwrap_or_default().iter().map(|(_, nodes)| nodes);
@@ -94,7 +96,7 @@ impl Sightlines {
             let bounds = blocks[lane / BLOCK].get(lane % BLOCK);
             let is_seen_in = |node: u32| {
                 let shape = &plan.nodes[node as usize].shape;
-                self.frusta(node).any(|it| it.intersects(&bounds))
+                self.frusta(node).any(|frustum| frustum.intersects(&bounds))
                     && (shape.is_box() || shape.intersects(&bounds))
             };
             for (boxes, nodes) in grid.surely_among(cells[lane], &bounds).unwrap_or_default() {
@@ -105,7 +107,8 @@ impl Sightlines {
         (seen, rows & !located | undecided)
     }
 
-    /// Offers `accept` each frustum through which a box in the camera's is seen, until it takes one.
+    /// Calls `accept` with each frustum through which a box is seen, until it returns true. The box must be in the
+    /// camera's frustum.
     pub(crate) fn sees(
         &mut self,
         (plan, camera): (&Floorplan, &Frustum),
@@ -116,7 +119,8 @@ impl Sightlines {
         if !plan.house(bounds, pinned_to.map(|room| plan.node(room)), &mut self.nodes) {
             return accept(camera);
         }
-        let mut seen_in = |node| self.frusta(node).any(|it| it.intersects(bounds) && accept(it));
+        let mut seen_in =
+            |node| self.frusta(node).any(|frustum| frustum.intersects(bounds) && accept(frustum));
         self.nodes.ids.iter().any(|&node| seen_in(node))
             || (self.first[OUTSIDE as usize] != END
                 && plan.is_exposed(bounds, &self.nodes.ids)
