@@ -106,10 +106,35 @@ impl Factory {
     }
 
     /// Brings the space's instances of earlier versions up to this one. They keep their handles, and
-    /// end as if they had been spawned from this version, apart from what play has changed.
+    /// end as if they had been spawned from this version, apart from what the game has changed.
     ///
     /// Call it after a reload, and on a space that was restored or loaded from before one. What cannot
-    /// be done, such as adding a child whose name is taken, is [reported](Space::report).
+    /// be done, such as adding a child whose name is taken, is [reported](Space::report). The space may
+    /// have missed any number of versions.
+    ///
+    /// | The edit | Existing instances |
+    /// |---|---|
+    /// | changes a value or a path | take the new value where they still have the old one, field by field and entry by entry; a list or a vector counts as one value |
+    /// | adds a component | gain it, unless they have one |
+    /// | removes a component | lose it, and the components that only it required, unless the game has changed its values |
+    /// | adds a child, or an entity of a spawned scene | gain it; entities that the game has despawned stay gone |
+    /// | removes such an entity | lose it, if it is still in its place. No other entity is despawned: children that code attached to it move up a level, and relations to it lose their target |
+    /// | adds or removes the target of a path | gain or lose that target; a renamed target keeps its place among those that the game has added |
+    /// | reorders children | take the new order, unless the game has reordered them |
+    /// | changes a `<component>` | keep the fields that still fit; this covers resources, and components that code inserted |
+    /// | removes a prefab | stay as they are |
+    ///
+    /// Renaming an entity in the file, or giving it another parent, counts as removing it and adding
+    /// another. Siblings without names are matched by their contents or, if the edit changed those, by
+    /// their order. A path in a file still finds an entity that the game has moved or renamed.
+    ///
+    /// A scene is reloaded where code has put it: in the space that it was merged into, or below the one
+    /// entity that all its entities were made children of. It stops being reloaded at [`Space::clear`],
+    /// or once none of its entities is left and another scene has been spawned.
+    ///
+    /// An instance is linked to its definition by its [`Origin`], which forks, transfers and saves with
+    /// it. A save does not hold the definitions. So an instance keeps its saved values if it was saved
+    /// before an edit that this process never saw.
     pub fn refresh(&self, space: &mut Space) {
         refresh::refresh(&self.0, space);
     }
@@ -119,7 +144,7 @@ impl Factory {
         &self.0.types
     }
 
-    /// What in the files is surely a slip, or was left out, though they loaded.
+    /// Likely mistakes in the files, and components that were left out. Neither stopped the load.
     pub fn warnings(&self) -> &[Mistake] {
         &self.0.warnings
     }
@@ -163,7 +188,7 @@ impl Factory {
             .ok_or_else(|| unknown("prefab", name, prefabs.keys().chain(choices.keys())))
     }
 
-    /// The prefab that a name stands for and, if it had to be drawn, the space's generator after that.
+    /// The prefab that a name stands for. For a choice, also the space's random generator after the draw.
     fn choose(
         &self,
         space: &Space,
@@ -211,7 +236,7 @@ fn spawn_top(
     bundle: impl Bundle,
     random: Option<Random>,
 ) -> Result<Entity, PrefabError> {
-    // Only now, so that a refusal does not move the generator on.
+    // The generator is stored only now, so that an earlier error does not advance it.
     if let Some(random) = random {
         space.insert_resource(random);
     }

@@ -39,7 +39,8 @@ pub enum Fault {
     #[non_exhaustive]
     NewerFormat { found: u32, supported: u32 },
 
-    /// A type cannot be written, or could not be read again.
+    /// A type lacks serde or cannot read back what it wrote, two types share a name, a value nests more
+    /// than 128 deep, or a field or variant has a name of over 255 bytes.
     #[error("{component} cannot be saved: {cause}")]
     #[non_exhaustive]
     Unsavable { component: &'static str, cause: Box<str> },
@@ -53,12 +54,14 @@ pub enum Fault {
     #[non_exhaustive]
     UnknownTypes { names: Vec<String> },
 
-    /// A type has changed so that its stored values do not fit it.
+    /// A stored value does not fit its type, a field seems to have been renamed, a migration is missing or
+    /// fails, or the stored version of the type is newer than the program's. `cause` names the entity and
+    /// the field.
     #[error("{component} cannot be loaded into the space {space:?}: {cause}")]
     #[non_exhaustive]
     Incompatible { space: Box<str>, component: &'static str, cause: Box<str> },
 
-    /// The save holds something other than what was asked of it.
+    /// A method such as [`into_space`](super::Loaded::into_space) does not suit what the save holds.
     #[error("the save does not hold {expected}")]
     #[non_exhaustive]
     WrongContents { expected: &'static str },
@@ -111,7 +114,7 @@ pub(super) fn corrupt(cause: impl Display) -> SaveError {
     Fault::Corrupt { cause: cause.to_string().into() }.into()
 }
 
-/// Refuses the save unless something holds.
+/// Fails with [`Fault::Corrupt`] and the message `otherwise`, unless `holds` is true.
 #[inline]
 pub(crate) fn ensure(holds: bool, otherwise: &str) -> Result {
     if holds { Ok(()) } else { Err(corrupt(otherwise)) }

@@ -23,8 +23,29 @@
 //! assert_eq!(vault.get::<Gold>(chest)?.0, 100);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Generic types
+//!
+//! An instance of a generic type is stored with its arguments, as `Resist<Fire>`, so renaming `Fire`
+//! renames the instance too. A save that has only the name `Resist` loads if the loader's types
+//! include exactly one instance of `Resist`.
+//!
+//! # Opaque types
+//!
+//! A type marked `#[component(opaque)]` is saved as the bytes that postcard gives, which are read back
+//! once as a check.
+//!
+//! - It cannot have flattened fields, `skip_serializing_if`, or untagged or internally tagged enums.
+//!   Saving such a type is an error.
+//! - Its fields are matched by position, so any change to it, or to a type inside it, needs a new
+//!   `version`. A load notices that the type's own fields or variants have other names, and bytes
+//!   that do not fit, but not that two fields of an inner type were swapped.
+//! - A migration gets the bytes as a list: `old.to::<Vec<u8>>()`.
+//! - Saves from before the type was opaque still load.
+//! - Format 1 did not list the handles in an opaque value. So a program that lacks the type cannot
+//!   move such a value to another space and save it there.
 
-// Each module knows only those above it. `docs/saves.md` specifies the format.
+// Each module imports only from those above it. `docs/formats/saves.md` specifies the format.
 mod error;
 
 mod links;

@@ -5,8 +5,8 @@ use std::mem::swap;
 use crate::space::{Cause, Space, When};
 
 impl Space {
-    /// Takes over the state and the identity of `loaded`, copying nothing, and returns its own, to be
-    /// dropped wherever that is cheap.
+    /// Takes over the state and the identity of `loaded`, copying nothing, and returns the old state,
+    /// so that you can drop it where that is cheap, such as on another thread.
     ///
     /// Its name, hooks and observers stay, as in a [restore](Self::restore). The hooks see every old
     /// entity go and every new one come, with [`Cause::Load`].

@@ -1,4 +1,4 @@
-//! What can be saved, and the two places that it can go.
+//! Writing a save to a writer or a file, and the trait for what can be saved.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -56,12 +56,36 @@ mod sealed {
 
 /// Writes a save to any writer, which needs no buffer. After an error, what was written is not a
 /// save and no load accepts it.
+///
+/// A save holds components, resources, waiting events and each reader's position in them, the clock,
+/// the change ticks, names, the hierarchy, the outbox, and the order of slots, tables and rows.
+///
+/// Handles between the spaces of one save stay valid. A handle into any other space becomes
+/// [`Entity::DANGLING`](crate::Entity::DANGLING), unless a map or a set in the same value would lose
+/// entries by that. Then such handles stay distinct, and are valid in no space.
+///
+/// The format tells serde that it is human-readable, as [`Value`](crate::Value) does, so a type with
+/// two forms uses its textual one.
+///
+/// # Types that cannot read what they write
+///
+/// Serde lets a type write what it cannot read: a field with `skip_serializing` and no default, or an
+/// untagged enum whose variants look alike. So a save reads back each value that has a field, variant
+/// or kind of number that it has not met yet, and every value of a type whose set of fields varies or
+/// that holds an untagged enum. If the read fails, or gives another variant, the save fails.
+///
+/// The check cannot see a `Deserialize` that rejects only certain numbers or texts, so such a type must
+/// not allow those values to be made. Nor can it tell apart two variants that write exactly the same
+/// data, if they lie deeper than the component's own fields.
 pub fn write<'a>(mut writer: impl Write, contents: impl Contents<'a>) -> Result {
     write_items(&mut writer, &contents.items())
 }
 
 /// Writes a save to a file, atomically: whenever this fails or the process dies, the file is either
 /// the earlier one or the new one, whole. It returns once the data is on the disk.
+///
+/// It follows a symbolic link, even to a file that does not exist yet, and on Unix keeps the file's
+/// permissions. [`write()`] says what is saved.
 pub fn write_file<'a>(path: impl AsRef<Path>, contents: impl Contents<'a>) -> Result {
     let path = path.as_ref();
     replace_file(path, &contents.items()).map_err(|error| error.in_file(path))
@@ -73,7 +97,7 @@ fn replace_file(path: &Path, items: &sealed::Items) -> Result {
     Ok(file.commit()?)
 }
 
-/// Where an ordinary write to a path would go: through symbolic links, even to a file that is not there.
+/// Follows symbolic links as an ordinary write would, even to a file that does not exist.
 fn past_links(path: &Path) -> io::Result<PathBuf> {
     /// As many as Linux follows.
     const MOST_LINKS: usize = 40;

@@ -21,9 +21,12 @@ use crate::value::{Plain, Value};
 /// The components of an entity whose types a loader did not know, and was asked to
 /// [keep](super::Loader::keep_unknown). As a
 /// resource, it holds the unknown resources.
+/// A save writes them back unchanged, and unknown events too. A real value or event channel of the
+/// same name replaces the unknown one. Remove this component to discard them.
 ///
-/// A save writes them as they were, unless a real type of the same name has taken their place.
-/// Remove it to be rid of them.
+/// They follow their entity through despawn, fork and transfer, and the handles in them are remapped.
+/// Entities that differ only in unknown types share a table, so their order in queries may differ from
+/// that in the saved space.
 #[derive(Component, Clone, Default)]
 #[component(name = "spaces::Unknown")]
 pub struct Unknown {
@@ -31,7 +34,7 @@ pub struct Unknown {
 }
 
 impl Unknown {
-    /// Each one's stable name and value.
+    /// The stable name and the value of each unknown component.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Value)> {
         self.values.iter().map(|kept| (&*kept.block.name, kept.value()))
     }
@@ -86,15 +89,16 @@ pub(super) struct Kept {
     bytes: Range<usize>,
     /// The handles inside, each with its offset in the value.
     entities: Box<[(usize, Entity)]>,
-    /// For a value that [hides its handles](codec::Shape::hides_handles): a handle of no entity, in the space that
-    /// they belong to. It is remapped as they should have been, and so shows whether they are still right.
+    /// Only for a value that [hides its handles](codec::Shape::hides_handles), which cannot be remapped: a
+    /// dummy handle into the space that those handles belong to. A transfer remaps the dummy, which then
+    /// shows whether the hidden handles are still valid.
     anchor: Option<Box<Entity>>,
     /// When it was added and changed, if its type is tracked.
     pub ticks: Option<[u64; 2]>,
 }
 
 impl Kept {
-    /// Appends the `count` values that make up a block. Handles go to the space in scope.
+    /// Appends the `count` values that make up a block. Their handles get the id of the space being loaded.
     pub(super) fn split(block: Block, count: usize, values: &mut Vec<Self>) -> codec::Result {
         let block = Arc::new(block);
         let no_entity = u64::from(u32::MAX) << 16 | 1;
@@ -125,7 +129,7 @@ impl Kept {
         self.anchor.as_ref().is_some_and(|anchor| anchor.space != space)
     }
 
-    /// Appends the value as a member of the space in scope.
+    /// Appends the value's bytes, with its handles encoded relative to the space being saved.
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         let start = out.len();
         out.extend_from_slice(self.bytes());
@@ -171,7 +175,7 @@ impl MapEntities for Kept {
         let pairs = self.handles().zip(&mapped);
         let left_behind = pairs.filter(|&(_, &new)| new == Entity::DANGLING).map(|(old, _)| old);
         let keeps_distinct = self.could_merge_keys(left_behind);
-        // For each space that handles were left behind in, the id of one that does not exist.
+        // Handles that are left behind stay distinct by getting an unused space id, one for each old space.
         let mut stand_ins = HashMap::default();
         for ((_, handle), new) in self.entities.iter_mut().zip(mapped) {
             if keeps_distinct && new == Entity::DANGLING && *handle != Entity::DANGLING {
