@@ -9,8 +9,8 @@ use crate::storage::{Record, raise};
 /// A moment in one space's history of changes, from [`Space::mark`](crate::Space::mark). The default is before
 /// everything.
 ///
-/// A mark stays good through restores and loads. Across one, changes are known by pages of 256 rows, so the
-/// neighbours of a changed row count as changed too.
+/// A mark stays valid through restores and loads. Across a restore or a load, changes are known
+/// only by pages of 256 rows, so the neighbours of a changed row count as changed too.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -31,12 +31,13 @@ use crate::storage::{Record, raise};
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick {
-    /// The reading of the clock of versions. Unlike the space's own tick, a restore does not take it back.
+    /// The reading of the process-wide clock that issues page versions. Unlike the space's own
+    /// tick, a restore does not rewind it.
     pub(crate) clock: u64,
     pub(crate) tick: u64,
 }
 
-/// What it takes to record a write to a row of a tracked column.
+/// The data needed to record a write to one row of a tracked column.
 #[derive(Clone, Copy)]
 pub struct Stamp<'s> {
     /// The latest tick of the column.
@@ -47,7 +48,7 @@ pub struct Stamp<'s> {
 }
 
 impl Stamp<'_> {
-    /// The same for the row that is this many further on.
+    /// The stamp for the row that is `rows` further on.
     #[inline(always)]
     pub(super) fn offset(self, rows: usize) -> Self {
         Self { row: self.row + rows, ..self }
@@ -107,8 +108,8 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
     }
 }
 
-/// Like `&T` for a tracked component, and tells what [`Added`](crate::Added) and
-/// [`Changed`](crate::Changed) would say of it, without leaving the other entities out.
+/// Like `&T` for a tracked component, but it also reports whether [`Added`](crate::Added) and
+/// [`Changed`](crate::Changed) would match, without filtering out any entities.
 pub struct Ref<'s, T> {
     pub(super) value: &'s T,
     pub(super) is_added: bool,
@@ -116,13 +117,15 @@ pub struct Ref<'s, T> {
 }
 
 impl<T> Ref<'_, T> {
-    /// Whether the entity has gained it since the last look.
+    /// Whether the entity has gained the component since the system last ran, or since the query's
+    /// mark.
     #[inline]
     pub fn is_added(&self) -> bool {
         self.is_added
     }
 
-    /// Whether it was added or written since the last look.
+    /// Whether the component was added or written since the system last ran, or since the query's
+    /// mark.
     #[inline]
     pub fn is_changed(&self) -> bool {
         self.is_changed

@@ -47,14 +47,15 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     }
 
     /// Calls `f` with each entity's item or error, in order. For many scattered handles this is
-    /// faster than [`get_mut`](Self::get_mut) in a loop, because it waits for several at once.
+    /// faster than [`get_mut`](Self::get_mut) in a loop, because it prefetches and so overlaps the
+    /// cache misses.
     #[inline]
     pub fn get_each_mut(
         &mut self,
         entities: &[Entity],
         mut f: impl FnMut(Result<D::Item<'_>, Error>),
     ) {
-        // An entity is two dependent cache misses: its slot, then its row.
+        // Looking up an entity takes two dependent cache misses: its slot, then its row.
         const AHEAD: usize = 16;
         for (i, &entity) in entities.iter().enumerate() {
             if let Some(far) = entities.get(i + 2 * AHEAD) {

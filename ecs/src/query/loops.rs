@@ -30,7 +30,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
         self.for_each_dense_slice(f);
     }
 
-    /// The same for generic code that has checked that `D` is not sparse. It panics otherwise.
+    /// Like `for_each_slice`, for generic code that has checked that `D` is not sparse. Panics if
+    /// it is.
     #[inline]
     pub(crate) fn for_each_dense_slice<'a>(&'a mut self, mut f: impl FnMut(D::Slice<'a>)) {
         for rows in self.reborrow().cursor() {
@@ -38,7 +39,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
         }
     }
 
-    /// Calls `f` once for each two different entities, the earlier in the query's order first.
+    /// Calls `f` once for each pair of different entities. The entity that is earlier in the
+    /// query's order is the first argument.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;

@@ -1,7 +1,7 @@
 //! A query split among threads.
 //!
-//! The rows of all matching tables are numbered through, and that range is halved until the pieces
-//! are small enough. Where results are merged, the pieces depend on the row count alone.
+//! The rows of all matching tables are numbered consecutively, and that range is halved until the
+//! pieces are small enough. Where results are merged, the pieces depend on the row count alone.
 
 use super::cursor::{Piece, Query};
 use super::data::QueryData;
@@ -9,7 +9,7 @@ use super::filter::QueryFilter;
 
 /// Large pieces are multiples of this, so that two threads rarely write to one cache line.
 const GRAIN: usize = 64;
-/// The fewest rows worth handing to another thread, if each is much work.
+/// The fewest rows worth handing to another thread, assuming that each row is expensive.
 const FEW_ROWS: usize = 16;
 /// The most rows that one accumulator of `par_fold` sees.
 const FOLD_ROWS: usize = 4096;
@@ -27,7 +27,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
         let all =
             self.reborrow().cursor().into_piece(if threads == 1 { usize::MAX } else { FEW_ROWS });
         let size = if threads == 1 { all.len() } else { (all.len() / (8 * threads)).max(FEW_ROWS) };
-        // Not `&mut &f`: a large closure behind a reference is not inlined, and so gets no AVX2.
+        // The closure is not passed as `&mut &f`, because a large closure behind a reference is not
+        // inlined, and so is not compiled for AVX2.
         let leaf = |piece: Piece<'_, D, F>| {
             piece.for_each(&mut inlined(
                 #[inline(always)]

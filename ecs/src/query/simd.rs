@@ -1,9 +1,9 @@
 //! Runs a loop body in a copy of itself compiled for AVX2, where the processor has it.
 //!
-//! Each slice reaches the copy as an argument of its own. Only then does the optimiser know that
-//! columns do not overlap, and without that it gains nothing from the wider registers. Neither copy
-//! may be inlined, or that knowledge is lost again: adding a `Vec3` then takes three times as long.
-//! FMA is not enabled, so both copies give the same bits.
+//! Each slice is passed to the copy as a separate argument. Only then does the optimiser know that
+//! columns do not overlap, and without that knowledge it gains nothing from the wider registers.
+//! Neither copy may be inlined, or the knowledge is lost again: adding a `Vec3` then takes three
+//! times as long. FMA is not enabled, so both copies give bit-identical results.
 #![allow(unsafe_code)]
 
 use std::sync::LazyLock;
@@ -17,16 +17,17 @@ pub fn simd() -> &'static str {
     if has_avx2() { "avx2" } else { "baseline" }
 }
 
-/// Which copy of a loop is asked for.
+/// Which compiled copy of a loop to run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Simd {
-    /// The one for the widest instructions that the processor has.
+    /// The copy for the widest instructions that the processor has.
     Best,
-    /// The one for the instructions that the program was compiled for.
+    /// The copy for the instructions that the program was compiled for.
     Baseline,
 }
 
-/// Only a loop that is long enough to be dispatched asks this, so that a short one does not pay for the answer.
+/// Whether AVX2 is available and enabled. Only loops that are long enough to be dispatched call
+/// this, so short loops do not pay for the check.
 #[inline]
 fn has_avx2() -> bool {
     static FOUND: LazyLock<bool> = LazyLock::new(|| {
@@ -43,8 +44,8 @@ fn has_avx2() -> bool {
 
 /// A tuple that can be passed as separate arguments.
 pub(super) trait Spread: Sized {
-    /// Calls `body(self, f)`. The user's closure `f` is an argument too, so that what it captured
-    /// is known not to change under the loop.
+    /// Calls `body(self, f)`. The user's closure `f` is an argument too, so that the optimiser
+    /// knows that its captures do not change during the loop.
     fn spread<F>(self, simd: Simd, f: &mut F, body: impl Fn(Self, &mut F));
 }
 

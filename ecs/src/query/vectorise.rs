@@ -12,8 +12,9 @@ use crate::storage::{HUGE_BLOCK, prefetch_bytes};
 /// cost more.
 const FEW_BYTES: usize = 128;
 
-/// Rows that are not in the cache are done in strips of about this many bytes, and are asked for this many
-/// strips ahead. By itself the processor loses track of them at every page, unless those are huge.
+/// Rows that are not in the cache are processed in strips of about this many bytes, and are
+/// prefetched `STRIPS_AHEAD` strips ahead. The hardware prefetcher alone stops at every page
+/// boundary, unless the memory is in huge pages.
 const STRIP_BYTES: usize = 2048;
 const STRIPS_AHEAD: usize = 3;
 
@@ -33,8 +34,8 @@ pub(super) unsafe fn vectorised<'s, D: QueryData>(
     unsafe {
         if len < FEW_BYTES / row_bytes {
             let columns = D::unslice(D::slice(columns, rows.start, len));
-            // The optimiser vectorises eight rows at a time, and would do the last seven one by one. So
-            // four of those get a loop of their own.
+            // The optimiser vectorises eight rows at a time, and would process up to seven
+            // remaining rows one by one. So four of the remaining rows get their own loop.
             let (eights, fours) = (len & !7, len & !3);
             for row in 0..eights {
                 f(D::item(columns, row));
@@ -76,7 +77,8 @@ unsafe fn in_strips<'s, D: QueryData>(
         (0..STRIPS_AHEAD).for_each(|ahead| prefetch(start + ahead * strip));
         while start + STRIPS_AHEAD * strip < end {
             prefetch(start + STRIPS_AHEAD * strip);
-            // SAFETY: the caller's contract, and the strip is then passed over.
+            // SAFETY: the caller's contract, and `start` then moves past the strip, so no row is
+            // taken twice.
             unsafe { dispatch::<D>(columns, start..start + strip, simd, f) };
             start += strip;
         }
@@ -85,7 +87,7 @@ unsafe fn in_strips<'s, D: QueryData>(
     unsafe { dispatch::<D>(columns, start..end, simd, f) };
 }
 
-/// Loops over the rows with the best instructions at hand.
+/// Loops over the rows with the best available instructions.
 ///
 /// # Safety
 /// As for [`QueryData::slice`].

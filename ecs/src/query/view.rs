@@ -1,4 +1,4 @@
-//! A table from outside, for subsystems that keep something of their own for each row.
+//! A public view of a table, for subsystems that keep their own data for each row.
 
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ impl<'s> TableView<'s> {
         Self { storage, table, start: 0, end: table.len() }
     }
 
-    /// Some of the rows, counted from zero again, to share a large table among threads.
+    /// A view of some of the rows, renumbered from zero, for dividing a large table among threads.
     ///
     /// # Panics
     /// If there are no such rows.
@@ -55,7 +55,7 @@ impl<'s> TableView<'s> {
         }
     }
 
-    /// The components that every row has, by name. Sparse ones are not among them.
+    /// The component types that every row has, sorted by name. Sparse types are not included.
     pub fn types(&self) -> impl ExactSizeIterator<Item = ComponentType> + use<> {
         self.table.archetype().types()
     }
@@ -78,27 +78,28 @@ impl<'s> TableView<'s> {
         Since::mark(self.storage, mark.tick, mark.clock).with_disabled()
     }
 
-    /// Whether nothing that was kept for the table's position at the time of a mark is of use: the position has come
-    /// to mean another table, or a restore or a load has replaced all its rows. The default mark is before every table.
+    /// Whether all data that was cached for this table's position at the time of a mark is invalid.
+    /// That is so if the position now belongs to another table, or if a restore or a load has
+    /// replaced all its rows. It is always true for the default mark.
     #[inline]
     pub fn replaced_since(&self, mark: Tick) -> bool {
         mark.tick == 0 || self.table.replaced() > mark.clock
     }
 
-    /// Whether rows have come, gone or moved anywhere in the table since a mark, or it has been
-    /// [replaced](Self::replaced_since).
+    /// Whether rows have been added, removed or moved anywhere in the table since a mark, or the
+    /// table has been [replaced](Self::replaced_since).
     #[inline]
     pub fn reshaped_since(&self, mark: Tick) -> bool {
         self.table.replaced() > mark.clock
             || match self.look(mark).after() {
                 After::Tick(tick) => self.table.reshaped() > tick,
-                // Rows that have gone lie beyond the table's end.
+                // The search is unbounded, because removed rows lie beyond the table's end.
                 after => self.table.first_reshaped(0..usize::MAX, after).is_some(),
             }
     }
 
-    /// Stretches of rows, in ascending order, outside which every row holds the entity that it held at a mark.
-    /// Rows that have gone from the end are not among them.
+    /// Ranges of rows, in ascending order, outside which every row holds the same entity as at a
+    /// mark. Rows that were removed from the end are not included.
     pub fn reshaped_rows(
         &self,
         mark: Tick,
@@ -117,8 +118,9 @@ impl<'s> TableView<'s> {
         pages.map(move |rows| rows.start - start..rows.end - start)
     }
 
-    /// False if no tracked component that is not sparse has been added or written anywhere in the table since a
-    /// mark. For a table of a few rows, asking this is cheaper than finding out which.
+    /// Returns false if no dense (not sparse) tracked component has been added or written anywhere
+    /// in the table since a mark. For a table of a few rows, this test is cheaper than finding the
+    /// changed rows.
     #[inline]
     pub fn written_since(&self, mark: Tick) -> bool {
         match self.look(mark).after() {
@@ -133,8 +135,8 @@ impl<'s> TableView<'s> {
         self.table.recent(ComponentType::of::<T>().id(), T::SPARSE, self.look(mark))
     }
 
-    /// For each row, whether its `T` was added or written since a mark. It is `None` if a glance shows that
-    /// none was, or there is no such column.
+    /// For each row, whether its `T` was added or written since a mark. Returns `None` if a quick
+    /// check shows that none was, or if there is no such column.
     #[inline]
     pub fn changed_since<T: Component>(
         &self,

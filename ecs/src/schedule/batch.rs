@@ -1,9 +1,10 @@
 //! Running systems over a *batch*: a few small spaces, or one large one.
 //!
-//! Each system runs in every space of the batch before the next system starts. Spaces cannot reach each other, so
-//! none can tell this from being run alone. The gain is that what a system costs besides its work is paid once for
-//! the batch, and that its loop over the spaces is compiled together with its body. If the optimiser sees that the
-//! body does nothing without an event, the whole loop goes.
+//! Each system runs in every space of the batch before the next system starts. Spaces cannot reach
+//! each other, so the results are the same as if each ran alone. The gain is that a system's
+//! overhead is paid once per batch, and that its loop over the spaces is compiled together with its
+//! body. If the optimiser sees that the body does nothing without an event, it removes the whole
+//! loop.
 
 #![allow(unsafe_code)]
 
@@ -22,13 +23,14 @@ use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::util::unwind::caught;
 
-/// The most spaces in a batch. A set of them is a word, with a bit for each.
+/// The most spaces in a batch. A set of a batch's spaces is a `u64` with one bit per space.
 pub(super) const MOST_SPACES: usize = WORD;
 
-/// Takes what went wrong in the space at a position of a batch, with the system that was running.
+/// Receives an error, with the position in the batch of the space that had it, and the system that
+/// was running.
 pub(super) type Sink<'a> = dyn Fn(usize, &Space, Option<&Label>, Error) + Sync + 'a;
 
-/// A panic, and the position of the system that it came from.
+/// The position of a system that panicked, and the panic's message.
 type Failure = (usize, Box<str>);
 
 pub(super) struct Batch<'b, 's, 'a> {
@@ -39,22 +41,24 @@ pub(super) struct Batch<'b, 's, 'a> {
     pub sink: &'b Sink<'b>,
 }
 
-/// One pass of a batch through some neighbouring systems.
+/// One pass of a batch through some consecutive systems.
 struct Pass<'p, 'b, 's, 'a> {
     batch: &'p mut Batch<'b, 's, 'a>,
     plan: &'p Plan,
-    /// The spaces that take part. A panic takes its space out.
+    /// A bit for each space that takes part. A space is removed when a system panics in it.
     active: u64,
-    /// How many systems have run in the active spaces without moving their ticks on yet.
+    /// How many systems have run since the ticks of the active spaces were last advanced.
     lag: u64,
-    /// The [bits](crate::space::Topic::bit) of the topics whose readers may have something to do, if that is known.
+    /// The [bits](crate::space::Topic::bit) of the topics that may have unread events, or `None` if
+    /// that must be computed again.
     busy_topics: Option<u64>,
-    /// The commands of the system at hand, for one space at a time.
+    /// The commands of the current system, for one space at a time.
     pending: Pending,
 }
 
 impl Batch<'_, '_, '_> {
-    /// Runs some neighbouring systems in turn in a set of the spaces. Returns those in which none has panicked.
+    /// Runs some consecutive systems one after another in the `active` spaces. Returns the set of
+    /// spaces in which no system panicked.
     pub(super) fn run_in_turn(&mut self, plan: &Plan, systems: Range<usize>, active: u64) -> u64 {
         let mut pass = Pass {
             batch: self,
@@ -77,7 +81,8 @@ impl Batch<'_, '_, '_> {
         pass.active
     }
 
-    /// Runs the systems of a stage side by side, in a batch of one space. Returns false if one has panicked.
+    /// Runs the systems of a stage in parallel, in a batch of one space. Returns false if a system
+    /// panicked.
     pub(super) fn run_together(&mut self, plan: &Plan, mut stage: Range<usize>) -> bool {
         let (space, last) = (&mut *self.spaces[0], stage.end - 1);
         for planned in &plan.systems[stage.clone()] {
@@ -94,7 +99,8 @@ impl Batch<'_, '_, '_> {
 
         let mut pending = Pending::default();
         pending.take_memory(space);
-        // SAFETY: the space is borrowed exclusively, and the plan has found no clash within the stage.
+        // SAFETY: the space is borrowed exclusively, and the plan has found no conflicting access
+        // within the stage.
         let mut outcome =
             unsafe { call_side_by_side(plan, space, stage.clone(), 0, Some(&mut pending)) };
         for planned in &plan.systems[stage] {
@@ -115,7 +121,7 @@ impl Batch<'_, '_, '_> {
         (self.sink)(member, self.spaces[member], system, Error::Panic { message });
     }
 
-    /// Passes on what has been reported to one of the spaces.
+    /// Passes the problems that were reported to one space on to the sink.
     #[inline(always)]
     pub(super) fn drain_problems(&mut self, member: usize, system: Option<&Label>) {
         let (space, sink) = (&mut *self.spaces[member], self.sink);
@@ -159,7 +165,7 @@ impl Pass<'_, '_, '_, '_> {
             return self.run_with_care(planned, body, is_quiet);
         }
 
-        // This is the usual case, which touches no space but from inside the system's own loop.
+        // This is the usual case, in which only the system's own loop touches the spaces.
         let mut due = self.active;
         while due != 0 {
             let (ran, outcome) = self.call(planned, body, true, &[], &mut due);
@@ -170,8 +176,9 @@ impl Pass<'_, '_, '_, '_> {
         self.lag += 1;
     }
 
-    /// Takes over from [`Self::run_fetching`] when a system has issued commands or panicked, in the last of the
-    /// spaces that `ran`. From here on each space's tick is moved on as soon as the system has run there.
+    /// Takes over from [`Self::run_fetching`] when a system has issued commands or panicked in the
+    /// last space of `ran`. From here on, each space's tick is advanced as soon as the system has
+    /// run in it.
     #[inline(never)]
     fn go_on_after_stop(
         &mut self,
@@ -189,7 +196,8 @@ impl Pass<'_, '_, '_, '_> {
         self.run_due(planned, body, true, &[], due);
     }
 
-    /// Runs a system that has channels to open, a condition to ask or a cursor to keep.
+    /// Runs a system that needs extra work per space: opening event channels, testing a condition,
+    /// or recording the tick of its last run.
     #[inline(never)]
     fn run_with_care(&mut self, planned: &Planned, body: &dyn Fetching, is_quiet: bool) {
         self.catch_up_ticks();
@@ -218,7 +226,7 @@ impl Pass<'_, '_, '_, '_> {
         }
     }
 
-    /// Readies the spaces for a system, and returns those in which its conditions hold.
+    /// Prepares the spaces for a system, and returns the set in which its conditions hold.
     fn admit(&mut self, planned: &Planned) -> u64 {
         if planned.reader.is_none() && !planned.has_channels && !planned.is_conditional {
             return self.active;
@@ -235,8 +243,9 @@ impl Pass<'_, '_, '_, '_> {
         due
     }
 
-    /// Calls a system in the first neighbours of the set `due`, until it issues commands or panics in one.
-    /// Returns the spaces that it has run in, which are then no longer due.
+    /// Calls a system in the first run of consecutive spaces in the set `due`, stopping after a
+    /// space in which it issues commands or panics. Returns the spaces in which it ran, and removes
+    /// them from `due`.
     #[inline(always)]
     fn call(
         &mut self,
@@ -269,15 +278,15 @@ impl Pass<'_, '_, '_, '_> {
             next: ahead.next,
         };
         let (spaces, mut begun) = (shared(&spaces[first..first + count]), 0);
-        // SAFETY: the spaces are borrowed exclusively, and the plan has refused systems that clash with themselves.
-        // What a system fetches does not outlive its call.
+        // SAFETY: the spaces are borrowed exclusively, and the plan has rejected systems whose own
+        // parameters conflict. What a system fetches does not outlive its call.
         let outcome =
             caught(|| unsafe { body.run(&call, spaces, &mut begun, Some(&mut self.pending)) });
         *due &= !Bits::below(first + begun).0;
         (first..first + begun, outcome)
     }
 
-    /// Does what follows a call. The commands and the panic, if there are any, are those of the last space.
+    /// Does the bookkeeping after a call. Any commands or panic belong to the last space of `ran`.
     fn finish(&mut self, planned: &Planned, ran: Range<usize>, outcome: Result<(), Box<str>>) {
         let (last, has_returned) = (ran.end - 1, outcome.is_ok());
         for member in ran.clone() {
@@ -322,7 +331,8 @@ impl Pass<'_, '_, '_, '_> {
         self.busy_topics = None;
     }
 
-    /// Ends a space's step. Its tick must not lag.
+    /// Ends a space's step after a panic. The space's tick must be up to date, with no `lag`
+    /// outstanding.
     #[cold]
     fn halt(&mut self, member: usize, planned: &Planned, message: Box<str>) {
         self.active &= !(1 << member);
@@ -331,7 +341,8 @@ impl Pass<'_, '_, '_, '_> {
 }
 
 impl Planned {
-    /// Asks its conditions. If one does not hold, the system's tick is passed over.
+    /// Tests the system's conditions. If one fails, the space's tick still advances as if the
+    /// system had run.
     #[inline(always)]
     fn is_due(&self, space: &mut Space) -> Result<bool, Box<str>> {
         let is_due = !self.is_conditional
@@ -342,7 +353,7 @@ impl Planned {
         Ok(is_due)
     }
 
-    /// Where its change filters start.
+    /// The moment from which the system's change filters report changes.
     #[inline(always)]
     fn look(&self, space: &Space) -> Look {
         let label = &self.system.label;
@@ -353,7 +364,8 @@ impl Planned {
         }
     }
 
-    /// Moves the space's tick past the system, and its cursor too unless it has panicked.
+    /// Advances the space's tick past the system. Unless the system panicked, this also records the
+    /// tick as that of its last run.
     #[inline(always)]
     fn finish(&self, space: &mut Space, has_returned: bool) {
         let now = space.storage.advance_tick(1);
@@ -375,14 +387,16 @@ impl Planned {
 
 #[inline(always)]
 fn shared<'a>(spaces: &'a [&mut Space]) -> &'a [&'a Space] {
-    // SAFETY: both kinds of reference have one layout, and the list cannot be used mutably while the result lives.
+    // SAFETY: `&mut Space` and `&Space` have the same layout, and the list cannot be used mutably
+    // while the result lives.
     unsafe { slice::from_raw_parts(spaces.as_ptr().cast(), spaces.len()) }
 }
 
-/// Calls each system of a stage, on all threads. `lag` is how many systems of the stage come before these.
+/// Calls the systems of a stage in parallel. `lag` is how many systems of the stage come before
+/// these.
 ///
 /// # Safety
-/// Nothing else uses the space, and the systems' accesses do not clash.
+/// Nothing else uses the space, and the systems' accesses do not conflict.
 unsafe fn call_side_by_side(
     plan: &Plan,
     space: &Space,
@@ -419,7 +433,8 @@ unsafe fn call_side_by_side(
         prefetches: &[],
         next: None,
     };
-    // SAFETY: the caller's contract, and the plan has refused systems that clash with themselves.
+    // SAFETY: the caller's contract, and the plan has rejected systems whose own parameters
+    // conflict.
     caught(|| unsafe { body.run(&call, &[space], &mut 0, pending) })
         .map_err(|message| (stage.start, message))
 }

@@ -9,17 +9,19 @@ use super::plan::Plan;
 use crate::space::Space;
 use crate::util::unwind::panic_message;
 
-/// A running system that has the whole space, and so may run another schedule on it.
+/// A running exclusive system. It has the whole space, and so may run another schedule on it.
 struct Caller<'p> {
     plan: &'p Plan,
     position: usize,
-    /// Only compared. While a system waits for other threads, its own may step other spaces.
+    /// The system's space, which is only compared and never dereferenced. It is needed because,
+    /// while a system waits for other threads, its own thread may step other spaces.
     space: *const Space,
     outer: *const Caller<'p>,
 }
 
 thread_local! {
-    /// The innermost such system on this thread. It is null or points into a frame of the thread's stack.
+    /// The innermost `Caller` on this thread. The pointer is null or points into this thread's
+    /// stack.
     static CALLER: Cell<*const Caller<'static>> = const { Cell::new(std::ptr::null()) };
 }
 
@@ -28,8 +30,9 @@ fn with_callers<R>(
     space: *const Space,
     work: impl FnOnce(&mut dyn Iterator<Item = &Caller<'_>>) -> R,
 ) -> R {
-    // SAFETY: `run_exclusive` links a `Caller` in only for a call that cannot unwind, and unlinks it before it goes.
-    // So each one, and its plan, is in a frame that encloses this call, and no reference outlives `work`.
+    // SAFETY: `run_exclusive` links a `Caller` into the list only for a call that cannot unwind,
+    // and unlinks it before it is dropped. So each `Caller`, and its plan, is in a stack frame that
+    // encloses this call, and no reference outlives `work`.
     let follow = |caller: *const Caller<'static>| unsafe { caller.as_ref() };
     let callers = std::iter::successors(follow(CALLER.get()), |caller| follow(caller.outer));
     work(
@@ -37,8 +40,8 @@ fn with_callers<R>(
     )
 }
 
-/// Calls `work` with the plans whose systems are running the current one, outermost first, each with how many
-/// levels out it is. One that is in the middle of changing its states is left out.
+/// Calls `work` with the plans whose systems are running the current plan, outermost first, each
+/// with how many levels out it is. A plan that is in the middle of changing its states is left out.
 pub(super) fn enclosing_plans<R>(
     space: *const Space,
     work: impl FnOnce(&[(&Plan, usize)]) -> R,
@@ -61,7 +64,8 @@ pub(super) fn mix_callers(space: &Space, hash: u64) -> u64 {
     })
 }
 
-/// Runs the system at a position of a plan, which takes the whole space. Returns the message of its panic.
+/// Runs the exclusive system at a position of a plan. If the system panics, returns the panic's
+/// message.
 #[inline(always)]
 pub(super) fn run_exclusive(
     plan: &Plan,
@@ -72,7 +76,7 @@ pub(super) fn run_exclusive(
     let outer = CALLER.get();
     let caller = Caller { plan, position, space, outer };
     CALLER.set(std::ptr::from_ref(&caller).cast());
-    // Dropping the payload of a panic may panic again, so the link is undone before that.
+    // Dropping a panic's payload may panic again, so the `Caller` is unlinked first.
     let outcome = catch_unwind(AssertUnwindSafe(|| run(space)));
     CALLER.set(outer);
     outcome.map_err(panic_message)

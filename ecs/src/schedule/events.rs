@@ -89,7 +89,7 @@ impl<'s, E: Component> EventReader<'s, E> {
     }
 }
 
-/// The log of a topic and a reader's place in it, if the space has both.
+/// The log of a topic and a reader's position in it, if the space has both.
 fn lock<'s>(
     space: &'s Space,
     topic: Topic,
@@ -157,7 +157,7 @@ impl<E: Component> Declare for EventReader<'_, E> {
 impl<T: Component> Declare for Removed<'_, T> {
     fn declare(needs: &mut Needs) {
         const { assert!(T::TRACKED, "`Removed` needs a component marked #[component(tracked)]") };
-        // No claim: removals are recorded only between systems.
+        // No access is declared, because removals are recorded only between systems.
         needs.reads.push(Topic::Removals(ComponentType::of::<T>()));
     }
 }

@@ -15,7 +15,7 @@ use crate::util::unwind::caught;
 /// A sender's position, and that of a parcel in its outbox.
 type Origin = (usize, usize);
 
-/// A sack on its way. A letter travels as a sack with one part.
+/// A sack of parcels in transit. A single letter travels as a sack with one part.
 struct Mail {
     sender: usize,
     from: (SpaceId, SmolStr),
@@ -23,13 +23,13 @@ struct Mail {
     is_letter: bool,
 }
 
-/// What has come of some mail.
+/// The outcome of delivering some mail.
 #[derive(Default)]
 pub(super) struct Receipts {
     pub delivered: usize,
     /// The positions of the spaces that may have something new to report, ascending.
     pub concerned: Vec<usize>,
-    /// Empty unless they were asked for.
+    /// The parcels that arrived. This is empty unless `lists_arrivals` was set.
     arrivals: Vec<Arrival>,
     returned: Vec<(Origin, Letter, Error)>,
 }
@@ -49,12 +49,13 @@ impl Arrival {
         &self.from
     }
 
-    /// The name of the space that it is in now.
+    /// The name of the space that received the parcel.
     pub fn to(&self) -> &str {
         &self.to
     }
 
-    /// Each entity's handle in the sender, and its new one. The one that was posted comes first.
+    /// Each entity's handle in the sender, and its new handle. The entity that was posted comes
+    /// first.
     pub fn handles(&self) -> &[(Entity, Entity)] {
         &self.handles
     }
@@ -79,8 +80,9 @@ impl Delivery {
     }
 }
 
-/// Delivers the parcels that these spaces have posted to each other, as the end of a run does. It serves
-/// spaces that are paused or run in different schedules, which then [keep](crate::Schedule::keep_mail) theirs.
+/// Delivers the parcels that these spaces have posted to each other, as the end of a run does. Use
+/// it for spaces that are paused or that run in different schedules. Those schedules should then
+/// [keep their mail](crate::Schedule::keep_mail).
 ///
 /// ```
 /// # use spaces_ecs::{deliver_mail, prelude::*};
@@ -136,7 +138,9 @@ pub(super) fn deliver(
     let mut addresses: HashMap<SmolStr, Vec<usize>> =
         sent.iter().map(|mail| (mail.sack.to.clone(), Vec::new())).collect();
     for (position, space) in spaces.iter().enumerate() {
-        addresses.get_mut(space.name()).into_iter().for_each(|holders| holders.push(position));
+        if let Some(holders) = addresses.get_mut(space.name()) {
+            holders.push(position);
+        }
     }
     let (mut addressed, mut receipts) = (Vec::new(), Receipts::default());
     for mut mail in sent {
@@ -189,7 +193,8 @@ pub(super) fn deliver(
 }
 
 impl Mail {
-    /// Unpacks it parcel by parcel. One that the space refuses goes back, and one whose hook panics does neither.
+    /// Unpacks the sack parcel by parcel. A parcel that the space refuses returns to its sender. A
+    /// parcel whose hook panics is neither counted as delivered nor returned.
     fn unpack(mut self, space: &mut Space, receipts: &mut Receipts, lists_arrivals: bool) {
         for part in std::mem::take(&mut self.sack.parts) {
             let mut handles = Vec::new();

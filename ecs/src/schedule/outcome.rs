@@ -2,7 +2,8 @@
 
 use crate::error::Error;
 
-/// Nothing, or a `Result` of nothing. It cannot be named from outside.
+/// The return type of a system: `()` or `Result<(), E>`. The trait cannot be named outside this
+/// crate.
 pub trait Outcome: 'static {
     const MAY_FAIL: bool = false;
 

@@ -1,4 +1,4 @@
-//! Events on their way out of the simulation, to what cannot be rolled back.
+//! Events that leave the simulation for something that cannot be rolled back, such as audio.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -19,11 +19,12 @@ use crate::storage::Branch;
 /// For how many calls of `take` an event is remembered.
 const MEMORY: u64 = 1024;
 
-/// Hands each event of type `E` to sound or to an interface once, though rollbacks send it again.
+/// Hands each event of type `E` to audio or a UI exactly once, even though a replay after a
+/// rollback sends it again.
 ///
-/// An event of a replay is passed on only if the same step of the same space had no equal one before. So a
-/// corrected guess is heard, and the rest is not heard twice. That holds for rollbacks of up to 1,024 calls
-/// of [`take`](Self::take).
+/// An event of a replay is passed on only if the same step of the same space did not send an equal
+/// event before. So the new events of a corrected prediction are delivered, and the others are not
+/// delivered twice. That holds for rollbacks that span up to 1,024 calls of [`take`](Self::take).
 ///
 /// ```
 /// # use spaces_ecs::{Outlet, prelude::*};
@@ -43,18 +44,19 @@ const MEMORY: u64 = 1024;
 pub struct Outlet<E>(Arc<Mutex<Heard<E>>>);
 
 struct Heard<E> {
-    /// By the space, its name and the step's number. Forks with names of their own are not replays of each other.
+    /// Keyed by the space's id, its name and the step's number. Forks with different names are not
+    /// replays of each other.
     steps: BTreeMap<(SpaceId, SmolStr, u64), Step<E>>,
     fresh: Vec<(SmolStr, E)>,
     takes: u64,
 }
 
-/// What has been heard of one step of one space.
+/// The events that have been received from one step of one space.
 struct Step<E> {
     known: Vec<E>,
     /// The branch of history that last ran the step, and how many of the known events it has sent so far.
     latest: (Branch, usize),
-    /// How many takes there had been by then.
+    /// How many calls of `take` there had been when the step last ran.
     takes: u64,
 }
 
@@ -73,14 +75,15 @@ impl<E> Declare for Place<'_, E> {
 }
 
 impl<E: Component + Clone + PartialEq> Outlet<E> {
-    /// An outlet that has heard nothing.
+    /// An outlet that has received no events.
     pub fn new() -> Self {
         Self(Arc::new(Mutex::new(Heard { steps: BTreeMap::new(), fresh: Vec::new(), takes: 0 })))
     }
 
-    /// The reader that fills it, to go after the systems that send. Peers that compare checksums must all
-    /// have it or all lack it, since events wait for their readers. A second outlet of one type needs a
-    /// [label](IntoSystem::label) of its own.
+    /// The system that fills the outlet. Place it after the systems that send the events. Peers
+    /// that compare checksums must all have this system or all lack it, since events are kept until
+    /// their readers have read them. A second outlet of the same type needs its own
+    /// [label](IntoSystem::label).
     pub fn system(&self) -> System {
         let heard = self.0.clone();
         let listen = move |mut events: EventReader<E>, place: Place<E>, time: Res<Time>| {
@@ -110,13 +113,14 @@ impl<E: Clone + PartialEq> Heard<E> {
         let blank = || Step { known: Vec::new(), latest: (branch, 0), takes: 0 };
         let Step { known, latest, takes } =
             self.steps.entry((space, name.clone(), step)).or_insert_with(blank);
-        // A schedule that runs several times inside one step goes on where it was.
+        // A schedule that runs several times within one step continues from its earlier count.
         let before = if latest.0 == branch { latest.1 } else { 0 };
         (*latest, *takes) = ((branch, before + events.len()), self.takes);
-        // The known events that this run has sent again gather at the front. A faithful replay finds each at once.
+        // The known events that this run has sent again are moved to the front, so an identical
+        // replay finds each event at the first position that it searches.
         for (matched, event) in (before..).zip(events) {
             let position =
-                known[matched..].iter().position(|it| it == event).unwrap_or_else(|| {
+                known[matched..].iter().position(|seen| seen == event).unwrap_or_else(|| {
                     self.fresh.push((name.clone(), event.clone()));
                     known.push(event.clone());
                     known.len() - 1 - matched

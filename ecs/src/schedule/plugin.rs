@@ -18,7 +18,7 @@ use crate::util::snug::push_snugly;
 
 type Step = Arc<dyn Fn(&mut Space) + Send + Sync>;
 
-/// What gives a space one plug-in's hooks, observers and actions.
+/// The functions that install one plug-in's hooks, observers and actions in a space.
 #[derive(Clone)]
 pub(super) struct Setup {
     pub plugin: Label,
@@ -30,8 +30,9 @@ pub(super) struct Setup {
 
 /// Systems, types, hooks and observers that belong together, under a name.
 ///
-/// A [schedule](crate::Schedule::with_plugins) takes the systems, and gives the hooks to every space that it
-/// runs, whether that is new or was just loaded. A plug-in that comes up twice counts once.
+/// A [schedule](crate::Schedule::with_plugins) takes the systems, and installs the hooks in every
+/// space that it runs, whether the space is new or was just loaded. A plug-in that is added twice
+/// counts once.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -53,7 +54,7 @@ pub(super) struct Setup {
 /// ```
 #[derive(Clone)]
 pub struct Plugin {
-    /// Its own comes last, after those of the plug-ins inside it.
+    /// The setups of the plug-ins inside this one, followed by its own.
     pub(super) setups: Vec<Setup>,
     pub(super) systems: Vec<System>,
     pub(super) shared: Vec<Arc<dyn Fn() -> SharedValue + Send + Sync>>,
@@ -68,12 +69,12 @@ impl Plugin {
         Self { setups: vec![setup], systems, shared, types }
     }
 
-    /// Its name, by which its systems can be [placed](IntoSystem::before) all together.
+    /// The plug-in's name, by which all its systems can be [placed](IntoSystem::before) together.
     pub fn name(&self) -> &str {
         &self.own_setup().plugin.text
     }
 
-    /// Adds a system after its others.
+    /// Adds a system after the plug-in's existing systems.
     #[must_use]
     #[track_caller]
     pub fn with<Marker>(mut self, system: impl IntoSystem<Marker>) -> Self {
@@ -86,7 +87,8 @@ impl Plugin {
     /// Adds all of another plug-in, whose systems come after those that this one has so far.
     ///
     /// # Panics
-    /// If it has that plug-in already with other rates or states, or as [`with_types`](Self::with_types) does.
+    /// If this plug-in already contains `other` with different rates or states, or for the same
+    /// reason as [`with_types`](Self::with_types).
     #[must_use]
     #[track_caller]
     pub fn with_plugin(mut self, other: &Self) -> Self {
@@ -107,8 +109,9 @@ impl Plugin {
         self.with_types(&other.types)
     }
 
-    /// Runs all its systems at a [fixed rate](IntoSystem::every), also those that are added later. A system or
-    /// an inner plug-in with a rate of its own keeps that, inside this one.
+    /// Runs all the plug-in's systems at a [fixed rate](IntoSystem::every), including systems that
+    /// are added later. A system or an inner plug-in that has its own rate keeps it, nested inside
+    /// this rate.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -134,7 +137,8 @@ impl Plugin {
         self
     }
 
-    /// Runs all its systems only [in a state](IntoSystem::in_state), also those that are added later.
+    /// Runs all the plug-in's systems only [in a state](IntoSystem::in_state), including systems
+    /// that are added later.
     #[must_use]
     pub fn in_state<S: Component + PartialEq>(mut self, state: S) -> Self {
         let states: Vec<Arc<dyn StateValue>> = vec![Arc::new(state)];
@@ -146,7 +150,7 @@ impl Plugin {
         self.setups.last().expect("a plug-in has a setup of its own")
     }
 
-    /// Gives all that is in it the rates and states of an enclosing plug-in.
+    /// Applies the rates and states of an enclosing plug-in to everything in this one.
     fn put_inside(&mut self, outer: &Setup) {
         for system in &mut self.systems {
             outer.enclose(&mut system.periods, &mut system.states);
@@ -184,12 +188,13 @@ impl Plugin {
         self
     }
 
-    /// Its types, and those of the plug-ins inside it.
+    /// The types of this plug-in and of the plug-ins inside it.
     pub fn types(&self) -> &Types {
         &self.types
     }
 
-    /// Appends the parts of it that are not there yet.
+    /// Appends the plug-in's setups and systems to these lists, except those that are already
+    /// there.
     pub(super) fn merge_into(
         &self,
         setups: &mut Vec<Setup>,
@@ -232,7 +237,7 @@ impl fmt::Debug for Plugin {
 }
 
 impl Setup {
-    /// Adds its rates and states to those of something inside the plug-in.
+    /// Adds this plug-in's rates and states to those of a system or plug-in inside it.
     fn enclose(&self, periods: &mut Vec<Period>, states: &mut Vec<Arc<dyn StateValue>>) {
         periods.splice(..0, self.periods.iter().copied());
         states.extend(self.states.iter().cloned());
@@ -249,7 +254,8 @@ impl Setup {
         self.steps.is_empty()
     }
 
-    /// Whether the space has it, or `None` if it never had.
+    /// Whether the plug-in is installed in the space, or `None` if it has never been installed
+    /// there.
     #[inline]
     pub(super) fn is_in(&self, space: &Space) -> Option<bool> {
         let known = space.callbacks()?.plugins.iter().find(|(name, _)| *name == self.plugin);
@@ -297,8 +303,9 @@ pub(super) fn account_for(setups: &[Setup], space: &Space) -> bool {
 }
 
 impl Space {
-    /// Gives the space a plug-in's hooks, observers and actions, unless it has them. A schedule does that when
-    /// it first runs the space; call this for them to hear of what is spawned before then.
+    /// Gives the space a plug-in's hooks, observers and actions, unless it has them. A schedule
+    /// does this when it first runs the space. Call it yourself if the hooks must see what is
+    /// spawned before then.
     ///
     /// The new hooks are called for the entities that are there already, with [`Cause::Load`].
     pub fn install(&mut self, plugin: &Plugin) {
@@ -309,12 +316,13 @@ impl Space {
         }
     }
 
-    /// Takes off the hooks, observers and actions that the plug-in of this name gave the space, and returns
-    /// whether it was installed. Schedules still run its systems, and do not install it again.
+    /// Removes the hooks, observers and actions that the plug-in of this name gave the space, and
+    /// returns whether it was installed. Schedules still run its systems, and do not install it
+    /// again.
     pub fn uninstall(&mut self, plugin: &str) -> bool {
         let label = Label::new(plugin);
-        let is_it = |(name, is_installed): &(Label, bool)| *name == label && *is_installed;
-        let Some(position) = self.callbacks().and_then(|all| all.plugins.iter().position(is_it))
+        let is_named = |(name, is_installed): &(Label, bool)| *name == label && *is_installed;
+        let Some(position) = self.callbacks().and_then(|all| all.plugins.iter().position(is_named))
         else {
             return false;
         };

@@ -1,9 +1,9 @@
 //! The step of a schedule that has fixed rates or states.
 //!
-//! The systems form a tree. A *level* lists, in order, runs of systems and the rates among them, and each rate
-//! has a level of its own. The rates of one level take their steps in the order of time, and those of the same
-//! time in the order of the schedule. That sequence is the same wherever frames cut it, which is why the
-//! results do not depend on the frame rate.
+//! The systems form a tree. A *level* lists, in order, groups of systems and the rates between
+//! them, and each rate has a level of its own. The rates of one level take their steps in time
+//! order, and simultaneous steps in the order of the schedule. That sequence is the same wherever
+//! the frame boundaries fall, which is why the results do not depend on the frame rate.
 
 use std::ops::Range;
 
@@ -16,7 +16,8 @@ use super::system::{Body, System};
 use crate::error::Error;
 use crate::space::{Period, Time};
 
-/// A frame with more steps of one rate than this is taken for a mistake, since it would hardly ever end.
+/// A frame with more steps of one rate than this is reported as an error, since it would take too
+/// long to finish.
 const MOST_STEPS: u64 = 1 << 24;
 
 /// The systems of a schedule, or of one of its rates.
@@ -26,7 +27,7 @@ pub(super) struct Level {
     rates: Vec<Rate>,
 }
 
-/// Neighbouring systems that have one period.
+/// Consecutive systems that have the same period.
 struct Rate {
     period: Period,
     level: Level,
@@ -38,12 +39,13 @@ enum Part {
     /// too, to keep the order of time.
     Rates {
         end: usize,
-        /// The later rates that ask to come after a system in between. The part ends at a step of theirs.
+        /// The later rates that must run after a system that lies between this part and them. This
+        /// part stops when the next step in time belongs to one of those rates.
         held: Vec<usize>,
     },
 }
 
-/// Neighbouring systems that run in the same states, so that one test skips them all.
+/// Consecutive systems that run in the same states, so that one test skips them all.
 pub(super) struct Group {
     pub systems: Range<usize>,
     pub stages: Range<usize>,
@@ -107,7 +109,8 @@ impl Level {
         false
     }
 
-    /// Makes sure that a rate takes its steps, for an exit or an entry that goes by its clock.
+    /// Makes sure that a rate takes its steps, for an `on_exit` or `on_enter` system that uses its
+    /// clock.
     pub(super) fn push_rate(&mut self, periods: &[Period]) {
         if let Some((&period, inner)) = periods.split_first() {
             let rate = self.rate_for(period);
@@ -128,7 +131,8 @@ impl Level {
         self.rates.len() - 1
     }
 
-    /// Keeps the steps of a new system's rate behind the systems that a label puts ahead of it.
+    /// Keeps the steps of a new system's rate from running before the systems that `before` or
+    /// `after` puts ahead of that system.
     fn hold_back(&mut self, plan: &Plan, system: &System, rate: usize) {
         let mut must_wait = false;
         for part in self.parts.iter_mut().rev() {
@@ -155,7 +159,8 @@ impl Stepper<'_, '_> {
         self.end(plan, time.elapsed())
     }
 
-    /// `time` is the step within which the level's rates take theirs.
+    /// Runs one level. `time` is the enclosing step, within which the level's rates take their
+    /// steps.
     fn run_level(
         &mut self,
         plan: &Plan,
@@ -223,14 +228,15 @@ impl Stepper<'_, '_> {
         Due { time: period.end_of(steps.start), steps }
     }
 
-    /// Does what the start of a frame would do, so that it makes no difference whether one starts here.
+    /// Does the work that the start of a frame would do, so that it makes no difference whether a
+    /// frame starts after this fixed step.
     fn finish_fixed_step(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         self.change_states(plan, now)?;
         self.guarded(|space| plan.admit_readers_and_drop_events(space))
     }
 }
 
-/// The position of the rate whose step is next. Of those that tie, it is the first.
+/// The position of the rate whose step is next. In a tie, the first rate wins.
 fn earliest(due: &[Due]) -> Option<usize> {
     let pending = (0..due.len()).filter(|&rate| !due[rate].steps.is_empty());
     pending.min_by(|&a, &b| due[a].time.total_cmp(&due[b].time))

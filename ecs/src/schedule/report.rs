@@ -1,4 +1,4 @@
-//! What a run has to tell.
+//! The report of a run, and the problems in it.
 
 use std::fmt;
 
@@ -31,7 +31,7 @@ impl Problem {
         self.system.as_deref()
     }
 
-    /// What it was.
+    /// What went wrong.
     pub fn error(&self) -> &Error {
         &self.error
     }
@@ -88,8 +88,8 @@ impl Report {
     }
 }
 
-/// Something panicked during a run. Those spaces skipped the rest of their step, and can still be
-/// used or restored; all others finished theirs.
+/// The error of a run in which something panicked. Each space with a panic skipped the rest of its
+/// step, and can still be used or restored. All other spaces finished their steps.
 #[derive(Clone, Debug)]
 pub struct Panicked(Report);
 

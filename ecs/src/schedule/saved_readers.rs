@@ -1,7 +1,8 @@
-//! Reporting the readers of a save that no system answers to any more.
+//! Reporting the readers in a save that no longer match any system.
 //!
-//! One schedule cannot tell that by itself, since the reader may belong to another that is paused or runs at a
-//! slow rate. So the process keeps the labels of the readers in all the schedules that exist.
+//! One schedule cannot decide that alone, since the reader may belong to another schedule that is
+//! paused or runs at a slow rate. So the process keeps the labels of the readers in all existing
+//! schedules.
 
 use std::sync::{Arc, Weak};
 
@@ -16,7 +17,8 @@ static KNOWN_SYSTEMS: Mutex<Vec<Weak<Label>>> = Mutex::new(Vec::new());
 /// Makes a system's label known for as long as the result lives.
 pub(super) fn register(label: &Label) -> Arc<Label> {
     let (registration, mut known) = (Arc::new(label.clone()), KNOWN_SYSTEMS.lock());
-    // Sweeping only when the list is full, and then leaving room, keeps the cost of a label constant.
+    // Removing dead entries only when the list is full, and then reserving more room, keeps the
+    // amortised cost of a label constant.
     if known.len() == known.capacity() {
         known.retain(|label| label.strong_count() > 0);
         let living = known.len();
@@ -30,8 +32,9 @@ pub(super) fn is_known_system(label: &Label) -> bool {
     KNOWN_SYSTEMS.lock().iter().filter_map(Weak::upgrade).any(|known| *known == *label)
 }
 
-/// Reports each saved reader that did not take part in the first step after the load, if no schedule has it,
-/// or if a system that the save does not know reads the same and so seems to have taken its place.
+/// Reports the saved readers that did not take part in the first step after a load. Such a reader
+/// is reported if no schedule has it. It is also reported if a system that is not in the save reads
+/// the same events or changes, and so seems to have replaced it.
 #[cold]
 pub(super) fn report_unclaimed(space: &mut Space) {
     space.schedule_memory_mut().must_check_readers = false;

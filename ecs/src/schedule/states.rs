@@ -1,7 +1,9 @@
-//! Changes of state: all exits, then all entries, at the start of a step and after each fixed step.
+//! Changes of state: all exits (`on_exit` systems), then all entries (`on_enter` systems), at the
+//! start of a step and after each fixed step.
 //!
-//! A change first puts the exits and entries that it makes due on the space's waiting list. They are then taken
-//! off one by one as they run, so neither a panic nor a condition that holds one back loses any.
+//! A change first puts the exits and entries that it triggers on the space's waiting list. Each is
+//! removed from the list only when it runs, so none is lost to a panic or to a condition that
+//! delays it.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -57,7 +59,8 @@ impl<S: Component + PartialEq> StateValue for S {
 pub(super) struct Trigger {
     pub value: Arc<dyn StateValue>,
     pub is_entry: bool,
-    /// Its position among all the system's conditions, by which saves of format 1 know it.
+    /// The trigger's position among all the system's conditions, which identifies it in saves of
+    /// format 1.
     pub condition: usize,
 }
 
@@ -75,7 +78,7 @@ pub(super) struct States {
     transitions: Vec<Transition>,
 }
 
-/// One type of state.
+/// The state machine of one type of state.
 struct Machine {
     ty: ComponentType,
     /// See [`Entered::key`]. It is 0 if the plan has no exit or entry of this type.
@@ -83,7 +86,7 @@ struct Machine {
     /// The different values that systems name. There is at least one.
     values: Vec<Arc<dyn StateValue>>,
     watchers: Vec<Watcher>,
-    /// Whether a system without a fixed rate exits or enters it.
+    /// Whether any of the state's exits or entries is a system without a fixed rate.
     has_frame_watcher: bool,
 }
 
@@ -96,7 +99,8 @@ struct Watcher {
 struct Transition {
     position: usize,
     is_entry: bool,
-    /// For each of its triggers, the position of the machine. All must be due for it to run.
+    /// For each of the system's triggers, the position of its machine and its turn. All must be due
+    /// for the system to run.
     turns: Vec<(usize, Turn)>,
     gates: Vec<Gate>,
     conditions: Vec<Test>,
@@ -106,8 +110,9 @@ struct Transition {
 #[derive(Clone, Default)]
 struct Progress<'p> {
     have_run: Vec<&'p Label>,
-    /// The positions of the exits whose `in_state` has held during the change. They may run although it holds no
-    /// longer, so that a state inside another is left together with it.
+    /// The positions of the exits whose `in_state` has held at some point during the change. They
+    /// may run even if it no longer holds, so that a nested state is left together with its outer
+    /// state.
     exits_in_play: Vec<usize>,
 }
 
@@ -142,13 +147,15 @@ impl States {
         for (number, trigger) in system.triggers.iter().enumerate() {
             let turn = Turn { system: system.label.clone(), number };
             let gate @ Gate { machine, .. } = self.gate(&trigger.value);
-            // An exit belongs to the state that it leaves, however long it is held back.
+            // An exit may run after its state was left, however long it is delayed, so it is not
+            // gated on that state.
             if !trigger.is_entry {
                 gates.retain(|&other| other != gate);
             }
             turns.push((machine, turn.clone()));
             let machine = &mut self.machines[machine];
-            // The number tells apart two types that the same systems wait for.
+            // Mixing in the trigger's number gives different keys to two state types that have the
+            // same systems.
             machine.key = system.label.mixed_into(machine.key.wrapping_add(number as u64));
             machine.has_frame_watcher |= system.periods.is_empty();
             machine.watchers.push(Watcher { trigger: trigger.clone(), turn });
@@ -170,7 +177,8 @@ impl States {
         self.machines.iter().any(|machine| machine.ty == ty)
     }
 
-    /// Whether no state has changed, and no exit or entry that is waiting might run.
+    /// Whether there is nothing to do: no state has changed, and no waiting exit or entry could
+    /// run.
     #[inline]
     fn is_at_rest(&self, space: &Space, plan: &Plan) -> bool {
         let has_waiting = |machine: &Machine| {
@@ -195,7 +203,8 @@ impl States {
         self.transitions.iter().filter(is_in_play).map(|transition| transition.position)
     }
 
-    /// Takes a transition off the waiting list, unless something holds it back. Returns whether it is to run.
+    /// Takes a transition off the waiting list, unless its states or conditions delay it. Returns
+    /// whether it should run.
     fn take_turn(
         &self,
         space: &mut Space,
@@ -230,7 +239,8 @@ impl States {
 }
 
 impl Watcher {
-    /// Whether the state is on the far side of the trigger: entered for an entry, and left for an exit.
+    /// Whether the trigger's condition is met: its state is entered for an entry, or is not entered
+    /// for an exit.
     fn is_passed(&self, entered: Option<&StateCopy>) -> bool {
         self.trigger.value.is(entered) == self.trigger.is_entry
     }
@@ -296,8 +306,9 @@ impl Machine {
         }
     }
 
-    /// Carries on from a schedule that is gone, which is how a program looks whose functions have been moved or
-    /// added to since the save. The old record stays, in case its schedule is only late.
+    /// Inherits the record of a schedule that no longer exists. That situation arises when the
+    /// program's functions have been moved or added to since the save, which changes the key. The
+    /// old record is kept, in case its schedule is merely created later.
     fn inherit(&self, space: &mut Space, plan: &Plan) -> Option<(Option<StateCopy>, Vec<Turn>)> {
         let memory = space.schedule_memory_mut();
         let is_noted = |seen: &SeenState| {
@@ -323,7 +334,8 @@ impl Machine {
         Some((value, waiting))
     }
 
-    /// Lets no more schedules carry on from the records that have an heir, since those are now out of date.
+    /// Stops further schedules from inheriting the records that have been inherited already, since
+    /// those records are now out of date.
     fn close_successions(&self, space: &mut Space) {
         for state in &mut space.schedule_memory_mut().states {
             if state.ty == self.ty && state.succession == Succession::Taken {
@@ -332,14 +344,15 @@ impl Machine {
         }
     }
 
-    /// Makes a record from what each system had last seen, according to a save of format 1. Without such notes
-    /// that comes to entering the current state.
+    /// Builds a record from what each system had last seen, according to a save of format 1. If the
+    /// save has no such entries, the effect is to enter the current state.
     fn read_format_1(&self, space: &mut Space, plan: &Plan) -> (Option<StateCopy>, Vec<Turn>) {
         let value = self.copy_resource(space);
         let notes = &mut space.schedule_memory_mut().seen_states;
         let mut saw_state = Vec::new();
         for Watcher { trigger, turn } in &self.watchers {
-            // A system with one trigger is known also if it has gained or lost a condition.
+            // A system with only one trigger is recognised even if it has gained or lost a
+            // condition.
             let has_one =
                 plan.systems().any(|own| own.label == turn.system && own.triggers.len() == 1);
             let is_its = |seen: &mut SeenState| {
@@ -356,7 +369,8 @@ impl Machine {
             if !watcher.is_passed(value.as_ref()) || saw == watcher.trigger.is_entry {
                 continue;
             }
-            // A note that belongs to no system any more is most likely this one's, from before it was moved.
+            // An entry that matches no system any more most likely belonged to this system before
+            // it was moved.
             if watcher.trigger.is_entry && !was_changing && !plan.is_one_off {
                 let is_orphan =
                     |seen: &&mut SeenState| !seen.is_inherited && !is_known_system(&seen.system);
@@ -370,13 +384,15 @@ impl Machine {
         (value, waiting)
     }
 
-    /// Enters the value that the resource has, and lists the exits and entries that this makes due. If one of
-    /// them is among those that `have_run`, the states are entering each other in a circle, and the change waits.
+    /// Enters the value that the resource has, and queues the exits and entries that the change
+    /// triggers. If one of them is in `have_run`, the states are triggering each other in a cycle,
+    /// and the change is postponed.
     fn note_change(&self, space: &mut Space, plan: &Plan, have_run: &[&Label]) {
         let is_new_here = space.entered(self.ty, self.key).is_none();
         let mut record = self.record(space, plan);
         if !self.values[0].is_settled(space, record.value.as_ref()) {
-            // A change that was asked for before the load is still due for the other heirs.
+            // If this schedule has only just inherited the record, the change was requested before
+            // the load, and other schedules that inherit the record must still see it.
             if !is_new_here {
                 self.close_successions(space);
             }
@@ -388,7 +404,7 @@ impl Machine {
             if due.iter().any(|turn| have_run.contains(&&turn.system)) {
                 record.is_postponed = true;
             } else {
-                // What was held back until the state changed back is no longer due.
+                // A delayed exit or entry is no longer due once the state has changed back.
                 record.waiting.retain(|turn| {
                     let mut watchers = self.watchers.iter();
                     watchers.any(|own| own.turn == *turn && own.is_passed(new.as_ref()))
@@ -403,8 +419,9 @@ impl Machine {
 }
 
 impl Stepper<'_, '_> {
-    /// Like [`Self::change_states`]. A circle of states that only fixed rates drive goes on with their next step,
-    /// since it would otherwise turn with every frame.
+    /// Like [`Self::change_states`], for the start of a step. A cycle of states that only fixed
+    /// rates drive is left until their next step, since it would otherwise advance with every
+    /// frame.
     pub(super) fn change_states_at_start(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         let waits_for_rate = |machine: &Machine, space: &Space| {
             plan.root.has_rates()
@@ -414,7 +431,8 @@ impl Stepper<'_, '_> {
         self.change_states_except(plan, now, &waits_for_rate)
     }
 
-    /// Brings the entered states up to their resources. `now` is the time by the clock of the plan's rates.
+    /// Updates the entered states to match their resources. `now` is the time on the clock of the
+    /// plan's rates.
     pub(super) fn change_states(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         self.change_states_except(plan, now, &|_, _| false)
     }
@@ -428,8 +446,8 @@ impl Stepper<'_, '_> {
         if self.guarded(|space| plan.states.is_at_rest(space, plan))? {
             return Ok(());
         }
-        // The schedules that run this one change with it. Otherwise its systems could run in a state before
-        // their entries had.
+        // The schedules that enclose this one change state with it. Otherwise this schedule's
+        // systems could run in a state before the enclosing schedules' entries had run.
         enclosing_plans(std::ptr::from_ref(self.space), |enclosing| {
             let mut plans = enclosing.to_vec();
             plans.push((plan, 0));
@@ -439,8 +457,9 @@ impl Stepper<'_, '_> {
         })
     }
 
-    /// Each plan comes with how many levels out from the innermost it is. An entry may ask for another state,
-    /// so this goes on until a round has run no system. Each runs at most once.
+    /// Runs the exits and entries that are due. Each plan comes with how many levels out from the
+    /// innermost it is. An entry may request another state, so this repeats until a round runs no
+    /// system. Each system runs at most once.
     fn run_transitions(
         &mut self,
         plans: &[(&Plan, usize)],
@@ -481,7 +500,7 @@ impl Stepper<'_, '_> {
         }
     }
 
-    /// Returns whether the system ran.
+    /// Runs one exit or entry unless something delays it, and returns whether it ran.
     fn run_transition(
         &mut self,
         plan: &Plan,
@@ -504,8 +523,8 @@ impl Stepper<'_, '_> {
     }
 }
 
-/// The clock of the latest step that a rate has taken by `now`. The periods are those of the rates that it is
-/// inside, outermost first, and its own. It is `None` if there are none.
+/// The clock of the latest step that a rate has taken by `now`. `periods` lists the enclosing
+/// rates, outermost first, and then the rate itself. Returns `None` if `periods` is empty.
 fn latest_step(periods: &[Period], mut now: f64) -> Option<Time> {
     let mut latest = None;
     for &period in periods {

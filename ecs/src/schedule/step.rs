@@ -29,7 +29,7 @@ impl Batch<'_, '_, '_> {
         self.run_systems(plan);
     }
 
-    /// The part of a step that leaves the clocks alone.
+    /// Runs a step without advancing the clocks.
     pub(super) fn run_systems(&mut self, plan: &Plan) {
         let mut active = Bits::below(self.spaces.len()).0;
         let is_plain_plan = plan.setups.is_empty() && plan.readers.readers.is_empty();
@@ -101,7 +101,8 @@ impl Batch<'_, '_, '_> {
         (0..self.spaces.len()).for_each(|member| self.drain_problems(member, None));
     }
 
-    /// Does some work on each space of a set by itself, and returns those whose steps go on.
+    /// Calls `work` on each `active` space separately, and returns the set of spaces whose steps
+    /// continue.
     #[inline(always)]
     fn with_each(
         &mut self,
@@ -120,8 +121,8 @@ impl Batch<'_, '_, '_> {
         active
     }
 
-    /// Runs some neighbouring systems, which make up these stages, in a set of the spaces. Returns those in which
-    /// none has panicked.
+    /// Runs some consecutive systems, which make up these stages, in the `active` spaces. Returns
+    /// the set of spaces in which no system panicked.
     #[inline(always)]
     fn run_span(
         &mut self,
@@ -210,15 +211,15 @@ impl Stepper<'_, '_> {
     #[inline]
     pub(super) fn end(&mut self, plan: &Plan, now: f64) -> Result<(), Halt> {
         if self.space.is_in_inner_step() {
-            // An inner schedule's step is a fixed step too. A change that it has asked for must not wait for the
-            // next one, since a frame may or may not begin in between.
+            // An inner schedule's step is a fixed step too. A change of state that it has requested
+            // must not wait for the next step, since a frame may or may not begin in between.
             self.change_states(plan, now)?;
         }
         plan.admit_absent_readers(self.space);
         Ok(())
     }
 
-    /// Runs some neighbouring systems, which make up these stages.
+    /// Runs some consecutive systems, which make up these stages.
     pub(super) fn run_span(
         &mut self,
         plan: &Plan,

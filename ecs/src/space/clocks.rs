@@ -15,8 +15,9 @@ const MOST_CLOCKS: usize = 1024;
 
 /// How far one inner schedule, or the fixed rates of one schedule, have run in a space.
 ///
-/// A new clock starts at the position that the enclosing clock implies. So renaming a system, which
-/// changes the key, does not set the clock back.
+/// A clock that the space does not have yet does not start at zero: it starts at the enclosing
+/// clock's elapsed time, as if it had always been running. So renaming a system, which changes the
+/// clock's `key`, does not set the clock back.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Clock {
     /// A hash of the labels of the systems that the clock times, and of the systems that run them.
@@ -96,8 +97,9 @@ impl Space {
         time
     }
 
-    /// Advances the clock that drives a schedule's fixed rates, and returns it. It equals the
-    /// current clock, unless another schedule has also advanced the current clock.
+    /// Advances the clock that drives a schedule's fixed rates, and returns it. That clock reads
+    /// the same as the space's current [`Time`], unless another schedule has also advanced that
+    /// `Time`.
     pub(crate) fn advance_rate_clock(
         &mut self,
         key: u64,
@@ -134,11 +136,12 @@ impl Space {
         push_snugly(clocks, new);
     }
 
-    /// Ages the empty tables by one frame.
+    /// Ages the empty tables by one frame. A table that stays empty for a while is *retired*, which
+    /// lets another archetype reuse its number (see `storage::retire`).
     ///
-    /// The time at which tables retire decides the order of query results, which a fixed rate must
-    /// see as the same at any frame rate. So in a space that has rates, tables age with simulated
-    /// time instead, in [`Self::age_tables_from`].
+    /// Table numbers decide the order of query results, and systems at a fixed rate must see the
+    /// same order at any frame rate. So in a space that has rates, tables age with simulated time
+    /// instead, in [`Self::age_tables_from`].
     #[inline]
     pub(crate) fn age_tables_by_frame(&mut self) {
         let (step, extras) = (self.time().step(), &self.extras);
@@ -150,8 +153,8 @@ impl Space {
         self.storage.age_tables(step, has_no_rates);
     }
 
-    /// Ends one retirement period for each thirtieth of a second up to `time`. `ended` counts the
-    /// periods that have ended so far.
+    /// Ages the empty tables by one period (see `storage::retire`) for each thirtieth of a second
+    /// up to `time`. `ended` counts the periods that have ended so far.
     pub(crate) fn age_tables_from(&mut self, ended: &mut u64, time: f64) {
         let due = Period::THIRTIETH.steps_until(time).saturating_sub(*ended);
         *ended += due;

@@ -1,4 +1,4 @@
-//! Hooks, and the queue of what they and aimed events leave to do.
+//! Hooks, and the queue of work that hooks and aimed events defer.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -12,11 +12,12 @@ use crate::storage::{Bundle, Storage, Table};
 use crate::util::snug::push_snugly;
 use crate::util::unwind::HeldPanic;
 
-/// How many steps one operation may set off, beyond sixteen for each that it queued itself.
+/// How many deferred closures one operation may trigger, in addition to sixteen for each closure
+/// that it queued directly.
 const CASCADE_LIMIT: usize = 1 << 20;
 
-/// What a hook may do: read the whole space, and write components and resources. It cannot change
-/// the structure, only [`defer`](Self::defer) that.
+/// A hook's access to its space: it may read everything, and write components and resources. It
+/// cannot make structural changes directly, but can [`defer`](Self::defer) them.
 #[derive(Debug)]
 pub struct Hook<'a> {
     pub(crate) space: &'a mut Space,
@@ -92,8 +93,8 @@ impl Space {
         self.add_hook(hookable::<T>(), When::Added, hook);
     }
 
-    /// Calls `hook` whenever an entity of this space is about to lose its `T`, by whatever means
-    /// but the space being dropped.
+    /// Calls `hook` whenever an entity of this space is about to lose its `T`, by any means except
+    /// the space being dropped.
     pub fn on_remove<T: Component>(
         &mut self,
         hook: impl Fn(&mut Hook<'_>) + Send + Sync + 'static,
@@ -129,7 +130,7 @@ impl Space {
         self.callbacks().map_or(&[], |callbacks| &callbacks.hooks)
     }
 
-    /// False if it is plain that no type of a bundle has a hook.
+    /// A quick test that returns false only if no type in the bundle has a hook.
     #[inline(always)]
     pub(crate) fn may_have_hooks_for<B: Bundle>(&self) -> bool {
         self.callbacks().is_some_and(|callbacks| {
@@ -137,13 +138,14 @@ impl Space {
         })
     }
 
-    /// False if it is plain that no type in a table has a hook. The table may be another space's.
+    /// A quick test that returns false only if no type in the table has a hook. The table may
+    /// belong to another space.
     #[inline(always)]
     pub(crate) fn may_have_hooks_in(&self, table: &Table) -> bool {
         self.callbacks().is_some_and(|callbacks| callbacks.hooked & table.signature() != 0)
     }
 
-    /// Calls one entity's hooks for the types to which `cause` gives one.
+    /// Calls one entity's hooks for each type for which `cause` returns `Some`.
     pub(crate) fn call_hooks(
         &mut self,
         when: When,
@@ -153,9 +155,11 @@ impl Space {
         let due = |storage: &_, hook: &HookEntry| {
             (hook.when == when).then(|| cause(storage, hook.ty)).flatten()
         };
-        let any_due = self.hooks().iter().any(|hook| due(&self.storage, hook).is_some());
-        for hook in self.callbacks().filter(|_| any_due).cloned().iter().flat_map(|all| &all.hooks)
-        {
+        if !self.hooks().iter().any(|hook| due(&self.storage, hook).is_some()) {
+            return;
+        }
+        let Some(callbacks) = self.callbacks().cloned() else { return };
+        for hook in &callbacks.hooks {
             if let Some(cause) = due(&self.storage, hook) {
                 (hook.run)(self, entity, cause);
             }
@@ -183,8 +187,8 @@ impl Space {
         }
     }
 
-    /// Calls the hooks for every component in some stretches of rows, as far as those exist. Each stretch comes with
-    /// its table's number.
+    /// Calls the hooks for every component in some ranges of rows, ignoring rows that do not exist.
+    /// Each range comes with its table's number.
     pub(crate) fn call_hooks_of_rows(
         &mut self,
         when: When,

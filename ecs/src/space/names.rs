@@ -1,7 +1,8 @@
 //! Names, and the paths that the hierarchy makes of them.
 //!
 //! Only each entity's own name is stored, indexed under its parent. So renaming or moving an entity
-//! is constant work however much lies below it, and a path is followed one hash per level.
+//! takes constant time however many descendants it has, and resolving a path takes one hash lookup
+//! per level.
 
 use ahash::HashSet;
 use wildmatch::WildMatch;
@@ -20,7 +21,7 @@ type Folder = Option<Entity>;
 
 impl Space {
     /// Names an entity. A name is unique among siblings, or among the entities with no parent. It
-    /// is any text without a `/`, other than the empty one, `.` and `..`.
+    /// may be any text without a `/`, except the empty string, `.` and `..`.
     ///
     /// ```
     /// # use spaces_ecs::Space;
@@ -77,7 +78,8 @@ impl Space {
         self.contains(holder).then(|| self.follow(Some(holder), key)).flatten()
     }
 
-    /// The entity at a path, or an error that offers the nearest path. To look often, keep a [`Key`].
+    /// The entity at a path, or an error that suggests the most similar path. For repeated lookups,
+    /// keep a [`Key`].
     pub fn find(&self, path: &str) -> Result<Entity, Error> {
         self.search(None, path)
     }
@@ -90,7 +92,8 @@ impl Space {
 
     /// The named entities whose paths match a pattern: `*` stands for any part of one name, `?` for
     /// one character, and `**` for any number of levels. So `/vault/*` lists a folder, and `/**`
-    /// everything. Parents come first; the top is in alphabetical order, and children in theirs.
+    /// everything. Parents come before their children. Top-level entities are in alphabetical
+    /// order, and children are in the order of their parent's list.
     pub fn glob(&self, pattern: &str) -> Vec<Entity> {
         let key = Key::new(pattern);
         let mut folders: Vec<Folder> = vec![None];
@@ -149,16 +152,20 @@ impl Space {
         Some(self.storage.slots().entity(*index))
     }
 
-    /// Where a key's names begin. `None` if it climbs above the top.
+    /// The folder in which a key's names start, after its leading `..` steps. Returns `None` if
+    /// those go above the top of the space.
     #[inline]
     fn climb(&self, from: Folder, key: &Key) -> Option<Folder> {
-        let from = from.filter(|_| !key.is_absolute());
+        let from = if key.is_absolute() { None } else { from };
         (0..key.steps().0).try_fold(from, |folder, _| Some(self.storage.parent(folder?)))
     }
 
     #[inline]
     fn follow(&self, from: Folder, key: &Key) -> Option<Entity> {
-        let start = self.climb(from, key).filter(|_| !key.as_str().is_empty())?;
+        if key.as_str().is_empty() {
+            return None;
+        }
+        let start = self.climb(from, key)?;
         key.steps().1.iter().try_fold(start, |folder, &name| self.named(folder, name).map(Some))?
     }
 
@@ -168,13 +175,18 @@ impl Space {
             .ok_or_else(|| Error::NotFound { name: path.into(), nearest: self.correct(from, &key) })
     }
 
-    /// The key's path with each unknown name replaced by the nearest one there.
+    /// The key's path, with each unknown name replaced by the most similar name in its folder.
     fn correct(&self, from: Folder, key: &Key) -> Option<Box<str>> {
-        let mut folder = self.climb(from, key).filter(|_| !key.steps().1.is_empty())?;
+        if key.steps().1.is_empty() {
+            return None;
+        }
+        let mut folder = self.climb(from, key)?;
         let mut parts: Vec<_> = key.as_str().split('/').collect();
         for part in parts.iter_mut().filter(|part| !matches!(**part, "" | "..")) {
             if self.named(folder, NameHash::of(part)).is_none() {
-                self.is_small(folder).then_some(())?;
+                if !self.is_small(folder) {
+                    return None;
+                }
                 *part = nearest(part, self.listing(folder).into_iter().map(|(name, _)| name))?;
             }
             folder = self.named(folder, NameHash::of(part));
@@ -182,7 +194,7 @@ impl Space {
         Some(parts.join("/").into())
     }
 
-    /// Whether a folder has few enough entries to be searched for a hint.
+    /// Whether a folder has few enough entries to be searched for a spelling suggestion.
     fn is_small(&self, folder: Folder) -> bool {
         let count = match folder {
             Some(parent) => self.storage.get::<Children>(parent).map_or(0, Children::count),

@@ -1,4 +1,4 @@
-//! Events aimed at one entity, and the observers through which its components hear them.
+//! Events aimed at one entity, and the observers that handle them for its components.
 
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
@@ -10,7 +10,8 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::ComponentType;
 
-/// An event as an [observer](Space::observe) gets it. Later observers see what it changes.
+/// An event as an [observer](Space::observe) receives it. Later observers see any changes made to
+/// it.
 #[derive(Debug)]
 pub struct Aimed<E> {
     event: E,
@@ -20,7 +21,7 @@ pub struct Aimed<E> {
 }
 
 impl<E> Aimed<E> {
-    /// The entity whose component is hearing the event: the target or one of its ancestors.
+    /// The entity whose observer is being called: the target or one of its ancestors.
     pub fn entity(&self) -> Entity {
         self.entity
     }
@@ -30,7 +31,7 @@ impl<E> Aimed<E> {
         self.target
     }
 
-    /// Keeps the event from going on to the parent. This entity's other observers still hear it.
+    /// Stops the event from going on to the parent. This entity's other observers still receive it.
     pub fn stop_bubbling(&mut self) {
         self.bubbles = false;
     }
@@ -118,7 +119,8 @@ impl Space {
         let Some(callbacks) = self.callbacks().cloned() else { return };
         let observers =
             callbacks.observers.iter().filter(|observer| observer.event == TypeId::of::<E>());
-        // Bounded, because observers that reparent could keep an event climbing for ever.
+        // The loop is bounded, because observers that change parents could keep an event bubbling
+        // for ever.
         for _ in 0..self.len() {
             let parent = aimed.bubbles.then(|| self.storage.parent(aimed.entity)).flatten();
             for observer in observers.clone() {
@@ -127,8 +129,10 @@ impl Space {
                     (observer.run)(self, &mut aimed);
                 }
             }
-            let Some(parent) = parent.filter(|_| aimed.bubbles) else { break };
-            aimed.entity = parent;
+            match parent {
+                Some(parent) if aimed.bubbles => aimed.entity = parent,
+                _ => break,
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What a space remembers of the content that it was filled from, so that a reload can find its way back.
+//! What a space records about the scene files that filled it, so that a reload can match entities
+//! to their definitions.
 
 use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
@@ -7,24 +8,25 @@ use super::state::Space;
 
 /// Links an entity to the definition that it was spawned from, for live reload.
 ///
-/// Both halves are hashes of what the content says, so they mean the same in every run. Remove the
-/// component, and reloads leave the entity alone.
+/// Both fields are hashes of the scene file's content, so they mean the same in every run. If the
+/// component is removed, reloads leave the entity alone.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[component(name = "spaces::Origin")]
 pub struct Origin {
     /// A hash of the definition's name, and the names of the definitions around it.
     pub(crate) definition: u64,
-    /// A hash of its values and children when the entity last took them.
+    /// A hash of the definition's values and children when they were last applied to the entity.
     pub(crate) version: u64,
 }
 
-/// The scenes whose entities a space has been given, oldest first, so that a reload can add and remove entities.
+/// The scenes that have been spawned into a space, oldest first, so that a reload can add and
+/// remove entities.
 #[derive(Component, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[component(name = "spaces::Scenes")]
 pub(crate) struct Scenes(pub Vec<Origin>);
 
 impl Space {
-    /// Takes over the scenes of a space whose entities have all come here.
+    /// Takes over the list of scenes of a space whose entities have all been moved to this one.
     pub(crate) fn take_scenes(&mut self, other: &mut Self) {
         let Some(Scenes(arrived)) = other.remove_resource() else { return };
         let Scenes(mut scenes) = self.remove_resource().unwrap_or_default();

@@ -1,8 +1,9 @@
 //! The parcels that a space has posted, and that have not been delivered.
 //!
-//! A parcel of its own costs a private space, which is far more than moving one entity does. So what is posted
-//! to one address goes into a common *sack*, from which it is delivered parcel by parcel. That shows nowhere:
-//! the first look at the outbox, be it by a fork, a checksum or a save, splits the sacks into letters.
+//! A separate parcel needs a private space, which costs far more than moving one entity. So all
+//! parcels to one address share a *sack*, from which they are delivered one by one. This is not
+//! observable: the first time that a fork, a checksum or a save reads the outbox, the sacks are
+//! split into separate letters.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -19,7 +20,8 @@ pub(crate) struct Letter {
     pub parcel: Parcel,
 }
 
-/// Several parcels to one address, which share a private space. No handle leads from one to another.
+/// Several parcels to one address, which share a private space. No handle points from one parcel
+/// into another.
 pub(crate) struct Sack {
     pub to: SmolStr,
     pub contents: Parcel,
@@ -28,28 +30,29 @@ pub(crate) struct Sack {
 
 /// One parcel in a sack.
 pub(crate) struct Part {
-    /// Its position in the outbox.
+    /// The parcel's position in the outbox.
     pub number: usize,
-    /// Its stretch of the sack's roots.
+    /// The parcel's range within the sack's root entities.
     pub roots: Range<usize>,
 }
 
 #[derive(Default)]
 pub(crate) struct Sacks {
-    /// Oldest first. The lock lets a reader of the space split them.
+    /// The sacks, oldest first. The lock allows them to be split through a shared reference to the
+    /// space.
     pub all: Mutex<Vec<Sack>>,
     /// The position of the latest sack for each address, not counting the last sack.
     pub latest: HashMap<SmolStr, usize>,
-    /// How many parcels they have.
+    /// The total number of parcels in the sacks.
     pub len: usize,
-    /// What they have become, once they have been looked at.
+    /// The letters that the sacks were split into, once the outbox has been read.
     pub split: OnceLock<Vec<Letter>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Outbox {
     pub earlier: Vec<Letter>,
-    /// What has been posted after those.
+    /// The parcels that were posted after those in `earlier`.
     pub sacks: Option<Box<Sacks>>,
 }
 

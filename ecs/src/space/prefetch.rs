@@ -1,8 +1,10 @@
-//! Loading the spaces that come next into the cache.
+//! Prefetching the spaces that will be stepped next.
 //!
-//! With a hundred thousand small spaces, each is cold when its turn comes, and one line that was not asked
-//! for costs as much as several systems. Its parts are behind several pointers in a row, which cannot be
-//! followed without waiting. So a space notes a *trail* of them while it is in the cache, for its next turn.
+//! With a hundred thousand small spaces, each has left the CPU cache by its next step (the run is
+//! *cold*), and one cache miss costs as much as several systems. A space's data lies behind chains
+//! of pointers, which cannot be followed without stalling. So while a space is in the cache it
+//! records a *trail*, a list of the cache lines that it uses, to be prefetched before its next
+//! step.
 
 use std::mem::offset_of;
 
@@ -10,23 +12,26 @@ use super::state::{Extras, Space};
 use crate::storage::{prefetch, prefetch_all, prefetch_bytes};
 use crate::util::trail::{Lines, Packed, Trail};
 
-/// The trail of a space with no more entities has its rows. In a larger one, each system asks for its own columns.
+/// With at most this many entities, a space's trail includes its rows. In a larger space, each
+/// system prefetches its own columns.
 const SMALL_SPACE: usize = 64;
 
-/// Any more tables would be gone from the cache again before they were used.
+/// The most tables in a trail. Any more would be evicted from the cache before they were used.
 const TABLES: usize = 16;
 
-/// A trail is renewed when the number of entities has changed, and after this many steps in any case.
+/// A trail is rebuilt when the number of entities has changed, and after this many steps in any
+/// case.
 const TRAIL_STEPS: u64 = 64;
 
-/// The first use of a page stalls even a prefetch, until its address is translated. Several such waits overlap,
-/// so the pages of this many spaces are visited together.
+/// The first access to a memory page stalls even a prefetch, because of the TLB miss. Several such
+/// misses can overlap, so the pages of this many spaces are touched together.
 const GROUP: usize = 8;
 
-/// Asking for more pairs of lines at once would fill the processor's queue and stall.
+/// How many pairs of cache lines are prefetched per system. More would fill the processor's queue
+/// of outstanding loads and stall.
 const PAIRS_A_TURN: usize = 5;
 
-/// What is still to be asked for of the space that comes next.
+/// What remains to be prefetched of the next space.
 #[derive(Default)]
 pub(crate) struct Ahead<'a> {
     lines: Lines<'a>,
@@ -36,14 +41,16 @@ pub(crate) struct Ahead<'a> {
 }
 
 impl<'a> Ahead<'a> {
-    /// Starts to load the lists of tables of a batch. `rest` are the spaces that come after it.
+    /// Prefetches the lists of tables of a batch. `rest` holds the spaces that come after the
+    /// batch.
     #[inline]
     pub(crate) fn of_batch(batch: &[&mut Space], rest: &'a [&mut Space]) -> Self {
         batch.iter().chain(rest.first()).for_each(|space| space.storage.prefetch_tables());
         Self { lines: Lines::default(), is_cold: true, next: rest.first().map(|next| &**next) }
     }
 
-    /// For a batch of one space. It takes the spaces that come after that.
+    /// Prefetches by trails, for a batch of one space. `spaces` holds the spaces that come after
+    /// it.
     #[inline]
     pub(crate) fn by_trails(spaces: &'a [&mut Space]) -> Self {
         if spaces.len().is_multiple_of(GROUP) {
@@ -59,11 +66,12 @@ impl<'a> Ahead<'a> {
         spaces
             .get(1)
             .and_then(|later| later.trail.as_deref())
-            .inspect(|it| prefetch_all(it.pairs()));
+            .inspect(|trail| prefetch_all(trail.pairs()));
         let next = spaces.first().map(|next| &**next);
         let lines =
             next.and_then(|next| next.trail.as_deref()).map(Packed::lines).unwrap_or_default();
-        // The systems read a large space's list of tables, so that is needed a step earlier.
+        // Systems read the next large space's list of tables in order to prefetch its columns, so
+        // the list itself is prefetched one space earlier.
         spaces
             .get(1)
             .filter(|later| later.has_long_columns())
@@ -71,7 +79,7 @@ impl<'a> Ahead<'a> {
         Self { lines, is_cold: true, next }
     }
 
-    /// Asks for one system's share.
+    /// Prefetches one system's share of the trail.
     #[inline(always)]
     pub(crate) fn advance(&mut self) {
         self.lines.visit_some::<PAIRS_A_TURN>(prefetch);
@@ -84,13 +92,14 @@ impl<'a> Ahead<'a> {
 }
 
 impl Space {
-    /// Whether it has too many entities for its trail to hold their rows.
+    /// Whether the space has too many entities for its trail to include their rows.
     #[inline(always)]
     pub(crate) fn has_long_columns(&self) -> bool {
         self.len() > SMALL_SPACE
     }
 
-    /// Call this after a step in a cold run. `position` spreads the work over the steps.
+    /// Rebuilds the trail if it is out of date. Call this after a step in a cold run. `position`
+    /// staggers the rebuilds, so that not all spaces do theirs in the same step.
     #[inline]
     pub(crate) fn keep_trail(&mut self, position: usize) {
         let is_due = self.time().step().wrapping_add(position as u64).is_multiple_of(TRAIL_STEPS);
@@ -101,7 +110,7 @@ impl Space {
         }
     }
 
-    /// What a step reads first comes first.
+    /// Builds the trail, in the order in which a step reads the memory.
     #[inline(never)]
     fn lay_trail(&self) -> Trail {
         let (mut trail, tables) = (Trail::default(), self.storage.tables());

@@ -13,7 +13,8 @@ use crate::storage::{SystemCell, Table};
 #[derive(Default)]
 pub(crate) struct Resources {
     clock: SystemCell<Time>,
-    /// Lists of one value, by rank, so that the order of insertion leaves no trace.
+    /// One list of one value per type, sorted by rank (the order of type names), so that the order
+    /// of insertion has no effect.
     pub entries: Box<[(ComponentType, Table)]>,
 }
 
@@ -23,14 +24,18 @@ impl Resources {
         self.clock.get_mut()
     }
 
-    /// Where a resource is, for a system that has the right to it. `ty` is the type of `T`.
+    /// A pointer to a resource, for a system that has declared access to it. `ty` is the type of
+    /// `T`.
     #[inline(always)]
     pub(crate) fn pointer<T: Component>(&self, ty: ComponentType) -> Option<*mut T> {
         if TypeId::of::<T>() == TypeId::of::<Time>() {
             return Some(self.clock.pointer().cast());
         }
         let (_, table) = self.entries.iter().find(|(other, _)| *other == ty)?;
-        table.values(ty.id()).filter(|_| table.len() > 0).map(<*mut u8>::cast)
+        if table.len() == 0 {
+            return None;
+        }
+        table.values(ty.id()).map(<*mut u8>::cast)
     }
 
     #[inline(always)]
@@ -65,7 +70,7 @@ impl Resources {
         None
     }
 
-    /// The memory is kept, so that taking a resource out and putting it back allocates nothing.
+    /// Removes a resource but keeps its allocation, so that putting it back allocates nothing.
     pub(crate) fn remove<T: Component>(&mut self) -> Option<T> {
         if let Some(clock) = (&mut Some(*self.clock()) as &mut dyn Any).downcast_mut::<Option<T>>()
         {
@@ -85,7 +90,7 @@ impl Resources {
             .map(|(_, list)| list)
     }
 
-    /// The list that holds the resource of this type, or will.
+    /// The list for the resource of this type. An empty list is created if there is none.
     pub(crate) fn list(&mut self, ty: ComponentType) -> &mut Table {
         let position =
             self.entries.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
@@ -106,7 +111,8 @@ impl Resources {
         result
     }
 
-    /// Takes over the resources of `source`, but for those that it has itself and is to `keep`. Those count as changed `now`.
+    /// Copies the resources of `source`, except those that exist here and whose type passes `keep`.
+    /// The kept resources count as changed at `now`.
     pub(crate) fn copy_from(
         &mut self,
         source: &Self,
@@ -118,8 +124,8 @@ impl Resources {
         }
         let is_gone =
             |ty: ComponentType| !keep(ty) && source.entries.iter().all(|(other, _)| *other != ty);
-        // They are dropped afterwards, since a drop may panic.
-        drop(self.edit(|entries| Vec::from_iter(entries.extract_if(.., |it| is_gone(it.0)))));
+        // The removed resources are dropped only after the edit, since a drop may panic.
+        drop(self.edit(|entries| Vec::from_iter(entries.extract_if(.., |entry| is_gone(entry.0)))));
         for (ty, theirs) in &source.entries {
             let mine = self.list(*ty);
             let stays = (keep(*ty) && mine.len() > 0)

@@ -14,24 +14,27 @@ use crate::component::canonical::Canonical;
 use crate::error::Error;
 use crate::util::label::Label;
 
-/// Only a space that has rates or states, or was loaded with readers, has one.
+/// The state that schedules keep in a space. It exists only if the space has rates or states, or
+/// was loaded from a save with readers.
 #[derive(Default)]
 pub(crate) struct ScheduleMemory {
     pub clocks: Vec<Clock>,
     pub states: Vec<Entered>,
-    /// The keys of the records that have become empty, because the resource was removed. Their schedules must not
-    /// be taken for new ones, and a save must not name a type of which the space has nothing.
+    /// The keys of the records in `states` that became empty, because the state's resource was
+    /// removed. The keys are kept so that their schedules are not mistaken for new ones. The
+    /// records are not kept, because a save must not name a type of which the space has no value.
     pub blank_states: Vec<u64>,
-    /// What a save of format 1 had of states, until the schedules have turned it into `states`.
+    /// The states from a save of format 1, until the schedules have converted them into `states`.
     pub seen_states: Vec<SeenState>,
-    /// The systems that had a place among events or changes in the save that the space came from. They decide
-    /// only what is reported, so no checksum covers them.
+    /// The systems that had a read position in events or changes in the save that the space was
+    /// loaded from. They affect only what is reported, so checksums ignore them.
     pub saved_readers: Vec<Label>,
     /// The other readers in a save of format 1, which does not say whether they were systems.
     pub other_saved_readers: Vec<Label>,
-    /// Whether the next step is to report those that no system answers to.
+    /// Whether the next step must report the saved readers that match no system.
     pub must_check_readers: bool,
-    /// The clocks that the steps under way have replaced, outermost first. They stay with the running space.
+    /// The clocks that the fixed steps in progress have replaced, outermost first. They are not
+    /// copied, but stay with the running space.
     pub suspended: Vec<Suspended>,
 }
 
@@ -45,7 +48,7 @@ impl Space {
         self.extras().simulated.schedule_memory.get_or_insert_default()
     }
 
-    /// Takes over what another space remembers, and its clock, reusing this space's memory.
+    /// Copies another space's schedule memory and clock, reusing this space's allocations.
     pub(crate) fn copy_schedule_memory_from(
         &mut self,
         source: Option<&ScheduleMemory>,
@@ -76,7 +79,8 @@ impl Space {
         self.set_frame_time(time);
     }
 
-    /// After two spaces have exchanged their states, leaves each the fixed steps that are under way in it.
+    /// After two spaces have swapped their states, swaps back the stacks of suspended clocks, so
+    /// that each space keeps the fixed steps that are in progress in it.
     #[cfg(feature = "save")]
     pub(crate) fn take_back_steps_under_way(&mut self, other: &mut Self) {
         if self.schedule_memory().is_none() && other.schedule_memory().is_none() {
@@ -91,7 +95,8 @@ impl Space {
         other.set_frame_time(their_time);
     }
 
-    /// Sets the space's own clock, so that it stays set when the fixed step under way, if any, is over.
+    /// Sets the space's own clock, in a way that lasts beyond the end of any fixed step in
+    /// progress.
     fn set_frame_time(&mut self, time: Time) {
         *self.time_mut() = time;
         if let Some(frame) = self.schedule_memory_mut().suspended.first_mut() {
@@ -100,16 +105,17 @@ impl Space {
     }
 }
 
-/// A hash of each reader's place among events and removals, each entered state and each clock of a rate. The
-/// order in which the space keeps them does not show. Handles are taken relative to the space in scope.
+/// A hash of each reader's position in events and removals, each entered state and each clock of a
+/// rate. The order in which the space stores them does not affect the hash. Handles are hashed
+/// relative to the space in scope.
 pub(crate) fn hash_schedule_memory(
     channels: &[Channel],
     subscriptions: &[Subscription],
     memory: Option<&ScheduleMemory>,
 ) -> Result<u64, Error> {
     let (scratch, mut facts) = (&mut Canonical::default(), Vec::new());
-    // A place is the number of events that are unread, since a channel that was closed and opened again
-    // numbers its events anew. A reader whose channel is not open has none unread.
+    // A reader's position is hashed as its number of unread events, since a channel that was closed
+    // and reopened restarts its numbering. A reader whose channel is not open has no unread events.
     for channel in channels {
         let (log, topic) = (channel.log.read(), describe(channel.topic));
         let end = log.first + log.events.len() as u64;
@@ -147,7 +153,7 @@ impl ScheduleMemory {
             saved_readers: _,
             other_saved_readers: _,
             must_check_readers: _,
-            // The steps under way stay with the running space.
+            // The fixed steps in progress belong to the running space, not to its state.
             suspended: _,
         } = self;
         facts.extend(clocks.iter().map(|clock| hash(scratch, ("clock", clock))));

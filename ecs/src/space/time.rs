@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use spaces_derive::Component;
 
-/// The clock of one space, and the one resource that every space has. A run moves it on before the
-/// first system, so a space that is left out of runs stands still.
+/// The clock of one space, and the only resource that every space has. A run advances the clock
+/// before the first system, so time stands still in a space that is left out of runs.
 ///
 /// A system at a [fixed rate](crate::IntoSystem::every) sees the clock of its rate instead: `delta` is the
 /// period, and `step` and `elapsed` count the rate's own steps.
@@ -68,8 +68,9 @@ impl Time {
         self.scale = scale;
     }
 
-    /// How many fixed steps of `period` seconds fall due in this step. Remainders carry over. A step
-    /// that is a whole number of periods, as nearly as `f32` can say, always has that many.
+    /// How many fixed steps of `period` seconds fall due in this step. Remainders carry over. If
+    /// this step's length is a whole number of periods, within `f32` precision, the result is
+    /// always that number.
     ///
     /// # Panics
     /// If `period` is not positive.
@@ -131,11 +132,12 @@ impl Time {
         period.steps_reached(self.elapsed_before) + 1..period.steps_reached(self.elapsed) + 1
     }
 
-    /// If only rounding keeps this step from ending together with a step of the rate, makes it end there.
-    /// Otherwise the error of an `f32` such as `1.0 / 60.0` would add up, and after some hours a frame as long
-    /// as the period would have two fixed steps or none.
+    /// If this step would end together with a step of the rate but for rounding error, makes it end
+    /// exactly there. Otherwise the error of an `f32` such as `1.0 / 60.0` would accumulate, and
+    /// after some hours a frame as long as the period would have two fixed steps or none.
     pub(super) fn align_with(&mut self, period: Period) {
-        /// Frames and fixed steps that coincide at least once in this many are kept together.
+        /// Frames and fixed steps are kept aligned if they coincide at least once in this many
+        /// steps.
         const LONGEST_CYCLE: f64 = 32.0;
         let nearest = period.end_of((self.elapsed / period.exact_seconds()).round() as u64);
         let cycle = LONGEST_CYCLE * f64::from(self.delta.max(period.seconds));
@@ -146,21 +148,23 @@ impl Time {
     }
 }
 
-/// The most, relatively, by which rounding to `f32` changes a scaled frame's ratio to a period.
+/// The largest relative error that rounding to `f32` causes in the ratio of a scaled frame time to
+/// a period.
 const ROUNDING: f64 = 2.0 * f32::EPSILON as f64;
-/// The allowance for rounding grows with the clock's reading, up to this many seconds.
+/// The tolerance for rounding error grows with the elapsed time, up to this many seconds.
 const MOST_ALLOWANCE: f64 = 1.0 / 2048.0;
 /// Beyond this number of steps an `f64` cannot tell one from the next.
 const LAST_STEP: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// The period of a fixed rate, as the fraction that its `f32` stands for.
 ///
-/// Six times `1.0 / 60.0` is not `0.1` in floating point, so the steps of those two rates would drift apart. As
-/// the fractions 1/60 and 1/10 they coincide for ever, and the order of any two steps is beyond doubt.
+/// Six times `1.0 / 60.0` is not `0.1` in floating point, so the steps of those two rates would
+/// drift apart. As the fractions 1/60 and 1/10 they coincide for ever, and the order of any two
+/// steps is exact.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Period {
     seconds: f32,
-    /// These two are whole numbers.
+    /// The numerator and the denominator are whole numbers.
     numerator: f64,
     denominator: f64,
 }
@@ -212,8 +216,9 @@ impl Period {
         }
     }
 
-    /// How many steps a clock that reads `elapsed` has reached, counting one that only rounding keeps it
-    /// from. The allowance is the same for all periods, so no frame ends between two steps that coincide.
+    /// How many steps have ended when the clock reads `elapsed`, including a step that is missed
+    /// only by rounding error. The tolerance is the same for all periods, so no frame ends between
+    /// two steps that coincide.
     pub(crate) fn steps_reached(self, elapsed: f64) -> u64 {
         self.steps_until(elapsed + (elapsed * ROUNDING).min(MOST_ALLOWANCE))
     }

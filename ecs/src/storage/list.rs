@@ -54,8 +54,8 @@ impl Table {
         Some(value)
     }
 
-    /// Adds the heap memory that a list's first value points to to a prefetch trail, if the value's
-    /// type supports that.
+    /// Adds the heap memory behind a list's first value to a prefetch trail, if the value's type
+    /// supports that.
     pub(crate) fn lay_trail_behind_first(&self, trail: &mut Trail) {
         if let [column] = &*self.archetype().columns
             && self.len() > 0
