@@ -8,7 +8,7 @@ pub(crate) struct Overlay {
     input: egui_winit::State,
     renderer: egui_wgpu::Renderer,
     triangles: Vec<egui::ClippedPrimitive>,
-    /// Textures that the last frame was the last to use.
+    /// Textures that the previous frame used for the last time, and that can now be freed.
     unused: Vec<egui::TextureId>,
 }
 
@@ -42,7 +42,7 @@ impl Overlay {
         _ = self.input.on_window_event(window, event);
     }
 
-    /// Takes the input since the last frame and lays out the interface.
+    /// Takes the input since the last frame and lays out the UI.
     pub fn lay_out(&mut self, window: &Window, gpu: &Gpu, ui: impl FnMut(&mut egui::Ui)) {
         let input = self.input.take_egui_input(window);
         let mut output = self.context().run_ui(input, ui);

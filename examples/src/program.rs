@@ -35,7 +35,7 @@ pub fn progress_bar(label: &'static str, len: u64) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// Checks that there is somewhere to write a file, which a long run should not find out at its end.
+/// Checks that the file's folder exists, so that a long run does not fail only at its end.
 pub fn check_folder(path: &Path) -> Result<()> {
     let folder =
         path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -55,7 +55,8 @@ pub fn picture(assets: &Assets, views: &[View<'_>]) -> Result<Texture, GpuError>
     Renderer::new(&gpu.device, &gpu.queue).picture(assets, views, PICTURE_SIZE)
 }
 
-/// Prints a line. Unlike `println!`, it does not panic when a reader such as `head` has had enough.
+/// Prints a line. Unlike `println!`, it does not panic when a reader such as `head` closes the
+/// pipe.
 pub fn print(line: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

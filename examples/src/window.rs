@@ -1,4 +1,4 @@
-//! A window that redraws all the time: an [`App`]'s views, under its egui interface.
+//! A window that redraws continuously: an [`App`]'s views, under its egui UI.
 //!
 //! All input arrives through egui, so a program reads keys with `ui.input(..)` or
 //! `screen.egui().input(..)` and never sees winit.
@@ -76,7 +76,8 @@ pub enum WindowError {
     Failed(anyhow::Error),
 }
 
-/// Runs `app` in a window until either is done. Call it once, on the main thread.
+/// Runs `app` in a window until the app is done or the window is closed. Call it once, on the main
+/// thread.
 pub fn run_window(title: &str, app: &mut dyn App) -> Result<(), WindowError> {
     // winit panics if there is a display but no keyboard library.
     let event_loop = std::panic::catch_unwind(EventLoop::new)
@@ -123,7 +124,7 @@ impl ApplicationHandler for Runner<'_> {
     }
 
     fn exiting(&mut self, _: &ActiveEventLoop) {
-        // The surface must go while the connection to the display is still there.
+        // Drop the surface while the connection to the display is still open.
         self.open = None;
     }
 }
@@ -178,7 +179,8 @@ impl OpenWindow {
 
     fn redraw(&mut self, app: &mut dyn App) -> Result<()> {
         let Some(frame) = self.acquire()? else {
-            // Nothing waits for the display while the window is hidden, so do not spin.
+            // There is no vsync to wait for while the window is hidden, so sleep instead of
+            // spinning.
             std::thread::sleep(std::time::Duration::from_millis(15));
             return Ok(());
         };

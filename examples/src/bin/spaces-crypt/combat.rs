@@ -7,7 +7,8 @@ use spaces_spatial::{CollisionBegan, Transform, WaveEvent, WaveEventKind, run_wa
 use crate::files::spawn;
 use crate::parts::{Damage, Health, Hero, Tally};
 
-/// A place that heroes can enter waits for them. The battle goes on regardless.
+/// Runs the wave spawners. In a place that heroes can enter, they run only while a hero is there.
+/// On the battlefield they always run.
 pub fn waves(space: &mut Space) {
     if space.resource::<Tally>().is_none() || space.view::<&Hero>().count() > 0 {
         run_waves(space, |space, what, at| spawn(space, what, Transform::from_translation(at)));
@@ -19,14 +20,14 @@ pub fn count_waves(mut events: EventReader<WaveEvent>, mut tally: ResMut<Tally>)
     tally.waves += started.count() as u64;
 }
 
-/// Observes the collisions of what has [`Damage`].
+/// Observes the collisions of entities that have [`Damage`].
 pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) -> Result<(), Error> {
     let (missile, victim) = (touch.entity(), touch.other);
     if !space.contains(victim) {
         return Ok(());
     }
     let (damage, mut at) = (space.get::<Damage>(missile)?.0, *space.get::<Transform>(missile)?);
-    // By now the missile may be beyond what it has hit.
+    // Put the spark at the point of impact, since by now the missile may be beyond what it hit.
     if let Some(impact) = touch.impact {
         at.translation = impact.point.with_y(at.translation.y);
     }
@@ -34,7 +35,7 @@ pub fn hit(space: &mut Space, touch: &mut Aimed<CollisionBegan>) -> Result<(), E
     spawn(space, "Spark", at)?;
     let Ok(health) = space.get_mut::<Health>(victim) else { return Ok(()) };
     health.hp -= damage;
-    // A fallen hero is carried home instead.
+    // A fallen hero is sent home by `heroes::travel` instead of being despawned.
     if health.hp <= 0.0 && !space.has::<Hero>(victim) {
         space.despawn(victim)?;
         if let Some(tally) = space.resource_mut::<Tally>() {

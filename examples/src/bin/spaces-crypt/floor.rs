@@ -1,4 +1,4 @@
-//! Where litter and cameras fit in a level, and the way from room to room.
+//! The floor plan of a level: where litter and cameras fit, and the route from room to room.
 //!
 //! The levels' rooms are upright boxes around the origin, so the floor is a list of rectangles:
 //! one for each room, and one across each portal.
@@ -11,7 +11,8 @@ use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec2, Vec3, Vec3Swizzles};
 use spaces_spatial::{Aabb, Portal, Room};
 
-/// How near to a wall litter or a camera comes. A hero who rounds a doorpost must still be on the floor.
+/// How near to a wall litter or a camera may come. It must be small enough that a hero who rounds a
+/// doorpost is still on the walkable floor.
 const MARGIN: f32 = 0.45;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -33,19 +34,21 @@ impl Rectangle {
         self.nearest(point) == point
     }
 
-    /// Across a doorway, which has no depth, this gives a strip that reaches into both rooms.
+    /// Shrinks the rectangle by `MARGIN`. For a doorway, which has no depth, this gives a strip
+    /// that reaches into both rooms.
     fn inset(self) -> Self {
         let (a, b) = (self.min + MARGIN, self.max - MARGIN);
         Self { min: a.min(b), max: a.max(b) }
     }
 }
 
-/// A resource of each space that has a level.
+/// The floor plan, a resource of each space that has a level.
 #[derive(Component, Clone, Serialize, Deserialize)]
 pub struct Floor {
     rooms: Vec<Rectangle>,
     walkable: Vec<Rectangle>,
-    /// By the room to reach and then the room that one is in: a point just beyond the next doorway.
+    /// The next waypoint, just beyond a doorway, indexed by the goal's room and then by the current
+    /// room.
     signposts: Vec<Vec<Option<Vec2>>>,
 }
 
@@ -59,8 +62,9 @@ impl Floor {
         let mut walkable: Vec<_> = rooms.iter().map(|room| room.inset()).collect();
         let mut doorways = Vec::new();
         for (entity, portal) in &space.view::<(Entity, &Portal)>() {
-            let number =
-                |key| entities.iter().position(|&it| Some(it) == space.resolve_from(entity, key));
+            let number = |key| {
+                entities.iter().position(|&room| Some(room) == space.resolve_from(entity, key))
+            };
             let Some((from, to)) = number(&portal.from).zip(number(&portal.to)) else { continue };
             let frame = Aabb::from_points(portal.shape.corners().iter().copied());
             let (middle, ahead) = (frame.center().xz(), portal.shape.normal().xz() * 0.2);
@@ -104,7 +108,7 @@ impl Floor {
         self.signposts[room(goal)?][room(from)?].map(|post| Vec3::new(post.x, 0.0, post.y))
     }
 
-    /// Any point of the floor, each as likely as another.
+    /// A uniformly random point on the floor.
     pub fn random_point(&self, random: &mut Random) -> Vec3 {
         let area = |room: &Rectangle| (room.max - room.min).element_product();
         let mut left = self.rooms.iter().map(area).sum::<f32>() * random.random::<f32>();

@@ -13,7 +13,8 @@ use crate::walls::can_see;
 
 pub const TOWN: &str = "town";
 
-/// A shot turns by up to this angle towards a monster in sight within this range.
+/// Auto-aim, as (angle in radians, range): a shot turns by up to this angle towards a visible
+/// monster within this range.
 const AIM: (f32, f32) = (0.4, 20.0);
 /// A bot stops to fight a monster that is this near.
 const BOTS_RANGE: f32 = 11.0;
@@ -22,10 +23,10 @@ pub fn crypt_name(number: u32) -> String {
     format!("crypt {}", u64::from(number) + 1)
 }
 
-/// What all spaces share.
+/// The input and settings that all spaces share.
 #[derive(Default)]
 pub struct Controls {
-    /// The keys of each seat. A bot plays every other hero.
+    /// The keyboard input for each of the two players' seats. Bots play all the other heroes.
     pub pads: [Option<Pad>; 2],
     /// How many crypts there are, and how many of them have been built.
     pub crypts: u32,
@@ -48,7 +49,8 @@ pub fn decide(
     let bot = |body: &Transform| {
         let here = body.translation;
         let in_reach = |&at: &Vec3| at.distance(here) < BOTS_RANGE && can_see(colliders, here, at);
-        let prey = nearest(here, monsters.iter().map(|it| it.translation).filter(in_reach));
+        let prey =
+            nearest(here, monsters.iter().map(|monster| monster.translation).filter(in_reach));
         let errand =
             errands.iter().min_by_key(|(errand, _)| errand.0).map(|(_, at)| at.translation);
         let goal = prey.or(errand)?;
@@ -82,7 +84,7 @@ pub fn act(
         if pad.fire && hero.wait == 0.0 {
             hero.wait = hero.reload;
             let (mut shot, weapon) = (*body, hero.weapon.clone());
-            let ahead = monsters.iter().map(|it| it.translation).filter(|&at| {
+            let ahead = monsters.iter().map(|monster| monster.translation).filter(|&at| {
                 bearing(body, at).abs() < AIM.0
                     && offset(body.translation, at).length() < AIM.1
                     && can_see(colliders, body.translation, at)
@@ -94,7 +96,8 @@ pub fn act(
     Ok(())
 }
 
-/// Posts the party of each hero who has fallen, or who touches a gate to a place that is there.
+/// Sends a hero's party to another space if the hero has fallen, or touches a gate whose
+/// destination has been built.
 pub fn travel(
     mut heroes: Query<(Entity, &mut Hero, &Health, &Parent)>,
     gates: Query<&Gate>,
@@ -119,7 +122,7 @@ pub fn travel(
     });
 }
 
-/// Hears of each hero who is added to a space.
+/// The hook that runs for each hero who is added to a space.
 pub fn welcome(hook: &mut Hook<'_>) {
     if hook.cause() == Cause::Transfer {
         let hero = hook.entity();
@@ -130,7 +133,8 @@ pub fn welcome(hook: &mut Hook<'_>) {
     }
 }
 
-/// Stands a hero and its pet at the place's entrance. A fall costs half the gold, and the town heals.
+/// Places a hero and its pet at the entrance of a space. A fallen hero loses half the gold, and the
+/// town restores full health.
 pub fn arrive(space: &mut Space, hero: Entity) -> Result<(), Error> {
     let seat = space.get::<Hero>(hero)?.seat;
     let side = if seat.is_multiple_of(2) { -1.0 } else { 1.0 };

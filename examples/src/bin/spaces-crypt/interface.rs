@@ -11,11 +11,11 @@ use crate::motion;
 use crate::parts::{Bag, Health, Label, Order};
 use crate::world::World;
 
-/// The size of a label's font before its scale, at which a letter is six units wide.
+/// The font size of a label before its scale is applied. At this size a letter is six units wide.
 const FONT_SIZE: f32 = 10.0;
 const NOTICE_SECONDS: f64 = 2.0;
 
-/// The menu's state.
+/// The state that the menu's space is in while the menu is open.
 #[derive(Component, PartialEq)]
 struct Open;
 
@@ -27,7 +27,7 @@ pub struct Interface {
     pub hud: Space,
     pub menu: Space,
     schedule: Schedule,
-    /// When the notice goes, by the HUD's clock.
+    /// The time at which the notice disappears, by the HUD's clock.
     notice_ends: f64,
 }
 
@@ -56,7 +56,7 @@ impl Interface {
         self.menu.remove_resource::<Open>().or_else(|| self.menu.insert_resource(Open));
     }
 
-    /// Moves the menu's cursor down by some lines, and gives the order that it is on.
+    /// Moves the menu's cursor by `down` lines, and returns the order of the line that it lands on.
     pub fn choose(&mut self, down: isize) -> Result<Order> {
         let line = chosen(&mut self.menu, down)?;
         Ok(line.map_or(Ok(Order::Pause), |line| self.menu.get(line).copied())?)
@@ -67,7 +67,9 @@ impl Interface {
         let hud = &mut self.hud;
         for (seat, side, x) in [(0, "/left", -0.25), (1, "/right", 0.25)] {
             let (place, hero) = world.hero(seat)?;
-            let label = |path| place.get::<Label>(place.find(path).ok()?).ok().map(|it| &*it.text);
+            let label = |path| {
+                place.get::<Label>(place.find(path).ok()?).ok().map(|component| &*component.text)
+            };
             let gold = place.get::<Bag>(place.find_from(hero, "bag")?)?.gold;
             for (part, text) in [
                 ("place", place.name()),
@@ -103,7 +105,7 @@ fn point(menu: &mut Space) -> Result<()> {
     Ok(menu.insert(menu.find("/cursor")?, at)?)
 }
 
-/// Leaves a label unmarked if it has that text already.
+/// Sets a label's text. If the text is the same, the label is not marked as changed.
 fn write(space: &mut Space, path: &str, text: &str) -> Result<()> {
     let label = space.find(path)?;
     if space.get::<Label>(label)?.text != text {
@@ -112,13 +114,13 @@ fn write(space: &mut Space, path: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Gives each changed label two children: its text, and the shadow of that.
+/// Gives each changed label two children: its text and a drop shadow.
 fn typeset(
     labels: Query<(Entity, &Label, Option<&Children>), Changed<Label>>,
     mut commands: Commands,
 ) {
     for (entity, label, old) in &labels {
-        old.iter().flat_map(|it| it.iter()).for_each(|&child| commands.despawn(child));
+        old.iter().flat_map(|children| children.iter()).for_each(|&child| commands.despawn(child));
         for (offset, color) in
             [(Vec3::new(0.45, -0.45, -0.5), Color::hex(0x101018)), (Vec3::ZERO, label.color)]
         {

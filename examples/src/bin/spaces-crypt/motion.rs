@@ -1,4 +1,4 @@
-//! The systems that move things. In a space with no `Floor`, those that need one are skipped.
+//! The systems that move things. In a space with no `Floor`, the systems that need it are skipped.
 
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
@@ -9,15 +9,15 @@ use crate::floor::Floor;
 use crate::parts::{Flight, Solid, Spin, Walker};
 use crate::walls::slide;
 
-/// Radians a second.
+/// How fast a walker turns, in radians per second.
 const WALKERS_TURNING: f32 = 14.0;
 
-/// The way from one point to another, along the floor.
+/// The horizontal vector from one point to another.
 pub fn offset(from: Vec3, to: Vec3) -> Vec3 {
     (to - from).with_y(0.0)
 }
 
-/// How far to turn to the left to face a point.
+/// The angle, in radians, to turn left in order to face a point.
 pub fn bearing(transform: &Transform, point: Vec3) -> f32 {
     let (ahead, wanted) = (transform.forward(), offset(transform.translation, point));
     ahead.cross(wanted).y.atan2(ahead.dot(wanted))
@@ -62,7 +62,8 @@ pub fn fly(
     mut commands: Commands,
 ) {
     flights.for_each(|(entity, transform, flight, swept)| {
-        // A shot flies in the step in which it is fired, before collisions have seen where it starts.
+        // Set the start of the sweep, because a shot moves in the step in which it is fired, before
+        // collision detection has seen its starting position.
         if let Some(swept) = swept {
             swept.start = Some(transform.translation);
         }
@@ -92,7 +93,8 @@ pub fn separate(
         };
         let (apart, distance) = offset(a.0.translation, b.0.translation).normalize_and_length();
         let share = if a.2.fixed || b.2.fixed { 1.0 } else { 0.5 };
-        // A little askew, so that whatever walks straight at a pillar slides round it.
+        // Push slightly sideways, so that a creature that walks straight at a pillar slides round
+        // it.
         let push =
             (apart + apart.cross(Vec3::Y) * 0.2) * (first + second - distance).max(0.0) * share;
         for ((transform, _, solid), push) in [(a, -push), (b, push)] {

@@ -1,5 +1,5 @@
-//! Pages subtrees in and out as heroes come and go. What is out is a small save inside its
-//! [`Page`], so it rewinds and saves with the space.
+//! Pages subtrees in and out as heroes come and go. A paged-out subtree is stored as a small save
+//! inside its [`Page`], so it rewinds and saves with the space.
 
 use anyhow::Result;
 use spaces_ecs::prelude::*;
@@ -9,14 +9,14 @@ use spaces_spatial::Transform;
 use crate::files::factory;
 use crate::parts::{Hero, Page};
 
-/// How much farther a hero must go for a page to go out than for it to come in.
+/// How much farther away heroes must be for a subtree to be paged out than for it to be paged in.
 const SLACK: f32 = 5.0;
 
 pub fn page(space: &mut Space) -> Result<()> {
     let (heroes, mut due) = (space.view_filtered::<&Transform, With<Hero>>(), Vec::new());
     for (entity, page, at) in &space.view::<(Entity, &Page, &Transform)>() {
         let within =
-            |range| heroes.iter().any(|it| it.translation.distance(at.translation) < range);
+            |range| heroes.iter().any(|hero| hero.translation.distance(at.translation) < range);
         match space.resolve(&page.key) {
             Some(root) if !within(page.range + SLACK) => due.push((entity, Some(root))),
             None if within(page.range) => due.push((entity, None)),

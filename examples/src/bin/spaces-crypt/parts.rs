@@ -25,13 +25,14 @@ macro_rules! parts {
 parts! {
     /// A player's or a bot's body. It is a child of its party, beside its pet.
     pub struct Hero {
-        /// The first two have a half of the screen each.
+        /// The player's number. Seats 0 and 1 get half of the screen each.
         pub seat: u32,
-        /// The crypt that the town's gate leads it to, from 0.
+        /// The number of the crypt that the town's gate leads this hero to, counted from 0.
         pub crypt: u32,
         pub speed: f32,
         pub turning: f32,
-        /// The prefab that it fires, the seconds between shots, and those left until the next.
+        /// The prefab that the hero fires. `reload` is the seconds between shots, and `wait` the
+        /// seconds left until the next shot.
         pub weapon: String,
         pub reload: f32,
         pub wait: f32,
@@ -70,7 +71,8 @@ parts! {
         pub keep: f32,
     }
 
-    /// Is not walked through. Its collider is a sphere.
+    /// Makes an entity push others away, so that they cannot walk through it. Its collider is a
+    /// sphere.
     pub struct Solid {
         pub fixed: bool,
     }
@@ -84,16 +86,16 @@ parts! {
         pub life: f32,
     }
 
-    /// Hurts the first thing that it touches, and is gone.
+    /// Hurts the first thing that the entity touches. The entity is then despawned.
     pub struct Damage(pub f32);
 
-    /// Radians a second.
+    /// Spins an entity about Y, in radians per second.
     pub struct Spin(pub f32);
 
-    /// Is heard when it is spawned.
+    /// A tone that plays when the entity is spawned.
     pub struct Sound(pub Tone);
 
-    /// Where a hero who touches it goes.
+    /// Where a hero who touches the gate goes.
     #[derive(Copy, PartialEq)]
     pub enum Gate {
         #[default]
@@ -106,7 +108,7 @@ parts! {
     /// Somewhere for bots to go, the lowest number first.
     pub struct Errand(pub u32);
 
-    /// Keeps the subtree at `key`, a root, in the space only while a hero is within `range`.
+    /// Keeps the subtree whose root is at `key` in the space only while a hero is within `range`.
     pub struct Page {
         pub prefab: String,
         pub key: Key,
@@ -115,7 +117,7 @@ parts! {
         pub saved: Vec<u8>,
     }
 
-    /// Strews the floor, when the space is built.
+    /// Scatters `count` instances of the prefab `what` over the floor when the space is built.
     pub struct Scatter {
         pub what: String,
         pub count: u32,
@@ -129,7 +131,8 @@ parts! {
         pub sight: [f32; 2],
     }
 
-    /// A line of text. The HUD and the menu set theirs in letters; a place's are for the HUD to copy.
+    /// A line of text. Labels in the HUD and the menu are drawn. Labels in a place only hold text
+    /// for the HUD to copy.
     #[component(tracked)]
     pub struct Label {
         pub text: String,
@@ -139,7 +142,7 @@ parts! {
     /// What a line of the menu or a key asks of the program.
     #[derive(Copy, PartialEq)]
     pub enum Order {
-        /// Also resumes.
+        /// Pauses the game, or resumes it.
         #[default]
         Pause,
         Save,

@@ -85,7 +85,7 @@ impl Builder {
         }
         space.insert_resource(floor);
         walls::build(&mut space);
-        // Here, rather than in the first frame that uses it.
+        // Build the index now, rather than in the first frame that uses it.
         update_index(&mut space);
         Ok(space)
     }

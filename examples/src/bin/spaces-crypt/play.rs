@@ -17,7 +17,7 @@ const PADS: [[Key; 5]; 2] = [
     [Key::W, Key::S, Key::A, Key::D, Key::Space],
     [Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight, Key::Enter],
 ];
-/// After a slower frame than this, the game does not catch up.
+/// The most seconds that one frame simulates. After a slower frame, the game does not catch up.
 const LONGEST_FRAME: f32 = 0.25;
 
 pub struct Play<'a> {
@@ -58,9 +58,11 @@ impl<'a> Play<'a> {
         };
         match order {
             Order::Pause => self.interface.toggle_pause(),
-            Order::Save => self.attempt("Saved", "Not saved", |it| it.world.save(it.save))?,
-            Order::Load => self.attempt("Loaded", "Not loaded", |it| it.world.load(it.save))?,
-            Order::Rewind => self.attempt("Rewound", "Not rewound", |it| it.world.rewind())?,
+            Order::Save => self.attempt("Saved", "Not saved", |play| play.world.save(play.save))?,
+            Order::Load => {
+                self.attempt("Loaded", "Not loaded", |play| play.world.load(play.save))?
+            }
+            Order::Rewind => self.attempt("Rewound", "Not rewound", |play| play.world.rewind())?,
             Order::Quit => self.quit = true,
         }
         Ok(())
@@ -94,7 +96,7 @@ impl<'a> Play<'a> {
 }
 
 fn pad(input: &InputState, keys: [Key; 5]) -> Pad {
-    // A tap may be over within one frame.
+    // Count presses too, since a key may go down and up within one frame.
     let [forward, back, left, right, fire] =
         keys.map(|key| input.key_down(key) || input.key_pressed(key));
     Pad {

@@ -15,9 +15,10 @@ use crate::parts::Air;
 use crate::places::FIELD;
 use crate::world::World;
 
-/// How far behind its hero a camera is where there is room, and how high: below every lintel.
+/// The camera's boom: its distance behind the hero where there is room, and its height, which is
+/// below the top of every doorway.
 const BOOM: (f32, f32) = (6.5, 4.2);
-/// The least of the interface's units that the screen holds.
+/// The smallest width and height that the screen shows, in UI units.
 const INTERFACE_SIZE: [f32; 2] = [1280.0, 720.0];
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Painter {
         })
     }
 
-    /// One frame of this many pixels, some seconds after the last.
+    /// Builds the views of one frame of this size in pixels, `seconds` after the previous frame.
     pub fn views<'a>(
         &'a mut self,
         world: &mut World,
@@ -63,7 +64,7 @@ impl Painter {
             let (place, hero) = world.hero(seat)?;
             let camera = half.follow(place, hero, aspect / 2.0, seconds)?;
             let air = place.get::<Air>(place.find("/air")?)?.clone();
-            // The battle is drawn with the town, and that is all that the two share.
+            // The battlefield is drawn together with the town. The two spaces share nothing else.
             let name = place.name().to_owned();
             let seen = |space: &&mut Space| {
                 space.name() == name || (space.name(), &*name) == (FIELD, TOWN)
@@ -75,7 +76,8 @@ impl Painter {
             (light.sun, light.sky, light.fog, light.fog_range) =
                 (air.sun, air.sky, air.fog, air.sight);
             light.exposure = 1.25;
-            // A crypt's ceiling would put all of it in shadow.
+            // Only the town has shadows, since a crypt's ceiling would put the whole crypt in
+            // shadow.
             light.shadow_distance = if name == TOWN { 90.0 } else { 0.0 };
             half.stage.cull(&camera, &light, seen).batch(assets);
             let view = View::of_stage(camera, &half.stage).with_background(air.fog);
@@ -101,7 +103,7 @@ impl Painter {
 }
 
 impl Half {
-    /// A camera behind the hero, which a wall pushes in at once and lets out slowly.
+    /// A camera behind the hero. A wall pushes it closer at once, and it moves back out slowly.
     fn follow(&mut self, place: &Space, hero: Entity, aspect: f32, seconds: f32) -> Result<Camera> {
         let body = place.get::<Transform>(hero)?;
         let (feet, ahead) = (body.translation.with_y(0.0), body.forward());

@@ -24,7 +24,8 @@ pub struct Speaker {
 }
 
 impl Speaker {
-    /// With no sound device, this says so and stays silent.
+    /// Opens the sound device. If there is none, this prints a message and the speaker stays
+    /// silent.
     pub fn new() -> Self {
         let output = AudioManager::<DefaultBackend>::new(AudioManagerSettings::default())
             .inspect_err(|why| eprintln!("There is no sound: {why:?}."));
@@ -49,11 +50,11 @@ impl Speaker {
         self.played += u64::from(output.play(sound).is_ok());
     }
 
-    /// Lets a sixtieth of a second pass on the mock, which has no thread of its own.
+    /// Advances the mock back end, which has no thread of its own, by a sixtieth of a second.
     pub fn advance(&mut self) {
         #[cfg(not(feature = "sound"))]
         if let Some(mock) = self.output.as_mut().map(AudioManager::backend_mut) {
-            // It mixes 128 frames at a time.
+            // The mock mixes 128 audio frames in each call.
             mock.set_sample_rate(128 * 60);
             mock.on_start_processing();
             mock.process();

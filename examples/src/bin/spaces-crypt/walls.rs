@@ -14,7 +14,8 @@ const WALLS: u32 = 64;
 /// How far a wall reaches to each side of a room's edge, and below its floor.
 const THICKNESS: Vec3 = vec3(0.1, 2.0, 0.1);
 
-/// What every creature is to a wall, so that an ogre fits through the same doors as a rat.
+/// The shape with which every creature collides with walls, so that an ogre fits through the same
+/// doors as a rat.
 const BODY: Shape = Shape::Sphere(0.5);
 
 /// Puts a wall along each side of each room, with a gap at each doorway, unless the space has walls already.
@@ -42,7 +43,8 @@ pub fn build(space: &mut Space) {
     }));
 }
 
-/// Adds what the doorways leave of one side of a room, which runs along an axis.
+/// Cuts the doorways out of one side of a room, and adds the remaining pieces to `walls`. The side
+/// runs along the axis `along`.
 fn cut(mut side: Aabb, along: usize, doorways: &[Aabb], walls: &mut Vec<Aabb>) {
     let thick = Aabb::new(side.min - THICKNESS, side.max + THICKNESS);
     let is_in_side = |doorway: &&Aabb| thick.contains_point(doorway.center());
@@ -56,7 +58,7 @@ fn cut(mut side: Aabb, along: usize, doorways: &[Aabb], walls: &mut Vec<Aabb>) {
     walls.extend(Some(side).filter(|wall| wall.min[along] < wall.max[along]));
 }
 
-/// Where a creature ends up that tries to go by `motion`, sliding along the walls.
+/// Where a creature ends up if it tries to move by `motion`, sliding along the walls.
 pub fn slide(colliders: &Colliders, from: Vec3, motion: Vec3) -> Vec3 {
     let cast = Cast::sweep(BODY, Transform::from_translation(from), motion).with_mask(WALLS);
     from + colliders.move_and_slide(&cast).motion

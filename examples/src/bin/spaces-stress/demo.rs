@@ -11,14 +11,14 @@ use crate::{
     world::World,
 };
 
-/// The most frames that the figures cover.
+/// The most frames that the timing statistics cover.
 const SAMPLES: usize = 100_000;
 
 pub struct Demo {
     pub pool: ThreadPool,
     pub art: Art,
     pub world: World,
-    /// The frames of this run.
+    /// The number of frames in this run so far.
     pub frames: u64,
     stage: Stage,
     pub stages: Stages,
@@ -33,7 +33,7 @@ pub struct Stages {
 }
 
 impl Stages {
-    /// Those that have run, by name.
+    /// The name and timings of each stage that has run.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Timings)> {
         let all = [
             ("update", &self.update),
@@ -95,11 +95,13 @@ impl Demo {
         });
     }
 
-    /// Every rank calls this. The first one's stage becomes that of all ranks' tiles, as one process would have it.
+    /// Fills the first rank's stage with the tiles of all ranks, as a single process would draw
+    /// them. Every rank must call this.
     pub fn stage_all_ranks(&mut self, camera: &Camera) -> Result<()> {
         let lighting = self.lighting(1.0);
         let Self { pool, art, world, stage, .. } = self;
-        // The corners of the view are further away than its middle, and shadows come from further still.
+        // Gather beyond the camera's reach, because the corners of the view are further away than
+        // its middle, and shadows are cast from further still.
         let mut near =
             pool.install(|| world.gather_near(camera.eye(), 1.5 * flight::reach(&world.tile())))?;
         pool.install(|| {
@@ -110,7 +112,8 @@ impl Demo {
         Ok(())
     }
 
-    /// The sky, then the tiles, which fade into it `haze` times as far away as the flight sees.
+    /// The views of the sky and of the tiles. The tiles fade into the sky at `haze` times the
+    /// camera's reach.
     pub fn views(&self, camera: Camera, haze: f32) -> [View<'_>; 2] {
         let mut centered =
             camera.placed(Affine3A { matrix3: camera.placement.matrix3, ..Affine3A::IDENTITY });

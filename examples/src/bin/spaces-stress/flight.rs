@@ -11,7 +11,7 @@ use crate::tile::Tile;
 /// The angle from the bottom of the view to its top.
 pub const FOV: f32 = 0.8;
 
-/// How far the camera sees, in islands.
+/// How far the camera sees, as a multiple of the distance between islands.
 const REACH: f32 = 17.0;
 
 pub fn reach(tile: &Tile) -> f32 {
@@ -28,12 +28,13 @@ pub fn camera(tile: &Tile, seconds: f64, aspect: f32) -> Camera {
     let out = DVec2::from_angle(angle).as_vec2();
     let out = vec3(out.y, 0.0, out.x);
     let eye = out * radius + Vec3::Y * height;
-    // Beyond this, haze leaves under 3% of anything.
+    // Beyond this far plane, the haze leaves less than 3% of any object visible.
     let lens = Lens::Perspective { fov_y: FOV, near: 0.5, far: Some(0.92 * reach(tile)) };
     Camera::new(lens, aspect).looking_from(eye, out * (radius - height * 2.9))
 }
 
-/// Looks at what `frozen` sees from behind and above; `t` goes from 0, its own place, to 1.
+/// A camera that looks from behind and above at what `frozen` sees. `t` goes from 0, at the frozen
+/// camera's position, to 1, fully pulled back.
 pub fn pulled_back(frozen: &Camera, tile: &Tile, t: f32, aspect: f32) -> Camera {
     let (t, ahead) = (t * t * (3.0 - 2.0 * t), frozen.forward().with_y(0.0).normalize());
     let reach = reach(tile).min(tile.world_side() * 2.0);

@@ -8,14 +8,15 @@ use spaces_render::{Camera, Color, Lines};
 
 use crate::{demo::Demo, flight};
 
-/// The frames that the live figures cover.
+/// The number of recent frames that the live timings cover.
 const RECENT: usize = 30;
 
 pub struct Live<'a> {
     demo: &'a mut Demo,
     last_frame: Option<u64>,
     paused: bool,
-    /// The camera that culls, and how far the view has pulled back from it.
+    /// While the frustum is frozen: the camera that culls, and how far the view has pulled back
+    /// from it, from 0 to 1.
     frozen: Option<(Camera, f32)>,
     quit: bool,
     draw: Timings,

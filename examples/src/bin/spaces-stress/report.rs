@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::demo::Demo;
 
-/// Every rank calls this. The counts are those of all, and the threads and the times are this rank's.
+/// Formats the report. Every rank must call this. Counts are summed over all ranks, but the threads
+/// and the times are this rank's own.
 pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
     let Demo { pool, world, frames, stages, .. } = demo;
     let (mut counts, ranks) = (demo.counts(), world.job().ranks());
@@ -18,7 +19,7 @@ pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
     }
     let [spaces, entities, visible, draw_calls, triangles, uploaded_bytes, transfers, ..] =
         counts.map(|(_, count)| count);
-    // Text, since many JSON readers round a number this large.
+    // The checksum is written as text, since many JSON readers round a number this large.
     let checksum = format!("{:016x}", pool.install(|| world.checksum())?);
     let (threads, simd) = (pool.current_num_threads(), spaces_ecs::simd());
     if as_json {

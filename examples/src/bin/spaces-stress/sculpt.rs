@@ -7,7 +7,8 @@ use spaces_render::{
     glam::{Vec3, vec3},
 };
 
-/// One circle of a turned shape: its radius, its height, and the colour of the band above it.
+/// One circle of a surface of revolution: its radius, its height, and the colour of the band above
+/// it.
 pub type Ring = (f32, f32, Color);
 
 #[derive(Default)]
@@ -24,12 +25,14 @@ impl Sculpture {
         self
     }
 
-    /// Adds a regular shape with these rings, from the top down, about an upright through `center`.
+    /// Adds a surface of revolution with these rings, from the top down, about a vertical axis
+    /// through `center`.
     pub fn turned(self, center: Vec3, sides: usize, rings: &[Ring]) -> Self {
         self.warped(sides, rings, |point, _| center + point)
     }
 
-    /// Adds a turned shape whose every corner `warp` has moved, given a number in -1..1 of its own.
+    /// Adds a surface of revolution whose vertices are moved by `warp`. Its second argument is a
+    /// noise value in -1..1 for that vertex.
     pub fn warped(
         mut self,
         sides: usize,

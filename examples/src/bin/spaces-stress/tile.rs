@@ -10,9 +10,9 @@ use spaces_render::glam::{IVec2, Vec2, Vec3, ivec2, vec3};
 pub struct Tile {
     pub number: u32,
     pub tiles: u32,
-    /// The islands along one side.
+    /// The number of islands along one side.
     pub islands: u32,
-    /// From the middle of an island to its edge.
+    /// The distance from the middle of an island to its edge.
     pub radius: f32,
 }
 
@@ -27,7 +27,7 @@ impl Tile {
         format!("tile {number}")
     }
 
-    /// From one island to the next.
+    /// The distance between the middles of neighbouring islands.
     pub fn spacing(&self) -> f32 {
         self.radius * 2.9
     }

@@ -4,24 +4,26 @@ use egui::Key;
 use spaces_render::glam::{Affine3A, Vec2, Vec3};
 use spaces_render::{Camera, Lens};
 
-/// Radians for each point that the pointer is dragged, and for each second that an arrow is held.
+/// How far the camera turns, in radians: for each UI point that the pointer is dragged, and for
+/// each second that an arrow key is held.
 const DRAG_TURN: f32 = 0.005;
 const KEY_TURN: f32 = 1.5;
 
 #[derive(Clone, Copy)]
 pub struct Flyer {
     eye: Vec3,
-    /// To the right of -Z, and above the horizon.
+    /// Yaw (to the right of -Z) and pitch (above the horizon), in radians.
     angles: Vec2,
-    /// About the line of sight, as a file's camera had it. Turning sets it level.
+    /// The rotation about the line of sight, in radians, taken from a camera in the opened file.
+    /// Turning resets it to zero.
     roll: f32,
-    /// In units a second.
+    /// The flying speed, in units per second.
     pub speed: f32,
     lens: Lens,
 }
 
 impl Flyer {
-    /// For a world that reaches about this far from its middle.
+    /// A camera whose speed suits a world of about this radius.
     pub fn new(lens: Lens, radius: f32) -> Self {
         Self {
             eye: Vec3::ZERO,
@@ -42,7 +44,7 @@ impl Flyer {
         }
     }
 
-    /// Where a camera is, and turned as it is.
+    /// This flyer with the position and orientation of the transform `world`.
     pub fn placed(self, world: &Affine3A) -> Self {
         let flyer = self.moved(world.translation.into(), (-world.z_axis).into());
         let level = flyer.camera(1.0).placement;
@@ -50,7 +52,7 @@ impl Flyer {
         Self { roll: if roll.is_finite() { roll } else { 0.0 }, ..flyer }
     }
 
-    /// With the usual angle of view, as `--eye` has.
+    /// This flyer with the default field of view, 60°, which the option `--eye` uses.
     pub fn widened(self) -> Self {
         let near = if let Lens::Perspective { near, .. } = self.lens { near.min(0.1) } else { 0.1 };
         Self {
@@ -65,7 +67,8 @@ impl Flyer {
     }
 
     pub fn camera(&self, aspect: f32) -> Camera {
-        // Aimed from the origin, where a short direction is not lost to rounding.
+        // Aim from the origin and move the camera afterwards. Far from the origin, adding a unit
+        // direction to the eye would lose it to rounding.
         let mut camera = Camera::new(self.lens, aspect).looking_from(Vec3::ZERO, self.forward());
         camera.placement *= Affine3A::from_rotation_z(self.roll);
         camera.placement.translation = self.eye.into();

@@ -8,13 +8,15 @@ use spaces_spatial::{Aabb, Bounds, Room, Transform};
 use crate::fly::Flyer;
 use crate::picking::world_transform;
 
-/// The field of view for a model, which distorts less than that for a walk.
+/// The field of view for looking at a model. It is narrower, and so distorts less, than the field
+/// of view for walking through a level.
 const MODEL_FOV: f32 = 0.6;
 
-/// How many models are looked at to tell which way the whole faces.
+/// The most models that are examined to tell which way the whole space faces.
 const MOST_MODELS: usize = 32;
 
-/// At the space's first camera that sees more than a speck, or its first locator or room; failing those, looking at all of it.
+/// Chooses the starting camera. It is the space's first camera that sees more than a speck, or else
+/// stands at the first locator or room. Failing those, it looks at the whole space.
 pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
     let (all, placed) = (extent(space), |entity| world_transform(space, entity));
     let radius = Some(all.half_size().length()).filter(|radius| radius.is_normal()).unwrap_or(1.0);
@@ -29,7 +31,7 @@ pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
     cameras.sort_by_key(|&(entity, _)| entity);
     for (entity, &lens) in cameras {
         let Some(world) = placed(entity) else { continue };
-        // A file's planes may suit only its maker's own view.
+        // Drop the far plane, since a file's clipping planes may suit only its author's own view.
         let lens = match lens {
             Lens::Perspective { fov_y, near, .. } if fov_y > 0.0 && fov_y < 3.0 && near > 0.0 => {
                 Lens::Perspective { fov_y, near, far: None }
@@ -51,23 +53,24 @@ pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
             Some(placed(room)?.transform_point3(space.get::<Room>(room).ok()?.0.bounds().center()))
         };
         if let Some(eye) = locator
-            .map(|it| it.translation.into())
+            .map(|world| world.translation.into())
             .or_else(middle)
-            .filter(|it: &Vec3| it.is_finite())
+            .filter(|point: &Vec3| point.is_finite())
         {
-            // A locator on the floor is where someone stands.
+            // A locator on the floor marks where someone stands, so raise the eye to head height.
             let shape = |(room, Room(shape)): (Entity, &Room)| {
                 Some(shape.bounds().transformed(&placed(room)?))
             };
             let mut rooms = space.view::<(Entity, &Room)>().into_iter().filter_map(shape);
-            let floored =
-                rooms.find(|it| it.distance_squared(eye) < 0.01 && eye.y - it.min.y < 0.2);
+            let floored = rooms
+                .find(|bounds| bounds.distance_squared(eye) < 0.01 && eye.y - bounds.min.y < 0.2);
             let eye = eye + Vec3::Y * floored.map_or(0.0, |room| room.half_size().y.min(1.7));
             return flyer(walking, eye, (all.center() - eye).with_y(0.0));
         }
     }
 
-    // Models face +Z. One that lies flat is seen from above, and one that is flat from the side from there.
+    // Models face +Z. A model that lies flat is seen from above, and a model that is thin along X
+    // is seen from the side.
     let size = all.half_size();
     let back = match size {
         _ if size.y < size.x.min(size.z) * 0.3 => Vec3::new(0.25, 1.0, 0.9),
@@ -92,14 +95,15 @@ pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
     )
 }
 
-/// The way that most of a small model's surface faces, if there is one. From behind, a sheet would not show.
+/// The direction that most of a small model's surface faces, if there is one. A one-sided sheet
+/// would be invisible from behind.
 fn front(space: &Space, assets: &Assets) -> Option<Vec3> {
     let (models, mut sum, mut area) = (space.view::<(Entity, &Model)>(), Vec3::ZERO, 0.0);
     for (entity, model) in models.iter().take(MOST_MODELS) {
         let (mesh, world) = (assets.get(model.mesh).ok()?, world_transform(space, entity)?);
         for corners in mesh.indices().as_chunks::<3>().0 {
-            let [a, b, c] =
-                corners.map(|it| world.transform_vector3(mesh.vertices()[it as usize].position));
+            let [a, b, c] = corners
+                .map(|index| world.transform_vector3(mesh.vertices()[index as usize].position));
             let normal = (b - a).cross(c - a) * world.matrix3.determinant().signum();
             (sum, area) = (sum + normal, area + normal.length());
         }
@@ -107,13 +111,17 @@ fn front(space: &Space, assets: &Assets) -> Option<Vec3> {
     sum.try_normalize().filter(|_| sum.length() > 0.8 * area)
 }
 
-/// A box around everything that has bounds or, if nothing has, a place.
+/// A box around all entities that have `Bounds` or, if there are none, around all that have a
+/// `Transform`.
 pub fn extent(space: &Space) -> Aabb {
     let around = |boxes: &mut dyn Iterator<Item = (Entity, Aabb)>| {
-        let placed =
-            boxes.filter_map(|(entity, it)| Some(it.transformed(&world_transform(space, entity)?)));
-        // What is scaled to nothing is hidden, wherever it is.
-        placed.filter(|it| it.is_valid() && it.min != it.max).reduce(|all, it| all.union(&it))
+        let placed = boxes.filter_map(|(entity, bounds)| {
+            Some(bounds.transformed(&world_transform(space, entity)?))
+        });
+        // Leave out entities that are scaled to zero, since they are invisible wherever they are.
+        placed
+            .filter(|bounds| bounds.is_valid() && bounds.min != bounds.max)
+            .reduce(|all, bounds| all.union(&bounds))
     };
     let unit = Bounds::default().0;
     around(
@@ -124,7 +132,10 @@ pub fn extent(space: &Space) -> Aabb {
     )
     .or_else(|| {
         around(
-            &mut space.view_filtered::<Entity, With<Transform>>().into_iter().map(|it| (it, unit)),
+            &mut space
+                .view_filtered::<Entity, With<Transform>>()
+                .into_iter()
+                .map(|entity| (entity, unit)),
         )
     })
     .unwrap_or(unit)

@@ -46,13 +46,13 @@ impl Viewport {
 
 pub struct Pane {
     pub document: Document,
-    /// Which of the document's spaces.
+    /// The index of the document's space that is shown.
     shown: usize,
     pub viewport: Viewport,
     pub flyer: Flyer,
     pub inspector: Inspector,
     pub cull: bool,
-    /// The camera that culls, while the flyer looks on.
+    /// While the frustum is frozen, the camera that culls. The fly camera still provides the view.
     pub frozen: Option<Camera>,
     /// Whether to draw colliders, spawn grids and the entities that have no model.
     pub gizmos: bool,
@@ -73,7 +73,8 @@ impl Pane {
         Self {
             flyer: start_in(&document.spaces[0], assets, aspect),
             extent: extent(&document.spaces[0]),
-            // A scene with a lighting of its own is meant to be looked at.
+            // A scene with its own lighting is meant to be seen as it is, so it starts without
+            // gizmos.
             gizmos: document.is_scene() && Lighting::of(&document.spaces[0]).is_none(),
             document,
             shown: 0,
@@ -115,13 +116,15 @@ impl Pane {
         &self.stage
     }
 
-    /// The space's own, or else daylight with shadows on all of it. Ceilings would leave rooms in the dark.
+    /// The space's own lighting, or else daylight with shadows over the whole space. A space with
+    /// rooms gets no shadows, since its ceilings would leave the rooms in the dark.
     fn lighting(&self, camera: &Camera) -> Lighting {
         Lighting::of(self.space()).unwrap_or_else(|| {
             let mut lighting = Lighting::default();
             (lighting.exposure, lighting.to_sun) = (1.15, Vec3::new(-0.3, 0.7, 0.65));
             if self.space().view::<&Room>().is_empty() {
-                // Blender's default lamp is hundreds of times as bright as this sun.
+                // Lower the exposure for bright lamps. Blender's default lamp is hundreds of times
+                // as bright as this sun.
                 lighting.exposure /= (self.brightest_lamp() / 2.0).max(1.0);
                 lighting.shadow_distance = 1.3
                     * (camera.eye().distance(self.extent.center())
@@ -131,7 +134,8 @@ impl Pane {
         })
     }
 
-    /// The most light that one lamp throws on the space as a whole, in suns.
+    /// The most light that one lamp casts on the space as a whole, as a multiple of the sun's
+    /// light.
     fn brightest_lamp(&self) -> f32 {
         let lamps =
             self.space().view::<(Entity, &Light)>().into_iter().filter_map(|(entity, light)| {
@@ -186,7 +190,8 @@ impl Pane {
         }
     }
 
-    /// The space, and over it the lines, which walls would otherwise hide.
+    /// A view of the space, and over it a separate view of the lines, so that walls do not hide
+    /// them.
     pub fn views(&self) -> [View<'_>; 2] {
         let space = View::of_stage(self.camera(), &self.stage)
             .with_text(&self.glyphs)

@@ -11,7 +11,8 @@ pub fn world_transform(space: &Space, entity: Entity) -> Option<Affine3A> {
     spaces_spatial::world_transform(space, entity).ok()
 }
 
-/// The model whose drawn surface the ray meets first. Boxes alone would give the room around the eye.
+/// The model whose triangles the ray hits first. Testing only bounding boxes would pick the room
+/// around the eye.
 pub fn pick(space: &Space, assets: &Assets, ray: &Ray) -> Option<Entity> {
     let models = space.view_filtered::<(Entity, &Model), With<Transform>>().into_iter();
     let hits = models.filter_map(|(entity, model)| {

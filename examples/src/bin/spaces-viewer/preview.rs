@@ -26,7 +26,8 @@ impl Preview {
         }
     }
 
-    /// Copies the looks of an entity and its descendants afresh, so that edits show at once.
+    /// Returns a view of an entity and its descendants. Their models are copied on every call, so
+    /// that edits show at once.
     pub fn view(
         &mut self,
         source: &Space,

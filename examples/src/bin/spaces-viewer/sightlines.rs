@@ -25,7 +25,8 @@ pub fn report(space: &Space, file: &Path) -> Result<String> {
     };
     let mut found = Found::new();
     let answers = cameras.iter().map(Camera::frustum).map(|frustum| {
-        // The second time is that of a running game, whose working memory has already grown.
+        // Run twice and report the second time, as in a running game whose scratch memory is
+        // already allocated.
         let [_, elapsed] = [(); 2].map(|()| {
             found.clear();
             let start = Instant::now();

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use spaces_render::glam::Vec3;
 use spaces_render::{Camera, Lens};
 
-/// `Extra` is whatever else a reader wants of each view.
+/// The contents of the file. `Extra` holds any other fields that the caller wants from each view.
 #[derive(Deserialize)]
 pub struct Views<Extra = ()> {
     fov_y_degrees: f32,
