@@ -7,7 +7,8 @@ use spaces_spatial::Transform;
 
 use super::world::{Follows, Health, LINE, World};
 
-/// Something that is done to the bystander at a place, and then undone.
+/// An operation on one bystander, given by its index in the crowd, and the operation that undoes
+/// it.
 pub struct Activity {
     /// What it is called on the command line.
     pub name: &'static str,
@@ -102,7 +103,8 @@ fn hop(world: &mut World, place: usize) {
     *height = if *height > 2.0 { 2.0 } else { 2.5 };
 }
 
-/// Moves the entity that a place's bystander belongs to, if it is a child or in a nested scene.
+/// Moves the bystander's leader. That carries the bystander along if it is the leader's child or in
+/// its nested scene.
 fn move_leader(world: &mut World, place: usize) {
     let height =
         &mut done(world.field.get_mut::<Transform>(world.leaders[place / LINE])).translation.y;

@@ -1,8 +1,10 @@
 //! Looks for costs that grow with the size of a world, and not with the work that is done in it.
 //!
-//! A *cell* puts a small [activity](Activity) among many [bystanders](Bystander) of one kind, in their own tables, and
-//! times it together with a [consumer](Consumer) that has to keep up. Ten times the bystanders should cost at most twice
-//! the time, and ten times the activity at most twenty times. Each kind is one line of its list.
+//! A *cell* of the matrix performs a small [activity](Activity) among many [bystanders](Bystander)
+//! of one kind, in the tables that hold those bystanders. It times the activity together with a
+//! [consumer](Consumer) that has to process the changes. Ten times the bystanders should cost at
+//! most twice the time, and ten times the activity at most twenty times. Each kind of bystander,
+//! activity or consumer is one line in its list.
 
 mod activities;
 mod bystanders;
@@ -17,18 +19,20 @@ use self::consumers::KeepUp;
 pub use self::consumers::{CONSUMERS, Consumer};
 use self::world::World;
 
-/// A consumer is warmed up once for this many bystanders. That is enough for the spatial index and the collisions to
-/// find out what stands still and to build their trees, which they do a little at a time.
+/// A consumer gets one warm-up run for every this many bystanders. That is enough for the spatial
+/// index and collision detection to find out what is static and to build their trees, which they do
+/// incrementally.
 const BYSTANDERS_A_WARM_UP: usize = 25;
 
-/// A world of one kind of bystander, and a consumer that is warm.
+/// A world of one kind of bystander, and a consumer that has been warmed up.
 pub struct Setting {
     world: World,
     keep_up: KeepUp,
 }
 
 impl Setting {
-    /// A world with this many bystanders, or with as many spaces or systems as its kind has for that many.
+    /// Builds a world with `count` bystanders. A kind that consists of spaces or systems derives
+    /// their number from `count`.
     pub fn new(bystander: &'static Bystander, consumer: &Consumer, count: usize) -> Self {
         let mut world = World::new(bystander, count);
         let mut keep_up = (consumer.start)(&mut world);

@@ -52,9 +52,13 @@ pub(super) fn trial(spaces: usize, entities: usize) -> Trial {
 
 fn digest(list: &DrawList, models: &[Model]) -> u64 {
     let draw = |draw: &Draw| {
-        let key = models.iter().position(|it| (it.mesh, it.material) == (draw.mesh, draw.material));
+        let key = models
+            .iter()
+            .position(|model| (model.mesh, model.material) == (draw.mesh, draw.material));
         let instances = draw.instances.clone().map(|i| list.instances()[i as usize]);
-        total(instances.map(|it| hash_instance(key.unwrap() as u32, it.translation, it.color.0)))
+        total(instances.map(|instance| {
+            hash_instance(key.unwrap() as u32, instance.translation, instance.color.0)
+        }))
     };
     mix(total(list.draws().iter().map(draw)), list.draws().len() as u64)
 }

@@ -23,10 +23,10 @@ macro_rules! job {
 
         use super::*;
 
-        /// For each marker, what puts it on or takes it off.
+        /// For each marker, the function that adds or removes it.
         pub(crate) const FLIPS: [fn(&mut Space, Entity, bool); MARKERS] = [$(flip::<$M>),*];
 
-        /// Systems over each marker in turn.
+        /// A schedule with this many systems, which cycle through the markers.
         pub(crate) fn schedule(systems: usize) -> Schedule {
             let adders = [$(with_system::<$M>),*].into_iter().cycle().take(systems);
             adders.fold(Schedule::new(), |schedule, add| add(schedule))

@@ -33,11 +33,13 @@ pub(super) fn emptied_tables(tables: usize) -> [Trial; 2] {
     })
 }
 
-/// Rooms of this many entities with 10 markers: after 200 flips for each entity, and after 3.
+/// The memory of small spaces that have this many entities and 10 markers: after 200 marker flips
+/// per entity, and after 3.
 pub(super) fn room_memory(entities: usize) -> [Trial; 2] {
     const ROOMS: u64 = 100;
     [2000, 30].map(|steps| {
-        // A run of one small space stays on this thread, whose heap is the one that is weighed.
+        // A run of one small space stays on this thread, which matters because only this thread's
+        // heap use is measured.
         let play = move |seed| {
             let (mut space, schedule) = (Space::default(), Schedule::new());
             let all: Vec<_> = space.spawn_batch((0..entities).map(|_| Value(0.0))).collect();
@@ -85,7 +87,9 @@ pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
             .with(|mut all: Query<(&mut Position, &Velocity)>| {
                 all.for_each(|(p, v)| p.0 = std::array::from_fn(|axis| p.0[axis] + v.0[axis]));
             })
-            .with(|mut all: Query<(&mut Value, &Position)>| all.for_each(|(it, p)| it.0 = p.0[1]));
+            .with(|mut all: Query<(&mut Value, &Position)>| {
+                all.for_each(|(value, p)| value.0 = p.0[1])
+            });
         if readers {
             with_readers!(schedule, [0 1 2 3 4 5 6 7 8 9] 0 1 2 3 4 5 6 7 8 9);
         }
@@ -104,7 +108,7 @@ pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
     })
 }
 
-/// Looks up a name among this many: one that is nearly right, and one that is.
+/// Looks up a name among this many: a misspelt name, and a name that exists.
 fn lookups<S: 'static>(
     count: usize,
     make: impl Fn(Vec<String>) -> S,
@@ -221,7 +225,7 @@ pub(super) fn set_dies(count: usize) -> [Trial; 2] {
     )
 }
 
-/// An army dies one by one, of which a hundredth has a sparse component.
+/// An army is despawned one by one, where a hundredth of it has a sparse component.
 pub(super) fn sparse_army(count: usize) -> [Trial; 2] {
     #[derive(Component)]
     #[component(sparse)]
@@ -294,7 +298,8 @@ pub(super) fn checksum(entities: usize) -> [Trial; 2] {
         let mut space = Space::default();
         let row = |i| (Pose([i as f32; 3], [0.5; 4]), Velocity([1.0; 3]), Health(i as u32));
         space.spawn_batch((0..entities).map(row));
-        // A checksum keeps the hashes of what has not been written, so every value is written between two.
+        // A checksum caches the hashes of unchanged data, so write every value between one run and
+        // the next.
         let write_all = |(space, _): &mut (Space, Vec<u8>)| {
             space
                 .query::<(&mut Pose, &mut Velocity, &mut Health)>()

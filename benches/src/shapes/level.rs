@@ -12,10 +12,10 @@ use spaces_spatial::{
 };
 use spaces_workloads::entities::{SECONDS, hash, total};
 
-/// The steps in which a mover comes round to where it was.
+/// The number of steps in which a mover completes one circle.
 pub(super) const LAP: u64 = 8;
 
-/// The floor that each object has to itself.
+/// The floor area for each object.
 const AREA: f32 = 16.0;
 const HEIGHT: f32 = 8.0;
 
@@ -125,15 +125,17 @@ impl Level {
         (0..count).for_each(|_| self.step());
     }
 
-    /// Steps until what stands still is known to, for shapes that are not about the start of a level.
+    /// Steps until the index and collision detection know which objects are static. This is for
+    /// shapes that do not measure the start of a level.
     pub fn settled(mut self) -> Self {
         self.steps(8 * LAP);
         self
     }
 
-    /// Sums up where the movers are, and how many objects the index has.
+    /// A hash of the movers' positions and of the number of objects in the index.
     pub fn digest(&mut self) -> u64 {
         let movers = self.space.view_filtered::<&Transform, With<Mover>>();
-        total(movers.iter().map(|it| hash(&it.translation.to_array()))) ^ self.index().len() as u64
+        total(movers.iter().map(|transform| hash(&transform.translation.to_array())))
+            ^ self.index().len() as u64
     }
 }

@@ -1,7 +1,8 @@
-//! Shapes that real games have, each beside a plain twin that does the same work.
+//! A *shape* is an awkward workload that real games have, paired with a plain *twin* that does the
+//! same useful work.
 //!
-//! Both sides are Spaces. The ratio of the awkward one to its twin says whether a cost follows the
-//! work, or something else, such as what a space once held.
+//! Both sides run on Spaces. The ratio of the awkward case to its twin shows whether a cost depends
+//! on the work done, or on something else, such as what a space once held.
 
 mod ecs;
 mod level;
@@ -15,7 +16,7 @@ use spaces_workloads::Trial;
 pub struct Shape {
     /// What it is called on the command line.
     pub name: &'static str,
-    /// How many there are of whatever makes it awkward.
+    /// The number of entities, tables or spaces that make the case awkward.
     pub size: usize,
     /// What is compared.
     pub gauge: Gauge,
@@ -30,9 +31,10 @@ pub struct Shape {
 pub enum Gauge {
     /// The median time of a run.
     Time,
-    /// The heap that a run keeps.
+    /// The heap memory that is still allocated after a run.
     Heap,
-    /// Of this many runs from the start, leaving out two: the awkward side's longest and the twin's median.
+    /// The awkward side's longest run and the twin's median run, among this many runs from the
+    /// start. The first two runs are left out.
     WorstOf(usize),
 }
 

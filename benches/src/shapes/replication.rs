@@ -23,7 +23,7 @@ fn types() -> Types {
     Types::new().with::<Place>().with::<Pace>().with::<Life>()
 }
 
-/// A server's space, and clients at the ends of perfect links.
+/// A server's space, and clients that are connected with no loss or delay.
 struct Game {
     space: Space,
     /// The entities, in a shuffled order.
@@ -40,7 +40,8 @@ impl Game {
         Self { space, all, feeds: Vec::new(), replicas: Vec::new() }
     }
 
-    /// Replaces the clients by this many, who watch the first `watched` entities or all, and are sent those.
+    /// Replaces the clients with this many new ones. Each watches the first `watched` entities, or
+    /// all if that is `None`, and is sent their initial state.
     fn connect(&mut self, clients: usize, watched: Option<usize>) {
         let protocol = Protocol::new(&types()).expect("the types are tracked");
         (self.feeds, self.replicas) =
@@ -60,7 +61,7 @@ impl Game {
         serve([(&mut self.space, &mut self.feeds)]);
     }
 
-    /// Hands the clients their packets, and the server their answers.
+    /// Delivers the server's packets to the clients, and their acknowledgements to the server.
     fn carry(&mut self) {
         for (feed, replica) in self.feeds.iter_mut().zip(&mut self.replicas) {
             feed.packets().for_each(|packet| _ = replica.receive(packet).expect("it is whole"));
@@ -68,7 +69,7 @@ impl Game {
         }
     }
 
-    /// What the first client has been sent.
+    /// A space with everything that the first client has received.
     fn clients_space(&mut self) -> Space {
         let mut space = Space::default();
         self.replicas[0].apply(&mut space);
@@ -85,7 +86,7 @@ pub(super) fn delta(entities: usize) -> [Trial; 2] {
     deltas(entities, entities / 100)
 }
 
-/// The same, where none has moved.
+/// Like `delta`, but no entity has moved.
 pub(super) fn quiet_delta(entities: usize) -> [Trial; 2] {
     deltas(entities, 0)
 }
@@ -128,7 +129,8 @@ pub(super) fn watchers(entities: usize) -> [Trial; 2] {
     })
 }
 
-/// A client's join to this many entities, on both sides, and a load of a save of them.
+/// A client joins a space of this many entities, timed on both server and client. The twin loads
+/// the same entities from a save.
 pub(super) fn join(entities: usize) -> [Trial; 2] {
     [true, false].map(|is_join| {
         let (game, mut saved) = (Game::new(entities), Vec::new());

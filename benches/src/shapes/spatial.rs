@@ -64,7 +64,8 @@ pub(super) fn sliding_door(objects: usize) -> [Trial; 2] {
     })
 }
 
-/// Adds moving bones, and returns the first. If `joined`, they are five limbs that hang from that one.
+/// Adds moving bones, and returns the first. If `joined`, they form five limbs that hang from the
+/// first bone.
 fn add_skeleton(level: &mut Level, joined: bool) -> Entity {
     let root = level.spot();
     let bones = Vec::from_iter((0..BONES).map(|bone| {
@@ -111,7 +112,7 @@ pub(super) fn neighbours(movers: usize) -> [Trial; 2] {
             level
                 .space
                 .view::<&Transform>()
-                .for_each(|it| spheres.push(Sphere::new(it.translation, 4.0)));
+                .for_each(|transform| spheres.push(Sphere::new(transform.translation, 4.0)));
             level.index().query_each(spheres, answers, SpatialIndex::query_sphere);
         };
         Trial::new((level, Vec::new(), Answers::new()), step, |(_, _, answers)| {
@@ -120,7 +121,7 @@ pub(super) fn neighbours(movers: usize) -> [Trial; 2] {
     })
 }
 
-/// A level of still colliders, with one moving one for each fifty.
+/// A level of static colliders, with one moving collider for every fifty.
 fn solid_level(objects: usize) -> (Level, Vec<Entity>) {
     let mut level = Level::new(objects);
     let scenery = level.add_scenery(objects);
@@ -175,7 +176,9 @@ fn rolling_back(
 
 /// A level of this many still colliders, with and without a rollback.
 pub(super) fn level_rollback(objects: usize) -> [Trial; 2] {
-    [true, false].map(|it| rolling_back(solid_level(objects).0, it, Level::step, Level::digest))
+    [true, false].map(|rolls_back| {
+        rolling_back(solid_level(objects).0, rolls_back, Level::step, Level::digest)
+    })
 }
 
 /// A mixture, whose ceiling is the product of those of `skeletons` and `level_rollback`: this many moving
@@ -257,7 +260,10 @@ pub(super) fn shifting(objects: usize) -> [Trial; 2] {
         level.add_scenery(objects);
         let step = move |level: &mut Level| {
             if !once || level.space.time().step() == 60 {
-                level.space.query::<&mut Transform>().for_each(|it| it.translation.x += 0.01);
+                level
+                    .space
+                    .query::<&mut Transform>()
+                    .for_each(|transform| transform.translation.x += 0.01);
             }
             level.step();
         };

@@ -8,13 +8,14 @@ use spaces_benches::matrix::{ACTIVITIES, Activity, BYSTANDERS, CONSUMERS, Settin
 
 use crate::report::markdown;
 
-/// The two numbers of bystanders, and the activity among them.
+/// The two numbers of bystanders that are compared. In both cases the activity affects
+/// `SMALL_ACTIVITY` entities.
 const BYSTANDER_COUNTS: [usize; 2] = [20_000, 200_000];
 const SMALL_ACTIVITY: usize = 4;
-/// The two sizes of activity among the larger number of bystanders.
+/// The two activity sizes that are compared, among the larger number of bystanders.
 const ACTIVITY_SIZES: [usize; 2] = [200, 2_000];
 
-/// The most that ten times the bystanders, and ten times the activity, should multiply a time by.
+/// The largest allowed slowdown from ten times the bystanders, and from ten times the activity.
 const CEILINGS: [f64; 2] = [2.0, 20.0];
 
 /// The two sides of a comparison take turns for this long, within the bounds of `ROUNDS`.
@@ -26,9 +27,9 @@ pub(crate) struct Cell {
     bystander: &'static str,
     activity: &'static str,
     consumer: &'static str,
-    /// The nanoseconds with the fewer bystanders and with the more.
+    /// The time in nanoseconds with the smaller and with the larger number of bystanders.
     by_bystanders: [f64; 2],
-    /// The nanoseconds of the smaller activity and of the larger.
+    /// The time in nanoseconds of the smaller and of the larger activity.
     by_activity: [f64; 2],
 }
 
@@ -50,7 +51,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         .chain(CONSUMERS.iter().map(|kind| kind.name))
 }
 
-/// The kinds of one list that are named, or all of them if none is.
+/// The items of `all` that `names` mentions, or every item if it mentions none.
 fn chosen<T>(all: &'static [T], names: &[String], name: fn(&T) -> &str) -> Vec<&'static T> {
     let named =
         Vec::from_iter(all.iter().filter(|kind| names.iter().any(|given| given == name(kind))));
@@ -87,7 +88,7 @@ pub(crate) fn run(names: &[String], progress: &ProgressBar) -> Vec<Cell> {
 
 /// The median nanoseconds of side 0 and of side 1, which take turns.
 fn medians(mut time: impl FnMut(usize) -> Duration) -> [f64; 2] {
-    // The first turn makes the tables that the activity needs.
+    // An untimed first turn creates the tables that the activity needs.
     _ = [0, 1].map(&mut time);
     let (start, mut times) = (Instant::now(), [Vec::new(), Vec::new()]);
     for round in 0..ROUNDS.end {

@@ -10,15 +10,16 @@ use spaces_workloads::{Contender, Job, Trial, Work, heap};
 
 /// Short runs are repeated until a sample takes this long.
 const SAMPLE: Duration = Duration::from_millis(4);
-/// A run that takes this long gains nothing from a warm cache.
+/// A run that takes this long gains nothing from a warm CPU cache, so it gets no warm-up.
 const LONG: Duration = Duration::from_millis(30);
 /// Rounds go on for this long, within the bounds of `ROUNDS`.
 const BUDGET: Duration = Duration::from_secs(2);
 const ROUNDS: std::ops::Range<usize> = 7..41;
-/// How often a shape whose worst step counts is played from its start.
+/// How many times a `Gauge::WorstOf` shape is played from its start.
 const GAMES: usize = 3;
 
-/// The best median of one contender's ways, or that of one of its asides.
+/// One result of a contender: the best median among its implementations, or the median of an
+/// *aside*, a variant that is reported but does not count towards the ratio.
 pub(crate) struct Figure {
     pub contender: &'static str,
     pub aside: Option<&'static str>,
@@ -29,12 +30,14 @@ struct Runner {
     contender: &'static str,
     trial: Trial,
     runs: u64,
-    /// The untimed runs before each sample, since the others have had the caches meanwhile.
+    /// The number of untimed runs before each sample. They refill the CPU caches, which the other
+    /// runners have used meanwhile.
     warm_up: u64,
     samples: Vec<f64>,
 }
 
-/// Fails unless every way of every contender reaches the same result.
+/// Measures every contender. Fails unless all implementations of all contenders reach the same
+/// result.
 pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Result<Vec<Figure>> {
     heap::set_fresh(work.job == Job::InsertFresh);
     let (mut runners, mut first) = (Vec::new(), None);
@@ -52,7 +55,10 @@ pub(crate) fn run(work: Work, measure: Measure, all: &[Contender]) -> anyhow::Re
     for mut runner in runners {
         let (contender, aside) = (runner.contender, runner.trial.aside);
         let value = measure.figure(work, runner.median());
-        match figures.iter_mut().find(|it| (it.contender, it.aside) == (contender, aside)) {
+        match figures
+            .iter_mut()
+            .find(|figure| (figure.contender, figure.aside) == (contender, aside))
+        {
             Some(figure) => figure.value = figure.value.min(value),
             None => figures.push(Figure { contender, aside, value }),
         }
@@ -74,7 +80,8 @@ pub(crate) fn twins(shape: &Shape, size: usize) -> anyhow::Result<[f64; 2]> {
     Ok(runners.each_mut().map(Runner::median))
 }
 
-/// Each step counts with its best time in a few games, since the machine causes spikes of its own.
+/// The awkward case's slowest step and the twin's median step, in nanoseconds. Each step takes its
+/// best time over a few games, to filter out spikes that the machine causes.
 fn worst_and_median(shape: &Shape, size: usize, steps: usize) -> [f64; 2] {
     let mut times = [(); 2].map(|()| vec![Duration::MAX; steps]);
     for _ in 0..GAMES {
@@ -113,7 +120,8 @@ impl Runner {
     }
 
     fn calibrate(&mut self) {
-        // By the clock on the wall, since what happens between runs may take far longer than they do.
+        // Use wall-clock time, since the untimed work between runs may take far longer than the
+        // runs.
         loop {
             let start = Instant::now();
             self.trial.time(self.runs);

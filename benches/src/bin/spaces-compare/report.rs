@@ -12,7 +12,7 @@ pub(crate) struct Outcome {
     row: String,
     unit: String,
     ours: f64,
-    /// With those that do not count towards the ratio.
+    /// The peers' figures, including those that do not count towards the ratio.
     peers: serde_json::Map<String, Value>,
     limit: Option<f64>,
     ratio: f64,
@@ -29,26 +29,28 @@ impl Outcome {
 
     pub(crate) fn new(row: &Row, mut figures: Vec<Figure>) -> Self {
         let mut take = |name| {
-            let at = figures.iter().position(|it| it.contender == name && it.aside.is_none())?;
+            let at = figures
+                .iter()
+                .position(|figure| figure.contender == name && figure.aside.is_none())?;
             Some(figures.remove(at).value)
         };
         let (ours, limit) = (take(SPACES.name).expect("Spaces is in every row"), take(LIMIT.name));
         figures.sort_by(|a, b| a.value.total_cmp(&b.value));
 
-        let name = |it: &Figure| match it.aside {
-            Some(aside) => format!("{} {aside}", it.contender),
-            None => it.contender.to_owned(),
+        let name = |figure: &Figure| match figure.aside {
+            Some(aside) => format!("{} {aside}", figure.contender),
+            None => figure.contender.to_owned(),
         };
-        let counts = |it: &Figure| {
-            it.aside.is_none()
-                && !(row.is_among_archetypes() && SPARSE_SET_PEERS.contains(&it.contender))
+        let counts = |figure: &Figure| {
+            figure.aside.is_none()
+                && !(row.is_among_archetypes() && SPARSE_SET_PEERS.contains(&figure.contender))
         };
-        let peers = figures.iter().filter(|it| it.contender != SPACES.name);
-        let peers = peers.map(|it| (name(it), it.value.into())).collect();
+        let peers = figures.iter().filter(|figure| figure.contender != SPACES.name);
+        let peers = peers.map(|figure| (name(figure), figure.value.into())).collect();
         let best = figures.remove(figures.iter().position(counts).expect("every row has a peer"));
-        let show = |it: &Figure| {
-            let text = format!("{} {}", name(it), rounded(it.value));
-            if counts(it) { text } else { format!("({text})") }
+        let show = |figure: &Figure| {
+            let text = format!("{} {}", name(figure), rounded(figure.value));
+            if counts(figure) { text } else { format!("({text})") }
         };
         Self {
             row: row.name.into(),
@@ -66,16 +68,20 @@ impl Outcome {
 
 pub(crate) fn table(outcomes: &[Outcome]) -> String {
     let heads = ["Row", "Unit", "Spaces", "Best peer", "Ratio", "Target", "Limit", "Others"];
-    let line = |it: &Outcome| {
+    let line = |outcome: &Outcome| {
         vec![
-            it.row.clone(),
-            it.unit.clone(),
-            rounded(it.ours),
-            it.best.clone(),
-            format!("{:.2}×", it.ratio),
-            format!("{}×{}", it.target, if it.ratio < it.target { " missed" } else { "" }),
-            it.limit.map(rounded).unwrap_or_default(),
-            it.others.join(", "),
+            outcome.row.clone(),
+            outcome.unit.clone(),
+            rounded(outcome.ours),
+            outcome.best.clone(),
+            format!("{:.2}×", outcome.ratio),
+            format!(
+                "{}×{}",
+                outcome.target,
+                if outcome.ratio < outcome.target { " missed" } else { "" }
+            ),
+            outcome.limit.map(rounded).unwrap_or_default(),
+            outcome.others.join(", "),
         ]
     };
     let table = markdown(heads.map(String::from).into(), outcomes.iter().map(line));
@@ -95,7 +101,7 @@ pub(crate) fn markdown(heads: Vec<String>, lines: impl Iterator<Item = Vec<Strin
     lines.iter().map(text).collect()
 }
 
-/// To three significant digits, or to a whole number.
+/// Formats a value to three significant digits, or to a whole number if it is larger.
 pub(crate) fn rounded(value: f64) -> String {
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 3.0) as usize;
     format!("{value:.decimals$}")

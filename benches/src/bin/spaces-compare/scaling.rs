@@ -37,7 +37,8 @@ struct Axis {
     name: &'static str,
     setting: &'static str,
     values: Vec<usize>,
-    /// Spaces, entities in each, and threads if not all.
+    /// Maps a value on the axis to the number of spaces, the entities in each, and the number of
+    /// threads (`None` for all).
     size: fn(usize) -> (usize, usize, Option<usize>),
 }
 
@@ -113,7 +114,7 @@ pub(crate) fn tables(charts: &[Chart]) -> String {
     charts.iter().map(table).collect::<Vec<_>>().join("\n")
 }
 
-/// The points are evenly spaced, which makes the axis logarithmic.
+/// Draws a chart as SVG. The points are evenly spaced, which makes the X axis logarithmic.
 fn draw(chart: &Chart, file: &Path) -> anyhow::Result<()> {
     let points = &chart.points;
     let highest = points.iter().map(|point| point.ours.max(point.hecs)).fold(0.0, f64::max);
@@ -127,7 +128,7 @@ fn draw(chart: &Chart, file: &Path) -> anyhow::Result<()> {
         .y_label_area_size(54)
         .build_cartesian_2d(0..(points.len() - 1).max(1), 0.0..highest * 1.45)?;
     plot.configure_mesh()
-        // Not 0, for which plotters searches for ever.
+        // This must not be 0, which sends plotters into an endless loop.
         .max_light_lines(1)
         .light_line_style(TRANSPARENT)
         .label_style(("sans-serif", 15))

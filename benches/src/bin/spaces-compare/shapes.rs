@@ -38,15 +38,19 @@ pub(crate) fn run(
 
 pub(crate) fn table(outcomes: &[Outcome]) -> String {
     let heads = ["Row", "Size", "Unit", "Awkward", "Plain", "Ratio", "Ceiling"];
-    let line = |it: &Outcome| {
+    let line = |outcome: &Outcome| {
         vec![
-            it.row.into(),
-            it.size.to_string(),
-            it.unit.into(),
-            rounded(it.awkward),
-            rounded(it.plain),
-            format!("{:.1$}", it.ratio, if it.ratio < 0.1 { 4 } else { 2 }),
-            format!("{}{}", it.ceiling, if it.ratio > it.ceiling { " missed" } else { "" }),
+            outcome.row.into(),
+            outcome.size.to_string(),
+            outcome.unit.into(),
+            rounded(outcome.awkward),
+            rounded(outcome.plain),
+            format!("{:.1$}", outcome.ratio, if outcome.ratio < 0.1 { 4 } else { 2 }),
+            format!(
+                "{}{}",
+                outcome.ceiling,
+                if outcome.ratio > outcome.ceiling { " missed" } else { "" }
+            ),
         ]
     };
     markdown(heads.map(String::from).into(), outcomes.iter().map(line))
