@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-/// What the suffix of a node's name makes it.
+/// A node's role, which the suffix of its name decides.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Plain,
