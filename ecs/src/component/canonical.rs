@@ -1,10 +1,11 @@
 //! A value as bytes that are equal exactly when the values are, for hashing.
 //!
-//! Nothing reads these bytes back. Every NaN is written alike, and maps and hash sets as the sum
-//! of their entries' hashes, since their order differs from run to run.
+//! Nothing reads these bytes back. Every NaN is written the same way. Maps and hash sets are
+//! written as the sum of their entries' hashes, since their order differs from run to run.
 //!
-//! The variants of an untagged enum may write the same bytes, as `0` and `0.0` do. So the kind of each part and
-//! the name of each field go into the seed of the hash. For most types the optimiser works that out beforehand.
+//! The variants of an untagged enum may write the same bytes, as `0` and `0.0` do. So the kind of
+//! each part and the name of each field go into the seed of the hash. For most types the optimiser
+//! computes that seed at compile time.
 
 use std::fmt::Display;
 
@@ -32,11 +33,12 @@ pub(crate) struct Canonical {
     form: u32,
 }
 
-/// While [`Canonical::hash_each`] works, this many bits of a word say where a value ends, and the rest hold its form.
+/// [`Canonical::hash_each`] temporarily packs two things into each output word: this many bits hold
+/// the offset at which a value's bytes end, and the rest hold its `form`.
 const END_BITS: u32 = 40;
 
 impl Canonical {
-    /// Hashes what was written, and forgets it.
+    /// Hashes what was written, and clears the buffer.
     pub(crate) fn take_hash(&mut self, seed: u64) -> u64 {
         self.take_hash_from(0, seed)
     }
@@ -52,14 +54,16 @@ impl Canonical {
         // The buffer moves into a local, so that its length can stay in a register.
         let mut local = std::mem::take(self);
         for (value, word) in values.zip(&mut *hashes) {
-            // With room made here, the optimiser drops the checks of a small value's writes.
+            // Reserving capacity here lets the optimiser drop the capacity checks from a small
+            // value's writes.
             local.bytes.reserve(256);
             assert!(local.bytes.capacity() - local.bytes.len() >= 256);
             local.form = 0;
             value.serialize(&mut local)?;
             *word = local.bytes.len() as u64 | u64::from(local.form) << END_BITS;
         }
-        // Hashing waits until all values are written, because a wide read stalls on narrow writes just before it.
+        // Hashing waits until all values are written, because a wide load right after narrow stores
+        // to the same bytes causes a store-forwarding stall.
         let mut start = 0;
         for hash in hashes {
             let (end, seed) = ((*hash % (1 << END_BITS)) as usize, seed ^ *hash >> END_BITS);
@@ -216,9 +220,10 @@ impl<'a> Serializer for &'a mut Canonical {
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written {
-        // serde has no notion of a set, so the type's name is the only sign of one.
+        // serde has no notion of a set, so a set can be recognised only by its type's name.
         let outer = std::any::type_name::<I>().split('<').next().unwrap_or_default();
-        // In a flattened variant serde passes on a copy of the items, which may have been a set's.
+        // In a flattened variant serde passes on a buffered copy of the items, which may have come
+        // from a set.
         let is_copy = std::any::type_name::<I>().ends_with("::ser::content::Content>");
         if outer.ends_with("HashSet") || is_copy {
             return self.collect_map(items.into_iter().map(|item| (item, ())));
@@ -281,7 +286,7 @@ pub(crate) struct Unordered<'a> {
     out: &'a mut Canonical,
     start: usize,
     sum: u64,
-    /// The form of what came before the map. Each entry has one of its own.
+    /// The `form` hash of what came before the map. Each entry of the map starts a new `form`.
     outer_form: u32,
 }
 

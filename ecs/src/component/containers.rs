@@ -28,7 +28,8 @@ macro_rules! contains {
     };
 }
 
-// These cannot be empty, so a dead handle in one is left for the container around it.
+// These containers cannot be empty, so a dead handle in one is left for the enclosing container to
+// drop.
 contains!(0 [T: ?Sized] Box<T>: T, |this, walk, visit| visit(this, walk));
 contains!(0 [T, E] Result<T, E>: T, |this, walk, visit| if let Ok(value) = this {
     visit(value, walk);
@@ -123,12 +124,14 @@ contains!(0 [K: Eq + Hash + Any, S: BuildHasher] HashSet<K, S>: K, |this, walk, 
     this.extend(entries.map(|(key, ())| key));
 });
 
-/// The dead keys of a map or set of `len` entries, if it can forget them without looking at the others.
+/// The dead keys to remove from a map or set of `len` entries, if that can be done without visiting
+/// the other entries.
 fn keys_to_forget<'a, K: Any, V>(
     walk: &mut Walk<'a>,
     len: usize,
 ) -> Option<impl Iterator<Item = &'a K> + use<'a, K, V>> {
-    // A value with room for a handle could take a living target with it.
+    // A map's value that could hold a handle might point at a living target, which removing the
+    // entry would lose.
     if !keys_stay_in_place::<K>(walk)
         || std::mem::needs_drop::<V>()
         || size_of::<V>() >= size_of::<Entity>()
@@ -138,7 +141,8 @@ fn keys_to_forget<'a, K: Any, V>(
     Some(walk.keys_to_forget(len)?.iter().filter_map(|handle| (handle as &dyn Any).downcast_ref()))
 }
 
-/// Whether the keys are bare handles that the walk will not replace, so that none need be taken out.
+/// Whether the keys are plain `Entity` handles that the walk will not replace, so that no entry
+/// needs to be reinserted.
 fn keys_stay_in_place<K: Any>(walk: &Walk<'_>) -> bool {
     std::any::TypeId::of::<K>() == std::any::TypeId::of::<Entity>()
         && !matches!(walk.job, Job::Replace(_))
@@ -149,7 +153,8 @@ fn keeps_key<Entry>(key: &dyn Any, walk: &mut Walk<'_>) -> bool {
     walk.keeps::<Entry>(|walk| walk.handle(&mut handle))
 }
 
-/// Walks the keys of some entries. A key decides where its entry lives, so it is taken out to be changed.
+/// Walks the keys of some entries. A key decides its entry's position in the container, so entries
+/// are taken out before their keys are changed.
 fn rekeyed<K, V, E: IntoIterator<Item = (K, V)>, F: Fn(&mut K, &mut Walk<'_>)>(
     entries: E,
     walk: &mut Walk<'_>,

@@ -11,13 +11,14 @@ use crate::value::ValueError;
 type Result<T = ()> = std::result::Result<T, ValueError>;
 type Str = &'static str;
 
-/// A handle that serde has shown.
+/// A handle that was found while serialising.
 #[derive(Clone, Copy)]
 pub(super) struct Found {
     pub handle: Entity,
-    /// Where serde was given it as an `&Entity`. That may have been a temporary copy.
+    /// The address at which serde was given the handle as an `&Entity`. It may be that of a
+    /// temporary copy.
     pub address: Option<usize>,
-    /// Whether it is in a key of a map, or in an item of a set.
+    /// Whether the handle is in a key of a map, or in an item of a set.
     pub is_key: bool,
 }
 
@@ -133,7 +134,7 @@ impl Serializer for &mut Finder<'_> {
     }
 }
 
-/// serde has no notion of a set, so the type's name is the only sign of one.
+/// serde has no notion of a set, so a set can be recognised only by its type's name.
 fn is_set(type_name: &str) -> bool {
     type_name.split('<').next().is_some_and(|path| path.ends_with("Set"))
 }

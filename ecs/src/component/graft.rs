@@ -4,11 +4,13 @@
 //! replaces the old one. Only the fields that *changed* are moved from it into the old value, at the
 //! greatest depth at which they still lie within the value's own bytes. Everything else is not touched.
 //!
-//! A field has changed if it differs between the new value and the *twin*: the old value after a trip
-//! through serde with no change. Whatever that trip distorts, it distorts in both, so it is left alone.
+//! A field has changed if it differs between the new value and the *twin*: the old value after an
+//! unmodified round trip through serde. Anything that the round trip distorts is distorted in both,
+//! so it does not count as a change.
 //!
 //! This assigns to the serialised fields of any type, private or not. It relies on what deriving
-//! `Deserialize` with a skipped field implies: that no *unsafe* code ties that field to the others.
+//! `Deserialize` with a skipped field implies: that no *unsafe* code depends on an invariant
+//! between that field and the others.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -26,7 +28,7 @@ pub(crate) type OutlineFn = fn(&dyn Any) -> Outline;
 pub(crate) struct Change<'a> {
     /// Without a twin, the new value is compared with the old one.
     pub twin: Option<&'a dyn Any>,
-    /// What was learned while the twin was made.
+    /// The sizes of the structs that were decoded while the twin was built.
     pub sizes: &'a Sizes,
     /// The fields that the user named, or `None` if only handles change.
     pub given: Option<&'a Value>,
@@ -44,9 +46,11 @@ struct Swap {
     old: usize,
     new: usize,
     size: usize,
-    /// Whether the part is replaced only because something inside it changes, and not because that was asked for.
+    /// Whether the part is replaced only because something inside it changes, and not because the
+    /// user asked to replace it.
     is_incidental: bool,
-    /// A struct in an incidental part that is too large for the fields that serde shows.
+    /// The name of a struct in an incidental part that is larger than its serialised fields, and so
+    /// has skipped fields that the swap would reset.
     resets: Option<&'static str>,
 }
 
@@ -79,11 +83,13 @@ impl<'a> Graft<'a> {
         Self { old, new, swaps }
     }
 
-    /// Fails if the graft would reset a skipped field. That happens only where the change lies behind a
-    /// pointer, as in a `Box` or a `Vec`, so that all that is behind it has to be replaced.
+    /// Fails if the graft would reset a skipped field. That happens only where the change lies
+    /// behind a pointer, as in a `Box` or a `Vec`, so that everything behind the pointer has to be
+    /// replaced.
     ///
-    /// `is_lossless` is shown the new value with the parts that it would replace put into it. That is just like
-    /// the twin, unless those parts hold something that serde does not read back.
+    /// `is_lossless` is called with the new value while the old parts that would be replaced are
+    /// swapped into it. That value equals the twin, unless those parts hold something that serde
+    /// does not read back.
     pub(crate) fn check(
         &mut self,
         is_lossless: impl FnOnce(&dyn Any) -> bool,
@@ -98,7 +104,8 @@ impl<'a> Graft<'a> {
         Err(ValueError::new(format_args!("this would reset {fields} that serde skips; {advice}")))
     }
 
-    /// Applies the graft, shows `look` the new value, and undoes the graft, also after a panic.
+    /// Applies the graft, calls `look` with the new value, and undoes the graft, even after a
+    /// panic.
     fn while_applied(&mut self, look: impl FnOnce(&dyn Any) -> bool) -> bool {
         self.exchange();
         let answer = catch_unwind(AssertUnwindSafe(|| look(self.new)));
@@ -115,9 +122,10 @@ impl<'a> Graft<'a> {
         let roots = [&mut *self.old, &mut *self.new];
         let [old, new] = roots.map(|root| std::ptr::from_mut(root).cast::<u8>());
         for swap in &self.swaps {
-            // SAFETY: both values have been borrowed exclusively since they were outlined. Each swap is of two
-            // values of one sized type, which lie within them, and which no other swap overlaps. An earlier
-            // exchange has left a value of that type in each place.
+            // SAFETY: both values have been borrowed exclusively since they were outlined. Each
+            // swap exchanges two parts of the same sized type, which lie within the two values, and
+            // which no other swap overlaps. Any earlier exchange has left a value of that type in
+            // each place.
             unsafe {
                 std::ptr::swap_nonoverlapping(old.add(swap.old), new.add(swap.new), swap.size)
             };
@@ -181,7 +189,7 @@ impl<'a> Versions<'a> {
         Some(Self { old: self.old.field(name)?, twin, new: self.new.field(name)? })
     }
 
-    /// What `given` says of the contents, leaving out the name of the variant.
+    /// The contents of `given`, without the name of the enum variant.
     fn contents(self, given: &'a Value) -> &'a Value {
         match (self.new.variant, given) {
             (Some(_), Value::Variant(_, inner)) => inner,
@@ -190,7 +198,7 @@ impl<'a> Versions<'a> {
         }
     }
 
-    /// What `given` says of one part.
+    /// The part of `given` that applies to one part of the value.
     fn given_to(self, part: Self, given: &'a Value) -> &'a Value {
         let given = self.contents(given);
         if self.new.form == Form::Wrapper {
@@ -207,13 +215,14 @@ impl<'a> Versions<'a> {
         }
         let names = || self.contents(given).named_parts().map(|(name, _)| name);
         let unknown = names().filter(|name| self.new.field(name).is_none()).count();
-        // An alias is also a name that serde never writes, but it changes a field that it does write.
+        // An alias is also a name that serde never writes, but setting an alias changes a field
+        // that serde does write.
         let is_named = |part: &Self| names().any(|name| label(name) == part.new.label);
         unknown > 0
             && unknown > self.parts().filter(|part| part.has_changed() && !is_named(part)).count()
     }
 
-    /// The same, at any depth.
+    /// Like `sets_unwritten_field`, at any depth.
     fn sets_unwritten(self, given: &'a Value) -> bool {
         *given != Value::None
             && self.match_up()
@@ -241,7 +250,8 @@ impl Planner<'_> {
         let outlines = |of: &dyn Fn(&dyn Any) -> Outline| Outlines(of(old), twin.map(of), of(new));
         let members = || members.iter().filter(|member| member.role != Role::Skipped);
 
-        // A member's own outline shows it even where the type serialises a copy of it, so those are preferred.
+        // Members' own outlines are preferred, because they give a member's real address even if
+        // the type serialises a copy of it.
         let mut whole = None;
         if members().next().is_none() || members().any(|member| member.outline.is_none()) {
             let whole = whole.insert(outlines(&outline)).versions();
@@ -303,8 +313,9 @@ impl Planner<'_> {
         if !part.old.is_omitted && !part.new.is_omitted {
             return part.old.place.zip(part.new.place);
         }
-        // A field that one side omits is at the offset that the other side shows, provided that both have
-        // one layout. Two variants of an untagged enum look like one struct, and do not.
+        // A field that one value omits is at the same offset as in the other value, provided that
+        // both have the same layout. Two variants of an untagged enum look like one struct, but
+        // have different layouts.
         let (old, new) = parent.old.place.zip(parent.new.place)?;
         let is_fixed = parent.old.variant.is_some() || self.change.sizes.is_struct(old.ty);
         if old.ty != new.ty || !is_fixed {
@@ -319,12 +330,14 @@ impl Planner<'_> {
 
     /// Plans to replace a part whole. Returns false if it does not lie within the two values.
     fn replace(&mut self, versions: Versions<'_>, places: Option<(Place, Place)>) -> bool {
-        // To give a list, a map or another variant is to ask for the old one to go.
+        // A user who gives a list, a map or another variant is asking for the old one to be
+        // replaced.
         let is_asked_for = self.change.given.is_some() && !versions.match_up();
         self.swap(places, (!is_asked_for).then_some(versions.old))
     }
 
-    /// `incidental` is the outline of the old part, unless it was asked to go.
+    /// Plans one swap, and returns whether that is possible. `incidental` is the outline of the old
+    /// part, or `None` if the user asked to replace that part.
     fn swap(&mut self, places: Option<(Place, Place)>, incidental: Option<&Outline>) -> bool {
         let Some((old, new)) = places else { return false };
         let offsets = (

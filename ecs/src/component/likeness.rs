@@ -1,7 +1,7 @@
-//! Comparing two values of a type by more than serde shows of them.
+//! Comparing two values of a type, including the fields that serde skips.
 //!
-//! serde does not say that it skips a field, but a derived `PartialEq` or `Debug` takes in every field. So they
-//! can show that a value has lost something on its way through serde.
+//! serde does not report that it skips a field, but a derived `PartialEq` or `Debug` covers every
+//! field. So those traits can show that a value has lost something in a round trip through serde.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -38,10 +38,10 @@ pub trait Incomparable {
 impl<T: ?Sized> Incomparable for ByEquality<T> {}
 impl<T: ?Sized> Incomparable for ByDebug<T> {}
 
-/// Whether a comparison tells a value from its `twin`, which serde has made.
+/// Whether a comparison distinguishes a value from its `twin`, which is a copy made through serde.
 ///
-/// A NaN, or a default that reads the clock, makes any two values differ. So a comparison counts only if it
-/// passes the test `is_fair`, which is to compare the twin with another.
+/// A NaN, or a default that reads the clock, makes any two values differ. So a comparison counts
+/// only if it passes the test `is_fair`, which checks that it finds two twins equal.
 pub(crate) fn tells_apart(
     likeness: Likeness,
     (value, twin): (&dyn Any, &dyn Any),
@@ -54,7 +54,8 @@ pub(super) fn typed<T: Any>(value: &dyn Any) -> &T {
     value.downcast_ref().expect("a type's functions are given its own values")
 }
 
-/// The order of lines does not count, since two equal hash maps print their entries in different orders.
+/// Whether two values have the same `Debug` output. The order of lines is ignored, since two equal
+/// hash maps print their entries in different orders.
 fn print_alike(a: &dyn Debug, b: &dyn Debug) -> bool {
     let texts = [a, b].map(|value| format!("{value:#?}"));
     let [a_lines, b_lines] = texts.each_ref().map(|text| {

@@ -1,7 +1,7 @@
 //! The fields of a run-time type that are Rust values, as those of a scene file's types are.
 //!
-//! Every pointer here is to a field of the type of the [`Native`] at hand, aligned and under the contract
-//! of `descriptor`.
+//! Every pointer in this module points to a field of the type that the [`Native`] describes. It
+//! must be aligned and follow the contract of the `descriptor` module.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
@@ -14,8 +14,8 @@ use crate::entity::Entity;
 use crate::key::Key;
 use crate::value::Value;
 
-/// A field's default, which is also what gives the field its type. No program can make one, so none can claim that
-/// bytes of its own choosing are a `String`.
+/// A field's default value, which also gives the field its type. Code outside this crate cannot
+/// construct one, so it cannot claim that arbitrary bytes are a `String`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Native(Scalar);
 

@@ -10,8 +10,9 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, SeqAcces
 
 use crate::entity::Entity;
 
-/// Whether `T` can be deserialised from numbers, tuples and structs alone, and those numbers leave no room in it for
-/// a handle. An option, an enum or a list might hold one, so a type with one of those fails the test.
+/// Whether `T` can be deserialised from numbers, tuples and structs alone, and is too small to hold
+/// a handle besides those numbers. An option, an enum or a list might hold a handle, so a type that
+/// contains one fails the test.
 pub(super) fn is_only_numbers<T: Deserialize<'static>>() -> bool {
     let bytes = Cell::new(0);
     // A type that owns memory may be recursive, and the test would never end.
@@ -20,7 +21,7 @@ pub(super) fn is_only_numbers<T: Deserialize<'static>>() -> bool {
         && size_of::<T>() < bytes.get() + size_of::<Entity>()
 }
 
-/// Answers 1 to each request for a number, since some types refuse 0.
+/// A deserialiser that returns 1 for every number, since some types reject 0.
 #[derive(Clone, Copy)]
 struct Ones<'a> {
     /// The size of all the numbers so far.

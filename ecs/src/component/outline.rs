@@ -52,15 +52,15 @@ pub(crate) struct Outline {
     /// The [hash](label) of the field's name.
     pub(super) label: u64,
     pub(super) place: Option<Place>,
-    /// Whether `skip_serializing_if` has left it out.
+    /// Whether `skip_serializing_if` has left the field out.
     pub(super) is_omitted: bool,
-    /// A hash of all that serde sees in it.
+    /// A hash of everything that serde sees in the value.
     pub(super) digest: u64,
     pub(super) form: Form,
-    /// The name of the variant, if it is an enum that tells serde so.
+    /// The name of the variant, if the value is serialised as an enum.
     pub(super) variant: Option<Str>,
     pub(super) parts: Vec<Outline>,
-    /// The names of the structs among the items, if it is a list or a map.
+    /// The names of the structs among the items, if the value is a list or a map.
     item_structs: Vec<Str>,
 }
 
@@ -90,7 +90,8 @@ impl Outline {
         self.parts.iter().find(|part| part.label == label)
     }
 
-    /// Lists the structs in it, at any depth, of which serde has written every field that it can.
+    /// Lists the names of the structs in the value, at any depth, except those in which
+    /// `skip_serializing_if` has omitted a field.
     pub(super) fn list_structs(&self, names: &mut Vec<Str>) {
         let own = match self.form {
             Form::Tuple(name) | Form::Struct(name) if !self.has_omissions() => Some(name),

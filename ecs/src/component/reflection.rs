@@ -26,23 +26,25 @@ pub(crate) struct Member {
     pub write: Option<Write>,
     pub(super) place: Inspect<Option<Place>>,
     pub(super) outline: Option<Inspect<Outline>>,
-    /// Its name in Rust, and those that serde's attributes give it. A wrapper's only field has none.
+    /// The field's name in Rust, and the names that serde's attributes give it. A wrapper's only
+    /// field has none.
     pub(super) names: &'static [&'static str],
-    /// Whether serde reads it but never writes it.
+    /// Whether serde deserialises the field but never serialises it.
     pub is_unwritten: bool,
     /// Where the owner begins within the component.
     offset: usize,
     cast: fn(*mut u8) -> *mut dyn Any,
 }
 
-/// What serde makes of a field.
+/// How serde treats a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// It has this name and its own type's form, so it can be read and assigned by itself.
+    /// The field has this name and is serialised as its own type, so it can be read and assigned
+    /// separately.
     Plain(&'static str),
-    /// It is not read back.
+    /// The field is not deserialised.
     Skipped,
-    /// It has a form of its own, or is private and may have invariants.
+    /// The field has a custom serialisation, or is private and may have invariants.
     Other,
 }
 
@@ -82,7 +84,8 @@ pub struct MemberOf<T, F> {
 /// A field's description, which is right for `T`.
 pub struct Described<T>(pub(crate) Member, PhantomData<fn(T) -> T>);
 
-/// Whether two values of an enum are the same variant. Values of any other type are.
+/// Whether two values of an enum are the same variant. It is always true for a type that is not an
+/// enum.
 #[inline]
 pub fn same_variant<T>(a: &T, b: &T) -> bool {
     std::mem::discriminant(a) == std::mem::discriminant(b)

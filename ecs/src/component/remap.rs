@@ -1,8 +1,10 @@
-//! Finding the entities inside a value: the half that the derived code calls.
+//! Finding the entity handles inside a value. This module holds the run-time support that derived
+//! code calls.
 //!
-//! A macro cannot ask whether a type has a trait, but the code that it writes can. [`Whole`], [`Inside`]
-//! and the other probes have inherent items only where a type has the trait. Elsewhere the same paths
-//! resolve to [`WithoutEntities`] or [`Closed`], which do nothing.
+//! A macro cannot ask whether a type has a trait, but the code that it writes can. [`Whole`],
+//! [`Inside`] and the other probe types have inherent items only where a type has the trait.
+//! Otherwise the same paths resolve to the fallback traits [`WithoutEntities`] or [`Closed`], which
+//! do nothing.
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
@@ -20,11 +22,13 @@ use crate::value::Value;
 /// Gives the handle that replaces another.
 pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 
-/// A type whose entities can be found, so that they follow a transfer or a copy, and leave a relation.
+/// A type whose entity handles can be found, so that they are updated by a transfer or a copy, and
+/// are removed from a relation when their targets die.
 ///
-/// `#[derive(Component)]` implements it. Derive it for the type of a field that holds entities, if that
-/// type has no serde through which they could be found. It is also faster than serde. For a type whose
-/// entities the derive cannot reach, implement it by hand.
+/// `#[derive(Component)]` implements this trait. Derive it for the type of a field that holds
+/// entities, if that type does not implement serde's traits, through which the handles could also
+/// be found. The derive is faster than serde too. For a type whose entities the derive cannot
+/// reach, implement the trait by hand.
 ///
 /// ```
 /// use spaces_ecs::{Component, Entity, MapEntities, Space};
@@ -46,7 +50,8 @@ pub trait MapEntities {
     /// Replaces each entity inside with what `map` gives for it, calling that once for each.
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity);
 
-    /// Takes a walk to each entity inside. The derive's version also lets collections drop their items.
+    /// Applies the job of `walk` to each handle in the value. The derived version also lets a
+    /// collection drop an item whose handle is dead, when a relation is pruned.
     #[doc(hidden)]
     fn __walk(&mut self, walk: &mut Walk<'_>) {
         if !matches!(walk.job, Job::Check(_)) {
@@ -79,7 +84,8 @@ impl MapEntities for Value {
     }
 }
 
-// The derive cannot see through a type alias, so the usual ones are covered as a whole.
+// The derive cannot see through a type alias such as `type Targets = Vec<Entity>`, so the common
+// containers implement the trait themselves.
 macro_rules! map_through {
     ($($container:ident),*) => {$(
         impl<T: MapEntities> MapEntities for $container<T> {
@@ -174,18 +180,19 @@ pub trait WithoutEntities {
     /// Whether there may be entities inside.
     const HOLDS: bool = false;
 
-    /// Whether what was asked about is so.
+    /// Whether the probed type has the property that the probe asks about.
     const KNOWN: bool = false;
 
-    /// A closer answer than [`HOLDS`](Self::HOLDS), which cannot be had while compiling.
+    /// A more precise answer than the constant [`HOLDS`](Self::HOLDS). This is a function because
+    /// the answer cannot be computed at compile time.
     fn holds() -> bool {
         false
     }
 
-    /// Takes a walk to each entity inside.
+    /// Applies the job of `walk` to each handle in the value.
     fn walk<T: ?Sized>(_: &mut T, _: &mut Walk<'_>) {}
 
-    /// Does the same through serde.
+    /// Like `walk`, but finds the handles through serde.
     fn walk_part<T: ?Sized>(_: &mut T, _: Likeness, _: &mut Walk<'_>) {}
 }
 

@@ -1,10 +1,11 @@
 //! Walking the handles that serde can see in a value, and the derive cannot.
 //!
-//! The derive walks the fields whose types it knows. Any other *part* that has serde, such as a plain struct
-//! or another crate's collection, is searched by serialising it. A handle that lies within the part's own
-//! bytes is replaced where it is. For the others, a new part is made through a [`Value`], and the fields that
-//! hold them are [grafted](super::graft) into the old one. A whole component is treated in the same way if
-//! it shows serde handles that no walk of its parts meets, as a generic type or `#[serde(with)]` may.
+//! The derive walks the fields whose types it knows. Any other *part* that implements serde's
+//! traits, such as a plain struct or another crate's collection, is searched by serialising it. A
+//! handle that lies within the part's own bytes is replaced in place. For the other handles, a new
+//! part is built through a [`Value`], and the fields that hold them are [grafted](super::graft)
+//! into the old part. A whole component is treated in the same way if serde finds handles in it
+//! that a walk of its parts misses, as may happen with a generic type or `#[serde(with)]`.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -56,8 +57,8 @@ impl<'a> Serde<'a> {
         }
     }
 
-    /// Prepares a rewrite of `value`. When pruning, the handles that change are dead, and leave their
-    /// collections and options.
+    /// Prepares a rewrite of `value`. When pruning, the handles that change are dead, and are
+    /// removed from their collections and options.
     fn prepare(&self, value: &dyn Any, changes: &Changes, walk: &mut Walk<'_>) -> Result<Rewrite> {
         let current = (self.encode)(value, &|_| false)?;
         let changes_now = |handle| changes.contains_key(&handle);
@@ -83,7 +84,8 @@ impl<'a> Serde<'a> {
 
         let mut graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
         let lossless = match walk.job {
-            // Whoever replaces handles has checked first, or has a value that came from serde anyway.
+            // A caller that replaces handles has run `Job::Check` first, or has a value that came
+            // from serde anyway.
             Job::Replace(_) => Ok(()),
             _ => graft.check(|grafted| self.is_all_in(grafted, current), ADVICE),
         };
@@ -93,7 +95,8 @@ impl<'a> Serde<'a> {
         lossless
     }
 
-    /// Whether a value holds no more than its `encoding` does, as far as can be told.
+    /// Whether a value holds no data beyond what its `encoding` holds, as far as comparison can
+    /// tell.
     fn is_all_in(&self, value: &dyn Any, encoding: &Value) -> bool {
         if self.likeness.iter().all(Option::is_none) {
             return true;
@@ -117,7 +120,8 @@ struct Rewrite {
 /// Does the walk's job on copies of some handles, and returns those that change.
 fn changes_of(found: &[Found], walk: &mut Walk<'_>) -> Changes {
     let mut found = found.to_vec();
-    // Keys come last, so that theirs is the replacement that counts. Their order must not be a hash map's.
+    // Map keys come last, so that a handle that is both a key and a value gets the key's
+    // replacement. Sorting by handle keeps the result independent of a hash map's order.
     found.sort_by_key(|found| (found.is_key, found.handle));
     let (others, keys) = found.split_at(found.partition_point(|found| !found.is_key));
     let (mut changes, met_dead) = (Changes::new(), walk.met_dead);
@@ -176,7 +180,7 @@ fn walk_found(handles: Handles<'_>, serde: &Serde<'_>, walk: &mut Walk<'_>) -> R
     }
 }
 
-/// Walks a component that may show serde more handles than the walk of its parts meets.
+/// Walks a component in which serde may find more handles than a walk of its parts visits.
 pub(super) fn walk_whole<T>(
     value: &mut T,
     members: &[Member],
@@ -187,7 +191,7 @@ pub(super) fn walk_whole<T>(
 {
     let serde = Serde::of::<T>(members, likeness);
     if matches!(walk.job, Job::Prune(_) | Job::Visit(_)) {
-        // These jobs can be done twice, so serde simply deals with what the walk has left.
+        // These jobs are safe to do twice, so serde simply handles whatever the walk has left.
         value.__walk(walk);
         return walk_found(Handles::find(value), &serde, walk)
             .unwrap_or_else(|error| walk.fail(error));
@@ -198,7 +202,8 @@ pub(super) fn walk_whole<T>(
     if walk.leave_to_pruning() {
         return;
     }
-    // A handle must not be replaced twice, so what serde is to do is settled before the walk.
+    // A handle must not be replaced twice, so the changes to make through serde are decided before
+    // the walk.
     let changes = changes_of(Handles::find(value).found(), walk);
     let rewrite = (!changes.is_empty()).then(|| serde.prepare(value, &changes, walk));
     value.__walk(walk);
@@ -207,7 +212,8 @@ pub(super) fn walk_whole<T>(
     }
 }
 
-/// Walks a component that can be serialised but not rebuilt. Fails if that leaves some handle as it was.
+/// Walks a component that can be serialised but not deserialised. Fails if that leaves some handle
+/// unreplaced.
 pub(super) fn walk_written<T: MapEntities + Serialize>(value: &mut T, walk: &mut Walk<'_>) {
     if matches!(walk.job, Job::Replace(_)) && has_unseen(value) {
         walk.fail(ValueError::new(
@@ -217,7 +223,7 @@ pub(super) fn walk_written<T: MapEntities + Serialize>(value: &mut T, walk: &mut
     value.__walk(walk);
 }
 
-/// Whether serde sees a handle in the value that a walk does not meet.
+/// Whether serde finds a handle in the value that a walk does not visit.
 #[inline]
 fn has_unseen<T: MapEntities + Serialize>(value: &mut T) -> bool {
     let add = |sum: &mut u64, handle: Entity| {
@@ -232,7 +238,8 @@ fn has_unseen<T: MapEntities + Serialize>(value: &mut T) -> bool {
     if by_serde == by_walk {
         return false;
     }
-    // The walk may just have met more, in fields that serde skips. Each visit accounts for one sighting.
+    // The sums may differ only because the walk visited more handles, in fields that serde skips.
+    // So count each handle's occurrences in serde, less its visits by the walk.
     let mut unseen = BTreeMap::<Entity, isize>::new();
     find_handles(value, &mut |found| *unseen.entry(found.handle).or_default() += 1);
     value.__walk(&mut Walk::new(Job::Visit(&mut |handle| *unseen.entry(handle).or_default() -= 1)));

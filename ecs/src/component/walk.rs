@@ -1,7 +1,8 @@
 //! One pass over the handles inside a value: to list them, to replace them, or to drop the dead ones.
 //!
-//! The derive writes one function for each type, which takes a [`Walk`] to every handle. What happens
-//! there is the walk's [`Job`]. So a type that can be transferred can also be a relation, and the reverse.
+//! The derive writes one function for each type, which applies a [`Walk`] to every handle in a
+//! value. The walk's [`Job`] says what is done with each handle. So any type that can be
+//! transferred can also be a relation, and vice versa.
 
 use std::collections::BTreeMap;
 
@@ -9,21 +10,23 @@ use super::remap::Mapper;
 use crate::entity::Entity;
 use crate::value::ValueError;
 
-/// What a walk does with each handle. It may meet one handle more than once.
+/// What a walk does with each handle. A walk may visit the same handle more than once.
 pub(crate) enum Job<'a> {
-    /// Shows it to a function, and changes nothing.
+    /// Passes the handle to a function, and changes nothing.
     Visit(&'a mut dyn FnMut(Entity)),
-    /// Replaces it with what the function gives.
+    /// Replaces the handle with what the function returns.
     Replace(&'a mut Mapper<'a>),
     /// Changes nothing, but fails if replacing the handles that the function picks would lose something.
     Check(&'a dyn Fn(Entity) -> bool),
-    /// Asks the function whether it is alive. If not, the innermost collection around it loses that item,
-    /// or the innermost option is emptied. Where there is neither, the handle becomes dangling. A handle that
-    /// is dangling already stands for a target to come, and takes only an item that holds nothing else.
+    /// Asks the function whether the handle is alive. If not, the innermost enclosing collection
+    /// drops that item, or the innermost option is emptied. If there is neither, the handle becomes
+    /// dangling. A handle that is already dangling is a placeholder for a future target, so its
+    /// item is dropped only if it holds nothing else.
     Prune(&'a mut dyn FnMut(Entity) -> bool),
-    /// Does the easy part of pruning, where these handles, in ascending order, are the only dead ones: an item
-    /// with no living handle leaves a list or a set that has one. So no living target is lost, and some remain.
-    /// `must_prune` is set if a dead handle may be left.
+    /// A fast path for pruning, when `dead` (in ascending order) lists the only dead handles. An
+    /// item with no living handle is removed from a list or a set that still has a living handle.
+    /// So no living target is lost, and at least one remains. `must_prune` is set if a dead handle
+    /// may be left.
     Forget { dead: &'a [Entity], must_prune: &'a mut bool },
 }
 
@@ -34,12 +37,14 @@ pub struct Walk<'a> {
     pub(super) met_dead: bool,
     /// While [forgetting](Job::Forget): whether a living handle has been met.
     met_living: bool,
-    /// Whether the innermost item of a collection or option has no room for more than a handle.
+    /// Whether the innermost item of a collection or option is too small to hold anything besides
+    /// one handle.
     pub(super) is_in_bare_item: bool,
     /// Set while the keys of a map or set are being replaced.
     pub(super) keys: Option<DanglingKeys>,
-    /// Whether a handle that is left behind is [severed](Entity::severed) rather than made dangling.
-    /// That is how a relation that has lost its targets differs from one that has none yet.
+    /// Whether a handle whose target is not transferred or copied is [severed](Entity::severed)
+    /// rather than made dangling. That distinguishes a relation that has lost its targets from one
+    /// that has none yet.
     pub(super) severs: bool,
     error: Option<ValueError>,
 }
@@ -91,7 +96,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// If the job is to forget, notes that pruning must follow, and returns true.
+    /// If the job is [`Job::Forget`], notes that full pruning must follow, and returns true.
     #[inline]
     pub(super) fn leave_to_pruning(&mut self) -> bool {
         let Job::Forget { must_prune, .. } = &mut self.job else { return false };
@@ -99,7 +104,8 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// Walks the items of a list for a job of forgetting, and returns the positions of those that go.
+    /// Walks the items of a list for [`Job::Forget`], and returns the positions of the items to
+    /// remove.
     #[inline]
     pub(super) fn items_to_forget<'i, T: 'i>(
         &mut self,
@@ -127,7 +133,8 @@ impl<'a> Walk<'a> {
         going
     }
 
-    /// The handles to take out of a set of `len` bare handles, if the job is to forget and some would be left.
+    /// The handles to remove from a set of `len` plain handles, if the job is [`Job::Forget`] and
+    /// the set would not become empty.
     #[inline]
     pub(super) fn keys_to_forget(&mut self, len: usize) -> Option<&'a [Entity]> {
         match self.job {
@@ -139,7 +146,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// What a handle becomes that has no counterpart.
+    /// The replacement for a handle whose target has no counterpart after a transfer or a copy.
     fn left_behind(&mut self, old: Entity) -> Entity {
         match &mut self.keys {
             _ if old.is_dangling() => old,
@@ -162,7 +169,7 @@ impl<'a> Walk<'a> {
             return true;
         }
         if !had_failed {
-            // The item goes, so it does not matter whether it could be rewritten.
+            // The item is dropped, so it does not matter whether it could be rewritten.
             self.error = None;
         }
         false
@@ -183,8 +190,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Gives each key that is left behind a dangling handle of its own, so that its entry stays in the map.
-/// The first is [`Entity::DANGLING`], and the others count down from it.
+/// Gives each map key whose target has no counterpart a distinct dangling handle, so that its entry
+/// stays in the map. The first is [`Entity::DANGLING`], and the indices of the others count down
+/// from there.
 pub(super) struct DanglingKeys {
     next: u32,
     given: BTreeMap<Entity, Entity>,

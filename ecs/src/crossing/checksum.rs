@@ -1,8 +1,9 @@
-//! A hash of all that decides a space's future.
+//! A hash of all the state that determines a space's future.
 //!
-//! The state is hashed in [parts](Part), and the checksum is their sum. Ticks are never hashed as numbers,
-//! because a renderer's marks move them on in one run and not in its replay. Only their order matters to a
-//! space, so a tick is hashed as the number of readers that have yet to see it.
+//! The state is hashed in [parts](Part), and the checksum is their sum. Ticks are never hashed as
+//! numbers, because each call of `Space::mark` advances the tick, and a renderer makes such calls
+//! in one run and not in its replay. Only the order of ticks matters to a space, so a tick is
+//! hashed as the number of readers that have yet to see it.
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -24,14 +25,15 @@ pub(super) enum Part {
     /// The resources, the clock and the waiting events.
     Resources,
     Outbox,
-    /// Which tables there are, in which order, and how near the empty ones are to retiring. Also which rows have
-    /// a derived sparse component, as a table's types tell of one that is not sparse.
+    /// Which tables there are, in which order, and how close the empty ones are to retiring. This
+    /// part also covers which rows have each derived sparse component. (For a derived dense
+    /// component, the table's types already say that.)
     Tables,
     /// Where each entity is, and which handles will be issued next.
     Slots,
     /// Which changes each change filter has yet to see.
     UnseenChanges,
-    /// Each reader's place among events and removals, the entered states, and the clocks of rates.
+    /// Each reader's position in events and removals, the entered states, and the clocks of rates.
     Schedules,
 }
 
@@ -52,11 +54,11 @@ impl Space {
     /// A hash of the space's state, to compare with another machine's or another run's. Two spaces with
     /// equal checksums stay equal under the same operations.
     ///
-    /// It covers entities and the order of their rows, the handles that will be issued next, components,
-    /// resources, clocks, states, waiting events, the outbox, and what each system has yet to see.
-    /// Values are hashed through their `Serialize`; a type without one is an error, unless it is derived.
-    /// The space's name and the fields that serde skips are left out. Another version of this library may
-    /// give another number.
+    /// The checksum covers entities and the order of their rows, the handles that will be issued
+    /// next, components, resources, clocks, states, waiting events, the outbox, and what each
+    /// system has yet to see. Values are hashed through `Serialize`. A type that lacks it is an
+    /// error, unless the type is marked `derived`. The space's name and the fields that serde skips
+    /// are left out. Another version of this library may give another number.
     pub fn checksum(&self) -> Result<u64, Error> {
         let mut sum = 0_u64;
         for &part in Part::ALL {
@@ -73,11 +75,11 @@ impl Space {
             cursors,
             schedule_memory,
             outbox,
-            // These two follow from the components.
+            // These two are derived from the components.
             names: _,
             relations: _,
         } = simulated;
-        // A large space keeps the hash of each page of rows, for as long as the page keeps its version.
+        // A large space caches the hash of each page of rows until the page's version changes.
         let by_versions =
             matches!(part, Part::Components | Part::Slots) && storage.is_worth_versions();
         if by_versions {
@@ -112,7 +114,8 @@ impl Space {
         }
         for channel in channels {
             if matches!(channel.topic, Topic::Events(_)) {
-                // The factor tells a waiting event from a resource of its type, and keeps an empty channel at 0.
+                // The factor distinguishes a waiting event from a resource of the same type, and
+                // keeps the hash of an empty channel at 0.
                 let events = hash_values(&channel.log.read().events, false, scratch)?;
                 sum = sum.wrapping_add(events.wrapping_mul(3));
             }
@@ -161,7 +164,7 @@ fn hash_outbox(outbox: &Outbox) -> Result<u64, Error> {
     Ok(hash)
 }
 
-/// The ticks at which the readers of changes last looked, ascending and without repeats.
+/// The ticks at which the readers of changes last ran, in ascending order and without duplicates.
 struct Looks(Vec<u64>);
 
 impl Looks {
@@ -172,15 +175,17 @@ impl Looks {
         Self(ticks)
     }
 
-    /// How many of the looks came before a tick, and so did not see what happened at it.
+    /// How many of these ticks are before `tick`, which means that their readers have not seen what
+    /// happened at `tick`.
     fn before(&self, tick: u64) -> u64 {
         self.0.partition_point(|&look| look < tick) as u64
     }
 
-    /// Hashes which rows of a column each reader has yet to see. Rows that all have seen add nothing.
+    /// Hashes which rows of a column each reader has yet to see. Rows that every reader has seen
+    /// add nothing.
     fn hash_column(&self, ticks: Ticks<'_>, seed: u64) -> u64 {
         let mut hash = 0;
-        // Neighbouring rows mostly have the same ticks, so the last answer is kept.
+        // Neighbouring rows mostly have the same ticks, so the last result is cached.
         let mut last = ([0; 2], 0);
         ticks.for_each_row_changed_after(self.0[0], |row, pair @ [added, changed]| {
             if pair != last.0 {

@@ -9,8 +9,9 @@ use crate::util::unwind::HeldPanic;
 impl Space {
     /// Spawns a copy of an entity and its descendants, as the last child of the same parent.
     ///
-    /// The copy has no name, since the original has that; its descendants keep theirs. Handles to
-    /// entities that are copied lead to the copies, and others stay as they are.
+    /// The copy has no name, since names are unique among siblings, but its descendants keep
+    /// theirs. Handles to the copied entities are changed to point at the copies, and other handles
+    /// stay as they are.
     pub fn clone_entity(&mut self, entity: Entity) -> Result<Entity, Error> {
         let selection = Selection::new(&self.storage, &[entity])?;
         let places = selection.entities.iter().filter_map(|&entity| self.storage.find(entity));
@@ -22,7 +23,8 @@ impl Space {
         let mut panic = HeldPanic::default();
         panic.catch(|| places.iter().for_each(|&at| copies.push(self.storage.copy_row(at))));
         if copies.len() < places.len() {
-            // Half a copy would list the original's children as its own.
+            // A `Clone` panicked. The incomplete copy would list the original's children as its
+            // own, so it is discarded.
             self.storage.discard(&copies, &mut panic);
         }
         panic.resume();

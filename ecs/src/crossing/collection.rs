@@ -38,11 +38,12 @@ impl Spaces {
         copy.restore(self).map(|()| copy)
     }
 
-    /// Becomes a copy of `fork`, on all threads. Spaces that it lacks are dropped, and those that only it has
-    /// come back. If a value cannot be copied, nothing changes.
+    /// Makes this collection a copy of `fork`, using all threads. Spaces that `fork` lacks are
+    /// dropped, and spaces that only `fork` has are added. If a value cannot be copied, nothing
+    /// changes.
     ///
-    /// A space that neither collection has lent out mutably since they last agreed on it, such as a paused one, is
-    /// passed over.
+    /// A space is skipped if neither collection has borrowed it mutably since one was last copied
+    /// from the other, as is the case for a paused space.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         let mut unchecked = fork.entries.iter().filter(|entry| entry.version().is_none());
         unchecked.try_for_each(|entry| entry.space.check_copy())?;
@@ -78,7 +79,8 @@ impl Spaces {
         })
     }
 
-    /// Gives the collection an entry for each name in `fork`, in that order. A new one has an empty space.
+    /// Gives the collection an entry for each name in `fork`, in that order. A new entry has an
+    /// empty space.
     fn arrange_like(&mut self, fork: &Self) {
         let mut old = Vec::from_iter(self.entries.drain(..).map(Some));
         for Entry { name, role, number, .. } in &fork.entries {
@@ -104,8 +106,9 @@ impl Spaces {
         })
     }
 
-    /// The name of the first space that makes two collections' checksums differ, and where it does. That is
-    /// `None` if the space is in only one of them, in another place, or updating in only one.
+    /// The name of the first space that makes two collections' checksums differ, and the difference
+    /// in it. The difference is `None` if the space is in only one collection, is at a different
+    /// position, or is updating in only one.
     pub fn first_difference(
         &self,
         other: &Self,
@@ -128,7 +131,8 @@ impl Spaces {
 }
 
 impl Entry {
-    /// The space's version, unless it must be copied and hashed each time. A space with one can be copied.
+    /// The space's version, or `None` if the space must be copied and hashed every time. A space
+    /// that has a version is known to be copyable.
     #[inline]
     fn version(&self) -> Option<u64> {
         *self.known.version.get_or_init(|| {
@@ -137,7 +141,8 @@ impl Entry {
         })
     }
 
-    /// Hashes the space, and keeps the answer if that will hold until the space is lent out.
+    /// Hashes the space, and caches the result if it will stay valid until the space is borrowed
+    /// mutably.
     fn checksum(&self) -> Result<u64, Error> {
         let sum = self.space.checksum()?;
         if self.version().is_some() {

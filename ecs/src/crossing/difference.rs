@@ -16,10 +16,10 @@ use crate::storage::{PAGE, Table};
 /// Where a value is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Site {
-    /// By the local part of its handle.
+    /// An entity, identified by its handle without the space's id.
     Entity(u64),
     Resource,
-    /// By position among the events that are kept.
+    /// An event, identified by its position among the events that are kept.
     Event(usize),
 }
 
@@ -27,7 +27,7 @@ enum Site {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fact {
     site: Site,
-    /// `None` for the bare existence of an entity.
+    /// The type's name, or `None` for the fact that an entity exists.
     component: Option<&'static str>,
     hash: u64,
 }
@@ -38,8 +38,8 @@ struct Fact {
 pub struct Difference {
     /// The entity, if one differs.
     pub subject: Option<Subject>,
-    /// The stable name of the component, resource or event. `None` if the entity is in only one of
-    /// the spaces, or no value differs: the message then says what does.
+    /// The stable name of the component, resource or event. It is `None` if the entity is in only
+    /// one of the spaces, or if no value differs. The `Display` message then says what differs.
     pub component: Option<&'static str>,
     part: Part,
 }
@@ -65,8 +65,8 @@ impl fmt::Display for Difference {
 }
 
 impl Space {
-    /// What makes two spaces' [checksums](Self::checksum) differ: the first entity and component or, failing
-    /// that, a resource or another part of their state.
+    /// What makes two spaces' [checksums](Self::checksum) differ: the first entity and component
+    /// that differ or, if there is none, a resource or another part of their state.
     pub fn first_difference(&self, other: &Self) -> Result<Option<Difference>, Error> {
         let (mine, theirs) = (self.sorted_facts()?, other.sorted_facts()?);
         let same = mine.iter().zip(&theirs).take_while(|(a, b)| a == b).count();
@@ -84,7 +84,8 @@ impl Space {
             };
             return Ok(Some(Difference { subject, component, part }));
         }
-        // Equal values hash differently only in other rows, which the tables or the slots then show.
+        // All values are equal, so the hashes of components can differ only if the values are in
+        // different rows. The hashes of the tables or the slots then show that.
         for &part in Part::ALL.iter().filter(|&&part| part != Part::Components) {
             if self.hash_part(part)? != other.hash_part(part)? {
                 return Ok(Some(Difference { subject: None, component: None, part }));

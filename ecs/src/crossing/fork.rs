@@ -15,10 +15,10 @@ use crate::storage::Table;
 impl Space {
     /// A copy of the space that goes on exactly as the original would.
     ///
-    /// A fork keeps the space's identity, so each accepts the other's handles. That is the price of
-    /// not patching them: a handle made after the fork, or after the point that is
+    /// A fork keeps the space's identity, so each accepts the other's handles, and no handle has to
+    /// be rewritten. The price is that a handle created after the fork, or after the point that is
     /// [restored](Self::restore), may be issued again for another entity. Components and resources
-    /// are cloned, or reset if they are derived; any other type is an error.
+    /// are cloned, or reset if they are marked `derived`. Any other type is an error.
     ///
     /// ```
     /// # use spaces_ecs::Space;
@@ -37,8 +37,8 @@ impl Space {
         self.copy_as(self.id())
     }
 
-    /// A [fork](Self::fork) that is only there to be restored from. No hook is called for it, now or when it
-    /// is itself restored, and no observer. A fork of it has them again.
+    /// A [fork](Self::fork) that exists only to be restored from. It calls no hooks or observers,
+    /// either now or when it is itself restored. A fork of the snapshot has them again.
     pub fn snapshot(&self) -> Result<Self, Error> {
         let mut copy = self.copy_state(self.id())?;
         if let Some(callbacks) = self.any_callbacks() {
@@ -57,11 +57,12 @@ impl Space {
         self.copy_as(SpaceId::fresh())
     }
 
-    /// Becomes a copy of one of this space's forks, reusing its own memory. Its name, hooks and
-    /// observers stay. If a `Clone` or `Drop` panics, it is left with no entities.
+    /// Makes this space a copy of one of its forks, reusing its allocations. Its name, hooks and
+    /// observers stay. If a `Clone` or `Drop` panics, the space is left with no entities.
     ///
-    /// Only the pages of 256 rows in which the two may differ are copied, and hooks hear only of the entities in
-    /// those. If the restore resets a derived component or resource, they hear of all, so that they can fill it again.
+    /// Only the pages of 256 rows in which the two may differ are copied, and hooks are called only
+    /// for the entities in those pages. If the restore resets a derived component or resource,
+    /// hooks are called for all entities, so that they can rebuild it.
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });
@@ -75,8 +76,8 @@ impl Space {
         Ok(())
     }
 
-    /// Becomes a fork of any space that has passed [`Self::check_copy`], reusing its own memory. It keeps its name,
-    /// and gets a generator of its own.
+    /// Makes this space a fork of any space that has passed [`Self::check_copy`], reusing its
+    /// allocations. It keeps its name, and gets `random` as its own random number generator.
     pub(crate) fn become_fork_of(&mut self, source: &Self, random: Random) {
         self.call_hooks_of_all(When::Removing, Cause::Restore);
         self.change_identity(source.id());
@@ -89,8 +90,9 @@ impl Space {
         self.run_deferred();
     }
 
-    /// Becomes a duplicate of a space that has passed [`Self::check_copy`], but for its name and the resources that it
-    /// is to `keep`. It takes the template's hooks only if it has none.
+    /// Makes this space a duplicate of a space that has passed [`Self::check_copy`], except for its
+    /// name and the resources whose types pass `keep`. It takes the template's hooks only if it has
+    /// none of its own.
     pub(crate) fn start_again_as(
         &mut self,
         template: &Self,
@@ -108,11 +110,13 @@ impl Space {
         adopted
     }
 
-    /// Call this before the space is overwritten with another's state.
+    /// Changes the space's id. Call this before the space is overwritten with another space's
+    /// state.
     fn change_identity(&mut self, id: SpaceId) {
         if id != self.id() {
             self.storage.set_space(id);
-            // A mirror holds handles of the old identity, so it must be built again.
+            // A mirror (a derived resource that survives restores) holds handles with the old id,
+            // so it must be rebuilt.
             let mirrors =
                 self.resources.entries.iter_mut().filter(|(ty, _)| ty.descriptor().mirror);
             mirrors.for_each(|(_, list)| list.drop_front(list.len()));
@@ -123,7 +127,8 @@ impl Space {
     fn overwrite_with(&mut self, source: &Self, keep: &dyn Fn(ComponentType) -> bool) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.copy_state_from(source, keep)))
         {
-            // No hook has heard of these entities, and the resources may not be theirs.
+            // No hook has been called for these entities, and the resources may not match them, so
+            // they are all dropped.
             if let Some(extras) = &mut self.extras {
                 extras.simulated.names.clear();
                 extras.simulated.cursors.clear();
@@ -136,7 +141,8 @@ impl Space {
         self.tell_followers_of_restore();
     }
 
-    /// The rows whose hooks must hear of a restore from `fork`, each stretch with its table's number.
+    /// The ranges of rows for which a restore from `fork` must call hooks, each with its table's
+    /// number.
     fn rows_for_hooks(&self, fork: &Self) -> Vec<(usize, Range<usize>)> {
         if self.hooks().is_empty() {
             return Vec::new();
@@ -205,7 +211,7 @@ impl Space {
             cursors,
             schedule_memory,
             outbox,
-            // These two come along with the storage.
+            // These two are copied by `copy_storage_from`.
             names: _,
             relations: _,
         } = simulated;

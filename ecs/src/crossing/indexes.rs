@@ -1,8 +1,8 @@
-//! Bringing the indexes of names and relations along when a space is restored.
+//! Updating the indexes of names and relations when a space is restored.
 //!
-//! Both follow from the components. So where few rows may differ, the entries of those rows are listed before the
-//! storage is copied and after, and the index is mended only for the rows in which the two lists differ. Otherwise the whole
-//! index is copied.
+//! Both indexes are derived from the components. So if few rows may differ, the index entries of
+//! those rows are listed before and after the storage is copied, and the index is patched only for
+//! the rows in which the two lists differ. Otherwise the whole index is copied.
 
 use std::ops::Range;
 
@@ -10,13 +10,15 @@ use crate::schema::ComponentType;
 use crate::space::{Link, Space};
 use crate::storage::{Address, Location, Name, Parent};
 
-/// Listing a row's entries twice costs about as much as copying this many with all the others.
+/// Listing one row's entries twice costs about as much as copying this many entries in a bulk copy
+/// of the index.
 const COST_OF_A_ROW: usize = 16;
 
-/// Stretches of rows in ascending order, each with its table's number. They may reach beyond a table's end.
+/// Ranges of rows in ascending order, each with its table's number. They may extend beyond a
+/// table's end.
 type Stretches = Vec<(usize, Range<usize>)>;
 
-/// An entry of an index, after what orders it among the entries of other rows.
+/// A sort key that identifies a row, and one of that row's index entries.
 type Listed<T> = ([usize; 3], T);
 
 impl Space {
@@ -76,8 +78,8 @@ impl Space {
         self.few_rows_that_may_differ(source, ComponentType::is_relation, has_relations, most)
     }
 
-    /// The rows that may differ in the types that `matter`, of the tables that are indexed in either space. `None` if
-    /// they are more than `most`.
+    /// The rows that may differ in the types that `matter`, among the tables that are indexed in
+    /// either space. Returns `None` if there are more than `most` such rows.
     fn few_rows_that_may_differ(
         &self,
         source: &Self,
@@ -96,7 +98,7 @@ impl Space {
         (count(self).max(count(source)) <= most).then_some(stretches)
     }
 
-    /// Those of some rows that a table has.
+    /// The part of `rows` that exists in a table.
     fn existing(&self, table: usize, rows: &Range<usize>) -> Range<usize> {
         let len = self.storage.tables().get(table).map_or(0, |table| table.len());
         rows.start.min(len)..rows.end.min(len)
@@ -137,7 +139,7 @@ impl Space {
     }
 }
 
-/// The entries of each row of one list whose entries in another list are not the same.
+/// The entries of `list` that belong to rows whose entries in `other` are different.
 fn changed<'a, T: PartialEq>(
     list: &'a [Listed<T>],
     mut other: &'a [Listed<T>],

@@ -1,6 +1,6 @@
 //! Copying entities and spaces, moving entities between spaces, and comparing the results.
 //!
-//! Each operation checks all that can be refused before it changes anything. It remaps the handles
+//! Each operation makes every check that can fail before it changes anything. It remaps the handles
 //! inside components before any hook runs, so a hook never sees a handle of the wrong space.
 
 mod checksum;

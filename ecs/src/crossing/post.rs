@@ -9,8 +9,9 @@ use crate::error::Error;
 use crate::space::{CommandBuffer, Letter, Outbox, Parcel, Part, Sack, Sacks, Selection, Space};
 
 impl Space {
-    /// Detaches an entity now, for delivery to the space named `to` at the end of a run that both
-    /// are in. Until then the parcel is in this space's outbox, which forks and saves with it.
+    /// Detaches an entity now, for delivery to the space named `to` at the end of a run that
+    /// includes both spaces. Until then the parcel is in this space's outbox, which is included in
+    /// forks and saves.
     pub fn post(&mut self, entity: Entity, to: &str) -> Result<(), Error> {
         let problems = if let Some(at) = self.release_alone(entity, None)? {
             let outbox = &mut self.extras.get_or_insert_default().simulated.outbox;
@@ -81,7 +82,7 @@ impl Outbox {
         &mut self.earlier
     }
 
-    /// Empties it. The letters were posted before what is in the sacks.
+    /// Empties the outbox. The returned letters were all posted before the parcels in the sacks.
     pub(crate) fn take(&mut self) -> (Vec<Letter>, Vec<Sack>) {
         let sacks = std::mem::take(self.unsplit_sacks().all.get_mut());
         (std::mem::take(self).earlier, sacks)
@@ -94,8 +95,8 @@ impl Outbox {
         self.sacks.get_or_insert_default()
     }
 
-    /// Has `pack` add one parcel to the latest sack for an address if it `fits` in there, and otherwise to a new
-    /// sack. Returns what was reported meanwhile.
+    /// Calls `pack` to add one parcel to the latest sack for an address if the parcel `fits` there,
+    /// and otherwise to a new sack. Returns the problems that were reported during packing.
     #[inline]
     fn add(
         &mut self,
@@ -112,7 +113,8 @@ impl Outbox {
         };
         let position =
             found.filter(|&position| fits(&all[position].contents.space)).unwrap_or_else(|| {
-                // The last sack is found without the map, so an outbox with one sack needs none.
+                // The last sack is found without the map, so an outbox with one sack allocates no
+                // map.
                 latest.extend(all.last().map(|last| (last.to.clone(), all.len() - 1)));
                 all.push(Sack { to: to.into(), contents: Parcel::empty(), parts: Vec::new() });
                 all.len() - 1
@@ -145,7 +147,8 @@ impl Sacks {
 }
 
 impl Parcel {
-    /// Makes a parcel of some roots of a sack. It does not depend on what else the sack holds.
+    /// Splits some roots of a sack off into a parcel. The result does not depend on what else the
+    /// sack holds.
     pub(crate) fn split_off(&mut self, roots: Range<usize>) -> Self {
         let selection = Selection::new(&self.space.storage, &self.roots[roots.clone()])
             .expect("they are in the sack");
@@ -154,7 +157,7 @@ impl Parcel {
         parcel.add(&mut self.space.storage, &selection, &roots);
         parcel.packed_as =
             selection.entities.iter().map(|&inside| self.handle_before(inside)).collect();
-        // Whatever is wrong with its handles was reported when it was posted.
+        // Any problem with the parcel's handles was already reported when it was posted.
         parcel.space.take_problems();
         parcel
     }

@@ -46,7 +46,7 @@ impl Space {
         actions.push(ActionEntry { plugin: None, ty, name: name.into(), run: Arc::new(action) });
     }
 
-    /// Calls an entity's action at once, and returns what it does.
+    /// Calls an entity's action at once, and returns the action's result.
     pub fn call(
         &mut self,
         entity: Entity,

@@ -4,7 +4,7 @@ use crate::schema::ComponentType;
 use crate::storage::{AnyComponent, AnyMut, AnyRef, Skipped};
 use crate::value::{AXES, Value, ValueError};
 
-/// What a component without named fields calls itself.
+/// The field name that stands for the whole value of a component without named fields.
 const WHOLE: &str = "value";
 
 /// One field of one component type, for [`Space::read_field`](crate::Space::read_field) and

@@ -3,8 +3,8 @@
 //! `field` resolves a field's name once, `access` reads and writes through [`Value`](crate::Value)s,
 //! `actions` are functions called by name, and `template` spawns copies of type-erased components.
 //!
-//! A change by name must keep what a typed one keeps: it records ticks and removals, keeps relations
-//! indexed, and cannot write a managed component.
+//! A change by name must maintain the same invariants as a typed change: it records ticks and
+//! removals, keeps relations indexed, and cannot write a managed component.
 
 mod access;
 mod actions;

@@ -1,8 +1,8 @@
 //! Trees of type-erased components, prepared once and spawned many times.
 //!
-//! Copies are made row by row of the template, so that a batch fills each table in one go. Every
-//! entity is born in its final table, with stand-ins for its parent and children that are filled in
-//! once no `Clone` is left to panic. Hooks run last.
+//! Copies are made one template row at a time, so that a batch fills each table in one go. Every
+//! entity is created in its final table, with placeholders for its parent and children. Those are
+//! filled in after the last `Clone`, which might panic, has run. Hooks run last.
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,10 +38,10 @@ use crate::util::unwind::HeldPanic;
 /// ```
 #[derive(Default)]
 pub struct Template {
-    /// Each comes after its parent.
+    /// The entities, each after its parent.
     rows: Vec<Row>,
     names: HashSet<(Option<usize>, NameHash)>,
-    /// The stand-ins for `Parent` and `Children`, once there is a child.
+    /// The placeholders for `Parent` and `Children`, once there is a child.
     links: Option<[Arc<AnyComponent>; 2]>,
 }
 
@@ -72,7 +72,8 @@ impl Template {
     /// Adds an entity, and returns the number by which a later one can name it as its `parent`.
     /// Of two components of one type, the first counts. Handles inside them are copied as they are.
     ///
-    /// Fails if a component is not `Clone`, or the name is not valid or is a sibling's.
+    /// Fails if a component is not `Clone`, or if the name is not valid or a sibling already has
+    /// it.
     ///
     /// # Panics
     /// If `parent` is not the number of an earlier entity.
@@ -94,7 +95,8 @@ impl Template {
             }
             row.include(&component);
         }
-        for ty in Vec::from_iter(row.originals.iter().flat_map(|it| it.ty().required())) {
+        for ty in Vec::from_iter(row.originals.iter().flat_map(|original| original.ty().required()))
+        {
             row.include(&Arc::new(AnyComponent::required(ty)));
         }
         if let Some(name) = name {
@@ -138,11 +140,16 @@ impl Space {
     ) -> Result<Spawned<'_>, Error> {
         assert_unmanaged::<B>();
         let mut panic = HeldPanic::default();
-        let completed = template.rows.first().filter(|_| B::RULED).map(|first| {
-            let mut first = first.clone();
-            defaults_for::<B>(|_| false).into_iter().for_each(|it| first.include(&Arc::new(it)));
-            first
-        });
+        let completed = match template.rows.first() {
+            Some(first) if B::RULED => {
+                let mut first = first.clone();
+                for default in defaults_for::<B>(|_| false) {
+                    first.include(&Arc::new(default));
+                }
+                Some(first)
+            }
+            _ => None,
+        };
         let first = completed.as_ref().or(template.rows.first());
         if let (Some(row @ Row { name: None, .. }), 1, None) = (first, template.rows.len(), parent)
         {
@@ -157,7 +164,7 @@ impl Space {
         let bundles: Vec<B> = bundles.into_iter().collect();
         let copies = bundles.len();
         self.check_tops(template, parent, copies)?;
-        // Row by row of the template, and within each row copy by copy.
+        // `made` is ordered by template row, and within each row by copy.
         let mut made = Vec::with_capacity(copies * template.rows.len());
         let mut bundles = Some(bundles);
         panic.catch(|| {
@@ -181,8 +188,9 @@ impl Space {
         Ok(Spawned::from(tops))
     }
 
-    /// Spawns a copy of each template below its parent. Paths are followed and hooks run only once all
-    /// exist. Each template has one top-level entity, whose copy is returned unless its name is taken.
+    /// Spawns a copy of each template below its parent. Paths are resolved and hooks run only once
+    /// all the copies exist. Each template has one top-level entity, whose copy is returned unless
+    /// its name is taken.
     #[cfg(feature = "prefab")]
     pub(crate) fn spawn_together<'t>(
         &mut self,
@@ -231,7 +239,8 @@ impl Space {
         })
     }
 
-    /// Spawns all or, on a panic, none: the exact length makes them one run of rows.
+    /// Spawns one copy of a row for each bundle or, on a panic, none. The iterator's exact length
+    /// makes the copies one contiguous run of rows.
     fn spawn_row<B: Bundle>(
         &mut self,
         row: &Row,
@@ -245,7 +254,8 @@ impl Space {
         made.extend(indices.iter().map(|&index| self.storage.slots().entity(index)));
     }
 
-    /// Joins and names the entities that were `made`, and returns the top-level ones.
+    /// Gives the entities in `made` their parents and indexes their names, and returns the
+    /// top-level ones.
     fn link_copies(
         &mut self,
         template: &Template,

@@ -44,7 +44,7 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    /// The name of the space that posted it.
+    /// The name of the space that posted the parcel.
     pub fn from(&self) -> &str {
         &self.from
     }

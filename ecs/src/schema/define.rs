@@ -89,7 +89,7 @@ impl ComponentType {
 }
 
 impl StructType {
-    /// Makes a new type of it, which lives as long as the process.
+    /// Registers this description as a new component type, which lives as long as the process.
     pub fn define(self) -> Result<ComponentType, ValueError> {
         check_type(&self.name, self.fields.len())?;
         self.fields
@@ -104,7 +104,8 @@ impl StructType {
     }
 
     fn register(self) -> ComponentType {
-        // No type is ever freed. This list tells leak checkers that that is meant.
+        // No type is ever freed. This list keeps the types reachable, so that leak checkers do not
+        // report them.
         static ALL: Mutex<Vec<ComponentType>> = Mutex::new(Vec::new());
         let ty = ComponentType::new(Box::leak(Box::new(self)).describe());
         ALL.lock().push(ty);

@@ -1,8 +1,8 @@
 //! A growing map from small numbers to `&'static T` that is read without a lock.
 //!
-//! It is a hash table with linear probing. Growth publishes a larger copy and leaves the old one
-//! alive, since a reader may still be in it. Such a reader can miss a new entry, and then finds it
-//! under the writers' lock.
+//! The map is a hash table with linear probing. Growth publishes a larger copy and leaves the old
+//! one alive, since a reader may still be using it. Such a reader can miss a new entry, but then
+//! finds it after taking the writers' lock.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -14,7 +14,7 @@ use super::sync::{AtomicPtr, AtomicUsize};
 const VACANT: usize = usize::MAX;
 
 pub(super) struct Edges<T: 'static> {
-    /// Null, or leaked.
+    /// Null, or a pointer to a leaked block.
     newest: AtomicPtr<Block<T>>,
     shares: PhantomData<&'static T>,
 }
@@ -34,7 +34,8 @@ struct Entry<T> {
 }
 
 impl<T> Block<T> {
-    /// The entry that has this key or, failing that, the vacant one where it belongs; and which it is.
+    /// The entry that has this key and `true`, or else the vacant entry where the key belongs and
+    /// `false`.
     #[inline]
     fn probe(&self, key: usize) -> (&Entry<T>, bool) {
         let mut at = key;
@@ -55,7 +56,8 @@ impl<T> Block<T> {
     }
 
     fn pairs(&self) -> impl Iterator<Item = (usize, *mut T)> {
-        let pairs = self.entries.iter().map(|it| (it.key.load(Relaxed), it.value.load(Relaxed)));
+        let pairs =
+            self.entries.iter().map(|entry| (entry.key.load(Relaxed), entry.value.load(Relaxed)));
         pairs.filter(|&(key, _)| key != VACANT)
     }
 }
@@ -67,18 +69,20 @@ impl<T> Edges<T> {
 
     #[inline]
     fn block(&self) -> Option<&'static Block<T>> {
-        // SAFETY: null or leaked, and acquiring it makes its contents visible.
+        // SAFETY: the pointer is null or points to a leaked block, and the `Acquire` load makes the
+        // block's contents visible.
         unsafe { self.newest.load(Acquire).as_ref() }
     }
 
     #[inline]
     pub(super) fn get(&self, key: usize) -> Option<&'static T> {
         let (entry, true) = self.block()?.probe(key) else { return None };
-        // SAFETY: null or from a `&'static T`, and acquiring it makes the `T` visible.
+        // SAFETY: the pointer is null or comes from a `&'static T`, and the `Acquire` load makes
+        // the `T` visible.
         unsafe { entry.value.load(Acquire).as_ref() }
     }
 
-    /// Writers must take turns, or a key could end up with another key's value.
+    /// Inserts a value. Writers must hold a lock, or a key could end up with another key's value.
     pub(super) fn set(&self, key: usize, value: &'static T) {
         let older = self.block();
         let has_room =

@@ -1,7 +1,7 @@
 //! Every ordering of threads that use the catalogue at once, explored by loom.
 //!
-//! loom checks only what goes through its own types, so each test reads something of loom's that
-//! the other thread made: the edges of a new archetype, or the entries of a new block of edges.
+//! loom checks only accesses that go through its own types, so each test reads a loom value that
+//! the other thread created: the edges of a new archetype, or the entries of a new block of edges.
 
 use std::ptr;
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use loom::thread;
 use super::{Archetype, ComponentType};
 use crate::component::descriptor::Description;
 
-/// Three types, of which the first and the last want the same entry among the edges.
+/// Three types, of which the first and the last collide in the hash table of edges.
 fn types() -> [ComponentType; 3] {
     static TYPES: LazyLock<[ComponentType; 3]> = LazyLock::new(|| {
         let new = |_| ComponentType::new(Description::<u32>::new("Number", &[], 0).0);

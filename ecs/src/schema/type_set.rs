@@ -63,21 +63,21 @@ impl Types {
         Ok(())
     }
 
-    /// The type with this name or alias. The only instance of a generic type in the set, such as
-    /// `Resist<Fire>`, also answers to its name without the arguments.
+    /// The type with this name or alias. If the set has only one instance of a generic type, such
+    /// as `Resist<Fire>`, the name without the arguments finds it too.
     pub fn get(&self, name: &str) -> Option<ComponentType> {
         self.by_name.get(name).copied().or_else(|| *self.by_bare_name.get(name)?)
     }
 
-    /// Like [`get`](Self::get), with an error that offers the nearest name.
+    /// Like [`get`](Self::get), with an error that suggests the most similar name.
     pub fn find(&self, name: &str) -> Result<ComponentType, Error> {
         self.get(name).ok_or_else(|| {
             Error::not_found(name, self.by_name.len(), self.iter().map(ComponentType::name))
         })
     }
 
-    /// The type that a scene file or a script means by a name. A library's `render::Light` answers to
-    /// `Light` unless the game has a type of that name.
+    /// The type that a scene file or a script means by a name. `Light` finds a library's
+    /// `render::Light`, unless the game has its own type called `Light`.
     #[cfg(feature = "prefab")]
     pub(crate) fn written_as(&self, name: &str) -> Option<ComponentType> {
         let fits = |ty: &ComponentType| {
@@ -86,7 +86,7 @@ impl Types {
         self.get(name).or_else(|| self.iter().find(fits))
     }
 
-    /// The types, by name.
+    /// The types, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = ComponentType> {
         self.by_name.iter().filter(|(name, ty)| **name == ty.name()).map(|(_, &ty)| ty)
     }

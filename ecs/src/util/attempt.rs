@@ -1,4 +1,4 @@
-//! Lets the process's tables of names forget what a refused file put into them.
+//! Lets process-wide tables of names undo the entries that a rejected file added to them.
 
 use std::cell::RefCell;
 
@@ -11,8 +11,8 @@ thread_local! {
 
 /// The reading of a save or of scene files, which may still end in an error.
 ///
-/// A `Deserialize` that adds to a table of the process, as one that interns names does, can ask to
-/// hear how the attempt ends. It can then take back what a refused file has added.
+/// A `Deserialize` that adds to a process-wide table, such as one that interns names, can ask to be
+/// told how the attempt ends. It can then remove what a rejected file has added.
 ///
 /// ```
 /// use spaces_ecs::Attempt;
@@ -37,8 +37,9 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// If this thread is reading a file, `callback` will be told whether that was accepted. The
-    /// latest callback is called first. Returns false, and drops it, if no file is being read.
+    /// If this thread is reading a file, `callback` will be told whether the file was accepted. The
+    /// latest callback is called first. If no file is being read, this drops the callback and
+    /// returns false.
     pub fn on_end(callback: impl FnOnce(bool) + 'static) -> bool {
         CALLBACKS.with_borrow_mut(|callbacks| {
             callbacks.as_mut().map(|callbacks| callbacks.push(Box::new(callback))).is_some()
@@ -61,7 +62,7 @@ impl Attempt {
     }
 }
 
-/// The callbacks run here so that a panic counts as a refusal.
+/// The callbacks run in `drop` so that a panic counts as a rejection.
 impl Drop for Attempt {
     fn drop(&mut self) {
         for callback in CALLBACKS.take().into_iter().flatten().rev() {

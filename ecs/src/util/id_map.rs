@@ -1,15 +1,16 @@
 //! A map from small consecutive numbers, of which it holds only a few, to `u32`.
 //!
-//! An array indexed by the key would be as long as the largest key. Here the low bits of a key index
-//! a short array, so a lookup is nearly always one comparison and follows no pointer. Keys whose place
-//! is taken go to a hash table.
+//! An array indexed by the key would be as long as the largest key. Here the low bits of a key
+//! index a short array, so a lookup is nearly always one comparison and follows no pointer. Keys
+//! that collide in that array go to a hash table.
 
 const PLACES: usize = 32;
 const VACANT: u32 = u32::MAX;
 
 pub(crate) struct IdMap {
     first: [(u32, u32); PLACES],
-    /// Open addressing with linear probing. It is empty, or its length is a power of two and half of it is vacant.
+    /// A hash table with open addressing and linear probing. It is empty, or its length is a power
+    /// of two and at least half of it is vacant.
     others: Box<[(u32, u32)]>,
 }
 
@@ -56,7 +57,7 @@ impl IdMap {
         }
     }
 
-    /// What [`Self::get`] will read, to prefetch it.
+    /// The address that [`Self::get`] will read, for prefetching.
     pub(crate) fn address(&self, key: usize) -> *const u8 {
         std::ptr::from_ref(&self.first[key % PLACES]).cast()
     }

@@ -14,7 +14,8 @@ impl Label {
         Self { hash: xxhash_rust::xxh3::xxh3_64(text.as_bytes()), text: text.into() }
     }
 
-    /// Its position in a list that is sorted by the hashes of labels, or the gap where it belongs.
+    /// This label's position in a list that is sorted by label hash or, as `Err`, the position at
+    /// which to insert it.
     #[inline]
     pub(crate) fn find_in<T>(
         &self,

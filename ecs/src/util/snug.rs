@@ -1,6 +1,6 @@
-//! Short lists that each of very many spaces has.
+//! Growing short lists without spare capacity, for lists that each of very many spaces has.
 
-/// Appends without the room for four items that a vector would start with.
+/// Appends an item, without allocating the capacity of four that a `Vec` would start with.
 #[inline]
 pub(crate) fn push_snugly<T>(list: &mut Vec<T>, item: T) {
     if list.len() < 4 {
@@ -9,7 +9,7 @@ pub(crate) fn push_snugly<T>(list: &mut Vec<T>, item: T) {
     list.push(item);
 }
 
-/// The same, for an item that belongs at a position.
+/// Like [`push_snugly`], but inserts the item at a position.
 pub(crate) fn insert_snugly<T>(list: &mut Vec<T>, position: usize, item: T) {
     push_snugly(list, item);
     list[position..].rotate_right(1);

@@ -1,4 +1,4 @@
-//! Names in messages: how they are shown, and which to offer for one that was mistyped.
+//! Names in error messages: how they are shown, and which name to suggest for a mistyped one.
 
 use std::fmt;
 
@@ -15,7 +15,8 @@ pub(crate) fn nearest<'a>(
     fn fold(text: &str) -> impl Iterator<Item = char> {
         text.chars().take(64).flat_map(char::to_lowercase)
     }
-    // A bit for each letter. Each letter that only one of two names has takes an edit.
+    // A set of a name's letters, one bit each. Each letter that only one of two names has needs an
+    // edit, which gives a cheap lower bound on the distance.
     let letters = |text| fold(text).fold(0_u128, |all, letter| all | 1 << (letter as u32 % 128));
     let (own, mut allowed) = (letters(typed), fold(typed).count().div_ceil(2));
     let mut best = None;
@@ -33,7 +34,7 @@ pub(crate) fn nearest<'a>(
     best.map(|(_, name)| name)
 }
 
-/// The end of a message that offers a name.
+/// The end of an error message that suggests a name.
 pub(crate) struct Hint<'a>(pub &'a Option<Box<str>>);
 
 impl fmt::Display for Hint<'_> {
