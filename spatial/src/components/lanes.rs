@@ -1,4 +1,4 @@
-//! A transform or bounds for each lane, whether they lie side by side or are reached by reference.
+//! Loads eight transforms or bounds into SIMD lanes, from a slice of values or of references.
 
 use std::borrow::Borrow;
 
@@ -10,14 +10,15 @@ use crate::geometry::placement::{Columns, Turn, compose, turn};
 use crate::scene::boxes::BLOCK;
 use crate::util::simd::Lanes;
 
-/// The first half of [`columns`], which a loop may take ahead of the second.
+/// The rotations of eight transforms. This is the first half of [`columns`], which a loop may compute one iteration
+/// ahead.
 #[inline(always)]
 pub(crate) fn turns<L: Lanes>(transforms: &[impl Borrow<Transform>]) -> Turn<L> {
     let transforms = &transforms[..BLOCK];
     turn(L::transpose(|lane| transforms[lane].borrow().rotation.into()))
 }
 
-/// Their matrices, given their [`turns`].
+/// The matrices of eight transforms, given their [`turns`].
 #[inline(always)]
 pub(crate) fn columns<L: Lanes>(
     transforms: &[impl Borrow<Transform>],
@@ -28,7 +29,7 @@ pub(crate) fn columns<L: Lanes>(
     compose(translation, turns, L::gather(|lane| &transforms[lane].borrow().scale))
 }
 
-/// Their minima, and then their maxima.
+/// The minimum x, y and z of eight bounds, and then their maximum x, y and z.
 #[inline(always)]
 pub(crate) fn faces<L: Lanes>(bounds: &[impl Borrow<Bounds>]) -> [L; 6] {
     let bounds = &bounds[..BLOCK];

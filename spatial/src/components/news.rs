@@ -1,4 +1,5 @@
-//! What has happened to the tables of a space since a mirror of them last looked.
+//! The changes to a space's tables since a *mirror* last looked at them. A mirror is a cache that is derived from
+//! the space, such as the spatial index.
 
 use spaces_ecs::{Component, Space, TableView, Tick};
 
@@ -11,7 +12,8 @@ pub(crate) struct News<'s> {
 }
 
 impl<'s> News<'s> {
-    /// A table, and the tick after which its changes are news. If that is the default, so is all of it.
+    /// A table, and the tick after which its changes are new to the reader. The default tick means that the whole
+    /// table is new.
     #[inline]
     pub(crate) fn table(self, number: usize) -> Option<(TableView<'s>, Tick)> {
         self.space.table(number).map(|table| (table, self.since(&table)))
@@ -22,7 +24,7 @@ impl<'s> News<'s> {
         if table.replaced_since(self.seen) { Tick::default() } else { self.seen }
     }
 
-    /// The same for every table, with its number.
+    /// What [`table`](Self::table) gives for every table, with the table's number.
     #[inline]
     pub(crate) fn tables(self) -> impl Iterator<Item = (usize, TableView<'s>, Tick)> {
         let tables = self.space.tables().enumerate();
@@ -33,7 +35,7 @@ impl<'s> News<'s> {
     }
 }
 
-/// Whether rows have come, gone or moved, or all of the table is news.
+/// Whether rows have been added, removed or moved, or the whole table is new.
 #[inline]
 pub(crate) fn is_reshaped(table: &TableView<'_>, since: Tick) -> bool {
     since == Tick::default() || table.reshaped_since(since)
@@ -45,8 +47,8 @@ pub(crate) fn is_written<T: Component>(table: &TableView<'_>, since: Tick) -> bo
     table.changed_since::<T>(since).is_some()
 }
 
-/// Whether all rows' transforms seem to have been written, at a glance: a system that writes the first, the
-/// last and two between has most likely written them all, and recomputing is quicker than making sure.
+/// Guesses from four samples whether all rows' transforms were written. A system that writes the first row, the
+/// last and two between has most likely written them all, and recomputing them all is faster than checking each.
 #[inline]
 pub(crate) fn looks_written(rows: &TableView<'_>, since: Tick) -> bool {
     let is_written = |row: usize| {

@@ -1,4 +1,4 @@
-//! Telling a space about entities whose shapes are not valid, once and not on every step.
+//! Reports entities whose shapes are not valid to their space, once and not on every step.
 
 use spaces_ecs::{Entity, Error, Space};
 
@@ -15,7 +15,9 @@ impl LeftOut {
         (count, last): (usize, Option<Entity>),
     ) {
         let before = std::mem::replace(&mut self.0, count);
-        if let Some(last) = last.filter(|_| count > before) {
+        if count > before
+            && let Some(last) = last
+        {
             let others = if count > 1 {
                 format!(", with {} more like it", count - 1)
             } else {

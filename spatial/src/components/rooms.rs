@@ -9,8 +9,22 @@ use crate::portal::Ways;
 /// Makes an entity a room of this shape, in its own coordinates. From inside a room, other rooms
 /// are seen only through [`Portal`]s.
 ///
-/// Adding, removing or moving one goes over all the rooms around it, so put those that move together
-/// below a [`Nested`].
+/// Adding, removing or moving a room rebuilds the floorplan of all rooms in the same scene, so put rooms that move
+/// together below a [`Nested`] entity.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Aabb, Convex, Doors, Found, Room, SpatialIndex, Transform, glam::Vec3, update_index};
+///
+/// let mut house = Space::new("house");
+/// let shape = Convex::from(Aabb::new(Vec3::ZERO, Vec3::splat(4.0)));
+/// let hall = house.spawn((Transform::IDENTITY, Room(shape)));
+/// update_index(&mut house);
+///
+/// let mut rooms = Found::new();
+/// house.resource::<SpatialIndex>().unwrap().rooms_near(Vec3::ONE, 0, Doors::All, &mut rooms);
+/// assert_eq!(rooms.ids, [hall]);
+/// ```
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(transparent)]
@@ -18,8 +32,8 @@ pub struct Room(pub Convex);
 
 /// An opening between two [`Room`]s.
 ///
-/// It names them by keys, which start at its own entity, so it joins up again when a room is paged
-/// back in. While a key names no room, it is a wall. The empty key means the outside, as does a
+/// The portal names its rooms by keys, which are relative to its own entity, so it reconnects when a room is paged
+/// back in. While either key names no room, the portal acts as a wall. The empty key means the outside, as does a
 /// room of another [`Nested`] scene.
 ///
 /// ```
@@ -61,7 +75,21 @@ fn open() -> bool {
     true
 }
 
-/// Makes all that is below an entity, and its own [`Room`] if it has one, a scene of its own: a
-/// ship, or a building in a landscape. Moving the entity costs the same however much it holds.
+/// Makes an entity's descendants, and its own [`Room`] if it has one, a scene of its own: a ship, or a building in
+/// a landscape. Moving the entity costs the same however much it holds.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Bounds, Nested, Transform, glam::Vec3, world_transform};
+///
+/// let mut sea = Space::new("sea");
+/// let ship = sea.spawn((Transform::IDENTITY, Nested));
+/// let barrel = sea.spawn((Transform::from_translation(Vec3::Y), Bounds::default()));
+/// sea.set_parent(barrel, ship)?;
+///
+/// sea.get_mut::<Transform>(ship)?.translation.x = 100.0;
+/// assert_eq!(world_transform(&sea, barrel)?.translation.to_array(), [100.0, 1.0, 0.0]);
+/// # Ok::<(), spaces_ecs::Error>(())
+/// ```
 #[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Nested;

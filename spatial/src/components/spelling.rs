@@ -13,7 +13,7 @@ pub(super) fn transform(written: &mut Written<'_>) -> Result<(), String> {
     {
         written.set("translation", position);
     }
-    if let Some(size) = written.fields.field("scale").and_then(|it| it.to::<f32>().ok()) {
+    if let Some(size) = written.fields.field("scale").and_then(|scale| scale.to::<f32>().ok()) {
         written.set("scale", [size; 3]);
     }
     let mut turns = Vec::from_iter(turn(written)?);
@@ -26,7 +26,7 @@ pub(super) fn transform(written: &mut Written<'_>) -> Result<(), String> {
         None => {}
         Some(value) if !turns.is_empty() && value != Value::None => turns.push(Quat::IDENTITY),
         Some(value) => {
-            turns.extend(rotation(value, written).map_err(|it| format!("rotation: {it}"))?)
+            turns.extend(rotation(value, written).map_err(|cause| format!("rotation: {cause}"))?)
         }
     }
     match turns[..] {
@@ -37,7 +37,8 @@ pub(super) fn transform(written: &mut Written<'_>) -> Result<(), String> {
     Ok(())
 }
 
-/// The field `rotation`, unless it is a quaternion or makes no sense. Those are left to the type itself.
+/// Reads the field `rotation`. Returns `None` if it is a quaternion or cannot be understood, which leaves it to the
+/// type's own deserialiser.
 fn rotation(value: Value, outer: &mut Written<'_>) -> Result<Option<Quat>, String> {
     if value.field("w").is_some() || value.to::<Vec4>().is_ok() {
         outer.warnings.extend(quaternion_slip(&value, outer.inherited));
@@ -67,9 +68,9 @@ fn rotation(value: Value, outer: &mut Written<'_>) -> Result<Option<Quat>, Strin
     }
 }
 
-/// What is surely wrong with four numbers as a quaternion.
+/// A warning for four numbers that are clearly not meant as a quaternion.
 fn quaternion_slip(value: &Value, inherited: &Value) -> Option<String> {
-    let base = inherited.field("rotation").and_then(|it| it.to().ok()).unwrap_or(Vec4::W);
+    let base = inherited.field("rotation").and_then(|value| value.to().ok()).unwrap_or(Vec4::W);
     let Ok(numbers) = without_unit(value).to::<Vec4>().or_else(|_| {
         let axis = |name, base| value.field(name).map_or(Ok(base), Value::to::<f32>);
         Ok::<_, ValueError>(Vec4::new(
@@ -92,7 +93,7 @@ fn quaternion_slip(value: &Value, inherited: &Value) -> Option<String> {
     Some(format!("rotation: four numbers are a quaternion, of length 1; {advice}"))
 }
 
-/// Takes an axis with its angle, or three angles, from among some fields.
+/// Removes a rotation from among some fields, and returns it. It may be an axis with an angle, or three angles.
 fn turn(written: &mut Written<'_>) -> Result<Option<Quat>, String> {
     if let Some(axis) = vector(written, "axis")? {
         let axis = axis.try_normalize().ok_or("axis: it has no direction")?;
@@ -131,16 +132,18 @@ fn turn(written: &mut Written<'_>) -> Result<Option<Quat>, String> {
 }
 
 fn look_at(written: &mut Written<'_>, target: Vec3) -> Result<Quat, String> {
-    let inherited = written.inherited.field("translation").and_then(|it| it.to().ok());
+    let inherited = written.inherited.field("translation").and_then(|value| value.to().ok());
     let given = written.fields.field("translation");
-    let from = given
-        .map_or(Ok(inherited.unwrap_or_default()), |it| over(it, inherited.unwrap_or_default()));
-    // A translation that cannot be read is reported by itself.
+    let from = given.map_or(Ok(inherited.unwrap_or_default()), |value| {
+        over(value, inherited.unwrap_or_default())
+    });
+    // A translation that cannot be read is reported separately.
     let Ok(from) = from else { return Ok(Quat::IDENTITY) };
     if from == target {
         return Err("it cannot look at its own position".into());
     }
-    // Straight down, the top of the view is to the north, as it is from just south of there.
+    // When looking straight down, the top of the view is towards -Z, as it would be from a position slightly
+    // towards +Z.
     let is_vertical = from.with_y(0.0) == target.with_y(0.0);
     let usual = if is_vertical { Vec3::Z * (target.y - from.y).signum() } else { Vec3::Y };
     let up = vector(written, "up")?.unwrap_or(usual);
@@ -159,7 +162,7 @@ fn euler(degrees: Vec3, written: &mut Written<'_>) -> Quat {
     Quat::from_euler(EulerRot::YXZ, y, x, z)
 }
 
-/// Whether it is a multiple of π/4, up to a whole turn.
+/// Whether the angle is a multiple of π/4, up to a whole turn.
 fn looks_like_radians(angle: f32) -> bool {
     let eighths = angle / FRAC_PI_4;
     (0.9..8.1).contains(&eighths.abs())
@@ -175,7 +178,7 @@ fn angles(value: &Value) -> Result<Vec3, String> {
     over(&without_unit(value), Vec3::ZERO)
 }
 
-/// Elsewhere `90deg` gives radians. Here the number is wanted as it stands.
+/// Strips a degree suffix. Elsewhere `90deg` is converted to radians, but here the number is wanted in degrees.
 fn without_unit(value: &Value) -> Value {
     let mut value = value.clone();
     value.visit_mut(|part| {
@@ -188,7 +191,7 @@ fn without_unit(value: &Value) -> Value {
 
 fn vector(written: &mut Written<'_>, name: &str) -> Result<Option<Vec3>, String> {
     let vector = written.remove(name).map(|value| {
-        match value.to::<String>().map(|it| it.trim().to_lowercase()).as_deref() {
+        match value.to::<String>().map(|text| text.trim().to_lowercase()).as_deref() {
             Ok("x") => Ok(Vec3::X),
             Ok("y") => Ok(Vec3::Y),
             Ok("z") => Ok(Vec3::Z),

@@ -62,7 +62,7 @@ impl Transform {
         self.rotation.normalize() * Vec3::NEG_Z
     }
 
-    /// The same as a matrix.
+    /// This transform as an affine matrix.
     #[inline]
     pub fn to_affine(&self) -> Affine3A {
         compose_one(self.translation.into(), self.rotation.into(), self.scale.into())
@@ -84,6 +84,16 @@ impl From<Transform> for Affine3A {
 
 /// The box around an entity, in its own coordinates. An entity with this and a [`Transform`] is in
 /// its space's [`SpatialIndex`](crate::SpatialIndex). The default is a unit cube around the origin.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{Aabb, Bounds, Transform, glam::Vec3};
+///
+/// // A pillar that is one unit wide and four high, and stands on its entity's origin.
+/// let pillar = Bounds(Aabb::new(Vec3::new(-0.5, 0.0, -0.5), Vec3::new(0.5, 4.0, 0.5)));
+/// let mut temple = Space::new("temple");
+/// temple.spawn((Transform::from_translation(Vec3::X * 10.0), pillar));
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(tracked)]
 #[serde(transparent)]

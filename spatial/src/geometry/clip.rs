@@ -1,4 +1,4 @@
-//! Cutting convex polygons by planes, while remembering what made each edge.
+//! Cutting convex polygons by planes, while recording the origin of each edge.
 
 use glam::Vec3A;
 

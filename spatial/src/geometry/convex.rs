@@ -1,4 +1,4 @@
-//! Convex solids: a box with parts planed off.
+//! Convex solids, each stored as a box that is clipped by planes.
 //!
 //! The box keeps a solid finite whatever its planes are, and keeps the sharp corners of a sliver
 //! from growing when the tests allow for rounding.
@@ -86,7 +86,8 @@ impl Convex {
             .iter()
             .all(|axis| axis.cmpne(glam::Vec3A::ZERO).bitmask().is_power_of_two());
         match self.bounds {
-            // Its faces would only shave the new box by a rounding error, and make every test of it slower.
+            // An axis-aligned box stays a plain box. Keeping its faces as planes would only shave the new box by a
+            // rounding error, and make every test against it slower.
             Some(bounds) if inverse.is_finite() && self.is_box() && is_upright => {
                 bounds.transformed(transform).into()
             }

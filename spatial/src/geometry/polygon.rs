@@ -44,7 +44,7 @@ pub enum PolygonError {
 }
 
 impl Polygon {
-    /// The most corners that one may have.
+    /// The most corners that a polygon may have.
     pub const MAX_CORNERS: usize = 256;
 
     /// The polygon with these corners, in order. A corner given twice in a row counts once.
@@ -160,7 +160,7 @@ fn check_flat(points: &[Vec3], normal: DVec3, slack: f64) -> Result<(), PolygonE
     }
 }
 
-/// The outline of points that lie in one plane, by Andrew's monotone chain.
+/// The convex hull of points that lie in one plane, by Andrew's monotone chain.
 fn wrap(points: &[Vec3], normal: DVec3) -> Vec<Vec3> {
     // Dropping an axis rounds nothing, so points on a straight edge stay on it.
     let up = normal.abs().max_position();

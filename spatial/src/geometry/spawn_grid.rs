@@ -87,8 +87,8 @@ impl SpawnGrid {
         self.open = open;
     }
 
-    /// A uniform random point among those in open chunks that `accept` likes: one that is inside a
-    /// room, say, or out of sight.
+    /// A uniform random point among those in open chunks that pass `accept`: a point that is inside a room, say, or
+    /// out of sight.
     ///
     /// # Errors
     /// [`SpawnError::NoPlace`]: at once if no chunk is open, or else after

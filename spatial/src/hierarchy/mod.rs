@@ -1,10 +1,10 @@
-//! Where the entities that have a parent or children are in the world.
+//! The transform hierarchy: the world transforms of the entities that have a parent or children.
 //!
-//! Each is a *node* of `nodes`, which keeps parents ahead of their children so that all threads can
+//! Each such entity is a *node* in `nodes`, which keeps parents ahead of their children so that all threads can
 //! `propagate` transforms. This file keeps the nodes in step with a space.
 //!
-//! The world and each `Nested` entity are *frames*. A node's transform ends at its nearest frame, so
-//! moving a `Nested` entity changes nothing below it.
+//! The world and each `Nested` entity are *frames*. A node's transform is relative to its nearest frame, so moving
+//! a `Nested` entity changes no node below it.
 
 mod nodes;
 mod propagate;
@@ -26,16 +26,18 @@ use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, WORD, mask_of};
 use crate::util::simd;
 
-/// The rows whose ticks one thread reads at a time.
+/// How many rows a thread checks for changed transforms at a time.
 const ROWS_A_TASK: usize = 16 * 1024;
 
-/// How many rows a reader can pass over at once, if none of them has moved.
+/// The number of rows in a *stretch*. A reader (the index or collision detection) can skip a whole stretch if none
+/// of its rows has moved.
 pub(crate) const STRETCH: usize = 4096;
 
-/// Numbers the updates of all hierarchies, so that a reader's last one means something in a new hierarchy too.
+/// A global counter that numbers the updates of all hierarchies. The number of the last update that a reader saw
+/// therefore stays meaningful when a hierarchy is replaced by a new one.
 static UPDATES: AtomicU64 = AtomicU64::new(1);
 
-/// What an entity is inside of.
+/// The frame and the room that contain an entity.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Anchor {
     /// Its nearest `Nested` ancestor, by [`frame_of`], or else the root.
@@ -55,17 +57,18 @@ pub(crate) fn frame_of(nested: Entity) -> PartIndex {
     PartIndex(nested.index() + 1)
 }
 
-/// One table's part in the hierarchy.
+/// The hierarchy's data for the rows of one table.
 #[derive(Debug, Default)]
 struct Family {
     /// Each row's entity index, as last seen.
     indices: Vec<u32>,
-    /// By block of rows: the last update that moved one of them within its frame.
+    /// For each block of eight rows, the last update that moved one of the rows within its frame.
     moved: Vec<AtomicU64>,
-    /// The same by stretch of rows, and for the whole table.
+    /// The last update that moved a row in each stretch, and in the whole table.
     moved_in_stretch: Vec<AtomicU64>,
     last_moved: AtomicU64,
-    /// By stretch of rows: the frames that they are or have been in, once a reader has asked. Ascending.
+    /// For each stretch, the sorted list of frames that its rows are in or have been in. It is computed when a
+    /// reader first needs it.
     frames: Vec<OnceLock<Vec<PartIndex>>>,
     /// Whether any row is, or has been, in a frame other than the world.
     any_framed: bool,
@@ -75,7 +78,7 @@ impl Family {
     #[inline]
     fn mark_moved(&self, block: usize, update: u64) {
         self.moved[block].store(update, Relaxed);
-        // Threads would take these cache lines from each other if they all wrote them.
+        // Write only if the value differs, so that threads do not contend for these cache lines.
         let stretch = &self.moved_in_stretch[block * BLOCK / STRETCH];
         if stretch.load(Relaxed) != update {
             stretch.store(update, Relaxed);
@@ -90,18 +93,18 @@ impl Family {
     }
 }
 
-/// Which moves of a hierarchy are news to a reader.
+/// Selects the moves in a hierarchy that a reader has not yet seen.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Moves {
-    /// The [last update](Hierarchy::last_update) that it has seen.
+    /// The [last update](Hierarchy::last_update) that the reader has seen.
     pub(crate) after: u64,
-    /// Whether it works in the world's coordinates, where what is in a frame moves with it.
+    /// Whether the reader works in world coordinates, so that an entity counts as moved when its frame moves.
     pub(crate) with_frames: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Hierarchy {
-    /// By table.
+    /// One family for each table, by table number.
     families: Vec<Family>,
     nodes: Nodes,
     last_update: u64,
@@ -132,7 +135,7 @@ impl Hierarchy {
         self.nodes.has_anchors
     }
 
-    /// Whether any node may have another anchor than a reader has seen.
+    /// Whether any node's anchor may have changed since the reader's last update.
     #[inline]
     pub(crate) fn is_relinked(&self, moves: Moves) -> bool {
         self.last_relinked > moves.after
@@ -144,7 +147,7 @@ impl Hierarchy {
         self.nodes.at(index)
     }
 
-    /// Starts to load the nodes of the entities with these indices.
+    /// Prefetches the nodes of the entities with these indices.
     #[inline]
     pub(crate) fn prefetch_nodes(&self, indices: &[u32]) {
         let (mut number, mut nodes) = (usize::MAX, &[][..]);
@@ -165,7 +168,7 @@ impl Hierarchy {
         (link.entity == entity && link.parent.is_some()).then_some(node)
     }
 
-    /// From a node's coordinates to the world's, through all the frames around it.
+    /// The transform from a node's coordinates to the world's, through all the frames around it.
     #[inline]
     pub(crate) fn to_world<'a>(&'a self, mut node: &'a Node) -> Affine3A {
         let mut world = node.frame();
@@ -196,7 +199,7 @@ impl Hierarchy {
         })
     }
 
-    /// Whether a frame has moved that some row of a stretch may be in.
+    /// Whether any frame that may contain a row of this stretch has moved.
     fn is_stretch_carried(&self, family: &Family, stretch: usize, moves: Moves) -> bool {
         let frames = family.frames[stretch].get_or_init(|| {
             let indices = family.indices[stretch * STRETCH..].iter().take(STRETCH);
@@ -209,7 +212,7 @@ impl Hierarchy {
         frames.iter().any(|&frame| self.has_frame_moved(frame, moves))
     }
 
-    /// Whether a frame has moved, or one around it.
+    /// Whether a frame, or any frame that contains it, has moved.
     fn has_frame_moved(&self, mut frame: PartIndex, moves: Moves) -> bool {
         while frame != PartIndex::ROOT {
             match self.nodes.frame(frame.0 - 1) {
@@ -287,12 +290,15 @@ impl Hierarchy {
         self.departed.extend(gone.flat_map(|family| family.indices));
         for (number, table, since) in news.tables() {
             let is_new = since == Default::default();
-            if let Some(family) = self.families.get_mut(number).filter(|_| is_new) {
-                // After a restore most are where they were. They count as arrivals below, which checks their links.
+            if is_new && let Some(family) = self.families.get_mut(number) {
+                // After a restore, most entities are in the same rows as before, so only the others count as
+                // departed. Every row counts as an arrival below, which checks its links.
                 let now = if Self::covers(&table) { table.entities().indices() } else { &[] };
                 let before = std::mem::take(family).indices.into_iter().enumerate();
                 self.departed.extend(
-                    before.filter(|(row, index)| now.get(*row) != Some(index)).map(|it| it.1),
+                    before
+                        .filter(|(row, index)| now.get(*row) != Some(index))
+                        .map(|(_, index)| index),
                 );
             }
             if !Self::covers(&table) {
@@ -329,7 +335,8 @@ impl Hierarchy {
         }
     }
 
-    /// Takes out the nodes that are gone or wrongly linked, with all below them, and puts in the missing.
+    /// Removes the nodes whose entities are gone or whose links have changed, with all their descendants, and then
+    /// inserts the missing nodes.
     fn relink(&mut self, News { space, .. }: News<'_>) {
         let table_at = |number: usize| space.table(number).expect("the entity was found in it");
         let link_at = |number: u32, row: u32| {
@@ -360,7 +367,7 @@ impl Hierarchy {
         for &top in &self.unlinked {
             self.unvisited.push(top);
             while let Some(entity) = self.unvisited.pop() {
-                // A child without a node is itself on the list, or has been done.
+                // A child without a node is itself in `unlinked`, or has already been handled.
                 self.unvisited
                     .extend(children(entity).filter(|child| self.nodes.remove(child.index())));
             }
@@ -383,7 +390,7 @@ impl Hierarchy {
     }
 }
 
-/// The number of an entity and its descendants, or `most` if that is less.
+/// The size of an entity's subtree, including the entity itself, capped at `most`.
 fn size_up_to(space: &Space, entity: Entity, most: usize) -> usize {
     let mut size = 1;
     for &child in space.children(entity).expect("it is alive").iter().take(most) {

@@ -1,8 +1,8 @@
 //! The nodes of a hierarchy, in an order in which transforms can be passed down on all threads.
 //!
-//! Nodes lie in *segments* of up to 64, and each segment is on a *level*. A node's parent is earlier in
-//! the same segment, or on a lower level. So the segments of one level do not depend on each other, and
-//! most of a skeleton lies together. A node never moves; one that goes leaves a hole for another.
+//! Nodes lie in *segments* of up to 64, and each segment is on a *level*. A node's parent is earlier in the same
+//! segment, or on a lower level. So the segments of one level do not depend on each other, and most of a skeleton
+//! is contiguous in memory. A node never moves. A removed node leaves a hole that a later node can fill.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -26,17 +26,18 @@ impl Slot {
     }
 }
 
-/// An affine transform by rows, each of which is one load or store.
+/// An affine transform stored as three rows, each of which is one SIMD load or store.
 pub(crate) type Rows = [[f32; 4]; 3];
 
 /// What every update reads of an entity, in one cache line.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
 pub(crate) struct Node {
-    /// From its own coordinates to its frame's.
+    /// The transform from the entity's coordinates to its frame's.
     pub(crate) rows: Rows,
     pub(crate) anchor: Anchor,
-    /// What it takes its transform from. That is nothing if its parent is a frame.
+    /// The node whose transform this node inherits. It is `Slot::NONE` if there is no parent or the parent is a
+    /// frame.
     pub(super) parent: Slot,
     pub(super) row: u32,
 }
@@ -65,11 +66,11 @@ pub(super) struct Segment {
     links: Vec<Link>,
     pub(super) tables: Vec<u16>,
     level: usize,
-    /// The other segments that hold children of its nodes, and perhaps some that no longer do. Ascending.
+    /// The other segments that hold children of its nodes, and perhaps some that no longer do. The list is sorted.
     pub(super) dependents: Vec<u32>,
-    /// Whether it is among its level's `pending` ones.
+    /// Whether the segment is in its level's `pending` list.
     is_pending: bool,
-    /// Whether it is among its level's `open` ones.
+    /// Whether the segment is in its level's `open` list.
     is_listed: bool,
     pub(super) used: u64,
     pub(super) frames: u64,
@@ -79,15 +80,16 @@ pub(super) struct Segment {
     /// The nodes that the update `moved_at` changed.
     pub(super) moved: u64,
     pub(super) moved_at: u64,
-    /// By lane: the last update that moved a frame there. It is empty if none has.
+    /// For each lane, the last update that moved a frame in that lane. The list is empty if no frame has moved.
     frames_moved_at: Vec<u64>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Level {
-    /// The segments that the propagation under way has yet to do.
+    /// The segments that the propagation under way has yet to process.
     pub(super) pending: Vec<u32>,
-    /// The segments that may have room. One that was too full for a subtree comes back when it loses a node.
+    /// The segments that may have free lanes. A segment that was too full for a subtree is listed again when it
+    /// loses a node.
     open: Vec<u32>,
 }
 
@@ -97,10 +99,10 @@ pub(super) struct Nodes {
     pub(super) levels: Vec<Level>,
     /// A bit for each segment that has new or dirty nodes, so that a propagation need not look at the others.
     touched: Vec<AtomicU64>,
-    /// By entity index.
+    /// The slot of each entity's node, by entity index.
     pub(super) slots: Vec<Slot>,
     pub(super) has_anchors: bool,
-    /// Empty, and kept for its memory.
+    /// A scratch list, which is empty between propagations and kept to reuse its allocation.
     pub(super) tasks: Vec<Task>,
 }
 
@@ -139,7 +141,8 @@ impl Nodes {
         Some(node)
     }
 
-    /// Returns whether there was a node. Those of its children must go too, before the next propagation.
+    /// Removes an entity's node, and returns whether it had one. Its children's nodes must be removed too, before
+    /// the next propagation.
     pub(super) fn remove(&mut self, index: u32) -> bool {
         let slot =
             self.slots.get_mut(index as usize).map(|slot| std::mem::replace(slot, Slot::NONE));
@@ -153,7 +156,7 @@ impl Nodes {
         true
     }
 
-    /// Adds a node, whose parent must have one. `size` counts it and its descendants, up to 64.
+    /// Adds a node, whose parent must already have a node. `size` counts the node and its descendants, up to 64.
     pub(super) fn insert(
         &mut self,
         link: Link,
@@ -206,7 +209,7 @@ impl Nodes {
             return;
         }
         let mut dependents = std::mem::take(&mut self.segments[source].dependents);
-        // Those that no longer depend on it are swept out whenever the list would have to grow.
+        // Stale dependents are removed whenever the list would otherwise have to reallocate.
         if dependents.len() >= BLOCK && dependents.len() == dependents.capacity() {
             dependents.retain(|&other| {
                 let other = &self.segments[other as usize];
@@ -253,7 +256,7 @@ impl Nodes {
             segment.frames_moved_at.resize(segment.nodes.len(), 0);
             segment.frames_moved_at[lane] = update;
         }
-        // What is below a frame does not take its transform from it.
+        // The children of a frame do not inherit its transform, so a moved frame makes nothing pending.
         if moved & !segment.frames != 0 {
             for position in 0..segment.dependents.len() {
                 self.enqueue(self.segments[number].dependents[position] as usize);
@@ -262,11 +265,15 @@ impl Nodes {
         moved & self.segments[number].frames != 0
     }
 
-    /// A free segment and lane that will be done after `parent`. A subtree that cannot stay beside its parent goes
-    /// where there is room for all of it, so that its rows are read in one stretch.
+    /// Finds a free segment and lane that propagation will reach after `parent`. A subtree that does not fit in its
+    /// parent's segment goes to a segment with room for all of it, so that its rows are read consecutively.
     fn vacancy_after(&mut self, parent: Slot, size: impl FnOnce() -> usize) -> (usize, usize) {
         let (beside, lane) = parent.split();
-        let level = match self.segments.get(beside).map(|it| (!it.used & !1 << lane, it.level)) {
+        let level = match self
+            .segments
+            .get(beside)
+            .map(|segment| (!segment.used & !1 << lane, segment.level))
+        {
             Some((free @ 1.., _)) => return (beside, free.trailing_zeros() as usize),
             Some((_, level)) => level + 1,
             None => 0,

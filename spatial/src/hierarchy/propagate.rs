@@ -25,14 +25,14 @@ pub(super) struct Task {
 }
 
 impl Nodes {
-    /// Recomputes the dirty nodes and what is below those that change, and marks the rows of those that do.
-    /// Returns whether one of them is a frame.
+    /// Recomputes the dirty nodes, and the descendants of each node whose transform changes. The rows of the
+    /// changed nodes are marked as moved. Returns whether any changed node is a frame.
     pub(super) fn propagate(&mut self, space: &Space, update: u64, families: &[Family]) -> bool {
         let (mut tasks, mut frame_moved) = (std::mem::take(&mut self.tasks), false);
         self.enqueue_touched();
         for level in 0..self.levels.len() {
             let Self { segments, levels, .. } = self;
-            // In the order of memory, which the prefetcher follows.
+            // Sort into memory order, which the hardware prefetcher can follow.
             levels[level].pending.sort_unstable();
             for segment in levels[level].pending.drain(..).map(|number| number as usize) {
                 let nodes = std::mem::take(&mut segments[segment].nodes);
@@ -54,7 +54,7 @@ impl Nodes {
     }
 }
 
-/// Does some tasks of one level.
+/// The SIMD kernel that runs some tasks of one level.
 struct Pass<'a> {
     tasks: &'a mut [Task],
     segments: &'a [Segment],
@@ -90,10 +90,14 @@ impl<'a> Pass<'a> {
     /// The lanes of a segment that this update has moved.
     #[inline(always)]
     fn moved_in(&self, segment: usize) -> u64 {
-        self.segments.get(segment).filter(|it| it.moved_at == self.update).map_or(0, |it| it.moved)
+        self.segments
+            .get(segment)
+            .filter(|segment| segment.moved_at == self.update)
+            .map_or(0, |segment| segment.moved)
     }
 
-    /// The lanes that are dirty or below what may move. It lists their transforms, in order.
+    /// Returns the lanes that are dirty or whose parents may move, and writes their local transforms to `found`, in
+    /// order.
     #[inline(always)]
     fn find_stale(&self, task: &Task, found: &mut [&'a Transform; WORD]) -> u64 {
         let Segment { used, new, dirty, tables, .. } = &self.segments[task.segment];
@@ -108,14 +112,14 @@ impl<'a> Pass<'a> {
             if tables[lane] != table {
                 table = tables[lane];
                 let view = self.space.table(table.into());
-                column = view.and_then(|it| it.column::<Transform>()).unwrap_or_default();
+                column = view.and_then(|view| view.column::<Transform>()).unwrap_or_default();
             }
             *found = column.get(task.nodes[lane].row as usize).unwrap_or(&Transform::IDENTITY);
         }
         stale
     }
 
-    /// Puts the parents' transforms in front of the lanes' own. Meanwhile the `next` nodes are loaded.
+    /// Multiplies each lane's local transform by its parent's transform. Meanwhile it prefetches the `next` nodes.
     #[inline(always)]
     fn multiply(
         &self,
@@ -154,7 +158,7 @@ impl<'a> Pass<'a> {
 #[inline(always)]
 fn local_rows<L: Lanes>(transforms: &[&Transform; BLOCK]) -> [[Vec4; BLOCK]; 3] {
     for transform in transforms {
-        // The rows of the next segments tend to follow.
+        // Prefetch ahead in the column, where the transforms of the next segments usually are.
         simd::prefetch_after(*transform, 2 * WORD);
     }
     let [x, y, z, w] = lanes::columns::<L>(transforms, lanes::turns(transforms));

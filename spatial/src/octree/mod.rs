@@ -1,7 +1,7 @@
 //! The loose octree, for objects that mostly stand still.
 //!
-//! This file has its public face and its searches, `tree` places objects in the nodes, and `node` says
-//! what one is. A node's bounds contain all that is below it, which lets a search skip or accept it whole.
+//! This file has the public API and the searches, `tree` places objects in the nodes, and `node` defines a node. A
+//! node's bounds contain everything below it, which lets a search skip or accept the node whole.
 
 mod config;
 mod node;
@@ -62,7 +62,7 @@ impl<Id: Copy> Octree<Id> {
 
     /// Visits each node that the shape may touch, with the tests that its objects have yet to pass.
     ///
-    /// Each bucket is somewhere else in memory, so it is fetched while the one before is visited.
+    /// Each node's objects are in a separate allocation, so they are prefetched while the previous node is visited.
     fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
         if self.tree.len() == 0 {
             return;

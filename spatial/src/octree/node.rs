@@ -48,12 +48,12 @@ impl Cell {
 
 #[derive(Clone, Debug)]
 pub(super) struct Node<Id> {
-    /// Around all objects here and below. It grows as they move, and shrinks on a split or merge.
+    /// A box around all objects here and below. It grows as they move, and shrinks on a split or merge.
     pub(super) bounds: Aabb,
     /// Whether objects that fit in an octant belong there. Only such a node has children.
     pub(super) split: bool,
     pub(super) depth: u8,
-    /// The objects here and below.
+    /// The number of objects in this node and its descendants.
     pub(super) count: u32,
     pub(super) children: [u32; 8],
     pub(super) objects: Boxes<Id>,

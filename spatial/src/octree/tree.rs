@@ -255,7 +255,7 @@ impl<Id: Copy> Tree<Id> {
             let at = self.sink(ROOT, object);
             self.split_if_full(at);
         }
-        // Waiting for a share of the objects spreads the cost of the next rebuild over them.
+        // The next rebuild waits until a fixed fraction of the objects is in the root, which amortises its cost.
         let stuck = self.nodes[ROOT as usize].objects.len();
         self.refit_above = 2 * stuck + limit.max(objects.len() / 64);
     }

@@ -1,5 +1,5 @@
-//! Following a moving box through a [`PackedTree`], nearer branches first, so that a search for the first hit can
-//! pass over all that lies behind it.
+//! Traces a moving box through a [`PackedTree`], nearer branches first, so that a search for the first hit can skip
+//! everything that lies behind that hit.
 
 use glam::Vec3;
 
@@ -8,22 +8,24 @@ use crate::scene::boxes::{BLOCK, Block};
 use crate::scene::packed::{MAX_LEVELS, PackedTree};
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// The share by which a beam is widened and lengthened, so that rounding loses no box that it grazes.
+/// The fraction by which a beam is widened and lengthened, so that rounding loses no box that it grazes.
 const SLACK: f32 = 8.0 * f32::EPSILON;
 
-/// A slower motion along an axis counts as this one, which keeps NaN out of the slab test.
+/// The minimum speed along an axis. Slower motion is rounded up to this, which keeps NaN out of the slab test.
 const SLOWEST: f32 = 1e-30;
 
-/// The least widening. At the `SLOWEST` motion, a beam still takes longer to cross it than any search goes.
+/// The minimum widening of a beam. Even at the `SLOWEST` speed, crossing this margin takes longer than the time
+/// limit of any search.
 const NARROWEST: f32 = 1e-12;
 
-/// A box that moves in a straight line. It enters no box sooner than it enters one around that box.
+/// A box that moves in a straight line. Its entry times are monotonic: it never enters a box earlier than it enters
+/// a box that contains that one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Beam {
-    /// The box's faces that go first, and those that go last.
+    /// The leading and the trailing faces of the moving box.
     front: Vec3,
     back: Vec3,
-    /// The time that a unit of length takes along each axis, a little too short and a little too long.
+    /// The reciprocal of the velocity along each axis, slightly underestimated and slightly overestimated.
     least_pace: Vec3,
     most_pace: Vec3,
     /// The rows of a [`Block`] that hold the faces which it enters, and those which it leaves.
@@ -51,9 +53,9 @@ impl Beam {
         }
     }
 
-    /// Visits the position of each box of a tree that the beam enters by the time `limit`, with the time at which it
-    /// does. `visit` may lower the limit, and ends the search with one below zero. `enter` is given the height and
-    /// number of each block on the way, and may rule it out.
+    /// Visits the position of each box of a tree that the beam enters by the time `limit`, with the time at which
+    /// it does. `visit` may lower the limit, and can end the search by making it negative. `enter` is given the
+    /// height and number of each block on the way, and may rule it out.
     #[inline]
     pub(crate) fn trace(
         &self,

@@ -124,7 +124,7 @@ impl<T: Copy> Boxes<T> {
         &self.values
     }
 
-    /// Asks for the first values, and if they will be tested for the first word of boxes.
+    /// Prefetches the first values and, if `boxes` is set, the first word of boxes.
     #[inline]
     pub(crate) fn prefetch(&self, boxes: bool) {
         crate::util::simd::prefetch(&self.values[..self.len().min(4 * WORD)]);
@@ -144,7 +144,7 @@ impl<T: Copy> Boxes<T> {
 pub(crate) struct Word<'a, T> {
     pub(crate) blocks: &'a [Block],
     pub(crate) values: &'a [T],
-    /// The blocks of the next word, to fetch while this one is tested.
+    /// The blocks of the next word, to prefetch while this word is tested.
     pub(crate) ahead: &'a [Block],
 }
 
@@ -204,7 +204,7 @@ pub(crate) fn mask_of(flags: impl Iterator<Item = bool>) -> u64 {
     flags.enumerate().fold(0, |mask, (at, flag)| mask | u64::from(flag) << at)
 }
 
-/// Resizes with little to spare, as there may be very many short lists.
+/// Resizes a list with little spare capacity, as there may be very many short lists.
 pub(crate) fn resize_snugly<T: Clone>(list: &mut Vec<T>, len: usize, value: T) {
     if len > list.capacity() {
         list.reserve_exact(len + list.capacity() / 4 - list.len());

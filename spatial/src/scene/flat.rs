@@ -28,7 +28,7 @@ pub struct FlatScene<Id> {
     boxes: Boxes<Id>,
     live: Vec<u64>,
     handles: Slots<()>,
-    /// Around everywhere that an object has been since the scene was last empty.
+    /// A box around every position that an object has had since the scene was last empty.
     bounds: Aabb,
 }
 

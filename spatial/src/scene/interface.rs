@@ -72,9 +72,9 @@ pub trait Scene<Id>: Send + Sync {
     /// Finds the objects whose bounds a ray [hits](Ray::hit).
     fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Id>>);
 
-    /// Culls as one part of a [`NestedScene`](crate::NestedScene), which needs to know through
-    /// which frustum each thing is seen. Only a kind of scene that has walls need implement this.
-    /// It may do as it likes with the ids in `work`.
+    /// Culls as one part of a [`NestedScene`](crate::NestedScene), which needs to know through which frustum each
+    /// thing is seen. Only a kind of scene that has walls need implement this. `work` is scratch space, whose ids
+    /// the implementation may overwrite.
     fn trace(&self, frustum: &Frustum, work: &mut Found<Id>, seen: &mut dyn FnMut(Seen<'_, Id>)) {
         work.ids.clear();
         self.cull(frustum, work);
@@ -102,12 +102,12 @@ pub enum Seen<'a, Id> {
 
 /// Names a room of a scene. Ids compare by their numbers alone.
 ///
-/// One that a [`Floorplan`](crate::Floorplan) has issued is refused by a plan that has another room of that
+/// An id that a [`Floorplan`](crate::Floorplan) has issued is refused by a plan that has another room of that
 /// number.
 #[derive(Clone, Copy)]
 pub struct RoomId {
     index: u32,
-    /// Tells the room from those of other plans. An id that was made from a number has none.
+    /// Distinguishes the room from the rooms of other plans. An id that was made from a number has none.
     pub(crate) stamp: Option<NonZeroU32>,
 }
 
@@ -189,7 +189,8 @@ impl ObjectHandle {
         self.index
     }
 
-    /// Tells it from other handles with the same number. It may differ from one run of a program to the next.
+    /// Distinguishes this handle from other handles with the same number. It may differ from one run of a program
+    /// to the next.
     #[inline]
     pub const fn generation(self) -> u32 {
         self.generation
@@ -258,6 +259,21 @@ impl SceneError {
 
 /// The results of queries, and their working memory. Keep one and [`clear`](Self::clear) it between
 /// frames: once it has grown, queries allocate nothing.
+///
+/// ```
+/// use spaces_spatial::{Aabb, FlatScene, Found, Scene, Sphere, glam::Vec3};
+///
+/// let mut scene = FlatScene::new();
+/// scene.insert("rock", Aabb::from_center(Vec3::ZERO, Vec3::ONE))?;
+///
+/// let mut found = Found::new();
+/// for _frame in 0..3 {
+///     found.clear(); // Queries append to the results.
+///     scene.query_sphere(&Sphere::new(Vec3::X, 2.0), &mut found);
+///     assert_eq!(found.ids, ["rock"]);
+/// }
+/// # Ok::<(), spaces_spatial::SceneError>(())
+/// ```
 pub struct Found<Id> {
     /// The objects found.
     pub ids: Vec<Id>,
@@ -272,7 +288,7 @@ impl<Id> Found<Id> {
         Self { ids: Vec::new(), outlines: None, scratch: Vec::new() }
     }
 
-    /// Forgets the results and keeps the memory.
+    /// Removes the results and keeps the allocations.
     pub fn clear(&mut self) {
         self.ids.clear();
         if let Some(outlines) = &mut self.outlines {
@@ -286,7 +302,7 @@ impl<Id> Found<Id> {
     where
         T: Any + Default + Send + Sync,
     {
-        // Last in, first out: each level of nesting gets back the value that it warmed.
+        // Last in, first out: each level of nesting gets back the value whose buffers it grew.
         let kept = self.scratch.iter().rposition(|value| value.is::<T>());
         let kept = kept.and_then(|at| self.scratch.remove(at).downcast().ok());
         let mut value: Box<T> = kept.unwrap_or_default();

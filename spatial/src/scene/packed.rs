@@ -1,4 +1,4 @@
-//! A tree of boxes that is filled once and never changed.
+//! A bounding volume hierarchy that is filled once and never changed.
 //!
 //! The boxes come in the order of a [`Sorter`](super::sorter::Sorter), in which each aligned run of
 //! 8, 64, 512… is compact. That makes the tree implicit: box `n` of one level surrounds block `n` of the
@@ -9,13 +9,13 @@ use crate::scene::boxes::{BLOCK, Block, Word, bits};
 use crate::scene::probe::{Pending, Probe};
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// Enough for any number of boxes that a `u32` can count.
+/// Enough levels for any number of boxes that a `u32` can count.
 pub(super) const MAX_LEVELS: usize = 11;
 
 /// The height of the nodes that have one word of boxes below them.
 pub(crate) const WORD_HEIGHT: usize = 2;
 
-/// The height of the nodes that are dealt out among threads.
+/// The height of the nodes that are divided among threads.
 const SHARED_HEIGHT: usize = 4;
 
 /// One of several parts of a search, which together find everything once.
@@ -58,16 +58,17 @@ impl Level {
     }
 }
 
-/// Boxes, known by their positions. A position that holds [`Aabb::EMPTY`] may be found all the same.
+/// A tree of boxes, each identified by its position. A search may report a position that holds [`Aabb::EMPTY`], so
+/// callers must filter those out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PackedTree {
-    /// The boxes themselves come first. The last level has one block at most.
+    /// The first level holds the leaf boxes. The last level has one block at most.
     levels: Vec<Level>,
     bounds: Aabb,
 }
 
 impl PackedTree {
-    /// Empties the tree, to be given this many boxes and then [finished](Self::finish).
+    /// Empties the tree. The caller must then push `len` boxes and call [`finish`](Self::finish).
     pub(crate) fn start(&mut self, mut len: usize) {
         let height = len.saturating_sub(1).max(1).ilog(BLOCK) as usize + 1;
         self.levels.resize_with(height, Level::default);
@@ -123,13 +124,15 @@ impl PackedTree {
         (&level.blocks[block], level.used(block) as u8)
     }
 
-    /// For a small shape: visits blocks by number, with a bit for each box that it touches.
+    /// Searches with a small shape. `visit` gets the number of each block, with a bit for each box that the shape
+    /// touches.
     #[inline]
     pub(crate) fn search(&self, probe: &impl Probe, visit: impl FnMut(usize, u64)) {
         self.search_where(probe, |_, _| true, visit);
     }
 
-    /// The same, where `enter` is given the height and number of each block on the way, and may rule it out.
+    /// Like [`search`](Self::search), but `enter` is given the height and number of each block on the way, and may
+    /// rule it out.
     #[inline]
     pub(crate) fn search_where(
         &self,
@@ -143,7 +146,7 @@ impl PackedTree {
         }
     }
 
-    /// For a large shape: visits words by number, with the tests that their boxes have yet to pass.
+    /// Searches with a large shape. It visits words by number, with the tests that their boxes have yet to pass.
     /// `enter` is given a node's height, number and box, and may rule it out.
     pub(crate) fn descend(
         &self,
@@ -189,8 +192,8 @@ impl PackedTree {
         }
     }
 
-    /// Visits the positions of the boxes within `limit`, nearer branches first. `visit` may lower the
-    /// limit. No box may have a smaller `distance` than one around it.
+    /// Visits the positions of the boxes within `limit`, nearer branches first. `visit` may lower the limit. A
+    /// box's `distance` must never be less than that of a box that contains it.
     pub(crate) fn nearest(
         &self,
         distance: &impl Fn(&Aabb) -> f32,
@@ -224,8 +227,8 @@ impl PackedTree {
         }
     }
 
-    /// Visits each overlapping pair of a box in one of this tree's blocks and a box of `other`. If
-    /// that is this tree, all blocks together give each pair once. `enter` may rule out blocks of `other`, as in
+    /// Visits each overlapping pair of a box in one of this tree's blocks and a box of `other`. If `other` is this
+    /// tree, calling this for every block visits each pair once. `enter` may rule out blocks of `other`, as in
     /// [`search_where`](Self::search_where).
     pub(crate) fn pairs(
         &self,
@@ -329,7 +332,7 @@ impl<E: Fn(usize, usize) -> bool, F: FnMut(usize, usize)> Kernel for Pairs<'_, E
         let (ours, same) = (&tree.levels[0].blocks[block], std::ptr::eq(tree, other));
         let (around, lanes) = (ours.bounds(), tree.levels[0].used(block).count_ones() as usize);
         let mut cursor = other.cursor();
-        // Within one tree, the pairs with earlier blocks are found from those.
+        // Within one tree, the pairs with earlier blocks are found when those blocks are searched.
         let first = if same { block } else { 0 };
         let enter =
             |height: usize, theirs| theirs >= first >> (3 * height) && enter(height, theirs);

@@ -1,7 +1,7 @@
 //! The four shapes of a query, behind one trait, so that each container needs only one search.
 //!
-//! A search first tests the box around a group ([`Probe::narrow`]), which may settle it, and then
-//! the group's members, 64 at a time ([`Probe::hits`]). The SIMD tests here repeat the scalar ones of
+//! A search first tests the box around a group ([`Probe::narrow`]), which may accept or reject the whole group, and
+//! then the group's members, 64 at a time ([`Probe::hits`]). The SIMD tests here repeat the scalar ones of
 //! `geometry` operation for operation, and so give the same answers.
 
 use glam::Vec3;

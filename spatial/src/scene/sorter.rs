@@ -1,4 +1,4 @@
-//! Putting points in the order of a [`PackedTree`](super::packed::PackedTree), at once or bit by bit.
+//! Putting points in the order of a [`PackedTree`](super::packed::PackedTree), all at once or incrementally.
 //!
 //! The points are split at medians until each block is compact, which keeps the tree balanced wherever
 //! they lie. Every split is at a power of two, so that aligned runs stay together.
@@ -10,10 +10,11 @@ use glam::Vec3;
 use crate::geometry::Aabb;
 use crate::scene::boxes::{BLOCK, WORD};
 
-/// An amount of work, in units of about a nanosecond. It is counted, never timed.
+/// An amount of work, in units of about a nanosecond. It is estimated by counting operations, and never measured
+/// with a clock.
 pub(crate) type Effort = usize;
 
-/// What it takes to move a point to one side of a pivot, and to find its side of a median.
+/// The cost of moving a point to one side of a pivot, and of finding its side of a median.
 const PARTITION: Effort = 3;
 const SPLIT: Effort = 8;
 
@@ -119,7 +120,7 @@ fn sort_at_once(points: &mut [Point], extent: Aabb, parallel: bool) {
 /// Does what `select_nth_unstable` does, but can stop anywhere and go on later.
 #[derive(Clone, Debug)]
 struct Quickselect {
-    /// What holds the median. Its last point is the pivot.
+    /// The range of points that contains the median. Its last point is the pivot.
     candidates: Range<usize>,
     /// The candidates before `low` are below the pivot, and those from there to `next` are not.
     low: usize,
@@ -146,7 +147,7 @@ impl Quickselect {
                 points.swap(start + scrambled % (end - start), end - 1);
             }
             let stop = self.next.saturating_add(budget.div_ceil(PARTITION)).min(end - 1);
-            // The numbers break ties, or a crowd at one place would take quadratic time.
+            // The numbers break ties, or many points at one position would take quadratic time.
             let pivot = (points[end - 1].at[axis], points[end - 1].number);
             for at in self.next..stop {
                 let below = (points[at].at[axis], points[at].number) < pivot;

@@ -1,6 +1,6 @@
 //! A set of small numbers, for reporting each thing once however often it is reached.
 
-/// Clearing costs as much as was inserted, and keeps the memory.
+/// A set of small numbers. Clearing it takes time in proportion to the number inserted, and keeps the allocation.
 #[derive(Default)]
 pub(crate) struct Once {
     present: Vec<bool>,
@@ -8,7 +8,7 @@ pub(crate) struct Once {
 }
 
 impl Once {
-    /// Whether the number is new.
+    /// Adds a number, and returns whether it is new.
     #[inline]
     pub(crate) fn insert(&mut self, number: u32) -> bool {
         let index = number as usize;

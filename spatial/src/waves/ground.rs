@@ -1,4 +1,4 @@
-//! Where a spawner may spawn just now: its grid, less what the players are near or can see.
+//! Where a spawner may spawn at present: its grid, without the places that players are near or can see.
 
 use glam::{Affine3A, Vec3};
 use spaces_ecs::{Entity, Error, Key, Random, Space};
@@ -13,7 +13,8 @@ use crate::scene::Found;
 
 pub(super) struct Ground {
     pub(super) grid: SpawnGrid,
-    /// What must not see a point, each with the rooms that it sees, ascending.
+    /// The view of each blocker, with a sorted list of the rooms that it sees. A spawn point must be in none of the
+    /// views.
     views: Vec<(Frustum, Vec<Entity>)>,
     in_rooms: bool,
 }
@@ -70,6 +71,9 @@ fn view(world: &Affine3A, field_of_view: f32) -> Frustum {
     let eye = world.translation.into();
     let [x, y, z] = [0, 1, 2].map(|axis| Vec3::from(world.matrix3.col(axis)).normalize_or_zero());
     let (sin, cos) = (field_of_view / 2.0).sin_cos();
-    let sides = [x, -x, y, -y].into_iter().filter(|_| field_of_view < std::f32::consts::PI);
-    Frustum::new(Eye::Point(eye), sides.filter_map(|side| Plane::new(eye, side * cos - z * sin)))
+    let sides: &[Vec3] = if field_of_view < std::f32::consts::PI { &[x, -x, y, -y] } else { &[] };
+    Frustum::new(
+        Eye::Point(eye),
+        sides.iter().filter_map(|&side| Plane::new(eye, side * cos - z * sin)),
+    )
 }

@@ -13,7 +13,7 @@ pub use self::spawner::{NextWave, SpawnArea, SpawnBlocker, Spawner, Wave};
 use crate::geometry::Segment;
 use crate::index::update_index;
 
-/// The most that one spawner spawns in one step. The rest follow in later steps.
+/// The most entities that one spawner spawns in one step. The rest follow in later steps.
 const MAX_SPAWNS_A_STEP: u32 = 1 << 16;
 
 /// The broadcast event of [`run_waves`].
@@ -47,7 +47,7 @@ enum Phase {
     #[default]
     Due,
     Spawning,
-    /// Spawning, but the last try failed and that has been told.
+    /// Spawning, but the last try failed and `NoPlace` has been sent.
     Stuck,
     Spawned,
 }
@@ -71,7 +71,7 @@ impl WaveProgress {
         self.wave
     }
 
-    /// How many the current wave has spawned.
+    /// How many entities the current wave has spawned.
     pub fn spawned(&self) -> u32 {
         self.spawned
     }
@@ -117,7 +117,8 @@ pub fn run_waves<E>(
         &mut |space, what, point| spawn(space, what, point).map_err(Error::other);
     let delta = f64::from(space.time().delta());
     for entity in spawners {
-        // An earlier spawner's `spawn` may have removed this one, and its own may yet.
+        // An earlier spawner's `spawn` callback may have removed this spawner, and its own callback may still do
+        // so.
         let Ok(seed) = space.get::<Spawner>(entity).map(|spawner| spawner.seed) else { continue };
         let progress = match space.get_mut::<WaveProgress>(entity).map(std::mem::take) {
             Ok(progress) => WaveProgress { wait: progress.wait - delta, ..progress },
@@ -138,7 +139,7 @@ struct Run<'a> {
     space: &'a mut Space,
     entity: Entity,
     progress: WaveProgress,
-    /// Surveyed when first needed.
+    /// The places where this spawner may spawn, computed when first needed.
     ground: Option<Ground>,
     budget: u32,
 }
@@ -179,7 +180,10 @@ impl Run<'_> {
                 self.note_cleared();
             }
             _ => {
-                self.budget = self.budget.checked_sub(1).filter(|_| overdue)?;
+                if !overdue {
+                    return None;
+                }
+                self.budget = self.budget.checked_sub(1)?;
                 let interval =
                     if progress.spawned + 1 < wave.count { wave.interval.max(0.0) } else { 0.0 };
                 let (what, point) = (wave.what.clone(), self.pick()?);
@@ -199,7 +203,8 @@ impl Run<'_> {
         (progress.wave, progress.phase, progress.spawned) = (progress.wave + 1, Phase::Due, 0);
     }
 
-    /// Forgets the dead from the end of each list, which costs one lookup while that one lives.
+    /// Sends `Cleared` for each finished wave whose entities are all dead. Dead entities are popped from the end of
+    /// each list, so a wave costs only one lookup while its last entity lives.
     fn note_cleared(&mut self) {
         let (current, phase, spawner) = (self.progress.wave, self.progress.phase, self.entity);
         self.progress.uncleared.retain_mut(|(wave, spawned)| {

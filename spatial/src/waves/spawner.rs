@@ -31,7 +31,8 @@ pub struct Spawner {
     pub clearance: f32,
     /// Use only points inside a [`Room`](crate::Room).
     pub in_rooms: bool,
-    /// Use only points that no [`SpawnBlocker`] can see. Walls hide a room that no portal shows any of.
+    /// Use only points that no [`SpawnBlocker`] can see. A room counts as hidden only if no part of it is visible
+    /// through a portal.
     pub out_of_sight: bool,
     /// The same seed gives the same points.
     pub seed: u64,
@@ -82,7 +83,7 @@ pub struct Wave {
     pub what: String,
     /// How many. By default 1.
     pub count: u32,
-    /// The seconds from one to the next. By default 0: all at once.
+    /// The seconds from one spawn to the next. By default 0: all at once.
     pub interval: f32,
     /// When the next wave starts. By default, when this one is cleared.
     pub next: NextWave,
@@ -100,7 +101,7 @@ impl Wave {
         Self { interval, ..self }
     }
 
-    /// This wave with another end.
+    /// This wave with a different condition for starting the next wave.
     #[must_use]
     pub fn with_next(self, next: NextWave) -> Self {
         Self { next, ..self }
@@ -124,6 +125,14 @@ pub enum NextWave {
 }
 
 /// Marks a player, or any entity with a [`Transform`](crate::Transform) that waves keep away from.
+///
+/// ```
+/// use spaces_ecs::Space;
+/// use spaces_spatial::{SpawnBlocker, Transform};
+///
+/// let mut cellar = Space::new("cellar");
+/// let player = cellar.spawn((Transform::IDENTITY, SpawnBlocker::new(90_f32.to_radians())));
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(spelling = check_angle)]
 #[serde(default)]
@@ -135,7 +144,7 @@ pub struct SpawnBlocker {
 }
 
 fn check_angle(written: &mut Written<'_>) -> Result<(), String> {
-    let angle = written.fields.field("field_of_view").and_then(|it| it.to::<f32>().ok());
+    let angle = written.fields.field("field_of_view").and_then(|value| value.to::<f32>().ok());
     written.warnings.extend(angle.filter(|&angle| angle > 7.0).map(|angle| {
         format!("field_of_view: {angle} radians is all round; for degrees, write field_of_view=\"{angle}deg\"")
     }));
