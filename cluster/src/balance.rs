@@ -29,8 +29,8 @@ impl Cluster {
         self.move_to(level(self.owners.clone(), &costs, self.job.ranks()))
     }
 
-    /// Gives the space of each number to a rank, and returns how many have changed ranks. If it fails, nothing has
-    /// changed. Collective.
+    /// Moves each space to the rank that `rank_of` gives for its number, and returns how many spaces have changed
+    /// ranks. If it fails, nothing has changed. Collective.
     ///
     /// Every space is saved and loaded, even one that stays, so the results do not depend on which have moved. As
     /// after any load, fields that serde skips start afresh, and the handles and forks that you held no longer work.
@@ -42,8 +42,8 @@ impl Cluster {
         self.job.agree(self.find_renamed().map_or(Ok(()), Err))?;
         let ours = self.exchange_saves(&owners)?;
 
-        // The saves are tried before the old spaces are dropped, and loaded for good afterwards. That takes longer
-        // than keeping what the trial has loaded, but a rank never holds its spaces twice.
+        // Each save is loaded once as a trial before the old spaces are dropped, and loaded again afterwards. That
+        // takes longer than keeping what the trial loaded, but a rank never holds two copies of its spaces.
         let tried = ours.par_iter().try_for_each(|packed| {
             let loaded = unpack_space(&self.loader, &packed.save);
             loaded
@@ -65,7 +65,8 @@ impl Cluster {
         Ok(moved)
     }
 
-    /// Saves this rank's spaces, and returns the saves of those that it is to own, by rising number. Collective.
+    /// Saves this rank's spaces, and returns the saves of the spaces that it is to own, sorted by number.
+    /// Collective.
     fn exchange_saves(&self, owners: &[u32]) -> Result<Vec<Packed>, Error> {
         let all = self.numbers.par_iter().zip(&self.costs).zip(&self.spaces);
         let packed = all.map(|((&number, &cost), space)| {

@@ -16,17 +16,18 @@ use crate::job::Job;
 /// A fixed number of spaces, spread over the ranks of a [`Job`]. Each has a number, which never changes.
 ///
 /// Its work uses the current rayon pool. A space's state must survive a save, and its hooks must come from the
-/// schedule's plug-ins, since that is how it reaches another rank. Whatever may have to reach another rank goes
-/// through a save even when it stays, so that what a save leaves out does not depend on the placement.
+/// schedule's plug-ins, since that is how it reaches another rank. Anything that might have to reach another rank
+/// is saved and loaded even when it stays on this rank, so that what a save leaves out does not depend on the
+/// placement.
 pub struct Cluster {
     pub(crate) job: Job,
     pub(crate) schedule: Schedule,
     pub(crate) loader: Loader,
     /// Each space's rank, by number.
     pub(crate) owners: Vec<u32>,
-    /// Each name's number, or `None` if several spaces have it.
+    /// Maps a name to its space's number, or to `None` if several spaces have that name.
     pub(crate) directory: HashMap<String, Option<usize>>,
-    /// This rank's spaces, by rising number, and for each its number, its name and its cost in nanoseconds.
+    /// This rank's spaces, sorted by number, and for each its number, its name and its cost in nanoseconds.
     pub(crate) spaces: Vec<Space>,
     pub(crate) numbers: Vec<usize>,
     pub(crate) names: Vec<SmolStr>,
@@ -45,12 +46,12 @@ impl Cluster {
         self.owners.len()
     }
 
-    /// Whether there are none.
+    /// Whether there are no spaces on any rank.
     pub fn is_empty(&self) -> bool {
         self.owners.is_empty()
     }
 
-    /// The numbers of this rank's spaces, in rising order.
+    /// The numbers of this rank's spaces, in ascending order.
     pub fn numbers(&self) -> &[usize] {
         &self.numbers
     }
@@ -60,13 +61,13 @@ impl Cluster {
         &self.spaces
     }
 
-    /// The same, to change or to restore. Each must keep its name and its position.
+    /// This rank's spaces, to change or to restore. Each space must keep its name and its position in the slice.
     pub fn spaces_mut(&mut self) -> &mut [Space] {
         &mut self.spaces
     }
 
-    /// A figure from every space, in the order of their numbers, on all ranks. So a sum of floats over it is the
-    /// same under any placement. Collective.
+    /// Computes a value from every space, and gives all ranks the list in order of the spaces' numbers. A sum of
+    /// floats over that list is therefore the same under any placement. Collective.
     pub fn gather<T: Serialize + DeserializeOwned + Send>(
         &self,
         figure: impl Fn(&Space) -> T + Sync,
@@ -98,7 +99,7 @@ pub(crate) fn names_of(spaces: &[Space]) -> Vec<SmolStr> {
     spaces.iter().map(|space| space.name().into()).collect()
 }
 
-/// A parcel or a space, as it travels.
+/// Serialises a parcel or a space for sending to another rank.
 pub(crate) fn pack<'a>(contents: impl Contents<'a>) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     save::write(&mut bytes, contents).map_or_else(|error| Err(error.to_string()), |()| Ok(bytes))

@@ -1,6 +1,6 @@
 //! What can go wrong in a job.
 
-/// Why a collective call has failed. Every rank gets one.
+/// Why a collective call has failed. Every rank gets an error.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message explains its fields")]
@@ -10,11 +10,11 @@ pub enum Error {
     #[non_exhaustive]
     Launch {
         cause: &'static str,
-        /// The launcher's environment variable and its value, if it speaks of ranks that cannot be reached.
+        /// The launcher's environment variable and its value, if it indicates other ranks that cannot be reached.
         variable: Option<String>,
     },
 
-    /// One rank could not do its part. It is the first of those that could not.
+    /// One rank could not do its part. If several failed, this is the lowest-numbered rank.
     #[error("{}{message}", .rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())]
     #[non_exhaustive]
     Failed {

@@ -1,8 +1,8 @@
 //! The processes that run one program together, and the one way in which they talk.
 //!
-//! Every collective call is an exchange, which starts with each rank telling all others what it is doing. So ranks
-//! that are out of step find that out, where they would otherwise wait for each other for ever. Leaving is such a
-//! call too.
+//! Every collective call is an exchange, which starts with each rank telling all others what it is doing. Ranks
+//! that are in different calls therefore get an error and do not deadlock. Leaving the job is a collective call
+//! too.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub(crate) enum Call {
     Gather,
     Agree,
     Start,
-    /// With the length of the step.
+    /// Carries the step's length in seconds, on which all ranks must agree.
     Mail(f32),
     Receipts,
     Move,
@@ -52,7 +52,7 @@ impl Call {
 /// This process's place among the ranks. Clones share it, and the process leaves the job when the last one is
 /// dropped, on whichever thread.
 ///
-/// A panic that unwinds past one ends the whole job at once.
+/// A panic that unwinds past a `Job` ends the whole job at once.
 #[derive(Clone)]
 pub struct Job {
     rank: usize,
@@ -66,7 +66,7 @@ struct Link {
     transport: Option<Transport>,
     #[cfg(feature = "mpi")]
     ranks: usize,
-    /// Once it is set, no rank makes another call.
+    /// The error that broke the job. Once it is set, no rank makes another collective call.
     broken: Option<Error>,
 }
 
@@ -74,8 +74,8 @@ impl Job {
     /// Joins the job that a launcher such as `mpirun` or `srun` has started, once in the life of a process. Without
     /// a launcher it is [`alone`](Self::alone), and MPI is not started. Collective.
     ///
-    /// It fails if the launcher's environment variables speak of other tasks that MPI does not know of. Each would
-    /// otherwise do the whole job by itself.
+    /// It fails if the launcher's environment variables indicate other tasks that MPI does not know of. Each task
+    /// would otherwise do the whole job by itself.
     pub fn join() -> Result<Self, Error> {
         match Launch::of_this_process() {
             Launch::Direct => Ok(Self::alone()),
@@ -123,8 +123,8 @@ impl Job {
         self.ranks
     }
 
-    /// Sends each rank the message at its position, of any size, and returns what each has sent here. Ranks beyond
-    /// the end of the list get an empty one. Collective.
+    /// Sends `messages[n]`, which may have any size, to rank `n`, and returns the message that each rank has sent
+    /// here. Ranks beyond the end of the list get an empty message. Collective.
     ///
     /// # Panics
     /// If there are more messages than ranks.
@@ -137,7 +137,7 @@ impl Job {
         self.gather_as(Call::Gather, value)
     }
 
-    /// Fails on all ranks if it has failed on one. Collective.
+    /// Returns an error on all ranks if `result` is an error on any rank. Collective.
     pub fn agree<T>(&self, result: Result<T, impl Display>) -> Result<T, Error> {
         let failures =
             self.gather_as(Call::Agree, &result.as_ref().err().map(|error| format!("{error:#}")))?;
@@ -163,7 +163,7 @@ impl Job {
         call: Call,
         value: &T,
     ) -> Result<Vec<T>, Error> {
-        // What cannot be encoded goes as nothing, so that every rank fails to decode it.
+        // A value that cannot be encoded is sent as an empty message, so that every rank fails to decode it.
         let bytes = postcard::to_stdvec(&Some(value)).unwrap_or_default();
         let all = self.exchange_as(call, &vec![bytes.as_slice(); self.ranks])?;
         let decode = |(rank, bytes): (usize, &Vec<u8>)| match postcard::take_from_bytes(bytes) {
@@ -176,7 +176,8 @@ impl Job {
         all.iter().enumerate().map(decode).collect()
     }
 
-    /// As [`exchange`](Self::exchange), for this crate's own messages. One that is the default takes no bytes.
+    /// As [`exchange`](Self::exchange), for this crate's own messages. A message that equals its type's default is
+    /// sent as zero bytes.
     pub(crate) fn deal<T: Serialize + DeserializeOwned + Default + PartialEq>(
         &self,
         call: Call,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 /// Each launcher's variable for a task's rank, and the one for the number of tasks if it has one.
 ///
-/// A launcher that is started by another inherits that one's variables, so resource managers come last.
+/// A launcher that is started by another inherits the outer launcher's variables, so resource managers come last.
 /// `SLURM_NTASKS` is of no use: a batch script has it too, and is only one process.
 const VARIABLES: [(&str, Option<&str>); 8] = [
     ("OMPI_COMM_WORLD_RANK", Some("OMPI_COMM_WORLD_SIZE")),
@@ -22,7 +22,7 @@ const VARIABLES: [(&str, Option<&str>); 8] = [
 pub(crate) enum Launch {
     /// With no launcher.
     Direct,
-    /// By a launcher, and no variable speaks of other tasks.
+    /// By a launcher, and no variable indicates other tasks.
     FirstTask,
     /// As one of several tasks, as this variable and its value say.
     OneOfSeveral(String),
@@ -48,7 +48,7 @@ impl Launch {
                 }
                 launch = Self::FirstTask;
             }
-            // This launcher has started one task, whatever the launcher that started it has done.
+            // This launcher has started exactly one task, so the variables of any outer launcher do not matter.
             if size.is_some() {
                 break;
             }

@@ -1,4 +1,4 @@
-//! Spaces over many machines, with the same bits as in one process.
+//! Spaces over many machines, with results that are bit-identical to those of one process.
 //!
 //! Every rank of an MPI job runs the same program, and owns some of the spaces. A [`Cluster`] steps them with an
 //! ordinary `Schedule`, and then exchanges the parcels that they have posted. Without the feature `mpi`, or without
@@ -24,9 +24,10 @@
 //! # Ok::<(), spaces_cluster::Error>(())
 //! ```
 //!
-//! A method that is *collective* must be called by all ranks, in the same order. If it fails, it does on all.
+//! A method that is *collective* must be called by all ranks, in the same order. If it fails, it fails on all
+//! ranks.
 
-// Each module knows only those above it.
+// Each module uses only the modules listed above it.
 mod error;
 
 mod launcher;

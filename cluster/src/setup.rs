@@ -32,7 +32,8 @@ impl Cluster {
 }
 
 impl Setup {
-    /// Says which rank starts with the space of each number. By default each gets an equal run of numbers.
+    /// Sets the starting rank of each space, given its number. By default each rank gets an equal run of
+    /// consecutive numbers.
     pub fn placement(self, rank_of: impl Fn(usize) -> usize + 'static) -> Self {
         Self { placement: Some(Box::new(rank_of)), ..self }
     }
@@ -42,7 +43,8 @@ impl Setup {
         Self { loader: add(self.loader), ..self }
     }
 
-    /// Makes `count` spaces. Each rank calls `build` with the numbers of its own, in parallel. Collective.
+    /// Makes `count` spaces. Each rank calls `build` with the number of each space that it owns, in parallel.
+    /// Collective.
     pub fn build<E: Display>(
         self,
         count: usize,
@@ -57,8 +59,8 @@ impl Setup {
         })
     }
 
-    /// Goes on from a [checkpoint](Cluster::checkpoint) of any number of ranks, of which each reads only its own
-    /// spaces. It also takes an ordinary save, which each must read whole. Collective.
+    /// Resumes from a [checkpoint](Cluster::checkpoint) that any number of ranks wrote. Each rank reads only its
+    /// own spaces. It also accepts an ordinary save, which every rank must read whole. Collective.
     pub fn resume(self, path: impl AsRef<Path>) -> Result<Cluster, Error> {
         let path = path.as_ref();
         let in_file = |cause| format!("cannot resume from {}: {cause}", path.display());
@@ -130,7 +132,8 @@ impl Setup {
     }
 }
 
-/// As much as can be known of a type without a value of it.
+/// Describes a type's name, size and fields, as far as they can be known without a value, so that the ranks can
+/// compare their types.
 fn describe(ty: ComponentType) -> String {
     let default = AnyComponent::from_value(ty, &Value::None)
         .and_then(|value| value.value())

@@ -1,9 +1,9 @@
 //! One step: the schedule on each rank, and then two exchanges.
 //!
-//! The first carries the parcels, as saves. Mail within a rank takes the same way, since a save resets what serde
-//! skips, and that must not depend on the placement. Each space unpacks its own mail in the order
-//! of the senders' numbers, as in one process. The second carries receipts: which parcels were refused, and so go
-//! back into their outboxes, and the problems for rank 0.
+//! The first exchange carries the parcels, serialised as saves. Mail within one rank is saved and loaded too,
+//! because a save resets the fields that serde skips, and that must not depend on the placement. Each space unpacks
+//! its own mail in the order of the senders' numbers, as in one process. The second exchange carries receipts:
+//! which parcels were refused, and so go back into their outboxes, and the problems for rank 0.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +18,7 @@ use crate::cluster::{Cluster, pack};
 use crate::error::Error;
 use crate::job::Call;
 
-/// One step in this many times each space by itself, which costs a little.
+/// Once in this many steps, each space is run and timed separately, which has a small overhead.
 const MEASURE_EVERY: u64 = 8;
 /// Saving or loading fewer parcels than this is not worth another thread.
 const PARCELS_PER_TASK: usize = 8;
@@ -55,9 +55,9 @@ pub struct Report {
     pub delivered: usize,
     /// How many parcels this rank has sent to others.
     pub parcels_sent: usize,
-    /// Their size.
+    /// The total size of those parcels, in bytes.
     pub bytes_sent: usize,
-    /// How long the mail took on this rank, which includes waiting for the slowest.
+    /// How long the mail took on this rank, which includes waiting for the slowest rank.
     pub mail_time: Duration,
 }
 
@@ -75,7 +75,8 @@ struct Envelope {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Receipts {
     refused: Vec<Envelope>,
-    /// For rank 0. One that is about a parcel has its position, and comes after its sender's others.
+    /// The problems, which are sent to rank 0. A problem with a parcel has the parcel's position in its outbox, so
+    /// that it sorts after the sender's other problems.
     problems: Vec<(Option<usize>, Problem)>,
     failure: Option<String>,
 }
@@ -83,7 +84,7 @@ struct Receipts {
 /// One rank's share of one step's mail.
 #[derive(Default)]
 struct Mail {
-    /// For this rank's spaces, by their numbers.
+    /// The incoming parcels of this rank's spaces, by the receiver's number.
     inboxes: BTreeMap<usize, Vec<(Envelope, Parcel)>>,
     /// The originals of the parcels that this rank's spaces have posted, in case they have to go back.
     kept: BTreeMap<Envelope, Parcel>,
@@ -108,9 +109,10 @@ impl Cluster {
     /// Takes every space through one step of `seconds`, and then delivers what they have posted. Mail that cannot
     /// be delivered stays in its outbox, and is a problem. Collective.
     ///
-    /// Every parcel is saved and loaded, wherever its receiver is, so fields that serde skips start afresh. One that
-    /// cannot be saved, or has unknown types, stays too, and that is an error. A system that panics ends the job at once, or in a job of one process is an error. The
-    /// panic of a hook, as mail arrives, is passed on.
+    /// Every parcel is saved and loaded, wherever its receiver is, so fields that serde skips start afresh. A
+    /// parcel that cannot be saved, or has unknown types, also stays in its outbox, and the step returns an error.
+    /// A system that panics ends the job at once or, in a job of one process, makes the step return an error. If a
+    /// hook panics as mail arrives, the panic propagates to the caller.
     ///
     /// # Panics
     /// If `seconds` is negative or not finite.
@@ -164,7 +166,8 @@ impl Cluster {
         Ok((problems.collect(), senders.collect()))
     }
 
-    /// Mail goes by the names that the spaces had at the start.
+    /// An error message if a space has been renamed. That is not allowed, because mail is addressed by the names
+    /// that the spaces had at the start.
     pub(crate) fn find_renamed(&self) -> Option<String> {
         let all = self.spaces.par_iter().zip(&self.names).with_min_len(1024);
         let (space, name) = all.find_first(|(space, name)| space.name() != name.as_str())?;

@@ -1,4 +1,4 @@
-//! All that is asked of MPI.
+//! The MPI transport. Every call to MPI is in this file.
 #![allow(unsafe_code)]
 
 use std::sync::mpsc;
@@ -11,7 +11,8 @@ use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
 
 use crate::error::Error;
 
-/// MPI counts in `i32`, so a message goes in pieces. Those between two ranks arrive in order.
+/// MPI's counts are `i32`s, so a message is sent in pieces of this many bytes. The pieces between two ranks arrive
+/// in order.
 const PIECE: usize = 1 << 30;
 
 /// A started MPI, which is finalised when this is dropped.
@@ -22,9 +23,9 @@ pub(crate) struct Transport {
     _main_thread: MainThread,
 }
 
-// SAFETY: the communicator is not `Send` only because some MPI libraries make its handle a pointer. `MainThread` has
-// checked for `MPI_THREAD_SERIALIZED`, under which any thread may use a handle as long as calls do not overlap.
-// `Transport` is not `Sync`, and a process has only one, so ours cannot.
+// SAFETY: the communicator is not `Send` only because some MPI libraries make its handle a pointer. `MainThread`
+// has checked for `MPI_THREAD_SERIALIZED`, under which any thread may use a handle as long as calls do not overlap.
+// `Transport` is not `Sync`, and a process has only one, so this crate's calls cannot overlap.
 unsafe impl Send for Transport {}
 
 impl Transport {
@@ -51,7 +52,8 @@ impl Transport {
         heard
     }
 
-    /// Sends each rank its message, and fills the buffer for each rank's own. Empty ones cost nothing.
+    /// Sends each rank its message, and receives each rank's message into the matching buffer of `incoming`. Empty
+    /// messages cost nothing.
     pub(crate) fn swap(&mut self, outgoing: &[&[u8]], incoming: &mut [Vec<u8>]) {
         request::scope(|scope| {
             let mut pending = Vec::new();
@@ -78,8 +80,8 @@ impl Transport {
 
 /// The thread that initialises MPI, sleeps, and finalises it when this is dropped.
 ///
-/// MPI wants both done by one thread. That cannot be the caller of `Job::join`, since the last clone of a job
-/// may be dropped on any thread, and after the caller's has ended.
+/// MPI requires one thread to both initialise and finalise it. That cannot be the thread that calls `Job::join`,
+/// since the last clone of a job may be dropped on any thread, even after the calling thread has ended.
 struct MainThread {
     finalise: mpsc::Sender<()>,
     thread: Option<JoinHandle<()>>,

@@ -14,8 +14,8 @@ use super::{MAGIC, TAIL, read_range, read_tail};
 pub(super) struct Draft {
     target: PathBuf,
     path: PathBuf,
-    /// A random number that stands in the place of `MAGIC` until the commit. It tells this draft from one that an
-    /// interrupted job has left, or that another job is writing.
+    /// A random number that stands in the place of `MAGIC` until the commit. It distinguishes this draft from a
+    /// draft that an interrupted job has left, or that another job is writing.
     token: u64,
 }
 
@@ -166,7 +166,8 @@ fn copy_permissions(from: &Metadata, to: &File) -> io::Result<()> {
     to.set_permissions(from.permissions())
 }
 
-/// A new name is on the disk only once its folder is. Only Unix can open a folder.
+/// Syncs the folder that contains `path`, because a rename is durable only once the folder is synced. Only Unix can
+/// open a folder to sync it.
 fn sync_folder_of(path: &Path) -> io::Result<()> {
     match std::path::absolute(path)?.parent() {
         Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
@@ -176,7 +177,7 @@ fn sync_folder_of(path: &Path) -> io::Result<()> {
 
 /// Where an ordinary write to a path would go: through symbolic links, even to a file that is not there.
 fn past_links(path: &Path) -> io::Result<PathBuf> {
-    /// As many as Linux follows.
+    /// The number of symbolic links that Linux follows.
     const MOST_LINKS: usize = 40;
     let mut path = path.to_owned();
     for _ in 0..=MOST_LINKS {
@@ -191,7 +192,8 @@ fn past_links(path: &Path) -> io::Result<PathBuf> {
 mod tests {
     use super::*;
 
-    /// A folder that is copied between machines has the token in both places, and the parts in one each.
+    /// If a folder is copied between machines, both copies of the draft have the token, but each part is written to
+    /// only one copy.
     #[test]
     fn a_part_that_went_to_a_copy_of_the_draft_is_missed() {
         let folder = tempfile::tempdir().unwrap();

@@ -49,8 +49,8 @@ impl Source {
         }
     }
 
-    /// Fails if some rank's spaces would not be those of the file that rank 0 has opened, as when its machine has an
-    /// older checkpoint under the same name. `describe` makes a message of a cause. Collective.
+    /// Fails if some rank's spaces would not be those of the file that rank 0 has opened, as when its machine has
+    /// an older checkpoint under the same name. `describe` turns a cause into a full error message. Collective.
     pub(crate) fn check_is_shared(
         &self,
         job: &Job,
@@ -91,7 +91,7 @@ impl Source {
         Ok(hasher.digest())
     }
 
-    /// The spaces with these numbers, which are in rising order.
+    /// The spaces with these numbers, which are in ascending order.
     pub(crate) fn take(self, loader: &Loader, numbers: &[usize]) -> Result<Vec<Space>, String> {
         let index = match self.contents {
             Contents::Checkpoint(index) => index,

@@ -1,4 +1,4 @@
-//! The ranks' turns in writing a checkpoint.
+//! Writing a checkpoint: what each rank does, and in which order.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
