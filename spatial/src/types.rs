@@ -28,6 +28,18 @@ pub fn add_types(types: Types) -> Types {
 
 /// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it
 /// after what moves things, or place those systems before it.
+///
+/// ```
+/// use spaces_ecs::{Schedule, Space};
+/// use spaces_spatial::{Bounds, SpatialIndex, Transform};
+///
+/// let schedule = Schedule::new().with_plugins([&spaces_spatial::plugin()])?;
+/// let mut field = Space::new("field");
+/// field.spawn((Transform::IDENTITY, Bounds::default()));
+/// schedule.run([&mut field], 0.1)?;
+/// assert_eq!(field.resource::<SpatialIndex>().unwrap().len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn plugin() -> Plugin {
     Plugin::new("spatial")
         .with_types(&add_types(Types::new()))

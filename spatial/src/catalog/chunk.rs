@@ -156,8 +156,8 @@ impl<D: Copy + Default> Chunk<D> {
     }
 
     pub(super) fn invalid(&self) -> impl Iterator<Item = Entity> {
-        let words =
-            self.masks.iter().zip(self.entities.chunks(WORD)).take_while(|_| self.invalid > 0);
+        let masks_to_scan: &[Masks] = if self.invalid > 0 { &self.masks } else { &[] };
+        let words = masks_to_scan.iter().zip(self.entities.chunks(WORD));
         words.flat_map(|(masks, entities)| {
             bits(!masks.valid & all_of(entities.len())).map(|lane| entities[lane])
         })

@@ -269,11 +269,9 @@ impl Nodes {
     /// parent's segment goes to a segment with room for all of it, so that its rows are read consecutively.
     fn vacancy_after(&mut self, parent: Slot, size: impl FnOnce() -> usize) -> (usize, usize) {
         let (beside, lane) = parent.split();
-        let level = match self
-            .segments
-            .get(beside)
-            .map(|segment| (!segment.used & !1 << lane, segment.level))
-        {
+        let free_and_level =
+            self.segments.get(beside).map(|segment| (!segment.used & !1 << lane, segment.level));
+        let level = match free_and_level {
             Some((free @ 1.., _)) => return (beside, free.trailing_zeros() as usize),
             Some((_, level)) => level + 1,
             None => 0,
