@@ -1,7 +1,7 @@
-//! From a draft to a node: looks names up, applies inheritance and overrides, and checks the limits.
+//! Compiles a draft into a node: looks names up, applies inheritance and overrides, and checks the limits.
 //!
-//! After a mistake it carries on with the nearest thing that makes sense, so that the other mistakes
-//! are found too and this one is reported once.
+//! After a mistake the compiler carries on with a plausible substitute, so that it finds the other mistakes too
+//! and reports this one only once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,7 +25,8 @@ pub(super) struct Compiler<'a> {
     pub progress: &'a mut Progress,
 }
 
-/// Gives each of a list of siblings the number of its definition.
+/// Gives each of a list of siblings its *definition*: a hash that identifies the entity in every version of the
+/// content.
 pub(super) struct Siblings<'a> {
     parent: u64,
     named: HashMap<&'a str, At>,
@@ -37,10 +38,11 @@ impl<'a> Siblings<'a> {
         Self { parent, named: HashMap::default(), unnamed: HashMap::default() }
     }
 
-    /// Reports a name that is bad or taken.
+    /// Returns the definition of the next sibling, and reports its name if that is invalid or taken.
     pub fn admit(&mut self, draft: &'a Prefab, report: &mut Report) -> u64 {
         let Some(Word { text: name, at }) = &draft.name else {
-            // Counted among its own kind, so that adding a rock does not renumber the ghouls.
+            // An unnamed entity is numbered among the siblings with the same prefab or first component, so that
+            // adding a rock does not renumber the ghouls.
             let kind = match (&draft.base, draft.settings.first()) {
                 (Some(word), _) | (None, Some(Setting::Fields { component: word, .. })) => {
                     &*word.text
@@ -65,8 +67,8 @@ impl<'a> Siblings<'a> {
 }
 
 impl Compiler<'_> {
-    /// Compiles `draft` over the node that it overrides, if any. Without a `definition` the result
-    /// keeps that node's origin, so that a reload sees the draft's values as changes made in play.
+    /// Compiles `draft` over the node that it overrides, if any. Without a `definition` the result keeps that
+    /// node's origin, so that a reload treats the draft's values as changes that the game has made.
     pub fn node(
         &mut self,
         draft: &Prefab,
@@ -95,7 +97,8 @@ impl Compiler<'_> {
         node
     }
 
-    /// What a draft starts from: what it inherits, or the prefab that it names, or both.
+    /// The node that a draft's settings are applied to: the inherited node, the prefab that it names, or both
+    /// merged.
     fn start(&mut self, base: Option<&Word>, inherited: Option<&Node>) -> Node {
         let prefab = base.and_then(|Word { text, at }| {
             let prefab = self.prefabs.get(&**text).map(|prefab| &prefab.node);
@@ -120,7 +123,8 @@ impl Compiler<'_> {
                 for part in &inherited.parts {
                     match node.parts.iter_mut().find(|own| own.name() == part.name()) {
                         None => node.parts.push(part.clone()),
-                        // What was written counts for more than what an extension has supplied.
+                        // A component written in a file takes precedence over one that an extension has
+                        // supplied.
                         Some(own) if own.supplier.is_some() && part.supplier.is_none() => {
                             *own = part.clone()
                         }
@@ -132,7 +136,7 @@ impl Compiler<'_> {
                 node.children.splice(..0, kept.cloned());
                 node
             }
-            // An instance of one prefab gives way to an instance of another.
+            // A child that names another prefab replaces the inherited instance.
             (Some(prefab), _) => Node::clone(prefab),
         }
     }
@@ -172,7 +176,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// Warns of a new child whose name is nearly that of an expanded one, since those are not there to be read.
+    /// Warns of a new child whose name is nearly that of a child which an extension made, such as a glTF node.
+    /// The designer cannot see those names in the file, so a typo is likely.
     fn suspect_slip(&mut self, child: &Prefab, parent: &Node) {
         let Some(Word { text, at }) =
             child.name.as_ref().filter(|name| (4..64).contains(&name.text.len()))
@@ -219,7 +224,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Reports a node that is too large, and empties it, so that the nodes that hold it are not.
+/// Reports a node that is too large, and empties it, so that its ancestors are not reported too.
 pub(super) fn check_size(node: &mut Node, at: At, report: &mut Report) {
     let excess = if node.size.depth > limits::DEPTH {
         format!("{} levels of entities", limits::DEPTH)

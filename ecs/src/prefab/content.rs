@@ -152,13 +152,13 @@ impl Content {
     }
 
     /// Says that a subsystem notes its own progress in these fields of a component. A reload does not
-    /// take that for a change made in play, and starts the component afresh if a file edits it.
+    /// take that for a change made by the game, and starts the component afresh if a file edits it.
     #[cfg(feature = "script")]
     pub(crate) fn mark_progress(&mut self, ty: ComponentType, fields: &'static [&'static str]) {
         self.request.progress_fields.push((ty, fields));
     }
 
-    /// From the next load on, each pass over the files has `make` make an extension, which adds to what they can say.
+    /// From the next load on, `make` is called for each pass over the files, and its extension adds to their syntax.
     pub fn extend_with<E: Extension>(&mut self, make: impl Fn() -> E + Send + Sync + 'static) {
         self.request.extensions.push(Arc::new(move || Box::new(make())));
     }

@@ -111,7 +111,7 @@ impl Prefab {
 /// A `<component>`.
 pub(super) struct TypeDraft {
     pub name: Word,
-    /// Each with its default, which gives its type.
+    /// Each field's name and default. The default also gives the field's type.
     pub fields: Vec<(Word, Value)>,
     pub relation: Option<crate::TargetDeath>,
 }
@@ -137,7 +137,7 @@ pub(super) struct Definitions {
     pub choices: Vec<ChoiceDraft>,
     /// The components that `<extern>` names.
     pub external: Vec<String>,
-    /// The elements that extensions define, and those of them that were written, with their fields.
+    /// The names of the elements that extensions add, and then each use of one in a file, with its fields.
     pub elements: Vec<String>,
     pub others: Vec<(Word, Value)>,
 }

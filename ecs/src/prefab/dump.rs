@@ -6,8 +6,8 @@ use crate::{ComponentType, Entity, Error, Key, Plain, Space, Value};
 /// The `roots` and their descendants, parents first: for each path, the components and their fields.
 /// Serialise it as JSON to print it.
 ///
-/// Keys are shown as absolute paths. An entity without a name has `#` and its position among its
-/// siblings for one. The components that hold the hierarchy together are left out.
+/// Keys are shown as absolute paths. An entity without a name is shown as `#` and its position among its
+/// siblings. The components that hold the hierarchy together are left out.
 pub fn dump(space: &Space, roots: &[Entity]) -> Result<Plain, Error> {
     let hidden = [
         ComponentType::of::<Origin>(),
@@ -46,11 +46,11 @@ fn tidy(value: &mut Value, holder: &str) {
             *key = Key::new(&format!("{holder}/{key}"));
         }
         Value::Vector(numbers) => *value = (*numbers).into(),
-        // As it would be typed: 2, not 2.0.
+        // A whole number is shown as a designer would type it: 2, not 2.0.
         &mut Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
             *value = Value::Int(number as i64);
         }
-        // JSON would make it null.
+        // JSON would show an infinity or a NaN as null.
         Value::Float(number) if !number.is_finite() => *value = number.to_string().into(),
         _ => {}
     }

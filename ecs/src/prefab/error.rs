@@ -58,7 +58,7 @@ pub enum PrefabError {
         kind: &'static str,
         /// The name that was asked for.
         name: String,
-        /// The nearest name, as the end of a sentence.
+        /// A suggestion of the nearest name, to append to the message. It may be empty.
         hint: String,
     },
     /// The space refused the entities, as it does when a name is taken.
@@ -75,7 +75,7 @@ pub enum PrefabError {
     },
 }
 
-/// So that a command or an observer can spawn with `?`.
+/// Lets a command or an observer spawn with `?`.
 impl From<PrefabError> for crate::Error {
     fn from(error: PrefabError) -> Self {
         match error {
@@ -85,7 +85,7 @@ impl From<PrefabError> for crate::Error {
     }
 }
 
-/// As `Display`, so that `unwrap` and `main` show the mistakes as a designer should see them.
+/// Prints as `Display` does, so that `unwrap` and `main` show the mistakes in readable form.
 impl fmt::Debug for PrefabError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -62,7 +62,7 @@ pub trait Extension: Any + Send + Sync {
         Ok(())
     }
 
-    /// Gets each element inside an entity, to change its fields or to [expand](Reading::expand) it. An
+    /// Is called for each element inside an entity, to change its fields or to [expand](Reading::expand) it. An
     /// error is a mistake in the file.
     fn rewrite(
         &self,
@@ -73,8 +73,8 @@ pub trait Extension: Any + Send + Sync {
         Ok(())
     }
 
-    /// Gets each component, to check it or to [supply](Reading::supply) another. `fields` are those that were
-    /// written, and none for a component that was given whole in code.
+    /// Is called for each component, to check it or to [supply](Reading::supply) another. `fields` are those
+    /// that were written; a component that was given whole in code has none.
     fn complete(&self, component: &AnyComponent, fields: &Value, reading: &mut Reading<'_>) {}
 
     /// Is called once all scenes, and the source files that they name, have been read.
@@ -87,16 +87,16 @@ pub trait Extension: Any + Send + Sync {
 pub struct Element<'a> {
     /// Its name in the file.
     pub name: &'a str,
-    /// The component of that name, if there is one. For a type that a file defines it may be a
-    /// placeholder, so tell those by `name`.
+    /// The component of that name, if there is one. For a type that a file defines it may be a placeholder, so
+    /// identify such types by `name`.
     pub ty: Option<ComponentType>,
 }
 
-/// A load, at the element that an [`Extension`] is being shown.
+/// An [`Extension`]'s access to the load in progress, at the current element.
 pub struct Reading<'a> {
     pub(super) progress: &'a mut Progress,
     pub(super) at: At,
-    /// Tells the entity's definition from all others, in every version of the content.
+    /// Identifies the entity's definition, in every version of the content.
     #[cfg_attr(not(feature = "script"), expect(dead_code, reason = "it names inline scripts"))]
     pub(super) definition: u64,
     pub(super) expansion: Option<Prefab>,
@@ -108,17 +108,18 @@ impl<'a> Reading<'a> {
         Self { progress, at, definition, expansion: None, supplied: Vec::new() }
     }
 
-    /// Notes what is surely a slip, with the element's file and line. The content still loads.
+    /// Adds a warning, with the element's file and line. The content still loads.
     pub fn warn(&mut self, cause: impl Display) {
         self.progress.report.warn(self.at, cause);
     }
 
-    /// The path from the content folder of a file that the element names by its path from its own file.
+    /// Converts a path that is relative to the element's file into one relative to the content folder.
     pub fn locate(&self, path: &str) -> Result<String, String> {
         self.locate_from(self.progress.report.file(self.at).map_or("", |file| &file.name), path)
     }
 
-    /// The same for a path that another file gives. That one is named by its path from the content folder.
+    /// Like [`locate`](Self::locate), for a path relative to the file `from`, which is relative to the content
+    /// folder.
     pub fn locate_from(&self, from: &str, path: &str) -> Result<String, String> {
         folder::resolve(from, path).map_err(|cause| format!("cannot read {path:?}: {cause}"))
     }
@@ -130,9 +131,9 @@ impl<'a> Reading<'a> {
         bytes.map_err(|cause| format!("cannot read {path:?}: {cause}"))
     }
 
-    /// Makes the element stand for the children of `prefab`, and not for a component. If the entity
-    /// inherits an expansion of the same element, this replaces it, and the element's fields as they
-    /// were left are what it [inherits](Written::inherited). Overrides of its children carry over, by name.
+    /// Replaces the element by the children of `prefab`, so that it makes no component. If the entity inherits
+    /// an expansion of the same element, this one replaces it, and the element [inherits](Written::inherited)
+    /// the fields that the earlier one ended with. Overrides of the children carry over, by name.
     pub fn expand(&mut self, prefab: Prefab) {
         self.expansion = Some(prefab);
     }
@@ -160,15 +161,15 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// What scripts need.
+/// Methods for the extension that checks scripts.
 #[cfg(feature = "script")]
 impl Reading<'_> {
-    /// Makes text inside the element a source file, and returns its name. Blank lines in front give it
-    /// the line numbers of the scene.
+    /// Registers text inside the element as a source file, and returns the file's name. Blank lines are put in
+    /// front, so that its line numbers are those of the scene file.
     pub(crate) fn embed_source(&mut self, text: &str) -> Result<String, String> {
         let file = self.progress.report.file(self.at).ok_or("only a file can hold a script")?;
         let (start, first) = (self.at.offset as usize, text.lines().next().unwrap_or_default());
-        // A line with an escaped character is not found, and then the element's own line is taken.
+        // The search misses a line that has an XML escape. The element's own line is used then.
         let near = &file.text[start..file.text.floor_char_boundary(start + first.len() + 1024)];
         let before = &file.text.as_bytes()[..start + near.find(first).unwrap_or(0)];
         let lines = before.iter().filter(|&&byte| byte == b'\n').count();

@@ -13,9 +13,9 @@ const OUTSIDE: &str = "it is outside the content folder";
 
 pub(super) enum Folder {
     Disk {
-        /// As the user spelled it, for messages.
+        /// The folder as the user spelled it, for messages.
         shown: PathBuf,
-        /// With links resolved.
+        /// The folder with symbolic links resolved.
         root: PathBuf,
     },
     Memory(BTreeMap<String, Vec<u8>>),
@@ -24,7 +24,7 @@ pub(super) enum Folder {
 /// The name of the file that `path` means inside the file named `from`.
 pub(crate) fn resolve(from: &str, path: &str) -> Result<String, String> {
     let path = path.trim();
-    // Judged alike on every system, so that content which loads on one loads on all.
+    // Windows' absolute paths are refused on every system, so that content which loads on one loads on all.
     if path.starts_with(['/', '\\']) || path.contains(':') {
         return Err("the path must be relative, and stay inside the content folder".into());
     }
@@ -42,7 +42,8 @@ pub(crate) fn resolve(from: &str, path: &str) -> Result<String, String> {
 
 impl Folder {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        // Joined, because the parent of a bare file name is the empty path.
+        // The parent of a bare file name is the empty path, which cannot be canonicalized until it is joined to
+        // `.`.
         let root = Path::new(".").join(folder).canonicalize()?;
         Ok(Self::Disk { shown: folder.into(), root })
     }
@@ -55,7 +56,7 @@ impl Folder {
         }
     }
 
-    /// Where a file really is, which is the same for all the links to it.
+    /// The real path of a file, with symbolic links resolved.
     pub fn locate(&self, name: &str) -> Result<PathBuf, String> {
         let root = match self {
             Self::Disk { root, .. } => root,
@@ -94,7 +95,7 @@ fn missing<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Strin
 }
 
 fn read_file(path: &Path, most: u64) -> io::Result<Vec<u8>> {
-    // Asked before opening, which would wait for ever on a pipe.
+    // The kind of file is checked first, because opening a pipe could block for ever.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));

@@ -15,7 +15,7 @@ use crate::{ComponentType, Types, Value};
 /// The prefabs of a choice, each with the sum of the weights up to it.
 pub(super) type Choice = Vec<(Arc<str>, f64)>;
 
-/// A component, and those of its fields in which a subsystem notes how far it has got with it.
+/// A component, and the fields in which a subsystem records its progress, such as whether a script has started.
 pub(super) type ProgressFields = (ComponentType, &'static [&'static str]);
 
 #[derive(Default)]
@@ -36,8 +36,8 @@ pub(super) struct Library {
     pub progress_fields: Vec<ProgressFields>,
 }
 
-/// What earlier versions had and this one has not. It is never cut short, since a paused space, a
-/// fork or a parcel may hold entities of any age, and it grows only by what an edit changes.
+/// The types and nodes that earlier versions had and this one lacks. Nothing is ever discarded, since a paused
+/// space, a fork or a parcel may hold entities of any age. The history grows only by what an edit changes.
 #[derive(Clone, Default)]
 pub(super) struct History {
     pub types: Vec<ComponentType>,
@@ -55,7 +55,7 @@ impl History {
 }
 
 impl Library {
-    /// Fills in `nodes` and `history`.
+    /// Makes this version the successor of `previous`, by filling in `nodes` and `history`.
     pub fn succeed(&mut self, previous: &Self) {
         let mut pending: Vec<_> =
             self.prefabs.values().map(|prefab| &prefab.node).chain(self.scenes.values()).collect();
@@ -97,7 +97,8 @@ impl Library {
                 new.children.iter().map(|child| (child.name.as_deref(), child)).collect();
             for child in &old.children {
                 let Some(name) = child.name.as_deref() else { continue };
-                // An heir lists the children of its base too, but has no say in what becomes of them.
+                // A prefab that extends another lists the base's children too, but only the base decides their
+                // successors.
                 let is_own = scenes.contains(&definition(old))
                     || hash(definition(old), name) == definition(child);
                 if is_own
@@ -122,8 +123,8 @@ impl Library {
         current.or_else(|| self.history.nodes.get(&origin)).map(|node| &**node)
     }
 
-    /// The node that an entity of this origin was made from. A version that this process never saw,
-    /// as in an old save, is taken for the oldest that it did.
+    /// The node that an entity of this origin was made from. For a version that this process never saw, as in
+    /// an old save, it is the oldest version that the process has seen.
     pub fn made_from(&self, origin: Origin) -> Option<&Node> {
         let definition = &origin.definition;
         let oldest = || self.history.oldest.get(definition).or_else(|| self.nodes.get(definition));

@@ -24,7 +24,7 @@ use crate::{Attempt, ComponentType, Types, Value};
 /// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
 pub(super) type Check = dyn Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync;
 
-/// A kind of source file, and the field that names such files.
+/// A kind of source file, and the component field that names such files.
 #[derive(Clone)]
 pub(super) struct Link {
     pub component: ComponentType,
@@ -33,7 +33,7 @@ pub(super) struct Link {
     pub check: Arc<Check>,
 }
 
-/// All that the program has asked for.
+/// All that the program has asked to load or define.
 #[derive(Clone, Default)]
 pub(super) struct Request {
     pub types: Types,
@@ -46,7 +46,8 @@ pub(super) struct Request {
     pub progress_fields: Vec<ProgressFields>,
 }
 
-/// Files that are refused leave no types and no names in the process.
+/// Builds a library, and lists the files that it tried to read. A load that fails leaves no types and no
+/// interned names in the process.
 pub(super) fn load(
     folder: &Arc<Folder>,
     request: &Request,
@@ -266,7 +267,8 @@ impl Loader<'_> {
                 self.progress.report.taken(name.at, "prefab name", &name.text, first);
             }
         }
-        // Empty to begin with, so that a loop finds something, and a typo is offered any name.
+        // Every prefab starts as an empty placeholder. So a cycle of prefabs finds something to inherit from,
+        // and the suggestion for a typo can be any prefab's name.
         let names =
             prefabs.iter().map(|(name, _)| (name.text.as_str().into(), Compiled::default()));
         self.library.prefabs = names.collect();

@@ -1,7 +1,7 @@
 //! A compiled prefab: a tree with every inheritance and override worked out.
 //!
-//! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once,
-//! and one that would expand to billions of entities is found out by adding numbers.
+//! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once. A prefab
+//! that would expand to billions of entities is detected by adding up sizes, without expanding it.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub(super) struct Part {
     pub unwritten: Vec<(Cow<'static, str>, Value)>,
     digest: u64,
     pub bytes: u64,
-    /// If an extension supplied it, the element for which it did.
+    /// If an extension supplied this component, the element that it was supplied for.
     pub supplier: Option<Arc<str>>,
     /// The paths of a relation's targets, each with the handle that stands for it in the value.
     pub paths: Vec<(Entity, Key)>,
@@ -113,10 +113,11 @@ pub(super) struct Node {
     pub parts: Vec<Arc<Part>>,
     pub children: Vec<Arc<Node>>,
     pub size: Size,
-    /// A hash of its values and those of its descendants. Unlike a version, it does not depend on where it is defined.
+    /// A hash of the node's values and those of its descendants. Unlike the version in `origin`, it does not
+    /// depend on where the node is defined.
     pub content: u64,
     pub expansions: Vec<Expansion>,
-    /// The element of its parent that it was expanded from.
+    /// If an extension made this node, the element of the parent that was expanded.
     pub expanded_from: Option<Arc<str>>,
 }
 
@@ -125,7 +126,8 @@ pub(super) struct Node {
 pub(super) struct Expansion {
     pub element: Arc<str>,
     pub fields: Arc<Value>,
-    /// What has since been written about those children, in order. An heir that expands the element anew applies it again.
+    /// The overrides written for those children since, in order. They are applied again if a derived prefab
+    /// expands the element anew.
     pub overrides: Vec<Arc<Prefab>>,
 }
 
@@ -156,7 +158,7 @@ impl Node {
                 .iter()
                 .fold(version, |seed, o| mix(mix(seed, o.definition), o.version));
         }
-        // The name is in the path of everything below.
+        // The node's name is part of the path of every descendant.
         self.size.bytes += self.size.entities * self.name.as_deref().map_or(0, str::len) as u64;
         if let Some(definition) = definition {
             self.origin = Some(Origin { definition, version });
@@ -167,7 +169,7 @@ impl Node {
         self.parts.iter().map(|part| &**part).find(|part| part.name() == name)
     }
 
-    /// What tells a child from its siblings, in every version of its parent.
+    /// A number that distinguishes a child from its siblings, in every version of its parent.
     pub fn slot(&self) -> u64 {
         match (&self.name, self.origin) {
             (Some(name), _) => hash(0, name),

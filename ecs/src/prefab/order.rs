@@ -1,4 +1,4 @@
-//! Orders prefabs so that each comes after those that it is made from, and finds the loops.
+//! Sorts prefabs topologically, so that each comes after those that it is made from, and finds cycles.
 
 use ahash::HashMap;
 
@@ -8,18 +8,18 @@ use super::report::Report;
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Waiting,
-    /// On the path of the search, at this position.
+    /// The prefab is on the current path of the depth-first search, at this position.
     Open(usize),
     Done,
 }
 
-/// The positions of `prefabs`, bases first. A loop is reported, and cut where it closes.
+/// The positions of `prefabs`, bases first. A cycle is reported, and cut where it closes.
 pub(super) fn bases_first(prefabs: &[(Word, Prefab)], report: &mut Report) -> Vec<usize> {
     let names = prefabs.iter().enumerate().rev();
     let positions: HashMap<&str, usize> = names.map(|(i, (name, _))| (&*name.text, i)).collect();
     let mut states = vec![State::Waiting; prefabs.len()];
     let mut order = Vec::with_capacity(prefabs.len());
-    // A stack of our own, since a chain of prefabs may be as long as the file.
+    // The stack is explicit, since a chain of prefabs may be long enough to overflow the call stack.
     let mut path = Vec::new();
     for first in 0..prefabs.len() {
         let mut next = Some(first);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::entity::SpaceId;
 use crate::{Component, ComponentType, Entity, Key, TargetDeath, Value, ValueError};
 
-/// Takes the place of each pending type in nodes, and before extensions.
+/// Stands in for each type that is not defined yet, both in nodes and in calls to extensions.
 #[derive(Component, Clone)]
 #[component(name = "spaces::Pending")]
 pub(super) struct Placeholder;

@@ -1,4 +1,4 @@
-//! What one load has read, spent and found wrong so far.
+//! The state of one load: the files read, the memory used and the mistakes found so far.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use super::report::{At, Report};
 use super::{limits, xml};
 use crate::ComponentType;
 
-/// Each file that a load tried to read, with the most bytes that it allowed and their hash, if it could.
+/// Each file that a load tried to read, with the size limit that applied and, if it could be read, its hash.
 pub(super) type Seen = BTreeMap<String, (u64, Option<u64>)>;
 
 pub(super) fn fingerprint(read: &Result<Vec<u8>, String>) -> Option<u64> {
@@ -41,7 +41,7 @@ pub(super) struct Progress {
     pub sources: BTreeMap<Arc<str>, Arc<str>>,
     /// The names of the prefabs and the choices.
     pub spawnable: BTreeSet<String>,
-    /// The components that may be unknown, and whether any other may be too.
+    /// The components that `<extern>` allows to be unknown, and whether every component may be.
     pub external: HashSet<String>,
     pub allows_unknown: bool,
     /// The unknown components that have been warned of.

@@ -46,7 +46,7 @@ pub(super) struct Report {
     whole_files: Vec<Mistake>,
     warnings: Vec<Finding>,
     source_warnings: Vec<Mistake>,
-    /// A file was not read, so any name may be defined there, and unknown ones prove nothing.
+    /// Some file could not be read. Any name might be defined there, so unknown names are not reported.
     pub incomplete: bool,
 }
 
@@ -103,7 +103,7 @@ impl Report {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) {
-        // Searching costs more than the mistake did, so only a readable number get a hint.
+        // The search for a similar name is expensive, so only the first hundred mistakes get a hint.
         let hint = if self.found.len() < 100 { did_you_mean(name, known) } else { String::new() };
         self.add(at, format_args!("no {kind} {name:?}{hint}"));
     }

@@ -1,4 +1,5 @@
-//! From the elements inside an entity to its components, by way of each type's spelling and of the extensions.
+//! Turns the elements inside an entity into components, applying each type's `spelling` function and the
+//! extensions.
 
 use std::sync::Arc;
 
@@ -31,7 +32,8 @@ impl Compiler<'_> {
                     (Element { name: whole.ty().name(), ty: Some(whole.ty()) }, At::CODE)
                 }
                 Setting::Fields { component: Word { text, at }, .. } => {
-                    // A game's own `Light` is not the library's.
+                    // An `<extern>` name must match a type exactly, so that a game's own `Light` is not taken
+                    // for the library's.
                     let is_external = self.progress.external.contains(text);
                     let ty = if self.progress.pending.contains_key(text) {
                         Some(placeholder)
@@ -136,7 +138,8 @@ impl Compiler<'_> {
         self.supply(supplied, key, node, at);
     }
 
-    /// Gives a node the children of a prefab, and then those of the expansion's overrides that still have a child to change.
+    /// Gives a node the children of a prefab, and then applies those of the expansion's overrides whose child
+    /// still exists.
     fn expand(
         &mut self,
         prefab: &Prefab,
@@ -241,7 +244,7 @@ impl Compiler<'_> {
             Ok(component) => return Some(component),
             Err(error) => error,
         };
-        // A type without named fields, or a fault that is not one field's, has nothing more to tell.
+        // Trying each field helps only if the error is about one named field.
         let by_field = first.path().next().is_some_and(|name| value.field(name).is_some());
         let (mut errors, mut sound) = (Vec::new(), Vec::new());
         for field in value.fields().iter().take(if by_field { limits::MISTAKES } else { 0 }) {
@@ -294,7 +297,7 @@ struct Place<'a> {
 }
 
 impl Node {
-    /// Takes back what extensions made of an inherited element, and returns its expansion if it had one.
+    /// Removes what extensions made of an inherited element, and returns its expansion if it had one.
     fn retract(&mut self, element: &str) -> Option<Expansion> {
         self.parts.retain(|part| part.supplier.as_deref() != Some(element));
         let position = self.expansions.iter().position(|own| *own.element == *element)?;

@@ -1,4 +1,4 @@
-//! Warns of a scene with more than one of a component of which only one counts, such as its lighting.
+//! Warns if a scene has several of a component of which only one is used, such as its lighting.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::node::Node;
 use super::report::{At, Report};
 use crate::{ComponentType, Disabled};
 
-/// `scenes` are by the names of their files.
+/// Checks each of `scenes`, which are keyed by the names of their files.
 pub(super) fn check<'a>(
     scenes: impl Iterator<Item = (&'a Arc<str>, &'a Arc<Node>)>,
     ty: ComponentType,

@@ -178,7 +178,7 @@ impl Reader<'_> {
                 name => {
                     let component = Word { text: name.into(), at: self.place(child) };
                     let (value, places) = match self.value(child, depth + 1) {
-                        // `<Health/>` names no field; it does not set one to nothing.
+                        // An empty element such as `<Health/>` sets no field. It does not mean an empty text.
                         (Value::Text(text), none) if text.is_empty() => {
                             (Value::Struct(Vec::new()), none)
                         }
@@ -211,7 +211,7 @@ impl Reader<'_> {
             fields.push((attribute.name(), Value::from(attribute.value())));
             places.push((self.at(attribute.range().start), Places::default()));
         }
-        // The parser has checked the attributes among themselves.
+        // The XML parser has already checked that no attribute is repeated.
         let mut names = HashSet::default();
         if !children.is_empty() {
             names.extend(fields.iter().map(|&(name, _)| name));
@@ -316,7 +316,7 @@ fn plain_elements<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, '
     node.children().filter(Node::is_element).filter(move |c| [None, own].contains(&namespace(c)))
 }
 
-/// And so are attributes.
+/// Attributes in a namespace are for other tools too.
 fn plain_attributes<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Attribute<'a, 'x>> {
     let own = node.tag_name().namespace();
     node.attributes().filter(move |a| a.namespace().is_none() || a.namespace() == own)

@@ -1,7 +1,7 @@
 //! Learns from the operating system when a file in use may have changed.
 //!
-//! Folders are watched, not files, since editors replace a file rather than write to it; and only
-//! the folders on the way to a file in use, since the content folder may be someone's home.
+//! Folders are watched, not files, since editors replace a file rather than write to it. Only the folders on
+//! the way to a file in use are watched, since the content folder may be as large as a home directory.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use notify_debouncer_full::{DebounceEventResult, Debouncer, RecommendedCache, ne
 
 use super::error::PrefabError;
 
-/// Long enough for an editor to finish saving, and short enough to feel immediate.
+/// How long the files must stay unchanged before a reload: long enough for an editor to finish saving, and
+/// short enough to feel immediate.
 const QUIET: Duration = Duration::from_millis(100);
 
 pub(super) struct Watcher {
@@ -38,7 +39,8 @@ impl Watcher {
             let inside = file.ancestors().take_while(|path| path.starts_with(&self.root));
             self.paths.extend(inside.map(PathBuf::from));
         }
-        // A link is left out: it may lead outside, and its target is among the files if it does not.
+        // A symbolic link is not watched. It may lead outside the folder, and otherwise its target is among the
+        // files.
         let is_folder =
             |path: &&PathBuf| path.is_dir() && path.canonicalize().is_ok_and(|p| p == **path);
         for folder in self.paths.iter().filter(is_folder) {
@@ -48,7 +50,7 @@ impl Watcher {
         Ok(())
     }
 
-    /// Whether anything happened to the files since the last call. Lost events count as something.
+    /// Whether anything happened to the files since the last call. Lost notifications count as a change.
     pub fn stirred(&mut self) -> bool {
         let concerns = |batch: &DebounceEventResult| match batch {
             Ok(events) => events.iter().any(|event| {

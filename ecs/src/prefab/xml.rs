@@ -8,7 +8,7 @@ use super::limits;
 /// A mistake and its byte offset.
 pub(super) type Fault = (usize, String);
 
-/// The text of a file, by its byte-order mark, else by its XML declaration, else as UTF-8.
+/// Decodes a file, in the encoding of its byte-order mark, else of its XML declaration, else UTF-8.
 pub(super) fn decode(bytes: &[u8]) -> (String, Option<Fault>) {
     let (text, encoding, malformed) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
     let offset = text.find(|letter| letter == '\0' || malformed && letter == '\u{FFFD}');
@@ -55,8 +55,8 @@ fn explain(error: &Error) -> String {
     }
 }
 
-/// Refuses what would cost the parser more than linear time or memory. Counting in the raw text can
-/// only count too many, and the limits are far above any real file.
+/// Refuses text that would cost the parser more than linear time or memory. Counting in the raw text can only
+/// overestimate, and the limits are far above any real file.
 fn guard(text: &str) -> Result<(), Fault> {
     if let Some(offset) = text.find("<!ENTITY") {
         return Err((offset, "XML entity declarations are not supported; use a prefab".into()));

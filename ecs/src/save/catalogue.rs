@@ -64,7 +64,8 @@ impl Catalogue {
     }
 }
 
-/// The types that every load knows. The prefix leaves their plain names free for a program's own.
+/// The types that every loader knows. Their stored names have a prefix, so that a program's own types can be
+/// called `Name` or `Parent`.
 pub(super) fn built_in() -> impl Iterator<Item = (&'static str, ComponentType)> {
     [
         ("spaces::Parent", ComponentType::of::<Parent>()),
@@ -83,7 +84,7 @@ pub(super) fn stored_name(ty: ComponentType) -> &'static str {
     built_in().find(|entry| entry.1 == ty).map_or(ty.name(), |entry| entry.0)
 }
 
-/// Whether a load would take this name for this type.
+/// Whether this stored name means this type, as its name or as an alias.
 pub(super) fn answers_to(ty: ComponentType, name: &str) -> bool {
     stored_name(ty) == name || ty.descriptor().aliases.contains(&name)
 }

@@ -1,4 +1,4 @@
-//! What is around the contents of every save: marks at both ends, a version and a checksum.
+//! The framing of every save: magic bytes at both ends, a version and a checksum.
 //!
 //! Nothing is known about a type's shape until its last value is written, so the catalogue of types
 //! follows the spaces. A save can thus go to any writer in one pass, a small buffer at a time.
@@ -14,12 +14,12 @@ const END: &[u8; 8] = b"\0SPACES\0";
 /// The format that is written. Every earlier one is read too.
 const VERSION: u32 = 2;
 
-/// How much is gathered before it is written, so that a bare file needs no buffer of its own.
+/// How many bytes are buffered before they are written, so that the writer needs no buffer of its own.
 const GATHER: usize = 16 << 10;
 
-/// The writing end.
+/// Buffers the bytes of a save, and hashes them on their way to the writer.
 pub(super) struct Sink<'a> {
-    /// Append to this.
+    /// The buffer, which callers append to.
     pub bytes: Vec<u8>,
     writer: &'a mut dyn Write,
     written: u64,
@@ -32,7 +32,7 @@ impl<'a> Sink<'a> {
         Self { bytes, writer, written: 0, checksum: Xxh3Default::new() }
     }
 
-    /// Appends `block`, and writes what has gathered if it is enough. A large block is not copied.
+    /// Appends `block`, and flushes the buffer if it is full. A large block is not copied into the buffer.
     pub(super) fn append(&mut self, block: &[u8]) -> io::Result<()> {
         if self.bytes.len() + block.len() < GATHER {
             self.bytes.extend_from_slice(block);

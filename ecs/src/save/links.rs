@@ -28,13 +28,14 @@ impl SpaceNumbers {
         }
     }
 
-    /// Forks share an id, and handles from other spaces then lead to the first of them.
+    /// Numbers the next space. Forks share an id, so handles from other spaces lead to the first fork in the
+    /// save.
     pub(super) fn add_id(&mut self, id: SpaceId) -> usize {
         self.count += 1;
         *self.numbers.entry(id).or_insert(self.count - 1)
     }
 
-    /// The table to have in scope while these spaces are written.
+    /// The handle table that must be in scope while these spaces are written. It collects their links.
     pub(super) fn empty_table(&self) -> HandleTable {
         HandleTable::for_spaces(self.numbers.keys().copied())
     }
@@ -45,7 +46,7 @@ impl SpaceNumbers {
     }
 }
 
-/// The ids of the spaces that are being loaded. A space that a link leads to has its id before it is read.
+/// The ids of the spaces that are being loaded. A space that a link leads to gets its id before it is read.
 #[derive(Default)]
 pub(super) struct SpaceIds {
     linked: HashMap<usize, SpaceId>,
@@ -53,7 +54,7 @@ pub(super) struct SpaceIds {
 }
 
 impl SpaceIds {
-    /// Returns the table to have in scope while the spaces are read.
+    /// Turns the links into handles, in the table that must be in scope while the spaces are read.
     pub(super) fn resolve(&mut self, links: &[Link]) -> HandleTable {
         let handle = |&(number, index, generation): &Link| {
             let space = match generation {

@@ -1,4 +1,4 @@
-//! Writes and reads what change filters have missed of disabled entities.
+//! Writes and reads the disabled entities whose changes a system's change filters have not seen yet.
 
 use super::error::{Result, corrupt};
 use super::read_values::Reader;

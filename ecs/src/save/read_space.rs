@@ -17,7 +17,7 @@ use crate::space::{Channel, Parcel, Space, Topic};
 use crate::storage::{Filling, Loading, Location, Table, Ticks};
 use crate::util::label::Label;
 
-/// No counter comes near this by counting, so one that starts below it never overflows.
+/// The limit on a loaded tick, step or event number. Counting up from below it never overflows in practice.
 const FAR: u64 = 1 << 62;
 
 impl Reader<'_> {
@@ -110,7 +110,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Appends to the table that has these types: several of a save's tables may come to one.
+    /// Reads a stored table, and appends its rows to the space's table of those types. Several stored tables
+    /// may merge into one.
     fn table(&mut self, loading: &mut Loading) -> Result {
         let (reshaped, now): (u64, _) = (self.input.take()?, loading.tick());
         ensure(reshaped <= now, "a change is later than its space")?;
@@ -167,7 +168,7 @@ impl Reader<'_> {
         let (mut archetype, mut sparse, mut unknown) =
             (Archetype::empty(), Vec::new(), HashSet::default());
         for entry in columns {
-            // An empty table is written whatever its types, even two of one name.
+            // An empty table is saved without a check of its types, so it may list one name twice.
             match entry.ty {
                 Some(ty) if archetype.has(ty) || sparse.contains(&ty) => {
                     if rows > 0 {
@@ -223,7 +224,7 @@ impl Reader<'_> {
                 return Err(self.twice(ty));
             }
             self.list(list, 1)?;
-            // Unless the save says when it changed, it just has.
+            // If the save has no tick for the resource, it counts as changed now.
             list.stamp_first(changed.unwrap_or(space.storage.tick()));
         }
         if !unknown.values.is_empty() {
@@ -266,7 +267,7 @@ impl Reader<'_> {
             }
             match space.channel(channel.topic) {
                 None => space.extras().simulated.channels.push(channel),
-                // Like an empty table, an empty channel is written whatever its name.
+                // An empty channel is saved without a check of its name, so that name may come twice.
                 Some(_) if count == 0 => {}
                 Some(other) if other.log.read().events.len() == 0 => {
                     let topic = channel.topic;

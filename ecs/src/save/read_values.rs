@@ -1,4 +1,5 @@
-//! Reads columns of values: into a known type, through migrations if need be, or to be kept.
+//! Reads columns of values: into a known type, through migrations if need be, or as raw bytes if the type is
+//! unknown.
 //!
 //! Every value takes at least a byte, and counts are checked against the bytes that are left before
 //! anything is allocated for them.
@@ -22,7 +23,7 @@ use crate::storage::Filling;
 use crate::value::{Value, ValueError};
 
 type Migration = Arc<dyn Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync>;
-/// By a type's stable name, and the version that each starts from.
+/// The migrations, keyed by a type's stable name and the version that they start from.
 pub(super) type Migrations = BTreeMap<(&'static str, u32), Migration>;
 
 /// A name in the catalogue, with its type if the program knows it.
@@ -44,7 +45,7 @@ pub(crate) struct Reader<'a> {
     pub(super) space_ids: SpaceIds,
     forms: Vec<Arc<Form>>,
     migrations: &'a Migrations,
-    /// By component id.
+    /// The state of the search for renamed fields, by component id.
     rename_checks: HashMap<usize, RenameCheck>,
 }
 
@@ -69,7 +70,8 @@ impl<'a> Reader<'a> {
         };
         let entry = |(number, name): (usize, Arc<str>)| {
             let built_in = own.iter().find(|entry| entry.0 == &*name).map(|entry| entry.1);
-            // Whatever the set holds, a program's own `Name` is not taken for the library's.
+            // The library's types are found only by their reserved names, even if `types` lists them. So a
+            // stored `Name` of the program's own is not mistaken for the library's.
             let listed = types.get(&name).filter(|&ty| !is_ours(ty));
             Entry { ty: built_in.or(listed), name, number }
         };
@@ -138,7 +140,7 @@ impl<'a> Reader<'a> {
         ty: ComponentType,
         owners: &dyn Fn(usize) -> Option<Entity>,
     ) -> Result {
-        // The blocks that may have had a stored field dropped.
+        // The blocks in which decoding may have dropped a stored field.
         let mut changed = Vec::new();
         self.blocks(filling.rows(), |this, form, rows, bytes| {
             let may_have_dropped =
@@ -161,7 +163,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Returns whether the type may have dropped a stored field that no migration has seen.
+    /// Reads one block. Returns whether decoding may have dropped a stored field that no migration has seen.
     fn block(
         &self,
         filling: &mut Filling,
@@ -213,8 +215,8 @@ impl<'a> Reader<'a> {
         .into()
     }
 
-    /// Reads a column's ticks, and says whether it has any. `set` gets each run of equal ones, with 0 if
-    /// they are added ticks and 1 if they are changed ones.
+    /// Reads a column's ticks, and returns whether it has any. `set` gets each run of equal ticks, with 0 for
+    /// "added" ticks and 1 for "changed" ticks.
     pub(super) fn ticks(
         &mut self,
         rows: usize,
@@ -241,8 +243,8 @@ impl<'a> Reader<'a> {
 
 /// Decodes a block of the type's current version. Returns whether the type may have dropped a stored field.
 ///
-/// A value that does not fit is tried again as if its tuple structs had gained or lost fields. The reading
-/// that fitted last is kept for the values that follow, since they have most likely changed in the same way.
+/// A value that does not fit is decoded again, as if its tuple structs had gained or lost fields. Whichever of
+/// the two ways worked last is tried first for the next value, which has most likely changed alike.
 fn unpack(
     filling: &mut Filling,
     ty: ComponentType,
@@ -252,7 +254,7 @@ fn unpack(
 ) -> codec::Result<bool> {
     let end = filling.filled(ty) + count;
     let (mut rest, mut resizes_tuples, mut may_have_dropped) = (Input::new(bytes), false, false);
-    // Why the next value did not fit the other reading.
+    // The error from decoding the next value in the other way.
     let mut other_error = None;
     loop {
         let (start, mut input) = (filling.filled(ty), Input::new(rest.rest()));

@@ -4,8 +4,8 @@
 //! a type has left out or filled in, so this finds out by trial: it loads the value again with the dropped
 //! field under the new field's name, and looks whether the same data then comes out under that name.
 //!
-//! Trials are slow, so a field is tried only with its first two different values. One of them is not the
-//! new field's default.
+//! Trials are slow, so a field is tried only with its first two different values. Two are enough, since at
+//! least one of them differs from the new field's default.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ pub(super) enum Suspicion {
 /// What a load has tried so far for one type.
 #[derive(Default)]
 pub(super) struct RenameCheck {
-    /// By a hash of a stored field's name and of its node in a shape.
+    /// The values already tried, keyed by a hash of a stored field's name and of its node in a shape.
     seen: HashMap<u64, Seen>,
     trials: usize,
 }
@@ -120,7 +120,7 @@ impl RenameCheck {
     fn value(&mut self, value: &Stored, stored: &Outline, unseen: &Unseen) -> Option<Suspicion> {
         let plain = value.load(None)?;
         let loaded = plain.outline()?;
-        // How many more fields have each name after the load than before it.
+        // For each field name, how many more fields have it after the load than before.
         let mut gains = BTreeMap::<&str, isize>::new();
         loaded.fields.iter().for_each(|field| *gains.entry(field.name).or_default() += 1);
         stored.fields.iter().for_each(|field| *gains.entry(field.name).or_default() -= 1);
@@ -155,7 +155,8 @@ impl RenameCheck {
                 }
                 None => continue,
             };
-            // A struct may have gained or lost fields as well. It is then known by those that it has kept.
+            // A renamed field that is a struct may have gained or lost fields too. It is then recognised by the
+            // inner fields that it has kept.
             let inner = &stored.fields[next..field.end];
             for name in new_names {
                 let comes_out = |outline: &Outline| {
@@ -199,13 +200,13 @@ impl RenameCheck {
     }
 }
 
-/// How many fields of a value have this name and hold this.
+/// How many fields of a value have this name, and data with this hash.
 fn copies(outline: &Outline, name: &str, hash: u64) -> usize {
     outline.fields.iter().filter(|field| field.name == name && field.hash == hash).count()
 }
 
-/// Whether the data of a dropped field is gone, while a field of its name and kind has come to another struct.
-/// `siblings` are the fields that its own struct now reads.
+/// Whether the data of a dropped field is gone, while another struct has gained a field of the same name and
+/// kind. `siblings` are the fields that the dropped field's struct now reads.
 fn has_moved(field: &Field, siblings: &[&str], stored: &Outline, loaded: &Outline) -> bool {
     // A field that is written but never read loses its data too, but it stays where it was.
     let stays = |other: &Field| {

@@ -24,7 +24,7 @@ struct StoredState {
     has_value: bool,
 }
 
-/// Stands for a state whose type the loader did not know, so that the next save can write it as it was.
+/// Holds a state whose type the loader did not know, so that the next save can write it back unchanged.
 #[derive(Component, Clone, Serialize)]
 #[component(name = "spaces::UnknownState")]
 struct UnknownState {
@@ -34,7 +34,7 @@ struct UnknownState {
 }
 
 impl Writer<'_> {
-    /// Handles are taken relative to the space in scope.
+    /// Writes what a space remembers for its schedules. Handles are encoded relative to the space being saved.
     pub(super) fn schedules(&mut self, memory: Option<&ScheduleMemory>, space: &Space) -> Result {
         let nothing = ScheduleMemory::default();
         let ScheduleMemory {
@@ -43,10 +43,10 @@ impl Writer<'_> {
             blank_states,
             seen_states,
             saved_readers,
-            // These last only until the first step after a load.
+            // These two fields last only until the first step after a load, so they are not saved.
             other_saved_readers: _,
             must_check_readers: _,
-            // The steps under way stay with the running space.
+            // Steps that are in progress belong to the running space, and are not saved.
             suspended: _,
         } = memory.unwrap_or(&nothing);
         let listed = space.listed_readers().map(|reader| &reader.label);
@@ -56,7 +56,7 @@ impl Writer<'_> {
         systems.dedup();
         self.put((clocks, blank_states, seen_states, systems));
 
-        // A derived resource is reset by a load, and its new value is entered afresh.
+        // A load resets a derived resource, and its new value is then entered as a new state.
         let states = states.iter().filter(|state| !state.ty.descriptor().derived);
         self.put(states.clone().count());
         states.into_iter().try_for_each(|state| self.state(state, space))
@@ -91,7 +91,7 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
-    /// The mirror of [`Writer::schedules`].
+    /// Reads what [`Writer::schedules`] wrote.
     pub(super) fn schedules(&mut self, space: &mut Space) -> Result {
         let (clocks, blank_states): (Vec<Clock>, Vec<u64>) = self.input.take()?;
         let (seen_states, systems): (Vec<SeenState>, Vec<Label>) = self.input.take()?;
@@ -124,10 +124,10 @@ impl Reader<'_> {
     }
 }
 
-/// Finds in a space of format 1 what [`Reader::schedules`] reads from later ones.
+/// Reconstructs, for a space of format 1, what [`Reader::schedules`] reads from later formats.
 ///
-/// A system that had last seen its state hold had a cursor named `LABEL in state N`. Which readers were systems
-/// was not stored, so those count whose label is the path of a function.
+/// In format 1, a system that had last seen its state hold had a cursor named `LABEL in state N`. That format
+/// did not store which readers were systems, so a reader counts as one if its label is the path of a function.
 pub(super) fn migrate_format_1(space: &mut Space) {
     let Some(extras) = &mut space.extras else { return };
     let (mut seen_states, mut labels) = (Vec::new(), Vec::new());

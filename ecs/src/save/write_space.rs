@@ -1,4 +1,4 @@
-//! Writes the structure of a space or a parcel. `read_space` is its mirror, part for part.
+//! Writes the structure of a space or a parcel. `read_space` reads the same parts in the same order.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,12 +16,12 @@ impl Writer<'_> {
         let (storage, resources, simulated) = space.state();
         let Simulated {
             channels,
-            // The readers among them are written with the channels that they imply, and with the schedules.
+            // The subscribed readers are written with their event channels, and with the schedules.
             subscriptions: _,
             cursors,
             schedule_memory,
             outbox,
-            // A load makes these two from the components.
+            // A load rebuilds the indexes of names and relations from the components.
             names: _,
             relations: _,
         } = simulated;
@@ -93,7 +93,8 @@ impl Writer<'_> {
         unknown: &[Unknown],
     ) -> Result {
         let types = table.archetype().types().chain(table.sparse_types(rows.start));
-        // In an empty table `Unknown` is written like any other name, so that the table stays apart.
+        // An empty table lists `Unknown` like any other type, so that a load does not merge it with another
+        // table.
         let types = types.filter(|&ty| rows.is_empty() || ty != ComponentType::of::<Unknown>());
         let types: Vec<_> = types.collect();
         let kept = unknown.first().map_or(&[][..], |first| &first.values).iter().enumerate();
@@ -123,7 +124,8 @@ impl Writer<'_> {
         for (position, _) in kept {
             let values: Vec<_> = unknown.iter().map(|row| &row.values[position]).collect();
             self.kept_values(&values, storage.slots().space())?;
-            // After a transfer they are ticks of another space, which may be further on.
+            // After a transfer, the ticks of an unknown value are those of another space, which may be later
+            // than this space's tick. So they are clamped.
             let lane = |i: usize| {
                 values.iter().map(|kept| Some(kept.ticks?[i].min(storage.tick()))).collect()
             };
@@ -190,7 +192,7 @@ impl Writer<'_> {
     }
 }
 
-/// The type that a channel is about, and whether it holds its removals.
+/// The type that a channel is about, and whether the channel holds removals of that type rather than events.
 fn subject(channel: &Channel) -> (ComponentType, bool) {
     match channel.topic {
         Topic::Events(ty) => (ty, false),

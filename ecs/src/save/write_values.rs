@@ -33,7 +33,7 @@ pub(crate) struct Writer<'a> {
     form_of: HashMap<usize, usize>,
     /// The numbers of the forms of unknown values, by address. `forms` keeps them alive.
     kept_forms: HashMap<*const Form, usize>,
-    /// Which Rust type each name and alias leads to, among those that have values in the save.
+    /// The Rust type that each name and alias belongs to, among the types that have values in the save.
     claims: HashMap<&'static str, &'static str>,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
         put(&mut self.sink.bytes, &value);
     }
 
-    /// Passes on what has been [put](Self::put), if there is enough of it.
+    /// Flushes what has been [put](Self::put) to the writer, if the buffer is full.
     pub(super) fn pause(&mut self) -> Result {
         Ok(self.sink.append(&[])?)
     }
@@ -85,7 +85,7 @@ impl<'a> Writer<'a> {
         *self.names.entry(name).or_insert(next)
     }
 
-    /// Writes some rows of one column. Handles are taken relative to the space in scope.
+    /// Writes some rows of one column. Handles are encoded relative to the space being saved.
     pub(crate) fn values(
         &mut self,
         table: &Table,
@@ -136,7 +136,8 @@ impl<'a> Writer<'a> {
         Ok(self.forms.len() - 1)
     }
 
-    /// Writes values of an unknown type, each run that came from one block as one block again.
+    /// Writes values of an unknown type. Consecutive values that were loaded from one block go into one block
+    /// again.
     pub(super) fn kept_values(&mut self, values: &[&Kept], space: SpaceId) -> Result {
         if let Some(kept) = values.iter().find(|kept| kept.has_left_its_handles(space)) {
             let cause = format!(

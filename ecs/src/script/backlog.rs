@@ -20,7 +20,7 @@ pub(super) const MAX_WAITING: usize = 1 << 20;
 pub(super) enum Turn {
     /// For the oldest of an entity's [`WaitingEvents`].
     Event(Entity),
-    /// For an entity's timer with this handler, unless it is cancelled first.
+    /// For an entity's timer with this handler, unless the timer is cancelled first.
     Timer(Entity, SmolStr),
     Despawn(Box<Remains>),
 }
@@ -56,7 +56,7 @@ pub(super) fn push(space: &mut Space, turn: Turn) -> bool {
     true
 }
 
-/// Makes an event for a living entity wait. Returns false if the queue is full.
+/// Queues an event for a living entity. Returns false if the queue is full.
 pub(super) fn push_event(space: &mut Space, target: Entity, event: Event) -> bool {
     if !push(space, Turn::Event(target)) {
         return false;
@@ -68,7 +68,7 @@ pub(super) fn push_event(space: &mut Space, target: Entity, event: Event) -> boo
     space.insert(target, WaitingEvents([event].into())).is_ok()
 }
 
-/// Takes an entity's oldest waiting event. A disabled entity keeps its events until it is back in play.
+/// Takes an entity's oldest waiting event. A disabled entity keeps its events until it is enabled.
 pub(super) fn pop_event(space: &mut Space, target: Entity) -> Option<Event> {
     space.view::<&WaitingEvents>().get(target).ok()?;
     let WaitingEvents(events) = space.get_mut(target).ok()?;
@@ -79,15 +79,16 @@ pub(super) fn pop_event(space: &mut Space, target: Entity) -> Option<Event> {
     event
 }
 
-/// Whether a timer waits. Only `run_scripts` can ring one.
+/// Whether a timer is in the queue. Only `run_scripts` can run a timer's handler.
 pub(super) fn has_timers(space: &Space) -> bool {
     let mut turns = space.resource::<Backlog>().into_iter().flat_map(|backlog| &backlog.0);
     turns.any(|turn| matches!(turn, Turn::Timer(..)))
 }
 
-/// Takes all turns out of the space, and drops from `due_timers` those that have one.
+/// Takes the whole queue out of the space, and drops from `due_timers` the timers that are in it.
 ///
-/// An entity that has arrived or been enabled may have events without turns. Those get the last ones.
+/// An entity that has been transferred here or enabled may have waiting events that are not in the queue. Turns
+/// for those are added at the end.
 pub(super) fn take(space: &mut Space, due_timers: &mut Vec<(Entity, SmolStr)>) -> Vec<Turn> {
     let Backlog(mut turns) = space.remove_resource().unwrap_or_default();
     if turns.is_empty() && space.view::<&WaitingEvents>().is_empty() {

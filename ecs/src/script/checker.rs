@@ -54,7 +54,8 @@ impl Extension for Checker {
         let sources = Arc::new(reading.sources().clone());
         let mut known = BTreeSet::from(RESERVED.map(|name| format!("on_{name}")));
         known.extend(self.handlers.lock().iter().map(SmolStr::to_string));
-        // Any word in quotes may be the name of an event that a script sends.
+        // A handler `on_X` gets no warning if any script has `X` in quotes, since that may be an event that it
+        // sends.
         let quoted = sources.values().flat_map(|text| text.split(['"', '\'', '`']));
         let quoted = BTreeSet::from_iter(quoted.filter(|word| word.len() < 64));
         let words = sources
@@ -126,7 +127,7 @@ fn timer_handler(line: &str) -> Option<String> {
     rest.trim_start().starts_with([',', ')']).then(|| format!("on_{name}"))
 }
 
-/// Makes `onStep` and `on_step` alike.
+/// Normalises a name, so that `onStep` and `on_step` compare equal.
 fn fold(name: &str) -> String {
     name.replace('_', "").to_lowercase()
 }

@@ -41,7 +41,7 @@ pub(super) struct Config {
     pub limits: Limits,
     pub aimed: Vec<AimedRoute>,
     pub broadcast: Vec<BroadcastRoute>,
-    /// The handlers of both, which each load checks the scripts against.
+    /// The handlers of the aimed and the broadcast events, which each load checks the scripts against.
     pub handlers: Arc<Mutex<Vec<SmolStr>>>,
     pub functions: Vec<(SmolStr, HostFunction)>,
     pub print: Arc<Printer>,

@@ -13,12 +13,13 @@ use super::bytecode::Assignments;
 use super::error::Fault;
 use super::raw::{Raw, function_number, upvalue};
 
-/// What Luau says of a write to a frozen table.
+/// Luau's error message for a write to a frozen table.
 const FROZEN: &str = "attempt to modify a readonly table";
 
 const ADVICE: &str = "keep state in a component, where a rollback or a save finds it";
 
-/// The assignments of the functions of each file that a top level has run, if they are known.
+/// For each file that a top level has run, the upvalues that its functions assign to, if the bytecode could be
+/// read.
 pub(super) type Files = HashMap<String, Option<Vec<Assignments>>>;
 
 /// Adds what to do instead to Luau's message about a frozen table.
@@ -84,7 +85,8 @@ impl Variables {
     }
 }
 
-/// Freezes every table that can be reached from a script's globals, and lists the variables that can be.
+/// Freezes every table that can be reached from a script's globals, and lists the reachable variables that a
+/// handler could change.
 pub(super) fn seal(lua: &Lua, globals: &Table, files: &Files) -> mlua::Result<Variables> {
     // The standard library is frozen already, and leads to nothing of a script's.
     let seen = HashSet::from_iter([lua.globals().to_pointer()]);
@@ -119,7 +121,8 @@ impl Walk<'_> {
     fn visit_table(&mut self, table: &Table) -> mlua::Result<()> {
         table.set_readonly(true);
         if let Some(metatable) = table.metatable() {
-            // A weak table would lose entries at a collection, whose time depends on the age of the VM.
+            // A weak table would lose entries at a garbage collection, whose timing depends on the age of the
+            // VM.
             if !metatable.raw_get::<Luau>("__mode")?.is_nil() {
                 metatable.set_readonly(false);
                 metatable.raw_set("__mode", Luau::Nil)?;

@@ -1,4 +1,4 @@
-//! Between Luau's values and [`Value`]s.
+//! Converts between Luau's values and [`Value`]s.
 //!
 //! Every part converted is charged for, so a table that holds another many times over cannot
 //! expand past the budget. No metamethod is called, so no script runs while the world is locked.
@@ -12,7 +12,7 @@ use crate::{Entity, Value};
 
 const MAX_DEPTH: u32 = 128;
 const MAX_WORD: usize = 1024;
-/// The largest integer that a Luau number tells from its neighbours.
+/// The largest integer up to which a Luau number, an `f64`, holds every integer exactly.
 const MAX_EXACT: u64 = 1 << 53;
 const TICKS_PER_PART: usize = 4;
 const BYTES_PER_TICK: usize = 16;
@@ -42,7 +42,7 @@ impl FromLua for Word {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tables {
     Open,
-    /// So that writing into the copy of a field is an error, and not lost in silence.
+    /// Writing into the copy of a field is then an error, rather than a write that is silently lost.
     Frozen,
 }
 
@@ -95,7 +95,7 @@ impl Export<'_> {
             Value::Map(entries) => {
                 let keys = entries.iter().map(|(key, _)| self.nested(key, descend(depth)?));
                 let keys = keys.collect::<Outcome<Vec<_>>>()?;
-                // Handles that lead nowhere in this space all look alike to a script.
+                // A script sees every handle that is not valid in this space as the same dangling handle.
                 let nowhere = Handle::new(self.tag, self.world.space(self.tag)?, Entity::DANGLING);
                 let nowhere = nowhere.into_lua(self.lua)?;
                 let is_whole = keys.iter().filter(|&key| *key == nowhere).count() < 2;
@@ -118,8 +118,8 @@ impl Export<'_> {
         self.table_of(entries, None, depth)
     }
 
-    /// What a table cannot show goes into its metatable, so that it comes back as it went:
-    /// - `kind`: that it is a map, an empty list, or a map in which some keys have become one.
+    /// What a Luau table cannot represent goes into its metatable, so that it converts back to the same `Value`:
+    /// - `kind`: that it is a map, an empty list, or a map in which different keys became the same Luau key.
     /// - `nils`: its keys whose values are `nil`, each with how many `Some`s are around that.
     /// - `exact`: the strings that are integers and, in a map, the whole numbers that are floats.
     fn table_of<'v>(
@@ -188,7 +188,7 @@ fn import_nested(world: &mut World, lua: &Lua, value: Luau, depth: u32) -> Outco
     })
 }
 
-/// The integer that some text stands for, if that is too wide for a script to hold as a number.
+/// Parses text as an integer, if that integer is too wide for a script to hold as a number.
 pub(super) fn wide_integer(text: &Value) -> Option<Value> {
     let Value::Text(digits) = text else { return None };
     match digits.parse::<i128>() {

@@ -37,7 +37,8 @@ pub(super) fn excerpt(bytes: &[u8]) -> String {
     if bytes.len() > MAX_MESSAGE { format!("{text}…") } else { text.into() }
 }
 
-/// The file and the line at which a script is now. Only scripts have names that begin with `@`.
+/// The file and the line that the running script is at. Only the chunks of scripts have names that begin with
+/// `@`.
 pub(super) fn position(lua: &Lua) -> Option<(String, u32)> {
     let of_script = |frame: &mlua::debug::Debug| {
         Some((frame.source().source?.strip_prefix('@')?.into(), frame.current_line()? as u32))

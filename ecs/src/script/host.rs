@@ -16,8 +16,8 @@ pub struct Call<'a> {
     pub space: &'a mut Space,
     /// What the script gave it.
     pub arguments: &'a [Value],
-    /// Whether this is the function's first call on this space since its scripts last began to run. Bring what
-    /// is derived up to date then, and a replay gets the same answers.
+    /// Whether this is the function's first call on this space since its scripts last began to run. Update any
+    /// derived state, such as an index, on that call, so that a replay gets the same answers.
     pub is_first: bool,
     /// What the call costs the script's budget. Raise it in proportion to any large amount of work.
     pub ticks: usize,

@@ -1,7 +1,7 @@
 //! Handlers that are due, but must wait because another of the same space is running.
 //!
-//! The inbox is emptied before the scripts give the space back, so it is never part of its state.
-//! What the budget has no room for goes from here to the `backlog`, which is.
+//! The inbox is emptied before the scripts give the space back, so it is never part of the space's state.
+//! Handlers that the budget has no room for move to the `backlog`, which is part of that state.
 
 use std::collections::VecDeque;
 
@@ -11,7 +11,7 @@ use super::backlog::Turn;
 use super::remains::Remains;
 use crate::{Component, Entity, Value};
 
-/// The handlers that the library calls, which no event may be named for.
+/// The handlers that the library calls. No event may have one of these names.
 pub(super) const RESERVED: [&str; 4] = ["spawn", "step", "despawn", "direct"];
 
 /// The name of the function that handles an event.
@@ -50,7 +50,7 @@ pub(super) enum Due {
 #[derive(Component, Default)]
 #[component(derived, name = "spaces::ScriptInbox")]
 pub(super) struct Inbox {
-    /// Whether scripts have the space now.
+    /// Whether the space's scripts are running now.
     pub busy: bool,
     pub queue: VecDeque<Due>,
 }

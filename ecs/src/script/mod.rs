@@ -6,7 +6,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | state | `behaviour`, `timers` and `backlog` with its `remains` are all that forks and saves; the rest is derived |
+//! | state | `behaviour`, `timers` and `backlog` with its `remains` are all that is forked and saved; the rest is derived |
 //! | limits | `limits` states them, `meter` counts |
 //! | what a script reaches | `world`, through `convert`, `api`, `host` and `prelude.luau` |
 //! | running one function | `sandbox`, with the unsafe shortcuts of `raw` |
@@ -14,9 +14,9 @@
 //! | running handlers in order | `inbox`, `vm`, `run` |
 //! | setting up | `config`, `scripts`, `checker`, `modules` |
 //!
-//! A VM is dropped by every restore and load, so nothing in it may decide what a script does: a
-//! cache costs the same budget on a hit and a miss, a script's top level cannot reach the space, and
-//! what the top level builds is constant.
+//! A VM is dropped by every restore and load, so nothing in it may decide what a script does. That is why a
+//! cache costs the same budget on a hit and a miss, a script's top level cannot reach the space, and what the
+//! top level builds is constant.
 
 mod api;
 mod backlog;

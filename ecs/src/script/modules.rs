@@ -1,7 +1,7 @@
 //! Finding and loading the scripts that others `require`.
 //!
-//! A module runs once for each script that requires it, as part of that script's top level. So it has no
-//! state that two scripts share, and it costs a new VM what it cost the old one.
+//! A module runs once for each script that requires it, as part of that script's top level. So two scripts
+//! share no state through a module, and loading a script costs the same budget in every VM.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::prefab::resolve;
 /// Gives the name and the bytecode of the module that a file requires by a path.
 pub(super) type Finder = Box<dyn Fn(&str, &str) -> Result<(String, Arc<[u8]>), String> + Send>;
 
-/// The paths that a script requires, as far as they are written out. Some may be in comments.
+/// The paths that a script requires with a string literal. Some may be in comments.
 pub(super) fn required(source: &str) -> impl Iterator<Item = &str> {
     source.split("require").skip(1).filter_map(|rest| {
         let rest = rest.trim_start();
@@ -20,7 +20,7 @@ pub(super) fn required(source: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The file that `from` means by `path`: the one beside it, or else the one from the content folder.
+/// Finds the file that `from` requires as `path`: relative to `from`, or else to the content folder.
 pub(super) fn locate(
     from: &str,
     path: &str,
@@ -29,7 +29,7 @@ pub(super) fn locate(
     let file = format!("{}.luau", path.strip_suffix(".luau").unwrap_or(path));
     let beside =
         resolve(from, &file).map_err(|cause| format!("cannot require {path:?}: {cause}"))?;
-    let from_folder = resolve("", &file).ok().filter(|_| !path.starts_with('.'));
+    let from_folder = if path.starts_with('.') { None } else { resolve("", &file).ok() };
     let found = [beside.clone()].into_iter().chain(from_folder).find(|name| exists(name));
     found.ok_or_else(|| {
         format!("cannot require {path:?}: there is no {beside}, or its path is computed")
@@ -43,7 +43,10 @@ pub(super) fn closure(
 ) -> BTreeMap<String, Arc<str>> {
     let (mut found, mut pending) = (BTreeMap::new(), vec![file.to_owned()]);
     while let Some(name) = pending.pop() {
-        let Some(source) = text(&name).filter(|_| !found.contains_key(&name)) else { continue };
+        let Some(source) = text(&name) else { continue };
+        if found.contains_key(&name) {
+            continue;
+        }
         for path in required(&source) {
             pending.extend(locate(&name, path, |name| text(name).is_some()));
         }

@@ -2,9 +2,9 @@
 //! a tick, calling a handler, and reaching a field. Through mlua they cost several times as much.
 //! Weighing a table and reaching an upvalue are here too, since mlua cannot do those.
 //!
-//! Each handles only the plain case, and hands any other, errors included, to the safe code that
-//! does the whole job. Luau may unwind from any of its functions, so none is called while a value
-//! with a destructor is alive, and no panic is let into Luau.
+//! Each function handles only the common case, and hands any other, errors included, to the safe code that does
+//! the whole job. Luau may unwind from any of its functions, so none is called while a value with a destructor
+//! is alive, and no Rust panic is allowed to unwind into Luau.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -23,7 +23,7 @@ use super::world::{Handle, World};
 use crate::Value;
 use parking_lot::Mutex;
 
-/// How many KiB the heap may change by before the meter has a look.
+/// How many KiB the heap may grow or shrink by before the meter checks the memory limit again.
 const UNSEEN_KIB: u32 = 16;
 const TICKS_PER_ACCESS: usize = 2;
 
@@ -146,7 +146,7 @@ impl Raw {
                 let both_nan = !equal(-1, -1) && !equal(-2, -2);
                 is_changed = !equal(-1, -2) && !both_nan;
                 ffi::lua_pop(state, 1);
-                // Even equal values can differ, as 0 and -0 do.
+                // The upvalue is set even if it compares equal, since equal values can differ, as 0 and -0 do.
                 ffi::lua_setupvalue(state, -2, number);
             }
             ffi::lua_settop(state, top);
@@ -163,7 +163,8 @@ unsafe fn shared<'a>(state: *mut lua_State) -> &'a Shared {
 }
 
 impl Shared {
-    /// `None` if the safe code must do it again, to say what is wrong.
+    /// Charges for an access and tries it. `None` means that the safe code must repeat it, to produce the
+    /// error.
     #[inline]
     fn attempt<R>(&self, access: impl FnOnce(&mut World) -> Outcome<R>) -> Option<R> {
         let run =
@@ -310,7 +311,8 @@ unsafe extern "C-unwind" fn write(state: *mut lua_State) -> c_int {
         let written = shared(state).attempt(|world| {
             let value = match plain {
                 Plain::Flag(flag) => Value::Bool(flag),
-                // As mlua does, so that both ways give the same value.
+                // A whole number becomes an integer, as in mlua, so that the fast and the safe path give the
+                // same value.
                 Plain::Number(number) if (number as i64 as f64).to_bits() == number.to_bits() => {
                     Value::Int(number as i64)
                 }
@@ -347,8 +349,8 @@ pub(super) fn function_number(lua: &Lua, function: &Function) -> mlua::Result<us
     usize::try_from(info.bytecodeid).map_err(mlua::Error::external)
 }
 
-/// A function that gives the bytes which a table has room for, used or not, and 0 for any other value.
-/// Luau does not tell, so it weighs a copy.
+/// A function that gives a table's allocated size in bytes, used or not, and 0 for any other value. Luau has no
+/// API for that, so the function measures how much a copy of the table adds to the heap.
 pub(super) fn weigher(lua: &Lua) -> mlua::Result<Function> {
     unsafe extern "C-unwind" fn weigh(state: *mut lua_State) -> c_int {
         // SAFETY: Luau calls this with a live state and room on its stack, and the value is checked to be a table.

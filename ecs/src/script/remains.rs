@@ -7,7 +7,8 @@ use super::behaviour::Behaviour;
 use crate::prefab::Origin;
 use crate::{ComponentType, Entity, Space, Subject, Value};
 
-/// It is saved if `on_despawn` has to wait for the next step.
+/// A despawned entity's components. They are saved with the space if `on_despawn` has to wait for the next
+/// step.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Remains {
     pub entity: Entity,

@@ -16,7 +16,8 @@ use crate::{Component, Error, Space, Spaces, Value};
 
 const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scripts::install on it";
 
-/// Derived, since a clone of a `Lua` would share it.
+/// The resource that holds a space's VM. It is derived, because cloning a `Lua` would make two forks share one
+/// VM.
 #[derive(Component, Default)]
 #[component(derived, name = "spaces::ScriptVm")]
 pub(super) struct Machine(Option<Box<Vm>>);
@@ -30,7 +31,7 @@ pub(super) struct Machine(Option<Box<Vm>>);
 pub fn run_scripts(space: &mut Space) {
     let routes = space.provided::<Arc<Config>>().cloned();
     let routes = routes.as_ref().map_or(&[][..], |config| &config.broadcast);
-    // Read also where nobody listens, so that they do not pile up.
+    // Events are read even if no script handles them, so that they do not pile up.
     let mut heard = Vec::new();
     for route in routes {
         match (route.read)(space) {

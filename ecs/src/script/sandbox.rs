@@ -52,13 +52,13 @@ pub(super) struct Sandbox {
     /// The prelude's record of what the script that is loading has required.
     modules: Table,
     raw: Raw,
-    /// Noted, with its file, while the stack still shows where it is.
+    /// The latest error and its file, recorded while Luau's stack still shows where it was raised.
     fault: Arc<Mutex<Option<Noted>>>,
     panic: Arc<HeldPanic>,
 }
 
 pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
-    // The VM would otherwise run these by itself, past the metered versions that the prelude puts in.
+    // Luau would otherwise compile these calls to built-ins, which bypass the prelude's metered versions.
     let compiler = Compiler::new().set_disabled_builtins(["tonumber", "unpack", "table.unpack"]);
     compiler.compile(source).map_err(|error| match error {
         mlua::Error::SyntaxError { message, .. } => {
@@ -87,7 +87,7 @@ fn numbered(message: &str) -> Option<Fault> {
     Some(Fault { line: Some(line.parse().ok()?), cause: cause.into() })
 }
 
-/// The message of an error of Rust's, without the traceback that mlua wraps it in.
+/// The message of a Rust error, without the traceback that mlua wraps it in.
 fn explain(error: &mlua::Error) -> String {
     match error {
         mlua::Error::CallbackError { cause, .. } | mlua::Error::BadArgument { cause, .. } => {
@@ -109,7 +109,7 @@ fn fault(lua: &Lua, thrown: &Luau) -> Noted {
     };
     let (file, line) = position(lua).unzip();
     let placed = |name: &str| numbered(message.strip_prefix(name)?.strip_prefix(':')?);
-    // Luau puts the place in front of its own messages, and that may be in the prelude.
+    // Luau puts the file and line in front of its own messages, and that file may be the prelude.
     let in_prelude = || Some(Fault { line, ..placed(PRELUDE_NAME)? });
     let placed = file.as_deref().and_then(placed).or_else(in_prelude);
     let Fault { line, cause } = placed.unwrap_or(Fault { line, cause: message });
@@ -235,7 +235,7 @@ impl Sandbox {
 
     #[cold]
     fn failure(&self, file: &str) -> Fault {
-        // A line of a module would mislead as one of the script.
+        // An error in a module gets the module's name, or its line would be taken for a line of the script.
         let fault = self.fault.lock().take().map(|(at, fault)| match at {
             Some(module) if module != file => Fault::new(fault.in_file(&module)),
             _ => fault,
@@ -243,7 +243,7 @@ impl Sandbox {
         if let Some(panic) = self.panic.lock().take() {
             resume_unwind(panic);
         }
-        // Noting a fault fails only for want of memory.
+        // Recording a fault fails only when memory has run out.
         let mut fault = fault.unwrap_or_else(|| Fault::new("not enough memory"));
         if fault.cause.ends_with("not enough memory") {
             fault.cause = self.out_of_memory();

@@ -68,13 +68,13 @@ impl Scripts {
     /// Makes the content load, check and watch the `.luau` files that its [`Behaviour`]s name. Call
     /// it before loading. Spaces take up each reload by themselves, the next time a handler is due.
     pub fn new(content: &mut Content) -> Self {
-        // A save names them, though it holds nothing of them.
+        // A save lists even the derived types by name, so a loader must know all of these.
         content.add_type(ComponentType::of::<Machine>());
         content.add_type(ComponentType::of::<Inbox>());
         content.add_type(ComponentType::of::<Timers>());
         content.add_type(ComponentType::of::<WaitingEvents>());
         content.add_type(ComponentType::of::<Backlog>());
-        // The checker does the checking, once the modules are read too.
+        // The check here accepts every file, because `Checker` checks scripts once their modules are read too.
         content.link_sources(ComponentType::of::<Behaviour>(), "script", "luau", |_, _| Ok(()));
         content.mark_progress(ComponentType::of::<Behaviour>(), &["started", "stopped"]);
         let handlers = Arc::<parking_lot::Mutex<_>>::default();
@@ -182,7 +182,7 @@ impl Scripts {
     /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
     /// load, and are not saved. The VM is made when the first handler is due.
     pub fn install(&self, space: &mut Space) {
-        // Uninstalling the plug-in leaves what was provided, and takes the hooks.
+        // Uninstalling the plug-in removes the hooks but leaves the provided `Config`, so both are checked.
         let is_ours = |ty| ty == ComponentType::of::<Behaviour>();
         if space.provided::<Arc<Config>>().is_some()
             && space.hooks().iter().any(|hook| is_ours(hook.ty))
@@ -193,7 +193,8 @@ impl Scripts {
         space.on_add::<Behaviour>(start_afresh);
         space.on_remove::<Behaviour>(announce_despawn);
         self.0.aimed.iter().for_each(|route| (route.observe)(space, route.handler.clone()));
-        // At a slow rate, `run_scripts` would otherwise miss what others read before its first step.
+        // At a slow rate, `run_scripts` would otherwise miss events that other readers consume before its first
+        // step.
         self.0.broadcast.iter().for_each(|route| space.keep_events_for(route.ty, READER));
     }
 
@@ -231,7 +232,7 @@ impl Scripts {
     }
 }
 
-/// The copy of an entity is born anew, whatever the original has been through.
+/// Resets the behaviour of a newly spawned entity, so that a clone does not inherit the original's progress.
 fn start_afresh(hook: &mut Hook<'_>) {
     if hook.cause() == Cause::Spawn
         && let Ok(behaviour) = hook.get_mut::<Behaviour>(hook.entity())

@@ -16,8 +16,8 @@ pub(super) struct Timers(pub Vec<Timer>);
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Timer {
     pub handler: SmolStr,
-    /// In seconds. It counts down, since another space has another clock. It goes below zero while
-    /// the timer waits for its turn.
+    /// The seconds until the timer runs out. It is a countdown and not a deadline, since a transfer moves it to
+    /// a space with another clock. It goes below zero while the timer waits for its turn.
     pub left: f64,
     pub period: Option<f64>,
     pub data: Value,
@@ -46,12 +46,13 @@ pub(super) fn cancel(space: &mut Space, entity: Entity, handler: &str) -> bool {
 
 impl Timer {
     fn has_run_out(&self, step: f64) -> bool {
-        // Sixty steps of a sixtieth are a second, though their sum rounds to a little more or less.
+        // The tolerance makes sixty steps of a sixtieth count as a second, though their rounded sum is slightly
+        // off.
         self.left <= step * 1e-3
     }
 }
 
-/// Counts a step off every timer, and names those that have run out.
+/// Subtracts a step from every timer, and returns those that have run out.
 pub(super) fn advance(space: &mut Space) -> Vec<(Entity, SmolStr)> {
     let (step, mut due) = (f64::from(space.time().delta()), Vec::new());
     space.query::<(Entity, &mut Timers)>().for_each(|(target, Timers(timers))| {
@@ -72,8 +73,8 @@ pub(super) struct Ring {
     pub is_due_again: bool,
 }
 
-/// Removes a timer that has run out, or starts its next period. A timer that nothing hears skips the periods
-/// that have passed. That of an entity which has been disabled meanwhile rings once it is back in play.
+/// Removes a timer that has run out, or starts its next period. A timer with no handler skips the periods that
+/// have passed. If the entity has been disabled meanwhile, its timer rings once it is enabled.
 pub(super) fn ring(
     space: &mut Space,
     target: Entity,

@@ -1,9 +1,9 @@
 //! The scripts that one space has loaded, and how their handlers are run, charged and stopped.
 //!
-//! Handlers never nest. What one sets off waits in the inbox, which is emptied when it returns.
-//! Budgets last for a *round*: one run of the system or of a director, or all that one operation
-//! of Rust's sets off. So none is half spent when a space is forked or saved. Once the space's
-//! budget is spent, timers and events go to the `backlog`, and later ones queue behind them.
+//! Handlers never nest. A handler that another triggers waits in the inbox, which is emptied when the first
+//! returns. Budgets last for a *round*: one run of the system or of a director, or all that one operation from
+//! Rust triggers. So no budget is half spent when a space is forked or saved. Once the space's budget is spent,
+//! timers and events go to the `backlog`, and later ones queue behind them.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -27,7 +27,7 @@ use crate::{Entity, Error, Space, Value};
 
 struct Script {
     file: SmolStr,
-    /// Of its text and that of its modules, or 0 if no such file is loaded.
+    /// A hash of the script's text and that of its modules, or 0 if no such file is loaded.
     hash: u64,
     /// What its top level has defined; `None` until that is needed.
     loaded: Option<Result<Loaded, Fault>>,
@@ -36,7 +36,8 @@ struct Script {
 }
 
 impl Script {
-    /// What a behaviour that this script has stopped remembers.
+    /// A hash of this script and an entity's definition. A stopped behaviour stores it, and runs again once it
+    /// differs.
     fn stamp(&self, origin: Option<&Origin>) -> u32 {
         let mut hasher = Xxh3::with_seed(self.hash);
         origin.iter().for_each(|origin| origin.hash(&mut hasher));
@@ -47,7 +48,7 @@ impl Script {
 #[derive(Default)]
 struct Round {
     number: u64,
-    /// The operation that it is for, if that is Rust's.
+    /// If an operation from Rust started this round, the number of that operation.
     cascade: Option<u64>,
     spent: u64,
     /// How many `on_step`s found the budget spent, and how many events found the backlog full.
@@ -55,7 +56,7 @@ struct Round {
     lost: u64,
     /// Whether the running handler has waited since an earlier step.
     is_late: bool,
-    /// By entity index: the round, the entity, and the ticks that it has spent.
+    /// For each entity index: the latest round in which it ran, the entity, and the ticks that it spent.
     ledger: Vec<(u64, Entity, u32)>,
 }
 
@@ -80,7 +81,7 @@ enum Call {
     Failed,
 }
 
-/// The inbox, which a host function may have cleared away with the other resources.
+/// The space's inbox. It is made again if a host function has cleared the space's resources.
 fn inbox_of(space: &mut Space) -> &mut Inbox {
     if space.resource::<Inbox>().is_none() {
         space.insert_resource(Inbox { busy: true, ..Inbox::default() });
@@ -94,7 +95,7 @@ pub(super) struct Vm {
     factory: Factory,
     scripts: Vec<Script>,
     positions: HashMap<SmolStr, usize>,
-    /// The script that was looked up last, since neighbours mostly have the same.
+    /// The script that was looked up last, since consecutive entities mostly have the same script.
     recent: usize,
     round: Round,
 }
@@ -109,7 +110,7 @@ impl Vm {
         Self { sandbox, config, factory, scripts, positions, recent: 0, round }
     }
 
-    /// Takes up the latest content, and starts a round unless this `cascade` has had one.
+    /// Switches to the latest content, and starts a round unless the current one belongs to this `cascade`.
     pub fn begin(&mut self, cascade: Option<u64>) {
         if cascade.is_none() || cascade != self.round.cascade {
             self.round.number += 1;
@@ -148,8 +149,8 @@ impl Vm {
         }
     }
 
-    /// Runs the handlers that have waited since an earlier step, ahead of all that they set off. `due_timers`
-    /// has the timers that have run out, and is left with those that were not waiting already.
+    /// Runs the handlers that have waited since an earlier step, before any that they trigger. `due_timers` has
+    /// the timers that have run out, and is left with those that were not waiting already.
     pub fn catch_up(&mut self, due_timers: &mut Vec<(Entity, SmolStr)>) {
         let mut world = self.sandbox.world.lock();
         world.due_timers.extend(due_timers.iter().cloned());
@@ -234,7 +235,8 @@ impl Vm {
         self.round.spent >= self.config.limits.space_budget
     }
 
-    /// Runs an event's handler, or makes it wait. Says whether the entity has a running behaviour with it.
+    /// Runs an event's handler, or queues the event. Returns whether the entity has a running behaviour with
+    /// that handler.
     fn send(&mut self, target: Entity, handler: &SmolStr, data: &Value) -> bool {
         let is_behind = {
             let home = &self.sandbox.world.lock().home;
@@ -256,7 +258,8 @@ impl Vm {
     fn take_turn(&mut self, turn: Turn) {
         let mut world = self.sandbox.world.lock();
         if self.is_spent() || !backlog::is_empty(&world.home) {
-            // Without a turn, a timer or a waiting event is still on its entity, and gets one in the next step.
+            // If the queue is full, only a despawn is lost. A timer or a waiting event is still on its entity,
+            // and is queued in the next step.
             let is_only_copy = matches!(turn, Turn::Despawn(_));
             let is_kept = backlog::push(&mut world.home, turn);
             self.round.lost += u64::from(is_only_copy && !is_kept);
@@ -310,7 +313,7 @@ impl Vm {
         all.filter(|(_, behaviour)| keep(behaviour)).map(|(entity, _)| entity).collect()
     }
 
-    /// Says whether the entity has a running behaviour with this handler.
+    /// Runs a handler, and returns whether the entity has a running behaviour with that handler.
     fn run(&mut self, entity: Entity, handler: &str, argument: &Value) -> bool {
         self.started(entity)
             .and_then(|script| self.call(entity, script, handler, argument))
@@ -330,7 +333,7 @@ impl Vm {
         self.sandbox.world.lock().remains = None;
     }
 
-    /// The script of a behaviour that is running, once it has had its `on_spawn`.
+    /// Calls `on_spawn` if the behaviour has not started yet, and returns its script if it is running.
     fn started(&mut self, entity: Entity) -> Option<usize> {
         let (script, started) = self.running(entity)?;
         if started {
@@ -338,7 +341,7 @@ impl Vm {
         }
         self.set_started(entity, true);
         if self.call(entity, script, "on_spawn", &Value::None) == Some(Call::Failed) {
-            // So that it is run again once the script is mended.
+            // `on_spawn` is run again once the script is mended.
             self.set_started(entity, false);
         }
         self.running(entity).filter(|&(_, started)| started).map(|(script, _)| script)
@@ -352,7 +355,7 @@ impl Vm {
 
     /// The script of a behaviour that is not stopped, and whether it has started.
     fn running(&mut self, entity: Entity) -> Option<(usize, bool)> {
-        // Through a query, which passes over a disabled entity.
+        // A query, unlike `get`, skips a disabled entity.
         let behaviour =
             self.sandbox.world.lock().home.view::<&Behaviour>().get(entity).ok()?.clone();
         let script = self.position(&behaviour.script);
@@ -417,7 +420,8 @@ impl Vm {
         let outcome = match self.scripts[script].loaded.as_ref()? {
             Ok(loaded) => {
                 let function = (&*self.scripts[script].file, loaded, loaded.handlers.get(handler)?);
-                // The work of several steps may have piled up, and that must not stop the behaviour.
+                // A late handler gets a fresh budget: the work of several steps may have piled up, and that
+                // must not stop the behaviour.
                 let spent = if self.round.is_late { &mut 0 } else { self.round.account(entity) };
                 let before = *spent;
                 let outcome = self.sandbox.call_handler(function, entity, argument, spent);
@@ -436,8 +440,8 @@ impl Vm {
         Some(call)
     }
 
-    /// Brings the heap back under its limit by dropping scripts' constants, beginning with those of
-    /// the `suspect`. The script that held the most is to blame.
+    /// Brings the heap back under its limit by unloading scripts, beginning with the `suspect`. The behaviour
+    /// that last ran the script which held the most memory is stopped.
     #[cold]
     fn evict(&mut self, suspect: usize) {
         let Sandbox { lua, meter, .. } = &self.sandbox;

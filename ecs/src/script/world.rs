@@ -81,13 +81,13 @@ impl FromLua for Handle {
     }
 }
 
-/// What a running handler is given, and a script's top level is not.
+/// The configuration and content that a running handler may use. A script's top level does not get them.
 pub(super) struct Access {
     pub config: Arc<Config>,
     pub factory: Factory,
 }
 
-/// What a script's top level is given, and a handler is not.
+/// The state for `require`, which only a script's top level may use.
 pub(super) struct Loading {
     pub finder: Finder,
     /// The files that it has run so far.
@@ -99,7 +99,7 @@ pub(super) struct World {
     pub access: Option<Access>,
     pub home: Space,
     pub abroad: Abroad,
-    /// Only while `on_despawn` runs.
+    /// The despawned entity, only while its `on_despawn` runs.
     pub remains: Option<Box<Remains>>,
     /// The types and the fields that scripts have named, by the numbers that they were given.
     pub types: Vec<ComponentType>,
@@ -112,15 +112,15 @@ pub(super) struct World {
     pub called: HashSet<(u16, usize)>,
 }
 
-/// The spaces that a director reaches besides its own. Each of its runs starts with a new one, so that tags
-/// do not depend on the age of the VM.
+/// The spaces that a director reaches besides its own. Each run of the director starts with a new value, so
+/// that tags do not depend on the age of the VM.
 #[derive(Default)]
 pub(super) struct Abroad {
     /// Only while the director runs.
     pub spaces: Option<Spaces>,
-    /// Handlers that are due in them, once the director is done.
+    /// Handlers to run in those spaces once the director is done.
     pub mail: Vec<(SmolStr, Due)>,
-    /// From tag 1 on, each space's name.
+    /// The name of the space for each tag, from tag 1 on.
     visited: Vec<SmolStr>,
     tags: HashMap<SmolStr, Tag>,
 }
@@ -260,7 +260,8 @@ impl World {
     #[inline]
     pub fn write_field(&mut self, handle: Handle, field: usize, value: &Value) -> Outcome<()> {
         let (space, entity, (field, _)) = self.field(handle, field)?;
-        // A field that takes both text and numbers goes on holding a number, if the text is how one is shown.
+        // Scripts see a very wide integer as text. If the field holds an integer now, such text is written back
+        // as an integer, even though the field might also accept text.
         if let Some(number) = super::convert::wide_integer(value)
             && let Ok(Value::Int(_) | Value::BigInt(_)) = space.read_field(entity, field)
         {

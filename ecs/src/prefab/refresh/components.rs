@@ -58,7 +58,7 @@ fn changes(old: &Node, new: &Node) -> Vec<Rc<Change>> {
             others.push(change);
         }
     }
-    // A component goes before those that it requires, and comes after them.
+    // A component is removed before those that it requires, and added after them.
     gone.sort_by_key(|change| Reverse(change.ty().required().count()));
     others.sort_by_key(|change| change.ty().required().count());
     gone.into_iter().chain(others).map(Rc::new).collect()
@@ -75,12 +75,12 @@ fn parts_with_required(node: &Node) -> Vec<Arc<Part>> {
     parts
 }
 
-/// A part as one entity would be spawned with it now.
+/// A node's component, as one entity would get it if it were spawned now.
 struct Resolved {
     component: Arc<AnyComponent>,
-    /// The paths that lead nowhere.
+    /// The relation's paths that find no entity.
     missed: Vec<Key>,
-    /// Whether those paths leave it with no target. A spawn drops such a relation.
+    /// Whether the relation has no target left. A spawn leaves such a relation out.
     is_lost: bool,
 }
 
@@ -116,7 +116,7 @@ impl Resolved {
         Ok(Self { component, missed, is_lost })
     }
 
-    /// The value, if the type has `Serialize`. It is mostly the part's own.
+    /// The value, if the type has `Serialize`. Usually it is borrowed from the part.
     fn value<'p>(&self, part: &'p Part) -> Option<Cow<'p, Value>> {
         if Arc::ptr_eq(&self.component, &part.component) {
             return part.value.as_ref().map(Cow::Borrowed);
@@ -125,20 +125,21 @@ impl Resolved {
     }
 }
 
-/// What an entity has of a component, and what its old node would give it.
+/// An entity's current value of a component, and the value that its old node would give it.
 struct Before {
     ty: ComponentType,
     is_present: bool,
     now: Option<Value>,
     old: Option<Resolved>,
-    /// Whether the entity's value is no longer `now`, since it has let go of targets that are removed.
+    /// Whether the entity's value no longer equals `now`, because targets that the edit removes were taken out
+    /// of it.
     is_released: bool,
 }
 
 struct Edit {
     entity: Entity,
     change: Rc<Change>,
-    /// For a relation it is noted before the tree changes. Other components are read when their turn comes.
+    /// A relation's state is recorded before the tree changes. Other components are read when they are edited.
     before: Option<Box<Before>>,
 }
 
@@ -151,7 +152,8 @@ pub(super) struct Edits<'a> {
 }
 
 impl<'a> Edits<'a> {
-    /// Lists the edits. Relations let go of the targets that are about to be removed, or they would go with them.
+    /// Lists the edits, and takes the targets that are about to be removed out of relations. Otherwise
+    /// despawning a target could despawn its sources.
     pub fn new(library: &'a Library, plan: &'a Plan<'a>, space: &mut Space) -> Self {
         let mut this = Self { library, plan, paths: Paths::new(library), edits: Vec::new() };
         let mut known: HashMap<[*const Node; 2], _> = HashMap::default();
@@ -222,7 +224,7 @@ impl<'a> Edits<'a> {
     }
 
     fn make(&self, space: &mut Space, Edit { entity, change, before }: Edit) -> Result<(), Error> {
-        // A hook may have despawned it.
+        // A hook may have despawned the entity.
         if !space.contains(entity) {
             return Ok(());
         }
@@ -235,7 +237,7 @@ impl<'a> Edits<'a> {
         let old = old.and_then(|(resolved, part)| resolved.value(part));
         let is_untouched = match (&before.now, &old) {
             (Some(now), Some(old)) => self.library.differs_only_in_progress(ty, now, old),
-            // Without `Serialize` there is no telling, and the file decides.
+            // Without `Serialize` the values cannot be compared, so the file's value wins.
             _ => true,
         };
         let Some(part) = &change.new else {
@@ -245,17 +247,18 @@ impl<'a> Edits<'a> {
         let new = Resolved::new(part, ty, space, entity, &self.paths)?;
         let inserts = match (&before.old, before.is_present) {
             (None, false) => true,
-            // The relation is missing for want of a target, and not because play removed it.
+            // The relation is missing because it had no target, and not because the game removed it.
             (Some(old), false) if old.is_lost => true,
-            // What code has added or removed stays so.
+            // A component that the game has added or removed stays that way.
             (None, true) | (Some(_), false) => return Ok(()),
-            // Progress with the old value, such as that of a script, does not carry over to the new.
+            // The component is replaced whole, so that progress such as a script's `started` flag is reset.
             (Some(_), true) if is_untouched && self.library.has_progress(ty) => true,
             (Some(was), true) => {
                 if let (Some(now), Some(old), Some(value)) = (&before.now, &old, new.value(part)) {
                     let merged = merge(ty, [now, old, &value], &|target| self.removes(target));
                     if change.parts().any(|other| other.unwritten != part.unwritten) {
-                        // Only the new component holds what serde does not write.
+                        // `merged` lacks the fields that serde does not write, so it is applied to the new
+                        // component.
                         let mut component = new.component.try_clone().expect("a part is Clone");
                         component.patch(&merged)?;
                         space.insert_any(entity, component)?;
@@ -271,7 +274,7 @@ impl<'a> Edits<'a> {
         if inserts && !new.is_lost {
             space.insert_any(entity, new.component.try_clone().expect("a part is Clone"))?;
         }
-        // As at a spawn, a path that leads nowhere is reported, but only the first time.
+        // As at a spawn, a path that finds no entity is reported, but only the first time.
         let known = before.old.as_ref().map_or(&[][..], |old| &old.missed);
         for path in new.missed.iter().filter(|path| !known.contains(path)) {
             if let Err(error) = space.find_from(entity, path.as_str()) {
@@ -296,12 +299,12 @@ fn write(
     } else if space.has_type(entity, ty) {
         space.rewrite(entity, ty, value)
     } else {
-        // A relation may have gone when it let go of its last target.
+        // A relation may have been removed along with its last target.
         space.insert_value(entity, ty, value)
     }
 }
 
-/// Removes a component. If one that play has added requires it, it goes back to its default instead.
+/// Removes a component. If a component that the game has added requires it, it is reset to its default instead.
 fn remove(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<(), Error> {
     if !space.has_type(entity, ty) {
         return Ok(());

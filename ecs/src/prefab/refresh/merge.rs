@@ -9,12 +9,13 @@ use crate::{ComponentType, Entity, Value};
 
 type Removes<'a> = &'a dyn Fn(Entity) -> bool;
 
-/// The value `now`, with the parts that still have their `old` default changed to the `new` one.
+/// Returns the value `now`, in which each part that still equals the `old` definition is changed to the `new`
+/// one.
 ///
-/// The fields of a struct or a tuple and the entries of a map are parts. A list or a vector is one part.
-/// A part whose handles all lead to entities that the edit `removes` gives way too.
+/// The fields of a struct or a tuple and the entries of a map are parts. A list or a vector is one part. A part
+/// also takes the new value if all its handles lead to entities that the edit `removes`.
 pub(super) fn merge(ty: ComponentType, [now, old, new]: [&Value; 3], removes: Removes) -> Value {
-    // Where the file has put one target in the place of another, so does the value that play has changed.
+    // Where the file has replaced one target by another, the same is done in a value that the game has changed.
     let successors = successors(old, new, removes);
     if !successors.is_empty() {
         let [now, old] = [now, old].map(|value| retargeted(value, &successors));
@@ -88,7 +89,7 @@ fn is_tuple(items: &[Value]) -> bool {
     kinds.next().is_some_and(|first| kinds.any(|kind| kind != first))
 }
 
-/// Pairs the targets that the edit removes with those that it adds, if there are as many.
+/// Pairs the targets that the edit removes with those that it adds, if their numbers are equal.
 fn successors(old: &Value, new: &Value, removes: Removes) -> HashMap<Entity, Entity> {
     if !old.has_handle(removes) {
         return HashMap::default();

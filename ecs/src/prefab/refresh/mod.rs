@@ -1,8 +1,8 @@
 //! Brings a space's instances up to a new version of the content.
 //!
-//! The rule: the space ends as a fresh start with the new files would, apart from what play has changed.
-//! Play's changes are found by comparing each instance with the node that it was made from. Paths mean
-//! one thing before the tree changes and another after, so the work has a fixed order:
+//! The rule: the space ends as a fresh start with the new files would, apart from what the running game has
+//! changed. The game's changes are found by comparing each instance with the node that it was made from. Paths
+//! mean one thing before the tree changes and another after, so the work has a fixed order:
 //!
 //! 1. `retype` converts the values of the types whose definitions have changed.
 //! 2. `plan` works out, without changing anything, which node each entity now follows, and which
@@ -10,7 +10,7 @@
 //! 3. `components` notes each relation, with the targets that its old paths lead to.
 //! 4. `tree` despawns what is no longer defined; `components` merges all that holds no path; `tree` spawns
 //!    what is new, and sorts the children.
-//! 5. `components` follows the new `paths`, and has `merge` combine each relation with what play has made of it.
+//! 5. `components` follows the new `paths`, and has `merge` combine each relation with the game's changes to it.
 
 mod components;
 mod merge;
@@ -31,7 +31,8 @@ use crate::space::{Origin, Scenes};
 pub(super) fn note_scene(space: &mut Space, scene: &Node) {
     let Some(origin) = scene.origin else { return };
     let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
-    // Earlier copies are gone if their names were free, or if there are more copies than entities.
+    // The list forgets earlier spawns of this scene that must be gone: all of them if it has named entities,
+    // since their names were free again, and otherwise the oldest once spawns outnumber the entities.
     let is_same = |other: &Origin| other.definition == origin.definition;
     if scene.children.iter().any(|child| child.name.is_some()) {
         spawned.retain(|other| !is_same(other));
@@ -67,7 +68,8 @@ fn refresh_outbox(library: &Library, space: &mut Space) {
         let packed = Vec::from_iter(parcel.space.storage.entities());
         refresh(library, &mut parcel.space);
         problems.extend(parcel.space.take_problems());
-        // A new entity may have the slot of one that is gone, and was not packed under its handle.
+        // A new entity may reuse the slot of a despawned one, and must not inherit that one's handle from
+        // before posting.
         for gone in packed.into_iter().filter(|&entity| !parcel.space.contains(entity)) {
             if let Some(handle) = parcel.packed_as.get_mut(gone.index() as usize) {
                 *handle = 0;

@@ -1,4 +1,4 @@
-//! Which child of a node's new version is the same entity as which child of the old.
+//! Matches the children of a node's new version with those of the old.
 
 use ahash::HashMap;
 
@@ -6,8 +6,8 @@ use crate::prefab::node::{Node, hash, mix};
 
 /// For each child of `old`, the position of its successor among the children of `new`.
 ///
-/// Named children are paired by name. The others have nothing to be known by, so those that the edit has
-/// left alone are paired first, wherever they now stand, and then the rest in order.
+/// Named children are paired by name. Of the unnamed ones, those whose contents are unchanged are paired first,
+/// wherever they now stand, and then the rest in order.
 pub(super) fn successors(old: &Node, new: &Node) -> Vec<Option<usize>> {
     let keys: [fn(&Node) -> u64; 4] = [
         |child| mix(child.slot(), child.content),

@@ -1,4 +1,4 @@
-//! Follows the paths of a file in a space where play may have moved or renamed the entities on them.
+//! Follows the paths of a file in a space where the game may have moved or renamed the entities on them.
 
 use std::cell::OnceCell;
 
@@ -11,14 +11,15 @@ use crate::{ComponentType, Entity, Key, Space};
 /// A place in the tree: an entity, or the top of the space.
 type Folder = Option<Entity>;
 
-/// It serves one shape of the tree, so make another once entities have come or gone.
+/// Resolves paths. It caches the tree, so make another once entities have been spawned or despawned.
 pub(super) struct Paths<'a> {
     library: &'a Library,
-    /// It is needed only once a path leads nowhere.
+    /// Built only once a path has failed to find an entity.
     listed: OnceCell<Listed<'a>>,
 }
 
-/// Where the files put the entities. One that could be taken for another instance of its node is left out.
+/// Where the files put the entities. An entity is left out if its node has several instances, which are
+/// ambiguous.
 #[derive(Default)]
 struct Listed<'a> {
     parents: HashMap<Entity, Folder>,
@@ -54,7 +55,7 @@ impl<'a> Listed<'a> {
             .iter()
             .filter_map(|&entity| Some((Some(entity), *space.get::<Origin>(entity).ok()?)));
         let scenes = space.resource::<Scenes>().into_iter().flat_map(|scenes| &scenes.0);
-        // By definition: its only instance, and the only place that lists it.
+        // For each definition: its instance, and the place that lists it, or `None` if there are several.
         let (mut entities, mut places) = (HashMap::default(), HashMap::default());
         for (folder, origin) in instances.chain(scenes.map(|&origin| (None, origin))) {
             entities.entry(origin.definition).and_modify(|only| *only = None).or_insert(folder);
@@ -65,7 +66,7 @@ impl<'a> Listed<'a> {
             }
         }
         let mut places = Vec::from_iter(places);
-        // Two scenes may list one name, and which counts must not depend on a hash.
+        // Two scenes may list one name, and which of them wins must not depend on the order of a hash map.
         places.sort_unstable_by_key(|&(definition, _)| definition);
         let mut listed = Self::default();
         for (definition, place) in places {

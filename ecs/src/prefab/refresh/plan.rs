@@ -21,7 +21,7 @@ pub(super) struct Plan<'a> {
     /// The entities that are no longer defined, parents first.
     pub removed: Vec<Entity>,
     pub is_removed: HashSet<Entity>,
-    /// What code has put below those entities, each with the parent that it moves up to.
+    /// The children that code has attached to removed entities, each with the parent that it moves up to.
     pub orphans: Vec<(Entity, Option<Entity>)>,
     /// The space's list of scenes, if that changes.
     scenes: Option<Scenes>,
@@ -39,7 +39,7 @@ pub(super) struct Family<'a> {
     pub parent: Option<Entity>,
     /// The children that stay, in the order of the old version.
     pub kept: Vec<Entity>,
-    /// Those and the added ones, in the order of the new version.
+    /// The kept and the added children, in the order of the new version.
     pub members: Vec<Member<'a>>,
 }
 
@@ -75,11 +75,12 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Instances that may be the children of a node, by definition. The one to prefer comes last.
+/// Instances that may be the children of a node, by definition. The preferred one is last in its list.
 struct Candidates(HashMap<u64, Vec<Entity>>);
 
 impl Candidates {
-    /// Of several `entities` with one definition, the first is preferred: a later one is a copy that play made.
+    /// Of several `entities` with one definition, the first is preferred: a later one is a copy that the game
+    /// made.
     fn new(space: &Space, entities: &[Entity]) -> Self {
         let mut by_definition: HashMap<u64, Vec<Entity>> = HashMap::default();
         for &entity in entities.iter().rev() {
@@ -90,7 +91,7 @@ impl Candidates {
         Self(by_definition)
     }
 
-    /// Takes out the entity of each child of `node`. A child has none if play has despawned or moved it.
+    /// Takes out the entity of each child of `node`. A child has none if the game has despawned or moved it.
     fn claim(&mut self, space: &Space, node: &Node) -> Vec<Option<Entity>> {
         let claim = |child: &Arc<Node>| {
             let entities = self.0.get_mut(&child.origin?.definition)?;
@@ -112,7 +113,7 @@ struct Planner<'a, 's> {
     plan: Plan<'a>,
     /// The entities whose fate has been decided.
     visited: HashSet<Entity>,
-    /// The successors of the children, by old and new node. All instances of a prefab have the same.
+    /// A cache of how children are paired, by old and new node. All instances of a prefab share one pairing.
     pairings: HashMap<[*const Node; 2], Rc<[Option<usize>]>>,
     /// Updates whose children have not been looked at yet.
     pending: Vec<Update<'a>>,
@@ -127,7 +128,7 @@ impl<'a> Planner<'a, '_> {
         self.space.parent(entity).ok().flatten()
     }
 
-    /// The node that a child was made from, given the one that its parent's node has for it.
+    /// The node that a child was made from. `listed` is the node that the parent's node has for that child.
     fn made_from(&self, child: Entity, listed: &'a Node) -> &'a Node {
         self.origin(child).and_then(|origin| self.library.exactly(origin)).unwrap_or(listed)
     }
@@ -144,7 +145,8 @@ impl<'a> Planner<'a, '_> {
         for (age, origin) in scenes.iter_mut().rev().enumerate() {
             let Some(old) = self.library.made_from(*origin) else { continue };
             let entities = candidates.claim(self.space, old);
-            // An earlier scene of which nothing is left has made way for a later one, and must not grow back.
+            // An earlier scene with no entities left has been replaced by a later one, and must not gain new
+            // entities.
             let stands = age == 0 || entities.is_empty() || entities.iter().any(Option::is_some);
             if stands && let Some(new) = self.library.successor(origin.definition) {
                 self.children(self.holder(&entities), &entities, old, new);
@@ -155,8 +157,8 @@ impl<'a> Planner<'a, '_> {
         self.finish_pending();
     }
 
-    /// The entity below which code has put a whole scene, given what is left of its top-level entities.
-    /// A single one that has a parent was more likely picked up in play.
+    /// The entity that code has made the parent of a whole scene, given the scene's remaining top-level
+    /// entities. If only one is left and has a parent, the game has more likely just picked it up.
     fn holder(&self, entities: &[Option<Entity>]) -> Option<Entity> {
         let parents = Vec::from_iter(entities.iter().flatten().map(|&entity| self.parent(entity)));
         match parents[..] {
@@ -219,7 +221,7 @@ impl<'a> Planner<'a, '_> {
                         self.pending.push(Update { entity, old, new });
                     }
                 }
-                // What play has despawned stays gone.
+                // An entity that the game has despawned stays gone.
                 (None, Some(position)) => members[position] = None,
                 (Some(entity), None) if self.parent(entity) == parent => {
                     self.remove(entity, listed, parent);

@@ -25,7 +25,7 @@ pub(super) fn convert<'a>(
 ) -> Result<AnyComponent, Error> {
     let mut component = AnyComponent::from_value(ty, &Value::None)?;
     for field in values.into_iter().flat_map(Value::fields) {
-        // A field that is gone, or whose value is not of its new type, is left behind.
+        // A field that is gone, or whose value is not of its new type, is dropped.
         _ = component.patch(&Value::from_fields([field.clone()]));
     }
     Ok(component)
@@ -38,7 +38,8 @@ fn retype(
     old: ComponentType,
     new: ComponentType,
 ) -> Result<(), Error> {
-    // Where play's value no longer fits, the entity falls back on its definition and not on the type's default.
+    // Where the current value no longer fits, the entity takes the value of its definition, not the type's
+    // default.
     let node = space.get::<Origin>(entity).ok().and_then(|&origin| library.made_from(origin));
     let defined = node.and_then(|node| node.part(old.name())?.value.as_ref());
     let component = convert(new, defined.into_iter().chain([&space.read(entity, old)?]))?;

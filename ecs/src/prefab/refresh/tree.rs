@@ -9,8 +9,8 @@ use crate::prefab::template::template;
 use crate::space::Selection;
 use crate::{Entity, Error, Name, Space};
 
-/// Despawns the entities that are no longer defined, and no others: their orphans move up, and a source
-/// that would die with one of them only loses its target.
+/// Despawns the entities that are no longer defined, and no others. Children that code attached move up, and an
+/// entity whose relation would despawn it with its target only loses that target.
 ///
 /// Returns the orphans that gave up their names to move, for [`rename`].
 pub(super) fn despawn(plan: &Plan<'_>, space: &mut Space) -> Vec<(Entity, Name)> {
@@ -72,8 +72,8 @@ pub(super) fn spawn(plan: &Plan<'_>, space: &mut Space) {
     }
 }
 
-/// Puts the children into the order in which they are `listed` now. Those that code has attached keep
-/// their places. So do all that were there, if play has put them into an order of its own.
+/// Puts the children into the order in which they are `listed` now. Children that code has attached keep their
+/// places. So do all existing children, if the game has reordered them.
 fn sort(family: &Family<'_>, mut listed: Vec<Entity>, space: &mut Space) -> Result<(), Error> {
     let Some(parent) = family.parent.filter(|&parent| space.contains(parent)) else {
         return Ok(());
@@ -109,7 +109,7 @@ fn sort(family: &Family<'_>, mut listed: Vec<Entity>, space: &mut Space) -> Resu
             sorted.push(child);
         }
     }
-    // `set_parent` makes a child the last, so those from the first wrong place on are given it in turn.
+    // `set_parent` makes a child the last one, so it is called for each child from the first wrong position on.
     let right = present.iter().zip(&sorted).take_while(|(is, wanted)| is == wanted).count();
     sorted[right..].iter().try_for_each(|&child| space.set_parent(child, parent))
 }
