@@ -114,8 +114,8 @@ pub enum Error {
     #[non_exhaustive]
     BadAddress { address: Box<str> },
 
-    /// Nothing has the path or name. So that a miss stays cheap, `nearest` is looked for only among
-    /// 256 names or fewer.
+    /// Nothing has the path or name. To keep a failed lookup cheap, `nearest` is suggested only if
+    /// there are at most 256 names to search.
     #[error("nothing is named {name:?}{}", Hint(.nearest))]
     #[non_exhaustive]
     NotFound { name: Box<str>, nearest: Option<Box<str>> },
@@ -150,8 +150,9 @@ pub enum Error {
     #[non_exhaustive]
     NotCloneable { component: &'static str },
 
-    /// The handles in a value cannot be replaced, or not without losing what serde skips. If a transfer or
-    /// a copy returns this, it has changed nothing. If it is reported, the rest of the operation was done.
+    /// The handles in a value cannot be replaced, or not without losing fields that serde skips. If
+    /// a transfer or a copy returns this error, it has changed nothing. If the error is reported
+    /// instead, the rest of the operation was done.
     #[error("the handles in a {component} cannot be remapped: {cause}")]
     #[non_exhaustive]
     NotRemapped { component: &'static str, cause: Box<str> },
@@ -180,7 +181,8 @@ pub enum Error {
     #[non_exhaustive]
     EventBacklog { event: &'static str, waiting: usize, reader: Option<Box<str>> },
 
-    /// A system ran in a space for the first time after others had used up events of a type that it reads.
+    /// A system ran in a space for the first time after events of a type that it reads had been
+    /// read by others and dropped.
     #[error(
         "the reader {reader} first ran after {missed} {event} events had been read by others and \
          dropped; to have them kept for it, let it run once before they are sent"
@@ -189,7 +191,8 @@ pub enum Error {
     LateReader { reader: Box<str>, event: &'static str, missed: u64 },
 
     /// Two schedules that both run on a space have systems with the same default label. The space
-    /// keeps one place among events and changes for both, so each misses what the other has seen.
+    /// keeps one read position in events and changes for both systems, so each misses what the
+    /// other has seen.
     #[error(
         "two schedules have a system called {label}, and each misses the events and changes that the \
          other has seen: give them different labels, or the same `label` if that is meant"
@@ -197,7 +200,8 @@ pub enum Error {
     #[non_exhaustive]
     SharedLabel { label: Box<str> },
 
-    /// A loaded space has a place among events or changes for a system that has been renamed or removed.
+    /// A loaded space has a read position in events or changes for a system that has been renamed
+    /// or removed.
     #[error(
         "the save remembers what the system {label:?} had seen, and no system has that label now: give it to \
          the system that is to carry on from there, or call `forget_reader`"
@@ -205,19 +209,19 @@ pub enum Error {
     #[non_exhaustive]
     UnclaimedReader { label: Box<str> },
 
-    /// A step was so long that a fixed rate took none of its steps in it.
+    /// A step was too long for a fixed rate to catch up with, so the rate took none of its steps.
     #[error(
         "a step of {seconds} seconds holds more than {limit} fixed steps of {period} seconds, and none was taken"
     )]
     #[non_exhaustive]
     TooManySteps { seconds: f32, period: f32, limit: u64 },
 
-    /// A plug-in comes up twice, and so counts once, but with different rates or states.
+    /// A plug-in was added twice with different rates or states, so it cannot be counted as one.
     #[error("the plug-in {plugin:?} is added twice, with different rates or states")]
     #[non_exhaustive]
     PluginConflict { plugin: Box<str> },
 
-    /// Observers and hooks kept setting each other off, and the rest were dropped.
+    /// Observers and hooks kept triggering each other, and the remaining calls were dropped.
     #[error("observers and hooks were stopped after setting off {limit} more")]
     #[non_exhaustive]
     Cascade { limit: usize },
@@ -243,7 +247,8 @@ impl Error {
         Self::Other(error.into().into())
     }
 
-    /// The error for an unknown `name`. It offers the nearest of the `known` ones, if `count` is small.
+    /// The error for an unknown `name`. It suggests the most similar of the `known` names, if their
+    /// `count` is small.
     #[cold]
     pub(crate) fn not_found<'a>(
         name: &str,

@@ -12,10 +12,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::entity::{Entity, SpaceId};
 use crate::util::attempt::Attempt;
 
-/// The keys that handles stand for, each with how often it was asked for, less the times in refused files.
+/// The key behind each stand-in handle (see [`Key::stand_in`]), with a count of its uses. Uses in
+/// files that were rejected are subtracted again.
 static STAND_INS: LazyLock<RwLock<HashMap<Entity, (Key, u64)>>> = LazyLock::new(RwLock::default);
 
-/// Stands for a name. At 128 bits, names with equal hashes are taken to be equal.
+/// The hash of a name. At 128 bits, names with equal hashes are assumed to be equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NameHash([u64; 2]);
 
@@ -86,8 +87,8 @@ impl Key {
         self.0.text.starts_with('/')
     }
 
-    /// A handle that stands for this key until a relation that holds it is given to an entity. It is made
-    /// from the path alone, since it reaches the hash of a prefab.
+    /// A placeholder handle that stands for this key until a relation that holds it is given to an
+    /// entity. The handle depends only on the path, because it becomes part of a prefab's hash.
     pub(crate) fn stand_in(&self) -> Entity {
         let entity = Entity::from_local_in(self.0.hash.0[0] >> 16 | 1, SpaceId::PATHS);
         STAND_INS.write().entry(entity).or_insert_with(|| (self.clone(), 0)).1 += 1;

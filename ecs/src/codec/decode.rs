@@ -1,8 +1,9 @@
 //! A serde deserializer that follows a shape.
 //!
-//! When a type asks for what the shape has, the value is read at once, and a struct whose fields
-//! are unchanged is read by position. Anything else is offered to the type as it was stored, with
-//! fields and variants by name, so serde's own rules for defaults, aliases and numbers apply.
+//! When a type asks for what the shape has, the value is read directly, and a struct whose fields
+//! are unchanged is read by position. Anything else is passed to the type's visitor as it was
+//! stored, with fields and variants by name, so serde's own rules for defaults, aliases and numbers
+//! apply.
 
 use serde::Deserialize;
 use serde::de::value::StrDeserializer;
@@ -48,7 +49,7 @@ impl<'a, 'de> Decoder<'a, 'de> {
         if self.shape.kind == Kind::Union { self.choice() } else { Ok(self) }
     }
 
-    /// Whether this is a unit. If so, steps over it.
+    /// Whether the stored value is a unit. If so, steps over it.
     fn take_unit(&mut self) -> Result<bool> {
         match self.shape.kind {
             Kind::Unit if self.input.array()? != [0] => Err(Error::new("a unit is not zero")),
@@ -85,7 +86,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
             .map_err(|error| at_part(error, self.shape, left))
     }
 
-    /// What a tuple struct that has `len` fields now keeps and loses, if it is taken to have changed.
+    /// The stored fields that a tuple struct with `len` fields keeps and loses, if tuple structs
+    /// are being read as resized.
     #[inline]
     fn resized(&mut self, len: usize) -> Option<Split<'a>> {
         if self.input.resizes_tuples { split_fields(self.shape, self.input, len) } else { None }
@@ -117,7 +119,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
         Ok(Counted { left: self.input.count()?, parts: &self.shape.parts, input: self.input })
     }
 
-    /// Offers named parts as a map: all of them in order, or those whose numbers are stored.
+    /// Passes named parts to the visitor as a map: all of them in order or, if `numbered`, those
+    /// whose numbers are stored.
     fn named<V: Visitor<'de>>(
         self,
         parts: &'a [Shape],
@@ -129,7 +132,7 @@ impl<'a, 'de> Decoder<'a, 'de> {
         all_read(usize::from(fields.advance()?.is_some()), value)
     }
 
-    /// Offers the value as it was stored.
+    /// Passes the value to the visitor as it was stored.
     #[inline(never)]
     fn any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut this = self.past_union()?;
@@ -148,7 +151,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
                 let value = visitor.visit_map(&mut entries)?;
                 all_read(entries.left, value)
             }
-            // As JSON has it, which is what serde's buffer for untagged enums understands.
+            // An enum is presented as in JSON, which is the form that serde's buffer for untagged
+            // enums understands.
             Kind::Enum => {
                 let variant = this.choice()?;
                 let shape = variant.shape;
@@ -161,7 +165,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
         }
     }
 
-    /// Offers a value to a type that wants an `f32`. serde would make an `f64` that is too large infinite.
+    /// Passes a value to a type that wants an `f32`. An `f64` that is too large is an error here,
+    /// since serde would silently make it infinite.
     #[cold]
     fn narrowed<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let this = self.past_union()?;
@@ -175,7 +180,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
         visitor.visit_f64(number)
     }
 
-    /// Apart from `any`, whose stack frame is paid for at each level of a value.
+    /// Passes a scalar to the visitor. This is separate from `any` to keep that function's stack
+    /// frame small, since it recurses for each level of a value.
     #[inline(never)]
     fn scalar<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let input = self.input;
@@ -206,7 +212,8 @@ fn all_read<T>(left: usize, value: T) -> Result<T> {
     if left == 0 { Ok(value) } else { Err(Error::new("more elements are stored than fit")) }
 }
 
-/// Names the part that was last begun, when `left` had not been.
+/// Adds the name of the part that was being read to an error. `left` is how many parts come after
+/// it.
 #[cold]
 fn at_part(error: Error, shape: &Shape, left: usize) -> Error {
     error.within(shape.parts.iter().nth_back(left).map_or("", |part| &part.name))
@@ -309,7 +316,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
     fn deserialize_unit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         match self.shape.kind {
             Kind::Unit | Kind::Bare => _ = self.take_unit()?,
-            // All of its fields have been removed.
+            // The type was a struct, and all its fields have been removed.
             Kind::Struct | Kind::Record => _ = IgnoredAny::deserialize(self)?,
             _ => match self.resized(0) {
                 Some((_, lost)) => skip_fields(lost, self.input)?,
@@ -515,7 +522,7 @@ impl<'de> de::MapAccess<'de> for Counted<'_, 'de> {
 
 /// Fields by name.
 struct Fields<'a, 'de> {
-    /// Those still to come or, if they are numbered, all that may come.
+    /// The fields that are still to come or, if they are numbered, all the fields that may come.
     parts: &'a [Shape],
     numbered: bool,
     current: Option<&'a Shape>,

@@ -1,9 +1,10 @@
 //! A serde serializer that packs values and learns their shape as it goes.
 //!
-//! A value that fits the shape costs one comparison per number. One that does not either *grows*
-//! the shape (a first `Some`, a new variant), which leaves earlier bytes valid, or *widens* it (a
-//! struct becomes a record, anything becomes a union), which spoils them. The caller sees both in
-//! the [`Output`], and encodes spoiled values again.
+//! A value that fits the shape costs one comparison per number. A value that does not fit changes
+//! the shape in one of two ways. It may *grow* the shape (a first `Some`, a new variant), which
+//! leaves earlier bytes valid. Or it may *widen* the shape (a struct becomes a record, anything
+//! becomes a union), which *spoils* earlier bytes: they are no longer valid. The caller sees both
+//! in the [`Output`], and encodes spoiled values again.
 
 use serde::ser::{self, Serialize};
 
@@ -21,7 +22,8 @@ pub(super) struct Output {
     pub(super) spoiled: bool,
     /// There was a map of unknown length, which is how serde writes flattened fields.
     pub(super) flattened: bool,
-    /// Bytes that cannot be taken back rely on the shape: fail instead of widening it.
+    /// Bytes that cannot be rewritten depend on the shape, so encoding must fail instead of
+    /// widening it.
     pub(super) frozen: bool,
 }
 
@@ -44,7 +46,8 @@ impl<'a> Encoder<'a> {
         Self { shape, out }
     }
 
-    /// Moves to the node for a value of this kind, which has `parts` parts from the start.
+    /// Moves to the shape's node for a value of this kind. If the node is new, it is created with
+    /// `parts` parts.
     #[inline]
     fn enter(self, kind: Kind, parts: usize) -> Result<Self> {
         if fits(self.shape, kind, parts) { Ok(self) } else { self.adapt(kind, parts) }
@@ -86,7 +89,8 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    /// Notes a newtype around the value, if that is the first to come here.
+    /// Counts a newtype around the value, if this is the first value to reach this node of the
+    /// shape.
     #[inline]
     fn newtype(self) -> Self {
         if self.shape.kind == Kind::Never {
@@ -95,7 +99,8 @@ impl<'a> Encoder<'a> {
         self
     }
 
-    /// Writes a variant's number, and moves to its payload. Variants are numbered as they are met.
+    /// Writes a variant's number, and moves to its payload. Variants are numbered in the order in
+    /// which they first occur.
     #[inline]
     fn variant(self, name: &'static str) -> Result<Self> {
         let Self { shape, out } = self.enter(Kind::Enum, 0)?;
@@ -255,7 +260,8 @@ impl<'a> ser::Serializer for Encoder<'a> {
     #[inline]
     fn serialize_tuple(self, len: usize) -> Result<Elements<'a>> {
         if len == 0 {
-            // Every value takes a byte, so this one is stored as an empty sequence.
+            // Every value must take at least one byte, so an empty tuple is stored as an empty
+            // sequence.
             let empty = self.counted(Kind::Seq, 1, None)?;
             return Ok(Elements { parts: [].iter_mut(), out: empty.out });
         }
@@ -392,12 +398,12 @@ pub(super) struct Fields<'a> {
     shape: &'a mut Shape,
     out: &'a mut Output,
     next: usize,
-    /// No struct has been here before, so this one decides the fields.
+    /// Whether this is the first struct to reach this node of the shape, and so decides its fields.
     first: bool,
 }
 
 impl Fields<'_> {
-    /// The part for a field that is not simply the next one of a struct.
+    /// The position of the shape's part for a field that is not simply the struct's next field.
     fn find(&mut self, name: &'static str) -> Result<usize> {
         if self.shape.kind == Kind::Struct && self.first {
             self.shape.add_part(name)?;
@@ -438,7 +444,8 @@ macro_rules! fields {
                 value.serialize(Encoder::new(&mut self.shape.parts[index], self.out))
             }
 
-            /// The shape lists a field even if it is always left out, so that a load does not take it for a new one.
+            /// The shape lists a field even if it is always omitted, so that a load does not
+            /// mistake it for a new field.
             fn skip_field(&mut self, name: &'static str) -> Result {
                 if !self.shape.has_part(name) {
                     self.make_record()?;

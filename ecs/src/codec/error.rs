@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
-/// One word, so that a `Result` stays in registers on the hot path.
+/// A codec error. It is boxed into one word, so that a `Result` stays in registers on the hot path.
 #[derive(Debug)]
 pub(crate) struct Error(Box<Details>);
 

@@ -1,20 +1,22 @@
-//! What the fast paths share. They are for *flat* values: small ones, made only of numbers and
-//! entities in structs and tuples, as most large columns are.
+//! The code that the fast encoder and decoder share. They handle *flat* values: small values made
+//! only of numbers and entities in structs and tuples, as in most large columns.
 //!
-//! Instead of walking a shape, these paths sum up what a type does in a signature, and compare that
-//! once per value. Nothing in them calls out of line or fails with a payload, so the compiler works
-//! out the signature and the offsets in advance, and leaves little more than a copy of the bytes.
+//! Instead of walking a shape, the fast paths hash a type's sequence of serde calls into a
+//! signature, and compare that once per value. They make no out-of-line calls and their error has
+//! no payload, so the compiler computes the signature and the offsets at compile time, and leaves
+//! little more than a copy of the bytes.
 
 /// The most bytes of a flat value.
 pub(super) const ROOM: usize = 256;
 
-/// Where a value lies. Offsets wrap around, and a number may hang over the end, so only the total
-/// needs a check.
+/// The buffer that holds one value. Offsets wrap around at `ROOM`, and the 16 extra bytes let a
+/// number extend past that, so only the total length needs a bounds check.
 pub(super) type Window = [u8; ROOM + 16];
 
 pub(super) type Result<T = ()> = std::result::Result<T, NotFlat>;
 
-/// The value must take the ordinary path, which also has the words for any error.
+/// The error that sends a value to the ordinary path, which also produces the message for any real
+/// error.
 #[derive(Debug, thiserror::Error)]
 #[error("the value is not flat")]
 pub(super) struct NotFlat;
@@ -36,7 +38,8 @@ impl serde::de::Error for NotFlat {
 pub(crate) struct Signature(u64);
 
 impl Signature {
-    /// A polynomial, because the compiler can fold a run of its steps into one.
+    /// Mixes a word into the hash. The hash is a polynomial, because the compiler can fold several
+    /// constant steps of that into one.
     #[inline(always)]
     pub(super) fn note(&mut self, word: usize) -> &mut Self {
         self.0 = self.0.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(word as u64);

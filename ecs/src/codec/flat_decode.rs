@@ -1,8 +1,9 @@
-//! The deserializer of the [flat](super::flat) path. It gives a type whatever that asks for, and the
-//! signature shows afterwards whether this was what the shape has.
+//! The deserializer of the [flat](super::flat) path. It gives a type whatever the type asks for,
+//! and the signature shows afterwards whether that matched the shape.
 //!
-//! By then the type's own code has run, and may have panicked on bytes that meant something else. So
-//! [`fits`] first tries one value, and stops before the first part at which type and shape differ.
+//! By then the type's own code has run, and may have panicked on bytes that meant something else.
+//! So [`fits`] first tries one value, and stops before the first part at which the type and the
+//! shape differ.
 
 use serde::de::value::U64Deserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
@@ -19,7 +20,8 @@ pub(super) fn decode<T: DeserializeOwned>(window: &Window) -> Option<(T, Signatu
     (flat.len <= ROOM).then_some((value, flat.signature, flat.len))
 }
 
-/// The signature of a shape's values, if `T` asks for exactly that shape. The window holds one.
+/// The signature of a shape's values, if `T` asks for exactly that shape. `window` must start with
+/// one such value.
 #[cold]
 pub(super) fn fits<T: DeserializeOwned>(shape: &Shape, window: &Window) -> Option<Signature> {
     let (mut signature, mut at_numbers) = (Signature::default(), Vec::new());
@@ -30,9 +32,9 @@ pub(super) fn fits<T: DeserializeOwned>(shape: &Shape, window: &Window) -> Optio
     (flat.signature == signature).then_some(signature)
 }
 
-/// Adds what a type would that asks for exactly this shape, and lists the signature so far at each
-/// number. A type's lists of field names are known by their addresses, once the ordinary path has
-/// read a value.
+/// Computes the signature that a type would produce if it asked for exactly this shape, and lists
+/// the intermediate signature at each number. A type's lists of field names are identified by their
+/// addresses, which are known once the ordinary path has read a value.
 fn expect(shape: &Shape, signature: &mut Signature, at_numbers: &mut Vec<Signature>) -> Result {
     signature.note(shape.kind as usize);
     match shape.kind {

@@ -9,7 +9,8 @@ use super::wire::{ENTITY, entity_bytes};
 type Never = Impossible<(), NotFlat>;
 type Name = &'static str;
 
-/// Writes what the encoder would under a plain shape. Gives the value's signature and length.
+/// Writes the same bytes as the ordinary encoder would for a shape without unions or records.
+/// Returns the value's signature and length.
 #[inline(always)]
 pub(super) fn encode(value: &impl Serialize, buffer: &mut Window) -> Option<(Signature, usize)> {
     let mut flat = Flat { len: 0, signature: Signature::default(), buffer, kinds: () };
@@ -39,7 +40,7 @@ impl FlatValue {
         })
     }
 
-    /// Becomes a value, and returns false if that is not flat.
+    /// Encodes `value` into this buffer, and returns false if the value is not flat.
     #[inline(always)]
     pub(crate) fn set(&mut self, value: &impl Serialize) -> bool {
         let kinds = (&mut self.kinds, 0);
@@ -59,7 +60,7 @@ impl FlatValue {
     }
 }
 
-/// Where the kind of each number goes. A save has no use for them.
+/// Collects the kind of each number. Saves do not need the kinds, and use `()`.
 trait Kinds {
     fn push(&mut self, kind: Kind);
 }

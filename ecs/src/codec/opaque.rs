@@ -76,7 +76,8 @@ fn numbers_of(table: &HandleTable) -> Vec<u64> {
     table.handles().iter().map(|handle| handle.number()).collect()
 }
 
-/// Whether a value would load with fewer entries in some map or set, if its handles had these numbers.
+/// Whether a value would load with fewer entries in some map or set, if its handles had these
+/// numbers.
 #[cold]
 fn loses_entries<T: Serialize + DeserializeOwned>(
     value: &T,
@@ -94,7 +95,8 @@ fn loses_entries<T: Serialize + DeserializeOwned>(
     copy.ok().as_ref().and_then(length) != length(value)
 }
 
-/// As [`unpack`](super::unpack), for a type whose shape is `own` now. It also reads what was not opaque.
+/// As [`unpack`](super::unpack), for an opaque type whose current shape is `own`. It also reads
+/// values that were saved before the type became opaque.
 pub(crate) fn unpack<T: DeserializeOwned>(
     (own, stored): (&Shape, &Shape),
     input: &mut Input,

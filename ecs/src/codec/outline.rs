@@ -15,25 +15,27 @@ use super::wire::{Input, Place};
 /// A field of a struct, or an entry of a map whose key is text. That is how serde writes a flattened field.
 pub(crate) struct Field<'a> {
     pub name: &'a str,
-    /// Where the decoder is when it offers the name.
+    /// The decoder's position in the value when it passes the field's name to serde.
     pub place: Place,
-    /// The struct or map that it is in.
+    /// The position of the struct or map that contains the field.
     pub owner: Place,
     pub owner_shape: &'a Shape,
     /// The position in the outline of the first field that is not inside this one.
     pub end: usize,
     pub hash: u64,
     pub kind: Kind,
-    /// Whether it holds text or a unit variant, as the tag of an enum does.
+    /// Whether the field holds text or a unit variant, as the tag of an enum does.
     may_be_tag: bool,
-    /// A hash of its siblings' names, and of the first that may be a tag. The variants of a tagged or untagged
-    /// enum share their nodes in a shape, and this tells them apart.
+    /// Identifies the enum variant that the field belongs to. It is a hash of the names of the
+    /// fields in the same struct, and of the value of the first such field that may be a tag. It is
+    /// needed because all the variants of an internally tagged or untagged enum are described by
+    /// the same nodes of the [`Shape`] tree.
     pub variant: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Outline<'a> {
-    /// Each comes before those that are inside it.
+    /// The fields in preorder: each comes before the fields inside it.
     pub fields: Vec<Field<'a>>,
     /// The hash of the whole value.
     pub hash: u64,
@@ -47,7 +49,7 @@ struct Content {
 }
 
 impl<'a> Outline<'a> {
-    /// Becomes the outline of the next value.
+    /// Replaces this outline with that of the next value in `input`.
     pub(crate) fn read(&mut self, shape: &'a Shape, input: &mut Input<'a>) -> Result {
         self.fields.clear();
         self.hash = self.value(shape, input)?.hash;

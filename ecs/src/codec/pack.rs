@@ -1,8 +1,9 @@
 //! Encodes a column of one type, a block at a time, and makes sure that it can be read again.
 //!
 //! Serde lets a type write what it cannot read. Reading everything back would double the cost of a
-//! save, so only those values are read back that show a new side of the type: each one that grows
-//! the shape, and all of them once the type has been seen to vary its fields, or to guess what it reads.
+//! save, so only some values are read back: each value that grows the shape, and every value once
+//! the type has been seen to vary its fields, or to guess what it reads (by calling
+//! `deserialize_any`).
 
 use serde::Serialize;
 
@@ -35,15 +36,16 @@ pub(crate) struct Packer {
     signature: Option<Signature>,
     /// The type varies its fields.
     irregular: bool,
-    /// A block relies on the shape.
+    /// Whether a finished block depends on the shape, so that it can no longer be widened.
     used: bool,
 }
 
 impl Packer {
-    /// Encodes some of the first of `count` values into `block`, and says how many. They are
+    /// Encodes as many of the `count` values into `block` as fit, and returns how many. They are
     /// read back with `check`, if it is given.
     ///
-    /// Gives 0 if they cannot share a shape with the earlier blocks. A new packer never does.
+    /// Returns 0 if the values cannot share a shape with the earlier blocks. A new packer never
+    /// returns 0.
     #[inline]
     pub(crate) fn pack<V: Serialize, C: Serialize>(
         &mut self,
@@ -85,8 +87,9 @@ impl Packer {
             }
             let start = out.bytes.len();
             value(row).serialize(Encoder::new(&mut self.shape, out))?;
-            // Handles into spaces outside the save become dangling, and so all alike. Where they are the keys of a
-            // map or a set, that would lose entries, so such a value is written again with them kept distinct.
+            // Handles into spaces outside the save become dangling, and so all equal. Where they
+            // are the keys of a map or a set, that would lose entries, so such a value is written
+            // again with the handles kept distinct.
             let _listing = if HandleTable::take_met_outsider()
                 && check.is_some_and(|check| check_round_trip(&value(row), check.decode).is_err())
             {
@@ -125,7 +128,8 @@ impl Packer {
         }
     }
 
-    /// Whether a value gives these bytes, in any order: that of a hash map's entries differs in a copy.
+    /// Whether a value encodes to these bytes, in any order, since a copy of a hash map has its
+    /// entries in another order.
     fn encodes_as(&mut self, value: &impl Serialize, bytes: &[u8]) -> bool {
         let mut out = Output { frozen: true, ..Output::default() };
         let sorted = |mut bytes: Vec<u8>| {
@@ -189,7 +193,7 @@ fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> 
     let mut second = Output::default();
     let (copy, guessed) = read_back(&shape, &first.bytes, decode)?;
     copy.serialize(Encoder::new(&mut shape, &mut second))?;
-    // Not the bytes themselves: a hash map's entries come in another order.
+    // Only the lengths are compared, because a copy of a hash map has its entries in another order.
     if second.grew || second.bytes.len() != first.bytes.len() {
         return Err(Error::new("a value would be read back as a different one"));
     }

@@ -10,7 +10,7 @@ use crate::entity::Entity;
 use crate::key::Key;
 use crate::value::{Plain, Value};
 
-/// Gives what [`Value::of`] gave for the original, but that flattened fields come as a map.
+/// Returns what [`Value::of`] gave for the original, except that flattened fields come as a map.
 /// `entity` makes each handle from its number.
 pub(crate) fn read_value(
     shape: &Shape,

@@ -1,8 +1,9 @@
 //! Reading a tuple struct or tuple variant that has gained or lost fields at its end.
 //!
-//! With one field it is a newtype to serde, and a newtype has no node of its own in a shape. So the same
-//! stored data may suit a newtype that has been put around it, or a tuple struct that has lost fields. The
-//! first reading is tried first, and these rules apply only while [`Input::resizes_tuples`] is set.
+//! A tuple struct with one field is a newtype to serde, and a newtype has no node of its own in a
+//! shape. So the same stored data may fit a newtype that has since been wrapped around it, or a
+//! tuple struct that has lost fields. A load tries the newtype interpretation first, and the rules
+//! in this module apply only while [`Input::resizes_tuples`] is set.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -24,7 +25,7 @@ pub(super) fn split_fields<'a>(
     len: usize,
 ) -> Option<Split<'a>> {
     let whole = std::slice::from_ref(shape);
-    // A union's marks describe only the first of its alternatives.
+    // A union's `newtypes` and `is_tuple_struct` describe only the first of its alternatives.
     if shape.kind == Kind::Union {
         return None;
     }
@@ -44,7 +45,8 @@ pub(super) fn split_fields<'a>(
     }
 }
 
-/// Counts off one of the newtypes that were stored around this value, if one is left.
+/// Consumes one of the newtypes that were stored around this value, and returns whether one was
+/// left.
 fn open_newtype(shape: &Shape, input: &mut Input) -> bool {
     let place = input.place(shape);
     let opened = if input.opened_newtypes.0 == place { input.opened_newtypes.1 } else { 0 };

@@ -20,7 +20,7 @@ pub(super) const MAX_NAME: usize = 255;
 /// What is stored at one place. The order is part of the file format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Kind {
-    /// No value has been here: the inside of an option that was always `None`.
+    /// No value has been stored at this place, as inside an option that was always `None`.
     #[default]
     Never,
     /// The payload of a unit variant. It takes no bytes, since the variant's number took one.
@@ -50,7 +50,7 @@ pub(crate) enum Kind {
     Tuple,
     /// Named fields, all present, in order.
     Struct,
-    /// Named fields that come and go: each is preceded by its number.
+    /// Named fields that may be omitted: each is preceded by its number.
     Record,
     /// One of the parts, which are named variants.
     Enum,
@@ -67,7 +67,7 @@ pub(crate) struct Shape {
     /// These matter only once such a type has [gained or lost fields](super::resize).
     pub(super) newtypes: u8,
     pub(super) is_tuple_struct: bool,
-    /// The field or variant that this node is, or nothing.
+    /// The name of the field or variant that this node describes, or empty.
     pub(crate) name: Cow<'static, str>,
     pub(crate) parts: Vec<Shape>,
     /// The address of the last list of field names that was found to match the parts.
@@ -80,7 +80,7 @@ impl Shape {
         Self { kind, ..Self::default() }
     }
 
-    /// Adds a part that no value has been to yet.
+    /// Adds a part for which no value has been stored yet.
     pub(super) fn add_part(&mut self, name: &'static str) -> Result {
         let depth = self.depth + u8::from(self.kind != Kind::Union);
         check_limits(depth, name)?;

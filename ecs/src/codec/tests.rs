@@ -1,4 +1,5 @@
-//! The serde that people write either comes back as it was or is refused.
+//! Tests that values with all the common serde attributes either survive a round trip or are
+//! rejected.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
@@ -121,7 +122,7 @@ fn long_columns_of_flat_values_follow_the_same_rules_as_short_ones() {
     let mut numbers = vec![Number::Int(7); 600];
     numbers[300] = Number::Float(0.5);
     survives(&numbers);
-    // From well under the room of the fast path to well over it.
+    // The sizes range from well under the fast path's limit to well over it.
     survives(&(0..200).map(|i| [1_u64 << (i % 64); 32]).collect::<Vec<_>>());
 
     let points = encode(&vec![Point { x: 1.0, y: 2.0 }; 600]).unwrap();

@@ -9,7 +9,7 @@ use super::flat_decode;
 use super::shape::Shape;
 use super::wire::Input;
 
-/// Gives `made` each of `count` values, up to the first error.
+/// Decodes `count` values and passes each to `made`, stopping at the first error.
 #[inline]
 pub(crate) fn unpack<T: DeserializeOwned>(
     shape: &Shape,

@@ -11,8 +11,8 @@ use super::shape::Shape;
 pub(super) const ENTITY: &str = crate::entity::Entity::SERDE_NAME;
 pub(super) const KEY: &str = crate::key::Key::SERDE_NAME;
 
-/// The number inside an entity. Its fixed width lets the handles in a value of unknown type be
-/// replaced where they lie.
+/// The number inside an entity handle, as eight bytes. The fixed width lets the handles in a value
+/// of unknown type be replaced in place.
 #[inline]
 pub(super) fn entity_bytes<T: Serialize + ?Sized>(number: &T) -> Option<[u8; 8]> {
     let mut buffer = [0; 10];
@@ -55,36 +55,40 @@ impl Flavor for Append<'_> {
 /// Identifies one part of one value. A struct and its first field begin at the same byte, but at different nodes.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
-    /// The address of its node in the shape.
+    /// The address of the part's node in the shape.
     pub node: usize,
-    /// How many bytes are left where it begins.
+    /// How many bytes of input remain at the start of the part.
     left: usize,
 }
 
-/// A reading of one value that serves only to find out how its type takes it.
+/// A trial decoding of one value, whose only purpose is to find out how its type treats the stored
+/// fields.
 #[derive(Default)]
 pub(crate) struct Trial {
-    /// The field that is offered under another name, and that name.
+    /// The field that is passed to the type under another name, and that name.
     pub renamed: Option<(Place, String)>,
-    /// For each struct whose type has other fields than those stored: the names and aliases of the type's.
+    /// For each stored struct whose fields differ from its type's: the names and aliases of the
+    /// type's fields.
     pub field_names: HashMap<Place, &'static [&'static str]>,
 }
 
 /// Bytes that are still to be read. They are not trusted.
 pub(crate) struct Input<'de> {
     rest: &'de [u8],
-    /// How many options are open that the type has and the data does not.
+    /// How many options are being decoded that the type has and the stored data does not.
     pub(super) added_options: u8,
-    /// Whether a type has asked for whatever is there, as an untagged enum does.
+    /// Whether a type has called `deserialize_any`, as an untagged enum does.
     pub(super) guessed: bool,
-    /// Whether a type has passed over a value.
+    /// Whether a type has skipped a value with `deserialize_ignored_any`.
     pub(super) ignored: bool,
     /// Whether tuple structs are taken to have [gained or lost fields](super::resize).
     pub resizes_tuples: bool,
-    /// While they are: the latest place at which stored newtypes were opened, and how many.
+    /// While `resizes_tuples` is set: the latest place at which stored newtypes were consumed, and
+    /// how many.
     pub(super) opened_newtypes: (Place, u8),
     pub trial: Option<Box<Trial>>,
-    /// If wanted: for each entity that is read, how many bytes were left before it, and its number.
+    /// If this is `Some`, it collects for each entity that is read how many bytes were left before
+    /// it, and its number.
     pub(super) entities: Option<Vec<(usize, u64)>>,
 }
 
@@ -107,14 +111,14 @@ impl<'de> Input<'de> {
         Place { node: std::ptr::from_ref(shape).addr(), left: self.rest.len() }
     }
 
-    /// The name that a trial gives to the field that comes next, if it is the one.
+    /// The name under which a trial passes the next field, if that is the field being renamed.
     #[inline]
     pub(super) fn trial_name(&self, shape: &Shape) -> Option<String> {
         let (place, name) = self.trial.as_ref()?.renamed.as_ref()?;
         (*place == self.place(shape)).then(|| name.clone())
     }
 
-    /// Whether a type may have left out a stored field of what has been read.
+    /// Whether a type may have ignored a stored field in the input that has been read so far.
     pub(crate) fn may_have_dropped_fields(&self) -> bool {
         self.ignored || self.guessed
     }

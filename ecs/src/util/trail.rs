@@ -1,18 +1,19 @@
-//! A list of cache lines, to be loaded again later.
+//! A list of cache lines to prefetch later.
 
-/// How many pages a trail can lead through.
+/// The most memory pages that a trail can cover.
 const PAGES: usize = 11;
 
-/// How many pairs of lines a packed trail holds.
+/// The most pairs of adjacent cache lines that a packed trail holds.
 const PAIRS: usize = 144;
 
 const LINE: usize = 64;
 const PAGE: usize = 64 * LINE;
 
-/// The memory that a small space's step reads, to be loaded into the cache just before its next one.
+/// The memory that a small space's step reads, to be prefetched just before its next step.
 ///
-/// The library knows of a space's own memory. A resource that reads its heap at every step can add that, which pays
-/// when a run has tens of thousands of spaces. The memory is only ever prefetched, so it does no harm if it is gone.
+/// The library adds a space's own memory itself. A resource that reads its heap allocations at
+/// every step can add those too, which pays off when a run has tens of thousands of spaces. The
+/// memory is only ever prefetched, so it does no harm if it has been freed.
 ///
 /// ```
 /// # use spaces_ecs::{Trail, prelude::*};
@@ -31,12 +32,12 @@ const PAGE: usize = 64 * LINE;
 #[derive(Debug, Default)]
 pub struct Trail {
     len: usize,
-    /// Each page's address, and a bit for each of its lines.
+    /// Each memory page's address, and a bit for each of its 64 cache lines.
     pages: [(usize, u64); PAGES],
 }
 
 impl Trail {
-    /// Adds the lines of a value, or of its first kilobyte, as far as there is room.
+    /// Adds the cache lines of a value, or of its first kilobyte, as far as the trail has room.
     #[inline]
     pub fn add<T: ?Sized>(&mut self, value: &T) {
         self.add_bytes(std::ptr::from_ref(value).cast(), size_of_val(value).min(1024));
@@ -47,7 +48,8 @@ impl Trail {
         while next < end {
             let page = next - next % PAGE;
             let (first, last) = ((next - page) / LINE, (end - 1 - page).min(PAGE - 1) / LINE);
-            let at = self.pages().iter().position(|it| it.0 == page).unwrap_or(self.len);
+            let at =
+                self.pages().iter().position(|&(address, _)| address == page).unwrap_or(self.len);
             let Some((address, lines)) = self.pages.get_mut(at) else { return };
             (*address, self.len) = (page, self.len.max(at + 1));
             *lines |= u64::MAX << first & u64::MAX >> (63 - last);
@@ -78,17 +80,20 @@ impl Trail {
     }
 }
 
-/// A trail in the form that is quickest to follow: pairs of lines, with no branch that depends on them.
+/// A trail in the form that is quickest to prefetch: a flat list of pairs of adjacent cache lines,
+/// with no branch that depends on their addresses.
 #[derive(Debug)]
 #[repr(C)] // The pairs are needed later than the rest.
 pub(crate) struct Packed {
     page_count: u8,
     pair_count: u8,
-    /// How many entities its space had when it was laid.
+    /// How many entities the space had when the trail was built.
     pub entities: u32,
-    /// The first line of each page, less the page's number times the size of one.
+    /// For page number `n`, the address of its first cache line in the trail, minus `n * PAGE`. The
+    /// subtraction cancels the `n * PAGE` in each entry of `pairs`.
     pages: [usize; PAGES],
-    /// That product, plus the distance from that line. Their sum is the address.
+    /// For each pair of cache lines, `n * PAGE` plus its offset from the first cache line of its
+    /// page `n`. So an entry `pair` has the address `pages[pair / PAGE] + pair`, with no masking.
     pairs: [u16; PAIRS],
 }
 
@@ -99,17 +104,17 @@ impl Default for Packed {
 }
 
 impl Packed {
-    /// How many of its bytes [`first_lines`](Self::first_lines) reads.
+    /// How many bytes at the start of this struct [`first_lines`](Self::first_lines) reads.
     pub(crate) const HEAD: usize = std::mem::offset_of!(Self, pairs);
 
-    /// The first line of each page.
+    /// The address of the trail's first cache line in each page.
     #[inline]
     pub(crate) fn first_lines(&self) -> impl Iterator<Item = *const u8> {
         let pages = self.pages.iter().take(self.page_count.into()).enumerate();
         pages.map(|(number, page)| std::ptr::without_provenance(page.wrapping_add(number * PAGE)))
     }
 
-    /// What [`lines`](Self::lines) reads beyond the head.
+    /// The memory that [`lines`](Self::lines) reads beyond the first `HEAD` bytes.
     #[inline]
     pub(crate) fn pairs(&self) -> &[u16] {
         &self.pairs[..PAIRS.min(self.pair_count.into())]
@@ -121,7 +126,7 @@ impl Packed {
     }
 }
 
-/// The lines of a trail that have yet to be visited.
+/// The cache lines of a trail that have yet to be visited.
 pub(crate) struct Lines<'a> {
     pages: &'a [usize; PAGES],
     pairs: &'a [u16],

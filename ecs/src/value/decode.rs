@@ -1,9 +1,9 @@
 //! From a [`Value`] to any `Deserialize` type.
 //!
-//! The type leads: text becomes a number, a list or a variant only where the type asks for one, so
-//! text that is meant as text is never touched. A second value, the base, walks along with the first
-//! and supplies the struct fields that the first does not name. Lists and maps are replaced whole,
-//! and so is a variant of another name.
+//! The target type drives the conversion: text becomes a number, a list or a variant only where the
+//! type asks for one, so text that is meant as text is never touched. A second value, the *base*,
+//! is traversed along with the first and supplies the struct fields that the first does not name.
+//! Lists and maps are replaced whole, and so is a variant of another name.
 
 use std::alloc::Layout;
 use std::borrow::Cow;
@@ -41,7 +41,8 @@ pub(crate) struct Decoder<'a> {
     value: &'a Value,
     base: &'a Value,
     depth: u32,
-    /// Whether the type wrote this value itself. A field that it does not read is then no mistake.
+    /// Whether the value was serialised by the same type. If so, a field that the type does not
+    /// read is not an error.
     is_own: bool,
     sizes: Option<&'a Sizes>,
 }
@@ -57,7 +58,7 @@ impl<'a> Decoder<'a> {
         Self { is_own: true, ..Self::new(value, NOTHING) }
     }
 
-    /// Has the decoder note the size of each struct that it makes.
+    /// Makes the decoder record the size of each struct that it builds.
     pub(crate) fn measuring(self, sizes: &'a Sizes) -> Self {
         Self { sizes: Some(sizes), ..self }
     }
@@ -177,7 +178,8 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// The items of a vector that is given by its axes. One that is left out comes from the base.
+    /// The items of a vector that is given by axis names, such as `x` and `y`. An axis that is left
+    /// out comes from the base.
     fn coordinates(
         self,
         fields: &[(Cow<'static, str>, Value)],
@@ -234,7 +236,8 @@ impl<'a> Decoder<'a> {
             if let Some((name, _)) = entries.iter().find(|(n, _)| !is_known(n) && !is_output(n)) {
                 return Err(ValueError::unknown_field(&name.text(), known).within(name.text()));
             }
-            // The base's go first, so that a field that comes twice does so at the alias that was given.
+            // The base's fields go first. Then, if a field is in the base by its name and was also
+            // given by an alias, serde reports the duplicate at the alias.
             if entries[..given].iter().any(|(name, _)| !is_output(name)) {
                 entries.rotate_left(given);
             }
@@ -284,7 +287,8 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match (self.value, self.base) {
-            // Flattened fields and tagged enums do not say what they want, but the base shows it.
+            // Flattened fields and tagged enums do not say which type they want, but the base value
+            // shows it.
             (Value::Text(text), Value::Bool(_)) if text::flag(text).is_ok() => {
                 self.deserialize_bool(visitor)
             }
@@ -301,7 +305,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
             (Value::Text(_), Value::Entity(_)) if SpaceId::PATHS.is_in_scope() => {
                 self.deserialize_newtype_struct(Entity::SERDE_NAME, visitor)
             }
-            // A script's empty table does not say what it is.
+            // An empty Lua table could be a struct or a list, so the base decides.
             (Value::Struct(fields), Value::List(_)) if fields.is_empty() => {
                 self.list(None, visitor)
             }
@@ -549,7 +553,8 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let (name, value) = self.current.ok_or_else(|| ValueError::new("a value has no key"))?;
         let base = match (name.field(), self.outer.base) {
-            // A buffered enum is offered as a map from its variant's name.
+            // An enum that serde has buffered is presented as a map from its variant's name to its
+            // contents.
             (Some(name), Value::Variant(variant, inner)) if variant == name => inner,
             (Some(name), base) => base.field(name).unwrap_or(NOTHING),
             (None, _) => NOTHING,

@@ -18,8 +18,9 @@ impl Value {
         SpaceId::WHOLE.scope(|| source.serialize(Encoder::default()))
     }
 
-    /// Like [`of`](Self::of), but options that hold a dead handle are empty, and collections lack the
-    /// items that hold one. A `Value` does not show which parts those are, so this cannot be done later.
+    /// Like [`of`](Self::of), but options that hold a dead handle become empty, and collections
+    /// lose the items that hold one. A `Value` does not show which of its parts were options or
+    /// collections, so this cannot be done afterwards.
     pub(crate) fn of_living<T: Serialize>(source: &T, is_dead: &dyn Fn(Entity) -> bool) -> Result {
         let encoder = Encoder { is_dead: Some(is_dead), ..Encoder::default() };
         SpaceId::WHOLE.scope(|| source.serialize(encoder))
@@ -187,7 +188,8 @@ impl<'a> ser::Serializer for Encoder<'a> {
         self.tuple(Some(variant), len)
     }
 
-    // A hash container's order differs from run to run, and a value's must not.
+    // A hash container's order differs from run to run, and a `Value`'s must not, so the items are
+    // sorted.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result {
         let encode = |(i, item)| self.inner(&item).map_err(|error| error.within(i));
         let mut items: Vec<_> = items.into_iter().enumerate().map(encode).collect::<Result<_>>()?;
@@ -234,7 +236,7 @@ fn is_called<T>(name: &str) -> bool {
     type_name::<T>().split('<').next().is_some_and(|path| path.ends_with(name))
 }
 
-/// Some order for keys that is the same in every run.
+/// A sort key for map keys that gives the same order in every run.
 fn rank(key: &Value) -> (i64, String) {
     match key {
         Value::Int(number) => (*number, String::new()),
@@ -266,9 +268,10 @@ impl<T> Parts<'_, T> {
 /// A list that is being filled.
 struct Items<'a> {
     list: Parts<'a, Value>,
-    /// Whether it is a tuple or an array, which cannot lose an item.
+    /// Whether the list is a tuple or an array, which cannot lose an item.
     is_fixed: bool,
-    /// While it may yet be a vector, its numbers so far and their count, in place of the list's.
+    /// While the list may still turn out to be a vector of three `f32`s, the numbers so far and
+    /// their count. They are kept here instead of in `list`.
     vector: Option<([f32; 3], usize)>,
 }
 

@@ -14,10 +14,11 @@ pub struct ValueError(Box<Details>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
-    /// Innermost first, as the error learns them on its way out.
+    /// The path to the fault, innermost first, which is the order in which it is built as the error
+    /// propagates.
     path: Vec<String>,
     cause: String,
-    /// If a field was unknown, the ones that its struct has.
+    /// If a field was unknown, the fields that its struct does have.
     known: Option<&'static [&'static str]>,
     repair: Option<Repair>,
 }
@@ -54,7 +55,8 @@ impl ValueError {
         self.0.repair.as_ref()
     }
 
-    /// Notes which key was being read, if the error is that a field came twice and names no other.
+    /// Records which key was being read, if the error is a duplicate field whose alias is not known
+    /// yet.
     pub(super) fn at_key(mut self, key: Option<&str>) -> Self {
         if let (Some(Repair::Rename { alias, name }), Some(key)) = (&mut self.0.repair, key)
             && alias.is_empty()

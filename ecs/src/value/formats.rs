@@ -46,7 +46,8 @@ impl Serialize for Part<'_> {
             Value::Key(key) => key.serialize(out),
             Value::Vector(numbers) => numbers.serialize(out),
             Value::List(items) => out.collect_seq(items.iter().map(Part)),
-            // JSON has no place for a key that is a list or a struct, so such a map is its pairs.
+            // JSON does not allow a key that is a list or a struct, so such a map is written as a
+            // list of pairs.
             Value::Map(entries) if entries.iter().any(|(key, _)| !is_simple(key)) => {
                 out.collect_seq(entries.iter().map(|(key, value)| (Part(key), Part(value))))
             }

@@ -1,9 +1,10 @@
-//! [`Value`]: the data of any component, with its type forgotten.
+//! [`Value`]: the data of any component, in a type-erased form.
 //!
 //! `tree` is the type itself. `encode` and `decode` are the serde bridges from and to Rust types,
-//! and `text` is how `decode` reads numbers, flags and vectors that a person typed. `formats` is a
-//! value as plain data, for dumps. `repair` tries a value again where a type says too late what it wants.
-//! `sizes` notices structs that have more in them than serde reads. Both bridges stop at `MAX_DEPTH`.
+//! and `text` is how `decode` reads numbers, flags and vectors that a person typed. `formats`
+//! serialises a value as plain data, for dumps. `repair` retries a conversion that failed because
+//! serde did not say which type it wanted. `sizes` detects structs that have fields that serde
+//! skips. Both bridges stop at `MAX_DEPTH`.
 
 mod decode;
 mod encode;

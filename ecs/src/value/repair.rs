@@ -1,9 +1,11 @@
-//! Trying a value again in another form, where a type has said what it wanted only by failing.
+//! Retrying a conversion with a modified value, where a type has shown what it wanted only by
+//! failing.
 //!
 //! A tagged enum or a flattened struct reads its fields before it knows their types, so text that a
-//! person typed is not parsed for it. And serde does not say which field an alias stands for. In both
-//! cases the kind of its error shows what was refused, so that part is changed and the value is offered
-//! again. What a type expected is only prose to serde, so refused text is tried as each thing that it could mean.
+//! person typed is not parsed for it. And serde does not say which field an alias stands for. In
+//! both cases the kind of error shows which part was rejected, so that part is changed and the
+//! conversion is tried again. serde gives the expected type only as prose, so rejected text is
+//! tried as each thing that it could mean.
 
 use super::decode::Decoder;
 use super::error::ValueError;
@@ -12,7 +14,8 @@ use super::tree::Value;
 use crate::entity::SpaceId;
 use crate::key::Key;
 
-/// Bounds the search, which backs up where the same text is a number in one field and a name in another.
+/// Bounds the search, which has to backtrack where the same text is a number in one field and a
+/// name in another.
 const MOST_ATTEMPTS: usize = 1000;
 
 /// What an error suggests.
@@ -22,13 +25,14 @@ pub(super) enum Repair {
     Parse(String),
     /// A field was given by an alias, and again from the base by its name.
     Rename { alias: String, name: &'static str },
-    /// A type refused a value that is not text for being of the wrong kind. If that value was a
-    /// repair, it was the wrong one.
+    /// A type rejected a value that is not text, because it was of the wrong kind. If that value
+    /// came from a repair, the search must backtrack.
     Retreat,
 }
 
 impl Repair {
-    /// The values that this repair can make of `value`: by the place that it changes, and then by reading.
+    /// The values that this repair can make of `value`, ordered by the part that is changed, and
+    /// then by the interpretation of its text.
     fn candidates<'a>(&'a self, value: &'a Value) -> Box<dyn Iterator<Item = Value> + 'a> {
         match self {
             Self::Parse(typed) => {
@@ -58,7 +62,8 @@ impl Repair {
     }
 }
 
-/// A copy of `value` with one of the parts that `fits` accepts edited, unless there are too few. `place` counts from 0.
+/// A copy of `value` in which `edit` has changed part number `place`, counting from 0 among the
+/// parts that `fits` accepts. Returns `None` if there are too few such parts.
 fn change(
     value: &Value,
     place: usize,
@@ -77,7 +82,8 @@ fn change(
     (seen > place).then_some(value)
 }
 
-/// All that some text can mean besides itself. There is always one reading, since any text is a list.
+/// Every value that some text can mean, other than itself. There is always at least one, since any
+/// text can be read as a list.
 fn readings(typed: &str) -> Vec<Value> {
     let mut readings = Vec::new();
     if SpaceId::PATHS.is_in_scope() {
@@ -92,8 +98,8 @@ fn readings(typed: &str) -> Vec<Value> {
 }
 
 impl Value {
-    /// Calls `decode` with this value, and the fields that it leaves out taken from `base`. If that
-    /// fails and no repair helps, the error is the one that it got furthest to.
+    /// Calls `decode` with this value, taking the fields that it leaves out from `base`. If that
+    /// fails and no repair helps, this returns the error of the attempt that got furthest.
     #[inline]
     pub(crate) fn decode<T>(
         &self,

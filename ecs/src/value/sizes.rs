@@ -1,4 +1,4 @@
-//! Notices the structs that hold more than serde reads.
+//! Detects structs that have fields that serde skips.
 //!
 //! serde does not say that a struct has a field marked `#[serde(skip)]`. But a decoder sees the type of
 //! the struct and of each field that it reads, so it can tell when the struct is too large for them.
@@ -13,7 +13,8 @@ use serde::de::Visitor;
 /// What a [decoder](super::Decoder::measuring) has learned about the structs that it made.
 #[derive(Default)]
 pub(crate) struct Sizes {
-    /// The fields that have been read of the structs that are not finished, outermost first.
+    /// The layouts of the fields read so far in the structs that are still being decoded, outermost
+    /// first.
     fields: RefCell<Vec<Layout>>,
     structs: RefCell<Vec<Measured>>,
 }

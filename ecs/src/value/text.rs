@@ -1,4 +1,4 @@
-//! Numbers, flags and lists as people type them. What could mean two things is refused.
+//! Numbers, flags and lists as people type them. Ambiguous text is rejected.
 
 use super::error::ValueError;
 use crate::util::spelling::quote;

@@ -1,4 +1,4 @@
-//! A component as a person wrote it, for its type to put into the plain form and to check.
+//! A component as it is written in a scene file, which its type can normalise and check.
 
 use serde::de::DeserializeOwned;
 
@@ -6,8 +6,9 @@ use super::tree::Value;
 
 /// What a scene file says about one component, before it is converted.
 ///
-/// A type with `#[component(spelling = function)]` gets it first. The function can rewrite forms that
-/// are easier to type, and warn of what is surely a slip. An error from it is a mistake in the file.
+/// A type with `#[component(spelling = function)]` has this passed to the function before
+/// conversion. The function can rewrite forms that are easier to type, and warn about likely
+/// mistakes. An error that it returns is reported as a mistake in the file.
 ///
 /// ```
 /// use spaces_ecs::{Component, Written};
@@ -30,9 +31,10 @@ use super::tree::Value;
 pub struct Written<'a> {
     /// The fields that were given, with their values mostly still text.
     pub fields: Value,
-    /// The value that they will change: a prefab's, or else [`Value::None`].
+    /// The value that the fields will modify: a prefab's, or else [`Value::None`].
     pub inherited: &'a Value,
-    /// Each is shown with the file and the line. They do not stop the file from loading.
+    /// Warnings, each of which is shown with the file and the line. They do not stop the file from
+    /// loading.
     pub warnings: Vec<String>,
 }
 
@@ -46,7 +48,9 @@ impl<'a> Written<'a> {
 
     /// Removes a field, if it was given, and converts it. The error names the field.
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {
-        self.remove(name).map(|value| value.to().map_err(|it| format!("{name}: {it}"))).transpose()
+        self.remove(name)
+            .map(|value| value.to().map_err(|error| format!("{name}: {error}")))
+            .transpose()
     }
 
     /// Removes a field, if it was given.
@@ -55,7 +59,8 @@ impl<'a> Written<'a> {
         Some(fields.remove(fields.iter().position(|(field, _)| field == name)?).1)
     }
 
-    /// Gives a field a value, in place of any that it has. If the element held only text, that goes.
+    /// Sets a field, replacing any value that it has. If the scene file's element held only text
+    /// and no fields, that text is discarded.
     pub fn set(&mut self, name: &'static str, value: impl Into<Value>) {
         self.remove(name);
         match &mut self.fields {
