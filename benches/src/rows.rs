@@ -1,6 +1,7 @@
 //! The table of benchmarks: what each row does, how it is reported, and the ratio that it aims for.
 
 use spaces_workloads::entities::{STANDARD_BYTES, TRAVELLERS};
+use spaces_workloads::questions::Question;
 use spaces_workloads::suite::Task;
 use spaces_workloads::{Contender, Job, Trial, Work};
 
@@ -159,6 +160,10 @@ pub const ROWS: &[Row] = &[
     row("statuses_sparse", Job::Statuses, [1, 5000], Measure::Milliseconds, 1.0)
         .by(otherwise::statuses_sparse),
     row("relations", Job::Relations, [1, 100_000], Measure::PerEntity, 1.5),
+    row("join_one_hop", Job::Ask(Question::OneHop), [1, 100_000], Measure::PerEntity, 1.5),
+    row("join_two_hops", Job::Ask(Question::TwoHops), [1, 100_000], Measure::PerEntity, 1.5),
+    row("ancestor_value", Job::Ask(Question::Ancestor), [1, 100_000], Measure::PerEntity, 1.5),
+    row("lookup_by_value", Job::Ask(Question::Lookup), [1, MILLION], Measure::Milliseconds, 1.0),
     suite("seven_systems_16", Task::Update, 16, 1.5),
     suite("seven_systems_1k", Task::Update, 1000, 1.5),
     suite("seven_systems_1m", Task::Update, MILLION, 1.5),

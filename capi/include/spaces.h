@@ -147,6 +147,14 @@ typedef struct sp_entity {
 // Work on a whole space. If it does not return SP_OK, that is reported as a problem.
 typedef sp_status (*sp_space_fn)(struct sp_space space, void *user);
 
+// An entity for one variable of a text query.
+typedef struct sp_binding {
+  // The variable's name, without `$`.
+  const char *variable;
+  // Its entity.
+  struct sp_entity entity;
+} sp_binding;
+
 // Why a hook is called. Later versions may have more causes.
 typedef uint32_t sp_cause;
 
@@ -582,6 +590,17 @@ sp_status sp_get_children(struct sp_space space,
 sp_status sp_get_sources(struct sp_space space,
                          struct sp_entity target,
                          sp_type relation,
+                         struct sp_entity *out,
+                         size_t capacity,
+                         size_t *count);
+
+// Lists the matches of a text query, such as "DockedAt($ship, $port), OwnedBy($port, $me)". Each match is an entity for
+// each variable, in the order in which they first appear, and `count` counts entities. The variables that are
+// `given` have those entities. A mistake in the text is SP_INVALID, and its message has the place.
+sp_status sp_get_matches(struct sp_space space,
+                         const char *query,
+                         const struct sp_binding *given,
+                         size_t given_count,
                          struct sp_entity *out,
                          size_t capacity,
                          size_t *count);

@@ -3,14 +3,15 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use spaces_ecs::{Entity, deliver_mail};
+use spaces_ecs::search::TextQuery;
+use spaces_ecs::{Entity, Error, deliver_mail};
 
 use crate::entities::sp_entity;
 use crate::lease::sp_space;
 use crate::pointers::{Output, Text, given, list};
 use crate::status::{Result, SP_NOT_FOUND, call, fail, no_problems_or_panics, sp_status};
 use crate::threads::in_parallel;
-use crate::types::{known, sp_type};
+use crate::types::{all_types, known, sp_type};
 
 /// Makes an entity the last child of another or, with a parent of all zeros, of none. A child dies and moves with
 /// its parent, and its transform is relative to the parent's.
@@ -65,6 +66,44 @@ pub unsafe extern "C" fn sp_get_sources(
         // SAFETY: the contract.
         let (out, space) = (unsafe { Output::new(out, capacity, count) }?, space.read()?);
         out.fill(space.sources_of_type(target.within(&space)?, known(relation)?.ty))
+    })
+}
+
+/// An entity for one variable of a text query.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct sp_binding {
+    /// The variable's name, without `$`.
+    pub variable: Text,
+    /// Its entity.
+    pub entity: sp_entity,
+}
+
+/// Lists the matches of a text query, such as "DockedAt($ship, $port), OwnedBy($port, $me)". Each match is an entity for
+/// each variable, in the order in which they first appear, and `count` counts entities. The variables that are
+/// `given` have those entities. A mistake in the text is SP_INVALID, and its message has the place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_get_matches(
+    space: sp_space,
+    query: Text,
+    given: *const sp_binding,
+    given_count: usize,
+    out: *mut sp_entity,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (given, out) =
+            unsafe { (list(given, given_count, "given")?, Output::new(out, capacity, count)?) };
+        let (space, mut bindings) = (space.read()?, Vec::new());
+        for binding in given {
+            bindings.push((binding.variable.get("variable")?, binding.entity.within(&space)?));
+        }
+        let found = TextQuery::parse(query.get("query")?)
+            .and_then(|query| query.run(&space, &all_types(), &bindings))
+            .map_err(Error::from)?;
+        out.fill(found.iter().flatten().copied())
     })
 }
 

@@ -151,6 +151,10 @@ static void trees_relations_and_transfer(void) {
     OK(sp_insert(town, hero, link_type, &sword, sizeof sword));
     OK(sp_get_sources(town, hero, likes, found, 2, &count));
     CHECK(count == 1 && same(found[0], fan));
+    sp_binding me = {"me", hero};
+    OK(sp_get_matches(town, "Likes($fan, $me), Parent(_, $me)", &me, 1, found, 2, &count));
+    CHECK(count == 2 && same(found[0], fan) && same(found[1], hero));
+    CHECK(sp_get_matches(town, "Liks($fan, _)", NULL, 0, found, 2, &count) == SP_INVALID);
     OK(sp_get_path(town, hand, path, 9, &count));
     CHECK(count == 12 && !strcmp(path, "/hero/h"));
     OK(sp_space_name(cave, path, sizeof path, &count));

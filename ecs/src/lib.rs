@@ -77,6 +77,7 @@ pub mod replicate;
 pub mod save;
 #[cfg(feature = "script")]
 pub mod script;
+pub mod search;
 
 pub use rand;
 pub use spaces_derive::{Bundle, Component, MapEntities, QueryData, SystemParam};
@@ -88,8 +89,8 @@ pub use crate::entity::Entity;
 pub use crate::error::{Error, Subject};
 pub use crate::key::Key;
 pub use crate::query::{
-    Added, AnyOf, Changed, Entities, Has, Mut, MutSlice, Or, Query, QueryData, QueryFilter,
-    QueryIter, ReadOnlyData, Ref, TableView, Tick, With, Without, simd,
+    Added, AnyOf, Changed, Entities, Has, Join, Mut, MutSlice, Or, Query, QueryData, QueryFilter,
+    QueryIter, ReadOnlyData, Ref, TableView, Tick, Up, Via, With, Without, simd,
 };
 pub use crate::reflect::{Field, Template};
 pub use crate::schedule::{
@@ -99,7 +100,8 @@ pub use crate::schedule::{
 };
 pub use crate::schema::{ComponentType, Types};
 pub use crate::space::{
-    Aimed, Cause, CommandBuffer, Commands, Hook, Parcel, Random, Role, Space, Spaces, Spawned, Time,
+    Aimed, Cause, CommandBuffer, Commands, Hook, Lookup, Parcel, Random, Role, Space, Spaces,
+    Spawned, Time,
 };
 pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
 pub use crate::util::attempt::Attempt;
@@ -113,9 +115,9 @@ pub mod prelude {
 
     pub use crate::{
         Added, Cause, Changed, Children, CommandBuffer, Commands, Component, Disabled, Entity,
-        EventReader, EventWriter, Has, IntoSystem, Key, Mut, Name, Or, Parent, Plugin, Query,
-        Random, Ref, Removed, Res, ResMut, Schedule, Shared, Sources, Space, Spaces, Time, Types,
-        With, Without,
+        EventReader, EventWriter, Has, IntoSystem, Key, Lookup, Mut, Name, Or, Parent, Plugin,
+        Query, Random, Ref, Removed, Res, ResMut, Schedule, Shared, Sources, Space, Spaces, Time,
+        Types, Up, Via, With, Without,
     };
 }
 
@@ -133,7 +135,7 @@ pub mod __private {
         BySerde, Closed, Copied, Inside, Leaf, MapEntities, Mapper, Whole, WithoutEntities,
     };
     pub use crate::component::walk::Walk;
-    pub use crate::query::{Extent, Reads, Simd, Source, Term, Terms, Vouched};
+    pub use crate::query::{Extent, Reads, Scope, Simd, Source, Term, Terms, Vouched};
     pub use crate::schedule::Composite;
     pub use crate::schema::Archetype;
     pub use crate::storage::{Parts, Requirement, Table};

@@ -15,6 +15,7 @@ pages! {
     embedding: "docs/embedding.md",
     events: "docs/events.md",
     inspector: "docs/inspector.md",
+    joins: "docs/joins.md",
     levels: "docs/levels.md",
     lighting: "docs/lighting.md",
     many_spaces: "docs/many-spaces.md",

@@ -7,7 +7,9 @@
 
 mod casting;
 mod frame;
+mod oracle;
 mod planes;
+mod questions;
 mod statuses;
 mod suite;
 mod with_bevy;
@@ -22,6 +24,8 @@ mod with_shipyard;
 mod with_sky;
 
 use spaces_workloads::{Contender, SPARSE_SET_PEERS};
+
+pub use crate::oracle::FlecsOracle;
 
 /// The ECS that is closest to Spaces in most jobs.
 pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials };

@@ -17,7 +17,10 @@ spaces_workloads::components!(Component);
 struct Kind<const N: usize>;
 
 pub(crate) fn trials(work: Work) -> Vec<Trial> {
-    trial(work).into_iter().collect()
+    match work.job {
+        Job::Ask(question) => crate::questions::bevy::trials(question, work.entities),
+        _ => trial(work).into_iter().collect(),
+    }
 }
 
 fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
@@ -175,7 +178,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             },
             digest,
         ),
-        Job::Fork | Job::Cull { .. } | Job::FirstHit | Job::Frame => return None,
+        Job::Fork | Job::Ask(_) | Job::Cull { .. } | Job::FirstHit | Job::Frame => return None,
     })
 }
 

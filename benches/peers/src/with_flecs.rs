@@ -13,7 +13,10 @@ use spaces_workloads::{Job, Trial, Work};
 spaces_workloads::components!(Component);
 
 pub(crate) fn trials(work: Work) -> Vec<Trial> {
-    trial(work).into_iter().collect()
+    match work.job {
+        Job::Ask(question) => crate::questions::flecs::trials(question, work.entities),
+        _ => trial(work).into_iter().collect(),
+    }
 }
 
 /// Calls a closure with each row of a query's two fields, which are borrowed as stated.
@@ -143,6 +146,7 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
         | Job::Hold
         | Job::GetMissing
         | Job::Gather
+        | Job::Ask(_)
         | Job::Suite(_)
         | Job::Cull { .. }
         | Job::FirstHit

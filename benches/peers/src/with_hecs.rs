@@ -109,6 +109,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
             vec![Trial::filling(move |copy| fork(&world, copy), digest)]
         }
         Job::Frame => vec![frame::trial(work, false)],
+        Job::Ask(question) => crate::questions::hecs::trials(question, entities),
         Job::Relations | Job::Cull { .. } | Job::FirstHit => Vec::new(),
     }
 }

@@ -126,6 +126,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         | Job::Suite(_)
         | Job::Statuses
         | Job::Relations
+        | Job::Ask(_)
         | Job::Cull { .. }
         | Job::FirstHit
         | Job::Frame => {

@@ -159,7 +159,9 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             world.register_clone::<(SparseSet<Velocity>, SparseSet<Spin>)>();
             Trial::filling(move |copy| *copy = world.clone(), digest)
         }
-        Job::Relations | Job::Cull { .. } | Job::FirstHit | Job::Frame => return None,
+        Job::Relations | Job::Ask(_) | Job::Cull { .. } | Job::FirstHit | Job::Frame => {
+            return None;
+        }
     })
 }
 

@@ -130,6 +130,7 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
         Job::Fork
         | Job::Suite(_)
         | Job::Relations
+        | Job::Ask(_)
         | Job::Cull { .. }
         | Job::FirstHit
         | Job::Frame => return None,

@@ -6,7 +6,7 @@ use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec3, vec3};
 use spaces_spatial::{Aabb, Collider, Nested, Room, Transform};
 
-use super::world::{Follows, Health, LINE, SPACING, World};
+use super::world::{Badge, Follows, Health, LINE, SPACING, World};
 
 /// A kind of bystander.
 pub struct Bystander {
@@ -26,6 +26,10 @@ pub const BYSTANDERS: &[Bystander] = &[
     each("related", |world, entity, place| {
         give(world, entity, Follows(world.leaders[place / LINE]))
     }),
+    Bystander {
+        prepare: start_index,
+        ..each("indexed", |world, entity, place| give(world, entity, Badge(place)))
+    },
     each("named", |world, entity, _| world.field.set_name(entity, &entity.to_string()).unwrap()),
     each("children", join_leader),
     around("hooked", add_hooks),
@@ -58,6 +62,11 @@ fn give(world: &mut World, entity: Entity, components: impl Bundle) {
 
 fn join_leader(world: &mut World, entity: Entity, place: usize) {
     world.field.set_parent(entity, world.leaders[place / LINE]).expect("both are alive");
+}
+
+/// An index is kept up to date only from the first look-up on.
+fn start_index(world: &mut World, _: usize) {
+    world.field.lookup::<Badge>();
 }
 
 fn add_hooks(world: &mut World, _: usize) {

@@ -5,11 +5,12 @@ use std::hint::black_box;
 use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
 use spaces_ecs::replicate::{Feed, Protocol, Replica};
+use spaces_ecs::search::TextQuery;
 use spaces_render::{Assets, Camera, Lens, Lighting, Stage};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{Cast, Colliders, Ray, Transform, detect_collisions, update_index};
 
-use super::world::{Follows, Health, World, spot};
+use super::world::{Badge, Follows, Health, World, spot};
 
 /// Brings a consumer up to date with its world.
 pub(super) type KeepUp = Box<dyn FnMut(&mut World)>;
@@ -24,6 +25,8 @@ pub struct Consumer {
 /// Every consumer.
 pub const CONSUMERS: &[Consumer] = &[
     Consumer { name: "filter", start: |_| filter() },
+    Consumer { name: "join", start: |_| join() },
+    Consumer { name: "lookup", start: |_| lookup() },
     Consumer { name: "rollback", start: rollback },
     Consumer { name: "checksum", start: |_| Box::new(checksum) },
     Consumer { name: "deltas", start: deltas },
@@ -41,6 +44,27 @@ fn filter() -> KeepUp {
     let look = |changed: Query<Entity, HurtOrMoved>| _ = black_box(changed.count());
     let schedule = Schedule::new().with(look);
     Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
+}
+
+/// Looks for the bystanders whose leaders, or whose nearest ancestors with a place, have moved.
+fn join() -> KeepUp {
+    let look = |followers: Query<Entity, Via<Follows, Changed<Transform>>>,
+                descendants: Query<Entity, Up<Parent, Changed<Transform>>>| {
+        black_box(followers.count() + descendants.count());
+    };
+    let schedule = Schedule::new().with(look);
+    Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
+}
+
+/// Finds a few bystanders by value, and by a text query.
+fn lookup() -> KeepUp {
+    let types = Types::new().with::<Badge>().with::<Follows>().with::<Health>();
+    let followers = TextQuery::parse("Health($follower), Follows($follower, $leader)");
+    let followers = followers.expect("it is a query");
+    Box::new(move |World { field, leaders, .. }| {
+        black_box((0..100).filter_map(|place| field.lookup().get(&Badge(place))).count());
+        black_box(followers.run(field, &types, &[("leader", leaders[0])]).expect("it is small"));
+    })
 }
 
 /// Takes a snapshot into the older of two, goes back to the newer, and comes forward again.

@@ -24,6 +24,10 @@ pub(super) struct Health(pub u32);
 #[component(relation)]
 pub(super) struct Follows(pub Entity);
 
+#[derive(Component, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[component(indexed)]
+pub(super) struct Badge(pub usize);
+
 pub(super) struct World {
     pub field: Space,
     /// Where entities are posted to. It is rolled back and hashed with the field, as are the paused spaces.

@@ -120,7 +120,7 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             let space = filled(entities).0;
             Trial::filling(move |copy| *copy = space.fork().unwrap(), digest)
         }
-        Job::Cull { .. } | Job::FirstHit | Job::Frame => return Vec::new(),
+        Job::Ask(_) | Job::Cull { .. } | Job::FirstHit | Job::Frame => return Vec::new(),
     }]
 }
 

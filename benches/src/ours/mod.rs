@@ -4,6 +4,7 @@ mod casting;
 mod culling;
 pub(crate) mod ecs;
 mod frame;
+mod questions;
 pub(crate) mod statuses;
 mod suite;
 
@@ -16,6 +17,7 @@ pub const SPACES: Contender = Contender {
         Job::Cull { visible, moving } => vec![culling::trial(work.entities, visible, moving)],
         Job::FirstHit => vec![casting::trial(work.entities)],
         Job::Frame => vec![frame::trial(work.spaces, work.entities)],
+        Job::Ask(question) => questions::trials(question, work.entities),
         _ => ecs::trials(work),
     },
 };

@@ -1,5 +1,7 @@
 //! Guards for the benchmark results that need no clock.
 
+#[cfg(feature = "peers")]
+mod against_flecs;
 mod allocations;
 mod footprint;
 mod results;

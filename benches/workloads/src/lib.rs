@@ -9,6 +9,7 @@ pub mod entities;
 pub mod frame;
 pub mod heap;
 mod limit;
+pub mod questions;
 pub mod statuses;
 pub mod suite;
 pub mod targets;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::entities::{mix, shuffled};
 use crate::heap;
+use crate::questions::Question;
 use crate::suite::Task;
 
 /// What there is to do. Unless stated, the entities are [standard](crate::components) ones.
@@ -45,6 +46,8 @@ pub enum Job {
     /// Link each entity to one of a hundredth as many targets, list each target's sources, and despawn the
     /// targets. The result is how many were listed, and how many are still linked.
     Relations,
+    /// A join, or a look-up by value: see [`questions`](crate::questions).
+    Ask(Question),
     /// Make a space with its entities by any means, and drop it.
     Create,
     /// Move [`TRAVELLERS`](crate::entities::TRAVELLERS) scattered entities to another space.

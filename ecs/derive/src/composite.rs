@@ -170,6 +170,8 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
             impl #parameters __p::Terms for #name #arguments #conditions {
                 const SPARSE: bool = <#flat as __p::Terms>::SPARSE;
                 const SEES_DISABLED: bool = <#flat as __p::Terms>::SEES_DISABLED;
+                const JOINS: bool = <#flat as __p::Terms>::JOINS;
+                const WATCHES: bool = <#flat as __p::Terms>::WATCHES;
 
                 #[inline(always)]
                 fn terms(visit: &mut impl FnMut(__p::Term)) {
@@ -184,6 +186,7 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
                 type ReadOnly = #read_only;
                 type Ids = #inner::Ids;
                 type Columns<'__s> = #inner::Columns<'__s>;
+                type Memo<'__s> = #inner::Memo<'__s>;
 
                 #[inline(always)]
                 fn ids() -> Self::Ids {
@@ -200,6 +203,22 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
                 #[inline(always)]
                 fn present(columns: Self::Columns<'_>, word: usize) -> u64 {
                     #inner::present(columns, word)
+                }
+                #[inline(always)]
+                fn memo(ids: Self::Ids, scope: __p::Scope<'_>) -> Self::Memo<'_> {
+                    #inner::memo(ids, scope)
+                }
+                #[inline(always)]
+                fn narrow<'__s>(
+                    columns: Self::Columns<'__s>, memo: &mut Self::Memo<'__s>, word: usize, rows: &mut u64, rows_left: usize,
+                ) -> usize {
+                    #inner::narrow(columns, memo, word, rows, rows_left)
+                }
+                #[inline(always)]
+                fn follow<'__s>(
+                    columns: Self::Columns<'__s>, memo: &mut Self::Memo<'__s>, row: usize,
+                ) -> ::core::option::Option<Self::Columns<'__s>> {
+                    #inner::follow(columns, memo, row)
                 }
                 #[inline(always)]
                 fn raise(columns: Self::Columns<'_>, extent: __p::Extent) {

@@ -59,6 +59,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         derived,
         mirror,
         opaque,
+        indexed,
         relation,
         requires,
         spelling,
@@ -107,6 +108,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let trail = trail.map(|function| quote!(.trail(#function)));
     let (is_relation, has_requirements) = (relation.is_some(), !requires.is_empty());
     let relation = relation.map(|death| quote!(.relation(::spaces_ecs::TargetDeath::#death)));
+    let index = indexed.then(|| quote!(.indexed()));
     let map_entities = mapping.implement(input, &generics);
 
     Ok(quote! {
@@ -117,6 +119,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             const SPARSE: bool = #sparse;
             const MANAGED: bool = #managed;
             const RELATION: bool = #is_relation;
+            const INDEXED: bool = #indexed;
             const REQUIRES: bool = #has_requirements;
             const DISABLES: bool = #disables;
 
@@ -144,6 +147,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #derived
                 #opaque
                 #relation
+                #index
                 #spelling
                 #trail
                 #(.require::<#requires>())*

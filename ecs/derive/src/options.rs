@@ -12,6 +12,7 @@ pub struct Options {
     pub derived: bool,
     pub mirror: bool,
     pub opaque: bool,
+    pub indexed: bool,
     /// For a relation, the variant of `TargetDeath`.
     pub relation: Option<Ident>,
     pub requires: Vec<Type>,
@@ -35,6 +36,7 @@ impl Options {
             derived: false,
             mirror: false,
             opaque: false,
+            indexed: false,
             relation: None,
             requires: Vec::new(),
             spelling: None,
@@ -56,6 +58,10 @@ impl Options {
                     "tracked" => options.tracked = true,
                     "sparse" => options.sparse = true,
                     "opaque" => options.opaque = true,
+                    "indexed" => {
+                        (options.indexed, options.tracked) = (true, true);
+                        options.bounds.push(parse_quote!(Self: ::core::hash::Hash + ::core::cmp::Eq));
+                    }
                     "relation" => {
                         let given = meta.input.peek(Token![=]).then(|| meta.value()?.parse::<LitStr>());
                         options.relation = Some(match given.transpose()?.map(|text| text.value()).as_deref() {
@@ -88,7 +94,7 @@ impl Options {
                     _ => {
                         return Err(meta.error(
                             "expected `name`, `alias`, `version`, `tracked`, `sparse`, `derived`, `mirror`, \
-                             `opaque`, `relation`, `requires`, `spelling` or `trail`, \
+                             `opaque`, `relation`, `indexed`, `requires`, `spelling` or `trail`, \
                              or on a generic type `clone`, `copy`, `default` or `serde`",
                         ));
                     }
@@ -98,6 +104,10 @@ impl Options {
         }
         if options.derived && options.relation.is_some() {
             return Err(syn::Error::new_spanned(&input.ident, "a relation cannot be derived"));
+        }
+        if options.indexed && (options.derived || options.relation.is_some()) {
+            let message = "an indexed component cannot be derived, or be a relation";
+            return Err(syn::Error::new_spanned(&input.ident, message));
         }
         Ok(options)
     }

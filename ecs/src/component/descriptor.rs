@@ -81,6 +81,8 @@ pub(crate) struct Descriptor {
     pub mirror: bool,
     /// If set, so are `remap`, `tracked` and `sparse`.
     pub relation: Option<TargetDeath>,
+    /// For an indexed type, the function that builds its index. Only the storage can name that function's type.
+    pub build_index: Option<Box<dyn Any + Send + Sync>>,
     /// `requires` lists the types that this one names as required. `required` adds those that they require
     /// in turn, and is filled on first use.
     pub requires: Vec<fn() -> &'static Registered>,
@@ -213,6 +215,7 @@ mod builder {
                 derived: false,
                 mirror: false,
                 relation: None,
+                build_index: None,
                 requires: Vec::new(),
                 required: OnceLock::new(),
                 disables: false,

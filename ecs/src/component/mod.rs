@@ -46,6 +46,7 @@ use descriptor::{Description, Descriptor};
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
 /// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [mark](crate::Space::mark). |
 /// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
+/// | `indexed` | Entities can be [looked up](crate::Lookup) by its value. It needs `Hash` and `Eq`, is tracked, and changes by `insert`, not through `&mut`. |
 /// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
 /// | `spelling = function` | In a scene file, the function first gets what was [written](crate::Written), to rewrite or check. |
 /// | `trail = function` | As a resource, it adds its heap memory to its space's [`Trail`](crate::Trail). |
@@ -87,6 +88,9 @@ pub trait Component: Sized + Send + Sync + 'static {
 
     #[doc(hidden)]
     const RELATION: bool = false;
+
+    #[doc(hidden)]
+    const INDEXED: bool = false;
 
     /// Whether it brings other components with it.
     #[doc(hidden)]

@@ -9,6 +9,7 @@ use ahash::HashMap;
 
 use crate::entity::Entity;
 use crate::error::Error;
+use crate::schema::ComponentType;
 use crate::space::{Cause, Parcel, Selection, Space, When};
 use crate::storage::{Location, Parent, Storage};
 use crate::util::unwind::HeldPanic;
@@ -166,7 +167,7 @@ impl Space {
     }
 
     /// Readies an entity for [`take_in_alone`](Self::take_in_alone) and returns where it is, if its row is all that
-    /// there is to move: it has no parent, child, name or relation, and no hook here or where it is going.
+    /// there is to move: it has no parent, child, name, relation or indexed value, and no hook here or where it is going.
     #[inline(always)]
     pub(super) fn release_alone(
         &mut self,
@@ -176,8 +177,11 @@ impl Space {
         let at = self.storage.locate(entity)?;
         let table = &self.storage.tables()[at.table];
         let is_plain = table.is_plain();
-        let is_tied =
-            || table.archetype().managed || table.sparse_types(at.row).any(|ty| ty.is_relation());
+        let is_tied = || {
+            table.archetype().managed
+                || table.archetype().indexed
+                || table.sparse_types(at.row).any(ComponentType::has_index)
+        };
         if !self.is_unwatched(entity, table)
             || to.is_some_and(|to| to.may_have_hooks_in(table))
             || (!is_plain && is_tied())

@@ -125,7 +125,7 @@ impl DynamicQuery {
             let fetched = terms.iter().filter(|other| other.0 == ty && other.1.fetches());
             let cause = if usage.writes() && fetched.count() > 1 {
                 "writes it and fetches it again"
-            } else if usage.writes() && (ty.descriptor().managed || ty.is_relation()) {
+            } else if usage.writes() && (ty.descriptor().managed || ty.has_index()) {
                 "writes it, and it cannot be changed in place"
             } else if usage.ticks().is_some() && !ty.descriptor().tracked {
                 "filters by its changes, and it is not tracked"

@@ -109,11 +109,12 @@ pub fn get(space: &Space, entity: Entity, ty: ComponentType) -> Result<*const u8
     value.map(|value| value.as_ptr()).ok_or_else(|| space.missing(entity, ty.name()))
 }
 
-/// An entity's component, to write. It counts as changed. A relation is refused, since it changes by insertion.
+/// An entity's component, to write. It counts as changed. A relation or an indexed component is refused, since
+/// it changes by insertion.
 #[inline]
 pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*mut u8, Error> {
     get(space, entity, ty)?;
-    if ty.descriptor().managed || ty.is_relation() {
+    if ty.descriptor().managed || ty.has_index() {
         return refuse(ty, "it cannot be changed in place");
     }
     let at = space.storage.locate(entity)?;

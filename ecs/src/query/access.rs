@@ -21,6 +21,8 @@ pub enum Use {
     Or,
     Branch,
     End,
+    /// The terms that follow with as many hops are about the target of a join.
+    Hop,
 }
 
 /// One use of one type.
@@ -29,6 +31,8 @@ pub struct Term {
     id: TypeId,
     name: &'static str,
     kind: Use,
+    /// How many joins lie between a row and the entity that the term is about.
+    hops: usize,
     /// The tracked component that it writes.
     writes: Option<fn() -> ComponentType>,
     /// The component whose ticks it reads.
@@ -38,7 +42,8 @@ pub struct Term {
 impl Term {
     #[inline(always)]
     pub(crate) fn of<T: 'static>(kind: Use) -> Self {
-        Self { id: TypeId::of::<T>(), name: type_name::<T>(), kind, writes: None, watches: None }
+        let (id, name) = (TypeId::of::<T>(), type_name::<T>());
+        Self { id, name, kind, hops: 0, writes: None, watches: None }
     }
 
     #[inline(always)]
@@ -50,6 +55,18 @@ impl Term {
     #[inline(always)]
     pub(super) fn watching<T: Component>() -> Self {
         Self { watches: Some(ComponentType::of::<T>), ..Self::of::<T>(Use::Ticks) }
+    }
+
+    /// The same use, made of the target of a join.
+    #[inline(always)]
+    pub(super) fn beyond_hop(self) -> Self {
+        Self { hops: self.hops + 1, ..self }
+    }
+
+    /// Whether the term is about the row's own entity.
+    #[inline(always)]
+    pub(super) fn is_own(self) -> bool {
+        self.hops == 0
     }
 
     /// Whether the term is about data, and not about which entities match.
@@ -65,6 +82,10 @@ pub trait Terms: Vouched {
     const SPARSE: bool;
     /// Whether any term is about `Disabled`.
     const SEES_DISABLED: bool;
+    /// Whether there is a join among them. If so, `SPARSE` is true too.
+    const JOINS: bool = false;
+    /// Whether any term reads ticks.
+    const WATCHES: bool = false;
 
     /// Calls `visit` with each.
     fn terms(visit: &mut impl FnMut(Term));
@@ -76,7 +97,9 @@ fn aliased<D: Terms>() -> Option<&'static str> {
     let mut found = None;
     D::terms(&mut |term| {
         let mut uses = 0;
-        D::terms(&mut |other| uses += usize::from(other.id == term.id && other.touches()));
+        D::terms(&mut |other| {
+            uses += usize::from(other.id == term.id && other.touches() && other.is_own());
+        });
         if term.kind == Use::Write && uses > 1 {
             found = Some(term.name);
         }
@@ -105,10 +128,46 @@ pub(super) fn assert_no_aliasing<D: Terms>() {
     }
 }
 
+/// Panics if a query may write what one of its joins reads.
+#[inline(always)]
+pub(super) fn assert_joins_see_no_writes<D: Terms, F: QueryFilter>() {
+    let mut reads_written_type = false;
+    if D::JOINS || F::JOINS {
+        D::terms(&mut |own| {
+            <(D, F)>::terms(&mut |far| {
+                reads_written_type |= own.kind == Use::Write && far.id == own.id && !far.is_own();
+            });
+        });
+    }
+    if reads_written_type {
+        let mut access = Access::default();
+        access.query::<D, F>();
+        if let Some(name) = access.clash {
+            panic!("the query {} writes {name} and reads it through a join", type_name::<(D, F)>());
+        }
+    }
+}
+
+/// Splits a query's terms into its own and those of each hop, since each of these is about other entities.
+fn split_at_hops(terms: Vec<Term>) -> Vec<Vec<Term>> {
+    // `open` has the position of the latest list for each number of hops.
+    let (mut lists, mut open) = (vec![Vec::new()], vec![0]);
+    for term in terms {
+        if term.kind == Use::Hop {
+            open.truncate(term.hops);
+            open.push(lists.len());
+            lists.push(Vec::new());
+        } else {
+            lists[open[term.hops]].push(term);
+        }
+    }
+    lists
+}
+
 /// Everything that a system touches.
 #[derive(Clone, Default)]
 pub struct Access {
-    /// One for each parameter.
+    /// One for each parameter, and for each hop of a query.
     claims: Vec<Vec<Term>>,
     /// The first type that the system borrows in two ways that clash.
     pub(crate) clash: Option<&'static str>,
@@ -126,7 +185,7 @@ impl Access {
             self.watched.extend(terms.iter().filter_map(|term| Some(term.watches?())));
         }
         self.clash = self.clash.or(aliased::<D>());
-        self.claim(terms);
+        split_at_hops(terms).into_iter().for_each(|terms| self.claim(terms));
     }
 
     /// Claims something that is not a column. `Kind` tells it from others of the same type.

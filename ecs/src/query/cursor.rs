@@ -8,7 +8,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::access::{assert_no_aliasing, passes_over_disabled, tracked_writes};
+use super::access::{
+    assert_joins_see_no_writes, assert_no_aliasing, passes_over_disabled, tracked_writes,
+};
 use super::changes::Tick;
 use super::data::{Extent, QueryData, ReadOnlyData, Source, has};
 use super::filter::{QueryFilter, passes};
@@ -19,7 +21,7 @@ use crate::entity::Entity;
 use crate::error::Error;
 use crate::schema::Archetype;
 use crate::storage::{
-    Candidates, CatchUp, PAGE, Requirement, Scan, Since, Storage, Table, prefetch,
+    AllLinks, Candidates, CatchUp, PAGE, Requirement, Scan, Since, Storage, Table, prefetch,
 };
 use crate::util::bits::{Bits, WORD};
 
@@ -30,24 +32,36 @@ const WIDE_ROW: usize = 64;
 
 /// Where and when a query runs.
 #[derive(Clone, Copy)]
-pub(crate) struct Scope<'s> {
-    pub storage: &'s Storage,
+pub struct Scope<'s> {
+    pub(crate) storage: &'s Storage,
+    pub(crate) links: Option<&'s AllLinks>,
     /// Filters pass what was stamped later than this.
-    pub since: u64,
+    pub(crate) since: u64,
     /// What filters pass besides.
-    pub catch_up: CatchUp,
+    pub(crate) catch_up: CatchUp,
     /// What writes are stamped with.
-    pub now: u64,
+    pub(crate) now: u64,
     /// Whether other threads may be idle, so that splitting the work can pay.
-    pub split: bool,
+    pub(crate) split: bool,
 }
 
 impl<'s> Scope<'s> {
     #[inline(always)]
-    fn outside_systems(storage: &'s Storage) -> Self {
-        Self { storage, since: 0, catch_up: CatchUp::None, now: storage.tick(), split: true }
+    fn outside_systems(storage: &'s Storage, links: Option<&'s AllLinks>) -> Self {
+        Self { storage, links, since: 0, catch_up: CatchUp::None, now: storage.tick(), split: true }
+    }
+
+    #[inline(always)]
+    pub(super) fn look(self) -> Since<'s> {
+        Since { storage: self.storage, tick: self.since, catch_up: self.catch_up }
     }
 }
+
+/// What a query's data and its filter know of a table that has the columns which they need.
+pub(super) type Matched<'s, D, F> = (<D as QueryData>::Columns<'s>, <F as QueryFilter>::Rows<'s>);
+
+/// What the joins of a query's data and of its filter keep.
+pub(super) type Memos<'s, D, F> = (<D as QueryData>::Memo<'s>, <F as QueryFilter>::Memo<'s>);
 
 /// The entities of a space that have the data `D` and pass the filter `F`.
 ///
@@ -120,19 +134,20 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 
     /// Panics if `D` writes a component and fetches it again.
     #[inline(always)]
-    pub(crate) fn exclusive(storage: &'s mut Storage) -> Self {
+    pub(crate) fn exclusive(storage: &'s mut Storage, links: Option<&'s AllLinks>) -> Self {
         assert_no_aliasing::<D>();
+        assert_joins_see_no_writes::<D, F>();
         // SAFETY: the storage is borrowed exclusively, and `D` was just checked.
-        unsafe { Self::new(Scope::outside_systems(storage), QueryIds::new()) }
+        unsafe { Self::new(Scope::outside_systems(storage, links), QueryIds::new()) }
     }
 
     #[inline(always)]
-    pub(crate) fn shared(storage: &'s Storage) -> Self
+    pub(crate) fn shared(storage: &'s Storage, links: Option<&'s AllLinks>) -> Self
     where
         D: ReadOnlyData,
     {
         // SAFETY: `D` writes nothing, and systems, which write, let no `&Storage` out to safe code.
-        unsafe { Self::new(Scope::outside_systems(storage), QueryIds::new()) }
+        unsafe { Self::new(Scope::outside_systems(storage, links), QueryIds::new()) }
     }
 
     /// Makes [`Added`](crate::Added) and [`Changed`](crate::Changed) pass only what happened after
@@ -158,6 +173,52 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     pub(super) fn read_only(&self) -> Query<'_, D::ReadOnly, F> {
         Query { scope: self.scope, data: self.data, filter: self.filter, kind: PhantomData }
+    }
+
+    /// The same query with each row's handle beside its item.
+    #[inline(always)]
+    pub(super) fn with_entities(self) -> Query<'s, (Entity, D), F> {
+        Query { scope: self.scope, data: ((), self.data), filter: self.filter, kind: PhantomData }
+    }
+
+    /// A copy of a query that only reads, whose filters on changes start from another look.
+    #[inline(always)]
+    pub(super) fn looking(&self, since: Since<'s>) -> Self
+    where
+        D: ReadOnlyData,
+    {
+        let scope = Scope { since: since.tick, catch_up: since.catch_up, ..self.scope };
+        Query { scope, data: self.data, filter: self.filter, kind: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn memos(&self) -> Memos<'s, D, F> {
+        (D::memo(self.data, self.scope), F::memo(self.filter, self.scope))
+    }
+
+    /// The indices of the entities that match, unless there are more than `most`, or finding them would mean
+    /// following the joins of more than `most_followed` rows.
+    pub(super) fn few_indices(&self, most: usize, most_followed: usize) -> Option<Vec<u32>> {
+        let cursor = self.read_only().cursor();
+        let is_too_dear = match (Rows::<D, F>::WHOLE, Rows::<D, F>::JOINS) {
+            (true, _) => cursor.rows_ahead() > most,
+            // A join that looks for changes is quick unless it finds many.
+            (_, true) => !(D::WATCHES || F::WATCHES) && cursor.rows_ahead() > most_followed,
+            _ => false,
+        };
+        if is_too_dear {
+            return None;
+        }
+        let mut found = Vec::new();
+        for mut rows in cursor.filter(Rows::may_pass) {
+            while let Some((_, row)) = rows.next_match() {
+                if found.len() == most {
+                    return None;
+                }
+                found.push(rows.table.indices()[row]);
+            }
+        }
+        Some(found)
     }
 
     #[inline(always)]
@@ -186,9 +247,8 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
 
     /// The columns of a table that has those that the query needs.
     #[inline(always)]
-    fn columns(&self, table: &'s Table) -> Option<(D::Columns<'s>, F::Rows<'s>)> {
-        let Scope { storage, since, catch_up, now, .. } = self.scope;
-        let since = Since { storage, tick: since, catch_up };
+    pub(super) fn columns(&self, table: &'s Table) -> Option<Matched<'s, D, F>> {
+        let (Scope { storage, now, .. }, since) = (self.scope, self.scope.look());
         let since = if passes_over_disabled::<D, F>() { since } else { since.with_disabled() };
         let source = Source { slots: storage.slots(), table, since, now };
         let found = (D::columns(self.data, source)?, F::rows(self.filter, table, since)?);
@@ -199,8 +259,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
     #[inline(always)]
     fn columns_for(&self, table: &'s Table, row: usize) -> Option<D::Columns<'s>> {
         debug_assert!(row < table.len());
-        let (columns, filter) = self.columns(table)?;
-        (has::<D>(columns, row) && passes::<F>(filter, row)).then_some(columns)
+        match_row::<D, F>(self.columns(table)?, &mut self.memos(), row)
     }
 
     /// An entity's columns and row, if it matches.
@@ -255,6 +314,33 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             D::addresses(columns, row, &mut |value, _| prefetch(value));
         }
     }
+}
+
+/// The columns to make a row's item from, if it matches. The row exists.
+#[inline(always)]
+pub(super) fn match_row<'s, D: QueryData, F: QueryFilter>(
+    (columns, filter): Matched<'s, D, F>,
+    memos: &mut Memos<'s, D, F>,
+    row: usize,
+) -> Option<D::Columns<'s>> {
+    if !(has::<D>(columns, row) && passes::<F>(filter, row)) {
+        return None;
+    }
+    follow::<D, F>(columns, filter, memos, row)
+}
+
+/// The columns with a row's targets filled in, if it has those that the query's joins ask for.
+#[inline(always)]
+fn follow<'s, D: QueryData, F: QueryFilter>(
+    columns: D::Columns<'s>,
+    filter: F::Rows<'s>,
+    memos: &mut Memos<'s, D, F>,
+    row: usize,
+) -> Option<D::Columns<'s>> {
+    if F::JOINS && !F::follow(filter, &mut memos.1, row) {
+        return None;
+    }
+    if D::JOINS { D::follow(columns, &mut memos.0, row) } else { Some(columns) }
 }
 
 /// # Safety
@@ -334,6 +420,7 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
                     rows: 0..table.len(),
                     table,
                     ids: (data, self.query.filter),
+                    memos: self.query.memos(),
                 });
             }
         }
@@ -446,7 +533,7 @@ impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
     }
 }
 
-/// A query's access to consecutive rows of one table. Sparse components and ticks may rule some out.
+/// A query's access to consecutive rows of one table. Sparse components, ticks and joins may rule some out.
 pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
     columns: D::Columns<'s>,
     filter: F::Rows<'s>,
@@ -454,10 +541,12 @@ pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
     rows: Range<usize>,
     table: &'s Table,
     ids: (D::Ids, F::Ids),
+    memos: Memos<'s, D, F>,
 }
 
 impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     const SPARSE: bool = D::SPARSE || F::SPARSE;
+    const JOINS: bool = D::JOINS || F::JOINS;
     /// Whether every row matches.
     pub(crate) const WHOLE: bool = !Self::SPARSE && !F::BY_TICKS;
 
@@ -524,7 +613,43 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         next
     }
 
-    /// Returns the next row that matches, and moves past it.
+    /// Like [`Self::next_word`], but it also leaves out the rows that the joins know they will not match.
+    #[inline(always)]
+    fn next_joined_word(&mut self, mut word: usize) -> Option<(usize, Bits)> {
+        loop {
+            let (found, Bits(mut rows)) = self.next_word(word)?;
+            let left = self.rows.end - found * WORD;
+            word = F::narrow(self.filter, &mut self.memos.1, found, &mut rows, left);
+            word = word.max(D::narrow(self.columns, &mut self.memos.0, found, &mut rows, left));
+            if rows != 0 {
+                return Some((found, Bits(rows)));
+            }
+        }
+    }
+
+    /// Returns the next row that matches, with the columns to make its item from, and moves past it.
+    #[inline(always)]
+    fn next_match(&mut self) -> Option<(D::Columns<'s>, usize)> {
+        if !Self::JOINS {
+            return self.next_row().map(|row| (self.columns, row));
+        }
+        while let Some((word, present)) = self.next_joined_word(self.rows.start / WORD) {
+            for row in present.map(|bit| word * WORD + bit) {
+                self.rows.start = row + 1;
+                if F::is_recent(self.filter, row)
+                    && let Some(columns) =
+                        follow::<D, F>(self.columns, self.filter, &mut self.memos, row)
+                {
+                    return Some((columns, row));
+                }
+            }
+            self.rows.start = self.rows.end.min((word + 1) * WORD);
+        }
+        self.rows.start = self.rows.end;
+        None
+    }
+
+    /// Returns the next row that matches in a query without joins, and moves past it.
     #[inline(always)]
     fn next_row(&mut self) -> Option<usize> {
         loop {
@@ -547,13 +672,16 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     #[inline(always)]
     pub(crate) fn next_item(&mut self) -> Option<D::Item<'s>> {
         // SAFETY: the row matches, and has been passed over.
-        self.next_row().map(|row| unsafe { take::<D>(self.columns, row) })
+        self.next_match().map(|(columns, row)| unsafe { take::<D>(columns, row) })
     }
 
     /// Passes over the next stretch of rows that all match, and returns it.
     #[inline(always)]
     fn next_run(&mut self) -> Option<Range<usize>> {
-        let start = self.next_row()?;
+        let (_, start) = self.next_match()?;
+        if Self::JOINS {
+            return Some(start..start + 1);
+        }
         let fails = |&row: &usize| !(has::<D>(self.columns, row) && passes::<F>(self.filter, row));
         let end = if Self::WHOLE { None } else { self.rows.clone().find(fails) };
         self.rows.start = end.unwrap_or(self.rows.end);
@@ -565,14 +693,14 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     pub(super) fn count(mut self) -> usize {
         match (Self::SPARSE, F::BY_TICKS) {
             (false, false) => self.len(),
-            (true, false) => {
+            (true, false) if !Self::JOINS => {
                 let next = |word| self.next_word(word);
                 let words = std::iter::successors(next(self.rows.start / WORD), |&(word, _)| {
                     next(word + 1)
                 });
                 words.map(|(_, present)| present.0.count_ones() as usize).sum()
             }
-            _ if self.may_pass() => std::iter::from_fn(|| self.next_row()).count(),
+            _ if self.may_pass() => std::iter::from_fn(|| self.next_match()).count(),
             _ => 0,
         }
     }
@@ -613,6 +741,30 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         }
     }
 
+    /// Calls `f` with the item of each of a word's `present` rows that matches. It is out of line, so that the loop has
+    /// the registers to itself.
+    ///
+    /// # Safety
+    /// The columns and the memos are those of a `Rows`, which hands these rows out in no other way.
+    #[inline(never)]
+    unsafe fn for_each_joined(
+        columns: D::Columns<'s>,
+        filter: F::Rows<'s>,
+        memos: &mut Memos<'s, D, F>,
+        word: usize,
+        present: Bits,
+        f: &mut impl FnMut(D::Item<'s>),
+    ) {
+        for row in present.map(|bit| word * WORD + bit) {
+            if F::is_recent(filter, row)
+                && let Some(columns) = follow::<D, F>(columns, filter, memos, row)
+            {
+                // SAFETY: the row matches, and by the caller's contract it comes once.
+                f(unsafe { take::<D>(columns, row) });
+            }
+        }
+    }
+
     /// Calls `f` with the item of each row that matches.
     #[inline(always)]
     pub(super) fn for_each(mut self, simd: Simd, f: &mut impl FnMut(D::Item<'s>)) {
@@ -625,6 +777,19 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
             if Self::WHOLE {
                 self.record(&self.rows);
                 vectorised::<D>(self.columns, self.rows, simd, f);
+            } else if Self::JOINS {
+                let mut next = self.rows.start / WORD;
+                while let Some((word, present)) = self.next_joined_word(next) {
+                    next = word + 1;
+                    Self::for_each_joined(
+                        self.columns,
+                        self.filter,
+                        &mut self.memos,
+                        word,
+                        present,
+                        f,
+                    );
+                }
             } else if !Self::SPARSE {
                 while let Some(run) = self.next_run() {
                     self.record(&run);
@@ -660,7 +825,7 @@ pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) 
         return;
     }
     // It only computes addresses, and so needs no access.
-    let scope = Scope::outside_systems(storage);
+    let scope = Scope::outside_systems(storage, None);
     let query = Query::<D, F> { scope, data: D::ids(), filter: F::ids(), kind: PhantomData };
     for table in query.cursor().take(TABLES) {
         D::addresses(table.columns, 0, &mut |first, size| {

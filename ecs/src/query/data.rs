@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicU64;
 
 use super::access::{Term, Terms, Use};
 use super::changes::{Mut, MutSlice, Ref, Stamp};
+use super::cursor::Scope;
 use super::filter::{Added, Changed, Or, With, Without};
 use super::optional::{AnyOf, Has};
 use super::simd::{Simd, Spread};
@@ -134,6 +135,7 @@ pub enum Extent {
 /// | [`Ref<T>`](crate::Ref) | reads, and tells whether it has changed | none |
 /// | [`Has<T>`](crate::Has) | `bool` | `bool` |
 /// | [`AnyOf<(A, B)>`](crate::AnyOf) | `(Option<A>, Option<B>)`, not both `None` | the same of slices |
+/// | [`Via<R, D>`](crate::Via), [`Up<R, D>`](crate::Up) | `D`'s, from another entity | none |
 /// | [`Entity`] | its handle | [`Entities`] |
 /// | `Option<D>` | `None` where `D` does not match | an `Option` of `D`'s |
 /// | a tuple of up to twelve | a tuple of items | a tuple of slices |
@@ -174,6 +176,9 @@ pub trait QueryData: Terms {
     type Ids: Copy + Send + Sync;
     #[doc(hidden)]
     type Columns<'s>: Copy;
+    /// What its joins keep while they go through one table.
+    #[doc(hidden)]
+    type Memo<'s>;
 
     #[doc(hidden)]
     fn ids() -> Self::Ids;
@@ -192,6 +197,35 @@ pub trait QueryData: Terms {
     #[inline(always)]
     fn present(_: Self::Columns<'_>, _word: usize) -> u64 {
         u64::MAX
+    }
+
+    #[doc(hidden)]
+    fn memo(ids: Self::Ids, scope: Scope<'_>) -> Self::Memo<'_>;
+
+    /// Of the `rows` from `64 × word` on, clears the bits of some that its joins are sure not to match. Returns the next
+    /// word in which they may match any. Words come in ascending order, and the loop has `rows_left` rows to go.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn narrow<'s>(
+        _: Self::Columns<'s>,
+        _: &mut Self::Memo<'s>,
+        word: usize,
+        _rows: &mut u64,
+        _rows_left: usize,
+    ) -> usize {
+        word + 1
+    }
+
+    /// The columns with the targets of one row's joins filled in, or `None` if it has no such targets. The row is
+    /// `present`. Data with joins makes an item only from the result of this.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn follow<'s>(
+        columns: Self::Columns<'s>,
+        _: &mut Self::Memo<'s>,
+        _row: usize,
+    ) -> Option<Self::Columns<'s>> {
+        Some(columns)
     }
 
     /// Records a change to each column that is fetched as `&mut`: all of it but the ticks of single rows, which
@@ -244,6 +278,18 @@ pub trait QueryData: Terms {
     }
 }
 
+/// The `Memo` of data or a filter that has no joins.
+macro_rules! no_memo {
+    () => {
+        type Memo<'s> = ();
+
+        #[inline(always)]
+        fn memo(_: Self::Ids, _: Scope<'_>) {}
+    };
+}
+
+pub(super) use no_memo;
+
 /// [`QueryData`] that writes nothing.
 pub trait ReadOnlyData: QueryData + Reads {}
 
@@ -291,6 +337,7 @@ impl<T: Component> QueryData for &T {
     type ReadOnly = Self;
     type Ids = usize;
     type Columns<'s> = Values<'s, T>;
+    no_memo!();
 
     #[inline(always)]
     fn ids() -> usize {
@@ -352,11 +399,18 @@ impl<'a, T: Component> QueryData for &'a mut T {
     type ReadOnly = &'a T;
     type Ids = usize;
     type Columns<'s> = (Values<'s, T>, Stamping<'s>);
+    no_memo!();
 
     #[inline(always)]
     fn ids() -> usize {
         const { assert!(!T::MANAGED, "parents, children and names change only through the space") };
         const { assert!(!T::RELATION, "a relation changes by `insert`, so that its targets hear of it") };
+        const {
+            assert!(
+                !T::INDEXED,
+                "an indexed component changes by `insert`, so that its index hears of it"
+            )
+        };
         <&T>::ids()
     }
 
@@ -458,6 +512,7 @@ impl<'a, T: Component> QueryData for Mut<'a, T> {
     type Ids = usize;
     /// With the first changed tick, unless the type is sparse.
     type Columns<'s> = (Values<'s, T>, *mut u64, Stamp<'s>);
+    no_memo!();
 
     #[inline(always)]
     fn ids() -> usize {
@@ -580,6 +635,7 @@ impl QueryData for Entity {
     type ReadOnly = Self;
     type Ids = ();
     type Columns<'s> = Entities<'s>;
+    no_memo!();
 
     #[inline(always)]
     fn ids() {}
@@ -614,11 +670,13 @@ impl QueryData for Entity {
 impl<D: Terms> Terms for Option<D> {
     const SPARSE: bool = D::SPARSE;
     const SEES_DISABLED: bool = D::SEES_DISABLED;
+    const JOINS: bool = D::JOINS;
+    const WATCHES: bool = D::WATCHES;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
         D::terms(&mut |term| {
-            if term.touches() {
+            if term.touches() || !term.is_own() {
                 visit(term);
             }
         });
@@ -631,6 +689,7 @@ impl<D: QueryData> QueryData for Option<D> {
     type ReadOnly = Option<D::ReadOnly>;
     type Ids = D::Ids;
     type Columns<'s> = Option<D::Columns<'s>>;
+    type Memo<'s> = D::Memo<'s>;
 
     #[inline(always)]
     fn ids() -> D::Ids {
@@ -640,6 +699,23 @@ impl<D: QueryData> QueryData for Option<D> {
     #[inline(always)]
     fn columns(ids: D::Ids, source: Source<'_>) -> Option<Self::Columns<'_>> {
         Some(D::columns(ids, source))
+    }
+
+    #[inline(always)]
+    fn memo(ids: D::Ids, scope: Scope<'_>) -> D::Memo<'_> {
+        D::memo(ids, scope)
+    }
+
+    #[inline(always)]
+    fn follow<'s>(
+        columns: Self::Columns<'s>,
+        memo: &mut Self::Memo<'s>,
+        row: usize,
+    ) -> Option<Self::Columns<'s>> {
+        match columns {
+            Some(columns) if has::<D>(columns, row) => Some(D::follow(columns, memo, row)),
+            _ => Some(None),
+        }
     }
 
     #[inline(always)]
@@ -701,6 +777,8 @@ macro_rules! tuple_data {
         impl<$($T: Terms),*> Terms for ($($T,)*) {
             const SPARSE: bool = $($T::SPARSE)||*;
             const SEES_DISABLED: bool = $($T::SEES_DISABLED)||*;
+            const JOINS: bool = $($T::JOINS)||*;
+            const WATCHES: bool = $($T::WATCHES)||*;
 
             #[inline(always)]
             fn terms(visit: &mut impl FnMut(Term)) {
@@ -714,6 +792,7 @@ macro_rules! tuple_data {
             type ReadOnly = ($($T::ReadOnly,)*);
             type Ids = ($($T::Ids,)*);
             type Columns<'s> = ($($T::Columns<'s>,)*);
+            type Memo<'s> = ($($T::Memo<'s>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -733,6 +812,25 @@ macro_rules! tuple_data {
             #[inline(always)]
             fn present(($($t,)*): Self::Columns<'_>, word: usize) -> u64 {
                 $($T::present($t, word))&*
+            }
+
+            #[inline(always)]
+            fn memo(($($t,)*): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
+                ($($T::memo($t, scope),)*)
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn narrow<'s>(
+                ($($t,)*): Self::Columns<'s>, ($($T,)*): &mut Self::Memo<'s>, word: usize, rows: &mut u64, rows_left: usize,
+            ) -> usize {
+                0 $(.max($T::narrow($t, $T, word, rows, rows_left)))*
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn follow<'s>(($($t,)*): Self::Columns<'s>, ($($T,)*): &mut Self::Memo<'s>, row: usize) -> Option<Self::Columns<'s>> {
+                Some(($($T::follow($t, $T, row)?,)*))
             }
 
             #[inline(always)]

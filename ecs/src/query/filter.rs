@@ -8,14 +8,16 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::access::{Term, Terms, Use};
+use super::cursor::Scope;
+use super::data::no_memo;
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::storage::{Recent, Requirement, Since, SparseColumn, Table, Ticks};
 use crate::util::bits::WORD;
 use crate::util::tuples::for_each_tuple;
 
-/// Narrows a [`Query`](crate::Query): [`With`], [`Without`], [`Added`], [`Changed`], [`Or`], or a
-/// tuple of filters that must all hold. `()` lets everything through.
+/// Narrows a [`Query`](crate::Query): [`With`], [`Without`], [`Added`], [`Changed`], [`Or`],
+/// [`Via`](crate::Via), [`Up`](crate::Up), or a tuple of filters that must all hold. `()` lets everything through.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -44,6 +46,9 @@ pub trait QueryFilter: Terms {
     /// What it needs to know of one table.
     #[doc(hidden)]
     type Rows<'s>: Copy;
+    /// What its joins keep while they go through one table.
+    #[doc(hidden)]
+    type Memo<'s>;
 
     #[doc(hidden)]
     fn ids() -> Self::Ids;
@@ -84,9 +89,32 @@ pub trait QueryFilter: Terms {
     fn is_recent(_: Self::Rows<'_>, _row: usize) -> bool {
         true
     }
+
+    #[doc(hidden)]
+    fn memo(ids: Self::Ids, scope: Scope<'_>) -> Self::Memo<'_>;
+
+    /// As [`QueryData::narrow`](crate::QueryData::narrow).
+    #[doc(hidden)]
+    #[inline(always)]
+    fn narrow<'s>(
+        _: Self::Rows<'s>,
+        _: &mut Self::Memo<'s>,
+        word: usize,
+        _rows: &mut u64,
+        _rows_left: usize,
+    ) -> usize {
+        word + 1
+    }
+
+    /// Whether a row that is `present` and recent has the targets that its joins ask for.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn follow<'s>(_: Self::Rows<'s>, _: &mut Self::Memo<'s>, _row: usize) -> bool {
+        true
+    }
 }
 
-/// Whether a row passes a filter.
+/// Whether a row passes a filter, but for its joins.
 #[inline(always)]
 pub(super) fn passes<F: QueryFilter>(rows: F::Rows<'_>, row: usize) -> bool {
     (!F::SPARSE || F::present(rows, row / WORD) >> (row % WORD) & 1 != 0) && F::is_recent(rows, row)
@@ -112,6 +140,7 @@ macro_rules! presence {
             const WITHOUT_DISABLED: bool = T::DISABLES && !$wanted;
             type Ids = usize;
             type Rows<'s> = Option<&'s SparseColumn>;
+            no_memo!();
 
             #[inline(always)]
             fn ids() -> usize {
@@ -167,6 +196,7 @@ macro_rules! recency {
         impl<T: Component> Terms for $Filter<T> {
             const SPARSE: bool = T::SPARSE;
             const SEES_DISABLED: bool = T::DISABLES;
+            const WATCHES: bool = true;
 
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::watching::<T>());
@@ -178,6 +208,7 @@ macro_rules! recency {
             const BY_TICKS: bool = true;
             type Ids = usize;
             type Rows<'s> = (Recent<'s>, Option<&'s SparseColumn>);
+            no_memo!();
 
             #[inline(always)]
             fn ids() -> usize {
@@ -242,6 +273,7 @@ impl QueryFilter for () {
     const BY_TICKS: bool = false;
     type Ids = ();
     type Rows<'s> = ();
+    no_memo!();
 
     #[inline(always)]
     fn ids() {}
@@ -259,6 +291,7 @@ macro_rules! tuple_filters {
             const WITHOUT_DISABLED: bool = $($T::WITHOUT_DISABLED)||*;
             type Ids = ($($T::Ids,)*);
             type Rows<'s> = ($($T::Rows<'s>,)*);
+            type Memo<'s> = ($($T::Memo<'s>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -295,11 +328,32 @@ macro_rules! tuple_filters {
             fn is_recent(($($t,)*): Self::Rows<'_>, row: usize) -> bool {
                 $($T::is_recent($t, row))&&*
             }
+
+            #[inline(always)]
+            fn memo(($($t,)*): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
+                ($($T::memo($t, scope),)*)
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn narrow<'s>(
+                ($($t,)*): Self::Rows<'s>, ($($T,)*): &mut Self::Memo<'s>, word: usize, rows: &mut u64, rows_left: usize,
+            ) -> usize {
+                0 $(.max($T::narrow($t, $T, word, rows, rows_left)))*
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn follow<'s>(($($t,)*): Self::Rows<'s>, ($($T,)*): &mut Self::Memo<'s>, row: usize) -> bool {
+                $($T::follow($t, $T, row))&&*
+            }
         }
 
         impl<$($T: Terms),*> Terms for Or<($($T,)*)> {
             const SPARSE: bool = <($($T,)*)>::SPARSE;
             const SEES_DISABLED: bool = <($($T,)*)>::SEES_DISABLED;
+            const JOINS: bool = <($($T,)*)>::JOINS;
+            const WATCHES: bool = <($($T,)*)>::WATCHES;
 
             fn terms(visit: &mut impl FnMut(Term)) {
                 visit(Term::of::<()>(Use::Or));
@@ -316,6 +370,7 @@ macro_rules! tuple_filters {
             type Ids = ($($T::Ids,)*);
             /// Only the branches that may pass.
             type Rows<'s> = ($(Option<$T::Rows<'s>>,)*);
+            type Memo<'s> = ($($T::Memo<'s>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -352,6 +407,17 @@ macro_rules! tuple_filters {
             #[inline(always)]
             fn is_recent(($($t,)*): Self::Rows<'_>, row: usize) -> bool {
                 !Self::BY_TICKS || $($t.is_some_and(|rows| passes::<$T>(rows, row)))||*
+            }
+
+            #[inline(always)]
+            fn memo(($($t,)*): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
+                ($($T::memo($t, scope),)*)
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn follow<'s>(($($t,)*): Self::Rows<'s>, ($($T,)*): &mut Self::Memo<'s>, row: usize) -> bool {
+                !Self::JOINS || $($t.is_some_and(|rows| passes::<$T>(rows, row) && $T::follow(rows, $T, row)))||*
             }
         }
     };

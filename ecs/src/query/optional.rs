@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use super::access::{Term, Terms};
 use super::changes::Ref;
-use super::data::{Extent, QueryData, Source, Values};
+use super::cursor::Scope;
+use super::data::{Extent, QueryData, Source, Values, no_memo};
 use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::storage::{Recent, Requirement, SparseColumn, Ticks};
@@ -30,6 +31,7 @@ impl<T: Component> QueryData for Has<T> {
     type Ids = usize;
     /// Whether all rows have it, and otherwise which do.
     type Columns<'s> = (bool, Option<&'s SparseColumn>);
+    no_memo!();
 
     #[inline(always)]
     fn ids() -> usize {
@@ -68,6 +70,7 @@ impl<T: Component> Terms for Ref<'_, T> {
     /// Like a sparse component, it is fetched row by row and has no slices.
     const SPARSE: bool = true;
     const SEES_DISABLED: bool = T::DISABLES;
+    const WATCHES: bool = true;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -82,6 +85,7 @@ impl<T: Component> QueryData for Ref<'_, T> {
     type ReadOnly = Self;
     type Ids = usize;
     type Columns<'s> = (Values<'s, T>, Recent<'s>);
+    no_memo!();
 
     #[inline(always)]
     fn ids() -> usize {
@@ -149,6 +153,8 @@ pub struct AnyOf<Parts>(PhantomData<Parts>);
 impl<D: Terms> Terms for AnyOf<D> {
     const SPARSE: bool = D::SPARSE;
     const SEES_DISABLED: bool = D::SEES_DISABLED;
+    const JOINS: bool = D::JOINS;
+    const WATCHES: bool = D::WATCHES;
 
     #[inline(always)]
     fn terms(visit: &mut impl FnMut(Term)) {
@@ -167,6 +173,7 @@ macro_rules! any_of {
             type ReadOnly = AnyOf<($($T::ReadOnly,)*)>;
             type Ids = ($($T::Ids,)*);
             type Columns<'s> = ($(Option<$T::Columns<'s>>,)*);
+            type Memo<'s> = ($($T::Memo<'s>,)*);
 
             #[inline(always)]
             fn ids() -> Self::Ids {
@@ -181,6 +188,16 @@ macro_rules! any_of {
             #[inline(always)]
             fn present(($($t,)*): Self::Columns<'_>, word: usize) -> u64 {
                 $($t.map_or(0, |columns| $T::present(columns, word)))|*
+            }
+
+            #[inline(always)]
+            fn memo(($($t,)*): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
+                ($($T::memo($t, scope),)*)
+            }
+
+            #[inline(always)]
+            fn follow<'s>(columns: Self::Columns<'s>, memo: &mut Self::Memo<'s>, row: usize) -> Option<Self::Columns<'s>> {
+                <$Options>::follow(columns, memo, row).filter(|($($t,)*)| $($t.is_some())||*)
             }
 
             #[inline(always)]

@@ -165,8 +165,8 @@ impl Space {
         write: impl FnOnce(AnyMut<'_>) -> Result<(), ValueError>,
     ) -> Result<(), Error> {
         let at = self.storage.locate(entity)?;
-        if ty.is_relation() && self.storage.has(at, ty) {
-            return self.change_relation(entity, at, ty, write);
+        if ty.has_index() && self.storage.has(at, ty) {
+            return self.change_and_reindex(entity, at, ty, write);
         }
         let changed = self.storage.change_any(at, ty, write);
         let changed = changed.ok_or_else(|| self.missing(entity, ty.name()))?;
@@ -174,7 +174,7 @@ impl Space {
     }
 
     #[inline(never)]
-    fn change_relation(
+    fn change_and_reindex(
         &mut self,
         entity: Entity,
         at: Location,

@@ -172,7 +172,7 @@ impl Placing<'_> {
             let (at, ty) = (self.space.storage.find(entity).expect("it is alive"), component.ty());
             if !self.space.storage.has(at, ty) {
                 self.additions.push((entity, ty, Cause::Insert));
-            } else if ty.is_relation() {
+            } else if ty.has_index() {
                 self.space.unrelate(entity, |_, other| other == ty);
             }
             let _old = self.space.storage.insert_any(at, component);

@@ -14,7 +14,7 @@ use crate::component::Component;
 
 use crate::query::{Access, Query, QueryData, QueryFilter, QueryIds, Scope, prefetch_columns};
 use crate::schema::ComponentType;
-use crate::space::{Commands, Pending, Space, Topic};
+use crate::space::{Commands, Lookup, Pending, Space, Topic};
 use crate::storage::{CatchUp, Storage};
 use crate::util::label::Label;
 use crate::util::tuples::for_each_tuple;
@@ -73,7 +73,7 @@ pub struct Context<'s> {
 
 /// A parameter of a system: [`Query`], [`Res`], [`ResMut`], an `Option` of either of those two,
 /// [`Commands`], [`Shared`], [`EventReader`], [`EventWriter`], [`Removed`], [`Sources`](crate::Sources),
-/// [`InTurn`], a tuple of these, or a struct of these that derives this trait.
+/// [`Lookup`], [`InTurn`], a tuple of these, or a struct of these that derives this trait.
 ///
 /// ```
 /// # use spaces_ecs::{SystemParam, prelude::*};
@@ -391,7 +391,7 @@ macro_rules! event_params {
     )*};
 }
 
-event_params!(EventWriter, EventReader, Removed, Sources, Place);
+event_params!(EventWriter, EventReader, Removed, Sources, Lookup, Place);
 
 /// A struct of parameters, for the derive of [`SystemParam`].
 #[allow(missing_docs, reason = "only derived code names it")]
@@ -542,7 +542,8 @@ unsafe fn run_in_each<P: SystemParam, R: Outcome>(
         }
         let (storage, Look { since, catch_up }) =
             (&space.storage, looks.get(member).copied().unwrap_or_default());
-        let scope = Scope { storage, since, catch_up, now: storage.tick() + lag, split };
+        let (links, now) = (space.links(), storage.tick() + lag);
+        let scope = Scope { storage, links, since, catch_up, now, split };
         let context =
             &mut Context { space, scope, label, shared, pending: pending.as_deref_mut(), is_quiet };
         // SAFETY: the caller's contract.

@@ -1,4 +1,4 @@
-//! The parameter through which a system follows relations backwards.
+//! The parameters through which a system reads the space's indexes: those of relations, and those of values.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::param::{Context, Declare, Needs};
 use crate::component::Component;
 use crate::entity::Entity;
-use crate::space::Space;
+use crate::space::{Lookup, Space};
 
 /// [`Space::sources`] in a system. It clashes with no other parameter.
 ///
@@ -54,4 +54,15 @@ impl<R> fmt::Debug for Sources<'_, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(std::any::type_name::<Self>())
     }
+}
+
+impl<'s, T: Component> Lookup<'s, T> {
+    pub(super) fn open(context: &Context<'s>) -> Option<Self> {
+        Some(context.space.lookup())
+    }
+}
+
+/// No system can write an indexed component, so there is nothing to claim.
+impl<T: Component> Declare for Lookup<'_, T> {
+    fn declare(_: &mut Needs) {}
 }

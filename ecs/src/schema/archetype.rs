@@ -58,6 +58,8 @@ pub struct Archetype {
     pub(crate) plain: bool,
     /// Whether its entities have a parent, children or a name.
     pub(crate) managed: bool,
+    /// Whether any of its types is indexed by value.
+    pub(crate) indexed: bool,
     /// Whether it has `Disabled`.
     pub(crate) disabled: bool,
     /// By component id: this set with that component added or, if it has it, removed.
@@ -214,6 +216,7 @@ impl Archetype {
             holds_entities: descriptors().any(|descriptor| descriptor.remap.is_some()),
             plain: tracked == 0 && !descriptors().any(|descriptor| descriptor.managed),
             managed: descriptors().any(|descriptor| descriptor.managed),
+            indexed: descriptors().any(|descriptor| descriptor.build_index.is_some()),
             disabled: descriptors().any(|descriptor| descriptor.disables),
             edges: Edges::new(),
             catalogue,

@@ -65,6 +65,17 @@ impl ComponentType {
         self.0.descriptor.relation.is_some()
     }
 
+    #[inline(always)]
+    pub(crate) fn is_indexed(self) -> bool {
+        self.0.descriptor.build_index.is_some()
+    }
+
+    /// Whether the space keeps an index that follows from its values, so that they cannot be lent out mutably.
+    #[inline(always)]
+    pub(crate) fn has_index(self) -> bool {
+        self.is_relation() || self.is_indexed()
+    }
+
     /// The types that it requires, those that they do, and so on.
     #[inline]
     pub(crate) fn required(self) -> impl Iterator<Item = Self> {

@@ -22,12 +22,14 @@ use super::sandbox::chunk;
 use super::timers::{self, Timer};
 use super::world::{Handle, Tag, World};
 use crate::prefab::Prefab;
+use crate::search::TextQuery;
 use crate::{AnyComponent, ComponentType, Entity, Error, Key, Name, Random, Space, Types, Value};
 use parking_lot::Mutex;
 
 const TICKS_PER_ENTITY: usize = 16;
 
-/// The names in the table `space` below, which the program's own functions may not take.
+/// The names in the table `space` below, which the program's own functions may not take. `matches` is left out,
+/// so a function that a program has had under that name replaces it.
 pub(super) const SPACE_METHODS: [&str; 8] =
     ["name", "time", "step", "spawn", "find", "query", "broadcast", "resource"];
 
@@ -118,6 +120,7 @@ impl Api<'_> {
             "spawn" 64 spawn,
             "find" 16 find,
             "query" 16 query,
+            "matches" 64 matches,
             "broadcast" 32 broadcast,
             "resource" 8 resource,
         };
@@ -431,6 +434,39 @@ fn query(world: &mut World, lua: &Lua, (tag, names): (Tag, Variadic<Word>)) -> O
     world.meter.charge(4 * types.len())?;
     let found = world.space(tag)?.entities_with(&types);
     list(world, lua, tag, &found)
+}
+
+/// The matches of a text query, each as a table of entities by the names of the variables.
+fn matches(
+    world: &mut World,
+    lua: &Lua,
+    (tag, text, given): (Tag, LuaString, Luau),
+) -> Outcome<Table> {
+    const EXPECTED: &str = "expected a table of entities by variable, such as {me = self}";
+    let given = import(world, lua, given)?;
+    if !matches!(given, Value::None | Value::Struct(_)) {
+        return Err(EXPECTED.into());
+    }
+    let given = given.fields().iter().map(|(name, value)| match *value {
+        Value::Entity(entity) => Ok((&**name, entity)),
+        _ => Err(EXPECTED),
+    });
+    let given = given.collect::<Result<Vec<_>, _>>()?;
+    world.meter.charge(text.as_bytes().len())?;
+    let query = TextQuery::parse(&text.to_str()?)?;
+
+    let (factory, budget) = (world.access()?.factory.clone(), world.meter.left());
+    let (found, steps) = query.run_within(world.space(tag)?, factory.types(), &given, budget);
+    world.meter.charge(steps)?;
+    let found = found?;
+    world.meter.charge(4 * found.len())?;
+    let space = world.space(tag)?;
+    let list = lua.create_table_with_capacity(found.len(), 0)?;
+    for entities in found.iter() {
+        let handles = entities.iter().map(|&entity| Handle::new(tag, space, entity));
+        list.raw_push(lua.create_table_from(query.variables().zip(handles))?)?;
+    }
+    Ok(list)
 }
 
 fn children(world: &mut World, lua: &Lua, handle: Handle) -> Outcome<Table> {

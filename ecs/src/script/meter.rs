@@ -66,6 +66,11 @@ impl Meter {
         self.budget - self.left.load(Relaxed).max(0) as u32
     }
 
+    /// How many ticks the running function may still be charged.
+    pub fn left(&self) -> usize {
+        self.left.load(Relaxed).max(0) as usize
+    }
+
     /// Makes the running function fail at its next tick.
     pub fn cut_off(&self) {
         self.left.store(-1, Relaxed);

@@ -143,10 +143,11 @@ impl Space {
         self.run_deferred();
     }
 
-    /// Whether a hook or a reader of removals cares about a type for which `test` holds.
+    /// Whether a hook, an index of values or a reader of removals cares about a type for which `test` holds.
     fn watches(&self, test: impl Fn(ComponentType) -> bool) -> bool {
         use super::channel::Topic::Removals;
         self.hooks().iter().any(|hook| test(hook.ty))
+            || self.storage.indexed_types().any(&test)
             || self
                 .channels()
                 .iter()
@@ -157,7 +158,7 @@ impl Space {
     fn passing<F: QueryFilter>(&self, may_be_whole: impl Fn(&Table) -> bool) -> Passing {
         const { assert!(!F::BY_TICKS, "whole tables cannot be chosen by `Added` or `Changed`") };
         let mut passing = Passing::default();
-        for mut rows in Query::<Entity, F>::shared(&self.storage).cursor() {
+        for mut rows in Query::<Entity, F>::shared(&self.storage, self.links()).cursor() {
             if !F::SPARSE && may_be_whole(rows.table()) {
                 passing.whole.push(self.storage.number_of(rows.table()));
             } else {

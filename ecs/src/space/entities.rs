@@ -133,7 +133,8 @@ impl Space {
     /// Indexes the relations and calls the hooks for the new rows of a table, from `start` on, and returns
     /// their handles.
     pub(crate) fn spawned(&mut self, table: usize, start: usize) -> Spawned<'_> {
-        let related = self.storage.tables()[table].holds_relations();
+        let rows = &self.storage.tables()[table];
+        let related = rows.holds_relations() || self.storage.indexes_values_in(rows);
         if !related && !self.hooks().iter().any(|hook| self.storage.tables()[table].holds(hook.ty))
         {
             let rows = self.storage.tables()[table].indices()[start..].iter();
@@ -183,7 +184,8 @@ impl Space {
             let archetype = table.archetype();
             !(archetype.has(ComponentType::of::<Children>())
                 || archetype.has(ComponentType::of::<Name>())
-                || table.holds_relations())
+                || table.holds_relations()
+                || self.storage.indexes_values_in(table))
         };
         if self.is_unwatched(entity, table) && has_only_parent() {
             // This is most deaths in a game: a leaf with tracked components, of which only readers need to hear.
@@ -288,6 +290,7 @@ impl Space {
         let add = |component: AnyComponent| {
             let ty = component.ty();
             self.storage.insert_any(self.storage.find(entity).expect("it is alive"), component);
+            self.relate(entity, ty);
             ty
         };
         defaults.into_iter().map(add).collect()
@@ -393,6 +396,12 @@ impl Space {
     pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Result<&mut T, Error> {
         assert_unmanaged::<T>();
         const { assert!(!T::RELATION, "a relation changes by `insert`, so that its targets hear of it") };
+        const {
+            assert!(
+                !T::INDEXED,
+                "an indexed component changes by `insert`, so that its index hears of it"
+            )
+        };
         match self.storage.find(entity).filter(|&at| self.storage.get_at::<T>(at).is_some()) {
             Some(at) => Ok(self.storage.get_mut_at(at).expect("it was just found")),
             None => Err(self.missing(entity, type_name::<T>())),

@@ -22,6 +22,7 @@ mod events;
 mod followers;
 mod hierarchy;
 mod hooks;
+mod lookup;
 mod names;
 mod observers;
 #[cfg(feature = "prefab")]
@@ -51,6 +52,7 @@ pub(crate) use entities::{assert_unmanaged, defaults_for};
 #[cfg(feature = "replicate")]
 pub(crate) use followers::Follower;
 pub use hooks::Hook;
+pub use lookup::Lookup;
 pub use observers::Aimed;
 #[cfg(feature = "prefab")]
 pub use origins::Origin;

@@ -12,7 +12,7 @@ impl Space {
     /// The entities that have the data `D`.
     ///
     /// # Panics
-    /// If `D` writes a component and fetches it again, as `(&mut A, &A)` does.
+    /// If `D` writes a component and fetches it again, as `(&mut A, &A)` does, or may read it through a join.
     #[inline]
     pub fn query<D: QueryData>(&mut self) -> Query<'_, D> {
         self.query_filtered()
@@ -21,7 +21,8 @@ impl Space {
     /// The entities that have the data `D` and pass the filter `F`. Panics as [`query`](Self::query) does.
     #[inline]
     pub fn query_filtered<D: QueryData, F: QueryFilter>(&mut self) -> Query<'_, D, F> {
-        Query::exclusive(&mut self.storage)
+        let links = self.extras.as_ref().map(|extras| &extras.simulated.relations.indexes);
+        Query::exclusive(&mut self.storage, links)
     }
 
     /// A query that only reads, and so needs only `&self`.
@@ -33,7 +34,7 @@ impl Space {
     /// A filtered query that only reads, and so needs only `&self`.
     #[inline]
     pub fn view_filtered<D: ReadOnlyData, F: QueryFilter>(&self) -> Query<'_, D, F> {
-        Query::shared(&self.storage)
+        Query::shared(&self.storage, self.links())
     }
 
     /// The same component of several entities at once. Listing one twice is an error.

@@ -11,7 +11,7 @@
 //! that there is no target yet. So a transfer gives a relation severed handles instead of dangling ones.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use ahash::HashMap;
 
@@ -22,50 +22,11 @@ use crate::entity::{Entity, SpaceId};
 use crate::error::Error;
 use crate::key::Key;
 use crate::schema::ComponentType;
-use crate::storage::{Location, NewVersion, Storage, Table, prefetch};
+use crate::storage::{
+    AllLinks, CopyOnWrite, IndexSet, Links, Location, NewVersion, Storage, Table, prefetch,
+};
 use crate::util::unwind::HeldPanic;
 use crate::value::Value;
-
-/// Up to this many sources, shifting a sorted list is faster than keeping a tree.
-const FEW: usize = 256;
-
-/// The entity indices of one target's sources. They are all in one of the two.
-#[derive(Clone, Default)]
-struct List {
-    few: Vec<u32>,
-    many: BTreeSet<u32>,
-}
-
-impl List {
-    #[inline]
-    fn insert(&mut self, source: u32) {
-        if self.few.len() == FEW {
-            self.many.extend(std::mem::take(&mut self.few));
-        }
-        if !self.many.is_empty() {
-            self.many.insert(source);
-        } else if self.few.last().is_none_or(|&last| last < source) {
-            self.few.push(source);
-        } else if let Err(gap) = self.few.binary_search(&source) {
-            self.few.insert(gap, source);
-        }
-    }
-
-    /// Removes a source, and returns whether the list is now empty.
-    fn remove(&mut self, source: u32) -> bool {
-        _ = self.few.binary_search(&source).map(|at| self.few.remove(at));
-        self.many.remove(&source);
-        self.few.is_empty() && self.many.is_empty()
-    }
-
-    #[inline]
-    fn iter(&self) -> impl Iterator<Item = u32> + Clone {
-        self.few.iter().chain(&self.many).copied()
-    }
-}
-
-/// By the target's entity index. A snapshot shares it until either side changes it.
-type Index = Arc<HashMap<u32, List>>;
 
 /// A relation that has a handle which leads nowhere.
 #[derive(Clone, Copy)]
@@ -78,8 +39,7 @@ struct Stale {
 
 #[derive(Clone, Default)]
 pub(crate) struct Relations {
-    /// An index for each type of relation that the space has had, by rank.
-    indexes: Vec<(ComponentType, Index)>,
+    pub(super) indexes: AllLinks,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
     stale: Vec<Stale>,
     /// Indexes with one version are equal. A change takes it away, and the next copy issues another.
@@ -101,15 +61,15 @@ impl Relations {
     }
 
     #[inline]
-    fn index_mut(&mut self, ty: ComponentType) -> &mut HashMap<u32, List> {
+    fn index_mut(&mut self, ty: ComponentType) -> &mut Links {
         let position =
             self.indexes.iter().position(|(other, _)| *other == ty).unwrap_or_else(|| {
                 let gap = self.indexes.partition_point(|(other, _)| other.rank() < ty.rank());
-                self.indexes.insert(gap, (ty, Index::default()));
+                self.indexes.insert(gap, (ty, CopyOnWrite::default()));
                 gap
             });
         self.version.take();
-        Arc::make_mut(&mut self.indexes[position].1)
+        self.indexes[position].1.make_mut()
     }
 
     /// Whether a copy of `other` would change nothing here.
@@ -152,9 +112,9 @@ impl Relations {
         leaving: impl Iterator<Item = &'a Link>,
         joining: impl Iterator<Item = &'a Link>,
     ) {
-        leaving.for_each(|link| unlink(self.index_mut(link.ty), link.target, link.source));
+        leaving.for_each(|link| self.index_mut(link.ty).unlink(link.target, link.source));
         for link in joining {
-            self.index_mut(link.ty).entry(link.target).or_default().insert(link.source);
+            self.index_mut(link.ty).link(link.target, link.source);
         }
         self.version.clone_from(&other.version);
     }
@@ -167,7 +127,10 @@ impl Relations {
 
     /// The types of the relations that have the entity with this index as a target.
     pub(super) fn aimed_at(&self, target: u32) -> impl Iterator<Item = ComponentType> {
-        self.indexes.iter().filter(move |(_, index)| index.contains_key(&target)).map(|&(ty, _)| ty)
+        self.indexes
+            .iter()
+            .filter(move |(_, index)| index.by_target().contains_key(&target))
+            .map(|&(ty, _)| ty)
     }
 
     /// Whether a table may have a source or a target in it. This looks at its rows or at the targets, whichever
@@ -177,9 +140,9 @@ impl Relations {
             let row = storage.row_of(storage.slots().entity(target));
             row.is_ok_and(|(other, _)| std::ptr::eq(other, table))
         };
-        let has_target_in_table = |index: &Index| match index.capacity() < table.len() {
-            true => index.keys().any(is_in_table),
-            false => table.indices().iter().any(|entity| index.contains_key(entity)),
+        let has_target_in_table = |index: &Links| match index.by_target().capacity() < table.len() {
+            true => index.by_target().keys().any(is_in_table),
+            false => table.indices().iter().any(|entity| index.by_target().contains_key(entity)),
         };
         table.holds_relations() || self.indexes.iter().any(|(_, index)| has_target_in_table(index))
     }
@@ -188,14 +151,16 @@ impl Relations {
     pub(crate) fn dependents(&self, target: Entity) -> impl Iterator<Item = u32> {
         let binds = |ty: ComponentType| ty.descriptor().relation == Some(TargetDeath::Despawn);
         let indices = self.indexes.iter().filter(move |(ty, _)| binds(*ty));
-        indices.filter_map(move |(_, index)| index.get(&target.index)).flat_map(List::iter)
+        indices
+            .filter_map(move |(_, index)| index.by_target().get(&target.index))
+            .flat_map(IndexSet::iter)
     }
 
     fn links(&self) -> BTreeSet<(usize, u32, u32)> {
         let lists = self
             .indexes
             .iter()
-            .flat_map(|(ty, index)| index.iter().map(move |list| (ty.id(), list)));
+            .flat_map(|(ty, index)| index.by_target().iter().map(move |list| (ty.id(), list)));
         lists
             .flat_map(|(id, (&target, list))| list.iter().map(move |source| (id, target, source)))
             .collect()
@@ -236,14 +201,13 @@ impl Space {
         target: Entity,
         ty: ComponentType,
     ) -> impl Iterator<Item = Entity> + Clone + use<'_> {
-        static NONE: List = List { few: Vec::new(), many: BTreeSet::new() };
         let index =
             self.relations().and_then(|all| all.indexes.iter().find(|(other, _)| *other == ty));
         let list = match index {
-            Some((_, index)) if self.contains(target) => index.get(&target.index),
+            Some((_, index)) if self.contains(target) => index.by_target().get(&target.index),
             _ => None,
         };
-        list.unwrap_or(&NONE).iter().map(|source| self.storage.slots().entity(source))
+        list.unwrap_or(IndexSet::empty()).iter().map(|source| self.storage.slots().entity(source))
     }
 
     #[inline(always)]
@@ -254,6 +218,12 @@ impl Space {
             .filter(|relations| !relations.is_empty())
     }
 
+    /// What a query needs to follow relations.
+    #[inline(always)]
+    pub(crate) fn links(&self) -> Option<&AllLinks> {
+        self.extras.as_ref().map(|extras| &extras.simulated.relations.indexes)
+    }
+
     /// Whether no hook and no relation needs to hear that this entity leaves, unless it is a source.
     #[inline(always)]
     pub(crate) fn is_unwatched(&self, entity: Entity, table: &Table) -> bool {
@@ -262,10 +232,11 @@ impl Space {
         })
     }
 
-    /// Indexes the relations of some entities that have just come to be.
+    /// Indexes the relations and the indexed values of some entities that have just come to be.
     pub(crate) fn relate_all(&mut self, entities: &[Entity]) {
         for &entity in entities {
             let at = self.storage.find(entity).expect("it is alive");
+            self.storage.index_values(at, |_| true);
             let types = self.storage.tables()[at.table].sparse_types(at.row);
             for ty in Vec::from_iter(types.filter(|ty| ty.is_relation())) {
                 self.relate(entity, ty);
@@ -291,7 +262,7 @@ impl Space {
         let index = self.extras.get_or_insert_default().simulated.relations.index_mut(ty);
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
             if is_alive {
-                index.entry(target.index).or_default().insert(source.index);
+                index.link(target.index, source.index);
             }
         });
     }
@@ -307,11 +278,14 @@ impl Space {
         self.run_deferred();
     }
 
-    /// Indexes a component that a living entity has just been given, if it is a relation.
+    /// Indexes a component that a living entity has just been given, if it is a relation or is indexed.
     #[inline]
     pub(crate) fn relate(&mut self, source: Entity, ty: ComponentType) {
         if ty.is_relation() {
             self.index_relation(source, ty);
+        } else if ty.is_indexed() {
+            let at = self.storage.find(source).expect("it is alive");
+            self.storage.index_values(at, |other| other == ty);
         }
     }
 
@@ -322,7 +296,7 @@ impl Space {
         visit_handles(&mut self.storage, at, ty, |target, is_alive| {
             stale |= !is_alive;
             if is_alive {
-                index.entry(target.index).or_default().insert(source.index);
+                index.link(target.index, source.index);
             } else if target.space == SpaceId::PATHS {
                 paths.push(target);
             }
@@ -357,13 +331,16 @@ impl Space {
         }
     }
 
-    /// Takes out of the index the relations that an entity is about to lose, or to have replaced.
+    /// Takes out of their indexes the relations and values that an entity is about to lose, or to have replaced.
     #[inline]
     pub(crate) fn unrelate(
         &mut self,
         source: Entity,
         loses: impl Fn(&Storage, ComponentType) -> bool,
     ) {
+        if self.storage.has_value_indexes() {
+            self.storage.unindex_values(self.storage.find(source).expect("it is alive"), &loses);
+        }
         let Some(extras) = &mut self.extras else { return };
         let Relations { indexes, version, .. } = &mut extras.simulated.relations;
         for (ty, index) in indexes {
@@ -372,7 +349,7 @@ impl Space {
                 visit_handles(&mut self.storage, at, *ty, |target, is_alive| {
                     if is_alive {
                         version.take();
-                        unlink(Arc::make_mut(index), target.index, source.index);
+                        index.make_mut().unlink(target.index, source.index);
                     }
                 });
             }
@@ -384,10 +361,11 @@ impl Space {
         let Some(extras) = &mut self.extras else { return };
         let Relations { indexes, stale, version } = &mut extras.simulated.relations;
         let waiting = stale.len();
-        for (ty, index) in indexes.iter_mut().filter(|(_, index)| index.contains_key(&target.index))
+        for (ty, index) in
+            indexes.iter_mut().filter(|(_, index)| index.by_target().contains_key(&target.index))
         {
             version.take();
-            let list = Arc::make_mut(index).remove(&target.index).unwrap_or_default();
+            let list = index.make_mut().unlink_all(target.index);
             let sources = list.iter().map(|source| self.storage.slots().entity(source));
             stale.extend(sources.map(|source| Stale { ty: *ty, source, target: Some(target) }));
         }
@@ -488,7 +466,7 @@ impl Space {
 
         // An item that has left its collection took living targets with it.
         let index = self.extras().simulated.relations.index_mut(ty);
-        living.into_iter().for_each(|target| unlink(index, target, source.index));
+        living.into_iter().for_each(|target| index.unlink(target, source.index));
         if has_lost && living_left == 0 {
             return self.drop_relation(source, at, ty);
         }
@@ -524,12 +502,6 @@ impl Space {
             }
         }
         expected == self.relations().map(Relations::links).unwrap_or_default()
-    }
-}
-
-fn unlink(index: &mut HashMap<u32, List>, target: u32, source: u32) {
-    if index.get_mut(&target).is_some_and(|list| list.remove(source)) {
-        index.remove(&target);
     }
 }
 

@@ -206,7 +206,7 @@ impl Storage {
 
     /// Forgets what a reader has missed.
     pub(crate) fn forget_missed(&mut self, reader: &Label) {
-        if let Some(extras) = &mut self.extras {
+        if let Some(extras) = self.extras.as_mut() {
             extras.absences.missed.retain(|missed| missed.reader != *reader);
         }
     }

@@ -49,7 +49,7 @@ pub unsafe trait Parts: Sized + Send + 'static {
     /// Whether any part is sparse, and whether any is not.
     const SPARSE: bool;
     const DENSE: bool;
-    /// Whether any part is a relation, or requires others.
+    /// Whether any part is a relation, is indexed, or requires others.
     const RULED: bool;
 
     /// The start of each component's column. A sparse one has none, and is looked up for each row.
@@ -143,7 +143,7 @@ unsafe impl<T: Component> Parts for T {
     const MANAGED: bool = T::MANAGED;
     const SPARSE: bool = T::SPARSE;
     const DENSE: bool = !T::SPARSE;
-    const RULED: bool = T::RELATION || T::REQUIRES;
+    const RULED: bool = T::RELATION || T::INDEXED || T::REQUIRES;
     type Columns = *mut T;
     type Replaced = Option<T>;
 

@@ -27,6 +27,7 @@ fn check_copy(mut types: impl Iterator<Item = ComponentType>) -> Result<(), Erro
 impl Storage {
     /// Becomes a copy of `source`, but for the space id. A panic leaves the storage empty.
     pub(crate) fn copy_from(&mut self, source: &Self) {
+        self.mend_value_indexes(source);
         let (by_versions, now) = (source.is_worth_versions(), &mut NewVersion::default());
         if by_versions {
             source.issue_versions();
@@ -70,11 +71,12 @@ impl Storage {
     /// of the storage is made news to every mark.
     pub(crate) fn set_space(&mut self, id: SpaceId) {
         self.slots.space = id;
+        self.drop_caches();
         self.outdate_marks();
     }
 
     fn copy_extras_from(&mut self, source: &Self, now: u64) {
-        let (mine, theirs) = (self.extras.get_or_insert_default(), source.extras.as_deref());
+        let (mine, theirs) = (self.extras.get_or_insert_default(), source.extras.as_ref());
         (mine.branch, mine.rewound) = (Some(Branch::fresh()), now);
         mine.aging = theirs.map(|theirs| theirs.aging).unwrap_or_default();
         mine.has_disabled = theirs.is_some_and(|theirs| theirs.has_disabled);

@@ -3,7 +3,10 @@
 
 use std::alloc::{self, Layout};
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering, fence};
+use std::sync::{Arc, OnceLock};
 
 use crate::schema::Archetype;
 
@@ -269,4 +272,91 @@ pub(super) unsafe fn copy_past_cache(from: *const u8, to: *mut u8, size: usize) 
     }
     // SAFETY: the rest of both ranges.
     unsafe { from.add(streamed).copy_to_nonoverlapping(to.add(streamed), size - streamed) };
+}
+
+/// An `Option<Box<T>>` that can also be filled through a shared reference. Unlike a `OnceLock` it is one word, and
+/// unlike a `OnceBox` it lends its value mutably.
+pub(super) struct LazyBox<T>(AtomicPtr<T>, PhantomData<OnceLock<Box<T>>>);
+
+impl<T> Default for LazyBox<T> {
+    fn default() -> Self {
+        Self(AtomicPtr::default(), PhantomData)
+    }
+}
+
+impl<T> LazyBox<T> {
+    #[inline(always)]
+    pub(super) fn as_ref(&self) -> Option<&T> {
+        // SAFETY: the pointer is null or owns a box, and changes from the second state only through `&mut self`.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn as_mut(&mut self) -> Option<&mut T> {
+        // SAFETY: the pointer is null or owns a box, which is borrowed exclusively.
+        unsafe { self.0.get_mut().as_mut() }
+    }
+
+    /// If threads race to fill it, each may call `make`, and all but one of the values are dropped.
+    #[inline]
+    pub(super) fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.as_ref().unwrap_or_else(|| self.fill(make()))
+    }
+
+    #[cold]
+    fn fill(&self, value: T) -> &T {
+        let (null, new) = (ptr::null_mut(), Box::into_raw(Box::new(value)));
+        if self.0.compare_exchange(null, new, Ordering::AcqRel, Ordering::Acquire).is_err() {
+            // SAFETY: the box was made above, and no other thread has seen it.
+            drop(unsafe { Box::from_raw(new) });
+        }
+        self.as_ref().expect("this thread or another has filled it")
+    }
+
+    #[inline]
+    pub(super) fn get_or_insert_default(&mut self) -> &mut T
+    where
+        T: Default,
+    {
+        self.get_or_init(T::default);
+        self.as_mut().expect("it was just filled")
+    }
+}
+
+impl<T> Drop for LazyBox<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(value) = NonNull::new(*self.0.get_mut()) {
+            // SAFETY: the pointer owns a box, and is not used again.
+            drop(unsafe { Box::from_raw(value.as_ptr()) });
+        }
+    }
+}
+
+/// A value that its clones share until one of them is written.
+#[derive(Clone, Default)]
+pub(crate) struct CopyOnWrite<T>(Arc<T>);
+
+impl<T: Clone> CopyOnWrite<T> {
+    /// As [`Arc::make_mut`]. That must reckon with weak references, and its atomic exchange makes the processor wait
+    /// for every cache miss before it.
+    #[inline]
+    pub(crate) fn make_mut(&mut self) -> &mut T {
+        if Arc::strong_count(&self.0) > 1 {
+            return Arc::make_mut(&mut self.0);
+        }
+        fence(Ordering::Acquire);
+        // SAFETY: this is the only strong reference, it is borrowed exclusively, and the type makes no weak ones. The
+        // fence orders the caller's writes after all that was done through the clones that have been dropped.
+        unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() }
+    }
+}
+
+impl<T> std::ops::Deref for CopyOnWrite<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
 }

@@ -13,11 +13,15 @@
 
 mod absence;
 mod any;
+mod buckets;
 mod bundle;
+mod caches;
 mod children;
 mod copy;
 mod disabled;
 mod index;
+mod index_set;
+mod links;
 mod list;
 #[cfg(feature = "save")]
 mod load;
@@ -40,6 +44,7 @@ mod table;
 mod tables;
 mod ticks;
 mod tree;
+mod value_index;
 mod whole_tables;
 
 pub use any::AnyComponent;
@@ -49,17 +54,19 @@ pub use children::Children;
 pub use disabled::Disabled;
 pub(crate) use index::Candidates;
 pub use index::Requirement;
+pub(crate) use index_set::IndexSet;
+pub(crate) use links::{AllLinks, Graph, Links, NOBODY};
 #[cfg(feature = "save")]
 pub use marks::{Owned, Replicated};
 pub(crate) use memory::{
-    CACHE_LINE, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
+    CACHE_LINE, CopyOnWrite, HUGE_BLOCK, SystemCell, prefetch, prefetch_all, prefetch_bytes,
 };
 pub(crate) use pages::Branch;
 pub(crate) use recent::CatchUp;
 pub use recent::{Recent, Since};
 pub use record::Record;
 pub(crate) use record::{After, NewVersion, PAGE, clock};
-pub(crate) use slots::{Location, Preview, Slots};
+pub(crate) use slots::{Location, Preview, Slots, SlotsByIndex};
 pub use sparse::SparseColumn;
 pub(crate) use store::Scan;
 pub use store::Storage;
@@ -68,5 +75,6 @@ pub use ticks::Ticks;
 pub(crate) use ticks::raise;
 pub(crate) use tree::{Address, NameIndex};
 pub use tree::{Name, Parent};
+pub(crate) use value_index::ValueIndex;
 #[cfg(feature = "save")]
 pub(crate) use {load::Loading, stored::Filling};

@@ -53,6 +53,17 @@ impl<'s> Since<'s> {
         Self { catch_up, ..self }
     }
 
+    /// The look of a reader that has seen nothing, and to which every value is therefore new.
+    #[inline(always)]
+    pub(crate) fn ever(self) -> Self {
+        Self { tick: 0, catch_up: CatchUp::None, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_ever(self) -> bool {
+        self.tick == 0 && self.catch_up == CatchUp::None
+    }
+
     /// What the look asks of a record.
     #[inline(always)]
     pub(crate) fn after(self) -> After {

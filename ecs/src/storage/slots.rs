@@ -39,6 +39,19 @@ pub struct Slots {
     record: OnceBox<Record>,
 }
 
+/// Finds rows by entity index. A loop that keeps one has a load less for each entity than with [`Slots`].
+#[derive(Clone, Copy)]
+pub(crate) struct SlotsByIndex<'s>(&'s [Slot]);
+
+impl SlotsByIndex<'_> {
+    /// Where the entity with this index is. If it is not alive, the table may be one that does not exist.
+    #[inline(always)]
+    pub(crate) fn guess(self, index: u32) -> Option<Location> {
+        let slot = self.0.get(index as usize)?;
+        Some(Location { table: slot.table.into(), row: slot.row as usize })
+    }
+}
+
 /// Walks ahead through the handles that [`Slots::issue`] will give, while the slots stay as they are.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Preview {
@@ -60,6 +73,11 @@ impl Slots {
     #[inline(always)]
     pub(crate) fn space(&self) -> SpaceId {
         self.space
+    }
+
+    #[inline(always)]
+    pub(crate) fn by_index(&self) -> SlotsByIndex<'_> {
+        SlotsByIndex(&self.slots)
     }
 
     pub(crate) fn lay_trail(&self, trail: &mut Trail) {

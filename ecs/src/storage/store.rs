@@ -9,8 +9,9 @@ use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::absence::Absences;
+use super::caches::Caches;
 use super::index::{Candidates, Requirements, TableIndex};
-use super::memory::prefetch_all;
+use super::memory::{LazyBox, prefetch_all};
 use super::pages::Branch;
 use super::retire::Aging;
 use super::slots::{Location, Slots};
@@ -34,10 +35,10 @@ pub struct Storage {
     pub(super) slots: Slots,
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
     pub(super) last_route: Route,
-    pub(super) extras: Option<Box<StorageExtras>>,
+    pub(super) extras: LazyBox<StorageExtras>,
 }
 
-/// What only a copy needs, or a storage with many tables, an empty table or a disabled entity.
+/// What only a copy needs, or a storage with many tables, an empty table, a disabled entity or a cache.
 #[derive(Default)]
 pub(super) struct StorageExtras {
     pub aging: Aging,
@@ -47,6 +48,7 @@ pub(super) struct StorageExtras {
     /// See [`Storage::branch`] and [`Storage::rewound`].
     pub branch: Option<Branch>,
     pub rewound: u64,
+    pub caches: LazyBox<Caches>,
 }
 
 /// An operation that takes a row from one table to another.
@@ -137,6 +139,13 @@ impl Storage {
         Some((self.tables.get(at.table)?, at.row))
     }
 
+    /// The table and the row of the living entity with this index.
+    #[inline(always)]
+    pub(crate) fn row_at(&self, index: u32) -> Option<(&Table, usize)> {
+        let at = self.slots.by_index().guess(index)?;
+        Some((self.tables.get(at.table)?, at.row))
+    }
+
     /// Like [`Self::find_row`], with the reason why an entity is not here.
     #[inline(always)]
     pub(crate) fn row_of(&self, entity: Entity) -> Result<(&Table, usize), Error> {
@@ -165,7 +174,7 @@ impl Storage {
     /// Adds the list of tables, and what a look at changes reads besides.
     pub(crate) fn lay_trail(&self, trail: &mut Trail) {
         trail.add(self.tables());
-        self.extras.iter().for_each(|extras| trail.add(&**extras));
+        self.extras.as_ref().into_iter().for_each(|extras| trail.add(extras));
     }
 
     /// Moves the tick on for a mark, and returns the mark's own.
@@ -305,6 +314,7 @@ impl Storage {
         self.tables.iter_mut().for_each(Table::shrink_to_fit);
         self.tables.shrink_to_fit();
         self.slots.slots.shrink_to_fit();
+        self.drop_caches();
     }
 
     #[inline]
@@ -391,6 +401,9 @@ impl Storage {
         self.slots.validate()?;
         if self.tables.iter().map(Table::len).sum::<usize>() != self.len() {
             return Err("rows and living slots differ in number");
+        }
+        if !self.are_values_indexed() {
+            return Err("an index of values is out of step");
         }
         for (number, table) in self.tables.iter().enumerate() {
             let indexed = self.index.as_ref().is_none_or(|index| index.covers(number, table));

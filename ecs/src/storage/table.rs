@@ -123,6 +123,14 @@ impl Table {
         self.archetype().has(ty) || self.sparse_column(ty.id()).is_some()
     }
 
+    /// How many rows have a value of this type.
+    pub(crate) fn count_of(&self, ty: ComponentType) -> usize {
+        match self.archetype().has(ty) {
+            true => self.len,
+            false => self.sparse_column(ty.id()).map_or(0, SparseColumn::len),
+        }
+    }
+
     /// The [bits](Archetype::bit) of the types of which it may have values, sparse ones included.
     #[inline(always)]
     pub(crate) fn signature(&self) -> u64 {

@@ -107,6 +107,7 @@ impl Storage {
                 panic.catch(|| self.tables[number].truncate(0));
             }
         }
+        panic.catch(|| self.drop_caches());
         panic.resume();
     }
 

@@ -168,7 +168,7 @@ impl Value {
     }
 
     /// What a message calls this value.
-    pub(super) fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::None => "nothing".into(),
             Self::Bool(flag) => flag.to_string(),

@@ -13,6 +13,7 @@ mod everyday;
 mod frame_rates;
 mod games;
 mod handles;
+mod joins;
 mod layouts;
 mod limits;
 mod many;

@@ -246,3 +246,31 @@ fn a_missing_or_foreign_file_is_named() {
         assert!(message.contains(file), "{message}");
     }
 }
+
+#[test]
+fn it_prints_the_matches_of_a_query_in_a_scene_and_in_its_save() {
+    let folder = tempfile::tempdir().unwrap();
+    let scene = r#"<scene>
+      <component name="DockedAt" relation="remove"><field name="port" type="entity"/></component>
+      <component name="Fee"><field name="coins" type="int"/></component>
+      <entity name="north"><Fee coins="9"/></entity>
+      <entity name="south"><Fee coins="2"/></entity>
+      <entity name="sloop"><DockedAt port="/north"/></entity>
+      <entity name="barge"><DockedAt port="/south"/></entity>
+    </scene>"#;
+    fs::write(folder.path().join("sea.xml"), scene).unwrap();
+    let mut content =
+        spaces_ecs::prefab::Content::open(folder.path(), &spaces_ecs::Types::new()).unwrap();
+    content.load(["sea.xml"]).unwrap();
+    let mut sea = Space::new("sea");
+    content.factory().spawn_scene(&mut sea, "sea.xml").unwrap();
+    save::write_file(folder.path().join("sea.save"), &sea).unwrap();
+
+    for file in ["sea.xml", "sea.save"] {
+        let ask = |query| viewer(folder.path(), &[file, "--query", query]);
+        let dear = printed(ask("DockedAt($ship, $port), Fee.coins($port) > 5"));
+        assert_eq!(dear, json!([{ "ship": "/sloop", "port": "/north" }]));
+        let mistake = refusal(ask("Fee($a), DokedAt($b, $a)"));
+        assert!(mistake.contains("column 10") && mistake.contains("\"DockedAt\"?"), "{mistake}");
+    }
+}

@@ -24,6 +24,7 @@
 mod components;
 mod edit;
 mod editor;
+mod search;
 mod statistics;
 mod tree;
 

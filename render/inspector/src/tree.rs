@@ -5,9 +5,10 @@ use egui::{Button, ScrollArea, TextEdit, TextWrapMode, Ui};
 use spaces_ecs::prelude::*;
 
 use crate::edit::Edit;
+use crate::search;
 
 /// Longer lists of entities are cut short; the search box reaches the rest.
-const MOST_ENTITIES: usize = 200;
+pub(crate) const MOST_ENTITIES: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Tree {
@@ -55,11 +56,15 @@ impl Tree {
             ui.strong("Click the new parent.");
         }
         let search =
-            TextEdit::singleline(&mut self.search).hint_text("name, component or /a/*/path");
+            TextEdit::singleline(&mut self.search).hint_text("name, component, /a/*/path or query");
         ui.add(search.desired_width(f32::INFINITY));
         ScrollArea::vertical().id_salt("tree").auto_shrink(false).show(ui, |ui| {
             ui.style_mut().wrap_mode = Some(TextWrapMode::Wrap);
-            branches(ui, space, &found(space, self.search.trim()), picked);
+            if search::is_query(&self.search) {
+                search::show(ui, space, &self.search, picked);
+            } else {
+                branches(ui, space, &found(space, self.search.trim()), picked);
+            }
         });
         // The new parent may also have been clicked in the program's own view.
         if let Some(child) = self.moving.take_if(|child| Some(*child) != *picked) {
@@ -105,9 +110,13 @@ fn found(space: &Space, search: &str) -> Vec<Entity> {
     found
 }
 
+pub(crate) fn label_of(space: &Space, entity: Entity) -> String {
+    space.get::<Name>(entity).map_or_else(|_| entity.to_string(), Name::to_string)
+}
+
 fn branches(ui: &mut Ui, space: &Space, entities: &[Entity], picked: &mut Option<Entity>) {
     for &entity in entities.iter().take(MOST_ENTITIES) {
-        let name = space.get::<Name>(entity).map_or_else(|_| entity.to_string(), Name::to_string);
+        let name = label_of(space, entity);
         let label = |ui: &mut Ui| ui.selectable_value(picked, Some(entity), name);
         match space.children(entity).unwrap_or_default() {
             [] => drop(ui.horizontal(|ui| {

@@ -202,6 +202,18 @@ fn it_searches_saves_and_says_why_an_edit_is_refused() {
 }
 
 #[test]
+fn the_search_box_runs_queries_and_shows_their_mistakes() {
+    let mut desk = Desk::new();
+    desk.retype("name, component", "Health.hp < 10");
+    assert!(desk.shows("1 found: $this") && desk.shows("cart") && !desk.shows("troll"));
+    desk.click("cart");
+    desk.retype("Health.hp < 10", "Health($other), $other != $picked");
+    assert!(desk.shows("1 found: $other $picked") && desk.shows("troll"));
+    desk.retype("Health($other)", "Helth($a)");
+    assert!(desk.shows(r#"column 1: no component is named "Helth"; did you mean "Health"?"#));
+}
+
+#[test]
 fn it_asks_before_it_overwrites_a_file() {
     let (mut desk, folder) = (Desk::new(), tempfile::tempdir().unwrap());
     let [path, other] = ["notes", "other"].map(|name| folder.path().join(name));

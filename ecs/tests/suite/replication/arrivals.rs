@@ -38,6 +38,24 @@ fn dress_by_kind(client: &mut Space) {
 }
 
 #[test]
+fn the_client_finds_entities_by_their_latest_values() {
+    #[derive(Component, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[component(indexed)]
+    struct Seat(u32);
+
+    let mut server = Space::new("server");
+    let mut link = Link::new(&Protocol::new(&Types::new().with::<Seat>()).unwrap());
+    assert_eq!(link.client.lookup().get(&Seat(1)), None);
+    let guest = server.spawn(Seat(1));
+    for seat in [1, 2] {
+        server.insert(guest, Seat(seat)).unwrap();
+        link.settle(&mut server);
+        assert_eq!(link.client.lookup().get(&Seat(seat)), Some(link.twin(guest)));
+        link.client.validate();
+    }
+}
+
+#[test]
 fn a_hook_sees_all_of_a_new_entity() {
     let (mut server, mut link) = connected();
     let seen = record::<Kind, _>(&mut link.client, |space, sword| {

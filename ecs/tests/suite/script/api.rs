@@ -67,6 +67,26 @@ fn spawning_and_querying() {
 }
 
 #[test]
+fn text_queries_have_variables_and_a_cost() {
+    let (stage, _) = run(r#"
+        local siblings = "Parent($a, $room), Parent($b, $room), $a != $b"
+        for _, found in space:matches(siblings, { a = space:find("/vault/door") }) do
+            print(found.b:name(), found.room:name())
+        end
+        print(#space:matches(siblings), #space:matches("Opens", {}))
+        print(pcall(space.matches, space, "Opns"))"#);
+    let said = stage.said();
+    assert_eq!(said[..2], ["lever vault", "2 1"]);
+    assert!(said[2].contains(r#"column 1: no component is named "Opns"; did you mean "Opens"?"#));
+
+    let body = r#"space:matches("!Count($a), !Count($b), !Count($c), !Count($d), !Count($e)")"#;
+    let mut stage = Stage::new(&[&stepping(body)]);
+    stage.space.spawn_batch([(); 100]);
+    stage.actor('a');
+    assert!(texts(&step(&mut stage.space))[0].contains("used up its budget"));
+}
+
+#[test]
 fn keys_names_and_the_tree() {
     let (stage, _) = run(r#"
         local lever = space:find("/vault/lever")

@@ -10,6 +10,7 @@ use spaces_ecs::prefab::{self, Content};
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::Loader;
 use spaces_ecs::script::{Scripts, run_scripts};
+use spaces_ecs::search::TextQuery;
 use spaces_inspector::Inspector;
 use spaces_render::{Assets, Color, Level, Material, Mesh, Model, add_types, scene_files};
 use spaces_spatial::{
@@ -101,6 +102,17 @@ impl Document {
         let roots = written
             .unwrap_or_else(|| space.view_filtered::<Entity, Without<Parent>>().iter().collect());
         Ok(prefab::dump(space, &roots)?)
+    }
+
+    /// An object for each match of a query, with each variable's path, or its handle if it has no path.
+    pub fn matches(&mut self, text: &str) -> Result<serde_json::Value> {
+        let (query, types) = (TextQuery::parse(text)?, self.types.clone());
+        let space = self.only_space()?;
+        let shown = |&entity: &Entity| space.path(entity).unwrap_or_else(|| entity.to_string());
+        let object = |entities: &[Entity]| {
+            serde_json::Value::from_iter(query.variables().zip(entities.iter().map(shown)))
+        };
+        Ok(query.run(space, &types, &[])?.iter().map(object).collect())
     }
 
     pub fn is_scene(&self) -> bool {

@@ -47,6 +47,9 @@ struct Options {
     /// Print the entities as JSON, or else the mistakes; needs no adapter
     #[arg(long, group = "output")]
     dump: bool,
+    /// Print, as JSON, the matches of a query such as 'Parent($child, /hall)'; needs no adapter
+    #[arg(long, value_name = "TEXT", group = "output")]
+    query: Option<String>,
     /// A font for text, ahead of the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     font: Vec<PathBuf>,
@@ -80,6 +83,10 @@ fn run(options: &Options) -> Result<()> {
     };
     let mut documents: Vec<_> = options.files.iter().map(open).collect::<Result<_>>()?;
 
+    if let Some(text) = &options.query {
+        let [document] = &mut documents[..] else { bail!("--query takes one file") };
+        return print(serde_json::to_string_pretty(&document.matches(text)?)?);
+    }
     if options.dump || options.views.is_some() {
         let [document] = &mut documents[..] else { bail!("--dump and --views take one file") };
         return print(match &options.views {
@@ -108,9 +115,8 @@ fn run(options: &Options) -> Result<()> {
     match run_window("spaces-viewer", &mut Viewer::new(panes, assets, typesetter)) {
         Ok(()) => Ok(()),
         Err(WindowError::Failed(error)) => Err(error),
-        Err(WindowError::Unavailable(error)) => {
-            Err(error).context("cannot open a window (--png, --views and --dump need none)")
-        }
+        Err(WindowError::Unavailable(error)) => Err(error)
+            .context("cannot open a window (--png, --views, --dump and --query need none)"),
     }
 }
 
