@@ -61,6 +61,9 @@ struct Options {
     /// Start this many seconds into the clip, by default the first, or into a scene
     #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with_all = ["views", "dump", "clips", "poses"])]
     time: Option<f32>,
+    /// Print, as JSON, the matches of a query such as 'Parent($child, /hall)'; needs no adapter
+    #[arg(long, value_name = "TEXT", group = "output")]
+    query: Option<String>,
     /// A font for text, ahead of the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     font: Vec<PathBuf>,
@@ -101,6 +104,10 @@ fn run(options: &Options) -> Result<()> {
     };
     let mut documents: Vec<_> = options.files.iter().map(open).collect::<Result<_>>()?;
 
+    if let Some(text) = &options.query {
+        let [document] = &mut documents[..] else { bail!("--query takes one file") };
+        return print(serde_json::to_string_pretty(&document.matches(text)?)?);
+    }
     if options.dump || options.views.is_some() {
         let [document] = &mut documents[..] else { bail!("--dump and --views take one file") };
         return print(match &options.views {
@@ -146,9 +153,8 @@ fn run(options: &Options) -> Result<()> {
     match run_window("spaces-viewer", &mut Viewer::new(panes, assets, typesetter)) {
         Ok(()) => Ok(()),
         Err(WindowError::Failed(error)) => Err(error),
-        Err(WindowError::Unavailable(error)) => {
-            Err(error).context("cannot open a window (--png, --views and --dump need none)")
-        }
+        Err(WindowError::Unavailable(error)) => Err(error)
+            .context("cannot open a window (--png, --views, --dump and --query need none)"),
     }
 }
 
