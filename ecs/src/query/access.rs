@@ -21,7 +21,7 @@ pub enum Use {
     Or,
     Branch,
     End,
-    /// The terms that follow with as many hops are about the target of a join.
+    /// Begins a join. The following terms that have the same `hops` are about that join's target.
     Hop,
 }
 
@@ -33,9 +33,9 @@ pub struct Term {
     kind: Use,
     /// How many joins lie between a row and the entity that the term is about.
     hops: usize,
-    /// The tracked component that it writes.
+    /// The tracked component that the term writes.
     writes: Option<fn() -> ComponentType>,
-    /// The component whose ticks it reads.
+    /// The component whose ticks the term reads.
     watches: Option<fn() -> ComponentType>,
 }
 
@@ -57,7 +57,7 @@ impl Term {
         Self { watches: Some(ComponentType::of::<T>), ..Self::of::<T>(Use::Ticks) }
     }
 
-    /// The same use, made of the target of a join.
+    /// The same term, applied to the target of a join.
     #[inline(always)]
     pub(super) fn beyond_hop(self) -> Self {
         Self { hops: self.hops + 1, ..self }
@@ -76,7 +76,7 @@ impl Term {
     }
 }
 
-/// Lists its terms.
+/// Query data or a filter, which can list the types that it uses.
 pub trait Terms: Vouched {
     /// Whether any term is about a sparse component.
     const SPARSE: bool;
@@ -87,7 +87,7 @@ pub trait Terms: Vouched {
     /// Whether any term reads ticks.
     const WATCHES: bool = false;
 
-    /// Calls `visit` with each.
+    /// Calls `visit` with each term.
     fn terms(visit: &mut impl FnMut(Term));
 }
 
@@ -172,7 +172,7 @@ pub struct Access {
     /// The first type that the system borrows in two ways that clash.
     pub(crate) clash: Option<&'static str>,
     pub(crate) reads_resource_ticks: bool,
-    /// The types whose changes it looks for in queries that pass over disabled entities.
+    /// The types whose changes the system looks for in queries that skip disabled entities.
     pub(crate) watched: Vec<ComponentType>,
 }
 
@@ -194,7 +194,7 @@ impl Access {
         self.claim(vec![Term { id: TypeId::of::<fn(Kind, T)>(), ..Term::of::<T>(kind) }]);
     }
 
-    /// Claims what each of several parameters does, of which only one is in use at a time.
+    /// Claims the access of several parameters, of which only one is in use at a time.
     pub(crate) fn in_turn(&mut self, parts: impl IntoIterator<Item = Self>) {
         let before = self.clone();
         for part in parts {
@@ -243,13 +243,18 @@ fn is_impossible(terms: &[Term]) -> bool {
         (at, term, level)
     });
     let levels = Vec::from_iter(levels);
-    let certain =
-        |kind| levels.iter().filter(move |it| it.2 == 0 && it.1.kind == kind).map(|it| it.1.id);
+    let certain = |kind| {
+        levels
+            .iter()
+            .filter(move |entry| entry.2 == 0 && entry.1.kind == kind)
+            .map(|entry| entry.1.id)
+    };
     if certain(Use::With).any(|id| certain(Use::Without).any(|other| id == other)) {
         return true;
     }
-    let marks =
-        |kind| levels.iter().filter(move |it| it.2 == 1 && it.1.kind == kind).map(|it| it.0);
+    let marks = |kind| {
+        levels.iter().filter(move |entry| entry.2 == 1 && entry.1.kind == kind).map(|entry| entry.0)
+    };
     let Some((start, end)) = marks(Use::Or).zip(marks(Use::End)).next() else { return false };
     let branches = Vec::from_iter(marks(Use::Branch).take_while(|&at| at < end).chain([end]));
     branches.windows(2).all(|branch| {

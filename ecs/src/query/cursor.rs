@@ -35,11 +35,11 @@ const WIDE_ROW: usize = 64;
 pub struct Scope<'s> {
     pub(crate) storage: &'s Storage,
     pub(crate) links: Option<&'s AllLinks>,
-    /// Filters pass what was stamped later than this.
+    /// Change filters pass the rows that were stamped later than this tick.
     pub(crate) since: u64,
-    /// What filters pass besides.
+    /// Which other rows change filters pass.
     pub(crate) catch_up: CatchUp,
-    /// What writes are stamped with.
+    /// The tick that writes are stamped with.
     pub(crate) now: u64,
     /// Whether other threads may be idle, so that splitting the work can pay.
     pub(crate) split: bool,
@@ -60,7 +60,7 @@ impl<'s> Scope<'s> {
 /// What a query's data and its filter know of a table that has the columns which they need.
 pub(super) type Matched<'s, D, F> = (<D as QueryData>::Columns<'s>, <F as QueryFilter>::Rows<'s>);
 
-/// What the joins of a query's data and of its filter keep.
+/// The state that the joins in a query's data and in its filter keep from row to row.
 pub(super) type Memos<'s, D, F> = (<D as QueryData>::Memo<'s>, <F as QueryFilter>::Memo<'s>);
 
 /// The entities of a space that have the data `D` and pass the filter `F`.
@@ -181,7 +181,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         Query { scope: self.scope, data: ((), self.data), filter: self.filter, kind: PhantomData }
     }
 
-    /// A copy of a query that only reads, whose filters on changes start from another look.
+    /// A copy of a query that only reads, whose change filters start from `since` instead.
     #[inline(always)]
     pub(super) fn looking(&self, since: Since<'s>) -> Self
     where
@@ -241,7 +241,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
         if !F::SPARSE {
             F::requirements(self.filter, &mut add);
         }
-        // Looking up one column is as quick.
+        // With only one required column, looking it up is as quick as testing the signature.
         if count > 1 { bits } else { 0 }
     }
 
@@ -307,7 +307,7 @@ impl<'s, D: QueryData, F: QueryFilter> Query<'s, D, F> {
             .map(|(columns, row)| unsafe { take::<D>(columns, row) }))
     }
 
-    /// Starts to load an entity's values.
+    /// Prefetches an entity's values.
     #[inline(always)]
     pub(super) fn prefetch(&self, entity: Entity) {
         if let Some((columns, row)) = self.find(entity) {
@@ -329,7 +329,7 @@ pub(super) fn match_row<'s, D: QueryData, F: QueryFilter>(
     follow::<D, F>(columns, filter, memos, row)
 }
 
-/// The columns with a row's targets filled in, if it has those that the query's joins ask for.
+/// The columns with a row's targets filled in, if the row has the targets that the query's joins ask for.
 #[inline(always)]
 fn follow<'s, D: QueryData, F: QueryFilter>(
     columns: D::Columns<'s>,
@@ -431,8 +431,8 @@ impl<'s, D: QueryData, F: QueryFilter> Iterator for Cursor<'s, D, F> {
 pub(super) struct Items<'s, D: QueryData, F: QueryFilter> {
     cursor: Cursor<'s, D, F>,
     current: Option<Rows<'s, D, F>>,
-    /// The rows that are left of `current`, or none. Keeping them apart spares each turn of a loop the test of the
-    /// option, and leaves it one counter.
+    /// The remaining rows of `current`, or an empty range. Keeping the range outside the `Option` saves each iteration
+    /// a test of the `Option`, and leaves the loop with a single counter.
     left: Range<usize>,
 }
 
@@ -451,8 +451,8 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     pub(super) fn next_item(&mut self) -> Option<D::Item<'s>> {
         loop {
             while self.left.start == self.left.end {
-                // Calling this path cold makes the optimiser keep the caller's loop in registers, and not the
-                // search for the next table.
+                // Marking this path as cold makes the optimiser give the registers to the caller's loop rather than to
+                // the search for the next table.
                 std::hint::cold_path();
                 let rows = self.current.insert(self.cursor.next()?);
                 if Rows::<D, F>::WHOLE {
@@ -491,10 +491,10 @@ impl<'s, D: QueryData, F: QueryFilter> Items<'s, D, F> {
     }
 }
 
-/// Some of a query's rows, which are numbered through all its tables, for one thread to do.
+/// A range of a query's rows, for one thread to process. Rows are numbered consecutively across all the query's tables.
 ///
-/// Which tables a cursor gives does not depend on values or ticks, so the numbering holds still while
-/// other pieces are written.
+/// Which tables a cursor gives does not depend on values or ticks, so the numbering stays fixed while other pieces are
+/// written.
 pub(super) struct Piece<'s, D: QueryData, F: QueryFilter> {
     cursor: Cursor<'s, D, F>,
     /// Counted from the first row of the cursor's next table.
@@ -537,7 +537,7 @@ impl<'s, D: QueryData, F: QueryFilter> Piece<'s, D, F> {
 pub(crate) struct Rows<'s, D: QueryData, F: QueryFilter> {
     columns: D::Columns<'s>,
     filter: F::Rows<'s>,
-    /// They exist, and nothing else will hand them out.
+    /// These rows exist, and nothing else will hand them out.
     rows: Range<usize>,
     table: &'s Table,
     ids: (D::Ids, F::Ids),
@@ -566,7 +566,8 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         F::may_pass(self.filter)
     }
 
-    /// The rows from `64 × word` on that have the right sparse components.
+    /// A bit mask of the rows that have the right sparse components, within one *word*: the 64 rows from `64 × word`
+    /// on.
     #[inline(always)]
     fn present(&self, word: usize) -> Bits {
         let below = |row: usize| Bits::below(row.saturating_sub(word * WORD)).0;
@@ -593,7 +594,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         None
     }
 
-    /// Passes over words in which no row has one of the sparse components that the query needs.
+    /// Skips words in which no row has one of the sparse components that the query needs.
     #[inline(never)]
     fn skip_vacant_words(
         table: &Table,
@@ -675,7 +676,7 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         self.next_match().map(|(columns, row)| unsafe { take::<D>(columns, row) })
     }
 
-    /// Passes over the next stretch of rows that all match, and returns it.
+    /// Returns the next run of consecutive rows that all match, and moves past it.
     #[inline(always)]
     fn next_run(&mut self) -> Option<Range<usize>> {
         let (_, start) = self.next_match()?;
@@ -705,8 +706,8 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
         }
     }
 
-    /// Records a write to some rows. Where all rows match, it does so for the whole table: the loops that come
-    /// here, with the other pieces of a parallel one, leave none out.
+    /// Records a write to some rows. If every row matches, it records a write to the whole table. That is right because
+    /// each loop that calls this visits every row, counting the other pieces of a parallel loop.
     ///
     /// # Safety
     /// As for [`QueryData::stamp`].
@@ -816,11 +817,11 @@ impl<'s, D: QueryData, F: QueryFilter> Rows<'s, D, F> {
     }
 }
 
-/// Starts to load the columns that a query will go through.
+/// Prefetches the columns that a query will go through.
 pub(crate) fn prefetch_columns<D: QueryData, F: QueryFilter>(storage: &Storage) {
-    /// Any more would be gone from the cache again before they were used.
+    /// How many tables to prefetch. Any more would be evicted from the cache before they were used.
     const TABLES: usize = 16;
-    // A change filter mostly skips what it matches.
+    // A change filter skips most rows of the tables that it matches, so a prefetch would be wasted.
     if F::BY_TICKS {
         return;
     }

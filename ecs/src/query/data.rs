@@ -1,8 +1,8 @@
 //! What a query fetches from each row.
 //!
-//! Data goes from a table to `Columns` (raw pointers), to a `Slice` of some rows, and back to
-//! pointers to give each `Item`. The detour through slices tells the optimiser what does not alias.
-//! Sparse components are not in one piece, so data with any of them goes straight to items.
+//! Data goes from a table to `Columns` (raw pointers), to a `Slice` of some rows, and back to pointers to give each
+//! `Item`. The detour through slices tells the optimiser what does not alias. Sparse components are not contiguous, so
+//! data with any of them goes straight to items.
 #![allow(unsafe_code)]
 
 use std::slice;
@@ -67,8 +67,8 @@ impl<'s, T: Component> Values<'s, T> {
     /// The row exists, and has a value.
     #[inline(always)]
     unsafe fn at(self, row: usize) -> *mut T {
-        // SAFETY: the caller's contract. Saying that a value is not at null spares an iterator the
-        // test of its `Option` in each turn.
+        // SAFETY: the caller's contract. Telling the optimiser that the pointer is not null saves an iterator from
+        // testing its `Option` in each iteration.
         unsafe {
             let value = match self.sparse.filter(|_| T::SPARSE) {
                 Some(column) => column.typed_cell(row),
@@ -79,7 +79,7 @@ impl<'s, T: Component> Values<'s, T> {
         }
     }
 
-    /// Where a row's changed tick is, given the first of a column that is not sparse.
+    /// Where a row's changed tick is, given the address of the first changed tick if the column is not sparse.
     ///
     /// # Safety
     /// The row exists and has a value, and the type is tracked.
@@ -108,7 +108,7 @@ pub struct Stamping<'s> {
     now: u64,
     /// The latest tick of a tracked column.
     latest: Option<&'s AtomicU64>,
-    /// The floor of a tracked column that is not sparse.
+    /// The tick of the last write to the whole column, if that is tracked and not sparse.
     floor: Option<&'s AtomicU64>,
     record: Option<&'s Record>,
 }
@@ -117,11 +117,11 @@ pub struct Stamping<'s> {
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "only derived code names it")]
 pub enum Extent {
-    /// This many from this one on, whose ticks are stamped next.
+    /// The first row and the number of rows. Their ticks are stamped next.
     Rows(usize, usize),
-    /// Those that an iterator will come to, each of whose ticks is stamped as it does.
+    /// Whichever rows an iterator reaches. It stamps each row's tick as it reaches the row.
     Any,
-    /// Every row, with no tick of its own. No part of the data is sparse.
+    /// Every row. The column is stamped as a whole, and not row by row. No part of the data is sparse.
     All,
 }
 
@@ -176,7 +176,7 @@ pub trait QueryData: Terms {
     type Ids: Copy + Send + Sync;
     #[doc(hidden)]
     type Columns<'s>: Copy;
-    /// What its joins keep while they go through one table.
+    /// The state that the data's joins keep while they go through one table.
     #[doc(hidden)]
     type Memo<'s>;
 
@@ -202,8 +202,9 @@ pub trait QueryData: Terms {
     #[doc(hidden)]
     fn memo(ids: Self::Ids, scope: Scope<'_>) -> Self::Memo<'_>;
 
-    /// Of the `rows` from `64 × word` on, clears the bits of some that its joins are sure not to match. Returns the next
-    /// word in which they may match any. Words come in ascending order, and the loop has `rows_left` rows to go.
+    /// `rows` has a bit for each of the rows from `64 × word` on. This may clear the bits of rows that the data's joins
+    /// are sure not to match. Returns the next word in which the joins may match a row. Words come in ascending order,
+    /// and the loop has `rows_left` rows to go.
     #[doc(hidden)]
     #[inline(always)]
     fn narrow<'s>(
@@ -228,8 +229,7 @@ pub trait QueryData: Terms {
         Some(columns)
     }
 
-    /// Records a change to each column that is fetched as `&mut`: all of it but the ticks of single rows, which
-    /// `stamp` writes.
+    /// Records a change to each column that is fetched as `&mut`. The ticks of single rows are left to `stamp`.
     #[doc(hidden)]
     #[inline(always)]
     fn raise(_: Self::Columns<'_>, _extent: Extent) {}

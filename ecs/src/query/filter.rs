@@ -1,8 +1,8 @@
 //! Conditions on a query's rows that fetch nothing.
 //!
-//! A filter narrows in three steps, each finer and more expensive than the last: to the tables that have the
-//! right columns, to the rows that have the right sparse components, and to the rows whose ticks are
-//! late enough. Ticks are read last, because another query may be writing those of the other rows.
+//! A filter narrows in three steps, each finer and more expensive than the last: to the tables that have the right
+//! columns, to the rows that have the right sparse components, and to the rows whose ticks are late enough. Ticks are
+//! read last, because another query may be writing the ticks of the rows that the earlier steps rule out.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -35,7 +35,7 @@ use crate::util::tuples::for_each_tuple;
 /// assert_eq!(cellar.view_filtered::<Entity, Pest>().count(), 1);
 /// ```
 pub trait QueryFilter: Terms {
-    /// Whether it looks at ticks.
+    /// Whether the filter reads ticks.
     #[doc(hidden)]
     const BY_TICKS: bool;
     /// Whether it rules out every disabled entity, by `Without<Disabled>`.
@@ -43,10 +43,10 @@ pub trait QueryFilter: Terms {
     const WITHOUT_DISABLED: bool = false;
     #[doc(hidden)]
     type Ids: Copy + Send + Sync;
-    /// What it needs to know of one table.
+    /// What the filter needs to know of one table.
     #[doc(hidden)]
     type Rows<'s>: Copy;
-    /// What its joins keep while they go through one table.
+    /// The state that the filter's joins keep while they go through one table.
     #[doc(hidden)]
     type Memo<'s>;
 
@@ -114,7 +114,7 @@ pub trait QueryFilter: Terms {
     }
 }
 
-/// Whether a row passes a filter, but for its joins.
+/// Whether a row passes a filter, leaving the filter's joins aside.
 #[inline(always)]
 pub(super) fn passes<F: QueryFilter>(rows: F::Rows<'_>, row: usize) -> bool {
     (!F::SPARSE || F::present(rows, row / WORD) >> (row % WORD) & 1 != 0) && F::is_recent(rows, row)
@@ -149,7 +149,7 @@ macro_rules! presence {
 
             #[inline(always)]
             fn requirements(id: usize, visit: &mut dyn FnMut(Requirement)) {
-                // A table with a sparse column can still have rows without.
+                // A table with a sparse column can still have rows that lack the component.
                 if $wanted || !T::SPARSE {
                     visit(Requirement::$Filter(id));
                 }

@@ -17,7 +17,8 @@ use crate::component::Component;
 use crate::schema::ComponentType;
 use crate::storage::{Graph, NOBODY, Parent, Since, SparseColumn, Table, Ticks};
 
-/// A chain is climbed for this many steps before it is left to a search that remembers the way.
+/// A chain of links is followed directly for this many steps. A longer chain is left to [`Nearest`], which caches its
+/// results.
 const SHORT_CLIMB: usize = 24;
 /// Finding a target's sources costs about as much as following this many rows.
 const COST_OF_A_TARGET: usize = 8;
@@ -51,7 +52,8 @@ impl<'s> Linked<'s> {
 pub struct Follower<'s, R, D: QueryData, F: QueryFilter, const TRANSITIVE: bool> {
     targets: Targets<'s, D, F>,
     links: LinksOf<'s, R>,
-    /// The entity at which the last climb began, and where that ended. Siblings tend to be neighbours in their table.
+    /// The entity at which the last climb began, and the match that it reached. It is cached because siblings tend to
+    /// be neighbours in their table.
     last_climb: (u32, Option<Reached>),
     nearest: Nearest,
     shortlist: Shortlist,
@@ -126,7 +128,7 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
     pub(super) fn follow(&mut self, linked: Linked<'s>, row: usize) -> Option<Found<'s, D>> {
         let source = *linked.indices.get(row)?;
         let mut target = self.links.lowest_target(source, linked.table, row);
-        // To a source that has been pointed elsewhere, all that it finds there is new.
+        // If a source's link has changed since the last look, all of its target's components count as new.
         let is_new =
             Self::WATCHES && (linked.since.is_ever() || self.links.is_relinked(linked.table, row));
         if TRANSITIVE {
@@ -197,7 +199,8 @@ impl<'s, R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool>
         rows: &mut u64,
         rows_left: usize,
     ) -> usize {
-        // What lies below a few matches is often most of a tree, unless only the changed ones count.
+        // Even a few matches often have most of a tree below them, so a shortlist pays only if just the changed matches
+        // count.
         if TRANSITIVE && !Self::WATCHES {
             return word + 1;
         }

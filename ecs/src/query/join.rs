@@ -45,7 +45,7 @@ use crate::storage::{Requirement, Since, Table};
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 ///
-/// - An entity comes once. If several of its targets match, it gets the one with the lowest handle.
+/// - Each entity is returned once. If several of its targets match, it gets the one with the lowest handle.
 /// - A disabled target matches only if `D` or `F` mentions [`Disabled`](crate::Disabled), as in any query.
 /// - [`Changed`](crate::Changed), [`Added`](crate::Added) and [`Ref`](crate::Ref) tell of the target's changes. If the
 ///   entity has been given its `R` since the last look, all of the target counts as new. An entity does not hear later
@@ -70,7 +70,7 @@ pub type Via<R, D, F = ()> = Join<R, D, F, false>;
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 ///
-/// - It takes at least one step, so an entity finds itself only round a ring. Rings and chains may have any length.
+/// - It takes at least one step, so an entity finds itself only through a cycle. Cycles and chains may have any length.
 /// - Of several matches that are equally near, it takes the one with the lowest handle.
 /// - Changes play no part in which entity is the nearest. A filter on changes passes if that entity has changed, or if a
 ///   link on the way to it has. It does not notice that a nearer entity has ceased to match.
@@ -87,7 +87,7 @@ unsafe impl<R, D, F, const TRANSITIVE: bool> Vouched for Join<R, D, F, TRANSITIV
 unsafe impl<R, D: Reads, F, const TRANSITIVE: bool> Reads for Join<R, D, F, TRANSITIVE> {}
 
 impl<R: Component, D: Terms, F: Terms, const TRANSITIVE: bool> Terms for Join<R, D, F, TRANSITIVE> {
-    /// Like a sparse component, it is fetched row by row and has no slices.
+    /// Like a sparse component, a join is fetched row by row and has no slices.
     const SPARSE: bool = true;
     const SEES_DISABLED: bool = false;
     const JOINS: bool = true;
@@ -124,7 +124,7 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
     type Slice<'s> = ();
     type ReadOnly = Self;
     type Ids = (ComponentType, QueryIds<D, F>);
-    /// With the target of one row, once that has been followed.
+    /// The table, and the target of one row once that row's link has been followed.
     type Columns<'s> = (Linked<'s>, Option<Found<'s, D>>);
     type Memo<'s> = Follower<'s, R, D, F, TRANSITIVE>;
 
@@ -150,7 +150,7 @@ impl<R: Component, D: ReadOnlyData, F: QueryFilter, const TRANSITIVE: bool> Quer
 
     #[inline(always)]
     fn memo((ty, ids): Self::Ids, scope: Scope<'_>) -> Self::Memo<'_> {
-        // SAFETY: only a query makes a memo, and its access takes in the terms of the hop. `D` writes nothing.
+        // SAFETY: only a query makes a memo, and its access includes the terms of the hop. `D` writes nothing.
         Follower::new(ty, unsafe { Query::new(scope, ids) })
     }
 

@@ -1,7 +1,8 @@
-//! The nearest match along a relation, in any graph: with forks, with rings, or with very long chains.
+//! The nearest match along a relation, in any graph: with several targets for a source, with cycles, or with very long
+//! chains.
 //!
-//! A search settles every entity that it passes, and later searches stop at those. So all the searches of one loop
-//! together visit each link once.
+//! A search *settles* every entity that it passes: it caches that entity's nearest match. Later searches stop at
+//! settled entities. So all the searches of one loop together visit each link once.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -24,7 +25,8 @@ pub(super) struct Reached {
 pub(super) struct Nearest(Option<HashMap<u32, Option<(u32, Reached)>>>);
 
 impl Nearest {
-    /// The match that is the fewest steps from `start`, and at least one. Of several, it is the lowest.
+    /// The match that is the fewest steps from `start`, and at least one. Among equally near matches, the lowest index
+    /// wins.
     pub(super) fn search(
         &mut self,
         graph: Graph<'_>,

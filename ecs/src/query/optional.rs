@@ -29,7 +29,7 @@ impl<T: Component> QueryData for Has<T> {
     type Slice<'s> = bool;
     type ReadOnly = Self;
     type Ids = usize;
-    /// Whether all rows have it, and otherwise which do.
+    /// Whether all rows have a `T`, and for a sparse `T` the column that says which rows do.
     type Columns<'s> = (bool, Option<&'s SparseColumn>);
     no_memo!();
 

@@ -1,7 +1,7 @@
 //! A query's items in another order than that of its rows.
 //!
-//! Every order here is total, since ties go by handle. So it does not matter which order a sort starts from, and
-//! each starts from the one that it gave last in that space. Finding that one still right takes a single pass.
+//! Every order here is total, since ties go by handle. So it does not matter which order a sort starts from, and each
+//! sort starts from the order that it last gave in that space. If that order is still right, a single pass confirms it.
 
 use std::cmp::Ordering;
 
@@ -22,7 +22,8 @@ impl<D: QueryData, F: QueryFilter> Query<'_, D, F> {
     /// The items in ascending order of a key. Those with equal keys come in the order of their handles, so they keep
     /// their places when rows move.
     ///
-    /// The space remembers the order. While it holds, a later call only compares each item with the next.
+    /// The space remembers the order. While that order is still right, a later call only compares each item with the
+    /// next.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;

@@ -1,8 +1,8 @@
 //! The rows of a table that a join may match, found from the side of its targets.
 //!
-//! A join starts by following the link of every row. Now and then it tries the other way round: it lists the
-//! targets that match, and their sources. Each try may cost a multiple of what the loop has done so far. So a join
-//! costs about as much as the cheaper of the two ways, without knowing in advance which that is.
+//! A join starts by following the link of every row. Now and then it tries the other way round: it lists the targets
+//! that match, and their sources. Each try has a budget, which is a multiple of the work that the loop has done so far.
+//! So a join costs about as much as the cheaper of the two ways, without knowing in advance which that is.
 
 use crate::util::bits::WORD;
 
@@ -10,12 +10,13 @@ use crate::util::bits::WORD;
 const TRY_FACTOR: usize = 16;
 /// Between two tries, the number of rows that have been followed grows by this factor.
 const TRY_INTERVAL: usize = 8;
-/// A word beyond the end of any table.
+/// A word number beyond the end of any table. A *word* is a group of 64 rows, with one bit for each.
 const NO_WORD: usize = u32::MAX as usize / WORD + 1;
 
 #[derive(Default)]
 pub(super) struct Shortlist {
-    /// Once a try has succeeded: the words that have listed rows, with a bit for each. The next word is the last.
+    /// Once a try has succeeded: the words that have listed rows, with a bit for each row. They are in descending
+    /// order, so the next word can be popped off the end.
     words: Option<Vec<(usize, u64)>>,
     /// The first word that has not been counted in `followed`.
     next_word: usize,
@@ -24,7 +25,7 @@ pub(super) struct Shortlist {
 }
 
 impl Shortlist {
-    /// Clears the bits of those of a word's rows that are not listed, and returns the next word that may have any.
+    /// Clears the bits of a word's rows that are not on the list, and returns the next word that may have listed rows.
     /// Words must come in ascending order. `list` is given a budget, in rows, and gives up if it would cost more.
     #[inline]
     pub(super) fn narrow(
@@ -64,7 +65,7 @@ impl Shortlist {
 fn into_words(mut rows: Vec<u32>) -> Vec<(usize, u64)> {
     let place = |row: u32| (row as usize / WORD, 1 << (row as usize % WORD));
     let word_count = rows.iter().max().map_or(0, |&last| last as usize / WORD + 1);
-    // Where the rows are dense, a word for every 64 is cheaper than sorting them.
+    // Where the rows are dense, filling in a bitmap is cheaper than sorting them.
     if word_count < 8 * rows.len() {
         let mut words = Vec::from_iter((0..word_count).rev().map(|word| (word, 0)));
         for (word, bit) in rows.into_iter().map(place) {

@@ -6,9 +6,9 @@ use super::filter::QueryFilter;
 use super::follower::Found;
 use crate::storage::SlotsByIndex;
 
-/// The columns of this many tables are kept, each in the place that the low bits of its number give.
+/// The size of a direct-mapped cache of tables' columns, indexed by the low bits of a table's number.
 const PLACES: usize = 8;
-/// The number of no table, and not that of a vacant slot either.
+/// Marks an empty place in the cache. It differs from every table's number, and from the table number in a vacant slot.
 const VACANT: u32 = u32::MAX;
 
 pub(super) struct Targets<'s, D: QueryData, F: QueryFilter> {

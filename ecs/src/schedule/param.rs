@@ -26,7 +26,7 @@ pub(super) type SharedValue = Box<dyn Any + Send + Sync>;
 pub struct Needs {
     pub(super) access: Access,
     pub(super) commands: bool,
-    /// For each query, what starts to load its columns.
+    /// For each query, a function that prefetches its columns.
     pub(super) prefetches: Vec<fn(&Storage)>,
     /// The system is skipped in a space for which any of these is false.
     pub(super) resources: Vec<fn(&Space) -> bool>,
@@ -35,14 +35,14 @@ pub struct Needs {
     pub(super) shared: Vec<(TypeId, &'static str)>,
 }
 
-/// Where a system's change filters start in one space.
+/// The point after which a system's change filters count changes in one space: its last run there.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Look {
     pub since: u64,
     pub catch_up: CatchUp,
 }
 
-/// What a call of one system in some spaces needs besides them.
+/// The arguments, other than the spaces, for running one system over a batch of spaces.
 pub struct Call<'c> {
     pub(super) label: &'c Label,
     pub shared: &'c [SharedValue],
@@ -52,11 +52,11 @@ pub struct Call<'c> {
     pub lag: u64,
     /// Whether it is known that the system has no event to read.
     pub is_quiet: bool,
-    /// For each space, or empty if the system has no change filter.
+    /// One for each space of the batch, or empty if the system has no change filter.
     pub(super) looks: &'c [Look],
-    /// What starts to load the system's columns in the space that comes next, if that is worth doing.
+    /// Functions that prefetch the system's columns in the next space. Empty if that is not worth doing.
     pub prefetches: &'c [fn(&Storage)],
-    /// The space that comes after the last.
+    /// The space that follows this batch, to be prefetched.
     pub next: Option<&'c Space>,
 }
 
@@ -98,7 +98,7 @@ pub trait SystemParam: Declare {
     #[doc(hidden)]
     type Item<'s>;
 
-    /// The ids of its types, which are looked up once for many spaces.
+    /// The ids of the parameter's types, which are looked up once for many spaces.
     #[doc(hidden)]
     type Ids: Copy;
 
@@ -115,7 +115,7 @@ pub trait SystemParam: Declare {
 
 /// Cannot be named from outside, which seals [`SystemParam`].
 pub trait Declare {
-    /// Whether it gives the system `Commands`, and whether it gives it a query.
+    /// Whether the parameter includes `Commands`. `QUERIES` says whether it includes a query.
     const COMMANDS: bool = false;
     const QUERIES: bool = false;
 
@@ -498,8 +498,9 @@ in_turn!(first A P, second B Q, third C R, fourth D S);
 
 /// The body of a system that takes parameters.
 pub trait Fetching: Send + Sync {
-    /// Runs the system in each of some spaces, but for those that lack what a parameter needs. It stops after a space
-    /// in which it has issued commands or failed. `begun` counts the spaces that it has come to, also if it panics.
+    /// Runs the system in each space, skipping those that lack what a parameter needs. It stops after a space in which
+    /// the system has issued commands or failed. `begun` counts the spaces reached so far, and is right even after a
+    /// panic.
     ///
     /// # Safety
     /// As for [`SystemParam::fetch`], with the system's `needs`, for each space.

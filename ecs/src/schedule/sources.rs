@@ -29,7 +29,7 @@ use crate::space::{Lookup, Space};
 /// # Ok::<(), spaces_ecs::Error>(())
 /// ```
 pub struct Sources<'s, R> {
-    /// Only its slots and its index of relations are read, which change only between systems.
+    /// Only the space's slots and its index of relations are read, and they change only between systems.
     space: &'s Space,
     kind: PhantomData<fn() -> R>,
 }

@@ -118,7 +118,8 @@ impl Archetype {
 
     /// Each lane that both have, as it is here and with its offset in `other`.
     pub(crate) fn shared_lanes(&self, other: &Self) -> impl Iterator<Item = (Lane, usize)> {
-        let columns = self.columns.iter().filter_map(|it| Some((it, other.offset(it.id)?)));
+        let columns =
+            self.columns.iter().filter_map(|column| Some((column, other.offset(column.id)?)));
         let lanes = columns.flat_map(|(column, offset)| {
             let ticks = column.track.zip(other.track(column.id)).map(|(track, theirs)| {
                 let lane = Lane { offset: self.ticks_offset + 16 * track, size: 8 };

@@ -63,7 +63,7 @@ pub(crate) fn defaults_for<B: Bundle>(
     let mut defaults: Vec<AnyComponent> = Vec::new();
     B::each_type(&mut |ty| {
         for ty in ty.required().filter(|&ty| !B::contains(ty) && !is_there(ty)) {
-            if defaults.iter().all(|it| it.ty() != ty) {
+            if defaults.iter().all(|value| value.ty() != ty) {
                 defaults.push(AnyComponent::required(ty));
             }
         }
@@ -79,7 +79,8 @@ impl Space {
     #[inline]
     pub fn spawn<B: Bundle>(&mut self, components: B) -> Entity {
         assert_unmanaged::<B>();
-        if B::RULED && B::find_type(|ty| ty.required().any(|it| !B::contains(it))).is_some() {
+        if B::RULED && B::find_type(|ty| ty.required().any(|needed| !B::contains(needed))).is_some()
+        {
             return self.spawn_batch([components]).next().expect("one was given");
         }
         let entity = self.storage.spawn(components);
@@ -126,7 +127,8 @@ impl Space {
         if required.is_empty() {
             return (self.storage.table_of::<B>(), required);
         }
-        let others = required.iter().map(|it| it.ty()).fold(Archetype::empty(), Archetype::gaining);
+        let others =
+            required.iter().map(|value| value.ty()).fold(Archetype::empty(), Archetype::gaining);
         (self.storage.table_for(B::added_to(others)), required)
     }
 
@@ -307,8 +309,9 @@ impl Space {
             return self.insert(entity, components);
         }
         let mut absent = Vec::new();
-        components
-            .each_value(&mut |it| absent.extend((!self.storage.has(at, it.ty())).then_some(it)));
+        components.each_value(&mut |value| {
+            absent.extend((!self.storage.has(at, value.ty())).then_some(value))
+        });
         // What is required comes first, or its default would be added and then replaced.
         absent.sort_by_key(|component| component.ty().required().count());
         absent.into_iter().for_each(|component| self.insert_erased(entity, component));
@@ -321,7 +324,7 @@ impl Space {
         let (at, ty) = (self.storage.find(entity).expect("it is alive"), component.ty());
         let replaces = self.storage.has(at, ty);
         let cause = if replaces { Cause::Replace } else { Cause::Insert };
-        let required = ty.required().filter(|&it| !self.storage.has(at, it));
+        let required = ty.required().filter(|&needed| !self.storage.has(at, needed));
         let required = required.map(AnyComponent::required).collect();
         self.call_hooks(When::Removing, entity, |_, other| {
             (other == ty && replaces).then_some(cause)

@@ -32,6 +32,20 @@ impl Space {
     }
 
     /// A filtered query that only reads, and so needs only `&self`.
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Health(u32);
+    /// #[derive(Component)]
+    /// struct Ghost;
+    ///
+    /// let mut crypt = Space::new("crypt");
+    /// crypt.spawn(Health(10));
+    /// crypt.spawn((Health(3), Ghost));
+    /// let living = crypt.view_filtered::<&Health, Without<Ghost>>();
+    /// assert!(matches!(living.single(), Ok(Health(10))));
+    /// ```
     #[inline]
     pub fn view_filtered<D: ReadOnlyData, F: QueryFilter>(&self) -> Query<'_, D, F> {
         Query::shared(&self.storage, self.links())
@@ -46,16 +60,17 @@ impl Space {
         self.query::<&mut T>().fetch_many(entities)
     }
 
-    /// Notes the present moment, for [`Query::since`] and for a mirror of the [tables](Self::tables). All changes so
-    /// far are before it, and all later ones after, including those that a restore or a load makes.
+    /// Returns a *mark* of the present moment, for [`Query::since`] and for code that keeps its own copy of the
+    /// [tables](Self::tables). All changes so far are before the mark, and all later changes are after it, including
+    /// those that a restore or a load makes.
     #[inline]
     pub fn mark(&mut self) -> Tick {
         Tick { clock: clock(), tick: self.storage.mark() }
     }
 
     /// False if no row has come, gone or moved since a mark, and no component of these tracked types has been added,
-    /// written or removed. It may be true even so. It looks at no table, so a mirror of many spaces can pass over
-    /// the quiet ones.
+    /// written or removed. It may also be true when nothing has changed. It reads no table, so code that mirrors many
+    /// spaces can cheaply skip the unchanged ones.
     ///
     /// ```
     /// # use spaces_ecs::{ComponentType, prelude::*};
@@ -81,10 +96,9 @@ impl Space {
         self.storage.changed_since(mark.tick, mark.clock, bits)
     }
 
-    /// The tables, in the order of queries. A table keeps its position while it has rows. One that
-    /// stays empty may give it up to a table of other components, which then counts as
-    /// [replaced](TableView::replaced_since). Only a restore or a load
-    /// makes the list shorter.
+    /// The tables, in the order of queries. A table keeps its position while it has rows. A table that stays empty may
+    /// lose its position to a table of other components, which then counts as [replaced](TableView::replaced_since).
+    /// Only a restore or a load makes the list shorter.
     #[inline]
     pub fn tables(&self) -> impl ExactSizeIterator<Item = TableView<'_>> + Clone {
         self.storage.tables().iter().map(|table| TableView::new(&self.storage, table))

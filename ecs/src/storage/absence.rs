@@ -1,12 +1,13 @@
 //! What change filters miss while an entity is [`Disabled`], so that they see it once the entity is back.
 //!
-//! A filter passes the rows whose ticks are later than its reader's last look, and a look passes over disabled
-//! rows. So after each look, the disabled entities with changes that the reader has not seen are noted, each
-//! with the look up to which it *has* been seen. When the entity is back in play, the reader's next look
-//! compares its ticks with that one. No tick is rewritten, so every reader sees every change exactly once.
+//! A *reader*, such as a system, *looks* each time that it runs its change filters. A filter passes the rows whose
+//! ticks are later than the reader's last look, but it skips disabled rows. So after each look, the storage records the
+//! disabled entities with changes that the reader has not seen, each with the tick up to which it *has* been seen. Once
+//! the entity is enabled again, the reader's next look compares the entity's ticks with that recorded tick. No tick is
+//! rewritten, so every reader sees every change exactly once.
 //!
-//! A [mark](crate::Space::mark) has no reader to keep notes for. For marks, the storage remembers when each
-//! entity that has come back was last away.
+//! A [mark](crate::Space::mark) has no reader to keep notes for. For marks, the storage remembers when each re-enabled
+//! entity was last disabled.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -48,15 +49,16 @@ struct Absence {
 #[derive(Default)]
 pub(super) struct Absences {
     missed: Vec<Missed>,
-    /// By entity index. An entry that is left from a dead entity ended before any tick of its successor.
+    /// By entity index. A dead entity's entry is harmless: that absence ended before any tick of the entity that reuses
+    /// the index.
     last: HashMap<u32, Absence>,
     /// The latest `returned` in `last`.
     latest_return: u64,
 }
 
 impl Absences {
-    /// Takes over the simulated state of `source`. Marks from before a restore do not go by ticks, and later ones
-    /// are after every absence that has ended, so those are forgotten.
+    /// Takes over the simulated state of `source`. Past absences are forgotten, since no mark needs them: a mark from
+    /// before a restore does not compare ticks, and a later mark comes after every absence that has ended.
     pub(super) fn copy_from(&mut self, source: Option<&Self>) {
         self.missed.clear();
         self.missed.extend(source.into_iter().flat_map(|source| source.missed.iter().cloned()));
@@ -141,8 +143,8 @@ impl Storage {
         }
     }
 
-    /// Call this after a look by a reader whose filters on the `watched` types pass over disabled entities.
-    /// Its look before that was at `since`.
+    /// Call this after a look by a reader whose filters on the `watched` types pass over disabled entities. `since` is
+    /// the tick of the reader's previous look.
     #[inline]
     pub(crate) fn note_look(&mut self, reader: &Label, watched: &[ComponentType], since: u64) {
         if !watched.is_empty() && self.extras.as_ref().is_some_and(|extras| extras.has_disabled) {
@@ -221,7 +223,7 @@ impl Storage {
         all.filter(|&(_, entity, _)| self.find(entity).is_some())
     }
 
-    /// Puts back one item of [`Self::missed_changes`], unless no space could have it.
+    /// Restores one item of [`Self::missed_changes`] from a save. Fails if no valid space could have that item.
     #[cfg(feature = "save")]
     pub(crate) fn add_missed_change(
         &mut self,

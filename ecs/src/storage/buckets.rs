@@ -14,10 +14,10 @@ const VACANT: u32 = 0;
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// The last is always vacant, and is there so that all can be compared as two vectors.
+    /// The last tag is always vacant. It pads the array, so that all tags can be compared as two SIMD vectors.
     tags: [u32; PLACES + 1],
     entities: [u32; PLACES],
-    /// How many entries have gone past it for want of room. If there are none, a search ends here.
+    /// How many entries went on to a later bucket because this one was full. If there are none, a search ends here.
     passed: u32,
 }
 
@@ -36,7 +36,7 @@ fn tag_of(hash: u64) -> u32 {
 
 #[derive(Default)]
 pub(super) struct Buckets {
-    /// There are none, or a power of two.
+    /// The length is zero or a power of two.
     buckets: Vec<Bucket>,
     len: usize,
 }
@@ -46,7 +46,7 @@ impl Buckets {
         self.len
     }
 
-    /// The number of the bucket that is this many after a tag's own.
+    /// The number of the bucket that lies `distance` buckets after a tag's home bucket.
     #[inline(always)]
     fn number(&self, tag: u32, distance: usize) -> usize {
         (tag as usize).wrapping_add(distance) & self.buckets.len().wrapping_sub(1)
@@ -69,7 +69,7 @@ impl Buckets {
         None
     }
 
-    /// Starts to load the bucket in which a search for this hash begins.
+    /// Prefetches the bucket in which a search for this hash begins.
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: u64) {
         prefetch(self.buckets.as_ptr().wrapping_add(self.number(tag_of(hash), 0)).cast());

@@ -40,7 +40,7 @@ impl<B: Parts> Bundle for B {}
 /// The workings of [`Bundle`].
 ///
 /// # Safety
-/// All items agree on one list of components, and `write`, `put` and `read` run no user code. Only the
+/// All the trait's items agree on one list of components, and `write`, `put` and `read` run no user code. Only the
 /// derive implements it elsewhere, by handing each call on to a tuple.
 #[allow(missing_docs, reason = "only derived code names it")]
 pub unsafe trait Parts: Sized + Send + 'static {
@@ -52,7 +52,7 @@ pub unsafe trait Parts: Sized + Send + 'static {
     /// Whether any part is a relation, is indexed, or requires others.
     const RULED: bool;
 
-    /// The start of each component's column. A sparse one has none, and is looked up for each row.
+    /// The start of each component's column. A sparse component has no such pointer, and is looked up for each row.
     type Columns: Copy;
     /// What [`Self::put`] took out.
     type Replaced;

@@ -14,7 +14,8 @@ use super::value_index::IndexList;
 #[derive(Default)]
 pub(super) struct Caches {
     pub indexes: LazyBox<IndexList>,
-    /// For each sort, by a type that only it has, the positions of its items as it last left them.
+    /// For each sort, the positions of its items in the order that it last gave. The key is a type that is unique to
+    /// the sort.
     orders: Mutex<HashMap<TypeId, Vec<u32>>>,
 }
 

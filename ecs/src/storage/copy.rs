@@ -1,4 +1,4 @@
-//! Copying all of a storage, and what goes with the copies of single entities.
+//! Copying all of a storage, and helpers for copying single entities.
 
 use super::pages::Branch;
 use super::record::NewVersion;
@@ -25,7 +25,7 @@ fn check_copy(mut types: impl Iterator<Item = ComponentType>) -> Result<(), Erro
 }
 
 impl Storage {
-    /// Becomes a copy of `source`, but for the space id. A panic leaves the storage empty.
+    /// Becomes a copy of `source`, except for the space id. A panic leaves the storage empty.
     pub(crate) fn copy_from(&mut self, source: &Self) {
         self.mend_value_indexes(source);
         let (by_versions, now) = (source.is_worth_versions(), &mut NewVersion::default());
@@ -67,8 +67,8 @@ impl Storage {
         self.index.clone_from(&source.index);
     }
 
-    /// Takes another space's id, just before it becomes a copy of that space. Versions say nothing of the id, so all
-    /// of the storage is made news to every mark.
+    /// Takes another space's id, just before it becomes a copy of that space. Page versions do not cover the id, so the
+    /// whole storage is made to count as changed since every earlier mark.
     pub(crate) fn set_space(&mut self, id: SpaceId) {
         self.slots.space = id;
         self.drop_caches();
@@ -101,7 +101,7 @@ impl Storage {
         self.tables[table].remap(row..row + 1, map)
     }
 
-    /// Fails if replacing the handles that `changes` picks would lose data of some living entities.
+    /// Fails if any of `entities` would lose data when the handles that `changes` picks are replaced.
     pub(crate) fn check_remap(
         &mut self,
         entities: &[Entity],
@@ -116,7 +116,7 @@ impl Storage {
         Ok(())
     }
 
-    /// The same, for all entities.
+    /// Like [`Self::check_remap`], for all entities.
     pub(crate) fn check_remap_all(
         &mut self,
         changes: &dyn Fn(Entity) -> bool,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// This many members lie in the set itself. With its key, an entry of a map is then as large as a cache line.
+/// Up to this many members are stored inline, with no allocation. A map entry, with its key, then fills one cache line.
 const INLINE: usize = 13;
 /// Up to this many members, shifting a sorted list is faster than keeping a tree.
 const FEW: usize = 256;
@@ -24,7 +24,7 @@ impl Default for IndexSet {
     }
 }
 
-/// Whether an entity's index is among the members. Comparing all of them takes no branch, as a search would.
+/// Whether an entity's index is among the members. It compares them all, which avoids the branches of a search.
 #[inline]
 fn has(members: &[u32; INLINE], index: u32) -> bool {
     members.iter().fold(false, |found, &member| found | (member == index))
@@ -43,7 +43,8 @@ impl IndexSet {
             Self::Inline { len, members } if usize::from(*len) < INLINE => {
                 if !has(members, index) {
                     let old = *members;
-                    // Each place gets the middle one of three, which shifts the later members with no branch.
+                    // Each place gets the median of the new index, its old value and its left neighbour. That inserts
+                    // the index and shifts the later members with no branch.
                     members[0] = old[0].min(index);
                     for place in 1..INLINE {
                         members[place] = index.max(old[place - 1]).min(old[place]);
@@ -106,7 +107,7 @@ impl IndexSet {
         self.len() == 0
     }
 
-    /// The members, which are all in one of the two.
+    /// The members as a sorted slice and a tree, at least one of which is empty.
     #[inline]
     fn parts(&self) -> (&[u32], &BTreeSet<u32>) {
         static NO_TREE: BTreeSet<u32> = BTreeSet::new();

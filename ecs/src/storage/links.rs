@@ -54,13 +54,13 @@ impl Targets {
 /// All the links of one type of relation.
 #[derive(Clone, Default)]
 pub(crate) struct Links {
-    /// By target. No set is empty.
+    /// The sources of each target. No set is empty.
     sources: HashMap<u32, IndexSet>,
     targets: OnceLock<Targets>,
 }
 
-/// The links of each type of relation that a space has had, by rank. A snapshot shares each type's until either side
-/// changes them.
+/// The links of each type of relation that a space has had, sorted by the type's rank. A snapshot shares each type's
+/// links until either side changes them.
 pub(crate) type AllLinks = Vec<(ComponentType, CopyOnWrite<Links>)>;
 
 impl Links {
@@ -120,7 +120,7 @@ pub(crate) struct Graph<'s> {
 }
 
 impl<'s> Graph<'s> {
-    /// The graph of [`Parent`] or of a relation. That of any other type has no links.
+    /// The graph of [`Parent`] or of a relation. The graph of any other type has no links.
     #[inline]
     pub(crate) fn of(ty: ComponentType, storage: &'s Storage, all: Option<&'s AllLinks>) -> Self {
         static NONE: LazyLock<Links> = LazyLock::new(Links::default);

@@ -12,18 +12,20 @@ use crate::schema::Archetype;
 
 pub(crate) const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-/// Below this, a half-used huge page would be a large share of a block, and a copy of the block
-/// would fit in the cache.
+/// Blocks of at least this many bytes are aligned to huge pages. Below this size, a half-used huge page would be a
+/// large share of a block, and a copy of the block would fit in the cache.
 pub(crate) const HUGE_BLOCK: usize = 4 * HUGE_PAGE;
 /// From this many rows on, every lane starts on a cache line.
 const ALIGNED_ROWS: usize = 256;
 
-/// Uninitialised room for `capacity` rows of an archetype.
+/// One uninitialised allocation for `capacity` rows of an archetype. It is divided into *lanes*: arrays with one
+/// element for each row, such as a component's values or its ticks.
 pub(super) struct Block {
     pub(super) archetype: &'static Archetype,
     start: NonNull<u8>,
     capacity: usize,
-    /// The archetype that it was allocated for, whose rows are at least as large and as aligned.
+    /// The archetype that the block was allocated for. Its rows are at least as large and as aligned as those of
+    /// `archetype`.
     made_for: &'static Archetype,
 }
 
@@ -43,7 +45,7 @@ impl Block {
         }
     }
 
-    /// Allocation for at least `rows` rows, unless that is too many or memory has run out.
+    /// Allocates at least `rows` rows. Returns `None` if that is too many or memory has run out.
     pub(super) fn new(archetype: &'static Archetype, rows: usize) -> Option<Self> {
         let capacity = match rows {
             0 => return Some(Self::empty(archetype)),
@@ -60,7 +62,7 @@ impl Block {
         Some(Self { archetype, start, capacity, made_for: archetype })
     }
 
-    /// Whether it could hold as many rows of another archetype, and would not be mostly wasted.
+    /// Whether the block could hold the same number of rows of another archetype without being mostly wasted.
     pub(super) fn suits(&self, other: &Archetype) -> bool {
         let room = self.made_for.row_size;
         (room / 2..=room).contains(&other.row_size) && other.align <= self.made_for.align
@@ -72,8 +74,8 @@ impl Block {
         assert!(self.suits(to) && rows <= self.capacity);
         let lanes = self.archetype.shared_lanes(to);
         let mut lanes: Vec<_> = lanes.filter(|(lane, offset)| lane.offset != *offset).collect();
-        // All lanes move in one direction. The one furthest that way goes first, so that none is
-        // overwritten before it has moved.
+        // All lanes move in one direction. The lane furthest in that direction goes first, so that none is overwritten
+        // before it has moved.
         lanes.sort_unstable_by_key(
             |&(lane, offset)| if offset < lane.offset { offset } else { !offset },
         );
@@ -179,14 +181,14 @@ pub(super) fn advise_huge_pages(start: *mut u8, size: usize) {
     if size >= HUGE_BLOCK / 2 {
         let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
         let size = (size - skip) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: this advice changes no contents and no mapping. It is only a wish, and may fail.
+        // SAFETY: this advice changes no contents and no mapping. It is only a hint, and may fail.
         unsafe { libc::madvise(start.wrapping_add(skip).cast(), size, libc::MADV_HUGEPAGE) };
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (start, size);
 }
 
-/// Starts to load the cache line at an address.
+/// Prefetches the cache line at an address.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -198,7 +200,7 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Starts to load a value, or the first kilobyte of it.
+/// Prefetches a value, or the first kilobyte of it.
 #[inline(always)]
 pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
     prefetch_bytes(ptr::from_ref(value).cast(), size_of_val(value).min(1024));
@@ -237,8 +239,8 @@ pub(super) unsafe fn copy_value(from: *const u8, to: *mut u8, size: usize) {
     }
 }
 
-/// Copies to memory that would not stay in the cache anyway. An ordinary write first reads the line
-/// that it overwrites; this does not, which saves a third of the traffic.
+/// Copies with non-temporal stores, for memory that would not stay in the cache anyway. An ordinary write first reads
+/// the cache line that it overwrites. These stores do not, which saves a third of the memory traffic.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
@@ -247,8 +249,8 @@ pub(super) unsafe fn copy_past_cache(from: *const u8, to: *mut u8, size: usize) 
     let streamed = if suits { size - size % CACHE_LINE } else { 0 };
     #[cfg(target_arch = "x86_64")]
     if streamed > 0 {
-        // SAFETY: whole lines within both ranges, written at aligned addresses. The fence orders the
-        // writes like ordinary ones. Intrinsics would read padding and pointers as integers.
+        // SAFETY: whole lines within both ranges, written at aligned addresses. The fence orders the writes like
+        // ordinary ones. It is assembly because intrinsics would read padding and pointers as integers.
         unsafe {
             std::arch::asm!(
                 "2:",
@@ -287,7 +289,7 @@ impl<T> Default for LazyBox<T> {
 impl<T> LazyBox<T> {
     #[inline(always)]
     pub(super) fn as_ref(&self) -> Option<&T> {
-        // SAFETY: the pointer is null or owns a box, and changes from the second state only through `&mut self`.
+        // SAFETY: the pointer is null or owns a box, and once it owns a box it changes only through `&mut self`.
         unsafe { self.0.load(Ordering::Acquire).as_ref() }
     }
 
@@ -338,8 +340,8 @@ impl<T> Drop for LazyBox<T> {
 pub(crate) struct CopyOnWrite<T>(Arc<T>);
 
 impl<T: Clone> CopyOnWrite<T> {
-    /// As [`Arc::make_mut`]. That must reckon with weak references, and its atomic exchange makes the processor wait
-    /// for every cache miss before it.
+    /// Like [`Arc::make_mut`], but faster. That function must allow for weak references, so it uses an atomic exchange,
+    /// which makes the processor wait for every earlier cache miss.
     #[inline]
     pub(crate) fn make_mut(&mut self) -> &mut T {
         if Arc::strong_count(&self.0) > 1 {

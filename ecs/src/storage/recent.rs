@@ -1,8 +1,8 @@
-//! Which rows of a tracked column were added or changed since a look.
+//! Which rows of a tracked column were added or changed since a *look*: a system's last run, or a mark.
 //!
-//! The answer comes from the rows' own ticks, and the [record of changes](super::record) only says which pages need
-//! not be read. The exception is a mark from before a restore: ticks have gone back since then, so the record alone
-//! answers, and every row of a page with news counts.
+//! The answer comes from the rows' own ticks, and the [record of changes](super::record) only says which pages need not
+//! be read. The exception is a mark from before a restore: ticks have gone back since then, so the record alone
+//! answers, and every row of a changed page counts as changed.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +12,7 @@ use super::store::Storage;
 use super::table::Table;
 use super::ticks::Ticks;
 
-/// What a look must pass besides the rows with later ticks.
+/// Which rows a change filter must pass in addition to those with later ticks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum CatchUp {
     #[default]
@@ -22,7 +22,8 @@ pub(crate) enum CatchUp {
     Reader(u32),
     /// What happened to the entities that were disabled at a mark.
     Mark,
-    /// All pages with news. The look's tick is then the mark's clock with its bits flipped, which no tick exceeds.
+    /// Every page that has changed since a mark from before a restore. The look's tick is then the mark's clock with
+    /// its bits flipped, which no tick exceeds.
     Rewound,
 }
 
@@ -64,7 +65,7 @@ impl<'s> Since<'s> {
         self.tick == 0 && self.catch_up == CatchUp::None
     }
 
-    /// What the look asks of a record.
+    /// The look as a bound for searching the record of changes.
     #[inline(always)]
     pub(crate) fn after(self) -> After {
         match self.catch_up {
@@ -78,13 +79,14 @@ impl<'s> Since<'s> {
 #[derive(Clone, Copy)]
 pub struct Recent<'t> {
     since: Since<'t>,
-    /// Whether the floor says that all rows have changed.
+    /// Whether all rows have changed, according to the column's *floor*: the tick of the last write to the whole
+    /// column.
     all_changed: bool,
     ticks: Ticks<'t>,
 }
 
 impl Table {
-    /// What has happened to the tracked type with this id since a look, unless no row can have one.
+    /// The changes since a look to the tracked type with this id, or `None` if no row of the table can have that type.
     #[inline(always)]
     pub(crate) fn recent<'t>(
         &'t self,
@@ -93,7 +95,8 @@ impl Table {
         mut since: Since<'t>,
     ) -> Option<Recent<'t>> {
         let ticks = self.ticks_of(id, sparse)?;
-        // An entity that is back in play has moved to its table since the look.
+        // Enabling an entity moves it to another table. So if no row has moved since the look, this table has nothing
+        // to catch up with.
         if since.catch_up != CatchUp::None && self.reshaped <= since.tick {
             since = since.with_disabled();
         }
@@ -103,7 +106,7 @@ impl Table {
 }
 
 impl Recent<'_> {
-    /// False if one comparison shows that there is no such row.
+    /// False if one comparison shows that no row was added or changed.
     #[inline(always)]
     pub(crate) fn may_have_any(self) -> bool {
         self.ticks.latest().load(Relaxed) > self.since.tick || self.since.catch_up != CatchUp::None
@@ -154,7 +157,7 @@ impl Recent<'_> {
         }
     }
 
-    /// Those of some rows that were added or changed since the look, in ascending order.
+    /// The rows among `rows` that were added or changed since the look, in ascending order.
     pub(crate) fn changed_rows(self, rows: Range<usize>) -> impl Iterator<Item = usize> + Clone {
         let page_of = move |start: usize| {
             let first = self.first_candidate(start..rows.end)?;

@@ -28,9 +28,9 @@ use crate::util::trail::Trail;
 #[repr(C)] // What every step reads comes first.
 pub struct Storage {
     pub(super) tables: Tables,
-    /// What changes are stamped with now. It starts at 1, after "never".
+    /// The tick that changes are stamped with now. It starts at 1, since 0 means "never".
     pub(super) tick: u64,
-    /// It exists exactly when there are more than 64 tables.
+    /// The index exists exactly when there are more than 64 tables.
     pub(super) index: Option<Box<TableIndex>>,
     pub(super) slots: Slots,
     /// The last answer of [`Self::route`], kept because operations come in runs of the same kind.
@@ -38,7 +38,8 @@ pub struct Storage {
     pub(super) extras: LazyBox<StorageExtras>,
 }
 
-/// What only a copy needs, or a storage with many tables, an empty table, a disabled entity or a cache.
+/// State that is allocated on first use. Only a storage that is a copy needs it, or one with many tables, an empty
+/// table, a disabled entity or a cache.
 #[derive(Default)]
 pub(super) struct StorageExtras {
     pub aging: Aging,
@@ -66,15 +67,15 @@ impl Route {
 /// A walk over the tables that have rows, by which queries find their tables.
 #[derive(Clone)]
 pub(crate) struct Scan<'s> {
-    /// The tables to look at in a space without an index, and in one that has it.
+    /// The tables still to visit: `run` in a space without an index of tables, and `later` in a space with one.
     run: slice::Iter<'s, Table>,
     later: Candidates,
 }
 
 impl<'s> Scan<'s> {
-    /// The next table of the storage that the scan is of. Those that cannot match may be passed over: by the
-    /// bits that are `needed` in their signatures and, where there are many, by `ask_index`, which is to call
-    /// [`Storage::indexed_tables`].
+    /// The next table of `storage`, which must be the storage that began the scan. It skips tables whose signatures
+    /// lack any of the `needed` bits. Where there are many tables, it also skips those ruled out by `ask_index`, which
+    /// should call [`Storage::indexed_tables`].
     #[inline(always)]
     pub(crate) fn next(
         &mut self,
@@ -158,7 +159,7 @@ impl Storage {
         self.tick
     }
 
-    /// Moves the tick on, and returns what it was.
+    /// Advances the tick, and returns its old value.
     #[inline(always)]
     pub(crate) fn advance_tick(&mut self, count: u64) -> u64 {
         self.tick += count;
@@ -171,21 +172,21 @@ impl Storage {
         self.tables.note_writes(types);
     }
 
-    /// Adds the list of tables, and what a look at changes reads besides.
+    /// Adds to a prefetch trail the list of tables, and the other memory that a check for changes reads.
     pub(crate) fn lay_trail(&self, trail: &mut Trail) {
         trail.add(self.tables());
         self.extras.as_ref().into_iter().for_each(|extras| trail.add(extras));
     }
 
-    /// Moves the tick on for a mark, and returns the mark's own.
+    /// Advances the tick for a new mark, and returns the mark's tick.
     #[inline]
     pub(crate) fn mark(&mut self) -> u64 {
         self.tables.note_mark(self.tick);
         self.advance_tick(1)
     }
 
-    /// Whether rows, or values of the types with some bits, may have changed since the mark with this tick and this
-    /// reading of the clock.
+    /// Whether rows, or values of the types whose bits `types` returns, may have changed since the mark with this tick
+    /// and this reading of the clock.
     #[inline]
     pub(crate) fn changed_since(&self, tick: u64, clock: u64, types: impl FnOnce() -> u64) -> bool {
         self.tables.changed_since(tick, types) || self.is_rewound_after(clock)
@@ -230,8 +231,8 @@ impl Storage {
         self.index.as_ref()?.candidates(start, &self.tables, requirements)
     }
 
-    /// The first table from number `start` on that has rows and passes `test`, which implies the requirements.
-    /// Unlike a [`Scan`], it leaves the storage free between one table and the next.
+    /// The first table from number `start` on that has rows and passes `test`, which implies the requirements. Unlike a
+    /// [`Scan`], it does not keep the storage borrowed between one table and the next.
     #[inline(always)]
     pub(crate) fn first_table_from(
         &self,
@@ -308,8 +309,8 @@ impl Storage {
         self.last_route = Route::NONE;
     }
 
-    /// Gives back all memory that the living entities do not need. Every slot stays, since its
-    /// generation is what keeps a dead handle dead.
+    /// Frees all memory that the living entities do not need. Every slot stays, since its generation is what keeps a
+    /// dead handle dead.
     pub(crate) fn shrink_to_fit(&mut self) {
         self.tables.iter_mut().for_each(Table::shrink_to_fit);
         self.tables.shrink_to_fit();
@@ -337,7 +338,7 @@ impl Storage {
         self.tables[table].indices().iter().map(|&index| self.slots.entity(index))
     }
 
-    /// The entities in those of some rows of a table that exist.
+    /// The entities in a range of a table's rows. Rows past the end are ignored.
     pub(crate) fn entities_in(
         &self,
         table: usize,
@@ -359,7 +360,7 @@ impl Storage {
         self.get_at(at)
     }
 
-    /// Records a change.
+    /// Borrows a component mutably, and records that as a change.
     #[inline(always)]
     pub(crate) fn get_mut_at<T: Component>(&mut self, at: Location) -> Option<&mut T> {
         let tracked = if T::TRACKED { Archetype::bit(ComponentType::of::<T>().id()) } else { 0 };
@@ -374,7 +375,7 @@ impl Storage {
         table.get_mut(at.row)
     }
 
-    /// Starts to load the first few of the tables themselves, though not their rows.
+    /// Prefetches the first few `Table` structs, though not their rows.
     #[inline]
     pub(crate) fn prefetch_tables(&self) {
         prefetch_all(self.tables());

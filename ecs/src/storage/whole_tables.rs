@@ -1,6 +1,6 @@
 //! Inserting, removing and despawning for all rows of a table at once, column by column.
 //!
-//! Where the rows go to an empty table, their block goes with them if it can, and few are copied.
+//! When the rows move to an empty table, that table takes over their allocation if it can, so little is copied.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +14,7 @@ use crate::schema::Lane;
 use crate::util::unwind::HeldPanic;
 
 impl Storage {
-    /// Gives every row of a table a clone of `bundle`, no part of which it may have or be sparse.
+    /// Gives every row of a table a clone of `bundle`. No part of the bundle may be sparse, or be in the table already.
     pub(crate) fn insert_into_table<B: Bundle + Clone>(&mut self, from: usize, bundle: &B) {
         let (had, count) = (self.tables[from].archetype(), self.tables[from].len());
         assert!(!B::SPARSE && B::find_type(|ty| had.has(ty)).is_none());
@@ -40,7 +40,7 @@ impl Storage {
         });
         if whole && !cloned {
             source.take_block(target, count);
-            // SAFETY: every lane that it had is back.
+            // SAFETY: every lane that the source had is back.
             unsafe { source.set_len(count) };
         }
         panic.resume();
@@ -99,7 +99,8 @@ impl Storage {
         self.slots.release_all();
         let mut panic = HeldPanic::default();
         for number in 0..self.tables.len() {
-            // A table that was empty already has not changed, and its retirement is not put off.
+            // A table that was empty already has not changed, so the time until it is retired for staying empty does
+            // not start again.
             if self.tables[number].len() > 0 {
                 let table = &mut self.tables[number];
                 table.note_departures(0..table.len(), self.tick);
@@ -111,7 +112,7 @@ impl Storage {
         panic.resume();
     }
 
-    /// Makes the `count` rows after the last of table `to` the entities that were all of `from`.
+    /// Moves all `count` entities of table `from` to the rows that follow the last row of table `to`.
     ///
     /// # Safety
     /// Every lane of those rows is written. The values that only `from` has become the caller's.
@@ -139,7 +140,7 @@ impl Storage {
     }
 }
 
-/// Copies the lanes that both tables have to the rows after the target's last, and counts nothing.
+/// Copies the lanes that both tables have to the rows after the target's last. It changes neither table's length.
 fn copy_rows(source: &Table, target: &mut Table) {
     target.reserve(source.len());
     for (lane, offset) in source.archetype().shared_lanes(target.archetype()) {
