@@ -1,4 +1,6 @@
 //! Matching the server's types with the client's, by name and role.
+//!
+//! A type's *position* is its index in one side's list of types. Packets always use the server's positions.
 
 use super::error::{ReplicationError, Result};
 use super::protocol::{Item, Listing, Role};
@@ -14,13 +16,14 @@ pub(super) fn manifest(listing: &Listing) -> Vec<u8> {
 }
 
 pub(super) struct Agreement {
-    /// By the server's position of a type, the client's.
+    /// The client's position of each type, indexed by the server's position.
     own: Vec<Option<u16>>,
-    /// By the client's position of a type, the server's.
+    /// The server's position of each type, indexed by the client's position.
     theirs: Vec<Option<u16>>,
     /// The names of the types that the server may send and the client lacks.
     pub unknown: Vec<Box<str>>,
-    /// The first type of which the two have different versions: the server's position, the client's version, the error.
+    /// The first type of which the two sides have different versions: the server's position, the client's version, the
+    /// error.
     pub refusal: Option<(usize, u32, ReplicationError)>,
 }
 
@@ -57,12 +60,12 @@ impl Agreement {
         Ok(agreement)
     }
 
-    /// The client's item for one of the server's positions.
+    /// The client's listing of the type that has this position on the server.
     pub(super) fn item<'a>(&self, listing: &'a Listing, position: u16) -> Option<&'a Item> {
         Some(listing.item((*self.own.get(usize::from(position))?)?))
     }
 
-    /// The server's position for one of the client's.
+    /// The server's position of the type that has the position `own` on the client.
     pub(super) fn server_position(&self, own: u16) -> Option<u16> {
         self.theirs[usize::from(own)]
     }

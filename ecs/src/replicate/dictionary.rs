@@ -15,7 +15,8 @@ use crate::entity::SpaceId;
 use crate::storage::AnyRef;
 use crate::{Entity, Value, ValueError};
 
-/// A type whose values keep coming with other fields gets one layout that fits anything, as the last of this many.
+/// The most layouts that one type may have. If its values keep coming with other fields, its last layout is one that
+/// fits any value.
 const MOST_LAYOUTS: usize = 32;
 /// The longest name that is given a number.
 pub(super) const MOST_NAME_BYTES: usize = 255;
@@ -40,7 +41,7 @@ impl Encoded {
 /// What an encoded value refers to.
 #[derive(Clone, Default)]
 pub(super) struct References {
-    /// The definitions of names.
+    /// The numbers of the definitions of the names that the value uses.
     pub names: Vec<u32>,
     pub handles: Vec<Handle>,
 }
@@ -60,10 +61,11 @@ pub(super) struct Dictionary {
 
 /// A value that is to be encoded.
 pub(super) struct Job<'a> {
-    /// The position of its type among the server's.
+    /// The position of the value's type in the server's list of types.
     pub position: u16,
     pub steps: &'a [(Box<str>, f64)],
-    /// The layout that it had last time. Keeping to that lets the two be compared field by field.
+    /// The layout that the value had last time. Keeping that layout lets the old and new values be compared field by
+    /// field.
     pub layout: Option<u32>,
     /// Handles of any other space are sent as dangling.
     pub space: SpaceId,
@@ -133,7 +135,8 @@ impl Dictionary {
         (Encoded { layout, bytes: SmallVec::from_slice(out.bytes), ends: out.ends }, out.references)
     }
 
-    /// Writes the chunk of one definition.
+    /// Writes the chunk of one definition. `lane` says which dictionary this is: that of messages, or that of entity
+    /// state.
     pub(super) fn put_definition(&self, bytes: &mut Vec<u8>, lane: Lane, number: u32) {
         Op::Definition.put(bytes, u64::from(number) << 1 | lane as u64);
         put(bytes, &self.definitions[number as usize]);
@@ -144,7 +147,8 @@ struct Encoder<'a> {
     bytes: &'a mut Vec<u8>,
     ends: SmallVec<[u32; 4]>,
     references: References,
-    /// The different handles that lead nowhere, numbered so that they stay different as the keys of a map.
+    /// The handles that are dangling or of another space. Each gets its own number, so that they stay distinct as the
+    /// keys of a map.
     foreign: Option<HashMap<Entity, u32>>,
     space: SpaceId,
     definitions: &'a mut Vec<Box<[u8]>>,
@@ -222,7 +226,8 @@ impl Encoder<'_> {
         put(self.bytes, &Handle { index: *foreign.entry(entity).or_insert(next), generation: 0 });
     }
 
-    /// Writes 0 and the text of a name that is data, or one more than the number of a name in the program.
+    /// Writes the name of a field or a variant. A name that is run-time data is written as 0 and then its text. A name
+    /// that is compiled into the program is written as its definition's number plus one.
     #[expect(clippy::ptr_arg, reason = "a borrowed name is one in the program")]
     fn name(&mut self, name: &Cow<'static, str>) {
         let (&Cow::Borrowed(name), ..=MOST_NAME_BYTES) = (name, name.len()) else {

@@ -21,7 +21,7 @@ pub enum ReplicationError {
     #[error("only the {side} knows the type {name}, so its values are skipped")]
     #[non_exhaustive]
     Unknown { side: &'static str, name: Box<str> },
-    /// The bytes are no packet of this library, or were changed on their way. Drop them, and go on.
+    /// The bytes are not a packet of this library, or were changed on their way. Drop them, and go on.
     #[error("the packet is damaged: {cause}")]
     #[non_exhaustive]
     Damaged { cause: Box<str> },
@@ -54,7 +54,7 @@ impl From<ReplicationError> for Error {
     }
 }
 
-/// Refuses a packet unless something holds.
+/// Refuses a packet as damaged unless `holds` is true.
 #[inline]
 pub(super) fn ensure(holds: bool, otherwise: &str) -> Result {
     if holds { Ok(()) } else { Err(ReplicationError::damaged(otherwise)) }

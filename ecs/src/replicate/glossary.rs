@@ -12,11 +12,11 @@ use crate::codec::Input;
 use crate::entity::SpaceId;
 use crate::{Entity, Key, Value};
 
-/// A little more than a `Value` may nest.
+/// The limit on nesting, which is a little above that of a `Value`.
 const MOST_DEPTH: usize = 130;
 
 pub(super) struct Layout {
-    /// The position of its type among the server's.
+    /// The position of the layout's type in the server's list of types.
     pub position: u16,
     root: Node,
     kinds: Vec<Kind>,
@@ -29,7 +29,7 @@ enum Definition {
 
 pub(super) struct Glossary {
     definitions: HashMap<u32, Definition>,
-    /// How many more bytes of definitions it takes.
+    /// How many more bytes of definitions the glossary will accept.
     room: usize,
 }
 
@@ -91,12 +91,12 @@ impl Glossary {
         Ok(encoded)
     }
 
-    /// The value of a component that has been read. Its handles are given to this space.
+    /// The value of a component that has been read. Its handles get the space id `space`.
     pub(super) fn decode(&self, encoded: &Encoded, space: SpaceId) -> Result<Value> {
         self.value(encoded.layout.into(), &mut Input::new(&encoded.bytes), space)
     }
 
-    /// The value of all the fields of a layout. Its handles are given to this space.
+    /// The value of all the fields of a layout. Its handles get the space id `space`.
     pub(super) fn value(
         &self,
         number: u64,
@@ -209,7 +209,8 @@ fn numbered_dangling(number: u32) -> Entity {
     Entity { index: Entity::DANGLING.index - number, ..Entity::DANGLING }
 }
 
-/// Replaces each handle in a value. Those for which `map` has none become dangling, and stay different.
+/// Replaces each handle in a value. Handles for which `map` returns `None` become dangling, but stay distinct from each
+/// other.
 pub(super) fn map_handles(value: &mut Value, mut map: impl FnMut(Entity) -> Option<Entity>) {
     let mut missing = HashMap::default();
     value.visit_mut(|part| {

@@ -18,7 +18,7 @@ struct Sample {
 pub(super) struct History(Vec<(ComponentType, VecDeque<Sample>)>);
 
 impl History {
-    /// Adds the value of a step. The one before it held at least until `still_until`.
+    /// Adds the value of a step. The previous value held at least until `still_until`.
     pub(super) fn push(&mut self, value: AnyComponent, step: u64, still_until: u64) {
         let position = self.0.iter().position(|(ty, _)| *ty == value.ty()).unwrap_or_else(|| {
             self.0.push((value.ty(), VecDeque::new()));

@@ -1,8 +1,8 @@
 //! How the values of one type are cut into *fields*, and the bytes of each.
 //!
 //! A *layout* is learnt from a value. It holds the names and the kinds of the fields, so that a packet holds only their
-//! contents, and only for those that have changed. What has no fixed form, such as a list or an enum, is one field
-//! that describes itself.
+//! contents, and only for those that have changed. A value that has no fixed form, such as a list or an enum, is one
+//! field that describes itself.
 
 use std::borrow::Cow;
 
@@ -12,7 +12,7 @@ use super::error::{Result, ensure};
 use crate::Value;
 use crate::codec::{Input, put};
 
-/// The fields of a value must fit a mask of one word.
+/// The fields of a value must fit a 64-bit mask.
 pub(super) const MOST_FIELDS: usize = 64;
 const MOST_DEPTH: usize = 6;
 /// The most items of a tuple struct that are fields of their own, and of a list of floats that is one field.
@@ -48,7 +48,7 @@ pub(super) enum Form {
 pub(super) enum Precision {
     Single,
     Double,
-    /// Whole multiples of this.
+    /// Quantised to whole multiples of this step.
     Step(f64),
 }
 
@@ -100,7 +100,7 @@ pub(super) fn steps_in(number: f64, step: f64) -> Option<i64> {
 /// The quantised fields of a type, while a value is walked.
 #[derive(Clone)]
 pub(super) struct Steps<'a> {
-    /// The rest of each path that leads further in.
+    /// The remainder of each path to a quantised field deeper in the value, with that field's step.
     ahead: smallvec::SmallVec<[(&'a str, f64); 4]>,
     /// The step of the innermost quantised field that the walk is in.
     pub current: Option<f64>,
@@ -122,7 +122,7 @@ impl<'a> Steps<'a> {
         steps
     }
 
-    /// Goes into the field for whose name the test holds.
+    /// Descends into the field whose name passes `is_its_name`.
     fn enter(&self, is_its_name: impl Fn(&str) -> bool) -> Self {
         let inside = self.ahead.iter().filter_map(|&(path, step)| {
             let (first, rest) = path.split_once('.').unwrap_or((path, ""));
@@ -170,7 +170,7 @@ impl<'a> Steps<'a> {
 }
 
 impl Node {
-    /// The layout of a value. Where the type's `previous` layout had another kind of field, it takes one that fits
+    /// The layout of a value. Where the type's `previous` layout had another kind of field, it takes a kind that fits
     /// both, so that a type soon has a layout that fits all its values.
     pub(super) fn learn(value: &Value, previous: Option<&Self>, steps: &Steps<'_>) -> Self {
         let layout = Self::learn_at(value, previous, steps, 0);
@@ -219,7 +219,7 @@ impl Node {
         }
     }
 
-    /// Whether writing each field by its kind rounds all that is to be quantised.
+    /// Whether encoding the fields with this layout already rounds every float that is to be quantised.
     pub(super) fn rounds_by_itself(&self, steps: &Steps<'_>) -> bool {
         match self {
             Self::Struct(fields) => {
@@ -267,7 +267,7 @@ impl Node {
         }
     }
 
-    /// Undoes [`Self::write`], and trusts nothing.
+    /// Reads what [`Self::write`] wrote. The input is untrusted.
     pub(super) fn read(input: &mut Input<'_>) -> Result<Self> {
         let layout = Self::read_at(input, 0)?;
         ensure(layout.count_fields() <= MOST_FIELDS, "a layout has too many fields")?;

@@ -1,4 +1,7 @@
-//! The entities of one space that some client watches, each encoded once for all of them.
+//! The *ledger*: the server's cache of the encoded entities of one space, which the feeds of all its clients share.
+//!
+//! It has an *entry* for each entity that some client watches, so that each change is encoded only once. An entry has a
+//! *part* for each replicated component. A *scan* brings the entries up to date with the space.
 //!
 //! Each scan has a *version*, and each field remembers the version at which it last changed. So a client needs only
 //! one number for each entity, the version that it has acknowledged, for its feed to know what to send.
@@ -33,43 +36,43 @@ pub(super) struct Part {
     pub encoded: Encoded,
     pub references: References,
     pub is_present: bool,
-    /// The version at which it was added or removed, or took another layout.
+    /// The version at which the component was added or removed, or took another layout.
     pub whole_since: u64,
     /// The version at which each field last changed.
     pub changed: SmallVec<[u64; 4]>,
-    /// The space's tick at which it was added, and whether it has not been written since.
+    /// The space's tick at which the component was added, and whether it is unwritten since then.
     added: u64,
     is_as_added: bool,
 }
 
-/// An entry's newest change, if that was to some plain fields of one component. It is all that most clients lack, so
-/// it is written out once for all of them.
+/// An entry's newest change, if that was to some plain fields of one component. That change is all that most clients
+/// lack, so its bytes are prepared once for all of them.
 pub(super) struct Patch {
-    /// The versions that a client may have for this to be its whole record.
+    /// A client that has acknowledged one of these versions needs nothing but this patch.
     pub bases: Range<u64>,
     pub layout: u32,
     pub mask: u64,
     pub fields: SmallVec<[u8; 16]>,
 }
 
-/// An entity, or the space's resources.
+/// The encoded state of one entity, or of the space's resources.
 #[derive(Default)]
 pub(super) struct Entry {
-    /// It is dangling once the entity has died.
+    /// The entity's handle, or a dangling one once the entity has died.
     pub entity: Entity,
-    /// Tells apart the entities to which a space has given one handle, before a restore and after.
+    /// Distinguishes two entities that got the same handle, one before a restore and one after it.
     pub birth: u32,
     pub parts: Vec<Part>,
     pub patch: Option<Patch>,
     /// The version at which anything last changed, and at which its types, its parent or its children did.
     pub version: u64,
     pub structure_version: u64,
-    /// How many feeds hold it.
+    /// How many feeds hold the entry. It is dropped when the last of them releases it.
     holders: u32,
     at: Option<Location>,
     parent: Option<Entity>,
     has_children: bool,
-    /// Its place among its siblings.
+    /// A number that orders the entity among its siblings.
     rank: Option<i64>,
     /// Whether a restore has taken the entity away since the last scan, so that its handle may be another's by now.
     was_undone: bool,
@@ -109,12 +112,13 @@ pub(super) struct Ledger {
     entries: Vec<Option<Box<Entry>>>,
     count: usize,
     resources: Entry,
-    /// The entries that have changed, and the entities of which a feed must decide again whether its client sees them.
+    /// `changes` logs the entries that have changed. `rearrangements` logs the entities of which each feed must decide
+    /// again whether its client sees them.
     pub changes: Log,
     pub rearrangements: Log,
     /// How many feeds watch the whole space.
     pub unfiltered: usize,
-    /// Changes with the relations that bind their sources to their targets.
+    /// A version number for the relations whose sources die with their targets. It changes whenever their links do.
     pub bonds: u64,
     watcher: Watcher,
     rewinds: u32,
@@ -125,7 +129,7 @@ pub(super) struct Ledger {
     pub problems: Vec<Error>,
 }
 
-/// A ledger, as its feeds share it. The space has only a weak reference, so it goes with the last of them.
+/// A ledger, as its feeds share it. The space has only a weak reference, so the ledger is dropped with the last feed.
 pub(super) struct SharedLedger(pub RwLock<Ledger>);
 
 impl Follower for SharedLedger {
@@ -210,7 +214,7 @@ impl Ledger {
         news.strangers.sort_unstable();
         news.strangers.dedup();
         self.rearrangements.indices.extend(news.strangers);
-        // After a restore the ticks say nothing of what the entries hold.
+        // After a restore, ticks cannot show which entries are out of date.
         let seen_up_to = if is_rewound { None } else { Some(mark.tick) };
         for group in news.suspects.chunks(PREFETCH_GROUP) {
             self.prefetch(space, group);
@@ -221,7 +225,8 @@ impl Ledger {
         self.watcher.mark = space.mark();
     }
 
-    /// Starts to load what refreshing some entries will read. They are scattered, and their cache misses then overlap.
+    /// Prefetches what refreshing some entries will read. The entries are scattered in memory, and this lets their
+    /// cache misses overlap.
     fn prefetch(&self, space: &Space, indices: &[u32]) {
         let entries = || indices.iter().filter_map(|&index| self.entry(index));
         indices.iter().for_each(|&index| space.storage.slots().prefetch(index));
@@ -269,7 +274,8 @@ impl Ledger {
         self.entry(entity.index).expect("a feed holds it")
     }
 
-    /// Encodes what has been written to an entity after a tick, or after a restore all of it.
+    /// Encodes an entity's components that were written after the tick `seen_up_to`. After a restore that is `None`,
+    /// and all are encoded.
     fn refresh(&mut self, space: &Space, index: u32, mut seen_up_to: Option<u64>) {
         let Some(mut entry) = self.entries.get_mut(index as usize).and_then(Option::take) else {
             return;
@@ -298,7 +304,7 @@ impl Ledger {
         self.entries[index as usize] = Some(entry);
     }
 
-    /// Gives an entry to another entity, or to none.
+    /// Resets an entry for another entity, or for none.
     fn start_anew(&self, entry: &mut Entry, entity: Entity) {
         let (birth, version, holders, at) = (self.rewinds, self.version, entry.holders, entry.at);
         *entry = Entry {
@@ -515,8 +521,9 @@ impl Entry {
 
     /// Whether the entity that has this one's handle after a restore is not the one that was encoded.
     ///
-    /// One that the restore has taken away and that is there again may be the same, replayed, but only its values
-    /// could tell. A restore from another branch of history shows in when the components were added, and as what.
+    /// An entity that the restore removed and that is there again may be the same one, replayed, but only its values
+    /// can show that. A restore from another branch of history is detected by the ticks at which the components were
+    /// added, and by the values that they were added with.
     fn is_another_entity(&self, fresh: &[Fresh], has_lost_parts: bool) -> bool {
         let pairs = || fresh.iter().map(|new| (new, self.part(new.position)));
         let is_equal = |new: &Fresh, old: &Part| new.encoded == old.encoded;

@@ -1,7 +1,8 @@
 //! Numbering packets, acknowledging them, and finding out which were lost.
 //!
-//! An acknowledgement lists ranges of packet numbers, newest first. A packet counts as lost once the other side has one
-//! that was sent a few updates later. So nothing is sent again to a peer that is silent, however long that lasts.
+//! An acknowledgement lists ranges of packet numbers, newest first. A packet counts as lost once the other side has
+//! received, without it, a packet that was sent a few updates later. So nothing is sent again to a peer that is silent,
+//! however long that lasts.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -53,7 +54,8 @@ pub(super) struct Received {
     numbers: Ranges,
     /// Packets before this one have been forgotten, so any of them may be a repeat.
     floor: u64,
-    /// For each of the latest acknowledgements, the lowest number that was new in it. The first is the next one's.
+    /// For each of the latest acknowledgements, the lowest number that was new in it. The first element is for the next
+    /// acknowledgement.
     lowest: [Option<u64>; REPEATS],
 }
 
@@ -103,14 +105,14 @@ pub(super) fn take_number(input: &mut Input<'_>) -> Result<u64> {
     ensure(number < 1 << 48, "its number is impossible").map(|()| number)
 }
 
-/// What a packet held that has to be sent again if it is lost, or is settled once it has arrived.
+/// A summary of what a sent packet held, so that this can be sent again if the packet is lost, or marked as delivered.
 #[derive(Default)]
 pub(super) struct Cargo {
     pub definitions: Vec<(Lane, u32)>,
     pub pieces: Vec<(Lane, Range<u64>)>,
-    /// Each entity that it had a record of, with that record's version.
+    /// Each entity that the packet had a record of, with that record's version.
     pub records: Vec<(Ticket, u64)>,
-    /// The number of its last input, or 0.
+    /// The number of the packet's last input, or 0.
     pub last_input: u64,
 }
 
@@ -126,7 +128,7 @@ impl Cargo {
 struct Sent {
     number: u64,
     update: u64,
-    /// It is lost if the other side has this packet or a later one without it.
+    /// The packet counts as lost if the other side acknowledges this number, or a later one, before it.
     overtaken_by: Option<u64>,
     cargo: Cargo,
 }
@@ -139,9 +141,10 @@ pub(super) struct Flight {
     pub acknowledged: u64,
     updates: u64,
     patience: u64,
-    /// Those with cargo, in ascending order.
+    /// The unacknowledged packets that have cargo, in ascending order.
     waiting: VecDeque<Sent>,
-    /// The last few that were given up for lost. If one turns up, the link reorders more than was allowed for.
+    /// The last few packets that were counted as lost. If one is acknowledged after all, the link reorders more than
+    /// was allowed for.
     given_up: VecDeque<u64>,
 }
 

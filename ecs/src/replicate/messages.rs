@@ -1,7 +1,8 @@
 //! Events, requests and inputs: values that are sent once, and are no part of a space.
 //!
-//! A message's *context* is the room that its handles are of, or 0 if it has none. An event then says when it was sent
-//! and which of its targets were on their way, so that it can wait for them.
+//! A message's *context* names the *room* that its handles belong to, or is 0 if it has no handles. A room is one visit
+//! of the client to one of the server's spaces. An event with handles also says when it was sent and which of its
+//! entities the client may not have received yet, so that the client can hold it back until they arrive.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -30,7 +31,7 @@ const MOST_BACKLOG: usize = 1 << 24;
 pub(super) struct Context {
     /// The number of the room's first packet.
     pub room: u64,
-    /// The number of the server's next packet when it was sent.
+    /// When the message was sent, as the number of the server's next packet at that time.
     pub stamp: u64,
     pub awaited: Vec<Handle>,
 }
@@ -76,8 +77,8 @@ impl Outbox {
         Letter { layout: encoded.layout, body, definitions }
     }
 
-    /// Queues a message. An unreliable one of more than `capacity` bytes goes reliably, since it needs pieces.
-    /// Returns false, and drops it, if it has more than `most`.
+    /// Queues a message. An unreliable one of more than `capacity` bytes is sent reliably, since it must be split
+    /// across packets. Returns false, and drops it, if it has more than `most` bytes.
     pub(super) fn push(
         &mut self,
         letter: Letter,
@@ -181,7 +182,8 @@ impl Outbox {
         self.unreliable.clear();
     }
 
-    /// Takes note of the parts of a packet's cargo that are messages.
+    /// Records that a packet has arrived or was lost. It handles only the definitions and stream pieces in the *lane*
+    /// of messages, and not those of entity state.
     pub(super) fn note(
         &mut self,
         definitions: &[(Lane, u32)],
@@ -204,7 +206,7 @@ impl Outbox {
 
 /// A message that has arrived.
 pub(super) struct Message {
-    /// The position of its type among the server's.
+    /// The position of the message's type in the server's list of types.
     pub position: u16,
     pub context: Context,
     pub value: Value,
@@ -219,12 +221,12 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    /// It accepts this many bytes of definitions in all, and in one message.
+    /// An inbox that accepts messages of up to `most` bytes, and four times that many bytes of definitions in all.
     pub(super) fn new(most: usize) -> Self {
         Self { glossary: Glossary::new(4 * most), stream: Receiver::new(most) }
     }
 
-    /// Reads the rest of a message's chunk. Its handles are given to this space.
+    /// Reads the rest of a message's chunk. Its handles get the space id `space`.
     pub(super) fn read(
         &self,
         layout: u64,

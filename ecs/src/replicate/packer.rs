@@ -50,7 +50,7 @@ pub(super) struct Header<'a> {
     pub rest: &'a [u8],
 }
 
-/// Where a record stands among those of its packet, which it is written relative to.
+/// The previous entity record in a packet. The next record is encoded relative to it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Previous {
     pub index: u32,
@@ -58,7 +58,7 @@ pub(super) struct Previous {
     pub shape: Option<(u32, u64)>,
 }
 
-/// There is always a packet open, so an update sends at least one.
+/// Writes the packets of one update. There is always a packet open, so an update sends at least one.
 pub(super) struct Packer<'a> {
     packets: &'a mut Packets,
     flight: &'a mut Flight,

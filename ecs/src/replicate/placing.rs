@@ -1,9 +1,12 @@
-//! Bringing the client's space in line with a room: with the states that are ready, and wherever the client has
-//! changed or destroyed what is the server's to decide.
+//! Bringing the client's space in line with its *room*: what the client has received of the server's space.
 //!
-//! No hook sees a half-built entity. The hooks for all that goes are called first, on the space as it was. Then the
-//! space is changed with its hooks taken away. Then the hooks for all that has come are called, and last of all the
-//! work that hooks have deferred is done.
+//! One *application* writes the received states that are ready, and repairs whatever replicated data the client has
+//! changed or destroyed. An entity is *shown* if it has been put into the client's space. A *part* is one encoded
+//! component.
+//!
+//! No hook sees a half-built entity. The removal hooks are called first, on the space as it was. Then the space is
+//! changed with its hooks switched off. Then the addition hooks are called, and last of all the work that hooks have
+//! deferred is done.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +33,8 @@ pub(super) struct Placement {
     watcher: Watcher,
     /// The server's index of each shown entity, by the client's index.
     pub indices: HashMap<u32, u32>,
-    /// The room and the space of the last application that ran to its end. With others, all must be checked.
+    /// The room and the space of the last application that ran to its end. If either differs next time, everything must
+    /// be checked.
     in_step: Option<[crate::entity::SpaceId; 2]>,
     /// The server's indices of the entities that the client owns.
     pub owned: std::collections::BTreeSet<u32>,
@@ -50,9 +54,9 @@ pub(super) enum Reason {
 /// What is to be done to one shown entity.
 #[derive(Default)]
 pub(super) struct Job {
-    /// Whether it has to be spawned.
+    /// Whether the entity has to be spawned.
     pub is_new: bool,
-    /// Whether its place among its siblings may be another.
+    /// Whether the entity's place among its siblings may have changed.
     pub is_reordered: bool,
     /// The server's positions of the parts to write. Those that the entity lacks are written in any case.
     parts: SmallVec<[(u16, Reason); 4]>,
@@ -98,7 +102,8 @@ impl<'a> Placing<'a> {
         Self { space, room, placement, listing, agreement, jobs, doomed, departed, additions }
     }
 
-    /// Does all of it. `before_hooks` is called when the space is whole again.
+    /// Applies the room to the space. `before_hooks` is called once the space is consistent again, before the addition
+    /// hooks.
     pub(super) fn run(mut self, before_hooks: impl FnOnce(&mut Self)) {
         let now = [self.room.stand_in, self.space.id()];
         let is_in_step = self.placement.in_step.take() == Some(now);
@@ -138,7 +143,7 @@ impl<'a> Placing<'a> {
         self.check_resources(Some(since));
     }
 
-    /// Trusts nothing in the space, and dooms each replicated entity that the room does not know.
+    /// Checks every shown entity in full, and lists for despawning each replicated entity that the room does not know.
     fn check_everything(&mut self) {
         (self.placement.watcher, self.placement.indices, self.placement.owned) = Default::default();
         let shown = Vec::from_iter(
@@ -276,7 +281,7 @@ impl<'a> Placing<'a> {
         }
     }
 
-    /// Has each value that refers to an entity which comes or goes written again.
+    /// Schedules a rewrite of each value that refers to an entity which is arriving or leaving.
     fn follow_arrivals(&mut self) {
         let arriving = self.jobs.iter().filter(|(_, job)| job.is_new).map(|(&index, _)| index);
         for target in
@@ -331,7 +336,7 @@ impl<'a> Placing<'a> {
                 continue;
             };
             let (lost, entity) = (self.surplus(shown), shown.entity);
-            // A relation changes only by an insert, so a local game would hear of that.
+            // A relation changes only by an insert, which calls hooks in a local game, so they are called here too.
             let changed = job.parts.iter().filter(|(_, reason)| *reason == Reason::Changed);
             let replaced = changed.filter_map(|&(position, _)| self.type_at(position));
             let replaced = Vec::from_iter(
@@ -346,7 +351,7 @@ impl<'a> Placing<'a> {
         }
     }
 
-    /// Adds to the doomed the client's own entities that die with them. A replicated one never does.
+    /// Adds to `doomed` the client's own entities that die with a doomed one. A replicated entity never dies that way.
     fn doom_what_goes_along(&mut self) {
         let (mut listed, mut next) =
             (HashSet::from_iter(self.doomed.iter().map(|entity| entity.index)), 0);
@@ -390,7 +395,7 @@ impl<'a> Placing<'a> {
         panic.resume();
     }
 
-    /// Has the watcher take all that has been done here for granted.
+    /// Brings the watcher up to date, so that this application's writes are not later mistaken for the client's.
     fn watch_again(&mut self) {
         let (Placement { watcher, indices, .. }, mut news) =
             (&mut *self.placement, News::default());

@@ -18,7 +18,7 @@ pub(super) struct Predictor {
 }
 
 impl Predictor {
-    /// Runs one step. Each owned entity comes with the number of the last input that its state has had.
+    /// Runs one step. Each owned entity comes with the number of the last input that the server has applied to it.
     fn step(
         &self,
         space: &mut Space,
@@ -41,7 +41,7 @@ impl Predictor {
 pub(super) struct Inputs {
     kept: VecDeque<(u64, AnyComponent, Letter)>,
     last: u64,
-    /// The number of the last that is known to have reached the server.
+    /// The number of the last input that is known to have reached the server.
     pub delivered: u64,
 }
 
@@ -58,7 +58,7 @@ impl Inputs {
         self.delivered >= self.last
     }
 
-    /// Adds those that may not have arrived to the open packet, so that one lost packet delays none of them.
+    /// Adds the inputs that may not have arrived to the open packet, so that one lost packet delays none of them.
     pub(super) fn send(&self, outbox: &Outbox, packer: &mut Packer<'_>) {
         let skipped = self.delivered.max(self.last.saturating_sub(MOST_REPEATED));
         for (number, _, letter) in self.kept.iter().skip_while(|(number, ..)| *number <= skipped) {
@@ -80,7 +80,7 @@ impl Inputs {
         }
     }
 
-    /// Takes the owned entities from the states that the server has sent to where the later inputs lead.
+    /// Replays on the owned entities the inputs that came after the states that the server has sent.
     pub(super) fn replay(
         &mut self,
         predictor: &Predictor,

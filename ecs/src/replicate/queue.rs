@@ -1,8 +1,8 @@
 //! The order in which the entities that have changed are sent, when the budget does not cover them all.
 //!
-//! This is weighted fair queueing. Each entity gets a deadline in virtual time, the later the lower its priority, and
-//! the earliest is sent first. Each one that is sent moves virtual time on, by less the more is waiting. So entities
-//! are sent about as often as their priorities say, and none starves.
+//! This is weighted fair queueing. Each entity gets a deadline in virtual time, which is later for a lower priority,
+//! and the earliest is sent first. Sending an entity advances virtual time, by an amount inversely proportional to the
+//! total weight that is waiting. So entities are sent about as often as their priorities say, and none starves.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -17,9 +17,10 @@ pub(super) struct Queue {
     now: u64,
     /// The sum of the weights of all that are waiting.
     weight: u64,
-    /// Deadlines with places. Those of the default priority ascend by themselves, and need no heap.
+    /// The deadline and the place in the roster of each entity with the default priority. These deadlines are pushed in
+    /// ascending order, so they need no heap.
     ordinary: VecDeque<(u64, u32)>,
-    /// The same, each with its weight.
+    /// The deadline, the place and the weight of each entity with another priority.
     others: BinaryHeap<Reverse<(u64, u32, u64)>>,
 }
 

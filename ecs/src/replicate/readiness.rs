@@ -1,4 +1,5 @@
-//! Decides which of the states that have arrived can be shown.
+//! Decides which of the received entity states can be *shown*: put into the client's space. Until then they wait in the
+//! *room*, which holds what the client has received of the server's space.
 //!
 //! Packets are lost one by one, so the states that a client has are of different steps, and may not fit together: a
 //! child without its parent, two siblings of one name, or two entities that are each other's parents. Each state
@@ -35,13 +36,13 @@ struct Check<'a> {
     blocked: Vec<u32>,
     /// Each index that is needed, with one that needs it.
     needs: Vec<(u32, u32)>,
-    /// Who is to get each name that changes hands.
+    /// The index of the entity that is to get each newly claimed name.
     claims: HashMap<Address, u32>,
-    /// Those that are to get a parent that they do not have yet.
+    /// The entities that are to get a new parent.
     movers: Vec<u32>,
 }
 
-/// The state that is shown for the entity that is waiting, if it is shown already.
+/// The shown state of a slot, if it is of the same entity as the slot's newest state.
 fn shown_before(slot: &Slot) -> Option<&State> {
     slot.shown_state()
         .filter(|shown| slot.newest().is_some_and(|newest| newest.generation == shown.generation))
@@ -75,7 +76,8 @@ impl Check<'_> {
         }
     }
 
-    /// Has one state need another, if that one is waiting and `helps`. Otherwise it is blocked.
+    /// Records that the state at `index` needs the one at `other`, if that one is waiting and `helps` accepts it.
+    /// Otherwise the state at `index` is blocked.
     fn need(&mut self, index: u32, other: u32, helps: impl Fn(Option<&State>) -> bool) {
         match self.room.slots.get(&other).and_then(|slot| slot.waiting.as_ref()) {
             Some(waiting) if helps(waiting.as_deref()) => self.needs.push((other, index)),
@@ -111,14 +113,16 @@ impl Check<'_> {
         match self.claims.entry(address) {
             Entry::Vacant(claim) => _ = claim.insert(index),
             Entry::Occupied(mut claim) => {
-                // The older of two claims is out of date.
+                // The older of two claims is out of date. A slot's stamp is the number of the packet that last updated
+                // it.
                 let is_newer = self.room.slots[&index].stamp > self.room.slots[claim.get()].stamp;
                 self.blocked.push(if is_newer { claim.insert(index) } else { index });
             }
         }
     }
 
-    /// Has each mover need the nearest ancestor whose parent changes too, and blocks those that lead back to themselves.
+    /// Makes each entity with a new parent need its nearest ancestor whose parent changes too, and blocks those that
+    /// would form a cycle.
     fn forbid_cycles(&mut self) {
         let (mut nearest, mut above) = (HashMap::default(), HashMap::default());
         for &mover in &self.movers {

@@ -2,6 +2,9 @@
 //!
 //! A record has every field that has changed since the version that the client last acknowledged. So it makes the
 //! entity whole whichever of the records in between have arrived, and each packet is useful by itself.
+//!
+//! The bytes come from the entity's *entry* in the *ledger*, the cache of encoded entities that all clients share. The
+//! client's *view* says which entities to send, and a *stay* is one period for which an entity is in that view.
 
 use std::collections::VecDeque;
 
@@ -19,10 +22,10 @@ use super::wire::{Handle, Lane, Op, PartKind, RESOURCES};
 use crate::codec::put;
 use crate::util::bits::Bits;
 
-/// One client's visit to one space.
+/// The server's state for one client's visit to one space. The client's side of it is a *room*.
 pub(super) struct Visit {
     pub view: View,
-    /// The number of its first packet, by which both sides know it.
+    /// The number of the visit's first packet, which identifies the visit on both sides.
     pub first_packet: u64,
     known: Known,
     /// The records that are too large for a packet.
@@ -35,11 +38,11 @@ pub(super) struct Visit {
 
 /// A record in the stream.
 struct Streamed {
-    /// The offset at which it ends.
+    /// The offset in the stream at which the record ends.
     end: u64,
     ticket: Ticket,
     version: u64,
-    /// The number of the packet that was open when it was written, which orders it among the entity's records.
+    /// The number of the packet that was open when the record was written. This orders it among the entity's records.
     stamp: u64,
     definitions: Definitions,
 }
@@ -52,7 +55,7 @@ pub(super) struct Round<'a> {
     pub step: u64,
     /// The number of the client's last input that the server has applied.
     pub input: u64,
-    /// A record of more bytes goes in pieces.
+    /// A record of more bytes than this is split into pieces, and sent through the stream.
     pub capacity: usize,
 }
 
@@ -62,7 +65,8 @@ impl Visit {
         Self { view, first_packet, known, stream, streaming, oversized, scratch }
     }
 
-    /// Takes note of what has become of the packet with this number.
+    /// Records that the packet with this number has arrived or was lost. Only its state *lane* is handled here: the
+    /// records, definitions and pieces that are about entities, as opposed to messages.
     pub(super) fn note(
         &mut self,
         packet: u64,
@@ -226,16 +230,16 @@ fn send_patch(seen: &mut Seen, ledger: &Ledger, packer: &mut Packer<'_>) -> bool
     true
 }
 
-/// What is to be said of one entity.
+/// What the client is to be told about one entity.
 struct Record<'a> {
     index: u32,
     /// `None` if the entity is gone.
     stay: Option<Stay>,
     is_first: bool,
-    /// Whether it has to be sent even if it has no parts.
+    /// Whether the record has to be sent even if it has no parts.
     must_begin: bool,
     version: u64,
-    /// Each with the mask of the fields that are sent.
+    /// The components to send, each with the mask of the fields that are sent.
     parts: SmallVec<[(&'a Part, PartKind, u64); 4]>,
     awaited: Vec<Handle>,
     input: Option<u64>,
@@ -299,13 +303,13 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Whether it would tell the client nothing.
+    /// Whether the record would tell the client nothing.
     fn is_empty(&self) -> bool {
         self.stay.is_some() && !self.must_begin && self.parts.is_empty() && self.input.is_none()
     }
 
-    /// Writes the record, after the definitions that it uses and the client may lack. Returns those, and what the next
-    /// record follows.
+    /// Writes the record, after the definitions that it uses and the client may lack. Returns those definitions, and
+    /// what the next record is encoded relative to.
     #[inline]
     fn write(
         &self,

@@ -1,5 +1,6 @@
-//! What a client knows of one of the server's spaces: for each entity index, the state that it shows, and a newer one
-//! that has arrived. Reading a packet touches only this, so the client's space changes only in `apply`.
+//! A *room* is what a client knows of one of the server's spaces. For each entity index it has the *shown* state, which
+//! is in the client's space, and any newer state that has arrived. Reading a packet touches only the room, so the
+//! client's space changes only in `apply`.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +23,7 @@ use crate::{Entity, Value};
 /// One component, as the server has sent it.
 #[derive(Clone)]
 pub(super) struct Part {
-    /// The position of its type among the server's.
+    /// The position of the component's type in the server's list of types.
     pub position: u16,
     pub encoded: Encoded,
 }
@@ -41,16 +42,16 @@ pub(super) struct State {
     pub name: Option<SmolStr>,
     /// The two encoded parts that `parent`, `rank` and `name` were read from.
     family: [Option<Box<Encoded>>; 2],
-    /// The targets of its relations that were on their way, each with the number of the packet that said so.
+    /// The targets of its relations that the server was still sending, each with the number of the packet that said so.
     pub awaited: Vec<(Handle, u64)>,
-    /// The number of the last input that has gone into it.
+    /// The number of the last input that the server has applied to the entity.
     pub input: u64,
     pub step: u64,
-    /// The last step at which it is known to have been as it was before.
+    /// The last step at which the entity is known to have still had its previous state.
     pub still_until: u64,
 }
 
-/// A name within a parent, or at the top.
+/// An entity's parent, if it has one, and its name.
 pub(super) type Address = (Option<Handle>, SmolStr);
 
 impl State {
@@ -102,14 +103,15 @@ impl State {
 /// An entity that the client's space has.
 pub(super) struct Shown {
     pub state: State,
-    /// It is dangling until the entity has been spawned, and for the resources.
+    /// The client's handle. It is dangling until the entity has been spawned, and for the resources.
     pub entity: Entity,
     /// The index of each entity that one of its parts refers to, with that part's position.
     pub targets: Vec<(u32, u16)>,
     pub history: History,
 }
 
-/// What is known of one entity index. It stays after the entity has gone, to tell that a late record is late.
+/// What is known of one entity index. It stays after the entity has gone, so that a late record can be recognised as
+/// out of date.
 #[derive(Default)]
 pub(super) struct Slot {
     /// The number of the packet with the newest record.
@@ -129,7 +131,7 @@ impl Slot {
     }
 }
 
-/// When a record was written.
+/// When a record was written: its *stamp*, which is the number of its packet, and the server's step.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
     pub stamp: u64,
@@ -140,7 +142,7 @@ pub(super) struct Room {
     pub first_packet: u64,
     /// The [token](super::wire::token) of the server's space.
     pub token: u64,
-    /// The space that the server's handles are given to, until they are mapped. No real space has this id.
+    /// The space id that the server's handles carry until they are mapped to the client's. No real space has this id.
     pub stand_in: SpaceId,
     pub glossary: Glossary,
     pub stream: Receiver,
@@ -149,9 +151,10 @@ pub(super) struct Room {
     pub waiting: Vec<u32>,
     /// The index of each named entity that is shown.
     pub addresses: HashMap<Address, u32>,
-    /// The index of each target, with that of a shown entity which refers to it and the position of the part that does.
+    /// Each reference from a shown entity, as the target's index, the referring entity's index, and the position of the
+    /// part that holds the reference.
     pub referrers: BTreeSet<(u32, u32, u16)>,
-    /// The newest step of whose update every packet has arrived.
+    /// The newest server step whose packets have all arrived.
     pub settled_step: u64,
 }
 
@@ -195,7 +198,8 @@ impl Room {
             .map(|&(_, holder, position)| (holder, position))
     }
 
-    /// Whether an entity that was on its way when a packet was sent has since been called off.
+    /// Whether an entity that the server was still sending as of packet number `stamp` will never arrive, because a
+    /// record since then says that it is gone or that another entity has its index.
     pub(super) fn is_called_off(&self, target: Handle, stamp: u64) -> bool {
         let is_another =
             |slot: &Slot| slot.newest().is_none_or(|state| state.generation != target.generation);
@@ -222,7 +226,7 @@ impl Room {
         Ok(())
     }
 
-    /// Reads the rest of a record. One that is older than what is known of its entity is passed over.
+    /// Reads the rest of a record. One that is older than what is known of its entity is skipped.
     pub(super) fn read_record(
         &mut self,
         (op, payload): (Op, u64),
@@ -281,7 +285,7 @@ impl Room {
     }
 }
 
-/// Reads the parts of one record into a state or, given none, passes over them.
+/// Reads the parts of one record into a state or, given no state, skips them.
 struct Reader<'a, 'de> {
     glossary: &'a Glossary,
     input: &'a mut Input<'de>,

@@ -1,7 +1,10 @@
 //! What a view knows of each entity, in a slab.
 //!
-//! Sending and acknowledging go by an entity's *place* in the slab, so that they need no hashing, and read memory in
-//! the order in which the entities came into view.
+//! A *view* is the set of entities that the server shows to one client. A *stay* is one unbroken period for which an
+//! entity is in that view.
+//!
+//! Sending and acknowledging use an entity's *place* in the slab, so that they need no hashing, and read memory in the
+//! order in which the entities came into view.
 
 use ahash::HashMap;
 
@@ -14,7 +17,7 @@ pub(super) struct Stay {
     pub is_owned: bool,
 }
 
-/// An entity's index, with its place. The place goes to another entity once nothing more is to be said of this one.
+/// An entity's index, with its place. The place goes to another entity once nothing more is to be sent about this one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ticket {
     pub index: u32,
@@ -37,9 +40,9 @@ pub(super) struct Seen {
     /// The number of the packet with the newest record.
     pub last_packet: u64,
     pub is_queued: bool,
-    /// Whether a record of it is going in pieces, during which no other is sent.
+    /// Whether a large record of the entity is being sent in pieces. No other record of it is sent meanwhile.
     pub is_streaming: bool,
-    /// Whether the view holds its entry in the ledger.
+    /// Whether the view keeps alive the entity's entry in the *ledger*, the shared cache of encoded entities.
     pub is_held: bool,
     /// Its parent's index while it is in view, and how many of its children are in view.
     pub parent: Option<u32>,
@@ -99,7 +102,7 @@ impl Roster {
             .get_or_insert_with(|| Seen { ticket: Ticket { index, place }, ..Seen::default() })
     }
 
-    /// Gives up a place, if nothing more is to be said of its entity.
+    /// Frees a place, if nothing more is to be sent about its entity.
     #[inline]
     pub(super) fn drop_if_idle(&mut self, place: u32) {
         if let Seen {

@@ -1,7 +1,8 @@
 //! One update of the feeds of some spaces.
 //!
-//! Within a space it has three phases. The ledger is brought up to date. Then each feed in turn decides what its
-//! client sees, and has the ledger encode what is new to it. Then all feeds write their packets side by side.
+//! Within a space it has three phases. First the *ledger*, the cache of encoded entities that the feeds share, is
+//! brought up to date. Then each feed in turn decides its *view*, which is the set of entities that its client sees,
+//! and has the ledger encode any that it lacks. Then all feeds write their packets in parallel.
 
 use std::sync::Arc;
 
@@ -23,8 +24,8 @@ use super::wire::{
 use crate::codec::put;
 use crate::{Error, Space};
 
-/// Starting a connection again costs as much as the client sees. So that a client cannot make the server do that at
-/// every step, it must wait one update for each this many entities.
+/// Restarting a connection sends every entity that the client sees. So that a client cannot make the server do that at
+/// every step, it must wait one update for every this many entities.
 const ENTITIES_A_RESTART: u64 = 1024;
 
 /// [Updates](Feed::update) the feeds of many spaces, on all threads. Each space comes with the feeds of its clients.
@@ -48,7 +49,8 @@ pub fn serve<'a>(
     let mut all = Vec::new();
     for (space, feeds) in rooms {
         let mut feeds = Vec::from_iter(feeds);
-        // This may lock the ledger of another space, which a thread that waits for work must not hold meanwhile.
+        // This may lock the ledger of another space. So it is done before the parallel loop, in which a thread may hold
+        // that lock while it waits for work.
         feeds.iter_mut().for_each(|feed| feed.enter(space));
         all.push((space, feeds));
     }
@@ -147,7 +149,8 @@ impl Feed {
         }
     }
 
-    /// A record or a message of more bytes goes in pieces. Half of the budget is always enough for one that does not.
+    /// The largest record or message that is sent whole. A larger one is split into pieces. One that is sent whole
+    /// always fits in half of the budget.
     fn capacity(&self) -> usize {
         self.protocol.0.packet_size.min(self.budget / 2) - MOST_OVERHEAD
     }
@@ -224,7 +227,7 @@ impl Feed {
         let packer = &mut open;
         let round = Round { ledger, step, input: connection.applied_input, capacity };
         if !is_dormant {
-            // Messages get half of the budget at first. Large and small records take turns at having the first pick.
+            // Messages get half of the budget at first. Large and small records take turns at going first.
             outbox.send(packer, (self.budget / 2).saturating_sub(spent + MOST_OVERHEAD));
             if connection.age.is_multiple_of(2) {
                 visit.stream.send(Lane::State, packer, usize::MAX);

@@ -15,7 +15,7 @@ pub(super) struct Shortcut {
 }
 
 impl Shortcut {
-    /// The shortcut to a layout, if it gives what the long way has given for this value.
+    /// The shortcut to a layout, if it encodes this value to the bytes that the general encoder gave.
     pub(super) fn learn(
         flat: &FlatValue,
         node: &Node,
@@ -29,7 +29,7 @@ impl Shortcut {
             .then_some(shortcut)
     }
 
-    /// `None` if the value has to go the long way.
+    /// Returns `None` if the value needs the general encoder.
     #[inline]
     pub(super) fn encode(&self, flat: &FlatValue, bytes: &mut Vec<u8>) -> Option<Encoded> {
         if flat.signature != self.signature {

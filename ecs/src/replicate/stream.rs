@@ -1,4 +1,6 @@
 //! Items of any length, delivered once and in order. They are laid end to end, and sent in pieces that fit packets.
+//!
+//! A connection has one such stream for each *lane*: one for messages, and one for entity state.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,7 +11,7 @@ use super::packer::Packer;
 use super::wire::{Lane, Op};
 use crate::codec::{Input, put};
 
-/// How far a sender goes beyond the first byte that has not been acknowledged.
+/// How many bytes a sender may go beyond the first byte that has not been acknowledged.
 const WINDOW: u64 = 1 << 18;
 /// The most that a piece's op, offset and length take.
 const PIECE_OVERHEAD: usize = 12;
@@ -18,7 +20,7 @@ const MOST_GAPS: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Sender {
-    /// All that has not been acknowledged without a gap.
+    /// The stream from the first unacknowledged byte on.
     bytes: VecDeque<u8>,
     /// The offset of the first of those bytes, and of the first that has never been sent.
     pub settled: u64,
@@ -86,7 +88,7 @@ pub(super) struct Receiver {
     taken: u64,
     whole: u64,
     arrived: Ranges,
-    /// The longest item that it accepts.
+    /// The longest item that the receiver accepts.
     most: usize,
 }
 
@@ -105,7 +107,8 @@ impl Receiver {
         if end <= self.whole {
             return Ok(());
         }
-        // Memory is reused only once most of it is spent, so that the cost of a byte stays constant.
+        // The buffer is compacted only once at least half of it has been consumed, so that the amortised cost of a byte
+        // stays constant.
         if 2 * (self.taken - self.start) as usize >= self.bytes.len() {
             self.bytes.drain(..(self.taken - self.start) as usize);
             self.start = self.taken;

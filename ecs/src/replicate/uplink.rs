@@ -1,4 +1,7 @@
-//! One connection as its client has it: reading the server's packets, and writing the client's.
+//! The client's side of one connection: reading the server's packets, and writing the client's.
+//!
+//! Entity state is read into the *room*, which holds what the client has received of the server's space that it is in.
+//! Definitions and stream pieces belong to one of two *lanes*, messages or state. A *stamp* is a packet's number.
 
 use std::collections::VecDeque;
 
@@ -23,7 +26,7 @@ pub(super) struct Uplink {
     received: Received,
     /// How many times the client has sent since it last heard the server.
     pub silence: u64,
-    /// It is there once the server's first message has arrived.
+    /// How the two sides' types match. It is set once the server's first message has arrived.
     pub agreement: Option<Agreement>,
     pub room: Option<Room>,
     pub outbox: Outbox,
@@ -62,7 +65,8 @@ impl Uplink {
         self.agreement.as_ref()?.refusal.as_ref()
     }
 
-    /// Reads a packet from its room on. Returns false if it is a repeat, or of a room that the client has left.
+    /// Reads the rest of a packet, from the header's `room` field on. Returns false if the packet is a duplicate, or of
+    /// a room that the client has left.
     pub(super) fn read(
         &mut self,
         flags: u8,

@@ -1,8 +1,10 @@
-//! Which entities of a space one client sees, and how much of each it has acknowledged.
+//! A *view*: which entities of a space one client sees, and how much of each it has acknowledged. The entities' encoded
+//! values are in the *ledger*, which all views of the space share, and which has an *entry* for each entity that a view
+//! holds.
 //!
 //! An entity is *wanted* if the client watches or owns it, or it would die with one that is wanted. It is *in view* if
 //! it is wanted and has a type that the client may see, or is the ancestor of one that is in view. A *stay* is the time
-//! for which one entity is in view, and begins with a record of all of it.
+//! for which one entity is in view, and begins with a record of the whole entity.
 
 use std::sync::Arc;
 
@@ -17,7 +19,7 @@ use crate::{Entity, Space};
 /// Stands for the version of a record that says that its entity is gone.
 pub(super) const GONE: u64 = u64::MAX;
 
-/// What the user of a feed has asked for. It lasts through changes of room and of connection.
+/// What the user of a feed has asked for. It is kept when the client moves to another space or reconnects.
 #[derive(Default)]
 pub(super) struct Interest {
     /// `None` stands for the whole space.
@@ -38,7 +40,8 @@ pub(super) struct View {
     owned: HashSet<Entity>,
     /// The watched and owned entities that are dead. A restore may bring them back.
     dead: Vec<Entity>,
-    /// How far it has followed the ledger: its two logs, its version and its bonds.
+    /// How far the view has caught up with the ledger: its positions in the two logs, and the ledger's `version` and
+    /// `bonds` as last seen.
     changes: u64,
     rearrangements: u64,
     version: u64,
@@ -119,7 +122,8 @@ impl View {
         }
         (self.rearrangements, self.bonds) = (ledger.rearrangements.end(), ledger.bonds);
 
-        // Going by index makes the records of neighbours short, and leaves no trace of the order of a hash set.
+        // Sorting by index makes the records short, since each holds its distance from the previous index. It also
+        // keeps the order of a hash set out of the packets.
         work.sort_unstable_by(|a, b| b.cmp(a));
         work.dedup();
         while let Some(index) = work.pop() {
@@ -235,7 +239,7 @@ impl View {
         }
         let (place, old_parent) = (seen.ticket.place, std::mem::replace(&mut seen.parent, parent));
         if old_parent != parent {
-            // The new parent comes off the list first, so that a shared ancestor never leaves in between.
+            // The new parent is popped from `work` first, so that a shared ancestor never leaves in between.
             for (parent, change) in [(old_parent, -1), (parent, 1)] {
                 let Some(parent) = parent else { continue };
                 let children = &mut self.seen.get_or_insert(parent).children;
@@ -248,7 +252,8 @@ impl View {
         self.seen.drop_if_idle(place);
     }
 
-    /// Queues the entities in view that have changed. It reads the ledger's log or its own entities, whichever are fewer.
+    /// Queues the entities in view that have changed. It goes through the ledger's log or the view's entities,
+    /// whichever is shorter.
     pub(super) fn queue_changes(&mut self, ledger: &Ledger, interest: &Interest) {
         let is_stale = |seen: &Seen| {
             seen.stay.is_some()
@@ -306,7 +311,8 @@ impl View {
         }
     }
 
-    /// Takes note that a record which went in pieces has arrived, and queues what has changed meanwhile.
+    /// Takes note that a record which went in pieces has arrived, and queues what has changed meanwhile. `stamp` is the
+    /// number of the packet that was open when the record was written.
     pub(super) fn note_streamed(
         &mut self,
         ticket: Ticket,

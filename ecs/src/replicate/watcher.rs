@@ -1,7 +1,7 @@
 //! Finds which of some entities of a space may have changed, from the space's record of changes.
 //!
-//! It mirrors the rows of only those entities. So it looks at a page only if the page has news, and within it only at
-//! its own rows, however many others are moving.
+//! A watcher keeps track of the rows of only those entities. So it reads a page of rows only if the page has changed,
+//! and then only the watched rows, however many others have changed.
 
 use std::ops::Range;
 
@@ -110,7 +110,7 @@ impl Watcher {
         }
     }
 
-    /// Calls `visit` with each watched entity whose row may have gone to another since the last scan.
+    /// Calls `visit` with each watched entity whose row may have been taken by another entity since the last scan.
     pub(super) fn for_each_displaced(&self, space: &Space, mut visit: impl FnMut(u32)) {
         for (number, rows) in self.tables.iter().enumerate() {
             let table = space.table(number);
@@ -158,7 +158,7 @@ impl Rows {
         }
     }
 
-    /// Does the same for those of some watched rows that pass a test.
+    /// Reports the watched rows among `rows` that pass `test`, and stops watching them.
     #[inline]
     fn suspect_if(
         &mut self,
@@ -179,7 +179,7 @@ impl Rows {
         self.suspect_if(rows, news, |_, _| true);
     }
 
-    /// Finds the rows that have gone to other entities, or have lost sparse components.
+    /// Finds the rows that now hold other entities, or have lost sparse components.
     fn scan_structure(&mut self, table: &Table, view: TableView<'_>, mark: Tick, news: &mut News) {
         let kept = if view.replaced_since(mark) { 0 } else { table.len() };
         self.suspect_all(kept..usize::MAX, news);

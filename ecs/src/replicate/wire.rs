@@ -10,8 +10,9 @@
 //! chunk   = (payload << 3 | op) and what the op calls for
 //! ```
 //!
-//! The *tag* is the connection's identity. The server draws it at random when it hears a new *session*, and sends the
-//! session beside it until the client has answered. Nothing in this format is stored, so it may change with the library.
+//! A *room* is one visit of the client to one of the server's spaces. The *tag* is the connection's identity. The
+//! server draws it at random when it hears a new *session*, and sends the session beside it until the client has
+//! answered. Nothing in this format is stored, so it may change with the library.
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -23,7 +24,7 @@ use crate::Entity;
 use crate::codec::{Input, put};
 use crate::entity::SpaceId;
 
-/// It seeds the check, so that the packets of another format are refused.
+/// The format's version. It seeds the checksum, so that the packets of another format are refused.
 const FORMAT: u64 = 1;
 pub(super) const CHECK_BYTES: usize = 3;
 /// The most that a packet's header and check can take.
@@ -42,16 +43,16 @@ pub(super) const UNKNOWN: u8 = 0xC0;
 pub(super) const HAS_SESSION: u8 = 1;
 pub(super) const HAS_ROOM: u8 = 2;
 pub(super) const HAS_ACK: u8 = 4;
-/// It is the first packet of its update.
+/// The packet is the first of its update.
 pub(super) const IS_FIRST: u8 = 8;
-/// It is the last packet of an update that has left nothing waiting.
+/// The packet is the last of an update that has left nothing waiting.
 pub(super) const IS_LAST: u8 = 16;
-/// In a client's packet: it waits for an acknowledgement, or it has refused a version.
+/// Flags of a client's packet: the client waits for an acknowledgement, or it has refused a version.
 pub(super) const WANTS_ACK: u8 = 1;
 pub(super) const HAS_REFUSAL: u8 = 2;
 
-/// What a chunk of a packet is. The first four are *records*, whose payload is the step from the previous record's
-/// entity index to their own.
+/// What a chunk of a packet is. The first four are *records*, whose payload is the difference from the previous
+/// record's entity index to their own.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Op {
     /// `generation (birth << 1 | is_owned) parts`: all of an entity.
@@ -111,7 +112,8 @@ pub(super) enum PartKind {
     /// The entity has lost the component with this layout.
     Removed,
     /// `[input] handles`: the payload is `count << 1 | has_input`. The handles are targets of the entity's relations
-    /// that are on their way, and the input is the last that the server has applied to an entity that the client owns.
+    /// that the client may not have received yet, and the input is the last that the server has applied to an entity
+    /// that the client owns.
     Extras,
 }
 
@@ -132,12 +134,13 @@ impl PartKind {
     }
 }
 
-/// The two dictionaries and the two streams of a connection.
+/// One of the two channels of a connection. Each lane has its own dictionary of definitions and its own reliable
+/// stream.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lane {
-    /// It lasts as long as the connection.
+    /// Events, requests and inputs. This lane lasts as long as the connection.
     Messages,
-    /// It lasts as long as the room.
+    /// The state of entities and resources. This lane starts afresh with each room.
     State,
 }
 
@@ -167,7 +170,7 @@ impl Handle {
     }
 }
 
-/// Ends the packet that begins at `start` with its check.
+/// Ends the packet that begins at `start` with its checksum.
 pub(super) fn seal(bytes: &mut Vec<u8>, start: usize) {
     let check = xxh3_64_with_seed(&bytes[start..], FORMAT).to_le_bytes();
     bytes.extend_from_slice(&check[..CHECK_BYTES]);

@@ -1,5 +1,7 @@
-//! The changes that an application makes to the client's space: values first, and then parents, names and order.
-//! The space has no hooks meanwhile.
+//! The writes that bring the client's space in line with its *room*, which holds what it has received from the server:
+//! values first, and then parents, names and order. The space's hooks are switched off meanwhile.
+//!
+//! An entity is *shown* if it has been put into the client's space. A *part* is one encoded component.
 
 use ahash::HashSet;
 
@@ -9,7 +11,8 @@ use super::wire::{Handle, RESOURCES};
 use crate::storage::{Owned, Preview, Replicated};
 use crate::{AnyComponent, Cause, Children, ComponentType, Entity, Error, Value, ValueError};
 
-/// Makes a value of the server's a component of the client's. A handle for which `find` has no entity dangles.
+/// Converts a value from the server into a component for the client. A handle for which `find` has no entity becomes
+/// dangling.
 pub(super) fn localise(
     ty: ComponentType,
     mut value: Value,
@@ -19,7 +22,7 @@ pub(super) fn localise(
     value.visit_mut(|part| match part {
         Value::Entity(entity) => match find(Handle::of(*entity)) {
             Some(found) => *entity = found,
-            // It stays as it is for now, so that two keys of a map stay two.
+            // The handle is left as it is for now, so that two keys of a map stay distinct.
             None => _ = missing.insert(*entity),
         },
         _ => {}
@@ -120,7 +123,8 @@ impl Placing<'_> {
         components.into_iter().map(|(_, component)| component).collect()
     }
 
-    /// The defaults of what some components require. Whether it has a replicated type is the server's to say.
+    /// The defaults of what some components require. Replicated types are left out, since the server decides whether an
+    /// entity has those.
     fn required_by(
         &self,
         components: &[AnyComponent],
@@ -136,7 +140,7 @@ impl Placing<'_> {
         required.into_iter().map(AnyComponent::required).collect()
     }
 
-    /// Notes whether the client owns an entity, and returns the mark for that if it does.
+    /// Notes whether the client owns an entity, and returns an `Owned` component if it does.
     fn ownership(&mut self, index: u32) -> Option<AnyComponent> {
         let is_owned = self.room.shown(index).is_some_and(|shown| shown.state.is_owned);
         if is_owned {
@@ -192,8 +196,8 @@ impl Placing<'_> {
         }
     }
 
-    /// Gives the entities their parents and names, and returns the indices of those whose places are still taken.
-    /// Those are left at the top with no name, so that they are in nobody's way and die with nobody.
+    /// Gives the entities their parents and names, and returns the indices of those whose places are still taken. Those
+    /// are left with no parent and no name, so that they block no name and die with no parent.
     pub(super) fn move_survivors(&mut self, dies: &HashSet<Entity>) -> Vec<u32> {
         let mut unplaced = Vec::new();
         for index in Vec::from_iter(self.jobs.keys().copied().filter(|&index| index != RESOURCES)) {
@@ -239,14 +243,14 @@ impl Placing<'_> {
         }
         match (old, new) {
             (_, Some(parent)) if old != new => space.set_parent(entity, parent)?,
-            // The client may hang an entity that has no parent on the server below one of its own.
+            // The client may give one of its own entities as a parent to an entity that has none on the server.
             (Some(old), None) if space.has::<Replicated>(old) => space.remove_parent(entity)?,
             _ => {}
         }
         name.filter(|_| is_renamed).map_or(Ok(()), |name| space.set_name(entity, name))
     }
 
-    /// Sorts the replicated children of an entity by rank. The client's own keep their positions.
+    /// Sorts the replicated children of an entity by rank. The client's own children keep their positions.
     fn order_children(&mut self, parent: Entity) {
         let rank_of = |child: &Entity| {
             Some(self.room.shown(*self.placement.indices.get(&child.index)?)?.state.rank)
