@@ -71,7 +71,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let mapping = entities::mapping(input)?;
     let entities::Mapping { holds, complete, transparent, plain, comparable, checks, .. } =
         &mapping;
-    // Tracking already relies on every change being a write, so less evidence of that is enough.
+    // Tracking already relies on every change being a write, so a tracked type counts as plain data on weaker evidence.
     let plain = if tracked { comparable } else { plain };
 
     let mut generics = input.generics.clone();
@@ -84,7 +84,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (parameters, arguments, conditions) = generics.split_for_impl();
     let ident = &input.ident;
 
-    // A static in a generic function is shared by every instance, so those go without.
+    // A static in a generic function is shared by every instance, so generic types get no static cache.
     let cache = (!is_generic).then(|| {
         quote! {
             const CACHE: ::core::option::Option<&'static ::spaces_ecs::__private::Cache<Self>> = {

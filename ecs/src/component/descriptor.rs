@@ -100,17 +100,19 @@ pub(crate) struct Descriptor {
     pub remap: Option<RemapFn>,
     /// Whether replacing its handles may mean rebuilding a part, which [`Job::Check`] could refuse.
     pub may_refuse_remap: bool,
-    /// Set for a Rust type with serde: what shows a value as `dyn Any`, and what outlines that.
+    /// Set for a Rust type with serde: a function that casts a value to `dyn Any`, and one that makes the outline of
+    /// the result.
     pub graft: Option<(CastFn, OutlineFn)>,
     pub likeness: Likeness,
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
-    /// Makes a value the flat one, and returns false if it is not flat. A type that owns memory lacks it.
+    /// Stores a value in a `FlatValue`, and returns false if the value is not flat. It is `None` for a type that owns
+    /// memory.
     #[cfg(feature = "replicate")]
     pub flatten: Option<unsafe fn(value: *const u8, &mut codec::FlatValue) -> bool>,
     pub spelling: Option<Spelling>,
-    /// For a resource: adds what a value points to.
+    /// For a resource: adds the memory that a value points to to a prefetch trail.
     pub trail: Option<TrailFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
@@ -129,7 +131,7 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    /// Whether a value stays what it is unless it is lent out mutably, so that a restore or a checksum can go by the
+    /// Whether a value can change only when it is borrowed mutably, so that a restore or a checksum can rely on the
     /// record of writes. A lock or an atomic can change through a shared reference, and a copy resets what is derived.
     pub(crate) fn changes_only_by_writes(&self) -> bool {
         !self.derived && (self.bytewise || self.managed || self.plain_data)

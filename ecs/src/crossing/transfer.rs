@@ -26,7 +26,7 @@ pub struct Refused {
 }
 
 impl Parcel {
-    /// The entities inside, to look at. Their handles are good only there.
+    /// The entities inside, to look at. Their handles are valid only in the parcel.
     pub fn contents(&self) -> &Space {
         &self.space
     }
@@ -139,8 +139,8 @@ impl Space {
         }
     }
 
-    /// Unpacks a stretch of a parcel's roots, or fails and changes nothing. For each entity, roots first,
-    /// `arrived` is given its [handle before](Parcel::handle_before) and its new one.
+    /// Unpacks a range of a parcel's roots, or fails and changes nothing. For each entity, roots first, `arrived` is
+    /// given its [handle before](Parcel::handle_before) and its new one.
     pub(crate) fn unpack(
         &mut self,
         parcel: &mut Parcel,
@@ -253,7 +253,7 @@ impl Space {
         Ok(roots)
     }
 
-    /// Cuts a selection loose from this space. Its rows must then be [taken in](Self::take_in) without fail.
+    /// Unlinks a selection from the rest of this space. Its rows must then be [taken in](Self::take_in) without fail.
     pub(super) fn release(&mut self, selection: &Selection, roots: &[usize]) {
         let entities = &selection.entities;
         if selection.plain {

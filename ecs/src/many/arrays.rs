@@ -77,8 +77,8 @@ impl<T: Component + Clone> Gathered<T> {
         )
     }
 
-    /// `sample` gives any one of a space's values, with which a longer array is filled before it is written. `copy`
-    /// returns false if the space has another number of values than there is room for.
+    /// `sample` gives any one of a space's values, which serves as a placeholder when the array grows. `copy` returns
+    /// false if the space has another number of values than there is room for.
     #[inline]
     fn fill<S: Borrow<Space> + Sync>(
         &mut self,

@@ -127,7 +127,7 @@ impl Space {
         self.insert_any(entity, component.map_err(|error| self.bad_value(entity, ty, error))?)
     }
 
-    /// Like [`insert`](Self::insert), for a component whose type has been forgotten.
+    /// Like [`insert`](Self::insert), for a component whose type has been erased.
     pub fn insert_any(&mut self, entity: Entity, component: AnyComponent) -> Result<(), Error> {
         self.storage.locate(entity)?;
         self.insert_erased(entity, component);

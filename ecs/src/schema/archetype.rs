@@ -1,9 +1,9 @@
 //! A set of component types, and the layout that all its tables share.
 //!
-//! A table is one block in which each *lane* (a column of values, of ticks or of entity indices)
-//! starts at `offset × capacity`. Lanes are laid out by falling alignment, so each is aligned at
-//! any capacity, and then by falling size, so that a small component coming or going moves few
-//! others. Two lanes are in the same order in every archetype that has both.
+//! A table is one block in which each *lane* (a column of values, of ticks or of entity indices) starts at `offset ×
+//! capacity`. Lanes are laid out by decreasing alignment, so each is aligned at any capacity, and then by decreasing
+//! size, so that a small component coming or going moves few others. Two lanes are in the same order in every archetype
+//! that has both.
 //!
 //! Offsets are looked up by component id. One lookup both matches a query's term and finds its
 //! column, so a query needs no plan or cache.
@@ -43,7 +43,7 @@ pub struct Archetype {
     tracks: Option<Box<IdMap>>,
     /// By [rank](ComponentType::rank), which is the order of drops and hooks.
     pub(crate) columns: Box<[Column]>,
-    /// Every lane that has a size, but for the entity indices.
+    /// Every lane that has a size, except that of the entity indices.
     pub(crate) lanes: Box<[Lane]>,
     pub(crate) index_offset: usize,
     /// Each tracked component has a lane of added ticks and one of changed ticks from here on.
@@ -85,7 +85,8 @@ impl Archetype {
         empty
     }
 
-    /// A component's bit in a signature. Several share one, so only a bit that is missing tells anything.
+    /// A component's bit in a signature. Several components share each bit, so a clear bit proves absence but a set bit
+    /// proves nothing.
     #[inline(always)]
     pub(crate) fn bit(id: usize) -> u64 {
         1 << (id % 64)
@@ -116,7 +117,7 @@ impl Archetype {
         self.columns.iter().map(|column| column.ty)
     }
 
-    /// Each lane that both have, as it is here and with its offset in `other`.
+    /// Each lane that both archetypes have, as it is in this one and with its offset in `other`.
     pub(crate) fn shared_lanes(&self, other: &Self) -> impl Iterator<Item = (Lane, usize)> {
         let columns =
             self.columns.iter().filter_map(|column| Some((column, other.offset(column.id)?)));
@@ -136,7 +137,7 @@ impl Archetype {
         if self.has(ty) { self } else { self.toggled(ty) }
     }
 
-    /// The archetype of an entity that gains a component, which is this one if it is sparse.
+    /// The archetype of an entity that gains a component, which is this archetype if the component is sparse.
     #[inline]
     pub(crate) fn gaining(&'static self, ty: ComponentType) -> &'static Self {
         if ty.is_sparse() { self } else { self.with(ty) }

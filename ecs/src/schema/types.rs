@@ -76,7 +76,7 @@ impl ComponentType {
         self.is_relation() || self.is_indexed()
     }
 
-    /// The types that it requires, those that they do, and so on.
+    /// The types that this one requires, directly or indirectly.
     #[inline]
     pub(crate) fn required(self) -> impl Iterator<Item = Self> {
         let all = self.descriptor().required.get_or_init(|| {
@@ -114,7 +114,7 @@ impl ComponentType {
             static SEEN: RefCell<HashMap<TypeId, ComponentType>> = RefCell::default();
         }
         let key = TypeId::of::<T>();
-        // The map is gone while the thread ends, which is when another thread-local may drop a space.
+        // The map may already be destroyed while the thread exits, which is when another thread-local may drop a space.
         let seen = SEEN.try_with(|seen| seen.borrow().get(&key).copied());
         seen.ok().flatten().unwrap_or_else(|| {
             let ty = Self::register::<T>();

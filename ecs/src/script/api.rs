@@ -33,7 +33,7 @@ const TICKS_PER_ENTITY: usize = 16;
 pub(super) const SPACE_METHODS: [&str; 8] =
     ["name", "time", "step", "spawn", "find", "query", "broadcast", "resource"];
 
-/// A panic on its way past the VM, where a script could otherwise catch it.
+/// A panic that is held while the VM unwinds, since a script could otherwise catch it.
 pub(super) type HeldPanic = Mutex<Option<Box<dyn Any + Send>>>;
 
 pub(super) struct Api<'a> {
@@ -189,7 +189,7 @@ fn set_timer(
     let (space, entity) = world.entity(handle)?;
     let period = repeats.then_some(seconds);
     timers::set(space, entity, Timer { handler: handler.clone(), left: seconds, period, data })?;
-    // A timer that had run out in this step is replaced, and the new one must not ring in its place.
+    // A timer that had run out in this step is replaced, and the new one must not fire in its place.
     world.due_timers.remove(&(entity, handler));
     Ok(())
 }
@@ -199,8 +199,8 @@ fn cancel_timer(world: &mut World, _: &Lua, (handle, event): (Handle, Word)) -> 
     Ok(timers::cancel(space, entity, &handler_of(&event.0)?))
 }
 
-/// The `__index` of the prelude's table of types. A type is a table of its fields' numbers, whose
-/// first item is its own.
+/// The `__index` of the prelude's table of types. A type is a table of its fields' numbers, whose first item is the
+/// type's own number.
 fn number_type(world: &mut World, lua: &Lua, (types, name): (Table, Word)) -> Outcome<Table> {
     let ty = find_type(world, &name.0)?;
     let fields = lua.create_sequence_from([world.types.len()])?;
@@ -252,7 +252,7 @@ fn assign(world: &mut World, lua: &Lua, (handle, ty, value): (Handle, usize, Lua
 fn get(world: &mut World, lua: &Lua, (handle, name): (Handle, Word)) -> Outcome<Luau> {
     let ty = find_type(world, &name.0)?;
     let value = match world.read(handle, ty)? {
-        // Not nil, which assigned to an entity would remove the component.
+        // Not nil, since assigning nil to an entity's component would remove it.
         Value::None => Value::Struct(Vec::new()),
         value => value,
     };

@@ -1,13 +1,13 @@
 //! Counts the ticks of the running function, and decides when its VM collects garbage.
 //!
-//! Once the ticks are gone every later one fails too, so `pcall` cannot keep a script going.
+//! Once the budget of ticks is spent, every later tick fails too, so `pcall` cannot keep a script going.
 //!
 //! Luau's own collector is off: it would let garbage count against the memory limit, and hide how
 //! much a function allocates.
 //!
-//! A collection changes where a table puts a key that was removed and comes back, and so the order of
-//! `pairs`. When one is due depends on how old the VM is, which differs in a replay. So it waits for
-//! the start of the next function, unless the running one allocates a quarter of the memory limit.
+//! A collection changes where a table puts a key that was removed and comes back, and so the order of `pairs`. When a
+//! collection is due depends on how old the VM is, which differs in a replay. So it waits for the start of the next
+//! function, unless the running one allocates a quarter of the memory limit.
 //!
 //! Only one thread uses a meter at a time; the atomics are for `Sync`.
 
@@ -83,7 +83,7 @@ impl Meter {
         if left < 0 { self.exhausted() } else { Ok(()) }
     }
 
-    /// Charges the ticks if they are there, and says whether they were.
+    /// Charges the ticks if the budget has that many left, and returns whether it had.
     #[inline]
     pub fn try_charge(&self, ticks: usize) -> bool {
         self.left.load(Relaxed) >= ticks as i64 && self.charge(ticks).is_ok()
@@ -119,7 +119,7 @@ impl Meter {
         self.pace(lua)
     }
 
-    /// Takes all that the heap holds to be in use, and plans the next collection.
+    /// Treats everything on the heap as live, and plans the next collection.
     pub fn pace(&self, lua: &Lua) -> usize {
         lua.gc_stop();
         let kept = lua.used_memory();

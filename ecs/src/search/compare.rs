@@ -19,7 +19,7 @@ pub(super) enum Operator {
 }
 
 impl Operator {
-    /// Each with its sign. No sign comes after one that it begins with.
+    /// Each operator with its symbol. A symbol comes before any that is a prefix of it, as `<=` does before `<`.
     pub(super) const ALL: [(&str, Self); 6] = [
         ("==", Self::Equal),
         ("!=", Self::Unequal),
@@ -49,7 +49,7 @@ pub(super) enum Literal {
     Bool(bool),
     Integer(i128),
     Float(f64),
-    /// It also stands for a key, and for the name of a variant.
+    /// Text also stands for a key, and for the name of a variant.
     Text(Box<str>),
     List(Vec<Literal>),
 }
@@ -69,7 +69,7 @@ impl Literal {
 
 #[derive(Clone, Debug)]
 pub(super) struct Comparison {
-    /// The way from the component to what is compared.
+    /// The path of fields from the component to the value that is compared.
     pub fields: Vec<Word>,
     pub operator: Operator,
     pub literal: Literal,
@@ -77,7 +77,7 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    /// Whether it holds for a component, or for the value that the first `passed` of its fields lead to.
+    /// Whether the comparison holds for a component, or for the value that the first `passed` of its fields lead to.
     pub(super) fn holds_for(&self, mut value: Value, passed: usize) -> Result<bool> {
         for name in &self.fields[passed..] {
             value = field_of(value, name)?;
@@ -140,8 +140,8 @@ fn order(value: &Value, literal: &Literal) -> std::result::Result<Option<Orderin
     })
 }
 
-/// A value does not tell whether it was an `f32`. If it may have been, what was written is rounded in the same way, so
-/// that a field which was set to 0.1 equals 0.1.
+/// A value does not tell whether it was an `f32`. If it may have been, the query's number is rounded in the same way,
+/// so that a field which was set to 0.1 equals 0.1.
 fn order_of_floats(number: f64, written: f64) -> Option<Ordering> {
     let rounded = |number: f64| f64::from(number as f32);
     number.partial_cmp(&if rounded(number) == number { rounded(written) } else { written })

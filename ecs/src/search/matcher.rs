@@ -1,7 +1,10 @@
-//! Finds the matches of a query, by giving its variables entities one after another.
+//! Finds the matches of a query, by binding its variables to entities one after another.
 //!
-//! At each point it takes the variable and the clause that leave the fewest entities to try, given those that are
-//! bound so far. A clause is checked as soon as all its variables are bound. Entities are handled by their indices.
+//! At each point it takes the variable and the clause that leave the fewest entities to try, given those that are bound
+//! so far. A clause is checked as soon as all its variables are bound. Entities are handled by their indices.
+//!
+//! An *offer* is the set of candidates that one term gives for a variable. A *closure* is a transitive closure: all the
+//! entities that one entity leads to along a relation.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -19,8 +22,8 @@ use crate::util::bits::Bits;
 use crate::util::spelling::quote;
 use crate::{AnyComponent, Entity, Field, Space, Types, did_you_mean};
 
-/// All that a relation leads to is listed if that is no more than this many times the best other offer. Checking
-/// each entity of that offer would mean a search of its own.
+/// A closure is listed if it is at most this many times the size of the best other offer. Otherwise each entity of that
+/// offer has to be checked by a search of its own.
 const WORTH_OF_A_CLOSURE: usize = 16;
 
 /// The entity of each variable, if it has one yet.
@@ -48,7 +51,7 @@ pub(super) fn run(
         _ => false,
     };
     let mut clauses = Vec::from_iter(query.clauses.iter().map(|terms| Clause::new(terms)));
-    // Closures are dear to list, so they are weighed once the best of the other offers is known.
+    // Closures are expensive to list, so they are weighed once the best of the other offers is known.
     clauses.sort_by_key(|clause| clause.terms.iter().any(is_transitive));
     let matcher = Matcher {
         space,
@@ -86,7 +89,7 @@ fn bind(query: &Parsed, space: &Space, given: &[(&str, Entity)]) -> Result<Bindi
     Ok(bindings)
 }
 
-/// `!DockedAt($ship, $port)` with no other word of `$port` would pair each ship with nearly every entity, which is
+/// `!DockedAt($ship, $port)` with no other mention of `$port` would pair each ship with nearly every entity, which is
 /// never what was meant.
 fn refuse_loose_targets(query: &Parsed, bindings: &Bindings) -> Result<()> {
     for (variable, Word { text, at }) in query.variables.iter().enumerate() {
@@ -180,7 +183,7 @@ impl<'c> Plan<'c> {
     }
 }
 
-/// Where a term can get the entities to try for one variable. They include all for which it holds.
+/// Where a term can get the entities to try for one variable. They include every entity for which the term holds.
 enum Offer<'m> {
     One(u32),
     Listed(&'m [u32]),
@@ -193,13 +196,13 @@ enum Offer<'m> {
 }
 
 impl<'m> Offer<'m> {
-    /// How many entities it has or, for all targets, about how many.
+    /// How many entities the offer has. For `AllTargets` it is an estimate.
     fn len(&self) -> usize {
         match self {
             Self::One(_) => 1,
             Self::Listed(entities) => entities.len(),
             Self::Holders(column) => column.count,
-            // Starting from the sources is better if it is no dearer, since their targets are then known.
+            // Starting from the sources is better if it costs no more, since their targets are then known.
             Self::AllTargets(column, _) => column.count + 1,
             Self::Targets(graph, source) => graph.count_targets(*source),
             Self::Sources(graph, target) => graph.sources(*target).0,
@@ -389,7 +392,7 @@ impl Matcher<'_> {
         }
     }
 
-    /// Whether each clause holds that `is_due`, going by the bits of its variables.
+    /// Whether all the clauses that are due hold. `is_due` is given the bit mask of a clause's variables.
     fn all_hold(&self, bindings: &Bindings, is_due: impl Fn(u64) -> bool) -> Result<bool> {
         'clauses: for clause in self.clauses.iter().filter(|clause| is_due(clause.variables)) {
             for term in clause.terms {

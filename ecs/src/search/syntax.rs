@@ -123,7 +123,7 @@ impl Parser<'_> {
         Fault::new(at, format_args!("expected {what}, not {found}{hint}"))
     }
 
-    /// The length of the stretch ahead whose letters all pass a test.
+    /// The length of the longest prefix of the remaining text whose characters all pass `test`.
     fn span(&self, test: impl Fn(char) -> bool) -> usize {
         self.rest.find(|letter| !test(letter)).unwrap_or(self.rest.len())
     }

@@ -44,10 +44,10 @@ enum Kind {
 pub(super) struct Column<'s> {
     space: &'s Space,
     kind: Kind,
-    /// How many entities have one.
+    /// How many entities have a value of the type.
     pub count: usize,
     holders: OnceCell<Vec<u32>>,
-    /// For a type whose links the space does not keep: those that its values have been found to hold.
+    /// For a type whose links the space does not keep: the links that were found by reading its values.
     links: OnceCell<Links>,
 }
 
@@ -109,7 +109,7 @@ impl<'s> Column<'s> {
         }
     }
 
-    /// Every entity that has one, disabled or not.
+    /// Every entity that has a value of the type, disabled or not.
     pub(super) fn holders(&self) -> &[u32] {
         self.holders.get_or_init(|| match &self.kind {
             Kind::Known(ty) => {
@@ -119,7 +119,7 @@ impl<'s> Column<'s> {
         })
     }
 
-    /// The value of an entity that has one. `at` is where the query asks for it.
+    /// The value of an entity that has the type. `at` is the offset in the query's text, for errors.
     pub(super) fn value(&self, entity: u32, at: usize) -> Result<Value> {
         match &self.kind {
             Kind::Known(ty) => {

@@ -35,7 +35,8 @@ impl Space {
     fn insert_into_tables<F: QueryFilter, B: Bundle + Clone>(&mut self, bundle: B) -> usize {
         assert_unmanaged::<B>();
         let hooked = B::RULED || self.hooks().iter().any(|hook| B::contains(hook.ty));
-        // All are listed first, or rows that have just arrived in a later table would be done again.
+        // The matches are all listed first. Otherwise rows that have just moved to a later table would be processed
+        // again.
         let Passing { whole, singly } = self.passing::<F>(|table| {
             !hooked && !B::SPARSE && B::find_type(|ty| table.archetype().has(ty)).is_none()
         });

@@ -16,7 +16,7 @@ use crate::util::unwind::HeldPanic;
 pub struct Spawned<'s> {
     slots: Option<&'s Slots>,
     rows: slice::Iter<'s, u32>,
-    /// Used instead where hooks ran, since what they defer may move rows.
+    /// A list of the handles, used in place of the rows if hooks ran, since their deferred work may move rows.
     noted: vec::IntoIter<Entity>,
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn assert_unmanaged<B: Bundle>() {
     const { assert!(!B::MANAGED, "parents, children and names change only through the space") };
 }
 
-/// The defaults of the types that a bundle requires, but for its own and those that are there already.
+/// The defaults of the types that a bundle requires, except the bundle's own types and those that are there already.
 #[inline]
 pub(crate) fn defaults_for<B: Bundle>(
     is_there: impl Fn(ComponentType) -> bool,
@@ -95,7 +95,8 @@ impl Space {
     /// Makes an entity of each bundle, several times faster than one by one.
     ///
     /// # Panics
-    /// If a type appears twice in the bundle. If the iterator panics, what it gave is spawned.
+    /// If a type appears twice in the bundle. If the iterator panics, the bundles that it has already given are
+    /// spawned.
     #[inline]
     pub fn spawn_batch<B: Bundle>(&mut self, bundles: impl IntoIterator<Item = B>) -> Spawned<'_> {
         assert_unmanaged::<B>();
@@ -111,7 +112,7 @@ impl Space {
         spawned
     }
 
-    /// Makes room for this many more entities with the components of `B`, so that spawning them moves no table.
+    /// Makes room for this many more entities with the components of `B`, so that spawning them reallocates no table.
     ///
     /// # Panics
     /// If there is no memory for them.
@@ -190,7 +191,8 @@ impl Space {
                 || self.storage.indexes_values_in(table))
         };
         if self.is_unwatched(entity, table) && has_only_parent() {
-            // This is most deaths in a game: a leaf with tracked components, of which only readers need to hear.
+            // Most deaths in a game are of this kind: a leaf with tracked components, whose removal only readers need
+            // to be told of.
             let parent = table.get::<Parent>(at.row).map(Parent::get);
             self.announce_removal(entity, |storage, ty| storage.has(at, ty));
             if let Some(parent) = parent {
@@ -213,7 +215,7 @@ impl Space {
                 .is_some_and(|relations| relations.dependents(entity).next().is_some())
     }
 
-    /// False if it is plain that no hook would hear of an entity's death, or of the end of a relation to it.
+    /// False if it is certain that no hook would be called for an entity's death, or of the end of a relation to it.
     #[inline]
     pub(super) fn may_have_hooks_for_death_of(&self, entity: Entity) -> bool {
         if self.hooks().is_empty() {
@@ -312,7 +314,7 @@ impl Space {
         components.each_value(&mut |value| {
             absent.extend((!self.storage.has(at, value.ty())).then_some(value))
         });
-        // What is required comes first, or its default would be added and then replaced.
+        // A required component is inserted first. Otherwise its default would be added and then replaced.
         absent.sort_by_key(|component| component.ty().required().count());
         absent.into_iter().for_each(|component| self.insert_erased(entity, component));
         self.run_deferred();

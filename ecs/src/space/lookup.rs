@@ -8,8 +8,9 @@ use crate::component::Component;
 use crate::entity::Entity;
 use crate::storage::{Storage, ValueIndex};
 
-/// Finds the entities that have a given value of a component marked `#[component(indexed)]`, at the cost of what it
-/// finds. Take one as a system's parameter, where it clashes with no other, or get one from [`Space::lookup`].
+/// Finds the entities that have a given value of a component marked `#[component(indexed)]`, in time proportional to
+/// the number found. Take one as a system's parameter, where it clashes with no other, or get one from
+/// [`Space::lookup`].
 ///
 /// It is never out of date, because an indexed component changes by `insert` and not through `&mut`. Like a name, it
 /// also finds disabled entities. The first look-up in a space, or in a new fork or load, builds the index.
@@ -40,7 +41,7 @@ impl<'s, T: Component + Hash + Eq> Lookup<'s, T> {
     }
 
     /// Calls `f` with what [`get`](Self::get) gives for each value, in order. In a large space this is faster than a
-    /// loop, because it waits for the memory of several at once.
+    /// loop, because the cache misses of several look-ups overlap.
     #[inline]
     pub fn get_each(&self, values: &[T], mut f: impl FnMut(Option<Entity>)) {
         let entity = |holder| self.storage.slots().entity(holder);

@@ -3,12 +3,13 @@
 //! A relation keeps its targets in its own value. Beside the tables is an index from each target to its
 //! sources, in ascending order, so it follows from the components alone and no save holds it.
 //!
-//! The index has exactly the handles in relations that lead to living entities. Any other handle is taken
-//! out of its relation by deferred work, and so before the outermost operation returns. In a list of commands
-//! that work waits for the first command that could tell, so that a crowd's death visits each relation once.
+//! The index has exactly the handles in relations that lead to living entities. Any other handle is taken out of its
+//! relation by deferred work, and so before the outermost operation returns. In a list of commands, that work is put
+//! off until the first command that could observe it, so that despawning many targets visits each relation only once.
 //!
-//! A relation goes when it has *lost* a target and has none left. A dangling handle is no loss: it only says
-//! that there is no target yet. So a transfer gives a relation severed handles instead of dangling ones.
+//! A relation is removed when it has *lost* a target and has none left. A dangling handle is no loss: it only says that
+//! there is no target yet. So a transfer marks the targets that a relation loses with *severed* handles, which count as
+//! a loss, instead of dangling ones.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -42,7 +43,8 @@ pub(crate) struct Relations {
     pub(super) indexes: AllLinks,
     /// The relations that wait to be pruned. One that loses many targets at once is then walked only once.
     stale: Vec<Stale>,
-    /// Indexes with one version are equal. A change takes it away, and the next copy issues another.
+    /// Two sets of indexes with the same version are equal. A change clears the version, and the next copy issues a new
+    /// one.
     version: OnceLock<u64>,
 }
 
@@ -81,7 +83,8 @@ impl Relations {
             || self.version.get() == Some(other.version.get_or_init(|| NewVersion::default().get()))
     }
 
-    /// A number that changes whenever the sources that die with some target may have. It is 0 if none can.
+    /// A number that changes whenever the set of sources that die with some target may have changed. It is 0 if no
+    /// source can die with its target.
     #[cfg(feature = "replicate")]
     pub(crate) fn version_of_bonds(&self) -> u64 {
         let has_bonds = self
@@ -194,7 +197,7 @@ impl Space {
         self.sources_of_type(target, ComponentType::of::<R>())
     }
 
-    /// [`sources`](Self::sources), for a type that is known only now. Any type but a relation has none.
+    /// [`sources`](Self::sources), for a type that is known only at run time. Any type but a relation has none.
     #[inline]
     pub fn sources_of_type(
         &self,
@@ -232,7 +235,7 @@ impl Space {
         })
     }
 
-    /// Indexes the relations and the indexed values of some entities that have just come to be.
+    /// Indexes the relations and the indexed values of some entities that have just been created.
     pub(crate) fn relate_all(&mut self, entities: &[Entity]) {
         for &entity in entities {
             let at = self.storage.find(entity).expect("it is alive");
@@ -356,7 +359,8 @@ impl Space {
         }
     }
 
-    /// Forgets a target that is about to leave, and has those of its sources that stay let go of it.
+    /// Forgets a target that is about to leave, and arranges for it to be removed from the relations of the sources
+    /// that stay.
     pub(super) fn release_sources(&mut self, target: Entity) {
         let Some(extras) = &mut self.extras else { return };
         let Relations { indexes, stale, version } = &mut extras.simulated.relations;
@@ -438,7 +442,7 @@ impl Space {
         if handles == living.len() {
             return;
         }
-        // Hooks see a relation that goes as it was, so that they can tell what it pointed at.
+        // A relation that is removed is left unpruned for its hooks, so that they can tell what it pointed at.
         if has_lost && living.is_empty() {
             return self.drop_relation(source, at, ty);
         }

@@ -15,7 +15,8 @@ use glam::{Vec3, Vec4};
 
 pub(crate) use self::baseline::Baseline;
 
-/// One float or several. Implementations inline always, so that they take on their caller's features.
+/// One float or several. Implementations are always inlined, so that they are compiled with their caller's target
+/// features.
 pub trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -27,7 +28,7 @@ pub trait Real:
     fn max(self, other: Self) -> Self;
 }
 
-/// Eight floats. The closures given to it must only find values, and not compute.
+/// Eight floats. The closures given to its methods must only fetch values, and do no arithmetic.
 pub trait Lanes: Real {
     /// One value for each lane.
     fn load(values: &[f32; 8]) -> Self;
@@ -41,7 +42,7 @@ pub trait Lanes: Real {
     fn gather<'a>(vector: impl Fn(usize) -> &'a Vec3) -> [Self; 3];
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
-    /// It is correctly rounded, so it too is the same everywhere.
+    /// The square root. It is correctly rounded, so it too gives the same bits on every processor.
     fn square_root(self) -> Self;
     /// Negates each lane in which `other` has its sign bit set.
     fn flip_sign(self, other: Self) -> Self;
@@ -78,15 +79,15 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Baseline>()
 }
 
-/// Asks for some memory ahead of its use.
+/// Prefetches a slice.
 #[inline]
 pub(crate) fn prefetch<T>(values: &[T]) {
     prefetch_after(values, 0);
-    // Unless they start on a cache line, they end in one more.
+    // Unless the values start on a cache line boundary, they reach into one more line.
     values.last().inspect(|last| prefetch_after(*last, 0));
 }
 
-/// Asks for as much memory as `value` takes, `count` times that far after it.
+/// Prefetches as many bytes as `value` takes, starting `count` times its size after it.
 #[inline(always)]
 pub(crate) fn prefetch_after<T: ?Sized>(value: &T, count: usize) {
     #[cfg(target_arch = "x86_64")]
