@@ -112,7 +112,7 @@ pub(crate) struct Descriptor {
     #[cfg(feature = "replicate")]
     pub flatten: Option<unsafe fn(value: *const u8, &mut codec::FlatValue) -> bool>,
     pub spelling: Option<Spelling>,
-    /// For a resource: adds the memory that a value points to to a prefetch trail.
+    /// For a resource: extends a prefetch trail with the memory that a value points to.
     pub trail: Option<TrailFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
