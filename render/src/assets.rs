@@ -92,8 +92,8 @@ pub struct Assets {
     textures: sealed::Shelf<Texture>,
     skeletons: sealed::Shelf<Skeleton>,
     clips: sealed::Shelf<Clip>,
-    /// Other names, by the kind of asset, such as a level's numbers for what it also has a name for. A name that is on
-    /// a shelf is not here.
+    /// Alternative names, keyed by the kind of asset. For example, a level's mesh is known by number as well as by
+    /// name. A name under which an asset is stored is never an alias.
     aliases: HashMap<(&'static str, Handle<()>), Handle<()>>,
     /// The stamp of the latest insertion or removal.
     pub(crate) revision: u64,
@@ -127,7 +127,8 @@ impl Assets {
         handle
     }
 
-    /// Adds an asset under the first of some names. It also answers to the others, whatever they stood for until now.
+    /// Adds an asset under the first of some names. The others become aliases of it, replacing whatever they named
+    /// before.
     pub(crate) fn insert_aliased<T: Asset>(
         &mut self,
         mut names: impl Iterator<Item = Handle<T>>,
@@ -179,8 +180,8 @@ impl Assets {
         Some((*stamp, asset))
     }
 
-    /// Shares the assets that `other` got after one of its revisions. They keep their stamps, so a renderer that
-    /// has them already uploads nothing.
+    /// Shares the assets that were added to `other` after the revision `after`. They keep their stamps, so a renderer
+    /// that has them already uploads nothing.
     #[cfg(feature = "prefab")]
     pub(crate) fn adopt(&mut self, other: &Self, after: u64) {
         self.adopt_shelf::<Mesh>(other, after);

@@ -1,6 +1,6 @@
 //! How a mesh follows a character: its skin, its morph targets, and the parts of a whole model.
 //!
-//! [`Mesh::posed`] does on the CPU what `gpu/posed.wgsl` does on the device. A picture test compares the two.
+//! [`Mesh::posed`] does on the CPU what `gpu/posed.wgsl` does on the GPU. A picture test compares the two.
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat3A, Vec3, Vec4};
@@ -16,9 +16,9 @@ use crate::mesh::{Mesh, Vertex};
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Influences {
-    /// Positions among the mesh's [skin joints](Mesh::skin_joints).
+    /// Indices into the mesh's [skin joints](Mesh::skin_joints).
     pub joints: [u16; 8],
-    /// How much each counts. In a mesh they add up to 1, and the heaviest comes first.
+    /// The weight of each joint. In a mesh the weights add up to 1, and the largest comes first.
     pub weights: [f32; 8],
 }
 
@@ -47,7 +47,7 @@ impl Influences {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct MorphOffset {
-    /// A position among the mesh's [vertices](Mesh::vertices).
+    /// An index into the mesh's [vertices](Mesh::vertices).
     pub vertex: u32,
     /// What is added to its position.
     pub position: Vec3,
@@ -62,9 +62,9 @@ pub struct MorphOffset {
 pub(crate) struct Part {
     pub mesh: Handle<Mesh>,
     pub material: Handle<Material>,
-    /// The joint that has its morph weights and, unless it has a skin, carries it.
+    /// The joint that has the part's morph weights. A part with no skin is also attached to this joint.
     pub owner: Option<Handle<Joint>>,
-    /// Where that joint carries it.
+    /// The part's transform relative to that joint.
     pub place: Affine3A,
 }
 
@@ -82,9 +82,9 @@ pub(crate) struct Deformation {
 }
 
 impl Mesh {
-    /// This mesh, following the joints of a character. Each of `joints` has the transform from the mesh to that
-    /// joint's coordinates: its inverse bind matrix. There are `influences` for each of its
-    /// [vertices](Self::vertices), of which flat shading may have made more than it was given.
+    /// This mesh, skinned to the joints of a character. Each of `joints` comes with its inverse bind matrix: the
+    /// transform from the mesh to that joint's coordinates. `influences` has an entry for each of the mesh's
+    /// [vertices](Self::vertices). Flat shading may have made more of those than the mesh was created with.
     ///
     /// ```
     /// # use spaces_render::{Influences, Mesh, glam::Affine3A};
@@ -163,7 +163,7 @@ impl Mesh {
         &self.deformation.joints
     }
 
-    /// One for each vertex if it has a skin, and otherwise none.
+    /// The skin's joints and weights for each vertex. It is empty if the mesh has no skin.
     pub fn influences(&self) -> &[Influences] {
         &self.deformation.influences
     }
@@ -231,7 +231,8 @@ impl Mesh {
         bound.as_deref().map_err(|&missing| missing)
     }
 
-    /// This mesh, deformed like `whole`. `origins` has, for each of its vertices, the one of `whole` that it copies.
+    /// This mesh, with the skin and morph targets of `whole`. `origins` maps each vertex to the vertex of `whole` that
+    /// it copies.
     #[cfg(feature = "meshopt")]
     pub(crate) fn deformed_like(mut self, whole: &Self, origins: &[u32]) -> Self {
         let mut copies = Vec::from_iter(origins.iter().copied().zip(0..));

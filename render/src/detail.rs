@@ -4,7 +4,7 @@ use crate::{handle::Handle, mesh::Mesh};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Details {
-    /// Each with the size below which it is drawn, largest first.
+    /// The simpler meshes, each with the size on screen below which it is drawn, largest first.
     pub levels: Vec<(f32, Handle<Mesh>)>,
     pub least_size: f32,
 }
@@ -54,7 +54,7 @@ mod generate {
     /// A level with fewer triangles would save less than its draw costs.
     const FEWEST_TRIANGLES: usize = 12;
 
-    /// How much a wrong normal, texture coordinate and colour count beside a wrong position.
+    /// The weights of errors in the normal, texture coordinates and colour, relative to an error in position.
     const WEIGHTS: [f32; 8] = [0.1, 0.1, 0.1, 0.5, 0.5, 0.3, 0.3, 0.3];
 
     impl Assets {
@@ -89,14 +89,15 @@ mod generate {
         }
     }
 
-    /// The mesh with about this many triangles, and by how much it is off, in its own units.
+    /// Simplifies a mesh to about `triangles` triangles. Also returns the error, in the mesh's own units.
     fn simplify(mesh: &Mesh, triangles: usize) -> (Mesh, f32) {
         let vertices = mesh.vertices();
-        let positions = Vec::from_iter(vertices.iter().flat_map(|it| it.position.to_array()));
-        let looks = Vec::from_iter(vertices.iter().flat_map(|it| {
+        let positions =
+            Vec::from_iter(vertices.iter().flat_map(|vertex| vertex.position.to_array()));
+        let looks = Vec::from_iter(vertices.iter().flat_map(|vertex| {
             let ([x, y, z], [r, g, b, _]) =
-                (it.normal.normalize_or_zero().to_array(), it.color.to_linear());
-            [x, y, z, it.uv.x, it.uv.y, r, g, b]
+                (vertex.normal.normalize_or_zero().to_array(), vertex.color.to_linear());
+            [x, y, z, vertex.uv.x, vertex.uv.y, r, g, b]
                 .map(|number| if number.is_finite() { number } else { 0.0 })
         }));
         let mut indices = vec![0; mesh.indices().len()];
@@ -118,7 +119,8 @@ mod generate {
             &SimplifyTarget {
                 target_index_count: 3 * triangles,
                 target_error: f32::MAX,
-                // Without leave to cross seams, nothing of a flat-shaded mesh could go.
+                // Allow edges to collapse across seams. In a flat-shaded mesh every edge is a seam, so otherwise no
+                // triangle could be removed.
                 options: simplifier::SIMPLIFY_ERROR_ABSOLUTE | simplifier::SIMPLIFY_PERMISSIVE,
             },
         );

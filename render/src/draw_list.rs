@@ -12,7 +12,8 @@ use crate::{
     mesh::Mesh, model::Model,
 };
 
-/// One object, laid out as an instance buffer wants it: 52 bytes.
+/// One object, laid out as an instance buffer wants it: 52 bytes. The three axes and the translation are three `f32`s
+/// each, and the colour is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Instance {
@@ -69,7 +70,8 @@ pub struct Draw {
     pub mirrored: bool,
     /// Which of [`DrawList::instances`] it draws.
     pub instances: Range<u32>,
-    /// Which of [`DrawList::poses`] those have, in the same order. It is empty unless a pose changes the mesh.
+    /// The range of [`DrawList::poses`] for those instances, in the same order. It is empty unless a pose deforms the
+    /// mesh.
     pub poses: Range<u32>,
 }
 
@@ -112,6 +114,9 @@ impl DrawList {
 
     /// The draws: opaque ones grouped by pipeline, material and mesh, then blended ones from back
     /// to front, then those that were pushed.
+    ///
+    /// Blended models are sorted by the depth of their mesh's middle. At equal depth, a later space is drawn over an
+    /// earlier one, and a higher `Entity::index` over a lower, so the order of two such models never flips while they live.
     pub fn draws(&self) -> &[Draw] {
         &self.draws
     }
@@ -133,7 +138,7 @@ impl DrawList {
         &self.morph_weights
     }
 
-    /// The assets, each named once, for want of which visible models were left out.
+    /// The missing assets, each named once, that caused visible models to be left out.
     pub fn missing(&self) -> &[MissingAsset] {
         &self.missing
     }

@@ -46,7 +46,7 @@ impl<T> Handle<T> {
         names::text(self.number)
     }
 
-    /// Lends out the name. Unlike [`name`](Self::name), this does not keep it past a refused file.
+    /// Calls `read` with the name. Unlike [`name`](Self::name), this lets the name be freed if its file is refused.
     pub(crate) fn with_name<R>(self, read: impl FnOnce(&str) -> R) -> R {
         names::with_text(self.number, read)
     }

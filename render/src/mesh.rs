@@ -7,7 +7,8 @@ use spaces_spatial::Aabb;
 
 use crate::{color::Color, deformation::Deformation, detail::Details};
 
-/// A corner of a mesh, laid out as a vertex buffer wants it.
+/// A corner of a mesh, laid out as a vertex buffer wants it: 36 bytes. The position and the normal are three `f32`s
+/// each, the UV is two, and the colour is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Vertex {
@@ -136,7 +137,7 @@ impl Mesh {
         Self { vertices, indices, bounds, extras, lines, is_points: false, details, deformation }
     }
 
-    /// One for each vertex, or else none.
+    /// The extra attributes of each vertex. It is empty if the mesh has none.
     pub fn extras(&self) -> &[VertexExtra] {
         &self.extras
     }

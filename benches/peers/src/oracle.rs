@@ -50,8 +50,8 @@ impl FlecsOracle {
         }
     }
 
-    /// The entities of these variables in each match of some clauses, which are written as in flecs' language. This build
-    /// of flecs has no parser for that, so they are handed to its builder.
+    /// Returns the entities bound to `variables` in each match of `clauses`, which are in flecs' query language. This
+    /// build of flecs has no parser, so the clauses are passed to its query builder.
     pub fn matches(&self, clauses: &[&str], variables: &[&str]) -> BTreeSet<Vec<u64>> {
         let mut builder = self.0.query::<()>();
         for clause in clauses {
@@ -93,7 +93,7 @@ impl FlecsOracle {
         found
     }
 
-    /// Each entity that has an ancestor with a tag, and the nearest of those.
+    /// Pairs each entity with its nearest ancestor that has `tag`, if it has such an ancestor.
     pub fn nearest_ancestors(&self, tag: &str) -> BTreeSet<Vec<u64>> {
         let mut found = BTreeSet::new();
         self.0.query::<()>().with(self.0.lookup(tag)).parent().build().run(|mut table| {
@@ -107,7 +107,7 @@ impl FlecsOracle {
     }
 }
 
-/// The builder takes only names that last for ever.
+/// flecs' query builder takes only `'static` names.
 fn variable(name: &str) -> &'static str {
     ["$a", "$b", "$c", "$d"].into_iter().find(|&known| known == name).expect("it is one of these")
 }

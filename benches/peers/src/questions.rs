@@ -65,7 +65,7 @@ pub(crate) mod bevy {
     #[derive(Component)]
     #[relationship_target(relationship = DockedAt)]
     struct Docked(Vec<Entity>);
-    /// A handle that its target knows nothing of, and that is left dangling when that dies.
+    /// A plain handle with no reverse index. It dangles when its target is despawned.
     #[derive(Component)]
     struct PointsAt(Entity);
     #[derive(Component)]
@@ -261,7 +261,7 @@ pub(crate) mod flecs {
         }
     }
 
-    /// The query is dropped before its world.
+    /// The fields are in this order so that the query is dropped before its world.
     struct Game {
         query: Query<()>,
         way: Way,

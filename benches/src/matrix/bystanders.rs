@@ -1,4 +1,4 @@
-//! The kinds of thing that stand around while little happens.
+//! The kinds of *bystander*: idle entities, spaces and systems, which should add nothing to the cost of a step.
 
 use serde::Serialize;
 use spaces_ecs::Bundle;
@@ -14,7 +14,7 @@ pub struct Bystander {
     pub name: &'static str,
     /// Sets up what surrounds this many bystanders, before they are spawned.
     pub(super) prepare: fn(&mut World, usize),
-    /// Makes a plain entity at a place one of this kind.
+    /// Turns the plain entity at a given place into a bystander of this kind.
     pub(super) adorn: fn(&mut World, Entity, usize),
 }
 
@@ -64,7 +64,7 @@ fn join_leader(world: &mut World, entity: Entity, place: usize) {
     world.field.set_parent(entity, world.leaders[place / LINE]).expect("both are alive");
 }
 
-/// An index is kept up to date only from the first look-up on.
+/// Does one look-up, because an index of values is maintained only from its first look-up on.
 fn start_index(world: &mut World, _: usize) {
     world.field.lookup::<Badge>();
 }
@@ -116,7 +116,7 @@ fn add_idle_systems(world: &mut World, count: usize) {
     }
 }
 
-/// Leaves behind the slots and the memory of as many entities again, which had all sorts of components.
+/// Spawns and despawns `2 * count` entities with many components, which leaves their slots and memory behind.
 fn pass_a_peak(world: &mut World, count: usize) {
     let soldier =
         (Transform::IDENTITY, Health(1), Mossy(0), Follows(world.stranger), Loot(Vec::new()));

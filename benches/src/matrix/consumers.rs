@@ -1,4 +1,4 @@
-//! What has to keep up with a world as it changes.
+//! The *consumers*: features, such as rollback or replication, that must keep up with a world as it changes.
 
 use std::hint::black_box;
 
@@ -67,7 +67,7 @@ fn lookup() -> KeepUp {
     })
 }
 
-/// Takes a snapshot into the older of two, goes back to the newer, and comes forward again.
+/// Overwrites the older of two snapshots, restores the newer one, and then returns to the present.
 fn rollback(world: &mut World) -> KeepUp {
     const CLONES: &str = "everything can be cloned";
     let mut rings = world.running().map(|space| [(); 2].map(|()| space.snapshot().expect(CLONES)));

@@ -1,4 +1,4 @@
-//! The world of a cell: a field of bystanders, and the spaces and systems around it.
+//! The world for one cell of the benchmark matrix: a field of bystanders, and the spaces and systems around it.
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
@@ -84,8 +84,8 @@ impl World {
         entity
     }
 
-    /// This many places, spread evenly. Each call picks others, since a bystander that an activity has replaced
-    /// lies at the end of its table.
+    /// Picks `count` places, spread evenly. Each call picks different places, because a bystander that an activity has
+    /// replaced has moved to the end of its table.
     pub(super) fn pick(&mut self, count: usize) -> Vec<usize> {
         let stride = ACTIVE.min(self.crowd.len()) / count;
         self.picks += 1;

@@ -1,4 +1,4 @@
-//! A crowd: a step of its animators, and then the world's matrix of every joint, into one array.
+//! The crowd benchmark: steps the animators, and then writes every joint's world matrix into one array.
 
 use rayon::prelude::*;
 use spaces_ecs::prelude::*;

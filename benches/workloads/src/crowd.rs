@@ -28,13 +28,13 @@ pub const PARENTS: [Option<usize>; 24] = {
     parents
 };
 
-/// The keys of one clip, which are linear.
+/// The keyframes of one clip, which are interpolated linearly.
 pub struct Keys {
-    /// The time of each.
+    /// The time of each keyframe.
     pub times: Vec<f32>,
-    /// The root's translation at each.
+    /// The root's translation at each keyframe.
     pub root: Vec<Vec3>,
-    /// By joint, its rotation at each.
+    /// The rotations, indexed by joint and then by keyframe.
     pub rotations: Vec<Vec<Quat>>,
 }
 
@@ -57,7 +57,7 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    /// A crowd of this many.
+    /// A crowd of `count` characters.
     pub fn new(count: usize) -> Self {
         let random = &mut Pcg32::seed_from_u64(24);
         let offsets = PARENTS.map(|_| (Vec3::from(random.random::<[f32; 3]>()) - 0.5) * 0.4);

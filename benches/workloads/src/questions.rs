@@ -1,4 +1,4 @@
-//! Workloads that ask about other entities than the one at hand: joins, ancestors, and look-ups by value.
+//! Workloads that read entities other than the current one: joins, ancestors, and look-ups by value.
 
 use crate::Trial;
 use crate::entities::{mix, total};
@@ -10,9 +10,10 @@ pub enum Question {
     OneHop,
     /// The same for the ships whose port's owner is hostile, as one owner in four is.
     TwoHops,
-    /// Each node of some trees, six deep, adds the theme of its nearest ancestor that has one to its tally.
+    /// In trees six levels deep, each node finds its nearest ancestor that has a theme, and adds the theme to its own
+    /// tally.
     Ancestor,
-    /// Give 1% of the entities new ids, and then read the weights of a tenth as many as there are, found by id.
+    /// Give 1% of the entities new ids. Then look up 10% of the entities by id, and read their weights.
     Lookup,
 }
 
@@ -128,7 +129,7 @@ pub fn looking_up<R: Registry + Default>(count: usize) -> [Trial; 2] {
     [looking_up_by(R::default(), count, R::weigh), looking_up_by(R::default(), count, in_batches)]
 }
 
-/// The clock stops while the next step's ids are chosen.
+/// Choosing the next step's ids is not timed.
 fn looking_up_by<R: Registry>(
     mut world: R,
     count: usize,

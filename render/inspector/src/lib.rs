@@ -19,7 +19,7 @@
 //! # Ok::<(), spaces_ecs::Panicked>(())
 //! ```
 //!
-//! A panel only reads the space, and asks for an `edit`. That is made afterwards, with a fork to undo it by.
+//! A panel only reads the space, and requests an `edit`. The edit is applied afterwards, with a fork kept for undo.
 
 mod components;
 mod edit;
@@ -43,7 +43,7 @@ use crate::tree::Tree;
 pub struct Inspector {
     /// The entity whose components are shown. Set it when the user clicks an object.
     pub picked: Option<Entity>,
-    /// Whether the space is to stand still.
+    /// Whether the space is paused.
     pub paused: bool,
     wants_step: bool,
     tree: Tree,
@@ -53,7 +53,7 @@ pub struct Inspector {
     path: String,
     /// Whether the user is being asked if the file at `path` may be overwritten.
     asks_to_overwrite: bool,
-    /// What became of the last thing that was asked for, if there is anything to say.
+    /// A message about the result of the user's last action. It may be empty.
     status: String,
 }
 
@@ -138,7 +138,7 @@ impl Inspector {
                 saves = !self.asks_to_overwrite;
                 self.status.clear();
             }
-            // The question was about the old path.
+            // Changing the path cancels the overwrite prompt, which was about the old path.
             if ui.add(TextEdit::singleline(&mut self.path).desired_width(f32::INFINITY)).changed() {
                 self.asks_to_overwrite = false;
             }

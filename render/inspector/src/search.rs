@@ -9,14 +9,14 @@ use crate::tree::{MOST_ENTITIES, label_of};
 /// The variable that stands for the picked entity.
 const PICKED: &str = "picked";
 
-/// Whether a search is a query, and not a path or a part of a name. A name may well have brackets or commas in it, so
-/// those count only if the whole can be read as a query.
+/// Whether a search is a query, rather than a path or part of a name. Names may contain brackets or commas, so those
+/// indicate a query only if the whole text parses as one.
 pub(crate) fn is_query(search: &str) -> bool {
     let has_signs = || search.contains(['(', ',', '!', '|', '=', '<', '>']);
     search.contains('$') || (has_signs() && TextQuery::parse(search).is_ok())
 }
 
-/// Shows a line for each match, or else the mistake.
+/// Shows a line for each match, or else the query's error.
 pub(crate) fn show(ui: &mut Ui, space: &Space, text: &str, picked: &mut Option<Entity>) {
     if let Err(error) = show_matches(ui, space, text, picked) {
         ui.colored_label(ui.visuals().error_fg_color, error.to_string());

@@ -77,7 +77,7 @@ impl Tree {
     }
 }
 
-/// The tops of the space's trees or, with a pattern, the entities whose name or one of whose types contains it.
+/// The root entities or, given a search, the entities whose name or component names contain it.
 fn found(space: &Space, search: &str) -> Vec<Entity> {
     if search.starts_with('/') {
         return space.glob(search);

@@ -13,7 +13,7 @@ pub(super) fn add_actions(space: &mut Space) {
     add(space, "stop", |animator, layer, seconds| animator.stop(layer.clip, seconds));
 }
 
-/// Each action takes a clip, then perhaps the seconds of the fade, and then perhaps the other fields of a layer.
+/// Registers an action. Its arguments are a clip, an optional fade in seconds, and optionally the layer's other fields.
 fn add(space: &mut Space, name: &'static str, method: fn(&mut Animator, Layer, f32)) {
     space.add_action(ComponentType::of::<Animator>(), name, move |space, entity, arguments| {
         let clip: Handle<Clip> = argument(name, arguments, 0)?;

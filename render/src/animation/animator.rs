@@ -10,7 +10,8 @@ use super::clip::Clip;
 use super::skeleton::{Joint, Skeleton};
 use crate::handle::Handle;
 
-/// Loading asks for defaults once an entity, which must not take the names' lock.
+/// The empty name, cached. Loading builds a default value for each entity, and must not lock the table of names each
+/// time.
 pub(super) static NO_NAME: LazyLock<Handle<()>> = LazyLock::new(|| Handle::new(""));
 
 /// Makes an entity a character. This is all of its state: the pose follows from it and from the assets.
@@ -31,15 +32,16 @@ pub(super) static NO_NAME: LazyLock<Handle<()>> = LazyLock::new(|| Handle::new("
 #[serde(default)]
 #[non_exhaustive]
 pub struct Animator {
-    /// Its joints.
+    /// The character's skeleton.
     pub skeleton: Handle<Skeleton>,
-    /// What plays, from the bottom up. Neighbours that have the same mask blend by their weights, among those that
-    /// have keys for a joint. What their sum lacks of 1 goes to the layers below, and at last to the rest pose.
+    /// The playing clips, from the bottom up. Adjacent layers with the same mask blend by weight. For each joint, only
+    /// those with keys for it take part. If their weights sum to less than 1, the remainder goes to the layers below,
+    /// and finally to the rest pose.
     pub layers: Vec<Layer>,
-    /// The joint whose travel along X and Z moves the entity's `Transform`, and no longer the pose. Layers with a
-    /// mask, and additive ones, move nothing.
+    /// The joint whose travel along X and Z is removed from the pose and applied to the entity's `Transform`. Masked
+    /// and additive layers do not move the entity.
     pub root_motion: Option<Handle<Joint>>,
-    /// Whether that joint's turning about Y is taken in the same way.
+    /// Whether that joint's rotation about Y is also moved from the pose to the entity.
     pub root_turns: bool,
 }
 
@@ -52,17 +54,17 @@ pub struct Layer {
     pub clip: Handle<Clip>,
     /// The seconds from the clip's start.
     pub time: f32,
-    /// The clip's seconds in each of the space's; 1 by default. Below zero it plays backwards.
+    /// The playback speed; 1 by default. Below zero the clip plays backwards.
     pub speed: f32,
-    /// How much it counts; 1 by default. An additive layer counts no more than 1.
+    /// The blend weight; 1 by default. An additive layer's weight is capped at 1.
     pub weight: f32,
-    /// Whether it stops at its end, and does not loop.
+    /// Whether the clip stops at its end instead of looping.
     pub once: bool,
-    /// The seconds in which it fades away once it has stopped. With 0, the default, it holds its last pose.
+    /// The seconds over which the layer fades out after the clip stops. With 0, the default, it holds its last pose.
     pub fade_out: f32,
-    /// Confines it to this joint and all below it.
+    /// Confines the layer to this joint and its descendants.
     pub mask: Option<Handle<Joint>>,
-    /// Whether it adds how the clip has changed since its first moment to the layers below.
+    /// Whether the clip's difference from its first frame is added to the layers below.
     pub additive: bool,
     /// The weight that it is fading to. A layer that has faded to 0 is removed.
     pub fade_to: f32,
@@ -78,13 +80,13 @@ impl Animator {
         Self { skeleton: skeleton.into(), layers: Vec::new(), root_motion: None, root_turns: false }
     }
 
-    /// [Cross-fades](Self::cross_fade) in no time.
+    /// Switches to a layer at once, as a [cross-fade](Self::cross_fade) of zero seconds.
     pub fn play(&mut self, layer: impl Into<Layer>) {
         self.cross_fade(layer, 0.0);
     }
 
-    /// [Blends](Self::blend) a layer in, and meanwhile fades out the others that have its mask and, like it, are or
-    /// are not additive. For a loop, calling this again in each step changes nothing.
+    /// [Blends](Self::blend) a layer in, and fades out the other layers that have the same `mask` and the same
+    /// `additive`. For a looping clip, calling this again in each step changes nothing.
     pub fn cross_fade(&mut self, layer: impl Into<Layer>, seconds: f32) {
         let layer = layer.into();
         let is_rival = |other: &Layer| other.is_beside(&layer) && other.clip != layer.clip;
@@ -94,13 +96,13 @@ impl Animator {
         if is_under_way && seconds > 0.0 {
             return;
         }
-        // All fades start afresh and end together, which keeps the sum of the weights.
+        // All fades restart and end together, so the sum of the weights stays constant.
         self.layers[position].fade(layer.weight, seconds);
         self.fade_away(is_rival, seconds);
     }
 
-    /// Brings a layer to its weight in some seconds, and leaves the others as they are. If its clip already plays
-    /// with that mask, a loop goes on from where it is, and one that plays [once](Layer::once) starts again.
+    /// Fades a layer to its weight over `seconds`, and leaves the others as they are. If its clip is already playing
+    /// with that mask, a loop continues from its current time, and a clip that plays [once](Layer::once) restarts.
     pub fn blend(&mut self, layer: impl Into<Layer>, seconds: f32) {
         let layer = layer.into();
         let position = self.place(layer, seconds);
@@ -216,7 +218,7 @@ impl Layer {
         (self.mask, self.additive) == (other.mask, other.additive)
     }
 
-    /// The weight that it will end up with.
+    /// The layer's weight once any fade has finished.
     fn goal(&self) -> f32 {
         if self.fade_left > 0.0 { self.fade_to } else { self.weight }
     }
@@ -233,7 +235,7 @@ impl Layer {
         }
     }
 
-    /// Its weight, within the range that blending and bounds rely on.
+    /// The layer's weight, clamped to the range that blending and bounds rely on.
     #[inline]
     pub(super) fn effective_weight(&self) -> f32 {
         const MOST: f32 = 1e6;
@@ -244,7 +246,7 @@ impl Layer {
         }
     }
 
-    /// Its time, brought within a clip of this length.
+    /// The layer's time, brought within a clip of length `duration`.
     #[inline]
     pub(super) fn time_within(&self, duration: f32) -> f32 {
         if (0.0..=duration).contains(&self.time) {

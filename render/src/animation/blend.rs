@@ -1,4 +1,4 @@
-//! The arithmetic of a pose: samples and blends eight joints at a time, then goes down the tree.
+//! The arithmetic of a pose: samples and blends eight joints at a time with SIMD, then multiplies by parents' matrices.
 //!
 //! No lane affects another, and no multiply is fused with an add. So a joint gets the same bits with any vector
 //! instructions, and whether it is posed with its whole skeleton or only with its ancestors. Nothing here may
@@ -14,13 +14,13 @@ use super::root_motion::Root;
 use super::skeleton::{Link, Skeleton};
 use super::tracks::{Eight, LANES, Track, Tracks};
 
-/// What is blended. The first three are positions in [`Tracks::joints`].
+/// The properties that are blended. The first three are indices into an entry of [`Tracks::joints`].
 const TRANSLATION: usize = 0;
 const ROTATION: usize = 1;
 const SCALE: usize = 2;
 const WEIGHT: usize = 3;
 
-/// Keeps a spline that passes through zero from giving NaN.
+/// A lower bound on a quaternion's squared length, so that a spline that passes through zero gives no NaN.
 const LEAST_SQUARE: f32 = 1e-30;
 
 /// A layer whose assets have been found.
@@ -28,12 +28,12 @@ pub(super) struct Source<'a> {
     tracks: &'a Tracks,
     time: f32,
     weight: f32,
-    /// The [subtree](Skeleton::subtrees) that it is confined to.
+    /// The [subtree](Skeleton::subtrees) of joints that the layer is confined to.
     mask: Option<Range<u32>>,
     is_additive: bool,
-    /// Whether it is the last of some layers that blend with each other.
+    /// Whether this is the last of a run of layers that blend with each other.
     pub closes_blend: bool,
-    /// The last timeline that was searched, and what was found.
+    /// A cache of the last timeline that was searched, with the piece and the fraction that were found.
     located: (usize, (usize, f32)),
 }
 
@@ -68,7 +68,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Poses some joints.
+/// The SIMD kernel that poses some joints of one character.
 pub(super) struct Posing<'a, 's> {
     pub skeleton: &'a Skeleton,
     pub sources: &'a mut [Source<'s>],
@@ -78,9 +78,9 @@ pub(super) struct Posing<'a, 's> {
     pub origin: JointMatrix,
     /// The joint whose travel is taken out of the pose. With one, `origin` must be the identity.
     pub root: Option<Root>,
-    /// By joint. Only those that are wanted are written.
+    /// The output, indexed by joint. Only the joints in `links` are written.
     pub joints: &'a mut [JointMatrix],
-    /// All morph weights, or else none.
+    /// The output for all morph weights. It is empty if they are not wanted.
     pub weights: &'a mut [f32],
 }
 
@@ -135,7 +135,7 @@ fn local_rows<L: Lanes>(
     ]
 }
 
-/// One property of eight joints, or eight morph weights, after all layers. A rotation may have any length.
+/// Blends one property of eight joints, or eight morph weights, through all layers. Rotations are not normalised.
 #[inline(always)]
 fn blend<L: Lanes, const N: usize, const WHAT: usize>(
     skeleton: &Skeleton,
@@ -145,7 +145,7 @@ fn blend<L: Lanes, const N: usize, const WHAT: usize>(
 ) -> [L; N] {
     let (zero, one) = (L::splat(0.0), L::splat(1.0));
     let mut value = load::<L, N>(rest);
-    // The weighted sum of the blend at hand, and the sum of its weights.
+    // The weighted sum of the current run of layers, and the sum of their weights.
     let (mut sum, mut total, mut has_any) = ([zero; N], zero, false);
     // Whether `value` is still the rest pose, whose rotations are of unit length.
     let mut is_rest = true;
@@ -169,7 +169,7 @@ fn blend<L: Lanes, const N: usize, const WHAT: usize>(
             }
         }
         if has_any && source.closes_blend {
-            // What the weights lack of 1 goes to what lies below.
+            // If the weights sum to less than 1, the remainder goes to the result of the layers below.
             value = accumulate::<L, N, WHAT>(sum, value, (one - total).max(zero), is_rest);
             if WHAT != ROTATION {
                 value = scaled(value, one / total.max(one));
@@ -214,8 +214,8 @@ fn sample<L: Lanes, const N: usize>(track: &Track, (piece, along): (usize, f32))
     }
 }
 
-/// Adds a weighted value to a sum. A rotation is brought to unit length and to the sum's side first, since a
-/// quaternion and its opposite are one rotation.
+/// Adds a weighted value to a sum. A rotation is first normalised and flipped into the sum's hemisphere, since a
+/// quaternion and its negation are the same rotation.
 #[inline(always)]
 fn accumulate<L: Lanes, const N: usize, const WHAT: usize>(
     sum: [L; N],
@@ -232,7 +232,7 @@ fn accumulate<L: Lanes, const N: usize, const WHAT: usize>(
     add_scaled(sum, value, weight)
 }
 
-/// Adds to a value a share of how a clip has changed since its first moment.
+/// Applies an additive layer: adds the clip's weighted difference from its first frame to a value.
 #[inline(always)]
 fn add<L: Lanes, const N: usize, const WHAT: usize>(
     mut value: [L; N],

@@ -1,4 +1,4 @@
-//! The bounds of a character, remembered for each combination of clips, since a crowd plays few.
+//! Caches a character's bounds for each combination of clips, since a crowd uses few combinations.
 
 use ahash::HashMap;
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use super::root_motion::Root;
 use crate::assets::{Assets, MissingAsset};
 use crate::handle::Handle;
 
-/// The boxes that have been worked out, by the numbers of a skeleton, a root joint, and each layer's clip and kind.
+/// The cached boxes. The key is the skeleton, the root joint, and each layer's clip and whether it is additive.
 #[derive(Default)]
 pub(super) struct Reaches {
     revision: u64,
@@ -19,7 +19,7 @@ pub(super) struct Reaches {
 }
 
 impl Reaches {
-    /// Past this many they are all forgotten, which costs only the time to work some out again.
+    /// The cache is cleared when it has more entries than this, which costs only the time to recompute some.
     const MOST: usize = 1 << 14;
 
     pub fn of(&mut self, animator: &Animator, assets: &Assets) -> Option<Aabb> {
@@ -44,7 +44,7 @@ impl Reaches {
 }
 
 impl Animator {
-    /// The box around every pose that its layers can give, unless its skeleton covers no mesh.
+    /// The box around every pose that the layers can give, or `None` if the skeleton covers no mesh.
     pub(crate) fn reach(&self, assets: &Assets) -> Result<Option<Aabb>, MissingAsset> {
         let skeleton = assets.get(self.skeleton)?;
         let mut clips = Vec::new();

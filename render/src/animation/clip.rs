@@ -1,4 +1,4 @@
-//! Clips: keys for joints by name, and the moments that are marked.
+//! Clips: keyframes for joints, which are identified by name, and marks at chosen times.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::tracks::Tracks;
 use crate::assets::MissingAsset;
 use crate::handle::Handle;
 
-/// What a [`Channel`] changes of its joint.
+/// The property of a joint that a [`Channel`] animates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Property {
@@ -33,7 +33,7 @@ pub enum Interpolation {
     Step,
     /// Along a straight line or, for a rotation, the shorter arc.
     Linear,
-    /// Along a cubic spline. Each key has three values: the slope into it, its own, and the slope out of it.
+    /// Along a cubic spline. Each key has three values: the in-tangent, the value itself, and the out-tangent.
     Cubic,
 }
 
@@ -42,11 +42,11 @@ pub enum Interpolation {
 pub struct Channel {
     /// The joint that it moves.
     pub joint: Handle<Joint>,
-    /// What it changes of the joint.
+    /// The property of the joint that it animates.
     pub property: Property,
     /// What happens between the keys. Before the first and after the last, their values hold.
     pub interpolation: Interpolation,
-    /// The seconds of each key, rising from zero or later.
+    /// The time of each key in seconds, in ascending order and not negative.
     pub times: Vec<f32>,
     /// The numbers of all values, one key after another.
     pub values: Vec<f32>,
@@ -89,7 +89,7 @@ impl Clip {
         Self::of_numbered(channels.into_iter().enumerate())
     }
 
-    /// The same, where each channel comes with the number by which an error names it.
+    /// Like [`new`](Self::new), but each channel comes with the number to show for it in an error.
     pub(crate) fn of_numbered(
         channels: impl IntoIterator<Item = (usize, Channel)>,
     ) -> Result<Self, AnimationError> {
@@ -103,8 +103,8 @@ impl Clip {
         Ok(Self { keys, duration, marks: Vec::new() })
     }
 
-    /// This clip, with a moment at which a [`MarkReached`](crate::MarkReached) is told. A time outside the clip
-    /// stands for its nearer end.
+    /// This clip, with a mark at which a [`MarkReached`](crate::MarkReached) event is sent. The time is clamped to the
+    /// clip.
     #[must_use]
     pub fn with_mark(mut self, time: f32, name: impl Into<String>) -> Self {
         let time = if time > 0.0 { time.min(self.duration) } else { 0.0 };
@@ -127,7 +127,8 @@ impl Clip {
         &self.keys.curves
     }
 
-    /// Its keys as they are sampled on a skeleton. It fails if it would move nothing there.
+    /// The clip's keys, laid out for sampling on a skeleton. It fails if the clip animates none of the skeleton's
+    /// joints.
     #[inline]
     pub(super) fn tracks(&self, skeleton: &Skeleton) -> Result<&Tracks, MissingAsset> {
         let tracks = self.keys.tracks.get(skeleton, || Tracks::new(self.curves(), skeleton));

@@ -1,4 +1,4 @@
-//! A channel that has been checked: its exact value at any time, and the limits of all its values.
+//! A validated channel, which gives its exact value at any time, and bounds on all its values.
 
 use glam::{DVec4, Vec4};
 
@@ -9,9 +9,9 @@ pub(super) struct Curve {
     /// How many numbers a value has.
     pub width: usize,
     pub is_constant: bool,
-    /// For each number of a value, the least and the most that it can be.
+    /// The minimum and maximum of each number of a value.
     pub limits: Vec<[f32; 2]>,
-    /// For a rotation, how far any of its unit quaternions is from the first.
+    /// For a rotation, the greatest distance of any of its unit quaternions from the first.
     pub spread: f32,
 }
 
@@ -126,7 +126,7 @@ impl Curve {
         Vec4::from_slice(self.value(key)).as_dvec4()
     }
 
-    /// If it follows an arc from a key to the next, the cosine of the angle between their quaternions.
+    /// If the curve follows an arc from `key` to the next key, the cosine of the angle between their quaternions.
     pub fn arc_cosine(&self, key: usize) -> Option<f64> {
         let Channel { property, interpolation, times, .. } = &self.channel;
         let is_arc = (*property, *interpolation) == (Property::Rotation, Interpolation::Linear);
@@ -168,8 +168,8 @@ impl Curve {
     }
 }
 
-/// sin(share × angle) / sin(angle), for the acute angle with this cosine or its opposite. It sums the power series
-/// in (cosine − 1), whose terms at least halve, because `sin` differs between platforms.
+/// The slerp weight sin(share × angle) / sin(angle), for the acute angle with this cosine or its opposite. `sin`
+/// differs between platforms, so this sums a power series in (cosine − 1), each term of which is at most half the last.
 fn arc_weight(share: f64, cosine: f64) -> f64 {
     let (mut sum, mut term, mut index) = (share, share, 0.0);
     while term.abs() > 1e-10 {

@@ -1,4 +1,4 @@
-//! The form in which posing computes a joint's place, and a device reads it.
+//! The matrix type in which joints are posed, and which the GPU reads.
 
 use std::ops::Mul;
 
@@ -9,12 +9,12 @@ use glam::{Affine3A, Mat4, Vec4, Vec4Swizzles};
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct JointMatrix {
-    /// The dot product of each with a point (x, y, z, 1) is one coordinate of the result.
+    /// The dot product of each row with a point (x, y, z, 1) is one coordinate of the result.
     pub rows: [Vec4; 3],
 }
 
 impl JointMatrix {
-    /// Leaves everything where it is.
+    /// The identity transform.
     pub const IDENTITY: Self = Self { rows: [Vec4::X, Vec4::Y, Vec4::Z] };
 
     /// The same transform as glam's type.

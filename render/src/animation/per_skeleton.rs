@@ -39,14 +39,14 @@ impl<T> Default for PerSkeleton<T> {
     }
 }
 
-/// A copy starts empty, since its asset may be about to change.
+/// A clone starts with an empty cache, since the cloned asset may be about to change.
 impl<T> Clone for PerSkeleton<T> {
     fn clone(&self) -> Self {
         Self::default()
     }
 }
 
-/// What is cached does not tell two assets apart.
+/// Caches always compare equal, so that they do not affect the equality of assets.
 impl<T> PartialEq for PerSkeleton<T> {
     fn eq(&self, _: &Self) -> bool {
         true

@@ -1,20 +1,20 @@
-//! Moves one layer's time and weight on.
+//! Advances one layer's time and weight.
 //!
-//! A step covers its start and not its end, and the next starts exactly where it ended. So each moment of a clip is
-//! in one step, however time is cut.
+//! A step covers a half-open interval of time, and the next starts exactly where it ended. So each moment of a clip is
+//! in exactly one step, whatever the steps' lengths.
 
 use super::animator::Layer;
 use super::clip::Clip;
 
-/// The most times that one step goes round a loop with marks and root motion. Further laps only pass.
+/// The most laps of a loop for which one step sends marks and applies root motion. Further laps only advance the time.
 const MOST_LAPS: u32 = 1024;
 
-/// A stretch of a clip that a step has played, within one lap.
+/// An interval of a clip that a step has played, within one lap.
 #[derive(Clone, Copy)]
 pub(super) struct Stretch {
     pub from: f32,
     pub to: f32,
-    /// Whether it has arrived at an end of the clip, which no later stretch will cover.
+    /// Whether the interval reaches an end of the clip. It then includes `to`, which no later interval will cover.
     arrives: bool,
 }
 
@@ -40,14 +40,15 @@ pub(super) struct Outcome {
 }
 
 impl Layer {
-    /// Plays for some seconds, and tells `visit` of each stretch of the clip.
+    /// Plays for `seconds`, and calls `visit` with each interval of the clip that is played.
     pub(super) fn advance(
         &mut self,
         duration: f32,
         seconds: f32,
         visit: impl FnMut(Stretch),
     ) -> Outcome {
-        // A layer plays no further than its fade lasts, or a long step would hear marks that short ones do not.
+        // A layer that is fading out plays only until its fade ends. Otherwise a long step would send marks that
+        // several short steps would not.
         let played = if self.is_leaving() { seconds.min(self.fade_left) } else { seconds };
         let (travel, had_ended) = (f64::from(played) * f64::from(self.speed), self.ended);
         let mut since_end = 0.0;
@@ -75,7 +76,7 @@ impl Layer {
         let to = (unbounded as f32).clamp(0.0, duration);
         let is_at_end = to == if travel > 0.0 { duration } else { 0.0 };
         if from != to {
-            // Game code has moved the time, or turned the clip round, so it can end again.
+            // Game code has changed the time or reversed the speed, so the clip can end again.
             self.ended = false;
         }
         if !self.ended {

@@ -1,4 +1,4 @@
-//! From a character's component to its pose: finds the assets, and holds the memory that `blend` writes.
+//! Turns an `Animator` into a pose: looks up its assets, and owns the buffers that `blend` writes.
 
 use std::fmt;
 
@@ -59,7 +59,7 @@ impl Poser {
         Self::default()
     }
 
-    /// The pose of a character that `world` places.
+    /// The pose of a character whose world transform is `world`.
     ///
     /// # Errors
     /// The skeleton, a clip or a joint that the animator names is not there.

@@ -1,8 +1,9 @@
 //! A box around every pose that some clips can give, at any times and with any weights.
 //!
-//! A blend can reach where none of its clips does, so sampling them would not do. Instead each joint gets the
-//! limits of its translation, rotation and scale, which hold for any blend, and what hangs on it is carried up the
-//! tree within those. A skinned vertex is an average of points that its joints carry, so it stays inside too.
+//! A blend can reach where none of its clips does, so sampling the clips is not enough. Instead each joint gets bounds
+//! on its translation, rotation and scale that hold for any blend. The box of the geometry attached to a joint is then
+//! transformed up the tree within those bounds. A skinned vertex is an average of points that its joints carry, so it
+//! stays inside too.
 
 use std::collections::BTreeMap;
 
@@ -18,21 +19,21 @@ use crate::mesh::Mesh;
 /// Quaternions that are further than this from the rest pose can blend to any rotation.
 const WIDE_SPREAD: f32 = 0.7;
 
-/// The share of its size by which the box is grown, for rounding and for the fitting of arcs.
+/// The fraction by which the box is grown, to allow for rounding and for the approximation of arcs by polynomials.
 const MARGIN: f32 = 1e-3;
 
-/// Some points: a box around them, and how far they are from the origin at most. A rotation keeps the second.
+/// Bounds on some points: a box, and their greatest distance from the origin, which a rotation does not change.
 #[derive(Clone, Copy)]
 struct Extent {
     aabb: Aabb,
     radius: f32,
 }
 
-/// What of the meshes a joint carries, in its own coordinates.
+/// Bounds on the vertices that a joint moves, in the joint's coordinates.
 #[derive(Clone)]
 pub(super) struct Flesh {
     extent: Extent,
-    /// By morph weight, a box around the offsets that it gives those points.
+    /// For each morph weight, a box around the offsets that it adds to those vertices.
     morphs: BTreeMap<usize, Aabb>,
 }
 
@@ -41,7 +42,8 @@ impl Flesh {
 }
 
 impl Skeleton {
-    /// Notes how far a mesh reaches. `owner` has its morph weights and, if it has no skin, carries it at `place`.
+    /// Extends the joints' bounds to cover a mesh. `owner` is the joint that has the mesh's morph weights. A mesh with
+    /// no skin is attached to that joint, with the transform `place`.
     pub(crate) fn cover(
         &mut self,
         mesh: &Mesh,
@@ -85,17 +87,17 @@ impl Skeleton {
     }
 }
 
-/// The limits of one joint's place relative to its parent.
+/// Bounds on one joint's transform relative to its parent.
 struct Freedom {
     translation: Aabb,
     scale: Aabb,
     rest: Quat,
-    /// How far its unit quaternion can be from `rest`.
+    /// The greatest distance of the joint's unit quaternion from `rest`.
     spread: f32,
 }
 
-/// The box around a skeleton's meshes under some clips, each with whether it is additive. `root` is the joint
-/// whose travel is taken out. There is none if the skeleton covers no mesh.
+/// The box around a skeleton's meshes in any blend of `clips`, each of which comes with whether it is additive. `root`
+/// is the root-motion joint. Returns `None` if the skeleton covers no mesh.
 pub(crate) fn reach(
     skeleton: &Skeleton,
     clips: &[(&Clip, bool)],
@@ -119,7 +121,7 @@ pub(crate) fn reach(
     all.is_valid().then(|| grown(all, all.half_size().max_element() * MARGIN))
 }
 
-/// The limits of each joint, and the least and the most of each morph weight.
+/// The bounds of each joint's transform, and the minimum and maximum of each morph weight.
 fn limits(skeleton: &Skeleton, clips: &[(&Clip, bool)]) -> (Vec<Freedom>, Vec<[f32; 2]>) {
     let mut freedoms = Vec::from_iter(skeleton.joints().iter().map(|joint| Freedom {
         translation: Aabb::new(joint.rest.translation, joint.rest.translation),
@@ -171,7 +173,8 @@ fn widened([low, high]: [f32; 2], curve: &Curve, number: usize, is_additive: boo
     }
 }
 
-/// Where that which hangs within `radius` of the root joint can be. The joint stays above its place at rest.
+/// Bounds on geometry within `radius` of the root-motion joint. That joint moves only vertically from its rest
+/// position.
 fn pinned(skeleton: &Skeleton, freedoms: &[Freedom], root: usize, mut radius: f32) -> Extent {
     let mut origin = Extent { aabb: Aabb::default(), radius: 0.0 };
     let mut next = Some(root);
@@ -195,14 +198,15 @@ impl Flesh {
 }
 
 impl Freedom {
-    /// Where points in the joint's coordinates can be in its parent's.
+    /// Converts bounds in the joint's coordinates to bounds in its parent's.
     fn carry(&self, extent: Extent) -> Extent {
         let scaled = product(&extent.aabb, &self.scale);
         let radius = extent.radius * furthest_corner(&self.scale).max_element();
         let radius = radius.min(furthest_corner(&scaled).length());
         let mut aabb = Aabb::from_center(Vec3::ZERO, Vec3::splat(radius));
         if self.spread < WIDE_SPREAD {
-            // Two rotations take a point apart by at most twice the distance of their quaternions, times its own.
+            // Two rotations move a point apart by at most twice the distance between their quaternions, times the
+            // point's distance from the origin.
             let turned = scaled.transformed(&Affine3A::from_quat(self.rest));
             let near_rest = grown(turned, 2.0 * self.spread * radius);
             aabb = Aabb::new(

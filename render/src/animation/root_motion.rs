@@ -1,7 +1,8 @@
-//! Moves an entity by what one of its joints travels over the ground.
+//! Root motion: moves an entity by the horizontal travel of one of its joints.
 //!
-//! The joint's *footing* is the level move that takes it from its place at rest to its place in a pose. A pose has
-//! the footing taken out, and the entity gets each change of it, so the joint ends up where the clip had it.
+//! The joint's *footing* is the horizontal motion that takes it from its rest position to its position in a pose. The
+//! footing is removed from the pose, and each change in it is applied to the entity. So the joint ends up where the
+//! clip had it.
 
 use glam::{Affine3A, Quat, Vec2, Vec3, Vec4};
 use spaces_spatial::Transform;
@@ -21,7 +22,7 @@ pub(super) struct Root {
     turns: bool,
 }
 
-/// A turn about Y, and then a level shift.
+/// A rotation about Y, followed by a horizontal translation.
 #[derive(Clone, Copy)]
 pub(super) struct Stride {
     turn: Quat,
@@ -103,7 +104,8 @@ impl Strides {
         self.weight += weight;
     }
 
-    /// Where they take an entity, unless they leave it where it is. What the weights lack of 1 stands still.
+    /// Applies the strides to a transform, or returns `None` if they do not move it. Weights that sum to less than 1
+    /// move it proportionally less.
     pub fn moved(&self, from: &Transform) -> Option<Transform> {
         let mut to = *from;
         let rotation = from.rotation.normalize();

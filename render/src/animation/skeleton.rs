@@ -22,7 +22,7 @@ use crate::mesh::Mesh;
 pub struct Joint {
     /// No other joint of the skeleton has this name.
     pub name: Handle<Joint>,
-    /// The position in the skeleton of its parent, which comes before it.
+    /// The index of the parent joint, which comes before this one in the skeleton.
     pub parent: Option<usize>,
     /// Where it is, relative to its parent, when no clip moves it.
     pub rest: Transform,
@@ -54,7 +54,7 @@ impl Joint {
 pub struct Skeleton {
     joints: Vec<Joint>,
     positions: HashMap<Handle<Joint>, usize>,
-    /// The whole names of the clips of its own file, by their short names.
+    /// Maps the short name of each clip in the skeleton's own file to its full asset name.
     pub(crate) own_clips: HashMap<Handle<Clip>, Handle<Clip>>,
     /// A hash of the joints' names and numbers of morph weights. It never leaves the process.
     pub(super) layout: u64,
@@ -62,23 +62,24 @@ pub struct Skeleton {
     pub(super) links: Vec<Link>,
     /// For each joint, the numbers that a depth-first walk gives to it and its descendants.
     pub(super) subtrees: Vec<Range<u32>>,
-    /// The rest pose of each eight joints.
+    /// The rest pose, in SIMD groups of eight joints.
     pub(super) groups: Vec<Group>,
     /// The rest pose of each joint, in the character's coordinates.
     pub(super) at_rest: Vec<JointMatrix>,
-    /// All joints' morph weights are one list. These are where each joint's start, and then the list's length.
+    /// All joints' morph weights form one list. This has the index of each joint's first weight, and then the list's
+    /// length.
     first_weights: Vec<usize>,
     /// For each morph weight, its joint.
     pub(super) weight_owners: Vec<usize>,
     pub(super) rest_weights: Vec<Eight>,
-    /// By joint.
+    /// For each joint, bounds on the vertices that it moves.
     pub(super) flesh: Vec<Flesh>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Link {
     pub joint: u32,
-    /// It is `u32::MAX` for a root.
+    /// The parent's index, or `u32::MAX` for a root.
     pub parent: u32,
 }
 
@@ -137,8 +138,9 @@ impl Skeleton {
         })
     }
 
-    /// This skeleton, knowing how far a mesh reaches from each joint, so that a character's `Bounds` can cover the
-    /// mesh where there are no meshes, as on a server. The skeleton of a file covers that file's meshes.
+    /// This skeleton, with a record of how far a mesh extends from each joint. A character's `Bounds` can then cover
+    /// the mesh even where no meshes are loaded, as on a server. A skeleton from a file already covers that file's
+    /// meshes.
     ///
     /// # Errors
     /// The mesh's skin names a joint that the skeleton lacks.
@@ -173,7 +175,8 @@ impl Skeleton {
         assets.get(self.own_clips.get(&name).copied().unwrap_or(name))
     }
 
-    /// Which of a pose's morph weights drive a mesh that belongs to a joint, or else to the whole skeleton.
+    /// The range of a pose's morph weights for a mesh that belongs to `joint`, or to the whole skeleton if that is
+    /// `None`.
     pub(crate) fn weights_of(&self, joint: Option<usize>) -> Range<usize> {
         match joint {
             Some(joint) => self.first_weights[joint]..self.first_weights[joint + 1],

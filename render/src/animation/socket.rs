@@ -48,7 +48,7 @@ impl Socket {
         Self { offset, ..self }
     }
 
-    /// The entity's transform when the joint is here.
+    /// The entity's transform, given the joint's.
     pub(super) fn transform(&self, joint: Affine3A) -> Transform {
         let Affine3A { matrix3, translation } = joint * self.offset.to_affine();
         let axes = rotation_of(matrix3);

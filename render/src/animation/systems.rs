@@ -19,8 +19,8 @@ use super::socket::Socket;
 use crate::assets::{Assets, MissingAsset};
 use crate::handle::Handle;
 
-/// A layer has passed a [mark](Clip::with_mark) of its clip. Each is told once a lap, at any frame rate, unless
-/// the layer has no weight. It is aimed at the character, and also broadcast if the space has a reader.
+/// A layer has passed a [mark](Clip::with_mark) of its clip. Each mark is sent once a lap, at any frame rate, unless
+/// the layer has no weight. The event is aimed at the character, and also broadcast if the space has a reader.
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[component(name = "render::MarkReached")]
 #[non_exhaustive]
@@ -35,7 +35,7 @@ pub struct MarkReached {
     pub weight: f32,
 }
 
-/// A layer that plays once has come to its end. It is told as a [`MarkReached`] is.
+/// A layer that plays once has reached its end. This event is sent in the same way as a [`MarkReached`].
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(name = "render::ClipEnded")]
 #[non_exhaustive]
@@ -50,7 +50,7 @@ pub struct ClipEnded {
 ///
 /// | System | Does |
 /// |---|---|
-/// | `advance_animators` | Moves times and fades on, applies root motion, and tells of marks and ends, for up to 1,024 laps of a loop in one step. |
+/// | `advance_animators` | Advances times and fades, applies root motion, and sends events for marks and ends, for up to 1,024 laps of a loop in one step. |
 /// | `fit_bounds` | Sets each character's `Bounds`, if it has any, to cover every pose that its layers can give. |
 /// | `follow_sockets` | Places each entity that has a [`Socket`]. |
 ///
@@ -77,7 +77,7 @@ pub fn animation_plugin(assets: &Assets) -> Plugin {
 }
 
 thread_local! {
-    /// Working memory belongs to threads, since there may be far more spaces.
+    /// Scratch memory is kept for each thread, not each space, since there may be far more spaces than threads.
     static POSER: RefCell<Poser> = RefCell::default();
     static REACHES: RefCell<Reaches> = RefCell::default();
 }
@@ -128,7 +128,7 @@ fn tell<E: Component + Clone>(space: &mut Space, entity: Entity, event: E) {
     _ = space.emit(entity, event);
 }
 
-/// Plays one character's layers, and applies its root motion. What stands still is not written.
+/// Plays one character's layers, and applies its root motion. A component that does not change is not written.
 fn advance(
     (entity, mut animator, transform): (Entity, Mut<'_, Animator>, Option<Mut<'_, Transform>>),
     seconds: f32,
@@ -142,7 +142,7 @@ fn advance(
     let (mut position, mut result) = (0, Ok(()));
     while let Some(&before) = animator.layers.get(position) {
         let mut layer = before;
-        // A layer that cannot play still fades, so that a cross-fade to a good one puts the character right.
+        // A layer that cannot play still fades, so that a cross-fade to a valid clip removes it.
         let is_gone = step.play(&mut layer).unwrap_or_else(|missing| {
             result = result.and(Err(missing));
             layer.advance_fade(seconds)
@@ -224,7 +224,7 @@ fn fit_bounds(mut characters: Query<(&Animator, Mut<Bounds>)>, assets: Shared<As
 
 fn follow_sockets(
     mut sockets: Query<(Entity, &Socket, &Parent, Mut<Transform>)>,
-    // Naming `Disabled` finds a character that is out of play too, which is no fault.
+    // Naming `Disabled` makes the query match disabled characters too, so that their sockets report no error.
     characters: Query<(&Animator, Has<Disabled>)>,
     assets: Shared<Assets>,
     mut commands: Commands,
@@ -247,13 +247,14 @@ fn follow_sockets(
     faults.report("cannot follow its joint", &mut commands);
 }
 
-/// The entities that a system had to leave out. The least of them is the one that is named, at any thread count.
+/// The entities that a system had to skip. The report names the one with the lowest handle, so it is the same at any
+/// thread count.
 #[derive(Default)]
 struct Faults(Mutex<Option<Fault>>);
 
 struct Fault {
     entity: Entity,
-    /// Without one, the entity's parent is no character.
+    /// The missing asset, or `None` if the fault is that the entity's parent has no `Animator`.
     missing: Option<MissingAsset>,
     others: usize,
 }

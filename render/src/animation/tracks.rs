@@ -30,11 +30,11 @@ impl Eight {
 }
 
 pub(super) struct Tracks {
-    /// For each eight joints: their translations, rotations and scales.
+    /// For each group of eight joints, the tracks of translation, rotation and scale.
     pub joints: Vec<[Option<Track>; 3]>,
-    /// For each eight morph weights.
+    /// A track for each group of eight morph weights.
     pub weights: Vec<Option<Track>>,
-    /// Most tracks of a clip share one.
+    /// The distinct lists of key times. Most tracks of a clip share one.
     pub timelines: Vec<Timeline>,
 }
 
@@ -44,20 +44,20 @@ pub(super) struct Track {
     pub timeline: usize,
     /// How many coefficients a polynomial has: 1, 2 or 4. With 1 there is only one piece.
     pub terms: usize,
-    /// By piece, then by rising power, then by the numbers of a value.
+    /// Indexed by piece, then by ascending power, then by the value's component.
     pub coefficients: Vec<Eight>,
 }
 
 pub(super) struct Timeline {
-    /// When each piece starts, and one over its length. The last has no end.
+    /// Each piece's start time and the reciprocal of its length. The last piece has no end.
     pieces: Vec<(f32, f32)>,
-    /// Time is cut into even cells, so that finding a piece searches only those that start in one cell. These are
-    /// how many pieces start before each cell.
+    /// For each cell, the number of pieces that start before it. Time is cut into equal cells, so that finding a piece
+    /// searches only those that start in one cell.
     before_cell: Vec<u32>,
     cells_a_second: f32,
 }
 
-/// The curve of one lane, and the first of its numbers that the lane takes.
+/// The curve of one SIMD lane, and the index of the first of the value's numbers that the lane takes.
 type Lane<'a> = Option<(&'a Curve, usize)>;
 
 impl Tracks {
@@ -163,7 +163,7 @@ fn cut(lanes: &[Lane<'_>]) -> (Vec<f32>, usize) {
     (starts, terms)
 }
 
-/// The coefficients of the polynomial with this many terms that meets a function at even steps from 0 to 1.
+/// The coefficients of the polynomial with `terms` terms that interpolates a function at equal steps from 0 to 1.
 fn fit<const N: usize>(terms: usize, function: impl Fn(f64) -> [f64; N]) -> [[f64; N]; 4] {
     use std::array::from_fn;
     let (first, last) = (function(0.0), function(1.0));
@@ -171,7 +171,7 @@ fn fit<const N: usize>(terms: usize, function: impl Fn(f64) -> [f64; N]) -> [[f6
         return [first, from_fn(|number| last[number] - first[number]), [0.0; N], [0.0; N]];
     }
     let (second, third) = (function(1.0 / 3.0), function(2.0 / 3.0));
-    // Differences from the first point make a level piece exactly level.
+    // Using differences from the first point makes a constant piece exactly constant.
     let mix = |weights: [f64; 3]| {
         from_fn(|number| {
             let [b, c, d] = [second, third, last].map(|point| point[number] - first[number]);
@@ -208,14 +208,14 @@ impl Timeline {
         ((time * self.cells_a_second) as u32 as usize).min(self.before_cell.len() - 2)
     }
 
-    /// The piece that holds a time, which is not below zero, and how far along it that is, from 0 to 1.
+    /// The piece that contains `time`, which must not be negative, and the fraction of that piece that has elapsed.
     #[inline(always)]
     pub fn locate(&self, time: f32) -> (usize, f32) {
         let cell = self.cell(time);
         let (first, end) = (self.before_cell[cell] as usize, self.before_cell[cell + 1] as usize);
         let begun = match end - first {
-            // Whether the cell's one piece has begun is a toss-up, so this avoids a branch. If the cell has none,
-            // it looks at a later piece, which has not begun.
+            // Whether the cell's one piece has begun is unpredictable, so this avoids a branch. If the cell has no
+            // piece, this tests a later one, which has not begun.
             0 | 1 => usize::from(self.pieces.get(first).is_some_and(|piece| piece.0 <= time)),
             _ => self.pieces[first..end].partition_point(|piece| piece.0 <= time),
         };

@@ -1,5 +1,5 @@
-//! The rows of a job that have an [`Animator`]. Each that is seen, or whose shadow is, is posed once, and gives an
-//! instance for each part of its model.
+//! Batches the rows that have an [`Animator`]. A character that is visible or casts a visible shadow is posed once, and
+//! gives an instance for each part of its model.
 //!
 //! Joint matrices stay in the character's own coordinates, and its instance places them. So they are as precise far
 //! from the origin as near it. A character's instances always count as moving.
@@ -23,7 +23,7 @@ use crate::model::Model;
 pub(super) struct Posed {
     pub joint_matrices: Vec<JointMatrix>,
     pub morph_weights: Vec<f32>,
-    /// Where they start, once the jobs' lists are joined.
+    /// Where this job's matrices and weights start, once all jobs' lists are concatenated.
     pub start: PoseStart,
     pub missing: Vec<MissingAsset>,
 }
@@ -48,7 +48,7 @@ struct Shown<'a> {
     world: Affine3A,
     color: Color,
     is_seen: bool,
-    /// A bit for each cascade.
+    /// A bit for each shadow cascade that the character is drawn in.
     shadows: u32,
     rank: u64,
 }
@@ -59,7 +59,7 @@ struct Sifter<'a> {
     posed: &'a mut Posed,
     input: Input<'a>,
     screen: Screen,
-    /// A model with this material leaves its parts their own.
+    /// The default model. If a character's model has this material, its parts keep their own materials.
     default: Model,
 }
 
@@ -150,7 +150,7 @@ impl Sifter<'_> {
         }
         let mesh = assets.get(part.mesh)?;
         let owner = part.owner.map(|joint| skeleton.position(joint)).transpose()?;
-        // `carried` is about where the mesh ends up, which decides its level of detail and its winding.
+        // `carried` approximates the posed mesh's transform, which decides its level of detail and its winding.
         let (world, carried) = match mesh.bound_to(skeleton)?.get(mesh.deformation.main_joint) {
             Some(&(joint, bind)) => (shown.world, shown.world * (joints[joint] * bind).to_affine()),
             None => {

@@ -1,7 +1,7 @@
 //! What is on a stage: the instances, and the passes that draw them.
 //!
-//! A *pass* draws slots, each of which is the number of an instance. So an object that stands still costs a
-//! frame four bytes for each pass that it is in, and nothing if the pass is as it was.
+//! A *pass* draws a list of *slots*, which are indices of instances. So a static object costs a frame four bytes for
+//! each pass that it is in, and nothing if that pass's list is unchanged.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -28,15 +28,15 @@ const SLOTS_A_TASK: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Pass {
-    /// Their ranges are of `slots`.
+    /// The draws, whose instance ranges index `slots`.
     pub draws: Vec<Draw>,
     pub slots: Vec<u32>,
     pub poses: Vec<PoseStart>,
     /// The frame in which `slots` last changed.
     pub changed_at: u64,
-    /// Working memory: the slots of the frame before, each bucket that has any as its order, job and position,
-    /// and the translucent instances as their depth, rank, slot, kind and position before sorting. A posed
-    /// one has that position in `translucent_poses` too.
+    /// These four fields are scratch memory. `earlier` has the previous frame's slots. `buckets` has the order, job and
+    /// index of each bucket that is not empty. `translucent` has each translucent instance's depth, rank, slot, kind
+    /// and index before sorting. For a posed instance, that is also its index in `translucent_poses`.
     earlier: Vec<u32>,
     buckets: Vec<(BucketOrder, usize, usize)>,
     translucent: Vec<(f32, u64, u32, Kind, u32)>,
@@ -49,11 +49,11 @@ pub(crate) struct Contents {
     pub passes: [Pass; PASSES],
     /// `None` for a batcher, which keeps nothing.
     pub(super) kept: Option<Kept>,
-    /// Those from `busy` on are kept for their memory.
+    /// The jobs from index `busy` on are idle, and are kept to reuse their allocations.
     jobs: Vec<Job>,
     busy: usize,
-    /// The buckets that have moving instances, in the order of their slots: the first slot's number, the job, and the
-    /// position in that.
+    /// The buckets that have moving instances, in slot order. Each entry is the bucket's first slot, its job, and its
+    /// index in that job.
     pieces: Vec<(u32, usize, usize)>,
     pub(super) missing: Vec<MissingAsset>,
     pub(super) triangles: u64,
@@ -125,7 +125,7 @@ impl Contents {
         jobs.map(|job| (&job.posed.joint_matrices[..], &job.posed.morph_weights[..]))
     }
 
-    /// The kept instances, and the number of times that they have started afresh.
+    /// The kept instances, and the number of times that their list has been cleared.
     pub fn kept(&self) -> (&[Instance], u64) {
         self.kept.as_ref().map_or((&[], 0), |kept| (&kept.instances, kept.generation))
     }
@@ -136,7 +136,7 @@ impl Contents {
         (0..self.pieces.len()).map(|number| self.piece(number).1)
     }
 
-    /// The number of the first instance in a piece, and all of them.
+    /// The index of a piece's first instance, and the piece's instances.
     fn piece(&self, number: usize) -> (u32, &[Instance]) {
         let (first, job, position) = self.pieces[number];
         (first, &self.jobs[job].styles.buckets[position].moving)
@@ -193,7 +193,7 @@ impl Pass {
         self.buckets.sort_unstable();
 
         let Self { draws, slots, poses, translucent, translucent_poses, .. } = self;
-        // Each draw takes the slots, and if it is posed the poses, that have been added since the last.
+        // Each draw takes the slots that were added since the previous draw, and also the poses if it is posed.
         let mut close = |Kind { mesh, material, mirrored, posed },
                          slots_end: usize,
                          poses_end: usize| {

@@ -1,8 +1,8 @@
 //! Finds the visible rows of many spaces.
 //!
-//! A space that is plainly out of view costs one test of the box around its index. Each job takes a stretch
-//! of the others, of about equal weight. Only one that straddles the frustum asks its index, and sets a
-//! bit for each entity found; a huge one does that on all threads.
+//! A space that is plainly out of view costs one test of its index's bounding box. The other spaces are divided among
+//! jobs, in ranges of about equal weight. Only a space that straddles the frustum queries its index, and sets a bit for
+//! each entity found. A huge space does that on all threads.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -32,9 +32,9 @@ const GLANCES_AT_ONCE: usize = 32;
 #[derive(Default)]
 pub(super) struct Culler {
     jobs: Vec<Job>,
-    /// By space.
+    /// One entry for each space.
     glances: Vec<Glance>,
-    /// The number of each space that is not passed over, and the weight of all up to and including it.
+    /// For each space that is not skipped, its index and the cumulative weight up to and including it.
     wanted: Vec<(usize, usize)>,
     marks: Marks,
 }
@@ -42,24 +42,25 @@ pub(super) struct Culler {
 /// What a first look at a space has found.
 #[derive(Clone, Default)]
 struct Glance {
-    /// It is 0 if the space is passed over.
+    /// The estimated cost of culling the space, or 0 if it is skipped.
     weight: usize,
     /// See [`Sights::pass_over`]. It lasts from one cull to the next.
     confined: Option<u64>,
 }
 
-/// Aligned, so that two threads never write to one cache line.
+/// One thread's share of a cull. It is aligned so that two threads never write to one cache line.
 #[derive(Default)]
 #[repr(align(128))]
 struct Job {
     number: usize,
-    /// Its stretch of [`Culler::wanted`].
+    /// The job's range of [`Culler::wanted`].
     wanted: std::ops::Range<usize>,
     runs: Vec<Run>,
     bits: Vec<AtomicU64>,
-    /// The frustum in the frame of the space at hand.
+    /// The frustum in the current space's coordinates.
     frustum: Frustum,
-    /// For each table of the space at hand, the word at which its bits start: for the camera, and for shadows.
+    /// For each table of the current space, the index of its first word in `bits`. There is one list for the camera,
+    /// and one for shadows.
     first_words: [Vec<usize>; 2],
     lights: Vec<PlacedLight>,
     /// One for each thread that may share a space.
@@ -125,7 +126,7 @@ impl Culler {
     }
 }
 
-/// Weighs a few spaces.
+/// Estimates the cost of culling each of a few spaces.
 fn glance_at(spaces: &[Placed<'_>], glances: &mut [Glance], sights: Sights<'_>) {
     let mut indexes = [None; GLANCES_AT_ONCE];
     for (index, placed) in indexes.iter_mut().zip(spaces) {
@@ -214,7 +215,7 @@ impl Job {
         purpose: Purpose,
     ) -> Sight {
         let bounds = index.bounds();
-        // This test spares most spaces the frustum in their own frame.
+        // For most spaces, this test avoids transforming the frustum into the space's coordinates.
         if !bounds.is_valid() || !may_show(frustum, &bounds.transformed(placement)) {
             return Sight::None;
         }
@@ -303,7 +304,7 @@ impl Job {
     }
 }
 
-/// Most runs of a large space have no bit set, and that is much quicker to see than a count.
+/// Counts the set bits. Most runs of a large space have none, which is much quicker to detect than to count.
 fn count_bits(words: &mut [AtomicU64]) -> usize {
     if words.iter_mut().fold(0, |any, word| any | *word.get_mut()) == 0 {
         return 0;

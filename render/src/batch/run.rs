@@ -14,19 +14,19 @@ use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 /// The most rows in a run, and so the grain at which threads share a large table.
 pub(super) const RUN_ROWS: usize = 4096;
 
-/// The same for a table of characters. It is a multiple of 64, so that each run starts at a word of bits.
+/// The most rows in a run of characters. It is a multiple of 64, so that each run's bits start at a word boundary.
 pub(super) const CHARACTER_RUN_ROWS: usize = 64;
 
 /// Posing a character takes about as long as this many other rows.
 const CHARACTER_EFFORT: usize = 32;
 
-/// More jobs balance better, and each costs a join.
+/// More jobs balance the load better, but each job's results must be merged.
 const JOBS_PER_THREAD: usize = 8;
 
 /// A job of less than this many rows is not worth handing to another thread.
 const LEAST_JOB: usize = 2048;
 
-/// How many jobs to cut work on this many rows into. Only one thread would have no use for several.
+/// The number of jobs into which to divide work on `rows` rows. With a single thread there is one job.
 pub(super) fn job_count(rows: usize) -> usize {
     match rayon::current_num_threads() {
         1 => 1,
@@ -49,7 +49,7 @@ pub(super) struct Placed<'a> {
 pub(super) enum Cover {
     None,
     All,
-    /// Those with a bit set, from this word on, in this list of [`Marks::bits`].
+    /// The rows whose bit is set. The bits start at index `word` of the list `list` in [`Marks::bits`].
     Bits {
         list: usize,
         word: usize,
@@ -95,7 +95,7 @@ impl Marks {
         self.runs.iter().map(|run| run.visible.max(run.casters)).sum()
     }
 
-    /// The same, where a character counts as the many rows that it costs.
+    /// Like [`work`](Self::work), but a character counts as several rows, since posing it is expensive.
     pub fn effort(&self) -> usize {
         self.runs.iter().map(Run::effort).sum()
     }
@@ -133,7 +133,7 @@ pub(super) struct Row {
     pub casts: bool,
 }
 
-/// Where a row is in the world. Its matrix may cost more than all the rest, and waits until it is asked for.
+/// A row's world transform. Its matrix can cost more than the rest of batching, so it is computed only on demand.
 #[derive(Clone, Copy)]
 pub(super) struct Pose<'a> {
     pub origin: Vec3A,
@@ -186,7 +186,7 @@ impl<'a> Pose<'a> {
     pub fn place(&self, point: Vec3A) -> Vec3A {
         match self.axes {
             Axes::Of(local) => {
-                // This turns by a quaternion of any length.
+                // This formula rotates by a quaternion of any length.
                 let (rotation, scaled) =
                     (Vec4::from(local.rotation), Vec3A::from(local.scale) * point);
                 let axis = Vec3A::from_vec4(rotation);
@@ -208,7 +208,7 @@ impl<'a> Pose<'a> {
     }
 }
 
-/// A rotation never mirrors, so this need not wait for the matrix.
+/// Whether a transform mirrors. A rotation never does, so this needs no matrix.
 #[inline(always)]
 fn mirrors(local: &Transform) -> bool {
     local.scale.element_product() < 0.0
@@ -235,7 +235,7 @@ impl<'a> Rows<'a> {
         Self { run, placed, table, models, transforms, marks }
     }
 
-    /// One of the table's columns; empty if it has no such.
+    /// The table's column of `T`, or an empty slice if it has none.
     pub fn column<T: Component>(&self) -> &'a [T] {
         self.table.column().unwrap_or_default()
     }
@@ -270,7 +270,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The same, with its pose.
+    /// Visits each row that was found, in order, with its world transform.
     #[inline(always)]
     pub fn for_each_placed(&self, mut visit: impl FnMut(Row, &Model, Pose<'_>)) {
         let Placed { space, placement } = self.placed;

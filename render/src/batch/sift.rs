@@ -25,18 +25,18 @@ pub(super) struct Input<'a> {
     pub marks: &'a Marks,
     pub assets: &'a Assets,
     pub camera: &'a Camera,
-    /// With whether to cull by them.
+    /// The shadow cascades, and whether to cull by them.
     pub cascades: Option<(&'a Cascades, bool)>,
-    /// Without it, every instance counts as moving.
+    /// The instances that stay on the GPU. If it is `None`, every instance counts as moving.
     pub kept: Option<&'a Kept>,
 }
 
-/// How deep and how large things are in the camera's view.
+/// Computes depth and size on screen in the camera's view.
 #[derive(Clone, Copy)]
 pub(super) struct Screen {
     eye: Vec3A,
     forward: Vec3A,
-    /// The square of half the view's height is `spread` times that of the distance, plus `fixed`.
+    /// The squared half-height of the view is `spread` times the squared distance, plus `fixed`.
     spread: f32,
     fixed: f32,
 }
@@ -63,7 +63,7 @@ impl Screen {
     }
 }
 
-/// Aligned, so that two threads never write to one cache line.
+/// One thread's share of a batch. It is aligned so that two threads never write to one cache line.
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Job {
@@ -74,12 +74,12 @@ pub(super) struct Job {
     pub fresh_rows: Vec<(usize, usize)>,
     /// How many kept instances have started to move.
     pub waste: usize,
-    /// Of the camera's pass.
+    /// The number of triangles in the camera's pass.
     pub triangles: u64,
     /// For each pass, the buckets that have something, each with its position.
     pub filled: [Vec<(BucketOrder, usize)>; PASSES],
     pub missing: Vec<MissingAsset>,
-    /// Where its fresh instances start, once the jobs' lists are joined.
+    /// The index of this job's first `fresh` instance, once all jobs' lists are concatenated.
     pub first_fresh: u32,
     pub posed: Posed,
     pub poser: Poser,
@@ -106,7 +106,8 @@ impl Job {
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
                     if style.is_simple && kept.is_none() && cascades.is_none() {
-                        // Neither its size nor its depth matters, and it can only be here because it is seen.
+                        // A simple style needs no size or depth. With no shadow passes, the row must be visible to the
+                        // camera.
                         let bucket = &mut buckets[style.buckets.start + usize::from(pose.mirrored)];
                         bucket.slots[0].push(MOVING | bucket.moving.len() as u32);
                         return bucket.moving.push(Instance::new(&pose.world(), model.color));
@@ -182,7 +183,7 @@ impl Job {
         self.missing.extend(&self.posed.missing);
     }
 
-    /// One of a bucket's slots as the whole stage numbers it.
+    /// Converts a slot from the job's own numbering to that of the whole stage.
     #[inline(always)]
     pub fn joined(&self, bucket: &Bucket, slot: u32) -> u32 {
         let moving = if slot & MOVING != 0 { bucket.first_moving } else { 0 };

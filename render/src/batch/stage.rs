@@ -40,13 +40,13 @@ use crate::{
 /// assert_eq!((stage.triangles(), stage.changed_bytes()), (12, 0));
 /// ```
 pub struct Stage {
-    /// Tells it from the other stages that a renderer has copies of.
+    /// Distinguishes this stage from the others that a renderer has copies of.
     #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     pub(crate) id: u64,
     pub(crate) lighting: Lighting,
     pub(crate) cascades: Option<Cascades>,
     pub(crate) contents: Contents,
-    /// Empty, and kept for its memory.
+    /// Empty between frames, and kept to reuse its allocation.
     spaces: Vec<Placed<'static>>,
     frustum: Frustum,
     casters: Frustum,
@@ -100,7 +100,7 @@ impl Stage {
         self.find(camera, Some(lighting), spaces, false)
     }
 
-    /// Without a lighting, it looks for no lights or casters.
+    /// Culls the spaces. With no lighting, it looks for no lights or shadow casters.
     pub(super) fn find<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,
@@ -136,7 +136,7 @@ impl Stage {
         self.contents.passes[0].slots.len()
     }
 
-    /// How many triangles those have, at their levels of detail.
+    /// How many triangles the camera's pass draws, at the chosen levels of detail.
     pub fn triangles(&self) -> u64 {
         self.contents.triangles
     }
@@ -152,7 +152,7 @@ impl Stage {
         &self.culler.marks().lights
     }
 
-    /// The assets, each named once, for want of which models or their levels of detail were left out.
+    /// The missing assets, each named once, that caused models or levels of detail to be left out.
     pub fn missing(&self) -> &[MissingAsset] {
         &self.contents.missing
     }

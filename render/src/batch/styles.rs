@@ -1,4 +1,5 @@
-//! What one job of a stage knows about each pair of mesh and material, and the slots that it gathers for them.
+//! A *style* is what one job of a stage caches about a pair of mesh and material. Its *buckets* collect the slots to
+//! draw.
 
 use std::ops::Range;
 
@@ -32,24 +33,25 @@ pub(super) struct Style {
     pub half_size: Vec3A,
     /// Whether `center` is the mesh's origin, in which case a row's size on screen needs no matrix.
     pub is_centered: bool,
-    /// The squares of the sizes on screen below which each further level is drawn, and below which none is.
+    /// For each further level of detail, the squared size on screen below which it is drawn. Below `least`, nothing is.
     pub limits: Vec<f32>,
     pub least: f32,
-    /// Each level has two, of which the second is for mirrored instances.
+    /// Two buckets for each level of detail. The second is for mirrored instances.
     pub buckets: Range<usize>,
-    /// Where those for characters start. A mesh that a pose changes has a second set for them.
+    /// The first bucket for characters. A deformable mesh has a second set of buckets for them.
     pub first_posed: usize,
     pub blends: bool,
     pub casts: bool,
     /// Whether it is opaque, and drawn with one mesh at any size.
     pub is_simple: bool,
-    /// An asset that it lacks. If it still has buckets, that is only a level of detail.
+    /// An asset that the style lacks. If the style still has buckets, only a level of detail is missing.
     missing: Option<MissingAsset>,
     is_used: bool,
 }
 
-/// That of its draw, whether it is of a second set, the stamp of the mesh that it is a level of, and the level. Two meshes may share a level,
-/// and their buckets must then follow each other in the same way at any thread count.
+/// A bucket's sort key: its draw's order, whether it is in the second set for characters, the stamp of the base mesh,
+/// and the level of detail. Two meshes may share a level, and their buckets must then be in the same order at any
+/// thread count.
 pub(super) type BucketOrder = (Order, bool, u64, usize);
 
 /// The instances of one kind, in each pass.
@@ -58,13 +60,14 @@ pub(super) struct Bucket {
     pub order: BucketOrder,
     pub triangles: usize,
     pub slots: [Vec<u32>; PASSES],
-    /// If they are posed, one for each slot.
+    /// If the instances are posed, a pose for each slot.
     pub poses: [Vec<PoseStart>; PASSES],
-    /// If they are translucent, the depth and the [rank](super::run::Rows::rank) of each in the camera's pass.
+    /// If the instances are translucent, the depth and the [rank](super::run::Rows::rank) of each in the camera's pass.
     pub depths: Vec<(f32, u64)>,
-    /// Those that are uploaded for this frame alone. Here they lie in drawing order, so a draw list copies them in bulk.
+    /// The instances that are uploaded for this frame alone. They are in drawing order, so a draw list copies them in
+    /// bulk.
     pub moving: Vec<Instance>,
-    /// Where they start, once all buckets' are joined.
+    /// The index of the first of `moving`, once all buckets' moving instances are concatenated.
     pub first_moving: u32,
 }
 
@@ -82,7 +85,7 @@ pub(super) struct Styles {
     /// The positions of the styles that this frame has met. Only their buckets hold anything.
     used: Vec<usize>,
     positions: HashMap<Key, u32>,
-    /// A few positions by a cheap hash of their key, in front of the map. Any may be wrong.
+    /// A small direct-mapped cache in front of `positions`, indexed by a cheap hash. An entry may be for another key.
     guesses: Vec<u32>,
     /// The revision of the assets that the styles were made from.
     revision: u64,
@@ -177,7 +180,7 @@ impl Styles {
 }
 
 impl Style {
-    /// Whether it has the assets to be drawn at all.
+    /// Whether the style has the assets that it needs to be drawn at all.
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
         self.least != f32::INFINITY
@@ -189,7 +192,8 @@ impl Style {
         self.limits.iter().take_while(|&&limit| radius_squared < limit * half_view).count()
     }
 
-    /// Repeats its buckets, which are the last, if a pose changes any of its levels.
+    /// If any level of the mesh is deformable, adds a second set of buckets for posed instances. The style's buckets
+    /// must be the last in the list.
     fn add_posed_buckets(&mut self, assets: &Assets, buckets: &mut Vec<Bucket>) {
         let is_posed =
             |bucket: &Bucket| assets.get(bucket.kind.mesh).is_ok_and(Mesh::is_deformable);

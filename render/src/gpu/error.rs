@@ -17,6 +17,7 @@ pub enum GpuError {
     #[error("no graphics adapter was found. {WHAT_TO_INSTALL}")]
     NoAdapter(#[source] wgpu::RequestAdapterError),
     /// The adapter refused to open a device, or wgpu refused some work, such as a target that cannot be drawn into.
+    /// The device's limits may also be too low. The text is wgpu's message.
     #[error("the graphics device failed: {0}")]
     Device(String),
     /// A draw or a view names an asset that is not there.
@@ -43,18 +44,23 @@ pub enum GpuError {
     Picture(#[from] TextureError),
     /// The device is gone for good, as after a driver's reset. Open another, and make a new
     /// [`Renderer`](crate::Renderer) on it. Assets and draw lists need no change.
+    ///
+    /// wgpu also gives a device up if it finds no memory for an upload's staging buffer.
     #[error("the graphics device was lost")]
     DeviceLost,
-    /// The texture given to [`View::with_depth`](crate::View::with_depth) is not as that asks.
+    /// The texture given to [`View::with_depth`](crate::View::with_depth) does not meet its requirements.
     #[error(
         "a shared depth buffer is one single-sampled Depth32Float texture of its target's size, with the usages \
          RENDER_ATTACHMENT and TEXTURE_BINDING"
     )]
     UnfitDepth,
-    /// The device had no memory for the frame. The renderer has freed what it can upload again, and can still be used.
+    /// The device had no memory for the frame. The renderer has freed all but its target textures, and can still be used:
+    /// draw again, or draw less.
     #[error("the graphics device is out of memory")]
     OutOfMemory,
     /// The device cannot draw a [`Stage`](crate::Stage). It can draw the list that [`Stage::list`](crate::Stage::list) gives.
+    ///
+    /// WebGL and some OpenGL ES devices have no storage buffers in vertex shaders.
     #[error(
         "a stage needs two storage buffers in vertex shaders, which this device lacks; draw `Stage::list` instead"
     )]

@@ -27,5 +27,5 @@ pub use error::GpuError;
 pub use renderer::Renderer;
 pub use view::View;
 
-/// The GPU memory of whatever this many calls of the renderer have not drawn is freed.
+/// GPU memory is freed when what it holds has not been drawn for this many calls of the renderer.
 const IDLE_CALLS: u64 = 64;

@@ -30,7 +30,8 @@ use crate::{
     text::{Glyph, Glyphs},
 };
 
-/// In a draw of more glass instances than this, neighbours in depth share a turn.
+/// Glass needs two draw calls, which alternate for each instance. With more instances than this, neighbours in depth
+/// share a pair of calls.
 const MOST_TURNS: usize = 512;
 
 pub(super) struct Painter {
@@ -50,7 +51,7 @@ pub(super) struct Painter {
     poses: Poses,
     lines: Stream<[LineEnd; 2]>,
     glyphs: Stream<Glyph>,
-    /// In this call of the renderer.
+    /// The bytes uploaded in the current call of the renderer.
     pub uploaded_bytes: u64,
 }
 
@@ -280,7 +281,7 @@ impl<'a> Posing<'a> {
     ) -> wgpu::BindGroup {
         let poses = self.poses.buffer.as_ref().expect("a posed draw has a pose");
         let deformation = mesh.deformation.get().expect("the frame has uploaded its skins");
-        // A list's shaders read no stage, so any buffer will fill those places.
+        // The shaders for a draw list do not read a stage's buffers, so any buffer can fill those bindings.
         let [kept, moving] = self.stage.map_or([poses; 2], GpuStage::instances);
         let buffers = [kept, moving, poses, deformation].map(wgpu::Buffer::as_entire_binding);
         make::bind_group(device, pipelines.posed_layout(), buffers)

@@ -52,12 +52,12 @@ pub(super) enum Source {
 pub(super) enum Blending {
     Opaque,
     Over,
-    /// Glass takes both of these, in turn.
+    /// Glass is drawn with this mode and then with the next.
     Filter,
     Add,
 }
 
-/// What of a material decides its pipeline.
+/// The properties of a material that decide its pipeline.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Look {
     pub blendings: &'static [Blending],
@@ -91,7 +91,7 @@ impl Look {
         }
     }
 
-    /// What matters of it in a shadow map.
+    /// This look, reduced to what matters in a shadow map.
     pub fn of_caster(self) -> Self {
         let textured = self.masked && self.textured;
         Self {
@@ -133,7 +133,7 @@ pub(super) struct Pipelines {
     pub layer_layout: wgpu::BindGroupLayout,
     /// Made on first use, since a device that draws only lists need not have storage buffers.
     stage_layouts: Option<[wgpu::BindGroupLayout; 2]>,
-    /// The same goes for the layout that a posed draw has in place of a stage's instances.
+    /// The layout that a posed draw uses instead of a stage's instances. It too is made on first use.
     posed_layout: Option<wgpu::BindGroupLayout>,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,

@@ -1,5 +1,5 @@
-//! What the device needs to pose a mesh: the mesh's skin and morph targets, and the frame's joint matrices and
-//! morph weights. `posed.wgsl` reads both as words, in the layouts that are described here.
+//! What the GPU needs to pose a mesh: the mesh's skin and morph targets, and the frame's joint matrices and morph
+//! weights. `posed.wgsl` reads both as 32-bit words, in the layouts that are described here.
 
 use wgpu::BufferUsages;
 
@@ -13,7 +13,7 @@ use crate::mesh::Mesh;
 /// The words of a vertex's record: its influences, then where its morph offsets start and end.
 const VERTEX_WORDS: usize = size_of::<Influences>() / 4 + 2;
 
-/// The words of a morph offset. The first is its target, in the place of its vertex.
+/// The words of a morph offset. The first is the index of its morph target, in place of the index of its vertex.
 const OFFSET_WORDS: usize = 10;
 
 /// The frame's buffer starts with a vector whose first word is where the morph weights start, in words.
@@ -56,7 +56,7 @@ pub(super) trait Pieces<'a>:
 
 impl<'a, T: Iterator<Item = (&'a [JointMatrix], &'a [f32])> + Clone> Pieces<'a> for T {}
 
-/// The device's copy of those. It takes no memory while nothing is posed.
+/// The GPU's copy of the joint matrices and morph weights. It takes no memory while nothing is posed.
 #[derive(Default)]
 pub(super) struct Poses {
     pub buffer: Option<wgpu::Buffer>,
@@ -108,7 +108,7 @@ impl Poses {
     }
 }
 
-/// The bytes that they take on the device, unless there are none.
+/// The bytes that the pieces take on the GPU, or `None` if they are empty.
 fn size_of_all<'a>(pieces: impl Pieces<'a>) -> Option<wgpu::BufferSize> {
     let bytes: usize =
         pieces.map(|(matrices, weights)| size_of_val(matrices) + size_of_val(weights)).sum();

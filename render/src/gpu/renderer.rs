@@ -13,6 +13,10 @@ use crate::{assets::Assets, color::Color, texture::Texture};
 
 /// The wgpu back end: instanced, lit, depth-tested and multisampled.
 ///
+/// An asset is uploaded when first drawn. Its GPU copy is freed when it is replaced or removed, or goes undrawn for
+/// about 64 calls of the renderer. Each re-upload multiplies that wait by four, up to 4,096 calls. Stages, shadow maps
+/// and buffers that have become too large are freed likewise. A target texture stays, since its pixels are nowhere else.
+///
 /// ```no_run
 /// # use spaces_render::{glam::{Affine3A, Vec3}, *};
 /// let gpu = Gpu::headless()?;
@@ -45,6 +49,9 @@ impl Renderer {
     ///
     /// The target is a single-sampled 2D texture with `RENDER_ATTACHMENT` usage, in a format that
     /// can be blended. An 8- or 10-bit one gets sRGB values, and any other linear ones.
+    ///
+    /// Views are blended with each other in linear light. If the target's format is not an sRGB one, the result is
+    /// blended with the target's pixels as they are stored, so prefer an sRGB format under a translucent view.
     ///
     /// # Errors
     /// If an asset is missing, or something is past the device's limits, nothing is drawn. If the device runs out

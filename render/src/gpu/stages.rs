@@ -1,4 +1,4 @@
-//! The device's copies of stages, which take only what has changed since they were last drawn.
+//! The GPU's copies of stages. Only what has changed since a stage was last drawn is uploaded.
 
 use ahash::HashMap;
 use wgpu::BufferUsages;
@@ -25,11 +25,11 @@ pub(super) struct GpuStage {
     kept: Growing,
     moving: Growing,
     pub group: wgpu::BindGroup,
-    /// By pass.
+    /// The slots of each pass.
     pub slots: [Stream<u32>; 1 + CASCADES],
     pub pose_starts: [Stream<PoseStart>; 1 + CASCADES],
     pub poses: Poses,
-    /// The stage's frame and generation that it is a copy of.
+    /// The frame and generation of the stage when it was last uploaded.
     frame: u64,
     generation: u64,
     last_call: u64,
@@ -42,7 +42,7 @@ impl GpuStage {
     }
 }
 
-/// A storage buffer of which the first `used` bytes count.
+/// A growable storage buffer, whose first `used` bytes are valid.
 struct Growing {
     buffer: wgpu::Buffer,
     used: u64,

@@ -96,7 +96,7 @@ impl Uploads {
         self.uploader.release();
     }
 
-    /// This and the next two give what a `need_` method has uploaded.
+    /// This method and the next two return what a `need_` method has uploaded.
     pub fn mesh(&self, handle: Handle<Mesh>) -> &GpuMesh {
         self.meshes.get((handle, ())).expect("the frame has uploaded its meshes")
     }

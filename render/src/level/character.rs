@@ -1,7 +1,7 @@
 //! A whole file as one entity: its nodes are the joints of a skeleton, and its meshes the parts of one model.
 //!
-//! A file that has no skin, morph target or animation gets none of this. What is wrong here never keeps the
-//! file from opening as a level that stands still.
+//! A file that has no skin, morph target or animation gets none of this. An error here never prevents the file from
+//! opening as a static level.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -27,16 +27,17 @@ use crate::model::Model;
 
 pub(super) struct Character {
     skeleton: Skeleton,
-    /// In the order of the file.
+    /// The clips, in the order of the file.
     clips: Vec<(String, Result<Clip, Fault>)>,
     /// Each primitive that is drawn, once for each skin that it is drawn with.
     shapes: Vec<(Mesh, Option<Index<json::Material>>)>,
-    /// Each time that one is drawn: its position among the shapes, that of its node's joint, and where it is on that.
+    /// Each use of a shape: its index in `shapes`, the index of its node's joint, and its transform relative to that
+    /// joint.
     parts: Vec<(usize, usize, Affine3A)>,
 }
 
 impl Character {
-    /// Also warns of each fault.
+    /// Reads the file's character, and adds a warning for each fault.
     pub fn read(source: &Source<'_>, nodes: &[Node], meshes: &Meshes) -> Result<Self, Fault> {
         let document = source.document;
         let mut primitives = document.meshes.iter().flat_map(|mesh| &mesh.primitives);
@@ -79,7 +80,7 @@ impl Character {
             let places = match meshes.instances.get(&position) {
                 None => vec![Affine3A::IDENTITY],
                 Some(instances) => {
-                    // The copies have the node's shear in them, which the skeleton has too.
+                    // The copies' transforms include the node's shear. The skeleton applies it too, so remove it here.
                     let unshear =
                         Affine3A::from_mat3(node.shear.unwrap_or_default().inverse().into());
                     instances.copies.iter().map(|copy| unshear * instances.to_node(copy)).collect()
@@ -181,8 +182,8 @@ impl Level {
         Ok((Animator::new(self.handle("skeleton", "")), model, Bounds(character.reach(&clips))))
     }
 
-    /// The name and the clip of each animation that is whole, in the file's order. One without a name is called
-    /// `clip0` and so on, by its position, and a namesake `Walk.001`.
+    /// The name and the clip of each valid animation, in the file's order. One without a name is called `clip0` and so
+    /// on, by its position. A duplicate name gets a suffix, as in `Walk.001`.
     pub fn clips(&self) -> impl Iterator<Item = (&str, &Clip)> {
         self.character.iter().flat_map(Character::whole_clips)
     }

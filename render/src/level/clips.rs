@@ -12,10 +12,10 @@ use super::names::make_unique;
 use super::source::Source;
 use crate::animation::{Channel, Clip, Interpolation, Property};
 
-/// The most that one number of a key takes once it is laid out for sampling, roughly.
+/// Roughly the most bytes that one number of a key takes once it is laid out for sampling.
 const SAMPLED_NUMBER_SIZE: usize = 32;
 
-/// The name of each animation, unlike all the others, and its clip. A broken one keeps its place in the list.
+/// Reads each animation, and gives it a unique name. A broken animation keeps its place in the list.
 pub(super) fn read(source: &Source<'_>, joints: &Joints) -> Vec<(String, Result<Clip, Fault>)> {
     let animations = || items(&source.document.extended.animations);
     let mut names = Vec::from_iter(animations().enumerate().map(|(number, json)| {
@@ -64,7 +64,7 @@ fn clip(source: &Source<'_>, joints: &Joints, json: &Value, name: &str) -> Resul
             marks.push((time as f32, mark));
         }
     }
-    // In order of time, each goes at the end of the clip's list.
+    // Sorting by time first lets each mark be appended to the clip's list.
     marks.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (time, mark) in marks {
         clip = clip.with_mark(time, mark);

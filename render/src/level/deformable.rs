@@ -17,7 +17,7 @@ use crate::deformation::{Influences, MorphOffset};
 use crate::mesh::{Mesh, compact};
 
 impl Primitive<'_, '_> {
-    /// Its mesh as it was bound to a skin, if it is given one, unless it has nothing to draw.
+    /// The primitive's mesh in its bind pose, with `skin` if one is given. Returns `None` if it has nothing to draw.
     pub fn deformable(&self, skin: Option<&Value>, joints: &Joints) -> Result<Option<Mesh>, Fault> {
         let Some(mut mesh) = self.mesh(&Pose::NONE, Mat3A::IDENTITY)? else { return Ok(None) };
         let origins = self.origins(&mesh)?;
@@ -120,7 +120,7 @@ impl Primitive<'_, '_> {
                 weighted.inspect(|&(_, weight)| count += usize::from(weight > 0.0)),
             );
             has_too_many |= count > influences.weights.len();
-            // A vertex that its maker left unpainted follows the first joint that it names.
+            // A vertex with no weights follows the first joint that it names.
             if count == 0 {
                 Influences::new([(sets[0].0.vector(origin).x as u16, 1.0)])
             } else {

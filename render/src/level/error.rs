@@ -19,7 +19,7 @@ impl LevelError {
     }
 }
 
-/// An error on its way out, gathering where it happened.
+/// An error that gathers its location as it propagates.
 #[derive(Clone, Debug)]
 pub(super) struct Fault {
     node: Option<String>,

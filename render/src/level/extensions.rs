@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::error::{Fault, refuse};
 
-/// The extensions that are honoured, each with whether this build can, and the feature that it takes.
+/// The supported extensions, each with whether this build supports it, and the Cargo feature that it needs.
 const HONOURED: [(&str, bool, &str); 13] = [
     ("EXT_mesh_gpu_instancing", true, ""),
     ("EXT_meshopt_compression", cfg!(feature = "meshopt"), "meshopt"),
@@ -114,13 +114,15 @@ impl Extended {
         let primitives = || self.meshes.iter().flat_map(|mesh| &mesh.primitives);
         let instanced =
             self.nodes.iter().map(|node| &node.extensions["EXT_mesh_gpu_instancing"]["attributes"]);
-        let attributes = primitives().map(|it| &it.attributes).chain(instanced).flat_map(keys);
+        let attributes =
+            primitives().map(|primitive| &primitive.attributes).chain(instanced).flat_map(keys);
         let attributes = attributes.filter(|&name| {
             name.starts_with('_') || (name.starts_with("COLOR_") && name != "COLOR_0")
         });
-        let morphed = primitives().flat_map(|it| items(&it.targets)).flat_map(keys);
+        let morphed = primitives().flat_map(|primitive| items(&primitive.targets)).flat_map(keys);
         let morphed = morphed.filter(|name| !["POSITION", "NORMAL", "TANGENT"].contains(name));
-        let is_placeless = primitives().any(|it| it.attributes.get("POSITION").is_none());
+        let is_placeless =
+            primitives().any(|primitive| primitive.attributes.get("POSITION").is_none());
         (attributes.map(|name| format!("the attribute {name:?} is left out")))
             .chain(morphed.map(|name| format!("the morphing of {name:?} is left out")))
             .chain(is_placeless.then(|| "a primitive with no POSITION is left out".into()))

@@ -14,9 +14,9 @@ use crate::animation::Joint;
 use crate::handle::Handle;
 
 pub(super) struct Joints {
-    /// Each is followed by its descendants, so that the chain to a socket crosses few groups of eight.
+    /// The joints in depth-first order, so that the chain from the root to a socket touches few SIMD groups of eight.
     pub all: Vec<Joint>,
-    /// The position among them of each node of the file.
+    /// For each node of the file, its index in `all`.
     pub positions: Vec<usize>,
 }
 
@@ -61,7 +61,7 @@ impl Joints {
     }
 }
 
-/// Two transforms, one inside the other, that do what one does with a shear.
+/// Splits a sheared transform into two nested transforms that have no shear.
 fn unshear(transform: Transform, shear: Mat3A) -> (Transform, Transform) {
     let (turn, stretch) = split(shear);
     let rotation: Quat = transform.rotation * stretch.rotation;

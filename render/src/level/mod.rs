@@ -97,7 +97,7 @@ pub struct Level {
     meshes: Meshes,
     surfaces: Surfaces,
     asset_names: AssetNames,
-    /// By node.
+    /// The light of each node, if it has one.
     lights: Vec<Option<Light>>,
     character: Result<Character, Fault>,
     warnings: Vec<String>,
@@ -191,8 +191,8 @@ impl Level {
         })
     }
 
-    /// What the file has and the level has not, such as a clear coat. Each is one line that
-    /// starts with the file's name.
+    /// A warning for each thing in the file that was left out, such as a clear coat. Each is one line that starts with
+    /// the file's name.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -200,6 +200,13 @@ impl Level {
     /// Adds its meshes, materials, textures, skeleton and clips, under names that start with its path as it was
     /// given, such as `levels/crypt.glb#mesh:Door.0`. A server that draws nothing can leave this out, or
     /// call [`add_animations`](Self::add_animations).
+    ///
+    /// | Name | Is |
+    /// |---|---|
+    /// | `levels/crypt.glb#mesh:Door.0`, `#material:Oak` | The first primitive of the mesh `Door`, and a material. These names survive an export in another order. |
+    /// | `#mesh:Door/Oak`, `#material:@Door.0` | One of several primitives, by its material; a material that has no name, by a primitive that uses it. These survive too. |
+    /// | `#mesh:Door.0@Cellar` | The same for the node `Cellar`, where it has a sheared or posed copy, or two meshes have one name. |
+    /// | `#mesh3.0`, `#mesh3.0@7`, `#material2` | The same by numbers in the file. These always work, and are used for what has no name of its own. |
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());
@@ -263,14 +270,14 @@ impl Level {
         self.material_names(number).next().expect("it has a number")
     }
 
-    /// All that a piece answers to. The first is the name that lasts best, and the last is its number.
+    /// All the names of a piece's mesh. The first is the most stable across exports, and the last is its number.
     fn mesh_names(&self, piece: usize) -> impl Iterator<Item = Handle<Mesh>> {
         let names = self.asset_names.pieces.get(&piece).into_iter().flatten();
         let numbered = once_with(move || self.handle("mesh", self.meshes.pieces[piece].origin));
         names.map(|name| self.handle("mesh:", name)).chain(numbered)
     }
 
-    /// The same for a material.
+    /// All the names of a material, in the same order as for a mesh.
     fn material_names(&self, number: usize) -> impl Iterator<Item = Handle<Material>> {
         let names = self.asset_names.materials.get(&number).into_iter().flatten();
         let numbered = once_with(move || self.handle("material", number));

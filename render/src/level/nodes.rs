@@ -74,7 +74,7 @@ pub(super) fn label(document: &Document, index: usize) -> String {
     name.unwrap_or_else(|| format!("node{index}"))
 }
 
-/// Checks that the nodes form trees, and returns the tops of those in the default scene.
+/// Checks that the nodes form trees, and returns the roots of those in the default scene.
 fn roots(document: &Document) -> Result<Vec<usize>, Fault> {
     let fault = |index, cause| Fault::new(cause).at_node(&label(document, index));
     let children = |index: usize| document.nodes[index].children.iter().flatten().copied();
@@ -105,7 +105,7 @@ fn roots(document: &Document) -> Result<Vec<usize>, Fault> {
     if document.scene.is_none() && document.scenes.is_empty() {
         return Ok(tops);
     }
-    // Some exporters list every node in the scene, not just the tops.
+    // Some exporters list every node in the scene, not just the roots.
     let (mut roots, mut listed) = (Vec::new(), HashSet::new());
     for &node in &item(&document.scenes, document.scene.unwrap_or(Index::new(0)), "scene")?.nodes {
         item(&document.nodes, node, "node")?;
@@ -170,8 +170,9 @@ pub(super) fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transfo
     if json.matrix.is_none() && inherited.is_none() {
         return (plain, None);
     }
-    let own =
-        json.matrix.map_or(plain.to_affine(), |it| Affine3A::from_mat4(Mat4::from_cols_array(&it)));
+    let own = json
+        .matrix
+        .map_or(plain.to_affine(), |columns| Affine3A::from_mat4(Mat4::from_cols_array(&columns)));
     let Affine3A { matrix3, translation } =
         Affine3A::from_mat3(inherited.unwrap_or_default().into()) * own;
 

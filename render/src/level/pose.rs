@@ -1,4 +1,4 @@
-//! Builds a node's morph weights and its skin's pose into a mesh, which then stands still.
+//! Bakes a node's morph weights and its skin's pose into a static mesh.
 
 use glam::{Affine3A, Mat4, Vec3, Vec4, Vec4Swizzles};
 use gltf::json::accessor::Type;
@@ -21,7 +21,7 @@ pub(super) struct Corner {
 
 pub(super) struct Pose<'a> {
     weights: &'a [f32],
-    /// From the mesh as it was bound, by way of each joint, to the node's own coordinates.
+    /// For each joint, the transform from the mesh's bind pose to the node's own coordinates.
     joints: Option<Vec<Mat4>>,
 }
 
@@ -94,16 +94,16 @@ fn joints(
 ) -> Result<Vec<Mat4>, Fault> {
     let skin = &source.document.extended.skins[skin];
     let binds = index(&skin["inverseBindMatrices"])
-        .map(|it| Accessor::open(source, it, &[Type::Mat4]))
+        .map(|accessor| Accessor::open(source, accessor, &[Type::Mat4]))
         .transpose()?;
-    // glTF ignores the node's own place, which its entity has all the same.
+    // glTF ignores a skinned node's own transform, but the node's entity has it, so cancel it here.
     let to_node = placements[node.index].inverse();
     source.budget.spend(items(&skin["joints"]).count(), size_of::<Mat4>())?;
     let joint = |(number, joint)| {
         let placement = index::<()>(joint).and_then(|joint| placements.get(joint.value()));
-        let bind = binds
-            .as_ref()
-            .map_or(Some(Mat4::IDENTITY), |it| (number < it.count).then(|| it.matrix(number)));
+        let bind = binds.as_ref().map_or(Some(Mat4::IDENTITY), |binds| {
+            (number < binds.count).then(|| binds.matrix(number))
+        });
         let matrix =
             placement.zip(bind).map(|(&placement, bind)| Mat4::from(to_node * placement) * bind);
         matrix
@@ -133,7 +133,7 @@ fn skin(
         let (mut matrix, mut total) = (Mat4::ZERO, 0.0);
         for (numbers, weights) in &sets {
             let [numbers, weights] =
-                [numbers, weights].map(|it| it.vector(vertex as usize).to_array());
+                [numbers, weights].map(|accessor| accessor.vector(vertex as usize).to_array());
             for (number, weight) in numbers.into_iter().zip(weights) {
                 if let Some(joint) = joints.get(number as usize) {
                     (matrix, total) = (matrix + *joint * weight, total + weight);

@@ -25,8 +25,7 @@ impl Importer {
         Ok(())
     }
 
-    /// Gives a character the model of its skeleton's file and its bounds, and warns of the names that were written
-    /// and are not there.
+    /// Gives a character the model and bounds from its skeleton's file, and warns of names that do not exist.
     pub(super) fn complete_animator(
         &self,
         animator: &Animator,

@@ -63,7 +63,7 @@ pub fn add_assets(factory: &Factory, assets: &mut Assets) {
     }
 }
 
-/// One load's extension.
+/// The scene-file extension for one load of the content.
 struct Importer {
     /// The program's assets, which end at `known_revision`, and then those of the files.
     assets: Mutex<Assets>,
@@ -126,7 +126,7 @@ impl Extension for Importer {
             }
             None if is_level => return Err("it needs a \"file\"".into()),
             None => {
-                // A mesh that takes a file's place has no component to inherit these from.
+                // When a mesh replaces a file, there is no component to inherit these fields from.
                 for name in ["material", "color"].into_iter().filter(|_| was_file) {
                     if let (None, Some(value)) =
                         (written.fields.field(name), written.inherited.field(name))
@@ -244,7 +244,8 @@ impl Importer {
         Ok(())
     }
 
-    /// Only the fields that were written are warned of, or each heir of a prefab would repeat its warnings.
+    /// Warns only of fields that were written here. Otherwise everything that inherits from a prefab would repeat its
+    /// warnings.
     fn complete_model(&self, model: &Model, fields: &Value, reading: &mut Reading<'_>) {
         let (assets, has) = (self.assets.lock(), |name| fields.field(name).is_some());
         if has("mesh") {

@@ -12,7 +12,7 @@ use crate::{
     texture::Texture,
 };
 
-/// By the stamp of each asset that the files have supplied: the program's own that it replaced, if any.
+/// Maps the stamp of each asset that the files have supplied to the program's own asset that it replaced, if any.
 type Replaced<T> = HashMap<u64, Option<(u64, Arc<T>)>>;
 
 /// The assets that one content has supplied, in all its versions.
@@ -26,7 +26,7 @@ pub(super) struct Supplied {
 }
 
 impl Supplied {
-    /// Gives `assets` those that `version` got after the revision `known`, in place of any other version's.
+    /// Gives `assets` those that were added to `version` after the revision `known`, in place of any other version's.
     pub fn replace(&mut self, assets: &mut Assets, version: &Assets, known: u64) {
         withdraw(&mut self.meshes, assets, version, known);
         withdraw(&mut self.materials, assets, version, known);
@@ -37,7 +37,7 @@ impl Supplied {
     }
 }
 
-/// Puts back what the files had replaced, and notes what `version` is about to.
+/// Restores the assets that the files had replaced, and records those that `version` is about to replace.
 fn withdraw<T: Asset>(
     replaced: &mut Replaced<T>,
     assets: &mut Assets,

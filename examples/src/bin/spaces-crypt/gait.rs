@@ -7,10 +7,10 @@ use spaces_spatial::Transform;
 use crate::motion::offset;
 use crate::parts::{Hero, Pad, Walker};
 
-/// The seconds from standing to walking, and back.
+/// The length in seconds of the cross-fade between standing and walking.
 const FADE: f32 = 0.15;
 
-/// The speed at which `Walk` plays as it was made.
+/// The movement speed at which `Walk` plays at its normal rate.
 const WALKING_SPEED: f32 = 4.0;
 
 fn go(animator: &mut Animator, speed: f32) {

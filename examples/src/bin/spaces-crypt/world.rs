@@ -42,7 +42,7 @@ pub struct World {
     history: VecDeque<(u64, Spaces)>,
 }
 
-/// All the game's code. The schedule gives its hooks to a place that was loaded.
+/// The plug-in with all the game's code. The schedule installs its hooks in any space that was loaded from a save.
 fn game(scripts: &Scripts, prefabs: Latest, assets: &Assets, tones: Sender<Tone>) -> Plugin {
     Plugin::new("crypt")
         .with(paging::page)
@@ -69,7 +69,7 @@ fn game(scripts: &Scripts, prefabs: Latest, assets: &Assets, tones: Sender<Tone>
             space.on_add::<Sound>(move |hook| {
                 let has_player = || hook.view::<&Hero>().iter().any(|hero| hero.seat < 2);
                 if hook.cause() == Cause::Spawn && has_player() {
-                    // Nobody may be listening any more.
+                    // The send fails if the receiver has been dropped, which is harmless.
                     _ = hook.get::<Sound>(hook.entity()).map(|sound| tones.send(sound.0));
                 }
             });
@@ -147,7 +147,7 @@ impl World {
 
     fn add(&mut self, crypt: Space) {
         self.spaces.insert(crypt);
-        // The snapshots lack it.
+        // The snapshots lack the new crypt, so they can no longer be restored.
         self.history.clear();
     }
 
@@ -197,7 +197,7 @@ impl World {
         Ok(save::write_file(path, &self.spaces)?)
     }
 
-    /// If this fails, the game goes on as it was.
+    /// Loads a save. If that fails, the game continues unchanged.
     pub fn load(&mut self, path: &Path) -> Result<()> {
         self.finish_building()?;
         let loaded = Loader::new(self.content.factory().types()).load_file(path)?;
@@ -221,7 +221,7 @@ impl World {
         Ok(())
     }
 
-    /// Takes up any edit to the content, and says whether there was one.
+    /// Applies any edit to the content, and returns whether there was one.
     pub fn reload(&mut self) -> Result<bool> {
         let edited = self.content.poll()?;
         if edited {

@@ -44,7 +44,7 @@ pub struct Prop {
 }
 
 pub struct Biome {
-    /// One unit from its middle to its edge, with its top at height zero.
+    /// An island of radius 1, with its top at height zero.
     pub island: Prop,
     pub tower: Prop,
     pub house: Prop,
@@ -75,7 +75,7 @@ impl Art {
         silk.roughness = 0.4;
         assets.insert("silk", silk);
         assets.insert("sky", Material::default().unlit().double_sided());
-        // `far` is the mesh for the distance, and the size on screen from which it will do.
+        // `far` is a simpler mesh, and the size on screen below which it is drawn.
         let mut prop = |name: &str, material: &str, mesh: Mesh, far: Option<(Sculpture, f32)>| {
             let mut mesh = mesh.dropped_below(SPECK);
             if let Some((far, size)) = far {
@@ -178,7 +178,7 @@ fn island(ground: Color, cliff: Color) -> Mesh {
     Sculpture::default().warped(20, &rings, warp).finish()
 }
 
-/// Its light is at a height of one.
+/// A tower whose light is at a height of 1.
 fn tower(stripe: Color) -> Sculpture {
     let rings = [
         (0.0, 1.16, stripe),
@@ -222,7 +222,7 @@ fn oak(leaves: Color) -> Sculpture {
     trunk().blob(Vec3::Y * 1.45, vec3(0.85, 0.85, 0.85), leaves)
 }
 
-/// Flies along +Z.
+/// A bird that faces +Z.
 fn bird() -> Mesh {
     let (beak, tail) = (Vec3::Z * 0.3, Vec3::Z * -0.12);
     Sculpture::default()
@@ -255,7 +255,7 @@ fn cloud() -> Mesh {
     puffs.into_iter().fold(Sculpture::default(), puff).finish()
 }
 
-/// Its mouth is at the origin.
+/// A balloon with its opening at the origin.
 fn balloon() -> Mesh {
     let (plain, band) = (Color::WHITE, hex(0xb8a8c0));
     let rings = [
@@ -276,7 +276,7 @@ fn basket() -> Mesh {
 }
 
 fn sky() -> Mesh {
-    // By the sine of the angle above the horizon.
+    // The gradient's colours, keyed by the sine of the angle above the horizon.
     let stops = [
         (0.5, hex(0x4f86dc)),
         (0.09, hex(0x86b4f0)),

@@ -15,7 +15,7 @@ use spaces_spatial::{Bounds, Transform};
 use crate::art::{Art, BRIGHTS};
 use crate::life::heading;
 
-/// One in this many has a lantern.
+/// One person in this many carries a lantern.
 const LANTERN_BEARERS: u32 = 8;
 
 /// The seconds that a change of gait takes.
@@ -26,9 +26,9 @@ const FADE: f32 = 0.3;
 pub struct Stroll {
     hub: Vec3,
     radius: f32,
-    /// Which way round: 1 or -1.
+    /// The direction round the ring: 1 or -1.
     way: f32,
-    /// How many more footsteps until they think of something else.
+    /// The number of footsteps until this person chooses a new activity.
     steps_left: u32,
 }
 
@@ -63,7 +63,7 @@ pub fn gather(
         let stroll = Stroll { hub, radius, way, steps_left: random.random_range(1..20) };
         let model =
             model.with_color(BRIGHTS[random.random_range(0..BRIGHTS.len() as u32) as usize]);
-        // These bounds serve until the first step fits them.
+        // These bounds are a placeholder until `fit_bounds` runs in the first step.
         let bounds = Bounds(spaces_spatial::Aabb::from_center(Vec3::Y, Vec3::splat(1.5)));
         let person = space.spawn((transform, animator, model, bounds, stroll));
         if number % LANTERN_BEARERS == 0 {

@@ -104,7 +104,7 @@ fn body(sides: usize) -> Mesh {
         indices.extend(limb.indices().iter().map(|index| index + vertices.len() as u32));
         vertices.extend(limb.vertices());
         influences.extend(limb.vertices().iter().map(|vertex| {
-            // Two neighbours meet where the child of the two is.
+            // The boundary between two neighbouring bones is at the position of the child joint.
             let share_above = |lower: usize| match lower {
                 0 => 0.0,
                 _ if lower == joints.len() => 1.0,
@@ -174,7 +174,7 @@ fn look_round() -> Clip {
     Clip::new(vec![twist("head", 0.8), twist("chest", 0.4)]).expect("the keys are in order")
 }
 
-/// It is meant to be masked to the right arm.
+/// A waving clip, meant to be masked to the right arm.
 fn wave() -> Clip {
     let arm = turning("right arm", Vec3::Z, 1.2, |_| -2.4);
     let forearm =

@@ -36,7 +36,7 @@ pub struct Orbit {
     pub hub: Vec3,
     pub slope: Vec2,
     pub radius: f32,
-    /// Radians a second.
+    /// The angular speed, in radians a second.
     pub spin: f32,
 }
 
@@ -70,7 +70,7 @@ pub struct Migrant;
 pub struct Balloon {
     /// A grandchild, which travels with it.
     pub burner: Entity,
-    /// A tower, which stays behind: from the first crossing on, this leads nowhere.
+    /// A tower, which stays behind. This handle dangles after the balloon's first transfer.
     pub home: Entity,
     pub altitude: f32,
 }
@@ -103,7 +103,7 @@ fn wire(space: &mut Space) {
     });
 }
 
-/// A save knows by their labels how far `flee` and `rekindle` have read.
+/// The systems of a tile. `flee` and `rekindle` have labels, under which a save records what they have read.
 pub fn schedule(spark: Prop, crowd: Option<&Plugin>) -> Schedule {
     Schedule::new()
         .share(spark)

@@ -90,14 +90,14 @@ fn main() -> ExitCode {
             _ = is_first.then(|| usage.print());
             ExitCode::from(usage.exit_code() as u8)
         }
-        // Every rank has this error, and the first tells of it.
+        // Every rank gets this error, so only the first rank prints it.
         Ok(Err(error)) if !is_first && error.is::<spaces_cluster::Error>() => ExitCode::FAILURE,
         Ok(result) => exit_code(result),
     }
 }
 
 fn run(job: &Job, options: Options) -> Result<()> {
-    // A long run should not end by finding that it has nowhere to write.
+    // Check the output folders now, so that a long run does not fail at its very end.
     let written = [options.png.as_ref().filter(|_| job.rank() == 0), options.save.as_ref()];
     job.agree(written.into_iter().flatten().try_for_each(|path| check_folder(path)))?;
     let (pool, art) = (job.agree(thread_pool(options.threads))?, Art::new());

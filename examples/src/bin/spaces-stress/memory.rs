@@ -1,4 +1,4 @@
-//! Refuses a run that cannot fit in memory, before any is taken.
+//! Refuses a run that cannot fit in memory, before it allocates.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -8,10 +8,10 @@ use indicatif::HumanBytes;
 /// Peak use, measured and rounded up, with the index and the draw list.
 const BYTES_PER_ENTITY: u128 = 260;
 const BYTES_PER_SPACE: u128 = 8000;
-/// An estimate for one who is in view, and so has a pose.
+/// An estimate for a character that is in view, and so has a pose.
 const BYTES_PER_PERSON: u128 = 2000;
 
-/// What a save grows to once it is loaded and run.
+/// The bytes of memory that each byte of a save needs once it is loaded and run.
 const BYTES_PER_SAVED_BYTE: u128 = 5;
 
 /// `copies` is 2 where a snapshot is held beside the spaces. Each rank needs memory only for its share.
@@ -23,7 +23,7 @@ pub fn check_size(spaces: u32, entities: u32, crowd: u32, copies: u32, ranks: us
         .with_context(|| format!("cannot run {spaces} spaces of {entities} entities{folk}"))
 }
 
-/// A file that cannot be read passes, for the loader to say why.
+/// Checks that a save would fit in memory. An unreadable file passes, so that the loader reports the cause.
 pub fn check_save(path: &Path, copies: u32, ranks: usize) -> Result<()> {
     // Each rank reads its share of a checkpoint, and all of an ordinary save.
     let mut magic = [0; 8];
@@ -53,11 +53,11 @@ fn check(needed: u128) -> Result<()> {
     Ok(())
 }
 
-/// `None` where the system does not say.
+/// The available memory in bytes, or `None` if the system does not report it.
 fn available() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
-    // A container's use counts its file cache, so only its limit says anything.
+    // A container's reported usage includes its file cache, so only its limit is meaningful.
     let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
     Some(system.available_memory().min(container)).filter(|&bytes| bytes > 0)
 }

@@ -151,7 +151,7 @@ impl Island<'_> {
         }));
     }
 
-    /// A skein in a V.
+    /// A flock of geese in a V formation.
     fn geese(&mut self, count: u32) {
         let (leader, ahead, bird) = (self.aloft(0.9, 1.3), direction(self.random), self.art.bird);
         let velocity = level(ahead * 7.0);

@@ -52,7 +52,7 @@ impl World {
     }
 
     pub fn load(job: &Job, path: &Path, art: &Art) -> Result<Self> {
-        // A crowd needs systems of its own, and only its tiles can tell that there is one.
+        // A crowd needs extra systems, but only the loaded tiles show whether the save has a crowd.
         let mut cluster = setup(job, art, false).resume(path)?;
         let has_folk = |space: &Space| !space.view::<&crowd::Stroll>().is_empty();
         if job.gather(&cluster.spaces().iter().any(has_folk))?.contains(&true) {
@@ -130,7 +130,7 @@ impl World {
         Ok(all)
     }
 
-    /// Any tile tells the size of them all.
+    /// One tile's description. All tiles have the same size, so any will do.
     pub fn tile(&self) -> Tile {
         self.tiles.first().copied().unwrap_or_else(|| Tile::new(0, 1, 0))
     }
@@ -148,7 +148,7 @@ impl World {
         self.cluster.spaces().iter().map(Space::len).sum()
     }
 
-    /// How many migrants have crossed to another tile, before a save too.
+    /// How many migrants have crossed to another tile, including before the save that was loaded.
     pub fn transfers(&self) -> u64 {
         self.cluster
             .spaces()
@@ -157,13 +157,13 @@ impl World {
             .sum()
     }
 
-    /// Of the tiles of all ranks.
+    /// The checksum of the tiles of all ranks.
     pub fn checksum(&self) -> Result<u64> {
         Ok(self.cluster.checksum()?)
     }
 }
 
-/// A bar that only the first rank shows.
+/// A progress bar that only the first rank shows.
 pub fn progress(job: &Job, label: &'static str, len: u64) -> ProgressBar {
     if job.rank() == 0 { progress_bar(label, len) } else { ProgressBar::hidden() }
 }

@@ -1,4 +1,4 @@
-//! The clips of a model: listing them, and playing one in the place of the model that stands still.
+//! Lists a model's clips, and replaces the static model with a character that plays one.
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -9,13 +9,13 @@ use spaces_spatial::{Aabb, Bounds, update_index};
 
 use crate::poses::Surveyor;
 
-/// How many moments of a clip are looked at to frame it.
+/// How many times a clip is sampled to find bounds for the camera to frame.
 const FRAMED_MOMENTS: u32 = 12;
 
 pub struct Clips {
     pub level: Level,
     pub schedule: Schedule,
-    /// The position of the one that plays.
+    /// The index of the clip that is playing.
     pub playing: Option<usize>,
 }
 
@@ -26,7 +26,7 @@ impl Clips {
         Ok(Self { level, schedule: schedule.timed(), playing: None })
     }
 
-    /// For `--clips`. It fails if one is broken, since the positions of the others would then mislead.
+    /// The output of `--clips`. It fails if any clip is broken, since the indices of the others would then mislead.
     pub fn list(&self) -> Result<Value> {
         if self.level.clips().next().is_some() {
             self.level.character()?;
@@ -38,7 +38,7 @@ impl Clips {
         Ok(self.level.clips().map(entry).collect())
     }
 
-    /// The position of the clip that has this name, or else this position.
+    /// The index of the clip called `wanted`. If there is none, `wanted` is read as an index.
     pub fn find(&self, wanted: &str) -> Result<usize> {
         self.level.character()?;
         let names = Vec::from_iter(self.level.clips().map(|(name, _)| name));

@@ -14,7 +14,7 @@ use crate::clips::Clips;
 
 #[derive(Deserialize)]
 struct Question {
-    /// A position or a name.
+    /// The clip's index or name.
     clip: Value,
     time: f64,
 }
@@ -35,7 +35,7 @@ pub fn report(clips: &Clips, assets: &Assets, file: &Path) -> Result<String> {
     for (Question { clip, time }, number) in questions.into_iter().zip(1..) {
         let layer =
             layer(clips, &clip).with_context(|| format!("{}: pose {number}", file.display()))?;
-        // Rounding up could reach a step key that comes just after the time asked for.
+        // Round down to `f32`: rounding up could reach a step keyframe just after the requested time.
         let nearest = time as f32;
         let rounded_down = if f64::from(nearest) > time { nearest.next_down() } else { nearest };
         let Survey { bounds, area, centroid } = surveyor.survey(layer.at(rounded_down), assets)?;
@@ -85,7 +85,7 @@ impl Surveyor {
         Ok(Self { space, character, batcher: Batcher::new(), list: DrawList::new() })
     }
 
-    /// A time outside the layer's clip stands for its nearer end.
+    /// Measures the pose of `layer`. Its time is clamped to its clip.
     pub fn survey(&mut self, layer: Layer, assets: &Assets) -> Result<Survey> {
         let Self { space, character, batcher, list } = self;
         space.get_mut::<Animator>(*character)?.layers = vec![layer.once()];

@@ -105,7 +105,7 @@ impl Viewer {
         }
     }
 
-    /// Shares what the panels have left among the panes, and hands each its pointer input.
+    /// Divides the area between the panels among the panes, and hands each pane its pointer input.
     fn lay_out_panes(&mut self, ui: &mut Ui) {
         let scale = ui.ctx().pixels_per_point();
         let pixels = |at: egui::Vec2| [at.x, at.y].map(|length| (length * scale).round() as u32);
