@@ -227,9 +227,8 @@ fn run_server(socket: UdpSocket, mut clients: Vec<Child>) -> Result<()> {
         }
         transport.send_packets(&mut net);
 
-        if let Some(status) = clients[0].try_wait()? {
-            ensure!(status.success(), "a client has failed");
-            clients.remove(0);
+        if clients[0].try_wait()?.is_some() {
+            ensure!(clients.remove(0).wait()?.success(), "a client has failed");
         }
         std::thread::sleep(STEP);
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use super::agreement::manifest;
 use super::error::{ReplicationError, Result, ensure};
 use super::glossary::map_handles;
+use super::inputs::InputQueue;
 use super::link::{Flight, Received, take_number};
 use super::messages::{Inbox, MOST_MESSAGES, MOST_REQUEST_BYTES, Message, Outbox};
 use super::packer::Packets;
@@ -20,8 +21,6 @@ use crate::{AnyComponent, Component, Entity, Space, Value};
 
 /// The most that a client's requests may take while they wait to be taken. Each counts as at least 64 bytes.
 const MOST_WAITING_BYTES: usize = 1 << 17;
-/// The most inputs that wait to be applied. Any more would only add to the player's lag, so the oldest is dropped.
-const MOST_INPUTS: usize = 32;
 
 type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send>;
 
@@ -44,6 +43,8 @@ pub struct Feed {
     pub(super) events: Vec<(u16, Value)>,
     requests: VecDeque<(AnyComponent, usize)>,
     waiting_bytes: usize,
+    /// The entities that have been given an input, and still have it.
+    steered: Vec<Entity>,
     pub(super) packets: Packets,
 }
 
@@ -62,7 +63,7 @@ pub(super) struct Connection {
     /// The id of the space that the visit is to.
     pub space: SpaceId,
     pub refusal: Option<ReplicationError>,
-    inputs: VecDeque<(u64, AnyComponent)>,
+    inputs: InputQueue,
     /// The numbers of the last input that has arrived, that has been applied, and that records were queued for.
     last_input: u64,
     pub applied_input: u64,
@@ -87,7 +88,7 @@ impl Connection {
             visit: None,
             space: SpaceId::NONE,
             refusal: None,
-            inputs: VecDeque::new(),
+            inputs: InputQueue::default(),
             last_input: 0,
             applied_input: 0,
             announced_input: 0,
@@ -129,6 +130,7 @@ impl Feed {
             events: Vec::new(),
             requests: VecDeque::new(),
             waiting_bytes: 0,
+            steered: Vec::new(),
             packets: Packets::default(),
         }
     }
@@ -222,32 +224,34 @@ impl Feed {
         taken
     }
 
-    /// Gives the client's next [input](Protocol::input) to each entity that it [owns](Self::own), as a component. If
-    /// none has arrived, it takes that component from them, so that they stand still as the client has predicted.
-    /// Call it before each step, and it returns whether there was an input.
+    /// Gives the client's next [input](Protocol::input) to each entity that it [owns](Self::own), as a component. Call it
+    /// before each step. It returns whether there was an input.
+    ///
+    /// The next call or [update](Self::update) takes the component away again. So an entity stands still, as the client
+    /// has predicted, while no input comes, and when it is no longer the client's.
     pub fn apply_input(&mut self, space: &mut Space) -> bool {
-        let Some(ty) = self.protocol.0.input().map(|position| self.protocol.0.item(position).ty)
-        else {
-            return false;
-        };
+        self.withdraw_input(space);
         let input = self.connection.as_mut().and_then(|connection| {
-            let (number, input) = connection.inputs.pop_front()?;
+            let (number, input) = connection.inputs.pop()?;
             connection.applied_input = number;
             Some(input)
         });
-        let mut owned = Vec::from_iter(self.interest.owned.iter().copied());
+        let Some(input) = input else { return false };
+        self.steered.extend(&self.interest.owned);
         // Rows may move, so the order must not be that of a hash set.
-        owned.sort_unstable();
-        for entity in owned {
-            // An entity that has died, or has no input to lose, needs nothing.
-            _ = match &input {
-                Some(input) => {
-                    space.insert_any(entity, input.try_clone().expect("an input is Clone"))
-                }
-                None => space.remove_type(entity, ty),
-            };
+        self.steered.sort_unstable();
+        self.steered.retain(|&entity| {
+            space.insert_any(entity, input.try_clone().expect("an input is Clone")).is_ok()
+        });
+        true
+    }
+
+    pub(super) fn withdraw_input(&mut self, space: &mut Space) {
+        let Some(position) = self.protocol.0.input() else { return };
+        for entity in self.steered.drain(..) {
+            // An entity that has died meanwhile needs nothing.
+            _ = space.remove_type(entity, self.protocol.0.item(position).ty);
         }
-        input.is_some()
     }
 
     /// Whether the client has answered, and has been heard within the last 256 updates. While it is silent for longer,
@@ -400,10 +404,7 @@ impl Connection {
         if number > self.last_input {
             self.last_input = number;
             let input = self.open(message, protocol, Role::Input)?;
-            if self.inputs.len() == MOST_INPUTS {
-                self.inputs.pop_front();
-            }
-            self.inputs.push_back((number, input));
+            self.inputs.push(number, input);
         }
         Ok(())
     }

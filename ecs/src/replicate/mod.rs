@@ -48,6 +48,7 @@ mod error;
 mod feed;
 mod glossary;
 mod history;
+mod inputs;
 mod layout;
 mod ledger;
 mod link;

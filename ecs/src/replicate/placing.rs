@@ -187,11 +187,9 @@ impl<'a> Placing<'a> {
             since.zip(ticks).is_none_or(|(since, ticks)| ticks.of_row(row)[Ticks::CHANGED] > since)
         };
         for part in &shown.state.parts {
-            if self
-                .agreement
-                .item(self.listing, part.position)
-                .is_some_and(|item| is_written(item.ty))
-            {
+            if self.agreement.item(self.listing, part.position).is_some_and(|item| {
+                is_written(item.ty) && !(item.is_extrapolated && since.is_some())
+            }) {
                 job.write(part.position, Reason::Mended);
             }
         }
@@ -206,7 +204,10 @@ impl<'a> Placing<'a> {
         for part in self.room.shown(RESOURCES).into_iter().flat_map(|shown| &shown.state.parts) {
             let Some(item) = self.agreement.item(self.listing, part.position) else { continue };
             let changed = self.space.resources.find(item.ty).and_then(|list| list.first_changed());
-            if since.zip(changed).is_none_or(|(since, changed)| changed > since) {
+            if since
+                .zip(changed)
+                .is_none_or(|(since, changed)| changed > since && !item.is_extrapolated)
+            {
                 self.jobs.entry(RESOURCES).or_default().write(part.position, Reason::Mended);
             }
         }

@@ -60,6 +60,7 @@ pub(super) struct Item {
     pub is_listed: bool,
     pub is_owner_only: bool,
     pub keeps_history: bool,
+    pub is_extrapolated: bool,
     /// The paths of the fields that are quantised, each with its step.
     pub steps: Vec<(Box<str>, f64)>,
 }
@@ -153,6 +154,18 @@ impl Protocol {
         self
     }
 
+    /// Lets the client's own systems move `T` on, as they do an animation's time. What they write stays until the server's
+    /// next value comes, where it would otherwise be undone at once. Do not use it for what the client predicts.
+    ///
+    /// # Panics
+    /// If `T` is not replicated.
+    #[must_use]
+    #[track_caller]
+    pub fn extrapolate<T: Component>(mut self) -> Self {
+        self.state_item::<T>().is_extrapolated = true;
+        self
+    }
+
     /// Lets the server [send](super::Feed::send) the event `E` to a client.
     ///
     /// # Panics
@@ -229,8 +242,16 @@ impl Protocol {
         let Ok(position) = u16::try_from(listing.items.len()) else {
             return refuse("a protocol has at most 65,536 types");
         };
-        let (is_listed, is_owner_only, keeps_history, steps) = Default::default();
-        listing.items.push(Item { ty, role, is_listed, is_owner_only, keeps_history, steps });
+        let (is_listed, is_owner_only, keeps_history, is_extrapolated, steps) = Default::default();
+        listing.items.push(Item {
+            ty,
+            role,
+            is_listed,
+            is_owner_only,
+            keeps_history,
+            is_extrapolated,
+            steps,
+        });
         if role == Role::State {
             listing.state_positions.resize(listing.state_positions.len().max(ty.id() + 1), None);
             listing.state_positions[ty.id()] = Some(position);

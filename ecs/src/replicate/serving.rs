@@ -113,6 +113,7 @@ impl Feed {
 
     /// Starts the connection that the client has asked for, and its visit to this space, unless they are under way.
     fn enter(&mut self, space: &mut Space) {
+        self.withdraw_input(space);
         self.packets.clear();
         if let Some(tag) = self.stranger.take() {
             self.packets.push(UNKNOWN, &tag);

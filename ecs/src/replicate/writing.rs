@@ -19,13 +19,13 @@ pub(super) fn localise(
     mut find: impl FnMut(Handle) -> Option<Entity>,
 ) -> Result<AnyComponent, ValueError> {
     let mut missing = HashSet::default();
-    value.visit_mut(|part| match part {
-        Value::Entity(entity) => match find(Handle::of(*entity)) {
+    value.visit_mut(|part| {
+        let Value::Entity(entity) = part else { return };
+        match find(Handle::of(*entity)) {
             Some(found) => *entity = found,
             // The handle is left as it is for now, so that two keys of a map stay distinct.
             None => _ = missing.insert(*entity),
-        },
-        _ => {}
+        }
     });
     let mut component = AnyComponent::from_own_value(ty, &value)?;
     if missing.is_empty() {

@@ -168,7 +168,7 @@ impl Game {
         let protocol = Protocol::new(&types().with::<Id>()).unwrap().owner_only::<Secret>();
         let protocol = protocol
             .quantise::<Place>("translation", 0.25)
-            .packet_size(if seed % 2 == 0 { 256 } else { 1200 });
+            .packet_size(if seed.is_multiple_of(2) { 256 } else { 1200 });
         let player = |number: u64| {
             let mut link = Link { client: new_client(), ..Link::new(&protocol) };
             link.spoil(
@@ -225,11 +225,19 @@ impl Game {
             31..35 => space.set_name(one, &format!("name {}", number % 4)),
             35 => space.remove_name(one),
             36 | 37 => space.despawn(one),
-            38 if number < 500 => Ok(drop(space.insert_resource(Health(number)))),
-            38 => Ok(drop(space.remove_resource::<Health>())),
+            38 => {
+                space.remove_resource::<Health>();
+                if number < 500 {
+                    space.insert_resource(Health(number));
+                }
+                Ok(())
+            }
             39 => space.snapshot().map(|snapshot| self.snapshots[room] = Some(snapshot)),
             40 if let Some(snapshot) = &self.snapshots[room] => space.restore(snapshot),
-            _ => Ok(drop(Schedule::new().run([space], 0.1).unwrap())),
+            _ => {
+                Schedule::new().run([space], 0.1).unwrap();
+                Ok(())
+            }
         };
     }
 

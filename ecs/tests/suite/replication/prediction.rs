@@ -86,3 +86,42 @@ fn others_are_drawn_between_two_known_states() {
         [0.0, 0.0, 0.0, 4.0, 8.0, 16.0, 20.0, 24.0]
     );
 }
+
+#[test]
+fn a_stall_of_the_server_leaves_no_lasting_lag() {
+    let mut game = Game::new();
+    for _ in 0..20 {
+        game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+        game.link.send_up();
+    }
+    let shown = (0..100).map(|_| game.step(Some(1.0))).last().unwrap();
+    assert!(shown - game.server.get::<Place>(game.hero).unwrap().translation[0] <= 4.0);
+}
+
+#[test]
+fn a_hero_stops_when_its_feed_is_dropped_or_lets_go_of_it() {
+    let partings: [fn(&mut Feed); 2] = [|feed| *feed = Feed::new(&protocol()), |feed| feed.own([])];
+    for part in partings {
+        let mut game = Game::new();
+        game.step(Some(1.0));
+        part(&mut game.link.feed);
+        game.rules.run([&mut game.server], 0.1).unwrap();
+        assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
+    }
+}
+
+#[test]
+fn an_extrapolated_value_is_the_clients_until_the_server_sends_another() {
+    let (mut server, mut link) =
+        (Space::new("server"), Link::new(&protocol().extrapolate::<Burning>()));
+    let torch = server.spawn(Burning(10));
+    link.settle(&mut server);
+    let burn = |server: &mut Space, link: &mut Link| {
+        link.client.query::<&mut Burning>().for_each(|burning| burning.0 += 1);
+        link.step(server);
+        link.client.get::<Burning>(link.twin(torch)).unwrap().0
+    };
+    assert_eq!([(); 2].map(|()| burn(&mut server, &mut link)), [11, 12]);
+    server.get_mut::<Burning>(torch).unwrap().0 = 20;
+    assert_eq!([(); 2].map(|()| burn(&mut server, &mut link)), [20, 21]);
+}
