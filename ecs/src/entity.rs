@@ -18,6 +18,8 @@ pub(crate) use table::HandleTable;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpaceId(NonZeroU64);
 
+static ISSUED: AtomicU64 = AtomicU64::new(1);
+
 thread_local! {
     /// The space whose values this thread is serialising: serde has no way to pass it along.
     static CURRENT: Cell<SpaceId> = const { Cell::new(SpaceId::NONE) };
@@ -50,8 +52,12 @@ impl SpaceId {
     }
 
     pub(crate) fn fresh() -> Self {
-        static ISSUED: AtomicU64 = AtomicU64::new(1);
         Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// Issues no id below `first` from now on. It is kept far below the ids that have a meaning of their own.
+    pub(crate) fn skip_to(first: u64) {
+        ISSUED.fetch_max(first >> 2, Ordering::Relaxed);
     }
 
     /// Runs `work` with entities serialised relative to this space. It must not wait on rayon,

@@ -20,6 +20,7 @@ mod numbers;
 mod outline;
 pub(crate) mod reflection;
 pub(crate) mod remap;
+pub(crate) mod struct_containers;
 pub(crate) mod struct_type;
 mod struct_values;
 mod unseen;

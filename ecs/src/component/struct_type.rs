@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::TargetDeath;
 use super::native::Native;
+use super::struct_containers::Container;
 use crate::value::ValueError;
 
 /// What the bytes of one field hold.
@@ -32,8 +33,10 @@ pub enum FieldType {
     Text(usize),
     /// This many values side by side.
     Array(Box<FieldType>, usize),
-    /// Another struct, of which only the size and the fields count.
+    /// Another struct, of which only the size and the fields count. One without a name is a tuple.
     Struct(Box<StructType>),
+    /// A string, a list or the like, which keeps its contents elsewhere.
+    Container(Box<Container>),
     /// A Rust value. Only [`ComponentType::define`](crate::ComponentType::define) makes such fields.
     #[doc(hidden)]
     Native(Native),
@@ -51,7 +54,29 @@ impl FieldType {
             Self::Text(bytes) => *bytes,
             Self::Array(element, count) => element.size().saturating_mul(*count),
             Self::Struct(inner) => inner.layout.size(),
+            Self::Container(container) => container.size,
             Self::Native(native) => native.layout().size(),
+        }
+    }
+
+    pub(super) fn holds_handles(&self) -> bool {
+        match self {
+            Self::Entity => true,
+            Self::Array(element, _) => element.holds_handles(),
+            Self::Struct(inner) => inner.holds_handles(),
+            Self::Container(container) => container.holds_handles(),
+            Self::Native(native) => native.is_handle(),
+            _ => false,
+        }
+    }
+
+    /// Whether it is or has a [`Container`], and so cannot be copied by its bytes.
+    pub fn holds_containers(&self) -> bool {
+        match self {
+            Self::Array(element, _) => element.holds_containers(),
+            Self::Struct(inner) => inner.holds_containers(),
+            Self::Container(_) => true,
+            _ => false,
         }
     }
 
@@ -79,7 +104,7 @@ impl FieldType {
         }
     }
 
-    fn check(&self) -> Result<(), ValueError> {
+    pub(super) fn check(&self) -> Result<(), ValueError> {
         match self {
             _ if self.size() == 0 => Err(ValueError::new("a field cannot be empty")),
             Self::Array(element, _) => element.check(),
@@ -87,6 +112,7 @@ impl FieldType {
                 Err(ValueError::new("its struct names no fields"))
             }
             Self::Struct(inner) => inner.check(),
+            Self::Container(container) => container.check(),
             _ => Ok(()),
         }
     }
@@ -100,7 +126,7 @@ pub(crate) struct StructField {
 }
 
 type CopyFn = Arc<dyn Fn(*const u8, *mut u8, usize) + Send + Sync>;
-type DropFn = Arc<dyn Fn(*mut u8, usize) + Send + Sync>;
+type ValuesFn = Arc<dyn Fn(*mut u8, usize) + Send + Sync>;
 
 /// A type with the layout of a C struct, to be [defined](Self::define).
 ///
@@ -121,7 +147,10 @@ pub struct StructType {
     pub(crate) is_native: bool,
     pub(crate) relation: Option<TargetDeath>,
     pub(crate) copy: Option<CopyFn>,
-    pub(crate) drop: Option<DropFn>,
+    pub(crate) drop: Option<ValuesFn>,
+    pub(crate) make: Option<ValuesFn>,
+    /// Whether a space holds a pointer to each struct, in place of the struct.
+    pub(crate) is_boxed: bool,
     /// The fields' names as serde wants them, and where the handles are. Both are found on first use.
     pub(crate) names: OnceLock<Vec<&'static str>>,
     pub(crate) handles: OnceLock<Vec<usize>>,
@@ -147,6 +176,8 @@ impl StructType {
             relation,
             copy,
             drop,
+            make: None,
+            is_boxed: false,
             names,
             handles,
         }
@@ -217,6 +248,26 @@ impl StructType {
         Self { drop: Some(Arc::new(drop)), ..self }
     }
 
+    /// Sets what makes a number of default values in uninitialised memory, for a type whose default owns something.
+    #[must_use]
+    pub fn on_default(self, make: impl Fn(*mut u8, usize) + Send + Sync + 'static) -> Self {
+        Self { make: Some(Arc::new(make)), ..self }
+    }
+
+    /// The layout of what a space holds for each value.
+    pub(crate) fn stored_layout(&self) -> Layout {
+        if self.is_boxed { Layout::new::<*mut u8>() } else { self.layout }
+    }
+
+    /// Whether there is a way to make a value from nothing.
+    pub(super) fn has_default(&self) -> bool {
+        self.make.is_some() || !self.is_boxed
+    }
+
+    pub(super) fn holds_containers(&self) -> bool {
+        self.fields.iter().any(|field| field.ty.holds_containers())
+    }
+
     /// Whether it has bytes, and says nothing of what they mean.
     pub(crate) fn is_opaque(&self) -> bool {
         self.fields.is_empty() && self.layout.size() > 0
@@ -231,7 +282,7 @@ impl StructType {
     }
 
     pub(crate) fn holds_handles(&self) -> bool {
-        !self.handle_offsets().is_empty() || self.natives().any(|(_, native)| native.is_handle())
+        self.fields.iter().any(|field| field.ty.holds_handles())
     }
 
     /// Where the handles are that are stored as two raw words.
@@ -248,6 +299,8 @@ impl StructType {
 
     /// Passes only if every field lies within the struct, apart from the others.
     pub(crate) fn check(&self) -> Result<(), ValueError> {
+        // A tuple is only ever a part of another struct, which makes and drops it.
+        let is_whole = !self.name.is_empty();
         let size = self.layout.size();
         if size > Self::MAX_SIZE || !size.is_multiple_of(self.layout.align()) {
             let most = Self::MAX_SIZE;
@@ -257,6 +310,12 @@ impl StructType {
         }
         if ![0, size].contains(&self.default.len()) {
             return Err(ValueError::new("the default has another size than the type"));
+        }
+        if (self.is_boxed || self.holds_containers()) && self.drop.is_none() && is_whole {
+            return Err(ValueError::new("a type that owns memory needs a function that drops it"));
+        }
+        if self.derived && !self.has_default() && is_whole {
+            return Err(ValueError::new("a derived type needs a default"));
         }
         let mut by_offset = Vec::from_iter(&self.fields);
         by_offset.sort_by_key(|field| field.offset);
@@ -287,7 +346,8 @@ impl StructType {
 
 impl PartialEq for StructType {
     fn eq(&self, other: &Self) -> bool {
-        let storage = |ty: &Self| (ty.layout, ty.tracked, ty.sparse, ty.derived, ty.relation);
+        let storage =
+            |ty: &Self| (ty.layout, ty.is_boxed, ty.tracked, ty.sparse, ty.derived, ty.relation);
         (&self.name, &self.fields, storage(self)) == (&other.name, &other.fields, storage(other))
     }
 }

@@ -14,10 +14,21 @@ use serde::ser::{
 
 use super::descriptor::{Description, Descriptor};
 use super::struct_type::{FieldType, StructType};
+use super::walk::Walk;
 use crate::entity::Entity;
-use crate::value::Value;
+use crate::value::{Value, ValueError};
 
 impl StructType {
+    /// Makes each value a pointer to the struct, which therefore never moves. That suits a struct that points into
+    /// itself. The functions that make, copy and drop values are given the pointers.
+    ///
+    /// # Safety
+    /// Each value that those functions make is a pointer to a struct of this layout that no other value shares.
+    #[must_use]
+    pub unsafe fn boxed(self) -> Self {
+        Self { is_boxed: true, ..self }
+    }
+
     /// Panics unless the type passes its [check](Self::check).
     pub(crate) fn describe(&'static self) -> Descriptor {
         assert!(self.check().is_ok());
@@ -26,7 +37,7 @@ impl StructType {
         let members = self.natives().zip(self.names());
         let mut descriptor = Descriptor {
             type_name: &self.name,
-            layout: self.layout,
+            layout: self.stored_layout(),
             run_time: Some(self),
             tracked: self.tracked,
             sparse: self.sparse,
@@ -55,20 +66,23 @@ impl StructType {
                 Self::of(this).clone_values(from, to, count)
             });
         }
-        if self.holds_handles() {
+        if !self.has_default() {
+            descriptor.default = None;
+        }
+        if self.holds_handles() && self.holds_containers() {
             descriptor.remap = Some(|this, values, count, walk| {
-                for row in Self::of(this).rows(values, count) {
+                Self::of(this).structs(values, count).for_each(|place| place.walk(walk));
+            });
+        } else if self.holds_handles() {
+            descriptor.remap = Some(|this, values, count, walk| {
+                for row in Self::of(this).structs(values, count) {
                     for (offset, native) in row.ty.natives() {
                         // SAFETY: as above.
                         unsafe { native.walk(row.at.add(offset), walk) };
                     }
                     for &offset in row.ty.handles() {
-                        let raw = row.at.wrapping_add(offset).cast::<[u64; 2]>();
                         // SAFETY: as above, and a field that is an entity is at that offset.
-                        let mut handle = Entity::from_raw(unsafe { raw.read_unaligned() });
-                        walk.handle(&mut handle);
-                        // SAFETY: as for the read.
-                        unsafe { raw.write_unaligned(handle.to_raw()) };
+                        unsafe { walk_raw_handle(row.at.add(offset), walk) };
                     }
                 }
             });
@@ -78,15 +92,15 @@ impl StructType {
         }
         Descriptor {
             hash: Some(|this, values, hashes, seed, scratch| {
-                scratch.hash_each(Self::of(this).rows(values, hashes.len()), hashes, seed)
+                scratch.hash_each(Self::of(this).structs(values, hashes.len()), hashes, seed)
             }),
-            encode: Some(|this, value| {
-                Value::of(&Place { ty: Self::of(this), at: value.cast_mut() })
+            encode: Some(|this, value| Value::of(&Self::of(this).struct_of(value))),
+            decode: self.has_default().then_some(|this, to, input| {
+                // SAFETY: as above.
+                unsafe { Self::of(this).decode(to, input) }
             }),
-            // SAFETY: as above.
-            decode: Some(|this, to, input| unsafe { Self::of(this).decode(to, input) }),
             #[cfg(feature = "save")]
-            stored: Some(Self::STORED),
+            stored: self.has_default().then_some(Self::STORED),
             ..descriptor
         }
     }
@@ -94,10 +108,8 @@ impl StructType {
     #[cfg(feature = "save")]
     const STORED: super::descriptor::Stored = super::descriptor::Stored {
         pack: |this, values, count, packer, block| {
-            let place = |row| Place {
-                ty: Self::of(this),
-                at: values.wrapping_add(row * this.layout.size()).cast_mut(),
-            };
+            let place =
+                |row| Self::of(this).struct_of(values.wrapping_add(row * this.layout.size()));
             // It can always read what it writes, so there is nothing to check.
             packer.pack::<_, ()>(block, count, place, None)
         },
@@ -124,11 +136,22 @@ impl StructType {
     ///
     /// # Safety
     /// The module's contract, for two different values of a type that has no native fields.
-    pub(crate) unsafe fn copy_fields(&self, from: *const u8, to: *mut u8) {
+    pub(crate) unsafe fn copy_fields(
+        &'static self,
+        from: *const u8,
+        to: *mut u8,
+    ) -> Result<(), ValueError> {
+        let (from, to) = (self.struct_of(from), self.struct_of(to).at);
+        if self.holds_containers() {
+            let value = Value::of(&from)?;
+            return value
+                .decode(&Value::None, |input| Place { ty: self, at: to }.deserialize(input));
+        }
         self.each_scalar(0, &mut |offset, size| {
             // SAFETY: the caller's contract, and a field lies within its struct.
-            unsafe { from.add(offset).copy_to_nonoverlapping(to.add(offset), size) };
+            unsafe { from.at.add(offset).copy_to_nonoverlapping(to.add(offset), size) };
         });
+        Ok(())
     }
 
     fn handles(&self) -> &[usize] {
@@ -139,16 +162,33 @@ impl StructType {
         self.names.get_or_init(|| self.fields.iter().map(|field| &*field.name).collect())
     }
 
+    /// The struct of a value that is initialised.
+    fn struct_of(&'static self, value: *const u8) -> Place<Self> {
+        if !self.is_boxed {
+            return Place { ty: self, at: value.cast_mut() };
+        }
+        // SAFETY: the module's contract, and that of `boxed`.
+        Place { ty: self, at: unsafe { value.cast::<*mut u8>().read() } }
+    }
+
+    fn structs(&'static self, first: *const u8, count: usize) -> impl Iterator<Item = Place<Self>> {
+        self.rows(first, count).map(|row| self.struct_of(row.at))
+    }
+
+    /// The values as a space holds them, which are pointers if the type is boxed.
     fn rows(&'static self, first: *const u8, count: usize) -> impl Iterator<Item = Place<Self>> {
         (0..count).map(move |row| Place {
             ty: self,
-            at: first.wrapping_add(row * self.layout.size()).cast_mut(),
+            at: first.wrapping_add(row * self.stored_layout().size()).cast_mut(),
         })
     }
 
     /// # Safety
     /// The module's contract; the memory is uninitialised.
     unsafe fn fill_with_defaults(&'static self, to: *mut u8, count: usize) {
+        if let Some(make) = &self.make {
+            return make(to, count);
+        }
         // SAFETY: the caller's contract, and a default that is not empty has the size of a value.
         unsafe {
             match &self.default[..] {
@@ -168,7 +208,7 @@ impl StructType {
     unsafe fn clone_values(&'static self, from: *const u8, to: *mut u8, count: usize) {
         // SAFETY: the caller's contract. The fields that own memory are then overwritten with clones.
         unsafe {
-            from.copy_to_nonoverlapping(to, count * self.layout.size());
+            from.copy_to_nonoverlapping(to, count * self.stored_layout().size());
             for (offset, native) in self.natives().filter(|(_, native)| native.owns_memory()) {
                 for (from, to) in self.rows(from, count).zip(self.rows(to, count)) {
                     native.write_clone(from.at.add(offset), to.at.add(offset));
@@ -189,7 +229,7 @@ impl StructType {
     }
 
     /// Fields that are missing get their defaults, and unknown ones are passed over. After an error the memory is
-    /// uninitialised again. Only native fields can own anything by then.
+    /// uninitialised again.
     ///
     /// # Safety
     /// The module's contract; the memory is uninitialised.
@@ -200,19 +240,38 @@ impl StructType {
     ) -> Result<(), D::Error> {
         // SAFETY: the caller's contract.
         unsafe { self.fill_with_defaults(to, 1) };
-        let filled = Place { ty: self, at: to }.deserialize(input);
-        // SAFETY: the value is initialised, and the caller will not use it.
-        filled.inspect_err(|_| unsafe { self.drop_natives(to, 1) })
+        let filled = self.struct_of(to).deserialize(input);
+        if filled.is_err() {
+            self.drop.iter().for_each(|drop| drop(to, 1));
+            // SAFETY: the value is initialised, and the caller will not use it.
+            unsafe { self.drop_natives(to, 1) };
+        }
+        filled
     }
 }
 
-/// An initialised struct or field, to serialise or to assign to.
-struct Place<T: 'static> {
-    ty: &'static T,
-    at: *mut u8,
+/// # Safety
+/// `at` points to the two words of a handle, which nothing else uses.
+unsafe fn walk_raw_handle(at: *mut u8, walk: &mut Walk<'_>) {
+    let raw = at.cast::<[u64; 2]>();
+    // SAFETY: the caller's contract.
+    let mut handle = Entity::from_raw(unsafe { raw.read_unaligned() });
+    walk.handle(&mut handle);
+    // SAFETY: as for the read.
+    unsafe { raw.write_unaligned(handle.to_raw()) };
+}
+
+/// An initialised struct or field, to serialise, to walk or to assign to.
+pub(super) struct Place<T: 'static> {
+    pub ty: &'static T,
+    pub at: *mut u8,
 }
 
 impl Place<StructType> {
+    fn walk(&self, walk: &mut Walk<'_>) {
+        self.fields().filter(|field| field.ty.holds_handles()).for_each(|field| field.walk(walk));
+    }
+
     fn fields(&self) -> impl Iterator<Item = Place<FieldType>> {
         self.ty
             .fields
@@ -222,6 +281,24 @@ impl Place<StructType> {
 }
 
 impl Place<FieldType> {
+    pub(super) fn walk(&self, walk: &mut Walk<'_>) {
+        let at = self.at;
+        match self.ty {
+            // SAFETY: the module's contract, and a walk has its value exclusively.
+            FieldType::Entity => unsafe { walk_raw_handle(at, walk) },
+            FieldType::Array(element, count) => {
+                self.elements(element, *count).for_each(|item| item.walk(walk));
+            }
+            FieldType::Struct(inner) => Place { ty: &**inner, at }.walk(walk),
+            FieldType::Container(container) => {
+                if let Err(error) = (Place { ty: &**container, at }).walk(walk) {
+                    walk.fail(error);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn elements(&self, ty: &'static FieldType, count: usize) -> impl Iterator<Item = Self> {
         (0..count).map(move |index| Self { ty, at: self.at.wrapping_add(index * ty.size()) })
     }
@@ -259,6 +336,7 @@ impl Serialize for Place<FieldType> {
                     tuple.end()
                 }
                 FieldType::Struct(inner) => Place { ty: &**inner, at }.serialize(out),
+                FieldType::Container(container) => Place { ty: &**container, at }.serialize(out),
                 FieldType::Native(native) => native.serialize(at, out),
             )
         }
@@ -269,6 +347,11 @@ impl Serialize for Place<StructType> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let (name, mut places) = (&self.ty.name, self.fields());
         match self.ty.names() {
+            names if name.is_empty() => {
+                let mut tuple = out.serialize_tuple(names.len())?;
+                places.try_for_each(|field| tuple.serialize_element(&field))?;
+                tuple.end()
+            }
             // Saves hold a native type with no fields as a struct with braces.
             [] if !self.ty.is_native => out.serialize_unit_struct(name),
             [""] => out.serialize_newtype_struct(name, &places.next().expect("it has one field")),
@@ -308,6 +391,7 @@ impl<'de> DeserializeSeed<'de> for Place<FieldType> {
                 }
                 FieldType::Array(_, count) => input.deserialize_tuple(*count, self)?,
                 FieldType::Struct(inner) => Place { ty: &**inner, at }.deserialize(input)?,
+                FieldType::Container(container) => Place { ty: &**container, at }.deserialize(input)?,
                 FieldType::Native(native) => native.assign(at, input)?,
             );
         }
@@ -347,6 +431,7 @@ impl<'de> DeserializeSeed<'de> for Place<StructType> {
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
         let name = &self.ty.name;
         match self.ty.names() {
+            names if name.is_empty() => input.deserialize_tuple(names.len(), self),
             [] if !self.ty.is_native => input.deserialize_unit_struct(name, self),
             [""] => input.deserialize_newtype_struct(name, self),
             names @ ["", ..] => input.deserialize_tuple_struct(name, names.len(), self),

@@ -27,7 +27,8 @@
 mod query;
 mod values;
 
-pub use query::{Chunk, DynamicQuery, Usage};
+pub use query::{Chunk, DynamicQuery, RawHandles, Usage};
 pub use values::*;
 
+pub use crate::component::struct_containers::{Container, ContainerAccess, Contents};
 pub use crate::component::struct_type::{FieldType, StructType};

@@ -3,6 +3,7 @@
 //! It holds no borrow while its caller's function runs, and gives out only raw pointers. So it is safe code,
 //! whatever that function does to the space.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
@@ -11,12 +12,10 @@ use std::sync::atomic::AtomicUsize;
 
 use crate::query::prefetch_column;
 use crate::schedule::{IntoSystem, System};
-use crate::storage::{CatchUp, Recent, Requirement, Since, Storage, Table, Ticks};
+use crate::storage::{CatchUp, Location, Recent, Requirement, Since, Storage, Table, Ticks};
 use crate::util::bits::{Bits, WORD};
 use crate::util::label::Label;
 use crate::{ComponentType, Error, Space};
-
-const MAX_TERMS: usize = 32;
 
 /// What a [`DynamicQuery`] does with one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +91,35 @@ impl<'a> Chunk<'a> {
     }
 }
 
+/// What the [raw handles](super::handle_to_raw) of some rows are made of, so that a loop in another language can put
+/// together just those that it uses. The pointers are valid until the space's structure changes.
+#[derive(Clone, Copy, Debug)]
+pub struct RawHandles {
+    /// Each row's index. A handle's first word is that times 65,536, plus its generation.
+    pub indices: *const u32,
+    /// The generation of index 0.
+    pub generations: *const u16,
+    /// How many bytes lie between the generations of one index and the next.
+    pub stride: usize,
+    /// The second word of every handle.
+    pub space: u64,
+}
+
+impl Chunk<'_> {
+    /// Its entities, in the space that it came from.
+    #[inline]
+    pub fn raw_handles(&self, space: &Space) -> RawHandles {
+        let indices = space.storage.tables()[self.table].indices();
+        let (generations, stride, space) = space.storage.slots().raw_parts();
+        RawHandles {
+            indices: indices.as_ptr().wrapping_add(self.rows.start),
+            generations,
+            stride,
+            space,
+        }
+    }
+}
+
 /// The entities that match some terms, as whole columns.
 #[derive(Clone, Debug)]
 pub struct DynamicQuery {
@@ -115,11 +143,14 @@ pub struct DynamicQuery {
 }
 
 impl DynamicQuery {
+    /// How many terms a query can have.
+    pub const MAX_TERMS: usize = 32;
+
     /// A query of up to 32 terms. Its filters on changes pass what has happened in a space since a query of this
     /// `name` last ran there.
     pub fn new(name: &str, terms: &[(ComponentType, Usage)]) -> Result<Self, Error> {
-        if terms.len() > MAX_TERMS {
-            return Err(Error::other(format!("a query has at most {MAX_TERMS} terms")));
+        if terms.len() > Self::MAX_TERMS {
+            return Err(Error::other(format!("a query has at most {} terms", Self::MAX_TERMS)));
         }
         for &(ty, usage) in terms {
             let fetched = terms.iter().filter(|other| other.0 == ty && other.1.fetches());
@@ -173,6 +204,100 @@ impl DynamicQuery {
             .map(|it| it.0)
     }
 
+    /// Whether it leaves a space as it is, since it writes no column and has no filter on changes to remember.
+    #[inline]
+    pub fn only_reads(&self) -> bool {
+        !self.writes && self.reader.is_none()
+    }
+
+    /// Fails if running it would hide changes from another query of its name, or the other way round. That is so if
+    /// one has been checked in this space that still exists, or that looked for changes of other types.
+    #[inline]
+    pub fn claim_name(&self, space: &mut Space) -> Result<(), Error> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        let claims = &mut space.extras().claims;
+        let place = reader.find_in(claims, |(label, ..)| label);
+        if place.is_ok_and(|position| ptr::eq(claims[position].1.as_ptr(), &*self.cursor_hint)) {
+            return Ok(());
+        }
+        // The sum stands for the set of the types whose changes it filters by.
+        let watched = self.terms.iter().filter(|(_, usage)| usage.ticks().is_some());
+        let watched = BTreeSet::from_iter(watched.map(|(ty, _)| ty.name()));
+        let filters = watched
+            .into_iter()
+            .map(|name| Label::new(name).mixed_into(0))
+            .fold(0, u64::wrapping_add);
+        let claim = (reader.clone(), Arc::downgrade(&self.cursor_hint), filters);
+        match place {
+            Err(gap) => claims.insert(gap, claim),
+            Ok(position)
+                if claims[position].1.strong_count() == 0 && claims[position].2 == filters =>
+            {
+                claims[position] = claim;
+            }
+            Ok(_) => {
+                return Err(Error::other(format!(
+                    "another query or system called {:?} looks for changes in this space, and each would miss what \
+                     the other has seen: give them different names, or call `forget_reader`",
+                    reader.text
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// For a query that [only reads](Self::only_reads): its first chunk from a row of a table on. It borrows the
+    /// space only for the call, and shares it. `columns` needs room for one pointer for each term.
+    #[inline]
+    pub fn chunk_from<'a>(
+        &self,
+        space: &Space,
+        table: usize,
+        row: usize,
+        columns: &'a mut [*mut u8],
+    ) -> Option<Chunk<'a>> {
+        assert!(self.only_reads());
+        let (storage, mut next) = (&space.storage, table);
+        loop {
+            let number = self.next_table(storage, next)?;
+            next = number + 1;
+            let first = if number == table { row } else { 0 };
+            let Some(rows) = self.rows_from(storage, number, first) else { continue };
+            for &(term, ..) in &*self.fetched {
+                let value = storage
+                    .get_any(Location { table: number, row: rows.start }, self.terms[term].0);
+                columns[term] = value.map(|value| value.as_ptr().cast_mut()).unwrap_or_default();
+            }
+            return Some(Chunk { table: number, rows, columns: &columns[..self.terms.len()] });
+        }
+    }
+
+    /// The rows of a table's first chunk from row `first` on, where there is no filter on changes.
+    #[inline]
+    fn rows_from(&self, storage: &Storage, table: usize, first: usize) -> Option<Range<usize>> {
+        let table = &storage.tables()[table];
+        if !self.by_row {
+            return (first < table.len()).then_some(first..table.len());
+        }
+        (first / WORD..table.len().div_ceil(WORD)).find_map(|word| {
+            let (rows, cuts) =
+                self.matches_in(table, word, Since { storage, tick: 0, catch_up: CatchUp::None });
+            let left = rows & !Bits::below(first.saturating_sub(word * WORD)).0;
+            let run = (left != 0).then(|| first_run(left, cuts))?;
+            Some(word * WORD + run.start..word * WORD + run.end)
+        })
+    }
+
+    /// Records that the columns that it writes may have been written in some rows. A caller that keeps a chunk's
+    /// pointers after the run does so when it is done with them, so that a restore or a checksum sees the writes.
+    #[inline]
+    pub fn note_writes(&self, space: &Space, table: usize, rows: Range<usize>) {
+        if self.writes && space.storage.may_have_versions() {
+            let written = self.terms.iter().filter(|(_, usage)| usage.writes());
+            written.for_each(|&(ty, _)| space.storage.touch(table, ty, rows.clone()));
+        }
+    }
+
     /// Calls `f` with each chunk: a whole table or, under a term on changes or on a sparse type, up to 64 rows.
     /// Columns that the query writes count as changed.
     ///
@@ -195,7 +320,7 @@ impl DynamicQuery {
     ) -> Result<(), E> {
         let since =
             self.reader.as_ref().map_or(0, |reader| space.cursor(reader, &self.cursor_hint));
-        let (mut columns, mut next) = ([ptr::null_mut(); MAX_TERMS], 0);
+        let (mut columns, mut next) = ([ptr::null_mut(); Self::MAX_TERMS], 0);
         while let Some(table) = self.next_table(&space.storage, next) {
             next = table + 1;
             if self.is_plain && !self.by_row {
@@ -239,10 +364,9 @@ impl DynamicQuery {
                 let since = Since { storage: &space.storage, tick: since, catch_up };
                 let (mut left, cuts) = self.matches_in(view, word, since);
                 while left != 0 {
-                    let start = left.trailing_zeros() as usize;
-                    let len = 1 + ((left & !cuts) >> start >> 1).trailing_ones() as usize;
-                    left &= !Bits::below(start + len).0;
-                    visit(space, word * WORD + start..word * WORD + start + len)?;
+                    let run = first_run(left, cuts);
+                    left &= !Bits::below(run.end).0;
+                    visit(space, word * WORD + run.start..word * WORD + run.end)?;
                 }
             }
         }
@@ -264,15 +388,9 @@ impl DynamicQuery {
     ) -> R {
         let Chunk { table, ref rows, .. } = chunk;
         let rows = rows.clone();
-        let touch = |storage: &Storage| {
-            if self.writes && storage.may_have_versions() {
-                let written = self.terms.iter().filter(|(_, usage)| usage.writes());
-                written.for_each(|&(ty, _)| storage.touch(table, ty, rows.clone()));
-            }
-        };
-        touch(&space.storage);
+        self.note_writes(space, table, rows.clone());
         let result = f(space, chunk);
-        touch(&space.storage);
+        self.note_writes(space, table, rows);
         result
     }
 
@@ -353,4 +471,11 @@ impl DynamicQuery {
         }
         (rows, cuts)
     }
+}
+
+/// The first stretch of set bits in `rows`, which is not 0. A bit of `cuts` begins a new stretch.
+#[inline]
+fn first_run(rows: u64, cuts: u64) -> Range<usize> {
+    let start = rows.trailing_zeros() as usize;
+    start..start + 1 + ((rows & !cuts) >> start >> 1).trailing_ones() as usize
 }

@@ -6,6 +6,8 @@
 
 use std::alloc::Layout;
 
+use crate::entity::SpaceId;
+use crate::schema::Archetype;
 use crate::space::{Gone, Topic, When};
 use crate::storage::Table;
 use crate::{AnyComponent, ComponentType, Entity, Error, Hook, Space, Spawned, Time};
@@ -22,7 +24,20 @@ pub fn handle_from_raw(words: [u64; 2]) -> Entity {
     Entity::from_raw(words)
 }
 
+/// Numbers the spaces that are made from now on from a start that `random` picks. If a process has several copies of
+/// this library and each calls it, none takes another's handles for its own. It changes no other result.
+pub fn set_handles_apart(random: u64) {
+    SpaceId::skip_to(random);
+}
+
+/// Takes those of a space's [problems](Space::report) that `is_wanted` picks, and leaves the others.
+pub fn take_problems_if(space: &mut Space, is_wanted: impl Fn(&Error) -> bool) -> Vec<Error> {
+    let Some(extras) = &mut space.extras else { return Vec::new() };
+    extras.problems.extract_if(.., |problem| is_wanted(problem)).collect()
+}
+
 /// The size and alignment of a type's values.
+#[inline]
 pub fn layout(ty: ComponentType) -> Layout {
     ty.descriptor().layout
 }
@@ -37,6 +52,7 @@ fn refuse<T>(ty: ComponentType, cause: &str) -> Result<T, Error> {
     Err(Error::other(format!("{ty:?}: {cause}")))
 }
 
+#[inline]
 fn check_writable(ty: ComponentType) -> Result<(), Error> {
     match ty.descriptor().managed || ty == ComponentType::of::<Time>() {
         true => refuse(ty, "only the library writes this type"),
@@ -81,6 +97,72 @@ pub fn spawn_one(space: &mut Space, components: Vec<AnyComponent>) -> Result<Ent
     Ok(space.spawned(table, start).next().expect("one was spawned"))
 }
 
+/// Whether adding or removing a component concerns nothing but the storage. It says so only of a program's own types.
+#[inline]
+fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
+    let descriptor = ty.descriptor();
+    let hooked = space.callbacks().map_or(0, |callbacks| callbacks.hooked);
+    descriptor.run_time.is_some()
+        && descriptor.requires.is_empty()
+        && descriptor.relation.is_none()
+        && hooked & Archetype::bit(ty.id()) == 0
+}
+
+/// As [`spawn`] for one entity, but it allocates nothing. It returns `None`, and takes no value, if there is more to do
+/// than store the values in a table, such as a hook to call or a default to make.
+///
+/// # Safety
+/// Each pointer that is not null is to a value of its type.
+#[inline]
+pub unsafe fn spawn_quickly(
+    space: &mut Space,
+    values: &[(ComponentType, *const u8)],
+) -> Option<Entity> {
+    for (position, &(ty, value)) in values.iter().enumerate() {
+        let is_repeated = values[..position].iter().any(|&(earlier, _)| earlier == ty);
+        if value.is_null() || ty.is_sparse() || is_repeated || !is_unwatched(space, ty) {
+            return None;
+        }
+    }
+    // SAFETY: the caller's contract, and the checks above.
+    Some(unsafe { space.storage.spawn_one_moved(values) })
+}
+
+/// As [`Space::insert_any`]. If it fails, the value has not been taken.
+///
+/// # Safety
+/// `value` points to a value of the type that is not in the space.
+#[inline]
+pub unsafe fn insert(
+    space: &mut Space,
+    entity: Entity,
+    ty: ComponentType,
+    value: *const u8,
+) -> Result<(), Error> {
+    let at = space.storage.locate(entity)?;
+    // SAFETY: the caller's contract, and `add_with` is called only for an entity that lacks the type.
+    unsafe {
+        if !is_unwatched(space, ty) || space.storage.has(at, ty) {
+            return space.insert_any(entity, take(ty, value)?);
+        }
+        space
+            .storage
+            .add_with(at, ty, |cell| value.copy_to_nonoverlapping(cell, layout(ty).size()));
+    }
+    Ok(())
+}
+
+/// As [`Space::remove_type`], but a value that owns nothing is not copied out first.
+#[inline]
+pub fn remove(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<(), Error> {
+    let (at, descriptor) = (space.storage.locate(entity)?, ty.descriptor());
+    let is_plain = is_unwatched(space, ty) && !descriptor.tracked && descriptor.drop.is_none();
+    if is_plain && space.storage.remove_with(at, ty, |_| ()).is_some() {
+        return Ok(());
+    }
+    space.remove_type(entity, ty)
+}
+
 /// Adds the required types to some columns, and checks that they can be spawned.
 fn complete(
     columns: &[(ComponentType, *const u8)],
@@ -102,6 +184,12 @@ fn complete(
     Ok(all)
 }
 
+/// An entity's component, to read, if the entity is alive and has it.
+#[inline]
+pub fn try_get(space: &Space, entity: Entity, ty: ComponentType) -> Option<*const u8> {
+    Some(space.storage.get_any(space.storage.find(entity)?, ty)?.as_ptr())
+}
+
 /// An entity's component, to read.
 #[inline]
 pub fn get(space: &Space, entity: Entity, ty: ComponentType) -> Result<*const u8, Error> {
@@ -119,6 +207,17 @@ pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*
     }
     let at = space.storage.locate(entity)?;
     Ok(space.storage.lend(at.table, ty, at.row..at.row + 1, true))
+}
+
+/// As [`get_mut`], but it makes no error.
+#[inline]
+pub fn try_get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Option<*mut u8> {
+    if ty.descriptor().managed || ty.is_relation() {
+        return None;
+    }
+    let at = space.storage.find(entity)?;
+    let value = space.storage.lend(at.table, ty, at.row..at.row + 1, true);
+    (!value.is_null()).then_some(value)
 }
 
 /// The resource of a type, to read.

@@ -4,7 +4,8 @@
 
 use std::any::{Any, TypeId};
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock, Weak};
 
 use smol_str::SmolStr;
 
@@ -91,6 +92,9 @@ pub(crate) struct Extras {
     pub unkept_problems: u64,
     /// Whether the queue is being worked off.
     pub running_deferred: bool,
+    /// The dynamic queries that have looked for changes here, in the order of [`Label::find_in`]. Each has its
+    /// name, a pointer that dangles once it is gone, and a hash of the types that it watches.
+    pub claims: Vec<(Label, Weak<AtomicUsize>, u64)>,
     /// How many actions are under way.
     pub call_depth: u8,
 }

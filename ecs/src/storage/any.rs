@@ -405,7 +405,7 @@ impl AnyMut<'_> {
             // Another language's struct may have bytes in no field, which must stay as they are.
             match descriptor.run_time.filter(|ty| !ty.is_native) {
                 // SAFETY: two different values of the type, and this one is borrowed exclusively.
-                Some(foreign) => unsafe { foreign.copy_fields(new.as_ptr(), self.start) },
+                Some(foreign) => unsafe { foreign.copy_fields(new.as_ptr(), self.start) }?,
                 None => self.swap(&mut new),
             }
             return Ok(());

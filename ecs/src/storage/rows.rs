@@ -161,27 +161,39 @@ impl Storage {
         if self.change_any(at, ty, swap).is_some() {
             return Some(component);
         }
+        // SAFETY: the entity lacks the type, and the component is one value of it.
+        unsafe { self.add_with(at, ty, |cell| component.move_to(cell)) };
+        None
+    }
+
+    /// Gives an entity a component, which `write` puts into its cell.
+    ///
+    /// # Safety
+    /// The entity lacks the type, and `write` initialises one value of it without panicking.
+    #[inline]
+    pub(crate) unsafe fn add_with(
+        &mut self,
+        at: Location,
+        ty: ComponentType,
+        write: impl FnOnce(*mut u8),
+    ) {
         assert!(at.row < self.tables[at.table].len());
         if ty.is_sparse() {
             let column = self.tables[at.table].sparse_column_mut(ty);
-            // SAFETY: the row had no such value, and it is counted once it is written.
-            unsafe {
-                component.move_to(column.reserve(at.row));
-                column.admit(at.row, [self.tick; 2]);
-            }
+            write(column.reserve(at.row));
+            // SAFETY: the row had no such value, and has one now.
+            unsafe { column.admit(at.row, [self.tick; 2]) };
             self.index_sparse_columns(at.table);
-            return None;
+            return;
         }
         let to = self.table_for(self.archetype(at).with(ty));
         // SAFETY: the row exists and loses nothing. What it gains is written next, with its ticks.
         let row = unsafe { self.move_row(at, to) };
         let table = &mut self.tables[to];
-        // SAFETY: the cell is uninitialised.
-        unsafe { component.move_to(table.value(ty, false, row).expect("the table has the type")) };
+        write(table.value(ty, false, row).expect("the table has the type"));
         if let Some(track) = table.track(ty.id()) {
             table.stamp_added(track, row..row + 1, self.tick);
         }
-        None
     }
 
     /// Drops a sparse component, if the entity has it.
@@ -198,10 +210,20 @@ impl Storage {
 
     /// Returns the component, if the entity had it.
     pub(crate) fn remove_any(&mut self, at: Location, ty: ComponentType) -> Option<AnyComponent> {
+        // SAFETY: an initialised value of the type, which the storage forgets.
+        self.remove_with(at, ty, |value| unsafe { AnyComponent::read(ty, value) })
+    }
+
+    /// Forgets a component, if the entity has it, after `take` has had the chance to move it away.
+    #[inline]
+    pub(crate) fn remove_with<R>(
+        &mut self,
+        at: Location,
+        ty: ComponentType,
+        take: impl FnOnce(*mut u8) -> R,
+    ) -> Option<R> {
         if ty.is_sparse() {
-            let value = self.tables[at.table].existing_column_mut(ty)?.evict(at.row)?;
-            // SAFETY: an initialised value of the type, which is no longer counted.
-            return Some(unsafe { AnyComponent::read(ty, value) });
+            return self.tables[at.table].existing_column_mut(ty)?.evict(at.row).map(take);
         }
         let value = self.tables[at.table].value(ty, false, at.row)?;
         let to = self.table_for(self.archetype(at).without(ty));
@@ -209,13 +231,10 @@ impl Storage {
         if ty.descriptor().disables {
             self.note_return(at);
         }
-        // SAFETY: the row exists. The move forgets the value that was read, and has room, so it
-        // cannot panic.
-        unsafe {
-            let component = AnyComponent::read(ty, value);
-            self.move_row(at, to);
-            Some(component)
-        }
+        let taken = take(value);
+        // SAFETY: the row exists. The move forgets the value that was taken, and has room, so it cannot panic.
+        unsafe { self.move_row(at, to) };
+        Some(taken)
     }
 
     #[inline(always)]

@@ -119,6 +119,14 @@ impl Slots {
         }
     }
 
+    /// The first slot's generation, the bytes from it to the next one's, and the space's word of a raw handle.
+    #[inline]
+    pub(crate) fn raw_parts(&self) -> (*const u16, usize, u64) {
+        let first = self.slots.as_ptr().wrapping_byte_add(std::mem::offset_of!(Slot, generation));
+        let [_, space] = Entity { index: 0, generation: 1, space: self.space }.to_raw();
+        (first.cast(), size_of::<Slot>(), space)
+    }
+
     /// The handle for an index taken from a table.
     #[inline(always)]
     pub(crate) fn entity(&self, index: u32) -> Entity {

@@ -9,6 +9,7 @@ use std::slice;
 
 use super::any::AnyComponent;
 use super::bundle::Bundle;
+use super::memory::copy_value;
 use super::slots::{Location, Slots};
 use super::store::Storage;
 use super::table::Table;
@@ -192,6 +193,33 @@ impl Storage {
         // SAFETY: the types differ, and each column is one value that was given up, in memory that is still there.
         let (table, row) = unsafe { self.spawn_moved(&columns, 1) };
         self.slots.entity(self.tables[table].indices()[row])
+    }
+
+    /// As [`Self::spawn_moved`], for one entity, without the set-up that pays only for many.
+    ///
+    /// # Safety
+    /// The types differ, and none is sparse. Each pointer is to a value of its type.
+    #[inline]
+    pub(crate) unsafe fn spawn_one_moved(
+        &mut self,
+        values: &[(ComponentType, *const u8)],
+    ) -> Entity {
+        let archetype =
+            values.iter().fold(Archetype::empty(), |archetype, &(ty, _)| archetype.with(ty));
+        let number = self.table_for(archetype);
+        let table = &mut self.tables[number];
+        self.slots.check_room(1);
+        table.reserve(1);
+        for &(ty, value) in values {
+            let (column, size) = (
+                table.values(ty.id()).expect("the table has the type"),
+                ty.descriptor().layout.size(),
+            );
+            // SAFETY: the caller's contract, and there is room for the row.
+            unsafe { copy_value(value, column.add(table.len() * size), size) };
+        }
+        // SAFETY: the table's columns are exactly those that were written.
+        unsafe { adopt_row(&mut self.slots, table, number, self.tick) }
     }
 
     /// Spawns a copy of one entity. Handles inside it stay as they are.

@@ -8,6 +8,7 @@ mod common;
 mod crossing;
 mod disabling;
 mod dynamic;
+mod dynamic_containers;
 mod events;
 mod everyday;
 mod frame_rates;
