@@ -14,7 +14,7 @@ enum Material : uint32_t { PAINT };
 static void place(spaces::space_ref space, spaces::entity it, const char *mesh, sp_vec3 at, uint32_t color) {
     space.insert(it, sp_transform{at, 0, {0, 0, 0, 1}, {1, 1, 1}, 0});
     space.insert(it, sp_box{{-0.5f, 0, -0.5f}, {0.5f, 2, 0.5f}});
-    spaces::check(sp_set_model(space, &it, 1, mesh, "paint", color));
+    space.set_model(it, mesh, "paint", color);
 }
 
 int main() try {
@@ -34,9 +34,9 @@ int main() try {
     schedule.run(world, 0.5f);
 
     spaces::batcher batcher;
-    spaces::check(sp_declare_mesh(batcher, "tree", TREE));
-    spaces::check(sp_declare_mesh(batcher, "bird", BIRD));
-    spaces::check(sp_declare_material(batcher, "paint", PAINT, false));
+    batcher.declare_mesh("tree", TREE);
+    batcher.declare_mesh("bird", BIRD);
+    batcher.declare_material("paint", PAINT);
     sp_camera camera{sizeof camera, {0, 4, 0}, {0, 3, -10}, {0, 1, 0}, 1.0f, 0, 16.0f / 9, 0.1f, 100};
     sp_draw_list list = batcher.batch(camera, world);
 

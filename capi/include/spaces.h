@@ -7,14 +7,15 @@
 //
 // Ownership. Spaces, queries, schedules and batchers are handles, which you destroy. Zero is never a valid
 // handle. The library copies whatever else you pass in before the call returns, apart from `user` pointers.
-// It owns no memory of yours, and you free none of its. Text is UTF-8 and ends with a zero byte.
+// You free none of its memory. Text is UTF-8 and ends with a zero byte.
 //
 // Lists. A function with `out`, `capacity` and `count` writes up to `capacity` items, and sets `*count` to how
 // many there are, which may be more. `out` may be null if `capacity` is 0.
 //
 // Threads. Any thread may call any function. One space may be read by many threads or changed by one; a
-// call that would break this fails with SP_BUSY. Running any query, and reading events, count as changing it,
-// since the space remembers them. Systems, hooks, and copy and drop functions run on any thread, several
+// call that would break this fails with SP_BUSY. A query that writes or filters by changes counts as changing
+// it, and so does reading events, since the space remembers them.
+// Systems, hooks, and copy and drop functions run on any thread, several
 // at once, so their `user` data must allow for that. A callback must return: it may not throw or longjmp.
 //
 // Versions. A program works with any later library that has the same SP_ABI_VERSION. A struct that starts
@@ -46,8 +47,19 @@
 // A relation whose source dies with its target, and moves to other spaces with it.
 #define SP_BOUND_RELATION 16
 
+// Each value is a pointer to the struct, which never moves and so may point into itself. The size, the alignment and
+// the fields of its description are the struct's. All other sizes, and all functions, deal with the pointers.
+#define SP_BOXED 32
+
+// The description only stands in for one that nobody has given. If its key has a type, that is the result. Otherwise
+// the name is made unique by a number.
+#define SP_IMPLICIT 64
+
 // SP_OK, or what kind of thing went wrong. Later versions may have more kinds.
 typedef int32_t sp_status;
+
+// Frees what a `user` pointer leads to.
+typedef void (*sp_release_fn)(void *user);
 
 // What a field holds.
 typedef uint32_t sp_kind;
@@ -65,7 +77,7 @@ typedef struct sp_field {
   size_t size;
   // What it holds, or what its elements do.
   sp_kind kind;
-  // For SP_STRUCT, which.
+  // For SP_STRUCT and SP_CONTAINER, which.
   sp_type inner;
   // How many elements it has, or 0 if it is no array.
   size_t count;
@@ -77,11 +89,16 @@ typedef void (*sp_copy_fn)(void *to, const void *from, size_t count, void *user)
 // Frees what `count` values own. It is also given default values.
 typedef void (*sp_drop_fn)(void *values, size_t count, void *user);
 
+// Makes `count` values at `to`: copies of those at `from`, or defaults if that is null. If it fails, it leaves none,
+// and the call that needed them returns SP_PANIC.
+typedef sp_status (*sp_make_fn)(void *to, const void *from, size_t count, void *user);
+
 // A C struct as a type.
 //
-// Checksums and saves see only its fields, and match them by name, also with those of a Rust struct. A load
-// gives all other bytes their default. A type that has a size and no fields cannot be saved or compared, unless
-// it is SP_DERIVED. Values are moved by memcpy, so none may point into itself.
+// Checksums and saves see only its fields, and match them by name, also with those of a Rust struct. Bytes that
+// are in no field, beyond padding, are an error: list them as SP_SKIPPED. A type that has a size and no fields cannot be
+// saved or compared, unless it is SP_DERIVED. Values are moved by memcpy, so none may point into itself unless it is
+// SP_BOXED.
 typedef struct sp_type_desc {
   // sizeof(sp_type_desc).
   size_t struct_size;
@@ -107,7 +124,60 @@ typedef struct sp_type_desc {
   uint32_t flags;
   // Zero.
   uint32_t reserved;
+  // In place of `default_value`, for a type whose default owns something.
+  sp_make_fn make_default;
+  // In place of `copy`, for a copy that can fail.
+  sp_make_fn make_copy;
+  // Whose code the functions are, or null: see sp_unload.
+  void *owner;
+  // Null, or what the type is called in its own language. Libraries that use it with SP_IMPLICIT find it by that.
+  const char *key;
 } sp_type_desc;
+
+// What kind of container a type is.
+typedef uint32_t sp_shape;
+
+// Assigns to a new item, or to the key and the value of a new entry of a map. It returns false if there are no more,
+// and that one is not to be added.
+typedef bool (*sp_read_item_fn)(void *item, void *value, void *context);
+
+// The functions of a container. A string needs `length`, `items` and `set_text`, and the others all but `set_text`.
+typedef struct sp_container_functions {
+  // How many items or entries it has, or bytes if it is a string.
+  size_t (*length)(const void *container);
+  // Writes a pointer to each item, to each key and then its value, or to the first byte of a string.
+  void (*items)(const void *container, const void **out);
+  // Drops the items or entries whose flags are false.
+  sp_status (*retain)(void *container, const bool *stays);
+  // Empties it, and then adds default items to which `read` has assigned, until that returns false.
+  sp_status (*fill)(void *container, sp_read_item_fn read, void *context);
+  // Replaces a string's text, which need not end with a zero.
+  sp_status (*set_text)(void *container, const char *text, size_t length);
+} sp_container_functions;
+
+// A type that holds others, for use as a field. The struct around it makes, copies and drops it.
+typedef struct sp_container_desc {
+  // sizeof(sp_container_desc).
+  size_t struct_size;
+  // What tells it from other containers of the same shape, size and parts. It is never saved.
+  const char *name;
+  // What kind it is.
+  sp_shape shape;
+  // Zero.
+  uint32_t reserved;
+  // Its sizeof.
+  size_t size;
+  // Its alignof.
+  size_t alignment;
+  // What its items hold. Their names do not matter.
+  const struct sp_field *parts;
+  // How many there are.
+  size_t part_count;
+  // Whose code the functions are, or null: see sp_unload.
+  void *owner;
+  // How its contents are reached. They are copied.
+  const struct sp_container_functions *functions;
+} sp_container_desc;
 
 // A space: one world of entities. It is made by sp_space_create, sp_fork or sp_load.
 typedef struct sp_space {
@@ -158,8 +228,27 @@ typedef struct sp_binding {
 // Why a hook is called. Later versions may have more causes.
 typedef uint32_t sp_cause;
 
-// A hook. It may read and write values, and must defer changes of structure. A failure is a problem.
+// A hook. It may read and write values, and must defer changes of structure. If it fails, or what it
+// defers does, the call that set it off still does its work, and returns SP_PROBLEMS.
 typedef sp_status (*sp_hook_fn)(struct sp_space space, struct sp_entity entity, sp_cause cause, void *user);
+
+// A hook whose `user` data the library owns.
+typedef struct sp_hook_desc {
+  // sizeof(sp_hook_desc).
+  size_t struct_size;
+  // The type of component.
+  sp_type type;
+  // Whether it is as for sp_on_remove, and not as for sp_on_add.
+  bool on_remove;
+  // The function.
+  sp_hook_fn hook;
+  // For `hook` and `release`.
+  void *user;
+  // Called once the space and all its forks are gone, or at once if the hook is refused. It may be null.
+  sp_release_fn release;
+  // Whose code the functions are, or null: see sp_unload.
+  void *owner;
+} sp_hook_desc;
 
 // Consecutive entities that match a query. It and its columns are the library's, and last until the callback
 // returns. Later versions may add fields at its end.
@@ -174,6 +263,15 @@ typedef struct sp_chunk {
   float delta;
   // Opaque: where the entities are.
   size_t place[2];
+  // With the next three, what lets a loop make handles with no call. A row's entity has the `id` of
+  // `(uint64_t)index << 16 | generation`, where its index is `indices[row]`.
+  const uint32_t *indices;
+  // The generation of an index is `generations[index * generation_stride]`.
+  const uint16_t *generations;
+  // See `generations`.
+  size_t generation_stride;
+  // The `space` of every entity.
+  uint64_t entity_space;
 } sp_chunk;
 
 // What a query does with one type.
@@ -225,6 +323,16 @@ typedef struct sp_system_desc {
 
 // Takes the next bytes of a save, which last until it returns.
 typedef sp_status (*sp_write_fn)(const void *bytes, size_t size, void *user);
+
+// The chunks of a query that is open. They are the library's, and last until sp_query_close.
+typedef struct sp_view {
+  // A pointer to each chunk.
+  const struct sp_chunk *const *chunks;
+  // How many there are.
+  size_t count;
+  // Opaque.
+  uint64_t id;
+} sp_view;
 
 // What turns spaces into a draw list. Keep one for each view.
 typedef struct sp_batcher {
@@ -357,7 +465,7 @@ typedef struct sp_transform {
 // A save cannot be written or read.
 #define SP_BAD_SAVE 7
 
-// The work was done, but some systems, deferred commands or deliveries failed. The message has a line for each.
+// The work was done, but some systems, hooks, deferred commands or deliveries failed. The message has a line for each.
 #define SP_PROBLEMS 8
 
 // A callback has failed: see sp_fail.
@@ -398,6 +506,37 @@ typedef struct sp_transform {
 
 // A struct that has been defined as a type.
 #define SP_STRUCT 7
+
+// A type from sp_container_define.
+#define SP_CONTAINER 8
+
+// Bytes that are left out on purpose. They are copied, but neither compared nor saved, and a load gives them their
+// default.
+#define SP_SKIPPED 9
+
+// UTF-8 text, with no parts. In Rust it is a `String`.
+#define SP_SHAPE_STRING 1
+
+// One item or none. In Rust it is an `Option`.
+#define SP_SHAPE_OPTIONAL 2
+
+// Items in order. In Rust it is a `Vec`.
+#define SP_SHAPE_LIST 3
+
+// Sorted items, which hold no entity. In Rust it is a `BTreeSet`.
+#define SP_SHAPE_ORDERED_SET 4
+
+// Items in an order that means nothing, which hold no entity. In Rust it is a `HashSet`.
+#define SP_SHAPE_UNORDERED_SET 5
+
+// Two parts: keys, which hold no entity, and values. In Rust it is a `BTreeMap` or a `HashMap`.
+#define SP_SHAPE_MAP 6
+
+// Its parts lie within it at their offsets, and it needs no functions. In Rust it is a tuple.
+#define SP_SHAPE_TUPLE 7
+
+// The same as its one part, and it needs no functions. It lets an array be the element of another.
+#define SP_SHAPE_ALIAS 8
 
 // The entity is born, or dies.
 #define SP_CAUSE_LIFE 1
@@ -452,17 +591,40 @@ const char *sp_error_message(void);
 // Sets this thread's message and returns SP_FAILED, for a callback to return in turn.
 sp_status sp_fail(const char *message);
 
+// As sp_fail, and attaches a cause, such as an exception, for the caller of the call that fails in the end.
+// `kind` is a number of your choice that says what it is. If nobody takes it, it is given to `release`.
+sp_status sp_fail_with(const char *message,
+                       uint32_t kind,
+                       void *cause,
+                       sp_release_fn release,
+                       void *owner);
+
+// Takes over the cause of this thread's last failed call, if it has one of this kind, or returns null. Of several
+// problems, it is that of the first that has one.
+void *sp_take_cause(uint32_t kind);
+
+// Says that the code of an owner is about to be unloaded. An owner is any address that stands for one library, such as
+// that of a variable in it. Its hooks are released, and never called again. Its types use the functions of another library that
+// has defined them, or does so later. Until then their values cannot be copied or saved, and those that are dropped
+// leak. No other call may be using its code, and schedules that have its systems must be destroyed first.
+void sp_unload(void *owner);
+
 // Sets how many threads run schedules, deliver mail, index and cull, while the calling thread waits. With 0,
 // the default, there is one for each core. Results are the same, bit for bit, at any count.
 sp_status sp_set_threads(size_t count);
 
-// Defines a type. The same name, layout, fields and flags give the same type again, with the first default and
-// functions. Any other use of a name that is taken is an error. There can be 65,000 types.
+// Defines a type. The same name, layout, fields and flags give the same type again, with the first `default_value`
+// and the latest functions, so a library that has been reloaded defines its types again. Any other use of a name that is taken is an error. There can be 65,000 types.
 sp_status sp_type_define(const struct sp_type_desc *desc,
                          sp_type *out);
 
-// Finds a type by its name.
+// Finds a type by its name, or else by its key.
 sp_status sp_type_find(const char *name, sp_type *out);
+
+// Defines a container, for the `inner` of a field of kind SP_CONTAINER. The same name, shape, size and parts give
+// the same one again, which then uses the latest functions.
+sp_status sp_container_define(const struct sp_container_desc *desc,
+                              sp_type *out);
 
 // Makes an empty space. Its name is the address for sp_post.
 sp_status sp_space_create(const char *name, struct sp_space *out);
@@ -531,6 +693,7 @@ sp_status sp_is_alive(struct sp_space space, struct sp_entity entity, bool *out)
 sp_status sp_has(struct sp_space space, struct sp_entity entity, sp_type type, bool *out);
 
 // Gives an entity a component, or replaces the one that it has. With null data, that is the type's default.
+// `data` must not point into the space.
 sp_status sp_insert(struct sp_space space,
                     struct sp_entity entity,
                     sp_type type,
@@ -633,6 +796,33 @@ sp_status sp_post(struct sp_space space, struct sp_entity entity, const char *to
 sp_status sp_deliver_mail(const struct sp_space *spaces,
                           size_t count);
 
+// A pointer to a component to read, or null if the living entity lacks it. It lasts until the space's structure
+// changes. The library cannot see when you use it, so it is up to you that no other thread changes the space from the
+// start of this call until then.
+sp_status sp_get_pointer(struct sp_space space,
+                         struct sp_entity entity,
+                         sp_type type,
+                         size_t size,
+                         const void **out);
+
+// As sp_get_pointer, to write. The component counts as changed now, so write it before the space is next copied,
+// hashed or searched for changes. No other thread may use the space meanwhile.
+sp_status sp_get_mut_pointer(struct sp_space space,
+                             struct sp_entity entity,
+                             sp_type type,
+                             size_t size,
+                             void **out);
+
+// A pointer to a resource to read, or null if there is none. It lasts until the resource is inserted or removed, or
+// the space is restored or replaced.
+sp_status sp_resource_pointer(struct sp_space space,
+                              sp_type type,
+                              size_t size,
+                              const void **out);
+
+// As sp_resource_pointer, to write, under the rules of sp_get_mut_pointer.
+sp_status sp_resource_mut_pointer(struct sp_space space, sp_type type, size_t size, void **out);
+
 // Calls `hook` whenever an entity of this space has gained a component of this type. `user` must last as long as
 // the space and its forks do.
 sp_status sp_on_add(struct sp_space space,
@@ -642,6 +832,9 @@ sp_status sp_on_add(struct sp_space space,
 
 // As sp_on_add, for when an entity is about to lose one.
 sp_status sp_on_remove(struct sp_space space, sp_type type, sp_hook_fn hook, void *user);
+
+// As sp_on_add or sp_on_remove, for a hook that has data to free, or whose library may be unloaded.
+sp_status sp_add_hook(struct sp_space space, const struct sp_hook_desc *desc);
 
 // Sends an event. It is kept until each reader has read it, and is forked and saved with the space.
 sp_status sp_send(struct sp_space space, sp_type type, const void *data, size_t size);
@@ -671,7 +864,9 @@ sp_status sp_forget_reader(struct sp_space space, const char *reader);
 // The entity in one row of a chunk, or all zeros if there is no such row.
 struct sp_entity sp_chunk_entity(const struct sp_chunk *chunk, size_t row);
 
-// Makes a query. Each space remembers by its name what it has seen, also in a fork or a save.
+// Makes a query. Each space remembers by its name what it has seen, also in a fork or a save. So two
+// queries or systems that have filters on changes and run in one space need different names, unless the first has been
+// destroyed and watched the same types. Otherwise running the second fails.
 sp_status sp_query_create(const char *name,
                           const struct sp_term *terms,
                           size_t term_count,
@@ -682,7 +877,7 @@ sp_status sp_query_destroy(struct sp_query query);
 
 // Calls `each` on this thread for every chunk that matches, in an order that is the same in every run. Inside
 // another query on the space, neither may write what the other has a column of, unless no entity matches both.
-// Outside all callbacks, it also returns the space's problems since they were last returned.
+// Outside all callbacks, it also returns the space's problems since they were last returned, unless it has only read.
 sp_status sp_query_each(struct sp_query query,
                         struct sp_space space,
                         sp_chunk_fn each,
@@ -736,6 +931,16 @@ sp_status sp_load_file_keep_unknown(const char *path, struct sp_space *out, size
 // handle, name and hooks, which see every old entity go and every new one come.
 sp_status sp_space_replace(struct sp_space space,
                            struct sp_space loaded);
+
+// Lists all the chunks that sp_query_each would give. Until the view is closed, this thread is inside the query as a
+// callback would be. Every chunk counts as seen, and as changed if the query writes it.
+sp_status sp_query_open(struct sp_query query,
+                        struct sp_space space,
+                        struct sp_view *out);
+
+// Closes a view, does what was deferred, and returns as sp_query_each does. Views are closed by the thread and within
+// the callback that opened them, the latest first.
+sp_status sp_query_close(struct sp_view view);
 
 // Gives entities a mesh and a material by their names, and a colour as 0xRRGGBBAA. They are drawn at their
 // transforms, which they gain if they have none, and are culled by their bounds if they have those.

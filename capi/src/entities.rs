@@ -7,8 +7,8 @@ use spaces_ecs::{Entity, Space, dynamic};
 
 use crate::lease::{Caller, Frame, sp_space};
 use crate::pointers::{User, given, list, null};
-use crate::status::{Result, SP_INVALID, call, fail, returned, sp_status};
-use crate::types::{copy_out, known, sized, sp_type, sp_value};
+use crate::status::{Result, SP_INVALID, SP_OK, call, fail, returned, sp_status};
+use crate::types::{Known, copy_out, known, plain_sized, sized, sp_type, sp_value};
 
 /// An entity's handle, which knows its space. All zeros is no entity. Once the entity is gone, the handle gives an
 /// error and never reaches another. It means nothing in another process, or in a space that was loaded.
@@ -60,6 +60,29 @@ pub unsafe extern "C" fn sp_spawn(
     value_count: usize,
     out: *mut sp_entity,
 ) -> sp_status {
+    const MOST_ON_STACK: usize = 16;
+    let mut is_spawned = false;
+    // SAFETY: the contract, and the sizes are checked.
+    let status = call(|| unsafe {
+        let mut room = [MaybeUninit::uninit(); MOST_ON_STACK];
+        let Some(columns) = room.get_mut(..value_count) else { return Ok(()) };
+        for (column, value) in columns.iter_mut().zip(list(values, value_count, "values")?) {
+            let Some(ty) = plain_sized(value.r#type, value.size) else { return Ok(()) };
+            column.write((ty, value.data.cast()));
+        }
+        if let Some(entity) =
+            dynamic::spawn_quickly(&mut *space.restructure()?, columns.assume_init_ref())
+        {
+            is_spawned = true;
+            if !out.is_null() {
+                out.write(entity.into());
+            }
+        }
+        Ok(())
+    });
+    if is_spawned || status != SP_OK {
+        return status;
+    }
     // SAFETY: the contract.
     unsafe { sp_spawn_batch(space, values, value_count, 1, out) }
 }
@@ -124,6 +147,7 @@ pub extern "C" fn sp_has(
 }
 
 /// Gives an entity a component, or replaces the one that it has. With null data, that is the type's default.
+/// `data` must not point into the space.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_insert(
     space: sp_space,
@@ -134,6 +158,12 @@ pub unsafe extern "C" fn sp_insert(
 ) -> sp_status {
     call(|| {
         let mut space = space.restructure()?;
+        if !data.is_null()
+            && let Known { ty, layout: Some(_) } = *sized(r#type, size)?
+        {
+            // SAFETY: the contract, and the size is right.
+            return Ok(unsafe { dynamic::insert(&mut space, entity.get(), ty, data.cast()) }?);
+        }
         let entity = entity.within(&space)?;
         // SAFETY: the contract.
         Ok(space.insert_any(entity, unsafe { sp_value { r#type, size, data }.take() }?)?)
@@ -143,7 +173,7 @@ pub unsafe extern "C" fn sp_insert(
 /// Drops a component that an entity has.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_remove(space: sp_space, entity: sp_entity, r#type: sp_type) -> sp_status {
-    call(|| Ok(space.restructure()?.remove_type(entity.get(), known(r#type)?.ty)?))
+    call(|| Ok(dynamic::remove(&mut *space.restructure()?, entity.get(), known(r#type)?.ty)?))
 }
 
 /// Copies a component's bytes to `out`. What it owns stays the library's.

@@ -7,8 +7,9 @@ use spaces_ecs::{Cause, Hook, dynamic};
 
 use crate::entities::sp_entity;
 use crate::lease::{Caller, Frame, sp_space};
-use crate::pointers::{Output, Text, User, given, null};
-use crate::status::{call, returned, sp_status};
+use crate::owners::{Attachment, sp_release_fn};
+use crate::pointers::{Output, Text, User, given, growable, null};
+use crate::status::{call, in_hook, returned, sp_status};
 use crate::types::{copy_out, known, sized, sp_type, sp_value};
 
 /// Why a hook is called. Later versions may have more causes.
@@ -25,7 +26,8 @@ pub const SP_CAUSE_TRANSFER: sp_cause = 4;
 /// The space is being forked, restored or loaded. The hook should change only what is derived.
 pub const SP_CAUSE_REBUILD: sp_cause = 5;
 
-/// A hook. It may read and write values, and must defer changes of structure. A failure is a problem.
+/// A hook. It may read and write values, and must defer changes of structure. If it fails, or what it
+/// defers does, the call that set it off still does its work, and returns SP_PROBLEMS.
 pub type sp_hook_fn = Option<
     unsafe extern "C" fn(
         space: sp_space,
@@ -35,9 +37,29 @@ pub type sp_hook_fn = Option<
     ) -> sp_status,
 >;
 
-fn adapt(callback: sp_hook_fn, user: User) -> crate::status::Result<impl Fn(&mut Hook<'_>)> {
+/// A hook whose `user` data the library owns.
+#[repr(C)]
+pub struct sp_hook_desc {
+    /// sizeof(sp_hook_desc).
+    pub struct_size: usize,
+    /// The type of component.
+    pub r#type: sp_type,
+    /// Whether it is as for sp_on_remove, and not as for sp_on_add.
+    pub on_remove: bool,
+    /// The function.
+    pub hook: sp_hook_fn,
+    /// For `hook` and `release`.
+    pub user: User,
+    /// Called once the space and all its forks are gone, or at once if the hook is refused. It may be null.
+    pub release: sp_release_fn,
+    /// Whose code the functions are, or null: see sp_unload.
+    pub owner: User,
+}
+
+fn adapt(callback: sp_hook_fn, data: Attachment) -> crate::status::Result<impl Fn(&mut Hook<'_>)> {
     let callback = given(callback, "hook")?;
     Ok(move |hook: &mut Hook<'_>| {
+        let Some(user) = data.get() else { return };
         let entity = hook.entity().into();
         let cause = match hook.cause() {
             Cause::Spawn | Cause::Despawn => SP_CAUSE_LIFE,
@@ -52,7 +74,7 @@ fn adapt(callback: sp_hook_fn, user: User) -> crate::status::Result<impl Fn(&mut
             // SAFETY: the contract.
             frame.lend(space, || unsafe { callback(frame.space, entity, cause, user) })
         });
-        returned(status).unwrap_or_else(|failure| space.report(failure.into()));
+        returned(status).unwrap_or_else(|failure| space.report(in_hook(failure.into())));
         if let Some(commands) = deferred {
             hook.defer(|space| {
                 space.apply(commands);
@@ -71,7 +93,13 @@ pub extern "C" fn sp_on_add(
     hook: sp_hook_fn,
     user: User,
 ) -> sp_status {
-    call(|| Ok(dynamic::on_add(&mut *space.restructure()?, known(r#type)?.ty, adapt(hook, user)?)?))
+    call(|| {
+        Ok(dynamic::on_add(
+            &mut *space.restructure()?,
+            known(r#type)?.ty,
+            adapt(hook, Attachment::new(user, None, User::NULL))?,
+        )?)
+    })
 }
 
 /// As sp_on_add, for when an entity is about to lose one.
@@ -83,7 +111,29 @@ pub extern "C" fn sp_on_remove(
     user: User,
 ) -> sp_status {
     call(|| {
-        Ok(dynamic::on_remove(&mut *space.restructure()?, known(r#type)?.ty, adapt(hook, user)?)?)
+        Ok(dynamic::on_remove(
+            &mut *space.restructure()?,
+            known(r#type)?.ty,
+            adapt(hook, Attachment::new(user, None, User::NULL))?,
+        )?)
+    })
+}
+
+/// As sp_on_add or sp_on_remove, for a hook that has data to free, or whose library may be unloaded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_add_hook(space: sp_space, desc: *const sp_hook_desc) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let desc = unsafe {
+            growable(desc, std::mem::offset_of!(sp_hook_desc, owner) + size_of::<User>())
+        }?;
+        let data = Attachment::new(desc.user, desc.release, desc.owner);
+        let (hook, ty, mut space) =
+            (adapt(desc.hook, data)?, known(desc.r#type)?.ty, space.restructure()?);
+        if desc.on_remove {
+            return Ok(dynamic::on_remove(&mut space, ty, hook)?);
+        }
+        Ok(dynamic::on_add(&mut space, ty, hook)?)
     })
 }
 

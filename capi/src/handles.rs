@@ -2,8 +2,12 @@
 //!
 //! Each slot has a state: the upper half of its present handle, and below that how many readers it has or
 //! `EXCLUSIVE`. A vacant slot is held exclusively by the table itself. Slots never move and are never freed.
+//!
+//! A process may have several copies of this library, as when a host and its plug-in both link it statically. So C sees
+//! each handle mixed with a [`salt`], and to any other copy it is one that was never made.
 
 use std::cell::UnsafeCell;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -18,6 +22,18 @@ const EXCLUSIVE: u64 = LOWER;
 const GENERATIONS: u64 = 0xff_ffff << 32;
 /// The size of the first block. Each is twice as large as the last.
 const FIRST: u64 = 64;
+
+/// A random number that stands for this copy of the library. No result depends on it.
+#[inline]
+pub(crate) fn salt() -> u64 {
+    static SALT: OnceLock<u64> = OnceLock::new();
+    *SALT.get_or_init(|| {
+        let salt = RandomState::new().hash_one(std::ptr::from_ref(&SALT));
+        spaces_ecs::dynamic::set_handles_apart(salt);
+        // The top byte is left to the kind, so no handle is zero.
+        salt >> 8
+    })
+}
 
 /// The states lie apart from the values, so that taking thousands of spaces for a run reads little memory.
 struct Block<T> {
@@ -76,7 +92,7 @@ impl<T> Handles<T> {
         // SAFETY: the slot is vacant, and so is the table's own.
         unsafe { *block.values[place].get() = Some(value) };
         block.states[place].store(handle & !LOWER, Release);
-        handle
+        handle ^ salt()
     }
 
     /// Zero is passed over, as `free` passes over null.
@@ -88,6 +104,7 @@ impl<T> Handles<T> {
         // SAFETY: it is borrowed exclusively.
         let value = unsafe { (*borrow.value).take() };
         borrow.state.store(EXCLUSIVE, Release);
+        let handle = handle ^ salt();
         // A slot that has used up its generations is not used again.
         self.vacant
             .lock()
@@ -96,22 +113,54 @@ impl<T> Handles<T> {
         Ok(value)
     }
 
+    /// The state and the value for a handle without its salt.
+    #[inline]
+    fn slot(&self, handle: u64) -> Option<(&AtomicU64, *mut Option<T>)> {
+        if handle >> 56 != u64::from(self.kind) {
+            return None;
+        }
+        let (block, place) = Self::position(handle);
+        let Block { states, values } = self.blocks.get(block)?.get()?;
+        Some((states.get(place)?, values.get(place)?.get()))
+    }
+
     #[inline]
     pub(crate) fn borrow(&'static self, handle: u64, exclusive: bool) -> Result<Borrow<T>> {
-        let (block, place) = Self::position(handle);
-        let block = self
-            .blocks
-            .get(block)
-            .and_then(OnceLock::get)
-            .filter(|_| handle >> 56 == u64::from(self.kind));
-        let Some(Block { states, values }) = block else { return self.refuse(handle, 0) };
-        let (state, free) = (&states[place], handle & !LOWER);
+        let handle = handle ^ salt();
+        let Some((state, value)) = self.slot(handle) else { return self.refuse(handle, 0) };
+        let free = handle & !LOWER;
         let taken = state.try_update(Acquire, Relaxed, |now| match exclusive {
             true => (now == free).then_some(free | EXCLUSIVE),
             false => (now & !LOWER == free && now & LOWER < EXCLUSIVE - 1).then_some(now + 1),
         });
         match taken {
-            Ok(_) => Ok(Borrow { state, value: values[place].get() }),
+            Ok(_) => Ok(Borrow { state, value }),
+            Err(state) => self.refuse(handle, state),
+        }
+    }
+
+    /// An object that could be borrowed now. Nothing keeps it so.
+    #[inline]
+    pub(crate) fn peek(&self, handle: u64, exclusive: bool) -> Option<*mut T> {
+        let handle = handle ^ salt();
+        let (state, value) = self.slot(handle)?;
+        let readers = state.load(Acquire) ^ (handle & !LOWER);
+        // SAFETY: the state says that the slot has a value, and no writer.
+        (readers < if exclusive { 1 } else { EXCLUSIVE }).then(|| unsafe { inside(value) })
+    }
+
+    /// Makes exclusive a borrow that the caller has, unless the object has other readers. What is not in the table has
+    /// none.
+    #[inline]
+    pub(crate) fn make_exclusive(&self, handle: u64) -> Result {
+        let handle = handle ^ salt();
+        let Some((state, _)) = self.slot(handle) else { return Ok(()) };
+        let free = handle & !LOWER;
+        if state.load(Relaxed) == free | EXCLUSIVE {
+            return Ok(());
+        }
+        match state.compare_exchange(free + 1, free | EXCLUSIVE, Acquire, Relaxed) {
+            Ok(_) => Ok(()),
             Err(state) => self.refuse(handle, state),
         }
     }
@@ -120,7 +169,13 @@ impl<T> Handles<T> {
     fn refuse<R>(&self, handle: u64, state: u64) -> Result<R> {
         match handle >> 56 == u64::from(self.kind) && state >> 32 == handle >> 32 {
             true => fail(SP_BUSY, format_args!("the {} is in use by another call", self.noun)),
-            false => fail(SP_DEAD, format_args!("the {} was destroyed, or never made", self.noun)),
+            false => fail(
+                SP_DEAD,
+                format_args!(
+                    "the {} was destroyed, or never made by this copy of the library",
+                    self.noun
+                ),
+            ),
         }
     }
 
@@ -132,9 +187,23 @@ impl<T> Handles<T> {
         blocks.iter().rev().filter_map(OnceLock::get).find_map(|Block { states, values }| {
             let place = value.addr().wrapping_sub(values.as_ptr().addr()) / size_of::<Option<T>>();
             let index = states.len() as u64 - FIRST + place as u64;
-            states.get(place).map(|state| state.load(Relaxed) & !LOWER | index)
+            states
+                .get(place)
+                .map(|state| state.load(Relaxed) & !LOWER | index)
+                .map(|handle| handle ^ salt())
         })
     }
+}
+
+/// The value in a slot, by a pointer that has the slot's own right to be written.
+///
+/// # Safety
+/// The slot has a value, which no other thread is writing.
+#[inline]
+unsafe fn inside<T>(slot: *mut Option<T>) -> *mut T {
+    // SAFETY: the caller's contract.
+    let value = unsafe { (*slot).as_ref().unwrap_unchecked() };
+    slot.with_addr(std::ptr::from_ref(value).addr()).cast()
 }
 
 impl<T> Borrow<T> {
@@ -143,16 +212,11 @@ impl<T> Borrow<T> {
     pub(crate) fn pointer(&self) -> *mut T {
         // SAFETY: the state grants this access, and a slot that can be borrowed has a value. Checking that would
         // load each of a run's spaces on the calling thread.
-        unsafe {
-            match self.is_exclusive() {
-                true => (*self.value).as_mut().unwrap_unchecked(),
-                false => std::ptr::from_ref((*self.value).as_ref().unwrap_unchecked()).cast_mut(),
-            }
-        }
+        unsafe { inside(self.value) }
     }
 
     #[inline]
-    fn is_exclusive(&self) -> bool {
+    pub(crate) fn is_exclusive(&self) -> bool {
         self.state.load(Relaxed) & LOWER == EXCLUSIVE
     }
 

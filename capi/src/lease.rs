@@ -2,8 +2,13 @@
 //!
 //! A call from outside borrows the space from the table of handles. While a callback runs, the space is
 //! borrowed already, so a *frame* on that thread's stack lends it to the calls that the callback makes. The frame
-//! also knows what they must not do, and keeps the commands that they defer.
+//! also knows what they must not do, and keeps the commands that they defer. A view that is open has a frame too, on
+//! the heap.
+//!
+//! A query that only reads shares its space with other readers. Its borrow becomes exclusive when a call inside it
+//! first needs that.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
 use std::ptr;
@@ -12,7 +17,9 @@ use spaces_ecs::dynamic::DynamicQuery;
 use spaces_ecs::{CommandBuffer, Error, Space};
 
 use crate::handles::{Borrow, Handles};
-use crate::status::{Result, SP_BUSY, SP_CONFLICT, fail};
+use crate::status::{
+    Result, SP_BUSY, SP_CONFLICT, fail, hook_failures, in_hook, return_hook_failures,
+};
 
 /// A space: one world of entities. It is made by sp_space_create, sp_fork or sp_load.
 #[repr(C)]
@@ -43,6 +50,8 @@ pub(crate) struct Frame<'a> {
     lent: Cell<*mut Space>,
     deferred: RefCell<Option<CommandBuffer>>,
     outer: *const Frame<'static>,
+    /// For the frame of a view: its id, and what it keeps in place.
+    view: Option<(u64, Box<dyn Any>)>,
 }
 
 thread_local! {
@@ -57,6 +66,17 @@ impl<'a> Frame<'a> {
         caller: Caller<'a>,
         work: impl FnOnce(&Self, &mut Space) -> R,
     ) -> (R, Option<CommandBuffer>) {
+        let handle = sp_space { id: SPACES.handle_at(space).unwrap_or(UNBORN) };
+        Self::around_handle(handle, caller, |frame| work(frame, space))
+    }
+
+    /// As [`Self::around`], for a space that may be shared.
+    #[inline]
+    pub(crate) fn around_handle<R>(
+        space: sp_space,
+        caller: Caller<'a>,
+        work: impl FnOnce(&Self) -> R,
+    ) -> (R, Option<CommandBuffer>) {
         struct Pop(*const Frame<'static>);
         impl Drop for Pop {
             #[inline]
@@ -64,34 +84,85 @@ impl<'a> Frame<'a> {
                 INNERMOST.set(self.0);
             }
         }
-        let handle = sp_space { id: SPACES.handle_at(space).unwrap_or(UNBORN) };
         let (lent, deferred) = Default::default();
-        let frame = Self { space: handle, caller, lent, deferred, outer: INNERMOST.get() };
+        let frame = Self { space, caller, lent, deferred, outer: INNERMOST.get(), view: None };
         let _pop = Pop(INNERMOST.replace(ptr::from_ref(&frame).cast()));
-        (work(&frame, space), frame.deferred.take())
+        (work(&frame), frame.deferred.take())
     }
 
     /// Runs a callback, whose calls may use the space.
     #[inline]
-    pub(crate) fn lend<R>(&self, space: &mut Space, callback: impl FnOnce() -> R) -> R {
+    pub(crate) fn lend<R>(&self, space: *mut Space, callback: impl FnOnce() -> R) -> R {
         self.lent.set(space);
         let result = callback();
+        if !ptr::addr_eq(INNERMOST.get(), self) {
+            close_abandoned_views();
+        }
         self.lent.set(ptr::null_mut());
         result
+    }
+
+    /// Gives a view a frame, which lends out the space until it is closed.
+    ///
+    /// # Safety
+    /// `held` keeps the space and the query borrowed.
+    pub(crate) unsafe fn open(
+        id: u64,
+        space: sp_space,
+        lent: *mut Space,
+        query: &'a DynamicQuery,
+        held: Box<dyn Any>,
+    ) {
+        let frame = Self {
+            space,
+            caller: Caller::Query(query),
+            lent: Cell::new(lent),
+            deferred: RefCell::default(),
+            outer: INNERMOST.get(),
+            view: Some((id, held)),
+        };
+        INNERMOST.set(Box::into_raw(Box::new(frame)).cast());
+    }
+
+    /// Ends the innermost frame, if it is that of this view. Returns what it held, and the commands that were deferred.
+    pub(crate) fn close(id: u64) -> Option<(Box<dyn Any>, Option<CommandBuffer>)> {
+        if innermost_view() != Some(id) {
+            return None;
+        }
+        // SAFETY: `open` made it, and no other frame or lease refers to it.
+        let frame = unsafe { Box::from_raw(INNERMOST.get().cast_mut()) };
+        INNERMOST.set(frame.outer);
+        Some((frame.view?.1, frame.deferred.into_inner()))
+    }
+}
+
+/// The id of the view whose frame is innermost, unless a call has its space.
+fn innermost_view() -> Option<u64> {
+    // SAFETY: a frame is in the list only while it lives.
+    let frame = unsafe { INNERMOST.get().as_ref() }?;
+    let (id, _) = frame.view.as_ref()?;
+    (!frame.lent.get().is_null()).then_some(*id)
+}
+
+/// Ends the views that a callback has left open, since they must not outlast the frame that lent them their space.
+#[cold]
+fn close_abandoned_views() {
+    while let Some(id) = innermost_view() {
+        Frame::close(id);
     }
 }
 
 /// This thread's frames for a space, from the innermost. They outlast the call that asks.
 #[inline]
 fn frames<'a>(space: sp_space) -> impl Iterator<Item = &'a Frame<'a>> {
-    // SAFETY: a frame is in the list only while it is on this thread's stack, below the present call.
+    // SAFETY: a frame is in the list only while it lives, which is for longer than the present call.
     let follow = |frame: *const Frame<'static>| unsafe { frame.cast::<Frame<'a>>().as_ref() };
     std::iter::successors(follow(INNERMOST.get()), move |frame| follow(frame.outer))
         .filter(move |it| it.space == space)
 }
 
 enum Lender<'a> {
-    Table(#[expect(dead_code, reason = "it is held until it is dropped")] Borrow<Space>),
+    Table(Borrow<Space>),
     Frame(&'a Frame<'a>),
 }
 
@@ -99,6 +170,8 @@ enum Lender<'a> {
 pub(crate) struct Lease<'a, const WRITE: bool> {
     space: *mut Space,
     lender: Lender<'a>,
+    /// Hooks that fail from here on were set off by this call.
+    hook_failures: u64,
 }
 
 impl sp_space {
@@ -108,14 +181,27 @@ impl sp_space {
 
     #[inline]
     fn lease<'a, const WRITE: bool>(self) -> Result<Lease<'a, WRITE>> {
+        self.lease_as(WRITE)
+    }
+
+    #[inline]
+    fn lease_as<'a, const WRITE: bool>(self, exclusive: bool) -> Result<Lease<'a, WRITE>> {
+        let hook_failures = hook_failures();
         let Some(frame) = frames(self).next() else {
-            let borrow = SPACES.borrow(self.id, WRITE)?;
-            return Ok(Lease { space: borrow.pointer(), lender: Lender::Table(borrow) });
+            let borrow = SPACES.borrow(self.id, exclusive)?;
+            return Ok(Lease {
+                space: borrow.pointer(),
+                lender: Lender::Table(borrow),
+                hook_failures,
+            });
         };
-        match frame.lent.take() {
-            space if space.is_null() => fail(SP_BUSY, "the space is in use by another call"),
-            space => Ok(Lease { space, lender: Lender::Frame(frame) }),
+        if frame.lent.get().is_null() {
+            return fail(SP_BUSY, "the space is in use by another call");
         }
+        if exclusive && matches!(frame.caller, Caller::Query(query) if query.only_reads()) {
+            SPACES.make_exclusive(self.id)?;
+        }
+        Ok(Lease { space: frame.lent.take(), lender: Lender::Frame(frame), hook_failures })
     }
 
     #[inline]
@@ -142,8 +228,16 @@ impl sp_space {
         }
     }
 
+    /// For running a query. The lease is exclusive unless the query only reads.
+    #[inline]
+    pub(crate) fn lease_for<'a>(self, query: &DynamicQuery) -> Result<Lease<'a, false>> {
+        let lease = self.lease_as(!query.only_reads())?;
+        self.admit(query)?;
+        Ok(lease)
+    }
+
     /// Fails if a query cannot run inside those that are running on this space.
-    pub(crate) fn admit(self, query: &DynamicQuery) -> Result {
+    fn admit(self, query: &DynamicQuery) -> Result {
         let conflict = frames(self).find_map(|frame| match frame.caller {
             Caller::Query(running) => running.conflict_with(query),
             _ => None,
@@ -169,9 +263,31 @@ impl<'a, const WRITE: bool> Lease<'a, WRITE> {
         }
     }
 
+    /// The space, which may be written only while the lease is exclusive.
+    pub(crate) fn pointer(&self) -> *mut Space {
+        self.space
+    }
+
     /// Whether the call comes from outside any callback of this space.
     pub(crate) fn is_outermost(&self) -> bool {
         matches!(self.lender, Lender::Table(_))
+    }
+}
+
+impl<'a> Lease<'a, false> {
+    /// The lease as one that writes, if it is exclusive by now. That of a frame is so once a call has `written`.
+    pub(crate) fn into_exclusive(self, written: bool) -> Option<Lease<'a, true>> {
+        let is_exclusive = match &self.lender {
+            Lender::Table(borrow) => borrow.is_exclusive(),
+            Lender::Frame(_) => written,
+        };
+        if !is_exclusive {
+            return None;
+        }
+        let this = std::mem::ManuallyDrop::new(self);
+        // SAFETY: `this` is not used again, nor dropped.
+        let lender = unsafe { ptr::read(&this.lender) };
+        Some(Lease { space: this.space, lender, hook_failures: hook_failures() })
     }
 }
 
@@ -182,6 +298,10 @@ impl Lease<'_, true> {
         command: impl FnOnce(&mut Space) -> std::result::Result<(), Error> + Send + 'static,
     ) -> Result {
         match self.restriction() {
+            Some(frame) if matches!(frame.caller, Caller::Hook) => {
+                let command = |space: &mut Space| command(space).map_err(in_hook);
+                frame.deferred.borrow_mut().get_or_insert_default().push(command);
+            }
             Some(frame) => frame.deferred.borrow_mut().get_or_insert_default().push(command),
             None => command(self)?,
         }
@@ -202,7 +322,7 @@ impl<const WRITE: bool> Deref for Lease<'_, WRITE> {
 impl DerefMut for Lease<'_, true> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Space {
-        // SAFETY: as above. The table's borrow is exclusive, and a frame lends only what it had as `&mut`.
+        // SAFETY: as above. The table's borrow is exclusive, also where a frame has lent the space.
         unsafe { &mut *self.space }
     }
 }
@@ -210,6 +330,10 @@ impl DerefMut for Lease<'_, true> {
 impl<const WRITE: bool> Drop for Lease<'_, WRITE> {
     #[inline]
     fn drop(&mut self) {
+        if WRITE && self.hook_failures != hook_failures() {
+            // SAFETY: as for `deref_mut`.
+            return_hook_failures(unsafe { &mut *self.space }, self.hook_failures);
+        }
         if let Lender::Frame(frame) = self.lender {
             frame.lent.set(self.space);
         }

@@ -6,9 +6,11 @@
 #![allow(clippy::missing_safety_doc, reason = "the header's contract holds for all of them")]
 
 // The boundary: statuses, pointers, handles, and who may use a space when. The others declare functions.
+mod advice;
 mod status;
 
 mod handles;
+mod owners;
 mod pointers;
 
 mod lease;
@@ -16,14 +18,19 @@ mod threads;
 
 mod types;
 
+mod containers;
+mod fields;
+
 mod spaces;
 
 mod entities;
 mod links;
+mod references;
 
 mod events;
 mod queries;
 mod saves;
+mod views;
 
 mod drawing;
 mod spatial;

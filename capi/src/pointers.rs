@@ -27,6 +27,14 @@ impl Text {
 #[derive(Clone, Copy)]
 pub struct User(*mut c_void);
 
+impl User {
+    pub(crate) const NULL: Self = Self(std::ptr::null_mut());
+
+    pub(crate) fn address(self) -> usize {
+        self.0.addr()
+    }
+}
+
 // SAFETY: the contract has callbacks run on any thread.
 unsafe impl Send for User {}
 // SAFETY: as above.

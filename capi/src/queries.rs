@@ -3,15 +3,15 @@
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
 
-use spaces_ecs::dynamic::{DynamicQuery, Usage};
+use spaces_ecs::dynamic::{Chunk, DynamicQuery, Usage};
 use spaces_ecs::{CommandBuffer, Entity, IntoSystem, Schedule, Space};
 
 use crate::entities::{call_freely, sp_entity, sp_space_fn};
 use crate::handles::Handles;
-use crate::lease::{Caller, Frame, sp_space};
+use crate::lease::{Caller, Frame, Lease, sp_space};
 use crate::pointers::{Text, User, given, growable, list};
 use crate::status::{
-    Result, SP_INVALID, call, fail, no_problems, no_problems_or_panics, returned, sp_status,
+    Result, SP_INVALID, call, fail, no_errors, no_problems_or_panics, returned, sp_status,
 };
 use crate::threads::in_parallel;
 use crate::types::{known, sized, sp_type};
@@ -61,6 +61,33 @@ pub struct sp_chunk {
     pub delta: f32,
     /// Opaque: where the entities are.
     pub place: [usize; 2],
+    /// With the next three, what lets a loop make handles with no call. A row's entity has the `id` of
+    /// `(uint64_t)index << 16 | generation`, where its index is `indices[row]`.
+    pub indices: *const u32,
+    /// The generation of an index is `generations[index * generation_stride]`.
+    pub generations: *const u16,
+    /// See `generations`.
+    pub generation_stride: usize,
+    /// The `space` of every entity.
+    pub entity_space: u64,
+}
+
+impl sp_chunk {
+    #[inline(always)]
+    pub(crate) fn new(handle: sp_space, space: &Space, chunk: &Chunk<'_>) -> Self {
+        let (rows, handles) = (chunk.rows(), chunk.raw_handles(space));
+        Self {
+            space: handle,
+            count: rows.len(),
+            columns: chunk.columns().as_ptr().cast(),
+            delta: space.time().delta(),
+            place: [chunk.table(), rows.start],
+            indices: handles.indices,
+            generations: handles.generations,
+            generation_stride: handles.stride / size_of::<u16>(),
+            entity_space: handles.space,
+        }
+    }
 }
 
 /// Called for each chunk. It may read and write values and run other queries, and must defer changes of
@@ -103,7 +130,7 @@ pub struct sp_system_desc {
     pub user: User,
 }
 
-static QUERIES: Handles<DynamicQuery> = Handles::new("query", 2);
+pub(crate) static QUERIES: Handles<DynamicQuery> = Handles::new("query", 2);
 static SCHEDULES: Handles<Schedule> = Handles::new("schedule", 3);
 
 fn query_of(name: &str, terms: &[sp_term]) -> Result<DynamicQuery> {
@@ -134,19 +161,12 @@ fn run_query(
     user: User,
 ) -> (Result, Option<CommandBuffer>) {
     Frame::around(space, Caller::Query(query), |frame, space| {
-        let delta = space.time().delta();
+        query.claim_name(space)?;
         query.try_for_each(
             space,
             #[inline(always)]
             |space, chunk| {
-                let (rows, columns) = (chunk.rows(), chunk.columns().as_ptr().cast());
-                let chunk = sp_chunk {
-                    space: frame.space,
-                    count: rows.len(),
-                    columns,
-                    delta,
-                    place: [chunk.table(), rows.start],
-                };
+                let chunk = sp_chunk::new(frame.space, space, &chunk);
                 // SAFETY: the contract. The frame refuses whatever would move the columns.
                 returned(frame.lend(space, || unsafe { each(&chunk, user) }))
             },
@@ -154,17 +174,69 @@ fn run_query(
     })
 }
 
-/// The entity in one row of a chunk, or all zeros if there is no such row.
-#[unsafe(no_mangle)]
-pub extern "C" fn sp_chunk_entity(chunk: Option<&sp_chunk>, row: usize) -> sp_entity {
-    let entity = |&sp_chunk { space, count, place: [table, first], .. }| {
-        let space = space.read().ok().filter(|_| row < count)?;
-        space.table(table)?.entities().get(first.checked_add(row)?)
-    };
-    chunk.and_then(entity).unwrap_or(Entity::DANGLING).into()
+/// As [`run_query`], for one that only reads, in a space that other threads may be reading.
+#[inline]
+fn run_shared_query(
+    query: &DynamicQuery,
+    handle: sp_space,
+    lease: &Lease<'_, false>,
+    each: unsafe extern "C" fn(*const sp_chunk, User) -> sp_status,
+    user: User,
+) -> (Result, Option<CommandBuffer>) {
+    Frame::around_handle(handle, Caller::Query(query), |frame| {
+        let (mut columns, mut next) = ([std::ptr::null_mut(); DynamicQuery::MAX_TERMS], (0, 0));
+        while let Some(chunk) = query.chunk_from(lease, next.0, next.1, &mut columns) {
+            next = (chunk.table(), chunk.rows().end);
+            let chunk = sp_chunk::new(handle, lease, &chunk);
+            // SAFETY: the contract. The frame refuses whatever would move the columns.
+            returned(frame.lend(lease.pointer(), || unsafe { each(&chunk, user) }))?;
+        }
+        Ok(())
+    })
 }
 
-/// Makes a query. Each space remembers by its name what it has seen, also in a fork or a save.
+/// Does or passes on what a query has deferred, and returns its outcome or else the space's problems.
+#[inline]
+pub(crate) fn finish_query(
+    lease: Lease<'_, false>,
+    outcome: Result,
+    deferred: Option<CommandBuffer>,
+) -> Result {
+    let Some(mut lease) = lease.into_exclusive(deferred.is_some()) else { return outcome };
+    if let Some(commands) = deferred {
+        lease.defer(|space| {
+            space.apply(commands);
+            Ok(())
+        })?;
+    }
+    // The problems are taken even if the callback has failed, or a later call would be blamed for them.
+    let problems = if lease.is_outermost() { lease.take_problems() } else { Vec::new() };
+    if problems.is_empty() {
+        return outcome;
+    }
+    let Err(mut failure) = outcome else { return no_errors(&problems) };
+    if let Err(others) = no_errors(&problems) {
+        failure.1 += &format!("\n{others}");
+    }
+    Err(failure)
+}
+
+/// The entity in one row of a chunk, or all zeros if there is no such row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_chunk_entity(chunk: *const sp_chunk, row: usize) -> sp_entity {
+    if chunk.is_null() {
+        return Entity::DANGLING.into();
+    }
+    // SAFETY: the contract. It may be a copy that an earlier header made, so only the fields of that are read.
+    let (space, count, [table, first]) =
+        unsafe { ((*chunk).space, (*chunk).count, (*chunk).place) };
+    let entity = || space.read().ok()?.table(table)?.entities().get(first.checked_add(row)?);
+    (row < count).then(entity).flatten().unwrap_or(Entity::DANGLING).into()
+}
+
+/// Makes a query. Each space remembers by its name what it has seen, also in a fork or a save. So two
+/// queries or systems that have filters on changes and run in one space need different names, unless the first has been
+/// destroyed and watched the same types. Otherwise running the second fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_query_create(
     name: Text,
@@ -188,7 +260,7 @@ pub extern "C" fn sp_query_destroy(query: sp_query) -> sp_status {
 
 /// Calls `each` on this thread for every chunk that matches, in an order that is the same in every run. Inside
 /// another query on the space, neither may write what the other has a column of, unless no entity matches both.
-/// Outside all callbacks, it also returns the space's problems since they were last returned.
+/// Outside all callbacks, it also returns the space's problems since they were last returned, unless it has only read.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_query_each(
     query: sp_query,
@@ -197,18 +269,15 @@ pub extern "C" fn sp_query_each(
     user: User,
 ) -> sp_status {
     call(|| {
-        let (query, each, mut lease) =
-            (QUERIES.borrow(query.id, false)?, given(each, "each")?, space.write()?);
-        space.admit(query.get())?;
-        let (outcome, deferred) = run_query(query.get(), &mut lease, each, user);
-        if let Some(commands) = deferred {
-            lease.defer(|space| {
-                space.apply(commands);
-                Ok(())
-            })?;
-        }
-        outcome?;
-        if lease.is_outermost() { no_problems(&lease.take_problems()) } else { Ok(()) }
+        let (query, each) = (QUERIES.borrow(query.id, false)?, given(each, "each")?);
+        let (query, lease) = (query.get(), space.lease_for(query.get())?);
+        let (outcome, deferred) = if query.only_reads() {
+            run_shared_query(query, space, &lease, each, user)
+        } else {
+            // SAFETY: the lease for a query that does more than read is exclusive.
+            run_query(query, unsafe { &mut *lease.pointer() }, each, user)
+        };
+        finish_query(lease, outcome, deferred)
     })
 }
 
@@ -290,7 +359,7 @@ pub unsafe extern "C" fn sp_schedule_run(
         );
         let schedule = borrow.get();
         match in_parallel(|| schedule.run(spaces, seconds))? {
-            Ok(report) => no_problems(report.problems()),
+            Ok(report) => no_problems_or_panics(report.problems()),
             Err(panicked) => no_problems_or_panics(panicked.report().problems()),
         }
     })

@@ -5,9 +5,10 @@ use std::mem::MaybeUninit;
 
 use spaces_ecs::{Space, dynamic};
 
+use crate::handles::salt;
 use crate::lease::{SPACES, sp_space};
 use crate::pointers::{Output, Text, given, null};
-use crate::status::{Result, SP_NOT_FOUND, call, fail, sp_status};
+use crate::status::{Result, SP_NOT_FOUND, call, fail, no_errors, sp_status};
 use crate::types::{copy_out, known, sized, sp_type, sp_value};
 
 /// A space's clock.
@@ -41,6 +42,8 @@ pub extern "C" fn sp_space_create(
     out: Option<&mut MaybeUninit<sp_space>>,
 ) -> sp_status {
     call(|| {
+        // The first use of the salt sets the numbers of spaces apart, so it must come before the first space.
+        salt();
         given(out, "out")?.write(sp_space::new(Space::new(name.get("name")?)));
         Ok(())
     })
@@ -104,8 +107,10 @@ pub extern "C" fn sp_space_clear(space: sp_space) -> sp_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_fork(space: sp_space, out: Option<&mut MaybeUninit<sp_space>>) -> sp_status {
     call(|| {
-        given(out, "out")?.write(sp_space::new(space.read()?.fork()?));
-        Ok(())
+        let (out, mut fork) = (given(out, "out")?, space.read()?.fork()?);
+        let problems = fork.take_problems();
+        out.write(sp_space::new(fork));
+        no_errors(&problems)
     })
 }
 

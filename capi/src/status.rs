@@ -2,13 +2,19 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
-use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use spaces_ecs::save::SaveError;
-use spaces_ecs::{Error, Problem, ValueError};
+use spaces_ecs::{Error, Problem, Space, ValueError, dynamic};
 
-use crate::pointers::Text;
+use crate::advice;
+use crate::owners::{Attachment, sp_release_fn};
+use crate::pointers::{Text, User};
 
 /// Changes only if a program would have to be compiled again.
 pub const SP_ABI_VERSION: u32 = 1;
@@ -32,21 +38,94 @@ pub const SP_BUSY: sp_status = 5;
 pub const SP_CONFLICT: sp_status = 6;
 /// A save cannot be written or read.
 pub const SP_BAD_SAVE: sp_status = 7;
-/// The work was done, but some systems, deferred commands or deliveries failed. The message has a line for each.
+/// The work was done, but some systems, hooks, deferred commands or deliveries failed. The message has a line for each.
 pub const SP_PROBLEMS: sp_status = 8;
 /// A callback has failed: see sp_fail.
 pub const SP_FAILED: sp_status = 9;
 /// The library met one of its limits, or a fault of its own. The space can still be restored or destroyed.
 pub const SP_PANIC: sp_status = 10;
 
+/// What a callback has attached to its failure, with its kind. The first caller to ask takes it.
+type Cause = Arc<Mutex<Option<(u32, Attachment)>>>;
+
+pub(crate) struct Failure(pub sp_status, pub String, Option<Cause>);
+
+impl Failure {
+    /// Leaves code of the core that has no way to fail. The call that it is in returns this, as SP_PANIC.
+    pub(crate) fn unwind(self) -> ! {
+        resume_unwind(Box::new(Self(SP_PANIC, self.1, self.2)))
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.1.fmt(f)
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.1, self.0)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// The failure of a hook, or of what it deferred. It waits among the space's problems for the call that set it off.
 #[derive(Debug)]
-pub(crate) struct Failure(pub sp_status, pub String);
+struct HookFailure {
+    /// How many there had been in the process.
+    serial: u64,
+    error: Error,
+}
+
+impl Display for HookFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in a hook: {}", self.error)
+    }
+}
+
+impl std::error::Error for HookFailure {}
+
+/// While this stays the same, no call need look for failures of hooks.
+static HOOK_FAILURES: AtomicU64 = AtomicU64::new(0);
+
+#[inline]
+pub(crate) fn hook_failures() -> u64 {
+    HOOK_FAILURES.load(Relaxed)
+}
+
+pub(crate) fn in_hook(error: Error) -> Error {
+    Error::other(HookFailure { serial: HOOK_FAILURES.fetch_add(1, Relaxed), error })
+}
+
+/// Makes the present call return the failures of a space's hooks since [`hook_failures`] gave `first`.
+#[cold]
+pub(crate) fn return_hook_failures(space: &mut Space, first: u64) {
+    let is_new = |problem: &Error| {
+        inner::<HookFailure>(problem).is_some_and(|failure| failure.serial >= first)
+    };
+    let failures = dynamic::take_problems_if(space, is_new);
+    _ = FAILED_HOOKS.try_with(|all| all.borrow_mut().extend(failures));
+}
+
+fn inner<T: std::error::Error + 'static>(error: &Error) -> Option<&T> {
+    let Error::Other(inner) = error else { return None };
+    inner.downcast_ref()
+}
+
+fn cause_of(error: &Error) -> Option<Cause> {
+    match inner::<HookFailure>(error) {
+        Some(failure) => cause_of(&failure.error),
+        None => inner::<Failure>(error)?.2.clone(),
+    }
+}
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
 #[cold]
 pub(crate) fn fail<T>(status: sp_status, message: impl Display) -> Result<T> {
-    Err(Failure(status, message.to_string()))
+    Err(Failure(status, message.to_string(), None))
 }
 
 impl From<Error> for Failure {
@@ -58,50 +137,64 @@ impl From<Error> for Failure {
             Error::Missing { .. } | Error::NotFound { .. } => SP_NOT_FOUND,
             _ => SP_INVALID,
         };
-        Self(status, error.to_string())
+        Self(status, error.to_string(), cause_of(&error))
     }
 }
 
 impl From<ValueError> for Failure {
     fn from(error: ValueError) -> Self {
-        Self(SP_INVALID, error.to_string())
+        Self(SP_INVALID, error.to_string(), None)
     }
 }
 
 impl From<SaveError> for Failure {
     fn from(error: SaveError) -> Self {
-        Self(SP_BAD_SAVE, error.to_string())
+        Self(SP_BAD_SAVE, error.to_string(), None)
     }
 }
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self::other(failure.1)
+        Self::other(failure)
     }
 }
 
 thread_local! {
-    static LAST: RefCell<(sp_status, CString)> = RefCell::default();
+    static LAST: RefCell<(sp_status, CString, Option<Cause>)> = RefCell::default();
+    static FAILED_HOOKS: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The body of every function that returns a status.
 #[inline]
 pub(crate) fn call(body: impl FnOnce() -> Result) -> sp_status {
-    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        fail(
-            SP_PANIC,
-            text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("an unknown panic"),
-        )
-    });
-    outcome.map_or_else(record, |()| SP_OK)
+    let failures_before = hook_failures();
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) if hook_failures() == failures_before => SP_OK,
+        Ok(outcome) => conclude(outcome),
+        Err(payload) => conclude(panicked(payload)),
+    }
 }
 
 #[cold]
-fn record(Failure(status, message): Failure) -> sp_status {
-    let message = CString::new(message.replace('\0', "\u{fffd}")).unwrap_or_default();
-    // It is gone while the thread ends, when a destructor of the program may still call.
-    _ = LAST.try_with(|last| last.replace((status, message)));
+fn panicked(payload: Box<dyn std::any::Any + Send>) -> Result {
+    let payload = match payload.downcast::<Failure>() {
+        Ok(failure) => return Err(*failure),
+        Err(other) => other,
+    };
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    fail(SP_PANIC, text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("an unknown panic"))
+}
+
+#[cold]
+fn conclude(outcome: Result) -> sp_status {
+    // These are gone while the thread ends, when a destructor of the program may still call.
+    let failed_hooks = FAILED_HOOKS.try_with(RefCell::take).unwrap_or_default();
+    let Err(Failure(status, message, cause)) = outcome.and(no_errors(&failed_hooks)) else {
+        return SP_OK;
+    };
+    let message =
+        CString::new(advice::for_c(message).replace('\0', "\u{fffd}")).unwrap_or_default();
+    _ = LAST.try_with(|last| last.replace((status, message, cause)));
     status
 }
 
@@ -115,7 +208,7 @@ pub(crate) fn returned(status: sp_status) -> Result {
 fn passed_on(status: sp_status) -> Result {
     let last = LAST.try_with(|last| last.take()).ok().filter(|last| last.0 == status);
     match last {
-        Some((_, message)) => fail(status, message.to_string_lossy()),
+        Some((_, message, cause)) => Err(Failure(status, message.to_string_lossy().into(), cause)),
         None => fail(status, format_args!("a callback returned {status}")),
     }
 }
@@ -128,10 +221,19 @@ pub(crate) fn no_problems(problems: &[impl Display]) -> Result {
     if lines.is_empty() { Ok(()) } else { fail(SP_PROBLEMS, lines.join("\n")) }
 }
 
-/// As [`no_problems`], but a panic among them is the worse news.
+/// As [`no_problems`], with the first cause that a callback has attached.
+pub(crate) fn no_errors(errors: &[Error]) -> Result {
+    no_problems(errors)
+        .map_err(|failure| Failure(failure.0, failure.1, errors.iter().find_map(cause_of)))
+}
+
+/// As [`no_errors`], but a panic among them is the worse news.
 pub(crate) fn no_problems_or_panics(problems: &[Problem]) -> Result {
-    let panicked = || problems.iter().any(|it| matches!(it.error(), Error::Panic { .. }));
-    no_problems(problems).map_err(|it| if panicked() { Failure(SP_PANIC, it.1) } else { it })
+    no_problems(problems).map_err(|Failure(status, message, _)| {
+        let mut errors = problems.iter().map(Problem::error);
+        let has_panic = errors.clone().any(|error| matches!(error, Error::Panic { .. }));
+        Failure(if has_panic { SP_PANIC } else { status }, message, errors.find_map(cause_of))
+    })
 }
 
 /// The SP_ABI_VERSION of the library that is linked.
@@ -151,4 +253,28 @@ pub extern "C" fn sp_error_message() -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_fail(message: Text) -> sp_status {
     call(|| fail(SP_FAILED, message.get("message").unwrap_or("a callback has failed")))
+}
+
+/// As sp_fail, and attaches a cause, such as an exception, for the caller of the call that fails in the end.
+/// `kind` is a number of your choice that says what it is. If nobody takes it, it is given to `release`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_fail_with(
+    message: Text,
+    kind: u32,
+    cause: User,
+    release: sp_release_fn,
+    owner: User,
+) -> sp_status {
+    let attachment = Attachment::new(cause, release, owner);
+    let message = message.get("message").unwrap_or("a callback has failed").to_owned();
+    call(|| Err(Failure(SP_FAILED, message, Some(Arc::new(Mutex::new(Some((kind, attachment))))))))
+}
+
+/// Takes over the cause of this thread's last failed call, if it has one of this kind, or returns null. Of several
+/// problems, it is that of the first that has one.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_take_cause(kind: u32) -> User {
+    let cause = LAST.try_with(|last| last.borrow().2.clone()).ok().flatten();
+    let taken = cause.and_then(|cause| cause.lock().take_if(|(own, _)| *own == kind));
+    taken.and_then(|(_, attachment)| attachment.take()).unwrap_or(User::NULL)
 }

@@ -11,7 +11,7 @@ static inline void check_at(bool holds, const char *what, int line) {
     exit(EXIT_FAILURE);
 }
 
-#define CHECK(condition) check_at((condition), #condition, __LINE__)
+#define CHECK(...) check_at((__VA_ARGS__), #__VA_ARGS__, __LINE__)
 #define OK(call) check_at((call) == SP_OK, #call, __LINE__)
 // The call fails with this status, and with a message that has these words.
 #define FAILS(status, words, call) check_at((call) == (status) && strstr(sp_error_message(), words), #call, __LINE__)

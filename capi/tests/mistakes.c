@@ -43,6 +43,22 @@ static void handles_and_pointers(void) {
     OK(sp_space_destroy(space)), OK(sp_space_destroy(other)), OK(sp_space_destroy(next));
 }
 
+static void count_drops(void *values, size_t count, void *total) { (void)values, *(size_t *)total += count; }
+
+// A library that is reloaded defines its types again, and the functions of its last loading must not be called.
+static void reloads(void) {
+    size_t first = 0, second = 0;
+    sp_type type;
+    sp_type_desc desc = {.struct_size = sizeof desc, .name = "Spell", .size = sizeof(Number), .drop = count_drops, .user = &first};
+    OK(sp_type_define(&desc, &type));
+    sp_space space = new_space("tower");
+    spawn(space, type, 1);
+    desc.user = &second;
+    OK(sp_type_define(&desc, &type));
+    OK(sp_space_destroy(space));
+    CHECK(first == 0 && second == 1);
+}
+
 static void descriptions(void) {
     sp_type type;
     sp_field fields[] = {{"a", 0, 4, SP_INT, 0, 0}, {"b", 2, 4, SP_INT, 0, 0}, {"c", 8, 4, SP_INT, 0, 0}, {"d", 0, 3, SP_FLOAT, 0, 0}};
@@ -54,7 +70,12 @@ static void descriptions(void) {
     FAILS(SP_INVALID, "outside", sp_type_define(&desc, &type));
     desc.fields = &fields[3];
     FAILS(SP_INVALID, "3 bytes", sp_type_define(&desc, &type));
-    desc.fields = fields, desc.flags = SP_RELATION;
+    desc.fields = fields;
+    FAILS(SP_INVALID, "bytes 4 to 7 are in no field", sp_type_define(&desc, &type));
+    desc.fields = &(sp_field){"b", 4, 4, SP_INT, 0, 0};
+    FAILS(SP_INVALID, "bytes 0 to 3 are in no field", sp_type_define(&desc, &type));
+    fields[1] = (sp_field){"b", 4, 4, SP_SKIPPED, 0, 0};
+    desc.fields = fields, desc.field_count = 2, desc.flags = SP_RELATION;
     FAILS(SP_INVALID, "entity", sp_type_define(&desc, &type));
     desc.flags = 0, desc.name = "Gold";
     FAILS(SP_INVALID, "another type", sp_type_define(&desc, &type));
@@ -93,6 +114,10 @@ static sp_status despawn_at_once(sp_space space, sp_entity entity, sp_cause caus
     return sp_despawn(space, entity);
 }
 
+static sp_status leave_open(const sp_chunk *chunk, void *query) {
+    return sp_query_open(*(sp_query *)query, chunk->space, &(sp_view){0});
+}
+
 static sp_status give_up(sp_space space, void *schedule) {
     FAILS(SP_BUSY, "schedule", sp_schedule_destroy(*(sp_schedule *)schedule));
     FAILS(SP_BUSY, "space", sp_space_destroy(space));
@@ -117,8 +142,22 @@ static void calls_at_the_wrong_time(void) {
     FAILS(SP_PROBLEMS, "space \"arena\", system cast: out of mana", sp_schedule_run(schedule, &space, 1, 1));
 
     OK(sp_on_add(space, wet, despawn_at_once, NULL));
-    CHECK(number(space, spawn(space, wet, 5), wet) == 5);
-    FAILS(SP_PROBLEMS, "inside a query or a hook", sp_deliver_mail(&space, 1));
+    sp_entity soaked;
+    FAILS(SP_PROBLEMS, "inside a query or a hook", sp_spawn(space, &(sp_value){wet, sizeof(Number), &(Number){5}}, 1, &soaked));
+    CHECK(number(space, soaked, wet) == 5);
+    OK(sp_deliver_mail(&space, 1));
+
+    // Views are closed in order, and one that a callback leaves open does not outlast it.
+    sp_query reader;
+    sp_view outer, inner;
+    OK(sp_query_create("", &(sp_term){gold, SP_READ, sizeof(Number)}, 1, &reader));
+    OK(sp_query_open(reader, space, &outer)), OK(sp_query_open(reader, space, &inner));
+    FAILS(SP_CONFLICT, "opened last", sp_query_close(outer));
+    FAILS(SP_BUSY, "query", sp_query_destroy(reader));
+    OK(sp_query_close(inner)), OK(sp_query_close(outer));
+    FAILS(SP_CONFLICT, "opened last", sp_query_close(outer));
+    OK(sp_query_each(reader, space, leave_open, &reader));
+    OK(sp_query_destroy(reader));
     OK(sp_schedule_destroy(schedule)), OK(sp_space_destroy(space));
 }
 
@@ -145,6 +184,7 @@ int main(void) {
     define_types();
     handles_and_pointers();
     descriptions();
+    reloads();
     calls_at_the_wrong_time();
     a_limit_of_the_library();
 }

@@ -151,6 +151,10 @@ fn main() -> Result {
     // `save::write_file` and `Loader::load_file` do the same with a file.
     let mut bytes = Vec::new();
     save::write(&mut bytes, &game)?;
+    if let Some(path) = std::env::args_os().nth(1) {
+        // The same game in C++ can save at this point too.
+        bytes = std::fs::read(path)?;
+    }
     let mut loaded = Loader::new(rules.types()).load(&bytes)?.into_collection()?;
 
     for game in [&mut game, &mut loaded] {

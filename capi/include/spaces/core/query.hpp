@@ -1,0 +1,257 @@
+// Queries: what a function's parameters ask for, and the loops over the rows that have it.
+#ifndef SPACES_CORE_QUERY_HPP
+#define SPACES_CORE_QUERY_HPP
+
+#include <map>
+#include <mutex>
+
+#include "types.hpp"
+
+namespace spaces {
+
+/// Filters, as parameters of a function or in a list of types. `added` and `changed` need a tracked type.
+template <class T> struct with {};
+template <class T> struct without {};
+template <class T> struct added {};
+template <class T> struct changed {};
+
+/// As a parameter, it gives the length of the step as `delta`.
+using chunk = sp_chunk;
+
+class space_ref;
+
+namespace detail {
+
+/// What one parameter asks of a query, and how it is taken from a row. A usage of 0 is no term.
+template <class P, class B = bare<P>> struct parameter {
+    static_assert(!std::is_rvalue_reference_v<P>, "a query cannot move a component out: take T &, const T & or T");
+    static constexpr bool writes = std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove_reference_t<P>>;
+    static constexpr sp_usage usage = writes && !is_marker<B> ? SP_WRITE : SP_READ;
+    static sp_term term() { return {id<B>(), usage, size_of<B>}; }
+    static auto &get(const sp_chunk &, void *column, size_t row) {
+        return value_at<std::conditional_t<writes, B, const B>>(column, row);
+    }
+};
+template <class P, class T> struct parameter<P, T *> {
+    static constexpr sp_usage usage = std::is_const_v<T> || is_marker<bare<T>> ? SP_READ_IF_PRESENT : SP_WRITE_IF_PRESENT;
+    static sp_term term() { return {id<T>(), usage, size_of<bare<T>>}; }
+    static T *get(const sp_chunk &, void *column, size_t row) { return column ? std::addressof(value_at<T>(column, row)) : nullptr; }
+};
+
+template <class Filter, class T, sp_usage Usage> struct filter {
+    static constexpr sp_usage usage = Usage;
+    static sp_term term() { return {id<T>(), usage, 0}; }
+    static Filter get(const sp_chunk &, void *, size_t) { return {}; }
+};
+template <class P, class T> struct parameter<P, with<T>> : filter<with<T>, T, SP_WITH> {};
+template <class P, class T> struct parameter<P, without<T>> : filter<without<T>, T, SP_WITHOUT> {};
+template <class P, class T> struct parameter<P, added<T>> : filter<added<T>, T, SP_ADDED> {};
+template <class P, class T> struct parameter<P, changed<T>> : filter<changed<T>, T, SP_CHANGED> {};
+
+struct no_term {
+    static constexpr sp_usage usage = 0;
+    static sp_term term() { return {}; }
+};
+template <class P> struct parameter<P, entity> : no_term {
+    static entity get(const sp_chunk &chunk, void *, size_t row) {
+        const uint64_t index = chunk.indices[row];
+        return {index << 16 | chunk.generations[index * chunk.generation_stride], chunk.entity_space};
+    }
+};
+template <class P> struct parameter<P, sp_chunk> : no_term {
+    static const sp_chunk &get(const sp_chunk &chunk, void *, size_t) { return chunk; }
+};
+template <class P> struct parameter<P, space_ref> : no_term {
+    static bare<P> get(const sp_chunk &chunk, void *, size_t) { return chunk.space; }
+};
+
+/// A list of parameters as a query.
+template <class... P> struct signature {
+    using columns = std::array<void *, sizeof...(P)>;
+    static constexpr bool sees_changes = ((parameter<P>::usage >= SP_ADDED) || ...);
+
+    static std::vector<sp_term> terms() {
+        std::vector<sp_term> all;
+        ((parameter<P>::usage ? all.push_back(parameter<P>::term()) : void()), ...);
+        return all;
+    }
+
+    static sp_query create(const char *name) {
+        const std::vector<sp_term> all = terms();
+        return result<sp_query>(sp_query_create, name, all.data(), all.size());
+    }
+
+    static columns columns_of([[maybe_unused]] const sp_chunk &chunk) {
+        [[maybe_unused]] size_t term = 0;
+        return {(parameter<P>::usage ? chunk.columns[term++] : nullptr)...};
+    }
+
+    template <size_t I> static decltype(auto) get(const sp_chunk &chunk, const columns &all, size_t row) {
+        return parameter<std::tuple_element_t<I, std::tuple<P...>>>::get(chunk, std::get<I>(all), row);
+    }
+    template <size_t I> using item = decltype(get<I>(std::declval<const sp_chunk &>(), {}, 0));
+
+    /// The position of the parameter that is number `wanted` among those that are not filters.
+    static constexpr size_t position_of_item(size_t wanted) {
+        const bool is_item[] = {(parameter<P>::usage < SP_WITH)..., true};
+        size_t position = 0;
+        while (!is_item[position] || wanted-- > 0) position++;
+        return position;
+    }
+    template <size_t... I> static std::index_sequence<position_of_item(I)...> positions_of_items(std::index_sequence<I...>);
+
+    using everything = std::index_sequence_for<P...>;
+    using items = decltype(positions_of_items(std::make_index_sequence<(size_t(0) + ... + (parameter<P>::usage < SP_WITH))>()));
+};
+
+/// The query for a signature that has no filter on changes, and so nothing to remember. It is made once.
+template <class Signature> SPACES_LOCAL sp_query shared_query() {
+    static const sp_query query = Signature::create("");
+    return query;
+}
+
+/// The query under a name for one function, of which `address` tells those of one type apart. It is kept, so that the
+/// library can tell this function's next call from another function that has taken the same name.
+template <class Signature, class Function> SPACES_LOCAL sp_query named_query(const char *name, uintptr_t address) {
+    static std::mutex mutex;
+    static std::map<std::pair<std::string, uintptr_t>, owner<sp_query, sp_query_destroy>> all;
+    const std::lock_guard<std::mutex> lock(mutex);
+    auto key = std::make_pair(std::string(name ? name : ""), address);
+    auto found = all.find(key);
+    if (found == all.end()) {
+        owner<sp_query, sp_query_destroy> query;
+        query.handle = Signature::create(name);
+        found = all.emplace(std::move(key), std::move(query)).first;
+    }
+    return found->second.handle;
+}
+
+/// Calls a function for each row, with the parameters of a signature that are at some positions.
+template <class Signature, class Positions> struct loop;
+template <class Signature, size_t... I> struct loop<Signature, std::index_sequence<I...>> : Signature {
+    using signature_type = Signature;
+    template <class Function> static constexpr bool fits = std::is_invocable_v<Function &, typename Signature::template item<I>...>;
+
+    template <class Function> static sp_status each(const sp_chunk *given, void *user) noexcept {
+        static_assert(fits<Function>, "the function cannot be called with what the query gives");
+        return guarded([&] {
+            if constexpr (fits<Function>) {
+                // The compiler knows that no write to a component changes these copies.
+                const sp_chunk chunk = *given;
+                [[maybe_unused]] const auto columns = Signature::columns_of(chunk);
+                Function &function = *static_cast<Function *>(user);
+                for (size_t row = 0; row < chunk.count; row++) function(Signature::template get<I>(chunk, columns, row)...);
+            }
+        });
+    }
+};
+
+/// In a list of types, a component stands for a reference to it.
+template <class T> using listed = std::conditional_t<std::is_pointer_v<T>, T, T &>;
+template <class... P> using loop_of_parameters = loop<signature<P...>, typename signature<P...>::everything>;
+template <class... T> using loop_of_types = loop<signature<listed<T>...>, typename signature<listed<T>...>::items>;
+
+template <class R, class... P> loop_of_parameters<P...> deduce_call(R (*)(P...));
+template <class R, class C, class... P> loop_of_parameters<P...> deduce_call(R (C::*)(P...));
+template <class R, class C, class... P> loop_of_parameters<P...> deduce_call(R (C::*)(P...) const);
+template <class Function> auto deduce(int) -> decltype(deduce_call(&Function::operator()));
+template <class Function> auto deduce(long) -> decltype(deduce_call(std::declval<Function>()));
+template <class Function> void deduce(...);
+
+template <class Function, class... T> auto choose_loop() {
+    if constexpr (sizeof...(T) > 0) {
+        return loop_of_types<T...>();
+    } else if constexpr (std::is_void_v<decltype(deduce<Function>(0))>) {
+        static_assert(never<Function>, "a generic or overloaded function needs a list of types, as in each<Position, const Velocity>(function)");
+    } else {
+        return decltype(deduce<Function>(0))();
+    }
+}
+
+/// The loop for a function: that of a list of types if there is one, and otherwise that of its parameters. After an
+/// error it is void.
+template <class Function, class... T> using loop_for = decltype(choose_loop<Function, T...>());
+
+}  // namespace detail
+
+/// The rows of a query in one space, for a range-for. Each is a tuple of all that is listed but the filters. While the
+/// loop runs, the rules for the inside of a query hold. All rows count as seen, also if the loop is left early.
+template <class... T> class rows {
+    using signature = detail::signature<detail::listed<T>...>;
+
+public:
+    struct sentinel {};
+
+    class iterator {
+    public:
+        iterator(sp_query query, sp_space space) : view_(detail::result<sp_view>(sp_query_open, query, space)) { enter_chunk(); }
+        iterator(const iterator &) = delete;
+        /// Does what the loop has deferred, and throws if that fails.
+        ~iterator() noexcept(false) {
+            const sp_status status = sp_query_close(view_);
+            if (status != SP_OK && std::uncaught_exceptions() == exceptions_) check(status);
+        }
+
+        bool operator!=(sentinel) const { return row_ != count_; }
+        bool operator==(sentinel) const { return row_ == count_; }
+        auto operator*() const { return row(typename signature::items()); }
+        iterator &operator++() {
+            if (++row_ == count_) enter_chunk();
+            return *this;
+        }
+
+    private:
+        template <size_t... I> auto row(std::index_sequence<I...>) const {
+            return std::tuple<typename signature::template item<I>...>(signature::template get<I>(*chunk_, columns_, row_)...);
+        }
+
+        void enter_chunk() {
+            if (next_ == view_.count) return;
+            chunk_ = view_.chunks[next_++];
+            columns_ = signature::columns_of(*chunk_);
+            count_ = chunk_->count;
+            row_ = 0;
+        }
+
+        sp_view view_;
+        const sp_chunk *chunk_ = nullptr;
+        typename signature::columns columns_{};
+        size_t next_ = 0, row_ = 0, count_ = 0;
+        int exceptions_ = std::uncaught_exceptions();
+    };
+
+    rows(sp_query query, sp_space space) : query_(query), space_(space) {}
+    iterator begin() const { return {query_, space_}; }
+    sentinel end() const { return {}; }
+
+private:
+    sp_query query_;
+    sp_space space_;
+};
+
+/// A query with a name, by which each space remembers the changes that it has seen.
+///
+///     spaces::query<spaces::entity, const Health, spaces::changed<Health>> hurt("hurt");
+///     for (auto [entity, health] : hurt.view(arena)) ...
+template <class... T> class query {
+    using loop = detail::loop_of_types<T...>;
+
+public:
+    explicit query(text name) { own_.handle = loop::create(name); }
+    operator sp_query() const { return own_.handle; }
+
+    rows<T...> view(sp_space space) const & { return {own_.handle, space}; }
+    /// A temporary query would be gone before its loop began.
+    void view(sp_space) && = delete;
+
+    template <class Function> void each(sp_space space, Function function) const {
+        check(sp_query_each(own_.handle, space, loop::template each<Function>, &function));
+    }
+
+private:
+    detail::owner<sp_query, sp_query_destroy> own_;
+};
+
+}  // namespace spaces
+
+#endif

@@ -1,0 +1,114 @@
+//! Whose code a callback is, so that none is called once its library has been unloaded.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, LazyLock};
+
+use ahash::HashMap;
+use parking_lot::{Mutex, RwLock};
+
+use crate::pointers::User;
+
+/// Frees what a `user` pointer leads to.
+pub type sp_release_fn = Option<unsafe extern "C" fn(user: User)>;
+
+/// One loading of a library. The next may have the same address, and is another owner.
+#[derive(Default)]
+pub(crate) struct Owner {
+    is_unloaded: AtomicBool,
+    /// What is still to be released by its code, by the numbers of the attachments.
+    attached: Mutex<HashMap<u64, (User, unsafe extern "C" fn(User))>>,
+}
+
+static LOADED: LazyLock<Mutex<HashMap<usize, Arc<Owner>>>> = LazyLock::new(Mutex::default);
+
+impl Owner {
+    fn at(address: User) -> Arc<Self> {
+        LOADED.lock().entry(address.address()).or_default().clone()
+    }
+
+    fn is_loaded(&self) -> bool {
+        !self.is_unloaded.load(Acquire)
+    }
+}
+
+/// The functions of one type, as each library that has defined it gave them.
+pub(crate) struct Code<Functions>(RwLock<Vec<(Arc<Owner>, Functions)>>);
+
+impl<Functions: Copy> Code<Functions> {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self(RwLock::default()))
+    }
+
+    pub(crate) fn provide(&self, owner: User, functions: Functions) {
+        let (owner, mut all) = (Owner::at(owner), self.0.write());
+        all.retain(|(other, _)| other.is_loaded() && !Arc::ptr_eq(other, &owner));
+        all.push((owner, functions));
+    }
+
+    /// The latest that are still loaded.
+    pub(crate) fn current(&self) -> Option<Functions> {
+        self.0
+            .read()
+            .iter()
+            .rev()
+            .find(|(owner, _)| owner.is_loaded())
+            .map(|&(_, functions)| functions)
+    }
+}
+
+/// A `user` pointer that is released when this is dropped, or earlier if its code is unloaded.
+pub(crate) struct Attachment {
+    number: u64,
+    user: User,
+    owner: Arc<Owner>,
+}
+
+impl Attachment {
+    pub(crate) fn new(user: User, release: sp_release_fn, owner: User) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let (number, owner) = (MADE.fetch_add(1, Relaxed), Owner::at(owner));
+        owner.attached.lock().extend(release.map(|release| (number, (user, release))));
+        Self { number, user, owner }
+    }
+
+    /// The pointer, unless its code has been unloaded.
+    pub(crate) fn get(&self) -> Option<User> {
+        self.owner.is_loaded().then_some(self.user)
+    }
+
+    /// As [`get`](Self::get), and it will not be released.
+    pub(crate) fn take(self) -> Option<User> {
+        self.owner.attached.lock().remove(&self.number);
+        self.get()
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        // The lock must be free again when the function runs, since that may call the library.
+        let attached = self.owner.attached.lock().remove(&self.number);
+        if let Some((user, release)) = attached {
+            // SAFETY: the contract, and its owner has not been unloaded.
+            unsafe { release(user) };
+        }
+    }
+}
+
+/// Says that the code of an owner is about to be unloaded. An owner is any address that stands for one library, such as
+/// that of a variable in it. Its hooks are released, and never called again. Its types use the functions of another library that
+/// has defined them, or does so later. Until then their values cannot be copied or saved, and those that are dropped
+/// leak. No other call may be using its code, and schedules that have its systems must be destroyed first.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_unload(owner: User) {
+    if owner.address() == 0 {
+        return;
+    }
+    let Some(owner) = LOADED.lock().remove(&owner.address()) else { return };
+    owner.is_unloaded.store(true, Release);
+    let attached = std::mem::take(&mut *owner.attached.lock());
+    for (user, release) in attached.into_values() {
+        // SAFETY: the contract, and the code is there until this returns.
+        unsafe { release(user) };
+    }
+}

@@ -1,0 +1,96 @@
+//! Queries whose chunks the caller walks in a loop of its own.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use spaces_ecs::Space;
+use spaces_ecs::dynamic::{Chunk, DynamicQuery};
+
+use crate::handles::Borrow;
+use crate::lease::{Frame, Lease, sp_space};
+use crate::pointers::given;
+use crate::queries::{QUERIES, finish_query, sp_chunk, sp_query};
+use crate::status::{SP_CONFLICT, call, fail, sp_status};
+
+/// The chunks of a query that is open. They are the library's, and last until sp_query_close.
+#[repr(C)]
+pub struct sp_view {
+    /// A pointer to each chunk.
+    pub chunks: *const *const sp_chunk,
+    /// How many there are.
+    pub count: usize,
+    /// Opaque.
+    pub id: u64,
+}
+
+/// What stays in place while a view is open.
+struct Open {
+    lease: Lease<'static, false>,
+    query: Borrow<DynamicQuery>,
+    chunks: Vec<sp_chunk>,
+    _columns: Vec<*mut c_void>,
+    _pointers: Vec<*const sp_chunk>,
+}
+
+/// Lists all the chunks that sp_query_each would give. Until the view is closed, this thread is inside the query as a
+/// callback would be. Every chunk counts as seen, and as changed if the query writes it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_query_open(
+    query: sp_query,
+    space: sp_space,
+    out: Option<&mut MaybeUninit<sp_view>>,
+) -> sp_status {
+    static OPENED: AtomicU64 = AtomicU64::new(1);
+    call(|| {
+        let (borrow, out) = (QUERIES.borrow(query.id, false)?, given(out, "out")?);
+        let query = borrow.get();
+        let lease = space.lease_for(query)?;
+        let (mut chunks, mut columns, mut terms) = (Vec::new(), Vec::new(), 0);
+        let mut note = |inside: &Space, chunk: Chunk<'_>| {
+            terms = chunk.columns().len();
+            columns.extend(chunk.columns().iter().map(|column| column.cast::<c_void>()));
+            chunks.push(sp_chunk::new(space, inside, &chunk));
+        };
+        if query.only_reads() {
+            let (mut room, mut next) = ([std::ptr::null_mut(); DynamicQuery::MAX_TERMS], (0, 0));
+            while let Some(chunk) = query.chunk_from(&lease, next.0, next.1, &mut room) {
+                next = (chunk.table(), chunk.rows().end);
+                note(&lease, chunk);
+            }
+        } else {
+            // SAFETY: the lease for a query that does more than read is exclusive.
+            let inside = unsafe { &mut *lease.pointer() };
+            query.claim_name(inside)?;
+            query.for_each(inside, |inside, chunk| note(inside, chunk));
+        }
+        for (position, chunk) in chunks.iter_mut().enumerate() {
+            chunk.columns = columns[position * terms..].as_ptr();
+        }
+        let pointers = Vec::from_iter(chunks.iter().map(std::ptr::from_ref));
+        let id = OPENED.fetch_add(1, Relaxed);
+        out.write(sp_view { chunks: pointers.as_ptr(), count: pointers.len(), id });
+        let (query, lent) = (std::ptr::from_ref(query), lease.pointer());
+        let open = Open { lease, query: borrow, chunks, _columns: columns, _pointers: pointers };
+        // SAFETY: what the frame holds keeps both the query and the space borrowed, and neither moves.
+        unsafe { Frame::open(id, space, lent, &*query, Box::new(open)) };
+        Ok(())
+    })
+}
+
+/// Closes a view, does what was deferred, and returns as sp_query_each does. Views are closed by the thread and within
+/// the callback that opened them, the latest first.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_query_close(view: sp_view) -> sp_status {
+    call(|| {
+        let Some((held, deferred)) = Frame::close(view.id) else {
+            return fail(SP_CONFLICT, "this is not the view that this thread opened last");
+        };
+        let Open { lease, query, chunks, .. } = *held.downcast().expect("only views open frames");
+        for &sp_chunk { count, place: [table, first], .. } in &chunks {
+            query.get().note_writes(&lease, table, first..first + count);
+        }
+        finish_query(lease, Ok(()), deferred)
+    })
+}
