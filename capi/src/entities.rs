@@ -31,8 +31,13 @@ impl From<Entity> for sp_entity {
 
 impl sp_entity {
     #[inline]
+    pub(crate) fn raw(self) -> [u64; 2] {
+        [self.id, self.space]
+    }
+
+    #[inline]
     pub(crate) fn get(self) -> Entity {
-        dynamic::handle_from_raw([self.id, self.space])
+        dynamic::handle_from_raw(self.raw())
     }
 
     /// The entity, if it is alive in this space.
@@ -70,9 +75,11 @@ pub unsafe extern "C" fn sp_spawn(
             let Some(ty) = plain_sized(value.r#type, value.size) else { return Ok(()) };
             column.write((ty, value.data.cast()));
         }
-        if let Some(entity) =
-            dynamic::spawn_quickly(&mut *space.restructure()?, columns.assume_init_ref())
-        {
+        let columns = columns.assume_init_ref();
+        if let Some(entity) = space.restructure_quietly(
+            #[inline(always)]
+            |space| dynamic::spawn_quickly(space, columns),
+        )? {
             is_spawned = true;
             if !out.is_null() {
                 out.write(entity.into());

@@ -8,9 +8,10 @@
 
 use std::cell::UnsafeCell;
 use std::hash::{BuildHasher, RandomState};
+use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -28,7 +29,7 @@ const FIRST: u64 = 64;
 pub(crate) fn salt() -> u64 {
     static SALT: OnceLock<u64> = OnceLock::new();
     *SALT.get_or_init(|| {
-        let salt = RandomState::new().hash_one(std::ptr::from_ref(&SALT));
+        let salt = RandomState::new().hash_one(ptr::from_ref(&SALT));
         spaces_ecs::dynamic::set_handles_apart(salt);
         // The top byte is left to the kind, so no handle is zero.
         salt >> 8
@@ -46,6 +47,10 @@ pub(crate) struct Handles<T> {
     kind: u8,
     blocks: [OnceLock<Block<T>>; 26],
     blocks_made: AtomicUsize,
+    /// By the logarithm of its size, where each block's states and values begin, or null. They make a lookup short.
+    starts: [(AtomicPtr<AtomicU64>, AtomicPtr<Option<T>>); 33],
+    /// The [`salt`], from the first insertion on.
+    salt: AtomicU64,
     /// The next handles of the vacant slots, and how many slots there have ever been.
     vacant: Mutex<(Vec<u64>, u64)>,
 }
@@ -66,6 +71,9 @@ impl<T> Handles<T> {
             kind,
             blocks: [const { OnceLock::new() }; 26],
             blocks_made: AtomicUsize::new(0),
+            starts: [const { (AtomicPtr::new(ptr::null_mut()), AtomicPtr::new(ptr::null_mut())) };
+                33],
+            salt: AtomicU64::new(0),
             vacant: Mutex::new((Vec::new(), 0)),
         }
     }
@@ -89,6 +97,10 @@ impl<T> Handles<T> {
             states: (0..FIRST << block).map(|_| AtomicU64::new(EXCLUSIVE)).collect(),
             values: (0..FIRST << block).map(|_| UnsafeCell::new(None)).collect(),
         });
+        let (states, values) = &self.starts[block.states.len().ilog2() as usize];
+        values.store(UnsafeCell::raw_get(block.values.as_ptr()), Relaxed);
+        states.store(block.states.as_ptr().cast_mut(), Release);
+        self.salt.store(salt(), Relaxed);
         // SAFETY: the slot is vacant, and so is the table's own.
         unsafe { *block.values[place].get() = Some(value) };
         block.states[place].store(handle & !LOWER, Release);
@@ -113,20 +125,20 @@ impl<T> Handles<T> {
         Ok(value)
     }
 
-    /// The state and the value for a handle without its salt.
-    #[inline]
+    /// The state and the value at the index of a handle without its salt. The state tells whether the rest matches.
+    #[inline(always)]
     fn slot(&self, handle: u64) -> Option<(&AtomicU64, *mut Option<T>)> {
-        if handle >> 56 != u64::from(self.kind) {
-            return None;
-        }
-        let (block, place) = Self::position(handle);
-        let Block { states, values } = self.blocks.get(block)?.get()?;
-        Some((states.get(place)?, values.get(place)?.get()))
+        let shifted = (handle & LOWER) + FIRST;
+        let (states, values) = &self.starts[shifted.ilog2() as usize];
+        let (states, place) = (states.load(Acquire), (shifted ^ 1 << shifted.ilog2()) as usize);
+        // SAFETY: a block is never freed, and its size is the power of two that `place` is below.
+        (!states.is_null())
+            .then(|| unsafe { (&*states.add(place), values.load(Relaxed).add(place)) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn borrow(&'static self, handle: u64, exclusive: bool) -> Result<Borrow<T>> {
-        let handle = handle ^ salt();
+        let handle = handle ^ self.salt.load(Relaxed);
         let Some((state, value)) = self.slot(handle) else { return self.refuse(handle, 0) };
         let free = handle & !LOWER;
         let taken = state.try_update(Acquire, Relaxed, |now| match exclusive {
@@ -140,9 +152,9 @@ impl<T> Handles<T> {
     }
 
     /// An object that could be borrowed now. Nothing keeps it so.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self, handle: u64, exclusive: bool) -> Option<*mut T> {
-        let handle = handle ^ salt();
+        let handle = handle ^ self.salt.load(Relaxed);
         let (state, value) = self.slot(handle)?;
         let readers = state.load(Acquire) ^ (handle & !LOWER);
         // SAFETY: the state says that the slot has a value, and no writer.
@@ -154,7 +166,8 @@ impl<T> Handles<T> {
     #[inline]
     pub(crate) fn make_exclusive(&self, handle: u64) -> Result {
         let handle = handle ^ salt();
-        let Some((state, _)) = self.slot(handle) else { return Ok(()) };
+        let is_ours = handle >> 56 == u64::from(self.kind);
+        let (true, Some((state, _))) = (is_ours, self.slot(handle)) else { return Ok(()) };
         let free = handle & !LOWER;
         if state.load(Relaxed) == free | EXCLUSIVE {
             return Ok(());
@@ -203,7 +216,7 @@ impl<T> Handles<T> {
 unsafe fn inside<T>(slot: *mut Option<T>) -> *mut T {
     // SAFETY: the caller's contract.
     let value = unsafe { (*slot).as_ref().unwrap_unchecked() };
-    slot.with_addr(std::ptr::from_ref(value).addr()).cast()
+    slot.with_addr(ptr::from_ref(value).addr()).cast()
 }
 
 impl<T> Borrow<T> {

@@ -184,7 +184,7 @@ impl sp_space {
         self.lease_as(WRITE)
     }
 
-    #[inline]
+    #[inline(always)]
     fn lease_as<'a, const WRITE: bool>(self, exclusive: bool) -> Result<Lease<'a, WRITE>> {
         let hook_failures = hook_failures();
         let Some(frame) = frames(self).next() else {
@@ -226,6 +226,17 @@ impl sp_space {
                 "the structure cannot change inside a query or a hook: use sp_defer and its kin",
             ),
         }
+    }
+
+    /// As [`restructure`](Self::restructure), for work that calls no hook. Outside all callbacks that needs no lease.
+    #[inline(always)]
+    pub(crate) fn restructure_quietly<R>(self, work: impl FnOnce(&mut Space) -> R) -> Result<R> {
+        if !INNERMOST.get().is_null() {
+            return Ok(work(&mut *self.restructure()?));
+        }
+        let borrow = SPACES.borrow(self.id, true)?;
+        // SAFETY: it is borrowed exclusively.
+        Ok(work(unsafe { &mut *borrow.pointer() }))
     }
 
     /// For running a query. The lease is exclusive unless the query only reads.

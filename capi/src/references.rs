@@ -27,7 +27,7 @@ pub extern "C" fn sp_get_pointer(
         && let Some(ty) = plain_sized(r#type, size)
         && let Some(space) = SPACES.peek(space.id, false)
         // SAFETY: no call is changing the space, and by the contract none begins to.
-        && let Some(value) = dynamic::try_get(unsafe { &*space }, entity.get(), ty)
+        && let Some(value) = dynamic::try_get(unsafe { &*space }, entity.raw(), ty)
     {
         out.write(value.cast());
         return SP_OK;
@@ -35,8 +35,9 @@ pub extern "C" fn sp_get_pointer(
     get_by_lease(space, entity, r#type, size, out)
 }
 
+/// With C's convention, the call above is a jump.
 #[inline(never)]
-fn get_by_lease(
+extern "C" fn get_by_lease(
     space: sp_space,
     entity: sp_entity,
     ty: sp_type,
@@ -45,7 +46,10 @@ fn get_by_lease(
 ) -> sp_status {
     call(|| {
         let space = space.read()?;
-        let value = dynamic::try_get(&space, entity.within(&space)?, sized(ty, size)?.ty);
+        let value = dynamic::try_get(&space, entity.raw(), sized(ty, size)?.ty);
+        if value.is_none() {
+            entity.within(&space)?;
+        }
         given(out, "out")?.write(value.unwrap_or_default().cast());
         Ok(())
     })
@@ -74,7 +78,7 @@ pub extern "C" fn sp_get_mut_pointer(
 }
 
 #[inline(never)]
-fn get_mut_by_lease(
+extern "C" fn get_mut_by_lease(
     space: sp_space,
     entity: sp_entity,
     ty: sp_type,

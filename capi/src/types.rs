@@ -154,6 +154,10 @@ const PAGE: usize = 256;
 /// By number. Reading takes no lock.
 static KNOWN: [OnceLock<Box<[OnceLock<Entry>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
 
+/// The number and the size of each of the first types that have a C struct, for the calls that a loop makes.
+static DIRECT: [OnceLock<(sp_type, usize, ComponentType)>; 4096] =
+    [const { OnceLock::new() }; 4096];
+
 struct Registry {
     numbers: HashMap<&'static str, sp_type>,
     keys: HashMap<String, sp_type>,
@@ -186,6 +190,11 @@ impl Registry {
             if known.layout.is_some() { (salt() as sp_type) << 16 >> 2 & !0xffff } else { 0 };
         let number = mark | position as sp_type;
         self.numbers.insert(known.ty.name(), number);
+        if let Some(direct) = DIRECT.get(position)
+            && number != SP_TYPE_MODEL
+        {
+            direct.get_or_init(|| (number, dynamic::layout(known.ty).size(), known.ty));
+        }
         let page =
             KNOWN[position / PAGE].get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect());
         page[position % PAGE].get_or_init(|| Entry { number, known });
@@ -274,11 +283,11 @@ pub(crate) fn known(number: sp_type) -> Result<&'static Known> {
     entry(number).map_or_else(|| first_use(number), |entry| Ok(&entry.known))
 }
 
-/// As [`sized`], but it makes no error, and may miss a type until that has been called.
-#[inline]
+/// As [`sized`], but it makes no error, and knows only the types that are in [`DIRECT`].
+#[inline(always)]
 pub(crate) fn plain_sized(number: sp_type, size: usize) -> Option<ComponentType> {
-    let ty = entry(number)?.known.ty;
-    (number != SP_TYPE_MODEL && dynamic::layout(ty).size() == size).then_some(ty)
+    let &(own_number, own_size, ty) = DIRECT[number as usize % DIRECT.len()].get()?;
+    (own_number == number && own_size == size).then_some(ty)
 }
 
 /// A type whose values C is about to read or write as structs of this size.

@@ -113,7 +113,7 @@ fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
 ///
 /// # Safety
 /// Each pointer that is not null is to a value of its type.
-#[inline]
+#[inline(always)]
 pub unsafe fn spawn_quickly(
     space: &mut Space,
     values: &[(ComponentType, *const u8)],
@@ -184,10 +184,11 @@ fn complete(
     Ok(all)
 }
 
-/// An entity's component, to read, if the entity is alive and has it.
-#[inline]
-pub fn try_get(space: &Space, entity: Entity, ty: ComponentType) -> Option<*const u8> {
-    Some(space.storage.get_any(space.storage.find(entity)?, ty)?.as_ptr())
+/// As [`get`], by a [raw handle](handle_to_raw), and it makes no error.
+#[inline(always)]
+pub fn try_get(space: &Space, raw: [u64; 2], ty: ComponentType) -> Option<*const u8> {
+    let at = space.storage.slots().guess_raw(raw)?;
+    space.storage.tables().get(at.table)?.address_of(ty, at.row)
 }
 
 /// An entity's component, to read.

@@ -119,6 +119,14 @@ impl Slots {
         }
     }
 
+    /// As [`Self::guess`], from the words of a raw handle. Any that no handle gives match no living slot.
+    #[inline(always)]
+    pub(crate) fn guess_raw(&self, [local, space]: [u64; 2]) -> Option<Location> {
+        let slot = self.slots.get(usize::try_from(local >> 16).ok()?)?;
+        (slot.generation == local as u16 && space == self.raw_parts().2)
+            .then_some(Location { table: slot.table.into(), row: slot.row as usize })
+    }
+
     /// The first slot's generation, the bytes from it to the next one's, and the space's word of a raw handle.
     #[inline]
     pub(crate) fn raw_parts(&self) -> (*const u16, usize, u64) {

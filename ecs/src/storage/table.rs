@@ -166,6 +166,16 @@ impl Table {
         Some(values.wrapping_add(row * ty.descriptor().layout.size()))
     }
 
+    /// Where the value of a row that exists is, if it has one.
+    #[inline(always)]
+    pub(crate) fn address_of(&self, ty: ComponentType, row: usize) -> Option<*const u8> {
+        let value = match self.values(ty.id()) {
+            Some(column) => column.wrapping_add(row * ty.descriptor().layout.size()),
+            None => self.value(ty, true, row)?,
+        };
+        Some(value)
+    }
+
     #[inline(always)]
     fn typed_value<T: Component>(&self, row: usize) -> Option<*mut T> {
         let ty = ComponentType::of::<T>();
