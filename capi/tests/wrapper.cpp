@@ -230,6 +230,7 @@ void the_rest_of_the_c_header() {
     for (entity wolf : pack) space.set_parent(wolf, root);
     space.set_name(pack[1], "second");
     CHECK(space.children(root) == pack && space.parent(pack[0]) == root && space.sources<Follows>(root).size() == 40);
+    CHECK(space.matches("Follows($wolf, $leader)", {{"leader", root}}).size() == 80);
     CHECK(space.path(pack[1]) == "/root/second" && space.find("/root/second") == pack[1]);
     THROWS(SP_INVALID, "differ in length", space.spawn_batch(std::vector<Label>(2), std::vector<Point>(3)));
 

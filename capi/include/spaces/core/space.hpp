@@ -160,6 +160,10 @@ public:
     template <class Relation> std::vector<entity> sources(entity target) const {
         return list<entity>(sp_get_sources, target, detail::id<Relation>());
     }
+    /// The matches of a text query, one after another. Each is an entity for each variable: see sp_get_matches.
+    std::vector<entity> matches(text query, const std::vector<sp_binding> &given = {}) const {
+        return list<entity>(sp_get_matches, query, given.data(), given.size());
+    }
     void set_name(entity target, text name) const { check(sp_set_name(handle_, target, name)); }
     void remove_name(entity target) const { check(sp_set_name(handle_, target, nullptr)); }
     std::string path(entity target) const { return list<char>(sp_get_path, target).data(); }
