@@ -104,7 +104,7 @@ fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
     let hooked = space.callbacks().map_or(0, |callbacks| callbacks.hooked);
     descriptor.run_time.is_some()
         && descriptor.requires.is_empty()
-        && descriptor.relation.is_none()
+        && !ty.has_index()
         && hooked & Archetype::bit(ty.id()) == 0
 }
 
@@ -213,7 +213,7 @@ pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*
 /// As [`get_mut`], but it makes no error.
 #[inline]
 pub fn try_get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Option<*mut u8> {
-    if ty.descriptor().managed || ty.is_relation() {
+    if ty.descriptor().managed || ty.has_index() {
         return None;
     }
     let at = space.storage.find(entity)?;
