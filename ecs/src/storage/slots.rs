@@ -119,6 +119,22 @@ impl Slots {
         }
     }
 
+    /// As [`Self::guess`], from the words of a raw handle. Any that no handle gives match no living slot.
+    #[inline(always)]
+    pub(crate) fn guess_raw(&self, [local, space]: [u64; 2]) -> Option<Location> {
+        let slot = self.slots.get(usize::try_from(local >> 16).ok()?)?;
+        (slot.generation == local as u16 && space == self.raw_parts().2)
+            .then_some(Location { table: slot.table.into(), row: slot.row as usize })
+    }
+
+    /// The first slot's generation, the bytes from it to the next one's, and the space's word of a raw handle.
+    #[inline]
+    pub(crate) fn raw_parts(&self) -> (*const u16, usize, u64) {
+        let first = self.slots.as_ptr().wrapping_byte_add(std::mem::offset_of!(Slot, generation));
+        let [_, space] = Entity { index: 0, generation: 1, space: self.space }.to_raw();
+        (first.cast(), size_of::<Slot>(), space)
+    }
+
     /// The handle for an index taken from a table.
     #[inline(always)]
     pub(crate) fn entity(&self, index: u32) -> Entity {
