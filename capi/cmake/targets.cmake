@@ -8,8 +8,13 @@ if(NOT TARGET Spaces::spaces)
 
     add_library(Spaces::shared SHARED IMPORTED GLOBAL)
     set_target_properties(Spaces::shared PROPERTIES
-        IMPORTED_LOCATION "${SPACES_LIBRARY_DIR}/${SPACES_SHARED}"
-        IMPORTED_IMPLIB "${SPACES_LIBRARY_DIR}/spaces.dll.lib"
-        IMPORTED_NO_SONAME ON
+        IMPORTED_LOCATION "${SPACES_SHARED_DIR}/${SPACES_SHARED}"
         INTERFACE_INCLUDE_DIRECTORIES "${SPACES_INCLUDE_DIR}")
+    if(WIN32)
+        set_target_properties(Spaces::shared PROPERTIES IMPORTED_IMPLIB "${SPACES_LIBRARY_DIR}/${SPACES_IMPORT}")
+    elseif(APPLE)
+        set_target_properties(Spaces::shared PROPERTIES IMPORTED_SONAME "@rpath/${SPACES_SHARED}")
+    else()
+        set_target_properties(Spaces::shared PROPERTIES IMPORTED_SONAME "${SPACES_SHARED}")
+    endif()
 endif()

@@ -18,6 +18,9 @@
 // Systems, hooks, and copy and drop functions run on any thread, several
 // at once, so their `user` data must allow for that. A callback must return: it may not throw or longjmp.
 //
+// Layers. The functions for scene files, replication, the spatial layer and drawing are in the library only if it
+// was built with their layer. A program that calls one that is left out does not link.
+//
 // Versions. A program works with any later library that has the same SP_ABI_VERSION. A struct that starts
 // with `struct_size` may gain fields at its end: zero it, and set that field to its sizeof.
 
@@ -60,6 +63,12 @@ typedef int32_t sp_status;
 
 // Frees what a `user` pointer leads to.
 typedef void (*sp_release_fn)(void *user);
+
+// A job of the library's. Call it exactly once, on any thread, with the `job` that came with it.
+typedef void (*sp_job_fn)(void *job);
+
+// Queues a job with your job system. It need not wait for the job, and neither does the library.
+typedef void (*sp_submit_fn)(sp_job_fn run, void *job, void *user);
 
 // What a field holds.
 typedef uint32_t sp_kind;
@@ -334,11 +343,54 @@ typedef struct sp_view {
   uint64_t id;
 } sp_view;
 
-// What turns spaces into a draw list. Keep one for each view.
-typedef struct sp_batcher {
+// Makes a value of the next version from one of the last. `after` starts as its type's default. Both stay the
+// library's. Anything but SP_OK fails the load.
+typedef sp_status (*sp_migrate_fn)(const void *before, void *after, void *user);
+
+// How a type is used in a protocol.
+typedef uint32_t sp_role;
+
+// One type of a protocol.
+typedef struct sp_protocol_item {
+  // The type.
+  sp_type type;
+  // How it is used.
+  sp_role role;
+} sp_protocol_item;
+
+// A field whose floats are sent as whole multiples of a step, which takes fewer bytes.
+typedef struct sp_quantised {
+  // One of the protocol's types.
+  sp_type type;
+  // Such as "translation" or "body.speed", or "" for the whole value.
+  const char *field;
+  // The step.
+  double step;
+} sp_quantised;
+
+// What a server and its clients exchange. Both make the same. It is in the layer `replication`.
+typedef struct sp_protocol {
   // Opaque.
   uint64_t id;
-} sp_batcher;
+} sp_protocol;
+
+// The server's end of one client's connection. Each step: sp_feed_receive, sp_serve, sp_feed_packets.
+typedef struct sp_feed {
+  // Opaque.
+  uint64_t id;
+} sp_feed;
+
+// The client's end of its connection. Each step: sp_replica_receive, sp_replica_apply, sp_replica_packets.
+typedef struct sp_replica {
+  // Opaque.
+  uint64_t id;
+} sp_replica;
+
+// A folder of scene files, and the prefabs that they define. It is in the layer `scenes`.
+typedef struct sp_content {
+  // Opaque.
+  uint64_t id;
+} sp_content;
 
 // A point or a direction.
 typedef struct sp_vec3 {
@@ -346,6 +398,14 @@ typedef struct sp_vec3 {
   float y;
   float z;
 } sp_vec3;
+
+// A placement in the world: the columns of a matrix of 3 by 4.
+typedef struct sp_affine {
+  // Where the X, Y and Z axes point, scale included.
+  struct sp_vec3 axes[3];
+  // Where the origin is.
+  struct sp_vec3 translation;
+} sp_affine;
 
 // A right-handed camera.
 typedef struct sp_camera {
@@ -369,13 +429,129 @@ typedef struct sp_camera {
   float far_plane;
 } sp_camera;
 
-// A placement in the world: the columns of a matrix of 3 by 4.
-typedef struct sp_affine {
-  // Where the X, Y and Z axes point, scale included.
-  struct sp_vec3 axes[3];
-  // Where the origin is.
-  struct sp_vec3 translation;
-} sp_affine;
+// A box along the axes.
+typedef struct sp_box {
+  // Its lowest corner.
+  struct sp_vec3 min;
+  // Its highest corner.
+  struct sp_vec3 max;
+} sp_box;
+
+// A box that a ray has met.
+typedef struct sp_hit {
+  // Whose it is.
+  struct sp_entity entity;
+  // How far along the ray it begins, in lengths of the direction.
+  float distance;
+} sp_hit;
+
+// What kind of solid a shape is.
+typedef uint32_t sp_solid_kind;
+
+// A solid, in its entity's own coordinates.
+typedef struct sp_solid {
+  // Which of the other members count.
+  sp_solid_kind kind;
+  // For a sphere or a capsule.
+  float radius;
+  // For a capsule, without its ends.
+  float length;
+  // For a box.
+  struct sp_box bounds;
+} sp_solid;
+
+// What makes an entity collide. Two collide unless one ignores all the layers of the other.
+typedef struct sp_collider {
+  // What it fills.
+  struct sp_solid shape;
+  // A bit for each layer that it is on. With 0 it is on the first.
+  uint32_t layers;
+  // A bit for each layer that it passes through.
+  uint32_t ignored_layers;
+} sp_collider;
+
+// Two colliders that have started or stopped touching. Either may have died since.
+typedef struct sp_contact {
+  // One entity.
+  struct sp_entity a;
+  // The other.
+  struct sp_entity b;
+  // Whether they touch.
+  bool touching;
+} sp_contact;
+
+// When and where a swept collider met another.
+typedef struct sp_impact {
+  // One entity.
+  struct sp_entity a;
+  // The other.
+  struct sp_entity b;
+  // From 0 at the detection before to 1 at the last.
+  float time;
+  // Where they touched, in the world.
+  struct sp_vec3 point;
+  // The unit vector that points out of `b`, towards `a`.
+  struct sp_vec3 normal;
+} sp_impact;
+
+// A wall of a room.
+typedef struct sp_plane {
+  // Any point on it.
+  struct sp_vec3 point;
+  // A direction that points straight into the room.
+  struct sp_vec3 normal;
+} sp_plane;
+
+// A point or a shape that goes along a straight line. With no motion, it hits what it overlaps.
+//
+// A cast sees the colliders as they are now. Inside a query or a hook, and once a collider may have changed, it sees
+// them as of this step's sp_update_colliders, and fails if there was none.
+typedef struct sp_cast {
+  // sizeof(sp_cast).
+  size_t struct_size;
+  // What goes. All zeros is a point.
+  struct sp_solid shape;
+  // Where it starts.
+  struct sp_vec3 origin;
+  // How the shape is turned, as a quaternion. All zeros is not at all.
+  float rotation[4];
+  // The whole way that it goes.
+  struct sp_vec3 motion;
+  // A bit for each layer that it passes through.
+  uint32_t ignored_layers;
+  // Entities that it passes through, such as the one that it starts in.
+  const struct sp_entity *ignored;
+  // How many there are.
+  size_t ignored_count;
+} sp_cast;
+
+// Where a cast meets a collider. One that starts inside hits at distance 0.
+typedef struct sp_cast_hit {
+  // Whose collider it is.
+  struct sp_entity entity;
+  // How far the cast has gone, in world units.
+  float distance;
+  // Where on the collider's surface the two touch.
+  struct sp_vec3 point;
+  // The unit vector that points out of the collider there.
+  struct sp_vec3 normal;
+  // How far along the normal a cast that starts inside must go to get out, or else 0.
+  float depth;
+} sp_cast_hit;
+
+// What turns spaces into a draw list. Keep one for each view.
+typedef struct sp_batcher {
+  // Opaque.
+  uint64_t id;
+} sp_batcher;
+
+// A mesh that is drawn in the place of another which looks small.
+typedef struct sp_level {
+  // The name that it was declared with.
+  const char *mesh;
+  // It is drawn where the diagonal of the other's box is less than this fraction of the view's height.
+  float below;
+} sp_level;
 
 // One instanced draw call.
 typedef struct sp_draw {
@@ -411,23 +587,44 @@ typedef struct sp_draw_list {
   size_t instance_count;
 } sp_draw_list;
 
-// A box along the axes.
-typedef struct sp_box {
-  // Its lowest corner.
-  struct sp_vec3 min;
-  // Its highest corner.
-  struct sp_vec3 max;
-} sp_box;
+// A lamp at an entity's place.
+typedef struct sp_light {
+  // As 0xRRGGBBAA, in sRGB.
+  uint32_t color;
+  // How bright it is one unit away.
+  float intensity;
+  // The distance at which it has faded to nothing.
+  float range;
+  // For a spot, the angle from the entity's -Z at which it starts to fade, in radians.
+  float inner_angle;
+  // The angle at which a spot is gone, or 0 for a light that shines in every direction.
+  float outer_angle;
+} sp_light;
 
-// A box that a ray has met.
-typedef struct sp_hit {
-  // Whose it is.
-  struct sp_entity entity;
-  // How far along the ray it begins, in lengths of the direction.
-  float distance;
-} sp_hit;
+// A lamp in the world.
+typedef struct sp_placed_light {
+  // The lamp, with its range in the world's units.
+  struct sp_light light;
+  // Where it is.
+  struct sp_vec3 position;
+  // The unit vector along which a spot shines.
+  struct sp_vec3 direction;
+} sp_placed_light;
+
+// A draw list with the lights that may shine on it. Its arrays last as those of an sp_draw_list do.
+typedef struct sp_stage {
+  // What to draw.
+  struct sp_draw_list list;
+  // The lights that reach the view.
+  const struct sp_placed_light *lights;
+  // How many there are.
+  size_t light_count;
+} sp_stage;
 
 // Where an entity is, relative to its parent: scaled, then rotated, then moved.
+//
+// In a value that you pass to a function, a rotation of all zeros is none, and with it a scale of all zeros is 1. So
+// it is enough to give a translation. What you write in place must be whole.
 typedef struct sp_transform {
   // Its position.
   struct sp_vec3 translation;
@@ -473,6 +670,33 @@ typedef struct sp_transform {
 
 // The library met one of its limits, or a fault of its own. The space can still be restored or destroyed.
 #define SP_PANIC 10
+
+// The resource behind sp_random_bits. Like the types below, it can be removed and filtered by, but has no C struct.
+#define SP_TYPE_RANDOM 5
+
+// What sp_set_collider gives.
+#define SP_TYPE_COLLIDER 6
+
+// What sp_set_swept gives.
+#define SP_TYPE_SWEPT 7
+
+// What sp_set_room gives.
+#define SP_TYPE_ROOM 8
+
+// What sp_set_portal gives.
+#define SP_TYPE_PORTAL 9
+
+// What sp_set_light gives.
+#define SP_TYPE_LIGHT 10
+
+// A marker that makes all that is below an entity, with its rooms, a scene that is cheap to move as a whole.
+#define SP_TYPE_NESTED 11
+
+// A marker that a replica gives to each entity that comes from the server.
+#define SP_TYPE_REPLICATED 12
+
+// A marker that a replica gives to those of them that are the client's own.
+#define SP_TYPE_OWNED 13
 
 // An sp_transform. It is tracked.
 #define SP_TYPE_TRANSFORM 1
@@ -577,6 +801,48 @@ typedef struct sp_transform {
 // As SP_ADDED, but a write counts too, unless it was the query's own.
 #define SP_CHANGED 8
 
+// As SP_WRITE, but a row of a tracked type counts as changed only if you pass it to sp_chunk_mark.
+#define SP_WRITE_UNMARKED 16
+
+// A packet was damaged on its way, or is no packet of this library. Drop it, and go on.
+#define SP_BAD_PACKET 32
+
+// The two sides have different versions of a type, so their connection cannot start.
+#define SP_WRONG_VERSION 33
+
+// A tracked component or resource. An entity is replicated while it has one, with its parent and its name.
+#define SP_ROLE_STATE 1
+
+// As SP_ROLE_STATE, but only the client that owns the entity gets it.
+#define SP_ROLE_OWNER_STATE 2
+
+// What sp_feed_send takes. It arrives once and in order, as an event of the client's space.
+#define SP_ROLE_EVENT 3
+
+// As SP_ROLE_EVENT, but it may be lost.
+#define SP_ROLE_UNRELIABLE_EVENT 4
+
+// What sp_replica_send takes. It arrives once and in order, at sp_feed_take.
+#define SP_ROLE_REQUEST 5
+
+// As SP_ROLE_REQUEST, but it may be lost.
+#define SP_ROLE_UNRELIABLE_REQUEST 6
+
+// What a player does in one step. A protocol has at most one.
+#define SP_ROLE_INPUT 7
+
+// A point, which makes a cast a ray. It is no shape for a collider.
+#define SP_SOLID_POINT 0
+
+// The shape's `bounds`, which turn and stretch with the entity.
+#define SP_SOLID_BOX 1
+
+// A ball of the shape's `radius` around the origin.
+#define SP_SOLID_SPHERE 2
+
+// A cylinder of the shape's `radius` and `length` along the Y axis, with a half ball on each end.
+#define SP_SOLID_CAPSULE 3
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -609,9 +875,19 @@ void *sp_take_cause(uint32_t kind);
 // leak. No other call may be using its code, and schedules that have its systems must be destroyed first.
 void sp_unload(void *owner);
 
-// Sets how many threads run schedules, deliver mail, index and cull, while the calling thread waits. With 0,
-// the default, there is one for each core. Results are the same, bit for bit, at any count.
+// Sets how many threads run schedules, deliver mail, index and cull. With 1, all of that is done on the calling
+// thread. Otherwise the calling thread waits, and with 0, the default, there is one for each core. Each has twice
+// the main thread's stack, and at least 16 MiB. A child of the operating system's `fork` starts its own, as long as
+// no call was running. Results are the same, bit for bit, at any count.
 sp_status sp_set_threads(size_t count);
+
+// Uses your job system in place of the library's threads, until the next sp_set_threads. Each parallel call then
+// works on the calling thread and submits `threads - 1` jobs, which help it until it returns. It never waits for a
+// job to start, and one that starts too late ends at once. A job must stay on its thread, so a callback may not
+// switch fibers.
+sp_status sp_set_job_system(size_t threads,
+                            sp_submit_fn submit,
+                            void *user);
 
 // Defines a type. The same name, layout, fields and flags give the same type again, with the first `default_value`
 // and the latest functions, so a library that has been reloaded defines its types again. Any other use of a name that is taken is an error. There can be 65,000 types.
@@ -942,42 +1218,276 @@ sp_status sp_query_open(struct sp_query query,
 // the callback that opened them, the latest first.
 sp_status sp_query_close(struct sp_view view);
 
-// Gives entities a mesh and a material by their names, and a colour as 0xRRGGBBAA. They are drawn at their
-// transforms, which they gain if they have none, and are culled by their bounds if they have those.
-sp_status sp_set_model(struct sp_space space,
-                       const struct sp_entity *entities,
-                       size_t count,
-                       const char *mesh,
-                       const char *material,
-                       uint32_t color);
+// Spawns a copy of an entity and its descendants, as the last child of the same parent. The copy has no name, and
+// its descendants keep theirs. Handles to entities that are copied lead to the copies. `out` may be null.
+sp_status sp_clone(struct sp_space space,
+                   struct sp_entity entity,
+                   struct sp_entity *out);
 
-// Makes a batcher that knows no mesh or material.
-sp_status sp_batcher_create(struct sp_batcher *out);
-
-// Destroys a batcher. A handle of zero is passed over.
-sp_status sp_batcher_destroy(struct sp_batcher batcher);
-
-// Says by which number of yours draws are to refer to a mesh.
-sp_status sp_declare_mesh(struct sp_batcher batcher, const char *name, uint32_t number);
-
-// As sp_declare_mesh, for a material. Translucent ones are drawn last.
-sp_status sp_declare_material(struct sp_batcher batcher,
-                              const char *name,
-                              uint32_t number,
-                              bool translucent);
-
-// Updates the spaces' indices, culls them, and sorts what is left into draws, all in parallel. `placements` is
-// null, or puts each space into the world. A model whose mesh or material is not declared is left out, and is a
-// problem.
-sp_status sp_batch(struct sp_batcher batcher,
-                   const struct sp_camera *camera,
-                   const struct sp_space *spaces,
-                   const struct sp_affine *placements,
+// Starts spaces again as copies of `source`, in parallel. Each keeps its name, its hooks and its resources of the
+// `kept` types. No handle from before, and none of the source's, reaches an entity in it.
+sp_status sp_reset(const struct sp_space *spaces,
                    size_t count,
-                   struct sp_draw_list *out);
+                   struct sp_space source,
+                   const sp_type *kept,
+                   size_t kept_count);
 
-// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things, and
-// after a fork, a restore or a load. The functions that ask the index see the space as of this call.
+// Makes spaces forks of `source`, in parallel. Each keeps its name, and has its random numbers started from the
+// seed at its own position.
+sp_status sp_fork_into(const struct sp_space *spaces,
+                       size_t count,
+                       struct sp_space source,
+                       const uint64_t *seeds);
+
+// Lists the components of one type in many spaces, one space after another and each in the order of a query. They
+// are copied as by sp_get, in parallel. `offsets` is null, or gets `space_count + 1` numbers: where each space's
+// values begin, and how many there are in all.
+sp_status sp_gather(const struct sp_space *spaces,
+                    size_t space_count,
+                    sp_type type,
+                    void *out,
+                    size_t size,
+                    size_t capacity,
+                    size_t *count,
+                    size_t *offsets);
+
+// Overwrites the components that sp_gather lists, as by sp_set. If there are not just `count`, it is an error.
+sp_status sp_scatter(const struct sp_space *spaces,
+                     size_t space_count,
+                     sp_type type,
+                     const void *values,
+                     size_t size,
+                     size_t count);
+
+// As sp_resource_get for each space, into an array of `space_count` values. Every space must have the resource.
+sp_status sp_gather_resource(const struct sp_space *spaces,
+                             size_t space_count,
+                             sp_type type,
+                             void *out,
+                             size_t size);
+
+// As sp_resource_set for each space, from an array of `space_count` values. Every space must have the resource.
+sp_status sp_scatter_resource(const struct sp_space *spaces,
+                              size_t space_count,
+                              sp_type type,
+                              const void *values,
+                              size_t size);
+
+// Makes an entity's component count as changed.
+sp_status sp_mark_changed(struct sp_space space, struct sp_entity entity, sp_type type);
+
+// As sp_mark_changed, for one row of a chunk. It goes with SP_WRITE_UNMARKED.
+sp_status sp_chunk_mark(const struct sp_chunk *chunk, size_t row, sp_type type);
+
+// Gives a type the version with which it is saved, and the names under which older saves have it. Call it before
+// the type is defined. Without it the version is 0. Raise that when a field is renamed or changes its meaning; a
+// field that is added or dropped needs no migration.
+sp_status sp_type_history(const char *name,
+                          uint32_t version,
+                          const char *const *former_names,
+                          size_t count);
+
+// Says how a saved value of a type at version `from` becomes one of the next version, for every later load. A value
+// that is several versions behind takes each step. `before` and `after` are types with the fields of those two
+// versions, under any names; in the last step, `after` is the type itself. `user` must last until the step is
+// replaced by another call.
+sp_status sp_type_migration(sp_type type,
+                            uint32_t from,
+                            sp_type before,
+                            sp_type after,
+                            sp_migrate_fn migrate,
+                            void *user);
+
+// Starts a space's random numbers again from a seed. They are the same on every platform, and as those of Rust's
+// `Random`, and they fork and save with the space. All spaces that were never seeded draw the same numbers.
+sp_status sp_random_seed(struct sp_space space,
+                         uint64_t seed);
+
+// Draws 64 bits.
+sp_status sp_random_bits(struct sp_space space, uint64_t *out);
+
+// Draws an integer from `low` to `high`, both included.
+sp_status sp_random_int(struct sp_space space, int64_t low, int64_t high, int64_t *out);
+
+// Draws a number that is at least 0 and less than 1.
+sp_status sp_random_float(struct sp_space space, float *out);
+
+// Keeps a system ahead of another, and moves it to just there if it is not. An order that is a circle is an error.
+sp_status sp_system_before(struct sp_schedule schedule,
+                           const char *system,
+                           const char *other);
+
+// As sp_system_before, but behind the other.
+sp_status sp_system_after(struct sp_schedule schedule, const char *system, const char *other);
+
+// Runs a system once for every `seconds` of a space's time, however long the steps are. It sees the clock of that
+// rate, in sp_space_time and in a chunk's `delta`. A second call puts this rate inside another.
+sp_status sp_system_every(struct sp_schedule schedule,
+                          const char *system,
+                          float seconds);
+
+// Runs a system only in spaces that are in a state. A state is a resource whose type has one field, an integer or
+// an enum. Writing the resource asks for a change, which is made when the next step starts or a fixed step ends.
+sp_status sp_system_in_state(struct sp_schedule schedule,
+                             const char *system,
+                             sp_type type,
+                             int64_t value);
+
+// Runs a system only when a space enters a state, after all exits. Forks and saves remember what was entered.
+sp_status sp_system_on_enter(struct sp_schedule schedule, const char *system, sp_type type, int64_t value);
+
+// Runs a system only when a space leaves a state.
+sp_status sp_system_on_exit(struct sp_schedule schedule, const char *system, sp_type type, int64_t value);
+
+// Sets how fast a space's clock runs, from its next step on. It is 1 at first.
+sp_status sp_set_time_scale(struct sp_space space, float scale);
+
+// Makes a protocol. `packet_size` is the most bytes in a packet, or 0 for 1,200. The feeds of one protocol share the
+// work of encoding.
+sp_status sp_protocol_create(const struct sp_protocol_item *items,
+                             size_t item_count,
+                             const struct sp_quantised *quantised,
+                             size_t quantised_count,
+                             size_t packet_size,
+                             struct sp_protocol *out);
+
+// Destroys a protocol. Its feeds and replicas go on. A handle of zero is passed over.
+sp_status sp_protocol_destroy(struct sp_protocol protocol);
+
+// Makes a feed, which waits for its client's first packet and watches the whole space.
+sp_status sp_feed_create(struct sp_protocol protocol, struct sp_feed *out);
+
+// Destroys a feed. A handle of zero is passed over.
+sp_status sp_feed_destroy(struct sp_feed feed);
+
+// Sets which entities the client sees. Each brings along its descendants and its ancestors.
+sp_status sp_feed_watch(struct sp_feed feed, const struct sp_entity *entities, size_t count);
+
+// Lets the client see the whole space again.
+sp_status sp_feed_watch_all(struct sp_feed feed);
+
+// Sets which entities are the client's own. It always sees those, they have SP_TYPE_OWNED there, and its inputs go
+// to them.
+sp_status sp_feed_own(struct sp_feed feed,
+                      const struct sp_entity *entities,
+                      size_t count);
+
+// Sets the most bytes that one update sends, from 256 up. It is 16,384 at first. What does not fit waits.
+sp_status sp_feed_set_budget(struct sp_feed feed, size_t bytes);
+
+// Sets how often an entity is sent while the budget is short. It is 1 at first, and 64 for the client's own.
+sp_status sp_feed_set_priority(struct sp_feed feed, struct sp_entity entity, float priority);
+
+// Takes in a packet from the client. One that is late or repeated is passed over.
+sp_status sp_feed_receive(struct sp_feed feed, const void *bytes, size_t size);
+
+// Makes the next packets of many feeds, in parallel. The client of each is in the space at the same position, and
+// moves there if it was in another. A space may be listed many times.
+sp_status sp_serve(const struct sp_feed *feeds,
+                   const struct sp_space *spaces,
+                   size_t count);
+
+// Calls `write` with each packet that the last sp_serve has made. Send each once, and whole.
+sp_status sp_feed_packets(struct sp_feed feed, sp_write_fn write, void *user);
+
+// Queues a copy of an event for the client. Here and below, a message stays yours, and handles inside it lead to
+// the other side's entities. While too many messages are waiting, it is SP_BUSY.
+sp_status sp_feed_send(struct sp_feed feed,
+                       sp_type type,
+                       const void *data,
+                       size_t size);
+
+// Calls `write` with each request of one type that has arrived, oldest first. It lasts until `write` returns, and
+// the rest are dropped if that fails. Take every type at each step, or the client's packets are soon refused.
+sp_status sp_feed_take(struct sp_feed feed,
+                       sp_type type,
+                       size_t size,
+                       sp_write_fn write,
+                       void *user);
+
+// Gives the client's next input to each entity that it owns, as a component, or takes that from them if none has
+// arrived. Call it before each step.
+sp_status sp_feed_apply_input(struct sp_feed feed,
+                              struct sp_space space);
+
+// Whether the client has been heard within the last 256 updates.
+sp_status sp_feed_is_connected(struct sp_feed feed, bool *out);
+
+// Makes a replica that has yet to connect.
+sp_status sp_replica_create(struct sp_protocol protocol, struct sp_replica *out);
+
+// Destroys a replica. A handle of zero is passed over.
+sp_status sp_replica_destroy(struct sp_replica replica);
+
+// Takes in a packet from the server. One that is late or repeated is passed over.
+sp_status sp_replica_receive(struct sp_replica replica, const void *bytes, size_t size);
+
+// Makes a space show what has arrived, and sends the server's events there. The server's entities have
+// SP_TYPE_REPLICATED, and the space may have others of its own.
+sp_status sp_replica_apply(struct sp_replica replica, struct sp_space space);
+
+// Calls `write` with each packet that is to be sent now. Call it once a step, even with nothing to say.
+sp_status sp_replica_packets(struct sp_replica replica, sp_write_fn write, void *user);
+
+// Queues a copy of a request for the server.
+sp_status sp_replica_send(struct sp_replica replica, sp_type type, const void *data, size_t size);
+
+// Has the client predict its own entities. The schedule has the systems by which the server acts on an input, and
+// now belongs to the replica, so its handle is dead. `seconds` is the length of the server's step. An input may be
+// replayed many times, so those systems should write only replicated components of entities that have the input.
+sp_status sp_replica_predict(struct sp_replica replica,
+                             struct sp_schedule schedule,
+                             float seconds);
+
+// Queues a copy of what the player does in this step. With prediction, the client's own entities act on it at once.
+sp_status sp_replica_input(struct sp_replica replica,
+                           struct sp_space space,
+                           sp_type type,
+                           const void *data,
+                           size_t size);
+
+// Whether the two sides have agreed on their types, and the server has been heard within the last 256 steps.
+sp_status sp_replica_is_connected(struct sp_replica replica, bool *out);
+
+// Opens a folder of scene files, and loads none yet.
+sp_status sp_content_open(const char *folder, struct sp_content *out);
+
+// Destroys a content. What it has spawned stays. A handle of zero is passed over.
+sp_status sp_content_destroy(struct sp_content content);
+
+// Loads files, by their paths in the folder, and all that they include. They may use any type that is defined by
+// now, and sp_load knows the types that they define. The message has a line for each mistake, with its place.
+sp_status sp_content_load(struct sp_content content,
+                          const char *const *files,
+                          size_t count);
+
+// Reads the files in use, loads them again if one has changed, and says whether one had. Then call
+// sp_content_refresh for each space. A broken edit fails once, and the last good version stays.
+sp_status sp_content_reload(struct sp_content content, bool *changed);
+
+// Brings a space's instances up to the newest version of the files, apart from what play has changed.
+sp_status sp_content_refresh(struct sp_content content, struct sp_space space);
+
+// What in the files is surely a slip, though they loaded, one to a line. It is listed as by sp_space_name.
+sp_status sp_content_warnings(struct sp_content content, char *out, size_t capacity, size_t *count);
+
+// Spawns an instance of a prefab, or of one that a `<choice>` draws. `out` may be null.
+sp_status sp_spawn_prefab(struct sp_content content,
+                          struct sp_space space,
+                          const char *prefab,
+                          struct sp_entity *out);
+
+// Spawns the entities of a loaded file, and lists the top-level ones. If one of their names is taken, it spawns none.
+sp_status sp_spawn_scene(struct sp_content content,
+                         struct sp_space space,
+                         const char *file,
+                         struct sp_entity *out,
+                         size_t capacity,
+                         size_t *count);
+
+// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things. The
+// functions that ask the index see the space as of this call, or of a later fork, restore or load. A transform that
+// was written in place without a rotation is a problem.
 sp_status sp_update_index(struct sp_space space);
 
 // An entity's transform, combined with those of its ancestors as they are now. It needs no index.
@@ -1013,6 +1523,161 @@ sp_status sp_cast_ray(struct sp_space space,
                       struct sp_hit *out,
                       size_t capacity,
                       size_t *count);
+
+// Lists the `capacity` entities whose boxes are nearest to a point, of those within `radius`, the nearest first.
+sp_status sp_find_nearest(struct sp_space space,
+                          struct sp_vec3 center,
+                          float radius,
+                          struct sp_hit *out,
+                          size_t capacity,
+                          size_t *count);
+
+// Gives an entity a collider, or replaces the one that it has.
+sp_status sp_set_collider(struct sp_space space, struct sp_entity entity, const struct sp_collider *collider);
+
+// Makes an entity's collider touch all that lies on its straight path from one detection to the next. The next path
+// starts where the entity is now, so call it again after putting the entity somewhere else.
+sp_status sp_set_swept(struct sp_space space,
+                       struct sp_entity entity);
+
+// Finds the colliders that touch, at a cost that follows what has changed. It also updates the index.
+sp_status sp_detect_collisions(struct sp_space space);
+
+// Lists the pairs that touched at the last detection, in an order that is the same in every run.
+sp_status sp_get_contacts(struct sp_space space, struct sp_contact *out, size_t capacity, size_t *count);
+
+// Lists the meetings on the paths of swept colliders at the last detection, the earliest first.
+sp_status sp_get_impacts(struct sp_space space, struct sp_impact *out, size_t capacity, size_t *count);
+
+// As sp_read_events, for the pairs that have started or stopped touching. They are recorded from the first call on,
+// so make one before the first detection.
+sp_status sp_read_contacts(struct sp_space space,
+                           const char *reader,
+                           struct sp_contact *out,
+                           size_t capacity,
+                           size_t *count);
+
+// Makes an entity a room: the part of a box that is inside all the walls, in the entity's own coordinates. From
+// inside a room, sp_cull and sp_batch see other rooms only through portals. Here and for portals and colliders, an
+// entity without a transform gains one.
+sp_status sp_set_room(struct sp_space space,
+                      struct sp_entity entity,
+                      struct sp_box bounds,
+                      const struct sp_plane *walls,
+                      size_t wall_count);
+
+// Makes an entity an open portal. Its corners make a flat convex outline in its own coordinates, and run
+// anticlockwise as seen from the room `to`. `from` and `to` are paths that start at the entity, or at the top if they
+// begin with a slash; the empty one is the outside. A portal that is `one_way` is seen through only from `from`.
+sp_status sp_set_portal(struct sp_space space,
+                        struct sp_entity entity,
+                        const struct sp_vec3 *corners,
+                        size_t corner_count,
+                        const char *from,
+                        const char *to,
+                        bool one_way);
+
+// Opens or shuts a portal. It works inside a query or a hook.
+sp_status sp_set_portal_open(struct sp_space space, struct sp_entity entity, bool open);
+
+// Lists the rooms that a camera may see.
+sp_status sp_visible_rooms(struct sp_space space,
+                           const struct sp_camera *camera,
+                           struct sp_entity *out,
+                           size_t capacity,
+                           size_t *count);
+
+// Lists the rooms that hold a point, and those up to `steps` portals away from them.
+sp_status sp_rooms_near(struct sp_space space,
+                        struct sp_vec3 point,
+                        uint32_t steps,
+                        bool through_shut_portals,
+                        struct sp_entity *out,
+                        size_t capacity,
+                        size_t *count);
+
+// Notes where the colliders are, for the casts that queries, hooks and several threads at once make in this step.
+sp_status sp_update_colliders(struct sp_space space);
+
+// Finds the nearest hit, and says whether there is one. If `out` is null, it stops at any hit, as suits a line of
+// sight.
+sp_status sp_first_hit(struct sp_space space,
+                       const struct sp_cast *cast,
+                       struct sp_cast_hit *out,
+                       bool *found);
+
+// Lists a hit for each collider on the way, the nearest first.
+sp_status sp_all_hits(struct sp_space space,
+                      const struct sp_cast *cast,
+                      struct sp_cast_hit *out,
+                      size_t capacity,
+                      size_t *count);
+
+// Takes a cast as far as it goes, sliding along what is in its way. It sets `*motion` to what you should add to the
+// position, and lists what it ran into. A character is on the ground if a normal points up.
+sp_status sp_move_and_slide(struct sp_space space,
+                            const struct sp_cast *cast,
+                            struct sp_vec3 *motion,
+                            struct sp_cast_hit *out,
+                            size_t capacity,
+                            size_t *count);
+
+// Gives entities a mesh and a material by their names, and a colour as 0xRRGGBBAA. They are drawn at their
+// transforms, which they gain if they have none, and are culled by their bounds if they have those.
+sp_status sp_set_model(struct sp_space space,
+                       const struct sp_entity *entities,
+                       size_t count,
+                       const char *mesh,
+                       const char *material,
+                       uint32_t color);
+
+// Makes a batcher that knows no mesh or material.
+sp_status sp_batcher_create(struct sp_batcher *out);
+
+// Destroys a batcher. A handle of zero is passed over.
+sp_status sp_batcher_destroy(struct sp_batcher batcher);
+
+// Says by which number of yours draws are to refer to a mesh.
+sp_status sp_declare_mesh(struct sp_batcher batcher, const char *name, uint32_t number);
+
+// Gives a declared mesh its levels of detail, in place of any that it has. `bounds` is the box around its
+// vertices. Where it looks smaller than `dropped_below`, which is measured as a level's `below`, it is not drawn.
+sp_status sp_declare_levels(struct sp_batcher batcher,
+                            const char *mesh,
+                            struct sp_box bounds,
+                            const struct sp_level *levels,
+                            size_t count,
+                            float dropped_below);
+
+// As sp_declare_mesh, for a material. Translucent ones are drawn last.
+sp_status sp_declare_material(struct sp_batcher batcher,
+                              const char *name,
+                              uint32_t number,
+                              bool translucent);
+
+// Updates the spaces' indices, culls them, and sorts what is left into draws, all in parallel. `placements` is
+// null, or puts each space into the world. A model whose mesh or material is not declared is left out, and is a
+// problem.
+sp_status sp_batch(struct sp_batcher batcher,
+                   const struct sp_camera *camera,
+                   const struct sp_space *spaces,
+                   const struct sp_affine *placements,
+                   size_t count,
+                   struct sp_draw_list *out);
+
+// As sp_batch, and it also finds the lights that may shine on something in view.
+sp_status sp_batch_stage(struct sp_batcher batcher,
+                         const struct sp_camera *camera,
+                         const struct sp_space *spaces,
+                         const struct sp_affine *placements,
+                         size_t count,
+                         struct sp_stage *out);
+
+// Gives an entity a lamp, for sp_batch_stage to find. It gains a transform if it has none. With bounds that hold all
+// that it reaches, walls hide it too.
+sp_status sp_set_light(struct sp_space space,
+                       struct sp_entity entity,
+                       const struct sp_light *light);
 
 #ifdef __cplusplus
 }  // extern "C"

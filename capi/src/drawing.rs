@@ -4,16 +4,19 @@ use std::mem::{MaybeUninit, offset_of};
 
 use ahash::HashMap;
 use spaces_render::{
-    AlphaMode, Assets, Batcher, Color, DrawList, Handle, Instance, Material, Mesh, Model,
+    AlphaMode, Assets, Batcher, Color, DrawList, Handle, Instance, Lighting, Material, Mesh, Model,
+    Stage, Vertex,
 };
+use spaces_spatial::Aabb;
 use spaces_spatial::glam::Affine3A;
 
 use crate::entities::sp_entity;
 use crate::handles::Handles;
 use crate::lease::sp_space;
+use crate::lights::sp_placed_light;
 use crate::pointers::{Text, given, list};
-use crate::spatial::{camera_of, sp_affine, sp_camera};
-use crate::status::{Result, call, no_problems, sp_status};
+use crate::spatial::{camera_of, sp_affine, sp_box, sp_camera};
+use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, no_problems, sp_status};
 use crate::threads::in_parallel;
 
 /// What turns spaces into a draw list. Keep one for each view.
@@ -66,9 +69,31 @@ pub struct sp_draw_list {
     pub instance_count: usize,
 }
 
+/// A draw list with the lights that may shine on it. Its arrays last as those of an sp_draw_list do.
+#[repr(C)]
+pub struct sp_stage {
+    /// What to draw.
+    pub list: sp_draw_list,
+    /// The lights that reach the view.
+    pub lights: *const sp_placed_light,
+    /// How many there are.
+    pub light_count: usize,
+}
+
+/// A mesh that is drawn in the place of another which looks small.
+#[repr(C)]
+pub struct sp_level {
+    /// The name that it was declared with.
+    pub mesh: Text,
+    /// It is drawn where the diagonal of the other's box is less than this fraction of the view's height.
+    pub below: f32,
+}
+
 #[derive(Default)]
 struct View {
     batcher: Batcher,
+    stage: Stage,
+    lights: Vec<sp_placed_light>,
     /// Stand-ins, which give the batcher the order of the engine's own.
     assets: Assets,
     meshes: HashMap<Handle<Mesh>, u32>,
@@ -136,6 +161,45 @@ pub extern "C" fn sp_declare_mesh(batcher: sp_batcher, name: Text, number: u32) 
     })
 }
 
+/// Gives a declared mesh its levels of detail, in place of any that it has. `bounds` is the box around its
+/// vertices. Where it looks smaller than `dropped_below`, which is measured as a level's `below`, it is not drawn.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_declare_levels(
+    batcher: sp_batcher,
+    mesh: Text,
+    bounds: sp_box,
+    levels: *const sp_level,
+    count: usize,
+    dropped_below: f32,
+) -> sp_status {
+    call(|| {
+        let mut view = VIEWS.borrow(batcher.id, true)?;
+        let View { assets, meshes, .. } = view.get_mut();
+        let declared = |name: &Text| {
+            let name = name.get("mesh")?;
+            let handle = Handle::<Mesh>::from(name);
+            if !meshes.contains_key(&handle) {
+                return fail(SP_NOT_FOUND, format_args!("the mesh {name:?} is not declared"));
+            }
+            Ok(handle)
+        };
+        // SAFETY: the contract.
+        let (levels, bounds) = (unsafe { list(levels, count, "levels") }?, Aabb::from(bounds));
+        let mut sizes = levels.iter().map(|level| level.below).chain([dropped_below]);
+        if !bounds.is_valid() || !sizes.all(|size| size >= 0.0) {
+            return fail(SP_INVALID, "levels need a finite box, and sizes that are not negative");
+        }
+        let corners = [bounds.min, bounds.max, bounds.max].map(Vertex::at);
+        let stand_in = Mesh::new(corners.into(), vec![0, 1, 2]);
+        let mut stand_in = stand_in.or_else(|error| fail(SP_INVALID, error))?;
+        for level in levels {
+            stand_in = stand_in.with_level(level.below, declared(&level.mesh)?);
+        }
+        assets.insert(declared(&mesh)?, stand_in.dropped_below(dropped_below));
+        Ok(())
+    })
+}
+
 /// As sp_declare_mesh, for a material. Translucent ones are drawn last.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_declare_material(
@@ -169,39 +233,87 @@ pub unsafe extern "C" fn sp_batch(
     out: Option<&mut MaybeUninit<sp_draw_list>>,
 ) -> sp_status {
     call(|| {
+        let out = given(out, "out")?;
+        let deliver = |stage: sp_stage| _ = out.write(stage.list);
         // SAFETY: the contract.
-        let (camera, spaces, placements) = unsafe {
-            (
-                camera_of(camera)?,
-                list(spaces, count, "spaces")?,
-                list(placements, count, "placements").unwrap_or_default(),
-            )
-        };
-        let (out, mut view) = (given(out, "out")?, VIEWS.borrow(batcher.id, true)?);
-        let View { batcher, assets, meshes, materials, list, draws } = view.get_mut();
-        let mut leases =
-            spaces.iter().map(|space| space.restructure()).collect::<Result<Vec<_>>>()?;
-        let placements =
-            placements.iter().map(|it| it.get()).chain(std::iter::repeat(Affine3A::IDENTITY));
-        let placed = Vec::from_iter(leases.iter_mut().map(|lease| &mut **lease).zip(placements));
-        in_parallel(|| batcher.cull(&camera, placed).batch(assets, list))?;
+        unsafe { batch(batcher, camera, spaces, placements, count, false, deliver) }
+    })
+}
 
-        draws.clear();
-        draws.extend(list.draws().iter().map(|draw| sp_draw {
-            mesh: meshes[&draw.mesh],
-            material: materials[&draw.material],
-            first_instance: draw.instances.start,
-            instance_count: draw.instances.end - draw.instances.start,
-            mirrored: draw.mirrored,
-        }));
-        let (instances, instance_count) =
-            (list.instances().as_ptr().cast(), list.instances().len());
-        out.write(sp_draw_list {
+/// As sp_batch, and it also finds the lights that may shine on something in view.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_batch_stage(
+    batcher: sp_batcher,
+    camera: *const sp_camera,
+    spaces: *const sp_space,
+    placements: *const sp_affine,
+    count: usize,
+    out: Option<&mut MaybeUninit<sp_stage>>,
+) -> sp_status {
+    call(|| {
+        let out = given(out, "out")?;
+        // SAFETY: the contract.
+        unsafe {
+            batch(batcher, camera, spaces, placements, count, true, |stage| _ = out.write(stage))
+        }
+    })
+}
+
+/// Calls `deliver` also if some models were left out.
+///
+/// # Safety
+/// The contract.
+unsafe fn batch(
+    batcher: sp_batcher,
+    camera: *const sp_camera,
+    spaces: *const sp_space,
+    placements: *const sp_affine,
+    count: usize,
+    finds_lights: bool,
+    deliver: impl FnOnce(sp_stage),
+) -> Result {
+    // SAFETY: the caller's contract.
+    let (camera, spaces, placements) = unsafe {
+        (
+            camera_of(camera)?,
+            list(spaces, count, "spaces")?,
+            list(placements, count, "placements").unwrap_or_default(),
+        )
+    };
+    let mut view = VIEWS.borrow(batcher.id, true)?;
+    let View { batcher, stage, lights, assets, meshes, materials, list, draws } = view.get_mut();
+    let mut leases = spaces.iter().map(|space| space.restructure()).collect::<Result<Vec<_>>>()?;
+    let placements =
+        placements.iter().map(|place| place.get()).chain(std::iter::repeat(Affine3A::IDENTITY));
+    let placed = Vec::from_iter(leases.iter_mut().map(|lease| &mut **lease).zip(placements));
+    lights.clear();
+    in_parallel(|| {
+        if finds_lights {
+            stage.cull(&camera, &Lighting::default(), placed).batch(assets);
+            stage.list(list);
+            lights.extend(stage.lights().iter().map(sp_placed_light::from));
+        } else {
+            batcher.cull(&camera, placed).batch(assets, list);
+        }
+    })?;
+
+    draws.clear();
+    draws.extend(list.draws().iter().map(|draw| sp_draw {
+        mesh: meshes[&draw.mesh],
+        material: materials[&draw.material],
+        first_instance: draw.instances.start,
+        instance_count: draw.instances.end - draw.instances.start,
+        mirrored: draw.mirrored,
+    }));
+    deliver(sp_stage {
+        list: sp_draw_list {
             draws: draws.as_ptr(),
             draw_count: draws.len(),
-            instances,
-            instance_count,
-        });
-        no_problems(list.missing())
-    })
+            instances: list.instances().as_ptr().cast(),
+            instance_count: list.instances().len(),
+        },
+        lights: lights.as_ptr(),
+        light_count: lights.len(),
+    });
+    no_problems(list.missing())
 }

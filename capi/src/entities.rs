@@ -110,7 +110,8 @@ pub unsafe extern "C" fn sp_spawn_batch(
         }
         let columns =
             list(arrays, array_count, "arrays")?.iter().map(|it| Ok((it.check()?, it.data.cast())));
-        let (columns, mut space) = (columns.collect::<Result<Vec<_>>>()?, space.restructure()?);
+        let (mut columns, mut space) = (columns.collect::<Result<Vec<_>>>()?, space.restructure()?);
+        let _copy = crate::layers::complete_columns(&mut columns, count);
         let spawned = dynamic::spawn(&mut space, &columns, count)?;
         if !out.is_null() {
             spawned.enumerate().for_each(|(at, entity)| out.add(at).write(entity.into()));
@@ -217,6 +218,8 @@ pub unsafe extern "C" fn sp_set(
         let to = dynamic::get_mut(&mut space, entity.get(), sized(r#type, size)?.ty)?;
         // SAFETY: the contract, and the size is right.
         unsafe { to.copy_from(data.cast(), size) };
+        // SAFETY: it is a value of the type, in the space.
+        unsafe { crate::layers::complete(known(r#type)?.ty, to) };
         Ok(())
     })
 }

@@ -16,6 +16,7 @@ mod pointers;
 mod lease;
 mod threads;
 
+mod layers;
 mod types;
 
 mod containers;
@@ -32,5 +33,33 @@ mod queries;
 mod saves;
 mod views;
 
-mod drawing;
+mod copies;
+mod many;
+mod marks;
+mod migrations;
+mod random;
+mod timing;
+
+#[cfg(feature = "replication")]
+mod replication;
+#[cfg(feature = "scenes")]
+mod scenes;
+
+#[cfg(feature = "spatial")]
 mod spatial;
+
+#[cfg(feature = "spatial")]
+mod collisions;
+#[cfg(feature = "spatial")]
+mod rooms;
+#[cfg(feature = "spatial")]
+mod transforms;
+
+#[cfg(feature = "spatial")]
+mod casts;
+
+#[cfg(feature = "drawing")]
+mod drawing;
+
+#[cfg(feature = "drawing")]
+mod lights;

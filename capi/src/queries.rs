@@ -35,6 +35,8 @@ pub const SP_WITHOUT: sp_usage = 6;
 pub const SP_ADDED: sp_usage = 7;
 /// As SP_ADDED, but a write counts too, unless it was the query's own.
 pub const SP_CHANGED: sp_usage = 8;
+/// As SP_WRITE, but a row of a tracked type counts as changed only if you pass it to sp_chunk_mark.
+pub const SP_WRITE_UNMARKED: sp_usage = 16;
 
 /// One of a query's terms, of which it has up to 32.
 #[repr(C)]
@@ -131,7 +133,7 @@ pub struct sp_system_desc {
 }
 
 pub(crate) static QUERIES: Handles<DynamicQuery> = Handles::new("query", 2);
-static SCHEDULES: Handles<Schedule> = Handles::new("schedule", 3);
+pub(crate) static SCHEDULES: Handles<Schedule> = Handles::new("schedule", 3);
 
 fn query_of(name: &str, terms: &[sp_term]) -> Result<DynamicQuery> {
     let term = |term: &sp_term| {
@@ -140,13 +142,14 @@ fn query_of(name: &str, terms: &[sp_term]) -> Result<DynamicQuery> {
             SP_WRITE => Usage::Write,
             SP_READ_IF_PRESENT => Usage::ReadIfPresent,
             SP_WRITE_IF_PRESENT => Usage::WriteIfPresent,
+            SP_WRITE_UNMARKED => Usage::WriteUnmarked,
             SP_WITH => Usage::With,
             SP_WITHOUT => Usage::Without,
             SP_ADDED => Usage::Added,
             SP_CHANGED => Usage::Changed,
             other => return fail(SP_INVALID, format_args!("there is no usage {other}")),
         };
-        let has_column = term.usage <= SP_WRITE_IF_PRESENT;
+        let has_column = term.usage <= SP_WRITE_IF_PRESENT || term.usage == SP_WRITE_UNMARKED;
         Ok((if has_column { sized(term.r#type, term.size) } else { known(term.r#type) }?.ty, usage))
     };
     Ok(DynamicQuery::new(name, &terms.iter().map(term).collect::<Result<Vec<_>>>()?)?)

@@ -4,12 +4,12 @@ use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
 
-use spaces_ecs::save::{self, Loaded, Loader};
+use spaces_ecs::save::{self, Loaded};
 
 use crate::lease::{Lease, SPACES, sp_space};
+use crate::migrations::loader;
 use crate::pointers::{Output, Text, User, given, list};
 use crate::status::{Result, SP_INVALID, call, fail, returned, sp_status};
-use crate::types::all_types;
 
 /// Takes the next bytes of a save, which last until it returns.
 pub type sp_write_fn =
@@ -36,7 +36,7 @@ fn read_all<'a>(spaces: &[sp_space]) -> Result<Vec<Lease<'a, false>>> {
 fn hand_over(loaded: Loaded, out: Output<'_, sp_space>) -> Result {
     let spaces = loaded.into_spaces();
     if spaces.len() <= out.capacity {
-        return out.fill(spaces.into_iter().map(sp_space::new));
+        return out.fill(spaces.into_iter().map(crate::layers::indexed).map(sp_space::new));
     }
     let message =
         format!("the save has {} spaces, and there is room for {}", spaces.len(), out.capacity);
@@ -88,7 +88,7 @@ pub unsafe extern "C" fn sp_load(
         // SAFETY: the contract.
         let (bytes, out) =
             unsafe { (list(bytes.cast(), size, "bytes")?, Output::new(out, capacity, count)?) };
-        hand_over(Loader::new(&all_types()).load(bytes)?, out)
+        hand_over(loader().load(bytes)?, out)
     })
 }
 
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn sp_load_file(
     call(|| {
         // SAFETY: the contract.
         let out = unsafe { Output::new(out, capacity, count) }?;
-        hand_over(Loader::new(&all_types()).load_file(path.get("path")?)?, out)
+        hand_over(loader().load_file(path.get("path")?)?, out)
     })
 }
 
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn sp_load_keep_unknown(
         // SAFETY: the contract.
         let (bytes, out) =
             unsafe { (list(bytes.cast(), size, "bytes")?, Output::new(out, capacity, count)?) };
-        hand_over(Loader::new(&all_types()).keep_unknown().load(bytes)?, out)
+        hand_over(loader().keep_unknown().load(bytes)?, out)
     })
 }
 
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn sp_load_file_keep_unknown(
     call(|| {
         // SAFETY: the contract.
         let out = unsafe { Output::new(out, capacity, count) }?;
-        hand_over(Loader::new(&all_types()).keep_unknown().load_file(path.get("path")?)?, out)
+        hand_over(loader().keep_unknown().load_file(path.get("path")?)?, out)
     })
 }
 
@@ -147,6 +147,6 @@ pub extern "C" fn sp_space_replace(space: sp_space, loaded: sp_space) -> sp_stat
         let mut space = space.restructure()?;
         loaded.read()?;
         SPACES.remove(loaded.id)?.map(|loaded| space.load_from(loaded));
-        Ok(())
+        crate::layers::build_index(&mut space)
     })
 }

@@ -109,7 +109,7 @@ pub extern "C" fn sp_fork(space: sp_space, out: Option<&mut MaybeUninit<sp_space
     call(|| {
         let (out, mut fork) = (given(out, "out")?, space.read()?.fork()?);
         let problems = fork.take_problems();
-        out.write(sp_space::new(fork));
+        out.write(sp_space::new(crate::layers::indexed(fork)));
         no_errors(&problems)
     })
 }
@@ -130,7 +130,11 @@ pub extern "C" fn sp_snapshot(
 /// the next snapshot.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_restore(space: sp_space, from: sp_space) -> sp_status {
-    call(|| Ok(space.restructure()?.restore(&*from.read()?)?))
+    call(|| {
+        let mut space = space.restructure()?;
+        space.restore(&*from.read()?)?;
+        crate::layers::after_restore(&mut space)
+    })
 }
 
 /// A hash of the space's state, which is the same on any machine with this version of the library.

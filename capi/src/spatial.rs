@@ -10,10 +10,14 @@ use spaces_spatial::{
 };
 
 use crate::entities::sp_entity;
+use crate::layers;
 use crate::lease::sp_space;
 use crate::pointers::{Output, given, growable};
-use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, sp_status};
+use crate::status::{
+    Result, SP_CONFLICT, SP_INVALID, SP_NOT_FOUND, call, fail, no_problems, sp_status,
+};
 use crate::threads::in_parallel;
+use crate::transforms::check_rotations;
 
 /// A point or a direction.
 #[repr(C)]
@@ -26,6 +30,9 @@ pub struct sp_vec3 {
 }
 
 /// Where an entity is, relative to its parent: scaled, then rotated, then moved.
+///
+/// In a value that you pass to a function, a rotation of all zeros is none, and with it a scale of all zeros is 1. So
+/// it is enough to give a translation. What you write in place must be whole.
 #[repr(C)]
 pub struct sp_transform {
     /// Its position.
@@ -105,6 +112,18 @@ impl From<sp_vec3> for Vec3 {
     }
 }
 
+impl From<Vec3> for sp_vec3 {
+    fn from(Vec3 { x, y, z }: Vec3) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<sp_box> for Aabb {
+    fn from(sp_box { min, max }: sp_box) -> Self {
+        Self { min: min.into(), max: max.into() }
+    }
+}
+
 impl From<Hit<Entity>> for sp_hit {
     fn from(hit: Hit<Entity>) -> Self {
         Self { entity: hit.id.into(), distance: hit.distance }
@@ -153,12 +172,30 @@ pub(crate) unsafe fn camera_of(camera: *const sp_camera) -> Result<Camera> {
     Ok(Camera::new(lens, it.aspect).placed(placement.to_affine()))
 }
 
-fn found<Id>(
+/// Whether the index has been updated. A copy of a space starts with one that has not, and is empty.
+pub(crate) fn is_built(index: &SpatialIndex) -> bool {
+    index.table_set() != 0
+}
+
+pub(crate) fn found<Id>(
     space: sp_space,
     query: impl FnOnce(&SpatialIndex, &mut Found<Id>),
 ) -> Result<Vec<Id>> {
-    let space = space.read()?;
-    let Some(index) = space.resource() else {
+    let mut reading = space.read()?;
+    // A snapshot builds its index only when it is asked something.
+    if reading.resource().is_some_and(|index| !is_built(index)) {
+        drop(reading);
+        let Ok(mut changing) = space.restructure() else {
+            return fail(
+                SP_CONFLICT,
+                "the space's index is not built, and cannot be while the space is in use: call sp_update_index first",
+            );
+        };
+        layers::build_index(&mut changing)?;
+        drop(changing);
+        reading = space.read()?;
+    }
+    let Some(index) = reading.resource() else {
         return fail(SP_NOT_FOUND, "the space has no index yet: call sp_update_index");
     };
     let mut found = Found::new();
@@ -166,13 +203,19 @@ fn found<Id>(
     Ok(found.ids)
 }
 
-/// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things, and
-/// after a fork, a restore or a load. The functions that ask the index see the space as of this call.
+/// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things. The
+/// functions that ask the index see the space as of this call, or of a later fork, restore or load. A transform that
+/// was written in place without a rotation is a problem.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_update_index(space: sp_space) -> sp_status {
+    // An entity's ancestors are searched for the cause, which must not be done for every one of a deep tree.
+    const EXAMINED: usize = 32;
     call(|| {
         let space = &mut *space.restructure()?;
-        in_parallel(|| update_index(space))
+        in_parallel(|| update_index(space))?;
+        let left_out = space.resource().into_iter().flat_map(SpatialIndex::invalid).take(EXAMINED);
+        let mistakes = left_out.filter_map(|entity| check_rotations(space, entity).err());
+        no_problems(&Vec::from_iter(mistakes.map(|failure| failure.1)))
     })
 }
 
@@ -187,6 +230,9 @@ pub extern "C" fn sp_world_transform(
         let space = space.read()?;
         space.get::<Transform>(entity.get())?;
         let world = world_transform(&space, entity.get())?;
+        if !world.is_finite() {
+            check_rotations(&space, entity.get())?;
+        }
         let [x, y, z, translation] = world.to_cols_array_2d().map(|[x, y, z]| sp_vec3 { x, y, z });
         given(out, "out")?.write(sp_affine { axes: [x, y, z], translation });
         Ok(())
@@ -261,5 +307,23 @@ pub unsafe extern "C" fn sp_cast_ray(
         hits.sort_by(|a, b| a.distance.total_cmp(&b.distance));
         // SAFETY: the contract.
         unsafe { Output::new(out, capacity, count) }?.fill(hits)
+    })
+}
+
+/// Lists the `capacity` entities whose boxes are nearest to a point, of those within `radius`, the nearest first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_find_nearest(
+    space: sp_space,
+    center: sp_vec3,
+    radius: f32,
+    out: *mut sp_hit,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    let ball = Sphere::new(center.into(), radius);
+    call(|| {
+        // SAFETY: the contract.
+        unsafe { Output::new(out, capacity, count) }?
+            .fill(found(space, |index, found| index.query_nearest(&ball, capacity, found))?)
     })
 }

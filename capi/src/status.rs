@@ -51,6 +51,10 @@ type Cause = Arc<Mutex<Option<(u32, Attachment)>>>;
 pub(crate) struct Failure(pub sp_status, pub String, Option<Cause>);
 
 impl Failure {
+    pub(crate) fn new(status: sp_status, message: impl Display) -> Self {
+        Self(status, message.to_string(), None)
+    }
+
     /// Leaves code of the core that has no way to fail. The call that it is in returns this, as SP_PANIC.
     pub(crate) fn unwind(self) -> ! {
         resume_unwind(Box::new(Self(SP_PANIC, self.1, self.2)))
@@ -125,7 +129,7 @@ pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
 #[cold]
 pub(crate) fn fail<T>(status: sp_status, message: impl Display) -> Result<T> {
-    Err(Failure(status, message.to_string(), None))
+    Err(Failure::new(status, message))
 }
 
 impl From<Error> for Failure {

@@ -8,15 +8,14 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use ahash::HashMap;
 use parking_lot::Mutex;
 use spaces_ecs::dynamic::{self, StructType};
-use spaces_ecs::{AnyComponent, ComponentType, Disabled, TargetDeath, Types, Value};
-use spaces_render::Model;
-use spaces_spatial::{Bounds, Transform};
+use spaces_ecs::{AnyComponent, ComponentType, TargetDeath, Types, Value};
 
 use crate::fields::{Coverage, sp_field};
 use crate::handles::salt;
+use crate::layers;
 use crate::owners::Code;
 use crate::pointers::{Text, User, given, growable, list, null};
-use crate::status::{Result, SP_DEAD, SP_INVALID, SP_NOT_FOUND, call, fail, returned, sp_status};
+use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, returned, sp_status};
 
 /// A type of component, resource or event. It is good in every space, for as long as the process lives.
 pub type sp_type = u32;
@@ -170,28 +169,26 @@ static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| {
     let mut registry = Registry {
         numbers: HashMap::default(),
         keys: HashMap::default(),
-        types: spaces_render::add_types(Types::new()),
+        types: layers::saved_types(),
     };
-    for (number, ty) in [
-        (SP_TYPE_TRANSFORM, ComponentType::of::<Transform>()),
-        (SP_TYPE_BOUNDS, ComponentType::of::<Bounds>()),
-        (SP_TYPE_DISABLED, ComponentType::of::<Disabled>()),
-        (SP_TYPE_MODEL, ComponentType::of::<Model>()),
-    ] {
-        assert_eq!(registry.add(Known { ty, layout: None }), number);
+    for (number, ty) in layers::numbered_types() {
+        registry.add_at(number as usize, Known { ty, layout: None });
     }
     Mutex::new(registry)
 });
 
 impl Registry {
     fn add(&mut self, known: Known) -> sp_type {
-        let position = self.numbers.len() + 1;
+        self.add_at(self.numbers.len() + layers::RESERVED_NUMBERS, known)
+    }
+
+    fn add_at(&mut self, position: usize, known: Known) -> sp_type {
         let mark =
             if known.layout.is_some() { (salt() as sp_type) << 16 >> 2 & !0xffff } else { 0 };
         let number = mark | position as sp_type;
         self.numbers.insert(known.ty.name(), number);
         if let Some(direct) = DIRECT.get(position)
-            && number != SP_TYPE_MODEL
+            && layers::lacks_struct(number).is_none()
         {
             direct.get_or_init(|| (number, dynamic::layout(known.ty).size(), known.ty));
         }
@@ -244,7 +241,7 @@ impl Registry {
         if self.types.get(name).is_some() {
             return fail(SP_INVALID, format_args!("another type is called {name:?}"));
         }
-        if self.numbers.len() + 1 == PAGE * PAGE {
+        if self.numbers.len() + layers::RESERVED_NUMBERS == PAGE * PAGE {
             return fail(SP_INVALID, "there are too many types");
         }
         let ty = new.struct_type.clone().define();
@@ -274,10 +271,7 @@ pub(crate) fn known(number: sp_type) -> Result<&'static Known> {
         LazyLock::force(&REGISTRY);
         match entry(number) {
             Some(entry) => Ok(&entry.known),
-            None => fail(
-                SP_DEAD,
-                format_args!("no type has the number {number} in this copy of the library"),
-            ),
+            None => layers::no_such_type(number),
         }
     }
     entry(number).map_or_else(|| first_use(number), |entry| Ok(&entry.known))
@@ -295,7 +289,7 @@ pub(crate) fn plain_sized(number: sp_type, size: usize) -> Option<ComponentType>
 pub(crate) fn sized(number: sp_type, size: usize) -> Result<&'static Known> {
     let known = known(number)?;
     match dynamic::layout(known.ty).size() {
-        _ if number == SP_TYPE_MODEL => fail(SP_INVALID, "Model has no C struct: use sp_set_model"),
+        _ if let Some(reason) = layers::lacks_struct(number) => fail(SP_INVALID, reason),
         own if own == size => Ok(known),
         own => wrong_size(known.ty, own, size),
     }
@@ -321,7 +315,7 @@ impl sp_value {
         match self.check()? {
             ty if self.data.is_null() => Ok(AnyComponent::from_value(ty, &Value::None)?),
             // SAFETY: the caller's contract, and the size is right.
-            ty => Ok(unsafe { dynamic::take(ty, self.data.cast()) }?),
+            ty => Ok(layers::completed(unsafe { dynamic::take(ty, self.data.cast()) }?)),
         }
     }
 }
@@ -455,6 +449,7 @@ impl sp_type_desc {
             };
         }
         let has_key = self.key.optional("key")?.is_some();
+        let ty = crate::migrations::with_history(name, ty);
         Ok(Defined { struct_type: ty, alignment, size, flags, has_key, code })
     }
 }

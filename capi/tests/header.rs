@@ -14,6 +14,8 @@ fn the_header_is_current() {
     // cbindgen puts a space after the name of any type, also one that ends in a star.
     let made =
         String::from_utf8(bytes).unwrap().replace("char * ", "char *").replace("void * ", "void *");
+    // It also writes the `const` of an array of texts in front of the name.
+    let made = made.replace("const const char **", "const char *const *");
 
     let path = folder.join("include/spaces.h");
     if std::env::var_os("WRITE_HEADER").is_some() {

@@ -3,6 +3,7 @@
 use std::alloc::Layout;
 use std::cmp::Reverse;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use super::TargetDeath;
@@ -125,6 +126,13 @@ pub(crate) struct StructField {
     pub ty: FieldType,
 }
 
+/// Where an integer is in a struct, and which numbers it can hold.
+pub(crate) struct IntegerField {
+    pub offset: usize,
+    pub size: usize,
+    pub numbers: RangeInclusive<i64>,
+}
+
 type CopyFn = Arc<dyn Fn(*const u8, *mut u8, usize) + Send + Sync>;
 type ValuesFn = Arc<dyn Fn(*mut u8, usize) + Send + Sync>;
 
@@ -143,6 +151,8 @@ pub struct StructType {
     pub(crate) tracked: bool,
     pub(crate) sparse: bool,
     pub(crate) derived: bool,
+    pub(crate) version: u32,
+    pub(crate) aliases: Vec<&'static str>,
     /// Whether its fields are [`Native`], and laid out by this library.
     pub(crate) is_native: bool,
     pub(crate) relation: Option<TargetDeath>,
@@ -172,6 +182,8 @@ impl StructType {
             tracked,
             sparse,
             derived,
+            version: 0,
+            aliases: Vec::new(),
             is_native: false,
             relation,
             copy,
@@ -229,6 +241,18 @@ impl StructType {
         Self { derived: true, ..self }
     }
 
+    /// As `#[component(version = ..)]`.
+    #[must_use]
+    pub fn version(self, version: u32) -> Self {
+        Self { version, ..self }
+    }
+
+    /// As `#[component(alias = ..)]`, for each of the names.
+    #[must_use]
+    pub fn aliases(self, names: &[&'static str]) -> Self {
+        Self { aliases: names.into(), ..self }
+    }
+
     /// As `#[component(relation)]`.
     #[must_use]
     pub fn relation(self, death: TargetDeath) -> Self {
@@ -271,6 +295,21 @@ impl StructType {
     /// Whether it has bytes, and says nothing of what they mean.
     pub(crate) fn is_opaque(&self) -> bool {
         self.fields.is_empty() && self.layout.size() > 0
+    }
+
+    /// Its field, if it has just one and that is an integer.
+    pub(crate) fn only_integer(&self) -> Option<IntegerField> {
+        use FieldType::{I8, I16, I32, I64, U8, U16, U32, U64};
+        let ([StructField { offset, ty, .. }], false) = (&self.fields[..], self.is_boxed) else {
+            return None;
+        };
+        let numbers = match ty {
+            I8 | I16 | I32 => -1 << (8 * ty.size() - 1)..=(1 << (8 * ty.size() - 1)) - 1,
+            U8 | U16 | U32 => 0..=(1 << (8 * ty.size())) - 1,
+            I64 | U64 => i64::MIN..=i64::MAX,
+            _ => return None,
+        };
+        Some(IntegerField { offset: *offset, size: ty.size(), numbers })
     }
 
     /// The fields that are Rust values, each with its offset.

@@ -51,7 +51,7 @@ impl StructType {
                 Self::of(this).fill_with_defaults(to, count)
             }),
             // The rest is the descriptor of `()`, which has no function that could misread a value.
-            ..Description::<()>::new(&self.name, &[], 0).0
+            ..Description::<()>::new(&self.name, &self.aliases, self.version).0
         };
         if self.drop.is_some() || owns_memory {
             descriptor.drop = Some(|this, values, count| {

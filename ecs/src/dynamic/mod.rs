@@ -32,3 +32,4 @@ pub use values::*;
 
 pub use crate::component::struct_containers::{Container, ContainerAccess, Contents};
 pub use crate::component::struct_type::{FieldType, StructType};
+pub use crate::schedule::{NumberedState, amend_system};

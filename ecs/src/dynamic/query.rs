@@ -25,6 +25,9 @@ pub enum Usage {
     Read,
     /// As `&mut T`.
     Write,
+    /// As [`Mut<T>`](crate::Mut): a row of a tracked type counts as changed only once it is passed to
+    /// [`get_mut`](super::get_mut).
+    WriteUnmarked,
     /// As `Option<&T>`.
     ReadIfPresent,
     /// As `Option<&mut T>`.
@@ -41,7 +44,12 @@ pub enum Usage {
 
 impl Usage {
     fn writes(self) -> bool {
-        matches!(self, Self::Write | Self::WriteIfPresent)
+        matches!(self, Self::Write | Self::WriteUnmarked | Self::WriteIfPresent)
+    }
+
+    /// Whether all the rows that are handed out count as changed.
+    fn marks(self, ty: ComponentType) -> bool {
+        self.writes() && !(self == Self::WriteUnmarked && ty.descriptor().tracked)
     }
 
     fn fetches(self) -> bool {
@@ -339,7 +347,7 @@ impl DynamicQuery {
             let mut visit = |space: &mut Space, rows: Range<usize>| {
                 for (column, &(ty, usage)) in columns.iter_mut().zip(&*self.terms) {
                     if usage.fetches() {
-                        *column = space.storage.lend(table, ty, rows.clone(), usage.writes());
+                        *column = space.storage.lend(table, ty, rows.clone(), usage.marks(ty));
                     }
                 }
                 self.call(

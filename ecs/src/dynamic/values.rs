@@ -69,6 +69,16 @@ pub unsafe fn take(ty: ComponentType, value: *const u8) -> Result<AnyComponent, 
     check_writable(ty).map(|()| unsafe { AnyComponent::read(ty, value) })
 }
 
+/// Undoes [`take`]: frees the value's own memory, and leaves what it owns to whoever lent it.
+pub fn give_back(value: AnyComponent) {
+    drop(value.into_memory());
+}
+
+/// Where a value is that is in no space, to read or to write.
+pub fn address(value: &mut AnyComponent) -> *mut u8 {
+    value.as_ptr().cast_mut()
+}
+
 /// Spawns `count` entities with a value from each column. A column that is null gives defaults.
 ///
 /// # Safety

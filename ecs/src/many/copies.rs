@@ -4,7 +4,7 @@ use std::borrow::BorrowMut;
 
 use rayon::prelude::*;
 
-use crate::{Bundle, Error, Random, Space};
+use crate::{Bundle, ComponentType, Error, Random, Space};
 
 /// How many copies of a space are worth handing to another thread together.
 fn task_len(source: &Space) -> usize {
@@ -26,11 +26,21 @@ pub fn reset<Keep: Bundle>(
     template: &Space,
     is_chosen: impl Fn(usize, &Space) -> bool + Sync,
 ) -> Result<usize, Error> {
+    reset_keeping(spaces, template, Keep::contains, is_chosen)
+}
+
+/// Like [`reset`], with a function that says which types of resource a space keeps.
+pub fn reset_keeping(
+    spaces: &mut [impl BorrowMut<Space> + Send],
+    template: &Space,
+    keeps: impl Fn(ComponentType) -> bool + Sync,
+    is_chosen: impl Fn(usize, &Space) -> bool + Sync,
+) -> Result<usize, Error> {
     template.check_copy()?;
     let spaces = spaces.par_iter_mut().with_min_len(task_len(template)).map(BorrowMut::borrow_mut);
     let chosen = spaces.enumerate().filter(|(position, space)| is_chosen(*position, space));
     let reset_one = |(_, space): (usize, &mut Space)| {
-        if let Err(error) = space.start_again_as(template, &Keep::contains) {
+        if let Err(error) = space.start_again_as(template, &keeps) {
             space.report(error);
         }
     };

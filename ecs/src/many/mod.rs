@@ -26,4 +26,4 @@ mod arrays;
 mod copies;
 
 pub use arrays::{Gathered, scatter, scatter_resource};
-pub use copies::{fork_into, reset};
+pub use copies::{fork_into, reset, reset_keeping};

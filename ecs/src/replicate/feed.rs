@@ -194,12 +194,17 @@ impl Feed {
     ///
     /// An event that has been sent to a client which then restarts is not sent again.
     pub fn send<E: Component>(&mut self, event: E) -> Result {
+        self.send_any(AnyComponent::managed(event))
+    }
+
+    /// Like [`send`](Self::send), for an event whose type has been forgotten.
+    pub fn send_any(&mut self, event: AnyComponent) -> Result {
         if self.events.len() >= MOST_MESSAGES {
             return Err(ReplicationError::Backlog);
         }
         self.connection.iter().try_for_each(|connection| connection.outbox.check_backlog())?;
         self.events.push(self.protocol.0.message(
-            event,
+            &event,
             Role::Event(Reliability::Reliable).code(),
             "event",
         )?);
@@ -211,14 +216,19 @@ impl Feed {
     ///
     /// Take every type at each step: once 128 KiB are waiting, the client's packets are refused.
     pub fn take<R: Component>(&mut self) -> Vec<R> {
+        let taken = self.take_any(crate::ComponentType::of::<R>()).into_iter();
+        taken.filter_map(|request| request.downcast().ok()).collect()
+    }
+
+    /// Like [`take`](Self::take), for a type that is known only while the program runs.
+    pub fn take_any(&mut self, ty: crate::ComponentType) -> Vec<AnyComponent> {
         let mut taken = Vec::new();
         for (request, weight) in std::mem::take(&mut self.requests) {
-            match request.downcast() {
-                Ok(request) => {
-                    taken.push(request);
-                    self.waiting_bytes -= weight;
-                }
-                Err(other) => self.requests.push_back((other, weight)),
+            if request.ty() == ty {
+                taken.push(request);
+                self.waiting_bytes -= weight;
+            } else {
+                self.requests.push_back((request, weight));
             }
         }
         taken

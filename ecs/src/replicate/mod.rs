@@ -75,6 +75,6 @@ mod writing;
 pub use crate::storage::{Owned, Replicated};
 pub use error::ReplicationError;
 pub use feed::Feed;
-pub use protocol::{Protocol, Reliability};
+pub use protocol::{Protocol, Reliability, Rule};
 pub use replica::Replica;
 pub use serving::serve;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::error::{ReplicationError, Result};
-use crate::{Children, Component, ComponentType, Disabled, Name, Parent, Types, Value};
+use crate::{
+    AnyComponent, Children, Component, ComponentType, Disabled, Name, Parent, Types, Value,
+};
 
 /// Whether a message is sent again if its packet is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +15,22 @@ pub enum Reliability {
     /// It arrives once or never, in any order.
     Unreliable,
 }
+
+/// What [`Protocol::with_rule`] says of a type. Each stands for the method of its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the methods explain them")]
+pub enum Rule<'a> {
+    Quantise { path: &'a str, step: f64 },
+    OwnerOnly,
+    Interpolate,
+    Extrapolate,
+    Event(Reliability),
+    Request(Reliability),
+    Input,
+}
+
+const NOT_LISTED: &str = "it is not among the protocol's types";
 
 /// The types that are replicated, and the messages that go each way. Clones are cheap. The feeds of one protocol
 /// share the work of encoding, so make it once for all clients.
@@ -106,25 +124,8 @@ impl Protocol {
     /// If `T` is not replicated, it is plain that it has no such field, or `step` is not positive and finite.
     #[must_use]
     #[track_caller]
-    pub fn quantise<T: Component>(mut self, path: &str, step: f64) -> Self {
-        assert!(step.is_finite() && step > 0.0, "a step of {step} is not possible");
-        let (ty, field) = (ComponentType::of::<T>(), path.split('.').next().unwrap_or_default());
-        if let Some(known) =
-            ty.field_names().filter(|known| !field.is_empty() && !known.contains(&field))
-        {
-            panic!(
-                "{} has no field {field:?}{}",
-                ty.name(),
-                crate::did_you_mean(field, known.iter().copied())
-            );
-        }
-        let items = Arc::make_mut(&mut self.0).items.iter_mut();
-        let count = items
-            .filter(|item| item.ty == ty)
-            .map(|item| item.steps.push((path.into(), step)))
-            .count();
-        assert!(count > 0, "{} is not among the protocol's types", ty.name());
-        self
+    pub fn quantise<T: Component>(self, path: &str, step: f64) -> Self {
+        self.with_sound_rule::<T>(Rule::Quantise { path, step })
     }
 
     /// Sends the component `T` only to the client that [owns](super::Feed::own) its entity. As a resource it is sent to
@@ -134,13 +135,8 @@ impl Protocol {
     /// If `T` is not replicated, or is `Parent`.
     #[must_use]
     #[track_caller]
-    pub fn owner_only<T: Component>(mut self) -> Self {
-        assert!(
-            ComponentType::of::<T>() != ComponentType::of::<Parent>(),
-            "a child needs its parent to be in its place"
-        );
-        self.state_item::<T>().is_owner_only = true;
-        self
+    pub fn owner_only<T: Component>(self) -> Self {
+        self.with_sound_rule::<T>(Rule::OwnerOnly)
     }
 
     /// Has the client keep the latest values of `T`, for [`Replica::between`](super::Replica::between).
@@ -149,9 +145,8 @@ impl Protocol {
     /// If `T` is not replicated.
     #[must_use]
     #[track_caller]
-    pub fn interpolate<T: Component>(mut self) -> Self {
-        self.state_item::<T>().keeps_history = true;
-        self
+    pub fn interpolate<T: Component>(self) -> Self {
+        self.with_sound_rule::<T>(Rule::Interpolate)
     }
 
     /// Lets the client's own systems move `T` on, as they do an animation's time. What they write stays until the server's
@@ -161,9 +156,8 @@ impl Protocol {
     /// If `T` is not replicated.
     #[must_use]
     #[track_caller]
-    pub fn extrapolate<T: Component>(mut self) -> Self {
-        self.state_item::<T>().is_extrapolated = true;
-        self
+    pub fn extrapolate<T: Component>(self) -> Self {
+        self.with_sound_rule::<T>(Rule::Extrapolate)
     }
 
     /// Lets the server [send](super::Feed::send) the event `E` to a client.
@@ -173,7 +167,7 @@ impl Protocol {
     #[must_use]
     #[track_caller]
     pub fn event<E: Component>(self, reliability: Reliability) -> Self {
-        self.with_message::<E>(Role::Event(reliability))
+        self.with_sound_rule::<E>(Rule::Event(reliability))
     }
 
     /// Lets a client [send](super::Replica::send) the request `R` to the server.
@@ -183,7 +177,7 @@ impl Protocol {
     #[must_use]
     #[track_caller]
     pub fn request<R: Component>(self, reliability: Reliability) -> Self {
-        self.with_message::<R>(Role::Request(reliability))
+        self.with_sound_rule::<R>(Rule::Request(reliability))
     }
 
     /// Makes the component `I` what a player [does in one step](super::Replica::input).
@@ -193,9 +187,7 @@ impl Protocol {
     #[must_use]
     #[track_caller]
     pub fn input<I: Component + Clone>(self) -> Self {
-        assert!(self.0.input().is_none(), "a protocol has one type of input");
-        assert!(ComponentType::of::<I>().is_clone(), "mark a generic input #[component(clone)]");
-        self.with_message::<I>(Role::Input)
+        self.with_sound_rule::<I>(Rule::Input)
     }
 
     /// Sets the most bytes in a packet. The default is 1,200, which no path on the internet has to fragment.
@@ -210,20 +202,67 @@ impl Protocol {
         self
     }
 
-    #[track_caller]
-    fn with_message<T: Component>(mut self, role: Role) -> Self {
-        if let Err(error) = self.add(ComponentType::of::<T>(), role) {
-            panic!("{error}");
+    /// Does what one of the methods above does, for a type that is known only while the program runs. Where that
+    /// would panic, this fails.
+    pub fn with_rule(mut self, ty: ComponentType, rule: Rule<'_>) -> Result<Self> {
+        let refuse = |cause: &str| Err(ReplicationError::unsuitable(ty.name(), cause));
+        match rule {
+            Rule::Quantise { path, step } => self.add_step(ty, path, step)?,
+            Rule::OwnerOnly if ty == ComponentType::of::<Parent>() => {
+                return refuse("a child needs its parent to be in its place");
+            }
+            Rule::OwnerOnly => self.state_item(ty)?.is_owner_only = true,
+            Rule::Interpolate => self.state_item(ty)?.keeps_history = true,
+            Rule::Extrapolate => self.state_item(ty)?.is_extrapolated = true,
+            Rule::Event(reliability) => _ = self.add(ty, Role::Event(reliability))?,
+            Rule::Request(reliability) => _ = self.add(ty, Role::Request(reliability))?,
+            Rule::Input if self.0.input().is_some() => {
+                return refuse("a protocol has one type of input");
+            }
+            Rule::Input if !ty.is_clone() => {
+                return refuse(
+                    "an input must be copyable; a generic one needs #[component(clone)]",
+                );
+            }
+            Rule::Input => _ = self.add(ty, Role::Input)?,
         }
-        self
+        Ok(self)
     }
 
     #[track_caller]
-    fn state_item<T: Component>(&mut self) -> &mut Item {
-        let Some(position) = self.0.state_position(ComponentType::of::<T>()) else {
-            panic!("{} is not among the protocol's types", T::NAME);
+    fn with_sound_rule<T: Component>(self, rule: Rule<'_>) -> Self {
+        match self.with_rule(ComponentType::of::<T>(), rule) {
+            Ok(protocol) => protocol,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    fn add_step(&mut self, ty: ComponentType, path: &str, step: f64) -> Result {
+        let refuse = |cause: String| Err(ReplicationError::unsuitable(ty.name(), cause));
+        if !(step.is_finite() && step > 0.0) {
+            return refuse(format!("a step of {step} is not possible"));
+        }
+        let field = path.split('.').next().unwrap_or_default();
+        if let Some(known) =
+            ty.field_names().filter(|known| !field.is_empty() && !known.contains(&field))
+        {
+            return refuse(format!(
+                "it has no field {field:?}{}",
+                crate::did_you_mean(field, known.iter().copied())
+            ));
+        }
+        let items = Arc::make_mut(&mut self.0).items.iter_mut().filter(|item| item.ty == ty);
+        if items.map(|item| item.steps.push((path.into(), step))).count() == 0 {
+            return refuse(NOT_LISTED.into());
+        }
+        Ok(())
+    }
+
+    fn state_item(&mut self, ty: ComponentType) -> Result<&mut Item> {
+        let Some(position) = self.0.state_position(ty) else {
+            return Err(ReplicationError::unsuitable(ty.name(), NOT_LISTED));
         };
-        &mut Arc::make_mut(&mut self.0).items[usize::from(position)]
+        Ok(&mut Arc::make_mut(&mut self.0).items[usize::from(position)])
     }
 
     fn add(&mut self, ty: ComponentType, role: Role) -> Result<u16> {
@@ -317,13 +356,13 @@ impl Listing {
     }
 
     /// The position of a message's type, and the message as a value. `method` is what would have allowed it.
-    pub(super) fn message<T: Component>(
+    pub(super) fn message(
         &self,
-        message: T,
+        message: &AnyComponent,
         code: u8,
         method: &str,
     ) -> Result<(u16, Value)> {
-        let ty = ComponentType::of::<T>();
+        let ty = message.ty();
         let Some(position) =
             self.items.iter().position(|item| item.ty == ty && item.role.code() == code)
         else {
@@ -332,7 +371,7 @@ impl Listing {
                 format_args!("list it with `Protocol::{method}`"),
             ));
         };
-        let value = crate::AnyComponent::managed(message).value();
+        let value = message.value();
         Ok((
             position as u16,
             value.map_err(|error| ReplicationError::unsuitable(ty.name(), error))?,

@@ -178,12 +178,17 @@ impl Replica {
     /// A request that has been sent to a server which then restarts is not sent again. One of more than 16 KiB is
     /// dropped, and reported at the next [`apply`](Self::apply).
     pub fn send<R: Component>(&mut self, request: R) -> Result {
+        self.send_any(AnyComponent::managed(request))
+    }
+
+    /// Like [`send`](Self::send), for a request whose type has been forgotten.
+    pub fn send_any(&mut self, request: AnyComponent) -> Result {
         if self.requests.len() >= MOST_MESSAGES {
             return Err(ReplicationError::Backlog);
         }
         self.uplink.iter().try_for_each(|uplink| uplink.outbox.check_backlog())?;
         let (position, mut value) = self.protocol.0.message(
-            request,
+            &request,
             Role::Request(Reliability::Reliable).code(),
             "request",
         )?;
@@ -204,17 +209,24 @@ impl Replica {
     /// Queues what the player does in this step, for [`Feed::apply_input`](super::Feed::apply_input). With
     /// [prediction](Self::predict_with), the owned entities act on it at once. Until the client is connected, it is dropped.
     pub fn input<I: Component + Clone>(&mut self, space: &mut Space, input: I) -> Result {
-        let (position, mut value) =
-            self.protocol.0.message(input.clone(), Role::Input.code(), "input")?;
+        self.input_any(space, AnyComponent::managed(input))
+    }
+
+    /// Like [`input`](Self::input), for one whose type has been forgotten.
+    pub fn input_any(&mut self, space: &mut Space, input: AnyComponent) -> Result {
+        let (position, mut value) = self.protocol.0.message(&input, Role::Input.code(), "input")?;
         self.map_to_server(&mut value);
         let (Some(letter), owned) = (self.encode(position, value), self.owned()) else {
             return Ok(());
         };
         let uplink = self.uplink.as_mut().expect("it has encoded the input");
         if uplink.outbox.len_alone(&letter) > self.protocol.0.packet_size - MOST_OVERHEAD {
-            return Err(ReplicationError::unsuitable(I::NAME, "an input must fit in a packet"));
+            return Err(ReplicationError::unsuitable(
+                input.ty().name(),
+                "an input must fit in a packet",
+            ));
         }
-        uplink.inputs.push(AnyComponent::managed(input), letter);
+        uplink.inputs.push(input, letter);
         if let Some(predictor) = &self.predictor {
             uplink.inputs.predict_last(predictor, space, &owned);
         }

@@ -82,11 +82,22 @@ impl Loader {
     /// versions behind goes through each step.
     #[must_use]
     pub fn migration<T: Component>(
-        mut self,
+        self,
         from: u32,
         step: impl Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync + 'static,
     ) -> Self {
-        self.migrations.insert((ComponentType::of::<T>().name(), from), Arc::new(step));
+        self.migration_of(ComponentType::of::<T>(), from, step)
+    }
+
+    /// Like [`migration`](Self::migration), for a type that is known only while the program runs.
+    #[must_use]
+    pub fn migration_of(
+        mut self,
+        ty: ComponentType,
+        from: u32,
+        step: impl Fn(Value) -> std::result::Result<Value, ValueError> + Send + Sync + 'static,
+    ) -> Self {
+        self.migrations.insert((ty.name(), from), Arc::new(step));
         self
     }
 

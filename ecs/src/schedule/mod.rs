@@ -9,6 +9,7 @@
 //! Whatever runs side by side, the result must be the one that running the systems in order on one
 //! thread would give.
 
+mod amend;
 mod batch;
 mod callers;
 mod events;
@@ -28,6 +29,7 @@ mod states;
 mod step;
 mod system;
 
+pub use amend::{NumberedState, amend_system};
 pub use events::{EventReader, EventWriter, Removed};
 pub use mail::{Arrival, Delivery, deliver_mail};
 pub use outlet::Outlet;

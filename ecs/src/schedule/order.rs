@@ -41,15 +41,25 @@ struct Graph {
 pub(super) fn sort(systems: &[&System], settled: usize) -> Result<Vec<usize>, Error> {
     let mut graph = Graph::of_labels(systems)?;
     graph.keep_settled_order(settled);
-    if let Some(cycle) = graph.find_cycle() {
-        let label = |position: usize| systems[position].label.text.as_str().into();
-        return Err(Error::OrderCycle { systems: cycle.into_iter().map(label).collect() });
-    }
+    graph.refuse_cycle(systems)?;
     graph.take_leads_along(systems, settled);
     Ok(graph.order())
 }
 
+/// Like [`sort`], for a schedule in which one system has changed. Only what its labels concern moves.
+pub(super) fn sort_again(systems: &[&System]) -> Result<Vec<usize>, Error> {
+    let graph = Graph::of_labels(systems)?;
+    graph.refuse_cycle(systems)?;
+    Ok(graph.order())
+}
+
 impl Graph {
+    fn refuse_cycle(&self, systems: &[&System]) -> Result<(), Error> {
+        let Some(cycle) = self.find_cycle() else { return Ok(()) };
+        let label = |position: usize| systems[position].label.text.as_str().into();
+        Err(Error::OrderCycle { systems: cycle.into_iter().map(label).collect() })
+    }
+
     fn of_labels(systems: &[&System]) -> Result<Self, Error> {
         let empty = vec![Vec::new(); systems.len()];
         let mut graph = Self { awaited: empty.clone(), pulled: empty };

@@ -125,14 +125,30 @@ impl Plan {
             let kept = if order.iter().copied().take(settled).eq(0..settled) { settled } else { 0 };
             systems = order[kept..].iter().map(|&position| all[position].clone()).collect();
             if kept < settled {
-                let Self { shared, plugins, setups, times, .. } = std::mem::take(self);
-                *self = Self { shared, plugins, setups, times, ..Self::default() };
+                self.clear_systems();
             }
         }
         for system in systems {
             self.push(system);
         }
         Ok(())
+    }
+
+    /// Puts a system in the place of the one at a position. After an error the plan is as it was.
+    pub(super) fn replace(&mut self, position: usize, system: System) -> Result<(), Error> {
+        let mut all = Vec::from_iter(self.systems());
+        all[position] = &system;
+        let sorted = Vec::from_iter(order::sort_again(&all)?.into_iter().map(|at| all[at].clone()));
+        self.clear_systems();
+        for system in sorted {
+            self.push(system);
+        }
+        Ok(())
+    }
+
+    fn clear_systems(&mut self) {
+        let Self { shared, plugins, setups, times, .. } = std::mem::take(self);
+        *self = Self { shared, plugins, setups, times, ..Self::default() };
     }
 
     #[track_caller]

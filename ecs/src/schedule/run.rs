@@ -56,7 +56,7 @@ const BATCH_WEIGHT: usize = 2048;
 /// ```
 #[derive(Default)]
 pub struct Schedule {
-    plan: Plan,
+    pub(super) plan: Plan,
     keeps_mail: bool,
     /// Empty, and kept so that a warm run allocates nothing.
     spare: Mutex<(Vec<&'static mut Space>, Vec<usize>)>,

@@ -91,7 +91,7 @@ impl System {
         Self { prefetch: Some(Arc::new(prefetch)), ..self }
     }
 
-    fn triggered_by(mut self, value: Arc<dyn StateValue>, is_entry: bool) -> Self {
+    pub(super) fn triggered_by(mut self, value: Arc<dyn StateValue>, is_entry: bool) -> Self {
         // One function may wait for different states in two schedules.
         if self.identity != Identity::Labelled {
             self.identity = Identity::Unknown;

@@ -321,6 +321,23 @@ impl AnyRef<'_> {
         self.ty.descriptor().flatten.is_some_and(|flatten| unsafe { flatten(self.start, flat) })
     }
 
+    /// The value of a struct from another language whose only field is an integer.
+    pub(crate) fn only_integer(self) -> Option<i64> {
+        let field = self.ty.descriptor().run_time?.only_integer()?;
+        // SAFETY: the type's check has found the field to lie within the value.
+        let bytes = unsafe { std::slice::from_raw_parts(self.start.add(field.offset), field.size) };
+        let is_signed = *field.numbers.start() < 0;
+        Some(match (bytes, is_signed) {
+            (&[a], true) => i8::from_ne_bytes([a]).into(),
+            (&[a], false) => a.into(),
+            (&[a, b], true) => i16::from_ne_bytes([a, b]).into(),
+            (&[a, b], false) => u16::from_ne_bytes([a, b]).into(),
+            (&[a, b, c, d], true) => i32::from_ne_bytes([a, b, c, d]).into(),
+            (&[a, b, c, d], false) => u32::from_ne_bytes([a, b, c, d]).into(),
+            _ => i64::from_ne_bytes(bytes.try_into().ok()?),
+        })
+    }
+
     /// The field at a position that [`ComponentType::member`] gave.
     #[inline]
     pub(crate) fn member(self, position: usize) -> Result<Value, ValueError> {

@@ -100,6 +100,18 @@ impl Colliders {
     pub fn of(space: &mut Space) -> Self {
         Survey::of(space).colliders.clone()
     }
+
+    /// A space's colliders, if nothing that they follow has changed since they were last asked for.
+    pub fn current(space: &Space) -> Option<&Self> {
+        let survey = space.resource::<Survey>()?;
+        survey.is_current(space).then_some(&survey.colliders)
+    }
+
+    /// What [`Casts`] would give, for code that can read the whole space and cannot change it.
+    pub fn of_this_step(space: &Space) -> Option<&Self> {
+        let survey = space.resource::<Survey>()?;
+        (survey.step == Some(*space.time())).then_some(&survey.colliders)
+    }
 }
 
 /// A system that shows the colliders, as they are now, to the systems after it that take [`Casts`].

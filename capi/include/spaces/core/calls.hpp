@@ -134,6 +134,14 @@ template <class Item, class Function, class... Arguments> std::vector<Item> list
     }
 }
 
+/// All that a function like sp_read_events has left to read.
+template <class Item, class Function, class... Arguments> std::vector<Item> drain(Function function, Arguments... arguments) {
+    std::vector<Item> all;
+    Item some[64];
+    while (const size_t count = result<size_t>(function, arguments..., some, std::size(some))) all.insert(all.end(), some, some + count);
+    return all;
+}
+
 /// Destroys a handle when it goes out of scope.
 template <class Handle, sp_status (*Destroy)(Handle)> struct owner {
     Handle handle{};

@@ -1,0 +1,168 @@
+//! Rays and moving shapes against a space's colliders.
+
+use std::mem::{MaybeUninit, offset_of};
+
+use spaces_spatial::glam::{Quat, Vec3};
+use spaces_spatial::{Cast, CastHit, Colliders, Ray, Shape, Transform, update_colliders};
+
+use crate::collisions::{SP_SOLID_POINT, sp_solid};
+use crate::entities::sp_entity;
+use crate::lease::sp_space;
+use crate::pointers::{Output, given, growable, list};
+use crate::spatial::sp_vec3;
+use crate::status::{Result, SP_CONFLICT, SP_INVALID, call, fail, sp_status};
+use crate::threads::in_parallel;
+
+/// A point or a shape that goes along a straight line. With no motion, it hits what it overlaps.
+///
+/// A cast sees the colliders as they are now. Inside a query or a hook, and once a collider may have changed, it sees
+/// them as of this step's sp_update_colliders, and fails if there was none.
+#[repr(C)]
+pub struct sp_cast {
+    /// sizeof(sp_cast).
+    pub struct_size: usize,
+    /// What goes. All zeros is a point.
+    pub shape: sp_solid,
+    /// Where it starts.
+    pub origin: sp_vec3,
+    /// How the shape is turned, as a quaternion. All zeros is not at all.
+    pub rotation: [f32; 4],
+    /// The whole way that it goes.
+    pub motion: sp_vec3,
+    /// A bit for each layer that it passes through.
+    pub ignored_layers: u32,
+    /// Entities that it passes through, such as the one that it starts in.
+    pub ignored: *const sp_entity,
+    /// How many there are.
+    pub ignored_count: usize,
+}
+
+/// Where a cast meets a collider. One that starts inside hits at distance 0.
+#[repr(C)]
+pub struct sp_cast_hit {
+    /// Whose collider it is.
+    pub entity: sp_entity,
+    /// How far the cast has gone, in world units.
+    pub distance: f32,
+    /// Where on the collider's surface the two touch.
+    pub point: sp_vec3,
+    /// The unit vector that points out of the collider there.
+    pub normal: sp_vec3,
+    /// How far along the normal a cast that starts inside must go to get out, or else 0.
+    pub depth: f32,
+}
+
+impl From<CastHit> for sp_cast_hit {
+    fn from(CastHit { entity, distance, point, normal, depth, .. }: CastHit) -> Self {
+        Self { entity: entity.into(), distance, point: point.into(), normal: normal.into(), depth }
+    }
+}
+
+/// # Safety
+/// The contract.
+unsafe fn cast_of(cast: *const sp_cast) -> Result<Cast> {
+    // SAFETY: the caller's contract.
+    let given = unsafe { growable(cast, offset_of!(sp_cast, ignored_count) + size_of::<usize>()) }?;
+    let (origin, motion) = (Vec3::from(given.origin), Vec3::from(given.motion));
+    let mut start = Transform::from_translation(origin);
+    start.rotation = Quat::from_array(given.rotation);
+    crate::transforms::complete(&mut start);
+    if !(start.to_affine().is_finite() && motion.length().is_finite()) {
+        return fail(SP_INVALID, "a cast's origin, rotation and motion must be finite");
+    }
+    let cast = match (given.shape.kind, motion.try_normalize()) {
+        (SP_SOLID_POINT, Some(direction)) => {
+            Cast::ray(Ray { origin, direction, reach: motion.length() })
+        }
+        (SP_SOLID_POINT, None) => Cast::overlap(Shape::Sphere(0.0), start),
+        _ => Cast::sweep(given.shape.get()?, start, motion),
+    };
+    // SAFETY: the caller's contract.
+    let ignored = unsafe { list(given.ignored, given.ignored_count, "ignored") }?;
+    Ok(ignored
+        .iter()
+        .fold(cast.with_mask(!given.ignored_layers), |cast, entity| cast.ignoring(entity.get())))
+}
+
+fn ask<R>(space: sp_space, question: impl FnOnce(&Colliders) -> R) -> Result<R> {
+    if let Some(colliders) = Colliders::current(&*space.read()?) {
+        return Ok(question(colliders));
+    }
+    // An update inside a query would miss what the callback writes to its chunk afterwards.
+    if let Ok(mut space) = space.restructure() {
+        let space = &mut *space;
+        return Ok(question(&in_parallel(|| Colliders::of(space))?));
+    }
+    match Colliders::of_this_step(&*space.read()?) {
+        Some(colliders) => Ok(question(colliders)),
+        None => fail(
+            SP_CONFLICT,
+            "the colliders cannot be updated while the space is in use: call sp_update_colliders earlier in the step",
+        ),
+    }
+}
+
+/// Notes where the colliders are, for the casts that queries, hooks and several threads at once make in this step.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_update_colliders(space: sp_space) -> sp_status {
+    call(|| {
+        let space = &mut *space.restructure()?;
+        in_parallel(|| update_colliders(space))
+    })
+}
+
+/// Finds the nearest hit, and says whether there is one. If `out` is null, it stops at any hit, as suits a line of
+/// sight.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_first_hit(
+    space: sp_space,
+    cast: *const sp_cast,
+    out: Option<&mut MaybeUninit<sp_cast_hit>>,
+    found: Option<&mut MaybeUninit<bool>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (cast, found) = (unsafe { cast_of(cast) }?, given(found, "found")?);
+        found.write(ask(space, |colliders| match out {
+            Some(out) => colliders.first_hit(&cast).map(|hit| out.write(hit.into())).is_some(),
+            None => colliders.any_hit(&cast),
+        })?);
+        Ok(())
+    })
+}
+
+/// Lists a hit for each collider on the way, the nearest first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_all_hits(
+    space: sp_space,
+    cast: *const sp_cast,
+    out: *mut sp_cast_hit,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (cast, out) = unsafe { (cast_of(cast)?, Output::new(out, capacity, count)?) };
+        out.fill(ask(space, |colliders| colliders.all_hits(&cast))?)
+    })
+}
+
+/// Takes a cast as far as it goes, sliding along what is in its way. It sets `*motion` to what you should add to the
+/// position, and lists what it ran into. A character is on the ground if a normal points up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_move_and_slide(
+    space: sp_space,
+    cast: *const sp_cast,
+    motion: Option<&mut MaybeUninit<sp_vec3>>,
+    out: *mut sp_cast_hit,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> sp_status {
+    call(|| {
+        // SAFETY: the contract.
+        let (cast, out) = unsafe { (cast_of(cast)?, Output::new(out, capacity, count)?) };
+        let slide = ask(space, |colliders| colliders.move_and_slide(&cast))?;
+        given(motion, "motion")?.write(slide.motion.into());
+        out.fill(slide.hits)
+    })
+}

@@ -1,0 +1,11 @@
+# Another project, which has the source of Spaces in a folder and asks for no layer.
+cmake_minimum_required(VERSION 3.20)
+project(Embedded C)
+add_subdirectory(../.. spaces)
+enable_testing()
+foreach(kind spaces shared)
+    add_executable(with_${kind} ../simulation.c)
+    target_compile_definitions(with_${kind} PRIVATE ECS_ALONE)
+    target_link_libraries(with_${kind} Spaces::${kind})
+    add_test(NAME with_${kind} COMMAND with_${kind})
+endforeach()
