@@ -621,6 +621,12 @@ typedef struct sp_stage {
   size_t light_count;
 } sp_stage;
 
+// Skeletons and clips by their names. It is in the layer `drawing`.
+typedef struct sp_animations {
+  // Opaque.
+  uint64_t id;
+} sp_animations;
+
 // Where an entity is, relative to its parent: scaled, then rotated, then moved.
 //
 // In a value that you pass to a function, a rotation of all zeros is none, and with it a scale of all zeros is 1. So
@@ -637,6 +643,80 @@ typedef struct sp_transform {
   // Unused.
   float pad1;
 } sp_transform;
+
+// One joint of a skeleton.
+typedef struct sp_joint {
+  // Clips, masks and sockets know it by this.
+  const char *name;
+  // The position of its parent, which comes before it, or -1.
+  int32_t parent;
+  // Where it is, relative to its parent, when no clip moves it.
+  struct sp_transform rest;
+} sp_joint;
+
+// What a channel changes of its joint.
+typedef uint32_t sp_property;
+
+// How a channel gets from one key to the next, as glTF defines it.
+typedef uint32_t sp_interpolation;
+
+// The keys of one property of one joint.
+typedef struct sp_channel {
+  // The joint's name.
+  const char *joint;
+  // What it changes.
+  sp_property property;
+  // What happens between the keys.
+  sp_interpolation interpolation;
+  // The seconds of each key, rising.
+  const float *times;
+  // How many keys there are.
+  size_t key_count;
+  // The numbers of all values, one key after another.
+  const float *values;
+  // How many numbers there are.
+  size_t value_count;
+} sp_channel;
+
+// A moment of a clip, such as a footstep, of which sp_read_marks tells.
+typedef struct sp_clip_mark {
+  // Its name.
+  const char *name;
+  // Its seconds into the clip.
+  float time;
+} sp_clip_mark;
+
+// A clip, and how it is to play.
+typedef struct sp_layer {
+  // sizeof(sp_layer).
+  size_t struct_size;
+  // The clip's name.
+  const char *clip;
+  // Null, or the joint to which it is confined, with all below that.
+  const char *mask;
+  // The seconds into the clip at which it starts.
+  float time;
+  // How fast it plays. With 0 that is 1.
+  float speed;
+  // Its share of a blend. With 0 that is 1.
+  float weight;
+  // If it plays once, the seconds in which it then fades away, or 0 to hold its last pose.
+  float fade_out;
+  // Whether it stops at its end, and does not loop.
+  bool once;
+  // Whether its change since its first moment is added to the layers below.
+  bool additive;
+} sp_layer;
+
+// Something that has happened in a character's clip. Its texts last as long as the process.
+typedef struct sp_clip_event {
+  // The character.
+  struct sp_entity entity;
+  // The clip's name.
+  const char *clip;
+  // The mark's name, or null for the clip's end.
+  const char *mark;
+} sp_clip_event;
 
 // All went well.
 #define SP_OK 0
@@ -697,6 +777,12 @@ typedef struct sp_transform {
 
 // A marker that a replica gives to those of them that are the client's own.
 #define SP_TYPE_OWNED 13
+
+// What sp_set_animator gives. It has no C struct.
+#define SP_TYPE_ANIMATOR 14
+
+// What sp_set_socket gives. It has no C struct.
+#define SP_TYPE_SOCKET 15
 
 // An sp_transform. It is tracked.
 #define SP_TYPE_TRANSFORM 1
@@ -842,6 +928,24 @@ typedef struct sp_transform {
 
 // A cylinder of the shape's `radius` and `length` along the Y axis, with a half ball on each end.
 #define SP_SOLID_CAPSULE 3
+
+// A value is three numbers.
+#define SP_TRANSLATION 1
+
+// A value is a quaternion.
+#define SP_ROTATION 2
+
+// A value is three numbers.
+#define SP_SCALE 3
+
+// Along a straight line, or the shorter arc.
+#define SP_LINEAR 0
+
+// Each value holds until the next key.
+#define SP_STEP 1
+
+// Each key has three values: the slope into it, its own, and the slope out of it.
+#define SP_CUBIC 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -1672,6 +1776,98 @@ sp_status sp_batch_stage(struct sp_batcher batcher,
                          const struct sp_affine *placements,
                          size_t count,
                          struct sp_stage *out);
+
+// Makes an empty set of skeletons and clips.
+sp_status sp_animations_create(struct sp_animations *out);
+
+// Destroys a set of animations. A handle of zero is passed over.
+sp_status sp_animations_destroy(struct sp_animations animations);
+
+// Adds the skeleton and the clips of a glTF file, as "PATH#skeleton" and "PATH#clip:NAME". A character with that
+// skeleton may call such a clip just "NAME".
+sp_status sp_animations_load(struct sp_animations animations,
+                             const char *path);
+
+// Adds a skeleton, or replaces the one of that name.
+sp_status sp_declare_skeleton(struct sp_animations animations,
+                              const char *name,
+                              const struct sp_joint *joints,
+                              size_t count);
+
+// Adds a clip, or replaces the one of that name. It lasts until its last key, and plays on any skeleton that has
+// joints of the same names.
+sp_status sp_declare_clip(struct sp_animations animations,
+                          const char *name,
+                          const struct sp_channel *channels,
+                          size_t channel_count,
+                          const struct sp_clip_mark *marks,
+                          size_t mark_count);
+
+// Adds the systems that move characters on: "advance_animators", "fit_bounds" and "follow_sockets". They use the
+// skeletons and clips as they are now, and a later call only renews those. One that is missing is a problem.
+sp_status sp_schedule_add_animation(struct sp_schedule schedule,
+                                    struct sp_animations animations);
+
+// Gives a batcher the skeletons and clips as they are now, without which it leaves characters out. It lists a
+// character as one instance, for you to skin with what sp_get_pose gives.
+sp_status sp_declare_animations(struct sp_batcher batcher, struct sp_animations animations);
+
+// Makes an entity a character in its rest pose. `root_joint` is null, or the joint whose travel over the ground moves
+// the entity.
+sp_status sp_set_animator(struct sp_space space,
+                          struct sp_entity entity,
+                          const char *skeleton,
+                          const char *root_joint);
+
+// Makes the child of a character follow one of its joints, at an `offset` from it unless that is null.
+sp_status sp_set_socket(struct sp_space space,
+                        struct sp_entity entity,
+                        const char *joint,
+                        const struct sp_transform *offset);
+
+// Fades a layer in, and fades out the others that have its mask. For a loop, a call in each step changes nothing.
+// Like sp_blend and sp_stop, it works inside a query or a hook.
+sp_status sp_play(struct sp_space space,
+                  struct sp_entity entity,
+                  const struct sp_layer *layer,
+                  float seconds);
+
+// Brings a layer to its weight in some seconds, and leaves the others as they are.
+sp_status sp_blend(struct sp_space space,
+                   struct sp_entity entity,
+                   const struct sp_layer *layer,
+                   float seconds);
+
+// Fades out each layer that plays a clip.
+sp_status sp_stop(struct sp_space space, struct sp_entity entity, const char *clip, float seconds);
+
+// Lists where a character's joints are, in its own coordinates and in the order of its skeleton.
+sp_status sp_get_pose(struct sp_animations animations,
+                      struct sp_space space,
+                      struct sp_entity entity,
+                      struct sp_affine *out,
+                      size_t capacity,
+                      size_t *count);
+
+// Finds the position of a joint in a skeleton.
+sp_status sp_find_joint(struct sp_animations animations,
+                        const char *skeleton,
+                        const char *joint,
+                        size_t *out);
+
+// As sp_read_events, for the marks that characters have passed. They are recorded from the first call on.
+sp_status sp_read_marks(struct sp_space space,
+                        const char *reader,
+                        struct sp_clip_event *out,
+                        size_t capacity,
+                        size_t *count);
+
+// As sp_read_marks, for the clips that have played once and come to their end.
+sp_status sp_read_clip_ends(struct sp_space space,
+                            const char *reader,
+                            struct sp_clip_event *out,
+                            size_t capacity,
+                            size_t *count);
 
 // Gives an entity a lamp, for sp_batch_stage to find. It gains a transform if it has none. With bounds that hold all
 // that it reaches, walls hide it too.

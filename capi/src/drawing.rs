@@ -102,6 +102,12 @@ struct View {
     draws: Vec<sp_draw>,
 }
 
+/// Changes the assets that a batcher draws from.
+pub(crate) fn change_assets(batcher: sp_batcher, change: impl FnOnce(&mut Assets)) -> Result {
+    change(&mut VIEWS.borrow(batcher.id, true)?.get_mut().assets);
+    Ok(())
+}
+
 static VIEWS: Handles<View> = Handles::new("batcher", 4);
 
 /// Gives entities a mesh and a material by their names, and a colour as 0xRRGGBBAA. They are drawn at their

@@ -7,7 +7,7 @@ use std::any::Any;
 use spaces_ecs::replicate::{Owned, Replicated};
 use spaces_ecs::{AnyComponent, ComponentType, Disabled, Random, Space, Types};
 #[cfg(feature = "drawing")]
-use spaces_render::{Light, Model};
+use spaces_render::{Animator, Light, Model, Socket};
 #[cfg(feature = "spatial")]
 use spaces_spatial::{Bounds, Collider, Nested, Portal, Room, SpatialIndex, Swept, Transform};
 
@@ -32,6 +32,10 @@ pub const SP_TYPE_NESTED: sp_type = 11;
 pub const SP_TYPE_REPLICATED: sp_type = 12;
 /// A marker that a replica gives to those of them that are the client's own.
 pub const SP_TYPE_OWNED: sp_type = 13;
+/// What sp_set_animator gives. It has no C struct.
+pub const SP_TYPE_ANIMATOR: sp_type = 14;
+/// What sp_set_socket gives. It has no C struct.
+pub const SP_TYPE_SOCKET: sp_type = 15;
 
 /// The program's own types have numbers from here on.
 pub(crate) const RESERVED_NUMBERS: usize = 32;
@@ -69,6 +73,8 @@ pub(crate) fn numbered_types() -> Vec<(sp_type, ComponentType)> {
     #[cfg(feature = "drawing")]
     types.extend([
         (SP_TYPE_MODEL, ComponentType::of::<Model>()),
+        (SP_TYPE_ANIMATOR, ComponentType::of::<Animator>()),
+        (SP_TYPE_SOCKET, ComponentType::of::<Socket>()),
         (SP_TYPE_LIGHT, ComponentType::of::<Light>()),
     ]);
     types
@@ -78,7 +84,7 @@ pub(crate) fn numbered_types() -> Vec<(sp_type, ComponentType)> {
 pub(crate) fn no_such_type<T>(number: sp_type) -> Result<T> {
     let option = match number {
         SP_TYPE_REPLICATED | SP_TYPE_OWNED => "SPACES_REPLICATION",
-        SP_TYPE_MODEL | SP_TYPE_LIGHT => "SPACES_DRAWING",
+        SP_TYPE_MODEL | SP_TYPE_LIGHT | SP_TYPE_ANIMATOR | SP_TYPE_SOCKET => "SPACES_DRAWING",
         SP_TYPE_TRANSFORM | SP_TYPE_BOUNDS | SP_TYPE_COLLIDER..=SP_TYPE_PORTAL | SP_TYPE_NESTED => {
             "SPACES_SPATIAL"
         }
@@ -106,6 +112,8 @@ pub(crate) fn lacks_struct(number: sp_type) -> Option<&'static str> {
         SP_TYPE_ROOM => "Room has no C struct: use sp_set_room",
         SP_TYPE_PORTAL => "Portal has no C struct: use sp_set_portal",
         SP_TYPE_LIGHT => "Light has no C struct: use sp_set_light",
+        SP_TYPE_ANIMATOR => "Animator has no C struct: use sp_set_animator",
+        SP_TYPE_SOCKET => "Socket has no C struct: use sp_set_socket",
         _ => return None,
     })
 }

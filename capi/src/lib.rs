@@ -62,4 +62,6 @@ mod casts;
 mod drawing;
 
 #[cfg(feature = "drawing")]
+mod animation;
+#[cfg(feature = "drawing")]
 mod lights;

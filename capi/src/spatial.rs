@@ -130,6 +130,13 @@ impl From<Hit<Entity>> for sp_hit {
     }
 }
 
+impl From<Affine3A> for sp_affine {
+    fn from(matrix: Affine3A) -> Self {
+        let [x, y, z, translation] = matrix.to_cols_array_2d().map(|[x, y, z]| sp_vec3 { x, y, z });
+        Self { axes: [x, y, z], translation }
+    }
+}
+
 impl sp_affine {
     pub(crate) fn get(self) -> Affine3A {
         let [x, y, z] = self.axes.map(|axis| Vec3::from(axis).into());
@@ -233,8 +240,7 @@ pub extern "C" fn sp_world_transform(
         if !world.is_finite() {
             check_rotations(&space, entity.get())?;
         }
-        let [x, y, z, translation] = world.to_cols_array_2d().map(|[x, y, z]| sp_vec3 { x, y, z });
-        given(out, "out")?.write(sp_affine { axes: [x, y, z], translation });
+        given(out, "out")?.write(world.into());
         Ok(())
     })
 }

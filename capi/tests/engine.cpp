@@ -3,6 +3,7 @@
 #include <fstream>
 #include <thread>
 
+#include <spaces/animation.hpp>
 #include <spaces/collisions.hpp>
 #include <spaces/jobs.hpp>
 #include <spaces/many.hpp>
@@ -144,6 +145,26 @@ static void places() {
     CHECK(shown.light_count == 1 && shown.list.draw_count == 1 && shown.list.draws[0].mesh == 2);
 }
 
+static void animation() {
+    spaces::animations animations;
+    animations.declare_skeleton("crab", {{"shell", -1, {}}, {"claw", 0, at(1, 0)}});
+    const float times[] = {0, 1}, sideways[] = {0, 0, 0, 4, 0, 0};
+    animations.declare_clip("scuttle", {{"shell", SP_TRANSLATION, SP_LINEAR, times, 2, sideways, 6}}, {{"step", 0.25f}});
+    spaces::schedule schedule;
+    animations.add_to(schedule);
+
+    spaces::space beach("beach");
+    const spaces::entity crab = beach.spawn(), pearl = beach.spawn();
+    beach.set_parent(pearl, crab);
+    spaces::set_animator(beach, crab, "crab");
+    spaces::set_socket(beach, pearl, "claw");
+    spaces::play(beach, crab, spaces::layer("scuttle"));
+    spaces::read_marks(beach, "sound");
+    schedule.run(beach, 0.5f);
+    CHECK(animations.pose(beach, crab).at(animations.find_joint("crab", "claw")).translation.x == 3);
+    CHECK(beach.world_transform(pearl).translation.x == 3 && spaces::read_marks(beach, "sound").size() == 1);
+}
+
 static void replication() {
     const spaces::protocol protocol({{spaces::type_of<Health>, SP_ROLE_STATE}, {spaces::type_of<Chat>, SP_ROLE_STATE},
                                      {spaces::type_of<Chat>, SP_ROLE_REQUEST}, {spaces::type_of<Stride>, SP_ROLE_INPUT}});
@@ -192,5 +213,6 @@ int main(int argument_count, char **arguments) {
     migrations(arguments[0]);
     scenes();
     places();
+    animation();
     replication();
 }
