@@ -58,6 +58,10 @@
 // the name is made unique by a number.
 #define SP_IMPLICIT 64
 
+// A flag for a type whose values sp_lookup finds. Its fields are flags, integers and text, or arrays and structs of
+// those. It is tracked, and changes only by sp_insert, so its index is never stale.
+#define SP_INDEXED 1024
+
 // SP_OK, or what kind of thing went wrong. Later versions may have more kinds.
 typedef int32_t sp_status;
 
@@ -1342,6 +1346,16 @@ sp_status sp_fork_into(const struct sp_space *spaces,
                        size_t count,
                        struct sp_space source,
                        const uint64_t *seeds);
+
+// Lists the entities whose component has the same fields as this value, which stays yours. They are in ascending
+// order, and include disabled ones. The first look-up in a space builds its index.
+sp_status sp_lookup(struct sp_space space,
+                    sp_type type,
+                    const void *data,
+                    size_t size,
+                    struct sp_entity *out,
+                    size_t capacity,
+                    size_t *count);
 
 // Lists the components of one type in many spaces, one space after another and each in the order of a query. They
 // are copied as by sp_get, in parallel. `offsets` is null, or gets `space_count + 1` numbers: where each space's

@@ -34,6 +34,7 @@ mod saves;
 mod views;
 
 mod copies;
+mod lookups;
 mod many;
 mod marks;
 mod migrations;

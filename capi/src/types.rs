@@ -441,6 +441,7 @@ impl sp_type_desc {
                 // SAFETY: the contract.
                 SP_BOXED => unsafe { ty.boxed() },
                 SP_TRACKED => ty.tracked(),
+                crate::lookups::SP_INDEXED => ty.indexed(),
                 SP_SPARSE => ty.sparse(),
                 SP_DERIVED => ty.derived(),
                 SP_RELATION => ty.relation(TargetDeath::Remove),

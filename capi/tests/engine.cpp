@@ -13,6 +13,7 @@
 #include <spaces/replication.hpp>
 #include <spaces/rooms.hpp>
 #include <spaces/scenes.hpp>
+#include <spaces/search.hpp>
 #include <spaces/stages.hpp>
 #include <spaces/timing.hpp>
 
@@ -103,6 +104,17 @@ static void migrations(const std::string &program) {
     spaces::define<OldTitle>("Title0", {spaces::field("rank", &OldTitle::rank)});
     spaces::migration<Title>(0, +[](const OldTitle &old) { return Title{"knight of rank " + std::to_string(old.rank)}; });
     CHECK(spaces::load_file("title.save")[0].resource<Title>().words == "knight of rank 3");
+}
+
+struct NetId { std::string code; };
+
+static void search() {
+    spaces::define<NetId>("NetId", {spaces::field("code", &NetId::code)}, SP_INDEXED);
+    spaces::space sea("sea");
+    const spaces::entity ship = sea.spawn(NetId{"7"}), mast = sea.spawn(NetId{"8"}, Health{2});
+    sea.set_parent(mast, ship);
+    CHECK(spaces::lookup(sea, NetId{"7"}) == std::vector{ship} && spaces::lookup(sea, NetId{"9"}).empty());
+    CHECK(sea.matches("Health.hp($part) < 5, Parent($part, $ship)", {{"ship", ship}}) == (std::vector{mast, ship}));
 }
 
 static void scenes() {
@@ -211,6 +223,7 @@ int main(int argument_count, char **arguments) {
     timing_and_marks();
     many_spaces();
     migrations(arguments[0]);
+    search();
     scenes();
     places();
     animation();

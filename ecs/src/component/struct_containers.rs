@@ -104,6 +104,10 @@ impl Container {
         }
     }
 
+    pub(super) fn is_text(&self) -> bool {
+        matches!(self.contents, Contents::Text)
+    }
+
     pub(super) fn holds_handles(&self) -> bool {
         self.key_and_value().1.is_some_and(FieldType::holds_handles)
     }

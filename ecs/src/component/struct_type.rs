@@ -95,6 +95,17 @@ impl FieldType {
         }
     }
 
+    /// Whether equal values have equal data, which no transfer or load changes.
+    fn can_be_key(&self) -> bool {
+        match self {
+            Self::F32 | Self::F64 | Self::Entity | Self::Native(_) => false,
+            Self::Container(container) => container.is_text(),
+            Self::Array(element, _) => element.can_be_key(),
+            Self::Struct(inner) => inner.fields.iter().all(|field| field.ty.can_be_key()),
+            _ => true,
+        }
+    }
+
     fn each_scalar(&self, offset: usize, visit: &mut dyn FnMut(usize, usize)) {
         match self {
             Self::Array(element, count) => {
@@ -151,6 +162,7 @@ pub struct StructType {
     pub(crate) tracked: bool,
     pub(crate) sparse: bool,
     pub(crate) derived: bool,
+    pub(crate) indexed: bool,
     pub(crate) version: u32,
     pub(crate) aliases: Vec<&'static str>,
     /// Whether its fields are [`Native`], and laid out by this library.
@@ -182,6 +194,7 @@ impl StructType {
             tracked,
             sparse,
             derived,
+            indexed: false,
             version: 0,
             aliases: Vec::new(),
             is_native: false,
@@ -239,6 +252,13 @@ impl StructType {
     #[must_use]
     pub fn derived(self) -> Self {
         Self { derived: true, ..self }
+    }
+
+    /// As `#[component(indexed)]`, for [`lookup`](crate::dynamic::lookup). Its fields must be flags, integers and
+    /// text, or arrays and structs of those.
+    #[must_use]
+    pub fn indexed(self) -> Self {
+        Self { indexed: true, ..self.tracked() }
     }
 
     /// As `#[component(version = ..)]`.
@@ -356,6 +376,15 @@ impl StructType {
         if self.derived && !self.has_default() && is_whole {
             return Err(ValueError::new("a derived type needs a default"));
         }
+        if self.indexed
+            && (self.is_opaque()
+                || self.derived
+                || !self.fields.iter().all(|field| field.ty.can_be_key()))
+        {
+            return Err(ValueError::new(
+                "an indexed type is not derived, and its fields are flags, integers and text",
+            ));
+        }
         let mut by_offset = Vec::from_iter(&self.fields);
         by_offset.sort_by_key(|field| field.offset);
         let mut end = 0;
@@ -385,8 +414,9 @@ impl StructType {
 
 impl PartialEq for StructType {
     fn eq(&self, other: &Self) -> bool {
-        let storage =
-            |ty: &Self| (ty.layout, ty.is_boxed, ty.tracked, ty.sparse, ty.derived, ty.relation);
+        let storage = |ty: &Self| {
+            (ty.layout, ty.is_boxed, ty.tracked, ty.sparse, ty.derived, ty.indexed, ty.relation)
+        };
         (&self.name, &self.fields, storage(self)) == (&other.name, &other.fields, storage(other))
     }
 }

@@ -43,6 +43,8 @@ impl StructType {
             sparse: self.sparse,
             derived: self.derived,
             relation: self.relation,
+            // Such a type's index needs no function of its own to be built.
+            build_index: self.indexed.then(|| Box::new(()) as _),
             bytewise: !has_callbacks && !owns_memory,
             plain_data: !has_callbacks,
             members: members.map(|((offset, native), name)| native.member(offset, name)).collect(),

@@ -231,6 +231,15 @@ pub fn try_get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Opti
     (!value.is_null()).then_some(value)
 }
 
+/// The entities that have this value of an indexed type, in ascending order.
+pub fn lookup(space: &Space, value: &AnyComponent) -> Result<Vec<Entity>, Error> {
+    if !value.ty().is_indexed() {
+        return refuse(value.ty(), "it is not indexed");
+    }
+    let holders = space.storage.holders_of(value).into_iter();
+    Ok(holders.map(|holder| space.storage.slots().entity(holder)).collect())
+}
+
 /// The resource of a type, to read.
 pub fn resource(space: &Space, ty: ComponentType) -> Option<*const u8> {
     space.resources.find(ty)?.values(ty.id()).map(<*mut u8>::cast_const)

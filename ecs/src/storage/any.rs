@@ -532,6 +532,13 @@ fn lacks(ty: ComponentType, missing: &str) -> ValueError {
 }
 
 impl Table {
+    /// The value of a type in a row, if that has one.
+    pub(super) fn any_in_row(&self, ty: ComponentType, row: usize) -> Option<AnyRef<'_>> {
+        let value = self.value(ty, ty.is_sparse(), row)?;
+        // SAFETY: an initialised value of the type, borrowed with the table.
+        Some(unsafe { AnyRef::new(ty, value) })
+    }
+
     /// The first value of a list.
     pub(crate) fn first_any(&self, ty: ComponentType) -> Option<AnyRef<'_>> {
         let value = self.value(ty, false, 0)?;

@@ -40,6 +40,7 @@ mod spawn;
 mod store;
 #[cfg(feature = "save")]
 mod stored;
+mod struct_index;
 mod table;
 mod tables;
 mod ticks;

@@ -19,6 +19,7 @@ use super::index_set::IndexSet;
 use super::memory::{LazyBox, prefetch};
 use super::slots::Location;
 use super::store::Storage;
+use super::struct_index::StructIndex;
 use super::table::Table;
 use crate::component::Component;
 use crate::component::descriptor::Description;
@@ -228,6 +229,9 @@ impl Storage {
             let entry = link.get_or_init(new);
             if entry.ty == ty {
                 return &**entry.index.get_or_init(|| {
+                    if ty.descriptor().run_time.is_some() {
+                        return Box::new(StructIndex::of(self, ty));
+                    }
                     let build = ty.descriptor().build_index.as_ref();
                     let build = build.and_then(|build| build.downcast_ref::<Build>());
                     build.expect("the type is indexed")(self)
