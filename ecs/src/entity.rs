@@ -14,7 +14,8 @@ mod table;
 #[cfg(feature = "save")]
 pub(crate) use table::HandleTable;
 
-/// Tells spaces apart. Threads race for these, so one must never reach a save, checksum or hash.
+/// Tells spaces apart. Which id a space gets depends on the timing of threads, so an id must never
+/// reach a save, checksum or hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpaceId(NonZeroU64);
 
@@ -37,7 +38,8 @@ impl SpaceId {
     /// in scope, text is read as such a handle.
     pub(crate) const PATHS: Self = Self(NonZeroU64::new(u64::MAX - 1).unwrap());
 
-    /// No handle has this id, so while it is in scope every handle goes to the table, even a dangling one.
+    /// No handle has this id, so while it is in scope every handle goes to the save's table of
+    /// handles, even a dangling one.
     #[cfg(feature = "save")]
     const UNUSED: Self = Self(NonZeroU64::new(u64::MAX - 2).unwrap());
 
@@ -55,7 +57,8 @@ impl SpaceId {
         Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
     }
 
-    /// Issues no id below `first` from now on. It is kept far below the ids that have a meaning of their own.
+    /// Issues no id below `first` from now on. The counter is kept far below the reserved ids, such
+    /// as [`Self::WHOLE`].
     pub(crate) fn skip_to(first: u64) {
         ISSUED.fetch_max(first >> 2, Ordering::Relaxed);
     }
@@ -125,7 +128,8 @@ impl Entity {
         self.index
     }
 
-    /// The part that means something within a space. No living entity has 0.
+    /// The handle's *local part*: its index and generation as one number, without the space. It is
+    /// never 0 for a living entity.
     pub(crate) fn local(self) -> u64 {
         if self.generation == 0 {
             0
@@ -159,7 +163,7 @@ impl Entity {
     pub(crate) fn number(self) -> u64 {
         let local = self.in_scope().local();
         if local == 0 && !self.is_dangling() && IS_HASHING.get() {
-            // Which space it belongs to cannot count, since ids differ from run to run.
+            // The handle's space must not affect the hash, since space ids differ from run to run.
             return self.local() | 1 << 63;
         }
         #[cfg(feature = "save")]
@@ -169,7 +173,8 @@ impl Entity {
         local
     }
 
-    /// Whether this is [`Self::DANGLING`], or one of the numbered handles that stand for it as a key.
+    /// Whether this is [`Self::DANGLING`], or one of the numbered handles that replace it in the
+    /// keys of a map, where they must stay distinct.
     #[inline]
     pub(crate) fn is_dangling(self) -> bool {
         self.generation == 0
@@ -274,7 +279,8 @@ impl<'de> Deserialize<'de> for Entity {
         #[serde(rename = "spaces::Entity")]
         struct Local(#[serde(deserialize_with = "from_number")] Entity);
 
-        // Within the newtype, where a deserialiser that knows the space can put it in scope.
+        // The number is converted inside the newtype, where a deserialiser that knows the space can
+        // put that space in scope.
         fn from_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Entity, D::Error> {
             if SpaceId::handles_are_whole() {
                 return deserializer.deserialize_bytes(WholeHandle);

@@ -64,7 +64,8 @@ unsafe impl GlobalAlloc for Counting {
 /// are kept and reused, as in one that has run for a while.
 ///
 /// glibc moves from the first to the second by itself, so without this a job's page faults would
-/// depend on what ran before it. These are the two ends of its own range.
+/// depend on what ran before it. The thresholds set here are the lowest and the highest that glibc
+/// would choose by itself.
 pub fn set_fresh(fresh: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: these settings change only where later blocks come from.

@@ -1,9 +1,10 @@
 //! Encodes a column of one type, a block at a time, and makes sure that it can be read again.
 //!
 //! Serde lets a type write what it cannot read. Reading everything back would double the cost of a
-//! save, so only some values are read back: each value that grows the shape, and every value once
-//! the type has been seen to vary its fields, or to guess what it reads (by calling
-//! `deserialize_any`).
+//! save, so only some values are read back. A value is read back if it adds something, such as a
+//! new enum variant, to the [`Shape`], which describes the values encoded so far. Every value is
+//! read back once the type has been seen to write different fields for different values, or to
+//! guess what it reads (by calling `deserialize_any`).
 
 use serde::Serialize;
 
@@ -24,7 +25,8 @@ type Decode<C> = fn(Decoder) -> Result<C>;
 /// How values of type `C` are read back.
 pub(crate) struct Check<'a, C> {
     pub decode: Decode<C>,
-    /// Whether a copy is the same variant as the value in a row.
+    /// Given a row and the value that was decoded from that row's bytes, returns whether the
+    /// decoded value has the same enum variants as the original.
     pub same: &'a dyn Fn(usize, &C) -> bool,
 }
 
@@ -34,7 +36,7 @@ pub(crate) struct Packer {
     pub(crate) shape: Shape,
     /// The signature of a [flat](super::flat) value that fitted the shape.
     signature: Option<Signature>,
-    /// The type varies its fields.
+    /// Whether the type has written different fields for different values.
     irregular: bool,
     /// Whether a finished block depends on the shape, so that it can no longer be widened.
     used: bool,

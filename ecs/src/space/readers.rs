@@ -1,9 +1,9 @@
 //! Which systems read events and changes in a space, remembered at next to no cost.
 //!
-//! An event must wait for each system that has ever been ready to read it. Making a channel for every
-//! reader would cost each space time and memory for events that it never sends. So a space only notes
-//! which schedules have run on it, with a bit for each of their readers, and a channel gets its readers
-//! from there when its first event comes.
+//! An event must wait for each system that has ever been ready to read it. Making a channel for
+//! every reader would cost each space time and memory for events that it never sends. So a space
+//! only notes which schedules have run on it, with a bit for each of their readers, and a channel
+//! gets its readers from those notes when its first event is sent.
 
 use std::any::TypeId;
 use std::sync::atomic::AtomicUsize;
@@ -25,9 +25,9 @@ const CLOSE_STEPS: u64 = 64;
 #[derive(Clone, Default)]
 pub(crate) struct ReaderList {
     pub readers: Vec<Listed>,
-    /// Dangles once the schedule is gone, or has a newer list.
+    /// Can no longer be upgraded once the schedule has been dropped or has made a newer list.
     pub schedule: Weak<()>,
-    /// Whether it is that of a call of [`Space::run`], whose system no schedule has.
+    /// Whether the list is for a call of [`Space::run`], whose system belongs to no schedule.
     pub is_one_off: bool,
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct Listed {
 /// What tells whether two systems with one label are meant to be the same.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Identity {
-    /// The user chose the label, and so says that they are.
+    /// The user chose the label, and so says that they are the same.
     Labelled,
     /// A function, or a closure that captures nothing: all values of its type are alike.
     Type(TypeId),
@@ -64,8 +64,8 @@ impl Listed {
 #[derive(Clone)]
 pub(crate) struct Subscription {
     list: Arc<ReaderList>,
-    /// A bit for each reader that has never been able to run here, or has been forgotten since.
-    /// It is empty once there is none.
+    /// A bit for each reader that has never been able to run here, or has been forgotten since. The
+    /// vector is empty once there is no such reader.
     absent: Vec<u64>,
     /// A label that a later schedule has used for what may be another system. If this schedule runs
     /// again, the two are taking turns and so are taking each other's events.
@@ -144,7 +144,9 @@ impl Space {
         find_cursor(cursors, reader, hint).map_or(0, |position| cursors[position].1)
     }
 
-    /// Moves a reader's cursor on after a look at `now`, which passed over the `watched` types of disabled entities.
+    /// Advances a reader's cursor to the tick `now`, after the reader has looked for changes. The
+    /// reader skipped disabled entities, so their changes to the `watched` types are noted for when
+    /// they are enabled again.
     #[inline]
     pub(crate) fn finish_look(
         &mut self,
@@ -204,7 +206,8 @@ impl Space {
         all.any(|known| Arc::ptr_eq(&known.list, list) && known.has_joined(reader))
     }
 
-    /// Whether a reader has joined, and has its place in every channel that there is for it.
+    /// Whether a reader has [joined](Self::join), and has a read position in every existing channel
+    /// that it reads.
     #[inline(always)]
     pub(crate) fn is_reading(&self, list: &Arc<ReaderList>, reader: usize) -> bool {
         let Listed { label, topics, .. } = &list.readers[reader];
@@ -226,7 +229,7 @@ impl Space {
         self.state().2.cursors.iter().any(|(label, _)| label == reader)
     }
 
-    /// Whether the space keeps a place among events or changes under this label.
+    /// Whether the space keeps a read position for events or changes under this label.
     pub(crate) fn has_place(&self, reader: &Label) -> bool {
         let subscriptions =
             self.extras.as_ref().map_or(&[][..], |extras| &extras.simulated.subscriptions);
@@ -265,7 +268,8 @@ impl Space {
             let contested = list.readers.iter().find(mistaken).map(|new| new.label.clone());
             other.contested = other.contested.take().or(contested);
         }
-        // A schedule that is built again for each run takes the place of the last.
+        // A schedule that is built again for each run replaces the subscription of its previous
+        // build.
         if let Some(last) =
             all.iter().position(|known| is_gone(known) && known.list.readers == list.readers)
         {
@@ -281,8 +285,9 @@ impl Space {
 
     /// From now on, events wait for this reader of a schedule.
     ///
-    /// Events that it has missed are reported only if this `is_first_step` of the schedule here. A reader that
-    /// joins later was skipped for lack of a resource, and was meant to miss them.
+    /// Events that the reader has missed are reported only if `is_first_step`, which means that
+    /// this is the schedule's first step in this space. A reader that joins later was skipped for
+    /// lack of a resource, and was meant to miss them.
     pub(crate) fn join(&mut self, list: &Arc<ReaderList>, reader: usize, is_first_step: bool) {
         let (position, _) = self.subscribe(list);
         self.extras().simulated.subscriptions[position].set_joined(reader, true);

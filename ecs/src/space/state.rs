@@ -56,26 +56,28 @@ pub struct Space {
     pub(crate) extras: Option<Box<Extras>>,
     pub(crate) resources: Resources,
     pub(crate) storage: Storage,
-    /// Only a space that has been in a run too large for the cache has one.
+    /// The cache lines to prefetch before this space's next step. It is `None` until the space has
+    /// been in a run whose spaces do not all fit in the CPU cache.
     pub(crate) trail: Option<Box<Packed>>,
     pub(crate) name: SmolStr,
 }
 
 /// All that only some spaces use.
 #[derive(Default)]
-#[repr(C)] // What every step reads comes first, up to the names in `simulated`.
+#[repr(C)] // The fields that every step reads come first: those before `simulated.names`.
 pub(crate) struct Extras {
-    // Code: a fork shares it, and a restore or a load leaves it alone.
+    // The user's code. A fork shares it, and a restore or a load leaves it alone.
     pub callbacks: Option<Arc<Callbacks>>,
 
     // Neither copied nor saved.
     pub problems: Vec<Error>,
-    /// An empty buffer, kept for its memory.
+    /// An empty buffer, kept to reuse its allocation.
     pub spare_commands: Deferred<Space>,
 
     pub simulated: Simulated,
 
-    /// In a snapshot: the code that it keeps for its forks, and never calls.
+    /// In a snapshot, the callbacks that forks of the snapshot will get. The snapshot itself never
+    /// calls them.
     pub dormant: Option<Arc<Callbacks>>,
 
     /// Neither copied nor saved.
@@ -85,15 +87,17 @@ pub(crate) struct Extras {
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
     pub queue: Deferred<Space>,
-    /// An empty one, kept for its memory.
+    /// An empty queue, kept to reuse its allocation.
     pub spare_queue: Deferred<Space>,
-    /// How many times the queue has been worked off.
+    /// How many times the queue has been drained.
     pub cascades: u64,
     pub unkept_problems: u64,
-    /// Whether the queue is being worked off.
+    /// Whether the queue is being drained.
     pub running_deferred: bool,
-    /// The dynamic queries that have looked for changes here, in the order of [`Label::find_in`]. Each has its
-    /// name, a pointer that dangles once it is gone, and a hash of the types that it watches.
+    /// The names claimed by queries that were built at run time and have change filters, in the
+    /// order of [`Label::find_in`]. Two queries with one name would hide changes from each other,
+    /// so the second is refused. Each entry has the name, a weak pointer that shows whether the
+    /// query still exists, and a hash of the types that the query watches.
     pub claims: Vec<(Label, Weak<AtomicUsize>, u64)>,
     /// How many actions are under way.
     pub call_depth: u8,
@@ -104,7 +108,7 @@ pub(crate) struct Extras {
 /// A fork, a save and a checksum each take this apart without `..`, so none compiles until it has dealt with a
 /// new field.
 #[derive(Default)]
-#[repr(C)] // What every step reads comes first, up to `names`.
+#[repr(C)] // The fields that every step reads come first: those before `names`.
 pub(crate) struct Simulated {
     pub channels: Vec<Channel>,
     pub subscriptions: Vec<Subscription>,
@@ -117,7 +121,7 @@ pub(crate) struct Simulated {
 }
 
 impl Extras {
-    /// False if it is plain that [`Space::take_problems`] would find none.
+    /// False if a quick check shows that [`Space::take_problems`] would find none.
     #[inline]
     pub(crate) fn may_have_problems(&mut self) -> bool {
         !self.problems.is_empty()
@@ -225,7 +229,8 @@ pub struct Parcel {
     pub(crate) space: Box<Space>,
     /// The entities that have no parent, in the order in which they were packed.
     pub(crate) roots: Vec<Entity>,
-    /// By the index of each entity inside: the local part of the handle that it had before it was packed.
+    /// The handle that each entity had before it was packed, without the space's id (see
+    /// `Entity::local`). The list is indexed by the entity's index in the parcel.
     pub(crate) packed_as: Vec<u64>,
 }
 
@@ -343,7 +348,8 @@ impl Space {
             .is_some_and(|changed| changed > tick.tick || self.storage.is_rewound_after(tick.clock))
     }
 
-    /// Lends out a resource beside the rest of the space, which lacks it meanwhile. `None` if there is no `T`.
+    /// Lends out a resource and the rest of the space at once. The resource is absent from the
+    /// space during the call. Returns `None` if there is no `T`.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;

@@ -9,9 +9,9 @@ use spaces_derive::Component;
 /// affected.
 ///
 /// Once the entity is enabled again, each system's [`Added`](crate::Added) and
-/// [`Changed`](crate::Changed) filters match the changes that the system has not seen yet. When
-/// they compare with a [mark](crate::Space::mark), they match what happened while the entity was
-/// disabled.
+/// [`Changed`](crate::Changed) filters match the changes that the system has not seen yet. Filters
+/// that compare with a [mark](crate::Space::mark), instead of with a system's last run, match the
+/// changes that were made while the entity was disabled.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;

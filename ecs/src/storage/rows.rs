@@ -103,7 +103,7 @@ impl Storage {
         ty: ComponentType,
         change: impl FnOnce(AnyMut<'_>) -> Result<(), E>,
     ) -> Option<Result<(), E>> {
-        // A change that fails or panics may still have left its traces.
+        // A change that fails or panics may still have modified the value.
         self.touch(at.table, ty, at.row..at.row + 1);
         let table = self.tables.get_mut(at.table)?;
         // SAFETY: an initialised value of the type, and the storage is borrowed exclusively.
@@ -111,8 +111,8 @@ impl Storage {
         Some(changed.map(|()| table.mark_changed(ty, at.row, self.tick)))
     }
 
-    /// Lends out a component together with the slots, which tell the living from the dead among its handles.
-    /// It writes no tick.
+    /// Lends out a component together with the slots, so that the caller can check which of the
+    /// component's handles are alive. No change tick is written.
     #[inline]
     pub(crate) fn inspect_handles<R>(
         &mut self,
@@ -124,8 +124,8 @@ impl Storage {
         self.read_handles(at, ty, inspect)
     }
 
-    /// Like [`Self::inspect_handles`], for a caller that leaves the value as it is. Walking a value's handles needs
-    /// it mutably even so.
+    /// Like [`Self::inspect_handles`], for a caller that leaves the value as it is. Walking a
+    /// value's handles needs a mutable reference even so.
     #[inline]
     pub(crate) fn read_handles<R>(
         &mut self,
@@ -214,7 +214,8 @@ impl Storage {
         self.remove_with(at, ty, |value| unsafe { AnyComponent::read(ty, value) })
     }
 
-    /// Forgets a component, if the entity has it, after `take` has had the chance to move it away.
+    /// Removes a component without dropping it, if the entity has it. `take` is called first, and
+    /// can move the value out.
     #[inline]
     pub(crate) fn remove_with<R>(
         &mut self,
@@ -265,8 +266,8 @@ impl Storage {
         self.tables[at.table].truncate(last);
     }
 
-    /// Starts to load what taking an entity out will touch, `soon` removals from now: its row, and
-    /// the slot of the row that will fill the gap.
+    /// Prefetches the memory that removing an entity will touch, `soon` removals from now: its row,
+    /// and the slot of the row that will fill the gap.
     #[inline]
     pub(crate) fn prefetch_removal(&self, entity: Entity, soon: usize) {
         let Some(at) = self.slots.find(entity) else { return };
@@ -347,8 +348,8 @@ impl Storage {
         row
     }
 
-    /// Moves a row's sparse values to its new table. It is out of line, so that moves in tables without
-    /// sparse columns do not pay for its registers.
+    /// Moves a row's sparse values to its new table. This is not inlined, so that it adds no
+    /// register pressure to moves in tables without sparse columns.
     #[cold]
     #[inline(never)]
     fn move_sparse_values(&mut self, from: Location, to: Location) {

@@ -27,7 +27,8 @@ pub(super) struct Slot {
     /// In a free slot, the index of the next free one.
     pub row: u32,
     pub table: u16,
-    /// That of the living entity, or of the next one. 0 once used up.
+    /// The generation of the living entity or, in a free slot, of the next entity to use the slot.
+    /// It is 0 once the slot is used up.
     pub generation: u16,
 }
 
@@ -39,7 +40,8 @@ pub struct Slots {
     record: OnceBox<Record>,
 }
 
-/// Finds rows by entity index. A loop that keeps one has a load less for each entity than with [`Slots`].
+/// Finds rows by entity index. A loop that holds this slice does one memory load fewer for each
+/// entity than a loop that goes through [`Slots`].
 #[derive(Clone, Copy)]
 pub(crate) struct SlotsByIndex<'s>(&'s [Slot]);
 
@@ -84,7 +86,7 @@ impl Slots {
         trail.add(&*self.slots);
     }
 
-    /// Starts to load the slot of an entity index.
+    /// Prefetches the slot of an entity index.
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: u32) {
         prefetch(self.slots.as_ptr().wrapping_add(index as usize).cast());
@@ -119,7 +121,8 @@ impl Slots {
         }
     }
 
-    /// As [`Self::guess`], from the words of a raw handle. Any that no handle gives match no living slot.
+    /// As [`Self::guess`], from the two words of a raw handle. Words that did not come from a real
+    /// handle match no living slot.
     #[inline(always)]
     pub(crate) fn guess_raw(&self, [local, space]: [u64; 2]) -> Option<Location> {
         let slot = self.slots.get(usize::try_from(local >> 16).ok()?)?;
@@ -127,7 +130,8 @@ impl Slots {
             .then_some(Location { table: slot.table.into(), row: slot.row as usize })
     }
 
-    /// The first slot's generation, the bytes from it to the next one's, and the space's word of a raw handle.
+    /// A pointer to the first slot's generation, the stride between slots in bytes, and the word
+    /// that identifies this space in a raw handle.
     #[inline]
     pub(crate) fn raw_parts(&self) -> (*const u16, usize, u64) {
         let first = self.slots.as_ptr().wrapping_byte_add(std::mem::offset_of!(Slot, generation));
@@ -245,7 +249,7 @@ impl Slots {
     }
 
     pub(super) fn release_all(&mut self) {
-        // From the top, so that the lowest indices are used first afterwards.
+        // Go from the highest index down, so that the lowest indices are used first afterwards.
         for index in (0..self.slots.len()).rev() {
             if self.slots[index].table != Self::NO_TABLE {
                 self.release(index as u32);
@@ -253,7 +257,8 @@ impl Slots {
         }
     }
 
-    /// Records a change to some slots. It is out of line, so that a space with no record does not pay for its registers.
+    /// Records a change to some slots. This is not inlined, so that it adds no register pressure to
+    /// callers in a space that has no change record.
     #[cold]
     #[inline(never)]
     fn touch(&mut self, indices: Range<usize>) {
@@ -283,7 +288,7 @@ impl Slots {
         self.record.get().expect("it was just made")
     }
 
-    /// Gives the slots their record, and each dirty page a new version.
+    /// Creates the slots' change record if there is none, and gives each dirty page a new version.
     pub(super) fn issue_versions(&self, version: &mut NewVersion) -> &Record {
         let record = self.record.get_or_init(|| {
             let record = Record::new(self.slots.len());
@@ -302,7 +307,8 @@ impl Slots {
         (self.first_free, self.alive) = (source.first_free, source.alive);
     }
 
-    /// Becomes a copy of `source`, whose versions have been issued, by copying the pages whose versions differ.
+    /// Becomes a copy of `source` by copying the pages whose versions differ. Call `issue_versions`
+    /// on `source` first.
     pub(super) fn copy_pages_from(&mut self, source: &Self, now: &mut NewVersion) {
         let len = source.slots.len();
         if !self.issue_versions(now).covers(len) {
@@ -321,8 +327,9 @@ impl Slots {
         (self.first_free, self.alive) = (source.first_free, source.alive);
     }
 
-    /// A hash of where each living entity is, and of the handles that will be issued next. With `by_versions`,
-    /// which must have been issued, it reads only the pages that have changed since they were last hashed.
+    /// A hash of where each living entity is, and of the handles that will be issued next. With
+    /// `by_versions`, it reads only the pages that have changed since they were last hashed. The
+    /// caller must then have called `issue_versions` since the last write.
     pub(crate) fn hash(&self, by_versions: bool) -> u64 {
         let mut bytes = [[0; 8]; PAGE];
         let hash_page = |indices: Range<usize>| {
@@ -361,7 +368,8 @@ impl Slots {
 /// What a save needs to write slots, and a load to put them back.
 #[cfg(feature = "save")]
 impl Slots {
-    /// A slot that a load has not met yet. No other has a table and generation 0.
+    /// Marks a slot that a load has not filled yet. No other slot has both a table and generation
+    /// 0.
     const UNCLAIMED: Slot = Slot { row: 0, table: 0, generation: 0 };
 
     /// How many slots there are, alive or not.

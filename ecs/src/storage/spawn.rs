@@ -43,7 +43,8 @@ impl Storage {
         entity
     }
 
-    /// Appends to the bundle's table. If `bundles` panics, those that it gave are spawned.
+    /// Appends to the bundle's table. If `bundles` panics, the bundles that it has already yielded
+    /// are spawned.
     #[inline]
     pub(crate) fn spawn_batch<B: Bundle>(&mut self, mut bundles: impl Iterator<Item = B>) {
         let number = self.table_of::<B>();
@@ -67,7 +68,8 @@ impl Storage {
         }
     }
 
-    /// Makes a bundle's sparse columns ahead of a batch, so that they are indexed even if it panics.
+    /// Makes a bundle's sparse columns ahead of a batch, so that the columns are indexed even if
+    /// the batch panics.
     #[inline(always)]
     fn open_sparse_columns<B: Bundle>(&mut self, number: usize) {
         if B::SPARSE {
@@ -159,7 +161,7 @@ impl Storage {
         for &(ty, values) in columns {
             let descriptor = ty.descriptor();
             let size = descriptor.layout.size();
-            // SAFETY: the caller's contract, and it is given vacant cells of the type.
+            // SAFETY: the caller's contract, and this closure is given vacant cells of the type.
             let write = |to: *mut u8, first: usize, count| unsafe {
                 match descriptor.default.filter(|_| values.is_null()) {
                     Some(default) => default(descriptor, to, count),
@@ -173,7 +175,8 @@ impl Storage {
             let column = table.sparse_column_mut(ty);
             for new in 0..count {
                 write(column.reserve(start + new), new, 1);
-                // SAFETY: the value is written, and a new row had no bit.
+                // SAFETY: the value is written, and the column did not yet count this new row as
+                // having one.
                 unsafe { column.admit(start + new, [now; 2]) };
             }
         }
@@ -195,7 +198,8 @@ impl Storage {
         self.slots.entity(self.tables[table].indices()[row])
     }
 
-    /// As [`Self::spawn_moved`], for one entity, without the set-up that pays only for many.
+    /// As [`Self::spawn_moved`], for one entity, without the set-up that is only worthwhile for a
+    /// batch.
     ///
     /// # Safety
     /// The types differ, and none is sparse. Each pointer is to a value of its type.
@@ -231,7 +235,7 @@ impl Storage {
         self.slots.check_room(1);
         table.reserve(1);
         table.sparse.iter_mut().for_each(|sparse| sparse.copy_row(at.row, row, self.tick));
-        // SAFETY: the row exists, and every value of the next free one is written.
+        // SAFETY: the row exists, and every value of the next free row is written.
         unsafe {
             for column in &table.archetype().columns {
                 let (from, to) = (table.cell(column.lane, at.row), table.cell(column.lane, row));
@@ -242,8 +246,9 @@ impl Storage {
     }
 }
 
-/// A table in which rows are being built. If a panic leaves them unfinished, their sparse values are
-/// leaked like the others, and do not pass to the next entities that are given those rows.
+/// A table in which rows are being built. If a panic leaves them unfinished, their sparse values
+/// are leaked like their dense values, and do not pass to the next entities that are given those
+/// rows.
 struct Unfinished<'a>(&'a mut Table);
 
 impl Drop for Unfinished<'_> {
@@ -275,8 +280,8 @@ pub(super) unsafe fn adopt_row(
     entity
 }
 
-/// Makes entities of the rows from a table's `len` to `end` when dropped, also by a panic.
-/// Whoever raises `end` has initialised those rows' values, within the capacity.
+/// Makes entities of the rows from a table's `len` to `end` when dropped, even during a panic. Code
+/// that increases `end` must have initialised those rows' values, within the capacity.
 struct NewRows<'a> {
     slots: &'a mut Slots,
     table: &'a mut Table,

@@ -38,11 +38,12 @@ pub struct Table {
     pub(super) sparse: Option<Box<SparseColumns>>,
     /// The tick at which rows last came, went or moved.
     pub(super) reshaped: u64,
-    /// The [clock](super::record::clock)'s reading when it last took the place of a table with other contents,
-    /// in a way that its records do not show. It is not state.
+    /// The [clock](super::record::clock)'s reading when this table last replaced a table with other
+    /// contents, as in a restore, without its change records showing the difference. This field is
+    /// not part of the simulated state.
     pub(super) replaced: u64,
     pub(super) pages: OnceBox<Pages>,
-    /// For each tracked component of the archetype.
+    /// One span of ticks for each tracked component of the archetype.
     pub(super) spans: Box<[TickSpan]>,
 }
 
@@ -106,7 +107,8 @@ impl Table {
         self.sparse.as_mut()?.get_mut(ty.id())
     }
 
-    /// The sparse types that one row has, by rank.
+    /// The sparse types that one row has, sorted by [`ComponentType::rank`], which gives the same
+    /// order in every run.
     pub(crate) fn sparse_types(&self, row: usize) -> impl Iterator<Item = ComponentType> + Clone {
         self.sparse_columns().iter().filter(move |column| column.has(row)).map(SparseColumn::ty)
     }
@@ -131,13 +133,15 @@ impl Table {
         }
     }
 
-    /// The [bits](Archetype::bit) of the types of which it may have values, sparse ones included.
+    /// The [bits](Archetype::bit) of the types of which the table may have values, sparse ones
+    /// included.
     #[inline(always)]
     pub(crate) fn signature(&self) -> u64 {
         self.archetype().signature | self.sparse.as_ref().map_or(0, |sparse| sparse.signature)
     }
 
-    /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
+    /// Whether rows can be added and removed with no bookkeeping. That holds if no type in the
+    /// table is tracked or *managed* (maintained by the space itself, as parents and names are).
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
         self.archetype().plain && !self.sparse.as_ref().is_some_and(|sparse| sparse.tracked)
@@ -210,12 +214,13 @@ impl Table {
         dense.chain(self.sparse_columns().iter().flat_map(move |column| column.runs(rows.clone())))
     }
 
-    /// Starts to load the beginning of the block, which in a small table is all of it.
+    /// Prefetches the beginning of the block, which in a small table is the whole block.
     pub(super) fn prefetch_rows(&self) {
         prefetch(self.block.lane(0));
     }
 
-    /// Adds its spans of ticks and, if it has rows, the first `most` bytes of its block.
+    /// Adds the table's memory to `trail`, a list of cache lines to prefetch before the next step:
+    /// the tick spans and, if there are rows, the first `most` bytes of the block.
     pub(crate) fn lay_trail(&self, most: usize, trail: &mut Trail) {
         trail.add(&*self.spans);
         if self.len > 0 {
@@ -323,7 +328,7 @@ impl Table {
         self.unpoison(self.len..self.len + additional);
     }
 
-    /// Makes room for at least one row, and returns for how many there is room. `hint` comes from a
+    /// Makes room for at least one row, and returns how many more rows now fit. `hint` comes from a
     /// user's iterator and may be far too large, so failing to follow it is no error.
     #[inline]
     pub(super) fn make_room(&mut self, hint: usize) -> usize {
@@ -334,12 +339,14 @@ impl Table {
         self.capacity() - self.len
     }
 
-    /// Moves to a block with room for `additional` more rows, if there is one to be had.
+    /// Moves to a block with room for `additional` more rows, and returns false if none can be
+    /// allocated.
     #[cold]
     pub(super) fn grow(&mut self, additional: usize) -> bool {
         let archetype = self.archetype();
         let rows = self.len.saturating_add(additional);
-        // Where memory is short it grows by less, but never by so little as to copy for each row.
+        // If doubling fails, grow by an eighth. Much smaller steps would copy the table for every
+        // new row.
         let larger_by = |more| Block::new(archetype, rows.max(self.capacity() + more));
         let block = larger_by(self.capacity()).or_else(|| larger_by(self.capacity() / 8));
         let Some(block) = block else { return false };
@@ -375,8 +382,9 @@ impl Table {
         self.len == 0 && source.block.suits(self.archetype())
     }
 
-    /// Takes the block of a table that has only more components, or only fewer, and leaves that empty.
-    /// The first `rows` rows of the lanes that both have are kept, but not counted. Nothing is dropped.
+    /// Takes the block of a table that has only more components, or only fewer, and leaves `source`
+    /// empty. The first `rows` rows of the lanes that both tables have are kept, but not counted in
+    /// `len`. Nothing is dropped.
     pub(super) fn take_block(&mut self, source: &mut Self, rows: usize) {
         assert!(self.len == 0);
         let empty = Block::empty(source.archetype());
@@ -483,8 +491,9 @@ impl Table {
         panic.resume();
     }
 
-    /// Replaces the entities inside the components of some rows. A panic skips no other column,
-    /// since one may be the parents'. Neither does an error.
+    /// Replaces the entity handles inside the components of some rows. After a panic or an error in
+    /// one column, the other columns are still remapped: one of them may be `Parent`, and skipping
+    /// it would leave stale handles in the tree.
     pub(crate) fn remap(&mut self, rows: Range<usize>, map: &mut Mapper<'_>) -> Result<(), Error> {
         let (mut panic, mut result) = (HeldPanic::default(), Ok(()));
         for Run { ty, values, count, row } in self.runs(rows) {
@@ -505,7 +514,9 @@ impl Table {
         result
     }
 
-    /// Fails if replacing the handles that `changes` picks would lose data of some rows.
+    /// Fails if replacing the handles that `changes` picks would lose data in these rows. Replacing
+    /// a handle can mean rebuilding part of a value through serde, which would lose the fields that
+    /// serde skips.
     pub(crate) fn check_remap(
         &mut self,
         rows: Range<usize>,
@@ -555,8 +566,9 @@ impl Table {
         }
     }
 
-    /// The sum of `hash` over the pages of the column of a type. With `by_versions`, which must have been issued,
-    /// it is called only for the pages that may have changed since it was last called for them.
+    /// The sum of `hash` over the pages of the column of a type. With `by_versions`, hashes are
+    /// cached, and `hash` is called only for the pages that may have changed since they were last
+    /// hashed. The caller must then have called `issue_versions` since the last write.
     pub(crate) fn sum_of_page_hashes(
         &self,
         ty: ComponentType,

@@ -66,8 +66,9 @@ impl Canvases {
 pub(super) struct Canvas {
     samples: TextureView,
     depth: TextureView,
-    /// Replaces `depth` in a view that shares its depth buffer with an engine. Not every GPU can
-    /// read a multisampled depth texture, so this is created only for such a view.
+    /// Replaces `depth` in a view that shares its depth buffer with the host application's own
+    /// renderer. Not every GPU can read a multisampled depth texture, so this is created only for
+    /// such a view.
     readable_depth: Option<TextureView>,
     /// The multisample resolve target.
     pub layer: Layer,
