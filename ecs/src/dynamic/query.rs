@@ -223,7 +223,7 @@ impl DynamicQuery {
     #[inline]
     pub fn claim_name(&self, space: &mut Space) -> Result<(), Error> {
         let Some(reader) = &self.reader else { return Ok(()) };
-        let claims = &mut space.extras().claims;
+        let claims = &mut space.extras().outsiders.get_or_insert_default().claims;
         let place = reader.find_in(claims, |(label, ..)| label);
         if place.is_ok_and(|position| ptr::eq(claims[position].1.as_ptr(), &*self.cursor_hint)) {
             return Ok(());

@@ -19,13 +19,14 @@ pub(crate) type Followers = Vec<Weak<dyn Follower>>;
 
 impl Space {
     pub(crate) fn add_follower<T: Follower>(&mut self, follower: &Arc<T>) {
-        let followers = &mut self.extras().followers;
+        let followers = &mut self.extras().outsiders.get_or_insert_default().followers;
         followers.retain(|follower| follower.strong_count() > 0);
         followers.push(Arc::downgrade(follower) as Weak<dyn Follower>);
     }
 
     fn all_followers(&self) -> impl Iterator<Item = Arc<dyn Follower>> {
-        self.extras.iter().flat_map(|extras| &extras.followers).filter_map(Weak::upgrade)
+        let outsiders = self.extras.iter().flat_map(|extras| &extras.outsiders);
+        outsiders.flat_map(|outsiders| &outsiders.followers).filter_map(Weak::upgrade)
     }
 
     pub(crate) fn followers<T: Follower>(&self) -> impl Iterator<Item = Arc<T>> {

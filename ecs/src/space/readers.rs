@@ -118,7 +118,9 @@ impl Space {
         let Some(extras) = &mut self.extras else { return false };
         let label = Label::new(label);
         self.storage.forget_missed(&label);
-        extras.claims.retain(|(other, ..)| *other != label);
+        if let Some(outsiders) = &mut extras.outsiders {
+            outsiders.claims.retain(|(other, ..)| *other != label);
+        }
         let mut known =
             extras.simulated.cursors.extract_if(.., |(other, _)| *other == label).count() > 0;
         for subscription in &mut extras.simulated.subscriptions {

@@ -80,9 +80,8 @@ pub(crate) struct Extras {
     /// calls them.
     pub dormant: Option<Arc<Callbacks>>,
 
-    /// Neither copied nor saved.
-    #[cfg(feature = "replicate")]
-    pub followers: super::followers::Followers,
+    /// Neither copied nor saved. Few spaces have any, so they are behind a pointer of their own.
+    pub outsiders: Option<Box<Outsiders>>,
 
     // Only for the operations under way, and neither copied nor saved.
     /// What hooks and aimed events have left to do once the current operation is over.
@@ -94,13 +93,20 @@ pub(crate) struct Extras {
     pub unkept_problems: u64,
     /// Whether the queue is being drained.
     pub running_deferred: bool,
+    /// How many actions are under way.
+    pub call_depth: u8,
+}
+
+/// Weak references to things outside a space that follow it.
+#[derive(Default)]
+pub(crate) struct Outsiders {
+    #[cfg(feature = "replicate")]
+    pub followers: super::followers::Followers,
     /// The names claimed by queries that were built at run time and have change filters, in the
     /// order of [`Label::find_in`]. Two queries with one name would hide changes from each other,
     /// so the second is refused. Each entry has the name, a weak pointer that shows whether the
     /// query still exists, and a hash of the types that the query watches.
     pub claims: Vec<(Label, Weak<AtomicUsize>, u64)>,
-    /// How many actions are under way.
-    pub call_depth: u8,
 }
 
 /// What decides a space's future, besides its storage and its resources.
