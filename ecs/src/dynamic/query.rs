@@ -25,9 +25,6 @@ pub enum Usage {
     Read,
     /// As `&mut T`.
     Write,
-    /// As [`Mut<T>`](crate::Mut): a row of a tracked type counts as changed only once it is passed to
-    /// [`get_mut`](super::get_mut).
-    WriteUnmarked,
     /// As `Option<&T>`.
     ReadIfPresent,
     /// As `Option<&mut T>`.
@@ -40,6 +37,9 @@ pub enum Usage {
     Added,
     /// As [`Changed`](crate::Changed).
     Changed,
+    /// As [`Mut<T>`](crate::Mut): a row of a tracked type counts as changed only once it is passed to
+    /// [`get_mut`](super::get_mut).
+    WriteUnmarked,
 }
 
 impl Usage {

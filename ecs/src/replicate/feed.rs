@@ -22,7 +22,7 @@ use crate::{AnyComponent, Component, Entity, Space, Value};
 /// The most that a client's requests may take while they wait to be taken. Each counts as at least 64 bytes.
 const MOST_WAITING_BYTES: usize = 1 << 17;
 
-type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send>;
+type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send + Sync>;
 
 /// The server's end of one client's connection.
 ///
@@ -144,7 +144,10 @@ impl Feed {
 
     /// Like [`watch`](Self::watch), with a function that lists the entities at each update. `spaces_spatial::within`
     /// makes one for a radius.
-    pub fn watch_by(&mut self, choose: impl FnMut(&mut Space, &mut Vec<Entity>) + Send + 'static) {
+    pub fn watch_by(
+        &mut self,
+        choose: impl FnMut(&mut Space, &mut Vec<Entity>) + Send + Sync + 'static,
+    ) {
         self.chooser = Some(Box::new(choose));
     }
 

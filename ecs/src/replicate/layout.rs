@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{Result, ensure};
 use crate::Value;
 use crate::codec::{Input, put};
+use crate::value::AXES;
 
 /// The fields of a value must fit a 64-bit mask.
 pub(super) const MOST_FIELDS: usize = 64;
@@ -136,7 +137,7 @@ impl<'a> Steps<'a> {
     }
 
     fn item(&self, position: usize) -> Self {
-        self.enter(|first| first.parse() == Ok(position))
+        self.enter(|first| first.parse() == Ok(position) || AXES.get(position) == Some(&first))
     }
 
     /// Rounds the quantised floats of a value, so that the client gets the same numbers whatever the layout.

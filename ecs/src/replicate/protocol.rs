@@ -243,8 +243,10 @@ impl Protocol {
             return refuse(format!("a step of {step} is not possible"));
         }
         let field = path.split('.').next().unwrap_or_default();
-        if let Some(known) =
-            ty.field_names().filter(|known| !field.is_empty() && !known.contains(&field))
+        let is_name = !field.is_empty() && field.parse::<usize>().is_err();
+        if is_name
+            && let Some(known) = ty.field_names()
+            && !known.contains(&field)
         {
             return refuse(format!(
                 "it has no field {field:?}{}",

@@ -22,7 +22,7 @@ use crate::scene::Found;
 pub fn within(
     centre: Entity,
     radius: f32,
-) -> impl FnMut(&mut Space, &mut Vec<Entity>) + Send + 'static {
+) -> impl FnMut(&mut Space, &mut Vec<Entity>) + Send + Sync + 'static {
     let mut found = Found::new();
     move |space, entities| {
         update_index(space);

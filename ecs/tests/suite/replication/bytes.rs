@@ -84,7 +84,7 @@ fn numbers_of_every_kind_arrive_as_they_are() {
             height_only: [f32; 3],
         }
     }
-    for path in ["rough", "height_only.1"] {
+    for path in ["rough", "height_only.1", "height_only.y"] {
         let protocol =
             Protocol::new(&Types::new().with::<Numbers>()).unwrap().quantise::<Numbers>(path, 0.5);
         let (mut server, mut link, mut luck) =
