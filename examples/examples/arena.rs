@@ -122,7 +122,10 @@ fn obey(space: &mut Space, player: &mut Player) -> Result<()> {
     player.feed.apply_input(space);
     player.is_ready |= !player.feed.take::<Ready>().is_empty();
     for Attack(target) in player.feed.take() {
-        let Some(hero) = player.hero.filter(|_| space.has::<Ghoul>(target)) else { continue };
+        let Some(hero) = player.hero else { continue };
+        if !space.has::<Ghoul>(target) {
+            continue;
+        }
         if space
             .get::<Transform>(hero)?
             .translation

@@ -172,8 +172,8 @@ impl<'a> Placing<'a> {
         let job = self.jobs.entry(index).or_default();
         // After a restore, the handle may have been issued again for an entity of the client's own.
         let is_trusted = since.is_some() || self.space.has::<Replicated>(shown.entity);
-        let Some((table, row)) = self.space.storage.find_row(shown.entity).filter(|_| is_trusted)
-        else {
+        let found = if is_trusted { self.space.storage.find_row(shown.entity) } else { None };
+        let Some((table, row)) = found else {
             if self.placement.indices.get(&shown.entity.index) == Some(&index) {
                 self.placement.indices.remove(&shown.entity.index);
             }
@@ -181,9 +181,10 @@ impl<'a> Placing<'a> {
             return;
         };
         let is_written = |ty: ComponentType| {
-            let ticks = table
-                .ticks_of(ty.id(), ty.is_sparse())
-                .filter(|_| self.space.has_type(shown.entity, ty));
+            if !self.space.has_type(shown.entity, ty) {
+                return true;
+            }
+            let ticks = table.ticks_of(ty.id(), ty.is_sparse());
             since.zip(ticks).is_none_or(|(since, ticks)| ticks.of_row(row)[Ticks::CHANGED] > since)
         };
         for part in &shown.state.parts {
@@ -332,8 +333,10 @@ impl<'a> Placing<'a> {
             return;
         }
         self.space.call_hooks_of(When::Removing, &self.doomed, Cause::Despawn);
-        for (&index, job) in self.jobs.iter().filter(|(_, job)| !job.is_new) {
-            let Some(shown) = self.room.shown(index).filter(|_| index != RESOURCES) else {
+        for (&index, job) in
+            self.jobs.iter().filter(|&(&index, job)| !job.is_new && index != RESOURCES)
+        {
+            let Some(shown) = self.room.shown(index) else {
                 continue;
             };
             let (lost, entity) = (self.surplus(shown), shown.entity);

@@ -75,7 +75,9 @@ impl Inputs {
         space: &mut Space,
         owned: &[(Entity, u64)],
     ) {
-        if let Some(last) = self.kept.back().filter(|_| !owned.is_empty()) {
+        if !owned.is_empty()
+            && let Some(last) = self.kept.back()
+        {
             predictor.step(space, owned, last);
         }
     }

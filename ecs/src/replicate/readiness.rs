@@ -60,7 +60,9 @@ impl Check<'_> {
             self.need_children_to_leave(index);
         }
         let Some(state) = slot.newest() else { return };
-        if let Some(parent) = state.parent.filter(|_| changes_parent(slot)) {
+        if let Some(parent) = state.parent
+            && changes_parent(slot)
+        {
             self.need_entity(index, parent);
             self.movers.push(index);
         }

@@ -310,11 +310,10 @@ fn deliver(event: Message, placing: &mut Placing<'_>) {
     };
     let is_of_this_room = event.context.room == placing.room.first_packet;
     let find = |handle| {
-        placing
-            .room
-            .counterpart(handle)
-            .or(placing.departed.get(&handle).copied())
-            .filter(|_| is_of_this_room)
+        if !is_of_this_room {
+            return None;
+        }
+        placing.room.counterpart(handle).or(placing.departed.get(&handle).copied())
     };
     match localise(ty, event.value, find) {
         Ok(event) => placing.space.open_channel(Topic::Events(ty)).send_any(event),

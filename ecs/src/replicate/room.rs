@@ -311,7 +311,7 @@ impl Reader<'_, '_> {
                 PartKind::Extras => self.extras(payload)?,
             }
             if is_last {
-                return Ok(shape.filter(|_| is_first));
+                return Ok(if is_first { shape } else { None });
             }
             is_first = false;
         }

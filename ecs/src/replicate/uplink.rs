@@ -102,7 +102,10 @@ impl Uplink {
             self.newest = (number, moment.step);
             let is_unbroken = flags & IS_FIRST != 0 || number == self.unbroken;
             self.unbroken = if is_unbroken { number + 1 } else { 0 };
-            if let Some(room) = self.room.as_mut().filter(|_| is_unbroken && flags & IS_LAST != 0) {
+            if is_unbroken
+                && flags & IS_LAST != 0
+                && let Some(room) = &mut self.room
+            {
                 room.settled_step = moment.step;
             }
         }

@@ -170,7 +170,11 @@ impl Placing<'_> {
         }
         let mut components =
             self.decode(index, job, |placing, ty| !placing.space.has_type(entity, ty));
-        components.extend(self.ownership(index).filter(|_| !self.space.has::<Owned>(entity)));
+        if let Some(mark) = self.ownership(index)
+            && !self.space.has::<Owned>(entity)
+        {
+            components.push(mark);
+        }
         components.extend(self.required_by(&components, |ty| self.space.has_type(entity, ty)));
         for component in components {
             let (at, ty) = (self.space.storage.find(entity).expect("it is alive"), component.ty());
@@ -247,7 +251,10 @@ impl Placing<'_> {
             (Some(old), None) if space.has::<Replicated>(old) => space.remove_parent(entity)?,
             _ => {}
         }
-        name.filter(|_| is_renamed).map_or(Ok(()), |name| space.set_name(entity, name))
+        if is_renamed && let Some(name) = name {
+            space.set_name(entity, name)?;
+        }
+        Ok(())
     }
 
     /// Sorts the replicated children of an entity by rank. The client's own children keep their positions.

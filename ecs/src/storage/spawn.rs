@@ -188,7 +188,7 @@ impl Storage {
     #[cfg(feature = "replicate")]
     pub(crate) fn spawn_any(&mut self, components: Vec<AnyComponent>) -> Entity {
         let columns = smallvec::SmallVec::<[_; 8]>::from_iter(
-            components.iter().map(|it| (it.ty(), it.as_ptr())),
+            components.iter().map(|component| (component.ty(), component.as_ptr())),
         );
         let is_first = |at: usize| columns[..at].iter().all(|(ty, _)| *ty != columns[at].0);
         assert!((0..columns.len()).all(is_first), "an entity has one component of a type");

@@ -265,3 +265,42 @@ fn a_long_chain_arrives_from_either_end() {
         assert_eq!(link.client.descendants(link.twin(chain[0])).unwrap().count(), 2999);
     }
 }
+
+#[test]
+fn the_clients_own_entities_keep_their_names_and_die_with_their_parents() {
+    let (mut server, mut link) = connected();
+    let [camera, glow] = [(); 2].map(|()| link.client.spawn(()));
+    link.client.set_name(camera, "eye").unwrap();
+    let beholder = server.spawn(kind("beholder"));
+    server.set_name(beholder, "eye").unwrap();
+    link.settle(&mut server);
+    assert_eq!(
+        (link.kinds(), link.client.find("/eye").unwrap()),
+        (vec!["beholder".into()], camera)
+    );
+    assert_eq!(link.client.take_problems().len(), 1);
+
+    link.client.set_parent(glow, link.twin(beholder)).unwrap();
+    server.despawn(beholder).unwrap();
+    link.settle(&mut server);
+    assert_eq!([camera, glow].map(|entity| link.client.contains(entity)), [true, false]);
+}
+
+#[test]
+fn a_client_catches_up_after_a_hook_has_panicked() {
+    let (mut server, mut link) = connected();
+    let has_panicked = std::sync::atomic::AtomicBool::new(false);
+    link.client.on_remove::<Kind>(move |_| {
+        assert!(has_panicked.swap(true, std::sync::atomic::Ordering::Relaxed))
+    });
+    let troll = server.spawn(kind("troll"));
+    link.settle(&mut server);
+    server.despawn(troll).unwrap();
+    server.spawn(kind("chest"));
+    assert!(
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| link.step(&mut server))).is_err()
+    );
+    link.settle(&mut server);
+    assert_eq!(link.kinds(), ["chest"]);
+    link.client.validate();
+}
