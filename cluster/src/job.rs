@@ -53,6 +53,10 @@ impl Call {
 /// dropped, on whichever thread.
 ///
 /// A panic that unwinds past a `Job` ends the whole job at once.
+///
+/// The cluster talks on a communicator of its own, so your program may use MPI too, from [`Job::join`] until the
+/// last clone of the job is dropped. MPI is started with `MPI_THREAD_SERIALIZED`, so your calls must not overlap the
+/// cluster's.
 #[derive(Clone)]
 pub struct Job {
     rank: usize,
@@ -76,6 +80,8 @@ impl Job {
     ///
     /// It fails if the launcher's environment variables indicate other tasks that MPI does not know of. Each task
     /// would otherwise do the whole job by itself.
+    ///
+    /// The error names the variable, such as `PMI_SIZE` or `SLURM_PROCID`.
     pub fn join() -> Result<Self, Error> {
         match Launch::of_this_process() {
             Launch::Direct => Ok(Self::alone()),

@@ -1,4 +1,6 @@
 //! The glTF importer. The input is a whole `.glb`, or its JSON and its buffer parted by a zero.
+//!
+//! Each file must be refused, or else spawn and cull. It may be plain or compressed.
 #![no_main]
 
 #[expect(dead_code, reason = "the tests use more of it")]

@@ -1,4 +1,6 @@
 //! Operations on several spaces, against the model of the property test.
+//!
+//! The operations run on three spaces, and on a server with a client. All must agree with their models.
 #![no_main]
 
 #[path = "../../ecs/tests/suite/model/mod.rs"]

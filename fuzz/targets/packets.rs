@@ -1,5 +1,7 @@
 //! A feed and a replica. The input's first byte says which packet of a game it replaces, in either direction. It
 //! keeps that packet's tag, and its check is made right.
+//!
+//! The server must keep to its budget, and the client's space must pass validation.
 #![no_main]
 
 use serde::{Deserialize, Serialize};

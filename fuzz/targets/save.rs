@@ -1,4 +1,6 @@
 //! The save loader, past its checksum. Whatever loads must be sound, save again, and run.
+//!
+//! The space that it gives must also pass validation, and get a spatial index.
 #![no_main]
 
 use std::collections::BTreeMap;

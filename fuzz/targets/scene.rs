@@ -1,4 +1,6 @@
 //! The scene loader. The input is two files, parted by a form feed.
+//!
+//! The files must be refused, or else spawn and reload.
 #![no_main]
 
 use std::collections::BTreeMap;

@@ -1,4 +1,6 @@
 //! The boundary between scripts and the space. The input chooses the calls and their arguments.
+//!
+//! Nothing may panic, the space must pass validation, and a fork must replay the calls with the same result.
 #![no_main]
 
 #[path = "../../ecs/tests/suite/script/boundary.rs"]

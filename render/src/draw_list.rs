@@ -77,6 +77,11 @@ pub struct Draw {
 
 /// Instances, and the draws that show them, in the order to issue them.
 ///
+/// To draw a list yourself, upload [`instances`](Self::instances) as it is; `Instance` and `Vertex` document their
+/// layouts. Each [`Draw`] names a mesh, a material and a range of the instances. Front faces wind counter-clockwise,
+/// or clockwise if the draw is `mirrored`. `Camera::view_projection` gives depth from 1 at the near plane to 0 at
+/// the far one, so clear depth to 0 and test with greater-or-equal.
+///
 /// ```
 /// # use spaces_render::{DrawList, Model, glam::Affine3A};
 /// let mut list = DrawList::new();

@@ -100,6 +100,11 @@ impl Maps {
 }
 
 /// A texture, and how it lies on a surface.
+///
+/// Each map has its own transform, and follows the first or the second texture coordinates. A mesh keeps the second,
+/// and its tangents, in `VertexExtra`s beside its vertices. A normal-mapped glTF mesh that has no tangents gets
+/// MikkTSpace ones. Any other mesh without tangents takes them from the slope of its texture coordinates on screen.
+/// Filtering and wrapping belong to the `Texture`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Map {

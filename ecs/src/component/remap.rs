@@ -30,6 +30,22 @@ pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 /// be found. The derive is faster than serde too. For a type whose entities the derive cannot
 /// reach, implement the trait by hand.
 ///
+/// When a relation loses a target, the innermost collection or `Option` around the handle decides what is left:
+///
+/// | The handle is in | Result |
+/// |---|---|
+/// | A list, boxed slice, queue, set or map, as a key or a value | The item is removed. If it is a tuple or a struct, its other targets go with it. |
+/// | An `Option` | It becomes `None`, so a `Vec<Option<Entity>>` keeps its length. |
+/// | Neither: a field or a fixed array, or anywhere in a type that implements this trait by hand | It becomes `Entity::DANGLING`. |
+///
+/// An item whose handle is `Entity::DANGLING` stays, unless it is nothing but that handle.
+///
+/// Losing a target costs one lookup in a `HashSet` or `BTreeSet` of handles, or among the keys of a map to small
+/// plain values. Any other value is walked once for each operation, however many targets it loses. One operation is
+/// a `despawn` with all that it takes along, a `despawn_all` or a `transfer_batch`. So is a sequence of commands
+/// that only despawn, spawn and insert, as long as none involves a hook, adds a relation, or adds a type that
+/// requires another.
+///
 /// ```
 /// use spaces_ecs::{Component, Entity, MapEntities, Space};
 ///

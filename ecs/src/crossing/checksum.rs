@@ -59,6 +59,9 @@ impl Space {
     /// system has yet to see. Values are hashed through `Serialize`. A type that lacks it is an
     /// error, unless the type is marked `derived`. The space's name and the fields that serde skips
     /// are left out. Another version of this library may give another number.
+    ///
+    /// It also ignores derived values, which other space a handle points into, and the bits of a NaN. It ignores the
+    /// order of maps, and of lists in a flattened enum, which serde cannot tell from hash sets.
     pub fn checksum(&self) -> Result<u64, Error> {
         let mut sum = 0_u64;
         for &part in Part::ALL {

@@ -44,6 +44,9 @@ impl Spaces {
     ///
     /// A space is skipped if neither collection has borrowed it mutably since one was last copied
     /// from the other, as is the case for a paused space.
+    ///
+    /// A space is never skipped if it has a derived type, or a type that might hold a lock or an atomic: see
+    /// [`Space::restore`].
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         let mut unchecked = fork.entries.iter().filter(|entry| entry.version().is_none());
         unchecked.try_for_each(|entry| entry.space.check_copy())?;

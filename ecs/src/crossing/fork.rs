@@ -63,6 +63,16 @@ impl Space {
     /// Only the pages of 256 rows in which the two may differ are copied, and hooks are called only
     /// for the entities in those pages. If the restore resets a derived component or resource,
     /// hooks are called for all entities, so that they can rebuild it.
+    ///
+    /// These are copied whole by each restore, and hashed whole by each checksum:
+    ///
+    /// | What | Why |
+    /// |---|---|
+    /// | A type with a field that is not made of `Copy` types, strings and standard collections | A lock or an atomic inside could change without a recorded write. To avoid the copy, make the type `tracked` and derive `PartialEq` for the field's type. |
+    /// | A derived type | A copy resets it. |
+    /// | A column that a query has written from end to end, or with a `for` loop | Recording each page would slow the loop. Write single rows with `get_mut` or `Mut<T>`. |
+    /// | Resources, waiting events and the outbox | They are not cut into pages. |
+    /// | A space of fewer than 64 entities | That is quicker than keeping a record. |
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });

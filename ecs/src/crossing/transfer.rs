@@ -66,6 +66,9 @@ impl Space {
     /// [`Entity::DANGLING`]. Entities that a relation [binds](crate::TargetDeath::Despawn) to them move too.
     /// The entity arrives with no parent. Fails if its name is taken, or if a handle
     /// [cannot be replaced](Error::NotRemapped) without a loss.
+    ///
+    /// Map keys whose entities stay behind each get a distinct dangling handle, so no entry is lost. A handle that
+    /// only serde can find, in a type with `Serialize` but no `Deserialize`, cannot be replaced, and is reported.
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
         match self.release_alone(entity, Some(to))? {
             Some(at) => Ok(to.take_in_alone(&mut self.storage, entity, at)),

@@ -22,6 +22,22 @@ use parking_lot::RwLock;
 
 /// A folder of scene files and scripts, and the prefabs and types that they define.
 ///
+/// A load fails past any of these limits:
+///
+/// | Limit | Error |
+/// |---|---|
+/// | 64 MiB a scene or script, and 2 GiB a model or picture | `it is over 64 MiB` |
+/// | 10,000 files | `more than 10000 files are in use` |
+/// | 128 levels of elements | `elements are nested more than 128 deep` |
+/// | 128 levels, 4,000,000 entities or about 2 GiB in one expanded prefab or scene | `this expands to more than …` |
+/// | About 2 GiB of compiled definitions | `the definitions need over 2 GiB of memory` |
+/// | 4,096 types defined in files | `more than 4096 component types` |
+/// | 256 components an entity | `an entity has at most 256 components` |
+/// | A total of 50,000, where each different combination of components counts its size plus 4 | `there are too many different combinations of components` |
+/// | 1,024 attributes an element; 256 namespace prefixes a file | `more than …` |
+/// | No `<!ENTITY>` declarations | `XML entity declarations are not supported` |
+/// | 1,000 mistakes listed | `stopped after 1000 mistakes` |
+///
 /// ```no_run
 /// use spaces_ecs::prefab::Content;
 /// use spaces_ecs::{Space, Types};

@@ -86,6 +86,13 @@ impl Space {
 
     /// Changes the fields that `value` names, at any depth. Lists and maps are replaced whole.
     /// All else stays as it is, including what serde skips. If that is not possible, the patch fails.
+    ///
+    /// The library detects skipped fields through `PartialEq`, `Debug` and a struct's size. If a type behind a
+    /// pointer has neither trait, a patch or a transfer silently resets a skipped field that is in an enum, in a
+    /// flattened field or in a struct's padding.
+    ///
+    /// [`read`](Self::read) includes `skip_deserializing` fields, and a patch ignores them. Where no current or
+    /// default value shows that the type has such a field, as in a migration, the field is refused as unknown.
     pub fn patch(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
         self.change(entity, ty, |mut component| component.patch(value, Skipped::MustKeep))
     }
@@ -105,6 +112,10 @@ impl Space {
     }
 
     /// Replaces one field, and leaves the others as they are.
+    ///
+    /// It normally assigns directly. For a private field of a public type, or under serde attributes such as
+    /// `try_from`, `with` or `flatten`, it deserializes the whole type, which is slower and checks the type's
+    /// invariants.
     #[inline]
     pub fn write_field(
         &mut self,

@@ -20,6 +20,10 @@ use crate::value::{Value, ValueError};
 ///
 /// A load makes new spaces and touches no other, so it can run on any thread.
 ///
+/// To notice a field that was renamed without an alias, a load tries each dropped field under each new name, with
+/// two of its values, in up to 64 variants of a tagged enum. After 4,096 attempts for one type it fails with `too
+/// many fields have gone and come`; raise the type's version then. No test reaches that limit.
+///
 /// ```
 /// use serde::{Deserialize, Serialize};
 /// use spaces_ecs::save::{self, Loader};

@@ -163,6 +163,10 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     /// The fixed steps of a schedule are taken in the order of their times, and those of one time in the order of
     /// their systems. A second `every` puts this rate inside another.
     ///
+    /// A system without a rate runs once a frame, after the systems before it have taken all their steps. To keep
+    /// the steps in time order, later systems may have taken some of theirs by then too. If `after` or `before`
+    /// forbids that, the earlier systems' remaining steps wait instead.
+    ///
     /// ```
     /// # use spaces_ecs::prelude::*;
     /// fn spawn_rat(space: &mut Space) {
@@ -225,6 +229,14 @@ pub trait IntoSystem<Marker>: Convert<Marker> {
     /// Runs the system once whenever the space enters this [state](Self::in_state). While a condition or a missing
     /// resource holds the system back, the entry waits for it. The space remembers what it has entered, also in
     /// a save.
+    ///
+    /// - If an exit or an entry writes another state, that state is entered at once. A cycle of such changes goes
+    ///   round once a step.
+    /// - An exit's `in_state` may name the state that is being left, so a plug-in that is limited to a state still
+    ///   runs its exits.
+    /// - Each schedule sees how the state has changed since that schedule last ran. A new schedule inherits the
+    ///   entered state of one that no longer exists, as after a load. So moving or adding an `on_enter` function, or
+    ///   splitting a schedule, does not enter a loaded state again.
     #[track_caller]
     fn on_enter<S: Component + PartialEq>(self, state: S) -> System {
         self.convert().triggered_by(Arc::new(state), true)

@@ -28,6 +28,16 @@ pub(super) struct Machine(Option<Box<Vm>>);
 /// handlers of timers and of [broadcast](super::Scripts::broadcast) events,
 /// every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
 /// [reported](Space::report) as a [`ScriptError`](super::ScriptError), and stops that behaviour.
+///
+/// A reload that drops a script together with its entity does not call `on_despawn`.
+///
+/// Scripts give the same result at any thread count and after a rollback, unless they depend on one of these:
+///
+/// - The address of a table or a function, through `tostring` or the order of a table that has such keys.
+/// - When garbage is collected within a handler, which happens only if it allocates over a quarter of the memory
+///   limit. That empties its weak tables, and reorders a table that loses keys and gets them back.
+/// - Where exactly they run out of memory.
+/// - Between platforms, the last digits of `math.sin`, `math.pow` and the like, which are the C library's.
 pub fn run_scripts(space: &mut Space) {
     let routes = space.provided::<Arc<Config>>().cloned();
     let routes = routes.as_ref().map_or(&[][..], |config| &config.broadcast);

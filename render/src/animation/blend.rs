@@ -3,6 +3,9 @@
 //! No lane affects another, and no multiply is fused with an add. So a joint gets the same bits with any vector
 //! instructions, and whether it is posed with its whole skeleton or only with its ancestors. Nothing here may
 //! compute in a closure, which would be compiled without AVX2.
+//!
+//! The lanes are joints and not characters, so neighbouring characters need not share a skeleton or a clip. The SIMD
+//! types are those of `spaces-spatial`, which keeps the unsafe code in one place.
 
 use std::ops::Range;
 

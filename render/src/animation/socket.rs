@@ -16,6 +16,9 @@ use crate::level::rotation_of;
 /// collisions and its own children follow too. A transform cannot shear, so any shear of the joint is left out.
 /// Without a parent the entity stays as it is.
 ///
+/// Only the joint and its ancestors are posed for it. The result is bit-identical at any thread count and with any
+/// SIMD instructions.
+///
 /// ```
 /// # use spaces_ecs::Space;
 /// # use spaces_render::{Animator, Model, Socket};

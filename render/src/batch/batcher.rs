@@ -41,6 +41,9 @@ impl Batcher {
     ///
     /// It first calls [`update_index`](spaces_spatial::update_index) on each space, and changes
     /// nothing else. So what it finds is current even just after a delivery, a restore or a load.
+    ///
+    /// A space that is out of view costs one box test, if its index is up to date. Its tables are still read if it
+    /// has a `Light`, or a `Model` without `Bounds`.
     pub fn cull<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,

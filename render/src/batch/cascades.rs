@@ -3,6 +3,10 @@
 //! Each cascade covers a slice of the view frustum. Its size does not depend on where the camera
 //! looks, and it moves by whole texels, so shadows do not shimmer. A point is shaded by the first
 //! cascade that contains it.
+//!
+//! There are three cascades of 2,048² texels. They end at 14%, 40% and all of `shadow_distance`, or of the distance
+//! to the far plane if that is less. Shadows fade over the last fifth. The casters are found by a second query of
+//! the index.
 
 use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use spaces_spatial::{Aabb, Eye, Frustum, Plane};

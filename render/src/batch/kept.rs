@@ -4,6 +4,10 @@
 //! each table remembers the position of its instance in the list. That position is only a hint: the
 //! instance is compared with the row whenever the row is drawn. So an edit, a restore or a
 //! different order of spaces needs no cache invalidation.
+//!
+//! Change ticks could not replace that comparison, since they would miss a move of the parent or of the whole space.
+//!
+//! An instance in that list is *kept*. One that is uploaded for a single frame is *moving*.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

@@ -24,6 +24,19 @@ use crate::{
 /// What one view draws, frame after frame. Unlike a [`DrawList`], it has lights and shadows, and lets a
 /// renderer keep what stands still on the device. Keep one for each view, and show it with `View::of_stage`.
 ///
+/// [`changed_bytes`](Self::changed_bytes) and `Renderer::uploaded_bytes` count what a frame uploads:
+///
+/// | For | Bytes |
+/// |---|---|
+/// | A model that is drawn for the first time, has changed, or has just stopped changing | 52 |
+/// | Each model in a pass, if that pass's list of models has changed | 4 |
+/// | Any other model | 0 |
+///
+/// The stage clears the instances that it keeps, and uploads what is in view again, in two cases:
+///
+/// - It keeps more than 2.5 million, and more than 2¼ times as many as the frame draws.
+/// - It keeps eight times as many as the largest of 64 frames drew.
+///
 /// ```
 /// # use spaces_ecs::Space;
 /// # use spaces_render::{glam::{Affine3A, Vec3}, *};

@@ -80,6 +80,30 @@ pub struct Locator;
 /// Nodes whose names end in `-room`, `-bound`, `-portal` and `-spawn` make rooms, portals and
 /// locators. A file with no rooms is an ordinary model.
 ///
+/// These parts of glTF are imported:
+///
+/// - Meshes: triangles, lines and points in lists, strips, loops and fans; normals, tangents, vertex colours and two
+///   sets of texture coordinates; sparse and quantised data. A mesh with no normals is shaded flat, and one with a
+///   normal map but no tangents gets MikkTSpace ones. Lines and points are one pixel wide and unlit.
+/// - Materials: all of the core model with its samplers, and unlit, emissive strength, transmission and texture
+///   transforms. Specular-glossiness is approximated. A primitive with no material gets glTF's default, which is
+///   white, rough metal.
+/// - Matrices that shear: the node gets a copy of its mesh with the shear built in. If the node has GPU instances,
+///   they go below one unnamed child that does the shearing.
+///
+/// These are left out, each with a warning: directional lights, other scenes than the default, further colours and
+/// custom attributes, the morphing of colours and texture coordinates, and all other extensions. That holds even for
+/// a required extension, if it concerns only shading, animation or metadata. A required one that may hold geometry
+/// is refused by name.
+///
+/// | Limit | Past it |
+/// |---|---|
+/// | A room's hull has about 150 faces | The hull is slightly too large. |
+/// | Copies of one mesh in rooms add up to 65,536 vertices | The hulls use its bounding box. |
+/// | 512 triangles meet at a vertex whose tangents must be made | A warning; the shader derives the tangents. |
+/// | A level takes 32 MiB plus 256 times the size of its files; compressed geometry counts 16 times more | `the level would take over 256 times the size of its files` |
+/// | Its textures have 4,096² pixels plus 1,024 for each byte of its files, besides eight pictures of up to 4,096² | `the textures have over 1024 pixels for each byte of the files` |
+///
 /// ```no_run
 /// use spaces_ecs::Space;
 /// use spaces_render::{Assets, Level};
@@ -207,6 +231,9 @@ impl Level {
     /// | `#mesh:Door/Oak`, `#material:@Door.0` | One of several primitives, by its material; a material that has no name, by a primitive that uses it. These survive too. |
     /// | `#mesh:Door.0@Cellar` | The same for the node `Cellar`, where it has a sheared or posed copy, or two meshes have one name. |
     /// | `#mesh3.0`, `#mesh3.0@7`, `#material2` | The same by numbers in the file. These always work, and are used for what has no name of its own. |
+    ///
+    /// A name in the file that is longer than 255 bytes is not used. The asset then goes by its number, which
+    /// another export may change. No test reaches that limit.
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
             assets.insert(self.texture(key), texture.clone());

@@ -50,6 +50,8 @@ impl Contacts {
     pub const MAX: usize = 1 << 22;
 
     /// The pairs that touch, or that a [`Swept`](crate::Swept) collider made touch on its last path.
+    ///
+    /// The first call after a change joins all pairs into one list, which takes time in proportion to their number.
     pub fn touching(&self) -> &[(Entity, Entity)] {
         self.touching.as_slice()
     }

@@ -80,6 +80,9 @@ pub enum ContactEvent {
 /// with an [`Impact`] come before the other `CollisionBegan` events, the earliest first. [`ContactEvent`]s have
 /// that order too.
 ///
+/// A detection searches only around the colliders that have changed, on all threads. Moving a `Nested` entity
+/// changes all the colliders inside it. Each `Swept` collider is looked at in every detection, even at rest.
+///
 /// ```
 /// use spaces_ecs::Space;
 /// use spaces_spatial::{Collider, CollisionBegan, Shape, Transform, detect_collisions};

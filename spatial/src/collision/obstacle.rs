@@ -8,6 +8,10 @@
 //! A core's faces are spanned by pairs of its arms, and its edges run along single ones, so they can be listed and
 //! each answer has a closed form. Nothing iterates towards a tolerance. It is all in `f64`, with no operation that
 //! differs between platforms.
+//!
+//! Tests check the results against parry3d, which is not used here for four reasons. Its poses cannot shear, whereas
+//! this code takes sheared and flat boxes. Its sweeps iterate in `f32`. Its results match across platforms only with
+//! a feature that turns off SIMD in its maths. And it would add a second version of glam to every build.
 
 use glam::{DVec3, Vec3};
 

@@ -3,6 +3,9 @@
 //!
 //! Pairs are kept from step to step. An update drops the pairs of colliders that have changed or been removed, and
 //! searches for the neighbours of the changed colliders only.
+//!
+//! Pairs are stored in pages that the search, `Contacts` and snapshots share. Each node of a tree knows the
+//! collision layers below it, so overlaps between layers that do not collide cost nothing.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

@@ -4,6 +4,11 @@
 //! other space has `contents`: a catalog of boxes, which `fill` computes, and the `frames` and floorplans, which
 //! `fixtures` keeps up to date. `cull` and `queries` search the contents. `update` asks the space what has changed
 //! since the last update. `ancestry` computes one entity's world transform, with or without an index.
+//!
+//! A space of up to 64 objects has only the list, unless it has rooms, a `Nested` entity, more than 32 children, or
+//! children while collisions are detected. In a space of more than 2,048 objects, those that have stood still for 8
+//! to 16 updates are also put into a tree, until they move. That tree is built over several updates, unless the
+//! space is searched within its first four.
 
 mod ancestry;
 mod answers;

@@ -24,6 +24,19 @@ static NEXT_TABLE_SET: AtomicU64 = AtomicU64::new(1);
 /// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
 /// be in a schedule twice: where nothing has changed it costs next to nothing.
 ///
+/// The cost depends on what has changed. Each table is processed in chunks of 4,096 rows, on all threads.
+///
+/// | What changed | Work |
+/// |---|---|
+/// | Nothing that the index follows, and no row | one comparison |
+/// | Most rows of a table | their boxes are recomputed, eight at a time |
+/// | A few rows of a table, or rows came or went | the change ticks of their chunks are read, and those rows are recomputed |
+/// | A parent's transform | its descendants are recomputed, on all threads |
+/// | The transform of a `Nested` entity | one box, whatever it holds |
+/// | A portal moved, opened or shut | that portal |
+/// | A room came, went or moved, or a portal came or went | the graph of rooms that it belongs to is rebuilt; no object is touched |
+/// | A restore | the pages of rows that may differ are compared |
+///
 /// ```
 /// use spaces_ecs::Space;
 /// use spaces_spatial::{Bounds, SpatialIndex, Transform, glam::Vec3, update_index};

@@ -5,6 +5,11 @@ use crate::scene::SceneError;
 
 /// How an [`Octree`](crate::Octree) divides space. The settings change its speed, never its answers.
 ///
+/// The octree is loose: an object may reach an eighth of a cell's width beyond its cell. By default the depth is 0
+/// to 24, a cell splits above 1,024 objects, and the root follows the objects. Without a fixed root, the tree is
+/// rebuilt when many objects have left the root. That one insert or move takes time in proportion to the whole
+/// scene.
+///
 /// ```
 /// use spaces_spatial::{Aabb, Octree, OctreeConfig, glam::Vec3};
 ///

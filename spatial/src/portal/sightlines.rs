@@ -2,6 +2,9 @@
 //!
 //! A `PortalScene` sorts objects into rooms whenever they move. This module gives the same answers without that
 //! sorting, so a move costs nothing, and rooms are looked up only for the objects in the frustum.
+//!
+//! A cull skips whole branches of the tree that walls enclose. Since rooms keep no lists of objects, an update is as
+//! cheap indoors as outdoors.
 
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;

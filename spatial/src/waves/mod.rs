@@ -84,6 +84,17 @@ impl WaveProgress {
 /// counts towards clearing the wave. If it fails, the error is [reported](Space::report) and the wave
 /// goes on without that one.
 ///
+/// Points are spread uniformly over the usable area, which may be flat. A long step catches up on the spawns that it
+/// covers, and a wave with a count of zero is a pause.
+///
+/// | Case | Result |
+/// |---|---|
+/// | Every chunk is too near a `SpawnBlocker` | `NoPlace`, at once |
+/// | 256 points in a row are refused | `NoPlace` for this step |
+/// | A locator is missing, or the area or `chunk_size` is not valid | a problem and `NoPlace`, once; the wave waits |
+/// | More than 1,048,576 chunks | the same, with `SpawnError::TooManyChunks` |
+/// | More than 65,536 spawns are due from one spawner | the rest follow in later steps |
+///
 /// ```
 /// use spaces_ecs::{Error, Schedule, Space};
 /// use spaces_spatial::{Aabb, SpawnArea, Spawner, Transform, Wave, glam::Vec3, run_waves};

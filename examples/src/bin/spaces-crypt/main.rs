@@ -3,6 +3,25 @@
 //! `parts` are the components, and `motion`, `combat`, `heroes`, `gait` and `paging` the systems. `places`
 //! builds spaces from `files`, and `world` runs them. `interface` and `screen` show the game, and
 //! `play` puts it in a window.
+//!
+//! | What | How | Where |
+//! |---|---|---|
+//! | The town, the battle and the crypts | A space each, all run by one plug-in. A thread builds the crypts while the town is played; a gate works once its crypt is there | `places.rs`, `world.rs` |
+//! | The battle | It is drawn with the town by handing both spaces to one `cull`, and cannot reach the town | `field.xml`, `screen.rs` |
+//! | Going through a gate | The hero, its bag and its pet are one subtree, which is transferred to the next space. A hook puts the hero, and what `Follows` it, at the entrance | `heroes.rs` |
+//! | HUD and pause menu | Two more spaces, laid over the game as views, with `Text`. Pausing stops running the game's spaces, and sets the menu's state to `Open` | `interface.rs`, `hud.xml`, `menu.xml` |
+//! | Rooms | glTF rooms and portals. The great hall holds most of the debris | `make_models.py`, `floor.rs` |
+//! | Walls | Thin colliders along the rooms' sides. Creatures use `move_and_slide`, bots cast a ray to see, and shots are `Swept` | `walls.rs`, `motion.rs` |
+//! | The lever | It refers to the path `/vault/door`, which resolves only once a hero comes near and the vault is loaded | `lever.luau`, `paging.rs` |
+//! | Monsters | A `Spawner` places them in the great hall, 14 units from any hero. A script picks their prey, and Rust walks them there | `crypt.xml`, `creature.luau`, `motion.rs` |
+//! | Walking and attacking | Each creature is an animated character, whose attack is masked to its chest. The bag is in a socket | `gait.rs`, `creature.luau` |
+//! | Hits and loot | Collision events, heard by an observer in Rust and by `on_collision_began` in Luau | `combat.rs`, `loot.luau` |
+//! | Sound | A hook on the `Sound` component sends its tone to an audio player, which depends only on the crate kira | `world.rs`, `speaker.rs` |
+//! | Save, load and rewind | One save of all the game's spaces; a snapshot of them all each second | `world.rs` |
+//!
+//! `python3 examples/content/make_models.py` writes the glTF files of that folder. In a level, a locator called
+//! `Pillar-spawn` stands for an instance of the prefab `Pillar`. Walking assumes that rooms are upright boxes with
+//! no transform of their own.
 
 mod combat;
 mod files;

@@ -11,6 +11,14 @@
 //! | the spatial index, and the order of its results | [`startle`] |
 //! | what counts as changed | [`flee`], a step after [`startle`] |
 //! | children and references, across transfers | [`burn`] |
+//!
+//! | Share | Entities |
+//! |---|---|
+//! | 58% | Birds steer around a tower. A random bang frightens those near it, and they swerve in the next step. |
+//! | 12% | Sparks fall, bounce and die. Each death is an event that brings a birth. |
+//! | 2% | Geese fly from space to space, as parcels. A hook counts arrivals, and the count colours new sparks. |
+//! | 0.6% | Balloons migrate too, with a basket and a burner below them. Each refers to its burner, and to a tower that it leaves behind. |
+//! | The rest | Islands, towers, trees and houses stand still, and cost an update nothing. |
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
