@@ -32,7 +32,7 @@ fn scripted(source: &str, entities: u64) -> Space {
     let scripts = Scripts::new(&mut content).event::<Push>("push");
     content.load(["a.luau"]).expect("the script loads");
     let mut space = Space::new("scripted");
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     let mover = |_| (Position::default(), Velocity { x: 1.5 }, Behaviour::new("a.luau"));
     space.spawn_batch((0..entities).map(mover));
     run_scripts(&mut space);

@@ -43,8 +43,8 @@ pub(crate) const RESERVED_NUMBERS: usize = 32;
 /// The library's types that saves and scene files can hold.
 pub(crate) fn saved_types() -> Types {
     std::cfg_select! {
-        feature = "drawing" => spaces_render::add_types(Types::new()),
-        feature = "spatial" => spaces_spatial::add_types(Types::new()),
+        feature = "drawing" => spaces_render::plugin().types().clone(),
+        feature = "spatial" => spaces_spatial::plugin().types().clone(),
         _ => Types::new(),
     }
 }

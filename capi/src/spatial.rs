@@ -181,7 +181,7 @@ pub(crate) unsafe fn camera_of(camera: *const sp_camera) -> Result<Camera> {
 
 /// Whether the index has been updated. A copy of a space starts with one that has not, and is empty.
 pub(crate) fn is_built(index: &SpatialIndex) -> bool {
-    index.table_set() != 0
+    index.table_set_id() != 0
 }
 
 pub(crate) fn found<Id>(

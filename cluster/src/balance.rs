@@ -55,7 +55,7 @@ impl Cluster {
         (self.numbers, self.costs) = ours.iter().map(|packed| (packed.number, packed.cost)).unzip();
         let load = |packed: Packed| {
             let mut space = unpack_space(&self.loader, &packed.save).expect("it has loaded once");
-            self.schedule.install(&mut space);
+            self.schedule.prepare(&mut space);
             space
         };
         self.spaces = ours.into_par_iter().map(load).collect();

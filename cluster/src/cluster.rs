@@ -106,7 +106,7 @@ pub(crate) fn pack<'a>(contents: impl Contents<'a>) -> Result<Vec<u8>, String> {
 }
 
 pub(crate) fn pack_space(schedule: &Schedule, space: &Space) -> Result<Vec<u8>, String> {
-    match schedule.accounts_for(space) {
+    match schedule.can_restore_callbacks(space) {
         true => pack(space),
         false => Err("its hooks, observers, actions or provided values are not those of the schedule's plug-ins".into()),
     }

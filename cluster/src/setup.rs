@@ -90,7 +90,7 @@ impl Setup {
             (0..owners.len()).filter(|&number| owners[number] as usize == job.rank()),
         );
         let mut spaces = job.agree(make(&loader, &numbers))?;
-        spaces.par_iter_mut().for_each(|space| schedule.install(space));
+        spaces.par_iter_mut().for_each(|space| schedule.prepare(space));
         let (names, costs, directory) =
             (names_of(&spaces), vec![0; spaces.len()], HashMap::default());
         let mut cluster = Cluster {

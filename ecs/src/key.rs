@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::entity::{Entity, SpaceId};
-use crate::util::attempt::Attempt;
+use crate::util::attempt::LoadAttempt;
 
 /// The key behind each stand-in handle (see [`Key::stand_in`]), with a count of its uses. Uses in
 /// files that were rejected are subtracted again.
@@ -92,7 +92,7 @@ impl Key {
     pub(crate) fn stand_in(&self) -> Entity {
         let entity = Entity::from_local_in(self.0.hash.0[0] >> 16 | 1, SpaceId::PATHS);
         STAND_INS.write().entry(entity).or_insert_with(|| (self.clone(), 0)).1 += 1;
-        Attempt::on_end(move |accepted| {
+        LoadAttempt::on_end(move |accepted| {
             if !accepted && let Entry::Occupied(mut entry) = STAND_INS.write().entry(entity) {
                 entry.get_mut().1 -= 1;
                 if entry.get().1 == 0 {

@@ -104,7 +104,7 @@ pub use crate::space::{
     Spawned, Time,
 };
 pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
-pub use crate::util::attempt::Attempt;
+pub use crate::util::attempt::LoadAttempt;
 pub use crate::util::spelling::did_you_mean;
 pub use crate::util::trail::Trail;
 pub use crate::value::{Plain, Value, ValueError, Written};

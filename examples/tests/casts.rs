@@ -10,7 +10,7 @@ use spaces_ecs::prelude::*;
 use spaces_ecs::script::{Scripts, run_scripts};
 use spaces_spatial::glam::{Quat, Vec3, Vec4};
 use spaces_spatial::{
-    Aabb, Cast, Collider, Colliders, Contacts, Ray, Shape, Transform, add_functions, add_types,
+    Aabb, Cast, Collider, Colliders, Contacts, Ray, Shape, Transform, add_functions,
     detect_collisions,
 };
 
@@ -180,14 +180,14 @@ fn a_script_casts_against_the_colliders_as_they_are_now() {
         end
       </Behaviour></entity>
     </scene>"#;
-    let mut content = Content::embedded([("yard.xml", SCENE)], &add_types(Types::new()));
+    let mut content = Content::embedded([("yard.xml", SCENE)], spaces_spatial::plugin().types());
     let printed = Arc::<Mutex<Vec<String>>>::default();
     let sink = printed.clone();
     let scripts = add_functions(Scripts::new(&mut content))
         .on_print(move |line| sink.lock().unwrap().push(line.split_once(": ").unwrap().1.into()));
     content.load(["yard.xml"]).unwrap();
     let mut space = Space::new("yard");
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     content.factory().spawn_scene(&mut space, "yard.xml").unwrap();
     let report = Schedule::new().with(run_scripts).run([&mut space], 0.1).unwrap();
     assert!(report.problems().is_empty(), "{:?}", report.problems());

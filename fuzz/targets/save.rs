@@ -38,7 +38,7 @@ fn defined() -> ComponentType {
 thread_local! {
     /// One that knows the types of the seeds, and one to which they are all unknown.
     static LOADERS: [Loader; 2] = {
-        let mut types = spaces_spatial::add_types(Types::new());
+        let mut types = spaces_spatial::plugin().types().clone();
         types.insert(defined()).unwrap();
         [types.with::<Health>().with::<Mood>().with::<Pack>(), Types::new()]
             .map(|types| Loader::new(&types).keep_unknown())

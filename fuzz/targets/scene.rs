@@ -29,7 +29,7 @@ enum Mood {
 }
 
 thread_local! {
-    static TYPES: Types = spaces_spatial::add_types(Types::new()).with::<Brain>().with::<Mood>();
+    static TYPES: Types = spaces_spatial::plugin().types().clone().with::<Brain>().with::<Mood>();
 }
 
 const HARBOUR: &str = include_str!("../../ecs/tests/scenes/harbour.xml");

@@ -58,6 +58,6 @@ pub use model::Model;
 pub use text::Typesetter;
 pub use text::{Align, Glyph, Glyphs, Text};
 pub use texture::{Filter, Texture, TextureError, Wrap};
-pub use types::add_types;
+pub use types::plugin;
 #[cfg(feature = "gpu")]
 pub use wgpu;

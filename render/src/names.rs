@@ -11,7 +11,7 @@ use std::thread::{self, ThreadId};
 
 use ahash::HashMap;
 use parking_lot::RwLock;
-use spaces_ecs::Attempt;
+use spaces_ecs::LoadAttempt;
 
 #[derive(Default)]
 struct Table {
@@ -95,7 +95,7 @@ pub(crate) fn intern_from_file(name: &str) -> u32 {
     };
     // If another thread's file uses the name too, make it permanent, since it must survive the
     // refusal of either file.
-    if !(is_new && Attempt::on_end(settle)) {
+    if !(is_new && LoadAttempt::on_end(settle)) {
         table.keep(number);
     }
     number
@@ -121,9 +121,9 @@ pub(crate) fn with_text<R>(number: u32, read: impl FnOnce(&str) -> R) -> R {
 #[cfg(all(test, feature = "prefab"))]
 mod tests {
     use spaces_ecs::prefab::Content;
-    use spaces_ecs::{Space, Types, save};
+    use spaces_ecs::{Space, save};
 
-    use crate::{Assets, Model, add_types, scene_files};
+    use crate::{Assets, Model, scene_files};
 
     fn known(prefix: &str) -> usize {
         super::TABLE.read().numbers.keys().filter(|name| name.starts_with(prefix)).count()
@@ -144,8 +144,8 @@ mod tests {
                 <entity><Model file='scene-kit.gltf' material='scene-other'/>{mistake}</entity></scene>"
             );
             let files = [("a.xml", scene), ("scene-kit.gltf", level.into())];
-            let mut content = Content::embedded(files, &add_types(Types::new()));
-            scene_files::install(&mut content, &Assets::new());
+            let mut content = Content::embedded(files, crate::plugin().types());
+            scene_files::extend(&mut content, &Assets::new());
             content.load(["a.xml"]).map_err(|error| error.to_string())
         };
         assert!(load("<Nothing/>").unwrap_err().contains("Nothing"));
@@ -169,7 +169,7 @@ mod tests {
             let (mesh, material) = ("save-mesh".into(), "save-paint".into());
             space.spawn(Spelt { mesh, material, color: color.into() });
             save::write(&mut bytes, &space).unwrap();
-            save::Loader::new(&add_types(Types::new())).load(&bytes)
+            save::Loader::new(crate::plugin().types()).load(&bytes)
         };
         assert!(load("no colour").is_err());
         assert_eq!(known("save-"), 0);

@@ -1,6 +1,6 @@
-//! The list of this crate's types that are stored in spaces.
+//! The plug-in that lists this crate's types for saves, scene files and scripts.
 
-use spaces_ecs::Types;
+use spaces_ecs::{Plugin, Types};
 
 use crate::{
     animation::{Animator, ClipEnded, MarkReached, Socket},
@@ -11,15 +11,20 @@ use crate::{
     text::Text,
 };
 
-/// Adds this crate's components to a set, for saves, scene files and scripts, and with them
-/// [those of `spaces-spatial`](spaces_spatial::add_types).
+/// The plug-in `render_types`: this crate's components and those of `spaces-spatial`, for saves, scene files and
+/// scripts. It has no systems, since drawing happens outside a schedule and characters have a
+/// [plug-in of their own](crate::animation_plugin).
 ///
-/// # Panics
-/// If the set has another type with the name of one of them.
-#[must_use]
-#[track_caller]
-pub fn add_types(types: Types) -> Types {
-    spaces_spatial::add_types(types)
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Health(u32);
+///
+/// let game = Plugin::new("game").with_plugin(&spaces_render::plugin()).with_types(&Types::new().with::<Health>());
+/// assert!(["Health", "Model", "Transform"].iter().all(|name| game.types().get(name).is_some()));
+/// ```
+pub fn plugin() -> Plugin {
+    let own_types = Types::new()
         .with::<Model>()
         .with::<Lens>()
         .with::<Locator>()
@@ -29,5 +34,6 @@ pub fn add_types(types: Types) -> Types {
         .with::<Animator>()
         .with::<Socket>()
         .with::<MarkReached>()
-        .with::<ClipEnded>()
+        .with::<ClipEnded>();
+    Plugin::new("render_types").with_types(spaces_spatial::plugin().types()).with_types(&own_types)
 }

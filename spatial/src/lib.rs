@@ -68,7 +68,7 @@ pub use {
     components::rooms::{Nested, Portal, Room},
     components::transform::{Bounds, Transform},
     index::{Answers, SpatialIndex, update_index, within, world_transform},
-    types::{add_types, plugin},
+    types::plugin,
     waves::{
         NextWave, SpawnArea, SpawnBlocker, Spawner, Wave, WaveEvent, WaveEventKind, WaveProgress,
         outline_spawners, run_waves,

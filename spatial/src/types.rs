@@ -10,15 +10,9 @@ use crate::components::transform::{Bounds, Transform};
 use crate::index::{SpatialIndex, update_index};
 use crate::waves::{SpawnBlocker, Spawner, WaveEvent, WaveProgress};
 
-/// Adds all of this crate's components, resources and events to a set, for loading saves and scene
-/// files.
-///
-/// # Panics
-/// If the set has another type with the name of one of them.
-#[must_use]
-#[track_caller]
-pub fn add_types(types: Types) -> Types {
-    let placed = types.with::<Transform>().with::<Bounds>().with::<SpatialIndex>();
+/// All of this crate's components, resources and events that saves and scene files can hold.
+fn types() -> Types {
+    let placed = Types::new().with::<Transform>().with::<Bounds>().with::<SpatialIndex>();
     let rooms = placed.with::<Room>().with::<Portal>().with::<Nested>();
     let collisions =
         rooms.with::<Collider>().with::<Contacts>().with::<ContactEvent>().with::<Search>();
@@ -27,7 +21,8 @@ pub fn add_types(types: Types) -> Types {
 }
 
 /// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it
-/// after what moves things, or place those systems before it.
+/// after what moves things, or place those systems before it. Its [`types`](Plugin::types) are what a loader
+/// or a content needs to know of this crate.
 ///
 /// ```
 /// use spaces_ecs::{Schedule, Space};
@@ -41,8 +36,5 @@ pub fn add_types(types: Types) -> Types {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn plugin() -> Plugin {
-    Plugin::new("spatial")
-        .with_types(&add_types(Types::new()))
-        .with(update_index)
-        .with(detect_collisions)
+    Plugin::new("spatial").with_types(&types()).with(update_index).with(detect_collisions)
 }

@@ -72,7 +72,7 @@ impl FieldType {
     }
 
     /// Whether it is or has a [`Container`], and so cannot be copied by its bytes.
-    pub fn holds_containers(&self) -> bool {
+    pub(super) fn holds_containers(&self) -> bool {
         match self {
             Self::Array(element, _) => element.holds_containers(),
             Self::Struct(inner) => inner.holds_containers(),

@@ -144,7 +144,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Warns of each scene in which more than one entity has a `T`, unless the others are disabled.
-    pub fn expect_single<T: Component>(&mut self) {
+    pub fn warn_if_several<T: Component>(&mut self) {
         let ty = ComponentType::of::<T>();
         if !self.progress.singles.contains(&ty) {
             self.progress.singles.push(ty);
@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Warns unless a prefab or a choice has this name. `subject` begins the message.
-    pub fn expect_prefab(&mut self, subject: &str, name: &str) {
+    pub fn warn_unless_prefab(&mut self, subject: &str, name: &str) {
         let Progress { spawnable, folder, report, .. } = &self.progress;
         if folder.is_some() && !report.incomplete && !spawnable.contains(name) {
             let hint = did_you_mean(name, spawnable.iter().map(String::as_str));

@@ -19,7 +19,7 @@ use super::progress::{Progress, Seen};
 use super::report::At;
 use super::template::Compiled;
 use super::{limits, order, single, syntax};
-use crate::{Attempt, ComponentType, Types, Value};
+use crate::{ComponentType, LoadAttempt, Types, Value};
 
 /// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
 pub(super) type Check = dyn Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync;
@@ -53,7 +53,7 @@ pub(super) fn load(
     request: &Request,
 ) -> (Result<Library, PrefabError>, Seen) {
     let mut seen = Seen::new();
-    let library = Attempt::run(|| {
+    let library = LoadAttempt::run(|| {
         loop {
             let (library, pending) = pass(folder, request, &mut seen)?;
             if pending.is_empty() {

@@ -107,7 +107,7 @@ impl Loader {
 
     /// Loads a save from memory.
     pub fn load(&self, save: &[u8]) -> Result<Loaded> {
-        crate::Attempt::run(|| self.read(save))
+        crate::LoadAttempt::run(|| self.read(save))
     }
 
     fn read(&self, save: &[u8]) -> Result<Loaded> {

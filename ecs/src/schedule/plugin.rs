@@ -290,7 +290,7 @@ impl Setup {
 }
 
 /// Whether these setups would give a new space all the callbacks and provided values that this one has.
-pub(super) fn account_for(setups: &[Setup], space: &Space) -> bool {
+pub(super) fn can_restore_callbacks(setups: &[Setup], space: &Space) -> bool {
     space.callbacks().is_none_or(|all| {
         let is_ours = |name: &Label| setups.iter().any(|setup| setup.plugin == *name);
         let mut owners = (all.hooks.iter().map(|hook| &hook.plugin))
@@ -308,6 +308,17 @@ impl Space {
     /// spawned before then.
     ///
     /// The new hooks are called for the entities that are there already, with [`Cause::Load`].
+    ///
+    /// ```
+    /// # use spaces_ecs::prelude::*;
+    /// #[derive(Component)]
+    /// struct Torch;
+    ///
+    /// let fire = Plugin::new("fire").setup(|space| space.on_add::<Torch>(|_| println!("It gets lighter.")));
+    /// let mut cave = Space::new("cave");
+    /// cave.install(&fire);
+    /// cave.spawn(Torch);
+    /// ```
     pub fn install(&mut self, plugin: &Plugin) {
         for setup in plugin.setups.iter().filter(|setup| !setup.is_empty()) {
             if setup.is_in(self) != Some(true) {

@@ -122,8 +122,9 @@ impl Schedule {
         plan.add(systems).map(|()| self)
     }
 
-    /// [Installs](Space::install) its plug-ins in a space now, as its first run there would.
-    pub fn install(&self, space: &mut Space) {
+    /// [Installs](Space::install) the schedule's plug-ins in a space now, as its first run there would. This is
+    /// for a host that is handed a schedule and not its plug-ins. One that was [uninstalled](Space::uninstall) stays so.
+    pub fn prepare(&self, space: &mut Space) {
         for setup in &self.plan.setups {
             if setup.is_in(space).is_none() {
                 setup.install(space);
@@ -132,9 +133,9 @@ impl Schedule {
     }
 
     /// Whether a space's hooks, observers, actions and provided values are just those of this schedule's plug-ins.
-    /// If so, a save and a load lose none.
-    pub fn accounts_for(&self, space: &Space) -> bool {
-        plugin::account_for(&self.plan.setups, space)
+    /// A save holds none of them, so only then does a loaded copy of the space get them all back.
+    pub fn can_restore_callbacks(&self, space: &Space) -> bool {
+        plugin::can_restore_callbacks(&self.plan.setups, space)
     }
 
     /// Makes runs leave parcels in the outboxes, until [`deliver_mail`](crate::deliver_mail) is called.

@@ -1,8 +1,8 @@
 //! Behaviours written in Luau, with a sandboxed VM for each space that has any.
 //!
-//! Make one [`Scripts`] for the content, [install](Scripts::install) it in a space, and put
-//! [`run_scripts`] in the schedule. A [`Behaviour`] attaches a script to an entity. The manual's
-//! page on scripts has all that a script can call.
+//! Make one [`Scripts`] for the content, and give its [plug-in](Scripts::plugin) to the schedule.
+//! A [`Behaviour`] attaches a script to an entity. The manual's page on scripts has all that a
+//! script can call.
 //!
 //! | Layer | Modules |
 //! |---|---|

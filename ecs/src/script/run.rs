@@ -14,7 +14,8 @@ use super::vm::Vm;
 use super::world::Abroad;
 use crate::{Component, Error, Space, Spaces, Value};
 
-const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scripts::install on it";
+const NOT_INSTALLED: &str =
+    "the space has behaviours that cannot run: it lacks the plug-in of Scripts::plugin";
 
 /// The resource that holds a space's VM. It is derived, because cloning a `Lua` would make two forks share one
 /// VM.
@@ -22,7 +23,7 @@ const NOT_INSTALLED: &str = "the space has behaviours that cannot run: call Scri
 #[component(derived, name = "spaces::ScriptVm")]
 pub(super) struct Machine(Option<Box<Vm>>);
 
-/// The system that runs behaviours.
+/// The system that runs behaviours, in a space that has [the scripts' plug-in](super::Scripts::plugin).
 ///
 /// It calls the handlers that the last step's budget had no room for, `on_spawn` of the new behaviours, the
 /// handlers of timers and of [broadcast](super::Scripts::broadcast) events,
@@ -80,7 +81,7 @@ pub fn run_scripts(space: &mut Space) {
 /// content.load(["director.luau"])?;
 ///
 /// let (mut spaces, mut booth) = (Spaces::new(), Space::new("booth"));
-/// scripts.install(&mut booth);
+/// booth.install(&scripts.plugin());
 /// booth.spawn(Behaviour::new("director.luau"));
 /// spaces.insert(booth);
 /// spaces.insert(Space::new("town"));

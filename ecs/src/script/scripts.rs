@@ -29,7 +29,7 @@ const READER: &str = "spaces::scripts";
 /// ```
 /// use spaces_ecs::prefab::Content;
 /// use spaces_ecs::prelude::*;
-/// use spaces_ecs::script::{Scripts, run_scripts};
+/// use spaces_ecs::script::Scripts;
 ///
 /// #[derive(serde::Serialize, serde::Deserialize)]
 /// struct Hit {
@@ -51,9 +51,8 @@ const READER: &str = "spaces::scripts";
 /// content.load(["cave.xml"])?;
 ///
 /// let mut cave = Space::new("cave");
-/// scripts.install(&mut cave);
 /// let troll = content.factory().spawn(&mut cave, "Troll")?;
-/// Schedule::new().with(run_scripts).run([&mut cave], 1.0)?;
+/// Schedule::new().with_plugins([&scripts.plugin()])?.run([&mut cave], 1.0)?;
 ///
 /// cave.emit(troll, Hit { damage: 10 })?;
 /// assert!(cave.contains(troll));
@@ -177,28 +176,11 @@ impl Scripts {
         self
     }
 
-    /// Lets behaviours run in a space. If it has scripts already, this does nothing.
+    /// The plug-in `scripts`, which lets behaviours run in a space, and has the system
+    /// [`run_scripts`](super::run_scripts).
     ///
     /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
     /// load, and are not saved. The VM is made when the first handler is due.
-    pub fn install(&self, space: &mut Space) {
-        // Uninstalling the plug-in removes the hooks but leaves the provided `Config`, so both are checked.
-        let is_ours = |ty| ty == ComponentType::of::<Behaviour>();
-        if space.provided::<Arc<Config>>().is_some()
-            && space.hooks().iter().any(|hook| is_ours(hook.ty))
-        {
-            return;
-        }
-        space.provide(self.0.clone());
-        space.on_add::<Behaviour>(start_afresh);
-        space.on_remove::<Behaviour>(announce_despawn);
-        self.0.aimed.iter().for_each(|route| (route.observe)(space, route.handler.clone()));
-        // At a slow rate, `run_scripts` would otherwise miss events that other readers consume before its first
-        // step.
-        self.0.broadcast.iter().for_each(|route| space.keep_events_for(route.ty, READER));
-    }
-
-    /// The plug-in `scripts`, which [installs](Self::install) them and has the system `run_scripts`.
     pub fn plugin(&self) -> Plugin {
         let scripts = self.clone();
         let types = Types::new()
@@ -211,7 +193,21 @@ impl Scripts {
         Plugin::new("scripts")
             .with_types(&types)
             .with(super::run_scripts)
-            .setup(move |space| scripts.install(space))
+            .setup(move |space| scripts.set_up(space))
+    }
+
+    fn set_up(&self, space: &mut Space) {
+        space.provide(self.0.clone());
+        space.on_add::<Behaviour>(start_afresh);
+        space.on_remove::<Behaviour>(announce_despawn);
+        for route in &self.0.aimed {
+            (route.observe)(space, route.handler.clone());
+        }
+        // At a slow rate, `run_scripts` would otherwise miss events that other readers consume before its first
+        // step.
+        for route in &self.0.broadcast {
+            space.keep_events_for(route.ty, READER);
+        }
     }
 
     fn handlers(&self) -> impl Iterator<Item = &SmolStr> {

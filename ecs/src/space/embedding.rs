@@ -45,7 +45,8 @@ impl Space {
     /// While observers and deferred work run, an id that is the same for everything that one
     /// operation triggers, and differs from that of every earlier operation. The id is not part of
     /// the simulated state.
-    pub fn cascade_id(&self) -> Option<u64> {
+    #[cfg(feature = "script")]
+    pub(crate) fn cascade_id(&self) -> Option<u64> {
         self.extras.as_ref().filter(|extras| extras.running_deferred).map(|extras| extras.cascades)
     }
 }

@@ -15,14 +15,14 @@ thread_local! {
 /// told how the attempt ends. It can then remove what a rejected file has added.
 ///
 /// ```
-/// use spaces_ecs::Attempt;
+/// use spaces_ecs::LoadAttempt;
 /// use std::sync::Mutex;
 ///
 /// static WORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 ///
 /// fn intern(word: String) {
 ///     WORDS.lock().unwrap().push(word.clone());
-///     Attempt::on_end(move |accepted| {
+///     LoadAttempt::on_end(move |accepted| {
 ///         if !accepted {
 ///             WORDS.lock().unwrap().retain(|other| *other != word);
 ///         }
@@ -32,11 +32,11 @@ thread_local! {
 /// # assert_eq!(WORDS.lock().unwrap().len(), 1);
 /// ```
 #[derive(Debug)]
-pub struct Attempt {
+pub struct LoadAttempt {
     accepted: bool,
 }
 
-impl Attempt {
+impl LoadAttempt {
     /// If this thread is reading a file, `callback` will be told whether the file was accepted. The
     /// latest callback is called first. If no file is being read, this drops the callback and
     /// returns false.
@@ -63,7 +63,7 @@ impl Attempt {
 }
 
 /// The callbacks run in `drop` so that a panic counts as a rejection.
-impl Drop for Attempt {
+impl Drop for LoadAttempt {
     fn drop(&mut self) {
         for callback in CALLBACKS.take().into_iter().flatten().rev() {
             callback(self.accepted);

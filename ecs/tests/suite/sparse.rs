@@ -182,7 +182,7 @@ fn scene_files_and_scripts_use_sparse_types_like_any_other() {
     let mut content = Content::embedded([("ward.xml", scene), ("cure.luau", script)], &types);
     let (scripts, mut space) = (Scripts::new(&mut content), Space::new("ward"));
     content.load(["ward.xml"]).unwrap();
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     let patient = content.factory().spawn_scene(&mut space, "ward.xml").unwrap()[0];
     let states = [(); 2].map(|()| {
         let report = Schedule::new().with(run_scripts).run([&mut space], 0.1).unwrap();

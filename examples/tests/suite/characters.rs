@@ -4,9 +4,7 @@ use spaces_ecs::prefab::Content;
 use spaces_ecs::prelude::*;
 use spaces_ecs::replicate::{Feed, Protocol, Replica};
 use spaces_ecs::script::Scripts;
-use spaces_render::{
-    Animator, Assets, ClipEnded, MarkReached, add_types, animation_plugin, scene_files,
-};
+use spaces_render::{Animator, Assets, ClipEnded, MarkReached, animation_plugin, scene_files};
 
 const SCENE: &str = r#"<scene>
   <mark file="ghoul.glb" clip="Attack" name="blow" time="0.1"/>
@@ -30,8 +28,8 @@ fn a_script_plays_clips_and_hears_of_their_marks_and_ends() {
     let files =
         [("a.xml", SCENE.as_bytes()), ("ghoul.luau", SCRIPT.as_bytes()), ("ghoul.glb", ghoul)];
     let (mut content, mut assets) =
-        (Content::embedded(files, &add_types(Types::new())), Assets::new());
-    scene_files::install(&mut content, &assets);
+        (Content::embedded(files, spaces_render::plugin().types()), Assets::new());
+    scene_files::extend(&mut content, &assets);
     let scripts =
         Scripts::new(&mut content).event::<MarkReached>("mark").event::<ClipEnded>("clip_ended");
     content.load(["a.xml"]).unwrap();

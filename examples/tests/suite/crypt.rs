@@ -7,7 +7,7 @@ use std::{fs, sync::mpsc, thread, time::Duration};
 
 use serde_json::Value;
 use spaces_ecs::save::{self, Loader};
-use spaces_ecs::{Space, Spaces, Types};
+use spaces_ecs::{Space, Spaces};
 use spaces_render::Texture;
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{Cast, Collider, Colliders, Portal, Ray, Room, Transform};
@@ -40,7 +40,7 @@ fn edit(desk: &Desk, file: &str, old: &str, new: &str) {
 }
 
 fn saved(desk: &Desk) -> Spaces {
-    let loader = Loader::new(&spaces_render::add_types(Types::new())).keep_unknown();
+    let loader = Loader::new(spaces_render::plugin().types()).keep_unknown();
     loader.load_file(desk.path("game.save")).unwrap().into_collection().unwrap()
 }
 

@@ -5,7 +5,7 @@ use spaces_ecs::prefab::Content;
 use spaces_ecs::prelude::*;
 use spaces_ecs::save::Loader;
 use spaces_ecs::script::{Behaviour, Scripts, run_scripts};
-use spaces_render::{Color, Lens, Locator, Model, add_types};
+use spaces_render::{Color, Lens, Locator, Model};
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
     Contacts, Nested, Portal, Room, SpawnBlocker, Transform, WaveEvent, WaveProgress,
@@ -17,8 +17,10 @@ const SCENE: &str = include_str!("../saves/v1/cellar.xml");
 const SCRIPT: &str = "function on_step(self) self.Age.steps += 1 end";
 
 fn game() -> (Content, Scripts, Schedule) {
-    let mut content =
-        Content::embedded([("cellar.xml", SCENE), ("rat.luau", SCRIPT)], &add_types(Types::new()));
+    let mut content = Content::embedded(
+        [("cellar.xml", SCENE), ("rat.luau", SCRIPT)],
+        spaces_render::plugin().types(),
+    );
     let scripts = Scripts::new(&mut content);
     content.load(["cellar.xml"]).unwrap();
     let factory = content.factory().clone();
@@ -55,7 +57,7 @@ fn every_stored_type_of_the_libraries_opens_and_goes_on() {
         &Model::new("sphere", "unlit").with_color(Color::hex(0x804020))
     );
 
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     factory.refresh(&mut space);
     assert!(schedule.run([&mut space], 1.0).unwrap().problems().is_empty());
     let age = factory.types().find("Age").unwrap().field("steps").unwrap();

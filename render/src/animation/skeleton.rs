@@ -144,7 +144,7 @@ impl Skeleton {
     ///
     /// # Errors
     /// The mesh's skin names a joint that the skeleton lacks.
-    pub fn covering(mut self, mesh: &Mesh) -> Result<Self, MissingAsset> {
+    pub fn with_bounds_of(mut self, mesh: &Mesh) -> Result<Self, MissingAsset> {
         self.cover(mesh, None, Affine3A::IDENTITY)?;
         Ok(self)
     }

@@ -68,7 +68,7 @@ pub struct ClipEnded {
 /// ```
 pub fn animation_plugin(assets: &Assets) -> Plugin {
     Plugin::new("animation")
-        .with_types(&crate::add_types(Types::new()))
+        .with_types(crate::plugin().types())
         .share(assets.clone())
         .with(advance_animators.label("advance_animators"))
         .with(fit_bounds.label("fit_bounds"))

@@ -19,7 +19,7 @@ pub(super) struct Sights<'a> {
 
 impl Sights<'_> {
     /// Whether a space can be skipped, because its up-to-date index shows that it has nothing to
-    /// draw. `confined` caches the latest [set of tables](SpatialIndex::table_set) for which
+    /// draw. `confined` caches the latest [set of tables](SpatialIndex::table_set_id) for which
     /// `is_confined` was true.
     #[inline]
     pub fn pass_over(
@@ -36,8 +36,8 @@ impl Sights<'_> {
         if is_in_sight {
             return false;
         }
-        if *confined != Some(index.table_set()) {
-            *confined = is_confined(space).then_some(index.table_set());
+        if *confined != Some(index.table_set_id()) {
+            *confined = is_confined(space).then_some(index.table_set_id());
         }
         confined.is_some()
     }

@@ -1,12 +1,12 @@
 //! Models, levels and materials in scene files. It needs the feature `prefab`.
 //!
 //! ```no_run
-//! use spaces_ecs::{Space, Types, prefab::Content};
-//! use spaces_render::{Assets, add_types, scene_files};
+//! use spaces_ecs::{Space, prefab::Content};
+//! use spaces_render::{Assets, scene_files};
 //!
 //! let (mut space, mut assets) = (Space::new("yard"), Assets::new());
-//! let mut content = Content::open("content", &add_types(Types::new()))?;
-//! scene_files::install(&mut content, &assets);
+//! let mut content = Content::open("content", spaces_render::plugin().types())?;
+//! scene_files::extend(&mut content, &assets);
 //! content.load(["yard.xml"])?;
 //!
 //! // Again after each reload.
@@ -25,7 +25,7 @@ use std::sync::Arc;
 use ahash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use spaces_ecs::prefab::{Content, Element, Extension, Factory, Reading};
-use spaces_ecs::{AnyComponent, Attempt, ComponentType, Value, Written, did_you_mean};
+use spaces_ecs::{AnyComponent, ComponentType, LoadAttempt, Value, Written, did_you_mean};
 use spaces_spatial::{Bounds, Spawner, Transform};
 
 use self::levels::{Cache, Opened};
@@ -42,7 +42,17 @@ use crate::{
 
 /// Lets the content's files, from its next load on, place glTF files and define materials. It also gives
 /// models their `Bounds`, and warns of unknown names. `assets` are those that the program has itself.
-pub fn install(content: &mut Content, assets: &Assets) {
+///
+/// ```
+/// # use spaces_ecs::prefab::Content;
+/// # use spaces_render::{Assets, scene_files};
+/// let scene = r#"<scene><entity name="ball"><Model mesh="sphere" color="tomato"/></entity></scene>"#;
+/// let mut content = Content::embedded([("yard.xml", scene)], spaces_render::plugin().types());
+/// scene_files::extend(&mut content, &Assets::new());
+/// content.load(["yard.xml"])?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn extend(content: &mut Content, assets: &Assets) {
     let known = assets.clone();
     let (cache, supplied) = (Arc::<Mutex<Cache>>::default(), Arc::<Mutex<Supplied>>::default());
     content.extend_with(move || Importer {
@@ -182,14 +192,14 @@ impl Extension for Importer {
                 reading.warn("Light: cone is in radians; for degrees, write cone=\"20deg 30deg\"");
             }
         } else if component.ty() == ComponentType::of::<Lighting>() {
-            reading.expect_single::<Lighting>();
+            reading.warn_if_several::<Lighting>();
         } else if let Some(spawner) = component.downcast_ref::<Spawner>()
             && fields.field("waves").is_some()
         {
             spawner
                 .waves
                 .iter()
-                .for_each(|wave| reading.expect_prefab("Spawner.waves", &wave.what));
+                .for_each(|wave| reading.warn_unless_prefab("Spawner.waves", &wave.what));
         }
     }
 
@@ -197,7 +207,7 @@ impl Extension for Importer {
         let cache = self.cache.clone();
         let earlier = std::mem::replace(&mut *cache.lock(), self.opened.lock().clone());
         // The names in what a refused load has opened are forgotten, so its handles must not be used again.
-        Attempt::on_end(move |accepted| {
+        LoadAttempt::on_end(move |accepted| {
             if !accepted {
                 *cache.lock() = earlier;
             }

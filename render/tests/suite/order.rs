@@ -1,6 +1,6 @@
 //! Translucent objects of equal depth keep their order, whatever else happens to their space.
 
-use spaces_ecs::{Types, prelude::*, save};
+use spaces_ecs::{prelude::*, save};
 use spaces_render::{
     glam::{Affine3A, Vec3, vec3},
     *,
@@ -82,7 +82,7 @@ fn cards_keep_their_order_through_random_changes() {
 fn saved_and_loaded(space: &Space) -> Space {
     let mut bytes = Vec::new();
     save::write(&mut bytes, space).unwrap();
-    save::Loader::new(&add_types(Types::new())).load(&bytes).unwrap().into_space().unwrap()
+    save::Loader::new(spaces_render::plugin().types()).load(&bytes).unwrap().into_space().unwrap()
 }
 
 #[test]

@@ -21,7 +21,7 @@ struct Loaded {
 impl Loaded {
     fn from(mut content: Content) -> Result<Self, String> {
         let (mut space, mut assets) = (Space::new("test"), Assets::new());
-        scene_files::install(&mut content, &assets);
+        scene_files::extend(&mut content, &assets);
         content.load(["scenes/a.xml"]).map_err(|error| error.to_string())?;
         scene_files::add_assets(content.factory(), &mut assets);
         content.factory().spawn_scene(&mut space, "scenes/a.xml").unwrap();
@@ -45,7 +45,7 @@ fn load(body: &str) -> Result<Loaded, String> {
         ("models/house.glb", File::house().glb()),
         ("models/flag.glb", waving.glb()),
     ];
-    Loaded::from(Content::embedded(files, &add_types(Types::new())))
+    Loaded::from(Content::embedded(files, spaces_render::plugin().types()))
 }
 
 fn one<T: Component + Clone>(element: &str) -> T {
@@ -345,7 +345,8 @@ fn an_edit_to_a_model_or_a_material_is_reloaded() {
     write("scenes/a.xml", scene("#f00").as_bytes());
     write("a.glb", &File::triangle().glb());
     let mut loaded =
-        Loaded::from(Content::open(folder.path(), &add_types(Types::new())).unwrap()).unwrap();
+        Loaded::from(Content::open(folder.path(), spaces_render::plugin().types()).unwrap())
+            .unwrap();
     let thing = loaded.space.find("/a/thing").unwrap();
 
     let mut larger = File::new();
@@ -456,8 +457,8 @@ fn reloaded_models_materials_and_lighting_are_those_of_a_fresh_start() {
     write("house.glb", &File::house().glb());
     let start = || {
         let (mut space, mut assets) = (Space::new("test"), Assets::new());
-        let mut content = Content::open(folder.path(), &add_types(Types::new())).unwrap();
-        scene_files::install(&mut content, &assets);
+        let mut content = Content::open(folder.path(), spaces_render::plugin().types()).unwrap();
+        scene_files::extend(&mut content, &assets);
         content.load(["scenes/a.xml"]).unwrap();
         assets.insert("own", Material::new(Color::BLACK));
         scene_files::add_assets(content.factory(), &mut assets);
@@ -487,7 +488,7 @@ fn the_instances_in_a_save_of_the_first_release_follow_an_edit() {
     let folder = tempfile::tempdir().unwrap();
     let write = |text: &str| std::fs::write(folder.path().join("cellar.xml"), text).unwrap();
     write(SCENE);
-    let mut content = Content::open(folder.path(), &add_types(Types::new())).unwrap();
+    let mut content = Content::open(folder.path(), spaces_render::plugin().types()).unwrap();
     // Its scripts are left out.
     content.allow_unknown_types();
     content.load(["cellar.xml"]).unwrap();

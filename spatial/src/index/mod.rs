@@ -128,7 +128,7 @@ impl SpatialIndex {
     /// derive from those tables' component types. It changes whenever the set may have changed, and no two indexes
     /// have the same number.
     #[inline]
-    pub fn table_set(&self) -> u64 {
+    pub fn table_set_id(&self) -> u64 {
         self.table_set
     }
 

@@ -14,7 +14,7 @@ use crate::components::transform::{Bounds, Transform};
 use crate::geometry::Aabb;
 use crate::scene::boxes::WORD;
 
-/// The next [`SpatialIndex::table_set`].
+/// The next [`SpatialIndex::table_set_id`].
 static NEXT_TABLE_SET: AtomicU64 = AtomicU64::new(1);
 
 /// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after

@@ -4,9 +4,9 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use spaces_ecs::save::{self, Loader};
-use spaces_ecs::{Entity, Space, Types};
+use spaces_ecs::{Entity, Space};
 use spaces_spatial::glam::{Affine3A, Vec3};
-use spaces_spatial::{Bounds, Nested, Transform, add_types, update_index, world_transform};
+use spaces_spatial::{Bounds, Nested, Transform, update_index, world_transform};
 
 use crate::support::{point, rotation, sorted};
 
@@ -31,7 +31,7 @@ fn placements(space: &Space) -> Vec<Affine3A> {
 
 #[test]
 fn it_follows_every_change_at_once_and_an_update_changes_no_bit() {
-    let loader = Loader::new(&add_types(Types::new()));
+    let loader = Loader::new(spaces_spatial::plugin().types());
     for seed in 0..4 {
         let rng = &mut Pcg32::seed_from_u64(seed);
         let mut space = Space::new("yard");

@@ -10,7 +10,7 @@ use spaces_ecs::{Disabled, Error, save};
 use spaces_spatial::glam::{Quat, Vec3, vec3};
 use spaces_spatial::{
     Aabb, Cast, CastHit, Casts, Collider, Colliders, Contacts, Nested, Ray, Shape, Transform,
-    add_types, detect_collisions, outline_colliders, update_colliders, world_transform,
+    detect_collisions, outline_colliders, update_colliders, world_transform,
 };
 
 use crate::support::{bytes_allocated, place, point, shape};
@@ -81,7 +81,7 @@ fn check(space: &mut Space, rng: &mut Pcg32) -> usize {
 fn reloaded(space: &Space) -> Space {
     let mut file = Vec::new();
     save::write(&mut file, space).unwrap();
-    save::Loader::new(&add_types(Types::new())).load(&file).unwrap().into_space().unwrap()
+    save::Loader::new(spaces_spatial::plugin().types()).load(&file).unwrap().into_space().unwrap()
 }
 
 #[test]

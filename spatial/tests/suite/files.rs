@@ -1,10 +1,10 @@
 //! Transforms, colliders and waves in scene files and saves.
 
 use spaces_ecs::prefab::Content;
-use spaces_ecs::{Schedule, Space, Types, save};
+use spaces_ecs::{Schedule, Space, save};
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{
-    Aabb, Contacts, SpatialIndex, Transform, WaveProgress, add_types, detect_collisions, run_waves,
+    Aabb, Contacts, SpatialIndex, Transform, WaveProgress, detect_collisions, run_waves,
 };
 
 const CELLAR: &str = r#"<scene>
@@ -30,7 +30,7 @@ const CELLAR: &str = r#"<scene>
 
 #[test]
 fn a_scene_of_waves_and_colliders_goes_on_alike_after_a_save() {
-    let types = add_types(Types::new());
+    let types = spaces_spatial::plugin().types().clone();
     let mut content = Content::embedded([("cellar.xml", CELLAR)], &types);
     content.load(["cellar.xml"]).unwrap();
     let (factory, mut space) = (content.factory().clone(), Space::new("cellar"));

@@ -38,7 +38,7 @@ fn hits_come_nearest_first_follow_what_has_moved_and_replay() {
         .on_print(move |line| sink.lock().unwrap().push(line.split_once(": ").unwrap().1.into()));
     content.load(["yard.xml"]).unwrap();
     let (mut space, schedule) = (Space::new("yard"), Schedule::new().with(run_scripts));
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     content.factory().spawn_scene(&mut space, "yard.xml").unwrap();
 
     let start = space.fork().unwrap();

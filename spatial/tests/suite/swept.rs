@@ -7,7 +7,7 @@ use spaces_ecs::prelude::*;
 use spaces_ecs::save;
 use spaces_spatial::glam::{Vec3, vec3};
 use spaces_spatial::{
-    Aabb, Collider, CollisionBegan, Contacts, Shape, Swept, Transform, add_types, detect_collisions,
+    Aabb, Collider, CollisionBegan, Contacts, Shape, Swept, Transform, detect_collisions,
 };
 
 use crate::support::{place, point, shape, sorted};
@@ -176,8 +176,9 @@ fn paths_go_on_alike_after_a_fork_a_restore_and_a_load() {
     let expected = play(&mut space);
     assert!(expected[0].0.len() > 10);
     space.restore(&snapshot).unwrap();
-    let loaded =
-        save::Loader::new(&add_types(Types::new().with::<Velocity>())).load(&file).unwrap();
+    let loaded = save::Loader::new(&spaces_spatial::plugin().types().clone().with::<Velocity>())
+        .load(&file)
+        .unwrap();
     for mut copy in [
         space,
         snapshot.fork().unwrap(),

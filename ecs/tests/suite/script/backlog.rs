@@ -50,7 +50,7 @@ fn reopen(stage: &mut Stage, through_save: bool) {
         write(&mut bytes, &copy).unwrap();
         let loaded = Loader::new(stage.content.factory().types()).load(&bytes[..]).unwrap();
         stage.space = loaded.into_space().unwrap();
-        stage.scripts.install(&mut stage.space);
+        stage.space.install(&stage.scripts.plugin());
     }
     assert_eq!(stage.space.checksum().unwrap(), copy.checksum().unwrap(), "{through_save}");
 }

@@ -113,7 +113,7 @@ pub fn run(bytes: &[u8]) -> u32 {
         return 0;
     }
     let mut space = Space::new("stage");
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     content.factory().spawn(&mut space, "Rat").unwrap();
     space.spawn(Behaviour::new("a.luau"));
 

@@ -223,7 +223,7 @@ fn a_missing_script_or_installation_is_reported_once() {
     let mut bare = Space::new("bare");
     assert!(step(&mut bare).is_empty());
     actor(&mut bare, 'a');
-    assert!(texts(&step(&mut bare))[0].contains("Scripts::install"));
+    assert!(texts(&step(&mut bare))[0].contains("Scripts::plugin"));
     assert!(step(&mut bare).is_empty());
 }
 

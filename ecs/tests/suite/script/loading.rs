@@ -23,7 +23,7 @@ impl Folder {
         let (scripts, mut space) =
             (Scripts::new(&mut content).event::<Hit>("hit"), Space::new("room"));
         content.load(["scene.xml"]).map_err(|mistakes| mistakes.to_string())?;
-        scripts.install(&mut space);
+        space.install(&scripts.plugin());
         content.factory().spawn_scene(&mut space, "scene.xml").unwrap();
         Ok(Self { folder, content, space })
     }

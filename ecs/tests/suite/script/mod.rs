@@ -98,13 +98,13 @@ impl Stage {
         );
         content.load(files.iter().map(|(name, _)| name)).unwrap();
         let mut space = Space::new("stage");
-        scripts.install(&mut space);
+        space.install(&scripts.plugin());
         Self { content, scripts, space, printed }
     }
 
     fn another(&self, name: &str) -> Space {
         let mut space = Space::new(name);
-        self.scripts.install(&mut space);
+        space.install(&self.scripts.plugin());
         space
     }
 

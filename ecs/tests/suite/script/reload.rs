@@ -24,7 +24,7 @@ fn folder(script: &str) -> (tempfile::TempDir, Content, Scripts) {
 
 fn room(content: &Content, scripts: &Scripts) -> (Space, Entity) {
     let mut space = Space::new("room");
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     let actor = content.factory().spawn(&mut space, "Actor").unwrap();
     (space, actor)
 }
@@ -138,7 +138,7 @@ fn files_load_as_people_save_them_and_only_from_the_folder() {
 fn a_script_may_go_with_the_last_entity_that_has_it() {
     let (folder, mut content, scripts) = folder(COUNTER);
     let mut space = Space::new("room");
-    scripts.install(&mut space);
+    space.install(&scripts.plugin());
     let inline = "<Behaviour>function on_despawn(self) space:spawn() end</Behaviour>";
     let mut write = |body: &str| {
         fs::write(folder.path().join("scene.xml"), format!("<scene>{body}</scene>")).unwrap();

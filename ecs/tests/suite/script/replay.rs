@@ -123,7 +123,7 @@ fn a_loaded_space_goes_on_as_the_saved_one_does() {
     let loaded = save::Loader::new(stage.content.factory().types()).load(&bytes[..]).unwrap();
     assert_eq!(format!("{:?}", loaded.unknown()), "[]");
     let mut loaded = loaded.into_spaces();
-    loaded.iter_mut().for_each(|space| stage.scripts.install(space));
+    loaded.iter_mut().for_each(|space| space.install(&stage.scripts.plugin()));
     assert_eq!(play(&mut loaded, 1, 5), play(&mut spaces, 1, 5));
 }
 

@@ -28,7 +28,7 @@ where
         let mut content = Content::embedded([("a.luau", source)], &Types::new().with::<Held<T>>());
         let (scripts, mut space) = (Scripts::new(&mut content), Space::new("stage"));
         content.load(["a.luau"]).unwrap();
-        scripts.install(&mut space);
+        space.install(&scripts.plugin());
         let values = make(space.spawn(()));
         for (old, new) in values.iter().flat_map(|old| values.iter().map(move |new| (old, new))) {
             let [from, to] = [new, old].map(|value| space.spawn(Held { value: value.clone() }));

@@ -35,7 +35,7 @@ fn a_timer_goes_on_after_a_restore_a_load_and_a_transfer() {
         spaces_ecs::save::write(&mut bytes, &before).unwrap();
         let loaded = spaces_ecs::save::Loader::new(types).load(&bytes[..]).unwrap();
         let space = &mut loaded.into_spaces()[0];
-        stage.scripts.install(space);
+        space.install(&stage.scripts.plugin());
         let entity = space.view_filtered::<Entity, With<Count>>().iter().next().unwrap();
         assert_eq!(counts(space, entity, 5), expected);
     }

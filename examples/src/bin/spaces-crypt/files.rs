@@ -32,7 +32,7 @@ pub fn content(folder: Option<&Path>, assets: &Assets) -> Result<(Content, Scrip
         Some(folder) => Content::open(folder, &parts::types())?,
         None => Content::embedded(EMBEDDED.iter().copied(), &parts::types()),
     };
-    scene_files::install(&mut content, assets);
+    scene_files::extend(&mut content, assets);
     let scripts = Scripts::new(&mut content)
         .event::<CollisionBegan>("collision_began")
         .broadcast::<WaveEvent>("wave");

@@ -17,7 +17,7 @@ macro_rules! parts {
         )*
 
         pub fn types() -> Types {
-            spaces_render::add_types(Types::new().with::<Floor>())$(.with::<$name>())*
+            spaces_render::plugin().types().clone().with::<Floor>()$(.with::<$name>())*
         }
     };
 }

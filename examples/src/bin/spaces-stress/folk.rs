@@ -46,7 +46,7 @@ pub fn add(assets: &mut Assets) -> (Animator, Model) {
         Joint::new(name, parent, Transform::from_translation(at - above))
     });
     let skeleton = Skeleton::new(joints.into()).expect("parents come first");
-    let skeleton = skeleton.covering(&near).expect("the skin has the same joints");
+    let skeleton = skeleton.with_bounds_of(&near).expect("the skin has the same joints");
     assets.insert("walk", gait(1.0, 1.5, 0.45, 0.03));
     assets.insert("run", gait(0.65, 2.6, 0.85, 0.09));
     assets.insert("look round", look_round());

@@ -94,7 +94,7 @@ pub struct Arrivals(pub u64);
 
 /// Every type that a tile's save holds.
 pub fn types() -> Types {
-    let drawn = spaces_render::add_types(Types::new());
+    let drawn = spaces_render::plugin().types().clone();
     let moving =
         drawn.with::<Velocity>().with::<Orbit>().with::<Fright>().with::<Spark>().with::<Faded>();
     let moving = moving.with::<Stroll>();

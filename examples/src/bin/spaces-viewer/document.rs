@@ -13,8 +13,8 @@ use spaces_ecs::script::{Scripts, run_scripts};
 use spaces_ecs::search::TextQuery;
 use spaces_inspector::Inspector;
 use spaces_render::{
-    Assets, ClipEnded, Color, Level, MarkReached, Material, Mesh, Model, add_types,
-    animation_plugin, scene_files,
+    Assets, ClipEnded, Color, Level, MarkReached, Material, Mesh, Model, animation_plugin,
+    scene_files,
 };
 use spaces_spatial::{
     CollisionBegan, CollisionEnded, Room, Transform, WaveEvent, add_functions, detect_collisions,
@@ -57,7 +57,7 @@ impl Document {
         assets: &mut Assets,
     ) -> Result<Self> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let (types, mut space) = (add_types(Types::new()), Space::new(&name));
+        let (types, mut space) = (spaces_render::plugin().types().clone(), Space::new(&name));
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         let (mut warnings, mut clips) = (Vec::new(), None);
         let (mut spaces, scene) = match extension.to_str() {
@@ -276,7 +276,7 @@ impl Scene {
         let inside = inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
 
         let mut content = Content::open(folder, types)?;
-        scene_files::install(&mut content, &Assets::new());
+        scene_files::extend(&mut content, &Assets::new());
         if !strict {
             content.allow_unknown_types();
         }
@@ -287,7 +287,7 @@ impl Scene {
             .event::<ClipEnded>("clip_ended")
             .broadcast::<WaveEvent>("wave");
         content.load([&inside])?;
-        scripts.install(space);
+        space.install(&scripts.plugin());
         space.insert_resource(Random::default());
         let roots = content.factory().spawn_scene(space, &inside)?;
 

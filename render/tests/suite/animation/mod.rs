@@ -42,7 +42,7 @@ fn figure() -> Assets {
     let mesh = ball.clone().with_skin(skin.into(), halves.collect()).unwrap();
 
     let mut assets = Assets::new();
-    assets.insert("figure", Skeleton::new(joints).unwrap().covering(&mesh).unwrap());
+    assets.insert("figure", Skeleton::new(joints).unwrap().with_bounds_of(&mesh).unwrap());
     assets.insert("figure", mesh);
     let slide = |joint, from: Vec3, by: Vec3| {
         channel(joint, Property::Translation, &[(0.0, from.into()), (1.0, (from + by).into())])

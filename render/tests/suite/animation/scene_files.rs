@@ -1,7 +1,7 @@
 //! Characters in scene files.
 
+use spaces_ecs::Space;
 use spaces_ecs::prefab::Content;
-use spaces_ecs::{Space, Types};
 use spaces_render::glam::Vec3;
 use spaces_render::*;
 use spaces_spatial::{Bounds, Transform};
@@ -16,8 +16,8 @@ fn load(body: &str) -> Result<Content, String> {
     );
     let files =
         [("a.xml", format!("<scene>{body}</scene>").into_bytes()), ("lift.glb", file.glb())];
-    let mut content = Content::embedded(files, &add_types(Types::new()));
-    spaces_render::scene_files::install(&mut content, &Assets::new());
+    let mut content = Content::embedded(files, spaces_render::plugin().types());
+    spaces_render::scene_files::extend(&mut content, &Assets::new());
     content.load(["a.xml"]).map_err(|error| error.to_string())?;
     Ok(content)
 }

@@ -178,8 +178,11 @@ fn a_crowd_goes_on_alike_after_a_restore_a_load_or_a_transfer_and_at_any_thread_
     let first = state(&space, crowd[0]);
     space.restore(&snapshot).unwrap();
     assert_eq!(run(&mut space, 3), expected);
-    let mut loaded =
-        save::Loader::new(&add_types(Types::new())).load(&bytes).unwrap().into_space().unwrap();
+    let mut loaded = save::Loader::new(spaces_render::plugin().types())
+        .load(&bytes)
+        .unwrap()
+        .into_space()
+        .unwrap();
     assert_eq!(run(&mut loaded, 2), expected);
 
     space.restore(&snapshot).unwrap();
