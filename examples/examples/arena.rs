@@ -224,8 +224,10 @@ fn run_server(socket: UdpSocket, mut clients: Vec<Child>) -> Result<()> {
             (&mut room.space, room.players.values_mut().map(|player| &mut player.feed))
         }));
         for (&id, player) in rooms.iter().flat_map(|room| &room.players) {
-            for packet in player.feed.packets().filter(|_| !luck.random_bool(LOSS)) {
-                net.send_message(id, CHANNEL, packet.to_vec());
+            for packet in player.feed.packets() {
+                if !luck.random_bool(LOSS) {
+                    net.send_message(id, CHANNEL, packet.to_vec());
+                }
             }
         }
         transport.send_packets(&mut net);
@@ -303,8 +305,10 @@ fn run_client(server_addr: SocketAddr, client_id: ClientId) -> Result<()> {
         play(&mut space, &mut replica)?;
 
         if net.is_connected() {
-            for packet in replica.packets().filter(|_| !luck.random_bool(LOSS)) {
-                net.send_message(CHANNEL, packet.to_vec());
+            for packet in replica.packets() {
+                if !luck.random_bool(LOSS) {
+                    net.send_message(CHANNEL, packet.to_vec());
+                }
             }
             transport.send_packets(&mut net)?;
         }

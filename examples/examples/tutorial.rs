@@ -127,7 +127,7 @@ fn play(schedule: &mut Schedule, game: &mut Spaces, strides: &[i32]) -> Result {
 
 /// Prints the miner's health and coins, and returns them.
 fn look(game: &Spaces) -> Result<(u32, usize)> {
-    let space = game.iter().find(|it| !it.view::<&Miner>().is_empty()).ok_or("no miner")?;
+    let space = game.iter().find(|space| !space.view::<&Miner>().is_empty()).ok_or("no miner")?;
     let miners = space.view::<(Entity, &Miner)>();
     let (miner, &Miner { health }) = miners.single()?;
     let coins = space.sources::<CarriedBy>(miner).count();

@@ -108,7 +108,10 @@ impl ApplicationHandler for Runner<'_> {
     }
 
     fn window_event(&mut self, event_loop: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let Some(open) = self.open.as_mut().filter(|_| !event_loop.exiting()) else { return };
+        if event_loop.exiting() {
+            return;
+        }
+        let Some(open) = self.open.as_mut() else { return };
         open.overlay.handle(&open.window, &event);
         match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => event_loop.exit(),

@@ -102,7 +102,10 @@ impl Shape {
                 let uv = vec2(side as f32 / sides as f32, ring as f32 / (profile.len() - 1) as f32);
                 self.vertices.push(Vertex { normal: turn(normal), uv, ..Vertex::at(turn(point)) });
             }
-            for below in (first..first + sides).filter(|_| ring > 0) {
+            if ring == 0 {
+                continue;
+            }
+            for below in first..first + sides {
                 let above = below - sides - 1;
                 if point.x > 0.0 {
                     self.indices.extend([above, below, below + 1]);

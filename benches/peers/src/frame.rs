@@ -160,7 +160,9 @@ impl Frame {
     fn digest(&mut self) -> u64 {
         let draw = |(key, range): &(u32, Range<usize>)| {
             let instances = self.instances[range.clone()].iter();
-            total(instances.map(|it| hash_instance(*key, it.translation, it.color)))
+            total(
+                instances.map(|instance| hash_instance(*key, instance.translation, instance.color)),
+            )
         };
         mix(total(self.draws.iter().map(draw)), self.draws.len() as u64)
     }

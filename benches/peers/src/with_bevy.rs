@@ -120,13 +120,13 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
                 let links = sources.iter().zip(targets.iter().cycle());
                 world.insert_batch(links.map(|(&source, &target)| (source, Likes(target))));
                 world.flush();
-                let list = |&it: &Entity| {
+                let list = |&target: &Entity| {
                     world
-                        .get::<LikedBy>(it)
+                        .get::<LikedBy>(target)
                         .unwrap()
                         .0
                         .iter()
-                        .fold(0, |count, &it| (black_box(it), count + 1).1)
+                        .fold(0, |count, &source| (black_box(source), count + 1).1)
                 };
                 let listed = targets.iter().map(list).sum();
                 targets.iter().for_each(|&target| _ = world.despawn(target));

@@ -88,7 +88,7 @@ pub(super) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
                 links.for_each(|(&source, &target)| space.insert(source, Likes(target)).unwrap());
                 let listed = targets
                     .iter()
-                    .map(|&it| space.sources::<Likes>(it).map(black_box).count())
+                    .map(|&target| space.sources::<Likes>(target).map(black_box).count())
                     .sum();
                 targets.iter().for_each(|&target| space.despawn(target).unwrap());
                 listed

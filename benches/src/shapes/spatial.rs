@@ -76,11 +76,11 @@ fn add_skeleton(level: &mut Level, joined: bool) -> Entity {
         };
         level.space.spawn((Transform::from_translation(home), Bounds::default(), Mover(home)))
     }));
-    for bone in (1..BONES).filter(|_| joined) {
-        level
-            .space
-            .set_parent(bones[bone], bones[if bone % 10 == 0 { 0 } else { bone - 1 }])
-            .unwrap();
+    if joined {
+        for bone in 1..BONES {
+            let parent = if bone % 10 == 0 { 0 } else { bone - 1 };
+            level.space.set_parent(bones[bone], bones[parent]).unwrap();
+        }
     }
     bones[0]
 }

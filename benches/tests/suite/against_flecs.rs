@@ -151,7 +151,11 @@ fn joins_and_text_queries_agree_with_flecs() {
         for _ in 0..20 {
             (0..15).for_each(|_| twins.change(dice));
             twins.compare_joins();
-            with_matches += (0..10).filter(|_| twins.compare_text(&random_query(dice))).count();
+            for _ in 0..10 {
+                if twins.compare_text(&random_query(dice)) {
+                    with_matches += 1;
+                }
+            }
         }
     }
     assert!(with_matches > 2000, "{with_matches}");

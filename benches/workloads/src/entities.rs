@@ -145,16 +145,26 @@ impl<World: Default + 'static, Handle: 'static> Journey<World, Handle> {
     ) -> crate::Trial {
         crate::Trial::one_way(
             Self { home, away: World::default(), handles: shuffled(handles), first: 0 },
-            move |it| travel(&mut it.home, &mut it.away, &mut it.handles[it.first..][..TRAVELLERS]),
-            move |it| {
-                travel(&mut it.away, &mut it.home, &mut it.handles[it.first..][..TRAVELLERS]);
+            move |journey| {
+                travel(
+                    &mut journey.home,
+                    &mut journey.away,
+                    &mut journey.handles[journey.first..][..TRAVELLERS],
+                )
+            },
+            move |journey| {
+                travel(
+                    &mut journey.away,
+                    &mut journey.home,
+                    &mut journey.handles[journey.first..][..TRAVELLERS],
+                );
                 // They come back to the end of their table, so the same order would not stay scattered.
-                it.first = (it.first + TRAVELLERS) % it.handles.len();
-                if it.first == 0 {
-                    it.handles = shuffled(it.handles.drain(..));
+                journey.first = (journey.first + TRAVELLERS) % journey.handles.len();
+                if journey.first == 0 {
+                    journey.handles = shuffled(journey.handles.drain(..));
                 }
             },
-            move |it| mix(digest(&mut it.home), digest(&mut it.away)),
+            move |journey| mix(digest(&mut journey.home), digest(&mut journey.away)),
         )
     }
 }

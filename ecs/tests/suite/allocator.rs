@@ -63,9 +63,13 @@ unsafe impl GlobalAlloc for Checking {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: `alloc` wrote it there.
         let made = unsafe { block.cast::<Layout>().sub(1).read_unaligned() };
-        let Some((whole, offset)) = padded(layout).filter(|_| made == layout) else {
-            let _ = writeln!(std::io::stderr(), "allocated as {made:?}, but freed as {layout:?}");
-            std::process::abort();
+        let (whole, offset) = match padded(layout) {
+            Some(padded) if made == layout => padded,
+            _ => {
+                let _ =
+                    writeln!(std::io::stderr(), "allocated as {made:?}, but freed as {layout:?}");
+                std::process::abort();
+            }
         };
         HELD.set(HELD.get() - layout.size() as isize);
         // SAFETY: the system's block, and its layout.

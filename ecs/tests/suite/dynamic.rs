@@ -26,10 +26,14 @@ fn rows(query: &DynamicQuery, space: &mut Space) -> Vec<(Entity, [Option<u32>; 2
     query.for_each(space, |space, chunk| {
         let entities = space.table(chunk.table()).unwrap().rows(chunk.rows()).entities();
         for (row, entity) in entities.iter().enumerate() {
-            let column =
-                |term: usize| Some(chunk.columns()[term].cast::<u32>()).filter(|it| !it.is_null());
+            let column = |term: usize| {
+                Some(chunk.columns()[term].cast::<u32>()).filter(|values| !values.is_null())
+            };
             // SAFETY: both types are a `u32`, and the chunk has this row.
-            rows.push((entity, [0, 1].map(|term| column(term).map(|it| unsafe { *it.add(row) }))));
+            rows.push((
+                entity,
+                [0, 1].map(|term| column(term).map(|values| unsafe { *values.add(row) })),
+            ));
         }
     });
     rows
@@ -85,12 +89,14 @@ fn a_dynamic_query_gives_what_the_typed_one_does_among_few_tables_and_many() {
             }
             let typed = space.view_filtered::<(Entity, &Mass, Option<&Wet>), Without<Asleep>>();
             let expected = Vec::from_iter(
-                typed.iter().map(|(it, mass, wet)| (it, [Some(mass.0), wet.map(|it| it.0)])),
+                typed
+                    .iter()
+                    .map(|(entity, mass, wet)| (entity, [Some(mass.0), wet.map(|wet| wet.0)])),
             );
             assert_eq!(rows(&awake, &mut space), expected);
             let typed = space.view_filtered::<(Entity, &Mass, &Wet), Changed<Wet>>().since(before);
             let expected = Vec::from_iter(
-                typed.iter().map(|(it, mass, wet)| (it, [Some(mass.0), Some(wet.0)])),
+                typed.iter().map(|(entity, mass, wet)| (entity, [Some(mass.0), Some(wet.0)])),
             );
             assert_eq!(rows(&soaked, &mut space.fork().unwrap()), expected);
             assert_eq!(rows(&soaked, &mut space), expected);

@@ -121,8 +121,8 @@ fn any_of_and_ref_tell_about_each_entity() {
     space.get_mut::<Tracked>(wet).unwrap();
     let new = space.spawn(Tracked(0));
     let all = space.view::<Ref<Tracked>>().since(mark);
-    let told =
-        [old, wet, new].map(|it| all.get(it).map(|it| (it.is_added(), it.is_changed())).unwrap());
+    let told = [old, wet, new]
+        .map(|entity| all.get(entity).map(|value| (value.is_added(), value.is_changed())).unwrap());
     assert_eq!(told, [(false, false), (false, true), (true, true)]);
 }
 

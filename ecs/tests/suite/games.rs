@@ -84,7 +84,7 @@ fn an_outlet_passes_on_what_a_replay_adds_and_nothing_twice() {
     let mut play = |steps: &[&[u32]]| {
         space.restore(&start).unwrap();
         for events in steps {
-            events.iter().for_each(|&it| space.send(A(it)));
+            events.iter().for_each(|&number| space.send(A(number)));
             schedule.run([&mut space], 0.1).unwrap();
         }
         Vec::from_iter(outlet.take().into_iter().map(|(_, event)| event.0))

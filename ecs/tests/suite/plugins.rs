@@ -36,7 +36,7 @@ fn an_unknown_label_and_a_cycle_are_named() {
         Schedule::new().with(idle("input")).with(idle("draw")).with_plugins([&plugin]).unwrap_err()
     };
     let unknown = refusal(Plugin::new("p").with(idle("fog").before("drwa"))).to_string();
-    assert!(["fog", "\"drwa\"", "\"draw\""].iter().all(|it| unknown.contains(it)), "{unknown}");
+    assert!(["fog", "\"drwa\"", "\"draw\""].iter().all(|word| unknown.contains(word)), "{unknown}");
     let Error::OrderCycle { mut systems, .. } =
         refusal(Plugin::new("p").with(idle("fog").after("draw").before("input")))
     else {

@@ -201,6 +201,6 @@ fn a_run_too_large_for_the_cache_visits_rows_in_order_and_stamps_them_all() {
         });
         assert_eq!(schedule.run(&mut spaces, 0.0).is_ok(), last == 5002);
         let changed = spaces[0].view_filtered::<&Tracked, Changed<Tracked>>().since(before);
-        assert_eq!((changed.count(), changed.iter().map(|it| it.0).sum()), (5003, last + 1));
+        assert_eq!((changed.count(), changed.iter().map(|value| value.0).sum()), (5003, last + 1));
     }
 }

@@ -53,25 +53,27 @@ fn town() -> Space {
 
 /// Each changes the space by a number, and may pick on two entities. Many are refused.
 const WRITES: &[fn(&mut Space, [Entity; 2], u32)] = &[
-    |space, [a, _], n| _ = space.get_mut::<A>(a).map(|it| it.0 = n),
-    |space, [a, _], n| _ = space.get_mut::<Tracked>(a).map(|it| it.0 = n),
-    |space, [a, _], n| _ = space.get_mut::<Seen>(a).map(|it| it.0.push(n)),
+    |space, [a, _], n| _ = space.get_mut::<A>(a).map(|value| value.0 = n),
+    |space, [a, _], n| _ = space.get_mut::<Tracked>(a).map(|value| value.0 = n),
+    |space, [a, _], n| _ = space.get_mut::<Seen>(a).map(|value| value.0.push(n)),
     |space, both, n| _ = space.get_many_mut::<A, 2>(both).map(|[a, b]| (a.0, b.0) = (n, n)),
-    |space, _, n| space.query::<&mut B>().for_each(|it| it.0 += n),
-    |space, _, n| space.query_filtered::<&mut Tracked, With<B>>().for_each(|it| it.0 += n),
-    |space, _, n| space.query::<(&mut A, &B)>().par_for_each(|(it, _)| it.0 += n),
+    |space, _, n| space.query::<&mut B>().for_each(|value| value.0 += n),
+    |space, _, n| space.query_filtered::<&mut Tracked, With<B>>().for_each(|value| value.0 += n),
+    |space, _, n| space.query::<(&mut A, &B)>().par_for_each(|(value, _)| value.0 += n),
     |space, _, n| space.query::<&mut A>().for_each_slice(|all| all[0].0 = n),
-    |space, _, n| space.query::<Option<&mut B>>().iter_mut().flatten().for_each(|it| it.0 = n),
-    |space, _, n| space.query_filtered::<&mut A, With<Mood>>().for_each(|it| it.0 = n),
-    |space, _, n| space.query::<&mut Mood>().for_each(|it| it.0 = n),
+    |space, _, n| {
+        space.query::<Option<&mut B>>().iter_mut().flatten().for_each(|value| value.0 = n)
+    },
+    |space, _, n| space.query_filtered::<&mut A, With<Mood>>().for_each(|value| value.0 = n),
+    |space, _, n| space.query::<&mut Mood>().for_each(|value| value.0 = n),
     |space, _, n| {
         space
             .query::<Mut<Tracked>>()
             .iter_mut()
-            .filter(|it| it.0 % 50 == 0)
-            .for_each(|mut it| it.0 = n);
+            .filter(|value| value.0 % 50 == 0)
+            .for_each(|mut value| value.0 = n);
     },
-    |space, [a, _], n| _ = space.query::<&mut A>().get_mut(a).map(|it| it.0 = n),
+    |space, [a, _], n| _ = space.query::<&mut A>().get_mut(a).map(|value| value.0 = n),
     |space, both, n| _ = space.query::<&mut A>().get_many_mut(both).map(|[a, _]| a.0 = n),
     |space, [a, _], n| _ = space.insert(a, A(n)),
     |space, [a, _], n| _ = space.insert(a, (B(n), Tracked(n))),
@@ -120,7 +122,7 @@ const WRITES: &[fn(&mut Space, [Entity; 2], u32)] = &[
     |space, _, _| space.shrink_to_fit(),
     |space, _, _| _ = space.mark(),
     |space, _, n| {
-        let add = move |mut all: Query<&mut A, Without<B>>| all.for_each(|it| it.0 += n);
+        let add = move |mut all: Query<&mut A, Without<B>>| all.for_each(|value| value.0 += n);
         Schedule::new().with(add).run([space], 0.1).unwrap();
     },
 ];

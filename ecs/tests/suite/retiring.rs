@@ -57,8 +57,10 @@ fn a_replay_retires_the_same_tables_whatever_else_was_done_between_its_steps() {
             between(&mut space, number);
             step(&mut space);
         }
-        let places =
-            space.view::<Entity>().into_iter().map(|it| (it.index(), space.locate(it).unwrap()));
+        let places = space
+            .view::<Entity>()
+            .into_iter()
+            .map(|entity| (entity.index(), space.locate(entity).unwrap()));
         (places.collect::<Vec<_>>(), space.checksum().unwrap())
     };
     let unbroken = play(&|_, _| ());
@@ -108,7 +110,7 @@ fn a_table_that_refills_every_step_stays_while_others_are_replaced() {
 fn a_mirror_learns_of_every_position_that_means_another_table() {
     let (flags, mut space) = (flags(10), crowd(40));
     let layout =
-        |space: &Space| Vec::from_iter(space.tables().map(|it| Vec::from_iter(it.types())));
+        |space: &Space| Vec::from_iter(space.tables().map(|table| Vec::from_iter(table.types())));
     for _ in 0..100 {
         let (before, mark) = (layout(&space), space.mark());
         flip(&mut space, &flags, 4);

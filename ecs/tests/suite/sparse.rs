@@ -50,7 +50,7 @@ fn adding_and_removing_moves_no_row_and_makes_no_table() {
     space.remove::<Poison>(all[0]).unwrap();
     assert_eq!(space.tables().len(), tables);
     assert!(space.tables().all(|table| !table.reshaped_since(mark)));
-    assert!(all.iter().enumerate().all(|(row, &it)| space.locate(it).unwrap() == (0, row)));
+    assert!(all.iter().enumerate().all(|(row, &entity)| space.locate(entity).unwrap() == (0, row)));
     let changed = space.table(0).unwrap().changed_since::<Poison>(mark).unwrap();
     assert!(changed.eq((0..10).map(|row| row == 4)));
     assert!(

@@ -8,7 +8,7 @@ use crate::common::{A, B, Tracked};
 type Change = fn(&mut Space, Entity);
 
 const CHANGES: &[Change] = &[
-    |space, entity| _ = space.get_mut::<Tracked>(entity).map(|it| it.0 += 1),
+    |space, entity| _ = space.get_mut::<Tracked>(entity).map(|value| value.0 += 1),
     |space, entity| _ = space.insert(entity, B(1)),
     |space, entity| _ = space.remove::<B>(entity),
     |space, entity| _ = space.insert(entity, A(1)),
@@ -25,12 +25,12 @@ const CHANGES: &[Change] = &[
 fn write<F: QueryFilter>(space: &mut Space, way: u32) {
     let mut query = space.query_filtered::<&mut Tracked, F>();
     match way {
-        0 => query.for_each(|it| it.0 += 1),
-        1 => query.par_for_each(|it| it.0 += 1),
-        2 => query.for_each_slice(|all| all.iter_mut().for_each(|it| it.0 += 1)),
+        0 => query.for_each(|value| value.0 += 1),
+        1 => query.par_for_each(|value| value.0 += 1),
+        2 => query.for_each_slice(|all| all.iter_mut().for_each(|value| value.0 += 1)),
         _ => {
-            for it in &mut query {
-                it.0 += 1;
+            for value in &mut query {
+                value.0 += 1;
             }
         }
     }
@@ -46,7 +46,7 @@ fn changed(space: &Space, since: Tick) -> [Vec<u32>; 3] {
     });
     [
         filtered.map(Entity::index).collect(),
-        told.filter(|(_, it)| it.is_changed()).map(|(entity, _)| entity.index()).collect(),
+        told.filter(|(_, value)| value.is_changed()).map(|(entity, _)| entity.index()).collect(),
         mirrored.collect(),
     ]
 }
@@ -81,7 +81,9 @@ fn rows_keep_their_own_ticks_through_moves_restores_and_saves() {
                     2 => write::<Without<B>>(space, way),
                     3 => fork.restore(space).unwrap(),
                     4 => space.restore(fork).unwrap(),
-                    _ => space.entity_at(index).into_iter().for_each(|it| change(space, it)),
+                    _ => {
+                        space.entity_at(index).into_iter().for_each(|entity| change(space, entity))
+                    }
                 }
                 space.validate();
             }

@@ -65,7 +65,8 @@ fn assert_walled_in(desk: &Desk) {
 
 /// All that must not depend on how a run was carried out.
 fn outcome(report: &Value) -> [Value; 6] {
-    ["checksum", "entities", "transfers", "waves", "kills", "problems"].map(|it| report[it].clone())
+    ["checksum", "entities", "transfers", "waves", "kills", "problems"]
+        .map(|field| report[field].clone())
 }
 
 #[test]
@@ -112,7 +113,7 @@ fn a_save_from_before_pets_had_a_relation_goes_on() {
         for (hero, _) in space
             .view::<(spaces_ecs::Entity, &spaces_ecs::Name)>()
             .iter()
-            .filter(|it| it.1.as_str() == "hero")
+            .filter(|row| row.1.as_str() == "hero")
         {
             assert!(place(hero).distance(place(space.find_from(hero, "../pet").unwrap())) < 10.0);
             heroes += 1;
@@ -153,7 +154,7 @@ fn the_lever_opens_a_door_that_was_paged_out_and_the_party_goes_on_to_the_next_c
     let crypt = spaces.get("crypt 1").unwrap();
     let mut models = crypt.view::<(spaces_ecs::Entity, &spaces_render::Model)>();
     let (hero, _) =
-        models.iter_mut().find(|(_, it)| it.mesh.name().contains("red-wizard")).unwrap();
+        models.iter_mut().find(|(_, model)| model.mesh.name().contains("red-wizard")).unwrap();
     assert!(["bag", "../pet"].iter().all(|part| crypt.find_from(hero, part).is_ok()));
 }
 
@@ -165,7 +166,9 @@ fn edits_reach_a_running_game_and_a_broken_one_does_not_end_it() {
     let mut command = desk.command("--headless --crypts 1 --frames 100000 --content content");
     let mut game = command.stderr(Stdio::piped()).spawn().unwrap();
     let (output, (sender, lines)) = (BufReader::new(game.stderr.take().unwrap()), mpsc::channel());
-    thread::spawn(move || output.lines().map_while(Result::ok).all(|it| sender.send(it).is_ok()));
+    thread::spawn(move || {
+        output.lines().map_while(Result::ok).all(|line| sender.send(line).is_ok())
+    });
     let says = |text: &str| {
         std::iter::from_fn(|| lines.recv_timeout(Duration::from_secs(60)).ok())
             .any(|line| line.contains(text))

@@ -175,7 +175,7 @@ fn the_example_scenes_open_from_anywhere_and_warn_of_what_only_the_game_knows() 
     }
     let content = Path::new(env!("CARGO_MANIFEST_DIR")).join("content");
     let files = content.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let scenes = files.filter(|file| file.extension().is_some_and(|it| it == "xml"));
+    let scenes = files.filter(|file| file.extension().is_some_and(|extension| extension == "xml"));
     let said = BTreeMap::from_iter(scenes.map(|file| {
         (file.file_name().unwrap().to_string_lossy().into_owned(), draw_alone(&file).1)
     }));

@@ -87,7 +87,11 @@ fn found(space: &Space, search: &str) -> Vec<Entity> {
     for table in space.tables() {
         let (entities, names) = (table.entities().iter(), table.column::<Name>());
         match (search.is_empty(), names) {
-            (true, _) => found.extend(entities.filter(|_| table.column::<Parent>().is_none())),
+            (true, _) => {
+                if table.column::<Parent>().is_none() {
+                    found.extend(entities);
+                }
+            }
             _ if table.types().any(|ty| ty.name().rsplit("::").next().is_some_and(has_part)) => {
                 found.extend(entities)
             }

@@ -60,10 +60,12 @@ impl Desk {
                 .context
                 .run_ui(input, |ui| _ = self.inspector.show(ui, &mut self.space, &self.types));
             output.textures_delta.clear();
-            let text = |it: &egui::epaint::ClippedShape| match &it.shape {
-                Shape::Text(text) => {
-                    Some((text.galley.text().to_owned(), text.visual_bounding_rect(), it.clip_rect))
-                }
+            let text = |clipped: &egui::epaint::ClippedShape| match &clipped.shape {
+                Shape::Text(text) => Some((
+                    text.galley.text().to_owned(),
+                    text.visual_bounding_rect(),
+                    clipped.clip_rect,
+                )),
                 _ => None,
             };
             self.texts = output.shapes.iter().filter_map(text).collect();
@@ -75,13 +77,13 @@ impl Desk {
         let found = self
             .texts
             .iter()
-            .find(|it| it.0 == start)
-            .or(self.texts.iter().find(|it| it.0.starts_with(start)));
+            .find(|shown| shown.0 == start)
+            .or(self.texts.iter().find(|shown| shown.0.starts_with(start)));
         found
             .unwrap_or_else(|| {
                 panic!(
                     "{start:?} is not among {:?}",
-                    Vec::from_iter(self.texts.iter().map(|it| &it.0))
+                    Vec::from_iter(self.texts.iter().map(|shown| &shown.0))
                 )
             })
             .1
@@ -89,7 +91,7 @@ impl Desk {
     }
 
     fn shows(&self, part: &str) -> bool {
-        self.texts.iter().any(|it| it.0.contains(part))
+        self.texts.iter().any(|shown| shown.0.contains(part))
     }
 
     #[track_caller]
@@ -136,14 +138,17 @@ fn every_edit_is_made_and_undone_and_redone() {
     type Step = (fn(&mut Desk), fn(&Space) -> bool);
     let steps: [Step; 8] = [
         (
-            |it| ["Add a", "AComponent"].into_iter().for_each(|text| it.click(text)),
-            |it| it.view::<&AComponentWithARatherLongName>().count() == 1,
+            |desk| ["Add a", "AComponent"].into_iter().for_each(|text| desk.click(text)),
+            |space| space.view::<&AComponentWithARatherLongName>().count() == 1,
         ),
-        (|it| it.click("Remove"), |it| it.view::<&AComponentWithARatherLongName>().is_empty()),
         (
-            |it| {
-                let [from, on, to] = [0.0, 20.0, 40.0].map(|by| it.find("77") + vec2(by, 0.0));
-                it.frames([
+            |desk| desk.click("Remove"),
+            |space| space.view::<&AComponentWithARatherLongName>().is_empty(),
+        ),
+        (
+            |desk| {
+                let [from, on, to] = [0.0, 20.0, 40.0].map(|by| desk.find("77") + vec2(by, 0.0));
+                desk.frames([
                     Event::PointerMoved(from),
                     button(from, true),
                     Event::PointerMoved(on),
@@ -151,19 +156,19 @@ fn every_edit_is_made_and_undone_and_redone() {
                     button(to, false),
                 ]);
             },
-            |it| it.view::<&Health>().iter().any(|health| health.hp > 80),
+            |space| space.view::<&Health>().iter().any(|health| health.hp > 80),
         ),
         (
-            |it| ["Reparent", "cart"].into_iter().for_each(|text| it.click(text)),
-            |it| it.find("/cart/troll").is_ok(),
+            |desk| ["Reparent", "cart"].into_iter().for_each(|text| desk.click(text)),
+            |space| space.find("/cart/troll").is_ok(),
         ),
-        (|it| it.click("Unparent"), |it| it.find("/troll").is_ok()),
+        (|desk| desk.click("Unparent"), |space| space.find("/troll").is_ok()),
         (
-            |it| it.click("Spawn child"),
-            |it| it.children(it.find("/troll").unwrap()).unwrap().len() == 1,
+            |desk| desk.click("Spawn child"),
+            |space| space.children(space.find("/troll").unwrap()).unwrap().len() == 1,
         ),
-        (|it| it.click("Despawn"), |it| it.len() == 2),
-        (|it| it.click("Spawn"), |it| it.len() == 3),
+        (|desk| desk.click("Despawn"), |space| space.len() == 2),
+        (|desk| desk.click("Spawn"), |space| space.len() == 3),
     ];
     let mut states = vec![desk.space.checksum().unwrap()];
     for (number, (act, is_done)) in steps.into_iter().enumerate() {
@@ -172,8 +177,8 @@ fn every_edit_is_made_and_undone_and_redone() {
         states.push(desk.space.checksum().unwrap());
     }
     let (back, forth) = (
-        states.iter().rev().skip(1).map(|it| ("Undo", it)),
-        states.iter().skip(1).map(|it| ("Redo", it)),
+        states.iter().rev().skip(1).map(|state| ("Undo", state)),
+        states.iter().skip(1).map(|state| ("Redo", state)),
     );
     for (button, &state) in back.chain(forth) {
         desk.click(button);
@@ -256,7 +261,7 @@ fn it_steps_one_frame_and_shows_times_and_memory_with_nothing_clipped() {
     assert!(desk.shows("heal") && desk.shows("1 × Health, Name") && desk.shows("-12345"));
     // A line that is being typed into scrolls sideways.
     for (text, place, clip) in
-        desk.texts.iter().filter(|it| !it.0.starts_with("a text") && it.1.is_positive())
+        desk.texts.iter().filter(|shown| !shown.0.starts_with("a text") && shown.1.is_positive())
     {
         assert!(
             clip.intersect(SCREEN).expand(1.0).contains_rect(*place),

@@ -15,8 +15,9 @@ pub(super) fn gather(
     is_found: impl Fn(usize) -> bool,
     lights: &mut Vec<PlacedLight>,
 ) {
-    let (transforms, bounds) = (table.column::<Transform>(), table.column::<Bounds>());
-    let bounds = bounds.filter(|_| transforms.is_some());
+    let transforms = table.column::<Transform>();
+    // The index ignores the bounds of an entity that has no transform.
+    let bounds = if transforms.is_some() { table.column::<Bounds>() } else { None };
     let rows = table.entities().iter().zip(table.column::<Light>().unwrap_or_default());
     for (row, (entity, light)) in rows.enumerate() {
         let own = || transforms.map_or(Affine3A::IDENTITY, |all| all[row].to_affine());

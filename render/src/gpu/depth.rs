@@ -68,7 +68,7 @@ impl DepthSharing {
             && depth
                 .usage()
                 .contains(TextureUsages::RENDER_ATTACHMENT | TextureUsages::TEXTURE_BINDING);
-        fits.then_some(()).ok_or(GpuError::UnfitDepth)
+        if fits { Ok(()) } else { Err(GpuError::UnfitDepth) }
     }
 
     /// Copies depth into a view's multisampled buffer from the part of the engine's buffer that

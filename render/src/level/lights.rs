@@ -12,9 +12,11 @@ const FAINT: f32 = 0.002;
 
 pub(super) fn read(source: &Source<'_>, node: &Node) -> Option<Light> {
     const NAME: &str = "KHR_lights_punctual";
+    if !node.is_visible {
+        return None;
+    }
     let extended = &source.document.extended;
-    let which = index::<()>(&extended.nodes[node.index].extensions[NAME]["light"])
-        .filter(|_| node.is_visible)?;
+    let which = index::<()>(&extended.nodes[node.index].extensions[NAME]["light"])?;
     let json = &extended.extensions[NAME]["lights"][which.value()];
     let [red, green, blue] = numbers(&json["color"], [1.0; 3]);
     // In glTF's units, π lux render a white matt surface as pure white, which is an intensity of 1

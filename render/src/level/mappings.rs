@@ -34,10 +34,11 @@ impl<'a> Mappings<'a> {
         let extended = &source.document.extended;
         let json = material.map_or(&Value::Null, |index| &extended.materials[index.value()]);
         let (model, extensions) = (&json["pbrMetallicRoughness"], &json["extensions"]);
-        let specular_glossiness = extensions.get(SPECULAR_GLOSSINESS).filter(|_| {
-            model.as_object().is_none_or(|fields| fields.is_empty())
-                || extended.requires(SPECULAR_GLOSSINESS)
-        });
+        let lacks_model = model.as_object().is_none_or(|fields| fields.is_empty());
+        let specular_glossiness = match extensions.get(SPECULAR_GLOSSINESS) {
+            Some(older) if lacks_model || extended.requires(SPECULAR_GLOSSINESS) => Some(older),
+            _ => None,
+        };
         let base = specular_glossiness
             .map_or(&model["baseColorTexture"], |older| &older["diffuseTexture"]);
         let maps = [

@@ -139,7 +139,7 @@ fn convert(
     let camera = json.camera.map(|camera| item(&document.cameras, camera, "camera")).transpose()?;
     let lens = camera
         .and_then(|camera| source.optional(format_args!("the camera of {label:?}"), lens(camera)));
-    let extras = json.extras.as_ref().filter(|_| role == Role::Portal);
+    let extras = if role == Role::Portal { json.extras.as_ref() } else { None };
     let extras = extras.map(|extras| serde_json::from_str(extras.get())).transpose();
     Ok(Node {
         index,
@@ -197,16 +197,22 @@ pub(crate) fn rotation_of(matrix: Mat3A) -> Mat3A {
 
 fn lens(camera: &json::Camera) -> Result<Lens, Fault> {
     match (&camera.perspective, &camera.orthographic) {
-        (Some(it), _)
-            if it.yfov > 0.0
-                && it.yfov < std::f32::consts::PI
-                && it.znear > 0.0
-                && it.znear < it.zfar.unwrap_or(f32::INFINITY) =>
+        (Some(lens), _)
+            if lens.yfov > 0.0
+                && lens.yfov < std::f32::consts::PI
+                && lens.znear > 0.0
+                && lens.znear < lens.zfar.unwrap_or(f32::INFINITY) =>
         {
-            Ok(Lens::Perspective { fov_y: it.yfov, near: it.znear, far: it.zfar })
+            Ok(Lens::Perspective { fov_y: lens.yfov, near: lens.znear, far: lens.zfar })
         }
-        (None, Some(it)) if (it.ymag * 2.0).is_normal() && (it.zfar - it.znear).is_normal() => {
-            Ok(Lens::Orthographic { height: it.ymag.abs() * 2.0, near: it.znear, far: it.zfar })
+        (None, Some(lens))
+            if (lens.ymag * 2.0).is_normal() && (lens.zfar - lens.znear).is_normal() =>
+        {
+            Ok(Lens::Orthographic {
+                height: lens.ymag.abs() * 2.0,
+                near: lens.znear,
+                far: lens.zfar,
+            })
         }
         _ => refuse!("it can see nothing: check its angle or size, and its near and far planes"),
     }
@@ -217,7 +223,9 @@ pub(super) fn key(nodes: &[Node], from: usize, to: usize, budget: &Budget) -> Re
     let (mut from, mut to) = (Some(from), Some(to));
     let (mut ups, mut downs) = (Vec::new(), Vec::new());
     // A parent comes before its children, so the later node is not above the earlier.
-    while let Some(later) = from.max(to).filter(|_| from != to) {
+    while from != to
+        && let Some(later) = from.max(to)
+    {
         let (end, steps, step) = if from > to {
             (&mut from, &mut ups, "..")
         } else {

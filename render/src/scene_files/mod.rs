@@ -135,9 +135,10 @@ impl Extension for Importer {
                 inherited(written, "file")?.unwrap_or_default()
             }
             None if is_level => return Err("it needs a \"file\"".into()),
+            None if !was_file => return Ok(()),
             None => {
                 // When a mesh replaces a file, there is no component to inherit these fields from.
-                for name in ["material", "color"].into_iter().filter(|_| was_file) {
+                for name in ["material", "color"] {
                     if let (None, Some(value)) =
                         (written.fields.field(name), written.inherited.field(name))
                     {

@@ -76,7 +76,9 @@ impl Typesetter {
         for font in fonts {
             let before = library.len();
             library.load_font_data(font);
-            (library.len() > before).then_some(())?;
+            if library.len() == before {
+                return None;
+            }
         }
         let family = library.faces().next()?.families.first()?.0.clone();
         Some(Self {

@@ -98,7 +98,7 @@ impl Crowd {
             frustum.set_local(&camera.frustum(), placement);
             for (entity, model, bounds) in &space.view::<(Entity, &Model, Option<&Bounds>)>() {
                 let world = world_transform(space, entity);
-                let bounds = bounds.filter(|_| space.has::<Transform>(entity));
+                let bounds = if space.has::<Transform>(entity) { bounds } else { None };
                 let seen =
                     bounds.is_none_or(|bounds| frustum.intersects(&bounds.0.transformed(&world)));
                 all.push((*model, *placement * world, seen));

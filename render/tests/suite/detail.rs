@@ -177,8 +177,8 @@ fn so_do_a_million() {
 fn boulder() -> Mesh {
     let ball = Mesh::sphere(46);
     let mut vertices = ball.vertices().to_vec();
-    vertices.iter_mut().for_each(|it| {
-        it.position *= 0.9 + 0.1 * (it.normal.x * 5.0).sin() * (it.normal.y * 4.0).cos()
+    vertices.iter_mut().for_each(|vertex| {
+        vertex.position *= 0.9 + 0.1 * (vertex.normal.x * 5.0).sin() * (vertex.normal.y * 4.0).cos()
     });
     Mesh::new(vertices, ball.indices().into()).unwrap()
 }
@@ -219,7 +219,7 @@ fn generated_levels_look_the_same() {
     });
     let pairs = || pictures[0].pixels().iter().zip(pictures[1].pixels());
     let (covered, off) = (
-        pairs().filter(|it| *it.0 != Color::BLACK).count(),
+        pairs().filter(|pair| *pair.0 != Color::BLACK).count(),
         pairs().filter(|(a, b)| a.0[1].abs_diff(b.0[1]) > 40).count(),
     );
     assert!(

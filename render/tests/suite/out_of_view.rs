@@ -24,7 +24,7 @@ fn shown(stage: &mut Stage, space: &mut Space) -> usize {
 type Heroes<'s> = Query<'s, Mut<'static, Transform>, With<Hero>>;
 
 fn bring_by_system(mut heroes: InTurn<(Heroes, Query<&Transform>)>) {
-    heroes.first().for_each(|mut it| *it = AHEAD);
+    heroes.first().for_each(|mut transform| *transform = AHEAD);
 }
 
 #[expect(unsafe_code, reason = "a query that is built at run time gives pointers")]
@@ -44,7 +44,11 @@ fn whatever_brings_something_into_view_is_noticed() {
     let changes: &[fn(&mut Space, Entity)] = &[
         |space, hero| *space.get_mut(hero).unwrap() = AHEAD,
         |space, hero| space.insert(hero, AHEAD).unwrap(),
-        |space, _| space.query_filtered::<&mut Transform, With<Hero>>().for_each(|it| *it = AHEAD),
+        |space, _| {
+            space
+                .query_filtered::<&mut Transform, With<Hero>>()
+                .for_each(|transform| *transform = AHEAD)
+        },
         |space, _| space.run(bring_by_system).unwrap(),
         bring_by_pointer,
         |space, hero| {
@@ -126,6 +130,6 @@ fn the_spaces_in_view_are_drawn_in_order_among_thousands_that_are_not() {
         batcher
             .cull(&camera, spaces.iter_mut().map(|(space, at)| (space, *at)))
             .batch(&Assets::new(), &mut list);
-        assert_eq!(Vec::from_iter(list.instances().iter().map(|it| it.color)), wanted);
+        assert_eq!(Vec::from_iter(list.instances().iter().map(|instance| instance.color)), wanted);
     }
 }

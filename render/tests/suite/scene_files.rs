@@ -244,7 +244,7 @@ fn placed_files_are_children_that_can_be_overridden_replaced_and_saved() {
         save::Loader::new(content.factory().types()).load(&bytes).unwrap().into_space().unwrap();
     assert_eq!(copy.checksum().unwrap(), space.checksum().unwrap());
     assert_eq!(
-        Lighting::of(&copy).map(|it| (it.exposure, it.shading)),
+        Lighting::of(&copy).map(|lighting| (lighting.exposure, lighting.shading)),
         Some((2.0, Shading::Physical))
     );
 }

@@ -130,30 +130,32 @@ fn a_kept_frame_equals_one_uploaded_afresh_after_random_edits_and_a_restore() {
     let mut fresh = Renderer::new(&studio.gpu.device, &studio.gpu.queue);
     let (mut snapshots, lighting) = (Vec::new(), Lighting::default());
     for frame in 0..24 {
-        for (space, placement) in crowd.spaces.iter_mut().filter(|_| frame % 4 != 3) {
-            let all =
-                Vec::from_iter(space.view_filtered::<Entity, (With<Model>, With<Transform>)>());
-            for _ in 0..6 {
-                let entity = all[random.random_range(0..all.len())];
-                match random.random_range(0..6) {
-                    0 => _ = space.despawn(entity),
-                    1 => _ = space.spawn(block(point(random, 20.0), Vec3::splat(3.0))),
-                    2 => {
-                        _ = space
-                            .get_mut::<Model>(entity)
-                            .map(|it| it.color = Color(random.random()))
+        if frame % 4 != 3 {
+            for (space, placement) in &mut crowd.spaces {
+                let all =
+                    Vec::from_iter(space.view_filtered::<Entity, (With<Model>, With<Transform>)>());
+                for _ in 0..6 {
+                    let entity = all[random.random_range(0..all.len())];
+                    match random.random_range(0..6) {
+                        0 => _ = space.despawn(entity),
+                        1 => _ = space.spawn(block(point(random, 20.0), Vec3::splat(3.0))),
+                        2 => {
+                            _ = space
+                                .get_mut::<Model>(entity)
+                                .map(|model| model.color = Color(random.random()))
+                        }
+                        3 => {
+                            _ = space.get_mut::<Transform>(entity).map(|transform| {
+                                transform.rotation = Quat::from_rotation_x(frame as f32)
+                            })
+                        }
+                        4 => {
+                            _ = space
+                                .get_mut::<Transform>(entity)
+                                .map(|transform| transform.translation = point(random, 20.0))
+                        }
+                        _ => placement.translation.x += f32::from(frame % 8 == 0),
                     }
-                    3 => {
-                        _ = space
-                            .get_mut::<Transform>(entity)
-                            .map(|it| it.rotation = Quat::from_rotation_x(frame as f32))
-                    }
-                    4 => {
-                        _ = space
-                            .get_mut::<Transform>(entity)
-                            .map(|it| it.translation = point(random, 20.0))
-                    }
-                    _ => placement.translation.x += f32::from(frame % 8 == 0),
                 }
             }
         }
@@ -203,7 +205,7 @@ fn a_stage_that_has_started_afresh_is_uploaded_afresh() {
         if frame == 1 {
             space
                 .query_filtered::<&mut Transform, Without<Bounds>>()
-                .for_each(|it| it.translation.x = 1.0);
+                .for_each(|transform| transform.translation.x = 1.0);
         }
         stage
             .cull(&FLAT, &Lighting::default(), [(&mut space, Affine3A::IDENTITY)])

@@ -81,7 +81,9 @@ fn every_paragraph_separator_ends_a_line() {
     };
     let expected = glyphs('\n');
     assert!(!expected.all().is_empty());
-    assert!(['\u{1c}', '\u{85}', '\u{2029}'].into_iter().all(|it| glyphs(it) == expected));
+    assert!(
+        ['\u{1c}', '\u{85}', '\u{2029}'].into_iter().all(|separator| glyphs(separator) == expected)
+    );
 }
 
 #[test]

@@ -36,17 +36,17 @@ fn change(space: &mut Space, all: &mut Vec<Entity>, seed: u64, most: usize) {
         5 => _ = space.set_parent(a, b),
         6 => _ = space.remove_parent(a),
         7 => space.insert(a, Mover).unwrap(),
-        8 => _ = space.get_mut(a).map(|it| *it = transform(rng)),
-        9 => _ = space.get_mut(a).map(|it| *it = bounds(rng)),
+        8 => _ = space.get_mut(a).map(|placed| *placed = transform(rng)),
+        9 => _ = space.get_mut(a).map(|extent| *extent = bounds(rng)),
         10 => _ = space.remove::<Transform>(a).map_err(|_| space.insert(a, transform(rng))),
         11 => _ = space.remove::<Disabled>(a).map_err(|_| space.insert(a, Disabled)),
         12 if rng.random_ratio(1, 9) => {
-            _ = space.get_mut(a).map(|it: &mut Transform| it.scale.x = f32::NAN)
+            _ = space.get_mut(a).map(|placed: &mut Transform| placed.scale.x = f32::NAN)
         }
         13 if rng.random_ratio(1, 9) => space.insert(a, Collider::default()).unwrap(),
         _ => space
             .query_filtered::<&mut Transform, With<Mover>>()
-            .for_each(|it| it.translation.y += 0.1),
+            .for_each(|placed| placed.translation.y += 0.1),
     }
 }
 
@@ -87,7 +87,8 @@ fn a_small_space_answers_as_it_would_with_a_crowd_far_away() {
                 update_index(space);
                 detect_collisions(space);
                 let index = SpatialIndex::current(space).unwrap();
-                let touching = space.resource::<Contacts>().map_or(0, |it| it.touching().len());
+                let touching =
+                    space.resource::<Contacts>().map_or(0, |contacts| contacts.touching().len());
                 let invalid = sorted(index.invalid().map(Entity::index));
                 (distances(space), placements(space, all), invalid, touching)
             });
@@ -108,15 +109,17 @@ fn a_run_too_large_for_the_cache_indexes_as_a_fresh_update_does() {
     spaces.push(Space::new("ballast"));
     spaces[6].spawn_batch([(); 270_000]);
 
-    let fly = |mut birds: Query<&mut Transform>| birds.for_each(|it| it.translation *= 1.01);
+    let fly = |mut birds: Query<&mut Transform>| birds.for_each(|bird| bird.translation *= 1.01);
     let schedule = Schedule::new().with(fly).with(update_index);
     for step in 0..12 {
-        for space in spaces[..6].iter_mut().filter(|_| step % 3 == 2) {
-            let bird = space.entity_at(rng.random_range(0..300)).unwrap();
-            match step {
-                2 => space.get_mut::<Transform>(bird).unwrap().translation.z = f32::NAN,
-                5 => *space.get_mut(bird).unwrap() = bounds(rng),
-                _ => _ = space.spawn((transform(rng), bounds(rng), Mover)),
+        if step % 3 == 2 {
+            for space in &mut spaces[..6] {
+                let bird = space.entity_at(rng.random_range(0..300)).unwrap();
+                match step {
+                    2 => space.get_mut::<Transform>(bird).unwrap().translation.z = f32::NAN,
+                    5 => *space.get_mut(bird).unwrap() = bounds(rng),
+                    _ => _ = space.spawn((transform(rng), bounds(rng), Mover)),
+                }
             }
         }
         schedule.run(&mut spaces, 0.1).unwrap();
@@ -138,8 +141,10 @@ fn each_row_of_a_whole_column_gets_its_own_box_whichever_lane_it_is_in() {
         let mut parts = Vec::from_iter((0..ROWS).map(|_| (transform(rng), bounds(rng))));
         parts[broken].0.scale.y = f32::NAN;
         let rows = Vec::from_iter(parts.iter().map(|&part| space.spawn(part)));
-        for &row in rows.iter().filter(|_| has_parent) {
-            space.set_parent(row, parent).unwrap();
+        if has_parent {
+            for &row in &rows {
+                space.set_parent(row, parent).unwrap();
+            }
         }
         update_index(&mut space);
 
@@ -149,7 +154,8 @@ fn each_row_of_a_whole_column_gets_its_own_box_whichever_lane_it_is_in() {
         index.query_nearest(&Sphere::new(from, 400.0), ROWS, &mut hits);
         assert_eq!(hits.ids.len(), ROWS - 1);
         for Hit { id, distance, .. } in hits.ids {
-            let (transform, Bounds(local)) = parts[rows.iter().position(|&it| it == id).unwrap()];
+            let (transform, Bounds(local)) =
+                parts[rows.iter().position(|&entity| entity == id).unwrap()];
             let Aabb { min, max } = local.transformed(&transform.to_affine());
             assert!((distance - from.clamp(min, max).distance(from)).abs() < 1e-4, "{id:?}");
         }

@@ -290,7 +290,8 @@ fn no_ray_slips_between_boxes_that_share_a_face() {
     let rng = &mut Pcg32::seed_from_u64(9);
     let places = [Transform::IDENTITY, Transform { scale: Vec3::splat(0.37), ..at(-77.7) }];
     let rows = [(0.3, 0.0), (0.0007, -0.01), (13.1, 4000.7)];
-    for ((width, start), place) in rows.into_iter().flat_map(|row| places.map(|it| (row, it))) {
+    for ((width, start), place) in rows.into_iter().flat_map(|row| places.map(|place| (row, place)))
+    {
         let edge = |i: u8| start + f32::from(i) * width;
         let plank = |i| Aabb::new(Vec3::new(edge(i), 0.0, -9.0), Vec3::new(edge(i + 1), 0.0, 9.0));
         let mut space = Space::new("deck");
@@ -322,9 +323,9 @@ fn what_is_huge_tiny_flat_or_sheared_is_found_where_it_is() {
         let turned = |angle| Transform { rotation: Quat::from_rotation_y(angle), ..at(0.0) };
         let parent = space.spawn(Transform { scale, ..turned(0.3) });
         let placed = Transform { translation: Vec3::X * 4.0, ..turned(0.8) };
-        let [child, other] =
-            [placed, at(-4.0)].map(|it| space.spawn((it, Bounds::default(), Collider::default())));
-        [child, other].into_iter().for_each(|it| space.set_parent(it, parent).unwrap());
+        let [child, other] = [placed, at(-4.0)]
+            .map(|transform| space.spawn((transform, Bounds::default(), Collider::default())));
+        [child, other].into_iter().for_each(|entity| space.set_parent(entity, parent).unwrap());
         nested.then(|| space.insert(parent, Nested).unwrap());
         let corner = world(&space, child).transform_point3(Vec3::new(0.49, 0.0, 0.49));
         let size = scale.abs().max_element();

@@ -79,9 +79,13 @@ fn harbour(rng: &mut Pcg32) -> Space {
 fn play(space: &mut Space, seed: u64) {
     let rng = &mut Pcg32::seed_from_u64(seed);
     let drift = spot(rng, 0.4);
-    space.query_filtered::<&mut Transform, With<Mover>>().for_each(|it| it.translation += drift);
+    space
+        .query_filtered::<&mut Transform, With<Mover>>()
+        .for_each(|placed| placed.translation += drift);
     let turn = Quat::from_rotation_y(drift.x);
-    space.query_filtered::<&mut Transform, With<Dancing>>().for_each(|it| it.rotation = turn);
+    space
+        .query_filtered::<&mut Transform, With<Dancing>>()
+        .for_each(|placed| placed.rotation = turn);
     let all = sorted(space.view::<Entity>());
     let doors = sorted(space.view_filtered::<Entity, With<Portal>>());
     // The later entities are those of the houses and skeletons.
@@ -162,7 +166,7 @@ fn assert_finds<T>(found: &[Entity], all: &[(Entity, T)], margin: impl Fn(&T) ->
             "{entity}"
         );
     }
-    assert!(found.iter().all(|entity| all.binary_search_by_key(entity, |it| it.0).is_ok()));
+    assert!(found.iter().all(|entity| all.binary_search_by_key(entity, |entry| entry.0).is_ok()));
 }
 
 /// Compares with an index that is built afresh, and with plain loops. Returns whether walls hid anything.
@@ -182,16 +186,16 @@ fn check(space: &Space, rng: &mut Pcg32) -> bool {
             let [inner, outer] = placements(space, entity);
             (entity, (bounds.0.transformed(&inner), outer))
         }));
-    boxes.sort_by_key(|it| it.0);
+    boxes.sort_by_key(|entry| entry.0);
     let away = |(bounds, outer): &(Aabb, Affine3A), from| {
         bounds.transformed(outer).distance_squared(from).sqrt()
     };
     for (ball, found) in balls.iter().zip(&replies.in_balls) {
-        assert_finds(found, &boxes, |it| ball.radius - away(it, ball.center));
+        assert_finds(found, &boxes, |aabb| ball.radius - away(aabb, ball.center));
     }
     let furthest = replies.nearest[8].distance;
-    assert_finds(&sorted(replies.nearest.iter().map(|hit| hit.id)), &boxes, |it| {
-        furthest - away(it, eye)
+    assert_finds(&sorted(replies.nearest.iter().map(|hit| hit.id)), &boxes, |aabb| {
+        furthest - away(aabb, eye)
     });
     assert_finds(&sorted(replies.on_ray.iter().map(|hit| hit.id)), &boxes, |(bounds, outer)| {
         let hits = |by: f32| {
@@ -201,7 +205,7 @@ fn check(space: &Space, rng: &mut Pcg32) -> bool {
         f32::from(hits(SLACK)) + f32::from(hits(-SLACK)) - 1.0
     });
     let in_view = |(bounds, outer): &(Aabb, Affine3A)| view.intersects(&bounds.transformed(outer));
-    assert_finds(&replies.visible, &boxes, |it| f32::from(in_view(it)) - 1.0);
+    assert_finds(&replies.visible, &boxes, |aabb| f32::from(in_view(aabb)) - 1.0);
 
     let spheres =
         Vec::from_iter(space.view::<(Entity, &Collider)>().iter().map(|(entity, collider)| {
@@ -220,7 +224,7 @@ fn check(space: &Space, rng: &mut Pcg32) -> bool {
         }
     }
     assert!(touching.iter().all(|&(a, b)| space.has::<Collider>(a) && space.has::<Collider>(b)));
-    2 * replies.visible.len() < boxes.iter().filter(|it| in_view(&it.1)).count()
+    2 * replies.visible.len() < boxes.iter().filter(|entry| in_view(&entry.1)).count()
 }
 
 #[test]

@@ -84,7 +84,12 @@ pub fn agree(space: &Space, naive: &Naive, mark: Tick) {
 
     let flagged: BTreeSet<_> = space.entities_with(&[FLAGS[0], FLAGS[7]]).into_iter().collect();
     assert!(
-        naive.things.iter().filter(|(_, t)| t.flags & 0x81 == 0x81).map(|it| it.0).eq(&flagged)
+        naive
+            .things
+            .iter()
+            .filter(|(_, t)| t.flags & 0x81 == 0x81)
+            .map(|entry| entry.0)
+            .eq(&flagged)
     );
 
     if let Some(census) = space.resource::<Census>() {

@@ -33,8 +33,11 @@ pub fn run(operations: &[Operation]) {
         // Mostly living entities; otherwise any that was ever picked, in any space.
         let [a, b] = [first, second].map(|pick| {
             let things = &world.naive.things;
-            let living =
-                things.keys().nth(usize::from(pick) % things.len().max(1)).filter(|_| pick < 224);
+            let living = if pick < 224 {
+                things.keys().nth(usize::from(pick) % things.len().max(1))
+            } else {
+                None
+            };
             living.copied().unwrap_or(handles[usize::from(pick) * 7 % handles.len()])
         });
         handles.push(a);
@@ -171,7 +174,10 @@ impl World {
                 (thing.marker, thing.byte, thing.aim) = (true, Some(value), Some(other));
             }
             (34, _) => {
-                assert_eq!(space.remove::<Rare>(entity).ok().map(|it| *it.0.0), thing.take_rare())
+                assert_eq!(
+                    space.remove::<Rare>(entity).ok().map(|rare| *rare.0.0),
+                    thing.take_rare()
+                )
             }
             (35, _) => {
                 let had = thing.aim.is_some() && thing.byte.is_some();
@@ -212,7 +218,7 @@ impl World {
             (37, 2) => {
                 let doomed = self.naive.things.iter().filter(|(_, t)| t.aim.is_some());
                 let doomed: Vec<_> = doomed.map(|(&entity, _)| entity).collect();
-                let died: usize = doomed.into_iter().map(|it| self.naive.cut(it).len()).sum();
+                let died: usize = doomed.into_iter().map(|root| self.naive.cut(root).len()).sum();
                 assert_eq!(space.despawn_all::<With<Aim>>(), died);
             }
             (38, 0 | 1) => {
@@ -278,7 +284,7 @@ impl World {
             }
             return;
         }
-        let parent = Some(other).filter(|_| action != 17);
+        let parent = if action == 17 { None } else { Some(other) };
         let allowed = thing.is_some_and(|thing| {
             parent.is_none_or(|parent| {
                 naive.things.contains_key(&parent) && !naive.subtree(entity).contains(&parent)
@@ -355,7 +361,7 @@ impl World {
             _ if things.len() < 32 => things.keys().copied().collect(),
             _ => return,
         };
-        let parent = to.naive.things.keys().next().copied().filter(|_| action == 25);
+        let parent = if action == 25 { to.naive.things.keys().next().copied() } else { None };
         let valid =
             listed.iter().all(|entity| things.contains_key(entity)) && (action != 26 || a != b);
         let is_below = |entity| {
@@ -454,7 +460,7 @@ impl World {
                 .map(Entity::index))
         );
         let counterpart =
-            |old: Entity| copy.entity_at(old.index()).filter(|_| self.space.contains(old));
+            |old: Entity| if self.space.contains(old) { copy.entity_at(old.index()) } else { None };
         self.naive = self.naive.renumbered(|old| counterpart(old).unwrap_or(Entity::DANGLING));
         self.snapshot = None;
         let changed = copy.view_filtered::<Entity, Changed<Watched>>().since(self.mark);

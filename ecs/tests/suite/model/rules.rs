@@ -64,12 +64,14 @@ impl Model {
             let likes = space.get::<Likes>(entity).map_or(&[][..], |likes| &likes.0);
             assert_eq!(likes.is_empty(), !space.has::<Likes>(entity));
             assert!(
-                likes.iter().all(|&it| space.sources::<Likes>(it).any(|source| source == entity))
+                likes
+                    .iter()
+                    .all(|&target| space.sources::<Likes>(target).any(|source| source == entity))
             );
             assert!(space.sources::<Likes>(entity).is_sorted_by(|a, b| a < b));
             let thing = Thing {
                 likes: likes.iter().copied().map(id).collect(),
-                holder: space.get::<HeldBy>(entity).ok().map(|it| id(it.0)),
+                holder: space.get::<HeldBy>(entity).ok().map(|held_by| id(held_by.0)),
                 parent: space.parent(entity).unwrap().map(id),
                 name: space.get::<Name>(entity).ok().map(Name::to_string),
                 knight: space.has::<Knight>(entity),
@@ -82,16 +84,19 @@ impl Model {
         let things =
             BTreeMap::from_iter(space.view::<(Entity, Has<Disabled>)>().iter().map(describe));
         assert_eq!(things.len(), space.len());
-        assert_eq!(space.view::<&Id>().count(), things.values().filter(|it| !it.disabled).count());
-        Self { things, weather: space.resource::<Weather>().map(|it| it.0) }
+        assert_eq!(
+            space.view::<&Id>().count(),
+            things.values().filter(|thing| !thing.disabled).count()
+        );
+        Self { things, weather: space.resource::<Weather>().map(|weather| weather.0) }
     }
 
     /// Some things with all that die and move with them.
     fn bound_to(&self, roots: impl IntoIterator<Item = u32>, held_too: bool) -> BTreeSet<u32> {
         let mut all = BTreeSet::from_iter(roots);
         while let Some((&id, _)) = self.things.iter().find(|(id, thing)| {
-            let owners = thing.parent.iter().chain(thing.holder.iter().filter(|_| held_too));
-            !all.contains(id) && owners.into_iter().any(|it| all.contains(it))
+            let is_bound = |owner: Option<u32>| owner.is_some_and(|owner| all.contains(&owner));
+            !all.contains(id) && (is_bound(thing.parent) || (held_too && is_bound(thing.holder)))
         }) {
             all.insert(id);
         }
@@ -137,7 +142,7 @@ pub fn run(operations: &[Operation]) {
 impl Game {
     fn entity(&self, id: u32) -> Entity {
         let all = self.space.view::<(Entity, &Id, Has<Disabled>)>();
-        all.iter().find(|it| it.1.0 == id).unwrap().0
+        all.iter().find(|row| row.1.0 == id).unwrap().0
     }
 
     fn spawn(&mut self, value: u8) {
@@ -214,7 +219,7 @@ impl Game {
             // Names pass from one entity to another, and are never used twice at once.
             17 => {
                 let name = format!("name {}", value % 6);
-                if before.things.values().all(|it| it.name.as_ref() != Some(&name)) {
+                if before.things.values().all(|thing| thing.name.as_ref() != Some(&name)) {
                     space.set_name(one, &name).unwrap();
                     thing.name = Some(name);
                 }
@@ -225,7 +230,8 @@ impl Game {
                 self.model = before.only(|id| !doomed.contains(id));
             }
             19 if value < 40 => {
-                let knights = before.things.iter().filter(|(_, it)| it.knight && !it.disabled);
+                let knights =
+                    before.things.iter().filter(|(_, thing)| thing.knight && !thing.disabled);
                 let doomed = before.bound_to(knights.map(|(&id, _)| id), true);
                 assert_eq!(space.despawn_all::<With<Knight>>(), doomed.len());
                 self.model = before.only(|id| !doomed.contains(id));
@@ -233,7 +239,7 @@ impl Game {
             19 => {
                 self.model.weather = (value > 90).then_some(value);
                 space.remove_resource::<Weather>();
-                self.model.weather.map(|it| space.insert_resource(Weather(it)));
+                self.model.weather.map(|weather| space.insert_resource(Weather(weather)));
             }
             // There and back again, which cuts the links between those that go and those that stay.
             _ => {

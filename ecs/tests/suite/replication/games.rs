@@ -83,11 +83,10 @@ fn describe(
             .collect(),
         carrier: space.get::<CarriedBy>(entity).ok().map(|carrier| seen(&carrier.0)),
         aim: space.get::<Aim>(entity).ok().map(|aim| seen(&aim.0)),
-        secret: space
-            .get::<Secret>(entity)
-            .ok()
-            .filter(|_| is_owned(entity))
-            .map(|secret| secret.0.clone()),
+        secret: match space.get::<Secret>(entity) {
+            Ok(secret) if is_owned(entity) => Some(secret.0.clone()),
+            _ => None,
+        },
     };
     part.iter().map(|&entity| (id(space, entity), (body(space, entity), ties(entity)))).collect()
 }
@@ -298,14 +297,16 @@ impl Game {
                 (&shown, shown.len())
             );
             // Between two connections a replica has nothing by which to put right what the client has meddled with.
-            for (entity, id) in shown.into_iter().filter(|_| link.replica.is_connected()) {
-                let state = (id, body(&link.client, entity));
-                let had = self.had.iter().filter(|(other, _)| *other == id);
-                assert!(
-                    self.had.contains(&state),
-                    "the server never had {state:?}, but {:?}",
-                    Vec::from_iter(had)
-                );
+            if link.replica.is_connected() {
+                for (entity, id) in shown {
+                    let state = (id, body(&link.client, entity));
+                    let had = self.had.iter().filter(|(other, _)| *other == id);
+                    assert!(
+                        self.had.contains(&state),
+                        "the server never had {state:?}, but {:?}",
+                        Vec::from_iter(had)
+                    );
+                }
             }
         }
     }

@@ -61,7 +61,7 @@ where
     }
 
     let checksums =
-        || Vec::from_iter(olds().into_iter().map(|it| space_of([it]).checksum().unwrap()));
+        || Vec::from_iter(olds().into_iter().map(|old| space_of([old]).checksum().unwrap()));
     assert_eq!(checksums(), checksums(), "order in a checksum");
     assert_eq!(HashSet::<_>::from_iter(checksums()).len(), make().len(), "checksums differ");
 }

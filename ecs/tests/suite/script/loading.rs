@@ -141,7 +141,7 @@ local function on_despawn(self) end";
     ];
     assert_eq!(warnings.len(), expected.len(), "{warnings:?}");
     assert!(
-        expected.iter().all(|it| warnings.iter().any(|line| line.ends_with(it))),
+        expected.iter().all(|ending| warnings.iter().any(|line| line.ends_with(ending))),
         "{warnings:?}"
     );
 }

@@ -57,14 +57,14 @@ fn numbers_options_and_wrappers_pass_through_a_script() {
     assert_copied(|_| vec![(u128::MAX, i128::MIN), (1, -1)]);
     assert_copied(|_| vec![(f32::MAX, f64::MIN_POSITIVE), (f32::NEG_INFINITY, 1e300)]);
     assert_copied(|_| vec![(Metres(0.1), Pair(1, "7".into()))]);
-    assert_copied(|it| vec![None, Some(it)]);
+    assert_copied(|entity| vec![None, Some(entity)]);
     assert_copied(|_| vec![(None,), (Some(None),), (Some(Some(0_u8)),)]);
     assert_copied(|_| vec![vec![], vec![Some(1_u8), None, Some(3)], vec![Some(1), None]]);
 }
 
 #[test]
 fn maps_with_odd_keys_pass_through_a_script() {
-    assert_copied(|it| vec![HashMap::from([(it, 1_u8)]), HashMap::new()]);
+    assert_copied(|entity| vec![HashMap::from([(entity, 1_u8)]), HashMap::new()]);
     assert_copied(|_| vec![BTreeMap::from([(1_u8, 'a'), (2, 'b')]), BTreeMap::from([(7, 'c')])]);
     assert_copied(|_| vec![BTreeMap::from([(true, 'é')])]);
     assert_copied(|_| vec![BTreeMap::from([("a".to_owned(), None), ("b".into(), Some(2_u8))])]);
@@ -82,7 +82,7 @@ fn tagged_untagged_and_flattened_types_pass_through_a_script() {
         enum Loose { Number(u32), Word(String), Pair { left: u8, right: u8 } }
         struct Open { level: u8, #[serde(flatten)] rest: HashMap<String, u8> }
     }
-    assert_copied(|it| vec![Outer::Rest, Outer::Chase(it), Outer::Walk { pace: 0.1 }]);
+    assert_copied(|entity| vec![Outer::Rest, Outer::Chase(entity), Outer::Walk { pace: 0.1 }]);
     assert_copied(|prey| vec![Inner::Rest, Inner::Chase { prey, tries: 2 }]);
     assert_copied(|_| vec![Adjacent::Rest, Adjacent::Walk(1, 2)]);
     assert_copied(|_| {

@@ -98,7 +98,8 @@ fn main() -> ExitCode {
 
 fn run(job: &Job, options: Options) -> Result<()> {
     // Check the output folders now, so that a long run does not fail at its very end.
-    let written = [options.png.as_ref().filter(|_| job.rank() == 0), options.save.as_ref()];
+    let picture = if job.rank() == 0 { options.png.as_ref() } else { None };
+    let written = [picture, options.save.as_ref()];
     job.agree(written.into_iter().flatten().try_for_each(|path| check_folder(path)))?;
     let (pool, art) = (job.agree(thread_pool(options.threads))?, Art::new());
     let world = pool.install(|| build(job, &options, &art))?;

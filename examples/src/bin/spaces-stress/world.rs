@@ -120,9 +120,13 @@ impl World {
         let mut bytes = Vec::new();
         let near = self.cluster.spaces().iter().zip(&self.tiles).filter(is_near);
         self.job().agree(save::write(&mut bytes, near.map(|(space, _)| space)))?;
-        let (saves, mut all) = (self.job().exchange(&[bytes])?, Vec::new());
-        for bytes in saves.iter().filter(|_| self.job().rank() == 0) {
-            for space in save::Loader::new(&life::types()).load(bytes)?.into_spaces() {
+        let saves = self.job().exchange(&[bytes])?;
+        if self.job().rank() != 0 {
+            return Ok(Vec::new());
+        }
+        let (loader, mut all) = (save::Loader::new(&life::types()), Vec::new());
+        for bytes in saves.iter() {
+            for space in loader.load(bytes)?.into_spaces() {
                 let tile: Tile = *space.resource().context("a copy of a tile is no tile")?;
                 all.push((space, Affine3A::from_translation(tile.center())));
             }

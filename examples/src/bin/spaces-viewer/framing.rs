@@ -108,7 +108,7 @@ fn front(space: &Space, assets: &Assets) -> Option<Vec3> {
             (sum, area) = (sum + normal, area + normal.length());
         }
     }
-    sum.try_normalize().filter(|_| sum.length() > 0.8 * area)
+    if sum.length() > 0.8 * area { sum.try_normalize() } else { None }
 }
 
 /// A box around all entities that have `Bounds` or, if there are none, around all that have a

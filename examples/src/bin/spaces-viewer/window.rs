@@ -127,7 +127,9 @@ impl Viewer {
                 let wheel = ui.input(|input| input.smooth_scroll_delta.y);
                 pane.flyer.speed = (pane.flyer.speed * (wheel / 200.0).exp()).clamp(1e-6, 1e7);
             }
-            if let Some(at) = response.interact_pointer_pos().filter(|_| response.clicked()) {
+            if response.clicked()
+                && let Some(at) = response.interact_pointer_pos()
+            {
                 let at = (at - rect.min) / rect.size();
                 pane.inspector.picked =
                     pick(pane.space(), &self.assets, &pane.camera().ray(Vec2::new(at.x, at.y)));
@@ -196,7 +198,9 @@ impl App for Viewer {
 
         let mut views: Vec<_> = self.panes.iter().flat_map(Pane::views).collect();
         let pane = &self.panes[self.active];
-        if let Some(picked) = pane.inspector.picked.filter(|_| self.previewing) {
+        if self.previewing
+            && let Some(picked) = pane.inspector.picked
+        {
             let Viewport { corner: [x, y], size: [width, height] } = pane.viewport;
             let side = width.min(height) / 3;
             let inset = Viewport { corner: [x + width - side, y + height - side], size: [side; 2] };

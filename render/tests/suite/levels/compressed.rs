@@ -10,7 +10,7 @@ use super::packed;
 fn compressed_meshes_give_their_triangles() {
     for file in [packed::draco(), packed::meshopt()] {
         let mut corners =
-            Vec::from_iter(file.load().corners("thing").iter().map(|it| it.to_array()));
+            Vec::from_iter(file.load().corners("thing").iter().map(|corner| corner.to_array()));
         let first = corners.iter().position(|&corner| corner == TRIANGLE[0]).unwrap();
         corners.rotate_left(first);
         assert_eq!(corners, TRIANGLE);
@@ -83,14 +83,14 @@ fn the_sample_models_open_and_draco_gives_the_plain_forms_shape() {
     for model in inside(folder) {
         let files = inside(model.clone()).flat_map(inside);
         let levels = files
-            .filter(|it| it.extension().is_some_and(|it| it == "glb" || it == "gltf"))
-            .map(|it| Level::open(it).unwrap());
+            .filter(|path| {
+                path.extension().is_some_and(|ending| ending == "glb" || ending == "gltf")
+            })
+            .map(|path| Level::open(path).unwrap());
         let shapes = Vec::from_iter(levels.map(|level| {
             assert!(
-                level
-                    .warnings()
-                    .iter()
-                    .all(|it| !it.contains("left out: mesh") && !it.contains("texture of"))
+                level.warnings().iter().all(|warning| !warning.contains("left out: mesh")
+                    && !warning.contains("texture of"))
             );
             Vec::from_iter(
                 level.meshes().map(|(_, mesh)| (mesh.indices().len(), mesh.bounds().half_size())),

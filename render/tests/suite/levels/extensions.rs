@@ -68,7 +68,7 @@ fn instances_become_children_that_share_a_mesh() {
             .space
             .view::<(&Transform, &Model)>()
             .iter()
-            .map(|(it, _)| (it.translation.to_array(), it.scale.x)),
+            .map(|(transform, _)| (transform.translation.to_array(), transform.scale.x)),
     );
     assert_eq!(copies, TRIANGLE.map(|corner| (corner, 2.0)));
 
@@ -175,8 +175,8 @@ fn what_is_left_out_is_named_and_a_required_shading_extension_still_opens() {
 fn textures_may_lie_beside_the_models_folder_inside_the_content_folder() {
     let folder = tempfile::tempdir().unwrap();
     let [content, models, textures] =
-        ["content", "content/Models", "content/Textures"].map(|it| folder.path().join(it));
-    [&models, &textures].into_iter().for_each(|it| std::fs::create_dir_all(it).unwrap());
+        ["content", "content/Models", "content/Textures"].map(|path| folder.path().join(path));
+    [&models, &textures].into_iter().for_each(|path| std::fs::create_dir_all(path).unwrap());
     let (path, _) = (models.join("a.glb"), [png(&textures), png(folder.path())]);
     let write = |uri: &str| {
         let file = File::triangle()

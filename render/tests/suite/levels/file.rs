@@ -35,7 +35,8 @@ impl File {
     }
 
     pub fn floats<const N: usize>(&mut self, vectors: &[[f32; N]]) -> usize {
-        let bytes: Vec<_> = vectors.as_flattened().iter().flat_map(|it| it.to_le_bytes()).collect();
+        let bytes: Vec<_> =
+            vectors.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
         let view = self.view(&bytes);
         let kind = match N {
             1 => "SCALAR".to_owned(),

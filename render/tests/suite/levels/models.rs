@@ -92,8 +92,9 @@ fn strips_and_fans_face_one_way_and_get_normals() {
 fn several_primitives_become_children_with_only_the_vertices_that_they_use() {
     let mut file = File::new();
     let positions = file.floats(&[TRIANGLE, TRIANGLE.map(|[x, y, _]| [x, y, 5.0])].concat());
-    let primitives = [[0, 1, 2], [3, 4, 5]]
-        .map(|it| json!({"attributes": {"POSITION": positions}, "indices": file.indices(&it)}));
+    let primitives = [[0, 1, 2], [3, 4, 5]].map(
+        |indices| json!({"attributes": {"POSITION": positions}, "indices": file.indices(&indices)}),
+    );
     file.add("meshes", json!({"primitives": primitives}));
     file.add("nodes", json!({"name": "thing", "mesh": 0}));
     let level = file.load();
@@ -101,7 +102,7 @@ fn several_primitives_become_children_with_only_the_vertices_that_they_use() {
     let depths: Vec<_> = children
         .iter()
         .map(|&child| level.mesh(child).bounds())
-        .map(|it| (it.min.z, it.max.z))
+        .map(|bounds| (bounds.min.z, bounds.max.z))
         .collect();
     assert_eq!(depths, [(0.0, 0.0), (5.0, 5.0)]);
 }
@@ -124,7 +125,7 @@ fn interleaved_normalised_and_sparse_accessors_are_read() {
         .load();
     assert_eq!(level.corners("thing"), [Vec3::ZERO, Vec3::X, Vec3::Y * 7.0]);
     let colors: Vec<_> =
-        level.mesh(level.entity("thing")).vertices().iter().map(|it| it.color).collect();
+        level.mesh(level.entity("thing")).vertices().iter().map(|vertex| vertex.color).collect();
     assert_eq!(colors, [0xff0000, 0x00ff00, 0x0000ff].map(Color::hex));
 }
 

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::file::{File, TRIANGLE};
 
 fn positions() -> Vec<u8> {
-    TRIANGLE.as_flattened().iter().flat_map(|it| it.to_le_bytes()).collect()
+    TRIANGLE.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect()
 }
 
 pub fn draco() -> File {

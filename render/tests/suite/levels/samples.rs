@@ -21,7 +21,7 @@ pub struct Answer {
 pub fn samples() -> impl Iterator<Item = (PathBuf, Loaded, Vec<(Camera, Answer)>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/levels");
     let files = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    files.filter(|path| path.extension().is_some_and(|it| it == "glb")).map(|path| {
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "glb")).map(|path| {
         let text = std::fs::read(path.with_extension("views.json")).unwrap();
         let views: views::Views<Answer> = serde_json::from_slice(&text).unwrap();
         let level = Loaded::new(&Level::open(&path).unwrap());

@@ -83,9 +83,11 @@ impl Building {
     }
 
     pub fn place(&self, at: Vec3) -> Place {
+        if !CUBE.contains_point(at) {
+            return None;
+        }
         let distance = |&cell: &usize| self.seeds[cell].distance_squared(at);
-        let nearest = (0..self.seeds.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        nearest.filter(|_| CUBE.contains_point(at))
+        (0..self.seeds.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
     /// Whether no wall stands between two points.

@@ -28,7 +28,10 @@ fn row<Id: Copy + Send + Sync>(
     for index in 0..rooms {
         let x = index as f32 * 10.0;
         let next = plan.add_room(room(x));
-        for &z in doors.iter().filter(|_| index > 0) {
+        if index == 0 {
+            continue;
+        }
+        for &z in doors {
             portals.push(plan.add_portal(&door(x, z), RoomId::new(index - 1), next, ways));
         }
     }

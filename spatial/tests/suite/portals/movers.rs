@@ -58,8 +58,9 @@ fn a_space_keeps_what_a_portal_scene_does_among_rooms_of_uneven_height() {
             let (view, mut found) =
                 (camera(eye, eye + Vec3::X * 9.0 + point(rng, 4.0)), Found::new());
             space.resource::<SpatialIndex>().unwrap().cull(&view, &mut found);
-            hidden += space.view::<&Bounds>().iter().filter(|it| view.intersects(&it.0)).count()
-                - found.ids.len();
+            hidden +=
+                space.view::<&Bounds>().iter().filter(|bounds| view.intersects(&bounds.0)).count()
+                    - found.ids.len();
             assert_eq!(sorted(found.ids), kept(&scene, &view), "seed {seed}");
         }
         assert!(hidden > 1000, "{hidden}");
