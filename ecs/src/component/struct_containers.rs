@@ -1,7 +1,10 @@
-//! Fields that keep their contents elsewhere, such as the strings, lists and maps of another language.
+//! Fields whose contents are on the heap and belong to another language, such as a C++ string, vector or map.
 //!
-//! Only that language knows how they are laid out, so everything is done through its [`ContainerAccess`]. Every
-//! pointer here is to a value of the container beside it, under the contract of `descriptor`.
+//! Only that language knows a container's memory layout, so all access goes through the [`ContainerAccess`] that it
+//! supplies.
+//!
+//! The module's safety contract is that of the `descriptor` module. In addition, the pointer of a `Place<Container>`
+//! points to a container of the type that the same `Place` names.
 #![allow(unsafe_code)]
 
 use std::fmt;
@@ -16,56 +19,58 @@ use super::walk::Walk;
 use crate::entity::Entity;
 use crate::value::ValueError;
 
-/// What a [`Container`] holds, and so which Rust type it matches.
+/// What a [`Container`] holds, which decides the Rust type that it is serialised like.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Contents {
-    /// UTF-8, as a `String` has.
+    /// UTF-8 text, like a `String`.
     Text,
-    /// One item or none, as an `Option` has.
+    /// One item or none, like an `Option`.
     Optional(FieldType),
-    /// Items in order, as a `Vec` has.
+    /// Items in order, like a `Vec`.
     List(FieldType),
-    /// Items that cannot be changed in place and are in order, as a `BTreeSet` has.
+    /// Ordered items that cannot be changed in place, like a `BTreeSet`.
     OrderedSet(FieldType),
-    /// Items that cannot be changed in place and whose order means nothing, as a `HashSet` has.
+    /// Unordered items that cannot be changed in place, like a `HashSet`.
     UnorderedSet(FieldType),
-    /// Keys, each with a value, as a `BTreeMap` or a `HashMap` has.
+    /// Keys, each with a value, like a `BTreeMap` or a `HashMap`.
     Map(FieldType, FieldType),
 }
 
 /// The operations on one type of container. An *entry* is an item, or the key and the value of a map.
 ///
 /// # Safety
-/// The pointers that it gives are to initialised values of the types that its [`Contents`] name, and stay valid until
-/// the container is changed. Items and values that hold handles may be written through them.
+/// The pointers that an implementation hands out must point to initialised values of the types that the container's
+/// [`Contents`] name, and stay valid until the container is changed. The library may write through a pointer to an item
+/// or a map value that holds entity handles.
 pub unsafe trait ContainerAccess: Send + Sync {
-    /// The bytes of a text.
+    /// Returns the bytes of a string container.
     ///
     /// # Safety
     /// `container` points to a container of this type.
     unsafe fn text(&self, container: *const u8) -> Result<*const [u8], String>;
 
-    /// Replaces a text.
+    /// Replaces the contents of a string container.
     ///
     /// # Safety
     /// `container` points to a container of this type, which nothing else uses.
     unsafe fn set_text(&self, container: *mut u8, text: &str) -> Result<(), String>;
 
-    /// A pointer to each item, or to each key and then its value.
+    /// Returns a pointer to each item. For a map, the pointers alternate between a key and its value.
     ///
     /// # Safety
     /// As for [`text`](Self::text).
     unsafe fn items(&self, container: *const u8) -> Result<Vec<*mut u8>, String>;
 
-    /// Drops the entries whose flags are false.
+    /// Removes the entries whose flags in `stays` are false.
     ///
     /// # Safety
     /// As for [`set_text`](Self::set_text), and there is a flag for each entry.
     unsafe fn retain(&self, container: *mut u8, stays: &[bool]) -> Result<(), String>;
 
-    /// Empties it. Then it makes a default entry, lets `read` assign to that and adds it, until `read` returns false.
-    /// The second pointer is only for a map's value.
+    /// Replaces the container's entries. After emptying the container, this repeatedly creates a default entry, calls
+    /// `read` to assign to it, and adds it. It stops, without adding that entry, when `read` returns false. `read`
+    /// receives a pointer to the item or key, and a second pointer that is used only for a map's value.
     ///
     /// # Safety
     /// As for [`set_text`](Self::set_text).
@@ -76,7 +81,8 @@ pub unsafe trait ContainerAccess: Send + Sync {
     ) -> Result<(), String>;
 }
 
-/// A type of field that owns what it holds. The struct around it copies and drops it.
+/// The type of a field that owns heap memory. The field is copied and dropped by the copy and drop functions of the
+/// struct that contains it.
 #[derive(Clone)]
 pub struct Container {
     pub(super) size: usize,
@@ -88,13 +94,13 @@ impl Container {
     /// A container that takes `size` bytes of its struct.
     ///
     /// # Safety
-    /// `access` is right for `contents`, and each value of a type with such a field, its default included, has a
-    /// container there that `access` can work on.
+    /// `access` must match `contents`. In every value of a struct that has this field, including the default value,
+    /// the field must hold a container that `access` can work on.
     pub unsafe fn new(size: usize, contents: Contents, access: Arc<dyn ContainerAccess>) -> Self {
         Self { size, contents, access }
     }
 
-    /// The type of the part of an entry that cannot be changed in place, and that of the part that can.
+    /// The types of an entry's immutable part (a map's key or a set's item) and of its mutable part.
     fn key_and_value(&self) -> (Option<&FieldType>, Option<&FieldType>) {
         match &self.contents {
             Contents::Text => (None, None),
@@ -114,7 +120,8 @@ impl Container {
 
     pub(super) fn check(&self) -> Result<(), ValueError> {
         let (key, value) = self.key_and_value();
-        // Keys that a transfer leaves behind would all become zero, and their entries would merge.
+        // A transfer zeroes each handle whose entity stays behind. Keys would then become equal, and their entries
+        // would merge.
         if key.is_some_and(FieldType::holds_handles) {
             return Err(ValueError::new(
                 "a key of a map or a set cannot hold an entity: use a list",
@@ -137,19 +144,22 @@ impl fmt::Debug for Container {
 }
 
 impl Place<Container> {
-    /// Walks the handles inside it. As in a Rust container, an entry whose target has died is dropped.
+    /// Visits the entity handles in the container. As in a Rust container, an entry is removed if it refers to an
+    /// entity that has been despawned.
     pub(super) fn walk(&self, walk: &mut Walk<'_>) -> Result<(), ValueError> {
         let (key, Some(ty)) = self.ty.key_and_value() else { return Ok(()) };
         // SAFETY: the module's contract.
         let items = unsafe { self.ty.access.items(self.at) }.map_err(ValueError::new)?;
         let keys = usize::from(key.is_some());
+        // `Walk::keeps` tells from its type argument whether an entry is just a handle or has other data too. There
+        // is no Rust type for these entries, so `Entity` and `[Entity; 2]` stand for the two cases.
         let is_bare = keys == 0 && ty.size() <= size_of::<Entity>() && !ty.holds_containers();
         let stays = Vec::from_iter(items.into_iter().skip(keys).step_by(keys + 1).map(|at| {
             let visit = |walk: &mut Walk<'_>| Place { ty, at }.walk(walk);
             if is_bare { walk.keeps::<Entity>(visit) } else { walk.keeps::<[Entity; 2]>(visit) }
         }));
         if stays.contains(&false) {
-            // SAFETY: the module's contract, and a walk has its value exclusively.
+            // SAFETY: the module's contract, and a walk has exclusive access to the value.
             unsafe { self.ty.access.retain(self.at, &stays) }.map_err(ValueError::new)?;
         }
         Ok(())
@@ -171,7 +181,8 @@ impl Place<Container> {
     }
 }
 
-/// A checksum knows by this name that the order of the items must not count.
+/// Marks a sequence as unordered. The checksum's serialiser looks for a type called `HashSet`, and then ignores the
+/// order of the items, so this type must keep its name.
 struct HashSet<I>(I);
 
 impl<I: Iterator> IntoIterator for HashSet<I> {

@@ -1,4 +1,5 @@
-//! Types that are defined while the program runs, by another language or by a scene file: what their bytes mean, and whether that is consistent.
+//! Component types that are defined at run time, by another language or by a scene file. This file describes their
+//! memory layout and validates it; `struct_values` reads and writes their values.
 
 use std::alloc::Layout;
 use std::cmp::Reverse;
@@ -11,7 +12,7 @@ use super::native::Native;
 use super::struct_containers::Container;
 use crate::value::ValueError;
 
-/// What the bytes of one field hold.
+/// The type of one field of a [`StructType`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the numbers are Rust's of the same names")]
@@ -28,15 +29,15 @@ pub enum FieldType {
     U64,
     F32,
     F64,
-    /// The two words of [`handle_to_raw`](crate::dynamic::handle_to_raw). Zeros are no entity.
+    /// An entity handle, as the two `u64`s of [`handle_to_raw`](crate::dynamic::handle_to_raw). All zeros mean no entity.
     Entity,
-    /// This many bytes of UTF-8, which end at the first zero. To serde it is a `String`.
+    /// A buffer of this many bytes, with UTF-8 text that ends at the first zero byte. It is serialised as a `String`.
     Text(usize),
-    /// This many values side by side.
+    /// A fixed-size array of this many elements.
     Array(Box<FieldType>, usize),
-    /// Another struct, of which only the size and the fields count. One without a name is a tuple.
+    /// A nested struct. Only its size and its fields are used. A struct with an empty name is serialised as a tuple.
     Struct(Box<StructType>),
-    /// A string, a list or the like, which keeps its contents elsewhere.
+    /// A string, a list or the like, whose contents are on the heap.
     Container(Box<Container>),
     /// A Rust value. Only [`ComponentType::define`](crate::ComponentType::define) makes such fields.
     #[doc(hidden)]
@@ -44,7 +45,7 @@ pub enum FieldType {
 }
 
 impl FieldType {
-    /// How many bytes it takes.
+    /// The field's size in bytes.
     pub fn size(&self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -71,7 +72,7 @@ impl FieldType {
         }
     }
 
-    /// Whether it is or has a [`Container`], and so cannot be copied by its bytes.
+    /// Whether the field is or contains a [`Container`], and so cannot be copied byte for byte.
     pub(super) fn holds_containers(&self) -> bool {
         match self {
             Self::Array(element, _) => element.holds_containers(),
@@ -95,7 +96,8 @@ impl FieldType {
         }
     }
 
-    /// Whether equal values have equal data, which no transfer or load changes.
+    /// Whether the field can be part of an index's key. Equal values must have identical data, which rules out floats,
+    /// and no transfer or load may change the data, which rules out entity handles.
     fn can_be_key(&self) -> bool {
         match self {
             Self::F32 | Self::F64 | Self::Entity | Self::Native(_) => false,
@@ -137,7 +139,7 @@ pub(crate) struct StructField {
     pub ty: FieldType,
 }
 
-/// Where an integer is in a struct, and which numbers it can hold.
+/// The position and size of an integer field, and the range of numbers that it can hold.
 pub(crate) struct IntegerField {
     pub offset: usize,
     pub size: usize,
@@ -150,14 +152,16 @@ type ValuesFn = Arc<dyn Fn(*mut u8, usize) + Send + Sync>;
 /// A type with the layout of a C struct, to be [defined](Self::define).
 ///
 /// Checksums, saves and scripts see its fields as those of a Rust struct with the same names. Fields without
-/// names are those of a tuple struct. Bytes that are in no field are copied, but are neither compared nor
-/// saved: a load gives them their default. Two are equal if they have the same name, layout, fields and storage.
+/// names are treated as the fields of a tuple struct. Bytes that belong to no field, such as padding, are copied but
+/// are neither compared nor saved: a load sets them from the default value.
+///
+/// Two struct types are equal if they have the same name, layout, fields and storage options.
 #[derive(Clone)]
 pub struct StructType {
     pub(crate) name: String,
     pub(crate) layout: Layout,
     pub(crate) fields: Vec<StructField>,
-    /// Empty for all zeros.
+    /// The bytes of the default value, or an empty list if they are all zero.
     pub(crate) default: Vec<u8>,
     pub(crate) tracked: bool,
     pub(crate) sparse: bool,
@@ -165,16 +169,17 @@ pub struct StructType {
     pub(crate) indexed: bool,
     pub(crate) version: u32,
     pub(crate) aliases: Vec<&'static str>,
-    /// Whether its fields are [`Native`], and laid out by this library.
+    /// Whether the fields are Rust values ([`Native`]), whose offsets this library chose.
     pub(crate) is_native: bool,
     pub(crate) relation: Option<TargetDeath>,
     pub(crate) copy: Option<CopyFn>,
     pub(crate) drop: Option<ValuesFn>,
     pub(crate) make: Option<ValuesFn>,
-    /// Whether a space holds a pointer to each struct, in place of the struct.
+    /// Whether a space holds a pointer to each struct, instead of the struct itself.
     pub(crate) is_boxed: bool,
-    /// The fields' names as serde wants them, and where the handles are. Both are found on first use.
+    /// The fields' names, as the `'static` strings that serde needs. They are collected on first use.
     pub(crate) names: OnceLock<Vec<&'static str>>,
+    /// The offsets of the entity handles. They are collected on first use.
     pub(crate) handles: OnceLock<Vec<usize>>,
 }
 
@@ -208,7 +213,7 @@ impl StructType {
         }
     }
 
-    /// A struct of Rust values, which lie widest first so that there are no gaps between them.
+    /// A struct of Rust values. The fields are laid out by decreasing alignment, so that there is no padding between them.
     pub(crate) fn of_natives(name: &str, fields: Vec<(&str, Native)>) -> Self {
         let mut by_alignment =
             Vec::from_iter(fields.iter().map(|(_, native)| native.layout()).enumerate());
@@ -230,80 +235,82 @@ impl StructType {
         self
     }
 
-    /// Sets the default value. It is copied byte for byte, so it must own nothing.
+    /// Sets the default value. It is copied byte for byte, so it must not own memory.
     #[must_use]
     pub fn default_bytes(self, bytes: &[u8]) -> Self {
         Self { default: bytes.into(), ..self }
     }
 
-    /// As `#[component(tracked)]`.
+    /// The equivalent of `#[component(tracked)]`.
     #[must_use]
     pub fn tracked(self) -> Self {
         Self { tracked: true, ..self }
     }
 
-    /// As `#[component(sparse)]`.
+    /// The equivalent of `#[component(sparse)]`.
     #[must_use]
     pub fn sparse(self) -> Self {
         Self { sparse: true, ..self }
     }
 
-    /// As `#[component(derived)]`.
+    /// The equivalent of `#[component(derived)]`.
     #[must_use]
     pub fn derived(self) -> Self {
         Self { derived: true, ..self }
     }
 
-    /// As `#[component(indexed)]`, for [`lookup`](crate::dynamic::lookup). Its fields must be flags, integers and
-    /// text, or arrays and structs of those.
+    /// The equivalent of `#[component(indexed)]`, for [`lookup`](crate::dynamic::lookup). Its fields must be
+    /// booleans, integers and text, or arrays and structs of those.
     #[must_use]
     pub fn indexed(self) -> Self {
         Self { indexed: true, ..self.tracked() }
     }
 
-    /// As `#[component(version = ..)]`.
+    /// The equivalent of `#[component(version = ..)]`.
     #[must_use]
     pub fn version(self, version: u32) -> Self {
         Self { version, ..self }
     }
 
-    /// As `#[component(alias = ..)]`, for each of the names.
+    /// The equivalent of `#[component(alias = ..)]`, for each of the names.
     #[must_use]
     pub fn aliases(self, names: &[&'static str]) -> Self {
         Self { aliases: names.into(), ..self }
     }
 
-    /// As `#[component(relation)]`.
+    /// The equivalent of `#[component(relation)]`.
     #[must_use]
     pub fn relation(self, death: TargetDeath) -> Self {
         Self { relation: Some(death), ..self.tracked().sparse() }
     }
 
-    /// Sets what copies a number of values, from the first address to the uninitialised memory at the second.
+    /// Sets the copy function. It receives the source, the uninitialised destination and the number of values.
     /// Values are still *moved* byte for byte.
     #[must_use]
     pub fn on_copy(self, copy: impl Fn(*const u8, *mut u8, usize) + Send + Sync + 'static) -> Self {
         Self { copy: Some(Arc::new(copy)), ..self }
     }
 
-    /// Sets what frees a number of values. A type with this and no [`on_copy`](Self::on_copy) cannot be copied.
+    /// Sets the destructor, which receives the first value's address and the number of values. A type that has a
+    /// destructor and no [`on_copy`](Self::on_copy) cannot be copied.
     #[must_use]
     pub fn on_drop(self, drop: impl Fn(*mut u8, usize) + Send + Sync + 'static) -> Self {
         Self { drop: Some(Arc::new(drop)), ..self }
     }
 
-    /// Sets what makes a number of default values in uninitialised memory, for a type whose default owns something.
+    /// Sets the default constructor, for a type whose default value owns memory. It receives the address of
+    /// uninitialised memory and the number of values to create there.
     #[must_use]
     pub fn on_default(self, make: impl Fn(*mut u8, usize) + Send + Sync + 'static) -> Self {
         Self { make: Some(Arc::new(make)), ..self }
     }
 
-    /// The layout of what a space holds for each value.
+    /// The layout of one element of a column: a pointer if the type is boxed, and otherwise the struct.
     pub(crate) fn stored_layout(&self) -> Layout {
         if self.is_boxed { Layout::new::<*mut u8>() } else { self.layout }
     }
 
-    /// Whether there is a way to make a value from nothing.
+    /// Whether a default value can be created. A boxed type needs a default constructor for that.
     pub(super) fn has_default(&self) -> bool {
         self.make.is_some() || !self.is_boxed
     }
@@ -312,12 +319,12 @@ impl StructType {
         self.fields.iter().any(|field| field.ty.holds_containers())
     }
 
-    /// Whether it has bytes, and says nothing of what they mean.
+    /// Whether the struct has a non-zero size but declares no fields, so that its bytes cannot be interpreted.
     pub(crate) fn is_opaque(&self) -> bool {
         self.fields.is_empty() && self.layout.size() > 0
     }
 
-    /// Its field, if it has just one and that is an integer.
+    /// The struct's only field, if it has exactly one, that field is an integer, and the type is not boxed.
     pub(crate) fn only_integer(&self) -> Option<IntegerField> {
         use FieldType::{I8, I16, I32, I64, U8, U16, U32, U64};
         let ([StructField { offset, ty, .. }], false) = (&self.fields[..], self.is_boxed) else {
@@ -344,21 +351,22 @@ impl StructType {
         self.fields.iter().any(|field| field.ty.holds_handles())
     }
 
-    /// Where the handles are that are stored as two raw words.
+    /// The offsets of all fields of type [`FieldType::Entity`], including those in arrays and nested structs.
     pub(super) fn handle_offsets(&self) -> Vec<usize> {
         let mut found = Vec::new();
         self.fields.iter().for_each(|field| field.ty.find_handles(field.offset, &mut found));
         found
     }
 
-    /// Gives the offset and the size of each number, handle and text in a struct that is at `offset`.
+    /// Calls `visit` with the offset and size of each number, handle and text, for a struct that starts at `offset`.
     pub(super) fn each_scalar(&self, offset: usize, visit: &mut dyn FnMut(usize, usize)) {
         self.fields.iter().for_each(|field| field.ty.each_scalar(offset + field.offset, visit));
     }
 
-    /// Passes only if every field lies within the struct, apart from the others.
+    /// Validates the type. In particular, every field must lie within the struct and overlap no other field, which
+    /// the unsafe code in `struct_values` relies on.
     pub(crate) fn check(&self) -> Result<(), ValueError> {
-        // A tuple is only ever a part of another struct, which makes and drops it.
+        // A struct without a name is a tuple inside another struct, whose functions create and drop it.
         let is_whole = !self.name.is_empty();
         let size = self.layout.size();
         if size > Self::MAX_SIZE || !size.is_multiple_of(self.layout.align()) {
@@ -390,11 +398,10 @@ impl StructType {
         let mut end = 0;
         for field in by_offset {
             let refuse = |cause| Err(ValueError::new(cause).within(&*field.name));
-            if std::mem::replace(&mut end, field.offset.saturating_add(field.ty.size()))
-                > field.offset
-            {
+            if field.offset < end {
                 return refuse("it overlaps another field");
             }
+            end = field.offset.saturating_add(field.ty.size());
             if end > size {
                 return refuse("it ends outside the struct");
             }

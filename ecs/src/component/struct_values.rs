@@ -1,8 +1,9 @@
-//! The descriptor of a [`StructType`], which shows its bytes to serde as a Rust struct would.
+//! Operations on the values of a [`StructType`]: creating, copying, dropping and remapping them, and serialising
+//! them as serde would a Rust struct with the same fields.
 //!
-//! Every pointer here is to a value of the field or struct beside it, under the contract of `descriptor`.
-//! The type has been checked, so its fields lie within it. Only native ones need to be aligned, and
-//! [`StructType::of_natives`] has seen to that.
+//! The module's safety contract is that of the `descriptor` module. In addition, the pointer of a [`Place`] points to
+//! a value of the type that the same `Place` names. The struct type has been validated, so its fields lie within it.
+//! Only fields that are Rust values need to be aligned, and [`StructType::of_natives`] aligns them.
 #![allow(unsafe_code)]
 
 use std::{fmt, slice};
@@ -19,17 +20,20 @@ use crate::entity::Entity;
 use crate::value::{Value, ValueError};
 
 impl StructType {
-    /// Makes each value a pointer to the struct, which therefore never moves. That suits a struct that points into
-    /// itself. The functions that make, copy and drop values are given the pointers.
+    /// Makes a space store a pointer to each struct, so that the struct itself never moves. That suits a struct that
+    /// points into itself. The functions that create, copy and drop values then work on these pointers.
     ///
     /// # Safety
-    /// Each value that those functions make is a pointer to a struct of this layout that no other value shares.
+    /// Each value that those functions create must be a unique pointer to a struct of this layout.
     #[must_use]
     pub unsafe fn boxed(self) -> Self {
         Self { is_boxed: true, ..self }
     }
 
-    /// Panics unless the type passes its [check](Self::check).
+    /// Builds the table of type-erased functions through which storage handles this type.
+    ///
+    /// # Panics
+    /// If the type fails [validation](Self::check).
     pub(crate) fn describe(&'static self) -> Descriptor {
         assert!(self.check().is_ok());
         let has_callbacks = self.copy.is_some() || self.drop.is_some();
@@ -43,7 +47,7 @@ impl StructType {
             sparse: self.sparse,
             derived: self.derived,
             relation: self.relation,
-            // Such a type's index needs no function of its own to be built.
+            // The index of a run-time type needs no builder function, so this placeholder only marks it as indexed.
             build_index: self.indexed.then(|| Box::new(()) as _),
             bytewise: !has_callbacks && !owns_memory,
             plain_data: !has_callbacks,
@@ -52,12 +56,14 @@ impl StructType {
             default: Some(|this, to, count| unsafe {
                 Self::of(this).fill_with_defaults(to, count)
             }),
-            // The rest is the descriptor of `()`, which has no function that could misread a value.
+            // The other members come from the descriptor of `()`, none of whose functions reads a value's bytes.
             ..Description::<()>::new(&self.name, &self.aliases, self.version).0
         };
         if self.drop.is_some() || owns_memory {
             descriptor.drop = Some(|this, values, count| {
-                Self::of(this).drop.iter().for_each(|drop| drop(values, count));
+                if let Some(drop) = &Self::of(this).drop {
+                    drop(values, count);
+                }
                 // SAFETY: as above.
                 unsafe { Self::of(this).drop_natives(values, count) };
             });
@@ -112,7 +118,7 @@ impl StructType {
         pack: |this, values, count, packer, block| {
             let place =
                 |row| Self::of(this).struct_of(values.wrapping_add(row * this.layout.size()));
-            // It can always read what it writes, so there is nothing to check.
+            // A run-time type can always deserialise what it serialises, so the save needs no read-back check.
             packer.pack::<_, ()>(block, count, place, None)
         },
         unpack: |this, to, count, shape, input| {
@@ -134,7 +140,7 @@ impl StructType {
         descriptor.run_time.expect("a struct's functions are given its own descriptor")
     }
 
-    /// Copies the fields of a value, and leaves the bytes that are in no field as they are.
+    /// Copies the fields of one value to another. Bytes that belong to no field are left unchanged.
     ///
     /// # Safety
     /// The module's contract, for two different values of a type that has no native fields.
@@ -164,7 +170,7 @@ impl StructType {
         self.names.get_or_init(|| self.fields.iter().map(|field| &*field.name).collect())
     }
 
-    /// The struct of a value that is initialised.
+    /// The struct of an initialised value. If the type is boxed, this follows the stored pointer.
     fn struct_of(&'static self, value: *const u8) -> Place<Self> {
         if !self.is_boxed {
             return Place { ty: self, at: value.cast_mut() };
@@ -177,7 +183,7 @@ impl StructType {
         self.rows(first, count).map(|row| self.struct_of(row.at))
     }
 
-    /// The values as a space holds them, which are pointers if the type is boxed.
+    /// The `count` elements of a column. If the type is boxed, each element is a pointer and not the struct.
     fn rows(&'static self, first: *const u8, count: usize) -> impl Iterator<Item = Place<Self>> {
         (0..count).map(move |row| Place {
             ty: self,
@@ -217,7 +223,9 @@ impl StructType {
                 }
             }
         }
-        self.copy.iter().for_each(|copy| copy(from, to, count));
+        if let Some(copy) = &self.copy {
+            copy(from, to, count);
+        }
     }
 
     /// # Safety
@@ -230,8 +238,8 @@ impl StructType {
         }
     }
 
-    /// Fields that are missing get their defaults, and unknown ones are passed over. After an error the memory is
-    /// uninitialised again.
+    /// Deserialises one value into `to`. Missing fields get their defaults, and unknown fields are ignored. After an
+    /// error the memory is uninitialised again.
     ///
     /// # Safety
     /// The module's contract; the memory is uninitialised.
@@ -244,7 +252,9 @@ impl StructType {
         unsafe { self.fill_with_defaults(to, 1) };
         let filled = self.struct_of(to).deserialize(input);
         if filled.is_err() {
-            self.drop.iter().for_each(|drop| drop(to, 1));
+            if let Some(drop) = &self.drop {
+                drop(to, 1);
+            }
             // SAFETY: the value is initialised, and the caller will not use it.
             unsafe { self.drop_natives(to, 1) };
         }
@@ -263,7 +273,8 @@ unsafe fn walk_raw_handle(at: *mut u8, walk: &mut Walk<'_>) {
     unsafe { raw.write_unaligned(handle.to_raw()) };
 }
 
-/// An initialised struct or field, to serialise, to walk or to assign to.
+/// A pointer to an initialised struct or field, together with its type. It can be serialised, deserialised in place,
+/// or walked to visit its entity handles.
 pub(super) struct Place<T: 'static> {
     pub ty: &'static T,
     pub at: *mut u8,
@@ -286,7 +297,7 @@ impl Place<FieldType> {
     pub(super) fn walk(&self, walk: &mut Walk<'_>) {
         let at = self.at;
         match self.ty {
-            // SAFETY: the module's contract, and a walk has its value exclusively.
+            // SAFETY: the module's contract, and a walk has exclusive access to the value.
             FieldType::Entity => unsafe { walk_raw_handle(at, walk) },
             FieldType::Array(element, count) => {
                 self.elements(element, *count).for_each(|item| item.walk(walk));
@@ -306,7 +317,8 @@ impl Place<FieldType> {
     }
 }
 
-/// Matches on a field's type: `$number` runs with `$N` as the type of a number, and then come the other arms.
+/// Expands to a `match` on a field's type. Each numeric type gets an arm that runs `$number`, with `$N` as an alias
+/// of that Rust type. The caller supplies the arms for the other types.
 macro_rules! by_type {
     ($ty:expr, $N:ident => $number:expr, $($other:tt)*) => {
         by_type!(@ $ty, $N, $number, [I8 i8 I16 i16 I32 i32 I64 i64 U8 u8 U16 u16 U32 u32 U64 u64 F32 f32 F64 f64] $($other)*)
@@ -328,7 +340,7 @@ impl Serialize for Place<FieldType> {
                 FieldType::Bool => out.serialize_bool(at.read() != 0),
                 FieldType::Entity => Entity::from_raw(at.cast::<[u64; 2]>().read_unaligned()).serialize(out),
                 FieldType::Text(room) => {
-                    // What follows the zero may never have been written.
+                    // The bytes after the terminating zero may be uninitialised, so they must not be read.
                     let len = (0..*room).find(|&index| at.add(index).read() == 0).unwrap_or(*room);
                     out.serialize_str(str::from_utf8(slice::from_raw_parts(at, len)).map_err(ser::Error::custom)?)
                 }
@@ -354,7 +366,7 @@ impl Serialize for Place<StructType> {
                 places.try_for_each(|field| tuple.serialize_element(&field))?;
                 tuple.end()
             }
-            // Saves hold a native type with no fields as a struct with braces.
+            // A native type with no fields is not a unit struct, because existing saves hold it as `Name {}`.
             [] if !self.ty.is_native => out.serialize_unit_struct(name),
             [""] => out.serialize_newtype_struct(name, &places.next().expect("it has one field")),
             names @ ["", ..] => {
@@ -401,7 +413,7 @@ impl<'de> DeserializeSeed<'de> for Place<FieldType> {
     }
 }
 
-/// For an array.
+/// Deserialises an array field. No other type of field uses this visitor.
 impl<'de> Visitor<'de> for Place<FieldType> {
     type Value = ();
 
@@ -450,11 +462,10 @@ impl<'de> Visitor<'de> for Place<StructType> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        self.ty
-            .fields
-            .is_empty()
-            .then_some(())
-            .ok_or_else(|| E::invalid_type(de::Unexpected::Unit, &self))
+        if !self.ty.fields.is_empty() {
+            return Err(E::invalid_type(de::Unexpected::Unit, &self));
+        }
+        Ok(())
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
@@ -480,7 +491,7 @@ impl<'de> Visitor<'de> for Place<StructType> {
     }
 }
 
-/// Reads a field's name as its position.
+/// Deserialises a field's name into its index in this list of names, or `None` if the name is unknown.
 struct Position(&'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for Position {

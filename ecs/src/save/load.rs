@@ -1,4 +1,4 @@
-//! Opening a save, and taking out what it holds.
+//! Loading a save: [`Loader`] decodes it, and [`Loaded`] hands out its spaces or its parcel.
 
 use std::fmt;
 use std::fs::File;
@@ -12,13 +12,13 @@ use super::error::{Fault, Result};
 use super::read_values::{Migrations, Reader};
 use crate::component::Component;
 use crate::schema::{ComponentType, Types};
-use crate::space::{Parcel, Space};
-use crate::space::{Role, Spaces};
+use crate::space::{Parcel, Role, Space, Spaces};
 use crate::value::{Value, ValueError};
 
-/// Loads saves: a set of types, and the migrations of those whose meaning has changed.
+/// Loads saves. A loader holds the set of types that a save may contain, and the migrations that
+/// convert values from older versions of those types.
 ///
-/// A load makes new spaces and touches no other, so it can run on any thread.
+/// A load creates new spaces and touches no existing space, so it can run on any thread.
 ///
 /// To notice a field that was renamed without an alias, a load tries each dropped field under each new name, with
 /// two of its values, in up to 64 variants of a tagged enum. After 4,096 attempts for one type it fails with `too
@@ -55,12 +55,14 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// A loader that knows these types, and the library's own. It refuses a save that has any other.
+    /// A loader that knows these types and the library's built-in types. It rejects a save that
+    /// contains any other type.
     pub fn new(types: &Types) -> Self {
         Self { types: types.clone(), migrations: Migrations::new(), keeps_unknown: false }
     }
 
-    /// Makes it accept types that it does not know, and keep their values in [`Unknown`](super::Unknown) for the next save.
+    /// Makes the loader accept types that it does not know. Their values are kept in
+    /// [`Unknown`](super::Unknown), so that the next save writes them out again.
     /// This is for tools, and for a game that runs without one of its mods.
     ///
     /// ```
@@ -82,8 +84,8 @@ impl Loader {
         Self { keeps_unknown: true, ..self }
     }
 
-    /// Says how a value of `T` at version `from` becomes one of the next version. A value several
-    /// versions behind goes through each step.
+    /// Adds a function that converts a value of `T` from version `from` to the next version. A value
+    /// that is several versions behind goes through each of these functions in turn.
     #[must_use]
     pub fn migration<T: Component>(
         self,
@@ -93,7 +95,7 @@ impl Loader {
         self.migration_of(ComponentType::of::<T>(), from, step)
     }
 
-    /// Like [`migration`](Self::migration), for a type that is known only while the program runs.
+    /// Like [`migration`](Self::migration), for a type that is known only at run time.
     #[must_use]
     pub fn migration_of(
         mut self,
@@ -117,6 +119,7 @@ impl Loader {
             return Err(Fault::UnknownTypes { names: unknown }.into());
         }
         let mut loaded = Loaded { spaces: Vec::new(), parcel: None, unknown };
+        // Entity handles are decoded through this table, so it must be in scope while the spaces are read.
         let mut table = reader.space_ids.resolve(&reader.links);
         table.scope(|| read_contents(&mut reader, &mut loaded))?;
         Ok(loaded)
@@ -141,7 +144,8 @@ impl Loader {
 }
 
 fn read_contents(reader: &mut Reader<'_>, loaded: &mut Loaded) -> Result {
-    if reader.input.take()? {
+    let is_parcel: bool = reader.input.take()?;
+    if is_parcel {
         loaded.parcel = Some(reader.parcel()?);
     } else {
         for _ in 0..reader.input.count()? {
@@ -153,6 +157,7 @@ fn read_contents(reader: &mut Reader<'_>, loaded: &mut Loaded) -> Result {
     Ok(reader.input.finish()?)
 }
 
+/// Reads a file, checking its header first so that a large file of another kind is rejected without being read.
 fn read_save(path: &Path) -> Result<Vec<u8>> {
     let (mut file, mut save) = (File::open(path)?, Vec::new());
     file.by_ref().take(envelope::HEADER as u64).read_to_end(&mut save)?;
@@ -171,8 +176,11 @@ impl fmt::Debug for Loader {
     }
 }
 
-/// What a save held. Each space has a new identity, so handles from before the save do not work in
-/// it: find entities by key or by query. [`Space::load_from`] puts one in place of a space with hooks.
+/// The spaces or the parcel that a save held.
+///
+/// Each loaded space has a new identity, so entity handles from before the save do not work in it:
+/// find entities by key or by query. To load into an existing space and keep its hooks, pass the
+/// loaded space to [`Space::load_from`].
 #[derive(Debug)]
 #[must_use]
 pub struct Loaded {
@@ -182,13 +190,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// The names of the types that a loader has [kept](Loader::keep_unknown) without knowing them, sorted.
-    /// If there are none, each space goes on exactly as the saved one would.
+    /// The sorted names of the unknown types whose values the loader has [kept](Loader::keep_unknown).
+    /// If there are none, each loaded space behaves exactly as the saved space would have.
     pub fn unknown(&self) -> &[String] {
         &self.unknown
     }
 
-    /// The space of a save that holds just one.
+    /// The saved space. It is an error if the save does not hold exactly one space.
     pub fn into_space(self) -> Result<Space> {
         let [(space, _)] = self
             .spaces
@@ -197,13 +205,14 @@ impl Loaded {
         Ok(space)
     }
 
-    /// The spaces, in the order in which they were saved. A parcel comes as a space.
+    /// The spaces, in the order in which they were saved. A saved parcel is returned as a space.
     pub fn into_spaces(self) -> Vec<Space> {
         let spaces = self.spaces.into_iter().map(|(space, _)| space);
         spaces.chain(self.parcel.map(|parcel| *parcel.space)).collect()
     }
 
-    /// The spaces as a collection, with their roles if they were saved from one.
+    /// The spaces as a [`Spaces`] collection. If they were saved from a collection, they keep their
+    /// roles. It is an error if two spaces have the same name, or if the save holds a parcel.
     pub fn into_collection(self) -> Result<Spaces> {
         let refusal = || Fault::WrongContents { expected: "spaces with different names" };
         let mut all = Spaces::new();
@@ -216,10 +225,13 @@ impl Loaded {
                 *role = saved;
             }
         }
-        self.parcel.map_or(Ok(all), |_| Err(refusal().into()))
+        if self.parcel.is_some() {
+            return Err(refusal().into());
+        }
+        Ok(all)
     }
 
-    /// The parcel of a save that holds one.
+    /// The saved parcel. It is an error if the save holds spaces instead.
     pub fn into_parcel(self) -> Result<Parcel> {
         Ok(self.parcel.ok_or(Fault::WrongContents { expected: "a parcel" })?)
     }
