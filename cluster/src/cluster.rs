@@ -19,6 +19,15 @@ use crate::job::Job;
 /// schedule's plug-ins, since that is how it reaches another rank. Anything that might have to reach another rank
 /// is saved and loaded even when it stays on this rank, so that what a save leaves out does not depend on the
 /// placement.
+///
+/// ```no_run
+/// # use spaces_cluster::{Cluster, Job};
+/// # use spaces_ecs::prelude::*;
+/// let setup = Cluster::setup(&Job::join()?, Schedule::new(), &Types::new());
+/// let mut cluster = setup.build(4, |number| Ok::<_, spaces_ecs::Error>(Space::new(format!("town {number}"))))?;
+/// cluster.step(0.1)?;
+/// # Ok::<(), spaces_cluster::Error>(())
+/// ```
 pub struct Cluster {
     pub(crate) job: Job,
     pub(crate) schedule: Schedule,

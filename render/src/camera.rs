@@ -7,6 +7,12 @@ use spaces_ecs::{Component, Value, Written};
 use spaces_spatial::{Frustum, Ray};
 
 /// How a camera projects what it sees. As a component, it marks an entity as a camera.
+///
+/// ```
+/// # use spaces_render::{Camera, Lens};
+/// let world = Camera::new(Lens::perspective(60_f32.to_radians()), 16.0 / 9.0);
+/// let hud = Camera::new(Lens::orthographic(720.0), 16.0 / 9.0);
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(spelling = spelling)]
 #[non_exhaustive]

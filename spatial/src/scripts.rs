@@ -20,6 +20,12 @@ const TICKS_PER_CAST: usize = 16;
 ///
 /// It also gives them `space:first_hit(from, to, mask?, radius?)`, which casts a ray, or a sphere of that radius, against
 /// the colliders as they are now. It returns the fields of a [`CastHit`](crate::CastHit), or `nil`.
+///
+/// ```
+/// # use spaces_ecs::{prefab::Content, script::Scripts};
+/// let mut content = Content::embedded([("yard.xml", "<scene/>")], spaces_spatial::plugin().types());
+/// let scripts = spaces_spatial::add_functions(Scripts::new(&mut content));
+/// ```
 #[must_use]
 pub fn add_functions(scripts: Scripts) -> Scripts {
     scripts

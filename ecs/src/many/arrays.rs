@@ -173,6 +173,18 @@ fn copy_out<S: Borrow<Space> + Sync, T: Send>(
 
 /// Overwrites the components `T` of some spaces from one array, in the order in which [`Gathered::gather`] reads
 /// them. If the array has another length than that, it is an error and nothing changes.
+///
+/// ```
+/// # use spaces_ecs::{many, prelude::*};
+/// #[derive(Component, Clone)]
+/// struct Thrust(f32);
+///
+/// let mut worlds = [Space::new("first"), Space::new("second")];
+/// let rockets = worlds.each_mut().map(|world| world.spawn(Thrust(0.0)));
+/// many::scatter(&mut worlds, &[Thrust(1.0), Thrust(2.0)])?;
+/// assert_eq!(worlds[1].get::<Thrust>(rockets[1])?.0, 2.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn scatter<T: Component + Clone>(
     spaces: &mut [impl BorrowMut<Space> + Send + Sync],
     values: &[T],
@@ -208,6 +220,14 @@ pub fn scatter<T: Component + Clone>(
 
 /// Gives each space the value at its own position as its resource `T`, whether or not it had one. If there are more
 /// or fewer values than spaces, it is an error and nothing changes.
+///
+/// ```
+/// # use spaces_ecs::{many, prelude::*};
+/// let mut worlds = [Space::new("first"), Space::new("second")];
+/// many::scatter_resource(&mut worlds, &[Random::new(1), Random::new(2)])?;
+/// assert_eq!(worlds[1].resource(), Some(&Random::new(2)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn scatter_resource<T: Component + Clone>(
     spaces: &mut [impl BorrowMut<Space> + Send],
     values: &[T],

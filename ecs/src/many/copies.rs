@@ -21,6 +21,17 @@ fn task_len(source: &Space) -> usize {
 ///
 /// If the template cannot be copied, nothing changes. A handle that cannot be remapped is [reported](Space::report)
 /// to its space.
+///
+/// ```
+/// # use spaces_ecs::{many, prelude::*};
+/// let mut template = Space::new("template");
+/// template.spawn(());
+/// let mut worlds = [Space::new("first"), Space::new("second")];
+/// // Each empty world starts again, and keeps its own generator of random numbers.
+/// assert_eq!(many::reset::<Random>(&mut worlds, &template, |_, world| world.is_empty())?, 2);
+/// assert_eq!(worlds[1].len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn reset<Keep: Bundle>(
     spaces: &mut [impl BorrowMut<Space> + Send],
     template: &Space,

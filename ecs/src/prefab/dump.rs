@@ -8,6 +8,15 @@ use crate::{ComponentType, Entity, Error, Key, Plain, Space, Value};
 ///
 /// Keys are shown as absolute paths. An entity without a name is shown as `#` and its position among its
 /// siblings. The components that hold the hierarchy together are left out.
+///
+/// ```
+/// # use spaces_ecs::{Space, prefab};
+/// let mut town = Space::new("town");
+/// let well = town.spawn(());
+/// town.set_name(well, "well")?;
+/// assert!(serde_json::to_string(&prefab::dump(&town, &[well])?)?.contains("well"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn dump(space: &Space, roots: &[Entity]) -> Result<Plain, Error> {
     let hidden = [
         ComponentType::of::<Origin>(),

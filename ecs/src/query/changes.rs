@@ -110,6 +110,20 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
 
 /// Like `&T` for a tracked component, but it also reports whether [`Added`](crate::Added) and
 /// [`Changed`](crate::Changed) would match, without filtering out any entities.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// #[component(tracked)]
+/// struct Health(u32);
+///
+/// fn draw_bars(bars: Query<Ref<Health>>) {
+///     for health in &bars {
+///         println!("{}{}", health.0, if health.is_changed() { " (flashing)" } else { "" });
+///     }
+/// }
+/// # let _ = Schedule::new().with(draw_bars);
+/// ```
 pub struct Ref<'s, T> {
     pub(super) value: &'s T,
     pub(super) is_added: bool,

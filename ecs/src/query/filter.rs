@@ -259,6 +259,19 @@ recency! {
 }
 
 /// Keeps the entities that pass any filter of a tuple: `Or<(With<Rat>, With<Bat>)>`.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Rat;
+/// #[derive(Component)]
+/// struct Bat;
+///
+/// let mut cave = Space::new("cave");
+/// cave.spawn(Rat);
+/// cave.spawn(Bat);
+/// assert_eq!(cave.view_filtered::<Entity, Or<(With<Rat>, With<Bat>)>>().count(), 2);
+/// ```
 #[derive(Debug)]
 pub struct Or<Filters>(PhantomData<Filters>);
 

@@ -13,6 +13,17 @@ use crate::storage::{Recent, Requirement, SparseColumn, Ticks};
 use crate::util::tuples::for_each_tuple;
 
 /// Fetches whether the entity has a `T`. It borrows nothing, so it clashes with no other query.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Wet;
+///
+/// let mut yard = Space::new("yard");
+/// let dog = yard.spawn(Wet);
+/// assert!(yard.view::<Has<Wet>>().get(dog)?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Has<T>(PhantomData<T>);
 

@@ -29,7 +29,22 @@ type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send + Sync>;
 /// Hand it each packet from that client, [`update`](Self::update) it once a step with the space that the client is
 /// in, and send its [`packets`](Self::packets). It sees to the rest: a client that joins, restarts or comes back,
 /// and a space that is another than last time, or has been restored or loaded. Dropping it frees all that the client
-/// cost. See [the module](super) for an example.
+/// cost. See [the module](super) for both ends together.
+///
+/// ```
+/// # use spaces_ecs::{prelude::*, replicate::*};
+/// # let protocol = Protocol::new(&Types::new())?;
+/// # let (mut arena, received, send) = (Space::new("arena"), Vec::<Vec<u8>>::new(), |_: &[u8]| ());
+/// let mut feed = Feed::new(&protocol);
+///
+/// // Once a step:
+/// for packet in &received {
+///     feed.receive(packet)?;
+/// }
+/// feed.update(&mut arena);
+/// feed.packets().for_each(send);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Feed {
     pub(super) protocol: Protocol,
     pub(super) interest: Interest,

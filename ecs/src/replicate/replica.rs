@@ -25,7 +25,22 @@ use crate::{AnyComponent, Component, Entity, Schedule, Space, Value};
 ///
 /// Once a step, hand it the packets that have come, [`apply`](Self::apply) it to the client's space, and send its
 /// [`packets`](Self::packets). It sees to the rest: joining, a move to another of the server's spaces, and a server that
-/// restarts. The space may have entities and components of its own too. See [the module](super) for an example.
+/// restarts. The space may have entities and components of its own too. See [the module](super) for both ends together.
+///
+/// ```
+/// # use spaces_ecs::{prelude::*, replicate::*};
+/// # let protocol = Protocol::new(&Types::new())?;
+/// # let (mut arena, received, send) = (Space::new("arena"), Vec::<Vec<u8>>::new(), |_: &[u8]| ());
+/// let mut replica = Replica::new(&protocol);
+///
+/// // Once a step:
+/// for packet in &received {
+///     replica.receive(packet)?;
+/// }
+/// replica.apply(&mut arena);
+/// replica.packets().for_each(send);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Replica {
     protocol: Protocol,
     /// What it calls the connection that it has, or asks for.

@@ -86,6 +86,13 @@ pub fn write<'a>(mut writer: impl Write, contents: impl Contents<'a>) -> Result 
 ///
 /// It follows a symbolic link, even to a file that does not exist yet, and on Unix keeps the file's
 /// permissions. [`write()`] says what is saved.
+///
+/// ```no_run
+/// # use spaces_ecs::{prelude::*, save::{self, Loader}};
+/// save::write_file("town.save", &Space::new("town"))?;
+/// let town = Loader::new(&Types::new()).load_file("town.save")?.into_space()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn write_file<'a>(path: impl AsRef<Path>, contents: impl Contents<'a>) -> Result {
     let path = path.as_ref();
     replace_file(path, &contents.items()).map_err(|error| error.in_file(path))

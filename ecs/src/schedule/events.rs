@@ -13,6 +13,17 @@ use crate::space::{Channel, Gone, Log, Reader, Space, Topic};
 use crate::util::label::Label;
 
 /// Broadcasts events within the system's space. See [`Space::send`](crate::Space::send).
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Chime;
+///
+/// fn ring(mut chimes: EventWriter<Chime>) {
+///     chimes.send(Chime);
+/// }
+/// # let _ = Schedule::new().with(ring);
+/// ```
 pub struct EventWriter<'s, E> {
     log: RwLockWriteGuard<'s, Log>,
     readers: &'s [Reader],

@@ -151,6 +151,17 @@ impl<D: QueryData, F: QueryFilter> SystemParam for Query<'_, D, F> {
 struct Resource;
 
 /// Reads a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// #[derive(Component)]
+/// struct Score(u32);
+///
+/// fn show(score: Res<Score>) {
+///     println!("{} points", score.0);
+/// }
+/// # let _ = Schedule::new().with(show);
+/// ```
 pub struct Res<'s, T>(&'s T, bool);
 
 /// Writes a resource. In a space that lacks it the system is skipped, unless it takes an `Option`.

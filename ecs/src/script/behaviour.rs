@@ -10,6 +10,19 @@ use crate::Component;
 ///
 /// It remembers whether `on_spawn` has run and whether an error has stopped the script, so both
 /// fork, save and transfer with the entity. Insert a new one to start afresh.
+///
+/// ```
+/// # use spaces_ecs::{prefab::Content, prelude::*, script::{Behaviour, Scripts}};
+/// let mut content = Content::embedded([("spark.luau", "function on_step(self) self:despawn() end")], &Types::new());
+/// let schedule = Schedule::new().with_plugins([&Scripts::new(&mut content).plugin()])?;
+/// content.load(["spark.luau"])?;
+///
+/// let mut forge = Space::new("forge");
+/// forge.spawn(Behaviour::new("spark.luau"));
+/// schedule.run([&mut forge], 0.1)?;
+/// assert!(forge.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Component, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Behaviour {

@@ -59,6 +59,18 @@ const LEAST_STEPS: usize = 1 << 22;
 const STEPS_PER_ENTITY: usize = 64;
 
 /// A query that has been read from text, and can be run in any space. See the [module](self) for the language.
+///
+/// ```
+/// # use spaces_ecs::{prelude::*, search::TextQuery};
+/// #[derive(Component)]
+/// struct Ship;
+///
+/// let mut sea = Space::new("sea");
+/// let ship = sea.spawn(Ship);
+/// let found = TextQuery::parse("Ship($ship)")?.run(&sea, &Types::new().with::<Ship>(), &[])?;
+/// assert!(found.iter().eq([[ship]]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct TextQuery {
     text: Box<str>,

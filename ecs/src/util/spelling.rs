@@ -45,6 +45,10 @@ impl fmt::Display for Hint<'_> {
 
 /// The end of a message about a mistyped `name`: `; did you mean "hp"?` with the nearest of the
 /// `known` names, the names themselves if they are few and none is near, or else nothing.
+///
+/// ```
+/// assert_eq!(spaces_ecs::did_you_mean("helth", ["health", "armour"]), r#"; did you mean "health"?"#);
+/// ```
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     // The bound keeps a file with many mistakes and many names from costing quadratic time.
     let known: Vec<&str> = known.into_iter().take(10_000).collect();

@@ -92,7 +92,13 @@ fn edge_sizes_run_and_start_with_exactly_the_entities_asked_for() {
 #[test]
 fn with_no_display_it_prints_a_table_and_draws_the_last_frame() {
     let desk = desk();
-    let output = desk.run(&format!("{SMALL} --frames 2"), &[]);
+    // Without this variable, as in a container, a probe for Wayland makes Mesa print errors.
+    let output = desk
+        .command(&format!("{SMALL} --frames 2"))
+        .env_remove("XDG_RUNTIME_DIR")
+        .output()
+        .unwrap();
+    assert!(!stderr(&output).lines().any(|line| line.starts_with("error:")), "{output:?}");
     let table = String::from_utf8_lossy(&output.stdout);
     assert!(
         output.status.success()

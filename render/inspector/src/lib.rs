@@ -39,6 +39,7 @@ use crate::statistics::Statistics;
 use crate::tree::Tree;
 
 /// The state of the panels for one space: what is picked, whether it runs, and what can be undone.
+/// The [crate's documentation](crate) has an example.
 #[derive(Default)]
 pub struct Inspector {
     /// The entity whose components are shown. Set it when the user clicks an object.

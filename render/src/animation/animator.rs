@@ -46,6 +46,13 @@ pub struct Animator {
 }
 
 /// One clip as an [`Animator`] plays it. A name converts to a layer that loops.
+///
+/// ```
+/// # use spaces_render::{Animator, Layer};
+/// let mut knight = Animator::new("knight.glb#skeleton");
+/// knight.play(Layer::new("Walk").with_speed(1.5));
+/// knight.blend(Layer::new("Wave").masked("Arm").once(), 0.2);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -21,6 +21,17 @@ use crate::handle::Handle;
 
 /// A layer has passed a [mark](Clip::with_mark) of its clip. Each mark is sent once a lap, at any frame rate, unless
 /// the layer has no weight. The event is aimed at the character, and also broadcast if the space has a reader.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// # use spaces_render::MarkReached;
+/// fn footsteps(mut marks: EventReader<MarkReached>) {
+///     for mark in marks.read().iter().filter(|mark| mark.name == "step") {
+///         println!("{} takes a step", mark.entity);
+///     }
+/// }
+/// # let _ = Schedule::new().with(footsteps);
+/// ```
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[component(name = "render::MarkReached")]
 #[non_exhaustive]
@@ -36,6 +47,16 @@ pub struct MarkReached {
 }
 
 /// A layer that plays once has reached its end. This event is sent in the same way as a [`MarkReached`].
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// # use spaces_render::{Animator, ClipEnded};
+/// let mut yard = Space::new("yard");
+/// yard.observe::<Animator, ClipEnded>(|space, ended| {
+///     space.get_mut::<Animator>(ended.entity)?.cross_fade("Idle", 0.2);
+///     Ok(())
+/// });
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[component(name = "render::ClipEnded")]
 #[non_exhaustive]

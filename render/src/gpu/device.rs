@@ -6,6 +6,13 @@ use super::headless;
 
 /// An open graphics device. The renderer works equally well with a wgpu device that you open
 /// yourself.
+///
+/// ```no_run
+/// # use spaces_render::{Gpu, Renderer};
+/// let gpu = Gpu::headless()?;
+/// let renderer = Renderer::new(&gpu.device, &gpu.queue);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gpu {

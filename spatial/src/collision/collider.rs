@@ -9,6 +9,12 @@ use crate::components::transform::Bounds;
 use crate::geometry::Aabb;
 
 /// The shape of a [`Collider`], in its entity's own coordinates.
+///
+/// ```
+/// # use spaces_spatial::{Collider, Shape};
+/// let ball = Collider::new(Shape::Sphere(0.5));
+/// let body = Collider::new(Shape::Capsule { radius: 0.4, length: 1.0 });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Shape {

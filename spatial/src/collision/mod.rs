@@ -63,6 +63,19 @@ pub struct CollisionEnded {
 /// Broadcast when two colliders start or stop touching. A system that takes an `EventReader` of these gets each
 /// event once and in order, whatever its own rate and that of [`detect_collisions`]. They are sent only in a space
 /// that has such a reader.
+///
+/// ```
+/// # use spaces_ecs::prelude::*;
+/// # use spaces_spatial::ContactEvent;
+/// fn thuds(mut contacts: EventReader<ContactEvent>) {
+///     for contact in contacts.read() {
+///         if let ContactEvent::Began(one, other) = contact {
+///             println!("{one} hits {other}");
+///         }
+///     }
+/// }
+/// # let _ = Schedule::new().with(thuds);
+/// ```
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[component(name = "spaces::ContactEvent")]
 pub enum ContactEvent {
