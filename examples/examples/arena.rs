@@ -27,7 +27,7 @@ const REACH: f32 = 4.0;
 /// Spaces resends what is lost, so its packets need no reliable channel.
 const CHANNEL: DefaultChannel = DefaultChannel::Unreliable;
 
-// What both sides share.
+// The types and systems that the server and the clients share.
 
 #[derive(Component, Clone, Serialize, Deserialize)]
 #[component(tracked)]
@@ -117,7 +117,7 @@ fn start_match(mut players: BTreeMap<ClientId, Player>) -> Room {
     Room { space, players }
 }
 
-/// Acts on what one player has sent. A request is only a wish, so the server checks it.
+/// Acts on what one player has sent. A client cannot be trusted, so the server validates each request.
 fn obey(space: &mut Space, player: &mut Player) -> Result<()> {
     player.feed.apply_input(space);
     player.is_ready |= !player.feed.take::<Ready>().is_empty();
@@ -140,8 +140,8 @@ fn obey(space: &mut Space, player: &mut Player) -> Result<()> {
     Ok(())
 }
 
-/// Starts a match for each two players who are ready, and brings those of a finished match back. A player moves
-/// simply by having its feed served with another space.
+/// Starts a match for each two players who are ready, and brings those of a finished match back. To move a player, the
+/// server only has to serve the player's `Feed`, its end of the connection, from another space.
 fn arrange(lobby: &mut Room, matches: &mut Vec<Room>) -> Result<()> {
     while lobby.players.values().filter(|player| player.is_ready).count() >= 2 {
         matches.push(start_match(
@@ -252,7 +252,8 @@ fn play(space: &mut Space, replica: &mut Replica) -> Result<()> {
     else {
         return Ok(());
     };
-    // A window would draw the ghouls where this puts them: three steps ago, between two states that have arrived.
+    // Interpolate each ghoul's position as of three steps ago, between two states received from the server. A client
+    // with a window would draw the ghoul there.
     let drawn = |ghoul: Entity| {
         let (from, to, fraction) =
             replica.between::<Transform>(ghoul, replica.step() as f64 - 3.0)?;

@@ -22,7 +22,7 @@ fn main() -> anyhow::Result<()> {
     }
     let placements = (-50..).map(|i| Affine3A::from_translation(Vec3::X * 1.5 * i as f32));
 
-    // A character is about twice as tall as it is wide.
+    // A terminal's character cell is about twice as tall as it is wide.
     let camera = Camera::new(Lens::orthographic(3.0), WIDTH as f32 / HEIGHT as f32 / 2.0);
     let (assets, mut list) = (Assets::new(), DrawList::new());
     Batcher::new().cull(&camera, plots.iter_mut().zip(placements)).batch(&assets, &mut list);

@@ -12,7 +12,7 @@ use spaces_spatial::{Bounds, Transform};
 const SIDE: u32 = 512;
 
 fn main() -> anyhow::Result<()> {
-    // What the engine has already: a device, a frame, and something drawn into it.
+    // What the engine has already: a device, a target texture, and something drawn into that.
     let adapter = Gpu::headless()?.adapter;
     let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
     let frame = device.create_texture(&wgpu::TextureDescriptor {
@@ -35,7 +35,7 @@ fn main() -> anyhow::Result<()> {
         (model, Transform::from_translation(Vec3::new(cos, 0.0, sin) * 3.0), Bounds::default())
     }));
 
-    // Each frame: cull, batch, and lay the view over what the frame holds.
+    // Each frame: cull, batch, and draw the view over what the target already holds.
     let mut renderer = Renderer::new(&device, &queue);
     let (assets, mut batcher, mut list) = (Assets::new(), Batcher::new(), DrawList::new());
     let camera =

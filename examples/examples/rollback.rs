@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use spaces_ecs::prelude::*;
 
-/// How many frames a packet takes.
+/// How many frames a packet takes to arrive.
 const LAG: usize = 5;
 const FRAMES: usize = 600;
 
@@ -52,7 +52,7 @@ fn burn(mut shots: Query<(Entity, &mut Shot)>, mut commands: Commands) {
 struct Peer {
     player: usize,
     game: Space,
-    /// For each frame so far: known for this player, and known or guessed for the other.
+    /// The inputs of each frame so far. This player's are known, and the other's are known or guessed.
     inputs: Vec<Inputs>,
     /// The state before each of the last frames, in a ring.
     snapshots: Vec<Space>,
@@ -117,7 +117,8 @@ fn main() -> anyhow::Result<()> {
         }
     }
 
-    // Real peers would exchange checksums of confirmed frames, and look for the difference only then.
+    // Real peers would exchange checksums of confirmed frames, and look for the first difference only if those
+    // disagree.
     for peer in &peers {
         println!(
             "player {} replayed {} frames: {:016x}",

@@ -1,5 +1,5 @@
-//! A server with many rooms, each a space with a rapier3d world of its own as its physics subspace.
-//! The lobby has none, so the physics system skips it.
+//! A server with many rooms, each a space that has a rapier3d physics world of its own as a resource. The lobby has
+//! none, so the physics system skips it.
 
 use rapier3d::prelude::{ColliderBuilder, PhysicsWorld, RigidBodyBuilder, RigidBodyHandle, Vector};
 use spaces_ecs::prelude::*;
@@ -10,7 +10,7 @@ const PHYSICS_STEP: f32 = 1.0 / 60.0;
 #[derive(Component)]
 struct Physics(PhysicsWorld);
 
-/// A room's hooks fill in `body`, so a ball gets a new one in each room that it comes to.
+/// A room's add hook fills in `body`, so a ball gets a new rigid body in each room that it enters.
 #[derive(Component)]
 struct Ball {
     height: f32,
@@ -72,7 +72,7 @@ fn main() -> anyhow::Result<()> {
         server.insert(room);
     }
 
-    // All rooms step in parallel. Balls that fall out of theirs arrive in the lobby after each run.
+    // All rooms step in parallel. Balls that fall out of their room arrive in the lobby after each run.
     let schedule = Schedule::new().with(simulate.every(PHYSICS_STEP));
     for tick in 1..=30 {
         schedule.run(server.updating(), 1.0 / 20.0)?;

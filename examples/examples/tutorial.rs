@@ -10,7 +10,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 #[derive(Component, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Position(i32);
 
-/// Whatever is given this also gets a `Position`, if it has none.
+/// An entity that gains this component also gets a `Position`, if it has none.
 #[derive(Component, Clone, Serialize, Deserialize)]
 #[component(requires(Position))]
 struct Miner {
@@ -27,12 +27,12 @@ struct Trap;
 #[derive(Component, Clone, Serialize, Deserialize)]
 struct Gate(String);
 
-/// A relation: what is carried dies with its carrier, and goes wherever that goes.
+/// A relation: what is carried is despawned with its carrier, and moves between spaces with it.
 #[derive(Component, Clone, Serialize, Deserialize)]
 #[component(relation = "despawn")]
 struct CarriedBy(Entity);
 
-/// The player's input. It is no part of the game's state, so it is no component.
+/// The player's input. It is not part of the game's state, so it is not a component.
 #[derive(Clone, Copy)]
 struct Stride(i32);
 
@@ -152,7 +152,7 @@ fn main() -> Result {
     let mut bytes = Vec::new();
     save::write(&mut bytes, &game)?;
     if let Some(path) = std::env::args_os().nth(1) {
-        // The same game in C++ can save at this point too.
+        // Load the given file instead: a save that the C++ version of this tutorial wrote at this point.
         bytes = std::fs::read(path)?;
     }
     let mut loaded = Loader::new(rules.types()).load(&bytes)?.into_collection()?;

@@ -1,5 +1,5 @@
-//! What the programs share: a window with an egui overlay, off-screen pictures, and the plumbing
-//! of a command line. It is no part of the public API.
+//! What the programs share: a window with an egui overlay, off-screen pictures, and command-line helpers. It is not
+//! part of the public API.
 #![doc(hidden)]
 
 #[cfg(all(doctest, feature = "scripts"))]

@@ -38,7 +38,7 @@ impl Overlay {
     }
 
     pub fn handle(&mut self, window: &Window, event: &WindowEvent) {
-        // The window redraws all the time, so there is no need to ask whether it should.
+        // The window redraws all the time, so egui's answer, whether to repaint, is ignored.
         _ = self.input.on_window_event(window, event);
     }
 

@@ -1,4 +1,4 @@
-//! A window that redraws continuously: an [`App`]'s views, under its egui UI.
+//! A window that redraws continuously: it shows an [`App`]'s 3D views, with its egui UI on top (the *overlay*).
 //!
 //! All input arrives through egui, so a program reads keys with `ui.input(..)` or
 //! `screen.egui().input(..)` and never sees winit.
@@ -70,7 +70,7 @@ impl Screen<'_> {
 /// Why [`run_window`] ended early.
 #[derive(Debug)]
 pub enum WindowError {
-    /// There is no display or no adapter. The app never ran, and can go on without a window.
+    /// There is no display or no GPU adapter. The app never ran, and can go on without a window.
     Unavailable(anyhow::Error),
     /// A frame failed.
     Failed(anyhow::Error),

@@ -1,4 +1,4 @@
-//! Waves and hits. What creatures decide is in the scripts.
+//! Waves of monsters, and hits by missiles. The creatures' AI is in the Luau scripts.
 
 use spaces_ecs::prelude::*;
 use spaces_ecs::{Aimed, Error};
@@ -7,8 +7,8 @@ use spaces_spatial::{CollisionBegan, Transform, WaveEvent, WaveEventKind, run_wa
 use crate::files::spawn;
 use crate::parts::{Damage, Health, Hero, Tally};
 
-/// Runs the wave spawners. In a place that heroes can enter, they run only while a hero is there.
-/// On the battlefield they always run.
+/// Runs the wave spawners. In a space that heroes can enter, which is one with a `Tally`, they run only while a hero is
+/// there. On the battlefield they always run.
 pub fn waves(space: &mut Space) {
     if space.resource::<Tally>().is_none() || space.view::<&Hero>().count() > 0 {
         run_waves(space, |space, what, at| spawn(space, what, Transform::from_translation(at)));

@@ -44,7 +44,7 @@ pub fn content(folder: Option<&Path>, assets: &Assets) -> Result<(Content, Scrip
     Ok((content, scripts))
 }
 
-/// The glTF files, for scene files that do not name them themselves.
+/// The glTF files. The program loads them itself, for scene files that use them without naming the files.
 pub struct Levels {
     pub town: Level,
     pub field: Level,
@@ -54,7 +54,8 @@ pub struct Levels {
 
 impl Levels {
     pub fn open(folder: Option<&Path>) -> Result<Self> {
-        // Not `Level::open`: saves hold the assets' names, which must not depend on the folder.
+        // `Level::open` would put the folder's path into the assets' names. Saves hold those names, so they must not
+        // depend on the folder.
         let open = |name: &str| -> Result<Level> {
             let Some(path) = folder.map(|folder| folder.join(name)) else {
                 let (_, bytes) = EMBEDDED.iter().find(|file| file.0 == name).expect("it is listed");
@@ -84,12 +85,12 @@ impl Levels {
     }
 }
 
-/// The newest version of the prefabs, which the game's plug-in provides every place with.
+/// The newest version of the prefabs, which the game's plug-in makes available in every space.
 pub fn factory(space: &Space) -> spaces_ecs::prefab::Factory {
     space.provided::<Latest>().expect("the plug-in is installed").get()
 }
 
-/// Spawns a prefab or a choice at a place, keeping its size.
+/// Spawns a prefab, or a random one of a scene file's `<choice>`, at `at`. The entity keeps the prefab's scale.
 pub fn spawn(space: &mut Space, prefab: &str, at: Transform) -> Result<Entity, Error> {
     let entity = factory(space).spawn(space, prefab)?;
     let transform = space.get_mut::<Transform>(entity)?;

@@ -1,4 +1,4 @@
-//! The floor plan of a level: where litter and cameras fit, and the route from room to room.
+//! The floor plan of a level: where debris and cameras may be placed, and the route from room to room.
 //!
 //! The levels' rooms are upright boxes around the origin, so the floor is a list of rectangles:
 //! one for each room, and one across each portal.
@@ -11,8 +11,8 @@ use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec2, Vec3, Vec3Swizzles};
 use spaces_spatial::{Aabb, Portal, Room};
 
-/// How near to a wall litter or a camera may come. It must be small enough that a hero who rounds a
-/// doorpost is still on the walkable floor.
+/// How near to a wall debris or a camera may come. It must be small enough that a hero who rounds a doorpost is still
+/// on the walkable floor.
 const MARGIN: f32 = 0.45;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ impl Floor {
             .unwrap_or(point)
     }
 
-    /// The point to head for, on the way to a goal in another room.
+    /// The next waypoint on the way to a goal in another room.
     pub fn detour(&self, from: Vec3, goal: Vec3) -> Option<Vec3> {
         let room = |point: Vec3| self.rooms.iter().position(|room| room.holds(point.xz()));
         self.signposts[room(goal)?][room(from)?].map(|post| Vec3::new(post.x, 0.0, post.y))

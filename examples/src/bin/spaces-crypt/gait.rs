@@ -1,4 +1,4 @@
-//! Chooses the clips of heroes and creatures from what they are doing. A creature's script starts its attack.
+//! Chooses the animation clips of heroes and creatures from what they are doing. A creature's script starts its attack.
 
 use spaces_ecs::prelude::*;
 use spaces_render::{Animator, Layer};

@@ -26,10 +26,11 @@ pub fn crypt_name(number: u32) -> String {
 /// The input and settings that all spaces share.
 #[derive(Default)]
 pub struct Controls {
-    /// The keyboard input for each of the two players' seats. Bots play all the other heroes.
+    /// The keyboard input for each of the two players, indexed by `Hero::seat`. Bots play all the other heroes.
     pub pads: [Option<Pad>; 2],
-    /// How many crypts there are, and how many of them have been built.
+    /// How many crypts there are.
     pub crypts: u32,
+    /// How many of the crypts have been built so far.
     pub built: u32,
 }
 
@@ -96,8 +97,8 @@ pub fn act(
     Ok(())
 }
 
-/// Sends a hero's party to another space if the hero has fallen, or touches a gate whose
-/// destination has been built.
+/// Sends a hero's party (the hero, its pet and their common parent) to another space if the hero has fallen, or touches
+/// a gate whose destination has been built.
 pub fn travel(
     mut heroes: Query<(Entity, &mut Hero, &Health, &Parent)>,
     gates: Query<&Gate>,

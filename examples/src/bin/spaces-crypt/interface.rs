@@ -1,4 +1,4 @@
-//! The HUD and the pause menu: two spaces that outlive every place, load and rewind.
+//! The HUD and the pause menu: two spaces of their own, which loading or rewinding the game does not affect.
 
 use anyhow::Result;
 use spaces_ecs::prefab::Factory;
@@ -42,7 +42,7 @@ impl Interface {
         Ok(Self { hud, menu, schedule, notice_ends: 0.0 })
     }
 
-    /// Shows a few words for a moment.
+    /// Shows a notice in the HUD for `NOTICE_SECONDS`.
     pub fn announce(&mut self, text: &str) -> Result<()> {
         self.notice_ends = self.hud.time().elapsed() + NOTICE_SECONDS;
         write(&mut self.hud, "/notice", text)
@@ -56,7 +56,7 @@ impl Interface {
         self.menu.remove_resource::<Open>().or_else(|| self.menu.insert_resource(Open));
     }
 
-    /// Moves the menu's cursor by `down` lines, and returns the order of the line that it lands on.
+    /// Moves the menu's cursor by `down` lines, and returns the command, an `Order`, of the line that it lands on.
     pub fn choose(&mut self, down: isize) -> Result<Order> {
         let line = chosen(&mut self.menu, down)?;
         Ok(line.map_or(Ok(Order::Pause), |line| self.menu.get(line).copied())?)

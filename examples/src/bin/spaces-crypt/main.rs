@@ -1,8 +1,8 @@
-//! `spaces-crypt`: a crawler for two players, or for as many bots as there are crypts.
+//! `spaces-crypt`: a dungeon crawler for two players, or for as many bots as there are crypts.
 //!
-//! `parts` are the components, and `motion`, `combat`, `heroes`, `gait` and `paging` the systems. `places`
-//! builds spaces from `files`, and `world` runs them. `interface` and `screen` show the game, and
-//! `play` puts it in a window.
+//! The module `parts` has the components, and `motion`, `combat`, `heroes`, `gait` and `paging` the systems. `places`
+//! builds spaces from `files`, and `world` runs them. `interface` and `screen` show the game, and `play` puts it in a
+//! window.
 //!
 //! | What | How | Where |
 //! |---|---|---|

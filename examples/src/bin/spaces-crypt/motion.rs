@@ -27,7 +27,7 @@ pub fn turn(transform: &mut Transform, angle: f32) {
     transform.rotation = (Quat::from_rotation_y(angle) * transform.rotation).normalize();
 }
 
-/// Goes forward for one step, with a bounce.
+/// Moves a creature forward for one simulation step, sliding along walls and bobbing up and down.
 pub fn stride(transform: &mut Transform, speed: f32, colliders: &Colliders, time: &Time) {
     let ahead = slide(colliders, transform.translation, transform.forward() * speed * time.delta());
     let bounce = (time.elapsed() * f64::from(speed) * 2.0).sin().abs() as f32 * 0.1;
@@ -79,7 +79,7 @@ pub fn spin(mut spinners: Query<(&mut Transform, &Spin)>, time: Res<Time>) {
     spinners.for_each(|(transform, spin)| turn(transform, spin.0 * time.delta()));
 }
 
-/// Pushes apart the solids that touch.
+/// Pushes apart the entities with `Solid` that touch.
 pub fn separate(
     mut solids: Query<(&mut Transform, &Collider, &Solid)>,
     contacts: Res<Contacts>,

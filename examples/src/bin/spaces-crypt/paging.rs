@@ -1,5 +1,5 @@
-//! Pages subtrees in and out as heroes come and go. A paged-out subtree is stored as a small save
-//! inside its [`Page`], so it rewinds and saves with the space.
+//! Loads subtrees of entities (pages them in) as heroes come near, and unloads them as heroes leave. A paged-out
+//! subtree is stored as a small save inside its [`Page`], so it rewinds and saves with the space.
 
 use anyhow::Result;
 use spaces_ecs::prelude::*;

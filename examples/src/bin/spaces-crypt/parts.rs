@@ -23,22 +23,24 @@ macro_rules! parts {
 }
 
 parts! {
-    /// A player's or a bot's body. It is a child of its party, beside its pet.
+    /// A player's or a bot's body. It and its pet are the children of one entity, the *party*.
     pub struct Hero {
-        /// The player's number. Seats 0 and 1 get half of the screen each.
+        /// The player's number. Players 0 and 1 get half of the screen each.
         pub seat: u32,
         /// The number of the crypt that the town's gate leads this hero to, counted from 0.
         pub crypt: u32,
         pub speed: f32,
         pub turning: f32,
-        /// The prefab that the hero fires. `reload` is the seconds between shots, and `wait` the
-        /// seconds left until the next shot.
+        /// The prefab that the hero fires.
         pub weapon: String,
+        /// The seconds between shots.
         pub reload: f32,
+        /// The seconds left until the next shot.
         pub wait: f32,
     }
 
-    /// What a hero is told to do, by keys or by a bot. `walk` and `turn` (left) are from -1 to 1.
+    /// What a hero is told to do, by keys or by a bot. `walk` and `turn` are from -1 to 1, and a positive `turn` is to
+    /// the left.
     #[derive(Copy)]
     pub struct Pad {
         pub walk: f32,
@@ -64,7 +66,7 @@ parts! {
     /// What heroes aim at.
     pub struct Monster {}
 
-    /// Walks until it is within `keep` of the goal, which a script chooses.
+    /// Makes an entity walk until it is within the distance `keep` of the goal, which a script chooses.
     pub struct Walker {
         pub goal: Option<Vec3>,
         pub speed: f32,
@@ -105,7 +107,7 @@ parts! {
         Crypt,
     }
 
-    /// Somewhere for bots to go, the lowest number first.
+    /// Marks a waypoint for bots. They go to the one with the lowest number first.
     pub struct Errand(pub u32);
 
     /// Keeps the subtree whose root is at `key` in the space only while a hero is within `range`.
@@ -123,7 +125,7 @@ parts! {
         pub count: u32,
     }
 
-    /// The light of a place. Fog starts and ends at the distances in `sight`.
+    /// The lighting and fog of the town or a crypt. Fog starts and ends at the distances in `sight`.
     pub struct Air {
         pub sun: Color,
         pub sky: Color,
@@ -131,15 +133,15 @@ parts! {
         pub sight: [f32; 2],
     }
 
-    /// A line of text. Labels in the HUD and the menu are drawn. Labels in a place only hold text
-    /// for the HUD to copy.
+    /// A line of text. Labels in the HUD and the menu are drawn. Labels in the town or a crypt only hold text for the
+    /// HUD to copy.
     #[component(tracked)]
     pub struct Label {
         pub text: String,
         pub color: Color,
     }
 
-    /// What a line of the menu or a key asks of the program.
+    /// A command that the player gives by a line of the menu or by a key.
     #[derive(Copy, PartialEq)]
     pub enum Order {
         /// Pauses the game, or resumes it.

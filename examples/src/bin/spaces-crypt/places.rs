@@ -1,5 +1,5 @@
-//! Builds the town, the battlefield and the crypts, on any thread. Each is a level, a scene file,
-//! and the game's hooks.
+//! Builds the town, the battlefield and the crypts, on any thread. Each of these *places* is one space, made from a
+//! glTF level and a scene file, with the game's hooks installed.
 
 use std::f32::consts::TAU;
 
@@ -18,7 +18,7 @@ use crate::walls;
 
 pub const FIELD: &str = "field";
 
-/// How many pieces of litter lie together.
+/// How many pieces of debris are scattered as one clump.
 const CLUMP: u32 = 10;
 
 pub struct Builder {
@@ -28,7 +28,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// The town, with a party bound for each of these crypts.
+    /// Builds the town, with one party (a hero and its pet) for each crypt number. The town's gate leads each party to
+    /// its crypt.
     pub fn town(&self, crypts: impl Iterator<Item = u32>) -> Result<Space> {
         let mut town = self.place(TOWN, &self.levels.town, "town.xml", 0)?;
         town.insert_resource(Tally::default());
@@ -63,7 +64,7 @@ impl Builder {
         }
         space.query::<&mut Spawner>().for_each(|spawner| spawner.seed = random.random());
 
-        // A locator called "Pillar-spawn" stands for a Pillar.
+        // A `Locator` is a named position in the level. At one called "Pillar-spawn", spawn the prefab `Pillar`.
         let locators = space.view_filtered::<(&Name, &Transform), With<Locator>>();
         let prefab = |name: &Name| name.as_str().split('-').next().unwrap_or_default().to_owned();
         let mut things: Vec<_> = locators.iter().map(|(name, &at)| (prefab(name), at)).collect();
@@ -85,7 +86,7 @@ impl Builder {
         }
         space.insert_resource(floor);
         walls::build(&mut space);
-        // Build the index now, rather than in the first frame that uses it.
+        // Build the spatial index now, rather than in the first frame that uses it.
         update_index(&mut space);
         Ok(space)
     }

@@ -12,7 +12,7 @@ use crate::parts::{Order, Pad};
 use crate::screen::Painter;
 use crate::world::{STEP, World};
 
-/// Forward, back, left, right and fire, for each seat.
+/// The keys for forward, back, left, right and fire, for each player.
 const PADS: [[Key; 5]; 2] = [
     [Key::W, Key::S, Key::A, Key::D, Key::Space],
     [Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight, Key::Enter],
@@ -27,7 +27,7 @@ pub struct Play<'a> {
     last_step: Option<u64>,
     interface: Interface,
     painter: Painter,
-    /// The seconds that the game is behind the clock.
+    /// The seconds of real time that have not been simulated yet.
     owed: f32,
     quit: bool,
 }
@@ -68,7 +68,7 @@ impl<'a> Play<'a> {
         Ok(())
     }
 
-    /// Does something that may fail without ending the game, and says how it went.
+    /// Does something that may fail without ending the game, and shows the outcome in the HUD.
     fn attempt(
         &mut self,
         done: &str,

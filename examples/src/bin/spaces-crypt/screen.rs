@@ -1,4 +1,5 @@
-//! Turns the game into views: each player's place on half of the screen, the HUD, and the menu.
+//! Turns the game into views: for each player, the space that their hero is in, on half of the screen; then the HUD,
+//! and the menu.
 
 use anyhow::Result;
 use spaces_ecs::{Entity, Space};

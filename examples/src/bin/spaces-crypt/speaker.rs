@@ -1,5 +1,5 @@
-//! Plays tones with kira, and knows nothing of the ECS. Without the feature `sound`, kira's default
-//! back end is its mock.
+//! Plays tones with kira, and knows nothing of the ECS. Without the feature `sound`, kira's default back end is a mock,
+//! which makes no sound.
 
 use std::f32::consts::TAU;
 
@@ -32,7 +32,7 @@ impl Speaker {
         Self { output: output.ok(), played: 0 }
     }
 
-    /// A tone is dropped if too many are sounding.
+    /// Plays a tone, unless too many are sounding already.
     pub fn play(&mut self, tone: Tone) {
         let Some(output) = &mut self.output else { return };
         let (length, mut phase) = (tone.seconds.min(MAX_SECONDS) * SAMPLE_RATE as f32, 0.0_f32);

@@ -1,4 +1,4 @@
-//! The walls of a level as colliders, and walking and seeing among them.
+//! The walls of a level as colliders, and the casts that test movement and lines of sight against them.
 
 use spaces_ecs::prelude::*;
 use spaces_spatial::glam::{Vec3, vec3};
@@ -6,7 +6,7 @@ use spaces_spatial::{Aabb, Cast, Collider, Colliders, Portal, Ray, Room, Shape, 
 
 use crate::parts::Wall;
 
-/// Collision layers, as `things.xml` lists them. A wall is scenery too.
+/// Collision layers, as `things.xml` lists them. A wall is on the layer `SCENERY` as well as `WALLS`.
 const SHOTS: u32 = 4 | 8;
 const SCENERY: u32 = 16;
 const WALLS: u32 = 64;

@@ -1,6 +1,7 @@
 //! All the places as one game: stepping, saving, loading, rewinding and reloading.
 //!
-//! Parties cross between places, so they are always saved and rewound together.
+//! A *place* is one space: the town, the battlefield or a crypt. A *party* is a hero and its pet. Parties move between
+//! places, so all the places are always saved and rewound together.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -31,7 +32,7 @@ pub struct World {
     pub spaces: Spaces,
     pub content: Content,
     pub speaker: Speaker,
-    /// How many problems the steps have reported.
+    /// How many non-fatal errors the schedule's runs have reported.
     pub problems: usize,
     builder: Arc<Builder>,
     schedule: Schedule,
@@ -77,7 +78,7 @@ fn game(scripts: &Scripts, prefabs: Latest, assets: &Assets, tones: Sender<Tone>
 }
 
 impl World {
-    /// Builds the town, with a party bound for each of `parties`, and starts on the crypts.
+    /// Builds the town, with one party for each crypt number in `parties`, and starts a thread that builds the crypts.
     pub fn new(folder: Option<&Path>, crypts: u32, parties: &[u32]) -> Result<Self> {
         let levels = Levels::open(folder)?;
         let mut assets = levels.assets();
@@ -119,7 +120,7 @@ impl World {
         self.spaces.len() as u32 - 2
     }
 
-    /// The hero in a seat, wherever it is.
+    /// The hero of the player numbered `seat`, and the space that it is in.
     pub fn hero(&self, seat: u32) -> Result<(&Space, Entity)> {
         let found = self.spaces.iter().find_map(|space| {
             let heroes = space.view::<(Entity, &Hero)>();
@@ -182,7 +183,7 @@ impl World {
         Ok(())
     }
 
-    /// Goes back to the latest snapshot that is two periods old, or else the oldest.
+    /// Goes back to the latest snapshot that is at least two snapshot intervals old, or else to the oldest.
     pub fn rewind(&mut self) -> Result<()> {
         let now = self.now();
         let old = self.history.iter().filter(|(then, _)| then + 2 * HISTORY.0 <= now).count();
@@ -207,7 +208,7 @@ impl World {
             "{} is not a save of this game",
             path.display()
         );
-        // Early saves have pets with no `Follows`, and levels with no walls.
+        // Saves from earlier releases lack the walls and the pets' `Follows`, so add those.
         for space in spaces.iter_mut() {
             walls::build(space);
             for leader in Vec::from_iter(space.view_filtered::<Entity, With<Hero>>()) {

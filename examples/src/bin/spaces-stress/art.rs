@@ -1,5 +1,5 @@
-//! The demo's meshes and colours. Scenery comes in a set for each biome, and what is numerous has a
-//! simpler mesh for the distance.
+//! The demo's meshes and colours. Each biome has its own set of scenery. Objects that appear in large numbers also have
+//! a simpler mesh, which is drawn at a distance.
 
 use spaces_render::{
     Animator, Assets, Color, Lighting, Material, Mesh, Model,
@@ -19,10 +19,11 @@ const HAZE: Color = hex(0xfde3d0);
 const WOOD: Color = hex(0x7a5540);
 const STONE: Color = hex(0xf4ece0);
 
-/// The size on screen below which nothing is drawn: a box about two pixels from corner to corner.
+/// The size on screen, as a fraction of the view's height, below which nothing is drawn: a box about two pixels from
+/// corner to corner.
 const SPECK: f32 = 0.002;
 
-/// Ground, cliff, and two kinds of leaves.
+/// For each biome, the colours of the ground, the cliffs and two kinds of leaves.
 const PALETTES: [[u32; 4]; 6] = [
     [0x8fce5a, 0xa87a58, 0x2f9160, 0x5fb83f], // meadow
     [0xe6b955, 0x9c6448, 0xe2562e, 0xf2922b], // autumn
@@ -146,7 +147,7 @@ impl Art {
     }
 }
 
-/// Evening light, with everything lost in haze at `haze` times `reach`.
+/// Evening light, with fog that hides everything at the distance `haze * reach`. `reach` is how far the camera sees.
 pub fn lighting(reach: f32, haze: f32) -> Lighting {
     let mut lighting = Lighting::default();
     (lighting.to_sun, lighting.sun) = (TO_SUN, hex(0xfff0d8));
@@ -169,7 +170,7 @@ fn island(ground: Color, cliff: Color) -> Mesh {
         (0.0, -1.3, deep(0.6)),
     ];
     let warp = |point: Vec3, noise: f32| {
-        // Halfway from a circle to a square, and rougher further down.
+        // Push the island's outline halfway from a circle to a square, and add more noise towards its bottom.
         let flat = point.with_y(0.0);
         let square = (flat.length() / flat.abs().max_element().max(1e-6)).sqrt();
         let rough = noise * (-point.y * 0.45).min(0.13);

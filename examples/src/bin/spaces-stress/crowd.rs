@@ -1,7 +1,8 @@
-//! `--crowd`: folk who walk round their islands.
+//! `--crowd`: animated people who walk round their islands.
 //!
-//! Root motion carries them, their footsteps and the ends of their clips decide what they do next, and some have a
-//! lantern in a socket. So an equal checksum covers all the state of animation.
+//! Root motion moves them, footstep and end-of-clip events decide what they do next, and some carry a lantern that a
+//! `Socket` attaches to a joint. This deliberately uses every kind of animation state, so that the demo's checksum
+//! would change if a rollback or a save lost any of it.
 
 use std::f32::consts::TAU;
 
@@ -39,7 +40,7 @@ pub fn plugin(art: &Art) -> Plugin {
         .with_plugin(&animation_plugin(&art.assets))
 }
 
-/// Puts some folk on an island.
+/// Spawns some people on an island.
 pub fn gather(
     space: &mut Space,
     random: &mut Random,
@@ -80,7 +81,7 @@ pub fn gather(
     Ok(())
 }
 
-/// Turns everyone along their ring, and a little back towards it.
+/// Turns each person to face along the ring of their `Stroll`, and a little towards it if they have drifted off.
 fn steer(mut folk: Query<(&mut Transform, &Stroll)>) {
     folk.par_for_each(|(transform, stroll)| {
         let out = (transform.translation - stroll.hub).xz();

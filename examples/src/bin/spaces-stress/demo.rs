@@ -1,4 +1,7 @@
-//! One frame of the demo, stage by stage, with or without a window.
+//! One frame of the demo, with or without a window.
+//!
+//! [`Stages`] times the phases of a frame. It is unrelated to the renderer's [`Stage`], which holds what one view
+//! draws. A *tile* is one space, and a *rank* is one process of an MPI job.
 
 use anyhow::Result;
 use rayon::ThreadPool;
@@ -54,7 +57,7 @@ impl Demo {
         Self { pool, art, world, frames: 0, stage: Stage::new(), stages, sky }
     }
 
-    /// The figures that both the window and the table show, for this rank.
+    /// The figures that both the window and the printed report show, for this rank.
     pub fn counts(&self) -> [(&'static str, u64); 9] {
         [
             ("spaces", self.world.spaces() as u64),
@@ -100,8 +103,8 @@ impl Demo {
     pub fn stage_all_ranks(&mut self, camera: &Camera) -> Result<()> {
         let lighting = self.lighting(1.0);
         let Self { pool, art, world, stage, .. } = self;
-        // Gather beyond the camera's reach, because the corners of the view are further away than
-        // its middle, and shadows are cast from further still.
+        // Gather tiles beyond the camera's viewing distance, because the corners of the view are further away than its
+        // middle, and shadows are cast from further still.
         let mut near =
             pool.install(|| world.gather_near(camera.eye(), 1.5 * flight::reach(&world.tile())))?;
         pool.install(|| {
@@ -112,8 +115,8 @@ impl Demo {
         Ok(())
     }
 
-    /// The views of the sky and of the tiles. The tiles fade into the sky at `haze` times the
-    /// camera's reach.
+    /// The views of the sky and of the tiles. The tiles fade into the sky at `haze` times the camera's viewing
+    /// distance.
     pub fn views(&self, camera: Camera, haze: f32) -> [View<'_>; 2] {
         let mut centered =
             camera.placed(Affine3A { matrix3: camera.placement.matrix3, ..Affine3A::IDENTITY });

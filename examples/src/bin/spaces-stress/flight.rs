@@ -8,7 +8,7 @@ use spaces_render::{
 
 use crate::tile::Tile;
 
-/// The angle from the bottom of the view to its top.
+/// The vertical field of view, in radians.
 pub const FOV: f32 = 0.8;
 
 /// How far the camera sees, as a multiple of the distance between islands.
@@ -21,7 +21,7 @@ pub fn reach(tile: &Tile) -> f32 {
 /// Circles the middle of the world, looking across it.
 pub fn camera(tile: &Tile, seconds: f64, aspect: f32) -> Camera {
     let spacing = tile.spacing();
-    // A small world is seen whole, from outside.
+    // In a small world the camera circles outside the edge, and so sees all of it.
     let radius = (tile.world_side() * 0.5 + spacing * 0.9).min(spacing * 7.0);
     let height = (radius * 0.42).min(spacing * 1.3);
     let angle = 0.42 + seconds * 0.2 * f64::from(spacing / (radius + 2.0 * spacing));

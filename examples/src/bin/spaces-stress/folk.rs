@@ -123,7 +123,7 @@ fn body(sides: usize) -> Mesh {
     mesh.with_skin(binds.into(), influences).expect("each vertex has its weights")
 }
 
-/// A channel whose value is a function of how far the clip has come, from 0 to 1.
+/// An animation channel whose keyframes sample `value`. Its argument is the progress through the clip, from 0 to 1.
 fn channel<const N: usize>(
     joint: &str,
     property: Property,
@@ -146,7 +146,8 @@ fn turning(joint: &str, axis: Vec3, seconds: f32, angle: impl Fn(f32) -> f32) ->
     })
 }
 
-/// Two steps, which take the hips `stride` forward. `swing` is in radians.
+/// A walk or run cycle of two footsteps, which moves the hips `stride` forward. `swing` is how far the limbs swing, in
+/// radians.
 fn gait(seconds: f32, stride: f32, swing: f32, bounce: f32) -> Clip {
     let hips = |share: f32| [0.0, 0.86 + bounce * (2.0 * TAU * share).cos(), stride * share];
     let mut channels = vec![

@@ -1,21 +1,23 @@
-//! The components and systems of a tile.
+//! The components and systems of a *tile*: one space, which holds a square piece of the demo's world.
 //!
-//! So that an equal checksum proves something, what happens depends on each kind of state that a
-//! fork or a save must keep:
+//! The simulation deliberately depends on each kind of state that a fork or a save must keep. If either lost some, the
+//! run would diverge and end with a different checksum:
 //!
-//! | State | Through |
+//! | State | Used by |
 //! |---|---|
 //! | the random numbers | [`rekindle`] and [`startle`] |
-//! | events that wait, and a reader's place in them | [`rekindle`], which runs every third step |
+//! | unread events, and a reader's position in their queue | [`rekindle`], which runs every third step |
 //! | what a hook has counted | [`Arrivals`], which [`rekindle`] reads |
 //! | the spatial index, and the order of its results | [`startle`] |
 //! | what counts as changed | [`flee`], a step after [`startle`] |
 //! | children and references, across transfers | [`burn`] |
 //!
+//! A tile's entities are of these kinds:
+//!
 //! | Share | Entities |
 //! |---|---|
 //! | 58% | Birds steer around a tower. A random bang frightens those near it, and they swerve in the next step. |
-//! | 12% | Sparks fall, bounce and die. Each death is an event that brings a birth. |
+//! | 12% | Sparks fall, bounce and die. Each death is an event that spawns a new spark. |
 //! | 2% | Geese fly from space to space, as parcels. A hook counts arrivals, and the count colours new sparks. |
 //! | 0.6% | Balloons migrate too, with a basket and a burner below them. Each refers to its burner, and to a tower that it leaves behind. |
 //! | The rest | Islands, towers, trees and houses stand still, and cost an update nothing. |
@@ -66,7 +68,7 @@ pub struct Spark {
     pub seconds_left: f32,
 }
 
-/// The event of a spark's death. Each brings a birth, which keeps the population steady.
+/// The event of a spark's death. Each such event spawns a new spark, which keeps the population steady.
 #[derive(Component, Clone, Copy, Serialize, Deserialize)]
 pub struct Faded(Fountain);
 
@@ -76,7 +78,7 @@ pub struct Migrant;
 
 #[derive(Component, Clone, Copy, Serialize, Deserialize)]
 pub struct Balloon {
-    /// A grandchild, which travels with it.
+    /// The balloon's burner. It is a grandchild of the balloon, and so is transferred with it.
     pub burner: Entity,
     /// A tower, which stays behind. This handle dangles after the balloon's first transfer.
     pub home: Entity,
@@ -129,11 +131,12 @@ pub fn schedule(spark: Prop, crowd: Option<&Plugin>) -> Schedule {
         .expect("the plug-in has no systems to place")
 }
 
-/// The turn about Y that points +Z along `velocity`, without trigonometry: the half-way vector.
+/// The rotation about Y that points +Z along `velocity`. To avoid trigonometry, the quaternion is built from the vector
+/// halfway between those two directions.
 #[inline(always)]
 pub fn heading(velocity: Vec3) -> Quat {
     let speed = velocity.xz().length();
-    // A transform takes a quaternion of any length but zero.
+    // `Transform` accepts a quaternion of any length but zero, so this one is not normalised.
     Quat::from_xyzw(0.0, velocity.x, 0.0, speed + velocity.z + 1e-3)
 }
 
@@ -196,7 +199,7 @@ fn fall(
     }
 }
 
-/// A spark as it leaves its fountain. Each arrival on the tile changes the colour of the next ones.
+/// A spark as it leaves its fountain. Its colour depends on how many migrants have arrived on the tile.
 pub fn new_spark(
     prop: &Prop,
     source: Fountain,
@@ -247,7 +250,8 @@ fn burn(
     });
 }
 
-/// Posts whatever has crossed the tile's edge to the neighbour there, or turns it back.
+/// Sends each migrant that has crossed the tile's edge to the neighbouring tile's space. Where there is no neighbour,
+/// it turns the migrant back.
 fn migrate(
     mut migrants: Query<(Entity, &mut Transform, &mut Velocity), With<Migrant>>,
     tile: Res<Tile>,

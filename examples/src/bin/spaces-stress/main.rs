@@ -1,8 +1,9 @@
 //! `spaces-stress`: thousands of small living worlds, updated in parallel, culled, batched and drawn.
 //!
-//! `life` is the simulation and `populate` its starting state; `world` runs all the tiles, and `demo`
-//! times a frame of them, in a window (`live`) or without. Under `mpirun`, each rank does all this
-//! for its share of the tiles. A `crowd` of `folk` may walk on them.
+//! Each world is one space, called a *tile*. The module `life` is the simulation and `populate` its starting state;
+//! `world` runs all the tiles, and `demo` times a frame of them, in a window (`live`) or without. Under `mpirun`, each
+//! process, or *rank*, does all this for its share of the tiles. `crowd` adds animated people, whose model and clips
+//! are in `folk`.
 
 mod art;
 mod crowd;
@@ -170,7 +171,8 @@ fn run_headless(demo: &mut Demo, frames: u64) -> Result<()> {
 }
 
 fn draw(demo: &mut Demo, path: &Path) -> Result<()> {
-    // A window may have had another shape, or a frozen frustum.
+    // Cull again for the picture, since the last frame may have been culled for a window with another aspect ratio, or
+    // with a frozen frustum.
     let camera = demo.camera(PICTURE_ASPECT);
     match demo.world.job().ranks() {
         1 => demo.cull_and_batch(&camera),

@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
-/// Peak use, measured and rounded up, with the index and the draw list.
+/// Peak memory use, measured and rounded up. It includes the entity's share of the spatial index and the draw list.
 const BYTES_PER_ENTITY: u128 = 260;
 const BYTES_PER_SPACE: u128 = 8000;
 /// An estimate for a character that is in view, and so has a pose.
@@ -14,7 +14,8 @@ const BYTES_PER_PERSON: u128 = 2000;
 /// The bytes of memory that each byte of a save needs once it is loaded and run.
 const BYTES_PER_SAVED_BYTE: u128 = 5;
 
-/// `copies` is 2 where a snapshot is held beside the spaces. Each rank needs memory only for its share.
+/// Checks that a new world would fit in memory. `copies` is 2 if a rollback snapshot is held beside the spaces, and
+/// otherwise 1. Each of the `ranks` MPI processes needs memory only for its share of the spaces.
 pub fn check_size(spaces: u32, entities: u32, crowd: u32, copies: u32, ranks: usize) -> Result<()> {
     let each = BYTES_PER_SPACE + BYTES_PER_ENTITY * u128::from(entities);
     let share = |count: u32| u128::from(count).div_ceil(ranks as u128);
@@ -25,7 +26,8 @@ pub fn check_size(spaces: u32, entities: u32, crowd: u32, copies: u32, ranks: us
 
 /// Checks that a save would fit in memory. An unreadable file passes, so that the loader reports the cause.
 pub fn check_save(path: &Path, copies: u32, ranks: usize) -> Result<()> {
-    // Each rank reads its share of a checkpoint, and all of an ordinary save.
+    // A checkpoint, which is a save written by several ranks, is divided among the ranks that load it. An ordinary save
+    // is read in full by every rank.
     let mut magic = [0; 8];
     _ = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
     let sharers = if &magic == b"SPACESCK" { ranks as u64 } else { 1 };
@@ -44,7 +46,8 @@ fn check(needed: u128) -> Result<()> {
             refusal(&format!("and {} is available", HumanBytes(available)))
         );
     }
-    // Reserving touches no page, and finds a limit on address space such as `ulimit -v`.
+    // A trial allocation detects a limit on address space, such as `ulimit -v`. It is cheap, since its pages are never
+    // touched.
     let mut probe = Vec::<u8>::new();
     let reserved =
         usize::try_from(needed).is_ok_and(|needed| probe.try_reserve_exact(needed).is_ok());

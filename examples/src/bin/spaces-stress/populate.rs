@@ -1,4 +1,4 @@
-//! Fills a tile with islands, each with its share of the entities: exactly as many as were asked for.
+//! Fills a tile, which is one space, with islands. The islands share out exactly the requested number of entities.
 
 use std::f32::consts::TAU;
 
@@ -77,7 +77,7 @@ impl Island<'_> {
         Ok(())
     }
 
-    /// How many things of `size` entities to make: `wanted` on average, as far as entities are left.
+    /// How many things of `size` entities to make: `wanted` on average, but no more than the remaining entities allow.
     fn take(&mut self, wanted: f32, size: u32) -> u32 {
         let extra = u32::from(self.random.random::<f32>() < wanted.fract());
         let count = (wanted as u32 + extra).min(self.left / size);
@@ -85,7 +85,7 @@ impl Island<'_> {
         count
     }
 
-    /// A point between these heights, in radii, over or under the island.
+    /// A random point over or under the island, at a height from `low` to `high` times its radius.
     fn aloft(&mut self, low: f32, high: f32) -> Vec3 {
         let [x, y, z] = self.random.random::<[f32; 3]>();
         self.center + vec3((x - 0.5) * 2.6, low + (high - low) * y, (z - 0.5) * 2.6) * self.radius
@@ -97,7 +97,7 @@ impl Island<'_> {
         let wood = direction(random);
         self.space.spawn_batch((0..self.left).map(|number| {
             let spot = direction(random) * (0.05 + 0.95 * random.random::<f32>()).sqrt();
-            // Trees gather at two ends and houses between them, both clear of the edge.
+            // Trees cluster at two opposite ends of the island, and houses between them. Both keep clear of the edge.
             let wooded = spot.dot(wood).abs() * 0.55 - 0.05;
             let (prop, reach) = match random.random::<f32>() {
                 chance if number == 0 || chance < wooded => (pick(random, &biome.trees), 0.84),
@@ -109,7 +109,7 @@ impl Island<'_> {
         }));
     }
 
-    /// A ribbon of birds that thins towards its tail, `reach` radii from the tower.
+    /// A ribbon of birds that thins towards its tail, at `reach` times the island's radius from the tower.
     fn flock(&mut self, count: u32, reach: f32) {
         let (random, bird, island) = (&mut *self.random, self.art.bird, self.radius);
         let hub = self.center + Vec3::Y * island * (1.0 - 0.7 * reach);

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::demo::Demo;
 
-/// Formats the report. Every rank must call this. Counts are summed over all ranks, but the threads
-/// and the times are this rank's own.
+/// Formats the report. Every rank (MPI process) must call this. Counts are summed over all ranks, but the threads and
+/// the times are this rank's own.
 pub fn report(demo: &Demo, as_json: bool) -> Result<String> {
     let Demo { pool, world, frames, stages, .. } = demo;
     let (mut counts, ranks) = (demo.counts(), world.job().ranks());

@@ -52,7 +52,7 @@ impl Tile {
         middle(cell, IVec2::splat(self.islands as i32), self.spacing())
     }
 
-    /// The number of the tile that is `step` away, if there is one.
+    /// The number of the tile that is `step` columns and rows away, if there is one.
     pub fn neighbour(&self, step: IVec2) -> Option<u32> {
         let (cell, grid) = (self.cell() + step, self.grid());
         let inside = cell.cmpge(IVec2::ZERO).all() && cell.cmplt(grid).all();

@@ -1,4 +1,6 @@
-//! All the tiles together: making, stepping, rolling back, saving and summing them up.
+//! All the tiles together: building, stepping, rolling back and saving them, and their totals and checksum.
+//!
+//! A *tile* is one space, which holds a square piece of the world. A *rank* is one process of an MPI job.
 
 use std::{num::NonZeroU32, path::Path};
 
@@ -62,7 +64,8 @@ impl World {
         Self::of(cluster).with_context(|| format!("{} is not a save of this demo", path.display()))
     }
 
-    /// One process writes an ordinary save, which any program with these types can load.
+    /// A job of one process writes an ordinary save, which any program with these types can load. A job of several
+    /// ranks writes a cluster checkpoint.
     pub fn save(&self, path: &Path) -> Result<()> {
         match self.job().ranks() {
             1 => Ok(save::write_file(path, self.cluster.spaces())?),
@@ -97,7 +100,8 @@ impl World {
         step(&mut self.cluster)
     }
 
-    /// Call this after each step. It returns the work of rolling back, if that is due.
+    /// Call this after each step. If a rollback is due, it returns a closure that does it, so that the caller can time
+    /// it.
     pub fn rollback_due(&mut self) -> Option<impl FnOnce() -> Result<()>> {
         let Self { cluster, rollback, .. } = self;
         let Rollback { period, behind, snapshots } = rollback.as_mut()?;
@@ -113,7 +117,8 @@ impl World {
         self.cluster.spaces_mut().iter_mut().zip(self.placements.iter().copied())
     }
 
-    /// Every rank calls this. The first gets copies of all ranks' tiles that come within `reach` of a point, in order.
+    /// Every rank calls this. Rank 0 gets copies of all ranks' tiles that come within `reach` of a point, in order. The
+    /// other ranks get none.
     pub fn gather_near(&self, point: Vec3, reach: f32) -> Result<Vec<(Space, Affine3A)>> {
         let is_near =
             |(_, tile): &(&Space, &Tile)| tile.center().distance(point) < reach + tile.side();
@@ -152,7 +157,7 @@ impl World {
         self.cluster.spaces().iter().map(Space::len).sum()
     }
 
-    /// How many migrants have crossed to another tile, including before the save that was loaded.
+    /// How many geese and balloons have crossed to another tile, including before the save that was loaded.
     pub fn transfers(&self) -> u64 {
         self.cluster
             .spaces()

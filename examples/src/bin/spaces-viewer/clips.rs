@@ -1,4 +1,4 @@
-//! Lists a model's clips, and replaces the static model with a character that plays one.
+//! Lists a model's animation clips, and replaces the static model with a character that plays one.
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -52,14 +52,15 @@ impl Clips {
         }
     }
 
-    /// A layer that plays the clip at a position, and that clip's length.
+    /// An animation layer that plays the clip with the index `position`, and that clip's length in seconds.
     pub fn layer(&self, position: usize) -> Result<(Layer, f32)> {
         let (name, clip) =
             self.level.clips().nth(position).context("the model has no such clip")?;
         Ok((Layer::new(name), clip.duration()))
     }
 
-    /// Plays a clip from some time on. The model's lights, cameras and rooms stay where they are.
+    /// Plays the clip with the index `position`, starting `time` seconds into it. The model's lights, cameras and rooms
+    /// stay where they are.
     pub fn play(
         &mut self,
         space: &mut Space,
@@ -71,7 +72,8 @@ impl Clips {
         let (layer, duration) = self.layer(position)?;
         let time = time.clamp(0.0, duration);
 
-        // Until the first step fits them to every possible pose, tight bounds let the camera frame the clip.
+        // Start with bounds that fit only this clip, so that the camera frames it closely. The first step then widens
+        // them to cover every possible pose.
         let (mut surveyor, mut framed) = (Surveyor::new(&self.level)?, Aabb::EMPTY);
         let moments =
             (0..=FRAMED_MOMENTS).map(|moment| duration * moment as f32 / FRAMED_MOMENTS as f32);

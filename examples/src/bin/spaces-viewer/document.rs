@@ -1,4 +1,4 @@
-//! One open file: its spaces and, for a scene, the content that keeps them running.
+//! One open file: its spaces and, for a scene file, the loaded `Content` and the schedule that runs the scene.
 
 use std::collections::{HashSet, VecDeque};
 use std::fmt::Display;
@@ -26,17 +26,17 @@ use crate::clips::Clips;
 /// How many messages the window keeps.
 const LOG_LINES: usize = 100;
 
-/// The steps in which a scene runs up to `--time`.
+/// The step rate at which a scene is simulated up to the moment that `--time` gives.
 const STEPS_A_SECOND: f32 = 60.0;
 
 pub struct Document {
     pub name: String,
-    /// At least one.
+    /// The file's spaces. There is always at least one.
     pub spaces: Vec<Space>,
     /// The latest messages, oldest first.
     pub log: VecDeque<String>,
     pub types: Types,
-    /// If the file is a model or a level.
+    /// The file's animation clips. It is `Some` only for a glTF model or level.
     pub clips: Option<Clips>,
     scene: Option<Scene>,
 }
@@ -44,12 +44,13 @@ pub struct Document {
 struct Scene {
     content: Content,
     schedule: Schedule,
-    /// In the order written.
+    /// The scene's top-level entities, in the order of the file.
     roots: Vec<Entity>,
 }
 
 impl Document {
-    /// If it is `strict`, a scene's unknown component is a mistake unless `<extern>` names it.
+    /// Opens a glTF file, a scene file or a save. If `strict` is set, an unknown component in a scene file is an error
+    /// unless `<extern>` names it.
     pub fn open(
         file: &Path,
         content: Option<&Path>,
@@ -100,7 +101,8 @@ impl Document {
         factory.warnings().iter().for_each(|warning| self.warn(warning));
     }
 
-    /// Brings a scene up to date with its files, after an undo may have gone back past a reload.
+    /// Brings a scene up to date with its files. Call it after an undo, which may have restored a state from before the
+    /// last reload.
     pub fn refresh(&mut self) {
         self.scene.iter().for_each(|scene| scene.content.factory().refresh(&mut self.spaces[0]));
     }
@@ -120,7 +122,8 @@ impl Document {
         Ok(prefab::dump(space, &roots)?)
     }
 
-    /// An object for each match of a query, with each variable's path, or its handle if it has no path.
+    /// Runs a text query, and returns a JSON object for each match. The object gives each variable's entity by its
+    /// path, or by its handle if it has no path.
     pub fn matches(&mut self, text: &str) -> Result<serde_json::Value> {
         let (query, types) = (TextQuery::parse(text)?, self.types.clone());
         let space = self.only_space()?;
@@ -150,7 +153,8 @@ impl Document {
         }
     }
 
-    /// Goes to a moment of a model's clip, by default the first, or runs a scene for that long.
+    /// For a model, starts `time` seconds into `clip`, or into the first clip if that is `None`. For a scene, simulates
+    /// `time` seconds.
     pub fn start_at(&mut self, clip: Option<&str>, time: f32, assets: &Assets) -> Result<()> {
         match (&mut self.clips, &self.scene, clip) {
             (Some(clips), ..) => {
@@ -186,7 +190,8 @@ impl Document {
         }
     }
 
-    /// Takes up edits to a scene's files, and runs it or a model's clip for `seconds` unless the inspector has paused it.
+    /// Reloads a scene whose files were edited. Then it advances the scene, or a model's clip, by `seconds`, unless the
+    /// inspector is paused.
     pub fn advance(&mut self, seconds: f32, inspector: &mut Inspector, assets: &mut Assets) {
         match self.scene.as_mut().map(|scene| scene.content.poll()) {
             None | Some(Ok(false)) => {}
@@ -218,8 +223,8 @@ impl Document {
         }
     }
 
-    /// Provides the assets that one space's models name. Those of a level are named after its file,
-    /// which is opened again; for any others there is only a stand-in.
+    /// Provides the assets that one space's models name. The name of a level's asset contains the path of its glTF
+    /// file, so that file is opened again. Any other missing mesh becomes a cube, and any missing material plain white.
     pub fn supply_assets(&mut self, space: usize, assets: &mut Assets) {
         let models = self.spaces[space].view::<&Model>();
         let mut wanted: Vec<_> =

@@ -4,9 +4,9 @@ use egui::Key;
 use spaces_render::glam::{Affine3A, Vec2, Vec3};
 use spaces_render::{Camera, Lens};
 
-/// How far the camera turns, in radians: for each UI point that the pointer is dragged, and for
-/// each second that an arrow key is held.
+/// How far the camera turns, in radians, for each UI point that the pointer is dragged.
 const DRAG_TURN: f32 = 0.005;
+/// How far the camera turns, in radians, for each second that an arrow key is held.
 const KEY_TURN: f32 = 1.5;
 
 #[derive(Clone, Copy)]

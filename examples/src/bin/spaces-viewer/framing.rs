@@ -15,8 +15,9 @@ const MODEL_FOV: f32 = 0.6;
 /// The most models that are examined to tell which way the whole space faces.
 const MOST_MODELS: usize = 32;
 
-/// Chooses the starting camera. It is the space's first camera that sees more than a speck, or else
-/// stands at the first locator or room. Failing those, it looks at the whole space.
+/// Chooses the starting camera. It is the space's first camera in whose view the contents are more than a speck.
+/// Otherwise it stands at the first `Locator` (a named position in a level) or room. Failing those, it looks at the
+/// whole space.
 pub fn start_in(space: &Space, assets: &Assets, aspect: f32) -> Flyer {
     let (all, placed) = (extent(space), |entity| world_transform(space, entity));
     let radius = Some(all.half_size().length()).filter(|radius| radius.is_normal()).unwrap_or(1.0);

@@ -1,7 +1,7 @@
 //! `spaces-viewer`: opens levels, saves and scene files, to look at, to edit and to check.
 //!
-//! `document` opens a file and `pane` draws one. `window` puts panes side by side, between the
-//! inspector's panels; `clips` plays a model; `sightlines` answers `--views`, and `poses` answers `--poses`.
+//! The module `document` opens a file and `pane` draws one. `window` puts panes side by side, between the inspector's
+//! panels; `clips` plays a model; `sightlines` answers `--views`, and `poses` answers `--poses`.
 
 mod clips;
 mod document;
@@ -134,7 +134,7 @@ fn run(options: &Options) -> Result<()> {
     }
 
     let mut typesetter = typesetter(&options.font)?;
-    // What the inspector's panels leave of a window is about square.
+    // In a window, the area between the inspector's panels is about square.
     let aspect =
         if options.png.is_some() { PICTURE_SIZE[0] as f32 / PICTURE_SIZE[1] as f32 } else { 1.0 };
     let aspect = aspect / documents.len() as f32;

@@ -1,4 +1,4 @@
-//! One document in its part of the screen: the space that is shown, its camera and its lines.
+//! One open file (a `Document`) in its part of the screen: the space that is shown, its camera and its debug lines.
 
 use spaces_ecs::prelude::*;
 use spaces_inspector::Inspector;
@@ -52,7 +52,7 @@ pub struct Pane {
     pub flyer: Flyer,
     pub inspector: Inspector,
     pub cull: bool,
-    /// While the frustum is frozen, the camera that culls. The fly camera still provides the view.
+    /// While the user has frozen the culling frustum, the camera that culls. The fly camera still provides the view.
     pub frozen: Option<Camera>,
     /// Whether to draw colliders, spawn grids and the entities that have no model.
     pub gizmos: bool,

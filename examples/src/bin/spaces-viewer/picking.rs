@@ -5,7 +5,7 @@ use spaces_render::glam::{Affine3A, Vec3};
 use spaces_render::{Assets, Model};
 use spaces_spatial::{Ray, Transform};
 
-/// `None` unless the entity has a `Transform`.
+/// The entity's transform in the world, or `None` if it has no `Transform` of its own.
 pub fn world_transform(space: &Space, entity: Entity) -> Option<Affine3A> {
     space.get::<Transform>(entity).ok()?;
     spaces_spatial::world_transform(space, entity).ok()

@@ -1,4 +1,5 @@
-//! `--poses`: measures a model's triangles at some moments of its clips. They come from a draw list, posed on the CPU.
+//! `--poses`: measures a model's triangles at some moments of its clips. The triangles are taken from a draw list, and
+//! skinned on the CPU.
 
 use std::path::Path;
 
@@ -63,14 +64,14 @@ fn layer(clips: &Clips, clip: &Value) -> Result<Layer> {
     Ok(clips.layer(position)?.0)
 }
 
-/// The triangles of one pose, summed up.
+/// Measurements over all the triangles of one pose.
 pub struct Survey {
     pub bounds: Aabb,
     area: f64,
     centroid: DVec3,
 }
 
-/// A character alone in a space.
+/// Measures the poses of one animated character, which it keeps in a space of its own.
 pub struct Surveyor {
     space: Space,
     character: Entity,
@@ -85,7 +86,7 @@ impl Surveyor {
         Ok(Self { space, character, batcher: Batcher::new(), list: DrawList::new() })
     }
 
-    /// Measures the pose of `layer`. Its time is clamped to its clip.
+    /// Measures the pose that `layer` gives. The layer's time is clamped to the length of its clip.
     pub fn survey(&mut self, layer: Layer, assets: &Assets) -> Result<Survey> {
         let Self { space, character, batcher, list } = self;
         space.get_mut::<Animator>(*character)?.layers = vec![layer.once()];

@@ -25,8 +25,8 @@ pub fn report(space: &Space, file: &Path) -> Result<String> {
     };
     let mut found = Found::new();
     let answers = cameras.iter().map(Camera::frustum).map(|frustum| {
-        // Run twice and report the second time, as in a running game whose scratch memory is
-        // already allocated.
+        // Cull twice, and report the duration of the second. Its scratch memory is already allocated, as it would be in
+        // a running game.
         let [_, elapsed] = [(); 2].map(|()| {
             found.clear();
             let start = Instant::now();

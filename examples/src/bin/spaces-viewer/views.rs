@@ -1,5 +1,5 @@
-//! A file of views: one lens, and the places to look from. The renderer's tests and the benchmark of
-//! levels read the same files, and include this module.
+//! The JSON file that `--views` reads: one perspective projection, and a list of camera positions and targets. The
+//! renderer's tests and the benchmark of levels read the same files, and include this module.
 
 use serde::Deserialize;
 use spaces_render::glam::Vec3;

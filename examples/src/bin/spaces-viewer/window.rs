@@ -1,4 +1,4 @@
-//! The window: the panes between two panels, and what the keys and the pointer do.
+//! The window: a pane for each open file, between the inspector's two panels, and what the keys and the pointer do.
 
 use anyhow::Result;
 use egui::{Align2, Color32, FontId, Key, Panel, Rect, ScrollArea, Sense, Ui};
@@ -10,7 +10,7 @@ use crate::pane::{Pane, Viewport};
 use crate::picking::pick;
 use crate::preview::Preview;
 
-/// A longer frame counts as this long, so that a stall does not fling things about.
+/// The most seconds that one frame advances, so that a stall does not make the camera or the scene jump.
 const LONGEST_STEP: f32 = 0.1;
 
 pub struct Viewer {
