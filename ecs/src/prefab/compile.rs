@@ -1,4 +1,6 @@
-//! Compiles a draft into a node: looks names up, applies inheritance and overrides, and checks the limits.
+//! Compiles a *draft*, an entity as a file or code wrote it, into a *node*, the same entity with real components. That
+//! looks names up, applies inheritance and overrides, and checks the limits. A node's *parts* are its components, and
+//! an *extension* is a user's `Extension`, which may add components and children.
 //!
 //! After a mistake the compiler carries on with a plausible substitute, so that it finds the other mistakes too
 //! and reports this one only once.
@@ -67,8 +69,9 @@ impl<'a> Siblings<'a> {
 }
 
 impl Compiler<'_> {
-    /// Compiles `draft` over the node that it overrides, if any. Without a `definition` the result keeps that
-    /// node's origin, so that a reload treats the draft's values as changes that the game has made.
+    /// Compiles `draft` on top of `inherited`, the node that it overrides, if any. Without a `definition` the result
+    /// keeps the `Origin` of the node that it started from, so that a reload treats the draft's values as changes that
+    /// the game has made.
     pub fn node(
         &mut self,
         draft: &Prefab,
@@ -224,7 +227,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Reports a node that is too large, and empties it, so that its ancestors are not reported too.
+/// Reports a node that is too large, and removes its children, so that its ancestors are not reported too.
 pub(super) fn check_size(node: &mut Node, at: At, report: &mut Report) {
     let excess = if node.size.depth > limits::DEPTH {
         format!("{} levels of entities", limits::DEPTH)

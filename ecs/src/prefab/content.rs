@@ -1,7 +1,7 @@
 //! The owner of a content folder: what is loaded from it, and when that is read again.
 //!
-//! Every change builds a whole new library, which takes the place of the old one only if it has no
-//! mistake. So content is never half loaded, and a broken edit leaves the last good version running.
+//! Every change compiles all the content into a new `Library`, which replaces the old one only if there was no mistake.
+//! So content is never half loaded, and a broken edit leaves the last good version running.
 
 use std::fmt;
 use std::path::Path;
@@ -67,7 +67,8 @@ pub struct Content {
     /// The files of the last attempt to load `request`, whether or not it worked.
     seen: Seen,
     watcher: Option<Watcher>,
-    /// Files may have changed before they were watched.
+    /// Whether the next `poll` must compare the files with `seen`. It is set whenever the watches are renewed, since a
+    /// file may have changed before its watch was in place.
     unchecked: bool,
 }
 
@@ -124,8 +125,8 @@ impl Content {
         self.extend(|request| request.files.extend(files.into_iter().map(|f| f.as_ref().into())))
     }
 
-    /// Defines prefabs in code, or replaces ones so defined. They and the prefabs of the files may
-    /// extend each other.
+    /// Defines prefabs in code, replacing any of the same names that code has defined before. These prefabs and those
+    /// of the files may extend each other.
     pub fn define<'a>(
         &mut self,
         prefabs: impl IntoIterator<Item = (&'a str, Prefab)>,
@@ -149,10 +150,10 @@ impl Content {
     /// Says that a text `field` of a `component` names a source file, such as a script, by its path
     /// from the folder. From the next load on, the component is among the content's types.
     ///
-    /// Such files are then read, confined and watched with the scenes that name them, and
-    /// [`load`](Self::load) takes any file with the `extension` for one. [`Factory::source`] gives
-    /// their text. `check` gets a file's path and text; if it returns a line and a cause, that is a
-    /// mistake like any other.
+    /// Such files are then read and watched along with the scenes that name them, and must lie inside the folder.
+    /// [`load`](Self::load) treats any file whose name has the `extension` as such a source file. [`Factory::source`]
+    /// gives their text. `check` gets a file's path and text; if it returns a line and a cause, the load fails with
+    /// that mistake.
     ///
     /// # Panics
     /// If another of the program's types has the component's name.
@@ -167,14 +168,16 @@ impl Content {
         self.request.links.push(Link { component, field, extension, check: Arc::new(check) });
     }
 
-    /// Says that a subsystem notes its own progress in these fields of a component. A reload does not
-    /// take that for a change made by the game, and starts the component afresh if a file edits it.
+    /// Says that these fields of a component hold a subsystem's run-time state, such as whether a script has started. A
+    /// reload does not count a difference in them as a change made by the game, and resets them if a file edits the
+    /// component.
     #[cfg(feature = "script")]
     pub(crate) fn mark_progress(&mut self, ty: ComponentType, fields: &'static [&'static str]) {
         self.request.progress_fields.push((ty, fields));
     }
 
-    /// From the next load on, `make` is called for each pass over the files, and its extension adds to their syntax.
+    /// Adds an extension to the syntax of scene files, from the next load on. `make` is called to create a new one for
+    /// each pass that a load makes over the files.
     pub fn extend_with<E: Extension>(&mut self, make: impl Fn() -> E + Send + Sync + 'static) {
         self.request.extensions.push(Arc::new(move || Box::new(make())));
     }
@@ -205,7 +208,7 @@ impl Content {
     pub fn poll(&mut self) -> Result<bool, PrefabError> {
         let stirred = self.watcher.as_mut().is_some_and(Watcher::stirred);
         if stirred {
-            // Before reading, so that no later change is missed.
+            // The watches are renewed before the files are read, so that no later change is missed.
             self.follow()?;
         }
         if std::mem::take(&mut self.unchecked) { self.reload() } else { Ok(false) }

@@ -49,7 +49,7 @@ pub struct Prefab {
     pub(super) children: Vec<Prefab>,
 }
 
-/// What a prefab says about one component.
+/// How a prefab sets one component: to a complete Rust value, or by changing some of its fields.
 #[derive(Clone, Debug)]
 pub(super) enum Setting {
     Whole(Arc<AnyComponent>),
@@ -72,7 +72,7 @@ impl Prefab {
         self
     }
 
-    /// Adds a component, or replaces an inherited one whole.
+    /// Adds a component, or replaces all of an inherited one.
     pub fn with<T: Component + Clone>(mut self, component: T) -> Self {
         self.settings.push(Setting::Whole(Arc::new(AnyComponent::new(component))));
         self
@@ -135,9 +135,10 @@ pub(super) struct Definitions {
     pub types: Vec<TypeDraft>,
     pub prefabs: Vec<(Word, Prefab)>,
     pub choices: Vec<ChoiceDraft>,
-    /// The components that `<extern>` names.
+    /// The components that an `<extern>` element allows the program not to have.
     pub external: Vec<String>,
-    /// The names of the elements that extensions add, and then each use of one in a file, with its fields.
+    /// The names of the elements that the program's `Extension`s allow directly inside `<scene>`.
     pub elements: Vec<String>,
+    /// Each use of one of those `elements` in a file: its name and its fields.
     pub others: Vec<(Word, Value)>,
 }

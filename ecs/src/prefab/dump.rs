@@ -6,8 +6,8 @@ use crate::{ComponentType, Entity, Error, Key, Plain, Space, Value};
 /// The `roots` and their descendants, parents first: for each path, the components and their fields.
 /// Serialise it as JSON to print it.
 ///
-/// Keys are shown as absolute paths. An entity without a name is shown as `#` and its position among its
-/// siblings. The components that hold the hierarchy together are left out.
+/// A field that is a `Key`, the path of another entity, is shown as an absolute path. An entity without a name is shown
+/// as `#` and its position among its siblings. `Parent`, `Children`, `Name` and `Origin` are left out.
 ///
 /// ```
 /// # use spaces_ecs::{Space, prefab};

@@ -75,7 +75,7 @@ pub enum PrefabError {
     },
 }
 
-/// Lets a command or an observer spawn with `?`.
+/// Lets a command or an observer use `?` on the result of spawning a prefab.
 impl From<PrefabError> for crate::Error {
     fn from(error: PrefabError) -> Self {
         match error {

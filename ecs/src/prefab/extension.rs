@@ -12,11 +12,12 @@ use crate::{AnyComponent, Component, ComponentType, Value, Written, did_you_mean
 
 /// Takes part in loading scene files. Give it to [`Content::extend_with`](super::Content::extend_with).
 ///
-/// Each load makes a new one, which can gather what it reads. [`Factory::extension`](super::Factory::extension)
-/// gives it back. The methods are called in the order below.
+/// Each load makes a new instance, which can collect what it reads. [`Factory::extension`](super::Factory::extension)
+/// returns that instance afterwards. The methods are called in the order below.
 ///
-/// A load that finds a new `<component>` goes through the files twice, each time with a new extension, so
-/// that it defines no type for files that it then refuses. In the first pass that type is a placeholder.
+/// A component type is never freed, so a load that fails must not define any. A load that finds a new `<component>`
+/// therefore goes through the files twice, each time with a new extension. The first pass only checks the files, and
+/// uses a placeholder for that type.
 ///
 /// ```
 /// use spaces_ecs::prefab::{Content, Element, Extension, Prefab, Reading};
@@ -73,8 +74,8 @@ pub trait Extension: Any + Send + Sync {
         Ok(())
     }
 
-    /// Is called for each component, to check it or to [supply](Reading::supply) another. `fields` are those
-    /// that were written; a component that was given whole in code has none.
+    /// Is called for each component, to check it or to [supply](Reading::supply) another. `fields` are those that were
+    /// written; a component that code gave as a Rust value, with `Prefab::with`, has none.
     fn complete(&self, component: &AnyComponent, fields: &Value, reading: &mut Reading<'_>) {}
 
     /// Is called once all scenes, and the source files that they name, have been read.
@@ -96,7 +97,7 @@ pub struct Element<'a> {
 pub struct Reading<'a> {
     pub(super) progress: &'a mut Progress,
     pub(super) at: At,
-    /// Identifies the entity's definition, in every version of the content.
+    /// A hash that identifies the current entity of the file, and is the same in every version of the content.
     #[cfg_attr(not(feature = "script"), expect(dead_code, reason = "it names inline scripts"))]
     pub(super) definition: u64,
     pub(super) expansion: Option<Prefab>,
@@ -131,9 +132,11 @@ impl<'a> Reading<'a> {
         bytes.map_err(|cause| format!("cannot read {path:?}: {cause}"))
     }
 
-    /// Replaces the element by the children of `prefab`, so that it makes no component. If the entity inherits
-    /// an expansion of the same element, this one replaces it, and the element [inherits](Written::inherited)
-    /// the fields that the earlier one ended with. Overrides of the children carry over, by name.
+    /// Replaces the element by the children of `prefab`, so that the element makes no component.
+    ///
+    /// If the entity's prefab has expanded the same element, this expansion replaces that one. The element then
+    /// [inherits](Written::inherited) the fields that the earlier element had after rewriting. Overrides that were
+    /// written for the earlier children are applied to the new children of the same names.
     pub fn expand(&mut self, prefab: Prefab) {
         self.expansion = Some(prefab);
     }
@@ -169,7 +172,8 @@ impl Reading<'_> {
     pub(crate) fn embed_source(&mut self, text: &str) -> Result<String, String> {
         let file = self.progress.report.file(self.at).ok_or("only a file can hold a script")?;
         let (start, first) = (self.at.offset as usize, text.lines().next().unwrap_or_default());
-        // The search misses a line that has an XML escape. The element's own line is used then.
+        // `text` has had its XML escapes decoded, so the search for its first line fails if that had one. The script is
+        // then taken to start on the element's own line.
         let near = &file.text[start..file.text.floor_char_boundary(start + first.len() + 1024)];
         let before = &file.text.as_bytes()[..start + near.find(first).unwrap_or(0)];
         let lines = before.iter().filter(|&&byte| byte == b'\n').count();
@@ -208,7 +212,7 @@ impl Reading<'_> {
         self.progress.sources.contains_key(name)
     }
 
-    /// Reports a mistake, or else a warning, at a line of a source file.
+    /// Reports a mistake, or a warning if `is_mistake` is false, at a line of a source file.
     pub(crate) fn report_in(&mut self, name: &str, line: u32, cause: String, is_mistake: bool) {
         let (scene, _) = name.rsplit_once('#').unwrap_or((name, ""));
         let file =

@@ -50,10 +50,11 @@ use parking_lot::RwLock;
 pub struct Factory(pub(super) Arc<Library>);
 
 impl Factory {
-    /// Spawns an instance of a prefab. It has no name, and its children have theirs.
+    /// Spawns an instance of a prefab. The instance has no name, and its children get the names that the prefab gives
+    /// them.
     ///
-    /// Here and in the other methods, the name of a `<choice>` stands for one of its prefabs, drawn
-    /// with the space's [`Random`] resource. A space without one is given the default.
+    /// Here and in the other methods, the name of a `<choice>` stands for one of its prefabs, drawn with the space's
+    /// [`Random`] resource. A space that lacks the resource is given a default one.
     pub fn spawn(&self, space: &mut Space, prefab: &str) -> Result<Entity, PrefabError> {
         self.spawn_one(space, prefab, ())
     }
@@ -108,9 +109,9 @@ impl Factory {
     /// Brings the space's instances of earlier versions up to this one. They keep their handles, and
     /// end as if they had been spawned from this version, apart from what the game has changed.
     ///
-    /// Call it after a reload, and on a space that was restored or loaded from before one. What cannot
-    /// be done, such as adding a child whose name is taken, is [reported](Space::report). The space may
-    /// have missed any number of versions.
+    /// Call it after a reload, and on a space that was restored or loaded from a state older than a reload. What cannot
+    /// be done, such as adding a child whose name is taken, is [reported](Space::report). The space may have missed any
+    /// number of versions.
     ///
     /// | The edit | Existing instances |
     /// |---|---|
@@ -118,7 +119,7 @@ impl Factory {
     /// | adds a component | gain it, unless they have one |
     /// | removes a component | lose it, and the components that only it required, unless the game has changed its values |
     /// | adds a child, or an entity of a spawned scene | gain it; entities that the game has despawned stay gone |
-    /// | removes such an entity | lose it, if it is still in its place. No other entity is despawned: children that code attached to it move up a level, and relations to it lose their target |
+    /// | removes such an entity | lose it, if it still has the parent that the file gave it. No other entity is despawned: children that code attached to it move up a level, and relations to it lose their target |
     /// | adds or removes the target of a path | gain or lose that target; a renamed target keeps its place among those that the game has added |
     /// | reorders children | take the new order, unless the game has reordered them |
     /// | changes a `<component>` | keep the fields that still fit; this covers resources, and components that code inserted |
@@ -128,18 +129,18 @@ impl Factory {
     /// another. Siblings without names are matched by their contents or, if the edit changed those, by
     /// their order. A path in a file still finds an entity that the game has moved or renamed.
     ///
-    /// A scene is reloaded where code has put it: in the space that it was merged into, or below the one
-    /// entity that all its entities were made children of. It stops being reloaded at [`Space::clear`],
-    /// or once none of its entities is left and another scene has been spawned.
+    /// A scene is still reloaded after code has moved it: if its space was merged into another, it is reloaded there,
+    /// and if all its top-level entities were given one parent, it is reloaded below that parent. It stops being
+    /// reloaded at [`Space::clear`], or once none of its entities is left and another scene has been spawned.
     ///
-    /// An instance is linked to its definition by its [`Origin`], which forks, transfers and saves with
-    /// it. A save does not hold the definitions. So an instance keeps its saved values if it was saved
-    /// before an edit that this process never saw.
+    /// An instance is linked to its definition by its [`Origin`], a component that is forked, transferred and saved
+    /// with it. A save does not hold the definitions themselves. So if a file was edited after the save and before this
+    /// process loaded it, the old definition is unknown, and the instance keeps its saved values.
     pub fn refresh(&self, space: &mut Space) {
         refresh::refresh(&self.0, space);
     }
 
-    /// The program's types together with those that the files define. Give these to a load.
+    /// The program's types together with those that the files define. Use these to load a save.
     pub fn types(&self) -> &Types {
         &self.0.types
     }
@@ -205,8 +206,9 @@ impl Factory {
     }
 }
 
-/// A handle on whichever version of a [`Content`](super::Content) is the newest, for systems that
-/// outlive a reload. That changes only in the content's own methods, so call those between runs.
+/// A handle on whichever version of a [`Content`](super::Content) is the newest, for systems that outlive a reload. The
+/// newest version changes only when a method of the `Content` loads or reloads, so call those methods between runs of
+/// the schedule, not during one.
 #[derive(Clone, Debug)]
 pub struct Latest(pub(super) Arc<RwLock<Factory>>);
 
@@ -236,7 +238,8 @@ fn spawn_top(
     bundle: impl Bundle,
     random: Option<Random>,
 ) -> Result<Entity, PrefabError> {
-    // The generator is stored only now, so that an earlier error does not advance it.
+    // `random` is the generator as it is after drawing from a choice. It is stored in the space only now, so that an
+    // earlier error does not advance the space's generator.
     if let Some(random) = random {
         space.insert_resource(random);
     }
@@ -248,7 +251,8 @@ fn unknown<'a>(
     name: &str,
     known: impl Iterator<Item = &'a Arc<str>>,
 ) -> PrefabError {
-    // A lookup may have missed on purpose, so the search for a hint is kept short.
+    // A game may look up missing names on purpose, so this must be cheap: with many names, it does not search for a
+    // similar one to suggest.
     let known: Vec<&str> = known.take(HINT_NAMES + 1).map(|known| &**known).collect();
     let hint = if known.len() > HINT_NAMES { String::new() } else { did_you_mean(name, known) };
     PrefabError::Unknown { kind, name: name.into(), hint }

@@ -1,4 +1,4 @@
-//! The content folder: the only place where files are read, and the check that keeps them inside.
+//! The content folder: the only place where files are read, and the check that no path leads outside the folder.
 //!
 //! A file's *name* is its path from the folder, with `/` between the parts and no `.` or `..`.
 
@@ -21,7 +21,7 @@ pub(super) enum Folder {
     Memory(BTreeMap<String, Vec<u8>>),
 }
 
-/// The name of the file that `path` means inside the file named `from`.
+/// Resolves `path`, which was written in the file named `from` and is relative to it, to a file's name.
 pub(crate) fn resolve(from: &str, path: &str) -> Result<String, String> {
     let path = path.trim();
     // Windows' absolute paths are refused on every system, so that content which loads on one loads on all.

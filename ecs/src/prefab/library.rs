@@ -1,4 +1,8 @@
 //! One version of the compiled content, and what it remembers of the versions before.
+//!
+//! A *node* is one entity of a compiled prefab or scene. Its *definition* is a hash that identifies it in every version
+//! of the content. Its `Origin`, which spawned entities carry, is the definition together with a hash of the node's
+//! values.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +16,7 @@ use super::node::{Node, hash};
 use crate::space::Origin;
 use crate::{ComponentType, Types, Value};
 
-/// The prefabs of a choice, each with the sum of the weights up to it.
+/// The prefabs of a `<choice>`, each with the cumulative weight up to and including it.
 pub(super) type Choice = Vec<(Arc<str>, f64)>;
 
 /// A component, and the fields in which a subsystem records its progress, such as whether a script has started.
@@ -36,15 +40,17 @@ pub(super) struct Library {
     pub progress_fields: Vec<ProgressFields>,
 }
 
-/// The types and nodes that earlier versions had and this one lacks. Nothing is ever discarded, since a paused
-/// space, a fork or a parcel may hold entities of any age. The history grows only by what an edit changes.
+/// The types and nodes that earlier versions had and this one lacks. Nothing is ever discarded, since a paused space, a
+/// fork or a `Parcel` may hold entities that were spawned from any earlier version. The history grows only by what an
+/// edit changes.
 #[derive(Clone, Default)]
 pub(super) struct History {
     pub types: Vec<ComponentType>,
     nodes: HashMap<Origin, Arc<Node>>,
     oldest: HashMap<u64, Arc<Node>>,
-    /// For a definition that is gone though its entity is still listed, the one that took its place.
-    /// That happens when an entity moves to another file or to a base, or an override of it is deleted.
+    /// Maps a definition that no longer exists to the one that replaced it, where the files still have an entity of
+    /// that name in that place. That happens when an entity moves to another file or to a base prefab, or an override
+    /// of it is deleted.
     successors: HashMap<u64, u64>,
 }
 
@@ -117,7 +123,7 @@ impl Library {
         self.nodes.get(&origin.definition).is_some_and(|node| node.origin == Some(origin))
     }
 
-    /// The node of this origin, if the process has seen that version.
+    /// The node with exactly this origin, if this process has loaded a version that had it.
     pub fn exactly(&self, origin: Origin) -> Option<&Node> {
         let current = self.nodes.get(&origin.definition).filter(|node| node.origin == Some(origin));
         current.or_else(|| self.history.nodes.get(&origin)).map(|node| &**node)
@@ -136,9 +142,10 @@ impl Library {
         self.made_from(origin).filter(|node| node.origin.is_some_and(|own| !self.is_current(own)))
     }
 
-    /// The node that the entities of a definition follow in this version.
+    /// The node of this version that the entities of a definition are to be updated to.
     pub fn successor(&self, mut definition: u64) -> Option<&Node> {
-        // Each step leads to a definition that lasted longer, so the search ends.
+        // A successor always existed in a later version than the definition that it replaced, so there is no cycle and
+        // the loop ends.
         while !self.nodes.contains_key(&definition) {
             definition = *self.history.successors.get(&definition)?;
         }

@@ -1,5 +1,5 @@
-//! Builds a [`Library`]: reads the files, then defines types, then compiles prefabs, choices and
-//! scenes, and last reads the source files that they name. It goes on past every mistake.
+//! Builds a [`Library`]: reads the files, then defines types, then compiles prefabs, choices and scenes, and last reads
+//! the source files that they name. It continues after a mistake, so that all mistakes are reported together.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ use super::template::Compiled;
 use super::{limits, order, single, syntax};
 use crate::{ComponentType, LoadAttempt, Types, Value};
 
-/// Checks a source file, given its name and text. A fault is a line, from 1, and a cause.
+/// Checks a source file, given its name and text. The error is a line number, from 1, and a message.
 pub(super) type Check = dyn Fn(&str, &str) -> Result<(), (u32, String)> + Send + Sync;
 
 /// A kind of source file, and the component field that names such files.
@@ -67,7 +67,8 @@ pub(super) fn load(
     (library, seen)
 }
 
-/// Reads and compiles everything once. The library can be used only if no types are pending.
+/// Reads and compiles everything once. It also returns the *pending* types: those that the files define and the process
+/// does not have yet. They were compiled as placeholders, so the library is usable only if there are none.
 fn pass(
     folder: &Arc<Folder>,
     request: &Request,
@@ -131,12 +132,13 @@ struct SceneFile {
     name: String,
     start: At,
     items: Vec<Item>,
-    /// For each include in `items`, the position of its file.
+    /// For each include in `items`, the index of the included file in the list of scene files, if it could be read.
     includes: Vec<Option<usize>>,
 }
 
 impl Loader<'_> {
-    /// Reads the `roots` and all that they include, each once. Returns the roots' names and positions too.
+    /// Reads the `roots` and all that they include, each once. Returns those files, and each root's name and index
+    /// among them.
     fn read_scenes(
         &mut self,
         roots: &[&str],
@@ -249,7 +251,7 @@ impl Loader<'_> {
                     self.library.defined.push(ty);
                 }
                 (Ok(None), None, None) => drop(pending.insert(name.clone(), new)),
-                // Two files may each say the same thing.
+                // Two files may define the same type, if their definitions are identical.
                 (Ok(Some(ty)), Some(known), _) if ty == known => {}
                 (Ok(_), _, Some(known)) if new == *known => {}
                 (Ok(_), ..) => {
@@ -306,7 +308,8 @@ impl Loader<'_> {
         self.library.choices.insert(name.text.as_str().into(), choice);
     }
 
-    /// A scene is the entities of its file, with those of each included file where it is first included.
+    /// Builds each scene from the entities of its file. The entities of an included file are inserted at the first
+    /// `<include>` of that file.
     fn compile_scenes(&mut self, files: &[SceneFile], roots: Vec<(String, usize)>) {
         let nodes: Vec<_> = files.iter().map(|file| self.compile_entities(file)).collect();
         for (name, root) in roots {

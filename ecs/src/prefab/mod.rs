@@ -1,6 +1,7 @@
 //! Prefabs and scenes in XML files, spawned by name and reloaded while the game runs.
 //!
-//! A [`Content`] owns a folder and gives out a [`Factory`], which spawns. Content moves one way:
+//! A [`Content`] owns a folder and gives out a [`Factory`], which spawns. A *node* is one entity of a compiled prefab
+//! or scene, and a *library* is one version of all the compiled content. The files pass through these steps, in order:
 //!
 //! | Step | Modules | Result |
 //! |---|---|---|

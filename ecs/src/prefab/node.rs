@@ -1,7 +1,10 @@
 //! A compiled prefab: a tree with every inheritance and override worked out.
 //!
-//! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once. A prefab
-//! that would expand to billions of entities is detected by adding up sizes, without expanding it.
+//! A *node* is one entity of the tree, and a *part* is one of its components. An *extension* is a user's `Extension`,
+//! which may supply components or expand an element into children.
+//!
+//! Nodes and parts are immutable and shared, so a prefab that is used a thousand times is held once. A prefab that
+//! would expand to billions of entities is detected by adding up sizes, without expanding it.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -20,15 +23,17 @@ pub(super) struct Part {
     pub component: Arc<AnyComponent>,
     /// Missing for a type without `Serialize`.
     pub value: Option<Value>,
-    /// What the files gave the fields that serde reads but never writes, and that `value` therefore lacks.
+    /// The values that the files gave to fields which serde deserialises but does not serialise, and which `value`
+    /// therefore lacks.
     pub unwritten: Vec<(Cow<'static, str>, Value)>,
     digest: u64,
     pub bytes: u64,
     /// If an extension supplied this component, the element that it was supplied for.
     pub supplier: Option<Arc<str>>,
-    /// The paths of a relation's targets, each with the handle that stands for it in the value.
+    /// The paths of a relation's targets, each with the placeholder handle that represents it in the component until an
+    /// entity is spawned.
     pub paths: Vec<(Entity, Key)>,
-    /// Where it was last written.
+    /// The place of the last element that set this component.
     pub at: At,
     /// The name of its type, if that is not defined yet and `component` is a placeholder.
     pending: Option<Arc<str>>,
@@ -108,7 +113,8 @@ pub(super) struct Node {
     pub name: Option<Arc<str>>,
     /// The prefab that this is, or is an instance of.
     pub prefab: Option<Arc<str>>,
-    /// Missing for a child that an override at spawn has added.
+    /// Identifies the node and its version, for reloads. `None` for a child that was added by the overrides given to
+    /// `Factory::spawn_with`.
     pub origin: Option<Origin>,
     pub parts: Vec<Arc<Part>>,
     pub children: Vec<Arc<Node>>,
@@ -131,7 +137,7 @@ pub(super) struct Expansion {
     pub overrides: Vec<Arc<Prefab>>,
 }
 
-/// What a node expands to, itself included.
+/// The size of the tree of entities that a node spawns, including its own entity.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
     pub entities: u64,
@@ -140,7 +146,8 @@ pub(super) struct Size {
 }
 
 impl Node {
-    /// Works out the size and, for the node of a `definition`, the origin.
+    /// Computes the size and the content hash. Given a `definition`, the hash that identifies the node across reloads,
+    /// it also sets the origin.
     pub fn finish(&mut self, definition: Option<u64>) {
         let own = size_of::<Self>() as u64;
         let parts: u64 = self.parts.iter().map(|part| part.bytes).sum();
@@ -186,7 +193,8 @@ pub(super) fn mix(seed: u64, number: u64) -> u64 {
     xxh3_64_with_seed(&number.to_le_bytes(), seed)
 }
 
-/// Hashes a value, and adds an estimate of its memory to `bytes`. `Value::of` bounded its depth.
+/// Hashes a value, and adds an estimate of its memory to `bytes`. The recursion is safe because `Value::of` has limited
+/// the value's depth.
 fn digest(seed: u64, value: &Value, bytes: &mut u64) -> u64 {
     *bytes += size_of::<Value>() as u64;
     let mut text = |text: &str| {

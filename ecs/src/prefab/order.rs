@@ -13,7 +13,8 @@ enum State {
     Done,
 }
 
-/// The positions of `prefabs`, bases first. A cycle is reported, and cut where it closes.
+/// The indices of `prefabs`, ordered so that each prefab comes after its *bases*, the prefabs that it extends or
+/// contains. A cycle is reported, and the reference that closes it is ignored.
 pub(super) fn bases_first(prefabs: &[(Word, Prefab)], report: &mut Report) -> Vec<usize> {
     let names = prefabs.iter().enumerate().rev();
     let positions: HashMap<&str, usize> = names.map(|(i, (name, _))| (&*name.text, i)).collect();

@@ -1,7 +1,8 @@
 //! Checks the uses of a `<component>` whose type the process does not have yet.
 //!
-//! A type is never freed, so a load defines none until it has been through all files once and found no
-//! mistake. In that pass such a component is only a value, checked here as its type would check it.
+//! A type is never freed, so a load defines none until it has been through all files once and found no mistake. In that
+//! first pass such a component is held as a plain `Value`, and this file makes the checks that the real type would
+//! make.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::entity::SpaceId;
 use crate::{Component, ComponentType, Entity, Key, TargetDeath, Value, ValueError};
 
-/// Stands in for each type that is not defined yet, both in nodes and in calls to extensions.
+/// Stands in for each type that is not defined yet, both in compiled prefabs and in calls to an `Extension`.
 #[derive(Component, Clone)]
 #[component(name = "spaces::Pending")]
 pub(super) struct Placeholder;
@@ -31,7 +32,8 @@ impl PendingType {
         }
     }
 
-    /// The `inherited` or default value with the `written` fields changed, and the errors of those that cannot be.
+    /// Applies the `written` fields to the `inherited` value, or else to the default. Returns the result, and an error
+    /// for each field that could not be applied.
     pub fn apply(&self, inherited: Option<&Value>, written: &Value) -> (Value, Vec<ValueError>) {
         #[derive(Deserialize)]
         struct NoFields {}

@@ -25,24 +25,26 @@ pub(super) fn fingerprint(read: &Result<Vec<u8>, String>) -> Option<u64> {
 #[derive(Default)]
 pub(super) struct Progress {
     pub report: Report,
-    /// `None` for the overrides of one instance, which are compiled long after the load.
+    /// `None` when `Factory::spawn_with` compiles the overrides of one instance, which is long after the load.
     pub folder: Option<Arc<Folder>>,
     pub seen: Seen,
     pub extensions: Extensions,
     /// An estimate of the memory of all that was compiled.
     pub bytes: u64,
-    /// A hash of each combination of components so far, and their cost against the limit.
+    /// A hash of each distinct set of components that an entity has had so far.
     pub combinations: HashSet<u64>,
+    /// The cost of those sets, which is counted against `limits::COMBINED`.
     pub combined: usize,
     /// The fields that name source files, as a component and a field name.
     pub links: Vec<(ComponentType, &'static str)>,
-    /// The files that they named, each with its link's position.
+    /// The source files that such fields have named, each with the index of the field in `links`.
     pub linked: Vec<(usize, Word)>,
     pub sources: BTreeMap<Arc<str>, Arc<str>>,
     /// The names of the prefabs and the choices.
     pub spawnable: BTreeSet<String>,
-    /// The components that `<extern>` allows to be unknown, and whether every component may be.
+    /// The components that `<extern>` allows to be unknown.
     pub external: HashSet<String>,
+    /// Whether any component may be unknown.
     pub allows_unknown: bool,
     /// The unknown components that have been warned of.
     pub left_out: HashSet<String>,
@@ -68,7 +70,8 @@ impl Progress {
         bytes
     }
 
-    /// The text and the start of the file of this `name`, which was written as `path`.
+    /// Reads and decodes the file `name`, and returns its text and the place of its first byte. `path` is the reference
+    /// to the file, where an error in reading it is reported.
     pub fn read_text(&mut self, name: &str, path: &Word) -> Option<(Arc<str>, At)> {
         let bytes = self.read(name, limits::FILE_BYTES);
         let (text, fault) =

@@ -51,7 +51,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    /// Makes a file known, and returns its start.
+    /// Registers a file, and returns the place of its first byte.
     pub fn add_file(&mut self, name: &str, shown: PathBuf, text: Arc<str>) -> At {
         self.files.push(File { name: name.into(), shown, text });
         At { file: self.files.len() as u32 - 1, offset: 0 }

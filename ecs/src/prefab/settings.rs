@@ -1,5 +1,8 @@
-//! Turns the elements inside an entity into components, applying each type's `spelling` function and the
-//! extensions.
+//! Turns the elements inside an entity into components of its `Node`, the compiled entity.
+//!
+//! Each element first goes through its type's `spelling` function, which rewrites shorthand forms into the type's real
+//! fields, and then through each `Extension`. An extension may *expand* the element into child entities, or *supply*
+//! further components.
 
 use std::sync::Arc;
 
@@ -138,8 +141,8 @@ impl Compiler<'_> {
         self.supply(supplied, key, node, at);
     }
 
-    /// Gives a node the children of a prefab, and then applies those of the expansion's overrides whose child
-    /// still exists.
+    /// Gives a node the children of `prefab`, which an extension has expanded an element into. Overrides that were
+    /// written for an earlier expansion of that element are then applied again, to the children that still exist.
     fn expand(
         &mut self,
         prefab: &Prefab,
@@ -218,8 +221,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// Applies `value` to the inherited component or to the default. If that fails, each field is
-    /// tried by itself, to report all that are at fault, and the others are applied.
+    /// Applies `value` to the inherited component or to the default. If that fails, each field is tried by itself, so
+    /// that every invalid field is reported, and the valid fields are applied.
     fn component(
         &mut self,
         ty: ComponentType,
@@ -286,9 +289,9 @@ impl Compiler<'_> {
     }
 }
 
-/// Where an element was written.
+/// Where an element was written: in which file, and in which entity.
 struct Place<'a> {
-    /// The name of its component, or else its own.
+    /// The name of the element's component type or, if there is no such type, of the element itself.
     key: &'a str,
     at: At,
     places: &'a Places,
@@ -297,7 +300,8 @@ struct Place<'a> {
 }
 
 impl Node {
-    /// Removes what extensions made of an inherited element, and returns its expansion if it had one.
+    /// Removes the components and children that extensions made for an inherited element, and returns the element's
+    /// expansion if it had one.
     fn retract(&mut self, element: &str) -> Option<Expansion> {
         self.parts.retain(|part| part.supplier.as_deref() != Some(element));
         let position = self.expansions.iter().position(|own| *own.element == *element)?;
@@ -306,7 +310,7 @@ impl Node {
     }
 }
 
-/// The innermost attribute or element on an error's path.
+/// The place of the innermost attribute or element that the error's path of field names leads to.
 fn place_of<'a>(
     error: &ValueError,
     mut value: &'a Value,

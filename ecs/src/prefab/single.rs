@@ -24,8 +24,8 @@ pub(super) fn check<'a>(
     }
 }
 
-/// Where the first two components of this type in a tree were written. Disabled entities do not count.
-/// Nodes are shared, so the answers are kept in `known`.
+/// Where the first two components of this type in a tree were written. Disabled entities do not count. One node may
+/// appear many times in a tree, so the result for each node is cached in `known`.
 fn first_two(node: &Node, ty: ComponentType, known: &mut HashMap<*const Node, Vec<At>>) -> Vec<At> {
     if let Some(places) = known.get(&std::ptr::from_ref(node)) {
         return places.clone();

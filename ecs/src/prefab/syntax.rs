@@ -1,5 +1,5 @@
-//! The grammar of a scene file: from XML elements to drafts. Values stay text, since only their
-//! component's type can say what they mean.
+//! The grammar of a scene file: from XML elements to *drafts*, the definitions as written, before any name is looked
+//! up. Values stay text, since only their component's type can say what they mean.
 
 use ahash::HashSet;
 use roxmltree::{Attribute, Node};
@@ -11,7 +11,7 @@ use super::report::{At, Report};
 use super::{limits, xml};
 use crate::{Entity, Key, TargetDeath, Value, ValueError};
 
-/// The elements that mean something of their own, so that no component can have their name.
+/// The reserved element names, which no component may have.
 pub(super) const KEYWORDS: [&str; 5] = ["entity", "prefab", "component", "include", "choice"];
 
 /// Makes a field's default from its text, if it has one.
@@ -138,9 +138,9 @@ impl Reader<'_> {
             }
             known.map(|&(_, kind)| kind)
         });
-        // A field of a bad type takes any text, so that its uses are not mistakes too.
+        // A field whose type is invalid is treated as a string, so that its uses are not reported as mistakes too.
         let kind = kind.unwrap_or(self::default::<String>);
-        // Not the trimmed text: a string keeps its spaces.
+        // This reads the attribute again because `default` was trimmed, and a string must keep its spaces.
         let default = kind(node.attribute("default")).or_else(|error| {
             self.report.add(default.unwrap_or_default().at, error);
             kind(None)
@@ -309,14 +309,14 @@ fn tag<'x>(node: Node<'_, 'x>) -> &'x str {
     node.tag_name().name()
 }
 
-/// Elements in another namespace than their parent's are for other tools.
+/// The child elements, except those in another XML namespace than their parent's, which are meant for other tools.
 fn plain_elements<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Node<'a, 'x>> {
     let namespace = |node: &Node<'a, 'x>| node.tag_name().namespace().filter(|uri| !uri.is_empty());
     let own = namespace(&node);
     node.children().filter(Node::is_element).filter(move |c| [None, own].contains(&namespace(c)))
 }
 
-/// Attributes in a namespace are for other tools too.
+/// The attributes, except those in another XML namespace than their element's, which are meant for other tools.
 fn plain_attributes<'a, 'x>(node: Node<'a, 'x>) -> impl Iterator<Item = Attribute<'a, 'x>> {
     let own = node.tag_name().namespace();
     node.attributes().filter(move |a| a.namespace().is_none() || a.namespace() == own)

@@ -1,11 +1,11 @@
-//! Expands nodes into the flat list of rows that a space spawns.
+//! Flattens the nodes of a compiled prefab into a `Template`, the list of entities that a space spawns.
 
 use std::sync::{Arc, OnceLock};
 
 use super::node::Node;
 use crate::{AnyComponent, Error, Template};
 
-/// A prefab, which is expanded when it is first spawned.
+/// A compiled prefab. Its template is built when it is first spawned.
 #[derive(Default)]
 pub(super) struct Compiled {
     pub node: Arc<Node>,

@@ -1,7 +1,8 @@
 //! Learns from the operating system when a file in use may have changed.
 //!
-//! Folders are watched, not files, since editors replace a file rather than write to it. Only the folders on
-//! the way to a file in use are watched, since the content folder may be as large as a home directory.
+//! Folders are watched, not files, since editors replace a file rather than write to it. The watch is not recursive,
+//! since the content folder may be as large as a home directory: only the folders between it and each file in use are
+//! watched.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -32,15 +33,17 @@ impl Watcher {
         Ok(Self { root: root.into(), debouncer, events, paths: BTreeSet::new() })
     }
 
-    /// Watches these files. Folders are watched anew, as one that was replaced has lost its watch.
+    /// Watches these files. Every folder's watch is set up again, because a folder that was deleted and recreated has
+    /// lost its watch.
     pub fn follow(&mut self, files: impl Iterator<Item = PathBuf>) -> Result<(), PrefabError> {
         self.paths.clear();
         for file in files {
             let inside = file.ancestors().take_while(|path| path.starts_with(&self.root));
             self.paths.extend(inside.map(PathBuf::from));
         }
-        // A symbolic link is not watched. It may lead outside the folder, and otherwise its target is among the
-        // files.
+        // A folder that is reached through a symbolic link is not watched, since the link may lead outside the content
+        // folder. If it leads inside, nothing is missed: the caller also lists each file by its resolved path, so the
+        // real folder is watched.
         let is_folder =
             |path: &&PathBuf| path.is_dir() && path.canonicalize().is_ok_and(|p| p == **path);
         for folder in self.paths.iter().filter(is_folder) {

@@ -20,7 +20,8 @@ fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     let declaration = bytes.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?;
     let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
     let label = rest.split(['"', '\'']).nth(1)?;
-    // A declaration that can be read as ASCII is wrong if it says UTF-16, as .NET's often does.
+    // The declaration was readable as ASCII, so the file is not UTF-16 even if it says so, as files written by .NET
+    // often do. `output_encoding` turns UTF-16 into UTF-8.
     Some(Encoding::for_label(label.as_bytes())?.output_encoding())
 }
 

@@ -1,4 +1,8 @@
-//! Adds, removes and merges the components of the entities that a plan updates.
+//! Adds, removes and merges the components of the entities that a reload updates.
+//!
+//! A *node* is one entity of a compiled prefab or scene, and a `Part` is one of its components. Each entity is updated
+//! from its old node to a new one. A file gives a relation's targets as paths, so relations are resolved again for each
+//! entity.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -15,7 +19,7 @@ use crate::prefab::library::Library;
 use crate::prefab::node::{Node, Part};
 use crate::{AnyComponent, ComponentType, Entity, Error, Key, Space, Value};
 
-/// One component in the old and the new version of a node. At least one has it.
+/// One component, as the old and the new version of a node have it. At least one of the two is `Some`.
 struct Change {
     old: Option<Arc<Part>>,
     new: Option<Arc<Part>>,
@@ -85,7 +89,8 @@ struct Resolved {
 }
 
 impl Resolved {
-    /// Follows the part's paths from `holder`, and converts it if its type has since become `ty`.
+    /// Resolves the part's paths relative to the entity `holder`. If the component's type has been redefined since the
+    /// part was compiled, it converts the component to `ty`.
     fn new(
         part: &Part,
         ty: ComponentType,
@@ -139,7 +144,8 @@ struct Before {
 struct Edit {
     entity: Entity,
     change: Rc<Change>,
-    /// A relation's state is recorded before the tree changes. Other components are read when they are edited.
+    /// For a relation, its state from before the reload spawned or despawned any entity. `None` for other components,
+    /// which are read when they are edited.
     before: Option<Box<Before>>,
 }
 
@@ -152,8 +158,8 @@ pub(super) struct Edits<'a> {
 }
 
 impl<'a> Edits<'a> {
-    /// Lists the edits, and takes the targets that are about to be removed out of relations. Otherwise
-    /// despawning a target could despawn its sources.
+    /// Lists the edits. It also removes from relations the targets that the reload is about to despawn, since
+    /// despawning a target could otherwise despawn the entities that point at it.
     pub fn new(library: &'a Library, plan: &'a Plan<'a>, space: &mut Space) -> Self {
         let mut this = Self { library, plan, paths: Paths::new(library), edits: Vec::new() };
         let mut known: HashMap<[*const Node; 2], _> = HashMap::default();
@@ -251,14 +257,15 @@ impl<'a> Edits<'a> {
             (Some(old), false) if old.is_lost => true,
             // A component that the game has added or removed stays that way.
             (None, true) | (Some(_), false) => return Ok(()),
-            // The component is replaced whole, so that progress such as a script's `started` flag is reset.
+            // The component is replaced and not merged, so that run-time state such as a script's `started` flag is
+            // reset.
             (Some(_), true) if is_untouched && self.library.has_progress(ty) => true,
             (Some(was), true) => {
                 if let (Some(now), Some(old), Some(value)) = (&before.now, &old, new.value(part)) {
                     let merged = merge(ty, [now, old, &value], &|target| self.removes(target));
                     if change.parts().any(|other| other.unwritten != part.unwritten) {
-                        // `merged` lacks the fields that serde does not write, so it is applied to the new
-                        // component.
+                        // `merged` lacks the fields that serde does not serialise, and the edit has changed those. So
+                        // start from the new component, which has them, and apply `merged` to it.
                         let mut component = new.component.try_clone().expect("a part is Clone");
                         component.patch(&merged)?;
                         space.insert_any(entity, component)?;
@@ -274,7 +281,7 @@ impl<'a> Edits<'a> {
         if inserts && !new.is_lost {
             space.insert_any(entity, new.component.try_clone().expect("a part is Clone"))?;
         }
-        // As at a spawn, a path that finds no entity is reported, but only the first time.
+        // As at a spawn, a path that finds no entity is reported, unless the old version had the same unresolved path.
         let known = before.old.as_ref().map_or(&[][..], |old| &old.missed);
         for path in new.missed.iter().filter(|path| !known.contains(path)) {
             if let Err(error) = space.find_from(entity, path.as_str()) {

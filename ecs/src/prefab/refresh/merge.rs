@@ -1,4 +1,5 @@
-//! The three-way merge of a component's value.
+//! The three-way merge of a component's value at a reload. `now` is the entity's current value, and `old` and `new` are
+//! the values that the file gave before and after the edit.
 
 use std::mem::discriminant;
 
@@ -15,7 +16,8 @@ type Removes<'a> = &'a dyn Fn(Entity) -> bool;
 /// The fields of a struct or a tuple and the entries of a map are parts. A list or a vector is one part. A part
 /// also takes the new value if all its handles lead to entities that the edit `removes`.
 pub(super) fn merge(ty: ComponentType, [now, old, new]: [&Value; 3], removes: Removes) -> Value {
-    // Where the file has replaced one target by another, the same is done in a value that the game has changed.
+    // If the edit has replaced one target entity by another, make the same replacement in `now`, even if the game has
+    // changed the value in other ways.
     let successors = successors(old, new, removes);
     if !successors.is_empty() {
         let [now, old] = [now, old].map(|value| retargeted(value, &successors));
@@ -83,13 +85,14 @@ fn merge_tuples([now, old, new]: [&[Value]; 3], removes: Removes) -> Value {
     Value::List(items.map(|((now, old), new)| merge_parts([now, old, new], removes)).collect())
 }
 
-/// A value does not say whether it was a tuple, but only a tuple has items of several kinds.
+/// Guesses whether a list was a tuple. A `Value` stores both as lists, but only a tuple can have items of different
+/// kinds.
 fn is_tuple(items: &[Value]) -> bool {
     let mut kinds = items.iter().filter(|item| **item != Value::None).map(discriminant);
     kinds.next().is_some_and(|first| kinds.any(|kind| kind != first))
 }
 
-/// Pairs the targets that the edit removes with those that it adds, if their numbers are equal.
+/// Pairs the targets that the edit removes with those that it adds, in order, if it adds as many as it removes.
 fn successors(old: &Value, new: &Value, removes: Removes) -> HashMap<Entity, Entity> {
     if !old.has_handle(removes) {
         return HashMap::default();

@@ -1,14 +1,15 @@
 //! Brings a space's instances up to a new version of the content.
 //!
-//! The rule: the space ends as a fresh start with the new files would, apart from what the running game has
-//! changed. The game's changes are found by comparing each instance with the node that it was made from. Paths
-//! mean one thing before the tree changes and another after, so the work has a fixed order:
+//! The rule: the space ends as a fresh start with the new files would, apart from what the running game has changed.
+//! The game's changes are found by comparing each instance with its *node*, the compiled prefab entity that it was
+//! spawned from. A file gives a relation's targets as paths, and a path may lead to different entities before and after
+//! the tree changes, so the work has a fixed order:
 //!
 //! 1. `retype` converts the values of the types whose definitions have changed.
-//! 2. `plan` works out, without changing anything, which node each entity now follows, and which
-//!    entities come and go. `pairing` says which child of a new node succeeds which of the old.
+//! 2. `plan` works out, without changing anything, which new node each entity is updated to, and which entities are
+//!    spawned or despawned. `pairing` matches the children of a new node with those of the old.
 //! 3. `components` notes each relation, with the targets that its old paths lead to.
-//! 4. `tree` despawns what is no longer defined; `components` merges all that holds no path; `tree` spawns
+//! 4. `tree` despawns what is no longer defined; `components` merges the components that hold no path; `tree` spawns
 //!    what is new, and sorts the children.
 //! 5. `components` follows the new `paths`, and has `merge` combine each relation with the game's changes to it.
 
@@ -31,8 +32,9 @@ use crate::space::{Origin, Scenes};
 pub(super) fn note_scene(space: &mut Space, scene: &Node) {
     let Some(origin) = scene.origin else { return };
     let Scenes(mut spawned) = space.resource::<Scenes>().cloned().unwrap_or_default();
-    // The list forgets earlier spawns of this scene that must be gone: all of them if it has named entities,
-    // since their names were free again, and otherwise the oldest once spawns outnumber the entities.
+    // To keep the list from growing for ever, drop earlier spawns of this scene whose entities must be gone. If the
+    // scene has named entities, that is all earlier spawns, or the names would have been taken and this spawn would
+    // have failed. Otherwise it is the oldest spawn, once there are more spawns than the space has entities.
     let is_same = |other: &Origin| other.definition == origin.definition;
     if scene.children.iter().any(|child| child.name.is_some()) {
         spawned.retain(|other| !is_same(other));
@@ -60,7 +62,8 @@ pub(super) fn refresh(library: &Library, space: &mut Space) {
     refresh_outbox(library, space);
 }
 
-/// Refreshes the parcels that have been posted, or they would arrive with types and values of an old version.
+/// Refreshes the parcels of entities that wait in the outbox to go to other spaces. They would otherwise arrive with
+/// the types and values of an old version.
 fn refresh_outbox(library: &Library, space: &mut Space) {
     let mut problems = Vec::new();
     for letter in space.extras.iter_mut().flat_map(|extras| extras.simulated.outbox.letters_mut()) {
@@ -68,8 +71,8 @@ fn refresh_outbox(library: &Library, space: &mut Space) {
         let packed = Vec::from_iter(parcel.space.storage.entities());
         refresh(library, &mut parcel.space);
         problems.extend(parcel.space.take_problems());
-        // A new entity may reuse the slot of a despawned one, and must not inherit that one's handle from
-        // before posting.
+        // `packed_as` holds the handle that each entity had before it was posted, by entity index. A new entity may
+        // reuse the index of a despawned one, and must not inherit that handle.
         for gone in packed.into_iter().filter(|&entity| !parcel.space.contains(entity)) {
             if let Some(handle) = parcel.packed_as.get_mut(gone.index() as usize) {
                 *handle = 0;

@@ -1,4 +1,4 @@
-//! Matches the children of a node's new version with those of the old.
+//! Matches the children of a prefab's entity, a `Node`, before and after an edit of its file.
 
 use ahash::HashMap;
 

@@ -1,4 +1,5 @@
-//! Follows the paths of a file in a space where the game may have moved or renamed the entities on them.
+//! Resolves the entity paths that a scene file wrote, in a space where the game may since have moved or renamed the
+//! entities along them.
 
 use std::cell::OnceCell;
 
@@ -18,8 +19,8 @@ pub(super) struct Paths<'a> {
     listed: OnceCell<Listed<'a>>,
 }
 
-/// Where the files put the entities. An entity is left out if its node has several instances, which are
-/// ambiguous.
+/// The parent and the name that the files gave each entity. If several entities were spawned from one entity of a file,
+/// they are left out, since a path to them would be ambiguous.
 #[derive(Default)]
 struct Listed<'a> {
     parents: HashMap<Entity, Folder>,
@@ -55,7 +56,8 @@ impl<'a> Listed<'a> {
             .iter()
             .filter_map(|&entity| Some((Some(entity), *space.get::<Origin>(entity).ok()?)));
         let scenes = space.resource::<Scenes>().into_iter().flat_map(|scenes| &scenes.0);
-        // For each definition: its instance, and the place that lists it, or `None` if there are several.
+        // Both maps are keyed by `Origin::definition`, which identifies an entity of a file. `entities` has the entity
+        // that was spawned from it, and `places` has its parent and name. A value is `None` if there are several.
         let (mut entities, mut places) = (HashMap::default(), HashMap::default());
         for (folder, origin) in instances.chain(scenes.map(|&origin| (None, origin))) {
             entities.entry(origin.definition).and_modify(|only| *only = None).or_insert(folder);

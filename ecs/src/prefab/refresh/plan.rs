@@ -1,7 +1,11 @@
 //! Works out what a refresh does to the entities of a space, without changing any.
 //!
-//! Trees are walked from the top, because only a parent's new node can say which definition a child
-//! now follows. A child that has left its parent follows the definition that it had.
+//! A *node* is one entity of a compiled prefab or scene. Its *definition* is a hash that identifies it across versions
+//! of the content, and a spawned entity holds that in its `Origin`. An entity *follows* the node that it is to be
+//! updated to.
+//!
+//! Trees are walked from the top, because only a parent's new node can say which node a child now follows. A child that
+//! the game has moved away from its parent keeps its definition, and follows the new version of that.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -75,7 +79,8 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Instances that may be the children of a node, by definition. The preferred one is last in its list.
+/// Entities that may have been spawned from the children of a node, grouped by definition. The preferred entity is last
+/// in its list.
 struct Candidates(HashMap<u64, Vec<Entity>>);
 
 impl Candidates {
@@ -91,7 +96,8 @@ impl Candidates {
         Self(by_definition)
     }
 
-    /// Takes out the entity of each child of `node`. A child has none if the game has despawned or moved it.
+    /// Removes and returns the entity that was spawned from each child of `node`. A child has none if the game has
+    /// despawned or moved it.
     fn claim(&mut self, space: &Space, node: &Node) -> Vec<Option<Entity>> {
         let claim = |child: &Arc<Node>| {
             let entities = self.0.get_mut(&child.origin?.definition)?;
@@ -111,7 +117,7 @@ struct Planner<'a, 's> {
     library: &'a Library,
     space: &'s Space,
     plan: Plan<'a>,
-    /// The entities whose fate has been decided.
+    /// The entities that have been planned for already.
     visited: HashSet<Entity>,
     /// A cache of how children are paired, by old and new node. All instances of a prefab share one pairing.
     pairings: HashMap<[*const Node; 2], Rc<[Option<usize>]>>,
@@ -128,7 +134,8 @@ impl<'a> Planner<'a, '_> {
         self.space.parent(entity).ok().flatten()
     }
 
-    /// The node that a child was made from. `listed` is the node that the parent's node has for that child.
+    /// The node that `child` was made from. If this process never loaded that version, it falls back to `listed`, the
+    /// child's node in the parent's old node.
     fn made_from(&self, child: Entity, listed: &'a Node) -> &'a Node {
         self.origin(child).and_then(|origin| self.library.exactly(origin)).unwrap_or(listed)
     }
@@ -141,7 +148,8 @@ impl<'a> Planner<'a, '_> {
         let mut instances = instances.to_vec();
         instances.sort_by_cached_key(|&entity| (self.parent(entity).is_some(), entity));
         let mut candidates = Candidates::new(self.space, &instances);
-        // The latest scene claims first, since an earlier one may have included the same file.
+        // The latest scene is matched with its entities first, since an earlier scene may have included the same file
+        // and would take them.
         for (age, origin) in scenes.iter_mut().rev().enumerate() {
             let Some(old) = self.library.made_from(*origin) else { continue };
             let entities = candidates.claim(self.space, old);
@@ -157,8 +165,9 @@ impl<'a> Planner<'a, '_> {
         self.finish_pending();
     }
 
-    /// The entity that code has made the parent of a whole scene, given the scene's remaining top-level
-    /// entities. If only one is left and has a parent, the game has more likely just picked it up.
+    /// The entity that code has made the parent of a whole scene, given the scene's remaining top-level entities. It
+    /// takes at least two with the same parent: a single one was more likely reparented by itself, as when a player
+    /// picks up an item.
     fn holder(&self, entities: &[Option<Entity>]) -> Option<Entity> {
         let parents = Vec::from_iter(entities.iter().flatten().map(|&entity| self.parent(entity)));
         match parents[..] {
@@ -167,7 +176,8 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Plans for an outdated instance that no node has claimed, and first for such instances above it.
+    /// Plans the update of an entity whose node has been edited, unless it was already planned as a child of another.
+    /// Any such ancestors are planned first.
     fn instance(&mut self, entity: Entity) {
         let mut lineage = Vec::new();
         let mut next = Some(entity);
@@ -236,7 +246,8 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Plans to despawn an entity with the descendants that its node gave it. The others move up to `heir`.
+    /// Plans to despawn an entity, with the descendants that were spawned from its node. Descendants that the game has
+    /// attached become children of `heir`.
     fn remove(&mut self, top: Entity, listed: &'a Node, heir: Option<Entity>) {
         let mut pending = vec![(top, listed)];
         while let Some((entity, listed)) = pending.pop() {
@@ -256,7 +267,8 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// If entities come or go, any path may lead elsewhere, even in an instance whose node has not changed.
+    /// Adds an update for each remaining instance that has a relation. Once entities are spawned or despawned, a
+    /// relation's path may lead to another entity, even in an instance whose node has not changed.
     fn revisit_relations(&mut self, instances: &[Entity]) {
         if self.plan.removed.is_empty() && self.plan.families.is_empty() {
             return;

@@ -18,7 +18,8 @@ pub(super) fn retype_all(library: &Library, space: &mut Space) {
     }
 }
 
-/// A component of the type `ty`, with the fields of each of `values` in turn, as far as they fit.
+/// Makes a default component of the type `ty`, and applies the fields of each of `values` to it in turn, skipping those
+/// that the type cannot take.
 pub(super) fn convert<'a>(
     ty: ComponentType,
     values: impl IntoIterator<Item = &'a Value>,
@@ -38,8 +39,8 @@ fn retype(
     old: ComponentType,
     new: ComponentType,
 ) -> Result<(), Error> {
-    // Where the current value no longer fits, the entity takes the value of its definition, not the type's
-    // default.
+    // If a field's current value is invalid for the new type, the field takes the value that the entity's prefab gave
+    // it, not the type's default.
     let node = space.get::<Origin>(entity).ok().and_then(|&origin| library.made_from(origin));
     let defined = node.and_then(|node| node.part(old.name())?.value.as_ref());
     let component = convert(new, defined.into_iter().chain([&space.read(entity, old)?]))?;

@@ -1,4 +1,5 @@
-//! Despawns, spawns and sorts the entities of a plan.
+//! Despawns, spawns and reorders entities as a reload's `Plan` says. A *family* is the children of one entity, and an
+//! *orphan* is a child that code attached to an entity which the reload despawns.
 
 use std::sync::Arc;
 
@@ -9,10 +10,11 @@ use crate::prefab::template::template;
 use crate::space::Selection;
 use crate::{Entity, Error, Name, Space};
 
-/// Despawns the entities that are no longer defined, and no others. Children that code attached move up, and an
-/// entity whose relation would despawn it with its target only loses that target.
+/// Despawns the entities that are no longer defined, and no others. Orphans move up to the nearest surviving ancestor,
+/// and an entity whose relation would despawn it with its target only loses that target.
 ///
-/// Returns the orphans that gave up their names to move, for [`rename`].
+/// An orphan whose name is taken under its new parent loses the name for now. Returns those orphans and their names,
+/// for [`rename`].
 pub(super) fn despawn(plan: &Plan<'_>, space: &mut Space) -> Vec<(Entity, Name)> {
     let mut unnamed = Vec::new();
     for &(orphan, heir) in &plan.orphans {
@@ -72,8 +74,8 @@ pub(super) fn spawn(plan: &Plan<'_>, space: &mut Space) {
     }
 }
 
-/// Puts the children into the order in which they are `listed` now. Children that code has attached keep their
-/// places. So do all existing children, if the game has reordered them.
+/// Puts the children into the order of `listed`, which is that of the edited file. Children that code has attached keep
+/// their places. If the game has reordered the existing children, they keep the game's order.
 fn sort(family: &Family<'_>, mut listed: Vec<Entity>, space: &mut Space) -> Result<(), Error> {
     let Some(parent) = family.parent.filter(|&parent| space.contains(parent)) else {
         return Ok(());
