@@ -1,6 +1,8 @@
-//! The functions through which scripts reach the world. `prelude.luau` puts them in their places.
+//! The Rust functions that scripts call to reach the space. `prelude.luau`, which runs first in each VM, exposes them
+//! as globals and as methods of entities and spaces.
 //!
-//! The number beside each name is what a call costs in ticks, roughly in proportion to its time.
+//! The number beside each name in `build` is what a call costs in *ticks*, the unit of a script's budget. It is roughly
+//! in proportion to the call's time. A `Tag` is the number by which a script refers to a space.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,12 +30,13 @@ use parking_lot::Mutex;
 
 const TICKS_PER_ENTITY: usize = 16;
 
-/// The names in the table `space` below, which the program's own functions may not take. `matches` is left out,
-/// so a function that a program has had under that name replaces it.
+/// The names in the table `space` below, which the program's own functions may not take. `matches` is left out on
+/// purpose: a program may have its own function of that name, which then replaces the built-in one.
 pub(super) const SPACE_METHODS: [&str; 8] =
     ["name", "time", "step", "spawn", "find", "query", "broadcast", "resource"];
 
-/// A panic that is held while the VM unwinds, since a script could otherwise catch it.
+/// The payload of a Rust panic inside a function that a script called. It is stored here while the VM unwinds, and
+/// resumed afterwards, since a script could otherwise catch it with `pcall`.
 pub(super) type HeldPanic = Mutex<Option<Box<dyn Any + Send>>>;
 
 pub(super) struct Api<'a> {
@@ -70,7 +73,8 @@ impl Api<'_> {
         })
     }
 
-    /// All the functions, in the tables that the prelude expects.
+    /// All the functions, in three tables: the prelude's internal helpers, the methods of entities, and the methods of
+    /// spaces.
     pub fn build(&self, functions: &[(SmolStr, HostFunction)]) -> mlua::Result<[Table; 3]> {
         macro_rules! table {
             ($($name:literal $ticks:literal $body:expr,)*) => {
@@ -78,7 +82,8 @@ impl Api<'_> {
             };
         }
         let inner = table! {
-            // Called only when a cache misses, so these two must be free.
+            // These two are called only when the prelude's cache of names misses. They must cost no ticks, or a script
+            // would use more budget in a new VM, as after a load, than in an old one.
             "number_type" 0 number_type,
             "number_field" 0 number_field,
             "has" 2 |world, _, (handle, ty)| world.has(handle, ty),
@@ -146,7 +151,7 @@ fn named(types: &Types, name: &str) -> Result<ComponentType, Error> {
 fn resource(world: &mut World, lua: &Lua, (tag, name): (Tag, Word)) -> Outcome<Luau> {
     let ty = find_type(world, &name.0)?;
     let value = match world.space(tag)?.read_resource(ty).transpose()? {
-        // Not nil, which says that there is no such resource.
+        // A resource with no data becomes an empty table, because nil means that there is no such resource.
         Some(Value::None) => Value::Struct(Vec::new()),
         value => value.unwrap_or_default(),
     };
@@ -169,7 +174,7 @@ fn host(
     Export { lua, world, tag, tables: Tables::Open }.value(&result?)
 }
 
-/// The name and the top level of a module, for the prelude's `require`.
+/// Finds a module for the prelude's `require`, and returns its file name and the function that runs it.
 fn module(world: &mut World, lua: &Lua, path: Word) -> Outcome<(String, Function)> {
     let loading =
         world.loading.as_mut().ok_or("require can be used only at the top level of a script")?;
@@ -189,7 +194,8 @@ fn set_timer(
     let (space, entity) = world.entity(handle)?;
     let period = repeats.then_some(seconds);
     timers::set(space, entity, Timer { handler: handler.clone(), left: seconds, period, data })?;
-    // A timer that had run out in this step is replaced, and the new one must not fire in its place.
+    // The timer that this replaces may have expired in this step without firing yet. Cancel that firing, or the new
+    // timer would fire at once.
     world.due_timers.remove(&(entity, handler));
     Ok(())
 }
@@ -199,8 +205,9 @@ fn cancel_timer(world: &mut World, _: &Lua, (handle, event): (Handle, Word)) -> 
     Ok(timers::cancel(space, entity, &handler_of(&event.0)?))
 }
 
-/// The `__index` of the prelude's table of types. A type is a table of its fields' numbers, whose first item is the
-/// type's own number.
+/// The `__index` metamethod of the prelude's cache of component types, which is called on a miss. It gives the type a
+/// number and adds an entry for it: a table with that number as its first item, which in turn caches the numbers of the
+/// type's fields.
 fn number_type(world: &mut World, lua: &Lua, (types, name): (Table, Word)) -> Outcome<Table> {
     let ty = find_type(world, &name.0)?;
     let fields = lua.create_sequence_from([world.types.len()])?;
@@ -210,7 +217,7 @@ fn number_type(world: &mut World, lua: &Lua, (types, name): (Table, Word)) -> Ou
     Ok(fields)
 }
 
-/// The `__index` of a type.
+/// The `__index` metamethod of a type's entry in that cache. It gives a field a number, and caches it.
 fn number_field(world: &mut World, _: &Lua, (fields, name): (Table, Word)) -> Outcome<usize> {
     let field = world.type_at(fields.raw_get(1)?)?.field(&name.0)?;
     fields.raw_set(&*name.0, world.fields.len())?;
@@ -252,7 +259,8 @@ fn assign(world: &mut World, lua: &Lua, (handle, ty, value): (Handle, usize, Lua
 fn get(world: &mut World, lua: &Lua, (handle, name): (Handle, Word)) -> Outcome<Luau> {
     let ty = find_type(world, &name.0)?;
     let value = match world.read(handle, ty)? {
-        // Not nil, since assigning nil to an entity's component would remove it.
+        // A component with no data becomes an empty table and not nil, since assigning nil back to the entity would
+        // remove the component.
         Value::None => Value::Struct(Vec::new()),
         value => value,
     };
@@ -283,7 +291,8 @@ fn random(world: &mut World, _: &Lua, range: (Option<i64>, Option<i64>)) -> Outc
 }
 
 fn print(world: &mut World, lua: &Lua, text: LuaString) -> Outcome<()> {
-    // The top level runs again in every new VM, so what it prints would only confuse.
+    // Only handlers print. A script's top level runs again in every new VM, as after each load or restore, so its
+    // output would be repeated confusingly.
     if let (Some(access), Some((file, line))) = (&world.access, position(lua)) {
         (access.config.print)(&format!("{file}:{line}: {}", excerpt(&text.as_bytes())));
     }

@@ -1,7 +1,9 @@
-//! Timers and events that the space's budget had no room for, and that wait for the next step.
+//! Timers and events whose handlers could not run because the space's scripts had used up their budget for the step.
+//! They wait for the next step.
 //!
-//! This is simulated state. A waiting event or timer stays on its entity, so that it is transferred and
-//! despawned with it. The space's [`Backlog`] holds only the order. Neither exists while nothing waits.
+//! This is part of the space's state, so it is forked and saved. A waiting event or timer stays on its entity, so that
+//! it is transferred and despawned with it. The space's [`Backlog`] holds only the order. Neither that resource nor the
+//! `WaitingEvents` component exists while nothing waits.
 
 use std::collections::VecDeque;
 
@@ -30,7 +32,7 @@ pub(super) enum Turn {
 #[component(name = "spaces::ScriptBacklog")]
 pub(super) struct Backlog(Vec<Turn>);
 
-/// The events that an entity has yet to hear, oldest first.
+/// The events that an entity's script has yet to handle, oldest first.
 #[derive(Component, Clone, Default, Serialize, Deserialize)]
 #[component(sparse, name = "spaces::WaitingEvents")]
 pub(super) struct WaitingEvents(pub VecDeque<Event>);

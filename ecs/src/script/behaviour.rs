@@ -28,8 +28,8 @@ use crate::Component;
 pub struct Behaviour {
     pub(super) script: SmolStr,
     pub(super) started: bool,
-    /// A hash of the script's text and the entity's prefab when it failed. Once either is edited,
-    /// this no longer matches and the behaviour runs again.
+    /// If an error has stopped the behaviour, a hash of the script's text and the entity's prefab at that time. Once
+    /// either is edited, the hash no longer matches and the behaviour runs again.
     pub(super) stopped: Option<u32>,
 }
 
@@ -44,7 +44,7 @@ impl Behaviour {
         &self.script
     }
 
-    /// Whether an error has stopped it. An edit to its script or to its entity's prefab ends that.
+    /// Whether an error has stopped it. It runs again once its script or its entity's prefab is edited.
     pub fn is_stopped(&self) -> bool {
         self.stopped.is_some()
     }

@@ -1,8 +1,9 @@
 //! Finds the upvalues that each function of a compiled script assigns to.
 //!
-//! Luau can freeze a table but not an upvalue, so `constants` checks upvalues after each handler. This
-//! narrows that check to the few that can change, which in most scripts is none. The format is the one
-//! that Luau's `lvmload.cpp` reads, and the opcodes are those of its `Bytecode.h`.
+//! An upvalue is a local variable that a closure has captured. Scripts must keep no state in the VM, and Luau can
+//! freeze a table but not an upvalue, so the `constants` module checks after each handler that no upvalue has changed.
+//! This file narrows that check to the upvalues that some code assigns to, which in most scripts is none. The format is
+//! the one that Luau's `lvmload.cpp` reads, and the opcodes are those of its `Bytecode.h`.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -31,7 +32,7 @@ pub(super) fn assignments(bytecode: &[u8]) -> Option<Vec<Assignments>> {
     for _ in 0..strings {
         reader.list(1)?;
     }
-    // The names of userdata types end with a zero.
+    // The list of the names of userdata types ends with a zero byte.
     while reader.array()? != [0] {
         reader.number()?;
     }
@@ -74,7 +75,7 @@ impl Function<'_> {
     }
 }
 
-/// Some instructions are followed by a word of data.
+/// The length of an instruction in 32-bit words. Some are followed by a word of data.
 fn words_of(opcode: u8) -> usize {
     match opcode {
         7 | 8 | 12 | 15 | 16 | 20 | 27..=32 | 53 | 55 | 58 | 60 | 66 | 74 | 75 => 2,
@@ -123,7 +124,8 @@ impl<'a> Reader<'a> {
         let (_line_defined, _name) = (self.number()?, self.number()?);
         let lines = self.lines(code.len())?;
         let [0] = self.array()? else {
-            // The names of locals follow, which `compile` does not ask for.
+            // A flag other than 0 means that the names of locals follow. `compile` does not ask for those, so they are
+            // not parsed here.
             return None;
         };
         let feedback_slots = if version >= 11 { self.number()? } else { 0 };
@@ -159,7 +161,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A line is the base of a run of words plus an offset of one byte. Both are stored as differences.
+    /// Reads the source line of each word of code. The words are grouped into runs of equal length, and a word's line
+    /// is its run's base line plus a one-byte offset. Bases and offsets are both delta-encoded.
     fn lines(&mut self, words: usize) -> Option<Vec<u32>> {
         let [1, run_log2] = self.array()? else { return None };
         let (mut lines, mut base, mut offset) = (Vec::with_capacity(words), 0_u32, 0_u8);
@@ -179,7 +182,7 @@ mod tests {
     use super::*;
     use crate::script::sandbox::compile;
 
-    /// Scripts stay correct if an upgrade of Luau changes the format, but get slower. This notices.
+    /// If an upgrade of Luau changes the format, scripts stay correct but get slower. This test then fails.
     #[test]
     fn only_assigned_upvalues_are_found_in_the_bytecode_of_this_luau() {
         let gap = "\n".repeat(300);

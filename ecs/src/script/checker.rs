@@ -1,5 +1,6 @@
-//! What loading content does for scripts: it takes those written inside scenes, reads the modules that
-//! they require, runs each top level once, and looks for handlers that nothing will ever call.
+//! The extension that checks scripts while content is loaded. It extracts the scripts that are written inline in scene
+//! files, reads the modules that scripts require, and runs each script's top level once to find errors. It also warns
+//! of handlers that nothing will ever call.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::prefab::{Element, Extension, Reading};
 use crate::{ComponentType, Value, Written, did_you_mean};
 
 pub(super) struct Checker {
-    /// The handlers of the events that the program has named.
+    /// The handler names, such as `on_hit`, of the Rust events that the program has registered with `Scripts`.
     pub handlers: Arc<Mutex<Vec<SmolStr>>>,
 }
 
@@ -27,7 +28,7 @@ impl Extension for Checker {
         written: &mut Written<'_>,
         reading: &mut Reading<'_>,
     ) -> Result<(), String> {
-        // Every script defines a function, so this tells code from a path.
+        // The text is either inline code or a file's path. Every script defines a function, which tells the two apart.
         let is_code = |text: &str| {
             text.contains("function") && text.contains('(') && !text.ends_with(".luau")
         };
@@ -118,7 +119,7 @@ fn local_handler(line: &str) -> Option<&str> {
     Some(line.strip_prefix("local function ")?.split_once('(')?.0.trim())
 }
 
-/// The handler of a timer that a line sets, if its name is written out.
+/// The handler of a timer that a line sets, if the event's name is a string literal.
 fn timer_handler(line: &str) -> Option<String> {
     let code = line.split("--").next()?;
     let (_, arguments) = code.split_once(":after(").or(code.split_once(":every("))?;

@@ -13,7 +13,7 @@ use crate::prefab::Latest;
 use crate::{Entity, Space, Value};
 use parking_lot::Mutex;
 
-/// A Rust type of event that is aimed at one entity.
+/// Connects scripts to a Rust event type that is emitted at one entity.
 #[derive(Clone)]
 pub(super) struct AimedRoute {
     pub handler: SmolStr,
@@ -21,7 +21,7 @@ pub(super) struct AimedRoute {
     pub emit: fn(&mut Space, Entity, &Value) -> Outcome<()>,
 }
 
-/// A Rust type of event that is broadcast.
+/// Connects scripts to a Rust event type that is broadcast to all behaviours.
 #[derive(Clone)]
 pub(super) struct BroadcastRoute {
     pub handler: SmolStr,
@@ -41,11 +41,12 @@ pub(super) struct Config {
     pub limits: Limits,
     pub aimed: Vec<AimedRoute>,
     pub broadcast: Vec<BroadcastRoute>,
-    /// The handlers of the aimed and the broadcast events, which each load checks the scripts against.
+    /// The handler names of all the events in `aimed` and `broadcast`. Each load uses them to warn of a script's
+    /// handlers that nothing calls.
     pub handlers: Arc<Mutex<Vec<SmolStr>>>,
     pub functions: Vec<(SmolStr, HostFunction)>,
     pub print: Arc<Printer>,
-    /// The last version of each file, so that a thousand VMs compile it once.
+    /// The bytecode of the latest version of each file, so that it is compiled once and not once for each VM.
     pub compiled: Arc<Mutex<HashMap<SmolStr, Compiled>>>,
 }
 

@@ -1,8 +1,9 @@
-//! Makes all that a script's top level has built constant.
+//! Makes everything that a script's top level, the code that runs when it is loaded, has built constant.
 //!
-//! No fork, save or checksum holds a VM, so whatever a handler left in one would be state that a rollback
-//! misses. Once the top level has run, every table that its globals lead to is therefore frozen. Luau cannot
-//! freeze an upvalue, so those that some code assigns to are compared and put back after each handler.
+//! A VM is not part of a fork, a save or a checksum, so a rollback would not undo what a handler had stored in it. Once
+//! the top level has run, every table that its globals lead to is therefore frozen. Luau cannot freeze an upvalue (a
+//! captured local), so each upvalue that some code assigns to is compared with its original value after each handler,
+//! and restored.
 
 use std::ffi::c_void;
 
@@ -22,7 +23,7 @@ const ADVICE: &str = "keep state in a component, where a rollback or a save find
 /// read.
 pub(super) type Files = HashMap<String, Option<Vec<Assignments>>>;
 
-/// Adds what to do instead to Luau's message about a frozen table.
+/// If `message` is Luau's error for a write to a frozen table, appends advice on what to do instead.
 pub(super) fn advise(message: String) -> String {
     if !message.ends_with(FROZEN) {
         return message;
@@ -58,7 +59,7 @@ impl Variables {
         self.0.len()
     }
 
-    /// Undoes what a handler of `script` has done to the variables. It is a fault if it changed any.
+    /// Undoes what a handler of `script` has done to the variables. Returns an error if it had changed any.
     #[cold]
     pub fn restore(&self, raw: &mut Raw, script: &str) -> Result<(), Fault> {
         let mut changed = None;
@@ -121,8 +122,8 @@ impl Walk<'_> {
     fn visit_table(&mut self, table: &Table) -> mlua::Result<()> {
         table.set_readonly(true);
         if let Some(metatable) = table.metatable() {
-            // A weak table would lose entries at a garbage collection, whose timing depends on the age of the
-            // VM.
+            // Make a weak table strong. It would lose entries at a garbage collection, whose timing depends on how long
+            // the VM has run, and so differs in a replay.
             if !metatable.raw_get::<Luau>("__mode")?.is_nil() {
                 metatable.set_readonly(false);
                 metatable.raw_set("__mode", Luau::Nil)?;
@@ -139,8 +140,8 @@ impl Walk<'_> {
     fn visit_function(&mut self, function: &Function) -> mlua::Result<()> {
         let info = function.info();
         let Some(globals) = function.environment() else {
-            // Of the C functions that a script can get, only an iterator of `string.gmatch` has a number
-            // for an upvalue.
+            // A function with no environment is a C function. Of those that a script can get, only an iterator of
+            // `string.gmatch` has a number for an upvalue: its position in the text, which each call changes.
             for position in 0..info.num_upvalues {
                 let value = upvalue(self.lua, function, position)?;
                 if value.is_integer() || value.is_number() {
@@ -149,7 +150,8 @@ impl Walk<'_> {
             }
             return Ok(());
         };
-        // Only scripts have names that begin with `@`. The prelude's functions hold its own caches.
+        // Only scripts have source names that begin with `@`. Any other function belongs to `prelude.luau`, the
+        // library's own Luau code, whose upvalues are caches that must stay writable.
         let Some(file) = info.source.as_deref().and_then(|source| source.strip_prefix('@')) else {
             return Ok(());
         };

@@ -1,7 +1,8 @@
 //! Converts between Luau's values and [`Value`]s.
 //!
-//! Every part converted is charged for, so a table that holds another many times over cannot
-//! expand past the budget. No metamethod is called, so no script runs while the world is locked.
+//! Every item and field that is converted is charged to the script's budget, in *ticks*. So a table that refers to
+//! another many times over cannot expand without limit. No metamethod is called, so no script code runs while the
+//! `World` is locked.
 
 use mlua::{FromLua, IntoLua, Lua, Table, Value as Luau, Vector};
 use smol_str::SmolStr;
@@ -17,7 +18,7 @@ const MAX_EXACT: u64 = 1 << 53;
 const TICKS_PER_PART: usize = 4;
 const BYTES_PER_TICK: usize = 16;
 
-// The kinds of table that a metatable can name.
+// The values of `kind` in the metatable of a converted table. See `table_of`.
 const MAP: &str = "map";
 const PARTIAL_MAP: &str = "partial map";
 const EMPTY_LIST: &str = "empty list";
@@ -42,7 +43,8 @@ impl FromLua for Word {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tables {
     Open,
-    /// Writing into the copy of a field is then an error, rather than a write that is silently lost.
+    /// A table that is read from a component's field is only a copy. Freezing it makes a write to it an error, rather
+    /// than a write that is silently lost.
     Frozen,
 }
 
@@ -53,7 +55,7 @@ fn descend(depth: u32) -> Outcome<u32> {
     Ok(depth + 1)
 }
 
-/// Converts values that come from the space `tag`.
+/// Converts `Value`s to Luau values. Any entities in them belong to the space that `tag` identifies.
 pub(super) struct Export<'a> {
     pub lua: &'a Lua,
     pub world: &'a mut World,
@@ -95,7 +97,8 @@ impl Export<'_> {
             Value::Map(entries) => {
                 let keys = entries.iter().map(|(key, _)| self.nested(key, descend(depth)?));
                 let keys = keys.collect::<Outcome<Vec<_>>>()?;
-                // A script sees every handle that is not valid in this space as the same dangling handle.
+                // A script sees every handle that is not valid in this space as the same dangling handle. If two keys
+                // are such handles, they collide and the table loses an entry, so it is marked as partial.
                 let nowhere = Handle::new(self.tag, self.world.space(self.tag)?, Entity::DANGLING);
                 let nowhere = nowhere.into_lua(self.lua)?;
                 let is_whole = keys.iter().filter(|&key| *key == nowhere).count() < 2;
@@ -120,8 +123,10 @@ impl Export<'_> {
 
     /// What a Luau table cannot represent goes into its metatable, so that it converts back to the same `Value`:
     /// - `kind`: that it is a map, an empty list, or a map in which different keys became the same Luau key.
-    /// - `nils`: its keys whose values are `nil`, each with how many `Some`s are around that.
-    /// - `exact`: the strings that are integers and, in a map, the whole numbers that are floats.
+    /// - `nils`: its keys whose values are `nil`, each with the number of `Some`s around the `None`, as in
+    ///   `Some(None)`.
+    /// - `exact`: its entries whose Luau type is misleading. Those are integers too large for a Luau number, which
+    ///   become strings, and, in a map, floats with no fraction, which would come back as integers.
     fn table_of<'v>(
         &mut self,
         entries: impl IntoIterator<Item = (impl IntoLua, &'v Value)>,
@@ -198,7 +203,8 @@ pub(super) fn wide_integer(text: &Value) -> Option<Value> {
 }
 
 fn import_table(world: &mut World, lua: &Lua, table: &Table, depth: u32) -> Outcome<Value> {
-    // A view, such as `self.Health`, stands for the component. Its layout is the prelude's.
+    // A *view*, such as `self.Health`, is a proxy table for a component, and converts to the component's value.
+    // `prelude.luau` defines its layout: the entity, and then the type's name.
     if table.metatable().is_some_and(|meta| meta.raw_get("is_view").unwrap_or(false)) {
         let ty = super::api::find_type(world, &table.raw_get::<Word>(2)?.0)?;
         let mut value = world.read(table.raw_get(1)?, ty)?;

@@ -25,7 +25,7 @@ impl Fault {
         Self { line: None, cause: cause.to_string() }
     }
 
-    /// The fault as a message about a module.
+    /// Formats the fault as `FILE:LINE: cause`, for a fault in a module that the script has required.
     pub fn in_file(&self, file: &str) -> String {
         format!("{file}:{}: {}", self.line.unwrap_or(1), self.cause)
     }
@@ -37,8 +37,8 @@ pub(super) fn excerpt(bytes: &[u8]) -> String {
     if bytes.len() > MAX_MESSAGE { format!("{text}…") } else { text.into() }
 }
 
-/// The file and the line that the running script is at. Only the chunks of scripts have names that begin with
-/// `@`.
+/// The file and the line that the running script is at. It skips the stack frames of the library's own code: only
+/// scripts have source names that begin with `@`.
 pub(super) fn position(lua: &Lua) -> Option<(String, u32)> {
     let of_script = |frame: &mlua::debug::Debug| {
         Some((frame.source().source?.strip_prefix('@')?.into(), frame.current_line()? as u32))
@@ -57,7 +57,7 @@ pub struct ScriptError {
 }
 
 impl ScriptError {
-    /// The script's error, if that is what a problem is.
+    /// Downcasts a reported error to a script's error, if it is one.
     pub fn of(problem: &Error) -> Option<&Self> {
         if let Error::Other(error) = problem { error.downcast_ref() } else { None }
     }
@@ -85,7 +85,8 @@ impl ScriptError {
 
 impl fmt::Display for ScriptError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A script inside a scene is named `SCENE#NUMBER`, and has the scene's line numbers.
+        // A script that is written inline in a scene file is named `SCENE#NUMBER`, and has that file's line numbers, so
+        // only the file's name is shown.
         let scene = self
             .file
             .rsplit_once('#')

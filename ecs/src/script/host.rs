@@ -1,4 +1,4 @@
-//! Functions that the program adds to what scripts can ask of a space.
+//! Rust functions that the program adds for scripts to call, as `space:NAME(…)`.
 
 use std::sync::Arc;
 
@@ -14,12 +14,14 @@ pub(super) type HostFunction = Arc<dyn Fn(&mut Call<'_>) -> Result<Value, Error>
 pub struct Call<'a> {
     /// The space that it was called on.
     pub space: &'a mut Space,
-    /// What the script gave it.
+    /// The arguments that the script passed.
     pub arguments: &'a [Value],
-    /// Whether this is the function's first call on this space since its scripts last began to run. Update any
-    /// derived state, such as an index, on that call, so that a replay gets the same answers.
+    /// Whether this is the function's first call on this space since its scripts last began to run. If the function
+    /// answers from a cache, such as a spatial index, update the cache on that call. A fork or a save does not hold the
+    /// cache, so a replay could otherwise get other answers.
     pub is_first: bool,
-    /// What the call costs the script's budget. Raise it in proportion to any large amount of work.
+    /// What the call costs the script's budget, in ticks (see [`Limits`](super::Limits)). Raise it in proportion to any
+    /// large amount of work.
     pub ticks: usize,
 }
 

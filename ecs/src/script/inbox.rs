@@ -1,7 +1,8 @@
-//! Handlers that are due, but must wait because another of the same space is running.
+//! Handlers that are due, but must wait because another handler is running in the same space.
 //!
-//! The inbox is emptied before the scripts give the space back, so it is never part of the space's state.
-//! Handlers that the budget has no room for move to the `backlog`, which is part of that state.
+//! The inbox is emptied before control returns from the scripts to Rust, so it never has to be forked or saved.
+//! Handlers that cannot run because the space's budget is used up move to the `backlog` module's queue, which is forked
+//! and saved.
 
 use std::collections::VecDeque;
 

@@ -1,13 +1,15 @@
-//! Counts the ticks of the running function, and decides when its VM collects garbage.
+//! Counts the *ticks* of the running function, and decides when its VM collects garbage. A tick is the unit of a
+//! script's budget: a call, a return or a turn of a loop.
 //!
 //! Once the budget of ticks is spent, every later tick fails too, so `pcall` cannot keep a script going.
 //!
 //! Luau's own collector is off: it would let garbage count against the memory limit, and hide how
 //! much a function allocates.
 //!
-//! A collection changes where a table puts a key that was removed and comes back, and so the order of `pairs`. When a
-//! collection is due depends on how old the VM is, which differs in a replay. So it waits for the start of the next
-//! function, unless the running one allocates a quarter of the memory limit.
+//! A collection can change the slot that a table gives to a key which is removed and inserted again, and so the order
+//! of `pairs`. When a collection is due depends on how long the VM has run, which differs in a replay. To keep that
+//! from affecting a function's results, a collection waits for the start of the next function, unless the running one
+//! allocates a quarter of the memory limit.
 //!
 //! Only one thread uses a meter at a time; the atomics are for `Sync`.
 
@@ -19,17 +21,19 @@ use mlua::Lua;
 use super::error::Outcome;
 use super::limits::Limits;
 
-/// Room for the standard library, and for the pages that Luau allocates whole.
+/// The smallest memory limit. It leaves room for the standard library, and for Luau's allocator, which takes memory a
+/// page at a time.
 const LEAST_MEMORY: usize = 2 << 20;
 /// The heap grows by at least this between collections.
 const LEAST_GROWTH: usize = 128 << 10;
-/// What a function may allocate for each tick of its budget. Joining two long strings is one tick.
+/// The bytes that a function may allocate for each tick of its budget. Ticks alone would not bound its work, since
+/// joining two long strings is only one tick.
 const BYTES_PER_TICK: usize = 256;
 
 pub(super) struct Meter {
     budget: u32,
     pub memory: usize,
-    /// Below zero, the function is out of budget.
+    /// The ticks that the running function has left. Below zero, it is out of budget.
     left: AtomicI64,
     /// What the running function had allocated by the last collection.
     allocated: AtomicUsize,
@@ -114,7 +118,8 @@ impl Meter {
     #[cold]
     pub fn collect(&self, lua: &Lua) -> usize {
         lua.expire_registry_values();
-        // It can fail only for want of memory, which the script is about to be told of.
+        // The error is ignored: a collection fails only if memory has run out, and then the script gets that error from
+        // its next allocation.
         _ = lua.gc_collect();
         self.pace(lua)
     }

@@ -1,7 +1,7 @@
 //! Finding and loading the scripts that others `require`.
 //!
-//! A module runs once for each script that requires it, as part of that script's top level. So two scripts
-//! share no state through a module, and loading a script costs the same budget in every VM.
+//! A module runs once for each script that requires it, while that script is being loaded. So two scripts share no
+//! state through a module, and loading a script costs the same budget whichever scripts the VM has loaded before.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

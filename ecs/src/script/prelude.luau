@@ -4,12 +4,14 @@
 local inner, space_methods, explain, weigh = ...
 local assign, charge = inner.assign, inner.charge
 
--- Names are looked up once: types[name] is a table of the fields' numbers, whose first item is the
--- type's own. A miss is filled in by Rust, which costs no tick, so a warm VM counts as a new one does.
+-- A cache, so that each name is looked up once. types[name] is a table whose first item is a number for that component
+-- type, and which maps its fields' names to numbers. Rust fills in a miss at no cost to the script's budget, so a
+-- script uses the same budget whether the cache is warm or cold.
 local types = setmetatable({}, { __index = inner.number_type, of_fields = { __index = inner.number_field } })
 
--- A view, such as self.Health, is { entity, name of the type }. It must not hold a table of `types`, where
--- a script could then keep state. raw.rs adds __index and __newindex.
+-- The metatable of a view: a proxy for a component, such as self.Health. A view is { entity, name of the type }. It
+-- must not hold the type's entry in `types`, because that table is writable and a script could keep state in it. raw.rs
+-- adds __index and __newindex.
 local View = {
 	is_view = true,
 	__metatable = "component",
@@ -46,8 +48,8 @@ for _, name in { "collectgarbage", "gcinfo", "getfenv", "setfenv", "loadstring",
 end
 math.random, math.randomseed = inner.random, nil
 
--- What each module has returned, in a table of its own; false while it is still running. Rust empties
--- this around each script's top level.
+-- Each module's result, wrapped in a table since it may be nil; false while the module is still running. Rust empties
+-- this after loading each script, so scripts share no module.
 local modules = {}
 _G.require = function(path)
 	local name, run = inner.module(path)
@@ -80,8 +82,8 @@ _G.pcall = function(...)
 	return caught(protect(...))
 end
 
--- A library function is one tick, however long it runs. These are charged for the work that their
--- arguments may cause, in items or bytes touched.
+-- The budget counts a call of a library function as one tick, however long it runs. This wraps the named functions so
+-- that they are also charged for `work`, an estimate from their arguments of the items or bytes that they may touch.
 local function meter(library, names, work)
 	for _, name in names do
 		local unmetered = library[name]
@@ -106,7 +108,7 @@ end
 local find = string.find
 
 meter(table, { "concat", "find" }, size)
--- These go through all the room that a table has, even one that has been emptied.
+-- These take time in proportion to a table's capacity, not its length, even if it has been emptied.
 meter(table, { "clear", "clone", "maxn" }, function(value)
 	return weigh(value) // 8
 end)
@@ -147,7 +149,8 @@ meter(string, { "rep" }, function(text, count)
 	return size(text) * span(0, count)
 end)
 meter(string, { "find", "match", "gmatch", "gsub", "split" }, function(text, pattern)
-	-- The matcher ticks as it backtracks, but not while %b or a back reference scans the text.
+	-- Luau's pattern matcher is charged a tick each time it backtracks, but not while %b or a back reference scans the
+	-- text, so those patterns are charged here for quadratic work.
 	local scans = type(pattern) == "string" and find(pattern, "%%[b1-9]")
 	return size(text) * (size(pattern) + if scans then size(text) else 1)
 end)

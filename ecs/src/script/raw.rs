@@ -1,6 +1,10 @@
-//! The three things that every step does many times, written against Luau's C interface: counting
-//! a tick, calling a handler, and reaching a field. Through mlua they cost several times as much.
-//! Weighing a table and reaching an upvalue are here too, since mlua cannot do those.
+//! Fast paths, written against Luau's C API, for the three things that every step does many times: counting a *tick*
+//! (one unit of a script's budget), calling a handler, and reading or writing a component's field. Through mlua they
+//! cost several times as much. Measuring a table's allocated size and accessing an upvalue are here too, since mlua
+//! cannot do those.
+//!
+//! A *view* is the proxy table by which a script reaches a component, such as `self.Health`. `prelude.luau` defines its
+//! layout.
 //!
 //! Each function handles only the common case, and hands any other, errors included, to the safe code that does
 //! the whole job. Luau may unwind from any of its functions, so none is called while a value with a destructor
@@ -27,7 +31,7 @@ use parking_lot::Mutex;
 const UNSEEN_KIB: u32 = 16;
 const TICKS_PER_ACCESS: usize = 2;
 
-/// What the functions here find through the state's thread data.
+/// The data that the C functions here need. They find it through `lua_getthreaddata`.
 struct Shared {
     meter: Arc<Meter>,
     world: Arc<Mutex<World>>,
@@ -53,7 +57,8 @@ pub(super) struct Raw {
 }
 
 impl Raw {
-    /// Takes over a state whose interrupt is set, and that is used only by the result's owner.
+    /// Installs the fast paths in a Luau state. The state must have an interrupt set already, and from now on must be
+    /// used only by the owner of the returned value.
     pub fn new(lua: &Lua, world: &Arc<Mutex<World>>, on_error: Function) -> mlua::Result<Self> {
         let mut state = ptr::null_mut();
         // SAFETY: the closure leaves the stack alone.
@@ -73,7 +78,8 @@ impl Raw {
         })
     }
 
-    /// Completes the prelude's metatables with the functions below. `inner` has their fallbacks.
+    /// Adds the C functions below to the prelude's metatables for entities and views. `inner` has the safe functions
+    /// that they fall back to.
     pub fn bind(&self, [entity, view, types, methods, inner]: [&Table; 5]) -> mlua::Result<()> {
         let safe = |name: &str| inner.raw_get::<Function>(name);
         entity
@@ -95,7 +101,7 @@ impl Raw {
         }
     }
 
-    /// Calls a function, and says whether it returned. If not, `on_error` has seen why.
+    /// Calls a function, and returns whether it succeeded. If it raised an error, `on_error` has been called with that.
     #[inline]
     pub fn call(&mut self, function: &RegistryKey, arguments: [Argument; 2]) -> bool {
         let state = *self.state.get_mut();
@@ -191,8 +197,8 @@ unsafe extern "C-unwind" fn interrupt(state: *mut lua_State, collecting: c_int) 
 /// `entity[name]`: a method, a view of a component, or nil.
 unsafe extern "C-unwind" fn component(state: *mut lua_State) -> c_int {
     let [has, methods, types, view] = [1, 2, 3, 4].map(lua_upvalueindex);
-    // SAFETY: Luau calls this with room for 20 values, and with the upvalues that `bind` gave.
-    // Whatever is used raw is known or checked to be a table.
+    // SAFETY: Luau calls this with room for 20 values, and with the upvalues that `bind` gave. Every value that a
+    // `lua_raw*` function accesses as a table is known or checked to be one.
     unsafe {
         ffi::lua_settop(state, 2);
         ffi::lua_pushvalue(state, 2);
@@ -224,7 +230,8 @@ unsafe extern "C-unwind" fn component(state: *mut lua_State) -> c_int {
     }
 }
 
-/// Given `view, name, value`, pushes the view's entity at 4 and the field's number at 6.
+/// With `view, name, value` on the stack, pushes the view's entity at index 4 and the field's number at index 6, and
+/// returns both.
 ///
 /// # Safety
 /// `state` is in a call of a C function that has pushed nothing, and whose second upvalue is the table of types.
@@ -262,7 +269,7 @@ unsafe fn fall_back(state: *mut lua_State) -> c_int {
     1
 }
 
-/// The values that need no allocation on either side.
+/// The values that need no allocation in either Rust or Luau.
 enum Plain {
     Flag(bool),
     Number(f64),

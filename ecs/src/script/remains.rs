@@ -15,7 +15,7 @@ pub(super) struct Remains {
     path: Option<Box<str>>,
     pub behaviour: Behaviour,
     pub origin: Option<Origin>,
-    /// By the names of their types.
+    /// Each component's type name and value.
     components: Vec<(SmolStr, Value)>,
 }
 

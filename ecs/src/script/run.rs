@@ -1,6 +1,8 @@
-//! The ways into a space's scripts: a step, a director's run, and an event from Rust.
+//! The entry points that run a space's scripts: `run_scripts` for a step, `run_director`, and `deliver` for an event
+//! from Rust.
 //!
-//! Each takes the VM out of the space, lends the space to the VM, and undoes both whatever happens.
+//! Each takes the VM out of the space's resources and moves the space into the VM, where scripts can reach it. Both are
+//! put back afterwards, even after a panic.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -17,26 +19,27 @@ use crate::{Component, Error, Space, Spaces, Value};
 const NOT_INSTALLED: &str =
     "the space has behaviours that cannot run: it lacks the plug-in of Scripts::plugin";
 
-/// The resource that holds a space's VM. It is derived, because cloning a `Lua` would make two forks share one
-/// VM.
+/// The resource that holds a space's VM. It is `derived`, so forks and saves leave its value out: cloning a `Lua` would
+/// make two forks share one VM.
 #[derive(Component, Default)]
 #[component(derived, name = "spaces::ScriptVm")]
 pub(super) struct Machine(Option<Box<Vm>>);
 
 /// The system that runs behaviours, in a space that has [the scripts' plug-in](super::Scripts::plugin).
 ///
-/// It calls the handlers that the last step's budget had no room for, `on_spawn` of the new behaviours, the
-/// handlers of timers and of [broadcast](super::Scripts::broadcast) events,
-/// every `on_step`, and last `on_spawn` of those that all this has spawned. A failure is
-/// [reported](Space::report) as a [`ScriptError`](super::ScriptError), and stops that behaviour.
+/// It calls these, in order: the handlers that were postponed because the last step's budget ran out; `on_spawn` of the
+/// new behaviours; the handlers of timers and of [broadcast](super::Scripts::broadcast) events; every `on_step`; and
+/// `on_spawn` of the behaviours that those handlers have spawned. A failure is [reported](Space::report) as a
+/// [`ScriptError`](super::ScriptError), and stops that behaviour.
 ///
 /// A reload that drops a script together with its entity does not call `on_despawn`.
 ///
 /// Scripts give the same result at any thread count and after a rollback, unless they depend on one of these:
 ///
 /// - The address of a table or a function, through `tostring` or the order of a table that has such keys.
-/// - When garbage is collected within a handler, which happens only if it allocates over a quarter of the memory
-///   limit. That empties its weak tables, and reorders a table that loses keys and gets them back.
+/// - When garbage is collected within a handler, which happens only if it allocates over a quarter of the memory limit.
+///   That empties its weak tables, and may change the iteration order of a table whose keys are removed and inserted
+///   again.
 /// - Where exactly they run out of memory.
 /// - Between platforms, the last digits of `math.sin`, `math.pow` and the like, which are the C library's.
 pub fn run_scripts(space: &mut Space) {
@@ -66,9 +69,9 @@ pub fn run_scripts(space: &mut Space) {
 
 /// Calls `on_direct` of the behaviours in the space `name`, and lets them reach all the `spaces`.
 ///
-/// Call it between steps. A director is an ordinary behaviour, so its state lives in components
-/// of its own space, and rolls back with that. The result is what has been
-/// [reported](Space::report) there; an error means that no space has the name.
+/// Call it between steps. A *director* is an ordinary behaviour that has an `on_direct` handler, so its state lives in
+/// components of its own space, and rolls back with that space. The result is the errors that have been
+/// [reported](Space::report) in that space. `Err` means that no space has the name.
 ///
 /// ```
 /// use spaces_ecs::prefab::Content;

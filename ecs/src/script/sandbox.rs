@@ -1,4 +1,7 @@
 //! One Luau state, set up so that a function can be run in it without trusting it.
+//!
+//! The *prelude* is `prelude.luau`, the library's own Luau code, which runs first in each state. A script's *top level*
+//! is the code that runs when the script is loaded, and a *tick* is the unit of its budget.
 
 use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock};
@@ -45,9 +48,10 @@ pub(super) struct Loaded {
 pub(super) struct Sandbox {
     pub lua: Lua,
     pub meter: Arc<Meter>,
-    /// Never locked while a script runs, except by the function that it is calling.
+    /// The space and all else that scripts reach. While a script runs, only a Rust function that it calls may lock
+    /// this.
     pub world: Arc<Mutex<World>>,
-    /// The prelude's cache of names.
+    /// The prelude's cache of the names of component types and their fields.
     types: Table,
     /// The prelude's record of what the script that is loading has required.
     modules: Table,
@@ -58,7 +62,8 @@ pub(super) struct Sandbox {
 }
 
 pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
-    // Luau would otherwise compile these calls to built-ins, which bypass the prelude's metered versions.
+    // Luau would otherwise compile these calls to built-ins, which bypass the prelude's wrappers that charge the budget
+    // for them.
     let compiler = Compiler::new().set_disabled_builtins(["tonumber", "unpack", "table.unpack"]);
     compiler.compile(source).map_err(|error| match error {
         mlua::Error::SyntaxError { message, .. } => {
@@ -69,13 +74,14 @@ pub(super) fn compile(source: &str) -> Result<Vec<u8>, Fault> {
     })
 }
 
-/// A file's top level, and the globals of its own that it will run in.
+/// Loads a file's bytecode. Returns the function that runs its top level, and the new table of globals that it runs in.
 pub(super) fn chunk(lua: &Lua, file: &str, bytecode: &[u8]) -> mlua::Result<(Function, Table)> {
     let globals = lua.create_table()?;
     let fallback = lua.create_table_from([("__index", lua.globals())])?;
     fallback.raw_set("__metatable", "globals")?;
     globals.set_metatable(Some(fallback))?;
-    // Nothing can replace the library behind a script's back, so Luau may inline it.
+    // The standard library is frozen and `setfenv` is removed, so Luau may safely use its fast paths for built-in
+    // functions.
     globals.set_safeenv(true);
     let chunk = lua.load(bytecode).set_name(format!("@{file}")).set_mode(ChunkMode::Binary);
     Ok((chunk.set_environment(globals.clone()).into_function()?, globals))
@@ -175,7 +181,8 @@ impl Sandbox {
         let variables = seal(&self.lua, &globals, &files).map_err(Fault::new)?;
 
         let (mut handlers, mut others) = (Handlers::default(), Vec::new());
-        // mlua ends the iteration at a pair that it cannot convert, so this takes values of any type.
+        // The values are read as `Luau` and not as `Function`, because mlua ends the iteration at the first pair that
+        // it cannot convert.
         for pair in globals.pairs::<String, Luau>() {
             let (name, Luau::Function(function)) = pair.map_err(Fault::new)? else { continue };
             if name.starts_with("on_") {
@@ -191,7 +198,7 @@ impl Sandbox {
         Ok(Loaded { handlers, others, variables })
     }
 
-    /// Calls a handler for an entity, and adds to the ticks that it has `spent`.
+    /// Calls a handler for an entity, and adds the ticks that it uses to `spent`, the total of the entity's behaviour.
     #[inline]
     pub fn call_handler(
         &mut self,

@@ -21,7 +21,7 @@ use super::timers::Timers;
 use crate::prefab::Content;
 use crate::{Cause, Component, ComponentType, Error, Hook, Plugin, Space, Types, Value};
 
-/// The name under which a space remembers which broadcast events its scripts have heard.
+/// The scripts' label as a reader of events. A space records under it which broadcast events they have read.
 const READER: &str = "spaces::scripts";
 
 /// The scripts of some content: their limits, and the Rust events that they hear and send.
@@ -64,10 +64,11 @@ const READER: &str = "spaces::scripts";
 pub struct Scripts(Arc<Config>);
 
 impl Scripts {
-    /// Makes the content load, check and watch the `.luau` files that its [`Behaviour`]s name. Call
-    /// it before loading. Spaces take up each reload by themselves, the next time a handler is due.
+    /// Makes the content load, check and watch the `.luau` files that its [`Behaviour`]s name. Call it before loading.
+    /// After a reload, each space switches to the new scripts automatically, the next time one of its handlers is due.
     pub fn new(content: &mut Content) -> Self {
-        // A save lists even the derived types by name, so a loader must know all of these.
+        // A save lists every type by name, even a `derived` one whose values it leaves out. A loader that is given the
+        // content's types must therefore know all of these.
         content.add_type(ComponentType::of::<Machine>());
         content.add_type(ComponentType::of::<Inbox>());
         content.add_type(ComponentType::of::<Timers>());
@@ -148,8 +149,9 @@ impl Scripts {
         self
     }
 
-    /// Adds a function that scripts call as `space:NAME(…)`, in place of any that the program added under
-    /// this name. Its error is raised in the script. For replays to agree, it may depend only on the call.
+    /// Adds a function that scripts call as `space:NAME(…)`, in place of any that the program added under this name.
+    /// Its error is raised in the script. For replays to agree, its result may depend only on the `Call`: the space and
+    /// the arguments.
     ///
     /// ```
     /// # use spaces_ecs::{Types, prefab::Content, script::Scripts};
@@ -179,8 +181,8 @@ impl Scripts {
     /// The plug-in `scripts`, which lets behaviours run in a space, and has the system
     /// [`run_scripts`](super::run_scripts).
     ///
-    /// Like hooks, scripts go with the space's forks and duplicates, stay through a restore or a
-    /// load, and are not saved. The VM is made when the first handler is due.
+    /// Like a hook, this set-up is copied to the space's forks and duplicates, survives a restore or a load, and is not
+    /// saved. The VM is made when the first handler is due.
     pub fn plugin(&self) -> Plugin {
         let scripts = self.clone();
         let types = Types::new()
@@ -203,8 +205,8 @@ impl Scripts {
         for route in &self.0.aimed {
             (route.observe)(space, route.handler.clone());
         }
-        // At a slow rate, `run_scripts` would otherwise miss events that other readers consume before its first
-        // step.
+        // Register the scripts as a reader now. If `run_scripts` runs less often than other systems, events that all
+        // the other readers had read would otherwise be dropped before its first run.
         for route in &self.0.broadcast {
             space.keep_events_for(route.ty, READER);
         }
@@ -228,7 +230,8 @@ impl Scripts {
     }
 }
 
-/// Resets the behaviour of a newly spawned entity, so that a clone does not inherit the original's progress.
+/// Resets the behaviour of a newly spawned entity, so that a clone runs its own `on_spawn`, and does not inherit the
+/// original's timers, waiting events or stopped state.
 fn start_afresh(hook: &mut Hook<'_>) {
     if hook.cause() == Cause::Spawn
         && let Ok(behaviour) = hook.get_mut::<Behaviour>(hook.entity())

@@ -1,4 +1,5 @@
-//! Events that scripts have asked for later. They are a component, so they fork, save and transfer.
+//! Timers: events that scripts have scheduled for later. They are stored in a component, so they are forked, saved and
+//! transferred with their entity. A timer *rings* when its handler is called.
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -8,7 +9,7 @@ use crate::{Component, Entity, Space, Value};
 
 const MOST_TIMERS: usize = 256;
 
-/// An entity's timers, in the order in which they were set. Each has a handler of its own.
+/// An entity's timers, in the order in which they were set. No two have the same handler.
 #[derive(Component, Clone, Default, Serialize, Deserialize)]
 #[component(sparse, name = "spaces::Timers")]
 pub(super) struct Timers(pub Vec<Timer>);
@@ -16,8 +17,8 @@ pub(super) struct Timers(pub Vec<Timer>);
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Timer {
     pub handler: SmolStr,
-    /// The seconds until the timer runs out. It is a countdown and not a deadline, since a transfer moves it to
-    /// a space with another clock. It goes below zero while the timer waits for its turn.
+    /// The seconds until the timer runs out. It is a countdown and not a deadline, since a transfer moves it to a space
+    /// with another clock. It goes below zero if the handler is postponed because the scripts' budget is used up.
     pub left: f64,
     pub period: Option<f64>,
     pub data: Value,
@@ -73,8 +74,9 @@ pub(super) struct Ring {
     pub is_due_again: bool,
 }
 
-/// Removes a timer that has run out, or starts its next period. A timer with no handler skips the periods that
-/// have passed. If the entity has been disabled meanwhile, its timer rings once it is enabled.
+/// Removes a timer that has run out, or starts its next period. If `is_heard` is false, because the script has no such
+/// handler, the timer skips the periods that have passed. If the entity has been disabled meanwhile, its timer rings
+/// once it is enabled.
 pub(super) fn ring(
     space: &mut Space,
     target: Entity,

@@ -1,9 +1,12 @@
 //! The scripts that one space has loaded, and how their handlers are run, charged and stopped.
 //!
-//! Handlers never nest. A handler that another triggers waits in the inbox, which is emptied when the first
-//! returns. Budgets last for a *round*: one run of the system or of a director, or all that one operation from
-//! Rust triggers. So no budget is half spent when a space is forked or saved. Once the space's budget is spent,
-//! timers and events go to the `backlog`, and later ones queue behind them.
+//! Handlers never nest. A handler that another triggers waits in a queue, the `Inbox`, which is emptied when the first
+//! returns.
+//!
+//! Budgets are counted in *ticks*, units of work, and last for a *round*: one call of `run_scripts` or `run_director`,
+//! or all that one operation from Rust, such as an `emit`, triggers. So no budget is half spent when a space is forked
+//! or saved. Once the space's budget is spent, timers and events go to the `backlog`, a queue that is kept until the
+//! next step, and later ones queue behind them.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -36,8 +39,8 @@ struct Script {
 }
 
 impl Script {
-    /// A hash of this script and an entity's definition. A stopped behaviour stores it, and runs again once it
-    /// differs.
+    /// A hash of this script and of the version of the prefab that an entity was spawned from. A stopped behaviour
+    /// stores it, and runs again once an edit to either has changed it.
     fn stamp(&self, origin: Option<&Origin>) -> u32 {
         let mut hasher = Xxh3::with_seed(self.hash);
         origin.iter().for_each(|origin| origin.hash(&mut hasher));
@@ -48,11 +51,12 @@ impl Script {
 #[derive(Default)]
 struct Round {
     number: u64,
-    /// If an operation from Rust started this round, the number of that operation.
+    /// If an operation from Rust started this round, the id of that operation, from `Space::cascade_id`.
     cascade: Option<u64>,
     spent: u64,
-    /// How many `on_step`s found the budget spent, and how many events found the backlog full.
+    /// How many `on_step`s were skipped because the budget was spent.
     left_out: u64,
+    /// How many events were dropped because the backlog was full.
     lost: u64,
     /// Whether the running handler has waited since an earlier step.
     is_late: bool,
@@ -81,7 +85,7 @@ enum Call {
     Failed,
 }
 
-/// The space's inbox. It is made again if a host function has cleared the space's resources.
+/// The space's inbox. It is made again if a Rust function that a script called has cleared the space's resources.
 fn inbox_of(space: &mut Space) -> &mut Inbox {
     if space.resource::<Inbox>().is_none() {
         space.insert_resource(Inbox { busy: true, ..Inbox::default() });
@@ -110,7 +114,8 @@ impl Vm {
         Self { sandbox, config, factory, scripts, positions, recent: 0, round }
     }
 
-    /// Switches to the latest content, and starts a round unless the current one belongs to this `cascade`.
+    /// Switches to the latest content, and starts a round unless the current one was started by the same operation from
+    /// Rust, whose id is `cascade`.
     pub fn begin(&mut self, cascade: Option<u64>) {
         if cascade.is_none() || cascade != self.round.cascade {
             self.round.number += 1;
@@ -160,7 +165,7 @@ impl Vm {
         self.drain();
     }
 
-    /// Runs `on_spawn` for the behaviours that have not had it, as far as the budget goes.
+    /// Runs `on_spawn` for the behaviours that have not had it, until the budget is spent.
     pub fn start_all(&mut self) {
         for entity in self.behaviours(|behaviour| !behaviour.started) {
             if self.is_spent() {
@@ -171,7 +176,8 @@ impl Vm {
         }
     }
 
-    /// Runs a handler that belongs to this round, such as `on_step`, of every behaviour that has it.
+    /// Runs a handler such as `on_step` for every behaviour that has it. Once the budget is spent, the remaining calls
+    /// are skipped and not postponed.
     pub fn run_all(&mut self, handler: &str, argument: &Value) {
         for entity in self.behaviours(|_| true) {
             if self.is_spent() {
@@ -254,7 +260,8 @@ impl Vm {
         is_heard
     }
 
-    /// Runs the handler whose turn it is, unless the budget is spent or others are waiting.
+    /// Runs the handler that `turn` describes. If the budget is spent or others are waiting, it goes to the backlog
+    /// instead.
     fn take_turn(&mut self, turn: Turn) {
         let mut world = self.sandbox.world.lock();
         if self.is_spent() || !backlog::is_empty(&world.home) {
@@ -278,7 +285,8 @@ impl Vm {
         }
     }
 
-    /// Rings a timer that had run out, unless an earlier handler has cancelled it or set it again.
+    /// Calls the handler of a timer that had run out, unless an earlier handler has cancelled the timer or set it
+    /// again.
     fn ring_now(&mut self, target: Entity, handler: SmolStr) {
         let is_heard = self.hears(target, &handler);
         let mut world = self.sandbox.world.lock();
@@ -341,7 +349,7 @@ impl Vm {
         }
         self.set_started(entity, true);
         if self.call(entity, script, "on_spawn", &Value::None) == Some(Call::Failed) {
-            // `on_spawn` is run again once the script is mended.
+            // `on_spawn` is run again once the script is fixed.
             self.set_started(entity, false);
         }
         self.running(entity).filter(|&(_, started)| started).map(|(script, _)| script)
@@ -420,8 +428,8 @@ impl Vm {
         let outcome = match self.scripts[script].loaded.as_ref()? {
             Ok(loaded) => {
                 let function = (&*self.scripts[script].file, loaded, loaded.handlers.get(handler)?);
-                // A late handler gets a fresh budget: the work of several steps may have piled up, and that
-                // must not stop the behaviour.
+                // A handler from the backlog gets a fresh budget. The events of several steps may have piled up, and
+                // their total cost must not stop the behaviour.
                 let spent = if self.round.is_late { &mut 0 } else { self.round.account(entity) };
                 let before = *spent;
                 let outcome = self.sandbox.call_handler(function, entity, argument, spent);
@@ -440,8 +448,8 @@ impl Vm {
         Some(call)
     }
 
-    /// Brings the heap back under its limit by unloading scripts, beginning with the `suspect`. The behaviour
-    /// that last ran the script which held the most memory is stopped.
+    /// Brings the heap back under its limit by unloading scripts, beginning with the `suspect`. It then finds the
+    /// script whose unloading freed the most memory, and stops the behaviour that ran that script last.
     #[cold]
     fn evict(&mut self, suspect: usize) {
         let Sandbox { lua, meter, .. } = &self.sandbox;

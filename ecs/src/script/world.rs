@@ -1,10 +1,12 @@
 //! All that a script can reach, and how it names spaces and entities.
 //!
-//! While scripts run, their space is moved in here, and a director's other spaces too. That is how
-//! functions that live as long as the VM get at a borrowed space without unsafe code.
+//! While scripts run, their space is moved into the `World`. That is how `'static` functions, which live as long as the
+//! VM, reach a borrowed space without unsafe code. A *director* is a script that `run_director` runs with access to
+//! other spaces, and those are moved in too.
 //!
-//! To a script an entity is a light userdata: its bits, under the *tag* of its space. So equal
-//! entities are equal values, cost no allocation, and order a table's keys alike in every run.
+//! To a script an entity is a light userdata, a pointer-sized value. The low 48 bits are the entity's bits, and the
+//! high 16 are the *tag*, a number for its space. So equal entities are equal values, cost no allocation, and as a
+//! table's keys have the same order in every run.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -101,19 +103,21 @@ pub(super) struct World {
     pub abroad: Abroad,
     /// The despawned entity, only while its `on_despawn` runs.
     pub remains: Option<Box<Remains>>,
-    /// The types and the fields that scripts have named, by the numbers that they were given.
+    /// The component types that scripts have named. Luau code refers to each by its index here.
     pub types: Vec<ComponentType>,
+    /// The fields that scripts have named, each with its name. Luau code refers to each by its index here.
     pub fields: Vec<(Field, SmolStr)>,
     /// Only while a script's top level runs.
     pub loading: Option<Loading>,
-    /// The timers that have run out and have yet to ring, only while `run_scripts` runs.
+    /// The timers that have run out and whose handlers have not been called yet. It is empty outside `run_scripts`.
     pub due_timers: HashSet<(Entity, SmolStr)>,
-    /// The program's functions that have been called in this run, each as a space's tag and its number.
+    /// The functions from `Scripts::function` that have been called in this run, each as the space's tag and the
+    /// function's index.
     pub called: HashSet<(u16, usize)>,
 }
 
-/// The spaces that a director reaches besides its own. Each run of the director starts with a new value, so
-/// that tags do not depend on the age of the VM.
+/// The spaces that a director reaches besides its own. Each run of the director starts with a new value, so that the
+/// tags do not depend on earlier runs, which a new VM would not have seen.
 #[derive(Default)]
 pub(super) struct Abroad {
     /// Only while the director runs.
@@ -174,7 +178,7 @@ impl World {
         if tag == Tag::HOME { Ok(&mut self.home) } else { self.abroad.space(tag) }
     }
 
-    /// An entity and the field with this number, with its name.
+    /// Resolves a handle and a field's number to the space, the entity, and the field with its name.
     #[inline]
     fn field(
         &mut self,
@@ -194,7 +198,8 @@ impl World {
         Ok((space, entity))
     }
 
-    /// The director's spaces. Its own is among them only by name.
+    /// All the spaces that a director can reach. Its own space has been moved to `home`, so an empty space with the
+    /// same name takes its place here.
     pub fn spaces(&self) -> Outcome<&Spaces> {
         self.access()?;
         Ok(self.abroad.spaces.as_ref().ok_or(NO_DIRECTOR)?)
@@ -209,7 +214,7 @@ impl World {
         }
     }
 
-    /// Makes a handler due in a space.
+    /// Queues a handler to run in a space.
     pub fn post(&mut self, tag: Tag, due: Due) -> Outcome<()> {
         let waiting = self.abroad.mail.len();
         let space = self.space(tag)?;
@@ -230,7 +235,7 @@ impl World {
         self.remains.as_ref().filter(|remains| remains.entity == entity)?.component(ty)
     }
 
-    /// The whole of a component, also of an entity whose `on_despawn` is running.
+    /// A component's value. It also works for the despawned entity whose `on_despawn` is running.
     pub fn read(&mut self, handle: Handle, ty: ComponentType) -> Outcome<Value> {
         let (space, entity) = self.entity(handle)?;
         let read = space.read(entity, ty);
