@@ -1,4 +1,5 @@
-//! Measures the mail of a step. Each rank has one space, which posts entities of 100 bytes to the next rank's.
+//! Measures how long a step takes to exchange posted entities between processes, or *ranks*. Each rank has one space,
+//! which posts entities of 100 bytes to the next rank's.
 
 use serde::{Deserialize, Serialize};
 use spaces_cluster::{Cluster, Job};

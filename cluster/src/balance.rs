@@ -1,4 +1,5 @@
-//! Moving whole spaces between ranks.
+//! Moving whole spaces between *ranks*, the processes of the job. A space's *cost* is the measured time of its step,
+//! and a rank's *load* is the sum of its spaces' costs. A *collective* function must be called by all ranks.
 
 use std::collections::BTreeSet;
 
@@ -32,8 +33,9 @@ impl Cluster {
     /// Moves each space to the rank that `rank_of` gives for its number, and returns how many spaces have changed
     /// ranks. If it fails, nothing has changed. Collective.
     ///
-    /// Every space is saved and loaded, even one that stays, so the results do not depend on which have moved. As
-    /// after any load, fields that serde skips start afresh, and the handles and forks that you held no longer work.
+    /// Every space is saved and loaded, even one that stays, so the results do not depend on which have moved. As after
+    /// any load, fields that serde skips are reset to their defaults, and the entity handles and forks that you held no
+    /// longer work.
     pub fn relocate(&mut self, rank_of: impl Fn(usize) -> usize) -> Result<usize, Error> {
         self.move_to(agreed_owners(&self.job, (0..self.len()).map(rank_of))?)
     }
@@ -104,7 +106,7 @@ fn level(mut owners: Vec<u32>, costs: &[u64], ranks: usize) -> Vec<u32> {
         let (gap, half) = (most - least, ((most - least) / 2, 0));
         let nearest = [held[from].range(..half).next_back(), held[from].range(half..).next()];
         let helpful = nearest.into_iter().flatten().filter(|&&(cost, _)| 0 < cost && cost < gap);
-        // A rank that no move can help stays out of the list.
+        // If no move would help, the busiest rank is not put back into `loads`, and the next busiest is tried.
         let Some(&(cost, number)) = helpful.min_by_key(|(cost, _)| cost.abs_diff(gap / 2)) else {
             continue;
         };

@@ -1,4 +1,5 @@
-//! One rank's spaces, and where all the others are.
+//! The spaces of one *rank*, or process, and a record of which rank owns each of the others. That assignment of spaces
+//! to ranks is the *placement*. A *collective* function must be called by all ranks.
 
 use std::fmt;
 
@@ -15,10 +16,10 @@ use crate::job::Job;
 
 /// A fixed number of spaces, spread over the ranks of a [`Job`]. Each has a number, which never changes.
 ///
-/// Its work uses the current rayon pool. A space's state must survive a save, and its hooks must come from the
-/// schedule's plug-ins, since that is how it reaches another rank. Anything that might have to reach another rank
-/// is saved and loaded even when it stays on this rank, so that what a save leaves out does not depend on the
-/// placement.
+/// Its work uses the current rayon pool. A space moves to another rank by being saved and loaded, after which the
+/// schedule's plug-ins set it up again. So its state must survive a save, and its hooks must come from those plug-ins.
+/// A posted parcel, or a space in a move, is saved and loaded even when it stays on this rank, so that what a save
+/// leaves out is lost whichever ranks the spaces are on.
 ///
 /// ```no_run
 /// # use spaces_cluster::{Cluster, Job};
@@ -36,10 +37,13 @@ pub struct Cluster {
     pub(crate) owners: Vec<u32>,
     /// Maps a name to its space's number, or to `None` if several spaces have that name.
     pub(crate) directory: HashMap<String, Option<usize>>,
-    /// This rank's spaces, sorted by number, and for each its number, its name and its cost in nanoseconds.
+    /// This rank's spaces, sorted by number.
     pub(crate) spaces: Vec<Space>,
+    /// The number of each of `spaces`.
     pub(crate) numbers: Vec<usize>,
+    /// The name that each of `spaces` had at the start.
     pub(crate) names: Vec<SmolStr>,
+    /// A moving average of the time that each of `spaces` takes to step, in nanoseconds.
     pub(crate) costs: Vec<u64>,
     pub(crate) steps: u64,
 }

@@ -1,4 +1,6 @@
 //! What can go wrong in a job.
+//!
+//! A job's processes are its *ranks*, and a *collective* call is one that all ranks must make.
 
 /// Why a collective call has failed. Every rank gets an error.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -10,7 +12,8 @@ pub enum Error {
     #[non_exhaustive]
     Launch {
         cause: &'static str,
-        /// The launcher's environment variable and its value, if it indicates other ranks that cannot be reached.
+        /// The environment variable, with its value, by which a launcher such as `mpirun` says that there are other
+        /// ranks, if MPI cannot reach them.
         variable: Option<String>,
     },
 
@@ -23,7 +26,7 @@ pub enum Error {
         message: String,
     },
 
-    /// The ranks would not compute the same thing.
+    /// The ranks were set up differently, as with other types or systems, so they would not compute the same thing.
     #[error("the ranks disagree: rank 0 has {first}, where rank {rank} has {other}")]
     #[non_exhaustive]
     Disagreement { rank: usize, first: String, other: String },

@@ -1,8 +1,9 @@
-//! The processes that run one program together, and the one way in which they talk.
+//! The processes, or *ranks*, that run one program together, and the all-to-all exchange through which they
+//! communicate.
 //!
-//! Every collective call is an exchange, which starts with each rank telling all others what it is doing. Ranks
-//! that are in different calls therefore get an error and do not deadlock. Leaving the job is a collective call
-//! too.
+//! A *collective* call is one that all ranks must make. Each is an exchange, which starts with each rank telling all
+//! others which call it is in. Ranks that are in different calls therefore get an error and do not deadlock. Leaving
+//! the job is a collective call too.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::launcher::Launch;
 #[cfg(feature = "mpi")]
 use crate::transport::Transport;
 
-/// What a rank is doing.
+/// Which collective call a rank is in.
 #[derive(Clone, Copy)]
 pub(crate) enum Call {
     #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "a lone process tells nobody"))]
@@ -78,8 +79,9 @@ impl Job {
     /// Joins the job that a launcher such as `mpirun` or `srun` has started, once in the life of a process. Without
     /// a launcher it is [`alone`](Self::alone), and MPI is not started. Collective.
     ///
-    /// It fails if the launcher's environment variables indicate other tasks that MPI does not know of. Each task
-    /// would otherwise do the whole job by itself.
+    /// It fails if the launcher's environment variables say that there are several processes, but MPI reports only this
+    /// one, as happens with the launcher of another MPI implementation. Each process would otherwise do the whole job
+    /// by itself.
     ///
     /// The error names the variable, such as `PMI_SIZE` or `SLURM_PROCID`.
     pub fn join() -> Result<Self, Error> {
@@ -218,7 +220,8 @@ impl Job {
         self.link.lock().exchange(call, &outgoing)
     }
 
-    /// Ends the job if there are other ranks, which may be far from their next collective call.
+    /// Aborts all ranks, if there are others. They could not be told of the failure promptly in any other way, since
+    /// they may be far from their next collective call.
     pub(crate) fn abort_others(
         &self,
         #[allow(unused_variables, reason = "only MPI has others")] why: impl Display,

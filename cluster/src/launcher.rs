@@ -1,11 +1,15 @@
 //! What the launcher's environment variables say about this process.
+//!
+//! A *launcher* is a program such as `mpirun` or `srun`. It starts the processes, or *tasks*, of a job, and gives each
+//! a number, its *rank*.
 
 use std::ffi::OsString;
 
 /// Each launcher's variable for a task's rank, and the one for the number of tasks if it has one.
 ///
-/// A launcher that is started by another inherits the outer launcher's variables, so resource managers come last.
-/// `SLURM_NTASKS` is of no use: a batch script has it too, and is only one process.
+/// A launcher that is started by another inherits the outer launcher's variables, and the inner launcher must decide.
+/// So resource managers such as Slurm, which are the outer ones, come last. `SLURM_NTASKS` is not used, because it is
+/// also set for a batch script, which is only one process.
 const VARIABLES: [(&str, Option<&str>); 8] = [
     ("OMPI_COMM_WORLD_RANK", Some("OMPI_COMM_WORLD_SIZE")),
     ("MV2_COMM_WORLD_RANK", Some("MV2_COMM_WORLD_SIZE")),

@@ -1,8 +1,9 @@
 //! Spaces over many machines, with results that are bit-identical to those of one process.
 //!
-//! Every rank of an MPI job runs the same program, and owns some of the spaces. A [`Cluster`] steps them with an
-//! ordinary `Schedule`, and then exchanges the parcels that they have posted. Without the feature `mpi`, or without
-//! a launcher, the job is this one process.
+//! Every *rank*, or process, of an MPI job runs the same program, and owns some of the spaces. A [`Cluster`] steps them
+//! with an ordinary `Schedule`, and then exchanges the *parcels* that they have posted: entities that a system has sent
+//! to another space with `Space::post`. Without the feature `mpi`, or without a launcher such as `mpirun`, the job is
+//! this one process.
 //!
 //! ```
 //! use spaces_cluster::{Cluster, Job};

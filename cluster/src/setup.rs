@@ -1,4 +1,7 @@
 //! Starting a cluster: checking that the ranks agree, and giving each its spaces.
+//!
+//! A *rank* is one process of the job, and a *placement* says which rank owns each space. A *collective* function must
+//! be called by all ranks.
 
 use std::fmt::{self, Display};
 use std::path::Path;
@@ -24,7 +27,7 @@ pub struct Setup {
 }
 
 impl Cluster {
-    /// Begins a cluster. The types must include all that its spaces hold.
+    /// Begins to set up a cluster. `types` must include every component and resource type that its spaces hold.
     pub fn setup(job: &Job, schedule: Schedule, types: &Types) -> Setup {
         let (job, loader) = (job.clone(), Loader::new(types));
         Setup { job, schedule: schedule.keep_mail(), types: types.clone(), loader, placement: None }
@@ -38,7 +41,8 @@ impl Setup {
         Self { placement: Some(Box::new(rank_of)), ..self }
     }
 
-    /// Gives the loader its migrations, for a checkpoint that an earlier program wrote.
+    /// Adds migrations to the `Loader` that reads saves, so that it can resume from a checkpoint that an earlier
+    /// version of the program wrote.
     pub fn migrations(self, add: impl FnOnce(Loader) -> Loader) -> Self {
         Self { loader: add(self.loader), ..self }
     }

@@ -1,9 +1,12 @@
-//! One step: the schedule on each rank, and then two exchanges.
+//! One step: each *rank*, or process, runs the schedule on its spaces, and then the ranks exchange messages twice.
 //!
-//! The first exchange carries the parcels, serialised as saves. Mail within one rank is saved and loaded too,
-//! because a save resets the fields that serde skips, and that must not depend on the placement. Each space unpacks
-//! its own mail in the order of the senders' numbers, as in one process. The second exchange carries receipts:
-//! which parcels were refused, and so go back into their outboxes, and the problems for rank 0.
+//! A *parcel* is a set of entities that one space has posted to another. Posted parcels are *mail*, and wait in the
+//! sending space's *outbox*.
+//!
+//! The first exchange carries the parcels, serialised as saves. Mail within one rank is saved and loaded too, because a
+//! save resets the fields that serde skips, and that must not depend on which ranks the spaces are on. Each space
+//! unpacks its own mail in the order of the senders' numbers, as in one process. The second exchange carries receipts:
+//! which parcels were refused, and so go back into their outboxes, and the `Problem`s, which all go to rank 0.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +21,8 @@ use crate::cluster::{Cluster, pack};
 use crate::error::Error;
 use crate::job::Call;
 
-/// Once in this many steps, each space is run and timed separately, which has a small overhead.
+/// Once in this many steps, each space is run and timed separately, to give `rebalance` its figures. That has a small
+/// overhead.
 const MEASURE_EVERY: u64 = 8;
 /// Saving or loading fewer parcels than this is not worth another thread.
 const PARCELS_PER_TASK: usize = 8;
@@ -33,7 +37,7 @@ pub struct Problem {
     pub space: String,
     /// The label of the system, if one was running.
     pub system: Option<String>,
-    /// What it was.
+    /// The error's message.
     pub message: String,
 }
 
@@ -95,7 +99,8 @@ struct Mail {
 }
 
 impl Mail {
-    /// Refuses a parcel that does not survive a save. That fails the step, since a plain schedule would deliver it.
+    /// Refuses a parcel that cannot be saved or loaded. That also fails the step: without a cluster the parcel would
+    /// have been delivered, so the results would differ.
     fn fail(&mut self, envelope: Envelope, cause: String) {
         self.failure.get_or_insert(format!(
             "a parcel from {:?} cannot cross as a save: {cause}",
@@ -106,13 +111,13 @@ impl Mail {
 }
 
 impl Cluster {
-    /// Takes every space through one step of `seconds`, and then delivers what they have posted. Mail that cannot
-    /// be delivered stays in its outbox, and is a problem. Collective.
+    /// Takes every space through one step of `seconds`, and then delivers what they have posted. Mail that cannot be
+    /// delivered stays in its outbox, and is listed in the report's `problems`. Collective.
     ///
-    /// Every parcel is saved and loaded, wherever its receiver is, so fields that serde skips start afresh. A
-    /// parcel that cannot be saved, or has unknown types, also stays in its outbox, and the step returns an error.
-    /// A system that panics ends the job at once or, in a job of one process, makes the step return an error. If a
-    /// hook panics as mail arrives, the panic propagates to the caller.
+    /// Every parcel is saved and loaded, wherever its receiver is, so fields that serde skips are reset to their
+    /// defaults. A parcel that cannot be saved, or has unknown types, also stays in its outbox, and the step returns an
+    /// error. A system that panics ends the job at once or, in a job of one process, makes the step return an error. If
+    /// a hook panics as mail arrives, the panic propagates to the caller.
     ///
     /// # Panics
     /// If `seconds` is negative or not finite.
@@ -132,7 +137,7 @@ impl Cluster {
     }
 
     /// Runs the schedule, and returns the problems and the positions of the spaces that have mail. Where there are
-    /// other ranks to move spaces to, it now and then measures their costs.
+    /// other ranks to move spaces to, it now and then times each space, for `rebalance`.
     fn run(&mut self, seconds: f32) -> Result<(Vec<Problem>, Vec<usize>), Panicked> {
         let reports = if self.job.ranks() > 1 && self.steps.is_multiple_of(MEASURE_EVERY) {
             let measure = |(space, cost): (&mut Space, &mut u64)| {

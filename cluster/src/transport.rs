@@ -17,8 +17,8 @@ const PIECE: usize = 1 << 30;
 
 /// A started MPI, which is finalised when this is dropped.
 pub(crate) struct Transport {
-    /// A duplicate of the world, so that our messages and the program's own never match each other.
-    /// It is declared first because it must be freed before MPI is finalised.
+    /// A duplicate of `MPI_COMM_WORLD`, so that our messages and the program's own never match each other. It is
+    /// declared first because it must be freed before MPI is finalised.
     communicator: SimpleCommunicator,
     _main_thread: MainThread,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Transport {
 unsafe impl Send for Transport {}
 
 impl Transport {
-    /// Collective.
+    /// Initialises MPI. All ranks must call it.
     pub(crate) fn start() -> Result<Self, Error> {
         let main_thread =
             MainThread::start().map_err(|cause| Error::Launch { cause, variable: None })?;
@@ -45,7 +45,7 @@ impl Transport {
         self.communicator.size() as usize
     }
 
-    /// Gives each rank two words, and returns the two that each has given this one.
+    /// Sends two `u64`s to each rank, and returns the two that each rank has sent to this one.
     pub(crate) fn announce(&mut self, words: &[[u64; 2]]) -> Vec<[u64; 2]> {
         let mut heard = vec![[0; 2]; words.len()];
         self.communicator.all_to_all_into(words.as_flattened(), heard.as_flattened_mut());

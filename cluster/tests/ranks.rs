@@ -1,5 +1,5 @@
-//! Compares a cluster with one ordinary process. It runs alone under `cargo test`, and as several ranks under
-//! `.ci/cluster`, which also sets `SCENARIO` to have it fail in various ways.
+//! Compares a cluster with one ordinary process. It runs alone under `cargo test`, and as several MPI processes, or
+//! *ranks*, under `.ci/cluster`, which also sets `SCENARIO` to have it fail in various ways.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,7 +23,8 @@ struct Traveller {
 #[component(sparse, tracked)]
 struct Weary(u32);
 
-/// Depends on the order in which travellers have come.
+/// A hash of the travellers that have arrived, which depends on their order. It shows whether the order of delivery
+/// differs.
 #[derive(Component, Clone, Serialize, Deserialize)]
 struct Ledger(u64);
 
@@ -31,7 +32,8 @@ fn types() -> Types {
     Types::new().with::<Traveller>().with::<Weary>().with::<Ledger>().with::<Random>()
 }
 
-/// The last two towns have one name, and in every town one traveller has a name that is taken in all the others.
+/// Set up so that some deliveries fail: the last two towns have the same name, and every town has a traveller named
+/// "mayor", who therefore cannot enter another town.
 fn town(number: usize) -> Result<Space, spaces_ecs::Error> {
     let mut town = Space::new(format!("town {}", number.min(TOWNS - 2)));
     town.insert_resource(Random::new(number as u64));
@@ -89,7 +91,7 @@ impl Reference {
         Self((0..TOWNS).map(|number| town(number).unwrap()).collect())
     }
 
-    /// Steps both, and returns the problems that they agree on.
+    /// Steps the reference and the cluster, asserts that they agree, and returns the problems that they reported.
     fn follow(&mut self, cluster: &mut Cluster, steps: usize) -> String {
         let mut all = String::new();
         for _ in 0..steps {
@@ -180,7 +182,8 @@ fn a_checkpoint_counts_only_when_it_is_whole(job: &Job) {
     reference.follow(&mut setup(job).resume(&other).unwrap(), 2);
 }
 
-/// The towns after six steps, as three ranks wrote them. The second is written by `.ci/cluster sample`.
+/// Checkpoints of the towns after six steps, written by three ranks and kept to show that old files still load.
+/// `.ci/cluster sample` writes the second.
 const SAMPLES: [&str; 2] = ["v1/towns.checkpoint", "v1/towns-with-saves-v2.checkpoint"];
 
 fn sample(name: &str) -> PathBuf {
@@ -220,7 +223,7 @@ fn ranks_that_do_not_share_the_folder_neither_write_nor_resume(job: &Job) {
         assert!(job.rank() > 0 || !partial.exists());
     }
 
-    // Equal copies will do, and a copy from another step will not.
+    // Resuming works if each rank has an identical copy of the file, and fails if one has a copy from another step.
     setup(job).resume(&own).unwrap();
     cluster.checkpoint(&shared).unwrap();
     let is_last = job.rank() == job.ranks() - 1;
@@ -235,7 +238,7 @@ fn two_jobs_that_write_one_file_leave_it_whole(job: &Job) {
     let write_again_and_again = |towns: usize| {
         let cluster = setup(&Job::alone()).build(towns, town).unwrap();
         for _ in 0..20 {
-            // It may lose to the other job, with an error.
+            // A checkpoint may fail because the other job is writing one too, but any file at the path must load.
             if cluster.checkpoint(&path).is_ok() || path.exists() {
                 assert!([2, 3].contains(&setup(&Job::alone()).resume(&path).unwrap().len()));
             }
@@ -275,7 +278,7 @@ fn a_checkpoint_keeps_permissions_and_follows_links(job: &Job) {
     assert_fails(cluster.checkpoint(&folder), "not an ordinary file");
 }
 
-/// Counts steps in each of the ways that a save keeps or leaves out.
+/// Counts steps in a field that a save keeps, and in several places that a save leaves out.
 #[derive(Component, Clone, Default, Serialize, Deserialize)]
 struct Diary {
     /// The sum of all the other counts, over all steps.
@@ -380,7 +383,8 @@ fn what_a_save_leaves_out_does_not_depend_on_the_placement(job: &Job) {
     }
 }
 
-/// Starts this program again, with variables that no launcher stands behind.
+/// Starts this program again with the environment variables of a launcher such as `mpirun`, but without the launcher,
+/// so MPI finds no other ranks.
 fn a_launcher_that_mpi_does_not_know_is_an_error() {
     let join = |variables: &str| {
         let output = Command::new(std::env::current_exe().unwrap())
@@ -406,7 +410,8 @@ fn a_launcher_that_mpi_does_not_know_is_an_error() {
     assert_eq!(join("SLURM_PROCID=0 SLURM_NTASKS=4"), (true, String::new()));
 }
 
-/// A message of the program's own waits, with the tag that ours have, while the ranks talk.
+/// The program sends an MPI message with the same tag as the cluster's messages, and receives it only after the cluster
+/// has made an exchange. Neither may receive the other's message.
 #[cfg(feature = "mpi")]
 fn the_programs_own_messages_are_left_alone(job: &Job) {
     use mpi::traits::{Communicator, Destination, Source};
@@ -461,7 +466,7 @@ fn mistakes_fail_on_every_rank(job: &Job) {
     assert_fails(setup(job).placement(move |_| rank).build(TOWNS, town), "placement");
 }
 
-/// Town 9 panics, while the first town keeps its rank from any collective call.
+/// Town 9 panics. Meanwhile town 0 sleeps, so its rank makes no collective call and can be stopped only by an abort.
 fn burn_down(space: &mut Space) {
     assert!(space.name() != "town 9", "fire");
     if space.name() == "town 0" && std::env::var_os("SCENARIO").is_some() {

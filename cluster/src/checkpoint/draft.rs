@@ -1,4 +1,8 @@
-//! The file `….partial`, which takes the place of the last checkpoint only once it is known to be whole.
+//! The *draft* of a checkpoint: the file `….partial`, which replaces the last checkpoint only once it is known to be
+//! complete.
+//!
+//! Each *rank*, or process, writes its spaces' saves to one range of the file, its *part*. The *index* at the start of
+//! the file gives the offset and length of each save.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -39,7 +43,8 @@ impl Draft {
         let mut options = File::options();
         options.write(true).create_new(true);
         if self.last_checkpoint()?.is_some() {
-            // The last checkpoint may be private, so nobody else may read this one before it has its permissions.
+            // The last checkpoint may be private, so only the owner may read the draft until `commit` copies the last
+            // checkpoint's permissions to it.
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         }
@@ -66,7 +71,7 @@ impl Draft {
         Ok(Part { range: start..end, hash: hasher.digest(), tail })
     }
 
-    /// Reads a whole part back.
+    /// Reads a part back, and checks its hash.
     pub(super) fn check(&self, part: &Part) -> io::Result<()> {
         let mut file = self.open()?;
         file.seek(SeekFrom::Start(part.range.start))?;
@@ -81,8 +86,8 @@ impl Draft {
         if hasher.digest() == part.hash { Ok(()) } else { Err(missing_part()) }
     }
 
-    /// Makes the draft the checkpoint. It first looks for the end of every part, which shows that all ranks have
-    /// written to this very file and not to copies of it. One rank does this.
+    /// Makes the draft the checkpoint. It first checks that the last bytes of every part are there, which shows that
+    /// all ranks have written to this very file and not to copies of it. One rank does this.
     pub(super) fn commit(&self, parts: &[Part]) -> io::Result<()> {
         let mut file = self.open()?;
         for part in parts {
@@ -100,8 +105,9 @@ impl Draft {
         file.sync_all()?;
         drop(file);
 
-        // Another job may have put its own draft at the path by now. Under a name that no other job knows, the file
-        // cannot change between the last look at it and the rename.
+        // Another job may have put its own draft at the path by now. So the file is first renamed to a name that no
+        // other job knows. There it cannot be replaced between the check that it starts with `MAGIC` and the final
+        // rename.
         let claimed = self.path.with_added_extension(format!("{:016x}", self.token));
         fs::rename(&self.path, &claimed)?;
         let replaced = File::open(&claimed)
@@ -159,7 +165,7 @@ fn copy_permissions(from: &Metadata, to: &File) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away, but anyone may give it to a group of their own.
+        // Only root may change a file's owner, but anyone may change its group to one that they belong to.
         _ = fchown(to, Some(from.uid()), Some(from.gid()))
             .or_else(|_| fchown(to, None, Some(from.gid())));
     }

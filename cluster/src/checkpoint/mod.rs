@@ -1,4 +1,5 @@
-//! One file that all ranks write at once, and that any number of ranks can read.
+//! Checkpoints: one file with a save of every space. All *ranks*, the processes of the job, write it at once, and a job
+//! with any number of ranks can read it.
 //!
 //! The file starts with `MAGIC`, the format's version, the number of spaces, and the offset and length of each
 //! space's save. All of those are little-endian `u64`s. The saves follow, rank after rank, and each save has a
@@ -21,7 +22,8 @@ const MAGIC: [u8; 8] = *b"SPACESCK";
 const VERSION: u64 = 1;
 const HEADER: u64 = 24;
 const ENTRY: u64 = 16;
-/// Each rank's part starts at a multiple of this, since a network file system may write whole pages.
+/// Each rank's part starts at a multiple of this, since a network file system may write whole pages, and two ranks that
+/// shared a page could overwrite each other's bytes.
 const PAGE: u64 = 1 << 16;
 /// This many bytes at the end of a save include its checksum, so they distinguish it from any other save.
 const TAIL: u64 = 32;

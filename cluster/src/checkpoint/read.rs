@@ -1,4 +1,7 @@
 //! Opening a checkpoint or an ordinary save, and taking one rank's spaces out of it.
+//!
+//! A *rank* is one process of the job. A checkpoint has a separate save for each space, and an *index* of their offsets
+//! and lengths.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -113,7 +116,7 @@ impl Source {
     }
 }
 
-/// Reads what follows the magic.
+/// Reads the header and the index that follow `MAGIC`, and returns each save's range in the file.
 fn read_index(file: &File) -> io::Result<Vec<Range<u64>>> {
     let (size, mut input) = (file.metadata()?.len(), io::BufReader::new(file));
     let damaged = || io::Error::other("the checkpoint is cut short or damaged");
@@ -132,7 +135,8 @@ fn read_index(file: &File) -> io::Result<Vec<Range<u64>>> {
         let (offset, len) = (word()?, word()?);
         index.push(offset..offset.checked_add(len).filter(|&end| end <= size).ok_or_else(damaged)?);
     }
-    // The saves have checksums of their own. The index has none, but the saves must fill the file, apart from padding.
+    // The saves have checksums of their own. The index has none, so it is checked by requiring that its ranges cover
+    // the rest of the file exactly, apart from padding.
     let mut by_offset = index.clone();
     by_offset.sort_unstable_by_key(|save| save.start);
     let mut end = HEADER + ENTRY * count;

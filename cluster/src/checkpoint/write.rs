@@ -1,4 +1,5 @@
-//! Writing a checkpoint: what each rank does, and in which order.
+//! Writing a checkpoint: what each *rank*, or process, does, and in which order. A *collective* function must be called
+//! by all ranks.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -14,8 +15,8 @@ use crate::job::Call;
 
 impl Cluster {
     /// Writes all spaces to one file, in a folder that all ranks share. The file is called `….partial` until it is on
-    /// the disk and has been read back, so a failure leaves the last checkpoint whole. It follows a symbolic link, and
-    /// keeps the permissions of the file that it replaces. Collective.
+    /// the disk and has been read back, so a failure leaves the last checkpoint intact. If `path` is a symbolic link,
+    /// its target is written. The new file keeps the permissions of the file that it replaces. Collective.
     pub fn checkpoint(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         let saves = self.spaces.par_iter().map(|space| pack_space(&self.schedule, space));
@@ -40,7 +41,8 @@ impl Cluster {
         self.agree_on_write(path, if rank == 0 { draft.commit(&parts) } else { Ok(()) })
     }
 
-    /// Returns what goes between the magic and the saves, and the offset of this rank's first save. Collective.
+    /// Returns the file's header and index of saves, without the leading `MAGIC`, and the offset of this rank's first
+    /// save. Collective.
     fn lay_out(&self, saves: &[Vec<u8>]) -> Result<(Vec<u8>, u64), Error> {
         let lengths = Vec::from_iter(saves.iter().map(|save| save.len() as u64));
         let (mut end, mut entries) = (HEADER + ENTRY * self.len() as u64, Vec::new());
