@@ -1,5 +1,5 @@
-//! Culling against brute force: the flat scene and the octree against a plain loop, with any floats
-//! at all, and portals against ray casting.
+//! Compares culling with brute force. `FlatScene` and `Octree` are compared with a plain loop over the objects, for any
+//! floats, including NaN and infinity. Culling through portals is compared with ray casting.
 #![no_main]
 
 #[path = "../../spatial/tests/suite/portals/building.rs"]
@@ -15,7 +15,7 @@ use spaces_spatial::{
     Sphere,
 };
 
-/// Mostly on a grid, so that things often touch.
+/// A coordinate. Most are multiples of 0.25, so that shapes often touch exactly.
 fn number(input: &mut Unstructured) -> Result<f32> {
     Ok(match input.arbitrary::<i8>()? {
         i8::MIN => input.arbitrary()?,

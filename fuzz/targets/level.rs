@@ -1,6 +1,7 @@
-//! The glTF importer. The input is a whole `.glb`, or its JSON and its buffer parted by a zero.
+//! Fuzzes the glTF importer. The input is a whole `.glb`, or its JSON and its binary buffer separated by a zero byte.
 //!
-//! Each file must be refused, or else spawn and cull. It may be plain or compressed.
+//! Each file must either be refused with an error, or give a level that can be spawned and culled. The seeds include
+//! compressed meshes and textures.
 #![no_main]
 
 #[expect(dead_code, reason = "the tests use more of it")]
@@ -14,7 +15,7 @@ use serde_json::json;
 use spaces_ecs::Space;
 use spaces_render::{Assets, Level};
 
-/// Shows that a level can be used.
+/// Making one checks that a level can be spawned and culled.
 struct Loaded;
 
 impl Loaded {
@@ -58,7 +59,8 @@ fn furnished() -> File {
         .with("scenes", json!([{"nodes": [1]}]))
 }
 
-/// A skin, a morph target, instances, a light, lines, and maps on a second set of coordinates.
+/// A file with a skin, a morph target, GPU instancing, a light, lines, and textures that use a second set of UV
+/// coordinates.
 fn rigged() -> File {
     let mut file = furnished();
     let (fours, threes) = (file.floats(&[[0.0, 1.0, 0.0, 0.0]; 3]), file.floats(&[[1.0; 3]; 3]));
@@ -112,7 +114,7 @@ fn seeds() -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// Puts a container with the right lengths around the parts.
+/// If the input is JSON, a zero byte and a buffer, wraps those in a `.glb` container with valid lengths.
 fn contained(bytes: &[u8]) -> Option<Vec<u8>> {
     let (text, buffer) = bytes.split_at(bytes.iter().position(|&byte| byte == 0)?);
     Some(File { json: serde_json::from_slice(text).ok()?, buffer: buffer[1..].to_vec() }.glb())

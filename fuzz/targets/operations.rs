@@ -1,4 +1,5 @@
-//! Operations on several spaces, against the model of the property test.
+//! Fuzzes operations on spaces, and compares the results with a *model*: the naive reference implementation that the
+//! property tests use.
 //!
 //! The operations run on three spaces, and on a server with a client. All must agree with their models.
 #![no_main]
@@ -8,7 +9,8 @@ mod model;
 
 use spaces_ecs::prelude::*;
 
-/// The model compares everything after each operation, so long lists cost more than they find.
+/// The most operations in one input. The model compares everything after each operation, so longer lists take much time
+/// and find little more.
 const MOST: usize = 100;
 
 fn seeds() -> impl Iterator<Item = Vec<u8>> {

@@ -1,7 +1,8 @@
-//! A feed and a replica. The input's first byte says which packet of a game it replaces, in either direction. It
-//! keeps that packet's tag, and its check is made right.
+//! Fuzzes replication between a server's `Feed` and a client's `Replica`. The input replaces one packet of a short
+//! game, in either direction, and its first byte says which. The replacement is given the connection's tag and a valid
+//! checksum, so that it gets past those checks.
 //!
-//! The server must keep to its budget, and the client's space must pass validation.
+//! The server must stay within its budget of bytes for each step, and the client's space must pass validation.
 #![no_main]
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use spaces_ecs::prelude::*;
 use spaces_ecs::replicate::{Feed, Protocol, Reliability, Replica};
 
 const BUDGET: usize = 1000;
-/// A packet's flags are followed by its connection's tag, which is random.
+/// The bytes of a packet that hold the *tag*, a random number that identifies its connection. They follow the flags.
 const TAG: std::ops::Range<usize> = 1..5;
 
 #[derive(Component, Clone, Serialize, Deserialize)]

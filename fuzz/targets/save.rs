@@ -1,6 +1,7 @@
-//! The save loader, past its checksum. Whatever loads must be sound, save again, and run.
+//! Fuzzes the save loader. Each input is given a valid checksum, so that it reaches the parser.
 //!
-//! The space that it gives must also pass validation, and get a spatial index.
+//! Any space that loads must pass validation, and it must be possible to save it again, to step it and to build its
+//! spatial index.
 #![no_main]
 
 use std::collections::BTreeMap;
@@ -36,7 +37,7 @@ fn defined() -> ComponentType {
 }
 
 thread_local! {
-    /// One that knows the types of the seeds, and one to which they are all unknown.
+    /// Two loaders: one that knows the types of the seeds, and one to which they are all unknown.
     static LOADERS: [Loader; 2] = {
         let mut types = spaces_spatial::plugin().types().clone();
         types.insert(defined()).unwrap();
@@ -103,7 +104,8 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds
 }
 
-/// Makes the checksum right. An offset of the catalogue that is out of range is wrapped into it.
+/// Replaces the input's last 24 bytes with a valid trailer: the offset of the catalogue (the save's table of names and
+/// types), the checksum and the end marker. The offset is taken from the input, modulo the file's length.
 fn sealed(bytes: &[u8]) -> Option<Vec<u8>> {
     let (body, tail) = bytes.split_last_chunk::<24>()?;
     let offset = u64::from_le_bytes(*tail.first_chunk()?) % (body.len() as u64 + 1);

@@ -1,6 +1,6 @@
-//! The scene loader. The input is two files, parted by a form feed.
+//! Fuzzes the loader of XML scene files. The input is two files, separated by a form feed.
 //!
-//! The files must be refused, or else spawn and reload.
+//! The files must either be refused with an error, or give a scene that can be spawned and refreshed.
 #![no_main]
 
 use std::collections::BTreeMap;
@@ -60,7 +60,8 @@ libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("scene", seeds()), |bytes: &[
     factory.prefabs().for_each(|prefab| _ = factory.spawn(&mut space, prefab).unwrap());
     space.validate();
 
-    // Reloading into the same files changes nothing, and into others breaks nothing.
+    // Refreshing the space from the same content must change nothing, and refreshing it from other content must leave
+    // it valid.
     let checksum = space.checksum().unwrap();
     factory.refresh(&mut space);
     assert_eq!(space.checksum().unwrap(), checksum);

@@ -1,4 +1,4 @@
-//! The boundary between scripts and the space. The input chooses the calls and their arguments.
+//! Fuzzes the functions that Luau scripts call on a space. The input chooses the calls and their arguments.
 //!
 //! Nothing may panic, the space must pass validation, and a fork must replay the calls with the same result.
 #![no_main]
