@@ -1,4 +1,4 @@
-//! The components of the picked entity.
+//! The panel that shows and edits the components of the picked (selected) entity.
 
 use egui::collapsing_header::CollapsingState;
 use egui::{ComboBox, Ui};
@@ -67,8 +67,8 @@ pub(crate) fn show(
     edit
 }
 
-/// Whether the UI offers to add this type. It must have a default value that can be edited, and not
-/// be the library's own bookkeeping.
+/// Whether the UI offers to add this type. It must have a default value that can be edited, and must not be one of the
+/// library's internal types, whose names begin with `spaces::`.
 fn can_be_added(ty: ComponentType) -> bool {
     !ty.name().starts_with("spaces::")
         && AnyComponent::from_value(ty, &Value::None).is_ok_and(|default| default.value().is_ok())

@@ -1,4 +1,4 @@
-//! The changes that the panels can ask for, and the forks that undo them.
+//! The changes that the panels can ask for, and undo, which keeps a fork (a copy) of the space from before each change.
 
 use spaces_ecs::{ComponentType, Entity, Error, Space, Value};
 
@@ -22,7 +22,7 @@ pub(crate) struct History {
     /// The state of the space before each edit, with the latest last.
     before: Vec<Space>,
     undone: Vec<Space>,
-    /// Whether the last edit was part of a drag that is still going on. The whole drag is undone as one.
+    /// Whether the last edit was part of a drag that is still going on. A whole drag is one undo step.
     pub is_mid_drag: bool,
 }
 

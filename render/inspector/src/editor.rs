@@ -112,8 +112,7 @@ fn is_few_numbers(items: &[Value]) -> bool {
     items.len() <= 4 && items.iter().all(|item| matches!(item, Value::Int(_) | Value::Float(_)))
 }
 
-/// A text field that returns its new text only when editing ends, because half a name or a colour
-/// is seldom valid.
+/// A text field that returns its new text only when editing ends, because a half-typed name or colour is seldom valid.
 pub(crate) fn retyped(ui: &mut Ui, text: &str) -> Option<String> {
     let id = ui.scope_id().with("draft");
     let mut draft = ui.data_mut(|data| data.remove_temp(id)).unwrap_or_else(|| text.to_owned());

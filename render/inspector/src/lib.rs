@@ -19,7 +19,8 @@
 //! # Ok::<(), spaces_ecs::Panicked>(())
 //! ```
 //!
-//! A panel only reads the space, and requests an `edit`. The edit is applied afterwards, with a fork kept for undo.
+//! A panel only reads the space, and requests an edit. The edit is applied afterwards, and a fork (a copy) of the space
+//! is kept for undo.
 
 mod components;
 mod edit;
@@ -38,8 +39,8 @@ use crate::edit::{Edit, History};
 use crate::statistics::Statistics;
 use crate::tree::Tree;
 
-/// The state of the panels for one space: what is picked, whether it runs, and what can be undone.
-/// The [crate's documentation](crate) has an example.
+/// The state of the panels for one space: which entity is selected, whether the space is paused, and what can be
+/// undone. The [crate's documentation](crate) has an example.
 #[derive(Default)]
 pub struct Inspector {
     /// The entity whose components are shown. Set it when the user clicks an object.

@@ -1,4 +1,4 @@
-//! The matches of a text query in the search box.
+//! Lists the matches of a `TextQuery`, a query written as a string, that the user has typed into the search box.
 
 use egui::Ui;
 use spaces_ecs::prelude::*;
@@ -6,7 +6,7 @@ use spaces_ecs::search::{QueryError, TextQuery};
 
 use crate::tree::{MOST_ENTITIES, label_of};
 
-/// The variable that stands for the picked entity.
+/// The query variable, `$picked`, that stands for the selected entity.
 const PICKED: &str = "picked";
 
 /// Whether a search is a query, rather than a path or part of a name. Names may contain brackets or commas, so those

@@ -1,4 +1,4 @@
-//! The tree of entities, its search box, and the buttons that change its shape.
+//! The tree of entities, its search box, and the buttons that spawn, despawn and reparent entities.
 
 use egui::collapsing_header::CollapsingState;
 use egui::{Button, ScrollArea, TextEdit, TextWrapMode, Ui};
@@ -13,7 +13,7 @@ pub(crate) const MOST_ENTITIES: usize = 200;
 #[derive(Default)]
 pub(crate) struct Tree {
     search: String,
-    /// The entity that waits for its new parent to be clicked.
+    /// After *Reparent* is clicked, the entity to move. The next entity that is picked becomes its parent.
     moving: Option<Entity>,
 }
 
@@ -66,7 +66,8 @@ impl Tree {
                 branches(ui, space, &found(space, self.search.trim()), picked);
             }
         });
-        // The new parent may also have been clicked in the program's own view.
+        // A change of `picked` completes the reparenting. It is checked here, and not on a click in the tree, because
+        // the user may also pick the new parent in the program's own view of the scene.
         if let Some(child) = self.moving.take_if(|child| Some(*child) != *picked) {
             edit = picked
                 .replace(child)

@@ -259,7 +259,8 @@ fn it_steps_one_frame_and_shows_times_and_memory_with_nothing_clipped() {
     desk.space.insert(desk.troll(), wide).unwrap();
     ["troll", "Tables", "Systems"].into_iter().for_each(|text| desk.click(text));
     assert!(desk.shows("heal") && desk.shows("1 × Health, Name") && desk.shows("-12345"));
-    // A line that is being typed into scrolls sideways.
+    // The text field's long contents are left out of the check, since a single-line field scrolls sideways and clips
+    // its text by design.
     for (text, place, clip) in
         desk.texts.iter().filter(|shown| !shown.0.starts_with("a text") && shown.1.is_positive())
     {
