@@ -1,5 +1,5 @@
-//! 4,096 small predator-and-prey worlds as one batch: actions in, observations out, automatic resets, and a look
-//! ahead by forking.
+//! Runs 4,096 small predator-and-prey worlds as one batch, as for reinforcement learning: it writes actions, reads
+//! observations, resets finished worlds, and looks ahead by forking.
 
 use spaces_ecs::Error;
 use spaces_ecs::many::{self, Gathered};
@@ -53,7 +53,7 @@ fn blank_spaces(kind: &str, count: usize) -> Vec<Space> {
     (0..count).map(|number| Space::new(format!("{kind} {number}"))).collect()
 }
 
-/// Tries each move for some steps in 100 futures of a world, and returns the one that catches the most.
+/// Simulates each move for five steps in 100 forks of a world, and returns the move that catches the most hares.
 fn look_ahead(world: &Space, schedule: &Schedule) -> Result<Move, Box<dyn std::error::Error>> {
     let mut futures = blank_spaces("future", 100 * MOVES.len());
     many::fork_into(&mut futures, world, |position| position as u64 % 100)?;
@@ -77,7 +77,8 @@ fn template() -> Space {
     template
 }
 
-/// Starts each world again whose hares are all caught. It keeps its generator, so that its next episode differs.
+/// Resets each world whose hares are all caught. The world keeps its count of catches and its random number
+/// generator, so its next episode differs from the last.
 fn reset_finished(worlds: &mut [Space], template: &Space) -> Result<usize, Error> {
     many::reset::<(Random, Caught)>(worlds, template, |_, world| world.view::<&Hare>().is_empty())
 }

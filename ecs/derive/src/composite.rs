@@ -1,7 +1,7 @@
 //! Structs that stand for the tuple of their fields: bundles, query data and system parameters.
 //!
-//! Each derive only hands every call on to the tuple, and renames what comes back. That is why the impls
-//! for bundles and queries may promise what their traits ask for.
+//! Each derived impl forwards every call to the impl for that tuple, and converts between the tuple and the struct.
+//! So the `unsafe` impls for bundles and queries are sound because the tuple's impls are.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -9,11 +9,11 @@ use syn::{Data, DeriveInput, GenericParam, Type, parse_quote};
 
 pub struct Composite<'a> {
     input: &'a DeriveInput,
-    /// What each field stands for: its own type, unless it has `#[query(…)]`.
+    /// The type that each field has in the tuple: the field's own type, or the one given in its `#[query(…)]`.
     types: Vec<Type>,
     /// A variable for each field.
     variables: Vec<syn::Ident>,
-    /// A pattern, or an expression, of the struct with those variables.
+    /// `Struct { a: field_0, b: field_1 }`, which serves both as a pattern and as an expression.
     whole: TokenStream,
 }
 
@@ -41,7 +41,7 @@ pub fn expand(
     expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// A tuple of the parts. One of more than twelve is made of smaller ones.
+/// A tuple of the parts. The traits are implemented for tuples of up to twelve, so a longer list is nested.
 fn tuple(parts: &[impl ToTokens]) -> TokenStream {
     match parts.split_at_checked(11) {
         Some((first, rest)) if parts.len() > 12 => {
@@ -53,7 +53,7 @@ fn tuple(parts: &[impl ToTokens]) -> TokenStream {
 }
 
 impl Composite<'_> {
-    /// The struct's type with `'__s` for its lifetime.
+    /// The struct's type, with its lifetime parameter replaced by `'__s`.
     fn borrowed(&self) -> syn::Result<TokenStream> {
         let (name, generics) = (&self.input.ident, &self.input.generics);
         if let Some(second) = generics.lifetimes().nth(1) {
@@ -145,7 +145,8 @@ pub fn query_data(composite: &Composite<'_>) -> syn::Result<TokenStream> {
         (&input.ident, input.generics.split_for_impl());
     let (flat, parts, item) = (tuple(types), tuple(variables), composite.borrowed()?);
     let inner = quote!(<#flat as ::spaces_ecs::QueryData>);
-    // A field whose writing is hidden behind another name fails the check in the impl of `Reads`.
+    // This test sees only syntax, so it misses a `&mut` behind a type alias. That is still sound: the impl of
+    // `Reads` below has a `where` clause that such a field does not meet.
     let (read_only, reads) = match mentions_writing(flat.clone()) {
         true => (quote!(#inner::ReadOnly), None),
         false => {

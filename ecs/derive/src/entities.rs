@@ -1,8 +1,12 @@
-//! Code that visits every entity inside a value.
+//! Generates the *walk* of a type: the code that visits every entity handle inside a value.
 //!
-//! It follows a field's type as written, through tuples, arrays and type arguments, so that
-//! `HashMap<Entity, (f32, Vec<Entity>)>` needs nothing from `f32`. A type with nothing written inside it is
-//! a *leaf*, which is walked by its own `MapEntities` or, failing that, through serde.
+//! The walk follows a field's type as written, through tuples, arrays and type arguments, so that
+//! `HashMap<Entity, (f32, Vec<Entity>)>` needs nothing from `f32`. Any type that is not written as a tuple, an
+//! array or a standard container is a *leaf*. A leaf is walked by its own `MapEntities` or, failing that, through
+//! serde.
+//!
+//! `Whole`, `Inside`, `Leaf`, `Copied` and `BySerde` are probe types from `component::remap` in `spaces-ecs`.
+//! Through them, the generated code asks the compiler which traits a type has.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
@@ -14,16 +18,18 @@ use syn::{
 
 use crate::members;
 
+/// The generated walk, and generated expressions that describe the type.
 pub struct Mapping {
     /// A `bool`: whether there may be anything to visit.
     pub holds: TokenStream,
-    /// A `bool`: whether the walk is sure to meet every entity that serde would.
+    /// A `bool`: whether the walk is sure to visit every entity that serialising the value would find.
     pub complete: TokenStream,
     /// A `bool`: whether the walk needs no help from serde, or from another type's walk.
     pub transparent: TokenStream,
-    /// A `bool`: whether no field can change through a shared reference.
+    /// A `bool`: whether no field has interior mutability.
     pub plain: TokenStream,
-    /// A `bool`: whether each field is plain or has `PartialEq`, which no lock and no atomic has.
+    /// A `bool`: whether each field either passes the test for `plain` or has `PartialEq`. Locks and atomics lack
+    /// `PartialEq`, so having it is evidence against interior mutability.
     pub comparable: TokenStream,
     /// Statements that fail to compile if an `entities` attribute cannot be honoured.
     pub checks: TokenStream,
@@ -162,7 +168,8 @@ fn parts(ty: &Type) -> Vec<&Type> {
         Type::Paren(paren) => vec![&paren.elem],
         Type::Tuple(tuple) => tuple.elems.iter().collect(),
         Type::Path(_) => {
-            // Any other type's argument may be a constant, which looks the same.
+            // Only these known containers are entered. The argument of any other type may be a const generic, which
+            // a macro cannot tell from a type.
             const CONTAINERS: [&str; 11] = [
                 "Option",
                 "Result",
@@ -183,7 +190,8 @@ fn parts(ty: &Type) -> Vec<&Type> {
             // The second argument of any other container is a hasher or an allocator.
             types.truncate(if is_named(ty, &["Result", "HashMap", "BTreeMap"]) { 2 } else { 1 });
             match types[..] {
-                // A boxed slice is a collection, since it can be replaced by a shorter one.
+                // A boxed slice is treated like a `Vec` of its items, since an item can be removed by replacing the
+                // slice with a shorter one.
                 [Type::Slice(slice)] if is_named(ty, &["Box"]) => vec![&slice.elem],
                 _ => types,
             }
@@ -218,10 +226,11 @@ fn is_named(ty: &Type, names: &[&str]) -> bool {
     path.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
-/// A `bool`: whether a leaf is walked through serde, and passes this test of `BySerde`.
+/// A `bool`: whether a leaf is walked through serde, and the associated item `test` of `BySerde` is true for it.
 fn by_serde(ty: &Type, test: TokenStream) -> TokenStream {
-    // Rebuilding a shared pointer ends the sharing. That does no harm to a collection of handles, which cannot
-    // change while it is shared. For anything else, only the component's own serde can ask for it.
+    // A walk through serde deserialises a new value, so an `Arc` would no longer be shared. That does no harm to a
+    // collection of handles, which cannot change while it is shared. Any other `Arc`, and any `Weak`, is rebuilt
+    // only if the component's own `Serialize` includes it.
     let is_shared = is_named(ty, &["Weak"])
         || is_named(ty, &["Arc"]) && !arguments(ty).into_iter().any(names_entity);
     if !is_leaf(ty) || is_shared {
@@ -234,8 +243,9 @@ fn by_serde(ty: &Type, test: TokenStream) -> TokenStream {
     )}
 }
 
-/// The ways to compare two values of a type. Only what serde rebuilds behind a pointer needs them, so no code is
-/// made for other types.
+/// An expression for the functions that compare two values of a type, by `PartialEq` and by `Debug`. They detect
+/// data that a round trip through serde would lose. Only heap data can be lost that way, so no code is generated
+/// for a type that lacks serde or owns no memory.
 pub fn likeness(ty: &Type) -> TokenStream {
     quote! {
         const {
@@ -265,7 +275,8 @@ fn any_holds<'a>(types: impl IntoIterator<Item = &'a Type>) -> TokenStream {
     any_leaf(types, &quote!(HOLDS))
 }
 
-/// The same, with this item of `BySerde` to decide for the leaves that only serde can look into.
+/// Like `any_holds`, but for a leaf that only serde can look into, the answer is the associated item `test` of
+/// `BySerde`.
 fn any_leaf<'a>(types: impl IntoIterator<Item = &'a Type>, test: &TokenStream) -> TokenStream {
     let each = types.into_iter().filter(|ty| !is_primitive(ty)).map(|ty| {
         let (by_serde, inside) = (by_serde(ty, test.clone()), any_leaf(parts(ty), test));
@@ -285,7 +296,8 @@ fn all_leaves<'a>(
         }
         let parts = parts(ty);
         let mut conditions = vec![all_leaves(parts.iter().copied(), test)];
-        // Another crate's type may have the name of a standard container.
+        // Another crate's type may have the name of a standard container, so ask the compiler whether the walk can
+        // really enter this one.
         if matches!(ty, Type::Path(_)) {
             conditions.extend(parts.iter().enumerate().map(|(position, part)| {
                 quote!(::spaces_ecs::__private::Inside::<#ty, #part, #position>::KNOWN)
@@ -296,7 +308,7 @@ fn all_leaves<'a>(
     quote!((true #(&& #each)*))
 }
 
-/// Statements that take `walk` through `place`, a `&mut` to a value of type `ty`.
+/// Statements that apply `walk` to each handle in `place`, a `&mut` to a value of type `ty`.
 fn visit(ty: &Type, place: TokenStream) -> TokenStream {
     if is_primitive(ty) {
         return TokenStream::new();

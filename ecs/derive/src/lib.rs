@@ -71,7 +71,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let mapping = entities::mapping(input)?;
     let entities::Mapping { holds, complete, transparent, plain, comparable, checks, .. } =
         &mapping;
-    // Tracking already relies on every change being a write, so a tracked type counts as plain data on weaker evidence.
+    // "Plain data" has no interior mutability. Change tracking already assumes that every change goes through
+    // `&mut`, so for a tracked type it is enough evidence that its fields have `PartialEq`.
     let plain = if tracked { comparable } else { plain };
 
     let mut generics = input.generics.clone();
@@ -84,7 +85,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (parameters, arguments, conditions) = generics.split_for_impl();
     let ident = &input.ident;
 
-    // A static in a generic function is shared by every instance, so generic types get no static cache.
+    // A static in a generic function is shared by every instance, so a generic type cannot cache its component id
+    // in one.
     let cache = (!is_generic).then(|| {
         quote! {
             const CACHE: ::core::option::Option<&'static ::spaces_ecs::__private::Cache<Self>> = {
@@ -97,7 +99,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let members = members::members(input);
     let likeness = entities::likeness(&parse_quote!(Self));
     let same_variants = members::same_variants(input);
-    // A name that is computed may tell the instances apart by itself.
+    // `.generic()` appends the type arguments to the name. That is done only for a literal name, since a computed
+    // name may already differ between the instances.
     let generic = (is_generic && matches!(name, syn::Expr::Lit(_))).then(|| quote!(.generic()));
     let derived = derived.then(|| if mirror { quote!(.mirror()) } else { quote!(.derived()) });
     let opaque = opaque.then(|| {

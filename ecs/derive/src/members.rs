@@ -1,4 +1,4 @@
-//! Lists a struct's fields, and what serde's attributes make of each.
+//! Lists a struct's fields and how serde treats each, so that a script can read or assign one field directly.
 //!
 //! An attribute that is not understood here only costs speed: its field is then reached through the
 //! type's own `Serialize` and `Deserialize`.
@@ -21,7 +21,8 @@ pub fn members(input: &DeriveInput) -> Vec<TokenStream> {
     let is_wrapper =
         settings(&input.attrs, "serde").iter().any(|setting| is(setting, &["transparent"]));
     let describe = |(field, member): (&Field, syn::Member)| {
-        // A public type's private fields may have invariants that its `Deserialize` keeps.
+        // A public type's private fields may have invariants that its `Deserialize` enforces, so they are not
+        // assigned directly.
         let open = is_public(&field.vis) || !is_public(&input.vis);
         let role = role(field, ordinary && open);
         let names = if is_wrapper { Vec::new() } else { names_of(field) };
@@ -49,8 +50,9 @@ pub fn is_skipped(field: &Field) -> bool {
         .any(|setting| is(setting, &["skip", "skip_deserializing"]))
 }
 
-/// A closure that says whether two values are the same variant, and so are the enums in their fields.
-/// An untagged enum does not write which variant it is, so only this can tell what it is read back as.
+/// A closure that compares the enum variants of two values: of the values themselves or, for a struct, of each
+/// field that serde always writes and reads. A save uses it to check that an untagged enum, whose variant is not
+/// written, is read back as the same variant.
 pub fn same_variants(input: &DeriveInput) -> TokenStream {
     let packed = settings(&input.attrs, "repr").iter().any(|setting| is(setting, &["packed"]));
     let same = |a, b| quote!(::spaces_ecs::__private::same_variant(#a, #b));
@@ -118,7 +120,8 @@ fn role(field: &Field, may_be_plain: bool) -> TokenStream {
     name.map_or(quote!(Other), |name| quote!(Plain(#name)))
 }
 
-/// The settings inside every `#[name(…)]`. What does not parse is left for its owner to report.
+/// The settings inside every `#[name(…)]`. An attribute that does not parse is ignored: serde or the compiler will
+/// report it.
 fn settings(attributes: &[Attribute], name: &str) -> Vec<Meta> {
     let attributes = attributes.iter().filter(|attribute| attribute.path().is_ident(name));
     let lists =

@@ -20,7 +20,8 @@ pub struct Options {
     pub trail: Option<Expr>,
     pub disables: bool,
     pub managed: bool,
-    /// Traits that a generic type promises, so that they can be detected.
+    /// Extra `where` clauses for a generic type, from options such as `clone` and `serde`. Without them, the
+    /// generated code could not detect those traits.
     pub bounds: Vec<WherePredicate>,
 }
 
