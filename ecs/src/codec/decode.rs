@@ -1,4 +1,5 @@
-//! A serde deserializer that follows a shape.
+//! A serde deserializer for saved values. The bytes have no names or tags, so it follows their [`Shape`]: a tree,
+//! stored in the save, that gives the kind and name of each part of a value.
 //!
 //! When a type asks for what the shape has, the value is read directly, and a struct whose fields
 //! are unchanged is read by position. Anything else is passed to the type's visitor as it was
@@ -14,7 +15,7 @@ use super::resize::{Split, skip_fields, split_fields};
 use super::shape::{Kind, MAX_DEPTH, Shape};
 use super::wire::{ENTITY, Input, KEY};
 
-/// Decodes one value, at one place in a shape.
+/// Decodes one value, which one node of a shape describes.
 pub(crate) struct Decoder<'a, 'de> {
     shape: &'a Shape,
     input: &'a mut Input<'de>,
@@ -26,7 +27,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
         Self { shape, input }
     }
 
-    /// Checks a value and steps over it. Returns its length, and its entities with their offsets.
+    /// Checks a value and steps over it. Returns its length in bytes and, for each entity handle in it, the
+    /// handle's byte offset and stored number.
     pub(crate) fn skip(self) -> Result<(usize, Vec<(usize, u64)>)> {
         let Self { shape, input } = self;
         let before = input.rest().len();
@@ -37,7 +39,7 @@ impl<'a, 'de> Decoder<'a, 'de> {
         Ok((before - input.rest().len(), entities))
     }
 
-    /// Reads which part of an enum or union is stored, and moves to it.
+    /// Reads which variant of an enum, or which alternative of a union, is stored, and returns a decoder for it.
     #[inline]
     fn choice(self) -> Result<Self> {
         let shape = self.shape.parts.get(self.input.take::<usize>()?).ok_or_else(no_such_part)?;
@@ -86,8 +88,9 @@ impl<'a, 'de> Decoder<'a, 'de> {
             .map_err(|error| at_part(error, self.shape, left))
     }
 
-    /// The stored fields that a tuple struct with `len` fields keeps and loses, if tuple structs
-    /// are being read as resized.
+    /// Splits the stored fields into those that a tuple struct with `len` fields still has and those that it has
+    /// lost. Returns `None` unless the input is being read on the assumption that tuple structs have changed
+    /// length.
     #[inline]
     fn resized(&mut self, len: usize) -> Option<Split<'a>> {
         if self.input.resizes_tuples { split_fields(self.shape, self.input, len) } else { None }
@@ -119,8 +122,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
         Ok(Counted { left: self.input.count()?, parts: &self.shape.parts, input: self.input })
     }
 
-    /// Passes named parts to the visitor as a map: all of them in order or, if `numbered`, those
-    /// whose numbers are stored.
+    /// Passes named fields to the visitor as a map. Without `numbered`, every field in `parts` is stored, in order.
+    /// With it, only some are stored, each preceded by its number.
     fn named<V: Visitor<'de>>(
         self,
         parts: &'a [Shape],
@@ -151,8 +154,8 @@ impl<'a, 'de> Decoder<'a, 'de> {
                 let value = visitor.visit_map(&mut entries)?;
                 all_read(entries.left, value)
             }
-            // An enum is presented as in JSON, which is the form that serde's buffer for untagged
-            // enums understands.
+            // An enum is presented as in JSON, as a name or a map of one entry. serde buffers the input of an
+            // untagged enum, and can read an enum from that buffer only in this form.
             Kind::Enum => {
                 let variant = this.choice()?;
                 let shape = variant.shape;
@@ -302,7 +305,8 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
         if shape.kind == Kind::Option {
             return Self { shape, input }.option(visitor);
         }
-        // The value has become optional. This reads nothing, so a recursive type could go on for ever.
+        // The type has an `Option` here, and the stored value was not one, so it is read as `Some`. That consumes
+        // no input, so a recursive type could go on for ever without this limit.
         if input.added_options == MAX_DEPTH {
             return Err(no_such_part());
         }
@@ -337,7 +341,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
         name: &str,
         visitor: V,
     ) -> Result<V::Value> {
-        // A handle and a key are newtypes to serde, but were never tuple structs.
+        // `Entity` and `Key` are newtypes to serde, but were never tuple structs, so they cannot have lost fields.
         if name == ENTITY || name == KEY {
             return visitor.visit_newtype_struct(self);
         }
@@ -390,7 +394,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, 'de> {
             trial.field_names.insert(place, fields);
         }
         if self.take_unit()? {
-            // A unit has gained its first fields.
+            // The type was a unit when it was saved and has fields now, so it is given an empty map.
             self.named(&[], false, visitor)
         } else {
             self.any(visitor)

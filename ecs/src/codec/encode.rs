@@ -1,10 +1,13 @@
-//! A serde serializer that packs values and learns their shape as it goes.
+//! A serde serializer that writes values without names or tags, and builds their [`Shape`] as it goes. A shape is a
+//! tree that gives the kind and name of each part of the values written so far.
 //!
-//! A value that fits the shape costs one comparison per number. A value that does not fit changes
-//! the shape in one of two ways. It may *grow* the shape (a first `Some`, a new variant), which
-//! leaves earlier bytes valid. Or it may *widen* the shape (a struct becomes a record, anything
-//! becomes a union), which *spoils* earlier bytes: they are no longer valid. The caller sees both
-//! in the [`Output`], and encodes spoiled values again.
+//! A value that fits the shape costs one comparison per number. A value that does not fit changes the shape in one
+//! of two ways. It may *grow* the shape (a first `Some`, a new variant), which leaves earlier bytes valid. Or it
+//! may *widen* the shape (a struct becomes a record, or any node becomes a union), which *spoils* earlier bytes:
+//! they are no longer valid. The caller sees both in the [`Output`], and encodes spoiled values again.
+//!
+//! A *record* is a struct whose fields may be omitted, so each is preceded by its number. A *union* is a node at
+//! which values of different kinds occur, so each is preceded by the number of its kind.
 
 use serde::ser::{self, Serialize};
 
@@ -18,7 +21,7 @@ pub(super) struct Output {
     pub(super) bytes: Vec<u8>,
     /// The shape changed in some way.
     pub(super) grew: bool,
-    /// The shape had to be widened.
+    /// The shape had to be widened, so the bytes written before that are invalid.
     pub(super) spoiled: bool,
     /// There was a map of unknown length, which is how serde writes flattened fields.
     pub(super) flattened: bool,
@@ -34,7 +37,7 @@ impl Output {
     }
 }
 
-/// Encodes one value, at one place in a shape.
+/// Encodes one value, which one node of a shape describes.
 pub(super) struct Encoder<'a> {
     shape: &'a mut Shape,
     out: &'a mut Output,
@@ -89,8 +92,8 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    /// Counts a newtype around the value, if this is the first value to reach this node of the
-    /// shape.
+    /// Records in the shape that a newtype wraps this value, if this is the first value to reach this node. A load
+    /// needs that count if the newtype has since gained fields.
     #[inline]
     fn newtype(self) -> Self {
         if self.shape.kind == Kind::Never {

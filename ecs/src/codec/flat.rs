@@ -1,10 +1,10 @@
 //! The code that the fast encoder and decoder share. They handle *flat* values: small values made
 //! only of numbers and entities in structs and tuples, as in most large columns.
 //!
-//! Instead of walking a shape, the fast paths hash a type's sequence of serde calls into a
-//! signature, and compare that once per value. They make no out-of-line calls and their error has
-//! no payload, so the compiler computes the signature and the offsets at compile time, and leaves
-//! little more than a copy of the bytes.
+//! The ordinary encoder and decoder check each part of a value against a tree that describes the type, its `Shape`.
+//! The fast paths instead hash a type's sequence of serde calls into a *signature*, and compare that once per
+//! value. They make no out-of-line calls and their error has no payload, so the compiler computes the signature and
+//! the offsets at compile time, and leaves little more than a copy of the bytes.
 
 /// The most bytes of a flat value.
 pub(super) const ROOM: usize = 256;
@@ -33,7 +33,8 @@ impl serde::de::Error for NotFlat {
     }
 }
 
-/// A hash of a sequence of kinds, names and ends of compounds.
+/// A hash of the serde calls that a value makes: the kind of each number, the names of fields, and where each
+/// struct or tuple begins and ends.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Signature(u64);
 

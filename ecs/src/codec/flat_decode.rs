@@ -1,5 +1,6 @@
-//! The deserializer of the [flat](super::flat) path. It gives a type whatever the type asks for,
-//! and the signature shows afterwards whether that matched the shape.
+//! The fast deserializer for [flat](super::flat) values, which hold only numbers and entities. It reads whatever
+//! the type asks for, without consulting the stored [`Shape`], and hashes those requests into a *signature*. The
+//! signature shows afterwards whether the requests matched the shape.
 //!
 //! By then the type's own code has run, and may have panicked on bytes that meant something else.
 //! So [`fits`] first tries one value, and stops before the first part at which the type and the
@@ -32,9 +33,9 @@ pub(super) fn fits<T: DeserializeOwned>(shape: &Shape, window: &Window) -> Optio
     (flat.signature == signature).then_some(signature)
 }
 
-/// Computes the signature that a type would produce if it asked for exactly this shape, and lists
-/// the intermediate signature at each number. A type's lists of field names are identified by their
-/// addresses, which are known once the ordinary path has read a value.
+/// Computes the signature that a type would produce if it asked for exactly this shape, and lists the intermediate
+/// signature at each number. A signature includes the address of each struct's `&'static` list of field names. The
+/// shape remembers those addresses once the ordinary decoder has read one value.
 fn expect(shape: &Shape, signature: &mut Signature, at_numbers: &mut Vec<Signature>) -> Result {
     signature.note(shape.kind as usize);
     match shape.kind {

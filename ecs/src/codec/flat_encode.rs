@@ -1,4 +1,5 @@
-//! The serializer of the [flat](super::flat) path.
+//! The fast serializer for [flat](super::flat) values, which hold only numbers and entities. As it writes a value,
+//! it hashes the serde calls into a *signature*. Values with equal signatures have the same structure.
 
 use serde::ser::{self, Impossible, Serialize};
 
@@ -9,8 +10,8 @@ use super::wire::{ENTITY, entity_bytes};
 type Never = Impossible<(), NotFlat>;
 type Name = &'static str;
 
-/// Writes the same bytes as the ordinary encoder would for a shape without unions or records.
-/// Returns the value's signature and length.
+/// Writes the same bytes as the ordinary encoder does for a type whose values all have the same fields and kinds.
+/// Returns the value's signature and length, or `None` if the value is not flat.
 #[inline(always)]
 pub(super) fn encode(value: &impl Serialize, buffer: &mut Window) -> Option<(Signature, usize)> {
     let mut flat = Flat { len: 0, signature: Signature::default(), buffer, kinds: () };
@@ -188,7 +189,7 @@ macro_rules! compounds {
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: Name,)? value: &T) -> Result {
-                // Static text at the same address is the same text.
+                // Hashing the name's address and length is enough, since a `&'static str` never changes.
                 $(self.note($name.as_ptr().addr()).note($name.len());)?
                 value.serialize(&mut **self)
             }

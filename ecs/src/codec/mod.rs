@@ -1,8 +1,8 @@
-//! The encoding of values in a save. It knows serde, and nothing of spaces.
+//! The encoding of values in a save. This module works on serde types, and does not depend on `Space`.
 //!
-//! Values are packed as postcard packs them, with no names or tags. What postcard leaves out is
-//! held once per type in a [`Shape`], which the [`Encoder`] learns from the values that pass
-//! through it. The [`Decoder`] follows a shape, so to serde the format is self-describing.
+//! Values are packed as postcard packs them, with no names or tags. The names and kinds that postcard leaves out
+//! are stored once per type in a [`Shape`], which the [`Encoder`] learns from the values that pass through it. The
+//! [`Decoder`] follows a shape, so to serde the format is self-describing.
 
 mod decode;
 mod encode;

@@ -1,10 +1,11 @@
-//! The fast path for a large value that is marked `opaque`: postcard's own bytes, with no shape learned.
+//! The fast way to save a type marked `#[component(opaque)]`: as postcard's own bytes. The [`Shape`], which for
+//! other types describes every field, here describes only a byte string and a list.
 //!
-//! A value is stored as those bytes and a list of its handles. In the bytes, each handle is its position
-//! in the list, so a program that does not know the type can still remap them. The shape's name marks
-//! it as opaque, and holds a hash of the type's field names.
+//! A value is stored as those bytes and a list of its entity handles. In the bytes, each handle is its position in
+//! the list, so a program that does not know the type can still remap them. The shape's name marks it as opaque,
+//! and holds a hash of the type's field names.
 //!
-//! Format 1 stored only the bytes, with the handles themselves inside.
+//! Version 1 of the save format ("format 1") stored only the bytes, with the handles themselves inside.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -39,7 +40,8 @@ impl Shape {
     }
 }
 
-/// As [`Packer::pack`]. Each value is read back, since postcard writes many that it cannot read.
+/// As [`Packer::pack`]. Each value is read back, as a check, since postcard can write values that it cannot read,
+/// such as untagged enums.
 pub(crate) fn pack<T: Serialize + DeserializeOwned>(
     values: &[T],
     shape: Shape,
@@ -76,15 +78,16 @@ fn numbers_of(table: &HandleTable) -> Vec<u64> {
     table.handles().iter().map(|handle| handle.number()).collect()
 }
 
-/// Whether a value would load with fewer entries in some map or set, if its handles had these
-/// numbers.
+/// Whether a value would load with fewer entries in some map or set, if its handles were stored as these numbers.
+/// Handles into spaces outside the save are all stored as 0, so as keys they would merge.
 #[cold]
 fn loses_entries<T: Serialize + DeserializeOwned>(
     value: &T,
     bytes: &[u8],
     numbers: &[u64],
 ) -> bool {
-    // With every handle written as 0, only the entries decide the length.
+    // Compare the encoded lengths of the value and its copy. With every handle written as 0, they differ only if
+    // the copy has lost entries.
     let length = |value: &T| {
         let mut bytes = Vec::new();
         let written = HandleTable::erasing_handles(|| write(value, &mut bytes));
@@ -113,7 +116,8 @@ pub(crate) fn unpack<T: DeserializeOwned>(
     Ok(())
 }
 
-/// Reads one value of an opaque shape: its bytes, and the table that must be in scope to decode them.
+/// Reads one value of an opaque shape: its bytes, and the table that turns the positions in them back into handles.
+/// Decode the bytes inside that table's `scope`.
 pub(crate) fn take<'de>(shape: &Shape, input: &mut Input<'de>) -> Result<(&'de [u8], HandleTable)> {
     let bytes = input.take()?;
     let count = if shape.hides_handles() { 0 } else { input.count()? };

@@ -1,7 +1,8 @@
-//! Lists the named fields in an encoded value, at any depth, each with a hash of what it holds.
+//! Lists the named fields in an encoded value, at any depth, each with a hash of what it holds. A load compares
+//! these lists, or *outlines*, to detect a field that was renamed.
 //!
-//! Two hashes are equal if the kinds and the data are, whatever the order of fields and entries, and
-//! whichever shapes they were encoded with.
+//! Two hashes are equal if the kinds and the data are, whatever the order of fields and entries, and whichever
+//! [`Shape`] (the stored description of a type) each value was encoded with.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -12,7 +13,8 @@ use super::error::Result;
 use super::shape::{Kind, Shape};
 use super::wire::{Input, Place};
 
-/// A field of a struct, or an entry of a map whose key is text. That is how serde writes a flattened field.
+/// A field of a struct, or an entry of a map whose key is text. Such entries count because serde writes a struct
+/// with flattened fields as a map.
 pub(crate) struct Field<'a> {
     pub name: &'a str,
     /// The decoder's position in the value when it passes the field's name to serde.
@@ -20,7 +22,7 @@ pub(crate) struct Field<'a> {
     /// The position of the struct or map that contains the field.
     pub owner: Place,
     pub owner_shape: &'a Shape,
-    /// The position in the outline of the first field that is not inside this one.
+    /// The index in `Outline::fields` just past the last field that is nested in this one.
     pub end: usize,
     pub hash: u64,
     pub kind: Kind,

@@ -1,4 +1,5 @@
-//! Encodes a column of one type, a block at a time, and makes sure that it can be read again.
+//! Encodes a column of one type, a block at a time, and makes sure that it can be read again. A *block* is about 32
+//! KiB of encoded values.
 //!
 //! Serde lets a type write what it cannot read. Reading everything back would double the cost of a
 //! save, so only some values are read back. A value is read back if it adds something, such as a
@@ -30,15 +31,17 @@ pub(crate) struct Check<'a, C> {
     pub same: &'a dyn Fn(usize, &C) -> bool,
 }
 
-/// What has been learned about one type.
+/// The state of encoding one type's values, which carries over from block to block.
 #[derive(Default)]
 pub(crate) struct Packer {
     pub(crate) shape: Shape,
-    /// The signature of a [flat](super::flat) value that fitted the shape.
+    /// The signature (a hash of the serde calls) of a [flat](super::flat) value that fitted the shape. Further
+    /// values with this signature take the fast path.
     signature: Option<Signature>,
     /// Whether the type has written different fields for different values.
     irregular: bool,
-    /// Whether a finished block depends on the shape, so that it can no longer be widened.
+    /// Whether a block has been finished. After that, the shape must not change in a way that would invalidate the
+    /// bytes already written.
     used: bool,
 }
 
@@ -46,8 +49,8 @@ impl Packer {
     /// Encodes as many of the `count` values into `block` as fit, and returns how many. They are
     /// read back with `check`, if it is given.
     ///
-    /// Returns 0 if the values cannot share a shape with the earlier blocks. A new packer never
-    /// returns 0.
+    /// Returns 0 if these values need a change to the shape that would invalidate the earlier blocks. The caller
+    /// then starts a new packer, which never returns 0.
     #[inline]
     pub(crate) fn pack<V: Serialize, C: Serialize>(
         &mut self,
@@ -89,9 +92,9 @@ impl Packer {
             }
             let start = out.bytes.len();
             value(row).serialize(Encoder::new(&mut self.shape, out))?;
-            // Handles into spaces outside the save become dangling, and so all equal. Where they
-            // are the keys of a map or a set, that would lose entries, so such a value is written
-            // again with the handles kept distinct.
+            // Entity handles into spaces outside the save are all written as the same dangling handle. Where they
+            // are the keys of a map or a set, that would lose entries, so such a value is written again with the
+            // handles kept distinct.
             let _listing = if HandleTable::take_met_outsider()
                 && check.is_some_and(|check| check_round_trip(&value(row), check.decode).is_err())
             {
@@ -174,7 +177,7 @@ fn flat_signature(value: &impl Serialize, encoded: &[u8]) -> Option<Signature> {
     (window[..length] == *encoded).then_some(signature)
 }
 
-/// Returns the copy, and whether the type had to guess what it was reading.
+/// Decodes `bytes`. Returns the decoded value, and whether the type called `deserialize_any`.
 fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<(C, bool)> {
     let mut input = Input::new(bytes);
     let copy = decode(Decoder::new(shape, &mut input));
@@ -182,8 +185,8 @@ fn read_back<C>(shape: &Shape, bytes: &[u8], decode: Decode<C>) -> Result<(C, bo
     copy.map_err(|error| Error::new(format_args!("it cannot read what it writes: {error}")))
 }
 
-/// Checks that a value is read back in the form that it had. An untagged enum may not be.
-/// Returns whether the type had to guess what it was reading.
+/// Checks that a value is read back in the form that it had. An untagged enum may not be. Returns whether the type
+/// called `deserialize_any`.
 #[cold]
 fn check_round_trip<C: Serialize>(value: &impl Serialize, decode: Decode<C>) -> Result<bool> {
     let (mut shape, mut first) = (Shape::default(), Output::default());

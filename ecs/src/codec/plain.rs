@@ -1,4 +1,5 @@
-//! Reads a value as a [`Value`], by its shape alone: for migrations, and to show unknown types.
+//! Reads a saved value as a [`Value`], with no Rust type, guided only by its stored description, the [`Shape`].
+//! This is for migrations, and to show unknown types.
 
 use serde::Deserialize;
 
@@ -10,8 +11,8 @@ use crate::entity::Entity;
 use crate::key::Key;
 use crate::value::{Plain, Value};
 
-/// Returns what [`Value::of`] gave for the original, except that flattened fields come as a map.
-/// `entity` makes each handle from its number.
+/// Returns what [`Value::of`] gave for the original, except that flattened fields come as a map. `entity` converts
+/// each stored number of a handle into an `Entity`.
 pub(crate) fn read_value(
     shape: &Shape,
     input: &mut Input,

@@ -1,9 +1,9 @@
 //! Reading a tuple struct or tuple variant that has gained or lost fields at its end.
 //!
-//! A tuple struct with one field is a newtype to serde, and a newtype has no node of its own in a
-//! shape. So the same stored data may fit a newtype that has since been wrapped around it, or a
-//! tuple struct that has lost fields. A load tries the newtype interpretation first, and the rules
-//! in this module apply only while [`Input::resizes_tuples`] is set.
+//! A tuple struct with one field is a newtype to serde. A newtype has no node of its own in a [`Shape`], the tree
+//! that describes stored values. So when the type is a newtype and the stored data is a tuple, there are two
+//! explanations: the tuple has since been wrapped in a newtype, or it was a tuple struct that has lost fields. A
+//! load tries the first, and only then sets [`Input::resizes_tuples`], which turns on the rules in this module.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -16,8 +16,8 @@ use super::wire::Input;
 /// The stored fields that a type still has, and those that it has lost.
 pub(super) type Split<'a> = (&'a [Shape], &'a [Shape]);
 
-/// Splits what is stored for a tuple struct that has `len` fields now. `None` means that no tuple struct was
-/// stored here, or that it has not changed.
+/// Splits the stored fields of a tuple struct that has `len` fields now into those kept and those lost. `None`
+/// means that no tuple struct was stored here, or that it has not changed.
 #[cold]
 pub(super) fn split_fields<'a>(
     shape: &'a Shape,
@@ -25,7 +25,8 @@ pub(super) fn split_fields<'a>(
     len: usize,
 ) -> Option<Split<'a>> {
     let whole = std::slice::from_ref(shape);
-    // A union's `newtypes` and `is_tuple_struct` describe only the first of its alternatives.
+    // A union's `newtypes` and `is_tuple_struct` describe only the first of its alternatives, so they cannot be
+    // relied on.
     if shape.kind == Kind::Union {
         return None;
     }
@@ -40,7 +41,7 @@ pub(super) fn split_fields<'a>(
         Kind::Tuple | Kind::Seq => None,
         _ if len <= 1 => None,
         Kind::Unit | Kind::Bare => Some(whole.split_at(0)),
-        // Format 1 did not count newtypes.
+        // Version 1 of the save format did not record newtypes, so assume that this value was a newtype's field.
         _ => Some(whole.split_at(1)),
     }
 }

@@ -1,4 +1,5 @@
-//! The description of a type's encoded values: a tree with a node for each place in them.
+//! A *shape* describes a type's encoded values, which have no names or tags themselves. It is a tree with a node
+//! for each position in a value: each field, variant, list item and so on. A node's children are its *parts*.
 //!
 //! Invariants, checked when a shape is read: each node has the parts that its kind calls for, and
 //! the tree is at most [`MAX_DEPTH`] deep, not counting unions, which do not nest directly. Every
@@ -17,13 +18,14 @@ pub(super) const MAX_DEPTH: u8 = 128;
 /// The longest name of a field or variant, in bytes.
 pub(super) const MAX_NAME: usize = 255;
 
-/// What is stored at one place. The order is part of the file format.
+/// The kind of value that a node describes. The order of the variants is part of the file format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Kind {
     /// No value has been stored at this place, as inside an option that was always `None`.
     #[default]
     Never,
-    /// The payload of a unit variant. It takes no bytes, since the variant's number took one.
+    /// The payload of a unit variant. It takes no bytes, which does not break the rule of one byte a value, since
+    /// the variant's number precedes it.
     Bare,
     Unit,
     Bool,
@@ -63,14 +65,17 @@ pub(crate) enum Kind {
 pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(super) depth: u8,
-    /// How many newtypes were around the first value here, and whether it was a tuple struct or variant.
-    /// These matter only once such a type has [gained or lost fields](super::resize).
+    /// How many newtypes wrapped the first value at this node. It matters only once such a type has [gained or lost
+    /// fields](super::resize).
     pub(super) newtypes: u8,
+    /// Whether the first value at this node was a tuple struct or a tuple variant, and not a plain tuple or an
+    /// array. It serves the same purpose as `newtypes`.
     pub(super) is_tuple_struct: bool,
     /// The name of the field or variant that this node describes, or empty.
     pub(crate) name: Cow<'static, str>,
     pub(crate) parts: Vec<Shape>,
-    /// The address of the last list of field names that was found to match the parts.
+    /// The address of the last `&'static` list of field names that matched the parts. It saves comparing the names
+    /// again for each value.
     matched: AtomicUsize,
 }
 
@@ -104,7 +109,7 @@ impl Shape {
         self.parts.iter().any(|part| part.name == name)
     }
 
-    /// Whether a handle may be in the key of a map, or in a set, which to serde is a sequence.
+    /// Whether an entity handle may be in the key of a map, or in a set, which to serde is a sequence.
     pub(crate) fn may_have_handle_keys(&self) -> bool {
         let holds_keys = matches!(self.kind, Kind::Seq | Kind::Map);
         (holds_keys && self.parts[0].has_handles())

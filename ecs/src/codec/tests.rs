@@ -46,7 +46,7 @@ fn decode<T: DeserializeOwned>(blocks: &Blocks) -> Result<Vec<T>> {
 
 #[track_caller]
 fn survives<T: Serialize + DeserializeOwned + PartialEq + Debug>(values: &[T]) {
-    // Whichever value comes first decides the first shape.
+    // The encoder builds its description of the type from the values in order, so try several first values.
     for start in 0..values.len().min(8) {
         let blocks = encode(&values[start..]).unwrap();
         assert_eq!(decode::<T>(&blocks).unwrap(), values[start..]);

@@ -1,4 +1,6 @@
-//! Decodes a block of a column: by the fast path where it can, and otherwise by the shape.
+//! Decodes a run of saved values of one type. Values that hold only numbers and entities take the fast path in
+//! `flat_decode`. Others go through the [`Decoder`], which follows the stored description of the type, its
+//! [`Shape`].
 
 use serde::de::DeserializeOwned;
 
@@ -38,7 +40,8 @@ pub(crate) fn unpack<T: DeserializeOwned>(
     Ok(())
 }
 
-/// Decodes up to `count` values for as long as they have this signature, and says how many.
+/// Decodes up to `count` values for as long as they have this signature (the hash of the serde calls that reading
+/// them makes). Returns how many it decoded.
 #[inline]
 fn flat_run<T: DeserializeOwned>(
     input: &mut Input,

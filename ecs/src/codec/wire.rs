@@ -1,4 +1,5 @@
-//! Numbers, strings and plain records to and from bytes, by postcard.
+//! Low-level reading and writing of numbers, strings and simple structs, in postcard's encoding. [`Input`] also
+//! holds the state of the decoder that is reading from it.
 
 use ahash::HashMap;
 use postcard::ser_flavors::Flavor;
@@ -52,7 +53,8 @@ impl Flavor for Append<'_> {
     }
 }
 
-/// Identifies one part of one value. A struct and its first field begin at the same byte, but at different nodes.
+/// Identifies one part of one stored value, by its byte position and its node in the [`Shape`], the tree that
+/// describes the type. The position alone is not enough: a struct and its first field begin at the same byte.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     /// The address of the part's node in the shape.
@@ -61,8 +63,8 @@ pub(crate) struct Place {
     left: usize,
 }
 
-/// A trial decoding of one value, whose only purpose is to find out how its type treats the stored
-/// fields.
+/// A trial decoding of one value, whose only purpose is to find out how its type treats the stored fields. A load
+/// uses trials to detect renamed fields.
 #[derive(Default)]
 pub(crate) struct Trial {
     /// The field that is passed to the type under another name, and that name.
@@ -75,7 +77,8 @@ pub(crate) struct Trial {
 /// Bytes that are still to be read. They are not trusted.
 pub(crate) struct Input<'de> {
     rest: &'de [u8],
-    /// How many options are being decoded that the type has and the stored data does not.
+    /// The current depth of `Option`s that the type has and the stored data lacks. It is counted to bound
+    /// recursion.
     pub(super) added_options: u8,
     /// Whether a type has called `deserialize_any`, as an untagged enum does.
     pub(super) guessed: bool,
@@ -83,12 +86,12 @@ pub(crate) struct Input<'de> {
     pub(super) ignored: bool,
     /// Whether tuple structs are taken to have [gained or lost fields](super::resize).
     pub resizes_tuples: bool,
-    /// While `resizes_tuples` is set: the latest place at which stored newtypes were consumed, and
-    /// how many.
+    /// Used while `resizes_tuples` is set. A stored value may have been wrapped in several newtypes. This is the
+    /// place of the latest such value, and how many of its newtypes the type has unwrapped so far.
     pub(super) opened_newtypes: (Place, u8),
     pub trial: Option<Box<Trial>>,
-    /// If this is `Some`, it collects for each entity that is read how many bytes were left before
-    /// it, and its number.
+    /// If this is `Some`, each entity handle that is read is added to it, as the number of bytes that remained
+    /// before the handle and the handle's stored number.
     pub(super) entities: Option<Vec<(usize, u64)>>,
 }
 
@@ -147,7 +150,7 @@ impl<'de> Input<'de> {
         Ok(*array)
     }
 
-    /// Reads the number of some things that follow, each of which takes at least a byte.
+    /// Reads the length of a list whose items take at least a byte each. Fails if it exceeds the bytes that remain.
     #[inline]
     pub(crate) fn count(&mut self) -> Result<usize> {
         let count = self.take()?;
