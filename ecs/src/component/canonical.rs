@@ -3,9 +3,9 @@
 //! Nothing reads these bytes back. Every NaN is written the same way. Maps and hash sets are
 //! written as the sum of their entries' hashes, since their order differs from run to run.
 //!
-//! The variants of an untagged enum may write the same bytes, as `0` and `0.0` do. So the kind of
-//! each part and the name of each field go into the seed of the hash. For most types the optimiser
-//! computes that seed at compile time.
+//! The variants of an untagged enum may write the same bytes, as `0` and `0.0` do. So the kind of each part and the
+//! name of each field are hashed into a number, the *form*, which goes into the seed of the hash. For most types
+//! the optimiser computes that seed at compile time.
 
 use std::fmt::Display;
 

@@ -1,4 +1,7 @@
 //! How a [`Walk`] goes through the standard containers.
+//!
+//! A walk visits each entity handle in a value. When it prunes a relation, it also removes the items whose handles
+//! are *dead*, meaning that their entities are gone. [`Job`] lists what a walk can do.
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
@@ -11,7 +14,7 @@ use crate::entity::Entity;
 
 /// A container whose type argument number `POSITION` is `Part`.
 pub trait Contains<Part: ?Sized, const POSITION: usize> {
-    /// Walks each value of that type with `visit`, and drops those that the walk does not keep.
+    /// Calls `visit` on each `Part` in the container, and removes the items in which pruning finds a dead handle.
     fn each(&mut self, walk: &mut Walk<'_>, visit: impl Fn(&mut Part, &mut Walk<'_>));
 }
 
@@ -141,8 +144,8 @@ fn keys_to_forget<'a, K: Any, V>(
     Some(walk.keys_to_forget(len)?.iter().filter_map(|handle| (handle as &dyn Any).downcast_ref()))
 }
 
-/// Whether the keys are plain `Entity` handles that the walk will not replace, so that no entry
-/// needs to be reinserted.
+/// Whether the key type is `Entity` itself and the walk will not replace any handle, so that no entry needs to be
+/// reinserted.
 fn keys_stay_in_place<K: Any>(walk: &Walk<'_>) -> bool {
     std::any::TypeId::of::<K>() == std::any::TypeId::of::<Entity>()
         && !matches!(walk.job, Job::Replace(_))
@@ -171,7 +174,8 @@ fn rekeyed<K, V, E: IntoIterator<Item = (K, V)>, F: Fn(&mut K, &mut Walk<'_>)>(
         (rank, key, value)
     });
     let mut ranked = Vec::from_iter(ranked);
-    // Which key gets which dangling handle must not depend on the order of a hash map.
+    // A key whose entity is not transferred is given the next unused dangling handle. The entries are sorted so
+    // that which key gets which does not depend on the order of a hash map.
     ranked.sort_by_key(|&(rank, ..)| rank);
 
     let outer = walk.keys.replace(dangling);

@@ -1,8 +1,10 @@
 //! The type-erased operations on one type's values, and the builder that the derive fills in.
 //!
-//! Every function here has the same contract. It is given the descriptor that it came from, and
-//! pointers that are aligned and valid for `count` values of that type: initialised where they are
-//! read, and not otherwise borrowed where they are written.
+//! Every function here has the same safety contract, which the comments below call *the module's contract*. The
+//! function is given the descriptor that it came from, and pointers that are aligned and valid for `count` values
+//! of that type: initialised where they are read, and not otherwise borrowed where they are written.
+//!
+//! To *remap* or *walk* a value is to visit the entity handles inside it, usually to replace them.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
@@ -33,7 +35,7 @@ type DefaultFn = unsafe fn(&Descriptor, to: *mut u8, count: usize);
 /// Fills uninitialised memory. On a panic, the values made so far leak.
 type CloneFn = unsafe fn(&Descriptor, from: *const u8, to: *mut u8, count: usize);
 type RemapFn = unsafe fn(&Descriptor, values: *mut u8, count: usize, &mut Walk<'_>);
-/// Writes the hash of each value's canonical form, under a seed. The slice gives the count.
+/// Writes a seeded hash of each value into the slice, whose length is the number of values.
 type HashFn = unsafe fn(
     &Descriptor,
     values: *const u8,
@@ -52,20 +54,21 @@ type CastFn = fn(*mut u8) -> *mut dyn Any;
 /// The functions that put values into a save and take them out, a column at a time.
 #[cfg(feature = "save")]
 pub(crate) struct Stored {
-    /// Encodes a block of the values, as [`Packer::pack`] does.
+    /// Encodes as many of the values as fit in one block of a save, and returns how many, as [`Packer::pack`] does.
     pub pack:
         unsafe fn(&Descriptor, *const u8, usize, &mut Packer, &mut Vec<u8>) -> codec::Result<usize>,
-    /// Fills uninitialised memory, and counts the values made, also when it fails. On a panic they leak.
+    /// Decodes values into uninitialised memory. Returns how many it initialised, even if it then failed. On a
+    /// panic they leak.
     pub unpack:
         unsafe fn(&Descriptor, *mut u8, usize, &Shape, &mut Input) -> (usize, codec::Result),
 }
 
 pub(crate) struct Descriptor {
-    /// The stable name.
+    /// The name that identifies the type in saves, scene files and scripts.
     pub name: &'static str,
     pub aliases: &'static [&'static str],
-    /// For an instance of a generic type, its name and aliases without the arguments. They stand for
-    /// it in a set of types that has no other instance.
+    /// For an instance of a generic type, its name and aliases without the arguments. A lookup by one of these
+    /// finds the instance, unless the set of types has another instance of the same generic type.
     pub bare_names: Vec<&'static str>,
     #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves have versions"))]
     pub version: u32,
@@ -74,19 +77,23 @@ pub(crate) struct Descriptor {
     pub layout: Layout,
     pub tracked: bool,
     pub sparse: bool,
+    /// Whether only the library may write the type, as for `Parent`, `Children` and `Name`.
     pub managed: bool,
-    /// If set, so is `default`.
+    /// Whether values are rebuilt from other state, and so are not copied, saved or hashed. If set, so is
+    /// `default`.
     pub derived: bool,
-    /// Whether a restore leaves a resource of the type as it is. If set, so is `derived`.
+    /// Whether `Space::restore` leaves a resource of the type as it is. If set, so is `derived`.
     pub mirror: bool,
-    /// If set, so are `remap`, `tracked` and `sparse`.
+    /// For a relation, what happens when a target is gone. If set, so are `remap`, `tracked` and `sparse`.
     pub relation: Option<TargetDeath>,
-    /// For an indexed type, the function that builds its index. Only the storage can name that function's type.
+    /// For an indexed type, the function that builds its index. It is type-erased because its signature uses types
+    /// of the `storage` module, which this module does not import.
     pub build_index: Option<Box<dyn Any + Send + Sync>>,
-    /// `requires` lists the types that this one names as required. `required` adds those that they require
-    /// in turn, and is filled on first use.
+    /// The types that this one names in `#[component(requires(…))]`.
     pub requires: Vec<fn() -> &'static Registered>,
+    /// The types in `requires`, and those that they require in turn. It is filled on first use.
     pub required: OnceLock<Vec<&'static Registered>>,
+    /// Whether the type is `Disabled`.
     pub disables: bool,
     /// Whether the type is `Copy`.
     pub bytewise: bool,
@@ -98,26 +105,29 @@ pub(crate) struct Descriptor {
     pub clone: Option<CloneFn>,
     /// Set if the type may hold handles.
     pub remap: Option<RemapFn>,
-    /// Whether replacing its handles may mean rebuilding a part, which [`Job::Check`] could refuse.
+    /// Whether replacing its handles may mean deserialising part of a value anew. That could reset fields that
+    /// serde skips, which [`Job::Check`] detects and refuses.
     pub may_refuse_remap: bool,
-    /// Set for a Rust type with serde: a function that casts a value to `dyn Any`, and one that makes the outline of
-    /// the result.
+    /// What the `graft` module needs to change some fields of a value in place: a function that casts the value to
+    /// `dyn Any`, and one that lists the address and hash of each of its fields. Set for a Rust type with serde.
     pub graft: Option<(CastFn, OutlineFn)>,
+    /// The type's comparisons by `PartialEq` and by `Debug`, which detect data that serde would lose.
     pub likeness: Likeness,
     pub hash: Option<HashFn>,
     pub encode: Option<EncodeFn>,
     pub decode: Option<DecodeFn>,
-    /// Stores a value in a `FlatValue`, and returns false if the value is not flat. It is `None` for a type that owns
-    /// memory.
+    /// Stores a value in a `FlatValue`, and returns false if the value is not *flat*: small, and made only of
+    /// numbers and entities. It is `None` for a type that owns memory.
     #[cfg(feature = "replicate")]
     pub flatten: Option<unsafe fn(value: *const u8, &mut codec::FlatValue) -> bool>,
     pub spelling: Option<Spelling>,
-    /// For a resource: extends a prefetch trail with the memory that a value points to.
+    /// For a resource: adds the heap memory that a value points to, to the list of cache lines that are prefetched
+    /// before the space's next step.
     pub trail: Option<TrailFn>,
     pub members: Vec<Member>,
     /// The names that `decode` takes, if the type is a struct; found out on first use.
     pub field_names: OnceLock<Option<&'static [&'static str]>>,
-    /// For an opaque type, the names of its fields or variants.
+    /// For a type marked `#[component(opaque)]`, the names of its fields or variants.
     #[cfg(feature = "save")]
     pub field_order: &'static [&'static str],
     /// The fields of a type that was defined at run time.
@@ -125,14 +135,16 @@ pub(crate) struct Descriptor {
     /// Set if the type can be both written and read.
     #[cfg(feature = "save")]
     pub stored: Option<Stored>,
-    /// With `stored`, a `fn(&T, &T) -> bool` that says whether two values are the same variants.
+    /// With `stored`, a `fn(&T, &T) -> bool` that says whether two values, or the enums in their fields, are the
+    /// same enum variants.
     #[cfg(feature = "save")]
     pub same_variants: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Descriptor {
-    /// Whether a value can change only when it is borrowed mutably, so that a restore or a checksum can rely on the
-    /// record of writes. A lock or an atomic can change through a shared reference, and a copy resets what is derived.
+    /// Whether a value can change only when it is borrowed mutably, so that a restore or a checksum may skip rows
+    /// that were not written. That is false if the type may hold a lock or an atomic, which can change through a
+    /// shared reference. It is also false for a derived type, which a copy resets to its default.
     pub(crate) fn changes_only_by_writes(&self) -> bool {
         !self.derived && (self.bytewise || self.managed || self.plain_data)
     }
@@ -141,7 +153,8 @@ impl Descriptor {
         self.derived || self.clone.is_some()
     }
 
-    /// Does a job on each handle in some values. After an error it has done all that it could.
+    /// Applies `job` to each entity handle in some values. An error does not stop it: it still visits the other
+    /// handles, and then returns the first error.
     ///
     /// # Safety
     /// The module's contract.
@@ -165,7 +178,8 @@ impl Descriptor {
         Shape::opaque(self.field_order.iter().copied())
     }
 
-    /// Makes what a fork gets in place of the values at `from`. Panics unless [`Self::can_copy`].
+    /// Initialises `to` with a fork's copies of the values at `from`: clones, or defaults for a derived type.
+    /// Panics unless [`Self::can_copy`].
     ///
     /// # Safety
     /// The module's contract.
@@ -191,7 +205,7 @@ fn without_modules(types: &str) -> String {
     short
 }
 
-/// A descriptor that is right for `T`, whichever of its methods are called.
+/// The builder of a descriptor for `T`. No sequence of calls can make a descriptor that is unsound for `T`.
 pub struct Description<T>(pub(crate) Descriptor, PhantomData<fn(T) -> T>);
 
 #[allow(missing_docs, reason = "only derived code calls these")]
@@ -261,7 +275,8 @@ mod builder {
         }
 
         pub fn trail(mut self, function: fn(&T, &mut Trail)) -> Self {
-            // SAFETY: a reference is passed as a pointer is, and by the module's contract this one is valid.
+            // SAFETY: `&T` and `*const u8` have the same ABI as arguments, and by the module's contract the pointer
+            // that is passed is a valid `&T`.
             self.0.trail =
                 Some(unsafe { std::mem::transmute::<fn(&T, &mut Trail), TrailFn>(function) });
             self
@@ -315,14 +330,15 @@ mod builder {
                 values.iter_mut().for_each(|value| value.__walk(walk));
             };
             self.0.remap = holds.then_some(remap);
-            // Only what lies behind a pointer is ever rebuilt with its skipped fields.
+            // Handles within a value's own bytes are replaced in place. Only heap data is deserialised anew, which
+            // can reset skipped fields, and a type that needs no drop owns none.
             self.0.may_refuse_remap = holds && by_serde && std::mem::needs_drop::<T>();
             self
         }
     }
 
-    /// Writes what `make` returns. A page-aligned value gets a stack frame of its own: on x86-64,
-    /// Rust 1.95 drops the prologue of a function that has such a local and can return early.
+    /// Writes what `make` returns. A page-aligned value gets a stack frame of its own: on x86-64, Rust 1.95 has a
+    /// bug that omits the prologue of a function that has such a local and can return early.
     ///
     /// # Safety
     /// As for [`ptr::write`].
@@ -429,7 +445,7 @@ mod builder {
             self
         }
 
-        // Behind a closure, so that no code is made for the fields of a type without serde.
+        // The list is passed as a closure, so that no code is generated for the fields of a type without serde.
         pub fn detect_members(mut self, members: impl FnOnce() -> Vec<Described<T>>) -> Self {
             self.0.members = members().into_iter().map(|member| member.0).collect();
             self

@@ -1,4 +1,5 @@
-//! A serialiser that reports handles and nothing else, so that for most fields it compiles to nothing.
+//! A serialiser that finds the entity handles in a value and writes nothing, so for most fields it compiles to
+//! nothing.
 
 use std::any::{TypeId, type_name};
 

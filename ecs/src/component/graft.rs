@@ -1,8 +1,9 @@
 //! Changing part of a value through serde, without losing what serde does not see.
 //!
-//! serde can only make a whole new value, in which every skipped field is reset. So the new value never
-//! replaces the old one. Only the fields that *changed* are moved from it into the old value, at the
-//! greatest depth at which they still lie within the value's own bytes. Everything else is not touched.
+//! serde can only make a whole new value, in which every skipped field is reset. So the new value never replaces
+//! the old one. Only the fields that *changed* are moved from it into the old value, which is called a *graft*. The
+//! innermost changed fields are moved, but pointers are not followed: a change inside a `Vec` moves the whole
+//! `Vec`. Everything else is not touched.
 //!
 //! A field has changed if it differs between the new value and the *twin*: the old value after an
 //! unmodified round trip through serde. Anything that the round trip distorts is distorted in both,
@@ -11,6 +12,9 @@
 //! This assigns to the serialised fields of any type, private or not. It relies on what deriving
 //! `Deserialize` with a skipped field implies: that no *unsafe* code depends on an invariant
 //! between that field and the others.
+//!
+//! The fields are found through an [`Outline`] of each value: a tree with the address and a hash of every field
+//! that `Serialize` visits.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -26,11 +30,12 @@ pub(crate) type OutlineFn = fn(&dyn Any) -> Outline;
 
 /// What is known of a change, apart from the old and the new value.
 pub(crate) struct Change<'a> {
-    /// Without a twin, the new value is compared with the old one.
+    /// The old value after a round trip through serde. If it is `None`, the new value is compared only with the old
+    /// one.
     pub twin: Option<&'a dyn Any>,
     /// The sizes of the structs that were decoded while the twin was built.
     pub sizes: &'a Sizes,
-    /// The fields that the user named, or `None` if only handles change.
+    /// The fields that the user asked to set, with their values, or `None` if only entity handles change.
     pub given: Option<&'a Value>,
 }
 
@@ -70,7 +75,8 @@ impl<'a> Graft<'a> {
         let mut planner = Planner { old_root, new_root, change, swaps: Vec::new() };
         planner.root(old, new, outline, members);
         let mut swaps = planner.swaps;
-        // Only a hand-written `Serialize` could show the same bytes twice.
+        // Overlapping swaps would be unsound, so swap the whole value instead. They arise only if a hand-written
+        // `Serialize` visits the same bytes twice.
         if overlap(&mut swaps, |swap| swap.old) || overlap(&mut swaps, |swap| swap.new) {
             swaps = vec![Swap {
                 old: 0,
@@ -149,7 +155,7 @@ fn overlap(swaps: &mut [Swap], offset: fn(&Swap) -> usize) -> bool {
     swaps.windows(2).any(|pair| offset(&pair[0]) + pair[0].size > offset(&pair[1]))
 }
 
-/// One part, as it is in each of the three values.
+/// The outlines of one part in the old value, the twin and the new value.
 #[derive(Clone, Copy)]
 struct Versions<'a> {
     old: &'a Outline,
@@ -157,7 +163,7 @@ struct Versions<'a> {
     new: &'a Outline,
 }
 
-/// The old, twin and new outlines of a value or of one member.
+/// The old, twin and new outlines of a value or of one of its fields.
 struct Outlines(Outline, Option<Outline>, Outline);
 
 impl Outlines {
@@ -177,7 +183,7 @@ impl<'a> Versions<'a> {
         self.old.form != Form::Closed && have_same_parts(self.old, self.new)
     }
 
-    /// Only for versions that [match up](Self::match_up).
+    /// The versions of each part inside this one. Call it only for versions that [match up](Self::match_up).
     fn parts(self) -> impl Iterator<Item = Self> {
         let twin = self.twin.filter(|twin| have_same_parts(twin, self.new));
         let pairs = self.old.parts.iter().zip(&self.new.parts).enumerate();
@@ -208,15 +214,16 @@ impl<'a> Versions<'a> {
         named.map_or(&Value::None, |(_, value)| value)
     }
 
-    /// Whether `given` sets a field of this struct that serde reads but never writes. No outline shows that.
+    /// Whether `given` sets a field of this struct that serde reads but never writes. Such a field is in no
+    /// outline, so comparing outlines would miss the change.
     fn sets_unwritten_field(self, given: &Value) -> bool {
         if !matches!(self.new.form, Form::Struct(_)) {
             return false;
         }
         let names = || self.contents(given).named_parts().map(|(name, _)| name);
         let unknown = names().filter(|name| self.new.field(name).is_none()).count();
-        // An alias is also a name that serde never writes, but setting an alias changes a field
-        // that serde does write.
+        // An alias is also a name that serde never writes, but setting an alias changes a field that serde does
+        // write. So each field that changed without being named accounts for one unknown name.
         let is_named = |part: &Self| names().any(|name| label(name) == part.new.label);
         unknown > 0
             && unknown > self.parts().filter(|part| part.has_changed() && !is_named(part)).count()
@@ -250,8 +257,8 @@ impl Planner<'_> {
         let outlines = |of: &dyn Fn(&dyn Any) -> Outline| Outlines(of(old), twin.map(of), of(new));
         let members = || members.iter().filter(|member| member.role != Role::Skipped);
 
-        // Members' own outlines are preferred, because they give a member's real address even if
-        // the type serialises a copy of it.
+        // Outlining each field by itself is preferred to outlining the whole value, because it gives the field's
+        // real address even if the type serialises a copy of the field.
         let mut whole = None;
         if members().next().is_none() || members().any(|member| member.outline.is_none()) {
             let whole = whole.insert(outlines(&outline)).versions();
@@ -313,9 +320,9 @@ impl Planner<'_> {
         if !part.old.is_omitted && !part.new.is_omitted {
             return part.old.place.zip(part.new.place);
         }
-        // A field that one value omits is at the same offset as in the other value, provided that
-        // both have the same layout. Two variants of an untagged enum look like one struct, but
-        // have different layouts.
+        // A field that `skip_serializing_if` omits from one value has no address in that outline. It is at the same
+        // offset as in the other value, provided that both have the same layout. Two variants of an untagged enum
+        // look like one struct, but have different layouts.
         let (old, new) = parent.old.place.zip(parent.new.place)?;
         let is_fixed = parent.old.variant.is_some() || self.change.sizes.is_struct(old.ty);
         if old.ty != new.ty || !is_fixed {
@@ -328,7 +335,8 @@ impl Planner<'_> {
         Some((at(old), at(new)))
     }
 
-    /// Plans to replace a part whole. Returns false if it does not lie within the two values.
+    /// Plans to replace a part whole. Returns false if the part is not within the own bytes of both the old and the
+    /// new value.
     fn replace(&mut self, versions: Versions<'_>, places: Option<(Place, Place)>) -> bool {
         // A user who gives a list, a map or another variant is asking for the old one to be
         // replaced.
@@ -364,7 +372,7 @@ impl Planner<'_> {
     }
 }
 
-/// A value, and the handles that serde has shown in it.
+/// A value, and the entity handles that were found by serialising it.
 pub(super) struct Handles<'a> {
     value: &'a mut dyn Any,
     found: Vec<Found>,
@@ -391,7 +399,7 @@ impl<'a> Handles<'a> {
         offset_within(whole_place(self.value), found.address?, size_of::<Entity>())
     }
 
-    /// Replaces the handles that have an [offset](Self::offset) and for which `replace` gives another.
+    /// Replaces the handles that have an [offset](Self::offset) and for which `replace` returns a new handle.
     pub(super) fn replace_inline(
         self,
         replace: impl Fn(&Found) -> Option<Entity>,

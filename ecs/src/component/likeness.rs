@@ -13,7 +13,7 @@ pub type Comparison = fn(&dyn Any, &dyn Any) -> bool;
 /// The comparisons that a type has: by [`ByEquality`] and by [`ByDebug`].
 pub type Likeness = [Option<Comparison>; 2];
 
-/// Asks whether `T` has `PartialEq`.
+/// A probe type: `COMPARE` is `Some` if `T` has `PartialEq`, and otherwise resolves to [`Incomparable::COMPARE`].
 pub struct ByEquality<T: ?Sized>(PhantomData<T>);
 
 #[allow(missing_docs, reason = "the same item as in `Incomparable`")]
@@ -21,7 +21,7 @@ impl<T: PartialEq + 'static> ByEquality<T> {
     pub const COMPARE: Option<Comparison> = Some(|a, b| typed::<T>(a) == typed::<T>(b));
 }
 
-/// Asks whether `T` has `Debug`.
+/// Like [`ByEquality`], for a comparison of the `Debug` output.
 pub struct ByDebug<T: ?Sized>(PhantomData<T>);
 
 #[allow(missing_docs, reason = "the same item as in `Incomparable`")]
@@ -29,7 +29,7 @@ impl<T: Debug + 'static> ByDebug<T> {
     pub const COMPARE: Option<Comparison> = Some(|a, b| print_alike(typed::<T>(a), typed::<T>(b)));
 }
 
-/// The answer for every other type.
+/// The fallback that `COMPARE` resolves to for a type that lacks the trait.
 pub trait Incomparable {
     /// The comparison, if the type has the trait for it.
     const COMPARE: Option<Comparison> = None;
@@ -40,8 +40,9 @@ impl<T: ?Sized> Incomparable for ByDebug<T> {}
 
 /// Whether a comparison distinguishes a value from its `twin`, which is a copy made through serde.
 ///
-/// A NaN, or a default that reads the clock, makes any two values differ. So a comparison counts
-/// only if it passes the test `is_fair`, which checks that it finds two twins equal.
+/// A NaN, or a default that reads the clock, makes any two values differ. So a comparison counts only if `is_fair`
+/// returns true for it. The caller's `is_fair` checks that the comparison finds two separately decoded copies
+/// equal.
 pub(crate) fn tells_apart(
     likeness: Likeness,
     (value, twin): (&dyn Any, &dyn Any),

@@ -1,13 +1,16 @@
 //! What the library knows about one type: its layout, and what can be done to its values.
 //!
-//! The derive fills in a `descriptor` of functions, which let the layers above drop, clone, remap,
-//! hash and save values without knowing their type. A descriptor must be right for its type
-//! whatever safe code does, since storage calls its functions on raw memory.
+//! The derive fills in a `descriptor` of functions, which let the layers above drop, clone, remap, hash and save
+//! values without knowing their type. To *remap* a value is to replace the entity handles inside it. Safe code must
+//! never be able to make a descriptor that does not match its type, since storage calls its functions on raw
+//! memory.
 //!
-//! A `walk` goes to each handle in a value: through the fields and `containers` that the derive knows
-//! (`remap`), and through serde for the rest (`unseen`, `finder`). serde can only make whole new values, so
-//! `graft` moves just what changed into the old one, guided by an `outline` of each. Where that would
-//! reset a field that serde skips, `likeness` finds it out.
+//! A `walk` visits each handle in a value. `remap` and `containers` reach the handles in the fields whose types the
+//! derive knows. `unseen` and `finder` reach the others through serde.
+//!
+//! serde can only make a whole new value, so `graft` moves just the changed fields from it into the old value. It
+//! finds them through an `outline` of each value, which lists the fields' addresses and hashes. `likeness` detects
+//! when that would reset a field that serde skips.
 
 pub(crate) mod canonical;
 mod containers;
@@ -33,29 +36,30 @@ use descriptor::{Description, Descriptor};
 
 /// A type that a space can hold: as a component, a resource or an event. Always derive it.
 ///
-/// The derive finds out what else the type can do. `Clone` lets it fork, `Serialize` lets it into
-/// checksums, and with `Deserialize` into saves, scene files and scripts.
+/// The derive finds out what else the type can do. With `Clone`, a space that holds it can be forked. With
+/// `Serialize`, it can be included in checksums. With `Deserialize` too, it can be used in saves, scene files and
+/// scripts.
 ///
-/// A transfer or a copy remaps the handles inside a value. It finds them through tuples, arrays, `Option`,
-/// `Box`, the standard collections, other types that derive `Component`, types with [`MapEntities`], and
-/// wherever serde does.
+/// A transfer or a copy remaps the handles inside a value. It finds them through tuples, arrays, `Option`, `Box`,
+/// the standard collections, other types that derive `Component`, types with [`MapEntities`], and in any field that
+/// serde serialises.
 ///
 /// | `#[component(…)]` | Meaning |
 /// |---|---|
 /// | `tracked` | Changes are recorded, for [`Added`], [`Changed`] and [`Removed`]. Costs 16 bytes an entity. |
-/// | `sparse` | Adding or removing it moves no row and makes no table, but it has no whole-table slices. |
+/// | `sparse` | Adding or removing it does not move the entity to another table, but a query cannot get a whole table's values as one slice. |
 /// | `derived` | Rebuilt from other state: checksums leave it out, and copies and loads get its `Default`. |
-/// | `mirror` | Derived, but as a resource it stays through a restore, and catches up from a [mark](crate::Space::mark). |
-/// | `relation`, `relation = "despawn"` | The entities inside are its targets, which know their [sources](crate::Space::sources). It is sparse and tracked, and changes by `insert`, not through `&mut`. |
+/// | `mirror` | Like `derived`, but a restore does not reset a resource of this type. The resource updates itself from what has changed since a [mark](crate::Space::mark). |
+/// | `relation`, `relation = "despawn"` | The entities inside are its targets. The entities that point at a target, its [sources](crate::Space::sources), can be looked up. It is sparse and tracked, and changes by `insert`, not through `&mut`. |
 /// | `indexed` | Entities can be [looked up](crate::Lookup) by its value. It needs `Hash` and `Eq`, is tracked, and changes by `insert`, not through `&mut`. |
 /// | `requires(A, B)` | An entity that gains it also gains the `Default` of each of these that it lacks. |
 /// | `spelling = function` | In a scene file, the function first gets what was [written](crate::Written), to rewrite or check. |
-/// | `trail = function` | As a resource, it adds its heap memory to its space's [`Trail`](crate::Trail). |
+/// | `trail = function` | For a resource: the function adds its heap memory to the [`Trail`](crate::Trail), which is prefetched before the space's next step. |
 /// | `opaque` | Saved as postcard's own bytes, which is several times faster for a large value. Any change to it then needs a new `version`. |
 /// | `name = "…"` | The stable name used in files. By default the type's own, without its module. An instance of a generic type adds its arguments: `Resist<Fire>`. |
 /// | `alias = "…"` | An earlier name. May be repeated. |
-/// | `version = 2` | Counts changes of meaning that a save must be migrated across. Starts at 0. |
-/// | `clone`, `copy`, `default`, `serde` | Promise these for a generic type, where they cannot be detected. |
+/// | `version = 2` | Raise it when a change to the type means that old saves need a migration. Starts at 0. |
+/// | `clone`, `copy`, `default`, `serde` | Declare that a generic type has these traits, which the derive cannot detect there. |
 /// | `entities`, on a field | The field holds entities. It is a compile error if they cannot be found. |
 ///
 /// ```
@@ -93,7 +97,7 @@ pub trait Component: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const INDEXED: bool = false;
 
-    /// Whether it brings other components with it.
+    /// Whether it has `#[component(requires(…))]`.
     #[doc(hidden)]
     const REQUIRES: bool = false;
 
@@ -114,21 +118,21 @@ pub trait Component: Sized + Send + Sync + 'static {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TargetDeath {
-    /// It loses that target, and the component with the last one. This is also so when the target leaves
-    /// for another space.
+    /// The target is removed from the relation, and the component is removed with its last target. The same happens
+    /// when the target moves to another space.
     Remove,
-    /// It dies with the target, and moves to other spaces with it, as a child does.
+    /// The source is despawned with the target, and moves to other spaces with it, as a child does with its parent.
     Despawn,
 }
 
-/// A descriptor, with the number that the schema gave it.
+/// A descriptor, with the process-wide id that the `schema` module gave its type.
 pub(crate) struct Registered {
     pub id: usize,
     pub descriptor: Descriptor,
 }
 
-/// Remembers the registration of `T`. Being invariant in `T`, it cannot stand in for another
-/// type's, and only the schema can fill it: so safe code cannot supply a wrong id.
+/// Remembers the registration of `T`. Being invariant in `T`, it cannot stand in for another type's, and only the
+/// `schema` module can fill it: so safe code cannot supply a wrong id.
 pub struct Cache<T>(pub(crate) OnceLock<&'static Registered>, PhantomData<fn(T) -> T>);
 
 impl<T> Cache<T> {

@@ -1,7 +1,8 @@
-//! The fields of a run-time type that are Rust values, as those of a scene file's types are.
+//! Fields that hold Rust values, such as a `String`, in a component type that is defined at run time, for example
+//! by a scene file.
 //!
-//! Every pointer in this module points to a field of the type that the [`Native`] describes. It
-//! must be aligned and follow the contract of the `descriptor` module.
+//! The module's safety contract: every pointer in this module points to a field of the type that the [`Native`]
+//! describes. It must be aligned and follow the contract of the `descriptor` module.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;

@@ -1,7 +1,7 @@
 //! Finds out whether a type is, to serde, nothing but numbers in a fixed arrangement.
 //!
-//! A matrix or a quaternion of another crate is large enough to hold a handle, and the derive cannot see its
-//! fields. Without this test, every transfer and copy would serialise each one in search of handles.
+//! A matrix or a quaternion of another crate is large enough to hold an entity handle, and the derive cannot see
+//! its fields. Without this test, every transfer and copy would serialise each one in search of handles.
 
 use std::cell::Cell;
 

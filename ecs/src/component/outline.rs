@@ -1,4 +1,5 @@
-//! The fields of a value as serde shows them: where each lies in memory, and a hash of what it holds.
+//! An *outline* is a tree of the fields that a value's `Serialize` visits: where each lies in memory, and a hash of
+//! what it holds.
 //!
 //! A derived `Serialize` hands the serialiser a reference to each field, so a serialiser can learn the
 //! layout of a type that it knows nothing else about. `graft` uses that to change some fields in place.
@@ -38,7 +39,7 @@ pub(super) enum Form {
     /// A number, text, list or map. Its parts are not listed, and it can only be replaced whole.
     #[default]
     Closed,
-    /// A newtype or `Some`, which a [`Value`](crate::Value) does not show.
+    /// A newtype or `Some`. In a [`Value`](crate::Value) it has no level of its own, and appears as its contents.
     Wrapper,
     /// A tuple, an array, or a tuple struct of this name.
     Tuple(Str),
@@ -318,7 +319,7 @@ impl Entries<'_> {
             self.map.add_item(&self.key, true)?;
             return self.map.add_item(&value, true);
         }
-        // The digest of a field's name is its label.
+        // The key is the field's name, and the digest of a string equals `label` of that string.
         value.label = self.key.digest;
         self.map.parts.push(value);
         Ok(())

@@ -17,8 +17,8 @@ type Inspect<R> = Box<dyn Fn(&dyn Any) -> R + Send + Sync>;
 
 /// One field of a struct.
 ///
-/// Its closures take the field's *owner*, and panic if given another type. The owner is the struct
-/// itself or, in a run-time type, for which Rust has no type, only the field.
+/// Its closures take the field's *owner*, and panic if given another type. The owner is normally the struct itself.
+/// A struct that is defined at run time has no Rust type, so there the owner is the field itself.
 pub(crate) struct Member {
     pub role: Role,
     pub read: Option<Inspect<Result<Value, ValueError>>>,
@@ -26,8 +26,8 @@ pub(crate) struct Member {
     pub write: Option<Write>,
     pub(super) place: Inspect<Option<Place>>,
     pub(super) outline: Option<Inspect<Outline>>,
-    /// The field's name in Rust, and the names that serde's attributes give it. A wrapper's only
-    /// field has none.
+    /// The field's name in Rust, and the names that serde's attributes give it. The list is empty for the only
+    /// field of a newtype or of a `#[serde(transparent)]` struct.
     pub(super) names: &'static [&'static str],
     /// Whether serde deserialises the field but never serialises it.
     pub is_unwritten: bool,
@@ -59,7 +59,8 @@ impl Member {
         Self { offset, ..field.detect_serialize().member }
     }
 
-    /// Whether serde may know the field by this name. `rename_all` changes only case and separators.
+    /// Whether serde may know the field by this name. Case and separators are ignored, since `rename_all` may have
+    /// changed them.
     pub(crate) fn is_called(&self, name: &str) -> bool {
         fn letters(name: &str) -> impl Iterator<Item = char> {
             name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
@@ -81,7 +82,7 @@ pub struct MemberOf<T, F> {
     get_mut: fn(&mut T) -> &mut F,
 }
 
-/// A field's description, which is right for `T`.
+/// The description of a field, with a marker that proves that it is a field of `T`.
 pub struct Described<T>(pub(crate) Member, PhantomData<fn(T) -> T>);
 
 /// Whether two values of an enum are the same variant. It is always true for a type that is not an

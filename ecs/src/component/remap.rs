@@ -42,9 +42,9 @@ pub type Mapper<'a> = dyn FnMut(Entity) -> Entity + 'a;
 ///
 /// Losing a target costs one lookup in a `HashSet` or `BTreeSet` of handles, or among the keys of a map to small
 /// plain values. Any other value is walked once for each operation, however many targets it loses. One operation is
-/// a `despawn` with all that it takes along, a `despawn_all` or a `transfer_batch`. So is a sequence of commands
-/// that only despawn, spawn and insert, as long as none involves a hook, adds a relation, or adds a type that
-/// requires another.
+/// a `despawn` with all the entities that are despawned along with it, a `despawn_all` or a `transfer_batch`. So is
+/// a sequence of commands that only despawn, spawn and insert, as long as none involves a hook, adds a relation, or
+/// adds a type that requires another.
 ///
 /// ```
 /// use spaces_ecs::{Component, Entity, MapEntities, Space};
@@ -66,8 +66,8 @@ pub trait MapEntities {
     /// Replaces each entity inside with what `map` gives for it, calling that once for each.
     fn map_entities(&mut self, map: &mut dyn FnMut(Entity) -> Entity);
 
-    /// Applies the job of `walk` to each handle in the value. The derived version also lets a
-    /// collection drop an item whose handle is dead, when a relation is pruned.
+    /// Visits each handle in the value, and does to it what `walk` asks for. The derived version also lets a
+    /// collection drop an item that points at a despawned target of a relation.
     #[doc(hidden)]
     fn __walk(&mut self, walk: &mut Walk<'_>) {
         if !matches!(walk.job, Job::Check(_)) {
@@ -118,7 +118,7 @@ macro_rules! map_through {
 }
 map_through!(Option, Box, Vec, VecDeque);
 
-/// Asks whether `T` as a whole holds entities.
+/// Asks whether `T` itself implements [`MapEntities`].
 pub struct Whole<T: ?Sized>(PhantomData<T>);
 
 #[allow(missing_docs, reason = "the same items as in `WithoutEntities`")]
@@ -144,7 +144,7 @@ impl<C: Contains<Part, POSITION>, Part: ?Sized, const POSITION: usize> Inside<C,
     }
 }
 
-/// A type that hides no handle from a walk, and that cannot change through a shared reference.
+/// A type that has no interior mutability, and whose handles, if it has any, can all be visited without serde.
 pub trait Transparent {}
 
 macro_rules! transparent {
@@ -191,7 +191,7 @@ impl<T: Serialize + Deserialize<'static> + 'static> BySerde<T> {
     }
 }
 
-/// The answers for every other type.
+/// The fallback items of the probe types, for a type that lacks the trait in question.
 pub trait WithoutEntities {
     /// Whether there may be entities inside.
     const HOLDS: bool = false;
@@ -205,7 +205,7 @@ pub trait WithoutEntities {
         false
     }
 
-    /// Applies the job of `walk` to each handle in the value.
+    /// Visits each handle in the value. This fallback does nothing.
     fn walk<T: ?Sized>(_: &mut T, _: &mut Walk<'_>) {}
 
     /// Like `walk`, but finds the handles through serde.
@@ -218,7 +218,8 @@ impl<T: ?Sized> WithoutEntities for Copied<T> {}
 impl<T: ?Sized> WithoutEntities for BySerde<T> {}
 impl<C, Part: ?Sized, const POSITION: usize> WithoutEntities for Inside<C, Part, POSITION> {}
 
-/// The answer for a container that cannot be entered. The trait's parameters give the closure its types.
+/// The fallback of [`Inside`], for a container whose items cannot be visited. The trait's parameters let the
+/// compiler infer the types of the closure's arguments.
 pub trait Closed<C, Part: ?Sized> {
     /// Visits nothing.
     fn each(_: &mut C, _: &mut Walk<'_>, _: impl Fn(&mut Part, &mut Walk<'_>)) {}

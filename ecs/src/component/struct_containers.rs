@@ -120,8 +120,8 @@ impl Container {
 
     pub(super) fn check(&self) -> Result<(), ValueError> {
         let (key, value) = self.key_and_value();
-        // A transfer zeroes each handle whose entity stays behind. Keys would then become equal, and their entries
-        // would merge.
+        // A transfer to another space zeroes each handle whose entity is not transferred with it. Keys would then
+        // become equal, and their entries would merge.
         if key.is_some_and(FieldType::holds_handles) {
             return Err(ValueError::new(
                 "a key of a map or a set cannot hold an entity: use a list",

@@ -96,8 +96,9 @@ impl FieldType {
         }
     }
 
-    /// Whether the field can be part of an index's key. Equal values must have identical data, which rules out floats,
-    /// and no transfer or load may change the data, which rules out entity handles.
+    /// Whether the field can be part of an `indexed` type, whose values are the keys of a lookup. Equal values must
+    /// have identical data, which rules out floats, and no transfer or load may change the data, which rules out
+    /// entity handles.
     fn can_be_key(&self) -> bool {
         match self {
             Self::F32 | Self::F64 | Self::Entity | Self::Native(_) => false,

@@ -1,9 +1,11 @@
-//! Operations on the values of a [`StructType`]: creating, copying, dropping and remapping them, and serialising
-//! them as serde would a Rust struct with the same fields.
+//! Operations on the values of a [`StructType`]: creating, copying and dropping them, replacing the entity handles
+//! in them, and serialising them as serde would a Rust struct with the same fields.
 //!
 //! The module's safety contract is that of the `descriptor` module. In addition, the pointer of a [`Place`] points to
 //! a value of the type that the same `Place` names. The struct type has been validated, so its fields lie within it.
 //! Only fields that are Rust values need to be aligned, and [`StructType::of_natives`] aligns them.
+//!
+//! A *native* field is one that holds a Rust value, such as a `String`. A native type has only such fields.
 #![allow(unsafe_code)]
 
 use std::{fmt, slice};

@@ -1,11 +1,12 @@
-//! Walking the handles that serde can see in a value, and the derive cannot.
+//! Visiting the entity handles that can be found by serialising a value, but not from the field types that the
+//! derive sees. Such a visit, to list, replace or prune the handles, is a [`Walk`].
 //!
-//! The derive walks the fields whose types it knows. Any other *part* that implements serde's
-//! traits, such as a plain struct or another crate's collection, is searched by serialising it. A
-//! handle that lies within the part's own bytes is replaced in place. For the other handles, a new
-//! part is built through a [`Value`], and the fields that hold them are [grafted](super::graft)
-//! into the old part. A whole component is treated in the same way if serde finds handles in it
-//! that a walk of its parts misses, as may happen with a generic type or `#[serde(with)]`.
+//! The derive walks the fields whose types it knows. Any other *part* that implements serde's traits, such as a
+//! plain struct or another crate's collection, is searched by serialising it. A handle that lies within the part's
+//! own bytes is replaced in place. For the other handles, a new part is built through a [`Value`], and the fields
+//! that hold them are moved, or [grafted](super::graft), into the old part. A whole component is treated in the
+//! same way if serde finds handles in it that a walk of its parts misses, as may happen with a generic type or
+//! `#[serde(with)]`.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -57,8 +58,8 @@ impl<'a> Serde<'a> {
         }
     }
 
-    /// Prepares a rewrite of `value`. When pruning, the handles that change are dead, and are
-    /// removed from their collections and options.
+    /// Prepares a rewrite of `value`. When a relation is pruned, the handles that change are those of despawned
+    /// entities, and are removed from their collections and options.
     fn prepare(&self, value: &dyn Any, changes: &Changes, walk: &mut Walk<'_>) -> Result<Rewrite> {
         let current = (self.encode)(value, &|_| false)?;
         let changes_now = |handle| changes.contains_key(&handle);
@@ -84,8 +85,8 @@ impl<'a> Serde<'a> {
 
         let mut graft = Graft::plan(value, &mut *new, (self.outline, self.members), &change);
         let lossless = match walk.job {
-            // A caller that replaces handles has run `Job::Check` first, or has a value that came
-            // from serde anyway.
+            // No check for lost fields is needed. A caller that replaces handles has either run `Job::Check` first,
+            // or has a value that was deserialised, and so has no skipped state to lose.
             Job::Replace(_) => Ok(()),
             _ => graft.check(|grafted| self.is_all_in(grafted, current), ADVICE),
         };
@@ -95,7 +96,7 @@ impl<'a> Serde<'a> {
         lossless
     }
 
-    /// Whether a value holds no data beyond what its `encoding` holds, as far as comparison can
+    /// Whether a value holds no data beyond what its `encoding` holds, as far as its `PartialEq` or `Debug` can
     /// tell.
     fn is_all_in(&self, value: &dyn Any, encoding: &Value) -> bool {
         if self.likeness.iter().all(Option::is_none) {
@@ -191,7 +192,8 @@ pub(super) fn walk_whole<T>(
 {
     let serde = Serde::of::<T>(members, likeness);
     if matches!(walk.job, Job::Prune(_) | Job::Visit(_)) {
-        // These jobs are safe to do twice, so serde simply handles whatever the walk has left.
+        // These jobs are safe to do twice, so run the derived walk first, and then let serde find whatever that has
+        // left.
         value.__walk(walk);
         return walk_found(Handles::find(value), &serde, walk)
             .unwrap_or_else(|error| walk.fail(error));
@@ -202,8 +204,8 @@ pub(super) fn walk_whole<T>(
     if walk.leave_to_pruning() {
         return;
     }
-    // A handle must not be replaced twice, so the changes to make through serde are decided before
-    // the walk.
+    // A handle must not be replaced twice, so the changes to make through serde are decided before the derived walk
+    // changes anything.
     let changes = changes_of(Handles::find(value).found(), walk);
     let rewrite = (!changes.is_empty()).then(|| serde.prepare(value, &changes, walk));
     value.__walk(walk);

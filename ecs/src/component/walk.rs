@@ -1,8 +1,11 @@
-//! One pass over the handles inside a value: to list them, to replace them, or to drop the dead ones.
+//! One pass over the entity handles inside a value: to list them, to replace them, or to drop the dead ones.
 //!
 //! The derive writes one function for each type, which applies a [`Walk`] to every handle in a
 //! value. The walk's [`Job`] says what is done with each handle. So any type that can be
 //! transferred can also be a relation, and vice versa.
+//!
+//! A handle is *dead* if its entity is gone from the space. A *dangling* handle, such as [`Entity::DANGLING`],
+//! refers to nothing by design. To *prune* a relation is to remove its dead handles.
 
 use std::collections::BTreeMap;
 
@@ -16,17 +19,18 @@ pub(crate) enum Job<'a> {
     Visit(&'a mut dyn FnMut(Entity)),
     /// Replaces the handle with what the function returns.
     Replace(&'a mut Mapper<'a>),
-    /// Changes nothing, but fails if replacing the handles that the function picks would lose something.
+    /// Changes nothing, but fails if replacing the handles for which the function returns true would reset a field
+    /// that serde skips.
     Check(&'a dyn Fn(Entity) -> bool),
     /// Asks the function whether the handle is alive. If not, the innermost enclosing collection
     /// drops that item, or the innermost option is emptied. If there is neither, the handle becomes
     /// dangling. A handle that is already dangling is a placeholder for a future target, so its
     /// item is dropped only if it holds nothing else.
     Prune(&'a mut dyn FnMut(Entity) -> bool),
-    /// A fast path for pruning, when `dead` (in ascending order) lists the only dead handles. An
-    /// item with no living handle is removed from a list or a set that still has a living handle.
-    /// So no living target is lost, and at least one remains. `must_prune` is set if a dead handle
-    /// may be left.
+    /// A fast path for pruning, for when `dead` (in ascending order) lists all the dead handles. It removes an item
+    /// from a list or a set only if the item has no living handle and the collection has another that does. So no
+    /// living target is lost, and at least one remains. If a dead handle may be left, it sets `must_prune`, and the
+    /// caller must then run `Prune`.
     Forget { dead: &'a [Entity], must_prune: &'a mut bool },
 }
 
@@ -42,9 +46,9 @@ pub struct Walk<'a> {
     pub(super) is_in_bare_item: bool,
     /// Set while the keys of a map or set are being replaced.
     pub(super) keys: Option<DanglingKeys>,
-    /// Whether a handle whose target is not transferred or copied is [severed](Entity::severed)
-    /// rather than made dangling. That distinguishes a relation that has lost its targets from one
-    /// that has none yet.
+    /// Whether a handle whose target is not transferred or copied is [severed](Entity::severed) rather than made
+    /// dangling. A severed handle is valid nowhere, but shows that it once had a target. That distinguishes a
+    /// relation that has lost its targets from one that has none yet.
     pub(super) severs: bool,
     error: Option<ValueError>,
 }
@@ -96,7 +100,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// If the job is [`Job::Forget`], notes that full pruning must follow, and returns true.
+    /// If the job is [`Job::Forget`], notes that a `Prune` walk must follow, and returns true.
     #[inline]
     pub(super) fn leave_to_pruning(&mut self) -> bool {
         let Job::Forget { must_prune, .. } = &mut self.job else { return false };
@@ -124,7 +128,7 @@ impl<'a> Walk<'a> {
             }
         }
         (self.met_dead, self.met_living) = (met_dead, met_living || has_living);
-        // A walk that has given up on some part of an item may have missed a living handle there.
+        // `must_prune` may mean that some part of an item was skipped, and that part may hold a living handle.
         let has_given_up = matches!(self.job, Job::Forget { must_prune: &mut true, .. });
         if has_given_up || is_entangled || (!has_living && !going.is_empty()) {
             self.leave_to_pruning();
@@ -146,7 +150,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The replacement for a handle whose target has no counterpart after a transfer or a copy.
+    /// The replacement for a handle whose target was not transferred or copied along with the value.
     fn left_behind(&mut self, old: Entity) -> Entity {
         match &mut self.keys {
             _ if old.is_dangling() => old,
@@ -190,9 +194,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Gives each map key whose target has no counterpart a distinct dangling handle, so that its entry
-/// stays in the map. The first is [`Entity::DANGLING`], and the indices of the others count down
-/// from there.
+/// Gives each map key whose target was not transferred or copied a distinct dangling handle, so that its entry
+/// stays in the map. The first is [`Entity::DANGLING`], and the indices of the others count down from there.
 pub(super) struct DanglingKeys {
     next: u32,
     given: BTreeMap<Entity, Entity>,
