@@ -1,9 +1,10 @@
 //! A hash of all the state that determines a space's future.
 //!
-//! The state is hashed in [parts](Part), and the checksum is their sum. Ticks are never hashed as
-//! numbers, because each call of `Space::mark` advances the tick, and a renderer makes such calls
-//! in one run and not in its replay. Only the order of ticks matters to a space, so a tick is
-//! hashed as the number of readers that have yet to see it.
+//! The state is hashed in [parts](Part), and the checksum is their sum. Ticks, the logical times with which writes
+//! are stamped, are never hashed as numbers, because each call of `Space::mark` advances the tick, and a renderer
+//! makes such calls in one run and not in its replay. Only the order of ticks matters to a space, so a tick is
+//! hashed as the number of readers that have yet to see it. A *reader* is a system, or other code, that looks for
+//! changes or events.
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -25,15 +26,16 @@ pub(super) enum Part {
     /// The resources, the clock and the waiting events.
     Resources,
     Outbox,
-    /// Which tables there are, in which order, and how close the empty ones are to retiring. This
-    /// part also covers which rows have each derived sparse component. (For a derived dense
-    /// component, the table's types already say that.)
+    /// Which tables there are, in which order, and how soon each empty one will be retired, which frees its number
+    /// for reuse. This part also covers which rows have each sparse component that is marked `derived`, and whose
+    /// values are therefore not hashed. (For a derived dense component, the table's types already say that.)
     Tables,
     /// Where each entity is, and which handles will be issued next.
     Slots,
     /// Which changes each change filter has yet to see.
     UnseenChanges,
-    /// Each reader's position in events and removals, the entered states, and the clocks of rates.
+    /// Each reader's position in events and removals, the states that schedules have entered, and the clocks of
+    /// fixed time steps.
     Schedules,
 }
 
@@ -60,8 +62,9 @@ impl Space {
     /// error, unless the type is marked `derived`. The space's name and the fields that serde skips
     /// are left out. Another version of this library may give another number.
     ///
-    /// It also ignores derived values, which other space a handle points into, and the bits of a NaN. It ignores the
-    /// order of maps, and of lists in a flattened enum, which serde cannot tell from hash sets.
+    /// It also ignores the values of `derived` types and the bit pattern of a NaN. For a handle into another space,
+    /// it ignores which space that is. It ignores the order of maps, and of lists in a flattened enum, which serde
+    /// cannot tell from hash sets.
     pub fn checksum(&self) -> Result<u64, Error> {
         let mut sum = 0_u64;
         for &part in Part::ALL {
@@ -78,11 +81,12 @@ impl Space {
             cursors,
             schedule_memory,
             outbox,
-            // These two are derived from the components.
+            // These two indexes are rebuilt from the components, so they need no hash.
             names: _,
             relations: _,
         } = simulated;
-        // A large space caches the hash of each page of rows until the page's version changes.
+        // A large space caches a hash for each page of 256 rows, under a version number. `issue_versions` gives a
+        // new version to each page that has been written, so only those pages are hashed again.
         let by_versions =
             matches!(part, Part::Components | Part::Slots) && storage.is_worth_versions();
         if by_versions {
@@ -117,8 +121,8 @@ impl Space {
         }
         for channel in channels {
             if matches!(channel.topic, Topic::Events(_)) {
-                // The factor distinguishes a waiting event from a resource of the same type, and
-                // keeps the hash of an empty channel at 0.
+                // The factor distinguishes a waiting event from a resource of the same type, and keeps the hash of
+                // an empty event queue at 0.
                 let events = hash_values(&channel.log.read().events, false, scratch)?;
                 sum = sum.wrapping_add(events.wrapping_mul(3));
             }

@@ -1,4 +1,5 @@
-//! Copying and comparing a whole collection of spaces, with the mail that is in their outboxes.
+//! Copying and comparing a whole collection of spaces, including the entities that they have posted to each other
+//! and that are not yet delivered.
 
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -9,7 +10,8 @@ use crate::space::{Entry, Space, Spaces};
 use crate::storage::NewVersion;
 
 impl Spaces {
-    /// A [fork](Space::fork) of every space, with its role.
+    /// A [fork](Space::fork) of every space, with its role: whether it updates, whether it is visible, and its
+    /// drawing order.
     ///
     /// ```
     /// # use spaces_ecs::prelude::*;
@@ -45,8 +47,8 @@ impl Spaces {
     /// A space is skipped if neither collection has borrowed it mutably since one was last copied
     /// from the other, as is the case for a paused space.
     ///
-    /// A space is never skipped if it has a derived type, or a type that might hold a lock or an atomic: see
-    /// [`Space::restore`].
+    /// A space is never skipped if it has a type marked `derived`, or a type that might hold a lock or an atomic:
+    /// see [`Space::restore`].
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         let mut unchecked = fork.entries.iter().filter(|entry| entry.version().is_none());
         unchecked.try_for_each(|entry| entry.space.check_copy())?;
@@ -95,7 +97,8 @@ impl Spaces {
     }
 
     /// A hash of the names, the order and the [checksums](Space::checksum) of the spaces, and of which are
-    /// updating. What is visible, which each peer decides for itself, is left out.
+    /// updating. Which spaces are visible is left out, since each machine in a networked game decides that for
+    /// itself.
     pub fn checksum(&self) -> Result<u64, Error> {
         let entries = Vec::from_iter(self.in_order());
         let mut sums =
@@ -134,8 +137,9 @@ impl Spaces {
 }
 
 impl Entry {
-    /// The space's version, or `None` if the space must be copied and hashed every time. A space
-    /// that has a version is known to be copyable.
+    /// A number that identifies the space's contents until the space is next borrowed mutably: spaces with the same
+    /// version are equal. It is `None` if the space must be copied and hashed every time. A space that has a
+    /// version is known to be copyable.
     #[inline]
     fn version(&self) -> Option<u64> {
         *self.known.version.get_or_init(|| {

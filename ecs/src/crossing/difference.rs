@@ -1,7 +1,8 @@
 //! Finding where two spaces with different checksums differ.
 //!
-//! Values are compared first, as a sorted list of *facts*, since an entity and a type say more to a user than
-//! "the order of rows". Only if all values agree are the other parts of the state compared.
+//! Values are compared first, since an entity and a type say more to a user than "the order of rows". Each space is
+//! turned into a sorted list of *facts*, each of which is the hash of one value and where that value is. Only if
+//! all values agree are the other parts of the state compared.
 
 use std::fmt;
 
@@ -84,8 +85,9 @@ impl Space {
             };
             return Ok(Some(Difference { subject, component, part }));
         }
-        // All values are equal, so the hashes of components can differ only if the values are in
-        // different rows. The hashes of the tables or the slots then show that.
+        // All values are equal, so the hashes of components can differ only if the values are in different rows.
+        // The hash of the tables, or that of the slots (which map each entity to its row), then differs too, and
+        // gives a better message.
         for &part in Part::ALL.iter().filter(|&&part| part != Part::Components) {
             if self.hash_part(part)? != other.hash_part(part)? {
                 return Ok(Some(Difference { subject: None, component: None, part }));

@@ -60,9 +60,9 @@ impl Space {
     /// Makes this space a copy of one of its forks, reusing its allocations. Its name, hooks and
     /// observers stay. If a `Clone` or `Drop` panics, the space is left with no entities.
     ///
-    /// Only the pages of 256 rows in which the two may differ are copied, and hooks are called only
-    /// for the entities in those pages. If the restore resets a derived component or resource,
-    /// hooks are called for all entities, so that they can rebuild it.
+    /// Columns are divided into pages of 256 rows. Only the pages in which the two spaces may differ are copied,
+    /// and hooks are called only for the entities in those pages. If the restore resets a derived component or
+    /// resource, hooks are called for all entities, so that they can rebuild it.
     ///
     /// These are copied whole by each restore, and hashed whole by each checksum:
     ///
@@ -72,7 +72,7 @@ impl Space {
     /// | A derived type | A copy resets it. |
     /// | A column that a query has written from end to end, or with a `for` loop | Recording each page would slow the loop. Write single rows with `get_mut` or `Mut<T>`. |
     /// | Resources, waiting events and the outbox | They are not cut into pages. |
-    /// | A space of fewer than 64 entities | That is quicker than keeping a record. |
+    /// | A space of fewer than 64 entities | Copying it is quicker than recording which pages were written. |
     pub fn restore(&mut self, fork: &Self) -> Result<(), Error> {
         if fork.id() != self.id() {
             return Err(Error::Unrelated { name: fork.name().into() });
@@ -100,9 +100,9 @@ impl Space {
         self.run_deferred();
     }
 
-    /// Makes this space a duplicate of a space that has passed [`Self::check_copy`], except for its
-    /// name and the resources whose types pass `keep`. It takes the template's hooks only if it has
-    /// none of its own.
+    /// Makes this space a duplicate of a space that has passed [`Self::check_copy`], except that it keeps its own
+    /// name, and its own resources of the types for which `keep` is true. It takes the template's hooks only if it
+    /// has none of its own.
     pub(crate) fn start_again_as(
         &mut self,
         template: &Self,
@@ -173,7 +173,7 @@ impl Space {
             || tables.flat_map(Table::types).any(|ty| ty.descriptor().derived)
     }
 
-    /// Whether a copy resets nothing, and nothing can change through a shared reference.
+    /// Whether the space has no `derived` value, which a copy would reset, and no value with interior mutability.
     pub(super) fn changes_only_by_writes(&self) -> bool {
         let is_steady = |table: &Table| {
             table.len() == 0 || table.types().all(|ty| ty.descriptor().changes_only_by_writes())
@@ -246,14 +246,15 @@ impl Space {
         self.copy_schedule_memory_from(schedule_memory.as_deref(), time);
     }
 
-    /// The resources and the waiting events.
+    /// The single-column tables that hold the resources and the waiting events.
     fn lists_mut(&mut self) -> impl Iterator<Item = &mut Table> {
         let channels = self.extras.iter_mut().flat_map(|extras| &mut extras.simulated.channels);
         let events = channels.map(|channel| &mut channel.log.get_mut().events);
         self.resources.entries.iter_mut().map(|(_, list)| list).chain(events)
     }
 
-    /// Makes every handle of the space `old` a handle of this one.
+    /// Rewrites every stored handle into the space `old` so that it points into this space, with the same index and
+    /// generation.
     fn adopt_handles_of(&mut self, old: SpaceId) -> Result<(), Error> {
         let space = self.id();
         let mut map =

@@ -18,7 +18,8 @@ const COST_OF_A_ROW: usize = 16;
 /// table's end.
 type Stretches = Vec<(usize, Range<usize>)>;
 
-/// A sort key that identifies a row, and one of that row's index entries.
+/// One entry of the name index or the relation index, preceded by a sort key that identifies the row that it comes
+/// from.
 type Listed<T> = ([usize; 3], T);
 
 impl Space {
@@ -78,8 +79,8 @@ impl Space {
         self.few_rows_that_may_differ(source, ComponentType::is_relation, has_relations, most)
     }
 
-    /// The rows that may differ in the types that `matter`, among the tables that are indexed in
-    /// either space. Returns `None` if there are more than `most` such rows.
+    /// The rows that may differ in a type for which `matter` is true, among the tables for which `is_indexed` is
+    /// true in either space. Returns `None` if there are more than `most` such rows.
     fn few_rows_that_may_differ(
         &self,
         source: &Self,
@@ -104,7 +105,8 @@ impl Space {
         rows.start.min(len)..rows.end.min(len)
     }
 
-    /// Each address in some rows with its entity's index, in ascending order.
+    /// The entries of the name index that come from some rows, in the order of the rows. Each is an entity's
+    /// address (its parent and name) and its index.
     fn names_in(&self, stretches: &Stretches) -> Vec<Listed<(Address, u32)>> {
         let mut found = Vec::new();
         for (number, rows) in stretches {
@@ -119,7 +121,8 @@ impl Space {
         found
     }
 
-    /// Each link from some rows by these types of relation, in ascending order.
+    /// The entries of the relation index that come from some rows, for these relation types. There is one for each
+    /// pair of source and target, ordered by type and then by row.
     fn links_in(&mut self, stretches: &Stretches, types: &[ComponentType]) -> Vec<Listed<Link>> {
         let (mut found, mut holders) = (Vec::new(), Vec::new());
         for (position, &ty) in types.iter().enumerate() {

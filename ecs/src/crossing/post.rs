@@ -1,4 +1,9 @@
-//! Posting entities, and turning the sacks of an outbox into letters.
+//! Posting entities: taking them out of a space now, for delivery to another space at the end of a run.
+//!
+//! A *parcel* holds the posted entities in a small private space. A *letter* is a parcel with an *address*, the
+//! name of its destination, and letters wait in the sender's *outbox*. To avoid creating a space for each parcel,
+//! parcels for one address share one, called a *sack*. Sacks are split into letters only when something reads the
+//! outbox.
 
 use std::ops::Range;
 
@@ -95,8 +100,8 @@ impl Outbox {
         self.sacks.get_or_insert_default()
     }
 
-    /// Calls `pack` to add one parcel to the latest sack for an address if the parcel `fits` there,
-    /// and otherwise to a new sack. Returns the problems that were reported during packing.
+    /// Calls `pack` to add one parcel to the latest sack for an address if the parcel `fits` there, and otherwise
+    /// to a new sack. Returns the errors that were reported during packing.
     #[inline]
     fn add(
         &mut self,
@@ -147,8 +152,8 @@ impl Sacks {
 }
 
 impl Parcel {
-    /// Splits some roots of a sack off into a parcel. The result does not depend on what else the
-    /// sack holds.
+    /// Moves a range of a sack's top-level entities, with their descendants, into a parcel of their own. The result
+    /// does not depend on what else the sack holds.
     pub(crate) fn split_off(&mut self, roots: Range<usize>) -> Self {
         let selection = Selection::new(&self.space.storage, &self.roots[roots.clone()])
             .expect("they are in the sack");

@@ -1,7 +1,8 @@
-//! Entities crossing between spaces.
+//! Moving entities between spaces.
 //!
-//! There is one path: validate, move the rows, remap, and only then call hooks. A parcel is a small
-//! private space, so detaching and attaching are transfers too.
+//! Every transfer takes the same steps: validate, move the rows, rewrite the entity handles inside them, and only
+//! then call hooks. A *parcel* holds entities that are between spaces. It is a small private space, so detaching
+//! and attaching are transfers too. A *selection* is the list of entities that move, including descendants.
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use crate::space::{Cause, Parcel, Selection, Space, When};
 use crate::storage::{Location, Parent, Storage};
 use crate::util::unwind::HeldPanic;
 
-/// A parcel that a space would not take, whole, and the reason.
+/// The error of [`Space::attach`], which hands the parcel back unchanged.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 #[non_exhaustive]
@@ -45,7 +46,8 @@ impl Parcel {
         Self { space: Box::new(Space::new("parcel")), roots: Vec::new(), packed_as: Vec::new() }
     }
 
-    /// Takes in a selection that has been [released](Space::release). `roots` are positions in it.
+    /// Moves in the entities of a selection that has been [released](Space::release). `roots` are the positions in
+    /// the selection of the entities whose parents stay behind.
     pub(super) fn add(&mut self, from: &mut Storage, selection: &Selection, roots: &[usize]) {
         self.packed_as.extend(selection.entities.iter().map(|entity| entity.local()));
         let moved = self.space.take_in(from, selection, roots, None);
@@ -53,7 +55,8 @@ impl Parcel {
         self.roots.extend(roots.iter().map(|&position| moved[position]));
     }
 
-    /// The local part of the handle that an entity inside had before it was packed, or 0 if that is not known.
+    /// The index and generation, as one number, of the handle that an entity inside had before it was packed, or 0
+    /// if that is not known.
     pub(super) fn handle_before(&self, inside: Entity) -> u64 {
         self.packed_as.get(inside.index as usize).copied().unwrap_or(0)
     }
@@ -62,13 +65,14 @@ impl Parcel {
 impl Space {
     /// Moves an entity and its descendants to another space, and returns its handle there.
     ///
-    /// Handles in their components follow the entities that move, and otherwise become
-    /// [`Entity::DANGLING`]. Entities that a relation [binds](crate::TargetDeath::Despawn) to them move too.
-    /// The entity arrives with no parent. Fails if its name is taken, or if a handle
-    /// [cannot be replaced](Error::NotRemapped) without a loss.
+    /// A handle in their components is updated if its entity moves too, and otherwise becomes [`Entity::DANGLING`].
+    /// Entities that a relation [binds](crate::TargetDeath::Despawn) to them move too. The entity arrives with no
+    /// parent. Fails if its name is taken, or if a handle [cannot be replaced](Error::NotRemapped) without
+    /// resetting a field that serde skips.
     ///
     /// Map keys whose entities stay behind each get a distinct dangling handle, so no entry is lost. A handle that
-    /// only serde can find, in a type with `Serialize` but no `Deserialize`, cannot be replaced, and is reported.
+    /// only serde can find, in a type with `Serialize` but no `Deserialize`, cannot be replaced, and is reported
+    /// through [`Space::report`].
     pub fn transfer(&mut self, entity: Entity, to: &mut Space) -> Result<Entity, Error> {
         match self.release_alone(entity, Some(to))? {
             Some(at) => Ok(to.take_in_alone(&mut self.storage, entity, at)),
@@ -76,8 +80,8 @@ impl Space {
         }
     }
 
-    /// [Transfers](Self::transfer) several entities together, so that references among them hold.
-    /// Returns the new handle of each.
+    /// [Transfers](Self::transfer) several entities together, so that the handles among them stay valid. Returns
+    /// the new handle of each.
     pub fn transfer_batch(
         &mut self,
         entities: &[Entity],
@@ -91,8 +95,9 @@ impl Space {
         Ok(moved)
     }
 
-    /// [Transfers](Self::transfer) all entities of `other` here, and returns each one's old and new
-    /// handle. Its resources and events stay where they are. Its scenes are reloaded here from now on.
+    /// [Transfers](Self::transfer) all entities of `other` here, and returns each one's old and new handle. The
+    /// resources and events of `other` stay where they are. If its entities came from scene files, a reload of
+    /// those files updates them in this space from now on.
     pub fn merge(&mut self, other: &mut Space) -> Result<Vec<(Entity, Entity)>, Error> {
         let all: Vec<_> = other.storage.entities().collect();
         let moved = other.transfer_batch(&all, self)?;
@@ -125,8 +130,8 @@ impl Space {
         Ok(parcel)
     }
 
-    /// Unpacks a parcel, under `parent` if one is given, and returns the handles of its roots.
-    /// If a name is taken or the parent is gone, the parcel comes back whole.
+    /// Unpacks a parcel, under `parent` if one is given, and returns the handles of its roots. If a name is taken
+    /// or the parent is gone, the error holds the unchanged parcel.
     pub fn attach(
         &mut self,
         mut parcel: Parcel,
@@ -142,8 +147,8 @@ impl Space {
         }
     }
 
-    /// Unpacks a range of a parcel's roots, or fails and changes nothing. For each entity, roots first, `arrived` is
-    /// given its [handle before](Parcel::handle_before) and its new one.
+    /// Unpacks a range of a parcel's roots, or fails and changes nothing. For each entity, roots first, `arrived`
+    /// is given the [handle that it had before it was packed](Parcel::handle_before) and its new one.
     pub(crate) fn unpack(
         &mut self,
         parcel: &mut Parcel,
@@ -169,8 +174,9 @@ impl Space {
         Ok(())
     }
 
-    /// Readies an entity for [`take_in_alone`](Self::take_in_alone) and returns where it is, if its row is all that
-    /// there is to move: it has no parent, child, name, relation or indexed value, and no hook here or where it is going.
+    /// The fast path of a transfer, for an entity whose row is all that there is to move: it has no parent, child,
+    /// name, relation or indexed value, and no hook in either space. Prepares such an entity for
+    /// [`take_in_alone`](Self::take_in_alone) and returns its location. Returns `None` for any other entity.
     #[inline(always)]
     pub(super) fn release_alone(
         &mut self,
@@ -219,8 +225,8 @@ impl Space {
         moved
     }
 
-    /// Moves a selection, and returns the new handles in its order. The caller then runs the deferred work
-    /// of both spaces.
+    /// Moves a selection, and returns the new handles in its order. The caller must then call `run_deferred` on
+    /// both spaces.
     fn cross(
         &mut self,
         selection: &Selection,
@@ -297,8 +303,9 @@ impl Space {
         moved
     }
 
-    /// Replaces the handles inside some living entities, and reports those that cannot be. A panic
-    /// skips no entity, and is for the caller to resume once the space is in order.
+    /// Replaces the handles inside some living entities, and reports those that cannot be. If user code panics, the
+    /// remaining entities are still processed. The panic is returned, for the caller to resume once the space is
+    /// consistent.
     pub(super) fn remap(
         &mut self,
         entities: &[Entity],

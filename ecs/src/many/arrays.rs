@@ -11,7 +11,8 @@ use crate::{Component, Error, Space};
 /// Fewer spaces and values than this are not worth handing to another thread.
 const TASK: usize = 4096;
 
-/// The values of one type from many spaces, one space after another. Keep it, so that its memory is used again.
+/// The values of one type from many spaces, one space after another. Keep it between calls, so that its allocations
+/// are reused.
 ///
 /// ```
 /// # use spaces_ecs::{many::Gathered, prelude::*};
@@ -77,8 +78,9 @@ impl<T: Component + Clone> Gathered<T> {
         )
     }
 
-    /// `sample` gives any one of a space's values, which serves as a placeholder when the array grows. `copy` returns
-    /// false if the space has another number of values than there is room for.
+    /// Replaces the values with those of `spaces`. `count` gives a space's number of values. `sample` gives any one
+    /// of a space's values, which serves as a placeholder when the array grows. `copy` writes a space's values into
+    /// a slice, and returns false if their number differs from the slice's length.
     #[inline]
     fn fill<S: Borrow<Space> + Sync>(
         &mut self,
@@ -147,7 +149,9 @@ impl<T: Component + Clone> Default for Gathered<T> {
     }
 }
 
-/// `offsets` has one more item than `spaces`, and `values` begins at the first of them.
+/// Calls `copy` for each space with its part of `values`, in parallel if there is enough work. Returns whether
+/// every call returned true. `offsets` has one more item than `spaces`, and `values[0]` corresponds to
+/// `offsets[0]`.
 fn copy_out<S: Borrow<Space> + Sync, T: Send>(
     spaces: &[S],
     offsets: &[usize],
@@ -172,7 +176,7 @@ fn copy_out<S: Borrow<Space> + Sync, T: Send>(
 }
 
 /// Overwrites the components `T` of some spaces from one array, in the order in which [`Gathered::gather`] reads
-/// them. If the array has another length than that, it is an error and nothing changes.
+/// them. If the array's length differs from the number of components, it is an error and nothing changes.
 ///
 /// ```
 /// # use spaces_ecs::{many, prelude::*};
@@ -218,8 +222,8 @@ pub fn scatter<T: Component + Clone>(
     Ok(())
 }
 
-/// Gives each space the value at its own position as its resource `T`, whether or not it had one. If there are more
-/// or fewer values than spaces, it is an error and nothing changes.
+/// Sets the resource `T` of `spaces[i]` to `values[i]`, whether or not the space had one. If there are more or
+/// fewer values than spaces, it is an error and nothing changes.
 ///
 /// ```
 /// # use spaces_ecs::{many, prelude::*};

@@ -1,4 +1,4 @@
-//! Making many spaces copies of one.
+//! Overwriting many spaces with copies of one space.
 
 use std::borrow::BorrowMut;
 
@@ -11,16 +11,16 @@ fn task_len(source: &Space) -> usize {
     (2048 / (source.len() + 64)).max(1)
 }
 
-/// Starts the chosen spaces again as [duplicates](Space::duplicate) of a template, and returns how many that were.
+/// Resets the chosen spaces to [duplicates](Space::duplicate) of a template, and returns how many it reset.
 /// `is_chosen` is given each space with its position.
 ///
 /// A space keeps its name, and the resources of the types in `Keep`: one type, a tuple of them, or `()`. Where it
 /// lacks one of those it gets the template's. It keeps its hooks too, and takes the template's only if it has none.
-/// Each reset gives it a new identity, so no handle from before reaches an entity; [`Space::entity_at`] finds the
-/// counterparts of the template's.
+/// Each reset gives it a new identity, so its earlier handles are no longer valid. [`Space::entity_at`] finds the
+/// copy of one of the template's entities.
 ///
-/// If the template cannot be copied, nothing changes. A handle that cannot be remapped is [reported](Space::report)
-/// to its space.
+/// If the template cannot be copied, nothing changes. A handle inside a component that cannot be changed to point
+/// into the new space is [reported](Space::report) to its space.
 ///
 /// ```
 /// # use spaces_ecs::{many, prelude::*};
@@ -58,8 +58,9 @@ pub fn reset_keeping(
     Ok(chosen.map(reset_one).count())
 }
 
-/// Makes each space a [fork](Space::fork) of `source`, which accepts its handles. Each keeps its own name, and gets a
-/// [`Random`] with the seed for its position. If `source` cannot be copied, nothing changes.
+/// Makes each space a [fork](Space::fork) of `source`, so that the handles of `source` are valid in it. Each keeps
+/// its own name, and gets a [`Random`] that is seeded with `seed(position)`. If `source` cannot be copied, nothing
+/// changes.
 ///
 /// ```
 /// # use spaces_ecs::{many, prelude::*};

@@ -1,7 +1,8 @@
 //! Many spaces as one batch, for training agents, sweeping parameters or looking ahead.
 //!
 //! Each function takes a slice of spaces or of references to them, and uses all threads once there is enough work.
-//! With spaces and arrays that are used again, none allocates more than the components themselves own.
+//! If you reuse the spaces and arrays, the functions allocate nothing but the heap memory of the components
+//! themselves.
 //!
 //! ```
 //! use spaces_ecs::many::{self, Gathered};
