@@ -1,8 +1,9 @@
-//! The table at the end of a save: the names of its types, the forms of their values, and the handles
-//! that lead from one space into another.
+//! The *catalogue* is the section at the end of a save. It lists the names of the save's types, their forms, and
+//! the entity handles that lead from one space into another. A *form* is a type's version and a description of how
+//! its values are encoded.
 //!
-//! A column refers to a name, and each block of its values to a form, both by number. Most types
-//! have one form however many spaces use them.
+//! A column is stored as one or more *blocks* of values. The column refers to a name, and each block to a form,
+//! both by their position in the catalogue. Most types have one form however many spaces use them.
 
 use std::sync::Arc;
 
@@ -16,8 +17,8 @@ use crate::schema::ComponentType;
 use crate::space::Random;
 use crate::storage::{Children, Disabled, Name, Owned, Parent, Replicated};
 
-/// A resource that only saves of format 1 have: for each parcel in the outbox, the handles that its entities
-/// had before they were posted.
+/// A resource that only saves in version 1 of the format have: for each parcel in the outbox, the handles that its
+/// entities had before they were posted.
 #[derive(Component, Serialize, Deserialize)]
 #[component(name = "spaces::PostedAs")]
 pub(super) struct PostedAs(pub Vec<Vec<u64>>);
@@ -25,7 +26,7 @@ pub(super) struct PostedAs(pub Vec<Vec<u64>>);
 /// How some values of a type are stored.
 #[derive(Debug)]
 pub(super) struct Form {
-    /// The type's version, or `None` if it is derived and each value is a unit.
+    /// The type's version, or `None` if the type is marked `derived`, in which case each value is stored as `()`.
     pub version: Option<u32>,
     pub shape: Shape,
 }

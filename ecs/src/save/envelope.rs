@@ -1,7 +1,8 @@
 //! The framing of every save: magic bytes at both ends, a version and a checksum.
 //!
-//! Nothing is known about a type's shape until its last value is written, so the catalogue of types
-//! follows the spaces. A save can thus go to any writer in one pass, a small buffer at a time.
+//! A save describes each type's encoding, and that description is complete only once the type's last value has been
+//! written. So the list of descriptions, the *catalogue*, follows the spaces. A save can thus go to any writer in
+//! one pass, a small buffer at a time.
 
 use std::io::{self, Write};
 
@@ -11,7 +12,7 @@ use super::error::{Fault, Result, corrupt, ensure};
 
 const START: &[u8; 8] = b"SPACES\r\n";
 const END: &[u8; 8] = b"\0SPACES\0";
-/// The format that is written. Every earlier one is read too.
+/// The version of the format that is written. Every earlier version can still be read.
 const VERSION: u32 = 2;
 
 /// How many bytes are buffered before they are written, so that the writer needs no buffer of its own.

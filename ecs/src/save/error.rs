@@ -61,7 +61,7 @@ pub enum Fault {
     #[non_exhaustive]
     Incompatible { space: Box<str>, component: &'static str, cause: Box<str> },
 
-    /// A method such as [`into_space`](super::Loaded::into_space) does not suit what the save holds.
+    /// A method such as [`into_space`](super::Loaded::into_space) was called on a save that holds something else.
     #[error("the save does not hold {expected}")]
     #[non_exhaustive]
     WrongContents { expected: &'static str },

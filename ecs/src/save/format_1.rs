@@ -1,7 +1,8 @@
-//! Finds the state that format 1 had no fields for.
+//! Upgrades a space that was loaded from version 1 of the save format.
 //!
-//! That format stored some ticks under reserved labels, among those of the systems, and the old handles
-//! of posted entities as a resource.
+//! A save lists the tick (the logical time) at which each system last ran, by the system's label. Version 1 had no
+//! fields for some other ticks, and put them in that list under reserved labels. It also stored the old handles of
+//! posted entities as a resource.
 
 use super::catalogue::PostedAs;
 use super::error::{Result, corrupt};
@@ -10,14 +11,14 @@ use super::schedules;
 use super::unknown::Unknown;
 use crate::space::Space;
 
-/// The labels of the two ticks that decide when tables retire.
+/// The labels of the two ticks that decide when an empty table is retired, so that its number can be reused.
 const RETIREMENT: [&str; 2] = ["spaces::retired", "spaces::retiring"];
 
 /// Followed by the name of a tracked resource, this is the label of the tick at which it last changed.
 const CHANGED: &str = "spaces::changed ";
 
-/// Moves that state to where it belongs, in a space that has been read whole. `entries` are the names in
-/// the save's catalogue.
+/// Moves those ticks and handles to where they belong now. Call it once the whole space has been read. `entries`
+/// are the type names that the save lists.
 pub(super) fn upgrade(space: &mut Space, entries: &[Entry]) -> Result {
     let posted = space.remove_resource::<PostedAs>().map_or(Vec::new(), |posted| posted.0);
     let Some(extras) = &mut space.extras else { return Ok(()) };

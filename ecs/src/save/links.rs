@@ -1,8 +1,9 @@
-//! Handles that lead from one space of a save into another.
+//! *Links*: entity handles that lead from one space of a save into another.
 //!
-//! The spaces and parcels of a save are numbered in the order in which they begin. The catalogue lists
-//! each such handle with the number of its space, and a value holds the handle's position in that list.
-//! A number past the last stands for a space that is not in the save.
+//! The spaces and parcels (groups of entities in transit) of a save are numbered in the order in which they begin
+//! in the file. The *catalogue*, at the end of the save, lists each link with the number of its target's space, and
+//! a value stores only the link's position in that list. A space number past the last stands for a space that is
+//! not in the save.
 
 use ahash::HashMap;
 
@@ -35,7 +36,8 @@ impl SpaceNumbers {
         *self.numbers.entry(id).or_insert(self.count - 1)
     }
 
-    /// The handle table that must be in scope while these spaces are written. It collects their links.
+    /// A table that collects the links. Write the spaces inside its `scope`, so that serialising a handle can reach
+    /// it.
     pub(super) fn empty_table(&self) -> HandleTable {
         HandleTable::for_spaces(self.numbers.keys().copied())
     }
@@ -54,7 +56,8 @@ pub(super) struct SpaceIds {
 }
 
 impl SpaceIds {
-    /// Turns the links into handles, in the table that must be in scope while the spaces are read.
+    /// Turns the links into handles, and returns them as a table. Read the spaces inside its `scope`, so that
+    /// deserialising a handle can reach it.
     pub(super) fn resolve(&mut self, links: &[Link]) -> HandleTable {
         let handle = |&(number, index, generation): &Link| {
             let space = match generation {

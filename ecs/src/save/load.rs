@@ -20,9 +20,10 @@ use crate::value::{Value, ValueError};
 ///
 /// A load creates new spaces and touches no existing space, so it can run on any thread.
 ///
-/// To notice a field that was renamed without an alias, a load tries each dropped field under each new name, with
-/// two of its values, in up to 64 variants of a tagged enum. After 4,096 attempts for one type it fails with `too
-/// many fields have gone and come`; raise the type's version then. No test reaches that limit.
+/// A load fails if a field seems to have been renamed without an alias, since its data would be lost. To notice
+/// that, it decodes values again with each dropped field under the name of each new field. It tries two values of
+/// each field, in up to 64 variants of a tagged enum. After 4,096 attempts for one type it fails with
+/// `too many fields have gone and come`; raise the type's version then. No test reaches that limit.
 ///
 /// ```
 /// use serde::{Deserialize, Serialize};
@@ -211,8 +212,9 @@ impl Loaded {
         spaces.chain(self.parcel.map(|parcel| *parcel.space)).collect()
     }
 
-    /// The spaces as a [`Spaces`] collection. If they were saved from a collection, they keep their
-    /// roles. It is an error if two spaces have the same name, or if the save holds a parcel.
+    /// The spaces as a [`Spaces`] collection. If they were saved from a collection, they keep their roles
+    /// (updating, visible and drawing order). It is an error if two spaces have the same name, or if the save holds
+    /// a parcel.
     pub fn into_collection(self) -> Result<Spaces> {
         let refusal = || Fault::WrongContents { expected: "spaces with different names" };
         let mut all = Spaces::new();

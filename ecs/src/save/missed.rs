@@ -1,4 +1,7 @@
 //! Writes and reads the disabled entities whose changes a system's change filters have not seen yet.
+//!
+//! Queries skip a disabled entity, so a system does not see its changes until it is enabled again. For each such
+//! system and entity, a save holds the tick up to which the system has seen that entity.
 
 use super::error::{Result, corrupt};
 use super::read_values::Reader;

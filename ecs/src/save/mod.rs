@@ -1,8 +1,8 @@
 //! Saves of spaces and parcels, made to outlast changes to the program.
 //!
-//! [`write()`] and [`write_file`] make a save, and a [`Loader`] opens one. Types are matched by their
-//! stable names and fields by theirs; a type that the loader was not told of is an error, unless it
-//! is asked to [keep](Loader::keep_unknown) those.
+//! [`write()`] and [`write_file`] make a save, and a [`Loader`] opens one. Types and fields are matched by name. A
+//! type that the loader was not told of is an error, unless the loader is asked to [keep](Loader::keep_unknown)
+//! unknown types.
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@
 //!   that do not fit, but not that two fields of an inner type were swapped.
 //! - A migration gets the bytes as a list: `old.to::<Vec<u8>>()`.
 //! - Saves from before the type was opaque still load.
-//! - Format 1 did not list the handles in an opaque value. So a program that lacks the type cannot
+//! - Version 1 of the format did not list the handles in an opaque value. So a program that lacks the type cannot
 //!   move such a value to another space and save it there.
 
 // Each module imports only from those above it. `docs/formats/saves.md` specifies the format.

@@ -1,6 +1,10 @@
-//! Reads the structure of a space or a parcel, and checks every invariant of it.
+//! Reads the structure of a space or a parcel, and checks all its invariants. A parcel is a group of entities in
+//! transit between spaces.
 //!
 //! Nothing read is trusted. The space is new and has no hooks, so dropping it undoes everything.
+//!
+//! A *tick* is the logical time with which changes are stamped. A *channel* holds the waiting events of one type. A
+//! *kept* value is one of an unknown type, which is held as bytes so that the next save can write it back.
 
 use std::io;
 
@@ -110,8 +114,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Reads a stored table, and appends its rows to the space's table of those types. Several stored tables
-    /// may merge into one.
+    /// Reads a stored table, and appends its rows to the space's table of those types. Several stored tables may
+    /// merge into one, since a save splits a table wherever its rows differ in their sparse or unknown types.
     fn table(&mut self, loading: &mut Loading) -> Result {
         let (reshaped, now): (u64, _) = (self.input.take()?, loading.tick());
         ensure(reshaped <= now, "a change is later than its space")?;
@@ -168,7 +172,8 @@ impl Reader<'_> {
         let (mut archetype, mut sparse, mut unknown) =
             (Archetype::empty(), Vec::new(), HashSet::default());
         for entry in columns {
-            // An empty table is saved without a check of its types, so it may list one name twice.
+            // A save rejects two types of the same name only if they have values, so an empty table may list one
+            // name twice.
             match entry.ty {
                 Some(ty) if archetype.has(ty) || sparse.contains(&ty) => {
                     if rows > 0 {
@@ -192,7 +197,7 @@ impl Reader<'_> {
         self.incompatible(ty, "two stored types lead to it, by its name or its aliases")
     }
 
-    /// Reads the entities of a table's new rows, and points their slots at those rows.
+    /// Reads the entities of a table's new rows, and records in each entity's slot which row it has.
     fn indices(&mut self, loading: &mut Loading, first: Location, rows: usize) -> Result<Vec<u32>> {
         let (mut indices, mut index) = (Vec::with_capacity(rows), 0_u32);
         for row in first.row..first.row + rows {
@@ -267,7 +272,8 @@ impl Reader<'_> {
             }
             match space.channel(channel.topic) {
                 None => space.extras().simulated.channels.push(channel),
-                // An empty channel is saved without a check of its name, so that name may come twice.
+                // A save rejects two types of the same name only if they have values, so two channels may share a
+                // name if one of them is empty.
                 Some(_) if count == 0 => {}
                 Some(other) if other.log.read().events.len() == 0 => {
                     let topic = channel.topic;

@@ -3,6 +3,10 @@
 //!
 //! Every value takes at least a byte, and counts are checked against the bytes that are left before
 //! anything is allocated for them.
+//!
+//! A column is stored as one or more *blocks* of values. Each block names its *form*: the type's version, and the
+//! *shape* that describes how the values are encoded. Names and forms are listed in the *catalogue*, at the end of
+//! the save.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -92,7 +96,8 @@ impl<'a> Reader<'a> {
 
     /// The names in the catalogue that lead to no type, sorted.
     pub(super) fn unknown_names(&self) -> Vec<String> {
-        // An empty table that has held unknown values lists `Unknown` itself.
+        // An empty table that has held unknown values lists the type `Unknown` itself, which must not be reported
+        // as unknown.
         let is_unknown = |entry: &&Entry| entry.ty.is_none() && &*entry.name != Unknown::NAME;
         let unknown = self.entries.iter().filter(is_unknown);
         let mut names = Vec::from_iter(unknown.map(|entry| entry.name.to_string()));
@@ -133,7 +138,7 @@ impl<'a> Reader<'a> {
         Ok(values)
     }
 
-    /// Reads a column of a known type. `owners` are the entities of its rows, if it is a component.
+    /// Reads a column of a known type. `owners` gives the entity of a row, if the row has one, for error messages.
     pub(super) fn values(
         &mut self,
         filling: &mut Filling,
@@ -163,7 +168,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Reads one block. Returns whether decoding may have dropped a stored field that no migration has seen.
+    /// Reads one block. Returns whether decoding may have dropped a stored field, so that the caller must check for
+    /// a rename. That is never so after a migration, which is given every field.
     fn block(
         &self,
         filling: &mut Filling,
@@ -215,8 +221,8 @@ impl<'a> Reader<'a> {
         .into()
     }
 
-    /// Reads a column's ticks, and returns whether it has any. `set` gets each run of equal ticks, with 0 for
-    /// "added" ticks and 1 for "changed" ticks.
+    /// Reads the ticks at which a column's values were added and changed, and returns whether it has any. `set`
+    /// gets each run of equal ticks, with 0 for "added" ticks and 1 for "changed" ticks.
     pub(super) fn ticks(
         &mut self,
         rows: usize,
@@ -243,8 +249,8 @@ impl<'a> Reader<'a> {
 
 /// Decodes a block of the type's current version. Returns whether the type may have dropped a stored field.
 ///
-/// A value that does not fit is decoded again, as if its tuple structs had gained or lost fields. Whichever of
-/// the two ways worked last is tried first for the next value, which has most likely changed alike.
+/// A value that does not fit is decoded again, as if its tuple structs had gained or lost fields. Whichever of the
+/// two ways worked last is tried first for the next value, which most likely needs the same way.
 fn unpack(
     filling: &mut Filling,
     ty: ComponentType,

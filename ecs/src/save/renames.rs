@@ -1,4 +1,4 @@
-//! Finds a stored field that a load drops while a new field of the same shape takes its default.
+//! Finds a stored field that a load drops while a new field that could hold the same data takes its default.
 //!
 //! That looks like a rename with no alias, and would lose the field's value. serde does not tell which fields
 //! a type has left out or filled in, so this finds out by trial: it loads the value again with the dropped
@@ -40,7 +40,8 @@ pub(super) enum Suspicion {
 /// What a load has tried so far for one type.
 #[derive(Default)]
 pub(super) struct RenameCheck {
-    /// The values already tried, keyed by a hash of a stored field's name and of its node in a shape.
+    /// The values already tried, keyed by a hash of a stored field's name and of its position in the stored
+    /// description of the type, the `Shape`.
     seen: HashMap<u64, Seen>,
     trials: usize,
 }
@@ -67,7 +68,8 @@ impl Values {
     }
 }
 
-/// The fields of one value that are worth a trial.
+/// The fields of one stored value that are worth a trial, because their data has not been tried yet: either not at
+/// all, or not in this variant of an enum.
 #[derive(Default)]
 struct Unseen {
     anywhere: HashSet<Place>,
@@ -143,8 +145,9 @@ impl RenameCheck {
                     Vec::from_iter(names.iter().copied().filter(|name| !was_stored(name)))
                 }
                 Some(_) => Vec::new(),
-                // serde names no fields for a flattened struct, or for a tagged or untagged enum. There a
-                // field is dropped if the result is the same when it has a name that nothing reads.
+                // serde does not list the expected fields of a flattened struct, or of a tagged or untagged enum.
+                // There a field counts as dropped if renaming it to "", which nothing reads, does not change the
+                // result.
                 None if gains[field.name] < 0
                     && !gained.is_empty()
                     && (unseen.anywhere.contains(&field.place)
@@ -208,7 +211,8 @@ fn copies(outline: &Outline, name: &str, hash: u64) -> usize {
 /// Whether the data of a dropped field is gone, while another struct has gained a field of the same name and
 /// kind. `siblings` are the fields that the dropped field's struct now reads.
 fn has_moved(field: &Field, siblings: &[&str], stored: &Outline, loaded: &Outline) -> bool {
-    // A field that is written but never read loses its data too, but it stays where it was.
+    // A field that is written but never read loses its data too, but it is still in the same struct, so it must not
+    // count as moved.
     let stays = |other: &Field| {
         let has = |name: &str| other.owner_shape.has_part(name);
         other.name == field.name

@@ -8,8 +8,8 @@ impl Space {
     /// Takes over the state and the identity of `loaded`, copying nothing, and returns the old state,
     /// so that you can drop it where that is cheap, such as on another thread.
     ///
-    /// Its name, hooks and observers stay, as in a [restore](Self::restore). The hooks see every old
-    /// entity go and every new one come, with [`Cause::Load`].
+    /// This space keeps its name, hooks and observers, as in a [restore](Self::restore). Removal hooks are called
+    /// for every old entity, and addition hooks for every new one, with [`Cause::Load`].
     pub fn load_from(&mut self, mut loaded: Space) -> Space {
         self.call_hooks_of_all(When::Removing, Cause::Load);
         swap(&mut self.storage, &mut loaded.storage);

@@ -1,4 +1,8 @@
 //! Writes and reads what a space remembers for its schedules: clocks, entered states, and which readers are systems.
+//!
+//! A *state* is a resource whose value chooses which systems run. A schedule remembers the value that it last
+//! *entered*, to know when to run `on_enter` and `on_exit` systems. A *reader* is a system, or other code, that has
+//! a position in events or changes, and is identified by its *label*.
 
 use std::sync::{Arc, Weak};
 
@@ -14,7 +18,7 @@ use crate::space::{Clock, Entered, ScheduleMemory, SeenState, Space, StateCopy, 
 use crate::storage::Table;
 use crate::util::label::Label;
 
-/// All of an entered state but its type and its value, as it is stored.
+/// The stored form of an [`Entered`], except for its type and its value, which are written separately.
 #[derive(Serialize, Deserialize)]
 struct StoredState {
     key: u64,
@@ -124,10 +128,12 @@ impl Reader<'_> {
     }
 }
 
-/// Reconstructs, for a space of format 1, what [`Reader::schedules`] reads from later formats.
+/// Reconstructs, for a space that was saved in version 1 of the format, what [`Reader::schedules`] reads from later
+/// formats.
 ///
-/// In format 1, a system that had last seen its state hold had a cursor named `LABEL in state N`. That format
-/// did not store which readers were systems, so a reader counts as one if its label is the path of a function.
+/// A space lists the tick at which each system last ran, its *cursor*, by label. Format 1 added a cursor named
+/// `LABEL in state N` for each system whose state was active when the system last checked it. That format did not
+/// store which readers were systems, so a reader counts as one if its label is the path of a function.
 pub(super) fn migrate_format_1(space: &mut Space) {
     let Some(extras) = &mut space.extras else { return };
     let (mut seen_states, mut labels) = (Vec::new(), Vec::new());
@@ -184,7 +190,7 @@ mod tests {
     #[derive(Component)]
     struct Bosses(u32);
 
-    /// How many bosses an entry with this label spawns in a space of format 1 that has these cursors.
+    /// How many times an `on_enter` system with this label runs, in a space of format 1 that has these cursors.
     fn bosses(label: &str, cursors: &[&str]) -> u32 {
         let mut space = Space::new("old");
         space.insert_resource(Battle);

@@ -11,8 +11,8 @@ use super::write_values::Writer;
 use crate::space::{Parcel, Space};
 use crate::space::{Role, Spaces};
 
-/// What a save can hold: a `&Space`, a `&Parcel`, a `&Spaces` with its roles, or anything that
-/// iterates over `&Space`.
+/// What a save can hold: a `&Space`, a `&Parcel`, a `&Spaces` (with which of them update and are visible), or
+/// anything that iterates over `&Space`.
 pub trait Contents<'a>: sealed::Sealed<'a> {}
 
 impl<'a, T: sealed::Sealed<'a>> Contents<'a> for T {}
@@ -57,12 +57,13 @@ mod sealed {
 /// Writes a save to any writer, which needs no buffer. After an error, what was written is not a
 /// save and no load accepts it.
 ///
-/// A save holds components, resources, waiting events and each reader's position in them, the clock,
-/// the change ticks, names, the hierarchy, the outbox, and the order of slots, tables and rows.
+/// A save holds components, resources, waiting events and each reader's position in them, the clock, the change
+/// ticks, names, the hierarchy, the outbox of posted entities, the order of tables and rows, and the order in which
+/// entity handles will be reused.
 ///
 /// Handles between the spaces of one save stay valid. A handle into any other space becomes
-/// [`Entity::DANGLING`](crate::Entity::DANGLING), unless a map or a set in the same value would lose
-/// entries by that. Then such handles stay distinct, and are valid in no space.
+/// [`Entity::DANGLING`](crate::Entity::DANGLING), unless a map or a set in the same value would lose entries
+/// because its keys became equal. Then such handles stay distinct, and are valid in no space.
 ///
 /// The format tells serde that it is human-readable, as [`Value`](crate::Value) does, so a type with
 /// two forms uses its textual one.
@@ -81,8 +82,8 @@ pub fn write<'a>(mut writer: impl Write, contents: impl Contents<'a>) -> Result 
     write_items(&mut writer, &contents.items())
 }
 
-/// Writes a save to a file, atomically: whenever this fails or the process dies, the file is either
-/// the earlier one or the new one, whole. It returns once the data is on the disk.
+/// Writes a save to a file, atomically: even if this fails or the process dies, the file holds either the complete
+/// earlier save or the complete new one. It returns once the data is on the disk.
 ///
 /// It follows a symbolic link, even to a file that does not exist yet, and on Unix keeps the file's
 /// permissions. [`write()`] says what is saved.

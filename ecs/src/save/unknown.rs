@@ -1,8 +1,8 @@
 //! What a load keeps of types that it does not know, so that the next save loses nothing.
 //!
-//! Values stay as the bytes that they were, inside an ordinary component. They therefore go with
-//! their entity wherever it goes, and a file cannot add types to the process-wide schema. Only the
-//! handles in them are held apart, where a transfer can remap them.
+//! Values stay as the bytes that they were, inside an ordinary component. They therefore go with their entity
+//! wherever it goes, and a file cannot add types to the process-wide schema. Only the entity handles in them are
+//! decoded and stored separately, so that a transfer can replace them.
 
 use std::fmt;
 use std::ops::Range;
@@ -19,10 +19,9 @@ use crate::entity::{Entity, HandleTable, SpaceId};
 use crate::value::{Plain, Value};
 
 /// The components of an entity whose types a loader did not know, and was asked to
-/// [keep](super::Loader::keep_unknown). As a
-/// resource, it holds the unknown resources.
-/// A save writes them back unchanged, and unknown events too. A real value or event channel of the
-/// same name replaces the unknown one. Remove this component to discard them.
+/// [keep](super::Loader::keep_unknown). As a resource, it holds the unknown resources. A save writes them back
+/// unchanged, and unknown events too. If the space has since gained a value or events of a known type with the same
+/// name, those are saved instead. Remove this component to discard them.
 ///
 /// They follow their entity through despawn, fork and transfer, and the handles in them are remapped.
 /// Entities that differ only in unknown types share a table, so their order in queries may differ from
@@ -53,7 +52,7 @@ impl Serialize for Unknown {
     }
 }
 
-/// The channels of unknown types, with their readers and waiting events.
+/// The event queues (*channels*) of unknown types, with their readers and waiting events.
 #[derive(Component, Clone, Default, Serialize)]
 #[component(name = "spaces::UnknownEvents")]
 pub(super) struct UnknownEvents(pub Vec<KeptChannel>);
@@ -65,7 +64,7 @@ pub(super) struct KeptChannel {
     pub events: Vec<Kept>,
 }
 
-/// All of a channel but its type and its events, as it is stored.
+/// The stored form of a channel, except for its type and its events, which are written separately.
 #[derive(Clone, Serialize, serde::Deserialize)]
 pub(super) struct Progress {
     /// The events are removals of the type, not values of it.
@@ -75,23 +74,24 @@ pub(super) struct Progress {
     pub readers: Vec<(String, u64)>,
 }
 
-/// A block of a save, which the values in it share.
+/// A run of encoded values of one type from a save. Each [`Kept`] refers to a range of its bytes.
 pub(super) struct Block {
     pub name: Arc<str>,
     pub form: Arc<Form>,
     pub bytes: Box<[u8]>,
 }
 
-/// One value. Its bytes have been checked against its shape.
+/// One value of an unknown type. Its bytes have been checked against the save's description of that type.
 #[derive(Clone)]
 pub(super) struct Kept {
     pub block: Arc<Block>,
     bytes: Range<usize>,
     /// The handles inside, each with its offset in the value.
     entities: Box<[(usize, Entity)]>,
-    /// Only for a value that [hides its handles](codec::Shape::hides_handles), which cannot be remapped: a
-    /// dummy handle into the space that those handles belong to. A transfer remaps the dummy, which then
-    /// shows whether the hidden handles are still valid.
+    /// Only for an opaque value from version 1 of the format, which [hides its
+    /// handles](codec::Shape::hides_handles) in its bytes, so that they cannot be replaced. This is a dummy handle
+    /// into the space that those handles belong to. A transfer replaces the dummy like any handle, so a save can
+    /// tell from it whether the hidden handles are still valid.
     anchor: Option<Box<Entity>>,
     /// When it was added and changed, if its type is tracked.
     pub ticks: Option<[u64; 2]>,
@@ -124,7 +124,7 @@ impl Kept {
         &self.block.bytes[self.bytes.clone()]
     }
 
-    /// Whether it hides handles that belong to another space than this one.
+    /// Whether the value has hidden handles (see `anchor`) that belong to a space other than `space`.
     pub(super) fn has_left_its_handles(&self, space: SpaceId) -> bool {
         self.anchor.as_ref().is_some_and(|anchor| anchor.space != space)
     }
@@ -160,7 +160,8 @@ impl Kept {
 
 impl Serialize for Kept {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        // A transfer checks that serde and `map_entities` see the same handles.
+        // A transfer checks that serde and `map_entities` see the same handles, so the anchor must be serialised
+        // too.
         match &self.anchor {
             Some(anchor) => (Plain(self.value()), anchor).serialize(out),
             None => Plain(self.value()).serialize(out),
@@ -175,7 +176,8 @@ impl MapEntities for Kept {
         let pairs = self.handles().zip(&mapped);
         let left_behind = pairs.filter(|&(_, &new)| new == Entity::DANGLING).map(|(old, _)| old);
         let keeps_distinct = self.could_merge_keys(left_behind);
-        // Handles that are left behind stay distinct by getting an unused space id, one for each old space.
+        // Handles whose entities are not transferred would all become the same dangling handle. Where they must
+        // stay distinct, they get an unused space id instead, one for each old space.
         let mut stand_ins = HashMap::default();
         for ((_, handle), new) in self.entities.iter_mut().zip(mapped) {
             if keeps_distinct && new == Entity::DANGLING && *handle != Entity::DANGLING {

@@ -1,4 +1,8 @@
 //! Writes the structure of a space or a parcel. `read_space` reads the same parts in the same order.
+//!
+//! A *parcel* is a group of entities in transit between spaces. A *channel* holds the waiting events of one type.
+//! An *unknown* or *kept* value is one whose type an earlier load did not know, and which is written back as it
+//! came.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +20,7 @@ impl Writer<'_> {
         let (storage, resources, simulated) = space.state();
         let Simulated {
             channels,
-            // The subscribed readers are written with their event channels, and with the schedules.
+            // Which systems read which events is written as part of the channels and the schedules.
             subscriptions: _,
             cursors,
             schedule_memory,
@@ -84,7 +88,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// `unknown` is empty, or has an entry for each of the rows.
+    /// Writes a range of rows that all have the same types as one table of the save. `unknown` is empty, or has an
+    /// entry for each of the rows.
     fn table(
         &mut self,
         storage: &Storage,
@@ -124,8 +129,8 @@ impl Writer<'_> {
         for (position, _) in kept {
             let values: Vec<_> = unknown.iter().map(|row| &row.values[position]).collect();
             self.kept_values(&values, storage.slots().space())?;
-            // After a transfer, the ticks of an unknown value are those of another space, which may be later
-            // than this space's tick. So they are clamped.
+            // After a transfer, the ticks (the logical times of addition and change) of an unknown value are still
+            // those of another space, which may be later than this space's tick. So they are clamped.
             let lane = |i: usize| {
                 values.iter().map(|kept| Some(kept.ticks?[i].min(storage.tick()))).collect()
             };

@@ -1,4 +1,8 @@
 //! Writes columns of values as blocks, and gathers the catalogue that describes them.
+//!
+//! A *block* is a run of encoded values of one type. Each block names its *form*: the type's version, and the
+//! *shape* that describes how the values are encoded. The *catalogue*, at the end of the save, lists the names of
+//! the types and the forms.
 
 use std::io::Write;
 use std::ops::Range;
@@ -17,7 +21,8 @@ use crate::entity::SpaceId;
 use crate::schema::ComponentType;
 use crate::storage::Table;
 
-/// A form whose shape may still grow, or one that came with an unknown value.
+/// A form for the catalogue. Its shape is either still being built from the values that are written, or is fixed,
+/// as for a derived type or a type that the loader did not know.
 enum Draft {
     Learning { version: u32, packer: Packer },
     Done(Arc<Form>),
@@ -28,10 +33,12 @@ pub(crate) struct Writer<'a> {
     block: Vec<u8>,
     names: HashMap<Arc<str>, usize>,
     forms: Vec<Draft>,
-    /// The numbers of names and of the latest forms, by component id.
+    /// By component id, the position of the type's name in the catalogue.
     name_of: HashMap<usize, usize>,
+    /// By component id, the position in `forms` of the type's latest form.
     form_of: HashMap<usize, usize>,
-    /// The numbers of the forms of unknown values, by address. `forms` keeps them alive.
+    /// By the address of an unknown type's form, its position in `forms`. `forms` keeps the form alive, so the
+    /// address is not reused.
     kept_forms: HashMap<*const Form, usize>,
     /// The Rust type that each name and alias belongs to, among the types that have values in the save.
     claims: HashMap<&'static str, &'static str>,
@@ -165,7 +172,8 @@ impl<'a> Writer<'a> {
         Ok(self.sink.append(&self.block)?)
     }
 
-    /// Writes the added and the changed ticks of a column, if it has them, as runs of equal ones.
+    /// Writes the ticks at which a column's values were added and changed, if it is tracked, with run-length
+    /// encoding.
     pub(super) fn ticks(&mut self, lanes: Option<[&[u64]; 2]>) -> Result {
         self.put(lanes.is_some());
         for run in lanes.into_iter().flatten().flat_map(|lane| lane.chunk_by(u64::eq)) {
