@@ -12,8 +12,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::entity::{Entity, SpaceId};
 use crate::util::attempt::LoadAttempt;
 
-/// The key behind each stand-in handle (see [`Key::stand_in`]), with a count of its uses. Uses in
-/// files that were rejected are subtracted again.
+/// The key that each placeholder handle stands for (see [`Key::stand_in`]), with a count of its uses. Uses in files
+/// that were rejected are subtracted again.
 static STAND_INS: LazyLock<RwLock<HashMap<Entity, (Key, u64)>>> = LazyLock::new(RwLock::default);
 
 /// The hash of a name. At 128 bits, names with equal hashes are assumed to be equal.
@@ -29,8 +29,8 @@ impl NameHash {
 
 /// A lasting reference to a named entity: a path such as `/vault/door` or `../door`.
 ///
-/// A key can be made before its entity exists, and outlives saves, transfers and paging, which an
-/// [`Entity`](crate::Entity) does not. Resolving it compares no strings, and cloning it is cheap.
+/// A key can be made before its entity exists, and outlives saves, transfers and the unloading and reloading of its
+/// space, which an [`Entity`](crate::Entity) does not. Resolving it compares no strings, and cloning it is cheap.
 ///
 /// ```
 /// # use spaces_ecs::{Key, Space};
@@ -87,8 +87,9 @@ impl Key {
         self.0.text.starts_with('/')
     }
 
-    /// A placeholder handle that stands for this key until a relation that holds it is given to an
-    /// entity. The handle depends only on the path, because it becomes part of a prefab's hash.
+    /// A placeholder handle that stands for this key. A scene file names a relation's target by a path, but the
+    /// relation can hold only an `Entity`. So it holds this placeholder until it is given to an entity, when the
+    /// path is resolved. The handle depends only on the path, because it becomes part of a prefab's hash.
     pub(crate) fn stand_in(&self) -> Entity {
         let entity = Entity::from_local_in(self.0.hash.0[0] >> 16 | 1, SpaceId::PATHS);
         STAND_INS.write().entry(entity).or_insert_with(|| (self.clone(), 0)).1 += 1;

@@ -11,7 +11,7 @@ use crate::util::unwind::HeldPanic;
 use crate::value::{Value, ValueError};
 
 impl Space {
-    /// The types of an entity's components, by name.
+    /// The types of an entity's components, sorted by name.
     pub fn components(
         &self,
         entity: Entity,
@@ -91,8 +91,9 @@ impl Space {
     /// pointer has neither trait, a patch or a transfer silently resets a skipped field that is in an enum, in a
     /// flattened field or in a struct's padding.
     ///
-    /// [`read`](Self::read) includes `skip_deserializing` fields, and a patch ignores them. Where no current or
-    /// default value shows that the type has such a field, as in a migration, the field is refused as unknown.
+    /// [`read`](Self::read) includes `skip_deserializing` fields, and a patch ignores them. The library recognises
+    /// such a field only by seeing it in a current or default value. Where there is neither, as in a migration, the
+    /// field is refused as unknown.
     pub fn patch(&mut self, entity: Entity, ty: ComponentType, value: &Value) -> Result<(), Error> {
         self.change(entity, ty, |mut component| component.patch(value, Skipped::MustKeep))
     }
@@ -126,8 +127,8 @@ impl Space {
         self.change(entity, field.ty(), |component| field.write(component, value))
     }
 
-    /// Gives an entity a component, replacing any of that type. Fields that `value` leaves out come
-    /// from the type's `Default`, so [`Value::None`] inserts that.
+    /// Gives an entity a component, replacing any of that type. Fields that `value` leaves out come from the type's
+    /// `Default`, so [`Value::None`] inserts the default value.
     pub fn insert_value(
         &mut self,
         entity: Entity,

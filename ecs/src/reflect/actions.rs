@@ -1,4 +1,4 @@
-//! Functions that a component offers under a name, for callers that know neither its type nor Rust.
+//! *Actions*: functions that are registered for a component type and called by name, for example from a script.
 
 use std::sync::Arc;
 
@@ -15,8 +15,8 @@ use crate::value::Value;
 const MAX_DEPTH: u8 = 64;
 
 impl Space {
-    /// Lets every entity of this space that has a component of type `ty` be [called](Self::call)
-    /// with `name`. Of several actions that fit a call, the one added last is taken.
+    /// Lets every entity of this space that has a component of type `ty` be [called](Self::call) with `name`. If
+    /// several of an entity's components have an action of that name, the one added last is called.
     ///
     /// Like hooks, actions are shared with a fork, and stay through a restore or a load.
     ///

@@ -1,4 +1,4 @@
-//! A field's name, resolved to the quickest way of reaching it that is right for its type.
+//! Resolves a field's name, once, to the fastest way of reading and writing that field that its type allows.
 
 use crate::schema::ComponentType;
 use crate::storage::{AnyComponent, AnyMut, AnyRef, Skipped};
@@ -33,7 +33,7 @@ pub struct Field {
 
 #[derive(Clone, Debug)]
 enum Way {
-    /// Straight to the member at this position.
+    /// Directly, through the accessors that the derive made for the field at this position.
     Member(usize),
     /// Through the whole component's `Serialize` and `Deserialize`.
     Named(Box<str>),
@@ -48,7 +48,8 @@ impl ComponentType {
         let default;
         let names: Vec<&str> = match self.field_names() {
             Some(names) => names.into(),
-            // A struct with flattened fields does not tell serde their names, but its default shows them.
+            // A struct with flattened fields does not tell serde their names, so take them from its serialised
+            // default value.
             None => {
                 default = AnyComponent::from_value(self, &Value::None).and_then(|d| d.value());
                 default.iter().flat_map(Value::fields).map(|(name, _)| &**name).collect()

@@ -3,8 +3,9 @@
 //! `field` resolves a field's name once, `access` reads and writes through [`Value`](crate::Value)s,
 //! `actions` are functions called by name, and `template` spawns copies of type-erased components.
 //!
-//! A change by name must maintain the same invariants as a typed change: it records ticks and
-//! removals, keeps relations indexed, and cannot write a managed component.
+//! A change by name must maintain the same invariants as a typed change: it is recorded for change detection, keeps
+//! the index of relations up to date, and cannot write a component that only the library may write, such as
+//! `Parent`.
 
 mod access;
 mod actions;

@@ -1,8 +1,9 @@
 //! Trees of type-erased components, prepared once and spawned many times.
 //!
-//! Copies are made one template row at a time, so that a batch fills each table in one go. Every
-//! entity is created in its final table, with placeholders for its parent and children. Those are
-//! filled in after the last `Clone`, which might panic, has run. Hooks run last.
+//! Each entity of a template is a *row*, and its components are the *originals* that are cloned. A batch makes all
+//! the copies of one row before those of the next, so that it fills each table in one go. Every entity is created
+//! in its final table, with placeholders for its parent and children. Those are filled in after the last `Clone`,
+//! which might panic, has run. Hooks run last.
 
 use std::fmt;
 use std::sync::Arc;
@@ -69,8 +70,8 @@ impl Template {
         Self::default()
     }
 
-    /// Adds an entity, and returns the number by which a later one can name it as its `parent`.
-    /// Of two components of one type, the first counts. Handles inside them are copied as they are.
+    /// Adds an entity, and returns the number by which a later one can name it as its `parent`. If two components
+    /// have the same type, the first is used. Handles inside them are copied as they are.
     ///
     /// Fails if a component is not `Clone`, or if the name is not valid or a sibling already has
     /// it.
@@ -127,9 +128,9 @@ impl fmt::Debug for Template {
 }
 
 impl Space {
-    /// Spawns a copy of a template for each bundle, below `parent` if one is given, and returns the
-    /// copies' top-level entities. A bundle goes to the template's first entity, where it takes the
-    /// place of components of the same types.
+    /// Spawns a copy of a template for each bundle, below `parent` if one is given, and returns the copies'
+    /// top-level entities. Each bundle is added to the copy of the template's first entity, and replaces that
+    /// entity's components of the same types.
     ///
     /// Fails, and spawns nothing, if a top-level name is taken or would be given to two copies.
     pub fn spawn_template<B: Bundle>(
@@ -188,9 +189,9 @@ impl Space {
         Ok(Spawned::from(tops))
     }
 
-    /// Spawns a copy of each template below its parent. Paths are resolved and hooks run only once
-    /// all the copies exist. Each template has one top-level entity, whose copy is returned unless
-    /// its name is taken.
+    /// Spawns a copy of each template below its parent. Relations that name their targets by path are resolved, and
+    /// hooks run, only once all the copies exist. Each template has one top-level entity, and its result is that
+    /// entity's copy, or an error if its name is taken.
     #[cfg(feature = "prefab")]
     pub(crate) fn spawn_together<'t>(
         &mut self,

@@ -1,9 +1,10 @@
 //! A set of component types, and the layout that all its tables share.
 //!
-//! A table is one block in which each *lane* (a column of values, of ticks or of entity indices) starts at `offset ×
-//! capacity`. Lanes are laid out by decreasing alignment, so each is aligned at any capacity, and then by decreasing
-//! size, so that a small component coming or going moves few others. Two lanes are in the same order in every archetype
-//! that has both.
+//! A table is one allocation that holds several arrays, called *lanes*: one for each component, one of entity
+//! indices, and two of *ticks* (the logical times of addition and of change) for each tracked component. Each lane
+//! starts at `offset × capacity`. Lanes are laid out by decreasing alignment, so each is aligned at any capacity,
+//! and then by decreasing size, so that adding or removing a small component changes the offsets of few other
+//! lanes. Two lanes are in the same order in every archetype that has both.
 //!
 //! Offsets are looked up by component id. One lookup both matches a query's term and finds its
 //! column, so a query needs no plan or cache.
@@ -41,12 +42,14 @@ pub struct Archetype {
     offsets: IdMap,
     /// By component id, each tracked component's position among the tracked ones. `None` if none is tracked.
     tracks: Option<Box<IdMap>>,
-    /// By [rank](ComponentType::rank), which is the order of drops and hooks.
+    /// Sorted by [rank](ComponentType::rank), which is by name. Components are dropped, and hooks called, in this
+    /// order.
     pub(crate) columns: Box<[Column]>,
-    /// Every lane that has a size, except that of the entity indices.
+    /// Every lane whose elements are not zero-sized, except that of the entity indices.
     pub(crate) lanes: Box<[Lane]>,
     pub(crate) index_offset: usize,
-    /// Each tracked component has a lane of added ticks and one of changed ticks from here on.
+    /// The offset of the first lane of ticks. Each tracked component has two in a row: its added and its changed
+    /// ticks.
     pub(crate) ticks_offset: usize,
     pub(crate) tracked: usize,
     pub(crate) row_size: usize,
@@ -54,7 +57,7 @@ pub struct Archetype {
     pub(crate) id: u32,
     pub(crate) needs_drop: bool,
     pub(crate) holds_entities: bool,
-    /// Whether nothing in it is tracked or managed, so that its rows come and go unrecorded.
+    /// Whether `tracked` is 0 and `managed` is false, so that rows can be added and removed with no bookkeeping.
     pub(crate) plain: bool,
     /// Whether its entities have a parent, children or a name.
     pub(crate) managed: bool,
@@ -102,7 +105,7 @@ impl Archetype {
         self.offsets.address(id)
     }
 
-    /// Which of the tracked components has this id, if one has.
+    /// The position among the tracked components of the one with this id, if there is one.
     #[inline(always)]
     pub(crate) fn track(&self, id: usize) -> Option<usize> {
         self.tracks.as_ref()?.get(id).map(|track| track as usize)
@@ -177,7 +180,8 @@ impl Archetype {
             descriptors().map(|d| (d.layout.size(), d.layout.align())).collect();
         parts.extend([(16 * tracked, 8), (4, 4)]);
         let mut order: Vec<usize> = (0..parts.len()).collect();
-        // The size of the ticks differs between archetypes, so their place must not depend on it.
+        // The total size of the ticks differs between archetypes. It is sorted as 0, so that the ticks have the
+        // same order relative to other lanes in every archetype.
         let size = |part: usize| if part == types.len() { 0 } else { parts[part].0 };
         order.sort_by_key(|&part| Reverse((parts[part].1, size(part), part > types.len())));
         let (mut offsets, mut row_size) = (vec![0; parts.len()], 0_usize);

@@ -28,7 +28,8 @@ fn identity(
 }
 
 impl ComponentType {
-    /// Defines a type with columns like any other, which forks, saves and counts in checksums.
+    /// Defines a component type at run time. It is stored in columns like any other, and is included in forks,
+    /// saves and checksums.
     ///
     /// Each field is given by its default, which also sets its type: a `Bool`, `Int` (`i64`), `Float`
     /// (`f64`), `Text`, `Key`, `Entity`, or a `Vector` (`[f32; 3]`). The same name,
@@ -61,8 +62,8 @@ impl ComponentType {
         Self::define_as(name, fields, true, Some(death))
     }
 
-    /// The type that [`define`](Self::define) or [`define_relation`](Self::define_relation) would give,
-    /// if it exists already, or else their error.
+    /// The type that [`define`](Self::define) or [`define_relation`](Self::define_relation) would give, or `None`
+    /// if it has not been defined yet. It defines nothing, but fails for the same arguments as they do.
     #[cfg(feature = "prefab")]
     pub(crate) fn defined(
         name: &str,

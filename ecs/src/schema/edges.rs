@@ -1,8 +1,9 @@
-//! A growing map from small numbers to `&'static T` that is read without a lock.
+//! A growing map from small numbers to `&'static T` that is read without a lock. Each archetype has one, from a
+//! component id to the archetype that results from adding or removing that component.
 //!
-//! The map is a hash table with linear probing. Growth publishes a larger copy and leaves the old
-//! one alive, since a reader may still be using it. Such a reader can miss a new entry, but then
-//! finds it after taking the writers' lock.
+//! The map is a hash table with linear probing. Growth publishes a larger copy and leaves the old one alive, since
+//! a reader may still be using it. Such a reader can miss a new entry, but then finds it after taking the lock that
+//! callers hold while they insert.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;

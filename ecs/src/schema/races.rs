@@ -1,7 +1,8 @@
-//! Every ordering of threads that use the catalogue at once, explored by loom.
+//! Tests in which loom explores every interleaving of threads that create and look up archetypes at once. An *edge*
+//! is a cached pointer from one archetype to the one with a component added or removed.
 //!
-//! loom checks only accesses that go through its own types, so each test reads a loom value that
-//! the other thread created: the edges of a new archetype, or the entries of a new block of edges.
+//! loom checks only accesses that go through its own types, so each test reads a loom value that the other thread
+//! created: the edges of a new archetype, or the entries of a newly grown hash table of edges.
 
 use std::ptr;
 use std::sync::LazyLock;

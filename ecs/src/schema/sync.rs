@@ -1,4 +1,5 @@
-//! The primitives that the schema is built from, which loom replaces to explore their orderings.
+//! The locks and atomics of the `schema` module. Under `cfg(loom)` they are loom's, so that tests can explore every
+//! interleaving of threads.
 
 #[cfg(loom)]
 pub(super) use loom::sync::{

@@ -40,7 +40,7 @@ impl ComponentType {
         }
     }
 
-    /// The stable name.
+    /// The name that identifies the type in saves, scene files and scripts.
     pub fn name(self) -> &'static str {
         self.0.descriptor.name
     }
@@ -70,7 +70,8 @@ impl ComponentType {
         self.0.descriptor.build_index.is_some()
     }
 
-    /// Whether the space keeps an index that follows from its values, so that they cannot be lent out mutably.
+    /// Whether a space keeps an index that is built from this type's values. Such values cannot be borrowed
+    /// mutably, since the index would go stale.
     #[inline(always)]
     pub(crate) fn has_index(self) -> bool {
         self.is_relation() || self.is_indexed()
@@ -123,7 +124,8 @@ impl ComponentType {
         })
     }
 
-    /// Runs no user code once `T` is known: storage asks for ids while a row is half moved.
+    /// Registers `T`, or finds its earlier registration. In the second case it runs no user code, because storage
+    /// asks for ids while a row is half moved, when a panic would corrupt the table.
     #[cold]
     fn register<T: Component>() -> Self {
         static ALL: LazyLock<Mutex<HashMap<TypeId, ComponentType>>> = LazyLock::new(Mutex::default);
@@ -142,7 +144,7 @@ impl ComponentType {
 }
 
 impl<T> Description<T> {
-    /// Only derived code calls this.
+    /// Adds `R` to the components that this type requires. Only the code that the derive generates calls this.
     pub fn require<R: Component + Clone + Default>(mut self) -> Self {
         const {
             assert!(

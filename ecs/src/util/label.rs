@@ -1,4 +1,5 @@
-//! The name by which a space remembers what a system or another reader has seen.
+//! The name of a system, or of other code that reads events or changes. A space remembers under this name what that
+//! code has already seen.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;

@@ -1,4 +1,4 @@
-//! Growing short lists without spare capacity, for lists that each of very many spaces has.
+//! Growing short lists without spare capacity, to save memory where each of very many spaces has such a list.
 
 /// Appends an item, without allocating the capacity of four that a `Vec` would start with.
 #[inline]

@@ -62,7 +62,7 @@ pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
     }
 }
 
-/// Users' text as a message shows it.
+/// Quotes a user's text for an error message. Only its first 64 bytes are shown.
 pub(crate) fn quote(text: &str) -> String {
     let start = shorten(text);
     format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })

@@ -1,4 +1,4 @@
-//! A list of cache lines to prefetch later.
+//! A *trail* is a list of cache lines to prefetch later.
 
 /// The most memory pages that a trail can cover.
 const PAGES: usize = 11;
@@ -9,7 +9,8 @@ const PAIRS: usize = 144;
 const LINE: usize = 64;
 const PAGE: usize = 64 * LINE;
 
-/// The memory that a small space's step reads, to be prefetched just before its next step.
+/// A list of the cache lines that one step (one run of a schedule) reads in a small space. They are prefetched just
+/// before that space's next step.
 ///
 /// The library adds a space's own memory itself. A resource that reads its heap allocations at
 /// every step can add those too, which pays off when a run has tens of thousands of spaces. The
@@ -83,7 +84,7 @@ impl Trail {
 /// A trail in the form that is quickest to prefetch: a flat list of pairs of adjacent cache lines,
 /// with no branch that depends on their addresses.
 #[derive(Debug)]
-#[repr(C)] // The pairs are needed later than the rest.
+#[repr(C)] // Keeps `pairs` last, since it is read later than the other fields.
 pub(crate) struct Packed {
     page_count: u8,
     pair_count: u8,

@@ -1,9 +1,9 @@
 //! From a [`Value`] to any `Deserialize` type.
 //!
-//! The target type drives the conversion: text becomes a number, a list or a variant only where the
-//! type asks for one, so text that is meant as text is never touched. A second value, the *base*,
-//! is traversed along with the first and supplies the struct fields that the first does not name.
-//! Lists and maps are replaced whole, and so is a variant of another name.
+//! The target type drives the conversion: text becomes a number, a list or a variant only where the type asks for
+//! one, so text that is meant as text is never touched. A second value, the *base*, is traversed along with the
+//! first and supplies the struct fields that the first does not name. Lists and maps are replaced whole, and so is
+//! an enum whose variant differs from the base's.
 
 use std::alloc::Layout;
 use std::borrow::Cow;
@@ -63,7 +63,8 @@ impl<'a> Decoder<'a> {
         Self { sizes: Some(sizes), ..self }
     }
 
-    /// Makes a `T`. Use this and not `T::deserialize`, or the handles that serde buffers cannot be read.
+    /// Deserialises a `T`. Use this and not `T::deserialize`: serde buffers flattened fields and tagged enums, and
+    /// an entity handle can be read from that buffer only inside the thread-local scope that this sets up.
     #[inline]
     pub(crate) fn read<'de, T: Deserialize<'de>>(self) -> Result<T> {
         let scope = if SpaceId::PATHS.is_in_scope() { SpaceId::PATHS } else { SpaceId::WHOLE };
@@ -88,12 +89,13 @@ impl<'a> Decoder<'a> {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::new(format_args!("nested more than {MAX_DEPTH} deep")));
         }
-        // What comes from the base was written by the type.
+        // A part that is taken from the base was serialised by the type itself.
         let is_own = self.is_own || std::ptr::eq(value, base);
         Ok(Decoder { value, base, depth: self.depth + 1, is_own, sizes: self.sizes })
     }
 
-    /// The value for a type that has no named fields, which may be given as a field `value`.
+    /// The input for a type that has no named fields. A user may wrap it in a struct whose only field is called
+    /// `value`, which this unwraps.
     fn bare(self) -> &'a Value {
         match self.value.fields() {
             [(name, value)] if name == "value" => value,
@@ -135,7 +137,7 @@ impl<'a> Decoder<'a> {
             }
             _ => match self.number()? {
                 number if number.fract() != 0.0 => return self.expected("a whole number"),
-                // From here on a float no longer tells neighbouring integers apart.
+                // Above 2^53, an `f64` cannot represent every integer, so the number may have been rounded.
                 number => (number.abs() <= (1u64 << 53) as f64).then_some(number as i64),
             },
         };
@@ -229,15 +231,16 @@ impl<'a> Decoder<'a> {
         }
         if let Some(known) = known {
             let is_known = |name: &Name| name.field().is_some_and(|name| known.contains(&name));
-            // A field of the base that the type does not read is one that it only ever writes.
+            // A field of the base that the type does not read is one that it serialises but does not deserialise,
+            // so it is not an error.
             let is_output = |name: &Name| {
                 self.is_own || name.field().is_some_and(|name| self.base.field(name).is_some())
             };
             if let Some((name, _)) = entries.iter().find(|(n, _)| !is_known(n) && !is_output(n)) {
                 return Err(ValueError::unknown_field(&name.text(), known).within(name.text()));
             }
-            // The base's fields go first. Then, if a field is in the base by its name and was also
-            // given by an alias, serde reports the duplicate at the alias.
+            // The base's fields go first. Then, if a field is in the base by its name and was also given by an
+            // alias, serde reports the duplicate at the alias. That tells the `repair` module which key to rename.
             if entries[..given].iter().any(|(name, _)| !is_output(name)) {
                 entries.rotate_left(given);
             }

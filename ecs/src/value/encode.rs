@@ -18,8 +18,8 @@ impl Value {
         SpaceId::WHOLE.scope(|| source.serialize(Encoder::default()))
     }
 
-    /// Like [`of`](Self::of), but options that hold a dead handle become empty, and collections
-    /// lose the items that hold one. A `Value` does not show which of its parts were options or
+    /// Like [`of`](Self::of), but options that hold an entity handle for which `is_dead` is true become empty, and
+    /// collections lose the items that hold one. A `Value` does not show which of its parts were options or
     /// collections, so this cannot be done afterwards.
     pub(crate) fn of_living<T: Serialize>(source: &T, is_dead: &dyn Fn(Entity) -> bool) -> Result {
         let encoder = Encoder { is_dead: Some(is_dead), ..Encoder::default() };
@@ -249,7 +249,7 @@ struct Parts<'a, T> {
     encoder: Encoder<'a>,
     variant: Option<&'static str>,
     parts: Vec<T>,
-    /// A map of unknown length is how serde writes a struct with a flattened field.
+    /// Whether this is a map of unknown length, which is how serde writes a struct with a flattened field.
     open_ended: bool,
     /// How many of the last entries of such a struct are a flattened map's, and may be in any order.
     unordered: usize,
@@ -365,7 +365,8 @@ impl ser::SerializeMap for Parts<'_, (Value, Value)> {
     type Error = ValueError;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
-        // The name of a field is a `str`, which no map's key can be.
+        // The name of a struct's field arrives as an unsized `str`, which no map's key can be. That tells fields,
+        // which keep their order, from the entries of a flattened map, which are sorted.
         if type_name::<T>() == "str" || !self.open_ended {
             self.sort_unordered();
         } else {

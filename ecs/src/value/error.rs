@@ -55,8 +55,8 @@ impl ValueError {
         self.0.repair.as_ref()
     }
 
-    /// Records which key was being read, if the error is a duplicate field whose alias is not known
-    /// yet.
+    /// Completes a "duplicate field" error. serde names only the field, so this records the key that was being
+    /// read, which is the alias under which the field was given again.
     pub(super) fn at_key(mut self, key: Option<&str>) -> Self {
         if let (Some(Repair::Rename { alias, name }), Some(key)) = (&mut self.0.repair, key)
             && alias.is_empty()

@@ -134,7 +134,7 @@ impl<'de> Visitor<'de> for Anything {
         Value::of(bytes).map_err(E::custom)
     }
 
-    /// Entities and keys are the only newtypes that this crate's formats show.
+    /// In this crate's own formats, only an `Entity` or a `Key` reaches a visitor as a newtype.
     fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
         Ok(match input.deserialize_any(self)? {
             Value::Text(path) => Key::new(&path).into(),

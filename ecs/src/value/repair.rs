@@ -1,11 +1,10 @@
 //! Retrying a conversion with a modified value, where a type has shown what it wanted only by
 //! failing.
 //!
-//! A tagged enum or a flattened struct reads its fields before it knows their types, so text that a
-//! person typed is not parsed for it. And serde does not say which field an alias stands for. In
-//! both cases the kind of error shows which part was rejected, so that part is changed and the
-//! conversion is tried again. serde gives the expected type only as prose, so rejected text is
-//! tried as each thing that it could mean.
+//! A tagged enum or a flattened struct reads its fields before it knows their types, so the decoder cannot know
+//! that text such as `"3"` should be parsed as a number. And serde does not say which field an alias stands for. In
+//! both cases the kind of error shows which part was rejected, so that part is changed and the conversion is tried
+//! again. serde gives the expected type only as prose, so rejected text is tried as each thing that it could mean.
 
 use super::decode::Decoder;
 use super::error::ValueError;
@@ -18,12 +17,13 @@ use crate::key::Key;
 /// name in another.
 const MOST_ATTEMPTS: usize = 1000;
 
-/// What an error suggests.
+/// The change to the value that an error suggests.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Repair {
     /// A type wanted something other than this text.
     Parse(String),
-    /// A field was given by an alias, and again from the base by its name.
+    /// The value gives a field by an alias, and the *base*, which supplies the fields that the value leaves out,
+    /// gives it again by its name.
     Rename { alias: String, name: &'static str },
     /// A type rejected a value that is not text, because it was of the wrong kind. If that value
     /// came from a repair, the search must backtrack.
@@ -89,7 +89,7 @@ fn readings(typed: &str) -> Vec<Value> {
     if SpaceId::PATHS.is_in_scope() {
         readings.push(Value::Entity(Key::new(typed.trim()).stand_in()));
     }
-    // serde's floats take whole numbers too, so one numeric reading is enough.
+    // serde's floats take whole numbers too, so text that parses as an integer need not also be tried as a float.
     let whole = Value::from(typed).to::<i128>().map(Value::integer);
     readings.extend(whole.or_else(|_| text::number(typed).map(Value::Float)));
     readings.extend(text::flag(typed).map(Value::Bool));

@@ -27,12 +27,15 @@ struct Measured {
 }
 
 impl Sizes {
-    /// Whether the type is a struct with a derived `Deserialize`, as opposed to an enum that acts as one.
+    /// Whether the decoder has built this type as a struct with a derived `Deserialize`. That is false for an
+    /// untagged or internally tagged enum, although its variants serialise as structs do.
     pub(crate) fn is_struct(&self, ty: TypeId) -> bool {
         self.structs.borrow().iter().any(|measured| measured.ty == ty)
     }
 
-    /// Whether a struct that serde calls `name` was too large for the fields that were read, every time.
+    /// Whether some struct that serde calls `name` seems to have skipped fields, because it is too large for the
+    /// fields that were read. The struct must have been too large in each of its decoded values, since a single
+    /// value may just have omitted an optional field.
     pub(crate) fn hides_state(&self, name: &str) -> bool {
         self.structs.borrow().iter().any(|measured| measured.name == name && measured.hides_state)
     }
@@ -55,9 +58,11 @@ impl Mark<'_> {
         fields.push(layout);
     }
 
-    /// Ends the struct that the visitor `V` made. A variant has no `name`.
+    /// Measures the struct that the visitor `V` has just made. `name` is empty for an enum variant, which is not
+    /// measured.
     pub(super) fn end_struct<'de, V: Visitor<'de>>(self, name: &'static str) {
-        // A hand-written visitor may make a type that is larger for other reasons, as a padded matrix is.
+        // Only derived visitors, which serde calls `__Visitor`, count. A hand-written one may make a type that is
+        // larger than its fields for other reasons, such as a padded matrix.
         if !name.is_empty() && type_name::<V>().contains("::__Visitor") {
             self.measure(typeid::of::<V::Value>(), name, Layout::new::<V::Value>());
         }

@@ -31,7 +31,8 @@ pub(super) fn number(text: &str) -> Result<f64, ValueError> {
     Err(ValueError::new(format_args!("{} {cause}", quote(text))))
 }
 
-/// A number as in a program, or an angle in degrees, which gives radians.
+/// Parses a number as it is written in source code, such as `1.5f` or `0xFF`. An angle such as `90deg` or `90°` is
+/// converted to radians.
 fn literal(text: &str) -> Result<f64, std::num::ParseFloatError> {
     if let Some(degrees) = text.strip_suffix("deg").or(text.strip_suffix('°')) {
         return degrees.trim_end().parse().map(f64::to_radians);

@@ -14,8 +14,9 @@ pub(super) const MAX_DEPTH: u32 = 128;
 /// The data of a component or of one of its fields, for code that does not know the type: scripts,
 /// scene files, inspectors.
 ///
-/// A newtype is the value that it wraps, and so is `Some`, unless that would make it `None`: then it
-/// is a `Variant` called `spaces::Some`. To print a value as JSON, wrap it in [`Plain`](crate::Plain).
+/// A newtype is represented by the value that it wraps, and so is `Some`. The exception is a value such as
+/// `Some(None)` or `Some(())`, which would look like `None`: it becomes a `Variant` called `spaces::Some`. To print
+/// a value as JSON, wrap it in [`Plain`](crate::Plain).
 ///
 /// ```
 /// use serde::{Deserialize, Serialize};
@@ -87,7 +88,8 @@ impl Value {
         }
     }
 
-    /// Calls `visit` on this value and then on everything inside it, as `visit` left it.
+    /// Calls `visit` on this value and then on everything inside it. If `visit` replaces a value, the contents of
+    /// the replacement are visited.
     pub fn visit_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         let mut pending = vec![self];
         while let Some(value) = pending.pop() {
@@ -167,7 +169,7 @@ impl Value {
         }))
     }
 
-    /// What a message calls this value.
+    /// A short description of this value, for error messages.
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::None => "nothing".into(),
