@@ -1,8 +1,8 @@
 //! The meshes, materials, textures, skeletons and clips that handles name.
 //!
-//! Every insertion takes a stamp from one process-wide counter. A stamp tells a back end whether
-//! its copy of an asset is current, and within one [`Assets`] stamps give an order for draws that
-//! does not depend on which thread interned which name first.
+//! Every insertion gives its asset a *stamp*: a version number, taken from one process-wide counter. A stamp tells a
+//! back end whether its copy of an asset is current, and draws are sorted by stamp. Handles could not serve for that
+//! sort, because their numbers depend on which thread interned which name first.
 
 use std::sync::{
     Arc,
@@ -127,8 +127,7 @@ impl Assets {
         handle
     }
 
-    /// Adds an asset under the first of some names. The others become aliases of it, replacing whatever they named
-    /// before.
+    /// Adds an asset under the first of `names`. The others become aliases of it, replacing whatever they named before.
     pub(crate) fn insert_aliased<T: Asset>(
         &mut self,
         mut names: impl Iterator<Item = Handle<T>>,
@@ -180,8 +179,8 @@ impl Assets {
         Some((*stamp, asset))
     }
 
-    /// Shares the assets that were added to `other` after the revision `after`. They keep their stamps, so a renderer
-    /// that has them already uploads nothing.
+    /// Adds to this set the assets that `other` gained after its revision `after`, without copying their data. They
+    /// keep their stamps, so a renderer that has them already uploads nothing.
     #[cfg(feature = "prefab")]
     pub(crate) fn adopt(&mut self, other: &Self, after: u64) {
         self.adopt_shelf::<Mesh>(other, after);

@@ -107,7 +107,7 @@ pub struct Camera {
     pub lens: Lens,
     /// The width of its view over the height.
     pub aspect: f32,
-    /// From the camera's own frame to the world.
+    /// The transform from the camera's local coordinates to the world.
     pub placement: Affine3A,
 }
 
@@ -153,8 +153,7 @@ impl Camera {
         (-self.placement.z_axis).into()
     }
 
-    /// The matrix from the camera's frame to clip space, with +Y up and depth from 1 (near) to 0
-    /// (far).
+    /// The matrix from the camera's local coordinates to clip space, with +Y up and depth from 1 (near) to 0 (far).
     pub fn projection(&self) -> Mat4 {
         match self.lens {
             Lens::Perspective { fov_y, near, far: Some(far) } if far.is_finite() => {

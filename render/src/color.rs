@@ -72,7 +72,7 @@ impl Color {
         }))
     }
 
-    /// Writes the colour as hexadecimal text. This avoids `fmt` for speed, since a checksum
+    /// Writes the colour as hexadecimal text. This avoids `fmt` for speed, since computing a space's checksum
     /// serialises the colour of every entity.
     fn spell(self, buffer: &mut [u8; 9]) -> &str {
         buffer[0] = b'#';
@@ -119,7 +119,7 @@ impl FromStr for Color {
     }
 }
 
-/// Reads red, green, blue and perhaps alpha, each from 0 to 1, as a vector is read from a scene file.
+/// Reads red, green, blue and perhaps alpha, each from 0 to 1, in the syntax that scene files use for a vector.
 fn from_fractions(text: &str) -> Option<Color> {
     let fractions: Vec<f32> = Value::from(text).to().ok()?;
     let rgba = match fractions[..] {

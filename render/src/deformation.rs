@@ -1,6 +1,8 @@
-//! How a mesh follows a character: its skin, its morph targets, and the parts of a whole model.
+//! How a character's pose deforms a mesh: skinning and morph targets. A character whose model has several meshes is
+//! drawn through one mesh that has no vertices, and lists the others as its *parts*.
 //!
-//! [`Mesh::posed`] does on the CPU what `gpu/posed.wgsl` does on the GPU. A picture test compares the two.
+//! [`Mesh::posed`] does on the CPU what `gpu/posed.wgsl` does on the GPU. A test renders both and compares the
+//! pictures.
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat3A, Vec3, Vec4};
@@ -12,7 +14,7 @@ use crate::handle::Handle;
 use crate::material::Material;
 use crate::mesh::{Mesh, Vertex};
 
-/// The joints that one vertex follows, laid out as a vertex buffer wants them.
+/// The joints that one vertex follows, laid out for a vertex buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Influences {
@@ -23,7 +25,7 @@ pub struct Influences {
 }
 
 impl Influences {
-    /// The eight heaviest of some joints, each given with its weight.
+    /// Takes pairs of a joint and its weight, and keeps the eight with the largest weights.
     pub fn new(weighted: impl IntoIterator<Item = (u16, f32)>) -> Self {
         let mut heaviest = Self::zeroed();
         for (joint, weight) in weighted {
@@ -62,9 +64,9 @@ pub struct MorphOffset {
 pub(crate) struct Part {
     pub mesh: Handle<Mesh>,
     pub material: Handle<Material>,
-    /// The joint that has the part's morph weights. A part with no skin is also attached to this joint.
+    /// The joint whose morph weights apply to this part. A part with no skin is also attached to this joint.
     pub owner: Option<Handle<Joint>>,
-    /// The part's transform relative to that joint.
+    /// The part's transform relative to `owner`.
     pub place: Affine3A,
 }
 
@@ -73,11 +75,12 @@ pub(crate) struct Deformation {
     joints: Vec<(Handle<Joint>, Affine3A)>,
     influences: Vec<Influences>,
     targets: Vec<Vec<MorphOffset>>,
-    /// The skin joint with the most weight, which stands for the whole mesh's size and handedness.
+    /// The skin joint with the most total weight. Its transform is taken as the whole mesh's, to estimate the mesh's
+    /// size on screen and to tell whether it is mirrored.
     pub main_joint: usize,
-    /// For each skin joint, its position in a skeleton and its inverse bind matrix.
+    /// For each skin joint, its index in the skeleton and its inverse bind matrix, cached for each skeleton.
     bound: PerSkeleton<Result<Vec<(usize, JointMatrix)>, MissingAsset>>,
-    /// A character draws these in the mesh's place.
+    /// If there are any parts, a character draws them instead of this mesh.
     pub parts: Vec<Part>,
 }
 
@@ -98,7 +101,8 @@ impl Mesh {
     /// ```
     ///
     /// # Errors
-    /// The counts differ, a vertex has no weight or names no joint of these, or a number is not finite.
+    /// `influences` does not have one entry for each vertex, a vertex has no weight or refers to a joint that is not in
+    /// `joints`, or a number is not finite.
     pub fn with_skin(
         mut self,
         joints: Vec<(Handle<Joint>, Affine3A)>,
@@ -137,8 +141,8 @@ impl Mesh {
         Ok(self)
     }
 
-    /// This mesh, with one more morph target. It lists only the vertices that it moves. The targets take the
-    /// [morph weights](crate::Pose::morph_weights) of a character in order.
+    /// This mesh, with one more morph target. `offsets` lists only the vertices that the target moves. The targets take
+    /// the [morph weights](crate::Pose::morph_weights) of a character in order.
     ///
     /// # Errors
     /// An offset names no vertex of the mesh, or is not finite.
@@ -158,7 +162,7 @@ impl Mesh {
         Ok(self)
     }
 
-    /// The joints of its skin, each with its inverse bind matrix; or none.
+    /// The joints of its skin, each with its inverse bind matrix. It is empty if the mesh has no skin.
     pub fn skin_joints(&self) -> &[(Handle<Joint>, Affine3A)] {
         &self.deformation.joints
     }
@@ -173,8 +177,8 @@ impl Mesh {
         &self.deformation.targets
     }
 
-    /// Its vertices after morphing and skinning, worked out on the CPU. The arguments are the
-    /// [joint matrices and morph weights](crate::DrawList::poses) of one instance, and may be longer.
+    /// Its vertices after morphing and skinning, worked out on the CPU. The arguments are the [joint matrices and morph
+    /// weights](crate::DrawList::poses) of one instance. Any elements beyond those that the mesh uses are ignored.
     ///
     /// # Panics
     /// If there is not a matrix for each of its skin's joints.
@@ -202,7 +206,8 @@ impl Mesh {
         vertices
     }
 
-    /// A mesh that has no vertices of its own, and stands for these parts. They take up `bounds` at rest.
+    /// A mesh that has no vertices of its own, and is drawn as `parts`. `bounds` is the box around the parts in the
+    /// rest pose.
     pub(crate) fn of_parts(parts: Vec<Part>, bounds: Aabb) -> Self {
         let mut whole = Self::around(Vec::new());
         (whole.bounds, whole.deformation.parts) = (bounds, parts);
@@ -215,7 +220,7 @@ impl Mesh {
         !(self.deformation.joints.is_empty() && self.deformation.targets.is_empty())
     }
 
-    /// For each joint of its skin, the position in a skeleton and the inverse bind matrix.
+    /// For each joint of its skin, the joint's index in `skeleton` and its inverse bind matrix.
     #[inline]
     pub(crate) fn bound_to(
         &self,

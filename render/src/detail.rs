@@ -12,8 +12,8 @@ pub(crate) struct Details {
 impl Mesh {
     /// This mesh, with another drawn in its place where its size on screen is below `size`.
     ///
-    /// That size is the diagonal of its scaled [bounds](Self::bounds), as a fraction of the view's height. The
-    /// other mesh's own levels play no part.
+    /// That size is the diagonal of its scaled [bounds](Self::bounds), as a fraction of the view's height. Any levels
+    /// of detail that the other mesh has are ignored.
     ///
     /// ```
     /// # use spaces_render::{Assets, Mesh};
@@ -51,16 +51,16 @@ mod generate {
     /// A level is drawn once its error is below this fraction of the view's height: a pixel in 1,080.
     const TOLERANCE: f32 = 1.0 / 1080.0;
 
-    /// A level with fewer triangles would save less than its draw costs.
+    /// A level with fewer triangles would save less time than its extra draw call costs.
     const FEWEST_TRIANGLES: usize = 12;
 
     /// The weights of errors in the normal, texture coordinates and colour, relative to an error in position.
     const WEIGHTS: [f32; 8] = [0.1, 0.1, 0.1, 0.5, 0.5, 0.3, 0.3, 0.3];
 
     impl Assets {
-        /// Makes a mesh's levels of detail, in place of any that it has, each with about half the triangles of
-        /// the last. They are named `NAME#level1` and so on. They keep its skin and its morph targets. For a file's
-        /// character, each part gets levels. It needs the feature `meshopt`.
+        /// Generates a mesh's levels of detail, replacing any that it has. Each has about half the triangles of the one
+        /// before. They are named `NAME#level1` and so on. They keep its skin and its morph targets. For a character
+        /// from a glTF file, each of the meshes that make it up gets levels. It needs the feature `meshopt`.
         pub fn generate_levels(&mut self, handle: Handle<Mesh>) -> Result<(), MissingAsset> {
             let parts = self.get(handle)?.deformation.parts.clone();
             let mut done = ahash::HashSet::default();
@@ -130,7 +130,8 @@ mod generate {
         let vertices = used.iter().map(|&index| vertices[index as usize]);
         let simpler = Mesh::with_extras(vertices.collect(), extras.collect(), indices.clone());
         let simpler = simpler.expect("a part of a mesh is a mesh");
-        // Flat shading may have split vertices, but the corners keep their order.
+        // Flat shading may have split vertices, but the index list keeps its order. So comparing the two index lists
+        // tells which original vertex each new one copies.
         let mut origins = vec![0; simpler.vertices().len()];
         for (&vertex, &index) in simpler.indices().iter().zip(&indices) {
             origins[vertex as usize] = used[index as usize];

@@ -1,6 +1,6 @@
 //! The product of batching: plain data that any graphics API can draw.
 //!
-//! The draws' ranges follow one another and cover the instances exactly.
+//! The draws' instance ranges are consecutive, and together cover every instance once.
 
 use std::ops::Range;
 
@@ -12,8 +12,8 @@ use crate::{
     mesh::Mesh, model::Model,
 };
 
-/// One object, laid out as an instance buffer wants it: 52 bytes. The three axes and the translation are three `f32`s
-/// each, and the colour is four bytes.
+/// One object, laid out for an instance buffer: 52 bytes. The three axes and the translation are three `f32`s each, and
+/// the colour is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Instance {
@@ -28,7 +28,7 @@ pub struct Instance {
 impl Instance {
     #[inline(always)]
     pub(crate) fn new(world: &Affine3A, color: Color) -> Self {
-        // The twelve floats are packed in three registers, which is quicker than storing each axis by itself.
+        // The twelve floats are packed in three SIMD registers, which is quicker than storing each axis by itself.
         let Affine3A { matrix3: Mat3A { x_axis: x, y_axis: y, z_axis: z }, translation: at } =
             *world;
         let packed = [
@@ -46,7 +46,7 @@ pub(crate) fn is_mirrored(world: &Affine3A) -> bool {
     world.matrix3.determinant() < 0.0
 }
 
-/// Where the pose of one instance starts in a [`DrawList`], laid out as an instance buffer wants it.
+/// Where the pose of one instance starts in a [`DrawList`], laid out for an instance buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct PoseStart {
@@ -117,23 +117,24 @@ impl DrawList {
         &self.instances
     }
 
-    /// The draws: opaque ones grouped by pipeline, material and mesh, then blended ones from back
-    /// to front, then those that were pushed.
+    /// The draws: opaque ones grouped by pipeline, material and mesh, then blended ones from back to front, then those
+    /// added by [`push`](Self::push).
     ///
-    /// Blended models are sorted by the depth of their mesh's middle. At equal depth, a later space is drawn over an
-    /// earlier one, and a higher `Entity::index` over a lower, so the order of two such models never flips while they live.
+    /// Blended models are sorted by the depth of their mesh's middle. At equal depth, a space that came later in the
+    /// cull's list is drawn over an earlier one, and a higher `Entity::index` over a lower, so the order of two such
+    /// models never flips while they live.
     pub fn draws(&self) -> &[Draw] {
         &self.draws
     }
 
-    /// One for each instance of each draw that is [posed](Draw::poses). A vertex is morphed, then skinned, and then
-    /// placed by its instance; [`Mesh::posed`] does the first two.
+    /// Where each pose starts. There is an entry for each instance of each draw that is [posed](Draw::poses). A vertex
+    /// is morphed, then skinned, and then placed by its instance; [`Mesh::posed`] does the first two.
     pub fn poses(&self) -> &[PoseStart] {
         &self.poses
     }
 
-    /// The matrices of all poses. Each takes a vertex from its mesh to the character's coordinates, so it has the
-    /// inverse bind matrix in it.
+    /// The matrices of all poses. Each takes a vertex from its mesh to the character's coordinates, so it already
+    /// includes the inverse bind matrix.
     pub fn joint_matrices(&self) -> &[JointMatrix] {
         &self.joint_matrices
     }

@@ -1,6 +1,6 @@
 //! Names of assets, interned so that a component holds four bytes and batching reads no text.
 //!
-//! Files and checksums get the text, and never the number.
+//! A handle is serialised as its text, for saves and checksums alike. Its number differs from run to run.
 
 use std::{
     fmt,
@@ -14,9 +14,9 @@ use crate::{names, visitor::TextVisitor};
 
 /// The name of an asset in some [`Assets`](crate::Assets), or of a [`Joint`](crate::Joint).
 ///
-/// A handle can be made before its asset is loaded, and it is saved as its text. Making one looks
-/// the text up under a lock, so keep the handle rather than make it again for each entity. Each
-/// distinct name stays in memory until the process ends, unless it came only from a file that was refused.
+/// A handle can be made before its asset is loaded, and it is saved as its text. Making one looks the text up under a
+/// lock, so keep the handle rather than make it again for each entity. Each distinct name stays in memory until the
+/// process ends, unless it came only from a save or scene file that failed to load.
 ///
 /// ```
 /// # use spaces_render::{Handle, Mesh};
@@ -35,8 +35,8 @@ impl<T> Handle<T> {
         Self { number: names::intern(name), asset: PhantomData }
     }
 
-    /// Like [`new`](Self::new), but if the file that is being read is refused, the name is forgotten.
-    /// The handle must then be dropped with the rest of what was read.
+    /// Like [`new`](Self::new), but if the file that is being read fails to load, the name is freed. The handle must
+    /// then be dropped with the rest of what was read.
     pub(crate) fn from_file(name: &str) -> Self {
         Self { number: names::intern_from_file(name), asset: PhantomData }
     }
@@ -46,7 +46,8 @@ impl<T> Handle<T> {
         names::text(self.number)
     }
 
-    /// Calls `read` with the name. Unlike [`name`](Self::name), this lets the name be freed if its file is refused.
+    /// Calls `read` with the name. Unlike [`name`](Self::name), this lets the name be freed if the file that it came
+    /// from fails to load.
     pub(crate) fn with_name<R>(self, read: impl FnOnce(&str) -> R) -> R {
         names::with_text(self.number, read)
     }

@@ -1,4 +1,4 @@
-//! KTX2 files with Basis Universal inside, transcoded to plain pixels.
+//! Decodes KTX2 files that are compressed with Basis Universal into plain RGBA pixels.
 
 use crate::texture::{Texture, TextureError};
 

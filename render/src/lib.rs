@@ -1,9 +1,9 @@
 //! Cameras, parallel culling and batching of many spaces into plain draw lists, and a wgpu back end.
 //!
-//! An entity with a [`Model`] and a `Transform` is drawn. A model names a [`Mesh`] and a
-//! [`Material`] in the [`Assets`]. A [`Batcher`] turns what a [`Camera`] sees into a
-//! [`DrawList`], which any graphics API can draw. A [`Stage`] adds lights and shadows, and keeps still
-//! objects from frame to frame. With the feature `gpu`, a `Renderer` draws both as the layers of a frame.
+//! An entity with a [`Model`] and a `Transform` is drawn. A model names a [`Mesh`] and a [`Material`] in the
+//! [`Assets`]. A [`Batcher`] turns what a [`Camera`] sees into a [`DrawList`], which any graphics API can draw. A
+//! [`Stage`] adds lights and shadows, and keeps objects that do not move on the GPU from frame to frame. With the
+//! feature `gpu`, a `Renderer` draws lists and stages, one over another, to make a frame.
 //!
 //! An entity with an [`Animator`] is a character, which plays [`Clip`]s on a [`Skeleton`].
 

@@ -39,8 +39,8 @@ pub struct Lighting {
     pub sky: Color,
     /// The light on a surface that faces down, besides the sun's.
     pub ground: Color,
-    /// The colour that things fade to, unlit ones too. Its alpha is how far they fade: 0, the
-    /// default, is no fog.
+    /// The colour that things fade to, unlit ones too. Its alpha is the fog's greatest opacity: 0, the default, is no
+    /// fog.
     pub fog: Color,
     /// The distances from the eye at which the fading starts and ends.
     pub fog_range: [f32; 2],

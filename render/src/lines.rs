@@ -9,7 +9,7 @@ use crate::{
     color::Color,
 };
 
-/// One end of a line, laid out as a vertex buffer wants it.
+/// One end of a line, laid out for a vertex buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct LineEnd {
@@ -19,8 +19,8 @@ pub struct LineEnd {
     pub color: Color,
 }
 
-/// Lines one pixel wide, in the world. Outlines from culling go in with [`Extend::extend`], each
-/// kind in a colour of its own.
+/// Lines one pixel wide, in the world. [`Extend::extend`] adds the debug outlines that `spaces-spatial` produces as
+/// `Segment`s, and gives each kind of outline a colour of its own.
 ///
 /// ```
 /// # use spaces_render::{Color, Lines, Mesh, glam::Vec3};

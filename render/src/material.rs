@@ -20,7 +20,7 @@ pub enum AlphaMode {
 /// A surface. Its colour is the product of the material's, the texture's, the vertex's and the
 /// instance's.
 ///
-/// The fields from `metallic` on are those of glTF, and count in [physical](crate::Shading::Physical) shading.
+/// The fields from `metallic` on are those of glTF, and apply in [physical](crate::Shading::Physical) shading.
 ///
 /// ```
 /// # use spaces_render::{AlphaMode, Color, Material};
@@ -34,7 +34,7 @@ pub struct Material {
     pub color: Color,
     /// The picture on the surface.
     pub texture: Option<Handle<Texture>>,
-    /// Light that the surface gives off. It falls on nothing else.
+    /// Light that the surface gives off. It does not light other surfaces.
     pub emissive: Color,
     /// Whether the colour is shown as it is, whatever the lighting.
     pub unlit: bool,
@@ -46,11 +46,11 @@ pub struct Material {
     pub metallic: f32,
     /// From 0, a mirror, to 1, which has no highlight.
     pub roughness: f32,
-    /// How much light passes through, tinted by the colour: 1 for glass. It is not bent or blurred.
+    /// How much light passes through, tinted by the colour: 1 for glass. The light is not refracted or blurred.
     pub transmission: f32,
     /// Multiplies the light that the surface gives off.
     pub emissive_strength: f32,
-    /// The textures besides the colour's.
+    /// The material's other textures, such as its normal map.
     pub maps: Maps,
 }
 
@@ -60,7 +60,7 @@ pub struct Material {
 pub struct Maps {
     /// Blue multiplies `metallic`, and green `roughness`.
     pub metallic_roughness: Option<Map>,
-    /// The direction of the surface in tangent space, with green up.
+    /// A tangent-space normal map, in which green is +Y (up).
     pub normal: Option<Map>,
     /// Red is how much of the light of the sky and the ground arrives.
     pub occlusion: Option<Map>,
@@ -70,7 +70,7 @@ pub struct Maps {
     pub transmission: Option<Map>,
     /// Steepens or flattens the normal map.
     pub normal_scale: f32,
-    /// How much the occlusion map counts, in 0..=1.
+    /// How strongly the occlusion map is applied, in 0..=1.
     pub occlusion_strength: f32,
     /// Multiplies the emissive map.
     pub emissive_tint: Color,
@@ -101,18 +101,18 @@ impl Maps {
 
 /// A texture, and how it lies on a surface.
 ///
-/// Each map has its own transform, and follows the first or the second texture coordinates. A mesh keeps the second,
-/// and its tangents, in `VertexExtra`s beside its vertices. A normal-mapped glTF mesh that has no tangents gets
-/// MikkTSpace ones. Any other mesh without tangents takes them from the slope of its texture coordinates on screen.
-/// Filtering and wrapping belong to the `Texture`.
+/// Each map has its own transform, and uses the first or the second set of texture coordinates. A mesh keeps the second
+/// set, and its tangents, in `VertexExtra`s beside its vertices. A normal-mapped glTF mesh that has no tangents gets
+/// MikkTSpace ones. Any other mesh without tangents gets them in the shader, from the screen-space derivatives of its
+/// texture coordinates. Filtering and wrapping belong to the `Texture`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Map {
     /// The picture.
     pub texture: Handle<Texture>,
-    /// Whether it follows the mesh's [second](crate::VertexExtra::second_uv) coordinates.
+    /// Whether it uses the mesh's [second](crate::VertexExtra::second_uv) set of texture coordinates.
     pub second_uv: bool,
-    /// From those coordinates to the picture's.
+    /// The transform from the mesh's texture coordinates to the picture's.
     pub transform: Affine2,
 }
 
@@ -153,7 +153,7 @@ impl Material {
         Self { emissive, ..self }
     }
 
-    /// This material with another use for alpha.
+    /// This material with another alpha mode.
     #[must_use]
     pub fn with_alpha_mode(self, alpha_mode: AlphaMode) -> Self {
         Self { alpha_mode, ..self }

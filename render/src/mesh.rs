@@ -7,12 +7,12 @@ use spaces_spatial::Aabb;
 
 use crate::{color::Color, deformation::Deformation, detail::Details};
 
-/// A corner of a mesh, laid out as a vertex buffer wants it: 36 bytes. The position and the normal are three `f32`s
-/// each, the UV is two, and the colour is four bytes.
+/// A vertex of a mesh, laid out for a vertex buffer: 36 bytes. The position and the normal are three `f32`s each, the
+/// UV is two, and the colour is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Vertex {
-    /// Where it is, in the mesh's own frame.
+    /// Where it is, in the mesh's local coordinates.
     pub position: Vec3,
     /// The direction that the surface faces; zero asks [`Mesh::new`] for flat shading.
     pub normal: Vec3,
@@ -29,14 +29,15 @@ impl Vertex {
     }
 }
 
-/// What a [`Vertex`] may have besides, for a material's [`Maps`](crate::Maps). It is a second vertex buffer.
+/// Optional attributes of a [`Vertex`], which a material's [`Maps`](crate::Maps) use. They go in a second vertex
+/// buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct VertexExtra {
-    /// Where it is in the maps that do not follow [`Vertex::uv`].
+    /// The second set of texture coordinates, for the maps that do not use [`Vertex::uv`].
     pub second_uv: Vec2,
-    /// The direction of a normal map's red axis, then 1 or -1 for the side that its green one is on. All zeros
-    /// has them worked out from the texture's coordinates.
+    /// The tangent (the direction of a normal map's red axis), then 1 or -1 for the sign of the bitangent (its green
+    /// axis). If all four are zero, the shader derives them from the texture coordinates.
     pub tangent: [f32; 4],
 }
 
@@ -58,7 +59,7 @@ pub enum MeshError {
     /// The position of this vertex is NaN or infinite.
     #[error("the position of vertex {0} is not finite")]
     NotFinite(usize),
-    /// Vertices and indices together pass what a `u32` can count.
+    /// The number of vertices plus the number of indices does not fit in a `u32`.
     #[error("the mesh has 2³² or more vertices and indices")]
     TooLarge,
     /// There is not one [`VertexExtra`] for each vertex.
@@ -94,7 +95,7 @@ impl Mesh {
         Self::with_extras(vertices, Vec::new(), indices)
     }
 
-    /// Like [`new`](Self::new), with an extra for each vertex, or else none.
+    /// Like [`new`](Self::new), with extra attributes. `extras` has one entry for each vertex, or is empty.
     pub fn with_extras(
         mut vertices: Vec<Vertex>,
         mut extras: Vec<VertexExtra>,
@@ -183,8 +184,8 @@ fn has_normal(vertex: &Vertex) -> bool {
     vertex.normal.try_normalize().is_some()
 }
 
-/// Rebuilds the vertices, splitting one without a normal wherever its triangles face apart. Also returns the
-/// index that each had.
+/// Rebuilds the vertices with flat normals where normals are missing. Such a vertex is duplicated if its triangles face
+/// different ways. Also returns the original index of each new vertex.
 fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> (Vec<Vertex>, Vec<u32>) {
     let mut origins = Vec::with_capacity(vertices.len());
     let mut out: Vec<Vertex> = Vec::with_capacity(vertices.len());
@@ -209,7 +210,7 @@ fn with_flat_normals(vertices: &[Vertex], indices: &mut [u32]) -> (Vec<Vertex>, 
     (out, origins)
 }
 
-/// Renumbers indices so that they skip no vertex, and returns the vertex that each number stood for.
+/// Renumbers indices so that unused vertices are left out. Returns the original index of each vertex that remains.
 pub(crate) fn compact(indices: &mut [u32]) -> Vec<u32> {
     let mut used = indices.to_vec();
     used.sort_unstable();

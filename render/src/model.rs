@@ -22,9 +22,9 @@ use crate::{color::Color, handle::Handle, material::Material, mesh::Mesh};
 pub struct Model {
     /// Its shape; `cube` by default.
     pub mesh: Handle<Mesh>,
-    /// Its surface; `default` by default.
+    /// Its surface. By default, the material named `default`.
     pub material: Handle<Material>,
-    /// Multiplies the material's colour. Models that differ only in this share a draw.
+    /// Multiplies the material's colour. Models that differ only in this share a draw call.
     pub color: Color,
 }
 
@@ -43,8 +43,8 @@ impl Model {
 
 impl Default for Model {
     fn default() -> Self {
-        // Loading calls this for every entity, so cache the value to avoid locking the table of
-        // names each time.
+        // Loading calls this for every entity, and making a handle locks the global table of asset names. So cache the
+        // value.
         static DEFAULT: LazyLock<Model> = LazyLock::new(|| Model::new("cube", "default"));
         *DEFAULT
     }

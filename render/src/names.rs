@@ -1,10 +1,11 @@
 //! The process-wide table that interns asset names, giving each a number.
 //!
-//! Threads race for the numbers, so a number never leaves the process and decides no order.
+//! Which name gets which number depends on the timing of threads. So a number must never be saved or sent, and nothing
+//! may be sorted by it.
 //!
-//! A name is normally kept for the life of the process. A name that comes from a file is
-//! *provisional* until that file has been accepted. If the file is refused, everything made from it
-//! is dropped, so the name is forgotten and its number is reused.
+//! A name is normally kept for the life of the process. A name that comes from a file is *provisional* until that file
+//! has loaded. If the file is refused (fails to load), everything made from it is dropped, so the name is forgotten and
+//! its number is reused.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{self, ThreadId};
@@ -26,7 +27,7 @@ static TABLE: LazyLock<RwLock<Table>> = LazyLock::new(RwLock::default);
 
 type Block = Box<[OnceLock<Arc<str>>]>;
 
-/// The text of each name that is kept, in blocks that double in size, so that reading takes no lock.
+/// The text of each permanent name. The blocks double in size and never move, so reading takes no lock.
 static KEPT: [OnceLock<Block>; 32] = [const { OnceLock::new() }; 32];
 
 fn kept(number: u32) -> &'static OnceLock<Arc<str>> {

@@ -26,7 +26,7 @@ impl Mesh {
         shape.finish()
     }
 
-    /// A level square that faces +Y: a floor.
+    /// A horizontal square that faces +Y: a floor.
     pub fn plane() -> Self {
         let mut shape = Shape::default();
         shape.square(Vec3::ZERO, Vec3::Y, Vec3::NEG_Z);

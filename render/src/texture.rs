@@ -25,7 +25,7 @@ pub enum TextureError {
         /// The number given.
         given: usize,
     },
-    /// The bytes are not a picture in a known format, within the limits.
+    /// The bytes are not a picture in a known format, or the picture exceeds the size limits.
     #[error("not a readable PNG or JPEG picture: {0}")]
     Decode(String),
     /// The file could not be written.
@@ -75,7 +75,7 @@ pub enum Wrap {
 #[derive(Clone, PartialEq)]
 pub struct Texture {
     size: [u32; 2],
-    /// Empty for a target.
+    /// Empty for a render target.
     pixels: Vec<Color>,
     filter: Filter,
     minification: (Filter, Option<Filter>),
@@ -110,8 +110,8 @@ impl Texture {
         })
     }
 
-    /// Reads the bytes of a PNG or JPEG file. The features `webp` and `ktx2` add those formats, the latter
-    /// with Basis Universal inside.
+    /// Reads the bytes of a PNG or JPEG file. The features `webp` and `ktx2` add those formats, the latter only with
+    /// Basis Universal compression.
     pub fn decode(bytes: &[u8]) -> Result<Self, TextureError> {
         if bytes.starts_with(ktx2::MAGIC) {
             return ktx2::decode(bytes);

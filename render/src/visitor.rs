@@ -1,4 +1,4 @@
-//! Deserialises a value that is spelt as text, without copying the text.
+//! Deserialises a value that is serialised as a string, without copying the text.
 
 use std::fmt;
 

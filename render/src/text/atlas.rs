@@ -18,7 +18,7 @@ use crate::{
 const WIDTH: u32 = 2048;
 const MOST_HEIGHT: u32 = 4096;
 
-/// The clear pixels around each glyph, which keep its neighbours out of the smaller mipmaps.
+/// The transparent pixels around each glyph, which stop its neighbours from bleeding into it in the smaller mipmaps.
 const PADDING: u32 = 4;
 
 /// The background is transparent white, so that filtering does not darken the edges of glyphs.
@@ -38,16 +38,19 @@ pub(super) struct Cell {
 pub(super) struct Full;
 
 pub(super) struct Atlas {
-    /// No other atlas ever has this name, so old glyphs never sample the wrong texture.
+    /// The atlas's name as a texture asset. No other atlas ever has this name, so old glyphs never sample the wrong
+    /// texture.
     pub name: Arc<Handle<Texture>>,
     rasteriser: SwashCache,
     pixels: Vec<Color>,
     /// `None` for a glyph with no ink, such as a space.
     cells: HashMap<CacheKey, Option<Cell>>,
-    /// Where the next cell goes, and where the row below starts.
+    /// The top left corner of the next cell.
     next: UVec2,
+    /// The Y at which the next row of cells starts.
     bottom: u32,
-    /// The asset stamps under which the current pixels have been inserted into sets of assets.
+    /// The stamp (version number) that each `Assets` gave the texture when the current pixels were inserted into it. An
+    /// `Assets` whose texture has one of these stamps is up to date.
     published: Vec<u64>,
 }
 
@@ -110,7 +113,8 @@ impl Atlas {
     /// Inserts the texture into `assets`, unless they already have its current version. The atlas
     /// must hold a glyph.
     pub fn publish(&mut self, assets: &mut Assets) {
-        /// A program that makes new assets for every frame must not grow the list of stamps without end.
+        /// Limits the length of `published`, which would otherwise grow for ever in a program that makes a new `Assets`
+        /// for every frame.
         const MOST_STAMPS: usize = 16;
 
         if assets.stamped(*self.name).is_ok_and(|(stamp, _)| self.published.contains(&stamp)) {

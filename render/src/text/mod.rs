@@ -17,7 +17,7 @@ use spaces_spatial::Transform;
 pub use self::typesetter::Typesetter;
 use crate::{color::Color, handle::Handle, texture::Texture};
 
-/// Words in the XY plane of an entity, read from its +Z. They are unlit, and objects in front hide them. With
+/// Words in the XY plane of an entity, readable from its +Z side. They are unlit, and objects in front hide them. With
 /// the feature `text`, a `Typesetter` turns them into [`Glyphs`].
 ///
 /// ```
@@ -90,7 +90,7 @@ pub enum Align {
     Right,
 }
 
-/// One glyph in the world, laid out as an instance buffer wants it: 56 bytes.
+/// One glyph in the world, laid out for an instance buffer: 56 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Glyph {

@@ -152,7 +152,7 @@ impl Typesetter {
             self.atlas.publish(assets);
         }
         for unused in self.retired.extract_if(.., |name| Arc::strong_count(name) == 1) {
-            // An atlas that filled up within one batch was never in the assets.
+            // The removal may fail, since an atlas that filled up within one batch was never inserted into the assets.
             _ = assets.remove(*unused);
         }
     }
@@ -202,7 +202,8 @@ fn shape(fonts: &mut FontSystem, family: &str, text: &str) -> Vec<Shaped> {
     let first = fonts.db().faces().next().expect("a typesetter has a font");
     let attributes =
         Attrs::new().family(Family::Name(family)).weight(first.weight).style(first.style);
-    // cosmic-text ends lines only at CR and LF, and panics if paragraphs of two directions share one.
+    // cosmic-text ends lines only at CR and LF, and panics if a left-to-right and a right-to-left paragraph share a
+    // line. So turn Unicode's other separators into LF.
     let text = text.replace(['\u{1c}', '\u{1d}', '\u{1e}', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
     buffer.set_text(&text, &attributes, Shaping::Advanced, Some(cosmic_text::Align::Left));
     buffer.shape_until_scroll(fonts, false);
