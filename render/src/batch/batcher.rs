@@ -39,11 +39,12 @@ impl Batcher {
     /// Finds the models that `camera` may see, in spaces that are each placed in the world by a
     /// transform.
     ///
-    /// It first calls [`update_index`](spaces_spatial::update_index) on each space, and changes
-    /// nothing else. So what it finds is current even just after a delivery, a restore or a load.
+    /// It first calls [`update_index`](spaces_spatial::update_index) on each space, and changes nothing else. So the
+    /// result is correct even if entities have just arrived from another space, or the space has just been restored or
+    /// loaded.
     ///
-    /// A space that is out of view costs one box test, if its index is up to date. Its tables are still read if it
-    /// has a `Light`, or a `Model` without `Bounds`.
+    /// A space that is out of view costs one box test, if its spatial index is up to date. Its tables are still read if
+    /// it has a `Light`, or a `Model` without `Bounds`.
     pub fn cull<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,

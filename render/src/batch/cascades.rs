@@ -4,9 +4,9 @@
 //! looks, and it moves by whole texels, so shadows do not shimmer. A point is shaded by the first
 //! cascade that contains it.
 //!
-//! There are three cascades of 2,048² texels. They end at 14%, 40% and all of `shadow_distance`, or of the distance
-//! to the far plane if that is less. Shadows fade over the last fifth. The casters are found by a second query of
-//! the index.
+//! There are three cascades of 2,048² texels. They end at 14%, 40% and all of `shadow_distance`, or of the distance to
+//! the far plane if that is less. Shadows fade over the last fifth. The objects that cast shadows are found by a second
+//! query of the spatial index, after the camera's.
 
 use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use spaces_spatial::{Aabb, Eye, Frustum, Plane};
@@ -31,14 +31,15 @@ const MARGIN: f32 = 6.0;
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "the back end reads the rest"))]
 pub(crate) struct Cascades {
-    /// The rotation from the world to the sun's frame, whose +Z points at the sun.
+    /// The rotation from the world to *sun space*, the coordinate system whose +Z points at the sun.
     pub to_sun: Mat3A,
-    /// The centre and half-width of each square in the sun's frame, with one cascade in each lane.
-    /// The fourth lanes are not used.
+    /// The X of each square's centre in sun space, with one cascade in each SIMD lane. The fourth lane is not used.
     pub x: Vec4,
+    /// The Y of each square's centre, laid out like `x`.
     pub y: Vec4,
+    /// The half-width of each square, laid out like `x`.
     pub half: Vec4,
-    /// The lowest Z of anything in view, in the sun's frame.
+    /// The lowest Z of anything in view, in sun space.
     pub floor: f32,
     pub camera: Camera,
     pub distance: f32,

@@ -1,8 +1,9 @@
 //! Batches the rows that have an [`Animator`]. A character that is visible or casts a visible shadow is posed once, and
-//! gives an instance for each part of its model.
+//! gives an instance for each part (mesh) of its model. The rows are divided among parallel *jobs*; see `sift.rs`.
 //!
-//! Joint matrices stay in the character's own coordinates, and its instance places them. So they are as precise far
-//! from the origin as near it. A character's instances always count as moving.
+//! Joint matrices stay in the character's own coordinates, and the instance's transform takes the result to the world.
+//! So they are as precise far from the origin as near it. A character's instances always count as moving: they are
+//! uploaded in every frame, and never kept on the GPU.
 
 use glam::{Affine3A, Vec3A};
 use spaces_spatial::Bounds;

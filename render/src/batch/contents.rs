@@ -1,7 +1,12 @@
-//! What is on a stage: the instances, and the passes that draw them.
+//! The result of batching one view (a `Stage`): the instances, and the passes that draw them.
 //!
-//! A *pass* draws a list of *slots*, which are indices of instances. So a static object costs a frame four bytes for
-//! each pass that it is in, and nothing if that pass's list is unchanged.
+//! There is one *pass* for the camera and one for each shadow cascade. A pass draws a list of *slots*, which are
+//! indices of instances. So in each frame, a static object uploads four bytes for each pass that it is in, and nothing
+//! if that pass's list is unchanged.
+//!
+//! An instance is either *kept* on the GPU from frame to frame, or *moving*, which means uploaded for this frame only.
+//! The rows are divided among parallel *jobs*. Each job collects slots in *buckets*, one for each kind of draw, and
+//! this file joins the buckets. A *piece* is the moving instances of one bucket.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,12 +39,14 @@ pub(crate) struct Pass {
     pub poses: Vec<PoseStart>,
     /// The frame in which `slots` last changed.
     pub changed_at: u64,
-    /// These four fields are scratch memory. `earlier` has the previous frame's slots. `buckets` has the order, job and
-    /// index of each bucket that is not empty. `translucent` has each translucent instance's depth, rank, slot, kind
-    /// and index before sorting. For a posed instance, that is also its index in `translucent_poses`.
+    /// The previous frame's slots, to detect a change.
     earlier: Vec<u32>,
+    /// Scratch memory: for each bucket that is not empty, its sort key, its job and its index in that job.
     buckets: Vec<(BucketOrder, usize, usize)>,
+    /// Scratch memory: for each translucent instance, its depth, its rank (which breaks ties in depth), its slot, its
+    /// kind, and its index in this list before sorting.
     translucent: Vec<(f32, u64, u32, Kind, u32)>,
+    /// Scratch memory: the pose of each posed instance in `translucent`, at that instance's index before sorting.
     translucent_poses: Vec<PoseStart>,
 }
 
@@ -47,7 +54,7 @@ pub(crate) struct Pass {
 pub(crate) struct Contents {
     pub frame: u64,
     pub passes: [Pass; PASSES],
-    /// `None` for a batcher, which keeps nothing.
+    /// The kept instances. It is `None` for a `Batcher`, which keeps none.
     pub(super) kept: Option<Kept>,
     /// The jobs from index `busy` on are idle, and are kept to reuse their allocations.
     jobs: Vec<Job>,
@@ -119,7 +126,7 @@ impl Contents {
         self.changed_bytes = (slots + (moving + fresh) * size_of::<Instance>() + poses) as u64;
     }
 
-    /// The frame's joint matrices and morph weights, in pieces.
+    /// The frame's joint matrices and morph weights, as one pair of slices for each job.
     pub fn poses(&self) -> impl Iterator<Item = (&[JointMatrix], &[f32])> + Clone {
         let jobs = self.jobs[..self.busy].iter();
         jobs.map(|job| (&job.posed.joint_matrices[..], &job.posed.morph_weights[..]))
@@ -144,7 +151,7 @@ impl Contents {
 
     pub(super) fn list(&self, list: &mut DrawList) {
         let Pass { draws, slots, poses, .. } = &self.passes[0];
-        // What the last frame left is overwritten, so only growth is zeroed.
+        // Every element is overwritten below, so the list is not cleared first. Only added elements are zeroed.
         list.instances.resize(slots.len(), Instance::zeroed());
         let tasks = list.instances.par_chunks_mut(SLOTS_A_TASK).zip(slots.par_chunks(SLOTS_A_TASK));
         tasks.for_each(|(instances, slots)| self.look_up(slots, instances));
@@ -159,7 +166,7 @@ impl Contents {
         }
     }
 
-    /// Copies the instances of some slots.
+    /// Copies into `instances` the instance that each of `slots` refers to.
     fn look_up(&self, slots: &[u32], instances: &mut [Instance]) {
         // Neighbouring slots mostly come from one piece, so the last one found is tried first.
         let (mut first, mut piece) = (0, &[][..]);
@@ -232,7 +239,8 @@ impl Pass {
                 close(bucket.kind, slots.len(), poses.len());
             }
         }
-        // The parts of one character have one rank, and stay in the order of their buckets.
+        // Sort from back to front, then by rank. The meshes of one character share a rank, so the last key keeps them
+        // in the order of their buckets.
         translucent
             .par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((a.1, a.4).cmp(&(b.1, b.4))));
         for (_, _, slot, kind, order) in translucent.drain(..) {

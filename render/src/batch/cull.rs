@@ -1,8 +1,8 @@
 //! Finds the visible rows of many spaces.
 //!
-//! A space that is plainly out of view costs one test of its index's bounding box. The other spaces are divided among
-//! jobs, in ranges of about equal weight. Only a space that straddles the frustum queries its index, and sets a bit for
-//! each entity found. A huge space does that on all threads.
+//! A space that is plainly out of view costs one test of the bounding box of its spatial index. The other spaces are
+//! divided among parallel jobs, in ranges of about equal *weight* (estimated cost). Only a space that straddles the
+//! frustum queries its index, and sets a bit for each entity found. A huge space does that on all threads.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -20,13 +20,14 @@ use crate::{
     model::Model,
 };
 
-/// What a space costs even when it is empty, in rows.
+/// The fixed cost of culling a space, even an empty one, expressed as a number of rows.
 const BASE_WEIGHT: usize = 64;
 
 /// Fewer spaces than this are not worth handing to another thread, if each takes one test.
 const TESTS_A_TASK: usize = 2048;
 
-/// The indexes of this many spaces are found before any is read, so that their cache misses overlap.
+/// The spatial indexes of this many spaces are looked up before any of them is read, so that their cache misses
+/// overlap.
 const GLANCES_AT_ONCE: usize = 32;
 
 #[derive(Default)]
@@ -34,7 +35,8 @@ pub(super) struct Culler {
     jobs: Vec<Job>,
     /// One entry for each space.
     glances: Vec<Glance>,
-    /// For each space that is not skipped, its index and the cumulative weight up to and including it.
+    /// For each space that is not skipped, its position in the list of spaces and the cumulative weight up to and
+    /// including it.
     wanted: Vec<(usize, usize)>,
     marks: Marks,
 }
@@ -44,7 +46,8 @@ pub(super) struct Culler {
 struct Glance {
     /// The estimated cost of culling the space, or 0 if it is skipped.
     weight: usize,
-    /// See [`Sights::pass_over`]. It lasts from one cull to the next.
+    /// Caches the finding that nothing in the space can show outside its spatial index's bounds. It lasts from one cull
+    /// to the next. See [`Sights::pass_over`].
     confined: Option<u64>,
 }
 
@@ -63,7 +66,7 @@ struct Job {
     /// and one for shadows.
     first_words: [Vec<usize>; 2],
     lights: Vec<PlacedLight>,
-    /// One for each thread that may share a space.
+    /// A buffer of query results for each thread that helps to cull one large space.
     found: Vec<Found<Entity>>,
 }
 
@@ -138,7 +141,8 @@ fn glance_at(spaces: &[Placed<'_>], glances: &mut [Glance], sights: Sights<'_>) 
     }
 }
 
-/// Runs the jobs, whose spaces are among these, which are numbered from `first`.
+/// Runs the jobs in parallel, by halving them and `spaces` recursively. `spaces` includes every space of these jobs,
+/// and starts at position `first` in the full list.
 fn divide(
     jobs: &mut [Job],
     (spaces, first): (&mut [Placed<'_>], usize),
@@ -206,7 +210,7 @@ impl Job {
         }
     }
 
-    /// How much of a space is in a frustum. If that is some of it, its rows are marked.
+    /// How much of a space is in a frustum. If only part of it is, this also sets the bits of the rows that are inside.
     #[inline]
     fn look(
         &mut self,
@@ -304,7 +308,7 @@ impl Job {
     }
 }
 
-/// Counts the set bits. Most runs of a large space have none, which is much quicker to detect than to count.
+/// Counts the set bits. In a large space most ranges of rows have none, which is much quicker to detect than to count.
 fn count_bits(words: &mut [AtomicU64]) -> usize {
     if words.iter_mut().fold(0, |any, word| any | *word.get_mut()) == 0 {
         return 0;
@@ -312,7 +316,8 @@ fn count_bits(words: &mut [AtomicU64]) -> usize {
     words.iter_mut().map(|word| word.get_mut().count_ones() as usize).sum()
 }
 
-/// An index tends to find neighbouring rows together, so one atomic write serves many.
+/// Sets the bit of each entity's row. The spatial index tends to find neighbouring rows together, so consecutive bits
+/// of one word are collected and set with one atomic write.
 fn set_bits(entities: &[Entity], space: &Space, first_words: &[usize], bits: &[AtomicU64]) {
     let (mut current, mut pending) = (0, 0);
     let flush = |word: usize, pending: u64| {

@@ -20,8 +20,8 @@ use crate::{color::Color, draw_list::Instance};
 /// and otherwise the kept instances. The shader tests the same bit.
 pub(super) const MOVING: u32 = 1 << 31;
 
-/// Until the lists of the parallel jobs are joined, a slot with this bit indexes the instances that
-/// its own job is adding to the kept list.
+/// Each parallel job collects the instances that it adds to the kept list in a list of its own. Until those lists are
+/// joined, a slot with this bit indexes its job's list.
 pub(super) const FRESH: u32 = 1 << 30;
 
 /// The number of instances that fit in a storage buffer on every GPU. The list is cleared before a
@@ -32,13 +32,13 @@ const MOST_KEPT: usize = (128 << 20) / size_of::<Instance>();
 /// Up to this many unused instances are not worth clearing the list for.
 const LITTLE_WASTE: usize = 1 << 14;
 
-/// Nothing tells the list that a row has been despawned or will stay out of view. So after each
-/// period of this many frames, the list is cleared if it is over [`MOST_UNDRAWN`] times as long as
-/// the period's largest frame.
+/// Nothing tells the list that a row has been despawned or will stay out of view. So after each period of this many
+/// frames, the list is cleared if it holds over [`MOST_UNDRAWN`] times as many instances as any frame of the period
+/// drew.
 const REVIEW_PERIOD: u32 = 64;
 
-/// How many times as long as the largest frame the list may grow. The factor is large enough for a
-/// camera that turns all the way round.
+/// The list may hold this many times as many instances as the busiest recent frame drew. The factor is large enough for
+/// a camera that turns all the way round.
 const MOST_UNDRAWN: usize = 8;
 
 /// What is remembered about a row: 0 if it has not been drawn; its slot plus 1 if it is kept; or
@@ -52,8 +52,9 @@ pub(super) struct Kept {
     pub generation: u64,
     /// How many of the instances no longer belong to any row.
     pub waste: usize,
-    /// The number of frames in this review period, and the most rows that one of them had.
+    /// The number of frames so far in this [`REVIEW_PERIOD`].
     frames: u32,
+    /// The most rows that one of those frames drew.
     peak: usize,
     /// Each row's memo, indexed by space, table and row.
     memos: Vec<Vec<Vec<Memo>>>,
@@ -103,8 +104,8 @@ impl Kept {
         &self.memos[run.space][run.table]
     }
 
-    /// Decides where a row's instance is drawn from. A row that has changed counts as moving until
-    /// it is drawn twice in a row with the same transform and colour.
+    /// Decides where a row's instance is drawn from. A row that has changed counts as moving until it is drawn in two
+    /// successive frames with the same transform and colour.
     #[inline(always)]
     pub fn home(&self, memo: &Memo, world: &Affine3A, color: Color) -> Home {
         let before = memo.load(Relaxed);

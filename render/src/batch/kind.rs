@@ -16,7 +16,8 @@ pub(super) struct Kind {
     pub posed: bool,
 }
 
-/// Sorts draws by pipeline, then by the stamps of material and mesh.
+/// The sort key of a draw: its material's pipeline flags, whether it is mirrored, and the stamps of its material and
+/// its mesh. A stamp is a number that increases with each insertion into `Assets`, so older assets are drawn first.
 pub(super) type Order = ([bool; 4], bool, u64, u64);
 
 impl Kind {

@@ -6,8 +6,8 @@ use spaces_spatial::{Aabb, Bounds, Frustum, SpatialIndex, Transform};
 
 use crate::lighting::{Light, PlacedLight};
 
-/// Adds those lights to `lights`. `is_found` says whether the spatial index found a row to be
-/// visible. A row that was not found is skipped only if its `Bounds` contain the light's whole
+/// Appends to `lights` each light of the table that may shine on something in view. `is_found` says whether the spatial
+/// index found a row to be visible. A row that was not found is skipped only if its `Bounds` contain the light's whole
 /// range.
 pub(super) fn gather(
     (table, index, placement): (&TableView<'_>, &SpatialIndex, &Affine3A),

@@ -1,4 +1,5 @@
-//! The result of a cull: runs of rows, with a bit for each row where not all are visible.
+//! The result of a cull: *runs*, which are ranges of consecutive rows of one table. A run that is only partly visible
+//! also has a bit for each row. The runs are then divided among parallel *jobs* to be batched.
 
 use std::{
     ops::Range,
@@ -11,7 +12,7 @@ use spaces_spatial::{SpatialIndex, Transform};
 
 use crate::{draw_list::is_mirrored, lighting::PlacedLight, model::Model};
 
-/// The most rows in a run, and so the grain at which threads share a large table.
+/// The most rows in a run, and so the unit in which a large table is divided among threads.
 pub(super) const RUN_ROWS: usize = 4096;
 
 /// The most rows in a run of characters. It is a multiple of 64, so that each run's bits start at a word boundary.
@@ -34,7 +35,8 @@ pub(super) fn job_count(rows: usize) -> usize {
     }
 }
 
-/// Empties a list and changes its lifetime. Collecting a vector's own iterator keeps its memory.
+/// Empties a vector and changes the lifetime in its element type, keeping its allocation. This works because `collect`
+/// reuses the buffer of a vector's `into_iter`.
 pub(super) fn recycle<T, U>(list: Vec<T>) -> Vec<U> {
     list.into_iter().filter_map(|_| None).collect()
 }
@@ -44,7 +46,7 @@ pub(super) struct Placed<'a> {
     pub placement: Affine3A,
 }
 
-/// Which rows of a run something applies to.
+/// A subset of the rows of a run: those that are visible, or those that cast shadows.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cover {
     None,
@@ -100,7 +102,7 @@ impl Marks {
         self.runs.iter().map(Run::effort).sum()
     }
 
-    /// Cuts the runs into this many stretches, of about equal effort.
+    /// Divides the runs into `count` consecutive ranges of about equal effort.
     pub fn shares(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
         let (share, mut end, mut rows) = (self.effort().div_ceil(count), 0, 0);
         (1..=count).map(move |number| {
@@ -114,7 +116,8 @@ impl Marks {
         })
     }
 
-    /// A bit for each of 64 rows of a run, and perhaps for some past its end.
+    /// The bits of `cover` for the 64 rows that start `64 * offset` rows into a run. Bits past the run's end may be
+    /// set.
     #[inline(always)]
     fn word(&self, cover: Cover, offset: usize) -> u64 {
         match cover {
@@ -125,7 +128,7 @@ impl Marks {
     }
 }
 
-/// A row of a table, and what it was found for.
+/// A row that the cull found, and whether it is visible, may cast a shadow into view, or both.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     pub number: usize,
@@ -133,7 +136,8 @@ pub(super) struct Row {
     pub casts: bool,
 }
 
-/// A row's world transform. Its matrix can cost more than the rest of batching, so it is computed only on demand.
+/// A row's world transform. Computing its matrix can cost more than all the rest of batching the row, so it is computed
+/// only on demand.
 #[derive(Clone, Copy)]
 pub(super) struct Pose<'a> {
     pub origin: Vec3A,
@@ -240,8 +244,8 @@ impl<'a> Rows<'a> {
         self.table.column().unwrap_or_default()
     }
 
-    /// What orders a row among translucent ones of equal depth: the position of its space in the frame's list, and
-    /// then its entity's index. Unlike its table and row, that stays the same for as long as the entity lives.
+    /// The key that orders translucent rows of equal depth: the position of its space in the frame's list, and then its
+    /// entity's index. Unlike its table and row, that stays the same for as long as the entity lives.
     #[inline]
     pub fn rank(&self, row: Row) -> u64 {
         (self.run.space as u64) << 32 | u64::from(self.table.entities().indices()[row.number])

@@ -1,4 +1,10 @@
-//! One job of a stage: it goes through its rows once, and gives each a level of detail, a slot and its passes.
+//! One of the parallel *jobs* that batch a view. It goes through its share of the culled rows once, chooses each row's
+//! level of detail, and adds the row's *slot* (the index of its instance) to each *pass* that draws it. There is a pass
+//! for the camera and one for each shadow cascade.
+//!
+//! A *style* is what the job caches about a pair of mesh and material, and its *buckets* collect the slots; see
+//! `styles.rs`. An instance is either *kept* on the GPU between frames, or *moving* and uploaded for this frame only;
+//! see `kept.rs`.
 
 use std::ops::Range;
 
@@ -69,14 +75,15 @@ impl Screen {
 pub(super) struct Job {
     pub runs: Range<usize>,
     pub styles: Styles,
-    /// The instances to be kept from now on, and the run and the row of each.
+    /// The instances to be kept from now on.
     pub fresh: Vec<Instance>,
+    /// For each instance in `fresh`, the index of its run in `Marks::runs`, and its row.
     pub fresh_rows: Vec<(usize, usize)>,
     /// How many kept instances have started to move.
     pub waste: usize,
     /// The number of triangles in the camera's pass.
     pub triangles: u64,
-    /// For each pass, the buckets that have something, each with its position.
+    /// For each pass, the sort key and the index of each bucket that is not empty.
     pub filled: [Vec<(BucketOrder, usize)>; PASSES],
     pub missing: Vec<MissingAsset>,
     /// The index of this job's first `fresh` instance, once all jobs' lists are concatenated.
@@ -106,8 +113,8 @@ impl Job {
                 |row, model, pose| {
                     let (style, buckets) = self.styles.of(model, assets);
                     if style.is_simple && kept.is_none() && cascades.is_none() {
-                        // A simple style needs no size or depth. With no shadow passes, the row must be visible to the
-                        // camera.
+                        // A simple style (opaque, with no levels of detail) needs no size on screen and no depth. With
+                        // no shadow passes, the row must be visible to the camera.
                         let bucket = &mut buckets[style.buckets.start + usize::from(pose.mirrored)];
                         bucket.slots[0].push(MOVING | bucket.moving.len() as u32);
                         return bucket.moving.push(Instance::new(&pose.world(), model.color));
@@ -168,7 +175,8 @@ impl Job {
         self.take_stock();
     }
 
-    /// Sums up the buckets while they are still in this thread's cache.
+    /// Counts the triangles, and lists the non-empty buckets and the missing assets, while the buckets are still in
+    /// this thread's CPU cache.
     fn take_stock(&mut self) {
         self.triangles = 0;
         self.filled.iter_mut().for_each(Vec::clear);

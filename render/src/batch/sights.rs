@@ -11,16 +11,15 @@ use crate::{lighting::Light, model::Model};
 pub(super) struct Sights<'a> {
     /// The camera's frustum. With `None`, everything is visible.
     pub camera: Option<&'a Frustum>,
-    /// The region from which shadows can fall into view, if shadows are wanted. Walls hide nothing
-    /// in this region.
+    /// The region from which shadows can fall into view, if shadows are wanted. Rooms and portals do not cull in this
+    /// region, since an object behind a wall can still cast a shadow into view.
     pub casters: Option<&'a Frustum>,
     pub lights: bool,
 }
 
 impl Sights<'_> {
-    /// Whether a space can be skipped, because its up-to-date index shows that it has nothing to
-    /// draw. `confined` caches the latest [set of tables](SpatialIndex::table_set_id) for which
-    /// `is_confined` was true.
+    /// Whether a space can be skipped, because its up-to-date spatial index shows that it has nothing to draw.
+    /// `confined` caches the latest [set of tables](SpatialIndex::table_set_id) for which `is_confined` was true.
     #[inline]
     pub fn pass_over(
         &self,
@@ -50,7 +49,7 @@ pub(super) fn may_show(frustum: &Frustum, placed: &Aabb) -> bool {
     frustum.intersects(placed) || !placed.is_valid()
 }
 
-/// Whether a space has no model or light that could show outside the bounds of its index.
+/// Whether a space has no model or light that could show outside the bounds of its spatial index.
 fn is_confined(space: &Space) -> bool {
     space.tables().filter(|table| !table.entities().is_empty()).all(|table| {
         table.column::<Light>().is_none()

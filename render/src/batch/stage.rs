@@ -21,10 +21,11 @@ use crate::{
     lighting::{Lighting, PlacedLight},
 };
 
-/// What one view draws, frame after frame. Unlike a [`DrawList`], it has lights and shadows, and lets a
-/// renderer keep what stands still on the device. Keep one for each view, and show it with `View::of_stage`.
+/// What one view draws, frame after frame. Unlike a [`DrawList`], it has lights and shadows, and lets a renderer keep
+/// the instances that do not move in GPU memory. Keep one for each view, and show it with `View::of_stage`.
 ///
-/// [`changed_bytes`](Self::changed_bytes) and `Renderer::uploaded_bytes` count what a frame uploads:
+/// [`changed_bytes`](Self::changed_bytes) and `Renderer::uploaded_bytes` count what a frame uploads. A *pass* draws the
+/// models either for the camera or for one shadow map.
 ///
 /// | For | Bytes |
 /// |---|---|
@@ -35,7 +36,7 @@ use crate::{
 /// The stage clears the instances that it keeps, and uploads what is in view again, in two cases:
 ///
 /// - It keeps more than 2.5 million, and more than 2¼ times as many as the frame draws.
-/// - It keeps eight times as many as the largest of 64 frames drew.
+/// - It keeps over eight times as many as any frame drew in a period of 64 frames.
 ///
 /// ```
 /// # use spaces_ecs::Space;
@@ -92,8 +93,8 @@ impl Stage {
         }
     }
 
-    /// As [`Batcher::cull`](crate::Batcher::cull). It also finds the lights that reach the view and, if the
-    /// lighting has shadows, what casts them there, even from out of view or behind a wall.
+    /// As [`Batcher::cull`](crate::Batcher::cull). It also finds the lights that reach the view. If the lighting has
+    /// shadows, it finds the models that cast shadows into the view, even from outside it or from behind a wall.
     pub fn cull<'a, 's: 'a>(
         &'a mut self,
         camera: &Camera,
@@ -154,8 +155,8 @@ impl Stage {
         self.contents.triangles
     }
 
-    /// The bytes of instances, slots and poses that a renderer which drew the last batch must upload for this one,
-    /// shadows included.
+    /// How many bytes a renderer must upload for this batch, if it drew the previous one. That counts instances, each
+    /// pass's list of instance indices, and poses, for the shadow passes too.
     pub fn changed_bytes(&self) -> u64 {
         self.contents.changed_bytes
     }
@@ -191,7 +192,8 @@ impl<'a> Staging<'a> {
         self.stage.culler.marks().count()
     }
 
-    /// Batches what was found. A stage that never sees [`batch`](Self::batch) keeps no instances.
+    /// Batches what was found. Instances are kept between frames only once [`batch`](Self::batch) has been called on
+    /// the stage, which a `Batcher` never does.
     pub(super) fn fill(self, assets: &Assets) -> &'a Stage {
         let Stage { contents, cascades, culler, spaces, .. } = self.stage;
         let shadows = cascades.as_ref().map(|cascades| (cascades, self.culls));

@@ -1,5 +1,6 @@
-//! A *style* is what one job of a stage caches about a pair of mesh and material. Its *buckets* collect the slots to
-//! draw.
+//! A *style* is what one parallel batching job caches about a pair of mesh and material. Its *buckets* collect the
+//! *slots* (indices of instances) to draw, with one bucket for each kind of draw. A bucket has a list of slots for each
+//! *pass*: the camera's, and those of the shadow cascades.
 
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ use crate::{
     model::Model,
 };
 
-/// The camera's pass, then one for each cascade.
+/// The number of passes: the camera's, then one for each shadow cascade.
 pub(super) const PASSES: usize = 1 + CASCADES;
 
 const GUESS_BITS: u32 = 10;
@@ -28,13 +29,14 @@ type Key = (Handle<Mesh>, Handle<Material>);
 
 pub(super) struct Style {
     key: Key,
-    /// The mesh's bounds.
+    /// The centre of the mesh's bounds.
     pub center: Vec3A,
     pub half_size: Vec3A,
     /// Whether `center` is the mesh's origin, in which case a row's size on screen needs no matrix.
     pub is_centered: bool,
-    /// For each further level of detail, the squared size on screen below which it is drawn. Below `least`, nothing is.
+    /// For each level of detail after the full mesh, the squared size on screen below which it is drawn.
     pub limits: Vec<f32>,
+    /// The squared size on screen below which nothing is drawn. It is infinite if the mesh or material is unusable.
     pub least: f32,
     /// Two buckets for each level of detail. The second is for mirrored instances.
     pub buckets: Range<usize>,
@@ -49,9 +51,9 @@ pub(super) struct Style {
     is_used: bool,
 }
 
-/// A bucket's sort key: its draw's order, whether it is in the second set for characters, the stamp of the base mesh,
-/// and the level of detail. Two meshes may share a level, and their buckets must then be in the same order at any
-/// thread count.
+/// A bucket's sort key: its draw's order, whether it is in the second set for characters, the stamp (insertion number
+/// in `Assets`) of the full-detail mesh, and the level of detail. Two meshes may use the same simpler mesh as a level
+/// of detail. The last two fields then break the tie, so that the buckets are in the same order at any thread count.
 pub(super) type BucketOrder = (Order, bool, u64, usize);
 
 /// The instances of one kind, in each pass.
@@ -82,7 +84,7 @@ impl Bucket {
 pub(super) struct Styles {
     styles: Vec<Style>,
     pub buckets: Vec<Bucket>,
-    /// The positions of the styles that this frame has met. Only their buckets hold anything.
+    /// The indices in `styles` of the styles that this frame has used. Only their buckets hold anything.
     used: Vec<usize>,
     positions: HashMap<Key, u32>,
     /// A small direct-mapped cache in front of `positions`, indexed by a cheap hash. An entry may be for another key.
