@@ -1,5 +1,5 @@
-//! The multisampled colour and depth buffers in which one view is drawn before it is composited
-//! over its target.
+//! A *canvas* is the multisampled colour and depth buffers in which one view is drawn before it is composited over its
+//! target.
 //!
 //! Going through a canvas leaves the target's own pixels showing where a view is transparent, works
 //! with a target of any format, and lets a view show the texture that it draws into.

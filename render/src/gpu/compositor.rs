@@ -21,8 +21,9 @@ pub(super) struct Compositor {
     queue: wgpu::Queue,
     pub painter: Painter,
     canvases: Canvases,
-    /// An intermediate layer in which views are blended in linear light, for a target whose format
-    /// would blend raw sRGB values. The number is the last render call that used the layer.
+    /// An intermediate layer in which views are blended in linear light, for a target that holds sRGB values in a
+    /// non-sRGB format, where the GPU would blend the encoded values. The number is the last render call that used the
+    /// layer.
     stack: Option<(Layer, u64)>,
     depth_sharing: Option<DepthSharing>,
     calls: u64,

@@ -29,8 +29,9 @@ struct Entry<C> {
     stamp: u64,
     /// `None` once it has been freed.
     copy: Option<C>,
-    /// The last render call that drew the copy. The copy is kept for `idle_calls` calls after that.
+    /// The last render call that drew the copy.
     last_call: u64,
+    /// For how many calls after `last_call` the copy is kept.
     idle_calls: u64,
 }
 

@@ -1,4 +1,6 @@
-//! Sharing a depth buffer with an engine. A view has four samples a pixel, so depth is copied in and out.
+//! Shares a depth buffer with the host application's own renderer, here called the *engine*. The engine's buffer has
+//! one sample for each pixel and a view's has four, so depth is copied in before the view is drawn, and back
+//! afterwards.
 
 use wgpu::{BindingResource, TextureUsages, TextureView};
 

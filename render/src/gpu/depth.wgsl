@@ -1,5 +1,5 @@
-// Copies depth between an engine's buffer and a view's multisampled buffer. The instance index
-// carries the corner of the viewport: X in its low 16 bits, and Y in its high 16 bits.
+// Copies depth between the buffer of the host application's renderer (the "engine") and a view's multisampled buffer.
+// The instance index carries the corner of the viewport: X in its low 16 bits, and Y in its high 16 bits.
 
 @group(0) @binding(0) var engine: texture_2d<f32>;
 @group(0) @binding(1) var samples: texture_multisampled_2d<f32>;

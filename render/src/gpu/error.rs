@@ -1,4 +1,4 @@
-//! What can go wrong on the way to a picture.
+//! The errors of opening a device and of rendering.
 
 use crate::{assets::MissingAsset, texture::TextureError};
 
@@ -88,7 +88,8 @@ impl GpuError {
         let internal = device.push_error_scope(Internal);
         let memory = device.push_error_scope(OutOfMemory);
         let result = work();
-        // Each use of a resource that got no memory is also a validation error, so the cause comes first.
+        // Each use of a resource that got no memory is also a validation error. So check for lack of memory first, to
+        // report the cause.
         let errors = [memory, internal, validation].map(|scope| pollster::block_on(scope.pop()));
         match errors.into_iter().flatten().next() {
             Some(wgpu::Error::OutOfMemory { .. }) => Err(Self::OutOfMemory),

@@ -1,5 +1,5 @@
-//! The point lights, spot lights and shadow maps of the stage that is being drawn. All stages use
-//! the same buffers and maps in turn.
+//! The point lights, spot lights and shadow maps of the stage that is being drawn. A `Stage` is the batched contents of
+//! one view, and all stages reuse the same buffers and maps, one after another.
 
 use glam::Vec3;
 use wgpu::{BindingResource, BufferUsages, TextureUsages};
@@ -22,7 +22,7 @@ pub(super) struct Lights {
     uniform: wgpu::Buffer,
     pub group: wgpu::BindGroup,
     pub cascades: [Cascade; CASCADES],
-    /// Until a stage has shadows, the maps are one texel each.
+    /// Whether the shadow maps have their full size. Until a stage has shadows, they are one texel each.
     pub has_shadows: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Short forms of wgpu's descriptors.
+//! Helpers that fill in wgpu's descriptors with the settings that this back end uses.
 
 use wgpu::{TextureUsages, TextureView};
 

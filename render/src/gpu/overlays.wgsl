@@ -39,7 +39,7 @@ fn glyph_vertex(
 
 @fragment
 fn glyph_fragment(in: Overlay) -> @location(0) vec4<f32> {
-    // The bias keeps small letters crisp.
+    // The negative mipmap bias keeps small letters crisp.
     let color = in.color * textureSampleBias(picture, picture_sampler, in.texel / vec2<f32>(textureDimensions(picture)), -0.5);
     return vec4(color.rgb, 1.0) * color.a;
 }

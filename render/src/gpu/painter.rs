@@ -30,8 +30,9 @@ use crate::{
     text::{Glyph, Glyphs},
 };
 
-/// Glass needs two draw calls, which alternate for each instance. With more instances than this, neighbours in depth
-/// share a pair of calls.
+/// Each instance of glass (a material with transmission) needs two draw calls: one tints what is behind it, and one
+/// adds its own light. This is the most such pairs for one `Draw`. With more instances, neighbours in depth share a
+/// pair.
 const MOST_TURNS: usize = 512;
 
 pub(super) struct Painter {
@@ -297,7 +298,8 @@ struct Drawer<'a, 'pass> {
 }
 
 impl Drawer<'_, '_> {
-    /// The draws' ranges are of `instances`, which holds instances or slots.
+    /// Issues the draws. Their ranges index `instances`, which holds a draw list's instances or a stage's slots
+    /// (indices of instances).
     fn draw<T: Pod>(
         &mut self,
         source: Source,
@@ -316,7 +318,7 @@ impl Drawer<'_, '_> {
             let look =
                 if source == Source::Casters { material.look.of_caster() } else { material.look };
             let extras = if look.maps == 0 { None } else { mesh.extras.as_ref() };
-            // wgpu drops a pipeline or bind group that is already set.
+            // wgpu skips setting a pipeline or bind group that is already set, so there is no need to check here.
             pass.set_bind_group(1, &material.group, &[]);
             pass.set_vertex_buffer(0, mesh.vertices.slice(..));
             extras.inspect(|extras| pass.set_vertex_buffer(2, extras.slice(..)));
@@ -325,7 +327,8 @@ impl Drawer<'_, '_> {
             if posed {
                 pass.set_bind_group(2, &posing.group(device, pipelines, mesh), &[]);
             }
-            // Glass in front must filter the light that glass behind it has added, so its instances take turns.
+            // Glass in front must tint the light that glass behind it has added. So each instance of glass gets both of
+            // its draw calls before the next instance is drawn.
             let turns = if look.blendings.len() > 1 { MOST_TURNS } else { 1 };
             let (start, end, topology, has_extras) =
                 (start as usize, end as usize, mesh.topology, extras.is_some());
@@ -349,7 +352,8 @@ impl Drawer<'_, '_> {
                             pass.draw_indexed(0..mesh.index_count, 0, 0..count);
                             continue;
                         }
-                        // The two streams may be cut into buffers at different places.
+                        // The instances and the pose starts may be split across GPU buffers at different indices, so
+                        // one slice of instances may need several draw calls.
                         let mut done = 0;
                         for (starts, count) in
                             posing.starts.slices(next_pose..next_pose + count as usize)

@@ -1,4 +1,4 @@
-//! Pipelines, each built when first needed, and the layouts of what the shaders read.
+//! Pipelines, each built when first needed, and their bind group layouts.
 
 use ahash::HashMap;
 use wgpu::{
@@ -19,7 +19,7 @@ use crate::{
     text::Glyph,
 };
 
-/// Every device can multisample these formats four times.
+/// Every device supports 4× multisampling of this format and of `DEPTH_FORMAT`.
 pub(super) const COLOR_FORMAT: TextureFormat = TextureFormat::Rgba8UnormSrgb;
 pub(super) const DEPTH_FORMAT: TextureFormat = TextureFormat::Depth32Float;
 pub(super) const SAMPLES: u32 = 4;
@@ -52,7 +52,7 @@ pub(super) enum Source {
 pub(super) enum Blending {
     Opaque,
     Over,
-    /// Glass is drawn with this mode and then with the next.
+    /// Multiplies what is behind. Glass is drawn with this mode and then with `Add`.
     Filter,
     Add,
 }
@@ -65,7 +65,7 @@ pub(super) struct Look {
     textured: bool,
     double_sided: bool,
     physical: bool,
-    /// A bit for each map.
+    /// A bit for each texture map that is in use, in the order of `Maps::all`.
     pub maps: u8,
 }
 
@@ -121,7 +121,7 @@ pub(super) enum Pipeline {
     Mesh(MeshPipeline),
     Lines,
     Glyphs,
-    /// Lays a canvas over a target of this format.
+    /// Composites a finished view over a target of this format.
     Layer(TextureFormat),
     Mipmap(TextureFormat),
 }
@@ -131,9 +131,11 @@ pub(super) struct Pipelines {
     pub view_layout: wgpu::BindGroupLayout,
     pub material_layout: wgpu::BindGroupLayout,
     pub layer_layout: wgpu::BindGroupLayout,
-    /// Made on first use, since a device that draws only lists need not have storage buffers.
+    /// The layouts of a `Stage`'s instances and of its lights. They are made on first use, since a device that draws
+    /// only `DrawList`s need not support storage buffers.
     stage_layouts: Option<[wgpu::BindGroupLayout; 2]>,
-    /// The layout that a posed draw uses instead of a stage's instances. It too is made on first use.
+    /// The layout that a skinned or morphed draw uses in place of the first of `stage_layouts`. It too is made on first
+    /// use.
     posed_layout: Option<wgpu::BindGroupLayout>,
     scene: wgpu::ShaderModule,
     layer: wgpu::ShaderModule,
@@ -174,7 +176,7 @@ impl Pipelines {
         }
     }
 
-    /// Forgets the pipelines, of which a failed frame may have left an invalid one.
+    /// Drops the cached pipelines, since a failed frame may have left an invalid one among them.
     pub fn release(&mut self) {
         self.built.clear();
     }
@@ -184,8 +186,9 @@ impl Pipelines {
         self.stage_layouts.as_ref().expect("the frame has prepared its stages")
     }
 
-    /// Some OpenGL ES devices have storage buffers in fragment shaders only. A device's limits do not show that,
-    /// and the adapter that would is not at hand, so the test is whether wgpu accepts the layout.
+    /// Creates the layouts for stages, or fails if vertex shaders cannot read storage buffers. Some OpenGL ES devices
+    /// have them in fragment shaders only. Only the adapter reports that, and the renderer has just the device, so the
+    /// test is whether wgpu accepts the layout.
     pub fn need_stage_layouts(&mut self) -> Result<(), GpuError> {
         if self.stage_layouts.is_some() {
             return Ok(());

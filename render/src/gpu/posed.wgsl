@@ -23,7 +23,7 @@ fn place_posed(bound: Vertex, instance: Instance, bound_extra: Extra, start: vec
         tangent += deformation_vector(offset + 7u) * weight;
     }
 
-    // The weights are in descending order, so the first zero ends them. A mesh with no skin has only zeros.
+    // The weights are in descending order, so the loop can stop at the first zero. A mesh with no skin has only zeros.
     var rows = mat3x4<f32>();
     var count = 0u;
     for (; count < 8u && deformation[record + 4u + count] != 0u; count++) {

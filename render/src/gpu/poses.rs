@@ -10,16 +10,18 @@ use crate::animation::JointMatrix;
 use crate::deformation::Influences;
 use crate::mesh::Mesh;
 
-/// The words of a vertex's record: its influences, then where its morph offsets start and end.
+/// The size in words of the record for one vertex: its skin joints and weights, then where its morph offsets start and
+/// end.
 const VERTEX_WORDS: usize = size_of::<Influences>() / 4 + 2;
 
-/// The words of a morph offset. The first is the index of its morph target, in place of the index of its vertex.
+/// The size in words of a `MorphOffset`. On the GPU, its first word is the index of its morph target, in place of the
+/// index of its vertex.
 const OFFSET_WORDS: usize = 10;
 
 /// The frame's buffer starts with a vector whose first word is where the morph weights start, in words.
 const HEADER_BYTES: usize = 16;
 
-/// A record for each vertex, and then the morph offsets of one vertex after another.
+/// Builds a mesh's deformation buffer: a record for each vertex, and then all morph offsets, grouped by vertex.
 pub(super) fn deformation_words(mesh: &Mesh) -> Vec<u32> {
     let mut counts = vec![0; mesh.vertices().len()];
     mesh.morph_targets().iter().flatten().for_each(|offset| counts[offset.vertex as usize] += 1);
@@ -30,7 +32,7 @@ pub(super) fn deformation_words(mesh: &Mesh) -> Vec<u32> {
             record[..VERTEX_WORDS - 2]
                 .copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(influences)));
         }
-        // The end moves on below, as the offsets are filled in.
+        // The vertex's range of offsets starts out empty. The loop below advances its end as it adds each offset.
         record[VERTEX_WORDS - 2..].fill(end as u32);
         end += counts[vertex] * OFFSET_WORDS;
     }
@@ -48,7 +50,7 @@ pub(super) fn deformation_words(mesh: &Mesh) -> Vec<u32> {
     words
 }
 
-/// The joint matrices and morph weights of a list or a stage, in pieces.
+/// The joint matrices and morph weights of a `DrawList` or a `Stage`, as pairs of slices to be concatenated.
 pub(super) trait Pieces<'a>:
     Iterator<Item = (&'a [JointMatrix], &'a [f32])> + Clone
 {
@@ -70,7 +72,7 @@ impl Poses {
         })
     }
 
-    /// Returns the number of bytes that it uploads.
+    /// Uploads the frame's matrices and weights, and returns the number of bytes uploaded.
     pub fn upload<'a>(
         &mut self,
         device: &wgpu::Device,
@@ -91,7 +93,7 @@ impl Poses {
         let matrices = pieces.clone().map(|piece| bytemuck::cast_slice::<_, u8>(piece.0));
         let first_weight = (HEADER_BYTES + matrices.clone().map(<[u8]>::len).sum::<usize>()) / 4;
         let header: [u8; HEADER_BYTES] = bytemuck::cast([first_weight as u32, 0, 0, 0]);
-        // A write that fails has been reported to the device's error scope.
+        // `None` needs no handling here, since wgpu has already reported the failure to the device's error scope.
         if let Some(mut staging) = queue.write_buffer_with(buffer, 0, size) {
             let mut start = 0;
             let mut write = |piece: &[u8]| {

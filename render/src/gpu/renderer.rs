@@ -1,4 +1,4 @@
-//! The public face of the back end, which turns every failure of the device into a [`GpuError`].
+//! The public API of the back end, which turns every failure of the device into a [`GpuError`].
 
 use std::{
     fmt,
@@ -14,8 +14,9 @@ use crate::{assets::Assets, color::Color, texture::Texture};
 /// The wgpu back end: instanced, lit, depth-tested and multisampled.
 ///
 /// An asset is uploaded when first drawn. Its GPU copy is freed when it is replaced or removed, or goes undrawn for
-/// about 64 calls of the renderer. Each re-upload multiplies that wait by four, up to 4,096 calls. Stages, shadow maps
-/// and buffers that have become too large are freed likewise. A target texture stays, since its pixels are nowhere else.
+/// about 64 calls of the renderer. Each time that it must be uploaded again, that period is multiplied by four, up to
+/// 4,096 calls. Stages, shadow maps and buffers that have become too large are freed likewise. A render target is not
+/// freed for going undrawn, since its pixels exist only on the GPU.
 ///
 /// ```no_run
 /// # use spaces_render::{glam::{Affine3A, Vec3}, *};
@@ -30,7 +31,7 @@ use crate::{assets::Assets, color::Color, texture::Texture};
 pub struct Renderer {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    /// The first frame creates this, because that can fail.
+    /// Created by the first frame and not by `new`, because creating it can fail.
     compositor: Option<Compositor>,
 }
 
@@ -40,15 +41,16 @@ impl Renderer {
         Self { device: device.clone(), queue: queue.clone(), compositor: None }
     }
 
-    /// The bytes of instances, slots, poses, lines and glyphs that the last frame uploaded. Assets are not counted.
+    /// The bytes of instances, instance indices, poses, lines and glyphs that the last frame uploaded. Assets are not
+    /// counted.
     pub fn uploaded_bytes(&self) -> u64 {
         self.compositor.as_ref().map_or(0, |compositor| compositor.painter.uploaded_bytes)
     }
 
     /// Lays `views`, in order, over what `target` holds, and submits the work to the queue.
     ///
-    /// The target is a single-sampled 2D texture with `RENDER_ATTACHMENT` usage, in a format that
-    /// can be blended. An 8- or 10-bit one gets sRGB values, and any other linear ones.
+    /// The target is a single-sampled 2D texture with `RENDER_ATTACHMENT` usage, in a format that can be blended. A
+    /// target with 8 or 10 bits a channel receives sRGB values, and any other receives linear values.
     ///
     /// Views are blended with each other in linear light. If the target's format is not an sRGB one, the result is
     /// blended with the target's pixels as they are stored, so prefer an sRGB format under a translucent view.
@@ -132,16 +134,16 @@ impl Renderer {
             compositor.iter_mut().for_each(Compositor::release);
         }
         if result.is_err() {
-            // wgpu holds staging buffers and dropped resources until the next submission. If this one fails
-            // too, the first error is the one to report.
+            // wgpu holds staging buffers and dropped resources until the next submission. So submit nothing, to free
+            // them. If that fails too, the first error is the one to report.
             _ = GpuError::catch(device, || Ok(queue.submit([])));
         }
         result
     }
 }
 
-/// Waits until `buffer` is mapped. `Device::poll` panics if the device is lost while it waits. An empty
-/// submission runs the same callbacks, and does not panic.
+/// Waits until `buffer` is mapped. `Device::poll` panics if the device is lost while it waits, so this polls with empty
+/// submissions. Such a submission runs the same callbacks, and does not panic.
 fn map_for_reading(
     device: &wgpu::Device,
     queue: &wgpu::Queue,

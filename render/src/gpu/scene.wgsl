@@ -1,8 +1,9 @@
-// Draws one view onto its canvas. Colours are linear, and come out with premultiplied alpha.
+// Draws one view into its off-screen buffers. Colours are linear, and come out with premultiplied alpha.
 // `surface.wgsl`, `stage.wgsl`, `posed.wgsl` and `overlays.wgsl` follow this file in one module.
 
 struct View {
-    // The world is moved to put the eye at the origin first, to stay precise far from it.
+    // Transforms a position relative to the eye to clip space. Working relative to the eye keeps precision far from the
+    // world's origin.
     clip_from_eye: mat4x4<f32>,
     // `w` is 1 for an orthographic camera.
     eye: vec4<f32>,
@@ -13,7 +14,7 @@ struct View {
     ground: vec4<f32>,
     fog: vec4<f32>,
     fog_start: f32,
-    // One over the fog's depth.
+    // The reciprocal of the distance from the fog's start to its end.
     fog_rate: f32,
     // The size of a pixel in clip space.
     pixel: vec2<f32>,
@@ -22,7 +23,7 @@ struct View {
 
 @group(0) @binding(0) var<uniform> view: View;
 
-// Each point comes as four vertices, which are spread into a dot.
+// Whether the mesh is made of points. Each point comes as four equal vertices, which `place` spreads into a square.
 override POINTS: bool = false;
 
 struct Vertex {
@@ -50,7 +51,7 @@ struct Fragment {
     @builtin(position) clip: vec4<f32>,
     @location(0) from_eye: vec3<f32>,
     @location(1) normal: vec3<f32>,
-    // The first coordinates, then the second.
+    // The first set of texture coordinates in `xy`, and the second in `zw`.
     @location(2) uv: vec4<f32>,
     @location(3) color: vec4<f32>,
     @location(4) tangent: vec4<f32>,
@@ -68,7 +69,8 @@ fn unit(v: vec3<f32>) -> vec3<f32> {
 fn place(vertex: Vertex, it: Instance, extra: Extra) -> Fragment {
     let axes = mat3x3(it.x, it.y, it.z);
     let from_eye = axes * vertex.position + (it.translation - view.eye.xyz);
-    // The cofactors are the inverse transpose times the determinant, and exist at zero scale too.
+    // Normals are transformed by the cofactor matrix. It is the inverse transpose times the determinant, but unlike the
+    // inverse it exists at zero scale too.
     let cofactors = mat3x3(cross(it.y, it.z), cross(it.z, it.x), cross(it.x, it.y));
     let handedness = select(1.0, -1.0, dot(it.x, cofactors[0]) < 0.0);
     let normal = unit(cofactors * vertex.normal * handedness);

@@ -1,5 +1,6 @@
-// What a stage needs beyond a plain draw list: instances looked up by slot, lamps and the sun's
-// shadows.
+// What a `Stage` needs beyond a plain draw list: lamps, the sun's shadows, and instances looked up by slot. A slot is
+// an index into `moving` (this frame's instances) if its top bit is set, and otherwise into `kept` (those that stay on
+// the GPU).
 
 // An `Instance` is 13 words, a size that WGSL's alignment rules do not allow for its struct, so
 // these arrays hold raw words.
@@ -16,10 +17,9 @@ struct Lamp {
 }
 
 struct Lights {
-    // Transforms a position relative to the eye into the sun's frame, in which Z is the depth that
-    // the shadow maps hold.
+    // Transforms a position relative to the eye into sun space, in which Z is the depth that the shadow maps hold.
     to_sun: mat4x4<f32>,
-    // The centre of each cascade in the sun's frame (`xy`), and its half-width (`z`).
+    // The centre of each cascade in sun space (`xy`), and its half-width (`z`).
     cascades: array<vec4<f32>, 3>,
     // A plane, relative to the eye, whose value is 0 where shadows have faded out and over 1 where
     // they have full strength.

@@ -1,4 +1,9 @@
-//! The GPU's copies of stages. Only what has changed since a stage was last drawn is uploaded.
+//! The GPU's copies of `Stage`s, each of which is the batched contents of one view. Only what has changed since a stage
+//! was last drawn is uploaded.
+//!
+//! A stage's *kept* instances stay on the GPU, in a list that grows until the stage clears it. Its *moving* instances
+//! are uploaded for each frame. Each pass (the camera's, or a shadow cascade's) draws a list of *slots*, which are
+//! indices of instances.
 
 use ahash::HashMap;
 use wgpu::BufferUsages;
@@ -29,8 +34,9 @@ pub(super) struct GpuStage {
     pub slots: [Stream<u32>; 1 + CASCADES],
     pub pose_starts: [Stream<PoseStart>; 1 + CASCADES],
     pub poses: Poses,
-    /// The frame and generation of the stage when it was last uploaded.
+    /// The stage's frame number when it was last uploaded.
     frame: u64,
+    /// How many times the stage had cleared its kept instances when it was last uploaded.
     generation: u64,
     last_call: u64,
 }
@@ -67,7 +73,7 @@ impl Stages {
         })
     }
 
-    /// Returns the number of bytes that it uploads.
+    /// Brings the GPU's copy of a stage up to date, and returns the number of bytes uploaded.
     pub fn update(
         &mut self,
         (device, queue): (&wgpu::Device, &wgpu::Queue),
@@ -159,7 +165,7 @@ impl Growing {
         true
     }
 
-    /// Uploads some pieces in one write.
+    /// Appends several slices of instances to the buffer, in one write.
     fn append<'a>(
         &mut self,
         queue: &wgpu::Queue,
@@ -167,7 +173,7 @@ impl Growing {
     ) {
         let bytes: usize = pieces.clone().map(size_of_val).sum();
         let Some(size) = wgpu::BufferSize::new(bytes as u64) else { return };
-        // A write that fails has been reported to the device's error scope.
+        // `None` needs no handling here, since wgpu has already reported the failure to the device's error scope.
         if let Some(mut staging) = queue.write_buffer_with(&self.buffer, self.used, size) {
             let mut start = 0;
             for piece in pieces.map(bytemuck::cast_slice::<Instance, u8>) {

@@ -1,4 +1,4 @@
-//! An array that is uploaded whole, over as many buffers as the device's limit needs.
+//! An array that is uploaded in full each time, split across several vertex buffers if it is too large for one.
 
 use std::{marker::PhantomData, ops::Range};
 

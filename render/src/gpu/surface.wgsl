@@ -46,7 +46,7 @@ override FILTERING: bool = false;
 
 struct Surface {
     base: vec4<f32>,
-    // The normal before and after the normal map is applied.
+    // The geometric normal. Unlike `normal`, it does not include the normal map.
     facing: vec3<f32>,
     normal: vec3<f32>,
     to_eye: vec3<f32>,
@@ -76,7 +76,7 @@ fn map_uv(in: Fragment, map: u32) -> vec2<f32> {
 fn mapped_normal(in: Fragment, normal: vec3<f32>) -> vec3<f32> {
     let uv = map_uv(in, 1u);
     let texel = textureSample(normal_map, normal_sampler, uv).xyz * 2.0 - 1.0;
-    // With no tangents, the directions in which U grows and V shrinks follow from the neighbouring pixels.
+    // If the mesh has no tangents, screen-space derivatives give the directions in which U grows and V shrinks.
     let steps = mat2x3(dpdx(in.from_eye), dpdy(in.from_eye));
     let across = dpdx(uv);
     let down = dpdy(uv);

@@ -1,4 +1,4 @@
-//! The structs that the shaders read, field for field.
+//! The uniform structs that the shaders read. Each has the memory layout of its WGSL counterpart.
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat3, Mat4, Vec2, Vec3, Vec4};
@@ -62,7 +62,7 @@ impl ViewUniform {
     }
 }
 
-/// The matrix from positions relative to the eye to the sun's frame, with Z scaled to the depth
+/// The matrix from positions relative to the eye to sun space, whose +Z points at the sun, with Z scaled to the depth
 /// that the shadow maps hold.
 fn to_sun(cascades: &Cascades, eye: Vec3) -> Mat4 {
     let height = (cascades.to_sun * eye).z - cascades.floor;
@@ -71,7 +71,7 @@ fn to_sun(cascades: &Cascades, eye: Vec3) -> Mat4 {
         * Mat4::from_mat3(Mat3::from(cascades.to_sun))
 }
 
-/// A cascade's centre in the frame of `to_sun`, and its half-width.
+/// A cascade's centre in the coordinates that `to_sun` produces, and its half-width.
 fn square(cascades: &Cascades, number: usize, eye: Vec3) -> Vec4 {
     let eye = cascades.to_sun * eye;
     Vec4::new(cascades.x[number] - eye.x, cascades.y[number] - eye.y, cascades.half[number], 0.0)

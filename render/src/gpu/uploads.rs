@@ -43,10 +43,11 @@ pub(super) struct Uploads {
     queue: wgpu::Queue,
     material_layout: wgpu::BindGroupLayout,
     uploader: TextureUploader,
-    /// Fills the slots of the textures that a material lacks. It is never sampled.
+    /// Is bound in place of the textures that a material lacks. It is never sampled.
     blank: GpuTexture,
-    /// The revision of the assets at the latest call of the renderer, and the number of that call.
+    /// The revision of the assets at the latest call of the renderer. It changes with each insertion or removal.
     revision: u64,
+    /// The number of the latest call of the renderer.
     call: u64,
     meshes: Copies<Mesh, (), GpuMesh>,
     materials: Copies<Material, Shading, GpuMaterial>,
@@ -83,7 +84,7 @@ impl Uploads {
         }
         self.meshes.free_if(call, |_, is_idle| is_idle);
         self.textures.free_if(call, |texture, is_idle| is_idle && !texture.is_target);
-        // A material's bind group would keep its freed textures alive.
+        // Also free each material that uses a freed texture, or its bind group would keep that texture in GPU memory.
         self.materials.free_if(call, |material, is_idle| {
             is_idle || material.textures.iter().any(|&key| self.textures.get(key).is_none())
         });
@@ -96,7 +97,7 @@ impl Uploads {
         self.uploader.release();
     }
 
-    /// This method and the next two return what a `need_` method has uploaded.
+    /// The copy that `need_mesh` has uploaded. `material` and `texture` likewise follow their own `need_` methods.
     pub fn mesh(&self, handle: Handle<Mesh>) -> &GpuMesh {
         self.meshes.get((handle, ())).expect("the frame has uploaded its meshes")
     }
@@ -147,7 +148,8 @@ impl Uploads {
         Ok(())
     }
 
-    /// The mesh itself must have been uploaded.
+    /// Uploads a mesh's skin and morph targets, if they are not on the GPU yet. `need_mesh` must have been called
+    /// first.
     pub fn need_deformation(&self, assets: &Assets, handle: Handle<Mesh>) -> Result<(), GpuError> {
         let copy = &self.mesh(handle).deformation;
         if copy.get().is_none() {
@@ -215,7 +217,7 @@ impl Uploads {
         Ok(GpuMaterial { look, group, textures })
     }
 
-    /// Returns the key of the copy.
+    /// Uploads a texture if it is not on the GPU yet, and returns its key in `textures`.
     pub fn need_texture(
         &mut self,
         assets: &Assets,
@@ -223,7 +225,7 @@ impl Uploads {
         encoding: Encoding,
     ) -> Result<(Handle<Texture>, Encoding), GpuError> {
         let (stamp, texture) = assets.stamped(handle)?;
-        // A target has no pixels from which to make a second copy.
+        // A render target has only its sRGB copy, since it has no pixels on the CPU from which to make a linear one.
         let key = (handle, if texture.is_target() { Encoding::Srgb } else { encoding });
         if self.textures.touch(key, self.call).is_none() {
             GpuError::check_sides(&self.device, texture.size(), || {
@@ -236,7 +238,8 @@ impl Uploads {
         Ok(key)
     }
 
-    /// wgpu's own `create_buffer_init` panics if the device is lost or out of memory.
+    /// Creates a buffer with these contents. This avoids wgpu's `create_buffer_init`, which panics if the device is
+    /// lost or out of memory.
     fn buffer(&self, contents: &[u8], usage: BufferUsages) -> wgpu::Buffer {
         let buffer = make::buffer(&self.device, contents.len() as u64, usage);
         self.queue.write_buffer(&buffer, 0, contents);
