@@ -20,8 +20,8 @@ pub(super) struct Accessor<'a> {
     dense: Option<Array<'a>>,
     /// Ascending indices, and the elements that replace the dense elements at those indices.
     sparse: Option<(Array<'a>, Array<'a>)>,
-    /// If the elements came from a decoder: all their components, and the value that is normalised
-    /// to 1.
+    /// If the elements came from a decoder: all their components, and the integer that stands for 1.0 in a normalised
+    /// accessor.
     decoded: Option<(Vec<f32>, f32)>,
 }
 
@@ -170,7 +170,7 @@ impl Array<'_> {
     }
 }
 
-/// The value of this component type that is normalised to 1.
+/// The value of this component type that stands for 1.0 in a normalised accessor, such as 255 for `U8`.
 fn full(number: ComponentType) -> f64 {
     match number {
         ComponentType::I8 => i8::MAX.into(),

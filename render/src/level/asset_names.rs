@@ -2,6 +2,9 @@
 //!
 //! An exporter may number meshes and materials differently in each export, so each is known by its
 //! name in the file wherever that name is unique. Its number is an alias, which older saves use.
+//!
+//! A *piece* is the mesh made from one glTF primitive. A node that is sheared or posed has its own *copy* of its mesh's
+//! pieces, with that change baked in.
 
 use std::collections::{BTreeMap, HashMap};
 

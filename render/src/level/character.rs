@@ -1,6 +1,7 @@
-//! A whole file as one entity: its nodes are the joints of a skeleton, and its meshes the parts of one model.
+//! Imports a whole glTF file as one animated entity, a *character*. The file's nodes become the joints of a skeleton,
+//! and its meshes become the parts of one model.
 //!
-//! A file that has no skin, morph target or animation gets none of this. An error here never prevents the file from
+//! A file that has no skin, morph target or animation has no character. An error here never prevents the file from
 //! opening as a static level.
 
 use std::collections::HashMap;
@@ -80,7 +81,8 @@ impl Character {
             let places = match meshes.instances.get(&position) {
                 None => vec![Affine3A::IDENTITY],
                 Some(instances) => {
-                    // The copies' transforms include the node's shear. The skeleton applies it too, so remove it here.
+                    // The transforms of the node's GPU instances include its shear. The skeleton applies it too, so
+                    // remove it here.
                     let unshear =
                         Affine3A::from_mat3(node.shear.unwrap_or_default().inverse().into());
                     instances.copies.iter().map(|copy| unshear * instances.to_node(copy)).collect()
@@ -98,7 +100,7 @@ impl Character {
         Ok(character)
     }
 
-    /// Adds the primitives of a mesh, which must exist, with a skin or none.
+    /// Adds a shape for each primitive of `mesh`, skinned with `skin` if there is one. The mesh must exist in the file.
     fn add_shapes(
         &mut self,
         source: &Source<'_>,
@@ -147,15 +149,15 @@ impl Character {
         self.clips.iter().filter_map(|(name, clip)| Some((name.as_str(), clip.as_ref().ok()?)))
     }
 
-    /// The box around its meshes in any blend of some clips.
+    /// The box around its meshes in any blend of `clips`. Each clip comes with whether it is additive.
     fn reach(&self, clips: &[(&Clip, bool)]) -> Aabb {
         reach(&self.skeleton, clips, None).unwrap_or_default()
     }
 }
 
 impl Level {
-    /// The components of one entity that is the whole file, in its rest pose. The `Bounds` cover all its clips.
-    /// Its rooms, lights and cameras are no part of it.
+    /// The components that make the whole file one animated entity, in its rest pose. The `Bounds` cover all its clips.
+    /// The file's rooms, lights and cameras are left out.
     ///
     /// ```no_run
     /// # use spaces_render::{Assets, Level};

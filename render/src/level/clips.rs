@@ -1,4 +1,4 @@
-//! A file's animations, as clips.
+//! Converts the animations of a glTF file to `Clip`s.
 
 use ahash::HashSet;
 use gltf::json::accessor::Type;
@@ -37,7 +37,7 @@ fn clip(source: &Source<'_>, joints: &Joints, json: &Value, name: &str) -> Resul
     for (number, written) in items(&json["channels"]).enumerate() {
         let (path, node) = (written["target"]["path"].as_str(), &written["target"]["node"]);
         let within = |fault: Fault| fault.within(format_args!("channel {number}"));
-        // glTF leaves a channel with no node to its extensions.
+        // In glTF, a channel with no node has its target defined by an extension, and no such extension is supported.
         if node.is_null() {
             source.warn(format_args!(
                 "channel {number} of the animation {name:?} is left out: it moves no node"
@@ -64,7 +64,8 @@ fn clip(source: &Source<'_>, joints: &Joints, json: &Value, name: &str) -> Resul
             marks.push((time as f32, mark));
         }
     }
-    // Sorting by time first lets each mark be appended to the clip's list.
+    // `with_mark` inserts each mark (a named moment) in order of time. Sorting first makes every insertion a cheap
+    // append.
     marks.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (time, mark) in marks {
         clip = clip.with_mark(time, mark);

@@ -35,8 +35,9 @@ impl Primitive<'_, '_> {
         Ok(Some(mesh))
     }
 
-    /// For each vertex of its mesh, the one in the file that it came from. Flat shading and tangents split and
-    /// renumber vertices, but they keep the order of the corners.
+    /// For each vertex of `mesh`, the index of the vertex in the file that it came from. Flat shading and tangent
+    /// generation split and renumber vertices, but they keep the order of the index list. So the mesh's index list can
+    /// be paired with the file's.
     fn origins(&self, mesh: &Mesh) -> Result<Vec<usize>, Fault> {
         let count = self
             .attribute(Semantic::Positions, &[Type::Vec3], 0)?
@@ -73,7 +74,8 @@ impl Primitive<'_, '_> {
             }
         }
         if !self.json.attributes.contains_key(&Checked::Valid(Semantic::Normals)) {
-            // A mesh that is shaded flat stays so, which needs the normals of the moved triangles.
+            // A mesh with no normals is shaded flat. To keep it flat when morphed, compute the normal of each moved
+            // triangle, and store the change as a normal offset.
             for triangle in mesh.indices().as_chunks::<3>().0 {
                 let corners = triangle.map(|vertex| vertex as usize);
                 if corners.iter().all(|&vertex| all[vertex][0] == Vec3::ZERO) {
@@ -95,7 +97,8 @@ impl Primitive<'_, '_> {
         Ok(offsets)
     }
 
-    /// The influences of some vertices, by the numbers of the skin's joints, if the primitive has any.
+    /// The joints and weights of the file's vertices `origins`, or `None` if the primitive has none. Each joint is an
+    /// index into the skin's list of joints.
     fn influences(&self, origins: &[usize]) -> Result<Option<Vec<Influences>>, Fault> {
         let (count, mut sets) = (origins.iter().max().map_or(0, |last| last + 1), Vec::new());
         while let Some(joints) =
@@ -135,7 +138,8 @@ impl Primitive<'_, '_> {
         Ok(Some(influences))
     }
 
-    /// The mesh gets only the joints that it follows, since each costs a matrix for every instance.
+    /// Attaches the skin to `mesh`. Only the joints that influence a vertex are kept, since each costs a matrix for
+    /// every instance.
     fn skinned(
         &self,
         mesh: Mesh,

@@ -93,7 +93,7 @@ fn with_plain_integers(json: &[u8]) -> Vec<u8> {
     plain
 }
 
-/// The JSON and binary chunks of a `.glb`. Chunks of other types are passed over, as glTF asks.
+/// The JSON and binary chunks of a `.glb`. Chunks of other types are skipped, as glTF requires.
 fn unpack(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>), Fault> {
     let number = |bytes: &[u8], at: usize| {
         Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
@@ -123,12 +123,12 @@ fn unpack(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>), Fault> {
     Ok((text, binary))
 }
 
-/// Follows an index into the list of things called `what`.
+/// Looks up `index` in `list`. `what` names the kind of item, for the error message.
 pub(super) fn item<'a, T>(list: &'a [T], index: Index<T>, what: &str) -> Result<&'a T, Fault> {
     list.get(index.value()).ok_or_else(|| Fault::new(format_args!("there is no {what} {index}")))
 }
 
-/// The value of an enumerated field.
+/// The value of an enumerated field, or an error if glTF does not define that value.
 pub(super) fn known<T: Copy>(value: &Checked<T>, field: &str) -> Result<T, Fault> {
     match value {
         Checked::Valid(value) => Ok(*value),

@@ -7,7 +7,7 @@ use super::names::Role;
 use super::{Level, Locator};
 use crate::{camera::Lens, lighting::Light, model::Model};
 
-/// One entity. Each comes after its parent.
+/// The description of one entity to be made. In a list of entries, each comes after its parent.
 #[derive(Default)]
 struct Entry<'a> {
     parent: Option<usize>,
@@ -45,9 +45,8 @@ impl Level {
         Ok(())
     }
 
-    /// A prefab whose children are the level's top nodes. `restyle` may change each model. The
-    /// prefab has no `Bounds`: a scene computes them from the meshes, so that they stay right when
-    /// a mesh is overridden.
+    /// A prefab whose children are the level's top nodes. `restyle` may change each model. The prefab has no `Bounds`:
+    /// the scene loader computes them from the meshes, so that they stay right when a mesh is overridden.
     #[cfg(feature = "prefab")]
     pub(crate) fn prefab(
         &self,

@@ -1,6 +1,8 @@
-//! What a file says beyond the `gltf` crate's types, and what becomes of each extension.
+//! The parts of a glTF file that are not read through the `gltf` crate's types, and which extensions are supported,
+//! ignored or refused.
 //!
-//! It is kept as plain JSON and read where it is needed, so a part that nothing uses cannot spoil a file.
+//! These parts are kept as plain JSON and read where they are needed, so a malformed part that nothing uses does not
+//! make the file fail.
 
 use gltf::json::Index;
 use serde::Deserialize;
@@ -25,7 +27,8 @@ const HONOURED: [(&str, bool, &str); 13] = [
     ("KHR_texture_transform", true, ""),
 ];
 
-/// An extension with one of these in its name changes no geometry, so a file that requires it can open without.
+/// An extension with one of these in its name changes no geometry, so a file that requires it can still be opened, with
+/// the extension ignored.
 const DISPENSABLE: [&str; 14] = [
     "metadata",
     "_features",
@@ -43,7 +46,7 @@ const DISPENSABLE: [&str; 14] = [
     "technique",
 ];
 
-/// Plain words for what some extensions add.
+/// What some unsupported extensions add, in words for the warning that they are left out.
 const MEANINGS: [(&str, &str); 9] = [
     ("KHR_materials_anisotropy", "the grain of brushed surfaces"),
     ("KHR_materials_clearcoat", "a clear coat"),
@@ -109,7 +112,7 @@ impl Extended {
         items(&self.extensions_required).any(|required| required == name)
     }
 
-    /// A line for each kind of data about vertices and instances that is left out.
+    /// A warning for each vertex or instance attribute that is left out.
     pub fn attributes_left_out(&self) -> impl Iterator<Item = String> {
         let primitives = || self.meshes.iter().flat_map(|mesh| &mesh.primitives);
         let instanced =
@@ -128,7 +131,7 @@ impl Extended {
             .chain(is_placeless.then(|| "a primitive with no POSITION is left out".into()))
     }
 
-    /// A line for each extension that is left out.
+    /// A warning for each extension that is left out.
     pub fn left_out(&self) -> impl Iterator<Item = String> {
         let listed = items(&self.extensions_used)
             .chain(items(&self.extensions_required))

@@ -1,5 +1,5 @@
-//! Where the files that a level names come from. No path leaves the content folder, whether by `..`, by being
-//! absolute, or through a link.
+//! Reads the buffers and images that a glTF file refers to. No path may leave the content folder (the folder that the
+//! level was opened in), whether by `..`, by being absolute, or through a symbolic link.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -54,7 +54,7 @@ impl Files for Disk {
             "a level may only read files in or below its own folder, or a content folder that it is opened in (`Level::open_in`, or the viewer's --content)".into()
         };
         let relative = relative.replace('\\', "/");
-        // A colon in the first part makes a URL or a drive.
+        // A colon in the first component means a URL or a Windows drive.
         if relative.split('/').next().is_some_and(|first| first.contains(':')) {
             return Err(outside());
         }

@@ -1,9 +1,9 @@
 //! The convex hull of a room.
 //!
-//! Hull algorithms fail on flat and thin shapes, which rooms often are. Stretching a shape does not
-//! change which corners make its faces, so the points are first stretched to fill a cube. The hull
-//! then only suggests directions: each plane is pushed out until it holds every point, so neither
-//! rounding nor the limit on faces can leave any of the room outside.
+//! Hull algorithms fail on flat and thin shapes, which rooms often are. Stretching a shape does not change which
+//! corners make its faces, so the points are first stretched to fill a cube. Only the normals of the resulting faces
+//! are used: each plane is pushed out until every point is inside it, so neither rounding nor the limit on faces can
+//! leave any of the room outside.
 
 use glam::{DMat3, DVec3, Vec3};
 use quickhull::ConvexTriangleMesh;

@@ -1,8 +1,10 @@
 //! The copies of a node that `EXT_mesh_gpu_instancing` asks for.
 //!
-//! A copy's own transform applies first, and then its node's, shear included. So that shear cannot be built into the
-//! mesh as another node's is. But any matrix is a rotation, then a scale, then a rotation (its singular value
-//! decomposition). The first rotation joins each copy's transform, and the rest is one entity above all the copies.
+//! A copy's own transform applies first, and then its node's, shear included. A `Transform` cannot shear. A node
+//! without copies has its shear baked into its mesh, but that would apply the shear before a copy's transform, and not
+//! after it. But any matrix is a rotation, then a scale, then a rotation (its singular value decomposition). The first
+//! rotation is folded into each copy's transform. The scale and the second rotation become the transform of one entity
+//! that is the parent of all the copies.
 
 use glam::{Affine3A, Mat3A, Quat, Vec2, Vec3, Vec4, Vec4Swizzles};
 use gltf::json::accessor::Type;
@@ -33,7 +35,7 @@ impl Instances {
             && ATTRIBUTES.iter().any(|(name, _)| index::<()>(&attributes[name]).is_some())
     }
 
-    /// Reads the copies of a node that has this many pieces.
+    /// Reads the copies of a node. `pieces` is the number of primitives in its mesh, which the cost depends on.
     pub fn read(source: &Source<'_>, node: &Node, pieces: usize) -> Result<Self, Fault> {
         let attributes = attributes(source, node);
         let [translations, rotations, scales] = ATTRIBUTES.map(|(name, kind)| {
@@ -66,7 +68,7 @@ impl Instances {
         Ok(instances)
     }
 
-    /// From the coordinates of one of the copies to those of the node's entity.
+    /// The transform from the coordinates of one of the copies to those of the node's entity.
     pub fn to_node(&self, copy: &Transform) -> Affine3A {
         self.between.map_or(copy.to_affine(), |between| between.to_affine() * copy.to_affine())
     }
@@ -81,13 +83,14 @@ fn attributes<'a>(source: &Source<'a>, node: &Node) -> &'a serde_json::Value {
 /// This is the one-sided Jacobi method: it turns pairs of columns until all are at right angles. It uses no
 /// trigonometry, so that a level has the same transforms on every platform.
 pub(super) fn split(matrix: Mat3A) -> (Quat, Transform) {
-    /// Each sweep about squares the error.
+    /// The number of passes over the three pairs of columns. The method converges quadratically, so a few are enough.
     const SWEEPS: usize = 6;
 
     // `upright` is always `matrix * turn`.
     let (mut upright, mut turn) = (matrix, Mat3A::IDENTITY);
-    // Each step leaves the first column of its pair the longer. So if the matrix is flat, Z and then Y are the
-    // columns that have a direction, and those are the ones that `rotation_of` goes by.
+    // Each step leaves the first column of its pair the longer. So Z ends up longest, then Y. If the matrix is
+    // singular, the zero columns are then X first and Y next. That suits `rotation_of`, which derives its result from Z
+    // and then Y.
     for [first, second] in [[2, 1], [2, 0], [1, 0]].repeat(SWEEPS) {
         let (a, b) = (upright.col(first), upright.col(second));
         let double_angle = Vec2::new(a.length_squared() - b.length_squared(), 2.0 * a.dot(b));

@@ -1,4 +1,4 @@
-//! A file's nodes, as the joints of a skeleton.
+//! A glTF file's nodes, as the joints of a skeleton.
 
 use glam::{Mat3A, Quat};
 use serde_json::Value;
@@ -14,14 +14,16 @@ use crate::animation::Joint;
 use crate::handle::Handle;
 
 pub(super) struct Joints {
-    /// The joints in depth-first order, so that the chain from the root to a socket touches few SIMD groups of eight.
+    /// The joints in depth-first order, which keeps a joint near its ancestors. Joints are posed in SIMD groups of
+    /// eight, so posing one joint and its ancestors, as a `Socket` needs, then touches few groups.
     pub all: Vec<Joint>,
     /// For each node of the file, its index in `all`.
     pub positions: Vec<usize>,
 }
 
 impl Joints {
-    /// The nodes must be known to form trees. Those outside the scene count too, since a skin may name them.
+    /// Makes a joint of each node. The caller must have checked that the nodes form trees. Nodes outside the scene are
+    /// included, since a skin may name them.
     pub fn read(source: &Source<'_>) -> Result<Self, Fault> {
         let (document, nodes) = (source.document, &source.document.nodes);
         let children =
@@ -69,7 +71,7 @@ fn unshear(transform: Transform, shear: Mat3A) -> (Transform, Transform) {
     (outer, Transform { rotation: turn, ..Transform::IDENTITY })
 }
 
-/// A node's weights at rest: one for each morph target of its mesh.
+/// A node's morph weights at rest: one for each morph target of its mesh.
 fn morph_weights(source: &Source<'_>, node: usize) -> Result<Vec<f32>, Fault> {
     let json = &source.document.nodes[node];
     let Some(mesh) = json.mesh.and_then(|mesh| source.document.meshes.get(mesh.value())) else {

@@ -1,4 +1,4 @@
-//! Which texture coordinates each of a material's textures follows.
+//! Which set of texture coordinates each of a material's textures uses.
 //!
 //! The base colour's coordinates, with its texture transform baked in, become each vertex's first
 //! UV set. One other set can become the second UV set. Every other map records which of the two

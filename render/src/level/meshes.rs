@@ -18,11 +18,12 @@ use super::primitive::Primitive;
 use super::source::Source;
 use crate::mesh::Mesh;
 
-/// Roughly the bytes that an entity or an asset takes, with its name and its entry in an index.
+/// Roughly the bytes that an entity or an asset takes, including its name and its entry in a lookup structure. The
+/// level's memory budget is charged in this unit.
 pub(super) const OBJECT_SIZE: usize = 512;
 
-/// Where in the file a piece comes from. Saves may hold this in the mesh's name, so it must follow from
-/// the file alone.
+/// Where in the file a piece comes from. Saves may hold this in the mesh's name, so it must depend on nothing but the
+/// file.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     mesh: usize,
@@ -77,7 +78,8 @@ impl Meshes {
                     shared[&mesh.value()].clone()
                 }
                 Some(mesh) => {
-                    // The mesh's plain name goes to the shared copy or, if there is none, to the first without a shear.
+                    // One copy of a mesh is named without the `@node` suffix: the shared copy or, if there is none, the
+                    // first copy that has no shear.
                     let is_first = is_plain || (node.shear.is_none() && named.insert(mesh.value()));
                     let pieces =
                         meshes.add(source, (mesh, node), is_first, &placements).map_err(at_node)?;
@@ -85,7 +87,8 @@ impl Meshes {
                     pieces
                 }
             };
-            // A node's first piece is not charged, since the node's own JSON accounts for it.
+            // A node's first piece is not charged to the memory budget. The node takes up JSON of its own, so that cost
+            // is already in proportion to the file's size.
             source.budget.spend(pieces.len().saturating_sub(1), OBJECT_SIZE).map_err(at_node)?;
             if !pieces.is_empty() && Instances::are_given(source, node) {
                 let instances = Instances::read(source, node, pieces.len()).map_err(at_node)?;

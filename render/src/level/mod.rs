@@ -1,13 +1,16 @@
 //! Levels from glTF files.
 //!
-//! Opening a file checks all of it and turns it into plain data, so that putting it into a space
-//! cannot stop half way. Of the `gltf` crate only the JSON types and the container are used: its
-//! readers and its validation panic on some broken files.
+//! Opening a file validates all of it and turns it into plain data, so that putting it into a space cannot stop half
+//! way. Of the `gltf` crate only the JSON types and the container are used: its readers and its validation panic on
+//! some broken files.
 //!
-//! `source` fetches bytes from `files`, and `accessor` reads numbers from them, by way of `draco` or `meshopt`.
-//! `surfaces` makes materials, and `meshes` a mesh of each `primitive` in its `pose`, with `tangents` and
-//! `instances`. `nodes` makes the tree, `rooms` finds what the `names` of its nodes mean, and `entities` spawns them.
-//! A file that moves is also a `character`, with `joints`, `clips` and `deformable` meshes.
+//! - `source` fetches bytes, through `files` if they are in another file. `accessor` reads numbers from them, which
+//!   `draco` or `meshopt` may have decompressed.
+//! - `surfaces` makes the materials. `meshes` makes the meshes: `primitive` reads each one, `pose` bakes in its skin
+//!   and morph weights, `tangents` generates missing tangents, and `instances` reads GPU instancing.
+//! - `nodes` builds the tree, and `names` reads each node's role from its name. `rooms` builds the rooms and portals,
+//!   and `entities` spawns the result.
+//! - `character` also imports an animated file as one entity, using `joints`, `clips` and `deformable`.
 
 mod accessor;
 mod asset_names;
@@ -77,8 +80,8 @@ pub struct Locator;
 
 /// A glTF file, read and checked, that can be spawned into any number of spaces.
 ///
-/// Nodes whose names end in `-room`, `-bound`, `-portal` and `-spawn` make rooms, portals and
-/// locators. A file with no rooms is an ordinary model.
+/// Nodes whose names end in `-room`, `-bound`, `-portal` and `-spawn` make rooms, the shapes that bound them, portals
+/// and [`Locator`]s. A file with no rooms is an ordinary model.
 ///
 /// These parts of glTF are imported:
 ///
@@ -91,18 +94,18 @@ pub struct Locator;
 /// - Matrices that shear: the node gets a copy of its mesh with the shear built in. If the node has GPU instances,
 ///   they go below one unnamed child that does the shearing.
 ///
-/// These are left out, each with a warning: directional lights, other scenes than the default, further colours and
-/// custom attributes, the morphing of colours and texture coordinates, and all other extensions. That holds even for
-/// a required extension, if it concerns only shading, animation or metadata. A required one that may hold geometry
-/// is refused by name.
+/// These are left out, each with a warning: directional lights, scenes other than the default, vertex colours beyond
+/// the first set, custom attributes, the morphing of colours and texture coordinates, and all other extensions. That
+/// holds even for a required extension, if it concerns only shading, animation or metadata. If an unsupported required
+/// extension may hold geometry, opening fails with an error that names it.
 ///
-/// | Limit | Past it |
+/// | Limit | What happens beyond it |
 /// |---|---|
 /// | A room's hull has about 150 faces | The hull is slightly too large. |
 /// | Copies of one mesh in rooms add up to 65,536 vertices | The hulls use its bounding box. |
 /// | 512 triangles meet at a vertex whose tangents must be made | A warning; the shader derives the tangents. |
-/// | A level takes 32 MiB plus 256 times the size of its files; compressed geometry counts 16 times more | `the level would take over 256 times the size of its files` |
-/// | Its textures have 4,096² pixels plus 1,024 for each byte of its files, besides eight pictures of up to 4,096² | `the textures have over 1024 pixels for each byte of the files` |
+/// | A level takes 32 MiB plus 256 times the size of its files; compressed geometry earns 16 times more | The error `the level would take over 256 times the size of its files` |
+/// | Its textures have 4,096² pixels plus 1,024 for each byte of its files, besides eight pictures of up to 4,096² | The error `the textures have over 1024 pixels for each byte of the files` |
 ///
 /// ```no_run
 /// use spaces_ecs::Space;
@@ -136,8 +139,8 @@ impl Level {
         Self::open_in(path.as_ref().parent().unwrap_or(Path::new("")), &path)
     }
 
-    /// Like [`open`](Self::open), but the files that it names may be anywhere in the `content` folder, such as
-    /// in `../Textures`. The path is still from the working directory.
+    /// Like [`open`](Self::open), but the files that it names may be anywhere in the `content` folder, such as in
+    /// `../Textures`. `path` is still relative to the working directory, and not to `content`.
     ///
     /// # Errors
     /// As for [`open`](Self::open); or the file is not inside the folder.
@@ -150,7 +153,8 @@ impl Level {
         Self::with_files(&name, &bytes, &mut disk)
     }
 
-    /// Reads a file that is in memory and names no others. `name` stands in for its path.
+    /// Reads a file that is in memory and refers to no other files. `name` is used in place of its path, in asset names
+    /// and messages.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
@@ -225,14 +229,14 @@ impl Level {
     /// given, such as `levels/crypt.glb#mesh:Door.0`. A server that draws nothing can leave this out, or
     /// call [`add_animations`](Self::add_animations).
     ///
-    /// | Name | Is |
+    /// | Name | Meaning |
     /// |---|---|
-    /// | `levels/crypt.glb#mesh:Door.0`, `#material:Oak` | The first primitive of the mesh `Door`, and a material. These names survive an export in another order. |
-    /// | `#mesh:Door/Oak`, `#material:@Door.0` | One of several primitives, by its material; a material that has no name, by a primitive that uses it. These survive too. |
-    /// | `#mesh:Door.0@Cellar` | The same for the node `Cellar`, where it has a sheared or posed copy, or two meshes have one name. |
-    /// | `#mesh3.0`, `#mesh3.0@7`, `#material2` | The same by numbers in the file. These always work, and are used for what has no name of its own. |
+    /// | `levels/crypt.glb#mesh:Door.0`, `#material:Oak` | The first primitive of the mesh `Door`, and a material. These names stay valid if a new export reorders the file. |
+    /// | `#mesh:Door/Oak`, `#material:@Door.0` | One of several primitives, named by its material; and an unnamed material, named by a primitive that uses it. These stay valid too. |
+    /// | `#mesh:Door.0@Cellar` | That primitive as the node `Cellar` uses it, if the node has its own sheared or posed copy, or two meshes have one name. |
+    /// | `#mesh3.0`, `#mesh3.0@7`, `#material2` | The same assets, by their numbers in the file. These always work, and are used for what has no name of its own. |
     ///
-    /// A name in the file that is longer than 255 bytes is not used. The asset then goes by its number, which
+    /// A name in the file that is longer than 255 bytes is not used. The asset is then named by its number, which
     /// another export may change. No test reaches that limit.
     pub fn add_assets(&self, assets: &mut Assets) {
         for (&key, texture) in &self.surfaces.textures {
@@ -266,9 +270,9 @@ impl Level {
         self.add_animations(assets);
     }
 
-    /// The mesh of each node that is drawn, with the node's name; a node with several materials has
-    /// several. For a file that is a kit of models, insert them into [`Assets`] under these names, and
-    /// scene files can use them.
+    /// The mesh of each node that is drawn, with the node's name; a node with several materials has several. For a file
+    /// that is a collection of separate models, insert the meshes into [`Assets`] under these names, and scene files
+    /// can use them.
     pub fn meshes(&self) -> impl Iterator<Item = (&str, &Mesh)> {
         let drawn = self.nodes.iter().enumerate().filter(|(_, node)| node.is_drawn());
         drawn.flat_map(|(index, node)| self.meshes.of(index).map(|mesh| (&*node.name, mesh)))
@@ -278,7 +282,7 @@ impl Level {
     /// `Transform` to move the whole level.
     ///
     /// # Errors
-    /// The name is taken, or is not a name. Nothing is spawned.
+    /// Another entity has the name, or it is not a valid entity name. Nothing is spawned.
     pub fn spawn(&self, space: &mut Space, name: &str) -> Result<Entity, spaces_ecs::Error> {
         let root = space.spawn((Transform::default(),));
         if let Err(error) = space.set_name(root, name).and_then(|()| self.spawn_below(space, root))
@@ -297,7 +301,8 @@ impl Level {
         self.material_names(number).next().expect("it has a number")
     }
 
-    /// All the names of a piece's mesh. The first is the most stable across exports, and the last is its number.
+    /// All the asset names of a piece, which is the mesh made from one glTF primitive. The first is the most stable
+    /// across exports, and the last is its number.
     fn mesh_names(&self, piece: usize) -> impl Iterator<Item = Handle<Mesh>> {
         let names = self.asset_names.pieces.get(&piece).into_iter().flatten();
         let numbered = once_with(move || self.handle("mesh", self.meshes.pieces[piece].origin));

@@ -1,4 +1,4 @@
-//! What the name of a node means, and what it becomes in a space.
+//! Reads a glTF node's role from its name, and turns that name into a valid, unique entity name.
 
 use std::collections::HashMap;
 

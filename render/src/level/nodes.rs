@@ -1,8 +1,8 @@
 //! The tree of nodes, as a list in which parents come first.
 //!
-//! A node's matrix may shear, which a `Transform` cannot. What a transform cannot express is left
-//! over as the node's `shear`: it is built into the node's meshes, unless it has `instances`, and is
-//! passed on to its children.
+//! A node's matrix may shear, which a `Transform` cannot. What a transform cannot express is left over as the node's
+//! `shear`: it is baked into the node's meshes, unless the node has GPU instances (see `instances.rs`), and is passed
+//! on to its children.
 
 use std::collections::HashSet;
 
@@ -24,20 +24,21 @@ pub(super) struct Node {
     pub(super) index: usize,
     /// Its name in the file.
     pub(super) label: String,
-    /// Its name in a space: one part of a path, and unlike those of its siblings.
+    /// Its name in a space: valid as one component of an entity path, and unique among its siblings.
     pub(super) name: String,
     pub(super) role: Role,
     pub(super) parent: Option<usize>,
     pub(super) transform: Transform,
     pub(super) shear: Option<Mat3A>,
     pub(super) to_level: Affine3A,
-    /// The nearest room at or above it, and its transform to that room.
+    /// The nearest room (a node named `…-room`) among itself and its ancestors, and the transform from this node to
+    /// that room.
     pub(super) room: Option<(usize, Affine3A)>,
     pub(super) mesh: Option<Index<json::Mesh>>,
     pub(super) lens: Option<Lens>,
-    /// False if it or a node above it is switched off.
+    /// False if `KHR_node_visibility` hides it or one of its ancestors.
     pub(super) is_visible: bool,
-    /// The extras of a portal.
+    /// For a portal, the node's glTF `extras`, which hold its custom properties.
     pub(super) extras: Value,
 }
 
@@ -58,7 +59,8 @@ pub(super) fn read(source: &Source<'_>) -> Result<Vec<Node>, Fault> {
         pending.extend(children.rev().map(|child| (child.value(), Some(nodes.len()))));
         nodes.push(node.map_err(|fault| fault.at_node(&label(document, index)))?);
     }
-    // In an ordinary model, a "magic-portal" is there to be drawn.
+    // A file with no rooms is an ordinary model. There a node with a name such as "magic-portal" is meant to be drawn,
+    // and is not a portal between rooms.
     if !nodes.iter().any(|node| node.role == Role::Room) {
         nodes
             .iter_mut()
@@ -187,7 +189,8 @@ pub(super) fn placement(json: &json::Node, inherited: Option<Mat3A>) -> (Transfo
     (Transform { translation, rotation, scale }, (!upright).then_some(rest))
 }
 
-/// The rotation of a matrix that may shear. Keeping -Z and then +Y as they are lets a sheared camera look the right way.
+/// The rotation of a matrix that may shear. It keeps the direction of Z exactly, and that of Y as nearly as it can, so
+/// that a sheared camera looks the right way.
 pub(crate) fn rotation_of(matrix: Mat3A) -> Mat3A {
     let z = matrix.z_axis.normalize_or(glam::Vec3A::Z);
     let x = matrix.y_axis.normalize_or_zero().cross(z).reject_from_normalized(z);
@@ -218,11 +221,12 @@ fn lens(camera: &json::Camera) -> Result<Lens, Fault> {
     }
 }
 
-/// The shortest path from one node to another.
+/// The shortest relative entity path from one node to another, such as `../hall`.
 pub(super) fn key(nodes: &[Node], from: usize, to: usize, budget: &Budget) -> Result<Key, Fault> {
     let (mut from, mut to) = (Some(from), Some(to));
     let (mut ups, mut downs) = (Vec::new(), Vec::new());
-    // A parent comes before its children, so the later node is not above the earlier.
+    // A parent comes before its children, so the later of the two nodes cannot be an ancestor of the other. Step up
+    // from that one until they meet.
     while from != to
         && let Some(later) = from.max(to)
     {

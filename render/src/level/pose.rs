@@ -11,7 +11,7 @@ use super::nodes::Node;
 use super::primitive::Primitive;
 use super::source::Source;
 
-/// What a pose changes of a vertex.
+/// The attributes of a vertex that a pose changes.
 #[derive(Clone, Copy)]
 pub(super) struct Corner {
     pub position: Vec3,
@@ -29,7 +29,8 @@ impl<'a> Pose<'a> {
     /// Leaves a mesh as the file has it.
     pub const NONE: Self = Self { weights: &[], joints: None };
 
-    /// `placements` has each node of the file in the level's coordinates. The node's mesh must exist.
+    /// The pose of a node. `placements` has the transform of each node of the file, in the level's coordinates. The
+    /// node's mesh must exist.
     pub fn of(source: &Source<'a>, node: &Node, placements: &[Affine3A]) -> Self {
         let json = &source.document.nodes[node.index];
         let defaults =
@@ -43,7 +44,8 @@ impl<'a> Pose<'a> {
         Self { weights: json.weights.as_ref().or(defaults).map_or(&[], |weights| weights), joints }
     }
 
-    /// Moves the corners, which are the vertices `used` of a primitive. Returns whether that has mirrored them.
+    /// Morphs and skins `corners`. `used` has the index of each of them among the primitive's vertices. Returns whether
+    /// the skin has mirrored most of them.
     pub fn apply(
         &self,
         primitive: &Primitive<'_, '_>,

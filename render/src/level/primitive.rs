@@ -40,7 +40,7 @@ impl<'a, 's> Primitive<'a, 's> {
         })
     }
 
-    /// An attribute, if there is one. It has at least `count` elements.
+    /// Opens a vertex attribute, if the primitive has it. It is an error if it has fewer than `count` elements.
     pub fn attribute(
         &self,
         semantic: Semantic,
@@ -63,7 +63,7 @@ impl<'a, 's> Primitive<'a, 's> {
         Ok(Some(accessor))
     }
 
-    /// Its mesh in a pose and with a shear built in, unless it has nothing to draw.
+    /// The primitive's mesh, with `pose` and `shear` baked into the vertices. Returns `None` if it has nothing to draw.
     pub fn mesh(&self, pose: &Pose<'_>, shear: Mat3A) -> Result<Option<Mesh>, Fault> {
         let Some(positions) = self.attribute(Semantic::Positions, &[Type::Vec3], 0)? else {
             return Ok(None);
@@ -132,7 +132,7 @@ impl<'a, 's> Primitive<'a, 's> {
                 Mesh::of_lines(vertices, indices.as_chunks().0.to_vec())
             }
             _ => {
-                // Flat shading can give every corner a vertex of its own.
+                // Flat shading can give every triangle corner a vertex of its own, so charge the budget for that many.
                 if vertices.iter().any(|vertex| vertex.normal == Vec3::ZERO) {
                     self.source.budget.spend(indices.len() - used.len(), size_of::<Vertex>())?;
                 }

@@ -36,7 +36,8 @@ pub(super) fn find(nodes: &[Node], meshes: &Meshes, budget: &Budget) -> Result<P
     for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.role == Role::Portal) {
         let (portal, joined) =
             joiner.join(index, meshes).map_err(|fault| fault.at_node(&node.label))?;
-        // No eye could stand in a room that is only a floor, so its portals give it a volume.
+        // A camera could never be inside a room that is only a flat floor. So add the corners of its portals to its
+        // hull, which gives it a volume.
         for room in joined {
             if let Some(points) = flat.get_mut(&room) {
                 let to_room = nodes[room].to_level.inverse() * node.to_level;
@@ -50,7 +51,7 @@ pub(super) fn find(nodes: &[Node], meshes: &Meshes, budget: &Budget) -> Result<P
     Ok(Plan { rooms, portals })
 }
 
-/// The points that each room must hold.
+/// The points that each room's convex hull must contain.
 fn room_points(
     nodes: &[Node],
     meshes: &Meshes,
@@ -260,7 +261,8 @@ fn axis(portal: &Polygon) -> (Ray, f32) {
     (Ray { origin, direction: portal.normal(), reach: radius / 2.0 }, slack)
 }
 
-/// Blender writes a custom property as a Boolean, a number or text, by its version and its type.
+/// Reads a portal's `open` property. Blender writes a custom property as a Boolean, a number or text, depending on
+/// Blender's version and the property's type.
 fn is_open(value: &Value) -> Result<bool, Fault> {
     match value {
         Value::Null => Ok(true),

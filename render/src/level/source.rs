@@ -130,7 +130,8 @@ impl<'a> Source<'a> {
 
     fn file(&self, uri: &str) -> Result<Rc<Vec<u8>>, Fault> {
         let mut files = self.files.borrow_mut();
-        // Not every exporter encodes its paths, so `100%25.png` may be the file's real name.
+        // Not every exporter encodes its paths, so `100%25.png` may be the file's real name. Try the percent-decoded
+        // path first, and then the path as written.
         let mut read = |path: &str| {
             let located = files.locate(path)?;
             if let Some(bytes) = self.read.borrow().get(&located) {

@@ -21,8 +21,8 @@ use crate::texture::{Filter, Texture, Wrap};
 /// use of the same pair, so textures are shared by this key.
 pub(super) type TextureKey = (usize, Option<usize>);
 
-/// A material whose textures are still keys and not handles, because a handle's name is never
-/// freed.
+/// A material whose textures are still keys and not handles, because making a handle interns its name for good, and the
+/// level may yet fail to open.
 pub(super) struct Surface {
     pub material: Material,
     pub texture: Option<TextureKey>,
@@ -38,7 +38,7 @@ pub(super) struct Surfaces {
 }
 
 impl Surfaces {
-    /// Reads a material, all but its maps.
+    /// Reads a material and its base colour texture. `add_maps` reads its other textures.
     pub(super) fn add(
         &mut self,
         source: &Source<'_>,
@@ -54,7 +54,8 @@ impl Surfaces {
         Ok(())
     }
 
-    /// Reads the maps of all materials. They come last because a level can do without any of them.
+    /// Reads the maps (the textures other than the base colour) of all materials. They are optional, so they come last:
+    /// if the budget runs out, a map is left out with a warning and the level still opens.
     pub(super) fn add_maps(&mut self, source: &Source<'_>) {
         let mut materials = std::mem::take(&mut self.materials);
         for (&number, surface) in
@@ -98,8 +99,8 @@ impl Surfaces {
         }
         material.unlit = extensions.get("KHR_materials_unlit").is_some();
         let [red, green, blue] = json.emissive_factor.0;
-        // glTF has unlit materials ignore emission. And a glow that a texture confines to a few spots
-        // must not cover the whole surface.
+        // glTF has unlit materials ignore emission. With an emissive texture, the factor only tints that texture. As
+        // the material's `emissive` it would make the whole surface glow.
         match (material.unlit, &json.emissive_texture) {
             (true, _) => {}
             (_, None) => material.emissive = Color::from_linear([red, green, blue, 1.0]),
@@ -208,7 +209,7 @@ fn decode(source: &Source<'_>, image: &json::Image) -> Result<Texture, Fault> {
         (None, None) => refuse!("it has no data"),
     };
     source.budget.spend(bytes.len(), 1)?;
-    // If the size cannot be read then neither can the picture, and decoding says why.
+    // If the size cannot be read, nothing needs charging: decoding will fail too, and its error says why.
     if let Some([width, height]) = Texture::claimed_size(bytes) {
         source.budget.spend_pixels(width, height)?;
     }

@@ -1,4 +1,4 @@
-//! MikkTSpace tangents, which glTF prescribes for a normal-mapped primitive that brings none.
+//! MikkTSpace tangents, which glTF prescribes for a normal-mapped primitive that has none.
 
 use ahash::HashMap;
 use glam::{Affine2, Vec2, Vec3, Vec4};
@@ -14,8 +14,9 @@ const MOST_TRIANGLES_AT_A_VERTEX: usize = 512;
 /// Roughly the bytes that MikkTSpace needs for each corner of a triangle.
 const CORNER_SIZE: usize = 128;
 
-/// A copy of `mesh` with tangents for a normal map. The map follows the mesh's first or `second` texture
-/// coordinates, moved by `transform`. A vertex is split where its triangles get different tangents.
+/// A copy of `mesh` with tangents for a normal map. The map uses the mesh's second set of texture coordinates if
+/// `second` is true, and otherwise the first, transformed by `transform`. A vertex is split where its triangles get
+/// different tangents.
 pub(super) fn generate(
     mesh: &Mesh,
     (second, transform): (bool, Affine2),
@@ -53,7 +54,7 @@ pub(super) fn generate(
     Mesh::with_extras(vertices, extras, indices).map_err(Fault::new)
 }
 
-/// What MikkTSpace reads of a vertex. It joins the vertices whose points have the same bits.
+/// What MikkTSpace reads of a vertex. It treats two vertices as one if these fields are bit-identical.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Point {
@@ -64,7 +65,8 @@ struct Point {
 
 impl Point {
     fn new(position: Vec3, normal: Vec3, uv: Vec2) -> Self {
-        // MikkTSpace has V point up, and glTF has it point down. Adding zero turns -0 into 0.
+        // MikkTSpace has V point up, and glTF has it point down. Adding zero turns -0 into 0, so that equal values have
+        // equal bits.
         let uv = Vec2::new(uv.x, -uv.y);
         Self { position: position + 0.0, normal: normal + 0.0, uv: uv + 0.0 }
     }

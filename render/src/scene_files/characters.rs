@@ -1,4 +1,5 @@
-//! Characters in scene files: `<Animator file>`, and the `<mark>`s of clips.
+//! Characters in scene files: `<Animator file>`, and `<mark>`, which names a moment in a clip so that playback reports
+//! reaching it.
 
 use spaces_ecs::prefab::Reading;
 use spaces_ecs::{Value, Written, did_you_mean};
@@ -35,7 +36,8 @@ impl Importer {
         let assets = self.assets.lock();
         let name = animator.skeleton.with_name(str::to_owned);
         let Some((_, skeleton)) = assets.find(animator.skeleton) else {
-            // A name with `#` is from a file that the program may open later.
+            // Do not warn of a name with `#`, such as `hero.glb#skeleton`. It refers to a glTF file, which the program
+            // may open later.
             if fields.field("skeleton").is_some() && !name.contains('#') {
                 reading.warn(format_args!("Animator: no skeleton {name:?}"));
             }
@@ -94,7 +96,8 @@ impl Importer {
     }
 }
 
-/// An entry for each clip or joint that is not there. It has a warning, unless the program may add that clip later.
+/// Returns an entry for each clip or joint that the animator names but that does not exist. The entry is a warning, or
+/// `None` for a clip of a glTF file (a name with `#`), which the program may add later.
 fn unknown_names(animator: &Animator, skeleton: &Skeleton, assets: &Assets) -> Vec<Option<String>> {
     fn text<T>(handle: Handle<T>) -> String {
         handle.with_name(str::to_owned)

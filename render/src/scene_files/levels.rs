@@ -17,8 +17,8 @@ use crate::{
 /// The opened glTF files, keyed by their paths from the content folder.
 pub(super) type Cache = HashMap<String, Arc<Opened>>;
 
-/// An opened glTF file. It is immutable, because a later load may be refused, and must then leave
-/// none of its handles in the cache.
+/// An opened glTF file. It is immutable because a later load may fail. The names that such a load interned are then
+/// freed, so no handle that it made may be left in the cache.
 #[derive(Clone)]
 pub(super) struct Opened {
     pub level: Arc<Level>,

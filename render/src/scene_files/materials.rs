@@ -1,4 +1,4 @@
-//! The element `<material>`.
+//! Reads the `<material>` element of scene files.
 
 use spaces_ecs::Written;
 use spaces_ecs::prefab::Reading;
@@ -27,12 +27,12 @@ const FIELDS: [&str; 12] = [
     "emissive_strength",
 ];
 
-/// In the order of [`Maps`](crate::Maps).
+/// The attributes that name texture maps, in the order of the fields of [`Maps`](crate::Maps).
 const MAPS: [&str; 5] =
     ["metallic_roughness_map", "normal_map", "occlusion_map", "emissive_map", "transmission_map"];
 
-/// Adds the material to `assets`. It may replace a material that the program defined (whose stamp
-/// is at most `known_revision`), but not a material that a file defined.
+/// Adds the material to `assets`. It may replace a material that the program defined, but not one that a file defined.
+/// Each asset has a stamp, which increases with every insertion, and the program's have stamps up to `known_revision`.
 pub(super) fn define(
     mut written: Written<'_>,
     reading: &mut Reading<'_>,
@@ -72,7 +72,7 @@ pub(super) fn define(
     for (slot, field) in material.maps.all_mut().into_iter().zip(MAPS) {
         *slot = texture(field)?.map(Map::new);
     }
-    // As in glTF, the colour tints a map and does not add to it.
+    // As in glTF, if there is an emissive map, the emissive colour multiplies that map and is not added to it.
     if material.maps.emissive.is_some() && material.emissive != Color::BLACK {
         material.maps.emissive_tint = std::mem::replace(&mut material.emissive, Color::BLACK);
     }
@@ -96,7 +96,8 @@ pub(super) fn define(
     Ok(())
 }
 
-/// Reads a picture, once, under its path from the content folder.
+/// Loads an image file as a texture, unless it is loaded already. The asset's name is the file's path from the content
+/// folder.
 fn texture(
     path: &str,
     reading: &mut Reading<'_>,

@@ -40,8 +40,9 @@ use crate::{
     model::Model,
 };
 
-/// Lets the content's files, from its next load on, place glTF files and define materials. It also gives
-/// models their `Bounds`, and warns of unknown names. `assets` are those that the program has itself.
+/// Lets the scene files of `content` place glTF files and define materials, starting with its next load. It also gives
+/// models their `Bounds`, and warns of unknown names. `assets` are the program's own assets, which the files may refer
+/// to.
 ///
 /// ```
 /// # use spaces_ecs::prefab::Content;
@@ -65,8 +66,8 @@ pub fn extend(content: &mut Content, assets: &Assets) {
     });
 }
 
-/// Adds the assets of one version of the content, and takes out those that only other
-/// versions have. Those of a glTF file are named after its path from the content folder.
+/// Adds the assets that the scene files of `factory` define or open, and removes those that only another load of the
+/// same content had. The assets of a glTF file are named after its path from the content folder.
 pub fn add_assets(factory: &Factory, assets: &mut Assets) {
     if let Some(importer) = factory.extension::<Importer>() {
         importer.supplied.lock().replace(assets, &importer.assets.lock(), importer.known_revision);
@@ -75,11 +76,13 @@ pub fn add_assets(factory: &Factory, assets: &mut Assets) {
 
 /// The scene-file extension for one load of the content.
 struct Importer {
-    /// The program's assets, which end at `known_revision`, and then those of the files.
+    /// The program's assets, plus those that the files have added.
     assets: Mutex<Assets>,
+    /// The revision of `assets` before any file added to it.
     known_revision: u64,
     opened: Mutex<Cache>,
-    /// The kit that each name of a node was last found in.
+    /// Maps each node name to the *kit* in which it was last found. A kit is a glTF file that a `<meshes>` element
+    /// names, which makes its meshes available under the names of their nodes.
     kit_nodes: Mutex<HashMap<String, String>>,
     /// What the last load opened, so that an edit to a scene does not decode its models again.
     cache: Arc<Mutex<Cache>>,
@@ -137,7 +140,8 @@ impl Extension for Importer {
             None if is_level => return Err("it needs a \"file\"".into()),
             None if !was_file => return Ok(()),
             None => {
-                // When a mesh replaces a file, there is no component to inherit these fields from.
+                // Here `mesh` overrides an inherited `file`. A `<Model file>` expands to child entities and leaves no
+                // `Model` component to inherit from, so copy these fields explicitly.
                 for name in ["material", "color"] {
                     if let (None, Some(value)) =
                         (written.fields.field(name), written.inherited.field(name))
@@ -148,7 +152,8 @@ impl Extension for Importer {
                 return Ok(());
             }
         };
-        // A mesh that was given no material has the default one, which must not cover the file's.
+        // An inherited `<Model mesh>` that named no material has the default one. Ignore that, or it would replace the
+        // glTF file's own materials.
         let chosen = inherited::<Handle<Material>>(written, "material")?
             .filter(|&material| was_file || material != Model::default().material);
         let is_restyled =
@@ -207,7 +212,8 @@ impl Extension for Importer {
     fn finish(&self, _: &mut Reading<'_>) {
         let cache = self.cache.clone();
         let earlier = std::mem::replace(&mut *cache.lock(), self.opened.lock().clone());
-        // The names in what a refused load has opened are forgotten, so its handles must not be used again.
+        // If this load fails, the asset names that it interned are freed, and the handles in the files that it opened
+        // become invalid. So go back to the earlier cache.
         LoadAttempt::on_end(move |accepted| {
             if !accepted {
                 *cache.lock() = earlier;
@@ -217,7 +223,7 @@ impl Extension for Importer {
 }
 
 impl Importer {
-    /// Opens a glTF file, by its path from the content folder, and takes up its assets.
+    /// Opens a glTF file, by its path from the content folder, and adds its assets to this load's.
     fn open(&self, file: &str, reading: &mut Reading<'_>) -> Result<Arc<Opened>, String> {
         if let Some(opened) = self.opened.lock().get(file) {
             return Ok(opened.clone());
@@ -231,7 +237,8 @@ impl Importer {
         Ok(opened)
     }
 
-    /// Takes up the meshes of a glTF file under the names of their nodes, and warns of a name that is taken.
+    /// Adds the meshes of a glTF file to the assets under the names of their nodes, and warns if two nodes have one
+    /// name.
     fn add_kit(&self, file: &str, reading: &mut Reading<'_>) -> Result<(), String> {
         let mut opened = self.open(file, reading)?;
         if opened.kit.is_none() {
@@ -255,8 +262,8 @@ impl Importer {
         Ok(())
     }
 
-    /// Warns only of fields that were written here. Otherwise everything that inherits from a prefab would repeat its
-    /// warnings.
+    /// Gives a model its mesh's `Bounds`, and warns of mistakes. It checks only the fields that this element sets
+    /// itself. Otherwise everything that inherits from a prefab would repeat its warnings.
     fn complete_model(&self, model: &Model, fields: &Value, reading: &mut Reading<'_>) {
         let (assets, has) = (self.assets.lock(), |name| fields.field(name).is_some());
         if has("mesh") {
@@ -284,7 +291,8 @@ fn check_alpha(assets: &Assets, Model { material, color, .. }: &Model, reading: 
     }
 }
 
-/// Warns if there is no such asset. A name with `#` is from a level that the program may open later.
+/// Warns if there is no such asset, unless its name has a `#`. Such a name refers to a glTF file, which the program may
+/// open later.
 fn expect<T: Asset>(assets: &Assets, handle: Handle<T>, kind: &str, reading: &mut Reading<'_>) {
     if assets.find(handle).is_some() {
         return;

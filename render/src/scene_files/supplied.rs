@@ -1,4 +1,7 @@
-//! Takes out of a program's assets what earlier versions of the content put there.
+//! Updates a program's assets when its scene files are reloaded, and removes the assets that earlier loads supplied.
+//!
+//! A *version* is the set of assets from one load. A *stamp* is the unique, increasing number that an asset gets when
+//! it is inserted, and a *revision* is the latest stamp of a whole set.
 
 use std::sync::Arc;
 
@@ -15,7 +18,7 @@ use crate::{
 /// Maps the stamp of each asset that the files have supplied to the program's own asset that it replaced, if any.
 type Replaced<T> = HashMap<u64, Option<(u64, Arc<T>)>>;
 
-/// The assets that one content has supplied, in all its versions.
+/// The assets that the scene files of one `Content` have supplied, in all versions.
 #[derive(Default)]
 pub(super) struct Supplied {
     meshes: Replaced<Mesh>,
@@ -26,7 +29,7 @@ pub(super) struct Supplied {
 }
 
 impl Supplied {
-    /// Gives `assets` those that were added to `version` after the revision `known`, in place of any other version's.
+    /// Removes from `assets` what other versions supplied, and adds what `version` gained after its revision `known`.
     pub fn replace(&mut self, assets: &mut Assets, version: &Assets, known: u64) {
         withdraw(&mut self.meshes, assets, version, known);
         withdraw(&mut self.materials, assets, version, known);
