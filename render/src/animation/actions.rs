@@ -1,4 +1,4 @@
-//! The named actions of a character, which is how scripts call an [`Animator`]'s methods.
+//! Registers an [`Animator`]'s methods as *actions*: functions on a component that scripts can call by name.
 
 use serde::de::DeserializeOwned;
 use spaces_ecs::{ComponentType, Error, Space, Value};

@@ -1,8 +1,8 @@
 //! The arithmetic of a pose: samples and blends eight joints at a time with SIMD, then multiplies by parents' matrices.
 //!
 //! No lane affects another, and no multiply is fused with an add. So a joint gets the same bits with any vector
-//! instructions, and whether it is posed with its whole skeleton or only with its ancestors. Nothing here may
-//! compute in a closure, which would be compiled without AVX2.
+//! instructions, and whether it is posed with its whole skeleton or only with its ancestors. No SIMD arithmetic here
+//! may be put in a closure, since the closure would be compiled without the AVX2 target feature.
 //!
 //! The lanes are joints and not characters, so neighbouring characters need not share a skeleton or a clip. The SIMD
 //! types are those of `spaces-spatial`, which keeps the unsafe code in one place.
@@ -26,7 +26,7 @@ const WEIGHT: usize = 3;
 /// A lower bound on a quaternion's squared length, so that a spline that passes through zero gives no NaN.
 const LEAST_SQUARE: f32 = 1e-30;
 
-/// A layer whose assets have been found.
+/// One layer of an `Animator`, with its clip and its mask looked up and ready to sample.
 pub(super) struct Source<'a> {
     tracks: &'a Tracks,
     time: f32,
@@ -36,7 +36,8 @@ pub(super) struct Source<'a> {
     is_additive: bool,
     /// Whether this is the last of a run of layers that blend with each other.
     pub closes_blend: bool,
-    /// A cache of the last timeline that was searched, with the piece and the fraction that were found.
+    /// Caches the last search for `time` in a timeline (a list of key times): the timeline's index, the interval that
+    /// contains `time`, and the fraction of that interval that has elapsed.
     located: (usize, (usize, f32)),
 }
 
@@ -77,9 +78,10 @@ pub(super) struct Posing<'a, 's> {
     pub sources: &'a mut [Source<'s>],
     /// The joints that are wanted, in order, with all their ancestors.
     pub links: &'a [Link],
-    /// Where the character is.
+    /// The character's transform, which is the parent of the root joints.
     pub origin: JointMatrix,
-    /// The joint whose travel is taken out of the pose. With one, `origin` must be the identity.
+    /// The root-motion joint, whose horizontal movement is removed from the pose. If there is one, `origin` must be the
+    /// identity.
     pub root: Option<Root>,
     /// The output, indexed by joint. Only the joints in `links` are written.
     pub joints: &'a mut [JointMatrix],

@@ -36,7 +36,7 @@ impl Reaches {
         if let Some(&known) = self.known.get(&self.key) {
             return known;
         }
-        // `advance_animators` reports whatever is missing.
+        // A missing asset can be ignored here, since the system `advance_animators` reports it.
         let found = animator.reach(assets).ok()?;
         self.known.insert(self.key.clone(), found);
         found
@@ -44,7 +44,8 @@ impl Reaches {
 }
 
 impl Animator {
-    /// The box around every pose that the layers can give, or `None` if the skeleton covers no mesh.
+    /// The box around every pose that the layers can give, or `None` if the skeleton has no record of any mesh's
+    /// extent.
     pub(crate) fn reach(&self, assets: &Assets) -> Result<Option<Aabb>, MissingAsset> {
         let skeleton = assets.get(self.skeleton)?;
         let mut clips = Vec::new();

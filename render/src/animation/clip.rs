@@ -1,4 +1,5 @@
-//! Clips: keyframes for joints, which are identified by name, and marks at chosen times.
+//! Clips: keyframes for joints, which are identified by name, and *marks*, which are named moments at which playback
+//! sends an event.
 
 use std::fmt;
 use std::sync::Arc;
@@ -52,8 +53,8 @@ pub struct Channel {
     pub values: Vec<f32>,
 }
 
-/// One animation. It plays on any [`Skeleton`] that has joints of the same names, and passes over those that the
-/// skeleton lacks. A clone shares its keys.
+/// One animation. It plays on any [`Skeleton`] that has joints of the same names, and ignores channels for joints that
+/// the skeleton lacks. A clone shares its keys.
 ///
 /// ```
 /// # use spaces_render::{Channel, Clip, Interpolation, Property};
@@ -80,11 +81,11 @@ struct Keys {
 }
 
 impl Clip {
-    /// A clip that lasts from 0 until the last key of these channels. Of two channels for one property of one
-    /// joint, the later counts.
+    /// A clip that lasts from 0 until the last key of these channels. Of two channels for one property of one joint,
+    /// the later is used.
     ///
     /// # Errors
-    /// A channel has no keys, times that fall, the wrong number of values, or a number that is not finite.
+    /// A channel has no keys, times that decrease, the wrong number of values, or a number that is not finite.
     pub fn new(channels: Vec<Channel>) -> Result<Self, AnimationError> {
         Self::of_numbered(channels.into_iter().enumerate())
     }

@@ -6,7 +6,7 @@ use super::clip::{Channel, Interpolation, Property};
 
 pub(super) struct Curve {
     pub channel: Channel,
-    /// How many numbers a value has.
+    /// How many numbers (components) a value has, such as 3 for a translation.
     pub width: usize,
     pub is_constant: bool,
     /// The minimum and maximum of each number of a value.
@@ -107,14 +107,16 @@ impl Curve {
         self.limits = limits;
     }
 
-    /// How far the control points of a rotation's key are from its first quaternion.
+    /// For a rotation, the greatest distance from the curve's first quaternion to a control point between `key` and the
+    /// next key.
     fn spread_after(&self, key: usize) -> f32 {
         let first = Vec4::from_slice(self.first_value()).as_dvec4().normalize_or_zero();
         let controls: [_; 4] = std::array::from_fn(|number| self.controls(key, number));
         let distance = |point: usize| {
             let unit = DVec4::from(controls.map(|points| points[point])).normalize_or_zero();
             match self.channel.interpolation {
-                // A spline follows the numbers as they are, even the long way round.
+                // A spline interpolates the components as given, and may take the longer arc. So a quaternion and its
+                // negation do not count as the same here.
                 Interpolation::Cubic => unit.distance(first),
                 _ => unit.distance(first).min(unit.distance(-first)),
             }
@@ -139,7 +141,8 @@ impl Curve {
         self.channel.times.partition_point(|&other| other <= time).checked_sub(1)
     }
 
-    /// `N` numbers of its value, from number `first` on, at a time between a [key](Self::key_at) and the next.
+    /// Samples `N` components of the curve's value at `time`, starting with component `first`. `key` is the [last
+    /// key](Self::key_at) at or before that time.
     pub fn sample<const N: usize>(&self, key: Option<usize>, time: f64, first: usize) -> [f64; N] {
         use std::array::from_fn;
         let held = |key: usize| from_fn(|number| f64::from(self.value(key)[first + number]));
@@ -168,8 +171,9 @@ impl Curve {
     }
 }
 
-/// The slerp weight sin(share × angle) / sin(angle), for the acute angle with this cosine or its opposite. `sin`
-/// differs between platforms, so this sums a power series in (cosine − 1), each term of which is at most half the last.
+/// The slerp weight sin(share × angle) / sin(angle), for the acute angle whose cosine is the absolute value of
+/// `cosine`. `sin` differs between platforms, so this sums a power series in (cosine − 1), each term of which is at
+/// most half the last.
 fn arc_weight(share: f64, cosine: f64) -> f64 {
     let (mut sum, mut term, mut index) = (share, share, 0.0);
     while term.abs() > 1e-10 {

@@ -5,7 +5,7 @@ use std::ops::Mul;
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, Mat4, Vec4, Vec4Swizzles};
 
-/// An affine transform in 48 bytes, as a shader wants it.
+/// An affine transform in 48 bytes, laid out for a shader.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct JointMatrix {

@@ -1,7 +1,7 @@
 //! A cache of what an asset works out for each skeleton that it is used with.
 //!
-//! Clips and skins name their joints, so that they fit any skeleton with those names. Looking the names up for
-//! each character would cost as much as posing it. An asset meets few skeletons, so the cache is a list that only
+//! Clips and skins name their joints, so that they fit any skeleton with those names. Looking the names up for each
+//! character would cost as much as posing it. An asset is used with few skeletons, so the cache is a list that only
 //! grows, and reading it takes no lock.
 
 use std::fmt;

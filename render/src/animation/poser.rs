@@ -19,8 +19,8 @@ type Sources<'a> = SmallVec<[Source<'a>; 16]>;
 /// Works out poses, for hit boxes, a ragdoll or a renderer of your own. A [`Batcher`](crate::Batcher) and a
 /// [`Stage`](crate::Stage) do this by themselves.
 ///
-/// It holds only working memory. Keep one for each thread, and it allocates nothing once it has met the largest
-/// skeleton, for up to 16 layers.
+/// It holds only working memory. Keep one for each thread, and it allocates nothing once it has posed the largest
+/// skeleton, provided that no animator has more than 16 layers.
 ///
 /// ```
 /// # use spaces_render::{glam::{Affine3A, Vec3}, *};

@@ -1,9 +1,9 @@
 //! A box around every pose that some clips can give, at any times and with any weights.
 //!
-//! A blend can reach where none of its clips does, so sampling the clips is not enough. Instead each joint gets bounds
-//! on its translation, rotation and scale that hold for any blend. The box of the geometry attached to a joint is then
-//! transformed up the tree within those bounds. A skinned vertex is an average of points that its joints carry, so it
-//! stays inside too.
+//! A blend can put a vertex where none of its clips does, so sampling the clips is not enough. Instead each joint gets
+//! bounds on its translation, rotation and scale that hold for any blend. The box of the geometry attached to a joint
+//! is then transformed up the tree within those bounds. A skinned vertex is a weighted average of points that are each
+//! fixed to one of its joints, so it stays inside too.
 
 use std::collections::BTreeMap;
 
@@ -50,13 +50,14 @@ impl Skeleton {
         owner: Option<usize>,
         place: Affine3A,
     ) -> Result<(), MissingAsset> {
-        // Each joint that carries some of the mesh, with the transform from the mesh to it.
+        // Each joint that moves some of the mesh, with the transform from the mesh to it.
         let mut carriers = Vec::new();
         for &(name, bind) in mesh.skin_joints() {
             carriers.push((self.position(name)?, bind));
         }
         if carriers.is_empty() {
-            // A mesh that no joint carries is drawn in the character's own coordinates, which the last entry is for.
+            // A mesh with neither a skin nor an owner is drawn in the character's own coordinates. Its bounds go in an
+            // extra entry of `flesh`, after those of the joints.
             carriers.push((owner.unwrap_or(self.links.len()), place));
             self.flesh.resize(self.links.len() + 1, Flesh::NONE);
             let corners = mesh.bounds().corners().map(|corner| place.transform_point3(corner));
@@ -97,7 +98,7 @@ struct Freedom {
 }
 
 /// The box around a skeleton's meshes in any blend of `clips`, each of which comes with whether it is additive. `root`
-/// is the root-motion joint. Returns `None` if the skeleton covers no mesh.
+/// is the root-motion joint. Returns `None` if [`Skeleton::cover`] has added no mesh.
 pub(crate) fn reach(
     skeleton: &Skeleton,
     clips: &[(&Clip, bool)],
@@ -131,7 +132,7 @@ fn limits(skeleton: &Skeleton, clips: &[(&Clip, bool)]) -> (Vec<Freedom>, Vec<[f
     }));
     let at_rest = skeleton.joints().iter().flat_map(|joint| &joint.morph_weights);
     let mut weights = Vec::from_iter(at_rest.map(|&weight| [weight; 2]));
-    // Additive clips add to the furthest that the others reach, so they come second.
+    // An additive clip's offsets add to the extremes of the other clips, so additive clips are processed second.
     for is_additive in [false, true] {
         let clips = clips.iter().filter(|clip| clip.1 == is_additive);
         for curve in clips.flat_map(|(clip, _)| clip.curves()) {

@@ -43,7 +43,7 @@ impl Root {
         JointMatrix::from(Affine3A::from_rotation_translation(turn, shift)) * matrix
     }
 
-    /// How the footing changes over a stretch of one clip.
+    /// How the footing changes over an interval of time in one clip.
     pub fn stride(
         &self,
         skeleton: &Skeleton,

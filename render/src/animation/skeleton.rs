@@ -1,4 +1,4 @@
-//! Skeletons: trees of named joints, with their rest pose laid out for `blend`.
+//! Skeletons: trees of named joints, with their rest pose laid out for the SIMD code in `blend.rs`.
 
 use std::fmt;
 use std::ops::Range;
@@ -56,11 +56,13 @@ pub struct Skeleton {
     positions: HashMap<Handle<Joint>, usize>,
     /// Maps the short name of each clip in the skeleton's own file to its full asset name.
     pub(crate) own_clips: HashMap<Handle<Clip>, Handle<Clip>>,
-    /// A hash of the joints' names and numbers of morph weights. It never leaves the process.
+    /// A hash of the joints' names and numbers of morph weights. It keys the `PerSkeleton` caches. It differs from run
+    /// to run, so it must never be saved or sent.
     pub(super) layout: u64,
     /// Each joint with its parent, in order.
     pub(super) links: Vec<Link>,
-    /// For each joint, the numbers that a depth-first walk gives to it and its descendants.
+    /// For each joint, the range of depth-first (preorder) numbers of it and its descendants. A joint is in another's
+    /// subtree if its range starts within the other's.
     pub(super) subtrees: Vec<Range<u32>>,
     /// The rest pose, in SIMD groups of eight joints.
     pub(super) groups: Vec<Group>,
@@ -165,7 +167,8 @@ impl Skeleton {
         self.positions.get(&joint).copied()
     }
 
-    /// The clip that a layer means by a name: one of this skeleton's own file, or else the asset of that name.
+    /// Resolves the clip name of an animator's layer: first as the short name of a clip in this skeleton's own file,
+    /// and otherwise as an asset name.
     #[inline]
     pub(crate) fn clip<'a>(
         &self,
@@ -203,7 +206,8 @@ fn subtrees(joints: &[Joint]) -> Vec<Range<u32>> {
             sizes[parent] += sizes[position];
         }
     }
-    // Each joint takes the first free numbers among its parent's. The last entry serves the roots.
+    // Each joint's range starts at the first unused number in its parent's range. `first_free` has an extra last entry,
+    // which acts as the parent of the roots.
     let (mut first_free, mut subtrees) = (vec![0; joints.len() + 1], Vec::new());
     for (position, joint) in joints.iter().enumerate() {
         let parent = joint.parent.unwrap_or(joints.len());

@@ -12,9 +12,9 @@ use crate::level::rotation_of;
 
 /// Makes a child of a character follow one of its joints.
 ///
-/// The [`animation_plugin`](crate::animation_plugin) writes the child's `Transform` in each step, so the index,
-/// collisions and its own children follow too. A transform cannot shear, so any shear of the joint is left out.
-/// Without a parent the entity stays as it is.
+/// The [`animation_plugin`](crate::animation_plugin) writes the child's `Transform` in each step, so the spatial index,
+/// collisions and its own children follow too. A transform cannot shear, so any shear of the joint is left out. Without
+/// a parent the entity stays as it is.
 ///
 /// Only the joint and its ancestors are posed for it. The result is bit-identical at any thread count and with any
 /// SIMD instructions.

@@ -1,8 +1,9 @@
 //! A clip, rearranged so that one property of eight joints is sampled at once.
 //!
-//! A *track* cuts time wherever one of its eight curves has a key, and holds a polynomial for each piece. That is
-//! exact for steps, lines and splines. A rotation's arc is not a polynomial, so it is followed to about 10⁻⁵
-//! radians. Each track has times of its own, so a clip grows by a bounded factor however its keys are staggered.
+//! A *track* holds one property's curves for eight joints, one in each SIMD lane. It divides time into *pieces*
+//! wherever any of those curves has a key, and holds a polynomial for each piece. That is exact for steps, lines and
+//! splines. A rotation's arc is not a polynomial, so it is approximated to about 10⁻⁵ radians. Each track is divided
+//! only at its own curves' keys, so a clip grows by a bounded factor even if every curve has different key times.
 
 use ahash::HashMap;
 
@@ -13,10 +14,11 @@ use crate::assets::MissingAsset;
 
 pub(super) const LANES: usize = 8;
 
-/// An arc whose quaternions are closer than this, by their cosine, is followed well enough by a straight line.
+/// If the dot product of an arc's two quaternions is at least this, a straight line approximates the arc well enough.
 const STRAIGHT_ARC: f64 = 0.997;
 
-/// An arc that is wider than this is cut into quarters, each of which a cubic follows well enough.
+/// If the dot product of an arc's two quaternions is below this, the arc is cut into quarters, each of which a cubic
+/// approximates well enough.
 const WIDE_ARC: f64 = 0.92;
 
 #[derive(Clone, Copy)]
@@ -51,13 +53,14 @@ pub(super) struct Track {
 pub(super) struct Timeline {
     /// Each piece's start time and the reciprocal of its length. The last piece has no end.
     pieces: Vec<(f32, f32)>,
-    /// For each cell, the number of pieces that start before it. Time is cut into equal cells, so that finding a piece
-    /// searches only those that start in one cell.
+    /// Time is also cut into *cells* of equal length, so that finding a piece searches only those that start in one
+    /// cell. This has, for each cell, the number of pieces that start before it.
     before_cell: Vec<u32>,
     cells_a_second: f32,
 }
 
-/// The curve of one SIMD lane, and the index of the first of the value's numbers that the lane takes.
+/// The curve of one SIMD lane, and the first component of the curve's value that the lane samples. That is 0, except
+/// for morph weights, where each lane takes one weight.
 type Lane<'a> = Option<(&'a Curve, usize)>;
 
 impl Tracks {
@@ -102,7 +105,7 @@ impl Tracks {
 #[derive(Default)]
 struct Builder {
     timelines: Vec<Timeline>,
-    /// The position of each timeline, by the bits of its times.
+    /// The index of each timeline in `timelines`, keyed by the bits of its times.
     positions: HashMap<Vec<u32>, usize>,
 }
 
@@ -113,7 +116,8 @@ impl Builder {
             return None;
         }
         let (starts, terms) = cut(lanes);
-        // A lane with no curve gets a weight of zero, but a rotation must still have a length to divide by.
+        // A lane with no curve gets a weight of zero, but its quaternion is still normalised. So fill with ones, since
+        // zeros would have no length to divide by.
         let mut coefficients = vec![Eight([1.0; LANES]); starts.len() * terms * N];
         for (piece, polynomials) in coefficients.chunks_mut(terms * N).enumerate() {
             let start = f64::from(starts[piece]);
