@@ -1,4 +1,5 @@
-//! What scripts can ask of a space's index and of its colliders.
+//! The functions with which scripts query a space's spatial index and its colliders. Each call is charged to the
+//! script's budget of work, in units called *ticks*.
 
 use glam::Vec3;
 use spaces_ecs::script::{Call, Scripts};
@@ -15,8 +16,8 @@ const TICKS_PER_CAST: usize = 16;
 
 /// Gives scripts `space:raycast(origin, direction, reach?)` and `space:neighbours(centre, radius, most?)`.
 ///
-/// Each returns a list of `{entity, distance}`, the nearest first. They test the entities' `Bounds`, at the
-/// positions that those had when the function was first called in this run of the space's scripts.
+/// Each returns a list of `{entity, distance}`, the nearest first. They test the entities' `Bounds`, at the positions
+/// that the entities had when the function was first called in this run of the space's scripts.
 ///
 /// It also gives them `space:first_hit(from, to, mask?, radius?)`, which casts a ray, or a sphere of that radius, against
 /// the colliders as they are now. It returns the fields of a [`CastHit`](crate::CastHit), or `nil`.

@@ -20,9 +20,9 @@ fn types() -> Types {
     casts.with::<Spawner>().with::<SpawnBlocker>().with::<WaveProgress>().with::<WaveEvent>()
 }
 
-/// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it
-/// after what moves things, or place those systems before it. Its [`types`](Plugin::types) are what a loader
-/// or a content needs to know of this crate.
+/// The plug-in `spatial`: this crate's types, and the systems `update_index` and `detect_collisions`. Add it after the
+/// systems that move entities, or order those systems before it. Pass its [`types`](Plugin::types) to whatever loads
+/// saves or scene files, such as a `Content`, so that it can read this crate's components.
 ///
 /// ```
 /// use spaces_ecs::{Schedule, Space};

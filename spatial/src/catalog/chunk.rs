@@ -1,5 +1,12 @@
-//! A chunk is a run of consecutive rows of one table in a catalog. It stores their boxes in row order, and tracks
-//! which rows stand still. A *word* is 64 rows, which share one `u64` mask, and a *block* is eight rows.
+//! A chunk is a run of consecutive rows of one table in a catalog (the store of a space's bounding boxes: see the
+//! parent module). It stores their boxes in row order, and tracks which rows stand still.
+//!
+//! - A *word* is 64 rows, which share one `u64` mask, and a *block* is eight rows.
+//! - A *forest* is a set of search trees over the rows that stand still. A row that is not in the current forest is
+//!   *loose*.
+//! - A *frame* is a coordinate system: the world, or the inside of a `Nested` entity.
+//! - A *period* is a few consecutive updates. A row that does not change for a whole period stands still.
+//! - A row's *detail* is the extra data stored with its box, such as the frame that it is in.
 
 use std::ops::Range;
 
@@ -13,13 +20,13 @@ use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, WORD, Word, all_of, bits, resize_snugly};
 use crate::util::simd;
 
-/// The maximum number of rows in a chunk. The hierarchy keeps one record of movement for each run of this many
-/// rows.
+/// The maximum number of rows in a chunk. It equals the number of rows for which the transform hierarchy keeps one
+/// "last moved" counter, so that one lookup tells whether a parent has moved any row of a chunk.
 pub(crate) const CHUNK_ROWS: usize = STRETCH;
 
 const BLOCKS_A_WORD: usize = WORD / BLOCK;
 
-/// A chunk's id and a row in it.
+/// Identifies a row of a catalog: its chunk's id times `CHUNK_ROWS`, plus its row within the chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RowId(pub(crate) u32);
 
@@ -41,11 +48,11 @@ pub(super) struct Masks {
     valid: u64,
     /// The rows that are in the current forest, and the rows that are in the forest being built.
     held: [u64; 2],
-    /// `moved` marks the rows that have changed in this period. `restless` marks the rows that are new, or that
-    /// changed in the previous period.
+    /// The rows that have changed in this period.
     moved: u64,
+    /// The rows that are new, or that changed in the previous period.
     restless: u64,
-    /// The changes that have yet to be [released](Chunk::release).
+    /// The rows that have changed, and that [`Chunk::release`] has not yet removed from the forests.
     changed: u64,
 }
 
@@ -61,7 +68,7 @@ impl Masks {
     }
 }
 
-/// A chunk's rows in one frame.
+/// Those rows of a chunk that are in one frame, and the box around them.
 #[derive(Debug)]
 struct Group {
     frame: PartIndex,
@@ -76,7 +83,8 @@ struct Groups {
     all: Vec<Group>,
     /// A frame, a word, and the rows of the word that are in the frame. The list is sorted.
     members: Vec<(PartIndex, usize, u64)>,
-    /// The group bounds that have changed since the catalog last took them.
+    /// The groups whose boxes have changed since the last call of `Chunk::take_extents`, each as its frame and its new
+    /// box.
     extents: Vec<(PartIndex, Aabb)>,
 }
 
@@ -96,13 +104,13 @@ pub(super) struct Chunk<D> {
     is_changed: bool,
     /// Whether the chunk has gained or lost rows since it was last refreshed.
     pub(super) is_resized: bool,
-    /// Set during an update if the chunk needs to be refreshed.
+    /// Set during an update if any of the chunk's rows may have changed, so that the chunk needs to be refreshed.
     pub(super) has_news: bool,
     /// How many rows are loose, and how many words have such rows, or `None` if they must be counted again.
     loose: Option<(usize, usize)>,
-    /// Set once any row has been in a frame other than the world.
+    /// The rows grouped by frame. It is `None` until some row has been in a frame other than the world.
     groups: Option<Box<Groups>>,
-    /// For each of the two forests, the place of each row in that forest.
+    /// Each row's position in the current forest, and in the forest being built.
     places: Option<Box<[Vec<Place>; 2]>>,
 }
 
@@ -192,7 +200,7 @@ impl<D: Copy + Default> Chunk<D> {
         })
     }
 
-    /// Visits each word that has loose rows in a frame, with those rows.
+    /// Calls `visit` for each word that has loose rows in `frame`, with the word's number and a mask of those rows.
     #[inline]
     pub(super) fn for_each_loose(&self, frame: PartIndex, mut visit: impl FnMut(usize, u64)) {
         let mut visit = |word: usize, rows: u64| match self.masks[word].loose() & rows {
@@ -314,7 +322,8 @@ impl<D: Copy + Default> Chunk<D> {
         self.groups.iter_mut().flat_map(|groups| groups.extents.drain(..))
     }
 
-    /// Strikes the rows that have changed out of both forests, and adds them to `list`. Returns whether there are any.
+    /// Marks the rows that have changed as removed in both forests (the current one and the one being built), and adds
+    /// them to `list`. Returns whether any row has changed.
     pub(super) fn release(
         &mut self,
         forests: Option<[&mut Forest; 2]>,
@@ -404,8 +413,8 @@ impl Groups {
         }
     }
 
-    /// Recomputes each group's box. It must be exact, since a frame's box decides from which rooms its
-    /// contents are seen.
+    /// Recomputes each group's box. The box must be exact, because a frame's box is computed from its groups' boxes,
+    /// and decides which rooms of the outer frame the frame's contents count as being in.
     fn measure(&mut self, blocks: &[Block], masks: &[Masks]) {
         for group in &mut self.all {
             let (mut around, mut odd) = (Block::EMPTY, Aabb::EMPTY);

@@ -1,4 +1,6 @@
-//! Packed trees over some rows of a catalog, one for each frame.
+//! A *forest* is a set of bounding volume hierarchies over some rows of a catalog (the store of a space's bounding
+//! boxes: see the parent module). It has one tree for each *frame*, which is a coordinate system: the world, or the
+//! inside of a `Nested` entity. A *word* is 64 rows or tree positions, which share one `u64` mask.
 //!
 //! A forest is built in three stages, each of which can pause when its budget is spent: rows are gathered, sorted,
 //! and packed. After that, the only possible change is to strike a row out (mark it as removed).
@@ -16,10 +18,11 @@ use crate::scene::boxes::{BLOCK, WORD, Word, bits};
 use crate::scene::packed::PackedTree;
 use crate::scene::sorter::{Effort, Sorter};
 
-/// The cost for each row. `GATHER` is for gathering it, `PACK` for packing it into newly allocated memory, and
-/// `BUILD` for a whole build that reuses its allocations.
+/// The estimated cost of gathering one row.
 const GATHER: Effort = 8;
+/// The estimated cost of packing one row into newly allocated memory.
 const PACK: Effort = 60;
+/// The estimated cost for each row of a whole build that reuses its allocations.
 pub(super) const BUILD: Effort = 128;
 
 /// Where a forest holds a row.
@@ -37,7 +40,8 @@ pub(crate) struct Tree {
     pub(crate) entities: Vec<Entity>,
     /// A bit for each position that has not been struck out.
     pub(super) live: Vec<u64>,
-    /// A cache of `is_enclosed` for occlusion culling: one entry for each word, then one for each eight words.
+    /// Caches the results of `Tree::is_enclosed`, which tells occlusion culling whether walls can hide a whole node.
+    /// There is one entry for each word, and then one for each eight words.
     pub(super) notes: Vec<AtomicU32>,
 }
 
@@ -66,8 +70,9 @@ pub(crate) struct Forest {
     framed: HashMap<PartIndex, usize>,
     /// How many trees are finished.
     finished: usize,
-    /// How many rows were packed, and how many of those have been struck out.
+    /// How many rows were packed.
     pub(super) len: usize,
+    /// How many of the packed rows have since been struck out.
     pub(super) struck: usize,
 }
 
@@ -113,8 +118,9 @@ impl Forest {
         GATHER * (1 + rows.count_ones() as usize)
     }
 
-    /// Sorts and packs what was gathered for as long as the budget lasts, and returns whether it is done.
-    /// `claim` gives a row's entity and box, unless the row no longer belongs in that frame's tree.
+    /// Sorts and packs what was gathered for as long as the budget lasts, and returns whether it is done. `claim` is
+    /// told where each row will be stored. It returns the row's entity and box, or `None` if the row no longer belongs
+    /// in that frame's tree.
     pub(super) fn build(
         &mut self,
         budget: &mut Effort,

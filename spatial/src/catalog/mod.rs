@@ -1,11 +1,13 @@
 //! A catalog holds the bounding boxes of a space's entities, and keeps them in step with the space's tables. The
 //! spatial index has a catalog of `Bounds`, and collision detection has a catalog of `Collider`s.
 //!
-//! Every row's box is stored in a `chunk`, in row order, which is the cheapest layout for recomputing it. A scan of
-//! the chunks can answer any `search`. Rows that stand still are also *held* by a `forest` of packed trees
-//! (bounding volume hierarchies), so that a search can skip most of them. The other rows are *loose*. A row that
-//! changes is *struck out* of the forest, which means marked as removed, and `tending` builds the next forest a
-//! little at each update.
+//! Every row's box is stored in a `chunk`, in row order, which is the cheapest layout for recomputing it. A scan of the
+//! chunks can answer any `search`. Rows that stand still are also *held* by a `forest` of packed trees (bounding volume
+//! hierarchies), so that a search can skip most of them. The other rows are *loose*. A row that changes is *struck out*
+//! of the forest, which means marked as removed, and `tending` builds the next forest a little at each update.
+//!
+//! A *frame* is a coordinate system: the world, or the inside of a `Nested` entity. The *hierarchy* holds the
+//! transforms that entities inherit from their parents.
 //!
 //! Where a row is kept therefore changes the speed of a search, and never its answer.
 
@@ -32,7 +34,7 @@ use crate::geometry::Aabb;
 use crate::hierarchy::{Hierarchy, Moves};
 use crate::nested::PartIndex;
 
-/// Fewer rows than this are not worth handing to another thread.
+/// An update uses several threads only if the chunks that it must refresh have more rows than this.
 const PARALLEL_ABOVE: usize = 32 * 1024;
 
 #[derive(Debug)]
@@ -42,14 +44,14 @@ pub(crate) struct Catalog<S: Footprint> {
     /// Maps a chunk's id to its position in `chunks`. A chunk keeps its id for as long as it lives.
     positions: Vec<Option<u32>>,
     rows: usize,
-    /// The number of the hierarchy update from which the boxes were computed.
+    /// The transform hierarchy numbers its updates. This is the number of the one from which the boxes were computed.
     moves_seen: u64,
     loose: Loose,
     tending: Option<Box<Tending>>,
-    /// If this list exists, each row that is added, removed or changed is pushed to it.
+    /// If this is `Some`, each row that is added, removed or changed is pushed to the list.
     pub(crate) changed_rows: Option<Vec<RowId>>,
-    /// The per-frame bounds that the last update changed: a frame, a chunk's id, and the new box around that
-    /// chunk's rows in that frame.
+    /// The boxes that the last update changed, for keeping the bounds of nested frames up to date. Each entry is a
+    /// frame, a chunk's id, and the new box around that chunk's rows in that frame.
     pub(crate) extents: Vec<(PartIndex, u32, Aabb)>,
 }
 
@@ -61,7 +63,7 @@ impl<S: Footprint> Default for Catalog<S> {
 }
 
 impl<S: Footprint> Catalog<S> {
-    /// The number of rows, valid or not.
+    /// The number of rows, including those whose boxes are not valid.
     pub(crate) fn rows(&self) -> usize {
         self.rows
     }
@@ -71,7 +73,7 @@ impl<S: Footprint> Catalog<S> {
         self.chunks.iter().flat_map(Chunk::invalid)
     }
 
-    /// The entities with valid boxes in the frames that pass `test`. The world frame must not pass it.
+    /// The entities with valid boxes in the frames that pass `test`. `test` must return false for the world frame.
     pub(crate) fn in_frames(
         &self,
         test: impl Fn(PartIndex) -> bool + Copy,
@@ -162,7 +164,7 @@ impl<S: Footprint> Catalog<S> {
         changed
     }
 
-    /// The update for when nothing has changed. It only continues building the next forest.
+    /// Call this instead of `update` when nothing in the space has changed. It only continues building the next forest.
     pub(crate) fn rest(&mut self) {
         self.begin_update();
         if self.tend(0) {
@@ -178,7 +180,8 @@ impl<S: Footprint> Catalog<S> {
         chunk.release(self.tending.as_deref_mut().map(Tending::forests), &mut self.changed_rows)
     }
 
-    /// Adds, resizes and drops chunks until they cover the tables. Returns whether any rows were removed.
+    /// Adds, resizes and drops chunks until they match the rows that the tables now have. Returns whether any rows were
+    /// removed.
     fn lay_out(&mut self, News { space, .. }: News<'_>) -> bool {
         let (mut any_gone, mut table, mut rows) = (false, None, 0);
         for position in 0..self.chunks.len() {
@@ -207,7 +210,8 @@ impl<S: Footprint> Catalog<S> {
                 id += self.positions[id..].iter().take_while(|taken| taken.is_some()).count();
                 self.positions.resize(self.positions.len().max(id + 1), None);
                 self.positions[id] = Some(0);
-                // Most spaces have very few chunks, and a vector would make room for four.
+                // Most spaces have very few chunks, so grow by one at first. A plain `push` would allocate room for
+                // four.
                 if self.chunks.len() < 4 {
                     self.chunks.reserve_exact(1);
                 }

@@ -1,4 +1,9 @@
-//! How a catalog reads the rows of a table, and the trait for components that a catalog can index.
+//! How a catalog (the store of a space's bounding boxes: see the parent module) reads the rows of a table, and the
+//! trait for components that it can compute boxes from.
+//!
+//! A *chunk* is up to 4,096 consecutive rows of one table, a *word* is 64 rows that share one `u64` mask, and a *block*
+//! is eight rows that are computed together with SIMD. A *frame* is a coordinate system: the world, or the inside of a
+//! `Nested` entity.
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -12,7 +17,7 @@ use crate::hierarchy::{Hierarchy, Moves};
 use crate::nested::PartIndex;
 use crate::scene::boxes::{BLOCK, Block, all_of, bits, mask_of};
 
-/// A tracked component that, with a `Transform`, gives an entity a box.
+/// A component that, together with a `Transform`, gives an entity a bounding box. Its changes must be tracked.
 pub(crate) trait Footprint: Component {
     /// The extra data stored with each row's box.
     type Detail: Copy + Debug + Default + PartialEq + Send + Sync;
@@ -20,14 +25,14 @@ pub(crate) trait Footprint: Component {
     /// Whether a box is in the coordinates of its [frame](Self::frame), and not of the world.
     const IN_FRAMES: bool;
 
-    /// Up to this many rows, a linear scan is cheaper than maintaining a forest.
+    /// With up to this many rows, a linear scan is cheaper than maintaining search trees, so the catalog builds none.
     const FOREST_ABOVE: usize;
 
     fn frame(_: &Self::Detail) -> PartIndex {
         PartIndex::ROOT
     }
 
-    /// Recomputes some blocks of one word of rows.
+    /// Recomputes the boxes of the rows that `word.stale` selects.
     fn place(rows: &Rows<'_, Self>, word: &mut Placing<'_, Self::Detail>);
 }
 
@@ -36,13 +41,14 @@ pub(crate) struct Placing<'a, D> {
     pub(crate) rows: Range<usize>,
     /// The rows to recompute, always in whole blocks.
     pub(crate) stale: u64,
-    /// Whether the caller needs `differs`. If not, `differs` may be left unchanged.
+    /// Whether the caller needs `differs`, the mask of the rows whose new box differs from their old box. If this is
+    /// false, `Footprint::place` need not write that mask.
     pub(crate) compare: bool,
     /// The word's boxes. An invalid box must be stored as an empty box.
     pub(crate) blocks: &'a mut [Block],
     /// Bounds that [`Footprint::place`] must grow to contain the new boxes.
     pub(crate) around: &'a mut Block,
-    /// The details of all the chunk's rows, or none if all are the default.
+    /// The `Footprint::Detail` of each row of the chunk, or empty if all rows have the default.
     pub(crate) details: &'a mut Vec<D>,
     pub(crate) chunk_rows: usize,
     pub(crate) valid: u64,
@@ -111,18 +117,19 @@ pub(crate) struct Rows<'s, S> {
     pub(crate) view: TableView<'s>,
     pub(crate) transforms: &'s [Transform],
     pub(crate) shapes: &'s [S],
-    /// Set if the rows have parents.
+    /// The transform hierarchy, if the rows have parents.
     pub(crate) hierarchy: Option<&'s Hierarchy>,
     pub(super) reshaped: bool,
     /// Whether any row may have moved to another frame or room.
     pub(crate) is_rehoused: bool,
     since: Tick,
-    /// The table, the chunk's first row and the moves to look for, if ancestors may have moved any rows.
+    /// Set if any of the rows may have moved because an ancestor did. It holds what the hierarchy needs to find those
+    /// rows: the table's number, the chunk's first row, and which of the hierarchy's updates are new.
     carried: Option<(usize, usize, Moves)>,
 }
 
 impl<'s, S: Footprint> Rows<'s, S> {
-    /// `None` if nothing in the chunk can have changed.
+    /// Looks up a chunk's rows in the space. Returns `None` if nothing in the chunk can have changed.
     #[inline]
     pub(super) fn new(
         news: News<'s>,
@@ -152,13 +159,15 @@ impl<'s, S: Footprint> Rows<'s, S> {
         Some(Self { view, transforms, shapes, hierarchy, reshaped, is_rehoused, since, carried })
     }
 
-    /// Whether all rows are to be recomputed.
+    /// Whether to recompute all rows without checking each: the table is new, or a sample suggests that every
+    /// `Transform` was written.
     #[inline]
     pub(super) fn look_written(&self) -> bool {
         self.since == Tick::default() || looks_written(&self.view, self.since)
     }
 
-    /// For up to 64 rows from the start of a word: a bit for each row whose box may have changed.
+    /// Returns a bit for each of `rows` whose box may have changed. The range must begin at the start of a word, and
+    /// have at most 64 rows.
     #[inline]
     pub(super) fn stale(&self, rows: Range<usize>) -> u64 {
         let (all, mut stale) = (all_of(rows.len()), 0);

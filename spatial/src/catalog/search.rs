@@ -1,7 +1,11 @@
-//! Searching a catalog: its forest, and then its loose rows.
+//! Searching a catalog (the store of a space's bounding boxes: see the parent module). A search first visits the
+//! *forest*, which is the search trees over the rows that stand still, and then the other rows, which are *loose*.
 //!
-//! Loose rows are normally scanned. Once the scans since the last change have cost as much as building a forest
-//! would, the loose rows of all tables get a temporary forest of their own.
+//! Loose rows are normally scanned. Once the scans since the last change have cost as much as building a forest would,
+//! the loose rows of all tables get a temporary forest of their own.
+//!
+//! A *chunk* is up to 4,096 consecutive rows of one table, and a *word* is 64 rows that share one `u64` mask. A *frame*
+//! is a coordinate system: the world, or the inside of a `Nested` entity. Each frame has its own tree.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -32,12 +36,13 @@ pub(super) struct Loose {
     pub(super) chunks: Vec<u32>,
     /// How many words and chunks a scan of all loose rows visits.
     steps: usize,
-    /// The cost of the scans since the last update, including those that the temporary forest replaced. Counting
-    /// stops at the price of building that forest.
+    /// The cost of the scans since the last update. A search that uses the temporary forest is counted as if it had
+    /// scanned. Counting stops when the total reaches the cost of building that forest.
     spent: AtomicUsize,
-    /// `has_paid`: searches since the last change have cost as much as a forest. `is_eager`: the same was true
-    /// before that change, so the next forest is built at the first search.
+    /// Whether the searches since the last change have cost as much as building a forest would.
     has_paid: bool,
+    /// Whether a temporary forest had repaid its cost before the last change. If so, the next one is built at the first
+    /// search.
     is_eager: bool,
     forest: OnceLock<Box<Forest>>,
     /// An earlier forest, kept so that its allocations can be reused.
@@ -71,8 +76,8 @@ impl Loose {
         self.spare = self.forest.take().into();
     }
 
-    /// Adds the cost of a scan to `spent`. It stops once that pays for a forest, so that threads do not
-    /// keep writing one cache line.
+    /// Adds the cost of a scan to `spent`. It stops adding once `spent` has reached the cost of building a forest, so
+    /// that threads do not keep writing one cache line.
     #[inline]
     fn charge(&self, steps: usize) {
         if self.steps > FEW && self.spent.load(Relaxed) < self.price() {
@@ -105,12 +110,13 @@ impl Span<'_> {
     }
 }
 
-/// What hides some of the rows in a frustum, so that a cull can skip whole branches.
+/// An occlusion test, such as the walls of rooms, with which a cull can skip whole branches of a tree.
 pub(crate) trait Occluder {
-    /// A number above zero that changes whenever the answers of `encloses` may.
+    /// A number above zero that changes whenever the results of `encloses` may change. It is the key for caching them.
     fn version(&self) -> u32;
 
-    /// Whether a row is hidden unless sight [reaches](Self::reaches) a box around it.
+    /// Whether a row is certain to be hidden if [`reaches`](Self::reaches) returns false for a box that contains it. A
+    /// branch can be skipped only if this holds for all of its rows.
     fn encloses(&mut self, span: &Span<'_>, lane: usize) -> bool;
 
     fn reaches(&self, bounds: &Aabb) -> bool;
@@ -144,8 +150,8 @@ impl Tree {
 }
 
 impl<S: Footprint> Catalog<S> {
-    /// Searches a frame with a small shape. `visit` gets runs of rows, with a bit set for each row that the shape
-    /// touches.
+    /// Searches a frame with a shape that is expected to touch few rows. `visit` gets runs of rows, with a bit set for
+    /// each row that the shape touches.
     #[inline]
     pub(crate) fn search(
         &self,
@@ -167,8 +173,8 @@ impl<S: Footprint> Catalog<S> {
         }
     }
 
-    /// Visits one share of the rows of a frame, with a bit set for each row that is in the frustum. Rows that the
-    /// occluder hides may be skipped.
+    /// Visits the rows of a frame, with a bit set for each row that is in the frustum. Rows that the occluder hides may
+    /// be skipped. A cull can be split among threads, and `share` selects the part that this call does.
     pub(crate) fn cull<O: Occluder>(
         &self,
         (frame, frustum, share): (PartIndex, &Frustum, Share),
@@ -176,7 +182,9 @@ impl<S: Footprint> Catalog<S> {
         outlines: &mut Option<Vec<Segment>>,
         mut visit: impl FnMut(Option<&mut O>, Span<'_>, u64),
     ) {
-        // All shares must agree on where the loose rows are, and another thread may be building their forest.
+        // A cull that is split among threads scans the loose rows and never uses their forest. Another thread may
+        // finish building that forest at any moment, and if only some shares used it, rows would be missed or found
+        // twice.
         let loose = (share.of == 1 && !self.loose.is_eager)
             .then(|| self.loose_forest_if_worthwhile(frame))
             .flatten();

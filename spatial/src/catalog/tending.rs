@@ -1,11 +1,12 @@
-//! Decides when a catalog rebuilds its forest (the search trees over the rows that stand still), and how much of
-//! the rebuild each update does. Rows that are not in the forest are *loose*, and every search must scan them. Work
-//! is measured in [`Effort`].
+//! Decides when a catalog (the store of a space's bounding boxes: see the parent module) rebuilds its *forest*, which
+//! is the search trees over the rows that stand still, and how much of the rebuild each update does. Rows that are not
+//! in the forest are *loose*, and every search must scan them. Work is measured in [`Effort`], an estimate of
+//! nanoseconds.
 //!
-//! Each update has a small fixed budget, plus more in proportion to the rows that it recomputed and to the effort
-//! that searches have just spent on loose rows. As a result no step is much more expensive than its neighbours,
-//! whether in one space or in a thousand that were created together, and a space that is searched often gets its
-//! forest soon.
+//! Each update has a small fixed budget, plus more in proportion to the rows that it recomputed and to the effort that
+//! searches have just spent on loose rows. As a result the rebuild causes no spike in the time of a step, even if a
+//! thousand spaces were created together and all rebuild at once, and a space that is searched often gets its forest
+//! soon.
 
 use super::Catalog;
 use super::chunk::Chunk;
@@ -18,8 +19,9 @@ use crate::scene::sorter::Effort;
 /// A row stands still once it has not changed for a whole period of this many updates.
 const PERIOD: u64 = 8;
 
-/// The budget of every update, and the extra budget for each row that the update recomputed.
+/// The budget that every update gets.
 const ALLOWANCE: Effort = 4000;
+/// The extra budget for each row that the update recomputed.
 const PER_ROW: Effort = 4;
 
 /// If a space is searched heavily within its first `LOADING` updates, as a newly loaded game level is, its forest
@@ -35,7 +37,7 @@ pub(super) struct Tending {
     updates: u64,
     /// The effort that searches have spent on scanning loose rows since the last update.
     rent: Effort,
-    /// The same effort, summed over this period.
+    /// The sum of `rent` over the updates of this period.
     rent_in_period: Effort,
     /// The effort spent on scanning loose rows that stand still, which a new forest would have saved. It is counted
     /// from the start of the last build.
@@ -46,7 +48,8 @@ pub(super) struct Tending {
 enum Stage {
     #[default]
     Idle,
-    /// Holds the number of the next word (64 rows) to gather. Words are counted through all chunks in order of id.
+    /// Holds the number of the next word (64 rows) to gather. Words are counted through all of the catalog's chunks of
+    /// rows, in the order of the chunks' ids.
     Gathering(usize),
     Building,
 }
@@ -72,7 +75,7 @@ impl<S: Footprint> Catalog<S> {
             (tending.rent, tending.rent_in_period) =
                 (rent, tending.rent_in_period.saturating_add(rent));
             if tending.is_period_new() {
-                // A row that has moved is loose, so the other chunks have no `moved` bits to clear.
+                // Every row that has moved is loose, so only the chunks with loose rows have `moved` bits to clear.
                 self.loose
                     .chunks
                     .iter()

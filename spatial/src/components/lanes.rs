@@ -10,8 +10,8 @@ use crate::geometry::placement::{Columns, Turn, compose, turn};
 use crate::scene::boxes::BLOCK;
 use crate::util::simd::Lanes;
 
-/// The rotations of eight transforms. This is the first half of [`columns`], which a loop may compute one iteration
-/// ahead.
+/// The rotations of eight transforms, as input for [`columns`]. This step includes a slow division, so it is a separate
+/// function that a loop can call one iteration ahead.
 #[inline(always)]
 pub(crate) fn turns<L: Lanes>(transforms: &[impl Borrow<Transform>]) -> Turn<L> {
     let transforms = &transforms[..BLOCK];

@@ -1,7 +1,7 @@
 //! The components that place an entity in the world, and that divide a space into rooms.
 //!
-//! They are plain data, which any code may write. So the layers that read them must expect values
-//! that are not valid, leave those entities out, and say so once through `problem`.
+//! They are plain data, which any code may write. So the modules that read them must expect invalid values such as NaN,
+//! leave those entities out, and report that once through the `problem` module.
 
 pub(crate) mod lanes;
 pub(crate) mod news;

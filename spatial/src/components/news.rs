@@ -1,5 +1,7 @@
-//! The changes to a space's tables since a *mirror* last looked at them. A mirror is a cache that is derived from
-//! the space, such as the spatial index.
+//! The changes to a space's tables since a *mirror* last looked at them. A mirror is a cache that is derived from the
+//! space, such as the spatial index.
+//!
+//! `News::seen` is the tick (the space's change counter) at which the mirror last looked.
 
 use spaces_ecs::{Component, Space, TableView, Tick};
 
@@ -12,8 +14,8 @@ pub(crate) struct News<'s> {
 }
 
 impl<'s> News<'s> {
-    /// A table, and the tick after which its changes are new to the reader. The default tick means that the whole
-    /// table is new.
+    /// A table, and the tick after which its changes are new to the mirror. That is `Tick::default()` if the mirror
+    /// must treat the whole table as new.
     #[inline]
     pub(crate) fn table(self, number: usize) -> Option<(TableView<'s>, Tick)> {
         self.space.table(number).map(|table| (table, self.since(&table)))

@@ -1,4 +1,5 @@
-//! Reports entities whose shapes are not valid to their space, once and not on every step.
+//! Reports an error to a space when entities are left out of its spatial index or its collisions because their shapes
+//! are not valid. The error is reported once, and not on every step.
 
 use spaces_ecs::{Entity, Error, Space};
 
@@ -7,7 +8,8 @@ use spaces_ecs::{Entity, Error, Space};
 pub(crate) struct LeftOut(usize);
 
 impl LeftOut {
-    /// Takes a fresh [tally](Self::tally), and reports a problem if the count has risen.
+    /// Takes a new [tally](Self::tally) of the entities that are left out, and reports an error to the space if the
+    /// count has risen. `what` is the name of the shape's component, for the message.
     pub(crate) fn check(
         &mut self,
         space: &mut Space,

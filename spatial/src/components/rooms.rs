@@ -9,8 +9,8 @@ use crate::portal::Ways;
 /// Makes an entity a room of this shape, in its own coordinates. From inside a room, other rooms
 /// are seen only through [`Portal`]s.
 ///
-/// Adding, removing or moving a room rebuilds the floorplan of all rooms in the same scene, so put rooms that move
-/// together below a [`Nested`] entity.
+/// Adding, removing or moving a room rebuilds the graph of all rooms and portals in the same scene (the world, or the
+/// inside of a [`Nested`] entity). So put rooms that move together below a `Nested` entity, and move that.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -32,9 +32,9 @@ pub struct Room(pub Convex);
 
 /// An opening between two [`Room`]s.
 ///
-/// The portal names its rooms by keys, which are relative to its own entity, so it reconnects when a room is paged
-/// back in. While either key names no room, the portal acts as a wall. The empty key means the outside, as does a
-/// room of another [`Nested`] scene.
+/// The portal names its rooms by keys (paths of entity names), which are relative to its own entity. So it reconnects
+/// when a room is unloaded and later loaded again. While either key names no room, the portal acts as a wall. The empty
+/// key means the outside. A room that belongs to another [`Nested`] scene also counts as the outside.
 ///
 /// ```
 /// use spaces_spatial::{Polygon, Portal, glam::Vec3};

@@ -1,4 +1,8 @@
 //! The ways in which a scene file may write a [`Transform`].
+//!
+//! Before a `Transform` is deserialised, `transform` rewrites the convenient forms (`position`, a single number for
+//! `scale`, Euler angles, an axis and an angle, `look_at`) as the type's own fields. A `Written` holds the fields that
+//! the file gave, those inherited from a prefab, and any warnings.
 
 use std::f32::consts::{FRAC_PI_4, TAU};
 
@@ -93,7 +97,8 @@ fn quaternion_slip(value: &Value, inherited: &Value) -> Option<String> {
     Some(format!("rotation: four numbers are a quaternion, of length 1; {advice}"))
 }
 
-/// Removes a rotation from among some fields, and returns it. It may be an axis with an angle, or three angles.
+/// Removes the fields of `written` that describe a rotation, and returns that rotation. They may give an axis with an
+/// angle, or three Euler angles.
 fn turn(written: &mut Written<'_>) -> Result<Option<Quat>, String> {
     if let Some(axis) = vector(written, "axis")? {
         let axis = axis.try_normalize().ok_or("axis: it has no direction")?;
@@ -150,7 +155,7 @@ fn look_at(written: &mut Written<'_>, target: Vec3) -> Result<Quat, String> {
     Ok(Transform::from_translation(from).looking_at(target, up).rotation)
 }
 
-/// Degrees about X, Y and Z. A thing rolls first, then pitches, and then yaws.
+/// The rotation by these degrees about X, Y and Z. Roll (Z) is applied first, then pitch (X), and then yaw (Y).
 fn euler(degrees: Vec3, written: &mut Written<'_>) -> Quat {
     if let Some(angle) = degrees.to_array().into_iter().find(|&angle| looks_like_radians(angle)) {
         let meant = angle.to_degrees().round();
@@ -162,7 +167,7 @@ fn euler(degrees: Vec3, written: &mut Written<'_>) -> Quat {
     Quat::from_euler(EulerRot::YXZ, y, x, z)
 }
 
-/// Whether the angle is a multiple of π/4, up to a whole turn.
+/// Whether the angle is close to a multiple of π/4, up to a whole turn, which suggests that it was meant in radians.
 fn looks_like_radians(angle: f32) -> bool {
     let eighths = angle / FRAC_PI_4;
     (0.9..8.1).contains(&eighths.abs())
@@ -201,7 +206,7 @@ fn vector(written: &mut Written<'_>, name: &str) -> Result<Option<Vec3>, String>
     vector.transpose().map_err(|cause| format!("{name}: {cause}"))
 }
 
-/// A vector, with `base` for the axes that it leaves out.
+/// Reads a vector, taking any component that the value leaves out from `base`.
 fn over(value: &Value, base: Vec3) -> Result<Vec3, String> {
     let mut value = value.clone();
     for (axis, number) in ["x", "y", "z"].into_iter().zip(base.to_array()) {

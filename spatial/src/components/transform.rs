@@ -1,4 +1,4 @@
-//! The two components that put an entity in a space's index.
+//! `Transform` and `Bounds`: the two components that put an entity in its space's spatial index.
 
 use glam::{Affine3A, Mat3, Quat, Vec3};
 use serde::{Deserialize, Serialize};
@@ -47,7 +47,7 @@ impl Transform {
     pub fn looking_at(self, target: Vec3, up: Vec3) -> Self {
         let back = self.translation - target;
         let Some(back) = (back / back.abs().max_element()).try_normalize() else { return self };
-        // Where `up` lies along the view, the product is only rounding error, and is no direction.
+        // If `up` is parallel to the view, the cross product is only rounding error and has no meaningful direction.
         let across = (up / up.abs().max_element()).cross(back).reject_from_normalized(back);
         let right = match across.length_squared() > 1e-10 {
             true => across.normalize(),

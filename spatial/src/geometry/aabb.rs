@@ -57,22 +57,23 @@ impl Aabb {
         self.max * 0.5 - self.min * 0.5
     }
 
-    /// The size of its largest coordinate, which sets the scale of rounding errors.
+    /// The largest absolute value among its coordinates, which sets the scale of rounding errors.
     pub(crate) fn reach(&self) -> f32 {
         self.min.abs().max(self.max.abs()).max_element()
     }
 
-    /// Whether a scene accepts this box: it is finite, and `min` is nowhere above `max`.
+    /// Whether a scene accepts this box: it is finite, and `min` is not above `max` on any axis.
     #[inline]
     pub fn is_valid(&self) -> bool {
         self.is_valid_within(&Self::EVERYWHERE)
     }
 
-    /// Whether this box is valid and lies in `outer`, which must be valid or empty. Testing both at once makes this
-    /// the only cost of moving an object a short way.
+    /// Whether this box is valid and lies in `outer`, which must be valid or empty. The two tests are combined so that
+    /// moving an object a short way, within the box of its scene or tree node, needs only this one check.
     #[inline]
     pub(crate) fn is_valid_within(&self, outer: &Self) -> bool {
-        // Not SIMD: a wide load of a box that the caller has just written would stall on its stores.
+        // This avoids SIMD: the caller has just written the box as separate floats, and a wide load of them would stall
+        // because store forwarding fails.
         let ordered = |a: Vec3, b: Vec3| a.x <= b.x && a.y <= b.y && a.z <= b.z;
         ordered(outer.min, self.min) && ordered(self.min, self.max) && ordered(self.max, outer.max)
     }

@@ -1,10 +1,11 @@
-//! Cutting convex polygons by planes, while recording the origin of each edge.
+//! Clipping convex polygons by planes. Each edge carries a label that says where it came from: the original polygon, or
+//! the plane that cut it.
 
 use glam::Vec3A;
 
 /// A convex polygon that can be cut again and again without allocating.
 pub(crate) struct Clipper<Edge> {
-    /// Each corner, with the edge that leaves it.
+    /// Each corner, with the label of the edge from it to the next corner.
     corners: Vec<(Vec3A, Edge)>,
 }
 
@@ -20,8 +21,9 @@ impl<Edge: Copy> Clipper<Edge> {
         &self.corners
     }
 
-    /// Keeps the part where `distance` is positive, and calls the new edge `cut`. Overlaps no deeper
-    /// than `slack` count as touching: they neither cut nor survive. Returns whether anything is left.
+    /// Keeps the part where `distance` is positive, and labels the new edge `cut`. Returns whether anything is left.
+    /// `slack` is a tolerance: a polygon that is outside by no more than `slack` is not cut, and one that is inside by
+    /// no more than `slack` counts as entirely clipped away.
     #[inline]
     pub(crate) fn clip(&mut self, distance: impl Fn(Vec3A) -> f32, slack: f32, cut: Edge) -> bool {
         let (mut any_inside, mut any_outside) = (false, false);
@@ -33,7 +35,7 @@ impl<Edge: Copy> Clipper<Edge> {
         if !(any_inside && any_outside) {
             return any_inside;
         }
-        // What is left is written after the old corners, which are then dropped.
+        // The clipped polygon is appended after the old corners, which are then removed.
         let count = self.corners.len();
         let (mut from, mut edge) = self.corners[count - 1];
         let mut before = distance(from);

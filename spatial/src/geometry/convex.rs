@@ -1,7 +1,7 @@
 //! Convex solids, each stored as a box that is clipped by planes.
 //!
-//! The box keeps a solid finite whatever its planes are, and keeps the sharp corners of a sliver
-//! from growing when the tests allow for rounding.
+//! The box keeps a solid finite whatever its planes are. It also limits the effect of the tests' rounding tolerance:
+//! moving the planes of a thin wedge slightly outwards would move its sharp corner a long way.
 
 use glam::{Affine3A, Vec3, Vec3A};
 use serde::{Deserialize, Serialize};
@@ -47,20 +47,21 @@ impl Convex {
         self.bounds.unwrap_or(Aabb::EMPTY)
     }
 
-    /// Whether the point is inside, or on the surface give or take rounding.
+    /// Whether the point is inside or on the surface, within a small tolerance for rounding.
     pub fn contains_point(&self, point: Vec3) -> bool {
         self.intersects(&Aabb::new(point, point))
     }
 
-    /// Whether the box may touch it, give or take rounding. A box just off a slanted edge can pass.
+    /// Whether the box may touch the solid, within a small tolerance for rounding. The test is conservative: it can
+    /// return true for a box just outside a slanted edge.
     pub fn intersects(&self, bounds: &Aabb) -> bool {
         let slack = self.slack();
         self.padded_bounds().intersects(bounds)
             && self.planes.iter().all(|plane| plane.depth(bounds) >= -slack)
     }
 
-    /// Where the line `origin + direction * t` enters and leaves, give or take rounding, as values
-    /// of `t`. They may be negative.
+    /// The values of `t` at which the line `origin + direction * t` enters and leaves the solid, within a small
+    /// tolerance for rounding. They may be negative.
     pub fn span(&self, origin: Vec3, direction: Vec3) -> Option<(f32, f32)> {
         self.bounds?;
         let (mut enter, mut leave) = (f32::NEG_INFINITY, f32::INFINITY);
@@ -99,13 +100,13 @@ impl Convex {
         }
     }
 
-    /// Whether it is the whole of its box.
+    /// Whether the solid is just its box, with no plane cutting it.
     #[inline]
     pub(crate) fn is_box(&self) -> bool {
         self.planes.is_empty()
     }
 
-    /// How far rounding may have moved its surface.
+    /// The tolerance of the tests: how far rounding may have moved the solid's surface.
     pub(crate) fn slack(&self) -> f32 {
         self.bounds.map_or(0.0, |bounds| bounds.reach() * 1e-5)
     }
@@ -115,14 +116,16 @@ impl Convex {
         Aabb::new(bounds.min - slack, bounds.max + slack)
     }
 
-    /// Whether a box stands inside, where the surface hides it. It may rest against the surface,
-    /// but a box that lies in the surface or spans the solid is probably the surface itself.
+    /// Whether a box is inside the solid, so that a room of this shape hides it from outside. The box may rest against
+    /// the surface. A box that lies flat in the surface, or has the same bounds as the solid, is not hidden, since it
+    /// probably belongs to the room's own walls.
     pub(crate) fn hides(&self, bounds: &Aabb) -> bool {
         let clear = |plane: Plane| plane.distance(bounds.center()) > self.slack();
         self.holds(bounds) && self.faces().all(clear) && !self.is_spanned_by(bounds)
     }
 
-    /// Whether what is in a box lies inside, or is probably the surface itself.
+    /// Whether a box is inside the solid, or has the same bounds as the solid and so probably belongs to the room's own
+    /// walls.
     #[cfg(feature = "ecs")]
     pub(crate) fn owns(&self, bounds: &Aabb) -> bool {
         self.holds(bounds) || self.is_spanned_by(bounds)

@@ -95,7 +95,8 @@ impl Frustum {
         };
         self.reset(eye.transformed(camera_to_world));
         let (near, far) = if z.z < 0.0 { (z, w - z) } else { (w - z, z) };
-        // Moving the planes, and not multiplying the matrices, stays precise far from the origin.
+        // Each plane is transformed to the world separately. Extracting the planes from a combined view-projection
+        // matrix would lose precision far from the origin.
         let normal_to_world = camera_to_world.matrix3.inverse().transpose();
         let position = self.eye.position();
         let to_world = |plane: Vec4| {
@@ -106,8 +107,8 @@ impl Frustum {
     }
 
     /// Sets this frustum to `world`, expressed in the local coordinates of something placed by `local_to_world`. If
-    /// that transform is singular, or nearly, the eye has no local position. The eye is then set to a parallel eye
-    /// at NaN, from which no wall hides anything.
+    /// that transform is singular, or nearly, the eye has no local position. The eye is then set to an
+    /// [`Eye::Parallel`] whose position is NaN, which turns portal culling off, so that no wall hides anything.
     pub fn set_local(&mut self, world: &Self, local_to_world: &Affine3A) {
         self.reset(match invert_unless_flat(local_to_world) {
             Some(inverse) => world.eye.transformed(&inverse),
@@ -134,8 +135,8 @@ impl Frustum {
         &self.planes
     }
 
-    /// Whether the box may be visible: no single plane excludes it. A large box just off a corner
-    /// of the frustum can pass.
+    /// Whether the box may be visible: no single plane excludes it. The test is conservative: it can return true for a
+    /// large box just outside a corner of the frustum.
     #[inline]
     pub fn intersects(&self, bounds: &Aabb) -> bool {
         !self.planes.iter().any(|plane| plane.excludes(bounds))

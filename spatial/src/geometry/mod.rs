@@ -1,8 +1,8 @@
 //! Shapes, and the tests between them that define what a scene's queries return.
 //!
-//! Touching counts as overlapping. Every test against a box is monotonic even after rounding: a
-//! box that contains another passes whenever the inner one does. That lets a tree accept or reject
-//! whole nodes and still agree exactly with a plain loop.
+//! Touching counts as overlapping. Every test against a box is monotonic even after rounding: a box that contains
+//! another passes whenever the inner one does. That lets a tree accept or reject whole nodes, and still find exactly
+//! the objects that testing each one would.
 
 mod aabb;
 mod clip;

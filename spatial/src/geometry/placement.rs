@@ -1,7 +1,10 @@
 //! From a translation, rotation and scale to a matrix, and from there to a box in the world.
 //!
-//! The arithmetic is written once, for one float or several, so that an object gets the same bounds
-//! bit for bit however it is reached. It uses no closures: see [`Kernel`](crate::util::simd::Kernel).
+//! The arithmetic is generic over a single float and a SIMD vector, so that an object gets bit-identical bounds
+//! whichever code path computes them. It uses no closures, which would be compiled without AVX2: see
+//! [`Kernel`](crate::util::simd::Kernel).
+//!
+//! A *placement* is an affine transform from an object's own coordinates to those of its parent or the world.
 
 use glam::{Affine3A, Mat3A, Vec3A, Vec4, Vec4Swizzles};
 
@@ -10,17 +13,17 @@ use crate::util::simd::{Lanes, Real};
 /// An affine transform: three axes, then the translation.
 pub(crate) type Columns<R> = [[R; 3]; 4];
 
-/// A quaternion, and two over the square of its length.
+/// A quaternion's four components, followed by 2 divided by its squared length.
 pub(crate) type Turn<R> = [R; 5];
 
-/// The rotation need not be of unit length, as one typed by hand never quite is. All of [`compose`] waits on
-/// this division.
+/// Prepares a quaternion for [`compose`]. It need not be of unit length, since one typed by hand never quite is. This
+/// is a separate function because everything in `compose` depends on its slow division, which a loop can start early.
 #[inline(always)]
 pub fn turn<R: Real>([x, y, z, w]: [R; 4]) -> Turn<R> {
     [x, y, z, w, R::splat(2.0) / ((x * x + y * y) + (z * z + w * w))]
 }
 
-/// The matrix that scales, then turns, then moves.
+/// The matrix that scales, then rotates, then translates.
 #[inline(always)]
 pub fn compose<R: Real>(translation: [R; 3], turn: Turn<R>, scale: [R; 3]) -> Columns<R> {
     let ([x, y, z, w, twice], one) = (turn, R::splat(1.0));
@@ -36,7 +39,8 @@ pub fn compose<R: Real>(translation: [R; 3], turn: Turn<R>, scale: [R; 3]) -> Co
     ]
 }
 
-/// The same bits as [`compose`], for one transform, with an axis in each register.
+/// Gives a result bit-identical to that of [`compose`] for a single transform, using one SIMD register for each axis of
+/// the matrix.
 #[inline(always)]
 pub(crate) fn compose_one(translation: Vec3A, q: Vec4, scale: Vec3A) -> Affine3A {
     let squares = q * q;
@@ -55,10 +59,11 @@ pub(crate) fn compose_one(translation: Vec3A, q: Vec4, scale: Vec3A) -> Affine3A
     )
 }
 
-/// The box around a transformed box. Both are three minima, then three maxima.
+/// The box around a transformed box. The input and the result are each the minimum x, y and z, and then the maximum x,
+/// y and z.
 ///
-/// It works on the faces, and not on a centre and a size, so that two boxes which share a face and a
-/// transform still share it after rounding. A NaN in `local` may be lost.
+/// It works on the faces, and not on a centre and a size, so that two boxes which share a face and a transform still
+/// share it after rounding. A NaN in `local` may not show in the result, so callers must check `local` themselves.
 #[inline(always)]
 pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
     let mut world = local;
@@ -73,13 +78,14 @@ pub(crate) fn enclose<R: Real>(columns: &Columns<R>, local: [R; 6]) -> [R; 6] {
     world
 }
 
-/// A bit for each box that is surely finite. The sum of its sizes is finite only if each is.
+/// A bit for each of eight boxes, set if the box is certainly finite. It tests the sum of the box's three side lengths,
+/// which is finite only if each of them is.
 #[inline(always)]
 pub(crate) fn is_finite<L: Lanes>(&[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
     ((max_x - x) + (max_y - y) + (max_z - z)).below(L::splat(f32::INFINITY))
 }
 
-/// A bit for each that is surely valid.
+/// A bit for each of eight boxes, set if the box is certainly valid: finite, with no minimum above its maximum.
 #[inline(always)]
 pub(crate) fn is_valid<L: Lanes>(faces @ &[x, y, z, max_x, max_y, max_z]: &[L; 6]) -> u8 {
     is_finite(faces) & !(max_x.below(x) | max_y.below(y) | max_z.below(z))
@@ -96,13 +102,13 @@ pub(crate) fn invert(placement: &Affine3A) -> Option<Affine3A> {
 }
 
 /// The inverse of a placement, unless the placement is *flat*: singular, or so nearly that its inverse magnifies
-/// rounding errors until a search misses things. What is under a flat placement must be tested in the outer
-/// coordinates.
+/// rounding errors until a search misses things. A query cannot be transformed into the coordinates of a flat
+/// placement, so the boxes there must be transformed out to the query's coordinates instead.
 #[inline]
 pub(crate) fn invert_unless_flat(placement: &Affine3A) -> Option<Affine3A> {
     const MOST_CONDITION: f32 = 1e4;
     const MOST_RESIDUAL: f32 = 2e-5;
-    /// Beyond this, the inverse may take a point out of the range of `f32`.
+    /// If the inverse has an element larger than this, it may take a point out of the range of `f32`.
     const MOST_MAGNIFICATION: f32 = 1e15;
 
     let inverse = invert(placement)?;

@@ -63,7 +63,7 @@ impl Plane {
         self.depth(bounds) < 0.0
     }
 
-    /// How far inside the box reaches.
+    /// The signed distance of the box's corner that is furthest inside. It is negative if all of the box is outside.
     #[inline]
     pub(crate) fn depth(&self, bounds: &Aabb) -> f32 {
         self.distance(Vec3::select(self.normal.cmpge(Vec3::ZERO), bounds.max, bounds.min))

@@ -108,7 +108,8 @@ impl Polygon {
         self
     }
 
-    /// The same polygon in other coordinates. Its front stays its front, even in a mirror.
+    /// The same polygon in other coordinates. If the transform mirrors it, the order of the corners is reversed, so
+    /// that the same side remains the front.
     ///
     /// # Errors
     /// The transform is not finite, or squashes the polygon into a line.
@@ -136,7 +137,7 @@ impl From<Polygon> for Vec<Vec3> {
     }
 }
 
-/// How far a corner may be from where it should be: a modeller's error, plus rounding.
+/// The tolerance for a corner's position: an allowance for imprecise modelling, plus one for rounding.
 fn slack(points: &[Vec3]) -> Result<f64, PolygonError> {
     if !points.iter().all(|point| point.is_finite()) {
         return Err(PolygonError::NotFinite);
@@ -145,7 +146,7 @@ fn slack(points: &[Vec3]) -> Result<f64, PolygonError> {
     Ok(bounds.half_size().as_dvec3().length() * 4e-3 + f64::from(bounds.reach()) * 1e-6)
 }
 
-/// A vector along the normal, twice as long as the area.
+/// A vector along the polygon's normal, whose length is twice the polygon's area.
 fn area(corners: &[Vec3]) -> DVec3 {
     let relative = |corner: Vec3| corner.as_dvec3() - corners[0].as_dvec3();
     around(corners).map(|(from, to)| relative(from).cross(relative(to))).sum()
@@ -162,7 +163,7 @@ fn check_flat(points: &[Vec3], normal: DVec3, slack: f64) -> Result<(), PolygonE
 
 /// The convex hull of points that lie in one plane, by Andrew's monotone chain.
 fn wrap(points: &[Vec3], normal: DVec3) -> Vec<Vec3> {
-    // Dropping an axis rounds nothing, so points on a straight edge stay on it.
+    // Project to 2D by dropping one coordinate. That involves no rounding, so points on a straight edge stay on it.
     let up = normal.abs().max_position();
     let flat = |at: Vec3| glam::DVec2::new(at[(up + 1) % 3].into(), at[(up + 2) % 3].into()) + 0.0;
     let mut points = points.to_vec();

@@ -18,7 +18,7 @@ use super::aabb::Aabb;
 pub struct Ray {
     /// Where it starts.
     pub origin: Vec3,
-    /// How far it goes for each unit of distance.
+    /// The way it points. The ray advances by this vector for each unit of `t`.
     pub direction: Vec3,
     /// The distance at which it ends, which may be infinite.
     pub reach: f32,

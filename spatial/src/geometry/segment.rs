@@ -18,9 +18,9 @@ pub enum Outline {
     Frustum,
     /// A collider.
     Collider,
-    /// A chunk of a spawn grid in which things may spawn.
+    /// A cell of a [`SpawnGrid`](crate::SpawnGrid) in which things may spawn.
     OpenChunk,
-    /// A chunk of a spawn grid that is too near a player.
+    /// A cell of a [`SpawnGrid`](crate::SpawnGrid) that is too near a player.
     BlockedChunk,
 }
 

@@ -1,4 +1,5 @@
-//! A level's bounds cut into equal chunks, for picking random places away from the players.
+//! A game level's bounding box cut into equal cells, called *chunks*, for picking random places away from the players.
+//! A chunk is *open* unless it is too near a player.
 //!
 //! The chunks are equal, so a uniform choice of chunk and then of a point in it is uniform over all
 //! open ground.
@@ -8,11 +9,11 @@ use rand::{Rng, RngExt};
 
 use crate::geometry::{Aabb, Outline, Segment};
 
-/// Why there is no grid, or no place in it.
+/// Why a [`SpawnGrid`] could not be made, or could not pick a point.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SpawnError {
-    /// The bounds are NaN, infinite or inside out.
+    /// The bounds are NaN or infinite, or their minimum is above their maximum on some axis.
     #[error("the spawn area from {} to {} is NaN, infinite or inside out", .0.min, .0.max)]
     InvalidBounds(Aabb),
     /// The size of a chunk is zero, negative or NaN.
@@ -78,8 +79,8 @@ impl SpawnGrid {
         Ok(Self { bounds, counts, open: (0..counts.element_product()).collect() })
     }
 
-    /// Closes every chunk of which any part is nearer to `player` than `distance`. A player at NaN
-    /// closes none.
+    /// Closes every chunk of which any part is nearer to `player` than `distance`. If `player` has a NaN coordinate, no
+    /// chunk is closed.
     pub fn block(&mut self, player: Vec3, distance: f32) {
         let mut open = std::mem::take(&mut self.open);
         let near = |chunk: Aabb| chunk.distance_squared(player).sqrt() < distance;

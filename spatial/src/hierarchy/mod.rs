@@ -1,10 +1,14 @@
 //! The transform hierarchy: the world transforms of the entities that have a parent or children.
 //!
-//! Each such entity is a *node* in `nodes`, which keeps parents ahead of their children so that all threads can
-//! `propagate` transforms. This file keeps the nodes in step with a space.
+//! Each such entity is a *node*. The module `nodes` stores parents ahead of their children, so that `propagate` can
+//! pass transforms down on all threads. This file keeps the nodes in step with a space.
 //!
-//! The world and each `Nested` entity are *frames*. A node's transform is relative to its nearest frame, so moving
-//! a `Nested` entity changes no node below it.
+//! A *frame* is a coordinate system: the world, or the inside of a `Nested` entity. A node's transform is relative to
+//! its nearest frame, so moving a `Nested` entity changes no node below it. A node's *anchor* is the frame and the room
+//! that contain it.
+//!
+//! The hierarchy's *readers* are the spatial index and collision detection. Updates are numbered, and a reader asks
+//! what has moved since the last update that it saw.
 
 mod nodes;
 mod propagate;
@@ -29,8 +33,7 @@ use crate::util::simd;
 /// How many rows a thread checks for changed transforms at a time.
 const ROWS_A_TASK: usize = 16 * 1024;
 
-/// The number of rows in a *stretch*. A reader (the index or collision detection) can skip a whole stretch if none
-/// of its rows has moved.
+/// The number of rows in a *stretch*. A reader can skip a whole stretch if none of its rows has moved.
 pub(crate) const STRETCH: usize = 4096;
 
 /// A global counter that numbers the updates of all hierarchies. The number of the last update that a reader saw
@@ -40,9 +43,9 @@ static UPDATES: AtomicU64 = AtomicU64::new(1);
 /// The frame and the room that contain an entity.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Anchor {
-    /// Its nearest `Nested` ancestor, by [`frame_of`], or else the root.
+    /// The frame of the entity's nearest `Nested` ancestor (see [`frame_of`]), or `PartIndex::ROOT` for the world.
     pub(crate) frame: PartIndex,
-    /// The index of its nearest ancestor in that frame that is a room, or else `u32::MAX`.
+    /// The entity index of the nearest ancestor in that frame that is a room, or `u32::MAX` if there is none.
     pub(crate) room: u32,
 }
 
@@ -52,7 +55,7 @@ impl Default for Anchor {
     }
 }
 
-/// The frame that a `Nested` entity makes.
+/// The id of the frame inside a `Nested` entity. Id 0 is the world.
 pub(crate) fn frame_of(nested: Entity) -> PartIndex {
     PartIndex(nested.index() + 1)
 }
@@ -60,12 +63,13 @@ pub(crate) fn frame_of(nested: Entity) -> PartIndex {
 /// The hierarchy's data for the rows of one table.
 #[derive(Debug, Default)]
 struct Family {
-    /// Each row's entity index, as last seen.
+    /// Each row's entity index, as of the last update.
     indices: Vec<u32>,
     /// For each block of eight rows, the last update that moved one of the rows within its frame.
     moved: Vec<AtomicU64>,
-    /// The last update that moved a row in each stretch, and in the whole table.
+    /// For each stretch, the last update that moved one of its rows.
     moved_in_stretch: Vec<AtomicU64>,
+    /// The last update that moved any row of the table.
     last_moved: AtomicU64,
     /// For each stretch, the sorted list of frames that its rows are in or have been in. It is computed when a
     /// reader first needs it.
@@ -108,8 +112,9 @@ pub(crate) struct Hierarchy {
     families: Vec<Family>,
     nodes: Nodes,
     last_update: u64,
-    /// The last update that moved a frame, and the last that may have given a node another anchor.
+    /// The last update that moved a frame.
     last_frame_moved: u64,
+    /// The last update that may have changed a node's anchor.
     last_relinked: u64,
     // Working memory.
     departed: Vec<u32>,
@@ -223,7 +228,8 @@ impl Hierarchy {
         false
     }
 
-    /// For up to 64 rows from the start of a block: a bit for each block in which a row may have moved.
+    /// Returns a bit for each block of eight rows in which a row may have moved. `rows` must begin at the start of a
+    /// block, and have at most 64 rows.
     #[inline]
     pub(crate) fn moved_blocks(&self, table: usize, rows: Range<usize>, moves: Moves) -> u64 {
         let family = &self.families[table];
@@ -283,7 +289,8 @@ impl Hierarchy {
         }
     }
 
-    /// Lists the entities that have left their rows, and the rows whose entities or parents may be new.
+    /// Compares the tables with the last update. Adds the entities that have left their rows to `departed`, and the
+    /// rows whose entities or parents may be new to `arrived`.
     fn compare_rows(&mut self, news: News<'_>) {
         let count = news.space.tables().len();
         let gone = self.families.drain(count.min(self.families.len())..);
@@ -291,8 +298,9 @@ impl Hierarchy {
         for (number, table, since) in news.tables() {
             let is_new = since == Default::default();
             if is_new && let Some(family) = self.families.get_mut(number) {
-                // After a restore, most entities are in the same rows as before, so only the others count as
-                // departed. Every row counts as an arrival below, which checks its links.
+                // The whole table counts as new, as after the space is restored from a snapshot. Most entities are then
+                // still in the same rows, so only the others count as departed. Below, every row is added to `arrived`,
+                // so that `relink` checks its parent.
                 let now = if Self::covers(&table) { table.entities().indices() } else { &[] };
                 let before = std::mem::take(family).indices.into_iter().enumerate();
                 self.departed.extend(
@@ -325,8 +333,8 @@ impl Hierarchy {
                     .resize_with(indices.len().div_ceil(STRETCH), AtomicU64::default);
                 family.frames.resize(family.moved_in_stretch.len(), OnceLock::new());
             }
-            // An entity that has taken over both the index and the row of another is not found above. Its
-            // `Parent` or `Children` counts as changed, which finds it here.
+            // If a new entity has reused both the index and the row of a despawned one, the comparison of indices above
+            // misses it. Its `Parent` or `Children` counts as changed, which finds it here.
             if !is_new && table.column::<Parent>().is_some() {
                 self.arrived.extend(table.changed_rows::<Parent>(since).map(place));
             } else if !is_new {
@@ -335,8 +343,8 @@ impl Hierarchy {
         }
     }
 
-    /// Removes the nodes whose entities are gone or whose links have changed, with all their descendants, and then
-    /// inserts the missing nodes.
+    /// Removes the nodes whose entities are gone or whose `Link` (their parent, and whether they are a frame or a room)
+    /// has changed, with all their descendants, and then inserts the missing nodes.
     fn relink(&mut self, News { space, .. }: News<'_>) {
         let table_at = |number: usize| space.table(number).expect("the entity was found in it");
         let link_at = |number: u32, row: u32| {

@@ -1,8 +1,12 @@
 //! The nodes of a hierarchy, in an order in which transforms can be passed down on all threads.
 //!
 //! Nodes lie in *segments* of up to 64, and each segment is on a *level*. A node's parent is earlier in the same
-//! segment, or on a lower level. So the segments of one level do not depend on each other, and most of a skeleton
-//! is contiguous in memory. A node never moves. A removed node leaves a hole that a later node can fill.
+//! segment, or on a lower level. So the segments of one level do not depend on each other, and most of a skeleton is
+//! contiguous in memory. A node never moves. A removed node leaves a hole that a later node can fill.
+//!
+//! A node is the transform of one entity that has a parent or children. It is relative to the entity's *frame*: its
+//! nearest `Nested` ancestor, or else the world. A node is also called a frame if its own entity is `Nested`.
+//! *Propagation* recomputes the transforms from parents to children, once in each numbered update.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,7 +17,7 @@ use super::propagate::Task;
 use super::{Anchor, frame_of};
 use crate::scene::boxes::{BLOCK, WORD, bits};
 
-/// A segment's number times 64, plus a lane in it.
+/// Where a node is stored: its segment's number times 64, plus its position (*lane*) in the segment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Slot(u32);
 
@@ -29,7 +33,7 @@ impl Slot {
 /// An affine transform stored as three rows, each of which is one SIMD load or store.
 pub(crate) type Rows = [[f32; 4]; 3];
 
-/// What every update reads of an entity, in one cache line.
+/// The data of an entity that every update reads. It fits in one cache line.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
 pub(crate) struct Node {
@@ -50,7 +54,8 @@ impl Node {
     }
 }
 
-/// What decides where a node belongs.
+/// The facts about an entity that decide where its node is stored and what it inherits. If any of them changes, the
+/// node is removed and inserted again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Link {
     pub(super) entity: Entity,
@@ -74,10 +79,11 @@ pub(super) struct Segment {
     is_listed: bool,
     pub(super) used: u64,
     pub(super) frames: u64,
-    /// The nodes that have no transform yet, and those whose own `Transform` may have changed.
+    /// The nodes whose transforms have not been computed yet.
     pub(super) new: u64,
+    /// The nodes whose own `Transform` may have changed.
     pub(super) dirty: AtomicU64,
-    /// The nodes that the update `moved_at` changed.
+    /// The nodes whose transforms changed in the update numbered `moved_at`.
     pub(super) moved: u64,
     pub(super) moved_at: u64,
     /// For each lane, the last update that moved a frame in that lane. The list is empty if no frame has moved.
@@ -119,7 +125,8 @@ impl Nodes {
         self.segments.get(segment).map(|segment| (&segment.nodes[lane], &segment.links[lane]))
     }
 
-    /// The node of a frame's entity, with the last update that moved it, unless it is gone.
+    /// The node of the `Nested` entity with this index, and the last update that moved it. Returns `None` if the node
+    /// is gone.
     #[inline]
     pub(super) fn frame(&self, index: u32) -> Option<(&Node, u64)> {
         let (segment, lane) = self.slots.get(index as usize)?.split();
@@ -127,7 +134,8 @@ impl Nodes {
         Some((&segment.nodes[lane], *segment.frames_moved_at.get(lane)?))
     }
 
-    /// Points a node at another row, unless there is no node with this link.
+    /// Records that an entity is now in another table or row, and marks its node dirty. Returns `None` if the entity
+    /// has no node, or if its `Link` has changed.
     pub(super) fn relocate(&mut self, link: &Link, table: u32, row: u32) -> Option<&Node> {
         let (segment, lane) = self.slots.get(link.entity.index() as usize)?.split();
         if self.segments.get(segment)?.links[lane] != *link {
@@ -209,7 +217,7 @@ impl Nodes {
             return;
         }
         let mut dependents = std::mem::take(&mut self.segments[source].dependents);
-        // Stale dependents are removed whenever the list would otherwise have to reallocate.
+        // Before the list would have to reallocate, remove the segments that no longer hold a child of `source`.
         if dependents.len() >= BLOCK && dependents.len() == dependents.capacity() {
             dependents.retain(|&other| {
                 let other = &self.segments[other as usize];
@@ -237,8 +245,8 @@ impl Nodes {
         }
     }
 
-    /// Takes back the nodes of a segment that has been propagated. If any has moved, its dependents become pending.
-    /// Returns whether a frame has moved.
+    /// Puts a segment's nodes back after a `Task` has recomputed them. If any node has moved, the segment's dependents
+    /// become pending. Returns whether a frame has moved.
     #[inline]
     pub(super) fn finish(
         &mut self,

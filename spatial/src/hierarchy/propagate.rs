@@ -1,4 +1,8 @@
 //! Passing transforms down from parents to children, level by level and segment by segment.
+//!
+//! The module `nodes` describes the storage: a *segment* holds up to 64 nodes, each in a *lane*, and the segments of
+//! one *level* do not depend on each other. A node is *dirty* if its own `Transform` may have changed. A *frame* is the
+//! node of a `Nested` entity, whose descendants' transforms are relative to it.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,10 +17,11 @@ use crate::components::transform::Transform;
 use crate::scene::boxes::{BLOCK, WORD, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// Fewer segments than this are not worth handing to another thread.
+/// How many segments a thread takes at a time. A level with no more than this to do is run on the calling thread.
 const SEGMENTS_A_THREAD: usize = 64;
 
-/// A segment's nodes, taken out so that they can be written while the other segments are read.
+/// A segment's nodes, temporarily moved out of the segment so that they can be written while the other segments are
+/// read.
 #[derive(Debug)]
 pub(super) struct Task {
     pub(super) segment: usize,
@@ -25,8 +30,8 @@ pub(super) struct Task {
 }
 
 impl Nodes {
-    /// Recomputes the dirty nodes, and the descendants of each node whose transform changes. The rows of the
-    /// changed nodes are marked as moved. Returns whether any changed node is a frame.
+    /// Recomputes the dirty nodes, and the descendants of each node whose transform changes. The table rows of the
+    /// changed nodes are marked as moved in `families`. Returns whether any changed node is a frame.
     pub(super) fn propagate(&mut self, space: &Space, update: u64, families: &[Family]) -> bool {
         let (mut tasks, mut frame_moved) = (std::mem::take(&mut self.tasks), false);
         self.enqueue_touched();
@@ -154,7 +159,7 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// The three rows of each of eight transforms.
+/// Converts eight transforms to 3×4 matrices. The result is indexed by matrix row, and then by transform.
 #[inline(always)]
 fn local_rows<L: Lanes>(transforms: &[&Transform; BLOCK]) -> [[Vec4; BLOCK]; 3] {
     for transform in transforms {
@@ -169,7 +174,7 @@ fn local_rows<L: Lanes>(transforms: &[&Transform; BLOCK]) -> [[Vec4; BLOCK]; 3] 
     ]
 }
 
-/// A parent's transform times a local one. It rounds as the product of two `Affine3A`s does.
+/// A parent's transform times a local one. The result is bit-identical to the product of two `Affine3A`s.
 #[inline(always)]
 fn product(parent: &Rows, [first, second, third]: [Vec4; 3]) -> [Vec4; 3] {
     let mut rows = [Vec4::ZERO; 3];
@@ -182,7 +187,7 @@ fn product(parent: &Rows, [first, second, third]: [Vec4; 3]) -> [Vec4; 3] {
 /// Compares bits, so that a NaN equals itself and the two zeros differ.
 #[inline(always)]
 fn differ(old: &Rows, new: [Vec4; 3]) -> bool {
-    // Most moves change the translation, so that is looked at first.
+    // Most moves change the translation, so compare its x first.
     old[0][3].to_bits() != new[0].w.to_bits()
         || bytemuck::cast::<_, [u128; 3]>(*old) != bytemuck::cast::<_, [u128; 3]>(new)
 }

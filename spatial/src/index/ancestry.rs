@@ -1,4 +1,4 @@
-//! Computes one entity's current world transform, whether or not the index is up to date.
+//! Computes one entity's current world transform, whether or not the space's spatial index is up to date.
 
 use glam::Affine3A;
 use spaces_ecs::{Entity, Error, Space};
@@ -10,8 +10,8 @@ use crate::components::transform::Transform;
 /// The transform from an entity's local coordinates to world coordinates, computed from the current [`Transform`]s
 /// of the entity and its ancestors. A missing `Transform` counts as the identity.
 ///
-/// It needs no [`update_index`](crate::update_index). While the index is up to date this is one lookup, and
-/// otherwise one for each ancestor. The result is bit-identical either way.
+/// It needs no [`update_index`](crate::update_index). While the spatial index is up to date, this costs one lookup.
+/// Otherwise it costs one for each ancestor. The result is bit-identical either way.
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -40,7 +40,9 @@ pub fn world_transform(space: &Space, entity: Entity) -> Result<Affine3A, Error>
     while let Some(parent) = space.parent(lineage[lineage.len() - 1])? {
         lineage.push(parent);
     }
-    // To round as the hierarchy does, multiply downwards within each frame, and then outwards over the frames.
+    // Floating-point products depend on their order, so use the same order as the spatial index does. Split the chain
+    // of ancestors at each `Nested` entity, multiply each piece from parent to child, and then combine the pieces from
+    // the innermost outwards.
     let within_frames = lineage.chunk_by(|_, &parent| !space.has::<Nested>(parent)).map(|frame| {
         let locals = frame.iter().rev().map(|&entity| local_transform(space, entity));
         locals.reduce(|above, local| above * local).expect("no chunk is empty")

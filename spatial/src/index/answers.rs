@@ -1,4 +1,4 @@
-//! Running many queries against an index at once, on all threads.
+//! Running many queries against a spatial index at once, on all threads.
 
 use std::fmt;
 use std::ops::Index;
@@ -29,16 +29,17 @@ const BATCH: usize = 256;
 /// assert_eq!(answers[1], [sheep]);
 /// ```
 pub struct Answers<Id> {
-    /// Batches beyond the first `len` queries are unused, and are kept so that their allocations can be reused.
+    /// One batch for every `BATCH` queries. Batches beyond those that hold the first `len` queries are unused, and are
+    /// kept so that their allocations can be reused.
     batches: Vec<Batch<Id>>,
     len: usize,
 }
 
-/// Aligned, so that two threads never write to one cache line.
+/// The results of up to `BATCH` consecutive queries. It is aligned so that two threads never write to one cache line.
 #[repr(align(128))]
 struct Batch<Id> {
     found: Found<Id>,
-    /// Where each query's results end.
+    /// For each query, the position in `found.ids` at which its results end.
     ends: Vec<usize>,
 }
 

@@ -1,4 +1,5 @@
-//! Recomputing a short list of boxes whose rows are in several tables, eight at a time.
+//! Recomputing the world-space bounding boxes of a small space. Rows from several tables are gathered into *blocks* of
+//! eight, which are computed together with SIMD.
 
 use std::ops::Range;
 
@@ -14,14 +15,17 @@ use crate::util::simd::{self, Kernel, Lanes};
 /// Recomputes a list of boxes. Each position in the list must be passed exactly once to `keep`, `push` or `place`.
 pub(super) struct Batch<'a> {
     boxes: &'a mut [Aabb],
-    /// The rows queued until they fill a SIMD block, with their positions in the list. The lanes from `len` on hold
-    /// earlier rows or defaults.
+    /// The transforms of the rows that are queued until they fill a block. In this array and the next two, the entries
+    /// from `len` on are left over from earlier rows, or are defaults.
     transforms: [&'a Transform; BLOCK],
+    /// The local bounds of the queued rows.
     bounds: [&'a Bounds; BLOCK],
+    /// Where in `boxes` each queued row's result goes.
     positions: [usize; BLOCK],
     len: usize,
-    /// The corners of the box around all boxes seen so far.
+    /// The minimum corner of the box around all boxes seen so far.
     low: Vec3A,
+    /// The maximum corner of that box.
     high: Vec3A,
     is_valid: bool,
 }
@@ -36,7 +40,7 @@ impl<'a> Batch<'a> {
         Self { boxes, transforms, bounds, positions, len: 0, low, high, is_valid: true }
     }
 
-    /// Includes boxes that have not changed in the overall bounds.
+    /// Leaves the boxes at these positions as they are, and only includes them in the box around all boxes.
     #[inline(always)]
     pub(super) fn keep(&mut self, positions: Range<usize>) {
         for &Aabb { min, max } in &self.boxes[positions] {

@@ -1,4 +1,8 @@
-//! The data of the index in all but the smallest spaces, and the order in which its parts are updated.
+//! The data of the spatial index in all but the smallest spaces, and the order in which its parts are updated.
+//!
+//! The `Catalog` stores the entities' bounding boxes, and the `Hierarchy` the transforms that they inherit from
+//! parents. `Frames` are the coordinate systems of the world and of each `Nested` entity, and `Fixtures` follows the
+//! entities that are rooms, portals or `Nested`.
 
 use spaces_ecs::Entity;
 
@@ -15,7 +19,7 @@ use crate::hierarchy::Hierarchy;
 pub(super) struct Contents {
     pub(super) catalog: Catalog<Bounds>,
     pub(super) hierarchy: Option<Box<Hierarchy>>,
-    /// Set once the space has had a room, a portal or a nested scene.
+    /// `None` until the space has had a room, a portal or a `Nested` entity.
     interiors: Option<Box<(Fixtures, Frames)>>,
     pub(super) left_out: LeftOut,
 }
@@ -56,7 +60,7 @@ impl Contents {
         self.frames().map_or(Aabb::EMPTY, Frames::bounds).union(&self.catalog.bounds())
     }
 
-    /// The entities whose boxes are not valid, or whose frames are not.
+    /// The entities whose boxes are not valid, or that are inside a `Nested` entity whose transform is NaN or infinite.
     pub(super) fn invalid(&self) -> impl Iterator<Item = Entity> {
         let frames = self.frames().filter(|frames| frames.any_lost());
         let lost = frames

@@ -1,4 +1,9 @@
-//! Culling a space: traces visibility through its frames and rooms, and tests the boxes in those that are reached.
+//! Frustum and portal culling of a space's spatial index: traces visibility through its frames and rooms, and tests the
+//! boxes in those that are reached.
+//!
+//! A *frame* is a coordinate system: the world, or the inside of a `Nested` entity. Its *walls* are its rooms and
+//! portals. The `Catalog` stores the entities' bounding boxes, one for each *row*, and a search passes them on in
+//! `Span`s of up to 64. A *lane* is a position in a span.
 
 use spaces_ecs::Entity;
 
@@ -23,15 +28,15 @@ struct Scratch {
     traced: Once,
 }
 
-/// The view of one frame from an eye, for when the frame's walls hide something.
+/// What an eye can see in one frame. It is used only if the frame's walls hide something from that eye.
 struct Indoors<'a> {
     catalog: &'a Catalog<Bounds>,
     walls: &'a Walls,
     sightlines: &'a mut Sightlines,
 }
 
-/// The callback for each frame that a walk reaches. It receives the frame's walls, if there are any, and whether
-/// they hide anything from this eye.
+/// The callback for each frame that is visible. It receives the frame's walls, if there are any, and whether they hide
+/// anything from this eye.
 trait Visit:
     FnMut(PartIndex, &Frustum, Option<(&Walls, &mut Sightlines, bool)>, &mut Option<Vec<Segment>>)
 {

@@ -1,8 +1,9 @@
-//! The index of a space with a handful of entities and no rooms: one list of boxes for all its tables.
+//! The form of the spatial index for a space with a handful of entities and no rooms: one list of bounding boxes for
+//! all its tables.
 //!
-//! A game may have a hundred thousand such spaces. Their data is out of the CPU cache at each step, so what matters
-//! is how few cache lines they take. Most of their tables would not fill a SIMD block, so rows of several tables
-//! share one block.
+//! A game may have a hundred thousand such spaces. Their data is out of the CPU cache at each step, so what matters is
+//! how few cache lines they take. Most of their tables would not fill a SIMD block of eight boxes, so rows of several
+//! tables share one block.
 
 use glam::Affine3A;
 use spaces_ecs::{Entity, Parent, Space, TableView, Tick, Trail};
@@ -16,14 +17,15 @@ use crate::geometry::Aabb;
 use crate::hierarchy::Hierarchy;
 use crate::scene::boxes::{WORD, mask_of, resize_snugly};
 
-/// The maximum number of boxes. An entity with a parent needs a linear search, so half as many of those are
-/// allowed.
+/// The maximum number of boxes. Finding the world transform of an entity with a parent takes a linear search, so only
+/// half as many entities may have a parent.
 const MOST: usize = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Few {
-    /// `boxes` and `entities` are both sorted by table and row.
+    /// The world-space boxes, sorted by table and row.
     boxes: Vec<Aabb>,
+    /// The entity of each box.
     entities: Vec<Entity>,
     /// The entities that have a parent. If the parent is in this list too, it comes before its children.
     children: Vec<Child>,
@@ -54,7 +56,8 @@ impl Few {
         trail.add(&*self.children);
     }
 
-    /// The entities whose boxes pass a test, each with its box. No other entity's handle is read from memory.
+    /// The entities whose boxes pass a test, each with its box. Only the handles of those entities are read, which
+    /// saves cache misses.
     #[inline]
     pub(super) fn find(
         &self,
@@ -70,8 +73,8 @@ impl Few {
         world_among(&self.children, entity)
     }
 
-    /// Whether a space can use this form of index. A space that `was_larger` must be well below the limit, so that
-    /// it does not switch between the two forms at every step.
+    /// Whether a space can use this form of index. If the space has been using the larger form (`was_larger`), it must
+    /// be well below the limit, so that it does not switch between the two forms at every step.
     pub(super) fn suits(space: &Space, was_larger: bool, needs_hierarchy: bool) -> bool {
         let (mut boxes, mut children) = (0, 0);
         space.tables().filter(|table| !table.entities().is_empty()).all(|table| {

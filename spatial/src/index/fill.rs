@@ -1,4 +1,8 @@
-//! Computes boxes from `Transform` and `Bounds`, eight at a time with SIMD.
+//! Computes the spatial index's bounding boxes from `Transform` and `Bounds`, eight at a time with SIMD.
+//!
+//! The boxes are stored in a `Catalog`, which asks for them a *word* (64 rows) at a time. A *block* is eight rows. A
+//! *frame* is a coordinate system: the world, or the inside of a `Nested` entity. An entity's `Anchor` is the frame and
+//! the room that contain it.
 
 use crate::catalog::{Footprint, Placing, Rows};
 use crate::components::lanes;
@@ -15,7 +19,8 @@ use crate::util::simd::{self, Kernel, Lanes};
 const AHEAD: usize = 48;
 
 impl Footprint for Bounds {
-    /// In the catalog, a room entity is anchored to itself and not to a room above it.
+    /// Each box is stored with its entity's anchor. For an entity that is itself a room, the anchor's room is that
+    /// entity, and not a room among its ancestors.
     type Detail = Anchor;
 
     const IN_FRAMES: bool = true;
@@ -45,7 +50,7 @@ impl Footprint for Bounds {
             return;
         }
         // If an entity is both a room and a frame, its box is in the outer frame but its room shape is in the inner
-        // one, so it is not anchored to itself.
+        // one, so its anchor does not name the entity as its own room.
         let is_room =
             rows.view.column::<Room>().is_some() && rows.view.column::<Nested>().is_none();
         if is_room || !word.details.is_empty() || rows.hierarchy.is_some_and(Hierarchy::has_anchors)
@@ -73,7 +78,7 @@ trait Source: Copy {
     fn finish<L: Lanes>(rows: &[Self::Row], begun: Self::Begun<L>) -> Columns<L>;
 }
 
-/// For rows without a parent.
+/// The source for rows without a parent, which use their own `Transform`.
 #[derive(Clone, Copy)]
 struct Own;
 
@@ -92,7 +97,7 @@ impl Source for Own {
     }
 }
 
-/// For rows with a parent, by their entity indices.
+/// The source for rows with a parent, whose transforms are looked up in the hierarchy by entity index.
 #[derive(Clone, Copy)]
 struct Inherited<'a>(&'a Hierarchy);
 
@@ -134,7 +139,8 @@ fn padded<T: Copy>(values: &[T]) -> [T; BLOCK] {
     std::array::from_fn(|lane| values[lane.min(values.len() - 1)])
 }
 
-/// Recomputes the stale boxes among some rows of a word, as far as they fill whole blocks.
+/// Recomputes the boxes that `word.stale` selects among `rows`. It handles only whole blocks, and ignores any rows left
+/// over at the end.
 struct Fill<'a, 'w, S: Source> {
     source: S,
     rows: &'a [S::Row],
@@ -224,7 +230,8 @@ fn empty_invalid(block: &mut Block, bounds: &[Bounds]) -> u8 {
     })
 }
 
-/// A bit for each box that differs from the block's. The bit is meaningless where either box is empty.
+/// A bit for each box of `world` that differs from the box in the same lane of `block`. The bit is meaningless where
+/// either box is empty.
 #[inline(always)]
 fn differing<L: Lanes>(world: &[L; 6], block: &Block) -> u8 {
     let zero = L::splat(0.0);

@@ -1,5 +1,7 @@
-//! Keeping a space's frames and floorplans in step with its *fixtures*: the entities that have a `Room`,
-//! a `Portal` or `Nested`.
+//! Keeping a space's frames and floorplans in step with its *fixtures*: the entities that have a `Room`, a `Portal` or
+//! `Nested`. A *frame* is a coordinate system: the world, or the inside of a `Nested` entity. A frame's *floorplan*, or
+//! *plan*, is the graph of its rooms and portals. A portal names its two rooms by *keys*, which are paths of entity
+//! names.
 //!
 //! Each fixture is compared with a copy from the last update. A frame that has moved, and a portal that has moved,
 //! opened or shut, are updated in place. Any other difference rebuilds the floorplan of that frame. The objects in
@@ -24,15 +26,18 @@ type Address = (Option<Parent>, Option<Name>);
 
 #[derive(Debug)]
 struct Fixture {
-    /// The frame that contains the fixture, and the fixture's transform to that frame.
+    /// The frame that contains the fixture.
     outer: PartIndex,
+    /// The transform from the fixture's coordinates to those of `outer`.
     placement: Affine3A,
     nested: bool,
     room: Option<Room>,
     portal: Option<Portal>,
-    /// The rooms that its portal's keys name, with `None` for the outside, if both keys resolve.
+    /// The two rooms that the keys of the fixture's portal name, with `None` for the outside. The whole field is `None`
+    /// if there is no portal, or if either key names no room.
     ends: Option<[Option<Entity>; 2]>,
-    /// The id of its portal in the floorplan, if the portal leads anywhere.
+    /// The id of the fixture's portal in the floorplan, or `None` if the plan does not have it, as when it joins no two
+    /// different rooms.
     id: Option<PortalId>,
 }
 
@@ -69,7 +74,8 @@ pub(super) struct Fixtures {
     /// The addresses of the rooms, the portals and all their ancestors. The keys of portals are resolved through
     /// these.
     addresses: HashMap<Entity, Address>,
-    /// The number of the hierarchy update from which the placements were computed.
+    /// The transform hierarchy numbers its updates. This is the number of the one from which each `Fixture::placement`
+    /// was computed.
     moves_seen: u64,
     /// Whether the portals' keys must be resolved again, because they may now name other rooms.
     rekey: bool,
@@ -137,7 +143,8 @@ impl Fixtures {
                 self.forget(entity, &gone, &mut former_frames);
             }
         }
-        // A new frame may have taken over the entity index of a removed frame, and with it that frame's number.
+        // A frame's id comes from its entity's index. If a new `Nested` entity has reused the index of a removed one,
+        // the frame with that id now belongs to the new entity, and must stay.
         for entity in former_frames {
             if !space.entity_at(entity.index()).is_some_and(|heir| space.has::<Nested>(heir)) {
                 frames.remove(frame_of(entity));
@@ -267,7 +274,7 @@ impl Fixtures {
                 fixture.is_in_plan() && self.replan.binary_search(frame).is_ok()
             })
             .collect();
-        // Sort by entity, so that a fork makes the same plan whatever the order of its rows.
+        // Sort by entity, so that a copy of the space makes the same plan whatever the order of its rows.
         members.sort_unstable_by_key(|&(frame, entity, _)| (frame, entity));
         self.replan.drain(..).for_each(|frame| frames.set_walls(frame, None));
         for members in members.chunk_by_mut(|a, b| a.0 == b.0) {
@@ -286,7 +293,8 @@ impl Fixtures {
     }
 }
 
-/// Adds a fixture's portal, if it has one that leads anywhere. A room of another frame counts as the outside.
+/// Adds a fixture's portal to the plan, if the fixture has one and it joins two different rooms, or a room and the
+/// outside. A room of another frame counts as the outside.
 fn add_portal(
     plan: &mut Floorplan,
     rooms: &[Entity],

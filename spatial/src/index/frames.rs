@@ -1,8 +1,12 @@
-//! The tree of a space's frames. A *frame* is a coordinate system: the world, or the inside of a `Nested` entity.
-//! Each has a transform to its parent frame, a box, and perhaps a floorplan.
+//! The tree of a space's frames. A *frame* is a coordinate system: the world, or the inside of a `Nested` entity. Each
+//! has a transform to its parent frame, a box around its contents (its *extent*), and perhaps a floorplan of rooms and
+//! portals.
 //!
-//! A frame is *lost* if its transform, or that of an ancestor frame, is NaN or infinite. Queries find nothing in a
-//! lost frame.
+//! A frame is *lost* if its transform, or that of an ancestor frame, is NaN or infinite. Queries find nothing in a lost
+//! frame.
+//!
+//! The entities' own boxes are not stored here, but in the spatial index's `Catalog`. That divides them into *chunks*
+//! of consecutive table rows, and reports the box around each chunk's entities in each frame.
 
 use std::collections::BinaryHeap;
 
@@ -23,7 +27,8 @@ pub(super) struct Walls {
     pub(super) plan: Floorplan,
     /// The entity of each room, in ascending order.
     pub(super) entities: Vec<Entity>,
-    /// A number that no other floorplan of the space has.
+    /// A number that no other floorplan of the space has, so that results cached for an earlier plan are not used for
+    /// this one.
     pub(super) version: u32,
 }
 
@@ -46,7 +51,7 @@ pub(super) struct Frame {
     pub(super) inner: Octree<PartIndex>,
     /// This frame's handle in its parent's `inner`, once it has been inserted there.
     handle: Option<ObjectHandle>,
-    /// The box around its entities in each chunk of the catalog that has any.
+    /// For each chunk that has entities in this frame: the chunk's id, and the box around those entities.
     chunks: Vec<(u32, Aabb)>,
     /// The exact box around everything in the frame. It is out of date while `is_unmeasured` is set.
     pub(super) extent: Aabb,
@@ -79,16 +84,17 @@ impl Default for Frame {
 pub(super) struct Frames {
     world: Frame,
     nested: HashMap<PartIndex, Frame>,
-    /// How many frames are lost, and how many have walls.
+    /// How many frames are lost.
     lost: usize,
+    /// How many frames have rooms.
     walled: usize,
     plans: u32,
     is_changed: bool,
     /// The frames whose parent has changed, or that have become lost or stopped being lost.
     relinked: Vec<PartIndex>,
-    /// The frames whose boxes in their parents may be out of date, first as a list and then as a queue with the
-    /// deepest frame on top.
+    /// The frames whose boxes in their parents may be out of date. `update` moves them to `queue`.
     stale: Vec<PartIndex>,
+    /// The frames that `update` has yet to measure, with the most deeply nested on top.
     queue: BinaryHeap<(u32, PartIndex)>,
     found: Found<PartIndex>,
 }
@@ -134,7 +140,7 @@ impl Frames {
         self.stale.push(part);
     }
 
-    /// Removes a frame. Those inside it must be removed or placed elsewhere before the next update.
+    /// Removes a frame. The frames inside it must be removed or placed elsewhere before the next update.
     pub(super) fn remove(&mut self, part: PartIndex) {
         self.set_walls(part, None);
         self.unlink(part);
@@ -171,12 +177,13 @@ impl Frames {
         self.remeasure(part);
     }
 
-    /// A frame's plan, to change its portals.
+    /// A frame's floorplan, for changing its portals.
     pub(super) fn plan_mut(&mut self, part: PartIndex) -> Option<&mut Floorplan> {
         Some(&mut self.get_mut(part)?.walls.as_mut()?.plan)
     }
 
-    /// Takes the catalog's new extents, and applies all pending changes. Returns whether there were any.
+    /// Applies all pending changes, and returns whether there were any. `extents` has the boxes that the catalog's last
+    /// update changed: a frame, a chunk's id, and the new box around that chunk's entities in that frame.
     pub(super) fn update(&mut self, extents: &[(PartIndex, u32, Aabb)]) -> bool {
         for &(part, chunk, bounds) in extents {
             if let Some(frame) = self.nested.get_mut(&part) {
@@ -280,14 +287,15 @@ impl Frames {
         }
     }
 
-    /// A frame's box in its parent.
+    /// A frame's box, in the coordinates of its parent frame.
     pub(super) fn bounds_of(&self, part: PartIndex) -> Aabb {
         let frame = self.get(part);
         placed_extent(&frame.extent, &frame.to_parent)
     }
 
-    /// Visits the world and the frames that a search leads into, outer ones first, each with its transform to the
-    /// world. `search` must also add the inner frames to visit to its last argument.
+    /// Calls `search` for the world, and then for each frame that an earlier call has asked for, outer frames first.
+    /// `search` gets the frame, its transform to the world and the octree of its child frames. It asks for a child
+    /// frame by adding it to its last argument.
     #[inline]
     pub(super) fn walk(
         &self,
@@ -333,7 +341,7 @@ impl Nest for Frames {
             while let Some(&(part, point)) = found.ids.get(next) {
                 next += 1;
                 self.get(part).inner.query_box(&Aabb::new(point, point), holders);
-                // A frame without an inverse has no volume, and holds no point.
+                // A frame whose transform has no inverse is squashed flat, so it contains no point.
                 found.ids.extend(holders.ids.drain(..).filter_map(|inner| {
                     Some((inner, self.get(inner).from_parent?.transform_point3(point)))
                 }));

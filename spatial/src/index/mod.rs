@@ -1,14 +1,16 @@
 //! The spatial index of a space, and its public API.
 //!
-//! The index has two forms. The smallest spaces keep a plain list of boxes (`few`), which `batch` computes. Every
-//! other space has `contents`: a catalog of boxes, which `fill` computes, and the `frames` and floorplans, which
-//! `fixtures` keeps up to date. `cull` and `queries` search the contents. `update` asks the space what has changed
-//! since the last update. `ancestry` computes one entity's world transform, with or without an index.
+//! The index has two forms. The smallest spaces keep a plain list of bounding boxes (module `few`), which `batch`
+//! computes. Every other space has the form in `contents`, with two main parts. One is a `Catalog`, which stores the
+//! boxes that `fill` computes. The other is `frames`: the coordinate systems of the world and of each `Nested` entity,
+//! with their rooms and portals, which `fixtures` keeps up to date. `cull` and `queries` search this larger form.
+//! `update` asks the space what has changed since the last update. `ancestry` computes one entity's world transform,
+//! with or without an index.
 //!
-//! A space of up to 64 objects has only the list, unless it has rooms, a `Nested` entity, more than 32 children, or
-//! children while collisions are detected. In a space of more than 2,048 objects, those that have stood still for 8
-//! to 16 updates are also put into a tree, until they move. That tree is built over several updates, unless the
-//! space is searched within its first four.
+//! A space of up to 64 objects has only the list, unless it has rooms, a `Nested` entity, more than 32 children, or any
+//! children at all while it uses collision detection. In a space of more than 2,048 objects, those that have stood
+//! still for 8 to 16 updates are also put into a tree, until they move. That tree is built over several updates, unless
+//! the space is searched within its first four.
 
 mod ancestry;
 mod answers;
@@ -46,9 +48,11 @@ pub use interest::within;
 /// How many entities make it worthwhile to cull on another thread.
 const PIECE: usize = 16 * 1024;
 
-/// The maximum number of pieces of a cull. Each piece repeats the walk of the top of the trees, and the tracing of
-/// visibility through any rooms.
+/// The maximum number of pieces into which a cull is split for threads. It is limited because each piece repeats the
+/// walk of the top of the search trees.
 const MOST_PIECES: usize = 32;
+/// The same for a space with rooms or `Nested` entities, where each piece also repeats the tracing of visibility
+/// through them.
 const MOST_PIECES_INDOORS: usize = 8;
 
 /// Finds a space's entities by place: those with a [`Transform`](crate::Transform) and [`Bounds`](crate::Bounds), where
@@ -74,19 +78,20 @@ const MOST_PIECES_INDOORS: usize = 8;
 /// ```
 #[derive(Component, Debug)]
 #[component(mirror, trail = SpatialIndex::lay_trail)]
-#[repr(C)] // What a cull reads of a space that is out of view comes first.
+#[repr(C)] // Keeps first the fields that a cull reads when the space is out of view, to save cache misses.
 pub struct SpatialIndex {
     bounds: Aabb,
     seen: Tick,
     table_set: u64,
-    /// A bit for each table that had rows at the mark `seen`. It is exact only for up to 64 tables.
+    /// A bit for each table that had rows at the last update. With more than 64 tables, several tables share a bit.
     occupied: u64,
-    /// How many tables the space had at the mark `seen`.
+    /// How many tables the space had at the last update.
     tables: usize,
     contents: Option<Box<Contents>>,
-    /// Whether a hierarchy must be kept for any children, even in a small space.
+    /// Whether a `Hierarchy` must be kept if any entity has a parent, even in a small space. Collision detection needs
+    /// one.
     needs_hierarchy: bool,
-    /// Empty while there are `contents`.
+    /// The form of the index for a small space. It is empty while `contents` is `Some`.
     few: Few,
 }
 
@@ -148,9 +153,9 @@ impl SpatialIndex {
         self.bounds
     }
 
-    /// The entities that are left out because their bounds in the world are NaN, infinite or inside out. Each is
-    /// indexed again once its bounds are valid. An update that finds more of them than the last also
-    /// [reports](spaces_ecs::Space::report) that.
+    /// The entities that are left out because their bounds in the world are NaN or infinite, or have a minimum above
+    /// their maximum. Each is indexed again once its bounds are valid. An update that finds more of them than the
+    /// previous update did also [reports](spaces_ecs::Space::report) an error.
     pub fn invalid(&self) -> impl Iterator<Item = Entity> {
         self.contents.iter().flat_map(|contents| contents.invalid())
     }
@@ -165,7 +170,8 @@ impl SpatialIndex {
         }
     }
 
-    /// Finds the entities that may be visible, in an order that a rebuild may change.
+    /// Finds the entities that may be visible. Their order is unspecified, and may change when the index rebuilds its
+    /// search trees.
     pub fn cull(&self, frustum: &Frustum, found: &mut Found<Entity>) {
         self.cull_share(Share::WHOLE, frustum, found);
     }
@@ -210,7 +216,8 @@ impl SpatialIndex {
         self.cull_share(Share { number: piece, of: pieces }, frustum, found);
     }
 
-    /// Like [`cull_piece`](Self::cull_piece), but no wall hides anything. That is how to find what casts a shadow.
+    /// Like [`cull_piece`](Self::cull_piece), but ignores rooms and portals, so that no wall hides anything. Use it to
+    /// find shadow casters.
     pub fn cull_piece_through_walls(
         &self,
         piece: usize,
@@ -236,7 +243,7 @@ impl SpatialIndex {
         self.query(sphere, &sphere.bounds(), |bounds| sphere.intersects(bounds), found);
     }
 
-    /// Finds the entities whose bounds a ray hits: the nearest first, and then in ascending order.
+    /// Finds the entities whose bounds a ray hits: the nearest first, with ties in ascending order of entity.
     pub fn query_ray(&self, ray: &Ray, hits: &mut Found<Hit<Entity>>) {
         let start = hits.ids.len();
         let hit = |(id, bounds)| Some(Hit::new(id, ray.hit(bounds)?));
@@ -246,8 +253,8 @@ impl SpatialIndex {
             .sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id)));
     }
 
-    /// Finds the `count` entities whose bounds are nearest to the middle of a sphere, of those that touch
-    /// it: the nearest first, and then in ascending order. The radius may be infinite.
+    /// Finds the `count` entities whose bounds are nearest to the middle of a sphere, of those that touch it: the
+    /// nearest first, with ties in ascending order of entity. The radius may be infinite.
     ///
     /// ```
     /// # use spaces_ecs::Space;
@@ -307,7 +314,7 @@ impl SpatialIndex {
         self.contents.as_ref()?.hierarchy.as_deref()
     }
 
-    /// The number of entities with bounds, valid or not.
+    /// The number of entities with bounds, including those whose bounds are not valid.
     fn rows(&self) -> usize {
         self.contents.as_ref().map_or(self.few.len(), |contents| contents.catalog.rows())
     }

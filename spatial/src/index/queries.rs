@@ -1,4 +1,5 @@
-//! Box, sphere, ray and nearest-neighbour queries, in the world and in every nested frame that the query reaches.
+//! The spatial index's box, sphere, ray and nearest-neighbour queries. Each searches the world, and then every nested
+//! *frame* (the coordinate system inside a `Nested` entity) that the query reaches.
 
 use std::collections::BinaryHeap;
 
@@ -48,14 +49,14 @@ impl Shortlist {
 }
 
 impl Contents {
-    /// The frames, if there are any but the world.
+    /// The tree of frames, or `None` if the world is the only frame.
     #[inline]
     fn nested(&self) -> Option<&Frames> {
         self.frames().filter(|frames| frames.count() > 1)
     }
 
-    /// Finds the entities whose world-space boxes pass `test`. `probe` must make the same test, and only boxes that
-    /// touch `region` may pass it.
+    /// Finds the entities whose world-space boxes pass `test`. `probe` is the query's shape, and must accept the same
+    /// boxes as `test`. `region` is a box around that shape: no box that misses `region` may pass `test`.
     #[inline]
     pub(super) fn query(
         &self,
@@ -113,7 +114,8 @@ impl Contents {
         });
     }
 
-    /// Offers `visit` the entities whose squared distance from a point is within `limit`.
+    /// Calls `visit` for the entities whose squared distance from a point is within `limit`. `visit` may lower the
+    /// limit.
     pub(super) fn nearest(
         &self,
         point: Vec3,
@@ -147,8 +149,9 @@ impl Contents {
                 if part == PartIndex::ROOT {
                     return inner.query_sphere(&ball(limit), reached);
                 }
-                // A rotated box may be near in world coordinates but far in the frame's, so no search shape can
-                // rule any box out.
+                // Distances are measured to boxes in world coordinates, which grow when a frame is rotated. So a box
+                // may be near by that measure but far in the frame's own coordinates, and no search shape in those
+                // coordinates can rule any box out.
                 self.catalog.nearest(
                     part,
                     (distance, |_| Aabb::EVERYWHERE),

@@ -1,4 +1,5 @@
-//! Bringing a space's index up to date, and choosing which of its two forms it has.
+//! Bringing a space's spatial index up to date, and choosing which of its two forms it has: `Few`, a plain list for a
+//! small space, or `Contents`.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -20,22 +21,22 @@ static NEXT_TABLE_SET: AtomicU64 = AtomicU64::new(1);
 /// Brings a space's [`SpatialIndex`] up to date, creating it if need be. Use it as a system, after
 /// those that move things, or call it directly.
 ///
-/// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for
-/// rollback to replay exactly, a system that reads the index must come after this one in the same run. It may
-/// be in a schedule twice: where nothing has changed it costs next to nothing.
+/// After a fork, a restore or a load, what the index finds is unspecified until the next update. So for rollback to
+/// replay exactly, a system that reads the index must come after `update_index` in the same run of the schedule. A
+/// schedule may contain `update_index` twice: where nothing has changed it costs next to nothing.
 ///
 /// The cost depends on what has changed. Each table is processed in chunks of 4,096 rows, on all threads.
 ///
 /// | What changed | Work |
 /// |---|---|
-/// | Nothing that the index follows, and no row | one comparison |
+/// | No component that the index depends on, and no row added or removed | one comparison |
 /// | Most rows of a table | their boxes are recomputed, eight at a time |
 /// | A few rows of a table, or rows came or went | the change ticks of their chunks are read, and those rows are recomputed |
 /// | A parent's transform | its descendants are recomputed, on all threads |
 /// | The transform of a `Nested` entity | one box, whatever it holds |
 /// | A portal moved, opened or shut | that portal |
 /// | A room came, went or moved, or a portal came or went | the graph of rooms that it belongs to is rebuilt; no object is touched |
-/// | A restore | the pages of rows that may differ are compared |
+/// | The space was restored from a snapshot | the pages (runs of 256 rows) that may differ are compared |
 ///
 /// ```
 /// use spaces_ecs::Space;
@@ -81,7 +82,7 @@ fn catch_up(space: &mut Space) {
     let seen = std::mem::replace(&mut index.seen, now);
     let recounted = std::mem::replace(&mut index.tables, tables) != tables;
     let needs_hierarchy = index.needs_hierarchy;
-    // The parts are taken out, so that they can be written while the space is read.
+    // Move the data out of the index resource, so that it can be written while the space is borrowed for reading.
     let (mut few, mut contents, mut bounds) =
         (std::mem::take(&mut index.few), index.contents.take(), index.bounds);
 

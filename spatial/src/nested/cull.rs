@@ -1,8 +1,9 @@
-//! Traces visibility into and out of the parts of a nested scene.
+//! Traces visibility into and out of the *parts* of a nested scene. A part is a scene with its own coordinates, inside
+//! a parent part. The outermost part is the *root*.
 //!
-//! Sight starts in the innermost parts whose rooms hold the eye, or else in the root. A *leg* is a
-//! part together with one frustum. Tracing it gives a leg for each inner part that it finds and, if
-//! sight is still on its way out, a leg in the parent for each frustum that leaves.
+//! Tracing starts in the innermost parts whose rooms contain the eye, or else in the root. Its unit of work is a *leg*:
+//! a part together with one frustum. Tracing a leg adds a leg for each inner part that is visible. If the eye is inside
+//! the leg's part, it also adds a leg in the parent for each frustum that leaves the part, as through a window.
 
 use glam::{Affine3A, Vec3};
 
@@ -11,8 +12,8 @@ use crate::geometry::{Aabb, Frustum, Plane, Segment};
 use crate::scene::Found;
 use crate::util::once::Once;
 
-/// How many legs a view may take, beyond four for each part. If the budget runs out, the walk starts again and
-/// gives each part the whole frustum, once.
+/// How many legs one cull may trace, in addition to four for each part. If the budget runs out, the cull starts again
+/// without narrowing the frustum at portals, and traces each part once with the camera's whole frustum.
 const BUDGET: usize = 1 << 14;
 
 /// The number of a part that exists. Unlike a [`Part`](super::Part), the number is reused after the part is
@@ -35,7 +36,7 @@ pub(crate) trait Nest {
     fn parts_at(&self, point: Vec3, found: &mut Found<(PartIndex, Vec3)>);
 }
 
-/// How a part sits in its parent.
+/// A part's parent, and the transforms between the two.
 pub(crate) struct Joint {
     pub(crate) parent: Option<PartIndex>,
     pub(crate) to_parent: Affine3A,
@@ -44,7 +45,7 @@ pub(crate) struct Joint {
     pub(crate) interior: Aabb,
 }
 
-/// Where sight goes on from a part.
+/// Where tracing continues from a part: into one of its inner parts, or out to its parent.
 #[derive(Clone, Copy)]
 pub(crate) enum Way {
     Into(PartIndex),
@@ -69,11 +70,11 @@ struct Leg {
     to_root: Affine3A,
     /// Whether the eye is inside, so that the part's surroundings have yet to be seen.
     outward: bool,
-    /// The inner part that sight has just left.
+    /// The inner part that this leg has come out of, which must not be entered again.
     left: Option<PartIndex>,
 }
 
-/// A queue of legs that keeps the memory of their frusta.
+/// A queue of legs, with the frustum of each. Old frusta are kept so that their allocations can be reused.
 #[derive(Default)]
 struct Legs {
     legs: Vec<Leg>,
@@ -125,12 +126,13 @@ impl Walk {
         self.queue.legs.clear();
         self.parts.clear();
         nest.parts_at(camera.eye().position(), &mut self.holders);
-        // Inner parts come last, and each that is chosen rules out those around it.
+        // `holders` lists inner parts last, so they are popped first. Once a part is chosen as a start, its ancestors
+        // are added to `parts`, so that they are not chosen too.
         while let Some((part, eye)) = self.holders.ids.pop() {
             let indoors = nest.joint(part).interior.contains_point(eye);
             let outwards = std::iter::successors(Some(part), |&part| nest.joint(part).parent);
-            // A flattened part has no inverse transform with which to trace outwards, so the walk starts outside
-            // it.
+            // A part whose transform is singular, or nearly, has no inverse with which to trace outwards, so the walk
+            // starts outside it.
             let is_flat = |around| invert_unless_flat(&nest.joint(around).to_parent).is_none();
             if (indoors || part == PartIndex::ROOT)
                 && !self.parts.contains(part.0)
@@ -146,8 +148,8 @@ impl Walk {
         }
     }
 
-    /// Works through the queue. Returns false if the budget runs out, which it cannot unless frusta
-    /// are allowed to `narrow`.
+    /// Traces the legs in the queue. Returns false if the budget runs out. That can happen only if `narrow` is true,
+    /// since otherwise each part is traced once, with the whole frustum.
     fn follow(
         &mut self,
         nest: &impl Nest,
@@ -184,7 +186,8 @@ impl Walk {
                 (Way::Out, Some(outer)) => queue.push(outer, frustum, &from_parent),
                 _ => {}
             });
-            // Objects of the outer part may be inside this part's rooms, where its walls do not hide them.
+            // Objects of the parent may stand inside this part's rooms, where the walls do not hide them. So the parent
+            // is also traced with the frustum clipped to the box around those rooms.
             if let Some(outer) = outer
                 && interior.contains_point(whole.eye().position())
             {

@@ -1,4 +1,5 @@
-//! Converts a query to the coordinates of a nested part.
+//! Converts a query to the coordinates of a *part*: a scene that is nested, with a transform of its own, inside the
+//! outermost scene (the *root*).
 //!
 //! Usually the query is transformed into the part's coordinates. A [flat](invert_unless_flat) part has no usable
 //! inverse transform, so each of its boxes is transformed to the root's coordinates instead, and tested as if it
@@ -35,9 +36,9 @@ impl<'a> LocalRegion<'a> {
         test(&placed_extent(bounds, self.to_root)) && (self.is_flat || !self.edges_separate(bounds))
     }
 
-    /// The edge-against-edge half of the separating axis test, between the region and a transformed box. The face
-    /// axes have already been tested, so this makes the test exact, and independent of how loose the parts' boxes
-    /// are.
+    /// The edge-against-edge half of the separating axis test, between the region and a transformed box. The face axes
+    /// have already been tested, so this makes the test exact, so that the result does not depend on how conservative
+    /// `self.bounds` and the boxes around the parts are.
     fn edges_separate(&self, bounds: &Aabb) -> bool {
         let offset = self.to_root.transform_point3(bounds.center()) - self.region.center();
         let edges = Mat3::from(self.to_root.matrix3);

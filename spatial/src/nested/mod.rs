@@ -1,8 +1,8 @@
 //! Scenes inside scenes.
 //!
-//! `tree` holds the parts and keeps their bounds in step, `cull` follows sight in and out of them,
-//! `local` carries a query into a part, and `scene` answers the queries.
-//! Nothing recurses, so any depth is safe.
+//! Each scene in the tree is a *part*. `tree` holds the parts and keeps their bounds up to date, `cull` traces
+//! visibility into and out of them, `local` converts a query to a part's coordinates, and `scene` answers the queries.
+//! Nothing recurses, so no depth of nesting can overflow the stack.
 
 mod cull;
 mod local;

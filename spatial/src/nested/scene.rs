@@ -1,4 +1,4 @@
-//! The queries of a nested scene.
+//! The queries of a nested scene. Each scene inside it is a *part*, and the outermost part is the *root*.
 
 use glam::Affine3A;
 

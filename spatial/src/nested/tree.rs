@@ -1,9 +1,9 @@
 //! The tree of parts.
 //!
-//! A part is a scene of any kind, in coordinates of its own. Its objects are `Member`s: numbers in
-//! one table, each standing for a user's object or for a part further in. A part's `extent` holds
-//! all of its members, and its own member in its parent holds that extent. So moving a part
-//! changes one box in its parent, and nothing inside it.
+//! A *part* is a scene of any kind, in coordinates of its own. The ids that it stores are `Member`s. A member is an
+//! index into `NestedScene::members`, and stands either for a user's object or for an inner part. A part's `extent` is
+//! a box around all of its members. The part is itself a member of its parent, with a box around that extent. So moving
+//! a part changes one box in its parent, and nothing inside the part.
 
 use std::any::Any;
 
@@ -73,7 +73,7 @@ pub(super) struct Entry<Id> {
     pub(super) content: Content<Id>,
     pub(super) part: PartIndex,
     pub(super) bounds: Aabb,
-    /// Its handle in the scene of its part.
+    /// The member's handle in the scene of the part that contains it.
     handle: ObjectHandle,
 }
 
@@ -84,7 +84,7 @@ pub(super) enum Content<Id> {
 }
 
 impl<Id> Content<Id> {
-    /// The id of what is known to be an object.
+    /// The user's id. Panics if the member is a part and not an object.
     pub(super) fn object(self) -> Id {
         match self {
             Self::Object(id) => id,
@@ -113,8 +113,8 @@ impl<Id: Copy> NestedScene<Id> {
         Self { parts, members: Slots::new() }
     }
 
-    /// Puts a scene with no objects inside a part. `placement` maps from its coordinates to the
-    /// part's.
+    /// Adds an empty scene as a new part inside `parent`. `placement` maps from the new part's coordinates to the
+    /// parent's.
     ///
     /// # Errors
     /// There is no such part, the scene has objects, or the placement cannot be inverted.
@@ -264,7 +264,8 @@ impl<Id: Copy> NestedScene<Id> {
             let before = node.extent;
             node.extent = before.union(&bounds);
             node.changes += 1;
-            // Measuring may visit every object, so it is done only after as many changes as there are objects.
+            // Measuring the exact extent may visit every object. To amortise that, it is done only after as many
+            // changes as there are objects.
             if node.changes > node.scene.len() {
                 (node.extent, node.changes) = (node.scene.bounds(), 0);
             }
@@ -314,7 +315,8 @@ impl<Id> Nest for NestedScene<Id> {
     }
 }
 
-/// The box of a part in its parent. Where that would overflow, it is all of space.
+/// A part's extent, transformed to its parent's coordinates. If the result would overflow, this returns the largest
+/// valid box.
 pub(crate) fn placed_extent(extent: &Aabb, to_parent: &Affine3A) -> Aabb {
     let extent = if extent.is_valid() { *extent } else { Aabb::default() };
     let bounds = extent.transformed(to_parent);

@@ -45,7 +45,7 @@ impl<Id: Copy> Default for Octree<Id> {
 }
 
 impl<Id: Copy> Octree<Id> {
-    /// An empty tree whose root follows its objects. Allocates nothing.
+    /// An empty tree whose root cell is fitted to its objects automatically. Allocates nothing.
     pub fn new() -> Self {
         Self::default()
     }
@@ -60,7 +60,8 @@ impl<Id: Copy> Octree<Id> {
         self.tree.get(handle).ok()
     }
 
-    /// Visits each node that the shape may touch, with the tests that its objects have yet to pass.
+    /// Visits each node that the shape may touch. `Pending` says which tests the node's objects still need, such as the
+    /// frustum planes that cut the node's box.
     ///
     /// Each node's objects are in a separate allocation, so they are prefetched while the previous node is visited.
     fn search(&self, probe: &impl Probe, mut visit: impl FnMut(&Node<Id>, Pending)) {
@@ -114,7 +115,8 @@ fn collect<Id: Copy>(node: &Node<Id>, probe: &impl Probe, pending: Pending, ids:
 fn keep<Id: Copy>(node: &Node<Id>, frustum: &Frustum, pending: Pending, found: &mut Found<Id>) {
     collect(node, frustum, pending, &mut found.ids);
     if let Some(outlines) = &mut found.outlines {
-        // A root that has not split may have no cell yet.
+        // The root's cell may not have been computed before its first split, so draw the box around its objects
+        // instead.
         let whole = node.depth == 0 && !node.split;
         let cube = if whole { node.bounds } else { node.cell.cube() };
         outlines.extend(Segment::edges(&cube, Outline::Node));

@@ -5,10 +5,10 @@ use glam::{BVec3, Vec3};
 use crate::geometry::Aabb;
 use crate::scene::boxes::Boxes;
 
-/// How far an object may reach from the middle of its cell, in half cells.
+/// How far an object may reach from the middle of its cell, as a multiple of half the cell's width.
 const LOOSENESS: f32 = 1.25;
 
-/// The root's place among the nodes. As it is nobody's child, this also marks a missing child.
+/// The index of the root node. The root is never a child, so this value also marks a missing child.
 pub(super) const ROOT: u32 = 0;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,14 +50,15 @@ impl Cell {
 pub(super) struct Node<Id> {
     /// A box around all objects here and below. It grows as they move, and shrinks on a split or merge.
     pub(super) bounds: Aabb,
-    /// Whether objects that fit in an octant belong there. Only such a node has children.
+    /// Whether the node has been split, so that an object that fits in one of its octants goes to that child. Only a
+    /// split node has children.
     pub(super) split: bool,
     pub(super) depth: u8,
     /// The number of objects in this node and its descendants.
     pub(super) count: u32,
     pub(super) children: [u32; 8],
     pub(super) objects: Boxes<Id>,
-    /// The slot of each of `objects` among the tree's places.
+    /// For each of `objects`, the index of its entry in `Tree::places`, which maps handles to nodes.
     pub(super) slots: Vec<u32>,
     pub(super) cell: Cell,
     pub(super) parent: u32,

@@ -1,10 +1,11 @@
 //! The octree's nodes, and how objects are placed in them.
 //!
-//! - An object lives in the deepest existing node whose loose cell it fitted when it was placed, and
-//!   stays in a leaf for as long as it fits. What fits nowhere lives in the root.
+//! - An object is stored in the deepest existing node whose loose cell (the cell plus a margin) it fitted in when it
+//!   was placed. It stays in a leaf for as long as it fits there. An object that fits nowhere is stored in the root.
 //! - Queries rely only on `Node::bounds`, never on cells, so rounding in a cell cannot lose anything.
 //! - No node but the root is empty, and none is deeper than the depth limit, which bounds recursion.
-//! - `places` and each node's `slots` are inverses.
+//! - `places` maps an object's slot (its handle's index) to its node and position, and each node's `slots` maps
+//!   positions back to slots.
 
 use std::mem;
 
@@ -36,7 +37,7 @@ pub(super) struct Tree<Id> {
     pub(super) nodes: Vec<Node<Id>>,
     free_nodes: Vec<u32>,
     places: Slots<Place>,
-    /// The root is fitted again when it holds more objects of its own than this.
+    /// The tree is rebuilt under a new root cell when more objects than this are stored in the root node itself.
     refit_above: usize,
 }
 
@@ -117,7 +118,7 @@ impl<Id: Copy> Tree<Id> {
         self.places.get(handle).copied()
     }
 
-    /// Starts again from an empty root. Without a cell it cannot split until it has been fitted.
+    /// Replaces all nodes with an empty root. If `cell` is `None`, the root cannot split until `refit` gives it a cell.
     fn reset_root(&mut self, cell: Option<Cell>) {
         let split = cell.is_some() && self.config.min_depth > 0;
         self.free_nodes.clear();
@@ -177,7 +178,8 @@ impl<Id: Copy> Tree<Id> {
         }
     }
 
-    /// Takes out everything at or below a node and puts it back, split or merged.
+    /// Removes all objects at or below a node and inserts them again: into its children if `split` is true, and
+    /// otherwise into the node itself.
     fn rearrange(&mut self, at: u32, split: bool) {
         let objects = self.drain_subtree(at);
         self.nodes[at as usize].split = split;
@@ -186,7 +188,8 @@ impl<Id: Copy> Tree<Id> {
         }
     }
 
-    /// Empties a node and frees those below it. The nodes above still count the objects.
+    /// Empties a node, frees its descendants and returns all their objects. The `count` of its ancestors still includes
+    /// those objects.
     fn drain_subtree(&mut self, top: u32) -> Vec<Object<Id>> {
         let mut objects = Vec::with_capacity(self.nodes[top as usize].count as usize);
         let mut unvisited = vec![top];

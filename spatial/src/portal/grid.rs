@@ -1,4 +1,5 @@
-//! A uniform grid over the rooms of a floorplan, which finds the rooms around a small box in one or two SIMD tests.
+//! A uniform grid over the rooms of a floorplan, which finds the rooms around a small box in one or two SIMD tests. The
+//! rooms are identified by their *nodes*, which are their indices in the floorplan's graph.
 
 use std::ops::Range;
 
@@ -11,16 +12,18 @@ use crate::scene::probe::{Pending, Probe};
 use crate::scene::{Found, Scene};
 use crate::util::simd::{self, Baseline, Kernel, Lanes};
 
-/// How far a box may reach beyond the cell that contains its centre, in cells.
+/// How far a box may reach beyond the cell that contains its centre and still be looked up in that cell alone, as a
+/// fraction of a cell's width.
 const MARGIN: f32 = 0.25;
 
-/// A cell with more rooms than this is no quicker than a tree.
+/// A cell that would list more rooms than this lists none, since searching the floorplan's octree is then as quick.
 const MOST_ROOMS: usize = 32;
 
-/// Adding 2²³ rounds to a whole number and leaves it in the low bits, at a fraction of a cast's cost.
+/// 2²³. Adding it to a small non-negative `f32` rounds that to a whole number, which ends up in the low bits of the
+/// mantissa. This is much cheaper than a cast.
 const ROUNDER: f32 = 8_388_608.0;
 
-/// The largest rounding error of a coordinate, in cells, provided that the grid is within `NEAR` cells of the
+/// The largest rounding error of a coordinate, in cell widths, provided that the grid is within `NEAR` cells of the
 /// origin.
 const SLACK: f32 = 1.0 / 64.0;
 const NEAR: f32 = 16_384.0;
@@ -46,12 +49,14 @@ struct Cell {
     /// The cell lists every room that touches this box.
     reach: Aabb,
     blocks: Range<usize>,
-    /// A part of the cell that the listed rooms fill without a gap, or else empty.
+    /// A box within the cell that the listed rooms fill without a gap, or an empty box if none was found. Any box that
+    /// touches it certainly touches a room.
     filled: Aabb,
 }
 
 impl Grid {
-    /// `rooms` has the nodes that are within `bounds`, and `shape` gives their shapes.
+    /// Builds the grid. `rooms` is an octree of the rooms' nodes, `bounds` is the box around all rooms, and `shape`
+    /// gives a node's shape.
     pub(super) fn new<'a>(
         rooms: &Octree<u32>,
         bounds: &Aabb,
@@ -131,8 +136,8 @@ impl Grid {
         cell.filter(|cell| bounds.is_valid_within(&cell.reach))
     }
 
-    /// Locates up to 64 boxes. Returns a bit for each box that is certainly within the `reach` of a cell, and the
-    /// cell of each box.
+    /// Locates up to 64 boxes. Returns a bit for each box that is certainly within the `reach` of a cell, and each
+    /// box's cell number, as the bits of the `f32` that is that number plus `ROUNDER`.
     #[inline]
     pub(super) fn locate(&self, blocks: &[Block]) -> (u64, [u32; WORD]) {
         let (mut cells, is_exact) = (
@@ -144,7 +149,8 @@ impl Grid {
         (located, bytemuck::cast(cells))
     }
 
-    /// The rooms of a box's cell from [`locate`](Self::locate), if it surely touches one of them and no other.
+    /// The rooms listed in a cell, given the cell that [`locate`](Self::locate) found for `bounds`. Returns `None`
+    /// unless the box certainly touches one of these rooms and no room outside the list.
     #[inline(always)]
     pub(super) fn surely_among(&self, cell: u32, bounds: &Aabb) -> Option<&[Listing]> {
         let cell = self.cells.get(cell.wrapping_sub(ROUNDER.to_bits()) as usize);
@@ -201,7 +207,8 @@ impl Kernel for Locate<'_> {
     }
 }
 
-/// The whole cell, or most of it, if a few boxes fill that region without a gap.
+/// Returns the cell's box if `boxes` fill it without a gap, or else a slightly smaller box that they do fill. Returns
+/// `None` if neither is found, or if there are more than eight boxes.
 fn filled_part(boxes: &[Aabb], mut cell: Aabb) -> Option<Aabb> {
     if boxes.len() > BLOCK {
         return None;

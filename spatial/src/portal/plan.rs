@@ -1,7 +1,11 @@
 //! The graph of rooms and portals.
 //!
-//! The outside is a node like any room, but with no shape. It has index 0, so a room's node is its
-//! number plus one. Each node lists the portals that lead out of it.
+//! Each room is a node of the graph. The outside is a node too, but with no shape. It has index 0, so a room's node is
+//! its number plus one. Each node lists the portals that lead out of it. A *window* is a portal between a room and the
+//! outside.
+//!
+//! Each room and each portal has a *stamp*: an arbitrary number from a global counter, which is copied into its id. A
+//! plan compares stamps to refuse the ids of other plans.
 
 use std::hash::{Hash, Hasher};
 use std::num::NonZeroU32;
@@ -30,7 +34,7 @@ pub struct PortalId {
     stamp: NonZeroU32,
 }
 
-/// The stamp is left out, so that the order of a hash map is the same in every run.
+/// The stamp is not hashed, because it can differ between runs, and the order of a hash map should not.
 impl Hash for PortalId {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.index.hash(state);
@@ -54,7 +58,7 @@ pub enum Ways {
 pub enum Doors {
     /// Those that are open, as for waking monsters.
     Open,
-    /// Shut ones too, as for paging rooms in before they are needed.
+    /// Shut ones too, as for loading rooms before they are needed.
     All,
 }
 
@@ -93,11 +97,11 @@ pub struct Floorplan {
     pub(super) finder: Octree<u32>,
     /// A grid that finds rooms faster than `finder` when the query box is small. It is built on first use.
     grid: Box<OnceLock<Grid>>,
-    /// By portal: the nodes behind it and in front of it.
+    /// For each portal, the node behind it and the node in front of it.
     ends: Vec<[u32; 2]>,
-    /// The stamp of each room and each portal, by number. Stamps distinguish this plan's ids from those of other
-    /// plans.
+    /// The stamp of each room, by number.
     room_stamps: Vec<NonZeroU32>,
+    /// The stamp of each portal, by number.
     portal_stamps: Vec<NonZeroU32>,
 }
 
@@ -142,7 +146,8 @@ impl Floorplan {
     /// Adds a room. Rooms are numbered from zero, and may overlap.
     pub fn add_room(&mut self, shape: impl Into<Convex>) -> RoomId {
         let (shape, node) = (shape.into(), self.nodes.len() as u32);
-        // Nothing is ever in an empty room, though sight may pass through it.
+        // The octree refuses the bounds of an empty shape. Such a room contains no objects, but can still be seen
+        // through.
         if self.finder.insert(node, shape.padded_bounds()).is_ok() {
             self.bounds = self.bounds.union(&shape.padded_bounds());
         }
@@ -258,10 +263,10 @@ impl Floorplan {
         self.grid.get_or_init(|| Grid::new(&self.finder, &self.bounds, shape))
     }
 
-    /// Replaces the contents of `nodes` with an object's rooms. Returns false if the object is a *stray*, which is
-    /// tested against the camera's whole frustum. A stray either touches more than `MOST_ROOMS` rooms, or touches
-    /// no room and is not known to be outdoors. It is known to be outdoors if the plan has windows and the object
-    /// is clear of the box around all rooms.
+    /// Replaces the contents of `nodes` with the rooms that an object's box touches, or with `pinned_to` if that is
+    /// given. Returns false if the object is a *stray*, which is tested against the camera's whole frustum. A stray
+    /// either touches more than `MOST_ROOMS` rooms, or touches no room and is not known to be outdoors. It is known to
+    /// be outdoors if the plan has windows and the object is clear of the box around all rooms.
     #[inline]
     pub(super) fn house(
         &self,
@@ -282,7 +287,8 @@ impl Floorplan {
         }
     }
 
-    /// Whether an object in these rooms also belongs to the outside.
+    /// Whether an object in the rooms `nodes` must also be listed in the outside, because the plan has windows and none
+    /// of those rooms wholly encloses the object.
     pub(super) fn is_exposed(&self, bounds: &Aabb, nodes: &[u32]) -> bool {
         let hides = |&node: &u32| node == OUTSIDE || self.nodes[node as usize].shape.hides(bounds);
         self.has_windows && !nodes.iter().any(hides)
@@ -347,7 +353,7 @@ impl std::fmt::Debug for Floorplan {
     }
 }
 
-/// The room of a node by its number alone, for use within the crate.
+/// The id of a node's room, without a stamp, so that any plan accepts it. It is for use within the crate.
 pub(super) fn room_of(node: u32) -> RoomId {
     RoomId::new(node.wrapping_sub(1))
 }

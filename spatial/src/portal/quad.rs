@@ -1,6 +1,7 @@
 //! Clipping a portal that has four corners, with one corner in each SIMD lane.
 //!
-//! Most portals have four corners, and most clipping planes cut off two corners and so leave four again.
+//! Most portals have four corners, and most clipping planes replace two of them with two new ones, which again leaves
+//! four.
 
 use glam::{Mat4, Vec3A, Vec4, Vec4Swizzles};
 
@@ -9,7 +10,8 @@ pub(super) type Four = [Vec4; 3];
 
 pub(super) enum Clipped {
     Nothing,
-    /// The corners that are left, and the inward normal of the side through each edge.
+    /// The corners of the clipped portal and, for each of its edges, the inward normal of the plane through that edge
+    /// and the eye.
     Quad(Four, Four),
     /// The clipped shape is not a quadrilateral, so the general clipper must be used.
     Other,
@@ -28,7 +30,8 @@ pub(super) fn scatter([x, y, z]: Four) -> [Vec3A; 4] {
     [rows.x_axis, rows.y_axis, rows.z_axis, rows.w_axis].map(Vec3A::from_vec4)
 }
 
-/// Does what a `Clipper` does, for planes through the eye. The corners come back relative to the eye.
+/// Clips a portal by the planes through the eye whose inward normals are `sides`, as the general `Clipper` would. The
+/// returned corners are relative to the eye. `hairline` is the tolerance for rounding, as an angle in radians.
 #[inline]
 pub(super) fn clip(portal: &Four, eye: Vec3A, sides: &[Vec3A], hairline: f32) -> Clipped {
     let whole = [portal[0] - eye.x, portal[1] - eye.y, portal[2] - eye.z];
@@ -36,7 +39,7 @@ pub(super) fn clip(portal: &Four, eye: Vec3A, sides: &[Vec3A], hairline: f32) ->
     let (above, below) = (Vec4::splat(slack), Vec4::splat(-slack));
     let distances = |[x, y, z]: &Four, side: &Vec3A| x * side.x + y * side.y + z * side.z;
 
-    // Half of all portals lie outside one side, and this finds those without a branch.
+    // Half of all portals lie wholly outside one of the planes. This rejects those without a branch for each plane.
     if sides.iter().fold(false, |out, side| out | !distances(&whole, side).cmpgt(above).any()) {
         return Clipped::Nothing;
     }

@@ -1,9 +1,9 @@
 //! Objects sorted into the rooms of a floorplan.
 //!
-//! Each object is in `everything`, which answers the queries that walls do not affect, and in one
-//! or more *lists*: one for each node of the plan, and a last one for strays, which are in no room
-//! and which no wall is known to hide. All of these are octrees of handle numbers, so a crowded
-//! room subdivides by itself.
+//! Each object is in `everything`, which answers the queries that walls do not affect. It is also in one or more
+//! *lists*. There is one list for each *node* of the floorplan (a room, or the outside), and a last one for *strays*:
+//! objects that are in no room, and that no wall is known to hide. `everything` and the lists are all octrees whose ids
+//! are the indices of the objects' handles, so a crowded room is subdivided automatically.
 
 use super::plan::{Floorplan, OUTSIDE, PortalId};
 use super::sight::Sight;
@@ -13,11 +13,11 @@ use crate::scene::slots::Slots;
 use crate::scene::{Found, Hit, ObjectHandle, RoomId, Scene, SceneError, Seen};
 use crate::util::once::Once;
 
-/// A scene for interiors: an object is kept only if it can be seen through a chain of portals.
+/// A scene for interiors: a cull finds an object only if it can be seen through a chain of portals.
 ///
-/// Objects find their rooms by their bounds, and may be in several. An eye that is in no room, or
-/// an orthographic one, sees all that its frustum holds; but from beyond the box around the rooms,
-/// a building with windows is seen only through them.
+/// An object is assigned to the rooms that its bounds touch, and may be in several. A camera that is in no room, or is
+/// orthographic, sees everything in its frustum. The exception is a building with windows (portals to the outside): a
+/// perspective camera outside the box around all rooms sees into it only through those windows.
 ///
 /// ```
 /// use spaces_spatial::glam::{Vec3, vec3};
@@ -67,7 +67,7 @@ struct Object<Id> {
 struct Scratch {
     sight: Sight,
     numbers: Found<u32>,
-    /// The rooms in which no further frustum can find anything new.
+    /// The rooms whose objects have all been found already, so that another frustum could add nothing.
     exhausted: Once,
 }
 
@@ -83,8 +83,8 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         &self.plan
     }
 
-    /// Replaces the rooms. Objects keep their handles, lose their pins and find their new rooms. Ids of rooms
-    /// and portals stay valid only as far as the new plan is a clone of the old.
+    /// Replaces the rooms. Objects keep their handles, are [unpinned](Self::pin), and are assigned to the new rooms.
+    /// The id of a room or portal stays valid only if the new plan was cloned from a plan that had it.
     pub fn set_plan(&mut self, plan: Floorplan) {
         self.lists = vec![Octree::new(); plan.nodes.len() + 1];
         self.plan = plan;
@@ -179,7 +179,8 @@ impl<Id: Copy + Send + Sync> PortalScene<Id> {
         let placed = sight.look(&self.plan, camera, outlines);
         sight.rooms().for_each(|node| seen(Seen::Room(self.plan.room(node))));
         let mut cull = |list: &Octree<u32>, frustum: &Frustum, outdoors: bool| {
-            // The one node of a small list would only clutter the outline of its room.
+            // Collect debug outlines only from large lists. A small list's octree has one node, which would only
+            // clutter the outline of its room.
             if list.len() > 256 {
                 numbers.outlines = outlines.take();
             }

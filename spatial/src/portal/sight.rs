@@ -1,13 +1,14 @@
 //! Portal culling: traces a frustum through a floorplan.
 //!
-//! A *visit* is a room together with one frustum that reaches it. The rooms around the eye get the
-//! whole frustum. Each visit then clips its room's portals, and what is left of a portal makes a
-//! visit to the room behind it. So a room is visited once for each path that sees it: visiting it
-//! only once would lose what the other paths see. No path passes a portal twice.
+//! A *visit* is a room together with one frustum that reaches it. The rooms around the eye get the whole frustum. Each
+//! visit then clips its room's portals, and what is left of a portal makes a visit to the room behind it. So a room is
+//! visited once for each path that sees it: visiting it only once would lose what the other paths see. No path passes a
+//! portal twice. Rooms are identified by their *nodes* in the floorplan's graph, and the outside is a node too.
 //!
-//! All of this is worked out relative to the eye, where the sides of a frustum are bare normals
-//! and precision does not depend on where the level stands. Every side is a side of the camera's
-//! frustum or comes from an uncut edge of a portal, so rounding does not build up along a path.
+//! All of this is computed relative to the eye. There each *side* of a frustum is a plane through the origin, so its
+//! normal alone describes it, and precision does not depend on how far the level is from the world's origin. Every side
+//! is either a side of the camera's frustum, or is computed from an original edge of a portal and not from clipped
+//! corners. So rounding errors do not accumulate along a path.
 
 use std::ops::Range;
 
@@ -19,8 +20,8 @@ use crate::geometry::{Aabb, Clipper, Eye, Frustum, Outline, Plane, Segment, arou
 use crate::scene::{Found, Scene};
 use crate::util::once::Once;
 
-/// How many tests of a corner against a plane one view may make. Once the budget is spent, each room that is
-/// reached gets the whole frustum, once.
+/// How many tests of a corner against a plane one call of `Sight::look` may make. Once the budget is spent, each room
+/// that is reached gets the whole frustum, once.
 const BUDGET: usize = 1 << 21;
 
 /// Gaps narrower than this many radians are rounding errors.
@@ -31,18 +32,19 @@ struct Visit {
     node: u32,
     /// The number of portals on the path. Zero marks a visit with the whole frustum.
     depth: u32,
-    /// The visit before this one, and the portal between them.
+    /// The index of the previous visit on the path.
     parent: u32,
+    /// The portal between that visit and this one.
     portal: u32,
     sides: Range<usize>,
 }
 
-/// The origin of an edge of a clipped portal.
+/// Where an edge of a clipped portal came from.
 #[derive(Clone, Copy)]
 enum Edge {
-    /// The portal's own edge from this corner.
+    /// It is part of the portal's own edge that starts at the corner with this index.
     Own(u32),
-    /// This side of the frustum.
+    /// It was cut by the frustum side with this index in `Sight::sides`.
     Side(u32),
 }
 
@@ -57,10 +59,11 @@ pub(super) struct Sight {
     caps: Vec<Plane>,
     /// The caps that have the eye on their inner side, such as the far plane.
     fences: Vec<Plane>,
-    /// The nodes visited, and for each node the depth of its first visit.
+    /// The nodes that have been visited.
     reached: Once,
+    /// For each node, the `depth` of its first visit.
     first_depth: Vec<u32>,
-    /// The nodes that have the whole frustum, to which no other visit can add.
+    /// The nodes that have been visited with the camera's whole frustum, so that no other visit can show more of them.
     whole: Once,
     holders: Found<u32>,
     opening: Clipper<Edge>,
@@ -68,8 +71,8 @@ pub(super) struct Sight {
 }
 
 impl Sight {
-    /// Finds the visits. Returns false if portals cannot help, because the view is orthographic or
-    /// the eye is in no known place; the nodes reached are then those in the frustum.
+    /// Finds the visits. Returns false if portals cannot help, because the view is orthographic or the eye is neither
+    /// in a room nor clearly outdoors. Every room in the frustum then counts as reached.
     pub(super) fn look(
         &mut self,
         plan: &Floorplan,
@@ -106,7 +109,8 @@ impl Sight {
         self.visits.len()
     }
 
-    /// The node of a visit, unless another visit gives it the whole frustum.
+    /// The node of a visit, or `None` if the visit is redundant because another visit gives that node the whole
+    /// frustum.
     #[inline]
     pub(super) fn node(&self, visit: usize) -> Option<u32> {
         let Visit { node, depth, .. } = self.visits[visit];
@@ -129,7 +133,8 @@ impl Sight {
         let Eye::Point(eye) = frustum.eye() else { return false };
         plan.find(&Aabb::new(eye, eye), &mut self.holders);
         if self.holders.ids.is_empty() {
-            // Between the rooms of a building, the eye is more likely in a crack than outdoors.
+            // An eye that is in no room but within the box around them all is more likely in a gap between two rooms
+            // than outdoors.
             if !plan.has_windows || plan.bounds.contains_point(eye) || !eye.is_finite() {
                 return false;
             }
@@ -141,7 +146,8 @@ impl Sight {
         }
         let mut next = 0;
         while let Some(&Visit { node, .. }) = self.visits.get(next) {
-            // A room's hull may reach through its own doorway, and hold an eye that has passed it.
+            // A room's convex shape may extend through its own doorway, so the room may contain an eye that is already
+            // past the portal.
             let holds_eye = next < self.holders.ids.len() && node != OUTSIDE;
             for exit in &plan.nodes[node as usize].exits {
                 let ahead = exit.normal.dot(exit.center - self.eye);
@@ -290,7 +296,7 @@ impl Sight {
         })
     }
 
-    /// Whether the path to a visit has been through this portal. Only overlapping rooms allow that.
+    /// Whether the path to a visit has already been through this portal. That can happen only if rooms overlap.
     fn has_passed<'a>(&'a self, exit: &Exit, mut visit: &'a Visit) -> bool {
         if self.reached.contains(exit.to) {
             while visit.depth >= self.first_depth[exit.to as usize].max(1) {

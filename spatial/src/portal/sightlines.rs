@@ -1,10 +1,14 @@
 //! What one eye sees of a floorplan, kept so that boxes can be tested against it one by one.
 //!
-//! A `PortalScene` sorts objects into rooms whenever they move. This module gives the same answers without that
-//! sorting, so a move costs nothing, and rooms are looked up only for the objects in the frustum.
-//!
-//! A cull skips whole branches of the tree that walls enclose. Since rooms keep no lists of objects, an update is as
+//! A `PortalScene` assigns objects to rooms whenever they move. This module, which the spatial index uses, gives the
+//! same answers without that work: rooms are looked up only for the objects in the frustum. So moving an object is as
 //! cheap indoors as outdoors.
+//!
+//! A cull also uses `is_enclosed` and `reaches` to skip whole branches of the spatial index's search tree that walls
+//! hide.
+//!
+//! A *node* is a room of the floorplan, or the outside. A *view* is a frustum, narrowed by portals, that reaches a
+//! node. An object that is *pinned* to a room counts as being in that room only, whatever its box touches.
 
 use super::plan::{Floorplan, OUTSIDE, room_of};
 use super::sight::Sight;
@@ -39,7 +43,7 @@ struct View {
 }
 
 impl Sightlines {
-    /// Follows a frustum through a plan. Returns false if no wall hides anything from this eye.
+    /// Traces a frustum through a floorplan. Returns false if no wall hides anything from this eye.
     pub(crate) fn look(
         &mut self,
         plan: &Floorplan,
@@ -68,7 +72,7 @@ impl Sightlines {
         self.sight.rooms().map(room_of)
     }
 
-    /// The frusta through which sight leaves the rooms.
+    /// The frusta that reach the outside, as through windows.
     pub(crate) fn outwards(&self) -> impl Iterator<Item = &Frustum> {
         self.frusta(OUTSIDE)
     }
@@ -83,8 +87,9 @@ impl Sightlines {
         }
         let grid = plan.grid();
         let ((located, cells), mut undecided, mut lit) = (grid.locate(blocks), 0, 0);
-        // Most boxes are deep among rooms that sight does not reach. This loop rules them out without branching on
-        // the result.
+        // Most boxes are in grid cells whose rooms are all out of sight. This loop rules those boxes out without
+        // branching on the result: `END` has all bits set, so the AND of the rooms' first views is `END` only if no
+        // room has a view.
         for lane in bits(rows & located) {
             let listings = grid.surely_among(cells[lane], &blocks[lane / BLOCK].get(lane % BLOCK));
             let nodes = listings.unwrap_or_default().iter().map(|(_, nodes)| nodes);
@@ -130,7 +135,8 @@ impl Sightlines {
                 && seen_in(OUTSIDE))
     }
 
-    /// Whether an object is hidden whenever sight does not [reach](Self::reaches) a box around it.
+    /// Whether an object is certain to be hidden if [`reaches`](Self::reaches) returns false for a box that contains
+    /// it. That does not hold for an object that is in no known room, for example.
     pub(crate) fn is_enclosed(
         &mut self,
         plan: &Floorplan,

@@ -1,5 +1,6 @@
 //! Traces a moving box through a [`PackedTree`], nearer branches first, so that a search for the first hit can skip
-//! everything that lies behind that hit.
+//! everything that lies behind that hit. The moving box is called a *beam*. A *block* is eight of the tree's boxes,
+//! which are tested together with SIMD.
 
 use glam::Vec3;
 
@@ -14,27 +15,31 @@ const SLACK: f32 = 8.0 * f32::EPSILON;
 /// The minimum speed along an axis. Slower motion is rounded up to this, which keeps NaN out of the slab test.
 const SLOWEST: f32 = 1e-30;
 
-/// The minimum widening of a beam. Even at the `SLOWEST` speed, crossing this margin takes longer than the time
-/// limit of any search.
+/// The minimum widening of a beam. It makes up for `SLOWEST`: at that speed, crossing this margin takes longer than the
+/// time limit of any search, so a beam that should be still on an axis never drifts off a box that it touches.
 const NARROWEST: f32 = 1e-12;
 
 /// A box that moves in a straight line. Its entry times are monotonic: it never enters a box earlier than it enters
 /// a box that contains that one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Beam {
-    /// The leading and the trailing faces of the moving box.
+    /// For each axis, the coordinate of the moving box's leading face.
     front: Vec3,
+    /// For each axis, the coordinate of its trailing face.
     back: Vec3,
-    /// The reciprocal of the velocity along each axis, slightly underestimated and slightly overestimated.
+    /// The reciprocal of the velocity along each axis, slightly underestimated, for computing entry times.
     least_pace: Vec3,
+    /// The same, slightly overestimated, for computing exit times.
     most_pace: Vec3,
-    /// The rows of a [`Block`] that hold the faces which it enters, and those which it leaves.
+    /// For each axis, the row of a [`Block`] (minima or maxima) that holds the faces through which the beam enters
+    /// boxes.
     entry_rows: [usize; 3],
+    /// The same for the faces through which it leaves them.
     exit_rows: [usize; 3],
 }
 
 impl Beam {
-    /// A box that goes by `velocity` in each unit of time.
+    /// A box that begins at `start` and moves by `velocity` in each unit of time.
     #[inline]
     pub(crate) fn new(start: &Aabb, velocity: Vec3) -> Self {
         let margin = start.min.abs().max(start.max.abs()) * SLACK + NARROWEST;
@@ -53,9 +58,9 @@ impl Beam {
         }
     }
 
-    /// Visits the position of each box of a tree that the beam enters by the time `limit`, with the time at which
-    /// it does. `visit` may lower the limit, and can end the search by making it negative. `enter` is given the
-    /// height and number of each block on the way, and may rule it out.
+    /// Visits the position of each box of a tree that the beam enters by the time `limit`, with the time at which it
+    /// does. `visit` may lower the limit, and can end the search by making it negative. `enter` is given the height and
+    /// number of each block on the way, and returns false to skip it.
     #[inline]
     pub(crate) fn trace(
         &self,
@@ -69,7 +74,7 @@ impl Beam {
         }
     }
 
-    /// A bit for each box of a block that the beam enters by the time `limit`, and the times.
+    /// A bit for each box of a block that the beam enters by the time `limit`, and the entry time for each box.
     #[inline(always)]
     fn entries<L: Lanes>(&self, Block(rows): &Block, limit: f32) -> (u8, [f32; BLOCK]) {
         let (mut entry, mut exit) = (L::splat(0.0), L::splat(limit));
@@ -129,7 +134,7 @@ impl<E: Fn(usize, usize) -> bool, F: FnMut(usize, f32, &mut f32)> Kernel for Tra
                     continue;
                 }
                 simd::prefetch_after(tree.block_at(height - 1, child).0, 0);
-                // The children are sorted as they come, so that the nearest ends up on top.
+                // An insertion sort of the children, so that the nearest ends up on top of the stack.
                 let mut slot = depth;
                 while slot > siblings && stack[slot - 1].entry < entry {
                     stack[slot] = stack[slot - 1];

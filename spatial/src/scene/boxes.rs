@@ -63,7 +63,7 @@ impl Block {
 /// Boxes, and a value for each.
 #[derive(Clone, Debug)]
 pub(crate) struct Boxes<T> {
-    /// Always just enough for `values`.
+    /// The fewest blocks that have a box for each of `values`.
     blocks: Vec<Block>,
     values: Vec<T>,
 }
@@ -99,7 +99,8 @@ impl<T: Copy> Boxes<T> {
         let at = self.len();
         if at.is_multiple_of(BLOCK) {
             if self.blocks.len() == self.blocks.capacity() {
-                // Doubling would waste too much, in tiny scenes and over an octree's many buckets.
+                // Grow by half. Doubling would waste too much memory in tiny scenes, and across the many nodes of an
+                // octree.
                 let more = self.blocks.len() / 2 + 1;
                 self.blocks.reserve_exact(more);
                 self.values.reserve_exact(more * BLOCK);
@@ -188,7 +189,8 @@ impl<'a, T: Copy> Word<'a, T> {
     }
 }
 
-/// The positions of the set bits, lowest first. Counting them ahead lets `Vec::extend` reserve once.
+/// The positions of the set bits, lowest first. Counting them first gives the iterator an exact length, which lets
+/// `Vec::extend` reserve once.
 #[inline]
 pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     (0..mask.count_ones()).map(move |_| {
@@ -198,7 +200,7 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// A bit for each of up to 64 flags, the first lowest.
+/// Packs up to 64 flags into a mask, with the first flag in the lowest bit.
 #[inline(always)]
 pub(crate) fn mask_of(flags: impl Iterator<Item = bool>) -> u64 {
     flags.enumerate().fold(0, |mask, (at, flag)| mask | u64::from(flag) << at)
@@ -212,7 +214,7 @@ pub(crate) fn resize_snugly<T: Clone>(list: &mut Vec<T>, len: usize, value: T) {
     list.resize(len, value);
 }
 
-/// The lowest `count` bits, of 0 to 64.
+/// A mask with the lowest `count` bits set. `count` may be from 0 to 64.
 #[inline(always)]
 pub(crate) fn all_of(count: usize) -> u64 {
     !u64::MAX.unbounded_shl(count as u32)

@@ -1,7 +1,7 @@
 //! The flat scene: one list of boxes, all tested by every query.
 //!
-//! A handle has a position in the list, so a move is one comparison and six stores. Removal leaves a hole, which the next
-//! insert fills; `live` has a bit for each position that is not a hole.
+//! A handle's index is the object's position in the list, so moving an object costs one bounds check and six stores.
+//! Removal leaves a hole, which the next insert fills; `live` has a bit for each position that is not a hole.
 
 use crate::geometry::{Aabb, Frustum, Ray, Sphere};
 use crate::scene::boxes::{Boxes, WORD, Word};
@@ -9,7 +9,8 @@ use crate::scene::probe::{Pending, Probe, distances};
 use crate::scene::slots::Slots;
 use crate::scene::{Found, Hit, ObjectHandle, Scene, SceneError};
 
-/// A [`Scene`] with no structure to keep up: the best choice when most objects move, or there are few.
+/// A [`Scene`] that is a plain list, with no tree to maintain: the best choice when most objects move, or there are
+/// few.
 ///
 /// ```
 /// use spaces_spatial::{Aabb, FlatScene, Found, Scene, Sphere, glam::Vec3};

@@ -82,7 +82,8 @@ pub trait Scene<Id>: Send + Sync {
         seen(Seen::Surroundings(frustum));
     }
 
-    /// A box around the places from which walls hide the scene's surroundings.
+    /// A box around the scene's rooms: the region from which walls may hide whatever is outside the scene. It is empty
+    /// for a scene without walls.
     fn interior(&self) -> Aabb {
         Aabb::EMPTY
     }
@@ -102,12 +103,13 @@ pub enum Seen<'a, Id> {
 
 /// Names a room of a scene. Ids compare by their numbers alone.
 ///
-/// An id that a [`Floorplan`](crate::Floorplan) has issued is refused by a plan that has another room of that
-/// number.
+/// An id that a [`Floorplan`](crate::Floorplan) has issued is refused by another plan, even if that plan has a
+/// different room with the same number.
 #[derive(Clone, Copy)]
 pub struct RoomId {
     index: u32,
-    /// Distinguishes the room from the rooms of other plans. An id that was made from a number has none.
+    /// An arbitrary number that the floorplan gave this room, with which other plans can refuse the id. It is `None`
+    /// for an id from `RoomId::new`.
     pub(crate) stamp: Option<NonZeroU32>,
 }
 
@@ -115,7 +117,7 @@ impl RoomId {
     /// All that is not in a room: the far side of a window.
     pub const OUTSIDE: Self = Self::new(u32::MAX);
 
-    /// The room with this number, in whichever plan it is given to.
+    /// An id that any floorplan accepts as its own room with this number.
     #[inline]
     pub const fn new(index: u32) -> Self {
         Self { index, stamp: None }
@@ -197,7 +199,7 @@ impl ObjectHandle {
     }
 }
 
-/// The generation is left out, so that the order of a hash map does not depend on it.
+/// The generation is not hashed, because it can differ between runs, and the order of a hash map should not.
 impl Hash for ObjectHandle {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.index.hash(state);
@@ -226,7 +228,7 @@ impl<Id> Hit<Id> {
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SceneError {
-    /// The bounds are NaN, infinite or inside out.
+    /// The bounds are NaN or infinite, or their minimum is above their maximum on some axis.
     #[error("the bounds from {} to {} are NaN, infinite or inside out", .0.min, .0.max)]
     InvalidBounds(Aabb),
     /// The object was removed, or the handle is from another scene.
@@ -235,10 +237,11 @@ pub enum SceneError {
     /// The scene has run out of handles.
     #[error("the scene is full")]
     Full,
-    /// The part of a nested scene was removed, is of another scene, or is the root where an inner part is needed.
+    /// The part of a nested scene was removed, belongs to another nested scene, or is the root where an inner part is
+    /// needed.
     #[error("the nested scene has no such part")]
     NoSuchPart,
-    /// The room is not one of the scene's floorplan.
+    /// The room does not belong to the scene's floorplan.
     #[error("the floorplan has no such room: room {} is beyond its last, or of another plan", .0.index())]
     NoSuchRoom(RoomId),
     /// A scene that was to become a part of a nested scene has objects already.
@@ -311,7 +314,7 @@ impl<Id> Found<Id> {
         result
     }
 
-    /// Runs a query that finds ids of another type, and adds what they stand for.
+    /// Runs a query that finds ids of another type, converts each with `meaning`, and adds the results.
     pub(crate) fn translate<Other: Send + Sync + 'static>(
         &mut self,
         query: impl FnOnce(&mut Found<Other>),

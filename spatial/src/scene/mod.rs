@@ -1,7 +1,7 @@
 //! The [`Scene`] trait, the flat scene, and the parts that every kind of scene is built from.
 //!
-//! All scenes keep their boxes in a `boxes` list and search it through a `probe`. That is why they
-//! all give the same answer to one query, and differ only in speed.
+//! All scenes store their boxes in the SIMD layout of the module `boxes`, and test them with the query shapes of the
+//! module `probe`. That is why they all give the same answer to one query, and differ only in speed.
 
 #[cfg(feature = "ecs")]
 pub(crate) mod beam;

@@ -1,8 +1,9 @@
 //! A bounding volume hierarchy that is filled once and never changed.
 //!
-//! The boxes come in the order of a [`Sorter`](super::sorter::Sorter), in which each aligned run of
-//! 8, 64, 512… is compact. That makes the tree implicit: box `n` of one level surrounds block `n` of the
-//! level below, and one SIMD test covers all the children of a node.
+//! The boxes come in the order of a [`Sorter`](super::sorter::Sorter), in which the boxes of each aligned run of 8, 64,
+//! 512… lie close together. A *block* is eight boxes, each in a SIMD *lane*, and a *word* is 64. The tree needs no
+//! pointers: box `n` of one level surrounds block `n` of the level below, and one SIMD test covers all the children of
+//! a node. A level's *height* counts up from the leaves, which are at 0.
 
 use crate::geometry::Aabb;
 use crate::scene::boxes::{BLOCK, Block, Word, bits};
@@ -18,7 +19,7 @@ pub(crate) const WORD_HEIGHT: usize = 2;
 /// The height of the nodes that are divided among threads.
 const SHARED_HEIGHT: usize = 4;
 
-/// One of several parts of a search, which together find everything once.
+/// One thread's part of a search: part `number` out of `of`. The parts together find everything exactly once.
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
     pub(crate) number: usize,
@@ -105,7 +106,7 @@ impl PackedTree {
         self.levels[height].push(&bounds);
     }
 
-    /// The boxes.
+    /// The leaf boxes.
     #[inline]
     pub(crate) fn blocks(&self) -> &[Block] {
         self.levels.first().map_or(&[], |level| &level.blocks)
@@ -124,15 +125,15 @@ impl PackedTree {
         (&level.blocks[block], level.used(block) as u8)
     }
 
-    /// Searches with a small shape. `visit` gets the number of each block, with a bit for each box that the shape
-    /// touches.
+    /// Searches with a shape that is expected to touch few boxes. `visit` gets the number of each block, with a bit for
+    /// each box that the shape touches.
     #[inline]
     pub(crate) fn search(&self, probe: &impl Probe, visit: impl FnMut(usize, u64)) {
         self.search_where(probe, |_, _| true, visit);
     }
 
-    /// Like [`search`](Self::search), but `enter` is given the height and number of each block on the way, and may
-    /// rule it out.
+    /// Like [`search`](Self::search), but `enter` is given the height and number of each block on the way, and returns
+    /// false to skip it.
     #[inline]
     pub(crate) fn search_where(
         &self,
@@ -146,8 +147,9 @@ impl PackedTree {
         }
     }
 
-    /// Searches with a large shape. It visits words by number, with the tests that their boxes have yet to pass.
-    /// `enter` is given a node's height, number and box, and may rule it out.
+    /// Searches with a shape that is expected to touch many boxes, such as a frustum. `visit` gets the number of each
+    /// word that is reached, and the tests that its boxes still need. `enter` is given a node's height, number and box,
+    /// and returns false to skip it.
     pub(crate) fn descend(
         &self,
         probe: &impl Probe,
@@ -244,7 +246,8 @@ impl PackedTree {
     fn cursor(&self) -> Cursor<'_> {
         let mut cursor = Cursor { levels: &self.levels, stack: [(0, 0); _], depth: 0 };
         if !self.blocks().is_empty() {
-            // An imaginary level above the top, whose one box everything touches.
+            // Start from an imaginary level above the top, with a single box that is always entered, so that the top
+            // level needs no special case.
             (cursor.stack[0], cursor.depth) = ((0, 1), 1);
         }
         cursor
@@ -337,7 +340,8 @@ impl<E: Fn(usize, usize) -> bool, F: FnMut(usize, usize)> Kernel for Pairs<'_, E
         let enter =
             |height: usize, theirs| theirs >= first >> (3 * height) && enter(height, theirs);
         while let Some(theirs) = cursor.next::<L>(&around, enter) {
-            // All 64 pairs without a branch: a byte for each of our boxes.
+            // Test all 64 pairs without a branch. `pairs` gets one byte for each box of our block, with a bit for each
+            // box of theirs.
             let mut pairs = 0;
             for lane in 0..lanes {
                 pairs |= hits::<L>(&other.levels[0], theirs, &ours.get(lane)) << (lane * BLOCK);

@@ -1,8 +1,10 @@
-//! The four shapes of a query, behind one trait, so that each container needs only one search.
+//! The four shapes of a query (frustum, box, sphere and ray) behind one trait, so that each container needs only one
+//! search.
 //!
 //! A search first tests the box around a group ([`Probe::narrow`]), which may accept or reject the whole group, and
-//! then the group's members, 64 at a time ([`Probe::hits`]). The SIMD tests here repeat the scalar ones of
-//! `geometry` operation for operation, and so give the same answers.
+//! then the group's members, 64 at a time ([`Probe::hits`]). The SIMD tests here repeat the scalar ones of `geometry`
+//! operation for operation, and so give the same answers. A *block* is eight boxes in SIMD layout, and a *word* is up
+//! to 64.
 
 use glam::Vec3;
 
@@ -11,14 +13,15 @@ use crate::scene::Hit;
 use crate::scene::boxes::{BLOCK, Block, Word, bits};
 use crate::util::simd::{self, Kernel, Lanes};
 
-/// The tests that the members of a group have yet to pass. For a frustum it has a bit for each of the
-/// first 63 planes, and one for all the rest.
+/// The tests that the members of a group still need, because the box around the group did not lie wholly inside them.
+/// For a frustum it has a bit for each of the first 63 planes, and one for all the rest. Other shapes use only `ALL`
+/// and `NONE`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Pending(u64);
 
 impl Pending {
     pub(crate) const ALL: Self = Self(u64::MAX);
-    /// The whole group is inside.
+    /// No test is needed: the whole group is inside the shape.
     pub(crate) const NONE: Self = Self(0);
 
     #[inline(always)]

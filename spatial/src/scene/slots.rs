@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{ObjectHandle, SceneError};
 
-/// A number that differs from the last four billion that were issued, and is far from the most recent ones.
+/// A number from a global counter, for telling apart the ids of different tables or floorplans. It differs from the
+/// last four billion that were issued, and is numerically far from the most recent ones.
 pub(crate) fn fresh_stamp() -> NonZeroU32 {
     /// 2³² over the golden ratio, whose multiples spread most evenly.
     const STRIDE: u32 = 0x9e37_79b9;

@@ -1,7 +1,8 @@
 //! Putting points in the order of a [`PackedTree`](super::packed::PackedTree), all at once or incrementally.
 //!
-//! The points are split at medians until each block is compact, which keeps the tree balanced wherever
-//! they lie. Every split is at a power of two, so that aligned runs stay together.
+//! The points are split at medians until they are in *blocks* of eight that lie close together, which keeps the tree
+//! balanced wherever the points lie. The low side of every split has a power of two points, so that each aligned run of
+//! 8, 64, 512… points, which becomes one node of the tree, is never divided by an earlier split.
 
 use std::ops::Range;
 
@@ -14,11 +15,12 @@ use crate::scene::boxes::{BLOCK, WORD};
 /// with a clock.
 pub(crate) type Effort = usize;
 
-/// The cost of moving a point to one side of a pivot, and of finding its side of a median.
+/// The cost for each point of one partitioning pass around a pivot.
 const PARTITION: Effort = 3;
+/// The cost for each point of a whole split at the median.
 const SPLIT: Effort = 8;
 
-/// Fewer points than this are not worth handing to another thread.
+/// A run is sorted on two threads only if its low half has at least this many points.
 const PARALLEL_ABOVE: usize = 8192;
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +34,7 @@ pub(crate) struct Sorter {
     points: Vec<Point>,
     /// The runs that have yet to be split, each with a box around it. The last is next.
     unsorted: Vec<(Range<usize>, Aabb)>,
-    /// The search for the median of the next run, if that is too long to do at once.
+    /// The unfinished search for the median of the next run, if the budget did not allow sorting that run in one call.
     search: Option<Quickselect>,
 }
 
@@ -97,7 +99,8 @@ fn halves(extent: Aabb, axis: usize, median: &Point) -> [Aabb; 2] {
     [low, high]
 }
 
-/// Each step at least halves a power of two, so the recursion is at most 32 deep.
+/// Sorts the points without pausing. Each level of recursion at least halves the length, rounded up to a power of two,
+/// so the recursion is at most 32 deep.
 fn sort_at_once(points: &mut [Point], extent: Aabb, parallel: bool) {
     if points.len() <= BLOCK {
         return;
@@ -142,7 +145,8 @@ impl Quickselect {
         while *budget > 0 {
             let Range { start, end } = self.candidates;
             if self.next == start {
-                // A pivot that looks random, since points often come in order.
+                // Choose a pseudo-random pivot, since the points often arrive sorted, which is the worst case for a
+                // fixed choice.
                 let scrambled = (start + end).wrapping_mul(0x9e37_79b9) >> 5;
                 points.swap(start + scrambled % (end - start), end - 1);
             }

@@ -1,4 +1,5 @@
-//! Where a spawner may spawn at present: its grid, without the places that players are near or can see.
+//! Where a spawner may spawn at present: its grid, without the places that players are near or can see. A *blocker* is
+//! such a player: an entity with a `SpawnBlocker`.
 
 use glam::{Affine3A, Vec3};
 use spaces_ecs::{Entity, Error, Key, Random, Space};
@@ -13,8 +14,8 @@ use crate::scene::Found;
 
 pub(super) struct Ground {
     pub(super) grid: SpawnGrid,
-    /// The view of each blocker, with a sorted list of the rooms that it sees. A spawn point must be in none of the
-    /// views.
+    /// The view frustum of each blocker, with a sorted list of the rooms that it sees. A spawn point must be visible to
+    /// none of them.
     views: Vec<(Frustum, Vec<Entity>)>,
     in_rooms: bool,
 }
@@ -29,7 +30,8 @@ impl Ground {
         let bounds = match &spawner.area {
             SpawnArea::Box(bounds) => *bounds,
             SpawnArea::Locators { from, to } => match [corner(from)?, corner(to)?] {
-                // Taking the least and the greatest would hide a NaN.
+                // `from_points` takes minima and maxima, which would hide a NaN. Keep the NaN, so that `SpawnGrid::new`
+                // reports it.
                 [from, to] if from.is_nan() || to.is_nan() => Aabb::new(from, to),
                 corners => Aabb::from_points(corners),
             },

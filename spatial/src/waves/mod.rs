@@ -1,5 +1,6 @@
-//! Running waves. A spawner's whole state is its [`WaveProgress`], an ordinary component with its own
-//! random numbers, so waves fork and save with their space.
+//! Running the waves in which a `Spawner` spawns entities. All of a spawner's changing state, including its random
+//! number generator, is in its [`WaveProgress`]. That is an ordinary component, so waves are copied and saved with
+//! their space.
 
 mod ground;
 mod spawner;
@@ -16,13 +17,13 @@ use crate::index::update_index;
 /// The most entities that one spawner spawns in one step. The rest follow in later steps.
 const MAX_SPAWNS_A_STEP: u32 = 1 << 16;
 
-/// The broadcast event of [`run_waves`].
+/// The event that [`run_waves`] sends, to the whole space and not to one entity.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WaveEvent {
     /// The entity with the [`Spawner`].
     pub spawner: Entity,
-    /// The wave's position in its list.
+    /// The wave's position in the spawner's list.
     pub wave: usize,
     /// What happened.
     pub kind: WaveEventKind,
@@ -36,7 +37,7 @@ pub enum WaveEventKind {
     Started,
     /// Its timer has run out: see [`NextWave::After`].
     TimedOut,
-    /// All that it spawned is gone. A wave that timed out is still cleared later.
+    /// Every entity that it spawned is gone. A wave that has timed out also gets this event, later.
     Cleared,
     /// There is nowhere to spawn. The wave waits and tries again each step, without further events.
     NoPlace,
@@ -61,7 +62,8 @@ pub struct WaveProgress {
     /// The seconds until the next spawn or the end of the timer. Below zero, it is overdue.
     wait: f64,
     random: Random,
-    /// Each wave that has started and is not cleared, with what it spawned, some of which may be dead.
+    /// Each wave that has started and has not yet had its `Cleared` event, with the entities that it spawned, some of
+    /// which may be dead.
     uncleared: Vec<(usize, Vec<Entity>)>,
 }
 
@@ -80,18 +82,17 @@ impl WaveProgress {
 /// Advances every [`Spawner`] of a space by the step's time, and sends [`WaveEvent`]s. It calls
 /// [`update_index`] first.
 ///
-/// `spawn` is given a wave's [`what`](Wave::what) and a point, and returns the entity whose death
-/// counts towards clearing the wave. If it fails, the error is [reported](Space::report) and the wave
-/// goes on without that one.
+/// `spawn` is given a wave's [`what`](Wave::what) and a point, and returns the entity whose death counts towards
+/// clearing the wave. If it fails, the error is [reported](Space::report) and the wave goes on without that entity.
 ///
-/// Points are spread uniformly over the usable area, which may be flat. A long step catches up on the spawns that it
-/// covers, and a wave with a count of zero is a pause.
+/// Points are spread uniformly over the usable area, which may be flat. A long step does all the spawns that fell due
+/// during it, and a wave with a count of zero is a pause.
 ///
 /// | Case | Result |
 /// |---|---|
-/// | Every chunk is too near a `SpawnBlocker` | `NoPlace`, at once |
-/// | 256 points in a row are refused | `NoPlace` for this step |
-/// | A locator is missing, or the area or `chunk_size` is not valid | a problem and `NoPlace`, once; the wave waits |
+/// | Every chunk (grid cell) of the area is too near a `SpawnBlocker` | `NoPlace`, at once |
+/// | 256 random points in a row fail `in_rooms` or `out_of_sight` | `NoPlace` for this step |
+/// | A corner entity is missing, or the area or `chunk_size` is invalid | one error and `NoPlace`; the wave waits |
 /// | More than 1,048,576 chunks | the same, with `SpawnError::TooManyChunks` |
 /// | More than 65,536 spawns are due from one spawner | the rest follow in later steps |
 ///
@@ -156,7 +157,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Does the next thing that is due, or returns `None`.
+    /// Does the next thing that is due. Returns `None` if nothing more can be done in this step.
     fn advance(&mut self, spawn: &mut Spawn<'_>) -> Option<()> {
         let progress = &mut self.progress;
         let Some(wave) = self.space.get::<Spawner>(self.entity).ok()?.waves.get(progress.wave)
@@ -228,7 +229,7 @@ impl Run<'_> {
         });
     }
 
-    /// A place to spawn. If there is none, the wave is stuck.
+    /// Picks a place to spawn. If there is none, it returns `None` and sets the phase to `Stuck`.
     fn pick(&mut self) -> Option<Vec3> {
         let survey = || Ground::survey(self.space, self.entity, self.space.get(self.entity)?);
         let problem = match self.ground.take().map_or_else(survey, Ok) {
@@ -240,7 +241,7 @@ impl Run<'_> {
             }
             Err(problem) => Some(problem),
         };
-        // Time spent stuck must not turn into a burst later.
+        // Discard the time spent waiting for a place, or all the overdue spawns would happen at once when one is found.
         self.progress.wait = 0.0;
         if std::mem::replace(&mut self.progress.phase, Phase::Stuck) != Phase::Stuck {
             problem.inspect(|problem| self.complain(problem));

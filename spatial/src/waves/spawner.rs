@@ -1,4 +1,4 @@
-//! Waves as data: what a designer writes.
+//! The data that describes waves of spawned entities, as a designer writes it in a scene file.
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::{Component, Key, Written};
@@ -25,7 +25,8 @@ pub struct Spawner {
     pub waves: Vec<Wave>,
     /// Where things may appear.
     pub area: SpawnArea,
-    /// The largest side of a chunk of the area's [`SpawnGrid`](crate::SpawnGrid). By default 4.
+    /// The area is divided into a [`SpawnGrid`](crate::SpawnGrid) of cells, called chunks, whose sides are at most this
+    /// long. By default 4.
     pub chunk_size: f32,
     /// Chunks nearer than this to any [`SpawnBlocker`] are not used. By default 0.
     pub clearance: f32,
@@ -65,7 +66,8 @@ impl Default for Spawner {
 pub enum SpawnArea {
     /// A box in the world's coordinates.
     Box(Aabb),
-    /// The box with two entities at opposite corners. Relative keys start at the spawner.
+    /// The box with two entities at opposite corners. Each is named by a key (a path of entity names), and relative
+    /// keys start at the spawner.
     Locators {
         /// One corner.
         from: Key,
@@ -95,7 +97,7 @@ impl Wave {
         Self { what: what.into(), count, interval: 0.0, next: NextWave::WhenCleared }
     }
 
-    /// This wave with so many seconds from one spawn to the next.
+    /// This wave, with `interval` seconds from one spawn to the next.
     #[must_use]
     pub fn with_interval(self, interval: f32) -> Self {
         Self { interval, ..self }

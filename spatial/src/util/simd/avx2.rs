@@ -1,6 +1,7 @@
 //! Eight floats in an AVX2 register.
 //!
-//! The type is private and reaches a kernel only through [`run`], which is what makes its safe methods sound.
+//! The type is private, and code can get a value of it only inside [`run`]. That function may be called only on a
+//! processor with AVX2, so the type's safe methods can use AVX2 intrinsics soundly.
 
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
@@ -22,7 +23,7 @@ macro_rules! binary {
     ($method:ident, $intrinsic:ident) => {
         #[inline(always)]
         fn $method(self, other: Self) -> Self {
-            // SAFETY: the type is used only under `run`.
+            // SAFETY: this type is used only inside `run`, so the processor has AVX2.
             Self(unsafe { $intrinsic(self.0, other.0) })
         }
     };
@@ -43,7 +44,7 @@ operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, 
 impl Real for Eight {
     #[inline(always)]
     fn splat(value: f32) -> Self {
-        // SAFETY: the type is used only under `run`.
+        // SAFETY: this type is used only inside `run`, so the processor has AVX2.
         Self(unsafe { _mm256_set1_ps(value) })
     }
 
@@ -55,7 +56,7 @@ impl Eight {
     #[inline(always)]
     fn transposed(vectors: [__m128; 8]) -> [Self; 4] {
         let [a, b, c, d, e, f, g, h] = vectors;
-        // SAFETY: the type is used only under `run`.
+        // SAFETY: this type is used only inside `run`, so the processor has AVX2.
         unsafe {
             let (a, b) = (_mm256_set_m128(e, a), _mm256_set_m128(f, b));
             let (c, d) = (_mm256_set_m128(g, c), _mm256_set_m128(h, d));
@@ -74,13 +75,13 @@ impl Eight {
 impl Lanes for Eight {
     #[inline(always)]
     fn square_root(self) -> Self {
-        // SAFETY: the type is used only under `run`.
+        // SAFETY: this type is used only inside `run`, so the processor has AVX2.
         Self(unsafe { _mm256_sqrt_ps(self.0) })
     }
 
     #[inline(always)]
     fn flip_sign(self, other: Self) -> Self {
-        // SAFETY: the type is used only under `run`.
+        // SAFETY: this type is used only inside `run`, so the processor has AVX2.
         Self(unsafe { _mm256_xor_ps(self.0, _mm256_and_ps(other.0, _mm256_set1_ps(-0.0))) })
     }
 
@@ -103,7 +104,8 @@ impl Lanes for Eight {
         let mut vectors = [Vec4::ZERO.into(); 8];
         for (lane, to) in vectors.iter_mut().enumerate() {
             let first = std::ptr::from_ref(vector(lane)).cast();
-            // SAFETY: the type is used only under `run`, and the mask covers the three floats.
+            // SAFETY: this type is used only inside `run`, so the processor has AVX2. The mask limits the load to the
+            // three floats of the `Vec3`.
             *to = unsafe { _mm_maskload_ps(first, _mm_setr_epi32(-1, -1, -1, 0)) };
         }
         let [x, y, z, _] = Self::transposed(vectors);
@@ -112,13 +114,13 @@ impl Lanes for Eight {
 
     #[inline(always)]
     fn below(self, other: Self) -> u8 {
-        // SAFETY: the type is used only under `run`.
+        // SAFETY: this type is used only inside `run`, so the processor has AVX2.
         unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) as u8 }
     }
 
     #[inline(always)]
     fn untranspose([x, y, z, w]: [Self; 4]) -> [Vec4; 8] {
-        // Transposing each half is its own inverse.
+        // `transposed` does a 4×4 transpose in each 128-bit half of the registers, so applying it again undoes it.
         let [a, e, b, f, c, g, d, h]: [__m128; 8] = bytemuck::cast([x.0, y.0, z.0, w.0]);
         let [x, y, z, w] = Self::transposed([a, b, c, d, e, f, g, h]);
         let [a, e, b, f, c, g, d, h]: [Vec4; 8] = bytemuck::cast([x.0, y.0, z.0, w.0]);

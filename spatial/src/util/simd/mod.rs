@@ -1,7 +1,7 @@
 //! Eight floats at a time, with the instruction set chosen at run time.
 //!
-//! A [`Kernel`] is written once against [`Lanes`], and [`run`] picks the AVX2 copy or the `baseline` one. Both do
-//! the same IEEE operations in the same order, and none is fused, so their results are identical.
+//! A [`Kernel`] is written once against [`Lanes`], and [`run`] picks the AVX2 copy or the `baseline` one. Both do the
+//! same IEEE operations in the same order, with no fused multiply-add, so their results are identical.
 #![allow(unsafe_code)]
 #![cfg_attr(not(feature = "ecs"), allow(dead_code, reason = "only the index computes boxes"))]
 
@@ -22,23 +22,24 @@ pub trait Real:
 {
     /// The value in every lane.
     fn splat(value: f32) -> Self;
-    /// This and `max` give NaN for two NaNs, and are unspecified for one.
+    /// The lesser of the two. This and `max` give NaN if both are NaN. If only one is, the result is unspecified.
     fn min(self, other: Self) -> Self;
     /// The greater of the two.
     fn max(self, other: Self) -> Self;
 }
 
-/// Eight floats. The closures given to its methods must only fetch values, and do no arithmetic.
+/// Eight floats. The closures given to its methods must only fetch values, and do no arithmetic, because a closure may
+/// be compiled without AVX2.
 pub trait Lanes: Real {
     /// One value for each lane.
     fn load(values: &[f32; 8]) -> Self;
     /// Undoes [`load`](Self::load).
     fn store(self) -> [f32; 8];
-    /// The four components of a vector for each lane.
+    /// Takes a vector for each lane, and returns their x, y, z and w components as four sets of lanes.
     fn transpose(vector: impl Fn(usize) -> Vec4) -> [Self; 4];
     /// Undoes [`transpose`](Self::transpose).
     fn untranspose(components: [Self; 4]) -> [Vec4; 8];
-    /// The three components of a vector for each lane.
+    /// Takes a vector for each lane, and returns their x, y and z components as three sets of lanes.
     fn gather<'a>(vector: impl Fn(usize) -> &'a Vec3) -> [Self; 3];
     /// A bit for each lane in which `self < other`.
     fn below(self, other: Self) -> u8;
@@ -53,11 +54,11 @@ pub trait Lanes: Real {
 pub trait Kernel {
     /// What it returns.
     type Output;
-    /// Runs it with one kind of lanes.
+    /// Runs the loop with one implementation of `Lanes`.
     fn run<L: Lanes>(self) -> Self::Output;
 }
 
-/// Whether the processor has AVX2, and `SPACES_SIMD` allows it.
+/// Whether the processor has AVX2, and the environment variable `SPACES_SIMD` is not `off`.
 #[cfg(target_arch = "x86_64")]
 #[inline]
 fn has_avx2() -> bool {
@@ -87,7 +88,7 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     values.last().inspect(|last| prefetch_after(*last, 0));
 }
 
-/// Prefetches as many bytes as `value` takes, starting `count` times its size after it.
+/// Prefetches as many bytes as `value` takes, starting at the address of `value` plus `count` times its size.
 #[inline(always)]
 pub(crate) fn prefetch_after<T: ?Sized>(value: &T, count: usize) {
     #[cfg(target_arch = "x86_64")]
