@@ -21,7 +21,7 @@ fn fly(mut movers: Query<(&mut Transform, &Velocity)>, side: Res<Side>) {
     });
 }
 
-/// Movers a unit across, with eight cubic units of room each whatever their number.
+/// A space of moving colliders, each one unit across, with eight cubic units of volume for each whatever their number.
 fn swarm(count: u64, collider: Collider) -> Space {
     let (mut space, mut random) = (Space::new("swarm"), Random::new(1));
     let side = (count as f32 * 8.0).cbrt();

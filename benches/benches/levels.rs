@@ -1,4 +1,4 @@
-//! How long levels take to open, and their views to cull.
+//! How long glTF levels take to load, and how long culling takes from each of a list of camera positions (*views*).
 //!
 //! `cargo bench -p spaces-benches --bench levels -- [FILE…]` takes glTF files, each with its views in
 //! `NAME.views.json`. By default it takes those in `../shared/levels`, beside the repository.
@@ -14,7 +14,7 @@ use spaces_ecs::{Entity, Space};
 use spaces_render::{Assets, Level};
 use spaces_spatial::{Found, Frustum, SpatialIndex, update_index};
 
-/// How often each view is timed. Its cost is the median.
+/// How many times each view is timed. Its cost is the median of those times.
 const ROUNDS: usize = 51;
 
 #[path = "../../examples/src/bin/spaces-viewer/views.rs"]
@@ -87,7 +87,8 @@ fn read_views(path: &Path) -> Result<Vec<Frustum>> {
     Ok(cameras.iter().map(|(camera, ())| camera.frustum()).collect())
 }
 
-/// The cost of each view. Views take turns, so that no branch predictor learns one by heart.
+/// The median time of a query for each view. The views are timed in rotation, so that the branch predictor cannot learn
+/// any one of them.
 fn time_views(frusta: &[Frustum], query: impl Fn(&Frustum, &mut Found<Entity>)) -> Vec<Duration> {
     let (mut found, mut times) = (Found::new(), vec![Vec::new(); frusta.len()]);
     for _ in 0..ROUNDS {

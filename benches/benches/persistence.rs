@@ -1,7 +1,8 @@
-//! Saving, loading, restoring and key lookup, at two sizes to show that the cost is linear.
+//! Saving, loading, restoring and looking entities up by key (a path of names), at two sizes to show that the cost is
+//! linear.
 //!
-//! With the feature `peers`, hecs's column serialisation with postcard runs beside save and load.
-//! Both sides work in memory, and neither pays for dropping what it made.
+//! With the feature `peers`, hecs's column serialisation with postcard runs beside save and load. Both sides work in
+//! memory, and the time to drop their results is not counted.
 
 use std::hint::black_box;
 
@@ -49,7 +50,8 @@ fn time<T>(group: &mut Group, who: &str, count: u32, mut work: impl FnMut() -> T
     });
 }
 
-/// Into a buffer that is used again, so that the allocator's page faults hide no difference.
+/// Saves into a buffer that is reused, so that page faults from new allocations do not hide the difference between the
+/// libraries.
 fn save(group: &mut Group, count: u32) {
     let (space, mut bytes) = (standard_space(count), Vec::new());
     time(group, "spaces", count, || {
@@ -86,7 +88,7 @@ fn restore(group: &mut Group, count: u32) {
     time(group, "spaces", count, || space.restore(&fork).unwrap());
 }
 
-/// Resolves a held key for each entity, in rooms of a hundred.
+/// Resolves one already parsed key for each entity. The entities are children of rooms, a hundred in each.
 fn key_lookup(group: &mut Group, count: u32) {
     let (mut space, mut keys) = (Space::new("named"), Vec::new());
     for room in 0..count / 100 {
@@ -136,7 +138,7 @@ mod peer {
         .unwrap()
     }
 
-    /// The ids of the archetype being read.
+    /// The component ids of the archetype that is being read.
     struct Columns(Vec<u8>);
 
     macro_rules! columns {

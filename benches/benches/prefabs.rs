@@ -1,4 +1,5 @@
-//! Prefabs beside the typed calls that they stand in for, loading scenes, and fields by name.
+//! The cost of spawning prefabs compared with the equivalent typed calls, of loading scene files, and of accessing
+//! fields by name.
 
 use std::fmt::Write;
 use std::hint::black_box;
@@ -58,7 +59,8 @@ fn batches(c: &mut Criterion) {
     let mut group = c.benchmark_group("prefab_batch");
     group.throughput(Throughput::Elements(COUNT as u64));
     let mut run = |name: &str, spawn: &dyn Fn(&mut Space)| {
-        // One space, emptied each time: a new one would time the allocator's page faults.
+        // Reuse one space and clear it each time. With a new space, the time would mostly be page faults from new
+        // allocations.
         let mut space = Space::new("bench");
         let mut round = || {
             space.clear();
@@ -79,7 +81,8 @@ fn batches(c: &mut Criterion) {
     run("prefab_with_child", &|space| drop(factory.spawn_batch(space, "Ghoul", places()).unwrap()));
 }
 
-/// From the file's text to entities in a space. Each is a named instance with two overrides.
+/// Times the whole path from a scene file's text to entities in a space. Each entity is a named prefab instance that
+/// overrides two components.
 fn scenes(c: &mut Criterion) {
     let mut group = c.benchmark_group("load_xml");
     for count in [10_000, 100_000] {

@@ -1,4 +1,5 @@
-//! Spaces' side of each timed row of `spaces-compare`, under criterion.
+//! Runs the timed benchmarks of the program `spaces-compare` under criterion, for Spaces alone. Each benchmark is one
+//! *row* of that program's table.
 
 use criterion::Criterion;
 use spaces_benches::ROWS;

@@ -1,4 +1,4 @@
-//! What a scripted entity's step, an event and a VM cost.
+//! The cost of scripting: one step of a scripted entity, delivering an event to a script, and creating a Luau VM.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ fn scripted(source: &str, entities: u64) -> Space {
     space
 }
 
-/// A behaviour that has been stopped would be very quick.
+/// Checks that the scripts really ran. A script that was stopped by an error would give a misleadingly good time.
 fn assert_all_at(space: &mut Space, x: f32) {
     assert!(space.take_problems().is_empty());
     assert!(space.view::<&Position>().iter().all(|position| position.x == x));
@@ -69,7 +69,8 @@ fn entities(criterion: &mut Criterion) {
     assert_all_at(&mut space, 2.0);
 }
 
-/// A fork has no VM, so its first step makes one and loads the script.
+/// Times the creation of a VM. A fork (a copy of a space) has no VM, so its first step creates one and loads the
+/// script.
 fn vm(criterion: &mut Criterion) {
     let mut space = scripted(COPY, 1);
     criterion.benchmark_group("script").bench_function("make_and_drop_vm", |bencher| {

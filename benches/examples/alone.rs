@@ -1,4 +1,5 @@
-//! Prints Spaces' median for the rows that are named, in a moment, so that another program can take turns with it.
+//! Quickly prints Spaces' median time for the benchmarks named on the command line. It is short so that it can be run
+//! alternately with another program that is being compared.
 
 use spaces_benches::ROWS;
 

@@ -1,4 +1,4 @@
-//! Compiles EnTT's side of the jobs, if its headers are installed or `ENTT_INCLUDE` names their folder.
+//! Compiles the C++ side of the EnTT benchmarks, if EnTT's headers are installed or `ENTT_INCLUDE` names their folder.
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(entt)");
@@ -22,7 +22,7 @@ fn compile_entt() {
         .std("c++20")
         .include(folder)
         .define("NDEBUG", None)
-        // All contenders must reach the same bits.
+        // No fused multiply-add, since every library must produce bit-identical results.
         .flag_if_supported("-ffp-contract=off")
         .file("src/with_entt.cpp")
         .compile("with_entt");

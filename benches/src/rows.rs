@@ -1,4 +1,5 @@
-//! The table of benchmarks: what each row does, how it is reported, and the ratio that it aims for.
+//! The table of benchmarks: what each row does, how it is reported, and its target. A *peer* is a library that Spaces
+//! is compared with, and a row's *ratio* is the best peer's time or memory divided by ours.
 
 use spaces_workloads::entities::{STANDARD_BYTES, TRAVELLERS};
 use spaces_workloads::questions::Question;
@@ -21,11 +22,11 @@ pub struct Row {
     pub target: f64,
     /// How Spaces does the work. The peers always do it their fastest way.
     pub ours: Contender,
-    /// How many threads the pool has, or 0 for one on each core.
+    /// How many threads rayon's pool has, or 0 for one on each core.
     pub threads: usize,
 }
 
-/// How a run becomes a figure.
+/// How the time or memory of a run is converted to the figure that is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     /// Nanoseconds for each entity or box.
@@ -58,7 +59,7 @@ impl Measure {
         }
     }
 
-    /// Whether runs are timed, and not weighed.
+    /// Whether this measures time, and not memory.
     pub fn is_time(self) -> bool {
         !matches!(self, Self::EntityBytes | Self::SpaceBytes)
     }
@@ -79,7 +80,8 @@ impl Measure {
 }
 
 impl Row {
-    /// The ratio to aim for in this build. Compiled for AVX2, the peers have it too.
+    /// The ratio to aim for in this build. Spaces selects AVX2 at run time, but the peers use it only if the whole
+    /// build targets AVX2. Such a build therefore has lower targets.
     pub fn target(&self) -> f64 {
         match (cfg!(target_feature = "avx2"), self.work.job) {
             (false, _) => self.target,
@@ -88,7 +90,8 @@ impl Row {
         }
     }
 
-    /// Whether the ratio leaves out sparse sets, which have no tables to visit or move between.
+    /// Whether the ratio counts only the peers that use archetype tables. These rows measure visiting tables or moving
+    /// between them, which a library built on sparse sets does not do.
     pub fn is_among_archetypes(&self) -> bool {
         matches!(self.name, "iter_fragmented" | "add_remove" | "statuses")
             || self.work.job == Job::Suite(Task::RemoveAndAdd)

@@ -1,5 +1,5 @@
-//! Measures the row `crowd` beside bevy_animation, as `spaces-compare` measures the others. With `--json` it prints
-//! what that program would.
+//! Compares Spaces with bevy_animation on the benchmark `crowd`, in the way that `spaces-compare` runs the other
+//! benchmarks. With `--json` it prints the same format as that program.
 
 #[expect(dead_code, reason = "this program measures no shapes")]
 #[path = "../../src/bin/spaces-compare/race.rs"]

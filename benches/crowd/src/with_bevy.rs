@@ -18,7 +18,8 @@ use bevy_transform::systems::StaticTransformOptimizations;
 use spaces_workloads::crowd::{Crowd, Keys, PARENTS, STEP};
 use spaces_workloads::{Contender, Trial};
 
-/// Everything moves, so looking for trees that stand still may not pay. The faster way counts.
+/// Bevy's side of the benchmark. Everything moves, so Bevy's optimisation for static transform trees may cost more than
+/// it saves. Both settings are measured, and the faster counts.
 pub const BEVY: Contender = Contender {
     name: "bevy_animation",
     trials: |work| {
@@ -28,7 +29,7 @@ pub const BEVY: Contender = Contender {
 };
 
 fn trial(count: usize, optimizations: StaticTransformOptimizations) -> Trial {
-    // By default Bevy would keep some of the cores for loading.
+    // Give the compute pool every core. By default Bevy would reserve some for its I/O and async pools.
     ComputeTaskPool::get_or_init(TaskPool::new);
     let (crowd, mut app) = (Crowd::new(count), App::new());
     app.add_plugins((
@@ -62,7 +63,8 @@ fn trial(count: usize, optimizations: StaticTransformOptimizations) -> Trial {
             );
         }
     }
-    // The graph is ready once its assets have been announced. No time passes meanwhile.
+    // The animation graph is ready only after a few updates have delivered its asset events. `Time` does not advance in
+    // these updates.
     app.finish();
     (0..3).for_each(|_| app.update());
 

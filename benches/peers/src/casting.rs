@@ -1,4 +1,5 @@
-//! The casting job with parry3d's `Bvh`. Shapes are called without dynamic dispatch, and asked for no normal.
+//! The ray-casting benchmark with parry3d's `Bvh`. Shapes are tested without dynamic dispatch, and no normals are
+//! computed.
 
 use parry3d::bounding_volume::Aabb;
 use parry3d::math::{Pose, Rotation, Vector};
@@ -9,7 +10,8 @@ use spaces_workloads::Trial;
 use spaces_workloads::glam::Vec3;
 use spaces_workloads::targets::{Form, Gallery, Target};
 
-/// Only a box needs to be turned for each ray.
+/// A shape with its position. Only a box needs each ray rotated into its coordinates, since a capsule's ends are
+/// rotated in advance.
 #[derive(Clone, Copy)]
 enum Placed {
     Box(Cuboid, Pose),

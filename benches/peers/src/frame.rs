@@ -1,6 +1,8 @@
-//! A whole frame from parts: hecs, rayon, parry3d or a plain loop to cull, and a sort by key.
+//! The whole-frame benchmark (update, cull and batch), assembled from other libraries: hecs, rayon, either parry3d or a
+//! plain loop for culling, and a sort by material and mesh.
 //!
-//! Each world is updated and culled in one visit, while it is in the cache, and all memory is kept.
+//! Each world is updated and culled in one visit, while it is in the CPU cache, and all allocations are reused from
+//! frame to frame.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -41,7 +43,8 @@ struct Instance {
 struct Tile {
     world: World,
     offset: Vec3,
-    /// By row of the one archetype.
+    /// A tree of the objects' boxes, whose leaf ids are rows of the world's only archetype. It is `None` if a plain
+    /// loop does the culling.
     tree: Option<Bvh>,
     visible: Vec<(u32, Instance)>,
 }
@@ -49,7 +52,8 @@ struct Tile {
 #[derive(Default)]
 struct Frame {
     tiles: Vec<Tile>,
-    /// For each visible object its key, its tile and its place in that tile's list.
+    /// For each visible object, packed from the high bits down: its `Model::key`, its tile, and its position in that
+    /// tile's `visible`.
     order: Vec<u64>,
     instances: Vec<Instance>,
     draws: Vec<(u32, Range<usize>)>,
@@ -110,7 +114,7 @@ impl Tile {
             visible.push((key, Instance { _axes, translation: at.translation.into(), color }));
         };
         let Some(tree) = tree else {
-            // A body of this size is not inlined into `for_each`.
+            // A `for` loop, because the compiler would not inline a closure of this size into `for_each`.
             for (transform, bounds, model) in world.query_mut::<(&Transform, &Bounds, &Model)>() {
                 let at = transform.placed(*offset);
                 let [min, max] = enclose(&at, bounds.0);

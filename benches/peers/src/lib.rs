@@ -27,10 +27,10 @@ use spaces_workloads::{Contender, SPARSE_SET_PEERS};
 
 pub use crate::oracle::FlecsOracle;
 
-/// The ECS that is closest to Spaces in most jobs.
+/// The ECS whose speed is closest to that of Spaces in most jobs.
 pub const HECS: Contender = Contender { name: "hecs", trials: with_hecs::trials };
 
-/// Every peer. EnTT is among them if the build found its headers.
+/// Every library that Spaces is compared with. EnTT is among them if the build found its headers.
 pub const PEERS: &[Contender] = &[
     HECS,
     #[cfg(entt)]

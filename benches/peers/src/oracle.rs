@@ -1,4 +1,4 @@
-//! A flecs world that tests can change and query by names, to check answers against.
+//! A flecs world that tests can change and query by name, as a reference for checking the answers of Spaces' queries.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! A frustum test for the peers' trees, which have none: four planes at a time.
+//! A box-against-frustum test that handles four planes at a time. It is for the trees of parry3d and bvh, which have no
+//! such test.
 
 use spaces_workloads::glam::{Mat4, Vec3, Vec4};
 
@@ -9,14 +10,16 @@ pub(crate) enum Side {
     Inside,
 }
 
-/// Two groups of four planes. Each holds their x, y, z and offsets, and the sizes of x, y and z.
+/// Two groups of four planes. Each group holds the x, y and z of the normals, the offsets, and the absolute values of
+/// x, y and z.
 pub(crate) struct Planes([[Vec4; 7]; 2]);
 
 impl Planes {
     pub(crate) fn new([left, right, bottom, top, near, far]: [Vec4; 6]) -> Self {
         Self([[left, right, bottom, top], [near, far, near, far]].map(|[a, b, c, d]| {
             let [x, y, z, w] = [0, 1, 2, 3].map(|row| Mat4::from_cols(a, b, c, d).row(row));
-            // The test works on twice the centre and twice the half size.
+            // `side` uses `max + min` and `max - min`, which are twice the centre and twice the half size, so the
+            // offset is doubled to match.
             [x, y, z, w * 2.0, x.abs(), y.abs(), z.abs()]
         }))
     }

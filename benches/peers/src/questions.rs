@@ -1,6 +1,8 @@
-//! The peers' side of joins, ancestors and look-ups by value.
+//! The benchmarks of joins, ancestors and look-ups by value, done with other libraries. `spaces_workloads::questions`
+//! describes the scenarios.
 //!
-//! An `Amount` is a fee, a theme or a weight, and a `Sum` is a debt or a tally.
+//! The scenarios share two components. `Amount` is a port's fee, a node's theme or an entity's weight, and `Sum` is a
+//! ship's debt or a node's tally.
 
 pub(crate) mod hecs {
     use ahash::HashMap;
@@ -243,11 +245,11 @@ pub(crate) mod flecs {
     /// How a query gets from a table of ships to their port.
     #[derive(Clone, Copy, PartialEq)]
     enum Way {
-        /// The cache holds the port's fee, found by traversal.
+        /// The query traverses the relationship, and flecs caches where the port's fee is.
         Up,
         /// The port is a variable of the query.
         Variable,
-        /// The cache holds the tables, and the loop looks up each one's port.
+        /// flecs caches only the matching tables, and the loop looks up each table's port itself.
         ByHand,
     }
 

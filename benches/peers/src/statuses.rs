@@ -1,8 +1,8 @@
-//! The job of status effects in each peer. Each keeps one prepared query for each marker, which all the
-//! systems over that marker share.
+//! The status effects benchmark (`spaces_workloads::statuses`), done with other libraries. Each library keeps one
+//! prepared query for each marker component, which all the systems over that marker share.
 
-/// Defines `trial` from a peer's ways to spawn, to flip the marker `M`, to make the system for `M`,
-/// and to list the values.
+/// Defines `trial`, given a library's ways to spawn an entity, to add or remove the marker `M`, to make the system for
+/// `M`, and to list the values.
 macro_rules! contender {
     (
         $(#[$derive:meta])? $World:ty, $Handle:ty;
@@ -174,7 +174,8 @@ pub(crate) mod flecs {
         };
         system<M>: |world| {
             let query = world.query::<&mut Value>().with(world.component_id::<M>()).set_cached().build();
-            // It must not be dropped after its world, and the trial drops that first.
+            // The query must not be dropped after its world, but the trial drops the world first. So the query, and a
+            // reference to the world, are leaked.
             let query = std::mem::ManuallyDrop::new(query);
             let _ = std::mem::ManuallyDrop::new(world.clone());
             Box::new(move |_| query.each(|value| value.0 += 1.0))

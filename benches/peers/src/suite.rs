@@ -1,4 +1,4 @@
-//! The peers' side of the public suite.
+//! The workloads of the public ecs_benchmark suite (`spaces_workloads::suite`), done with other libraries.
 
 pub(crate) mod hecs {
     use hecs::{Entity, World};

@@ -1,4 +1,5 @@
-//! bevy_ecs: kept query states, contiguous slices, and no change detection. It cannot copy a world.
+//! The benchmarks done with bevy_ecs, using cached query states and contiguous slices, and bypassing change detection.
+//! bevy_ecs cannot copy a world, so it skips that job.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -165,7 +166,8 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::making(spaces, make, digest)
         }
-        // It has no move between worlds, so this copies the types that it knows to be there.
+        // bevy_ecs cannot move an entity between worlds, so this copies the four components that each entity is known
+        // to have.
         Job::Transfer => Journey::trial(
             filled(entities),
             |from, to, all| {

@@ -1,5 +1,6 @@
-//! The bvh crate. Its own traversal has no shortcut for nodes wholly in view, and its own update
-//! reinserts each box, so both are done here on its public nodes.
+//! The culling benchmarks done with the bvh crate. The crate's own traversal has no shortcut for nodes that are wholly
+//! in view, and its own update reinserts each box. So this file implements faster versions of both on the crate's
+//! public nodes.
 
 use bvh::aabb::{Aabb, Bounded};
 use bvh::bounding_hierarchy::{BHShape, BoundingHierarchy};

@@ -1,4 +1,5 @@
-//! EnTT, through the functions of `with_entt.cpp`. Each call does a whole loop.
+//! The benchmarks done with EnTT, through the functions of `with_entt.cpp`. Each call does a whole loop, so the cost of
+//! calling into C++ does not matter.
 
 #![allow(unsafe_code)]
 
@@ -46,7 +47,7 @@ impl Default for World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        // SAFETY: `entt_new` made it, and it is not used again.
+        // SAFETY: `entt_new` made the registry, and it is not used again.
         unsafe { entt_free(self.0) };
     }
 }
@@ -54,25 +55,26 @@ impl Drop for World {
 impl World {
     fn filled(entities: usize) -> (Self, Vec<u32>) {
         let (world, mut handles) = (Self::default(), vec![0; entities]);
-        // SAFETY: there is room for that many handles.
+        // SAFETY: `handles` has room for the `entities` handles that are written.
         unsafe { entt_fill(world.0, entities, &TURN, handles.as_mut_ptr()) };
         (world, handles)
     }
 
-    /// Calls a function that takes a list of handles. Each caller passes handles of this world, whose entities are
-    /// as the function needs them.
+    /// Calls a C++ function that takes a list of handles. The caller must pass living entities of this world, which
+    /// have the components that the function expects.
     fn with<R>(
         &mut self,
         function: unsafe extern "C" fn(&mut Registry, *const u32, usize) -> R,
         handles: &[u32],
     ) -> R {
-        // SAFETY: as the comment on this function says.
+        // SAFETY: the pointer and length come from a slice, and every caller passes handles that are valid for
+        // `function`, as this method requires.
         unsafe { function(self.0, handles.as_ptr(), handles.len()) }
     }
 
     fn digest(&mut self) -> u64 {
         unsafe extern "C" fn add(sum: &mut u64, floats: *const f32, count: usize) {
-            // SAFETY: `entt_visit` passes that many floats.
+            // SAFETY: `entt_visit` passes a pointer to `count` floats.
             *sum = sum.wrapping_add(hash(unsafe { std::slice::from_raw_parts(floats, count) }));
         }
         let mut sum = 0;
@@ -84,7 +86,8 @@ impl World {
 pub(crate) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
     let worlds = || Vec::from_iter((0..spaces).map(|_| World::filled(entities).0));
     vec![match job {
-        // A registry takes tens of kilobytes for each type, so it is left out where that would not fit in memory.
+        // An EnTT registry takes tens of kilobytes for each component type, so EnTT skips the jobs whose many worlds
+        // would not fit in memory.
         Job::Step | Job::Gather if spaces > 10_000 => return Vec::new(),
         Job::Step => Trial::new(
             worlds(),
@@ -117,7 +120,8 @@ pub(crate) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             worlds(),
             move |world, array: &mut Vec<[f32; 3]>| {
                 array.reserve(entities);
-                // SAFETY: there is room for the positions of one world, and they are counted once they are written.
+                // SAFETY: `reserve` made room for the positions of one world, and the length is raised only after they
+                // are written.
                 unsafe {
                     let count = entt_copy_positions(
                         world.0,
@@ -162,7 +166,7 @@ impl Entrant for Game {
     fn create(&mut self, entities: usize, handles: &mut Vec<u32>) {
         let start = handles.len();
         handles.resize(start + entities, 0);
-        // SAFETY: there is room for that many handles.
+        // SAFETY: `handles` has room for `entities` more handles from `start` on.
         unsafe { entt_create(self.world.0, entities, handles[start..].as_mut_ptr()) };
     }
 

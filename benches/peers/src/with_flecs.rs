@@ -1,7 +1,7 @@
-//! flecs: cached queries over slices, and bulk creation from columns.
+//! The benchmarks done with flecs, using cached queries over slices, and bulk creation from columns.
 //!
-//! A world takes megabytes and milliseconds, so it is left out of the jobs with many. It cannot
-//! copy a world, and C's allocations cannot be weighed.
+//! Creating a flecs world takes megabytes and milliseconds, so flecs skips the jobs with many worlds. It also skips
+//! copying a world, which it cannot do, and the memory measurements, which cannot see allocations made in C.
 
 use std::mem::swap;
 
@@ -19,7 +19,8 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
     }
 }
 
-/// Calls a closure with each row of a query's two fields, which are borrowed as stated.
+/// Calls a closure with each row of a query's two fields. The first is borrowed mutably, and `$field` and `$slice` name
+/// the methods that borrow the second.
 macro_rules! each_pair {
     ($query:ident, $X:ty, $Y:ty, $field:ident, $slice:ident, $f:expr) => {
         $query.run(|mut table| {
@@ -106,7 +107,8 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             #[derive(Component)]
             struct Likes;
 
-            // Each table has the sources of one target, so one query lists them all.
+            // flecs puts the sources of each target in a table of their own, so one wildcard query lists them all,
+            // grouped by target.
             fn list(world: &mut World) -> usize {
                 let mut listed = 0;
                 world.query::<()>().with((Likes::id(), flecs::Wildcard::ID)).build().each_entity(
@@ -128,7 +130,8 @@ fn trial(Work { job, entities, .. }: Work) -> Option<Trial> {
             relating(filled(entities), |world| world.entity().id(), run, list)
         }
         Job::Statuses => crate::statuses::flecs::trial(entities),
-        // It has no move between worlds, so this copies the types that it knows to be there.
+        // flecs cannot move an entity between worlds, so this copies the four components that each entity is known to
+        // have.
         Job::Transfer => Journey::trial(
             filled(entities),
             |from, to, all| {
@@ -179,7 +182,8 @@ fn schedule(entities: usize) -> Trial {
     })
 }
 
-/// A batch of one goes straight to its table, where `set` would pass through four.
+/// Spawns one entity as a batch of one, which goes straight to its final table. Four calls of `set` would move it
+/// through four tables.
 #[inline]
 fn spawn(world: &World, (m, p, v, s): Standard) -> Entity {
     world.entity_bulk(1).set(&[m]).set(&[p]).set(&[v]).set(&[s]).build()[0]

@@ -1,4 +1,5 @@
-//! hecs: prepared or plain queries with `for_each`, and `ColumnBatch` to create and to copy.
+//! The benchmarks done with hecs, using prepared or plain queries with `for_each`, and `ColumnBatch` to create and to
+//! copy entities.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -114,7 +115,7 @@ pub(crate) fn trials(work: Work) -> Vec<Trial> {
     }
 }
 
-/// Goes through the prepared query, or past it.
+/// Calls `f` for each match, using the prepared query if `PREPARED` is true, and otherwise a plain query.
 #[inline(always)]
 fn each<const PREPARED: bool, Q: Query>(
     query: &mut PreparedQuery<Q>,
@@ -160,7 +161,8 @@ fn querying<const P: bool>(Work { job, entities, .. }: Work) -> Trial {
     }
 }
 
-/// Goes through a query, or straight to the columns. A `PreparedQuery` cannot change threads.
+/// Calls `f` for each pair of components, using a plain query if `QUERY` is true, and otherwise the archetypes'
+/// columns. A `PreparedQuery` is no option here, since it cannot be sent to another thread.
 #[inline(always)]
 fn update<const QUERY: bool, X: Component, Y: Component>(
     world: &mut World,
@@ -228,8 +230,8 @@ fn spawn_columns(world: &mut World, entities: usize) {
     world.spawn_column_batch(batch.build().unwrap());
 }
 
-/// The handles stay valid only because none was ever despawned. Keeping them in general, with
-/// `spawn_column_batch_at`, is slower.
+/// Copies a world. The old handles are valid in the copy only because no entity was ever despawned. The general way to
+/// preserve handles, `spawn_column_batch_at`, is slower.
 fn fork(world: &World, copy: &mut World) {
     for rows in world.archetypes().filter(|rows| !rows.is_empty()) {
         let batch = batch(rows.len() as usize);

@@ -1,4 +1,4 @@
-//! legion: kept queries with `for_each_mut`.
+//! The benchmarks done with legion, using cached queries with `for_each_mut`.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -93,7 +93,8 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::making(spaces, make, digest)
         }
-        // It moves only whole archetypes, so this copies the types that it knows to be there.
+        // legion moves only whole archetypes between worlds, so this copies the four components that each entity is
+        // known to have.
         Job::Transfer => Journey::trial(
             filled(entities),
             |from, to, all| {

@@ -1,4 +1,4 @@
-//! parry3d's `Bvh`, with a shortcut for nodes that are wholly in view.
+//! The culling benchmarks done with parry3d's `Bvh`, with a shortcut for nodes that are wholly in view.
 
 use parry3d::bounding_volume::Aabb;
 use parry3d::partitioning::{Bvh, BvhBuildStrategy, BvhWorkspace, TraversalAction};

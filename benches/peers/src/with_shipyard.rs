@@ -1,4 +1,5 @@
-//! shipyard: `bulk_add_entity`, direct `run` calls, and views held across each loop.
+//! The benchmarks done with shipyard, using `bulk_add_entity`, direct `run` calls, and views that are held across each
+//! loop.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -138,7 +139,8 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
             };
             Trial::making(spaces, make, digest)
         }
-        // `move_entity` walks the free list for each entity, so this moves the types that it knows.
+        // shipyard's `move_entity` walks the free list for each entity, which is slow. So this moves the four
+        // components that each entity is known to have.
         Job::Transfer => Journey::trial(
             filled(entities),
             |from, to, all| {

@@ -1,5 +1,5 @@
-//! sky_ecs: prepared queries over chunks, and accessors. It can neither copy a world nor move entities
-//! between two, so its transfer copies the types that it knows to be there.
+//! The benchmarks done with sky_ecs, using prepared queries over chunks, and accessors. sky_ecs can neither copy a
+//! world nor move entities between two, so its transfer copies the four components that each entity is known to have.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -138,7 +138,8 @@ fn trial(Work { job, spaces, entities }: Work) -> Option<Trial> {
     })
 }
 
-/// Its worlds cannot change threads, so this is the one job in which it has a single thread to the others' all.
+/// A sky_ecs world cannot be sent to another thread. So this is the one job in which sky_ecs runs on a single thread
+/// while the other libraries use all threads.
 fn step(spaces: usize, entities: usize) -> Trial {
     let space = |_| {
         let mut world = World::new();

@@ -1,4 +1,5 @@
-//! The small things that happen among the bystanders.
+//! The *activities* of the benchmark matrix: small changes that are made to a few of the many otherwise idle entities
+//! (*bystanders*) of a world.
 
 use serde::Serialize;
 use spaces_ecs::Error;
@@ -7,8 +8,7 @@ use spaces_spatial::Transform;
 
 use super::world::{Follows, Health, LINE, World};
 
-/// An operation on one bystander, given by its index in the crowd, and the operation that undoes
-/// it.
+/// An operation on one bystander, given by its index in `World::crowd`, and the operation that undoes it.
 pub struct Activity {
     /// What it is called on the command line.
     pub name: &'static str,
@@ -59,7 +59,7 @@ fn respawn(world: &mut World, place: usize) {
     world.crowd[place] = world.spawn(place);
 }
 
-/// Puts a new bystander in the place of one that an activity has changed.
+/// Undoes an activity by despawning the bystander that it changed, and spawning a new one in its place.
 fn replace(world: &mut World, place: usize) {
     despawn(world, place);
     respawn(world, place);
@@ -103,8 +103,8 @@ fn hop(world: &mut World, place: usize) {
     *height = if *height > 2.0 { 2.0 } else { 2.5 };
 }
 
-/// Moves the bystander's leader. That carries the bystander along if it is the leader's child or in
-/// its nested scene.
+/// Moves the bystander's leader, an entity that each line of 100 bystanders has. That also moves the bystander if it is
+/// the leader's child, whether or not the leader is `Nested`.
 fn move_leader(world: &mut World, place: usize) {
     let height =
         &mut done(world.field.get_mut::<Transform>(world.leaders[place / LINE])).translation.y;

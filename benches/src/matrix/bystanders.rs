@@ -1,4 +1,7 @@
 //! The kinds of *bystander*: idle entities, spaces and systems, which should add nothing to the cost of a step.
+//!
+//! The entities stand in lines on a grid, the *field*, and a *place* is an index into that grid. Each line has a
+//! *leader*, which some kinds use as a parent or as the target of a relation.
 
 use serde::Serialize;
 use spaces_ecs::Bundle;
@@ -12,7 +15,8 @@ use super::world::{Badge, Follows, Health, LINE, SPACING, World};
 pub struct Bystander {
     /// What it is called on the command line.
     pub name: &'static str,
-    /// Sets up what surrounds this many bystanders, before they are spawned.
+    /// Sets up whatever this kind needs besides the entities, such as hooks or rooms. It is given the number of
+    /// bystanders, and is called before they are spawned.
     pub(super) prepare: fn(&mut World, usize),
     /// Turns the plain entity at a given place into a bystander of this kind.
     pub(super) adorn: fn(&mut World, Entity, usize),
@@ -64,7 +68,8 @@ fn join_leader(world: &mut World, entity: Entity, place: usize) {
     world.field.set_parent(entity, world.leaders[place / LINE]).expect("both are alive");
 }
 
-/// Does one look-up, because an index of values is maintained only from its first look-up on.
+/// Does one look-up of `Badge`, because a space starts to maintain the index of an `indexed` component only at its
+/// first look-up.
 fn start_index(world: &mut World, _: usize) {
     world.field.lookup::<Badge>();
 }
@@ -74,7 +79,7 @@ fn add_hooks(world: &mut World, _: usize) {
     world.field.on_remove::<Health>(|hook| _ = std::hint::black_box(hook.entity()));
 }
 
-/// A closed room for each two lines of the field.
+/// Adds a room without portals around every two lines of the field.
 fn add_rooms(world: &mut World, count: usize) {
     let shape = Aabb::new(Vec3::ZERO, vec3(LINE as f32, 2.0, 2.0) * SPACING);
     for line in (0..count / LINE).step_by(2) {
@@ -89,7 +94,7 @@ fn nest_leaders(world: &mut World, _: usize) {
     }
 }
 
-/// A space of 100 entities for each 200 bystanders.
+/// Adds a space of 100 entities, which is never run, for every 200 bystanders.
 fn add_paused_spaces(world: &mut World, count: usize) {
     for number in 0..count / 200 {
         let mut room = Space::new(format!("room {number}"));
@@ -98,7 +103,7 @@ fn add_paused_spaces(world: &mut World, count: usize) {
     }
 }
 
-/// A system for each 1,000 bystanders, which waits for an event, a change or a state that never comes.
+/// Adds a system for every 1,000 bystanders. Each waits for an event, a change or a state that never comes.
 fn add_idle_systems(world: &mut World, count: usize) {
     #[derive(Component, Clone, PartialEq, Serialize)]
     #[component(tracked)]

@@ -1,4 +1,7 @@
 //! The *consumers*: features, such as rollback or replication, that must keep up with a world as it changes.
+//!
+//! The world is a grid (the *field*) of idle entities (*bystanders*). Each line of the grid has a *leader*, which its
+//! bystanders may have as their parent or follow by a relation.
 
 use std::hint::black_box;
 
@@ -15,7 +18,7 @@ use super::world::{Badge, Follows, Health, World, spot};
 /// Brings a consumer up to date with its world.
 pub(super) type KeepUp = Box<dyn FnMut(&mut World)>;
 
-/// Something that follows a world.
+/// A feature whose cost of processing a world's changes is measured.
 pub struct Consumer {
     /// What it is called on the command line.
     pub name: &'static str,
@@ -46,7 +49,8 @@ fn filter() -> KeepUp {
     Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
 }
 
-/// Looks for the bystanders whose leaders, or whose nearest ancestors with a place, have moved.
+/// Runs two join queries: for the bystanders whose leader has moved, and for those whose nearest ancestor with a
+/// `Transform` has moved.
 fn join() -> KeepUp {
     let look = |followers: Query<Entity, Via<Follows, Changed<Transform>>>,
                 descendants: Query<Entity, Up<Parent, Changed<Transform>>>| {
@@ -56,7 +60,7 @@ fn join() -> KeepUp {
     Box::new(move |world| schedule.run_inside(&mut world.field, 0.0))
 }
 
-/// Finds a few bystanders by value, and by a text query.
+/// Finds a few bystanders by the value of an indexed component, and by a query written as text.
 fn lookup() -> KeepUp {
     let types = Types::new().with::<Badge>().with::<Follows>().with::<Health>();
     let followers = TextQuery::parse("Health($follower), Follows($follower, $leader)");
@@ -67,7 +71,8 @@ fn lookup() -> KeepUp {
     })
 }
 
-/// Overwrites the older of two snapshots, restores the newer one, and then returns to the present.
+/// Simulates a rollback: saves the present state over the older of two snapshots, restores the other snapshot, and then
+/// restores the present state.
 fn rollback(world: &mut World) -> KeepUp {
     const CLONES: &str = "everything can be cloned";
     let mut rings = world.running().map(|space| [(); 2].map(|()| space.snapshot().expect(CLONES)));
@@ -97,7 +102,7 @@ fn checksum(world: &mut World) {
     black_box(sums.map(|sum| sum.expect("everything can be serialised")));
 }
 
-/// Shoots along the first line of the field, and straight down at one of its places.
+/// Casts one ray along the first line of the field, and one straight down at a bystander.
 fn cast(world: &mut World) {
     let colliders = Colliders::of(&mut world.field);
     for ray in
@@ -122,7 +127,7 @@ fn deltas(_: &mut World) -> KeepUp {
     })
 }
 
-/// Draws the corner of the field, from above.
+/// Culls and batches the corner of the field for drawing, as seen from above.
 fn stage() -> KeepUp {
     let (mut stage, assets, lighting) = (Stage::new(), Assets::new(), Lighting::default());
     let target = spot(1010);

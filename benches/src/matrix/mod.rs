@@ -1,10 +1,10 @@
 //! Looks for costs that grow with the size of a world, and not with the work that is done in it.
 //!
-//! A *cell* of the matrix performs a small [activity](Activity) among many [bystanders](Bystander)
-//! of one kind, in the tables that hold those bystanders. It times the activity together with a
-//! [consumer](Consumer) that has to process the changes. Ten times the bystanders should cost at
-//! most twice the time, and ten times the activity at most twenty times. Each kind of bystander,
-//! activity or consumer is one line in its list.
+//! The *matrix* is a benchmark for every combination of three things: a kind of [bystander](Bystander) (idle entities,
+//! spaces or systems), an [activity](Activity) (a small change), and a [consumer](Consumer) (a feature that has to
+//! process the change). Each combination, or *cell*, performs its activity in the same tables that hold the bystanders,
+//! and times it together with the consumer. Ten times the bystanders should cost at most twice the time, and ten times
+//! the activity at most twenty times. To add a kind of bystander, activity or consumer, add one line to its list.
 
 mod activities;
 mod bystanders;
@@ -31,8 +31,8 @@ pub struct Setting {
 }
 
 impl Setting {
-    /// Builds a world with `count` bystanders. A kind that consists of spaces or systems derives
-    /// their number from `count`.
+    /// Builds a world with `count` bystanders. If the kind of bystander also adds idle spaces or systems, their number
+    /// is proportional to `count`.
     pub fn new(bystander: &'static Bystander, consumer: &Consumer, count: usize) -> Self {
         let mut world = World::new(bystander, count);
         let mut keep_up = (consumer.start)(&mut world);
@@ -40,8 +40,8 @@ impl Setting {
         Self { world, keep_up }
     }
 
-    /// The time that it takes to do an activity to this many entities, and for the consumer to keep up. The activity
-    /// is then undone, so that the next call finds a world like this one.
+    /// The time that it takes to do an activity to this many entities, and for the consumer to process the changes. The
+    /// activity is then undone, so that the next call finds a world like this one.
     pub fn time(&mut self, activity: &Activity, entities: usize) -> Duration {
         let Self { world, keep_up } = self;
         let places = world.pick(entities);

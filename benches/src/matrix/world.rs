@@ -1,4 +1,6 @@
-//! The world for one cell of the benchmark matrix: a field of bystanders, and the spaces and systems around it.
+//! The world for one measurement of the benchmark matrix. Its *field* is a space with a grid of idle entities
+//! (*bystanders*), and a *place* is an index into that grid. An *activity* is the small change to a few bystanders that
+//! is timed.
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::prelude::*;
@@ -8,7 +10,8 @@ use spaces_spatial::{Bounds, Transform};
 
 use super::bystanders::Bystander;
 
-/// How many bystanders stand in each line of the field. A larger field has more lines, so its corner looks the same.
+/// How many bystanders stand in each line of the field. A larger field has more lines, so the first lines, which the
+/// camera and the rays use, are the same at every size.
 pub(super) const LINE: usize = 100;
 /// The distance between neighbours, at which their colliders do not touch.
 pub(super) const SPACING: f32 = 4.0;
@@ -30,15 +33,17 @@ pub(super) struct Badge(pub usize);
 
 pub(super) struct World {
     pub field: Space,
-    /// Where entities are posted to. It is rolled back and hashed with the field, as are the paused spaces.
+    /// The space to which the `post` activity sends entities. Like the `paused` spaces, it is included when the field
+    /// is rolled back or checksummed.
     pub elsewhere: Space,
     pub paused: Spaces,
     pub schedule: Schedule,
     /// The bystanders, by their places in the field.
     pub crowd: Vec<Entity>,
-    /// For each 100 places, an entity that its bystanders may belong to.
+    /// One entity for each line of the field, which that line's bystanders may have as their parent or as the target of
+    /// a relation.
     pub leaders: Vec<Entity>,
-    /// An entity that the activities make a parent or a target.
+    /// An entity that some activities use as a bystander's new parent, or as the new target of its relation.
     pub stranger: Entity,
     /// The entities that the activity has spawned.
     pub newcomers: Vec<Entity>,
@@ -46,7 +51,7 @@ pub(super) struct World {
     kind: &'static Bystander,
 }
 
-/// Where the bystander of a place stands.
+/// The position of the bystander at a place.
 pub(super) fn spot(place: usize) -> Vec3 {
     vec3((place % LINE) as f32 + 0.5, 0.5, (place / LINE) as f32 + 0.5) * SPACING
 }
@@ -84,8 +89,8 @@ impl World {
         entity
     }
 
-    /// Picks `count` places, spread evenly. Each call picks different places, because a bystander that an activity has
-    /// replaced has moved to the end of its table.
+    /// Picks `count` places, spread evenly. Each call picks different places. Undoing an activity may respawn a
+    /// bystander at the end of its table, so picking the same places again would touch only adjacent rows.
     pub(super) fn pick(&mut self, count: usize) -> Vec<usize> {
         let stride = ACTIVE.min(self.crowd.len()) / count;
         self.picks += 1;

@@ -1,4 +1,4 @@
-//! The casting job.
+//! Spaces' side of the ray-casting benchmark.
 
 use spaces_ecs::Space;
 use spaces_spatial::glam::Vec3;
@@ -8,7 +8,8 @@ use spaces_workloads::targets::{Form, Gallery};
 
 pub(super) fn trial(targets: usize) -> Trial {
     let (gallery, mut space) = (Gallery::new(targets), Space::new("gallery"));
-    // In a new space, each entity's index is its target's id.
+    // A new space numbers its entities from zero, so each entity's index equals the id of the shape that it is made
+    // from.
     space.spawn_batch(gallery.targets.iter().map(|target| {
         let shape = match target.form {
             Form::Box(half) => Shape::Box(Aabb::from_center(Vec3::ZERO, half)),

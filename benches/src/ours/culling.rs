@@ -1,4 +1,4 @@
-//! The culling jobs: a flat scene where most boxes move, and otherwise an octree.
+//! Spaces' side of the culling benchmarks. It uses a `FlatScene` if most boxes move, and otherwise an `Octree`.
 
 use spaces_spatial::{Aabb, Eye, FlatScene, Found, Frustum, Octree, Plane, Scene};
 use spaces_workloads::Trial;

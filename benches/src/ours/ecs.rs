@@ -1,4 +1,4 @@
-//! The ECS jobs: a closure for each row, and a real schedule for systems.
+//! Spaces' side of the ECS benchmarks. Queries use `for_each` with a closure, and systems run in a real `Schedule`.
 
 use std::hint::black_box;
 use std::mem::swap;
@@ -200,8 +200,8 @@ fn digest(space: &mut Space) -> u64 {
     ])
 }
 
-/// The same jobs done another way than the fastest: as a newcomer would write them, or with a type
-/// that is stored differently. Each has a row of its own.
+/// Variants of the same jobs that do not use the fastest API: they are written as a newcomer would write them, or use a
+/// component that is stored differently. Each is reported as a benchmark of its own.
 pub(crate) mod otherwise {
     use super::*;
 

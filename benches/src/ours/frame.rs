@@ -1,4 +1,4 @@
-//! A whole frame: a schedule, then one call to cull and batch.
+//! Spaces' side of the whole-frame benchmark: it runs a schedule, and then makes one call to cull and batch.
 
 use spaces_ecs::prelude::*;
 use spaces_render::glam::{Affine3A, Vec3};

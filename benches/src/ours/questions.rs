@@ -1,4 +1,5 @@
-//! Joins, ancestors and look-ups by value.
+//! Spaces' side of the benchmarks of joins, ancestors and look-ups by value. `spaces_workloads::questions` describes
+//! the scenarios.
 
 use spaces_ecs::prelude::*;
 use spaces_workloads::Trial;
@@ -15,11 +16,11 @@ struct OwnedBy(Entity);
 #[derive(Component)]
 struct Hostile;
 
-/// A fee, a theme or a weight.
+/// A port's fee, a tree node's theme or an entity's weight, depending on the scenario.
 #[derive(Component)]
 struct Amount(u32);
 
-/// A debt or a tally.
+/// A ship's debt or a tree node's tally, depending on the scenario.
 #[derive(Component)]
 struct Sum(u32);
 

@@ -1,4 +1,5 @@
-//! The job of status effects, with markers that are plain and with markers that are sparse.
+//! Spaces' side of the status effects benchmark (`spaces_workloads::statuses`), once with ordinary marker components
+//! and once with sparse ones.
 
 use spaces_ecs::prelude::*;
 

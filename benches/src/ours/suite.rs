@@ -1,4 +1,5 @@
-//! The public suite, with a real schedule for its seven systems.
+//! Spaces' side of the public ecs_benchmark suite (`spaces_workloads::suite`), with a real `Schedule` for its seven
+//! systems.
 
 use spaces_ecs::prelude::*;
 use spaces_workloads::entities::{SECONDS, hash, mix, total};

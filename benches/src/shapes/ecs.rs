@@ -1,4 +1,6 @@
-//! The shapes that need only the entity component system.
+//! The shapes that need only the entity component system. A *shape* is an awkward workload, paired with a plain *twin*
+//! that does the same useful work. Each function returns the awkward trial and then the twin, and "this many" is its
+//! argument.
 
 use std::collections::HashSet;
 use std::hint::black_box;
@@ -16,7 +18,8 @@ fn values(space: &mut Space) -> u64 {
     total(space.view::<&Value>().iter().map(|value| hash([&value.0])))
 }
 
-/// 100 systems over 1,000 entities, in a space that once had this many tables at the same time.
+/// 100 systems over 1,000 entities, in a space that once had this many tables at the same time. The twin never had
+/// those tables.
 pub(super) fn emptied_tables(tables: usize) -> [Trial; 2] {
     [tables.min(1 << MARKERS), 0].map(|tables| {
         let mut space = Space::default();
@@ -33,13 +36,13 @@ pub(super) fn emptied_tables(tables: usize) -> [Trial; 2] {
     })
 }
 
-/// The memory of small spaces that have this many entities and 10 markers: after 200 marker flips
-/// per entity, and after 3.
+/// The memory of small spaces of this many entities, after 10 marker components have been added and removed at random,
+/// 200 times per entity in all. The twin does that 3 times per entity.
 pub(super) fn room_memory(entities: usize) -> [Trial; 2] {
     const ROOMS: u64 = 100;
     [2000, 30].map(|steps| {
-        // A run of one small space stays on this thread, which matters because only this thread's
-        // heap use is measured.
+        // A schedule runs a single small space on the calling thread. That matters because only this thread's heap use
+        // is measured.
         let play = move |seed| {
             let (mut space, schedule) = (Space::default(), Schedule::new());
             let all: Vec<_> = space.spawn_batch((0..entities).map(|_| Value(0.0))).collect();
@@ -61,8 +64,8 @@ pub(super) fn room_memory(entities: usize) -> [Trial; 2] {
     })
 }
 
-/// Three systems over this many spaces of 100 entities, with and without 100 readers of events that
-/// nobody sends.
+/// Three systems over this many spaces of 100 entities, plus 100 systems that read events which nobody sends. The twin
+/// lacks those 100.
 pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
     #[derive(Component)]
     struct Position([f32; 3]);
@@ -108,7 +111,7 @@ pub(super) fn idle_systems(spaces: usize) -> [Trial; 2] {
     })
 }
 
-/// Looks up a name among this many: a misspelt name, and a name that exists.
+/// Looks up a misspelt name among `count` names. The twin looks up a name that exists.
 fn lookups<S: 'static>(
     count: usize,
     make: impl Fn(Vec<String>) -> S,
@@ -145,7 +148,7 @@ pub(super) fn path_miss(entities: usize) -> [Trial; 2] {
     lookups(entities, make, |space, name| space.find(name).is_ok())
 }
 
-/// Despawns a scattered hundredth of this many children of one parent, and of as many roots.
+/// Despawns a random hundredth of this many children of one parent. In the twin the entities have no parent.
 pub(super) fn despawn_children(count: usize) -> [Trial; 2] {
     [true, false].map(|children| {
         let mut space = Space::default();
@@ -170,7 +173,8 @@ pub(super) fn despawn_children(count: usize) -> [Trial; 2] {
     })
 }
 
-/// Times how `die` disposes of an army of this many, in a scattered order, with and without what `equip` adds.
+/// Times how `die` despawns `count` entities (the army) in a random order, after `equip` has added the awkward feature.
+/// The twin skips `equip`.
 fn army_dies(
     count: usize,
     equip: fn(&mut Space, &[Entity]),
@@ -198,7 +202,8 @@ fn one_by_one(space: &mut Space, army: &[Entity]) {
     army.iter().for_each(|&soldier| space.despawn(soldier).unwrap());
 }
 
-/// Commands despawn the members of a relation's list.
+/// A command buffer despawns this many entities, which are all targets of one relation that holds a `Vec`. The twin has
+/// no relation.
 pub(super) fn squad_dies(count: usize) -> [Trial; 2] {
     #[derive(Component)]
     #[component(relation)]
@@ -212,7 +217,8 @@ pub(super) fn squad_dies(count: usize) -> [Trial; 2] {
     army_dies(count, |space, army| _ = space.spawn(Squad(army.to_vec())), by_commands)
 }
 
-/// The members of a relation's set die one by one.
+/// This many entities, which are all targets of one relation that holds a `HashSet`, are despawned one by one. The twin
+/// has no relation.
 pub(super) fn set_dies(count: usize) -> [Trial; 2] {
     #[derive(Component)]
     #[component(relation)]
@@ -225,7 +231,7 @@ pub(super) fn set_dies(count: usize) -> [Trial; 2] {
     )
 }
 
-/// An army is despawned one by one, where a hundredth of it has a sparse component.
+/// This many entities are despawned one by one, and a hundredth of them have a sparse component. In the twin none has.
 pub(super) fn sparse_army(count: usize) -> [Trial; 2] {
     #[derive(Component)]
     #[component(sparse)]
@@ -237,7 +243,8 @@ pub(super) fn sparse_army(count: usize) -> [Trial; 2] {
     army_dies(count, stun, one_by_one)
 }
 
-/// An army dies one by one, in a space where other entities have a hook and a relation.
+/// This many entities are despawned one by one, in a space where other entities have a hook and a relation. The twin
+/// lacks those other entities.
 pub(super) fn other_rules(count: usize) -> [Trial; 2] {
     #[derive(Component)]
     #[component(relation)]
@@ -255,7 +262,7 @@ pub(super) fn other_rules(count: usize) -> [Trial; 2] {
     army_dies(count, add_fleet, one_by_one)
 }
 
-/// This many entities go to another space one by one: by post, and by transfer.
+/// This many entities are sent to another space one by one with `Space::post`. The twin uses `Space::transfer`.
 pub(super) fn posted_crowd(count: usize) -> [Trial; 2] {
     [true, false].map(|by_post| {
         let schedule = Schedule::new();
@@ -277,7 +284,7 @@ pub(super) fn posted_crowd(count: usize) -> [Trial; 2] {
     })
 }
 
-/// A checksum of this many entities, and a save of them into memory.
+/// Computes the checksum of a space of this many entities. The twin saves the space into memory.
 pub(super) fn checksum(entities: usize) -> [Trial; 2] {
     #[derive(Component, Serialize, Deserialize)]
     struct Pose([f32; 3], [f32; 4]);

@@ -1,4 +1,5 @@
-//! What the spatial shapes are made of: a square level with scenery, movers and rooms, and its step.
+//! The scene that the spatial benchmarks of `shapes` share: a square game level with static scenery, moving objects
+//! (*movers*) and rooms.
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
@@ -125,8 +126,8 @@ impl Level {
         (0..count).for_each(|_| self.step());
     }
 
-    /// Steps until the index and collision detection know which objects are static. This is for
-    /// shapes that do not measure the start of a level.
+    /// Steps until the spatial index and collision detection have found out which objects are static. This is for
+    /// benchmarks that do not measure the start of a level.
     pub fn settled(mut self) -> Self {
         self.steps(8 * LAP);
         self

@@ -1,5 +1,5 @@
-//! A *shape* is an awkward workload that real games have, paired with a plain *twin* that does the
-//! same useful work.
+//! A *shape* is an awkward workload that real games have, paired with a plain workload, its *twin*, that does the same
+//! useful work.
 //!
 //! Both sides run on Spaces. The ratio of the awkward case to its twin shows whether a cost depends
 //! on the work done, or on something else, such as what a space once held.
@@ -22,7 +22,8 @@ pub struct Shape {
     pub gauge: Gauge,
     /// The most that the awkward case should cost, in multiples of its twin.
     pub ceiling: f64,
-    /// Sets up the awkward case and the twin, at a size. Their results are the same.
+    /// Sets up the trials of the awkward case and of the twin, in that order, for a given size. Both must compute the
+    /// same result.
     pub twins: fn(usize) -> [Trial; 2],
 }
 

@@ -1,4 +1,9 @@
-//! Replication: what a step costs the server, and what a join costs both sides.
+//! The shapes that measure replication: what a step costs the server, and what a new client costs both sides. A *shape*
+//! is an awkward workload, paired with a plain *twin* that does the same useful work. Each such function returns the
+//! awkward trial and then the twin.
+//!
+//! A `Feed` is the server's end of a connection, and a `Replica` is the client's. A client is sent only the entities
+//! that it *watches*.
 
 use std::hint::black_box;
 
@@ -81,7 +86,8 @@ fn places(space: &Space) -> u64 {
     total(space.view::<&Place>().iter().map(|place| hash(&place.0)))
 }
 
-/// An update of this many entities, of which a scattered hundredth have moved, and a save of them into memory.
+/// The server prepares an update for one client, after a random hundredth of this many entities have moved. The twin
+/// saves all the entities into memory.
 pub(super) fn delta(entities: usize) -> [Trial; 2] {
     deltas(entities, entities / 100)
 }
@@ -115,7 +121,8 @@ fn deltas(entities: usize, moving: usize) -> [Trial; 2] {
     })
 }
 
-/// An update of 50 clients who each watch 200 of this many movers, and the same where only those 200 exist.
+/// The server prepares updates for 50 clients, which each watch 200 of this many moving entities. In the twin only
+/// those 200 exist.
 pub(super) fn watchers(entities: usize) -> [Trial; 2] {
     const WATCHED: usize = 200;
     [entities.max(WATCHED), WATCHED].map(|entities| {

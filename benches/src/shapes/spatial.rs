@@ -1,4 +1,7 @@
-//! The shapes that need the spatial index. A step moves the movers, updates the index and culls.
+//! The shapes that need the spatial index. A *shape* is an awkward workload, paired with a plain *twin* that does the
+//! same useful work. Each such function returns the awkward trial and then the twin, and "this many" is its argument.
+//!
+//! A *mover* is an object that moves at every step. A step moves the movers, updates the index and culls.
 
 use spaces_ecs::prelude::*;
 use spaces_spatial::glam::Vec3;
@@ -17,7 +20,7 @@ fn stepping(level: Level) -> Trial {
     Trial::new(level.settled(), Level::step, Level::digest)
 }
 
-/// This many movers, with and without one `Nested` entity that holds one object.
+/// This many movers, and one `Nested` entity that holds one object. The twin has no `Nested` entity.
 pub(super) fn one_nested(movers: usize) -> [Trial; 2] {
     [true, false].map(|nested| {
         let mut level = Level::new(movers);
@@ -36,7 +39,7 @@ fn rooms_across(objects: usize) -> usize {
     (objects / 250).isqrt().max(2)
 }
 
-/// This many movers, with and without rooms.
+/// This many movers in rooms. The twin has no rooms.
 pub(super) fn movers_in_rooms(movers: usize) -> [Trial; 2] {
     [rooms_across(movers), 0].map(|across| {
         let mut level = Level::new(movers);
@@ -46,7 +49,7 @@ pub(super) fn movers_in_rooms(movers: usize) -> [Trial; 2] {
     })
 }
 
-/// This many still objects in rooms, where one door slides at each step or stands still.
+/// This many static objects in rooms, where one door slides at each step. In the twin the door stands still.
 pub(super) fn sliding_door(objects: usize) -> [Trial; 2] {
     [0.1, 0.0].map(|mut slide| {
         let mut level = Level::new(objects);
@@ -89,7 +92,7 @@ fn indexed(level: &mut Level) -> u64 {
     level.index().len() as u64
 }
 
-/// This many hierarchies of 50 moving bones, and as many loose objects.
+/// This many hierarchies of 50 moving bones. The twin has the same number of bones, but without parents.
 pub(super) fn skeletons(count: usize) -> [Trial; 2] {
     [true, false].map(|joined| {
         let mut level = Level::new(count * BONES);
@@ -98,7 +101,8 @@ pub(super) fn skeletons(count: usize) -> [Trial; 2] {
     })
 }
 
-/// Each of this many movers asks for its neighbours. They are spread over 256 tables, or in one.
+/// Each of this many movers queries the index for its neighbours. The movers are spread over 256 tables, and in the
+/// twin they are all in one.
 pub(super) fn neighbours(movers: usize) -> [Trial; 2] {
     [8, 0].map(|markers| {
         let mut level = Level::new(movers);
@@ -130,7 +134,7 @@ fn solid_level(objects: usize) -> (Level, Vec<Entity>) {
     (level.settled(), scenery)
 }
 
-/// Sixteen steps among this many still colliders, just after one of them is despawned or not.
+/// Despawns one of this many static colliders, and then runs sixteen steps. The twin only runs the steps.
 pub(super) fn broken_wall(objects: usize) -> [Trial; 2] {
     [true, false].map(|breaks| {
         let (level, walls) = solid_level(objects);
@@ -153,7 +157,8 @@ pub(super) fn broken_wall(objects: usize) -> [Trial; 2] {
     })
 }
 
-/// A snapshot, eight steps, a restore and eight steps; or sixteen steps.
+/// If `rolls_back` is true, times a snapshot, eight steps, a restore and eight more steps. Otherwise it times sixteen
+/// steps.
 fn rolling_back(
     level: Level,
     rolls_back: bool,
@@ -174,16 +179,16 @@ fn rolling_back(
     Trial::new(level, run, digest)
 }
 
-/// A level of this many still colliders, with and without a rollback.
+/// A level of this many static colliders, with a rollback in every run. The twin has no rollback.
 pub(super) fn level_rollback(objects: usize) -> [Trial; 2] {
     [true, false].map(|rolls_back| {
         rolling_back(solid_level(objects).0, rolls_back, Level::step, Level::digest)
     })
 }
 
-/// A mixture, whose ceiling is the product of those of `skeletons` and `level_rollback`: this many moving
-/// ships, each with rooms and twenty skeletons that get sparse markers, under rollback. The twin has
-/// as many loose objects.
+/// Several awkward features together: this many moving `Nested` ships under rollback, each with rooms and twenty
+/// skeletons, while sparse markers are added and removed. The twin has as many objects, but no parents, rooms or
+/// rollback. The allowed ratio is the product of those of `skeletons` and `level_rollback`.
 pub(super) fn crewed_ships(ships: usize) -> [Trial; 2] {
     #[derive(Component, Clone, Copy)]
     #[component(sparse)]
@@ -221,7 +226,8 @@ pub(super) fn crewed_ships(ships: usize) -> [Trial; 2] {
     })
 }
 
-/// This many spaces that start together, each with 4,500 still objects and 500 movers. Both sides are the same.
+/// This many spaces that start together, each with 4,500 still objects and 500 movers. Both trials are the same,
+/// because this shape compares the slowest step with the median step.
 pub(super) fn made_together(spaces: usize) -> [Trial; 2] {
     [(); 2].map(|()| {
         let space = |_| {
@@ -240,7 +246,8 @@ pub(super) fn made_together(spaces: usize) -> [Trial; 2] {
     })
 }
 
-/// A world whose scenery, of this many objects, arrives over 250 steps. Both sides are the same.
+/// A world whose scenery, of this many objects, arrives over 250 steps. Both trials are the same, because this shape
+/// compares the slowest step with the median step.
 pub(super) fn streaming(objects: usize) -> [Trial; 2] {
     [(); 2].map(|()| {
         let mut level = Level::new(objects);
@@ -271,7 +278,8 @@ pub(super) fn shifting(objects: usize) -> [Trial; 2] {
     })
 }
 
-/// This many bullets that do not collide with each other fly in a stream: overlapping, and well apart.
+/// This many bullets, whose layers keep them from colliding with each other, fly in a stream in which they overlap. In
+/// the twin they are well apart.
 pub(super) fn bullet_streams(count: usize) -> [Trial; 2] {
     [0.001, 2.0].map(|gap| {
         let (mut space, bullet) = (Space::default(), Collider::default().with_layers(2, 1));
@@ -288,7 +296,8 @@ pub(super) fn bullet_streams(count: usize) -> [Trial; 2] {
     })
 }
 
-/// Ten colliders hop, among this many that touch their neighbours and among a tenth as many.
+/// Ten colliders hop at each step, among this many static ones that touch their neighbours. The twin has a tenth as
+/// many static ones.
 pub(super) fn still_contacts(count: usize) -> [Trial; 2] {
     [count, count / 10].map(|standing| {
         let mut space = Space::default();

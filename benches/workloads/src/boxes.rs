@@ -1,4 +1,4 @@
-//! The boxes and the view of the culling jobs.
+//! The boxes and the view frustum of the culling benchmarks.
 
 use glam::camera::rh::proj::directx;
 use glam::{Mat4, Quat, Vec3, Vec4};
@@ -22,12 +22,13 @@ pub struct Field {
     pub planes: [Vec4; 6],
     /// Where each box starts. Its position here is its id.
     pub boxes: Vec<Corners>,
-    /// The moves of each frame. In turn each share of the boxes takes a step, and then each steps back.
+    /// The moves of each frame, as a box's id and its new corners. The boxes are divided into equal groups, and one
+    /// group moves in each frame. When every group has taken a step, each in turn steps back.
     frames: Vec<Vec<(u32, Corners)>>,
 }
 
 impl Field {
-    /// A field of which `visible` percent are in view, and `moving` percent move in each frame.
+    /// A field of `count` boxes, of which `visible` percent are in view, and `moving` percent move in each frame.
     pub fn new(count: usize, visible: usize, moving: usize) -> Self {
         let mut rng = Pcg32::seed_from_u64(2);
         let mut within = |reach: f32| (Vec3::from(rng.random::<[f32; 3]>()) * 2.0 - 1.0) * reach;
@@ -57,7 +58,8 @@ impl Field {
         Self { planes, boxes: places.iter().map(|places| places[0]).collect(), frames }
     }
 
-    /// Times `frame`, which is given the boxes that move. `found` gives the ids that it found.
+    /// Times `frame`, which must apply the moves that it is given and then cull. `found` returns the ids that the last
+    /// call of `frame` found.
     pub fn trial<S: 'static>(
         &self,
         scene: S,
@@ -77,7 +79,8 @@ fn scatter(id: u32) -> u64 {
     mix(mix(0, id.into()), 0)
 }
 
-/// From the middle of one face of the cube, a little askew, with this vertical angle.
+/// The planes of a camera with this vertical field of view. It stands in the middle of one face of the cube, and looks
+/// in at a slight angle.
 fn view(angle: f32) -> [Vec4; 6] {
     let turn = Quat::from_euler(glam::EulerRot::YXZ, 0.1, 0.07, 0.05);
     let camera = Mat4::from_rotation_translation(turn, Vec3::Z * REACH);
@@ -90,7 +93,8 @@ pub(crate) fn planes(matrix: Mat4) -> [Vec4; 6] {
     [w + x, w - x, w + y, w - y, z, w - z].map(|plane| plane / plane.truncate().length())
 }
 
-/// How far a box reaches inside the plane that it is least inside of.
+/// The smallest, over all planes, of how far the box reaches inside the plane. It is negative if some plane excludes
+/// the box.
 pub(crate) fn depth(planes: &[Vec4; 6], [min, max]: Corners) -> f32 {
     let reach = |plane: &Vec4| {
         plane.dot(Vec3::select(plane.truncate().cmpge(Vec3::ZERO), max, min).extend(1.0))

@@ -1,8 +1,8 @@
 //! The characters of [`Job::Crowd`](crate::Job::Crowd): one skeleton of 24 joints, and two clips that turn every
 //! joint and move the root, at 30 keys a second.
 //!
-//! Libraries round and blend in their own ways, so their results cannot be compared bit for bit. Each is compared
-//! with the plain evaluation here instead.
+//! Libraries round and blend in their own ways, so their results cannot be compared bit for bit. Instead,
+//! `Crowd::check` compares each library's result with a simple reference evaluation.
 
 use std::f32::consts::TAU;
 
@@ -42,7 +42,7 @@ pub struct Keys {
 pub struct Person {
     /// Where it stands.
     pub position: Vec3,
-    /// For each clip, the time that it starts at and its weight.
+    /// For each of the two clips, the time in the clip at which the character starts, and the clip's blend weight.
     pub layers: [(f32, f32); 2],
 }
 
@@ -76,7 +76,8 @@ impl Crowd {
         Self { people: (0..count).map(person).collect(), offsets, clips }
     }
 
-    /// Checks where a library has put each joint of each character after some steps, and returns how many there are.
+    /// Checks a library's pose after `steps` steps, and returns the number of joints checked. `found` must return the
+    /// world position of a joint, given the numbers of the character and the joint.
     ///
     /// # Panics
     /// If one is over a centimetre from its place.

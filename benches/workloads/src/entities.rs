@@ -1,14 +1,17 @@
-//! The components of the ECS jobs, their first values, and what is done to them.
+//! The components of the ECS benchmarks, their initial values, and the operations on them.
+//!
+//! A *contender* is a library that is measured, and a `Trial` is one of its ways of doing a benchmark. A *digest* is a
+//! hash of the outcome, on which all contenders must agree.
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 
-/// The length of a step.
+/// The length of a simulation step, in seconds.
 pub const SECONDS: f32 = 1.0 / 64.0;
 /// How many entities one run of [`Job::Transfer`](crate::Job::Transfer) moves.
 pub const TRAVELLERS: usize = 1000;
-/// The size of the four components of a standard entity.
+/// The total size of the four components of a standard entity, which `components!` defines.
 pub const STANDARD_BYTES: usize = 100;
 
 /// Defines the components with a contender's own derive, and the functions on them.
@@ -77,7 +80,8 @@ macro_rules! components {
     };
 }
 
-/// Runs a block for each of 4 or 26 numbers, as a constant that can tell types apart.
+/// Runs a block once for each number below 4, or below 26. The number is a constant, so the block can use it as a const
+/// generic argument to get a different type each time.
 #[macro_export]
 macro_rules! for_kinds {
     ($N:ident in 4 $body:block) => { $crate::for_kinds!(@ $N $body 0 1 2 3) };
@@ -91,12 +95,13 @@ macro_rules! for_kinds {
 pub const TURN: [f32; 16] =
     [0.6, 0.8, 0.0, 0.0, -0.8, 0.6, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 1.0, 2.0, 3.0, 1.0];
 
-/// Which of `entities` are of one of `kinds` kinds.
+/// Divides the numbers `0..entities` evenly among `kinds` archetypes, and returns those of archetype `kind`.
 pub fn share(entities: usize, kind: usize, kinds: usize) -> std::ops::Range<usize> {
     entities * kind / kinds..entities * (kind + 1) / kinds
 }
 
-/// Which of the `entities` of a space are of one of four kinds, if any are. In a tiny space all are of the first.
+/// Like `share` with four archetypes, except that a space of up to 16 entities has them all in the first. Returns
+/// `None` for an archetype that is not used.
 pub fn step_share(entities: usize, kind: usize) -> Option<std::ops::Range<usize>> {
     let kinds = if entities <= 16 { 1 } else { 4 };
     (kind < kinds).then(|| share(entities, kind, kinds))
@@ -121,14 +126,15 @@ pub fn gathering<World: 'static, Position: 'static>(
     crate::Trial::new(worlds, run, move |worlds| worlds.iter_mut().map(&digest).fold(0, mix))
 }
 
-/// The same order of `items` for every contender.
+/// Shuffles `items` with a fixed seed, so that every contender gets the same order.
 pub fn shuffled<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items: Vec<T> = items.into_iter().collect();
     items.shuffle(&mut Pcg32::seed_from_u64(1));
     items
 }
 
-/// Two worlds, and the handles of all entities, of which the next few are to travel.
+/// The state of the transfer benchmark: two worlds, and the handles of all entities. The next to be moved are the
+/// `TRAVELLERS` handles from `first` on.
 pub struct Journey<World, Handle> {
     home: World,
     away: World,
@@ -158,7 +164,8 @@ impl<World: Default + 'static, Handle: 'static> Journey<World, Handle> {
                     &mut journey.home,
                     &mut journey.handles[journey.first..][..TRAVELLERS],
                 );
-                // They come back to the end of their table, so the same order would not stay scattered.
+                // Returning entities are appended to their table, so reusing the same order would soon move only
+                // adjacent rows. Go on to the next handles, and reshuffle once all have been used.
                 journey.first = (journey.first + TRAVELLERS) % journey.handles.len();
                 if journey.first == 0 {
                     journey.handles = shuffled(journey.handles.drain(..));
@@ -169,7 +176,7 @@ impl<World: Default + 'static, Handle: 'static> Journey<World, Handle> {
     }
 }
 
-/// Combines two digests, in order.
+/// Combines two digests. The result depends on their order.
 #[inline]
 pub fn mix(earlier: u64, later: u64) -> u64 {
     (earlier.rotate_left(23) ^ later).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -181,13 +188,14 @@ pub fn hash<'a>(floats: impl IntoIterator<Item = &'a f32>) -> u64 {
     mix(sum, sum >> 32)
 }
 
-/// Combines digests, in any order.
+/// Combines digests. The result does not depend on their order.
 pub fn total(digests: impl IntoIterator<Item = u64>) -> u64 {
     digests.into_iter().fold(0, u64::wrapping_add)
 }
 
-/// The trial of [`Job::Relations`](crate::Job::Relations). `run` is given the world, the sources and the
-/// targets, and returns how many sources it listed. `linked` counts the sources that still have a target.
+/// The trial of [`Job::Relations`](crate::Job::Relations). `run` is given the world, the sources and the targets. It
+/// must link each source to a target, list each target's sources, despawn the targets, and return how many sources it
+/// listed. `linked` counts the sources that still have a target.
 pub fn relating<World: 'static, Handle: 'static>(
     (mut world, sources): (World, Vec<Handle>),
     spawn: fn(&mut World) -> Handle,

@@ -13,7 +13,7 @@ use crate::entities::{hash, mix};
 pub const EYE: Vec3 = Vec3::new(0.0, 150.0, 0.0);
 /// What it looks at.
 pub const TARGET: Vec3 = Vec3::new(100.0, 0.0, -400.0);
-/// Its vertical angle, its aspect, and the distances to its near and far planes.
+/// The camera's vertical field of view in radians, its aspect ratio, and the distances to its near and far planes.
 pub const LENS: [f32; 4] = [1.0, 16.0 / 9.0, 1.0, 1050.0];
 /// How many meshes there are, and how many materials.
 pub const KINDS: u32 = 4;
@@ -37,7 +37,8 @@ pub struct Object {
     pub color: [u8; 4],
 }
 
-/// Where each tile is, and its objects. None comes near a plane of the view in its first frames.
+/// The position and the objects of each tile. No object comes near a plane of the view frustum in the first frames, so
+/// rounding cannot change what is visible.
 pub fn tiles(count: usize, objects: usize) -> impl Iterator<Item = (Vec3, Vec<Object>)> {
     let (mut rng, view, side) = (Pcg32::seed_from_u64(3), view(), count.isqrt() + 1);
     (0..count).map(move |tile| {
@@ -85,7 +86,7 @@ pub fn fly(translation: &mut Vec3, velocity: &mut Vec3, seconds: f32) {
     }
 }
 
-/// The box around a placed box.
+/// The axis-aligned box around a transformed box.
 #[inline(always)]
 pub fn enclose(world: &Affine3A, [min, max]: Corners) -> Corners {
     let (min, max) = (Vec3A::from(min), Vec3A::from(max));
@@ -94,7 +95,7 @@ pub fn enclose(world: &Affine3A, [min, max]: Corners) -> Corners {
     [(center - half).into(), (center + half).into()]
 }
 
-/// A digest of one instance of a draw.
+/// A hash of one drawn instance, for checking that all libraries draw the same.
 pub fn hash_instance(key: u32, translation: Vec3, color: [u8; 4]) -> u64 {
     mix(mix(key.into(), u32::from_le_bytes(color).into()), hash(&translation.to_array()))
 }

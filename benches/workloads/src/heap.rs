@@ -1,4 +1,4 @@
-//! Counting what is allocated, and controlling whether memory is fresh.
+//! Counting heap allocations, and controlling whether large allocations get new pages from the operating system.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -60,12 +60,12 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// Fixes whether large blocks are fresh from the system, as in a program that has just started, or
-/// are kept and reused, as in one that has run for a while.
+/// Chooses whether large blocks are mapped anew from the system (`fresh`), as in a program that has just started, or
+/// are kept by the allocator and reused, as in one that has run for a while.
 ///
-/// glibc moves from the first to the second by itself, so without this a job's page faults would
-/// depend on what ran before it. The thresholds set here are the lowest and the highest that glibc
-/// would choose by itself.
+/// glibc normally raises its thresholds as a program runs, which moves it from the first behaviour to the second. So
+/// without this call a benchmark's page faults would depend on what ran before it. The thresholds set here are the
+/// lowest and the highest that glibc would choose by itself.
 pub fn set_fresh(fresh: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: these settings change only where later blocks come from.

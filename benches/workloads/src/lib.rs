@@ -1,8 +1,8 @@
-//! The jobs that Spaces and its peers are measured on. This crate knows none of them.
+//! The benchmark jobs on which Spaces and its *peers* (the libraries that it is compared with) are measured. This crate
+//! depends on none of those libraries.
 //!
-//! A [`Work`] names a job and its size. Each [`Contender`] answers with a [`Trial`] for every way
-//! that it has of doing the job. All use the data and the arithmetic from here, so that their
-//! results can be compared bit for bit.
+//! A [`Work`] names a job and its size. Each [`Contender`] (a library) provides a [`Trial`] for every way that it has
+//! of doing the job. All use the data and the arithmetic from here, so that their results can be compared bit for bit.
 
 pub mod boxes;
 pub mod crowd;

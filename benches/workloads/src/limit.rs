@@ -1,4 +1,5 @@
-//! The limit: each job by hand on typed vectors, with AVX2, and with no checks of handles.
+//! The *limit*: a baseline that does each benchmark job without an ECS. It is written by hand on plain typed vectors,
+//! with AVX2, and with no checks of handles.
 #![allow(unsafe_code)]
 
 use std::hint::black_box;
@@ -13,7 +14,7 @@ use crate::trial::{Contender, Job, Trial, Work};
 
 crate::components!();
 
-/// What code that knows every type, and does nothing else, can reach.
+/// The hand-written baseline. It shows the speed that code can reach if it knows every type and needs no generality.
 pub const LIMIT: Contender =
     Contender { name: "limit", trials: |work| trial(work).into_iter().collect() };
 
@@ -23,7 +24,7 @@ struct Table {
     positions: Vec<Position>,
     velocities: Vec<Velocity>,
     spins: Vec<Spin>,
-    /// Empty, or one for each row.
+    /// One value for each row in the table of entities that have a `Value`, and empty in the other table.
     values: Vec<Value>,
     ids: Vec<u32>,
 }
@@ -36,7 +37,7 @@ struct Slot {
 
 #[derive(Clone, Default)]
 struct World {
-    /// Without a `Value`, and with one.
+    /// The table of the entities without a `Value`, and the table of those with one.
     tables: [Table; 2],
     slots: Vec<Slot>,
     free: Vec<u32>,
@@ -115,7 +116,7 @@ impl World {
         self.pull(id)
     }
 
-    /// Hands all rows to the other table, which is empty.
+    /// Moves all entities to `table`, which must be empty, by swapping the two tables and updating the slots.
     fn relabel(&mut self, table: u32) -> &mut Table {
         self.tables.swap(0, 1);
         let rows = &mut self.tables[table as usize];
@@ -128,7 +129,7 @@ impl World {
     }
 }
 
-/// Calls `f` on each pair, with AVX2 if there is any.
+/// Calls `f` on each pair of items, with AVX2 if the processor has it.
 #[inline(always)]
 fn each<X, Y>(xs: &mut [X], ys: &mut [Y], f: impl Fn(&mut X, &mut Y)) {
     #[cfg(target_arch = "x86_64")]

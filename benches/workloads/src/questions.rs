@@ -1,4 +1,8 @@
 //! Workloads that read entities other than the current one: joins, ancestors, and look-ups by value.
+//!
+//! Each library implements a trait for each scenario. In `Harbour`, ships are docked at ports, ports have owners, and a
+//! ship's debt grows by its port's fee. In `Forest`, some nodes of a tree have a *theme*, a number that their
+//! descendants inherit. In `Registry`, entities have an id and a weight.
 
 use crate::Trial;
 use crate::entities::{mix, total};
@@ -8,7 +12,7 @@ use crate::entities::{mix, total};
 pub enum Question {
     /// Dock 1% of the ships elsewhere, and then add each port's fee to the debts of its ships.
     OneHop,
-    /// The same for the ships whose port's owner is hostile, as one owner in four is.
+    /// Like `OneHop`, but a fee is added only if the port's owner is hostile, as one owner in four is.
     TwoHops,
     /// In trees six levels deep, each node finds its nearest ancestor that has a theme, and adds the theme to its own
     /// tally.
@@ -24,13 +28,13 @@ fn scramble(number: u64) -> u64 {
     (number ^ number >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }
 
-/// One of `count` positions, chosen by a number.
+/// A pseudo-random position below `count`, derived from `number`.
 #[inline]
 fn pick(number: u64, count: usize) -> usize {
     (((scramble(number) >> 32) * count as u64) >> 32) as usize
 }
 
-/// A digest of numbers that belong to entities, each with the entity's position.
+/// A hash of one number for each entity, which also depends on which entity has which number.
 fn digest(numbers: impl Iterator<Item = u32>) -> u64 {
     total(numbers.enumerate().map(|(position, number)| mix(position as u64, number.into())))
 }
@@ -48,7 +52,7 @@ pub trait Harbour: 'static {
     fn ship(&mut self, port: Self::Handle) -> Self::Handle;
     /// Docks a ship at another port.
     fn dock(&mut self, ship: Self::Handle, port: Self::Handle);
-    /// Adds the fees to the debts, for one hop or for two.
+    /// Adds the ports' fees to the ships' debts, as `Question::OneHop` or `Question::TwoHops` describes.
     fn charge(&mut self, question: Question);
     /// A ship's debt.
     fn debt(&mut self, ship: Self::Handle) -> u32;
@@ -82,7 +86,7 @@ pub trait Forest: 'static {
 
     /// Spawns a node with a tally of 0.
     fn node(&mut self, parent: Option<Self::Handle>, theme: Option<u32>) -> Self::Handle;
-    /// Adds each node's nearest ancestor's theme to its tally.
+    /// For each node, finds the nearest ancestor that has a theme, and adds that theme to the node's tally.
     fn inherit(&mut self);
     /// A node's tally.
     fn tally(&mut self, node: Self::Handle) -> u32;
@@ -117,11 +121,11 @@ pub trait Registry: 'static {
     fn renumber(&mut self, entity: Self::Handle, id: u64);
     /// The sum of the weights of the entities that have these ids.
     fn weigh(&mut self, ids: &[u64]) -> u64;
-    /// The same, by finding all the entities first and reading their weights afterwards.
+    /// Like `weigh`, but finds all the entities first and reads their weights afterwards.
     fn weigh_in_two_passes(&mut self, ids: &[u64]) -> u64;
 }
 
-/// Sets up [`Question::Lookup`] for one library, in one pass and in two.
+/// Sets up two trials of [`Question::Lookup`] for one library: one with `weigh`, and one with `weigh_in_two_passes`.
 pub fn looking_up<R: Registry + Default>(count: usize) -> [Trial; 2] {
     let in_batches = |world: &mut R, ids: &[u64]| {
         ids.chunks(1024).map(|batch| world.weigh_in_two_passes(batch)).sum()
@@ -129,7 +133,7 @@ pub fn looking_up<R: Registry + Default>(count: usize) -> [Trial; 2] {
     [looking_up_by(R::default(), count, R::weigh), looking_up_by(R::default(), count, in_batches)]
 }
 
-/// Choosing the next step's ids is not timed.
+/// Sets up one look-up trial that uses `weigh`. Choosing the next step's ids is not timed.
 fn looking_up_by<R: Registry>(
     mut world: R,
     count: usize,

@@ -1,4 +1,5 @@
-//! Status effects: markers that come and go on single entities, in ever new combinations.
+//! The status effects benchmark: marker components are added to and removed from single entities, in ever new
+//! combinations. Each addition or removal is a *flip*.
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
@@ -7,7 +8,8 @@ use rand_pcg::Pcg32;
 pub const MARKERS: usize = 15;
 /// How many systems a step has. Number `n` adds 1 to the `Value` of each entity with marker `n % 15`.
 pub const SYSTEMS: usize = 64;
-/// The flips for each entity before a trial is timed, so that caches of archetypes are warm.
+/// How many flips are made for each entity before timing starts, so that each library has already created and cached
+/// the archetypes.
 const WARM_FLIPS: usize = 180;
 
 /// Calls a macro with the names of the markers' types.
@@ -29,7 +31,7 @@ pub struct Flip {
     pub on: bool,
 }
 
-/// The same flips for every contender.
+/// A random sequence of flips, which is the same for every library.
 pub struct Flips {
     /// A bit for each marker of each entity.
     worn: Vec<u16>,
@@ -43,7 +45,7 @@ impl Flips {
         Self { worn: vec![0; entities], markers, random: Pcg32::seed_from_u64(seed) }
     }
 
-    /// The flips of one step: as many as a tenth of the entities.
+    /// The flips of one step. Their number is a tenth of the number of entities.
     #[inline]
     pub fn step(&mut self) -> impl Iterator<Item = Flip> {
         (0..self.worn.len().div_ceil(10)).map(|_| {
@@ -55,7 +57,8 @@ impl Flips {
     }
 }
 
-/// Times a step of flips and then `systems`, after many steps of which only the last few ran the systems.
+/// A trial in which each timed step makes some flips and then calls `systems`. It first runs many untimed steps to warm
+/// up, of which only the last eight call `systems`.
 pub fn trial<World: 'static>(
     entities: usize,
     mut world: World,

@@ -21,24 +21,24 @@ pub enum Task {
     RemoveAndAdd,
 }
 
-/// A world of one library, with its fastest way of doing each task.
+/// One library's world, which does each `Task` in that library's fastest way.
 pub trait Entrant: Default + 'static {
     /// What refers to an entity.
     type Handle: 'static;
 
-    /// Spawns the mixture that the systems run over.
+    /// Spawns the entities that the seven systems run over, with the components that `Mixture` describes.
     fn populate(&mut self, entities: usize);
     /// Runs the seven systems.
     fn update(&mut self);
-    /// Spawns plain entities, and appends their handles.
+    /// Spawns entities that have only a `Place` and a `Pace`, and appends their handles.
     fn create(&mut self, entities: usize, handles: &mut Vec<Self::Handle>);
     /// Despawns these entities.
     fn destroy(&mut self, handles: &[Self::Handle]);
-    /// The sum of `reading` over these entities.
+    /// Calls the function `reading`, from `suite_components!`, on each of these entities, and returns the sum.
     fn get(&mut self, handles: &[Self::Handle]) -> u64;
     /// Removes the `Place` of each of these entities, and inserts it again before going on to the next.
     fn remove_and_add(&mut self, handles: &[Self::Handle]);
-    /// A digest of the screen, and of each `Place` in any order.
+    /// A hash of the `Screen` and of every `Place`, which must not depend on the order of the entities.
     fn digest(&mut self) -> u64;
 }
 
@@ -69,7 +69,7 @@ pub fn trial<E: Entrant>(task: Task, entities: usize) -> Trial {
     }
 }
 
-/// The characters that the last system draws.
+/// A grid of ASCII characters, into which the last system draws the entities.
 #[derive(Clone)]
 pub struct Screen(pub Vec<u8>);
 
@@ -77,7 +77,8 @@ impl Screen {
     const WIDTH: usize = 320;
     const HEIGHT: usize = 240;
 
-    /// Where two glyphs meet the greater one stays, so that the picture does not depend on the order of entities.
+    /// Draws a glyph. If two land in one cell, the greater one stays, so that the picture does not depend on the order
+    /// of entities.
     #[inline(always)]
     pub fn draw(&mut self, x: f32, y: f32, glyph: u8) {
         if (0.0..Self::WIDTH as f32).contains(&x) && (0.0..Self::HEIGHT as f32).contains(&y) {
@@ -98,7 +99,7 @@ impl Default for Screen {
     }
 }
 
-/// Which components an entity of the mixture has. All have a `Place`, a `Role` and a `Glyph`.
+/// Which components an entity has in the `Update` task. All have a `Place`, a `Role` and a `Glyph`.
 #[derive(Clone, Copy)]
 pub enum Mixture {
     /// Also a `Pace`, a `Ledger`, a `Health` and a `Weapon`.
@@ -112,7 +113,7 @@ pub enum Mixture {
 }
 
 impl Mixture {
-    /// That of the entity with this number.
+    /// The mixture of components for the entity with this number.
     pub fn of(number: usize) -> Self {
         match number % 8 {
             1 => Self::WithoutLedger,
@@ -123,7 +124,7 @@ impl Mixture {
     }
 }
 
-/// Defines the suite's components with a contender's own derive, and the body of each system.
+/// Defines the suite's components, with a library's own derive macro if one is given, and the body of each system.
 #[macro_export]
 macro_rules! suite_components {
     ($($derive:path)?) => {
@@ -240,7 +241,8 @@ macro_rules! suite_components {
     };
 }
 
-/// Spawns the mixture, by a function or a macro that takes a tuple of components.
+/// Spawns the entities of the `Update` task. The second argument is written like a closure, and must spawn the tuple of
+/// components that it is given.
 #[macro_export]
 macro_rules! populate {
     ($entities:expr, |$row:ident| $spawn:expr) => {

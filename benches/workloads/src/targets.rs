@@ -1,4 +1,4 @@
-//! The shapes and the rays of the casting job.
+//! The shapes (*targets*) and the rays of the ray-casting benchmark.
 
 use std::collections::HashMap;
 
@@ -9,18 +9,22 @@ use rand_pcg::Pcg32;
 use crate::entities::mix;
 use crate::trial::Trial;
 
-/// The cubic units of room for each target, whatever their number. A ray then goes about 40 units.
+/// The volume of space for each target, whatever their number. At this density a ray travels about 40 units before it
+/// hits one.
 const ROOM: f32 = 64.0;
 
 /// No part of a target is further than this from its position.
 const LARGEST: f32 = 1.75;
 
-/// The side of the cells by which rays are checked, and the longest step of that check.
+/// The side of the cells of `Grid`, which is used to reject rays whose first hit could depend on rounding.
 const CELL: f32 = 4.0;
+/// The longest step with which that check marches along a ray.
 const STRIDE: f32 = 1.0;
 
-/// A ray that comes this near to a target must be as deep inside it after going on by `PLUNGE`.
+/// A ray that comes this near to a target counts as touching it.
 const NEAR: f32 = 0.005;
+/// This far beyond the point where it touches a target, a ray must be at least `NEAR` inside it. Otherwise it only
+/// grazes the target, and is rejected.
 const PLUNGE: f32 = 0.1;
 
 /// The shape of a target, around its position.
@@ -67,14 +71,14 @@ impl Target {
     }
 }
 
-/// Equal numbers of turned boxes, spheres and capsules, spread evenly through a cube, and a tenth as many endless rays
+/// Equal numbers of rotated boxes, spheres and capsules, spread evenly through a cube, and a tenth as many endless rays
 /// that start anywhere in it and go in any direction.
 ///
 /// No ray grazes a target or hits two at nearly one distance, so every correct test finds the same first hits.
 pub struct Gallery {
-    /// Each target's position here is its id.
+    /// The targets. Each one's index in this list is its id.
     pub targets: Vec<Target>,
-    /// Each is an origin and a unit direction.
+    /// The rays, each as an origin and a unit direction.
     rays: Vec<[Vec3; 2]>,
 }
 
@@ -102,7 +106,7 @@ impl Gallery {
         Self { targets, rays }
     }
 
-    /// Times `cast`, which is given all rays and adds the id of the first hit of each.
+    /// Times `cast`. It is given all the rays, and must push the id of each ray's first hit, or `None` for a miss.
     pub fn trial<S: 'static>(
         &self,
         scene: S,
@@ -120,7 +124,7 @@ impl Gallery {
     }
 }
 
-/// For each cell of the cube, the targets that may be within a stride of it.
+/// For each cell of the cube, the targets that may be within `STRIDE` of it.
 struct Grid<'a> {
     cells: HashMap<IVec3, Vec<&'a Target>>,
     side: f32,
@@ -147,7 +151,8 @@ impl<'a> Grid<'a> {
         Self { cells, side }
     }
 
-    /// Walks along a ray, and says whether it plainly misses everything or plainly hits one target first.
+    /// Marches along a ray, and returns whether it clearly misses everything or clearly hits one target first, so that
+    /// rounding cannot change the result.
     fn is_clear_cut(&self, [mut point, direction]: [Vec3; 2]) -> bool {
         while point.min_element() > -LARGEST && point.max_element() < self.side + LARGEST {
             let around = self.cells.get(&cell_of(point)).map_or(&[][..], Vec::as_slice);

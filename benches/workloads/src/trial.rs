@@ -1,4 +1,7 @@
-//! A job, and one contender's way of doing it.
+//! The benchmark jobs, and the `Trial`: one way in which a *contender* (a library that is measured) does a job.
+//!
+//! A *space* is what other ECS libraries call a world. A *digest* is a hash of a trial's state, on which all contenders
+//! must agree.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -8,18 +11,19 @@ use crate::heap;
 use crate::questions::Question;
 use crate::suite::Task;
 
-/// What there is to do. Unless stated, the entities are [standard](crate::components) ones.
+/// What a benchmark does. Unless stated otherwise, each entity has the four [standard](crate::components) components.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
     /// Three systems over many spaces, each with [up to four archetypes](crate::entities::step_share).
     Step,
     /// Add each velocity to its position.
     Iterate,
-    /// Double one float, spread over 26 archetypes.
+    /// Double one float in each entity. The entities are spread over 26 archetypes.
     Fragmented,
     /// Three systems that swap floats, over four archetypes.
     Schedule,
-    /// Move a [crowd](crate::crowd) one step on, and pose all its joints in the world, on all threads.
+    /// Advance the animations of a [crowd](crate::crowd) by one step, and compute every joint's world transform, on all
+    /// threads.
     Crowd,
     /// Invert each matrix 100 times, on all threads.
     Invert,
@@ -31,17 +35,17 @@ pub enum Job {
     Churn,
     /// Add a component to each entity, then remove it.
     AddRemove,
-    /// The same for all that match a query.
+    /// Like `AddRemove`, but with bulk operations on all entities that match a query.
     AddRemoveBulk,
     /// Read a position through each handle, in a shuffled order.
     RandomGet,
-    /// The same in the order of spawning.
+    /// Like `RandomGet`, but in the order of spawning.
     GetInOrder,
     /// Copy the positions of many spaces into one array, reverse it, and copy it back.
     Gather,
     /// A workload of the public [suite](crate::suite).
     Suite(Task),
-    /// Ask through each handle, in a shuffled order, for a component that only every 64th has.
+    /// Try to read a component through each handle, in a shuffled order. Only every 64th entity has the component.
     GetMissing,
     /// Put 15 markers on and off, and run 64 systems over them: see [`statuses`](crate::statuses).
     Statuses,
@@ -56,7 +60,7 @@ pub enum Job {
     Transfer,
     /// Copy a space.
     Fork,
-    /// Make spaces and keep them, to be weighed.
+    /// Make spaces and keep them, to measure their memory.
     Hold,
     /// Move some of the boxes of a [`Field`](crate::boxes::Field), then find those in view.
     Cull {
@@ -94,19 +98,21 @@ pub struct Work {
 pub struct Contender {
     /// The name of its crate.
     pub name: &'static str,
-    /// Sets up its ways of doing some work, of which the best counts. There may be none.
+    /// Sets up one trial for each way that the library has of doing the work. The best result counts. The list is empty
+    /// if the library cannot do the work.
     pub trials: fn(Work) -> Vec<Trial>,
 }
 
 /// One way of doing a job, set up and ready to be run any number of times.
 pub struct Trial {
-    /// If set, this way is not what the job asks for: it is shown by this name, and does not count.
+    /// If set, this trial differs from what the job asks for. Its result is shown under this name, for information, and
+    /// is left out of the comparison.
     pub aside: Option<&'static str>,
     steps: Box<dyn Steps>,
 }
 
 impl Trial {
-    /// Times `run`. `digest` sums up the state, in a way that all contenders must agree on.
+    /// Times `run`. `digest` hashes the state, and must give the same result for all contenders.
     pub fn new<S: 'static>(
         state: S,
         run: impl FnMut(&mut S) + 'static,
@@ -125,7 +131,7 @@ impl Trial {
         Self { aside: None, steps: Box::new(Parts { state, run, undo, digest, time_undo: true }) }
     }
 
-    /// Times `run`, and stops the clock for `undo`.
+    /// Times `run`. `undo` is called after each run, and is not timed.
     pub fn one_way<S: 'static>(
         state: S,
         run: impl FnMut(&mut S) + 'static,
@@ -163,7 +169,7 @@ impl Trial {
         Self { aside: Some(name), ..self }
     }
 
-    /// Runs twice, and digests the state after each half of each run.
+    /// Runs the trial twice, and combines the digests of the state after each `run` and each `undo`.
     pub fn result(&mut self) -> u64 {
         (0..2).fold(0, |sum, _| mix(sum, self.steps.result()))
     }
@@ -194,7 +200,8 @@ struct Parts<S, Run, Undo, Digest> {
 }
 
 impl<S, Run: FnMut(&mut S), Undo: FnMut(&mut S), Digest> Parts<S, Run, Undo, Digest> {
-    // One copy of the work, so that the code that is checked is the code that is timed.
+    // Never inlined, so that there is one compiled copy of the work, and the code whose result is checked is the code
+    // that is timed.
     #[inline(never)]
     fn run(&mut self) {
         (self.run)(black_box(&mut self.state));

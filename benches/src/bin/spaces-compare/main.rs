@@ -1,4 +1,9 @@
-//! Measures Spaces beside its peers. docs/performance.md gives the method and the results.
+//! Measures Spaces beside its *peers*, the libraries that it is compared with. docs/performance.md gives the method and
+//! the results.
+//!
+//! By default it runs *rows*: the benchmarks of the comparison table. Two other modes measure Spaces alone. `--shapes`
+//! compares awkward workloads with plain ones that do the same useful work. `--matrix` checks that idle entities
+//! (*bystanders*) do not slow down a small change (an *activity*) or the feature that processes it (a *consumer*).
 
 mod matrix;
 mod race;
@@ -22,7 +27,8 @@ use spaces_workloads::{Job, LIMIT, heap};
 
 use crate::report::Outcome;
 
-/// The shapes and the matrix need no peer, so the program also builds without them, which is much quicker.
+/// `--shapes` and `--matrix` need no other library, so the program also builds without the peers, which is much
+/// quicker.
 #[cfg(not(feature = "peers"))]
 const PEERS: &[spaces_workloads::Contender] = &[];
 
@@ -138,8 +144,8 @@ fn finish(progress: &ProgressBar, text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Each row gets a process of its own. Otherwise one row would inherit the heap of those before it,
-/// with its holes and its huge pages, and would measure differently when run alone.
+/// Runs each row in a process of its own. Otherwise one row would inherit the heap of those before it, with its holes
+/// and its huge pages, and would measure differently when run alone.
 fn compare(rows: &[&'static Row], progress: &ProgressBar) -> anyhow::Result<Vec<Outcome>> {
     let program = std::env::current_exe()?;
     progress.set_length(rows.len() as u64);

@@ -1,4 +1,6 @@
-//! `--matrix`: every kind of bystander, with every activity and every consumer.
+//! `--matrix`: checks that the cost of a small change does not grow with the size of the world. Each *cell* of the
+//! matrix combines one kind of *bystander* (idle entities, spaces or systems), one *activity* (the change) and one
+//! *consumer* (a feature that must process the change, such as replication).
 
 use std::time::{Duration, Instant};
 
@@ -15,10 +17,12 @@ const SMALL_ACTIVITY: usize = 4;
 /// The two activity sizes that are compared, among the larger number of bystanders.
 const ACTIVITY_SIZES: [usize; 2] = [200, 2_000];
 
-/// The largest allowed slowdown from ten times the bystanders, and from ten times the activity.
+/// The largest allowed slowdown when there are ten times as many bystanders, and when the activity affects ten times as
+/// many entities.
 const CEILINGS: [f64; 2] = [2.0, 20.0];
 
-/// The two sides of a comparison take turns for this long, within the bounds of `ROUNDS`.
+/// The two sizes in a comparison are timed alternately for this long. `ROUNDS` gives the least and the greatest number
+/// of rounds.
 const BUDGET: Duration = Duration::from_millis(15);
 const ROUNDS: std::ops::Range<usize> = 3..41;
 
@@ -69,7 +73,8 @@ pub(crate) fn run(names: &[String], progress: &ProgressBar) -> Vec<Cell> {
             progress.set_message(format!("{} among {}", consumer.name, bystander.name));
             let mut settings =
                 BYSTANDER_COUNTS.map(|count| Setting::new(bystander, consumer, count));
-            // The large activities come last, since the index takes a while to settle after them.
+            // Time the large activities last, because after them the spatial index takes many updates to rebuild its
+            // trees, which would disturb the small ones.
             let small = |activity: &&Activity| {
                 medians(|side| settings[side].time(activity, SMALL_ACTIVITY))
             };
@@ -86,7 +91,7 @@ pub(crate) fn run(names: &[String], progress: &ProgressBar) -> Vec<Cell> {
     cells
 }
 
-/// The median nanoseconds of side 0 and of side 1, which take turns.
+/// Calls `time(0)` and `time(1)` alternately, and returns the median of each in nanoseconds.
 fn medians(mut time: impl FnMut(usize) -> Duration) -> [f64; 2] {
     // An untimed first turn creates the tables that the activity needs.
     _ = [0, 1].map(&mut time);
@@ -103,7 +108,7 @@ fn medians(mut time: impl FnMut(usize) -> Duration) -> [f64; 2] {
     })
 }
 
-/// A table for each consumer. A cell has the two ratios, in bold if either is over its ceiling.
+/// A table for each consumer. A cell has the two ratios, in bold if either is over its limit in `CEILINGS`.
 pub(crate) fn tables(cells: &[Cell]) -> String {
     let mut text = String::new();
     for of_consumer in cells.chunk_by(|a, b| a.consumer == b.consumer) {

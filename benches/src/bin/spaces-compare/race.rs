@@ -1,6 +1,7 @@
-//! Measuring several contenders on one piece of work.
+//! Measuring several *contenders* (libraries) on one piece of work, or the two sides of a `Shape`: an awkward workload,
+//! and a plain *twin* that does the same useful work.
 //!
-//! They take turns, a short sample each, so that whatever disturbs the machine disturbs them alike.
+//! They are timed in rotation, a short sample each, so that whatever disturbs the machine disturbs them alike.
 
 use std::time::{Duration, Instant};
 
@@ -12,14 +13,14 @@ use spaces_workloads::{Contender, Job, Trial, Work, heap};
 const SAMPLE: Duration = Duration::from_millis(4);
 /// A run that takes this long gains nothing from a warm CPU cache, so it gets no warm-up.
 const LONG: Duration = Duration::from_millis(30);
-/// Rounds go on for this long, within the bounds of `ROUNDS`.
+/// Sampling goes on for this long. `ROUNDS` gives the least and the greatest number of rounds.
 const BUDGET: Duration = Duration::from_secs(2);
 const ROUNDS: std::ops::Range<usize> = 7..41;
-/// How many times a `Gauge::WorstOf` shape is played from its start.
+/// How many times a `Gauge::WorstOf` shape is set up anew and run through all its steps.
 const GAMES: usize = 3;
 
-/// One result of a contender: the best median among its implementations, or the median of an
-/// *aside*, a variant that is reported but does not count towards the ratio.
+/// One result of a contender: the best median among its implementations, or the median of an *aside*, a variant that is
+/// reported but is left out of the comparison between Spaces and the best other library.
 pub(crate) struct Figure {
     pub contender: &'static str,
     pub aside: Option<&'static str>,
@@ -80,8 +81,8 @@ pub(crate) fn twins(shape: &Shape, size: usize) -> anyhow::Result<[f64; 2]> {
     Ok(runners.each_mut().map(Runner::median))
 }
 
-/// The awkward case's slowest step and the twin's median step, in nanoseconds. Each step takes its
-/// best time over a few games, to filter out spikes that the machine causes.
+/// The awkward case's slowest step and the twin's median step, in nanoseconds. Each step takes its best time over
+/// `GAMES` repetitions of the whole sequence, to filter out spikes that the machine causes.
 fn worst_and_median(shape: &Shape, size: usize, steps: usize) -> [f64; 2] {
     let mut times = [(); 2].map(|()| vec![Duration::MAX; steps]);
     for _ in 0..GAMES {
@@ -120,8 +121,8 @@ impl Runner {
     }
 
     fn calibrate(&mut self) {
-        // Use wall-clock time, since the untimed work between runs may take far longer than the
-        // runs.
+        // Calibrate by total elapsed time and not by the trial's own result, since the untimed work between runs may
+        // take far longer than the runs.
         loop {
             let start = Instant::now();
             self.trial.time(self.runs);

@@ -1,4 +1,6 @@
-//! The outcome of a row, as a line of the table or as JSON.
+//! The outcome of one benchmark (a *row*), as a line of the table or as JSON. A *peer* is a library that Spaces is
+//! compared with, and the *ratio* is the best peer's figure divided by ours. The *limit* is a hand-written baseline
+//! without an ECS.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -88,7 +90,7 @@ pub(crate) fn table(outcomes: &[Outcome]) -> String {
     format!("{table}\nLower is better. Figures in brackets do not count towards the ratio.")
 }
 
-/// A table whose columns line up in a terminal too.
+/// Formats a Markdown table, padded so that its columns line up in a terminal too.
 pub(crate) fn markdown(heads: Vec<String>, lines: impl Iterator<Item = Vec<String>>) -> String {
     let mut lines: Vec<_> = std::iter::once(heads).chain(lines).collect();
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();

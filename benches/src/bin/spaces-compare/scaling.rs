@@ -114,7 +114,8 @@ pub(crate) fn tables(charts: &[Chart]) -> String {
     charts.iter().map(table).collect::<Vec<_>>().join("\n")
 }
 
-/// Draws a chart as SVG. The points are evenly spaced, which makes the X axis logarithmic.
+/// Draws a chart as SVG. The points are evenly spaced, and their values are powers of ten or of two, so the X axis is
+/// logarithmic.
 fn draw(chart: &Chart, file: &Path) -> anyhow::Result<()> {
     let points = &chart.points;
     let highest = points.iter().map(|point| point.ours.max(point.hecs)).fold(0.0, f64::max);

@@ -1,4 +1,5 @@
-//! `--shapes`: each awkward case beside its plain twin.
+//! `--shapes`: measures each *shape*, which is an awkward workload that real games have, beside a plain one that does
+//! the same useful work. A shape's *ceiling* is the largest acceptable ratio of the two.
 
 use indicatif::ProgressBar;
 use serde::Serialize;
