@@ -103,7 +103,7 @@ pub use crate::space::{
     Aimed, Cause, CommandBuffer, Commands, Hook, Lookup, Parcel, Random, Role, Space, Spaces,
     Spawned, Time,
 };
-pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent};
+pub use crate::storage::{AnyComponent, Bundle, Children, Disabled, Name, Parent, Replicated};
 pub use crate::util::attempt::LoadAttempt;
 pub use crate::util::spelling::did_you_mean;
 pub use crate::util::trail::Trail;

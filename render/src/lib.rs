@@ -36,7 +36,7 @@ mod visitor;
 
 pub use animation::{
     AnimationError, Animator, Channel, Clip, ClipEnded, Interpolation, Joint, JointMatrix, Layer,
-    MarkReached, Pose, Poser, Property, Skeleton, Socket, animation_plugin,
+    MarkReached, Playhead, Pose, Poser, Property, Skeleton, Socket, animation_plugin,
 };
 pub use assets::{Asset, Assets, MissingAsset};
 pub use batch::{Batcher, Stage, Staging, Visible};

@@ -3,7 +3,7 @@
 use spaces_ecs::{Plugin, Types};
 
 use crate::{
-    animation::{Animator, ClipEnded, MarkReached, Socket},
+    animation::{Animator, ClipEnded, MarkReached, Playhead, Socket},
     camera::Lens,
     level::Locator,
     lighting::{Light, Lighting},
@@ -32,6 +32,7 @@ pub fn plugin() -> Plugin {
         .with::<Light>()
         .with::<Text>()
         .with::<Animator>()
+        .with::<Playhead>()
         .with::<Socket>()
         .with::<MarkReached>()
         .with::<ClipEnded>();

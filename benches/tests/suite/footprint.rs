@@ -109,5 +109,5 @@ fn a_character_in_a_blend_of_two_clips_takes_no_memory_for_its_joints() {
     let (mut space, count) = (Space::new("square"), 20_000);
     let bytes =
         kept(|| _ = space.spawn_batch((0..count).map(|_| animator.clone()))) / count as isize;
-    assert_eq!(bytes, 212);
+    assert_eq!(bytes, 220);
 }

@@ -17,7 +17,7 @@ pub(super) static NO_NAME: LazyLock<Handle<()>> = LazyLock::new(|| Handle::new("
 /// Makes an entity a character. This is all of its state: the pose follows from it and from the assets.
 ///
 /// The [`animation_plugin`](crate::animation_plugin) moves its time on. If the entity has a [`Model`](crate::Model),
-/// that is drawn in the pose.
+/// that is drawn in the pose. On a client, a replicated character is played through a [`Playhead`](crate::Playhead).
 ///
 /// ```
 /// # use spaces_render::{Animator, Layer};
@@ -43,6 +43,9 @@ pub struct Animator {
     pub root_motion: Option<Handle<Joint>>,
     /// Whether that joint's rotation about Y is also moved from the pose to the entity.
     pub root_turns: bool,
+    /// How many clips have reached their ends, modulo 256. It tells a client whether a clip that has been replaced got
+    /// there first.
+    pub(super) ends: u8,
 }
 
 /// One clip as an [`Animator`] plays it. A name converts to a layer that loops.
@@ -79,12 +82,20 @@ pub struct Layer {
     pub fade_left: f32,
     /// Whether it has stopped at its end.
     pub ended: bool,
+    /// The time from which it began to play. A client that hears of the layer late catches up from there.
+    pub(super) start: f32,
 }
 
 impl Animator {
     /// A character in its rest pose.
     pub fn new(skeleton: impl Into<Handle<Skeleton>>) -> Self {
-        Self { skeleton: skeleton.into(), layers: Vec::new(), root_motion: None, root_turns: false }
+        Self {
+            skeleton: skeleton.into(),
+            layers: Vec::new(),
+            root_motion: None,
+            root_turns: false,
+            ends: 0,
+        }
     }
 
     /// Switches to a layer at once, as a [cross-fade](Self::cross_fade) of zero seconds.
@@ -136,8 +147,8 @@ impl Animator {
 
     /// Updates the layer that plays this clip, or adds one that has no weight yet. Returns its position.
     fn place(&mut self, layer: Layer, seconds: f32) -> usize {
-        let is_same = |other: &Layer| other.is_beside(&layer) && other.clip == layer.clip;
-        if let Some(position) = self.layers.iter().position(is_same) {
+        let layer = layer.at(layer.time);
+        if let Some(position) = self.layers.iter().position(|other| other.plays_same_clip(&layer)) {
             let Layer { time, weight, fade_to, fade_left, .. } = self.layers[position];
             let time = if layer.once { layer.time } else { time };
             self.layers[position] = Layer { time, weight, fade_to, fade_left, ..layer };
@@ -176,13 +187,14 @@ impl Layer {
             fade_to: 0.0,
             fade_left: 0.0,
             ended: false,
+            start: 0.0,
         }
     }
 
     /// This layer, starting some seconds into its clip.
     #[must_use]
     pub fn at(self, time: f32) -> Self {
-        Self { time, ..self }
+        Self { time, start: time, ..self }
     }
 
     /// This layer at another speed.
@@ -225,8 +237,12 @@ impl Layer {
         (self.mask, self.additive) == (other.mask, other.additive)
     }
 
+    pub(super) fn plays_same_clip(&self, other: &Self) -> bool {
+        self.clip == other.clip && self.is_beside(other)
+    }
+
     /// The layer's weight once any fade has finished.
-    fn goal(&self) -> f32 {
+    pub(super) fn goal(&self) -> f32 {
         if self.fade_left > 0.0 { self.fade_to } else { self.weight }
     }
 

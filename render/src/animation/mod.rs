@@ -6,7 +6,7 @@
 //!
 //! The `systems` move time on by `playback`, apply `root_motion`, fit `bounds` by `reach`, and place each `socket`.
 //! All of that is simulation, so it uses only arithmetic and square roots, whose bits are the same everywhere.
-//! Scripts steer a character through its `actions`.
+//! Scripts steer a character through its `actions`. A client plays a replicated character through a `playhead`.
 
 mod actions;
 mod animator;
@@ -18,6 +18,7 @@ mod error;
 mod matrix;
 mod per_skeleton;
 mod playback;
+mod playhead;
 mod poser;
 mod reach;
 mod root_motion;
@@ -31,6 +32,7 @@ pub use self::clip::{Channel, Clip, Interpolation, Property};
 pub use self::error::AnimationError;
 pub use self::matrix::JointMatrix;
 pub(crate) use self::per_skeleton::PerSkeleton;
+pub use self::playhead::Playhead;
 pub use self::poser::{Pose, Poser};
 pub(crate) use self::reach::reach;
 pub use self::skeleton::{Joint, Skeleton};

@@ -40,17 +40,20 @@ pub(super) struct Outcome {
 }
 
 impl Layer {
-    /// Plays for `seconds`, and calls `visit` with each interval of the clip that is played.
+    /// Plays for `seconds`, and `extra` seconds of the clip further. Calls `visit` with each interval of the clip that is
+    /// played.
     pub(super) fn advance(
         &mut self,
         duration: f32,
         seconds: f32,
+        extra: f32,
         visit: impl FnMut(Stretch),
     ) -> Outcome {
         // A layer that is fading out plays only until its fade ends. Otherwise a long step would send marks that
         // several short steps would not.
         let played = if self.is_leaving() { seconds.min(self.fade_left) } else { seconds };
-        let (travel, had_ended) = (f64::from(played) * f64::from(self.speed), self.ended);
+        let (travel, had_ended) =
+            (f64::from(played) * f64::from(self.speed) + f64::from(extra), self.ended);
         let mut since_end = 0.0;
         if travel != 0.0 && travel.is_finite() {
             if self.once {

@@ -1,17 +1,19 @@
 //! What happens to characters in each step: time passes, bounds follow the clips, and sockets follow the joints.
 
 use std::cell::RefCell;
+use std::ops::DerefMut;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use spaces_ecs::Error;
 use spaces_ecs::prelude::*;
+use spaces_ecs::{Error, QueryData, Replicated};
 use spaces_spatial::{Bounds, Transform};
 
 use super::actions::add_actions;
 use super::animator::{Animator, Layer};
 use super::bounds::Reaches;
 use super::clip::Clip;
+use super::playhead::{Player, Playhead, take_from_lag};
 use super::poser::Poser;
 use super::root_motion::{Root, Stride, Strides};
 use super::skeleton::Skeleton;
@@ -103,13 +105,26 @@ thread_local! {
     static REACHES: RefCell<Reaches> = RefCell::default();
 }
 
+/// What `advance_animators` leaves to a command.
 enum News {
     Mark(MarkReached),
     End(ClipEnded),
+    /// A character has been found to be replicated, or to be so no longer.
+    Playhead(Entity, Option<Box<Playhead>>),
+}
+
+#[derive(QueryData)]
+struct Character<'a> {
+    entity: Entity,
+    animator: Mut<'a, Animator>,
+    transform: Option<Mut<'a, Transform>>,
+    playhead: Option<&'a mut Playhead>,
+    #[query(Has<Replicated>)]
+    is_replicated: bool,
 }
 
 fn advance_animators(
-    mut characters: Query<(Entity, Mut<Animator>, Option<Mut<Transform>>)>,
+    mut characters: Query<Character<'static>>,
     time: Res<Time>,
     assets: Shared<Assets>,
     mut commands: Commands,
@@ -117,8 +132,9 @@ fn advance_animators(
     let (seconds, faults) = (time.delta(), Faults::default());
     let news = characters.par_fold(
         Vec::new,
-        |news, (entity, animator, transform)| {
-            if let Err(missing) = advance((entity, animator, transform), seconds, &assets, news) {
+        |news, character| {
+            let entity = character.entity;
+            if let Err(missing) = advance(character, seconds, &assets, news) {
                 faults.note(entity, Some(missing));
             }
         },
@@ -131,9 +147,12 @@ fn advance_animators(
     if !news.is_empty() {
         commands.push(|space| {
             for item in news {
+                // The only error is that an observer of an earlier event has despawned the character.
                 match item {
                     News::Mark(event) => tell(space, event.entity, event),
                     News::End(event) => tell(space, event.entity, event),
+                    News::Playhead(entity, Some(playhead)) => _ = space.insert(entity, *playhead),
+                    News::Playhead(entity, None) => _ = space.remove::<Playhead>(entity),
                 }
             }
             Ok(())
@@ -145,38 +164,37 @@ fn tell<E: Component + Clone>(space: &mut Space, entity: Entity, event: E) {
     if space.has_event_readers::<E>() {
         space.send(event.clone());
     }
-    // The only error is that an earlier observer has despawned the character.
+
     _ = space.emit(entity, event);
 }
 
 /// Plays one character's layers, and applies its root motion. A component that does not change is not written.
 fn advance(
-    (entity, mut animator, transform): (Entity, Mut<'_, Animator>, Option<Mut<'_, Transform>>),
+    character: Character<'_>,
     seconds: f32,
     assets: &Assets,
     news: &mut Vec<News>,
 ) -> Result<(), MissingAsset> {
+    let Character { entity, mut animator, transform, playhead, is_replicated } = character;
     let skeleton = assets.get(animator.skeleton)?;
     let root = Root::of(&animator, skeleton)?;
     let mut step =
         Step { entity, seconds, assets, skeleton, root, strides: Strides::default(), news };
-    let (mut position, mut result) = (0, Ok(()));
-    while let Some(&before) = animator.layers.get(position) {
-        let mut layer = before;
-        // A layer that cannot play still fades, so that a cross-fade to a valid clip removes it.
-        let is_gone = step.play(&mut layer).unwrap_or_else(|missing| {
-            result = result.and(Err(missing));
-            layer.advance_fade(seconds)
-        });
-        if is_gone {
-            animator.layers.remove(position);
-            continue;
+    let result = match (is_replicated, playhead) {
+        (true, Some(playhead)) => step.follow(&animator, playhead),
+        (true, None) => {
+            let mut playhead = Box::new(Playhead::new(&animator));
+            let result = step.follow(&animator, &mut playhead);
+            step.news.push(News::Playhead(entity, Some(playhead)));
+            result
         }
-        if layer != before {
-            animator.layers[position] = layer;
+        (false, playhead) => {
+            if playhead.is_some() {
+                step.news.push(News::Playhead(entity, None));
+            }
+            step.play_all(&mut animator, &mut Vec::new())
         }
-        position += 1;
-    }
+    };
     if root.is_some()
         && let Some(mut transform) = transform
         && let Some(moved) = step.strides.moved(&transform)
@@ -197,9 +215,62 @@ struct Step<'a> {
     news: &'a mut Vec<News>,
 }
 
+impl Player for Step<'_> {
+    fn duration(&self, layer: &Layer) -> Option<f32> {
+        self.skeleton.clip(layer.clip, self.assets).ok().map(Clip::duration)
+    }
+
+    fn catch_up(&mut self, layer: &mut Layer, travel: f32) {
+        // The server has moved the entity for this stretch already. A missing clip is reported when the layer plays.
+        let root = self.root.take();
+        _ = self.play(layer, 0.0, travel);
+        self.root = root;
+    }
+}
+
 impl Step<'_> {
-    /// Returns whether the layer has faded away.
-    fn play(&mut self, layer: &mut Layer) -> Result<bool, MissingAsset> {
+    /// Plays a replicated character, whose `Animator` is the server's.
+    fn follow(&mut self, server: &Animator, playhead: &mut Playhead) -> Result<(), MissingAsset> {
+        playhead.follow(server, self);
+        self.play_all(&mut &mut playhead.animator, &mut playhead.lags)
+    }
+
+    /// Plays every layer, and removes those that have faded away. `lags` are a playhead's, or else empty.
+    fn play_all(
+        &mut self,
+        animator: &mut impl DerefMut<Target = Animator>,
+        lags: &mut Vec<f32>,
+    ) -> Result<(), MissingAsset> {
+        let (seconds, mut position, mut result) = (self.seconds, 0, Ok(()));
+        while let Some(&before) = animator.layers.get(position) {
+            let mut layer = before;
+            let extra =
+                lags.get_mut(position).map_or(0.0, |lag| take_from_lag(lag, &layer, seconds));
+            // A layer that cannot play still fades, so that a cross-fade to a valid clip removes it.
+            let is_gone = self.play(&mut layer, seconds, extra).unwrap_or_else(|missing| {
+                result = result.and(Err(missing));
+                layer.advance_fade(seconds)
+            });
+            if layer.ended && !before.ended {
+                animator.ends = animator.ends.wrapping_add(1);
+            }
+            if is_gone {
+                animator.layers.remove(position);
+                if position < lags.len() {
+                    lags.remove(position);
+                }
+                continue;
+            }
+            if layer != before {
+                animator.layers[position] = layer;
+            }
+            position += 1;
+        }
+        result
+    }
+
+    /// Plays a layer for `seconds`, and `extra` seconds of its clip further. Returns whether it has faded away.
+    fn play(&mut self, layer: &mut Layer, seconds: f32, extra: f32) -> Result<bool, MissingAsset> {
         let (entity, skeleton, before) = (self.entity, self.skeleton, *layer);
         let clip = skeleton.clip(before.clip, self.assets)?;
         let tracks = clip.tracks(skeleton)?;
@@ -208,7 +279,7 @@ impl Step<'_> {
         let has_weight = before.weight > 0.0 || (before.fade_left > 0.0 && before.fade_to > 0.0);
 
         let mut stride = Stride::NONE;
-        let outcome = layer.advance(clip.duration(), self.seconds, |stretch| {
+        let outcome = layer.advance(clip.duration(), seconds, extra, |stretch| {
             if !has_weight {
                 return;
             }
@@ -232,8 +303,12 @@ impl Step<'_> {
     }
 }
 
-fn fit_bounds(mut characters: Query<(&Animator, Mut<Bounds>)>, assets: Shared<Assets>) {
-    characters.par_for_each(|(animator, mut bounds)| {
+fn fit_bounds(
+    mut characters: Query<(&Animator, Option<&Playhead>, Mut<Bounds>)>,
+    assets: Shared<Assets>,
+) {
+    characters.par_for_each(|(animator, playhead, mut bounds)| {
+        let animator = playhead.map_or(animator, Playhead::animator);
         let reach = REACHES.with_borrow_mut(|reaches| reaches.of(animator, &assets));
         if let Some(reach) = reach
             && reach != bounds.0
@@ -246,15 +321,16 @@ fn fit_bounds(mut characters: Query<(&Animator, Mut<Bounds>)>, assets: Shared<As
 fn follow_sockets(
     mut sockets: Query<(Entity, &Socket, &Parent, Mut<Transform>)>,
     // Naming `Disabled` makes the query match disabled characters too, so that their sockets report no error.
-    characters: Query<(&Animator, Has<Disabled>)>,
+    characters: Query<(&Animator, Option<&Playhead>, Has<Disabled>)>,
     assets: Shared<Assets>,
     mut commands: Commands,
 ) {
     let faults = Faults::default();
     sockets.par_for_each(|(entity, socket, parent, mut transform)| {
-        let Ok((animator, _)) = characters.get(parent.get()) else {
+        let Ok((animator, playhead, _)) = characters.get(parent.get()) else {
             return faults.note(entity, None);
         };
+        let animator = playhead.map_or(animator, Playhead::animator);
         match POSER.with_borrow_mut(|poser| poser.joint(&assets, animator, socket.joint)) {
             Ok(joint) => {
                 let placed = socket.transform(joint);

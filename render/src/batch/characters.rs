@@ -12,7 +12,7 @@ use super::kept::MOVING;
 use super::run::{self, Row, Rows};
 use super::sift::{Input, Job, Screen};
 use super::styles::Styles;
-use crate::animation::{Animator, JointMatrix, Pose, Poser};
+use crate::animation::{Animator, JointMatrix, Playhead, Pose, Poser};
 use crate::assets::{Assets, MissingAsset};
 use crate::color::Color;
 use crate::deformation::Part;
@@ -67,10 +67,13 @@ struct Sifter<'a> {
 impl Job {
     pub(super) fn sift_characters(&mut self, rows: &Rows<'_>, input: Input<'_>, screen: Screen) {
         let (animators, bounds) = (rows.column::<Animator>(), rows.column::<Bounds>());
+        let playheads = rows.column::<Playhead>();
         let Self { styles, posed, poser, .. } = self;
         let mut sifter = Sifter { styles, posed, input, screen, default: Model::default() };
         rows.for_each_placed(|row, model, place| {
-            let character = (&animators[row.number], model, bounds.get(row.number));
+            let animator =
+                playheads.get(row.number).map_or(&animators[row.number], Playhead::animator);
+            let character = (animator, model, bounds.get(row.number));
             if let Err(missing) = sifter.character(character, (row, rows.rank(row), place), poser) {
                 sifter.posed.note(missing);
             }

@@ -6,6 +6,7 @@ mod import;
 mod layers;
 #[cfg(feature = "gpu")]
 mod pictures;
+mod replication;
 #[cfg(feature = "prefab")]
 mod scene_files;
 mod simulation;
