@@ -150,6 +150,12 @@ impl<'de> Input<'de> {
         Ok(*array)
     }
 
+    #[cfg(feature = "replicate")]
+    #[inline]
+    pub(crate) fn slice(&mut self, len: usize) -> Result<&'de [u8]> {
+        self.rest.split_off(..len).ok_or_else(ends_early)
+    }
+
     /// Reads the length of a list whose items take at least a byte each. Fails if it exceeds the bytes that remain.
     #[inline]
     pub(crate) fn count(&mut self) -> Result<usize> {

@@ -5,12 +5,12 @@
 use std::borrow::Cow;
 
 use ahash::HashMap;
-use smallvec::SmallVec;
 
-use super::layout::{Kind, Node, Precision, Steps, Tag, floats, is_single, steps_in};
-use super::shortcut::Shortcut;
+use super::layout::{Kind, Node, Steps, Tag, floats, is_single};
+use super::parts::Encoded;
+use super::shortcut::{Shortcut, put_float};
 use super::wire::{Handle, Lane, Op};
-use crate::codec::{FlatValue, put};
+use crate::codec::{FlatValue, Signature, put};
 use crate::entity::SpaceId;
 use crate::storage::AnyRef;
 use crate::{Entity, Value, ValueError};
@@ -21,29 +21,18 @@ const MOST_LAYOUTS: usize = 32;
 /// The longest name that is given a number.
 pub(super) const MOST_NAME_BYTES: usize = 255;
 
-/// One value, as the bytes of its fields.
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Encoded {
-    pub layout: u32,
-    pub bytes: SmallVec<[u8; 32]>,
-    /// Where each field ends.
-    pub ends: SmallVec<[u32; 4]>,
-}
-
-impl Encoded {
-    #[inline]
-    pub(super) fn field(&self, number: usize) -> &[u8] {
-        let start = number.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        &self.bytes[start as usize..self.ends[number] as usize]
-    }
-}
-
 /// What an encoded value refers to.
 #[derive(Clone, Default)]
 pub(super) struct References {
     /// The numbers of the definitions of the names that the value uses.
     pub names: Vec<u32>,
     pub handles: Vec<Handle>,
+}
+
+impl References {
+    pub(super) fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.handles.is_empty()
+    }
 }
 
 /// The definitions that one side has made.
@@ -53,10 +42,11 @@ pub(super) struct Dictionary {
     /// By a type's position: its layouts with their numbers, oldest first.
     layouts: Vec<Vec<(u32, Node)>>,
     names: HashMap<&'static str, u32>,
-    /// By a type's position: the shortcut to its newest layout.
-    shortcuts: Vec<Option<Shortcut>>,
+    /// By a type's position: the shortcut from the flat values with one signature to the type's newest layout.
+    shortcuts: Vec<Option<(Signature, Shortcut)>>,
     flat: Option<Box<FlatValue>>,
-    scratch: Vec<u8>,
+    /// The value that was encoded last.
+    pub encoded: Encoded,
 }
 
 /// A value that is to be encoded.
@@ -64,60 +54,78 @@ pub(super) struct Job<'a> {
     /// The position of the value's type in the server's list of types.
     pub position: u16,
     pub steps: &'a [(Box<str>, f64)],
-    /// The layout that the value had last time. Keeping that layout lets the old and new values be compared field by
-    /// field.
-    pub layout: Option<u32>,
     /// Handles of any other space are sent as dangling.
     pub space: SpaceId,
 }
 
 impl Dictionary {
+    /// Encodes a component into [`Self::encoded`]. `old_layout` gives the layout that it had last time. Keeping that
+    /// layout lets the old and new values be compared field by field.
+    #[inline]
     pub(super) fn encode_component(
         &mut self,
         component: AnyRef<'_>,
         job: Job<'_>,
-    ) -> Result<(Encoded, References), ValueError> {
-        let (position, steps) = (usize::from(job.position), job.steps);
+        old_layout: impl FnOnce() -> Option<u32>,
+    ) -> Result<References, ValueError> {
         let flat = self.flat.get_or_insert_with(FlatValue::new);
         let is_flat = component.flatten(flat);
         if is_flat
-            && let Some(Some(shortcut)) = self.shortcuts.get(position)
-            && let Some(encoded) = shortcut.encode(flat, &mut self.scratch)
+            && let Some(Some((signature, shortcut))) = self.shortcuts.get(usize::from(job.position))
+            && *signature == flat.signature
+            && shortcut.encode(flat.bytes(), &mut self.encoded).is_some()
         {
-            return Ok((encoded, References::default()));
+            return Ok(References::default());
         }
-        let (encoded, references) = self.encode(component.value()?, job);
-        if is_flat
-            && references.handles.is_empty()
-            && let (Some(flat), Some((number, node))) = (&self.flat, self.layouts[position].last())
-            && *number == encoded.layout
-        {
-            self.shortcuts.resize_with(self.shortcuts.len().max(position + 1), || None);
-            self.shortcuts[position] = Shortcut::learn(flat, node, &Steps::new(steps), &encoded);
+        let (position, steps) = (usize::from(job.position), job.steps);
+        let references = self.encode_preferring(component.value()?, job, old_layout());
+        if is_flat {
+            self.learn_shortcut(position, &Steps::new(steps));
         }
-        Ok((encoded, references))
+        Ok(references)
     }
 
-    pub(super) fn encode(&mut self, mut value: Value, job: Job<'_>) -> (Encoded, References) {
+    /// Keeps the shortcut to a type's newest layout, if it encodes the last value to the bytes that the general encoder
+    /// gave.
+    #[cold]
+    fn learn_shortcut(&mut self, position: usize, steps: &Steps<'_>) {
+        let (Some(flat), Some((layout, node))) = (&self.flat, self.layouts[position].last()) else {
+            return;
+        };
+        let mut trial = Encoded::default();
+        if node.rounds_by_itself(steps)
+            && let Some(shortcut) = Shortcut::new(flat, *layout, node)
+            && shortcut.encode(flat.bytes(), &mut trial).is_some()
+            && trial == self.encoded
+        {
+            self.shortcuts.resize_with(self.shortcuts.len().max(position + 1), || None);
+            self.shortcuts[position] = Some((flat.signature, shortcut));
+        }
+    }
+
+    /// Encodes a value into [`Self::encoded`].
+    pub(super) fn encode(&mut self, value: Value, job: Job<'_>) -> References {
+        self.encode_preferring(value, job, None)
+    }
+
+    fn encode_preferring(
+        &mut self,
+        mut value: Value,
+        job: Job<'_>,
+        old_layout: Option<u32>,
+    ) -> References {
         let (steps, position) = (Steps::new(job.steps), usize::from(job.position));
         steps.round(&mut value);
         if self.layouts.len() <= position {
             self.layouts.resize_with(position + 1, Vec::new);
         }
-        let Self { definitions, layouts, names, scratch, .. } = self;
+        let Self { definitions, layouts, names, encoded: Encoded { bytes, ends, .. }, .. } = self;
         let layouts = &mut layouts[position];
-        let (ends, references, foreign) = Default::default();
-        let mut out = Encoder {
-            bytes: scratch,
-            ends,
-            references,
-            foreign,
-            space: job.space,
-            definitions,
-            names,
-        };
+        let (references, foreign) = Default::default();
+        let mut out =
+            Encoder { bytes, ends, references, foreign, space: job.space, definitions, names };
 
-        let preferred = layouts.iter().filter(|(number, _)| Some(*number) == job.layout);
+        let preferred = layouts.iter().filter(|(number, _)| Some(*number) == old_layout);
         let fitting =
             preferred.chain(layouts.iter().rev()).find(|(_, node)| out.start_again(node, &value));
         let layout = fitting.map(|&(number, _)| number).unwrap_or_else(|| {
@@ -132,7 +140,9 @@ impl Dictionary {
             out.definitions.push(definition.into());
             layouts.push_mut((out.definitions.len() as u32 - 1, node)).0
         });
-        (Encoded { layout, bytes: SmallVec::from_slice(out.bytes), ends: out.ends }, out.references)
+        let references = out.references;
+        self.encoded.layout = layout;
+        references
     }
 
     /// Writes the chunk of one definition. `lane` says which dictionary this is: that of messages, or that of entity
@@ -145,7 +155,7 @@ impl Dictionary {
 
 struct Encoder<'a> {
     bytes: &'a mut Vec<u8>,
-    ends: SmallVec<[u32; 4]>,
+    ends: &'a mut Vec<u32>,
     references: References,
     /// The handles that are dangling or of another space. Each gets its own number, so that they stay distinct as the
     /// keys of a map.
@@ -159,7 +169,8 @@ impl Encoder<'_> {
     /// Encodes a value in place of whatever was tried before. Returns false if it does not fit the layout.
     fn start_again(&mut self, layout: &Node, value: &Value) -> bool {
         self.bytes.clear();
-        (self.ends, self.references, self.foreign) = Default::default();
+        self.ends.clear();
+        (self.references, self.foreign) = Default::default();
         self.node(layout, value)
     }
 
@@ -194,23 +205,11 @@ impl Encoder<'_> {
                 let Some((_, numbers)) = floats(value).filter(|(found, _)| *found == form) else {
                     return false;
                 };
-                return numbers.into_iter().all(|number| self.float(number, precision));
+                return numbers
+                    .into_iter()
+                    .all(|number| put_float(self.bytes, number, precision).is_some());
             }
             (Kind::Any, _) => self.any(value),
-            _ => return false,
-        }
-        true
-    }
-
-    fn float(&mut self, number: f64, precision: Precision) -> bool {
-        match precision {
-            Precision::Single if is_single(number) => {
-                self.bytes.extend_from_slice(&(number as f32).to_le_bytes())
-            }
-            Precision::Double => self.bytes.extend_from_slice(&number.to_le_bytes()),
-            Precision::Step(step) if let Some(steps) = steps_in(number, step) => {
-                put(self.bytes, &steps)
-            }
             _ => return false,
         }
         true

@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use ahash::HashMap;
 
-use super::dictionary::{Encoded, MOST_NAME_BYTES};
+use super::dictionary::MOST_NAME_BYTES;
 use super::error::{ReplicationError, Result, ensure};
+use super::index_map::IndexMap;
 use super::layout::{Form, Kind, Node, Precision, Tag};
+use super::parts::{Encoded, Part};
+use super::shortcut::take_float;
 use super::wire::Handle;
 use crate::codec::Input;
 use crate::entity::SpaceId;
@@ -18,7 +21,7 @@ const MOST_DEPTH: usize = 130;
 pub(super) struct Layout {
     /// The position of the layout's type in the server's list of types.
     pub position: u16,
-    root: Node,
+    pub root: Node,
     kinds: Vec<Kind>,
 }
 
@@ -28,29 +31,28 @@ enum Definition {
 }
 
 pub(super) struct Glossary {
-    definitions: HashMap<u32, Definition>,
+    definitions: IndexMap<Definition>,
     /// How many more bytes of definitions the glossary will accept.
     room: usize,
 }
 
 impl Glossary {
     pub(super) fn new(most_bytes: usize) -> Self {
-        Self { definitions: HashMap::default(), room: most_bytes }
+        Self { definitions: IndexMap::default(), room: most_bytes }
     }
 
     /// Reads the rest of a definition's chunk.
     pub(super) fn define(&mut self, number: u64, input: &mut Input<'_>) -> Result {
         let (number, bytes): (_, &[u8]) = (number as u32, input.take()?);
-        if self.definitions.contains_key(&number) {
+        if self.definitions.get(number).is_some() {
             return Ok(());
         }
         ensure(bytes.len() <= self.room, "there are too many definitions")?;
         let input = &mut Input::new(bytes);
         let definition = match input.take()? {
             Some(position) => {
-                let (root, mut kinds) = (Node::read(input)?, Vec::new());
-                root.for_each_field(&mut |kind| kinds.push(kind));
-                Definition::Layout(Layout { position, root, kinds })
+                let root = Node::read(input)?;
+                Definition::Layout(Layout { position, kinds: root.fields(), root })
             }
             None => {
                 let name: &str = input.take()?;
@@ -63,37 +65,40 @@ impl Glossary {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn layout(&self, number: u64) -> Result<&Layout> {
-        match u32::try_from(number).ok().and_then(|number| self.definitions.get(&number)) {
+        match u32::try_from(number).ok().and_then(|number| self.definitions.get(number)) {
             Some(Definition::Layout(layout)) => Ok(layout),
             _ => Err(ReplicationError::damaged("it uses a layout that is not defined")),
         }
     }
 
-    /// Reads the fields that a mask has bits for, and takes the others from `base`, which has the same layout.
+    /// Reads the fields that a mask has bits for into `encoded`, and takes the others from `base`, which has the same
+    /// layout.
+    #[inline]
     pub(super) fn read(
         &self,
-        number: u64,
-        (mask, base): (u64, Option<&Encoded>),
+        layout: &Layout,
+        (mask, base): (u64, Option<Part<'_>>),
         input: &mut Input<'_>,
-    ) -> Result<Encoded> {
-        let mut encoded = Encoded { layout: number as u32, ..Encoded::default() };
-        for (field, &kind) in self.layout(number)?.kinds.iter().enumerate() {
+        encoded: &mut Encoded,
+    ) -> Result {
+        for (field, &kind) in layout.kinds.iter().enumerate() {
             if mask >> field & 1 != 0 {
                 let rest = input.rest();
-                Decoder { glossary: self, input, space: SpaceId::NONE }.field(kind)?;
+                Decoder { glossary: self, input, space: SpaceId::NONE }.check_field(kind)?;
                 encoded.bytes.extend_from_slice(&rest[..rest.len() - input.rest().len()]);
             } else if let Some(base) = base {
                 encoded.bytes.extend_from_slice(base.field(field));
             }
-            encoded.ends.push(encoded.bytes.len() as u32);
+            encoded.end_field();
         }
-        Ok(encoded)
+        Ok(())
     }
 
     /// The value of a component that has been read. Its handles get the space id `space`.
-    pub(super) fn decode(&self, encoded: &Encoded, space: SpaceId) -> Result<Value> {
-        self.value(encoded.layout.into(), &mut Input::new(&encoded.bytes), space)
+    pub(super) fn decode(&self, part: Part<'_>, space: SpaceId) -> Result<Value> {
+        self.value(part.layout.into(), &mut Input::new(part.bytes), space)
     }
 
     /// The value of all the fields of a layout. Its handles get the space id `space`.
@@ -127,6 +132,22 @@ impl Decoder<'_, '_> {
         }
     }
 
+    /// Steps over a field, and fails if [`Self::field`] would.
+    #[inline]
+    fn check_field(&mut self, kind: Kind) -> Result {
+        match kind {
+            Kind::Floats(_, Precision::Single) => {
+                _ = self.input.slice(size_of::<f32>() * kind.count_numbers())?
+            }
+            Kind::Floats(_, precision) => {
+                (0..kind.count_numbers()).try_for_each(|_| self.float(precision).map(drop))?
+            }
+            Kind::Int => _ = self.input.take::<i64>()?,
+            _ => _ = self.field(kind)?,
+        }
+        Ok(())
+    }
+
     fn field(&mut self, kind: Kind) -> Result<Value> {
         Ok(match kind {
             Kind::Unit => Value::None,
@@ -148,11 +169,7 @@ impl Decoder<'_, '_> {
     }
 
     fn float(&mut self, precision: Precision) -> Result<f64> {
-        Ok(match precision {
-            Precision::Single => self.input.take::<f32>()?.into(),
-            Precision::Double => self.input.take()?,
-            Precision::Step(step) => self.input.take::<i64>()? as f64 * step,
-        })
+        Ok(take_float(self.input, precision)?)
     }
 
     fn handle(&mut self) -> Result<Value> {
@@ -166,7 +183,7 @@ impl Decoder<'_, '_> {
         let Some(number) = self.input.take::<u32>()?.checked_sub(1) else {
             return Ok(self.input.take::<String>()?.into());
         };
-        match self.glossary.definitions.get(&number) {
+        match self.glossary.definitions.get(number) {
             Some(Definition::Name(name)) => Ok(name.to_string().into()),
             _ => Err(ReplicationError::damaged("it uses a name that is not defined")),
         }

@@ -175,7 +175,7 @@ impl Node {
     /// both, so that a type soon has a layout that fits all its values.
     pub(super) fn learn(value: &Value, previous: Option<&Self>, steps: &Steps<'_>) -> Self {
         let layout = Self::learn_at(value, previous, steps, 0);
-        if (1..=MOST_FIELDS).contains(&layout.count_fields()) {
+        if (1..=MOST_FIELDS).contains(&layout.fields().len()) {
             layout
         } else {
             Self::Field(Kind::Any)
@@ -237,17 +237,36 @@ impl Node {
         }
     }
 
-    fn count_fields(&self) -> usize {
-        let mut count = 0;
-        self.for_each_field(&mut |_| count += 1);
-        count
+    /// The kinds of the fields, in their order.
+    pub(super) fn fields(&self) -> Vec<Kind> {
+        match self {
+            Self::Struct(fields) => fields.iter().flat_map(|(_, node)| node.fields()).collect(),
+            Self::Tuple(items) => items.iter().flat_map(Self::fields).collect(),
+            Self::Field(kind) => vec![*kind],
+        }
     }
 
-    pub(super) fn for_each_field(&self, visit: &mut impl FnMut(Kind)) {
-        match self {
-            Self::Struct(fields) => fields.iter().for_each(|(_, node)| node.for_each_field(visit)),
-            Self::Tuple(items) => items.iter().for_each(|node| node.for_each_field(visit)),
-            Self::Field(kind) => visit(*kind),
+    /// Whether a value has exactly these fields, under these names and in this order, and only numbers in them.
+    pub(super) fn has_numbers_of(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Struct(nodes), Value::Struct(fields)) => {
+                let mut pairs = nodes.iter().zip(fields);
+                nodes.len() == fields.len()
+                    && pairs.all(|((name, node), (own, field))| {
+                        name == own && node.has_numbers_of(field)
+                    })
+            }
+            (Self::Tuple(nodes), Value::List(items)) => {
+                nodes.len() == items.len()
+                    && nodes.iter().zip(items).all(|(node, item)| node.has_numbers_of(item))
+            }
+            (Self::Field(Kind::Floats(form, _)), _) => {
+                floats(value).is_some_and(|(own, _)| own == *form)
+            }
+            (Self::Field(Kind::Unit), Value::None)
+            | (Self::Field(Kind::Bool), Value::Bool(_))
+            | (Self::Field(Kind::Int), Value::Int(_)) => true,
+            _ => false,
         }
     }
 
@@ -271,7 +290,7 @@ impl Node {
     /// Reads what [`Self::write`] wrote. The input is untrusted.
     pub(super) fn read(input: &mut Input<'_>) -> Result<Self> {
         let layout = Self::read_at(input, 0)?;
-        ensure(layout.count_fields() <= MOST_FIELDS, "a layout has too many fields")?;
+        ensure(layout.fields().len() <= MOST_FIELDS, "a layout has too many fields")?;
         Ok(layout)
     }
 
@@ -296,6 +315,16 @@ impl Node {
 }
 
 impl Kind {
+    /// How many floats a field of floats has, and 1 for any other.
+    #[inline]
+    pub(super) fn count_numbers(self) -> usize {
+        match self {
+            Self::Floats(Form::Vector, _) => 3,
+            Self::Floats(Form::List(count), _) => count.into(),
+            _ => 1,
+        }
+    }
+
     fn of(value: &Value, steps: &Steps<'_>) -> Self {
         match (value, floats(value)) {
             (_, Some((form, numbers))) => {

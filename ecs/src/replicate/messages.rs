@@ -64,7 +64,8 @@ impl Outbox {
     }
 
     pub(super) fn encode(&mut self, value: Value, job: Job<'_>, context: &Context) -> Letter {
-        let (encoded, references) = self.dictionary.encode(value, job);
+        let references = self.dictionary.encode(value, job);
+        let encoded = &self.dictionary.encoded;
         let mut body = Vec::new();
         if references.handles.is_empty() {
             body.push(0);

@@ -31,33 +31,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Both sides: `wire` has the format of a packet. `link` numbers packets and acknowledges them, `stream` delivers
-// long items reliably, and `packer` fills packets. `layout` says how a type's values are cut into fields, `dictionary`
-// encodes values, by a `shortcut` if they are flat, and `glossary` decodes them. `messages` has events and requests. `watcher` finds what has changed.
+// Both sides: `wire` has the format of a packet. `link` numbers packets and acknowledges them, `stream` delivers long
+// items reliably, and `packer` fills packets. `layout` says how a type's values are cut into fields, `dictionary`
+// encodes values and `glossary` decodes them, and values made only of numbers take a `shortcut`. `parts` holds an
+// entity's encoded components. `messages` has events and requests. `watcher` finds what has changed.
 //
-// The server: a space's `ledger` holds each watched entity, encoded once for all clients. A `view` is what one client
-// may see and, in its `roster`, has acknowledged, `queue` decides what is sent next, and `records` writes it.
+// The server: a space's `ledger` has an `entry` for each watched entity, encoded once for all clients. A `view` is what
+// one client may see and, in its `roster`, has acknowledged. `queue` decides what is sent next, and `records` writes it.
 //
 // The client: an `uplink` reads packets into a `room`, which holds the newest state of each entity, and `agreement`
 // matches the two sides' types. `readiness` decides which states can be shown, `placing` plans that, and `writing`
-// changes the space. `prediction` replays inputs, and `history` keeps values to interpolate.
+// changes the space, with the help of an `unpacker`. `prediction` replays inputs, and `history` keeps values to
+// interpolate.
 
 mod agreement;
 mod dictionary;
+mod entry;
 mod error;
 mod feed;
 mod glossary;
 mod history;
+mod index_map;
 mod inputs;
 mod layout;
 mod ledger;
 mod link;
 mod messages;
 mod packer;
+mod parts;
 mod placing;
 mod prediction;
 mod protocol;
 mod queue;
+mod ranks;
 mod readiness;
 mod records;
 mod replica;
@@ -66,6 +72,7 @@ mod roster;
 mod serving;
 mod shortcut;
 mod stream;
+mod unpacker;
 mod uplink;
 mod view;
 mod watcher;

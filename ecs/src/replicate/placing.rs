@@ -8,8 +8,6 @@
 //! changed with its hooks switched off. Then the addition hooks are called, and last of all the work that hooks have
 //! deferred is done.
 
-use std::collections::BTreeMap;
-
 use ahash::{HashMap, HashSet};
 
 use smallvec::SmallVec;
@@ -17,6 +15,7 @@ use smallvec::SmallVec;
 use super::agreement::Agreement;
 use super::error::ReplicationError;
 use super::history::History;
+use super::index_map::IndexMap;
 use super::protocol::{Listing, PARENT, Role};
 use super::readiness::take_ready;
 use super::room::{Room, Shown, State};
@@ -32,7 +31,7 @@ use crate::{Cause, ComponentType, Entity, Space};
 pub(super) struct Placement {
     watcher: Watcher,
     /// The server's index of each shown entity, by the client's index.
-    pub indices: HashMap<u32, u32>,
+    pub indices: IndexMap<u32>,
     /// The room and the space of the last application that ran to its end. If either differs next time, everything must
     /// be checked.
     in_step: Option<[crate::entity::SpaceId; 2]>,
@@ -81,7 +80,7 @@ pub(super) struct Placing<'a> {
     pub listing: &'a Listing,
     pub agreement: &'a Agreement,
     /// By the server's index.
-    pub jobs: BTreeMap<u32, Job>,
+    pub jobs: IndexMap<Job>,
     /// The client's entities that are to be despawned.
     doomed: Vec<Entity>,
     /// The entities that leave in this application, which an event may still be about.
@@ -135,8 +134,10 @@ impl<'a> Placing<'a> {
         let (mut news, since) = (News::default(), self.placement.watcher.mark.tick);
         self.placement.watcher.scan(self.space, self.listing, false, &mut news);
         self.placement.watcher.mark = self.space.mark();
-        for local in news.suspects {
-            if let Some(&index) = self.placement.indices.get(&local) {
+        for local in
+            news.suspects.into_iter().chain(news.written.iter().map(|written| written.index))
+        {
+            if let Some(&index) = self.placement.indices.get(local) {
                 self.check(index, Some(since));
             }
         }
@@ -150,18 +151,18 @@ impl<'a> Placing<'a> {
             self.room
                 .slots
                 .iter()
-                .filter_map(|(&index, slot)| Some((index, slot.shown.as_ref()?.entity))),
+                .filter_map(|(index, slot)| Some((index, slot.shown.as_ref()?.entity))),
         );
         for (index, entity) in shown.into_iter().filter(|&(index, _)| index != RESOURCES) {
             if self.space.has::<Replicated>(entity) {
                 self.placement.indices.insert(entity.index, index);
             }
             self.check(index, None);
-            self.jobs.entry(index).or_default().is_reordered = true;
+            self.jobs.entry(index).1.is_reordered = true;
         }
         let marked = self.space.find_entities(&[ComponentType::of::<Replicated>()], true);
         self.doomed.extend(
-            marked.into_iter().filter(|entity| !self.placement.indices.contains_key(&entity.index)),
+            marked.into_iter().filter(|entity| self.placement.indices.get(entity.index).is_none()),
         );
         self.check_resources(None);
     }
@@ -169,13 +170,13 @@ impl<'a> Placing<'a> {
     /// Makes a job for a shown entity, with the parts that have been written after a tick, or with all of them.
     fn check(&mut self, index: u32, since: Option<u64>) {
         let Some(shown) = self.room.shown_mut(index) else { return };
-        let job = self.jobs.entry(index).or_default();
+        let job = self.jobs.entry(index).1;
         // After a restore, the handle may have been issued again for an entity of the client's own.
         let is_trusted = since.is_some() || self.space.has::<Replicated>(shown.entity);
         let found = if is_trusted { self.space.storage.find_row(shown.entity) } else { None };
         let Some((table, row)) = found else {
-            if self.placement.indices.get(&shown.entity.index) == Some(&index) {
-                self.placement.indices.remove(&shown.entity.index);
+            if self.placement.indices.get(shown.entity.index) == Some(&index) {
+                self.placement.indices.remove(shown.entity.index);
             }
             (shown.entity, job.is_new, job.is_reordered) = (Entity::DANGLING, true, true);
             return;
@@ -187,36 +188,37 @@ impl<'a> Placing<'a> {
             let ticks = table.ticks_of(ty.id(), ty.is_sparse());
             since.zip(ticks).is_none_or(|(since, ticks)| ticks.of_row(row)[Ticks::CHANGED] > since)
         };
-        for part in &shown.state.parts {
-            if self.agreement.item(self.listing, part.position).is_some_and(|item| {
-                is_written(item.ty) && !(item.is_extrapolated && since.is_some())
-            }) {
+        for part in shown.state.components() {
+            if self
+                .agreement
+                .item(self.listing, part.position)
+                .is_some_and(|item| is_written(item.ty))
+            {
                 job.write(part.position, Reason::Mended);
             }
         }
         job.is_reordered |=
-            shown.state.parent.is_some() && is_written(ComponentType::of::<crate::Parent>());
+            shown.state.parent().is_some() && is_written(ComponentType::of::<crate::Parent>());
     }
 
     fn check_resources(&mut self, since: Option<u64>) {
         if !self.surplus_resources().is_empty() {
-            self.jobs.entry(RESOURCES).or_default();
+            self.jobs.entry(RESOURCES).1;
         }
-        for part in self.room.shown(RESOURCES).into_iter().flat_map(|shown| &shown.state.parts) {
+        for part in
+            self.room.shown(RESOURCES).into_iter().flat_map(|shown| shown.state.components())
+        {
             let Some(item) = self.agreement.item(self.listing, part.position) else { continue };
             let changed = self.space.resources.find(item.ty).and_then(|list| list.first_changed());
-            if since
-                .zip(changed)
-                .is_none_or(|(since, changed)| changed > since && !item.is_extrapolated)
-            {
-                self.jobs.entry(RESOURCES).or_default().write(part.position, Reason::Mended);
+            if since.zip(changed).is_none_or(|(since, changed)| changed > since) {
+                self.jobs.entry(RESOURCES).1.write(part.position, Reason::Mended);
             }
         }
     }
 
     /// Makes the state that is waiting at an index the one that is shown.
     fn accept(&mut self, index: u32) {
-        let slot = self.room.slots.get_mut(&index).expect("it is waiting");
+        let slot = self.room.slots.get_mut(index).expect("it is waiting");
         let (mut old, new) = (slot.shown.take(), slot.waiting.take().flatten());
         if let Some(old) = &old {
             self.unlist(index, &old.state);
@@ -226,36 +228,39 @@ impl<'a> Placing<'a> {
         {
             self.dismiss(index, &old);
         }
-        let Some(mut state) = new.map(|new| *new) else { return };
-        state.awaited = Vec::new();
+        let Some(mut state) = new else { return };
+        state.stop_awaiting();
         self.list(index, &state);
-
-        let job = self.jobs.entry(index).or_default();
+        let (_, job) = self.jobs.entry(index);
         job.is_new |= old.is_none() && index != RESOURCES;
-        job.is_reordered |= old
-            .as_ref()
-            .is_none_or(|old| (old.state.parent, old.state.rank) != (state.parent, state.rank));
-        for part in &state.parts {
-            if old.as_ref().and_then(|old| old.state.part(part.position)) != Some(&part.encoded) {
+        job.is_reordered |= old.as_ref().is_none_or(|old| {
+            (old.state.parent(), old.state.rank()) != (state.parent(), state.rank())
+        });
+        for part in state.components() {
+            let before = old.as_ref().and_then(|old| old.state.parts.get(part.position));
+            if before.is_none_or(|before| !before.has_value_of(part)) {
                 job.write(part.position, Reason::Changed);
             }
         }
-        let mut shown = old.unwrap_or_else(|| {
-            Box::new(Shown {
-                state: State::default(),
+        self.room.slots.get_mut(index).expect("it was just found").shown = Some(match old {
+            Some(old) => Shown { state, ..old },
+            None => Shown {
+                state,
                 entity: Entity::DANGLING,
                 targets: Vec::new(),
                 history: History::default(),
-            })
+            },
         });
-        shown.state = state;
-        self.room.slots.get_mut(&index).expect("it was just found").shown = Some(shown);
     }
 
     /// Enters a state's name and its parent in the room's indexes.
     fn list(&mut self, index: u32, state: &State) {
-        self.room.addresses.extend(state.address().map(|address| (address, index)));
-        self.room.referrers.extend(state.parent.map(|parent| (parent.index, index, PARENT)));
+        if let Some(address) = state.address() {
+            self.room.addresses.insert(address, index);
+        }
+        if let Some(parent) = state.parent() {
+            self.room.referrers.insert((parent.index, index, PARENT));
+        }
     }
 
     fn unlist(&mut self, index: u32, state: &State) {
@@ -265,32 +270,32 @@ impl<'a> Placing<'a> {
         {
             self.room.addresses.remove(&address);
         }
-        if let Some(parent) = state.parent {
+        if let Some(parent) = state.parent() {
             self.room.referrers.remove(&(parent.index, index, PARENT));
         }
     }
 
     fn dismiss(&mut self, index: u32, old: &Shown) {
-        self.jobs.remove(&index);
+        self.jobs.remove(index);
         self.placement.owned.remove(&index);
         old.targets.iter().for_each(|&(target, position)| {
             _ = self.room.referrers.remove(&(target, index, position))
         });
         self.departed.insert(Handle { index, generation: old.state.generation }, old.entity);
         if self.space.contains(old.entity) {
-            self.placement.indices.remove(&old.entity.index);
+            self.placement.indices.remove(old.entity.index);
             self.doomed.push(old.entity);
         }
     }
 
     /// Schedules a rewrite of each value that refers to an entity which is arriving or leaving.
     fn follow_arrivals(&mut self) {
-        let arriving = self.jobs.iter().filter(|(_, job)| job.is_new).map(|(&index, _)| index);
+        let arriving = self.jobs.iter().filter(|(_, job)| job.is_new).map(|(index, _)| index);
         for target in
             Vec::from_iter(arriving.chain(self.departed.keys().map(|handle| handle.index)))
         {
             for (holder, position) in self.room.referrers_of(target) {
-                let job = self.jobs.entry(holder).or_default();
+                let job = self.jobs.entry(holder).1;
                 job.is_reordered |= position == PARENT;
                 job.write(position, Reason::Mended);
             }
@@ -304,7 +309,7 @@ impl<'a> Placing<'a> {
         };
         let is_surplus = |&ty: &ComponentType| match self.agreement.state_position(self.listing, ty)
         {
-            Some(position) => !ty.descriptor().managed && shown.state.part(position).is_none(),
+            Some(position) => !ty.descriptor().managed && shown.state.parts.get(position).is_none(),
             None => ty == ComponentType::of::<Owned>() && !shown.state.is_owned,
         };
         table.archetype().types().chain(table.sparse_types(row)).filter(is_surplus).collect()
@@ -314,7 +319,9 @@ impl<'a> Placing<'a> {
     pub(super) fn surplus_resources(&self) -> Vec<ComponentType> {
         let is_surplus = |&ty: &ComponentType| {
             self.agreement.state_position(self.listing, ty).is_some_and(|position| {
-                self.room.shown(RESOURCES).is_none_or(|shown| shown.state.part(position).is_none())
+                self.room
+                    .shown(RESOURCES)
+                    .is_none_or(|shown| shown.state.parts.get(position).is_none())
             })
         };
         let present = self.space.resources.entries.iter().filter(|(_, list)| list.len() > 0);
@@ -329,12 +336,14 @@ impl<'a> Placing<'a> {
 
     fn call_removal_hooks(&mut self) {
         self.doom_what_goes_along();
+        // The jobs were made partly in the order of a hash map, which must not decide the order of anything.
+        self.jobs.sort();
         if self.space.hooks().is_empty() {
             return;
         }
         self.space.call_hooks_of(When::Removing, &self.doomed, Cause::Despawn);
-        for (&index, job) in
-            self.jobs.iter().filter(|&(&index, job)| !job.is_new && index != RESOURCES)
+        for (index, job) in
+            self.jobs.iter().filter(|&(index, job)| !job.is_new && index != RESOURCES)
         {
             let Some(shown) = self.room.shown(index) else {
                 continue;
@@ -373,8 +382,8 @@ impl<'a> Placing<'a> {
                 .map(|child| child.index)
                 .chain(dependents)
             {
-                match self.placement.indices.get(&index) {
-                    Some(&survivor) => _ = self.jobs.entry(survivor).or_default(),
+                match self.placement.indices.get(index) {
+                    Some(&survivor) => _ = self.jobs.entry(survivor).1,
                     None if listed.insert(index) => {
                         self.doomed.push(self.space.storage.slots().entity(index))
                     }
@@ -404,8 +413,8 @@ impl<'a> Placing<'a> {
         let (Placement { watcher, indices, .. }, mut news) =
             (&mut *self.placement, News::default());
         watcher.scan(self.space, self.listing, false, &mut news);
-        let moved = news.suspects.iter().filter_map(|local| indices.get(local));
-        for shown in moved.chain(self.jobs.keys()).filter_map(|&index| self.room.shown(index)) {
+        let moved = news.suspects.iter().filter_map(|&local| indices.get(local).copied());
+        for shown in moved.chain(self.jobs.keys()).filter_map(|index| self.room.shown(index)) {
             if let Some(at) = self.space.storage.find(shown.entity) {
                 watcher.watch(self.space, self.listing, at);
             }
@@ -414,9 +423,12 @@ impl<'a> Placing<'a> {
     }
 
     fn call_addition_hooks(&mut self) {
+        if self.space.hooks().is_empty() {
+            return;
+        }
         let arrivals = self.jobs.iter().filter(|(_, job)| job.is_new);
         let arrivals =
-            Vec::from_iter(arrivals.filter_map(|(&index, _)| Some(self.room.shown(index)?.entity)));
+            Vec::from_iter(arrivals.filter_map(|(index, _)| Some(self.room.shown(index)?.entity)));
         self.space.call_hooks_of(When::Added, &arrivals, Cause::Spawn);
         for &(entity, ty, cause) in &self.additions {
             self.space.call_hooks(When::Added, entity, |_, other| (other == ty).then_some(cause));

@@ -24,7 +24,6 @@ pub enum Rule<'a> {
     Quantise { path: &'a str, step: f64 },
     OwnerOnly,
     Interpolate,
-    Extrapolate,
     Event(Reliability),
     Request(Reliability),
     Input,
@@ -78,7 +77,7 @@ pub(super) struct Item {
     pub is_listed: bool,
     pub is_owner_only: bool,
     pub keeps_history: bool,
-    pub is_extrapolated: bool,
+
     /// The paths of the fields that are quantised, each with its step.
     pub steps: Vec<(Box<str>, f64)>,
 }
@@ -149,17 +148,6 @@ impl Protocol {
         self.with_sound_rule::<T>(Rule::Interpolate)
     }
 
-    /// Lets the client's own systems move `T` on, as they do an animation's time. What they write stays until the server's
-    /// next value comes, where it would otherwise be undone at once. Do not use it for what the client predicts.
-    ///
-    /// # Panics
-    /// If `T` is not replicated.
-    #[must_use]
-    #[track_caller]
-    pub fn extrapolate<T: Component>(self) -> Self {
-        self.with_sound_rule::<T>(Rule::Extrapolate)
-    }
-
     /// Lets the server [send](super::Feed::send) the event `E` to a client.
     ///
     /// # Panics
@@ -213,7 +201,7 @@ impl Protocol {
             }
             Rule::OwnerOnly => self.state_item(ty)?.is_owner_only = true,
             Rule::Interpolate => self.state_item(ty)?.keeps_history = true,
-            Rule::Extrapolate => self.state_item(ty)?.is_extrapolated = true,
+
             Rule::Event(reliability) => _ = self.add(ty, Role::Event(reliability))?,
             Rule::Request(reliability) => _ = self.add(ty, Role::Request(reliability))?,
             Rule::Input if self.0.input().is_some() => {
@@ -283,16 +271,8 @@ impl Protocol {
         let Ok(position) = u16::try_from(listing.items.len()) else {
             return refuse("a protocol has at most 65,536 types");
         };
-        let (is_listed, is_owner_only, keeps_history, is_extrapolated, steps) = Default::default();
-        listing.items.push(Item {
-            ty,
-            role,
-            is_listed,
-            is_owner_only,
-            keeps_history,
-            is_extrapolated,
-            steps,
-        });
+        let (is_listed, is_owner_only, keeps_history, steps) = Default::default();
+        listing.items.push(Item { ty, role, is_listed, is_owner_only, keeps_history, steps });
         if role == Role::State {
             listing.state_positions.resize(listing.state_positions.len().max(ty.id() + 1), None);
             listing.state_positions[ty.id()] = Some(position);

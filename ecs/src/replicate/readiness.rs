@@ -49,24 +49,25 @@ fn shown_before(slot: &Slot) -> Option<&State> {
 }
 
 fn changes_parent(slot: &Slot) -> bool {
-    slot.newest()
-        .is_some_and(|newest| shown_before(slot).is_none_or(|shown| shown.parent != newest.parent))
+    slot.newest().is_some_and(|newest| {
+        shown_before(slot).is_none_or(|shown| shown.parent() != newest.parent())
+    })
 }
 
 impl Check<'_> {
     fn examine(&mut self, index: u32) {
-        let slot = &self.room.slots[&index];
+        let slot = self.room.slot(index);
         if slot.shown.is_some() && shown_before(slot).is_none() {
             self.need_children_to_leave(index);
         }
         let Some(state) = slot.newest() else { return };
-        if let Some(parent) = state.parent
+        if let Some(parent) = state.parent()
             && changes_parent(slot)
         {
             self.need_entity(index, parent);
             self.movers.push(index);
         }
-        for &(target, stamp) in &state.awaited {
+        for &(target, stamp) in state.awaited() {
             if !self.room.is_called_off(target, stamp) {
                 self.need_entity(index, target);
             }
@@ -81,8 +82,8 @@ impl Check<'_> {
     /// Records that the state at `index` needs the one at `other`, if that one is waiting and `helps` accepts it.
     /// Otherwise the state at `index` is blocked.
     fn need(&mut self, index: u32, other: u32, helps: impl Fn(Option<&State>) -> bool) {
-        match self.room.slots.get(&other).and_then(|slot| slot.waiting.as_ref()) {
-            Some(waiting) if helps(waiting.as_deref()) => self.needs.push((other, index)),
+        match self.room.slots.get(other).and_then(|slot| slot.waiting.as_ref()) {
+            Some(waiting) if helps(waiting.as_ref()) => self.needs.push((other, index)),
             _ => self.blocked.push(index),
         }
     }
@@ -91,7 +92,7 @@ impl Check<'_> {
         let is_it = |state: Option<&State>| {
             state.is_some_and(|state| state.generation == target.generation)
         };
-        if !self.room.slots.get(&target.index).is_some_and(|slot| is_it(shown_before(slot))) {
+        if !self.room.slots.get(target.index).is_some_and(|slot| is_it(shown_before(slot))) {
             self.need(index, target.index, is_it);
         }
     }
@@ -99,10 +100,10 @@ impl Check<'_> {
     /// A child that the server has moved elsewhere must not die with its old parent.
     fn need_children_to_leave(&mut self, parent: u32) {
         let room = self.room;
-        let generation = room.slots[&parent].shown_state().map_or(0, |state| state.generation);
+        let generation = room.slot(parent).shown_state().map_or(0, |state| state.generation);
         let handle = Some(Handle { index: parent, generation });
         for (child, _) in room.referrers_of(parent).filter(|&(_, position)| position == PARENT) {
-            self.need(parent, child, |state| state.is_none_or(|state| state.parent != handle));
+            self.need(parent, child, |state| state.is_none_or(|state| state.parent() != handle));
         }
     }
 
@@ -117,7 +118,7 @@ impl Check<'_> {
             Entry::Occupied(mut claim) => {
                 // The older of two claims is out of date. A slot's stamp is the number of the packet that last updated
                 // it.
-                let is_newer = self.room.slots[&index].stamp > self.room.slots[claim.get()].stamp;
+                let is_newer = self.room.slot(index).stamp > self.room.slot(*claim.get()).stamp;
                 self.blocked.push(if is_newer { claim.insert(index) } else { index });
             }
         }
@@ -173,13 +174,13 @@ fn nearest_changing_ancestor(
     known: &mut HashMap<u32, Option<u32>>,
 ) -> Option<u32> {
     let parent_of = |index: u32| {
-        let slot = room.slots.get(&index)?;
-        Some(slot.newest().or(slot.shown_state())?.parent?.index)
+        let slot = room.slots.get(index)?;
+        Some(slot.newest().or(slot.shown_state())?.parent()?.index)
     };
     let (mut climbed, mut next) = (Vec::new(), parent_of(mover));
     let found = loop {
         let Some(index) = next else { break None };
-        if room.slots.get(&index).is_some_and(changes_parent) {
+        if room.slots.get(index).is_some_and(changes_parent) {
             break Some(index);
         }
         match known.entry(index) {

@@ -11,16 +11,17 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use super::dictionary::Known;
-use super::ledger::{Entry, Ledger, Part};
+use super::entry::Entry;
+use super::ledger::Ledger;
 use super::link::Cargo;
 use super::messages::MOST_ITEM_BYTES;
 use super::packer::{Packer, Previous};
+use super::parts::Part;
 use super::roster::{Seen, Stay, Ticket};
 use super::stream::Sender;
 use super::view::{GONE, Interest, View};
 use super::wire::{Handle, Lane, Op, PartKind, RESOURCES};
 use crate::codec::put;
-use crate::util::bits::Bits;
 
 /// The server's state for one client's visit to one space. The client's side of it is a *room*.
 pub(super) struct Visit {
@@ -104,9 +105,8 @@ impl Visit {
     pub(super) fn send(&mut self, round: &Round<'_>, packer: &mut Packer<'_>) {
         let mut bytes = std::mem::take(&mut self.scratch);
         while let Some(place) = self.view.queue.peek() {
-            let seen = self.view.seen.at(place);
-            let ticket = seen.ticket;
-            if !(send_patch(seen, round.ledger, packer)
+            let (ticket, seen) = self.view.seen.taken(place);
+            if !(send_patch(ticket, seen, round.ledger, packer)
                 || self.send_one(ticket, round, packer, &mut bytes))
             {
                 break;
@@ -163,7 +163,7 @@ impl Visit {
         }
         let is_sent = !record.is_empty();
         drop(record);
-        let seen = self.view.seen.at(ticket.place);
+        let (_, seen) = self.view.seen.taken(ticket.place);
         seen.sent = version;
         if is_sent {
             seen.last_packet = packer.number();
@@ -193,40 +193,39 @@ impl Visit {
             stamp,
             definitions,
         });
-        let seen = self.view.seen.at(ticket.place);
+        let (_, seen) = self.view.seen.taken(ticket.place);
         (seen.is_streaming, seen.sent, seen.last_packet) = (true, version, stamp);
         true
     }
 }
 
-/// Sends an entity's [patch](super::ledger::Patch), if that is all that the client lacks and it fits the open packet.
+/// Sends an entity's [patch](super::entry::Patch), if that is all that the client lacks and it fits the open packet.
 /// The bytes are those that a [`Record`] would write.
 #[inline]
-fn send_patch(seen: &mut Seen, ledger: &Ledger, packer: &mut Packer<'_>) -> bool {
+fn send_patch(ticket: Ticket, seen: &mut Seen, ledger: &Ledger, packer: &mut Packer<'_>) -> bool {
     /// The most that the op, the head of the part and the mask take.
     const OVERHEAD: usize = 24;
-    let Some(patch) = ledger.entry(seen.ticket.index).and_then(|entry| entry.patch.as_ref()) else {
-        return false;
-    };
+    let Some(Entry { patch, version, .. }) = ledger.entry(ticket.index) else { return false };
     let is_ordinary = seen.stay.is_some_and(|stay| !stay.is_owned) && !seen.is_streaming;
-    if !is_ordinary
-        || !patch.bases.contains(&seen.acknowledged)
-        || packer.room() < OVERHEAD + patch.fields.len()
-    {
+    let is_enough = patch.base > 0 && (patch.base..*version).contains(&seen.acknowledged);
+    if !is_ordinary || !is_enough || packer.room() < OVERHEAD + patch.bytes.len() {
         return false;
     }
-    let next = Previous { index: seen.ticket.index, shape: Some((patch.layout, patch.mask)) };
-    let (previous, bytes) = (std::mem::replace(&mut packer.previous, next), packer.bytes());
-    if previous.shape == next.shape {
-        Op::Repeat.put_record(bytes, previous.index, next.index);
+    let shape = (patch.mask != 0).then_some((patch.layout, patch.mask));
+    let previous = std::mem::replace(&mut packer.previous, Previous { index: ticket.index, shape });
+    let bytes = packer.bytes();
+    if shape.is_some() && shape == previous.shape {
+        Op::Repeat.put_record(bytes, previous.index, ticket.index);
     } else {
-        Op::Update.put_record(bytes, previous.index, next.index);
-        PartKind::Fields.put(bytes, patch.layout.into(), true);
-        put(bytes, &patch.mask);
+        Op::Update.put_record(bytes, previous.index, ticket.index);
+        if shape.is_some() {
+            PartKind::Fields.put(bytes, patch.layout.into(), true);
+            put(bytes, &patch.mask);
+        }
     }
-    bytes.extend_from_slice(&patch.fields);
-    packer.cargo.records.push((seen.ticket, ledger.version));
-    (seen.sent, seen.last_packet) = (ledger.version, packer.number());
+    bytes.extend_from_slice(&patch.bytes);
+    packer.cargo.records.push((ticket, ledger.scribe.version));
+    (seen.sent, seen.last_packet) = (ledger.scribe.version, packer.number());
     true
 }
 
@@ -240,7 +239,9 @@ struct Record<'a> {
     must_begin: bool,
     version: u64,
     /// The components to send, each with the mask of the fields that are sent.
-    parts: SmallVec<[(&'a Part, PartKind, u64); 4]>,
+    parts: SmallVec<[(Part<'a>, PartKind, u64); 4]>,
+    /// The definitions of the names that those components use.
+    names: Vec<u32>,
     awaited: Vec<Handle>,
     input: Option<u64>,
     ledger: &'a Ledger,
@@ -250,7 +251,7 @@ impl<'a> Record<'a> {
     #[inline]
     fn new(index: u32, seen: &Seen, view: &View, round: &Round<'a>) -> Self {
         let (ledger, is_first) = (round.ledger, seen.acknowledged == 0);
-        let (parts, awaited) = Default::default();
+        let (parts, names, awaited) = Default::default();
         // A client starts with no resources, so it need not be told that there are none unless it may have had some.
         let must_begin = is_first && (index != RESOURCES || seen.last_packet > 0);
         let mut record = Self {
@@ -260,13 +261,14 @@ impl<'a> Record<'a> {
             must_begin,
             version: GONE,
             parts,
+            names,
             awaited,
             input: None,
             ledger,
         };
         if let Some(stay) = seen.stay {
             let entry = ledger.entry(index).expect("the view holds what is in view");
-            record.version = ledger.version;
+            record.version = ledger.scribe.version;
             record.choose_parts(entry, stay, seen.acknowledged, view);
             record.input = (stay.is_owned && round.input > 0).then_some(round.input);
         }
@@ -275,29 +277,27 @@ impl<'a> Record<'a> {
 
     #[inline]
     fn choose_parts(&mut self, entry: &'a Entry, stay: Stay, acknowledged: u64, view: &View) {
-        for part in &entry.parts {
+        for part in entry.parts.iter() {
             let item = self.ledger.listing.item(part.position);
-            let changed = || {
-                part.changed
-                    .iter()
-                    .rev()
-                    .fold(0, |mask, &version| mask << 1 | u64::from(version > acknowledged))
-            };
-            let (kind, mask) = match (part.is_present, part.whole_since > acknowledged) {
+            let (kind, mask) = match (part.is_present(), part.whole_since() > acknowledged) {
                 _ if item.is_owner_only && !stay.is_owned => continue,
                 (false, true) if !self.is_first => (PartKind::Removed, 0),
                 (false, _) => continue,
                 (true, true) => (PartKind::Whole, u64::MAX),
-                (true, false) => match changed() {
+                (true, false) => match part.changed_after(acknowledged) {
                     0 => continue,
                     mask => (PartKind::Fields, mask),
                 },
             };
             self.parts.push((part, kind, mask));
+            let Some(references) = entry.references(part.position) else { continue };
+            self.names.extend(&references.names);
             if item.ty.is_relation() {
-                let handles = part.references.handles.iter();
+                let handles = references.handles.iter();
                 self.awaited.extend(
-                    handles.filter(|handle| view.is_on_its_way(handle.within(self.ledger.space))),
+                    handles.filter(|handle| {
+                        view.is_on_its_way(handle.within(self.ledger.scribe.space))
+                    }),
                 );
             }
         }
@@ -319,18 +319,17 @@ impl<'a> Record<'a> {
     ) -> (Definitions, Previous) {
         bytes.clear();
         let mut definitions = Definitions::new();
-        for (part, ..) in &self.parts {
-            for &number in part.references.names.iter().chain([&part.encoded.layout]) {
-                if !is_known(number) && !definitions.contains(&number) {
-                    self.ledger.dictionary.put_definition(bytes, Lane::State, number);
-                    definitions.push(number);
-                }
+        for number in
+            self.names.iter().copied().chain(self.parts.iter().map(|(part, ..)| part.layout))
+        {
+            if !is_known(number) && !definitions.contains(&number) {
+                self.ledger.scribe.dictionary.put_definition(bytes, Lane::State, number);
+                definitions.push(number);
             }
         }
-
         let has_extras = self.input.is_some() || !self.awaited.is_empty() || self.parts.is_empty();
         let shape = match self.parts[..] {
-            [(part, PartKind::Fields, mask)] if !has_extras => Some((part.encoded.layout, mask)),
+            [(part, PartKind::Fields, mask)] if !has_extras => Some((part.layout, mask)),
             _ => None,
         };
         let op = match self.stay {
@@ -341,14 +340,11 @@ impl<'a> Record<'a> {
         };
         op.put_record(bytes, previous.index, self.index);
         if let (Op::Create, Some(stay)) = (op, self.stay) {
-            put(
-                bytes,
-                &(stay.entity.generation, u64::from(stay.birth) << 1 | u64::from(stay.is_owned)),
-            );
+            put(bytes, &(stay.generation, u64::from(stay.birth) << 1 | u64::from(stay.is_owned)));
         }
         match op {
             Op::Gone => {}
-            Op::Repeat => put_fields(bytes, self.parts[0].0, self.parts[0].2),
+            Op::Repeat => self.parts[0].0.put_fields(bytes, self.parts[0].2),
             _ => self.put_parts(bytes, has_extras),
         }
         (definitions, Previous { index: self.index, shape })
@@ -356,16 +352,12 @@ impl<'a> Record<'a> {
 
     fn put_parts(&self, bytes: &mut Vec<u8>, has_extras: bool) {
         for (number, &(part, kind, mask)) in self.parts.iter().enumerate() {
-            kind.put(
-                bytes,
-                part.encoded.layout.into(),
-                number + 1 == self.parts.len() && !has_extras,
-            );
+            kind.put(bytes, part.layout.into(), number + 1 == self.parts.len() && !has_extras);
             if kind == PartKind::Fields {
                 put(bytes, &mask);
-                put_fields(bytes, part, mask);
+                part.put_fields(bytes, mask);
             } else {
-                bytes.extend_from_slice(&part.encoded.bytes);
+                bytes.extend_from_slice(part.bytes);
             }
         }
         if has_extras {
@@ -378,9 +370,4 @@ impl<'a> Record<'a> {
             self.awaited.iter().for_each(|handle| put(bytes, handle));
         }
     }
-}
-
-#[inline]
-fn put_fields(bytes: &mut Vec<u8>, part: &Part, mask: u64) {
-    Bits(mask).for_each(|field| bytes.extend_from_slice(part.encoded.field(field)));
 }

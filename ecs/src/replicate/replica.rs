@@ -105,7 +105,7 @@ impl Replica {
 
     /// The server's index of one of the client's entities.
     fn index_of(&self, entity: Entity) -> Option<u32> {
-        let index = *self.placement.indices.get(&entity.index)?;
+        let index = *self.placement.indices.get(entity.index)?;
         (self.room()?.shown(index)?.entity == entity).then_some(index)
     }
 
@@ -271,7 +271,7 @@ impl Replica {
             return None;
         };
         // A handle of a room that the client has left meanwhile is foreign here, and so dangles.
-        let job = Job { position, steps: &item.steps, layout: None, space: room.stand_in };
+        let job = Job { position, steps: &item.steps, space: room.stand_in };
         Some(outbox.encode(value, job, &Context { room: room.first_packet, ..Context::default() }))
     }
 

@@ -7,26 +7,20 @@ use std::collections::BTreeSet;
 use ahash::HashMap;
 use smol_str::SmolStr;
 
-use super::dictionary::Encoded;
 use super::error::{ReplicationError, Result, ensure};
 use super::glossary::Glossary;
 use super::history::History;
+use super::index_map::IndexMap;
 use super::messages::MOST_ITEM_BYTES;
 use super::packer::Previous;
+use super::parts::{Encoded, Part, Parts};
 use super::protocol::{NAME, PARENT};
 use super::stream::Receiver;
+use super::unpacker::Unpackers;
 use super::wire::{Handle, Op, PartKind};
 use crate::codec::Input;
 use crate::entity::SpaceId;
 use crate::{Entity, Value};
-
-/// One component, as the server has sent it.
-#[derive(Clone)]
-pub(super) struct Part {
-    /// The position of the component's type in the server's list of types.
-    pub position: u16,
-    pub encoded: Encoded,
-}
 
 /// All of one entity, as the server had it at one step.
 #[derive(Clone, Default)]
@@ -34,16 +28,9 @@ pub(super) struct State {
     pub generation: u16,
     pub birth: u64,
     pub is_owned: bool,
-    /// All its components but the parent and the name.
-    pub parts: Vec<Part>,
-    pub parent: Option<Handle>,
-    /// Its place among its siblings.
-    pub rank: i64,
-    pub name: Option<SmolStr>,
-    /// The two encoded parts that `parent`, `rank` and `name` were read from.
-    family: [Option<Box<Encoded>>; 2],
-    /// The targets of its relations that the server was still sending, each with the number of the packet that said so.
-    pub awaited: Vec<(Handle, u64)>,
+    /// Its encoded components, among them its parent and its name.
+    pub parts: Parts,
+    ties: Option<Box<Ties>>,
     /// The number of the last input that the server has applied to the entity.
     pub input: u64,
     pub step: u64,
@@ -51,51 +38,94 @@ pub(super) struct State {
     pub still_until: u64,
 }
 
+/// What ties an entity to others. Many entities have none of it.
+#[derive(Clone, Default)]
+struct Ties {
+    parent: Option<Handle>,
+    rank: i64,
+    name: Option<SmolStr>,
+    awaited: Vec<(Handle, u64)>,
+}
+
 /// An entity's parent, if it has one, and its name.
 pub(super) type Address = (Option<Handle>, SmolStr);
 
 impl State {
+    /// The parts other than the parent and the name.
+    #[inline]
+    pub(super) fn components(&self) -> impl Iterator<Item = Part<'_>> {
+        self.parts.iter().filter(|part| !matches!(part.position, PARENT | NAME))
+    }
+
+    #[inline]
+    pub(super) fn parent(&self) -> Option<Handle> {
+        self.ties.as_ref()?.parent
+    }
+
+    /// The entity's place among its siblings.
+    #[inline]
+    pub(super) fn rank(&self) -> i64 {
+        self.ties.as_ref().map_or(0, |ties| ties.rank)
+    }
+
+    #[inline]
+    pub(super) fn name(&self) -> Option<&SmolStr> {
+        self.ties.as_ref()?.name.as_ref()
+    }
+
+    /// The targets of its relations that the server was still sending, each with the number of the packet that said so.
+    #[inline]
+    pub(super) fn awaited(&self) -> &[(Handle, u64)] {
+        self.ties.as_ref().map_or(&[], |ties| &ties.awaited)
+    }
+
+    pub(super) fn stop_awaiting(&mut self) {
+        if let Some(ties) = &mut self.ties {
+            ties.awaited = Vec::new();
+        }
+    }
+
+    #[inline]
     pub(super) fn address(&self) -> Option<Address> {
-        Some((self.parent, self.name.clone()?))
+        Some((self.parent(), self.name()?.clone()))
     }
 
     pub(super) fn is_same_entity(&self, other: &Self) -> bool {
         (self.generation, self.birth) == (other.generation, other.birth)
     }
 
-    pub(super) fn part(&self, position: u16) -> Option<&Encoded> {
-        match self.family.get(usize::from(position)) {
-            Some(part) => part.as_deref(),
-            None => {
-                self.parts.iter().find(|part| part.position == position).map(|part| &part.encoded)
-            }
+    /// Sets a part, or removes it.
+    #[inline]
+    fn set(&mut self, position: u16, encoded: Option<&Encoded>, glossary: &Glossary) -> Result {
+        match encoded {
+            Some(encoded) => _ = self.parts.set(position, encoded, 0),
+            None => self.parts.remove(position),
         }
+        if matches!(position, PARENT | NAME) { self.read_tie(position, glossary) } else { Ok(()) }
     }
 
-    fn set(&mut self, position: u16, encoded: Option<Encoded>, glossary: &Glossary) -> Result {
-        if position > NAME {
-            self.parts.retain(|part| part.position != position);
-            self.parts.extend(encoded.map(|encoded| Part { position, encoded }));
-            return Ok(());
-        }
-        let value =
-            encoded.as_ref().map(|encoded| glossary.decode(encoded, SpaceId::NONE)).transpose()?;
+    fn read_tie(&mut self, position: u16, glossary: &Glossary) -> Result {
+        let value = self
+            .parts
+            .get(position)
+            .map(|part| glossary.decode(part, SpaceId::NONE))
+            .transpose()?;
+        let ties = self.ties.get_or_insert_default();
         match (position, value) {
-            (PARENT, None) => self.parent = None,
+            (PARENT, None) => ties.parent = None,
             (PARENT, Some(Value::List(items)))
                 if let [Value::Entity(parent), Value::Int(rank)] = items[..] =>
             {
-                (self.parent, self.rank) = (Some(Handle::of(parent)), rank);
+                (ties.parent, ties.rank) = (Some(Handle::of(parent)), rank);
             }
-            (NAME, None) => self.name = None,
-            (NAME, Some(Value::Text(name))) => self.name = Some(name.into()),
+            (NAME, None) => ties.name = None,
+            (NAME, Some(Value::Text(name))) => ties.name = Some(name.into()),
             _ => {
                 return Err(ReplicationError::damaged(
                     "it has a parent or a name that is impossible",
                 ));
             }
         }
-        self.family[usize::from(position)] = encoded.map(Box::new);
         Ok(())
     }
 }
@@ -116,9 +146,9 @@ pub(super) struct Shown {
 pub(super) struct Slot {
     /// The number of the packet with the newest record.
     pub stamp: u64,
-    pub shown: Option<Box<Shown>>,
+    pub shown: Option<Shown>,
     /// What has arrived and is not shown yet. The inner `None` says that the entity is gone.
-    pub waiting: Option<Option<Box<State>>>,
+    pub waiting: Option<Option<State>>,
 }
 
 impl Slot {
@@ -127,7 +157,7 @@ impl Slot {
     }
 
     pub(super) fn newest(&self) -> Option<&State> {
-        self.waiting.as_ref().map_or_else(|| self.shown_state(), Option::as_deref)
+        self.waiting.as_ref().map_or_else(|| self.shown_state(), Option::as_ref)
     }
 }
 
@@ -146,7 +176,8 @@ pub(super) struct Room {
     pub stand_in: SpaceId,
     pub glossary: Glossary,
     pub stream: Receiver,
-    pub slots: HashMap<u32, Slot>,
+    pub unpackers: Unpackers,
+    pub slots: IndexMap<Slot>,
     /// The indices of the slots in which something is waiting.
     pub waiting: Vec<u32>,
     /// The index of each named entity that is shown.
@@ -156,6 +187,9 @@ pub(super) struct Room {
     pub referrers: BTreeSet<(u32, u32, u16)>,
     /// The newest server step whose packets have all arrived.
     pub settled_step: u64,
+    /// The part that is being read, and the size of the parts of the last new entity.
+    scratch: Encoded,
+    last_size: usize,
 }
 
 impl Room {
@@ -173,15 +207,25 @@ impl Room {
             addresses,
             referrers,
             settled_step: 0,
+            unpackers: Unpackers::default(),
+            scratch: Encoded::default(),
+            last_size: 0,
         }
     }
 
+    /// The slot of an index that some record has been about.
+    #[inline]
+    pub(super) fn slot(&self, index: u32) -> &Slot {
+        self.slots.get(index).expect("slots are never removed")
+    }
+
+    #[inline]
     pub(super) fn shown(&self, index: u32) -> Option<&Shown> {
-        self.slots.get(&index)?.shown.as_deref()
+        self.slots.get(index)?.shown.as_ref()
     }
 
     pub(super) fn shown_mut(&mut self, index: u32) -> Option<&mut Shown> {
-        self.slots.get_mut(&index)?.shown.as_deref_mut()
+        self.slots.get_mut(index)?.shown.as_mut()
     }
 
     /// The client's entity for one of the server's.
@@ -203,7 +247,7 @@ impl Room {
     pub(super) fn is_called_off(&self, target: Handle, stamp: u64) -> bool {
         let is_another =
             |slot: &Slot| slot.newest().is_none_or(|state| state.generation != target.generation);
-        self.slots.get(&target.index).is_some_and(|slot| slot.stamp >= stamp && is_another(slot))
+        self.slots.get(target.index).is_some_and(|slot| slot.stamp >= stamp && is_another(slot))
     }
 
     /// Reads the records that have arrived in pieces, and are now whole.
@@ -236,7 +280,7 @@ impl Room {
     ) -> Result {
         let index = Op::index_of(previous.index, payload);
         let shape = std::mem::replace(previous, Previous { index, shape: None }).shape;
-        let slot = self.slots.entry(index).or_default();
+        let (_, slot) = self.slots.entry(index);
         let is_new = moment.stamp > slot.stamp;
         let mut state = match op {
             Op::Gone => None,
@@ -246,6 +290,7 @@ impl Room {
                     generation,
                     birth: birth >> 1,
                     is_owned: birth & 1 != 0,
+                    parts: Parts::with_room_like(self.last_size),
                     ..State::default()
                 })
             }
@@ -256,8 +301,13 @@ impl Room {
             _ => return Err(ReplicationError::damaged("it has a chunk where a record belongs")),
         };
 
-        let mut reader =
-            Reader { glossary: &self.glossary, input, state: state.as_mut(), stamp: moment.stamp };
+        let mut reader = Reader {
+            glossary: &self.glossary,
+            input,
+            state: state.as_mut(),
+            stamp: moment.stamp,
+            scratch: &mut self.scratch,
+        };
         previous.shape = match (op, shape) {
             (Op::Gone, _) => None,
             (Op::Repeat, None) => return Err(ReplicationError::damaged("it repeats nothing")),
@@ -275,9 +325,12 @@ impl Room {
                     .map(|earlier| earlier.still_until);
                 (state.step, state.still_until) =
                     (moment.step, earlier.unwrap_or(self.settled_step));
+                if op == Op::Create {
+                    self.last_size = state.parts.as_bytes().len();
+                }
             }
             slot.stamp = moment.stamp;
-            if slot.waiting.replace(state.map(Box::new)).is_none() {
+            if slot.waiting.replace(state).is_none() {
                 self.waiting.push(index);
             }
         }
@@ -291,6 +344,7 @@ struct Reader<'a, 'de> {
     input: &'a mut Input<'de>,
     state: Option<&'a mut State>,
     stamp: u64,
+    scratch: &'a mut Encoded,
 }
 
 impl Reader<'_, '_> {
@@ -307,7 +361,7 @@ impl Reader<'_, '_> {
                     self.fields(payload, Some(mask))?;
                     shape = Some((payload as u32, mask));
                 }
-                PartKind::Removed => self.set(payload, None)?,
+                PartKind::Removed => self.remove(payload)?,
                 PartKind::Extras => self.extras(payload)?,
             }
             if is_last {
@@ -318,23 +372,26 @@ impl Reader<'_, '_> {
     }
 
     /// Reads the fields that a mask has bits for, or all of them.
-    fn fields(&mut self, layout: u64, mask: Option<u64>) -> Result {
-        let position = self.glossary.layout(layout)?.position;
-        let base = self.state.as_deref().and_then(|state| state.part(position));
-        let base = base.filter(|base| u64::from(base.layout) == layout);
-        ensure(
-            base.is_some() || mask.is_none() || self.state.is_none(),
-            "it changes a component that was never sent",
-        )?;
-        let encoded = self.glossary.read(layout, (mask.unwrap_or(u64::MAX), base), self.input)?;
-        self.set(layout, Some(encoded))
+    fn fields(&mut self, number: u64, mask: Option<u64>) -> Result {
+        let layout = self.glossary.layout(number)?;
+        let mut base: Option<Part<'_>> = None;
+        if let Some(state) = &self.state
+            && mask.is_some()
+        {
+            base = state.parts.get(layout.position).filter(|base| u64::from(base.layout) == number);
+            ensure(base.is_some(), "it changes a component that was never sent")?;
+        }
+        self.scratch.start(number as u32);
+        self.glossary.read(layout, (mask.unwrap_or(u64::MAX), base), self.input, self.scratch)?;
+        match &mut self.state {
+            Some(state) => state.set(layout.position, Some(self.scratch), self.glossary),
+            None => Ok(()),
+        }
     }
 
-    fn set(&mut self, layout: u64, encoded: Option<Encoded>) -> Result {
+    fn remove(&mut self, layout: u64) -> Result {
         let position = self.glossary.layout(layout)?.position;
-        self.state
-            .as_deref_mut()
-            .map_or(Ok(()), |state| state.set(position, encoded, self.glossary))
+        self.state.as_deref_mut().map_or(Ok(()), |state| state.set(position, None, self.glossary))
     }
 
     fn extras(&mut self, payload: u64) -> Result {
@@ -342,14 +399,14 @@ impl Reader<'_, '_> {
         let awaited = (0..payload >> 1)
             .map(|_| Ok((self.input.take()?, self.stamp)))
             .collect::<Result<Vec<_>>>()?;
-        if let Some(state) = &mut self.state {
-            state.input = input.unwrap_or(state.input);
+        let Some(state) = &mut self.state else { return Ok(()) };
+        state.input = input.unwrap_or(state.input);
+        if !awaited.is_empty() {
             // An earlier record may have named targets that this one has no reason to name again.
-            state.awaited.extend(awaited);
-            state
-                .awaited
-                .sort_unstable_by_key(|&(target, stamp)| (target, std::cmp::Reverse(stamp)));
-            state.awaited.dedup_by_key(|(target, _)| *target);
+            let all = &mut state.ties.get_or_insert_default().awaited;
+            all.extend(awaited);
+            all.sort_unstable_by_key(|&(target, stamp)| (target, std::cmp::Reverse(stamp)));
+            all.dedup_by_key(|(target, _)| *target);
         }
         Ok(())
     }

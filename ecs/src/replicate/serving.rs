@@ -73,7 +73,7 @@ fn serve_space(space: &mut Space, feeds: &mut [&mut Feed]) {
             feed.rearrange(space, &mut ledger);
         }
         ledger.rank_children(space);
-        let (step, problems) = (space.time().step(), std::mem::take(&mut ledger.problems));
+        let (step, problems) = (space.time().step(), std::mem::take(&mut ledger.scribe.problems));
         let ledger = &*ledger;
         group.par_iter_mut().for_each(|feed| feed.send_packets(ledger, step));
 
@@ -188,11 +188,11 @@ impl Feed {
             };
             let letter = outbox.encode(
                 value,
-                Job { position, steps: &item.steps, layout: None, space: ledger.space },
+                Job { position, steps: &item.steps, space: ledger.scribe.space },
                 &context,
             );
             if !outbox.push(letter, reliability, capacity, MOST_ITEM_BYTES) {
-                ledger.problems.push(too_large(item.ty.name()));
+                ledger.scribe.problems.push(too_large(item.ty.name()));
             }
         }
     }

@@ -1,87 +1,156 @@
-//! Encoding a value that is made only of numbers straight from its [flat](crate::codec::FlatValue) form, without building
-//! a `Value` of it. Most of what changes at every step is like that.
+//! Converts between the fields of a layout and the [flat](crate::codec::FlatValue) form of a value that is made only of
+//! numbers, without building a `Value`. Most of what changes at every step is like that.
 
-use smallvec::SmallVec;
+use super::layout::{Kind, Node, Precision, is_single, steps_in};
+use super::parts::Encoded;
+use crate::codec::{self, FlatValue, Input, put};
 
-use super::dictionary::Encoded;
-use super::layout::{Form, Kind, Node, Precision, Steps, steps_in};
-use crate::codec::{self, FlatValue, Input, Signature, put};
+/// How one or more numbers of a flat value correspond to the bytes of a field.
+#[derive(Clone, Copy)]
+enum Conversion {
+    /// This many bytes are the same in both.
+    Copy(usize),
+    /// An `f32` or an `f64` is sent at another precision.
+    Single(Precision),
+    Double(Precision),
+    /// An integer of this kind is sent as an `i64`.
+    Int(codec::Kind),
+    /// A unit takes a byte in the flat value, and none in the field.
+    Unit,
+}
 
-/// The layout that a type's flat values of one signature fit.
+/// The conversions between one layout and the flat values whose numbers are of certain kinds.
 pub(super) struct Shortcut {
-    signature: Signature,
     layout: u32,
-    fields: Vec<Kind>,
+    /// Each conversion, and whether it is the last of its field.
+    conversions: Vec<(Conversion, bool)>,
+}
+
+impl Conversion {
+    fn between(number: codec::Kind, field: Kind) -> Option<Self> {
+        use codec::Kind::*;
+        Some(match (number, field) {
+            (F32, Kind::Floats(_, Precision::Single)) => Self::Copy(size_of::<f32>()),
+            (F64, Kind::Floats(_, Precision::Double)) => Self::Copy(size_of::<f64>()),
+            (Bool, Kind::Bool) => Self::Copy(1),
+            (F32, Kind::Floats(_, precision)) => Self::Single(precision),
+            (F64, Kind::Floats(_, precision)) => Self::Double(precision),
+            (U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64, Kind::Int) => Self::Int(number),
+            (Unit, Kind::Unit) => Self::Unit,
+            _ => return None,
+        })
+    }
 }
 
 impl Shortcut {
-    /// The shortcut to a layout, if it encodes this value to the bytes that the general encoder gave.
-    pub(super) fn learn(
-        flat: &FlatValue,
-        node: &Node,
-        steps: &Steps<'_>,
-        expected: &Encoded,
-    ) -> Option<Self> {
-        let mut fields = Vec::new();
-        node.for_each_field(&mut |kind| fields.push(kind));
-        let shortcut = Self { signature: flat.signature, layout: expected.layout, fields };
-        (node.rounds_by_itself(steps) && shortcut.encode(flat, &mut Vec::new())? == *expected)
-            .then_some(shortcut)
+    /// The shortcut for values like `flat`, if their numbers pair off with those of the layout's fields. The caller
+    /// must see to it that they also mean the same.
+    pub(super) fn new(flat: &FlatValue, layout: u32, node: &Node) -> Option<Self> {
+        let (mut numbers, mut conversions) = (flat.kinds(), Vec::new());
+        for field in node.fields() {
+            for _ in 0..field.count_numbers() {
+                match (Conversion::between(numbers.next()?, field)?, conversions.last_mut()) {
+                    (Conversion::Copy(more), Some((Conversion::Copy(len), false))) => *len += more,
+                    (conversion, _) => conversions.push((conversion, false)),
+                }
+            }
+            conversions.last_mut()?.1 = true;
+        }
+        numbers.next().is_none().then_some(Self { layout, conversions })
     }
 
     /// Returns `None` if the value needs the general encoder.
     #[inline]
-    pub(super) fn encode(&self, flat: &FlatValue, bytes: &mut Vec<u8>) -> Option<Encoded> {
-        if flat.signature != self.signature {
-            return None;
-        }
-        bytes.clear();
-        let (mut numbers, input, mut ends) =
-            (flat.kinds(), &mut Input::new(flat.bytes()), SmallVec::new());
-        for &field in &self.fields {
-            let count = match field {
-                Kind::Floats(Form::Vector, _) => 3,
-                Kind::Floats(Form::List(count), _) => count,
-                _ => 1,
-            };
-            for _ in 0..count {
-                convert(numbers.next()?, field, input, bytes)?;
+    pub(super) fn encode(&self, flat: &[u8], encoded: &mut Encoded) -> Option<()> {
+        encoded.start(self.layout);
+        let input = &mut Input::new(flat);
+        for &(conversion, ends_field) in &self.conversions {
+            let bytes = &mut encoded.bytes;
+            match conversion {
+                Conversion::Copy(len) => bytes.extend_from_slice(input.slice(len).ok()?),
+                Conversion::Single(precision) => {
+                    put_float(bytes, input.take::<f32>().ok()?.into(), precision)?
+                }
+                Conversion::Double(precision) => put_float(bytes, input.take().ok()?, precision)?,
+                Conversion::Int(kind) => put(bytes, &take_int(input, kind)?),
+                Conversion::Unit => _ = input.slice(1).ok()?,
             }
-            ends.push(bytes.len() as u32);
+            if ends_field {
+                encoded.end_field();
+            }
         }
-        Some(Encoded { layout: self.layout, bytes: SmallVec::from_slice(bytes), ends })
+        Some(())
+    }
+
+    /// Appends the flat form of some fields. Returns `None` if a number is out of its type's range.
+    #[inline]
+    pub(super) fn decode(&self, fields: &[u8], flat: &mut Vec<u8>) -> Option<()> {
+        let input = &mut Input::new(fields);
+        for &(conversion, _) in &self.conversions {
+            match conversion {
+                Conversion::Copy(len) => flat.extend_from_slice(input.slice(len).ok()?),
+                Conversion::Single(precision) => {
+                    let number = take_float(input, precision).ok()?;
+                    if number.is_finite() && (number as f32).is_infinite() {
+                        return None;
+                    }
+                    put(flat, &(number as f32));
+                }
+                Conversion::Double(precision) => put(flat, &take_float(input, precision).ok()?),
+                Conversion::Int(kind) => put_int(flat, input.take().ok()?, kind)?,
+                Conversion::Unit => flat.push(0),
+            }
+        }
+        Some(())
     }
 }
 
-/// Reads one number of a flat value, and writes it as a part of a field.
+/// Writes a float of a field. Returns `None` if the precision cannot hold it.
 #[inline]
-fn convert(
-    number: codec::Kind,
-    field: Kind,
-    input: &mut Input<'_>,
-    bytes: &mut Vec<u8>,
-) -> Option<()> {
+pub(super) fn put_float(bytes: &mut Vec<u8>, number: f64, precision: Precision) -> Option<()> {
+    match precision {
+        Precision::Single if !is_single(number) => return None,
+        Precision::Single => bytes.extend_from_slice(&(number as f32).to_le_bytes()),
+        Precision::Double => bytes.extend_from_slice(&number.to_le_bytes()),
+        Precision::Step(step) => put(bytes, &steps_in(number, step)?),
+    }
+    Some(())
+}
+
+/// Reads a float of a field.
+#[inline]
+pub(super) fn take_float(input: &mut Input<'_>, precision: Precision) -> codec::Result<f64> {
+    Ok(match precision {
+        Precision::Single => input.take::<f32>()?.into(),
+        Precision::Double => input.take()?,
+        Precision::Step(step) => input.take::<i64>()? as f64 * step,
+    })
+}
+
+/// Reads an integer of a flat value. Those of more than a byte are varints, whose bytes do not depend on their width.
+#[inline]
+fn take_int(flat: &mut Input<'_>, kind: codec::Kind) -> Option<i64> {
     use codec::Kind::*;
-    match (number, field) {
-        (F32, Kind::Floats(_, Precision::Single)) => {
-            bytes.extend_from_slice(&input.array::<4>().ok()?)
-        }
-        (F64, Kind::Floats(_, Precision::Double)) => {
-            bytes.extend_from_slice(&input.array::<8>().ok()?)
-        }
-        (F32, Kind::Floats(_, Precision::Step(step))) => {
-            put(bytes, &steps_in(input.take::<f32>().ok()?.into(), step)?)
-        }
-        (F64, Kind::Floats(_, Precision::Step(step))) => {
-            put(bytes, &steps_in(input.take().ok()?, step)?)
-        }
-        (U8, Kind::Int) => put(bytes, &i64::from(input.take::<u8>().ok()?)),
-        (I8, Kind::Int) => put(bytes, &i64::from(input.take::<i8>().ok()?)),
-        (U16 | U32 | U64, Kind::Int) => put(bytes, &i64::try_from(input.take::<u64>().ok()?).ok()?),
-        (I16 | I32 | I64, Kind::Int) => put(bytes, &input.take::<i64>().ok()?),
-        (Bool, Kind::Bool) => bytes.push(input.take().ok()?),
-        (Unit, Kind::Unit) => _ = input.take::<u8>().ok()?,
-        _ => return None,
+    match kind {
+        U8 => flat.take::<u8>().ok().map(i64::from),
+        I8 => flat.take::<i8>().ok().map(i64::from),
+        U16 | U32 | U64 => flat.take::<u64>().ok()?.try_into().ok(),
+        _ => flat.take().ok(),
+    }
+}
+
+#[inline]
+fn put_int(flat: &mut Vec<u8>, number: i64, kind: codec::Kind) -> Option<()> {
+    use codec::Kind::*;
+    match kind {
+        U8 => put(flat, &u8::try_from(number).ok()?),
+        I8 => put(flat, &i8::try_from(number).ok()?),
+        U16 => put(flat, &u16::try_from(number).ok()?),
+        I16 => put(flat, &i16::try_from(number).ok()?),
+        U32 => put(flat, &u32::try_from(number).ok()?),
+        I32 => put(flat, &i32::try_from(number).ok()?),
+        U64 => put(flat, &u64::try_from(number).ok()?),
+        _ => put(flat, &number),
     }
     Some(())
 }

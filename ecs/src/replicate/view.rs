@@ -13,7 +13,8 @@ use ahash::{HashMap, HashSet};
 use super::ledger::{Ledger, SharedLedger};
 use super::queue::{DEFAULT_DELAY, Queue};
 use super::roster::{Roster, Seen, Stay, Ticket};
-use super::wire::RESOURCES;
+use super::wire::{Handle, RESOURCES};
+use crate::entity::SpaceId;
 use crate::{Entity, Space};
 
 /// Stands for the version of a record that says that its entity is gone.
@@ -33,6 +34,7 @@ pub(super) struct Interest {
 
 pub(super) struct View {
     pub ledger: Arc<SharedLedger>,
+    space: SpaceId,
     pub seen: Roster,
     pub queue: Queue,
     /// The indices of the wanted entities, or `None` if all are.
@@ -53,15 +55,17 @@ impl View {
     pub(super) fn new(shared: Arc<SharedLedger>) -> Self {
         let ledger = shared.0.read();
         let (changes, rearrangements) = (ledger.changes.end(), ledger.rearrangements.end());
+        let space = ledger.scribe.space;
         drop(ledger);
         let (mut seen, mut queue) = (Roster::default(), Queue::default());
-        let resources = seen.get_or_insert(RESOURCES);
+        let (place, resources) = seen.entry(RESOURCES);
         (resources.stay, resources.is_queued) =
-            (Some(Stay { entity: Entity::DANGLING, birth: 0, is_owned: false }), true);
-        queue.push(resources.ticket.place, DEFAULT_DELAY / 1024);
+            (Some(Stay { generation: 0, birth: 0, is_owned: false }), true);
+        queue.push(place, DEFAULT_DELAY / 1024);
         let (wanted, owned) = (Some(HashSet::default()), HashSet::default());
         Self {
             ledger: shared,
+            space,
             seen,
             queue,
             wanted,
@@ -76,18 +80,22 @@ impl View {
 
     /// Whether the client has this entity, is about to, or has only just lost it.
     pub(super) fn shows(&self, entity: Entity) -> bool {
+        let generation = Some(entity.generation);
         let is_its = |seen: &Seen| {
-            seen.stay.is_some_and(|stay| stay.entity == entity) || seen.leaving == Some(entity)
+            seen.stay.map(|stay| stay.generation) == generation || seen.leaving == generation
         };
-        !entity.is_dangling() && self.seen.get(entity.index).is_some_and(is_its)
+        entity.space == self.space
+            && !entity.is_dangling()
+            && self.seen.get(entity.index).is_some_and(is_its)
     }
 
     /// Whether an entity is in view, and the client is not known to have it.
     pub(super) fn is_on_its_way(&self, entity: Entity) -> bool {
-        let seen = self.seen.get(entity.index);
-        seen.is_some_and(|seen| {
-            seen.acknowledged == 0 && seen.stay.is_some_and(|stay| stay.entity == entity)
-        })
+        let is_awaited = |seen: &Seen| {
+            seen.acknowledged == 0
+                && seen.stay.is_some_and(|stay| stay.generation == entity.generation)
+        };
+        entity.space == self.space && self.seen.get(entity.index).is_some_and(is_awaited)
     }
 
     /// Decides again about the entities that may have come into view or left it. `next_packet` is the number of the
@@ -111,7 +119,7 @@ impl View {
                 let has_news = |index: &u32| {
                     ledger.entry(*index).is_some_and(|entry| entry.structure_version > self.version)
                 };
-                work.extend(self.seen.indices().filter(has_news));
+                work.extend(self.seen.keys().filter(has_news));
             }
         }
         let may_want_others =
@@ -134,7 +142,7 @@ impl View {
     }
 
     fn list_everything(&self, space: &Space, work: &mut Vec<u32>) {
-        work.extend(self.seen.indices());
+        work.extend(self.seen.keys());
         work.extend(space.storage.tables().iter().flat_map(|table| table.indices()));
     }
 
@@ -175,7 +183,7 @@ impl View {
             (None, None) => {}
             (None, Some(new)) => {
                 ledger.unfiltered -= 1;
-                work.extend(self.seen.indices().chain(new.iter().copied()));
+                work.extend(self.seen.keys().chain(new.iter().copied()));
             }
             (Some(_), None) => {
                 ledger.unfiltered += 1;
@@ -203,7 +211,7 @@ impl View {
         if !is_shown && !is_listed && self.seen.get(index).is_none() {
             return;
         }
-        let seen = self.seen.get_or_insert(index);
+        let (place, seen) = self.seen.entry(index);
         let is_in_view = entity.is_some() && (is_shown || seen.children > 0);
 
         // A wanted entity is followed even while it has nothing to show, since that may change.
@@ -221,28 +229,30 @@ impl View {
             let birth = ledger.current(space, entity).birth;
             if is_in_view {
                 (stay, parent) = (
-                    Some(Stay { entity, birth, is_owned }),
+                    Some(Stay { generation: entity.generation, birth, is_owned }),
                     space.storage.parent(entity).map(Entity::index),
                 );
             }
         }
 
         if stay != seen.stay {
-            let old = std::mem::replace(&mut seen.stay, stay).map(|old| old.entity);
-            if let Some(old) = old.filter(|&old| !space.contains(old)) {
+            let old = std::mem::replace(&mut seen.stay, stay).map(|old| old.generation);
+            if let Some(old) = old.map(|generation| Handle { index, generation }.within(self.space))
+                && !space.contains(old)
+            {
                 interest.delays.remove(&old);
             }
             seen.leaving = if stay.is_none() { old } else { None };
             (seen.first_packet, seen.sent, seen.acknowledged, seen.is_streaming) =
                 (next_packet, 0, 0, false);
-            enqueue(&mut self.queue, seen, interest);
+            enqueue(&mut self.queue, (Ticket { index, place }, seen), self.space, interest);
         }
-        let (place, old_parent) = (seen.ticket.place, std::mem::replace(&mut seen.parent, parent));
+        let old_parent = seen.replace_parent(parent);
         if old_parent != parent {
             // The new parent is popped from `work` first, so that a shared ancestor never leaves in between.
             for (parent, change) in [(old_parent, -1), (parent, 1)] {
                 let Some(parent) = parent else { continue };
-                let children = &mut self.seen.get_or_insert(parent).children;
+                let children = &mut self.seen.entry(parent).1.children;
                 let before = std::mem::replace(children, children.strict_add_signed(change));
                 if before == 0 || *children == 0 {
                     work.push(parent);
@@ -255,38 +265,47 @@ impl View {
     /// Queues the entities in view that have changed. It goes through the ledger's log or the view's entities,
     /// whichever is shorter.
     pub(super) fn queue_changes(&mut self, ledger: &Ledger, interest: &Interest) {
-        let is_stale = |seen: &Seen| {
+        let is_stale = |index, seen: &Seen| {
             seen.stay.is_some()
-                && ledger.entry(seen.ticket.index).is_some_and(|entry| entry.version > seen.sent)
+                && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
         };
         if let Some(log) = ledger.changes.since(self.changes, self.seen.len()) {
             for index in log {
-                if let Some(seen) = self.seen.get_mut(index).filter(|seen| is_stale(seen)) {
-                    enqueue(&mut self.queue, seen, interest);
+                if let Some((ticket, seen)) = self.seen.find(index)
+                    && is_stale(index, seen)
+                {
+                    enqueue(&mut self.queue, (ticket, seen), self.space, interest);
                 }
             }
         } else {
-            let mut stale = Vec::from_iter(
-                self.seen.iter().filter(|seen| is_stale(seen)).map(|seen| seen.ticket),
-            );
+            let stale = self.seen.iter().filter(|&(index, seen)| is_stale(index, seen));
+            let mut stale = Vec::from_iter(stale.map(|(index, _)| index));
             stale.sort_unstable();
-            stale
-                .iter()
-                .for_each(|ticket| enqueue(&mut self.queue, self.seen.at(ticket.place), interest));
+            for index in stale {
+                enqueue(
+                    &mut self.queue,
+                    self.seen.find(index).expect("it was just listed"),
+                    self.space,
+                    interest,
+                );
+            }
         }
-        (self.changes, self.version) = (ledger.changes.end(), ledger.version);
+        (self.changes, self.version) = (ledger.changes.end(), ledger.scribe.version);
     }
 
     /// Queues the entities that the client owns, changed or not, since their records say which input they follow.
     pub(super) fn queue_owned(&mut self, interest: &Interest) {
         for entity in &self.owned {
-            if let Some(seen) = self.seen.get_mut(entity.index).filter(|seen| seen.stay.is_some()) {
-                enqueue(&mut self.queue, seen, interest);
+            if let Some((ticket, seen)) = self.seen.find(entity.index)
+                && seen.stay.is_some()
+            {
+                enqueue(&mut self.queue, (ticket, seen), self.space, interest);
             }
         }
     }
 
     /// Takes note that the record of one version of an entity has arrived, in the packet with this number.
+    #[inline]
     pub(super) fn note_arrival(&mut self, ticket: Ticket, version: u64, packet: u64) {
         let Some(seen) = self.seen.redeem(ticket).filter(|seen| packet >= seen.first_packet) else {
             return;
@@ -307,7 +326,7 @@ impl View {
             .filter(|seen| packet == seen.last_packet && packet >= seen.first_packet)
         {
             seen.sent = seen.acknowledged;
-            enqueue(&mut self.queue, seen, interest);
+            enqueue(&mut self.queue, (ticket, seen), self.space, interest);
         }
     }
 
@@ -324,7 +343,7 @@ impl View {
             self.seen.redeem(ticket).filter(|seen| seen.is_streaming && stamp == seen.last_packet)
         {
             (seen.is_streaming, seen.acknowledged) = (false, version);
-            enqueue(&mut self.queue, seen, interest);
+            enqueue(&mut self.queue, (ticket, seen), self.space, interest);
         }
     }
 
@@ -332,22 +351,30 @@ impl View {
     #[inline]
     pub(super) fn dequeue(&mut self, place: u32) {
         self.queue.pop();
-        self.seen.at(place).is_queued = false;
+        self.seen.taken(place).1.is_queued = false;
         self.seen.drop_if_idle(place);
     }
 }
 
 #[inline]
-fn enqueue(queue: &mut Queue, seen: &mut Seen, interest: &Interest) {
+fn enqueue(
+    queue: &mut Queue,
+    (ticket, seen): (Ticket, &mut Seen),
+    space: SpaceId,
+    interest: &Interest,
+) {
     if !std::mem::replace(&mut seen.is_queued, true) {
-        let chosen = seen.stay.and_then(|stay| interest.delays.get(&stay.entity));
+        let entity = seen
+            .stay
+            .map(|stay| Handle { index: ticket.index, generation: stay.generation }.within(space));
+        let chosen = entity.and_then(|entity| interest.delays.get(&entity));
         // What the player controls is sent first, unless the user has said otherwise.
         let usual = if seen.stay.is_some_and(|stay| stay.is_owned) {
             DEFAULT_DELAY / 64
         } else {
             DEFAULT_DELAY
         };
-        queue.push(seen.ticket.place, chosen.copied().unwrap_or(usual));
+        queue.push(ticket.place, chosen.copied().unwrap_or(usual));
     }
 }
 
@@ -369,7 +396,7 @@ impl Drop for View {
         ledger.unfiltered -= usize::from(self.wanted.is_none());
         self.seen
             .iter()
-            .filter(|seen| seen.is_held)
-            .for_each(|seen| ledger.release(seen.ticket.index));
+            .filter(|(_, seen)| seen.is_held)
+            .for_each(|(index, _)| ledger.release(index));
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::protocol::Listing;
+use super::protocol::{Listing, PARENT};
 use crate::storage::{Location, PAGE, Since, Table, Ticks};
 use crate::util::bits::{Bits, WORD};
 use crate::{Children, ComponentType, Space, TableView, Tick};
@@ -28,14 +28,37 @@ struct Rows {
     sparse: Vec<(ComponentType, Vec<u64>)>,
 }
 
-/// What a scan has found, as entity indices. Each list may have repeats.
+/// What a scan has found. Entities are given by their indices, and each list may have repeats.
 #[derive(Default)]
 pub(super) struct News {
-    /// Watched entities that may have died, moved to another row, or been changed. The caller must
+    /// Watched entities that may have died, moved to another row, or gained or lost a component. The caller must
     /// [watch](Watcher::watch) each again.
     pub suspects: Vec<u32>,
     /// Other entities that have gained or changed a listed type, if they were asked for.
     pub strangers: Vec<u32>,
+    /// Values that were written in watched entities. Unless such an entity is also a suspect, it is still watched and
+    /// nothing else has happened to it.
+    pub written: Vec<Written>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Written {
+    pub index: u32,
+    /// The position of the value's type in the listing.
+    pub position: u16,
+    pub at: Location,
+}
+
+/// One followed column of a table, during a scan.
+struct Column<'a> {
+    table: &'a Table,
+    number: usize,
+    ty: ComponentType,
+    /// The type's position, if a write to it can be reported as [`Written`].
+    position: Option<u16>,
+    /// Whether rows may have come or gone since the last scan.
+    is_reshaped: bool,
+    wants_strangers: bool,
 }
 
 fn is_followed(listing: &Listing, ty: ComponentType) -> bool {
@@ -91,21 +114,29 @@ impl Watcher {
             self.tables.resize_with(storage.tables().len(), Rows::default);
         }
         let since = Since::mark(storage, mark.tick, mark.clock).with_disabled();
+        let is_rewound = storage.is_rewound_after(mark.clock);
         for (number, rows) in self.tables.iter_mut().enumerate() {
             let Some(table) = storage.tables().get(number) else {
                 rows.suspect_all(0..usize::MAX, news);
                 continue;
             };
-            if !rows.indices.is_empty() {
-                rows.scan_structure(table, TableView::new(storage, table), mark, news);
-            } else if !wants_strangers {
+            if rows.indices.is_empty() && !wants_strangers {
                 continue;
             }
+            let is_reshaped =
+                rows.scan_structure(table, TableView::new(storage, table), mark, news);
             for ty in table.types().filter(|&ty| is_followed(listing, ty)) {
-                let is_listed = listing
-                    .state_position(ty)
-                    .is_some_and(|position| listing.item(position).is_listed);
-                rows.scan_values(table, ty, since, wants_strangers && is_listed, news);
+                let position = listing.state_position(ty);
+                let is_listed = position.is_some_and(|position| listing.item(position).is_listed);
+                // A new parent or a sparse value may change more than a value, and so may a restore.
+                let is_plain = position != Some(PARENT) && !ty.is_sparse() && !is_rewound;
+                let position = if is_plain { position } else { None };
+                let wants_strangers = wants_strangers && is_listed;
+                rows.scan_values(
+                    &Column { table, number, ty, position, is_reshaped, wants_strangers },
+                    since,
+                    news,
+                );
             }
         }
     }
@@ -179,13 +210,22 @@ impl Rows {
         self.suspect_if(rows, news, |_, _| true);
     }
 
-    /// Finds the rows that now hold other entities, or have lost sparse components.
-    fn scan_structure(&mut self, table: &Table, view: TableView<'_>, mark: Tick, news: &mut News) {
+    /// Finds the rows that now hold other entities, or have lost sparse components. Returns whether any row may have
+    /// come or gone.
+    fn scan_structure(
+        &mut self,
+        table: &Table,
+        view: TableView<'_>,
+        mark: Tick,
+        news: &mut News,
+    ) -> bool {
         let kept = if view.replaced_since(mark) { 0 } else { table.len() };
         self.suspect_all(kept..usize::MAX, news);
         self.indices.truncate(kept);
         self.watched.truncate(kept.div_ceil(WORD));
+        let mut is_reshaped = false;
         for rows in view.reshaped_rows(mark) {
+            is_reshaped = true;
             self.suspect_if(rows, news, |mirror, row| mirror.indices[row] != table.indices()[row]);
         }
         for position in 0..self.sparse.len() {
@@ -196,32 +236,37 @@ impl Rows {
                 self.suspect(word, lost, news);
             }
         }
+        is_reshaped
     }
 
     /// Finds the rows in which a type was added or written.
-    fn scan_values(
-        &mut self,
-        table: &Table,
-        ty: ComponentType,
-        since: Since<'_>,
-        wants_strangers: bool,
-        news: &mut News,
-    ) {
+    fn scan_values(&mut self, column: &Column<'_>, since: Since<'_>, news: &mut News) {
+        let Column { table, number, ty, .. } = *column;
         let Some(recent) = table.recent(ty.id(), ty.is_sparse(), since) else { return };
-        if wants_strangers {
-            for row in recent.changed_rows(0..table.len()) {
-                let (word, bit) = (row / WORD, 1 << (row % WORD));
-                match self.watched.get(word).is_some_and(|watched| watched & bit != 0) {
-                    true => self.suspect(word, bit, news),
-                    false => news.strangers.push(table.indices()[row]),
-                }
-            }
-            return;
-        }
-        let (mut next, end) = (0, self.indices.len());
+        let end = if column.wants_strangers { table.len() } else { self.indices.len() };
+        let mut next = 0;
         while let Some(first) = recent.first_candidate(next..end) {
             next = end.min((first / PAGE + 1) * PAGE);
-            self.suspect_if(first..next, news, |_, row| recent.has(Ticks::CHANGED, row, true));
+            for word in first / WORD..next.div_ceil(WORD) {
+                let (start, watched) = (word * WORD, self.watched.get(word).copied().unwrap_or(0));
+                let wanted = if column.wants_strangers { u64::MAX } else { watched };
+                let changed = recent.changed_among(start, wanted & mask(word, &(first..next)));
+                news.strangers
+                    .extend(Bits(changed & !watched).map(|bit| table.indices()[start + bit]));
+                let mut suspects = 0;
+                for bit in Bits(changed & watched) {
+                    let at = Location { table: number, row: start + bit };
+                    // A new entity may have taken both the index and the row of one that has died.
+                    let may_be_new = column.is_reshaped && recent.has(Ticks::ADDED, at.row, false);
+                    match column.position {
+                        Some(position) if !may_be_new => {
+                            news.written.push(Written { index: self.indices[at.row], position, at })
+                        }
+                        _ => suspects |= 1 << bit,
+                    }
+                }
+                self.suspect(word, suspects, news);
+            }
         }
     }
 }

@@ -6,10 +6,13 @@
 use ahash::HashSet;
 
 use super::placing::{Job, Placing, Reason};
-use super::room::Part;
+use super::room::{Shown, State};
 use super::wire::{Handle, RESOURCES};
-use crate::storage::{Owned, Preview, Replicated};
+use crate::storage::{Owned, Preview, Replicated, Table};
 use crate::{AnyComponent, Cause, Children, ComponentType, Entity, Error, Value, ValueError};
+
+/// The most entities that are spawned together, so that their values stay in the cache between decoding and spawning.
+const MOST_IN_BATCH: usize = 256;
 
 /// Converts a value from the server into a component for the client. A handle for which `find` has no entity becomes
 /// dangling.
@@ -42,24 +45,100 @@ pub(super) fn localise(
     Ok(component)
 }
 
+/// Whether two entities have the same layouts, and so can be spawned together. An owned entity is spawned by itself.
+fn are_alike(a: &State, b: &State) -> bool {
+    !a.is_owned
+        && !b.is_owned
+        && a.components().map(|part| part.layout).eq(b.components().map(|part| part.layout))
+}
+
 impl Placing<'_> {
     pub(super) fn write_values(&mut self) {
         let jobs = std::mem::take(&mut self.jobs);
-        let newcomers = || jobs.iter().filter(|(_, job)| job.is_new);
+        let mut newcomers = Vec::from_iter(jobs.iter().filter(|(_, job)| job.is_new));
+        // Entities of one kind are spawned together. Equal hashes only bring them next to each other.
+        let hash = |state: &State| {
+            state.components().fold(0_u32, |hash, part| {
+                hash.wrapping_mul(0x9E37_79B9).wrapping_add(part.layout + 1)
+            })
+        };
+        newcomers.sort_by_cached_key(|&(index, _)| hash(&self.shown(index).state));
         // Newcomers may refer to each other, so all their handles are needed before the first is spawned.
-        let mut ahead = Preview::default();
-        for (&index, _) in newcomers() {
+        let (mut ahead, mut spawned) = (Preview::default(), Vec::with_capacity(newcomers.len()));
+        for &(index, _) in &newcomers {
             let entity = self.space.storage.slots().preview(&mut ahead);
             self.room.shown_mut(index).expect("a job is for a shown entity").entity = entity;
             self.placement.indices.insert(entity.index, index);
+            spawned.push(entity);
         }
-        let spawned = Vec::from_iter(newcomers().map(|(&index, job)| self.spawn(index, job)));
+        let mut rest = &newcomers[..];
+        while let Some(&(first, _)) = rest.first() {
+            let is_alike = |&&(index, _): &&(u32, &Job)| {
+                are_alike(&self.shown(first).state, &self.shown(index).state)
+            };
+            let count = rest.iter().take(MOST_IN_BATCH).take_while(is_alike).count().max(1);
+            let batch = rest.split_off(..count).expect("there are that many");
+            if count == 1 || self.spawn_batch(batch).is_none() {
+                batch.iter().for_each(|&(index, job)| self.spawn(index, job));
+            }
+        }
         self.space.relate_all(&spawned);
-
-        for (&index, job) in jobs.iter().filter(|(_, job)| !job.is_new) {
+        for (index, job) in jobs.iter().filter(|(_, job)| !job.is_new) {
             if index == RESOURCES { self.write_resources(job) } else { self.update(index, job) }
         }
         self.jobs = jobs;
+    }
+
+    fn shown(&self, index: u32) -> &Shown {
+        self.room.shown(index).expect("a job is for a shown entity")
+    }
+
+    /// Spawns entities that are [alike](are_alike), a column at a time. If some value needs the general decoder, it
+    /// spawns none and returns `None`.
+    fn spawn_batch(&mut self, batch: &[(u32, &Job)]) -> Option<()> {
+        let (mut columns, mut kept) = (Vec::<Table>::new(), Vec::new());
+        let layouts = Vec::from_iter(
+            self.shown(batch[0].0).state.components().map(|part| (part.position, part.layout)),
+        );
+        for (position, layout) in layouts {
+            let Some(ty) = self.type_at(position) else { continue };
+            let slots = &self.room.slots;
+            let part_of = |&(index, _): &(u32, &Job)| {
+                let state = slots.get(index).and_then(|slot| slot.shown_state());
+                state
+                    .and_then(|state| state.parts.get(position))
+                    .expect("the entities are alike")
+                    .bytes
+            };
+            columns.push(self.room.unpackers.column(ty, layout, batch.iter().map(part_of))?);
+            if self.keeps_history(position) {
+                kept.push((position, ty));
+            }
+        }
+        let types = Vec::from_iter(columns.iter().map(Table::list_type));
+        let mut defaults = self.required_by(types.iter().copied(), |ty| types.contains(&ty));
+        defaults.push(ComponentType::of::<Replicated>());
+        self.space.storage.spawn_lists(&mut columns, &defaults, batch.len());
+        for &(index, job) in batch {
+            self.placement.owned.remove(&index);
+            let shown = self.room.shown_mut(index).expect("a job is for a shown entity");
+            for &(_, ty) in
+                kept.iter().filter(|&&(position, _)| job.reason(position) == Some(Reason::Changed))
+            {
+                let at = self.space.storage.find(shown.entity).expect("it was just spawned");
+                let copy = self.space.storage.get_any(at, ty).and_then(|value| value.try_clone());
+                shown.history.push(
+                    copy.expect("replicated types are Clone"),
+                    shown.state.step,
+                    shown.state.still_until,
+                );
+            }
+        }
+        Some(())
+    }
+
+    fn keeps_history(&self, position: u16) -> bool {
+        self.agreement.item(self.listing, position).is_some_and(|item| item.keeps_history)
     }
 
     /// Decodes the parts of a shown entity for whose types `is_due` holds, and notes what they refer to.
@@ -69,11 +148,16 @@ impl Placing<'_> {
         job: &Job,
         is_due: impl Fn(&Self, ComponentType) -> bool,
     ) -> Vec<AnyComponent> {
-        let Some(shown) = self.room.shown(index) else { return Vec::new() };
+        if self.room.shown(index).is_none() {
+            return Vec::new();
+        }
+        let mut unpackers = std::mem::take(&mut self.room.unpackers);
+        let shown = self.shown(index);
         let (mut components, mut failures, mut targets) =
             (Vec::new(), Vec::new(), shown.targets.clone());
-        targets.retain(|&(_, position)| shown.state.part(position).is_some());
-        for &Part { position, ref encoded } in &shown.state.parts {
+        targets.retain(|&(_, position)| shown.state.parts.get(position).is_some());
+        for part in shown.state.components() {
+            let position = part.position;
             let Some(ty) = self
                 .type_at(position)
                 .filter(|&ty| job.reason(position).is_some() || is_due(self, ty))
@@ -81,26 +165,32 @@ impl Placing<'_> {
                 continue;
             };
             targets.retain(|&(_, other)| other != position);
+            if let Some(component) = unpackers.one(ty, part) {
+                components.push((position, component));
+                continue;
+            }
             let find = |handle: Handle| {
                 targets.extend((handle.generation != 0).then_some((handle.index, position)));
                 self.room.counterpart(handle)
             };
-            let value = self
-                .room
-                .glossary
-                .decode(encoded, self.room.stand_in)
-                .expect("it was read when it arrived");
+            let glossary = &self.room.glossary;
+            let value =
+                glossary.decode(part, self.room.stand_in).expect("it was read when it arrived");
             match localise(ty, value, find) {
-                Ok(component) => components.push((position, component)),
+                Ok(component) => {
+                    unpackers.learn(glossary, part.layout, &component);
+                    components.push((position, component));
+                }
                 Err(error) => failures.push((ty, error)),
             }
         }
+        self.room.unpackers = unpackers;
         failures.into_iter().for_each(|(ty, error)| self.report_once(ty, error));
 
         let shown = self
             .room
             .slots
-            .get_mut(&index)
+            .get_mut(index)
             .and_then(|slot| slot.shown.as_mut())
             .expect("it was just found");
         if shown.targets != targets {
@@ -123,21 +213,20 @@ impl Placing<'_> {
         components.into_iter().map(|(_, component)| component).collect()
     }
 
-    /// The defaults of what some components require. Replicated types are left out, since the server decides whether an
-    /// entity has those.
+    /// The types that some others require, and that are not there. Replicated types are left out, since the server
+    /// decides whether an entity has those.
     fn required_by(
         &self,
-        components: &[AnyComponent],
+        types: impl Iterator<Item = ComponentType>,
         is_there: impl Fn(ComponentType) -> bool,
-    ) -> Vec<AnyComponent> {
-        let mut required =
-            Vec::from_iter(components.iter().flat_map(|component| component.ty().required()));
+    ) -> Vec<ComponentType> {
+        let mut required = Vec::from_iter(types.flat_map(ComponentType::required));
         required.retain(|&ty| {
             !is_there(ty) && self.agreement.state_position(self.listing, ty).is_none()
         });
         required.sort_unstable_by_key(|ty| ty.id());
         required.dedup();
-        required.into_iter().map(AnyComponent::required).collect()
+        required
     }
 
     /// Notes whether the client owns an entity, and returns an `Owned` component if it does.
@@ -151,18 +240,18 @@ impl Placing<'_> {
         is_owned.then(|| AnyComponent::new(Owned))
     }
 
-    fn spawn(&mut self, index: u32, job: &Job) -> Entity {
+    fn spawn(&mut self, index: u32, job: &Job) {
         let mut components = self.decode(index, job, |_, _| true);
         components.extend(self.ownership(index));
         components.push(AnyComponent::new(Replicated));
-        components.extend(self.required_by(&components, |ty| {
-            components.iter().any(|component| component.ty() == ty)
-        }));
-        self.space.storage.spawn_any(components)
+        let types = || components.iter().map(AnyComponent::ty);
+        let required = self.required_by(types(), |ty| types().any(|other| other == ty));
+        components.extend(required.into_iter().map(AnyComponent::required));
+        self.space.storage.spawn_any(components);
     }
 
     fn update(&mut self, index: u32, job: &Job) {
-        let shown = self.room.shown(index).expect("a job is for a shown entity");
+        let shown = self.shown(index);
         let entity = shown.entity;
         for ty in self.surplus(shown) {
             self.space.remove_type(entity, ty).expect("it has the type");
@@ -175,7 +264,10 @@ impl Placing<'_> {
         {
             components.push(mark);
         }
-        components.extend(self.required_by(&components, |ty| self.space.has_type(entity, ty)));
+        let required = self.required_by(components.iter().map(AnyComponent::ty), |ty| {
+            self.space.has_type(entity, ty)
+        });
+        components.extend(required.into_iter().map(AnyComponent::required));
         for component in components {
             let (at, ty) = (self.space.storage.find(entity).expect("it is alive"), component.ty());
             if !self.space.storage.has(at, ty) {
@@ -204,8 +296,13 @@ impl Placing<'_> {
     /// are left with no parent and no name, so that they block no name and die with no parent.
     pub(super) fn move_survivors(&mut self, dies: &HashSet<Entity>) -> Vec<u32> {
         let mut unplaced = Vec::new();
-        for index in Vec::from_iter(self.jobs.keys().copied().filter(|&index| index != RESOURCES)) {
-            let entity = self.room.shown(index).expect("a job is for a shown entity").entity;
+        let may_move = |&(index, job): &(u32, &Job)| {
+            let state = || &self.shown(index).state;
+            index != RESOURCES
+                && (!job.is_new || state().parent().is_some() || state().name().is_some())
+        };
+        for index in Vec::from_iter(self.jobs.iter().filter(may_move).map(|(index, _)| index)) {
+            let entity = self.shown(index).entity;
             let is_in_danger = |placing: &Self| {
                 placing.space.storage.parent(entity).is_some_and(|parent| dies.contains(&parent))
             };
@@ -226,8 +323,8 @@ impl Placing<'_> {
             self.put_in_place(index).unwrap_or_else(|error| self.space.report(error));
         }
         let reordered =
-            self.jobs.iter().filter(|(_, job)| job.is_reordered).map(|(&index, _)| index);
-        let parent_of = |index| self.room.counterpart(self.room.shown(index)?.state.parent?);
+            self.jobs.iter().filter(|(_, job)| job.is_reordered).map(|(index, _)| index);
+        let parent_of = |index| self.room.counterpart(self.room.shown(index)?.state.parent()?);
         let mut parents = Vec::from_iter(reordered.chain(unplaced).filter_map(parent_of));
         parents.sort_unstable();
         parents.dedup();
@@ -236,10 +333,11 @@ impl Placing<'_> {
 
     fn put_in_place(&mut self, index: u32) -> Result<(), Error> {
         let shown = self.room.shown(index).expect("a job is for a shown entity");
-        let (space, entity, name) = (&mut *self.space, shown.entity, shown.state.name.as_deref());
+        let (space, entity, name) =
+            (&mut *self.space, shown.entity, shown.state.name().map(|name| name.as_str()));
         let (old, new) = (
             space.storage.parent(entity),
-            shown.state.parent.and_then(|parent| self.room.counterpart(parent)),
+            shown.state.parent().and_then(|parent| self.room.counterpart(parent)),
         );
         let is_renamed = space.storage.name(entity) != name;
         if is_renamed && (old != new || name.is_none()) {
@@ -260,7 +358,7 @@ impl Placing<'_> {
     /// Sorts the replicated children of an entity by rank. The client's own children keep their positions.
     fn order_children(&mut self, parent: Entity) {
         let rank_of = |child: &Entity| {
-            Some(self.room.shown(*self.placement.indices.get(&child.index)?)?.state.rank)
+            Some(self.room.shown(*self.placement.indices.get(child.index)?)?.state.rank())
         };
         let children = self.space.storage.children(parent);
         let mut ranked =

@@ -110,6 +110,21 @@ impl AnyComponent {
         Self::decode(ty, Decoder::of_own(value))
     }
 
+    /// Reads a value of a storable type from the bytes that a save would hold of it.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn unpack(
+        ty: ComponentType,
+        shape: &crate::codec::Shape,
+        input: &mut crate::codec::Input,
+    ) -> Option<Self> {
+        let (descriptor, memory) = (ty.descriptor(), Allocation::new(ty.descriptor().layout));
+        // SAFETY: the memory is for one value of the type, and counts as initialised only if one was made.
+        let (made, _) = unsafe {
+            (descriptor.stored.as_ref()?.unpack)(descriptor, memory.start.as_ptr(), 1, shape, input)
+        };
+        (made == 1).then(|| Self { ty, memory })
+    }
+
     /// The default of a type that another requires.
     pub(crate) fn required(ty: ComponentType) -> Self {
         Self::from_value(ty, &Value::None).unwrap_or_else(|_| {
@@ -182,11 +197,7 @@ impl AnyComponent {
 
     /// A copy, if the type is `Clone`.
     pub fn try_clone(&self) -> Option<Self> {
-        let descriptor = self.ty.descriptor();
-        let (clone, memory) = (descriptor.clone?, Allocation::new(descriptor.layout));
-        // SAFETY: from a value of the type, to new memory for one.
-        unsafe { clone(descriptor, self.as_ptr(), memory.start.as_ptr(), 1) };
-        Some(Self { ty: self.ty, memory })
+        self.view().try_clone()
     }
 
     /// Takes a value out of other memory.
@@ -261,7 +272,7 @@ impl AnyComponent {
         }
     }
 
-    fn view(&self) -> AnyRef<'_> {
+    pub(crate) fn view(&self) -> AnyRef<'_> {
         AnyRef { ty: self.ty, start: self.as_ptr(), borrow: PhantomData }
     }
 
@@ -302,6 +313,15 @@ impl AnyRef<'_> {
 
     pub(crate) fn as_ptr(self) -> *const u8 {
         self.start
+    }
+
+    /// A copy, if the type is `Clone`.
+    pub(crate) fn try_clone(self) -> Option<AnyComponent> {
+        let descriptor = self.ty.descriptor();
+        let (clone, memory) = (descriptor.clone?, Allocation::new(descriptor.layout));
+        // SAFETY: from a value of the type, to new memory for one.
+        unsafe { clone(descriptor, self.start, memory.start.as_ptr(), 1) };
+        Some(AnyComponent { ty: self.ty, memory })
     }
 
     pub(crate) fn value(self) -> Result<Value, ValueError> {

@@ -140,6 +140,34 @@ impl Recent<'_> {
             || (self.since.catch_up != CatchUp::None && self.catches_up(kind, row))
     }
 
+    /// Of the rows from `start` on that `candidates` has bits for, those that were added or changed since the look.
+    #[cfg(feature = "replicate")]
+    #[inline]
+    pub(crate) fn changed_among(self, start: usize, candidates: u64) -> u64 {
+        const GROUP: usize = 8;
+        let mut left = candidates;
+        if !self.all_changed && self.since.catch_up == CatchUp::None {
+            // Most rows are unchanged, and a group of them is ruled out by a few vector instructions. Ticks are far
+            // below 2⁶³, so the difference has its top bit set exactly if the row's tick is later.
+            let lane = self.ticks.changed_lane().get(start..).unwrap_or_default();
+            for (group, ticks) in lane.as_chunks::<GROUP>().0.iter().take(64 / GROUP).enumerate() {
+                let bits = 0xFF << (group * GROUP);
+                let is_quiet = || {
+                    ticks.iter().fold(0, |all, &tick| all | self.since.tick.wrapping_sub(tick))
+                        >> 63
+                        == 0
+                };
+                if left & bits != 0 && is_quiet() {
+                    left &= !bits;
+                }
+            }
+        }
+        let rows = crate::util::bits::Bits(left);
+        rows.fold(0, |changed, bit| {
+            changed | u64::from(self.has(Ticks::CHANGED, start + bit, true)) << bit
+        })
+    }
+
     #[cold]
     fn catches_up(self, kind: usize, row: usize) -> bool {
         let (Since { storage, tick, catch_up }, table) = (self.since, self.ticks.table());

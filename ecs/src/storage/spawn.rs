@@ -186,16 +186,41 @@ impl Storage {
 
     /// Spawns one entity with these components. Panics if two have one type.
     #[cfg(feature = "replicate")]
-    pub(crate) fn spawn_any(&mut self, components: Vec<AnyComponent>) -> Entity {
+    pub(crate) fn spawn_any(&mut self, components: Vec<AnyComponent>) {
         let columns = smallvec::SmallVec::<[_; 8]>::from_iter(
             components.iter().map(|component| (component.ty(), component.as_ptr())),
         );
-        let is_first = |at: usize| columns[..at].iter().all(|(ty, _)| *ty != columns[at].0);
-        assert!((0..columns.len()).all(is_first), "an entity has one component of a type");
+        assert_distinct(&columns);
         let _memory = Vec::from_iter(components.into_iter().map(AnyComponent::into_memory));
         // SAFETY: the types differ, and each column is one value that was given up, in memory that is still there.
-        let (table, row) = unsafe { self.spawn_moved(&columns, 1) };
-        self.slots.entity(self.tables[table].indices()[row])
+        unsafe { self.spawn_moved(&columns, 1) };
+    }
+
+    /// Spawns `count` entities with the values that it takes out of some lists, and with the defaults of some other
+    /// types. Panics unless the types differ, each list has `count` values, and those defaults exist.
+    #[cfg(feature = "replicate")]
+    pub(crate) fn spawn_lists(
+        &mut self,
+        lists: &mut [Table],
+        defaults: &[ComponentType],
+        count: usize,
+    ) {
+        assert!(lists.iter().all(|list| list.len() == count));
+        assert!(
+            defaults.iter().all(|ty| ty.descriptor().default.is_some()),
+            "a required type needs a default"
+        );
+        let values = lists.iter().map(|list| {
+            (list.list_type(), list.cell(list.archetype().columns[0].lane, 0).cast_const())
+        });
+        let columns =
+            Vec::from_iter(values.chain(defaults.iter().map(|&ty| (ty, std::ptr::null()))));
+        assert_distinct(&columns);
+        // SAFETY: the lists give their values up, and keep the memory. The assertions show the rest.
+        unsafe {
+            lists.iter_mut().for_each(|list| list.set_len(0));
+            self.spawn_moved(&columns, count);
+        }
     }
 
     /// As [`Self::spawn_moved`], for one entity, without the set-up that is only worthwhile for a
@@ -244,6 +269,12 @@ impl Storage {
             adopt_row(&mut self.slots, table, at.table, self.tick)
         }
     }
+}
+
+#[cfg(feature = "replicate")]
+fn assert_distinct(columns: &[(ComponentType, *const u8)]) {
+    let is_first = |at: usize| columns[..at].iter().all(|(ty, _)| *ty != columns[at].0);
+    assert!((0..columns.len()).all(is_first), "an entity has one component of a type");
 }
 
 /// A table in which rows are being built. If a panic leaves them unfinished, their sparse values

@@ -84,6 +84,17 @@ impl<'t> Ticks<'t> {
         }
     }
 
+    /// The changed ticks of all rows, without the floor. It is empty for a sparse type.
+    #[cfg(feature = "replicate")]
+    #[inline]
+    pub(super) fn changed_lane(self) -> &'t [u64] {
+        if self.len == 0 {
+            return &[];
+        }
+        // SAFETY: the lane is initialised below `len`, and the caller has a shared borrow of the whole space.
+        unsafe { slice::from_raw_parts(self.lanes[Self::CHANGED], self.len) }
+    }
+
     /// When a row's value was [added](Self::ADDED) and [changed](Self::CHANGED), or zeros if it has none.
     #[inline]
     pub(crate) fn of_row(self, row: usize) -> [u64; 2] {

@@ -109,19 +109,3 @@ fn a_hero_stops_when_its_feed_is_dropped_or_lets_go_of_it() {
         assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
     }
 }
-
-#[test]
-fn an_extrapolated_value_is_the_clients_until_the_server_sends_another() {
-    let (mut server, mut link) =
-        (Space::new("server"), Link::new(&protocol().extrapolate::<Burning>()));
-    let torch = server.spawn(Burning(10));
-    link.settle(&mut server);
-    let burn = |server: &mut Space, link: &mut Link| {
-        link.client.query::<&mut Burning>().for_each(|burning| burning.0 += 1);
-        link.step(server);
-        link.client.get::<Burning>(link.twin(torch)).unwrap().0
-    };
-    assert_eq!([(); 2].map(|()| burn(&mut server, &mut link)), [11, 12]);
-    server.get_mut::<Burning>(torch).unwrap().0 = 20;
-    assert_eq!([(); 2].map(|()| burn(&mut server, &mut link)), [20, 21]);
-}

@@ -1,0 +1,209 @@
+//! An *entry*: the server's encoded copy of one entity, with a *part* for each replicated component.
+//!
+//! Each scan of the space has a *version*, and each field of a part remembers the version at which it last changed. So
+//! a feed needs only one number for each entity, the version that its client has acknowledged, to know what to send.
+
+use smallvec::SmallVec;
+
+use super::dictionary::References;
+use super::parts::{Encoded, Part, Parts};
+use super::protocol::Listing;
+use super::wire::PartKind;
+use crate::Entity;
+use crate::codec::put;
+use crate::storage::Location;
+use crate::util::bits::Bits;
+
+/// The numbers of a part's notes. The first is the version at which the component was added or removed, or took another
+/// layout. The second holds its [`Origin`]. After those come the versions at which its fields last changed.
+const WHOLE_SINCE: usize = 0;
+const ORIGIN: usize = 1;
+const FIELDS: usize = 2;
+
+/// How a component began. After a restore, this helps to tell an entity from another one with the same handle.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    /// The space's tick at which the component was added.
+    pub added: u64,
+    pub is_unwritten: bool,
+}
+
+impl Part<'_> {
+    #[inline]
+    pub(super) fn whole_since(self) -> u64 {
+        u64::from_ne_bytes(self.notes[WHOLE_SINCE])
+    }
+
+    #[inline]
+    pub(super) fn origin(self) -> Origin {
+        let note = u64::from_ne_bytes(self.notes[ORIGIN]);
+        Origin { added: note >> 1, is_unwritten: note & 1 != 0 }
+    }
+
+    /// The version at which each field last changed.
+    #[inline]
+    fn versions(self) -> impl DoubleEndedIterator<Item = u64> {
+        self.notes[FIELDS..].iter().map(|&note| u64::from_ne_bytes(note))
+    }
+
+    /// A bit for each field that has changed after a version.
+    #[inline]
+    pub(super) fn changed_after(self, version: u64) -> u64 {
+        self.versions().rev().fold(0, |mask, changed| mask << 1 | u64::from(changed > version))
+    }
+
+    /// Appends the fields that a mask has bits for.
+    #[inline]
+    pub(super) fn put_fields(self, bytes: &mut Vec<u8>, mask: u64) {
+        Bits(mask).for_each(|field| bytes.extend_from_slice(self.field(field)));
+    }
+}
+
+/// An entry's newest change, if that was only to fields without handles or names. That change is all that most clients
+/// lack, so its bytes are prepared once for all of them.
+#[derive(Default)]
+pub(super) struct Patch {
+    /// A client that has acknowledged this version or a later one needs nothing but the patch. It is 0 if there is no
+    /// patch.
+    pub base: u64,
+    /// If one component has changed, these are its layout and the mask of its changed fields, and `bytes` has those
+    /// fields. Otherwise the mask is 0, and `bytes` has all the parts of a record.
+    pub layout: u32,
+    pub mask: u64,
+    pub bytes: SmallVec<[u8; 24]>,
+}
+
+/// The encoded state of one entity, or of the space's resources. What every feed reads of a change comes first, so that
+/// it shares a cache line.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Entry {
+    /// The version at which anything last changed.
+    pub version: u64,
+    pub patch: Patch,
+    pub parts: Parts,
+    /// What the parts at some positions refer to. Most parts refer to nothing, and are not listed.
+    references: Vec<(u16, References)>,
+    /// The version at which its types, its parent or its children last changed.
+    pub structure_version: u64,
+    /// The entity's handle, or a dangling one once the entity has died.
+    pub entity: Entity,
+    pub at: Option<Location>,
+    /// A number that orders the entity among its siblings.
+    pub rank: Option<i64>,
+    pub parent: Option<Entity>,
+    /// Distinguishes two entities that got the same handle, one before a restore and one after it.
+    pub birth: u32,
+    /// How many feeds hold the entry. It is dropped when the last of them releases it.
+    pub holders: u32,
+    pub has_children: bool,
+    /// Whether a restore has taken the entity away since the last scan, so that its handle may be another's by now.
+    pub was_undone: bool,
+}
+
+impl Entry {
+    /// Empties the entry for another entity, or for none.
+    pub(super) fn start_anew(&mut self, entity: Entity, birth: u32, version: u64) {
+        let (holders, at) = (self.holders, self.at);
+        *self = Self {
+            entity,
+            birth,
+            version,
+            structure_version: version,
+            holders,
+            at,
+            ..Self::default()
+        };
+    }
+
+    #[inline]
+    pub(super) fn part(&self, position: u16) -> Option<Part<'_>> {
+        self.parts.get(position).filter(|part| part.is_present())
+    }
+
+    #[inline]
+    pub(super) fn references(&self, position: u16) -> Option<&References> {
+        self.references
+            .iter()
+            .find(|(other, _)| *other == position)
+            .map(|(_, references)| references)
+    }
+
+    pub(super) fn remove(&mut self, position: u16, version: u64) {
+        let Some(layout) = self.part(position).map(|part| part.layout) else { return };
+        let notes = self.parts.set(position, &Encoded { layout, ..Encoded::default() }, FIELDS);
+        notes[WHOLE_SINCE] = version.to_ne_bytes();
+        self.references.retain(|(other, _)| *other != position);
+        (self.version, self.structure_version) = (version, version);
+    }
+
+    /// Stores a component's present value. `origin` is `None` if the component is known to have only been written.
+    #[inline]
+    pub(super) fn set(
+        &mut self,
+        position: u16,
+        (value, references): (&Encoded, References),
+        origin: Option<Origin>,
+        version: u64,
+    ) {
+        let old = self.part(position);
+        let origin = origin
+            .or(old.map(|old| Origin { is_unwritten: false, ..old.origin() }))
+            .unwrap_or_default();
+        let differences =
+            old.filter(|old| old.layout == value.layout).map(|old| old.differences(value));
+        if old.is_none() {
+            self.structure_version = version;
+        }
+        if differences != Some(0) {
+            self.version = version;
+        }
+        let notes = self.parts.set(position, value, FIELDS + value.ends.len());
+        match differences {
+            Some(mask) => {
+                Bits(mask).for_each(|field| notes[FIELDS + field] = version.to_ne_bytes())
+            }
+            None => notes.fill(version.to_ne_bytes()),
+        }
+        notes[ORIGIN] = (origin.added << 1 | u64::from(origin.is_unwritten)).to_ne_bytes();
+        if !(self.references.is_empty() && references.is_empty()) {
+            self.references.retain(|(other, _)| *other != position);
+            self.references.extend((!references.is_empty()).then_some((position, references)));
+        }
+    }
+
+    /// Makes the patch of the entry's newest change. A patch is for the clients that do not own the entity.
+    #[inline]
+    pub(super) fn prepare_patch(&mut self, listing: &Listing, scratch: &mut Vec<u8>) {
+        self.patch.base = 0;
+        let (mut changed, mut base) = (SmallVec::<[(Part<'_>, u64); 4]>::new(), 1);
+        for part in self.parts.iter().filter(|part| !listing.item(part.position).is_owner_only) {
+            let older = part.versions().filter(|&version| version < self.version);
+            base = older.fold(base, u64::max).max(part.whole_since());
+            let mask = part.changed_after(self.version - 1);
+            if mask != 0 {
+                changed.push((part, mask));
+            }
+        }
+        let has_references =
+            changed.iter().any(|(part, _)| self.references(part.position).is_some());
+        if changed.is_empty() || base == self.version || has_references {
+            return;
+        }
+        scratch.clear();
+        if let [(part, mask)] = changed[..] {
+            (self.patch.layout, self.patch.mask) = (part.layout, mask);
+            part.put_fields(scratch, mask);
+        } else {
+            self.patch.mask = 0;
+            for (number, &(part, mask)) in changed.iter().enumerate() {
+                PartKind::Fields.put(scratch, part.layout.into(), number + 1 == changed.len());
+                put(scratch, &mask);
+                part.put_fields(scratch, mask);
+            }
+        }
+        self.patch.base = base;
+        self.patch.bytes.clear();
+        self.patch.bytes.extend_from_slice(scratch);
+    }
+}
