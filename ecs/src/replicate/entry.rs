@@ -3,14 +3,11 @@
 //! Each scan of the space has a *version*, and each field of a part remembers the version at which it last changed. So
 //! a feed needs only one number for each entity, the version that its client has acknowledged, to know what to send.
 
-use smallvec::SmallVec;
-
 use super::dictionary::References;
 use super::parts::{Encoded, Part, Parts};
-use super::protocol::Listing;
-use super::wire::PartKind;
+
 use crate::Entity;
-use crate::codec::put;
+
 use crate::storage::Location;
 use crate::util::bits::Bits;
 
@@ -42,7 +39,7 @@ impl Part<'_> {
 
     /// The version at which each field last changed.
     #[inline]
-    fn versions(self) -> impl DoubleEndedIterator<Item = u64> {
+    pub(super) fn versions(self) -> impl DoubleEndedIterator<Item = u64> {
         self.notes[FIELDS..].iter().map(|&note| u64::from_ne_bytes(note))
     }
 
@@ -59,28 +56,13 @@ impl Part<'_> {
     }
 }
 
-/// An entry's newest change, if that was only to fields without handles or names. That change is all that most clients
-/// lack, so its bytes are prepared once for all of them.
+/// The encoded state of one entity, or of the space's resources.
 #[derive(Default)]
-pub(super) struct Patch {
-    /// A client that has acknowledged this version or a later one needs nothing but the patch. It is 0 if there is no
-    /// patch.
-    pub base: u64,
-    /// If one component has changed, these are its layout and the mask of its changed fields, and `bytes` has those
-    /// fields. Otherwise the mask is 0, and `bytes` has all the parts of a record.
-    pub layout: u32,
-    pub mask: u64,
-    pub bytes: SmallVec<[u8; 24]>,
-}
-
-/// The encoded state of one entity, or of the space's resources. What every feed reads of a change comes first, so that
-/// it shares a cache line.
-#[derive(Default)]
-#[repr(C)]
 pub(super) struct Entry {
     /// The version at which anything last changed.
     pub version: u64,
-    pub patch: Patch,
+    /// The number of its [patch](super::journal::Patch), if its newest change is in the journal.
+    pub patch: u32,
     pub parts: Parts,
     /// What the parts at some positions refer to. Most parts refer to nothing, and are not listed.
     references: Vec<(u16, References)>,
@@ -170,40 +152,5 @@ impl Entry {
             self.references.retain(|(other, _)| *other != position);
             self.references.extend((!references.is_empty()).then_some((position, references)));
         }
-    }
-
-    /// Makes the patch of the entry's newest change. A patch is for the clients that do not own the entity.
-    #[inline]
-    pub(super) fn prepare_patch(&mut self, listing: &Listing, scratch: &mut Vec<u8>) {
-        self.patch.base = 0;
-        let (mut changed, mut base) = (SmallVec::<[(Part<'_>, u64); 4]>::new(), 1);
-        for part in self.parts.iter().filter(|part| !listing.item(part.position).is_owner_only) {
-            let older = part.versions().filter(|&version| version < self.version);
-            base = older.fold(base, u64::max).max(part.whole_since());
-            let mask = part.changed_after(self.version - 1);
-            if mask != 0 {
-                changed.push((part, mask));
-            }
-        }
-        let has_references =
-            changed.iter().any(|(part, _)| self.references(part.position).is_some());
-        if changed.is_empty() || base == self.version || has_references {
-            return;
-        }
-        scratch.clear();
-        if let [(part, mask)] = changed[..] {
-            (self.patch.layout, self.patch.mask) = (part.layout, mask);
-            part.put_fields(scratch, mask);
-        } else {
-            self.patch.mask = 0;
-            for (number, &(part, mask)) in changed.iter().enumerate() {
-                PartKind::Fields.put(scratch, part.layout.into(), number + 1 == changed.len());
-                put(scratch, &mask);
-                part.put_fields(scratch, mask);
-            }
-        }
-        self.patch.base = base;
-        self.patch.bytes.clear();
-        self.patch.bytes.extend_from_slice(scratch);
     }
 }

@@ -72,6 +72,8 @@ pub(super) struct Connection {
     /// How many updates it has had, and how many since the client was last heard.
     pub age: u64,
     pub silence: u64,
+    /// Whether the last update had the budget to send all that there was.
+    pub has_kept_up: bool,
     pub outbox: Outbox,
     inbox: Inbox,
     pub visit: Option<Visit>,
@@ -98,6 +100,7 @@ impl Connection {
             owes_acknowledgement: false,
             age: 0,
             silence: 0,
+            has_kept_up: false,
             outbox,
             inbox: Inbox::new(MOST_REQUEST_BYTES),
             visit: None,

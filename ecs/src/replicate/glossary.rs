@@ -31,7 +31,7 @@ enum Definition {
 }
 
 pub(super) struct Glossary {
-    definitions: IndexMap<Definition>,
+    definitions: IndexMap<Option<Definition>>,
     /// How many more bytes of definitions the glossary will accept.
     room: usize,
 }
@@ -61,13 +61,13 @@ impl Glossary {
             }
         };
         self.room -= bytes.len();
-        self.definitions.insert(number, definition);
+        self.definitions.insert(number, Some(definition));
         Ok(())
     }
 
     #[inline]
     pub(super) fn layout(&self, number: u64) -> Result<&Layout> {
-        match u32::try_from(number).ok().and_then(|number| self.definitions.get(number)) {
+        match u32::try_from(number).ok().and_then(|number| self.definitions.get(number)?.as_ref()) {
             Some(Definition::Layout(layout)) => Ok(layout),
             _ => Err(ReplicationError::damaged("it uses a layout that is not defined")),
         }
@@ -184,7 +184,7 @@ impl Decoder<'_, '_> {
             return Ok(self.input.take::<String>()?.into());
         };
         match self.glossary.definitions.get(number) {
-            Some(Definition::Name(name)) => Ok(name.to_string().into()),
+            Some(Some(Definition::Name(name))) => Ok(name.to_string().into()),
             _ => Err(ReplicationError::damaged("it uses a name that is not defined")),
         }
     }

@@ -6,33 +6,32 @@
 
 use ahash::HashMap;
 
+use crate::storage::prefetch;
+
 const VACANT: u32 = u32::MAX;
 /// The array grows to cover a new key only if the key is less than this many times the number of values.
 const MOST_SPARSENESS: usize = 8;
 
+#[derive(Default)]
 pub(super) struct IndexMap<T> {
     /// The place of each key below its length.
     dense: Vec<u32>,
     /// The places of the other keys.
     scattered: HashMap<u32, u32>,
-    slab: Vec<Option<(u32, T)>>,
+    /// By place. A vacant place has no key, and the default value.
+    keys: Vec<Option<u32>>,
+    values: Vec<T>,
     free: Vec<u32>,
 }
 
-impl<T> Default for IndexMap<T> {
-    fn default() -> Self {
-        Self {
-            dense: Vec::new(),
-            scattered: HashMap::default(),
-            slab: Vec::new(),
-            free: Vec::new(),
-        }
-    }
-}
-
-impl<T> IndexMap<T> {
+impl<T: Default> IndexMap<T> {
     pub(super) fn len(&self) -> usize {
-        self.slab.len() - self.free.len()
+        self.values.len() - self.free.len()
+    }
+
+    /// Makes room for this many keys in all.
+    pub(super) fn reserve_for(&mut self, count: usize) {
+        self.values.reserve(count.saturating_sub(self.values.len()));
     }
 
     #[inline]
@@ -43,48 +42,47 @@ impl<T> IndexMap<T> {
         }
     }
 
-    /// The key and the value at a place, unless it is vacant.
+    /// The value at a place, which is the default if the place is vacant.
     #[inline]
-    pub(super) fn at(&mut self, place: u32) -> Option<(u32, &mut T)> {
-        self.slab[place as usize].as_mut().map(|(key, value)| (*key, value))
+    pub(super) fn at(&mut self, place: u32) -> &mut T {
+        &mut self.values[place as usize]
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, place: u32) {
+        prefetch(self.values.as_ptr().wrapping_add(place as usize).cast());
     }
 
     #[inline]
     pub(super) fn get(&self, key: u32) -> Option<&T> {
-        self.slab[self.place(key)? as usize].as_ref().map(|(_, value)| value)
+        Some(&self.values[self.place(key)? as usize])
     }
 
     #[inline]
     pub(super) fn get_mut(&mut self, key: u32) -> Option<&mut T> {
-        self.at(self.place(key)?).map(|(_, value)| value)
+        Some(self.at(self.place(key)?))
     }
 
     /// The place and the value of a key. If the key is new, it gets the default value.
     #[inline]
-    pub(super) fn entry(&mut self, key: u32) -> (u32, &mut T)
-    where
-        T: Default,
-    {
-        let place = self.place(key).unwrap_or_else(|| self.add(key, T::default()));
-        (place, self.at(place).expect("a key's place is taken").1)
+    pub(super) fn entry(&mut self, key: u32) -> (u32, &mut T) {
+        let place = self.place(key).unwrap_or_else(|| self.add(key));
+        (place, self.at(place))
     }
 
     #[inline]
     pub(super) fn insert(&mut self, key: u32, value: T) {
-        match self.get_mut(key) {
-            Some(old) => *old = value,
-            None => _ = self.add(key, value),
-        }
+        *self.entry(key).1 = value;
     }
 
     /// Adds a key that is not in the map, and returns its place.
-    #[inline]
-    fn add(&mut self, key: u32, value: T) -> u32 {
-        let place = self.free.pop().unwrap_or(self.slab.len() as u32);
-        match self.slab.get_mut(place as usize) {
-            Some(vacant) => *vacant = Some((key, value)),
-            None => self.slab.push(Some((key, value))),
-        }
+    fn add(&mut self, key: u32) -> u32 {
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.keys.push(None);
+            self.values.resize_with(self.keys.len(), T::default);
+            self.keys.len() as u32 - 1
+        });
+        self.keys[place as usize] = Some(key);
         if (self.dense.len()..MOST_SPARSENESS * self.len()).contains(&(key as usize)) {
             self.cover(key);
         }
@@ -97,12 +95,9 @@ impl<T> IndexMap<T> {
 
     #[cold]
     fn cover(&mut self, key: u32) {
-        self.dense.resize((key as usize + 1).next_power_of_two(), VACANT);
-        for (key, place) in self
-            .scattered
-            .extract_if(|&key, _| (key as usize) < self.dense.len())
-            .collect::<Vec<_>>()
-        {
+        let len = (key as usize + 1).next_power_of_two();
+        self.dense.resize(len, VACANT);
+        for (key, place) in self.scattered.extract_if(|&key, _| (key as usize) < len) {
             self.dense[key as usize] = place;
         }
     }
@@ -114,16 +109,17 @@ impl<T> IndexMap<T> {
             None => _ = self.scattered.remove(&key),
         }
         self.free.push(place);
-        self.slab[place as usize].take().map(|(_, value)| value)
+        self.keys[place as usize] = None;
+        Some(std::mem::take(self.at(place)))
     }
 
     /// Each key with its value, in the order of their places.
     pub(super) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        self.slab.iter().flatten().map(|(key, value)| (*key, value))
+        self.keys.iter().zip(&self.values).filter_map(|(&key, value)| Some((key?, value)))
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = u32> {
-        self.iter().map(|(key, _)| key)
+        self.keys.iter().flatten().copied()
     }
 
     /// Gives the values new places, in the order of their keys.
@@ -131,9 +127,12 @@ impl<T> IndexMap<T> {
         if self.keys().is_sorted() {
             return;
         }
-        let mut all = std::mem::take(self).slab;
-        all.sort_by_key(|pair| pair.as_ref().map(|(key, _)| *key));
-        all.into_iter().flatten().for_each(|(key, value)| _ = self.add(key, value));
+        let mut old = std::mem::take(self);
+        let mut keys = Vec::from_iter(old.keys());
+        keys.sort_unstable();
+        for key in keys {
+            self.insert(key, old.remove(key).expect("it was just listed"));
+        }
     }
 }
 

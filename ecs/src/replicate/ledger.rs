@@ -3,7 +3,6 @@
 //! It has an [entry](super::entry) for each entity that some client watches, so that each change is encoded only once.
 //! A *scan* brings the entries up to date with the space, under a new *version*.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -13,6 +12,7 @@ use super::dictionary::{Dictionary, Job, References};
 use super::entry::{Entry, Origin};
 use super::error::ReplicationError;
 use super::index_map::IndexMap;
+use super::journal::{Journal, Log};
 use super::parts::Parts;
 use super::protocol::{Listing, PARENT, Protocol};
 use super::ranks::ascending;
@@ -26,39 +26,13 @@ use crate::{Children, ComponentType, Entity, Error, Space, Value};
 /// How many writes are prefetched together.
 const PREFETCH_GROUP: usize = 16;
 
-/// Entity indices in the order in which something happened to them. The oldest are forgotten.
-#[derive(Default)]
-pub(super) struct Log {
-    indices: VecDeque<u32>,
-    first: u64,
-}
-
-impl Log {
-    pub(super) fn end(&self) -> u64 {
-        self.first + self.indices.len() as u64
-    }
-
-    /// All that was logged from a position on, unless some of it is forgotten or it is more than `most`.
-    pub(super) fn since(&self, position: u64, most: usize) -> Option<impl Iterator<Item = u32>> {
-        let indices = self.indices.range(position.checked_sub(self.first)? as usize..);
-        (indices.len() <= most).then(|| indices.copied())
-    }
-
-    fn trim(&mut self, most: usize) {
-        let excess = self.indices.len().saturating_sub(most);
-        self.indices.drain(..excess);
-        self.first += excess as u64;
-    }
-}
-
 pub(super) struct Ledger {
     pub listing: Arc<Listing>,
     pub scribe: Scribe,
     /// By entity index.
     entries: IndexMap<Entry>,
-    /// `changes` logs the entries that have changed. `rearrangements` logs the entities of which each feed must decide
-    /// again whether its client sees them.
-    pub changes: Log,
+    pub changes: Journal,
+    /// The entities of which each feed must decide again whether its client sees them.
     pub rearrangements: Log,
     /// How many feeds watch the whole space.
     pub unfiltered: usize,
@@ -68,7 +42,6 @@ pub(super) struct Ledger {
     /// The parents whose children are to be ranked before anything is sent.
     unranked: Vec<Entity>,
     news: News,
-    scratch: Vec<u8>,
 }
 
 /// The part of a ledger that encodes components into entries.
@@ -132,14 +105,13 @@ impl Ledger {
             listing: protocol.0.clone(),
             scribe,
             entries,
-            changes: Log::default(),
+            changes: Journal::default(),
             rearrangements: Log::default(),
             unfiltered: 0,
             bonds: 0,
             watcher: Watcher::default(),
             unranked: Vec::new(),
             news: News::default(),
-            scratch: Vec::new(),
         }
     }
 
@@ -155,7 +127,7 @@ impl Ledger {
         let is_rewound = mark.tick > 0 && space.storage.is_rewound_after(mark.clock);
         self.scribe.rewinds += u32::from(is_rewound);
         let most = 2 * self.entries.len() + 1024;
-        self.changes.trim(most);
+        self.changes.log.trim(most);
         self.rearrangements.trim(most);
 
         let mut news = std::mem::take(&mut self.news);
@@ -183,7 +155,7 @@ impl Ledger {
 
     /// Encodes the values that were written in entities to which nothing else has happened. They are sorted by entity.
     fn refresh_written(&mut self, space: &Space, all: &[Written]) {
-        let Self { listing, scribe, entries, changes, scratch, .. } = self;
+        let Self { listing, scribe, entries, changes, .. } = self;
         let value_of = |written: &Written| {
             space
                 .storage
@@ -192,7 +164,11 @@ impl Ledger {
         };
         for (number, written) in all.iter().enumerate() {
             if number % PREFETCH_GROUP == 0 {
-                // The entries are scattered in memory, and this lets their cache misses overlap.
+                // The entries are scattered in memory, and this lets their cache misses overlap. An entry says where its
+                // parts are, so it is fetched one group earlier than they are.
+                for later in all[number..].iter().skip(PREFETCH_GROUP).take(PREFETCH_GROUP) {
+                    entries.get(later.index).inspect(|&entry| prefetch_all(entry));
+                }
                 for later in all[number..].iter().take(PREFETCH_GROUP) {
                     prefetch(value_of(later).as_ptr());
                     entries.get(later.index).inspect(|entry| prefetch_all(entry.parts.as_bytes()));
@@ -202,10 +178,13 @@ impl Ledger {
             scribe.write(listing, entry, written.position, value_of(written), None);
             let is_last = all.get(number + 1).is_none_or(|next| next.index != written.index);
             if is_last && entry.version == scribe.version {
-                entry.prepare_patch(listing, scratch);
-                changes.indices.push_back(written.index);
+                changes.push(written.index, entry, listing);
             }
         }
+    }
+
+    pub(super) fn reserve_for(&mut self, entries: usize) {
+        self.entries.reserve_for(entries + 1);
     }
 
     /// Counts one more feed that holds the entry with this index.
@@ -255,8 +234,7 @@ impl Ledger {
         }
         // No feed has sent anything of an entry that was empty.
         if had_entity && entry.version != old_version {
-            entry.prepare_patch(listing, &mut self.scratch);
-            self.changes.indices.push_back(index);
+            self.changes.push(index, entry, listing);
             if entry.structure_version == scribe.version {
                 self.rearrangements.indices.push_back(index);
             }
@@ -281,7 +259,7 @@ impl Ledger {
             }
         }
         if entry.version != old_version {
-            self.changes.indices.push_back(RESOURCES);
+            self.changes.push(RESOURCES, entry, listing);
         }
     }
 
@@ -306,8 +284,8 @@ impl Ledger {
                 let references = dictionary.encode([Value::from(parent), new.into()].into(), job);
                 let entry = self.entries.get_mut(child.index).expect("it was just found");
                 entry.set(PARENT, (&dictionary.encoded, references), None, *version);
-                (entry.rank, entry.patch.base) = (Some(new), 0);
-                self.changes.indices.push_back(child.index);
+                (entry.rank, entry.version) = (Some(new), *version);
+                self.changes.push(child.index, entry, &self.listing);
             }
         }
     }

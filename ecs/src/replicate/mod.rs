@@ -36,8 +36,9 @@
 // encodes values and `glossary` decodes them, and values made only of numbers take a `shortcut`. `parts` holds an
 // entity's encoded components. `messages` has events and requests. `watcher` finds what has changed.
 //
-// The server: a space's `ledger` has an `entry` for each watched entity, encoded once for all clients. A `view` is what
-// one client may see and, in its `roster`, has acknowledged. `queue` decides what is sent next, and `records` writes it.
+// The server: a space's `ledger` has an `entry` for each watched entity, encoded once for all clients, and a `journal`
+// of their changes. A `view` is what one client may see and, in its `roster`, has acknowledged. `queue` decides what is
+// sent next, and `records` writes it, unless `patching` can copy it from the journal.
 //
 // The client: an `uplink` reads packets into a `room`, which holds the newest state of each entity, and `agreement`
 // matches the two sides' types. `readiness` decides which states can be shown, `placing` plans that, and `writing`
@@ -53,12 +54,14 @@ mod glossary;
 mod history;
 mod index_map;
 mod inputs;
+mod journal;
 mod layout;
 mod ledger;
 mod link;
 mod messages;
 mod packer;
 mod parts;
+mod patching;
 mod placing;
 mod prediction;
 mod protocol;

@@ -1,6 +1,7 @@
 //! Filling the packets of one update, within their size and a budget.
 
 use super::link::{Cargo, Flight};
+use super::roster::Ticket;
 use super::wire::{CHECK_BYTES, IS_FIRST, seal};
 use crate::codec::put;
 
@@ -127,6 +128,23 @@ impl<'a> Packer<'a> {
         (self.start + self.size)
             .min(self.budget)
             .saturating_sub(self.packets.bytes.len() + CHECK_BYTES)
+    }
+
+    /// Whether the packets so far take less than half of the budget.
+    #[inline]
+    pub(super) fn has_half_left(&self) -> bool {
+        self.packets.bytes.len() < self.budget / 2
+    }
+
+    /// Lists an entity's record of some version in the open packet's cargo.
+    #[inline]
+    pub(super) fn note_record(&mut self, ticket: Ticket, version: u64) {
+        let records = &mut self.cargo.records;
+        if records.len() == 4 && records.capacity() == 4 {
+            // A packet with several records is likely to be filled, and few records take less than eight bytes.
+            records.reserve((self.size / 8).min(256));
+        }
+        records.push((ticket, version));
     }
 
     /// Makes sure of room for this many bytes, in a new packet if need be. Returns false if the budget has none.

@@ -19,6 +19,7 @@ use super::index_map::IndexMap;
 use super::protocol::{Listing, PARENT, Role};
 use super::readiness::take_ready;
 use super::room::{Room, Shown, State};
+use super::unpacker::Unpackers;
 use super::watcher::{News, Watcher};
 use super::wire::{Handle, RESOURCES};
 use crate::space::When;
@@ -37,6 +38,8 @@ pub(super) struct Placement {
     in_step: Option<[crate::entity::SpaceId; 2]>,
     /// The server's indices of the entities that the client owns.
     pub owned: std::collections::BTreeSet<u32>,
+    /// They go by the numbers of the room's layouts, so they are dropped whenever the room may be another.
+    pub unpackers: Unpackers,
     /// The types whose values have failed to decode, and have been reported.
     failed: Vec<ComponentType>,
 }
@@ -147,6 +150,7 @@ impl<'a> Placing<'a> {
     /// Checks every shown entity in full, and lists for despawning each replicated entity that the room does not know.
     fn check_everything(&mut self) {
         (self.placement.watcher, self.placement.indices, self.placement.owned) = Default::default();
+        self.placement.unpackers = Unpackers::default();
         let shown = Vec::from_iter(
             self.room
                 .slots

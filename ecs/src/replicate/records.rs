@@ -17,6 +17,7 @@ use super::link::Cargo;
 use super::messages::MOST_ITEM_BYTES;
 use super::packer::{Packer, Previous};
 use super::parts::Part;
+use super::patching::send_patch;
 use super::roster::{Seen, Stay, Ticket};
 use super::stream::Sender;
 use super::view::{GONE, Interest, View};
@@ -87,6 +88,7 @@ impl Visit {
                 .for_each(|(ticket, _)| self.view.note_loss(ticket, packet, interest));
         }
         pieces.for_each(|(_, piece)| self.stream.note_arrival(piece));
+        cargo.records.iter().for_each(|(ticket, _)| self.view.seen.prefetch(ticket.place));
         cargo
             .records
             .into_iter()
@@ -106,9 +108,13 @@ impl Visit {
         let mut bytes = std::mem::take(&mut self.scratch);
         while let Some(place) = self.view.queue.peek() {
             let (ticket, seen) = self.view.seen.taken(place);
-            if !(send_patch(ticket, seen, round.ledger, packer)
-                || self.send_one(ticket, round, packer, &mut bytes))
-            {
+            let patch = round
+                .ledger
+                .entry(ticket.index)
+                .and_then(|entry| round.ledger.changes.patch_of(ticket.index, entry));
+            let is_patched =
+                patch.is_some_and(|patch| send_patch(patch, (ticket, seen), round.ledger, packer));
+            if !(is_patched || self.send_one(ticket, round, packer, &mut bytes)) {
                 break;
             }
             self.view.dequeue(place);
@@ -159,7 +165,7 @@ impl Visit {
                 .cargo
                 .definitions
                 .extend(definitions.into_iter().map(|number| (Lane::State, number)));
-            packer.cargo.records.push((ticket, version));
+            packer.note_record(ticket, version);
         }
         let is_sent = !record.is_empty();
         drop(record);
@@ -197,36 +203,6 @@ impl Visit {
         (seen.is_streaming, seen.sent, seen.last_packet) = (true, version, stamp);
         true
     }
-}
-
-/// Sends an entity's [patch](super::entry::Patch), if that is all that the client lacks and it fits the open packet.
-/// The bytes are those that a [`Record`] would write.
-#[inline]
-fn send_patch(ticket: Ticket, seen: &mut Seen, ledger: &Ledger, packer: &mut Packer<'_>) -> bool {
-    /// The most that the op, the head of the part and the mask take.
-    const OVERHEAD: usize = 24;
-    let Some(Entry { patch, version, .. }) = ledger.entry(ticket.index) else { return false };
-    let is_ordinary = seen.stay.is_some_and(|stay| !stay.is_owned) && !seen.is_streaming;
-    let is_enough = patch.base > 0 && (patch.base..*version).contains(&seen.acknowledged);
-    if !is_ordinary || !is_enough || packer.room() < OVERHEAD + patch.bytes.len() {
-        return false;
-    }
-    let shape = (patch.mask != 0).then_some((patch.layout, patch.mask));
-    let previous = std::mem::replace(&mut packer.previous, Previous { index: ticket.index, shape });
-    let bytes = packer.bytes();
-    if shape.is_some() && shape == previous.shape {
-        Op::Repeat.put_record(bytes, previous.index, ticket.index);
-    } else {
-        Op::Update.put_record(bytes, previous.index, ticket.index);
-        if shape.is_some() {
-            PartKind::Fields.put(bytes, patch.layout.into(), true);
-            put(bytes, &patch.mask);
-        }
-    }
-    bytes.extend_from_slice(&patch.bytes);
-    packer.cargo.records.push((ticket, ledger.scribe.version));
-    (seen.sent, seen.last_packet) = (ledger.scribe.version, packer.number());
-    true
 }
 
 /// What the client is to be told about one entity.

@@ -16,7 +16,7 @@ use super::packer::Previous;
 use super::parts::{Encoded, Part, Parts};
 use super::protocol::{NAME, PARENT};
 use super::stream::Receiver;
-use super::unpacker::Unpackers;
+
 use super::wire::{Handle, Op, PartKind};
 use crate::codec::Input;
 use crate::entity::SpaceId;
@@ -176,7 +176,7 @@ pub(super) struct Room {
     pub stand_in: SpaceId,
     pub glossary: Glossary,
     pub stream: Receiver,
-    pub unpackers: Unpackers,
+
     pub slots: IndexMap<Slot>,
     /// The indices of the slots in which something is waiting.
     pub waiting: Vec<u32>,
@@ -207,7 +207,7 @@ impl Room {
             addresses,
             referrers,
             settled_step: 0,
-            unpackers: Unpackers::default(),
+
             scratch: Encoded::default(),
             last_size: 0,
         }

@@ -24,7 +24,10 @@ pub(super) struct Ticket {
 
 /// What a view knows of one entity index.
 #[derive(Default)]
+#[repr(align(64))]
 pub(super) struct Seen {
+    /// It is `None` at a vacant place.
+    index: Option<u32>,
     /// `None` if the entity is not in view.
     pub stay: Option<Stay>,
     /// The generation of the last stay's entity, until the client has acknowledged that it is gone.
@@ -47,6 +50,8 @@ pub(super) struct Seen {
     pub children: u32,
 }
 
+const _: () = assert!(size_of::<Seen>() == 64);
+
 impl Seen {
     /// Sets the index of the entity's parent, and returns the old one.
     pub(super) fn replace_parent(&mut self, parent: Option<u32>) -> Option<u32> {
@@ -58,23 +63,30 @@ impl Seen {
 pub(super) type Roster = IndexMap<Seen>;
 
 impl Roster {
+    /// The ticket and the record of an index, which is added if it is new.
+    pub(super) fn enrol(&mut self, index: u32) -> (Ticket, &mut Seen) {
+        let (place, seen) = self.entry(index);
+        seen.index = Some(index);
+        (Ticket { index, place }, seen)
+    }
+
     /// The ticket and the record at a place that is known to be taken.
     #[inline]
     pub(super) fn taken(&mut self, place: u32) -> (Ticket, &mut Seen) {
-        let (index, seen) = self.at(place).expect("the place is taken");
-        (Ticket { index, place }, seen)
+        let seen = self.at(place);
+        (Ticket { index: seen.index.expect("the place is taken"), place }, seen)
     }
 
     #[inline]
     pub(super) fn find(&mut self, index: u32) -> Option<(Ticket, &mut Seen)> {
-        Some(self.taken(self.place(index)?))
+        let place = self.place(index)?;
+        Some((Ticket { index, place }, self.at(place)))
     }
 
     /// What a ticket was issued for, unless its place has been given up.
     #[inline]
     pub(super) fn redeem(&mut self, ticket: Ticket) -> Option<&mut Seen> {
-        let (index, seen) = self.at(ticket.place)?;
-        (index == ticket.index).then_some(seen)
+        Some(self.at(ticket.place)).filter(|seen| seen.index == Some(ticket.index))
     }
 
     /// Frees a place, if nothing more is to be sent about its entity.

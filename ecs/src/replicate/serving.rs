@@ -209,7 +209,7 @@ impl Feed {
             outbox.note(&cargo.definitions, &cargo.pieces, false);
             visit.note(packet, cargo, false, &self.interest);
         });
-        visit.view.queue_changes(ledger, &self.interest);
+
         if std::mem::replace(&mut connection.announced_input, connection.applied_input)
             != connection.applied_input
         {
@@ -227,9 +227,13 @@ impl Feed {
         );
         let packer = &mut open;
         let round = Round { ledger, step, input: connection.applied_input, capacity };
-        if !is_dormant {
+        if is_dormant {
+            visit.view.take_changes(ledger, &self.interest, None);
+        } else {
             // Messages get half of the budget at first. Large and small records take turns at going first.
             outbox.send(packer, (self.budget / 2).saturating_sub(spent + MOST_OVERHEAD));
+            let has_kept_up = connection.has_kept_up;
+            visit.view.take_changes(ledger, &self.interest, has_kept_up.then_some(&mut *packer));
             if connection.age.is_multiple_of(2) {
                 visit.stream.send(Lane::State, packer, usize::MAX);
             }
@@ -239,6 +243,7 @@ impl Feed {
         }
         outbox.end_update();
         let is_complete = visit.view.queue.peek().is_none() && visit.stream.backlog() == 0;
+        connection.has_kept_up = is_complete;
         open.finish(if is_complete { IS_LAST } else { 0 });
     }
 }

@@ -10,7 +10,10 @@ use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
 
+use super::journal::Patch;
 use super::ledger::{Ledger, SharedLedger};
+use super::packer::Packer;
+use super::patching::send_patch;
 use super::queue::{DEFAULT_DELAY, Queue};
 use super::roster::{Roster, Seen, Stay, Ticket};
 use super::wire::{Handle, RESOURCES};
@@ -54,14 +57,14 @@ impl View {
     /// A view of nothing but the resources.
     pub(super) fn new(shared: Arc<SharedLedger>) -> Self {
         let ledger = shared.0.read();
-        let (changes, rearrangements) = (ledger.changes.end(), ledger.rearrangements.end());
+        let (changes, rearrangements) = (ledger.changes.log.end(), ledger.rearrangements.end());
         let space = ledger.scribe.space;
         drop(ledger);
         let (mut seen, mut queue) = (Roster::default(), Queue::default());
-        let (place, resources) = seen.entry(RESOURCES);
+        let (ticket, resources) = seen.enrol(RESOURCES);
         (resources.stay, resources.is_queued) =
             (Some(Stay { generation: 0, birth: 0, is_owned: false }), true);
-        queue.push(place, DEFAULT_DELAY / 1024);
+        queue.push(ticket.place, DEFAULT_DELAY / 1024);
         let (wanted, owned) = (Some(HashSet::default()), HashSet::default());
         Self {
             ledger: shared,
@@ -124,7 +127,8 @@ impl View {
         }
         let may_want_others =
             self.wanted.is_some() && (!work.is_empty() || self.bonds != ledger.bonds);
-        let is_new = std::mem::take(&mut interest.is_new) || self.version == 0;
+        let is_first = self.version == 0;
+        let is_new = std::mem::take(&mut interest.is_new) || is_first;
         if is_new || may_want_others || self.dead.iter().any(|&entity| space.contains(entity)) {
             self.follow(space, ledger, interest, &mut work);
         }
@@ -134,6 +138,11 @@ impl View {
         // keeps the order of a hash set out of the packets.
         work.sort_unstable_by(|a, b| b.cmp(a));
         work.dedup();
+        if is_first {
+            // A joiner gets most of these, and growing by steps would copy each record several times.
+            self.seen.reserve_for(work.len() + 1);
+            ledger.reserve_for(work.len());
+        }
         while let Some(index) = work.pop() {
             if index != RESOURCES {
                 self.reconsider(index, space, ledger, interest, next_packet, &mut work);
@@ -211,7 +220,7 @@ impl View {
         if !is_shown && !is_listed && self.seen.get(index).is_none() {
             return;
         }
-        let (place, seen) = self.seen.entry(index);
+        let (ticket, seen) = self.seen.enrol(index);
         let is_in_view = entity.is_some() && (is_shown || seen.children > 0);
 
         // A wanted entity is followed even while it has nothing to show, since that may change.
@@ -245,52 +254,77 @@ impl View {
             seen.leaving = if stay.is_none() { old } else { None };
             (seen.first_packet, seen.sent, seen.acknowledged, seen.is_streaming) =
                 (next_packet, 0, 0, false);
-            enqueue(&mut self.queue, (Ticket { index, place }, seen), self.space, interest);
+            enqueue(&mut self.queue, (ticket, seen), self.space, interest);
         }
         let old_parent = seen.replace_parent(parent);
         if old_parent != parent {
             // The new parent is popped from `work` first, so that a shared ancestor never leaves in between.
             for (parent, change) in [(old_parent, -1), (parent, 1)] {
                 let Some(parent) = parent else { continue };
-                let children = &mut self.seen.entry(parent).1.children;
+                let children = &mut self.seen.enrol(parent).1.children;
                 let before = std::mem::replace(children, children.strict_add_signed(change));
                 if before == 0 || *children == 0 {
                     work.push(parent);
                 }
             }
         }
-        self.seen.drop_if_idle(place);
+        self.seen.drop_if_idle(ticket.place);
     }
 
-    /// Queues the entities in view that have changed. It goes through the ledger's log or the view's entities,
-    /// whichever is shorter.
-    pub(super) fn queue_changes(&mut self, ledger: &Ledger, interest: &Interest) {
-        let is_stale = |index, seen: &Seen| {
-            seen.stay.is_some()
-                && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
-        };
-        if let Some(log) = ledger.changes.since(self.changes, self.seen.len()) {
-            for index in log {
-                if let Some((ticket, seen)) = self.seen.find(index)
-                    && is_stale(index, seen)
-                {
-                    enqueue(&mut self.queue, (ticket, seen), self.space, interest);
+    /// Sends or queues the entities in view that have changed. It goes through the ledger's changes or the view's
+    /// entities, whichever are fewer.
+    ///
+    /// While the budget has been enough, the order of sending does not matter, and a change that has a patch skips the
+    /// queue. Those may take half of the budget, so that what is urgent still gets its turn if the budget runs short.
+    pub(super) fn take_changes(
+        &mut self,
+        ledger: &Ledger,
+        interest: &Interest,
+        mut packer: Option<&mut Packer<'_>>,
+    ) {
+        let (journal, queue) = (&ledger.changes, &mut self.queue);
+        let patch_of = |index| journal.patch_of(index, ledger.entry(index)?);
+        if let Some(patches) =
+            journal.patches_since(self.changes).filter(|patches| patches.len() <= self.seen.len())
+        {
+            // A client's records have left the cache by its next update, and this lets the misses overlap.
+            let places = patches.iter().filter_map(|patch| self.seen.place(patch.index));
+            places.for_each(|place| self.seen.prefetch(place));
+            for patch in patches {
+                if let Some((ticket, seen)) = self.seen.find(patch.index) {
+                    take_change(
+                        queue,
+                        (ticket, seen),
+                        Some(patch),
+                        (ledger, interest),
+                        packer.as_deref_mut(),
+                    );
                 }
             }
         } else {
-            let stale = self.seen.iter().filter(|&(index, seen)| is_stale(index, seen));
-            let mut stale = Vec::from_iter(stale.map(|(index, _)| index));
-            stale.sort_unstable();
-            for index in stale {
-                enqueue(
-                    &mut self.queue,
-                    self.seen.find(index).expect("it was just listed"),
-                    self.space,
-                    interest,
-                );
+            let indices = match journal.log.since(self.changes, self.seen.len()) {
+                Some(log) => Vec::from_iter(log),
+                None => {
+                    let stale =
+                        self.seen.iter().filter(|&(index, seen)| is_stale(index, seen, ledger));
+                    let mut stale = Vec::from_iter(stale.map(|(index, _)| index));
+                    stale.sort_unstable();
+                    stale
+                }
+            };
+            for index in indices {
+                if let Some((ticket, seen)) = self.seen.find(index) {
+                    take_change(
+                        queue,
+                        (ticket, seen),
+                        patch_of(index),
+                        (ledger, interest),
+                        packer.as_deref_mut(),
+                    );
+                }
             }
         }
-        (self.changes, self.version) = (ledger.changes.end(), ledger.scribe.version);
+        (self.changes, self.version) = (journal.log.end(), ledger.scribe.version);
     }
 
     /// Queues the entities that the client owns, changed or not, since their records say which input they follow.
@@ -356,7 +390,45 @@ impl View {
     }
 }
 
+fn is_stale(index: u32, seen: &Seen, ledger: &Ledger) -> bool {
+    seen.stay.is_some() && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
+}
+
+/// Sends one entity's patch at once if it can, and otherwise queues the entity if the client lacks anything of it.
+#[inline(always)]
+fn take_change(
+    queue: &mut Queue,
+    (ticket, seen): (Ticket, &mut Seen),
+    patch: Option<&Patch>,
+    (ledger, interest): (&Ledger, &Interest),
+    packer: Option<&mut Packer<'_>>,
+) {
+    let space = ledger.scribe.space;
+    if let (Some(patch), Some(packer)) = (patch, packer)
+        && !seen.is_queued
+        && seen.sent < ledger.changes.version
+        && packer.has_half_left()
+        && chosen_delay(ticket, seen, space, interest).is_none()
+        && packer.make_room(patch.most_bytes())
+        && send_patch(patch, (ticket, seen), ledger, packer)
+    {
+        return;
+    }
+    if is_stale(ticket.index, seen, ledger) {
+        enqueue(queue, (ticket, seen), space, interest);
+    }
+}
+
+/// How long an entity waits in the queue, if the user has set its priority.
 #[inline]
+fn chosen_delay(ticket: Ticket, seen: &Seen, space: SpaceId, interest: &Interest) -> Option<u64> {
+    if interest.delays.is_empty() {
+        return None;
+    }
+    let entity = Handle { index: ticket.index, generation: seen.stay?.generation }.within(space);
+    interest.delays.get(&entity).copied()
+}
+
 fn enqueue(
     queue: &mut Queue,
     (ticket, seen): (Ticket, &mut Seen),
@@ -364,17 +436,14 @@ fn enqueue(
     interest: &Interest,
 ) {
     if !std::mem::replace(&mut seen.is_queued, true) {
-        let entity = seen
-            .stay
-            .map(|stay| Handle { index: ticket.index, generation: stay.generation }.within(space));
-        let chosen = entity.and_then(|entity| interest.delays.get(&entity));
+        let chosen = chosen_delay(ticket, seen, space, interest);
         // What the player controls is sent first, unless the user has said otherwise.
         let usual = if seen.stay.is_some_and(|stay| stay.is_owned) {
             DEFAULT_DELAY / 64
         } else {
             DEFAULT_DELAY
         };
-        queue.push(ticket.place, chosen.copied().unwrap_or(usual));
+        queue.push(ticket.place, chosen.unwrap_or(usual));
     }
 }
 

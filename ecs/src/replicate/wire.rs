@@ -76,7 +76,11 @@ pub(super) enum Op {
 impl Op {
     #[inline]
     pub(super) fn put(self, bytes: &mut Vec<u8>, payload: u64) {
-        put(bytes, &(payload << 3 | self as u64));
+        match payload << 3 | self as u64 {
+            // A varint below 128 is that one byte, and most records begin with such a one.
+            head @ ..128 => bytes.push(head as u8),
+            head => put(bytes, &head),
+        }
     }
 
     /// Writes the start of a record.

@@ -110,7 +110,7 @@ impl Placing<'_> {
                     .expect("the entities are alike")
                     .bytes
             };
-            columns.push(self.room.unpackers.column(ty, layout, batch.iter().map(part_of))?);
+            columns.push(self.placement.unpackers.column(ty, layout, batch.iter().map(part_of))?);
             if self.keeps_history(position) {
                 kept.push((position, ty));
             }
@@ -148,11 +148,7 @@ impl Placing<'_> {
         job: &Job,
         is_due: impl Fn(&Self, ComponentType) -> bool,
     ) -> Vec<AnyComponent> {
-        if self.room.shown(index).is_none() {
-            return Vec::new();
-        }
-        let mut unpackers = std::mem::take(&mut self.room.unpackers);
-        let shown = self.shown(index);
+        let Some(shown) = self.room.shown(index) else { return Vec::new() };
         let (mut components, mut failures, mut targets) =
             (Vec::new(), Vec::new(), shown.targets.clone());
         targets.retain(|&(_, position)| shown.state.parts.get(position).is_some());
@@ -165,7 +161,7 @@ impl Placing<'_> {
                 continue;
             };
             targets.retain(|&(_, other)| other != position);
-            if let Some(component) = unpackers.one(ty, part) {
+            if let Some(component) = self.placement.unpackers.one(ty, part) {
                 components.push((position, component));
                 continue;
             }
@@ -178,13 +174,13 @@ impl Placing<'_> {
                 glossary.decode(part, self.room.stand_in).expect("it was read when it arrived");
             match localise(ty, value, find) {
                 Ok(component) => {
-                    unpackers.learn(glossary, part.layout, &component);
+                    self.placement.unpackers.learn(glossary, part.layout, &component);
                     components.push((position, component));
                 }
                 Err(error) => failures.push((ty, error)),
             }
         }
-        self.room.unpackers = unpackers;
+
         failures.into_iter().for_each(|(ty, error)| self.report_once(ty, error));
 
         let shown = self

@@ -73,9 +73,7 @@ impl Playhead {
             return;
         }
         let mut own = Vec::from_iter(self.animator.layers.drain(..).zip(self.lags.drain(..)));
-        // A layer whose end both sides have passed has no events left.
-        let mut finished = self.received.clone();
-        finished.retain(|layer| layer.ended);
+        let ended = Vec::from_iter(self.received.iter().copied().filter(|layer| layer.ended));
         let (mut started, mut unseen_ends) =
             (Vec::new(), server.ends.wrapping_sub(self.received_ends));
         for &latest in &server.layers {
@@ -102,29 +100,7 @@ impl Playhead {
             self.animator.layers.push(layer);
             self.lags.push(lag);
         }
-        // What is left of the client's layers, the server has stopped. Those nearest to their ends got there first.
-        own.retain(|(own, _)| {
-            !(own.ended && finished.iter().any(|layer| layer.plays_same_clip(own)))
-        });
-        let left_of = |layer: &Layer, player: &dyn Player| {
-            let end = if layer.speed > 0.0 { player.duration(layer)? } else { 0.0 };
-            (layer.once && layer.speed != 0.0).then_some(end - layer.time)
-        };
-        let seconds_left =
-            |layer: &Layer| left_of(layer, player).map_or(f32::INFINITY, |left| left / layer.speed);
-        own.sort_by(|(a, _), (b, _)| seconds_left(a).total_cmp(&seconds_left(b)));
-        for (mut stopped, mut lag) in own {
-            if unseen_ends > 0
-                && let Some(left) = left_of(&stopped, player)
-            {
-                unseen_ends -= 1;
-                // This goes a second too far, so that rounding cannot stop it short.
-                lag = left + stopped.speed;
-            }
-            if lag * stopped.speed > 0.0 {
-                player.catch_up(&mut stopped, lag);
-            }
-        }
+        finish_stopped(own, &ended, unseen_ends, player);
         for position in started {
             player.catch_up(
                 &mut self.animator.layers[position],
@@ -133,6 +109,38 @@ impl Playhead {
         }
         self.received.clone_from(&server.layers);
         self.received_ends = server.ends;
+    }
+}
+
+/// Plays the client's copies of the layers that the server has stopped, each with its lag, as far as the server did.
+///
+/// `ended` lists the layers that the server's previous value showed at their ends. `unseen_ends` more have ended since
+/// then, and those are the ones that were nearest to it.
+fn finish_stopped(
+    stopped: Vec<(Layer, f32)>,
+    ended: &[Layer],
+    mut unseen_ends: u8,
+    player: &mut impl Player,
+) {
+    let seconds_left = |layer: &Layer| {
+        let end = if layer.speed > 0.0 { player.duration(layer)? } else { 0.0 };
+        (layer.once && layer.speed != 0.0).then(|| (end - layer.time) / layer.speed)
+    };
+    let mut stopped =
+        Vec::from_iter(stopped.into_iter().map(|(layer, lag)| (layer, lag, seconds_left(&layer))));
+    stopped.sort_by(|(.., a), (.., b)| a.unwrap_or(0.0).total_cmp(&b.unwrap_or(0.0)));
+    for (mut layer, mut lag, seconds_left) in stopped {
+        let was_seen_to_end = ended.iter().any(|other| other.plays_same_clip(&layer));
+        if let Some(seconds) = seconds_left
+            && (was_seen_to_end || unseen_ends > 0)
+        {
+            unseen_ends -= u8::from(!was_seen_to_end);
+            // This goes a second too far, so that rounding cannot stop it short.
+            lag = (seconds + 1.0) * layer.speed;
+        }
+        if lag * layer.speed > 0.0 {
+            player.catch_up(&mut layer, lag);
+        }
     }
 }
 
