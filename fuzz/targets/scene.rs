@@ -32,15 +32,40 @@ thread_local! {
     static TYPES: Types = spaces_spatial::plugin().types().clone().with::<Brain>().with::<Mood>();
 }
 
+const FILES: [&str; 2] = ["harbour.xml", "rooms/crew.xml"];
+const FORM_FEED: u8 = 12;
 const HARBOUR: &str = include_str!("../../ecs/tests/scenes/harbour.xml");
 const CREW: &str = include_str!("../../ecs/tests/scenes/rooms/crew.xml");
 const BRAINS: &str = include_str!("brains.xml");
 
 fn load(bytes: &[u8]) -> Result<Content, String> {
-    let files = ["harbour.xml", "rooms/crew.xml"].into_iter().zip(bytes.split(|&byte| byte == 12));
+    let files = FILES.into_iter().zip(bytes.split(|&byte| byte == FORM_FEED));
     let mut content = TYPES.with(|types| Content::embedded(files, types));
     content.load(["harbour.xml"]).map_err(|error| error.to_string())?;
     Ok(content)
+}
+
+/// Spawns the first seed from a folder, replaces its files with these, and brings the space up to date.
+fn reload_into(bytes: &[u8]) {
+    let folder = std::env::temp_dir().join(format!("spaces-fuzz-scene-{}", std::process::id()));
+    let write = |bytes: &[u8]| {
+        std::fs::create_dir_all(folder.join("rooms")).unwrap();
+        for (name, text) in FILES.into_iter().zip(bytes.split(|&byte| byte == FORM_FEED)) {
+            std::fs::write(folder.join(name), text).unwrap();
+        }
+    };
+    write(format!("{HARBOUR}\x0c{CREW}").as_bytes());
+    let mut content = TYPES.with(|types| Content::open(&folder, types)).unwrap();
+    content.load([FILES[0]]).unwrap();
+    let mut space = Space::new("edited");
+    space.insert_resource(Random::new(1));
+    content.factory().spawn_scene(&mut space, FILES[0]).unwrap();
+    write(bytes);
+    if content.reload().is_ok() {
+        content.factory().refresh(&mut space);
+    }
+    std::fs::remove_dir_all(folder).unwrap();
+    space.validate();
 }
 
 fn seeds() -> [Vec<u8>; 3] {
@@ -65,8 +90,6 @@ libfuzzer_sys::fuzz_target!(init: spaces_fuzz::sow("scene", seeds()), |bytes: &[
     let checksum = space.checksum().unwrap();
     factory.refresh(&mut space);
     assert_eq!(space.checksum().unwrap(), checksum);
-    thread_local!(static SEED: Content = load(&seeds()[0]).unwrap());
-    SEED.with(|other| other.factory().refresh(&mut space));
-    space.validate();
-    spaces_fuzz::look_around(&mut space);
+    reload_into(bytes);
+spaces_fuzz::look_around(&mut space);
 });

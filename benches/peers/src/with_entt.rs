@@ -60,15 +60,16 @@ impl World {
         (world, handles)
     }
 
-    /// Calls a C++ function that takes a list of handles. The caller must pass living entities of this world, which
-    /// have the components that the function expects.
-    fn with<R>(
+    /// Calls a C++ function that takes a list of handles.
+    ///
+    /// # Safety
+    /// The handles are of this world's living entities, which have the components that the function expects.
+    unsafe fn with<R>(
         &mut self,
         function: unsafe extern "C" fn(&mut Registry, *const u32, usize) -> R,
         handles: &[u32],
     ) -> R {
-        // SAFETY: the pointer and length come from a slice, and every caller passes handles that are valid for
-        // `function`, as this method requires.
+        // SAFETY: the pointer and length come from a slice, and the rest is the caller's contract.
         unsafe { function(self.0, handles.as_ptr(), handles.len()) }
     }
 
@@ -104,16 +105,21 @@ pub(crate) fn trials(Work { job, spaces, entities }: Work) -> Vec<Trial> {
             let (mut world, all) = World::filled(entities);
             let mut read: unsafe extern "C" fn(&mut _, _, _) -> _ = entt_sum_positions;
             if job == Job::GetMissing {
-                world.with(entt_add_values, &Vec::from_iter(all.iter().copied().step_by(64)));
+                let some = Vec::from_iter(all.iter().copied().step_by(64));
+                // SAFETY: these are new entities of the world, without the component that is added.
+                unsafe { world.with(entt_add_values, &some) };
                 read = entt_count_missing;
             }
             let all = job.order(all);
-            Trial::new(0, move |sum| *sum = world.with(read, &all), |sum| *sum)
+            // SAFETY: the handles are the world's, and each entity has a position.
+            Trial::new(0, move |sum| *sum = unsafe { world.with(read, &all) }, |sum| *sum)
         }
         Job::AddRemove => Trial::round_trip(
             World::filled(entities),
-            |(world, all)| world.with(entt_add_values, all),
-            |(world, all)| world.with(entt_remove_values, all),
+            // SAFETY: the handles are the world's, and a round trip adds and removes in turn.
+            |(world, all)| unsafe { world.with(entt_add_values, all) },
+            // SAFETY: as above.
+            |(world, all)| unsafe { world.with(entt_remove_values, all) },
             |(world, _)| world.digest(),
         ),
         Job::Gather => gathering(
@@ -171,15 +177,18 @@ impl Entrant for Game {
     }
 
     fn destroy(&mut self, handles: &[u32]) {
-        self.world.with(entt_destroy, handles);
+        // SAFETY: the suite passes only handles that `create` gave it, and that it has not destroyed.
+        unsafe { self.world.with(entt_destroy, handles) };
     }
 
     fn get(&mut self, handles: &[u32]) -> u64 {
-        self.world.with(entt_get, handles)
+        // SAFETY: the suite passes only handles that `create` gave it, and that it has not destroyed.
+        unsafe { self.world.with(entt_get, handles) }
     }
 
     fn remove_and_add(&mut self, handles: &[u32]) {
-        self.world.with(entt_remove_and_add, handles);
+        // SAFETY: the suite passes only handles that `create` gave it, and that it has not destroyed.
+        unsafe { self.world.with(entt_remove_and_add, handles) };
     }
 
     fn digest(&mut self) -> u64 {

@@ -13,6 +13,7 @@ use super::packer::Packets;
 use super::protocol::{Protocol, Reliability, Role};
 use super::queue::DEFAULT_DELAY;
 use super::records::Visit;
+use super::steering::Steering;
 use super::view::Interest;
 use super::wire::{self, HAS_REFUSAL, HELLO, Handle, KIND, Lane, Op, UP, WANTS_ACK};
 use crate::codec::Input;
@@ -58,8 +59,7 @@ pub struct Feed {
     pub(super) events: Vec<(u16, Value)>,
     requests: VecDeque<(AnyComponent, usize)>,
     waiting_bytes: usize,
-    /// The entities that have been given an input, and still have it.
-    steered: Vec<Entity>,
+    pub(super) steering: Option<Steering>,
     pub(super) packets: Packets,
 }
 
@@ -148,7 +148,7 @@ impl Feed {
             events: Vec::new(),
             requests: VecDeque::new(),
             waiting_bytes: 0,
-            steered: Vec::new(),
+            steering: None,
             packets: Packets::default(),
         }
     }
@@ -259,30 +259,18 @@ impl Feed {
     /// before each step. It returns whether there was an input.
     ///
     /// The next call or [update](Self::update) takes the component away again. So an entity stands still, as the client
-    /// has predicted, while no input comes, and when it is no longer the client's.
+    /// has predicted, while no input comes, and when it is no longer the client's. If this feed is dropped or moves to
+    /// another space first, the component goes when the space is next [served](super::serve) or given an input.
     pub fn apply_input(&mut self, space: &mut Space) -> bool {
-        self.withdraw_input(space);
+        let steering = Steering::withdraw(&mut self.steering, space);
         let input = self.connection.as_mut().and_then(|connection| {
             let (number, input) = connection.inputs.pop()?;
             connection.applied_input = number;
             Some(input)
         });
         let Some(input) = input else { return false };
-        self.steered.extend(&self.interest.owned);
-        // Rows may move, so the order must not be that of a hash set.
-        self.steered.sort_unstable();
-        self.steered.retain(|&entity| {
-            space.insert_any(entity, input.try_clone().expect("an input is Clone")).is_ok()
-        });
+        steering.give(space, self.interest.owned.iter().copied(), &input);
         true
-    }
-
-    pub(super) fn withdraw_input(&mut self, space: &mut Space) {
-        let Some(position) = self.protocol.0.input() else { return };
-        for entity in self.steered.drain(..) {
-            // An entity that has died meanwhile needs nothing.
-            _ = space.remove_type(entity, self.protocol.0.item(position).ty);
-        }
     }
 
     /// Whether the client has answered, and has been heard within the last 256 updates. While it is silent for longer,

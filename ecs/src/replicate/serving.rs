@@ -17,6 +17,7 @@ use super::messages::{Context, MOST_ITEM_BYTES};
 use super::packer::{Header, Packer};
 use super::protocol::Role;
 use super::records::{Round, Visit};
+use super::steering::{Steering, withdraw_abandoned};
 use super::view::View;
 use super::wire::{
     self, DOWN, HAS_ACK, HAS_ROOM, HAS_SESSION, Handle, IS_LAST, Lane, MOST_OVERHEAD, UNKNOWN,
@@ -58,6 +59,7 @@ pub fn serve<'a>(
 }
 
 fn serve_space(space: &mut Space, feeds: &mut [&mut Feed]) {
+    withdraw_abandoned(space);
     for feed in feeds.iter_mut() {
         feed.choose(space);
     }
@@ -113,7 +115,9 @@ impl Feed {
 
     /// Starts the connection that the client has asked for, and its visit to this space, unless they are under way.
     fn enter(&mut self, space: &mut Space) {
-        self.withdraw_input(space);
+        if self.steering.is_some() {
+            Steering::withdraw(&mut self.steering, space);
+        }
         self.packets.clear();
         if let Some(tag) = self.stranger.take() {
             self.packets.push(UNKNOWN, &tag);

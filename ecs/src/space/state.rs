@@ -97,11 +97,14 @@ pub(crate) struct Extras {
     pub call_depth: u8,
 }
 
-/// Weak references to things outside a space that follow it.
+/// What a space knows of the objects outside it that follow it. None of this is simulated state.
 #[derive(Default)]
 pub(crate) struct Outsiders {
     #[cfg(feature = "replicate")]
     pub followers: super::followers::Followers,
+    /// The inputs that feeds have left on entities of the space.
+    #[cfg(feature = "replicate")]
+    pub abandoned_inputs: Option<crate::replicate::Abandoned>,
     /// The names claimed by queries that were built at run time and have change filters, in the
     /// order of [`Label::find_in`]. Two queries with one name would hide changes from each other,
     /// so the second is refused. Each entry has the name, a weak pointer that shows whether the

@@ -33,9 +33,15 @@ pub(super) fn read(source: &Source<'_>, node: &Node) -> Option<Light> {
                 number(&spot["outerConeAngle"], FRAC_PI_4),
             ))
         }
-        _ => {
+        kind => {
+            let cause = if kind == Some("directional") {
+                "a view has a sun of its own"
+            } else {
+                "its type is unknown"
+            };
             source.warn(format_args!(
-                "the directional light {:?} is left out: a view has a sun of its own",
+                "the {} light {:?} is left out: {cause}",
+                kind.unwrap_or("missing"),
                 node.label
             ));
             None

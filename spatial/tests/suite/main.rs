@@ -19,6 +19,8 @@ mod index;
 #[cfg(feature = "ecs")]
 mod mixture;
 mod portals;
+#[cfg(feature = "ecs")]
+mod replicated;
 mod scenes;
 #[cfg(feature = "script")]
 mod scripts;

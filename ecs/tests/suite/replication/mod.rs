@@ -5,6 +5,7 @@ mod bytes;
 mod connections;
 mod games;
 mod messages;
+mod numbers;
 mod prediction;
 
 use serde::{Deserialize, Serialize};

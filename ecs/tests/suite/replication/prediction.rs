@@ -109,3 +109,20 @@ fn a_hero_stops_when_its_feed_is_dropped_or_lets_go_of_it() {
         assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
     }
 }
+
+#[test]
+fn a_hero_stops_when_its_feed_leaves_between_an_input_and_the_update() {
+    let partings: [fn(&mut Feed); 2] =
+        [|feed| *feed = Feed::new(&protocol()), |feed| feed.update(&mut Space::new("lobby"))];
+    for part in partings {
+        let mut game = Game::new();
+        game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+        game.link.send_up();
+        assert!(game.link.feed.apply_input(&mut game.server));
+        game.rules.run([&mut game.server], 0.1).unwrap();
+        part(&mut game.link.feed);
+        spaces_ecs::replicate::serve([(&mut game.server, [])]);
+        game.rules.run([&mut game.server], 0.1).unwrap();
+        assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
+    }
+}

@@ -81,6 +81,8 @@ impl Game {
                     .extend(marks.iter().map(|mark| format!("{} {}", mark.clip.name(), mark.name)));
                 let ends = space.read_events::<ClipEnded>("test");
                 heard.extend(ends.iter().map(|end| format!("{} ended", end.clip.name())));
+                // Marks and ends are two types of event, which have no order between them.
+                heard.sort_by_key(|event| event.ends_with("ended"));
             }
         }
     }
