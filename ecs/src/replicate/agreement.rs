@@ -1,4 +1,4 @@
-//! Matching the server's types with the client's, by name and role.
+//! Matching the server's types with the client's, by name and by *role*: state, event, request or input.
 //!
 //! A type's *position* is its index in one side's list of types. Packets always use the server's positions.
 
@@ -60,7 +60,7 @@ impl Agreement {
         Ok(agreement)
     }
 
-    /// The client's listing of the type that has this position on the server.
+    /// The client's settings for the type that has this position on the server.
     pub(super) fn item<'a>(&self, listing: &'a Listing, position: u16) -> Option<&'a Item> {
         Some(listing.item((*self.own.get(usize::from(position))?)?))
     }

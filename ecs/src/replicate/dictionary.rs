@@ -1,4 +1,6 @@
-//! Encoding values, and the *definitions* that the other side needs to read them: layouts and names.
+//! Encoding values, and the *definitions* that the other side needs to read them. A definition gives a number to a
+//! *layout*, which describes a type's fields, or to the name of a field or variant. A type's *position* is its index in
+//! the server's list of types.
 //!
 //! A definition is sent to a client only with a value that uses it, and only until the client has acknowledged it.
 
@@ -42,7 +44,8 @@ pub(super) struct Dictionary {
     /// By a type's position: its layouts with their numbers, oldest first.
     layouts: Vec<Vec<(u32, Node)>>,
     names: HashMap<&'static str, u32>,
-    /// By a type's position: the shortcut from the flat values with one signature to the type's newest layout.
+    /// By a type's position: the fast encoder to the type's newest layout. It applies to *flat* values, which are made
+    /// only of numbers, if their signature, a hash of their structure, is the one stored here.
     shortcuts: Vec<Option<(Signature, Shortcut)>>,
     flat: Option<Box<FlatValue>>,
     /// The value that was encoded last.
@@ -145,8 +148,8 @@ impl Dictionary {
         references
     }
 
-    /// Writes the chunk of one definition. `lane` says which dictionary this is: that of messages, or that of entity
-    /// state.
+    /// Writes one definition as a chunk of a packet. `lane` says which dictionary this is: that of messages, or that of
+    /// entity state.
     pub(super) fn put_definition(&self, bytes: &mut Vec<u8>, lane: Lane, number: u32) {
         Op::Definition.put(bytes, u64::from(number) << 1 | lane as u64);
         put(bytes, &self.definitions[number as usize]);

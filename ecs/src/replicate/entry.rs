@@ -1,7 +1,10 @@
-//! An *entry*: the server's encoded copy of one entity, with a *part* for each replicated component.
+//! An *entry*: the server's encoded copy of one entity, with a *part* for each replicated component. A part holds the
+//! component's encoded fields, and some `u64`s of bookkeeping called *notes*. Its *layout* says which fields it has,
+//! and its *position* is its type's index in the protocol.
 //!
-//! Each scan of the space has a *version*, and each field of a part remembers the version at which it last changed. So
-//! a feed needs only one number for each entity, the version that its client has acknowledged, to know what to send.
+//! The server regularly *scans* the space for changes. Each scan has a number, its *version*, and each field of a part
+//! remembers the version at which it last changed. So to know what to send, a client's `Feed` needs only one number for
+//! each entity: the version that the client has acknowledged.
 
 use super::dictionary::References;
 use super::parts::{Encoded, Part, Parts};
@@ -11,13 +14,15 @@ use crate::Entity;
 use crate::storage::Location;
 use crate::util::bits::Bits;
 
-/// The numbers of a part's notes. The first is the version at which the component was added or removed, or took another
-/// layout. The second holds its [`Origin`]. After those come the versions at which its fields last changed.
+/// The index of the note that holds the version at which the component was added or removed, or changed its layout.
 const WHOLE_SINCE: usize = 0;
+/// The index of the note that holds the component's [`Origin`].
 const ORIGIN: usize = 1;
+/// From this index on, there is a note for each field, with the version at which the field last changed.
 const FIELDS: usize = 2;
 
-/// How a component began. After a restore, this helps to tell an entity from another one with the same handle.
+/// When a component was added, and whether it has been written since. Restoring a space to an earlier state lets it
+/// issue the same handles again, and this helps to tell two entities with one handle apart.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Origin {
     /// The space's tick at which the component was added.
@@ -61,10 +66,12 @@ impl Part<'_> {
 pub(super) struct Entry {
     /// The version at which anything last changed.
     pub version: u64,
-    /// The number of its [patch](super::journal::Patch), if its newest change is in the journal.
+    /// The index in the journal of the entry's [patch](super::journal::Patch). It is valid only while the journal still
+    /// holds the entry's newest change.
     pub patch: u32,
     pub parts: Parts,
-    /// What the parts at some positions refer to. Most parts refer to nothing, and are not listed.
+    /// The entity handles and the names that a part contains, with the part's position. Most parts contain none, and
+    /// are not listed.
     references: Vec<(u16, References)>,
     /// The version at which its types, its parent or its children last changed.
     pub structure_version: u64,
@@ -79,12 +86,12 @@ pub(super) struct Entry {
     /// How many feeds hold the entry. It is dropped when the last of them releases it.
     pub holders: u32,
     pub has_children: bool,
-    /// Whether a restore has taken the entity away since the last scan, so that its handle may be another's by now.
+    /// Whether a restore has removed the entity since the last scan, so that another entity may have its handle by now.
     pub was_undone: bool,
 }
 
 impl Entry {
-    /// Empties the entry for another entity, or for none.
+    /// Resets the entry for use by another entity. `entity` is dangling if no living entity has the entry's index.
     pub(super) fn start_anew(&mut self, entity: Entity, birth: u32, version: u64) {
         let (holders, at) = (self.holders, self.at);
         *self = Self {
@@ -119,7 +126,8 @@ impl Entry {
         (self.version, self.structure_version) = (version, version);
     }
 
-    /// Stores a component's present value. `origin` is `None` if the component is known to have only been written.
+    /// Stores a component's current value. `origin` is `None` if the component is known to have been modified and not
+    /// added anew, and then it keeps its old tick of addition.
     #[inline]
     pub(super) fn set(
         &mut self,

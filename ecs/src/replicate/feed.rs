@@ -1,4 +1,7 @@
 //! The server's end of one client's connection: what its user asks of it, and what the client sends.
+//!
+//! A *session* is a random id by which a client asks for a connection, and a *tag* is the server's id for the
+//! connection. A *visit* is the server's state for the time that the client spends in one space.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -20,17 +23,17 @@ use crate::codec::Input;
 use crate::entity::SpaceId;
 use crate::{AnyComponent, Component, Entity, Space, Value};
 
-/// The most that a client's requests may take while they wait to be taken. Each counts as at least 64 bytes.
+/// The most bytes of a client's requests that may wait for `Feed::take`. Each counts as at least 64 bytes.
 const MOST_WAITING_BYTES: usize = 1 << 17;
 
 type Chooser = Box<dyn FnMut(&mut Space, &mut Vec<Entity>) + Send + Sync>;
 
 /// The server's end of one client's connection.
 ///
-/// Hand it each packet from that client, [`update`](Self::update) it once a step with the space that the client is
-/// in, and send its [`packets`](Self::packets). It sees to the rest: a client that joins, restarts or comes back,
-/// and a space that is another than last time, or has been restored or loaded. Dropping it frees all that the client
-/// cost. See [the module](super) for both ends together.
+/// Hand it each packet from that client, [`update`](Self::update) it once a step with the space that the client is in,
+/// and send its [`packets`](Self::packets). It handles the rest: a client that joins, restarts or reconnects, and a
+/// space that differs from the last update's, or has been restored or loaded. Dropping it frees all the memory that was
+/// kept for the client. See [the module](super) for both ends together.
 ///
 /// ```
 /// # use spaces_ecs::{prelude::*, replicate::*};
@@ -54,7 +57,7 @@ pub struct Feed {
     pub(super) connection: Option<Connection>,
     /// A session that a client has asked for, and that is yet to be started.
     pub(super) hello: Option<[u8; 8]>,
-    /// The tag of a connection that this feed does not have, whose client is to be told so.
+    /// The tag of a packet that belonged to no connection of this feed. The next update tells its sender so.
     pub(super) stranger: Option<[u8; 4]>,
     pub(super) events: Vec<(u16, Value)>,
     requests: VecDeque<(AnyComponent, usize)>,
@@ -69,8 +72,9 @@ pub(super) struct Connection {
     pub flight: Flight,
     pub received: Received,
     pub owes_acknowledgement: bool,
-    /// How many updates it has had, and how many since the client was last heard.
+    /// How many updates the connection has had.
     pub age: u64,
+    /// How many updates there have been since the client's last packet.
     pub silence: u64,
     /// Whether the last update had the budget to send all that there was.
     pub has_kept_up: bool,
@@ -81,9 +85,11 @@ pub(super) struct Connection {
     pub space: SpaceId,
     pub refusal: Option<ReplicationError>,
     inputs: InputQueue,
-    /// The numbers of the last input that has arrived, that has been applied, and that records were queued for.
+    /// The number of the last input that has arrived.
     last_input: u64,
+    /// The number of the last input that has been applied.
     pub applied_input: u64,
+    /// What `applied_input` was when the client's own entities were last queued to tell the client of it.
     pub announced_input: u64,
 }
 
@@ -113,7 +119,8 @@ impl Connection {
         }
     }
 
-    /// Makes a client's message a value of its type. A handle to what the client does not see becomes dangling.
+    /// Converts a client's message to a value of its Rust type. A handle to what the client does not see becomes
+    /// dangling.
     fn open(&self, mut message: Message, protocol: &Protocol, role: Role) -> Result<AnyComponent> {
         let item = protocol
             .0
@@ -153,8 +160,8 @@ impl Feed {
         }
     }
 
-    /// Sets which entities the client sees. Each brings along its descendants, the sources that would die with it, and
-    /// the ancestors of all those. One that drops out is despawned at the client.
+    /// Sets which entities the client sees. The client also sees their descendants, the entities that a relation would
+    /// despawn with them, and the ancestors of all those. An entity that it no longer sees is despawned on the client.
     pub fn watch(&mut self, entities: impl IntoIterator<Item = Entity>) {
         self.chooser = None;
         self.set_watched(Some(entities.into_iter().collect()));
@@ -198,8 +205,9 @@ impl Feed {
         self.budget = bytes;
     }
 
-    /// While the budget is short, an entity is sent about as often as its priority says. The default is 1, and 64 for
-    /// one that the client owns. Priorities count from 1/1,024 to 1,024, so none waits for ever.
+    /// While the [budget](Self::set_budget) cannot cover all changes, an entity is sent at a rate that is roughly
+    /// proportional to its priority. The default is 1, and 64 for one that the client owns. Priorities are clamped to
+    /// the range from 1/1,024 to 1,024, so none waits for ever.
     ///
     /// # Panics
     /// If `priority` is not a number.
@@ -210,15 +218,16 @@ impl Feed {
         self.interest.delays.insert(entity, delay as u64);
     }
 
-    /// Queues an [event](Protocol::event), which arrives as an event of the client's space. Handles inside it lead
-    /// to the client's counterparts, and it waits for those that are on their way.
+    /// Queues an [event](Protocol::event), which arrives as an event of the client's space. Entity handles inside it
+    /// are mapped to the client's entities. If some of those are still being sent, the client holds the event back
+    /// until they arrive.
     ///
     /// An event that has been sent to a client which then restarts is not sent again.
     pub fn send<E: Component>(&mut self, event: E) -> Result {
         self.send_any(AnyComponent::managed(event))
     }
 
-    /// Like [`send`](Self::send), for an event whose type has been forgotten.
+    /// Like [`send`](Self::send), for an event whose type is known only while the program runs.
     pub fn send_any(&mut self, event: AnyComponent) -> Result {
         if self.events.len() >= MOST_MESSAGES {
             return Err(ReplicationError::Backlog);
@@ -258,9 +267,10 @@ impl Feed {
     /// Gives the client's next [input](Protocol::input) to each entity that it [owns](Self::own), as a component. Call it
     /// before each step. It returns whether there was an input.
     ///
-    /// The next call or [update](Self::update) takes the component away again. So an entity stands still, as the client
-    /// has predicted, while no input comes, and when it is no longer the client's. If this feed is dropped or moves to
-    /// another space first, the component goes when the space is next [served](super::serve) or given an input.
+    /// The next call or [update](Self::update) takes the component away again. So an entity has no input in a step for
+    /// which none has arrived, which matches the client's prediction, nor once the client has stopped owning it. If
+    /// this feed is dropped or moves to another space first, the component goes when the space is next
+    /// [served](super::serve) or given an input.
     pub fn apply_input(&mut self, space: &mut Space) -> bool {
         let steering = Steering::withdraw(&mut self.steering, space);
         let input = self.connection.as_mut().and_then(|connection| {
@@ -294,15 +304,16 @@ impl Feed {
         })
     }
 
-    /// The packets of the last update. Send each once, by any means that keeps a packet whole.
+    /// The packets of the last update. Send each once, by any transport that preserves packet boundaries.
     pub fn packets(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.packets.iter()
     }
 
     /// Takes in a packet from the client, and returns false if it was late, a repeat, or of another connection.
     ///
-    /// No bytes can make it panic or send more than its budget. After an error it can go on, but for
-    /// [`Version`](ReplicationError::Version): that client has refused the server's types, and should be dropped.
+    /// No bytes can make it panic or send more than its budget. The feed stays usable after any error except
+    /// [`Version`](ReplicationError::Version), which means that the client has refused the server's types, and should
+    /// be dropped.
     pub fn receive(&mut self, packet: &[u8]) -> Result<bool> {
         let (flags, mut input) = wire::open(packet)?;
         if flags & KIND == HELLO {
@@ -349,7 +360,7 @@ impl Feed {
         if !input.rest().is_empty() && self.waiting_bytes > MOST_WAITING_BYTES {
             return Err(ReplicationError::Backlog);
         }
-        // A message that does not fit its type is skipped, and does not cost the others in its packet their turn.
+        // A message that does not fit its type is skipped, and the other messages in its packet are still read.
         let mut unfit = None;
         self.read_chunks(&mut input, &mut unfit)?;
         self.connection.iter_mut().for_each(|connection| connection.received.insert(number));
@@ -394,7 +405,7 @@ impl Feed {
         self.read_stream(unfit)
     }
 
-    /// Takes reliable requests out of their stream, for as long as there is room for them to wait.
+    /// Takes reliable requests out of their stream, until the waiting requests exceed `MOST_WAITING_BYTES`.
     pub(super) fn read_stream(&mut self, unfit: &mut Option<ReplicationError>) -> Result {
         let Some(connection) = &mut self.connection else { return Ok(()) };
         while self.waiting_bytes <= MOST_WAITING_BYTES
@@ -414,7 +425,7 @@ impl Feed {
 }
 
 impl Connection {
-    /// Whether nothing is to be sent but the sign that the connection is there.
+    /// Whether nothing is to be sent but an empty keep-alive packet.
     pub(super) fn is_dormant(&self) -> bool {
         self.silence > wire::MOST_SILENCE || self.refusal.is_some()
     }

@@ -1,4 +1,6 @@
 //! The definitions that the other side has sent, and reading values by them. No byte is trusted.
+//!
+//! A *definition* gives a number to a *layout*, which describes a type's fields, or to the name of a field or variant.
 
 use std::borrow::Cow;
 
@@ -41,7 +43,7 @@ impl Glossary {
         Self { definitions: IndexMap::default(), room: most_bytes }
     }
 
-    /// Reads the rest of a definition's chunk.
+    /// Reads a definition from a packet, after its opcode.
     pub(super) fn define(&mut self, number: u64, input: &mut Input<'_>) -> Result {
         let (number, bytes): (_, &[u8]) = (number as u32, input.take()?);
         if self.definitions.get(number).is_some() {

@@ -25,7 +25,7 @@ impl History {
             self.0.len() - 1
         });
         let samples = &mut self.0[position].1;
-        // The steps go back if the server has been restored.
+        // If the server's space has been restored to an earlier step, samples from that step on no longer apply.
         samples.retain(|sample| sample.from < step);
         if let Some(last) = samples.back_mut() {
             last.until = last.until.max(still_until).min(step - 1);

@@ -1,25 +1,26 @@
 //! A map whose keys are small numbers, such as entity indices.
 //!
-//! The values are in a slab, where each keeps its *place* until it is removed. A key finds its place through an array
-//! while the keys are dense, and through a hash map otherwise. So a whole world is looked up without hashing, and a few
-//! entities of a large world take little memory.
+//! The values are in a slab, where each keeps its index, called its *place*, until it is removed. A key finds its place
+//! through an array while the keys are dense, and through a hash map otherwise. So a map of all the entities of a space
+//! needs no hashing, and a map of a few entities of a large space takes little memory.
 
 use ahash::HashMap;
 
 use crate::storage::prefetch;
 
 const VACANT: u32 = u32::MAX;
-/// The array grows to cover a new key only if the key is less than this many times the number of values.
+/// The `dense` array grows to cover a new key only if the key is less than this many times the number of values.
 const MOST_SPARSENESS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct IndexMap<T> {
-    /// The place of each key below its length.
+    /// Indexed by key: the key's place, or `VACANT`. It covers every key that is less than this array's length.
     dense: Vec<u32>,
     /// The places of the other keys.
     scattered: HashMap<u32, u32>,
-    /// By place. A vacant place has no key, and the default value.
+    /// The key at each place, or `None` if the place is vacant.
     keys: Vec<Option<u32>>,
+    /// The value at each place. A vacant place holds the default value.
     values: Vec<T>,
     free: Vec<u32>,
 }

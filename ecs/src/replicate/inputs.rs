@@ -9,17 +9,18 @@ use crate::AnyComponent;
 
 /// The most inputs that wait. Beyond that the oldest is dropped.
 const MOST_WAITING: usize = 32;
-/// This many may wait for good, to even out the network's jitter.
+/// This many inputs may wait indefinitely, to absorb the network's jitter.
 const SLACK: usize = 4;
-/// After this many steps in a row with more than that, the excess is dropped.
+/// After this many steps in a row with more than `SLACK` inputs waiting, the excess is dropped.
 const PATIENCE: u32 = 60;
 
 #[derive(Default)]
 pub(super) struct InputQueue {
     /// Each input with its number.
     waiting: VecDeque<(u64, AnyComponent)>,
-    /// For how many steps there has been an excess, and the least that it has been in those.
+    /// For how many steps in a row more than `SLACK` inputs have been waiting.
     steps_behind: u32,
+    /// The smallest excess over `SLACK` during those steps, which is how many inputs will be dropped.
     least_excess: usize,
 }
 

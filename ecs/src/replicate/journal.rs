@@ -1,5 +1,8 @@
 //! What has changed in a space's *ledger*, the cache of encoded entities that all its clients share, in a form that each
 //! client's feed can read quickly.
+//!
+//! The ledger has an *entry* for each entity, with a *part* for each component. Each scan of the space for changes has
+//! a number, its *version*. A *record* is what a packet says about one entity.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -24,7 +27,7 @@ impl Log {
         self.first + self.indices.len() as u64
     }
 
-    /// All that was logged from a position on, unless some of it is forgotten or it is more than `most`.
+    /// The indices that were logged from `position` on, or `None` if some are forgotten or there are more than `most`.
     pub(super) fn since(&self, position: u64, most: usize) -> Option<impl Iterator<Item = u32>> {
         let indices = self.indices.range(position.checked_sub(self.first)? as usize..);
         (indices.len() <= most).then(|| indices.copied())
@@ -37,17 +40,20 @@ impl Log {
     }
 }
 
-/// One entity's newest change. That change is all that most clients lack, so its bytes are prepared once for all of
-/// them. A patch is for the clients that do not own the entity.
+/// One entity's newest change. Most clients lack only that change, so its bytes are prepared once for all of them. A
+/// patch leaves out owner-only components, so it is not for the client that owns the entity.
 pub(super) struct Patch {
     pub index: u32,
     /// A client that has acknowledged this version of the entity, or a later one, needs nothing but the patch. It is
-    /// [`Patch::UNUSABLE`] if the change was to more than fields, or to fields that hold handles or names.
+    /// [`Patch::UNUSABLE`] if there is no patch for the change: for example, if a component was added or removed, or
+    /// one that changed holds entity handles or names.
     pub base: u64,
-    /// If one component has changed, these are its layout and the mask of its changed fields, and the bytes are those
-    /// fields. Otherwise the mask is 0, and the bytes are all the parts of a record.
+    /// If exactly one component has changed, the number of its layout, which describes its fields.
     pub layout: u32,
+    /// If exactly one component has changed, a bit for each of its changed fields. Otherwise 0.
     pub mask: u64,
+    /// A range of the journal's `bytes`. It holds the fields that `mask` selects or, if `mask` is 0, all the parts of a
+    /// record, each with its header.
     pub bytes: Range<u32>,
 }
 
@@ -55,22 +61,23 @@ impl Patch {
     const UNUSABLE: u64 = u64::MAX;
 }
 
-/// The most bytes of a patch. Few changes are longer, and the journal need not hold a copy of those.
+/// A change gets no patch if its components take more bytes than this. Few do, and the limit keeps the journal from
+/// holding copies of large values.
 const MOST_PATCH_BYTES: usize = 512;
 
-/// The entries that have changed, with a patch for each change of the newest version that had any.
+/// A log of the entries that have changed. Patches are kept only for the latest version in which anything changed.
 #[derive(Default)]
 pub(super) struct Journal {
     pub log: Log,
     /// The version of the patches.
     pub version: u64,
-    /// One for each of the log's last items.
+    /// The patches of the last `patches.len()` items of the log, in the same order.
     pub patches: Vec<Patch>,
     pub bytes: Vec<u8>,
 }
 
 impl Journal {
-    /// The patches, if they are exactly what was logged from a position on.
+    /// The patches, if they cover exactly the items of the log from `position` on.
     pub(super) fn patches_since(&self, position: u64) -> Option<&[Patch]> {
         (position + self.patches.len() as u64 == self.log.end()).then_some(&self.patches)
     }

@@ -1,8 +1,8 @@
 //! How the values of one type are cut into *fields*, and the bytes of each.
 //!
-//! A *layout* is learnt from a value. It holds the names and the kinds of the fields, so that a packet holds only their
-//! contents, and only for those that have changed. A value that has no fixed form, such as a list or an enum, is one
-//! field that describes itself.
+//! A *layout* holds the names and the kinds of a type's fields, and is inferred from a value. It is sent once, so later
+//! packets hold only the contents of the fields that have changed. A value that has no fixed form, such as a list or an
+//! enum, is one field that describes itself.
 
 use std::borrow::Cow;
 
@@ -16,7 +16,8 @@ use crate::value::AXES;
 /// The fields of a value must fit a 64-bit mask.
 pub(super) const MOST_FIELDS: usize = 64;
 const MOST_DEPTH: usize = 6;
-/// The most items of a tuple struct that are fields of their own, and of a list of floats that is one field.
+/// The most items that a tuple struct may have for each to get its own field. It is also the most floats that a list
+/// may have to be a `Kind::Floats` field.
 const MOST_ITEMS: usize = 16;
 
 /// A part of a layout.
@@ -98,7 +99,7 @@ pub(super) fn steps_in(number: f64, step: f64) -> Option<i64> {
     (steps.abs() < 1e15).then_some(steps as i64)
 }
 
-/// The quantised fields of a type, while a value is walked.
+/// Tracks which fields are quantised, and to what step, during a recursive walk over a value.
 #[derive(Clone)]
 pub(super) struct Steps<'a> {
     /// The remainder of each path to a quantised field deeper in the value, with that field's step.
@@ -183,7 +184,8 @@ impl Node {
     }
 
     fn learn_at(value: &Value, previous: Option<&Self>, steps: &Steps<'_>, depth: usize) -> Self {
-        // The names in a flattened map are data, which a layout must not show to every client.
+        // A map under `#[serde(flatten)]` looks like a struct, but its names are run-time data. Layouts are shared by
+        // all clients, so such names must not go into one.
         let has_fixed_names = |fields: &[(Cow<'_, str>, Value)]| {
             (1..=MOST_FIELDS).contains(&fields.len())
                 && fields.iter().all(|(name, _)| matches!(name, Cow::Borrowed(_)))

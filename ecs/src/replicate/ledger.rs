@@ -1,7 +1,9 @@
 //! The *ledger*: the server's cache of the encoded entities of one space, which the feeds of all its clients share.
 //!
 //! It has an [entry](super::entry) for each entity that some client watches, so that each change is encoded only once.
-//! A *scan* brings the entries up to date with the space, under a new *version*.
+//! A *scan* brings the entries up to date with the space, under a new *version* number. An entry has a *part* for each
+//! component, identified by its *position*: the index of its type in the protocol's `Listing`. A child's *rank* is a
+//! number that orders it among its siblings.
 
 use std::sync::Arc;
 
@@ -32,11 +34,13 @@ pub(super) struct Ledger {
     /// By entity index.
     entries: IndexMap<Entry>,
     pub changes: Journal,
-    /// The entities of which each feed must decide again whether its client sees them.
+    /// A log of the entities whose types or hierarchy have changed. For each, every feed must decide again whether its
+    /// client sees it.
     pub rearrangements: Log,
     /// How many feeds watch the whole space.
     pub unfiltered: usize,
-    /// A version number for the relations whose sources die with their targets. It changes whenever their links do.
+    /// A number that changes whenever a relation that despawns its source with its target may have gained or lost a
+    /// link. A client sees such sources along with their targets, so feeds must then decide again what it sees.
     pub bonds: u64,
     watcher: Watcher,
     /// The parents whose children are to be ranked before anything is sent.
@@ -44,17 +48,19 @@ pub(super) struct Ledger {
     news: News,
 }
 
-/// The part of a ledger that encodes components into entries.
+/// The ledger's encoder, which writes components into entries.
 pub(super) struct Scribe {
     pub space: SpaceId,
     pub version: u64,
     pub dictionary: Dictionary,
-    /// How many scans have found the space restored. It is the `birth` of each entry that is started now.
+    /// How many scans have found that the space was restored to an earlier state. A new entry takes this as its
+    /// `birth`, which tells its entity from one that had the same handle before a restore.
     rewinds: u32,
-    /// The size of the parts of the entry that was filled last.
+    /// The bytes that the parts of the last new entry took, as a capacity hint for the next.
     last_size: usize,
-    /// The positions of the types that have failed to serialise, and the errors that are yet to be reported.
+    /// The positions of the types that have failed to serialise, so that each is reported only once.
     failed: Vec<u16>,
+    /// The errors that are yet to be reported to the space.
     pub problems: Vec<Error>,
 }
 
@@ -73,7 +79,7 @@ impl Follower for SharedLedger {
 }
 
 impl SharedLedger {
-    /// The ledger of a protocol in a space. It is new if there is none, or the space has taken another identity.
+    /// The ledger of a protocol in a space. A new one is made if there is none, or if the space's id has changed.
     pub(super) fn of(space: &mut Space, protocol: &Protocol) -> Arc<Self> {
         let is_ours = |ledger: &Arc<Self>| {
             let ledger = ledger.0.read();
@@ -138,7 +144,8 @@ impl Ledger {
         news.strangers.dedup();
         self.rearrangements.indices.extend(news.strangers.drain(..));
 
-        // Records are shortest in the order of their entities' indices, and are sent in the order of the log.
+        // Changes are sent in the order in which they are logged, and a packet holds each entity's index as a
+        // difference from the previous one. So sorting by index makes packets shorter.
         news.written.sort_by_key(|written| written.index);
         news.written.retain(|written| news.suspects.binary_search(&written.index).is_err());
         self.refresh_written(space, &news.written);
@@ -153,7 +160,7 @@ impl Ledger {
         self.watcher.mark = space.mark();
     }
 
-    /// Encodes the values that were written in entities to which nothing else has happened. They are sorted by entity.
+    /// Encodes the modified values of entities that have had no structural change. `all` is sorted by entity index.
     fn refresh_written(&mut self, space: &Space, all: &[Written]) {
         let Self { listing, scribe, entries, changes, .. } = self;
         let value_of = |written: &Written| {
@@ -164,8 +171,8 @@ impl Ledger {
         };
         for (number, written) in all.iter().enumerate() {
             if number % PREFETCH_GROUP == 0 {
-                // The entries are scattered in memory, and this lets their cache misses overlap. An entry says where its
-                // parts are, so it is fetched one group earlier than they are.
+                // The entries are scattered in memory, and this lets their cache misses overlap. An entry holds the
+                // pointer to its parts, so it is prefetched one group earlier than they are.
                 for later in all[number..].iter().skip(PREFETCH_GROUP).take(PREFETCH_GROUP) {
                     entries.get(later.index).inspect(|&entry| prefetch_all(entry));
                 }
@@ -201,7 +208,8 @@ impl Ledger {
         }
     }
 
-    /// The entry of a living entity, which a feed holds. It is filled if it is new, or was a dead entity's.
+    /// The entry of a living entity, which a feed holds. The entity is encoded first if the entry is new, or last
+    /// belonged to a dead entity.
     pub(super) fn current(&mut self, space: &Space, entity: Entity) -> &Entry {
         if self.entry(entity.index).is_some_and(|entry| entry.entity != entity) {
             self.refresh(space, entity.index, Some(0));
@@ -232,7 +240,7 @@ impl Ledger {
             scribe.refresh_values(space, listing, entry, at, seen_up_to);
             refresh_family(space, entry, at, (seen_up_to, scribe.version), &mut self.unranked);
         }
-        // No feed has sent anything of an entry that was empty.
+        // If the entry had no entity before, no feed has sent anything from it, so there is no change to log.
         if had_entity && entry.version != old_version {
             self.changes.push(index, entry, listing);
             if entry.structure_version == scribe.version {
@@ -263,8 +271,8 @@ impl Ledger {
         }
     }
 
-    /// Encodes the parent and the rank of each child that has a new place. Call it after the feeds have said what they
-    /// hold, and before they send.
+    /// Encodes the parent and the rank of each child whose parent or order among its siblings has changed. Only
+    /// children with entries are ranked, so call it after the feeds have called `hold`, and before they send.
     pub(super) fn rank_children(&mut self, space: &Space) {
         let mut parents = std::mem::take(&mut self.unranked);
         parents.sort_unstable();
@@ -291,13 +299,13 @@ impl Ledger {
     }
 }
 
-/// The positions of an entry's components that `is_lost` says are gone. The parent is not asked about.
+/// The positions of an entry's components that `is_lost` says are gone. `Parent` is never included.
 fn lost_parts(entry: &Entry, is_lost: impl Fn(u16) -> bool) -> SmallVec<[u16; 8]> {
     let present = entry.parts.iter().filter(|part| part.is_present()).map(|part| part.position);
     present.filter(|&position| position != PARENT && is_lost(position)).collect()
 }
 
-/// Visits the replicated components of a row, but for its parent, each with its position and its added and changed ticks.
+/// Visits the replicated components of a row, except `Parent`, each with its position and its added and changed ticks.
 #[inline]
 fn for_each_component(
     space: &Space,
@@ -382,9 +390,10 @@ impl Scribe {
 
     /// Whether the entity that has an entry's handle after a restore is not the one that was encoded.
     ///
-    /// An entity that the restore removed and that is there again may be the same one, replayed, but only its values
-    /// can show that. A restore from another branch of history is detected by the ticks at which the components were
-    /// added, and by the values that they were added with.
+    /// If all its values are unchanged, it counts as the same entity. If the restore removed it and it has been spawned
+    /// again, that is the only evidence accepted. Otherwise the restored state may come from another timeline, so it
+    /// counts as another entity if no component has kept its tick of addition, or if one was added at the same tick
+    /// with a different value.
     fn is_another_entity(
         &mut self,
         space: &Space,

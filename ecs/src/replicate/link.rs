@@ -1,8 +1,9 @@
 //! Numbering packets, acknowledging them, and finding out which were lost.
 //!
-//! An acknowledgement lists ranges of packet numbers, newest first. A packet counts as lost once the other side has
-//! received, without it, a packet that was sent a few updates later. So nothing is sent again to a peer that is silent,
-//! however long that lasts.
+//! An acknowledgement lists ranges of packet numbers, newest first. A packet counts as lost if it is still
+//! unacknowledged when the other side acknowledges a packet that was sent a few *updates* later. An update is all that
+//! one side sends in a step. There is no timeout, so nothing is sent again to a peer that is silent, however long that
+//! lasts.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,7 +19,8 @@ const MOST_IN_FLIGHT: usize = 1 << 14;
 const MOST_RANGES: usize = 256;
 /// A packet is acknowledged this many times, in case some acknowledgements are lost.
 const REPEATS: usize = 8;
-/// For how many updates a packet may be overtaken before it counts as lost: at first, and at most.
+/// The bounds of a connection's *patience*: by how many updates a packet may arrive out of order before it counts as
+/// lost. Patience starts at the lower bound, and grows when a packet that was counted as lost is acknowledged.
 const PATIENCE: Range<u64> = 2..16;
 
 /// A set of numbers, as ranges in ascending order that do not touch.
@@ -64,7 +66,7 @@ impl Received {
         number >= self.floor && !self.numbers.contains(number)
     }
 
-    /// `number` has come from [`take_number`].
+    /// `number` must come from [`take_number`], whose limit keeps `number + 1` from overflowing.
     pub(super) fn insert(&mut self, number: u64) {
         self.numbers.insert(number..number + 1);
         if self.numbers.0.len() > MOST_RANGES {
@@ -160,7 +162,7 @@ impl Flight {
         !self.waiting.is_empty()
     }
 
-    /// Counts the packet whose number was `next`.
+    /// Registers a sent packet under the number `next`, and advances `next`.
     pub(super) fn push(&mut self, cargo: Cargo) {
         if !cargo.is_empty() {
             self.waiting.push_back(Sent {
@@ -173,7 +175,8 @@ impl Flight {
         self.next += 1;
     }
 
-    /// Reads an acknowledgement, and hands over the number and the cargo of each packet that it settles.
+    /// Reads an acknowledgement, and calls `arrived` with the number and the cargo of each packet that it newly
+    /// acknowledges.
     pub(super) fn read_acknowledgement(
         &mut self,
         input: &mut Input<'_>,
@@ -202,7 +205,7 @@ impl Flight {
         Ok(())
     }
 
-    /// Begins an update, and hands over the number and the cargo of each packet that has been lost.
+    /// Begins an update, and calls `lost` with the number and the cargo of each packet that now counts as lost.
     pub(super) fn begin_update(&mut self, mut lost: impl FnMut(u64, Cargo)) {
         self.updates += 1;
         if self.updates.is_multiple_of(256) {

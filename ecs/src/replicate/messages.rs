@@ -3,6 +3,9 @@
 //! A message's *context* names the *room* that its handles belong to, or is 0 if it has no handles. A room is one visit
 //! of the client to one of the server's spaces. An event with handles also says when it was sent and which of its
 //! entities the client may not have received yet, so that the client can hold it back until they arrive.
+//!
+//! A *definition* describes a type's fields or gives a name a number, and must reach the other side with or before the
+//! first message that uses it. Reliable messages go through a *stream*, which is sent in *pieces*.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,8 +21,9 @@ use crate::Value;
 use crate::codec::{Input, put};
 use crate::entity::SpaceId;
 
-/// The longest request, and the longest event or entity.
+/// The most bytes of one request.
 pub(super) const MOST_REQUEST_BYTES: usize = 1 << 14;
+/// The most bytes of one event or one entity.
 pub(super) const MOST_ITEM_BYTES: usize = 1 << 26;
 /// The most messages that wait for a connection.
 pub(super) const MOST_MESSAGES: usize = 1 << 16;
@@ -49,8 +53,10 @@ pub(super) struct Letter {
 pub(super) struct Outbox {
     dictionary: Dictionary,
     pub stream: Sender,
-    /// The definitions that are in the stream already, and those that have arrived in other packets.
+    /// The definitions that have been written to the stream, which later reliable messages need not repeat.
     in_stream: Known,
+    /// The definitions that were sent outside the stream and acknowledged, which later unreliable messages and inputs
+    /// need not repeat.
     in_packets: Known,
     unreliable: VecDeque<Letter>,
 }
@@ -227,7 +233,7 @@ impl Inbox {
         Self { glossary: Glossary::new(4 * most), stream: Receiver::new(most) }
     }
 
-    /// Reads the rest of a message's chunk. Its handles get the space id `space`.
+    /// Reads a message from a packet, after its opcode. Its handles get the space id `space`.
     pub(super) fn read(
         &self,
         layout: u64,

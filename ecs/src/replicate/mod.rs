@@ -1,7 +1,7 @@
 //! Keeping clients' spaces in step with a server's, over a transport that may lose, repeat and reorder packets.
 //!
-//! Both sides build the same [`Protocol`]. The server has a [`Feed`] for each client, and the client has a
-//! [`Replica`]. Each gives packets to send and takes the other's. The library opens no socket.
+//! Both sides build the same [`Protocol`]. The server has a [`Feed`] for each client, and the client has a [`Replica`].
+//! Each produces packets for you to send, and reads those of the other. The library opens no socket.
 //!
 //! ```
 //! use serde::{Deserialize, Serialize};
@@ -31,19 +31,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// The words in backticks below are modules. A *record* is what a packet says about one entity.
+//
 // Both sides: `wire` has the format of a packet. `link` numbers packets and acknowledges them, `stream` delivers long
 // items reliably, and `packer` fills packets. `layout` says how a type's values are cut into fields, `dictionary`
 // encodes values and `glossary` decodes them, and values made only of numbers take a `shortcut`. `parts` holds an
 // entity's encoded components. `messages` has events and requests. `watcher` finds what has changed.
 //
 // The server: a space's `ledger` has an `entry` for each watched entity, encoded once for all clients, and a `journal`
-// of their changes. A `view` is what one client may see and, in its `roster`, has acknowledged. `queue` decides what is
-// sent next, and `records` writes it, unless `patching` can copy it from the journal.
+// of their changes. A `view` is what one client may see, and its `roster` tracks what that client has acknowledged.
+// `queue` decides what is sent next, and `records` writes it, unless `patching` can copy it from the journal.
 //
 // The client: an `uplink` reads packets into a `room`, which holds the newest state of each entity, and `agreement`
-// matches the two sides' types. `readiness` decides which states can be shown, `placing` plans that, and `writing`
-// changes the space, with the help of an `unpacker`. `prediction` replays inputs, and `history` keeps values to
-// interpolate.
+// matches the two sides' types. `readiness` decides which states can be put into the client's space, `placing` plans
+// the changes, and `writing` makes them, with an `unpacker` as its fast decoder. `prediction` replays inputs, and
+// `history` keeps values to interpolate.
 
 mod agreement;
 mod dictionary;

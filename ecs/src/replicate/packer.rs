@@ -1,4 +1,8 @@
-//! Filling the packets of one update, within their size and a budget.
+//! Fills the packets of one *update*, which is all that one side sends in a step. It keeps each packet within the
+//! packet size, and their total within a budget of bytes.
+//!
+//! The *open* packet is the one being filled. A *record* is what a packet says about one entity. A packet's *cargo* is
+//! a summary of its contents, which the sender keeps until the packet is acknowledged or lost.
 
 use super::link::{Cargo, Flight};
 use super::roster::Ticket;
@@ -67,8 +71,9 @@ pub(super) struct Packer<'a> {
     size: usize,
     /// The length that `packets` may reach.
     budget: usize,
-    /// Where the open packet begins, and how long its header is.
+    /// The offset in `packets` at which the open packet begins.
     start: usize,
+    /// The length of the open packet's header.
     header_len: usize,
     pub cargo: Cargo,
     pub previous: Previous,
@@ -116,7 +121,8 @@ impl<'a> Packer<'a> {
         self.flight.next
     }
 
-    /// The bytes to append to. No more may be added than there is [room](Self::room) for.
+    /// The buffer that ends with the open packet, to append to. No more may be added than there is [room](Self::room)
+    /// for.
     #[inline]
     pub(super) fn bytes(&mut self) -> &mut Vec<u8> {
         &mut self.packets.bytes

@@ -1,7 +1,8 @@
 //! The encoded components of one entity, end to end in one allocation. Each is a *part*.
 //!
-//! Both sides keep these for every replicated entity, and the server reads them for every change. One short run of
-//! bytes takes a fifth of the memory and of the cache misses that a list of lists would.
+//! Both sides keep these for every replicated entity, and the server reads them for every change. One short buffer
+//! takes a fifth of the memory, and causes a fifth of the cache misses, that nested `Vec`s would. A part's *layout* is
+//! the number of a description of its fields. In the format below, numbers are sizes in bytes, and `*` means repeated.
 //!
 //! ```text
 //! part = position:2 field_count:1 note_count:1 layout:4 notes:8* ends:4* bytes
@@ -12,7 +13,7 @@
 pub(super) struct Encoded {
     pub layout: u32,
     pub bytes: Vec<u8>,
-    /// Where each field ends.
+    /// The offset in `bytes` at which each field ends.
     pub ends: Vec<u32>,
 }
 
@@ -30,7 +31,7 @@ impl Encoded {
     }
 }
 
-/// A number that the server keeps with a part, as its bytes.
+/// The bytes of a `u64` that the server keeps with a part, such as when a field last changed. Notes are never sent.
 pub(super) type Note = [u8; 8];
 
 const HEAD: usize = 8;
@@ -68,7 +69,7 @@ impl<'a> Part<'a> {
         HEAD + size_of_val(self.notes) + size_of_val(self.ends) + self.bytes.len()
     }
 
-    /// False for the part without fields by which the server remembers that a component was removed.
+    /// False for a tombstone: a part without fields, which the server keeps to remember that a component was removed.
     #[inline]
     pub(super) fn is_present(self) -> bool {
         !self.ends.is_empty()
@@ -80,7 +81,7 @@ impl<'a> Part<'a> {
         &self.bytes[number.checked_sub(1).map_or(0, end_of)..end_of(number)]
     }
 
-    /// A bit for each field that differs in a value of the same layout.
+    /// A mask with a bit for each field in which `other` differs from this part. Both must have the same layout.
     #[inline]
     pub(super) fn differences(self, other: &Encoded) -> u64 {
         let (mut mask, mut start) = (0, 0);
@@ -100,8 +101,8 @@ impl<'a> Part<'a> {
 pub(super) struct Parts(Vec<u8>);
 
 impl Parts {
-    /// No parts, with room for about as many bytes as another entity's took. Entities tend to come in runs of one kind,
-    /// so this spares most of them a second allocation.
+    /// An empty list with capacity for about `size` bytes, the size of the previous entity's parts. Consecutive
+    /// entities tend to have the same components, so this spares most of them a reallocation.
     pub(super) fn with_room_like(size: usize) -> Self {
         Self(Vec::with_capacity(size.min(512)))
     }
@@ -121,7 +122,7 @@ impl Parts {
         self.iter().find(|part| part.position == position)
     }
 
-    /// The bytes that a part takes, or the empty range at the end if there is no such part.
+    /// The range of bytes that a part occupies, or the empty range at the end if there is no such part.
     #[inline]
     fn span(&self, position: u16) -> std::ops::Range<usize> {
         let mut start = 0;

@@ -1,5 +1,6 @@
-//! Sends an entity's change by copying its [patch](super::journal::Patch), which was prepared once for all clients.
-//! The bytes are those that a record would have had. Nearly all of a server's time for a client is spent here.
+//! Sends an entity's change by copying its [patch](super::journal::Patch), which was prepared once for all clients. The
+//! packet gets the same bytes as if the `records` module had encoded the change for this client alone. Nearly all of a
+//! server's time for a client is spent here.
 
 use super::journal::Patch;
 use super::ledger::Ledger;
@@ -8,20 +9,21 @@ use super::roster::{Seen, Ticket};
 use super::wire::{Op, PartKind};
 use crate::codec::put;
 
-/// The most that the op, the head of the part and the mask take.
+/// The most bytes that precede a patch in a packet: the opcode, the component's header and the mask of fields.
 const OVERHEAD: usize = 24;
 /// A patch of up to this many bytes is copied as a block of this size, which needs no call to `memcpy`.
 const BLOCK: usize = 32;
 
 impl Patch {
-    /// The most that the patch takes in a packet.
+    /// The most bytes that the patch takes in a packet.
     #[inline]
     pub(super) fn most_bytes(&self) -> usize {
         OVERHEAD + self.bytes.len()
     }
 }
 
-/// Sends a patch, if that is all that the client lacks of its entity and it fits the open packet.
+/// Sends a patch, if it is enough to bring the client's copy of the entity up to date and it fits the packet that is
+/// being filled. Returns whether it was sent.
 #[inline(always)]
 pub(super) fn send_patch(
     patch: &Patch,

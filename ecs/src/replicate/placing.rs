@@ -2,7 +2,7 @@
 //!
 //! One *application* writes the received states that are ready, and repairs whatever replicated data the client has
 //! changed or destroyed. An entity is *shown* if it has been put into the client's space. A *part* is one encoded
-//! component.
+//! component, identified by its type's *position* in the server's list of types.
 //!
 //! No hook sees a half-built entity. The removal hooks are called first, on the space as it was. Then the space is
 //! changed with its hooks switched off. Then the addition hooks are called, and last of all the work that hooks have
@@ -33,12 +33,13 @@ pub(super) struct Placement {
     watcher: Watcher,
     /// The server's index of each shown entity, by the client's index.
     pub indices: IndexMap<u32>,
-    /// The room and the space of the last application that ran to its end. If either differs next time, everything must
-    /// be checked.
+    /// The ids of the room and the space in the last application that ran to its end. If either differs next time,
+    /// everything must be checked.
     in_step: Option<[crate::entity::SpaceId; 2]>,
     /// The server's indices of the entities that the client owns.
     pub owned: std::collections::BTreeSet<u32>,
-    /// They go by the numbers of the room's layouts, so they are dropped whenever the room may be another.
+    /// The cached fast decoders. They are keyed by layout numbers, which hold only within one room, so they are dropped
+    /// whenever the room may have changed.
     pub unpackers: Unpackers,
     /// The types whose values have failed to decode, and have been reported.
     failed: Vec<ComponentType>,
@@ -47,7 +48,7 @@ pub(super) struct Placement {
 /// Why a part is written.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Reason {
-    /// The client has changed it, or something that it refers to has come or gone.
+    /// The client has changed it, or an entity that it refers to has been spawned or despawned.
     Mended,
     /// The server has changed it.
     Changed,
@@ -88,7 +89,7 @@ pub(super) struct Placing<'a> {
     doomed: Vec<Entity>,
     /// The entities that leave in this application, which an event may still be about.
     pub departed: HashMap<Handle, Entity>,
-    /// The hooks that are due once all is in place, for entities that were there before.
+    /// The addition hooks to call once all writes are done, for components that existing entities have gained.
     pub additions: Vec<(Entity, ComponentType, Cause)>,
 }
 
@@ -220,7 +221,7 @@ impl<'a> Placing<'a> {
         }
     }
 
-    /// Makes the state that is waiting at an index the one that is shown.
+    /// Promotes the newest received state at an entity index to be the shown state, and plans the writes for it.
     fn accept(&mut self, index: u32) {
         let slot = self.room.slots.get_mut(index).expect("it is waiting");
         let (mut old, new) = (slot.shown.take(), slot.waiting.take().flatten());
@@ -257,7 +258,7 @@ impl<'a> Placing<'a> {
         });
     }
 
-    /// Enters a state's name and its parent in the room's indexes.
+    /// Enters a state's name and its parent in the room's look-up tables, `addresses` and `referrers`.
     fn list(&mut self, index: u32, state: &State) {
         if let Some(address) = state.address() {
             self.room.addresses.insert(address, index);
@@ -332,7 +333,8 @@ impl<'a> Placing<'a> {
         present.map(|&(ty, _)| ty).filter(is_surplus).collect()
     }
 
-    /// The client's type for one of the server's positions, if it is one that a part may have.
+    /// The client's type for one of the server's positions, if it is replicated as state and is not one that only the
+    /// library writes, such as `Parent` or `Name`.
     pub(super) fn type_at(&self, position: u16) -> Option<ComponentType> {
         let item = self.agreement.item(self.listing, position)?;
         (item.role == Role::State && !item.ty.descriptor().managed).then_some(item.ty)
@@ -340,7 +342,8 @@ impl<'a> Placing<'a> {
 
     fn call_removal_hooks(&mut self) {
         self.doom_what_goes_along();
-        // The jobs were made partly in the order of a hash map, which must not decide the order of anything.
+        // The jobs were made partly in the order of a hash map, so sort them to make the order of hooks and spawns
+        // deterministic.
         self.jobs.sort();
         if self.space.hooks().is_empty() {
             return;

@@ -7,8 +7,9 @@ use super::packer::Packer;
 use super::wire::Op;
 use crate::{AnyComponent, Entity, Schedule, Space};
 
-/// The most inputs that are kept for replay, and the most that one packet repeats.
+/// The most inputs that are kept for replay.
 const MOST_KEPT: usize = 256;
+/// The most unacknowledged inputs that one packet carries.
 const MOST_REPEATED: u64 = 32;
 
 /// The systems that act on an input, and the length of one step.
@@ -26,7 +27,7 @@ impl Predictor {
         (number, input, _): &(u64, AnyComponent, Letter),
     ) {
         for &(entity, applied) in owned {
-            // An entity that has died, or has no input to lose, needs nothing.
+            // Errors are ignored: they mean that the entity has died, or has no input component to remove.
             _ = match applied < *number {
                 true => space.insert_any(entity, input.try_clone().expect("an input is Clone")),
                 false => space.remove_type(entity, input.ty()),
@@ -58,7 +59,8 @@ impl Inputs {
         self.delivered >= self.last
     }
 
-    /// Adds the inputs that may not have arrived to the open packet, so that one lost packet delays none of them.
+    /// Adds the inputs that may not have arrived to the packet that is being filled, so that one lost packet delays
+    /// none of them.
     pub(super) fn send(&self, outbox: &Outbox, packer: &mut Packer<'_>) {
         let skipped = self.delivered.max(self.last.saturating_sub(MOST_REPEATED));
         for (number, _, letter) in self.kept.iter().skip_while(|(number, ..)| *number <= skipped) {

@@ -16,7 +16,8 @@ pub enum Reliability {
     Unreliable,
 }
 
-/// What [`Protocol::with_rule`] says of a type. Each stands for the method of its name.
+/// A setting for one type, to pass to [`Protocol::with_rule`]. Each variant does what the `Protocol` method of the same
+/// name does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the methods explain them")]
@@ -73,7 +74,8 @@ pub(super) struct Listing {
 pub(super) struct Item {
     pub ty: ComponentType,
     pub role: Role,
-    /// Whether having it makes an entity replicated. Names, parents and `Disabled` otherwise only come along.
+    /// Whether having this type makes an entity replicated. `Name`, `Parent` and `Disabled` do not, unless the user
+    /// lists them: they are sent only with entities that are replicated anyway.
     pub is_listed: bool,
     pub is_owner_only: bool,
     pub keeps_history: bool,
@@ -97,7 +99,8 @@ pub(super) const NAME: u16 = 1;
 
 impl Protocol {
     /// A protocol that replicates these types, as components and as resources. They must be tracked, and have `Clone`
-    /// and serde. An entity is replicated while it has one of them, and its parent, name and `Disabled` come along.
+    /// and serde. An entity is replicated while it has one of them, and its parent, name and `Disabled` are sent with
+    /// it.
     pub fn new(types: &Types) -> Result<Self> {
         let listing = Listing { items: Vec::new(), state_positions: Vec::new(), packet_size: 1200 };
         let mut protocol = Self(Arc::new(listing));
@@ -120,7 +123,8 @@ impl Protocol {
     /// changes. The path is `"translation"`, `"body.speed"`, `"0"` in a tuple struct, or `""` for the whole value.
     ///
     /// # Panics
-    /// If `T` is not replicated, it is plain that it has no such field, or `step` is not positive and finite.
+    /// If `T` is not replicated, its fields are known and the path starts with none of them, or `step` is not positive
+    /// and finite.
     #[must_use]
     #[track_caller]
     pub fn quantise<T: Component>(self, path: &str, step: f64) -> Self {
@@ -168,7 +172,7 @@ impl Protocol {
         self.with_sound_rule::<R>(Rule::Request(reliability))
     }
 
-    /// Makes the component `I` what a player [does in one step](super::Replica::input).
+    /// Makes the component `I` the type of [input](super::Replica::input): what a player does in one step.
     ///
     /// # Panics
     /// If `I` lacks `Clone` or serde, or the protocol has an input already.
@@ -337,7 +341,8 @@ impl Listing {
         self.items.iter().position(|item| item.role == Role::Input).map(|position| position as u16)
     }
 
-    /// The position of a message's type, and the message as a value. `method` is what would have allowed it.
+    /// The position of a message's type, and the message as a value. If the type is not listed in that role, the error
+    /// names `method` as the `Protocol` method to call.
     pub(super) fn message(
         &self,
         message: &AnyComponent,

@@ -3,6 +3,8 @@
 //! This is weighted fair queueing. Each entity gets a deadline in virtual time, which is later for a lower priority,
 //! and the earliest is sent first. Sending an entity advances virtual time, by an amount inversely proportional to the
 //! total weight that is waiting. So entities are sent about as often as their priorities say, and none starves.
+//!
+//! An entity is identified by its *place*: its slot in the `Roster`, which tracks what one client has been sent.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -65,7 +67,7 @@ impl Queue {
         let Some(weight) = weight else { return };
         let elapsed = (DEFAULT_DELAY * DEFAULT_WEIGHT).div_ceil(self.weight);
         self.weight -= weight;
-        // An empty queue starts its clock again, so that the clock never runs out.
+        // Virtual time is reset whenever the queue is empty, so that it does not overflow.
         self.now = if self.weight == 0 { 0 } else { self.now.saturating_add(elapsed) };
     }
 }

@@ -3,8 +3,8 @@
 /// The gap between the ranks of siblings, which leaves room to put others in between.
 const RANK_GAP: i64 = 32;
 
-/// Ascending ranks for some siblings. They keep the ranks that they have where they can, so that one child that is
-/// added or moved is all that is sent.
+/// Ascending ranks for some siblings. They keep the ranks that they have where they can, so that when one child is
+/// added or moved, only its rank has to be sent.
 pub(super) fn ascending(ranks: &[Option<i64>]) -> Vec<i64> {
     // For each sibling, the rank of the next that has one.
     let mut following = vec![None; ranks.len()];

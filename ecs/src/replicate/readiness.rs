@@ -1,9 +1,10 @@
 //! Decides which of the received entity states can be *shown*: put into the client's space. Until then they wait in the
 //! *room*, which holds what the client has received of the server's space.
 //!
-//! Packets are lost one by one, so the states that a client has are of different steps, and may not fit together: a
-//! child without its parent, two siblings of one name, or two entities that are each other's parents. Each state
-//! *needs* some others to be shown with it, or is *blocked* until more arrives. What needs a blocked state waits too.
+//! Each packet may be lost independently, so the states that a client has come from different steps of the server, and
+//! may not fit together: a child without its parent, two siblings of one name, or two entities that are each other's
+//! parents. Each state *needs* some others to be shown with it, or is *blocked* until more arrives. A state that needs
+//! a blocked state waits too. The room has a *slot* for each entity index, with its shown state and any newer one.
 
 use std::collections::hash_map::Entry;
 
@@ -34,7 +35,7 @@ pub(super) fn take_ready(room: &mut Room) -> Vec<u32> {
 struct Check<'a> {
     room: &'a Room,
     blocked: Vec<u32>,
-    /// Each index that is needed, with one that needs it.
+    /// Pairs of entity indices, in which the second's state can be shown only if the first's is.
     needs: Vec<(u32, u32)>,
     /// The index of the entity that is to get each newly claimed name.
     claims: HashMap<Address, u32>,
@@ -97,7 +98,8 @@ impl Check<'_> {
         }
     }
 
-    /// A child that the server has moved elsewhere must not die with its old parent.
+    /// Makes a parent's despawn wait until each of its children is known to have moved or gone. Otherwise a child that
+    /// the server has moved elsewhere would be despawned with its old parent.
     fn need_children_to_leave(&mut self, parent: u32) {
         let room = self.room;
         let generation = room.slot(parent).shown_state().map_or(0, |state| state.generation);
@@ -167,7 +169,8 @@ impl Check<'_> {
     }
 }
 
-/// `known` remembers the answer for each ancestor that stays where it is, so that no chain is climbed twice.
+/// The nearest ancestor of `mover` whose own parent changes. `known` caches the answer for each ancestor that keeps its
+/// parent, so that no chain is climbed twice.
 fn nearest_changing_ancestor(
     room: &Room,
     mover: u32,

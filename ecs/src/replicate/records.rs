@@ -1,10 +1,12 @@
-//! Writing the records of the entities that one client is due to be told about.
+//! Writes the *records* for one client. A record is what a packet says about one entity.
 //!
-//! A record has every field that has changed since the version that the client last acknowledged. So it makes the
-//! entity whole whichever of the records in between have arrived, and each packet is useful by itself.
+//! A record has every field that has changed since the version that the client last acknowledged. So it brings the
+//! entity fully up to date whichever of the records in between have arrived, and each packet is useful by itself.
 //!
 //! The bytes come from the entity's *entry* in the *ledger*, the cache of encoded entities that all clients share. The
-//! client's *view* says which entities to send, and a *stay* is one period for which an entity is in that view.
+//! client's *view* says which entities to send, and a *stay* is one period for which an entity is in that view. A
+//! *part* is one encoded component. A *definition* describes a type's fields or gives a name a number, and must reach
+//! the client with or before the first record that uses it.
 
 use std::collections::VecDeque;
 
@@ -30,7 +32,7 @@ pub(super) struct Visit {
     /// The number of the visit's first packet, which identifies the visit on both sides.
     pub first_packet: u64,
     known: Known,
-    /// The records that are too large for a packet.
+    /// A reliable stream, which carries in pieces the records that are too large for a packet.
     pub stream: Sender,
     streaming: VecDeque<Streamed>,
     /// The indices of the entities that are too large to send at all, which are yet to be reported.
@@ -44,7 +46,8 @@ struct Streamed {
     end: u64,
     ticket: Ticket,
     version: u64,
-    /// The number of the packet that was open when the record was written. This orders it among the entity's records.
+    /// The number of the packet that was being filled when the record was written. This orders it among the entity's
+    /// records.
     stamp: u64,
     definitions: Definitions,
 }
@@ -67,7 +70,7 @@ impl Visit {
         Self { view, first_packet, known, stream, streaming, oversized, scratch }
     }
 
-    /// Records that the packet with this number has arrived or was lost. Only its state *lane* is handled here: the
+    /// Notes that the packet with this number has arrived or was lost. Only its state *lane* is handled here: the
     /// records, definitions and pieces that are about entities, as opposed to messages.
     pub(super) fn note(
         &mut self,

@@ -24,8 +24,9 @@ use crate::{AnyComponent, Component, Entity, Schedule, Space, Value};
 /// The client's end of its connection to a server.
 ///
 /// Once a step, hand it the packets that have come, [`apply`](Self::apply) it to the client's space, and send its
-/// [`packets`](Self::packets). It sees to the rest: joining, a move to another of the server's spaces, and a server that
-/// restarts. The space may have entities and components of its own too. See [the module](super) for both ends together.
+/// [`packets`](Self::packets). It handles the rest: joining, a move to another of the server's spaces, and a server
+/// that restarts. The space may have entities and components of its own too. See [the module](super) for both ends
+/// together.
 ///
 /// ```
 /// # use spaces_ecs::{prelude::*, replicate::*};
@@ -43,14 +44,14 @@ use crate::{AnyComponent, Component, Entity, Schedule, Space, Value};
 /// ```
 pub struct Replica {
     protocol: Protocol,
-    /// What it calls the connection that it has, or asks for.
+    /// The random id under which this client has asked for its connection.
     session: [u8; 8],
     uplink: Option<Uplink>,
     placement: Placement,
     predictor: Option<Predictor>,
     /// The requests that wait for the next packets, with the server's handles in them.
     requests: Vec<(u16, Value)>,
-    /// The types of which the user has been told that only one side knows them.
+    /// The names of the types that only one side knows, and that have already been reported.
     strange: Vec<Box<str>>,
     /// What is yet to be reported to the space.
     problems: Vec<ReplicationError>,
@@ -94,8 +95,9 @@ impl Replica {
         self.uplink.as_ref()?.room.as_ref()
     }
 
-    /// The client's entity for one of the server's. The handle may have come through serde, and then it is taken to be
-    /// of the space that the client is in. Handles inside components and messages are mapped without this.
+    /// The client's entity for one of the server's. A handle that was deserialised names no space, and is taken to
+    /// belong to the server's space that the client is in. Handles inside components and messages are mapped
+    /// automatically.
     pub fn counterpart(&self, on_server: Entity) -> Option<Entity> {
         let room = self.room().filter(|room| {
             on_server.space == SpaceId::NONE || wire::token(on_server.space) == room.token
@@ -109,16 +111,18 @@ impl Replica {
         (self.room()?.shown(index)?.entity == entity).then_some(index)
     }
 
-    /// The two values of an [interpolated](Protocol::interpolate) component that the server had around one of its steps,
-    /// and how far that step is from the first to the second, from 0 to 1. Outside the steps of the last 32 values, both
-    /// are the nearest. Draw a few steps behind [`step`](Self::step), so that the second has usually arrived.
+    /// The two values of an [interpolated](Protocol::interpolate) component that the server had around one of its
+    /// steps, and how far that step is from the first to the second, from 0 to 1. Only the last 32 values are kept. For
+    /// a step outside their range, both results are the nearest value. Draw a few steps behind [`step`](Self::step), so
+    /// that the second has usually arrived.
     pub fn between<T: Component>(&self, entity: Entity, step: f64) -> Option<(&T, &T, f32)> {
         self.room()?.shown(self.index_of(entity)?)?.history.between(step)
     }
 
     /// Takes in a packet from the server, and returns false if it was late, a repeat, or of another connection.
     ///
-    /// After an error it can go on, but for [`Version`](ReplicationError::Version): nothing comes from that server.
+    /// The replica stays usable after any error except [`Version`](ReplicationError::Version), after which nothing more
+    /// comes from that server.
     pub fn receive(&mut self, packet: &[u8]) -> Result<bool> {
         let (flags, mut input) = wire::open(packet)?;
         ensure(matches!(flags & KIND, DOWN | UNKNOWN), "it is not a server's packet")?;
@@ -140,11 +144,13 @@ impl Replica {
         }
     }
 
-    /// Makes the space show what has arrived, puts right what the client has changed of it, and sends the server's
-    /// events there. With [prediction](Self::predict_with), it then replays the inputs that the server has yet to apply.
+    /// Writes the state that has arrived into the space, undoes the client's own changes to replicated data, and sends
+    /// the server's events in the space. With [prediction](Self::predict_with), it then replays the inputs that the
+    /// server has yet to apply.
     ///
-    /// A space follows one replica: its other [`Replicated`](super::Replicated) entities are despawned. Types that are
-    /// skipped, and names that the client has used itself, are [reported](Space::report).
+    /// Apply only one replica to a space: [`Replicated`](super::Replicated) entities that this replica does not know
+    /// are despawned. Types that are skipped, and entity names that clash with those of the client's own entities, are
+    /// [reported](Space::report).
     pub fn apply(&mut self, space: &mut Space) {
         let unknown = self
             .uplink
@@ -175,7 +181,7 @@ impl Replica {
         }
     }
 
-    /// The entities that the client owns, each with the number of the last input that its state has had.
+    /// The entities that the client owns, each with the number of the last input that the server had applied to it.
     fn owned(&self) -> Vec<(Entity, u64)> {
         let shown = self.placement.owned.iter().filter_map(|&index| self.room()?.shown(index));
         shown.map(|shown| (shown.entity, shown.state.input)).collect()
@@ -188,7 +194,8 @@ impl Replica {
         }
     }
 
-    /// Queues a [request](Protocol::request) for the server. Handles inside it lead to the server's entities there.
+    /// Queues a [request](Protocol::request) for the server. Entity handles inside it are mapped to the server's
+    /// entities.
     ///
     /// A request that has been sent to a server which then restarts is not sent again. One of more than 16 KiB is
     /// dropped, and reported at the next [`apply`](Self::apply).
@@ -196,7 +203,7 @@ impl Replica {
         self.send_any(AnyComponent::managed(request))
     }
 
-    /// Like [`send`](Self::send), for a request whose type has been forgotten.
+    /// Like [`send`](Self::send), for a request whose type is known only while the program runs.
     pub fn send_any(&mut self, request: AnyComponent) -> Result {
         if self.requests.len() >= MOST_MESSAGES {
             return Err(ReplicationError::Backlog);
@@ -222,12 +229,13 @@ impl Replica {
     }
 
     /// Queues what the player does in this step, for [`Feed::apply_input`](super::Feed::apply_input). With
-    /// [prediction](Self::predict_with), the owned entities act on it at once. Until the client is connected, it is dropped.
+    /// [prediction](Self::predict_with), the owned entities act on it at once. Until the client is connected, the input
+    /// is dropped.
     pub fn input<I: Component + Clone>(&mut self, space: &mut Space, input: I) -> Result {
         self.input_any(space, AnyComponent::managed(input))
     }
 
-    /// Like [`input`](Self::input), for one whose type has been forgotten.
+    /// Like [`input`](Self::input), for an input whose type is known only while the program runs.
     pub fn input_any(&mut self, space: &mut Space, input: AnyComponent) -> Result {
         let (position, mut value) = self.protocol.0.message(&input, Role::Input.code(), "input")?;
         self.map_to_server(&mut value);
@@ -270,7 +278,8 @@ impl Replica {
             self.tell_once("client", item.ty.name().into());
             return None;
         };
-        // A handle of a room that the client has left meanwhile is foreign here, and so dangles.
+        // If the client has moved to another of the server's spaces since the message was queued, its handles carry the
+        // old space's id, and are sent as dangling.
         let job = Job { position, steps: &item.steps, space: room.stand_in };
         Some(outbox.encode(value, job, &Context { room: room.first_packet, ..Context::default() }))
     }

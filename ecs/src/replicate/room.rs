@@ -1,6 +1,9 @@
 //! A *room* is what a client knows of one of the server's spaces. For each entity index it has the *shown* state, which
 //! is in the client's space, and any newer state that has arrived. Reading a packet touches only the room, so the
 //! client's space changes only in `apply`.
+//!
+//! A *record* is what a packet says about one entity. A *part* is one encoded component, identified by its type's
+//! *position* in the server's list of types. Its *layout* describes its fields.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +41,8 @@ pub(super) struct State {
     pub still_until: u64,
 }
 
-/// What ties an entity to others. Many entities have none of it.
+/// An entity's parent, order among its siblings, name and awaited relation targets. It is boxed, since many entities
+/// have none of these.
 #[derive(Clone, Default)]
 struct Ties {
     parent: Option<Handle>,
@@ -187,8 +191,9 @@ pub(super) struct Room {
     pub referrers: BTreeSet<(u32, u32, u16)>,
     /// The newest server step whose packets have all arrived.
     pub settled_step: u64,
-    /// The part that is being read, and the size of the parts of the last new entity.
+    /// A reused buffer for the part that is being read.
     scratch: Encoded,
+    /// The bytes that the parts of the last new entity took, as a capacity hint for the next.
     last_size: usize,
 }
 
@@ -250,7 +255,7 @@ impl Room {
         self.slots.get(target.index).is_some_and(|slot| slot.stamp >= stamp && is_another(slot))
     }
 
-    /// Reads the records that have arrived in pieces, and are now whole.
+    /// Reads the records that were split across packets, and whose pieces have now all arrived.
     pub(super) fn read_stream(&mut self) -> Result {
         while let Some(item) = self.stream.take_item()? {
             let input = &mut Input::new(&item);
@@ -270,7 +275,7 @@ impl Room {
         Ok(())
     }
 
-    /// Reads the rest of a record. One that is older than what is known of its entity is skipped.
+    /// Reads a record, after its opcode. One that is older than what is known of its entity is skipped.
     pub(super) fn read_record(
         &mut self,
         (op, payload): (Op, u64),

@@ -3,8 +3,10 @@
 //! A *view* is the set of entities that the server shows to one client. A *stay* is one unbroken period for which an
 //! entity is in that view.
 //!
-//! The server goes through this for every client and every change, so an entity's record takes one cache line, and
-//! sending and acknowledging find it by its *place* in the roster, without a look-up.
+//! The server goes through this for every client and every change, so an entity's `Seen` takes one cache line. Sending
+//! and acknowledging find it by its *place*, which is its slot in the roster, without a look-up by entity index.
+//!
+//! A *record* is what a packet says about one entity. A *version* numbers the server's scans of the space for changes.
 
 use super::index_map::IndexMap;
 
@@ -15,7 +17,8 @@ pub(super) struct Stay {
     pub is_owned: bool,
 }
 
-/// An entity's index, with its place. The place goes to another entity once nothing more is to be sent about this one.
+/// An entity's index, with its place. The place may be reused for another entity once nothing more is to be sent about
+/// this one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ticket {
     pub index: u32,
@@ -26,7 +29,7 @@ pub(super) struct Ticket {
 #[derive(Default)]
 #[repr(align(64))]
 pub(super) struct Seen {
-    /// It is `None` at a vacant place.
+    /// The entity's index, or `None` at a vacant place.
     index: Option<u32>,
     /// `None` if the entity is not in view.
     pub stay: Option<Stay>,
@@ -34,8 +37,9 @@ pub(super) struct Seen {
     pub leaving: Option<u16>,
     /// The number of the first packet that can be about this stay, or about its end.
     pub first_packet: u64,
-    /// The newest versions that have been sent and acknowledged, or 0. What was lost counts as not sent.
+    /// The newest version of the entity that has been sent, or 0. What was lost counts as not sent.
     pub sent: u64,
+    /// The newest version of the entity that the client has acknowledged, or 0.
     pub acknowledged: u64,
     /// The number of the packet with the newest record.
     pub last_packet: u64,
@@ -63,14 +67,14 @@ impl Seen {
 pub(super) type Roster = IndexMap<Seen>;
 
 impl Roster {
-    /// The ticket and the record of an index, which is added if it is new.
+    /// The ticket and the `Seen` of an entity index, which is added if it is new.
     pub(super) fn enrol(&mut self, index: u32) -> (Ticket, &mut Seen) {
         let (place, seen) = self.entry(index);
         seen.index = Some(index);
         (Ticket { index, place }, seen)
     }
 
-    /// The ticket and the record at a place that is known to be taken.
+    /// The ticket and the `Seen` at a place that is known to be occupied.
     #[inline]
     pub(super) fn taken(&mut self, place: u32) -> (Ticket, &mut Seen) {
         let seen = self.at(place);
@@ -83,7 +87,7 @@ impl Roster {
         Some((Ticket { index, place }, self.at(place)))
     }
 
-    /// What a ticket was issued for, unless its place has been given up.
+    /// The `Seen` that a ticket refers to, or `None` if its place is now vacant or holds another entity index.
     #[inline]
     pub(super) fn redeem(&mut self, ticket: Ticket) -> Option<&mut Seen> {
         Some(self.at(ticket.place)).filter(|seen| seen.index == Some(ticket.index))

@@ -3,6 +3,9 @@
 //! Within a space it has three phases. First the *ledger*, the cache of encoded entities that the feeds share, is
 //! brought up to date. Then each feed in turn decides its *view*, which is the set of entities that its client sees,
 //! and has the ledger encode any that it lacks. Then all feeds write their packets in parallel.
+//!
+//! A *visit* is the server's state for the time that a client spends in one space. A *record* is what a packet says
+//! about one entity.
 
 use std::sync::Arc;
 
@@ -26,7 +29,8 @@ use crate::codec::put;
 use crate::{Error, Space};
 
 /// Restarting a connection sends every entity that the client sees. So that a client cannot make the server do that at
-/// every step, it must wait one update for every this many entities.
+/// every step, a restart waits until the connection's age in updates is at least the number of those entities divided
+/// by this.
 const ENTITIES_A_RESTART: u64 = 1024;
 
 /// [Updates](Feed::update) the feeds of many spaces, on all threads. Each space comes with the feeds of its clients.
@@ -50,8 +54,8 @@ pub fn serve<'a>(
     let mut all = Vec::new();
     for (space, feeds) in rooms {
         let mut feeds = Vec::from_iter(feeds);
-        // This may lock the ledger of another space. So it is done before the parallel loop, in which a thread may hold
-        // that lock while it waits for work.
+        // This may lock the ledger of another space. So it is done before the parallel loop, in which it could
+        // deadlock: a thread may hold that lock while it waits for work.
         feeds.iter_mut().for_each(|feed| feed.enter(space));
         all.push((space, feeds));
     }
@@ -100,8 +104,8 @@ fn too_large(subject: &str) -> Error {
 }
 
 impl Feed {
-    /// Makes the [packets](Self::packets) that tell the client what has changed in the space that it is in. If that
-    /// is another space than last time, the client moves there. To update many feeds, [`serve`] is faster.
+    /// Makes the [packets](Self::packets) that tell the client what has changed in the space that it is in. If that is
+    /// a different space from last time, the client moves there. To update many feeds, [`serve`] is faster.
     ///
     /// A value that cannot be serialised is [reported](Space::report) to the space, and left out.
     pub fn update(&mut self, space: &mut Space) {
@@ -154,8 +158,8 @@ impl Feed {
         }
     }
 
-    /// The largest record or message that is sent whole. A larger one is split into pieces. One that is sent whole
-    /// always fits in half of the budget.
+    /// The size of the largest record or message that goes in one packet. A larger one is split into pieces. One that
+    /// is not split always fits in half of the budget.
     fn capacity(&self) -> usize {
         self.protocol.0.packet_size.min(self.budget / 2) - MOST_OVERHEAD
     }
@@ -166,7 +170,8 @@ impl Feed {
         else {
             return;
         };
-        // An event may be about an entity that is only just leaving, even if another takes over its index.
+        // An event may refer to an entity that leaves the view in this update, and whose index another may take. So
+        // note which of the events' entities the client has before the view changes.
         let mut shown = Vec::new();
         for (_, value) in &mut self.events {
             value.visit_mut(|part| match *part {
@@ -234,7 +239,8 @@ impl Feed {
         if is_dormant {
             visit.view.take_changes(ledger, &self.interest, None);
         } else {
-            // Messages get half of the budget at first. Large and small records take turns at going first.
+            // Messages get half of the budget at first. In alternate updates, the stream of large records goes before
+            // the small records, so that neither starves the other.
             outbox.send(packer, (self.budget / 2).saturating_sub(spent + MOST_OVERHEAD));
             let has_kept_up = connection.has_kept_up;
             visit.view.take_changes(ledger, &self.interest, has_kept_up.then_some(&mut *packer));
@@ -253,7 +259,8 @@ impl Feed {
 }
 
 impl Connection {
-    /// Writes what follows the number in each packet of an update, and returns the flags that say what that is.
+    /// Writes what follows the number in each packet of an update, and returns the flags that say which optional fields
+    /// it wrote.
     fn write_header(&mut self, step: u64, bytes: &mut Vec<u8>) -> u8 {
         let mut flags = DOWN;
         put(bytes, &step);

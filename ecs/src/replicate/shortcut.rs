@@ -1,5 +1,8 @@
-//! Converts between the fields of a layout and the [flat](crate::codec::FlatValue) form of a value that is made only of
-//! numbers, without building a `Value`. Most of what changes at every step is like that.
+//! A fast path for values that are made only of numbers, as most components that change at every step are.
+//!
+//! It converts between two encodings without building a `Value`. The [flat](crate::codec::FlatValue) form is the
+//! value's numbers, serialised end to end. The other is the *fields* that go into packets, whose kinds and precisions
+//! are described by a *layout*.
 
 use super::layout::{Kind, Node, Precision, is_single, steps_in};
 use super::parts::Encoded;
@@ -15,11 +18,11 @@ enum Conversion {
     Double(Precision),
     /// An integer of this kind is sent as an `i64`.
     Int(codec::Kind),
-    /// A unit takes a byte in the flat value, and none in the field.
+    /// A unit value, such as `()`, takes a byte in the flat value, and none in the field.
     Unit,
 }
 
-/// The conversions between one layout and the flat values whose numbers are of certain kinds.
+/// The conversions between one layout and the flat values that have one particular sequence of number types.
 pub(super) struct Shortcut {
     layout: u32,
     /// Each conversion, and whether it is the last of its field.
@@ -43,8 +46,8 @@ impl Conversion {
 }
 
 impl Shortcut {
-    /// The shortcut for values like `flat`, if their numbers pair off with those of the layout's fields. The caller
-    /// must see to it that they also mean the same.
+    /// The shortcut for values like `flat`, if their numbers match those of the layout's fields in count and kind.
+    /// Names are not compared, so the caller must check that each number is paired with the right field.
     pub(super) fn new(flat: &FlatValue, layout: u32, node: &Node) -> Option<Self> {
         let (mut numbers, mut conversions) = (flat.kinds(), Vec::new());
         for field in node.fields() {
@@ -59,7 +62,7 @@ impl Shortcut {
         numbers.next().is_none().then_some(Self { layout, conversions })
     }
 
-    /// Returns `None` if the value needs the general encoder.
+    /// Returns `None` if a number does not fit its field, so that the value must be encoded through a `Value`.
     #[inline]
     pub(super) fn encode(&self, flat: &[u8], encoded: &mut Encoded) -> Option<()> {
         encoded.start(self.layout);

@@ -1,4 +1,5 @@
-//! Puts a client's input on the entities that it owns, and takes it off again after the step.
+//! On the server, inserts a client's input as a component on the entities that the client owns, and removes it again
+//! after the step.
 
 use std::sync::Arc;
 
@@ -7,8 +8,8 @@ use parking_lot::Mutex;
 use crate::entity::SpaceId;
 use crate::{AnyComponent, ComponentType, Entity, Space};
 
-/// The inputs whose feeds were dropped, or moved to another space, before they could take them off. The space keeps this
-/// list, so that the next feed to be served there can do it.
+/// The input components that were left on entities because their `Feed` was dropped, or moved to another space, before
+/// removing them. The space keeps this list, so that the next feed to be updated there can remove them.
 pub(crate) type Abandoned = Arc<Mutex<Vec<(Entity, ComponentType)>>>;
 
 /// The inputs that one feed has put on entities of one space.
@@ -19,7 +20,8 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    /// Takes a feed's inputs off its entities, and returns its steering for this space.
+    /// Removes the input components that a feed has inserted, and any abandoned ones. Returns the feed's `Steering`,
+    /// which is replaced first if it was for another space.
     pub(super) fn withdraw<'a>(steering: &'a mut Option<Self>, space: &mut Space) -> &'a mut Self {
         steering.take_if(|steering| steering.space != space.id());
         let steering = steering.get_or_insert_with(|| {
@@ -39,7 +41,8 @@ impl Steering {
         input: &AnyComponent,
     ) {
         self.given.extend(owned.map(|entity| (entity, input.ty())));
-        // Rows may move, so the order must not be that of a hash set.
+        // Inserting may move an entity to another table, so the order of insertion decides the order of rows. `owned`
+        // comes from a hash set, and is sorted to keep that deterministic.
         self.given.sort_unstable_by_key(|&(entity, _)| entity);
         self.given.retain(|&(entity, _)| {
             space.insert_any(entity, input.try_clone().expect("an input is Clone")).is_ok()

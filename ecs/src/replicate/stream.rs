@@ -13,7 +13,7 @@ use crate::codec::{Input, put};
 
 /// How many bytes a sender may go beyond the first byte that has not been acknowledged.
 const WINDOW: u64 = 1 << 18;
-/// The most that a piece's op, offset and length take.
+/// The most bytes that a piece's opcode, offset and length take.
 const PIECE_OVERHEAD: usize = 12;
 /// The most gaps that a receiver keeps track of. An honest sender stays far below it.
 const MOST_GAPS: usize = 4096;
@@ -22,8 +22,9 @@ const MOST_GAPS: usize = 4096;
 pub(super) struct Sender {
     /// The stream from the first unacknowledged byte on.
     bytes: VecDeque<u8>,
-    /// The offset of the first of those bytes, and of the first that has never been sent.
+    /// The offset in the stream of the first unacknowledged byte.
     pub settled: u64,
+    /// The offset of the first byte that has never been sent.
     unsent: u64,
     arrived: Ranges,
     lost: VecDeque<Range<u64>>,
@@ -82,10 +83,12 @@ impl Sender {
 }
 
 pub(super) struct Receiver {
-    /// The bytes from `start` on. Those before `whole` have all arrived, and those before `taken` were handed out.
+    /// The stream from the offset `start` on.
     bytes: Vec<u8>,
     start: u64,
+    /// The offset up to which `take_item` has returned the bytes.
     taken: u64,
+    /// The offset up to which all bytes have arrived.
     whole: u64,
     arrived: Ranges,
     /// The longest item that the receiver accepts.
@@ -97,7 +100,7 @@ impl Receiver {
         Self { bytes: Vec::new(), start: 0, taken: 0, whole: 0, arrived: Ranges::default(), most }
     }
 
-    /// Reads the rest of a piece's chunk.
+    /// Reads a piece from a packet, after its opcode.
     pub(super) fn read_piece(&mut self, input: &mut Input<'_>) -> Result {
         let (offset, piece): (u64, &[u8]) = input.take()?;
         let end = offset.saturating_add(piece.len() as u64);

@@ -1,8 +1,9 @@
-//! The client's fast way from a part to a component, for a type that is made only of numbers.
+//! The client's fast path for decoding a *part*, which is one component as the server encoded it, if its type is made
+//! only of numbers. A part's *layout* describes the names and kinds of its fields.
 //!
-//! The first value of each layout goes through a `Value`, which matches fields by name. If the client's type turns out
-//! to have exactly the layout's fields, later values take a [`Shortcut`] to the bytes that a save would hold of them,
-//! and are read as a save's are.
+//! The first value of each layout goes through the *general decoder*, which builds a `Value` and matches fields by
+//! name. If the client's type turns out to have exactly the layout's fields, a [`Shortcut`] converts later values to
+//! the format of a save file, and the code that loads saves decodes them.
 
 use super::glossary::Glossary;
 use super::index_map::IndexMap;
@@ -43,7 +44,8 @@ impl Unpacker {
 }
 
 impl Unpackers {
-    /// Finds out whether a layout can take the fast way, from a component that the general decoder has made of it.
+    /// Finds out whether a layout can take the fast path. `sample` is a value of that layout, as the general decoder
+    /// has decoded it.
     pub(super) fn learn(&mut self, glossary: &Glossary, layout: u32, sample: &AnyComponent) {
         if self.known.get(layout).is_none() {
             self.known.insert(layout, Unpacker::new(glossary, layout, sample));
@@ -58,7 +60,7 @@ impl Unpackers {
         AnyComponent::unpack(ty, shape, &mut Input::new(&self.flat))
     }
 
-    /// A list of the components of some parts with one layout, or `None` if any needs the general decoder.
+    /// Decodes some parts of one layout into a table with one column. Returns `None` if any needs the general decoder.
     pub(super) fn column<'a>(
         &mut self,
         ty: ComponentType,

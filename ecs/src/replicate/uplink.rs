@@ -1,7 +1,8 @@
 //! The client's side of one connection: reading the server's packets, and writing the client's.
 //!
 //! Entity state is read into the *room*, which holds what the client has received of the server's space that it is in.
-//! Definitions and stream pieces belong to one of two *lanes*, messages or state. A *stamp* is a packet's number.
+//! A *definition* describes a type's fields or gives a name a number, and a *piece* is a fragment of a reliable stream.
+//! Each belongs to one of two *lanes*: messages or entity state. A *stamp* is a packet's number.
 
 use std::collections::VecDeque;
 
@@ -34,9 +35,10 @@ pub(super) struct Uplink {
     /// The events that wait to be applied, in their order.
     pub events: VecDeque<Message>,
     pub inputs: Inputs,
-    /// The number and the step of the newest packet.
+    /// The number of the newest packet, and the server's step in it.
     pub newest: (u64, u64),
-    /// The number of the packet that would continue an update of which all packets so far have arrived.
+    /// The server may send several packets in one step. While the newest step's have all arrived in order, this is the
+    /// number of the next packet. After a gap it is 0.
     unbroken: u64,
 }
 
@@ -81,7 +83,8 @@ impl Uplink {
                 self.room = Some(Room::new(first_packet, u64::from_le_bytes(token)));
             }
         }
-        // Such a packet is not acknowledged, so the server sends the reliable messages in it again.
+        // A packet from outside the current room is not acknowledged, so the server sends the reliable messages in it
+        // again.
         if self.room.as_ref().is_none_or(|room| number < room.first_packet)
             || !self.received.is_new(number)
         {

@@ -5,6 +5,9 @@
 //! An entity is *wanted* if the client watches or owns it, or it would die with one that is wanted. It is *in view* if
 //! it is wanted and has a type that the client may see, or is the ancestor of one that is in view. A *stay* is the time
 //! for which one entity is in view, and begins with a record of the whole entity.
+//!
+//! A *record* is what a packet says about one entity. Each update of the ledger has a *version* number. A *patch* is an
+//! entity's newest change, encoded once for all clients. The *budget* is the most bytes that one update may send.
 
 use std::sync::Arc;
 
@@ -20,7 +23,7 @@ use super::wire::{Handle, RESOURCES};
 use crate::entity::SpaceId;
 use crate::{Entity, Space};
 
-/// Stands for the version of a record that says that its entity is gone.
+/// Used in place of a version for a record which says that its entity is gone.
 pub(super) const GONE: u64 = u64::MAX;
 
 /// What the user of a feed has asked for. It is kept when the client moves to another space or reconnects.
@@ -29,9 +32,10 @@ pub(super) struct Interest {
     /// `None` stands for the whole space.
     pub watched: Option<Vec<Entity>>,
     pub owned: HashSet<Entity>,
-    /// For the entities whose priority has been set, how long each waits in the queue.
+    /// For the entities whose priority has been set, how long each waits in the send queue, in the queue's virtual
+    /// time.
     pub delays: HashMap<Entity, u64>,
-    /// Whether `watched` or `owned` has changed since the view last followed them.
+    /// Whether `watched` or `owned` has changed since the view last read them.
     pub is_new: bool,
 }
 
@@ -45,11 +49,13 @@ pub(super) struct View {
     owned: HashSet<Entity>,
     /// The watched and owned entities that are dead. A restore may bring them back.
     dead: Vec<Entity>,
-    /// How far the view has caught up with the ledger: its positions in the two logs, and the ledger's `version` and
-    /// `bonds` as last seen.
+    /// How far the view has read the ledger's log of `changes`.
     changes: u64,
+    /// How far the view has read the ledger's log of `rearrangements`.
     rearrangements: u64,
+    /// The ledger's version when the view last read its changes.
     version: u64,
+    /// The ledger's `bonds` as last seen. If that differs now, other entities may die with the wanted ones.
     bonds: u64,
 }
 
@@ -139,7 +145,7 @@ impl View {
         work.sort_unstable_by(|a, b| b.cmp(a));
         work.dedup();
         if is_first {
-            // A joiner gets most of these, and growing by steps would copy each record several times.
+            // A client that has just joined will see most of these entities, so reserve once instead of reallocating.
             self.seen.reserve_for(work.len() + 1);
             ledger.reserve_for(work.len());
         }
@@ -202,7 +208,8 @@ impl View {
         self.wanted = wanted;
     }
 
-    /// Begins or ends the stay of one entity. If that concerns its parent, the parent is added to the `work`.
+    /// Begins or ends the stay of one entity. If a parent gains its first child in view or loses its last, the parent
+    /// is added to `work`.
     fn reconsider(
         &mut self,
         index: u32,
@@ -223,7 +230,8 @@ impl View {
         let (ticket, seen) = self.seen.enrol(index);
         let is_in_view = entity.is_some() && (is_shown || seen.children > 0);
 
-        // A wanted entity is followed even while it has nothing to show, since that may change.
+        // A watched entity keeps its entry even while it has no visible type, so that the ledger notices if it gains
+        // one.
         let must_hold = is_in_view || (is_listed && entity.is_some());
         match (seen.is_held, must_hold) {
             (false, true) => ledger.hold(index),
@@ -258,7 +266,7 @@ impl View {
         }
         let old_parent = seen.replace_parent(parent);
         if old_parent != parent {
-            // The new parent is popped from `work` first, so that a shared ancestor never leaves in between.
+            // The new parent is popped from `work` first, so that an ancestor of both parents stays in view throughout.
             for (parent, change) in [(old_parent, -1), (parent, 1)] {
                 let Some(parent) = parent else { continue };
                 let children = &mut self.seen.enrol(parent).1.children;
@@ -274,8 +282,9 @@ impl View {
     /// Sends or queues the entities in view that have changed. It goes through the ledger's changes or the view's
     /// entities, whichever are fewer.
     ///
-    /// While the budget has been enough, the order of sending does not matter, and a change that has a patch skips the
-    /// queue. Those may take half of the budget, so that what is urgent still gets its turn if the budget runs short.
+    /// `packer` is given if the last update sent everything within its budget. Then priorities are unlikely to matter,
+    /// so a change that has a patch is sent at once instead of being queued. Such patches may use only half of the
+    /// budget, which leaves the rest for queued entities of high priority.
     pub(super) fn take_changes(
         &mut self,
         ledger: &Ledger,
@@ -287,7 +296,8 @@ impl View {
         if let Some(patches) =
             journal.patches_since(self.changes).filter(|patches| patches.len() <= self.seen.len())
         {
-            // A client's records have left the cache by its next update, and this lets the misses overlap.
+            // A client's `Seen` values are evicted from the CPU cache between its updates. Prefetching overlaps the
+            // misses.
             let places = patches.iter().filter_map(|patch| self.seen.place(patch.index));
             places.for_each(|place| self.seen.prefetch(place));
             for patch in patches {
@@ -327,7 +337,8 @@ impl View {
         (self.changes, self.version) = (journal.log.end(), ledger.scribe.version);
     }
 
-    /// Queues the entities that the client owns, changed or not, since their records say which input they follow.
+    /// Queues the entities that the client owns, changed or not, since their records tell the client which of its
+    /// inputs the server applied last.
     pub(super) fn queue_owned(&mut self, interest: &Interest) {
         for entity in &self.owned {
             if let Some((ticket, seen)) = self.seen.find(entity.index)
@@ -364,8 +375,9 @@ impl View {
         }
     }
 
-    /// Takes note that a record which went in pieces has arrived, and queues what has changed meanwhile. `stamp` is the
-    /// number of the packet that was open when the record was written.
+    /// Takes note that a large record, which was split across packets, has arrived. It queues the entity again, in case
+    /// that has changed meanwhile. `stamp` is the number of the packet that was being filled when the record was
+    /// written.
     pub(super) fn note_streamed(
         &mut self,
         ticket: Ticket,
@@ -394,7 +406,8 @@ fn is_stale(index: u32, seen: &Seen, ledger: &Ledger) -> bool {
     seen.stay.is_some() && ledger.entry(index).is_some_and(|entry| entry.version > seen.sent)
 }
 
-/// Sends one entity's patch at once if it can, and otherwise queues the entity if the client lacks anything of it.
+/// Sends one entity's patch at once if it can, and otherwise queues the entity if it has changes that have not been
+/// sent.
 #[inline(always)]
 fn take_change(
     queue: &mut Queue,

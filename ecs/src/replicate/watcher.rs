@@ -1,7 +1,9 @@
-//! Finds which of some entities of a space may have changed, from the space's record of changes.
+//! Finds which of a chosen set of entities, the *watched* ones, may have changed. It uses the space's change detection.
 //!
-//! A watcher keeps track of the rows of only those entities. So it reads a page of rows only if the page has changed,
-//! and then only the watched rows, however many others have changed.
+//! A watcher keeps track of the rows of only those entities. The space tracks changes for each *page* of 256 rows. The
+//! watcher reads a page only if it has changed, and then only its watched rows, however many others have changed.
+//!
+//! A type is *followed* if it is replicated or is `Children`. It is *listed* if having it makes an entity replicated.
 
 use std::ops::Range;
 
@@ -12,7 +14,7 @@ use crate::{Children, ComponentType, Space, TableView, Tick};
 
 #[derive(Default)]
 pub(super) struct Watcher {
-    /// The time of the last scan.
+    /// The space's change tick at the last scan.
     pub mark: Tick,
     tables: Vec<Rows>,
 }
@@ -20,11 +22,12 @@ pub(super) struct Watcher {
 /// The watched rows of one table.
 #[derive(Default)]
 struct Rows {
-    /// A bit for each row.
+    /// A bit for each row of the table, set if the row is watched.
     watched: Vec<u64>,
     /// The entity index of each watched row.
     indices: Vec<u32>,
-    /// Which watched rows had each sparse type. The record does not keep the time at which one is removed.
+    /// For each sparse type, a bit for each watched row that had it. Change detection does not track the removal of a
+    /// sparse component, so a scan finds removals by comparing with these bits.
     sparse: Vec<(ComponentType, Vec<u64>)>,
 }
 
@@ -34,7 +37,7 @@ pub(super) struct News {
     /// Watched entities that may have died, moved to another row, or gained or lost a component. The caller must
     /// [watch](Watcher::watch) each again.
     pub suspects: Vec<u32>,
-    /// Other entities that have gained or changed a listed type, if they were asked for.
+    /// Unwatched entities that have gained or changed a listed type. It is filled only if `wants_strangers` is set.
     pub strangers: Vec<u32>,
     /// Values that were written in watched entities. Unless such an entity is also a suspect, it is still watched and
     /// nothing else has happened to it.
@@ -44,7 +47,7 @@ pub(super) struct News {
 #[derive(Clone, Copy)]
 pub(super) struct Written {
     pub index: u32,
-    /// The position of the value's type in the listing.
+    /// The index of the value's type in the protocol's `Listing`.
     pub position: u16,
     pub at: Location,
 }
@@ -54,9 +57,10 @@ struct Column<'a> {
     table: &'a Table,
     number: usize,
     ty: ComponentType,
-    /// The type's position, if a write to it can be reported as [`Written`].
+    /// The type's index in the `Listing`, if a write to it can be reported as [`Written`]. If this is `None`, a write
+    /// makes the entity a suspect instead.
     position: Option<u16>,
-    /// Whether rows may have come or gone since the last scan.
+    /// Whether rows may have been added or removed since the last scan.
     is_reshaped: bool,
     wants_strangers: bool,
 }
@@ -87,7 +91,7 @@ impl Watcher {
         }
     }
 
-    /// Stops watching the entity with this index, if it is still watched where it was last put.
+    /// Stops watching the entity with this index, if it is still the one that is watched in the row `at`.
     pub(super) fn forget(&mut self, index: u32, at: Location) {
         if let Some(rows) = self.tables.get_mut(at.table)
             && rows.indices.get(at.row) == Some(&index)
@@ -96,7 +100,7 @@ impl Watcher {
         }
     }
 
-    /// Finds what has happened since the last scan. The caller then renews the [mark](Self::mark).
+    /// Finds what has happened since the last scan. The caller must then set [`mark`](Self::mark) to the current tick.
     pub(super) fn scan(
         &mut self,
         space: &Space,
@@ -128,7 +132,8 @@ impl Watcher {
             for ty in table.types().filter(|&ty| is_followed(listing, ty)) {
                 let position = listing.state_position(ty);
                 let is_listed = position.is_some_and(|position| listing.item(position).is_listed);
-                // A new parent or a sparse value may change more than a value, and so may a restore.
+                // A write to `Parent` or to a sparse type may be a structural change, as may any write after a restore.
+                // So those make the entity a suspect.
                 let is_plain = position != Some(PARENT) && !ty.is_sparse() && !is_rewound;
                 let position = if is_plain { position } else { None };
                 let wants_strangers = wants_strangers && is_listed;
@@ -161,7 +166,7 @@ fn set_bit(words: &mut Vec<u64>, row: usize) {
     words[row / WORD] |= 1 << (row % WORD);
 }
 
-/// The bits of a word that stand for some rows.
+/// The bits that stand for `rows` in word number `word` of a bit set.
 fn mask(word: usize, rows: &Range<usize>) -> u64 {
     let below = |row: usize| Bits::below(row.saturating_sub(word * WORD)).0;
     below(rows.end) & !below(rows.start)
@@ -181,7 +186,7 @@ impl Rows {
         lists.filter_map(|words| words.get_mut(word)).for_each(|word| *word &= !bits);
     }
 
-    /// Reports some watched rows of one word, and stops watching them.
+    /// Reports as suspects the watched rows that `bits` selects in one word of the bit set, and stops watching them.
     fn suspect(&mut self, word: usize, bits: u64, news: &mut News) {
         if bits != 0 {
             news.suspects.extend(Bits(bits).map(|bit| self.indices[word * WORD + bit]));
@@ -189,7 +194,7 @@ impl Rows {
         }
     }
 
-    /// Reports the watched rows among `rows` that pass `test`, and stops watching them.
+    /// Reports as suspects the watched rows among `rows` that pass `test`, and stops watching them.
     #[inline]
     fn suspect_if(
         &mut self,
@@ -211,7 +216,7 @@ impl Rows {
     }
 
     /// Finds the rows that now hold other entities, or have lost sparse components. Returns whether any row may have
-    /// come or gone.
+    /// been added or removed.
     fn scan_structure(
         &mut self,
         table: &Table,

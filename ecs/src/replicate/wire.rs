@@ -1,4 +1,5 @@
-//! The format of a packet. Numbers are postcard's varints, unless they are called fixed.
+//! The format of a packet. Numbers are postcard's varints, unless a fixed size in bytes follows a colon. Fields in
+//! brackets are present only if a flag says so.
 //!
 //! ```text
 //! packet  = flags:u8 body check:3
@@ -10,9 +11,13 @@
 //! chunk   = (payload << 3 | op) and what the op calls for
 //! ```
 //!
-//! A *room* is one visit of the client to one of the server's spaces. The *tag* is the connection's identity. The
-//! server draws it at random when it hears a new *session*, and sends the session beside it until the client has
-//! answered. Nothing in this format is stored, so it may change with the library.
+//! A *room* is one visit of the client to one of the server's spaces. A *session* is a random id by which a client asks
+//! for a connection. The *tag* is the connection's id. The server picks it at random when it receives a new session,
+//! and sends the session beside it until the client has answered. Nothing in this format is stored, so it may change
+//! with the library.
+//!
+//! A *layout* describes the fields of a type. An *update* is the packets that one side sends in one step. An entity's
+//! *birth* tells it from another that had the same handle before the space was restored.
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -27,7 +32,7 @@ use crate::entity::SpaceId;
 /// The format's version. It seeds the checksum, so that the packets of another format are refused.
 const FORMAT: u64 = 1;
 pub(super) const CHECK_BYTES: usize = 3;
-/// The most that a packet's header and check can take.
+/// The most bytes that a packet's header and checksum can take.
 pub(super) const MOST_OVERHEAD: usize = 96;
 
 /// After this many steps without a packet from the other side, a connection counts as broken until one comes.
@@ -47,8 +52,9 @@ pub(super) const HAS_ACK: u8 = 4;
 pub(super) const IS_FIRST: u8 = 8;
 /// The packet is the last of an update that has left nothing waiting.
 pub(super) const IS_LAST: u8 = 16;
-/// Flags of a client's packet: the client waits for an acknowledgement, or it has refused a version.
+/// In a client's packet: the client is waiting for an acknowledgement.
 pub(super) const WANTS_ACK: u8 = 1;
+/// In a client's packet: the client has refused the server's version of a type.
 pub(super) const HAS_REFUSAL: u8 = 2;
 
 /// What a chunk of a packet is. The first four are *records*, whose payload is the difference from the previous
@@ -77,7 +83,7 @@ impl Op {
     #[inline]
     pub(super) fn put(self, bytes: &mut Vec<u8>, payload: u64) {
         match payload << 3 | self as u64 {
-            // A varint below 128 is that one byte, and most records begin with such a one.
+            // A fast path: the varint of a number below 128 is a single byte, and most records begin with one.
             head @ ..128 => bytes.push(head as u8),
             head => put(bytes, &head),
         }
@@ -90,7 +96,7 @@ impl Op {
         self.put(bytes, ((step << 1) ^ (step >> 31)).cast_unsigned().into());
     }
 
-    /// Undoes the payload of [`Self::put_record`].
+    /// The entity index that [`Self::put_record`] encoded as `payload`.
     pub(super) fn index_of(previous: u32, payload: u64) -> u32 {
         let zigzag = payload as u32;
         previous.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg())
@@ -154,7 +160,7 @@ impl Lane {
     }
 }
 
-/// Stands for a space's resources among the indices of its entities.
+/// A reserved entity index, under which a space's resources are sent as if they were one entity's components.
 pub(super) const RESOURCES: u32 = u32::MAX;
 
 /// One of the server's entities, without its space.
@@ -197,7 +203,8 @@ pub(super) fn random() -> u64 {
     RandomState::new().hash_one(SpaceId::fresh())
 }
 
-/// Names a space in a way that means nothing in another process, where the same id is another space's.
+/// A hash of a space's id, keyed for this process. Plain ids repeat between processes, so a client could mistake one of
+/// its own spaces for the server's.
 pub(super) fn token(space: SpaceId) -> u64 {
     static KEY: std::sync::LazyLock<RandomState> = std::sync::LazyLock::new(RandomState::new);
     KEY.hash_one(space)

@@ -1,7 +1,9 @@
 //! The writes that bring the client's space in line with its *room*, which holds what it has received from the server:
 //! values first, and then parents, names and order. The space's hooks are switched off meanwhile.
 //!
-//! An entity is *shown* if it has been put into the client's space. A *part* is one encoded component.
+//! An entity is *shown* if it has been put into the client's space. A *part* is one encoded component, and its *layout*
+//! describes its fields. A *job* says what is to be done to one shown entity. Entities are given by their indices on
+//! the server, and types by their *positions* in the server's list of types.
 
 use ahash::HashSet;
 
@@ -26,7 +28,8 @@ pub(super) fn localise(
         let Value::Entity(entity) = part else { return };
         match find(Handle::of(*entity)) {
             Some(found) => *entity = found,
-            // The handle is left as it is for now, so that two keys of a map stay distinct.
+            // The handle is made dangling only after the conversion below. Doing it now could make two keys of a map
+            // equal.
             None => _ = missing.insert(*entity),
         }
     });
@@ -35,7 +38,8 @@ pub(super) fn localise(
         return Ok(component);
     }
     if ty.is_relation() {
-        // The space would take these out later, and drop a relation that is left with no target.
+        // Remove the missing targets from the relation now. If they were left dangling, the space would remove them
+        // later, and would also remove the whole relation if it had no target left.
         component.retarget(|entity| entity, |entity| !missing.contains(&entity))?;
     } else {
         component.remap(&mut |entity| {
@@ -56,7 +60,8 @@ impl Placing<'_> {
     pub(super) fn write_values(&mut self) {
         let jobs = std::mem::take(&mut self.jobs);
         let mut newcomers = Vec::from_iter(jobs.iter().filter(|(_, job)| job.is_new));
-        // Entities of one kind are spawned together. Equal hashes only bring them next to each other.
+        // Entities with the same layouts are spawned together, and sorting by this hash makes them adjacent. A
+        // collision is harmless, since `are_alike` decides what goes into a batch.
         let hash = |state: &State| {
             state.components().fold(0_u32, |hash, part| {
                 hash.wrapping_mul(0x9E37_79B9).wrapping_add(part.layout + 1)
@@ -93,8 +98,8 @@ impl Placing<'_> {
         self.room.shown(index).expect("a job is for a shown entity")
     }
 
-    /// Spawns entities that are [alike](are_alike), a column at a time. If some value needs the general decoder, it
-    /// spawns none and returns `None`.
+    /// Spawns entities that are [alike](are_alike), a column at a time. If some value cannot take the fast path of the
+    /// `unpacker` module, it spawns none and returns `None`.
     fn spawn_batch(&mut self, batch: &[(u32, &Job)]) -> Option<()> {
         let (mut columns, mut kept) = (Vec::<Table>::new(), Vec::new());
         let layouts = Vec::from_iter(
@@ -141,7 +146,8 @@ impl Placing<'_> {
         self.agreement.item(self.listing, position).is_some_and(|item| item.keeps_history)
     }
 
-    /// Decodes the parts of a shown entity for whose types `is_due` holds, and notes what they refer to.
+    /// Decodes the parts of a shown entity that `job` lists, or for whose types `is_due` holds. It also records in the
+    /// room which entities they refer to.
     fn decode(
         &mut self,
         index: u32,
@@ -209,8 +215,8 @@ impl Placing<'_> {
         components.into_iter().map(|(_, component)| component).collect()
     }
 
-    /// The types that some others require, and that are not there. Replicated types are left out, since the server
-    /// decides whether an entity has those.
+    /// The component types that `types` require, and for which `is_there` is false. Replicated types are left out,
+    /// since the server decides whether an entity has those.
     fn required_by(
         &self,
         types: impl Iterator<Item = ComponentType>,
@@ -288,8 +294,9 @@ impl Placing<'_> {
         }
     }
 
-    /// Gives the entities their parents and names, and returns the indices of those whose places are still taken. Those
-    /// are left with no parent and no name, so that they block no name and die with no parent.
+    /// Gives the entities their parents and names, before the entities in `dies` are despawned. Returns the indices of
+    /// those that must wait, for example because a sibling still has the name. Those are left with no parent and no
+    /// name, so that they neither keep a name from another entity nor are despawned with an old parent.
     pub(super) fn move_survivors(&mut self, dies: &HashSet<Entity>) -> Vec<u32> {
         let mut unplaced = Vec::new();
         let may_move = |&(index, job): &(u32, &Job)| {
@@ -312,7 +319,8 @@ impl Placing<'_> {
         unplaced
     }
 
-    /// Places the entities that had to wait for others to make way, and then puts siblings in the server's order.
+    /// Gives parents and names to the entities that `move_survivors` left waiting, and then puts siblings in the
+    /// server's order.
     pub(super) fn place(&mut self, unplaced: Vec<u32>) {
         for &index in &unplaced {
             // This fails only if the client has given the name to an entity of its own.
@@ -351,7 +359,8 @@ impl Placing<'_> {
         Ok(())
     }
 
-    /// Sorts the replicated children of an entity by rank. The client's own children keep their positions.
+    /// Sorts the replicated children of an entity by rank, a number that gives the server's order. The client's own
+    /// children stay where they are in the list.
     fn order_children(&mut self, parent: Entity) {
         let rank_of = |child: &Entity| {
             Some(self.room.shown(*self.placement.indices.get(child.index)?)?.state.rank())
