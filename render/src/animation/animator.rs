@@ -10,13 +10,13 @@ use super::clip::Clip;
 use super::skeleton::{Joint, Skeleton};
 use crate::handle::Handle;
 
-/// The empty name, cached. Loading builds a default value for each entity, and must not lock the table of names each
-/// time.
+/// The empty name, cached. Loading builds a default value for each entity, and `Handle::new` would lock the global
+/// table of interned names each time.
 pub(super) static NO_NAME: LazyLock<Handle<()>> = LazyLock::new(|| Handle::new(""));
 
 /// Makes an entity a character. This is all of its state: the pose follows from it and from the assets.
 ///
-/// The [`animation_plugin`](crate::animation_plugin) moves its time on. If the entity has a [`Model`](crate::Model),
+/// The [`animation_plugin`](crate::animation_plugin) advances its time. If the entity has a [`Model`](crate::Model),
 /// that is drawn in the pose. On a client, a replicated character is played through a [`Playhead`](crate::Playhead).
 ///
 /// ```
@@ -43,8 +43,8 @@ pub struct Animator {
     pub root_motion: Option<Handle<Joint>>,
     /// Whether that joint's rotation about Y is also moved from the pose to the entity.
     pub root_turns: bool,
-    /// How many clips have reached their ends, modulo 256. It tells a client whether a clip that has been replaced got
-    /// there first.
+    /// How many clips have reached their ends, modulo 256. When a replicated layer disappears, this tells the client
+    /// whether its clip had reached its end first, so that the client can send `ClipEnded`.
     pub(super) ends: u8,
 }
 
@@ -76,13 +76,14 @@ pub struct Layer {
     pub mask: Option<Handle<Joint>>,
     /// Whether the clip's difference from its first frame is added to the layers below.
     pub additive: bool,
-    /// The weight that it is fading to. A layer that has faded to 0 is removed.
+    /// The weight that the layer is fading to. A layer that has faded to 0 is removed.
     pub fade_to: f32,
     /// The seconds that are left of the fade; 0 if there is none.
     pub fade_left: f32,
-    /// Whether it has stopped at its end.
+    /// Whether the clip has stopped at its end.
     pub ended: bool,
-    /// The time from which it began to play. A client that hears of the layer late catches up from there.
+    /// The time in the clip at which the layer began to play. A client that receives the layer late plays it from
+    /// there, so as to miss no events.
     pub(super) start: f32,
 }
 
@@ -154,7 +155,8 @@ impl Animator {
             self.layers[position] = Layer { time, weight, fade_to, fade_left, ..layer };
             return position;
         }
-        // Whole-body layers lie lowest and additive ones highest, in whatever order they are started.
+        // Unmasked layers go at the bottom of the list, then masked ones, then additive ones, in whatever order they
+        // are started.
         let height = |layer: &Layer| (layer.additive, layer.mask.is_some());
         let neighbour = self.layers.iter().rposition(|other| other.is_beside(&layer));
         let below = || self.layers.iter().rposition(|other| height(other) <= height(&layer));
@@ -215,7 +217,7 @@ impl Layer {
         Self { once: true, ..self }
     }
 
-    /// This layer, fading away in some seconds once it has stopped.
+    /// This layer, fading out over `seconds` once its clip has stopped at its end.
     #[must_use]
     pub fn fading_out(self, seconds: f32) -> Self {
         Self { fade_out: seconds, ..self }

@@ -1,12 +1,14 @@
 //! Characters: skeletons, clips, and the poses that follow from them.
 //!
-//! The only state is the `animator`. A pose is a function of that and of the assets, so none is stored or rolled
-//! back. A `clip` is a list of `curve`s, which are rearranged into `tracks` when it first plays on a `skeleton`. The
-//! `poser` gives those to `blend`, which works on eight joints at a time and yields a `matrix` for each.
+//! The words in backticks below are modules. The only state is the `animator`. A pose is a function of that and of the
+//! assets, so no pose is stored or rolled back. A `clip` is a list of `curve`s, which are rearranged into `tracks` when
+//! it first plays on a `skeleton`. The `poser` gives those to `blend`, which works on eight joints at a time and yields
+//! a `matrix` for each.
 //!
-//! The `systems` move time on by `playback`, apply `root_motion`, fit `bounds` by `reach`, and place each `socket`.
-//! All of that is simulation, so it uses only arithmetic and square roots, whose bits are the same everywhere.
-//! Scripts steer a character through its `actions`. A client plays a replicated character through a `playhead`.
+//! The `systems` advance time with `playback`, apply `root_motion`, fit `bounds` to the `reach` of the playing clips,
+//! and place each `socket`, which attaches an entity to a joint. All of that is simulation, so it uses only arithmetic
+//! and square roots, whose results are bit-identical on every platform. Scripts steer a character through its
+//! `actions`. A client plays a replicated character through a `playhead`.
 
 mod actions;
 mod animator;

@@ -2,6 +2,8 @@
 //!
 //! A step covers a half-open interval of time, and the next starts exactly where it ended. So each moment of a clip is
 //! in exactly one step, whatever the steps' lengths.
+//!
+//! A *lap* is one pass through a looping clip. A *mark* is a named time in a clip, at which an event is sent.
 
 use super::animator::Layer;
 use super::clip::Clip;
@@ -19,7 +21,7 @@ pub(super) struct Stretch {
 }
 
 impl Stretch {
-    /// Visits the names of the marks in it, in the order in which they were passed.
+    /// Visits the names of the marks in the interval, in the order in which they were passed.
     pub fn for_each_mark(self, clip: &Clip, mut visit: impl FnMut(&str)) {
         let marks = clip.marks();
         let first = marks.partition_point(|(time, _)| *time < self.from.min(self.to));
@@ -40,8 +42,8 @@ pub(super) struct Outcome {
 }
 
 impl Layer {
-    /// Plays for `seconds`, and `extra` seconds of the clip further. Calls `visit` with each interval of the clip that is
-    /// played.
+    /// Plays for `seconds` at the layer's speed, plus `extra` seconds of clip time, by which a client catches up with
+    /// the server. Calls `visit` with each interval of the clip that is played.
     pub(super) fn advance(
         &mut self,
         duration: f32,

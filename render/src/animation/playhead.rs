@@ -1,8 +1,11 @@
 //! Plays a replicated character on a client.
 //!
 //! The server's values of an `Animator` arrive unevenly, and some never do. Showing them as they come would stutter,
-//! and playing on from each would pass some marks twice and skip others. So a client plays a copy of its own, takes
-//! from the server's values what has been started and stopped, and bends the copy's speed to stay level with them.
+//! and playing on from each would pass some marks twice and skip others. (A *mark* is a named time in a clip, at which
+//! an event is sent.) So a client plays its own copy. It learns from the server's values which layers have started and
+//! stopped, and adjusts the copy's speed to stay in sync with them.
+//!
+//! A layer's *lag* is the server's time in the clip minus the client's.
 
 use serde::{Deserialize, Serialize};
 use spaces_ecs::Component;
@@ -14,25 +17,26 @@ use super::animator::{Animator, Layer};
 const MOST_LAG: f32 = 0.5;
 /// About how many seconds a layer takes to make up a lag.
 const SETTLING_TIME: f32 = 0.2;
-/// The most by which a layer's speed is bent for that, as a fraction of its speed.
+/// The most by which a layer's speed is adjusted to make up a lag, as a fraction of its speed.
 const MOST_BEND: f32 = 0.5;
 
-/// What a client plays of a replicated [`Animator`].
+/// The client's own copy of a replicated [`Animator`], which it plays locally.
 ///
 /// The [`animation_plugin`](crate::animation_plugin) gives one to each [`Replicated`](spaces_ecs::Replicated) character,
 /// whose `Animator` then stays as the server has sent it. Drawing, sockets, bounds and clip events follow the playhead,
 /// which runs smoothly and passes each mark once, however the packets arrive.
 ///
-/// A client cannot know of a change before it arrives. So it may hear a mark or the end of a clip that the server has
-/// just interrupted. Where that matters to the game, let the server send an event.
+/// A client cannot know of a change before it arrives. So it may send the event for a mark, or for the end, of a clip
+/// that the server has just interrupted. Where that matters to the game, let the server send an event.
 #[derive(Component, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[component(name = "render::Playhead")]
 pub struct Playhead {
     pub(super) animator: Animator,
-    /// For each layer, by how many seconds of its clip the server's is further on.
+    /// The lag of each layer, in seconds of its clip.
     pub(super) lags: Vec<f32>,
-    /// The layers of the server's latest value, and its count of ended clips.
+    /// The layers of the server's latest value.
     received: Vec<Layer>,
+    /// The count of ended clips, `Animator::ends`, in the server's latest value.
     received_ends: u8,
 }
 
@@ -40,7 +44,8 @@ pub struct Playhead {
 pub(super) trait Player {
     /// The length of a layer's clip, unless the clip is missing.
     fn duration(&self, layer: &Layer) -> Option<f32>;
-    /// Moves a layer on by some seconds of its clip at once, and sends the events that it passes.
+    /// Advances a layer at once by `travel` seconds of its clip, and sends the events for the marks and the end that it
+    /// passes.
     fn catch_up(&mut self, layer: &mut Layer, travel: f32);
 }
 
@@ -50,7 +55,8 @@ impl Playhead {
         &self.animator
     }
 
-    /// A playhead for a character that has just come into view. Its clips that have ended send no events.
+    /// A playhead for a character that the client has just received. Clips that have already ended send no events. The
+    /// other layers are added by `follow`, as if they had just started.
     pub(super) fn new(server: &Animator) -> Self {
         let mut animator = server.clone();
         animator.layers.retain(|layer| layer.ended);
@@ -112,10 +118,12 @@ impl Playhead {
     }
 }
 
-/// Plays the client's copies of the layers that the server has stopped, each with its lag, as far as the server did.
+/// Plays the layers that the server has removed or restarted up to where the server's got, so that their last events
+/// are sent. `stopped` holds the client's copies, each with its lag.
 ///
-/// `ended` lists the layers that the server's previous value showed at their ends. `unseen_ends` more have ended since
-/// then, and those are the ones that were nearest to it.
+/// `ended` lists the layers that the server's previous value showed at their ends. `unseen_ends` counts the clips that
+/// have ended since then without any received value showing it. They are assumed to be the layers with the least time
+/// left.
 fn finish_stopped(
     stopped: Vec<(Layer, f32)>,
     ended: &[Layer],
@@ -135,7 +143,7 @@ fn finish_stopped(
             && (was_seen_to_end || unseen_ends > 0)
         {
             unseen_ends -= u8::from(!was_seen_to_end);
-            // This goes a second too far, so that rounding cannot stop it short.
+            // Aim a second past the end, so that rounding cannot leave the layer short of it.
             lag = (seconds + 1.0) * layer.speed;
         }
         if lag * layer.speed > 0.0 {
@@ -144,7 +152,7 @@ fn finish_stopped(
     }
 }
 
-/// Takes from a layer's lag the part that one step makes up.
+/// Returns the extra clip time that a layer plays in this step to catch up, and subtracts it from `lag`.
 pub(super) fn take_from_lag(lag: &mut f32, layer: &Layer, seconds: f32) -> f32 {
     let most = (MOST_BEND * layer.speed * seconds).abs();
     let part = (*lag * (seconds / SETTLING_TIME).min(1.0)).max(-most).min(most);
@@ -152,7 +160,8 @@ pub(super) fn take_from_lag(lag: &mut f32, layer: &Layer, seconds: f32) -> f32 {
     part
 }
 
-/// Whether the server has played a clip again between two of its values. A loop has no end to start again from.
+/// Whether the server has restarted a clip between two received values. This is never so for a loop, since playing a
+/// loop again only continues it.
 fn has_restarted(earlier: &Layer, latest: &Layer) -> bool {
     let has_gone_back =
         (latest.time - earlier.time) * latest.speed < 0.0 || (earlier.ended && !latest.ended);
@@ -164,8 +173,8 @@ fn is_small(lag: f32, layer: &Layer) -> bool {
     lag.abs() < MOST_LAG * layer.speed.abs()
 }
 
-/// The client's copy of a layer that the server has started, with its lag. It goes back to where the server began, so
-/// that the marks there are heard.
+/// The client's copy of a layer that the server has started, with its lag. Unless the lag would be too large, the copy
+/// is rewound to where the server began, so that the marks since then are sent.
 fn begin(latest: Layer, duration: Option<f32>) -> (Layer, f32) {
     let Some(duration) = duration else { return (latest, 0.0) };
     let rewound = Layer { time: latest.start, ended: false, ..latest };
@@ -185,7 +194,7 @@ fn go_on(own: Layer, latest: Layer, duration: Option<f32>) -> (Layer, f32) {
     let Some(duration) = duration else { return (latest, 0.0) };
     let mut lag = latest.time_within(duration) - own.time_within(duration);
     if !latest.once {
-        // A loop is level with the server's in whichever lap is nearest.
+        // A loop's time wraps around, so take the shorter way round to the server's time.
         lag -= (lag / duration).round() * duration;
     }
     if !is_small(lag, &latest) {
@@ -199,7 +208,8 @@ fn go_on(own: Layer, latest: Layer, duration: Option<f32>) -> (Layer, f32) {
     {
         (layer.weight, layer.fade_to, layer.fade_left) = (own.weight, own.fade_to, own.fade_left);
     }
-    // A clip that has ended early waits for the server's, and must not be pulled back into playing.
+    // If the client's clip has ended before the server's, it waits at its end. Its lag is dropped, so that nothing
+    // pulls it back into playing.
     let is_waiting = own.ended && own.speed * latest.speed > 0.0;
     (layer, if is_waiting { 0.0 } else { lag })
 }

@@ -21,8 +21,9 @@ use super::socket::Socket;
 use crate::assets::{Assets, MissingAsset};
 use crate::handle::Handle;
 
-/// A layer has passed a [mark](Clip::with_mark) of its clip. Each mark is sent once a lap, at any frame rate, unless
-/// the layer has no weight. The event is aimed at the character, and also broadcast if the space has a reader.
+/// A layer has passed a [mark](Clip::with_mark) of its clip. Each mark is sent once in each pass through the clip, at
+/// any frame rate, unless the layer has no weight. The event goes to the character's observers, and is also broadcast
+/// if the space has a reader for it.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -69,7 +70,8 @@ pub struct ClipEnded {
     pub clip: Handle<Clip>,
 }
 
-/// The plug-in `animation`. Add it after what chooses clips, and before the index and collisions.
+/// The plug-in `animation`. Add it after the systems that choose clips, and before the plug-ins for the spatial index
+/// and collisions.
 ///
 /// | System | Does |
 /// |---|---|
@@ -77,9 +79,9 @@ pub struct ClipEnded {
 /// | `fit_bounds` | Sets each character's `Bounds`, if it has any, to cover every pose that its layers can give. |
 /// | `follow_sockets` | Places each entity that has a [`Socket`]. |
 ///
-/// It gives characters the actions `play`, `blend` and `stop`. A skeleton, clip or joint that is missing is
-/// reported in each step. The schedule shares a clone of `assets`, of which only skeletons and clips are read; after a
-/// reload, replace it through `Schedule::shared_mut`.
+/// It gives characters the actions `play`, `blend` and `stop`, which scripts can call. A skeleton, clip or joint that
+/// is missing is reported in each step. The schedule shares a clone of `assets`, of which only skeletons and clips are
+/// read; after reloading assets, replace that clone through `Schedule::shared_mut`.
 ///
 /// ```
 /// # use spaces_ecs::prelude::*;
@@ -105,11 +107,11 @@ thread_local! {
     static REACHES: RefCell<Reaches> = RefCell::default();
 }
 
-/// What `advance_animators` leaves to a command.
+/// What `advance_animators` cannot do in its parallel loop, and defers to a command.
 enum News {
     Mark(MarkReached),
     End(ClipEnded),
-    /// A character has been found to be replicated, or to be so no longer.
+    /// Inserts a playhead on a character that is replicated or, with `None`, removes it from one that no longer is.
     Playhead(Entity, Option<Box<Playhead>>),
 }
 
@@ -221,7 +223,8 @@ impl Player for Step<'_> {
     }
 
     fn catch_up(&mut self, layer: &mut Layer, travel: f32) {
-        // The server has moved the entity for this stretch already. A missing clip is reported when the layer plays.
+        // Root motion is switched off, since the server has already moved the entity for this part of the clip. A
+        // missing clip is reported when the layer plays.
         let root = self.root.take();
         _ = self.play(layer, 0.0, travel);
         self.root = root;
@@ -235,7 +238,8 @@ impl Step<'_> {
         self.play_all(&mut &mut playhead.animator, &mut playhead.lags)
     }
 
-    /// Plays every layer, and removes those that have faded away. `lags` are a playhead's, or else empty.
+    /// Plays every layer, and removes those that have faded away. For a replicated character, `lags` says how far each
+    /// layer trails the server's. For any other it is empty.
     fn play_all(
         &mut self,
         animator: &mut impl DerefMut<Target = Animator>,
@@ -269,7 +273,7 @@ impl Step<'_> {
         result
     }
 
-    /// Plays a layer for `seconds`, and `extra` seconds of its clip further. Returns whether it has faded away.
+    /// Plays a layer for `seconds` at its speed, plus `extra` seconds of clip time. Returns whether it has faded away.
     fn play(&mut self, layer: &mut Layer, seconds: f32, extra: f32) -> Result<bool, MissingAsset> {
         let (entity, skeleton, before) = (self.entity, self.skeleton, *layer);
         let clip = skeleton.clip(before.clip, self.assets)?;
