@@ -22,7 +22,7 @@ use self::world::World;
 /// A consumer gets one warm-up run for every this many bystanders. That is enough for the spatial
 /// index and collision detection to find out what is static and to build their trees, which they do
 /// incrementally.
-const BYSTANDERS_A_WARM_UP: usize = 25;
+const BYSTANDERS_A_WARM_UP: usize = 10;
 
 /// A world of one kind of bystander, and a consumer that has been warmed up.
 pub struct Setting {
