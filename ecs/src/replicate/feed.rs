@@ -278,9 +278,11 @@ impl Feed {
             connection.applied_input = number;
             Some(input)
         });
-        let Some(input) = input else { return false };
-        steering.give(space, self.interest.owned.iter().copied(), &input);
-        true
+        if let Some(position) = self.protocol.0.input() {
+            let ty = self.protocol.0.item(position).ty;
+            steering.give(space, self.interest.owned.iter().copied(), (ty, input.as_ref()));
+        }
+        input.is_some()
     }
 
     /// Whether the client has answered, and has been heard within the last 256 updates. While it is silent for longer,

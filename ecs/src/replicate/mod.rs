@@ -91,4 +91,4 @@ pub use feed::Feed;
 pub use protocol::{Protocol, Reliability, Rule};
 pub use replica::Replica;
 pub use serving::serve;
-pub(crate) use steering::Abandoned;
+pub(crate) use steering::Inputs;

@@ -3,20 +3,35 @@
 
 use std::sync::Arc;
 
+use ahash::HashMap;
 use parking_lot::Mutex;
 
 use crate::entity::SpaceId;
 use crate::{AnyComponent, ComponentType, Entity, Space};
 
-/// The input components that were left on entities because their `Feed` was dropped, or moved to another space, before
-/// removing them. The space keeps this list, so that the next feed to be updated there can remove them.
-pub(crate) type Abandoned = Arc<Mutex<Vec<(Entity, ComponentType)>>>;
+/// The input components that feeds have inserted in one space. The space and those feeds share it.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    /// The number of the feed that has given each entity its input. An entity may get a new owner while it has one.
+    givers: HashMap<Entity, u64>,
+    feeds: u64,
+    /// The inputs whose `Feed` was dropped, or moved to another space, before it could remove them.
+    abandoned: Vec<Given>,
+}
+
+#[derive(Clone, Copy)]
+struct Given {
+    entity: Entity,
+    ty: ComponentType,
+    giver: u64,
+}
 
 /// The inputs that one feed has put on entities of one space.
 pub(super) struct Steering {
     space: SpaceId,
-    given: Vec<(Entity, ComponentType)>,
-    abandoned: Abandoned,
+    number: u64,
+    given: Vec<Given>,
+    shared: Arc<Mutex<Inputs>>,
 }
 
 impl Steering {
@@ -26,45 +41,73 @@ impl Steering {
         steering.take_if(|steering| steering.space != space.id());
         let steering = steering.get_or_insert_with(|| {
             let outsiders = space.extras().outsiders.get_or_insert_default();
-            let abandoned = outsiders.abandoned_inputs.get_or_insert_default().clone();
-            Self { space: space.id(), given: Vec::new(), abandoned }
+            let shared = outsiders.inputs.get_or_insert_default().clone();
+            let mut inputs = shared.lock();
+            inputs.feeds += 1;
+            Self {
+                space: space.id(),
+                number: inputs.feeds,
+                given: Vec::new(),
+                shared: shared.clone(),
+            }
         });
-        withdraw_abandoned(space);
-        take_off(space, steering.given.drain(..));
+        take_off(space, &steering.shared, &mut steering.given);
         steering
     }
 
+    /// Gives the entities that a client owns the input of one step, or leaves them with none.
     pub(super) fn give(
         &mut self,
         space: &mut Space,
         owned: impl Iterator<Item = Entity>,
-        input: &AnyComponent,
+        (ty, input): (ComponentType, Option<&AnyComponent>),
     ) {
-        self.given.extend(owned.map(|entity| (entity, input.ty())));
+        self.given.extend(owned.map(|entity| Given { entity, ty, giver: self.number }));
         // Inserting may move an entity to another table, so the order of insertion decides the order of rows. `owned`
         // comes from a hash set, and is sorted to keep that deterministic.
-        self.given.sort_unstable_by_key(|&(entity, _)| entity);
-        self.given.retain(|&(entity, _)| {
-            space.insert_any(entity, input.try_clone().expect("an input is Clone")).is_ok()
+        self.given.sort_unstable_by_key(|given| given.entity);
+        let Some(input) = input else {
+            // A restore or a load may have brought back the input of an earlier step.
+            for Given { entity, .. } in self.given.drain(..) {
+                if space.has_type(entity, ty) && !self.shared.lock().givers.contains_key(&entity) {
+                    _ = space.remove_type(entity, ty);
+                }
+            }
+            return;
+        };
+        self.given.retain(|given| {
+            space.insert_any(given.entity, input.try_clone().expect("an input is Clone")).is_ok()
         });
+        self.shared
+            .lock()
+            .givers
+            .extend(self.given.iter().map(|given| (given.entity, given.giver)));
     }
 }
 
 impl Drop for Steering {
     fn drop(&mut self) {
-        self.abandoned.lock().append(&mut self.given);
+        self.shared.lock().abandoned.append(&mut self.given);
     }
 }
 
 pub(super) fn withdraw_abandoned(space: &mut Space) {
     let outsiders = space.extras.as_ref().and_then(|extras| extras.outsiders.as_ref());
-    if let Some(abandoned) = outsiders.and_then(|outsiders| outsiders.abandoned_inputs.as_ref()) {
-        let inputs = std::mem::take(&mut *abandoned.lock());
-        take_off(space, inputs.into_iter());
+    if let Some(shared) = outsiders.and_then(|outsiders| outsiders.inputs.clone()) {
+        take_off(space, &shared, &mut Vec::new());
     }
 }
 
-fn take_off(space: &mut Space, inputs: impl Iterator<Item = (Entity, ComponentType)>) {
+/// Removes the abandoned inputs and those in `given`, except where another feed has replaced one since.
+fn take_off(space: &mut Space, shared: &Mutex<Inputs>, given: &mut Vec<Given>) {
+    // The lock is released before any hook runs, since a hook may drop a feed.
+    let mut inputs = shared.lock();
+    given.append(&mut inputs.abandoned);
+    given.retain(|given| {
+        let is_still_there = inputs.givers.get(&given.entity) == Some(&given.giver);
+        is_still_there && inputs.givers.remove(&given.entity).is_some()
+    });
+    drop(inputs);
     // An entity that has died meanwhile needs nothing.
-    inputs.for_each(|(entity, ty)| _ = space.remove_type(entity, ty));
+    given.drain(..).for_each(|given| _ = space.remove_type(given.entity, given.ty));
 }

@@ -85,6 +85,8 @@ pub struct Layer {
     /// The time in the clip at which the layer began to play. A client that receives the layer late plays it from
     /// there, so as to miss no events.
     pub(super) start: f32,
+    /// Whether it has played yet, so that `start` is known.
+    pub(super) has_begun: bool,
 }
 
 impl Animator {
@@ -148,11 +150,13 @@ impl Animator {
 
     /// Updates the layer that plays this clip, or adds one that has no weight yet. Returns its position.
     fn place(&mut self, layer: Layer, seconds: f32) -> usize {
-        let layer = layer.at(layer.time);
+        let layer = Layer { has_begun: false, ..layer };
         if let Some(position) = self.layers.iter().position(|other| other.plays_same_clip(&layer)) {
-            let Layer { time, weight, fade_to, fade_left, .. } = self.layers[position];
-            let time = if layer.once { layer.time } else { time };
-            self.layers[position] = Layer { time, weight, fade_to, fade_left, ..layer };
+            let playing = self.layers[position];
+            let Layer { weight, fade_to, fade_left, .. } = playing;
+            let Layer { time, start, has_begun, .. } = if layer.once { layer } else { playing };
+            self.layers[position] =
+                Layer { time, start, has_begun, weight, fade_to, fade_left, ..layer };
             return position;
         }
         // Unmasked layers go at the bottom of the list, then masked ones, then additive ones, in whatever order they
@@ -190,13 +194,14 @@ impl Layer {
             fade_left: 0.0,
             ended: false,
             start: 0.0,
+            has_begun: false,
         }
     }
 
     /// This layer, starting some seconds into its clip.
     #[must_use]
     pub fn at(self, time: f32) -> Self {
-        Self { time, start: time, ..self }
+        Self { time, ..self }
     }
 
     /// This layer at another speed.

@@ -58,6 +58,9 @@ impl Layer {
             (f64::from(played) * f64::from(self.speed) + f64::from(extra), self.ended);
         let mut since_end = 0.0;
         if travel != 0.0 && travel.is_finite() {
+            if !self.has_begun {
+                (self.start, self.has_begun) = (self.time, true);
+            }
             if self.once {
                 since_end =
                     (self.play_once(duration, travel, visit) / f64::from(self.speed)) as f32;

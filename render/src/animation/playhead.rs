@@ -96,7 +96,7 @@ impl Playhead {
             } else if let Some(position) =
                 own.iter().position(|(own, _)| own.plays_same_clip(&latest))
             {
-                go_on(own.remove(position).0, latest, duration)
+                go_on(own.remove(position), latest, player)
             } else if latest.is_leaving() || (latest.once && latest.fade_out > 0.0) {
                 // The client is a little ahead, and has faded this layer away already.
                 continue;
@@ -165,8 +165,9 @@ pub(super) fn take_from_lag(lag: &mut f32, layer: &Layer, seconds: f32) -> f32 {
 fn has_restarted(earlier: &Layer, latest: &Layer) -> bool {
     let has_gone_back =
         (latest.time - earlier.time) * latest.speed < 0.0 || (earlier.ended && !latest.ended);
-    latest.once
-        && (earlier.start != latest.start || (earlier.speed * latest.speed > 0.0 && has_gone_back))
+    let has_another_start =
+        earlier.has_begun && (!latest.has_begun || earlier.start != latest.start);
+    latest.once && (has_another_start || (earlier.speed * latest.speed > 0.0 && has_gone_back))
 }
 
 fn is_small(lag: f32, layer: &Layer) -> bool {
@@ -176,7 +177,7 @@ fn is_small(lag: f32, layer: &Layer) -> bool {
 /// The client's copy of a layer that the server has started, with its lag. Unless the lag would be too large, the copy
 /// is rewound to where the server began, so that the marks since then are sent.
 fn begin(latest: Layer, duration: Option<f32>) -> (Layer, f32) {
-    let Some(duration) = duration else { return (latest, 0.0) };
+    let (Some(duration), true) = (duration, latest.has_begun) else { return (latest, 0.0) };
     let rewound = Layer { time: latest.start, ended: false, ..latest };
     let mut lag = latest.time_within(duration) - rewound.time_within(duration);
     if !latest.once && lag * latest.speed < 0.0 {
@@ -190,12 +191,37 @@ fn begin(latest: Layer, duration: Option<f32>) -> (Layer, f32) {
 }
 
 /// The client's copy of a layer that it is playing already, with its lag.
-fn go_on(own: Layer, latest: Layer, duration: Option<f32>) -> (Layer, f32) {
-    let Some(duration) = duration else { return (latest, 0.0) };
+fn go_on(
+    (mut own, old_lag): (Layer, f32),
+    latest: Layer,
+    player: &mut impl Player,
+) -> (Layer, f32) {
+    let Some(duration) = player.duration(&latest) else { return (latest, 0.0) };
+    // A paused layer shows the server's time. If the client had got further, its lag remembers how far, so that it
+    // resumes from there and passes no mark again.
+    let had_ended = own.ended;
+    let paused =
+        |lag: f32| (Layer { ended: latest.ended || (had_ended && lag != 0.0), ..latest }, lag);
+    match (own.speed == 0.0, latest.speed == 0.0) {
+        (true, true) => return paused(if latest.time == own.time { old_lag } else { 0.0 }),
+        (true, false) => own.time -= old_lag,
+        (false, _) => {}
+    }
     let mut lag = latest.time_within(duration) - own.time_within(duration);
     if !latest.once {
         // A loop's time wraps around, so take the shorter way round to the server's time.
         lag -= (lag / duration).round() * duration;
+    }
+    let is_trailing = lag * own.speed > 0.0;
+    if latest.speed == 0.0 && is_small(lag, &own) && !is_trailing {
+        return paused(lag);
+    }
+    // The client has no time left to make up a lag by degrees if the server's layer has stopped.
+    let has_stopped = latest.speed == 0.0 || (latest.ended && latest.is_leaving());
+    if has_stopped && is_trailing && is_small(lag, &own) {
+        let overshoot = if latest.ended { own.speed } else { 0.0 };
+        player.catch_up(&mut own, lag + overshoot);
+        return (latest, 0.0);
     }
     if !is_small(lag, &latest) {
         return (Layer { ended: own.ended && latest.ended, ..latest }, 0.0);

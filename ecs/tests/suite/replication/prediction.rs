@@ -126,3 +126,33 @@ fn a_hero_stops_when_its_feed_leaves_between_an_input_and_the_update() {
         assert_eq!(game.server.get::<Place>(game.hero).unwrap().translation[0], 1.0);
     }
 }
+
+#[test]
+fn an_input_that_a_restore_brings_back_is_not_acted_on_again() {
+    let mut game = Game::new();
+    game.link.replica.input(&mut game.link.client, Walk(1.0)).unwrap();
+    game.link.send_up();
+    game.link.feed.apply_input(&mut game.server);
+    game.rules.run([&mut game.server], 0.1).unwrap();
+    let snapshot = game.server.snapshot().unwrap();
+    game.link.feed.update(&mut game.server);
+    game.server.restore(&snapshot).unwrap();
+    assert_eq!([game.step(None), game.step(None)], [1.0; 2]);
+}
+
+#[test]
+fn a_new_owners_input_outlasts_the_old_owners() {
+    let mut game = Game::new();
+    let mut heir = Link::new(&protocol().input::<Walk>());
+    heir.settle(&mut game.server);
+    for (link, distance) in [(&mut game.link, 1.0), (&mut heir, 10.0)] {
+        link.replica.input(&mut link.client, Walk(distance)).unwrap();
+        link.send_up();
+    }
+    game.link.feed.apply_input(&mut game.server);
+    game.link.feed.own([]);
+    heir.feed.own([game.hero]);
+    heir.feed.apply_input(&mut game.server);
+    game.link.feed.apply_input(&mut game.server);
+    assert_eq!(game.server.get::<Walk>(game.hero).unwrap(), &Walk(10.0));
+}

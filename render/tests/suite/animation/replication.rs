@@ -106,7 +106,7 @@ fn a_client_hears_each_mark_and_end_of_each_one_shot_clip_once() {
             let layer = Layer::new(["forward", "raise"][random.random_range(0..2)])
                 .once()
                 .with_speed(speed);
-            let layer = layer.at(start).fading_out([0.0, 0.15][random.random_range(0..2)]);
+            let layer = layer.at(start).fading_out([0.0, 0.04, 0.15][random.random_range(0..3)]);
             let (fade, pause) =
                 ([0.0, 0.1][random.random_range(0..2)], random.random_range(12..40));
             game.animator().cross_fade(layer, fade);
@@ -167,6 +167,30 @@ fn a_client_follows_seeks_pauses_and_fades_and_keeps_the_servers_value() {
         assert_eq!(game.shown().clone(), *game.animator());
         let twin = game.replica.counterpart(game.hero).unwrap();
         assert_eq!(game.client.get::<Animator>(twin).unwrap(), game.shown());
+    }
+}
+
+#[test]
+fn a_client_hears_each_mark_once_through_pauses() {
+    for (number, mut game) in links().enumerate() {
+        // The time is assigned as a scene file would, and lies beyond a mark.
+        let mut layer = Layer::new("forward");
+        layer.time = 0.35;
+        game.animator().layers.push(layer);
+        for _ in 0..25 {
+            let steps = game.random.random_range(8..20);
+            game.animator().layers[0].speed = 1.0;
+            game.run(steps);
+            game.animator().layers[0].speed = 0.0;
+            game.run(12);
+        }
+        game.animator().layers[0].speed = 1.0;
+        game.run(20);
+        while !(0.6..0.7).contains(&game.animator().layers[0].time) {
+            game.run(1);
+        }
+        let [server, client] = &game.heard;
+        assert_eq!(client, server, "link {number}");
     }
 }
 
