@@ -208,7 +208,7 @@ impl<'a> Placing<'a> {
 
     fn check_resources(&mut self, since: Option<u64>) {
         if !self.surplus_resources().is_empty() {
-            self.jobs.entry(RESOURCES).1;
+            self.jobs.entry(RESOURCES);
         }
         for part in
             self.room.shown(RESOURCES).into_iter().flat_map(|shown| shown.state.components())
@@ -390,7 +390,7 @@ impl<'a> Placing<'a> {
                 .chain(dependents)
             {
                 match self.placement.indices.get(index) {
-                    Some(&survivor) => _ = self.jobs.entry(survivor).1,
+                    Some(&survivor) => _ = self.jobs.entry(survivor),
                     None if listed.insert(index) => {
                         self.doomed.push(self.space.storage.slots().entity(index))
                     }
