@@ -51,7 +51,7 @@ else()
     list(APPEND cargo_flags --release)
 endif()
 
-# The names that cargo gives the libraries, and the one by which a program asks for the shared one: see build.rs.
+# The file names that cargo gives the libraries, and the shared library's versioned name (its SONAME): see build.rs.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/spaces.h)
 file(STRINGS include/spaces.h abi REGEX "^#define SP_ABI_VERSION ")
 string(REGEX MATCH "[0-9]+" abi "${abi}")
@@ -81,7 +81,7 @@ else()
     set(SPACES_SYSTEM_LIBRARIES pthread ${CMAKE_DL_LIBS} m)
 endif()
 
-# The libraries are copied out, because a build with other layers may use the same folder of cargo's.
+# Copy the libraries out of cargo's folder, because a build with other layers may use the same folder.
 set(SPACES_LIBRARY_DIR "${PROJECT_BINARY_DIR}/lib")
 set(SPACES_SHARED_DIR "${SPACES_LIBRARY_DIR}")
 set(SPACES_INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include")
@@ -100,7 +100,7 @@ include(cmake/targets.cmake)
 add_dependencies(Spaces::spaces spaces_cargo)
 add_dependencies(Spaces::shared spaces_cargo)
 
-# Adds a program, unless it needs a layer that is left out. The layers follow the source.
+# Adds a program, unless it needs a layer that is left out. The arguments after `source` are the layers that it needs.
 function(spaces_program name source)
     foreach(layer ${ARGN})
         if(NOT layer IN_LIST SPACES_LAYERS)
@@ -134,6 +134,7 @@ if(SPACES_TESTS)
     spaces_test(test_wrapper tests/wrapper.cpp drawing)
     spaces_test(test_threads tests/threads.cpp)
     spaces_test(test_simulation tests/simulation.c)
+    spaces_test(test_spawns tests/spawns.c)
     spaces_test(test_lookups tests/lookups.c)
     spaces_test(test_scenes tests/scenes.c scenes spatial)
     spaces_test(test_places tests/places.c drawing)
@@ -149,7 +150,7 @@ if(SPACES_EXAMPLES)
     spaces_test(cull examples/cull.cpp drawing)
 endif()
 
-# Both kinds of package file find the rest from where they lie, so an install can be moved.
+# The CMake and pkg-config files use paths relative to themselves, so an installation can be moved.
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Spaces")
 file(RELATIVE_PATH libraries_to_headers "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 if(WIN32)

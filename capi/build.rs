@@ -1,4 +1,5 @@
-//! Names the shared library after its ABI version, so that the loader never gives a program one that does not fit.
+//! Puts the ABI version into the shared library's SONAME, so that the loader never gives a program an incompatible
+//! library.
 
 fn main() {
     println!("cargo::rerun-if-changed=src/status.rs");

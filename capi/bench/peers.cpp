@@ -163,7 +163,8 @@ template <class Work> double seconds_of(Work work) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
 }
 
-// `turn_of` is given a null pointer to each contender's type. `units` is what a turn's time is divided by.
+// Prints one row of the table. `turn_of` is called with a null pointer whose type selects the contender. Each time is
+// divided by `units`.
 template <class TurnOf> void race(const char *row, size_t units, TurnOf turn_of) {
     constexpr size_t ROUNDS = 15;
     std::vector<double> times[3];

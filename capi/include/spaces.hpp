@@ -10,10 +10,21 @@
 #ifndef SPACES_HPP
 #define SPACES_HPP
 
-#include "spaces/core/batcher.hpp"
-#include "spaces/core/define.hpp"
-#include "spaces/core/saves.hpp"
-#include "spaces/core/schedule.hpp"
-#include "spaces/core/space.hpp"
+#include "spaces/core.hpp"
+
+// These compile with any build of the library. Calling a function of a layer that was left out is a linker error.
+#include "spaces/animation.hpp"
+#include "spaces/collisions.hpp"
+#include "spaces/jobs.hpp"
+#include "spaces/many.hpp"
+#include "spaces/marks.hpp"
+#include "spaces/migrations.hpp"
+#include "spaces/random.hpp"
+#include "spaces/replication.hpp"
+#include "spaces/rooms.hpp"
+#include "spaces/scenes.hpp"
+#include "spaces/search.hpp"
+#include "spaces/stages.hpp"
+#include "spaces/timing.hpp"
 
 #endif

@@ -1,6 +1,6 @@
-//! The core's messages advise Rust programmers. This puts their advice in the terms of C and C++.
+//! Rewrites the advice in the ECS's error messages, which is meant for Rust programmers, in the terms of C and C++.
 
-/// Each phrase of the core, and what takes its place.
+/// Each phrase of a Rust message, and its replacement.
 const PHRASES: &[(&str, &str)] = &[
     (
         "derive Clone for it, or mark it #[component(derived)]",

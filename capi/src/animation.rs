@@ -25,7 +25,7 @@ use crate::rooms::insert_placed;
 use crate::spatial::{sp_affine, sp_transform};
 use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, sp_status};
 
-/// Skeletons and clips by their names. It is in the layer `drawing`.
+/// A set of named skeletons and clips. It needs the layer `drawing`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_animations {
@@ -36,15 +36,15 @@ pub struct sp_animations {
 /// One joint of a skeleton.
 #[repr(C)]
 pub struct sp_joint {
-    /// Clips, masks and sockets know it by this.
+    /// The name by which clips, masks and sockets refer to the joint.
     pub name: Text,
-    /// The position of its parent, which comes before it, or -1.
+    /// The index of its parent, which must come before it, or -1 for a root.
     pub parent: i32,
     /// Where it is, relative to its parent, when no clip moves it.
     pub rest: sp_transform,
 }
 
-/// What a channel changes of its joint.
+/// The property of a joint that a channel animates.
 pub type sp_property = u32;
 
 /// A value is three numbers.
@@ -73,7 +73,7 @@ pub struct sp_channel {
     pub property: sp_property,
     /// What happens between the keys.
     pub interpolation: sp_interpolation,
-    /// The seconds of each key, rising.
+    /// The time of each key in seconds, in ascending order.
     pub times: *const f32,
     /// How many keys there are.
     pub key_count: usize,
@@ -83,29 +83,29 @@ pub struct sp_channel {
     pub value_count: usize,
 }
 
-/// A moment of a clip, such as a footstep, of which sp_read_marks tells.
+/// A named moment in a clip, such as a footstep. sp_read_marks reports it when a character passes it.
 #[repr(C)]
 pub struct sp_clip_mark {
     /// Its name.
     pub name: Text,
-    /// Its seconds into the clip.
+    /// Its time in the clip, in seconds.
     pub time: f32,
 }
 
-/// A clip, and how it is to play.
+/// An animation layer: a clip, and how to play it.
 #[repr(C)]
 pub struct sp_layer {
     /// sizeof(sp_layer).
     pub struct_size: usize,
     /// The clip's name.
     pub clip: Text,
-    /// Null, or the joint to which it is confined, with all below that.
+    /// Null, or the name of a joint. The layer then moves only that joint and its descendants.
     pub mask: Text,
     /// The seconds into the clip at which it starts.
     pub time: f32,
-    /// How fast it plays. With 0 that is 1.
+    /// The playback speed. 0 means 1.
     pub speed: f32,
-    /// Its share of a blend. With 0 that is 1.
+    /// The layer's weight in a blend. 0 means 1.
     pub weight: f32,
     /// If it plays once, the seconds in which it then fades away, or 0 to hold its last pose.
     pub fade_out: f32,
@@ -115,7 +115,8 @@ pub struct sp_layer {
     pub additive: bool,
 }
 
-/// Something that has happened in a character's clip. Its texts last as long as the process.
+/// An animation event: a character has passed a mark, or reached the end of a clip. The strings are valid until the
+/// process ends.
 #[repr(C)]
 pub struct sp_clip_event {
     /// The character.
@@ -128,7 +129,7 @@ pub struct sp_clip_event {
 
 static LIBRARIES: Handles<Assets> = Handles::new("set of animations", 17);
 
-/// A name as C wants it. Each different one is kept once.
+/// Interns a name as a C string that is never freed.
 fn lasting(name: &str) -> *const c_char {
     static NAMES: LazyLock<Mutex<HashMap<String, &'static CStr>>> = LazyLock::new(Mutex::default);
     let mut names = NAMES.lock();
@@ -247,7 +248,7 @@ pub extern "C" fn sp_animations_create(out: Option<&mut MaybeUninit<sp_animation
     })
 }
 
-/// Destroys a set of animations. A handle of zero is passed over.
+/// Destroys a set of animations. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_animations_destroy(animations: sp_animations) -> sp_status {
     call(|| LIBRARIES.remove(animations.id).map(drop))
@@ -310,8 +311,9 @@ pub unsafe extern "C" fn sp_declare_clip(
     })
 }
 
-/// Adds the systems that move characters on: "advance_animators", "fit_bounds" and "follow_sockets". They use the
-/// skeletons and clips as they are now, and a later call only renews those. One that is missing is a problem.
+/// Adds the systems that animate characters: "advance_animators", "fit_bounds" and "follow_sockets". They use a copy of
+/// the skeletons and clips as they are now, and calling this again only updates that copy. A missing skeleton or clip
+/// is reported as a problem.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_schedule_add_animation(
     schedule: sp_schedule,
@@ -331,8 +333,8 @@ pub extern "C" fn sp_schedule_add_animation(
     })
 }
 
-/// Gives a batcher the skeletons and clips as they are now, without which it leaves characters out. It lists a
-/// character as one instance, for you to skin with what sp_get_pose gives.
+/// Gives a batcher a copy of the skeletons and clips. Without them it leaves characters out. A character is one
+/// instance in the draw list, which you skin with the joints from sp_get_pose.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_declare_animations(
     batcher: sp_batcher,
@@ -352,8 +354,8 @@ pub extern "C" fn sp_declare_animations(
     })
 }
 
-/// Makes an entity a character in its rest pose. `root_joint` is null, or the joint whose travel over the ground moves
-/// the entity.
+/// Makes an entity a character in its rest pose. For root motion, `root_joint` names the joint whose horizontal
+/// movement moves the entity. Otherwise it is null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_animator(
     space: sp_space,
@@ -383,8 +385,8 @@ pub extern "C" fn sp_set_socket(
     })
 }
 
-/// Fades a layer in, and fades out the others that have its mask. For a loop, a call in each step changes nothing.
-/// Like sp_blend and sp_stop, it works inside a query or a hook.
+/// Cross-fades to a layer: fades it in, and fades out the other layers that have the same mask. Repeating the call for
+/// a looping clip that is playing changes nothing. Like sp_blend and sp_stop, it works inside a query or a hook.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_play(
     space: sp_space,
@@ -447,7 +449,7 @@ pub unsafe extern "C" fn sp_get_pose(
     })
 }
 
-/// Finds the position of a joint in a skeleton.
+/// Finds the index of a joint in a skeleton.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_find_joint(
     animations: sp_animations,

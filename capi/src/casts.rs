@@ -13,34 +13,36 @@ use crate::spatial::sp_vec3;
 use crate::status::{Result, SP_CONFLICT, SP_INVALID, call, fail, sp_status};
 use crate::threads::in_parallel;
 
-/// A point or a shape that goes along a straight line. With no motion, it hits what it overlaps.
+/// A ray cast or a shape cast: a point or a shape that moves along a straight line. With no motion, it hits what it
+/// overlaps.
 ///
-/// A cast sees the colliders as they are now. Inside a query or a hook, and once a collider may have changed, it sees
-/// them as of this step's sp_update_colliders, and fails if there was none.
+/// A cast normally sees the colliders as they are now. Inside a query or a hook, the library cannot update its copy of
+/// them. If a collider may have changed, a cast there sees them as of this step's sp_update_colliders, and fails if
+/// there was no such call.
 #[repr(C)]
 pub struct sp_cast {
     /// sizeof(sp_cast).
     pub struct_size: usize,
-    /// What goes. All zeros is a point.
+    /// The shape that moves. All zeros is a point.
     pub shape: sp_solid,
     /// Where it starts.
     pub origin: sp_vec3,
-    /// How the shape is turned, as a quaternion. All zeros is not at all.
+    /// The shape's rotation, as a quaternion. All zeros is no rotation.
     pub rotation: [f32; 4],
-    /// The whole way that it goes.
+    /// The vector from its start to its end.
     pub motion: sp_vec3,
     /// A bit for each layer that it passes through.
     pub ignored_layers: u32,
     /// Entities that it passes through, such as the one that it starts in.
     pub ignored: *const sp_entity,
-    /// How many there are.
+    /// The length of `ignored`.
     pub ignored_count: usize,
 }
 
 /// Where a cast meets a collider. One that starts inside hits at distance 0.
 #[repr(C)]
 pub struct sp_cast_hit {
-    /// Whose collider it is.
+    /// The entity that was hit.
     pub entity: sp_entity,
     /// How far the cast has gone, in world units.
     pub distance: f32,
@@ -48,7 +50,7 @@ pub struct sp_cast_hit {
     pub point: sp_vec3,
     /// The unit vector that points out of the collider there.
     pub normal: sp_vec3,
-    /// How far along the normal a cast that starts inside must go to get out, or else 0.
+    /// For a cast that starts inside the collider, the distance along the normal that gets it out. Otherwise 0.
     pub depth: f32,
 }
 
@@ -102,7 +104,8 @@ fn ask<R>(space: sp_space, question: impl FnOnce(&Colliders) -> R) -> Result<R> 
     }
 }
 
-/// Notes where the colliders are, for the casts that queries, hooks and several threads at once make in this step.
+/// Records where the colliders are. Call it earlier in the step if you cast from a query or a hook, or from several
+/// threads at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_update_colliders(space: sp_space) -> sp_status {
     call(|| {
@@ -111,8 +114,8 @@ pub extern "C" fn sp_update_colliders(space: sp_space) -> sp_status {
     })
 }
 
-/// Finds the nearest hit, and says whether there is one. If `out` is null, it stops at any hit, as suits a line of
-/// sight.
+/// Finds the nearest hit, and sets `*found`. If `out` is null it stops at any hit, which is faster for testing a line
+/// of sight.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_first_hit(
     space: sp_space,
@@ -147,8 +150,8 @@ pub unsafe extern "C" fn sp_all_hits(
     })
 }
 
-/// Takes a cast as far as it goes, sliding along what is in its way. It sets `*motion` to what you should add to the
-/// position, and lists what it ran into. A character is on the ground if a normal points up.
+/// Moves a shape as far as it can, sliding along obstacles. It sets `*motion` to the vector to add to the position, and
+/// lists what the shape ran into. A character is on the ground if the normal of a hit points up.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_move_and_slide(
     space: sp_space,

@@ -10,13 +10,14 @@ use crate::lease::sp_space;
 use crate::pointers::{Output, Text, given};
 use crate::rooms::insert_placed;
 use crate::spatial::{sp_box, sp_vec3};
-use crate::status::{Result, SP_INVALID, call, fail, sp_status};
+use crate::status::{Result, SP_INVALID, call, fail, no_problems, sp_status};
 use crate::threads::in_parallel;
+use crate::transforms::partial_in_index;
 
 /// What kind of solid a shape is.
 pub type sp_solid_kind = u32;
 
-/// A point, which makes a cast a ray. It is no shape for a collider.
+/// A point, which makes a cast a ray. A collider cannot be a point.
 pub const SP_SOLID_POINT: sp_solid_kind = 0;
 /// The shape's `bounds`, which turn and stretch with the entity.
 pub const SP_SOLID_BOX: sp_solid_kind = 1;
@@ -25,24 +26,24 @@ pub const SP_SOLID_SPHERE: sp_solid_kind = 2;
 /// A cylinder of the shape's `radius` and `length` along the Y axis, with a half ball on each end.
 pub const SP_SOLID_CAPSULE: sp_solid_kind = 3;
 
-/// A solid, in its entity's own coordinates.
+/// A shape, in its entity's own coordinates.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_solid {
-    /// Which of the other members count.
+    /// The kind of shape, which decides which of the other members are used.
     pub kind: sp_solid_kind,
     /// For a sphere or a capsule.
     pub radius: f32,
-    /// For a capsule, without its ends.
+    /// For a capsule, the length of its cylinder.
     pub length: f32,
     /// For a box.
     pub bounds: sp_box,
 }
 
-/// What makes an entity collide. Two collide unless one ignores all the layers of the other.
+/// A collider. Two colliders collide unless one ignores all the layers of the other.
 #[repr(C)]
 pub struct sp_collider {
-    /// What it fills.
+    /// The collider's shape.
     pub shape: sp_solid,
     /// A bit for each layer that it is on. With 0 it is on the first.
     pub layers: u32,
@@ -68,7 +69,7 @@ pub struct sp_impact {
     pub a: sp_entity,
     /// The other.
     pub b: sp_entity,
-    /// From 0 at the detection before to 1 at the last.
+    /// The time of impact, from 0 at the previous sp_detect_collisions to 1 at the latest.
     pub time: f32,
     /// Where they touched, in the world.
     pub point: sp_vec3,
@@ -117,8 +118,9 @@ pub extern "C" fn sp_set_collider(
     })
 }
 
-/// Makes an entity's collider touch all that lies on its straight path from one detection to the next. The next path
-/// starts where the entity is now, so call it again after putting the entity somewhere else.
+/// Turns on continuous collision detection for an entity: its collider touches everything on the straight path from one
+/// sp_detect_collisions to the next. The next path starts where the entity is now, so call this again after teleporting
+/// it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_swept(space: sp_space, entity: sp_entity) -> sp_status {
     call(|| {
@@ -128,12 +130,13 @@ pub extern "C" fn sp_set_swept(space: sp_space, entity: sp_entity) -> sp_status 
     })
 }
 
-/// Finds the colliders that touch, at a cost that follows what has changed. It also updates the index.
+/// Finds the colliders that touch, at a cost proportional to what has changed. It also updates the spatial index.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_detect_collisions(space: sp_space) -> sp_status {
     call(|| {
         let space = &mut *space.restructure()?;
-        in_parallel(|| detect_collisions(space))
+        in_parallel(|| detect_collisions(space))?;
+        no_problems(&Vec::from_iter(partial_in_index(space)))
     })
 }
 
@@ -153,7 +156,7 @@ pub unsafe extern "C" fn sp_get_contacts(
     })
 }
 
-/// Lists the meetings on the paths of swept colliders at the last detection, the earliest first.
+/// Lists the impacts of swept colliders that the last sp_detect_collisions found, the earliest first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_get_impacts(
     space: sp_space,

@@ -1,4 +1,4 @@
-//! Reaching into another language's strings, lists and maps, through the functions that it gives.
+//! Reads and writes another language's strings, lists and maps, through the functions that its binding provides.
 
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -10,8 +10,8 @@ use spaces_ecs::dynamic::ContainerAccess;
 use crate::owners::Code;
 use crate::status::{self, SP_INVALID, fail, returned, sp_status};
 
-/// Assigns to a new item, or to the key and the value of a new entry of a map. It returns false if there are no more,
-/// and that one is not to be added.
+/// Fills in a new item, or the key and the value of a new map entry. It returns false if there are no more, and then
+/// that item must not be added.
 pub type sp_read_item_fn = Option<
     unsafe extern "C" fn(item: *mut c_void, value: *mut c_void, context: *mut c_void) -> bool,
 >;
@@ -27,7 +27,8 @@ pub struct sp_container_functions {
     /// Drops the items or entries whose flags are false.
     pub retain:
         Option<unsafe extern "C" fn(container: *mut c_void, stays: *const bool) -> sp_status>,
-    /// Empties it, and then adds default items to which `read` has assigned, until that returns false.
+    /// Empties the container. Then it repeatedly makes a default item, passes it to `read` with `context`, and adds it,
+    /// until `read` returns false.
     pub fill: Option<
         unsafe extern "C" fn(
             container: *mut c_void,
@@ -78,10 +79,10 @@ fn outcome(status: sp_status) -> Result<(), String> {
     returned(status).map_err(|failure| failure.1)
 }
 
-/// What `fill` passes through the other language's function.
+/// The `context` that is passed through the binding's `fill` function to [`read_item`].
 struct Reader<'a> {
     read: &'a mut dyn FnMut(*mut u8, *mut u8) -> bool,
-    /// A panic cannot unwind through that function, so it waits here.
+    /// A panic must not unwind through foreign code, so it is kept here until `fill` has returned.
     panic: Option<Box<dyn std::any::Any + Send>>,
 }
 

@@ -1,4 +1,4 @@
-//! Copies of an entity within its space, and of one space in many.
+//! Cloning an entity, and copying one space into many others.
 
 use std::mem::MaybeUninit;
 
@@ -13,8 +13,8 @@ use crate::pointers::list;
 use crate::status::{Result, call, sp_status};
 use crate::types::{known, sp_type};
 
-/// Spawns a copy of an entity and its descendants, as the last child of the same parent. The copy has no name, and
-/// its descendants keep theirs. Handles to entities that are copied lead to the copies. `out` may be null.
+/// Spawns a copy of an entity and its descendants, as the last child of the same parent. The copy has no name, and its
+/// descendants keep theirs. Inside the copies, handles to copied entities point to the copies. `out` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_clone(
     space: sp_space,
@@ -34,8 +34,8 @@ fn build_indexes(spaces: &mut [&mut Space]) -> Result {
     spaces.par_iter_mut().try_for_each(|space| build_index(space))
 }
 
-/// Starts spaces again as copies of `source`, in parallel. Each keeps its name, its hooks and its resources of the
-/// `kept` types. No handle from before, and none of the source's, reaches an entity in it.
+/// Resets spaces to copies of `source`, in parallel. Each keeps its name, its hooks and its resources of the `kept`
+/// types. Neither its earlier entity handles nor those of `source` are valid in it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_reset(
     spaces: *const sp_space,
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn sp_reset(
         let (spaces, kept) =
             unsafe { (list(spaces, count, "spaces")?, list(kept, kept_count, "kept")?) };
         let kept = kept.iter().map(|&number| Ok(known(number)?.ty)).collect::<Result<Vec<_>>>()?;
-        let source = &*source.read()?;
+        let source = &*source.read_whole()?;
         with_spaces(spaces, |spaces| {
             many::reset_keeping(spaces, source, |ty| kept.contains(&ty), |_, _| true)?;
             build_indexes(spaces)
@@ -57,8 +57,8 @@ pub unsafe extern "C" fn sp_reset(
     })
 }
 
-/// Makes spaces forks of `source`, in parallel. Each keeps its name, and has its random numbers started from the
-/// seed at its own position.
+/// Overwrites spaces with forks of `source`, in parallel. Each keeps its name, and its random numbers are seeded with
+/// the element of `seeds` at its position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_fork_into(
     spaces: *const sp_space,
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn sp_fork_into(
         // SAFETY: the contract.
         let (spaces, seeds) =
             unsafe { (list(spaces, count, "spaces")?, list(seeds, count, "seeds")?) };
-        let source = &*source.read()?;
+        let source = &*source.read_whole()?;
         with_spaces(spaces, |spaces| {
             many::fork_into(spaces, source, |position| seeds[position])?;
             build_indexes(spaces)

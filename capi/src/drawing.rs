@@ -10,16 +10,18 @@ use spaces_render::{
 use spaces_spatial::Aabb;
 use spaces_spatial::glam::Affine3A;
 
+use crate::cameras::sp_camera;
 use crate::entities::sp_entity;
 use crate::handles::Handles;
 use crate::lease::sp_space;
 use crate::lights::sp_placed_light;
 use crate::pointers::{Text, given, list};
-use crate::spatial::{camera_of, sp_affine, sp_box, sp_camera};
+use crate::spatial::{sp_affine, sp_box};
 use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, no_problems, sp_status};
 use crate::threads::in_parallel;
+use crate::transforms::partial_in_index;
 
-/// What turns spaces into a draw list. Keep one for each view.
+/// Culls spaces and sorts what is visible into a draw list. Keep one for each view.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_batcher {
@@ -27,7 +29,7 @@ pub struct sp_batcher {
     pub id: u64,
 }
 
-/// One object, as an instance buffer wants it: 52 bytes.
+/// One object, laid out for a GPU instance buffer: 52 bytes.
 #[repr(C)]
 pub struct sp_instance {
     /// From the mesh to the world.
@@ -48,44 +50,45 @@ pub struct sp_draw {
     pub mesh: u32,
     /// The number that the material was declared with.
     pub material: u32,
-    /// The first of its instances.
+    /// The position of its first instance in the list's `instances`.
     pub first_instance: u32,
-    /// How many there are.
+    /// The number of its instances.
     pub instance_count: u32,
     /// Whether they are mirror images, whose front faces wind clockwise.
     pub mirrored: bool,
 }
 
-/// The arrays are the batcher's, and last until it is next used or is destroyed. Any thread may read them.
+/// A draw list. The batcher owns the arrays, which are valid until it is next used or is destroyed. Any thread may read
+/// them.
 #[repr(C)]
 pub struct sp_draw_list {
-    /// Opaque ones grouped by material and mesh, then translucent ones from back to front.
+    /// The draw calls: opaque ones grouped by material and mesh, then translucent ones from back to front.
     pub draws: *const sp_draw,
-    /// How many there are.
+    /// The length of `draws`.
     pub draw_count: usize,
-    /// Those of all the draws.
+    /// The instances of all the draws.
     pub instances: *const sp_instance,
-    /// How many there are.
+    /// The length of `instances`.
     pub instance_count: usize,
 }
 
-/// A draw list with the lights that may shine on it. Its arrays last as those of an sp_draw_list do.
+/// A draw list, with the lights that may shine on it. Its arrays are valid as long as those of the draw list.
 #[repr(C)]
 pub struct sp_stage {
     /// What to draw.
     pub list: sp_draw_list,
     /// The lights that reach the view.
     pub lights: *const sp_placed_light,
-    /// How many there are.
+    /// The length of `lights`.
     pub light_count: usize,
 }
 
-/// A mesh that is drawn in the place of another which looks small.
+/// A level of detail: a mesh that replaces another when that is small on screen.
 #[repr(C)]
 pub struct sp_level {
     /// The name that it was declared with.
     pub mesh: Text,
-    /// It is drawn where the diagonal of the other's box is less than this fraction of the view's height.
+    /// This level is used when the diagonal of the original mesh's box is less than this fraction of the view's height.
     pub below: f32,
 }
 
@@ -94,7 +97,7 @@ struct View {
     batcher: Batcher,
     stage: Stage,
     lights: Vec<sp_placed_light>,
-    /// Stand-ins, which give the batcher the order of the engine's own.
+    /// Placeholders for the engine's own meshes and materials. The batcher needs them to sort its draws.
     assets: Assets,
     meshes: HashMap<Handle<Mesh>, u32>,
     materials: HashMap<Handle<Material>, u32>,
@@ -137,26 +140,24 @@ pub unsafe extern "C" fn sp_set_model(
 pub extern "C" fn sp_batcher_create(out: Option<&mut MaybeUninit<sp_batcher>>) -> sp_status {
     call(|| {
         let mut view = View::default();
-        view.assets
-            .handles::<Mesh>()
-            .into_iter()
-            .for_each(|built_in| _ = view.assets.remove(built_in));
-        view.assets
-            .handles::<Material>()
-            .into_iter()
-            .for_each(|built_in| _ = view.assets.remove(built_in));
+        for built_in in view.assets.handles::<Mesh>() {
+            _ = view.assets.remove(built_in);
+        }
+        for built_in in view.assets.handles::<Material>() {
+            _ = view.assets.remove(built_in);
+        }
         given(out, "out")?.write(sp_batcher { id: VIEWS.insert(view) });
         Ok(())
     })
 }
 
-/// Destroys a batcher. A handle of zero is passed over.
+/// Destroys a batcher. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_batcher_destroy(batcher: sp_batcher) -> sp_status {
     call(|| VIEWS.remove(batcher.id).map(drop))
 }
 
-/// Says by which number of yours draws are to refer to a mesh.
+/// Declares a mesh by name, with the number that draws will use to refer to it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_declare_mesh(batcher: sp_batcher, name: Text, number: u32) -> sp_status {
     call(|| {
@@ -167,8 +168,9 @@ pub extern "C" fn sp_declare_mesh(batcher: sp_batcher, name: Text, number: u32) 
     })
 }
 
-/// Gives a declared mesh its levels of detail, in place of any that it has. `bounds` is the box around its
-/// vertices. Where it looks smaller than `dropped_below`, which is measured as a level's `below`, it is not drawn.
+/// Sets the levels of detail of a declared mesh, replacing any that it has. `bounds` is the box around its vertices.
+/// The mesh is not drawn at all when it is smaller on screen than `dropped_below`, which is measured like a level's
+/// `below`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_declare_levels(
     batcher: sp_batcher,
@@ -226,9 +228,9 @@ pub extern "C" fn sp_declare_material(
     })
 }
 
-/// Updates the spaces' indices, culls them, and sorts what is left into draws, all in parallel. `placements` is
-/// null, or puts each space into the world. A model whose mesh or material is not declared is left out, and is a
-/// problem.
+/// Updates the spaces' spatial indexes, culls them, and sorts what is visible into draws, all in parallel. `placements`
+/// is null, or has each space's placement in the world. A model whose mesh or material is not declared is left out, and
+/// is reported as a problem.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_batch(
     batcher: sp_batcher,
@@ -265,7 +267,7 @@ pub unsafe extern "C" fn sp_batch_stage(
     })
 }
 
-/// Calls `deliver` also if some models were left out.
+/// The body of `sp_batch` and `sp_batch_stage`. It calls `deliver` even if it then reports problems.
 ///
 /// # Safety
 /// The contract.
@@ -281,7 +283,7 @@ unsafe fn batch(
     // SAFETY: the caller's contract.
     let (camera, spaces, placements) = unsafe {
         (
-            camera_of(camera)?,
+            sp_camera::read(camera)?.for_drawing(),
             list(spaces, count, "spaces")?,
             list(placements, count, "placements").unwrap_or_default(),
         )
@@ -321,5 +323,7 @@ unsafe fn batch(
         lights: lights.as_ptr(),
         light_count: lights.len(),
     });
-    no_problems(list.missing())
+    let missing = list.missing().iter().map(ToString::to_string);
+    let partial = leases.iter().flat_map(|space| partial_in_index(space));
+    no_problems(&Vec::from_iter(missing.chain(partial)))
 }

@@ -1,14 +1,17 @@
-//! Entities and their components, changed now or once a query has ended.
+//! Spawning and despawning entities and changing their components, either at once or deferred until a query ends.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use spaces_ecs::{Entity, Space, dynamic};
 
-use crate::lease::{Caller, Frame, sp_space};
+use crate::layers;
+use crate::lease::{Caller, Frame, Lease, sp_space};
+use crate::plans::{find_plan, sp_spawn_plan};
 use crate::pointers::{User, given, list, null};
-use crate::status::{Result, SP_INVALID, SP_OK, call, fail, returned, sp_status};
-use crate::types::{Known, copy_out, known, plain_sized, sized, sp_type, sp_value};
+use crate::status::{Result, SP_INVALID, SP_OK, call, fail, returned, sp_status, status_of_panic};
+use crate::types::{Known, SP_TYPE_TRANSFORM, copy_out, known, sized, sp_type, sp_value};
 
 /// An entity's handle, which knows its space. All zeros is no entity. Once the entity is gone, the handle gives an
 /// error and never reaches another. It means nothing in another process, or in a space that was loaded.
@@ -46,15 +49,37 @@ impl sp_entity {
     }
 }
 
-/// Work on a whole space. If it does not return SP_OK, that is reported as a problem.
+/// A callback that works on a whole space. Any status but SP_OK is reported as a problem.
 pub type sp_space_fn = Option<unsafe extern "C" fn(space: sp_space, user: User) -> sp_status>;
 
-/// Calls work on a whole space, which may do anything to it.
+/// Runs a callback that may make any call on the space, including changes of structure.
 pub(crate) fn call_freely(space: &mut Space, work: impl FnOnce(sp_space) -> sp_status) -> Result {
-    returned(
-        Frame::around(space, Caller::Free, |frame, space| frame.lend(space, || work(frame.space)))
-            .0,
-    )
+    let (status, _) = Frame::around(space, Caller::Free, |frame, space| {
+        let status = frame.lend(space, || work(frame.space));
+        layers::complete_lent(frame.space, space);
+        status
+    });
+    returned(status)
+}
+
+/// Borrows a space in order to read one component. If that is a partial transform, it is completed first.
+#[inline]
+pub(crate) fn read_component<'a>(
+    space: sp_space,
+    entity: sp_entity,
+    number: sp_type,
+) -> Result<Lease<'a, false>> {
+    let lease = space.read()?;
+    if number == SP_TYPE_TRANSFORM
+        && let Some(value) = dynamic::try_get(&lease, entity.raw(), known(number)?.ty)
+        // SAFETY: the value is in the space, which is borrowed.
+        && unsafe { layers::is_partial(number, value) }
+    {
+        drop(lease);
+        layers::complete_lineage(space, entity.get())?;
+        return space.read();
+    }
+    Ok(lease)
 }
 
 /// Spawns an entity with these components. `out` may be null.
@@ -65,33 +90,126 @@ pub unsafe extern "C" fn sp_spawn(
     value_count: usize,
     out: *mut sp_entity,
 ) -> sp_status {
-    const MOST_ON_STACK: usize = 16;
-    let mut is_spawned = false;
-    // SAFETY: the contract, and the sizes are checked.
-    let status = call(|| unsafe {
-        let mut room = [MaybeUninit::uninit(); MOST_ON_STACK];
-        let Some(columns) = room.get_mut(..value_count) else { return Ok(()) };
-        for (column, value) in columns.iter_mut().zip(list(values, value_count, "values")?) {
-            let Some(ty) = plain_sized(value.r#type, value.size) else { return Ok(()) };
-            column.write((ty, value.data.cast()));
-        }
-        let columns = columns.assume_init_ref();
-        if let Some(entity) = space.restructure_quietly(
-            #[inline(always)]
-            |space| dynamic::spawn_quickly(space, columns),
-        )? {
-            is_spawned = true;
-            if !out.is_null() {
-                out.write(entity.into());
-            }
-        }
-        Ok(())
-    });
-    if is_spawned || status != SP_OK {
-        return status;
-    }
     // SAFETY: the contract.
-    unsafe { sp_spawn_batch(space, values, value_count, 1, out) }
+    call(|| unsafe {
+        let values = list(values, value_count, "values")?;
+        let data = values.iter().map(|value| value.data);
+        if let Some(plan) = find_plan(values)
+            && space.restructure_directly(|space| plan.spawn(space, data, out)) == Some(true)
+        {
+            return Ok(());
+        }
+        spawn_columns(space, values, 1, out)
+    })
+}
+
+/// Checks a list of types once, for sp_spawn_planned. Only the `type` and `size` of each value are read. The plan is valid
+/// in every space for as long as the process lives. It is null if these types have no faster way than sp_spawn, or if
+/// there is a mistake, which sp_spawn reports.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_plan_spawn(
+    values: *const sp_value,
+    value_count: usize,
+) -> *const sp_spawn_plan {
+    // SAFETY: the contract.
+    let values = unsafe { list(values, value_count, "values") };
+    let plan = catch_unwind(AssertUnwindSafe(|| find_plan(values.ok()?)));
+    plan.ok().flatten().map_or(std::ptr::null(), std::ptr::from_ref)
+}
+
+/// As sp_spawn, but faster, for the types of a plan. `data` has a pointer to a value of each type, in the plan's order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sp_spawn_planned(
+    space: sp_space,
+    plan: Option<&sp_spawn_plan>,
+    data: *const *const c_void,
+    out: *mut sp_entity,
+) -> sp_status {
+    let Some(plan) = plan else { return call(|| null("plan")) };
+    // SAFETY: the contract.
+    unsafe {
+        // Each short length has a copy of the fast path, in which the loops over the values are unrolled.
+        match plan.types.len() {
+            _ if data.is_null() => spawn_unplanned(space, plan, data, out),
+            1 => spawn_unrolled::<1>(space, plan, data, out),
+            2 => spawn_unrolled::<2>(space, plan, data, out),
+            3 => spawn_unrolled::<3>(space, plan, data, out),
+            4 => spawn_unrolled::<4>(space, plan, data, out),
+            _ => spawn_unrolled::<0>(space, plan, data, out),
+        }
+    }
+}
+
+/// The fast path of `sp_spawn_planned`. `COUNT` is the plan's number of types, or 0 if that is known only at run time.
+///
+/// # Safety
+/// The contract, and `first` is not null.
+#[inline(never)]
+unsafe extern "C" fn spawn_unrolled<const COUNT: usize>(
+    space: sp_space,
+    plan: &sp_spawn_plan,
+    first: *const *const c_void,
+    out: *mut sp_entity,
+) -> sp_status {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let data =
+            std::slice::from_raw_parts(first, if COUNT > 0 { COUNT } else { plan.types.len() });
+        let spawn = || {
+            space.restructure_directly(
+                #[inline(always)]
+                |space| plan.spawn(space, data.iter().copied(), out),
+            )
+        };
+        match catch_unwind(AssertUnwindSafe(spawn)) {
+            Ok(Some(true)) => SP_OK,
+            Ok(_) => spawn_unplanned(space, plan, first, out),
+            Err(panic) => status_of_panic(panic),
+        }
+    }
+}
+
+/// The general path of `sp_spawn_planned`, for hooks, defaults and mistakes.
+///
+/// # Safety
+/// The contract.
+#[inline(never)]
+unsafe extern "C" fn spawn_unplanned(
+    space: sp_space,
+    plan: &sp_spawn_plan,
+    first: *const *const c_void,
+    out: *mut sp_entity,
+) -> sp_status {
+    // SAFETY: the caller's contract.
+    call(|| unsafe {
+        let data = list(first, plan.types.len(), "data")?;
+        let value = |(&(r#type, size), &data)| sp_value { r#type, size, data };
+        spawn_columns(space, &Vec::from_iter(plan.types.iter().zip(data).map(value)), 1, out)
+    })
+}
+
+/// The body of `sp_spawn_batch`.
+///
+/// # Safety
+/// The contract.
+unsafe fn spawn_columns(
+    space: sp_space,
+    arrays: &[sp_value],
+    count: usize,
+    out: *mut sp_entity,
+) -> Result {
+    let columns = arrays.iter().map(|array| Ok((array.check()?, array.data.cast())));
+    let mut columns = columns.collect::<Result<Vec<_>>>()?;
+    let mut space = space.restructure()?;
+    // SAFETY: the caller's contract, and the sizes have been checked.
+    unsafe {
+        let _copy = layers::complete_columns(&mut columns, count);
+        let spawned = dynamic::spawn(&mut space, &columns, count)?;
+        if !out.is_null() {
+            spawned.enumerate().for_each(|(at, entity)| out.add(at).write(entity.into()));
+        }
+    }
+    Ok(())
 }
 
 /// Spawns `count` entities from arrays of that many values. `out` is null, or has room for that many handles.
@@ -103,20 +221,12 @@ pub unsafe extern "C" fn sp_spawn_batch(
     count: usize,
     out: *mut sp_entity,
 ) -> sp_status {
-    // SAFETY: the contract, and the sizes are checked.
+    // SAFETY: the contract.
     call(|| unsafe {
         if count > u32::MAX as usize {
             return fail(SP_INVALID, format_args!("a space cannot hold {count} entities"));
         }
-        let columns =
-            list(arrays, array_count, "arrays")?.iter().map(|it| Ok((it.check()?, it.data.cast())));
-        let (mut columns, mut space) = (columns.collect::<Result<Vec<_>>>()?, space.restructure()?);
-        let _copy = crate::layers::complete_columns(&mut columns, count);
-        let spawned = dynamic::spawn(&mut space, &columns, count)?;
-        if !out.is_null() {
-            spawned.enumerate().for_each(|(at, entity)| out.add(at).write(entity.into()));
-        }
-        Ok(())
+        spawn_columns(space, list(arrays, array_count, "arrays")?, count, out)
     })
 }
 
@@ -184,7 +294,7 @@ pub extern "C" fn sp_remove(space: sp_space, entity: sp_entity, r#type: sp_type)
     call(|| Ok(dynamic::remove(&mut *space.restructure()?, entity.get(), known(r#type)?.ty)?))
 }
 
-/// Copies a component's bytes to `out`. What it owns stays the library's.
+/// Copies a component's bytes to `out`. This is a shallow copy: the library still owns any memory that it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_get(
     space: sp_space,
@@ -194,14 +304,14 @@ pub unsafe extern "C" fn sp_get(
     size: usize,
 ) -> sp_status {
     call(|| {
-        let space = space.read()?;
+        let (space, ty) = (read_component(space, entity, r#type)?, sized(r#type, size)?.ty);
         // SAFETY: the contract, and the size is right.
-        unsafe { copy_out(dynamic::get(&space, entity.get(), sized(r#type, size)?.ty)?, out, size) }
+        unsafe { copy_out(dynamic::get(&space, entity.get(), ty)?, out, size) }
     })
 }
 
-/// Overwrites a component that an entity has, and calls no hook. It is the other half of sp_get, so it drops
-/// nothing either. Unlike sp_insert, it works inside a query or a hook.
+/// Overwrites the bytes of a component that an entity has. It calls no hook and does not drop the old value, so it can
+/// write back what sp_get has read. Unlike sp_insert, it works inside a query or a hook.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_set(
     space: sp_space,
@@ -219,14 +329,14 @@ pub unsafe extern "C" fn sp_set(
         // SAFETY: the contract, and the size is right.
         unsafe { to.copy_from(data.cast(), size) };
         // SAFETY: it is a value of the type, in the space.
-        unsafe { crate::layers::complete(known(r#type)?.ty, to) };
+        unsafe { layers::complete(known(r#type)?.ty, to, 1) };
         Ok(())
     })
 }
 
-/// Calls `work` as soon as the structure may change: when the outermost query on the space has ended, or the call
-/// that set off a hook. Deferred work runs in order, and what fails in it is a problem. Elsewhere it runs
-/// now, and its status is returned.
+/// Calls `work` as soon as the structure may change. Inside a query, that is when the outermost query on the space has
+/// ended. Inside a hook, it is at the end of the call that triggered the hook. Deferred work runs in order, and its
+/// failures are reported as problems. Anywhere else, `work` runs at once and its status is returned.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_defer(space: sp_space, work: sp_space_fn, user: User) -> sp_status {
     call(|| {
@@ -262,7 +372,7 @@ pub unsafe extern "C" fn sp_defer_spawn(
     })
 }
 
-/// Defers an sp_despawn. It is no problem if the entity has died by then.
+/// Defers an sp_despawn. It is not an error if the entity has died by then.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_defer_despawn(space: sp_space, entity: sp_entity) -> sp_status {
     call(|| {

@@ -1,4 +1,4 @@
-//! Hearing of what happens in a space: events, removals and hooks.
+//! Events, lists of removed components, and hooks.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -15,19 +15,19 @@ use crate::types::{copy_out, known, sized, sp_type, sp_value};
 /// Why a hook is called. Later versions may have more causes.
 pub type sp_cause = u32;
 
-/// The entity is born, or dies.
+/// The entity is spawned or despawned.
 pub const SP_CAUSE_LIFE: sp_cause = 1;
 /// The component is inserted or removed.
 pub const SP_CAUSE_COMPONENT: sp_cause = 2;
-/// sp_insert overwrites it: the old value is removed, and then the new one added.
+/// sp_insert replaces the component: the remove hooks see the old value, and then the add hooks see the new one.
 pub const SP_CAUSE_REPLACE: sp_cause = 3;
 /// The entity leaves for another space, or arrives from one.
 pub const SP_CAUSE_TRANSFER: sp_cause = 4;
 /// The space is being forked, restored or loaded. The hook should change only what is derived.
 pub const SP_CAUSE_REBUILD: sp_cause = 5;
 
-/// A hook. It may read and write values, and must defer changes of structure. If it fails, or what it
-/// defers does, the call that set it off still does its work, and returns SP_PROBLEMS.
+/// A hook. It may read and write values, and must defer changes of structure. If the hook or its deferred work fails,
+/// the call that triggered it still does its work, and returns SP_PROBLEMS.
 pub type sp_hook_fn = Option<
     unsafe extern "C" fn(
         space: sp_space,
@@ -44,15 +44,15 @@ pub struct sp_hook_desc {
     pub struct_size: usize,
     /// The type of component.
     pub r#type: sp_type,
-    /// Whether it is as for sp_on_remove, and not as for sp_on_add.
+    /// True for a hook as in sp_on_remove, and false for one as in sp_on_add.
     pub on_remove: bool,
     /// The function.
     pub hook: sp_hook_fn,
-    /// For `hook` and `release`.
+    /// Passed to `hook` and `release`.
     pub user: User,
     /// Called once the space and all its forks are gone, or at once if the hook is refused. It may be null.
     pub release: sp_release_fn,
-    /// Whose code the functions are, or null: see sp_unload.
+    /// Identifies the shared library that has these functions, or is null: see sp_unload.
     pub owner: User,
 }
 
@@ -102,7 +102,7 @@ pub extern "C" fn sp_on_add(
     })
 }
 
-/// As sp_on_add, for when an entity is about to lose one.
+/// As sp_on_add, but the hook is called just before an entity loses the component.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_on_remove(
     space: sp_space,
@@ -153,8 +153,8 @@ pub unsafe extern "C" fn sp_send(
     })
 }
 
-/// Copies up to `capacity` events that the reader of this name has not read, oldest first, and sets `*count` to
-/// how many it copied. The rest wait for the next call. What they own stays the library's, and lasts until the
+/// Copies up to `capacity` events that the named reader has not read, oldest first, and sets `*count` to how many it
+/// copied. The rest are left for the next call. The copies are shallow: memory that they point to is valid until the
 /// step ends, the space is restored or replaced, a reader is forgotten, or another event of the type is sent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_read_events(
@@ -200,7 +200,7 @@ pub unsafe extern "C" fn sp_read_removed(
     })
 }
 
-/// Forgets a reader or a query that will not run here again, so that no event waits for it.
+/// Forgets a reader or a query that will not run in this space again, so that events are no longer kept for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_forget_reader(space: sp_space, reader: Text) -> sp_status {
     call(|| {

@@ -1,4 +1,4 @@
-//! The members of structs: what each holds, and whether any has been left out.
+//! Describing the fields of structs and containers, and checking that no member of a struct is left out.
 
 use std::alloc::Layout;
 use std::ffi::c_void;
@@ -35,22 +35,22 @@ pub const SP_TEXT: sp_kind = 6;
 pub const SP_STRUCT: sp_kind = 7;
 /// A type from sp_container_define.
 pub const SP_CONTAINER: sp_kind = 8;
-/// Bytes that are left out on purpose. They are copied, but neither compared nor saved, and a load gives them their
-/// default.
+/// Bytes that are left out on purpose. Forks copy them, but checksums and saves ignore them, and a load gives them
+/// their default.
 pub const SP_SKIPPED: sp_kind = 9;
 
 /// One member of a struct. SP_FIELD and SP_ARRAY fill it in.
 #[repr(C)]
 pub struct sp_field {
-    /// Null in all fields of a type that is to match a Rust tuple struct.
+    /// The field's name. To match a Rust tuple struct, make it null in all fields.
     pub name: Text,
     /// Its offsetof.
     pub offset: usize,
     /// Its sizeof: that of the whole array, if it is one.
     pub size: usize,
-    /// What it holds, or what its elements do.
+    /// The kind of the field, or of its elements if it is an array.
     pub kind: sp_kind,
-    /// For SP_STRUCT and SP_CONTAINER, which.
+    /// For SP_STRUCT and SP_CONTAINER, the type of the struct or container.
     pub inner: sp_type,
     /// How many elements it has, or 0 if it is no array.
     pub count: usize,
@@ -67,37 +67,38 @@ pub const SP_SHAPE_OPTIONAL: sp_shape = 2;
 pub const SP_SHAPE_LIST: sp_shape = 3;
 /// Sorted items, which hold no entity. In Rust it is a `BTreeSet`.
 pub const SP_SHAPE_ORDERED_SET: sp_shape = 4;
-/// Items in an order that means nothing, which hold no entity. In Rust it is a `HashSet`.
+/// Unordered items, which hold no entity. In Rust it is a `HashSet`.
 pub const SP_SHAPE_UNORDERED_SET: sp_shape = 5;
 /// Two parts: keys, which hold no entity, and values. In Rust it is a `BTreeMap` or a `HashMap`.
 pub const SP_SHAPE_MAP: sp_shape = 6;
-/// Its parts lie within it at their offsets, and it needs no functions. In Rust it is a tuple.
+/// Its parts are stored inline, at their offsets, and it needs no functions. In Rust it is a tuple.
 pub const SP_SHAPE_TUPLE: sp_shape = 7;
 /// The same as its one part, and it needs no functions. It lets an array be the element of another.
 pub const SP_SHAPE_ALIAS: sp_shape = 8;
 
-/// A type that holds others, for use as a field. The struct around it makes, copies and drops it.
+/// Describes a container type, such as a list or a map, for use as a field. The functions of the struct that has the
+/// field construct, copy and drop the container.
 #[repr(C)]
 pub struct sp_container_desc {
     /// sizeof(sp_container_desc).
     pub struct_size: usize,
-    /// What tells it from other containers of the same shape, size and parts. It is never saved.
+    /// A name that distinguishes it from other containers of the same shape, size and parts. It is never saved.
     pub name: Text,
     /// What kind it is.
     pub shape: sp_shape,
-    /// Zero.
+    /// Must be zero.
     pub reserved: u32,
     /// Its sizeof.
     pub size: usize,
     /// Its alignof.
     pub alignment: usize,
-    /// What its items hold. Their names do not matter.
+    /// The types of its items: for a map, the key and the value. The names of these fields are ignored.
     pub parts: *const sp_field,
-    /// How many there are.
+    /// The length of `parts`.
     pub part_count: usize,
-    /// Whose code the functions are, or null: see sp_unload.
+    /// Identifies the shared library that has the functions, or is null: see sp_unload.
     pub owner: User,
-    /// How its contents are reached. They are copied.
+    /// The functions that access its contents. The library copies this struct.
     pub functions: *const sp_container_functions,
 }
 
@@ -115,13 +116,13 @@ struct Containers {
 
 static CONTAINERS: LazyLock<Mutex<Containers>> = LazyLock::new(Mutex::default);
 
-/// The number of the first container. It differs between copies of the library, and from those of types.
+/// The `sp_type` number of the first container. It differs between copies of the library, and no component type has it.
 fn first_container() -> sp_type {
     (salt() >> 32) as sp_type >> 1 | 1 << 30
 }
 
 impl sp_field {
-    /// Its type, and the alignment that a compiler gives that.
+    /// The field's type, and the alignment that a C compiler gives that type.
     fn resolve(&self, name: &str) -> Result<(FieldType, usize)> {
         let size = self.size / self.count.max(1);
         let scalar = |ty: FieldType| (ty, size);
@@ -162,10 +163,10 @@ impl sp_field {
     }
 }
 
-/// The stretches of a struct that its fields account for.
+/// The byte ranges of a struct that its fields cover.
 #[derive(Default)]
 pub(crate) struct Coverage {
-    /// The offset, the size and the alignment of each.
+    /// The offset, size and alignment of each field.
     stretches: Vec<(usize, usize, usize)>,
 }
 
@@ -174,7 +175,7 @@ impl Coverage {
     pub(crate) fn add(&mut self, mut ty: StructType, fields: &[sp_field]) -> Result<StructType> {
         for field in fields {
             if field.kind == SP_SKIPPED {
-                // Its type is not known, so it may have any alignment that its size allows.
+                // The type of a skipped field is not known, so assume the largest alignment that its size allows.
                 self.stretches.push((
                     field.offset,
                     field.size,

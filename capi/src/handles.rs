@@ -1,30 +1,41 @@
-//! The objects that C holds by number, so that a stale one is an error and not a wild pointer.
+//! Generational handles for the objects that C owns, so that using a stale handle is an error and not a use after free.
 //!
-//! Each slot has a state: the upper half of its present handle, and below that how many readers it has or
-//! `EXCLUSIVE`. A vacant slot is held exclusively by the table itself. Slots never move and are never freed.
+//! Each slot has an atomic state word that works as a non-blocking reader-writer lock. Its upper half is the upper half
+//! of the slot's current handle. Its lower half is the number of readers, or `EXCLUSIVE`. A vacant slot stays locked
+//! exclusively. Slots never move and are never freed.
 //!
-//! A process may have several copies of this library, as when a host and its plug-in both link it statically. So C sees
-//! each handle mixed with a [`salt`], and to any other copy it is one that was never made.
+//! A process may have several copies of this library, as when a host and its plug-in both link it statically. So each
+//! handle is XORed with a random [`salt`] before C sees it, and any other copy rejects it.
 
 use std::cell::UnsafeCell;
 use std::hash::{BuildHasher, RandomState};
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
 use crate::status::{Result, SP_BUSY, SP_DEAD, fail};
 
-/// The lower half of a handle is its slot's index. The upper half has a kind in its top byte, and a generation.
+/// Masks the lower half of a handle, which is its slot's index. The upper half has the kind of object in its top byte,
+/// and below that a generation.
 const LOWER: u64 = u32::MAX as u64;
 const EXCLUSIVE: u64 = LOWER;
 const GENERATIONS: u64 = 0xff_ffff << 32;
-/// The size of the first block. Each is twice as large as the last.
+/// The number of slots in the first block. Each block is twice as large as the one before.
 const FIRST: u64 = 64;
+const BLOCKS: usize = 26;
 
-/// A random number that stands for this copy of the library. No result depends on it.
+/// The block of a handle's slot, and the slot's position in that block. The handle is without its salt.
+#[inline]
+fn position(handle: u64) -> (usize, usize) {
+    let shifted = (handle & LOWER) + FIRST;
+    ((shifted / FIRST).ilog2() as usize, (shifted - (1 << shifted.ilog2())) as usize)
+}
+
+/// A random number that identifies this copy of the library. No result depends on it.
 #[inline]
 pub(crate) fn salt() -> u64 {
     static SALT: OnceLock<u64> = OnceLock::new();
@@ -36,32 +47,63 @@ pub(crate) fn salt() -> u64 {
     })
 }
 
-/// The states lie apart from the values, so that taking thousands of spaces for a run reads little memory.
+/// A block of slots. The states are in an array of their own, so that locking thousands of spaces touches few cache
+/// lines.
 struct Block<T> {
     states: Box<[AtomicU64]>,
-    values: Box<[UnsafeCell<Option<T>>]>,
+    values: Box<[UnsafeCell<MaybeUninit<T>>]>,
 }
 
 pub(crate) struct Handles<T> {
     noun: &'static str,
     kind: u8,
-    blocks: [OnceLock<Block<T>>; 26],
+    blocks: [OnceLock<Block<T>>; BLOCKS],
     blocks_made: AtomicUsize,
-    /// By the logarithm of its size, where each block's states and values begin, or null. They make a lookup short.
-    starts: [(AtomicPtr<AtomicU64>, AtomicPtr<Option<T>>); 33],
-    /// The [`salt`], from the first insertion on.
+    /// The address of each block's states and values, or null, indexed by the logarithm of the block's size. A lookup
+    /// through these takes fewer instructions than one through `blocks`.
+    first_states: [AtomicPtr<AtomicU64>; 33],
+    first_values: [AtomicPtr<T>; 33],
+    /// A copy of the [`salt`], set by the first insertion. It is cheaper to read than the `OnceLock`.
     salt: AtomicU64,
-    /// The next handles of the vacant slots, and how many slots there have ever been.
-    vacant: Mutex<(Vec<u64>, u64)>,
+    vacant: Mutex<Vacant>,
+}
+
+struct Vacant {
+    /// The handle that each vacant slot will have when it is next used.
+    handles: Vec<u64>,
+    /// The index of the first slot that has never been used.
+    next_index: u64,
 }
 
 // SAFETY: the states let a value have many readers or one writer, as a lock does.
 unsafe impl<T: Send + Sync> Sync for Handles<T> {}
 
-/// The right to read one object or, if it was taken exclusively, to write it.
+/// A lock guard: shared access to one object, or exclusive access if it was borrowed that way.
 pub(crate) struct Borrow<T: 'static> {
     state: &'static AtomicU64,
-    value: *mut Option<T>,
+    value: *mut T,
+}
+
+/// An exclusive borrow that remembers the state to restore, so that ending it takes one store and no load.
+pub(crate) struct Exclusive<T: 'static> {
+    state: &'static AtomicU64,
+    free: u64,
+    value: *mut T,
+}
+
+impl<T> Exclusive<T> {
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        // SAFETY: the slot is borrowed exclusively, and so has a value.
+        unsafe { &mut *self.value }
+    }
+}
+
+impl<T> Drop for Exclusive<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.state.store(self.free, Release);
+    }
 }
 
 impl<T> Handles<T> {
@@ -69,71 +111,68 @@ impl<T> Handles<T> {
         Self {
             noun,
             kind,
-            blocks: [const { OnceLock::new() }; 26],
+            blocks: [const { OnceLock::new() }; BLOCKS],
             blocks_made: AtomicUsize::new(0),
-            starts: [const { (AtomicPtr::new(ptr::null_mut()), AtomicPtr::new(ptr::null_mut())) };
-                33],
+            first_states: [const { AtomicPtr::new(ptr::null_mut()) }; 33],
+            first_values: [const { AtomicPtr::new(ptr::null_mut()) }; 33],
             salt: AtomicU64::new(0),
-            vacant: Mutex::new((Vec::new(), 0)),
+            vacant: Mutex::new(Vacant { handles: Vec::new(), next_index: 0 }),
         }
-    }
-
-    /// A slot's block, and its place there.
-    #[inline]
-    fn position(handle: u64) -> (usize, usize) {
-        let shifted = (handle & LOWER) + FIRST;
-        ((shifted / FIRST).ilog2() as usize, (shifted - (1 << shifted.ilog2())) as usize)
     }
 
     pub(crate) fn insert(&self, value: T) -> u64 {
         let mut vacant = self.vacant.lock();
-        let handle = vacant.0.pop().unwrap_or_else(|| {
-            vacant.1 += 1;
-            u64::from(self.kind) << 56 | (vacant.1 - 1)
+        let handle = vacant.handles.pop().unwrap_or_else(|| {
+            vacant.next_index += 1;
+            u64::from(self.kind) << 56 | (vacant.next_index - 1)
         });
-        let (block, place) = Self::position(handle);
+        let (block, place) = position(handle);
         self.blocks_made.fetch_max(block + 1, Relaxed);
         let block = self.blocks[block].get_or_init(|| Block {
             states: (0..FIRST << block).map(|_| AtomicU64::new(EXCLUSIVE)).collect(),
-            values: (0..FIRST << block).map(|_| UnsafeCell::new(None)).collect(),
+            values: (0..FIRST << block).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect(),
         });
-        let (states, values) = &self.starts[block.states.len().ilog2() as usize];
-        values.store(UnsafeCell::raw_get(block.values.as_ptr()), Relaxed);
-        states.store(block.states.as_ptr().cast_mut(), Release);
+        let logarithm = block.states.len().ilog2() as usize;
+        self.first_values[logarithm]
+            .store(UnsafeCell::raw_get(block.values.as_ptr()).cast(), Relaxed);
+        self.first_states[logarithm].store(block.states.as_ptr().cast_mut(), Release);
         self.salt.store(salt(), Relaxed);
-        // SAFETY: the slot is vacant, and so is the table's own.
-        unsafe { *block.values[place].get() = Some(value) };
+        // SAFETY: the slot is vacant, so nobody else can borrow it.
+        unsafe { (*block.values[place].get()).write(value) };
         block.states[place].store(handle & !LOWER, Release);
         handle ^ salt()
     }
 
-    /// Zero is passed over, as `free` passes over null.
+    /// Removes an object and returns it. A handle of zero is ignored, as `free` ignores null.
     pub(crate) fn remove(&'static self, handle: u64) -> Result<Option<T>> {
         if handle == 0 {
             return Ok(None);
         }
-        let mut borrow = std::mem::ManuallyDrop::new(self.borrow(handle, true)?);
-        // SAFETY: it is borrowed exclusively.
-        let value = unsafe { (*borrow.value).take() };
+        let borrow = std::mem::ManuallyDrop::new(self.borrow(handle, true)?);
+        // SAFETY: the slot is borrowed exclusively, and is marked as vacant next.
+        let value = unsafe { borrow.value.read() };
         borrow.state.store(EXCLUSIVE, Release);
         let handle = handle ^ salt();
         // A slot that has used up its generations is not used again.
-        self.vacant
-            .lock()
-            .0
-            .extend((handle & GENERATIONS != GENERATIONS).then_some(handle + (1 << 32)));
-        Ok(value)
+        if handle & GENERATIONS != GENERATIONS {
+            self.vacant.lock().handles.push(handle + (1 << 32));
+        }
+        Ok(Some(value))
     }
 
-    /// The state and the value at the index of a handle without its salt. The state tells whether the rest matches.
+    /// The slot that an unsalted handle points to. The caller must compare the state with the handle's generation.
     #[inline(always)]
-    fn slot(&self, handle: u64) -> Option<(&AtomicU64, *mut Option<T>)> {
+    fn slot(&self, handle: u64) -> Option<(&AtomicU64, *mut T)> {
         let shifted = (handle & LOWER) + FIRST;
-        let (states, values) = &self.starts[shifted.ilog2() as usize];
-        let (states, place) = (states.load(Acquire), (shifted ^ 1 << shifted.ilog2()) as usize);
+        let logarithm = shifted.ilog2() as usize;
+        let place = (shifted ^ 1 << logarithm) as usize;
+        let states = self.first_states[logarithm].load(Acquire);
+        if states.is_null() {
+            return None;
+        }
+        let values = self.first_values[logarithm].load(Relaxed);
         // SAFETY: a block is never freed, and its size is the power of two that `place` is below.
-        (!states.is_null())
-            .then(|| unsafe { (&*states.add(place), values.load(Relaxed).add(place)) })
+        Some(unsafe { (&*states.add(place), values.add(place)) })
     }
 
     #[inline(always)]
@@ -141,33 +180,48 @@ impl<T> Handles<T> {
         let handle = handle ^ self.salt.load(Relaxed);
         let Some((state, value)) = self.slot(handle) else { return self.refuse(handle, 0) };
         let free = handle & !LOWER;
-        let taken = state.try_update(Acquire, Relaxed, |now| match exclusive {
-            true => (now == free).then_some(free | EXCLUSIVE),
-            false => (now & !LOWER == free && now & LOWER < EXCLUSIVE - 1).then_some(now + 1),
-        });
+        let taken = if exclusive {
+            state.compare_exchange(free, free | EXCLUSIVE, Acquire, Relaxed)
+        } else {
+            state
+                .try_update(Acquire, Relaxed, |now| (now ^ free < EXCLUSIVE - 1).then_some(now + 1))
+        };
         match taken {
             Ok(_) => Ok(Borrow { state, value }),
             Err(state) => self.refuse(handle, state),
         }
     }
 
-    /// An object that could be borrowed now. Nothing keeps it so.
+    /// As an exclusive [`borrow`](Self::borrow), for a fast path that needs no error message.
+    #[inline(always)]
+    pub(crate) fn try_exclusive(&'static self, handle: u64) -> Option<Exclusive<T>> {
+        let handle = handle ^ self.salt.load(Relaxed);
+        let (state, value) = self.slot(handle)?;
+        let free =
+            state.compare_exchange(handle & !LOWER, handle | EXCLUSIVE, Acquire, Relaxed).ok()?;
+        Some(Exclusive { state, free, value })
+    }
+
+    /// A pointer to an object that could be borrowed now. No lock is taken, so the caller must rule out other threads.
     #[inline(always)]
     pub(crate) fn peek(&self, handle: u64, exclusive: bool) -> Option<*mut T> {
         let handle = handle ^ self.salt.load(Relaxed);
         let (state, value) = self.slot(handle)?;
         let readers = state.load(Acquire) ^ (handle & !LOWER);
-        // SAFETY: the state says that the slot has a value, and no writer.
-        (readers < if exclusive { 1 } else { EXCLUSIVE }).then(|| unsafe { inside(value) })
+        let is_available = if exclusive { readers == 0 } else { readers < EXCLUSIVE };
+        is_available.then_some(value)
     }
 
-    /// Makes exclusive a borrow that the caller has, unless the object has other readers. What is not in the table has
-    /// none.
+    /// Upgrades the caller's shared borrow to an exclusive one. It fails if the object has other readers. A handle of
+    /// another kind, such as that of an unfinished fork, needs no upgrade.
     #[inline]
     pub(crate) fn make_exclusive(&self, handle: u64) -> Result {
         let handle = handle ^ salt();
         let is_ours = handle >> 56 == u64::from(self.kind);
-        let (true, Some((state, _))) = (is_ours, self.slot(handle)) else { return Ok(()) };
+        if !is_ours {
+            return Ok(());
+        }
+        let Some((state, _)) = self.slot(handle) else { return Ok(()) };
         let free = handle & !LOWER;
         if state.load(Relaxed) == free | EXCLUSIVE {
             return Ok(());
@@ -180,52 +234,34 @@ impl<T> Handles<T> {
 
     #[cold]
     fn refuse<R>(&self, handle: u64, state: u64) -> Result<R> {
-        match handle >> 56 == u64::from(self.kind) && state >> 32 == handle >> 32 {
-            true => fail(SP_BUSY, format_args!("the {} is in use by another call", self.noun)),
-            false => fail(
-                SP_DEAD,
-                format_args!(
-                    "the {} was destroyed, or never made by this copy of the library",
-                    self.noun
-                ),
-            ),
+        let noun = self.noun;
+        if handle >> 56 == u64::from(self.kind) && state >> 32 == handle >> 32 {
+            return fail(SP_BUSY, format_args!("the {noun} is in use by another call"));
         }
+        fail(
+            SP_DEAD,
+            format_args!("the {noun} was destroyed, or never made by this copy of the library"),
+        )
     }
 
-    /// The handle of the object at an address, if it is one of these.
+    /// The handle of the object at an address, if the object is in this table.
     #[inline]
     pub(crate) fn handle_at(&self, value: *const T) -> Option<u64> {
-        // The last blocks hold most.
+        // Later blocks are larger, so search them first.
         let blocks = &self.blocks[..self.blocks_made.load(Relaxed)];
         blocks.iter().rev().filter_map(OnceLock::get).find_map(|Block { states, values }| {
-            let place = value.addr().wrapping_sub(values.as_ptr().addr()) / size_of::<Option<T>>();
+            let place = value.addr().wrapping_sub(values.as_ptr().addr()) / size_of::<T>();
             let index = states.len() as u64 - FIRST + place as u64;
-            states
-                .get(place)
-                .map(|state| state.load(Relaxed) & !LOWER | index)
-                .map(|handle| handle ^ salt())
+            Some((states.get(place)?.load(Relaxed) & !LOWER | index) ^ salt())
         })
     }
 }
 
-/// The value in a slot, by a pointer that has the slot's own right to be written.
-///
-/// # Safety
-/// The slot has a value, which no other thread is writing.
-#[inline]
-unsafe fn inside<T>(slot: *mut Option<T>) -> *mut T {
-    // SAFETY: the caller's contract.
-    let value = unsafe { (*slot).as_ref().unwrap_unchecked() };
-    slot.with_addr(ptr::from_ref(value).addr()).cast()
-}
-
 impl<T> Borrow<T> {
-    /// It may be written through only if the borrow is exclusive.
+    /// A pointer to the object, which may be written through only if the borrow is exclusive.
     #[inline]
     pub(crate) fn pointer(&self) -> *mut T {
-        // SAFETY: the state grants this access, and a slot that can be borrowed has a value. Checking that would
-        // load each of a run's spaces on the calling thread.
-        unsafe { inside(self.value) }
+        self.value
     }
 
     #[inline]
@@ -234,14 +270,14 @@ impl<T> Borrow<T> {
     }
 
     pub(crate) fn get(&self) -> &T {
-        // SAFETY: any borrow may read.
-        unsafe { (*self.value).as_ref() }.expect("a slot that can be borrowed has a value")
+        // SAFETY: any borrow may read, and a slot that can be borrowed has a value.
+        unsafe { &*self.value }
     }
 
     /// Panics unless the borrow is exclusive.
     pub(crate) fn get_mut(&mut self) -> &mut T {
         assert!(self.is_exclusive());
-        // SAFETY: it is.
+        // SAFETY: the borrow is exclusive.
         unsafe { &mut *self.pointer() }
     }
 }
@@ -249,9 +285,47 @@ impl<T> Borrow<T> {
 impl<T> Drop for Borrow<T> {
     #[inline]
     fn drop(&mut self) {
-        match self.is_exclusive() {
-            true => self.state.store(self.state.load(Relaxed) & !LOWER, Release),
-            false => _ = self.state.fetch_sub(1, Release),
+        let state = self.state.load(Relaxed);
+        if state & LOWER == EXCLUSIVE {
+            self.state.store(state & !LOWER, Release);
+        } else {
+            self.state.fetch_sub(1, Release);
         }
+    }
+}
+
+/// Extra data for each slot of one table of handles. It is allocated on first use, and is passed on unchanged to the
+/// next object that takes the slot.
+#[cfg_attr(not(feature = "spatial"), allow(dead_code))]
+pub(crate) struct SideTable<T> {
+    /// Lets [`Self::get`] return after one load, in a program that never uses the table.
+    is_used: AtomicBool,
+    blocks: [OnceLock<Box<[T]>>; BLOCKS],
+}
+
+#[cfg_attr(not(feature = "spatial"), allow(dead_code))]
+impl<T: Default> SideTable<T> {
+    pub(crate) const fn new() -> Self {
+        Self { is_used: AtomicBool::new(false), blocks: [const { OnceLock::new() }; BLOCKS] }
+    }
+
+    /// The data of a handle's slot, if it has been allocated. The handle need not be valid.
+    #[inline]
+    pub(crate) fn get(&self, handle: u64) -> Option<&T> {
+        if !self.is_used.load(Relaxed) {
+            return None;
+        }
+        let (block, place) = position(handle ^ salt());
+        self.blocks.get(block)?.get()?.get(place)
+    }
+
+    /// The data of a valid handle's slot.
+    #[inline]
+    pub(crate) fn get_or_default(&self, handle: u64) -> &T {
+        let (block, place) = position(handle ^ salt());
+        &self.blocks[block].get_or_init(|| {
+            self.is_used.store(true, Relaxed);
+            (0..FIRST << block).map(|_| T::default()).collect()
+        })[place]
     }
 }

@@ -1,7 +1,9 @@
-//! What the ECS's own functions need of the layers above it, each of which may be left out of the library.
+//! The places where the ECS's functions depend on an optional layer, such as `spatial`. Each has a fallback for a
+//! library that is built without that layer.
 #![cfg_attr(not(feature = "spatial"), allow(unused_variables, unused_mut))]
 
 use std::any::Any;
+use std::ffi::c_void;
 
 #[cfg(feature = "replication")]
 use spaces_ecs::replicate::{Owned, Replicated};
@@ -12,32 +14,34 @@ use spaces_render::{Animator, Light, Model, Socket};
 use spaces_spatial::{Bounds, Collider, Nested, Portal, Room, SpatialIndex, Swept, Transform};
 
 use crate::status::{Result, SP_DEAD, fail};
+#[cfg(feature = "spatial")]
+use crate::transforms;
 use crate::types::{SP_TYPE_BOUNDS, SP_TYPE_DISABLED, SP_TYPE_MODEL, SP_TYPE_TRANSFORM, sp_type};
 
-/// The resource behind sp_random_bits. Like the types below, it can be removed and filtered by, but has no C struct.
+/// The resource that holds the state of sp_random_bits. It has no C struct, but can be removed and used in filters.
 pub const SP_TYPE_RANDOM: sp_type = 5;
-/// What sp_set_collider gives.
+/// The component that sp_set_collider inserts. It has no C struct, but can be removed and used in filters.
 pub const SP_TYPE_COLLIDER: sp_type = 6;
-/// What sp_set_swept gives.
+/// The component that sp_set_swept inserts. It has no C struct.
 pub const SP_TYPE_SWEPT: sp_type = 7;
-/// What sp_set_room gives.
+/// The component that sp_set_room inserts. It has no C struct.
 pub const SP_TYPE_ROOM: sp_type = 8;
-/// What sp_set_portal gives.
+/// The component that sp_set_portal inserts. It has no C struct.
 pub const SP_TYPE_PORTAL: sp_type = 9;
-/// What sp_set_light gives.
+/// The component that sp_set_light inserts. It has no C struct.
 pub const SP_TYPE_LIGHT: sp_type = 10;
-/// A marker that makes all that is below an entity, with its rooms, a scene that is cheap to move as a whole.
+/// A marker that makes an entity's descendants, rooms included, a nested scene that is cheap to move as a whole.
 pub const SP_TYPE_NESTED: sp_type = 11;
 /// A marker that a replica gives to each entity that comes from the server.
 pub const SP_TYPE_REPLICATED: sp_type = 12;
-/// A marker that a replica gives to those of them that are the client's own.
+/// A marker that a replica gives to each replicated entity that this client owns.
 pub const SP_TYPE_OWNED: sp_type = 13;
-/// What sp_set_animator gives. It has no C struct.
+/// The component that sp_set_animator inserts. It has no C struct.
 pub const SP_TYPE_ANIMATOR: sp_type = 14;
-/// What sp_set_socket gives. It has no C struct.
+/// The component that sp_set_socket inserts. It has no C struct.
 pub const SP_TYPE_SOCKET: sp_type = 15;
 
-/// The program's own types have numbers from here on.
+/// Type numbers below this are reserved for the library's own types.
 pub(crate) const RESERVED_NUMBERS: usize = 32;
 
 /// The library's types that saves and scene files can hold.
@@ -101,7 +105,7 @@ pub(crate) fn no_such_type<T>(number: sp_type) -> Result<T> {
     )
 }
 
-/// What to do instead, if C may not read or write the bytes of a type.
+/// For a type whose bytes C may not read or write, an error message that names the function to use instead.
 #[inline]
 pub(crate) fn lacks_struct(number: sp_type) -> Option<&'static str> {
     Some(match number {
@@ -118,28 +122,88 @@ pub(crate) fn lacks_struct(number: sp_type) -> Option<&'static str> {
     })
 }
 
-/// Fills in the members of a value that C has left at zero, where zero makes no sense.
+/// Completes the [partial transforms](crate::transforms) among `count` values of any type.
 ///
 /// # Safety
-/// The pointer is aligned, and to a value of the type that nothing else is using.
+/// The pointer is aligned, and is to that many values of the type that nothing else is using.
 #[inline]
-pub(crate) unsafe fn complete(ty: ComponentType, value: *mut u8) {
+pub(crate) unsafe fn complete(ty: ComponentType, first: *mut u8, count: usize) {
     #[cfg(feature = "spatial")]
     if ty == ComponentType::of::<Transform>() {
         // SAFETY: the caller's contract.
-        crate::transforms::complete(unsafe { &mut *value.cast() });
+        unsafe { complete_transforms(first.cast(), count) };
     }
 }
 
-/// As [`complete`], for a value that has been taken over.
+/// As [`complete`], for a column of transforms, which may be null.
+///
+/// # Safety
+/// As for [`complete`].
+#[inline]
+pub(crate) unsafe fn complete_transforms(column: *mut c_void, count: usize) {
+    #[cfg(feature = "spatial")]
+    if !column.is_null() {
+        // SAFETY: the caller's contract.
+        let column = unsafe { std::slice::from_raw_parts_mut(column.cast(), count) };
+        column.iter_mut().for_each(transforms::complete);
+    }
+}
+
+/// Whether a value is a partial transform.
+///
+/// # Safety
+/// The pointer is aligned, and is to a value of the type that nothing is writing.
+#[inline(always)]
+pub(crate) unsafe fn is_partial(number: sp_type, value: *const u8) -> bool {
+    std::cfg_select! {
+        // SAFETY: the caller's contract.
+        feature = "spatial" => number == SP_TYPE_TRANSFORM && transforms::is_partial(unsafe { &*value.cast() }),
+        _ => false,
+    }
+}
+
+#[cfg(feature = "spatial")]
+pub(crate) use crate::transforms::{
+    complete_all, complete_entity, complete_lent, complete_lent_for_reader, complete_lineage, lend,
+};
+#[cfg(not(feature = "spatial"))]
+pub(crate) use without_transforms::*;
+
+/// Stand-ins for the functions of `transforms`, in a library that has no spatial layer.
+#[cfg(not(feature = "spatial"))]
+mod without_transforms {
+    use spaces_ecs::{Entity, Space};
+
+    use crate::lease::sp_space;
+    use crate::status::Result;
+
+    pub(crate) fn complete_all(_: &mut Space) {}
+
+    pub(crate) fn complete_entity(_: &mut Space, _: Entity) {}
+
+    pub(crate) fn complete_lent(_: sp_space, _: &mut Space) {}
+
+    pub(crate) fn complete_lent_for_reader(_: sp_space) -> Result {
+        Ok(())
+    }
+
+    pub(crate) fn complete_lineage(_: sp_space, _: Entity) -> Result {
+        Ok(())
+    }
+
+    pub(crate) fn lend(_: sp_space, _: &mut Space, _: Entity) {}
+}
+
+/// As [`complete`], for a value that the library owns.
 #[inline]
 pub(crate) fn completed(mut value: AnyComponent) -> AnyComponent {
     // SAFETY: the value is owned here.
-    unsafe { complete(value.ty(), spaces_ecs::dynamic::address(&mut value)) };
+    unsafe { complete(value.ty(), spaces_ecs::dynamic::address(&mut value), 1) };
     value
 }
 
-/// As [`complete`], for the caller's arrays. One that needs it is replaced by a copy, which the result owns.
+/// As [`complete`], for the caller's read-only arrays. An array with a partial transform is replaced by a completed
+/// copy, which lives as long as the result.
 ///
 /// # Safety
 /// Each column is null, or points to `count` values of its type.
@@ -155,7 +219,7 @@ pub(crate) unsafe fn complete_columns(
             columns.iter_mut().find(|(ty, values)| *ty == transform && !values.is_null())
         {
             // SAFETY: the caller's contract.
-            let copy = unsafe { crate::transforms::completed_copy(values.cast(), count) }?;
+            let copy = unsafe { transforms::completed_copy(values.cast(), count) }?;
             *values = copy.as_ptr().cast();
             return Some(Box::new(copy));
         }
@@ -163,7 +227,8 @@ pub(crate) unsafe fn complete_columns(
     None
 }
 
-/// Brings the index up to date, if the space uses one. A copy of a space does not bring its index along.
+/// Updates the spatial index, if the space has one. A fork or a loaded space starts with an empty index, and needs
+/// this.
 pub(crate) fn build_index(space: &mut Space) -> Result {
     #[cfg(feature = "spatial")]
     if space.resource::<SpatialIndex>().is_some() {
@@ -172,14 +237,15 @@ pub(crate) fn build_index(space: &mut Space) -> Result {
     Ok(())
 }
 
-/// A new copy of a space, after [`build_index`].
+/// Calls [`build_index`] on a new fork or loaded space, and returns the space.
 pub(crate) fn indexed(mut space: Space) -> Space {
-    // If no thread can be started, the first question to the index tries again and reports that.
+    // If no thread can be started, the first spatial query tries again and reports the error.
     _ = build_index(&mut space);
     space
 }
 
-/// Keeps the index from answering for the state that a restore has replaced. A snapshot's stays unbuilt.
+/// Updates the spatial index after a restore, so that queries do not see the old state. An index that was never built,
+/// such as a snapshot's, stays unbuilt.
 pub(crate) fn after_restore(space: &mut Space) -> Result {
     #[cfg(feature = "spatial")]
     if space.resource().is_some_and(crate::spatial::is_built) {

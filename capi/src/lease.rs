@@ -1,12 +1,12 @@
-//! Who may use a space, and for what.
+//! Borrowing a space for the length of a call, also from inside a callback.
 //!
-//! A call from outside borrows the space from the table of handles. While a callback runs, the space is
-//! borrowed already, so a *frame* on that thread's stack lends it to the calls that the callback makes. The frame
-//! also knows what they must not do, and keeps the commands that they defer. A view that is open has a frame too, on
-//! the heap.
+//! An ordinary call borrows the space from the table of handles. While a callback (a system, query function or hook)
+//! runs, the space is borrowed already. So a *frame* on that thread's stack lends the space to the calls that the
+//! callback makes. The frame also records which calls are forbidden, and collects the commands that the callback
+//! defers. An open view has a frame too, on the heap.
 //!
-//! A query that only reads shares its space with other readers. Its borrow becomes exclusive when a call inside it
-//! first needs that.
+//! A read-only query shares its space with other readers. Its borrow is upgraded to an exclusive one when a call inside
+//! it first writes.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -17,6 +17,7 @@ use spaces_ecs::dynamic::DynamicQuery;
 use spaces_ecs::{CommandBuffer, Error, Space};
 
 use crate::handles::{Borrow, Handles};
+use crate::layers;
 use crate::status::{
     Result, SP_BUSY, SP_CONFLICT, fail, hook_failures, in_hook, return_hook_failures,
 };
@@ -31,9 +32,6 @@ pub struct sp_space {
 
 pub(crate) static SPACES: Handles<Space> = Handles::new("space", 1);
 
-/// The handle that hooks get for a fork that is still being made.
-const UNBORN: u64 = u64::MAX;
-
 /// What kind of callback a frame is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Caller<'a> {
@@ -46,11 +44,11 @@ pub(crate) enum Caller<'a> {
 pub(crate) struct Frame<'a> {
     pub space: sp_space,
     caller: Caller<'a>,
-    /// Null between callbacks, and while a call has the space.
+    /// The space. It is null between callbacks, and while a call from the callback has leased the space.
     lent: Cell<*mut Space>,
     deferred: RefCell<Option<CommandBuffer>>,
     outer: *const Frame<'static>,
-    /// For the frame of a view: its id, and what it keeps in place.
+    /// For the frame of a view: the view's id, and the borrows and buffers that must live until it is closed.
     view: Option<(u64, Box<dyn Any>)>,
 }
 
@@ -66,11 +64,10 @@ impl<'a> Frame<'a> {
         caller: Caller<'a>,
         work: impl FnOnce(&Self, &mut Space) -> R,
     ) -> (R, Option<CommandBuffer>) {
-        let handle = sp_space { id: SPACES.handle_at(space).unwrap_or(UNBORN) };
-        Self::around_handle(handle, caller, |frame| work(frame, space))
+        Self::around_handle(sp_space::of(space), caller, |frame| work(frame, space))
     }
 
-    /// As [`Self::around`], for a space that may be shared.
+    /// As [`Self::around`], but it needs only the handle, so the space may be shared with other readers.
     #[inline]
     pub(crate) fn around_handle<R>(
         space: sp_space,
@@ -124,7 +121,8 @@ impl<'a> Frame<'a> {
         INNERMOST.set(Box::into_raw(Box::new(frame)).cast());
     }
 
-    /// Ends the innermost frame, if it is that of this view. Returns what it held, and the commands that were deferred.
+    /// Pops the innermost frame, if it belongs to this view. Returns what the frame kept alive, and the deferred
+    /// commands.
     pub(crate) fn close(id: u64) -> Option<(Box<dyn Any>, Option<CommandBuffer>)> {
         if innermost_view() != Some(id) {
             return None;
@@ -136,7 +134,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The id of the view whose frame is innermost, unless a call has its space.
+/// The id of the view that the innermost frame belongs to. `None` while a call has leased that frame's space.
 fn innermost_view() -> Option<u64> {
     // SAFETY: a frame is in the list only while it lives.
     let frame = unsafe { INNERMOST.get().as_ref() }?;
@@ -152,13 +150,13 @@ fn close_abandoned_views() {
     }
 }
 
-/// This thread's frames for a space, from the innermost. They outlast the call that asks.
+/// This thread's frames for a space, innermost first. They all outlive the current call.
 #[inline]
 fn frames<'a>(space: sp_space) -> impl Iterator<Item = &'a Frame<'a>> {
     // SAFETY: a frame is in the list only while it lives, which is for longer than the present call.
     let follow = |frame: *const Frame<'static>| unsafe { frame.cast::<Frame<'a>>().as_ref() };
     std::iter::successors(follow(INNERMOST.get()), move |frame| follow(frame.outer))
-        .filter(move |it| it.space == space)
+        .filter(move |frame| frame.space == space)
 }
 
 enum Lender<'a> {
@@ -166,17 +164,26 @@ enum Lender<'a> {
     Frame(&'a Frame<'a>),
 }
 
-/// A space for the length of one call. It can be written if `WRITE` is set.
+/// Access to a space for the length of one call. It allows writes if `WRITE` is set.
 pub(crate) struct Lease<'a, const WRITE: bool> {
     space: *mut Space,
     lender: Lender<'a>,
-    /// Hooks that fail from here on were set off by this call.
+    /// The count of hook failures when the lease began. Any later failure in this space belongs to this call.
     hook_failures: u64,
 }
 
 impl sp_space {
+    /// The handle that hooks get for a fork that is still being made, and so is not yet in the table.
+    pub(crate) const UNBORN: Self = Self { id: u64::MAX };
+
     pub(crate) fn new(space: Space) -> Self {
         Self { id: SPACES.insert(space) }
+    }
+
+    /// The handle of a space that the ECS has passed to a system or a hook.
+    #[inline]
+    pub(crate) fn of(space: &Space) -> Self {
+        SPACES.handle_at(space).map_or(Self::UNBORN, |id| Self { id })
     }
 
     #[inline]
@@ -209,37 +216,54 @@ impl sp_space {
         self.lease()
     }
 
-    /// For a call that changes values, and moves no row.
+    /// Borrows the space for a call that copies, hashes or saves all of it, and so must not see a partial transform.
+    pub(crate) fn read_whole<'a>(self) -> Result<Lease<'a, false>> {
+        layers::complete_lent_for_reader(self)?;
+        self.read()
+    }
+
+    /// Borrows the space for a call that changes values, and moves no row.
     #[inline]
     pub(crate) fn write<'a>(self) -> Result<Lease<'a, true>> {
         self.lease()
     }
 
-    /// For a call that may change the structure.
+    /// Borrows the space for a call that may change its structure: which entities exist, and which components they
+    /// have.
     #[inline]
     pub(crate) fn restructure<'a>(self) -> Result<Lease<'a, true>> {
-        let lease = self.lease()?;
-        match lease.restriction() {
-            None => Ok(lease),
-            Some(_) => fail(
+        let mut lease = self.lease()?;
+        if lease.restriction().is_some() {
+            return fail(
                 SP_CONFLICT,
-                "the structure cannot change inside a query or a hook: use sp_defer and its kin",
-            ),
+                "the structure cannot change inside a query or a hook: use sp_defer or an sp_defer_ function",
+            );
         }
+        layers::complete_lent(self, &mut lease);
+        Ok(lease)
     }
 
-    /// As [`restructure`](Self::restructure), for work that calls no hook. Outside all callbacks that needs no lease.
+    /// Runs a change of structure that calls no hook or other callback, with less work than a lease takes. Returns
+    /// `None` if that is not allowed now, or if the space belongs to a frame other than the innermost.
     #[inline(always)]
-    pub(crate) fn restructure_quietly<R>(self, work: impl FnOnce(&mut Space) -> R) -> Result<R> {
-        if !INNERMOST.get().is_null() {
-            return Ok(work(&mut *self.restructure()?));
-        }
-        let borrow = SPACES.borrow(self.id, true)?;
-        // SAFETY: it is borrowed exclusively.
-        Ok(work(unsafe { &mut *borrow.pointer() }))
+    pub(crate) fn restructure_directly<R>(self, change: impl FnOnce(&mut Space) -> R) -> Option<R> {
+        let mut borrow;
+        // SAFETY: a frame is in the list only while it lives.
+        let space = match unsafe { INNERMOST.get().as_ref() } {
+            None => {
+                borrow = SPACES.try_exclusive(self.id)?;
+                borrow.get_mut()
+            }
+            // SAFETY: such a frame has its space exclusively, and `change` makes no call that could lease it.
+            Some(frame) if frame.space == self && matches!(frame.caller, Caller::Free) => unsafe {
+                frame.lent.get().as_mut()?
+            },
+            Some(_) => return None,
+        };
+        Some(change(space))
     }
 
-    /// For running a query. The lease is exclusive unless the query only reads.
+    /// Borrows the space to run a query. The lease is exclusive unless the query only reads.
     #[inline]
     pub(crate) fn lease_for<'a>(self, query: &DynamicQuery) -> Result<Lease<'a, false>> {
         let lease = self.lease_as(!query.only_reads())?;
@@ -253,14 +277,11 @@ impl sp_space {
             Caller::Query(running) => running.conflict_with(query),
             _ => None,
         });
-        conflict.map_or(Ok(()), |ty| {
-            fail(
-                SP_CONFLICT,
-                format_args!(
-                    "a query that is running also uses {ty:?}, and one of the two writes it"
-                ),
-            )
-        })
+        let Some(ty) = conflict else { return Ok(()) };
+        fail(
+            SP_CONFLICT,
+            format_args!("a query that is running also uses {ty:?}, and one of the two writes it"),
+        )
     }
 }
 
@@ -286,7 +307,8 @@ impl<'a, const WRITE: bool> Lease<'a, WRITE> {
 }
 
 impl<'a> Lease<'a, false> {
-    /// The lease as one that writes, if it is exclusive by now. That of a frame is so once a call has `written`.
+    /// Converts the lease to a writing one, if the borrow has become exclusive. For a lease from a frame, the caller
+    /// says so with `written`.
     pub(crate) fn into_exclusive(self, written: bool) -> Option<Lease<'a, true>> {
         let is_exclusive = match &self.lender {
             Lender::Table(borrow) => borrow.is_exclusive(),

@@ -1,11 +1,12 @@
-//! The C library of Spaces. `include/spaces.h` is made from this crate, and opens with the rules that every
-//! function follows. That text is also the *contract* that the safety comments here refer to.
+//! The C library of Spaces. `include/spaces.h` is generated from this crate, and opens with the rules that callers must
+//! follow, such as passing pointers to enough memory. Safety comments in this crate call those rules *the contract*.
 
 #![allow(unsafe_code, reason = "every function is called from C")]
 #![allow(non_camel_case_types, reason = "the types have the names that C sees")]
 #![allow(clippy::missing_safety_doc, reason = "the header's contract holds for all of them")]
 
-// The boundary: statuses, pointers, handles, and who may use a space when. The others declare functions.
+// The modules up to `threads` are shared infrastructure: errors, handles, pointer checks and locking. The others
+// declare the functions of the API.
 mod advice;
 mod status;
 
@@ -23,6 +24,8 @@ mod containers;
 mod fields;
 
 mod spaces;
+
+mod plans;
 
 mod entities;
 mod links;
@@ -49,6 +52,8 @@ mod scenes;
 #[cfg(feature = "spatial")]
 mod spatial;
 
+#[cfg(feature = "spatial")]
+mod cameras;
 #[cfg(feature = "spatial")]
 mod collisions;
 #[cfg(feature = "spatial")]

@@ -48,8 +48,8 @@ impl From<&PlacedLight> for sp_placed_light {
     }
 }
 
-/// Gives an entity a lamp, for sp_batch_stage to find. It gains a transform if it has none. With bounds that hold all
-/// that it reaches, walls hide it too.
+/// Gives an entity a lamp, for sp_batch_stage to find. The entity gains a transform if it has none. If you also give it
+/// bounds that cover the lamp's range, the lamp is culled by rooms and portals.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_light(
     space: sp_space,

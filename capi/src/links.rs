@@ -1,4 +1,4 @@
-//! What leads from one entity to another: parents, relations and names, and the ways to other spaces.
+//! Parents, relations, names and text queries, and moving entities between spaces.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
@@ -13,8 +13,8 @@ use crate::status::{Result, SP_NOT_FOUND, call, fail, no_problems_or_panics, sp_
 use crate::threads::in_parallel;
 use crate::types::{all_types, known, sp_type};
 
-/// Makes an entity the last child of another or, with a parent of all zeros, of none. A child dies and moves with
-/// its parent, and its transform is relative to the parent's.
+/// Makes an entity the last child of another. A parent of all zeros removes its parent. A child dies and is transferred
+/// with its parent, and its transform is relative to the parent's.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_parent(space: sp_space, child: sp_entity, parent: sp_entity) -> sp_status {
     call(|| match parent.get() {
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn sp_get_matches(
     })
 }
 
-/// Names an entity, differently from its siblings, or with null takes its name away.
+/// Names an entity, or removes its name if `name` is null. Siblings must have different names.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_name(space: sp_space, entity: sp_entity, name: Text) -> sp_status {
     call(|| match name.optional("name")? {
@@ -148,8 +148,8 @@ pub extern "C" fn sp_find(
     })
 }
 
-/// Moves an entity and its descendants to another space. Handles inside them follow those that move, and
-/// otherwise become zero. `out` gets the new handle, and may be null.
+/// Moves an entity and its descendants to another space. Handles in their components are updated if they point to an
+/// entity that moves too, and otherwise become zero. `out` gets the new handle, and may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_transfer(
     from: sp_space,
@@ -159,13 +159,15 @@ pub extern "C" fn sp_transfer(
 ) -> sp_status {
     call(|| {
         let moved = from.restructure()?.transfer(entity.get(), &mut *to.restructure()?)?;
-        out.map(|out| out.write(moved.into()));
+        if let Some(out) = out {
+            out.write(moved.into());
+        }
         Ok(())
     })
 }
 
-/// Takes an entity out, to arrive in the space of this name at the end of a run that both are in, or by
-/// sp_deliver_mail. Inside a query or a hook, this is deferred.
+/// Removes an entity and mails it to the space with this name. It arrives at the end of an sp_schedule_run that has
+/// both spaces, or by sp_deliver_mail. Inside a query or a hook, this call is deferred.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_post(space: sp_space, entity: sp_entity, to: Text) -> sp_status {
     call(|| {
@@ -175,7 +177,8 @@ pub extern "C" fn sp_post(space: sp_space, entity: sp_entity, to: Text) -> sp_st
     })
 }
 
-/// Delivers what these spaces have posted to each other. What cannot arrive stays with its sender, and is a problem.
+/// Delivers the entities that these spaces have posted to each other. Mail that cannot be delivered stays with its
+/// sender, and is reported as a problem.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_deliver_mail(spaces: *const sp_space, count: usize) -> sp_status {
     call(|| {

@@ -15,8 +15,9 @@ use crate::types::{sized, sp_type};
 /// those. It is tracked, and changes only by sp_insert, so its index is never stale.
 pub const SP_INDEXED: u32 = 1024;
 
-/// Lists the entities whose component has the same fields as this value, which stays yours. They are in ascending
-/// order, and include disabled ones. The first look-up in a space builds its index.
+/// Lists the entities whose component has the same fields as this value. The library does not take ownership of the
+/// value. The entities are in ascending order, and include disabled ones. The first look-up in a space builds its
+/// index.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_lookup(
     space: sp_space,

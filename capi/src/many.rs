@@ -1,10 +1,11 @@
 //! Copying one type's values from many spaces into one array, and back.
 
+use std::borrow::Borrow;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
-use spaces_ecs::dynamic::{self, DynamicQuery, Usage};
+use spaces_ecs::dynamic::{self, Chunk, DynamicQuery, Usage};
 use spaces_ecs::{ComponentType, Space};
 
 use crate::layers;
@@ -17,7 +18,7 @@ use crate::types::{sized, sp_type};
 /// Fewer spaces than this are not worth handing to another thread.
 const TASK: usize = 256;
 
-/// Takes some spaces, and runs work on them that may use rayon.
+/// Borrows some spaces exclusively, and runs work on them that may use rayon.
 pub(crate) fn with_spaces<R: Send>(
     handles: &[sp_space],
     work: impl FnOnce(&mut [&mut Space]) -> Result<R> + Send,
@@ -25,6 +26,25 @@ pub(crate) fn with_spaces<R: Send>(
     let mut leases = handles.iter().map(|space| space.restructure()).collect::<Result<Vec<_>>>()?;
     let mut spaces = Vec::from_iter(leases.iter_mut().map(|lease| &mut **lease));
     in_parallel(|| work(&mut spaces))?
+}
+
+/// As [`with_spaces`], for work that only reads, so that other threads may read the spaces meanwhile.
+fn with_shared_spaces<R: Send>(
+    handles: &[sp_space],
+    work: impl FnOnce(&[&Space]) -> Result<R> + Send,
+) -> Result<R> {
+    let leases = handles.iter().map(|space| space.read_whole()).collect::<Result<Vec<_>>>()?;
+    let spaces = Vec::from_iter(leases.iter().map(|lease| &**lease));
+    in_parallel(|| work(&spaces))?
+}
+
+/// Calls `visit` with each chunk of a read-only query that has one term.
+fn read_chunks(space: &Space, query: &DynamicQuery, mut visit: impl FnMut(Chunk<'_>)) {
+    let (mut columns, mut table, mut row) = ([std::ptr::null_mut()], 0, 0);
+    while let Some(chunk) = query.chunk_from(space, table, row, &mut columns) {
+        (table, row) = (chunk.table(), chunk.rows().end);
+        visit(chunk);
+    }
 }
 
 /// The caller's array of values, of which each thread uses a part of its own.
@@ -70,18 +90,18 @@ impl Array {
         // SAFETY: the caller's contract.
         unsafe {
             to.copy_from(self.first.add(at * self.size), count * self.size);
-            (0..count).for_each(|row| layers::complete(self.ty, to.add(row * self.size)));
+            layers::complete(self.ty, to, count);
         }
     }
 }
 
 /// Where each space's components would begin in one array, followed by how many there are in all.
-fn offsets_of(spaces: &mut [&mut Space], ty: ComponentType) -> Result<Vec<usize>> {
+fn offsets_of(spaces: &[impl Borrow<Space> + Sync], ty: ComponentType) -> Result<Vec<usize>> {
     let query = DynamicQuery::new("count", &[(ty, Usage::With)])?;
     let mut offsets = vec![0];
-    offsets.par_extend(spaces.par_iter_mut().with_min_len(TASK).map(|space| {
+    offsets.par_extend(spaces.par_iter().with_min_len(TASK).map(|space| {
         let mut count = 0;
-        query.for_each(space, |_, chunk| count += chunk.rows().len());
+        read_chunks(space.borrow(), &query, |chunk| count += chunk.rows().len());
         count
     }));
     for position in 0..spaces.len() {
@@ -90,24 +110,12 @@ fn offsets_of(spaces: &mut [&mut Space], ty: ComponentType) -> Result<Vec<usize>
     Ok(offsets)
 }
 
-/// Calls `visit` for each chunk of a query of one term, with its position in the array, its column and its length.
-fn for_each_column(
-    spaces: &mut [&mut Space],
-    offsets: &[usize],
-    query: &DynamicQuery,
-    visit: impl Fn(usize, *mut u8, usize) + Sync,
-) {
-    spaces.par_iter_mut().zip(offsets).with_min_len(TASK).for_each(|(space, &start)| {
-        let mut at = start;
-        query.for_each(space, |_, chunk| {
-            visit(at, chunk.columns()[0], chunk.rows().len());
-            at += chunk.rows().len();
-        });
-    });
-}
-
-fn check_resources(spaces: &[&mut Space], ty: ComponentType) -> Result {
-    match spaces.iter().find(|space| dynamic::resource(space, ty).is_none()) {
+fn check_resources(spaces: &[impl Borrow<Space>], ty: ComponentType) -> Result {
+    match spaces
+        .iter()
+        .map(Borrow::<Space>::borrow)
+        .find(|space| dynamic::resource(space, ty).is_none())
+    {
         Some(space) => {
             fail(SP_NOT_FOUND, format_args!("the space {:?} has no resource {ty:?}", space.name()))
         }
@@ -115,9 +123,9 @@ fn check_resources(spaces: &[&mut Space], ty: ComponentType) -> Result {
     }
 }
 
-/// Lists the components of one type in many spaces, one space after another and each in the order of a query. They
-/// are copied as by sp_get, in parallel. `offsets` is null, or gets `space_count + 1` numbers: where each space's
-/// values begin, and how many there are in all.
+/// Copies the components of one type from many spaces into one array, in parallel: space after space, and within each
+/// in query order. The copies are shallow, as with sp_get. `offsets` is null, or gets `space_count + 1` numbers: the
+/// position of each space's first value, and then the total.
 #[unsafe(no_mangle)]
 #[allow(clippy::too_many_arguments, reason = "it has the arguments of a value and of a list")]
 pub unsafe extern "C" fn sp_gather(
@@ -134,14 +142,19 @@ pub unsafe extern "C" fn sp_gather(
         let (array, count) = (Array::new(out, r#type, size, capacity)?, given(count, "count")?);
         let query = DynamicQuery::new("gather", &[(array.ty, Usage::Read)])?;
         // SAFETY: the contract.
-        let starts = with_spaces(unsafe { list(spaces, space_count, "spaces") }?, |spaces| {
-            let starts = offsets_of(spaces, array.ty)?;
-            // SAFETY: the contract, and a column has that many values.
-            for_each_column(spaces, &starts, &query, |at, from, len| unsafe {
-                array.write(at, from, len)
-            });
-            Ok(starts)
-        })?;
+        let starts =
+            with_shared_spaces(unsafe { list(spaces, space_count, "spaces") }?, |spaces| {
+                let starts = offsets_of(spaces, array.ty)?;
+                spaces.par_iter().zip(&starts).with_min_len(TASK).for_each(|(space, &start)| {
+                    let mut at = start;
+                    read_chunks(space, &query, |chunk| {
+                        // SAFETY: the contract, and the column has a value for each row.
+                        unsafe { array.write(at, chunk.columns()[0], chunk.rows().len()) };
+                        at += chunk.rows().len();
+                    });
+                });
+                Ok(starts)
+            })?;
         count.write(starts[space_count]);
         if !offsets.is_null() {
             // SAFETY: the contract.
@@ -151,7 +164,8 @@ pub unsafe extern "C" fn sp_gather(
     })
 }
 
-/// Overwrites the components that sp_gather lists, as by sp_set. If there are not just `count`, it is an error.
+/// Overwrites the components that sp_gather lists, as sp_set does. It is an error unless there are exactly `count` of
+/// them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_scatter(
     spaces: *const sp_space,
@@ -174,9 +188,13 @@ pub unsafe extern "C" fn sp_scatter(
                     format_args!("the spaces have {needed} of {ty:?}, and not {count}"),
                 );
             }
-            // SAFETY: the contract, and the values have been counted.
-            for_each_column(spaces, &starts, &query, |at, to, len| unsafe {
-                array.read(at, to, len)
+            spaces.par_iter_mut().zip(&starts).with_min_len(TASK).for_each(|(space, &start)| {
+                let mut at = start;
+                query.for_each(space, |_, chunk| {
+                    // SAFETY: the contract, and the values have been counted.
+                    unsafe { array.read(at, chunk.columns()[0], chunk.rows().len()) };
+                    at += chunk.rows().len();
+                });
             });
             Ok(())
         })
@@ -195,7 +213,7 @@ pub unsafe extern "C" fn sp_gather_resource(
     call(|| {
         let array = Array::new(out, r#type, size, space_count)?;
         // SAFETY: the contract.
-        with_spaces(unsafe { list(spaces, space_count, "spaces") }?, |spaces| {
+        with_shared_spaces(unsafe { list(spaces, space_count, "spaces") }?, |spaces| {
             check_resources(spaces, array.ty)?;
             spaces.par_iter().enumerate().with_min_len(TASK).for_each(|(at, space)| {
                 let from = dynamic::resource(space, array.ty).expect("each space has one");

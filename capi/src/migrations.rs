@@ -13,8 +13,8 @@ use crate::pointers::{Text, User, given, list};
 use crate::status::{SP_INVALID, call, fail, returned, sp_status};
 use crate::types::{all_types, known, sp_type};
 
-/// Makes a value of the next version from one of the last. `after` starts as its type's default. Both stay the
-/// library's. Anything but SP_OK fails the load.
+/// Converts a value from one version of its type to the next. `after` starts as its type's default. The library owns
+/// both values. Any status but SP_OK fails the load.
 pub type sp_migrate_fn = Option<
     unsafe extern "C" fn(before: *const c_void, after: *mut c_void, user: User) -> sp_status,
 >;
@@ -36,7 +36,7 @@ struct Step {
 
 static HISTORIES: Mutex<BTreeMap<String, History>> = Mutex::new(BTreeMap::new());
 
-/// By the type's number, and the version that each starts from.
+/// The migrations, by the type's number and the version that each converts from.
 static STEPS: Mutex<BTreeMap<(sp_type, u32), Step>> = Mutex::new(BTreeMap::new());
 
 impl Step {
@@ -51,7 +51,7 @@ impl Step {
     }
 }
 
-/// A type that is about to be defined, with what sp_type_history has said of it.
+/// Adds the version and former names from `sp_type_history` to a type that is about to be defined.
 pub(crate) fn with_history(name: &str, ty: StructType) -> StructType {
     match HISTORIES.lock().get(name) {
         Some(history) => ty.version(history.version).aliases(&history.former_names),
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn sp_type_history(
         let mut histories = HISTORIES.lock();
         let none = History::default();
         let known = histories.get(name).unwrap_or(&none);
-        // A game library that is loaded again says the same once more.
+        // A game library that is reloaded gives the same history again, which is allowed.
         if known.version == version && known.former_names == former {
             return Ok(());
         }
@@ -107,10 +107,10 @@ pub unsafe extern "C" fn sp_type_history(
     })
 }
 
-/// Says how a saved value of a type at version `from` becomes one of the next version, for every later load. A value
-/// that is several versions behind takes each step. `before` and `after` are types with the fields of those two
-/// versions, under any names; in the last step, `after` is the type itself. `user` must last until the step is
-/// replaced by another call.
+/// Registers a function that converts a saved value of a type from version `from` to the next, for every later load. A
+/// value that is several versions behind goes through each migration in turn. `before` and `after` are types with the
+/// fields of those two versions, under any names. In the last migration, `after` is the type itself. `user` must stay
+/// valid until another call replaces this migration.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_type_migration(
     r#type: sp_type,

@@ -1,4 +1,4 @@
-//! Whose code a callback is, so that none is called once its library has been unloaded.
+//! Tracks which shared library each callback belongs to, so that no callback is called after its library is unloaded.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -9,14 +9,14 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::pointers::User;
 
-/// Frees what a `user` pointer leads to.
+/// Frees the data behind a `user` pointer.
 pub type sp_release_fn = Option<unsafe extern "C" fn(user: User)>;
 
-/// One loading of a library. The next may have the same address, and is another owner.
+/// One load of a shared library. A later load gets a new `Owner`, even at the same address.
 #[derive(Default)]
 pub(crate) struct Owner {
     is_unloaded: AtomicBool,
-    /// What is still to be released by its code, by the numbers of the attachments.
+    /// The `user` pointers that this library's code has yet to release, by the number of each [`Attachment`].
     attached: Mutex<HashMap<u64, (User, unsafe extern "C" fn(User))>>,
 }
 
@@ -32,7 +32,7 @@ impl Owner {
     }
 }
 
-/// The functions of one type, as each library that has defined it gave them.
+/// The function pointers of one type, from each library that has defined the type.
 pub(crate) struct Code<Functions>(RwLock<Vec<(Arc<Owner>, Functions)>>);
 
 impl<Functions: Copy> Code<Functions> {
@@ -46,7 +46,7 @@ impl<Functions: Copy> Code<Functions> {
         all.push((owner, functions));
     }
 
-    /// The latest that are still loaded.
+    /// The functions from the library that defined the type most recently, among those that are still loaded.
     pub(crate) fn current(&self) -> Option<Functions> {
         self.0
             .read()
@@ -77,7 +77,7 @@ impl Attachment {
         self.owner.is_loaded().then_some(self.user)
     }
 
-    /// As [`get`](Self::get), and it will not be released.
+    /// As [`get`](Self::get), but the caller takes ownership, so the pointer will not be released.
     pub(crate) fn take(self) -> Option<User> {
         self.owner.attached.lock().remove(&self.number);
         self.get()
@@ -95,10 +95,11 @@ impl Drop for Attachment {
     }
 }
 
-/// Says that the code of an owner is about to be unloaded. An owner is any address that stands for one library, such as
-/// that of a variable in it. Its hooks are released, and never called again. Its types use the functions of another library that
-/// has defined them, or does so later. Until then their values cannot be copied or saved, and those that are dropped
-/// leak. No other call may be using its code, and schedules that have its systems must be destroyed first.
+/// Call this before a shared library is unloaded. `owner` is the address that the library passed as `owner` elsewhere:
+/// any address that is unique to it, such as that of one of its variables. Its hooks are released, and never called
+/// again. Its types switch to the functions of another library that has defined them, or that does so later. Until then
+/// their values cannot be copied or saved, and those that are dropped leak. No other call may be running the library's
+/// code, and schedules that have its systems must be destroyed first.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_unload(owner: User) {
     if owner.address() == 0 {

@@ -1,11 +1,11 @@
-//! The pointers that C passes, checked as far as they can be.
+//! Checks on the pointers that C passes: strings, arrays, output buffers and versioned structs.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use crate::status::{Result, SP_INVALID, fail};
 
-/// A `const char *` argument. Only C makes one, so it is null or a string that outlasts the call.
+/// A `const char *` argument. Only C creates one, so it is either null or a string that outlives the call.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct Text(*const c_char);
@@ -22,7 +22,7 @@ impl Text {
     }
 }
 
-/// A `void *` that is only handed back to a callback.
+/// A `void *` that the library never reads, and only passes back to a callback.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct User(*mut c_void);
@@ -40,11 +40,13 @@ unsafe impl Send for User {}
 // SAFETY: as above.
 unsafe impl Sync for User {}
 
+#[cold]
+#[inline(never)]
 pub(crate) fn null<T>(argument: &str) -> Result<T> {
     fail(SP_INVALID, format_args!("`{argument}` is null"))
 }
 
-/// A pointer or a function that must not be null.
+/// Unwraps a pointer or function pointer, or returns an error that names the null argument.
 #[inline]
 pub(crate) fn given<T>(pointer: Option<T>, argument: &str) -> Result<T> {
     pointer.map_or_else(|| null(argument), Ok)
@@ -52,19 +54,27 @@ pub(crate) fn given<T>(pointer: Option<T>, argument: &str) -> Result<T> {
 
 /// # Safety
 /// Unless it is null, the pointer is to that many items, which stay as they are for `'a`.
+#[inline]
 pub(crate) unsafe fn list<'a, T>(first: *const T, count: usize, argument: &str) -> Result<&'a [T]> {
-    match count {
-        0 => Ok(&[]),
-        _ if first.is_null() => null(argument),
-        _ if count.saturating_mul(size_of::<T>()) > isize::MAX as usize => {
-            fail(SP_INVALID, format_args!("`{argument}` cannot have {count} items"))
-        }
-        // SAFETY: the caller's contract.
-        _ => Ok(unsafe { std::slice::from_raw_parts(first, count) }),
+    #[cold]
+    #[inline(never)]
+    fn too_long<T>(count: usize, argument: &str) -> Result<T> {
+        fail(SP_INVALID, format_args!("`{argument}` cannot have {count} items"))
     }
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if first.is_null() {
+        return null(argument);
+    }
+    if count > isize::MAX as usize / size_of::<T>().max(1) {
+        return too_long(count, argument);
+    }
+    // SAFETY: the caller's contract.
+    Ok(unsafe { std::slice::from_raw_parts(first, count) })
 }
 
-/// Where a list goes: see "Lists" in the header.
+/// The `out`, `capacity` and `count` arguments of a function: see "Lists" in the header.
 pub(crate) struct Output<'a, T> {
     first: *mut T,
     pub capacity: usize,
@@ -99,7 +109,8 @@ impl<'a, T> Output<'a, T> {
     }
 }
 
-/// Reads a struct that starts with its size. Fields that an earlier header lacks are zero.
+/// Copies a struct that starts with `struct_size`, and so may come from an older or newer header. Fields that an older
+/// header lacks are zero. `first_size` is the struct's size in the first header that had it.
 ///
 /// # Safety
 /// Unless it is null, the pointer is to as many bytes as it says. All zeros are a valid `T`.

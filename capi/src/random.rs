@@ -22,8 +22,8 @@ fn draw<T>(
     Ok(())
 }
 
-/// Starts a space's random numbers again from a seed. They are the same on every platform, and as those of Rust's
-/// `Random`, and they fork and save with the space. All spaces that were never seeded draw the same numbers.
+/// Seeds a space's random number generator. Its numbers are the same on every platform and in Rust's `Random`, and its
+/// state is forked and saved with the space. All spaces that were never seeded draw the same numbers.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_random_seed(space: sp_space, seed: u64) -> sp_status {
     call(|| {

@@ -3,17 +3,31 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use spaces_ecs::dynamic;
+use spaces_ecs::{ComponentType, Space, dynamic};
 
-use crate::entities::sp_entity;
+use crate::entities::{read_component, sp_entity};
+use crate::layers;
 use crate::lease::{SPACES, sp_space};
 use crate::pointers::given;
 use crate::status::{SP_OK, call, sp_status};
-use crate::types::{plain_sized, sized, sp_type};
+use crate::types::{SP_TYPE_TRANSFORM, plain_sized, sized, sp_type};
 
-/// A pointer to a component to read, or null if the living entity lacks it. It lasts until the space's structure
-/// changes. The library cannot see when you use it, so it is up to you that no other thread changes the space from the
-/// start of this call until then.
+/// A space to read during the present call, without borrowing it, and a type of the given size. A borrow would protect
+/// only the lookup and not the later use of the pointer, and its atomic instructions would cost more than the lookup.
+#[inline(always)]
+fn unlocked<'a>(
+    space: sp_space,
+    number: sp_type,
+    size: usize,
+) -> Option<(&'a Space, ComponentType)> {
+    let ty = plain_sized(number, size)?;
+    // SAFETY: no call is changing the space, and by the contract of `sp_get_pointer` none begins to.
+    Some((unsafe { &*SPACES.peek(space.id, false)? }, ty))
+}
+
+/// Gets a read-only pointer to a component, or null if the entity is alive and lacks it. The pointer is valid until the
+/// space's structure changes. It holds no lock, so you must make sure that no other thread changes the space during
+/// this call or while you use the pointer.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_get_pointer(
     space: sp_space,
@@ -22,31 +36,25 @@ pub extern "C" fn sp_get_pointer(
     size: usize,
     mut out: Option<&mut MaybeUninit<*const c_void>>,
 ) -> sp_status {
-    // A lock would guard the lookup and not the pointer's use, and would cost more than the lookup.
     if let Some(out) = &mut out
-        && let Some(ty) = plain_sized(r#type, size)
-        && let Some(space) = SPACES.peek(space.id, false)
-        // SAFETY: no call is changing the space, and by the contract none begins to.
-        && let Some(value) = dynamic::try_get(unsafe { &*space }, entity.raw(), ty)
+        && let Some((space, ty)) = unlocked(space, r#type, size)
     {
-        out.write(value.cast());
-        return SP_OK;
+        match dynamic::try_get(space, entity.raw(), ty) {
+            // SAFETY: the value is of this type, and no call is changing the space.
+            Some(value) if unsafe { !layers::is_partial(r#type, value) } => {
+                out.write(value.cast());
+                return SP_OK;
+            }
+            None if space.contains(entity.get()) => {
+                out.write(std::ptr::null());
+                return SP_OK;
+            }
+            _ => {}
+        }
     }
-    get_by_lease(space, entity, r#type, size, out)
-}
-
-/// With C's convention, the call above is a jump.
-#[inline(never)]
-extern "C" fn get_by_lease(
-    space: sp_space,
-    entity: sp_entity,
-    ty: sp_type,
-    size: usize,
-    out: Option<&mut MaybeUninit<*const c_void>>,
-) -> sp_status {
     call(|| {
-        let space = space.read()?;
-        let value = dynamic::try_get(&space, entity.raw(), sized(ty, size)?.ty);
+        let space = read_component(space, entity, r#type)?;
+        let value = dynamic::try_get(&space, entity.raw(), sized(r#type, size)?.ty);
         if value.is_none() {
             entity.within(&space)?;
         }
@@ -55,8 +63,26 @@ extern "C" fn get_by_lease(
     })
 }
 
-/// As sp_get_pointer, to write. The component counts as changed now, so write it before the space is next copied,
-/// hashed or searched for changes. No other thread may use the space meanwhile.
+/// The common case of sp_get_pointer, in fewer instructions. Null does not mean that the entity lacks the component: call
+/// sp_get_pointer then, which handles every case and reports mistakes.
+#[unsafe(no_mangle)]
+pub extern "C" fn sp_try_get_pointer(
+    space: sp_space,
+    entity: sp_entity,
+    r#type: sp_type,
+    size: usize,
+) -> *const c_void {
+    let value = unlocked(space, r#type, size)
+        .and_then(|(space, ty)| dynamic::try_get_dense(space, entity.raw(), ty));
+    match value {
+        // SAFETY: the value is of this type, and no call is changing the space.
+        Some(value) if unsafe { !layers::is_partial(r#type, value) } => value.cast(),
+        _ => std::ptr::null(),
+    }
+}
+
+/// As sp_get_pointer, for writing. The component is marked as changed now, so write it before the space is next
+/// queried, copied, hashed or saved. No other thread may use the space until then.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_get_mut_pointer(
     space: sp_space,
@@ -67,38 +93,47 @@ pub extern "C" fn sp_get_mut_pointer(
 ) -> sp_status {
     if let Some(out) = &mut out
         && let Some(ty) = plain_sized(r#type, size)
-        && let Some(space) = SPACES.peek(space.id, true)
+        && let Some(unlocked) = SPACES.peek(space.id, true)
         // SAFETY: no call is using the space, and by the contract none begins to.
-        && let Some(value) = dynamic::try_get_mut(unsafe { &mut *space }, entity.get(), ty)
+        && let unlocked = unsafe { &mut *unlocked }
+        && let Some(value) = dynamic::try_get_mut(unlocked, entity.get(), ty)
     {
+        if r#type == SP_TYPE_TRANSFORM {
+            layers::lend(space, unlocked, entity.get());
+        }
         out.write(value.cast());
         return SP_OK;
     }
-    get_mut_by_lease(space, entity, r#type, size, out)
+    get_mut_uncommon(space, entity, r#type, size, out)
 }
 
+/// The rest of `sp_get_mut_pointer`: missing components, mistakes, and calls from inside a callback. It has the same
+/// signature and calling convention, so that calling it compiles to a jump.
 #[inline(never)]
-extern "C" fn get_mut_by_lease(
+extern "C" fn get_mut_uncommon(
     space: sp_space,
     entity: sp_entity,
-    ty: sp_type,
+    number: sp_type,
     size: usize,
     out: Option<&mut MaybeUninit<*mut c_void>>,
 ) -> sp_status {
     call(|| {
-        let (mut space, ty, out) = (space.write()?, sized(ty, size)?.ty, given(out, "out")?);
-        let entity = entity.within(&space)?;
-        if space.has_type(entity, ty) {
-            out.write(dynamic::get_mut(&mut space, entity, ty)?.cast());
-        } else {
+        let (mut lease, ty, out) = (space.write()?, sized(number, size)?.ty, given(out, "out")?);
+        let entity = entity.within(&lease)?;
+        if !lease.has_type(entity, ty) {
             out.write(std::ptr::null_mut());
+            return Ok(());
+        }
+        out.write(dynamic::get_mut(&mut lease, entity, ty)?.cast());
+        if number == SP_TYPE_TRANSFORM {
+            layers::lend(space, &mut lease, entity);
         }
         Ok(())
     })
 }
 
-/// A pointer to a resource to read, or null if there is none. It lasts until the resource is inserted or removed, or
-/// the space is restored or replaced.
+/// Gets a read-only pointer to a resource, or null if there is none. The pointer is valid until the resource is
+/// inserted or removed, or the space is restored or replaced.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_resource_pointer(
     space: sp_space,
@@ -113,7 +148,7 @@ pub extern "C" fn sp_resource_pointer(
     })
 }
 
-/// As sp_resource_pointer, to write, under the rules of sp_get_mut_pointer.
+/// As sp_resource_pointer, for writing. The rules of sp_get_mut_pointer apply.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_resource_mut_pointer(
     space: sp_space,

@@ -1,4 +1,4 @@
-//! Keeping clients' spaces in step with a server's, over the engine's own transport.
+//! Replication from a server's spaces to its clients' spaces. The engine sends the packets over its own transport.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -19,12 +19,13 @@ use crate::status::{Failure, Result, SP_BUSY, SP_INVALID, call, fail, returned, 
 use crate::threads::in_parallel;
 use crate::types::{known, sized, sp_type, sp_value};
 
-/// A packet was damaged on its way, or is no packet of this library. Drop it, and go on.
+/// A packet was damaged in transit, or was not made by this library. Drop it, and carry on.
 pub const SP_BAD_PACKET: sp_status = 32;
 /// The two sides have different versions of a type, so their connection cannot start.
 pub const SP_WRONG_VERSION: sp_status = 33;
 
-/// What a server and its clients exchange. Both make the same. It is in the layer `replication`.
+/// The types that a server and its clients exchange. Both sides must create the same protocol. It needs the layer
+/// `replication`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_protocol {
@@ -32,7 +33,7 @@ pub struct sp_protocol {
     pub id: u64,
 }
 
-/// The server's end of one client's connection. Each step: sp_feed_receive, sp_serve, sp_feed_packets.
+/// The server's end of one client's connection. In each step, call sp_feed_receive, sp_serve and sp_feed_packets.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_feed {
@@ -40,7 +41,7 @@ pub struct sp_feed {
     pub id: u64,
 }
 
-/// The client's end of its connection. Each step: sp_replica_receive, sp_replica_apply, sp_replica_packets.
+/// The client's end of its connection. In each step, call sp_replica_receive, sp_replica_apply and sp_replica_packets.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_replica {
@@ -51,19 +52,20 @@ pub struct sp_replica {
 /// How a type is used in a protocol.
 pub type sp_role = u32;
 
-/// A tracked component or resource. An entity is replicated while it has one, with its parent and its name.
+/// A tracked component or resource that is replicated. An entity is replicated, with its parent and its name, while it
+/// has such a component.
 pub const SP_ROLE_STATE: sp_role = 1;
 /// As SP_ROLE_STATE, but only the client that owns the entity gets it.
 pub const SP_ROLE_OWNER_STATE: sp_role = 2;
-/// What sp_feed_send takes. It arrives once and in order, as an event of the client's space.
+/// A message from the server, sent with sp_feed_send. It arrives once and in order, as an event in the client's space.
 pub const SP_ROLE_EVENT: sp_role = 3;
 /// As SP_ROLE_EVENT, but it may be lost.
 pub const SP_ROLE_UNRELIABLE_EVENT: sp_role = 4;
-/// What sp_replica_send takes. It arrives once and in order, at sp_feed_take.
+/// A message from the client, sent with sp_replica_send. It arrives once and in order, at sp_feed_take.
 pub const SP_ROLE_REQUEST: sp_role = 5;
 /// As SP_ROLE_REQUEST, but it may be lost.
 pub const SP_ROLE_UNRELIABLE_REQUEST: sp_role = 6;
-/// What a player does in one step. A protocol has at most one.
+/// The player's input for one step. A protocol has at most one such type.
 pub const SP_ROLE_INPUT: sp_role = 7;
 
 /// One type of a protocol.
@@ -86,7 +88,7 @@ pub struct sp_quantised {
     pub step: f64,
 }
 
-// The handles' own states keep out other threads. The mutexes only make the types `Sync`, and are never locked.
+// Borrowing a handle already keeps out other threads. The mutexes only make the types `Sync`, and are never locked.
 static PROTOCOLS: Handles<Protocol> = Handles::new("protocol", 18);
 static FEEDS: Handles<Mutex<Feed>> = Handles::new("feed", 19);
 static REPLICAS: Handles<Mutex<Replica>> = Handles::new("replica", 20);
@@ -115,7 +117,7 @@ impl sp_replica {
     }
 }
 
-/// A copy of a message, which stays the caller's whether or not it can be sent.
+/// Makes a deep copy of a message. The caller keeps the original, whether or not the copy can be sent.
 ///
 /// # Safety
 /// The contract.
@@ -195,7 +197,7 @@ pub unsafe extern "C" fn sp_protocol_create(
     })
 }
 
-/// Destroys a protocol. Its feeds and replicas go on. A handle of zero is passed over.
+/// Destroys a protocol. Its feeds and replicas keep working. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_protocol_destroy(protocol: sp_protocol) -> sp_status {
     call(|| PROTOCOLS.remove(protocol.id).map(drop))
@@ -214,13 +216,13 @@ pub extern "C" fn sp_feed_create(
     })
 }
 
-/// Destroys a feed. A handle of zero is passed over.
+/// Destroys a feed. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_destroy(feed: sp_feed) -> sp_status {
     call(|| FEEDS.remove(feed.id).map(drop))
 }
 
-/// Sets which entities the client sees. Each brings along its descendants and its ancestors.
+/// Sets which entities the client sees. It also sees their descendants and ancestors.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_feed_watch(
     feed: sp_feed,
@@ -243,8 +245,8 @@ pub extern "C" fn sp_feed_watch_all(feed: sp_feed) -> sp_status {
     })
 }
 
-/// Sets which entities are the client's own. It always sees those, they have SP_TYPE_OWNED there, and its inputs go
-/// to them.
+/// Sets which entities the client owns. The client always sees them, they have SP_TYPE_OWNED in its space, and its
+/// inputs go to them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_feed_own(
     feed: sp_feed,
@@ -258,7 +260,8 @@ pub unsafe extern "C" fn sp_feed_own(
     })
 }
 
-/// Sets the most bytes that one update sends, from 256 up. It is 16,384 at first. What does not fit waits.
+/// Sets the most bytes that one update sends: at least 256, and 16,384 by default. What does not fit waits for a later
+/// update.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_set_budget(feed: sp_feed, bytes: usize) -> sp_status {
     feed.with(|feed| {
@@ -270,7 +273,8 @@ pub extern "C" fn sp_feed_set_budget(feed: sp_feed, bytes: usize) -> sp_status {
     })
 }
 
-/// Sets how often an entity is sent while the budget is short. It is 1 at first, and 64 for the client's own.
+/// Sets an entity's priority, which decides how often it is sent when the budget is too small for everything. The
+/// default is 1, or 64 for the client's own entities.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_set_priority(
     feed: sp_feed,
@@ -286,7 +290,7 @@ pub extern "C" fn sp_feed_set_priority(
     })
 }
 
-/// Takes in a packet from the client. One that is late or repeated is passed over.
+/// Receives a packet from the client. A late or duplicate packet is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_feed_receive(
     feed: sp_feed,
@@ -297,8 +301,8 @@ pub unsafe extern "C" fn sp_feed_receive(
     feed.with(|feed| Ok(feed.receive(unsafe { list(bytes.cast(), size, "bytes") }?).map(drop)?))
 }
 
-/// Makes the next packets of many feeds, in parallel. The client of each is in the space at the same position, and
-/// moves there if it was in another. A space may be listed many times.
+/// Makes the next packets of many feeds, in parallel. `feeds[i]` replicates `spaces[i]`, and its client changes spaces
+/// if it was in another. A space may be listed many times.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_serve(
     feeds: *const sp_feed,
@@ -339,8 +343,9 @@ pub unsafe extern "C" fn sp_feed_packets(
     feed.with(|feed| unsafe { write_each(feed.packets(), write, user) })
 }
 
-/// Queues a copy of an event for the client. Here and below, a message stays yours, and handles inside it lead to
-/// the other side's entities. While too many messages are waiting, it is SP_BUSY.
+/// Queues a copy of an event for the client. As with sp_replica_send and sp_replica_input, you keep ownership of the
+/// message, and entity handles in it are translated for the other side. It returns SP_BUSY while too many messages are
+/// waiting.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_feed_send(
     feed: sp_feed,
@@ -352,8 +357,9 @@ pub unsafe extern "C" fn sp_feed_send(
     feed.with(|feed| Ok(feed.send_any(unsafe { copy_of(r#type, data, size) }?)?))
 }
 
-/// Calls `write` with each request of one type that has arrived, oldest first. It lasts until `write` returns, and
-/// the rest are dropped if that fails. Take every type at each step, or the client's packets are soon refused.
+/// Calls `write` with each request of one type that has arrived, oldest first. A request is valid until `write`
+/// returns, and the remaining ones are dropped if `write` fails. Take every request type in each step, or the queue
+/// fills up and the client's packets are refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_feed_take(
     feed: sp_feed,
@@ -364,7 +370,7 @@ pub unsafe extern "C" fn sp_feed_take(
 ) -> sp_status {
     call(|| {
         let (ty, write) = (sized(r#type, size)?.ty, given(write, "write")?);
-        // The feed is given back first, so that the callback can answer.
+        // End the borrow of the feed before the callbacks, so that they can send a reply.
         let requests = FEEDS.borrow(feed.id, true)?.get_mut().get_mut().take_any(ty);
         requests.into_iter().try_for_each(|mut request| {
             // SAFETY: the contract.
@@ -373,8 +379,8 @@ pub unsafe extern "C" fn sp_feed_take(
     })
 }
 
-/// Gives the client's next input to each entity that it owns, as a component, or takes that from them if none has
-/// arrived. Call it before each step.
+/// Inserts the client's next input as a component of each entity that the client owns, or removes that component if no
+/// input has arrived. Call it before each step.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_apply_input(feed: sp_feed, space: sp_space) -> sp_status {
     feed.with(|feed| {
@@ -383,7 +389,7 @@ pub extern "C" fn sp_feed_apply_input(feed: sp_feed, space: sp_space) -> sp_stat
     })
 }
 
-/// Whether the client has been heard within the last 256 updates.
+/// Whether a packet has come from the client within the last 256 updates.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_feed_is_connected(
     feed: sp_feed,
@@ -408,13 +414,13 @@ pub extern "C" fn sp_replica_create(
     })
 }
 
-/// Destroys a replica. A handle of zero is passed over.
+/// Destroys a replica. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_replica_destroy(replica: sp_replica) -> sp_status {
     call(|| REPLICAS.remove(replica.id).map(drop))
 }
 
-/// Takes in a packet from the server. One that is late or repeated is passed over.
+/// Receives a packet from the server. A late or duplicate packet is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_replica_receive(
     replica: sp_replica,
@@ -427,8 +433,8 @@ pub unsafe extern "C" fn sp_replica_receive(
     })
 }
 
-/// Makes a space show what has arrived, and sends the server's events there. The server's entities have
-/// SP_TYPE_REPLICATED, and the space may have others of its own.
+/// Applies the received state to a space, and sends the server's events in it. The server's entities have
+/// SP_TYPE_REPLICATED, and the space may also have entities of its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_replica_apply(replica: sp_replica, space: sp_space) -> sp_status {
     replica.with(|replica| {
@@ -437,7 +443,8 @@ pub extern "C" fn sp_replica_apply(replica: sp_replica, space: sp_space) -> sp_s
     })
 }
 
-/// Calls `write` with each packet that is to be sent now. Call it once a step, even with nothing to say.
+/// Calls `write` with each packet that is to be sent now. Call it once in each step, even if you have queued nothing,
+/// because the packets carry acknowledgements.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_replica_packets(
     replica: sp_replica,
@@ -460,9 +467,10 @@ pub unsafe extern "C" fn sp_replica_send(
     replica.with(|replica| Ok(replica.send_any(unsafe { copy_of(r#type, data, size) }?)?))
 }
 
-/// Has the client predict its own entities. The schedule has the systems by which the server acts on an input, and
-/// now belongs to the replica, so its handle is dead. `seconds` is the length of the server's step. An input may be
-/// replayed many times, so those systems should write only replicated components of entities that have the input.
+/// Turns on client-side prediction for the client's own entities. The schedule has the systems with which the server
+/// handles an input. The replica takes ownership of it, so its handle becomes invalid. `seconds` is the length of the
+/// server's step. An input may be replayed many times, so those systems should write only replicated components of the
+/// entities that have the input.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_replica_predict(
     replica: sp_replica,
@@ -494,7 +502,7 @@ pub unsafe extern "C" fn sp_replica_input(
     })
 }
 
-/// Whether the two sides have agreed on their types, and the server has been heard within the last 256 steps.
+/// Whether the two sides have agreed on their types, and a packet has come from the server within the last 256 steps.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_replica_is_connected(
     replica: sp_replica,

@@ -6,10 +6,11 @@ use spaces_ecs::{Component, Space};
 use spaces_spatial::glam::Vec3;
 use spaces_spatial::{Aabb, Convex, Doors, Plane, Polygon, Portal, Room, Transform, Ways};
 
+use crate::cameras::sp_camera;
 use crate::entities::sp_entity;
 use crate::lease::sp_space;
 use crate::pointers::{Output, Text, list};
-use crate::spatial::{camera_of, found, sp_box, sp_camera, sp_vec3};
+use crate::spatial::{found, sp_box, sp_vec3};
 use crate::status::{Result, SP_INVALID, call, fail, sp_status};
 
 /// A wall of a room.
@@ -21,7 +22,7 @@ pub struct sp_plane {
     pub normal: sp_vec3,
 }
 
-/// Gives an entity a component that does nothing without a transform, and a transform if it has none.
+/// Inserts a component that needs a transform, and also an identity transform if the entity has none.
 pub(crate) fn insert_placed(space: &mut Space, entity: sp_entity, value: impl Component) -> Result {
     let entity = entity.within(space)?;
     if space.has::<Transform>(entity) {
@@ -30,9 +31,9 @@ pub(crate) fn insert_placed(space: &mut Space, entity: sp_entity, value: impl Co
     Ok(space.insert(entity, (value, Transform::IDENTITY))?)
 }
 
-/// Makes an entity a room: the part of a box that is inside all the walls, in the entity's own coordinates. From
-/// inside a room, sp_cull and sp_batch see other rooms only through portals. Here and for portals and colliders, an
-/// entity without a transform gains one.
+/// Makes an entity a room: the part of a box that is inside all the walls, in the entity's own coordinates. From inside
+/// a room, sp_cull and sp_batch see other rooms only through portals. An entity without a transform gains one, as it
+/// does from sp_set_portal and sp_set_collider.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_set_room(
     space: sp_space,
@@ -55,9 +56,9 @@ pub unsafe extern "C" fn sp_set_room(
     })
 }
 
-/// Makes an entity an open portal. Its corners make a flat convex outline in its own coordinates, and run
-/// anticlockwise as seen from the room `to`. `from` and `to` are paths that start at the entity, or at the top if they
-/// begin with a slash; the empty one is the outside. A portal that is `one_way` is seen through only from `from`.
+/// Makes an entity an open portal. The corners form a flat convex polygon in the entity's own coordinates, and run
+/// anticlockwise as seen from the room `to`. `from` and `to` are the paths of two rooms, relative to the entity unless
+/// they begin with a slash. An empty path means the outside. A `one_way` portal can be seen through only from `from`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_set_portal(
     space: sp_space,
@@ -99,7 +100,8 @@ pub unsafe extern "C" fn sp_visible_rooms(
 ) -> sp_status {
     call(|| {
         // SAFETY: the contract.
-        let (camera, out) = unsafe { (camera_of(camera)?, Output::new(out, capacity, count)?) };
+        let (camera, out) =
+            unsafe { (sp_camera::read(camera)?, Output::new(out, capacity, count)?) };
         out.fill(found(space, |index, found| index.visible_rooms(&camera.frustum(), found))?)
     })
 }

@@ -1,4 +1,4 @@
-//! Saves, in files or through the caller's own function.
+//! Saving and loading, with files or with the caller's own buffers.
 
 use std::ffi::c_void;
 use std::io;
@@ -11,7 +11,7 @@ use crate::migrations::loader;
 use crate::pointers::{Output, Text, User, given, list};
 use crate::status::{Result, SP_INVALID, call, fail, returned, sp_status};
 
-/// Takes the next bytes of a save, which last until it returns.
+/// Receives the next bytes of a save or a packet. They are valid only until the callback returns.
 pub type sp_write_fn =
     Option<unsafe extern "C" fn(bytes: *const c_void, size: usize, user: User) -> sp_status>;
 
@@ -30,12 +30,13 @@ impl<F: FnMut(&[u8]) -> sp_status> io::Write for Sink<F> {
 }
 
 fn read_all<'a>(spaces: &[sp_space]) -> Result<Vec<Lease<'a, false>>> {
-    spaces.iter().map(|space| space.read()).collect()
+    spaces.iter().map(|space| space.read_whole()).collect()
 }
 
 fn hand_over(loaded: Loaded, out: Output<'_, sp_space>) -> Result {
-    let spaces = loaded.into_spaces();
+    let mut spaces = loaded.into_spaces();
     if spaces.len() <= out.capacity {
+        spaces.iter_mut().for_each(crate::layers::complete_all);
         return out.fill(spaces.into_iter().map(crate::layers::indexed).map(sp_space::new));
     }
     let message =
@@ -59,7 +60,7 @@ pub unsafe extern "C" fn sp_save(
     })
 }
 
-/// Writes a save to a file, which at any time is either the earlier one or the new one, whole.
+/// Writes a save to a file atomically: after a crash, the file holds either the whole old save or the whole new one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_save_file(
     spaces: *const sp_space,
@@ -73,9 +74,8 @@ pub unsafe extern "C" fn sp_save_file(
     })
 }
 
-/// Lists new spaces, made from a save with the types that are defined by now. Any other type in it is an error.
-/// Entities have new handles: find them by path or by query. If there is not room for all the spaces, it makes
-/// none, sets `*count` and fails.
+/// Loads a save from memory, and lists the new spaces. Every type in the save must be defined already. Entities get new
+/// handles, so find them by path or by query. If `capacity` is too small, it creates no space, sets `*count` and fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_load(
     bytes: *const c_void,
@@ -139,14 +139,16 @@ pub unsafe extern "C" fn sp_load_file_keep_unknown(
     })
 }
 
-/// Puts the state of a loaded space in the place of another's, and destroys the loaded one. The space keeps its
-/// handle, name and hooks, which see every old entity go and every new one come.
+/// Replaces a space's state with that of a loaded space, and destroys the loaded one. The space keeps its handle, name
+/// and hooks. The hooks are called for every old entity as it goes, and for every new one.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_space_replace(space: sp_space, loaded: sp_space) -> sp_status {
     call(|| {
         let mut space = space.restructure()?;
-        loaded.read()?;
-        SPACES.remove(loaded.id)?.map(|loaded| space.load_from(loaded));
+        loaded.read_whole()?;
+        if let Some(loaded) = SPACES.remove(loaded.id)? {
+            space.load_from(loaded);
+        }
         crate::layers::build_index(&mut space)
     })
 }

@@ -15,7 +15,7 @@ use crate::pointers::{Output, Text, given, list};
 use crate::status::{Failure, Result, SP_INVALID, SP_NOT_FOUND, call, sp_status};
 use crate::types::all_types;
 
-/// A folder of scene files, and the prefabs that they define. It is in the layer `scenes`.
+/// A folder of scene files, and the prefabs that they define. It needs the layer `scenes`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_content {
@@ -25,7 +25,7 @@ pub struct sp_content {
 
 static CONTENTS: Handles<Mutex<Content>> = Handles::new("content", 16);
 
-/// The newest version of each content by its handle, where a load can reach it while the content is in use.
+/// The newest loaded version of each `sp_content`, by handle. `sp_load` reads this, and so need not borrow the content.
 static NEWEST: Mutex<BTreeMap<u64, Latest>> = Mutex::new(BTreeMap::new());
 
 impl From<PrefabError> for Failure {
@@ -38,7 +38,7 @@ impl From<PrefabError> for Failure {
     }
 }
 
-/// Adds the types that scene files define. Of two with one name, the earlier counts.
+/// Adds the types that scene files define. If two have the same name, the earlier one is kept.
 pub(crate) fn add_types(mut types: Types) -> Types {
     for newest in NEWEST.lock().values() {
         for ty in newest.get().types().iter() {
@@ -53,7 +53,7 @@ impl sp_content {
         Ok(CONTENTS.borrow(self.id, false)?.get().lock().factory().clone())
     }
 
-    /// Runs something that reads the files, which may name any type that is defined by now.
+    /// Runs an operation that reads the scene files, after telling the content about every type that is defined by now.
     fn read_files<R>(self, read: impl FnOnce(&mut Content) -> Result<R>) -> Result<R> {
         let mut borrow = CONTENTS.borrow(self.id, true)?;
         let content = borrow.get_mut().get_mut();
@@ -81,7 +81,7 @@ pub extern "C" fn sp_content_open(
     })
 }
 
-/// Destroys a content. What it has spawned stays. A handle of zero is passed over.
+/// Destroys an sp_content. The entities that it has spawned stay. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_content_destroy(content: sp_content) -> sp_status {
     call(|| {
@@ -107,8 +107,8 @@ pub unsafe extern "C" fn sp_content_load(
     })
 }
 
-/// Reads the files in use, loads them again if one has changed, and says whether one had. Then call
-/// sp_content_refresh for each space. A broken edit fails once, and the last good version stays.
+/// Reloads the files if any has changed on disk, and sets `*changed`. If it is true, call sp_content_refresh for each
+/// space. An edit with a mistake fails once, and the last good version stays in use.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_content_reload(
     content: sp_content,
@@ -120,7 +120,7 @@ pub extern "C" fn sp_content_reload(
     })
 }
 
-/// Brings a space's instances up to the newest version of the files, apart from what play has changed.
+/// Updates a space's prefab instances to the newest version of the files. Values that the game has changed are kept.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_content_refresh(content: sp_content, space: sp_space) -> sp_status {
     call(|| {
@@ -129,7 +129,8 @@ pub extern "C" fn sp_content_refresh(content: sp_content, space: sp_space) -> sp
     })
 }
 
-/// What in the files is surely a slip, though they loaded, one to a line. It is listed as by sp_space_name.
+/// Lists the warnings for files that loaded but probably have a mistake, one to a line. The text is written as by
+/// sp_space_name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_content_warnings(
     content: sp_content,

@@ -1,4 +1,4 @@
-//! Whole spaces: making, copying and comparing them, and their resources.
+//! Creating, copying and hashing whole spaces, and accessing their resources.
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
@@ -16,14 +16,14 @@ use crate::types::{copy_out, known, sized, sp_type, sp_value};
 pub struct sp_time {
     /// How many steps have begun.
     pub step: u64,
-    /// The seconds of all of them.
+    /// The total length of those steps, in seconds.
     pub elapsed: f64,
-    /// The seconds of the latest.
+    /// The length of the latest step, in seconds.
     pub delta: f32,
 }
 
 impl Output<'_, c_char> {
-    /// Writes text as snprintf does, but cuts no character in two.
+    /// Writes text as snprintf does, but never truncates in the middle of a UTF-8 character.
     pub(crate) fn fill_text(self, text: &str) -> Result {
         let cut = text.floor_char_boundary(self.capacity.saturating_sub(1));
         self.fill(
@@ -42,20 +42,20 @@ pub extern "C" fn sp_space_create(
     out: Option<&mut MaybeUninit<sp_space>>,
 ) -> sp_status {
     call(|| {
-        // The first use of the salt sets the numbers of spaces apart, so it must come before the first space.
+        // Choosing the salt also randomises the ids of spaces, so it must happen before the first space is created.
         salt();
         given(out, "out")?.write(sp_space::new(Space::new(name.get("name")?)));
         Ok(())
     })
 }
 
-/// Destroys a space with all that is in it, and calls no hook. A handle of zero is passed over.
+/// Destroys a space and everything in it, without calling hooks. A handle of zero is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_space_destroy(space: sp_space) -> sp_status {
     call(|| SPACES.remove(space.id).map(drop))
 }
 
-/// The space's name, as a list of bytes that includes the final zero. A name that is cut short also has one.
+/// Writes the space's name, as a list of bytes that includes the terminating zero. A truncated name is terminated too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_space_name(
     space: sp_space,
@@ -102,37 +102,38 @@ pub extern "C" fn sp_space_clear(space: sp_space) -> sp_status {
     call(|| space.restructure().map(|mut space| space.clear()))
 }
 
-/// Makes a copy that goes on exactly as the original would. Each accepts the other's entities. It has the
-/// original's hooks, which are called for what it holds, with a handle that is good only during that call.
+/// Makes a copy of a space that behaves exactly as the original would. Entity handles are valid in both. The copy has
+/// the original's hooks, and its add hooks are called for each component in it. The space handle that those calls get
+/// is valid only during the call.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_fork(space: sp_space, out: Option<&mut MaybeUninit<sp_space>>) -> sp_status {
     call(|| {
-        let (out, mut fork) = (given(out, "out")?, space.read()?.fork()?);
+        let (out, mut fork) = (given(out, "out")?, space.read_whole()?.fork()?);
         let problems = fork.take_problems();
         out.write(sp_space::new(crate::layers::indexed(fork)));
         no_errors(&problems)
     })
 }
 
-/// Makes a fork that is only there to be restored from, and so calls no hooks.
+/// As sp_fork, for a copy that is only used to restore from. It calls no hooks.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_snapshot(
     space: sp_space,
     out: Option<&mut MaybeUninit<sp_space>>,
 ) -> sp_status {
     call(|| {
-        given(out, "out")?.write(sp_space::new(space.read()?.snapshot()?));
+        given(out, "out")?.write(sp_space::new(space.read_whole()?.snapshot()?));
         Ok(())
     })
 }
 
-/// Makes a space a copy of one of its forks or snapshots, in its own memory. The other way round, this takes
-/// the next snapshot.
+/// Overwrites a space with the state of one of its forks or snapshots, and reuses its memory. To refresh a snapshot,
+/// pass it as `space` and the live space as `from`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_restore(space: sp_space, from: sp_space) -> sp_status {
     call(|| {
         let mut space = space.restructure()?;
-        space.restore(&*from.read()?)?;
+        space.restore(&*from.read_whole()?)?;
         crate::layers::after_restore(&mut space)
     })
 }
@@ -141,12 +142,13 @@ pub extern "C" fn sp_restore(space: sp_space, from: sp_space) -> sp_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_checksum(space: sp_space, out: Option<&mut MaybeUninit<u64>>) -> sp_status {
     call(|| {
-        given(out, "out")?.write(space.read()?.checksum()?);
+        given(out, "out")?.write(space.read_whole()?.checksum()?);
         Ok(())
     })
 }
 
-/// Inserts a resource: a value of which a space has at most one of each type. It drops any that was there.
+/// Inserts a resource: a value that belongs to the space and to no entity. An earlier resource of the same type is
+/// dropped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_resource_insert(
     space: sp_space,
@@ -162,7 +164,7 @@ pub unsafe extern "C" fn sp_resource_insert(
     })
 }
 
-/// Copies a resource's bytes to `out`. What it owns stays the library's.
+/// Copies a resource's bytes to `out`. This is a shallow copy: the library still owns any memory that it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_resource_get(
     space: sp_space,
@@ -180,7 +182,8 @@ pub unsafe extern "C" fn sp_resource_get(
     })
 }
 
-/// Overwrites a resource that the space has. It is the other half of sp_resource_get, so it drops nothing.
+/// Overwrites the bytes of an existing resource. It does not drop the old value, so it can write back what
+/// sp_resource_get has read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_resource_set(
     space: sp_space,
@@ -193,7 +196,11 @@ pub unsafe extern "C" fn sp_resource_set(
         match dynamic::resource_mut(&mut space, ty) {
             _ if data.is_null() => null("data"),
             // SAFETY: the contract, and the size is right.
-            Some(value) => unsafe { copy_out(data.cast(), value.cast(), size) },
+            Some(value) => unsafe {
+                value.copy_from(data.cast(), size);
+                crate::layers::complete(ty, value, 1);
+                Ok(())
+            },
             None => fail(
                 SP_NOT_FOUND,
                 format_args!("there is no resource {ty:?}: use sp_resource_insert"),

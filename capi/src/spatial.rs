@@ -1,23 +1,21 @@
-//! Transforms, and the questions that a space's index answers.
+//! Transforms, and the queries of a space's spatial index: culling, overlaps, rays and nearest neighbours.
 
 use std::mem::{MaybeUninit, offset_of};
 
 use spaces_ecs::Entity;
-use spaces_render::{Camera, Lens};
 use spaces_spatial::glam::{Affine3A, Vec3};
 use spaces_spatial::{
     Aabb, Bounds, Found, Hit, Ray, SpatialIndex, Sphere, Transform, update_index, world_transform,
 };
 
+use crate::cameras::sp_camera;
 use crate::entities::sp_entity;
 use crate::layers;
 use crate::lease::sp_space;
-use crate::pointers::{Output, given, growable};
-use crate::status::{
-    Result, SP_CONFLICT, SP_INVALID, SP_NOT_FOUND, call, fail, no_problems, sp_status,
-};
+use crate::pointers::{Output, given};
+use crate::status::{Result, SP_CONFLICT, SP_NOT_FOUND, call, fail, no_problems, sp_status};
 use crate::threads::in_parallel;
-use crate::transforms::check_rotations;
+use crate::transforms::{complete_lineage, partial_in_index};
 
 /// A point or a direction.
 #[repr(C)]
@@ -31,8 +29,9 @@ pub struct sp_vec3 {
 
 /// Where an entity is, relative to its parent: scaled, then rotated, then moved.
 ///
-/// In a value that you pass to a function, a rotation of all zeros is none, and with it a scale of all zeros is 1. So
-/// it is enough to give a translation. What you write in place must be whole.
+/// It is enough to set the translation. The library replaces a rotation of all zeros with no rotation, and in that case
+/// also a scale of all zeros with 1. It does the same for a transform that you write in place, by the next call that
+/// uses it.
 #[repr(C)]
 pub struct sp_transform {
     /// Its position.
@@ -47,7 +46,7 @@ pub struct sp_transform {
     pub pad1: f32,
 }
 
-/// A box along the axes.
+/// An axis-aligned box.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_box {
@@ -64,7 +63,8 @@ const _: () = assert!(
         && size_of::<sp_box>() == size_of::<Bounds>()
 );
 
-/// A placement in the world: the columns of a matrix of 3 by 4.
+/// A placement in the world: the columns of a 3 by 4 matrix. If you pass one whose axes are all zero, it only
+/// translates.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_affine {
@@ -74,35 +74,12 @@ pub struct sp_affine {
     pub translation: sp_vec3,
 }
 
-/// A right-handed camera.
-#[repr(C)]
-pub struct sp_camera {
-    /// sizeof(sp_camera).
-    pub struct_size: usize,
-    /// Where it stands.
-    pub eye: sp_vec3,
-    /// A point that it looks at.
-    pub target: sp_vec3,
-    /// Roughly where the top of the view is. All zeros is +Y.
-    pub up: sp_vec3,
-    /// The angle from the bottom of the view to its top, in radians, or 0 for an orthographic camera.
-    pub fov_y: f32,
-    /// For an orthographic camera, the height of the view.
-    pub height: f32,
-    /// The view's width over its height.
-    pub aspect: f32,
-    /// The distance to the near plane.
-    pub near_plane: f32,
-    /// The distance to the far plane. In perspective, 0 is none.
-    pub far_plane: f32,
-}
-
-/// A box that a ray has met.
+/// An entity's box that a ray has hit.
 #[repr(C)]
 pub struct sp_hit {
-    /// Whose it is.
+    /// The entity.
     pub entity: sp_entity,
-    /// How far along the ray it begins, in lengths of the direction.
+    /// How far along the ray the box begins, in multiples of the direction's length.
     pub distance: f32,
 }
 
@@ -137,49 +114,19 @@ impl From<Affine3A> for sp_affine {
     }
 }
 
+#[cfg(feature = "drawing")]
 impl sp_affine {
     pub(crate) fn get(self) -> Affine3A {
         let [x, y, z] = self.axes.map(|axis| Vec3::from(axis).into());
-        Affine3A::from_cols(x, y, z, Vec3::from(self.translation).into())
+        let affine = Affine3A::from_cols(x, y, z, Vec3::from(self.translation).into());
+        if affine.matrix3 == Affine3A::ZERO.matrix3 {
+            return Affine3A::from_translation(self.translation.into());
+        }
+        affine
     }
 }
 
-/// # Safety
-/// The contract.
-pub(crate) unsafe fn camera_of(camera: *const sp_camera) -> Result<Camera> {
-    // SAFETY: the caller's contract.
-    let it = unsafe { growable(camera, offset_of!(sp_camera, far_plane) + 4) }?;
-    let (near, far, eye, target) =
-        (it.near_plane, it.far_plane, Vec3::from(it.eye), Vec3::from(it.target));
-    let lens = match it.fov_y {
-        0.0 if it.height > 0.0 && far > near => Lens::Orthographic { height: it.height, near, far },
-        fov_y
-            if fov_y > 0.0
-                && fov_y < std::f32::consts::PI
-                && near > 0.0
-                && (far == 0.0 || far > near) =>
-        {
-            Lens::Perspective { fov_y, near, far: (far > 0.0).then_some(far) }
-        }
-        _ => {
-            return fail(
-                SP_INVALID,
-                "a camera needs a field of view below pi radians and a near plane above 0, or a height; and a far plane beyond the near one",
-            );
-        }
-    };
-    if !(it.aspect > 0.0 && (target - eye).try_normalize().is_some()) {
-        return fail(
-            SP_INVALID,
-            "a camera needs an aspect above 0, and a target away from its eye",
-        );
-    }
-    let placement = Transform::from_translation(eye)
-        .looking_at(target, Vec3::from(it.up).normalize_or(Vec3::Y));
-    Ok(Camera::new(lens, it.aspect).placed(placement.to_affine()))
-}
-
-/// Whether the index has been updated. A copy of a space starts with one that has not, and is empty.
+/// Whether the index has ever been updated. A fork or a loaded space starts with an empty index that has not.
 pub(crate) fn is_built(index: &SpatialIndex) -> bool {
     index.table_set_id() != 0
 }
@@ -189,7 +136,7 @@ pub(crate) fn found<Id>(
     query: impl FnOnce(&SpatialIndex, &mut Found<Id>),
 ) -> Result<Vec<Id>> {
     let mut reading = space.read()?;
-    // A snapshot builds its index only when it is asked something.
+    // A snapshot builds its index only when it is first queried.
     if reading.resource().is_some_and(|index| !is_built(index)) {
         drop(reading);
         let Ok(mut changing) = space.restructure() else {
@@ -210,19 +157,14 @@ pub(crate) fn found<Id>(
     Ok(found.ids)
 }
 
-/// Brings a space's index up to date, at a cost that follows what has changed. Call it after moving things. The
-/// functions that ask the index see the space as of this call, or of a later fork, restore or load. A transform that
-/// was written in place without a rotation is a problem.
+/// Updates a space's spatial index, at a cost proportional to what has changed. Call it after moving things. Spatial
+/// queries see the space as of this call, or of a later fork, restore or load.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_update_index(space: sp_space) -> sp_status {
-    // An entity's ancestors are searched for the cause, which must not be done for every one of a deep tree.
-    const EXAMINED: usize = 32;
     call(|| {
         let space = &mut *space.restructure()?;
         in_parallel(|| update_index(space))?;
-        let left_out = space.resource().into_iter().flat_map(SpatialIndex::invalid).take(EXAMINED);
-        let mistakes = left_out.filter_map(|entity| check_rotations(space, entity).err());
-        no_problems(&Vec::from_iter(mistakes.map(|failure| failure.1)))
+        no_problems(&Vec::from_iter(partial_in_index(space)))
     })
 }
 
@@ -234,11 +176,15 @@ pub extern "C" fn sp_world_transform(
     out: Option<&mut MaybeUninit<sp_affine>>,
 ) -> sp_status {
     call(|| {
-        let space = space.read()?;
-        space.get::<Transform>(entity.get())?;
-        let world = world_transform(&space, entity.get())?;
+        let compute = || -> Result<Affine3A> {
+            let space = space.read()?;
+            space.get::<Transform>(entity.get())?;
+            Ok(world_transform(&space, entity.get())?)
+        };
+        let mut world = compute()?;
         if !world.is_finite() {
-            check_rotations(&space, entity.get())?;
+            complete_lineage(space, entity.get())?;
+            world = compute()?;
         }
         given(out, "out")?.write(world.into());
         Ok(())
@@ -256,7 +202,8 @@ pub unsafe extern "C" fn sp_cull(
 ) -> sp_status {
     call(|| {
         // SAFETY: the contract.
-        let (camera, out) = unsafe { (camera_of(camera)?, Output::new(out, capacity, count)?) };
+        let (camera, out) =
+            unsafe { (sp_camera::read(camera)?, Output::new(out, capacity, count)?) };
         out.fill(found(space, |index, found| index.cull(&camera.frustum(), found))?)
     })
 }

@@ -1,4 +1,4 @@
-//! How a call ends: with a status, and a message that waits on the caller's thread.
+//! Error reporting: status codes, the thread-local error message, and the catching of panics.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -16,25 +16,26 @@ use crate::advice;
 use crate::owners::{Attachment, sp_release_fn};
 use crate::pointers::{Text, User};
 
-/// Changes only if a program would have to be compiled again.
-pub const SP_ABI_VERSION: u32 = 1;
+/// The version of the binary interface. It is raised whenever a program that was built with the last release's header
+/// could fail or behave differently. The shared library's SONAME ends with it.
+pub const SP_ABI_VERSION: u32 = 2;
 
-/// SP_OK, or what kind of thing went wrong. Later versions may have more kinds.
+/// SP_OK, or the kind of error. Later versions may have more kinds.
 pub type sp_status = i32;
 
-/// All went well.
+/// The call succeeded.
 pub const SP_OK: sp_status = 0;
 /// An argument is null, has the wrong size, or cannot be used this way.
 pub const SP_INVALID: sp_status = 1;
-/// A handle is zero, or what it stood for is gone.
+/// A handle is zero, or its object has been destroyed or despawned.
 pub const SP_DEAD: sp_status = 2;
 /// An entity belongs to another space.
 pub const SP_FOREIGN: sp_status = 3;
 /// There is no such component, resource or name.
 pub const SP_NOT_FOUND: sp_status = 4;
-/// Another call or another thread is using it.
+/// The space or other object is in use by another call or another thread.
 pub const SP_BUSY: sp_status = 5;
-/// A query or a hook is running, which rules this call out.
+/// This call is not allowed while a query or a hook is running.
 pub const SP_CONFLICT: sp_status = 6;
 /// A save cannot be written or read.
 pub const SP_BAD_SAVE: sp_status = 7;
@@ -42,10 +43,11 @@ pub const SP_BAD_SAVE: sp_status = 7;
 pub const SP_PROBLEMS: sp_status = 8;
 /// A callback has failed: see sp_fail.
 pub const SP_FAILED: sp_status = 9;
-/// The library met one of its limits, or a fault of its own. The space can still be restored or destroyed.
+/// The library hit one of its limits, or a bug of its own. The space can still be restored or destroyed.
 pub const SP_PANIC: sp_status = 10;
 
-/// What a callback has attached to its failure, with its kind. The first caller to ask takes it.
+/// The object that a callback has attached to its failure, such as a C++ exception, with its kind. The first caller of
+/// `sp_take_cause` gets it.
 type Cause = Arc<Mutex<Option<(u32, Attachment)>>>;
 
 pub(crate) struct Failure(pub sp_status, pub String, Option<Cause>);
@@ -55,7 +57,8 @@ impl Failure {
         Self(status, message.to_string(), None)
     }
 
-    /// Leaves code of the core that has no way to fail. The call that it is in returns this, as SP_PANIC.
+    /// Unwinds out of ECS code that cannot return an error. The C function that was called then returns SP_PANIC with
+    /// this message.
     pub(crate) fn unwind(self) -> ! {
         resume_unwind(Box::new(Self(SP_PANIC, self.1, self.2)))
     }
@@ -75,10 +78,11 @@ impl fmt::Debug for Failure {
 
 impl std::error::Error for Failure {}
 
-/// The failure of a hook, or of what it deferred. It waits among the space's problems for the call that set it off.
+/// The failure of a hook, or of a command that the hook deferred. It is stored among the space's problems until the
+/// call that triggered the hook returns it.
 #[derive(Debug)]
 struct HookFailure {
-    /// How many there had been in the process.
+    /// The value of [`HOOK_FAILURES`] when the hook failed.
     serial: u64,
     error: Error,
 }
@@ -91,7 +95,7 @@ impl Display for HookFailure {
 
 impl std::error::Error for HookFailure {}
 
-/// While this stays the same, no call need look for failures of hooks.
+/// Counts the hook failures in the process. A call during which it does not change need not look for any.
 static HOOK_FAILURES: AtomicU64 = AtomicU64::new(0);
 
 #[inline]
@@ -103,7 +107,7 @@ pub(crate) fn in_hook(error: Error) -> Error {
     Error::other(HookFailure { serial: HOOK_FAILURES.fetch_add(1, Relaxed), error })
 }
 
-/// Makes the present call return the failures of a space's hooks since [`hook_failures`] gave `first`.
+/// Makes the current call return the hook failures that a space has had since [`hook_failures`] returned `first`.
 #[cold]
 pub(crate) fn return_hook_failures(space: &mut Space, first: u64) {
     let is_new = |problem: &Error| {
@@ -168,18 +172,23 @@ thread_local! {
     static FAILED_HOOKS: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The body of every function that returns a status.
+/// Runs the body of a C function. It catches panics, stores the error message, and returns the status.
 #[inline]
 pub(crate) fn call(body: impl FnOnce() -> Result) -> sp_status {
     let failures_before = hook_failures();
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) if hook_failures() == failures_before => SP_OK,
         Ok(outcome) => conclude(outcome),
-        Err(payload) => conclude(panicked(payload)),
+        Err(payload) => status_of_panic(payload),
     }
 }
 
+/// Stores a panic's message as this thread's error, and returns the status for it.
 #[cold]
+pub(crate) fn status_of_panic(payload: Box<dyn std::any::Any + Send>) -> sp_status {
+    conclude(panicked(payload))
+}
+
 fn panicked(payload: Box<dyn std::any::Any + Send>) -> Result {
     let payload = match payload.downcast::<Failure>() {
         Ok(failure) => return Err(*failure),
@@ -191,7 +200,8 @@ fn panicked(payload: Box<dyn std::any::Any + Send>) -> Result {
 
 #[cold]
 fn conclude(outcome: Result) -> sp_status {
-    // These are gone while the thread ends, when a destructor of the program may still call.
+    // The thread-locals may already be destroyed, if a destructor of the program calls the library while its thread
+    // exits.
     let failed_hooks = FAILED_HOOKS.try_with(RefCell::take).unwrap_or_default();
     let Err(Failure(status, message, cause)) = outcome.and(no_errors(&failed_hooks)) else {
         return SP_OK;
@@ -202,7 +212,8 @@ fn conclude(outcome: Result) -> sp_status {
     status
 }
 
-/// What a callback has returned, with the message of the call from which it passed that on.
+/// Converts a callback's status to a result. If the callback passed on the status of a failed call, the error has that
+/// call's message.
 #[inline(always)]
 pub(crate) fn returned(status: sp_status) -> Result {
     if status == SP_OK { Ok(()) } else { passed_on(status) }
@@ -221,7 +232,9 @@ fn passed_on(status: sp_status) -> Result {
 pub(crate) fn no_problems(problems: &[impl Display]) -> Result {
     const SHOWN: usize = 32;
     let mut lines = Vec::from_iter(problems.iter().take(SHOWN).map(ToString::to_string));
-    lines.extend((problems.len() > SHOWN).then(|| format!("and {} more", problems.len() - SHOWN)));
+    if problems.len() > SHOWN {
+        lines.push(format!("and {} more", problems.len() - SHOWN));
+    }
     if lines.is_empty() { Ok(()) } else { fail(SP_PROBLEMS, lines.join("\n")) }
 }
 
@@ -231,7 +244,7 @@ pub(crate) fn no_errors(errors: &[Error]) -> Result {
         .map_err(|failure| Failure(failure.0, failure.1, errors.iter().find_map(cause_of)))
 }
 
-/// As [`no_errors`], but a panic among them is the worse news.
+/// As [`no_errors`], but the status is SP_PANIC if any of the problems is a panic.
 pub(crate) fn no_problems_or_panics(problems: &[Problem]) -> Result {
     no_problems(problems).map_err(|Failure(status, message, _)| {
         let mut errors = problems.iter().map(Problem::error);
@@ -246,21 +259,22 @@ pub extern "C" fn sp_abi_version() -> u32 {
     SP_ABI_VERSION
 }
 
-/// Why this thread's last failed call failed. The text is the library's, is never null, and lasts until the
+/// The message of this thread's last failed call. The library owns the text. It is never null, and is valid until the
 /// thread's next call that returns a status.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_error_message() -> *const c_char {
     LAST.try_with(|last| last.borrow().1.as_ptr()).unwrap_or(c"".as_ptr())
 }
 
-/// Sets this thread's message and returns SP_FAILED, for a callback to return in turn.
+/// Sets this thread's error message and returns SP_FAILED. A callback fails by returning that.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_fail(message: Text) -> sp_status {
     call(|| fail(SP_FAILED, message.get("message").unwrap_or("a callback has failed")))
 }
 
-/// As sp_fail, and attaches a cause, such as an exception, for the caller of the call that fails in the end.
-/// `kind` is a number of your choice that says what it is. If nobody takes it, it is given to `release`.
+/// As sp_fail, but it also attaches a cause, such as an exception object, which the outer caller can get with
+/// sp_take_cause. `kind` is a number of your choice that identifies the cause's type. If nobody takes the cause, it is
+/// passed to `release`. For `owner`, see sp_unload.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_fail_with(
     message: Text,
@@ -274,8 +288,8 @@ pub extern "C" fn sp_fail_with(
     call(|| Err(Failure(SP_FAILED, message, Some(Arc::new(Mutex::new(Some((kind, attachment))))))))
 }
 
-/// Takes over the cause of this thread's last failed call, if it has one of this kind, or returns null. Of several
-/// problems, it is that of the first that has one.
+/// Returns the cause of this thread's last failed call, which you then own, or null if there is none of this kind. If
+/// the call had several problems, it is the first cause among them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_take_cause(kind: u32) -> User {
     let cause = LAST.try_with(|last| last.borrow().2.clone()).ok().flatten();

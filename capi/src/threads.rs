@@ -1,7 +1,8 @@
 //! The threads that parallel calls use: the library's own, the caller's alone, or those of the engine's job system.
 //!
-//! Parallel work needs a rayon pool. In the last two cases each call makes one that has no threads of its own, and
-//! lends it the calling thread and some jobs. Its workers return as soon as the work is done.
+//! Parallel work needs a rayon pool. With the caller's thread or a job system, each call makes a pool that starts no
+//! threads, and runs its workers on the calling thread and in submitted jobs. The workers return as soon as the work is
+//! done.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -13,7 +14,7 @@ use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 use crate::pointers::{User, given};
 use crate::status::{Result, SP_INVALID, call, fail, sp_status};
 
-/// A job of the library's. Call it exactly once, on any thread, with the `job` that came with it.
+/// Runs one of the library's jobs. Call it exactly once, on any thread, with the `job` pointer that came with it.
 pub type sp_job_fn = Option<unsafe extern "C" fn(job: *mut c_void)>;
 
 /// Queues a job with your job system. It need not wait for the job, and neither does the library.
@@ -23,7 +24,8 @@ const MAX_THREADS: usize = 4096;
 
 #[derive(Clone)]
 enum Threads {
-    /// The pool was started in the process with this id. A child of that process has none of its threads.
+    /// The library's own pool, with the id of the process that started it. A child made by `fork` has none of its
+    /// threads.
     Own {
         pool: Arc<ThreadPool>,
         process: u32,
@@ -49,12 +51,13 @@ impl Threads {
             .thread_name(|number| format!("spaces {number}"))
             .build()
             .or_else(|error| fail(SP_INVALID, error))?;
-        // A thread that is starting takes locks, which a fork of the process would leave taken in the child.
+        // Wait until every thread has started. A starting thread takes locks, which a `fork` would leave locked in the
+        // child.
         pool.broadcast(|_| rayon::yield_now());
         Ok(Self::Own { pool: Arc::new(pool), process: std::process::id() })
     }
 
-    /// How many threads the pool had, if they were left behind in the parent process.
+    /// The pool's number of threads, if this process is a child of `fork` and so has lost them.
     fn lost_in_fork(&self) -> Option<usize> {
         match self {
             Self::Own { pool, process } if *process != std::process::id() => {
@@ -81,7 +84,8 @@ impl Threads {
     }
 }
 
-/// A stack on which whatever fits the main thread's fits too. Only the pages that are used take memory.
+/// The stack size for our threads, large enough for any system that fits on the main thread's stack. Only the pages
+/// that are used take memory.
 fn stack_size() -> usize {
     const LEAST: u64 = 16 << 20;
     const MOST: u64 = 1 << 30;
@@ -96,7 +100,7 @@ fn main_stack_size() -> u64 {
     limit.rlim_cur
 }
 
-/// What macOS gives, which is more than Windows does.
+/// The main thread's stack size on macOS, which is larger than on Windows.
 #[cfg(not(target_os = "linux"))]
 fn main_stack_size() -> u64 {
     8 << 20
@@ -118,7 +122,8 @@ pub(crate) fn in_parallel<R: Send>(work: impl FnOnce() -> R + Send) -> Result<R>
     }
 }
 
-/// Runs work in a pool whose first worker is this thread. `lend` finds threads for the others, now, later or never.
+/// Runs work in a temporary pool whose first worker is this thread. `lend` is given each other worker, and may run it
+/// at once, later or never.
 fn on_lent_threads<R: Send>(
     count: usize,
     work: impl FnOnce() -> R + Send,
@@ -143,7 +148,7 @@ fn on_lent_threads<R: Send>(
     pool.spawn(unsafe {
         std::mem::transmute::<Box<dyn FnOnce() + Send + '_>, Box<dyn FnOnce() + Send>>(task)
     });
-    // The pool is given up first, so that a job which is run on the spot does the work and returns.
+    // Drop the pool first. Then a job that `lend` runs at once does the work and returns, instead of waiting for more.
     drop(pool);
     workers.into_iter().for_each(lend);
     own.run();
@@ -168,10 +173,11 @@ fn check_count(count: usize) -> Result {
     Ok(())
 }
 
-/// Sets how many threads run schedules, deliver mail, index and cull. With 1, all of that is done on the calling
-/// thread. Otherwise the calling thread waits, and with 0, the default, there is one for each core. Each has twice
-/// the main thread's stack, and at least 16 MiB. A child of the operating system's `fork` starts its own, as long as
-/// no call was running. Results are the same, bit for bit, at any count.
+/// Sets how many threads run schedules, deliver mail, update indexes and cull. With 1, all of that is done on the
+/// calling thread. Otherwise the calling thread waits for the library's threads. With 0, the default, there is one for
+/// each core. Each has twice the main thread's stack, and at least 16 MiB. A child of the operating system's `fork`
+/// starts new threads, provided that no call was running during the fork. Results are the same, bit for bit, at any
+/// count.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_set_threads(count: usize) -> sp_status {
     call(|| {

@@ -26,7 +26,8 @@ fn amend_by_state(
     })
 }
 
-/// Keeps a system ahead of another, and moves it to just there if it is not. An order that is a circle is an error.
+/// Makes a system run before another, and moves it to just before that one if needed. A cycle of such constraints is an
+/// error.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_system_before(schedule: sp_schedule, system: Text, other: Text) -> sp_status {
     call(|| {
@@ -35,7 +36,7 @@ pub extern "C" fn sp_system_before(schedule: sp_schedule, system: Text, other: T
     })
 }
 
-/// As sp_system_before, but behind the other.
+/// As sp_system_before, but the system runs after the other.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_system_after(schedule: sp_schedule, system: Text, other: Text) -> sp_status {
     call(|| {
@@ -44,8 +45,8 @@ pub extern "C" fn sp_system_after(schedule: sp_schedule, system: Text, other: Te
     })
 }
 
-/// Runs a system once for every `seconds` of a space's time, however long the steps are. It sees the clock of that
-/// rate, in sp_space_time and in a chunk's `delta`. A second call puts this rate inside another.
+/// Runs a system at a fixed rate: once for every `seconds` of a space's time, however long the steps are. Inside the
+/// system, sp_space_time and a chunk's `delta` show that rate's clock. A second call nests this rate inside another.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_system_every(schedule: sp_schedule, system: Text, seconds: f32) -> sp_status {
     call(|| {
@@ -56,8 +57,9 @@ pub extern "C" fn sp_system_every(schedule: sp_schedule, system: Text, seconds: 
     })
 }
 
-/// Runs a system only in spaces that are in a state. A state is a resource whose type has one field, an integer or
-/// an enum. Writing the resource asks for a change, which is made when the next step starts or a fixed step ends.
+/// Runs a system only in spaces that are in a given state. A state is a resource whose type has one field, an integer
+/// or an enum. Writing the resource requests a change of state, which happens when the next step starts or a fixed-rate
+/// step ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_system_in_state(
     schedule: sp_schedule,
@@ -68,7 +70,8 @@ pub extern "C" fn sp_system_in_state(
     amend_by_state(schedule, system, (r#type, value), NumberedState::during)
 }
 
-/// Runs a system only when a space enters a state, after all exits. Forks and saves remember what was entered.
+/// Runs a system only when a space enters a state, after all sp_system_on_exit systems. Forks and saves remember the
+/// current state, so they do not enter it again.
 #[unsafe(no_mangle)]
 pub extern "C" fn sp_system_on_enter(
     schedule: sp_schedule,

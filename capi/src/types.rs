@@ -17,7 +17,7 @@ use crate::owners::Code;
 use crate::pointers::{Text, User, given, growable, list, null};
 use crate::status::{Result, SP_INVALID, SP_NOT_FOUND, call, fail, returned, sp_status};
 
-/// A type of component, resource or event. It is good in every space, for as long as the process lives.
+/// A type of component, resource or event. It is valid in every space, for as long as the process lives.
 pub type sp_type = u32;
 
 /// An sp_transform. It is tracked.
@@ -26,31 +26,34 @@ pub const SP_TYPE_TRANSFORM: sp_type = 1;
 pub const SP_TYPE_BOUNDS: sp_type = 2;
 /// A marker that hides an entity from every query that does not name it, and from culling.
 pub const SP_TYPE_DISABLED: sp_type = 3;
-/// What sp_set_model gives. It can be removed and filtered by, but has no C struct.
+/// The component that sp_set_model inserts. It has no C struct, but can be removed and used in filters.
 pub const SP_TYPE_MODEL: sp_type = 4;
 
-/// Changes and removals are recorded, for 16 bytes an entity.
+/// A flag: changes and removals are recorded, at a cost of 16 bytes for each entity.
 pub const SP_TRACKED: u32 = 1;
-/// Adding or removing it moves no row. Queries hand it out in chunks of at most 64 rows.
+/// A flag: the type is stored outside the archetype, so adding or removing it is fast. Queries hand it out in chunks of
+/// at most 64 rows.
 pub const SP_SPARSE: u32 = 2;
-/// It is rebuilt from other state: checksums leave it out, and forks and loads get its default.
+/// A flag for a cache that is rebuilt from other state: checksums leave it out, and forks and loads get its default.
 pub const SP_DERIVED: u32 = 4;
-/// Its entities are targets that know their sources. It is sparse and tracked, and changes only by sp_insert. A
-/// target that is gone becomes zero, and the component goes with the last one.
+/// A flag for a relation: the entities in its fields are its targets, and sp_get_sources finds the entities that point
+/// to a target. It is sparse and tracked, and can be changed only by sp_insert. When a target dies, its handle becomes
+/// zero. The component is removed when its last target dies.
 pub const SP_RELATION: u32 = 8;
-/// A relation whose source dies with its target, and moves to other spaces with it.
+/// A flag for a relation whose source dies with its target, and is transferred to other spaces with it.
 pub const SP_BOUND_RELATION: u32 = 16;
-/// Each value is a pointer to the struct, which never moves and so may point into itself. The size, the alignment and
-/// the fields of its description are the struct's. All other sizes, and all functions, deal with the pointers.
+/// A flag: a space stores only a pointer to the struct, so the struct never moves and may point into itself. In
+/// sp_type_desc, `size`, `alignment` and `fields` describe the struct. Everywhere else, including the copy and drop
+/// functions, a value is the pointer.
 pub const SP_BOXED: u32 = 32;
-/// The description only stands in for one that nobody has given. If its key has a type, that is the result. Otherwise
-/// the name is made unique by a number.
+/// A flag for a type that a binding defines automatically on first use. If a type with the same `key` exists, that type
+/// is returned. Otherwise a number is added to the name if that is needed to make it unique.
 pub const SP_IMPLICIT: u32 = 64;
 
 /// Makes `count` values at `to` copies of those at `from`. Their bytes have been copied already.
 pub type sp_copy_fn =
     Option<unsafe extern "C" fn(to: *mut c_void, from: *const c_void, count: usize, user: User)>;
-/// Frees what `count` values own. It is also given default values.
+/// Frees what `count` values own. It is also called on default values.
 pub type sp_drop_fn = Option<unsafe extern "C" fn(values: *mut c_void, count: usize, user: User)>;
 /// Makes `count` values at `to`: copies of those at `from`, or defaults if that is null. If it fails, it leaves none,
 /// and the call that needed them returns SP_PANIC.
@@ -63,7 +66,7 @@ pub type sp_make_fn = Option<
     ) -> sp_status,
 >;
 
-/// A C struct as a type.
+/// Describes a C struct to sp_type_define.
 ///
 /// Checksums and saves see only its fields, and match them by name, also with those of a Rust struct. Bytes that
 /// are in no field, beyond padding, are an error: list them as SP_SKIPPED. A type that has a size and no fields cannot be
@@ -79,29 +82,32 @@ pub struct sp_type_desc {
     pub size: usize,
     /// Its alignof. With 0, that is the largest power of two up to 64 that divides the size.
     pub alignment: usize,
-    /// Its members, up to 256.
+    /// The struct's members, up to 256.
     pub fields: *const sp_field,
-    /// How many there are.
+    /// The length of `fields`.
     pub field_count: usize,
-    /// A value that owns nothing, or null for all zeros.
+    /// The default value, which must own nothing, or null for all zeros.
     pub default_value: *const c_void,
-    /// For forks and restores, if it owns something. With `drop` alone, a space that has the type cannot fork.
+    /// Makes deep copies for forks and restores, if the type owns memory. With `drop` but no `copy`, a space that has
+    /// the type cannot fork.
     pub copy: sp_copy_fn,
-    /// If it owns something. A value that is passed to a call that succeeds then belongs to the library.
+    /// The destructor, if the type owns memory. A value that is passed to a call that succeeds then belongs to the
+    /// library.
     pub drop: sp_drop_fn,
-    /// For `copy` and `drop`. It must last as long as any value does.
+    /// Passed to the type's functions. It must stay valid as long as any value of the type exists.
     pub user: User,
-    /// SP_TRACKED and its kin, or 0.
+    /// Flags such as SP_TRACKED, combined with `|`, or 0.
     pub flags: u32,
-    /// Zero.
+    /// Must be zero.
     pub reserved: u32,
     /// In place of `default_value`, for a type whose default owns something.
     pub make_default: sp_make_fn,
     /// In place of `copy`, for a copy that can fail.
     pub make_copy: sp_make_fn,
-    /// Whose code the functions are, or null: see sp_unload.
+    /// Identifies the shared library that has these functions, or is null: see sp_unload.
     pub owner: User,
-    /// Null, or what the type is called in its own language. Libraries that use it with SP_IMPLICIT find it by that.
+    /// Null, or the type's name in its own programming language. A definition with SP_IMPLICIT finds the type by this
+    /// key.
     pub key: Text,
 }
 
@@ -109,11 +115,11 @@ pub struct sp_type_desc {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct sp_value {
-    /// Its type.
+    /// The type of the value.
     pub r#type: sp_type,
     /// The sizeof of one value, to be checked against the type's.
     pub size: usize,
-    /// Null for the type's default, with which the size does not matter.
+    /// The value, or null for the type's default. With null, `size` is ignored.
     pub data: *const c_void,
 }
 
@@ -122,7 +128,7 @@ pub(crate) struct Known {
     pub layout: Option<Defined>,
 }
 
-/// What is known of a program's own type.
+/// The description of a type that the program has defined, as opposed to one that is built into the library.
 pub(crate) struct Defined {
     pub struct_type: StructType,
     /// The alignment that it has within another struct.
@@ -143,17 +149,19 @@ struct Functions {
 }
 
 struct Entry {
-    /// Above its position, that of a program's type has bits that differ between copies of the library.
+    /// The low 16 bits are the entry's position. For a type that the program has defined, the higher bits come from the
+    /// salt, so that another copy of the library rejects the number.
     number: sp_type,
     known: Known,
 }
 
 const PAGE: usize = 256;
 
-/// By number. Reading takes no lock.
+/// Every type, by its position, in pages that are allocated on demand. Reading takes no lock.
 static KNOWN: [OnceLock<Box<[OnceLock<Entry>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
 
-/// The number and the size of each of the first types that have a C struct, for the calls that a loop makes.
+/// A flat table of the first 4,096 types that have a C struct, with each one's number and size. It makes
+/// `sp_get_pointer` faster than a lookup in [`KNOWN`] would.
 static DIRECT: [OnceLock<(sp_type, usize, ComponentType)>; 4096] =
     [const { OnceLock::new() }; 4096];
 
@@ -164,7 +172,8 @@ struct Registry {
 }
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| {
-    // A load makes spaces, and the first use of the salt must come before the first of those.
+    // A load can create spaces after using only the registry, and the salt must be chosen before the first space is
+    // created.
     salt();
     let mut registry = Registry {
         numbers: HashMap::default(),
@@ -198,7 +207,7 @@ impl Registry {
         number
     }
 
-    /// A program's own type, by its number.
+    /// Looks up a type that the program has defined.
     fn defined(number: Option<&sp_type>) -> Option<(sp_type, &'static Defined)> {
         let entry = entry(*number?)?;
         Some((entry.number, entry.known.layout.as_ref()?))
@@ -277,14 +286,14 @@ pub(crate) fn known(number: sp_type) -> Result<&'static Known> {
     entry(number).map_or_else(|| first_use(number), |entry| Ok(&entry.known))
 }
 
-/// As [`sized`], but it makes no error, and knows only the types that are in [`DIRECT`].
+/// As [`sized`], but it returns `None` in place of an error, and knows only the types in [`DIRECT`].
 #[inline(always)]
 pub(crate) fn plain_sized(number: sp_type, size: usize) -> Option<ComponentType> {
     let &(own_number, own_size, ty) = DIRECT[number as usize % DIRECT.len()].get()?;
     (own_number == number && own_size == size).then_some(ty)
 }
 
-/// A type whose values C is about to read or write as structs of this size.
+/// Looks up a type whose values C is about to read or write, and checks that C has the right size for them.
 #[inline]
 pub(crate) fn sized(number: sp_type, size: usize) -> Result<&'static Known> {
     let known = known(number)?;
@@ -303,11 +312,13 @@ fn wrong_size<T>(ty: ComponentType, own: usize, given: usize) -> Result<T> {
 impl sp_value {
     #[inline]
     pub(crate) fn check(self) -> Result<ComponentType> {
-        if self.data.is_null() { known(self.r#type) } else { sized(self.r#type, self.size) }
-            .map(|it| it.ty)
+        if self.data.is_null() {
+            return Ok(known(self.r#type)?.ty);
+        }
+        Ok(sized(self.r#type, self.size)?.ty)
     }
 
-    /// Takes the value over, so nothing may fail after this.
+    /// Takes ownership of the value. The call must not fail afterwards, or C would think that it still owns the value.
     ///
     /// # Safety
     /// The contract.
@@ -335,10 +346,10 @@ pub(crate) unsafe fn copy_out(from: *const u8, out: *mut c_void, size: usize) ->
 }
 
 impl Functions {
-    /// Makes copies, or with null makes defaults. The core cannot be told that this has failed, so it unwinds.
+    /// Makes copies, or defaults if `from` is null. The ECS cannot handle a failure here, so a failure unwinds.
     ///
     /// # Safety
-    /// As the core promises for the functions of a type.
+    /// `to` has room for `count` values of the type, and `from` is null or points to that many.
     unsafe fn make(code: &Code<Self>, name: &str, to: *mut u8, from: *const u8, count: usize) {
         let (to, from) = (to.cast(), from.cast::<c_void>());
         // SAFETY: the caller's contract.
@@ -364,7 +375,8 @@ impl Functions {
 }
 
 impl sp_type_desc {
-    /// The size of the struct in the first release, which let any bytes be in no field.
+    /// The size of this struct in the first release. Programs of that release are not checked for bytes that are in no
+    /// field.
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, reserved) + 4;
 
     fn functions(&self) -> Functions {
@@ -372,7 +384,8 @@ impl sp_type_desc {
         Functions { copy, drop, make_default, make_copy, user }
     }
 
-    /// Makes a struct use whichever functions are in `code` at the time.
+    /// Gives a struct type copy, default and drop functions that forward to whichever library's code is loaded at the
+    /// time.
     fn with_code(&self, mut ty: StructType, name: &str, code: &Arc<Code<Functions>>) -> StructType {
         let share = || (code.clone(), name.to_owned());
         if self.copy.is_some() || self.make_copy.is_some() {
@@ -455,8 +468,9 @@ impl sp_type_desc {
     }
 }
 
-/// Defines a type. The same name, layout, fields and flags give the same type again, with the first `default_value`
-/// and the latest functions, so a library that has been reloaded defines its types again. Any other use of a name that is taken is an error. There can be 65,000 types.
+/// Defines a type. Defining it again with the same name, layout, fields and flags returns the same type, which keeps
+/// its first `default_value` and uses the latest functions. A library that has been reloaded must do that. Any other
+/// use of a name that is taken is an error. There can be 65,000 types.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sp_type_define(
     desc: *const sp_type_desc,
@@ -481,7 +495,8 @@ pub unsafe extern "C" fn sp_type_define(
             // SAFETY: the contract.
             None => registry.define(&unique, unsafe { desc.resolve(&unique) }?, key)?,
         };
-        // A description without functions, such as that of a plug-in that only reads, takes none away.
+        // A definition without functions, such as that of a plug-in that only reads, leaves the existing functions in
+        // place.
         if let Some((_, defined)) = Registry::defined(Some(&number))
             && (desc.drop.is_some()
                 || desc.copy.is_some()
@@ -501,13 +516,10 @@ pub unsafe extern "C" fn sp_type_define(
 pub extern "C" fn sp_type_find(name: Text, out: Option<&mut MaybeUninit<sp_type>>) -> sp_status {
     call(|| {
         let (name, out, registry) = (name.get("name")?, given(out, "out")?, REGISTRY.lock());
-        let number = registry.numbers.get(name).or(registry.keys.get(name)).copied();
-        out.write(
-            number.map_or_else(
-                || fail(SP_NOT_FOUND, format_args!("no type is called {name:?}")),
-                Ok,
-            )?,
-        );
+        let Some(&number) = registry.numbers.get(name).or(registry.keys.get(name)) else {
+            return fail(SP_NOT_FOUND, format_args!("no type is called {name:?}"));
+        };
+        out.write(number);
         Ok(())
     })
 }

@@ -1,5 +1,5 @@
-// C++ types of every kind as components. Usage: test_components [write|read FILE]
-// With arguments, it writes a save for `examples/matching_containers.rs`, or reads the one that that has written back.
+// C++ types of every kind as components. Usage: test_components [write|read FILE]. With `write`, it writes a save for
+// `examples/matching_containers.rs`. With `read`, it checks the save that that program has written back.
 #include <deque>
 #include <map>
 #include <mutex>
@@ -131,7 +131,7 @@ void a_relation_forgets_the_dead() {
 }
 
 struct Brain { std::unique_ptr<Item> thought; };
-// It claims to be copyable, and is not.
+// std::is_copy_constructible is true for this type, but copying it would not compile.
 struct Herd { int size; std::optional<int> age; struct { std::vector<std::unique_ptr<int>> cows; } barn; };
 struct Tree { std::string name; std::vector<Tree> branches; std::optional<int> age; };
 struct Guarded { std::mutex mutex; int count; explicit Guarded(int first) : count(first) {} };
@@ -179,6 +179,13 @@ void types_that_own_things() {
         CHECK(curse_of([&] { harbour.fork(); }) == 9 && Anchored::living == 100);
     }
     CHECK(Anchored::living == 0);
+
+    // A type that is defined again under another name is spawned as the new type.
+    struct Renamed { int value; };
+    for (const char *name : {"Before", "After"}) {
+        spaces::define<Renamed>(name);
+        CHECK(farm.has<Renamed>(farm.spawn(Renamed{1})));
+    }
 
     // Types of one name are still different types.
     { struct Local { int value; }; farm.insert(cowherd, Local{1}); }

@@ -1,21 +1,10 @@
-// The headers beside spaces.hpp. The C tests go into each subject; this checks what C++ passes and gets back.
+// The C++ wrappers outside spaces/core. The C tests cover each subject in depth, so this only checks the arguments and
+// results.
 #include <algorithm>
 #include <fstream>
 #include <thread>
 
-#include <spaces/animation.hpp>
-#include <spaces/collisions.hpp>
-#include <spaces/jobs.hpp>
-#include <spaces/many.hpp>
-#include <spaces/marks.hpp>
-#include <spaces/migrations.hpp>
-#include <spaces/random.hpp>
-#include <spaces/replication.hpp>
-#include <spaces/rooms.hpp>
-#include <spaces/scenes.hpp>
-#include <spaces/search.hpp>
-#include <spaces/stages.hpp>
-#include <spaces/timing.hpp>
+#include <spaces.hpp>
 
 #include "check.h"
 
@@ -109,7 +98,7 @@ static void migrations(const std::string &program) {
 struct NetId { std::string code; };
 
 static void search() {
-    spaces::define<NetId>("NetId", {spaces::field("code", &NetId::code)}, SP_INDEXED);
+    spaces::define<NetId>("NetId", {spaces::field("code", &NetId::code)}, spaces::indexed);
     spaces::space sea("sea");
     const spaces::entity ship = sea.spawn(NetId{"7"}), mast = sea.spawn(NetId{"8"}, Health{2});
     sea.set_parent(mast, ship);

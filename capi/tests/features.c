@@ -1,4 +1,4 @@
-// Each part of the API, used rightly.
+// Each part of the API, used correctly. `mistakes.c` has the wrong uses.
 #include "world.h"
 
 static sp_status raise_all(const sp_chunk *chunk, void *user) {

@@ -1,5 +1,5 @@
-// An engine that loads `plugin.cpp`, which uses the shared library. It exports none of its own symbols.
-// Usage: test_host shared|static PLUGIN, by the way in which it was itself linked.
+// An engine that loads `plugin.cpp`, which uses the shared library. The engine exports none of its own symbols. Usage:
+// test_host shared|static PLUGIN. The first argument says how this program was linked to Spaces.
 #include <dlfcn.h>
 
 #include "plugin.hpp"
@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
     unload();
     THROWS(SP_PANIC, "Spell was unloaded", space.fork());
     THROWS(SP_BAD_SAVE, "unloaded", spaces::save(space));
-    // The type that both have used is left with the host's functions.
+    // A type that both the host and the plug-in have used falls back to the host's functions.
     spaces::space other("other");
     other.spawn(Motto{"a motto that is too long for a string's own bytes"});
     other.fork();
@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
     load()->start({}, &drops);
     CHECK(spaces::load(spaces::save(space)).at(0).checksum() == sum && space.fork().checksum() == sum);
     CHECK(drops == 2);
-    // The first loading's hook is not called.
+    // The hook from before the reload is not called.
     space.spawn(Score{});
     space.clear();
     CHECK(drops == 3);

@@ -1,4 +1,4 @@
-// Look-ups by value, against a plain search, while a space changes at random.
+// Compares look-ups by value with a linear search, while a space changes at random.
 #include "world.h"
 
 typedef struct { int8_t x; int64_t y; char layer[4]; } Cell;

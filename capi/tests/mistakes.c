@@ -45,7 +45,7 @@ static void handles_and_pointers(void) {
 
 static void count_drops(void *values, size_t count, void *total) { (void)values, *(size_t *)total += count; }
 
-// A library that is reloaded defines its types again, and the functions of its last loading must not be called.
+// A library that is reloaded defines its types again. The functions from before the reload must not be called.
 static void reloads(void) {
     size_t first = 0, second = 0;
     sp_type type;

@@ -17,7 +17,7 @@ static void move(sp_space space, sp_entity entity, float x, float y, float z) {
     OK(sp_set(space, entity, SP_TYPE_TRANSFORM, &(sp_transform){.translation = {x, y, z}}, sizeof(sp_transform)));
 }
 
-// Each question to the index must find `count` boxes, of which the nearest is at z = -5.
+// Each kind of spatial query must find `expected` boxes, of which the nearest is at z = -5.
 static void check_index(sp_space space, size_t expected) {
     sp_hit hit;
     size_t count;
@@ -69,12 +69,6 @@ static void check_place(sp_space space, sp_entity entity, float x, float scale) 
     CHECK(world.translation.x == x && world.axes[0].x == scale && world.axes[1].y == scale && world.axes[0].y == 0);
 }
 
-static sp_status write_partial(const sp_chunk *chunk, void *user) {
-    (void)user;
-    *(sp_transform *)chunk->columns[0] = (sp_transform){.translation = {1, 0, 0}};
-    return SP_OK;
-}
-
 static void partial_transforms(void) {
     sp_space space = new_space("partial");
     const sp_transform given[] = {
@@ -91,17 +85,152 @@ static void partial_transforms(void) {
     }
     OK(sp_scatter(&space, 1, SP_TYPE_TRANSFORM, given, sizeof *given, 3));
     for (size_t i = 0; i < 3; i++) check_place(space, entities[i], given[i].translation.x, scales[i]);
+}
 
-    // What is written in place cannot be completed, and is named when it is used.
-    sp_entity child = place(space, 0, 0, 0);
-    OK(sp_set_parent(space, child, entities[0]));
-    OK(sp_insert(space, entities[0], tag, NULL, 0));
+// Overwrites every transform of a chunk.
+static sp_status write_column(const sp_chunk *chunk, void *value) {
+    sp_transform *column = chunk->columns[1];
+    for (size_t row = 0; column && row < chunk->count; row++) column[row] = *(const sp_transform *)value;
+    return SP_OK;
+}
+
+static sp_transform *pointer_to(sp_space space, sp_entity entity) {
+    void *pointer;
+    OK(sp_get_mut_pointer(space, entity, SP_TYPE_TRANSFORM, sizeof(sp_transform), &pointer));
+    return pointer;
+}
+
+static sp_status write_pointers_in_chunk(const sp_chunk *chunk, void *value) {
+    for (size_t row = 0; row < chunk->count; row++) *pointer_to(chunk->space, sp_chunk_entity(chunk, row)) = *(const sp_transform *)value;
+    return SP_OK;
+}
+
+enum { WAYS_TO_WRITE = 9, WAYS_TO_READ = 10 };
+
+// Writes in place to the transform of `target`, which is the only entity that has the tag.
+static void write_in_place(int way, sp_space space, sp_entity target, sp_entity other, sp_transform value) {
+    const sp_usage usages[] = {SP_WRITE, SP_WRITE_IF_PRESENT, SP_WRITE, SP_WRITE, SP_WITH, SP_WITH};
+    const sp_term terms[] = {{tag, SP_WITH, 0}, {SP_TYPE_TRANSFORM, way < 6 ? usages[way] : SP_WRITE_UNMARKED, sizeof value}};
+    const sp_chunk_fn each = way == 4 || way == 5 ? write_pointers_in_chunk : write_column;
     sp_query writer;
-    OK(sp_query_create("writer", (sp_term[]){{SP_TYPE_TRANSFORM, SP_WRITE, sizeof *given}, {tag, SP_WITH, 0}}, 2, &writer));
-    OK(sp_query_each(writer, space, write_partial, NULL));
-    sp_affine world;
-    FAILS(SP_INVALID, "rotation of all zeros", sp_world_transform(space, child, &world));
+    OK(sp_query_create("writer", terms, 2, &writer));
+    if (way == 2) {
+        sp_view view;
+        OK(sp_query_open(writer, space, &view));
+        OK(write_column(view.chunks[0], &value));
+        OK(sp_query_close(view));
+    } else if (way == 3 || way == 4) {
+        sp_schedule schedule;
+        OK(sp_schedule_create(&schedule));
+        OK(sp_schedule_add(schedule, &(sp_system_desc){sizeof(sp_system_desc), "write", terms, 2, each, NULL, &value}));
+        OK(sp_schedule_run(schedule, &space, 1, 0));
+        OK(sp_schedule_destroy(schedule));
+    } else if (way <= 6) {
+        OK(sp_query_each(writer, space, each, &value));
+        if (way == 6) OK(sp_mark_changed(space, target, SP_TYPE_TRANSFORM));
+    } else {
+        // The write comes after other calls, and after enough other pointers for the library to compact its list of them.
+        sp_transform *pointer = pointer_to(space, target);
+        for (int i = 0; i < (way == 7 ? 1 : 2000); i++) pointer_to(space, other);
+        check_place(space, other, 0, 1);
+        *pointer = value;
+    }
+    OK(sp_query_destroy(writer));
+}
+
+static sp_status read_scale(const sp_chunk *chunk, void *scale) {
+    *(float *)scale = ((const sp_transform *)chunk->columns[0])->scale.x;
+    return SP_OK;
+}
+
+// Whether the first call after a write sees `target` at z = -5 and with a scale of 1. `child` has a model and a collider.
+static bool is_seen_whole(int way, sp_space space, sp_entity target, sp_entity child, sp_batcher batcher) {
+    sp_transform copy = {.pad0 = 0};
+    size_t count;
+    sp_space other;
+    switch (way) {
+    case 0:
+        OK(sp_get(space, target, SP_TYPE_TRANSFORM, &copy, sizeof copy));
+        return copy.scale.x == 1 && copy.rotation[3] == 1;
+    case 1: {
+        const void *pointer;
+        OK(sp_get_pointer(space, target, SP_TYPE_TRANSFORM, sizeof copy, &pointer));
+        return ((const sp_transform *)pointer)->scale.x == 1;
+    }
+    case 2: {
+        sp_query reader;
+        OK(sp_query_create("", (sp_term[]){{SP_TYPE_TRANSFORM, SP_READ, sizeof copy}, {tag, SP_WITH, 0}}, 2, &reader));
+        OK(sp_query_each(reader, space, read_scale, &copy.scale.x));
+        OK(sp_query_destroy(reader));
+        return copy.scale.x == 1;
+    }
+    case 3: {
+        sp_affine world;
+        OK(sp_world_transform(space, child, &world));
+        return world.translation.z == -5 && world.axes[0].x == 1;
+    }
+    case 4:
+        OK(sp_update_index(space));
+        OK(sp_cull(space, &camera, NULL, 0, &count));
+        return count == 2;
+    case 5: {
+        sp_draw_list list;
+        OK(sp_batch(batcher, &camera, &space, &(sp_affine){.translation = {1, 0, 0}}, 1, &list));
+        const sp_affine *world = &list.instances[0].world;
+        return list.instance_count == 1 && world->translation.x == 1 && world->translation.z == -5 && world->axes[0].x == 1;
+    }
+    case 6: {
+        sp_cast_hit hit;
+        OK(sp_all_hits(space, &(sp_cast){.struct_size = sizeof(sp_cast), .motion = {0, 0, -9}}, &hit, 1, &count));
+        return count == 1 && near(hit.distance, 4);
+    }
+    case 7: {
+        const uint64_t before = checksum(space);
+        OK(sp_get(space, target, SP_TYPE_TRANSFORM, &copy, sizeof copy));
+        return checksum(space) == before;
+    }
+    case 8: OK(sp_fork(space, &other)); break;
+    default:
+        OK(sp_save_file(&space, 1, "partial.save"));
+        OK(sp_load_file("partial.save", &other, 1, &count));
+    }
+    OK(sp_cull(other, &camera, NULL, 0, &count));
+    const bool is_same = checksum(other) == checksum(space);
+    OK(sp_space_destroy(other));
+    return count == 2 && is_same;
+}
+
+// Every way to write a partial transform in place, followed by every kind of call that reads one.
+static void partial_transforms_in_place(size_t bystanders) {
+    sp_batcher batcher;
+    OK(sp_batcher_create(&batcher)), OK(sp_declare_mesh(batcher, "crate", 1)), OK(sp_declare_material(batcher, "wood", 1, false));
+    sp_space space = new_space("yard");
+    const sp_entity target = place(space, 0, 0, 0), child = place(space, 0, 0, 0), other = place(space, 0, 0, 9);
+    for (size_t i = 0; i < bystanders; i++) place(space, 0, 0, 9);
+    OK(sp_insert(space, target, tag, NULL, 0));
+    OK(sp_set_parent(space, child, target));
+    OK(sp_set_model(space, &child, 1, "crate", "wood", 0xffffffff));
+    OK(sp_set_collider(space, child, &(sp_collider){.shape = {.kind = SP_SOLID_SPHERE, .radius = 1}}));
+    const sp_transform partial = {.translation = {0, 0, -5}};
+    for (int write = 0; write < WAYS_TO_WRITE; write++) {
+        for (int read = 0; read < WAYS_TO_READ; read++) {
+            move(space, target, 0, 0, 50);
+            OK(sp_detect_collisions(space));
+            write_in_place(write, space, target, other, partial);
+            if (is_seen_whole(read, space, target, child, batcher)) continue;
+            fprintf(stderr, "written in way %d, and read in way %d\n", write, read);
+            CHECK(false);
+        }
+    }
+
+    // A write through a pointer that has expired cannot be completed, and is reported.
+    sp_transform *expired = pointer_to(space, target);
+    checksum(space);
+    *expired = partial;
+    FAILS(SP_PROBLEMS, "rotation of all zeros", sp_batch(batcher, &camera, &space, NULL, 1, &(sp_draw_list){0}));
     FAILS(SP_PROBLEMS, "rotation of all zeros", sp_update_index(space));
+    FAILS(SP_PROBLEMS, "rotation of all zeros", sp_detect_collisions(space));
+    OK(sp_batcher_destroy(batcher)), OK(sp_space_destroy(space));
 }
 
 static void rooms(void) {
@@ -265,6 +394,8 @@ int main(void) {
     copies_have_an_index(40);
     copies_have_an_index(3000);
     partial_transforms();
+    partial_transforms_in_place(0);
+    partial_transforms_in_place(200);
     rooms();
     collisions();
     casts();

@@ -24,7 +24,7 @@ static void refuse(sp_space space, spaces::entity entity, sp_type type) {
     const spaces::entity twin = own.spawn(Score{});
     THROWS(SP_DEAD, "this copy of the library", spaces::space_ref(space).size());
     THROWS(SP_FOREIGN, "belong", own.get<Score>(entity));
-    // One time in 16,384, two copies do number their types alike.
+    // Type numbers have 14 random bits, so once in 16,384 runs the two copies of the library agree on one.
     if (type != spaces::type_of<Score>) FAILS(SP_DEAD, "this copy of the library", sp_remove(own, twin, type));
 }
 

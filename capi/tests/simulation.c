@@ -64,7 +64,7 @@ static void order(void) {
     SAME_TEXT(step(schedule, space, 0), "adbc");
     OK(sp_schedule_destroy(schedule));
 
-    // Any demands that agree with one hidden order are all met.
+    // Constraints that are all drawn from one hidden order have no cycle, so the schedule must meet them all.
     for (int round = 0; round < 40; round++) {
         char hidden[] = "abcdefg", pairs[8][2][2] = {{{0}}};
         for (int64_t i = 6; i > 0; i--) {
@@ -172,7 +172,7 @@ static void marks(void) {
     CHECK(total == 200);
     FAILS(SP_NOT_FOUND, "Gold", sp_mark_changed(space, last, gold));
 
-    // A restore also takes back what was not marked.
+    // A restore also undoes the writes that were not marked as changed.
     OK(sp_restore(space, before));
     CHECK(checksum(space) == old && sum(space, health, 0, 0) == 199 * 200 / 2);
 }
@@ -291,7 +291,7 @@ static sp_type define_old_timer(const char *name) {
     return define_pair(name, sizeof(OldTimer), (sp_field)SP_FIELD(OldTimer, minutes, SP_INT), (sp_field)SP_FIELD(OldTimer, owner, SP_ENTITY));
 }
 
-// The earlier release, in which the type had another name.
+// Acts as an earlier release of the game, in which the type had another name.
 static void write_old_saves(void) {
     sp_type old = define_old_timer("Clock");
     sp_space space = new_space("kitchen");

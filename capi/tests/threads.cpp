@@ -30,7 +30,7 @@ sp_status draw(sp_space space, void *) {
     return sp_random_bits(space, &bits);
 }
 
-// Holds its thread until a second one has joined in.
+// Blocks until a second thread has run this system too.
 sp_status draw_in_company(sp_space space, void *) {
     sp_status status = draw(space, nullptr);
     for (int waited = 0; threads_so_far() < 2 && waited < 30000; waited++) std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -43,7 +43,7 @@ sp_status draw_with_large_locals(sp_space space, void *) {
     return draw(space, nullptr);
 }
 
-// Takes many spaces through a step, and returns a hash of where that leaves them.
+// Runs one step in many spaces, and returns a hash of their checksums.
 uint64_t play(sp_space_fn system, size_t count = 300) {
     sp_schedule schedule;
     OK(sp_schedule_create(&schedule));

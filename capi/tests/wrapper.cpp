@@ -60,7 +60,7 @@ void schedules_and_rollback() {
 
 void accelerate(Speed &speed) noexcept { speed.value++; }
 
-// Every form of a query must give what a look at each entity gives, after any mix of spawns and deaths.
+// Every form of query must agree with calling `get` on each entity, after any mix of spawns and despawns.
 void forms_of_a_query() {
     spaces::space space("forms");
     std::set<entity> living;
@@ -105,7 +105,7 @@ void forms_of_a_query() {
     CHECK(space.get<Speed>(some).value == before + 4);
     CHECK(std::unordered_set<entity>(living.begin(), living.end()).size() == space.size());
 
-    // A loop that is left early gives the space back, and does what it has deferred.
+    // A loop that is left early still ends its borrow of the space, and runs its deferred commands.
     for (auto [one, speed] : space.view<entity, const Speed>()) {
         THROWS(SP_CONFLICT, "sp_defer", space.spawn());
         THROWS(SP_CONFLICT, "Speed", space.each(accelerate));
@@ -144,7 +144,7 @@ void names_of_readers() {
     first.add("look", watch), second.add("look", watch);
     first.run(space, 1);
     THROWS(SP_PROBLEMS, "called \"look\"", second.run(space, 1));
-    // Each may have spaces of its own, and one may take over from another that is gone.
+    // Systems with the same name may run in different spaces, and one may replace another that has been destroyed.
     second.run(space.fork(), 1);
     first = {};
     second.run(space, 1);
@@ -172,7 +172,8 @@ void hooks_and_exceptions() {
     });
     space.on_remove<Immune>([](space_ref own, entity one) { own.defer_remove<Unit>(one); });
 
-    // Each call that sets off a hook throws that hook's exception, has done its work, and leaves nothing for the next.
+    // Each call that triggers a hook finishes its work and throws that hook's exception. No failure is left for a later
+    // call.
     const entity plain = space.spawn(Label{"plain"}, Immune{});
     CHECK(curse_of([&] { space.spawn(Poison{1}, Label{"kept, though the call throws"}); }) == 1 && space.size() == 2);
     CHECK(curse_of([&] { space.insert(plain, Poison{2}); }) == 2 && space.has<Poison>(plain));
@@ -200,18 +201,22 @@ void hooks_and_exceptions() {
 void threads() {
     spaces::space space("shared");
     const entity knight = space.spawn(Unit{}, Poison{1});
+    space.set_resource(Point{2, 0});
     const auto on_another_thread = [](auto work) { std::thread(work).join(); };
     const auto read = [&] {
         int total = space.get<Unit>(knight).health;
         space.each([&](const Unit &unit) { total += unit.health; });
         for (auto [poison] : space.view<const Poison>()) total += poison.dose;
+        spaces::gathered<Poison> doses;
+        doses.gather(space);
+        CHECK(doses.values.size() == 1 && spaces::gather_resource<Point>(space).at(0).x == 2);
         CHECK(total == 21 && space.checksum() == space.fork().checksum());
     };
     space.each([&](const Unit &) {
         on_another_thread(read);
         on_another_thread([&] { THROWS(SP_BUSY, "in use", space.spawn()); });
         on_another_thread([&] { THROWS(SP_BUSY, "in use", space.each([&](const Unit &) { space.set(knight, Poison{2}); })); });
-        // The only reader may write, and is then the only user.
+        // A sole reader may write, which then locks out all other threads.
         space.set(knight, Poison{1});
         on_another_thread([&] { THROWS(SP_BUSY, "in use", space.get<Unit>(knight)); });
     });
@@ -252,6 +257,12 @@ void the_rest_of_the_c_header() {
     space.update_index();
     CHECK(space.cast_ray({0, 0, 0}, {0, 0, -1}, 10).at(0).distance == 4 && space.world_transform(crate).translation.z == -5);
     CHECK(space.find_in_sphere({0, 0, -3}, 2).size() == 1 && space.find_in_box({{5, 5, 5}, {6, 6, 6}}).empty());
+    for (auto [place] : space.view<sp_transform>()) place = {{0, 0, -6}, 0, {}, {}, 0};
+    CHECK(space.get<sp_transform>(crate).scale.x == 1);
+    space.get_mut<sp_transform>(crate) = {{0, 0, -7}, 0, {}, {}, 0};
+    std::thread rival([&] { space.fork().each([](const sp_transform &place) { CHECK(place.scale.x == 1); }); });
+    space.fork().each([](const sp_transform &place) { CHECK(place.scale.x == 1); });
+    rival.join();
     space.insert(crate, spaces::disabled{});
     space.each([](const sp_box &) { CHECK(false); });
 

@@ -2,31 +2,32 @@
 #ifndef SPACES_ANIMATION_HPP
 #define SPACES_ANIMATION_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// These two can be removed and filtered by.
+/// The components that `set_animator` and `set_socket` insert. They have no struct, but can be removed and used in
+/// filters.
 struct animator;
 struct socket;
 template <> inline constexpr sp_type type_of<animator> = SP_TYPE_ANIMATOR;
 template <> inline constexpr sp_type type_of<socket> = SP_TYPE_SOCKET;
 
-/// Skeletons and clips by their names.
+/// A set of named skeletons and clips.
 class animations {
 public:
     animations() { check(sp_animations_create(&own_.handle)); }
     operator sp_animations() const { return own_.handle; }
 
-    /// Adds those of a glTF file, as "PATH#skeleton" and "PATH#clip:NAME".
+    /// Adds the skeleton and the clips of a glTF file, as "PATH#skeleton" and "PATH#clip:NAME".
     void load(text path) { check(sp_animations_load(*this, path)); }
     void declare_skeleton(text name, const std::vector<sp_joint> &joints) { check(sp_declare_skeleton(*this, name, joints.data(), joints.size())); }
     void declare_clip(text name, const std::vector<sp_channel> &channels, const std::vector<sp_clip_mark> &marks = {}) {
         check(sp_declare_clip(*this, name, channels.data(), channels.size(), marks.data(), marks.size()));
     }
-    /// Adds the systems that move characters on, with the skeletons and clips as they are now.
+    /// Adds the systems that animate characters to a schedule, with a copy of the skeletons and clips as they are now.
     void add_to(sp_schedule schedule) const { check(sp_schedule_add_animation(schedule, *this)); }
-    /// Lets a batcher list characters.
+    /// Gives a batcher the skeletons and clips, without which it leaves characters out of its draw list.
     void declare_to(sp_batcher view) const { check(sp_declare_animations(view, *this)); }
 
     size_t find_joint(text skeleton, text joint) const { return detail::result<size_t>(sp_find_joint, own_.handle, skeleton, joint); }
@@ -37,7 +38,7 @@ private:
     detail::owner<sp_animations, sp_animations_destroy> own_;
 };
 
-/// A clip that loops. The result's other members can be set too.
+/// A layer that loops a clip. Set the result's other members to play it differently.
 inline sp_layer layer(const char *clip) { return {sizeof(sp_layer), clip, nullptr, 0, 1, 1, 0, false, false}; }
 
 inline void set_animator(space_ref space, entity target, text skeleton, const char *root_joint = nullptr) {
@@ -49,7 +50,8 @@ inline void play(space_ref space, entity character, const sp_layer &played, floa
 inline void blend(space_ref space, entity character, const sp_layer &played, float fade = 0) { check(sp_blend(space, character, &played, fade)); }
 inline void stop(space_ref space, entity character, text clip, float fade = 0) { check(sp_stop(space, character, clip, fade)); }
 
-/// What has happened since this reader last asked. It is recorded from its first call on.
+/// The marks that characters have passed, or the clips that have ended, since this reader's last call. Recording starts
+/// with its first call.
 inline std::vector<sp_clip_event> read_marks(space_ref space, text reader) { return detail::drain<sp_clip_event>(sp_read_marks, space, reader); }
 inline std::vector<sp_clip_event> read_clip_ends(space_ref space, text reader) { return detail::drain<sp_clip_event>(sp_read_clip_ends, space, reader); }
 

@@ -2,11 +2,12 @@
 #ifndef SPACES_COLLISIONS_HPP
 #define SPACES_COLLISIONS_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// These two can be removed and filtered by.
+/// The components that `set_collider` and `set_swept` insert. They have no struct, but can be removed and used in
+/// filters.
 struct collider;
 struct swept;
 template <> inline constexpr sp_type type_of<collider> = SP_TYPE_COLLIDER;
@@ -24,7 +25,7 @@ inline void set_swept(space_ref space, entity target) { check(sp_set_swept(space
 
 /// This and `update_colliders` can be added to a schedule as they are.
 inline void detect_collisions(space_ref space) { check(sp_detect_collisions(space)); }
-/// Lets the queries that follow in this step cast.
+/// Records where the colliders are, so that later queries in this step can cast against them.
 inline void update_colliders(space_ref space) { check(sp_update_colliders(space)); }
 
 inline std::vector<sp_contact> contacts(space_ref space) { return detail::list<sp_contact>(sp_get_contacts, space); }
@@ -32,7 +33,8 @@ inline std::vector<sp_impact> impacts(space_ref space) { return detail::list<sp_
 /// The pairs that have started or stopped touching since this reader last asked. They are recorded from its first call on.
 inline std::vector<sp_contact> read_contacts(space_ref space, text reader) { return detail::drain<sp_contact>(sp_read_contacts, space, reader); }
 
-/// A shape, or by default a point, that goes by `motion`. The result's other members can be set too.
+/// A cast of a shape along `motion`. The default shape is a point, which makes a ray. The result's other members can be
+/// set too.
 inline sp_cast cast(sp_vec3 origin, sp_vec3 motion, sp_solid shape = {}) { return {sizeof(sp_cast), shape, origin, {}, motion, 0, nullptr, 0}; }
 
 inline std::optional<sp_cast_hit> first_hit(space_ref space, const sp_cast &path) {
@@ -44,7 +46,7 @@ inline bool any_hit(space_ref space, const sp_cast &path) { return detail::resul
 inline std::vector<sp_cast_hit> all_hits(space_ref space, const sp_cast &path) { return detail::list<sp_cast_hit>(sp_all_hits, space, &path); }
 
 struct slide {
-    /// Add it to the position.
+    /// The vector to add to the position.
     sp_vec3 motion;
     std::vector<sp_cast_hit> hits;
 };

@@ -2,20 +2,20 @@
 #ifndef SPACES_MANY_HPP
 #define SPACES_MANY_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
 /// Spawns a copy of an entity and its descendants.
 inline entity clone(space_ref space, entity original) { return detail::result<entity>(sp_clone, space, original); }
 
-/// Starts spaces again as copies of `source`. Each keeps its name, its hooks and its resources of the types `Kept`.
+/// Resets spaces to copies of `source`. Each keeps its name, its hooks and its resources of the types `Kept`.
 template <class... Kept> void reset(const space_list &all, space_ref source) {
     const std::array<sp_type, sizeof...(Kept)> kept{detail::id<Kept>()...};
     check(sp_reset(all.data(), all.size(), source, kept.data(), kept.size()));
 }
 
-/// Makes spaces forks of `source`, each with its own seed for random numbers.
+/// Overwrites spaces with forks of `source`, each with its own seed for random numbers.
 inline void fork_into(const space_list &all, space_ref source, const std::vector<uint64_t> &seeds) {
     if (seeds.size() != all.size()) throw error(SP_INVALID, "each space needs one seed");
     check(sp_fork_into(all.data(), all.size(), source, seeds.data()));
@@ -28,7 +28,7 @@ template <class T> sp_type flat_id() {
 }
 }  // namespace detail
 
-/// The components of one type from many spaces. Keep it, so that its memory is used again.
+/// The components of one type from many spaces, in one array. Keep the object between calls to reuse its memory.
 template <class T> struct gathered {
     std::vector<T> values;
     /// Where each space's values begin, followed by how many there are in all.
@@ -50,7 +50,7 @@ template <class T> void scatter(const space_list &all, const std::vector<T> &val
     check(sp_scatter(all.data(), all.size(), detail::flat_id<T>(), values.data(), detail::size_of<T>, values.size()));
 }
 
-/// The resource T of each space. Here and below, every space must have one.
+/// The resource T of each space. Every space must have one, as for `scatter_resource`.
 template <class T> std::vector<T> gather_resource(const space_list &all) {
     std::vector<T> values(all.size());
     check(sp_gather_resource(all.data(), all.size(), detail::flat_id<T>(), values.data(), detail::size_of<T>));

@@ -1,12 +1,12 @@
-// Saying which single rows have changed.
+// Marking single components as changed.
 #ifndef SPACES_MARKS_HPP
 #define SPACES_MARKS_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// As a parameter of a query in place of `T &`, it leaves a row of a tracked type unchanged until `write` is called.
+/// A query parameter to use in place of `T &`. It marks a tracked component as changed only if you call `write`.
 template <class T> class mut {
 public:
     mut(const sp_chunk &chunk, size_t row, T &value) : chunk_(chunk), row_(row), value_(value) {}
@@ -24,7 +24,7 @@ private:
 };
 
 template <class P, class T> struct detail::parameter<P, mut<T>> {
-    // A signature tells columns from filters by this.
+    // `signature` takes any usage from SP_WITH up for a filter, so this cannot be SP_WRITE_UNMARKED.
     static constexpr sp_usage usage = SP_WRITE;
     static sp_term term() { return {id<T>(), SP_WRITE_UNMARKED, size_of<T>}; }
     static mut<T> get(const sp_chunk &chunk, void *column, size_t row) { return {chunk, row, value_at<T>(column, row)}; }

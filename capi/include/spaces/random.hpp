@@ -2,12 +2,12 @@
 #ifndef SPACES_RANDOM_HPP
 #define SPACES_RANDOM_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// It is a generator for <random> and `std::shuffle` too, but only its own functions give the same numbers with
-/// every standard library.
+/// A space's random number generator. It also works with <random> and `std::shuffle`, but only its own functions give
+/// the same numbers with every standard library.
 class dice {
 public:
     using result_type = uint64_t;
@@ -20,7 +20,7 @@ public:
     float fraction() const { return detail::result<float>(sp_random_float, space_); }
 
     result_type operator()() const { return detail::result<uint64_t>(sp_random_bits, space_); }
-    // The brackets keep the macros of <windows.h> off these names.
+    // The parentheses keep the `min` and `max` macros of <windows.h> from expanding here.
     static constexpr result_type(min)() { return 0; }
     static constexpr result_type(max)() { return UINT64_MAX; }
 

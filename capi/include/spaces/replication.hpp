@@ -1,8 +1,8 @@
-// Keeping clients' spaces in step with a server's. It needs the layer `replication`.
+// Replication from a server's spaces to its clients' spaces. It needs the layer `replication`.
 #ifndef SPACES_REPLICATION_HPP
 #define SPACES_REPLICATION_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
@@ -14,7 +14,8 @@ template <> inline constexpr sp_type type_of<owned> = SP_TYPE_OWNED;
 
 namespace detail {
 
-/// Passes a message that stays the caller's to a function whose last parameters are a type, the data and its size.
+/// Calls a C function whose last parameters are a type, the data and its size. The caller keeps ownership of the
+/// message.
 template <class T, class Function, class... A> void lend(const T &message, Function function, A... arguments) {
     const T *box = std::addressof(message);
     check(function(arguments..., id<T>(), is_boxed<T> ? static_cast<const void *>(&box) : box, size_of<T>));
@@ -28,7 +29,7 @@ template <class Write, class Function, class... A> void write_to(Write write, Fu
 
 }  // namespace detail
 
-/// What both sides exchange: `spaces::protocol({{spaces::type_of<Health>, SP_ROLE_STATE}})`.
+/// The types that a server and its clients exchange: `spaces::protocol({{spaces::type_of<Health>, SP_ROLE_STATE}})`.
 class protocol {
 public:
     explicit protocol(const std::vector<sp_protocol_item> &items, const std::vector<sp_quantised> &quantised = {}, size_t packet_size = 0) {
@@ -57,7 +58,7 @@ public:
     void apply_input(space_ref space) { check(sp_feed_apply_input(*this, space)); }
     /// Makes the next packets. For many feeds, `serve` is faster.
     void update(sp_space space) { check(sp_serve(&own_.handle, &space, 1)); }
-    /// Calls a function with the `const void *` and the size of each.
+    /// Calls a function with the `const void *` and the size of each packet to send.
     template <class Function> void packets(Function function) const { detail::write_to(std::move(function), sp_feed_packets, own_.handle); }
 
     template <class Event> void send(const Event &event) { detail::lend(event, sp_feed_send, own_.handle); }
@@ -73,7 +74,7 @@ private:
     detail::owner<sp_feed, sp_feed_destroy> own_;
 };
 
-/// Updates many feeds in parallel. The client of each is in the space at the same position.
+/// Makes the next packets of many feeds, in parallel. `feeds[i]` replicates the space at position `i`.
 inline void serve(const std::vector<sp_feed> &feeds, const space_list &all) {
     if (feeds.size() != all.size()) throw error(SP_INVALID, "each feed needs one space");
     check(sp_serve(feeds.data(), all.data(), all.size()));
@@ -88,7 +89,7 @@ public:
     bool is_connected() const { return detail::result<bool>(sp_replica_is_connected, own_.handle); }
     void receive(const void *bytes, size_t size) { check(sp_replica_receive(*this, bytes, size)); }
     void apply(space_ref space) { check(sp_replica_apply(*this, space)); }
-    /// As for a feed. Call it once a step.
+    /// Calls a function with the `const void *` and the size of each packet to send. Call it once in each step.
     template <class Function> void packets(Function function) { detail::write_to(std::move(function), sp_replica_packets, own_.handle); }
 
     template <class Request> void send(const Request &request) { detail::lend(request, sp_replica_send, own_.handle); }
@@ -100,7 +101,7 @@ public:
     }
 
 private:
-    /// Its handle is dead, but it keeps the functions.
+    /// The replica owns the schedule's systems, but this object still owns their C++ functions.
     std::optional<schedule> predictor_;
     detail::owner<sp_replica, sp_replica_destroy> own_;
 };

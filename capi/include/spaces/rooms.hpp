@@ -2,14 +2,14 @@
 #ifndef SPACES_ROOMS_HPP
 #define SPACES_ROOMS_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// These two can be removed and filtered by.
+/// The components that `set_room` and `set_portal` insert. They have no struct, but can be removed and used in filters.
 struct room;
 struct portal;
-/// A marker that makes all that is below an entity a scene that is cheap to move as a whole.
+/// A marker that makes an entity's descendants a nested scene, which is cheap to move as a whole.
 struct nested {};
 template <> inline constexpr sp_type type_of<room> = SP_TYPE_ROOM;
 template <> inline constexpr sp_type type_of<portal> = SP_TYPE_PORTAL;

@@ -2,7 +2,7 @@
 #ifndef SPACES_SCENES_HPP
 #define SPACES_SCENES_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
@@ -18,13 +18,13 @@ public:
         for (const std::string &file : files) paths.push_back(file.c_str());
         check(sp_content_load(own_.handle, paths.data(), paths.size()));
     }
-    /// Whether a file had changed. If so, `refresh` each space.
+    /// Reloads the files, and returns whether any had changed. If so, `refresh` each space.
     bool reload() { return detail::result<bool>(sp_content_reload, own_.handle); }
     void refresh(space_ref space) const { check(sp_content_refresh(own_.handle, space)); }
     std::string warnings() const { return detail::list<char>(sp_content_warnings, own_.handle).data(); }
 
     entity spawn(space_ref space, text prefab) const { return detail::result<entity>(sp_spawn_prefab, own_.handle, space, prefab); }
-    /// Find the entities by their names, or by a query.
+    /// Spawns the entities of a loaded file. Find them by their names, or with a query.
     void spawn_scene(space_ref space, text file) const { detail::result<size_t>(sp_spawn_scene, own_.handle, space, file, nullptr, size_t(0)); }
 
 private:

@@ -2,7 +2,7 @@
 #ifndef SPACES_SEARCH_HPP
 #define SPACES_SEARCH_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 

@@ -2,11 +2,11 @@
 #ifndef SPACES_STAGES_HPP
 #define SPACES_STAGES_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
-/// It can be removed and filtered by.
+/// The component that `set_light` inserts. It has no struct, but can be removed and used in filters.
 struct light;
 template <> inline constexpr sp_type type_of<light> = SP_TYPE_LIGHT;
 
@@ -15,7 +15,8 @@ inline void set_light(space_ref space, entity target, const sp_light &lamp) { ch
 /// A batcher that also has levels of detail, and finds lights.
 class stage : public batcher {
 public:
-    /// All the meshes must be declared. `bounds` is the box around the vertices of the first.
+    /// Sets a mesh's levels of detail. All the meshes must be declared first. `bounds` is the box around the vertices
+    /// of `mesh`.
     void declare_levels(text mesh, sp_box bounds, const std::vector<sp_level> &levels, float dropped_below = 0) {
         check(sp_declare_levels(*this, mesh, bounds, levels.data(), levels.size(), dropped_below));
     }

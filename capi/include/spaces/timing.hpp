@@ -2,7 +2,7 @@
 #ifndef SPACES_TIMING_HPP
 #define SPACES_TIMING_HPP
 
-#include "../spaces.hpp"
+#include "core.hpp"
 
 namespace spaces {
 
@@ -15,7 +15,7 @@ public:
 
     const timing &before(text other) const { return apply(sp_system_before, other); }
     const timing &after(text other) const { return apply(sp_system_after, other); }
-    /// Once for every `seconds` of a space's time, however long the steps are.
+    /// Runs the system at a fixed rate: once for every `seconds` of a space's time, however long the steps are.
     const timing &every(float seconds) const { return apply(sp_system_every, seconds); }
     template <class State> const timing &in_state(State state) const { return apply(sp_system_in_state, detail::id<State>(), int64_t(state)); }
     template <class State> const timing &on_enter(State state) const { return apply(sp_system_on_enter, detail::id<State>(), int64_t(state)); }
@@ -31,7 +31,7 @@ private:
     std::string system_;
 };
 
-/// Defines an enum as a type whose number is compared and saved.
+/// Defines an enum for use as a state. Checksums and saves see its integer value.
 template <class State> SPACES_LOCAL sp_type define_state(text name) {
     static_assert(std::is_enum_v<State>, "a state is an enum");
     const sp_kind kind = std::is_signed_v<std::underlying_type_t<State>> ? SP_INT : SP_UINT;

@@ -1,8 +1,8 @@
-//! Types, queries and systems that are put together while the program runs, for bindings to other languages.
+//! Types, queries and systems that are defined at run time, for bindings to other languages.
 //!
-//! A [`StructType`] gives a type the layout of a C struct. A [`DynamicQuery`] hands out whole columns of any
-//! types as raw pointers, so a loop over them is as fast as one over a Rust type. The functions here do by
-//! pointer what the methods of [`Space`](crate::Space) do by type.
+//! A [`StructType`] describes a component that has the layout of a C struct. A [`DynamicQuery`] hands out whole columns
+//! of any types as raw pointers, so a loop over them is as fast as one over a Rust type. The functions here are the
+//! untyped counterparts of the methods of [`Space`](crate::Space): they take a type as a value, and data by pointer.
 //!
 //! ```
 //! use std::alloc::Layout;
@@ -24,9 +24,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod plan;
 mod query;
 mod values;
 
+pub use plan::SpawnPlan;
 pub use query::{Chunk, DynamicQuery, RawHandles, Usage};
 pub use values::*;
 

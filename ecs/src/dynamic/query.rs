@@ -1,7 +1,7 @@
-//! A query whose terms are values.
+//! A query whose types are chosen at run time.
 //!
-//! It holds no borrow while its caller's function runs, and gives out only raw pointers. So it is safe code,
-//! whatever that function does to the space.
+//! The query holds no borrow of the space while the caller's function runs, and hands out only raw pointers. So this
+//! file needs no unsafe code, whatever that function does to the space.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -60,7 +60,7 @@ impl Usage {
         !matches!(self, Self::ReadIfPresent | Self::WriteIfPresent | Self::Without)
     }
 
-    /// Which of a value's ticks it filters by.
+    /// The tick that this filter compares: the one at which the value was added, or the one at which it was changed.
     fn ticks(self) -> Option<usize> {
         match self {
             Self::Added => Some(Ticks::ADDED),
@@ -85,27 +85,27 @@ impl<'a> Chunk<'a> {
         self.table
     }
 
-    /// Which rows of the table it has. There is at least one.
+    /// The chunk's rows in that table. There is at least one.
     #[inline]
     pub fn rows(&self) -> Range<usize> {
         self.rows.clone()
     }
 
-    /// For each term, its value in the first row, which the others follow. It is null for a filter and for a
-    /// component that is not present. It is valid until the space's structure changes.
+    /// For each term, a pointer to an array with a value for each of the chunk's rows. It is null for a filter and for
+    /// a component that is not present. It is valid until the space's structure changes.
     #[inline]
     pub fn columns(&self) -> &'a [*mut u8] {
         self.columns
     }
 }
 
-/// What the [raw handles](super::handle_to_raw) of some rows are made of, so that a loop in another language can put
-/// together just those that it uses. The pointers are valid until the space's structure changes.
+/// The arrays from which a loop in another language can build the [raw handle](super::handle_to_raw) of a row, with no
+/// function call and only where it needs one. The pointers are valid until the space's structure changes.
 #[derive(Clone, Copy, Debug)]
 pub struct RawHandles {
-    /// Each row's index. A handle's first word is that times 65,536, plus its generation.
+    /// Each row's entity index. A handle's first word is the index times 65,536, plus the generation.
     pub indices: *const u32,
-    /// The generation of index 0.
+    /// A pointer to the generation of entity index 0.
     pub generations: *const u16,
     /// How many bytes lie between the generations of one index and the next.
     pub stride: usize,
@@ -114,7 +114,7 @@ pub struct RawHandles {
 }
 
 impl Chunk<'_> {
-    /// Its entities, in the space that it came from.
+    /// The parts of the handles of this chunk's entities. `space` is the space that the chunk came from.
     #[inline]
     pub fn raw_handles(&self, space: &Space) -> RawHandles {
         let indices = space.storage.tables()[self.table].indices();
@@ -128,22 +128,22 @@ impl Chunk<'_> {
     }
 }
 
-/// The entities that match some terms, as whole columns.
+/// A query that visits the matching entities in chunks, with a pointer to each column.
 #[derive(Clone, Debug)]
 pub struct DynamicQuery {
     terms: Arc<[(ComponentType, Usage)]>,
-    /// The ids of the types that a table's archetype must have or lack, each with which.
+    /// The id of each type that a table's archetype must have (`true`) or lack (`false`).
     archetype: Arc<[(usize, bool)]>,
-    /// For each term that fetches: its position, its type's id, and the size of a value.
+    /// For each term that has a column: the term's position, its type's id, and the size of a value.
     fetched: Arc<[(usize, usize, usize)]>,
-    /// Whether it only fetches types that are neither sparse nor tracked, and so has little to record.
+    /// Whether every fetched type is neither sparse nor tracked, so that no change ticks need to be written.
     is_plain: bool,
     writes: bool,
-    /// Under which a space remembers the last look, if there is a filter on changes.
+    /// The name under which a space stores the tick of this query's last run. `None` if there is no change filter.
     reader: Option<Label>,
-    /// Where that look was last found in a space's list.
+    /// Where that tick was last found in a space's list, to save a search. The allocation also identifies this query.
     cursor_hint: Arc<AtomicUsize>,
-    /// The types whose changes it filters by, if it passes over disabled entities.
+    /// The types in the query's change filters. It is empty if the query also visits disabled entities.
     watched: Arc<[ComponentType]>,
     /// Whether some rows of a table may match and others not.
     by_row: bool,
@@ -154,7 +154,7 @@ impl DynamicQuery {
     /// How many terms a query can have.
     pub const MAX_TERMS: usize = 32;
 
-    /// A query of up to 32 terms. Its filters on changes pass what has happened in a space since a query of this
+    /// Makes a query of up to 32 terms. Its change filters match what has happened in a space since a query with this
     /// `name` last ran there.
     pub fn new(name: &str, terms: &[(ComponentType, Usage)]) -> Result<Self, Error> {
         if terms.len() > Self::MAX_TERMS {
@@ -209,17 +209,19 @@ impl DynamicQuery {
         }
         pairs
             .find(|(_, a, b)| a.fetches() && b.fetches() && (a.writes() || b.writes()))
-            .map(|it| it.0)
+            .map(|(ty, ..)| ty)
     }
 
-    /// Whether it leaves a space as it is, since it writes no column and has no filter on changes to remember.
+    /// Whether the query leaves a space unchanged: it writes no column, and has no change filter whose tick must be
+    /// stored.
     #[inline]
     pub fn only_reads(&self) -> bool {
         !self.writes && self.reader.is_none()
     }
 
-    /// Fails if running it would hide changes from another query of its name, or the other way round. That is so if
-    /// one has been checked in this space that still exists, or that looked for changes of other types.
+    /// Reserves the query's name in a space. Two queries with one name would share a tick, and each would miss the
+    /// changes that the other has seen. So this fails if the name is held by another query that still exists, or that
+    /// watched other types.
     #[inline]
     pub fn claim_name(&self, space: &mut Space) -> Result<(), Error> {
         let Some(reader) = &self.reader else { return Ok(()) };
@@ -228,7 +230,7 @@ impl DynamicQuery {
         if place.is_ok_and(|position| ptr::eq(claims[position].1.as_ptr(), &*self.cursor_hint)) {
             return Ok(());
         }
-        // The sum stands for the set of the types whose changes it filters by.
+        // The sum is a hash of the set of watched types, whatever their order.
         let watched = self.terms.iter().filter(|(_, usage)| usage.ticks().is_some());
         let watched = BTreeSet::from_iter(watched.map(|(ty, _)| ty.name()));
         let filters = watched
@@ -254,8 +256,8 @@ impl DynamicQuery {
         Ok(())
     }
 
-    /// For a query that [only reads](Self::only_reads): its first chunk from a row of a table on. It borrows the
-    /// space only for the call, and shares it. `columns` needs room for one pointer for each term.
+    /// The first chunk at or after this row of this table, for a query that [only reads](Self::only_reads). It needs
+    /// only a shared borrow of the space, and only during the call. `columns` needs room for one pointer for each term.
     #[inline]
     pub fn chunk_from<'a>(
         &self,
@@ -280,7 +282,7 @@ impl DynamicQuery {
         }
     }
 
-    /// The rows of a table's first chunk from row `first` on, where there is no filter on changes.
+    /// The rows of a table's first chunk at or after row `first`, for a query without a change filter.
     #[inline]
     fn rows_from(&self, storage: &Storage, table: usize, first: usize) -> Option<Range<usize>> {
         let table = &storage.tables()[table];
@@ -296,8 +298,8 @@ impl DynamicQuery {
         })
     }
 
-    /// Records that the columns that it writes may have been written in some rows. A caller that keeps a chunk's
-    /// pointers after the run does so when it is done with them, so that a restore or a checksum sees the writes.
+    /// Marks some rows of the columns that this query writes as dirty. A caller that keeps a chunk's pointers after the
+    /// run calls this when it has finished writing, so that a restore or a checksum sees the writes.
     #[inline]
     pub fn note_writes(&self, space: &Space, table: usize, rows: Range<usize>) {
         if self.writes && space.storage.may_have_versions() {
@@ -306,8 +308,8 @@ impl DynamicQuery {
         }
     }
 
-    /// Calls `f` with each chunk: a whole table or, under a term on changes or on a sparse type, up to 64 rows.
-    /// Columns that the query writes count as changed.
+    /// Calls `f` with each chunk. A chunk is a whole table, or at most 64 rows if the query has a change filter or a
+    /// sparse type. The columns that the query writes are marked as changed.
     ///
     /// `f` may read and write values anywhere. If it changes the structure, rows may be missed or repeated.
     #[inline]
@@ -318,8 +320,8 @@ impl DynamicQuery {
         });
     }
 
-    /// Like [`for_each`](Self::for_each), but it ends at the first error. That run does not count as a look, so the
-    /// next sees the same changes.
+    /// Like [`for_each`](Self::for_each), but it stops at the first error. The query's tick is then not stored, so the
+    /// next run sees the same changes.
     #[inline]
     pub fn try_for_each<E>(
         &self,
@@ -385,8 +387,8 @@ impl DynamicQuery {
         Ok(())
     }
 
-    /// Calls `f` with a chunk. The columns that it may write are touched both before and after, since `f` may also
-    /// take a snapshot or a checksum between two of its writes.
+    /// Calls `f` with a chunk. The writable columns are marked as dirty both before and after, because `f` may take a
+    /// snapshot or a checksum between two of its writes.
     #[inline(always)]
     fn call<R>(
         &self,
@@ -402,8 +404,8 @@ impl DynamicQuery {
         result
     }
 
-    /// Makes a system of a function that runs this query. While the schedule runs it in one space, it starts
-    /// to load the query's columns in the next.
+    /// Makes a system from a function that runs this query. While the schedule runs the system in one space, it
+    /// prefetches the query's columns in the next space.
     pub fn into_system(
         self,
         label: &str,
@@ -411,7 +413,7 @@ impl DynamicQuery {
     ) -> System {
         let query = self.clone();
         let system = (move |space: &mut Space| run(&query, space)).label(label);
-        // A change filter mostly skips what it matches.
+        // A query with a change filter reads few of its rows, so prefetching them would be wasted.
         if self.reader.is_some() {
             system
         } else {
@@ -457,7 +459,8 @@ impl DynamicQuery {
         )
     }
 
-    /// Of the 64 rows from `64 × word` on: those that match, and those at which an optional component comes or goes.
+    /// Two bit masks for the 64 rows from `64 × word` on: the rows that match, and the rows at which a chunk must end
+    /// because an optional sparse component appears or disappears.
     fn matches_in(&self, table: &Table, word: usize, since: Since<'_>) -> (u64, u64) {
         let (mut rows, mut cuts) = (Bits::below(table.len().saturating_sub(word * WORD)).0, 0);
         for &(ty, usage) in self.terms.iter().filter(|(ty, _)| ty.is_sparse()) {
@@ -481,7 +484,7 @@ impl DynamicQuery {
     }
 }
 
-/// The first stretch of set bits in `rows`, which is not 0. A bit of `cuts` begins a new stretch.
+/// The first run of consecutive set bits in `rows`, which is not 0. A set bit in `cuts` starts a new run.
 #[inline]
 fn first_run(rows: u64, cuts: u64) -> Range<usize> {
     let start = rows.trailing_zeros() as usize;

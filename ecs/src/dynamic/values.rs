@@ -1,7 +1,8 @@
-//! Components, resources, events and hooks by pointer.
+//! Access to components, resources, events and hooks through raw pointers.
 //!
-//! A pointer that is handed out is aligned, and valid until the space is next changed. One that is handed in
-//! need not be aligned, and its value is moved: once the call has succeeded, its owner must not drop it.
+//! A pointer that a function returns is aligned, and is valid until the space is next changed. A pointer that the
+//! caller passes need not be aligned. The value behind it is moved, so once the call has succeeded the caller must not
+//! drop it.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
@@ -12,25 +13,27 @@ use crate::space::{Gone, Topic, When};
 use crate::storage::Table;
 use crate::{AnyComponent, ComponentType, Entity, Error, Hook, Space, Spawned, Time};
 
-/// A handle as two plain words, for a struct of another language. They mean nothing in another process.
+/// Converts an entity handle to two integers, for a struct of another language. They mean nothing in another process.
 #[inline]
 pub fn handle_to_raw(entity: Entity) -> [u64; 2] {
     entity.to_raw()
 }
 
-/// Undoes [`handle_to_raw`]. Words that no handle gives, such as zeros, make one that is valid nowhere.
+/// The inverse of [`handle_to_raw`]. Integers that came from no handle, such as zeros, give a handle that is valid
+/// nowhere.
 #[inline]
 pub fn handle_from_raw(words: [u64; 2]) -> Entity {
     Entity::from_raw(words)
 }
 
-/// Numbers the spaces that are made from now on from a start that `random` picks. If a process has several copies of
-/// this library and each calls it, none takes another's handles for its own. It changes no other result.
+/// Makes the ids of spaces that are created from now on start at a number derived from `random`. If a process has
+/// several copies of this library and each calls this, no copy accepts another's entity handles. No other result
+/// depends on it.
 pub fn set_handles_apart(random: u64) {
     SpaceId::skip_to(random);
 }
 
-/// Takes those of a space's [problems](Space::report) that `is_wanted` picks, and leaves the others.
+/// Removes and returns the [problems](Space::report) of a space for which `is_wanted` returns true.
 pub fn take_problems_if(space: &mut Space, is_wanted: impl Fn(&Error) -> bool) -> Vec<Error> {
     let Some(extras) = &mut space.extras else { return Vec::new() };
     extras.problems.extract_if(.., |problem| is_wanted(problem)).collect()
@@ -42,7 +45,7 @@ pub fn layout(ty: ComponentType) -> Layout {
     ty.descriptor().layout
 }
 
-/// Where a field is in the values of a type that was defined while the program runs.
+/// The byte offset of a field, in a type that was defined at run time.
 pub fn offset_of(ty: ComponentType, field: &str) -> Option<usize> {
     let fields = &ty.descriptor().run_time?.fields;
     fields.iter().find(|candidate| candidate.name == field).map(|found| found.offset)
@@ -54,13 +57,13 @@ fn refuse<T>(ty: ComponentType, cause: &str) -> Result<T, Error> {
 
 #[inline]
 fn check_writable(ty: ComponentType) -> Result<(), Error> {
-    match ty.descriptor().managed || ty == ComponentType::of::<Time>() {
-        true => refuse(ty, "only the library writes this type"),
-        false => Ok(()),
+    if ty.descriptor().managed || ty == ComponentType::of::<Time>() {
+        return refuse(ty, "only the library writes this type");
     }
+    Ok(())
 }
 
-/// Takes over a value.
+/// Moves a value out of the caller's memory into a heap allocation of its own.
 ///
 /// # Safety
 /// `value` points to a value of the type.
@@ -69,17 +72,18 @@ pub unsafe fn take(ty: ComponentType, value: *const u8) -> Result<AnyComponent, 
     check_writable(ty).map(|()| unsafe { AnyComponent::read(ty, value) })
 }
 
-/// Undoes [`take`]: frees the value's own memory, and leaves what it owns to whoever lent it.
+/// The inverse of [`take`]: frees the heap allocation without dropping the value, so the caller still owns the
+/// original.
 pub fn give_back(value: AnyComponent) {
     drop(value.into_memory());
 }
 
-/// Where a value is that is in no space, to read or to write.
+/// A pointer to a value that is outside any space, for reading or writing.
 pub fn address(value: &mut AnyComponent) -> *mut u8 {
     value.as_ptr().cast_mut()
 }
 
-/// Spawns `count` entities with a value from each column. A column that is null gives defaults.
+/// Spawns `count` entities, each with one value from every column. A null column gives the type's default.
 ///
 /// # Safety
 /// Each column that is not null points to `count` values of its type.
@@ -97,9 +101,9 @@ pub unsafe fn spawn<'s>(
     Ok(space.spawned(table, start))
 }
 
-/// Spawns an entity with these components. Fails, and drops them, if two have one type.
+/// Spawns an entity with these components. If two have the same type, it fails and drops them all.
 pub fn spawn_one(space: &mut Space, components: Vec<AnyComponent>) -> Result<Entity, Error> {
-    let columns = Vec::from_iter(components.iter().map(|it| (it.ty(), it.as_ptr())));
+    let columns = Vec::from_iter(components.iter().map(|value| (value.ty(), value.as_ptr())));
     let columns = complete(&columns)?;
     let _memory = Vec::from_iter(components.into_iter().map(AnyComponent::into_memory));
     // SAFETY: the columns are complete, and each points to a value that nothing will drop.
@@ -107,7 +111,8 @@ pub fn spawn_one(space: &mut Space, components: Vec<AnyComponent>) -> Result<Ent
     Ok(space.spawned(table, start).next().expect("one was spawned"))
 }
 
-/// Whether adding or removing a component concerns nothing but the storage. It says so only of a program's own types.
+/// Whether a component can be added or removed with no hook, index or required type to deal with. It is true only for
+/// types that were defined at run time.
 #[inline]
 fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
     let descriptor = ty.descriptor();
@@ -118,27 +123,7 @@ fn is_unwatched(space: &Space, ty: ComponentType) -> bool {
         && hooked & Archetype::bit(ty.id()) == 0
 }
 
-/// As [`spawn`] for one entity, but it allocates nothing. It returns `None`, and takes no value, if there is more to do
-/// than store the values in a table, such as a hook to call or a default to make.
-///
-/// # Safety
-/// Each pointer that is not null is to a value of its type.
-#[inline(always)]
-pub unsafe fn spawn_quickly(
-    space: &mut Space,
-    values: &[(ComponentType, *const u8)],
-) -> Option<Entity> {
-    for (position, &(ty, value)) in values.iter().enumerate() {
-        let is_repeated = values[..position].iter().any(|&(earlier, _)| earlier == ty);
-        if value.is_null() || ty.is_sparse() || is_repeated || !is_unwatched(space, ty) {
-            return None;
-        }
-    }
-    // SAFETY: the caller's contract, and the checks above.
-    Some(unsafe { space.storage.spawn_one_moved(values) })
-}
-
-/// As [`Space::insert_any`]. If it fails, the value has not been taken.
+/// As [`Space::insert_any`]. If it fails, the caller still owns the value.
 ///
 /// # Safety
 /// `value` points to a value of the type that is not in the space.
@@ -162,7 +147,7 @@ pub unsafe fn insert(
     Ok(())
 }
 
-/// As [`Space::remove_type`], but a value that owns nothing is not copied out first.
+/// As [`Space::remove_type`], but faster for a value that needs no drop, which is not copied out.
 #[inline]
 pub fn remove(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<(), Error> {
     let (at, descriptor) = (space.storage.locate(entity)?, ty.descriptor());
@@ -173,7 +158,7 @@ pub fn remove(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<()
     space.remove_type(entity, ty)
 }
 
-/// Adds the required types to some columns, and checks that they can be spawned.
+/// Checks that these columns can be spawned, and adds a null column for each required type that is missing.
 fn complete(
     columns: &[(ComponentType, *const u8)],
 ) -> Result<Vec<(ComponentType, *const u8)>, Error> {
@@ -182,34 +167,44 @@ fn complete(
         columns.iter().flat_map(|(ty, _)| ty.required()).map(|ty| (ty, std::ptr::null()));
     for (position, (ty, values)) in columns.iter().copied().chain(required).enumerate() {
         check_writable(ty)?;
-        match all.iter().any(|&(earlier, _)| earlier == ty) {
-            true if position < columns.len() => return refuse(ty, "the type is listed twice"),
-            true => {}
-            false if values.is_null() && ty.descriptor().default.is_none() => {
-                return refuse(ty, "the type has no default");
+        if all.iter().any(|&(earlier, _)| earlier == ty) {
+            if position < columns.len() {
+                return refuse(ty, "the type is listed twice");
             }
-            false => all.push((ty, values)),
+            continue;
         }
+        if values.is_null() && ty.descriptor().default.is_none() {
+            return refuse(ty, "the type has no default");
+        }
+        all.push((ty, values));
     }
     Ok(all)
 }
 
-/// As [`get`], by a [raw handle](handle_to_raw), and it makes no error.
+/// As [`get`], but it takes a [raw handle](handle_to_raw), and returns `None` in place of building an error.
 #[inline(always)]
 pub fn try_get(space: &Space, raw: [u64; 2], ty: ComponentType) -> Option<*const u8> {
     let at = space.storage.slots().guess_raw(raw)?;
     space.storage.tables().get(at.table)?.address_of(ty, at.row)
 }
 
-/// An entity's component, to read.
+/// As [`try_get`], but it also returns `None` for a sparse type, which saves instructions.
+#[inline(always)]
+pub fn try_get_dense(space: &Space, raw: [u64; 2], ty: ComponentType) -> Option<*const u8> {
+    let at = space.storage.slots().guess_raw(raw)?;
+    let column = space.storage.tables().get(at.table)?.values(ty.id())?;
+    Some(column.wrapping_add(at.row * layout(ty).size()))
+}
+
+/// A pointer to an entity's component, for reading.
 #[inline]
 pub fn get(space: &Space, entity: Entity, ty: ComponentType) -> Result<*const u8, Error> {
     let value = space.storage.get_any(space.storage.locate(entity)?, ty);
     value.map(|value| value.as_ptr()).ok_or_else(|| space.missing(entity, ty.name()))
 }
 
-/// An entity's component, to write. It counts as changed. A relation or an indexed component is refused, since
-/// it changes by insertion.
+/// A pointer to an entity's component, for writing. The component is marked as changed. A relation or an indexed
+/// component is refused, because only an insertion keeps its index up to date.
 #[inline]
 pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*mut u8, Error> {
     get(space, entity, ty)?;
@@ -220,7 +215,7 @@ pub fn get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Result<*
     Ok(space.storage.lend(at.table, ty, at.row..at.row + 1, true))
 }
 
-/// As [`get_mut`], but it makes no error.
+/// As [`get_mut`], but it returns `None` in place of building an error.
 #[inline]
 pub fn try_get_mut(space: &mut Space, entity: Entity, ty: ComponentType) -> Option<*mut u8> {
     if ty.descriptor().managed || ty.has_index() {
@@ -240,12 +235,12 @@ pub fn lookup(space: &Space, value: &AnyComponent) -> Result<Vec<Entity>, Error>
     Ok(holders.map(|holder| space.storage.slots().entity(holder)).collect())
 }
 
-/// The resource of a type, to read.
+/// A pointer to a resource, for reading.
 pub fn resource(space: &Space, ty: ComponentType) -> Option<*const u8> {
     space.resources.find(ty)?.values(ty.id()).map(<*mut u8>::cast_const)
 }
 
-/// The resource of a type, to write. It counts as changed.
+/// A pointer to a resource, for writing. The resource is marked as changed.
 pub fn resource_mut(space: &mut Space, ty: ComponentType) -> Option<*mut u8> {
     space.resources.find(ty)?;
     let (now, list) = (space.storage.tick(), space.resources.list(ty));
@@ -266,7 +261,7 @@ pub fn insert_resource(
     Ok(old)
 }
 
-/// Takes the resource of a type out.
+/// Removes a resource and returns it.
 pub fn remove_resource(space: &mut Space, ty: ComponentType) -> Option<AnyComponent> {
     space.resources.find(ty)?;
     space.resources.list(ty).pop_any()
@@ -278,7 +273,7 @@ pub fn send(space: &mut Space, event: AnyComponent) {
     channel.log.get_mut().make_room(&channel.readers).push_any(event);
 }
 
-/// As [`Space::read_events`], but for at most `most` events: the first of them, and how many they are.
+/// As [`Space::read_events`], but it reads at most `most` events. Returns a pointer to the first, and their number.
 pub fn read_events(
     space: &mut Space,
     ty: ComponentType,
@@ -323,10 +318,10 @@ pub fn on_remove(
     check_writable(ty).map(|()| space.add_hook(ty, When::Removing, hook))
 }
 
-/// The space of a hook, for the functions here that write values.
+/// Mutable access to a hook's space, for the functions here that write values.
 ///
 /// # Safety
-/// Nothing that is done with it changes which entities there are, their types, names or parents.
+/// The caller must not use it to spawn or despawn entities, or to change their sets of components, names or parents.
 pub unsafe fn hook_space<'a>(hook: &'a mut Hook<'_>) -> &'a mut Space {
     hook.space
 }

@@ -33,6 +33,14 @@ impl Iterator for Spawned<'_> {
         let len = self.rows.len() + self.noted.len();
         (len, Some(len))
     }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, Entity) -> B>(self, init: B, f: F) -> B {
+        match self.slots {
+            Some(slots) => self.rows.map(|&index| slots.entity(index)).fold(init, f),
+            None => self.noted.fold(init, f),
+        }
+    }
 }
 
 impl ExactSizeIterator for Spawned<'_> {}

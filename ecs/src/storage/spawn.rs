@@ -14,7 +14,7 @@ use super::slots::{Location, Slots};
 use super::store::Storage;
 use super::table::Table;
 use crate::entity::Entity;
-use crate::schema::{Archetype, ComponentType};
+use crate::schema::{Archetype, ComponentType, Lane};
 
 /// A key for `Storage::route`.
 struct Spawning<B>(B);
@@ -227,25 +227,21 @@ impl Storage {
     /// batch.
     ///
     /// # Safety
-    /// The types differ, and none is sparse. Each pointer is to a value of its type.
-    #[inline]
+    /// `cells` has each column of the archetype once, with a pointer to a value of that column's type.
+    #[inline(always)]
     pub(crate) unsafe fn spawn_one_moved(
         &mut self,
-        values: &[(ComponentType, *const u8)],
+        archetype: &'static Archetype,
+        cells: impl Iterator<Item = (Lane, *const u8)>,
     ) -> Entity {
-        let archetype =
-            values.iter().fold(Archetype::empty(), |archetype, &(ty, _)| archetype.with(ty));
         let number = self.table_for(archetype);
         let table = &mut self.tables[number];
         self.slots.check_room(1);
         table.reserve(1);
-        for &(ty, value) in values {
-            let (column, size) = (
-                table.values(ty.id()).expect("the table has the type"),
-                ty.descriptor().layout.size(),
-            );
+        let row = table.len();
+        for (lane, value) in cells.filter(|(lane, _)| lane.size > 0) {
             // SAFETY: the caller's contract, and there is room for the row.
-            unsafe { copy_value(value, column.add(table.len() * size), size) };
+            unsafe { copy_value(value, table.cell(lane, row), lane.size) };
         }
         // SAFETY: the table's columns are exactly those that were written.
         unsafe { adopt_row(&mut self.slots, table, number, self.tick) }

@@ -1,4 +1,4 @@
-// How calls cross between C++ and the library: statuses and exceptions, text, lists and handles.
+// The glue between C++ and the C library: converting statuses and exceptions, and passing text, lists and handles.
 #ifndef SPACES_CORE_CALLS_HPP
 #define SPACES_CORE_CALLS_HPP
 
@@ -25,7 +25,7 @@ inline bool operator!=(sp_entity a, sp_entity b) { return !(a == b); }
 /// Within one space, the order is the same in every run.
 inline bool operator<(sp_entity a, sp_entity b) { return a.id != b.id ? a.id < b.id : a.space < b.space; }
 
-/// The space is left out, since its number differs from run to run and would change the order of a hash table.
+/// The hash leaves out the entity's space, whose id differs from run to run and would change the order of a hash table.
 template <> struct std::hash<sp_entity> {
     size_t operator()(sp_entity entity) const noexcept { return size_t(entity.id * 0x9e3779b97f4a7c15 >> 32); }
 };
@@ -54,10 +54,11 @@ private:
 
 namespace detail {
 
-/// Its address stands for this executable or shared library, as the owner of callbacks.
+/// The address of this variable identifies this executable or shared library, as the `owner` of callbacks.
 SPACES_LOCAL inline char this_library;
 
-// These run after the destructors of the library's static objects, which may still drop components.
+// Calls sp_unload when this executable or shared library is unloaded. That must come after the destructors of its
+// static objects, which may still drop components.
 #if defined(__GNUC__)
 __attribute__((destructor(101))) static void on_unload() { sp_unload(&this_library); }
 #else
@@ -68,7 +69,7 @@ inline const struct unloader {
 
 template <class T> void destroy(void *object) noexcept { delete static_cast<T *>(object); }
 
-/// An exception on its way through the library, as the cause of a failure.
+/// Carries an exception through the C library, as the cause that sp_fail_with attaches to a failure.
 struct thrown {
     static constexpr uint32_t kind = 0x432b2b31;  // "C++1"
     std::exception_ptr exception;
@@ -80,7 +81,8 @@ inline sp_status fail_with_current_exception(const char *message, bool is_spaces
     return sp_fail_with(message, thrown::kind, cause, destroy<thrown>, &this_library);
 }
 
-/// The body of every callback. No exception may pass through the library, so it goes as a failure's cause.
+/// Runs the body of a callback. No exception may unwind through the C library, so it is caught and attached to a
+/// failure.
 template <class Work> sp_status guarded(Work &&work) noexcept {
     try {
         work();
@@ -96,15 +98,16 @@ template <class Work> sp_status guarded(Work &&work) noexcept {
 
 [[noreturn]] inline void raise(sp_status status) {
     const std::unique_ptr<thrown> cause(static_cast<thrown *>(sp_take_cause(thrown::kind)));
-    // A list of problems is a spaces::error too, and says more: where each of them arose.
+    // Rethrow the original exception, unless it is a spaces::error among several problems. The error for the whole list
+    // says more, such as which system and space each problem came from.
     if (cause && !(cause->is_spaces_error && status == SP_PROBLEMS)) std::rethrow_exception(cause->exception);
     throw error(status);
 }
 
 }  // namespace detail
 
-/// Throws unless the status is SP_OK. If a callback has failed by an exception, that exception is thrown again. If several
-/// have, it is the first, and sp_error_message lists them all.
+/// Throws unless the status is SP_OK. If a callback threw an exception, that exception is rethrown. If several did, the
+/// first is rethrown, and sp_error_message lists them all.
 inline void check(sp_status status) {
     if (status != SP_OK) detail::raise(status);
 }
@@ -117,14 +120,15 @@ inline bool is_library_compatible() { return sp_abi_version() == SP_ABI_VERSION;
 
 namespace detail {
 
-/// What a function writes to its last parameter.
+/// Calls a C function whose last parameter is an output, and returns that output.
 template <class Result, class Function, class... Arguments> Result result(Function function, Arguments... arguments) {
     Result out{};
     check(function(arguments..., &out));
     return out;
 }
 
-/// What a function lists through its last three parameters.
+/// Calls a C function whose last parameters are `out`, `capacity` and `count`, with a buffer that grows until the list
+/// fits.
 template <class Item, class Function, class... Arguments> std::vector<Item> list(Function function, Arguments... arguments) {
     std::vector<Item> items(16);
     for (;;) {
@@ -134,7 +138,7 @@ template <class Item, class Function, class... Arguments> std::vector<Item> list
     }
 }
 
-/// All that a function like sp_read_events has left to read.
+/// Calls a function such as sp_read_events until it has nothing left to read.
 template <class Item, class Function, class... Arguments> std::vector<Item> drain(Function function, Arguments... arguments) {
     std::vector<Item> all;
     Item some[64];

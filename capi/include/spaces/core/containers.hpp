@@ -1,4 +1,5 @@
-// Describes the type of a member to the library, and lets that reach into the standard containers and their like.
+// Describes the type of a struct's member to the library, and gives the library access to standard containers and
+// similar types.
 #ifndef SPACES_CORE_CONTAINERS_HPP
 #define SPACES_CORE_CONTAINERS_HPP
 
@@ -40,7 +41,7 @@ template <class T> void emplace_default(std::unique_ptr<T> &pointer) {
     pointer.reset(new T());
 }
 
-/// The sp_container_functions of C.
+/// Implements sp_container_functions for the container type C.
 template <class C> struct SPACES_LOCAL access {
     static constexpr sp_shape shape = shape_of<C>();
 

@@ -1,4 +1,4 @@
-// Giving a type its name and fields, by which it is saved, compared, and searched for handles.
+// Giving a type its name and fields, which the library needs to save it, hash it, and find the entity handles in it.
 //
 //     struct Hero { std::string name; std::vector<spaces::entity> friends; Texture *portrait; };
 //     spaces::define<Hero>("Hero", {spaces::field("name", &Hero::name), spaces::field("friends", &Hero::friends),
@@ -14,25 +14,26 @@
 
 namespace spaces {
 
-/// The flags of `define`: see SP_TRACKED and its kin.
+/// The flags of `define`. Each is documented in spaces.h, as SP_TRACKED and so on.
 enum flag : uint32_t {
     tracked = SP_TRACKED,
     sparse = SP_SPARSE,
     derived = SP_DERIVED,
+    indexed = SP_INDEXED,
     relation = SP_RELATION,
     bound_relation = SP_BOUND_RELATION,
 };
 
 namespace detail {
 
-/// Room for a T that is never constructed.
+/// Storage for a T that is never constructed.
 template <class T> union room {
     T value;
     room() {}
     ~room() {}
 };
 
-/// A member of `Class`. It may be described for a class that derives from that, in which it has another offset.
+/// A member of `Class`. `in<T>` describes it as a member of a derived class T, where its offset may differ.
 template <class Class, class M> struct member {
     M Class::*pointer;
     sp_field field;
@@ -60,12 +61,12 @@ template <class T> struct field_of {
     field_of(rest) : field{nullptr, 0, sizeof(T), SP_SKIPPED, 0, 0} {}
 };
 
-/// A byte for each of T's, which is zero if that is padding. It is empty where the compiler cannot tell.
+/// A mask with one byte for each byte of T, which is zero where T has padding. It is empty if the compiler cannot tell.
 template <class T> std::vector<unsigned char> value_bytes() {
     std::vector<unsigned char> bytes;
 #ifdef __has_builtin
 #if __has_builtin(__builtin_clear_padding)
-    // The builtin takes such a type only as a variable, which must fit on the stack.
+    // The builtin accepts a non-trivial type only as a local variable, so the type must fit on the stack.
     if constexpr (!std::is_polymorphic_v<T> && sizeof(T) <= 1 << 16) {
         room<T> sample;
         std::memset(static_cast<void *>(&sample), 0xff, sizeof(T));
@@ -109,7 +110,7 @@ template <class Class, class M> detail::member<Class, M> field(const char *name,
 /// A field without a name, as those of a Rust tuple struct are.
 template <class Class, class M> detail::member<Class, M> field(M Class::*member) { return field(nullptr, member); }
 
-/// Leaves a member out on purpose. It is copied, but neither compared nor saved, and a load gives it its default.
+/// Leaves a member out on purpose. Forks copy it, but checksums and saves ignore it, and a load gives it its default.
 template <class Class, class M> detail::member<Class, M> skip(M Class::*member) {
     return {member, {nullptr, 0, sizeof(M), SP_SKIPPED, 0, 0}};
 }
@@ -117,8 +118,8 @@ template <class Class, class M> detail::member<Class, M> skip(M Class::*member) 
 /// Leaves out all members that are not listed, such as private ones and bit-fields.
 inline detail::rest skip_rest() { return {}; }
 
-/// Gives T a name, fields and flags, with `T()` as its default. It comes before T's first use. If any member is listed,
-/// all must be. A library that is reloaded calls it again.
+/// Gives T a name, fields and flags, with `T()` as its default. Call it before T's first use. If any member is listed,
+/// all must be listed or skipped. A library that is reloaded must call it again.
 template <class T> SPACES_LOCAL sp_type define(text name, std::initializer_list<detail::field_of<T>> fields = {}, uint32_t flags = 0) {
     std::vector<sp_field> all;
     for (const auto &given : fields) all.push_back(given.field);

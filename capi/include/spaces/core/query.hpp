@@ -1,4 +1,4 @@
-// Queries: what a function's parameters ask for, and the loops over the rows that have it.
+// Queries: deriving one from a function's parameters or a list of types, and looping over the rows that match.
 #ifndef SPACES_CORE_QUERY_HPP
 #define SPACES_CORE_QUERY_HPP
 
@@ -22,7 +22,8 @@ class space_ref;
 
 namespace detail {
 
-/// What one parameter asks of a query, and how it is taken from a row. A usage of 0 is no term.
+/// Maps one parameter type to its query term, and fetches its argument from a row. A `usage` of 0 means that it needs
+/// no term.
 template <class P, class B = bare<P>> struct parameter {
     static_assert(!std::is_rvalue_reference_v<P>, "a query cannot move a component out: take T &, const T & or T");
     static constexpr bool writes = std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove_reference_t<P>>;
@@ -55,7 +56,9 @@ struct no_term {
 template <class P> struct parameter<P, entity> : no_term {
     static entity get(const sp_chunk &chunk, void *, size_t row) {
         const uint64_t index = chunk.indices[row];
-        return {index << 16 | chunk.generations[index * chunk.generation_stride], chunk.entity_space};
+        // Naming the usual stride lets the compiler make a version of the loop that has no multiplication.
+        const uint16_t generation = chunk.generation_stride == 4 ? chunk.generations[index * 4] : chunk.generations[index * chunk.generation_stride];
+        return {index << 16 | generation, chunk.entity_space};
     }
 };
 template <class P> struct parameter<P, sp_chunk> : no_term {
@@ -65,7 +68,7 @@ template <class P> struct parameter<P, space_ref> : no_term {
     static bare<P> get(const sp_chunk &chunk, void *, size_t) { return chunk.space; }
 };
 
-/// A list of parameters as a query.
+/// The query for a list of parameter types.
 template <class... P> struct signature {
     using columns = std::array<void *, sizeof...(P)>;
     static constexpr bool sees_changes = ((parameter<P>::usage >= SP_ADDED) || ...);
@@ -91,7 +94,7 @@ template <class... P> struct signature {
     }
     template <size_t I> using item = decltype(get<I>(std::declval<const sp_chunk &>(), {}, 0));
 
-    /// The position of the parameter that is number `wanted` among those that are not filters.
+    /// The position in the whole list of the parameter that has index `wanted` once the filters are left out.
     static constexpr size_t position_of_item(size_t wanted) {
         const bool is_item[] = {(parameter<P>::usage < SP_WITH)..., true};
         size_t position = 0;
@@ -104,14 +107,15 @@ template <class... P> struct signature {
     using items = decltype(positions_of_items(std::make_index_sequence<(size_t(0) + ... + (parameter<P>::usage < SP_WITH))>()));
 };
 
-/// The query for a signature that has no filter on changes, and so nothing to remember. It is made once.
+/// The query for a signature without change filters. It has no state, so one query is made and shared by all callers.
 template <class Signature> SPACES_LOCAL sp_query shared_query() {
     static const sp_query query = Signature::create("");
     return query;
 }
 
-/// The query under a name for one function, of which `address` tells those of one type apart. It is kept, so that the
-/// library can tell this function's next call from another function that has taken the same name.
+/// The query for one function with change filters. `address` distinguishes function pointers of the same type. The
+/// query is cached, so that the library can tell this function's next call from another function that uses the same
+/// name.
 template <class Signature, class Function> SPACES_LOCAL sp_query named_query(const char *name, uintptr_t address) {
     static std::mutex mutex;
     static std::map<std::pair<std::string, uintptr_t>, owner<sp_query, sp_query_destroy>> all;
@@ -126,7 +130,7 @@ template <class Signature, class Function> SPACES_LOCAL sp_query named_query(con
     return found->second.handle;
 }
 
-/// Calls a function for each row, with the parameters of a signature that are at some positions.
+/// Calls a function for each row of a chunk. Its arguments are the signature's parameters at `Positions`.
 template <class Signature, class Positions> struct loop;
 template <class Signature, size_t... I> struct loop<Signature, std::index_sequence<I...>> : Signature {
     using signature_type = Signature;
@@ -136,10 +140,14 @@ template <class Signature, size_t... I> struct loop<Signature, std::index_sequen
         static_assert(fits<Function>, "the function cannot be called with what the query gives");
         return guarded([&] {
             if constexpr (fits<Function>) {
-                // The compiler knows that no write to a component changes these copies.
+                // Local copies cannot alias the components, so the compiler can keep them in registers.
                 const sp_chunk chunk = *given;
                 [[maybe_unused]] const auto columns = Signature::columns_of(chunk);
                 Function &function = *static_cast<Function *>(user);
+                // GCC does not unroll by itself, and a short body that it cannot vectorise would spend much of its time looping.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC unroll 2
+#endif
                 for (size_t row = 0; row < chunk.count; row++) function(Signature::template get<I>(chunk, columns, row)...);
             }
         });
@@ -168,14 +176,15 @@ template <class Function, class... T> auto choose_loop() {
     }
 }
 
-/// The loop for a function: that of a list of types if there is one, and otherwise that of its parameters. After an
-/// error it is void.
+/// The loop for a function. It comes from the list of types if there is one, and otherwise from the function's
+/// parameters. It is void after a static_assert has failed, which keeps further errors away.
 template <class Function, class... T> using loop_for = decltype(choose_loop<Function, T...>());
 
 }  // namespace detail
 
-/// The rows of a query in one space, for a range-for. Each is a tuple of all that is listed but the filters. While the
-/// loop runs, the rules for the inside of a query hold. All rows count as seen, also if the loop is left early.
+/// The rows of a query in one space, for a range-for. Each row is a tuple of the listed types, without the filters.
+/// While the loop runs, changes of structure must be deferred, as in `each`. Change filters count all rows as seen,
+/// even if the loop is left early.
 template <class... T> class rows {
     using signature = detail::signature<detail::listed<T>...>;
 
@@ -184,19 +193,31 @@ public:
 
     class iterator {
     public:
-        iterator(sp_query query, sp_space space) : view_(detail::result<sp_view>(sp_query_open, query, space)) { enter_chunk(); }
+        iterator(sp_query query, sp_space space) {
+            // If the library saw the address of a member, the compiler would keep the whole iterator in memory.
+            sp_view opened;
+            check(sp_query_open(query, space, &opened));
+            view_ = opened;
+            enter_chunk();
+        }
         iterator(const iterator &) = delete;
-        /// Does what the loop has deferred, and throws if that fails.
+        /// Runs the commands that the loop has deferred, and throws if one fails.
         ~iterator() noexcept(false) {
             const sp_status status = sp_query_close(view_);
             if (status != SP_OK && std::uncaught_exceptions() == exceptions_) check(status);
         }
 
-        bool operator!=(sentinel) const { return row_ != count_; }
-        bool operator==(sentinel) const { return row_ == count_; }
+        bool operator!=(sentinel) const { return position_ != view_.count; }
+        bool operator==(sentinel) const { return position_ == view_.count; }
         auto operator*() const { return row(typename signature::items()); }
+        // GCC splits the range-for into an outer loop over chunks and an inner loop over rows, and vectorises the inner
+        // one. It does so only while `!=` reads nothing that changes from row to row, and every way out of a chunk
+        // resets `row_`. The range-for row of capi/bench/run shows whether that still holds.
         iterator &operator++() {
-            if (++row_ == count_) enter_chunk();
+            if (++row_ == count_) {
+                position_++;
+                enter_chunk();
+            }
             return *this;
         }
 
@@ -206,17 +227,17 @@ public:
         }
 
         void enter_chunk() {
-            if (next_ == view_.count) return;
-            chunk_ = view_.chunks[next_++];
+            row_ = 0;
+            if (position_ == view_.count) return;
+            chunk_ = view_.chunks[position_];
             columns_ = signature::columns_of(*chunk_);
             count_ = chunk_->count;
-            row_ = 0;
         }
 
         sp_view view_;
         const sp_chunk *chunk_ = nullptr;
         typename signature::columns columns_{};
-        size_t next_ = 0, row_ = 0, count_ = 0;
+        size_t position_ = 0, row_ = 0, count_ = 0;
         int exceptions_ = std::uncaught_exceptions();
     };
 
@@ -229,7 +250,7 @@ private:
     sp_space space_;
 };
 
-/// A query with a name, by which each space remembers the changes that it has seen.
+/// A named query, which may have change filters. Each space remembers under the name which changes the query has seen.
 ///
 ///     spaces::query<spaces::entity, const Health, spaces::changed<Health>> hurt("hurt");
 ///     for (auto [entity, health] : hurt.view(arena)) ...

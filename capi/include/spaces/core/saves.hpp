@@ -52,10 +52,10 @@ inline std::vector<char> save(const space_list &all) {
     return bytes;
 }
 
-/// At any time the file is either the earlier one or the new one, whole.
+/// Writes a save atomically: after a crash, the file holds either the whole old save or the whole new one.
 inline void save_file(const space_list &all, text path) { check(sp_save_file(all.data(), all.size(), path)); }
 
-/// New spaces, from any array of bytes. Entities have new handles: find them by path or by query.
+/// Loads the spaces of a save from any array of bytes. Entities get new handles, so find them by path or by query.
 template <class Bytes> std::vector<space> load(const Bytes &bytes, unknown_types unknown = unknown_types::refuse) {
     static_assert(sizeof(*std::data(bytes)) == 1, "a save is an array of bytes");
     return detail::load_with(unknown == unknown_types::keep ? sp_load_keep_unknown : sp_load, std::data(bytes), std::size(bytes));

@@ -1,4 +1,4 @@
-// Systems in order, for any number of spaces.
+// Schedules: ordered lists of systems, which run on any number of spaces.
 #ifndef SPACES_CORE_SCHEDULE_HPP
 #define SPACES_CORE_SCHEDULE_HPP
 
@@ -8,7 +8,7 @@ namespace spaces {
 
 namespace detail {
 
-/// A function as the library calls it. The description points into this object and into `function`.
+/// A C++ function wrapped as a system. `desc` points into `terms` and to `*function`.
 struct system {
     std::shared_ptr<void> function;
     std::vector<sp_term> terms;
@@ -46,7 +46,8 @@ template <class... T, class Function> system make_system(const char *name, Funct
 
 }  // namespace detail
 
-/// It keeps its functions, so it must be destroyed before a library that has added any is unloaded.
+/// An ordered list of systems. It owns their functions, so destroy it before unloading a shared library that has added
+/// any.
 class schedule {
 public:
     schedule() { check(sp_schedule_create(&own_.handle)); }
@@ -60,8 +61,8 @@ public:
         return *this;
     }
 
-    /// Takes some spaces through one step, in parallel. If a system throws, the others still run, and then the first
-    /// exception is thrown here.
+    /// Runs the systems for one step in some spaces, in parallel. If a system throws, the others still run, and then
+    /// the first exception is rethrown here.
     void run(const space_list &all, float seconds) const { check(sp_schedule_run(own_.handle, all.data(), all.size(), seconds)); }
 
 private:

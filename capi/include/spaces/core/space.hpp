@@ -19,10 +19,10 @@ enum class cause : sp_cause {
 
 class space;
 
-/// A space that something else owns. It converts to an sp_space, for the rest of spaces.h.
+/// A non-owning reference to a space. It converts to an sp_space, for use with spaces.h.
 ///
-/// A reference or a pointer to a component lasts until the space's structure changes. Write through one before the
-/// space is next copied, hashed or searched for changes. Meanwhile, no other thread may change the space.
+/// A reference or a pointer to a component is valid until the space's structure changes. Write through one before the
+/// space is next queried, copied, hashed or saved. No other thread may change the space while you use it.
 class space_ref {
 public:
     space_ref(sp_space handle = {}) : handle_(handle) {}
@@ -40,13 +40,14 @@ public:
     void restore(space_ref from) const { check(sp_restore(handle_, from)); }
     space fork() const;
     space snapshot() const;
-    /// Takes on the state of a loaded space, and keeps its own name and hooks.
+    /// Replaces this space's state with that of a loaded space. It keeps its own name and hooks.
     void replace(space &&loaded) const;
 
     // Entities.
 
     template <class... T> entity spawn(T... components) const { return spawn_parcels(detail::parcel<T>(components)...); }
-    /// Spawns an entity for each position in some arrays of equal length. A marker is given by itself, for all.
+    /// Spawns an entity for each position in some arrays of equal length. Pass a marker as a single value, which every
+    /// entity gets.
     template <class... Arrays> std::vector<entity> spawn_batch(const Arrays &...arrays) const {
         static_assert((!std::is_empty_v<Arrays> || ...), "spawn_batch needs at least one array");
         return spawn_columns(detail::column<Arrays>(arrays)...);
@@ -55,7 +56,7 @@ public:
     bool contains(entity target) const { return result<bool>(sp_is_alive, target); }
     /// Moves an entity and its descendants to another space, and returns its new handle.
     entity transfer(entity target, space_ref to) const { return result<entity>(sp_transfer, target, to.handle_); }
-    /// Takes an entity out, to arrive in the space of this name at the end of the run.
+    /// Removes an entity and mails it to the space with this name, where it arrives at the end of the schedule's run.
     void post(entity target, text to) const { check(sp_post(handle_, target, to)); }
 
     // Components.
@@ -79,10 +80,13 @@ public:
     }
 
     template <class T> const T &get(entity target) const { return present(try_get<T>(target), target); }
-    /// It counts as changed.
+    /// Marks the component as changed, and returns a reference for writing.
     template <class T> T &get_mut(entity target) const { return present(try_get_mut<T>(target), target); }
-    /// Null if the living entity lacks it.
-    template <class T> const T *try_get(entity target) const { return locate<const T, const void *>(sp_get_pointer, target); }
+    /// Returns null if the entity lacks the component. It throws if the entity is dead.
+    template <class T> const T *try_get(entity target) const {
+        const void *cell = sp_try_get_pointer(handle_, target, detail::id<T>(), detail::size_of<detail::bare<T>>);
+        return cell ? std::addressof(detail::value_at<const T>(cell)) : locate<const T, const void *>(sp_get_pointer, target);
+    }
     template <class T> T *try_get_mut(entity target) const { return locate<T, void *>(sp_get_mut_pointer, target); }
 
     // Resources.
@@ -96,9 +100,10 @@ public:
 
     // Queries.
 
-    /// Calls a function for each entity that has what it takes: `T &`, `const T &` or `T`, a pointer for what may be
-    /// missing, a filter, its `entity`, its `space_ref` or the `const chunk &`. A generic function needs those as a list,
-    /// such as `each<entity, Position, const Velocity, without<Frozen>>`, and is not passed the filters.
+    /// Calls a function for each entity that matches its parameters. A parameter is `T &`, `const T &` or `T`, a
+    /// pointer for an optional component, a filter, the `entity`, the `space_ref` or the `const chunk &`. A generic
+    /// function needs those types as a list, such as `each<entity, Position, const Velocity, without<Frozen>>`, and is
+    /// not passed the filters.
     template <class... T, class Function> void each(Function function) const {
         using loop = detail::loop_for<Function, T...>;
         if constexpr (!std::is_void_v<loop>) {
@@ -107,7 +112,8 @@ public:
             check(sp_query_each(query, handle_, loop::template each<Function>, &function));
         }
     }
-    /// As the other `each`. Filters on changes remember by `name`, which no other function may use in this space.
+    /// As the other `each`, but the function may have change filters. The space remembers what they have seen under
+    /// `name`, which no other function may use in this space.
     template <class... T, class Function> void each(text name, Function function) const {
         using loop = detail::loop_for<Function, T...>;
         if constexpr (std::is_void_v<loop>) {
@@ -127,7 +133,8 @@ public:
         return {detail::shared_query<signature>(), handle_};
     }
 
-    // Changes of structure from inside a query or a hook, which are made when that has ended. Elsewhere they are made now.
+    // Deferred changes of structure. Inside a query or a hook, they are made when that has ended. Elsewhere they are
+    // made at once.
 
     template <class... T> void defer_spawn(T... components) const { defer_parcels(detail::parcel<T>(components)...); }
     void defer_despawn(entity target) const { check(sp_defer_despawn(handle_, target)); }
@@ -136,7 +143,8 @@ public:
     /// Defers a function that takes the `space_ref`.
     template <class Function> void defer(Function function) const {
         static_assert(std::is_invocable_v<Function &, space_ref>, "deferred work takes a spaces::space_ref");
-        // A call that fails may have run the work or not. The count of owners tells which.
+        // If sp_defer fails, it may or may not have run the work and freed `passed`. The shared pointer's use count
+        // tells which.
         using work = std::shared_ptr<Function>;
         const work kept(new Function(std::move(function)));
         work *passed = new work(kept);
@@ -153,7 +161,7 @@ public:
 
     /// With `entity{}` as the parent, the child has none.
     void set_parent(entity child, entity parent) const { check(sp_set_parent(handle_, child, parent)); }
-    /// `entity{}` if it has none.
+    /// The entity's parent, or `entity{}` if it has none.
     entity parent(entity child) const { return result<entity>(sp_get_parent, child); }
     std::vector<entity> children(entity parent) const { return list<entity>(sp_get_children, parent); }
     /// The entities whose relation has this target.
@@ -180,7 +188,7 @@ public:
             function(detail::value_at<const T>(bytes));
         }
     }
-    /// Copies of those events.
+    /// Returns copies of the events that the reader of this name has not read.
     template <class T> std::vector<T> read_events(text reader) const {
         std::vector<T> events;
         read_events<T>(reader, [&](const T &event) { events.push_back(event); });
@@ -197,9 +205,9 @@ public:
     }
     void forget_reader(text reader) const { check(sp_forget_reader(handle_, reader)); }
 
-    /// Calls a function with the `space_ref`, the `entity` and, if it takes that, the `cause`, whenever an entity has
-    /// gained a T. The space and its forks keep the function. What it throws is thrown by the call that set it off, once
-    /// that has done its work.
+    /// Adds a hook that is called whenever an entity has gained a T. It takes the `space_ref`, the `entity` and
+    /// optionally the `cause`. The space and its forks keep the function. If the hook throws, the call that triggered
+    /// it finishes its work and then rethrows.
     template <class T, class Function> void on_add(Function function) const { add_hook(detail::id<T>(), false, std::move(function)); }
     /// As `on_add`, for when an entity is about to lose its T.
     template <class T, class Function> void on_remove(Function function) const { add_hook(detail::id<T>(), true, std::move(function)); }
@@ -241,11 +249,21 @@ private:
         detail::check_delivery(function(handle_, arguments..., value.type, value.data, value.size), parcel);
     }
 
-    template <class... Parcels> entity spawn_parcels(Parcels &&...parcels) const {
-        const std::array<sp_value, sizeof...(Parcels)> values{parcels.value()...};
-        entity spawned{};
-        detail::check_delivery(sp_spawn(handle_, values.data(), values.size(), &spawned), parcels...);
-        return spawned;
+    template <class... Parcels> SPACES_LOCAL entity spawn_parcels(Parcels &&...parcels) const {
+        using value_list = std::array<sp_value, sizeof...(Parcels)>;
+        static const sp_spawn_plan *const plan = sp_plan_spawn(value_list{parcels.value()...}.data(), sizeof...(Parcels));
+        entity spawned;
+        if (plan && !detail::any_type_rebound.load(std::memory_order_relaxed)) {
+            const std::array<const void *, sizeof...(Parcels)> data{parcels.data()...};
+            detail::check_delivery(sp_spawn_planned(handle_, plan, data.data(), &spawned), parcels...);
+        } else {
+            const value_list values{parcels.value()...};
+            detail::check_delivery(sp_spawn(handle_, values.data(), values.size(), &spawned), parcels...);
+        }
+        // The library has just stored the two words separately. Reading them as one 16-byte value would defeat store
+        // forwarding, and wait for all the stores of the spawn.
+        const volatile entity &words = spawned;
+        return {words.id, words.space};
     }
 
     template <class... Parcels> void defer_parcels(Parcels &&...parcels) const {
@@ -271,7 +289,7 @@ private:
         return cell ? std::addressof(detail::value_at<T>(cell)) : nullptr;
     }
 
-    // Where something is missing, the call that would copy it makes the error.
+    // Dereferences a pointer or, if it is null, calls sp_get or sp_resource_get to produce the error message.
     template <class T> T &present(T *component, entity target) const {
         if (component) return *component;
         detail::raise(sp_get(handle_, target, detail::id<T>(), nullptr, detail::size_of<detail::bare<T>>));
@@ -304,7 +322,7 @@ class space : public space_ref {
 public:
     explicit space(const char *name) { check(sp_space_create(name, &handle_)); }
     explicit space(const std::string &name) : space(name.c_str()) {}
-    /// Takes over a handle, such as one from sp_load.
+    /// Takes ownership of a handle, such as one from sp_load.
     explicit space(sp_space owned) : space_ref(owned) {}
     space(space &&other) noexcept : space_ref(other.release()) {}
     space &operator=(space &&other) noexcept {
@@ -318,7 +336,7 @@ public:
 };
 
 inline space space_ref::fork() const {
-    // If a hook fails, there is a fork to destroy.
+    // sp_fork creates the fork even if a hook fails, so the handle needs an owner before the check.
     space copy{sp_space{}};
     check(sp_fork(handle_, &copy.handle_));
     return copy;

@@ -16,7 +16,7 @@ namespace spaces {
 
 /// A marker that hides an entity from every query that does not name it, and from culling.
 struct disabled {};
-/// What `set_model` gives. It can be removed and filtered by.
+/// The component that `set_model` inserts. It has no struct, but can be removed and used in filters.
 struct model;
 
 namespace detail {
@@ -27,8 +27,9 @@ template <class...> constexpr bool never = false;
 template <class T, class = void> constexpr bool is_container = false;
 template <class T> constexpr bool is_container<T, std::void_t<typename T::value_type, typename T::iterator>> = true;
 
-// The standard containers claim to be copyable whatever they hold, and so does a struct that has one. Copying a vector
-// of unique_ptr would then fail to compile. So `can_copy` looks inside containers and aggregates, a few levels deep.
+// std::is_copy_constructible is true for a standard container whatever it holds, and for a struct that has one. Copying
+// a vector of unique_ptr would then fail to compile. So `can_copy` looks inside containers and aggregates, a few levels
+// deep.
 template <class T, int Depth> constexpr bool can_copy();
 
 /// Converts to any member of an aggregate. It is never called, but Clang wants a body where the member's type is local.
@@ -87,7 +88,8 @@ template <class T> constexpr bool is_copyable = detail::can_copy<T, 8>();
 
 namespace detail {
 
-/// Spaces move their values by memcpy. A type for which that is not known to be right is kept on the heap.
+/// Spaces move their values with memcpy. A type for which that may be wrong is boxed: it is kept on the heap, and the
+/// space stores a pointer.
 template <class T> constexpr bool is_boxed = !(std::is_trivially_copyable_v<T> && std::is_copy_constructible_v<T>);
 template <class T> constexpr bool is_marker = std::is_empty_v<T> && !is_boxed<T>;
 /// The size of what a space holds for each T.
@@ -124,17 +126,26 @@ template <class T> const char *signature_with() {
 #endif
 }
 
-/// The name of a type, which is what differs between its signature and that of `double`.
+/// Extracts a type's name from `signature_with<T>()`, by comparing that with the signature for `double`.
 inline std::string name_in(const std::string &signature) {
     const std::string sample = signature_with<double>(), word = "double";
     return signature.substr(sample.find(word), signature.size() - (sample.size() - word.size()));
 }
 
-/// This library's memory of the type that T has, or 0.
+/// T's sp_type, or 0 before its first use. Each executable or shared library has its own copy of this cache.
 template <class T> SPACES_LOCAL inline std::atomic<sp_type> known_type{0};
 
-/// What a type is known by in every library of the process. Types that are local to a file or a function may share
-/// their names, so each also gets the address of something that is its own.
+/// Whether a C++ type has been bound to a second sp_type. The cached spawn plans may be out of date from then on.
+SPACES_LOCAL inline std::atomic<bool> any_type_rebound{false};
+
+template <class T> SPACES_LOCAL sp_type bind_type(sp_type type) {
+    const sp_type earlier = known_type<T>.exchange(type);
+    if (earlier != 0 && earlier != type) any_type_rebound = true;
+    return type;
+}
+
+/// The key that identifies a type in every library of the process. Types that are local to a file or a function may
+/// share their names, so their key also has an address that is unique to the type.
 inline std::string key_for(const std::string &name, bool is_local, const void *own) {
     for (const char *sign : {"anonymous", "unnamed", "lambda", ")::", " const::", "`"}) {
         is_local = is_local || name.find(sign) != name.npos;
@@ -177,7 +188,7 @@ template <class T> SPACES_LOCAL sp_type define_type(const char *name, const std:
         blank.reset(new T());
         desc.default_value = blank.get();
     }
-    return known_type<T> = result<sp_type>(sp_type_define, &desc);
+    return bind_type<T>(result<sp_type>(sp_type_define, &desc));
 }
 
 template <class T> SPACES_LOCAL sp_type define_implicitly() {
@@ -190,8 +201,8 @@ template <class T> struct lazy_type {
         const sp_type known = known_type<T>.load(std::memory_order_acquire);
         return known ? known : define_implicitly<T>();
     }
-    /// Says that T is a type that was defined through spaces.h.
-    SPACES_LOCAL void operator=(sp_type type) const { known_type<T> = type; }
+    /// Binds T to a type that was defined through spaces.h.
+    SPACES_LOCAL void operator=(sp_type type) const { bind_type<T>(type); }
 };
 
 }  // namespace detail
@@ -211,14 +222,17 @@ namespace detail {
 
 template <class T> sp_type id() { return type_of<std::remove_cv_t<T>>; }
 
-/// Whether a call has taken over the values that it was given. After a panic that is not known, so they are left alone.
+/// Whether a call has taken ownership of the values that it was given. After a panic that is not known, so they are
+/// leaked rather than freed twice.
 inline bool has_taken(sp_status status) { return status == SP_OK || status == SP_PROBLEMS || status == SP_PANIC; }
 
-/// A value on its way into a space.
+/// Passes a value to the library. For a boxed type it owns the heap copy, until `give_up` says that the library has
+/// taken it.
 template <class T, bool = is_boxed<T>> class parcel {
 public:
     explicit parcel(const T &value) : value_(value) {}
-    sp_value value() const { return {id<T>(), size_of<T>, std::addressof(value_)}; }
+    const void *data() const { return std::addressof(value_); }
+    sp_value value() const { return {id<T>(), size_of<T>, data()}; }
     void give_up() {}
 
 private:
@@ -231,20 +245,22 @@ public:
     explicit parcel(T *box) : box_(box) {}
     parcel(const parcel &) = delete;
     ~parcel() { delete box_; }
-    sp_value value() const { return {id<T>(), size_of<T>, &box_}; }
+    const void *data() const { return &box_; }
+    sp_value value() const { return {id<T>(), size_of<T>, data()}; }
     void give_up() { box_ = nullptr; }
 
 private:
     T *box_;
 };
 
-/// Checks the status of a call that was given these parcels.
+/// Checks the status of a call that was given these parcels, and gives up those that the library now owns.
 template <class... Parcels> void check_delivery(sp_status status, Parcels &...parcels) {
+    if (status == SP_OK) return (parcels.give_up(), ...);
     if (has_taken(status)) (parcels.give_up(), ...);
-    check(status);
+    raise(status);
 }
 
-/// One column of a batch on its way into a space: a range of values, or a marker for all.
+/// As a parcel, for one argument of `spawn_batch`: an array of values, or a marker that every entity gets.
 template <class Given, bool = std::is_empty_v<Given>> class column {
     using T = bare<decltype(*std::data(std::declval<const Given &>()))>;
 
