@@ -91,4 +91,3 @@ pub use feed::Feed;
 pub use protocol::{Protocol, Reliability, Rule};
 pub use replica::Replica;
 pub use serving::serve;
-pub(crate) use steering::Inputs;

@@ -11,7 +11,7 @@ use crate::{AnyComponent, ComponentType, Entity, Space};
 
 /// The input components that feeds have inserted in one space. The space and those feeds share it.
 #[derive(Default)]
-pub(crate) struct Inputs {
+struct Inputs {
     /// The number of the feed that has given each entity its input. An entity may get a new owner while it has one.
     givers: HashMap<Entity, u64>,
     feeds: u64,
@@ -41,7 +41,8 @@ impl Steering {
         steering.take_if(|steering| steering.space != space.id());
         let steering = steering.get_or_insert_with(|| {
             let outsiders = space.extras().outsiders.get_or_insert_default();
-            let shared = outsiders.inputs.get_or_insert_default().clone();
+            outsiders.inputs.get_or_insert_with(|| Arc::new(Mutex::new(Inputs::default())));
+            let shared = inputs_of(space).expect("they were just made");
             let mut inputs = shared.lock();
             inputs.feeds += 1;
             Self {
@@ -91,9 +92,12 @@ impl Drop for Steering {
     }
 }
 
+fn inputs_of(space: &Space) -> Option<Arc<Mutex<Inputs>>> {
+    space.extras.as_ref()?.outsiders.as_ref()?.inputs.clone()?.downcast().ok()
+}
+
 pub(super) fn withdraw_abandoned(space: &mut Space) {
-    let outsiders = space.extras.as_ref().and_then(|extras| extras.outsiders.as_ref());
-    if let Some(shared) = outsiders.and_then(|outsiders| outsiders.inputs.clone()) {
+    if let Some(shared) = inputs_of(space) {
         take_off(space, &shared, &mut Vec::new());
     }
 }

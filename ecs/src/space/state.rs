@@ -102,9 +102,9 @@ pub(crate) struct Extras {
 pub(crate) struct Outsiders {
     #[cfg(feature = "replicate")]
     pub followers: super::followers::Followers,
-    /// The inputs that feeds have put on entities of the space.
+    /// Replication's record of the inputs that feeds have put on entities of the space.
     #[cfg(feature = "replicate")]
-    pub inputs: Option<std::sync::Arc<parking_lot::Mutex<crate::replicate::Inputs>>>,
+    pub inputs: Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>,
     /// The names claimed by queries that were built at run time and have change filters, in the
     /// order of [`Label::find_in`]. Two queries with one name would hide changes from each other,
     /// so the second is refused. Each entry has the name, a weak pointer that shows whether the
